@@ -1,0 +1,118 @@
+/* The cushim runtime: refs, scopes, clients and the allocation map that all shims share.
+ *
+ * Every function may be called from any thread, a callback included, unless its comment says
+ * otherwise. A negative timeout waits without limit. docs/threading.md has the full contract. */
+#ifndef CUSHIM_H
+#define CUSHIM_H
+
+#include <stdint.h>
+
+#define CUSHIM_VERSION_MAJOR 0
+#define CUSHIM_VERSION_MINOR 1
+#define CUSHIM_VERSION_PATCH 0
+
+/* Define CUSHIM_EMBED when compiling a private copy of the runtime and shims into a library of
+ * your own: none of their symbols is then exported. */
+#ifdef CUSHIM_EMBED
+#define CUSHIM_API __attribute__((visibility("hidden")))
+#else
+#define CUSHIM_API __attribute__((visibility("default")))
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Ownership of one object or closure. 0 is never valid, and a value never comes back. */
+typedef uint64_t cushim_ref;
+
+/* One per binding or interpreter. The pointer stays valid for ever. */
+typedef struct cushim_client cushim_client;
+
+/* Runs exactly once per closure, after its last call has returned. */
+typedef void (*cushim_drop_fn)(void *user_data);
+
+typedef int32_t cushim_status;
+enum {
+    CUSHIM_OK = 0,
+    CUSHIM_GONE,           /* the ref was consumed, or its object died */
+    CUSHIM_TIMEOUT,        /* not done yet: call again */
+    CUSHIM_WOULD_DEADLOCK, /* the wait could only wait for its own caller */
+    CUSHIM_FAILED          /* see cushim_last_error and cushim_last_library_status */
+};
+
+enum { CUSHIM_DIRECT = 0, CUSHIM_QUEUED = 1 }; /* flags of cushim_client_open */
+enum { CUSHIM_HOLD_ONLY = 1 };                 /* flag of cushim_enter */
+
+typedef struct {
+    uint64_t handle; /* the object that was entered */
+    uint64_t opaque[3];
+} cushim_scope;
+
+typedef struct {
+    uint64_t base, size;
+    const char *kind; /* the kind's name in the spec; static storage */
+    cushim_ref ref;   /* borrowed, or 0 if nobody owns the allocation */
+    uint64_t reserved[4];
+} cushim_allocation;
+
+typedef struct {
+    uint64_t objects;     /* recorded objects, allocations included */
+    uint64_t allocations; /* those that are memory */
+    uint64_t bytes;       /* their total size */
+    uint64_t closures;    /* closures whose drop is still to come */
+    uint64_t lost_calls;  /* repeating calls that found their client's queue full */
+    uint64_t reserved[3];
+} cushim_counts;
+
+/* This thread's latest explanation, valid until its next cushim call. Never NULL. */
+CUSHIM_API const char *cushim_last_error(void);
+
+/* The library status behind this thread's latest CUSHIM_FAILED, or 0 if there was none. */
+CUSHIM_API int64_t cushim_last_library_status(void);
+
+/* Returns NULL, with an explanation, for unknown flags or when out of memory. */
+CUSHIM_API cushim_client *cushim_client_open(unsigned flags);
+
+/* A descriptor to poll, never to read or close: readable while work is queued, and for good once
+ * the client is closed. Returns -1 for a direct client. */
+CUSHIM_API int cushim_client_fd(cushim_client *client);
+
+/* Waits for queued work and runs it on this thread. Returns how many calls and drops ran, or -1
+ * once the client is closed. */
+CUSHIM_API int cushim_client_dispatch(cushim_client *client, int timeout_ms);
+
+/* Stops admitting calls, discards queued ones, waits for running ones and runs the remaining
+ * drops. Calls no driver function. After CUSHIM_OK nothing of the client runs again. */
+CUSHIM_API cushim_status cushim_client_close(cushim_client *client, int timeout_ms);
+
+/* Gives up ownership, and consumes the ref whatever happens. May block in the driver. */
+CUSHIM_API cushim_status cushim_release(cushim_ref ref);
+
+/* The same for finalizers: takes only leaf locks, and runs no driver or user code. */
+CUSHIM_API cushim_status cushim_release_later(cushim_ref ref);
+
+/* Ends the ref and keeps the object, to hand it to other code. Never blocks. */
+CUSHIM_API cushim_status cushim_disown(cushim_ref ref);
+
+/* Waits for the put-off releases that are ready to run, and reports the first that failed. */
+CUSHIM_API cushim_status cushim_flush(int timeout_ms);
+
+/* Holds the object and makes its context current. Scopes nest on one OS thread. With
+ * CUSHIM_HOLD_ONLY no driver function is called, and any thread may leave. */
+CUSHIM_API cushim_status cushim_enter(cushim_ref ref, unsigned flags, cushim_scope *scope);
+
+/* Does nothing after a failed enter, or the second time. */
+CUSHIM_API void cushim_leave(cushim_scope *scope);
+
+/* Finds the allocation that holds an address, or returns CUSHIM_GONE. Calls no driver function. */
+CUSHIM_API cushim_status cushim_find_allocation(uint64_t address, cushim_allocation *allocation);
+
+/* What is live now. Exact while no other thread creates or destroys. */
+CUSHIM_API void cushim_count(cushim_counts *counts);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
