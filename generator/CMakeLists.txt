@@ -1,0 +1,35 @@
+get_filename_component(root "${CMAKE_CURRENT_SOURCE_DIR}" DIRECTORY)
+
+file(GLOB_RECURSE bundled CONFIGURE_DEPENDS RELATIVE "${root}"
+    "${root}/templates/*" "${root}/specs/*")
+list(FILTER bundled EXCLUDE REGEX "/\\.|~$")
+list(TRANSFORM bundled PREPEND "${root}/" OUTPUT_VARIABLE bundled_paths)
+add_custom_command(OUTPUT embedded_files.c
+    COMMAND "${CMAKE_COMMAND}" "-DROOT=${root}" "-DFILES=${bundled}" -DOUTPUT=embedded_files.c
+            -P "${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake"
+    DEPENDS embed.cmake ${bundled_paths}
+    COMMENT "Embedding templates and specs"
+    VERBATIM)
+
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */*.c)
+list(REMOVE_ITEM sources cli/main.c)
+
+find_package(Threads REQUIRED)
+add_library(cushim_generator STATIC ${sources} embedded_files.c)
+target_include_directories(cushim_generator PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_compile_definitions(cushim_generator PUBLIC _GNU_SOURCE)
+target_link_libraries(cushim_generator
+    PUBLIC cushim_jansson
+    PRIVATE cushim_libclang Threads::Threads ${CMAKE_DL_LIBS})
+
+foreach(part bind/bind sim/sim python/python cli/init cli/doctor cli/diff)
+    get_filename_component(name "${part}" NAME)
+    string(TOUPPER "${name}" upper)
+    if("${part}.c" IN_LIST sources OR (NOT part MATCHES "^cli" AND sources MATCHES "(^|;)${name}/"))
+        set_property(SOURCE cli/job.c cli/main.c APPEND PROPERTY COMPILE_DEFINITIONS HAVE_${upper})
+    endif()
+endforeach()
+
+add_executable(cushim cli/main.c)
+target_compile_definitions(cushim PRIVATE "CUSHIM_VERSION=\"${PROJECT_VERSION}\"")
+target_link_libraries(cushim PRIVATE cushim_generator)

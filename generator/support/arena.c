@@ -1,0 +1,140 @@
+#include "support/arena.h"
+
+#include <jansson.h>
+#include <stdalign.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Under AddressSanitizer each allocation is a block of its own, so that overruns are seen. */
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define SEPARATE_BLOCKS
+#endif
+#endif
+#if defined(SEPARATE_BLOCKS) || defined(__SANITIZE_ADDRESS__)
+enum { BLOCK_SIZE = 0 };
+#else
+enum { BLOCK_SIZE = 1 << 20 };
+#endif
+
+enum { FIRST_CAPACITY = 8 };
+
+struct arena_block {
+    struct arena_block *next;
+    alignas(max_align_t) char bytes[];
+};
+
+static struct arena *json_arena;
+
+static _Noreturn void out_of_memory(void)
+{
+    fputs("cushim: error: out of memory\n", stderr);
+    exit(2);
+}
+
+static char *add_block(struct arena *arena, size_t size)
+{
+    struct arena_block *block = calloc(1, sizeof *block + size);
+    if (!block)
+        out_of_memory();
+    block->next = arena->blocks;
+    arena->blocks = block;
+    return block->bytes;
+}
+
+void *arena_alloc(struct arena *arena, size_t size)
+{
+    if (size > SIZE_MAX / 2)
+        out_of_memory();
+    size_t padded = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    if (size == 0 || padded > BLOCK_SIZE / 8)
+        return add_block(arena, size);
+    if (padded > arena->left) {
+        arena->next = add_block(arena, BLOCK_SIZE);
+        arena->left = BLOCK_SIZE;
+    }
+    char *memory = arena->next;
+    arena->next += padded;
+    arena->left -= padded;
+    return memory;
+}
+
+char *arena_strndup(struct arena *arena, const char *bytes, size_t length)
+{
+    char *copy = arena_alloc(arena, length + 1);
+    if (length)
+        memcpy(copy, bytes, length);
+    return copy;
+}
+
+char *arena_strdup(struct arena *arena, const char *string)
+{
+    return arena_strndup(arena, string, strlen(string));
+}
+
+char *arena_vprintf(struct arena *arena, const char *format, va_list arguments)
+{
+    char small[256];
+    va_list first;
+    va_copy(first, arguments);
+    int length = vsnprintf(small, sizeof small, format, first);
+    va_end(first);
+    if (length < 0)
+        out_of_memory();
+    if ((size_t)length < sizeof small)
+        return arena_strndup(arena, small, (size_t)length);
+    char *string = arena_alloc(arena, (size_t)length + 1);
+    vsnprintf(string, (size_t)length + 1, format, arguments);
+    return string;
+}
+
+char *arena_printf(struct arena *arena, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *string = arena_vprintf(arena, format, arguments);
+    va_end(arguments);
+    return string;
+}
+
+void *arena_grow(struct arena *arena, void *items, size_t count, size_t item_size)
+{
+    if (count == 0)
+        return arena_alloc(arena, FIRST_CAPACITY * item_size);
+    /* The capacity is the next power of two, so it need not be stored. */
+    if (count < FIRST_CAPACITY || (count & (count - 1)))
+        return items;
+    return memcpy(arena_alloc(arena, 2 * count * item_size), items, count * item_size);
+}
+
+static void *allocate_json(size_t size)
+{
+    return arena_alloc(json_arena, size);
+}
+
+static void keep_json(void *memory)
+{
+    (void)memory;
+}
+
+void arena_hold_json(struct arena *arena)
+{
+    json_arena = arena;
+    json_set_alloc_funcs(allocate_json, keep_json);
+}
+
+void arena_free(struct arena *arena)
+{
+    if (json_arena == arena) {
+        json_arena = NULL;
+        json_set_alloc_funcs(malloc, free);
+    }
+    while (arena->blocks) {
+        struct arena_block *block = arena->blocks;
+        arena->blocks = block->next;
+        free(block);
+    }
+    *arena = (struct arena){0};
+}

@@ -1,0 +1,33 @@
+/* A growing string, and the ways of making foreign text safe to emit. */
+#ifndef CUSHIM_SUPPORT_TEXT_H
+#define CUSHIM_SUPPORT_TEXT_H
+
+#include "support/arena.h"
+
+#include <stdbool.h>
+
+/* Starts as {.arena = arena}. */
+struct text {
+    struct arena *arena;
+    char *data; /* NULL until something is added, then always terminated */
+    size_t length, capacity;
+};
+
+void text_append(struct text *text, const char *bytes, size_t length);
+void text_add(struct text *text, const char *string);
+void text_printf(struct text *text, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Never NULL. */
+const char *text_string(const struct text *text);
+
+/* A C string literal with its quotes, in ASCII. It is also safe inside a comment. */
+const char *text_c_literal(struct arena *arena, const char *string);
+/* One word of a shell command, quoted only if it must be. */
+const char *text_shell_word(struct arena *arena, const char *string);
+/* ASCII letters in upper case, whatever the locale. */
+const char *text_upper(struct arena *arena, const char *string);
+
+bool text_is_identifier(const char *string);
+bool text_starts_with(const char *string, const char *prefix);
+bool text_ends_with(const char *string, const char *suffix);
+
+#endif
