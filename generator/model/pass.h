@@ -1,0 +1,91 @@
+/* A pass decorates the model from the spec: void NAME_decorate(struct pass *).
+ *
+ * All JSON lives in the arena, so references need no counting. TYPE objects are shared between
+ * their uses and must not be changed; functions, their parameters and variants, records and fields
+ * may be. A parameter named `at` or `entry` is the node of the spec that an error points to. The
+ * pass_find_* functions return NULL quietly; their namesakes report an error first.
+ */
+#ifndef CUSHIM_MODEL_PASS_H
+#define CUSHIM_MODEL_PASS_H
+
+#include "support/diag.h"
+
+#include <jansson.h>
+
+struct pass {
+    struct arena *arena;
+    struct diag *diag;
+    json_t *spec; /* checked against its schema, with "extends" merged in */
+    json_t *model;
+    const char *target;
+
+    /* If this is an array, the spec need not fit the header: pass_undecided adds {name, reason}
+     * to it, and names that the header lacks are no error. */
+    json_t *undecided;
+
+    /* For the helpers below. */
+    const struct spec *source;
+    json_t *functions, *skipped, *records, *enums, *typedefs, *constants; /* by name */
+};
+
+void bind_decorate(struct pass *pass);
+void sim_decorate(struct pass *pass);
+void python_decorate(struct pass *pass);
+
+/* NULL unless the member is a string. */
+const char *get_string(const json_t *object, const char *key);
+/* 0 unless the member is an integer. */
+json_int_t get_integer(const json_t *object, const char *key);
+/* False if the member is missing, null, false, [] or "", as in a template. */
+bool get_flag(const json_t *object, const char *key);
+/* The item of an array that has this "name", or NULL. */
+json_t *get_named(const json_t *array, const char *name);
+void set_string(json_t *object, const char *key, const char *value);
+void set_integer(json_t *object, const char *key, json_int_t value);
+void set_flag(json_t *object, const char *key, bool value);
+/* Appends to the array under `key`, which is made if it is missing. */
+void append_to(json_t *object, const char *key, json_t *item);
+
+/* Follow with diag_mend(pass->diag, ...) to say what to do. */
+void pass_error(struct pass *pass, const json_t *at, const char *format, ...) PRINTF_LIKE(3, 4);
+/* The spec must say something about this function and does not: an error, or an item in the list
+ * of `cushim diff`. `why` follows the function's name: "takes a callback; add it to ...". */
+void pass_undecided(struct pass *pass, const json_t *function, const char *why);
+
+/* Whether the header's version is within the entry's "since" and "until", if it has any. */
+bool pass_applies(const struct pass *pass, const json_t *entry);
+/* An array of the functions that an entry's name or pattern selects, in the header's order. It is
+ * empty if the entry does not apply. Matching nothing is an error unless the entry or "functions"
+ * makes the name optional or bounds it, or the header has the function and it is skipped. */
+json_t *pass_match(struct pass *pass, const char *pattern, const json_t *entry);
+/* The same for one name: its function, or NULL. */
+json_t *pass_function(struct pass *pass, const char *name, const json_t *entry);
+json_t *pass_find_function(const struct pass *pass, const char *name);
+
+json_t *pass_parameter(struct pass *pass, const json_t *function, const char *name,
+                       const json_t *at);
+json_t *pass_find_parameter(const json_t *function, const char *name);
+
+/* By its name in records[] or by a typedef of it. */
+json_t *pass_record(struct pass *pass, const char *name, const json_t *at);
+json_t *pass_find_record(const struct pass *pass, const char *name);
+
+/* Looks inside anonymous members too: fields with "anonymous": true and an empty name. The
+ * field's offset is then counted from the start of that member. */
+json_t *pass_field(struct pass *pass, const json_t *record, const char *name, const json_t *at);
+json_t *pass_find_field(const struct pass *pass, const json_t *record, const char *name);
+
+/* {name, value} of a macro constant or an enumerator. */
+json_t *pass_constant(struct pass *pass, const char *name, const json_t *at);
+json_t *pass_find_constant(const struct pass *pass, const char *name);
+
+/* {name, type} */
+json_t *pass_typedef(struct pass *pass, const char *name, const json_t *at);
+json_t *pass_find_typedef(const struct pass *pass, const char *name);
+
+json_t *pass_find_enum(const struct pass *pass, const char *name);
+
+/* C text that declares `name` with a TYPE, such as "void (*name)(int)". */
+const char *pass_declare(struct pass *pass, const json_t *type, const char *name);
+
+#endif
