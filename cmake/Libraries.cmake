@@ -1,0 +1,37 @@
+# What the project's own libraries have in common.
+
+# Makes a shared library export only the symbols that match the patterns, and stay mapped after
+# dlclose: threads and trampolines of its code may outlive the caller's handle.
+function(cushim_export_only target)
+  set(script "${CMAKE_CURRENT_BINARY_DIR}/${target}.map")
+  list(JOIN ARGN "; " patterns)
+  file(CONFIGURE OUTPUT "${script}" CONTENT "{ global: ${patterns}; local: *; };\n")
+  target_link_options(${target} PRIVATE "LINKER:--version-script=${script}" "LINKER:-z,nodelete")
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS "${script}")
+  # Clang leaves its sanitizer runtime to the program, so there some symbols stay undefined.
+  if(NOT CUSHIM_SANITIZE)
+    target_link_options(${target} PRIVATE "LINKER:--no-undefined")
+  endif()
+endfunction()
+
+# Sets FOLDER_OUT to the folder with the files that `--target KIND` writes for the cuda spec, and
+# adds the target cushim_cuda_KIND_files for their users to depend on. They are generated for the
+# header that was found, or taken from generated/KIND if there is no generator.
+function(cushim_cuda_files kind folder_out)
+  if(TARGET cushim::cushim)
+    set(folder "${PROJECT_BINARY_DIR}/generated/${kind}")
+    set(templates "${PROJECT_SOURCE_DIR}/templates/${kind}")
+    file(GLOB outputs CONFIGURE_DEPENDS RELATIVE "${templates}" "${templates}/*.mustache")
+    list(TRANSFORM outputs REPLACE "\\.mustache$" "")
+    list(TRANSFORM outputs REPLACE "NAME" "cuda")
+    if(kind STREQUAL "c")
+      list(APPEND outputs cushim_cuda.json)
+    endif()
+    cushim_generate_files(cushim_cuda_${kind}_files
+      SPEC cuda TARGET ${kind} OUTPUT_DIR "${folder}" OUTPUTS ${outputs})
+  else()
+    set(folder "${PROJECT_SOURCE_DIR}/generated/${kind}")
+    add_custom_target(cushim_cuda_${kind}_files)
+  endif()
+  set(${folder_out} "${folder}" PARENT_SCOPE)
+endfunction()

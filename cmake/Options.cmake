@@ -1,0 +1,43 @@
+# Everything a user can set. docs/building.md has the same list.
+
+string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" CUSHIM_IS_TOP_LEVEL)
+
+set(CUSHIM_GENERATOR "" CACHE FILEPATH "An already built cushim to generate with")
+if(CUSHIM_GENERATOR OR CMAKE_CROSSCOMPILING)
+  set(generator_default OFF)
+else()
+  set(generator_default ON)
+endif()
+option(CUSHIM_BUILD_GENERATOR "Build the generator; needs libclang and Jansson" ${generator_default})
+option(CUSHIM_BUILD_EXAMPLES "Build the examples" ${CUSHIM_IS_TOP_LEVEL})
+option(CUSHIM_INSTALL "Add cushim's install rules" ${CUSHIM_IS_TOP_LEVEL})
+option(CUSHIM_WERROR "Treat warnings as errors" OFF)
+set(CUSHIM_LIBRARIES "" CACHE STRING "More bundled specs to build shims for, such as nvrtc;cublas")
+set(CUSHIM_SANITIZE "" CACHE STRING "address (with UBSan), thread, or empty")
+set_property(CACHE CUSHIM_SANITIZE PROPERTY STRINGS "" address thread)
+
+# A parent project's BUILD_TESTING and build type are about that project, not about cushim.
+set(CUSHIM_TESTS OFF)
+if(CUSHIM_IS_TOP_LEVEL)
+  option(BUILD_TESTING "Build the tests; needs Check" ON)
+  set(CUSHIM_TESTS ${BUILD_TESTING})
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+  endif()
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  # lib, not the distribution's lib64 or multiarch folder, unless a packager asks otherwise.
+  set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Libraries, relative to the prefix")
+endif()
+include(GNUInstallDirs)
+
+if(CUSHIM_GENERATOR AND CUSHIM_BUILD_GENERATOR)
+  message(FATAL_ERROR "CUSHIM_GENERATOR names a built generator, so set CUSHIM_BUILD_GENERATOR=OFF.")
+endif()
+
+function(cushim_add_present)
+  foreach(folder IN LISTS ARGN)
+    if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
+      add_subdirectory(${folder})
+    endif()
+  endforeach()
+endfunction()

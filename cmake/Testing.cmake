@@ -1,0 +1,45 @@
+# cushim_add_test(NAME
+#   [SOURCES file...]     builds the program test_NAME, linked to Check and to LIBRARIES
+#   [LIBRARIES target...]
+#   [COMMAND word...]     what to run, if not that program
+#   [ENVIRONMENT NAME=VALUE...]
+#   [TIMEOUT seconds]
+#   [SIMULATOR]           the shims load the simulator
+#   [DRIVER]              the same, and scripts/gpu-suite runs the test on a GPU
+#   [SERIAL]              no other test runs meanwhile
+#   [ONCE])               sanitizers add nothing, so CI runs it in the plain build only
+#
+# Exit status 77 means skipped.
+function(cushim_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "SIMULATOR;DRIVER;SERIAL;ONCE" "TIMEOUT"
+    "SOURCES;LIBRARIES;COMMAND;ENVIRONMENT")
+  if(arg_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "cushim_add_test(${name}): unknown arguments ${arg_UNPARSED_ARGUMENTS}")
+  endif()
+  if(arg_SOURCES)
+    add_executable(test_${name} ${arg_SOURCES})
+    target_link_libraries(test_${name} PRIVATE ${arg_LIBRARIES} cushim_check)
+  endif()
+  if(NOT arg_COMMAND)
+    set(arg_COMMAND test_${name})
+  endif()
+  if(NOT arg_TIMEOUT)
+    set(arg_TIMEOUT 300)
+  endif()
+  if(arg_SIMULATOR OR arg_DRIVER)
+    list(APPEND arg_ENVIRONMENT "CUSHIM_CUDA_LIBRARY=$<TARGET_FILE:cushim_sim>")
+    if(arg_SOURCES)
+      add_dependencies(test_${name} cushim_sim)
+    endif()
+  endif()
+  set(labels "")
+  if(arg_DRIVER)
+    list(APPEND labels driver)
+  endif()
+  if(arg_ONCE)
+    list(APPEND labels once)
+  endif()
+  add_test(NAME ${name} COMMAND ${arg_COMMAND})
+  set_tests_properties(${name} PROPERTIES LABELS "${labels}" ENVIRONMENT "${arg_ENVIRONMENT}"
+    TIMEOUT ${arg_TIMEOUT} RUN_SERIAL ${arg_SERIAL} SKIP_RETURN_CODE 77)
+endfunction()
