@@ -1,0 +1,194 @@
+/* Controls for cushim's simulated libcuda.so.1, and what it can tell a test about its caller.
+ *
+ * Link the simulator and call these directly, or dlopen it and take them all from
+ * cushim_sim_table; a real driver lacks that symbol. Only integers, strings and pointers cross
+ * the interface, so ctypes needs no help. Any thread may call them, also before cuInit and inside
+ * a callback. None counts as a driver call.
+ *
+ * A `function` is a public name, which covers all of its versions and stream variants
+ * ("cuMemFree"), an ABI symbol with a suffix ("cuMemFree_v2"), or NULL for every function. A
+ * `status` is a CUresult. Functions that return int give -1 for a bad argument.
+ *
+ * The environment is read once, as the library loads:
+ *   CUSHIM_SIM_DRIVER_VERSION=12080   CUSHIM_SIM_DEVICES=2   CUSHIM_SIM_HIDE=cuA,cuB
+ *   CUSHIM_SIM_UNREGISTER_WAITS=0     CUSHIM_SIM_FAIL=cuMemAlloc:3:2 (function:nth:status) */
+#ifndef CUSHIM_SIM_H
+#define CUSHIM_SIM_H
+
+#include <stdint.h>
+
+#define CUSHIM_SIM_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Settings */
+
+/* Functions newer than the version are hidden. The default is the version of cuda.h. */
+CUSHIM_SIM_API int cushim_sim_set_driver_version(int version);
+
+/* 0 to 16, before cuInit. The default is 1. */
+CUSHIM_SIM_API int cushim_sim_set_device_count(int count);
+
+/* Whether registering and unregistering wait for callbacks that run on other threads, as the real
+ * driver's do. With 0, a callback may still start or run after its unregister has returned. */
+CUSHIM_SIM_API void cushim_sim_set_unregister_waits(int waits);
+
+/* While a function is hidden, cuGetProcAddress and (with glibc) dlsym give NULL for it. Addresses
+ * that were looked up earlier keep working. */
+CUSHIM_SIM_API int cushim_sim_hide(const char *function, int hidden);
+
+/* Hooks. `nth` counts calls from now, on all threads: 1 is the next one. */
+
+/* That call does nothing and returns the status. With nth 0, every call does. */
+CUSHIM_SIM_API int cushim_sim_fail(const char *function, uint64_t nth, int status);
+
+/* The same for about one call in `one_in`, chosen by the seed and the order of the calls. */
+CUSHIM_SIM_API int cushim_sim_fail_randomly(const char *function, uint64_t seed, uint32_t one_in,
+                                            int status);
+
+enum { CUSHIM_SIM_BEFORE = 0, CUSHIM_SIM_AFTER = 1 };
+
+/* Stops the thread that makes that call, before it has any effect or just before it returns. The
+ * held thread owns no lock of the simulator. Returns the hold's id. */
+CUSHIM_SIM_API int cushim_sim_hold(const char *function, uint64_t nth, int when);
+
+/* Returns 1 once a thread is held, or 0 after the timeout. A negative timeout has no limit. */
+CUSHIM_SIM_API int cushim_sim_wait_held(int hold, int timeout_ms);
+
+/* Lets the held thread go on, or cancels a hold that no thread has reached. */
+CUSHIM_SIM_API int cushim_sim_resume(int hold);
+
+/* Cancels all failures and holds, and resumes the held threads. */
+CUSHIM_SIM_API void cushim_sim_clear_hooks(void);
+
+/* Events */
+
+/* Queues a sticky fault, as a bad kernel would. Streams 0, 1 and 2 belong to the current context.
+ * Returns a CUresult. */
+CUSHIM_SIM_API int cushim_sim_raise_fault(void *stream, int status);
+
+/* These run the registered callbacks on this thread, and return how many ran. */
+CUSHIM_SIM_API int cushim_sim_raise_log(int level, const char *message);
+CUSHIM_SIM_API int cushim_sim_raise_notification(int device, uint64_t bytes_over_budget);
+
+/* Kernels */
+
+typedef struct {
+    char name[128];
+    uint32_t grid[3], block[3], shared_bytes;
+    uint32_t parameter_bytes;      /* how much of `parameters` is filled */
+    uint64_t stream, context;      /* handles; the stream is as the caller gave it */
+    unsigned char parameters[256]; /* laid out as cuFuncGetParamInfo says; cut off at this size */
+} cushim_sim_launch;
+
+/* Runs when the stream reaches the launch. A status other than 0 becomes a sticky fault. */
+typedef int (*cushim_sim_kernel_fn)(const cushim_sim_launch *launch, void *data);
+
+/* Gives the kernels of that name a stand-in on the host; NULL removes it. Others do nothing. */
+CUSHIM_SIM_API int cushim_sim_set_kernel(const char *name, cushim_sim_kernel_fn run, void *data);
+
+/* The bytes behind an address as a kernel sees them, or NULL unless one allocation has them all. */
+CUSHIM_SIM_API void *cushim_sim_bytes(uint64_t address, uint64_t size);
+
+/* Launches so far, those of graphs included. The latest 256 can be read; the first has index 0. */
+CUSHIM_SIM_API uint64_t cushim_sim_launch_count(void);
+CUSHIM_SIM_API int cushim_sim_get_launch(uint64_t index, cushim_sim_launch *launch);
+
+/* Evidence */
+
+/* Calls so far, failed ones included, or -1 for an unknown function. Start the name with '=' to
+ * count one symbol alone: "=cuLaunchKernel" leaves out cuLaunchKernel_ptsz. Hooks take that too. */
+CUSHIM_SIM_API int64_t cushim_sim_calls(const char *function);
+
+/* Those of them that this thread made. */
+CUSHIM_SIM_API int64_t cushim_sim_thread_calls(const char *function);
+
+/* Those made inside a host function, a stream callback or a user object's destructor. */
+CUSHIM_SIM_API int64_t cushim_sim_callback_calls(const char *function);
+
+enum {
+    CUSHIM_SIM_ANY_KIND = -1,     /* for cushim_sim_count */
+    CUSHIM_SIM_DEVICE_MEMORY = 0, /* pitched too */
+    CUSHIM_SIM_MANAGED_MEMORY,
+    CUSHIM_SIM_PINNED_MEMORY,
+    CUSHIM_SIM_REGISTERED_MEMORY,
+    CUSHIM_SIM_POOL_MEMORY,
+    CUSHIM_SIM_GRAPH_MEMORY, /* allocated under capture */
+    CUSHIM_SIM_IPC_MEMORY,
+    CUSHIM_SIM_ADDRESS_RANGE,
+    CUSHIM_SIM_PHYSICAL_MEMORY,
+    CUSHIM_SIM_MAPPING,
+    CUSHIM_SIM_CONTEXT, /* a primary one is live while it is active */
+    CUSHIM_SIM_GREEN_CONTEXT,
+    CUSHIM_SIM_STREAM,
+    CUSHIM_SIM_EVENT,
+    CUSHIM_SIM_MODULE,
+    CUSHIM_SIM_LIBRARY,
+    CUSHIM_SIM_LINK_STATE,
+    CUSHIM_SIM_ARRAY,
+    CUSHIM_SIM_MIPMAPPED_ARRAY,
+    CUSHIM_SIM_TEXTURE,
+    CUSHIM_SIM_SURFACE,
+    CUSHIM_SIM_POOL,
+    CUSHIM_SIM_GRAPH,
+    CUSHIM_SIM_GRAPH_EXEC,
+    CUSHIM_SIM_USER_OBJECT,
+    CUSHIM_SIM_LOG_CALLBACK,
+    CUSHIM_SIM_NOTIFICATION,
+    CUSHIM_SIM_KINDS
+};
+
+/* Borrowed objects (default streams and pools, a library's module) are not counted. */
+typedef struct {
+    uint64_t created;
+    uint64_t live;
+    uint64_t freed;         /* by their own destroy call */
+    uint64_t reclaimed;     /* by the end of their context or parent */
+    uint64_t invalid_frees; /* destroy calls refused because the handle was not live */
+} cushim_sim_counts;
+
+CUSHIM_SIM_API int cushim_sim_count(int kind, cushim_sim_counts *counts);
+
+/* 0 unless the handle (for memory, the base address) is live. No two objects share a serial. */
+CUSHIM_SIM_API uint64_t cushim_sim_serial(int kind, uint64_t handle);
+
+/* Waits until every stream is empty and every due destructor has run. Returns 1, or 0 after the
+ * timeout. */
+CUSHIM_SIM_API int cushim_sim_wait_idle(int timeout_ms);
+
+/* All of the above, for programs that dlopen the library. Members are only ever appended. */
+typedef struct {
+    __typeof__(cushim_sim_set_driver_version) *set_driver_version;
+    __typeof__(cushim_sim_set_device_count) *set_device_count;
+    __typeof__(cushim_sim_set_unregister_waits) *set_unregister_waits;
+    __typeof__(cushim_sim_hide) *hide;
+    __typeof__(cushim_sim_fail) *fail;
+    __typeof__(cushim_sim_fail_randomly) *fail_randomly;
+    __typeof__(cushim_sim_hold) *hold;
+    __typeof__(cushim_sim_wait_held) *wait_held;
+    __typeof__(cushim_sim_resume) *resume;
+    __typeof__(cushim_sim_clear_hooks) *clear_hooks;
+    __typeof__(cushim_sim_raise_fault) *raise_fault;
+    __typeof__(cushim_sim_raise_log) *raise_log;
+    __typeof__(cushim_sim_raise_notification) *raise_notification;
+    __typeof__(cushim_sim_set_kernel) *set_kernel;
+    __typeof__(cushim_sim_bytes) *bytes;
+    __typeof__(cushim_sim_launch_count) *launch_count;
+    __typeof__(cushim_sim_get_launch) *get_launch;
+    __typeof__(cushim_sim_calls) *calls;
+    __typeof__(cushim_sim_thread_calls) *thread_calls;
+    __typeof__(cushim_sim_callback_calls) *callback_calls;
+    __typeof__(cushim_sim_count) *count;
+    __typeof__(cushim_sim_serial) *serial;
+    __typeof__(cushim_sim_wait_idle) *wait_idle;
+} cushim_sim_api;
+
+CUSHIM_SIM_API extern const cushim_sim_api cushim_sim_table;
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
