@@ -115,7 +115,8 @@ endfunction()
 # Compiles the shims of the spec NAME in FOLDER, and their forwarders if DROPIN names a target.
 function(_cushim_add_shims target type name folder dropin)
   add_library(${target} ${type} "${folder}/cushim_${name}.c")
-  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  set_target_properties(${target} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON CUSHIM_GENERATED_DIR "${folder}")
   target_compile_features(${target} PUBLIC c_std_11)
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${folder}>")
   target_link_libraries(${target} PUBLIC cushim::runtime)

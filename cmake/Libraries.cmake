@@ -14,6 +14,21 @@ function(cushim_export_only target)
   endif()
 endfunction()
 
+function(cushim_versioned_library target)
+  set_target_properties(${target} PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${CUSHIM_SOVERSION})
+  cushim_export_only(${target} "cushim_*")
+endfunction()
+
+# Gives each target cushim_X the name cushim::X, in this build and in the installed package.
+function(cushim_publish)
+  foreach(target IN LISTS ARGN)
+    string(REGEX REPLACE "^cushim_" "" name ${target})
+    add_library(cushim::${name} ALIAS ${target})
+    set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  endforeach()
+endfunction()
+
 # Sets FOLDER_OUT to the folder with the files that `--target KIND` writes for the cuda spec, and
 # adds the target cushim_cuda_KIND_files for their users to depend on. They are generated for the
 # header that was found, or taken from generated/KIND if there is no generator.

@@ -13,6 +13,7 @@ option(CUSHIM_BUILD_EXAMPLES "Build the examples" ${CUSHIM_IS_TOP_LEVEL})
 option(CUSHIM_INSTALL "Add cushim's install rules" ${CUSHIM_IS_TOP_LEVEL})
 option(CUSHIM_WERROR "Treat warnings as errors" OFF)
 set(CUSHIM_LIBRARIES "" CACHE STRING "More bundled specs to build shims for, such as nvrtc;cublas")
+set(CUSHIM_INCLUDE_DIRS "" CACHE STRING "Folders with their headers, if not beside cuda.h")
 set(CUSHIM_SANITIZE "" CACHE STRING "address (with UBSan), thread, or empty")
 set_property(CACHE CUSHIM_SANITIZE PROPERTY STRINGS "" address thread)
 
