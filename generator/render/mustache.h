@@ -13,8 +13,8 @@
 enum {
     MUSTACHE_MAX_NESTING = 64,       /* sections within sections, in one file */
     MUSTACHE_MAX_PARTIAL_DEPTH = 64, /* partials within partials */
-    MUSTACHE_MAX_OUTPUT = 256 << 20, /* bytes of one rendering */
-    MUSTACHE_MAX_STEPS = 50000000    /* tags and list items of one rendering */
+    MUSTACHE_MAX_OUTPUT = 64 << 20,  /* bytes of one rendering */
+    MUSTACHE_MAX_STEPS = 50000000    /* tags, look-ups and list items of one rendering */
 };
 
 /* Both strings must live as long as the arena. */

@@ -10,10 +10,11 @@
 
 enum {
     SPEC_FORMAT = 1,
-    SPEC_MAX_SIZE = 4 << 20, /* bytes of one file */
+    SPEC_MAX_SIZE = 1 << 20, /* bytes of one file */
     SPEC_MAX_NESTING = 32,   /* objects and lists within each other */
     SPEC_MAX_EXTENDS = 16,   /* length of a chain of "extends" */
-    SPEC_MAX_FILES = 64      /* files of one spec */
+    SPEC_MAX_FILES = 64,     /* files of one spec */
+    SPEC_MAX_ERRORS = 100    /* reported before the rest of the spec is left unread */
 };
 
 struct spec {
