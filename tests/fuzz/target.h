@@ -1,0 +1,49 @@
+/* A fuzz target. Its input is up to MAX_PARTS files, parted by form feeds. */
+#ifndef CUSHIM_TESTS_FUZZ_TARGET_H
+#define CUSHIM_TESTS_FUZZ_TARGET_H
+
+#include "support/arena.h"
+
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define REQUIRE(condition) \
+    ((condition)           \
+         ? (void)0         \
+         : (fprintf(stderr, "%s:%d: not so: %s\n", __FILE__, __LINE__, #condition), abort()))
+
+enum { MAX_PARTS = 4 };
+
+struct part {
+    char *data;
+    size_t size;
+};
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* Each part is a copy of its exact size, so that reading past its end is seen. */
+static inline void split_input(struct arena *arena, const uint8_t *data, size_t size,
+                               struct part parts[MAX_PARTS])
+{
+    size_t start = 0;
+    for (size_t i = 0; i < MAX_PARTS; i++) {
+        size_t end = start;
+        while (end < size && data[end] != '\f')
+            end++;
+        parts[i] = (struct part){arena_alloc(arena, end - start), end - start};
+        if (end > start)
+            memcpy(parts[i].data, data + start, end - start);
+        start = end < size ? end + 1 : size;
+    }
+}
+
+/* The part that a name ending in its number stands for, or NULL. */
+static inline const struct part *part_named(const struct part parts[MAX_PARTS], const char *name)
+{
+    int number = *name ? name[strlen(name) - 1] - '0' : -1;
+    return number >= 0 && number < MAX_PARTS ? &parts[number] : NULL;
+}
+
+#endif

@@ -1,0 +1,35 @@
+/* What the tests of the spec loader and the renderer share. */
+#ifndef CUSHIM_TESTS_SPEC_HARNESS_H
+#define CUSHIM_TESTS_SPEC_HARNESS_H
+
+#include "support/diag.h"
+#include "support/file.h"
+
+#include <check.h>
+
+#define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
+
+/* Fresh for each test. */
+extern struct arena arena;
+extern struct diag diag;
+
+/* The folders in the directory named on the command line. */
+int case_count(void);
+/* Makes one of them the working directory, and returns its name. */
+const char *enter_case(int index);
+/* Compares with a file of the current case, which must exist unless `actual` is empty.
+ * With CUSHIM_UPDATE_GOLDEN=1 it rewrites the file instead. */
+void expect_file(const char *name, const char *actual);
+
+/* Makes an empty folder the working directory, until the end of the test. */
+void enter_scratch(void);
+void write_bytes(const char *path, const char *data, size_t size);
+void write_file(const char *path, const char *text);
+
+/* Checks that exactly one error was reported, and that it holds `text`. */
+void expect_one_error(const char *text);
+
+/* Each test program defines this. */
+void add_tests(TCase *tests);
+
+#endif
