@@ -14,10 +14,8 @@ add_custom_command(OUTPUT embedded_files.c
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */*.c)
 list(REMOVE_ITEM sources cli/main.c)
 
-find_package(Threads REQUIRED)
 add_library(cushim_generator STATIC ${sources} embedded_files.c)
 target_include_directories(cushim_generator PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
-target_compile_definitions(cushim_generator PUBLIC _GNU_SOURCE)
 target_link_libraries(cushim_generator
     PUBLIC cushim_jansson
     PRIVATE cushim_libclang Threads::Threads ${CMAKE_DL_LIBS})
@@ -26,7 +24,7 @@ foreach(part bind/bind sim/sim python/python cli/init cli/doctor cli/diff)
     get_filename_component(name "${part}" NAME)
     string(TOUPPER "${name}" upper)
     if("${part}.c" IN_LIST sources OR (NOT part MATCHES "^cli" AND sources MATCHES "(^|;)${name}/"))
-        set_property(SOURCE cli/job.c cli/main.c APPEND PROPERTY COMPILE_DEFINITIONS HAVE_${upper})
+        set_property(SOURCE model/model.c cli/main.c APPEND PROPERTY COMPILE_DEFINITIONS HAVE_${upper})
     endif()
 endforeach()
 

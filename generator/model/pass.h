@@ -9,8 +9,9 @@
 #define CUSHIM_MODEL_PASS_H
 
 #include "support/diag.h"
+#include "support/value.h"
 
-#include <jansson.h>
+struct spec;
 
 struct pass {
     struct arena *arena;
@@ -19,9 +20,9 @@ struct pass {
     json_t *model;
     const char *target;
 
-    /* If this is an array, the spec need not fit the header: pass_undecided adds {name, reason}
-     * to it, and names that the header lacks are no error. */
-    json_t *undecided;
+    /* If these are arrays, they get what is reported, for `cushim diff` to list:
+     * pass_undecided adds {name, reason} to the first, and pass_error a string to the second. */
+    json_t *undecided, *misfits;
 
     /* For the helpers below. */
     const struct spec *source;
@@ -31,20 +32,6 @@ struct pass {
 void bind_decorate(struct pass *pass);
 void sim_decorate(struct pass *pass);
 void python_decorate(struct pass *pass);
-
-/* NULL unless the member is a string. */
-const char *get_string(const json_t *object, const char *key);
-/* 0 unless the member is an integer. */
-json_int_t get_integer(const json_t *object, const char *key);
-/* False if the member is missing, null, false, [] or "", as in a template. */
-bool get_flag(const json_t *object, const char *key);
-/* The item of an array that has this "name", or NULL. */
-json_t *get_named(const json_t *array, const char *name);
-void set_string(json_t *object, const char *key, const char *value);
-void set_integer(json_t *object, const char *key, json_int_t value);
-void set_flag(json_t *object, const char *key, bool value);
-/* Appends to the array under `key`, which is made if it is missing. */
-void append_to(json_t *object, const char *key, json_t *item);
 
 /* Follow with diag_mend(pass->diag, ...) to say what to do. */
 void pass_error(struct pass *pass, const json_t *at, const char *format, ...) PRINTF_LIKE(3, 4);

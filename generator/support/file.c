@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <glob.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,6 +23,14 @@ bool strings_contain(const struct strings *strings, const char *string)
         if (strcmp(strings->items[i], string) == 0)
             return true;
     return false;
+}
+
+const char *strings_join(struct arena *arena, const struct strings *strings, const char *between)
+{
+    struct text text = {.arena = arena};
+    for (size_t i = 0; i < strings->count; i++)
+        text_printf(&text, "%s%s", i ? between : "", strings->items[i]);
+    return text_string(&text);
 }
 
 static int compare_strings(const void *a, const void *b)
@@ -105,4 +114,19 @@ const char *path_real(struct arena *arena, const char *path)
 {
     char real[PATH_MAX];
     return realpath(path, real) ? arena_strdup(arena, real) : path;
+}
+
+struct strings path_expand(struct arena *arena, const char *root, const char *pattern)
+{
+    struct text escaped = {.arena = arena};
+    for (const char *at = root; *at; at++)
+        text_printf(&escaped, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+    struct strings paths = {0};
+    glob_t found;
+    if (glob(path_join(arena, text_string(&escaped), pattern), GLOB_NOSORT, NULL, &found) == 0)
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            strings_add(arena, &paths, arena_strdup(arena, found.gl_pathv[i]));
+    globfree(&found);
+    strings_sort(&paths);
+    return paths;
 }

@@ -14,6 +14,7 @@ struct strings {
 
 void strings_add(struct arena *arena, struct strings *strings, const char *string);
 bool strings_contain(const struct strings *strings, const char *string);
+const char *strings_join(struct arena *arena, const struct strings *strings, const char *between);
 /* By bytes, whatever the locale. */
 void strings_sort(struct strings *strings);
 
@@ -31,5 +32,7 @@ const char *path_folder(struct arena *arena, const char *path);
 const char *path_name(const char *path);
 /* Absolute and free of links; the path itself if it does not exist. */
 const char *path_real(struct arena *arena, const char *path);
+/* The sorted paths that a shell pattern matches below `root`, which is taken literally. */
+struct strings path_expand(struct arena *arena, const char *root, const char *pattern);
 
 #endif

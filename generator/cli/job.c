@@ -1,0 +1,38 @@
+#include "cli/job.h"
+
+#include "spec/spec.h"
+
+#include <string.h>
+
+bool job_model(const struct invocation *invocation, const struct spec *spec, struct model *model)
+{
+    struct model_options options = {.folders = invocation->folders,
+                                    .defines = invocation->defines,
+                                    .target = invocation->target,
+                                    .notes = stderr};
+    return model_build(invocation->arena, invocation->diag, spec, &options, model);
+}
+
+bool job_render(const struct invocation *invocation, struct outputs *outputs,
+                struct outputs *depfile)
+{
+    struct arena *arena = invocation->arena;
+    struct diag *diag = invocation->diag;
+    const struct spec *spec = spec_load(arena, diag, invocation->operand);
+    struct templates *templates =
+        templates_load(arena, diag, invocation->target, invocation->templates);
+    struct model model;
+    if (!spec || !job_model(invocation, spec, &model) || !templates ||
+        !templates_render(templates, model.root, invocation->output, outputs))
+        return false;
+
+    struct strings inputs = {0};
+    const struct strings *lists[] = {&spec->files, &templates->inputs, &model.files};
+    for (size_t i = 0; i < sizeof lists / sizeof lists[0]; i++)
+        for (size_t j = 0; j < lists[i]->count; j++)
+            strings_add(arena, &inputs, lists[i]->items[j]);
+    const char *rule = invocation->depfile ? depfile_rule(arena, diag, outputs, &inputs) : NULL;
+    if (rule)
+        outputs_add(arena, depfile, invocation->depfile, rule, strlen(rule));
+    return diag->errors == 0;
+}

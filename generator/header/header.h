@@ -1,0 +1,30 @@
+/* Reads C headers into JSON, in the shapes that the model has. Nothing outside this folder sees
+ * libclang. */
+#ifndef CUSHIM_HEADER_HEADER_H
+#define CUSHIM_HEADER_HEADER_H
+
+#include "support/diag.h"
+#include "support/file.h"
+
+#include <jansson.h>
+
+struct header_request {
+    struct strings headers;       /* as written between < and > */
+    struct strings folders;       /* where to look for them */
+    struct strings defines;       /* NAME or NAME=VALUE */
+    struct strings include;       /* patterns of the library's names; none: all it declares */
+    struct strings wanted;        /* constants and types to read wherever they are declared */
+    const char *per_thread_macro; /* or NULL */
+};
+
+/* The arrays are in the header's order. Functions have no shims yet. */
+struct header {
+    json_t *functions, *skipped, *enums, *typedefs, *constants, *records;
+    struct strings files; /* every file that was read */
+};
+
+/* False after reporting every error. */
+bool header_read(struct arena *arena, struct diag *diag, const struct header_request *request,
+                 struct header *header);
+
+#endif

@@ -1,0 +1,105 @@
+#include "model/steps.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* "{MACRO}" or "{MACRO/1000}" within a soname or folder. */
+struct placeholder {
+    const char *start, *end;
+    const char *macro; /* NULL if it is malformed */
+    long long divisor;
+};
+
+static bool next_placeholder(struct arena *arena, const char *text, struct placeholder *found)
+{
+    *found = (struct placeholder){.start = strchr(text, '{'), .divisor = 1};
+    if (!found->start)
+        return false;
+    const char *name = found->start + 1;
+    size_t length = strcspn(name, "/}");
+    const char *macro = arena_strndup(arena, name, length);
+    found->end = name + length;
+    if (*found->end == '/') {
+        char *end = NULL;
+        found->divisor = strtoll(found->end + 1, &end, 10);
+        found->end = end;
+    }
+    if (*found->end == '}' && found->divisor > 0 && text_is_identifier(macro)) {
+        found->macro = macro;
+        found->end++;
+    }
+    return true;
+}
+
+/* A list, or one string that stands for a list. */
+static json_t *as_list(const json_t *spec, const char *key)
+{
+    json_t *value = json_object_get(spec, key);
+    return json_is_string(value) ? json_pack("[O]", value) : value;
+}
+
+void library_wanted(struct arena *arena, const json_t *spec, struct strings *wanted)
+{
+    if (get_string(spec, "version"))
+        strings_add(arena, wanted, get_string(spec, "version"));
+    const json_t *lists[] = {as_list(spec, "library"), as_list(spec, "search")};
+    for (size_t i = 0; i < sizeof lists / sizeof lists[0]; i++) {
+        for (size_t j = 0; j < json_array_size(lists[i]); j++) {
+            const char *text = json_string_value(json_array_get(lists[i], j));
+            struct placeholder found;
+            for (; next_placeholder(arena, text, &found) && found.macro; text = found.end)
+                strings_add(arena, wanted, found.macro);
+        }
+    }
+}
+
+static json_t *integer_constant(struct pass *pass, const char *name, const json_t *at)
+{
+    json_t *value = json_object_get(pass_constant(pass, name, at), "value");
+    if (value && !json_is_integer(value))
+        pass_error(pass, at, "%s is not an integer", name);
+    return json_is_integer(value) ? value : NULL;
+}
+
+static const char *expand(struct pass *pass, const json_t *node)
+{
+    struct text expanded = {.arena = pass->arena};
+    const char *text = json_string_value(node);
+    for (struct placeholder found; next_placeholder(pass->arena, text, &found); text = found.end) {
+        if (!found.macro) {
+            pass_error(pass, node, "cannot read \"%s\"", found.start);
+            diag_mend(pass->diag, "write {MACRO}, or {MACRO/1000} to divide it");
+            break;
+        }
+        text_append(&expanded, text, (size_t)(found.start - text));
+        text_printf(&expanded, "%lld",
+                    json_integer_value(integer_constant(pass, found.macro, node)) / found.divisor);
+    }
+    text_add(&expanded, text);
+    return text_string(&expanded);
+}
+
+static json_t *expand_all(struct pass *pass, const char *key)
+{
+    const json_t *list = as_list(pass->spec, key);
+    json_t *items = json_array();
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const char *name = expand(pass, json_array_get(list, i));
+        json_t *item = named_object(name);
+        set_string(item, "literal", text_c_literal(pass->arena, name));
+        json_array_append_new(items, item);
+    }
+    return items;
+}
+
+void library_decorate(struct pass *pass)
+{
+    json_t *macro = json_object_get(pass->spec, "version");
+    json_t *version = macro ? integer_constant(pass, json_string_value(macro), macro) : NULL;
+    if (version) {
+        json_object_set(pass->model, "version_macro", macro);
+        json_object_set(pass->model, "version", version);
+    }
+    json_object_set_new(pass->model, "libraries", expand_all(pass, "library"));
+    json_object_set_new(pass->model, "search", expand_all(pass, "search"));
+}

@@ -1,0 +1,147 @@
+#include "model/model.h"
+
+#include "header/header.h"
+#include "header/toolkit.h"
+#include "model/steps.h"
+#include "spec/spec.h"
+
+#include <string.h>
+
+/* Those without a target always run. */
+static const struct {
+    const char *target;
+    void (*decorate)(struct pass *);
+} passes[] = {
+    {NULL, library_decorate},    {NULL, selection_decorate}, {NULL, status_decorate},
+#ifdef HAVE_BIND
+    {NULL, bind_decorate},
+#endif
+#ifdef HAVE_SIM
+    {"sim", sim_decorate},
+#endif
+#ifdef HAVE_PYTHON
+    {"python", python_decorate},
+#endif
+};
+
+static struct strings strings_of(struct arena *arena, const json_t *spec, const char *key)
+{
+    const json_t *array = json_object_get(spec, key);
+    struct strings strings = {0};
+    for (size_t i = 0; i < json_array_size(array); i++)
+        strings_add(arena, &strings, json_string_value(json_array_get(array, i)));
+    return strings;
+}
+
+static struct header_request make_request(struct arena *arena, const json_t *spec,
+                                          const struct model_options *options)
+{
+    struct header_request request = {.headers = strings_of(arena, spec, "headers"),
+                                     .defines = strings_of(arena, spec, "defines"),
+                                     .include = strings_of(arena, spec, "include"),
+                                     .per_thread_macro = get_string(spec, "per_thread_macro")};
+    for (size_t i = 0; i < options->defines.count; i++)
+        strings_add(arena, &request.defines, options->defines.items[i]);
+    library_wanted(arena, spec, &request.wanted);
+    status_wanted(arena, spec, &request.wanted);
+    return request;
+}
+
+/* Each once, with its last value. The per-thread macro stays the choice of each source file. */
+static json_t *list_defines(struct arena *arena, const struct header_request *request)
+{
+    json_t *defines = json_array();
+    for (size_t i = 0; i < request->defines.count; i++) {
+        const char *text = request->defines.items[i];
+        size_t length = strcspn(text, "=");
+        const char *name = arena_strndup(arena, text, length);
+        if (request->per_thread_macro && strcmp(name, request->per_thread_macro) == 0)
+            continue;
+        if (!get_named(defines, name))
+            json_array_append_new(defines, named_object(name));
+        set_string(get_named(defines, name), "value", text[length] ? text + length + 1 : "1");
+    }
+    return defines;
+}
+
+static json_t *start_model(struct arena *arena, const json_t *spec,
+                           const struct header_request *request, const struct header *header)
+{
+    const char *prefix = get_string(spec, "prefix");
+    json_t *model = json_object();
+    set_integer(model, "format", MODEL_FORMAT);
+    set_string(model, "name", get_string(spec, "name"));
+    set_string(model, "upper_name", text_upper(arena, get_string(spec, "name")));
+    set_string(model, "prefix", prefix ? prefix : "cushim_");
+    for (size_t i = 0; i < request->headers.count; i++)
+        append_to(model, "headers", named_object(request->headers.items[i]));
+    json_object_set_new(model, "defines", list_defines(arena, request));
+    if (request->per_thread_macro)
+        set_string(model, "per_thread_macro", request->per_thread_macro);
+    json_object_set(model, "functions", header->functions);
+    json_object_set(model, "skipped", header->skipped);
+    json_object_set(model, "enums", header->enums);
+    json_object_set(model, "typedefs", header->typedefs);
+    json_object_set(model, "constants", header->constants);
+    json_object_set(model, "records", header->records);
+    return model;
+}
+
+static void index_header(struct pass *pass, const struct header *header)
+{
+    pass->functions = index_by_name(header->functions);
+    pass->skipped = index_by_name(header->skipped);
+    pass->records = index_by_name(header->records);
+    pass->enums = index_by_name(header->enums);
+    pass->typedefs = index_by_name(header->typedefs);
+    pass->constants = index_by_name(header->constants);
+    for (size_t i = 0; i < json_array_size(header->enums); i++) {
+        const json_t *values = json_object_get(json_array_get(header->enums, i), "values");
+        json_object_update_missing(pass->constants, index_by_name(values));
+    }
+}
+
+static bool read_header(struct arena *arena, struct diag *diag, const struct spec *spec,
+                        const struct model_options *options, struct header_request *request,
+                        struct header *header)
+{
+    const char *file = spec_location(spec, json_object_get(spec->root, "headers")).file;
+    const char *beside =
+        file && strings_contain(&spec->files, file) ? path_folder(arena, file) : NULL;
+    struct toolkit toolkit;
+    if (!toolkit_find(arena, diag, &request->headers, &options->folders, beside, options->notes,
+                      &toolkit))
+        return false;
+    request->folders = toolkit.folders;
+    return header_read(arena, diag, request, header) &&
+           toolkit_check_unmixed(arena, diag, &toolkit, &header->files);
+}
+
+bool model_build(struct arena *arena, struct diag *diag, const struct spec *spec,
+                 const struct model_options *options, struct model *model)
+{
+    struct header_request request = make_request(arena, spec->root, options);
+    struct header header;
+    if (!read_header(arena, diag, spec, options, &request, &header))
+        return false;
+
+    size_t errors = diag->errors;
+    struct diag unheard = {.arena = arena};
+    struct pass pass = {.arena = arena,
+                        .diag = options->tolerant ? &unheard : diag,
+                        .spec = spec->root,
+                        .model = start_model(arena, spec->root, &request, &header),
+                        .target = options->target ? options->target : "c",
+                        .undecided = options->tolerant ? json_array() : NULL,
+                        .misfits = options->tolerant ? json_array() : NULL,
+                        .source = spec};
+    index_header(&pass, &header);
+    for (size_t i = 0; i < sizeof passes / sizeof *passes; i++) {
+        /* A target's pass may count on a model that the others have completed. */
+        if (!passes[i].target ||
+            (strcmp(passes[i].target, pass.target) == 0 && pass.diag->errors == errors))
+            passes[i].decorate(&pass);
+    }
+    *model = (struct model){pass.model, header.files, pass.undecided, pass.misfits};
+    return diag->errors == errors;
+}
