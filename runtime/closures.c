@@ -1,0 +1,189 @@
+#include "closures.h"
+
+#include "clients.h"
+#include "process.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct shard {
+    _Alignas(CSM_CACHE_LINE) csm_lock lock; /* guards the rest, and its closures */
+    uint64_t undropped;
+};
+
+static struct shard shards[CLOSURE_SHARDS];
+
+void csm_closures_start(void)
+{
+    for (struct shard *shard = shards; shard < shards + CLOSURE_SHARDS; shard++) {
+        csm_lock_init(&shard->lock);
+        shard->undropped = 0;
+    }
+}
+
+/* Neighbouring slots tend to be one thread's, and so share a lock that others seldom want. */
+static struct shard *shard_at(uint32_t index)
+{
+    return &shards[index / (SLOT_CACHE_SIZE / 2) % CLOSURE_SHARDS];
+}
+
+static cushim_ref token_of(struct closure *closure)
+{
+    return csm_ref_of(POOL_CLOSURES, &closure->slot);
+}
+
+static struct shard *shard_of(struct closure *closure)
+{
+    return shard_at((uint32_t)token_of(closure));
+}
+
+cushim_ref csm_closure_publish(struct closure *closure, const struct closure *model,
+                               struct context *context)
+{
+    struct shard *shard = shard_of(closure);
+    csm_acquire(&shard->lock);
+    /* A close sets its flag and then takes every lock, so it finds what gets past this. */
+    bool admitted = !model->client || csm_client_add_closure(model->client);
+    if (admitted) {
+        enum { HEAD = sizeof closure->slot };
+        memcpy((char *)closure + HEAD, (const char *)model + HEAD, sizeof *closure - HEAD);
+        closure->exists = closure->live = closure->registering = true;
+        if (context && !context->dead)
+            csm_list_add(&context->closures[shard - shards], &closure->sibling);
+        shard->undropped++;
+    }
+    csm_unlock(&shard->lock);
+    return admitted ? token_of(closure) : 0;
+}
+
+struct closure *csm_closure_lock(cushim_ref token)
+{
+    struct closure *closure = (struct closure *)csm_slot_find(POOL_CLOSURES, token);
+    if (!closure)
+        return NULL;
+    struct shard *shard = shard_at((uint32_t)token);
+    csm_acquire(&shard->lock);
+    if (closure->exists && token_of(closure) == token)
+        return closure;
+    csm_unlock(&shard->lock);
+    return NULL;
+}
+
+void csm_closure_unlock(struct closure *closure)
+{
+    csm_unlock(&shard_of(closure)->lock);
+}
+
+static void run_drop(cushim_client *client, cushim_drop_fn drop, void *data)
+{
+    struct thread *thread = csm_thread();
+    struct frame frame = {thread->frames, client};
+    thread->frames = &frame;
+    if (drop)
+        drop(data);
+    thread->frames = frame.outer;
+    if (client)
+        csm_client_remove_closure(client);
+}
+
+bool csm_closure_settle(struct closure *closure, enum leave leave)
+{
+    if (closure->live || closure->registering) {
+        csm_closure_unlock(closure);
+        return false;
+    }
+
+    /* A queued drop takes its place in line at once, as one more use. If another thread still runs
+     * a call when its turn comes, the drop follows that call. */
+    bool must_queue = closure->last && leave < ALL_DROPS;
+    bool announce = !closure->dropped && must_queue && (!closure->announced || !closure->uses);
+    closure->announced |= announce;
+    closure->uses += announce;
+
+    bool drop_is_due = !closure->dropped && !closure->uses;
+    bool drop = drop_is_due && leave != NO_USER_CODE;
+    bool task = !closure->tasked && (closure->registered || (drop_is_due && !drop));
+    closure->dropped |= drop;
+    closure->tasked |= task;
+    closure->exists = !closure->dropped || closure->tasked || closure->unregistering;
+    shard_of(closure)->undropped -= drop;
+
+    bool exists = closure->exists;
+    cushim_client *client = closure->client;
+    struct delivery *last = closure->last;
+    cushim_drop_fn drop_function = closure->drop;
+    void *data = closure->data;
+    csm_closure_unlock(closure);
+
+    if (task && leave == ALL_DROPS_NO_DRIVER)
+        csm_park_quietly(&closure->task);
+    else if (task)
+        csm_put_off(&closure->task);
+    if (!exists)
+        csm_slot_free(csm_thread()->caches, POOL_CLOSURES, &closure->slot);
+    if (announce)
+        csm_client_enqueue(client, last);
+    if (drop) {
+        free(last);
+        run_drop(client, drop_function, data);
+    }
+    return drop;
+}
+
+void csm_closure_kill(cushim_ref token)
+{
+    struct closure *closure = csm_closure_lock(token);
+    if (!closure)
+        return;
+    csm_closure_stop(closure);
+    csm_closure_settle(closure, DIRECT_DROPS);
+}
+
+bool csm_closure_end_use(cushim_ref token, enum leave leave)
+{
+    struct closure *closure = csm_closure_lock(token);
+    if (!closure)
+        return false; /* the call forked, and this is the child */
+    closure->uses--;
+    return csm_closure_settle(closure, leave);
+}
+
+void csm_closures_sweep(struct context *context)
+{
+    for (size_t i = 0; i < CLOSURE_SHARDS; i++) {
+        csm_acquire(&shards[i].lock);
+        while (context->closures[i]) {
+            struct closure *closure = CSM_CONTAINER(context->closures[i], struct closure, sibling);
+            csm_closure_stop(closure);
+            csm_closure_settle(closure, DIRECT_DROPS);
+            csm_acquire(&shards[i].lock);
+        }
+        csm_unlock(&shards[i].lock);
+    }
+}
+
+/* A close is rare, so it walks all slots and spares each registration a list. */
+void csm_closures_end_client(const cushim_client *client)
+{
+    uint32_t index, end;
+    for (csm_slot_range(POOL_CLOSURES, &index, &end); index < end; index++) {
+        struct closure *closure = (struct closure *)csm_slot_at(POOL_CLOSURES, index);
+        csm_acquire(&shard_at(index)->lock);
+        if (closure->exists && closure->client == client) {
+            csm_closure_stop(closure);
+            csm_closure_settle(closure, ALL_DROPS_NO_DRIVER);
+        } else {
+            csm_unlock(&shard_at(index)->lock);
+        }
+    }
+}
+
+void csm_closures_count(cushim_counts *counts)
+{
+    for (struct shard *shard = shards; shard < shards + CLOSURE_SHARDS; shard++) {
+        csm_acquire(&shard->lock);
+        counts->closures += shard->undropped;
+        csm_unlock(&shard->lock);
+    }
+    counts->lost_calls = csm_lost_calls();
+}

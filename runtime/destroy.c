@@ -1,0 +1,88 @@
+/* The books of a plain call that destroys something. */
+#include "captures.h"
+#include "driver.h"
+#include "endings.h"
+#include "errors.h"
+#include "ownership.h"
+#include "process.h"
+
+#include <stdlib.h>
+
+static void take_records(cushim_destroy *destroy)
+{
+    const cushim_kind *kind = destroy->kind;
+    uint64_t context_id = 0;
+    cushim_driver *driver = kind->per_context ? csm_driver_of(kind->library) : NULL;
+    if (driver) {
+        const struct context *context = csm_owning_context(csm_context_here(driver, 0));
+        context_id = context ? context->id : 0;
+    }
+
+    /* One call can unmap several mappings that lie end to end. */
+    uint64_t offset = 0;
+    do {
+        const struct cushim_record *before = destroy->records;
+        destroy->counts_taken = csm_registry_take(kind, destroy->value + offset, context_id,
+                                                  destroy->count, &destroy->records);
+        if (destroy->records == before || destroy->records->size == 0)
+            break;
+        offset += destroy->records->size;
+    } while (offset < destroy->size);
+}
+
+/* No release can pick the stream any more, but one may be using it. */
+static void clear_stream(cushim_destroy *destroy)
+{
+    cushim_driver *driver = csm_driver_of(destroy->kind->library);
+    if (!driver || !destroy->value || csm_is_default_stream(driver, destroy->value))
+        return;
+    if (destroy->records) {
+        struct barrier barrier = {.key = {GATE_STREAM, destroy->value}};
+        csm_barrier_raise(&barrier, driver);
+        csm_barrier_lift(&barrier);
+    }
+    destroy->capture = csm_capture_take(driver, (cushim_stream){.handle = destroy->value});
+}
+
+bool cushim_destroy_begin(cushim_destroy *destroy)
+{
+    const cushim_kind *kind = destroy->kind;
+    csm_thread();
+    cushim_driver *driver = csm_is_context(kind) ? csm_driver_of(kind->library) : NULL;
+    if (driver) {
+        destroy->ending = malloc(sizeof *destroy->ending);
+        if (!destroy->ending)
+            return csm_out_of_memory(kind->library, destroy->call);
+        csm_ending_begin(destroy->ending, driver, kind, destroy->value, false);
+    }
+    if (destroy->effect == CUSHIM_EFFECT_DESTROY || destroy->effect == CUSHIM_EFFECT_TRANSFER)
+        take_records(destroy);
+    if (kind->role == CUSHIM_ROLE_STREAM)
+        clear_stream(destroy);
+    return true;
+}
+
+void cushim_destroy_end(cushim_destroy *destroy, int64_t status)
+{
+    const cushim_kind *kind = destroy->kind;
+    bool succeeded = status == kind->library->codes.ok;
+    if (destroy->capture)
+        csm_capture_settle(destroy->capture, succeeded);
+    if (destroy->counts_taken && !succeeded)
+        csm_registry_return_counts(kind, destroy->value, destroy->counts_taken);
+
+    struct context *dead = NULL;
+    if (destroy->ending) {
+        csm_ending_finish(destroy->ending, succeeded && destroy->effect == CUSHIM_EFFECT_DESTROY);
+        dead = destroy->ending->marked;
+        free(destroy->ending);
+    }
+    for (struct cushim_record *record; (record = csm_unchain(&destroy->records));) {
+        if (succeeded)
+            csm_record_finish(record);
+        else
+            csm_registry_restore(record);
+    }
+    if (dead)
+        csm_contexts_bury(dead);
+}

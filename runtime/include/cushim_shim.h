@@ -1,0 +1,291 @@
+/* What generated shims need of the runtime. Bindings include cushim.h instead.
+ *
+ * Users commit generated shims, so this interface only grows: a structure gains fields in its
+ * reserved space, where zero means "as before", and an enumerator keeps its value. Handles and
+ * addresses travel as uint64_t and library statuses as int64_t, so that nothing here needs a
+ * library's header. Fields marked "runtime" start as zero and belong to the runtime. */
+#ifndef CUSHIM_SHIM_H
+#define CUSHIM_SHIM_H
+
+#include "cushim.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+/* A shim written for interface N works with every runtime whose range includes N. */
+#define CUSHIM_INTERFACE_OLDEST 1
+#define CUSHIM_INTERFACE 1
+
+typedef void (*cushim_fn)(void);
+
+/* Libraries */
+
+typedef struct {
+    const char *symbol; /* as the library exports it */
+    const char *name;   /* as users write it */
+    cushim_fn shim;
+    bool keeps_books;
+} cushim_function;
+
+/* The library's own codes. One that it lacks equals `ok`. */
+typedef struct {
+    int64_t ok, no_library, no_function, invalid, out_of_memory;
+    int64_t not_permitted, deinitialized, invalid_handle, not_initialized, stub;
+    int64_t reserved[6];
+} cushim_codes;
+
+typedef struct cushim_driver cushim_driver;
+
+typedef struct {
+    unsigned interface;
+    const char *name;
+    const char *variable;       /* the environment variable that names another file */
+    const char *const *sonames; /* ends with NULL */
+    const char *const *folders; /* where wheels and conda put it; NULL, or ends with NULL */
+    const char *probe;          /* an int f(int *) that a stub answers with codes.stub, or NULL */
+    cushim_codes codes;
+    const char *(*code_name)(int64_t code); /* NULL for an unknown code; may itself be NULL */
+    const cushim_function *functions;
+    _Atomic(cushim_fn) *addresses; /* one for each function */
+    size_t function_count;
+    cushim_driver *driver; /* NULL if the library has nothing to do with contexts */
+
+    _Atomic(struct cushim_outcome *) outcome; /* runtime */
+    atomic_bool guards_exit;                  /* runtime */
+    uint64_t reserved[8];
+} cushim_library;
+
+CUSHIM_API cushim_status cushim_library_load(cushim_library *library, const char *path);
+CUSHIM_API int cushim_library_has(cushim_library *library, const char *symbol_or_name);
+
+/* Loads the library if need be. Returns NULL, with an explanation, if it or the function is
+ * missing; cushim_last_library_status then gives the code to return. */
+CUSHIM_API cushim_fn cushim_library_resolve(cushim_library *library, size_t function);
+
+/* Given a function's address in the library, its shim if that keeps books; else the address. */
+CUSHIM_API void *cushim_library_redirect(cushim_library *library, void *address);
+
+/* The driver: the few operations that the runtime itself performs */
+
+enum {
+    CUSHIM_OP_CURRENT_CONTEXT,
+    CUSHIM_OP_CONTEXT_ID,
+    CUSHIM_OP_CURRENT_DEVICE,
+    CUSHIM_OP_PUSH_CONTEXT,
+    CUSHIM_OP_POP_CONTEXT,
+    CUSHIM_OP_SYNCHRONIZE_CONTEXT,
+    CUSHIM_OP_RECORD_CONTEXT,
+    CUSHIM_OP_RETAIN_PRIMARY,
+    CUSHIM_OP_RELEASE_PRIMARY,
+    CUSHIM_OP_CONTEXT_OF_GREEN,
+    CUSHIM_OP_CONTEXT_OF_STREAM,
+    CUSHIM_OP_CAPTURE_STATUS,
+    CUSHIM_OP_CAPTURE_GRAPH,
+    CUSHIM_OP_EXCHANGE_CAPTURE_MODE,
+    CUSHIM_OP_CREATE_EVENT,
+    CUSHIM_OP_SYNCHRONIZE_EVENT,
+    CUSHIM_OP_DESTROY_EVENT,
+    CUSHIM_OP_ADDRESS_RANGE,
+    CUSHIM_OP_CREATE_USER_OBJECT,
+    CUSHIM_OP_RELEASE_USER_OBJECT,
+    CUSHIM_OP_GRAPH_RETAIN,
+    CUSHIM_OP_GRAPH_RELEASE,
+    CUSHIM_OP_HOST_NODE_PARAMETERS,
+    CUSHIM_OP_SYNCHRONIZE_STREAM,
+    CUSHIM_OP_FUNCTION_NAME,
+    CUSHIM_OP_FUNCTION_PARAMETER,
+    CUSHIM_OP_KERNEL_NAME,
+    CUSHIM_OP_KERNEL_PARAMETER,
+    CUSHIM_OP_ROOM = 48
+};
+
+struct cushim_driver {
+    cushim_library *library;
+    const char *symbols[CUSHIM_OP_ROOM];
+    struct {
+        int invalid_context, context_destroyed;
+        int legacy_stream, per_thread_stream, relaxed_capture, capture_active;
+        int event_flags, user_object_flags, graph_retain_flags;
+        int reserved[20];
+    } values;
+
+    _Atomic(cushim_fn) found[CUSHIM_OP_ROOM]; /* runtime */
+    atomic_bool ready;                        /* runtime */
+};
+
+/* A stream argument. Under the per-thread default stream, 0 means another stream. */
+typedef struct {
+    uint64_t handle;
+    bool given, per_thread;
+} cushim_stream;
+
+/* Objects */
+
+typedef enum {
+    CUSHIM_ROLE_HANDLE,
+    CUSHIM_ROLE_MEMORY,
+    CUSHIM_ROLE_ADDRESS_RANGE,
+    CUSHIM_ROLE_STREAM,
+    CUSHIM_ROLE_CONTEXT,
+    CUSHIM_ROLE_PRIMARY_CONTEXT, /* its value is the device */
+    CUSHIM_ROLE_GREEN_CONTEXT
+} cushim_role;
+
+typedef enum { CUSHIM_CONTEXT_NONE, CUSHIM_CONTEXT_DIES, CUSHIM_CONTEXT_SURVIVES } cushim_fate;
+
+typedef struct {
+    const char *name;
+    const char *space;  /* values are unique within a space, across all shims */
+    const char *family; /* kinds of one family accept each other's destroy */
+    cushim_library *library;
+    cushim_role role;
+    cushim_fate fate; /* what its context's death does to it */
+    bool counted, always_recorded, outside_captures;
+    bool per_context; /* its values are unique only within a context */
+    const char *destroyer;
+    int64_t (*destroy)(uint64_t value, uint64_t size, uint64_t count);
+    int64_t (*destroy_on_stream)(uint64_t value, uint64_t stream); /* may be NULL */
+    uint64_t reserved[4];
+} cushim_kind;
+
+/* A shim fills in what it knows, calls begin, calls the library unless begin returned false, adds
+ * the results and calls end. After false, cushim_last_library_status gives the code to return. */
+typedef struct {
+    const cushim_kind *kind;
+    const char *call;
+    cushim_ref *ref; /* NULL if nobody is to own it */
+    cushim_stream stream;
+    const cushim_kind *stream_kind;
+    bool ends_capture;
+    uint64_t value, size, count;
+    uint64_t context; /* of a primary context */
+    const cushim_kind *parent_kind;
+    uint64_t parent;
+
+    struct cushim_record *record;   /* runtime */
+    struct cushim_capture *capture; /* runtime */
+    uint64_t context_id;            /* runtime */
+    bool knows_context, captured;   /* runtime */
+    uint64_t reserved[2];
+} cushim_create;
+
+CUSHIM_API bool cushim_create_begin(cushim_create *create);
+CUSHIM_API void cushim_create_end(cushim_create *create, int64_t status);
+
+typedef enum {
+    CUSHIM_EFFECT_DESTROY,
+    CUSHIM_EFFECT_TRANSFER, /* it lives on under another owner */
+    CUSHIM_EFFECT_DETACH,   /* a context, which may live on */
+    CUSHIM_EFFECT_RESET     /* a primary context ends, and its count stays */
+} cushim_effect;
+
+#define CUSHIM_ANY_DEVICE UINT64_MAX
+
+typedef struct {
+    const cushim_kind *kind;
+    const char *call;
+    cushim_effect effect;
+    uint64_t value, size, count;
+
+    struct cushim_record *records;  /* runtime */
+    struct cushim_ending *ending;   /* runtime */
+    struct cushim_capture *capture; /* runtime */
+    uint64_t counts_taken;          /* runtime */
+    uint64_t reserved[2];
+} cushim_destroy;
+
+CUSHIM_API bool cushim_destroy_begin(cushim_destroy *destroy);
+CUSHIM_API void cushim_destroy_end(cushim_destroy *destroy, int64_t status);
+
+/* The call that starts a stream capture. The call that ends one is a create. */
+typedef struct {
+    cushim_library *library;
+    const char *call;
+    cushim_stream stream;
+    const cushim_kind *graph_kind;
+    uint64_t graph; /* if the caller supplies one */
+
+    struct cushim_capture *capture; /* runtime */
+    uint64_t reserved[2];
+} cushim_start;
+
+CUSHIM_API bool cushim_start_begin(cushim_start *start);
+CUSHIM_API void cushim_start_end(cushim_start *start, int64_t status);
+
+/* Closures */
+
+typedef enum {
+    CUSHIM_LIFETIME_ONCE,       /* at most one call */
+    CUSHIM_LIFETIME_STREAM,     /* the same, or its graph's if the stream is capturing */
+    CUSHIM_LIFETIME_GRAPH,      /* as long as a graph, its clones and its execs */
+    CUSHIM_LIFETIME_NODE,       /* the same, where the node's graph is known */
+    CUSHIM_LIFETIME_MANUAL,     /* until its ref is released */
+    CUSHIM_LIFETIME_REGISTERED, /* until it is unregistered */
+    CUSHIM_LIFETIME_OWNER       /* until it is replaced, or its owner is destroyed */
+} cushim_lifetime;
+
+/* One type of callback. Its arguments, and its result if it has one, travel in a structure. */
+typedef struct {
+    cushim_fn trampoline;
+    void (*invoke)(cushim_fn function, void *data, void *arguments);
+    size_t arguments_size;
+    bool returns_value;
+    uint64_t reserved[2];
+} cushim_callback;
+
+/* One function that takes a callback. */
+typedef struct {
+    cushim_library *library;
+    const char *call;
+    const cushim_callback *callback;
+    cushim_lifetime lifetime;
+    int64_t (*unregister)(uint64_t handle, uint64_t key);
+
+    _Atomic(cushim_ref) current; /* runtime: the closure of a setter that has no owner */
+    uint64_t reserved[4];
+} cushim_site;
+
+/* If begin sets `token`, the library gets the trampoline and the token; otherwise the caller's own
+ * arguments. After a registration's end, `token` is also the handle for the caller. */
+typedef struct {
+    cushim_site *site;
+    cushim_fn function;
+    void *data;
+    cushim_client *client;
+    cushim_drop_fn drop;
+    cushim_ref *ref;
+    bool passes_through; /* the plain form of a setter: it only replaces a closure */
+    cushim_stream stream;
+    const cushim_kind *graph_kind;
+    uint64_t graph, node;
+    uint64_t handle, key; /* what unregistering takes */
+    const cushim_kind *owner_kind;
+    uint64_t owner;
+    void *token;
+
+    uint64_t user_object; /* runtime */
+    uint64_t reserved[2];
+} cushim_closure;
+
+CUSHIM_API bool cushim_closure_begin(cushim_closure *closure);
+CUSHIM_API void cushim_closure_end(cushim_closure *closure, int64_t status);
+
+/* What a pointer among a callback's arguments leads to, so that a queued call can keep a copy. */
+typedef struct {
+    size_t offset; /* of the pointer, in the structure of arguments */
+    size_t size;   /* in bytes, or CUSHIM_UNTIL_NUL; the copy is always followed by a NUL */
+} cushim_pointee;
+
+#define CUSHIM_UNTIL_NUL SIZE_MAX
+
+/* The body of every trampoline. */
+CUSHIM_API void cushim_closure_call(void *token, void *arguments, const cushim_pointee *pointees,
+                                    size_t pointee_count);
+
+CUSHIM_API int64_t cushim_closure_unregister(cushim_site *site, uint64_t handle, uint64_t key);
+
+/* If these are a trampoline and a live token, replaces them with the user's function and data. */
+CUSHIM_API bool cushim_closure_reveal(cushim_fn *function, void **data);
+
+#endif

@@ -1,0 +1,15 @@
+/* Opening a library, for the rest of the runtime. */
+#ifndef CUSHIM_LOADER_H
+#define CUSHIM_LOADER_H
+
+#include "errors.h"
+
+/* The library's handle, or NULL. Makes the first attempt if need be, and explains nothing. */
+void *csm_library_handle(cushim_library *library);
+
+/* Calls `try_path` for each file of this name where toolkits, conda and wheels put libraries,
+ * until it returns true. */
+bool csm_search(const cushim_library *library, const char *soname,
+                bool (*try_path)(const char *, void *), void *state);
+
+#endif

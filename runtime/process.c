@@ -1,0 +1,79 @@
+#include "process.h"
+
+#include "captures.h"
+#include "closures.h"
+#include "contexts.h"
+#include "gate.h"
+#include "registry.h"
+#include "worker.h"
+
+#include <stdlib.h>
+
+_Thread_local struct thread csm_this_thread;
+
+/* Written only in a new child, which has one thread. */
+static unsigned fork_depth;
+
+static void start_afresh(void)
+{
+    csm_refs_start();
+    csm_registry_start();
+    csm_contexts_start();
+    csm_gate_start();
+    csm_captures_start();
+    csm_closures_start();
+    csm_worker_start();
+}
+
+static void in_child(void)
+{
+    struct thread *thread = &csm_this_thread;
+    thread->id = 0;
+    thread->is_worker = false;
+    thread->context = NULL;
+    for (int pool = 0; pool < POOL_COUNT; pool++)
+        thread->caches[pool].count = 0;
+    fork_depth++;
+    start_afresh();
+}
+
+static void at_thread_end(void *state)
+{
+    struct thread *thread = state;
+    thread->watched = false; /* a later destructor may come back, and is then watched again */
+    csm_refs_return_caches(thread->caches);
+    csm_context_put(thread->context);
+    free(thread->spare_context);
+    thread->context = thread->spare_context = NULL;
+}
+
+static void set_up(void)
+{
+    start_afresh();
+    csm_watch_process(in_child, at_thread_end);
+}
+
+void csm_set_up(void)
+{
+    csm_once(set_up);
+}
+
+void csm_adopt_thread(struct thread *thread)
+{
+    csm_set_up();
+    csm_watch_thread(thread);
+    thread->watched = true;
+}
+
+uint32_t csm_this_thread_id(void)
+{
+    struct thread *thread = csm_thread();
+    if (!thread->id)
+        thread->id = csm_thread_id();
+    return thread->id;
+}
+
+unsigned csm_fork_depth(void)
+{
+    return fork_depth;
+}

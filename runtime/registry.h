@@ -1,0 +1,71 @@
+/* The map from a space and a value to its record, shared by all shims and sharded by value.
+ *
+ * The driver hands out a freed address again at once, so a record is detached before the call that
+ * frees its object. Its detacher then either restores it or gives it to csm_record_finish. */
+#ifndef CUSHIM_REGISTRY_H
+#define CUSHIM_REGISTRY_H
+
+#include "records.h"
+
+#include <string.h>
+
+/* Addresses are filed by cell, so that an interior address leads to a small allocation. */
+enum { CELL_BITS = 9 };
+
+void csm_registry_start(void);
+
+static inline bool csm_same_text(const char *a, const char *b)
+{
+    return a == b || strcmp(a, b) == 0;
+}
+
+/* Lists a new record, and ends those that it proves dead. */
+void csm_registry_publish(struct cushim_record *record);
+
+/* Detaches what a plain destroy of `counts` counts of this value ends, onto a chain: unowned
+ * counts first. Returns the counts that came off a record that stays. `context_id` matters only
+ * for a per-context kind. */
+uint64_t csm_registry_take(const cushim_kind *kind, uint64_t value, uint64_t context_id,
+                           uint64_t counts, struct cushim_record **chain);
+void csm_registry_return_counts(const cushim_kind *kind, uint64_t value, uint64_t counts);
+
+/* False if it is no longer listed. The caller has a claim on it. */
+bool csm_registry_detach(struct cushim_record *record);
+
+/* After a destroy that failed. If its value has been reused or its context has died, it ends. */
+void csm_registry_restore(struct cushim_record *record);
+
+/* Ends the children of a dead context, and orphans those that survive it. */
+void csm_registry_sweep(struct context *context);
+
+/* Returns the record with its shard locked, or NULL. */
+struct cushim_record *csm_record_lock(cushim_ref ref);
+void csm_record_lock_claimed(struct cushim_record *record);
+void csm_record_unlock(struct cushim_record *record);
+/* With its shard locked. */
+void csm_record_view(struct cushim_record *record, struct view *view);
+/* With its shard locked: unlists it; csm_record_left must follow once that is unlocked. */
+void csm_record_unlist(struct cushim_record *record);
+void csm_record_left(struct cushim_record *record);
+/* Unlocks. If nothing lists or claims it any more, returns true: the caller retires it. */
+bool csm_record_unlock_last(struct cushim_record *record);
+
+/* A record of this value in the kind's space; an owned one if there is one. */
+bool csm_registry_look_up(const cushim_kind *kind, uint64_t value, struct view *view);
+
+/* A record that starts in this cell and holds the address. A NULL space means any memory. */
+bool csm_registry_look_in_cell(const char *space, uint64_t cell, uint64_t address,
+                               struct view *view);
+
+static inline bool csm_record_holds(const struct cushim_record *record, const char *space,
+                                    uint64_t address)
+{
+    return (address == record->value || address - record->value < record->size) &&
+           (space ? csm_same_text(record->kind->space, space)
+                  : record->kind->role == CUSHIM_ROLE_MEMORY);
+}
+
+/* Calls `visit` with a shard locked, for each record. */
+void csm_registry_visit(void (*visit)(const struct cushim_record *, void *), void *state);
+
+#endif

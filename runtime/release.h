@@ -1,0 +1,10 @@
+/* Destroying an owned object on behalf of its ref. */
+#ifndef CUSHIM_RELEASE_H
+#define CUSHIM_RELEASE_H
+
+#include "worker.h"
+
+/* The task of a record that is due. CUSHIM_OK also when it has been put off again. */
+cushim_status csm_release_task(struct task *task);
+
+#endif
