@@ -91,9 +91,22 @@ static CXCursor only_call(struct reader *reader, CXCursor definition)
     return statement.kind == CXCursor_CallExpr ? statement : clang_getNullCursor();
 }
 
-static CXType canonical_type(CXCursor cursor)
+/* Whether every caller of the inline function could call the other one just as well. */
+static bool can_stand_in(CXCursor callee, CXCursor inline_function)
 {
-    return clang_getCanonicalType(clang_getCursorType(cursor));
+    CXType taking = clang_getCanonicalType(clang_getCursorType(callee));
+    CXType giving = clang_getCanonicalType(clang_getCursorType(inline_function));
+    int count = clang_Cursor_getNumArguments(inline_function);
+    bool fits = clang_equalTypes(clang_getResultType(taking), clang_getResultType(giving)) &&
+                clang_Cursor_getNumArguments(callee) == count;
+    for (unsigned i = 0; fits && i < (unsigned)count; i++) {
+        CXType taken = clang_getArgType(taking, i);
+        CXType given = clang_getArgType(giving, i);
+        fits = clang_equalTypes(taken, given) ||
+               (given.kind == CXType_Pointer &&
+                clang_isConstQualifiedType(clang_getPointeeType(taken)));
+    }
+    return fits;
 }
 
 CXCursor cursor_forwards_to(struct reader *reader, CXCursor function)
@@ -104,8 +117,7 @@ CXCursor cursor_forwards_to(struct reader *reader, CXCursor function)
     CXCursor callee = clang_getCursorReferenced(call);
     int count = clang_Cursor_getNumArguments(definition);
     if (callee.kind != CXCursor_FunctionDecl || !cursor_is_exported(callee) ||
-        !clang_equalTypes(canonical_type(callee), canonical_type(definition)) ||
-        clang_Cursor_getNumArguments(call) != count)
+        !can_stand_in(callee, definition) || clang_Cursor_getNumArguments(call) != count)
         return none;
     for (unsigned i = 0; i < (unsigned)count; i++) {
         CXCursor argument = cursor_bare(clang_Cursor_getArgument(call, i));
