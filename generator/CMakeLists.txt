@@ -20,7 +20,7 @@ target_link_libraries(cushim_generator
     PUBLIC cushim_jansson
     PRIVATE cushim_libclang Threads::Threads ${CMAKE_DL_LIBS})
 
-foreach(part bind/bind sim/sim python/python cli/init cli/doctor cli/diff)
+foreach(part bind/bind sim/sim python/python cli/init cli/doctor)
     get_filename_component(name "${part}" NAME)
     string(TOUPPER "${name}" upper)
     if("${part}.c" IN_LIST sources OR (NOT part MATCHES "^cli" AND sources MATCHES "(^|;)${name}/"))

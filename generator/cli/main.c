@@ -7,10 +7,7 @@
 #include <string.h>
 
 static const struct command *const commands[] = {
-    &generate_command, &check_command, &model_command,
-#ifdef HAVE_DIFF
-    &diff_command,
-#endif
+    &generate_command, &check_command, &model_command, &diff_command,
 #ifdef HAVE_INIT
     &init_command,
 #endif
@@ -107,6 +104,7 @@ int main(int argc, char **argv)
 {
     struct arena arena = {0};
     struct diag diag = {.arena = &arena};
+    heap_prepare();
     arena_hold_json(&arena);
     enum exit_status status = run(&arena, &diag, argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout))

@@ -118,6 +118,25 @@ static int append_chunk(const char *bytes, size_t size, void *text)
     return 0;
 }
 
+static bool needs_no_escape(const char *string)
+{
+    while ((unsigned char)*string >= ' ' && *string != '"' && *string != '\\')
+        string++;
+    return !*string;
+}
+
+/* Jansson sets up a hash table for each call, which costs more than a name does. */
+static void write_plain(struct text *text, const json_t *value)
+{
+    if (json_is_string(value) && needs_no_escape(json_string_value(value))) {
+        text_add(text, "\"");
+        text_add(text, json_string_value(value));
+        text_add(text, "\"");
+    } else {
+        json_dump_callback(value, append_chunk, text, JSON_COMPACT | JSON_ENCODE_ANY);
+    }
+}
+
 static void write_list(struct writer *writer, const json_t *list, const struct shape *shape,
                        bool own_lines)
 {
@@ -175,7 +194,7 @@ static void write_value(struct writer *writer, const json_t *value, const struct
     else if (shape && json_is_object(value))
         write_object(writer, value, shape);
     else
-        json_dump_callback(value, append_chunk, &writer->text, JSON_COMPACT | JSON_ENCODE_ANY);
+        write_plain(&writer->text, value);
 }
 
 const char *model_export(struct arena *arena, const json_t *model)

@@ -1,11 +1,14 @@
 #include "support/arena.h"
 
 #include <jansson.h>
+#include <malloc.h>
 #include <stdalign.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* Under AddressSanitizer each allocation is a block of its own, so that overruns are seen. */
 #if defined(__has_feature)
@@ -123,6 +126,26 @@ void arena_hold_json(struct arena *arena)
 {
     json_arena = arena;
     json_set_alloc_funcs(allocate_json, keep_json);
+}
+
+/* A fifth of a run went on page faults, libclang's and ours. So all threads share one heap, which
+ * grows in one step and gets huge pages. Each call is a hint, and may fail. */
+void heap_prepare(void)
+{
+#if defined(__GLIBC__) && defined(MADV_HUGEPAGE)
+    enum { STEP = 32 << 20, HUGE_PAGE = 2 << 20 };
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_TOP_PAD, 2 * STEP);
+    mallopt(M_MMAP_THRESHOLD, STEP);
+    mallopt(M_TRIM_THRESHOLD, 8 * STEP);
+    char *start = sbrk(0);
+    void *volatile forces_growth = malloc(HUGE_PAGE);
+    free(forces_growth);
+    char *end = sbrk(0);
+    start += -(uintptr_t)start % HUGE_PAGE;
+    if (start < end)
+        madvise(start, (size_t)(end - start), MADV_HUGEPAGE);
+#endif
 }
 
 void arena_free(struct arena *arena)

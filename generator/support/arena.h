@@ -28,6 +28,9 @@ void *arena_grow(struct arena *arena, void *items, size_t count, size_t item_siz
  * json_dumps returns may be given to free. */
 void arena_hold_json(struct arena *arena);
 
+/* Asks the C library for a heap that suits one short run. Call it first, if at all. */
+void heap_prepare(void);
+
 void arena_free(struct arena *arena);
 
 #endif
