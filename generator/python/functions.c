@@ -1,0 +1,139 @@
+/* One row for each function that can be bound, and a reason for each that cannot. */
+#include "python/python.h"
+
+#include <string.h>
+
+void python_add_unbound(struct python *python, const char *name, const char *reason)
+{
+    append_to(
+        python->output, "unbound",
+        json_pack("{ssss}", "name", name, "reason", text_c_literal(python->pass->arena, reason)));
+}
+
+static bool is_output(const json_t *row)
+{
+    return text_starts_with(get_string(row, "role"), "OUT") || python_is(row, "inout") ||
+           python_is(row, "result");
+}
+
+static bool is_input(const json_t *row)
+{
+    return python_is(row, "inout") || !(is_output(row) || python_is(row, "variant_size"));
+}
+
+/* A function that returns text gives it as its last output, after a status of success. */
+static const char *add_result(struct python *python, const json_t *function, json_t *rows)
+{
+    if (get_flag(function, "returns_status"))
+        return NULL;
+    const json_t *pointee = pointee_of(json_object_get(function, "result"));
+    if (!is_char(pointee) || !get_flag(pointee, "const"))
+        return "it returns neither a status nor text";
+    json_t *row =
+        json_pack("{sssO}", "name", "result", "type", python_plain_type(python, "string"));
+    python_set_word(python, row, "role", "result");
+    json_array_append_new(rows, row);
+    return NULL;
+}
+
+static void sort_parameters(json_t *bound, const json_t *function)
+{
+    const char *handle = get_string(json_object_get(function, "owned"), "handle");
+    json_int_t optional = 0;
+    size_t i = 0;
+    json_t *row = NULL;
+    json_array_foreach (json_object_get(bound, "rows"), i, row) {
+        bool is_handle = handle && member_is(row, "c_name", handle);
+        set_flag(row, "is_owned", is_handle);
+        if (is_handle) {
+            set_integer(bound, "handle", (json_int_t)i);
+            json_object_set(bound, "owned_input", is_output(row) ? NULL : row);
+        }
+        if (!python_is(row, "result"))
+            append_to(bound, "passed", row);
+        if (is_output(row))
+            append_to(bound, "outputs", row);
+        if (is_input(row)) {
+            append_to(bound, "inputs", row);
+            optional = get_flag(row, "defaults_to_zero") ? optional + 1 : 0;
+        }
+    }
+    if (optional)
+        set_integer(bound, "optional", optional);
+    set_integer(bound, "count", (json_int_t)i);
+}
+
+static void add_members(struct python *python, json_t *bound, const json_t *function)
+{
+    const char *name = get_string(function, "name");
+    python_add_member(python, name, "function", bound);
+    size_t i = 0;
+    json_t *alias = NULL;
+    json_array_foreach (json_object_get(function, "aliases"), i, alias)
+        python_add_member(python, get_string(alias, "name"), "function", bound);
+    if (get_flag(bound, "has_owned_form"))
+        python_add_member(python, arena_printf(python->pass->arena, "%s_owned", name),
+                          "owned_function", bound);
+}
+
+static void add_function(struct python *python, const json_t *function, bool never_blocks)
+{
+    const char *name = get_string(function, "name"), *why_not = NULL;
+    json_t *rows = python_parameters(python, function, &why_not);
+    if (json_array_size(rows) > PYTHON_MAX_PARAMETERS)
+        why_not = "it has too many parameters";
+    if (why_not || (why_not = add_result(python, function, rows))) {
+        python_add_unbound(python, name, why_not);
+        return;
+    }
+    json_t *bound = json_pack("{sssOsb}", "id", name, "rows", rows, "never_blocks", never_blocks);
+    static const char *const copied[] = {"shim",     "owned_shim", "closure_shim",
+                                         "variants", "deprecated", "returns_status"};
+    for (size_t i = 0; i < sizeof copied / sizeof *copied; i++)
+        json_object_set(bound, copied[i], json_object_get(function, copied[i]));
+    set_flag(bound, "has_owned_form",
+             get_flag(function, "owned_shim") || get_flag(function, "closure_shim"));
+    sort_parameters(bound, function);
+    append_to(python->output, "bound", bound);
+    add_members(python, bound, function);
+}
+
+/* A function that measures another's buffer is declared ahead of the tables. */
+static void declare_measures(struct python *python)
+{
+    size_t i = 0, j = 0;
+    json_t *bound = NULL, *row = NULL;
+    json_array_foreach (json_object_get(python->output, "bound"), i, bound) {
+        json_array_foreach (json_object_get(bound, "rows"), j, row) {
+            const char *name = get_string(row, "measure");
+            if (!name)
+                continue;
+            const json_t *query =
+                json_object_get(json_object_get(python->members, name), "function");
+            const json_t *inputs = json_object_get(query, "inputs");
+            if (json_array_size(json_object_get(query, "outputs")) != 1 ||
+                json_array_size(inputs) > j ||
+                !python_is(json_array_get(json_object_get(query, "rows"), json_array_size(inputs)),
+                           "out"))
+                pass_error(python->pass, NULL,
+                           "%s cannot measure for %s: it must take the first arguments of that "
+                           "function, then a pointer to the length",
+                           name, get_string(bound, "id"));
+            append_to(python->output, "measures", json_pack("{ss}", "name", name));
+        }
+    }
+}
+
+void python_add_functions(struct python *python)
+{
+    json_t *quick = json_object(), *pattern = NULL, *function = NULL;
+    size_t i = 0, j = 0;
+    json_array_foreach (json_object_get(python->section, "never_block"), i, pattern) {
+        const json_t *matches = pass_match(python->pass, json_string_value(pattern), pattern);
+        json_array_foreach (matches, j, function)
+            set_flag(quick, get_string(function, "name"), true);
+    }
+    json_array_foreach (json_object_get(python->pass->model, "functions"), i, function)
+        add_function(python, function, get_flag(quick, get_string(function, "name")));
+    declare_measures(python);
+}
