@@ -10,7 +10,7 @@ enum severity { COMPATIBLE, BREAKING };
 
 /* One model's declarations, by name. */
 struct side {
-    json_t *functions, *skipped, *symbols, *records, *typedefs, *values;
+    json_t *functions, *skipped, *symbols, *aliases, *records, *typedefs, *values;
 };
 
 struct comparison {
@@ -75,11 +75,15 @@ static bool tightens_const(const json_t *before, const json_t *after)
 static void compare_function(struct comparison *c, const json_t *before, const json_t *after)
 {
     const char *name = get_string(before, "name");
-    if (shapes_differ(c, before, after) || tightens_const(before, after))
-        note(c, BREAKING, "signature", "function", name, prototype(c, before), prototype(c, after));
-    else if (member_is(after, "name", name) && differ(prototype(c, before), prototype(c, after)))
-        note(c, COMPATIBLE, "respelled", "function", name, prototype(c, before),
-             prototype(c, after));
+    const char *was = prototype(c, before);
+    const char *is = prototype(c, after);
+    bool breaks = shapes_differ(c, before, after) || tightens_const(before, after);
+    if (breaks && !differ(was, is)) /* only a typedef changed */
+        note(c, BREAKING, "retyped", "function", name, NULL, is);
+    else if (breaks)
+        note(c, BREAKING, "signature", "function", name, was, is);
+    else if (member_is(after, "name", name) && differ(was, is))
+        note(c, COMPATIBLE, "respelled", "function", name, was, is);
 
     /* Shims are named after symbols, so losing one breaks binaries; gaining a variant does not. */
     if (differ(symbols(c, before), symbols(c, after)))
@@ -92,15 +96,16 @@ static void compare_function(struct comparison *c, const json_t *before, const j
 
 static void compare_lost_name(struct comparison *c, const char *name, const json_t *function)
 {
-    const json_t *heir = json_object_get(c->after.symbols, get_string(function, "symbol"));
+    const json_t *alias = json_object_get(c->after.aliases, name);
+    const json_t *heir =
+        alias ? alias : json_object_get(c->after.symbols, get_string(function, "symbol"));
     const char *reason = get_string(json_object_get(c->after.skipped, name), "reason");
     if (reason) {
         note(c, BREAKING, "skipped", "function", name, NULL, reason);
     } else if (!heir) {
         note(c, BREAKING, "removed", "function", name, prototype(c, function), NULL);
     } else {
-        bool still_works = get_named(json_object_get(heir, "aliases"), name) != NULL;
-        note(c, still_works ? COMPATIBLE : BREAKING, "renamed", "function", name, name,
+        note(c, alias ? COMPATIBLE : BREAKING, "renamed", "function", name, name,
              get_string(heir, "name"));
         compare_function(c, function, heir);
     }
@@ -284,13 +289,18 @@ static struct side index_model(const json_t *model)
     struct side side = {.functions = index_by_name(json_object_get(model, "functions")),
                         .skipped = index_by_name(json_object_get(model, "skipped")),
                         .symbols = json_object(),
+                        .aliases = json_object(),
                         .records = index_records(json_object_get(model, "records")),
                         .typedefs = index_by_name(json_object_get(model, "typedefs")),
                         .values = json_object()};
     const char *name = NULL;
     json_t *function = NULL;
-    json_object_foreach (side.functions, name, function)
+    json_object_foreach (side.functions, name, function) {
+        const json_t *aliases = json_object_get(function, "aliases");
         json_object_set(side.symbols, get_string(function, "symbol"), function);
+        for (size_t i = 0; i < json_array_size(aliases); i++)
+            json_object_set(side.aliases, get_string(json_array_get(aliases, i), "name"), function);
+    }
     /* To a user it is no change if a macro becomes an enumerator. */
     const json_t *enums = json_object_get(model, "enums");
     for (size_t i = 0; i < json_array_size(enums); i++)

@@ -47,6 +47,9 @@ static json_t *name_tagged(struct reader *reader, CXCursor declaration, const ch
     const char *name = tag ? tag + 1 : spelling;
     if (anonymous)
         name = hint;
+    /* What is built into the compiler, as the inside of va_list is, has no name in C either. */
+    anonymous = anonymous ||
+                clang_equalLocations(clang_getCursorLocation(declaration), clang_getNullLocation());
     while (table_get_name(&reader->entity_names, name))
         name = arena_printf(reader->arena, "%s_", name);
     json_t *json = named_object(name);
@@ -88,6 +91,10 @@ static json_t *start_record(struct reader *reader, CXCursor declaration, const c
     CXType type = clang_getCursorType(declaration);
     bool opaque = clang_Type_getSizeOf(type) < 0;
     json_t *json = name_tagged(reader, declaration, hint);
+    /* A typedef that gives the record its only name may also raise its alignment. */
+    const struct item *named = table_get_name(&reader->type_by_name, get_string(json, "spelling"));
+    if (named)
+        type = clang_getCursorType(named->cursor);
     set_flag(json, "union", declaration.kind == CXCursor_UnionDecl);
     set_flag(json, "opaque", opaque);
     set_integer(json, "size", opaque ? 0 : clang_Type_getSizeOf(type));
@@ -183,13 +190,20 @@ static enum CXVisitorResult read_field(CXCursor cursor, CXClientData data)
     return CXVisit_Continue;
 }
 
+/* The inside of FILE and its like is the C library's business, and differs between systems. */
+static bool is_private(const struct reader *reader, const json_t *record)
+{
+    const struct item *item = table_get_name(&reader->type_by_name, get_string(record, "spelling"));
+    return *get_string(record, "name") == '_' && item && item->file->system && !item->file->near;
+}
+
 static void finish_records(struct reader *reader)
 {
     while (reader->unfinished) {
         const struct entity *entity = reader->unfinished;
         reader->unfinished = entity->next_unfinished;
         struct record_reading reading = {.reader = reader, .record = entity->json};
-        if (!get_flag(entity->json, "opaque"))
+        if (!get_flag(entity->json, "opaque") && !is_private(reader, entity->json))
             clang_Type_visitFields(clang_getCursorType(entity->declaration), read_field, &reading);
     }
 }
