@@ -1,0 +1,37 @@
+# Bash completion for cushim. Commands, options and bundled specs come from the program's own help.
+# shellcheck shell=bash
+
+_cushim_help() {
+    "${COMP_WORDS[0]/#\~/$HOME}" "$@" --help 2>/dev/null
+}
+
+_cushim_offer() {
+    mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen "$@" -- "${COMP_WORDS[COMP_CWORD]}")
+}
+
+_cushim() {
+    local command=${COMP_WORDS[1]} current=${COMP_WORDS[COMP_CWORD]}
+    COMPREPLY=()
+    if ((COMP_CWORD == 1)); then
+        _cushim_offer -W "--help --version
+            $(_cushim_help | sed -n '/^Commands:/,/^$/s/^  \([a-z]*\) .*/\1/p')"
+        return
+    fi
+    case ${COMP_WORDS[COMP_CWORD - 1]} in
+    -o | --output | -I | --templates | --old | --new) _cushim_offer -d ;;
+    --depfile) _cushim_offer -f ;;
+    --target) _cushim_offer -W "c sim python" ;;
+    -D | --library | --name) ;;
+    *)
+        if [[ $current == -* ]]; then
+            _cushim_offer -W "--help
+                $(_cushim_help "$command" | sed -n 's/^  \(-[-A-Za-z]*\) .*/\1/p')"
+        else
+            _cushim_offer -W "$(_cushim_help "$command" | sed -n 's/^SPEC is .*: //p' | tr -d ,.)"
+            _cushim_offer -f
+        fi
+        ;;
+    esac
+}
+
+complete -o filenames -F _cushim cushim
