@@ -33,6 +33,11 @@ struct cushim_client {
 static _Atomic(cushim_client *) all_clients;
 static _Atomic uint64_t lost_calls;
 
+void csm_clients_start(void)
+{
+    lost_calls = 0;
+}
+
 static bool is_inherited(const cushim_client *client)
 {
     return client->fork_depth != csm_fork_depth();
@@ -204,11 +209,12 @@ cushim_status cushim_client_close(cushim_client *client, int timeout_ms)
         csm_flag_raise(client->fd);
     csm_wake_all(&client->changed);
     csm_unlock(&client->lock);
-    csm_closures_end_client(client);
+
+    /* A registration that the driver refuses fires the log callbacks, and one may close. */
+    bool from_inside = csm_closures_end_client(client) || is_running_here(client);
     if (is_inherited(client))
         return CUSHIM_OK;
 
-    bool from_inside = is_running_here(client);
     int ignored = 0;
     csm_acquire(&client->lock);
     while (client->closures) {
@@ -223,7 +229,9 @@ cushim_status cushim_client_close(cushim_client *client, int timeout_ms)
     if (!client->closures)
         return CUSHIM_OK;
     if (from_inside)
-        return csm_explain(CUSHIM_WOULD_DEADLOCK, "cushim_client_close: called from one of the "
-                                                  "client's own callbacks; call it again outside");
-    return csm_explain(CUSHIM_TIMEOUT, "cushim_client_close: a callback is still running");
+        return csm_explain(CUSHIM_WOULD_DEADLOCK,
+                           "cushim_client_close: this thread is inside one of the client's calls, "
+                           "drops or registrations; call it again outside");
+    return csm_explain(CUSHIM_TIMEOUT,
+                       "cushim_client_close: a call, drop or registration is still running");
 }

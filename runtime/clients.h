@@ -24,6 +24,8 @@ struct delivery *csm_delivery_reserve(cushim_ref token, const cushim_callback *c
 /* Returns how many calls and drops ran. */
 int csm_deliver(cushim_client *client, struct delivery *delivery, bool discard);
 
+void csm_clients_start(void);
+
 /* NULL is a direct client that never closes. */
 bool csm_client_is_queued(const cushim_client *client);
 bool csm_client_is_closed(const cushim_client *client);

@@ -19,6 +19,7 @@ void csm_closures_start(void)
         csm_lock_init(&shard->lock);
         shard->undropped = 0;
     }
+    csm_clients_start();
 }
 
 /* Neighbouring slots tend to be one thread's, and so share a lock that others seldom want. */
@@ -48,6 +49,7 @@ cushim_ref csm_closure_publish(struct closure *closure, const struct closure *mo
         enum { HEAD = sizeof closure->slot };
         memcpy((char *)closure + HEAD, (const char *)model + HEAD, sizeof *closure - HEAD);
         closure->exists = closure->live = closure->registering = true;
+        closure->registrar = &csm_this_thread;
         if (context && !context->dead)
             csm_list_add(&context->closures[shard - shards], &closure->sibling);
         shard->undropped++;
@@ -148,14 +150,18 @@ bool csm_closure_end_use(cushim_ref token, enum leave leave)
     return csm_closure_settle(closure, leave);
 }
 
+/* A drop may fork. This walk and the next then stop in the child, which must run no drop. */
 void csm_closures_sweep(struct context *context)
 {
+    unsigned fork_depth = csm_fork_depth();
     for (size_t i = 0; i < CLOSURE_SHARDS; i++) {
         csm_acquire(&shards[i].lock);
         while (context->closures[i]) {
             struct closure *closure = CSM_CONTAINER(context->closures[i], struct closure, sibling);
             csm_closure_stop(closure);
             csm_closure_settle(closure, DIRECT_DROPS);
+            if (csm_fork_depth() != fork_depth)
+                return;
             csm_acquire(&shards[i].lock);
         }
         csm_unlock(&shards[i].lock);
@@ -163,19 +169,24 @@ void csm_closures_sweep(struct context *context)
 }
 
 /* A close is rare, so it walks all slots and spares each registration a list. */
-void csm_closures_end_client(const cushim_client *client)
+bool csm_closures_end_client(const cushim_client *client)
 {
+    unsigned fork_depth = csm_fork_depth();
+    bool registering_here = false;
     uint32_t index, end;
-    for (csm_slot_range(POOL_CLOSURES, &index, &end); index < end; index++) {
+    csm_slot_range(POOL_CLOSURES, &index, &end);
+    for (; index < end && csm_fork_depth() == fork_depth; index++) {
         struct closure *closure = (struct closure *)csm_slot_at(POOL_CLOSURES, index);
         csm_acquire(&shard_at(index)->lock);
         if (closure->exists && closure->client == client) {
+            registering_here |= closure->registering && closure->registrar == &csm_this_thread;
             csm_closure_stop(closure);
             csm_closure_settle(closure, ALL_DROPS_NO_DRIVER);
         } else {
             csm_unlock(&shard_at(index)->lock);
         }
     }
+    return registering_here;
 }
 
 void csm_closures_count(cushim_counts *counts)

@@ -23,6 +23,7 @@ struct closure {
     struct delivery *last; /* reserved for a queued client's drop, and a one-shot's call */
     struct member sibling; /* among those that a context's end would skip */
     struct task task;
+    const struct thread *registrar; /* only compared, and only while `registering` */
     union {
         struct {
             uint64_t handle, key; /* of the library's registration */
@@ -75,7 +76,8 @@ void csm_closure_kill(cushim_ref token);
 bool csm_closure_end_use(cushim_ref token, enum leave leave);
 
 void csm_closures_sweep(struct context *context);
-void csm_closures_end_client(const cushim_client *client);
+/* Returns true if this very thread is still registering one of the client's closures. */
+bool csm_closures_end_client(const cushim_client *client);
 void csm_closures_count(cushim_counts *counts);
 
 /* In unregister.c. */

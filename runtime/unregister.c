@@ -72,7 +72,9 @@ cushim_status csm_closure_release(cushim_ref token, bool later)
     if (!closure)
         return csm_explain_gone(token);
     csm_closure_stop(closure);
-    if (!later && !csm_this_thread.callback_depth)
+    /* The library's unregister may wait for a running call, and a release promises not to. */
+    bool is_running = closure->uses && !closure->last;
+    if (!later && !is_running && !csm_this_thread.callback_depth)
         return unregister_and_settle(closure, false);
     csm_closure_settle(closure, later ? NO_USER_CODE : DIRECT_DROPS);
     return CUSHIM_OK;
