@@ -122,12 +122,23 @@ void csm_context_check(struct context *context, struct context **marked)
         csm_context_mark_dead(context, marked);
 }
 
+/* One that another thread is ending is not safe to ask, and that thread will mark it. */
+static void check_unless_ending(struct context *context, struct context **marked)
+{
+    struct passage passage = {.keys = {{GATE_CONTEXT, context->id}}};
+    if (!csm_passage_open(&passage))
+        return;
+    if (!context->dead)
+        csm_context_check(context, marked);
+    csm_passage_close(&passage);
+}
+
 void csm_contexts_check_device(uint64_t device, struct context **marked)
 {
     for (struct context *each = at_or_below(UINT64_MAX); each; each = put_and_advance(each))
         if (!each->created && (device == CUSHIM_ANY_DEVICE || each->device == CUSHIM_ANY_DEVICE ||
                                each->device == device))
-            csm_context_check(each, marked);
+            check_unless_ending(each, marked);
 }
 
 static void wake_waiting(struct context *context)
@@ -163,7 +174,7 @@ static void end_namesakes(uint64_t handle, uint64_t id)
     struct context *marked = NULL;
     for (struct context *each = at_or_below(UINT64_MAX); each; each = put_and_advance(each))
         if (each->handle == handle && each->id != id)
-            csm_context_check(each, &marked);
+            check_unless_ending(each, &marked);
     csm_contexts_bury(marked);
 }
 

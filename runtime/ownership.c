@@ -107,6 +107,13 @@ cushim_status csm_consume(cushim_ref ref, struct cushim_record **due)
     return live ? CUSHIM_OK : csm_explain_gone(ref);
 }
 
+/* Once nobody owns it. A closure that its object owns must go on until that is destroyed. */
+static bool is_worth_keeping(const struct cushim_record *record)
+{
+    return !record->inert &&
+           (record->kind->always_recorded || (can_own_closure(record) && record->closure));
+}
+
 cushim_status csm_disown(cushim_ref ref)
 {
     struct cushim_record *record = csm_record_lock(ref);
@@ -117,7 +124,7 @@ cushim_status csm_disown(cushim_ref ref)
         return csm_explain_gone(ref);
     }
 
-    if (record->inert || !record->kind->always_recorded) {
+    if (!is_worth_keeping(record)) {
         csm_record_unlist(record);
         record->ownership = RELEASED;
         csm_record_unlock(record);

@@ -17,7 +17,8 @@ enum outcome {
     GO_ON,
     DONE,
     FAILED,       /* explained, and not to be retried */
-    DEAD,         /* something else has ended the object */
+    DEAD,         /* it died with its context */
+    TAKEN,        /* by a plain destroy, which restores it if it fails, or by a sweep */
     CONTEXT_DEAD, /* and nobody had noticed */
     WRONG_THREAD,
     BARRED,   /* by a barrier, which will announce its end */
@@ -55,14 +56,18 @@ static enum outcome judge_step(const struct release *release, int status, const 
 
 static bool detach(struct release *release)
 {
-    return release->detached = csm_registry_detach(release->record);
+    if (!release->detached)
+        release->detached = csm_registry_detach(release->record);
+    return release->detached;
 }
 
 static enum outcome destroy(struct release *release)
 {
     const struct cushim_record *record = release->record;
-    if (!release->detached && !detach(release))
-        return DEAD;
+    if (!detach(release))
+        return TAKEN;
+    if (csm_worker_must_stop())
+        return DONE;
     int64_t status = release->kind->destroy(record->value, record->size, record->counts);
     return judge(release, release->kind->library, status, release->kind->destroyer);
 }
@@ -89,7 +94,7 @@ static enum outcome free_in_stream_order(struct release *release, uint64_t strea
     if (outcome != GO_ON)
         return outcome == CAPTURING ? CAPTURING : GO_ON;
     if (!detach(release))
-        return DEAD;
+        return TAKEN;
     int64_t status = release->kind->destroy_on_stream(release->record->value, stream);
     /* Waiting for an event is enough to draw a stream into a capture. */
     if (status != release->kind->library->codes.ok &&
@@ -138,7 +143,8 @@ static enum outcome destroy_in_context(struct release *release)
 {
     enum outcome outcome = GO_ON;
     if (release->kind->role == CUSHIM_ROLE_STREAM) {
-        outcome = unless_capturing(release, release->record->value);
+        /* Even a question is fatal to ask of a stream that a plain destroy has taken. */
+        outcome = detach(release) ? unless_capturing(release, release->record->value) : TAKEN;
     } else if (release->kind->destroy_on_stream) {
         outcome = free_on_stream(release);
         if (outcome == GO_ON)
@@ -147,22 +153,29 @@ static enum outcome destroy_in_context(struct release *release)
     return outcome == GO_ON ? destroy(release) : outcome;
 }
 
+/* The address is not enough: what is current may be an earlier, dead context that had it. */
+static bool is_current(const struct release *release)
+{
+    uint64_t id;
+    return csm_current_context(release->driver) == release->context->handle &&
+           csm_context_id(release->driver, 0, &id) == 0 && id == release->context->id;
+}
+
 static enum outcome release_child(struct release *release)
 {
     if (!release->context)
         return destroy(release);
+    if (is_current(release))
+        return destroy_in_context(release);
+
     enum outcome outcome = verify_context(release);
     if (outcome != GO_ON)
         return outcome;
-
-    bool push = csm_current_context(release->driver) != release->context->handle;
-    if (push) {
-        int status = csm_push_context(release->driver, release->context->handle);
-        if (status)
-            return judge_step(release, status, "making its context current");
-    }
+    int status = csm_push_context(release->driver, release->context->handle);
+    if (status)
+        return judge_step(release, status, "making its context current");
     outcome = destroy_in_context(release);
-    if (push)
+    if (!csm_worker_must_stop())
         csm_pop_context(release->driver);
     return outcome;
 }
@@ -170,7 +183,7 @@ static enum outcome release_child(struct release *release)
 static enum outcome release_context(struct release *release)
 {
     if (!detach(release))
-        return DEAD;
+        return TAKEN;
     /* A faulted context will not give its id, and can still be destroyed. */
     if (release->context && verify_context(release) == CONTEXT_DEAD)
         return CONTEXT_DEAD;
@@ -200,7 +213,7 @@ static enum outcome release_in_passage(struct release *release)
         int mode = release->driver->values.relaxed_capture;
         bool relaxed = csm_exchange_capture_mode(release->driver, &mode);
         outcome = passage.ends_context ? release_context(release) : release_child(release);
-        if (relaxed)
+        if (relaxed && !csm_worker_must_stop())
             csm_exchange_capture_mode(release->driver, &mode);
     }
     csm_passage_close(&passage);
@@ -256,11 +269,11 @@ cushim_status csm_release_task(struct task *task)
     }
 
     cushim_ref ref = csm_ref_of(POOL_OBJECTS, &record->slot);
-    if (release.detached || detach(&release))
+    if (outcome != TAKEN && detach(&release))
         csm_record_finish(record);
     csm_record_give_up_release(record);
     csm_contexts_bury(release.ended);
-    if (outcome == DEAD)
+    if (outcome == DEAD || outcome == TAKEN)
         return csm_explain_gone(ref);
     return outcome == FAILED ? CUSHIM_FAILED : CUSHIM_OK;
 }

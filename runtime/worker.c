@@ -6,6 +6,7 @@
  * - No task starts once the process is exiting. */
 #include "worker.h"
 
+#include "driver.h"
 #include "errors.h"
 #include "process.h"
 
@@ -25,11 +26,15 @@ static struct {
     _Atomic uint64_t epoch; /* also read without the lock */
     csm_deadline next_poll;
     bool started, busy, exiting;
+    atomic_bool abandoned; /* by the exit; also read without the lock */
 
     uint64_t failures; /* since the last flush; the first is kept */
     int64_t failure_code;
     char failure[MESSAGE_SIZE];
 } worker;
+
+/* Of any library that has work for the worker, to ask which threads are the driver's own. */
+static _Atomic(cushim_driver *) known_driver;
 
 void csm_worker_start(void)
 {
@@ -39,7 +44,7 @@ void csm_worker_start(void)
     worker.ready = worker.consequences = worker.parked = worker.quiet = (struct queue){0};
     worker.accepted = worker.finished = worker.failures = 0;
     worker.next_poll = CSM_NEVER;
-    worker.started = worker.busy = worker.exiting = false;
+    worker.started = worker.busy = worker.exiting = worker.abandoned = false;
 }
 
 static void push(struct queue *queue, struct task *task)
@@ -184,14 +189,23 @@ static void stop_at_exit(void)
         csm_wake_all(&worker.progressed);
         while (worker.busy && csm_wait(&worker.progressed, &worker.lock, deadline))
             continue;
+        worker.abandoned = true;
     }
     csm_unlock(&worker.lock);
 }
 
 void csm_guard_exit(cushim_library *library)
 {
-    if (!library->guards_exit && !atomic_exchange(&library->guards_exit, true))
-        library->guards_exit = csm_at_exit(stop_at_exit);
+    if (library->guards_exit || atomic_exchange(&library->guards_exit, true))
+        return;
+    if (library->driver && library->driver->ready)
+        known_driver = library->driver;
+    library->guards_exit = csm_at_exit(stop_at_exit);
+}
+
+bool csm_worker_must_stop(void)
+{
+    return worker.abandoned && csm_this_thread.is_worker;
 }
 
 static cushim_status report_failures(void)
@@ -204,20 +218,31 @@ static cushim_status report_failures(void)
     return failures ? csm_fail(worker.failure_code, "%s", worker.failure) : CUSHIM_OK;
 }
 
-cushim_status cushim_flush(int timeout_ms)
+/* A plain host function passes through no trampoline, so only the driver knows of it. */
+static bool is_in_callback(void)
 {
     const struct thread *thread = csm_thread();
+    cushim_driver *driver = known_driver;
+    return thread->is_worker || thread->callback_depth ||
+           (driver && csm_driver_refuses_thread(driver));
+}
+
+cushim_status cushim_flush(int timeout_ms)
+{
+    csm_set_up();
     csm_deadline deadline = csm_deadline_after(timeout_ms);
     csm_acquire(&worker.lock);
     accept_all(&worker.quiet);
     accept_parked();
     uint64_t target = worker.accepted;
+    bool must_wait = worker.finished < target && !worker.exiting;
     unlock_and_rouse();
+    bool in_callback = must_wait && is_in_callback();
 
     cushim_status status = CUSHIM_OK;
     csm_acquire(&worker.lock);
     while (status == CUSHIM_OK && worker.finished < target && !worker.exiting) {
-        if (thread->is_worker || thread->callback_depth)
+        if (in_callback)
             status = csm_explain(CUSHIM_WOULD_DEADLOCK,
                                  "cushim_flush: a put-off release may wait for this callback");
         else if (!worker.started)

@@ -27,4 +27,7 @@ void csm_park_quietly(struct task *task);
 /* Stops the worker at exit, before the library's own exit handlers if those are registered. */
 void csm_guard_exit(cushim_library *library);
 
+/* True on the worker once the exit has stopped waiting for its task: the library may be going. */
+bool csm_worker_must_stop(void);
+
 #endif
