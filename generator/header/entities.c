@@ -197,7 +197,7 @@ static bool is_private(const struct reader *reader, const json_t *record)
     return *get_string(record, "name") == '_' && item && item->file->system && !item->file->near;
 }
 
-static void finish_records(struct reader *reader)
+void finish_records(struct reader *reader)
 {
     while (reader->unfinished) {
         const struct entity *entity = reader->unfinished;

@@ -82,6 +82,24 @@ static struct cursors parameter_cursors(struct reader *reader, CXCursor function
     return parameters;
 }
 
+static json_t *start_function(struct reader *reader, const struct item *item)
+{
+    json_t *function = named_object(item->name);
+    set_string(function, "symbol", item->name);
+    read_signature(reader, function, clang_getCursorType(item->cursor),
+                   parameter_cursors(reader, item->cursor), item->name);
+    return function;
+}
+
+void start_functions(struct reader *reader)
+{
+    for (size_t i = 0; i < reader->functions.count; i++) {
+        struct item *item = reader->functions.at[i];
+        if (is_library_function(reader, item->file, item->name) && cursor_is_exported(item->cursor))
+            item->json = start_function(reader, item);
+    }
+}
+
 static bool is_deprecated(const struct item *function)
 {
     return function && clang_getCursorAvailability(function->cursor) == CXAvailability_Deprecated;
@@ -94,7 +112,9 @@ static json_t *read_function(struct reader *reader, const struct item *item)
     if (wrapper && wrapper->forwards != item)
         wrapper = NULL;
 
-    json_t *function = named_object(item->public_name);
+    json_t *function = item->json ? item->json : start_function(reader, item);
+    set_string(function, "name", item->public_name);
+    set_string(function, "identifier", item->name);
     set_string(function, "symbol", symbol);
     set_flag(function, "renamed", strcmp(symbol, item->public_name) != 0);
     set_flag(function, "inline", wrapper != NULL);
@@ -102,32 +122,37 @@ static json_t *read_function(struct reader *reader, const struct item *item)
     json_object_set_new(function, "aliases", json_array());
     for (size_t i = 0; i < item->aliases.count; i++)
         append_to(function, "aliases", named_object(item->aliases.items[i]));
-    read_signature(reader, function, clang_getCursorType(item->cursor),
-                   parameter_cursors(reader, item->cursor), item->public_name);
     read_variants(reader, function);
     return function;
 }
 
-static void add_function(struct reader *reader, const struct item *item)
+/* `symbols` holds the functions so far: assembler labels can give two of them one symbol. */
+static void add_function(struct reader *reader, const struct item *item, json_t *symbols)
 {
     const char *reason = reason_to_skip(reader, item);
     json_t *function = reason ? NULL : read_function(reader, item);
-    if (function)
+    const json_t *twin = function ? json_object_get(symbols, get_string(function, "symbol")) : NULL;
+    if (twin)
+        reason = arena_printf(reader->arena, "has the symbol of %s", get_string(twin, "name"));
+    else if (function)
         reason = signature_problem(function);
-    if (reason)
+    if (reason) {
         add_skipped(reader, item->public_name, reason);
-    else
-        json_array_append_new(reader->header->functions, function);
+        return;
+    }
+    json_object_set(symbols, get_string(function, "symbol"), function);
+    json_array_append_new(reader->header->functions, function);
 }
 
 void read_functions(struct reader *reader)
 {
+    json_t *symbols = json_object();
     for (size_t i = 0; i < reader->functions.count; i++) {
         const struct item *item = reader->functions.at[i];
         if (item->forwards)
             continue;
         if (is_library_function(reader, item->file, item->public_name))
-            add_function(reader, item);
+            add_function(reader, item, symbols);
         else if (item->file->listed)
             add_skipped(reader, item->public_name, "not matched by \"include\"");
     }

@@ -15,15 +15,19 @@ static void add_file(CXFile file, CXSourceLocation *stack, unsigned depth, CXCli
 static bool read_units(struct reader *reader)
 {
     struct text source = parse_preamble(reader);
-    reader->unit = parse_source(reader, text_string(&source), false);
+    reader->unit = parse_finish(reader, parse_start(reader, text_string(&source), false));
     if (!reader->unit || !parse_check(reader, reader->unit, NULL, NULL))
         return false;
     scan_unit(reader);
-    if (!probe_names(reader))
+
+    struct probing *probing = probe_start(reader);
+    reach_library_entities(reader);
+    start_functions(reader);
+    finish_records(reader);
+    if (!probe_finish(probing))
         return false;
 
     name_functions(reader);
-    reach_library_entities(reader);
     read_functions(reader);
     read_constants(reader);
     list_entities(reader);

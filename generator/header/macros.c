@@ -60,8 +60,8 @@ static bool check_macro(struct reader *reader, struct item *macro, int depth)
         const char *token = tokens.items[i];
         struct item *inner = table_get_name(&reader->macro_by_name, token);
         open += (*token == '(' || *token == '[') - (*token == ')' || *token == ']');
-        usable =
-            open >= 0 && !is_forbidden(token) && (!inner || check_macro(reader, inner, depth + 1));
+        usable = open >= 0 && (open > 0 || *token != ',') && !is_forbidden(token) &&
+                 (!inner || check_macro(reader, inner, depth + 1));
     }
     if (!usable || open != 0)
         macro->use = MACRO_UNUSABLE;

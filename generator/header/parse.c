@@ -45,18 +45,38 @@ static struct strings compiler_arguments(const struct reader *reader, bool probi
     return arguments;
 }
 
-CXTranslationUnit parse_source(struct reader *reader, const char *source, bool probing)
+static void *run_parser(void *data)
 {
-    struct strings arguments = compiler_arguments(reader, probing);
-    struct CXUnsavedFile file = {MAIN_FILE, source, strlen(source)};
-    unsigned options = probing ? 0 : CXTranslationUnit_DetailedPreprocessingRecord;
-    CXTranslationUnit unit = NULL;
-    enum CXErrorCode code = clang_parseTranslationUnit2(
-        reader->index, MAIN_FILE, arguments.items, (int)arguments.count, &file, 1, options, &unit);
-    if (code != CXError_Success)
+    struct parse *parse = data;
+    struct CXUnsavedFile file = {MAIN_FILE, parse->source, strlen(parse->source)};
+    unsigned options = parse->probing ? 0 : CXTranslationUnit_DetailedPreprocessingRecord;
+    parse->code =
+        clang_parseTranslationUnit2(parse->index, MAIN_FILE, parse->arguments.items,
+                                    (int)parse->arguments.count, &file, 1, options, &parse->unit);
+    return NULL;
+}
+
+struct parse *parse_start(struct reader *reader, const char *source, bool probing)
+{
+    struct parse *parse = arena_alloc(reader->arena, sizeof *parse);
+    *parse = (struct parse){.index = reader->index,
+                            .arguments = compiler_arguments(reader, probing),
+                            .source = source,
+                            .probing = probing};
+    parse->in_background = probing && pthread_create(&parse->thread, NULL, run_parser, parse) == 0;
+    return parse;
+}
+
+CXTranslationUnit parse_finish(struct reader *reader, struct parse *parse)
+{
+    if (parse->in_background)
+        pthread_join(parse->thread, NULL);
+    else
+        run_parser(parse);
+    if (parse->code != CXError_Success)
         diag_error(reader->diag, NOWHERE, "libclang could not parse %s (error %d)",
-                   reader->request->headers.items[0], (int)code);
-    return unit;
+                   reader->request->headers.items[0], (int)parse->code);
+    return parse->unit;
 }
 
 static bool lacks_builtin_header(const char *message)

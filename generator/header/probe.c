@@ -10,31 +10,44 @@
 #define VALUE_PREFIX "cushim_value_"
 #define INTEGER_PREFIX "cushim_integer_"
 
+enum { LINES_PER_PROBE = 3 };
+
+enum probe_kind {
+    PROBE_VALUE,   /* may be anything */
+    PROBE_RENAME,  /* a macro for a function */
+    PROBE_FUNCTION /* a function, which may be a macro in per-thread mode */
+};
+
 struct probing {
     struct reader *reader;
     struct text source;
-    struct probe **probes; /* one for each line after the #include lines */
+    struct probe **probes; /* in the order of their lines */
     size_t count;
+    struct parse *parse; /* NULL if there is nothing to probe */
 };
 
-static void add_probe(struct probing *probing, const char *name, bool may_be_pointer)
+static void add_probe(struct probing *probing, const char *name, enum probe_kind kind)
 {
     struct reader *reader = probing->reader;
     if (table_get_name(&reader->probes, name))
         return;
     struct probe *probe = arena_alloc(reader->arena, sizeof *probe);
-    *probe = (struct probe){name, false, clang_getNullCursor(), clang_getNullCursor()};
+    *probe = (struct probe){name, false, clang_getNullCursor(), clang_getNullCursor(),
+                            clang_getNullCursor()};
     table_put_name(reader->arena, &reader->probes, name, probe);
 
     size_t number = probing->count++;
     probing->probes = arena_grow(reader->arena, probing->probes, number, sizeof(struct probe *));
     probing->probes[number] = probe;
+    /* Most functions are not renamed, and their declarations tell as much for less. */
+    text_printf(&probing->source, kind == PROBE_FUNCTION ? "#ifdef %s\n" : "#if 1 /* %s */\n",
+                name);
     text_printf(&probing->source, "__auto_type " VALUE_PREFIX "%zu = (%s);", number, name);
     /* Pointers are evaluated only once they are cast. */
-    if (may_be_pointer)
+    if (kind == PROBE_VALUE)
         text_printf(&probing->source, "__auto_type " INTEGER_PREFIX "%zu = (__UINTPTR_TYPE__)(%s);",
                     number, name);
-    text_add(&probing->source, "\n");
+    text_add(&probing->source, "\n#endif\n");
 }
 
 static void choose_probes(struct probing *probing)
@@ -42,25 +55,26 @@ static void choose_probes(struct probing *probing)
     struct reader *reader = probing->reader;
     for (size_t i = 0; i < reader->macros.count; i++) {
         struct item *macro = reader->macros.at[i];
-        if (is_library_item(reader, macro) && macro_is_usable(reader, macro))
-            add_probe(
-                probing, macro->name,
-                !table_get_name(&reader->function_by_name, macro_resolve(reader, macro->name)));
+        if (!is_library_item(reader, macro) || !macro_is_usable(reader, macro))
+            continue;
+        bool renames =
+            table_get_name(&reader->function_by_name, macro_resolve(reader, macro->name));
+        add_probe(probing, macro->name, renames ? PROBE_RENAME : PROBE_VALUE);
     }
     for (size_t i = 0; i < reader->variables.count; i++) {
         const struct item *variable = reader->variables.at[i];
         if (is_library_item(reader, variable))
-            add_probe(probing, variable->name, true);
+            add_probe(probing, variable->name, PROBE_VALUE);
     }
     for (size_t i = 0; reader->request->per_thread_macro && i < reader->functions.count; i++)
         if (reader->functions.at[i]->file->own)
-            add_probe(probing, reader->functions.at[i]->name, false);
+            add_probe(probing, reader->functions.at[i]->name, PROBE_FUNCTION);
 }
 
 static void fail_line(void *context, unsigned line)
 {
     const struct probing *probing = context;
-    size_t number = line - probing->reader->request->headers.count - 1;
+    size_t number = (line - probing->reader->request->headers.count - 1) / LINES_PER_PROBE;
     if (number < probing->count)
         probing->probes[number]->failed = true;
 }
@@ -74,14 +88,17 @@ static struct probe *probe_named(const struct probing *probing, const char *name
     return number < probing->count ? probing->probes[number] : NULL;
 }
 
-static enum CXChildVisitResult find_variable(CXCursor cursor, CXCursor parent, CXClientData data)
+static enum CXChildVisitResult find_declaration(CXCursor cursor, CXCursor parent, CXClientData data)
 {
     (void)parent;
     const struct probing *probing = data;
-    if (cursor.kind != CXCursor_VarDecl)
+    if (cursor.kind != CXCursor_VarDecl && cursor.kind != CXCursor_FunctionDecl)
         return CXChildVisit_Continue;
     const char *name = cursor_name(probing->reader, cursor);
-    struct probe *probe = probe_named(probing, name, VALUE_PREFIX);
+    struct probe *probe = table_get_name(&probing->reader->probes, name);
+    if (probe && cursor.kind == CXCursor_FunctionDecl)
+        probe->function = cursor;
+    probe = probe_named(probing, name, VALUE_PREFIX);
     if (probe)
         probe->value = cursor;
     probe = probe_named(probing, name, INTEGER_PREFIX);
@@ -90,17 +107,26 @@ static enum CXChildVisitResult find_variable(CXCursor cursor, CXCursor parent, C
     return CXChildVisit_Continue;
 }
 
-bool probe_names(struct reader *reader)
+struct probing *probe_start(struct reader *reader)
 {
-    struct probing probing = {.reader = reader, .source = parse_preamble(reader)};
-    choose_probes(&probing);
-    if (probing.count == 0)
+    struct probing *probing = arena_alloc(reader->arena, sizeof *probing);
+    *probing = (struct probing){.reader = reader, .source = parse_preamble(reader)};
+    choose_probes(probing);
+    if (probing->count)
+        probing->parse = parse_start(reader, text_string(&probing->source), true);
+    return probing;
+}
+
+bool probe_finish(struct probing *probing)
+{
+    struct reader *reader = probing->reader;
+    if (!probing->parse)
         return true;
-    reader->probe_unit = parse_source(reader, text_string(&probing.source), true);
-    if (!reader->probe_unit || !parse_check(reader, reader->probe_unit, fail_line, &probing))
+    reader->probe_unit = parse_finish(reader, probing->parse);
+    if (!reader->probe_unit || !parse_check(reader, reader->probe_unit, fail_line, probing))
         return false;
-    clang_visitChildren(clang_getTranslationUnitCursor(reader->probe_unit), find_variable,
-                        &probing);
+    clang_visitChildren(clang_getTranslationUnitCursor(reader->probe_unit), find_declaration,
+                        probing);
     return true;
 }
 
@@ -112,9 +138,11 @@ const struct probe *probe_find(const struct reader *reader, const char *name)
 
 CXCursor probe_function(const struct reader *reader, const char *name)
 {
-    const struct probe *probe = probe_find(reader, name);
-    if (!probe)
+    const struct probe *probe = table_get_name(&reader->probes, name);
+    if (!probe || probe->failed)
         return clang_getNullCursor();
+    if (clang_Cursor_isNull(probe->value))
+        return probe->function;
     CXCursor expression = cursor_bare(cursor_last_child(probe->value));
     CXCursor function = clang_getCursorReferenced(expression);
     return expression.kind == CXCursor_DeclRefExpr && function.kind == CXCursor_FunctionDecl

@@ -14,6 +14,7 @@
 #include "support/value.h"
 
 #include <clang-c/Index.h>
+#include <pthread.h>
 
 struct source_file {
     const char *text; /* NULL until source_text is asked for it */
@@ -39,6 +40,7 @@ struct item {
     const char *same_as; /* macros: the identifier that is its whole body, if any */
     bool empty;          /* macros */
 
+    json_t *json;                 /* functions: set by start_functions */
     const char *public_name;      /* functions */
     struct strings aliases;       /* functions: further names that reach it */
     struct item *forwards;        /* functions: the exported one that this inline merely calls */
@@ -61,6 +63,19 @@ struct probe {
     const char *name;
     bool failed;
     CXCursor value, as_integer; /* the variables that it initialises */
+    CXCursor function;          /* the one declared under this very name */
+};
+
+/* One run of the parser. Between parse_start and parse_finish, the thread that runs it owns `unit`
+ * and `code`, only reads the rest, and touches nothing else of ours. */
+struct parse {
+    CXIndex index;
+    struct strings arguments;
+    const char *source;
+    bool probing, in_background;
+    pthread_t thread;
+    CXTranslationUnit unit;
+    enum CXErrorCode code;
 };
 
 struct reader {
@@ -90,8 +105,10 @@ struct reader {
 #define MAIN_FILE "cushim-headers.c"
 /* The #include lines of the request. */
 struct text parse_preamble(const struct reader *reader);
+/* The probing parse runs on a thread of its own, if one can be had. */
+struct parse *parse_start(struct reader *reader, const char *source, bool probing);
 /* NULL after reporting why. */
-CXTranslationUnit parse_source(struct reader *reader, const char *source, bool probing);
+CXTranslationUnit parse_finish(struct reader *reader, struct parse *parse);
 /* Reports the errors that lie in the headers, and says whether there were none. Errors on later
  * lines of the main file go to `on_line`. */
 bool parse_check(struct reader *reader, CXTranslationUnit unit,
@@ -126,7 +143,8 @@ bool macro_is_usable(struct reader *reader, struct item *macro);
 const char *macro_resolve(struct reader *reader, const char *name);
 
 /* probe.c */
-bool probe_names(struct reader *reader);
+struct probing *probe_start(struct reader *reader);
+bool probe_finish(struct probing *probing);
 /* NULL unless the name is an expression. */
 const struct probe *probe_find(const struct reader *reader, const char *name);
 /* The function that the name stands for in the second parse, or a null cursor. */
@@ -136,6 +154,8 @@ CXCursor probe_function(const struct reader *reader, const char *name);
 void name_functions(struct reader *reader);
 
 /* functions.c */
+/* Reads the signatures that will be needed, which can be done before the probes are. */
+void start_functions(struct reader *reader);
 void read_functions(struct reader *reader);
 void add_skipped(struct reader *reader, const char *name, const char *reason);
 
@@ -156,6 +176,8 @@ void read_signature(struct reader *reader, json_t *object, CXType type, struct c
 /* entities.c: records, enums and typedefs, each read once, when it is first reached. */
 json_t *reach_entity(struct reader *reader, CXCursor declaration, const char *hint);
 void reach_library_entities(struct reader *reader);
+/* Reads the fields of the records reached so far, and of those that they reach. */
+void finish_records(struct reader *reader);
 void list_entities(struct reader *reader);
 
 #endif

@@ -230,14 +230,27 @@ bool toolkit_find(struct arena *arena, struct diag *diag, const struct strings *
 /* The folder of the toolkit that a file belongs to, if it is one that other headers include. */
 static const char *toolkit_of(struct arena *arena, const char *file)
 {
+    static const char *const core[] = {"cuda",          "cuComplex",    "driver_types",
+                                       "library_types", "vector_types", "builtin_types"};
     const char *folder = path_folder(arena, file);
-    const char *name = path_name(file);
-    if (strcmp(path_name(folder), "crt") == 0)
+    bool is_core = strcmp(path_name(folder), "crt") == 0;
+    if (is_core)
         folder = path_folder(arena, folder);
-    else if (!text_starts_with(name, "cuda") && !text_starts_with(name, "cuComplex") &&
-             !text_ends_with(name, "_types.h"))
-        return NULL;
-    return file_exists(path_join(arena, folder, LANDMARK)) ? path_real(arena, folder) : NULL;
+    for (size_t i = 0; i < sizeof core / sizeof *core; i++)
+        is_core = is_core || text_starts_with(path_name(file), core[i]);
+    /* The landmark would not do here: Linux has a cuda.h too, for a chip in old Macs. */
+    return is_core && file_exists(path_join(arena, folder, "driver_types.h"))
+               ? path_real(arena, folder)
+               : NULL;
+}
+
+static bool lies_within(struct arena *arena, const struct toolkit *toolkit, const char *folder)
+{
+    for (size_t i = 0; i < toolkit->folders.count; i++)
+        if (text_starts_with(path_join(arena, folder, ""),
+                             path_join(arena, path_real(arena, toolkit->folders.items[i]), "")))
+            return true;
+    return false;
 }
 
 bool toolkit_check_unmixed(struct arena *arena, struct diag *diag, const struct toolkit *toolkit,
@@ -245,10 +258,7 @@ bool toolkit_check_unmixed(struct arena *arena, struct diag *diag, const struct 
 {
     for (size_t i = 0; i < files->count; i++) {
         const char *folder = toolkit_of(arena, files->items[i]);
-        bool ours = !folder;
-        for (size_t j = 0; !ours && j < toolkit->folders.count; j++)
-            ours = strcmp(folder, path_real(arena, toolkit->folders.items[j])) == 0;
-        if (!ours) {
+        if (folder && !lies_within(arena, toolkit, folder)) {
             diag_error(diag, (struct location){.file = files->items[i]},
                        "this file belongs to another toolkit than the one in %s",
                        strings_join(arena, &toolkit->folders, ", "));
