@@ -101,28 +101,25 @@ static void index_header(struct pass *pass, const struct header *header)
     }
 }
 
-static bool read_header(struct arena *arena, struct diag *diag, const struct spec *spec,
-                        const struct model_options *options, struct header_request *request,
-                        struct header *header)
+/* The folder of the file that names the headers, unless that is a bundled one. */
+static const char *spec_folder(struct arena *arena, const struct spec *spec)
 {
     const char *file = spec_location(spec, json_object_get(spec->root, "headers")).file;
-    const char *beside =
-        file && strings_contain(&spec->files, file) ? path_folder(arena, file) : NULL;
-    struct toolkit toolkit;
-    if (!toolkit_find(arena, diag, &request->headers, &options->folders, beside, options->notes,
-                      &toolkit))
-        return false;
-    request->folders = toolkit.folders;
-    return header_read(arena, diag, request, header) &&
-           toolkit_check_unmixed(arena, diag, &toolkit, &header->files);
+    return file && strings_contain(&spec->files, file) ? path_folder(arena, file) : NULL;
 }
 
 bool model_build(struct arena *arena, struct diag *diag, const struct spec *spec,
                  const struct model_options *options, struct model *model)
 {
     struct header_request request = make_request(arena, spec->root, options);
+    struct toolkit toolkit;
+    if (!toolkit_find(arena, diag, &request.headers, &options->folders, spec_folder(arena, spec),
+                      options->notes, &toolkit))
+        return false;
+    request.folders = toolkit.folders;
     struct header header;
-    if (!read_header(arena, diag, spec, options, &request, &header))
+    if (!header_read(arena, diag, &request, &header) ||
+        !toolkit_check_unmixed(arena, diag, &toolkit, &header.files))
         return false;
 
     size_t errors = diag->errors;
@@ -132,6 +129,8 @@ bool model_build(struct arena *arena, struct diag *diag, const struct spec *spec
                         .spec = spec->root,
                         .model = start_model(arena, spec->root, &request, &header),
                         .target = options->target ? options->target : "c",
+                        .header_path = toolkit_locate(arena, &toolkit, request.headers.items[0]),
+                        .files = &header.files,
                         .undecided = options->tolerant ? json_array() : NULL,
                         .misfits = options->tolerant ? json_array() : NULL,
                         .source = spec};

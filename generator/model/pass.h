@@ -9,6 +9,7 @@
 #define CUSHIM_MODEL_PASS_H
 
 #include "support/diag.h"
+#include "support/file.h"
 #include "support/value.h"
 
 struct spec;
@@ -19,6 +20,8 @@ struct pass {
     json_t *spec; /* checked against its schema, with "extends" merged in */
     json_t *model;
     const char *target;
+    const char *header_path; /* of the spec's first header */
+    struct strings *files;   /* those read, for the depfile; a pass that reads another adds it */
 
     /* If these are arrays, they get what is reported, for `cushim diff` to list:
      * pass_undecided adds {name, reason} to the first, and pass_error a string to the second. */
