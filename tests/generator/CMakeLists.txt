@@ -1,0 +1,16 @@
+# The tests run the real program, as users do. scratch.h says what they need.
+set(environment
+  "CUSHIM=$<TARGET_FILE:cushim>"
+  "CASES=${CMAKE_CURRENT_SOURCE_DIR}/cases"
+  "PROJECT=${PROJECT_SOURCE_DIR}"
+  "CC=${CMAKE_C_COMPILER}"
+  "CUDA_INCLUDE=${CUSHIM_CUDA_INCLUDE_DIR}")
+
+add_library(cushim_scratch OBJECT scratch.c)
+target_link_libraries(cushim_scratch PUBLIC cushim_generator cushim_check)
+
+foreach(name golden discovery output options support)
+  cushim_add_test(generator_${name} SOURCES ${name}.c LIBRARIES cushim_scratch
+    ENVIRONMENT ${environment})
+  add_dependencies(test_generator_${name} cushim)
+endforeach()

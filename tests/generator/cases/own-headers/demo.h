@@ -1,0 +1,5 @@
+#include <stdlib.h>
+
+#include "demo_api.h"
+#include "other.h"
+#include "types.h"

@@ -1,0 +1,4 @@
+#include "other.h"
+
+#define API_CONSTANT 1
+int demoUse(otherReached *reached);

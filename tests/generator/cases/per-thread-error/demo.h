@@ -1,0 +1,4 @@
+int demoFine(void);
+#ifdef DEMO_PER_THREAD
+#error no per-thread streams
+#endif

@@ -1,0 +1,4 @@
+#define DEMO_VERSION 12090
+
+int demoBroken(void);
+int demoMended(void);

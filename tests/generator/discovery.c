@@ -1,0 +1,133 @@
+/* Which headers are read. Each toolkit here has a demo.h that declares a function named for it. */
+#include "scratch.h"
+
+#define GENERATE "cushim generate " DEMO " -o out"
+#define SITE "lib/python3.12/site-packages/nvidia"
+
+static void write_toolkit(const char *folder, const char *function)
+{
+    write_file(arena_printf(&scratch_arena, "%s/demo.h", folder),
+               arena_printf(&scratch_arena, "int %s(void);\n", function));
+}
+
+static void assert_found(const char *variables, const char *function, const char *origin)
+{
+    assert_contains(run(0, arena_printf(&scratch_arena, "%s " GENERATE, variables)), origin);
+    ck_assert_str_eq(read_file("out/demo.txt"), arena_printf(&scratch_arena, "%s\n", function));
+}
+
+START_TEST(places_are_tried_in_order)
+{
+    write_demo();
+    write_toolkit("a/include", "from_path");
+    write_toolkit("b/include", "from_home");
+    write_toolkit("c/include", "from_nvcc");
+    write_toolkit("d/include", "from_conda");
+    write_toolkit("e/" SITE "/cu13/include", "from_wheel");
+    run(0, "mkdir c/bin links && touch c/bin/nvcc && chmod +x c/bin/nvcc &&"
+           " ln -s ../c/bin/nvcc links");
+#define WHEEL "VIRTUAL_ENV=e "
+#define CONDA WHEEL "CONDA_PREFIX=d "
+#define NVCC CONDA "PATH=links:$PATH "
+    assert_found(NVCC "CUDA_HOME=b CUDA_PATH=a", "from_path", "a/include/demo.h (CUDA_PATH)");
+    assert_found(NVCC "CUDA_HOME=b CUDA_PATH=", "from_home", "(CUDA_HOME)");
+    assert_found(NVCC, "from_nvcc", "(nvcc on PATH)");
+    assert_found(CONDA, "from_conda", "(CONDA_PREFIX)");
+    assert_found(WHEEL, "from_wheel", "(NVIDIA's wheels)");
+    write_toolkit(".", "from_beside");
+    assert_found("CUDA_PATH=a", "from_beside", "(beside the spec)");
+}
+END_TEST
+
+START_TEST(conda_keeps_headers_under_targets)
+{
+    write_demo();
+    run(0, "mkdir -p \"conda/targets/$(uname -m)-linux\" &&"
+           " mv include \"conda/targets/$(uname -m)-linux\"");
+    assert_found("CONDA_PREFIX=conda", "demoFirst", "-linux/include/demo.h (CONDA_PREFIX)");
+}
+END_TEST
+
+START_TEST(separate_wheels_make_one_toolkit)
+{
+    write_demo();
+    write_file("v[1]/" SITE "/cuda_runtime/include/demo.h",
+               "#include <crt/part.h>\nPART f(void);\n");
+    write_file("v[1]/" SITE "/cuda_nvcc/include/crt/part.h", "#define PART int\n");
+    assert_found("VIRTUAL_ENV='v[1]'", "f", "cuda_runtime/include/demo.h");
+}
+END_TEST
+
+START_TEST(variable_without_the_header_is_mentioned)
+{
+    write_demo();
+    assert_found("CUDA_PATH=nowhere CUDA_HOME=.", "demoFirst", "passing over CUDA_PATH");
+}
+END_TEST
+
+START_TEST(missing_header_lists_the_places_and_the_remedy)
+{
+    write_demo();
+    const char *output = run(2, "CUDA_HOME=elsewhere " GENERATE);
+    assert_contains(output, "error: cannot find demo.h");
+    assert_contains(output, "looked in elsewhere/include (CUDA_HOME)");
+    assert_contains(output, "name its folder with -I");
+}
+END_TEST
+
+START_TEST(given_folder_is_never_completed_from_the_environment)
+{
+    write_demo();
+    write_file("other/include/part.h", "\n");
+    write_toolkit("other/include", "from_other");
+    write_file("partial/demo.h", "#include <part.h>\nint f(void);\n");
+#define OTHER "CUDA_PATH=other CPATH=other/include C_INCLUDE_PATH=other/include "
+    assert_contains(run(2, OTHER GENERATE " -I partial"), "'part.h' file not found");
+    assert_contains(run(2, OTHER GENERATE " -I templates"), "demo.h is not in templates");
+    assert_contains(run(2, GENERATE " -I other"), "did you mean \"other/include\"?");
+    assert_contains(run(2, GENERATE " -I include -I typo"), "folder typo does not exist");
+}
+END_TEST
+
+/* Stands in for /usr/include, as a folder that the compiler searches unasked. */
+START_TEST(part_of_a_system_toolkit_is_refused)
+{
+    write_demo();
+    write_file("include/demo.h", "#include <driver_types.h>\nint f(void);\n");
+    write_file("system/driver_types.h", "\n");
+    assert_contains(run(2, "CUSHIM_BUILTIN_INCLUDE=system " GENERATE " -I include"),
+                    "system/driver_types.h: error: this file belongs to another toolkit");
+    run(0, "CUSHIM_BUILTIN_INCLUDE=system " GENERATE " -I include -I system");
+}
+END_TEST
+
+START_TEST(builtin_headers_are_found_wherever_the_program_is)
+{
+    write_demo();
+    run(0, "cp \"$CUSHIM\" moved && ./moved generate " DEMO " -o out -I include");
+    ck_assert_str_eq(read_file("out/demo.txt"), "demoFirst\n");
+}
+END_TEST
+
+START_TEST(missing_builtin_headers_get_a_remedy)
+{
+    write_demo();
+    const char *output = run(2, "CUSHIM_BUILTIN_INCLUDE=templates " GENERATE " -I include");
+    assert_contains(output, "include/demo.h:1:10: error: 'stddef.h' file not found");
+    assert_contains(output, "libclang-common-");
+    run(1, "test -e out");
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, places_are_tried_in_order);
+    tcase_add_test(tests, conda_keeps_headers_under_targets);
+    tcase_add_test(tests, separate_wheels_make_one_toolkit);
+    tcase_add_test(tests, variable_without_the_header_is_mentioned);
+    tcase_add_test(tests, missing_header_lists_the_places_and_the_remedy);
+    tcase_add_test(tests, given_folder_is_never_completed_from_the_environment);
+    tcase_add_test(tests, part_of_a_system_toolkit_is_refused);
+    tcase_add_test(tests, builtin_headers_are_found_wherever_the_program_is);
+    tcase_add_test(tests, missing_builtin_headers_get_a_remedy);
+}
