@@ -1,0 +1,181 @@
+/* The names of one library's module. Each is made when it is first asked for, and stored in the
+ * module with setdefault, so threads that race all get the same object. */
+#include "native.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct library_object {
+    PyObject ob_base;
+    struct library *library;
+    PyObject *globals;
+};
+
+static struct library *library_of(PyObject *self)
+{
+    return ((struct library_object *)self)->library;
+}
+
+static int compare_member(const void *name, const void *member)
+{
+    return strcmp(name, ((const struct member *)member)->name);
+}
+
+static const struct member *find_member(const struct library *library, const char *name)
+{
+    return bsearch(name, library->members, library->member_count, sizeof *library->members,
+                   compare_member);
+}
+
+static bool append_name(PyObject *list, const char *name)
+{
+    PyObject *text = PyUnicode_FromString(name);
+    bool done = text && PyList_Append(list, text) == 0;
+    Py_XDECREF(text);
+    return done;
+}
+
+static PyObject *library_names(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    const struct library *library = library_of(self);
+    PyObject *names = PyList_New(0);
+    for (size_t i = 0; names && i < library->member_count; i++)
+        if (!append_name(names, library->members[i].name))
+            Py_CLEAR(names);
+    for (const struct constant *constant = library->constants; names && constant->name; constant++)
+        if (!append_name(names, constant->name))
+            Py_CLEAR(names);
+    return names;
+}
+
+static PyObject *make(PyObject *self, const char *name)
+{
+    struct library *library = library_of(self);
+    const struct member *member = find_member(library, name);
+    if (member)
+        return member->function ? binding_new(library, member)
+                                : Py_XNewRef((PyObject *)class_of(member->type));
+    for (const struct constant *constant = library->constants; constant->name; constant++)
+        if (strcmp(constant->name, name) == 0)
+            return PyLong_FromLongLong(constant->value);
+    if (strcmp(name, "__all__") == 0)
+        return library_names(self, NULL);
+    for (const struct unbound *unbound = library->unbound; unbound->name; unbound++)
+        if (strcmp(unbound->name, name) == 0)
+            return PyErr_Format(PyExc_AttributeError, "%s.%s is not bound: %s", library->module,
+                                name, unbound->reason);
+    return PyErr_Format(PyExc_AttributeError, "module '%s' has no attribute '%s'", library->module,
+                        name);
+}
+
+static PyObject *library_lookup(PyObject *self, PyObject *name)
+{
+    const char *text = PyUnicode_AsUTF8(name);
+    PyObject *made = text ? make(self, text) : NULL;
+    if (!made)
+        return NULL;
+    PyObject *globals = ((struct library_object *)self)->globals;
+    PyObject *winner = PyObject_CallMethod(globals, "setdefault", "OO", name, made);
+    Py_DECREF(made);
+    return winner;
+}
+
+/* Detached, because the first question loads the library. */
+static bool has(const struct library *library, const char *name)
+{
+    PyThreadState *thread = PyEval_SaveThread();
+    bool found = library->has(name);
+    PyEval_RestoreThread(thread);
+    return found;
+}
+
+static PyObject *library_has(PyObject *self, PyObject *arguments)
+{
+    const char *name;
+    if (!PyArg_ParseTuple(arguments, "s:has_function", &name))
+        return NULL;
+    return PyBool_FromLong(has(library_of(self), name));
+}
+
+static PyObject *library_pointers(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    struct library *library = library_of(self);
+    PyObject *pointers = PyDict_New();
+    for (size_t i = 0; pointers && i < library->member_count; i++) {
+        const struct member *member = &library->members[i];
+        if (!member->function || member->owned)
+            continue;
+        any_function shim = call_shim(library, &member->function->plain);
+        PyObject *address =
+            PyLong_FromSize_t(has(library, member->function->name) ? (uintptr_t)shim : 0);
+        if (!address || PyDict_SetItemString(pointers, member->name, address) != 0)
+            Py_CLEAR(pointers);
+        Py_XDECREF(address);
+    }
+    return pointers;
+}
+
+static PyObject *library_load(PyObject *self, PyObject *arguments)
+{
+    PyObject *given = Py_None, *path = NULL;
+    if (!PyArg_ParseTuple(arguments, "|O:load_library", &given) ||
+        (given != Py_None && !PyUnicode_FSConverter(given, (void *)&path)))
+        return NULL;
+    const char *text = path ? PyBytes_AS_STRING(path) : NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    cushim_status status = library_of(self)->load(text);
+    PyEval_RestoreThread(thread);
+    Py_XDECREF(path);
+    return status == CUSHIM_OK ? Py_NewRef(Py_None) : error_from_runtime(status);
+}
+
+static PyObject *library_unbound(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    PyObject *reasons = PyDict_New();
+    for (const struct unbound *entry = library_of(self)->unbound; reasons && entry->name; entry++) {
+        PyObject *reason = PyUnicode_FromString(entry->reason);
+        if (!reason || PyDict_SetItemString(reasons, entry->name, reason) != 0)
+            Py_CLEAR(reasons);
+        Py_XDECREF(reason);
+    }
+    return reasons;
+}
+
+PyObject *library_new(struct library *library, PyObject *globals)
+{
+    struct library_object *object = PyObject_New(struct library_object, &library_class);
+    if (object) {
+        object->library = library;
+        object->globals = Py_NewRef(globals);
+    }
+    return (PyObject *)object;
+}
+
+static void library_dealloc(PyObject *self)
+{
+    Py_DECREF(((struct library_object *)self)->globals);
+    Py_TYPE(self)->tp_free(self);
+}
+
+static PyMethodDef methods[] = {
+    {"lookup", library_lookup, METH_O, NULL},
+    {"names", library_names, METH_NOARGS, NULL},
+    {"load_library", library_load, METH_VARARGS,
+     "load_library($self, path=None, /)\n--\n\nLoads the library now, or raises cushim.Error."},
+    {"has_function", library_has, METH_VARARGS,
+     "has_function($self, name, /)\n--\n\nWhether the installed library has this function."},
+    {"function_pointers", library_pointers, METH_NOARGS,
+     "The address of each function's shim, by name; 0 where the library lacks the function."},
+    {"unbound_functions", library_unbound, METH_NOARGS,
+     "The header's functions that the module lacks, each with the reason."},
+    {0},
+};
+
+PyTypeObject library_class = {
+    .ob_base = STATIC_CLASS,
+    .tp_name = "cushim._native.Library",
+    .tp_basicsize = sizeof(struct library_object),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_dealloc = library_dealloc,
+    .tp_methods = methods,
+};

@@ -1,0 +1,66 @@
+/* cushim._native: every library's tables, over one private copy of the runtime. */
+#include "native.h"
+
+#include <string.h>
+
+extern struct library cuda_library, nvrtc_library;
+
+static struct library *const libraries[] = {&cuda_library, &nvrtc_library, NULL};
+
+bool is_our_enum(const PyTypeObject *class)
+{
+    for (struct library *const *library = libraries; *library; library++) {
+        for (size_t i = 0; i < (*library)->member_count; i++) {
+            const struct type *type = (*library)->members[i].type;
+            if (type && type->kind == KIND_ENUM && enum_class_if_made(type) == class)
+                return true;
+        }
+    }
+    return false;
+}
+
+static PyObject *open_library(PyObject *Py_UNUSED(self), PyObject *arguments)
+{
+    const char *name;
+    PyObject *globals;
+    if (!PyArg_ParseTuple(arguments, "sO!", &name, &PyDict_Type, &globals))
+        return NULL;
+    for (struct library *const *library = libraries; *library; library++)
+        if (strcmp((*library)->name, name) == 0)
+            return library_new(*library, globals);
+    return PyErr_Format(PyExc_ValueError, "no library is named '%s'", name);
+}
+
+static bool add_classes(PyObject *module)
+{
+    PyTypeObject *classes[] = {&handle_class, &record_class,  &owned_class,
+                               &scope_class,  &library_class, &binding_class};
+    for (size_t i = 0; i < Py_ARRAY_LENGTH(classes); i++)
+        if (PyModule_AddType(module, classes[i]) != 0)
+            return false;
+    error_class = PyErr_NewExceptionWithDoc(
+        "cushim.Error", "A failure of the runtime. `status` is the library's code, or 0.",
+        PyExc_RuntimeError, NULL);
+    return error_class && PyModule_AddObjectRef(module, "Error", error_class) == 0;
+}
+
+PyMODINIT_FUNC PyInit__native(void);
+
+PyMODINIT_FUNC PyInit__native(void)
+{
+    static PyMethodDef functions[] = {{"open_library", open_library, METH_VARARGS, NULL}, {0}};
+    /* A size of -1 has this run once per process, and keeps isolated subinterpreters out. */
+    static PyModuleDef definition = {.m_base = PyModuleDef_HEAD_INIT,
+                                     .m_name = "cushim._native",
+                                     .m_size = -1,
+                                     .m_methods = functions};
+    PyObject *module = PyModule_Create(&definition);
+    if (!module)
+        return NULL;
+#ifdef Py_GIL_DISABLED
+    PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED);
+#endif
+    if (!add_classes(module) || !runtime_init(module) || !kernel_init() || !interpreter_init())
+        Py_CLEAR(module);
+    return module;
+}

@@ -1,0 +1,148 @@
+/* An object that holds a ref. It has no state of its own to guard: the runtime says whether the
+ * ref is still alive, and lets exactly one release consume it. */
+#include "native.h"
+
+PyObject *owned_new(cushim_ref ref, PyObject *handle, PyObject *buffer)
+{
+    struct owned *owned = handle ? PyObject_New(struct owned, &owned_class) : NULL;
+    if (!owned) {
+        if (ref)
+            cushim_release_later(ref);
+        Py_XDECREF(handle);
+        return NULL;
+    }
+    owned->ref = ref;
+    owned->handle = handle;
+    owned->buffer = Py_XNewRef(buffer);
+    return (PyObject *)owned;
+}
+
+static cushim_status release(cushim_ref ref)
+{
+    PyThreadState *thread = PyEval_SaveThread();
+    cushim_status status = cushim_release(ref);
+    PyEval_RestoreThread(thread);
+    return status;
+}
+
+static void owned_dealloc(PyObject *self)
+{
+    struct owned *owned = (struct owned *)self;
+    /* Registered memory goes back to its allocator below, and must not do so while pinned. */
+    if (owned->ref && owned->buffer)
+        release(owned->ref);
+    else if (owned->ref)
+        cushim_release_later(owned->ref);
+    Py_DECREF(owned->handle);
+    Py_XDECREF(owned->buffer);
+    Py_TYPE(self)->tp_free(self);
+}
+
+static bool is_alive(const struct owned *owned)
+{
+    cushim_scope hold = {0};
+    bool alive = !owned->ref || cushim_enter(owned->ref, CUSHIM_HOLD_ONLY, &hold) == CUSHIM_OK;
+    cushim_leave(&hold);
+    return alive;
+}
+
+static PyObject *error_gone(const struct owned *owned)
+{
+    return PyErr_Format(PyExc_ValueError, "%R was released, or ended with its context",
+                        owned->handle);
+}
+
+bool owned_enter(PyObject *self, unsigned flags, cushim_scope *scope)
+{
+    const struct owned *owned = (struct owned *)self;
+    if (!owned->ref)
+        return true;
+    PyThreadState *thread = flags & CUSHIM_HOLD_ONLY ? NULL : PyEval_SaveThread();
+    cushim_status status = cushim_enter(owned->ref, flags, scope);
+    if (thread)
+        PyEval_RestoreThread(thread);
+    if (status == CUSHIM_GONE)
+        error_gone(owned);
+    else if (status != CUSHIM_OK)
+        error_from_runtime(status);
+    return status == CUSHIM_OK;
+}
+
+static PyObject *owned_release(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    cushim_ref ref = ((struct owned *)self)->ref;
+    cushim_status status = ref ? release(ref) : CUSHIM_OK;
+    if (status != CUSHIM_OK && status != CUSHIM_GONE)
+        return error_from_runtime(status);
+    Py_RETURN_NONE;
+}
+
+static PyObject *owned_disown(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    const struct owned *owned = (struct owned *)self;
+    if (owned->ref && cushim_disown(owned->ref) != CUSHIM_OK)
+        return error_gone(owned);
+    return Py_NewRef(owned->handle);
+}
+
+static PyObject *owned_with(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    const struct owned *owned = (struct owned *)self;
+    return is_alive(owned) ? Py_NewRef(self) : error_gone(owned);
+}
+
+static PyObject *owned_get_handle(PyObject *self, void *Py_UNUSED(closure))
+{
+    const struct owned *owned = (struct owned *)self;
+    return is_alive(owned) ? Py_NewRef(owned->handle) : error_gone(owned);
+}
+
+static PyObject *owned_get_alive(PyObject *self, void *Py_UNUSED(closure))
+{
+    return PyBool_FromLong(is_alive((struct owned *)self));
+}
+
+static PyObject *owned_int(PyObject *self)
+{
+    PyObject *handle = owned_get_handle(self, NULL);
+    PyObject *integer = handle ? PyNumber_Index(handle) : NULL;
+    Py_XDECREF(handle);
+    return integer;
+}
+
+static PyObject *owned_repr(PyObject *self)
+{
+    const struct owned *owned = (struct owned *)self;
+    return PyUnicode_FromFormat("<Owned %R%s>", owned->handle, is_alive(owned) ? "" : ", gone");
+}
+
+static PyMethodDef methods[] = {
+    {"release", owned_release, METH_NOARGS, "Frees the object now, if it is still alive."},
+    {"disown", owned_disown, METH_NOARGS, "Returns the handle, which the caller must now free."},
+    {"scope", scope_new, METH_NOARGS, "A `with` block in which the object's context is current."},
+    {"__enter__", owned_with, METH_NOARGS, NULL},
+    {"__exit__", owned_release, METH_VARARGS, NULL},
+    {"__class_getitem__", Py_GenericAlias, METH_O | METH_CLASS, NULL},
+    {0},
+};
+
+static PyGetSetDef properties[] = {
+    {"handle", owned_get_handle, NULL, "The plain handle, which keeps nothing alive.", NULL},
+    {"alive", owned_get_alive, NULL, "False once released, or ended with its context.", NULL},
+    {0},
+};
+
+static PyNumberMethods as_number = {.nb_int = owned_int, .nb_index = owned_int};
+
+PyTypeObject owned_class = {
+    .ob_base = STATIC_CLASS,
+    .tp_name = "cushim.Owned",
+    .tp_doc = "An object that is freed by release(), a `with` block or the garbage collector.",
+    .tp_basicsize = sizeof(struct owned),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_dealloc = owned_dealloc,
+    .tp_repr = owned_repr,
+    .tp_as_number = &as_number,
+    .tp_methods = methods,
+    .tp_getset = properties,
+};

@@ -1,0 +1,29 @@
+"""The manual's samples run, and pass a strict type check against the stubs."""
+
+import importlib.util
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import run_script
+
+MANUAL = Path(__file__).resolve().parents[3] / "docs/python.md"
+SAMPLES = "\n".join(re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL))
+
+
+def test_the_samples_run():
+    assert run_script(SAMPLES).splitlines() == ["done", "queued"]
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("mypy"), reason="needs mypy")
+def test_the_stubs_accept_the_samples_and_refuse_a_wrong_handle(tmp_path):
+    wrong = "cu.cuStreamQuery(cu.CUevent())\n"
+    (tmp_path / "samples.py").write_text(SAMPLES + wrong)
+    command = [sys.executable, "-m", "mypy", "--strict", "--no-silence-site-packages", "samples.py"]
+    report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    errors = [line for line in report.splitlines() if re.match(r"(samples|.*cushim/).*error", line)]
+    assert len(errors) == 1, report
+    assert '"cuStreamQuery" has incompatible type "CUevent"' in errors[0]

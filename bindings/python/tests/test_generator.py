@@ -1,0 +1,73 @@
+"""`--target python` on a small header: what rules do, and how wrong ones are reported."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+GENERATOR = os.environ.get("CUSHIM_GENERATOR")
+pytestmark = pytest.mark.skipif(not GENERATOR, reason="CUSHIM_GENERATOR names no cushim program")
+
+HEADER = """
+typedef enum { TOY_OK, TOY_BAD } toy_status;
+typedef struct toy_st *toy;
+typedef struct chain { struct chain *next; int from; unsigned bit : 1; } chain;
+toy_status toy_open(toy *out, const char *path, float lambda);
+toy_status toy_sum(const int *values, int count, double scale, long *sum);
+toy_status toy_wide(long double value);
+int toy_count(void);
+"""
+FAILURES = dict.fromkeys(["no_library", "no_function", "invalid", "out_of_memory"], "TOY_BAD")
+
+
+@pytest.fixture
+def generate(tmp_path):
+    def run(rules):
+        spec = {"format": 1, "name": "toy", "headers": ["toy.h"], "library": "libtoy.so"}
+        spec["status"] = {"type": "toy_status", "ok": "TOY_OK", **FAILURES}
+        spec["parameters"] = {"module": "toy", "rules": rules}
+        (tmp_path / "toy.h").write_text(HEADER)
+        (tmp_path / "toy.json").write_text(json.dumps(spec, indent=1))
+        command = [GENERATOR, "generate", "./toy.json", "--target", "python", "-I.", "-o", "out"]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    return run
+
+
+def test_what_cannot_be_bound_is_listed_with_its_reason(generate, tmp_path):
+    assert generate({}).returncode == 0
+    tables = (tmp_path / "out/cushim_toy_python.c").read_text()
+    assert """{"toy_sum", "the spec gives no length for 'values'"}""" in tables
+    assert """{"toy_wide", "Python cannot represent the type of 'value'"}""" in tables
+    assert """{"toy_count", "it returns neither a status nor text"}""" in tables
+
+
+def test_types_and_the_most_specific_rule_decide(generate, tmp_path):
+    rules = {"toy_sum.v*": {"length": "count"}, "*.values": {"length": 9, "optional": True}}
+    assert generate(rules).returncode == 0
+    stubs = (tmp_path / "out/toy.pyi").read_text()
+    assert "def toy_open(path: _Text, lambda_: float) -> tuple[toy_status, toy]" in stubs
+    assert "(values: _List[_Int], count: _Int, scale: float) -> tuple[toy_status, int]" in stubs
+    assert "def from_(self) -> int" in stubs
+    assert "ROLE_LIST, .length = 1}" in (tmp_path / "out/cushim_toy_python.c").read_text()
+
+
+@pytest.mark.parametrize(
+    ("rules", "message"),
+    [
+        ({"toy_sum.valeus": {"length": "count"}}, 'did you mean "toy_sum.values"'),
+        ({"toy_sum.values": {"length": "cuont"}}, 'did you mean "count"'),
+        ({"toy_sum.values": {"length": "scale"}}, '"scale" of toy_sum is not an integer'),
+        ({"toy_sum.values": {"length": "toy_open()"}}, "toy_open cannot measure for toy_sum"),
+        ({"toy_sum.values": {"variant": "count"}}, 'not of an enum that "variants" lists'),
+        ({"toy_sum.values": {"direction": "up"}}, "inout"),
+        ({"chain.next": {"data": "from"}}, "only a function pointer"),
+    ],
+)
+def test_a_wrong_rule_is_an_error_and_writes_nothing(generate, tmp_path, rules, message):
+    done = generate(rules)
+    assert done.returncode == 2
+    assert message in done.stderr
+    assert "toy.json" in done.stderr
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,152 @@
+"""Handles, enums and records, which need no driver."""
+
+import array
+import copy
+import ctypes
+import enum
+import gc
+import pickle
+import weakref
+
+import pytest
+
+import cushim
+from cushim import driver as cu
+from support import Token, together
+
+
+def test_handles_convert_compare_and_pickle():
+    stream = cu.CUstream(0xFFFF_FFFF_FFFF_FFF0)
+    assert (int(stream), hex(stream)) == (2**64 - 16, "0xfffffffffffffff0")
+    assert (repr(cu.CUstream(16)), repr(cu.CUdevice(-1))) == ("<CUstream 0x10>", "<CUdevice -1>")
+    assert stream == cu.CUstream(stream) == pickle.loads(pickle.dumps(stream)) == copy.copy(stream)
+    assert len({stream, cu.CUstream(int(stream)), cu.CUevent(int(stream))}) == 2
+    assert cu.CUdeviceptr_v2 is cu.CUdeviceptr
+
+
+def test_a_handle_can_view_foreign_memory():
+    cell = ctypes.c_uint64(5)
+    view = cu.CUstream(_ptr=ctypes.addressof(cell))
+    cell.value = 6
+    assert (int(view), view.getPtr()) == (6, ctypes.addressof(cell))
+
+
+def test_classes_can_be_extended_but_their_bases_not_made():
+    class Named(cu.CUstream):
+        name = "main"
+
+    class Place(cu.CUmemLocation):
+        pass
+
+    assert cu.CUlaunchConfig(hStream=Named(3)).hStream == cu.CUstream(3)
+    assert cu.CUmemAccessDesc(location=Place(id=4)).location.id == 4
+    for base in cushim.Handle, cushim.Record, cushim.Owned, cushim.Scope:
+        with pytest.raises(TypeError):
+            base()
+
+
+def test_enums_are_int_enums():
+    assert issubclass(cu.CUresult, enum.IntEnum)
+    assert pickle.loads(pickle.dumps(cu.CUresult(2))) is cu.CUresult.CUDA_ERROR_OUT_OF_MEMORY
+    assert cu.CUmemLocation(type=1).type is cu.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
+    assert cu.CUmemLocation(type=77).type == 77
+
+
+def test_every_record_starts_zeroed_and_can_be_printed():
+    classes = {getattr(cu, name) for name in cu.__all__ if name.startswith("CU")}
+    records = [c for c in classes if isinstance(c, type) and issubclass(c, cushim.Record)]
+    assert len(records) > 100
+    for record in records:
+        value = record()
+        assert not any(bytes(value))
+        memoryview(value)[:] = b"\x55" * len(bytes(value))
+        assert repr(value).startswith(record.__name__ + "(")
+
+
+def test_over_aligned_records_are_aligned():
+    maps = [cu.CUtensorMap() for _ in range(50)]
+    assert {tensor_map.getPtr() % 128 for tensor_map in maps} == {0}
+
+
+def test_nested_fields_are_views_that_keep_their_record_alive():
+    properties = cu.CUmemAllocationProp()
+    properties.location.id = 3
+    properties.allocFlags.usage = 9
+    location = properties.location
+    assert location.getPtr() == properties.getPtr() + 8
+    assert properties.allocFlags.usage == 9
+    del properties
+    assert location.id == 3
+
+
+def test_anonymous_unions_overlap():
+    operation = cu.CUstreamBatchMemOpParams()
+    operation.waitValue.value64 = 0x1_0000_0002
+    assert int(operation.waitValue.value) == 2
+
+
+def test_array_fields():
+    texture = cu.CUDA_TEXTURE_DESC(borderColor=(1, 2, 3, 4.5), addressMode=[1, 2, 3])
+    assert texture.borderColor == [1, 2, 3, 4.5]
+    assert texture.addressMode[0] is cu.CUaddress_mode.CU_TR_ADDRESS_MODE_CLAMP
+    assert cu.CUipcMemHandle(reserved=bytes(range(64))).reserved == bytes(range(64))
+
+
+def test_a_list_field_is_copied_and_travels_with_its_record():
+    access = cu.CUmemAccessDesc(flags=3)
+    allocation = cu.CUDA_MEM_ALLOC_NODE_PARAMS_v2(accessDescs=[access, access])
+    access.flags = 0
+    node = cu.CUgraphNodeParams(alloc=allocation)
+    del allocation
+    node.alloc.accessDescs[1].location.id = 7
+    assert [(a.flags, a.location.id) for a in node.alloc.accessDescs] == [(3, 0), (3, 7)]
+
+
+def test_a_pointer_field_keeps_its_buffer_until_it_is_replaced():
+    buffer = array.array("B", bytes(8))
+    alive = weakref.ref(buffer)
+    transfer = cu.CUDA_MEMCPY2D(srcHost=buffer)
+    assert transfer.srcHost == buffer.buffer_info()[0]
+    del buffer
+    assert alive()
+    transfer.srcHost = None
+    assert not alive()
+
+
+def test_a_cycle_through_user_data_is_collected():
+    token = Token()
+    token.parameters = cu.CUDA_HOST_NODE_PARAMS(fn=print, userData=token)
+    assert (token.parameters.fn, token.parameters.userData) == (print, token)
+    alive = weakref.ref(token)
+    del token
+    gc.collect()
+    assert not alive()
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "error"),
+    [
+        ("flags", -1, OverflowError),
+        ("flags", 1.0, TypeError),
+        ("borderColor", [9, 9, 9], ValueError),
+        ("borderColor", [9, 9, 9, "9"], TypeError),
+        ("mipmapLevelBias", 1e300, OverflowError),
+        ("filterMode", cu.CUresult.CUDA_ERROR_INVALID_VALUE, TypeError),
+    ],
+)
+def test_a_bad_assignment_names_the_field_and_changes_nothing(field, value, error):
+    texture = cu.CUDA_TEXTURE_DESC()
+    with pytest.raises(error, match=f"CUDA_TEXTURE_DESC.{field}: "):
+        setattr(texture, field, value)
+    assert not any(bytes(texture))
+
+
+def test_threads_may_share_a_record():
+    config = cu.CUlaunchConfig()
+
+    def churn(index):
+        for _ in range(500):
+            config.attrs = [cu.CUlaunchAttribute(id=index)] * 3
+            assert [attribute.id < 4 for attribute in config.attrs] == [True] * 3
+
+    together(4, churn)
