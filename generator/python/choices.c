@@ -3,6 +3,8 @@
 
 #include "support/match.h"
 
+#include <string.h>
+
 static void add_choice(json_t *row, const json_t *enumerator, json_t *choice)
 {
     set_string(choice, "key", get_string(enumerator, "name"));
@@ -49,19 +51,27 @@ void python_add_option_sizes(struct python *python, json_t *row, const json_t *s
             add_choice(row, get_named(enumerators, key), json_pack("{sO}", "size_key", size));
 }
 
-void python_add_callback_tag(struct python *python, json_t *row)
+void python_add_callback_tag(struct python *python, json_t *row, const char *function)
 {
-    const json_t *type = json_object_get(row, "type");
-    const char *id = get_string(type, "id"), *key = NULL;
-    const json_t *rule = json_object_get(json_object_get(python->section, "types"), id);
-    const json_t *fields = json_object_get(type, "fields");
+    const char *key = NULL;
+    const json_t *callbacks = json_object_get(python->pass->spec, "callbacks");
+    json_t *entry =
+        python_best_match(python, json_object_get(callbacks, "functions"), function, &key);
+    const json_t *type = json_object_get(row, "type"), *fields = json_object_get(type, "fields");
+    const char *prefix = arena_printf(python->pass->arena, "%s.", get_string(row, "c_name"));
     json_t *value = NULL;
-    json_object_foreach (json_object_get(rule, "callback_when"), key, value) {
-        const json_t *constant = pass_constant(python->pass, json_string_value(value), value);
+    json_object_foreach (json_object_get(entry, "when"), key, value) {
+        if (!text_starts_with(key, prefix))
+            continue;
+        if (!json_is_string(value) || get_flag(row, "choices")) {
+            pass_error(python->pass, value,
+                       "the python target needs one field and one constant here");
+            return;
+        }
         size_t end = json_array_size(fields);
-        int distance = python_distance(python, fields, end, id, json_string(key));
+        int distance = python_distance(python, fields, end, get_string(type, "id"),
+                                       json_string(key + strlen(prefix)));
         set_integer(row, "tag_field", (json_int_t)end + distance);
-        if (constant)
-            add_choice(row, constant, json_object());
+        add_choice(row, pass_find_constant(python->pass, json_string_value(value)), json_object());
     }
 }

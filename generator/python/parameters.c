@@ -177,7 +177,7 @@ static void apply_rule(const struct signature *signature, size_t index)
     if ((selector = link_to(signature, index, "selector", json_object_get(rule, "options"))))
         python_add_option_sizes(python, row, selector);
     if (python_is(row, "reference") && get_flag(signature->source, "closure"))
-        python_add_callback_tag(python, row);
+        python_add_callback_tag(python, row, signature->owner);
 }
 
 static const char *link_callbacks(const struct signature *signature)

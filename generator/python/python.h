@@ -72,7 +72,8 @@ json_t *python_callback(struct python *python, const json_t *signature, const ch
 void python_add_variants(struct python *python, json_t *row, const json_t *selector,
                          const json_t *at);
 void python_add_option_sizes(struct python *python, json_t *row, const json_t *selector);
-void python_add_callback_tag(struct python *python, json_t *row);
+/* From the function's "when" under "callbacks". */
+void python_add_callback_tag(struct python *python, json_t *row, const char *function);
 
 /* functions.c */
 
