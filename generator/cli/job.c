@@ -21,6 +21,9 @@ bool job_render(const struct invocation *invocation, struct outputs *outputs,
     const struct spec *spec = spec_load(arena, diag, invocation->operand);
     struct templates *templates =
         templates_load(arena, diag, invocation->target, invocation->templates);
+    if (templates && invocation->templates && templates->users_own == 0)
+        fprintf(stderr, "cushim: %s has no template for target %s, such as %s/FILE.mustache\n",
+                invocation->templates, invocation->target, invocation->target);
     struct model model;
     if (!spec || !job_model(invocation, spec, &model) || !templates ||
         !templates_render(templates, model.root, invocation->output, outputs))

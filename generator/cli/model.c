@@ -6,9 +6,9 @@
 static enum exit_status print_model(const struct invocation *invocation)
 {
     const struct spec *spec = spec_load(invocation->arena, invocation->diag, invocation->operand);
-    bool known_target =
-        strcmp(invocation->target, "c") == 0 ||
-        templates_load(invocation->arena, invocation->diag, invocation->target, NULL);
+    bool known_target = strcmp(invocation->target, "c") == 0 ||
+                        templates_load(invocation->arena, invocation->diag, invocation->target,
+                                       invocation->templates);
     struct model model;
     if (!spec || !known_target || !job_model(invocation, spec, &model))
         return EXIT_ERROR;
@@ -22,7 +22,7 @@ const struct command model_command = {
     .name = "model",
     .summary = "print the JSON that templates see",
     .operand = "SPEC",
-    .options = OPTION_INCLUDE | OPTION_DEFINE | OPTION_TARGET,
+    .options = OPTION_INCLUDE | OPTION_DEFINE | OPTION_TARGET | OPTION_TEMPLATES,
     .description =
         "Prints the model: the functions, types and constants of the spec's headers, with\n"
         "all that the spec adds to them.",

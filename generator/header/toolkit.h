@@ -5,6 +5,9 @@
 #include "support/diag.h"
 #include "support/file.h"
 
+/* Every toolkit has it. */
+#define TOOLKIT_LANDMARK "cuda.h"
+
 struct toolkit {
     const char *origin;     /* how it was found, such as "CUDA_PATH" */
     struct strings folders; /* they need not exist */

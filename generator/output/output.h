@@ -30,6 +30,7 @@ struct templates {
     struct table sources;  /* by name; partials by "parts/" and their name */
     struct table parsed;   /* by name */
     struct strings inputs; /* the user's files and folders that were read */
+    size_t users_own;      /* how many of the sources are the user's */
 };
 
 /* `folder` holds the user's templates, or is NULL. NULL after reporting every error. */

@@ -54,6 +54,7 @@ static void add_folder(struct templates *templates, const char *root, const char
             continue;
         }
         strings_add(arena, &templates->inputs, source.file);
+        templates->users_own++;
         add_source(templates, arena_printf(arena, "%s%s", below, names.items[i]), source);
     }
 }

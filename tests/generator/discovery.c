@@ -24,6 +24,9 @@ START_TEST(places_are_tried_in_order)
     write_toolkit("c/include", "from_nvcc");
     write_toolkit("d/include", "from_conda");
     write_toolkit("e/" SITE "/cu13/include", "from_wheel");
+    write_toolkit("f/nvidia/cu13/include", "from_target");
+    write_toolkit(".deps/12.9/include", "from_older");
+    write_toolkit(".deps/12.10/include", "from_fetched");
     run(0, "mkdir c/bin links && touch c/bin/nvcc && chmod +x c/bin/nvcc &&"
            " ln -s ../c/bin/nvcc links");
 #define WHEEL "VIRTUAL_ENV=e "
@@ -34,6 +37,8 @@ START_TEST(places_are_tried_in_order)
     assert_found(NVCC, "from_nvcc", "(nvcc on PATH)");
     assert_found(CONDA, "from_conda", "(CONDA_PREFIX)");
     assert_found(WHEEL, "from_wheel", "(NVIDIA's wheels)");
+    assert_found("PYTHONPATH=:none:f", "from_target", "(NVIDIA's wheels)");
+    assert_found("", "from_fetched", "(fetched by scripts/cuda-headers)");
     write_toolkit(".", "from_beside");
     assert_found("CUDA_PATH=a", "from_beside", "(beside the spec)");
 }
@@ -101,6 +106,15 @@ START_TEST(part_of_a_system_toolkit_is_refused)
 }
 END_TEST
 
+START_TEST(linuxs_own_cuda_h_is_no_toolkit)
+{
+    write_demo();
+    write_file("include/demo.h", "#include <linux/cuda.h>\nint f(void);\n");
+    write_file("system/linux/cuda.h", "\n");
+    run(0, "CUSHIM_BUILTIN_INCLUDE=system " GENERATE " -I include");
+}
+END_TEST
+
 START_TEST(builtin_headers_are_found_wherever_the_program_is)
 {
     write_demo();
@@ -128,6 +142,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, missing_header_lists_the_places_and_the_remedy);
     tcase_add_test(tests, given_folder_is_never_completed_from_the_environment);
     tcase_add_test(tests, part_of_a_system_toolkit_is_refused);
+    tcase_add_test(tests, linuxs_own_cuda_h_is_no_toolkit);
     tcase_add_test(tests, builtin_headers_are_found_wherever_the_program_is);
     tcase_add_test(tests, missing_builtin_headers_get_a_remedy);
 }

@@ -41,7 +41,7 @@ static const struct {
 } failures[] = {
     {"echo '{{functions}}' >templates/list/z.mustache", "z.mustache:1:1: error"},
     {"echo z >templates/list/z.mustache && mkdir out/z", "out/z: it exists, and is not a regular"},
-    {"seq 9999 >templates/list/z.mustache && ulimit -f 8", "out/z: File too large"},
+    {"seq 999999 >templates/list/z.mustache && ulimit -f 4096", "out/z: File too large"},
     {"echo z >templates/list/demo.txt.mustache", "two templates would write out/demo.txt"},
 };
 

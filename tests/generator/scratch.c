@@ -63,8 +63,9 @@ void write_demo(void)
 
 static void enter_scratch(void)
 {
-    static const char *const cleared[] = {"CUDA_PATH", "CUDA_HOME", "CONDA_PREFIX", "VIRTUAL_ENV",
-                                          "CUSHIM_BUILTIN_INCLUDE"};
+    static const char *const cleared[] = {
+        "CUDA_PATH",  "CUDA_HOME",       "CONDA_PREFIX",          "VIRTUAL_ENV",
+        "PYTHONPATH", "CUSHIM_DEPS_DIR", "CUSHIM_BUILTIN_INCLUDE"};
     const char *parent = getenv("TMPDIR");
     const char *program = getenv("CUSHIM");
     ck_assert_msg(program, "CUSHIM is not set; run this test through ctest");
