@@ -48,6 +48,9 @@ if(TARGET cushim)
   # libclang is often outside the loader's path.
   set_target_properties(cushim PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS cushim EXPORT cushim)
+  install(FILES docs/cushim.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
+  install(FILES generator/cli/completion.bash RENAME cushim
+    DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
   install(DIRECTORY specs DESTINATION "${data_dir}")
 endif()
 

@@ -1,5 +1,7 @@
-cushim_add_present(support runtime conformance simulator loading scenarios torture check libraries
-  compat consumers bench)
+cushim_add_present(support runtime conformance simulator scenarios torture check libraries bench)
+if(TARGET cushim_cuda AND TARGET cushim_sim)
+  cushim_add_present(loading compat consumers)
+endif()
 if(TARGET cushim)
   cushim_add_present(generator render spec init fuzz)
 endif()

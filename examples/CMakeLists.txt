@@ -1,0 +1,20 @@
+if(NOT TARGET cushim_cuda OR NOT TARGET cushim_sim)
+  return()
+endif()
+
+add_library(example_kernel STATIC kernel.c)
+target_link_libraries(example_kernel PRIVATE cushim_sim_headers ${CMAKE_DL_LIBS})
+
+add_executable(find_gpu find_gpu.c)
+target_link_libraries(find_gpu PRIVATE cushim::cuda example_kernel)
+
+add_executable(launch launch.c)
+target_link_libraries(launch PRIVATE cushim::cuda example_kernel Threads::Threads)
+
+add_executable(launch_dropin launch_dropin.c)
+target_link_libraries(launch_dropin PRIVATE cushim::cuda_dropin example_kernel Threads::Threads)
+
+if(CUSHIM_TESTS)
+  cushim_add_test(example_launch COMMAND launch DRIVER)
+  cushim_add_test(example_launch_dropin COMMAND launch_dropin DRIVER)
+endif()

@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Usage: compare.sh PINNED FILE
+# Compares a shared library's exported symbols, or a text, with the list in pinned/PINNED.
+# With REFRESH set, it replaces that list.
+
+set -euo pipefail
+pinned=$(dirname "$0")/pinned/$1
+
+if [[ $2 == *.txt ]]; then
+    # libclang's spelling of this type depends on its version.
+    actual=$(sed 's/\b_Bool\b/bool/g' "$2")
+else
+    actual=$(nm --dynamic --defined-only "$2" | awk '{ print $3 }' | LC_ALL=C sort)
+fi
+
+if [[ ${REFRESH:-} ]]; then
+    printf '%s\n' "$actual" >"$pinned"
+elif ! diff --unified "$pinned" - <<<"$actual"; then
+    echo "A removed or changed line breaks existing binaries. To accept additions, build the" \
+        "target refresh_compat."
+    exit 1
+fi

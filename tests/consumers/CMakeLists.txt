@@ -1,0 +1,18 @@
+# These use cushim from outside the tree, with the plain compiler of this machine.
+if(NOT TARGET cushim OR NOT CUSHIM_INSTALL OR CUSHIM_SANITIZE OR CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
+function(add_consumer name script)
+  cushim_add_test(consumer_${name} ONCE COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/${script}" ${ARGN}
+    ENVIRONMENT "SOURCE=${PROJECT_SOURCE_DIR}" "BUILD=${PROJECT_BINARY_DIR}"
+      "CUDA_INCLUDE=${CUSHIM_CUDA_INCLUDE_DIR}" "VERSION=${PROJECT_VERSION}"
+      "CC=${CMAKE_C_COMPILER}" "CMAKE_GENERATOR=${CMAKE_GENERATOR}")
+endfunction()
+
+add_consumer(installed_files installed-files.sh)
+add_consumer(pkg_config pkg-config.sh)
+add_consumer(cpack cpack.sh)
+add_consumer(fetch_content fetch-content.sh)
+add_consumer(find_package_make find-package.sh "Unix Makefiles")
+add_consumer(find_package_ninja find-package.sh Ninja)

@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# The installed tree has the promised files, and its libraries keep to themselves.
+
+# shellcheck source=tests/consumers/common.sh
+source "$(dirname "$0")/common.sh"
+
+install_and_move prefix
+cd prefix
+
+for file in bin/cushim include/cushim{,_cuda,_shim,_sim}.h lib/libcushim.{so,a} \
+    lib/libcushim_cuda{.so,_dropin.a} lib/cushim/sim/libcuda.so.1 \
+    lib/pkgconfig/cushim{,-cuda,-cuda-dropin}.pc lib/cmake/cushim/cushimConfig{,Version}.cmake \
+    share/cushim/cushim_cuda.json share/cushim/specs/{cuda,spec.schema}.json \
+    share/man/man1/cushim.1 share/bash-completion/completions/cushim; do
+    [[ -f $file ]] || fail "$file is not installed"
+done
+[[ -z $(find . -name 'libcuda.so*' -not -path './lib/cushim/sim/*') ]] ||
+    fail "the simulator is where the loader may take it for the driver"
+bin/cushim --version | grep -qF "$VERSION" || fail "bin/cushim does not report $VERSION"
+
+for library in libcushim.so libcushim_cuda.so; do
+    dynamic=$(readelf --dynamic "lib/$library")
+    [[ $dynamic == *"[$library.${VERSION%%.*}]"* ]] || fail "$library has no versioned soname"
+    [[ $dynamic == *NODELETE* ]] || fail "dlclose may unmap $library"
+    [[ $dynamic != *libcuda.so* ]] || fail "$library links the driver"
+    [[ $dynamic != *'path: [/'* ]] || fail "$library has an absolute run path"
+    if nm --dynamic --defined-only "lib/$library" | grep -v ' cushim_'; then
+        fail "$library exports private symbols"
+    fi
+done
+
+if readelf --syms --wide lib/libcushim_cuda_dropin.a | grep -E 'GLOBAL +DEFAULT +[0-9]+ '; then
+    fail "the drop-in archive has forwarders that are not hidden"
+fi
