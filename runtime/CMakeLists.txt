@@ -2,7 +2,7 @@
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(cushim_runtime_objects OBJECT ${sources})
-target_include_directories(cushim_runtime_objects PRIVATE include .)
+target_include_directories(cushim_runtime_objects PRIVATE include)
 set_target_properties(cushim_runtime_objects PROPERTIES C_VISIBILITY_PRESET hidden)
 
 add_library(cushim_runtime SHARED $<TARGET_OBJECTS:cushim_runtime_objects>)

@@ -1,5 +1,6 @@
 /* The books of a call that creates something. */
 #include "captures.h"
+#include "check/check.h"
 #include "driver.h"
 #include "endings.h"
 #include "errors.h"
@@ -26,12 +27,18 @@ static bool learn_context(cushim_create *create, cushim_driver *driver)
     return create->knows_context;
 }
 
+static bool is_recorded(const cushim_kind *kind)
+{
+    return kind->always_recorded || csm_checking();
+}
+
 bool cushim_create_begin(cushim_create *create)
 {
     const cushim_kind *kind = create->kind;
+    struct thread *thread = csm_thread();
     if (create->ref)
         *create->ref = 0;
-    else if (!kind->always_recorded && !create->ends_capture)
+    else if (!is_recorded(kind) && !create->ends_capture)
         return true;
 
     cushim_driver *driver = csm_driver_of(kind->library);
@@ -39,7 +46,7 @@ bool cushim_create_begin(cushim_create *create)
                        !(is_child(kind) && learn_context(create, driver));
     if (needs_spare && !csm_context_reserve())
         return csm_out_of_memory(kind->library, create->call);
-    create->record = (struct cushim_record *)csm_slot_take(csm_thread()->caches, POOL_OBJECTS);
+    create->record = (struct cushim_record *)csm_slot_take(thread->caches, POOL_OBJECTS);
     if (!create->record)
         return csm_out_of_memory(kind->library, create->call);
     if (create->ends_capture && driver)
@@ -97,6 +104,7 @@ static void describe(struct cushim_record *record, const cushim_create *create, 
     record->context = NULL;
     record->stream = 0;
     record->creator = create->call;
+    record->creator_thread = csm_checking() ? csm_this_thread_id() : 0;
     record->holds = 0;
     record->counts = create->count ? (uint32_t)create->count : 1;
     record->ownership = UNOWNED;
@@ -141,8 +149,13 @@ void cushim_create_end(cushim_create *create, int64_t status)
     bool is_null = !create->value && kind->role != CUSHIM_ROLE_PRIMARY_CONTEXT;
     bool inert = is_null || supplied || create->captured;
 
+    if (csm_checking() && !succeeded)
+        csm_check_overlap(create, status);
+    else if (csm_checking() && create->captured)
+        csm_dead_forget(kind, create->value, create->size);
+
     cushim_ref parent = 0;
-    bool wanted = succeeded && (create->ref || (kind->always_recorded && !inert));
+    bool wanted = succeeded && (create->ref || (is_recorded(kind) && !inert));
     if (wanted)
         describe(record, create, inert);
     if (!wanted || (!inert && !place(record, create, &parent))) {

@@ -1,5 +1,6 @@
 /* The books of a plain call that destroys something. */
 #include "captures.h"
+#include "check/check.h"
 #include "driver.h"
 #include "endings.h"
 #include "errors.h"
@@ -28,6 +29,17 @@ static void take_records(cushim_destroy *destroy)
             break;
         offset += destroy->records->size;
     } while (offset < destroy->size);
+
+    if (!csm_checking() || destroy->effect != CUSHIM_EFFECT_DESTROY)
+        return;
+    for (const struct cushim_record *each = destroy->records; each;
+         each = csm_record_of(each->by_value.next))
+        csm_dead_add_record(each, destroy->call, NULL);
+    if (!destroy->records && !kind->counted)
+        csm_dead_add((struct dead){.kind = kind,
+                                   .value = destroy->value,
+                                   .context_id = context_id,
+                                   .destroyer = destroy->call});
 }
 
 /* No release can pick the stream any more, but one may be using it. */
@@ -48,6 +60,8 @@ bool cushim_destroy_begin(cushim_destroy *destroy)
 {
     const cushim_kind *kind = destroy->kind;
     csm_thread();
+    if (csm_checking() && csm_check_refuses_destroy(destroy))
+        return false;
     cushim_driver *driver = csm_is_context(kind) ? csm_driver_of(kind->library) : NULL;
     if (driver) {
         destroy->ending = malloc(sizeof *destroy->ending);
@@ -66,6 +80,8 @@ void cushim_destroy_end(cushim_destroy *destroy, int64_t status)
 {
     const cushim_kind *kind = destroy->kind;
     bool succeeded = status == kind->library->codes.ok;
+    if (!succeeded && csm_checking())
+        csm_dead_forget(kind, destroy->value, 0);
     if (destroy->capture)
         csm_capture_settle(destroy->capture, succeeded);
     if (destroy->counts_taken && !succeeded)
@@ -83,6 +99,9 @@ void cushim_destroy_end(cushim_destroy *destroy, int64_t status)
         else
             csm_registry_restore(record);
     }
-    if (dead)
+    if (dead) {
+        csm_this_thread.ending_call = destroy->call;
         csm_contexts_bury(dead);
+        csm_this_thread.ending_call = NULL;
+    }
 }

@@ -2,6 +2,7 @@
  * enumerations as int. */
 #include "driver.h"
 
+#include "check/check.h"
 #include "loader.h"
 
 /* Relaxed: pairs with the load of `ready` in csm_driver_of, which every caller has passed. */
@@ -113,8 +114,17 @@ bool csm_is_default_stream(const cushim_driver *driver, uint64_t stream)
            stream == (uint64_t)driver->values.per_thread_stream;
 }
 
+/* The runtime asks about a call's stream before check mode has had its chance to refuse the call.
+ */
+static bool would_crash(uint64_t stream)
+{
+    return csm_checking() && csm_check_is_dead_stream(stream);
+}
+
 int csm_context_of_stream(cushim_driver *driver, uint64_t stream, uint64_t *context)
 {
+    if (would_crash(stream))
+        return DRIVER_NOT_ASKED;
     void *answer = NULL;
     int status =
         CALL(driver, CUSHIM_OP_CONTEXT_OF_STREAM, (void *, void **), pointer(stream), &answer);
@@ -132,7 +142,9 @@ int csm_is_capturing(cushim_driver *driver, uint64_t stream, bool *capturing)
     int answer = 0, status = 0;
     /* The legacy stream cannot capture, and asking it is an error while another stream does. */
     if (stream != (uint64_t)driver->values.legacy_stream)
-        status = CALL(driver, CUSHIM_OP_CAPTURE_STATUS, (void *, int *), pointer(stream), &answer);
+        status = would_crash(stream) ? DRIVER_NOT_ASKED
+                                     : CALL(driver, CUSHIM_OP_CAPTURE_STATUS, (void *, int *),
+                                            pointer(stream), &answer);
     *capturing = !status && answer != 0;
     return status;
 }
@@ -141,7 +153,11 @@ int csm_capture_graph(cushim_driver *driver, uint64_t stream, uint64_t *graph)
 {
     int state = 0;
     void *answer = NULL;
-    int status = CALL(driver, CUSHIM_OP_CAPTURE_GRAPH,
+    int status = CALL(driver, CUSHIM_OP_CAPTURE_GRAPH_WITH_EDGES,
+                      (void *, int *, uint64_t *, void **, const void **, const void **, size_t *),
+                      pointer(stream), &state, NULL, &answer, NULL, NULL, NULL);
+    if (status == DRIVER_LACKS_IT)
+        status = CALL(driver, CUSHIM_OP_CAPTURE_GRAPH,
                       (void *, int *, uint64_t *, void **, const void **, size_t *),
                       pointer(stream), &state, NULL, &answer, NULL, NULL);
     *graph = !status && state == driver->values.capture_active ? (uintptr_t)answer : 0;

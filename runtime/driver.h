@@ -8,7 +8,7 @@
 
 #include "platform.h"
 
-enum { DRIVER_LACKS_IT = -1 };
+enum { DRIVER_LACKS_IT = -1, DRIVER_NOT_ASKED = -2 };
 
 cushim_driver *csm_driver_prepare(cushim_driver *driver);
 

@@ -1,6 +1,7 @@
 #include "process.h"
 
 #include "captures.h"
+#include "check/check.h"
 #include "closures.h"
 #include "contexts.h"
 #include "gate.h"
@@ -14,6 +15,8 @@ _Thread_local struct thread csm_this_thread;
 /* Written only in a new child, which has one thread. */
 static unsigned fork_depth;
 
+static atomic_bool has_set_up;
+
 static void start_afresh(void)
 {
     csm_refs_start();
@@ -23,6 +26,7 @@ static void start_afresh(void)
     csm_captures_start();
     csm_closures_start();
     csm_worker_start();
+    csm_check_start();
 }
 
 static void in_child(void)
@@ -49,8 +53,15 @@ static void at_thread_end(void *state)
 
 static void set_up(void)
 {
+    csm_check_read_environment();
     start_afresh();
     csm_watch_process(in_child, at_thread_end);
+    has_set_up = true;
+}
+
+bool csm_has_set_up(void)
+{
+    return has_set_up;
 }
 
 void csm_set_up(void)

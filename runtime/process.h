@@ -19,6 +19,7 @@ struct thread {
     bool is_worker;
     unsigned callback_depth; /* of calls from the library, where driver calls are unwelcome */
     uint32_t id;             /* 0 until it is needed */
+    const char *ending_call; /* that is ending a context, for check mode */
     struct frame *frames;
     struct context *context;       /* the one last looked up; counted */
     struct context *spare_context; /* memory for one that is only known after a call */
@@ -29,6 +30,7 @@ extern _Thread_local struct thread csm_this_thread;
 
 /* Comes before any use of a lock. A ref that is not 0 proves that it has run. */
 void csm_set_up(void);
+bool csm_has_set_up(void);
 
 void csm_adopt_thread(struct thread *thread);
 

@@ -1,4 +1,5 @@
 /* The books of a call that takes a callback. */
+#include "check/check.h"
 #include "clients.h"
 #include "closures.h"
 #include "driver.h"
@@ -164,6 +165,8 @@ static bool is_acceptable(const cushim_closure *call, const cushim_driver *drive
         return refuse(call, "its client is closed");
     if (call->site->callback->returns_value && csm_client_is_queued(call->client))
         return refuse(call, "a callback that returns a value needs a direct client");
+    if (csm_checking() && csm_check_refuses_graph(call->site->call, call->graph_kind, call->graph))
+        return false;
     if (driver && call->stream.given && !csm_context_reserve())
         return csm_out_of_memory(call->site->library, call->site->call);
     return true;

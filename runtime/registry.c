@@ -6,8 +6,8 @@
  *   but before it is restored or retired. */
 #include "registry.h"
 
+#include "check/check.h"
 #include "closures.h"
-#include "endings.h"
 #include "ownership.h"
 #include "process.h"
 #include "ranges.h"
@@ -208,11 +208,15 @@ static void insert(struct cushim_record *record, bool is_new, bool context_died)
 
 void csm_registry_publish(struct cushim_record *record)
 {
+    if (csm_checking())
+        csm_dead_forget(record->kind, record->value, 0);
     insert(record, true, false);
 }
 
 void csm_registry_restore(struct cushim_record *record)
 {
+    if (csm_checking())
+        csm_dead_forget(record->kind, record->value, 0);
     bool context_died = false;
     if (!shard_number(record) && record->had_context) {
         record->context = csm_context_with_id(record->context_id);
@@ -268,6 +272,8 @@ bool csm_registry_detach(struct cushim_record *record)
     csm_record_unlock(record);
     if (listed)
         csm_record_left(record);
+    if (listed && csm_checking())
+        csm_dead_add_record(record, "cushim_release", record->kind->destroyer);
     return listed;
 }
 
@@ -289,6 +295,9 @@ void csm_registry_sweep(struct context *context)
                 record->context = NULL;
         }
         csm_unlock(&shards[i].lock);
+        for (struct cushim_record *each = dead; each && csm_checking();
+             each = csm_record_of(each->by_value.next))
+            csm_dead_add_record(each, "the end of its context", csm_this_thread.ending_call);
         finish_chain(dead);
     }
 }
@@ -372,7 +381,7 @@ bool csm_registry_look_in_cell(const char *space, uint64_t cell, uint64_t addres
     return record != NULL;
 }
 
-void csm_registry_visit(void (*visit)(const struct cushim_record *, void *), void *state)
+void csm_registry_visit(void (*visit)(struct cushim_record *, void *), void *state)
 {
     for (struct shard *shard = shards; shard < shards + OBJECT_SHARDS; shard++) {
         csm_acquire(&shard->lock);

@@ -66,6 +66,6 @@ static inline bool csm_record_holds(const struct cushim_record *record, const ch
 }
 
 /* Calls `visit` with a shard locked, for each record. */
-void csm_registry_visit(void (*visit)(const struct cushim_record *, void *), void *state);
+void csm_registry_visit(void (*visit)(struct cushim_record *, void *), void *state);
 
 #endif

@@ -111,6 +111,11 @@ CUSHIM_API cushim_status cushim_find_allocation(uint64_t address, cushim_allocat
 /* What is live now. Exact while no other thread creates or destroys. */
 CUSHIM_API void cushim_count(cushim_counts *counts);
 
+/* Receives check mode's reports in place of stderr, on the thread that made the faulty call.
+ * NULL restores stderr. A handler that is replaced may still be running. */
+typedef void (*cushim_report_fn)(const char *report, void *user_data);
+CUSHIM_API void cushim_set_report_handler(cushim_report_fn handler, void *user_data);
+
 #ifdef __cplusplus
 }
 #endif

@@ -17,6 +17,8 @@
 #define CUSHIM_INTERFACE_OLDEST 1
 #define CUSHIM_INTERFACE 1
 
+#define CUSHIM_COLD __attribute__((cold))
+
 typedef void (*cushim_fn)(void);
 
 /* Libraries */
@@ -46,6 +48,8 @@ typedef struct {
     const char *probe;          /* an int f(int *) that a stub answers with codes.stub, or NULL */
     cushim_codes codes;
     const char *(*code_name)(int64_t code); /* NULL for an unknown code; may itself be NULL */
+    const int64_t *faults;                  /* the codes of a kernel's fault */
+    size_t fault_count;
     const cushim_function *functions;
     _Atomic(cushim_fn) *addresses; /* one for each function */
     size_t function_count;
@@ -82,6 +86,7 @@ enum {
     CUSHIM_OP_CONTEXT_OF_STREAM,
     CUSHIM_OP_CAPTURE_STATUS,
     CUSHIM_OP_CAPTURE_GRAPH,
+    CUSHIM_OP_CAPTURE_GRAPH_WITH_EDGES,
     CUSHIM_OP_EXCHANGE_CAPTURE_MODE,
     CUSHIM_OP_CREATE_EVENT,
     CUSHIM_OP_SYNCHRONIZE_EVENT,
@@ -106,7 +111,7 @@ struct cushim_driver {
     struct {
         int invalid_context, context_destroyed;
         int legacy_stream, per_thread_stream, relaxed_capture, capture_active;
-        int event_flags, user_object_flags, graph_retain_flags;
+        int event_flags, user_object_flags, graph_retain_flags, launch_buffer;
         int reserved[20];
     } values;
 
@@ -287,5 +292,57 @@ CUSHIM_API int64_t cushim_closure_unregister(cushim_site *site, uint64_t handle,
 
 /* If these are a trampoline and a live token, replaces them with the user's function and data. */
 CUSHIM_API bool cushim_closure_reveal(cushim_fn *function, void **data);
+
+/* Check mode */
+
+/* A function's first call, and in check mode each one. */
+typedef struct {
+    bool checked; /* if not, the shim calls no cushim_check_ function */
+
+    cushim_library *library; /* runtime, like all that follow */
+    const char *name;
+    uint64_t launch;
+    uint64_t waits_below, stream, context;
+    uint64_t reserved[4];
+} cushim_call;
+
+/* As cushim_library_resolve. */
+CUSHIM_API cushim_fn cushim_call_begin(cushim_call *call, cushim_library *library, size_t function);
+/* Returns the status to return: another only for a launch that was waited for. */
+CUSHIM_API int64_t cushim_call_end(cushim_call *call, int64_t status);
+
+/* True, with a report and a library status, if an argument is known to be dead. */
+CUSHIM_API bool cushim_check_refuses(cushim_call *call, const cushim_kind *kind, const char *name,
+                                     uint64_t value);
+
+/* The library has lent this handle, or some that cannot be seen; they may lie where dead ones did.
+ */
+CUSHIM_API void cushim_check_loan(const cushim_kind *kind, uint64_t value);
+CUSHIM_API void cushim_check_hidden_loan(const cushim_kind *kind);
+
+/* One side of a copy or fill that was refused. A height, depth, pitch or number of rows of 0 means
+ * the least that fits. */
+typedef struct {
+    const char *name; /* "[item]" in it stands for `item` */
+    uint64_t item;
+    uint64_t address, x, y, z, width, height, depth, pitch, rows;
+    uint64_t reserved[2];
+} cushim_range;
+
+CUSHIM_API void cushim_check_range(cushim_call *call, const cushim_range *range);
+
+typedef struct {
+    uint64_t kernel; /* 0 if the driver cannot be asked about it */
+    uint32_t grid[3], block[3];
+    cushim_stream stream;
+    uintptr_t parameters, extra;
+    uint64_t reserved[2];
+} cushim_launch;
+
+CUSHIM_API void cushim_check_launch(cushim_call *call, const cushim_launch *launch);
+
+/* If the call succeeds, earlier launches are done: those of the stream if one is given, else of
+ * the context, which is the current one if 0. */
+CUSHIM_API void cushim_check_wait(cushim_call *call, cushim_stream stream, uint64_t context);
 
 #endif

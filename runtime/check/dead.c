@@ -1,0 +1,177 @@
+/* The latest objects to have been destroyed, in two rings of fixed size: addresses apart, since
+ * an interior one takes a scan. A table finds either by value, and has one entry for each key. */
+#include "check.h"
+
+#include "../process.h"
+#include "../registry.h"
+
+#include <inttypes.h>
+
+enum { DEAD_ADDRESSES = 4096, DEAD_HANDLES = 16384 };
+
+struct grave {
+    struct link link;
+    struct dead dead; /* its kind is NULL if the grave is empty */
+};
+
+struct ring {
+    struct grave *graves;
+    size_t size, used; /* `used` keeps counting */
+};
+
+static struct grave address_graves[DEAD_ADDRESSES], handle_graves[DEAD_HANDLES];
+
+static struct {
+    csm_lock lock; /* guards the rest, and the graves */
+    struct table table;
+    struct link *only_bucket;
+    struct ring addresses, handles;
+} yard;
+
+void csm_dead_start(void)
+{
+    csm_lock_init(&yard.lock);
+    csm_table_init(&yard.table, &yard.only_bucket);
+    yard.addresses = (struct ring){address_graves, DEAD_ADDRESSES, 0};
+    yard.handles = (struct ring){handle_graves, DEAD_HANDLES, 0};
+}
+
+static struct grave *grave_of(const struct link *link)
+{
+    return CSM_CONTAINER(link, struct grave, link);
+}
+
+static uint64_t hash_of_link(const struct link *link)
+{
+    return csm_hash(grave_of(link)->dead.value);
+}
+
+static struct ring *ring_for(const cushim_kind *kind)
+{
+    return csm_is_ranged(kind) ? &yard.addresses : &yard.handles;
+}
+
+/* The newest is number 0. NULL past the oldest. */
+static struct grave *nth_newest(const struct ring *ring, size_t n)
+{
+    return n < ring->used && n < ring->size ? &ring->graves[(ring->used - 1 - n) % ring->size]
+                                            : NULL;
+}
+
+/* A NULL kind finds a stream. */
+static struct grave *exact(const cushim_kind *kind, uint64_t value)
+{
+    for (struct link *link = *csm_table_chain(&yard.table, csm_hash(value)); link;
+         link = link->next) {
+        const struct dead *dead = &grave_of(link)->dead;
+        if (dead->value == value && (kind ? csm_same_text(dead->kind->space, kind->space)
+                                          : dead->kind->role == CUSHIM_ROLE_STREAM))
+            return grave_of(link);
+    }
+    return NULL;
+}
+
+static void empty(struct grave *grave)
+{
+    if (!grave || !grave->dead.kind)
+        return;
+    csm_table_remove(&yard.table, &grave->link, hash_of_link(&grave->link), hash_of_link);
+    grave->dead.kind = NULL;
+}
+
+void csm_dead_add(struct dead dead)
+{
+    /* Other counts of a handle may be held where cushim cannot see them. */
+    if (!dead.value || (dead.kind->counted && !csm_is_ranged(dead.kind)))
+        return;
+    dead.destroyer_thread = csm_this_thread_id();
+    csm_acquire(&yard.lock);
+    empty(exact(dead.kind, dead.value));
+    struct ring *ring = ring_for(dead.kind);
+    struct grave *grave = &ring->graves[ring->used % ring->size];
+    if (ring->used++ >= ring->size)
+        empty(grave);
+    grave->dead = dead;
+    csm_table_insert(&yard.table, &grave->link, hash_of_link(&grave->link), hash_of_link);
+    csm_unlock(&yard.lock);
+}
+
+void csm_dead_add_record(const struct cushim_record *record, const char *destroyer,
+                         const char *through)
+{
+    if (!record->inert)
+        csm_dead_add((struct dead){.kind = record->kind,
+                                   .value = record->value,
+                                   .size = record->size,
+                                   .context_id = record->context_id,
+                                   .creator = record->creator,
+                                   .creator_thread = record->creator_thread,
+                                   .destroyer = destroyer,
+                                   .through = through});
+}
+
+void csm_dead_forget(const cushim_kind *kind, uint64_t value, uint64_t size)
+{
+    csm_acquire(&yard.lock);
+    empty(exact(kind, value));
+    struct grave *grave;
+    for (size_t n = 0; size && (grave = nth_newest(ring_for(kind), n)); n++) {
+        const struct dead *dead = &grave->dead;
+        if (dead->kind && csm_same_text(dead->kind->space, kind->space) &&
+            (dead->value - value < size || value - dead->value < dead->size))
+            empty(grave);
+    }
+    csm_unlock(&yard.lock);
+}
+
+void cushim_check_loan(const cushim_kind *kind, uint64_t value)
+{
+    csm_dead_forget(kind, value, 0);
+}
+
+void cushim_check_hidden_loan(const cushim_kind *kind)
+{
+    csm_dead_forget(kind, 0, UINT64_MAX);
+}
+
+static struct grave *holding(const cushim_kind *kind, uint64_t address)
+{
+    struct grave *grave;
+    for (size_t n = 0; (grave = nth_newest(&yard.addresses, n)); n++) {
+        const struct dead *dead = &grave->dead;
+        if (dead->kind && (address == dead->value || address - dead->value < dead->size) &&
+            (kind ? csm_same_text(dead->kind->family, kind->family)
+                  : dead->kind->role == CUSHIM_ROLE_MEMORY))
+            break;
+    }
+    return grave;
+}
+
+bool csm_dead_find(const cushim_kind *kind, uint64_t value, bool interior, struct dead *dead)
+{
+    csm_acquire(&yard.lock);
+    const struct grave *grave = interior ? holding(kind, value) : exact(kind, value);
+    if (grave)
+        *dead = grave->dead;
+    csm_unlock(&yard.lock);
+    return grave != NULL;
+}
+
+void csm_say_dead(struct message *message, const struct dead *dead, uint64_t value)
+{
+    const cushim_kind *kind = dead->kind;
+    if (value != dead->value)
+        csm_say(message, "at offset %" PRIu64 " in ", value - dead->value);
+    if (kind->role == CUSHIM_ROLE_MEMORY)
+        csm_say(message, "freed %s memory 0x%" PRIx64, kind->name, dead->value);
+    else
+        csm_say(message, "a destroyed %s", kind->name);
+    if (dead->size)
+        csm_say(message, " (%" PRIu64 " bytes)", dead->size);
+    csm_say(message, ", ");
+    csm_say_origin(message, dead->creator, dead->creator_thread);
+    csm_say(message, " and destroyed by %s", dead->destroyer);
+    if (dead->through)
+        csm_say(message, " (%s)", dead->through);
+    csm_say(message, " on thread %u", dead->destroyer_thread);
+}

@@ -1,0 +1,72 @@
+/* Turning check mode on, and the frame that it puts around each call. */
+#include "check.h"
+
+#include "../process.h"
+
+#include <string.h>
+
+enum check_level csm_check_level;
+
+void csm_check_read_environment(void)
+{
+    const char *value = csm_environment("CUSHIM_CHECK");
+    if (!value || strcmp(value, "0") == 0)
+        return;
+    if (strcmp(value, "1") == 0) {
+        csm_check_level = CHECK_ON;
+    } else if (strcmp(value, "sync") == 0) {
+        csm_check_level = CHECK_SYNC;
+    } else {
+        struct message warning = {0};
+        csm_say(&warning, "CUSHIM_CHECK=%.64s is not valid, so check mode is off; use 0, 1 or sync",
+                value);
+        csm_write_standard_error(warning.text);
+    }
+}
+
+void csm_check_start(void)
+{
+    csm_reports_start();
+    csm_dead_start();
+    csm_launches_start();
+    csm_faults_start();
+}
+
+cushim_fn cushim_call_begin(cushim_call *call, cushim_library *library, size_t function)
+{
+    cushim_fn address = cushim_library_resolve(library, function);
+    *call = (cushim_call){.checked = address && csm_checking(),
+                          .library = library,
+                          .name = library->functions[function].name};
+    return address;
+}
+
+static void report_fork(const cushim_call *call, int64_t status)
+{
+    struct message report = {0};
+    csm_say(&report,
+            "%s: %s because of fork: this is a forked child, and a driver that its parent had "
+            "initialised cannot be used here. Start workers with exec (\"spawn\"), or fork before "
+            "the first call",
+            call->name, csm_code_text(call->library, status).text);
+    csm_report(status, call->name, &report);
+}
+
+int64_t cushim_call_end(cushim_call *call, int64_t status)
+{
+    if (!call->checked)
+        return status;
+    const cushim_codes *codes = &call->library->codes;
+    if (call->launch)
+        return csm_launch_end(call, status);
+
+    if (status == codes->ok) {
+        if (call->waits_below)
+            csm_wait_end(call);
+    } else if (csm_is_fault(call->library, status)) {
+        csm_report_fault(call, status);
+    } else if (status == codes->not_initialized && csm_fork_depth() > 0) {
+        report_fork(call, status);
+    }
+    return status;
+}

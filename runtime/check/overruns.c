@@ -1,0 +1,114 @@
+/* Explaining a copy, fill or registration that the driver has refused. */
+#include "check.h"
+
+#include "../ranges.h"
+
+#include <inttypes.h>
+
+static uint64_t add(uint64_t a, uint64_t b)
+{
+    return a > UINT64_MAX - b ? UINT64_MAX : a + b;
+}
+
+static uint64_t multiply(uint64_t a, uint64_t b)
+{
+    return b && a > UINT64_MAX / b ? UINT64_MAX : a * b;
+}
+
+static uint64_t at_least_one(uint64_t extent)
+{
+    return extent ? extent : 1;
+}
+
+static void say_range(struct message *report, const struct view *range)
+{
+    csm_say(report, "%s memory 0x%" PRIx64 " (%" PRIu64 " bytes, ", range->kind->name, range->value,
+            range->size);
+    csm_say_origin(report, range->creator, range->creator_thread);
+    csm_say(report, ")");
+}
+
+struct overlap {
+    uint64_t first, end;
+    bool found;
+    struct view lowest;
+};
+
+static void note_overlap(struct cushim_record *record, void *state)
+{
+    struct overlap *overlap = state;
+    if (record->kind->role == CUSHIM_ROLE_MEMORY && record->value < overlap->end &&
+        overlap->first < record->value + record->size &&
+        (!overlap->found || record->value < overlap->lowest.value)) {
+        csm_record_view(record, &overlap->lowest);
+        overlap->found = true;
+    }
+}
+
+/* This scans, but only after an error. */
+static bool say_overlap(struct message *report, uint64_t first, uint64_t end)
+{
+    struct overlap overlap = {.first = first, .end = end};
+    csm_registry_visit(note_overlap, &overlap);
+    if (!overlap.found)
+        return false;
+    const struct view *range = &overlap.lowest;
+    uint64_t range_end = range->value + range->size;
+    csm_say(report, "overlaps ");
+    say_range(report, range);
+    csm_say(report, " by %" PRIu64 " bytes",
+            (end < range_end ? end : range_end) - (first > range->value ? first : range->value));
+    return true;
+}
+
+static void say_argument(struct message *report, const cushim_range *range)
+{
+    const char *item = strstr(range->name, "[item]");
+    if (item)
+        csm_say(report, "%.*s[%" PRIu64 "]%s", (int)(item - range->name), range->name, range->item,
+                item + strlen("[item]"));
+    else
+        csm_say(report, "%s", range->name);
+}
+
+void cushim_check_range(cushim_call *call, const cushim_range *range)
+{
+    uint64_t height = at_least_one(range->height), depth = at_least_one(range->depth);
+    uint64_t pitch = range->pitch ? range->pitch : add(range->x, range->width);
+    uint64_t slice = multiply(pitch, range->rows ? range->rows : add(range->y, height));
+    uint64_t first = add(add(range->address, range->x),
+                         add(multiply(range->y, pitch), multiply(range->z, slice)));
+    uint64_t span = add(range->width, add(multiply(height - 1, pitch), multiply(depth - 1, slice)));
+    uint64_t end = add(first, span);
+    if (!range->width)
+        return;
+
+    int64_t code = call->library->codes.invalid;
+    struct message report = {0};
+    csm_say(&report, "%s: %s: ", call->name, csm_code_text(call->library, code).text);
+    say_argument(&report, range);
+    csm_say(&report, " spans %" PRIu64 " bytes from 0x%" PRIx64 ", and ", span, first);
+
+    struct view holder;
+    if (csm_ranges_find(NULL, range->address, &holder)) {
+        if (!holder.size || end - holder.value <= holder.size)
+            return;
+        csm_say(&report, "from offset %" PRIu64 " overruns ", first - holder.value);
+        say_range(&report, &holder);
+        csm_say(&report, " by %" PRIu64 " bytes", end - holder.value - holder.size);
+    } else if (!say_overlap(&report, first, end)) {
+        return;
+    }
+    csm_report(code, call->name, &report);
+}
+
+void csm_check_overlap(const cushim_create *create, int64_t status)
+{
+    if (create->kind->role != CUSHIM_ROLE_MEMORY || !create->value || !create->size)
+        return;
+    struct message report = {0};
+    csm_say(&report, "%s: %s: the range of %" PRIu64 " bytes from 0x%" PRIx64 " ", create->call,
+            csm_code_text(create->kind->library, status).text, create->size, create->value);
+    if (say_overlap(&report, create->value, add(create->value, create->size)))
+        csm_report(status, create->call, &report);
+}
