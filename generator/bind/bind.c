@@ -1,0 +1,54 @@
+#include "bind/bind.h"
+
+void bind_decorate(struct pass *pass)
+{
+    bind_driver(pass);
+    bind_kinds(pass);
+    bind_objects(pass);
+    bind_callbacks(pass);
+    bind_undecided(pass);
+    bind_special(pass);
+    bind_checks(pass);
+    bind_names(pass);
+}
+
+json_t *list_of(const json_t *value)
+{
+    if (json_is_array(value))
+        return (json_t *)value;
+    json_t *list = json_array();
+    if (value)
+        json_array_append(list, (json_t *)value);
+    return list;
+}
+
+static void add_matches(struct pass *pass, json_t *pairs, const char *pattern, json_t *entry)
+{
+    size_t i;
+    json_t *function, *matches = pass_match(pass, pattern, entry);
+    json_array_foreach (matches, i, function)
+        json_array_append(pairs, json_pack("{sOsO}", "function", function, "entry", entry));
+}
+
+json_t *functions_of(struct pass *pass, const json_t *value)
+{
+    json_t *pairs = json_array(), *entry;
+    if (json_is_object(value)) {
+        const char *pattern;
+        json_object_foreach ((json_t *)value, pattern, entry)
+            add_matches(pass, pairs, pattern, entry);
+        return pairs;
+    }
+    size_t i;
+    json_t *names = list_of(value);
+    json_array_foreach (names, i, entry)
+        add_matches(pass, pairs, json_string_value(entry), entry);
+    return pairs;
+}
+
+const char *constant_text(struct pass *pass, const json_t *node)
+{
+    if (json_is_integer(node))
+        return arena_printf(pass->arena, "%" JSON_INTEGER_FORMAT, json_integer_value(node));
+    return pass_constant(pass, json_string_value(node), node) ? json_string_value(node) : "0";
+}

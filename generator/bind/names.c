@@ -1,0 +1,81 @@
+/* The last step: the names of each function's further shims, and of its shims' variables. */
+#include "bind/bind.h"
+
+/* A variable gets an underscore where the function has a parameter of its name. */
+static const char *const variables[] = {"books",  "call",     "client",  "copy", "data",
+                                        "drop",   "function", "handle",  "real", "ref",
+                                        "status", "packed",   "pointees"};
+
+static void name_variables(struct pass *pass, json_t *holder)
+{
+    json_t *names = NULL;
+    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
+        const char *name = variables[i];
+        while (pass_find_parameter(holder, name))
+            name = arena_printf(pass->arena, "%s_", name);
+        if (name == variables[i] && holder != pass->model)
+            continue;
+        if (!names)
+            names = holder == pass->model ? json_object()
+                                          : json_copy(json_object_get(pass->model, "var"));
+        set_string(names, variables[i], name);
+    }
+    if (names)
+        json_object_set(holder, "var", names);
+}
+
+static void name_form(struct pass *pass, json_t *function, const char *key, const char *suffix)
+{
+    size_t i;
+    json_t *variant, *variants = json_object_get(function, "variants");
+    json_array_foreach (variants, i, variant)
+        set_string(variant, key,
+                   arena_printf(pass->arena, "%s%s", get_string(variant, "shim"), suffix));
+    json_object_set(function, key, json_object_get(json_array_get(variants, 0), key));
+}
+
+static void name_shims(struct pass *pass, json_t *function)
+{
+    const json_t *create = json_object_get(function, "create");
+    const json_t *closure = json_object_get(function, "closure");
+    if (closure)
+        name_form(pass, function, "closure_shim", "_closure");
+    if (!closure && get_flag(create, "can_be_owned")) {
+        name_form(pass, function, "owned_shim", "_owned");
+        json_object_set(function, "owned",
+                        json_pack("{ssss}", "kind", get_string(create, "kind_name"), "handle",
+                                  get_string(create, "handle")));
+    }
+
+    static const char *const roles[] = {"create", "destroy", "start", "unregister",
+                                        "getter", "lookup",  "namer"};
+    size_t count = get_flag(closure, "serves_plain_form");
+    for (size_t i = 0; i < sizeof roles / sizeof *roles; i++)
+        count += get_flag(function, roles[i]);
+    if (count > 1)
+        pass_error(pass, NULL, "the spec gives %s two roles that one shim cannot combine",
+                   get_string(function, "name"));
+    set_string(function, "public_name", get_string(function, "name"));
+    set_flag(function, "explains_refusal",
+             get_flag(function, "returns_status") && !get_flag(function, "if_missing_given"));
+    set_flag(function, "is_plain", count == 0);
+    set_flag(function, "keeps_books", count > 0 && !get_flag(function, "namer"));
+    set_flag(function, "has_variant", json_array_size(json_object_get(function, "variants")) > 1);
+}
+
+void bind_names(struct pass *pass)
+{
+    set_string(pass->model, "upper_prefix",
+               text_upper(pass->arena, get_string(pass->model, "prefix")));
+    name_variables(pass, pass->model);
+    size_t i;
+    json_t *each;
+    json_array_foreach (json_object_get(pass->model, "callbacks"), i, each)
+        name_variables(pass, each);
+    json_array_foreach (json_object_get(pass->model, "functions"), i, each) {
+        name_variables(pass, each);
+        name_shims(pass, each);
+    }
+    if (!get_flag(pass->model, "functions"))
+        pass_error(pass, NULL, "the spec selects no function of its headers");
+}
