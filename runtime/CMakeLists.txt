@@ -3,7 +3,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(cushim_runtime_objects OBJECT ${sources})
 target_include_directories(cushim_runtime_objects PRIVATE include)
-set_target_properties(cushim_runtime_objects PROPERTIES C_VISIBILITY_PRESET hidden)
 
 add_library(cushim_runtime SHARED $<TARGET_OBJECTS:cushim_runtime_objects>)
 add_library(cushim_runtime_static STATIC $<TARGET_OBJECTS:cushim_runtime_objects>)

@@ -5,6 +5,8 @@
 
 #include "platform.h"
 
+#pragma GCC visibility push(hidden)
+
 void csm_captures_start(void);
 
 /* Before a call that ends the stream's capture, if it has one: it leaves the list, so that a new
@@ -15,5 +17,7 @@ struct cushim_capture *csm_capture_take(cushim_driver *driver, cushim_stream str
 uint64_t csm_capture_settle(struct cushim_capture *capture, bool call_succeeded);
 
 void csm_captures_forget_context(uint64_t id);
+
+#pragma GCC visibility pop
 
 #endif

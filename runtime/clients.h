@@ -4,6 +4,8 @@
 
 #include "platform.h"
 
+#pragma GCC visibility push(hidden)
+
 struct call {
     const cushim_callback *callback;
     cushim_fn function; /* NULL in a delivery that only drops */
@@ -39,5 +41,7 @@ void csm_client_enqueue(cushim_client *client, struct delivery *delivery);
 /* The same for a call that may be lost: because it is NULL, or repeats and the queue is full. */
 bool csm_client_offer(cushim_client *client, struct delivery *delivery, bool once);
 uint64_t csm_lost_calls(void);
+
+#pragma GCC visibility pop
 
 #endif

@@ -13,6 +13,8 @@
 #include "contexts.h"
 #include "refs.h"
 
+#pragma GCC visibility push(hidden)
+
 struct closure {
     struct slot slot;
     cushim_site *site;
@@ -84,5 +86,7 @@ void csm_closures_count(cushim_counts *counts);
 cushim_status csm_closure_release(cushim_ref token, bool later);
 cushim_status csm_closure_disown(cushim_ref token);
 cushim_status csm_closure_task(struct task *task);
+
+#pragma GCC visibility pop
 
 #endif

@@ -13,6 +13,8 @@
 #include "list.h"
 #include "worker.h"
 
+#pragma GCC visibility push(hidden)
+
 enum { OBJECT_SHARD_BITS = 8, OBJECT_SHARDS = 1 << OBJECT_SHARD_BITS, CLOSURE_SHARDS = 64 };
 
 struct context {
@@ -83,5 +85,7 @@ void csm_context_remove_owned(struct context *context);
 /* Returns true if the task has been taken, to be put off until no owned child is left. One task
  * can wait; it keeps a counted context alive for the others. */
 bool csm_context_await_children(struct context *context, struct task *task);
+
+#pragma GCC visibility pop
 
 #endif

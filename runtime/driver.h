@@ -8,6 +8,8 @@
 
 #include "platform.h"
 
+#pragma GCC visibility push(hidden)
+
 enum { DRIVER_LACKS_IT = -1, DRIVER_NOT_ASKED = -2 };
 
 cushim_driver *csm_driver_prepare(cushim_driver *driver);
@@ -66,5 +68,7 @@ int csm_host_node(cushim_driver *driver, uint64_t node, cushim_fn *function, voi
 const char *csm_kernel_name(cushim_driver *driver, uint64_t kernel, bool *is_function);
 bool csm_kernel_parameter(cushim_driver *driver, uint64_t kernel, bool is_function, size_t index,
                           size_t *offset, size_t *size);
+
+#pragma GCC visibility pop
 
 #endif

@@ -4,6 +4,8 @@
 
 #include "contexts.h"
 
+#pragma GCC visibility push(hidden)
+
 struct cushim_ending {
     struct context *context; /* the one that is named, if it is known; counted */
     struct barrier context_barrier, device_barrier;
@@ -22,5 +24,7 @@ void csm_ending_begin(struct cushim_ending *ending, cushim_driver *driver, const
 
 /* Marks what died and lets releases through again. The caller then buries `marked`. */
 void csm_ending_finish(struct cushim_ending *ending, bool destroyed);
+
+#pragma GCC visibility pop
 
 #endif

@@ -4,6 +4,8 @@
 
 #include "platform.h"
 
+#pragma GCC visibility push(hidden)
+
 enum { MESSAGE_SIZE = 4096 };
 
 /* The arguments may include the present explanation. Returns `status`. */
@@ -38,5 +40,7 @@ struct code_text {
 };
 
 struct code_text csm_code_text(const cushim_library *library, int64_t code);
+
+#pragma GCC visibility pop
 
 #endif

@@ -9,6 +9,8 @@
 
 #include "platform.h"
 
+#pragma GCC visibility push(hidden)
+
 struct gate_key {
     enum { GATE_NOTHING, GATE_CONTEXT, GATE_DEVICE, GATE_STREAM, GATE_CAPTURES } what;
     uint64_t which; /* a context's id, a device or CUSHIM_ANY_DEVICE, a stream, or 0 */
@@ -42,5 +44,7 @@ void csm_passage_close(struct passage *passage);
 /* A barrier whose key is GATE_NOTHING does nothing. Any thread may lift one. */
 void csm_barrier_raise(struct barrier *barrier, cushim_driver *driver);
 void csm_barrier_lift(struct barrier *barrier);
+
+#pragma GCC visibility pop
 
 #endif

@@ -4,6 +4,8 @@
 
 #include "errors.h"
 
+#pragma GCC visibility push(hidden)
+
 /* The library's handle, or NULL. Makes the first attempt if need be, and explains nothing. */
 void *csm_library_handle(cushim_library *library);
 
@@ -11,5 +13,7 @@ void *csm_library_handle(cushim_library *library);
  * until it returns true. */
 bool csm_search(const cushim_library *library, const char *soname,
                 bool (*try_path)(const char *, void *), void *state);
+
+#pragma GCC visibility pop
 
 #endif

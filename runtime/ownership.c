@@ -1,5 +1,6 @@
 #include "ownership.h"
 
+#include "check/check.h"
 #include "closures.h"
 #include "endings.h"
 #include "errors.h"
@@ -110,8 +111,8 @@ cushim_status csm_consume(cushim_ref ref, struct cushim_record **due)
 /* Once nobody owns it. A closure that its object owns must go on until that is destroyed. */
 static bool is_worth_keeping(const struct cushim_record *record)
 {
-    return !record->inert &&
-           (record->kind->always_recorded || (can_own_closure(record) && record->closure));
+    return !record->inert && (record->kind->always_recorded || csm_checking() ||
+                              (can_own_closure(record) && record->closure));
 }
 
 cushim_status csm_disown(cushim_ref ref)

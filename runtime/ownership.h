@@ -4,6 +4,8 @@
 
 #include "registry.h"
 
+#pragma GCC visibility push(hidden)
+
 /* With its shard locked: if its destroy has nothing more to wait for, makes it due and returns
  * true. The caller then runs its task or puts that off. */
 static inline bool csm_record_falls_due(struct cushim_record *record)
@@ -37,5 +39,7 @@ void csm_record_finish(struct cushim_record *record);
 void csm_record_give_up_release(struct cushim_record *record);
 
 cushim_status csm_explain_gone(cushim_ref ref);
+
+#pragma GCC visibility pop
 
 #endif

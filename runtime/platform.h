@@ -6,6 +6,8 @@
 
 #include <pthread.h>
 
+#pragma GCC visibility push(hidden)
+
 #define CSM_CACHE_LINE 64
 #define CSM_PRINTF(string, first) __attribute__((format(printf, string, first)))
 #define CSM_CONTAINER(pointer, type, member) \
@@ -73,5 +75,7 @@ void csm_flag_raise(int flag);
 void csm_flag_lower(int flag);
 
 void csm_write_standard_error(const char *text);
+
+#pragma GCC visibility pop
 
 #endif

@@ -7,6 +7,8 @@
 
 #include "refs.h"
 
+#pragma GCC visibility push(hidden)
+
 /* A closure's call or drop, or a dispatch, that this thread is inside. */
 struct frame {
     struct frame *outer;
@@ -47,5 +49,7 @@ uint32_t csm_this_thread_id(void);
 
 /* How many forks lie between the first process and this one. */
 unsigned csm_fork_depth(void);
+
+#pragma GCC visibility pop
 
 #endif

@@ -4,6 +4,8 @@
 
 #include "registry.h"
 
+#pragma GCC visibility push(hidden)
+
 /* A range is filed under the cell where it starts, at the lowest level whose cells it spans at
  * most this many of. Each level's cells are that many times as wide as the last's. */
 enum { LEVEL_BITS = 3, LEVEL_SPAN = 1 << LEVEL_BITS, SMALL_RANGE = LEVEL_SPAN << CELL_BITS };
@@ -32,5 +34,7 @@ static inline void csm_ranges_remove(struct cushim_record *record)
 
 /* A NULL space means any memory. */
 bool csm_ranges_find(const char *space, uint64_t address, struct view *view);
+
+#pragma GCC visibility pop
 
 #endif

@@ -11,6 +11,8 @@
 #include "refs.h"
 #include "table.h"
 
+#pragma GCC visibility push(hidden)
+
 enum ownership {
     UNOWNED,
     OWNED,   /* its ref is out */
@@ -84,5 +86,7 @@ static inline struct cushim_record *csm_unchain(struct cushim_record **chain)
         *chain = csm_record_of(record->by_value.next);
     return record;
 }
+
+#pragma GCC visibility pop
 
 #endif

@@ -11,6 +11,8 @@
 
 #include "platform.h"
 
+#pragma GCC visibility push(hidden)
+
 enum pool_id { POOL_OBJECTS, POOL_CLOSURES, POOL_COUNT };
 
 enum { SLOT_SIZE = 128, SLOT_CACHE_SIZE = 32, TAG_SHIFT = 62, GENERATION_SHIFT = 32 };
@@ -55,5 +57,7 @@ static inline cushim_ref csm_ref_of(enum pool_id pool, struct slot *slot)
     return ((uint64_t)pool + 1) << TAG_SHIFT | generation << GENERATION_SHIFT |
            atomic_load_explicit(&slot->index, memory_order_relaxed);
 }
+
+#pragma GCC visibility pop
 
 #endif

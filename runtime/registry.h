@@ -9,6 +9,8 @@
 
 #include <string.h>
 
+#pragma GCC visibility push(hidden)
+
 /* Addresses are filed by cell, so that an interior address leads to a small allocation. */
 enum { CELL_BITS = 9 };
 
@@ -67,5 +69,7 @@ static inline bool csm_record_holds(const struct cushim_record *record, const ch
 
 /* Calls `visit` with a shard locked, for each record. */
 void csm_registry_visit(void (*visit)(struct cushim_record *, void *), void *state);
+
+#pragma GCC visibility pop
 
 #endif

@@ -4,7 +4,11 @@
 
 #include "worker.h"
 
+#pragma GCC visibility push(hidden)
+
 /* The task of a record that is due. CUSHIM_OK also when it has been put off again. */
 cushim_status csm_release_task(struct task *task);
+
+#pragma GCC visibility pop
 
 #endif

@@ -45,7 +45,8 @@ static cushim_status make_current(const struct view *object, cushim_driver *driv
     int refusal = status == CUSHIM_OK ? csm_push_context(driver, object->context_handle) : 0;
     csm_passage_close(&passage);
     if (refusal)
-        return fail(object, driver, refusal);
+        return !is_primary && csm_means_destroyed(driver, refusal) ? CUSHIM_GONE
+                                                                   : fail(object, driver, refusal);
     if (status == CUSHIM_OK) {
         scope->opaque[PUSHED_CONTEXT] = object->context_handle;
         scope->opaque[DRIVER] = (uintptr_t)driver;

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#pragma GCC visibility push(hidden)
+
 struct link {
     struct link *next;
 };
@@ -57,5 +59,7 @@ static inline void csm_table_remove(struct table *table, struct link *link, uint
     if (--table->count < buckets / 8 && buckets > TABLE_SMALLEST)
         csm_table_resize(table, buckets / 2, hash_of);
 }
+
+#pragma GCC visibility pop
 
 #endif

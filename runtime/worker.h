@@ -4,6 +4,8 @@
 
 #include "platform.h"
 
+#pragma GCC visibility push(hidden)
+
 /* From the moment it is handed over until `run` starts, a task belongs to the worker. */
 struct task {
     struct task *next;
@@ -29,5 +31,7 @@ void csm_guard_exit(cushim_library *library);
 
 /* True on the worker once the exit has stopped waiting for its task: the library may be going. */
 bool csm_worker_must_stop(void);
+
+#pragma GCC visibility pop
 
 #endif

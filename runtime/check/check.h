@@ -5,6 +5,8 @@
 #include "../errors.h"
 #include "../records.h"
 
+#pragma GCC visibility push(hidden)
+
 enum check_level { CHECK_OFF, CHECK_ON, CHECK_SYNC };
 
 /* Written once, by the runtime's set-up. */
@@ -68,5 +70,7 @@ void csm_faults_start(void);
 bool csm_is_fault(const cushim_library *library, int64_t status);
 /* A call that still has its launch is the one that was waited for. */
 void csm_report_fault(const cushim_call *call, int64_t status);
+
+#pragma GCC visibility pop
 
 #endif
