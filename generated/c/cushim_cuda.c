@@ -3675,7 +3675,8 @@ CUSHIM_COLD static CUresult first_cuDevicePrimaryCtxRetain(CUcontext *pctx, CUde
     return status;
 }
 
-CUresult cushim_cuDevicePrimaryCtxRetain_owned(CUcontext *pctx, CUdevice dev, cushim_ref *ref){
+CUresult cushim_cuDevicePrimaryCtxRetain_owned(CUcontext *pctx, CUdevice dev, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &primary_context_kind,
         .call = "cuDevicePrimaryCtxRetain",
@@ -3803,7 +3804,8 @@ CUSHIM_COLD static CUresult first_cuCtxCreate_v4(CUcontext *pctx, CUctxCreatePar
     return status;
 }
 
-CUresult cushim_cuCtxCreate_v4_owned(CUcontext *pctx, CUctxCreateParams *ctxCreateParams, unsigned int flags, CUdevice dev, cushim_ref *ref){
+CUresult cushim_cuCtxCreate_v4_owned(CUcontext *pctx, CUctxCreateParams *ctxCreateParams, unsigned int flags, CUdevice dev, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &context_kind,
         .call = "cuCtxCreate",
@@ -4350,7 +4352,8 @@ CUSHIM_COLD static CUresult first_cuModuleLoad(CUmodule *module, const char *fna
     return status;
 }
 
-CUresult cushim_cuModuleLoad_owned(CUmodule *module, const char *fname, cushim_ref *ref){
+CUresult cushim_cuModuleLoad_owned(CUmodule *module, const char *fname, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &module_kind,
         .call = "cuModuleLoad",
@@ -4384,7 +4387,8 @@ CUSHIM_COLD static CUresult first_cuModuleLoadData(CUmodule *module, const void 
     return status;
 }
 
-CUresult cushim_cuModuleLoadData_owned(CUmodule *module, const void *image, cushim_ref *ref){
+CUresult cushim_cuModuleLoadData_owned(CUmodule *module, const void *image, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &module_kind,
         .call = "cuModuleLoadData",
@@ -4418,7 +4422,8 @@ CUSHIM_COLD static CUresult first_cuModuleLoadDataEx(CUmodule *module, const voi
     return status;
 }
 
-CUresult cushim_cuModuleLoadDataEx_owned(CUmodule *module, const void *image, unsigned int numOptions, CUjit_option *options, void **optionValues, cushim_ref *ref){
+CUresult cushim_cuModuleLoadDataEx_owned(CUmodule *module, const void *image, unsigned int numOptions, CUjit_option *options, void **optionValues, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &module_kind,
         .call = "cuModuleLoadDataEx",
@@ -4452,7 +4457,8 @@ CUSHIM_COLD static CUresult first_cuModuleLoadFatBinary(CUmodule *module, const 
     return status;
 }
 
-CUresult cushim_cuModuleLoadFatBinary_owned(CUmodule *module, const void *fatCubin, cushim_ref *ref){
+CUresult cushim_cuModuleLoadFatBinary_owned(CUmodule *module, const void *fatCubin, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &module_kind,
         .call = "cuModuleLoadFatBinary",
@@ -4612,7 +4618,8 @@ CUSHIM_COLD static CUresult first_cuLinkCreate_v2(unsigned int numOptions, CUjit
     return status;
 }
 
-CUresult cushim_cuLinkCreate_v2_owned(unsigned int numOptions, CUjit_option *options, void **optionValues, CUlinkState *stateOut, cushim_ref *ref){
+CUresult cushim_cuLinkCreate_v2_owned(unsigned int numOptions, CUjit_option *options, void **optionValues, CUlinkState *stateOut, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &link_state_kind,
         .call = "cuLinkCreate",
@@ -4776,7 +4783,8 @@ CUSHIM_COLD static CUresult first_cuLibraryLoadData(CUlibrary *library, const vo
     return status;
 }
 
-CUresult cushim_cuLibraryLoadData_owned(CUlibrary *library, const void *code, CUjit_option *jitOptions, void **jitOptionsValues, unsigned int numJitOptions, CUlibraryOption *libraryOptions, void **libraryOptionValues, unsigned int numLibraryOptions, cushim_ref *ref){
+CUresult cushim_cuLibraryLoadData_owned(CUlibrary *library, const void *code, CUjit_option *jitOptions, void **jitOptionsValues, unsigned int numJitOptions, CUlibraryOption *libraryOptions, void **libraryOptionValues, unsigned int numLibraryOptions, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &library_kind,
         .call = "cuLibraryLoadData",
@@ -4810,7 +4818,8 @@ CUSHIM_COLD static CUresult first_cuLibraryLoadFromFile(CUlibrary *library, cons
     return status;
 }
 
-CUresult cushim_cuLibraryLoadFromFile_owned(CUlibrary *library, const char *fileName, CUjit_option *jitOptions, void **jitOptionsValues, unsigned int numJitOptions, CUlibraryOption *libraryOptions, void **libraryOptionValues, unsigned int numLibraryOptions, cushim_ref *ref){
+CUresult cushim_cuLibraryLoadFromFile_owned(CUlibrary *library, const char *fileName, CUjit_option *jitOptions, void **jitOptionsValues, unsigned int numJitOptions, CUlibraryOption *libraryOptions, void **libraryOptionValues, unsigned int numLibraryOptions, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &library_kind,
         .call = "cuLibraryLoadFromFile",
@@ -5160,7 +5169,8 @@ CUSHIM_COLD static CUresult first_cuMemAlloc_v2(CUdeviceptr *dptr, size_t bytesi
     return status;
 }
 
-CUresult cushim_cuMemAlloc_v2_owned(CUdeviceptr *dptr, size_t bytesize, cushim_ref *ref){
+CUresult cushim_cuMemAlloc_v2_owned(CUdeviceptr *dptr, size_t bytesize, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &device_kind,
         .call = "cuMemAlloc",
@@ -5195,7 +5205,8 @@ CUSHIM_COLD static CUresult first_cuMemAllocPitch_v2(CUdeviceptr *dptr, size_t *
     return status;
 }
 
-CUresult cushim_cuMemAllocPitch_v2_owned(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInBytes, size_t Height, unsigned int ElementSizeBytes, cushim_ref *ref){
+CUresult cushim_cuMemAllocPitch_v2_owned(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInBytes, size_t Height, unsigned int ElementSizeBytes, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &pitched_kind,
         .call = "cuMemAllocPitch",
@@ -5276,7 +5287,8 @@ CUSHIM_COLD static CUresult first_cuMemAllocHost_v2(void **pp, size_t bytesize)
     return status;
 }
 
-CUresult cushim_cuMemAllocHost_v2_owned(void **pp, size_t bytesize, cushim_ref *ref){
+CUresult cushim_cuMemAllocHost_v2_owned(void **pp, size_t bytesize, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &pinned_kind,
         .call = "cuMemAllocHost",
@@ -5339,7 +5351,8 @@ CUSHIM_COLD static CUresult first_cuMemHostAlloc(void **pp, size_t bytesize, uns
     return status;
 }
 
-CUresult cushim_cuMemHostAlloc_owned(void **pp, size_t bytesize, unsigned int Flags, cushim_ref *ref){
+CUresult cushim_cuMemHostAlloc_owned(void **pp, size_t bytesize, unsigned int Flags, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &pinned_kind,
         .call = "cuMemHostAlloc",
@@ -5410,7 +5423,8 @@ CUSHIM_COLD static CUresult first_cuMemAllocManaged(CUdeviceptr *dptr, size_t by
     return status;
 }
 
-CUresult cushim_cuMemAllocManaged_owned(CUdeviceptr *dptr, size_t bytesize, unsigned int flags, cushim_ref *ref){
+CUresult cushim_cuMemAllocManaged_owned(CUdeviceptr *dptr, size_t bytesize, unsigned int flags, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &managed_kind,
         .call = "cuMemAllocManaged",
@@ -5445,7 +5459,8 @@ CUSHIM_COLD static CUresult first_cuDeviceRegisterAsyncNotification(CUdevice dev
     return status;
 }
 
-CUresult cushim_cuDeviceRegisterAsyncNotification_closure(CUdevice device, CUasyncCallback callbackFunc, void *userData, CUasyncCallbackHandle *callback, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref){
+CUresult cushim_cuDeviceRegisterAsyncNotification_closure(CUdevice device, CUasyncCallback callbackFunc, void *userData, CUasyncCallbackHandle *callback, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref)
+{
     cushim_closure books = {
         .function = (cushim_fn)callbackFunc,
         .data = userData,
@@ -5563,7 +5578,8 @@ CUSHIM_COLD static CUresult first_cuIpcOpenEventHandle(CUevent *phEvent, CUipcEv
     return status;
 }
 
-CUresult cushim_cuIpcOpenEventHandle_owned(CUevent *phEvent, CUipcEventHandle handle, cushim_ref *ref){
+CUresult cushim_cuIpcOpenEventHandle_owned(CUevent *phEvent, CUipcEventHandle handle, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &event_kind,
         .call = "cuIpcOpenEventHandle",
@@ -5617,7 +5633,8 @@ CUSHIM_COLD static CUresult first_cuIpcOpenMemHandle_v2(CUdeviceptr *pdptr, CUip
     return status;
 }
 
-CUresult cushim_cuIpcOpenMemHandle_v2_owned(CUdeviceptr *pdptr, CUipcMemHandle handle, unsigned int Flags, cushim_ref *ref){
+CUresult cushim_cuIpcOpenMemHandle_v2_owned(CUdeviceptr *pdptr, CUipcMemHandle handle, unsigned int Flags, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &ipc_kind,
         .call = "cuIpcOpenMemHandle",
@@ -5679,7 +5696,8 @@ CUSHIM_COLD static CUresult first_cuMemHostRegister_v2(void *p, size_t bytesize,
     return status;
 }
 
-CUresult cushim_cuMemHostRegister_v2_owned(void *p, size_t bytesize, unsigned int Flags, cushim_ref *ref){
+CUresult cushim_cuMemHostRegister_v2_owned(void *p, size_t bytesize, unsigned int Flags, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &registered_kind,
         .call = "cuMemHostRegister",
@@ -7708,7 +7726,8 @@ CUSHIM_COLD static CUresult first_cuArrayCreate_v2(CUarray *pHandle, const CUDA_
     return status;
 }
 
-CUresult cushim_cuArrayCreate_v2_owned(CUarray *pHandle, const CUDA_ARRAY_DESCRIPTOR *pAllocateArray, cushim_ref *ref){
+CUresult cushim_cuArrayCreate_v2_owned(CUarray *pHandle, const CUDA_ARRAY_DESCRIPTOR *pAllocateArray, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &array_kind,
         .call = "cuArrayCreate",
@@ -7892,7 +7911,8 @@ CUSHIM_COLD static CUresult first_cuArray3DCreate_v2(CUarray *pHandle, const CUD
     return status;
 }
 
-CUresult cushim_cuArray3DCreate_v2_owned(CUarray *pHandle, const CUDA_ARRAY3D_DESCRIPTOR *pAllocateArray, cushim_ref *ref){
+CUresult cushim_cuArray3DCreate_v2_owned(CUarray *pHandle, const CUDA_ARRAY3D_DESCRIPTOR *pAllocateArray, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &array_kind,
         .call = "cuArray3DCreate",
@@ -7946,7 +7966,8 @@ CUSHIM_COLD static CUresult first_cuMipmappedArrayCreate(CUmipmappedArray *pHand
     return status;
 }
 
-CUresult cushim_cuMipmappedArrayCreate_owned(CUmipmappedArray *pHandle, const CUDA_ARRAY3D_DESCRIPTOR *pMipmappedArrayDesc, unsigned int numMipmapLevels, cushim_ref *ref){
+CUresult cushim_cuMipmappedArrayCreate_owned(CUmipmappedArray *pHandle, const CUDA_ARRAY3D_DESCRIPTOR *pMipmappedArrayDesc, unsigned int numMipmapLevels, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &mipmapped_array_kind,
         .call = "cuMipmappedArrayCreate",
@@ -8090,7 +8111,8 @@ CUSHIM_COLD static CUresult first_cuMemAddressReserve(CUdeviceptr *ptr, size_t s
     return status;
 }
 
-CUresult cushim_cuMemAddressReserve_owned(CUdeviceptr *ptr, size_t size, size_t alignment, CUdeviceptr addr, unsigned long long flags, cushim_ref *ref){
+CUresult cushim_cuMemAddressReserve_owned(CUdeviceptr *ptr, size_t size, size_t alignment, CUdeviceptr addr, unsigned long long flags, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &reservation_kind,
         .call = "cuMemAddressReserve",
@@ -8154,7 +8176,8 @@ CUSHIM_COLD static CUresult first_cuMemCreate(CUmemGenericAllocationHandle *hand
     return status;
 }
 
-CUresult cushim_cuMemCreate_owned(CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *prop, unsigned long long flags, cushim_ref *ref){
+CUresult cushim_cuMemCreate_owned(CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *prop, unsigned long long flags, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &physical_memory_kind,
         .call = "cuMemCreate",
@@ -8216,7 +8239,8 @@ CUSHIM_COLD static CUresult first_cuMemMap(CUdeviceptr ptr, size_t size, size_t 
     return status;
 }
 
-CUresult cushim_cuMemMap_owned(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAllocationHandle handle, unsigned long long flags, cushim_ref *ref){
+CUresult cushim_cuMemMap_owned(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAllocationHandle handle, unsigned long long flags, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &mapping_kind,
         .call = "cuMemMap",
@@ -8378,7 +8402,8 @@ CUSHIM_COLD static CUresult first_cuMemImportFromShareableHandle(CUmemGenericAll
     return status;
 }
 
-CUresult cushim_cuMemImportFromShareableHandle_owned(CUmemGenericAllocationHandle *handle, void *osHandle, CUmemAllocationHandleType shHandleType, cushim_ref *ref){
+CUresult cushim_cuMemImportFromShareableHandle_owned(CUmemGenericAllocationHandle *handle, void *osHandle, CUmemAllocationHandleType shHandleType, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &physical_memory_kind,
         .call = "cuMemImportFromShareableHandle",
@@ -8448,7 +8473,8 @@ CUSHIM_COLD static CUresult first_cuMemRetainAllocationHandle(CUmemGenericAlloca
     return status;
 }
 
-CUresult cushim_cuMemRetainAllocationHandle_owned(CUmemGenericAllocationHandle *handle, void *addr, cushim_ref *ref){
+CUresult cushim_cuMemRetainAllocationHandle_owned(CUmemGenericAllocationHandle *handle, void *addr, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &physical_memory_kind,
         .call = "cuMemRetainAllocationHandle",
@@ -8544,7 +8570,8 @@ CUSHIM_COLD static CUresult first_cuMemAllocAsync(CUdeviceptr *dptr, size_t byte
     return status;
 }
 
-CUresult cushim_cuMemAllocAsync_owned(CUdeviceptr *dptr, size_t bytesize, CUstream hStream, cushim_ref *ref){
+CUresult cushim_cuMemAllocAsync_owned(CUdeviceptr *dptr, size_t bytesize, CUstream hStream, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &pool_kind,
         .call = "cuMemAllocAsync",
@@ -8583,7 +8610,8 @@ CUSHIM_COLD static CUresult first_cuMemAllocAsync_ptsz(CUdeviceptr *dptr, size_t
     return status;
 }
 
-CUresult cushim_cuMemAllocAsync_ptsz_owned(CUdeviceptr *dptr, size_t bytesize, CUstream hStream, cushim_ref *ref){
+CUresult cushim_cuMemAllocAsync_ptsz_owned(CUdeviceptr *dptr, size_t bytesize, CUstream hStream, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &pool_kind,
         .call = "cuMemAllocAsync",
@@ -8720,7 +8748,8 @@ CUSHIM_COLD static CUresult first_cuMemPoolCreate(CUmemoryPool *pool, const CUme
     return status;
 }
 
-CUresult cushim_cuMemPoolCreate_owned(CUmemoryPool *pool, const CUmemPoolProps *poolProps, cushim_ref *ref){
+CUresult cushim_cuMemPoolCreate_owned(CUmemoryPool *pool, const CUmemPoolProps *poolProps, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &memory_pool_kind,
         .call = "cuMemPoolCreate",
@@ -8846,7 +8875,8 @@ CUSHIM_COLD static CUresult first_cuMemAllocFromPoolAsync(CUdeviceptr *dptr, siz
     return status;
 }
 
-CUresult cushim_cuMemAllocFromPoolAsync_owned(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool, CUstream hStream, cushim_ref *ref){
+CUresult cushim_cuMemAllocFromPoolAsync_owned(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool, CUstream hStream, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &pool_kind,
         .call = "cuMemAllocFromPoolAsync",
@@ -8891,7 +8921,8 @@ CUSHIM_COLD static CUresult first_cuMemAllocFromPoolAsync_ptsz(CUdeviceptr *dptr
     return status;
 }
 
-CUresult cushim_cuMemAllocFromPoolAsync_ptsz_owned(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool, CUstream hStream, cushim_ref *ref){
+CUresult cushim_cuMemAllocFromPoolAsync_ptsz_owned(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool, CUstream hStream, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &pool_kind,
         .call = "cuMemAllocFromPoolAsync",
@@ -8952,7 +8983,8 @@ CUSHIM_COLD static CUresult first_cuMemPoolImportFromShareableHandle(CUmemoryPoo
     return status;
 }
 
-CUresult cushim_cuMemPoolImportFromShareableHandle_owned(CUmemoryPool *pool_out, void *handle, CUmemAllocationHandleType handleType, unsigned long long flags, cushim_ref *ref){
+CUresult cushim_cuMemPoolImportFromShareableHandle_owned(CUmemoryPool *pool_out, void *handle, CUmemAllocationHandleType handleType, unsigned long long flags, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &memory_pool_kind,
         .call = "cuMemPoolImportFromShareableHandle",
@@ -9008,7 +9040,8 @@ CUSHIM_COLD static CUresult first_cuMemPoolImportPointer(CUdeviceptr *ptr_out, C
     return status;
 }
 
-CUresult cushim_cuMemPoolImportPointer_owned(CUdeviceptr *ptr_out, CUmemoryPool pool, CUmemPoolPtrExportData *shareData, cushim_ref *ref){
+CUresult cushim_cuMemPoolImportPointer_owned(CUdeviceptr *ptr_out, CUmemoryPool pool, CUmemPoolPtrExportData *shareData, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &pool_kind,
         .call = "cuMemPoolImportPointer",
@@ -9046,7 +9079,8 @@ CUSHIM_COLD static CUresult first_cuMulticastCreate(CUmemGenericAllocationHandle
     return status;
 }
 
-CUresult cushim_cuMulticastCreate_owned(CUmemGenericAllocationHandle *mcHandle, const CUmulticastObjectProp *prop, cushim_ref *ref){
+CUresult cushim_cuMulticastCreate_owned(CUmemGenericAllocationHandle *mcHandle, const CUmulticastObjectProp *prop, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &physical_memory_kind,
         .call = "cuMulticastCreate",
@@ -9452,7 +9486,8 @@ CUSHIM_COLD static CUresult first_cuStreamCreate(CUstream *phStream, unsigned in
     return status;
 }
 
-CUresult cushim_cuStreamCreate_owned(CUstream *phStream, unsigned int Flags, cushim_ref *ref){
+CUresult cushim_cuStreamCreate_owned(CUstream *phStream, unsigned int Flags, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &stream_kind,
         .call = "cuStreamCreate",
@@ -9486,7 +9521,8 @@ CUSHIM_COLD static CUresult first_cuStreamCreateWithPriority(CUstream *phStream,
     return status;
 }
 
-CUresult cushim_cuStreamCreateWithPriority_owned(CUstream *phStream, unsigned int flags, int priority, cushim_ref *ref){
+CUresult cushim_cuStreamCreateWithPriority_owned(CUstream *phStream, unsigned int flags, int priority, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &stream_kind,
         .call = "cuStreamCreateWithPriority",
@@ -9811,7 +9847,8 @@ CUresult cushim_cuStreamAddCallback(CUstream hStream, CUstreamCallback callback,
     return slot_cuStreamAddCallback(hStream, callback, userData, flags);
 }
 
-CUresult cushim_cuStreamAddCallback_closure(CUstream hStream, CUstreamCallback callback, void *userData, unsigned int flags, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref){
+CUresult cushim_cuStreamAddCallback_closure(CUstream hStream, CUstreamCallback callback, void *userData, unsigned int flags, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref)
+{
     cushim_closure books = {
         .function = (cushim_fn)callback,
         .data = userData,
@@ -9852,7 +9889,8 @@ CUresult cushim_cuStreamAddCallback_ptsz(CUstream hStream, CUstreamCallback call
     return slot_cuStreamAddCallback_ptsz(hStream, callback, userData, flags);
 }
 
-CUresult cushim_cuStreamAddCallback_ptsz_closure(CUstream hStream, CUstreamCallback callback, void *userData, unsigned int flags, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref){
+CUresult cushim_cuStreamAddCallback_ptsz_closure(CUstream hStream, CUstreamCallback callback, void *userData, unsigned int flags, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref)
+{
     cushim_closure books = {
         .function = (cushim_fn)callback,
         .data = userData,
@@ -10030,7 +10068,8 @@ CUSHIM_COLD static CUresult first_cuStreamEndCapture(CUstream hStream, CUgraph *
     return status;
 }
 
-CUresult cushim_cuStreamEndCapture_owned(CUstream hStream, CUgraph *phGraph, cushim_ref *ref){
+CUresult cushim_cuStreamEndCapture_owned(CUstream hStream, CUgraph *phGraph, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &graph_kind,
         .call = "cuStreamEndCapture",
@@ -10069,7 +10108,8 @@ CUSHIM_COLD static CUresult first_cuStreamEndCapture_ptsz(CUstream hStream, CUgr
     return status;
 }
 
-CUresult cushim_cuStreamEndCapture_ptsz_owned(CUstream hStream, CUgraph *phGraph, cushim_ref *ref){
+CUresult cushim_cuStreamEndCapture_ptsz_owned(CUstream hStream, CUgraph *phGraph, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &graph_kind,
         .call = "cuStreamEndCapture",
@@ -10514,7 +10554,8 @@ CUSHIM_COLD static CUresult first_cuEventCreate(CUevent *phEvent, unsigned int F
     return status;
 }
 
-CUresult cushim_cuEventCreate_owned(CUevent *phEvent, unsigned int Flags, cushim_ref *ref){
+CUresult cushim_cuEventCreate_owned(CUevent *phEvent, unsigned int Flags, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &event_kind,
         .call = "cuEventCreate",
@@ -10726,7 +10767,8 @@ CUSHIM_COLD static CUresult first_cuImportExternalMemory(CUexternalMemory *extMe
     return status;
 }
 
-CUresult cushim_cuImportExternalMemory_owned(CUexternalMemory *extMem_out, const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc, cushim_ref *ref){
+CUresult cushim_cuImportExternalMemory_owned(CUexternalMemory *extMem_out, const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &external_memory_kind,
         .call = "cuImportExternalMemory",
@@ -10762,7 +10804,8 @@ CUSHIM_COLD static CUresult first_cuExternalMemoryGetMappedBuffer(CUdeviceptr *d
     return status;
 }
 
-CUresult cushim_cuExternalMemoryGetMappedBuffer_owned(CUdeviceptr *devPtr, CUexternalMemory extMem, const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *bufferDesc, cushim_ref *ref){
+CUresult cushim_cuExternalMemoryGetMappedBuffer_owned(CUdeviceptr *devPtr, CUexternalMemory extMem, const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *bufferDesc, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &external_buffer_kind,
         .call = "cuExternalMemoryGetMappedBuffer",
@@ -10803,7 +10846,8 @@ CUSHIM_COLD static CUresult first_cuExternalMemoryGetMappedMipmappedArray(CUmipm
     return status;
 }
 
-CUresult cushim_cuExternalMemoryGetMappedMipmappedArray_owned(CUmipmappedArray *mipmap, CUexternalMemory extMem, const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC *mipmapDesc, cushim_ref *ref){
+CUresult cushim_cuExternalMemoryGetMappedMipmappedArray_owned(CUmipmappedArray *mipmap, CUexternalMemory extMem, const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC *mipmapDesc, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &mipmapped_array_kind,
         .call = "cuExternalMemoryGetMappedMipmappedArray",
@@ -10869,7 +10913,8 @@ CUSHIM_COLD static CUresult first_cuImportExternalSemaphore(CUexternalSemaphore 
     return status;
 }
 
-CUresult cushim_cuImportExternalSemaphore_owned(CUexternalSemaphore *extSem_out, const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *semHandleDesc, cushim_ref *ref){
+CUresult cushim_cuImportExternalSemaphore_owned(CUexternalSemaphore *extSem_out, const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *semHandleDesc, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &external_semaphore_kind,
         .call = "cuImportExternalSemaphore",
@@ -11564,7 +11609,8 @@ CUresult cushim_cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)
     return slot_cuLaunchHostFunc(hStream, fn, userData);
 }
 
-CUresult cushim_cuLaunchHostFunc_closure(CUstream hStream, CUhostFn fn, void *userData, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref){
+CUresult cushim_cuLaunchHostFunc_closure(CUstream hStream, CUhostFn fn, void *userData, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref)
+{
     cushim_closure books = {
         .function = (cushim_fn)fn,
         .data = userData,
@@ -11605,7 +11651,8 @@ CUresult cushim_cuLaunchHostFunc_ptsz(CUstream hStream, CUhostFn fn, void *userD
     return slot_cuLaunchHostFunc_ptsz(hStream, fn, userData);
 }
 
-CUresult cushim_cuLaunchHostFunc_ptsz_closure(CUstream hStream, CUhostFn fn, void *userData, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref){
+CUresult cushim_cuLaunchHostFunc_ptsz_closure(CUstream hStream, CUhostFn fn, void *userData, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref)
+{
     cushim_closure books = {
         .function = (cushim_fn)fn,
         .data = userData,
@@ -11845,7 +11892,8 @@ CUSHIM_COLD static CUresult first_cuGraphCreate(CUgraph *phGraph, unsigned int f
     return status;
 }
 
-CUresult cushim_cuGraphCreate_owned(CUgraph *phGraph, unsigned int flags, cushim_ref *ref){
+CUresult cushim_cuGraphCreate_owned(CUgraph *phGraph, unsigned int flags, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &graph_kind,
         .call = "cuGraphCreate",
@@ -12058,7 +12106,8 @@ CUresult cushim_cuGraphAddHostNode(CUgraphNode *phGraphNode, CUgraph hGraph, con
     return slot_cuGraphAddHostNode(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
 }
 
-CUresult cushim_cuGraphAddHostNode_closure(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_HOST_NODE_PARAMS *nodeParams, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref){
+CUresult cushim_cuGraphAddHostNode_closure(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_HOST_NODE_PARAMS *nodeParams, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref)
+{
     if (!(nodeParams)) { /* no callback, so no data to consume */
         if (ref)
             *ref = 0;
@@ -12131,7 +12180,8 @@ CUresult cushim_cuGraphHostNodeSetParams(CUgraphNode hNode, const CUDA_HOST_NODE
     return slot_cuGraphHostNodeSetParams(hNode, nodeParams);
 }
 
-CUresult cushim_cuGraphHostNodeSetParams_closure(CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref){
+CUresult cushim_cuGraphHostNodeSetParams_closure(CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref)
+{
     if (!(nodeParams)) { /* no callback, so no data to consume */
         if (ref)
             *ref = 0;
@@ -12682,7 +12732,8 @@ CUSHIM_COLD static CUresult first_cuGraphClone(CUgraph *phGraphClone, CUgraph or
     return status;
 }
 
-CUresult cushim_cuGraphClone_owned(CUgraph *phGraphClone, CUgraph originalGraph, cushim_ref *ref){
+CUresult cushim_cuGraphClone_owned(CUgraph *phGraphClone, CUgraph originalGraph, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &graph_kind,
         .call = "cuGraphClone",
@@ -12910,7 +12961,8 @@ CUSHIM_COLD static CUresult first_cuGraphInstantiateWithFlags(CUgraphExec *phGra
     return status;
 }
 
-CUresult cushim_cuGraphInstantiateWithFlags_owned(CUgraphExec *phGraphExec, CUgraph hGraph, unsigned long long flags, cushim_ref *ref){
+CUresult cushim_cuGraphInstantiateWithFlags_owned(CUgraphExec *phGraphExec, CUgraph hGraph, unsigned long long flags, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &graph_exec_kind,
         .call = "cuGraphInstantiate",
@@ -12946,7 +12998,8 @@ CUSHIM_COLD static CUresult first_cuGraphInstantiateWithParams(CUgraphExec *phGr
     return status;
 }
 
-CUresult cushim_cuGraphInstantiateWithParams_owned(CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams, cushim_ref *ref){
+CUresult cushim_cuGraphInstantiateWithParams_owned(CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &graph_exec_kind,
         .call = "cuGraphInstantiateWithParams",
@@ -12982,7 +13035,8 @@ CUSHIM_COLD static CUresult first_cuGraphInstantiateWithParams_ptsz(CUgraphExec 
     return status;
 }
 
-CUresult cushim_cuGraphInstantiateWithParams_ptsz_owned(CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams, cushim_ref *ref){
+CUresult cushim_cuGraphInstantiateWithParams_ptsz_owned(CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &graph_exec_kind,
         .call = "cuGraphInstantiateWithParams",
@@ -13107,7 +13161,8 @@ CUresult cushim_cuGraphExecHostNodeSetParams(CUgraphExec hGraphExec, CUgraphNode
     return slot_cuGraphExecHostNodeSetParams(hGraphExec, hNode, nodeParams);
 }
 
-CUresult cushim_cuGraphExecHostNodeSetParams_closure(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref){
+CUresult cushim_cuGraphExecHostNodeSetParams_closure(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref)
+{
     if (!(nodeParams)) { /* no callback, so no data to consume */
         if (ref)
             *ref = 0;
@@ -13556,7 +13611,8 @@ CUresult cushim_cuUserObjectCreate(CUuserObject *object_out, void *ptr, CUhostFn
     return status;
 }
 
-CUresult cushim_cuUserObjectCreate_closure(CUuserObject *object_out, void *ptr, CUhostFn destroy, unsigned int initialRefcount, unsigned int flags, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref){
+CUresult cushim_cuUserObjectCreate_closure(CUuserObject *object_out, void *ptr, CUhostFn destroy, unsigned int initialRefcount, unsigned int flags, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref)
+{
     cushim_closure books = {
         .function = (cushim_fn)destroy,
         .data = ptr,
@@ -13589,7 +13645,8 @@ CUSHIM_COLD static CUresult first_cuUserObjectRetain(CUuserObject object, unsign
     return status;
 }
 
-CUresult cushim_cuUserObjectRetain_owned(CUuserObject object, unsigned int count, cushim_ref *ref){
+CUresult cushim_cuUserObjectRetain_owned(CUuserObject object, unsigned int count, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &user_object_kind,
         .call = "cuUserObjectRetain",
@@ -13729,7 +13786,8 @@ CUresult cushim_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph, cons
     return status;
 }
 
-CUresult cushim_cuGraphAddNode_v2_closure(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, CUgraphNodeParams *nodeParams, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref){
+CUresult cushim_cuGraphAddNode_v2_closure(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, CUgraphNodeParams *nodeParams, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref)
+{
     if (!(nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_HOST)) { /* no callback, so no data to consume */
         if (ref)
             *ref = 0;
@@ -13778,7 +13836,8 @@ CUresult cushim_cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeP
     return slot_cuGraphNodeSetParams(hNode, nodeParams);
 }
 
-CUresult cushim_cuGraphNodeSetParams_closure(CUgraphNode hNode, CUgraphNodeParams *nodeParams, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref){
+CUresult cushim_cuGraphNodeSetParams_closure(CUgraphNode hNode, CUgraphNodeParams *nodeParams, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref)
+{
     if (!(nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_HOST)) { /* no callback, so no data to consume */
         if (ref)
             *ref = 0;
@@ -13826,7 +13885,8 @@ CUresult cushim_cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNo
     return slot_cuGraphExecNodeSetParams(hGraphExec, hNode, nodeParams);
 }
 
-CUresult cushim_cuGraphExecNodeSetParams_closure(CUgraphExec hGraphExec, CUgraphNode hNode, CUgraphNodeParams *nodeParams, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref){
+CUresult cushim_cuGraphExecNodeSetParams_closure(CUgraphExec hGraphExec, CUgraphNode hNode, CUgraphNodeParams *nodeParams, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref)
+{
     if (!(nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_HOST)) { /* no callback, so no data to consume */
         if (ref)
             *ref = 0;
@@ -14526,7 +14586,8 @@ CUSHIM_COLD static CUresult first_cuTexRefCreate(CUtexref *pTexRef)
     return status;
 }
 
-CUresult cushim_cuTexRefCreate_owned(CUtexref *pTexRef, cushim_ref *ref){
+CUresult cushim_cuTexRefCreate_owned(CUtexref *pTexRef, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &texture_reference_kind,
         .call = "cuTexRefCreate",
@@ -14628,7 +14689,8 @@ CUSHIM_COLD static CUresult first_cuTexObjectCreate(CUtexObject *pTexObject, con
     return status;
 }
 
-CUresult cushim_cuTexObjectCreate_owned(CUtexObject *pTexObject, const CUDA_RESOURCE_DESC *pResDesc, const CUDA_TEXTURE_DESC *pTexDesc, const CUDA_RESOURCE_VIEW_DESC *pResViewDesc, cushim_ref *ref){
+CUresult cushim_cuTexObjectCreate_owned(CUtexObject *pTexObject, const CUDA_RESOURCE_DESC *pResDesc, const CUDA_TEXTURE_DESC *pTexDesc, const CUDA_RESOURCE_VIEW_DESC *pResViewDesc, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &texture_object_kind,
         .call = "cuTexObjectCreate",
@@ -14766,7 +14828,8 @@ CUSHIM_COLD static CUresult first_cuSurfObjectCreate(CUsurfObject *pSurfObject, 
     return status;
 }
 
-CUresult cushim_cuSurfObjectCreate_owned(CUsurfObject *pSurfObject, const CUDA_RESOURCE_DESC *pResDesc, cushim_ref *ref){
+CUresult cushim_cuSurfObjectCreate_owned(CUsurfObject *pSurfObject, const CUDA_RESOURCE_DESC *pResDesc, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &surface_object_kind,
         .call = "cuSurfObjectCreate",
@@ -15303,7 +15366,8 @@ CUSHIM_COLD static CUresult first_cuGreenCtxCreate(CUgreenCtx *phCtx, CUdevResou
     return status;
 }
 
-CUresult cushim_cuGreenCtxCreate_owned(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev, unsigned int flags, cushim_ref *ref){
+CUresult cushim_cuGreenCtxCreate_owned(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev, unsigned int flags, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &green_context_kind,
         .call = "cuGreenCtxCreate",
@@ -15545,7 +15609,8 @@ CUSHIM_COLD static CUresult first_cuGreenCtxStreamCreate(CUstream *phStream, CUg
     return status;
 }
 
-CUresult cushim_cuGreenCtxStreamCreate_owned(CUstream *phStream, CUgreenCtx greenCtx, unsigned int flags, int priority, cushim_ref *ref){
+CUresult cushim_cuGreenCtxStreamCreate_owned(CUstream *phStream, CUgreenCtx greenCtx, unsigned int flags, int priority, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &stream_kind,
         .call = "cuGreenCtxStreamCreate",
@@ -15603,7 +15668,8 @@ CUSHIM_COLD static CUresult first_cuLogsRegisterCallback(CUlogsCallback callback
     return status;
 }
 
-CUresult cushim_cuLogsRegisterCallback_closure(CUlogsCallback callbackFunc, void *userData, CUlogsCallbackHandle *callback_out, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref){
+CUresult cushim_cuLogsRegisterCallback_closure(CUlogsCallback callbackFunc, void *userData, CUlogsCallbackHandle *callback_out, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref)
+{
     cushim_closure books = {
         .function = (cushim_fn)callbackFunc,
         .data = userData,

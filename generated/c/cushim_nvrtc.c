@@ -322,7 +322,8 @@ CUSHIM_COLD static nvrtcResult first_nvrtcCreateProgram(nvrtcProgram *prog, cons
     return real(prog, src, name, numHeaders, headers, includeNames);
 }
 
-nvrtcResult cushim_nvrtcCreateProgram_owned(nvrtcProgram *prog, const char *src, const char *name, int numHeaders, const char *const *headers, const char *const *includeNames, cushim_ref *ref){
+nvrtcResult cushim_nvrtcCreateProgram_owned(nvrtcProgram *prog, const char *src, const char *name, int numHeaders, const char *const *headers, const char *const *includeNames, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &program_kind,
         .call = "nvrtcCreateProgram",
@@ -713,7 +714,8 @@ CUSHIM_COLD static nvrtcResult first_nvrtcSetFlowCallback(nvrtcProgram prog, int
     return status;
 }
 
-nvrtcResult cushim_nvrtcSetFlowCallback_closure(nvrtcProgram prog, int (*callback)(void *arg0, void *arg1), void *payload, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref){
+nvrtcResult cushim_nvrtcSetFlowCallback_closure(nvrtcProgram prog, int (*callback)(void *arg0, void *arg1), void *payload, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref)
+{
     cushim_closure books = {
         .function = (cushim_fn)callback,
         .data = payload,
