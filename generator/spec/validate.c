@@ -139,6 +139,19 @@ static unsigned allowed_types(struct validator *validator, struct schema schema)
     return listed ? listed : allowed_types(validator, referred(validator, schema));
 }
 
+/* For a right value in a wrong form. */
+static void suggest_form(struct validator *validator, unsigned allowed, const json_t *value)
+{
+    struct diag *diag = validator->load->diag;
+    const json_t *unquoted = json_loads(json_string_value(value), JSON_DECODE_ANY, NULL);
+    if (unquoted && !json_is_string(unquoted) && allowed & 1U << json_typeof(unquoted))
+        diag_mend(diag, "leave out the quotes");
+    else if (json_is_string(value) && allowed == 1U << JSON_ARRAY)
+        diag_mend(diag, "a list of one is written [%s]", shown(validator->arena, value));
+    else if (json_is_real(value) && allowed & 1U << JSON_INTEGER)
+        diag_mend(diag, "an integer has no point or exponent; version 12.9 is written 12090");
+}
+
 static void report_type(struct validator *validator, unsigned allowed, const struct site *site)
 {
     struct text expected = {.arena = validator->arena};
@@ -147,15 +160,9 @@ static void report_type(struct validator *validator, unsigned allowed, const str
         if (types[i].json_types & allowed && !only_integers)
             text_printf(&expected, "%s%s", expected.length ? " or " : "", types[i].phrase);
     }
-    const char *found = shown(validator->arena, site->value);
-    if (!fault(validator, site, NULL, "expected %s, found %s", text_string(&expected), found) ||
-        !json_is_string(site->value))
-        return;
-    const json_t *unquoted = json_loads(json_string_value(site->value), JSON_DECODE_ANY, NULL);
-    if (unquoted && allowed & 1U << json_typeof(unquoted))
-        diag_mend(validator->load->diag, "leave out the quotes");
-    else if (allowed & 1U << JSON_ARRAY)
-        diag_mend(validator->load->diag, "a list of one is written [%s]", found);
+    if (fault(validator, site, NULL, "expected %s, found %s", text_string(&expected),
+              shown(validator->arena, site->value)))
+        suggest_form(validator, allowed, site->value);
 }
 
 static void check_enum(struct validator *validator, const json_t *choices, const struct site *site)
@@ -193,9 +200,9 @@ static const char *pattern_mismatch(struct validator *validator, struct schema s
 static void check_string(struct validator *validator, struct schema schema, const struct site *site)
 {
     const char *expected = pattern_mismatch(validator, schema, json_string_value(site->value));
-    if (expected)
-        fault(validator, site, NULL, "expected %s, found %s", expected,
-              shown(validator->arena, site->value));
+    if (expected && fault(validator, site, NULL, "expected %s, found %s", expected,
+                          shown(validator->arena, site->value)))
+        suggest_form(validator, named_types(rule(schema, "type").rules), site->value);
 }
 
 static void check_number(struct validator *validator, struct schema schema, const struct site *site)

@@ -40,8 +40,7 @@ static void expect_keyword(struct schemas *schemas, const char *file, const char
             expect_schema(schemas, file, value);
     } else if (is_among(keyword, " $ref ")) {
         struct schema target = schemas_resolve(schemas, file, json_string_value(value));
-        ck_assert_msg(target.rules || !embedded_find(target.file), "%s: %s leads nowhere", file,
-                      json_string_value(value));
+        ck_assert_msg(target.rules, "%s: %s leads nowhere", file, json_string_value(value));
     } else if (is_among(keyword, " pattern ")) {
         expect_pattern(file, json_string_value(value));
     } else {
