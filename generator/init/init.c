@@ -1,0 +1,188 @@
+#include "init/init.h"
+
+#include "header/toolkit.h"
+#include "init/guess.h"
+#include "spec/spec.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define DRAFT_FILE "the drafted spec"
+
+/* The rest of `path` below `folder`, or NULL. */
+static const char *path_below(struct arena *arena, const char *folder, const char *path)
+{
+    const char *start = path_join(arena, path_real(arena, folder), "");
+    return text_starts_with(path, start) ? path + strlen(start) : NULL;
+}
+
+static const char *name_within(struct arena *arena, const struct strings *folders, const char *path)
+{
+    const char *name = NULL;
+    for (size_t i = 0; !name && i < folders->count; i++)
+        name = path_below(arena, folders->items[i], path);
+    return name;
+}
+
+/* A spec holds no path of one machine, so a path is parted into an include name and a folder.
+ * The folder is added to `folders` unless generating would find the header without it. */
+static const char *include_name(struct arena *arena, const char *header, struct strings *folders)
+{
+    if (!file_exists(header))
+        return header;
+    const char *folder = path_folder(arena, header);
+    const char *path = path_join(arena, path_real(arena, folder), path_name(header));
+    const char *name = name_within(arena, folders, path);
+    if (name)
+        return name;
+
+    struct toolkits all = toolkit_candidates(arena);
+    for (size_t i = 0; folders->count == 0 && i < all.count; i++) {
+        name = name_within(arena, &all.items[i].folders, path);
+        struct strings names = {.items = &name, .count = 1};
+        struct toolkit found;
+        if (name &&
+            toolkit_find(arena, &(struct diag){.arena = arena}, &names, folders, NULL, NULL,
+                         &found) &&
+            strcmp(path_real(arena, toolkit_locate(arena, &found, name)), path_real(arena, path)) ==
+                0)
+            return name;
+    }
+    /* First, so that a header of the same name elsewhere cannot stand in for it. */
+    struct strings others = *folders;
+    *folders = (struct strings){0};
+    strings_add(arena, folders, folder);
+    for (size_t i = 0; i < others.count; i++)
+        strings_add(arena, folders, others.items[i]);
+    return path_name(header);
+}
+
+static const char *name_from_header(struct arena *arena, const char *header)
+{
+    const char *file = path_name(header);
+    char *name = arena_printf(arena, "%s%.*s", isalpha((unsigned char)*file) ? "" : "lib",
+                              (int)strcspn(file, "."), file);
+    for (char *at = name; *at; at++)
+        *at = isalnum((unsigned char)*at) ? (char)tolower((unsigned char)*at) : '_';
+    return name;
+}
+
+static json_t *word_as_json(struct diag *diag, const char *word)
+{
+    json_t *string = json_string(word);
+    if (!string)
+        diag_error(diag, NOWHERE, "\"%s\" cannot go into a spec: it is not UTF-8", word);
+    return string;
+}
+
+static json_t *start_spec(struct diag *diag, const struct init_request *request, const char *name,
+                          const char *header)
+{
+    json_t *spec = json_object();
+    set_integer(spec, "format", SPEC_FORMAT);
+    json_object_set(spec, "name", word_as_json(diag, name));
+    append_to(spec, "headers", word_as_json(diag, header));
+    for (size_t i = 0; i < request->defines.count; i++)
+        append_to(spec, "defines", word_as_json(diag, request->defines.items[i]));
+    json_object_set(spec, "library", word_as_json(diag, request->library));
+    return spec;
+}
+
+static const struct spec *load_draft(struct arena *arena, struct diag *diag, const char *text)
+{
+    return spec_load_text(arena, diag, DRAFT_FILE, text, strlen(text));
+}
+
+static bool read_header(struct guess *guess, struct diag *diag, const struct init_request *request,
+                        const char *header, const struct strings *folders)
+{
+    struct header_request reading = {.defines = request->defines};
+    strings_add(guess->arena, &reading.headers, header);
+    struct toolkit toolkit;
+    if (!toolkit_find(guess->arena, diag, &reading.headers, folders, NULL, request->notes,
+                      &toolkit))
+        return false;
+    reading.folders = toolkit.folders;
+    if (!header_read(guess->arena, diag, &reading, &guess->header) ||
+        !toolkit_check_unmixed(guess->arena, diag, &toolkit, &guess->header.files))
+        return false;
+    if (json_array_size(guess->header.functions) == 0) {
+        diag_error(diag, NOWHERE, "%s declares no function that can be shimmed", header);
+        diag_mend(diag, "name the header that declares the library's functions, with any -D that "
+                        "it needs");
+    }
+    return json_array_size(guess->header.functions) > 0;
+}
+
+json_t *guess_section(json_t *parent, const char *key)
+{
+    if (!json_object_get(parent, key))
+        json_object_set_new(parent, key, json_object());
+    return json_object_get(parent, key);
+}
+
+/* Under review, since shims then refuse to compile against a header of another version. */
+static void guess_version(struct guess *guess)
+{
+    const char *best = NULL;
+    for (size_t i = 0; i < json_array_size(guess->header.constants); i++) {
+        const json_t *constant = json_array_get(guess->header.constants, i);
+        const char *name = get_string(constant, "name");
+        if (get_integer(constant, "value") > 0 &&
+            name_rank(guess->arena, name, "version vernum") >= 0 &&
+            name_rank(guess->arena, name, "major minor patch micro build error") < 0 &&
+            (!best || strlen(name) < strlen(best)))
+            best = name;
+    }
+    if (best)
+        set_string(guess->review, "version", best);
+}
+
+/* Not a guess, but the reader of a first spec wants to know. */
+static void note_skipped(struct guess *guess)
+{
+    for (size_t i = 0; i < json_array_size(guess->header.skipped); i++) {
+        const json_t *skipped = json_array_get(guess->header.skipped, i);
+        append_to(
+            guess->spec, "note",
+            json_string(arena_printf(guess->arena, "Skipped %s (%s)", get_string(skipped, "name"),
+                                     get_string(skipped, "reason"))));
+    }
+}
+
+static void make_guesses(struct guess *guess)
+{
+    guess->review = json_object();
+    set_string(guess->review, "note",
+               "Guesses without effect. To confirm one, move it to the same place outside "
+               "\"review\".");
+    guess_version(guess);
+    guess_status(guess);
+    guess_objects(guess);
+    guess_callbacks(guess);
+    if (json_object_size(guess->review) > 1)
+        json_object_set(guess->spec, "review", guess->review);
+    note_skipped(guess);
+}
+
+bool init_draft(struct arena *arena, struct diag *diag, const struct init_request *request,
+                struct draft *draft)
+{
+    *draft = (struct draft){.folders = request->folders, .name = request->name};
+    const char *header = include_name(arena, request->header, &draft->folders);
+    if (!draft->name)
+        draft->name = name_from_header(arena, header);
+
+    size_t errors = diag->errors;
+    struct guess guess = {.arena = arena, .spec = start_spec(diag, request, draft->name, header)};
+    /* The schema judges the user's words before any of them reaches libclang. */
+    if (diag->errors > errors || !load_draft(arena, diag, json_laid_out(arena, guess.spec)) ||
+        !read_header(&guess, diag, request, header, &draft->folders))
+        return false;
+
+    make_guesses(&guess);
+    draft->text = json_laid_out(arena, guess.spec);
+    draft->functions = json_array_size(guess.header.functions);
+    draft->skipped = json_array_size(guess.header.skipped);
+    return load_draft(arena, diag, draft->text) != NULL;
+}

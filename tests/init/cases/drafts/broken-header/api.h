@@ -1,0 +1,1 @@
+int f(unknown_t x);

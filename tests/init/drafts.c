@@ -1,0 +1,107 @@
+/* Each case is a folder with api.h, and either the `spec.json` drafted from it or the `error`. */
+#include "harness.h"
+#include "init/init.h"
+#include "model/model.h"
+#include "spec/spec.h"
+#include "support/value.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+static void expect_model(const char *text, const struct strings *folders)
+{
+    const struct spec *spec = spec_load_text(&arena, &diag, "spec.json", text, strlen(text));
+    struct model model;
+    ck_assert_msg(spec && model_build(&arena, &diag, spec,
+                                      &(struct model_options){.folders = *folders}, &model),
+                  "%.3000s", diag_string(&diag));
+}
+
+START_TEST(a_header_gives_its_draft_or_its_errors)
+{
+    enter_case(_i);
+    struct init_request request = {.header = "api.h", .library = "libapi.so.1"};
+    struct draft draft;
+    bool drafted = init_draft(&arena, &diag, &request, &draft);
+    expect_file("error", diag_string(&diag));
+    expect_file("spec.json", drafted ? draft.text : "");
+    if (!drafted)
+        return;
+
+    expect_model(draft.text, &draft.folders);
+    json_t *confirmed = json_loads(draft.text, 0, NULL);
+    json_object_update_recursive(confirmed, json_deep_copy(json_object_get(confirmed, "review")));
+    expect_model(json_dumps(confirmed, 0), &draft.folders);
+}
+END_TEST
+
+static const struct {
+    const char *header, *folder;
+    const char *include_name, *name, *folders;
+} places[] = {
+    {"my inc/acme/3D-api.h", NULL, "3D-api.h", "lib3d_api", "my inc/acme"},
+    {"my inc/acme/3D-api.h", "my inc/", "acme/3D-api.h", "lib3d_api", "my inc/"},
+    {"acme/3D-api.h", "my inc", "acme/3D-api.h", "lib3d_api", "my inc"},
+    {"my inc/acme/3D-api.h", "my", "3D-api.h", "lib3d_api", "my inc/acme|my"},
+};
+
+START_TEST(a_path_is_parted_into_a_name_and_a_folder)
+{
+    enter_scratch();
+    ck_assert_int_eq(mkdir("my", 0700) | mkdir("my inc", 0700) | mkdir("my inc/acme", 0700), 0);
+    write_file("my inc/acme/3D-api.h", "int f(void);\n");
+    write_file("my/3D-api.h", "#error a namesake\n");
+    struct init_request request = {.header = places[_i].header, .library = "libacme.so.1"};
+    if (places[_i].folder)
+        strings_add(&arena, &request.folders, places[_i].folder);
+    struct draft draft;
+    ck_assert_msg(init_draft(&arena, &diag, &request, &draft), "%s", diag_string(&diag));
+
+    const json_t *spec = json_loads(draft.text, 0, NULL);
+    ck_assert_str_eq(json_string_value(json_array_get(json_object_get(spec, "headers"), 0)),
+                     places[_i].include_name);
+    ck_assert_str_eq(get_string(spec, "name"), places[_i].name);
+    ck_assert_str_eq(strings_join(&arena, &draft.folders, "|"), places[_i].folders);
+    expect_model(draft.text, &draft.folders);
+}
+END_TEST
+
+START_TEST(defines_are_kept_in_the_draft)
+{
+    enter_scratch();
+    write_file("api.h", "#if LEVEL == 2\nint f(void);\n#endif\n");
+    struct init_request request = {.header = "api.h", .library = "libapi.so.1"};
+    strings_add(&arena, &request.defines, "LEVEL=2");
+    struct draft draft;
+    ck_assert(init_draft(&arena, &diag, &request, &draft));
+    expect_model(draft.text, &draft.folders);
+}
+END_TEST
+
+static const struct {
+    struct init_request request;
+    const char *error;
+} refusals[] = {
+    {{.header = "api.h", .library = "l.so", .name = "../up"}, "name: expected a C identifier"},
+    {{.header = "api.h", .library = "l\n.so"}, "library: expected a file's name or path"},
+    {{.header = "api.h", .library = "l\xe9.so"}, "is not UTF-8"},
+    {{.header = "a>b.h", .library = "l.so"}, "headers[0]: expected a header's name"},
+    {{.header = "no-such-header.h", .library = "l.so"}, "cannot find no-such-header.h"},
+};
+
+START_TEST(words_that_cannot_go_into_a_spec_are_refused)
+{
+    enter_scratch();
+    write_file("api.h", "int f(void);\n");
+    ck_assert(!init_draft(&arena, &diag, &refusals[_i].request, &(struct draft){0}));
+    expect_one_error(refusals[_i].error);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, a_header_gives_its_draft_or_its_errors, 0, case_count());
+    tcase_add_loop_test(tests, a_path_is_parted_into_a_name_and_a_folder, 0, COUNT(places));
+    tcase_add_test(tests, defines_are_kept_in_the_draft);
+    tcase_add_loop_test(tests, words_that_cannot_go_into_a_spec_are_refused, 0, COUNT(refusals));
+}
