@@ -103,6 +103,14 @@ START_TEST(users_templates_override_and_add)
 }
 END_TEST
 
+START_TEST(templates_for_another_target_are_pointed_out)
+{
+    write_demo();
+    assert_contains(run(0, "cushim generate spec.json -I include --templates templates -o out"),
+                    "templates has no template for target c");
+}
+END_TEST
+
 START_TEST(depfile_lists_every_input_escaped)
 {
     write_demo();
@@ -149,6 +157,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, link_in_the_output_folder_is_replaced_not_followed);
     tcase_add_test(tests, check_prints_the_drift_and_a_command_that_mends_it);
     tcase_add_test(tests, users_templates_override_and_add);
+    tcase_add_test(tests, templates_for_another_target_are_pointed_out);
     tcase_add_test(tests, depfile_lists_every_input_escaped);
     tcase_add_test(tests, depfile_refuses_a_path_that_would_start_a_new_rule);
     tcase_add_test(tests, full_standard_output_is_an_error);

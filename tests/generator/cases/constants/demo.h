@@ -31,6 +31,7 @@ static const short DEMO_STATIC = 7;
 #define DEMO_LIST 1, 2
 #define DEMO_OPEN (
 #define DEMO_OPEN_TOO DEMO_OPEN 1
+#define DEMO_OPEN_CALL UINT64_C(
 #define DEMO_BEGIN do {
 #define DEMO_INITIALIZER {0}
 #define DEMO_ATTRIBUTE __attribute__((unused))

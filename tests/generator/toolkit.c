@@ -1,0 +1,58 @@
+/* The bundled spec on a real cuda.h, with the compiler as the judge. */
+#include "scratch.h"
+
+#define VERIFY "\"$CC\" -std=c11 -w -I \"$CUDA_INCLUDE\" out/verify.c -o verify"
+
+START_TEST(model_agrees_with_the_compiler)
+{
+    run(0, "cushim generate cuda -I \"$CUDA_INCLUDE\" --templates \"$CASES/templates\""
+           " --target verify -o out");
+    const char *source = read_file("out/verify.c");
+    assert_contains(source, "_Alignof(struct CUtensorMap_st)");
+    assert_contains(source, "(CU_STREAM_PER_THREAD)");
+    assert_contains(source, "\"cuMemAlloc_v2\"");
+    assert_contains(source, "\"cuLaunchKernel_ptsz\"");
+    run(0, VERIFY " && ./verify");
+    run(0, VERIFY " -DCUDA_API_PER_THREAD_DEFAULT_STREAM && ./verify");
+}
+END_TEST
+
+START_TEST(output_is_the_same_from_anywhere)
+{
+    run(0, "cushim generate cuda -I \"$CUDA_INCLUDE\" -o first");
+    write_file("second toolkit/include/cuda.h", "#error the wrong toolkit\n");
+    write_file("second toolkit/include/stdint.h", "#error the wrong toolkit\n");
+    run(0, "mkdir -p 'café dir/deep' && cp \"$CUDA_INCLUDE/cuda.h\" 'café dir'");
+    run(0, "other=\"$PWD/second toolkit\" && cd 'café dir/deep' && umask 077 &&"
+           " CUDA_PATH=$other CUDA_HOME=$other CPATH=$other/include C_INCLUDE_PATH=$other/include"
+           " LC_ALL=C.UTF-8 TZ=Asia/Tokyo USER=other HOME=/nonexistent"
+           " cushim generate cuda -I .. -o ../../second");
+    run(0, "test -s first/cushim_cuda.c && diff -r first second");
+    run(1, "grep -rF -e \"$CUDA_INCLUDE\" -e 'unnamed' first");
+}
+END_TEST
+
+START_TEST(header_does_not_differ_from_itself)
+{
+    assert_contains(run(0, "cushim diff cuda --old \"$CUDA_INCLUDE\" --new \"$CUDA_INCLUDE\""),
+                    ": no changes\n");
+}
+END_TEST
+
+START_TEST(manuals_template_gives_what_it_says)
+{
+    run(0, "mkdir -p templates/names && sed -n '/^{{#functions}}$/,/^{{.functions}}$/p'"
+           " \"$PROJECT/docs/templates.md\" >templates/names/NAME.txt.mustache");
+    run(0, "cushim generate cuda -o out --templates templates --target names -I \"$CUDA_INCLUDE\"");
+    assert_contains(read_file("out/cuda.txt"),
+                    "\ncuMemAlloc is cushim_cuMemAlloc_v2(CUdeviceptr *, size_t)\n");
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, model_agrees_with_the_compiler);
+    tcase_add_test(tests, output_is_the_same_from_anywhere);
+    tcase_add_test(tests, manuals_template_gives_what_it_says);
+    tcase_add_test(tests, header_does_not_differ_from_itself);
+}
