@@ -60,9 +60,9 @@ static struct delivery *copy_call(cushim_ref token, const struct call *call, con
     return delivery;
 }
 
-static void invoke(cushim_client *client, const struct call *call, void *arguments)
+static void invoke(struct thread *thread, cushim_client *client, const struct call *call,
+                   void *arguments)
 {
-    struct thread *thread = csm_thread();
     struct frame frame = {thread->frames, client};
     thread->frames = &frame;
     call->callback->invoke(call->function, call->data, arguments);
@@ -74,7 +74,7 @@ int csm_deliver(cushim_client *client, struct delivery *delivery, bool discard)
     cushim_ref token = delivery->token;
     bool called = delivery->call.function && !discard;
     if (called)
-        invoke(client, &delivery->call, delivery->arguments);
+        invoke(csm_thread(), client, &delivery->call, delivery->arguments);
     if (!delivery->is_last)
         free(delivery);
     return called + csm_closure_end_use(token, discard ? ALL_DROPS_NO_DRIVER : ALL_DROPS);
@@ -120,7 +120,7 @@ void cushim_closure_call(void *data, void *arguments, const cushim_pointee *poin
     } else {
         struct thread *thread = csm_thread();
         thread->callback_depth++;
-        invoke(client, &call, arguments);
+        invoke(thread, client, &call, arguments);
         csm_closure_end_use(token, DIRECT_DROPS);
         thread->callback_depth--;
     }

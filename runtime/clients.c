@@ -16,18 +16,18 @@
 enum { QUEUED_CALL_LIMIT = 65536 };
 
 struct cushim_client {
-    bool queued;         /* immutable */
-    unsigned fork_depth; /* immutable */
-    cushim_client *next; /* immutable; keeps it reachable for leak checkers */
-    atomic_bool closed;  /* written under the lock */
+    _Alignas(CSM_CACHE_LINE) _Atomic uint64_t closures; /* far from what every call reads */
 
-    _Alignas(CSM_CACHE_LINE) _Atomic uint64_t closures;
-
-    csm_lock lock; /* guards the rest */
+    csm_lock lock; /* guards this group */
     csm_signal changed;
     struct delivery *first, *last;
     size_t length, calls; /* `calls` counts those that are not a closure's last */
     int fd;               /* -1 until it is asked for */
+
+    unsigned fork_depth; /* immutable */
+    cushim_client *next; /* immutable; keeps it reachable for leak checkers */
+    bool queued;         /* immutable */
+    atomic_bool closed;  /* written under the lock */
 };
 
 static _Atomic(cushim_client *) all_clients;

@@ -4,7 +4,6 @@
 #include "process.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 struct shard {
     _Alignas(CSM_CACHE_LINE) csm_lock lock; /* guards the rest, and its closures */
@@ -38,18 +37,15 @@ static struct shard *shard_of(struct closure *closure)
     return shard_at((uint32_t)token_of(closure));
 }
 
-cushim_ref csm_closure_publish(struct closure *closure, const struct closure *model,
-                               struct context *context)
+cushim_ref csm_closure_publish(struct closure *closure, struct context *context)
 {
     struct shard *shard = shard_of(closure);
     csm_acquire(&shard->lock);
     /* A close sets its flag and then takes every lock, so it finds what gets past this. */
-    bool admitted = !model->client || csm_client_add_closure(model->client);
+    bool admitted = !closure->client || csm_client_add_closure(closure->client);
     if (admitted) {
-        enum { HEAD = sizeof closure->slot };
-        memcpy((char *)closure + HEAD, (const char *)model + HEAD, sizeof *closure - HEAD);
         closure->exists = closure->live = closure->registering = true;
-        closure->registrar = &csm_this_thread;
+        closure->disowned = closure->dropped = closure->announced = false;
         if (context && !context->dead)
             csm_list_add(&context->closures[shard - shards], &closure->sibling);
         shard->undropped++;

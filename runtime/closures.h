@@ -6,7 +6,8 @@
  * - Each admitted call is a use until it has returned or been discarded.
  * - The drop goes to the one thread that sets `dropped`: never while the closure is live, in use
  *   or being registered.
- * - The slot is freed once it is dropped and the library's registration is dealt with. */
+ * - The slot is freed once it is dropped and the library's registration is dealt with. It is then
+ *   in no list, use or task. Of a slot that does not exist, only its taker reads anything else. */
 #ifndef CUSHIM_CLOSURES_H
 #define CUSHIM_CLOSURES_H
 
@@ -55,10 +56,9 @@ enum leave {
 
 void csm_closures_start(void);
 
-/* Fills a fresh slot from `model` and makes it live. Returns its token, or 0 if its client is
- * closed. `context` may be NULL. */
-cushim_ref csm_closure_publish(struct closure *closure, const struct closure *model,
-                               struct context *context);
+/* Makes a fresh slot live, once its taker has filled in what it is to call. Returns its token, or 0
+ * if its client is closed. `context` may be NULL. */
+cushim_ref csm_closure_publish(struct closure *closure, struct context *context);
 
 /* Returns the closure locked, or NULL. */
 struct closure *csm_closure_lock(cushim_ref token);

@@ -115,35 +115,41 @@ static bool refuse(const cushim_closure *call, const char *why)
     return false;
 }
 
-static bool publish(cushim_closure *call, const struct plan *plan)
+static bool fill(struct closure *closure, const cushim_closure *call, const struct plan *plan)
 {
-    cushim_site *site = call->site;
-    struct closure model = {.site = site,
-                            .function = call->function,
-                            .data = call->data,
-                            .drop = call->drop,
-                            .client = call->client,
-                            .task.run = csm_closure_task,
-                            .graph = plan->graph_ref,
-                            .once = plan->once};
-    struct slot_cache *caches = csm_thread()->caches;
-    struct slot *slot = csm_slot_take(caches, POOL_CLOSURES);
-    if (!slot)
-        return csm_out_of_memory(site->library, site->call);
+    closure->site = call->site;
+    closure->function = call->function;
+    closure->data = call->data;
+    closure->drop = call->drop;
+    closure->client = call->client;
+    closure->task.run = csm_closure_task;
+    closure->node = 0;
+    closure->graph = plan->graph_ref;
+    closure->once = plan->once;
+    closure->last = NULL;
+    if (!csm_client_is_queued(call->client))
+        return true;
+    cushim_ref token = csm_ref_of(POOL_CLOSURES, &closure->slot);
+    closure->last = csm_delivery_reserve(token, call->site->callback);
+    return closure->last != NULL;
+}
 
-    bool queued = csm_client_is_queued(call->client);
-    if (queued)
-        model.last = csm_delivery_reserve(csm_ref_of(POOL_CLOSURES, slot), site->callback);
-    if (queued && !model.last)
-        csm_out_of_memory(site->library, site->call);
-    else if (!(call->token = (void *)(uintptr_t)csm_closure_publish((struct closure *)slot, &model,
-                                                                    plan->context)))
-        refuse(call, "its client is closed");
-    if (!call->token) {
-        free(model.last);
-        csm_slot_free(caches, POOL_CLOSURES, slot);
-    }
-    return call->token != NULL;
+static bool publish(cushim_closure *call, const struct plan *plan, struct thread *thread)
+{
+    struct closure *closure = (struct closure *)csm_slot_take(thread->caches, POOL_CLOSURES);
+    if (!closure)
+        return csm_out_of_memory(call->site->library, call->site->call);
+    closure->registrar = thread;
+    bool filled = fill(closure, call, plan);
+    if (filled)
+        call->token = (void *)(uintptr_t)csm_closure_publish(closure, plan->context);
+    if (call->token)
+        return true;
+
+    free(closure->last);
+    csm_slot_free(thread->caches, POOL_CLOSURES, &closure->slot);
+    return filled ? refuse(call, "its client is closed")
+                  : csm_out_of_memory(call->site->library, call->site->call);
 }
 
 static bool attach(cushim_closure *call, cushim_driver *driver, uint64_t graph)
@@ -174,7 +180,7 @@ static bool is_acceptable(const cushim_closure *call, const cushim_driver *drive
 
 bool cushim_closure_begin(cushim_closure *call)
 {
-    csm_thread();
+    struct thread *thread = csm_thread();
     if (call->ref)
         *call->ref = 0;
     if (!call->function || call->passes_through)
@@ -183,7 +189,7 @@ bool cushim_closure_begin(cushim_closure *call)
     cushim_driver *driver = csm_driver_of(call->site->library);
     bool acceptable = is_acceptable(call, driver);
     const struct plan plan = acceptable ? make_plan(call, driver) : (struct plan){0};
-    if (!acceptable || !publish(call, &plan)) {
+    if (!acceptable || !publish(call, &plan, thread)) {
         drop_unused(call);
         return false;
     }
