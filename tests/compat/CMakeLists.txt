@@ -22,3 +22,21 @@ if(TARGET cushim::cushim)
   set_target_properties(compat_layouts_file PROPERTIES EXCLUDE_FROM_ALL OFF)
   pin(layouts "${CMAKE_CURRENT_BINARY_DIR}/generated/layouts.txt" compat_layouts_file)
 endif()
+
+add_library(compat_tally MODULE tally/tally.c)
+
+function(use_tally name shims)
+  cushim_add_test(compat_${name} SOURCES use_tally.c LIBRARIES ${shims} loading_harness
+    ENVIRONMENT "CUSHIM_TALLY_LIBRARY=$<TARGET_FILE:compat_tally>")
+endfunction()
+
+# frozen/ is what version 0.1 wrote for tally/tally.json. Users commit such output, so it has to
+# keep working with every later runtime: never regenerate it.
+_cushim_add_shims(frozen_tally STATIC tally "${CMAKE_CURRENT_SOURCE_DIR}/frozen" "")
+target_include_directories(frozen_tally PUBLIC tally)
+use_tally(frozen_output frozen_tally)
+
+if(TARGET cushim::cushim)
+  cushim_generate(fresh_tally SPEC tally/tally.json INCLUDE_DIRS tally)
+  use_tally(frozen_spec fresh_tally)
+endif()
