@@ -9,6 +9,8 @@
 
 #define DRAFT_FILE "the drafted spec"
 
+enum { LARGEST_HEADER = 64 << 20 };
+
 /* The rest of `path` below `folder`, or NULL. */
 static const char *path_below(struct arena *arena, const char *folder, const char *path)
 {
@@ -24,6 +26,33 @@ static const char *name_within(struct arena *arena, const struct strings *folder
     return name;
 }
 
+/* The name under which generating finds this very file without -I, or NULL. */
+static const char *installed_name(struct arena *arena, const char *path)
+{
+    struct toolkits all = toolkit_candidates(arena);
+    for (size_t i = 0; i < all.count; i++) {
+        const char *name = name_within(arena, &all.items[i].folders, path);
+        struct diag quiet = {.arena = arena};
+        struct toolkit found;
+        if (name &&
+            toolkit_find(arena, &quiet, &(struct strings){.items = &name, .count = 1},
+                         &(struct strings){0}, NULL, NULL, &found) &&
+            strcmp(path_real(arena, toolkit_locate(arena, &found, name)), path_real(arena, path)) ==
+                0)
+            return name;
+    }
+    return NULL;
+}
+
+/* As acme/api.h does that includes <acme/types.h>. */
+static bool names_own_folder(struct arena *arena, const char *path)
+{
+    const char *text = file_read(arena, path, LARGEST_HEADER, NULL);
+    const char *folder = path_name(path_folder(arena, path));
+    return text && (strstr(text, arena_printf(arena, "include <%s/", folder)) ||
+                    strstr(text, arena_printf(arena, "include \"%s/", folder)));
+}
+
 /* A spec holds no path of one machine, so a path is parted into an include name and a folder.
  * The folder is added to `folders` unless generating would find the header without it. */
 static const char *include_name(struct arena *arena, const char *header, struct strings *folders)
@@ -32,29 +61,20 @@ static const char *include_name(struct arena *arena, const char *header, struct 
         return header;
     const char *folder = path_folder(arena, header);
     const char *path = path_join(arena, path_real(arena, folder), path_name(header));
-    const char *name = name_within(arena, folders, path);
+    const char *name =
+        folders->count ? name_within(arena, folders, path) : installed_name(arena, path);
     if (name)
         return name;
+    if (names_own_folder(arena, path))
+        folder = path_folder(arena, path_folder(arena, path));
 
-    struct toolkits all = toolkit_candidates(arena);
-    for (size_t i = 0; folders->count == 0 && i < all.count; i++) {
-        name = name_within(arena, &all.items[i].folders, path);
-        struct strings names = {.items = &name, .count = 1};
-        struct toolkit found;
-        if (name &&
-            toolkit_find(arena, &(struct diag){.arena = arena}, &names, folders, NULL, NULL,
-                         &found) &&
-            strcmp(path_real(arena, toolkit_locate(arena, &found, name)), path_real(arena, path)) ==
-                0)
-            return name;
-    }
     /* First, so that a header of the same name elsewhere cannot stand in for it. */
     struct strings others = *folders;
     *folders = (struct strings){0};
     strings_add(arena, folders, folder);
     for (size_t i = 0; i < others.count; i++)
         strings_add(arena, folders, others.items[i]);
-    return path_name(header);
+    return path_below(arena, folder, path);
 }
 
 static const char *name_from_header(struct arena *arena, const char *header)
@@ -128,7 +148,7 @@ static void guess_version(struct guess *guess)
     for (size_t i = 0; i < json_array_size(guess->header.constants); i++) {
         const json_t *constant = json_array_get(guess->header.constants, i);
         const char *name = get_string(constant, "name");
-        if (get_integer(constant, "value") > 0 &&
+        if (*name != '_' && get_integer(constant, "value") > 0 &&
             name_rank(guess->arena, name, "version vernum") >= 0 &&
             name_rank(guess->arena, name, "major minor patch micro build error") < 0 &&
             (!best || strlen(name) < strlen(best)))

@@ -125,12 +125,19 @@ static const char *type_spelling(const struct role *destroy)
     return name ? name : get_string(type, "spelling");
 }
 
-/* The destroy's nouns, or else its whole name, which no other kind can have taken. */
+/* The first that is free of: the destroy's nouns, if there are more than the library's prefix; the
+ * words of the type; the destroy's name. */
 static const char *kind_name(struct arena *arena, const json_t *kinds, const struct role *destroy)
 {
-    const char *name = strings_join(arena, &destroy->nouns, " ");
-    if (isalpha((unsigned char)*name) && !json_object_get(kinds, name))
-        return name;
+    struct strings type_words = words_of(arena, type_spelling(destroy));
+    if (type_words.count > 1 && strcmp(type_words.items[type_words.count - 1], "t") == 0)
+        type_words.count--;
+    const char *names[] = {
+        destroy->nouns.count > 1 ? strings_join(arena, &destroy->nouns, " ") : "",
+        strcmp(destroy->type, ANY_POINTER) == 0 ? "memory" : strings_join(arena, &type_words, " ")};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (isalpha((unsigned char)*names[i]) && !json_object_get(kinds, names[i]))
+            return names[i];
     return arena_printf(arena, "object of %s", get_string(destroy->function, "name"));
 }
 

@@ -1,16 +1,17 @@
 /* The status type is the commonest result that has a constant for success. It is switched on at
  * once: it decides only what a call returns that cannot be made, which would otherwise be 0, the
- * usual success. */
+ * usual success. Only a bare int with no convincing constant is left for review. */
 #include "init/guess.h"
 
 #include <string.h>
 
 #define SUCCESS_WORDS "success ok succeeded okay noerror good"
+#define BARE_INTEGERS "int int32_t"
 #define STATUS_WORDS "status result error err errno rc ret return code"
 
 /* Parts of names, best first, in lower case and without underscores. */
 static const struct {
-    const char *key, *parts[9];
+    const char *key, *parts[10];
 } roles[] = {
     {"no_library",
      {"librarynotfound", "objectinitfailed", "notinitialized", "uninitialized", "notloaded"}},
@@ -19,14 +20,15 @@ static const struct {
       "unsupported"}},
     {"invalid",
      {"invalidvalue", "invalidarg", "invalidparam", "invalidinput", "badparam", "badarg", "misuse",
-      "inval"}},
+      "paramerror", "inval"}},
     {"out_of_memory",
      {"outofmemory", "nomem", "allocfailed", "allocationfailed", "memoryallocation", "memerror",
       "errormemory"}},
 };
 
 static const char *const any_failure[] = {
-    "internalerror", "errorinternal", "errorunknown", "unknownerror", "fail", "err", NULL};
+    "internalerror", "errorinternal", "errorunknown", "unknownerror",
+    "progerror",     "fail",          "err",          NULL};
 
 struct candidate {
     const json_t *type;
@@ -55,7 +57,8 @@ static const json_t *find_success(struct arena *arena, const json_t *values, boo
         const char *name = squeezed(arena, constant);
         bool named = (words.count && word_rank(words.items[words.count - 1], SUCCESS_WORDS) >= 0) ||
                      text_ends_with(name, "noerror") || text_ends_with(name, "errornone");
-        if (named && !(only_zero && get_integer(constant, "value")) && is_shorter(constant, best))
+        if (named && (get_integer(constant, "value") == 0 || !only_zero) &&
+            is_shorter(constant, best))
             best = constant;
     }
     return best;
@@ -83,7 +86,7 @@ static json_t *loose_constants(const struct header *header)
 static bool may_be_integer_status(struct arena *arena, const json_t *type)
 {
     const char *spelling = get_string(type, "spelling");
-    return member_is(type, "kind", "int") && (word_rank(spelling, "int int32_t") >= 0 ||
+    return member_is(type, "kind", "int") && (word_rank(spelling, BARE_INTEGERS) >= 0 ||
                                               name_rank(arena, spelling, STATUS_WORDS) >= 0);
 }
 
@@ -101,7 +104,9 @@ static struct candidate examine(const struct guess *guess, const json_t *result)
             json_object_get(get_named(header->enums, get_string(code, "enum")), "values");
     else if (may_be_integer_status(guess->arena, result))
         candidate.values = loose_constants(header);
-    candidate.ok = find_success(guess->arena, candidate.values, !is_enum);
+    candidate.ok = find_success(guess->arena, candidate.values, true);
+    if (!candidate.ok && is_enum)
+        candidate.ok = find_success(guess->arena, candidate.values, false);
     return candidate;
 }
 
@@ -192,6 +197,15 @@ static json_t *describe_plain_int(void)
     return entry;
 }
 
+/* FOO_OK vouches for a bare int. FOO_PARSER_OK or an enumerator may be about something else, and
+ * the int a truth value, for which a guessed failure would read as success. */
+static bool is_convincing(const struct guess *guess, const struct candidate *status)
+{
+    const char *ok = get_string(status->ok, "name");
+    return word_rank(get_string(status->type, "spelling"), BARE_INTEGERS) < 0 ||
+           (get_named(guess->header.constants, ok) && words_of(guess->arena, ok).count <= 2);
+}
+
 void guess_status(struct guess *guess)
 {
     json_t *groups = group_results(guess->header.functions);
@@ -209,7 +223,8 @@ void guess_status(struct guess *guess)
         }
     }
     if (best.ok)
-        json_object_set(guess->spec, "status", describe(guess->arena, &best, most));
+        json_object_set(is_convincing(guess, &best) ? guess->spec : guess->review, "status",
+                        describe(guess->arena, &best, most));
     else if (json_object_get(groups, "int"))
         json_object_set(guess->review, "status", describe_plain_int());
 }

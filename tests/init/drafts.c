@@ -66,6 +66,20 @@ START_TEST(a_path_is_parted_into_a_name_and_a_folder)
 }
 END_TEST
 
+START_TEST(a_header_that_names_its_folder_is_named_with_it)
+{
+    enter_scratch();
+    ck_assert_int_eq(mkdir("acme", 0700), 0);
+    write_file("acme/api.h", "#include <acme/types.h>\nnumber f(void);\n");
+    write_file("acme/types.h", "typedef int number;\n");
+    struct init_request request = {.header = "acme/api.h", .library = "libacme.so.1"};
+    struct draft draft;
+    ck_assert_msg(init_draft(&arena, &diag, &request, &draft), "%s", diag_string(&diag));
+    ck_assert_ptr_nonnull(strstr(draft.text, "[\"acme/api.h\"]"));
+    expect_model(draft.text, &draft.folders);
+}
+END_TEST
+
 START_TEST(defines_are_kept_in_the_draft)
 {
     enter_scratch();
@@ -102,6 +116,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_header_gives_its_draft_or_its_errors, 0, case_count());
     tcase_add_loop_test(tests, a_path_is_parted_into_a_name_and_a_folder, 0, COUNT(places));
+    tcase_add_test(tests, a_header_that_names_its_folder_is_named_with_it);
     tcase_add_test(tests, defines_are_kept_in_the_draft);
     tcase_add_loop_test(tests, words_that_cannot_go_into_a_spec_are_refused, 0, COUNT(refusals));
 }
