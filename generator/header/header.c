@@ -1,41 +1,60 @@
+#include "header/ahead.h"
 #include "header/libclang.h"
 #include "header/reader.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+struct listing {
+    struct reader *reader;
+    const char *pipe_path;
+};
 
 static void add_file(CXFile file, CXSourceLocation *stack, unsigned depth, CXClientData data)
 {
     (void)stack;
-    struct reader *reader = data;
-    const char *path = take_string(reader, clang_getFileName(file));
-    if (depth > 0 && !strings_contain(&reader->header->files, path))
-        strings_add(reader->arena, &reader->header->files, path);
+    const struct listing *listing = data;
+    struct strings *files = &listing->reader->header->files;
+    const char *path = take_string(listing->reader, clang_getFileName(file));
+    bool is_ours = depth == 0 || (listing->pipe_path && strcmp(path, listing->pipe_path) == 0);
+    if (!is_ours && !strings_contain(files, path))
+        strings_add(listing->reader->arena, files, path);
 }
 
-static bool read_units(struct reader *reader)
+/* Does all that needs only the first parse. NULL if that has errors. */
+static struct probing *read_first(struct reader *reader, struct parse *first, struct ahead *second)
 {
-    struct text source = parse_preamble(reader);
-    reader->unit = parse_finish(reader, parse_start(reader, text_string(&source), false));
-    if (!reader->unit || !parse_check(reader, reader->unit, NULL, NULL))
-        return false;
+    parse_run(first);
+    reader->unit = first->unit;
+    if (!parse_check(reader, first, NULL, NULL)) {
+        ahead_give_end(reader->arena, second, "");
+        return NULL;
+    }
     scan_unit(reader);
-
-    struct probing *probing = probe_start(reader);
+    struct probing *probing = probe_choose(reader);
+    ahead_give_end(reader->arena, second, probe_source(probing));
     reach_library_entities(reader);
     start_functions(reader);
     finish_records(reader);
-    if (!probe_finish(probing))
-        return false;
+    return probing;
+}
 
+static void read_rest(struct reader *reader, const struct ahead *second)
+{
     name_functions(reader);
     read_functions(reader);
     read_constants(reader);
     list_entities(reader);
 
-    clang_getInclusions(reader->unit, add_file, reader);
-    if (reader->probe_unit)
-        clang_getInclusions(reader->probe_unit, add_file, reader);
-    return true;
+    struct listing listing = {reader, second->pipe_path};
+    clang_getInclusions(reader->unit, add_file, &listing);
+    clang_getInclusions(second->parse.unit, add_file, &listing);
+}
+
+static void dispose(const struct parse *parse)
+{
+    clang_disposeTranslationUnit(parse->unit);
+    clang_disposeIndex(parse->index);
 }
 
 bool header_read(struct arena *arena, struct diag *diag, const struct header_request *request,
@@ -55,11 +74,16 @@ bool header_read(struct arena *arena, struct diag *diag, const struct header_req
                             .diag = diag,
                             .request = request,
                             .header = header,
-                            .index = clang_createIndex(0, 0),
                             .builtin_folder = libclang_builtin_folder(arena)};
-    bool read = read_units(&reader);
-    clang_disposeTranslationUnit(reader.probe_unit);
-    clang_disposeTranslationUnit(reader.unit);
-    clang_disposeIndex(reader.index);
+    struct parse first = parse_prepare(&reader, false);
+    struct ahead second;
+    ahead_start(arena, &second, parse_prepare(&reader, true));
+    struct probing *probing = read_first(&reader, &first, &second);
+    ahead_finish(&second);
+    bool read = probing && probe_read(probing, &second.parse);
+    if (read)
+        read_rest(&reader, &second);
+    dispose(&second.parse);
+    dispose(&first);
     return read;
 }

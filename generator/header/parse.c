@@ -6,13 +6,7 @@
 
 enum { MOST_ERRORS = 20 };
 
-struct text parse_preamble(const struct reader *reader)
-{
-    struct text source = {.arena = reader->arena};
-    for (size_t i = 0; i < reader->request->headers.count; i++)
-        text_printf(&source, "#include <%s>\n", reader->request->headers.items[i]);
-    return source;
-}
+#define MAIN_FILE "cushim-headers.c"
 
 static void add_option(struct arena *arena, struct strings *arguments, const char *option,
                        const char *value)
@@ -45,38 +39,24 @@ static struct strings compiler_arguments(const struct reader *reader, bool probi
     return arguments;
 }
 
-static void *run_parser(void *data)
+struct parse parse_prepare(const struct reader *reader, bool probing)
 {
-    struct parse *parse = data;
+    struct text source = {.arena = reader->arena};
+    for (size_t i = 0; i < reader->request->headers.count; i++)
+        text_printf(&source, "#include <%s>\n", reader->request->headers.items[i]);
+    /* An index caches paths without a lock, so each parse has its own. */
+    return (struct parse){.index = clang_createIndex(0, 0),
+                          .arguments = compiler_arguments(reader, probing),
+                          .source = text_string(&source),
+                          .options = probing ? 0 : CXTranslationUnit_DetailedPreprocessingRecord};
+}
+
+void parse_run(struct parse *parse)
+{
     struct CXUnsavedFile file = {MAIN_FILE, parse->source, strlen(parse->source)};
-    unsigned options = parse->probing ? 0 : CXTranslationUnit_DetailedPreprocessingRecord;
-    parse->code =
-        clang_parseTranslationUnit2(parse->index, MAIN_FILE, parse->arguments.items,
-                                    (int)parse->arguments.count, &file, 1, options, &parse->unit);
-    return NULL;
-}
-
-struct parse *parse_start(struct reader *reader, const char *source, bool probing)
-{
-    struct parse *parse = arena_alloc(reader->arena, sizeof *parse);
-    *parse = (struct parse){.index = reader->index,
-                            .arguments = compiler_arguments(reader, probing),
-                            .source = source,
-                            .probing = probing};
-    parse->in_background = probing && pthread_create(&parse->thread, NULL, run_parser, parse) == 0;
-    return parse;
-}
-
-CXTranslationUnit parse_finish(struct reader *reader, struct parse *parse)
-{
-    if (parse->in_background)
-        pthread_join(parse->thread, NULL);
-    else
-        run_parser(parse);
-    if (parse->code != CXError_Success)
-        diag_error(reader->diag, NOWHERE, "libclang could not parse %s (error %d)",
-                   reader->request->headers.items[0], (int)parse->code);
-    return parse->unit;
+    parse->code = clang_parseTranslationUnit2(parse->index, MAIN_FILE, parse->arguments.items,
+                                              (int)parse->arguments.count, &file, 1, parse->options,
+                                              &parse->unit);
 }
 
 static bool lacks_builtin_header(const char *message)
@@ -106,32 +86,34 @@ static void report(struct reader *reader, struct location at, const char *messag
 
 static struct location locate(struct reader *reader, CXDiagnostic diagnostic)
 {
-    CXFile file = NULL;
+    CXString name;
     unsigned line = 0;
     unsigned column = 0;
-    clang_getExpansionLocation(clang_getDiagnosticLocation(diagnostic), &file, &line, &column,
-                               NULL);
-    if (!file)
-        return NOWHERE;
-    return (struct location){take_string(reader, clang_getFileName(file)), (int)line, (int)column};
+    clang_getPresumedLocation(clang_getDiagnosticLocation(diagnostic), &name, &line, &column);
+    const char *file = take_string(reader, name);
+    if (strcmp(file, MAIN_FILE) == 0) /* as when a header ends within a declaration */
+        return (struct location){.file = reader->request->headers.items[0]};
+    return line ? (struct location){file, (int)line, (int)column} : NOWHERE;
 }
 
-bool parse_check(struct reader *reader, CXTranslationUnit unit,
+bool parse_check(struct reader *reader, const struct parse *parse,
                  void (*on_line)(void *context, unsigned line), void *context)
 {
+    if (!parse->unit) {
+        diag_error(reader->diag, NOWHERE, "libclang could not parse %s (error %d)",
+                   reader->request->headers.items[0], (int)parse->code);
+        return false;
+    }
     unsigned errors = 0;
-    unsigned count = clang_getNumDiagnostics(unit);
+    unsigned count = clang_getNumDiagnostics(parse->unit);
     for (unsigned i = 0; i < count; i++) {
-        CXDiagnostic diagnostic = clang_getDiagnostic(unit, i);
+        CXDiagnostic diagnostic = clang_getDiagnostic(parse->unit, i);
         if (clang_getDiagnosticSeverity(diagnostic) >= CXDiagnostic_Error) {
             struct location at = locate(reader, diagnostic);
-            bool in_main = at.file && strcmp(at.file, MAIN_FILE) == 0;
-            if (in_main && on_line)
+            if (on_line && at.file && strcmp(at.file, PROBE_FILE) == 0)
                 on_line(context, (unsigned)at.line);
             else if (++errors <= MOST_ERRORS)
-                report(reader,
-                       in_main ? (struct location){.file = reader->request->headers.items[0]} : at,
-                       take_string(reader, clang_getDiagnosticSpelling(diagnostic)),
+                report(reader, at, take_string(reader, clang_getDiagnosticSpelling(diagnostic)),
                        on_line != NULL);
         }
         clang_disposeDiagnostic(diagnostic);

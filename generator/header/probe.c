@@ -9,6 +9,7 @@
 
 #define VALUE_PREFIX "cushim_value_"
 #define INTEGER_PREFIX "cushim_integer_"
+#define END_NAME "cushim_end"
 
 enum { LINES_PER_PROBE = 3 };
 
@@ -23,7 +24,7 @@ struct probing {
     struct text source;
     struct probe **probes; /* in the order of their lines */
     size_t count;
-    struct parse *parse; /* NULL if there is nothing to probe */
+    bool saw_end;
 };
 
 static void add_probe(struct probing *probing, const char *name, enum probe_kind kind)
@@ -74,7 +75,7 @@ static void choose_probes(struct probing *probing)
 static void fail_line(void *context, unsigned line)
 {
     const struct probing *probing = context;
-    size_t number = (line - probing->reader->request->headers.count - 1) / LINES_PER_PROBE;
+    size_t number = (line - 1) / LINES_PER_PROBE;
     if (number < probing->count)
         probing->probes[number]->failed = true;
 }
@@ -91,10 +92,11 @@ static struct probe *probe_named(const struct probing *probing, const char *name
 static enum CXChildVisitResult find_declaration(CXCursor cursor, CXCursor parent, CXClientData data)
 {
     (void)parent;
-    const struct probing *probing = data;
+    struct probing *probing = data;
     if (cursor.kind != CXCursor_VarDecl && cursor.kind != CXCursor_FunctionDecl)
         return CXChildVisit_Continue;
     const char *name = cursor_name(probing->reader, cursor);
+    probing->saw_end = strcmp(name, END_NAME) == 0;
     struct probe *probe = table_get_name(&probing->reader->probes, name);
     if (probe && cursor.kind == CXCursor_FunctionDecl)
         probe->function = cursor;
@@ -107,27 +109,32 @@ static enum CXChildVisitResult find_declaration(CXCursor cursor, CXCursor parent
     return CXChildVisit_Continue;
 }
 
-struct probing *probe_start(struct reader *reader)
+struct probing *probe_choose(struct reader *reader)
 {
     struct probing *probing = arena_alloc(reader->arena, sizeof *probing);
-    *probing = (struct probing){.reader = reader, .source = parse_preamble(reader)};
+    *probing = (struct probing){.reader = reader, .source = {.arena = reader->arena}};
+    text_add(&probing->source, "#line 1 \"" PROBE_FILE "\"\n");
     choose_probes(probing);
-    if (probing->count)
-        probing->parse = parse_start(reader, text_string(&probing->source), true);
+    text_add(&probing->source, "int " END_NAME ";\n");
     return probing;
 }
 
-bool probe_finish(struct probing *probing)
+const char *probe_source(const struct probing *probing)
+{
+    return text_string(&probing->source);
+}
+
+bool probe_read(struct probing *probing, const struct parse *parse)
 {
     struct reader *reader = probing->reader;
-    if (!probing->parse)
-        return true;
-    reader->probe_unit = parse_finish(reader, probing->parse);
-    if (!reader->probe_unit || !parse_check(reader, reader->probe_unit, fail_line, probing))
+    if (!parse_check(reader, parse, fail_line, probing))
         return false;
-    clang_visitChildren(clang_getTranslationUnitCursor(reader->probe_unit), find_declaration,
-                        probing);
-    return true;
+    clang_visitChildren(clang_getTranslationUnitCursor(parse->unit), find_declaration, probing);
+    /* Otherwise constants and stream variants would be missing without a word. */
+    if (!probing->saw_end)
+        diag_error(reader->diag, NOWHERE, "libclang stopped while evaluating the macros of %s",
+                   reader->request->headers.items[0]);
+    return probing->saw_end;
 }
 
 const struct probe *probe_find(const struct reader *reader, const char *name)

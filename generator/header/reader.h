@@ -3,6 +3,7 @@
  *   parse.c      parses the headers
  *   scan.c       lists their files, macros and declarations
  *   probe.c      parses them again, in per-thread mode, to learn what each name evaluates to
+ *   ahead.c      lets that parse start early
  *   names.c      finds the public name of each function
  *   functions.c, constants.c, entities.c and types.c turn the library's share into JSON
  */
@@ -14,7 +15,6 @@
 #include "support/value.h"
 
 #include <clang-c/Index.h>
-#include <pthread.h>
 
 struct source_file {
     const char *text; /* NULL until source_text is asked for it */
@@ -66,15 +66,13 @@ struct probe {
     CXCursor function;          /* the one declared under this very name */
 };
 
-/* One run of the parser. Between parse_start and parse_finish, the thread that runs it owns `unit`
- * and `code`, only reads the rest, and touches nothing else of ours. */
+/* One run of the parser. */
 struct parse {
     CXIndex index;
     struct strings arguments;
     const char *source;
-    bool probing, in_background;
-    pthread_t thread;
-    CXTranslationUnit unit;
+    unsigned options;
+    CXTranslationUnit unit; /* NULL if it failed */
     enum CXErrorCode code;
 };
 
@@ -84,8 +82,7 @@ struct reader {
     const struct header_request *request;
     struct header *header;
 
-    CXIndex index;
-    CXTranslationUnit unit, probe_unit;
+    CXTranslationUnit unit;     /* of the first parse */
     const char *builtin_folder; /* or NULL */
 
     struct table files; /* by unique id */
@@ -102,16 +99,13 @@ struct reader {
 };
 
 /* parse.c */
-#define MAIN_FILE "cushim-headers.c"
-/* The #include lines of the request. */
-struct text parse_preamble(const struct reader *reader);
-/* The probing parse runs on a thread of its own, if one can be had. */
-struct parse *parse_start(struct reader *reader, const char *source, bool probing);
-/* NULL after reporting why. */
-CXTranslationUnit parse_finish(struct reader *reader, struct parse *parse);
-/* Reports the errors that lie in the headers, and says whether there were none. Errors on later
- * lines of the main file go to `on_line`. */
-bool parse_check(struct reader *reader, CXTranslationUnit unit,
+#define PROBE_FILE "cushim-probes.c"
+/* With the #include lines of the request as its source. */
+struct parse parse_prepare(const struct reader *reader, bool probing);
+/* Uses nothing but `parse`, so any thread may call it. */
+void parse_run(struct parse *parse);
+/* Reports the errors, and says whether there were none. Those in PROBE_FILE go to `on_line`. */
+bool parse_check(struct reader *reader, const struct parse *parse,
                  void (*on_line)(void *context, unsigned line), void *context);
 
 /* cursor.c */
@@ -143,8 +137,10 @@ bool macro_is_usable(struct reader *reader, struct item *macro);
 const char *macro_resolve(struct reader *reader, const char *name);
 
 /* probe.c */
-struct probing *probe_start(struct reader *reader);
-bool probe_finish(struct probing *probing);
+struct probing *probe_choose(struct reader *reader);
+/* What must follow the headers in the second parse. */
+const char *probe_source(const struct probing *probing);
+bool probe_read(struct probing *probing, const struct parse *parse);
 /* NULL unless the name is an expression. */
 const struct probe *probe_find(const struct reader *reader, const char *name);
 /* The function that the name stands for in the second parse, or a null cursor. */
