@@ -89,7 +89,7 @@ typedef int (*cushim_sim_kernel_fn)(const cushim_sim_launch *launch, void *data)
 /* Gives the kernels of that name a stand-in on the host; NULL removes it. Others do nothing. */
 CUSHIM_SIM_API int cushim_sim_set_kernel(const char *name, cushim_sim_kernel_fn run, void *data);
 
-/* The bytes behind an address as a kernel sees them, or NULL unless one allocation has them all. */
+/* The bytes behind an address as a kernel sees them, or NULL where it would fault. */
 CUSHIM_SIM_API void *cushim_sim_bytes(uint64_t address, uint64_t size);
 
 /* Launches so far, those of graphs included. The latest 256 can be read; the first has index 0. */

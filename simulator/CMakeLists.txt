@@ -1,0 +1,16 @@
+add_library(cushim_sim_headers INTERFACE)
+target_include_directories(cushim_sim_headers INTERFACE
+  "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
+
+cushim_cuda_files(sim generated)
+file(GLOB sources CONFIGURE_DEPENDS */*.c)
+
+add_library(cushim_sim SHARED ${sources} "${generated}/cushim_cuda_sim.c")
+add_dependencies(cushim_sim cushim_cuda_sim_files)
+target_include_directories(cushim_sim
+  PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
+  PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}" "${generated}")
+target_link_libraries(cushim_sim PUBLIC cushim_cuda_headers PRIVATE Threads::Threads)
+set_target_properties(cushim_sim PROPERTIES
+  OUTPUT_NAME cuda SUFFIX .so.1 C_VISIBILITY_PRESET hidden)
+cushim_export_only(cushim_sim "cu*")

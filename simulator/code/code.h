@@ -1,0 +1,69 @@
+/* Modules, libraries and launches. Only PTX text can be loaded, and no kernel is executed. */
+#ifndef SIM_CODE_H
+#define SIM_CODE_H
+
+#include "stream/stream.h"
+
+/* ptx.c */
+
+struct parameter {
+    size_t offset, size;
+};
+
+struct declaration {
+    char *name;
+    bool is_kernel, initialized;
+    size_t size; /* of a variable, or of a kernel's parameters */
+    struct parameter *parameters;
+    size_t parameter_count;
+};
+
+/* Adds the kernels and global variables of an image to the list, or nothing if it fails. */
+CUresult ptx_parse(const char *image, struct list *declarations);
+void ptx_free(struct list *declarations);
+CUresult ptx_read_file(const char *path, char **image);
+
+/* module.c */
+
+/* A CUfunction, whose parent is a module, or a CUkernel, whose parent is a library. */
+struct function {
+    struct object object;
+    const struct declaration *declaration;
+    int max_dynamic_shared;
+};
+
+struct module {
+    struct object object;
+    struct context *context;
+    struct list declarations, functions;
+    struct list variables; /* their allocations, in the order of `declarations`; else NULL */
+    struct list *siblings; /* its library's modules, if it has one */
+};
+
+extern struct type function_type, kernel_type;
+
+CUresult module_load(const char *image, struct context *context, int kind, struct module **module);
+void functions_create(struct type *type, void *parent, const struct list *declarations,
+                      struct list *functions);
+struct function *functions_find(const struct list *functions, const char *name);
+
+/* link.c */
+
+/* Fills in the outputs among the options of a compilation: empty logs, and no time taken. */
+CUresult jit_answer(unsigned count, const CUjit_option *options, void **values);
+
+/* function.c */
+
+CUresult function_check(CUfunction handle);
+/* For calls that take a CUkernel too. */
+CUresult function_or_kernel_check(CUfunction handle);
+
+/* launch.c */
+
+CUresult launch_work(const CUDA_KERNEL_NODE_PARAMS *launch, struct work *work);
+void launch_record(const cushim_sim_launch *launch);
+bool kernel_has_stand_in(const char *name);
+/* Gives the lock up while a stand-in runs. */
+CUresult kernel_run(const cushim_sim_launch *launch);
+
+#endif

@@ -1,0 +1,132 @@
+/* What happens around every driver call: counting, hooks, the checks that all functions share,
+ * the driver lock and the log. */
+#include "core/call.h"
+
+#include "stream/stream.h"
+
+#include <string.h>
+
+enum {
+    BEFORE_INIT = 1, /* works without cuInit, and in a forked child */
+    IN_CALLBACK = 2, /* works inside a host function */
+    UNLOCKED = 4,    /* takes the driver lock itself, if at all */
+    UNSAFE = 8,      /* refused during a capture, which it ruins, unless the mode is relaxed */
+    ALWAYS = BEFORE_INIT | IN_CALLBACK | UNLOCKED
+};
+
+static const struct {
+    const char *function;
+    unsigned char traits;
+} exceptions[] = {
+    {"cuDriverGetVersion", ALWAYS},
+    {"cuGetErrorName", ALWAYS},
+    {"cuGetErrorString", ALWAYS},
+    {"cuGetProcAddress", ALWAYS},
+    {"cuInit", ALWAYS},
+    {"cuLogsRegisterCallback", ALWAYS},
+    {"cuLogsUnregisterCallback", ALWAYS},
+
+    {"cuCtxGetCurrent", UNLOCKED},
+    {"cuCtxGetDevice", UNLOCKED},
+    {"cuCtxGetId", UNLOCKED},
+    {"cuCoredumpDeregisterCompleteCallback", UNLOCKED},
+    {"cuCoredumpDeregisterStartCallback", UNLOCKED},
+    {"cuCoredumpRegisterCompleteCallback", UNLOCKED},
+    {"cuCoredumpRegisterStartCallback", UNLOCKED},
+    {"cuDeviceGet", UNLOCKED},
+    {"cuDeviceGetAttribute", UNLOCKED},
+    {"cuDeviceGetCount", UNLOCKED},
+    {"cuDeviceGetName", UNLOCKED},
+    {"cuDeviceTotalMem", UNLOCKED},
+    {"cuDeviceRegisterAsyncNotification", UNLOCKED},
+    {"cuDeviceUnregisterAsyncNotification", UNLOCKED},
+
+    {"cuStreamIsCapturing", IN_CALLBACK | UNLOCKED},
+    {"cuThreadExchangeStreamCaptureMode", IN_CALLBACK | UNLOCKED},
+
+    {"cuEventQuery", IN_CALLBACK | UNSAFE},
+
+    {"cuUserObjectRelease", IN_CALLBACK},
+    {"cuUserObjectRetain", IN_CALLBACK},
+
+    {"cuArray3DCreate", UNSAFE},
+    {"cuArrayCreate", UNSAFE},
+    {"cuArrayDestroy", UNSAFE},
+    {"cuEventSynchronize", UNSAFE},
+    {"cuGraphExecDestroy", UNSAFE},
+    {"cuLibraryUnload", UNSAFE},
+    {"cuMemAlloc", UNSAFE},
+    {"cuMemAllocHost", UNSAFE},
+    {"cuMemAllocManaged", UNSAFE},
+    {"cuMemAllocPitch", UNSAFE},
+    {"cuMemFree", UNSAFE},
+    {"cuMemFreeHost", UNSAFE},
+    {"cuMemHostAlloc", UNSAFE},
+    {"cuMemHostRegister", UNSAFE},
+    {"cuMemHostUnregister", UNSAFE},
+    {"cuMemPoolDestroy", UNSAFE},
+    {"cuMipmappedArrayCreate", UNSAFE},
+    {"cuMipmappedArrayDestroy", UNSAFE},
+    {"cuModuleUnload", UNSAFE},
+    {"cuStreamQuery", UNSAFE},
+    {"cuStreamSynchronize", UNSAFE},
+    {"cuSurfObjectDestroy", UNSAFE},
+    {"cuTexObjectDestroy", UNSAFE},
+};
+
+static unsigned char traits[SYMBOL_COUNT]; /* constant once the library has loaded */
+
+void call_set_up(void)
+{
+    for (size_t id = 0; id < SYMBOL_COUNT; id++)
+        for (size_t i = 0; i < COUNT_OF(exceptions); i++)
+            if (strcmp(symbols[id].family, exceptions[i].function) == 0)
+                traits[id] = exceptions[i].traits;
+}
+
+static CUresult admit(const struct thread *thread, unsigned allowed)
+{
+    enum phase phase = process.phase;
+    if (phase == PHASE_EXITED)
+        return CUDA_ERROR_DEINITIALIZED;
+    if (phase != PHASE_RUNNING && !(allowed & BEFORE_INIT))
+        return CUDA_ERROR_NOT_INITIALIZED;
+    if (thread->in_callback && !(allowed & IN_CALLBACK))
+        return CUDA_ERROR_NOT_PERMITTED;
+    return CUDA_SUCCESS;
+}
+
+/* Counters and the armed flag are relaxed: they publish nothing, and a stronger order would tie
+ * the caller's threads together and so hide its races from ThreadSanitizer. */
+CUresult call_begin(struct call *call, enum symbol_id id, bool modelled)
+{
+    struct thread *thread = this_thread ? this_thread : thread_attach();
+    uint64_t calls = atomic_load_explicit(&thread->calls[id], memory_order_relaxed);
+    atomic_store_explicit(&thread->calls[id], calls + 1, memory_order_relaxed);
+    if (thread->in_callback)
+        thread_count_callback_call(id);
+
+    *call = (struct call){.symbol = &symbols[id]};
+    thread->calling = call->symbol;
+    if (atomic_load_explicit(&hooks_armed, memory_order_relaxed))
+        TRY(hooks_before(call));
+    TRY(admit(thread, traits[id]));
+    if (!modelled)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    if (traits[id] & UNLOCKED)
+        return CUDA_SUCCESS;
+    lock();
+    call->locked = true;
+    return traits[id] & UNSAFE ? capture_check_unsafe() : CUDA_SUCCESS;
+}
+
+CUresult call_end(struct call *call, CUresult status)
+{
+    if (call->locked)
+        unlock();
+    if (status != CUDA_SUCCESS && status != CUDA_ERROR_NOT_READY)
+        log_failure(call->symbol, status);
+    if (call->held_after)
+        hooks_after(call);
+    return status;
+}

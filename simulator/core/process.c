@@ -1,0 +1,86 @@
+/* The library's life in a process: load, cuInit, fork and exit. */
+#include "core/core.h"
+
+#include <stdlib.h>
+
+struct process process = {PHASE_LOADED, CUDA_VERSION, 1, true};
+
+static void before_fork(void)
+{
+    lock();
+    hooks_before_fork();
+}
+
+static void after_fork_in_parent(void)
+{
+    hooks_after_fork(false);
+    unlock();
+}
+
+static void after_fork_in_child(void)
+{
+    if (process.phase == PHASE_RUNNING)
+        process.phase = PHASE_FORKED;
+    topics_after_fork();
+    hooks_after_fork(true);
+    unlock();
+}
+
+__attribute__((constructor)) static void load(void)
+{
+    call_set_up();
+    read_environment();
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+/* Frees nothing: other threads may be inside the library. */
+static void shut_down(void)
+{
+    if (process.phase == PHASE_RUNNING)
+        process.phase = PHASE_EXITED;
+}
+
+static CUresult initialize(void)
+{
+    if (process.phase == PHASE_FORKED)
+        return CUDA_ERROR_NOT_INITIALIZED;
+    if (process.device_count == 0)
+        return CUDA_ERROR_NO_DEVICE;
+    if (process.phase == PHASE_LOADED) {
+        if (atexit(shut_down) != 0)
+            return CUDA_ERROR_OUT_OF_MEMORY;
+        process.phase = PHASE_RUNNING;
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_cuInit(unsigned int flags)
+{
+    REQUIRE(flags == 0);
+    lock();
+    CUresult status = initialize();
+    unlock();
+    return status;
+}
+
+CUresult sim_cuDriverGetVersion(int *version)
+{
+    REQUIRE(version);
+    *version = process.driver_version;
+    return CUDA_SUCCESS;
+}
+
+int cushim_sim_set_device_count(int count)
+{
+    lock();
+    bool valid = count >= 0 && count <= MAX_DEVICES && process.phase == PHASE_LOADED;
+    if (valid)
+        process.device_count = count;
+    unlock();
+    return valid ? 0 : -1;
+}
+
+void cushim_sim_set_unregister_waits(int waits)
+{
+    process.unregister_waits = waits != 0;
+}

@@ -1,0 +1,219 @@
+/* Executable graphs. One runs a private clone, which keeps the user objects until the exec and its
+ * launches are gone. A launch puts the nodes into its stream one after another. */
+#include "graph/graph.h"
+
+struct exec {
+    struct object object; /* its parent is the context that it was made in */
+    struct graph *graph;
+    cuuint64_t flags;
+    struct fence latest; /* its launches never overlap */
+};
+
+static void put_graph(void *subject, uint64_t unused)
+{
+    (void)unused;
+    struct graph *graph = subject;
+    if (--graph->users == 0)
+        object_end(graph, END_RECLAIMED);
+}
+
+/* Like the real driver, an exec that dies with its context never releases its user objects. */
+static void finish(void *self)
+{
+    struct exec *exec = self;
+    if (exec->object.end == END_FREED)
+        put_graph(exec->graph, 0);
+}
+
+static struct type exec_type = {.name = "graph exec",
+                                .size = sizeof(struct exec),
+                                .bad_handle = CUDA_ERROR_INVALID_VALUE,
+                                .finish = finish};
+
+static CUresult exec_check(CUgraphExec handle)
+{
+    const struct object *exec = object_slot(&exec_type, handle);
+    if (exec && !exec->live && exec->end == END_RECLAIMED)
+        crash("graph exec %p died with its context; the real driver crashes here", (void *)handle);
+    return object_check(&exec_type, handle);
+}
+
+static bool is_acyclic(const struct graph *graph)
+{
+    struct list order = {0};
+    bool acyclic = graph_order(graph, &order);
+    list_clear(&order);
+    return acyclic;
+}
+
+CUresult sim_cuGraphInstantiateWithFlags(CUgraphExec *handle, CUgraph graph,
+                                         unsigned long long flags)
+{
+    struct context *context;
+    TRY(context_current(&context));
+    TRY(object_check(&graph_type, graph));
+    REQUIRE(handle && is_acyclic((struct graph *)graph));
+    if (flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    struct exec *exec = object_create(&exec_type, CUSHIM_SIM_GRAPH_EXEC, context);
+    exec->graph = graph_clone((struct graph *)graph, BORROWED);
+    exec->graph->users = 1;
+    exec->flags = flags & ~(cuuint64_t)CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD;
+    *handle = (CUgraphExec)exec;
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_cuGraphInstantiateWithParams(CUgraphExec *exec, CUgraph graph,
+                                          CUDA_GRAPH_INSTANTIATE_PARAMS *parameters)
+{
+    REQUIRE(parameters);
+    CUresult status = sim_cuGraphInstantiateWithFlags(exec, graph, parameters->flags);
+    parameters->hErrNode_out = NULL;
+    parameters->result_out =
+        status == CUDA_SUCCESS ? CUDA_GRAPH_INSTANTIATE_SUCCESS : CUDA_GRAPH_INSTANTIATE_ERROR;
+    return status;
+}
+
+CUresult sim_cuGraphExecGetFlags(CUgraphExec exec, cuuint64_t *flags)
+{
+    REQUIRE(flags);
+    TRY(exec_check(exec));
+    *flags = ((struct exec *)exec)->flags;
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_cuGraphExecDestroy(CUgraphExec exec)
+{
+    if (exec_check(exec) != CUDA_SUCCESS)
+        return invalid_free(CUSHIM_SIM_GRAPH_EXEC, CUDA_ERROR_INVALID_VALUE);
+    object_end(exec, END_FREED);
+    return CUDA_SUCCESS;
+}
+
+static void submit_graph(const struct graph *graph, struct stream *stream, CUstream handle)
+{
+    struct list order = {0};
+    graph_order(graph, &order);
+    for (size_t i = 0; i < order.count; i++) {
+        const struct node *node = order.items[i];
+        struct action action = node->action;
+        if (action.work.type == WORK_KERNEL) {
+            action.work.kernel.stream = (uintptr_t)handle;
+            action.work.kernel.context = (uintptr_t)stream->context;
+        }
+        if (action.child)
+            submit_graph(action.child, stream, handle);
+        else if (action.block)
+            graph_memory_launch(&action);
+        else if (action.event && event_check(action.event) == CUDA_SUCCESS)
+            (action.type == CU_GRAPH_NODE_TYPE_EVENT_RECORD ? event_record
+                                                            : event_wait)(action.event, stream);
+        else if (!node->disabled)
+            stream_submit(stream, &action.work);
+    }
+    list_clear(&order);
+}
+
+CUresult sim_cuGraphLaunch(CUgraphExec handle, CUstream stream_handle)
+{
+    struct exec *exec = (struct exec *)handle;
+    struct stream *stream;
+    TRY(exec_check(handle));
+    TRY(stream_get_uncaptured(stream_handle, &stream));
+    if (!fence_reached(exec->latest))
+        queue_submit(stream->queue, &(struct work){WORK_WAIT, .wait = exec->latest});
+    submit_graph(exec->graph, stream, stream_handle);
+    exec->graph->users++;
+    queue_submit(stream->queue, &(struct work){WORK_SETTLE, .settle = {put_graph, exec->graph, 0}});
+    exec->latest = fence_of_queue(stream->queue);
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_cuGraphUpload(CUgraphExec exec, CUstream handle)
+{
+    struct stream *stream;
+    TRY(exec_check(exec));
+    return stream_get_uncaptured(handle, &stream);
+}
+
+/* The nodes go on answering to the handles of the graph that the exec was made from. */
+static void adopt(struct exec *exec, const struct graph *source)
+{
+    struct graph *graph = graph_clone(source, BORROWED);
+    graph->users = 1;
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        struct node *node = graph->nodes.items[i];
+        const struct node *old = exec->graph->nodes.items[i];
+        node->origin = old->origin;
+        node->disabled = old->disabled;
+    }
+    put_graph(exec->graph, 0);
+    exec->graph = graph;
+}
+
+static void compare(const struct graph *old, const struct graph *new,
+                    CUgraphExecUpdateResultInfo *info)
+{
+    *info = (CUgraphExecUpdateResultInfo){.result = CU_GRAPH_EXEC_UPDATE_SUCCESS};
+    if (old->nodes.count != new->nodes.count || !is_acyclic(new))
+        info->result = CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
+    for (size_t i = 0; !info->result && i < new->nodes.count; i++) {
+        const struct node *before = old->nodes.items[i], *after = new->nodes.items[i];
+        if (before->dependencies.count != after->dependencies.count)
+            info->result = CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
+        else if (before->action.type != after->action.type)
+            info->result = CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED;
+        if (info->result)
+            info->errorNode = new->nodes.items[i];
+    }
+}
+
+CUresult sim_cuGraphExecUpdate_v2(CUgraphExec handle, CUgraph graph,
+                                  CUgraphExecUpdateResultInfo *info)
+{
+    struct exec *exec = (struct exec *)handle;
+    REQUIRE(info);
+    TRY(exec_check(handle));
+    TRY(object_check(&graph_type, graph));
+    compare(exec->graph, (struct graph *)graph, info);
+    if (info->result != CU_GRAPH_EXEC_UPDATE_SUCCESS)
+        return CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
+    adopt(exec, (struct graph *)graph);
+    return CUDA_SUCCESS;
+}
+
+CUresult exec_node(CUgraphExec handle, CUgraphNode original, struct node **node)
+{
+    struct exec *exec = (struct exec *)handle;
+    TRY(exec_check(handle));
+    TRY(object_check(&node_type, original));
+    /* A launch that is under way keeps the graph that it started with. */
+    if (exec->graph->users > 1)
+        adopt(exec, exec->graph);
+    *node = graph_find_clone(exec->graph, (struct node *)original);
+    return *node ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+static CUresult switchable_node(CUgraphExec exec, CUgraphNode original, struct node **node)
+{
+    TRY(exec_node(exec, original, node));
+    REQUIRE((*node)->action.type <= CU_GRAPH_NODE_TYPE_MEMSET);
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_cuGraphNodeSetEnabled(CUgraphExec exec, CUgraphNode original, unsigned int enabled)
+{
+    struct node *node;
+    TRY(switchable_node(exec, original, &node));
+    node->disabled = !enabled;
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_cuGraphNodeGetEnabled(CUgraphExec exec, CUgraphNode original, unsigned int *enabled)
+{
+    struct node *node;
+    REQUIRE(enabled);
+    TRY(switchable_node(exec, original, &node));
+    *enabled = !node->disabled;
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,73 @@
+/* Graphs, their executable forms and user objects. */
+#ifndef SIM_GRAPH_H
+#define SIM_GRAPH_H
+
+#include "stream/stream.h"
+
+/* What a node does. In a node, it owns `child` and one reference to `block`. */
+struct action {
+    CUgraphNodeType type;
+    struct work work;
+    CUevent event;
+    struct graph *child;
+    struct block *block;
+    size_t size;
+};
+
+struct node {
+    struct object object; /* its parent is its graph */
+    struct action action;
+    struct list dependencies;
+    uint64_t origin; /* the serial of the node that it was cloned from */
+    bool disabled;
+    struct node *clone; /* scratch for graph_clone */
+    uint64_t visit;     /* scratch for graph_order */
+};
+
+struct graph {
+    struct object object;
+    struct list nodes;        /* in the order of their creation */
+    struct list user_objects; /* of struct holding */
+    bool capturing;
+    unsigned users; /* of an exec's own graph: the exec, and its launches that are under way */
+};
+
+extern struct type graph_type, node_type;
+
+/* graph.c */
+
+struct graph *graph_create(int kind);
+struct graph *graph_clone(const struct graph *original, int kind);
+/* Lists the nodes so that each follows its dependencies. False if there is a cycle. */
+bool graph_order(const struct graph *graph, struct list *order);
+struct node *graph_find_clone(const struct graph *graph, const struct node *original);
+
+CUresult nodes_check(const struct graph *graph, const CUgraphNode *nodes, size_t count);
+void nodes_merge(struct list *list, const CUgraphNode *nodes, size_t count);
+
+/* These take a reference to the action's block and a clone of its child. */
+struct node *node_create(struct graph *graph, const struct action *action);
+void node_replace(struct node *node, const struct action *action);
+CUgraphNodeType node_type_of(const struct work *work);
+
+/* edge.c */
+
+#if CUDA_VERSION >= 12030
+CUresult edges_check_plain(const CUgraphEdgeData *edges, size_t count);
+#endif
+
+/* exec.c: the exec's own copy of a node, to be changed */
+
+CUresult exec_node(CUgraphExec handle, CUgraphNode original, struct node **node);
+
+/* user_object.c */
+
+void user_objects_share(struct graph *to, const struct graph *from);
+void user_objects_release(struct graph *graph);
+
+/* memory/pool.c */
+
+void graph_memory_end_capture(const struct graph *graph);
+void graph_memory_launch(const struct action *action);
+
+#endif

@@ -1,0 +1,401 @@
+/* Adding, changing and reading nodes. Each call turns its parameters into an action first. */
+#include "code/code.h"
+#include "graph/graph.h"
+#include "memory/memory.h"
+
+static CUresult host_action(const CUDA_HOST_NODE_PARAMS *host, struct action *action)
+{
+    REQUIRE(host && host->fn);
+    *action = (struct action){CU_GRAPH_NODE_TYPE_HOST,
+                              .work = {WORK_HOST_FUNCTION, .host = {host->fn, host->userData}}};
+    return CUDA_SUCCESS;
+}
+
+static CUresult kernel_action(const CUDA_KERNEL_NODE_PARAMS *kernel, struct action *action)
+{
+    *action = (struct action){.type = CU_GRAPH_NODE_TYPE_KERNEL};
+    return launch_work(kernel, &action->work);
+}
+
+static CUresult copy_action(const CUDA_MEMCPY3D *copy, struct action *action)
+{
+    *action = (struct action){.type = CU_GRAPH_NODE_TYPE_MEMCPY};
+    return copy_work(copy, &action->work);
+}
+
+static CUresult fill_action(const CUDA_MEMSET_NODE_PARAMS *fill, struct action *action)
+{
+    *action = (struct action){.type = CU_GRAPH_NODE_TYPE_MEMSET};
+    return fill_work(fill, &action->work);
+}
+
+static CUresult child_action(CUgraph child, struct action *action)
+{
+    *action = (struct action){CU_GRAPH_NODE_TYPE_GRAPH, .child = (struct graph *)child};
+    return object_check(&graph_type, child);
+}
+
+static CUresult event_action(CUgraphNodeType type, CUevent event, struct action *action)
+{
+    *action = (struct action){type, .event = event};
+    return event_check(event);
+}
+
+static CUresult add(CUgraphNode *handle, CUgraph graph, const CUgraphNode *after, size_t count,
+                    const struct action *action)
+{
+    REQUIRE(handle);
+    TRY(object_check(&graph_type, graph));
+    TRY(nodes_check((struct graph *)graph, after, count));
+    struct node *node = node_create((struct graph *)graph, action);
+    nodes_merge(&node->dependencies, after, count);
+    *handle = (CUgraphNode)node;
+    return CUDA_SUCCESS;
+}
+
+static CUresult node_check(CUgraphNode node, CUgraphNodeType type)
+{
+    TRY(object_check(&node_type, node));
+    REQUIRE(((struct node *)node)->action.type == type);
+    return CUDA_SUCCESS;
+}
+
+static CUresult set(CUgraphNode node, const struct action *action)
+{
+    TRY(node_check(node, action->type));
+    node_replace((struct node *)node, action);
+    return CUDA_SUCCESS;
+}
+
+static CUresult set_in_exec(CUgraphExec exec, CUgraphNode original, const struct action *action)
+{
+    struct node *node;
+    TRY(exec_node(exec, original, &node));
+    return set((CUgraphNode)node, action);
+}
+
+CUresult sim_cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType *type)
+{
+    REQUIRE(type);
+    TRY(object_check(&node_type, node));
+    *type = ((struct node *)node)->action.type;
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_cuGraphAddEmptyNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
+                                 size_t count)
+{
+    return add(node, graph, after, count, &(struct action){.type = CU_GRAPH_NODE_TYPE_EMPTY});
+}
+
+CUresult sim_cuGraphAddHostNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
+                                size_t count, const CUDA_HOST_NODE_PARAMS *host)
+{
+    struct action action;
+    TRY(host_action(host, &action));
+    return add(node, graph, after, count, &action);
+}
+
+CUresult sim_cuGraphHostNodeSetParams(CUgraphNode node, const CUDA_HOST_NODE_PARAMS *host)
+{
+    struct action action;
+    TRY(host_action(host, &action));
+    return set(node, &action);
+}
+
+CUresult sim_cuGraphExecHostNodeSetParams(CUgraphExec exec, CUgraphNode node,
+                                          const CUDA_HOST_NODE_PARAMS *host)
+{
+    struct action action;
+    TRY(host_action(host, &action));
+    return set_in_exec(exec, node, &action);
+}
+
+CUresult sim_cuGraphAddKernelNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
+                                     size_t count, const CUDA_KERNEL_NODE_PARAMS *kernel)
+{
+    struct action action;
+    TRY(kernel_action(kernel, &action));
+    return add(node, graph, after, count, &action);
+}
+
+CUresult sim_cuGraphKernelNodeSetParams_v2(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *kernel)
+{
+    struct action action;
+    TRY(kernel_action(kernel, &action));
+    return set(node, &action);
+}
+
+CUresult sim_cuGraphExecKernelNodeSetParams_v2(CUgraphExec exec, CUgraphNode node,
+                                               const CUDA_KERNEL_NODE_PARAMS *kernel)
+{
+    struct action action;
+    TRY(kernel_action(kernel, &action));
+    return set_in_exec(exec, node, &action);
+}
+
+CUresult sim_cuGraphAddMemcpyNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
+                                  size_t count, const CUDA_MEMCPY3D *copy, CUcontext context)
+{
+    (void)context;
+    struct action action;
+    TRY(copy_action(copy, &action));
+    return add(node, graph, after, count, &action);
+}
+
+CUresult sim_cuGraphMemcpyNodeSetParams(CUgraphNode node, const CUDA_MEMCPY3D *copy)
+{
+    struct action action;
+    TRY(copy_action(copy, &action));
+    return set(node, &action);
+}
+
+CUresult sim_cuGraphExecMemcpyNodeSetParams(CUgraphExec exec, CUgraphNode node,
+                                            const CUDA_MEMCPY3D *copy, CUcontext context)
+{
+    (void)context;
+    struct action action;
+    TRY(copy_action(copy, &action));
+    return set_in_exec(exec, node, &action);
+}
+
+CUresult sim_cuGraphAddMemsetNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
+                                  size_t count, const CUDA_MEMSET_NODE_PARAMS *fill,
+                                  CUcontext context)
+{
+    (void)context;
+    struct action action;
+    TRY(fill_action(fill, &action));
+    return add(node, graph, after, count, &action);
+}
+
+CUresult sim_cuGraphMemsetNodeSetParams(CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS *fill)
+{
+    struct action action;
+    TRY(fill_action(fill, &action));
+    return set(node, &action);
+}
+
+CUresult sim_cuGraphExecMemsetNodeSetParams(CUgraphExec exec, CUgraphNode node,
+                                            const CUDA_MEMSET_NODE_PARAMS *fill, CUcontext context)
+{
+    (void)context;
+    struct action action;
+    TRY(fill_action(fill, &action));
+    return set_in_exec(exec, node, &action);
+}
+
+CUresult sim_cuGraphAddChildGraphNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
+                                      size_t count, CUgraph child)
+{
+    struct action action;
+    TRY(child_action(child, &action));
+    return add(node, graph, after, count, &action);
+}
+
+CUresult sim_cuGraphExecChildGraphNodeSetParams(CUgraphExec exec, CUgraphNode node, CUgraph child)
+{
+    struct action action;
+    TRY(child_action(child, &action));
+    return set_in_exec(exec, node, &action);
+}
+
+CUresult sim_cuGraphAddEventRecordNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
+                                       size_t count, CUevent event)
+{
+    struct action action;
+    TRY(event_action(CU_GRAPH_NODE_TYPE_EVENT_RECORD, event, &action));
+    return add(node, graph, after, count, &action);
+}
+
+CUresult sim_cuGraphEventRecordNodeSetEvent(CUgraphNode node, CUevent event)
+{
+    struct action action;
+    TRY(event_action(CU_GRAPH_NODE_TYPE_EVENT_RECORD, event, &action));
+    return set(node, &action);
+}
+
+CUresult sim_cuGraphExecEventRecordNodeSetEvent(CUgraphExec exec, CUgraphNode node, CUevent event)
+{
+    struct action action;
+    TRY(event_action(CU_GRAPH_NODE_TYPE_EVENT_RECORD, event, &action));
+    return set_in_exec(exec, node, &action);
+}
+
+CUresult sim_cuGraphAddEventWaitNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
+                                     size_t count, CUevent event)
+{
+    struct action action;
+    TRY(event_action(CU_GRAPH_NODE_TYPE_WAIT_EVENT, event, &action));
+    return add(node, graph, after, count, &action);
+}
+
+CUresult sim_cuGraphEventWaitNodeSetEvent(CUgraphNode node, CUevent event)
+{
+    struct action action;
+    TRY(event_action(CU_GRAPH_NODE_TYPE_WAIT_EVENT, event, &action));
+    return set(node, &action);
+}
+
+CUresult sim_cuGraphExecEventWaitNodeSetEvent(CUgraphExec exec, CUgraphNode node, CUevent event)
+{
+    struct action action;
+    TRY(event_action(CU_GRAPH_NODE_TYPE_WAIT_EVENT, event, &action));
+    return set_in_exec(exec, node, &action);
+}
+
+CUresult sim_cuGraphHostNodeGetParams(CUgraphNode node, CUDA_HOST_NODE_PARAMS *host)
+{
+    REQUIRE(host);
+    TRY(node_check(node, CU_GRAPH_NODE_TYPE_HOST));
+    const struct action *action = &((struct node *)node)->action;
+    *host = (CUDA_HOST_NODE_PARAMS){action->work.host.function, action->work.host.data};
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph *child)
+{
+    REQUIRE(child);
+    TRY(node_check(node, CU_GRAPH_NODE_TYPE_GRAPH));
+    const struct action *action = &((struct node *)node)->action;
+    *child = (CUgraph)action->child;
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_cuGraphEventRecordNodeGetEvent(CUgraphNode node, CUevent *event)
+{
+    REQUIRE(event);
+    TRY(node_check(node, CU_GRAPH_NODE_TYPE_EVENT_RECORD));
+    const struct action *action = &((struct node *)node)->action;
+    *event = action->event;
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_cuGraphEventWaitNodeGetEvent(CUgraphNode node, CUevent *event)
+{
+    REQUIRE(event);
+    TRY(node_check(node, CU_GRAPH_NODE_TYPE_WAIT_EVENT));
+    const struct action *action = &((struct node *)node)->action;
+    *event = action->event;
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_cuGraphAddMemAllocNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
+                                    size_t count, CUDA_MEM_ALLOC_NODE_PARAMS *memory)
+{
+    REQUIRE(memory && memory->bytesize > 0 &&
+            memory->poolProps.location.type == CU_MEM_LOCATION_TYPE_DEVICE);
+    TRY(device_check(memory->poolProps.location.id));
+    struct action action = {CU_GRAPH_NODE_TYPE_MEM_ALLOC, .size = memory->bytesize};
+    action.block = block_take(SPACE_DEVICE, action.size, memory->poolProps.location.id);
+    if (!action.block)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult status = add(node, graph, after, count, &action);
+    if (status == CUDA_SUCCESS)
+        memory->dptr = action.block->address;
+    block_put(action.block);
+    return status;
+}
+
+CUresult sim_cuGraphAddMemFreeNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
+                                   size_t count, CUdeviceptr address)
+{
+    struct block *block = block_find(address, 1);
+    REQUIRE(block && block->address == address && block->references > 0);
+    REQUIRE(!block->allocation || allocation_is(block->allocation, CUSHIM_SIM_GRAPH_MEMORY));
+    return add(node, graph, after, count,
+               &(struct action){CU_GRAPH_NODE_TYPE_MEM_FREE, .block = block});
+}
+
+#if CUDA_VERSION >= 12020
+static CUresult any_action(const CUgraphNodeParams *any, struct action *action)
+{
+    REQUIRE(any);
+    const CUDA_KERNEL_NODE_PARAMS_v3 *k = &any->kernel;
+    const CUDA_MEMSET_NODE_PARAMS_v2 *f = &any->memset;
+    switch (any->type) {
+    case CU_GRAPH_NODE_TYPE_EMPTY:
+        *action = (struct action){.type = any->type};
+        return CUDA_SUCCESS;
+    case CU_GRAPH_NODE_TYPE_HOST:
+        return host_action(&(CUDA_HOST_NODE_PARAMS){any->host.fn, any->host.userData}, action);
+    case CU_GRAPH_NODE_TYPE_KERNEL:
+        return kernel_action(&(CUDA_KERNEL_NODE_PARAMS){k->func, k->gridDimX, k->gridDimY,
+                                                        k->gridDimZ, k->blockDimX, k->blockDimY,
+                                                        k->blockDimZ, k->sharedMemBytes,
+                                                        k->kernelParams, k->extra, k->kern, k->ctx},
+                             action);
+    case CU_GRAPH_NODE_TYPE_MEMCPY:
+        return copy_action(&any->memcpy.copyParams, action);
+    case CU_GRAPH_NODE_TYPE_MEMSET:
+        return fill_action(&(CUDA_MEMSET_NODE_PARAMS){f->dst, f->pitch, f->value, f->elementSize,
+                                                      f->width, f->height},
+                           action);
+    case CU_GRAPH_NODE_TYPE_GRAPH:
+#if CUDA_VERSION >= 12090
+        if (any->graph.ownership != CU_GRAPH_CHILD_GRAPH_OWNERSHIP_CLONE)
+            return CUDA_ERROR_NOT_SUPPORTED;
+#endif
+        return child_action(any->graph.graph, action);
+    case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
+        return event_action(any->type, any->eventRecord.event, action);
+    case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
+        return event_action(any->type, any->eventWait.event, action);
+    default:
+        return CUDA_ERROR_NOT_SUPPORTED;
+    }
+}
+
+CUresult sim_cuGraphAddNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
+                            size_t count, CUgraphNodeParams *any)
+{
+    if (any && any->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
+        return sim_cuGraphAddMemFreeNode(node, graph, after, count, any->free.dptr);
+    if (any && any->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {
+        CUDA_MEM_ALLOC_NODE_PARAMS memory = {.poolProps = any->alloc.poolProps,
+                                             .bytesize = any->alloc.bytesize};
+        TRY(sim_cuGraphAddMemAllocNode(node, graph, after, count, &memory));
+        any->alloc.dptr = memory.dptr;
+        return CUDA_SUCCESS;
+    }
+    struct action action;
+    TRY(any_action(any, &action));
+    return add(node, graph, after, count, &action);
+}
+
+CUresult sim_cuGraphNodeSetParams(CUgraphNode node, CUgraphNodeParams *any)
+{
+    struct action action;
+    TRY(any_action(any, &action));
+    return set(node, &action);
+}
+
+CUresult sim_cuGraphExecNodeSetParams(CUgraphExec exec, CUgraphNode node, CUgraphNodeParams *any)
+{
+    struct action action;
+    TRY(any_action(any, &action));
+    return set_in_exec(exec, node, &action);
+}
+
+CUresult sim_cuGraphNodeGetParams(CUgraphNode node, CUgraphNodeParams *any)
+{
+    REQUIRE(any);
+    TRY(object_check(&node_type, node));
+    const struct action *action = &((struct node *)node)->action;
+    if (action->type != CU_GRAPH_NODE_TYPE_HOST && action->type != CU_GRAPH_NODE_TYPE_EMPTY)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    *any = (CUgraphNodeParams){.type = action->type};
+    any->host.fn = action->work.host.function;
+    any->host.userData = action->work.host.data;
+    return CUDA_SUCCESS;
+}
+#endif
+
+#if CUDA_VERSION >= 12030
+CUresult sim_cuGraphAddNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
+                               const CUgraphEdgeData *edges, size_t count, CUgraphNodeParams *any)
+{
+    TRY(edges_check_plain(edges, count));
+    return sim_cuGraphAddNode(node, graph, after, count, any);
+}
+#endif

@@ -1,0 +1,182 @@
+#include "memory/memory.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Capacities are powers of two. Small blocks are cut from a chunk; a large one is a chunk. */
+enum { SMALLEST_ORDER = 9, ORDERS = 42, CHUNK = 2 << 20, POISON = 0xdd, POISONED_BYTES = 4096 };
+
+struct shelf {
+    struct block *unused;
+    struct block rest; /* of the latest chunk */
+};
+
+int memory_file = -1;
+
+static off_t file_size;
+static struct shelf shelves[SPACE_LENT][ORDERS];
+static void *by_address; /* a tsearch tree */
+
+off_t file_extend(size_t size)
+{
+    if (memory_file < 0)
+        memory_file = memfd_create("cushim-simulator", MFD_CLOEXEC);
+    if (ftruncate(memory_file, file_size + (off_t)size) != 0)
+        return -1;
+    file_size += (off_t)size;
+    return file_size - (off_t)size;
+}
+
+/* Blocks never overlap each other, so a range that overlaps one may stand for it. */
+static int compare(const void *left, const void *right)
+{
+    const struct block *a = left, *b = right;
+    if (a->address < b->address)
+        return b->address - a->address < a->capacity ? 0 : -1;
+    return a->address - b->address < b->capacity ? 0 : 1;
+}
+
+struct block *block_find(CUdeviceptr address, size_t size)
+{
+    struct block **found =
+        tfind(&(struct block){.address = address, .capacity = size}, &by_address, compare);
+    return found ? *found : NULL;
+}
+
+static void index_block(struct block *block)
+{
+    struct block **entry = tsearch(block, &by_address, compare);
+    if (!entry)
+        crash("out of host memory");
+    if (*entry != block)
+        crash("host memory at %#llx was freed while it was registered", (*entry)->address);
+}
+
+static void *map_anonymous(size_t size, int protection)
+{
+    return mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+}
+
+static bool map_chunk(struct block *chunk, enum space space, size_t size)
+{
+    off_t offset = space == SPACE_DEVICE ? file_extend(size) : 0;
+    if (offset < 0)
+        return false;
+    void *bytes = space == SPACE_DEVICE
+                      ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, memory_file, offset)
+                      : map_anonymous(size, PROT_READ | PROT_WRITE);
+    if (bytes == MAP_FAILED)
+        return false;
+    CUdeviceptr address = (uintptr_t)bytes;
+    if (space != SPACE_HOST) {
+        void *window = map_anonymous(2 * size, PROT_NONE);
+        if (window == MAP_FAILED) {
+            munmap(bytes, size);
+            return false;
+        }
+        address = ((uintptr_t)window + size - 1) & ~(size - 1);
+    }
+    *chunk = (struct block){address, bytes, size, space, .file_offset = offset};
+    return true;
+}
+
+static struct block *cut(struct shelf *shelf, enum space space, size_t capacity)
+{
+    struct block *rest = &shelf->rest;
+    if (rest->capacity == 0 && !map_chunk(rest, space, capacity > CHUNK ? capacity : CHUNK))
+        return NULL;
+    struct block *block = allocate(sizeof *block);
+    *block = *rest;
+    block->capacity = capacity;
+    rest->address += capacity;
+    rest->bytes += capacity;
+    rest->file_offset += (off_t)capacity;
+    rest->capacity -= capacity;
+    if (space != SPACE_RESERVED)
+        index_block(block);
+    return block;
+}
+
+static int order_of(size_t size)
+{
+    int order = SMALLEST_ORDER;
+    while (order < ORDERS && (size_t)1 << order < size)
+        order++;
+    return order;
+}
+
+struct block *block_take(enum space space, size_t size, CUdevice device)
+{
+    int order = order_of(size);
+    size_t capacity = (size_t)1 << order;
+    size_t charge = space == SPACE_DEVICE ? capacity : 0;
+    if (order == ORDERS || (space == SPACE_HOST && size > DEVICE_BYTES) ||
+        charge > DEVICE_BYTES - devices[device].bytes_used)
+        return NULL;
+    struct shelf *shelf = &shelves[space][order];
+    struct block *block = shelf->unused ? shelf->unused : cut(shelf, space, capacity);
+    if (!block)
+        return NULL;
+    shelf->unused = block->next;
+    devices[device].bytes_used += charge;
+    block->device = device;
+    block->references = 1;
+    block->freed_on = 0;
+    block->touched = space == SPACE_HOST;
+    return block;
+}
+
+struct block *block_lend(CUdeviceptr address, void *bytes, size_t size)
+{
+    if (block_find(address, size))
+        return NULL;
+    struct block *block = allocate(sizeof *block);
+    *block = (struct block){address, bytes, size, SPACE_LENT, .references = 1};
+    index_block(block);
+    return block;
+}
+
+static void wipe(const struct block *block)
+{
+    if (block->capacity >= CHUNK)
+        madvise(block->bytes, block->capacity,
+                block->space == SPACE_DEVICE ? MADV_REMOVE : MADV_DONTNEED);
+    memset(block->bytes, POISON,
+           block->capacity < POISONED_BYTES ? block->capacity : POISONED_BYTES);
+}
+
+void block_put(struct block *block)
+{
+    if (--block->references > 0)
+        return;
+    if (block->space == SPACE_LENT) {
+        tdelete(block, &by_address, compare);
+        free(block);
+        return;
+    }
+    if (block->touched)
+        wipe(block);
+    if (block->space == SPACE_DEVICE)
+        devices[block->device].bytes_used -= block->capacity;
+    struct shelf *shelf = &shelves[block->space][order_of(block->capacity)];
+    block->next = shelf->unused;
+    shelf->unused = block;
+}
+
+/* Like a kernel, this sees the padding after an allocation, and pool memory whose free is queued.
+ */
+void *cushim_sim_bytes(uint64_t address, uint64_t size)
+{
+    lock();
+    struct block *block = block_find(address, 1);
+    void *bytes = NULL;
+    if (block && block->references > 0 && size <= block->capacity - (address - block->address)) {
+        block->touched = true;
+        bytes = block->bytes + (address - block->address);
+    }
+    unlock();
+    return bytes;
+}

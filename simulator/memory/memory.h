@@ -1,0 +1,110 @@
+/* Memory of every kind, arrays, and the copies between them. */
+#ifndef SIM_MEMORY_H
+#define SIM_MEMORY_H
+
+#include "stream/stream.h"
+
+#include <sys/types.h>
+
+/* block.c
+ *
+ * A block is a range of addresses and the bytes behind it. The host cannot touch a device address;
+ * its bytes lie elsewhere, in a file that another process can map. A block whose last reference
+ * goes is poisoned, stays mapped, and is the next one of its size to be handed out. */
+
+enum space {
+    SPACE_DEVICE,
+    SPACE_HOST,
+    SPACE_RESERVED, /* not found by address: mappings lie over it */
+    SPACE_LENT      /* somebody else's bytes; the block is freed with its last reference */
+};
+
+struct block {
+    CUdeviceptr address;
+    unsigned char *bytes;
+    size_t capacity;
+    enum space space;
+    CUdevice device;
+    unsigned references;
+    bool touched;
+    off_t file_offset;
+    struct allocation *allocation; /* the live one, if any */
+    uint64_t freed_on;             /* the stream or capture that may reuse it straight away */
+    struct block *next;
+};
+
+/* NULL when out of memory. */
+struct block *block_take(enum space space, size_t size, CUdevice device);
+/* NULL if the range overlaps a block. */
+struct block *block_lend(CUdeviceptr address, void *bytes, size_t size);
+void block_put(struct block *block);
+/* A block, in use or not, that overlaps the range. */
+struct block *block_find(CUdeviceptr address, size_t size);
+
+/* The file behind all device memory. file_extend returns the offset of the new part, or -1. */
+extern int memory_file;
+off_t file_extend(size_t size);
+
+/* allocation.c */
+
+struct allocation {
+    struct object object;
+    struct block *block;
+    size_t size;
+    struct context *context; /* NULL if it outlives contexts */
+    CUdevice device;
+    unsigned flags;
+    bool planned; /* graph memory that is still being captured */
+    unsigned opens;
+    struct pool *pool;
+    void *source; /* what a mapping maps */
+    void (*release)(struct allocation *allocation);
+};
+
+/* Takes over one reference to the block. */
+struct allocation *allocation_create(int kind, struct block *block, size_t size,
+                                     struct context *context);
+CUresult allocation_make(int kind, size_t size, struct context *context,
+                         struct allocation **allocation);
+struct allocation *allocation_at(CUdeviceptr base);
+struct allocation *allocation_holding(CUdeviceptr address);
+bool allocation_is(const struct allocation *allocation, int kind);
+/* Waits for the work of its context first, if it has one. */
+CUresult allocation_free(struct allocation *allocation);
+
+/* copy.c */
+
+struct side {
+    struct rows rows;
+    bool pageable, on_host;
+};
+
+/* Checks the range against its allocation. If `any`, it may also be ordinary host memory. */
+CUresult side_at(CUdeviceptr address, size_t size, bool any, struct side *side);
+/* The same for a box, given its first byte. */
+CUresult side_of_box(CUdeviceptr address, size_t row_pitch, size_t layer_rows, struct extent extent,
+                     bool any, struct side *side);
+CUresult copy_submit(const struct side *to, const struct side *from, struct extent extent,
+                     CUstream handle, bool synchronous);
+/* For calls that name no stream, yet return before the device is done. */
+void submit_soon(struct stream *stream, const struct work *work);
+
+/* box_copy.c, fill.c: for graph nodes */
+
+CUresult copy_work(const CUDA_MEMCPY3D *copy, struct work *work);
+CUresult fill_work(const CUDA_MEMSET_NODE_PARAMS *fill, struct work *work);
+
+/* array.c */
+
+CUresult array_check(CUarray handle);
+CUresult mipmap_check(CUmipmappedArray handle);
+/* `origin` counts bytes, rows and layers. */
+CUresult side_of_array(CUarray handle, struct extent origin, struct extent extent,
+                       struct side *side);
+size_t array_element_size(CUarray handle);
+
+/* For cushim_sim_serial. */
+struct object *view_find(uint64_t handle);
+struct object *reservation_at(CUdeviceptr base);
+
+#endif

@@ -1,0 +1,203 @@
+/* Queues of work, each served by a thread of its own.
+ *
+ * A job stays at the head of its queue until it has finished, and a queue is in `busy` exactly
+ * while it has jobs; fences rely on both. Queues and their threads are reused and never freed, so
+ * a fence may name one for ever: what it gets later has a higher ticket. */
+#include "stream/stream.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+struct job {
+    struct job *next;
+    uint64_t ticket;
+    struct work work;
+};
+
+struct queue {
+    struct job *head, *tail;
+    struct context *context, *owner;
+    enum ordering ordering;
+    bool open, has_thread;
+    pthread_cond_t submitted, finished;
+};
+
+static struct list busy, unused;
+static uint64_t last_ticket;
+
+struct queue *queue_open(struct context *context, enum ordering ordering)
+{
+    struct queue *queue;
+    if (unused.count > 0) {
+        queue = unused.items[--unused.count];
+    } else {
+        queue = allocate(sizeof *queue);
+        pthread_cond_init(&queue->submitted, NULL);
+        pthread_cond_init(&queue->finished, NULL);
+    }
+    queue->context = context;
+    queue->owner = context ? context->owner : NULL;
+    queue->ordering = ordering;
+    queue->open = true;
+    return queue;
+}
+
+void queue_close(struct queue *queue)
+{
+    queue->open = false;
+    if (!queue->head)
+        list_add(&unused, queue);
+}
+
+static bool is_behind(const struct queue *queue, uint64_t ticket)
+{
+    return queue->head && queue->head->ticket <= ticket;
+}
+
+/* A queue that keeps the fence from being reached, or NULL. */
+static struct queue *obstacle(struct fence fence)
+{
+    if (fence.queue)
+        return is_behind(fence.queue, fence.ticket) ? fence.queue : NULL;
+    for (size_t i = 0; fence.context && i < busy.count; i++) {
+        struct queue *queue = busy.items[i];
+        bool in_scope = fence.blocking_only
+                            ? queue->context == fence.context && queue->ordering != ORDER_ALONE
+                            : queue->context == fence.context || queue->owner == fence.context;
+        if (in_scope && is_behind(queue, fence.ticket))
+            return queue;
+    }
+    return NULL;
+}
+
+bool fence_reached(struct fence fence)
+{
+    return !obstacle(fence);
+}
+
+void fence_wait(struct fence fence)
+{
+    for (struct queue *queue; (queue = obstacle(fence));)
+        wait_until(&queue->finished, &driver_lock, NULL);
+}
+
+struct fence fence_of_queue(struct queue *queue)
+{
+    if (queue->ordering == ORDER_LEGACY)
+        return (struct fence){NULL, queue->context, true, last_ticket};
+    return (struct fence){.queue = queue, .ticket = last_ticket};
+}
+
+struct fence fence_of_context(const struct context *context)
+{
+    return (struct fence){.context = context, .ticket = last_ticket};
+}
+
+CUresult context_synchronize(const struct context *context)
+{
+    const struct device *device = &devices[context->device];
+    fence_wait(fence_of_context(context));
+    return device->fault;
+}
+
+/* What the legacy stream's rules put ahead of the queue's work that follows this ticket. */
+static struct fence implicit_fence(const struct queue *queue, uint64_t ticket)
+{
+    if (queue->ordering == ORDER_LEGACY)
+        return (struct fence){NULL, queue->context, true, ticket};
+    if (queue->ordering == ORDER_BLOCKING && queue->context->legacy_stream)
+        return (struct fence){.queue = queue->context->legacy_stream->queue, .ticket = ticket};
+    return (struct fence){0};
+}
+
+static void serve_head(struct queue *queue)
+{
+    struct job *job = queue->head;
+    fence_wait(implicit_fence(queue, job->ticket - 1));
+    if (job->work.type == WORK_WAIT)
+        fence_wait(job->work.wait);
+    work_run(&job->work, queue->context);
+    queue->head = job->next;
+    free(job);
+    if (!queue->head) {
+        list_remove(&busy, queue);
+        if (!queue->open)
+            list_add(&unused, queue);
+    }
+    pthread_cond_broadcast(&queue->finished);
+}
+
+static void *serve(void *argument)
+{
+    struct queue *queue = argument;
+    thread_attach();
+    lock();
+    for (;;) {
+        while (!queue->head)
+            wait_until(&queue->submitted, &driver_lock, NULL);
+        serve_head(queue);
+    }
+    return NULL;
+}
+
+static void start_thread(struct queue *queue)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    sigdelset(&all, SIGSEGV); /* so that a sanitizer can report a callback that crashes */
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, serve, queue) != 0)
+        crash("cannot start a thread for a stream");
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_detach(thread);
+    queue->has_thread = true;
+}
+
+static bool is_clear(const struct queue *queue)
+{
+    return !queue->head && fence_reached(implicit_fence(queue, last_ticket));
+}
+
+void queue_submit(struct queue *queue, const struct work *work)
+{
+    if (work_is_instant(work) && is_clear(queue)) {
+        work_run(work, queue->context);
+        return;
+    }
+    struct job *job = resize(NULL, 1, sizeof *job);
+    *job = (struct job){NULL, ++last_ticket, *work};
+    if (queue->head) {
+        queue->tail->next = job;
+    } else {
+        queue->head = job;
+        list_add(&busy, queue);
+        pthread_cond_signal(&queue->submitted);
+    }
+    queue->tail = job;
+    if (!queue->has_thread)
+        start_thread(queue);
+}
+
+void queue_run(struct queue *queue, const struct work *work)
+{
+    if (is_clear(queue)) {
+        work_run(work, queue->context);
+    } else {
+        queue_submit(queue, work);
+        fence_wait(fence_of_queue(queue));
+    }
+}
+
+int cushim_sim_wait_idle(int timeout_ms)
+{
+    struct timespec storage;
+    const struct timespec *deadline = deadline_in(timeout_ms, &storage);
+    lock();
+    bool can_wait = process.phase != PHASE_FORKED;
+    while (busy.count > 0 && can_wait)
+        can_wait = wait_until(&((struct queue *)busy.items[0])->finished, &driver_lock, deadline);
+    bool idle = busy.count == 0;
+    unlock();
+    return idle;
+}
