@@ -2,6 +2,8 @@
  * in, a void pointer is an address, and any other pointer is one output. */
 #include "python/python.h"
 
+#include "support/match.h"
+
 #include <string.h>
 
 struct signature {
@@ -197,6 +199,39 @@ static const char *link_callbacks(const struct signature *signature)
     return NULL;
 }
 
+static bool is_counted_by(const struct signature *signature, size_t counter)
+{
+    size_t i = 0;
+    json_t *row = NULL;
+    json_array_foreach (signature->rows, i, row)
+        if (get_integer(row, "length") && i + get_integer(row, "length") == counter)
+            return true;
+    return false;
+}
+
+/* Taking an array for one value would overrun it, so a count that no rule explains is a doubt. */
+static const char *find_doubt(const struct signature *signature)
+{
+    const char *count = NULL, *pointer = NULL;
+    size_t i = 0, j = 0;
+    json_t *row = NULL, *pattern = NULL;
+    json_array_foreach (signature->rows, i, row) {
+        const char *name = get_string(row, "c_name");
+        bool is_count = false;
+        json_array_foreach (json_object_get(signature->python->section, "counts"), j, pattern)
+            is_count |= is_integer_row(row) && glob_match(json_string_value(pattern), name);
+        if (is_count && !is_counted_by(signature, i))
+            count = name;
+        if (!is_count && json_is_null(json_array_get(signature->rules, i)) &&
+            (python_is(row, "out") || python_is(row, "reference")) && !is_counted_by(signature, i))
+            pointer = name;
+    }
+    if (!count || !pointer)
+        return NULL;
+    return arena_printf(signature->python->pass->arena,
+                        "the spec does not say whether '%s' counts '%s'", count, pointer);
+}
+
 json_t *python_parameters(struct python *python, const json_t *function, const char **why_not)
 {
     struct signature signature = {python, get_string(function, "name"), function, json_array(),
@@ -212,6 +247,8 @@ json_t *python_parameters(struct python *python, const json_t *function, const c
         apply_rule(&signature, i);
     if (!*why_not)
         *why_not = link_callbacks(&signature);
+    if (!*why_not)
+        *why_not = find_doubt(&signature);
     return *why_not ? NULL : signature.rows;
 }
 

@@ -42,10 +42,21 @@ static PyObject *load_list(struct record *record, const struct field *field)
     return list_from_c(element, *(void **)at, count > 0 ? (size_t)count : 0);
 }
 
+/* A class that inherits from two records has the accessors of both, and the memory of one. */
+static bool has_field(const struct record *record, const struct field *field)
+{
+    if ((uintptr_t)field - (uintptr_t)record->type->fields < record->type->count * sizeof *field)
+        return true;
+    PyErr_Format(PyExc_AttributeError, "%s has no field '%s'", record->type->name, field->name);
+    return false;
+}
+
 PyObject *field_get(PyObject *self, void *closure)
 {
     struct record *record = (struct record *)self;
     const struct field *field = closure;
+    if (!has_field(record, field))
+        return NULL;
     struct type *type = field->type;
     char *at = record->data + field->offset;
     if (type->kind == KIND_LIST)
@@ -149,6 +160,8 @@ static int field_set(PyObject *self, PyObject *value, void *closure)
 {
     struct record *record = (struct record *)self;
     const struct field *field = closure;
+    if (!has_field(record, field))
+        return -1;
     char *at = record->data + field->offset;
     bool done = false;
     if (!value)

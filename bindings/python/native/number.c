@@ -59,8 +59,12 @@ static bool store(size_t size, bool is_signed, PyObject *integer, void *to)
     uint64_t bits;
     if (!fits(size, is_signed, integer, &bits)) {
         PyErr_Clear();
-        PyErr_Format(PyExc_OverflowError, "%R does not fit %s %zu-bit integer", integer,
-                     is_signed ? "a signed" : "an unsigned", 8 * size);
+        /* In hexadecimal an integer of any length can be printed. */
+        PyObject *digits = PyNumber_ToBase(integer, bits == UINT64_MAX ? 16 : 10);
+        if (digits)
+            PyErr_Format(PyExc_OverflowError, "%.40U does not fit %s %zu-bit integer", digits,
+                         is_signed ? "a signed" : "an unsigned", 8 * size);
+        Py_XDECREF(digits);
         return false;
     }
     if (size == 8)

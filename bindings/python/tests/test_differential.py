@@ -184,24 +184,28 @@ def test_functions_have_the_same_names_and_parameters(ours, theirs):
     assert missing <= {"cuGraphInstantiateWithFlags"}
     for name in ours.function_pointers().keys() - missing:
         mine, other = (inspect.signature(getattr(m, name)).parameters for m in (ours, theirs))
-        assert [p for p in mine if p != "queued"] == list(other), name
+        renamed = {"useFlags": "flags"} if "useFlags" not in other else {}  # by a later toolkit
+        assert [renamed.get(p, p) for p in mine if p != "queued"] == list(other), name
 
 
 @pytest.mark.parametrize(("ours", "theirs"), PAIRS)
 def test_enums_constants_and_fields_agree(ours, theirs):
-    """cuda-bindings may be of a later toolkit, which adds names and takes up reserved ones."""
-    compared = 0
+    """cuda-bindings may be of a later toolkit, which adds and renames a few things."""
+    absent, compared = set(), 0
     for name, mine, other in shared(ours, theirs):
         if isinstance(mine, int) and name != "CUDA_VERSION":
             assert mine == other, name
         elif isinstance(mine, type) and issubclass(mine, int):
-            for member in mine.__members__.values():
-                if not member.name.endswith(("MAX", "OPTIONS")):
-                    assert getattr(other, member.name) == member, member
+            for member, value in mine.__members__.items():
+                if not hasattr(other, member):
+                    absent.add(name)
+                elif not member.endswith(("MAX", "OPTIONS")):
+                    assert getattr(other, member) == value, member
         elif isinstance(mine, type) and issubclass(mine, cushim.Record):
-            fields = {f for f in vars(mine) if not f.startswith(("_", "reserved"))}
+            fields = {f for f in vars(mine) if not f.startswith(("_", "reserved", "pad"))}
             assert fields <= set(dir(other)), name
         compared += isinstance(mine, type)
+    assert absent <= {"CUatomicOperationCapability"}
     assert compared >= (250 if ours is driver else 2)
 
 

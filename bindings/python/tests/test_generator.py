@@ -15,6 +15,7 @@ typedef struct toy_st *toy;
 typedef struct chain { struct chain *next; int from; unsigned bit : 1; } chain;
 toy_status toy_open(toy *out, const char *path, float lambda);
 toy_status toy_sum(const int *values, int count, double scale, long *sum);
+toy_status toy_list(toy *toys, int count);
 toy_status toy_wide(long double value);
 int toy_count(void);
 """
@@ -26,7 +27,7 @@ def generate(tmp_path):
     def run(rules):
         spec = {"format": 1, "name": "toy", "headers": ["toy.h"], "library": "libtoy.so"}
         spec["status"] = {"type": "toy_status", "ok": "TOY_OK", **FAILURES}
-        spec["parameters"] = {"module": "toy", "rules": rules}
+        spec["parameters"] = {"module": "toy", "counts": ["count"], "rules": rules}
         (tmp_path / "toy.h").write_text(HEADER)
         (tmp_path / "toy.json").write_text(json.dumps(spec, indent=1))
         command = [GENERATOR, "generate", "./toy.json", "--target", "python", "-I.", "-o", "out"]
@@ -39,6 +40,7 @@ def test_what_cannot_be_bound_is_listed_with_its_reason(generate, tmp_path):
     assert generate({}).returncode == 0
     tables = (tmp_path / "out/cushim_toy_python.c").read_text()
     assert """{"toy_sum", "the spec gives no length for 'values'"}""" in tables
+    assert """{"toy_list", "the spec does not say whether 'count' counts 'toys'"}""" in tables
     assert """{"toy_wide", "Python cannot represent the type of 'value'"}""" in tables
     assert """{"toy_count", "it returns neither a status nor text"}""" in tables
 

@@ -49,7 +49,7 @@ def test_the_gil_stays_off():
 
 def test_every_function_is_bound():
     assert cu.unbound_functions() == nvrtc.unbound_functions() == {}
-    assert len({getattr(cu, name).__doc__ for name in cu.function_pointers()}) >= 449
+    assert len(cu.function_pointers().keys() - {"cuGraphInstantiateWithFlags"}) == 449  # an alias
     assert len(nvrtc.function_pointers()) == 24
 
 

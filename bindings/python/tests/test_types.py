@@ -45,6 +45,14 @@ def test_classes_can_be_extended_but_their_bases_not_made():
             base()
 
 
+def test_a_class_of_two_records_cannot_reach_past_its_memory():
+    class Both(cu.CUmemLocation, cu.CUDA_MEMCPY3D):
+        pass
+
+    with pytest.raises(AttributeError, match="no field 'Depth'"):
+        Both().Depth = 1
+
+
 def test_enums_are_int_enums():
     assert issubclass(cu.CUresult, enum.IntEnum)
     assert pickle.loads(pickle.dumps(cu.CUresult(2))) is cu.CUresult.CUDA_ERROR_OUT_OF_MEMORY
