@@ -1,5 +1,6 @@
 #include "model/model.h"
 #include "output/output.h"
+#include "output/wrap.h"
 #include "support/embedded.h"
 #include "support/match.h"
 
@@ -152,6 +153,22 @@ static const char *output_path(struct arena *arena, const char *folder, const ch
     return path_join(arena, folder, text_string(&file));
 }
 
+static void render(struct templates *templates, const char *name, const json_t *model,
+                   const char *path, struct outputs *outputs)
+{
+    struct text text = {.arena = templates->engine.arena};
+    if (!mustache_render(&templates->engine, table_get_name(&templates->parsed, name), model,
+                         &text))
+        return;
+    /* What the user's own templates write is left exactly as it is. */
+    const struct mustache_source *source = table_get_name(&templates->sources, name);
+    const struct embedded_file *bundled = embedded_find(source->file);
+    if (bundled && bundled->data == source->data &&
+        (text_ends_with(name, ".c") || text_ends_with(name, ".h")))
+        text = wrap_c_source(&text);
+    outputs_add(text.arena, outputs, path, text_string(&text), text.length);
+}
+
 bool templates_render(struct templates *templates, const json_t *model, const char *folder,
                       struct outputs *outputs)
 {
@@ -162,12 +179,10 @@ bool templates_render(struct templates *templates, const json_t *model, const ch
     for (size_t i = 0; i < templates->names.count; i++) {
         const char *name = templates->names.items[i];
         const char *path = output_path(arena, folder, name, model);
-        struct text text = {.arena = arena};
         if (strings_contain(&paths, path))
             diag_error(diag, NOWHERE, "two templates would write %s", path);
-        else if (mustache_render(&templates->engine, table_get_name(&templates->parsed, name),
-                                 model, &text))
-            outputs_add(arena, outputs, path, text_string(&text), text.length);
+        else
+            render(templates, name, model, path, outputs);
         strings_add(arena, &paths, path);
     }
     const char *path = output_path(arena, folder, MODEL_FILE, model);

@@ -4,17 +4,23 @@
 
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789"
 
+void text_reserve(struct text *text, size_t length)
+{
+    enum { LEAST_CAPACITY = 48 };
+    if (length < text->capacity - text->length)
+        return;
+    text->capacity = 2 * text->length + length + LEAST_CAPACITY;
+    char *data = arena_alloc(text->arena, text->capacity);
+    if (text->data)
+        memcpy(data, text->data, text->length);
+    text->data = data;
+}
+
 void text_append(struct text *text, const char *bytes, size_t length)
 {
     if (length == 0)
         return;
-    if (length >= text->capacity - text->length) {
-        text->capacity = 2 * (text->length + length) + 32;
-        char *data = arena_alloc(text->arena, text->capacity);
-        if (text->data)
-            memcpy(data, text->data, text->length);
-        text->data = data;
-    }
+    text_reserve(text, length);
     memcpy(text->data + text->length, bytes, length);
     text->length += length;
     text->data[text->length] = '\0';

@@ -13,6 +13,8 @@ struct text {
     size_t length, capacity;
 };
 
+/* Makes room for `length` more bytes. */
+void text_reserve(struct text *text, size_t length);
 void text_append(struct text *text, const char *bytes, size_t length);
 void text_add(struct text *text, const char *string);
 void text_printf(struct text *text, const char *format, ...) PRINTF_LIKE(2, 3);
