@@ -42,25 +42,36 @@ CUSHIM_SHIM CUresult cushim_cuDeviceGetName(char *name, int len, CUdevice dev);
 CUSHIM_SHIM CUresult cushim_cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev);
 CUSHIM_SHIM CUresult cushim_cuDeviceGetLuid(char *luid, unsigned int *deviceNodeMask, CUdevice dev);
 CUSHIM_SHIM CUresult cushim_cuDeviceTotalMem_v2(size_t *bytes, CUdevice dev);
-CUSHIM_SHIM CUresult cushim_cuDeviceGetTexture1DLinearMaxWidth(size_t *maxWidthInElements, CUarray_format format, unsigned int numChannels, CUdevice dev);
+CUSHIM_SHIM CUresult cushim_cuDeviceGetTexture1DLinearMaxWidth(
+    size_t *maxWidthInElements, CUarray_format format, unsigned int numChannels, CUdevice dev);
 CUSHIM_SHIM CUresult cushim_cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev);
-CUSHIM_SHIM CUresult cushim_cuDeviceGetHostAtomicCapabilities(unsigned int *capabilities, const CUatomicOperation *operations, unsigned int count, CUdevice dev);
-CUSHIM_SHIM CUresult cushim_cuDeviceGetNvSciSyncAttributes(void *nvSciSyncAttrList, CUdevice dev, int flags);
+CUSHIM_SHIM CUresult cushim_cuDeviceGetHostAtomicCapabilities(
+    unsigned int *capabilities, const CUatomicOperation *operations, unsigned int count,
+    CUdevice dev);
+CUSHIM_SHIM CUresult cushim_cuDeviceGetNvSciSyncAttributes(
+    void *nvSciSyncAttrList, CUdevice dev, int flags);
 CUSHIM_SHIM CUresult cushim_cuDeviceSetMemPool(CUdevice dev, CUmemoryPool pool);
 CUSHIM_SHIM CUresult cushim_cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice dev);
 CUSHIM_SHIM CUresult cushim_cuDeviceGetDefaultMemPool(CUmemoryPool *pool_out, CUdevice dev);
-CUSHIM_SHIM CUresult cushim_cuDeviceGetExecAffinitySupport(int *pi, CUexecAffinityType type, CUdevice dev);
-CUSHIM_SHIM CUresult cushim_cuFlushGPUDirectRDMAWrites(CUflushGPUDirectRDMAWritesTarget target, CUflushGPUDirectRDMAWritesScope scope);
+CUSHIM_SHIM CUresult cushim_cuDeviceGetExecAffinitySupport(
+    int *pi, CUexecAffinityType type, CUdevice dev);
+CUSHIM_SHIM CUresult cushim_cuFlushGPUDirectRDMAWrites(CUflushGPUDirectRDMAWritesTarget target,
+                                                       CUflushGPUDirectRDMAWritesScope scope);
 CUSHIM_SHIM CUresult cushim_cuDeviceGetProperties(CUdevprop *prop, CUdevice dev);
 CUSHIM_SHIM CUresult cushim_cuDeviceComputeCapability(int *major, int *minor, CUdevice dev);
 CUSHIM_SHIM CUresult cushim_cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev);
-CUSHIM_SHIM CUresult cushim_cuDevicePrimaryCtxRetain_owned(CUcontext *pctx, CUdevice dev, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuDevicePrimaryCtxRetain_owned(
+    CUcontext *pctx, CUdevice dev, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuDevicePrimaryCtxRelease_v2(CUdevice dev);
 CUSHIM_SHIM CUresult cushim_cuDevicePrimaryCtxSetFlags_v2(CUdevice dev, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuDevicePrimaryCtxGetState(CUdevice dev, unsigned int *flags, int *active);
+CUSHIM_SHIM CUresult cushim_cuDevicePrimaryCtxGetState(CUdevice dev, unsigned int *flags,
+                                                       int *active);
 CUSHIM_SHIM CUresult cushim_cuDevicePrimaryCtxReset_v2(CUdevice dev);
-CUSHIM_SHIM CUresult cushim_cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *ctxCreateParams, unsigned int flags, CUdevice dev);
-CUSHIM_SHIM CUresult cushim_cuCtxCreate_v4_owned(CUcontext *pctx, CUctxCreateParams *ctxCreateParams, unsigned int flags, CUdevice dev, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *ctxCreateParams,
+                                           unsigned int flags, CUdevice dev);
+CUSHIM_SHIM CUresult cushim_cuCtxCreate_v4_owned(CUcontext *pctx,
+                                                 CUctxCreateParams *ctxCreateParams,
+                                                 unsigned int flags, CUdevice dev, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuCtxDestroy_v2(CUcontext ctx);
 CUSHIM_SHIM CUresult cushim_cuCtxPushCurrent_v2(CUcontext ctx);
 CUSHIM_SHIM CUresult cushim_cuCtxPopCurrent_v2(CUcontext *pctx);
@@ -80,7 +91,8 @@ CUSHIM_SHIM CUresult cushim_cuCtxSetCacheConfig(CUfunc_cache config);
 CUSHIM_SHIM CUresult cushim_cuCtxGetApiVersion(CUcontext ctx, unsigned int *version);
 CUSHIM_SHIM CUresult cushim_cuCtxGetStreamPriorityRange(int *leastPriority, int *greatestPriority);
 CUSHIM_SHIM CUresult cushim_cuCtxResetPersistingL2Cache(void);
-CUSHIM_SHIM CUresult cushim_cuCtxGetExecAffinity(CUexecAffinityParam *pExecAffinity, CUexecAffinityType type);
+CUSHIM_SHIM CUresult cushim_cuCtxGetExecAffinity(CUexecAffinityParam *pExecAffinity,
+                                                 CUexecAffinityType type);
 CUSHIM_SHIM CUresult cushim_cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent);
 CUSHIM_SHIM CUresult cushim_cuCtxWaitEvent(CUcontext hCtx, CUevent hEvent);
 CUSHIM_SHIM CUresult cushim_cuCtxAttach(CUcontext *pctx, unsigned int flags);
@@ -88,97 +100,186 @@ CUSHIM_SHIM CUresult cushim_cuCtxDetach(CUcontext ctx);
 CUSHIM_SHIM CUresult cushim_cuCtxGetSharedMemConfig(CUsharedconfig *pConfig);
 CUSHIM_SHIM CUresult cushim_cuCtxSetSharedMemConfig(CUsharedconfig config);
 CUSHIM_SHIM CUresult cushim_cuModuleLoad(CUmodule *module, const char *fname);
-CUSHIM_SHIM CUresult cushim_cuModuleLoad_owned(CUmodule *module, const char *fname, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuModuleLoad_owned(CUmodule *module, const char *fname,
+                                               cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuModuleLoadData(CUmodule *module, const void *image);
-CUSHIM_SHIM CUresult cushim_cuModuleLoadData_owned(CUmodule *module, const void *image, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned int numOptions, CUjit_option *options, void **optionValues);
-CUSHIM_SHIM CUresult cushim_cuModuleLoadDataEx_owned(CUmodule *module, const void *image, unsigned int numOptions, CUjit_option *options, void **optionValues, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuModuleLoadData_owned(CUmodule *module, const void *image,
+                                                   cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuModuleLoadDataEx(CUmodule *module, const void *image,
+                                               unsigned int numOptions, CUjit_option *options,
+                                               void **optionValues);
+CUSHIM_SHIM CUresult cushim_cuModuleLoadDataEx_owned(CUmodule *module, const void *image,
+                                                     unsigned int numOptions, CUjit_option *options,
+                                                     void **optionValues, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuModuleLoadFatBinary(CUmodule *module, const void *fatCubin);
-CUSHIM_SHIM CUresult cushim_cuModuleLoadFatBinary_owned(CUmodule *module, const void *fatCubin, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuModuleLoadFatBinary_owned(CUmodule *module, const void *fatCubin,
+                                                        cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuModuleUnload(CUmodule hmod);
 CUSHIM_SHIM CUresult cushim_cuModuleGetLoadingMode(CUmoduleLoadingMode *mode);
 CUSHIM_SHIM CUresult cushim_cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name);
 CUSHIM_SHIM CUresult cushim_cuModuleGetFunctionCount(unsigned int *count, CUmodule mod);
-CUSHIM_SHIM CUresult cushim_cuModuleEnumerateFunctions(CUfunction *functions, unsigned int numFunctions, CUmodule mod);
-CUSHIM_SHIM CUresult cushim_cuModuleGetGlobal_v2(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod, const char *name);
-CUSHIM_SHIM CUresult cushim_cuLinkCreate_v2(unsigned int numOptions, CUjit_option *options, void **optionValues, CUlinkState *stateOut);
-CUSHIM_SHIM CUresult cushim_cuLinkCreate_v2_owned(unsigned int numOptions, CUjit_option *options, void **optionValues, CUlinkState *stateOut, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuLinkAddData_v2(CUlinkState state, CUjitInputType type, void *data, size_t size, const char *name, unsigned int numOptions, CUjit_option *options, void **optionValues);
-CUSHIM_SHIM CUresult cushim_cuLinkAddFile_v2(CUlinkState state, CUjitInputType type, const char *path, unsigned int numOptions, CUjit_option *options, void **optionValues);
+CUSHIM_SHIM CUresult cushim_cuModuleEnumerateFunctions(CUfunction *functions,
+                                                       unsigned int numFunctions, CUmodule mod);
+CUSHIM_SHIM CUresult cushim_cuModuleGetGlobal_v2(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod,
+                                                 const char *name);
+CUSHIM_SHIM CUresult cushim_cuLinkCreate_v2(unsigned int numOptions, CUjit_option *options,
+                                            void **optionValues, CUlinkState *stateOut);
+CUSHIM_SHIM CUresult cushim_cuLinkCreate_v2_owned(unsigned int numOptions, CUjit_option *options,
+                                                  void **optionValues, CUlinkState *stateOut,
+                                                  cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuLinkAddData_v2(CUlinkState state, CUjitInputType type, void *data,
+                                             size_t size, const char *name, unsigned int numOptions,
+                                             CUjit_option *options, void **optionValues);
+CUSHIM_SHIM CUresult cushim_cuLinkAddFile_v2(CUlinkState state, CUjitInputType type,
+                                             const char *path, unsigned int numOptions,
+                                             CUjit_option *options, void **optionValues);
 CUSHIM_SHIM CUresult cushim_cuLinkComplete(CUlinkState state, void **cubinOut, size_t *sizeOut);
 CUSHIM_SHIM CUresult cushim_cuLinkDestroy(CUlinkState state);
 CUSHIM_SHIM CUresult cushim_cuModuleGetTexRef(CUtexref *pTexRef, CUmodule hmod, const char *name);
-CUSHIM_SHIM CUresult cushim_cuModuleGetSurfRef(CUsurfref *pSurfRef, CUmodule hmod, const char *name);
-CUSHIM_SHIM CUresult cushim_cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *jitOptions, void **jitOptionsValues, unsigned int numJitOptions, CUlibraryOption *libraryOptions, void **libraryOptionValues, unsigned int numLibraryOptions);
-CUSHIM_SHIM CUresult cushim_cuLibraryLoadData_owned(CUlibrary *library, const void *code, CUjit_option *jitOptions, void **jitOptionsValues, unsigned int numJitOptions, CUlibraryOption *libraryOptions, void **libraryOptionValues, unsigned int numLibraryOptions, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuLibraryLoadFromFile(CUlibrary *library, const char *fileName, CUjit_option *jitOptions, void **jitOptionsValues, unsigned int numJitOptions, CUlibraryOption *libraryOptions, void **libraryOptionValues, unsigned int numLibraryOptions);
-CUSHIM_SHIM CUresult cushim_cuLibraryLoadFromFile_owned(CUlibrary *library, const char *fileName, CUjit_option *jitOptions, void **jitOptionsValues, unsigned int numJitOptions, CUlibraryOption *libraryOptions, void **libraryOptionValues, unsigned int numLibraryOptions, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuModuleGetSurfRef(CUsurfref *pSurfRef, CUmodule hmod,
+                                               const char *name);
+CUSHIM_SHIM CUresult cushim_cuLibraryLoadData(CUlibrary *library, const void *code,
+                                              CUjit_option *jitOptions, void **jitOptionsValues,
+                                              unsigned int numJitOptions,
+                                              CUlibraryOption *libraryOptions,
+                                              void **libraryOptionValues,
+                                              unsigned int numLibraryOptions);
+CUSHIM_SHIM CUresult cushim_cuLibraryLoadData_owned(CUlibrary *library, const void *code,
+                                                    CUjit_option *jitOptions,
+                                                    void **jitOptionsValues,
+                                                    unsigned int numJitOptions,
+                                                    CUlibraryOption *libraryOptions,
+                                                    void **libraryOptionValues,
+                                                    unsigned int numLibraryOptions,
+                                                    cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuLibraryLoadFromFile(CUlibrary *library, const char *fileName,
+                                                  CUjit_option *jitOptions, void **jitOptionsValues,
+                                                  unsigned int numJitOptions,
+                                                  CUlibraryOption *libraryOptions,
+                                                  void **libraryOptionValues,
+                                                  unsigned int numLibraryOptions);
+CUSHIM_SHIM CUresult cushim_cuLibraryLoadFromFile_owned(CUlibrary *library, const char *fileName,
+                                                        CUjit_option *jitOptions,
+                                                        void **jitOptionsValues,
+                                                        unsigned int numJitOptions,
+                                                        CUlibraryOption *libraryOptions,
+                                                        void **libraryOptionValues,
+                                                        unsigned int numLibraryOptions,
+                                                        cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuLibraryUnload(CUlibrary library);
-CUSHIM_SHIM CUresult cushim_cuLibraryGetKernel(CUkernel *pKernel, CUlibrary library, const char *name);
+CUSHIM_SHIM CUresult cushim_cuLibraryGetKernel(CUkernel *pKernel, CUlibrary library,
+                                               const char *name);
 CUSHIM_SHIM CUresult cushim_cuLibraryGetKernelCount(unsigned int *count, CUlibrary lib);
-CUSHIM_SHIM CUresult cushim_cuLibraryEnumerateKernels(CUkernel *kernels, unsigned int numKernels, CUlibrary lib);
+CUSHIM_SHIM CUresult cushim_cuLibraryEnumerateKernels(CUkernel *kernels, unsigned int numKernels,
+                                                      CUlibrary lib);
 CUSHIM_SHIM CUresult cushim_cuLibraryGetModule(CUmodule *pMod, CUlibrary library);
 CUSHIM_SHIM CUresult cushim_cuKernelGetFunction(CUfunction *pFunc, CUkernel kernel);
 CUSHIM_SHIM CUresult cushim_cuKernelGetLibrary(CUlibrary *pLib, CUkernel kernel);
-CUSHIM_SHIM CUresult cushim_cuLibraryGetGlobal(CUdeviceptr *dptr, size_t *bytes, CUlibrary library, const char *name);
-CUSHIM_SHIM CUresult cushim_cuLibraryGetManaged(CUdeviceptr *dptr, size_t *bytes, CUlibrary library, const char *name);
-CUSHIM_SHIM CUresult cushim_cuLibraryGetUnifiedFunction(void **fptr, CUlibrary library, const char *symbol);
-CUSHIM_SHIM CUresult cushim_cuKernelGetAttribute(int *pi, CUfunction_attribute attrib, CUkernel kernel, CUdevice dev);
-CUSHIM_SHIM CUresult cushim_cuKernelSetAttribute(CUfunction_attribute attrib, int val, CUkernel kernel, CUdevice dev);
-CUSHIM_SHIM CUresult cushim_cuKernelSetCacheConfig(CUkernel kernel, CUfunc_cache config, CUdevice dev);
+CUSHIM_SHIM CUresult cushim_cuLibraryGetGlobal(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
+                                               const char *name);
+CUSHIM_SHIM CUresult cushim_cuLibraryGetManaged(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
+                                                const char *name);
+CUSHIM_SHIM CUresult cushim_cuLibraryGetUnifiedFunction(void **fptr, CUlibrary library,
+                                                        const char *symbol);
+CUSHIM_SHIM CUresult cushim_cuKernelGetAttribute(int *pi, CUfunction_attribute attrib,
+                                                 CUkernel kernel, CUdevice dev);
+CUSHIM_SHIM CUresult cushim_cuKernelSetAttribute(CUfunction_attribute attrib, int val,
+                                                 CUkernel kernel, CUdevice dev);
+CUSHIM_SHIM CUresult cushim_cuKernelSetCacheConfig(CUkernel kernel, CUfunc_cache config,
+                                                   CUdevice dev);
 CUSHIM_SHIM CUresult cushim_cuKernelGetName(const char **name, CUkernel hfunc);
-CUSHIM_SHIM CUresult cushim_cuKernelGetParamInfo(CUkernel kernel, size_t paramIndex, size_t *paramOffset, size_t *paramSize);
+CUSHIM_SHIM CUresult cushim_cuKernelGetParamInfo(CUkernel kernel, size_t paramIndex,
+                                                 size_t *paramOffset, size_t *paramSize);
 CUSHIM_SHIM CUresult cushim_cuMemGetInfo_v2(size_t *free, size_t *total);
 CUSHIM_SHIM CUresult cushim_cuMemAlloc_v2(CUdeviceptr *dptr, size_t bytesize);
-CUSHIM_SHIM CUresult cushim_cuMemAlloc_v2_owned(CUdeviceptr *dptr, size_t bytesize, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuMemAllocPitch_v2(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInBytes, size_t Height, unsigned int ElementSizeBytes);
-CUSHIM_SHIM CUresult cushim_cuMemAllocPitch_v2_owned(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInBytes, size_t Height, unsigned int ElementSizeBytes, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuMemAlloc_v2_owned(CUdeviceptr *dptr, size_t bytesize,
+                                                cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuMemAllocPitch_v2(CUdeviceptr *dptr, size_t *pPitch,
+                                               size_t WidthInBytes, size_t Height,
+                                               unsigned int ElementSizeBytes);
+CUSHIM_SHIM CUresult cushim_cuMemAllocPitch_v2_owned(CUdeviceptr *dptr, size_t *pPitch,
+                                                     size_t WidthInBytes, size_t Height,
+                                                     unsigned int ElementSizeBytes,
+                                                     cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuMemFree_v2(CUdeviceptr dptr);
-CUSHIM_SHIM CUresult cushim_cuMemGetAddressRange_v2(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr);
+CUSHIM_SHIM CUresult cushim_cuMemGetAddressRange_v2(CUdeviceptr *pbase, size_t *psize,
+                                                    CUdeviceptr dptr);
 CUSHIM_SHIM CUresult cushim_cuMemAllocHost_v2(void **pp, size_t bytesize);
 CUSHIM_SHIM CUresult cushim_cuMemAllocHost_v2_owned(void **pp, size_t bytesize, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuMemFreeHost(void *p);
 CUSHIM_SHIM CUresult cushim_cuMemHostAlloc(void **pp, size_t bytesize, unsigned int Flags);
-CUSHIM_SHIM CUresult cushim_cuMemHostAlloc_owned(void **pp, size_t bytesize, unsigned int Flags, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuMemHostGetDevicePointer_v2(CUdeviceptr *pdptr, void *p, unsigned int Flags);
+CUSHIM_SHIM CUresult cushim_cuMemHostAlloc_owned(void **pp, size_t bytesize, unsigned int Flags,
+                                                 cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuMemHostGetDevicePointer_v2(
+    CUdeviceptr *pdptr, void *p, unsigned int Flags);
 CUSHIM_SHIM CUresult cushim_cuMemHostGetFlags(unsigned int *pFlags, void *p);
-CUSHIM_SHIM CUresult cushim_cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuMemAllocManaged_owned(CUdeviceptr *dptr, size_t bytesize, unsigned int flags, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuDeviceRegisterAsyncNotification(CUdevice device, CUasyncCallback callbackFunc, void *userData, CUasyncCallbackHandle *callback);
-CUSHIM_SHIM CUresult cushim_cuDeviceRegisterAsyncNotification_closure(CUdevice device, CUasyncCallback callbackFunc, void *userData, CUasyncCallbackHandle *callback, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuDeviceUnregisterAsyncNotification(CUdevice device, CUasyncCallbackHandle callback);
+CUSHIM_SHIM CUresult cushim_cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize,
+                                              unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuMemAllocManaged_owned(CUdeviceptr *dptr, size_t bytesize,
+                                                    unsigned int flags, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuDeviceRegisterAsyncNotification(
+    CUdevice device, CUasyncCallback callbackFunc, void *userData, CUasyncCallbackHandle *callback);
+CUSHIM_SHIM CUresult cushim_cuDeviceRegisterAsyncNotification_closure(
+    CUdevice device, CUasyncCallback callbackFunc, void *userData, CUasyncCallbackHandle *callback,
+    cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuDeviceUnregisterAsyncNotification(
+    CUdevice device, CUasyncCallbackHandle callback);
 CUSHIM_SHIM CUresult cushim_cuDeviceGetByPCIBusId(CUdevice *dev, const char *pciBusId);
 CUSHIM_SHIM CUresult cushim_cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev);
 CUSHIM_SHIM CUresult cushim_cuIpcGetEventHandle(CUipcEventHandle *pHandle, CUevent event);
 CUSHIM_SHIM CUresult cushim_cuIpcOpenEventHandle(CUevent *phEvent, CUipcEventHandle handle);
-CUSHIM_SHIM CUresult cushim_cuIpcOpenEventHandle_owned(CUevent *phEvent, CUipcEventHandle handle, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuIpcOpenEventHandle_owned(CUevent *phEvent, CUipcEventHandle handle,
+                                                       cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr);
-CUSHIM_SHIM CUresult cushim_cuIpcOpenMemHandle_v2(CUdeviceptr *pdptr, CUipcMemHandle handle, unsigned int Flags);
-CUSHIM_SHIM CUresult cushim_cuIpcOpenMemHandle_v2_owned(CUdeviceptr *pdptr, CUipcMemHandle handle, unsigned int Flags, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuIpcOpenMemHandle_v2(CUdeviceptr *pdptr, CUipcMemHandle handle,
+                                                  unsigned int Flags);
+CUSHIM_SHIM CUresult cushim_cuIpcOpenMemHandle_v2_owned(CUdeviceptr *pdptr, CUipcMemHandle handle,
+                                                        unsigned int Flags, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuIpcCloseMemHandle(CUdeviceptr dptr);
 CUSHIM_SHIM CUresult cushim_cuMemHostRegister_v2(void *p, size_t bytesize, unsigned int Flags);
-CUSHIM_SHIM CUresult cushim_cuMemHostRegister_v2_owned(void *p, size_t bytesize, unsigned int Flags, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuMemHostRegister_v2_owned(void *p, size_t bytesize, unsigned int Flags,
+                                                       cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuMemHostUnregister(void *p);
 CUSHIM_SHIM CUresult cushim_cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount);
 CUSHIM_SHIM CUresult cushim_cuMemcpy_ptds(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount);
-CUSHIM_SHIM CUresult cushim_cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount);
-CUSHIM_SHIM CUresult cushim_cuMemcpyPeer_ptds(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount);
-CUSHIM_SHIM CUresult cushim_cuMemcpyHtoD_v2(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount);
-CUSHIM_SHIM CUresult cushim_cuMemcpyHtoD_v2_ptds(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount);
+CUSHIM_SHIM CUresult cushim_cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext dstContext,
+                                         CUdeviceptr srcDevice, CUcontext srcContext,
+                                         size_t ByteCount);
+CUSHIM_SHIM CUresult cushim_cuMemcpyPeer_ptds(CUdeviceptr dstDevice, CUcontext dstContext,
+                                              CUdeviceptr srcDevice, CUcontext srcContext,
+                                              size_t ByteCount);
+CUSHIM_SHIM CUresult cushim_cuMemcpyHtoD_v2(CUdeviceptr dstDevice, const void *srcHost,
+                                            size_t ByteCount);
+CUSHIM_SHIM CUresult cushim_cuMemcpyHtoD_v2_ptds(CUdeviceptr dstDevice, const void *srcHost,
+                                                 size_t ByteCount);
 CUSHIM_SHIM CUresult cushim_cuMemcpyDtoH_v2(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount);
-CUSHIM_SHIM CUresult cushim_cuMemcpyDtoH_v2_ptds(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount);
-CUSHIM_SHIM CUresult cushim_cuMemcpyDtoD_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount);
-CUSHIM_SHIM CUresult cushim_cuMemcpyDtoD_v2_ptds(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount);
-CUSHIM_SHIM CUresult cushim_cuMemcpyDtoA_v2(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice, size_t ByteCount);
-CUSHIM_SHIM CUresult cushim_cuMemcpyDtoA_v2_ptds(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice, size_t ByteCount);
-CUSHIM_SHIM CUresult cushim_cuMemcpyAtoD_v2(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset, size_t ByteCount);
-CUSHIM_SHIM CUresult cushim_cuMemcpyAtoD_v2_ptds(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset, size_t ByteCount);
-CUSHIM_SHIM CUresult cushim_cuMemcpyHtoA_v2(CUarray dstArray, size_t dstOffset, const void *srcHost, size_t ByteCount);
-CUSHIM_SHIM CUresult cushim_cuMemcpyHtoA_v2_ptds(CUarray dstArray, size_t dstOffset, const void *srcHost, size_t ByteCount);
-CUSHIM_SHIM CUresult cushim_cuMemcpyAtoH_v2(void *dstHost, CUarray srcArray, size_t srcOffset, size_t ByteCount);
-CUSHIM_SHIM CUresult cushim_cuMemcpyAtoH_v2_ptds(void *dstHost, CUarray srcArray, size_t srcOffset, size_t ByteCount);
-CUSHIM_SHIM CUresult cushim_cuMemcpyAtoA_v2(CUarray dstArray, size_t dstOffset, CUarray srcArray, size_t srcOffset, size_t ByteCount);
-CUSHIM_SHIM CUresult cushim_cuMemcpyAtoA_v2_ptds(CUarray dstArray, size_t dstOffset, CUarray srcArray, size_t srcOffset, size_t ByteCount);
+CUSHIM_SHIM CUresult cushim_cuMemcpyDtoH_v2_ptds(void *dstHost, CUdeviceptr srcDevice,
+                                                 size_t ByteCount);
+CUSHIM_SHIM CUresult cushim_cuMemcpyDtoD_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
+                                            size_t ByteCount);
+CUSHIM_SHIM CUresult cushim_cuMemcpyDtoD_v2_ptds(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
+                                                 size_t ByteCount);
+CUSHIM_SHIM CUresult cushim_cuMemcpyDtoA_v2(CUarray dstArray, size_t dstOffset,
+                                            CUdeviceptr srcDevice, size_t ByteCount);
+CUSHIM_SHIM CUresult cushim_cuMemcpyDtoA_v2_ptds(CUarray dstArray, size_t dstOffset,
+                                                 CUdeviceptr srcDevice, size_t ByteCount);
+CUSHIM_SHIM CUresult cushim_cuMemcpyAtoD_v2(CUdeviceptr dstDevice, CUarray srcArray,
+                                            size_t srcOffset, size_t ByteCount);
+CUSHIM_SHIM CUresult cushim_cuMemcpyAtoD_v2_ptds(CUdeviceptr dstDevice, CUarray srcArray,
+                                                 size_t srcOffset, size_t ByteCount);
+CUSHIM_SHIM CUresult cushim_cuMemcpyHtoA_v2(CUarray dstArray, size_t dstOffset, const void *srcHost,
+                                            size_t ByteCount);
+CUSHIM_SHIM CUresult cushim_cuMemcpyHtoA_v2_ptds(CUarray dstArray, size_t dstOffset,
+                                                 const void *srcHost, size_t ByteCount);
+CUSHIM_SHIM CUresult cushim_cuMemcpyAtoH_v2(void *dstHost, CUarray srcArray, size_t srcOffset,
+                                            size_t ByteCount);
+CUSHIM_SHIM CUresult cushim_cuMemcpyAtoH_v2_ptds(void *dstHost, CUarray srcArray, size_t srcOffset,
+                                                 size_t ByteCount);
+CUSHIM_SHIM CUresult cushim_cuMemcpyAtoA_v2(CUarray dstArray, size_t dstOffset, CUarray srcArray,
+                                            size_t srcOffset, size_t ByteCount);
+CUSHIM_SHIM CUresult cushim_cuMemcpyAtoA_v2_ptds(CUarray dstArray, size_t dstOffset,
+                                                 CUarray srcArray, size_t srcOffset,
+                                                 size_t ByteCount);
 CUSHIM_SHIM CUresult cushim_cuMemcpy2D_v2(const CUDA_MEMCPY2D *pCopy);
 CUSHIM_SHIM CUresult cushim_cuMemcpy2D_v2_ptds(const CUDA_MEMCPY2D *pCopy);
 CUSHIM_SHIM CUresult cushim_cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *pCopy);
@@ -187,145 +288,310 @@ CUSHIM_SHIM CUresult cushim_cuMemcpy3D_v2(const CUDA_MEMCPY3D *pCopy);
 CUSHIM_SHIM CUresult cushim_cuMemcpy3D_v2_ptds(const CUDA_MEMCPY3D *pCopy);
 CUSHIM_SHIM CUresult cushim_cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *pCopy);
 CUSHIM_SHIM CUresult cushim_cuMemcpy3DPeer_ptds(const CUDA_MEMCPY3D_PEER *pCopy);
-CUSHIM_SHIM CUresult cushim_cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemcpyAsync_ptsz(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemcpyPeerAsync(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemcpyPeerAsync_ptsz(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemcpyHtoDAsync_v2(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemcpyHtoDAsync_v2_ptsz(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemcpyDtoHAsync_v2(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemcpyDtoHAsync_v2_ptsz(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemcpyDtoDAsync_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemcpyDtoDAsync_v2_ptsz(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemcpyHtoAAsync_v2(CUarray dstArray, size_t dstOffset, const void *srcHost, size_t ByteCount, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemcpyHtoAAsync_v2_ptsz(CUarray dstArray, size_t dstOffset, const void *srcHost, size_t ByteCount, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemcpyAtoHAsync_v2(void *dstHost, CUarray srcArray, size_t srcOffset, size_t ByteCount, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemcpyAtoHAsync_v2_ptsz(void *dstHost, CUarray srcArray, size_t srcOffset, size_t ByteCount, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount,
+                                          CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpyAsync_ptsz(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount,
+                                               CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpyPeerAsync(CUdeviceptr dstDevice, CUcontext dstContext,
+                                              CUdeviceptr srcDevice, CUcontext srcContext,
+                                              size_t ByteCount, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpyPeerAsync_ptsz(CUdeviceptr dstDevice, CUcontext dstContext,
+                                                   CUdeviceptr srcDevice, CUcontext srcContext,
+                                                   size_t ByteCount, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpyHtoDAsync_v2(CUdeviceptr dstDevice, const void *srcHost,
+                                                 size_t ByteCount, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpyHtoDAsync_v2_ptsz(CUdeviceptr dstDevice, const void *srcHost,
+                                                      size_t ByteCount, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpyDtoHAsync_v2(void *dstHost, CUdeviceptr srcDevice,
+                                                 size_t ByteCount, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpyDtoHAsync_v2_ptsz(void *dstHost, CUdeviceptr srcDevice,
+                                                      size_t ByteCount, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpyDtoDAsync_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
+                                                 size_t ByteCount, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpyDtoDAsync_v2_ptsz(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
+                                                      size_t ByteCount, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpyHtoAAsync_v2(CUarray dstArray, size_t dstOffset,
+                                                 const void *srcHost, size_t ByteCount,
+                                                 CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpyHtoAAsync_v2_ptsz(CUarray dstArray, size_t dstOffset,
+                                                      const void *srcHost, size_t ByteCount,
+                                                      CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpyAtoHAsync_v2(void *dstHost, CUarray srcArray, size_t srcOffset,
+                                                 size_t ByteCount, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpyAtoHAsync_v2_ptsz(void *dstHost, CUarray srcArray,
+                                                      size_t srcOffset, size_t ByteCount,
+                                                      CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *pCopy, CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuMemcpy2DAsync_v2_ptsz(const CUDA_MEMCPY2D *pCopy, CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *pCopy, CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuMemcpy3DAsync_v2_ptsz(const CUDA_MEMCPY3D *pCopy, CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemcpy3DPeerAsync_ptsz(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemcpyBatchAsync_v2(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes, size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs, size_t numAttrs, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemcpyBatchAsync_v2_ptsz(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes, size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs, size_t numAttrs, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemcpy3DBatchAsync_v2(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList, unsigned long long flags, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemcpy3DBatchAsync_v2_ptsz(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList, unsigned long long flags, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpy3DPeerAsync_ptsz(const CUDA_MEMCPY3D_PEER *pCopy,
+                                                     CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpyBatchAsync_v2(CUdeviceptr *dsts, CUdeviceptr *srcs,
+                                                  size_t *sizes, size_t count,
+                                                  CUmemcpyAttributes *attrs, size_t *attrsIdxs,
+                                                  size_t numAttrs, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpyBatchAsync_v2_ptsz(CUdeviceptr *dsts, CUdeviceptr *srcs,
+                                                       size_t *sizes, size_t count,
+                                                       CUmemcpyAttributes *attrs, size_t *attrsIdxs,
+                                                       size_t numAttrs, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpy3DBatchAsync_v2(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
+                                                    unsigned long long flags, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpy3DBatchAsync_v2_ptsz(
+    size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList, unsigned long long flags, CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuMemsetD8_v2(CUdeviceptr dstDevice, unsigned char uc, size_t N);
 CUSHIM_SHIM CUresult cushim_cuMemsetD8_v2_ptds(CUdeviceptr dstDevice, unsigned char uc, size_t N);
 CUSHIM_SHIM CUresult cushim_cuMemsetD16_v2(CUdeviceptr dstDevice, unsigned short us, size_t N);
 CUSHIM_SHIM CUresult cushim_cuMemsetD16_v2_ptds(CUdeviceptr dstDevice, unsigned short us, size_t N);
 CUSHIM_SHIM CUresult cushim_cuMemsetD32_v2(CUdeviceptr dstDevice, unsigned int ui, size_t N);
 CUSHIM_SHIM CUresult cushim_cuMemsetD32_v2_ptds(CUdeviceptr dstDevice, unsigned int ui, size_t N);
-CUSHIM_SHIM CUresult cushim_cuMemsetD2D8_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc, size_t Width, size_t Height);
-CUSHIM_SHIM CUresult cushim_cuMemsetD2D8_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc, size_t Width, size_t Height);
-CUSHIM_SHIM CUresult cushim_cuMemsetD2D16_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us, size_t Width, size_t Height);
-CUSHIM_SHIM CUresult cushim_cuMemsetD2D16_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us, size_t Width, size_t Height);
-CUSHIM_SHIM CUresult cushim_cuMemsetD2D32_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui, size_t Width, size_t Height);
-CUSHIM_SHIM CUresult cushim_cuMemsetD2D32_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui, size_t Width, size_t Height);
-CUSHIM_SHIM CUresult cushim_cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemsetD8Async_ptsz(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemsetD16Async(CUdeviceptr dstDevice, unsigned short us, size_t N, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemsetD16Async_ptsz(CUdeviceptr dstDevice, unsigned short us, size_t N, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemsetD32Async(CUdeviceptr dstDevice, unsigned int ui, size_t N, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemsetD32Async_ptsz(CUdeviceptr dstDevice, unsigned int ui, size_t N, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemsetD2D8Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc, size_t Width, size_t Height, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemsetD2D8Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc, size_t Width, size_t Height, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemsetD2D16Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us, size_t Width, size_t Height, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemsetD2D16Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us, size_t Width, size_t Height, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemsetD2D32Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui, size_t Width, size_t Height, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemsetD2D32Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui, size_t Width, size_t Height, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuArrayCreate_v2(CUarray *pHandle, const CUDA_ARRAY_DESCRIPTOR *pAllocateArray);
-CUSHIM_SHIM CUresult cushim_cuArrayCreate_v2_owned(CUarray *pHandle, const CUDA_ARRAY_DESCRIPTOR *pAllocateArray, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuArrayGetDescriptor_v2(CUDA_ARRAY_DESCRIPTOR *pArrayDescriptor, CUarray hArray);
-CUSHIM_SHIM CUresult cushim_cuArrayGetSparseProperties(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties, CUarray array);
-CUSHIM_SHIM CUresult cushim_cuMipmappedArrayGetSparseProperties(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties, CUmipmappedArray mipmap);
-CUSHIM_SHIM CUresult cushim_cuArrayGetMemoryRequirements(CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements, CUarray array, CUdevice device);
-CUSHIM_SHIM CUresult cushim_cuMipmappedArrayGetMemoryRequirements(CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements, CUmipmappedArray mipmap, CUdevice device);
-CUSHIM_SHIM CUresult cushim_cuArrayGetPlane(CUarray *pPlaneArray, CUarray hArray, unsigned int planeIdx);
+CUSHIM_SHIM CUresult cushim_cuMemsetD2D8_v2(CUdeviceptr dstDevice, size_t dstPitch,
+                                            unsigned char uc, size_t Width, size_t Height);
+CUSHIM_SHIM CUresult cushim_cuMemsetD2D8_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch,
+                                                 unsigned char uc, size_t Width, size_t Height);
+CUSHIM_SHIM CUresult cushim_cuMemsetD2D16_v2(CUdeviceptr dstDevice, size_t dstPitch,
+                                             unsigned short us, size_t Width, size_t Height);
+CUSHIM_SHIM CUresult cushim_cuMemsetD2D16_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch,
+                                                  unsigned short us, size_t Width, size_t Height);
+CUSHIM_SHIM CUresult cushim_cuMemsetD2D32_v2(CUdeviceptr dstDevice, size_t dstPitch,
+                                             unsigned int ui, size_t Width, size_t Height);
+CUSHIM_SHIM CUresult cushim_cuMemsetD2D32_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch,
+                                                  unsigned int ui, size_t Width, size_t Height);
+CUSHIM_SHIM CUresult cushim_cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N,
+                                            CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemsetD8Async_ptsz(CUdeviceptr dstDevice, unsigned char uc, size_t N,
+                                                 CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemsetD16Async(CUdeviceptr dstDevice, unsigned short us, size_t N,
+                                             CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemsetD16Async_ptsz(CUdeviceptr dstDevice, unsigned short us,
+                                                  size_t N, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemsetD32Async(CUdeviceptr dstDevice, unsigned int ui, size_t N,
+                                             CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemsetD32Async_ptsz(CUdeviceptr dstDevice, unsigned int ui, size_t N,
+                                                  CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemsetD2D8Async(CUdeviceptr dstDevice, size_t dstPitch,
+                                              unsigned char uc, size_t Width, size_t Height,
+                                              CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemsetD2D8Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch,
+                                                   unsigned char uc, size_t Width, size_t Height,
+                                                   CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemsetD2D16Async(CUdeviceptr dstDevice, size_t dstPitch,
+                                               unsigned short us, size_t Width, size_t Height,
+                                               CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemsetD2D16Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch,
+                                                    unsigned short us, size_t Width, size_t Height,
+                                                    CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemsetD2D32Async(CUdeviceptr dstDevice, size_t dstPitch,
+                                               unsigned int ui, size_t Width, size_t Height,
+                                               CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemsetD2D32Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch,
+                                                    unsigned int ui, size_t Width, size_t Height,
+                                                    CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuArrayCreate_v2(CUarray *pHandle,
+                                             const CUDA_ARRAY_DESCRIPTOR *pAllocateArray);
+CUSHIM_SHIM CUresult cushim_cuArrayCreate_v2_owned(CUarray *pHandle,
+                                                   const CUDA_ARRAY_DESCRIPTOR *pAllocateArray,
+                                                   cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuArrayGetDescriptor_v2(CUDA_ARRAY_DESCRIPTOR *pArrayDescriptor,
+                                                    CUarray hArray);
+CUSHIM_SHIM CUresult cushim_cuArrayGetSparseProperties(
+    CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties, CUarray array);
+CUSHIM_SHIM CUresult cushim_cuMipmappedArrayGetSparseProperties(
+    CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties, CUmipmappedArray mipmap);
+CUSHIM_SHIM CUresult cushim_cuArrayGetMemoryRequirements(
+    CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements, CUarray array, CUdevice device);
+CUSHIM_SHIM CUresult cushim_cuMipmappedArrayGetMemoryRequirements(
+    CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements, CUmipmappedArray mipmap, CUdevice device);
+CUSHIM_SHIM CUresult cushim_cuArrayGetPlane(CUarray *pPlaneArray, CUarray hArray,
+                                            unsigned int planeIdx);
 CUSHIM_SHIM CUresult cushim_cuArrayDestroy(CUarray hArray);
-CUSHIM_SHIM CUresult cushim_cuArray3DCreate_v2(CUarray *pHandle, const CUDA_ARRAY3D_DESCRIPTOR *pAllocateArray);
-CUSHIM_SHIM CUresult cushim_cuArray3DCreate_v2_owned(CUarray *pHandle, const CUDA_ARRAY3D_DESCRIPTOR *pAllocateArray, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuArray3DGetDescriptor_v2(CUDA_ARRAY3D_DESCRIPTOR *pArrayDescriptor, CUarray hArray);
-CUSHIM_SHIM CUresult cushim_cuMipmappedArrayCreate(CUmipmappedArray *pHandle, const CUDA_ARRAY3D_DESCRIPTOR *pMipmappedArrayDesc, unsigned int numMipmapLevels);
-CUSHIM_SHIM CUresult cushim_cuMipmappedArrayCreate_owned(CUmipmappedArray *pHandle, const CUDA_ARRAY3D_DESCRIPTOR *pMipmappedArrayDesc, unsigned int numMipmapLevels, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuMipmappedArrayGetLevel(CUarray *pLevelArray, CUmipmappedArray hMipmappedArray, unsigned int level);
+CUSHIM_SHIM CUresult cushim_cuArray3DCreate_v2(CUarray *pHandle,
+                                               const CUDA_ARRAY3D_DESCRIPTOR *pAllocateArray);
+CUSHIM_SHIM CUresult cushim_cuArray3DCreate_v2_owned(CUarray *pHandle,
+                                                     const CUDA_ARRAY3D_DESCRIPTOR *pAllocateArray,
+                                                     cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuArray3DGetDescriptor_v2(CUDA_ARRAY3D_DESCRIPTOR *pArrayDescriptor,
+                                                      CUarray hArray);
+CUSHIM_SHIM CUresult cushim_cuMipmappedArrayCreate(
+    CUmipmappedArray *pHandle, const CUDA_ARRAY3D_DESCRIPTOR *pMipmappedArrayDesc,
+    unsigned int numMipmapLevels);
+CUSHIM_SHIM CUresult cushim_cuMipmappedArrayCreate_owned(
+    CUmipmappedArray *pHandle, const CUDA_ARRAY3D_DESCRIPTOR *pMipmappedArrayDesc,
+    unsigned int numMipmapLevels, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuMipmappedArrayGetLevel(CUarray *pLevelArray,
+                                                     CUmipmappedArray hMipmappedArray,
+                                                     unsigned int level);
 CUSHIM_SHIM CUresult cushim_cuMipmappedArrayDestroy(CUmipmappedArray hMipmappedArray);
-CUSHIM_SHIM CUresult cushim_cuMemGetHandleForAddressRange(void *handle, CUdeviceptr dptr, size_t size, CUmemRangeHandleType handleType, unsigned long long flags);
-CUSHIM_SHIM CUresult cushim_cuMemBatchDecompressAsync(CUmemDecompressParams *paramsArray, size_t count, unsigned int flags, size_t *errorIndex, CUstream stream);
-CUSHIM_SHIM CUresult cushim_cuMemBatchDecompressAsync_ptsz(CUmemDecompressParams *paramsArray, size_t count, unsigned int flags, size_t *errorIndex, CUstream stream);
-CUSHIM_SHIM CUresult cushim_cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment, CUdeviceptr addr, unsigned long long flags);
-CUSHIM_SHIM CUresult cushim_cuMemAddressReserve_owned(CUdeviceptr *ptr, size_t size, size_t alignment, CUdeviceptr addr, unsigned long long flags, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuMemGetHandleForAddressRange(
+    void *handle, CUdeviceptr dptr, size_t size, CUmemRangeHandleType handleType,
+    unsigned long long flags);
+CUSHIM_SHIM CUresult cushim_cuMemBatchDecompressAsync(CUmemDecompressParams *paramsArray,
+                                                      size_t count, unsigned int flags,
+                                                      size_t *errorIndex, CUstream stream);
+CUSHIM_SHIM CUresult cushim_cuMemBatchDecompressAsync_ptsz(
+    CUmemDecompressParams *paramsArray, size_t count, unsigned int flags, size_t *errorIndex,
+    CUstream stream);
+CUSHIM_SHIM CUresult cushim_cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment,
+                                                CUdeviceptr addr, unsigned long long flags);
+CUSHIM_SHIM CUresult cushim_cuMemAddressReserve_owned(CUdeviceptr *ptr, size_t size,
+                                                      size_t alignment, CUdeviceptr addr,
+                                                      unsigned long long flags, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuMemAddressFree(CUdeviceptr ptr, size_t size);
-CUSHIM_SHIM CUresult cushim_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *prop, unsigned long long flags);
-CUSHIM_SHIM CUresult cushim_cuMemCreate_owned(CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *prop, unsigned long long flags, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
+                                        const CUmemAllocationProp *prop, unsigned long long flags);
+CUSHIM_SHIM CUresult cushim_cuMemCreate_owned(CUmemGenericAllocationHandle *handle, size_t size,
+                                              const CUmemAllocationProp *prop,
+                                              unsigned long long flags, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuMemRelease(CUmemGenericAllocationHandle handle);
-CUSHIM_SHIM CUresult cushim_cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAllocationHandle handle, unsigned long long flags);
-CUSHIM_SHIM CUresult cushim_cuMemMap_owned(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAllocationHandle handle, unsigned long long flags, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuMemMapArrayAsync(CUarrayMapInfo *mapInfoList, unsigned int count, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemMapArrayAsync_ptsz(CUarrayMapInfo *mapInfoList, unsigned int count, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemMap(CUdeviceptr ptr, size_t size, size_t offset,
+                                     CUmemGenericAllocationHandle handle, unsigned long long flags);
+CUSHIM_SHIM CUresult cushim_cuMemMap_owned(CUdeviceptr ptr, size_t size, size_t offset,
+                                           CUmemGenericAllocationHandle handle,
+                                           unsigned long long flags, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuMemMapArrayAsync(CUarrayMapInfo *mapInfoList, unsigned int count,
+                                               CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemMapArrayAsync_ptsz(CUarrayMapInfo *mapInfoList, unsigned int count,
+                                                    CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuMemUnmap(CUdeviceptr ptr, size_t size);
-CUSHIM_SHIM CUresult cushim_cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc, size_t count);
-CUSHIM_SHIM CUresult cushim_cuMemGetAccess(unsigned long long *flags, const CUmemLocation *location, CUdeviceptr ptr);
-CUSHIM_SHIM CUresult cushim_cuMemExportToShareableHandle(void *shareableHandle, CUmemGenericAllocationHandle handle, CUmemAllocationHandleType handleType, unsigned long long flags);
-CUSHIM_SHIM CUresult cushim_cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, void *osHandle, CUmemAllocationHandleType shHandleType);
-CUSHIM_SHIM CUresult cushim_cuMemImportFromShareableHandle_owned(CUmemGenericAllocationHandle *handle, void *osHandle, CUmemAllocationHandleType shHandleType, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *prop, CUmemAllocationGranularity_flags option);
-CUSHIM_SHIM CUresult cushim_cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *prop, CUmemGenericAllocationHandle handle);
-CUSHIM_SHIM CUresult cushim_cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *addr);
-CUSHIM_SHIM CUresult cushim_cuMemRetainAllocationHandle_owned(CUmemGenericAllocationHandle *handle, void *addr, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuMemSetAccess(CUdeviceptr ptr, size_t size,
+                                           const CUmemAccessDesc *desc, size_t count);
+CUSHIM_SHIM CUresult cushim_cuMemGetAccess(unsigned long long *flags, const CUmemLocation *location,
+                                           CUdeviceptr ptr);
+CUSHIM_SHIM CUresult cushim_cuMemExportToShareableHandle(
+    void *shareableHandle, CUmemGenericAllocationHandle handle,
+    CUmemAllocationHandleType handleType, unsigned long long flags);
+CUSHIM_SHIM CUresult cushim_cuMemImportFromShareableHandle(
+    CUmemGenericAllocationHandle *handle, void *osHandle, CUmemAllocationHandleType shHandleType);
+CUSHIM_SHIM CUresult cushim_cuMemImportFromShareableHandle_owned(
+    CUmemGenericAllocationHandle *handle, void *osHandle, CUmemAllocationHandleType shHandleType,
+    cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuMemGetAllocationGranularity(
+    size_t *granularity, const CUmemAllocationProp *prop, CUmemAllocationGranularity_flags option);
+CUSHIM_SHIM CUresult cushim_cuMemGetAllocationPropertiesFromHandle(
+    CUmemAllocationProp *prop, CUmemGenericAllocationHandle handle);
+CUSHIM_SHIM CUresult cushim_cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle,
+                                                        void *addr);
+CUSHIM_SHIM CUresult cushim_cuMemRetainAllocationHandle_owned(
+    CUmemGenericAllocationHandle *handle, void *addr, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuMemFreeAsync_ptsz(CUdeviceptr dptr, CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemAllocAsync_owned(CUdeviceptr *dptr, size_t bytesize, CUstream hStream, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuMemAllocAsync_ptsz(CUdeviceptr *dptr, size_t bytesize, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemAllocAsync_ptsz_owned(CUdeviceptr *dptr, size_t bytesize, CUstream hStream, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuMemAllocAsync_owned(CUdeviceptr *dptr, size_t bytesize,
+                                                  CUstream hStream, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuMemAllocAsync_ptsz(CUdeviceptr *dptr, size_t bytesize,
+                                                 CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemAllocAsync_ptsz_owned(CUdeviceptr *dptr, size_t bytesize,
+                                                       CUstream hStream, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuMemPoolTrimTo(CUmemoryPool pool, size_t minBytesToKeep);
-CUSHIM_SHIM CUresult cushim_cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attr, void *value);
-CUSHIM_SHIM CUresult cushim_cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attr, void *value);
-CUSHIM_SHIM CUresult cushim_cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *map, size_t count);
-CUSHIM_SHIM CUresult cushim_cuMemPoolGetAccess(CUmemAccess_flags *flags, CUmemoryPool memPool, CUmemLocation *location);
+CUSHIM_SHIM CUresult cushim_cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attr,
+                                                  void *value);
+CUSHIM_SHIM CUresult cushim_cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attr,
+                                                  void *value);
+CUSHIM_SHIM CUresult cushim_cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *map,
+                                               size_t count);
+CUSHIM_SHIM CUresult cushim_cuMemPoolGetAccess(CUmemAccess_flags *flags, CUmemoryPool memPool,
+                                               CUmemLocation *location);
 CUSHIM_SHIM CUresult cushim_cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *poolProps);
-CUSHIM_SHIM CUresult cushim_cuMemPoolCreate_owned(CUmemoryPool *pool, const CUmemPoolProps *poolProps, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuMemPoolCreate_owned(CUmemoryPool *pool,
+                                                  const CUmemPoolProps *poolProps, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuMemPoolDestroy(CUmemoryPool pool);
-CUSHIM_SHIM CUresult cushim_cuMemGetDefaultMemPool(CUmemoryPool *pool_out, CUmemLocation *location, CUmemAllocationType type);
-CUSHIM_SHIM CUresult cushim_cuMemGetMemPool(CUmemoryPool *pool, CUmemLocation *location, CUmemAllocationType type);
-CUSHIM_SHIM CUresult cushim_cuMemSetMemPool(CUmemLocation *location, CUmemAllocationType type, CUmemoryPool pool);
-CUSHIM_SHIM CUresult cushim_cuMemAllocFromPoolAsync(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemAllocFromPoolAsync_owned(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool, CUstream hStream, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuMemAllocFromPoolAsync_ptsz(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemAllocFromPoolAsync_ptsz_owned(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool, CUstream hStream, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuMemPoolExportToShareableHandle(void *handle_out, CUmemoryPool pool, CUmemAllocationHandleType handleType, unsigned long long flags);
-CUSHIM_SHIM CUresult cushim_cuMemPoolImportFromShareableHandle(CUmemoryPool *pool_out, void *handle, CUmemAllocationHandleType handleType, unsigned long long flags);
-CUSHIM_SHIM CUresult cushim_cuMemPoolImportFromShareableHandle_owned(CUmemoryPool *pool_out, void *handle, CUmemAllocationHandleType handleType, unsigned long long flags, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuMemPoolExportPointer(CUmemPoolPtrExportData *shareData_out, CUdeviceptr ptr);
-CUSHIM_SHIM CUresult cushim_cuMemPoolImportPointer(CUdeviceptr *ptr_out, CUmemoryPool pool, CUmemPoolPtrExportData *shareData);
-CUSHIM_SHIM CUresult cushim_cuMemPoolImportPointer_owned(CUdeviceptr *ptr_out, CUmemoryPool pool, CUmemPoolPtrExportData *shareData, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuMulticastCreate(CUmemGenericAllocationHandle *mcHandle, const CUmulticastObjectProp *prop);
-CUSHIM_SHIM CUresult cushim_cuMulticastCreate_owned(CUmemGenericAllocationHandle *mcHandle, const CUmulticastObjectProp *prop, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuMulticastAddDevice(CUmemGenericAllocationHandle mcHandle, CUdevice dev);
-CUSHIM_SHIM CUresult cushim_cuMulticastBindMem(CUmemGenericAllocationHandle mcHandle, size_t mcOffset, CUmemGenericAllocationHandle memHandle, size_t memOffset, size_t size, unsigned long long flags);
-CUSHIM_SHIM CUresult cushim_cuMulticastBindAddr(CUmemGenericAllocationHandle mcHandle, size_t mcOffset, CUdeviceptr memptr, size_t size, unsigned long long flags);
-CUSHIM_SHIM CUresult cushim_cuMulticastUnbind(CUmemGenericAllocationHandle mcHandle, CUdevice dev, size_t mcOffset, size_t size);
-CUSHIM_SHIM CUresult cushim_cuMulticastGetGranularity(size_t *granularity, const CUmulticastObjectProp *prop, CUmulticastGranularity_flags option);
-CUSHIM_SHIM CUresult cushim_cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdeviceptr ptr);
-CUSHIM_SHIM CUresult cushim_cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size_t count, CUmemLocation location, unsigned int flags, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemPrefetchAsync_v2_ptsz(CUdeviceptr devPtr, size_t count, CUmemLocation location, unsigned int flags, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemAdvise_v2(CUdeviceptr devPtr, size_t count, CUmem_advise advice, CUmemLocation location);
-CUSHIM_SHIM CUresult cushim_cuMemPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemPrefetchBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemDiscardBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count, unsigned long long flags, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemDiscardBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *sizes, size_t count, unsigned long long flags, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemDiscardAndPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemDiscardAndPrefetchBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemRangeGetAttribute(void *data, size_t dataSize, CUmem_range_attribute attribute, CUdeviceptr devPtr, size_t count);
-CUSHIM_SHIM CUresult cushim_cuMemRangeGetAttributes(void **data, size_t *dataSizes, CUmem_range_attribute *attributes, size_t numAttributes, CUdeviceptr devPtr, size_t count);
-CUSHIM_SHIM CUresult cushim_cuPointerSetAttribute(const void *value, CUpointer_attribute attribute, CUdeviceptr ptr);
-CUSHIM_SHIM CUresult cushim_cuPointerGetAttributes(unsigned int numAttributes, CUpointer_attribute *attributes, void **data, CUdeviceptr ptr);
+CUSHIM_SHIM CUresult cushim_cuMemGetDefaultMemPool(CUmemoryPool *pool_out, CUmemLocation *location,
+                                                   CUmemAllocationType type);
+CUSHIM_SHIM CUresult cushim_cuMemGetMemPool(CUmemoryPool *pool, CUmemLocation *location,
+                                            CUmemAllocationType type);
+CUSHIM_SHIM CUresult cushim_cuMemSetMemPool(CUmemLocation *location, CUmemAllocationType type,
+                                            CUmemoryPool pool);
+CUSHIM_SHIM CUresult cushim_cuMemAllocFromPoolAsync(CUdeviceptr *dptr, size_t bytesize,
+                                                    CUmemoryPool pool, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemAllocFromPoolAsync_owned(
+    CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool, CUstream hStream, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuMemAllocFromPoolAsync_ptsz(
+    CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemAllocFromPoolAsync_ptsz_owned(
+    CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool, CUstream hStream, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuMemPoolExportToShareableHandle(
+    void *handle_out, CUmemoryPool pool, CUmemAllocationHandleType handleType,
+    unsigned long long flags);
+CUSHIM_SHIM CUresult cushim_cuMemPoolImportFromShareableHandle(
+    CUmemoryPool *pool_out, void *handle, CUmemAllocationHandleType handleType,
+    unsigned long long flags);
+CUSHIM_SHIM CUresult cushim_cuMemPoolImportFromShareableHandle_owned(
+    CUmemoryPool *pool_out, void *handle, CUmemAllocationHandleType handleType,
+    unsigned long long flags, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuMemPoolExportPointer(CUmemPoolPtrExportData *shareData_out,
+                                                   CUdeviceptr ptr);
+CUSHIM_SHIM CUresult cushim_cuMemPoolImportPointer(CUdeviceptr *ptr_out, CUmemoryPool pool,
+                                                   CUmemPoolPtrExportData *shareData);
+CUSHIM_SHIM CUresult cushim_cuMemPoolImportPointer_owned(
+    CUdeviceptr *ptr_out, CUmemoryPool pool, CUmemPoolPtrExportData *shareData, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuMulticastCreate(CUmemGenericAllocationHandle *mcHandle,
+                                              const CUmulticastObjectProp *prop);
+CUSHIM_SHIM CUresult cushim_cuMulticastCreate_owned(CUmemGenericAllocationHandle *mcHandle,
+                                                    const CUmulticastObjectProp *prop,
+                                                    cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuMulticastAddDevice(CUmemGenericAllocationHandle mcHandle,
+                                                 CUdevice dev);
+CUSHIM_SHIM CUresult cushim_cuMulticastBindMem(CUmemGenericAllocationHandle mcHandle,
+                                               size_t mcOffset,
+                                               CUmemGenericAllocationHandle memHandle,
+                                               size_t memOffset, size_t size,
+                                               unsigned long long flags);
+CUSHIM_SHIM CUresult cushim_cuMulticastBindAddr(CUmemGenericAllocationHandle mcHandle,
+                                                size_t mcOffset, CUdeviceptr memptr, size_t size,
+                                                unsigned long long flags);
+CUSHIM_SHIM CUresult cushim_cuMulticastUnbind(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
+                                              size_t mcOffset, size_t size);
+CUSHIM_SHIM CUresult cushim_cuMulticastGetGranularity(size_t *granularity,
+                                                      const CUmulticastObjectProp *prop,
+                                                      CUmulticastGranularity_flags option);
+CUSHIM_SHIM CUresult cushim_cuPointerGetAttribute(void *data, CUpointer_attribute attribute,
+                                                  CUdeviceptr ptr);
+CUSHIM_SHIM CUresult cushim_cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size_t count,
+                                                  CUmemLocation location, unsigned int flags,
+                                                  CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemPrefetchAsync_v2_ptsz(CUdeviceptr devPtr, size_t count,
+                                                       CUmemLocation location, unsigned int flags,
+                                                       CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemAdvise_v2(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
+                                           CUmemLocation location);
+CUSHIM_SHIM CUresult cushim_cuMemPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count,
+                                                    CUmemLocation *prefetchLocs,
+                                                    size_t *prefetchLocIdxs, size_t numPrefetchLocs,
+                                                    unsigned long long flags, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemPrefetchBatchAsync_ptsz(
+    CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs,
+    size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemDiscardBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count,
+                                                   unsigned long long flags, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemDiscardBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *sizes,
+                                                        size_t count, unsigned long long flags,
+                                                        CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemDiscardAndPrefetchBatchAsync(
+    CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs,
+    size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemDiscardAndPrefetchBatchAsync_ptsz(
+    CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs,
+    size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemRangeGetAttribute(void *data, size_t dataSize,
+                                                   CUmem_range_attribute attribute,
+                                                   CUdeviceptr devPtr, size_t count);
+CUSHIM_SHIM CUresult cushim_cuMemRangeGetAttributes(void **data, size_t *dataSizes,
+                                                    CUmem_range_attribute *attributes,
+                                                    size_t numAttributes, CUdeviceptr devPtr,
+                                                    size_t count);
+CUSHIM_SHIM CUresult cushim_cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
+                                                  CUdeviceptr ptr);
+CUSHIM_SHIM CUresult cushim_cuPointerGetAttributes(unsigned int numAttributes,
+                                                   CUpointer_attribute *attributes, void **data,
+                                                   CUdeviceptr ptr);
 CUSHIM_SHIM CUresult cushim_cuStreamCreate(CUstream *phStream, unsigned int Flags);
-CUSHIM_SHIM CUresult cushim_cuStreamCreate_owned(CUstream *phStream, unsigned int Flags, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuStreamCreateWithPriority(CUstream *phStream, unsigned int flags, int priority);
-CUSHIM_SHIM CUresult cushim_cuStreamCreateWithPriority_owned(CUstream *phStream, unsigned int flags, int priority, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuStreamCreate_owned(CUstream *phStream, unsigned int Flags,
+                                                 cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuStreamCreateWithPriority(CUstream *phStream, unsigned int flags,
+                                                       int priority);
+CUSHIM_SHIM CUresult cushim_cuStreamCreateWithPriority_owned(
+    CUstream *phStream, unsigned int flags, int priority, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuStreamGetPriority(CUstream hStream, int *priority);
 CUSHIM_SHIM CUresult cushim_cuStreamGetPriority_ptsz(CUstream hStream, int *priority);
 CUSHIM_SHIM CUresult cushim_cuStreamGetDevice(CUstream hStream, CUdevice *device);
@@ -336,31 +602,66 @@ CUSHIM_SHIM CUresult cushim_cuStreamGetId(CUstream hStream, unsigned long long *
 CUSHIM_SHIM CUresult cushim_cuStreamGetId_ptsz(CUstream hStream, unsigned long long *streamId);
 CUSHIM_SHIM CUresult cushim_cuStreamGetCtx(CUstream hStream, CUcontext *pctx);
 CUSHIM_SHIM CUresult cushim_cuStreamGetCtx_ptsz(CUstream hStream, CUcontext *pctx);
-CUSHIM_SHIM CUresult cushim_cuStreamGetCtx_v2(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx);
-CUSHIM_SHIM CUresult cushim_cuStreamGetCtx_v2_ptsz(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx);
+CUSHIM_SHIM CUresult cushim_cuStreamGetCtx_v2(CUstream hStream, CUcontext *pCtx,
+                                              CUgreenCtx *pGreenCtx);
+CUSHIM_SHIM CUresult cushim_cuStreamGetCtx_v2_ptsz(CUstream hStream, CUcontext *pCtx,
+                                                   CUgreenCtx *pGreenCtx);
 CUSHIM_SHIM CUresult cushim_cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags);
-CUSHIM_SHIM CUresult cushim_cuStreamWaitEvent_ptsz(CUstream hStream, CUevent hEvent, unsigned int Flags);
-CUSHIM_SHIM CUresult cushim_cuStreamAddCallback(CUstream hStream, CUstreamCallback callback, void *userData, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuStreamAddCallback_closure(CUstream hStream, CUstreamCallback callback, void *userData, unsigned int flags, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuStreamAddCallback_ptsz(CUstream hStream, CUstreamCallback callback, void *userData, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuStreamAddCallback_ptsz_closure(CUstream hStream, CUstreamCallback callback, void *userData, unsigned int flags, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuStreamWaitEvent_ptsz(CUstream hStream, CUevent hEvent,
+                                                   unsigned int Flags);
+CUSHIM_SHIM CUresult cushim_cuStreamAddCallback(CUstream hStream, CUstreamCallback callback,
+                                                void *userData, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamAddCallback_closure(CUstream hStream, CUstreamCallback callback,
+                                                        void *userData, unsigned int flags,
+                                                        cushim_client *client, cushim_drop_fn drop,
+                                                        cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuStreamAddCallback_ptsz(CUstream hStream, CUstreamCallback callback,
+                                                     void *userData, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamAddCallback_ptsz_closure(
+    CUstream hStream, CUstreamCallback callback, void *userData, unsigned int flags,
+    cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureMode mode);
-CUSHIM_SHIM CUresult cushim_cuStreamBeginCapture_v2_ptsz(CUstream hStream, CUstreamCaptureMode mode);
-CUSHIM_SHIM CUresult cushim_cuStreamBeginCaptureToGraph(CUstream hStream, CUgraph hGraph, const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, CUstreamCaptureMode mode);
-CUSHIM_SHIM CUresult cushim_cuStreamBeginCaptureToGraph_ptsz(CUstream hStream, CUgraph hGraph, const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, CUstreamCaptureMode mode);
+CUSHIM_SHIM CUresult cushim_cuStreamBeginCapture_v2_ptsz(
+    CUstream hStream, CUstreamCaptureMode mode);
+CUSHIM_SHIM CUresult cushim_cuStreamBeginCaptureToGraph(CUstream hStream, CUgraph hGraph,
+                                                        const CUgraphNode *dependencies,
+                                                        const CUgraphEdgeData *dependencyData,
+                                                        size_t numDependencies,
+                                                        CUstreamCaptureMode mode);
+CUSHIM_SHIM CUresult cushim_cuStreamBeginCaptureToGraph_ptsz(
+    CUstream hStream, CUgraph hGraph, const CUgraphNode *dependencies,
+    const CUgraphEdgeData *dependencyData, size_t numDependencies, CUstreamCaptureMode mode);
 CUSHIM_SHIM CUresult cushim_cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode);
 CUSHIM_SHIM CUresult cushim_cuStreamEndCapture(CUstream hStream, CUgraph *phGraph);
-CUSHIM_SHIM CUresult cushim_cuStreamEndCapture_owned(CUstream hStream, CUgraph *phGraph, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuStreamEndCapture_owned(CUstream hStream, CUgraph *phGraph,
+                                                     cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuStreamEndCapture_ptsz(CUstream hStream, CUgraph *phGraph);
-CUSHIM_SHIM CUresult cushim_cuStreamEndCapture_ptsz_owned(CUstream hStream, CUgraph *phGraph, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus);
-CUSHIM_SHIM CUresult cushim_cuStreamIsCapturing_ptsz(CUstream hStream, CUstreamCaptureStatus *captureStatus);
-CUSHIM_SHIM CUresult cushim_cuStreamGetCaptureInfo_v3(CUstream hStream, CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out, CUgraph *graph_out, const CUgraphNode **dependencies_out, const CUgraphEdgeData **edgeData_out, size_t *numDependencies_out);
-CUSHIM_SHIM CUresult cushim_cuStreamGetCaptureInfo_v3_ptsz(CUstream hStream, CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out, CUgraph *graph_out, const CUgraphNode **dependencies_out, const CUgraphEdgeData **edgeData_out, size_t *numDependencies_out);
-CUSHIM_SHIM CUresult cushim_cuStreamUpdateCaptureDependencies_v2(CUstream hStream, CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuStreamUpdateCaptureDependencies_v2_ptsz(CUstream hStream, CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuStreamAttachMemAsync(CUstream hStream, CUdeviceptr dptr, size_t length, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuStreamAttachMemAsync_ptsz(CUstream hStream, CUdeviceptr dptr, size_t length, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamEndCapture_ptsz_owned(
+    CUstream hStream, CUgraph *phGraph, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuStreamIsCapturing(CUstream hStream,
+                                                CUstreamCaptureStatus *captureStatus);
+CUSHIM_SHIM CUresult cushim_cuStreamIsCapturing_ptsz(CUstream hStream,
+                                                     CUstreamCaptureStatus *captureStatus);
+CUSHIM_SHIM CUresult cushim_cuStreamGetCaptureInfo_v3(CUstream hStream,
+                                                      CUstreamCaptureStatus *captureStatus_out,
+                                                      cuuint64_t *id_out, CUgraph *graph_out,
+                                                      const CUgraphNode **dependencies_out,
+                                                      const CUgraphEdgeData **edgeData_out,
+                                                      size_t *numDependencies_out);
+CUSHIM_SHIM CUresult cushim_cuStreamGetCaptureInfo_v3_ptsz(
+    CUstream hStream, CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out,
+    CUgraph *graph_out, const CUgraphNode **dependencies_out, const CUgraphEdgeData **edgeData_out,
+    size_t *numDependencies_out);
+CUSHIM_SHIM CUresult cushim_cuStreamUpdateCaptureDependencies_v2(
+    CUstream hStream, CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
+    size_t numDependencies, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamUpdateCaptureDependencies_v2_ptsz(
+    CUstream hStream, CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
+    size_t numDependencies, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamAttachMemAsync(CUstream hStream, CUdeviceptr dptr,
+                                                   size_t length, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamAttachMemAsync_ptsz(CUstream hStream, CUdeviceptr dptr,
+                                                        size_t length, unsigned int flags);
 CUSHIM_SHIM CUresult cushim_cuStreamQuery(CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuStreamQuery_ptsz(CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuStreamSynchronize(CUstream hStream);
@@ -368,268 +669,580 @@ CUSHIM_SHIM CUresult cushim_cuStreamSynchronize_ptsz(CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuStreamDestroy_v2(CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuStreamCopyAttributes(CUstream dst, CUstream src);
 CUSHIM_SHIM CUresult cushim_cuStreamCopyAttributes_ptsz(CUstream dst, CUstream src);
-CUSHIM_SHIM CUresult cushim_cuStreamGetAttribute(CUstream hStream, CUstreamAttrID attr, CUstreamAttrValue *value_out);
-CUSHIM_SHIM CUresult cushim_cuStreamGetAttribute_ptsz(CUstream hStream, CUstreamAttrID attr, CUstreamAttrValue *value_out);
-CUSHIM_SHIM CUresult cushim_cuStreamSetAttribute(CUstream hStream, CUstreamAttrID attr, const CUstreamAttrValue *value);
-CUSHIM_SHIM CUresult cushim_cuStreamSetAttribute_ptsz(CUstream hStream, CUstreamAttrID attr, const CUstreamAttrValue *value);
+CUSHIM_SHIM CUresult cushim_cuStreamGetAttribute(CUstream hStream, CUstreamAttrID attr,
+                                                 CUstreamAttrValue *value_out);
+CUSHIM_SHIM CUresult cushim_cuStreamGetAttribute_ptsz(CUstream hStream, CUstreamAttrID attr,
+                                                      CUstreamAttrValue *value_out);
+CUSHIM_SHIM CUresult cushim_cuStreamSetAttribute(CUstream hStream, CUstreamAttrID attr,
+                                                 const CUstreamAttrValue *value);
+CUSHIM_SHIM CUresult cushim_cuStreamSetAttribute_ptsz(CUstream hStream, CUstreamAttrID attr,
+                                                      const CUstreamAttrValue *value);
 CUSHIM_SHIM CUresult cushim_cuEventCreate(CUevent *phEvent, unsigned int Flags);
-CUSHIM_SHIM CUresult cushim_cuEventCreate_owned(CUevent *phEvent, unsigned int Flags, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuEventCreate_owned(CUevent *phEvent, unsigned int Flags,
+                                                cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuEventRecord(CUevent hEvent, CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuEventRecord_ptsz(CUevent hEvent, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuEventRecordWithFlags(CUevent hEvent, CUstream hStream, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuEventRecordWithFlags_ptsz(CUevent hEvent, CUstream hStream, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuEventRecordWithFlags(CUevent hEvent, CUstream hStream,
+                                                   unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuEventRecordWithFlags_ptsz(CUevent hEvent, CUstream hStream,
+                                                        unsigned int flags);
 CUSHIM_SHIM CUresult cushim_cuEventQuery(CUevent hEvent);
 CUSHIM_SHIM CUresult cushim_cuEventSynchronize(CUevent hEvent);
 CUSHIM_SHIM CUresult cushim_cuEventDestroy_v2(CUevent hEvent);
-CUSHIM_SHIM CUresult cushim_cuEventElapsedTime_v2(float *pMilliseconds, CUevent hStart, CUevent hEnd);
-CUSHIM_SHIM CUresult cushim_cuImportExternalMemory(CUexternalMemory *extMem_out, const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc);
-CUSHIM_SHIM CUresult cushim_cuImportExternalMemory_owned(CUexternalMemory *extMem_out, const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuExternalMemoryGetMappedBuffer(CUdeviceptr *devPtr, CUexternalMemory extMem, const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *bufferDesc);
-CUSHIM_SHIM CUresult cushim_cuExternalMemoryGetMappedBuffer_owned(CUdeviceptr *devPtr, CUexternalMemory extMem, const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *bufferDesc, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuExternalMemoryGetMappedMipmappedArray(CUmipmappedArray *mipmap, CUexternalMemory extMem, const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC *mipmapDesc);
-CUSHIM_SHIM CUresult cushim_cuExternalMemoryGetMappedMipmappedArray_owned(CUmipmappedArray *mipmap, CUexternalMemory extMem, const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC *mipmapDesc, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuEventElapsedTime_v2(float *pMilliseconds, CUevent hStart,
+                                                  CUevent hEnd);
+CUSHIM_SHIM CUresult cushim_cuImportExternalMemory(
+    CUexternalMemory *extMem_out, const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc);
+CUSHIM_SHIM CUresult cushim_cuImportExternalMemory_owned(
+    CUexternalMemory *extMem_out, const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc,
+    cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuExternalMemoryGetMappedBuffer(
+    CUdeviceptr *devPtr, CUexternalMemory extMem,
+    const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *bufferDesc);
+CUSHIM_SHIM CUresult cushim_cuExternalMemoryGetMappedBuffer_owned(
+    CUdeviceptr *devPtr, CUexternalMemory extMem,
+    const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *bufferDesc, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuExternalMemoryGetMappedMipmappedArray(
+    CUmipmappedArray *mipmap, CUexternalMemory extMem,
+    const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC *mipmapDesc);
+CUSHIM_SHIM CUresult cushim_cuExternalMemoryGetMappedMipmappedArray_owned(
+    CUmipmappedArray *mipmap, CUexternalMemory extMem,
+    const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC *mipmapDesc, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuDestroyExternalMemory(CUexternalMemory extMem);
-CUSHIM_SHIM CUresult cushim_cuImportExternalSemaphore(CUexternalSemaphore *extSem_out, const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *semHandleDesc);
-CUSHIM_SHIM CUresult cushim_cuImportExternalSemaphore_owned(CUexternalSemaphore *extSem_out, const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *semHandleDesc, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuSignalExternalSemaphoresAsync(const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems, CUstream stream);
-CUSHIM_SHIM CUresult cushim_cuSignalExternalSemaphoresAsync_ptsz(const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems, CUstream stream);
-CUSHIM_SHIM CUresult cushim_cuWaitExternalSemaphoresAsync(const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray, unsigned int numExtSems, CUstream stream);
-CUSHIM_SHIM CUresult cushim_cuWaitExternalSemaphoresAsync_ptsz(const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray, unsigned int numExtSems, CUstream stream);
+CUSHIM_SHIM CUresult cushim_cuImportExternalSemaphore(
+    CUexternalSemaphore *extSem_out, const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *semHandleDesc);
+CUSHIM_SHIM CUresult cushim_cuImportExternalSemaphore_owned(
+    CUexternalSemaphore *extSem_out, const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *semHandleDesc,
+    cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuSignalExternalSemaphoresAsync(
+    const CUexternalSemaphore *extSemArray,
+    const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems,
+    CUstream stream);
+CUSHIM_SHIM CUresult cushim_cuSignalExternalSemaphoresAsync_ptsz(
+    const CUexternalSemaphore *extSemArray,
+    const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems,
+    CUstream stream);
+CUSHIM_SHIM CUresult cushim_cuWaitExternalSemaphoresAsync(
+    const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray,
+    unsigned int numExtSems, CUstream stream);
+CUSHIM_SHIM CUresult cushim_cuWaitExternalSemaphoresAsync_ptsz(
+    const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray,
+    unsigned int numExtSems, CUstream stream);
 CUSHIM_SHIM CUresult cushim_cuDestroyExternalSemaphore(CUexternalSemaphore extSem);
-CUSHIM_SHIM CUresult cushim_cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuStreamWaitValue32_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuStreamWaitValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuStreamWaitValue64_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuStreamWriteValue32_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuStreamWriteValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuStreamWriteValue64_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuStreamBatchMemOp_v2(CUstream stream, unsigned int count, CUstreamBatchMemOpParams *paramArray, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuStreamBatchMemOp_v2_ptsz(CUstream stream, unsigned int count, CUstreamBatchMemOpParams *paramArray, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc);
-CUSHIM_SHIM CUresult cushim_cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value);
+CUSHIM_SHIM CUresult cushim_cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr addr,
+                                                   cuuint32_t value, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamWaitValue32_v2_ptsz(CUstream stream, CUdeviceptr addr,
+                                                        cuuint32_t value, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamWaitValue64_v2(CUstream stream, CUdeviceptr addr,
+                                                   cuuint64_t value, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamWaitValue64_v2_ptsz(CUstream stream, CUdeviceptr addr,
+                                                        cuuint64_t value, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr addr,
+                                                    cuuint32_t value, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamWriteValue32_v2_ptsz(
+    CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamWriteValue64_v2(CUstream stream, CUdeviceptr addr,
+                                                    cuuint64_t value, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamWriteValue64_v2_ptsz(
+    CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamBatchMemOp_v2(CUstream stream, unsigned int count,
+                                                  CUstreamBatchMemOpParams *paramArray,
+                                                  unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamBatchMemOp_v2_ptsz(CUstream stream, unsigned int count,
+                                                       CUstreamBatchMemOpParams *paramArray,
+                                                       unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuFuncGetAttribute(int *pi, CUfunction_attribute attrib,
+                                               CUfunction hfunc);
+CUSHIM_SHIM CUresult cushim_cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib,
+                                               int value);
 CUSHIM_SHIM CUresult cushim_cuFuncSetCacheConfig(CUfunction hfunc, CUfunc_cache config);
 CUSHIM_SHIM CUresult cushim_cuFuncGetModule(CUmodule *hmod, CUfunction hfunc);
 CUSHIM_SHIM CUresult cushim_cuFuncGetName(const char **name, CUfunction hfunc);
-CUSHIM_SHIM CUresult cushim_cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset, size_t *paramSize);
+CUSHIM_SHIM CUresult cushim_cuFuncGetParamInfo(CUfunction func, size_t paramIndex,
+                                               size_t *paramOffset, size_t *paramSize);
 CUSHIM_SHIM CUresult cushim_cuFuncIsLoaded(CUfunctionLoadingState *state, CUfunction function);
 CUSHIM_SHIM CUresult cushim_cuFuncLoad(CUfunction function);
-CUSHIM_SHIM CUresult cushim_cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY, unsigned int gridDimZ, unsigned int blockDimX, unsigned int blockDimY, unsigned int blockDimZ, unsigned int sharedMemBytes, CUstream hStream, void **kernelParams, void **extra);
-CUSHIM_SHIM CUresult cushim_cuLaunchKernel_ptsz(CUfunction f, unsigned int gridDimX, unsigned int gridDimY, unsigned int gridDimZ, unsigned int blockDimX, unsigned int blockDimY, unsigned int blockDimZ, unsigned int sharedMemBytes, CUstream hStream, void **kernelParams, void **extra);
-CUSHIM_SHIM CUresult cushim_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams, void **extra);
-CUSHIM_SHIM CUresult cushim_cuLaunchKernelEx_ptsz(const CUlaunchConfig *config, CUfunction f, void **kernelParams, void **extra);
-CUSHIM_SHIM CUresult cushim_cuLaunchCooperativeKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY, unsigned int gridDimZ, unsigned int blockDimX, unsigned int blockDimY, unsigned int blockDimZ, unsigned int sharedMemBytes, CUstream hStream, void **kernelParams);
-CUSHIM_SHIM CUresult cushim_cuLaunchCooperativeKernel_ptsz(CUfunction f, unsigned int gridDimX, unsigned int gridDimY, unsigned int gridDimZ, unsigned int blockDimX, unsigned int blockDimY, unsigned int blockDimZ, unsigned int sharedMemBytes, CUstream hStream, void **kernelParams);
-CUSHIM_SHIM CUresult cushim_cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launchParamsList, unsigned int numDevices, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuLaunchKernel(CUfunction f, unsigned int gridDimX,
+                                           unsigned int gridDimY, unsigned int gridDimZ,
+                                           unsigned int blockDimX, unsigned int blockDimY,
+                                           unsigned int blockDimZ, unsigned int sharedMemBytes,
+                                           CUstream hStream, void **kernelParams, void **extra);
+CUSHIM_SHIM CUresult cushim_cuLaunchKernel_ptsz(CUfunction f, unsigned int gridDimX,
+                                                unsigned int gridDimY, unsigned int gridDimZ,
+                                                unsigned int blockDimX, unsigned int blockDimY,
+                                                unsigned int blockDimZ, unsigned int sharedMemBytes,
+                                                CUstream hStream, void **kernelParams,
+                                                void **extra);
+CUSHIM_SHIM CUresult cushim_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f,
+                                             void **kernelParams, void **extra);
+CUSHIM_SHIM CUresult cushim_cuLaunchKernelEx_ptsz(const CUlaunchConfig *config, CUfunction f,
+                                                  void **kernelParams, void **extra);
+CUSHIM_SHIM CUresult cushim_cuLaunchCooperativeKernel(CUfunction f, unsigned int gridDimX,
+                                                      unsigned int gridDimY, unsigned int gridDimZ,
+                                                      unsigned int blockDimX,
+                                                      unsigned int blockDimY,
+                                                      unsigned int blockDimZ,
+                                                      unsigned int sharedMemBytes, CUstream hStream,
+                                                      void **kernelParams);
+CUSHIM_SHIM CUresult cushim_cuLaunchCooperativeKernel_ptsz(
+    CUfunction f, unsigned int gridDimX, unsigned int gridDimY, unsigned int gridDimZ,
+    unsigned int blockDimX, unsigned int blockDimY, unsigned int blockDimZ,
+    unsigned int sharedMemBytes, CUstream hStream, void **kernelParams);
+CUSHIM_SHIM CUresult cushim_cuLaunchCooperativeKernelMultiDevice(
+    CUDA_LAUNCH_PARAMS *launchParamsList, unsigned int numDevices, unsigned int flags);
 CUSHIM_SHIM CUresult cushim_cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData);
-CUSHIM_SHIM CUresult cushim_cuLaunchHostFunc_closure(CUstream hStream, CUhostFn fn, void *userData, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuLaunchHostFunc_closure(CUstream hStream, CUhostFn fn, void *userData,
+                                                     cushim_client *client, cushim_drop_fn drop,
+                                                     cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuLaunchHostFunc_ptsz(CUstream hStream, CUhostFn fn, void *userData);
-CUSHIM_SHIM CUresult cushim_cuLaunchHostFunc_ptsz_closure(CUstream hStream, CUhostFn fn, void *userData, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuLaunchHostFunc_ptsz_closure(
+    CUstream hStream, CUhostFn fn, void *userData, cushim_client *client, cushim_drop_fn drop,
+    cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuFuncSetBlockShape(CUfunction hfunc, int x, int y, int z);
 CUSHIM_SHIM CUresult cushim_cuFuncSetSharedSize(CUfunction hfunc, unsigned int bytes);
 CUSHIM_SHIM CUresult cushim_cuParamSetSize(CUfunction hfunc, unsigned int numbytes);
 CUSHIM_SHIM CUresult cushim_cuParamSeti(CUfunction hfunc, int offset, unsigned int value);
 CUSHIM_SHIM CUresult cushim_cuParamSetf(CUfunction hfunc, int offset, float value);
-CUSHIM_SHIM CUresult cushim_cuParamSetv(CUfunction hfunc, int offset, void *ptr, unsigned int numbytes);
+CUSHIM_SHIM CUresult cushim_cuParamSetv(CUfunction hfunc, int offset, void *ptr,
+                                        unsigned int numbytes);
 CUSHIM_SHIM CUresult cushim_cuLaunch(CUfunction f);
 CUSHIM_SHIM CUresult cushim_cuLaunchGrid(CUfunction f, int grid_width, int grid_height);
-CUSHIM_SHIM CUresult cushim_cuLaunchGridAsync(CUfunction f, int grid_width, int grid_height, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuLaunchGridAsync(CUfunction f, int grid_width, int grid_height,
+                                              CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuParamSetTexRef(CUfunction hfunc, int texunit, CUtexref hTexRef);
 CUSHIM_SHIM CUresult cushim_cuFuncSetSharedMemConfig(CUfunction hfunc, CUsharedconfig config);
 CUSHIM_SHIM CUresult cushim_cuGraphCreate(CUgraph *phGraph, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuGraphCreate_owned(CUgraph *phGraph, unsigned int flags, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuGraphAddKernelNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_KERNEL_NODE_PARAMS *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphKernelNodeGetParams_v2(CUgraphNode hNode, CUDA_KERNEL_NODE_PARAMS *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphKernelNodeSetParams_v2(CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphAddMemcpyNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_MEMCPY3D *copyParams, CUcontext ctx);
-CUSHIM_SHIM CUresult cushim_cuGraphMemcpyNodeGetParams(CUgraphNode hNode, CUDA_MEMCPY3D *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphMemcpyNodeSetParams(CUgraphNode hNode, const CUDA_MEMCPY3D *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphAddMemsetNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx);
-CUSHIM_SHIM CUresult cushim_cuGraphMemsetNodeGetParams(CUgraphNode hNode, CUDA_MEMSET_NODE_PARAMS *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphMemsetNodeSetParams(CUgraphNode hNode, const CUDA_MEMSET_NODE_PARAMS *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphAddHostNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_HOST_NODE_PARAMS *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphAddHostNode_closure(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_HOST_NODE_PARAMS *nodeParams, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuGraphHostNodeGetParams(CUgraphNode hNode, CUDA_HOST_NODE_PARAMS *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphHostNodeSetParams(CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphHostNodeSetParams_closure(CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUgraph childGraph);
+CUSHIM_SHIM CUresult cushim_cuGraphCreate_owned(CUgraph *phGraph, unsigned int flags,
+                                                cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphAddKernelNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                                    const CUgraphNode *dependencies,
+                                                    size_t numDependencies,
+                                                    const CUDA_KERNEL_NODE_PARAMS *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphKernelNodeGetParams_v2(
+    CUgraphNode hNode, CUDA_KERNEL_NODE_PARAMS *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphKernelNodeSetParams_v2(
+    CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphAddMemcpyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                                 const CUgraphNode *dependencies,
+                                                 size_t numDependencies,
+                                                 const CUDA_MEMCPY3D *copyParams, CUcontext ctx);
+CUSHIM_SHIM CUresult cushim_cuGraphMemcpyNodeGetParams(CUgraphNode hNode,
+                                                       CUDA_MEMCPY3D *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphMemcpyNodeSetParams(CUgraphNode hNode,
+                                                       const CUDA_MEMCPY3D *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphAddMemsetNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                                 const CUgraphNode *dependencies,
+                                                 size_t numDependencies,
+                                                 const CUDA_MEMSET_NODE_PARAMS *memsetParams,
+                                                 CUcontext ctx);
+CUSHIM_SHIM CUresult cushim_cuGraphMemsetNodeGetParams(CUgraphNode hNode,
+                                                       CUDA_MEMSET_NODE_PARAMS *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphMemsetNodeSetParams(CUgraphNode hNode,
+                                                       const CUDA_MEMSET_NODE_PARAMS *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphAddHostNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                               const CUgraphNode *dependencies,
+                                               size_t numDependencies,
+                                               const CUDA_HOST_NODE_PARAMS *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphAddHostNode_closure(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                                       const CUgraphNode *dependencies,
+                                                       size_t numDependencies,
+                                                       const CUDA_HOST_NODE_PARAMS *nodeParams,
+                                                       cushim_client *client, cushim_drop_fn drop,
+                                                       cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphHostNodeGetParams(CUgraphNode hNode,
+                                                     CUDA_HOST_NODE_PARAMS *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphHostNodeSetParams(CUgraphNode hNode,
+                                                     const CUDA_HOST_NODE_PARAMS *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphHostNodeSetParams_closure(
+    CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams, cushim_client *client,
+    cushim_drop_fn drop, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                                     const CUgraphNode *dependencies,
+                                                     size_t numDependencies, CUgraph childGraph);
 CUSHIM_SHIM CUresult cushim_cuGraphChildGraphNodeGetGraph(CUgraphNode hNode, CUgraph *phGraph);
-CUSHIM_SHIM CUresult cushim_cuGraphAddEmptyNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies);
-CUSHIM_SHIM CUresult cushim_cuGraphAddEventRecordNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUevent event);
+CUSHIM_SHIM CUresult cushim_cuGraphAddEmptyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                                const CUgraphNode *dependencies,
+                                                size_t numDependencies);
+CUSHIM_SHIM CUresult cushim_cuGraphAddEventRecordNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                                      const CUgraphNode *dependencies,
+                                                      size_t numDependencies, CUevent event);
 CUSHIM_SHIM CUresult cushim_cuGraphEventRecordNodeGetEvent(CUgraphNode hNode, CUevent *event_out);
 CUSHIM_SHIM CUresult cushim_cuGraphEventRecordNodeSetEvent(CUgraphNode hNode, CUevent event);
-CUSHIM_SHIM CUresult cushim_cuGraphAddEventWaitNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUevent event);
+CUSHIM_SHIM CUresult cushim_cuGraphAddEventWaitNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                                    const CUgraphNode *dependencies,
+                                                    size_t numDependencies, CUevent event);
 CUSHIM_SHIM CUresult cushim_cuGraphEventWaitNodeGetEvent(CUgraphNode hNode, CUevent *event_out);
 CUSHIM_SHIM CUresult cushim_cuGraphEventWaitNodeSetEvent(CUgraphNode hNode, CUevent event);
-CUSHIM_SHIM CUresult cushim_cuGraphAddExternalSemaphoresSignalNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphExternalSemaphoresSignalNodeGetParams(CUgraphNode hNode, CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *params_out);
-CUSHIM_SHIM CUresult cushim_cuGraphExternalSemaphoresSignalNodeSetParams(CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphAddExternalSemaphoresWaitNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphExternalSemaphoresWaitNodeGetParams(CUgraphNode hNode, CUDA_EXT_SEM_WAIT_NODE_PARAMS *params_out);
-CUSHIM_SHIM CUresult cushim_cuGraphExternalSemaphoresWaitNodeSetParams(CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphAddBatchMemOpNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphBatchMemOpNodeGetParams(CUgraphNode hNode, CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams_out);
-CUSHIM_SHIM CUresult cushim_cuGraphBatchMemOpNodeSetParams(CUgraphNode hNode, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphExecBatchMemOpNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphAddMemAllocNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphMemAllocNodeGetParams(CUgraphNode hNode, CUDA_MEM_ALLOC_NODE_PARAMS *params_out);
-CUSHIM_SHIM CUresult cushim_cuGraphAddMemFreeNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUdeviceptr dptr);
+CUSHIM_SHIM CUresult cushim_cuGraphAddExternalSemaphoresSignalNode(
+    CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
+    size_t numDependencies, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphExternalSemaphoresSignalNodeGetParams(
+    CUgraphNode hNode, CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *params_out);
+CUSHIM_SHIM CUresult cushim_cuGraphExternalSemaphoresSignalNodeSetParams(
+    CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphAddExternalSemaphoresWaitNode(
+    CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
+    size_t numDependencies, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphExternalSemaphoresWaitNodeGetParams(
+    CUgraphNode hNode, CUDA_EXT_SEM_WAIT_NODE_PARAMS *params_out);
+CUSHIM_SHIM CUresult cushim_cuGraphExternalSemaphoresWaitNodeSetParams(
+    CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphAddBatchMemOpNode(
+    CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
+    size_t numDependencies, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphBatchMemOpNodeGetParams(
+    CUgraphNode hNode, CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams_out);
+CUSHIM_SHIM CUresult cushim_cuGraphBatchMemOpNodeSetParams(
+    CUgraphNode hNode, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphExecBatchMemOpNodeSetParams(
+    CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphAddMemAllocNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                                   const CUgraphNode *dependencies,
+                                                   size_t numDependencies,
+                                                   CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphMemAllocNodeGetParams(
+    CUgraphNode hNode, CUDA_MEM_ALLOC_NODE_PARAMS *params_out);
+CUSHIM_SHIM CUresult cushim_cuGraphAddMemFreeNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                                  const CUgraphNode *dependencies,
+                                                  size_t numDependencies, CUdeviceptr dptr);
 CUSHIM_SHIM CUresult cushim_cuGraphMemFreeNodeGetParams(CUgraphNode hNode, CUdeviceptr *dptr_out);
 CUSHIM_SHIM CUresult cushim_cuDeviceGraphMemTrim(CUdevice device);
-CUSHIM_SHIM CUresult cushim_cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr, void *value);
-CUSHIM_SHIM CUresult cushim_cuDeviceSetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr, void *value);
+CUSHIM_SHIM CUresult cushim_cuDeviceGetGraphMemAttribute(
+    CUdevice device, CUgraphMem_attribute attr, void *value);
+CUSHIM_SHIM CUresult cushim_cuDeviceSetGraphMemAttribute(
+    CUdevice device, CUgraphMem_attribute attr, void *value);
 CUSHIM_SHIM CUresult cushim_cuGraphClone(CUgraph *phGraphClone, CUgraph originalGraph);
-CUSHIM_SHIM CUresult cushim_cuGraphClone_owned(CUgraph *phGraphClone, CUgraph originalGraph, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuGraphNodeFindInClone(CUgraphNode *phNode, CUgraphNode hOriginalNode, CUgraph hClonedGraph);
+CUSHIM_SHIM CUresult cushim_cuGraphClone_owned(CUgraph *phGraphClone, CUgraph originalGraph,
+                                               cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphNodeFindInClone(CUgraphNode *phNode, CUgraphNode hOriginalNode,
+                                                   CUgraph hClonedGraph);
 CUSHIM_SHIM CUresult cushim_cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type);
 CUSHIM_SHIM CUresult cushim_cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes);
-CUSHIM_SHIM CUresult cushim_cuGraphGetRootNodes(CUgraph hGraph, CUgraphNode *rootNodes, size_t *numRootNodes);
-CUSHIM_SHIM CUresult cushim_cuGraphGetEdges_v2(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to, CUgraphEdgeData *edgeData, size_t *numEdges);
-CUSHIM_SHIM CUresult cushim_cuGraphNodeGetDependencies_v2(CUgraphNode hNode, CUgraphNode *dependencies, CUgraphEdgeData *edgeData, size_t *numDependencies);
-CUSHIM_SHIM CUresult cushim_cuGraphNodeGetDependentNodes_v2(CUgraphNode hNode, CUgraphNode *dependentNodes, CUgraphEdgeData *edgeData, size_t *numDependentNodes);
-CUSHIM_SHIM CUresult cushim_cuGraphAddDependencies_v2(CUgraph hGraph, const CUgraphNode *from, const CUgraphNode *to, const CUgraphEdgeData *edgeData, size_t numDependencies);
-CUSHIM_SHIM CUresult cushim_cuGraphRemoveDependencies_v2(CUgraph hGraph, const CUgraphNode *from, const CUgraphNode *to, const CUgraphEdgeData *edgeData, size_t numDependencies);
+CUSHIM_SHIM CUresult cushim_cuGraphGetRootNodes(CUgraph hGraph, CUgraphNode *rootNodes,
+                                                size_t *numRootNodes);
+CUSHIM_SHIM CUresult cushim_cuGraphGetEdges_v2(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
+                                               CUgraphEdgeData *edgeData, size_t *numEdges);
+CUSHIM_SHIM CUresult cushim_cuGraphNodeGetDependencies_v2(
+    CUgraphNode hNode, CUgraphNode *dependencies, CUgraphEdgeData *edgeData,
+    size_t *numDependencies);
+CUSHIM_SHIM CUresult cushim_cuGraphNodeGetDependentNodes_v2(
+    CUgraphNode hNode, CUgraphNode *dependentNodes, CUgraphEdgeData *edgeData,
+    size_t *numDependentNodes);
+CUSHIM_SHIM CUresult cushim_cuGraphAddDependencies_v2(CUgraph hGraph, const CUgraphNode *from,
+                                                      const CUgraphNode *to,
+                                                      const CUgraphEdgeData *edgeData,
+                                                      size_t numDependencies);
+CUSHIM_SHIM CUresult cushim_cuGraphRemoveDependencies_v2(
+    CUgraph hGraph, const CUgraphNode *from, const CUgraphNode *to, const CUgraphEdgeData *edgeData,
+    size_t numDependencies);
 CUSHIM_SHIM CUresult cushim_cuGraphDestroyNode(CUgraphNode hNode);
-CUSHIM_SHIM CUresult cushim_cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph, unsigned long long flags);
-CUSHIM_SHIM CUresult cushim_cuGraphInstantiateWithFlags_owned(CUgraphExec *phGraphExec, CUgraph hGraph, unsigned long long flags, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuGraphInstantiateWithParams(CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams);
-CUSHIM_SHIM CUresult cushim_cuGraphInstantiateWithParams_owned(CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuGraphInstantiateWithParams_ptsz(CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams);
-CUSHIM_SHIM CUresult cushim_cuGraphInstantiateWithParams_ptsz_owned(CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                                        unsigned long long flags);
+CUSHIM_SHIM CUresult cushim_cuGraphInstantiateWithFlags_owned(
+    CUgraphExec *phGraphExec, CUgraph hGraph, unsigned long long flags, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphInstantiateWithParams(
+    CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams);
+CUSHIM_SHIM CUresult cushim_cuGraphInstantiateWithParams_owned(
+    CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams,
+    cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphInstantiateWithParams_ptsz(
+    CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams);
+CUSHIM_SHIM CUresult cushim_cuGraphInstantiateWithParams_ptsz_owned(
+    CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams,
+    cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuGraphExecGetFlags(CUgraphExec hGraphExec, cuuint64_t *flags);
-CUSHIM_SHIM CUresult cushim_cuGraphExecKernelNodeSetParams_v2(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphExecMemcpyNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_MEMCPY3D *copyParams, CUcontext ctx);
-CUSHIM_SHIM CUresult cushim_cuGraphExecMemsetNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx);
-CUSHIM_SHIM CUresult cushim_cuGraphExecHostNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphExecHostNodeSetParams_closure(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuGraphExecChildGraphNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, CUgraph childGraph);
-CUSHIM_SHIM CUresult cushim_cuGraphExecEventRecordNodeSetEvent(CUgraphExec hGraphExec, CUgraphNode hNode, CUevent event);
-CUSHIM_SHIM CUresult cushim_cuGraphExecEventWaitNodeSetEvent(CUgraphExec hGraphExec, CUgraphNode hNode, CUevent event);
-CUSHIM_SHIM CUresult cushim_cuGraphExecExternalSemaphoresSignalNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphExecExternalSemaphoresWaitNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphNodeSetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode, unsigned int isEnabled);
-CUSHIM_SHIM CUresult cushim_cuGraphNodeGetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode, unsigned int *isEnabled);
+CUSHIM_SHIM CUresult cushim_cuGraphExecKernelNodeSetParams_v2(
+    CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphExecMemcpyNodeSetParams(
+    CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_MEMCPY3D *copyParams, CUcontext ctx);
+CUSHIM_SHIM CUresult cushim_cuGraphExecMemsetNodeSetParams(
+    CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_MEMSET_NODE_PARAMS *memsetParams,
+    CUcontext ctx);
+CUSHIM_SHIM CUresult cushim_cuGraphExecHostNodeSetParams(
+    CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphExecHostNodeSetParams_closure(
+    CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams,
+    cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphExecChildGraphNodeSetParams(
+    CUgraphExec hGraphExec, CUgraphNode hNode, CUgraph childGraph);
+CUSHIM_SHIM CUresult cushim_cuGraphExecEventRecordNodeSetEvent(
+    CUgraphExec hGraphExec, CUgraphNode hNode, CUevent event);
+CUSHIM_SHIM CUresult cushim_cuGraphExecEventWaitNodeSetEvent(
+    CUgraphExec hGraphExec, CUgraphNode hNode, CUevent event);
+CUSHIM_SHIM CUresult cushim_cuGraphExecExternalSemaphoresSignalNodeSetParams(
+    CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphExecExternalSemaphoresWaitNodeSetParams(
+    CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphNodeSetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                  unsigned int isEnabled);
+CUSHIM_SHIM CUresult cushim_cuGraphNodeGetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                  unsigned int *isEnabled);
 CUSHIM_SHIM CUresult cushim_cuGraphUpload(CUgraphExec hGraphExec, CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuGraphUpload_ptsz(CUgraphExec hGraphExec, CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuGraphLaunch_ptsz(CUgraphExec hGraphExec, CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuGraphExecDestroy(CUgraphExec hGraphExec);
 CUSHIM_SHIM CUresult cushim_cuGraphDestroy(CUgraph hGraph);
-CUSHIM_SHIM CUresult cushim_cuGraphExecUpdate_v2(CUgraphExec hGraphExec, CUgraph hGraph, CUgraphExecUpdateResultInfo *resultInfo);
+CUSHIM_SHIM CUresult cushim_cuGraphExecUpdate_v2(CUgraphExec hGraphExec, CUgraph hGraph,
+                                                 CUgraphExecUpdateResultInfo *resultInfo);
 CUSHIM_SHIM CUresult cushim_cuGraphKernelNodeCopyAttributes(CUgraphNode dst, CUgraphNode src);
-CUSHIM_SHIM CUresult cushim_cuGraphKernelNodeGetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr, CUkernelNodeAttrValue *value_out);
-CUSHIM_SHIM CUresult cushim_cuGraphKernelNodeSetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr, const CUkernelNodeAttrValue *value);
-CUSHIM_SHIM CUresult cushim_cuGraphDebugDotPrint(CUgraph hGraph, const char *path, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuUserObjectCreate(CUuserObject *object_out, void *ptr, CUhostFn destroy, unsigned int initialRefcount, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuUserObjectCreate_closure(CUuserObject *object_out, void *ptr, CUhostFn destroy, unsigned int initialRefcount, unsigned int flags, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphKernelNodeGetAttribute(
+    CUgraphNode hNode, CUkernelNodeAttrID attr, CUkernelNodeAttrValue *value_out);
+CUSHIM_SHIM CUresult cushim_cuGraphKernelNodeSetAttribute(
+    CUgraphNode hNode, CUkernelNodeAttrID attr, const CUkernelNodeAttrValue *value);
+CUSHIM_SHIM CUresult cushim_cuGraphDebugDotPrint(CUgraph hGraph, const char *path,
+                                                 unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuUserObjectCreate(CUuserObject *object_out, void *ptr,
+                                               CUhostFn destroy, unsigned int initialRefcount,
+                                               unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuUserObjectCreate_closure(CUuserObject *object_out, void *ptr,
+                                                       CUhostFn destroy,
+                                                       unsigned int initialRefcount,
+                                                       unsigned int flags, cushim_client *client,
+                                                       cushim_drop_fn drop, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuUserObjectRetain(CUuserObject object, unsigned int count);
-CUSHIM_SHIM CUresult cushim_cuUserObjectRetain_owned(CUuserObject object, unsigned int count, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuUserObjectRetain_owned(CUuserObject object, unsigned int count,
+                                                     cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuUserObjectRelease(CUuserObject object, unsigned int count);
-CUSHIM_SHIM CUresult cushim_cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned int count, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuGraphReleaseUserObject(CUgraph graph, CUuserObject object, unsigned int count);
-CUSHIM_SHIM CUresult cushim_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, CUgraphNodeParams *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphAddNode_v2_closure(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, CUgraphNodeParams *nodeParams, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphRetainUserObject(CUgraph graph, CUuserObject object,
+                                                    unsigned int count, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuGraphReleaseUserObject(CUgraph graph, CUuserObject object,
+                                                     unsigned int count);
+CUSHIM_SHIM CUresult cushim_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                              const CUgraphNode *dependencies,
+                                              const CUgraphEdgeData *dependencyData,
+                                              size_t numDependencies,
+                                              CUgraphNodeParams *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphAddNode_v2_closure(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                                      const CUgraphNode *dependencies,
+                                                      const CUgraphEdgeData *dependencyData,
+                                                      size_t numDependencies,
+                                                      CUgraphNodeParams *nodeParams,
+                                                      cushim_client *client, cushim_drop_fn drop,
+                                                      cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphNodeSetParams_closure(CUgraphNode hNode, CUgraphNodeParams *nodeParams, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, CUgraphNodeParams *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphExecNodeSetParams_closure(CUgraphExec hGraphExec, CUgraphNode hNode, CUgraphNodeParams *nodeParams, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuGraphConditionalHandleCreate(CUgraphConditionalHandle *pHandle_out, CUgraph hGraph, CUcontext ctx, unsigned int defaultLaunchValue, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuOccupancyMaxActiveBlocksPerMultiprocessor(int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize);
-CUSHIM_SHIM CUresult cushim_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuOccupancyMaxPotentialBlockSize(int *minGridSize, int *blockSize, CUfunction func, CUoccupancyB2DSize blockSizeToDynamicSMemSize, size_t dynamicSMemSize, int blockSizeLimit);
-CUSHIM_SHIM CUresult cushim_cuOccupancyMaxPotentialBlockSizeWithFlags(int *minGridSize, int *blockSize, CUfunction func, CUoccupancyB2DSize blockSizeToDynamicSMemSize, size_t dynamicSMemSize, int blockSizeLimit, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuOccupancyAvailableDynamicSMemPerBlock(size_t *dynamicSmemSize, CUfunction func, int numBlocks, int blockSize);
-CUSHIM_SHIM CUresult cushim_cuOccupancyMaxPotentialClusterSize(int *clusterSize, CUfunction func, const CUlaunchConfig *config);
-CUSHIM_SHIM CUresult cushim_cuOccupancyMaxActiveClusters(int *numClusters, CUfunction func, const CUlaunchConfig *config);
+CUSHIM_SHIM CUresult cushim_cuGraphNodeSetParams_closure(
+    CUgraphNode hNode, CUgraphNodeParams *nodeParams, cushim_client *client, cushim_drop_fn drop,
+    cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                     CUgraphNodeParams *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphExecNodeSetParams_closure(
+    CUgraphExec hGraphExec, CUgraphNode hNode, CUgraphNodeParams *nodeParams, cushim_client *client,
+    cushim_drop_fn drop, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphConditionalHandleCreate(
+    CUgraphConditionalHandle *pHandle_out, CUgraph hGraph, CUcontext ctx,
+    unsigned int defaultLaunchValue, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuOccupancyMaxActiveBlocksPerMultiprocessor(
+    int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize);
+CUSHIM_SHIM CUresult cushim_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+    int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuOccupancyMaxPotentialBlockSize(
+    int *minGridSize, int *blockSize, CUfunction func,
+    CUoccupancyB2DSize blockSizeToDynamicSMemSize, size_t dynamicSMemSize, int blockSizeLimit);
+CUSHIM_SHIM CUresult cushim_cuOccupancyMaxPotentialBlockSizeWithFlags(
+    int *minGridSize, int *blockSize, CUfunction func,
+    CUoccupancyB2DSize blockSizeToDynamicSMemSize, size_t dynamicSMemSize, int blockSizeLimit,
+    unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuOccupancyAvailableDynamicSMemPerBlock(
+    size_t *dynamicSmemSize, CUfunction func, int numBlocks, int blockSize);
+CUSHIM_SHIM CUresult cushim_cuOccupancyMaxPotentialClusterSize(
+    int *clusterSize, CUfunction func, const CUlaunchConfig *config);
+CUSHIM_SHIM CUresult cushim_cuOccupancyMaxActiveClusters(
+    int *numClusters, CUfunction func, const CUlaunchConfig *config);
 CUSHIM_SHIM CUresult cushim_cuTexRefSetArray(CUtexref hTexRef, CUarray hArray, unsigned int Flags);
-CUSHIM_SHIM CUresult cushim_cuTexRefSetMipmappedArray(CUtexref hTexRef, CUmipmappedArray hMipmappedArray, unsigned int Flags);
-CUSHIM_SHIM CUresult cushim_cuTexRefSetAddress_v2(size_t *ByteOffset, CUtexref hTexRef, CUdeviceptr dptr, size_t bytes);
-CUSHIM_SHIM CUresult cushim_cuTexRefSetAddress2D_v3(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc, CUdeviceptr dptr, size_t Pitch);
-CUSHIM_SHIM CUresult cushim_cuTexRefSetFormat(CUtexref hTexRef, CUarray_format fmt, int NumPackedComponents);
+CUSHIM_SHIM CUresult cushim_cuTexRefSetMipmappedArray(CUtexref hTexRef,
+                                                      CUmipmappedArray hMipmappedArray,
+                                                      unsigned int Flags);
+CUSHIM_SHIM CUresult cushim_cuTexRefSetAddress_v2(size_t *ByteOffset, CUtexref hTexRef,
+                                                  CUdeviceptr dptr, size_t bytes);
+CUSHIM_SHIM CUresult cushim_cuTexRefSetAddress2D_v3(CUtexref hTexRef,
+                                                    const CUDA_ARRAY_DESCRIPTOR *desc,
+                                                    CUdeviceptr dptr, size_t Pitch);
+CUSHIM_SHIM CUresult cushim_cuTexRefSetFormat(CUtexref hTexRef, CUarray_format fmt,
+                                              int NumPackedComponents);
 CUSHIM_SHIM CUresult cushim_cuTexRefSetAddressMode(CUtexref hTexRef, int dim, CUaddress_mode am);
 CUSHIM_SHIM CUresult cushim_cuTexRefSetFilterMode(CUtexref hTexRef, CUfilter_mode fm);
 CUSHIM_SHIM CUresult cushim_cuTexRefSetMipmapFilterMode(CUtexref hTexRef, CUfilter_mode fm);
 CUSHIM_SHIM CUresult cushim_cuTexRefSetMipmapLevelBias(CUtexref hTexRef, float bias);
-CUSHIM_SHIM CUresult cushim_cuTexRefSetMipmapLevelClamp(CUtexref hTexRef, float minMipmapLevelClamp, float maxMipmapLevelClamp);
+CUSHIM_SHIM CUresult cushim_cuTexRefSetMipmapLevelClamp(CUtexref hTexRef, float minMipmapLevelClamp,
+                                                        float maxMipmapLevelClamp);
 CUSHIM_SHIM CUresult cushim_cuTexRefSetMaxAnisotropy(CUtexref hTexRef, unsigned int maxAniso);
 CUSHIM_SHIM CUresult cushim_cuTexRefSetBorderColor(CUtexref hTexRef, float *pBorderColor);
 CUSHIM_SHIM CUresult cushim_cuTexRefSetFlags(CUtexref hTexRef, unsigned int Flags);
 CUSHIM_SHIM CUresult cushim_cuTexRefGetAddress_v2(CUdeviceptr *pdptr, CUtexref hTexRef);
 CUSHIM_SHIM CUresult cushim_cuTexRefGetArray(CUarray *phArray, CUtexref hTexRef);
-CUSHIM_SHIM CUresult cushim_cuTexRefGetMipmappedArray(CUmipmappedArray *phMipmappedArray, CUtexref hTexRef);
+CUSHIM_SHIM CUresult cushim_cuTexRefGetMipmappedArray(CUmipmappedArray *phMipmappedArray,
+                                                      CUtexref hTexRef);
 CUSHIM_SHIM CUresult cushim_cuTexRefGetAddressMode(CUaddress_mode *pam, CUtexref hTexRef, int dim);
 CUSHIM_SHIM CUresult cushim_cuTexRefGetFilterMode(CUfilter_mode *pfm, CUtexref hTexRef);
-CUSHIM_SHIM CUresult cushim_cuTexRefGetFormat(CUarray_format *pFormat, int *pNumChannels, CUtexref hTexRef);
+CUSHIM_SHIM CUresult cushim_cuTexRefGetFormat(CUarray_format *pFormat, int *pNumChannels,
+                                              CUtexref hTexRef);
 CUSHIM_SHIM CUresult cushim_cuTexRefGetMipmapFilterMode(CUfilter_mode *pfm, CUtexref hTexRef);
 CUSHIM_SHIM CUresult cushim_cuTexRefGetMipmapLevelBias(float *pbias, CUtexref hTexRef);
-CUSHIM_SHIM CUresult cushim_cuTexRefGetMipmapLevelClamp(float *pminMipmapLevelClamp, float *pmaxMipmapLevelClamp, CUtexref hTexRef);
+CUSHIM_SHIM CUresult cushim_cuTexRefGetMipmapLevelClamp(float *pminMipmapLevelClamp,
+                                                        float *pmaxMipmapLevelClamp,
+                                                        CUtexref hTexRef);
 CUSHIM_SHIM CUresult cushim_cuTexRefGetMaxAnisotropy(int *pmaxAniso, CUtexref hTexRef);
 CUSHIM_SHIM CUresult cushim_cuTexRefGetBorderColor(float *pBorderColor, CUtexref hTexRef);
 CUSHIM_SHIM CUresult cushim_cuTexRefGetFlags(unsigned int *pFlags, CUtexref hTexRef);
 CUSHIM_SHIM CUresult cushim_cuTexRefCreate(CUtexref *pTexRef);
 CUSHIM_SHIM CUresult cushim_cuTexRefCreate_owned(CUtexref *pTexRef, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuTexRefDestroy(CUtexref hTexRef);
-CUSHIM_SHIM CUresult cushim_cuSurfRefSetArray(CUsurfref hSurfRef, CUarray hArray, unsigned int Flags);
+CUSHIM_SHIM CUresult cushim_cuSurfRefSetArray(CUsurfref hSurfRef, CUarray hArray,
+                                              unsigned int Flags);
 CUSHIM_SHIM CUresult cushim_cuSurfRefGetArray(CUarray *phArray, CUsurfref hSurfRef);
-CUSHIM_SHIM CUresult cushim_cuTexObjectCreate(CUtexObject *pTexObject, const CUDA_RESOURCE_DESC *pResDesc, const CUDA_TEXTURE_DESC *pTexDesc, const CUDA_RESOURCE_VIEW_DESC *pResViewDesc);
-CUSHIM_SHIM CUresult cushim_cuTexObjectCreate_owned(CUtexObject *pTexObject, const CUDA_RESOURCE_DESC *pResDesc, const CUDA_TEXTURE_DESC *pTexDesc, const CUDA_RESOURCE_VIEW_DESC *pResViewDesc, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuTexObjectCreate(CUtexObject *pTexObject,
+                                              const CUDA_RESOURCE_DESC *pResDesc,
+                                              const CUDA_TEXTURE_DESC *pTexDesc,
+                                              const CUDA_RESOURCE_VIEW_DESC *pResViewDesc);
+CUSHIM_SHIM CUresult cushim_cuTexObjectCreate_owned(CUtexObject *pTexObject,
+                                                    const CUDA_RESOURCE_DESC *pResDesc,
+                                                    const CUDA_TEXTURE_DESC *pTexDesc,
+                                                    const CUDA_RESOURCE_VIEW_DESC *pResViewDesc,
+                                                    cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuTexObjectDestroy(CUtexObject texObject);
-CUSHIM_SHIM CUresult cushim_cuTexObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc, CUtexObject texObject);
-CUSHIM_SHIM CUresult cushim_cuTexObjectGetTextureDesc(CUDA_TEXTURE_DESC *pTexDesc, CUtexObject texObject);
-CUSHIM_SHIM CUresult cushim_cuTexObjectGetResourceViewDesc(CUDA_RESOURCE_VIEW_DESC *pResViewDesc, CUtexObject texObject);
-CUSHIM_SHIM CUresult cushim_cuSurfObjectCreate(CUsurfObject *pSurfObject, const CUDA_RESOURCE_DESC *pResDesc);
-CUSHIM_SHIM CUresult cushim_cuSurfObjectCreate_owned(CUsurfObject *pSurfObject, const CUDA_RESOURCE_DESC *pResDesc, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuTexObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc,
+                                                       CUtexObject texObject);
+CUSHIM_SHIM CUresult cushim_cuTexObjectGetTextureDesc(CUDA_TEXTURE_DESC *pTexDesc,
+                                                      CUtexObject texObject);
+CUSHIM_SHIM CUresult cushim_cuTexObjectGetResourceViewDesc(
+    CUDA_RESOURCE_VIEW_DESC *pResViewDesc, CUtexObject texObject);
+CUSHIM_SHIM CUresult cushim_cuSurfObjectCreate(CUsurfObject *pSurfObject,
+                                               const CUDA_RESOURCE_DESC *pResDesc);
+CUSHIM_SHIM CUresult cushim_cuSurfObjectCreate_owned(CUsurfObject *pSurfObject,
+                                                     const CUDA_RESOURCE_DESC *pResDesc,
+                                                     cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuSurfObjectDestroy(CUsurfObject surfObject);
-CUSHIM_SHIM CUresult cushim_cuSurfObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc, CUsurfObject surfObject);
-CUSHIM_SHIM CUresult cushim_cuTensorMapEncodeTiled(CUtensorMap *tensorMap, CUtensorMapDataType tensorDataType, cuuint32_t tensorRank, void *globalAddress, const cuuint64_t *globalDim, const cuuint64_t *globalStrides, const cuuint32_t *boxDim, const cuuint32_t *elementStrides, CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion, CUtensorMapFloatOOBfill oobFill);
-CUSHIM_SHIM CUresult cushim_cuTensorMapEncodeIm2col(CUtensorMap *tensorMap, CUtensorMapDataType tensorDataType, cuuint32_t tensorRank, void *globalAddress, const cuuint64_t *globalDim, const cuuint64_t *globalStrides, const int *pixelBoxLowerCorner, const int *pixelBoxUpperCorner, cuuint32_t channelsPerPixel, cuuint32_t pixelsPerColumn, const cuuint32_t *elementStrides, CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion, CUtensorMapFloatOOBfill oobFill);
-CUSHIM_SHIM CUresult cushim_cuTensorMapEncodeIm2colWide(CUtensorMap *tensorMap, CUtensorMapDataType tensorDataType, cuuint32_t tensorRank, void *globalAddress, const cuuint64_t *globalDim, const cuuint64_t *globalStrides, int pixelBoxLowerCornerWidth, int pixelBoxUpperCornerWidth, cuuint32_t channelsPerPixel, cuuint32_t pixelsPerColumn, const cuuint32_t *elementStrides, CUtensorMapInterleave interleave, CUtensorMapIm2ColWideMode mode, CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion, CUtensorMapFloatOOBfill oobFill);
+CUSHIM_SHIM CUresult cushim_cuSurfObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc,
+                                                        CUsurfObject surfObject);
+CUSHIM_SHIM CUresult cushim_cuTensorMapEncodeTiled(CUtensorMap *tensorMap,
+                                                   CUtensorMapDataType tensorDataType,
+                                                   cuuint32_t tensorRank, void *globalAddress,
+                                                   const cuuint64_t *globalDim,
+                                                   const cuuint64_t *globalStrides,
+                                                   const cuuint32_t *boxDim,
+                                                   const cuuint32_t *elementStrides,
+                                                   CUtensorMapInterleave interleave,
+                                                   CUtensorMapSwizzle swizzle,
+                                                   CUtensorMapL2promotion l2Promotion,
+                                                   CUtensorMapFloatOOBfill oobFill);
+CUSHIM_SHIM CUresult cushim_cuTensorMapEncodeIm2col(CUtensorMap *tensorMap,
+                                                    CUtensorMapDataType tensorDataType,
+                                                    cuuint32_t tensorRank, void *globalAddress,
+                                                    const cuuint64_t *globalDim,
+                                                    const cuuint64_t *globalStrides,
+                                                    const int *pixelBoxLowerCorner,
+                                                    const int *pixelBoxUpperCorner,
+                                                    cuuint32_t channelsPerPixel,
+                                                    cuuint32_t pixelsPerColumn,
+                                                    const cuuint32_t *elementStrides,
+                                                    CUtensorMapInterleave interleave,
+                                                    CUtensorMapSwizzle swizzle,
+                                                    CUtensorMapL2promotion l2Promotion,
+                                                    CUtensorMapFloatOOBfill oobFill);
+CUSHIM_SHIM CUresult cushim_cuTensorMapEncodeIm2colWide(CUtensorMap *tensorMap,
+                                                        CUtensorMapDataType tensorDataType,
+                                                        cuuint32_t tensorRank, void *globalAddress,
+                                                        const cuuint64_t *globalDim,
+                                                        const cuuint64_t *globalStrides,
+                                                        int pixelBoxLowerCornerWidth,
+                                                        int pixelBoxUpperCornerWidth,
+                                                        cuuint32_t channelsPerPixel,
+                                                        cuuint32_t pixelsPerColumn,
+                                                        const cuuint32_t *elementStrides,
+                                                        CUtensorMapInterleave interleave,
+                                                        CUtensorMapIm2ColWideMode mode,
+                                                        CUtensorMapSwizzle swizzle,
+                                                        CUtensorMapL2promotion l2Promotion,
+                                                        CUtensorMapFloatOOBfill oobFill);
 CUSHIM_SHIM CUresult cushim_cuTensorMapReplaceAddress(CUtensorMap *tensorMap, void *globalAddress);
-CUSHIM_SHIM CUresult cushim_cuDeviceCanAccessPeer(int *canAccessPeer, CUdevice dev, CUdevice peerDev);
+CUSHIM_SHIM CUresult cushim_cuDeviceCanAccessPeer(int *canAccessPeer, CUdevice dev,
+                                                  CUdevice peerDev);
 CUSHIM_SHIM CUresult cushim_cuCtxEnablePeerAccess(CUcontext peerContext, unsigned int Flags);
 CUSHIM_SHIM CUresult cushim_cuCtxDisablePeerAccess(CUcontext peerContext);
-CUSHIM_SHIM CUresult cushim_cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attrib, CUdevice srcDevice, CUdevice dstDevice);
-CUSHIM_SHIM CUresult cushim_cuDeviceGetP2PAtomicCapabilities(unsigned int *capabilities, const CUatomicOperation *operations, unsigned int count, CUdevice srcDevice, CUdevice dstDevice);
+CUSHIM_SHIM CUresult cushim_cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attrib,
+                                                    CUdevice srcDevice, CUdevice dstDevice);
+CUSHIM_SHIM CUresult cushim_cuDeviceGetP2PAtomicCapabilities(
+    unsigned int *capabilities, const CUatomicOperation *operations, unsigned int count,
+    CUdevice srcDevice, CUdevice dstDevice);
 CUSHIM_SHIM CUresult cushim_cuGraphicsUnregisterResource(CUgraphicsResource resource);
-CUSHIM_SHIM CUresult cushim_cuGraphicsSubResourceGetMappedArray(CUarray *pArray, CUgraphicsResource resource, unsigned int arrayIndex, unsigned int mipLevel);
-CUSHIM_SHIM CUresult cushim_cuGraphicsResourceGetMappedMipmappedArray(CUmipmappedArray *pMipmappedArray, CUgraphicsResource resource);
-CUSHIM_SHIM CUresult cushim_cuGraphicsResourceGetMappedPointer_v2(CUdeviceptr *pDevPtr, size_t *pSize, CUgraphicsResource resource);
-CUSHIM_SHIM CUresult cushim_cuGraphicsResourceSetMapFlags_v2(CUgraphicsResource resource, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuGraphicsMapResources(unsigned int count, CUgraphicsResource *resources, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuGraphicsMapResources_ptsz(unsigned int count, CUgraphicsResource *resources, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuGraphicsUnmapResources(unsigned int count, CUgraphicsResource *resources, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuGraphicsUnmapResources_ptsz(unsigned int count, CUgraphicsResource *resources, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags, CUdriverProcAddressQueryResult *symbolStatus);
-CUSHIM_SHIM CUresult cushim_cuCoredumpGetAttribute(CUcoredumpSettings attrib, void *value, size_t *size);
-CUSHIM_SHIM CUresult cushim_cuCoredumpGetAttributeGlobal(CUcoredumpSettings attrib, void *value, size_t *size);
-CUSHIM_SHIM CUresult cushim_cuCoredumpSetAttribute(CUcoredumpSettings attrib, void *value, size_t *size);
-CUSHIM_SHIM CUresult cushim_cuCoredumpSetAttributeGlobal(CUcoredumpSettings attrib, void *value, size_t *size);
-CUSHIM_SHIM CUresult cushim_cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId);
-CUSHIM_SHIM CUresult cushim_cuGreenCtxCreate(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuGreenCtxCreate_owned(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev, unsigned int flags, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphicsSubResourceGetMappedArray(
+    CUarray *pArray, CUgraphicsResource resource, unsigned int arrayIndex, unsigned int mipLevel);
+CUSHIM_SHIM CUresult cushim_cuGraphicsResourceGetMappedMipmappedArray(
+    CUmipmappedArray *pMipmappedArray, CUgraphicsResource resource);
+CUSHIM_SHIM CUresult cushim_cuGraphicsResourceGetMappedPointer_v2(
+    CUdeviceptr *pDevPtr, size_t *pSize, CUgraphicsResource resource);
+CUSHIM_SHIM CUresult cushim_cuGraphicsResourceSetMapFlags_v2(
+    CUgraphicsResource resource, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuGraphicsMapResources(unsigned int count,
+                                                   CUgraphicsResource *resources, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuGraphicsMapResources_ptsz(unsigned int count,
+                                                        CUgraphicsResource *resources,
+                                                        CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuGraphicsUnmapResources(unsigned int count,
+                                                     CUgraphicsResource *resources,
+                                                     CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuGraphicsUnmapResources_ptsz(
+    unsigned int count, CUgraphicsResource *resources, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion,
+                                                cuuint64_t flags,
+                                                CUdriverProcAddressQueryResult *symbolStatus);
+CUSHIM_SHIM CUresult cushim_cuCoredumpGetAttribute(CUcoredumpSettings attrib, void *value,
+                                                   size_t *size);
+CUSHIM_SHIM CUresult cushim_cuCoredumpGetAttributeGlobal(
+    CUcoredumpSettings attrib, void *value, size_t *size);
+CUSHIM_SHIM CUresult cushim_cuCoredumpSetAttribute(CUcoredumpSettings attrib, void *value,
+                                                   size_t *size);
+CUSHIM_SHIM CUresult cushim_cuCoredumpSetAttributeGlobal(
+    CUcoredumpSettings attrib, void *value, size_t *size);
+CUSHIM_SHIM CUresult cushim_cuGetExportTable(const void **ppExportTable,
+                                             const CUuuid *pExportTableId);
+CUSHIM_SHIM CUresult cushim_cuGreenCtxCreate(CUgreenCtx *phCtx, CUdevResourceDesc desc,
+                                             CUdevice dev, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuGreenCtxCreate_owned(CUgreenCtx *phCtx, CUdevResourceDesc desc,
+                                                   CUdevice dev, unsigned int flags,
+                                                   cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuGreenCtxDestroy(CUgreenCtx hCtx);
 CUSHIM_SHIM CUresult cushim_cuCtxFromGreenCtx(CUcontext *pContext, CUgreenCtx hCtx);
-CUSHIM_SHIM CUresult cushim_cuDeviceGetDevResource(CUdevice device, CUdevResource *resource, CUdevResourceType type);
-CUSHIM_SHIM CUresult cushim_cuCtxGetDevResource(CUcontext hCtx, CUdevResource *resource, CUdevResourceType type);
-CUSHIM_SHIM CUresult cushim_cuGreenCtxGetDevResource(CUgreenCtx hCtx, CUdevResource *resource, CUdevResourceType type);
-CUSHIM_SHIM CUresult cushim_cuDevSmResourceSplitByCount(CUdevResource *result, unsigned int *nbGroups, const CUdevResource *input, CUdevResource *remaining, unsigned int useFlags, unsigned int minCount);
-CUSHIM_SHIM CUresult cushim_cuDevResourceGenerateDesc(CUdevResourceDesc *phDesc, CUdevResource *resources, unsigned int nbResources);
+CUSHIM_SHIM CUresult cushim_cuDeviceGetDevResource(CUdevice device, CUdevResource *resource,
+                                                   CUdevResourceType type);
+CUSHIM_SHIM CUresult cushim_cuCtxGetDevResource(CUcontext hCtx, CUdevResource *resource,
+                                                CUdevResourceType type);
+CUSHIM_SHIM CUresult cushim_cuGreenCtxGetDevResource(CUgreenCtx hCtx, CUdevResource *resource,
+                                                     CUdevResourceType type);
+CUSHIM_SHIM CUresult cushim_cuDevSmResourceSplitByCount(CUdevResource *result,
+                                                        unsigned int *nbGroups,
+                                                        const CUdevResource *input,
+                                                        CUdevResource *remaining,
+                                                        unsigned int useFlags,
+                                                        unsigned int minCount);
+CUSHIM_SHIM CUresult cushim_cuDevResourceGenerateDesc(CUdevResourceDesc *phDesc,
+                                                      CUdevResource *resources,
+                                                      unsigned int nbResources);
 CUSHIM_SHIM CUresult cushim_cuGreenCtxRecordEvent(CUgreenCtx hCtx, CUevent hEvent);
 CUSHIM_SHIM CUresult cushim_cuGreenCtxWaitEvent(CUgreenCtx hCtx, CUevent hEvent);
 CUSHIM_SHIM CUresult cushim_cuStreamGetGreenCtx(CUstream hStream, CUgreenCtx *phCtx);
-CUSHIM_SHIM CUresult cushim_cuGreenCtxStreamCreate(CUstream *phStream, CUgreenCtx greenCtx, unsigned int flags, int priority);
-CUSHIM_SHIM CUresult cushim_cuGreenCtxStreamCreate_owned(CUstream *phStream, CUgreenCtx greenCtx, unsigned int flags, int priority, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGreenCtxStreamCreate(CUstream *phStream, CUgreenCtx greenCtx,
+                                                   unsigned int flags, int priority);
+CUSHIM_SHIM CUresult cushim_cuGreenCtxStreamCreate_owned(
+    CUstream *phStream, CUgreenCtx greenCtx, unsigned int flags, int priority, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuGreenCtxGetId(CUgreenCtx greenCtx, unsigned long long *greenCtxId);
-CUSHIM_SHIM CUresult cushim_cuLogsRegisterCallback(CUlogsCallback callbackFunc, void *userData, CUlogsCallbackHandle *callback_out);
-CUSHIM_SHIM CUresult cushim_cuLogsRegisterCallback_closure(CUlogsCallback callbackFunc, void *userData, CUlogsCallbackHandle *callback_out, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuLogsRegisterCallback(CUlogsCallback callbackFunc, void *userData,
+                                                   CUlogsCallbackHandle *callback_out);
+CUSHIM_SHIM CUresult cushim_cuLogsRegisterCallback_closure(
+    CUlogsCallback callbackFunc, void *userData, CUlogsCallbackHandle *callback_out,
+    cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuLogsUnregisterCallback(CUlogsCallbackHandle callback);
 CUSHIM_SHIM CUresult cushim_cuLogsCurrent(CUlogIterator *iterator_out, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuLogsDumpToFile(CUlogIterator *iterator, const char *pathToFile, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuLogsDumpToMemory(CUlogIterator *iterator, char *buffer, size_t *size, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuLogsDumpToFile(CUlogIterator *iterator, const char *pathToFile,
+                                             unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuLogsDumpToMemory(CUlogIterator *iterator, char *buffer, size_t *size,
+                                               unsigned int flags);
 CUSHIM_SHIM CUresult cushim_cuCheckpointProcessGetRestoreThreadId(int pid, int *tid);
 CUSHIM_SHIM CUresult cushim_cuCheckpointProcessGetState(int pid, CUprocessState *state);
 CUSHIM_SHIM CUresult cushim_cuCheckpointProcessLock(int pid, CUcheckpointLockArgs *args);
-CUSHIM_SHIM CUresult cushim_cuCheckpointProcessCheckpoint(int pid, CUcheckpointCheckpointArgs *args);
+CUSHIM_SHIM CUresult cushim_cuCheckpointProcessCheckpoint(
+    int pid, CUcheckpointCheckpointArgs *args);
 CUSHIM_SHIM CUresult cushim_cuCheckpointProcessRestore(int pid, CUcheckpointRestoreArgs *args);
 CUSHIM_SHIM CUresult cushim_cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs *args);
 
@@ -788,9 +1401,12 @@ CUSHIM_SHIM CUresult cushim_cuCheckpointProcessUnlock(int pid, CUcheckpointUnloc
 #define cushim_cuGraphicsMapResources cushim_cuGraphicsMapResources_ptsz
 #define cushim_cuGraphicsUnmapResources cushim_cuGraphicsUnmapResources_ptsz
 
-static inline CUresult cushim_cuGetProcAddress_v2_per_thread(const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags, CUdriverProcAddressQueryResult *symbolStatus)
+static inline CUresult cushim_cuGetProcAddress_v2_per_thread(
+    const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags,
+    CUdriverProcAddressQueryResult *symbolStatus)
 {
-    if (!(flags & (CU_GET_PROC_ADDRESS_LEGACY_STREAM | CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)))
+    if (!(flags & (
+        CU_GET_PROC_ADDRESS_LEGACY_STREAM | CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)))
         flags |= CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
     return cushim_cuGetProcAddress_v2(symbol, pfn, cudaVersion, flags, symbolStatus);
 }

@@ -59,7 +59,9 @@ DROP_IN CUresult (cuDeviceTotalMem_v2)(size_t *bytes, CUdevice dev)
     return cushim_cuDeviceTotalMem_v2(bytes, dev);
 }
 
-DROP_IN CUresult (cuDeviceGetTexture1DLinearMaxWidth)(size_t *maxWidthInElements, CUarray_format format, unsigned int numChannels, CUdevice dev)
+DROP_IN CUresult (cuDeviceGetTexture1DLinearMaxWidth)(size_t *maxWidthInElements,
+                                                      CUarray_format format,
+                                                      unsigned int numChannels, CUdevice dev)
 {
     return cushim_cuDeviceGetTexture1DLinearMaxWidth(maxWidthInElements, format, numChannels, dev);
 }
@@ -69,7 +71,9 @@ DROP_IN CUresult (cuDeviceGetAttribute)(int *pi, CUdevice_attribute attrib, CUde
     return cushim_cuDeviceGetAttribute(pi, attrib, dev);
 }
 
-DROP_IN CUresult (cuDeviceGetHostAtomicCapabilities)(unsigned int *capabilities, const CUatomicOperation *operations, unsigned int count, CUdevice dev)
+DROP_IN CUresult (cuDeviceGetHostAtomicCapabilities)(unsigned int *capabilities,
+                                                     const CUatomicOperation *operations,
+                                                     unsigned int count, CUdevice dev)
 {
     return cushim_cuDeviceGetHostAtomicCapabilities(capabilities, operations, count, dev);
 }
@@ -99,7 +103,8 @@ DROP_IN CUresult (cuDeviceGetExecAffinitySupport)(int *pi, CUexecAffinityType ty
     return cushim_cuDeviceGetExecAffinitySupport(pi, type, dev);
 }
 
-DROP_IN CUresult (cuFlushGPUDirectRDMAWrites)(CUflushGPUDirectRDMAWritesTarget target, CUflushGPUDirectRDMAWritesScope scope)
+DROP_IN CUresult (cuFlushGPUDirectRDMAWrites)(CUflushGPUDirectRDMAWritesTarget target,
+                                              CUflushGPUDirectRDMAWritesScope scope)
 {
     return cushim_cuFlushGPUDirectRDMAWrites(target, scope);
 }
@@ -139,7 +144,8 @@ DROP_IN CUresult (cuDevicePrimaryCtxReset_v2)(CUdevice dev)
     return cushim_cuDevicePrimaryCtxReset_v2(dev);
 }
 
-DROP_IN CUresult (cuCtxCreate_v4)(CUcontext *pctx, CUctxCreateParams *ctxCreateParams, unsigned int flags, CUdevice dev)
+DROP_IN CUresult (cuCtxCreate_v4)(CUcontext *pctx, CUctxCreateParams *ctxCreateParams,
+                                  unsigned int flags, CUdevice dev)
 {
     return cushim_cuCtxCreate_v4(pctx, ctxCreateParams, flags, dev);
 }
@@ -284,7 +290,8 @@ DROP_IN CUresult (cuModuleLoadData)(CUmodule *module, const void *image)
     return cushim_cuModuleLoadData(module, image);
 }
 
-DROP_IN CUresult (cuModuleLoadDataEx)(CUmodule *module, const void *image, unsigned int numOptions, CUjit_option *options, void **optionValues)
+DROP_IN CUresult (cuModuleLoadDataEx)(CUmodule *module, const void *image, unsigned int numOptions,
+                                      CUjit_option *options, void **optionValues)
 {
     return cushim_cuModuleLoadDataEx(module, image, numOptions, options, optionValues);
 }
@@ -314,27 +321,35 @@ DROP_IN CUresult (cuModuleGetFunctionCount)(unsigned int *count, CUmodule mod)
     return cushim_cuModuleGetFunctionCount(count, mod);
 }
 
-DROP_IN CUresult (cuModuleEnumerateFunctions)(CUfunction *functions, unsigned int numFunctions, CUmodule mod)
+DROP_IN CUresult (cuModuleEnumerateFunctions)(CUfunction *functions, unsigned int numFunctions,
+                                              CUmodule mod)
 {
     return cushim_cuModuleEnumerateFunctions(functions, numFunctions, mod);
 }
 
-DROP_IN CUresult (cuModuleGetGlobal_v2)(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod, const char *name)
+DROP_IN CUresult (cuModuleGetGlobal_v2)(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod,
+                                        const char *name)
 {
     return cushim_cuModuleGetGlobal_v2(dptr, bytes, hmod, name);
 }
 
-DROP_IN CUresult (cuLinkCreate_v2)(unsigned int numOptions, CUjit_option *options, void **optionValues, CUlinkState *stateOut)
+DROP_IN CUresult (cuLinkCreate_v2)(unsigned int numOptions, CUjit_option *options,
+                                   void **optionValues, CUlinkState *stateOut)
 {
     return cushim_cuLinkCreate_v2(numOptions, options, optionValues, stateOut);
 }
 
-DROP_IN CUresult (cuLinkAddData_v2)(CUlinkState state, CUjitInputType type, void *data, size_t size, const char *name, unsigned int numOptions, CUjit_option *options, void **optionValues)
+DROP_IN CUresult (cuLinkAddData_v2)(CUlinkState state, CUjitInputType type, void *data, size_t size,
+                                    const char *name, unsigned int numOptions,
+                                    CUjit_option *options, void **optionValues)
 {
-    return cushim_cuLinkAddData_v2(state, type, data, size, name, numOptions, options, optionValues);
+    return cushim_cuLinkAddData_v2(state, type, data, size, name, numOptions, options,
+                                   optionValues);
 }
 
-DROP_IN CUresult (cuLinkAddFile_v2)(CUlinkState state, CUjitInputType type, const char *path, unsigned int numOptions, CUjit_option *options, void **optionValues)
+DROP_IN CUresult (cuLinkAddFile_v2)(CUlinkState state, CUjitInputType type, const char *path,
+                                    unsigned int numOptions, CUjit_option *options,
+                                    void **optionValues)
 {
     return cushim_cuLinkAddFile_v2(state, type, path, numOptions, options, optionValues);
 }
@@ -359,14 +374,24 @@ DROP_IN CUresult (cuModuleGetSurfRef)(CUsurfref *pSurfRef, CUmodule hmod, const 
     return cushim_cuModuleGetSurfRef(pSurfRef, hmod, name);
 }
 
-DROP_IN CUresult (cuLibraryLoadData)(CUlibrary *library, const void *code, CUjit_option *jitOptions, void **jitOptionsValues, unsigned int numJitOptions, CUlibraryOption *libraryOptions, void **libraryOptionValues, unsigned int numLibraryOptions)
+DROP_IN CUresult (cuLibraryLoadData)(CUlibrary *library, const void *code, CUjit_option *jitOptions,
+                                     void **jitOptionsValues, unsigned int numJitOptions,
+                                     CUlibraryOption *libraryOptions, void **libraryOptionValues,
+                                     unsigned int numLibraryOptions)
 {
-    return cushim_cuLibraryLoadData(library, code, jitOptions, jitOptionsValues, numJitOptions, libraryOptions, libraryOptionValues, numLibraryOptions);
+    return cushim_cuLibraryLoadData(library, code, jitOptions, jitOptionsValues, numJitOptions,
+                                    libraryOptions, libraryOptionValues, numLibraryOptions);
 }
 
-DROP_IN CUresult (cuLibraryLoadFromFile)(CUlibrary *library, const char *fileName, CUjit_option *jitOptions, void **jitOptionsValues, unsigned int numJitOptions, CUlibraryOption *libraryOptions, void **libraryOptionValues, unsigned int numLibraryOptions)
+DROP_IN CUresult (cuLibraryLoadFromFile)(CUlibrary *library, const char *fileName,
+                                         CUjit_option *jitOptions, void **jitOptionsValues,
+                                         unsigned int numJitOptions,
+                                         CUlibraryOption *libraryOptions,
+                                         void **libraryOptionValues, unsigned int numLibraryOptions)
 {
-    return cushim_cuLibraryLoadFromFile(library, fileName, jitOptions, jitOptionsValues, numJitOptions, libraryOptions, libraryOptionValues, numLibraryOptions);
+    return cushim_cuLibraryLoadFromFile(library, fileName, jitOptions, jitOptionsValues,
+                                        numJitOptions, libraryOptions, libraryOptionValues,
+                                        numLibraryOptions);
 }
 
 DROP_IN CUresult (cuLibraryUnload)(CUlibrary library)
@@ -384,7 +409,8 @@ DROP_IN CUresult (cuLibraryGetKernelCount)(unsigned int *count, CUlibrary lib)
     return cushim_cuLibraryGetKernelCount(count, lib);
 }
 
-DROP_IN CUresult (cuLibraryEnumerateKernels)(CUkernel *kernels, unsigned int numKernels, CUlibrary lib)
+DROP_IN CUresult (cuLibraryEnumerateKernels)(CUkernel *kernels, unsigned int numKernels,
+                                             CUlibrary lib)
 {
     return cushim_cuLibraryEnumerateKernels(kernels, numKernels, lib);
 }
@@ -404,12 +430,14 @@ DROP_IN CUresult (cuKernelGetLibrary)(CUlibrary *pLib, CUkernel kernel)
     return cushim_cuKernelGetLibrary(pLib, kernel);
 }
 
-DROP_IN CUresult (cuLibraryGetGlobal)(CUdeviceptr *dptr, size_t *bytes, CUlibrary library, const char *name)
+DROP_IN CUresult (cuLibraryGetGlobal)(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
+                                      const char *name)
 {
     return cushim_cuLibraryGetGlobal(dptr, bytes, library, name);
 }
 
-DROP_IN CUresult (cuLibraryGetManaged)(CUdeviceptr *dptr, size_t *bytes, CUlibrary library, const char *name)
+DROP_IN CUresult (cuLibraryGetManaged)(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
+                                       const char *name)
 {
     return cushim_cuLibraryGetManaged(dptr, bytes, library, name);
 }
@@ -419,12 +447,14 @@ DROP_IN CUresult (cuLibraryGetUnifiedFunction)(void **fptr, CUlibrary library, c
     return cushim_cuLibraryGetUnifiedFunction(fptr, library, symbol);
 }
 
-DROP_IN CUresult (cuKernelGetAttribute)(int *pi, CUfunction_attribute attrib, CUkernel kernel, CUdevice dev)
+DROP_IN CUresult (cuKernelGetAttribute)(int *pi, CUfunction_attribute attrib, CUkernel kernel,
+                                        CUdevice dev)
 {
     return cushim_cuKernelGetAttribute(pi, attrib, kernel, dev);
 }
 
-DROP_IN CUresult (cuKernelSetAttribute)(CUfunction_attribute attrib, int val, CUkernel kernel, CUdevice dev)
+DROP_IN CUresult (cuKernelSetAttribute)(CUfunction_attribute attrib, int val, CUkernel kernel,
+                                        CUdevice dev)
 {
     return cushim_cuKernelSetAttribute(attrib, val, kernel, dev);
 }
@@ -439,7 +469,8 @@ DROP_IN CUresult (cuKernelGetName)(const char **name, CUkernel hfunc)
     return cushim_cuKernelGetName(name, hfunc);
 }
 
-DROP_IN CUresult (cuKernelGetParamInfo)(CUkernel kernel, size_t paramIndex, size_t *paramOffset, size_t *paramSize)
+DROP_IN CUresult (cuKernelGetParamInfo)(CUkernel kernel, size_t paramIndex, size_t *paramOffset,
+                                        size_t *paramSize)
 {
     return cushim_cuKernelGetParamInfo(kernel, paramIndex, paramOffset, paramSize);
 }
@@ -454,7 +485,8 @@ DROP_IN CUresult (cuMemAlloc_v2)(CUdeviceptr *dptr, size_t bytesize)
     return cushim_cuMemAlloc_v2(dptr, bytesize);
 }
 
-DROP_IN CUresult (cuMemAllocPitch_v2)(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInBytes, size_t Height, unsigned int ElementSizeBytes)
+DROP_IN CUresult (cuMemAllocPitch_v2)(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInBytes,
+                                      size_t Height, unsigned int ElementSizeBytes)
 {
     return cushim_cuMemAllocPitch_v2(dptr, pPitch, WidthInBytes, Height, ElementSizeBytes);
 }
@@ -499,12 +531,15 @@ DROP_IN CUresult (cuMemAllocManaged)(CUdeviceptr *dptr, size_t bytesize, unsigne
     return cushim_cuMemAllocManaged(dptr, bytesize, flags);
 }
 
-DROP_IN CUresult (cuDeviceRegisterAsyncNotification)(CUdevice device, CUasyncCallback callbackFunc, void *userData, CUasyncCallbackHandle *callback)
+DROP_IN CUresult (cuDeviceRegisterAsyncNotification)(CUdevice device, CUasyncCallback callbackFunc,
+                                                     void *userData,
+                                                     CUasyncCallbackHandle *callback)
 {
     return cushim_cuDeviceRegisterAsyncNotification(device, callbackFunc, userData, callback);
 }
 
-DROP_IN CUresult (cuDeviceUnregisterAsyncNotification)(CUdevice device, CUasyncCallbackHandle callback)
+DROP_IN CUresult (cuDeviceUnregisterAsyncNotification)(CUdevice device,
+                                                       CUasyncCallbackHandle callback)
 {
     return cushim_cuDeviceUnregisterAsyncNotification(device, callback);
 }
@@ -534,7 +569,8 @@ DROP_IN CUresult (cuIpcGetMemHandle)(CUipcMemHandle *pHandle, CUdeviceptr dptr)
     return cushim_cuIpcGetMemHandle(pHandle, dptr);
 }
 
-DROP_IN CUresult (cuIpcOpenMemHandle_v2)(CUdeviceptr *pdptr, CUipcMemHandle handle, unsigned int Flags)
+DROP_IN CUresult (cuIpcOpenMemHandle_v2)(CUdeviceptr *pdptr, CUipcMemHandle handle,
+                                         unsigned int Flags)
 {
     return cushim_cuIpcOpenMemHandle_v2(pdptr, handle, Flags);
 }
@@ -564,12 +600,14 @@ DROP_IN CUresult (cuMemcpy_ptds)(CUdeviceptr dst, CUdeviceptr src, size_t ByteCo
     return cushim_cuMemcpy_ptds(dst, src, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyPeer)(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount)
+DROP_IN CUresult (cuMemcpyPeer)(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice,
+                                CUcontext srcContext, size_t ByteCount)
 {
     return cushim_cuMemcpyPeer(dstDevice, dstContext, srcDevice, srcContext, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyPeer_ptds)(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount)
+DROP_IN CUresult (cuMemcpyPeer_ptds)(CUdeviceptr dstDevice, CUcontext dstContext,
+                                     CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount)
 {
     return cushim_cuMemcpyPeer_ptds(dstDevice, dstContext, srcDevice, srcContext, ByteCount);
 }
@@ -579,7 +617,8 @@ DROP_IN CUresult (cuMemcpyHtoD_v2)(CUdeviceptr dstDevice, const void *srcHost, s
     return cushim_cuMemcpyHtoD_v2(dstDevice, srcHost, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyHtoD_v2_ptds)(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)
+DROP_IN CUresult (cuMemcpyHtoD_v2_ptds)(CUdeviceptr dstDevice, const void *srcHost,
+                                        size_t ByteCount)
 {
     return cushim_cuMemcpyHtoD_v2_ptds(dstDevice, srcHost, ByteCount);
 }
@@ -599,57 +638,68 @@ DROP_IN CUresult (cuMemcpyDtoD_v2)(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
     return cushim_cuMemcpyDtoD_v2(dstDevice, srcDevice, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyDtoD_v2_ptds)(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount)
+DROP_IN CUresult (cuMemcpyDtoD_v2_ptds)(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
+                                        size_t ByteCount)
 {
     return cushim_cuMemcpyDtoD_v2_ptds(dstDevice, srcDevice, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyDtoA_v2)(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice, size_t ByteCount)
+DROP_IN CUresult (cuMemcpyDtoA_v2)(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice,
+                                   size_t ByteCount)
 {
     return cushim_cuMemcpyDtoA_v2(dstArray, dstOffset, srcDevice, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyDtoA_v2_ptds)(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice, size_t ByteCount)
+DROP_IN CUresult (cuMemcpyDtoA_v2_ptds)(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice,
+                                        size_t ByteCount)
 {
     return cushim_cuMemcpyDtoA_v2_ptds(dstArray, dstOffset, srcDevice, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyAtoD_v2)(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset, size_t ByteCount)
+DROP_IN CUresult (cuMemcpyAtoD_v2)(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset,
+                                   size_t ByteCount)
 {
     return cushim_cuMemcpyAtoD_v2(dstDevice, srcArray, srcOffset, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyAtoD_v2_ptds)(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset, size_t ByteCount)
+DROP_IN CUresult (cuMemcpyAtoD_v2_ptds)(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset,
+                                        size_t ByteCount)
 {
     return cushim_cuMemcpyAtoD_v2_ptds(dstDevice, srcArray, srcOffset, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyHtoA_v2)(CUarray dstArray, size_t dstOffset, const void *srcHost, size_t ByteCount)
+DROP_IN CUresult (cuMemcpyHtoA_v2)(CUarray dstArray, size_t dstOffset, const void *srcHost,
+                                   size_t ByteCount)
 {
     return cushim_cuMemcpyHtoA_v2(dstArray, dstOffset, srcHost, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyHtoA_v2_ptds)(CUarray dstArray, size_t dstOffset, const void *srcHost, size_t ByteCount)
+DROP_IN CUresult (cuMemcpyHtoA_v2_ptds)(CUarray dstArray, size_t dstOffset, const void *srcHost,
+                                        size_t ByteCount)
 {
     return cushim_cuMemcpyHtoA_v2_ptds(dstArray, dstOffset, srcHost, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyAtoH_v2)(void *dstHost, CUarray srcArray, size_t srcOffset, size_t ByteCount)
+DROP_IN CUresult (cuMemcpyAtoH_v2)(void *dstHost, CUarray srcArray, size_t srcOffset,
+                                   size_t ByteCount)
 {
     return cushim_cuMemcpyAtoH_v2(dstHost, srcArray, srcOffset, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyAtoH_v2_ptds)(void *dstHost, CUarray srcArray, size_t srcOffset, size_t ByteCount)
+DROP_IN CUresult (cuMemcpyAtoH_v2_ptds)(void *dstHost, CUarray srcArray, size_t srcOffset,
+                                        size_t ByteCount)
 {
     return cushim_cuMemcpyAtoH_v2_ptds(dstHost, srcArray, srcOffset, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyAtoA_v2)(CUarray dstArray, size_t dstOffset, CUarray srcArray, size_t srcOffset, size_t ByteCount)
+DROP_IN CUresult (cuMemcpyAtoA_v2)(CUarray dstArray, size_t dstOffset, CUarray srcArray,
+                                   size_t srcOffset, size_t ByteCount)
 {
     return cushim_cuMemcpyAtoA_v2(dstArray, dstOffset, srcArray, srcOffset, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyAtoA_v2_ptds)(CUarray dstArray, size_t dstOffset, CUarray srcArray, size_t srcOffset, size_t ByteCount)
+DROP_IN CUresult (cuMemcpyAtoA_v2_ptds)(CUarray dstArray, size_t dstOffset, CUarray srcArray,
+                                        size_t srcOffset, size_t ByteCount)
 {
     return cushim_cuMemcpyAtoA_v2_ptds(dstArray, dstOffset, srcArray, srcOffset, ByteCount);
 }
@@ -694,72 +744,91 @@ DROP_IN CUresult (cuMemcpy3DPeer_ptds)(const CUDA_MEMCPY3D_PEER *pCopy)
     return cushim_cuMemcpy3DPeer_ptds(pCopy);
 }
 
-DROP_IN CUresult (cuMemcpyAsync)(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)
+DROP_IN CUresult (cuMemcpyAsync)(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount,
+                                 CUstream hStream)
 {
     return cushim_cuMemcpyAsync(dst, src, ByteCount, hStream);
 }
 
-DROP_IN CUresult (cuMemcpyAsync_ptsz)(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)
+DROP_IN CUresult (cuMemcpyAsync_ptsz)(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount,
+                                      CUstream hStream)
 {
     return cushim_cuMemcpyAsync_ptsz(dst, src, ByteCount, hStream);
 }
 
-DROP_IN CUresult (cuMemcpyPeerAsync)(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount, CUstream hStream)
+DROP_IN CUresult (cuMemcpyPeerAsync)(CUdeviceptr dstDevice, CUcontext dstContext,
+                                     CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount,
+                                     CUstream hStream)
 {
-    return cushim_cuMemcpyPeerAsync(dstDevice, dstContext, srcDevice, srcContext, ByteCount, hStream);
+    return cushim_cuMemcpyPeerAsync(dstDevice, dstContext, srcDevice, srcContext, ByteCount,
+                                    hStream);
 }
 
-DROP_IN CUresult (cuMemcpyPeerAsync_ptsz)(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount, CUstream hStream)
+DROP_IN CUresult (cuMemcpyPeerAsync_ptsz)(CUdeviceptr dstDevice, CUcontext dstContext,
+                                          CUdeviceptr srcDevice, CUcontext srcContext,
+                                          size_t ByteCount, CUstream hStream)
 {
-    return cushim_cuMemcpyPeerAsync_ptsz(dstDevice, dstContext, srcDevice, srcContext, ByteCount, hStream);
+    return cushim_cuMemcpyPeerAsync_ptsz(dstDevice, dstContext, srcDevice, srcContext, ByteCount,
+                                         hStream);
 }
 
-DROP_IN CUresult (cuMemcpyHtoDAsync_v2)(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount, CUstream hStream)
+DROP_IN CUresult (cuMemcpyHtoDAsync_v2)(CUdeviceptr dstDevice, const void *srcHost,
+                                        size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyHtoDAsync_v2(dstDevice, srcHost, ByteCount, hStream);
 }
 
-DROP_IN CUresult (cuMemcpyHtoDAsync_v2_ptsz)(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount, CUstream hStream)
+DROP_IN CUresult (cuMemcpyHtoDAsync_v2_ptsz)(CUdeviceptr dstDevice, const void *srcHost,
+                                             size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyHtoDAsync_v2_ptsz(dstDevice, srcHost, ByteCount, hStream);
 }
 
-DROP_IN CUresult (cuMemcpyDtoHAsync_v2)(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream)
+DROP_IN CUresult (cuMemcpyDtoHAsync_v2)(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount,
+                                        CUstream hStream)
 {
     return cushim_cuMemcpyDtoHAsync_v2(dstHost, srcDevice, ByteCount, hStream);
 }
 
-DROP_IN CUresult (cuMemcpyDtoHAsync_v2_ptsz)(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream)
+DROP_IN CUresult (cuMemcpyDtoHAsync_v2_ptsz)(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount,
+                                             CUstream hStream)
 {
     return cushim_cuMemcpyDtoHAsync_v2_ptsz(dstHost, srcDevice, ByteCount, hStream);
 }
 
-DROP_IN CUresult (cuMemcpyDtoDAsync_v2)(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream)
+DROP_IN CUresult (cuMemcpyDtoDAsync_v2)(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
+                                        size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyDtoDAsync_v2(dstDevice, srcDevice, ByteCount, hStream);
 }
 
-DROP_IN CUresult (cuMemcpyDtoDAsync_v2_ptsz)(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream)
+DROP_IN CUresult (cuMemcpyDtoDAsync_v2_ptsz)(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
+                                             size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyDtoDAsync_v2_ptsz(dstDevice, srcDevice, ByteCount, hStream);
 }
 
-DROP_IN CUresult (cuMemcpyHtoAAsync_v2)(CUarray dstArray, size_t dstOffset, const void *srcHost, size_t ByteCount, CUstream hStream)
+DROP_IN CUresult (cuMemcpyHtoAAsync_v2)(CUarray dstArray, size_t dstOffset, const void *srcHost,
+                                        size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyHtoAAsync_v2(dstArray, dstOffset, srcHost, ByteCount, hStream);
 }
 
-DROP_IN CUresult (cuMemcpyHtoAAsync_v2_ptsz)(CUarray dstArray, size_t dstOffset, const void *srcHost, size_t ByteCount, CUstream hStream)
+DROP_IN CUresult (cuMemcpyHtoAAsync_v2_ptsz)(CUarray dstArray, size_t dstOffset,
+                                             const void *srcHost, size_t ByteCount,
+                                             CUstream hStream)
 {
     return cushim_cuMemcpyHtoAAsync_v2_ptsz(dstArray, dstOffset, srcHost, ByteCount, hStream);
 }
 
-DROP_IN CUresult (cuMemcpyAtoHAsync_v2)(void *dstHost, CUarray srcArray, size_t srcOffset, size_t ByteCount, CUstream hStream)
+DROP_IN CUresult (cuMemcpyAtoHAsync_v2)(void *dstHost, CUarray srcArray, size_t srcOffset,
+                                        size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyAtoHAsync_v2(dstHost, srcArray, srcOffset, ByteCount, hStream);
 }
 
-DROP_IN CUresult (cuMemcpyAtoHAsync_v2_ptsz)(void *dstHost, CUarray srcArray, size_t srcOffset, size_t ByteCount, CUstream hStream)
+DROP_IN CUresult (cuMemcpyAtoHAsync_v2_ptsz)(void *dstHost, CUarray srcArray, size_t srcOffset,
+                                             size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyAtoHAsync_v2_ptsz(dstHost, srcArray, srcOffset, ByteCount, hStream);
 }
@@ -794,22 +863,30 @@ DROP_IN CUresult (cuMemcpy3DPeerAsync_ptsz)(const CUDA_MEMCPY3D_PEER *pCopy, CUs
     return cushim_cuMemcpy3DPeerAsync_ptsz(pCopy, hStream);
 }
 
-DROP_IN CUresult (cuMemcpyBatchAsync_v2)(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes, size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs, size_t numAttrs, CUstream hStream)
+DROP_IN CUresult (cuMemcpyBatchAsync_v2)(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
+                                         size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs,
+                                         size_t numAttrs, CUstream hStream)
 {
-    return cushim_cuMemcpyBatchAsync_v2(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, hStream);
+    return cushim_cuMemcpyBatchAsync_v2(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs,
+                                        hStream);
 }
 
-DROP_IN CUresult (cuMemcpyBatchAsync_v2_ptsz)(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes, size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs, size_t numAttrs, CUstream hStream)
+DROP_IN CUresult (cuMemcpyBatchAsync_v2_ptsz)(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
+                                              size_t count, CUmemcpyAttributes *attrs,
+                                              size_t *attrsIdxs, size_t numAttrs, CUstream hStream)
 {
-    return cushim_cuMemcpyBatchAsync_v2_ptsz(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, hStream);
+    return cushim_cuMemcpyBatchAsync_v2_ptsz(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs,
+                                             hStream);
 }
 
-DROP_IN CUresult (cuMemcpy3DBatchAsync_v2)(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList, unsigned long long flags, CUstream hStream)
+DROP_IN CUresult (cuMemcpy3DBatchAsync_v2)(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
+                                           unsigned long long flags, CUstream hStream)
 {
     return cushim_cuMemcpy3DBatchAsync_v2(numOps, opList, flags, hStream);
 }
 
-DROP_IN CUresult (cuMemcpy3DBatchAsync_v2_ptsz)(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList, unsigned long long flags, CUstream hStream)
+DROP_IN CUresult (cuMemcpy3DBatchAsync_v2_ptsz)(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
+                                                unsigned long long flags, CUstream hStream)
 {
     return cushim_cuMemcpy3DBatchAsync_v2_ptsz(numOps, opList, flags, hStream);
 }
@@ -844,92 +921,111 @@ DROP_IN CUresult (cuMemsetD32_v2_ptds)(CUdeviceptr dstDevice, unsigned int ui, s
     return cushim_cuMemsetD32_v2_ptds(dstDevice, ui, N);
 }
 
-DROP_IN CUresult (cuMemsetD2D8_v2)(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc, size_t Width, size_t Height)
+DROP_IN CUresult (cuMemsetD2D8_v2)(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
+                                   size_t Width, size_t Height)
 {
     return cushim_cuMemsetD2D8_v2(dstDevice, dstPitch, uc, Width, Height);
 }
 
-DROP_IN CUresult (cuMemsetD2D8_v2_ptds)(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc, size_t Width, size_t Height)
+DROP_IN CUresult (cuMemsetD2D8_v2_ptds)(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
+                                        size_t Width, size_t Height)
 {
     return cushim_cuMemsetD2D8_v2_ptds(dstDevice, dstPitch, uc, Width, Height);
 }
 
-DROP_IN CUresult (cuMemsetD2D16_v2)(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us, size_t Width, size_t Height)
+DROP_IN CUresult (cuMemsetD2D16_v2)(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
+                                    size_t Width, size_t Height)
 {
     return cushim_cuMemsetD2D16_v2(dstDevice, dstPitch, us, Width, Height);
 }
 
-DROP_IN CUresult (cuMemsetD2D16_v2_ptds)(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us, size_t Width, size_t Height)
+DROP_IN CUresult (cuMemsetD2D16_v2_ptds)(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
+                                         size_t Width, size_t Height)
 {
     return cushim_cuMemsetD2D16_v2_ptds(dstDevice, dstPitch, us, Width, Height);
 }
 
-DROP_IN CUresult (cuMemsetD2D32_v2)(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui, size_t Width, size_t Height)
+DROP_IN CUresult (cuMemsetD2D32_v2)(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
+                                    size_t Width, size_t Height)
 {
     return cushim_cuMemsetD2D32_v2(dstDevice, dstPitch, ui, Width, Height);
 }
 
-DROP_IN CUresult (cuMemsetD2D32_v2_ptds)(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui, size_t Width, size_t Height)
+DROP_IN CUresult (cuMemsetD2D32_v2_ptds)(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
+                                         size_t Width, size_t Height)
 {
     return cushim_cuMemsetD2D32_v2_ptds(dstDevice, dstPitch, ui, Width, Height);
 }
 
-DROP_IN CUresult (cuMemsetD8Async)(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream)
+DROP_IN CUresult (cuMemsetD8Async)(CUdeviceptr dstDevice, unsigned char uc, size_t N,
+                                   CUstream hStream)
 {
     return cushim_cuMemsetD8Async(dstDevice, uc, N, hStream);
 }
 
-DROP_IN CUresult (cuMemsetD8Async_ptsz)(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream)
+DROP_IN CUresult (cuMemsetD8Async_ptsz)(CUdeviceptr dstDevice, unsigned char uc, size_t N,
+                                        CUstream hStream)
 {
     return cushim_cuMemsetD8Async_ptsz(dstDevice, uc, N, hStream);
 }
 
-DROP_IN CUresult (cuMemsetD16Async)(CUdeviceptr dstDevice, unsigned short us, size_t N, CUstream hStream)
+DROP_IN CUresult (cuMemsetD16Async)(CUdeviceptr dstDevice, unsigned short us, size_t N,
+                                    CUstream hStream)
 {
     return cushim_cuMemsetD16Async(dstDevice, us, N, hStream);
 }
 
-DROP_IN CUresult (cuMemsetD16Async_ptsz)(CUdeviceptr dstDevice, unsigned short us, size_t N, CUstream hStream)
+DROP_IN CUresult (cuMemsetD16Async_ptsz)(CUdeviceptr dstDevice, unsigned short us, size_t N,
+                                         CUstream hStream)
 {
     return cushim_cuMemsetD16Async_ptsz(dstDevice, us, N, hStream);
 }
 
-DROP_IN CUresult (cuMemsetD32Async)(CUdeviceptr dstDevice, unsigned int ui, size_t N, CUstream hStream)
+DROP_IN CUresult (cuMemsetD32Async)(CUdeviceptr dstDevice, unsigned int ui, size_t N,
+                                    CUstream hStream)
 {
     return cushim_cuMemsetD32Async(dstDevice, ui, N, hStream);
 }
 
-DROP_IN CUresult (cuMemsetD32Async_ptsz)(CUdeviceptr dstDevice, unsigned int ui, size_t N, CUstream hStream)
+DROP_IN CUresult (cuMemsetD32Async_ptsz)(CUdeviceptr dstDevice, unsigned int ui, size_t N,
+                                         CUstream hStream)
 {
     return cushim_cuMemsetD32Async_ptsz(dstDevice, ui, N, hStream);
 }
 
-DROP_IN CUresult (cuMemsetD2D8Async)(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc, size_t Width, size_t Height, CUstream hStream)
+DROP_IN CUresult (cuMemsetD2D8Async)(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
+                                     size_t Width, size_t Height, CUstream hStream)
 {
     return cushim_cuMemsetD2D8Async(dstDevice, dstPitch, uc, Width, Height, hStream);
 }
 
-DROP_IN CUresult (cuMemsetD2D8Async_ptsz)(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc, size_t Width, size_t Height, CUstream hStream)
+DROP_IN CUresult (cuMemsetD2D8Async_ptsz)(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
+                                          size_t Width, size_t Height, CUstream hStream)
 {
     return cushim_cuMemsetD2D8Async_ptsz(dstDevice, dstPitch, uc, Width, Height, hStream);
 }
 
-DROP_IN CUresult (cuMemsetD2D16Async)(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us, size_t Width, size_t Height, CUstream hStream)
+DROP_IN CUresult (cuMemsetD2D16Async)(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
+                                      size_t Width, size_t Height, CUstream hStream)
 {
     return cushim_cuMemsetD2D16Async(dstDevice, dstPitch, us, Width, Height, hStream);
 }
 
-DROP_IN CUresult (cuMemsetD2D16Async_ptsz)(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us, size_t Width, size_t Height, CUstream hStream)
+DROP_IN CUresult (cuMemsetD2D16Async_ptsz)(CUdeviceptr dstDevice, size_t dstPitch,
+                                           unsigned short us, size_t Width, size_t Height,
+                                           CUstream hStream)
 {
     return cushim_cuMemsetD2D16Async_ptsz(dstDevice, dstPitch, us, Width, Height, hStream);
 }
 
-DROP_IN CUresult (cuMemsetD2D32Async)(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui, size_t Width, size_t Height, CUstream hStream)
+DROP_IN CUresult (cuMemsetD2D32Async)(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
+                                      size_t Width, size_t Height, CUstream hStream)
 {
     return cushim_cuMemsetD2D32Async(dstDevice, dstPitch, ui, Width, Height, hStream);
 }
 
-DROP_IN CUresult (cuMemsetD2D32Async_ptsz)(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui, size_t Width, size_t Height, CUstream hStream)
+DROP_IN CUresult (cuMemsetD2D32Async_ptsz)(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
+                                           size_t Width, size_t Height, CUstream hStream)
 {
     return cushim_cuMemsetD2D32Async_ptsz(dstDevice, dstPitch, ui, Width, Height, hStream);
 }
@@ -944,22 +1040,26 @@ DROP_IN CUresult (cuArrayGetDescriptor_v2)(CUDA_ARRAY_DESCRIPTOR *pArrayDescript
     return cushim_cuArrayGetDescriptor_v2(pArrayDescriptor, hArray);
 }
 
-DROP_IN CUresult (cuArrayGetSparseProperties)(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties, CUarray array)
+DROP_IN CUresult (cuArrayGetSparseProperties)(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties,
+                                              CUarray array)
 {
     return cushim_cuArrayGetSparseProperties(sparseProperties, array);
 }
 
-DROP_IN CUresult (cuMipmappedArrayGetSparseProperties)(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties, CUmipmappedArray mipmap)
+DROP_IN CUresult (cuMipmappedArrayGetSparseProperties)(
+    CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties, CUmipmappedArray mipmap)
 {
     return cushim_cuMipmappedArrayGetSparseProperties(sparseProperties, mipmap);
 }
 
-DROP_IN CUresult (cuArrayGetMemoryRequirements)(CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements, CUarray array, CUdevice device)
+DROP_IN CUresult (cuArrayGetMemoryRequirements)(CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements,
+                                                CUarray array, CUdevice device)
 {
     return cushim_cuArrayGetMemoryRequirements(memoryRequirements, array, device);
 }
 
-DROP_IN CUresult (cuMipmappedArrayGetMemoryRequirements)(CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements, CUmipmappedArray mipmap, CUdevice device)
+DROP_IN CUresult (cuMipmappedArrayGetMemoryRequirements)(
+    CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements, CUmipmappedArray mipmap, CUdevice device)
 {
     return cushim_cuMipmappedArrayGetMemoryRequirements(memoryRequirements, mipmap, device);
 }
@@ -974,22 +1074,27 @@ DROP_IN CUresult (cuArrayDestroy)(CUarray hArray)
     return cushim_cuArrayDestroy(hArray);
 }
 
-DROP_IN CUresult (cuArray3DCreate_v2)(CUarray *pHandle, const CUDA_ARRAY3D_DESCRIPTOR *pAllocateArray)
+DROP_IN CUresult (cuArray3DCreate_v2)(CUarray *pHandle,
+                                      const CUDA_ARRAY3D_DESCRIPTOR *pAllocateArray)
 {
     return cushim_cuArray3DCreate_v2(pHandle, pAllocateArray);
 }
 
-DROP_IN CUresult (cuArray3DGetDescriptor_v2)(CUDA_ARRAY3D_DESCRIPTOR *pArrayDescriptor, CUarray hArray)
+DROP_IN CUresult (cuArray3DGetDescriptor_v2)(CUDA_ARRAY3D_DESCRIPTOR *pArrayDescriptor,
+                                             CUarray hArray)
 {
     return cushim_cuArray3DGetDescriptor_v2(pArrayDescriptor, hArray);
 }
 
-DROP_IN CUresult (cuMipmappedArrayCreate)(CUmipmappedArray *pHandle, const CUDA_ARRAY3D_DESCRIPTOR *pMipmappedArrayDesc, unsigned int numMipmapLevels)
+DROP_IN CUresult (cuMipmappedArrayCreate)(CUmipmappedArray *pHandle,
+                                          const CUDA_ARRAY3D_DESCRIPTOR *pMipmappedArrayDesc,
+                                          unsigned int numMipmapLevels)
 {
     return cushim_cuMipmappedArrayCreate(pHandle, pMipmappedArrayDesc, numMipmapLevels);
 }
 
-DROP_IN CUresult (cuMipmappedArrayGetLevel)(CUarray *pLevelArray, CUmipmappedArray hMipmappedArray, unsigned int level)
+DROP_IN CUresult (cuMipmappedArrayGetLevel)(CUarray *pLevelArray, CUmipmappedArray hMipmappedArray,
+                                            unsigned int level)
 {
     return cushim_cuMipmappedArrayGetLevel(pLevelArray, hMipmappedArray, level);
 }
@@ -999,22 +1104,29 @@ DROP_IN CUresult (cuMipmappedArrayDestroy)(CUmipmappedArray hMipmappedArray)
     return cushim_cuMipmappedArrayDestroy(hMipmappedArray);
 }
 
-DROP_IN CUresult (cuMemGetHandleForAddressRange)(void *handle, CUdeviceptr dptr, size_t size, CUmemRangeHandleType handleType, unsigned long long flags)
+DROP_IN CUresult (cuMemGetHandleForAddressRange)(void *handle, CUdeviceptr dptr, size_t size,
+                                                 CUmemRangeHandleType handleType,
+                                                 unsigned long long flags)
 {
     return cushim_cuMemGetHandleForAddressRange(handle, dptr, size, handleType, flags);
 }
 
-DROP_IN CUresult (cuMemBatchDecompressAsync)(CUmemDecompressParams *paramsArray, size_t count, unsigned int flags, size_t *errorIndex, CUstream stream)
+DROP_IN CUresult (cuMemBatchDecompressAsync)(CUmemDecompressParams *paramsArray, size_t count,
+                                             unsigned int flags, size_t *errorIndex,
+                                             CUstream stream)
 {
     return cushim_cuMemBatchDecompressAsync(paramsArray, count, flags, errorIndex, stream);
 }
 
-DROP_IN CUresult (cuMemBatchDecompressAsync_ptsz)(CUmemDecompressParams *paramsArray, size_t count, unsigned int flags, size_t *errorIndex, CUstream stream)
+DROP_IN CUresult (cuMemBatchDecompressAsync_ptsz)(CUmemDecompressParams *paramsArray, size_t count,
+                                                  unsigned int flags, size_t *errorIndex,
+                                                  CUstream stream)
 {
     return cushim_cuMemBatchDecompressAsync_ptsz(paramsArray, count, flags, errorIndex, stream);
 }
 
-DROP_IN CUresult (cuMemAddressReserve)(CUdeviceptr *ptr, size_t size, size_t alignment, CUdeviceptr addr, unsigned long long flags)
+DROP_IN CUresult (cuMemAddressReserve)(CUdeviceptr *ptr, size_t size, size_t alignment,
+                                       CUdeviceptr addr, unsigned long long flags)
 {
     return cushim_cuMemAddressReserve(ptr, size, alignment, addr, flags);
 }
@@ -1024,7 +1136,8 @@ DROP_IN CUresult (cuMemAddressFree)(CUdeviceptr ptr, size_t size)
     return cushim_cuMemAddressFree(ptr, size);
 }
 
-DROP_IN CUresult (cuMemCreate)(CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *prop, unsigned long long flags)
+DROP_IN CUresult (cuMemCreate)(CUmemGenericAllocationHandle *handle, size_t size,
+                               const CUmemAllocationProp *prop, unsigned long long flags)
 {
     return cushim_cuMemCreate(handle, size, prop, flags);
 }
@@ -1034,17 +1147,20 @@ DROP_IN CUresult (cuMemRelease)(CUmemGenericAllocationHandle handle)
     return cushim_cuMemRelease(handle);
 }
 
-DROP_IN CUresult (cuMemMap)(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAllocationHandle handle, unsigned long long flags)
+DROP_IN CUresult (cuMemMap)(CUdeviceptr ptr, size_t size, size_t offset,
+                            CUmemGenericAllocationHandle handle, unsigned long long flags)
 {
     return cushim_cuMemMap(ptr, size, offset, handle, flags);
 }
 
-DROP_IN CUresult (cuMemMapArrayAsync)(CUarrayMapInfo *mapInfoList, unsigned int count, CUstream hStream)
+DROP_IN CUresult (cuMemMapArrayAsync)(CUarrayMapInfo *mapInfoList, unsigned int count,
+                                      CUstream hStream)
 {
     return cushim_cuMemMapArrayAsync(mapInfoList, count, hStream);
 }
 
-DROP_IN CUresult (cuMemMapArrayAsync_ptsz)(CUarrayMapInfo *mapInfoList, unsigned int count, CUstream hStream)
+DROP_IN CUresult (cuMemMapArrayAsync_ptsz)(CUarrayMapInfo *mapInfoList, unsigned int count,
+                                           CUstream hStream)
 {
     return cushim_cuMemMapArrayAsync_ptsz(mapInfoList, count, hStream);
 }
@@ -1054,32 +1170,42 @@ DROP_IN CUresult (cuMemUnmap)(CUdeviceptr ptr, size_t size)
     return cushim_cuMemUnmap(ptr, size);
 }
 
-DROP_IN CUresult (cuMemSetAccess)(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc, size_t count)
+DROP_IN CUresult (cuMemSetAccess)(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc,
+                                  size_t count)
 {
     return cushim_cuMemSetAccess(ptr, size, desc, count);
 }
 
-DROP_IN CUresult (cuMemGetAccess)(unsigned long long *flags, const CUmemLocation *location, CUdeviceptr ptr)
+DROP_IN CUresult (cuMemGetAccess)(unsigned long long *flags, const CUmemLocation *location,
+                                  CUdeviceptr ptr)
 {
     return cushim_cuMemGetAccess(flags, location, ptr);
 }
 
-DROP_IN CUresult (cuMemExportToShareableHandle)(void *shareableHandle, CUmemGenericAllocationHandle handle, CUmemAllocationHandleType handleType, unsigned long long flags)
+DROP_IN CUresult (cuMemExportToShareableHandle)(void *shareableHandle,
+                                                CUmemGenericAllocationHandle handle,
+                                                CUmemAllocationHandleType handleType,
+                                                unsigned long long flags)
 {
     return cushim_cuMemExportToShareableHandle(shareableHandle, handle, handleType, flags);
 }
 
-DROP_IN CUresult (cuMemImportFromShareableHandle)(CUmemGenericAllocationHandle *handle, void *osHandle, CUmemAllocationHandleType shHandleType)
+DROP_IN CUresult (cuMemImportFromShareableHandle)(CUmemGenericAllocationHandle *handle,
+                                                  void *osHandle,
+                                                  CUmemAllocationHandleType shHandleType)
 {
     return cushim_cuMemImportFromShareableHandle(handle, osHandle, shHandleType);
 }
 
-DROP_IN CUresult (cuMemGetAllocationGranularity)(size_t *granularity, const CUmemAllocationProp *prop, CUmemAllocationGranularity_flags option)
+DROP_IN CUresult (cuMemGetAllocationGranularity)(size_t *granularity,
+                                                 const CUmemAllocationProp *prop,
+                                                 CUmemAllocationGranularity_flags option)
 {
     return cushim_cuMemGetAllocationGranularity(granularity, prop, option);
 }
 
-DROP_IN CUresult (cuMemGetAllocationPropertiesFromHandle)(CUmemAllocationProp *prop, CUmemGenericAllocationHandle handle)
+DROP_IN CUresult (cuMemGetAllocationPropertiesFromHandle)(
+    CUmemAllocationProp *prop, CUmemGenericAllocationHandle handle)
 {
     return cushim_cuMemGetAllocationPropertiesFromHandle(prop, handle);
 }
@@ -1129,7 +1255,8 @@ DROP_IN CUresult (cuMemPoolSetAccess)(CUmemoryPool pool, const CUmemAccessDesc *
     return cushim_cuMemPoolSetAccess(pool, map, count);
 }
 
-DROP_IN CUresult (cuMemPoolGetAccess)(CUmemAccess_flags *flags, CUmemoryPool memPool, CUmemLocation *location)
+DROP_IN CUresult (cuMemPoolGetAccess)(CUmemAccess_flags *flags, CUmemoryPool memPool,
+                                      CUmemLocation *location)
 {
     return cushim_cuMemPoolGetAccess(flags, memPool, location);
 }
@@ -1144,37 +1271,46 @@ DROP_IN CUresult (cuMemPoolDestroy)(CUmemoryPool pool)
     return cushim_cuMemPoolDestroy(pool);
 }
 
-DROP_IN CUresult (cuMemGetDefaultMemPool)(CUmemoryPool *pool_out, CUmemLocation *location, CUmemAllocationType type)
+DROP_IN CUresult (cuMemGetDefaultMemPool)(CUmemoryPool *pool_out, CUmemLocation *location,
+                                          CUmemAllocationType type)
 {
     return cushim_cuMemGetDefaultMemPool(pool_out, location, type);
 }
 
-DROP_IN CUresult (cuMemGetMemPool)(CUmemoryPool *pool, CUmemLocation *location, CUmemAllocationType type)
+DROP_IN CUresult (cuMemGetMemPool)(CUmemoryPool *pool, CUmemLocation *location,
+                                   CUmemAllocationType type)
 {
     return cushim_cuMemGetMemPool(pool, location, type);
 }
 
-DROP_IN CUresult (cuMemSetMemPool)(CUmemLocation *location, CUmemAllocationType type, CUmemoryPool pool)
+DROP_IN CUresult (cuMemSetMemPool)(CUmemLocation *location, CUmemAllocationType type,
+                                   CUmemoryPool pool)
 {
     return cushim_cuMemSetMemPool(location, type, pool);
 }
 
-DROP_IN CUresult (cuMemAllocFromPoolAsync)(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool, CUstream hStream)
+DROP_IN CUresult (cuMemAllocFromPoolAsync)(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool,
+                                           CUstream hStream)
 {
     return cushim_cuMemAllocFromPoolAsync(dptr, bytesize, pool, hStream);
 }
 
-DROP_IN CUresult (cuMemAllocFromPoolAsync_ptsz)(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool, CUstream hStream)
+DROP_IN CUresult (cuMemAllocFromPoolAsync_ptsz)(CUdeviceptr *dptr, size_t bytesize,
+                                                CUmemoryPool pool, CUstream hStream)
 {
     return cushim_cuMemAllocFromPoolAsync_ptsz(dptr, bytesize, pool, hStream);
 }
 
-DROP_IN CUresult (cuMemPoolExportToShareableHandle)(void *handle_out, CUmemoryPool pool, CUmemAllocationHandleType handleType, unsigned long long flags)
+DROP_IN CUresult (cuMemPoolExportToShareableHandle)(void *handle_out, CUmemoryPool pool,
+                                                    CUmemAllocationHandleType handleType,
+                                                    unsigned long long flags)
 {
     return cushim_cuMemPoolExportToShareableHandle(handle_out, pool, handleType, flags);
 }
 
-DROP_IN CUresult (cuMemPoolImportFromShareableHandle)(CUmemoryPool *pool_out, void *handle, CUmemAllocationHandleType handleType, unsigned long long flags)
+DROP_IN CUresult (cuMemPoolImportFromShareableHandle)(CUmemoryPool *pool_out, void *handle,
+                                                      CUmemAllocationHandleType handleType,
+                                                      unsigned long long flags)
 {
     return cushim_cuMemPoolImportFromShareableHandle(pool_out, handle, handleType, flags);
 }
@@ -1184,12 +1320,14 @@ DROP_IN CUresult (cuMemPoolExportPointer)(CUmemPoolPtrExportData *shareData_out,
     return cushim_cuMemPoolExportPointer(shareData_out, ptr);
 }
 
-DROP_IN CUresult (cuMemPoolImportPointer)(CUdeviceptr *ptr_out, CUmemoryPool pool, CUmemPoolPtrExportData *shareData)
+DROP_IN CUresult (cuMemPoolImportPointer)(CUdeviceptr *ptr_out, CUmemoryPool pool,
+                                          CUmemPoolPtrExportData *shareData)
 {
     return cushim_cuMemPoolImportPointer(ptr_out, pool, shareData);
 }
 
-DROP_IN CUresult (cuMulticastCreate)(CUmemGenericAllocationHandle *mcHandle, const CUmulticastObjectProp *prop)
+DROP_IN CUresult (cuMulticastCreate)(CUmemGenericAllocationHandle *mcHandle,
+                                     const CUmulticastObjectProp *prop)
 {
     return cushim_cuMulticastCreate(mcHandle, prop);
 }
@@ -1199,22 +1337,27 @@ DROP_IN CUresult (cuMulticastAddDevice)(CUmemGenericAllocationHandle mcHandle, C
     return cushim_cuMulticastAddDevice(mcHandle, dev);
 }
 
-DROP_IN CUresult (cuMulticastBindMem)(CUmemGenericAllocationHandle mcHandle, size_t mcOffset, CUmemGenericAllocationHandle memHandle, size_t memOffset, size_t size, unsigned long long flags)
+DROP_IN CUresult (cuMulticastBindMem)(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
+                                      CUmemGenericAllocationHandle memHandle, size_t memOffset,
+                                      size_t size, unsigned long long flags)
 {
     return cushim_cuMulticastBindMem(mcHandle, mcOffset, memHandle, memOffset, size, flags);
 }
 
-DROP_IN CUresult (cuMulticastBindAddr)(CUmemGenericAllocationHandle mcHandle, size_t mcOffset, CUdeviceptr memptr, size_t size, unsigned long long flags)
+DROP_IN CUresult (cuMulticastBindAddr)(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
+                                       CUdeviceptr memptr, size_t size, unsigned long long flags)
 {
     return cushim_cuMulticastBindAddr(mcHandle, mcOffset, memptr, size, flags);
 }
 
-DROP_IN CUresult (cuMulticastUnbind)(CUmemGenericAllocationHandle mcHandle, CUdevice dev, size_t mcOffset, size_t size)
+DROP_IN CUresult (cuMulticastUnbind)(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
+                                     size_t mcOffset, size_t size)
 {
     return cushim_cuMulticastUnbind(mcHandle, dev, mcOffset, size);
 }
 
-DROP_IN CUresult (cuMulticastGetGranularity)(size_t *granularity, const CUmulticastObjectProp *prop, CUmulticastGranularity_flags option)
+DROP_IN CUresult (cuMulticastGetGranularity)(size_t *granularity, const CUmulticastObjectProp *prop,
+                                             CUmulticastGranularity_flags option)
 {
     return cushim_cuMulticastGetGranularity(granularity, prop, option);
 }
@@ -1224,67 +1367,98 @@ DROP_IN CUresult (cuPointerGetAttribute)(void *data, CUpointer_attribute attribu
     return cushim_cuPointerGetAttribute(data, attribute, ptr);
 }
 
-DROP_IN CUresult (cuMemPrefetchAsync_v2)(CUdeviceptr devPtr, size_t count, CUmemLocation location, unsigned int flags, CUstream hStream)
+DROP_IN CUresult (cuMemPrefetchAsync_v2)(CUdeviceptr devPtr, size_t count, CUmemLocation location,
+                                         unsigned int flags, CUstream hStream)
 {
     return cushim_cuMemPrefetchAsync_v2(devPtr, count, location, flags, hStream);
 }
 
-DROP_IN CUresult (cuMemPrefetchAsync_v2_ptsz)(CUdeviceptr devPtr, size_t count, CUmemLocation location, unsigned int flags, CUstream hStream)
+DROP_IN CUresult (cuMemPrefetchAsync_v2_ptsz)(CUdeviceptr devPtr, size_t count,
+                                              CUmemLocation location, unsigned int flags,
+                                              CUstream hStream)
 {
     return cushim_cuMemPrefetchAsync_v2_ptsz(devPtr, count, location, flags, hStream);
 }
 
-DROP_IN CUresult (cuMemAdvise_v2)(CUdeviceptr devPtr, size_t count, CUmem_advise advice, CUmemLocation location)
+DROP_IN CUresult (cuMemAdvise_v2)(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
+                                  CUmemLocation location)
 {
     return cushim_cuMemAdvise_v2(devPtr, count, advice, location);
 }
 
-DROP_IN CUresult (cuMemPrefetchBatchAsync)(CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream)
+DROP_IN CUresult (cuMemPrefetchBatchAsync)(CUdeviceptr *dptrs, size_t *sizes, size_t count,
+                                           CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs,
+                                           size_t numPrefetchLocs, unsigned long long flags,
+                                           CUstream hStream)
 {
-    return cushim_cuMemPrefetchBatchAsync(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream);
+    return cushim_cuMemPrefetchBatchAsync(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs,
+                                          numPrefetchLocs, flags, hStream);
 }
 
-DROP_IN CUresult (cuMemPrefetchBatchAsync_ptsz)(CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream)
+DROP_IN CUresult (cuMemPrefetchBatchAsync_ptsz)(CUdeviceptr *dptrs, size_t *sizes, size_t count,
+                                                CUmemLocation *prefetchLocs,
+                                                size_t *prefetchLocIdxs, size_t numPrefetchLocs,
+                                                unsigned long long flags, CUstream hStream)
 {
-    return cushim_cuMemPrefetchBatchAsync_ptsz(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream);
+    return cushim_cuMemPrefetchBatchAsync_ptsz(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs,
+                                               numPrefetchLocs, flags, hStream);
 }
 
-DROP_IN CUresult (cuMemDiscardBatchAsync)(CUdeviceptr *dptrs, size_t *sizes, size_t count, unsigned long long flags, CUstream hStream)
+DROP_IN CUresult (cuMemDiscardBatchAsync)(CUdeviceptr *dptrs, size_t *sizes, size_t count,
+                                          unsigned long long flags, CUstream hStream)
 {
     return cushim_cuMemDiscardBatchAsync(dptrs, sizes, count, flags, hStream);
 }
 
-DROP_IN CUresult (cuMemDiscardBatchAsync_ptsz)(CUdeviceptr *dptrs, size_t *sizes, size_t count, unsigned long long flags, CUstream hStream)
+DROP_IN CUresult (cuMemDiscardBatchAsync_ptsz)(CUdeviceptr *dptrs, size_t *sizes, size_t count,
+                                               unsigned long long flags, CUstream hStream)
 {
     return cushim_cuMemDiscardBatchAsync_ptsz(dptrs, sizes, count, flags, hStream);
 }
 
-DROP_IN CUresult (cuMemDiscardAndPrefetchBatchAsync)(CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream)
+DROP_IN CUresult (cuMemDiscardAndPrefetchBatchAsync)(CUdeviceptr *dptrs, size_t *sizes,
+                                                     size_t count, CUmemLocation *prefetchLocs,
+                                                     size_t *prefetchLocIdxs,
+                                                     size_t numPrefetchLocs,
+                                                     unsigned long long flags, CUstream hStream)
 {
-    return cushim_cuMemDiscardAndPrefetchBatchAsync(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream);
+    return cushim_cuMemDiscardAndPrefetchBatchAsync(dptrs, sizes, count, prefetchLocs,
+                                                    prefetchLocIdxs, numPrefetchLocs, flags,
+                                                    hStream);
 }
 
-DROP_IN CUresult (cuMemDiscardAndPrefetchBatchAsync_ptsz)(CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream)
+DROP_IN CUresult (cuMemDiscardAndPrefetchBatchAsync_ptsz)(
+    CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs,
+    size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream)
 {
-    return cushim_cuMemDiscardAndPrefetchBatchAsync_ptsz(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream);
+    return cushim_cuMemDiscardAndPrefetchBatchAsync_ptsz(
+        dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream);
 }
 
-DROP_IN CUresult (cuMemRangeGetAttribute)(void *data, size_t dataSize, CUmem_range_attribute attribute, CUdeviceptr devPtr, size_t count)
+DROP_IN CUresult (cuMemRangeGetAttribute)(void *data, size_t dataSize,
+                                          CUmem_range_attribute attribute, CUdeviceptr devPtr,
+                                          size_t count)
 {
     return cushim_cuMemRangeGetAttribute(data, dataSize, attribute, devPtr, count);
 }
 
-DROP_IN CUresult (cuMemRangeGetAttributes)(void **data, size_t *dataSizes, CUmem_range_attribute *attributes, size_t numAttributes, CUdeviceptr devPtr, size_t count)
+DROP_IN CUresult (cuMemRangeGetAttributes)(void **data, size_t *dataSizes,
+                                           CUmem_range_attribute *attributes, size_t numAttributes,
+                                           CUdeviceptr devPtr, size_t count)
 {
-    return cushim_cuMemRangeGetAttributes(data, dataSizes, attributes, numAttributes, devPtr, count);
+    return cushim_cuMemRangeGetAttributes(data, dataSizes, attributes, numAttributes, devPtr,
+                                          count);
 }
 
-DROP_IN CUresult (cuPointerSetAttribute)(const void *value, CUpointer_attribute attribute, CUdeviceptr ptr)
+DROP_IN CUresult (cuPointerSetAttribute)(const void *value, CUpointer_attribute attribute,
+                                         CUdeviceptr ptr)
 {
     return cushim_cuPointerSetAttribute(value, attribute, ptr);
 }
 
-DROP_IN CUresult (cuPointerGetAttributes)(unsigned int numAttributes, CUpointer_attribute *attributes, void **data, CUdeviceptr ptr)
+DROP_IN CUresult (cuPointerGetAttributes)(unsigned int numAttributes,
+                                          CUpointer_attribute *attributes, void **data,
+                                          CUdeviceptr ptr)
 {
     return cushim_cuPointerGetAttributes(numAttributes, attributes, data, ptr);
 }
@@ -1369,12 +1543,14 @@ DROP_IN CUresult (cuStreamWaitEvent_ptsz)(CUstream hStream, CUevent hEvent, unsi
     return cushim_cuStreamWaitEvent_ptsz(hStream, hEvent, Flags);
 }
 
-DROP_IN CUresult (cuStreamAddCallback)(CUstream hStream, CUstreamCallback callback, void *userData, unsigned int flags)
+DROP_IN CUresult (cuStreamAddCallback)(CUstream hStream, CUstreamCallback callback, void *userData,
+                                       unsigned int flags)
 {
     return cushim_cuStreamAddCallback(hStream, callback, userData, flags);
 }
 
-DROP_IN CUresult (cuStreamAddCallback_ptsz)(CUstream hStream, CUstreamCallback callback, void *userData, unsigned int flags)
+DROP_IN CUresult (cuStreamAddCallback_ptsz)(CUstream hStream, CUstreamCallback callback,
+                                            void *userData, unsigned int flags)
 {
     return cushim_cuStreamAddCallback_ptsz(hStream, callback, userData, flags);
 }
@@ -1389,14 +1565,23 @@ DROP_IN CUresult (cuStreamBeginCapture_v2_ptsz)(CUstream hStream, CUstreamCaptur
     return cushim_cuStreamBeginCapture_v2_ptsz(hStream, mode);
 }
 
-DROP_IN CUresult (cuStreamBeginCaptureToGraph)(CUstream hStream, CUgraph hGraph, const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, CUstreamCaptureMode mode)
+DROP_IN CUresult (cuStreamBeginCaptureToGraph)(CUstream hStream, CUgraph hGraph,
+                                               const CUgraphNode *dependencies,
+                                               const CUgraphEdgeData *dependencyData,
+                                               size_t numDependencies, CUstreamCaptureMode mode)
 {
-    return cushim_cuStreamBeginCaptureToGraph(hStream, hGraph, dependencies, dependencyData, numDependencies, mode);
+    return cushim_cuStreamBeginCaptureToGraph(hStream, hGraph, dependencies, dependencyData,
+                                              numDependencies, mode);
 }
 
-DROP_IN CUresult (cuStreamBeginCaptureToGraph_ptsz)(CUstream hStream, CUgraph hGraph, const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, CUstreamCaptureMode mode)
+DROP_IN CUresult (cuStreamBeginCaptureToGraph_ptsz)(CUstream hStream, CUgraph hGraph,
+                                                    const CUgraphNode *dependencies,
+                                                    const CUgraphEdgeData *dependencyData,
+                                                    size_t numDependencies,
+                                                    CUstreamCaptureMode mode)
 {
-    return cushim_cuStreamBeginCaptureToGraph_ptsz(hStream, hGraph, dependencies, dependencyData, numDependencies, mode);
+    return cushim_cuStreamBeginCaptureToGraph_ptsz(hStream, hGraph, dependencies, dependencyData,
+                                                   numDependencies, mode);
 }
 
 DROP_IN CUresult (cuThreadExchangeStreamCaptureMode)(CUstreamCaptureMode *mode)
@@ -1424,32 +1609,53 @@ DROP_IN CUresult (cuStreamIsCapturing_ptsz)(CUstream hStream, CUstreamCaptureSta
     return cushim_cuStreamIsCapturing_ptsz(hStream, captureStatus);
 }
 
-DROP_IN CUresult (cuStreamGetCaptureInfo_v3)(CUstream hStream, CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out, CUgraph *graph_out, const CUgraphNode **dependencies_out, const CUgraphEdgeData **edgeData_out, size_t *numDependencies_out)
+DROP_IN CUresult (cuStreamGetCaptureInfo_v3)(CUstream hStream,
+                                             CUstreamCaptureStatus *captureStatus_out,
+                                             cuuint64_t *id_out, CUgraph *graph_out,
+                                             const CUgraphNode **dependencies_out,
+                                             const CUgraphEdgeData **edgeData_out,
+                                             size_t *numDependencies_out)
 {
-    return cushim_cuStreamGetCaptureInfo_v3(hStream, captureStatus_out, id_out, graph_out, dependencies_out, edgeData_out, numDependencies_out);
+    return cushim_cuStreamGetCaptureInfo_v3(hStream, captureStatus_out, id_out, graph_out,
+                                            dependencies_out, edgeData_out, numDependencies_out);
 }
 
-DROP_IN CUresult (cuStreamGetCaptureInfo_v3_ptsz)(CUstream hStream, CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out, CUgraph *graph_out, const CUgraphNode **dependencies_out, const CUgraphEdgeData **edgeData_out, size_t *numDependencies_out)
+DROP_IN CUresult (cuStreamGetCaptureInfo_v3_ptsz)(CUstream hStream,
+                                                  CUstreamCaptureStatus *captureStatus_out,
+                                                  cuuint64_t *id_out, CUgraph *graph_out,
+                                                  const CUgraphNode **dependencies_out,
+                                                  const CUgraphEdgeData **edgeData_out,
+                                                  size_t *numDependencies_out)
 {
-    return cushim_cuStreamGetCaptureInfo_v3_ptsz(hStream, captureStatus_out, id_out, graph_out, dependencies_out, edgeData_out, numDependencies_out);
+    return cushim_cuStreamGetCaptureInfo_v3_ptsz(hStream, captureStatus_out, id_out, graph_out,
+                                                 dependencies_out, edgeData_out,
+                                                 numDependencies_out);
 }
 
-DROP_IN CUresult (cuStreamUpdateCaptureDependencies_v2)(CUstream hStream, CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, unsigned int flags)
+DROP_IN CUresult (cuStreamUpdateCaptureDependencies_v2)(CUstream hStream, CUgraphNode *dependencies,
+                                                        const CUgraphEdgeData *dependencyData,
+                                                        size_t numDependencies, unsigned int flags)
 {
-    return cushim_cuStreamUpdateCaptureDependencies_v2(hStream, dependencies, dependencyData, numDependencies, flags);
+    return cushim_cuStreamUpdateCaptureDependencies_v2(hStream, dependencies, dependencyData,
+                                                       numDependencies, flags);
 }
 
-DROP_IN CUresult (cuStreamUpdateCaptureDependencies_v2_ptsz)(CUstream hStream, CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, unsigned int flags)
+DROP_IN CUresult (cuStreamUpdateCaptureDependencies_v2_ptsz)(
+    CUstream hStream, CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
+    size_t numDependencies, unsigned int flags)
 {
-    return cushim_cuStreamUpdateCaptureDependencies_v2_ptsz(hStream, dependencies, dependencyData, numDependencies, flags);
+    return cushim_cuStreamUpdateCaptureDependencies_v2_ptsz(
+        hStream, dependencies, dependencyData, numDependencies, flags);
 }
 
-DROP_IN CUresult (cuStreamAttachMemAsync)(CUstream hStream, CUdeviceptr dptr, size_t length, unsigned int flags)
+DROP_IN CUresult (cuStreamAttachMemAsync)(CUstream hStream, CUdeviceptr dptr, size_t length,
+                                          unsigned int flags)
 {
     return cushim_cuStreamAttachMemAsync(hStream, dptr, length, flags);
 }
 
-DROP_IN CUresult (cuStreamAttachMemAsync_ptsz)(CUstream hStream, CUdeviceptr dptr, size_t length, unsigned int flags)
+DROP_IN CUresult (cuStreamAttachMemAsync_ptsz)(CUstream hStream, CUdeviceptr dptr, size_t length,
+                                               unsigned int flags)
 {
     return cushim_cuStreamAttachMemAsync_ptsz(hStream, dptr, length, flags);
 }
@@ -1489,22 +1695,26 @@ DROP_IN CUresult (cuStreamCopyAttributes_ptsz)(CUstream dst, CUstream src)
     return cushim_cuStreamCopyAttributes_ptsz(dst, src);
 }
 
-DROP_IN CUresult (cuStreamGetAttribute)(CUstream hStream, CUstreamAttrID attr, CUstreamAttrValue *value_out)
+DROP_IN CUresult (cuStreamGetAttribute)(CUstream hStream, CUstreamAttrID attr,
+                                        CUstreamAttrValue *value_out)
 {
     return cushim_cuStreamGetAttribute(hStream, attr, value_out);
 }
 
-DROP_IN CUresult (cuStreamGetAttribute_ptsz)(CUstream hStream, CUstreamAttrID attr, CUstreamAttrValue *value_out)
+DROP_IN CUresult (cuStreamGetAttribute_ptsz)(CUstream hStream, CUstreamAttrID attr,
+                                             CUstreamAttrValue *value_out)
 {
     return cushim_cuStreamGetAttribute_ptsz(hStream, attr, value_out);
 }
 
-DROP_IN CUresult (cuStreamSetAttribute)(CUstream hStream, CUstreamAttrID attr, const CUstreamAttrValue *value)
+DROP_IN CUresult (cuStreamSetAttribute)(CUstream hStream, CUstreamAttrID attr,
+                                        const CUstreamAttrValue *value)
 {
     return cushim_cuStreamSetAttribute(hStream, attr, value);
 }
 
-DROP_IN CUresult (cuStreamSetAttribute_ptsz)(CUstream hStream, CUstreamAttrID attr, const CUstreamAttrValue *value)
+DROP_IN CUresult (cuStreamSetAttribute_ptsz)(CUstream hStream, CUstreamAttrID attr,
+                                             const CUstreamAttrValue *value)
 {
     return cushim_cuStreamSetAttribute_ptsz(hStream, attr, value);
 }
@@ -1554,17 +1764,22 @@ DROP_IN CUresult (cuEventElapsedTime_v2)(float *pMilliseconds, CUevent hStart, C
     return cushim_cuEventElapsedTime_v2(pMilliseconds, hStart, hEnd);
 }
 
-DROP_IN CUresult (cuImportExternalMemory)(CUexternalMemory *extMem_out, const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc)
+DROP_IN CUresult (cuImportExternalMemory)(CUexternalMemory *extMem_out,
+                                          const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc)
 {
     return cushim_cuImportExternalMemory(extMem_out, memHandleDesc);
 }
 
-DROP_IN CUresult (cuExternalMemoryGetMappedBuffer)(CUdeviceptr *devPtr, CUexternalMemory extMem, const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *bufferDesc)
+DROP_IN CUresult (cuExternalMemoryGetMappedBuffer)(
+    CUdeviceptr *devPtr, CUexternalMemory extMem,
+    const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *bufferDesc)
 {
     return cushim_cuExternalMemoryGetMappedBuffer(devPtr, extMem, bufferDesc);
 }
 
-DROP_IN CUresult (cuExternalMemoryGetMappedMipmappedArray)(CUmipmappedArray *mipmap, CUexternalMemory extMem, const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC *mipmapDesc)
+DROP_IN CUresult (cuExternalMemoryGetMappedMipmappedArray)(
+    CUmipmappedArray *mipmap, CUexternalMemory extMem,
+    const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC *mipmapDesc)
 {
     return cushim_cuExternalMemoryGetMappedMipmappedArray(mipmap, extMem, mipmapDesc);
 }
@@ -1574,27 +1789,39 @@ DROP_IN CUresult (cuDestroyExternalMemory)(CUexternalMemory extMem)
     return cushim_cuDestroyExternalMemory(extMem);
 }
 
-DROP_IN CUresult (cuImportExternalSemaphore)(CUexternalSemaphore *extSem_out, const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *semHandleDesc)
+DROP_IN CUresult (cuImportExternalSemaphore)(
+    CUexternalSemaphore *extSem_out, const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *semHandleDesc)
 {
     return cushim_cuImportExternalSemaphore(extSem_out, semHandleDesc);
 }
 
-DROP_IN CUresult (cuSignalExternalSemaphoresAsync)(const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems, CUstream stream)
+DROP_IN CUresult (cuSignalExternalSemaphoresAsync)(
+    const CUexternalSemaphore *extSemArray,
+    const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems,
+    CUstream stream)
 {
     return cushim_cuSignalExternalSemaphoresAsync(extSemArray, paramsArray, numExtSems, stream);
 }
 
-DROP_IN CUresult (cuSignalExternalSemaphoresAsync_ptsz)(const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems, CUstream stream)
+DROP_IN CUresult (cuSignalExternalSemaphoresAsync_ptsz)(
+    const CUexternalSemaphore *extSemArray,
+    const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems,
+    CUstream stream)
 {
-    return cushim_cuSignalExternalSemaphoresAsync_ptsz(extSemArray, paramsArray, numExtSems, stream);
+    return cushim_cuSignalExternalSemaphoresAsync_ptsz(extSemArray, paramsArray, numExtSems,
+                                                       stream);
 }
 
-DROP_IN CUresult (cuWaitExternalSemaphoresAsync)(const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray, unsigned int numExtSems, CUstream stream)
+DROP_IN CUresult (cuWaitExternalSemaphoresAsync)(
+    const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray,
+    unsigned int numExtSems, CUstream stream)
 {
     return cushim_cuWaitExternalSemaphoresAsync(extSemArray, paramsArray, numExtSems, stream);
 }
 
-DROP_IN CUresult (cuWaitExternalSemaphoresAsync_ptsz)(const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray, unsigned int numExtSems, CUstream stream)
+DROP_IN CUresult (cuWaitExternalSemaphoresAsync_ptsz)(
+    const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray,
+    unsigned int numExtSems, CUstream stream)
 {
     return cushim_cuWaitExternalSemaphoresAsync_ptsz(extSemArray, paramsArray, numExtSems, stream);
 }
@@ -1604,52 +1831,63 @@ DROP_IN CUresult (cuDestroyExternalSemaphore)(CUexternalSemaphore extSem)
     return cushim_cuDestroyExternalSemaphore(extSem);
 }
 
-DROP_IN CUresult (cuStreamWaitValue32_v2)(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags)
+DROP_IN CUresult (cuStreamWaitValue32_v2)(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                          unsigned int flags)
 {
     return cushim_cuStreamWaitValue32_v2(stream, addr, value, flags);
 }
 
-DROP_IN CUresult (cuStreamWaitValue32_v2_ptsz)(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags)
+DROP_IN CUresult (cuStreamWaitValue32_v2_ptsz)(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                               unsigned int flags)
 {
     return cushim_cuStreamWaitValue32_v2_ptsz(stream, addr, value, flags);
 }
 
-DROP_IN CUresult (cuStreamWaitValue64_v2)(CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags)
+DROP_IN CUresult (cuStreamWaitValue64_v2)(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                          unsigned int flags)
 {
     return cushim_cuStreamWaitValue64_v2(stream, addr, value, flags);
 }
 
-DROP_IN CUresult (cuStreamWaitValue64_v2_ptsz)(CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags)
+DROP_IN CUresult (cuStreamWaitValue64_v2_ptsz)(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                               unsigned int flags)
 {
     return cushim_cuStreamWaitValue64_v2_ptsz(stream, addr, value, flags);
 }
 
-DROP_IN CUresult (cuStreamWriteValue32_v2)(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags)
+DROP_IN CUresult (cuStreamWriteValue32_v2)(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                           unsigned int flags)
 {
     return cushim_cuStreamWriteValue32_v2(stream, addr, value, flags);
 }
 
-DROP_IN CUresult (cuStreamWriteValue32_v2_ptsz)(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags)
+DROP_IN CUresult (cuStreamWriteValue32_v2_ptsz)(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                                unsigned int flags)
 {
     return cushim_cuStreamWriteValue32_v2_ptsz(stream, addr, value, flags);
 }
 
-DROP_IN CUresult (cuStreamWriteValue64_v2)(CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags)
+DROP_IN CUresult (cuStreamWriteValue64_v2)(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                           unsigned int flags)
 {
     return cushim_cuStreamWriteValue64_v2(stream, addr, value, flags);
 }
 
-DROP_IN CUresult (cuStreamWriteValue64_v2_ptsz)(CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags)
+DROP_IN CUresult (cuStreamWriteValue64_v2_ptsz)(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                                unsigned int flags)
 {
     return cushim_cuStreamWriteValue64_v2_ptsz(stream, addr, value, flags);
 }
 
-DROP_IN CUresult (cuStreamBatchMemOp_v2)(CUstream stream, unsigned int count, CUstreamBatchMemOpParams *paramArray, unsigned int flags)
+DROP_IN CUresult (cuStreamBatchMemOp_v2)(CUstream stream, unsigned int count,
+                                         CUstreamBatchMemOpParams *paramArray, unsigned int flags)
 {
     return cushim_cuStreamBatchMemOp_v2(stream, count, paramArray, flags);
 }
 
-DROP_IN CUresult (cuStreamBatchMemOp_v2_ptsz)(CUstream stream, unsigned int count, CUstreamBatchMemOpParams *paramArray, unsigned int flags)
+DROP_IN CUresult (cuStreamBatchMemOp_v2_ptsz)(CUstream stream, unsigned int count,
+                                              CUstreamBatchMemOpParams *paramArray,
+                                              unsigned int flags)
 {
     return cushim_cuStreamBatchMemOp_v2_ptsz(stream, count, paramArray, flags);
 }
@@ -1679,7 +1917,8 @@ DROP_IN CUresult (cuFuncGetName)(const char **name, CUfunction hfunc)
     return cushim_cuFuncGetName(name, hfunc);
 }
 
-DROP_IN CUresult (cuFuncGetParamInfo)(CUfunction func, size_t paramIndex, size_t *paramOffset, size_t *paramSize)
+DROP_IN CUresult (cuFuncGetParamInfo)(CUfunction func, size_t paramIndex, size_t *paramOffset,
+                                      size_t *paramSize)
 {
     return cushim_cuFuncGetParamInfo(func, paramIndex, paramOffset, paramSize);
 }
@@ -1694,37 +1933,62 @@ DROP_IN CUresult (cuFuncLoad)(CUfunction function)
     return cushim_cuFuncLoad(function);
 }
 
-DROP_IN CUresult (cuLaunchKernel)(CUfunction f, unsigned int gridDimX, unsigned int gridDimY, unsigned int gridDimZ, unsigned int blockDimX, unsigned int blockDimY, unsigned int blockDimZ, unsigned int sharedMemBytes, CUstream hStream, void **kernelParams, void **extra)
+DROP_IN CUresult (cuLaunchKernel)(CUfunction f, unsigned int gridDimX, unsigned int gridDimY,
+                                  unsigned int gridDimZ, unsigned int blockDimX,
+                                  unsigned int blockDimY, unsigned int blockDimZ,
+                                  unsigned int sharedMemBytes, CUstream hStream,
+                                  void **kernelParams, void **extra)
 {
-    return cushim_cuLaunchKernel(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams, extra);
+    return cushim_cuLaunchKernel(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ,
+                                 sharedMemBytes, hStream, kernelParams, extra);
 }
 
-DROP_IN CUresult (cuLaunchKernel_ptsz)(CUfunction f, unsigned int gridDimX, unsigned int gridDimY, unsigned int gridDimZ, unsigned int blockDimX, unsigned int blockDimY, unsigned int blockDimZ, unsigned int sharedMemBytes, CUstream hStream, void **kernelParams, void **extra)
+DROP_IN CUresult (cuLaunchKernel_ptsz)(CUfunction f, unsigned int gridDimX, unsigned int gridDimY,
+                                       unsigned int gridDimZ, unsigned int blockDimX,
+                                       unsigned int blockDimY, unsigned int blockDimZ,
+                                       unsigned int sharedMemBytes, CUstream hStream,
+                                       void **kernelParams, void **extra)
 {
-    return cushim_cuLaunchKernel_ptsz(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams, extra);
+    return cushim_cuLaunchKernel_ptsz(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY,
+                                      blockDimZ, sharedMemBytes, hStream, kernelParams, extra);
 }
 
-DROP_IN CUresult (cuLaunchKernelEx)(const CUlaunchConfig *config, CUfunction f, void **kernelParams, void **extra)
+DROP_IN CUresult (cuLaunchKernelEx)(const CUlaunchConfig *config, CUfunction f, void **kernelParams,
+                                    void **extra)
 {
     return cushim_cuLaunchKernelEx(config, f, kernelParams, extra);
 }
 
-DROP_IN CUresult (cuLaunchKernelEx_ptsz)(const CUlaunchConfig *config, CUfunction f, void **kernelParams, void **extra)
+DROP_IN CUresult (cuLaunchKernelEx_ptsz)(const CUlaunchConfig *config, CUfunction f,
+                                         void **kernelParams, void **extra)
 {
     return cushim_cuLaunchKernelEx_ptsz(config, f, kernelParams, extra);
 }
 
-DROP_IN CUresult (cuLaunchCooperativeKernel)(CUfunction f, unsigned int gridDimX, unsigned int gridDimY, unsigned int gridDimZ, unsigned int blockDimX, unsigned int blockDimY, unsigned int blockDimZ, unsigned int sharedMemBytes, CUstream hStream, void **kernelParams)
+DROP_IN CUresult (cuLaunchCooperativeKernel)(CUfunction f, unsigned int gridDimX,
+                                             unsigned int gridDimY, unsigned int gridDimZ,
+                                             unsigned int blockDimX, unsigned int blockDimY,
+                                             unsigned int blockDimZ, unsigned int sharedMemBytes,
+                                             CUstream hStream, void **kernelParams)
 {
-    return cushim_cuLaunchCooperativeKernel(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams);
+    return cushim_cuLaunchCooperativeKernel(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY,
+                                            blockDimZ, sharedMemBytes, hStream, kernelParams);
 }
 
-DROP_IN CUresult (cuLaunchCooperativeKernel_ptsz)(CUfunction f, unsigned int gridDimX, unsigned int gridDimY, unsigned int gridDimZ, unsigned int blockDimX, unsigned int blockDimY, unsigned int blockDimZ, unsigned int sharedMemBytes, CUstream hStream, void **kernelParams)
+DROP_IN CUresult (cuLaunchCooperativeKernel_ptsz)(CUfunction f, unsigned int gridDimX,
+                                                  unsigned int gridDimY, unsigned int gridDimZ,
+                                                  unsigned int blockDimX, unsigned int blockDimY,
+                                                  unsigned int blockDimZ,
+                                                  unsigned int sharedMemBytes, CUstream hStream,
+                                                  void **kernelParams)
 {
-    return cushim_cuLaunchCooperativeKernel_ptsz(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams);
+    return cushim_cuLaunchCooperativeKernel_ptsz(f, gridDimX, gridDimY, gridDimZ, blockDimX,
+                                                 blockDimY, blockDimZ, sharedMemBytes, hStream,
+                                                 kernelParams);
 }
 
-DROP_IN CUresult (cuLaunchCooperativeKernelMultiDevice)(CUDA_LAUNCH_PARAMS *launchParamsList, unsigned int numDevices, unsigned int flags)
+DROP_IN CUresult (cuLaunchCooperativeKernelMultiDevice)(CUDA_LAUNCH_PARAMS *launchParamsList,
+                                                        unsigned int numDevices, unsigned int flags)
 {
     return cushim_cuLaunchCooperativeKernelMultiDevice(launchParamsList, numDevices, flags);
 }
@@ -1779,7 +2043,8 @@ DROP_IN CUresult (cuLaunchGrid)(CUfunction f, int grid_width, int grid_height)
     return cushim_cuLaunchGrid(f, grid_width, grid_height);
 }
 
-DROP_IN CUresult (cuLaunchGridAsync)(CUfunction f, int grid_width, int grid_height, CUstream hStream)
+DROP_IN CUresult (cuLaunchGridAsync)(CUfunction f, int grid_width, int grid_height,
+                                     CUstream hStream)
 {
     return cushim_cuLaunchGridAsync(f, grid_width, grid_height, hStream);
 }
@@ -1799,24 +2064,32 @@ DROP_IN CUresult (cuGraphCreate)(CUgraph *phGraph, unsigned int flags)
     return cushim_cuGraphCreate(phGraph, flags);
 }
 
-DROP_IN CUresult (cuGraphAddKernelNode_v2)(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_KERNEL_NODE_PARAMS *nodeParams)
+DROP_IN CUresult (cuGraphAddKernelNode_v2)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                           const CUgraphNode *dependencies, size_t numDependencies,
+                                           const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
-    return cushim_cuGraphAddKernelNode_v2(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+    return cushim_cuGraphAddKernelNode_v2(phGraphNode, hGraph, dependencies, numDependencies,
+                                          nodeParams);
 }
 
-DROP_IN CUresult (cuGraphKernelNodeGetParams_v2)(CUgraphNode hNode, CUDA_KERNEL_NODE_PARAMS *nodeParams)
+DROP_IN CUresult (cuGraphKernelNodeGetParams_v2)(CUgraphNode hNode,
+                                                 CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphKernelNodeGetParams_v2(hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphKernelNodeSetParams_v2)(CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS *nodeParams)
+DROP_IN CUresult (cuGraphKernelNodeSetParams_v2)(CUgraphNode hNode,
+                                                 const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphKernelNodeSetParams_v2(hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphAddMemcpyNode)(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
+DROP_IN CUresult (cuGraphAddMemcpyNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                        const CUgraphNode *dependencies, size_t numDependencies,
+                                        const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
 {
-    return cushim_cuGraphAddMemcpyNode(phGraphNode, hGraph, dependencies, numDependencies, copyParams, ctx);
+    return cushim_cuGraphAddMemcpyNode(phGraphNode, hGraph, dependencies, numDependencies,
+                                       copyParams, ctx);
 }
 
 DROP_IN CUresult (cuGraphMemcpyNodeGetParams)(CUgraphNode hNode, CUDA_MEMCPY3D *nodeParams)
@@ -1829,24 +2102,32 @@ DROP_IN CUresult (cuGraphMemcpyNodeSetParams)(CUgraphNode hNode, const CUDA_MEMC
     return cushim_cuGraphMemcpyNodeSetParams(hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphAddMemsetNode)(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)
+DROP_IN CUresult (cuGraphAddMemsetNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                        const CUgraphNode *dependencies, size_t numDependencies,
+                                        const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)
 {
-    return cushim_cuGraphAddMemsetNode(phGraphNode, hGraph, dependencies, numDependencies, memsetParams, ctx);
+    return cushim_cuGraphAddMemsetNode(phGraphNode, hGraph, dependencies, numDependencies,
+                                       memsetParams, ctx);
 }
 
-DROP_IN CUresult (cuGraphMemsetNodeGetParams)(CUgraphNode hNode, CUDA_MEMSET_NODE_PARAMS *nodeParams)
+DROP_IN CUresult (cuGraphMemsetNodeGetParams)(CUgraphNode hNode,
+                                              CUDA_MEMSET_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphMemsetNodeGetParams(hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphMemsetNodeSetParams)(CUgraphNode hNode, const CUDA_MEMSET_NODE_PARAMS *nodeParams)
+DROP_IN CUresult (cuGraphMemsetNodeSetParams)(CUgraphNode hNode,
+                                              const CUDA_MEMSET_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphMemsetNodeSetParams(hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphAddHostNode)(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_HOST_NODE_PARAMS *nodeParams)
+DROP_IN CUresult (cuGraphAddHostNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                      const CUgraphNode *dependencies, size_t numDependencies,
+                                      const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
-    return cushim_cuGraphAddHostNode(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+    return cushim_cuGraphAddHostNode(phGraphNode, hGraph, dependencies, numDependencies,
+                                     nodeParams);
 }
 
 DROP_IN CUresult (cuGraphHostNodeGetParams)(CUgraphNode hNode, CUDA_HOST_NODE_PARAMS *nodeParams)
@@ -1854,14 +2135,18 @@ DROP_IN CUresult (cuGraphHostNodeGetParams)(CUgraphNode hNode, CUDA_HOST_NODE_PA
     return cushim_cuGraphHostNodeGetParams(hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphHostNodeSetParams)(CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams)
+DROP_IN CUresult (cuGraphHostNodeSetParams)(CUgraphNode hNode,
+                                            const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphHostNodeSetParams(hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphAddChildGraphNode)(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUgraph childGraph)
+DROP_IN CUresult (cuGraphAddChildGraphNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                            const CUgraphNode *dependencies, size_t numDependencies,
+                                            CUgraph childGraph)
 {
-    return cushim_cuGraphAddChildGraphNode(phGraphNode, hGraph, dependencies, numDependencies, childGraph);
+    return cushim_cuGraphAddChildGraphNode(phGraphNode, hGraph, dependencies, numDependencies,
+                                           childGraph);
 }
 
 DROP_IN CUresult (cuGraphChildGraphNodeGetGraph)(CUgraphNode hNode, CUgraph *phGraph)
@@ -1869,14 +2154,18 @@ DROP_IN CUresult (cuGraphChildGraphNodeGetGraph)(CUgraphNode hNode, CUgraph *phG
     return cushim_cuGraphChildGraphNodeGetGraph(hNode, phGraph);
 }
 
-DROP_IN CUresult (cuGraphAddEmptyNode)(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies)
+DROP_IN CUresult (cuGraphAddEmptyNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                       const CUgraphNode *dependencies, size_t numDependencies)
 {
     return cushim_cuGraphAddEmptyNode(phGraphNode, hGraph, dependencies, numDependencies);
 }
 
-DROP_IN CUresult (cuGraphAddEventRecordNode)(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUevent event)
+DROP_IN CUresult (cuGraphAddEventRecordNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                             const CUgraphNode *dependencies,
+                                             size_t numDependencies, CUevent event)
 {
-    return cushim_cuGraphAddEventRecordNode(phGraphNode, hGraph, dependencies, numDependencies, event);
+    return cushim_cuGraphAddEventRecordNode(phGraphNode, hGraph, dependencies, numDependencies,
+                                            event);
 }
 
 DROP_IN CUresult (cuGraphEventRecordNodeGetEvent)(CUgraphNode hNode, CUevent *event_out)
@@ -1889,9 +2178,12 @@ DROP_IN CUresult (cuGraphEventRecordNodeSetEvent)(CUgraphNode hNode, CUevent eve
     return cushim_cuGraphEventRecordNodeSetEvent(hNode, event);
 }
 
-DROP_IN CUresult (cuGraphAddEventWaitNode)(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUevent event)
+DROP_IN CUresult (cuGraphAddEventWaitNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                           const CUgraphNode *dependencies, size_t numDependencies,
+                                           CUevent event)
 {
-    return cushim_cuGraphAddEventWaitNode(phGraphNode, hGraph, dependencies, numDependencies, event);
+    return cushim_cuGraphAddEventWaitNode(phGraphNode, hGraph, dependencies, numDependencies,
+                                          event);
 }
 
 DROP_IN CUresult (cuGraphEventWaitNodeGetEvent)(CUgraphNode hNode, CUevent *event_out)
@@ -1904,67 +2196,89 @@ DROP_IN CUresult (cuGraphEventWaitNodeSetEvent)(CUgraphNode hNode, CUevent event
     return cushim_cuGraphEventWaitNodeSetEvent(hNode, event);
 }
 
-DROP_IN CUresult (cuGraphAddExternalSemaphoresSignalNode)(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
+DROP_IN CUresult (cuGraphAddExternalSemaphoresSignalNode)(
+    CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
+    size_t numDependencies, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
-    return cushim_cuGraphAddExternalSemaphoresSignalNode(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+    return cushim_cuGraphAddExternalSemaphoresSignalNode(
+        phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphExternalSemaphoresSignalNodeGetParams)(CUgraphNode hNode, CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *params_out)
+DROP_IN CUresult (cuGraphExternalSemaphoresSignalNodeGetParams)(
+    CUgraphNode hNode, CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *params_out)
 {
     return cushim_cuGraphExternalSemaphoresSignalNodeGetParams(hNode, params_out);
 }
 
-DROP_IN CUresult (cuGraphExternalSemaphoresSignalNodeSetParams)(CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
+DROP_IN CUresult (cuGraphExternalSemaphoresSignalNodeSetParams)(
+    CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExternalSemaphoresSignalNodeSetParams(hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphAddExternalSemaphoresWaitNode)(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
+DROP_IN CUresult (cuGraphAddExternalSemaphoresWaitNode)(
+    CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
+    size_t numDependencies, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
-    return cushim_cuGraphAddExternalSemaphoresWaitNode(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+    return cushim_cuGraphAddExternalSemaphoresWaitNode(phGraphNode, hGraph, dependencies,
+                                                       numDependencies, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphExternalSemaphoresWaitNodeGetParams)(CUgraphNode hNode, CUDA_EXT_SEM_WAIT_NODE_PARAMS *params_out)
+DROP_IN CUresult (cuGraphExternalSemaphoresWaitNodeGetParams)(
+    CUgraphNode hNode, CUDA_EXT_SEM_WAIT_NODE_PARAMS *params_out)
 {
     return cushim_cuGraphExternalSemaphoresWaitNodeGetParams(hNode, params_out);
 }
 
-DROP_IN CUresult (cuGraphExternalSemaphoresWaitNodeSetParams)(CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
+DROP_IN CUresult (cuGraphExternalSemaphoresWaitNodeSetParams)(
+    CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExternalSemaphoresWaitNodeSetParams(hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphAddBatchMemOpNode)(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
+DROP_IN CUresult (cuGraphAddBatchMemOpNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                            const CUgraphNode *dependencies, size_t numDependencies,
+                                            const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
-    return cushim_cuGraphAddBatchMemOpNode(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+    return cushim_cuGraphAddBatchMemOpNode(phGraphNode, hGraph, dependencies, numDependencies,
+                                           nodeParams);
 }
 
-DROP_IN CUresult (cuGraphBatchMemOpNodeGetParams)(CUgraphNode hNode, CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams_out)
+DROP_IN CUresult (cuGraphBatchMemOpNodeGetParams)(CUgraphNode hNode,
+                                                  CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams_out)
 {
     return cushim_cuGraphBatchMemOpNodeGetParams(hNode, nodeParams_out);
 }
 
-DROP_IN CUresult (cuGraphBatchMemOpNodeSetParams)(CUgraphNode hNode, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
+DROP_IN CUresult (cuGraphBatchMemOpNodeSetParams)(CUgraphNode hNode,
+                                                  const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphBatchMemOpNodeSetParams(hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphExecBatchMemOpNodeSetParams)(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
+DROP_IN CUresult (cuGraphExecBatchMemOpNodeSetParams)(
+    CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExecBatchMemOpNodeSetParams(hGraphExec, hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphAddMemAllocNode)(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams)
+DROP_IN CUresult (cuGraphAddMemAllocNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                          const CUgraphNode *dependencies, size_t numDependencies,
+                                          CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams)
 {
-    return cushim_cuGraphAddMemAllocNode(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+    return cushim_cuGraphAddMemAllocNode(phGraphNode, hGraph, dependencies, numDependencies,
+                                         nodeParams);
 }
 
-DROP_IN CUresult (cuGraphMemAllocNodeGetParams)(CUgraphNode hNode, CUDA_MEM_ALLOC_NODE_PARAMS *params_out)
+DROP_IN CUresult (cuGraphMemAllocNodeGetParams)(CUgraphNode hNode,
+                                                CUDA_MEM_ALLOC_NODE_PARAMS *params_out)
 {
     return cushim_cuGraphMemAllocNodeGetParams(hNode, params_out);
 }
 
-DROP_IN CUresult (cuGraphAddMemFreeNode)(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUdeviceptr dptr)
+DROP_IN CUresult (cuGraphAddMemFreeNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                         const CUgraphNode *dependencies, size_t numDependencies,
+                                         CUdeviceptr dptr)
 {
     return cushim_cuGraphAddMemFreeNode(phGraphNode, hGraph, dependencies, numDependencies, dptr);
 }
@@ -1979,12 +2293,14 @@ DROP_IN CUresult (cuDeviceGraphMemTrim)(CUdevice device)
     return cushim_cuDeviceGraphMemTrim(device);
 }
 
-DROP_IN CUresult (cuDeviceGetGraphMemAttribute)(CUdevice device, CUgraphMem_attribute attr, void *value)
+DROP_IN CUresult (cuDeviceGetGraphMemAttribute)(CUdevice device, CUgraphMem_attribute attr,
+                                                void *value)
 {
     return cushim_cuDeviceGetGraphMemAttribute(device, attr, value);
 }
 
-DROP_IN CUresult (cuDeviceSetGraphMemAttribute)(CUdevice device, CUgraphMem_attribute attr, void *value)
+DROP_IN CUresult (cuDeviceSetGraphMemAttribute)(CUdevice device, CUgraphMem_attribute attr,
+                                                void *value)
 {
     return cushim_cuDeviceSetGraphMemAttribute(device, attr, value);
 }
@@ -1994,7 +2310,8 @@ DROP_IN CUresult (cuGraphClone)(CUgraph *phGraphClone, CUgraph originalGraph)
     return cushim_cuGraphClone(phGraphClone, originalGraph);
 }
 
-DROP_IN CUresult (cuGraphNodeFindInClone)(CUgraphNode *phNode, CUgraphNode hOriginalNode, CUgraph hClonedGraph)
+DROP_IN CUresult (cuGraphNodeFindInClone)(CUgraphNode *phNode, CUgraphNode hOriginalNode,
+                                          CUgraph hClonedGraph)
 {
     return cushim_cuGraphNodeFindInClone(phNode, hOriginalNode, hClonedGraph);
 }
@@ -2014,27 +2331,37 @@ DROP_IN CUresult (cuGraphGetRootNodes)(CUgraph hGraph, CUgraphNode *rootNodes, s
     return cushim_cuGraphGetRootNodes(hGraph, rootNodes, numRootNodes);
 }
 
-DROP_IN CUresult (cuGraphGetEdges_v2)(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to, CUgraphEdgeData *edgeData, size_t *numEdges)
+DROP_IN CUresult (cuGraphGetEdges_v2)(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
+                                      CUgraphEdgeData *edgeData, size_t *numEdges)
 {
     return cushim_cuGraphGetEdges_v2(hGraph, from, to, edgeData, numEdges);
 }
 
-DROP_IN CUresult (cuGraphNodeGetDependencies_v2)(CUgraphNode hNode, CUgraphNode *dependencies, CUgraphEdgeData *edgeData, size_t *numDependencies)
+DROP_IN CUresult (cuGraphNodeGetDependencies_v2)(CUgraphNode hNode, CUgraphNode *dependencies,
+                                                 CUgraphEdgeData *edgeData, size_t *numDependencies)
 {
     return cushim_cuGraphNodeGetDependencies_v2(hNode, dependencies, edgeData, numDependencies);
 }
 
-DROP_IN CUresult (cuGraphNodeGetDependentNodes_v2)(CUgraphNode hNode, CUgraphNode *dependentNodes, CUgraphEdgeData *edgeData, size_t *numDependentNodes)
+DROP_IN CUresult (cuGraphNodeGetDependentNodes_v2)(CUgraphNode hNode, CUgraphNode *dependentNodes,
+                                                   CUgraphEdgeData *edgeData,
+                                                   size_t *numDependentNodes)
 {
-    return cushim_cuGraphNodeGetDependentNodes_v2(hNode, dependentNodes, edgeData, numDependentNodes);
+    return cushim_cuGraphNodeGetDependentNodes_v2(hNode, dependentNodes, edgeData,
+                                                  numDependentNodes);
 }
 
-DROP_IN CUresult (cuGraphAddDependencies_v2)(CUgraph hGraph, const CUgraphNode *from, const CUgraphNode *to, const CUgraphEdgeData *edgeData, size_t numDependencies)
+DROP_IN CUresult (cuGraphAddDependencies_v2)(CUgraph hGraph, const CUgraphNode *from,
+                                             const CUgraphNode *to, const CUgraphEdgeData *edgeData,
+                                             size_t numDependencies)
 {
     return cushim_cuGraphAddDependencies_v2(hGraph, from, to, edgeData, numDependencies);
 }
 
-DROP_IN CUresult (cuGraphRemoveDependencies_v2)(CUgraph hGraph, const CUgraphNode *from, const CUgraphNode *to, const CUgraphEdgeData *edgeData, size_t numDependencies)
+DROP_IN CUresult (cuGraphRemoveDependencies_v2)(CUgraph hGraph, const CUgraphNode *from,
+                                                const CUgraphNode *to,
+                                                const CUgraphEdgeData *edgeData,
+                                                size_t numDependencies)
 {
     return cushim_cuGraphRemoveDependencies_v2(hGraph, from, to, edgeData, numDependencies);
 }
@@ -2044,17 +2371,20 @@ DROP_IN CUresult (cuGraphDestroyNode)(CUgraphNode hNode)
     return cushim_cuGraphDestroyNode(hNode);
 }
 
-DROP_IN CUresult (cuGraphInstantiateWithFlags)(CUgraphExec *phGraphExec, CUgraph hGraph, unsigned long long flags)
+DROP_IN CUresult (cuGraphInstantiateWithFlags)(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                               unsigned long long flags)
 {
     return cushim_cuGraphInstantiateWithFlags(phGraphExec, hGraph, flags);
 }
 
-DROP_IN CUresult (cuGraphInstantiateWithParams)(CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)
+DROP_IN CUresult (cuGraphInstantiateWithParams)(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                                CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)
 {
     return cushim_cuGraphInstantiateWithParams(phGraphExec, hGraph, instantiateParams);
 }
 
-DROP_IN CUresult (cuGraphInstantiateWithParams_ptsz)(CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)
+DROP_IN CUresult (cuGraphInstantiateWithParams_ptsz)(
+    CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)
 {
     return cushim_cuGraphInstantiateWithParams_ptsz(phGraphExec, hGraph, instantiateParams);
 }
@@ -2064,57 +2394,69 @@ DROP_IN CUresult (cuGraphExecGetFlags)(CUgraphExec hGraphExec, cuuint64_t *flags
     return cushim_cuGraphExecGetFlags(hGraphExec, flags);
 }
 
-DROP_IN CUresult (cuGraphExecKernelNodeSetParams_v2)(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS *nodeParams)
+DROP_IN CUresult (cuGraphExecKernelNodeSetParams_v2)(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                     const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExecKernelNodeSetParams_v2(hGraphExec, hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphExecMemcpyNodeSetParams)(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
+DROP_IN CUresult (cuGraphExecMemcpyNodeSetParams)(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                  const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
 {
     return cushim_cuGraphExecMemcpyNodeSetParams(hGraphExec, hNode, copyParams, ctx);
 }
 
-DROP_IN CUresult (cuGraphExecMemsetNodeSetParams)(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)
+DROP_IN CUresult (cuGraphExecMemsetNodeSetParams)(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                  const CUDA_MEMSET_NODE_PARAMS *memsetParams,
+                                                  CUcontext ctx)
 {
     return cushim_cuGraphExecMemsetNodeSetParams(hGraphExec, hNode, memsetParams, ctx);
 }
 
-DROP_IN CUresult (cuGraphExecHostNodeSetParams)(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams)
+DROP_IN CUresult (cuGraphExecHostNodeSetParams)(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExecHostNodeSetParams(hGraphExec, hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphExecChildGraphNodeSetParams)(CUgraphExec hGraphExec, CUgraphNode hNode, CUgraph childGraph)
+DROP_IN CUresult (cuGraphExecChildGraphNodeSetParams)(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                      CUgraph childGraph)
 {
     return cushim_cuGraphExecChildGraphNodeSetParams(hGraphExec, hNode, childGraph);
 }
 
-DROP_IN CUresult (cuGraphExecEventRecordNodeSetEvent)(CUgraphExec hGraphExec, CUgraphNode hNode, CUevent event)
+DROP_IN CUresult (cuGraphExecEventRecordNodeSetEvent)(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                      CUevent event)
 {
     return cushim_cuGraphExecEventRecordNodeSetEvent(hGraphExec, hNode, event);
 }
 
-DROP_IN CUresult (cuGraphExecEventWaitNodeSetEvent)(CUgraphExec hGraphExec, CUgraphNode hNode, CUevent event)
+DROP_IN CUresult (cuGraphExecEventWaitNodeSetEvent)(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                    CUevent event)
 {
     return cushim_cuGraphExecEventWaitNodeSetEvent(hGraphExec, hNode, event);
 }
 
-DROP_IN CUresult (cuGraphExecExternalSemaphoresSignalNodeSetParams)(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
+DROP_IN CUresult (cuGraphExecExternalSemaphoresSignalNodeSetParams)(
+    CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExecExternalSemaphoresSignalNodeSetParams(hGraphExec, hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphExecExternalSemaphoresWaitNodeSetParams)(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
+DROP_IN CUresult (cuGraphExecExternalSemaphoresWaitNodeSetParams)(
+    CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExecExternalSemaphoresWaitNodeSetParams(hGraphExec, hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphNodeSetEnabled)(CUgraphExec hGraphExec, CUgraphNode hNode, unsigned int isEnabled)
+DROP_IN CUresult (cuGraphNodeSetEnabled)(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                         unsigned int isEnabled)
 {
     return cushim_cuGraphNodeSetEnabled(hGraphExec, hNode, isEnabled);
 }
 
-DROP_IN CUresult (cuGraphNodeGetEnabled)(CUgraphExec hGraphExec, CUgraphNode hNode, unsigned int *isEnabled)
+DROP_IN CUresult (cuGraphNodeGetEnabled)(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                         unsigned int *isEnabled)
 {
     return cushim_cuGraphNodeGetEnabled(hGraphExec, hNode, isEnabled);
 }
@@ -2149,7 +2491,8 @@ DROP_IN CUresult (cuGraphDestroy)(CUgraph hGraph)
     return cushim_cuGraphDestroy(hGraph);
 }
 
-DROP_IN CUresult (cuGraphExecUpdate_v2)(CUgraphExec hGraphExec, CUgraph hGraph, CUgraphExecUpdateResultInfo *resultInfo)
+DROP_IN CUresult (cuGraphExecUpdate_v2)(CUgraphExec hGraphExec, CUgraph hGraph,
+                                        CUgraphExecUpdateResultInfo *resultInfo)
 {
     return cushim_cuGraphExecUpdate_v2(hGraphExec, hGraph, resultInfo);
 }
@@ -2159,12 +2502,14 @@ DROP_IN CUresult (cuGraphKernelNodeCopyAttributes)(CUgraphNode dst, CUgraphNode 
     return cushim_cuGraphKernelNodeCopyAttributes(dst, src);
 }
 
-DROP_IN CUresult (cuGraphKernelNodeGetAttribute)(CUgraphNode hNode, CUkernelNodeAttrID attr, CUkernelNodeAttrValue *value_out)
+DROP_IN CUresult (cuGraphKernelNodeGetAttribute)(CUgraphNode hNode, CUkernelNodeAttrID attr,
+                                                 CUkernelNodeAttrValue *value_out)
 {
     return cushim_cuGraphKernelNodeGetAttribute(hNode, attr, value_out);
 }
 
-DROP_IN CUresult (cuGraphKernelNodeSetAttribute)(CUgraphNode hNode, CUkernelNodeAttrID attr, const CUkernelNodeAttrValue *value)
+DROP_IN CUresult (cuGraphKernelNodeSetAttribute)(CUgraphNode hNode, CUkernelNodeAttrID attr,
+                                                 const CUkernelNodeAttrValue *value)
 {
     return cushim_cuGraphKernelNodeSetAttribute(hNode, attr, value);
 }
@@ -2174,7 +2519,8 @@ DROP_IN CUresult (cuGraphDebugDotPrint)(CUgraph hGraph, const char *path, unsign
     return cushim_cuGraphDebugDotPrint(hGraph, path, flags);
 }
 
-DROP_IN CUresult (cuUserObjectCreate)(CUuserObject *object_out, void *ptr, CUhostFn destroy, unsigned int initialRefcount, unsigned int flags)
+DROP_IN CUresult (cuUserObjectCreate)(CUuserObject *object_out, void *ptr, CUhostFn destroy,
+                                      unsigned int initialRefcount, unsigned int flags)
 {
     return cushim_cuUserObjectCreate(object_out, ptr, destroy, initialRefcount, flags);
 }
@@ -2189,7 +2535,8 @@ DROP_IN CUresult (cuUserObjectRelease)(CUuserObject object, unsigned int count)
     return cushim_cuUserObjectRelease(object, count);
 }
 
-DROP_IN CUresult (cuGraphRetainUserObject)(CUgraph graph, CUuserObject object, unsigned int count, unsigned int flags)
+DROP_IN CUresult (cuGraphRetainUserObject)(CUgraph graph, CUuserObject object, unsigned int count,
+                                           unsigned int flags)
 {
     return cushim_cuGraphRetainUserObject(graph, object, count, flags);
 }
@@ -2199,9 +2546,13 @@ DROP_IN CUresult (cuGraphReleaseUserObject)(CUgraph graph, CUuserObject object, 
     return cushim_cuGraphReleaseUserObject(graph, object, count);
 }
 
-DROP_IN CUresult (cuGraphAddNode_v2)(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, CUgraphNodeParams *nodeParams)
+DROP_IN CUresult (cuGraphAddNode_v2)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                     const CUgraphNode *dependencies,
+                                     const CUgraphEdgeData *dependencyData, size_t numDependencies,
+                                     CUgraphNodeParams *nodeParams)
 {
-    return cushim_cuGraphAddNode_v2(phGraphNode, hGraph, dependencies, dependencyData, numDependencies, nodeParams);
+    return cushim_cuGraphAddNode_v2(phGraphNode, hGraph, dependencies, dependencyData,
+                                    numDependencies, nodeParams);
 }
 
 DROP_IN CUresult (cuGraphNodeSetParams)(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
@@ -2209,47 +2560,70 @@ DROP_IN CUresult (cuGraphNodeSetParams)(CUgraphNode hNode, CUgraphNodeParams *no
     return cushim_cuGraphNodeSetParams(hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphExecNodeSetParams)(CUgraphExec hGraphExec, CUgraphNode hNode, CUgraphNodeParams *nodeParams)
+DROP_IN CUresult (cuGraphExecNodeSetParams)(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                            CUgraphNodeParams *nodeParams)
 {
     return cushim_cuGraphExecNodeSetParams(hGraphExec, hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphConditionalHandleCreate)(CUgraphConditionalHandle *pHandle_out, CUgraph hGraph, CUcontext ctx, unsigned int defaultLaunchValue, unsigned int flags)
+DROP_IN CUresult (cuGraphConditionalHandleCreate)(CUgraphConditionalHandle *pHandle_out,
+                                                  CUgraph hGraph, CUcontext ctx,
+                                                  unsigned int defaultLaunchValue,
+                                                  unsigned int flags)
 {
-    return cushim_cuGraphConditionalHandleCreate(pHandle_out, hGraph, ctx, defaultLaunchValue, flags);
+    return cushim_cuGraphConditionalHandleCreate(pHandle_out, hGraph, ctx, defaultLaunchValue,
+                                                 flags);
 }
 
-DROP_IN CUresult (cuOccupancyMaxActiveBlocksPerMultiprocessor)(int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize)
+DROP_IN CUresult (cuOccupancyMaxActiveBlocksPerMultiprocessor)(
+    int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize)
 {
-    return cushim_cuOccupancyMaxActiveBlocksPerMultiprocessor(numBlocks, func, blockSize, dynamicSMemSize);
+    return cushim_cuOccupancyMaxActiveBlocksPerMultiprocessor(
+        numBlocks, func, blockSize, dynamicSMemSize);
 }
 
-DROP_IN CUresult (cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags)(int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize, unsigned int flags)
+DROP_IN CUresult (cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags)(
+    int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize, unsigned int flags)
 {
-    return cushim_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(numBlocks, func, blockSize, dynamicSMemSize, flags);
+    return cushim_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+        numBlocks, func, blockSize, dynamicSMemSize, flags);
 }
 
-DROP_IN CUresult (cuOccupancyMaxPotentialBlockSize)(int *minGridSize, int *blockSize, CUfunction func, CUoccupancyB2DSize blockSizeToDynamicSMemSize, size_t dynamicSMemSize, int blockSizeLimit)
+DROP_IN CUresult (cuOccupancyMaxPotentialBlockSize)(int *minGridSize, int *blockSize,
+                                                    CUfunction func,
+                                                    CUoccupancyB2DSize blockSizeToDynamicSMemSize,
+                                                    size_t dynamicSMemSize, int blockSizeLimit)
 {
-    return cushim_cuOccupancyMaxPotentialBlockSize(minGridSize, blockSize, func, blockSizeToDynamicSMemSize, dynamicSMemSize, blockSizeLimit);
+    return cushim_cuOccupancyMaxPotentialBlockSize(minGridSize, blockSize, func,
+                                                   blockSizeToDynamicSMemSize, dynamicSMemSize,
+                                                   blockSizeLimit);
 }
 
-DROP_IN CUresult (cuOccupancyMaxPotentialBlockSizeWithFlags)(int *minGridSize, int *blockSize, CUfunction func, CUoccupancyB2DSize blockSizeToDynamicSMemSize, size_t dynamicSMemSize, int blockSizeLimit, unsigned int flags)
+DROP_IN CUresult (cuOccupancyMaxPotentialBlockSizeWithFlags)(
+    int *minGridSize, int *blockSize, CUfunction func,
+    CUoccupancyB2DSize blockSizeToDynamicSMemSize, size_t dynamicSMemSize, int blockSizeLimit,
+    unsigned int flags)
 {
-    return cushim_cuOccupancyMaxPotentialBlockSizeWithFlags(minGridSize, blockSize, func, blockSizeToDynamicSMemSize, dynamicSMemSize, blockSizeLimit, flags);
+    return cushim_cuOccupancyMaxPotentialBlockSizeWithFlags(
+        minGridSize, blockSize, func, blockSizeToDynamicSMemSize, dynamicSMemSize, blockSizeLimit,
+        flags);
 }
 
-DROP_IN CUresult (cuOccupancyAvailableDynamicSMemPerBlock)(size_t *dynamicSmemSize, CUfunction func, int numBlocks, int blockSize)
+DROP_IN CUresult (cuOccupancyAvailableDynamicSMemPerBlock)(
+    size_t *dynamicSmemSize, CUfunction func, int numBlocks, int blockSize)
 {
-    return cushim_cuOccupancyAvailableDynamicSMemPerBlock(dynamicSmemSize, func, numBlocks, blockSize);
+    return cushim_cuOccupancyAvailableDynamicSMemPerBlock(
+        dynamicSmemSize, func, numBlocks, blockSize);
 }
 
-DROP_IN CUresult (cuOccupancyMaxPotentialClusterSize)(int *clusterSize, CUfunction func, const CUlaunchConfig *config)
+DROP_IN CUresult (cuOccupancyMaxPotentialClusterSize)(int *clusterSize, CUfunction func,
+                                                      const CUlaunchConfig *config)
 {
     return cushim_cuOccupancyMaxPotentialClusterSize(clusterSize, func, config);
 }
 
-DROP_IN CUresult (cuOccupancyMaxActiveClusters)(int *numClusters, CUfunction func, const CUlaunchConfig *config)
+DROP_IN CUresult (cuOccupancyMaxActiveClusters)(int *numClusters, CUfunction func,
+                                                const CUlaunchConfig *config)
 {
     return cushim_cuOccupancyMaxActiveClusters(numClusters, func, config);
 }
@@ -2259,17 +2633,20 @@ DROP_IN CUresult (cuTexRefSetArray)(CUtexref hTexRef, CUarray hArray, unsigned i
     return cushim_cuTexRefSetArray(hTexRef, hArray, Flags);
 }
 
-DROP_IN CUresult (cuTexRefSetMipmappedArray)(CUtexref hTexRef, CUmipmappedArray hMipmappedArray, unsigned int Flags)
+DROP_IN CUresult (cuTexRefSetMipmappedArray)(CUtexref hTexRef, CUmipmappedArray hMipmappedArray,
+                                             unsigned int Flags)
 {
     return cushim_cuTexRefSetMipmappedArray(hTexRef, hMipmappedArray, Flags);
 }
 
-DROP_IN CUresult (cuTexRefSetAddress_v2)(size_t *ByteOffset, CUtexref hTexRef, CUdeviceptr dptr, size_t bytes)
+DROP_IN CUresult (cuTexRefSetAddress_v2)(size_t *ByteOffset, CUtexref hTexRef, CUdeviceptr dptr,
+                                         size_t bytes)
 {
     return cushim_cuTexRefSetAddress_v2(ByteOffset, hTexRef, dptr, bytes);
 }
 
-DROP_IN CUresult (cuTexRefSetAddress2D_v3)(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc, CUdeviceptr dptr, size_t Pitch)
+DROP_IN CUresult (cuTexRefSetAddress2D_v3)(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc,
+                                           CUdeviceptr dptr, size_t Pitch)
 {
     return cushim_cuTexRefSetAddress2D_v3(hTexRef, desc, dptr, Pitch);
 }
@@ -2299,7 +2676,8 @@ DROP_IN CUresult (cuTexRefSetMipmapLevelBias)(CUtexref hTexRef, float bias)
     return cushim_cuTexRefSetMipmapLevelBias(hTexRef, bias);
 }
 
-DROP_IN CUresult (cuTexRefSetMipmapLevelClamp)(CUtexref hTexRef, float minMipmapLevelClamp, float maxMipmapLevelClamp)
+DROP_IN CUresult (cuTexRefSetMipmapLevelClamp)(CUtexref hTexRef, float minMipmapLevelClamp,
+                                               float maxMipmapLevelClamp)
 {
     return cushim_cuTexRefSetMipmapLevelClamp(hTexRef, minMipmapLevelClamp, maxMipmapLevelClamp);
 }
@@ -2359,7 +2737,8 @@ DROP_IN CUresult (cuTexRefGetMipmapLevelBias)(float *pbias, CUtexref hTexRef)
     return cushim_cuTexRefGetMipmapLevelBias(pbias, hTexRef);
 }
 
-DROP_IN CUresult (cuTexRefGetMipmapLevelClamp)(float *pminMipmapLevelClamp, float *pmaxMipmapLevelClamp, CUtexref hTexRef)
+DROP_IN CUresult (cuTexRefGetMipmapLevelClamp)(float *pminMipmapLevelClamp,
+                                               float *pmaxMipmapLevelClamp, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetMipmapLevelClamp(pminMipmapLevelClamp, pmaxMipmapLevelClamp, hTexRef);
 }
@@ -2399,7 +2778,9 @@ DROP_IN CUresult (cuSurfRefGetArray)(CUarray *phArray, CUsurfref hSurfRef)
     return cushim_cuSurfRefGetArray(phArray, hSurfRef);
 }
 
-DROP_IN CUresult (cuTexObjectCreate)(CUtexObject *pTexObject, const CUDA_RESOURCE_DESC *pResDesc, const CUDA_TEXTURE_DESC *pTexDesc, const CUDA_RESOURCE_VIEW_DESC *pResViewDesc)
+DROP_IN CUresult (cuTexObjectCreate)(CUtexObject *pTexObject, const CUDA_RESOURCE_DESC *pResDesc,
+                                     const CUDA_TEXTURE_DESC *pTexDesc,
+                                     const CUDA_RESOURCE_VIEW_DESC *pResViewDesc)
 {
     return cushim_cuTexObjectCreate(pTexObject, pResDesc, pTexDesc, pResViewDesc);
 }
@@ -2419,7 +2800,8 @@ DROP_IN CUresult (cuTexObjectGetTextureDesc)(CUDA_TEXTURE_DESC *pTexDesc, CUtexO
     return cushim_cuTexObjectGetTextureDesc(pTexDesc, texObject);
 }
 
-DROP_IN CUresult (cuTexObjectGetResourceViewDesc)(CUDA_RESOURCE_VIEW_DESC *pResViewDesc, CUtexObject texObject)
+DROP_IN CUresult (cuTexObjectGetResourceViewDesc)(CUDA_RESOURCE_VIEW_DESC *pResViewDesc,
+                                                  CUtexObject texObject)
 {
     return cushim_cuTexObjectGetResourceViewDesc(pResViewDesc, texObject);
 }
@@ -2434,24 +2816,69 @@ DROP_IN CUresult (cuSurfObjectDestroy)(CUsurfObject surfObject)
     return cushim_cuSurfObjectDestroy(surfObject);
 }
 
-DROP_IN CUresult (cuSurfObjectGetResourceDesc)(CUDA_RESOURCE_DESC *pResDesc, CUsurfObject surfObject)
+DROP_IN CUresult (cuSurfObjectGetResourceDesc)(CUDA_RESOURCE_DESC *pResDesc,
+                                               CUsurfObject surfObject)
 {
     return cushim_cuSurfObjectGetResourceDesc(pResDesc, surfObject);
 }
 
-DROP_IN CUresult (cuTensorMapEncodeTiled)(CUtensorMap *tensorMap, CUtensorMapDataType tensorDataType, cuuint32_t tensorRank, void *globalAddress, const cuuint64_t *globalDim, const cuuint64_t *globalStrides, const cuuint32_t *boxDim, const cuuint32_t *elementStrides, CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion, CUtensorMapFloatOOBfill oobFill)
+DROP_IN CUresult (cuTensorMapEncodeTiled)(CUtensorMap *tensorMap,
+                                          CUtensorMapDataType tensorDataType, cuuint32_t tensorRank,
+                                          void *globalAddress, const cuuint64_t *globalDim,
+                                          const cuuint64_t *globalStrides, const cuuint32_t *boxDim,
+                                          const cuuint32_t *elementStrides,
+                                          CUtensorMapInterleave interleave,
+                                          CUtensorMapSwizzle swizzle,
+                                          CUtensorMapL2promotion l2Promotion,
+                                          CUtensorMapFloatOOBfill oobFill)
 {
-    return cushim_cuTensorMapEncodeTiled(tensorMap, tensorDataType, tensorRank, globalAddress, globalDim, globalStrides, boxDim, elementStrides, interleave, swizzle, l2Promotion, oobFill);
+    return cushim_cuTensorMapEncodeTiled(tensorMap, tensorDataType, tensorRank, globalAddress,
+                                         globalDim, globalStrides, boxDim, elementStrides,
+                                         interleave, swizzle, l2Promotion, oobFill);
 }
 
-DROP_IN CUresult (cuTensorMapEncodeIm2col)(CUtensorMap *tensorMap, CUtensorMapDataType tensorDataType, cuuint32_t tensorRank, void *globalAddress, const cuuint64_t *globalDim, const cuuint64_t *globalStrides, const int *pixelBoxLowerCorner, const int *pixelBoxUpperCorner, cuuint32_t channelsPerPixel, cuuint32_t pixelsPerColumn, const cuuint32_t *elementStrides, CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion, CUtensorMapFloatOOBfill oobFill)
+DROP_IN CUresult (cuTensorMapEncodeIm2col)(CUtensorMap *tensorMap,
+                                           CUtensorMapDataType tensorDataType,
+                                           cuuint32_t tensorRank, void *globalAddress,
+                                           const cuuint64_t *globalDim,
+                                           const cuuint64_t *globalStrides,
+                                           const int *pixelBoxLowerCorner,
+                                           const int *pixelBoxUpperCorner,
+                                           cuuint32_t channelsPerPixel, cuuint32_t pixelsPerColumn,
+                                           const cuuint32_t *elementStrides,
+                                           CUtensorMapInterleave interleave,
+                                           CUtensorMapSwizzle swizzle,
+                                           CUtensorMapL2promotion l2Promotion,
+                                           CUtensorMapFloatOOBfill oobFill)
 {
-    return cushim_cuTensorMapEncodeIm2col(tensorMap, tensorDataType, tensorRank, globalAddress, globalDim, globalStrides, pixelBoxLowerCorner, pixelBoxUpperCorner, channelsPerPixel, pixelsPerColumn, elementStrides, interleave, swizzle, l2Promotion, oobFill);
+    return cushim_cuTensorMapEncodeIm2col(tensorMap, tensorDataType, tensorRank, globalAddress,
+                                          globalDim, globalStrides, pixelBoxLowerCorner,
+                                          pixelBoxUpperCorner, channelsPerPixel, pixelsPerColumn,
+                                          elementStrides, interleave, swizzle, l2Promotion,
+                                          oobFill);
 }
 
-DROP_IN CUresult (cuTensorMapEncodeIm2colWide)(CUtensorMap *tensorMap, CUtensorMapDataType tensorDataType, cuuint32_t tensorRank, void *globalAddress, const cuuint64_t *globalDim, const cuuint64_t *globalStrides, int pixelBoxLowerCornerWidth, int pixelBoxUpperCornerWidth, cuuint32_t channelsPerPixel, cuuint32_t pixelsPerColumn, const cuuint32_t *elementStrides, CUtensorMapInterleave interleave, CUtensorMapIm2ColWideMode mode, CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion, CUtensorMapFloatOOBfill oobFill)
+DROP_IN CUresult (cuTensorMapEncodeIm2colWide)(CUtensorMap *tensorMap,
+                                               CUtensorMapDataType tensorDataType,
+                                               cuuint32_t tensorRank, void *globalAddress,
+                                               const cuuint64_t *globalDim,
+                                               const cuuint64_t *globalStrides,
+                                               int pixelBoxLowerCornerWidth,
+                                               int pixelBoxUpperCornerWidth,
+                                               cuuint32_t channelsPerPixel,
+                                               cuuint32_t pixelsPerColumn,
+                                               const cuuint32_t *elementStrides,
+                                               CUtensorMapInterleave interleave,
+                                               CUtensorMapIm2ColWideMode mode,
+                                               CUtensorMapSwizzle swizzle,
+                                               CUtensorMapL2promotion l2Promotion,
+                                               CUtensorMapFloatOOBfill oobFill)
 {
-    return cushim_cuTensorMapEncodeIm2colWide(tensorMap, tensorDataType, tensorRank, globalAddress, globalDim, globalStrides, pixelBoxLowerCornerWidth, pixelBoxUpperCornerWidth, channelsPerPixel, pixelsPerColumn, elementStrides, interleave, mode, swizzle, l2Promotion, oobFill);
+    return cushim_cuTensorMapEncodeIm2colWide(tensorMap, tensorDataType, tensorRank, globalAddress,
+                                              globalDim, globalStrides, pixelBoxLowerCornerWidth,
+                                              pixelBoxUpperCornerWidth, channelsPerPixel,
+                                              pixelsPerColumn, elementStrides, interleave, mode,
+                                              swizzle, l2Promotion, oobFill);
 }
 
 DROP_IN CUresult (cuTensorMapReplaceAddress)(CUtensorMap *tensorMap, void *globalAddress)
@@ -2474,14 +2901,19 @@ DROP_IN CUresult (cuCtxDisablePeerAccess)(CUcontext peerContext)
     return cushim_cuCtxDisablePeerAccess(peerContext);
 }
 
-DROP_IN CUresult (cuDeviceGetP2PAttribute)(int *value, CUdevice_P2PAttribute attrib, CUdevice srcDevice, CUdevice dstDevice)
+DROP_IN CUresult (cuDeviceGetP2PAttribute)(int *value, CUdevice_P2PAttribute attrib,
+                                           CUdevice srcDevice, CUdevice dstDevice)
 {
     return cushim_cuDeviceGetP2PAttribute(value, attrib, srcDevice, dstDevice);
 }
 
-DROP_IN CUresult (cuDeviceGetP2PAtomicCapabilities)(unsigned int *capabilities, const CUatomicOperation *operations, unsigned int count, CUdevice srcDevice, CUdevice dstDevice)
+DROP_IN CUresult (cuDeviceGetP2PAtomicCapabilities)(unsigned int *capabilities,
+                                                    const CUatomicOperation *operations,
+                                                    unsigned int count, CUdevice srcDevice,
+                                                    CUdevice dstDevice)
 {
-    return cushim_cuDeviceGetP2PAtomicCapabilities(capabilities, operations, count, srcDevice, dstDevice);
+    return cushim_cuDeviceGetP2PAtomicCapabilities(capabilities, operations, count, srcDevice,
+                                                   dstDevice);
 }
 
 DROP_IN CUresult (cuGraphicsUnregisterResource)(CUgraphicsResource resource)
@@ -2489,17 +2921,21 @@ DROP_IN CUresult (cuGraphicsUnregisterResource)(CUgraphicsResource resource)
     return cushim_cuGraphicsUnregisterResource(resource);
 }
 
-DROP_IN CUresult (cuGraphicsSubResourceGetMappedArray)(CUarray *pArray, CUgraphicsResource resource, unsigned int arrayIndex, unsigned int mipLevel)
+DROP_IN CUresult (cuGraphicsSubResourceGetMappedArray)(CUarray *pArray, CUgraphicsResource resource,
+                                                       unsigned int arrayIndex,
+                                                       unsigned int mipLevel)
 {
     return cushim_cuGraphicsSubResourceGetMappedArray(pArray, resource, arrayIndex, mipLevel);
 }
 
-DROP_IN CUresult (cuGraphicsResourceGetMappedMipmappedArray)(CUmipmappedArray *pMipmappedArray, CUgraphicsResource resource)
+DROP_IN CUresult (cuGraphicsResourceGetMappedMipmappedArray)(
+    CUmipmappedArray *pMipmappedArray, CUgraphicsResource resource)
 {
     return cushim_cuGraphicsResourceGetMappedMipmappedArray(pMipmappedArray, resource);
 }
 
-DROP_IN CUresult (cuGraphicsResourceGetMappedPointer_v2)(CUdeviceptr *pDevPtr, size_t *pSize, CUgraphicsResource resource)
+DROP_IN CUresult (cuGraphicsResourceGetMappedPointer_v2)(
+    CUdeviceptr *pDevPtr, size_t *pSize, CUgraphicsResource resource)
 {
     return cushim_cuGraphicsResourceGetMappedPointer_v2(pDevPtr, pSize, resource);
 }
@@ -2509,27 +2945,33 @@ DROP_IN CUresult (cuGraphicsResourceSetMapFlags_v2)(CUgraphicsResource resource,
     return cushim_cuGraphicsResourceSetMapFlags_v2(resource, flags);
 }
 
-DROP_IN CUresult (cuGraphicsMapResources)(unsigned int count, CUgraphicsResource *resources, CUstream hStream)
+DROP_IN CUresult (cuGraphicsMapResources)(unsigned int count, CUgraphicsResource *resources,
+                                          CUstream hStream)
 {
     return cushim_cuGraphicsMapResources(count, resources, hStream);
 }
 
-DROP_IN CUresult (cuGraphicsMapResources_ptsz)(unsigned int count, CUgraphicsResource *resources, CUstream hStream)
+DROP_IN CUresult (cuGraphicsMapResources_ptsz)(unsigned int count, CUgraphicsResource *resources,
+                                               CUstream hStream)
 {
     return cushim_cuGraphicsMapResources_ptsz(count, resources, hStream);
 }
 
-DROP_IN CUresult (cuGraphicsUnmapResources)(unsigned int count, CUgraphicsResource *resources, CUstream hStream)
+DROP_IN CUresult (cuGraphicsUnmapResources)(unsigned int count, CUgraphicsResource *resources,
+                                            CUstream hStream)
 {
     return cushim_cuGraphicsUnmapResources(count, resources, hStream);
 }
 
-DROP_IN CUresult (cuGraphicsUnmapResources_ptsz)(unsigned int count, CUgraphicsResource *resources, CUstream hStream)
+DROP_IN CUresult (cuGraphicsUnmapResources_ptsz)(unsigned int count, CUgraphicsResource *resources,
+                                                 CUstream hStream)
 {
     return cushim_cuGraphicsUnmapResources_ptsz(count, resources, hStream);
 }
 
-DROP_IN CUresult (cuGetProcAddress_v2)(const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags, CUdriverProcAddressQueryResult *symbolStatus)
+DROP_IN CUresult (cuGetProcAddress_v2)(const char *symbol, void **pfn, int cudaVersion,
+                                       cuuint64_t flags,
+                                       CUdriverProcAddressQueryResult *symbolStatus)
 {
     return cushim_cuGetProcAddress_v2(symbol, pfn, cudaVersion, flags, symbolStatus);
 }
@@ -2539,7 +2981,8 @@ DROP_IN CUresult (cuCoredumpGetAttribute)(CUcoredumpSettings attrib, void *value
     return cushim_cuCoredumpGetAttribute(attrib, value, size);
 }
 
-DROP_IN CUresult (cuCoredumpGetAttributeGlobal)(CUcoredumpSettings attrib, void *value, size_t *size)
+DROP_IN CUresult (cuCoredumpGetAttributeGlobal)(CUcoredumpSettings attrib, void *value,
+                                                size_t *size)
 {
     return cushim_cuCoredumpGetAttributeGlobal(attrib, value, size);
 }
@@ -2549,7 +2992,8 @@ DROP_IN CUresult (cuCoredumpSetAttribute)(CUcoredumpSettings attrib, void *value
     return cushim_cuCoredumpSetAttribute(attrib, value, size);
 }
 
-DROP_IN CUresult (cuCoredumpSetAttributeGlobal)(CUcoredumpSettings attrib, void *value, size_t *size)
+DROP_IN CUresult (cuCoredumpSetAttributeGlobal)(CUcoredumpSettings attrib, void *value,
+                                                size_t *size)
 {
     return cushim_cuCoredumpSetAttributeGlobal(attrib, value, size);
 }
@@ -2559,7 +3003,8 @@ DROP_IN CUresult (cuGetExportTable)(const void **ppExportTable, const CUuuid *pE
     return cushim_cuGetExportTable(ppExportTable, pExportTableId);
 }
 
-DROP_IN CUresult (cuGreenCtxCreate)(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev, unsigned int flags)
+DROP_IN CUresult (cuGreenCtxCreate)(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev,
+                                    unsigned int flags)
 {
     return cushim_cuGreenCtxCreate(phCtx, desc, dev, flags);
 }
@@ -2574,27 +3019,34 @@ DROP_IN CUresult (cuCtxFromGreenCtx)(CUcontext *pContext, CUgreenCtx hCtx)
     return cushim_cuCtxFromGreenCtx(pContext, hCtx);
 }
 
-DROP_IN CUresult (cuDeviceGetDevResource)(CUdevice device, CUdevResource *resource, CUdevResourceType type)
+DROP_IN CUresult (cuDeviceGetDevResource)(CUdevice device, CUdevResource *resource,
+                                          CUdevResourceType type)
 {
     return cushim_cuDeviceGetDevResource(device, resource, type);
 }
 
-DROP_IN CUresult (cuCtxGetDevResource)(CUcontext hCtx, CUdevResource *resource, CUdevResourceType type)
+DROP_IN CUresult (cuCtxGetDevResource)(CUcontext hCtx, CUdevResource *resource,
+                                       CUdevResourceType type)
 {
     return cushim_cuCtxGetDevResource(hCtx, resource, type);
 }
 
-DROP_IN CUresult (cuGreenCtxGetDevResource)(CUgreenCtx hCtx, CUdevResource *resource, CUdevResourceType type)
+DROP_IN CUresult (cuGreenCtxGetDevResource)(CUgreenCtx hCtx, CUdevResource *resource,
+                                            CUdevResourceType type)
 {
     return cushim_cuGreenCtxGetDevResource(hCtx, resource, type);
 }
 
-DROP_IN CUresult (cuDevSmResourceSplitByCount)(CUdevResource *result, unsigned int *nbGroups, const CUdevResource *input, CUdevResource *remaining, unsigned int useFlags, unsigned int minCount)
+DROP_IN CUresult (cuDevSmResourceSplitByCount)(CUdevResource *result, unsigned int *nbGroups,
+                                               const CUdevResource *input, CUdevResource *remaining,
+                                               unsigned int useFlags, unsigned int minCount)
 {
-    return cushim_cuDevSmResourceSplitByCount(result, nbGroups, input, remaining, useFlags, minCount);
+    return cushim_cuDevSmResourceSplitByCount(result, nbGroups, input, remaining, useFlags,
+                                              minCount);
 }
 
-DROP_IN CUresult (cuDevResourceGenerateDesc)(CUdevResourceDesc *phDesc, CUdevResource *resources, unsigned int nbResources)
+DROP_IN CUresult (cuDevResourceGenerateDesc)(CUdevResourceDesc *phDesc, CUdevResource *resources,
+                                             unsigned int nbResources)
 {
     return cushim_cuDevResourceGenerateDesc(phDesc, resources, nbResources);
 }
@@ -2614,7 +3066,8 @@ DROP_IN CUresult (cuStreamGetGreenCtx)(CUstream hStream, CUgreenCtx *phCtx)
     return cushim_cuStreamGetGreenCtx(hStream, phCtx);
 }
 
-DROP_IN CUresult (cuGreenCtxStreamCreate)(CUstream *phStream, CUgreenCtx greenCtx, unsigned int flags, int priority)
+DROP_IN CUresult (cuGreenCtxStreamCreate)(CUstream *phStream, CUgreenCtx greenCtx,
+                                          unsigned int flags, int priority)
 {
     return cushim_cuGreenCtxStreamCreate(phStream, greenCtx, flags, priority);
 }
@@ -2624,7 +3077,8 @@ DROP_IN CUresult (cuGreenCtxGetId)(CUgreenCtx greenCtx, unsigned long long *gree
     return cushim_cuGreenCtxGetId(greenCtx, greenCtxId);
 }
 
-DROP_IN CUresult (cuLogsRegisterCallback)(CUlogsCallback callbackFunc, void *userData, CUlogsCallbackHandle *callback_out)
+DROP_IN CUresult (cuLogsRegisterCallback)(CUlogsCallback callbackFunc, void *userData,
+                                          CUlogsCallbackHandle *callback_out)
 {
     return cushim_cuLogsRegisterCallback(callbackFunc, userData, callback_out);
 }
@@ -2639,12 +3093,14 @@ DROP_IN CUresult (cuLogsCurrent)(CUlogIterator *iterator_out, unsigned int flags
     return cushim_cuLogsCurrent(iterator_out, flags);
 }
 
-DROP_IN CUresult (cuLogsDumpToFile)(CUlogIterator *iterator, const char *pathToFile, unsigned int flags)
+DROP_IN CUresult (cuLogsDumpToFile)(CUlogIterator *iterator, const char *pathToFile,
+                                    unsigned int flags)
 {
     return cushim_cuLogsDumpToFile(iterator, pathToFile, flags);
 }
 
-DROP_IN CUresult (cuLogsDumpToMemory)(CUlogIterator *iterator, char *buffer, size_t *size, unsigned int flags)
+DROP_IN CUresult (cuLogsDumpToMemory)(CUlogIterator *iterator, char *buffer, size_t *size,
+                                      unsigned int flags)
 {
     return cushim_cuLogsDumpToMemory(iterator, buffer, size, flags);
 }

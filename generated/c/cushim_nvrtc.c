@@ -12,53 +12,78 @@
 /* Each function has a slot, through which its shim jumps. The slot starts at first_*, which looks
  * the symbol up and then puts it in the slot. In check mode it stays, to watch every call. */
 typedef const char *nvrtcGetErrorString_fn(nvrtcResult result);
-static nvrtcGetErrorString_fn first_nvrtcGetErrorString, *_Atomic slot_nvrtcGetErrorString = first_nvrtcGetErrorString;
+static nvrtcGetErrorString_fn first_nvrtcGetErrorString, *_Atomic slot_nvrtcGetErrorString =
+    first_nvrtcGetErrorString;
 typedef nvrtcResult nvrtcVersion_fn(int *major, int *minor);
 static nvrtcVersion_fn first_nvrtcVersion, *_Atomic slot_nvrtcVersion = first_nvrtcVersion;
 typedef nvrtcResult nvrtcGetNumSupportedArchs_fn(int *numArchs);
-static nvrtcGetNumSupportedArchs_fn first_nvrtcGetNumSupportedArchs, *_Atomic slot_nvrtcGetNumSupportedArchs = first_nvrtcGetNumSupportedArchs;
+static nvrtcGetNumSupportedArchs_fn first_nvrtcGetNumSupportedArchs,
+    *_Atomic slot_nvrtcGetNumSupportedArchs = first_nvrtcGetNumSupportedArchs;
 typedef nvrtcResult nvrtcGetSupportedArchs_fn(int *supportedArchs);
-static nvrtcGetSupportedArchs_fn first_nvrtcGetSupportedArchs, *_Atomic slot_nvrtcGetSupportedArchs = first_nvrtcGetSupportedArchs;
-typedef nvrtcResult nvrtcCreateProgram_fn(nvrtcProgram *prog, const char *src, const char *name, int numHeaders, const char *const *headers, const char *const *includeNames);
-static nvrtcCreateProgram_fn first_nvrtcCreateProgram, *_Atomic slot_nvrtcCreateProgram = first_nvrtcCreateProgram;
+static nvrtcGetSupportedArchs_fn first_nvrtcGetSupportedArchs,
+    *_Atomic slot_nvrtcGetSupportedArchs = first_nvrtcGetSupportedArchs;
+typedef nvrtcResult nvrtcCreateProgram_fn(nvrtcProgram *prog, const char *src, const char *name,
+                                          int numHeaders, const char *const *headers,
+                                          const char *const *includeNames);
+static nvrtcCreateProgram_fn first_nvrtcCreateProgram, *_Atomic slot_nvrtcCreateProgram =
+    first_nvrtcCreateProgram;
 typedef nvrtcResult nvrtcDestroyProgram_fn(nvrtcProgram *prog);
-static nvrtcDestroyProgram_fn first_nvrtcDestroyProgram, *_Atomic slot_nvrtcDestroyProgram = first_nvrtcDestroyProgram;
-typedef nvrtcResult nvrtcCompileProgram_fn(nvrtcProgram prog, int numOptions, const char *const *options);
-static nvrtcCompileProgram_fn first_nvrtcCompileProgram, *_Atomic slot_nvrtcCompileProgram = first_nvrtcCompileProgram;
+static nvrtcDestroyProgram_fn first_nvrtcDestroyProgram, *_Atomic slot_nvrtcDestroyProgram =
+    first_nvrtcDestroyProgram;
+typedef nvrtcResult nvrtcCompileProgram_fn(nvrtcProgram prog, int numOptions,
+                                           const char *const *options);
+static nvrtcCompileProgram_fn first_nvrtcCompileProgram, *_Atomic slot_nvrtcCompileProgram =
+    first_nvrtcCompileProgram;
 typedef nvrtcResult nvrtcGetPTXSize_fn(nvrtcProgram prog, size_t *ptxSizeRet);
-static nvrtcGetPTXSize_fn first_nvrtcGetPTXSize, *_Atomic slot_nvrtcGetPTXSize = first_nvrtcGetPTXSize;
+static nvrtcGetPTXSize_fn first_nvrtcGetPTXSize, *_Atomic slot_nvrtcGetPTXSize =
+    first_nvrtcGetPTXSize;
 typedef nvrtcResult nvrtcGetPTX_fn(nvrtcProgram prog, char *ptx);
 static nvrtcGetPTX_fn first_nvrtcGetPTX, *_Atomic slot_nvrtcGetPTX = first_nvrtcGetPTX;
 typedef nvrtcResult nvrtcGetCUBINSize_fn(nvrtcProgram prog, size_t *cubinSizeRet);
-static nvrtcGetCUBINSize_fn first_nvrtcGetCUBINSize, *_Atomic slot_nvrtcGetCUBINSize = first_nvrtcGetCUBINSize;
+static nvrtcGetCUBINSize_fn first_nvrtcGetCUBINSize, *_Atomic slot_nvrtcGetCUBINSize =
+    first_nvrtcGetCUBINSize;
 typedef nvrtcResult nvrtcGetCUBIN_fn(nvrtcProgram prog, char *cubin);
 static nvrtcGetCUBIN_fn first_nvrtcGetCUBIN, *_Atomic slot_nvrtcGetCUBIN = first_nvrtcGetCUBIN;
 typedef nvrtcResult nvrtcGetLTOIRSize_fn(nvrtcProgram prog, size_t *LTOIRSizeRet);
-static nvrtcGetLTOIRSize_fn first_nvrtcGetLTOIRSize, *_Atomic slot_nvrtcGetLTOIRSize = first_nvrtcGetLTOIRSize;
+static nvrtcGetLTOIRSize_fn first_nvrtcGetLTOIRSize, *_Atomic slot_nvrtcGetLTOIRSize =
+    first_nvrtcGetLTOIRSize;
 typedef nvrtcResult nvrtcGetLTOIR_fn(nvrtcProgram prog, char *LTOIR);
 static nvrtcGetLTOIR_fn first_nvrtcGetLTOIR, *_Atomic slot_nvrtcGetLTOIR = first_nvrtcGetLTOIR;
 typedef nvrtcResult nvrtcGetOptiXIRSize_fn(nvrtcProgram prog, size_t *optixirSizeRet);
-static nvrtcGetOptiXIRSize_fn first_nvrtcGetOptiXIRSize, *_Atomic slot_nvrtcGetOptiXIRSize = first_nvrtcGetOptiXIRSize;
+static nvrtcGetOptiXIRSize_fn first_nvrtcGetOptiXIRSize, *_Atomic slot_nvrtcGetOptiXIRSize =
+    first_nvrtcGetOptiXIRSize;
 typedef nvrtcResult nvrtcGetOptiXIR_fn(nvrtcProgram prog, char *optixir);
-static nvrtcGetOptiXIR_fn first_nvrtcGetOptiXIR, *_Atomic slot_nvrtcGetOptiXIR = first_nvrtcGetOptiXIR;
+static nvrtcGetOptiXIR_fn first_nvrtcGetOptiXIR, *_Atomic slot_nvrtcGetOptiXIR =
+    first_nvrtcGetOptiXIR;
 typedef nvrtcResult nvrtcGetProgramLogSize_fn(nvrtcProgram prog, size_t *logSizeRet);
-static nvrtcGetProgramLogSize_fn first_nvrtcGetProgramLogSize, *_Atomic slot_nvrtcGetProgramLogSize = first_nvrtcGetProgramLogSize;
+static nvrtcGetProgramLogSize_fn first_nvrtcGetProgramLogSize,
+    *_Atomic slot_nvrtcGetProgramLogSize = first_nvrtcGetProgramLogSize;
 typedef nvrtcResult nvrtcGetProgramLog_fn(nvrtcProgram prog, char *log);
-static nvrtcGetProgramLog_fn first_nvrtcGetProgramLog, *_Atomic slot_nvrtcGetProgramLog = first_nvrtcGetProgramLog;
+static nvrtcGetProgramLog_fn first_nvrtcGetProgramLog, *_Atomic slot_nvrtcGetProgramLog =
+    first_nvrtcGetProgramLog;
 typedef nvrtcResult nvrtcAddNameExpression_fn(nvrtcProgram prog, const char *const name_expression);
-static nvrtcAddNameExpression_fn first_nvrtcAddNameExpression, *_Atomic slot_nvrtcAddNameExpression = first_nvrtcAddNameExpression;
-typedef nvrtcResult nvrtcGetLoweredName_fn(nvrtcProgram prog, const char *const name_expression, const char **lowered_name);
-static nvrtcGetLoweredName_fn first_nvrtcGetLoweredName, *_Atomic slot_nvrtcGetLoweredName = first_nvrtcGetLoweredName;
+static nvrtcAddNameExpression_fn first_nvrtcAddNameExpression,
+    *_Atomic slot_nvrtcAddNameExpression = first_nvrtcAddNameExpression;
+typedef nvrtcResult nvrtcGetLoweredName_fn(nvrtcProgram prog, const char *const name_expression,
+                                           const char **lowered_name);
+static nvrtcGetLoweredName_fn first_nvrtcGetLoweredName, *_Atomic slot_nvrtcGetLoweredName =
+    first_nvrtcGetLoweredName;
 typedef nvrtcResult nvrtcGetPCHHeapSize_fn(size_t *ret);
-static nvrtcGetPCHHeapSize_fn first_nvrtcGetPCHHeapSize, *_Atomic slot_nvrtcGetPCHHeapSize = first_nvrtcGetPCHHeapSize;
+static nvrtcGetPCHHeapSize_fn first_nvrtcGetPCHHeapSize, *_Atomic slot_nvrtcGetPCHHeapSize =
+    first_nvrtcGetPCHHeapSize;
 typedef nvrtcResult nvrtcSetPCHHeapSize_fn(size_t size);
-static nvrtcSetPCHHeapSize_fn first_nvrtcSetPCHHeapSize, *_Atomic slot_nvrtcSetPCHHeapSize = first_nvrtcSetPCHHeapSize;
+static nvrtcSetPCHHeapSize_fn first_nvrtcSetPCHHeapSize, *_Atomic slot_nvrtcSetPCHHeapSize =
+    first_nvrtcSetPCHHeapSize;
 typedef nvrtcResult nvrtcGetPCHCreateStatus_fn(nvrtcProgram prog);
-static nvrtcGetPCHCreateStatus_fn first_nvrtcGetPCHCreateStatus, *_Atomic slot_nvrtcGetPCHCreateStatus = first_nvrtcGetPCHCreateStatus;
+static nvrtcGetPCHCreateStatus_fn first_nvrtcGetPCHCreateStatus,
+    *_Atomic slot_nvrtcGetPCHCreateStatus = first_nvrtcGetPCHCreateStatus;
 typedef nvrtcResult nvrtcGetPCHHeapSizeRequired_fn(nvrtcProgram prog, size_t *size);
-static nvrtcGetPCHHeapSizeRequired_fn first_nvrtcGetPCHHeapSizeRequired, *_Atomic slot_nvrtcGetPCHHeapSizeRequired = first_nvrtcGetPCHHeapSizeRequired;
-typedef nvrtcResult nvrtcSetFlowCallback_fn(nvrtcProgram prog, int (*callback)(void *arg0, void *arg1), void *payload);
-static nvrtcSetFlowCallback_fn first_nvrtcSetFlowCallback, *_Atomic slot_nvrtcSetFlowCallback = first_nvrtcSetFlowCallback;
+static nvrtcGetPCHHeapSizeRequired_fn first_nvrtcGetPCHHeapSizeRequired,
+    *_Atomic slot_nvrtcGetPCHHeapSizeRequired = first_nvrtcGetPCHHeapSizeRequired;
+typedef nvrtcResult nvrtcSetFlowCallback_fn(nvrtcProgram prog,
+                                            int (*callback)(void *arg0, void *arg1), void *payload);
+static nvrtcSetFlowCallback_fn first_nvrtcSetFlowCallback, *_Atomic slot_nvrtcSetFlowCallback =
+    first_nvrtcSetFlowCallback;
 
 enum {
     ID_nvrtcGetErrorString,
@@ -91,8 +116,10 @@ enum {
 static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
     {"nvrtcGetErrorString", "nvrtcGetErrorString", (cushim_fn)cushim_nvrtcGetErrorString, false},
     {"nvrtcVersion", "nvrtcVersion", (cushim_fn)cushim_nvrtcVersion, false},
-    {"nvrtcGetNumSupportedArchs", "nvrtcGetNumSupportedArchs", (cushim_fn)cushim_nvrtcGetNumSupportedArchs, false},
-    {"nvrtcGetSupportedArchs", "nvrtcGetSupportedArchs", (cushim_fn)cushim_nvrtcGetSupportedArchs, false},
+    {"nvrtcGetNumSupportedArchs", "nvrtcGetNumSupportedArchs",
+     (cushim_fn)cushim_nvrtcGetNumSupportedArchs, false},
+    {"nvrtcGetSupportedArchs", "nvrtcGetSupportedArchs", (cushim_fn)cushim_nvrtcGetSupportedArchs,
+     false},
     {"nvrtcCreateProgram", "nvrtcCreateProgram", (cushim_fn)cushim_nvrtcCreateProgram, true},
     {"nvrtcDestroyProgram", "nvrtcDestroyProgram", (cushim_fn)cushim_nvrtcDestroyProgram, true},
     {"nvrtcCompileProgram", "nvrtcCompileProgram", (cushim_fn)cushim_nvrtcCompileProgram, false},
@@ -104,14 +131,18 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
     {"nvrtcGetLTOIR", "nvrtcGetLTOIR", (cushim_fn)cushim_nvrtcGetLTOIR, false},
     {"nvrtcGetOptiXIRSize", "nvrtcGetOptiXIRSize", (cushim_fn)cushim_nvrtcGetOptiXIRSize, false},
     {"nvrtcGetOptiXIR", "nvrtcGetOptiXIR", (cushim_fn)cushim_nvrtcGetOptiXIR, false},
-    {"nvrtcGetProgramLogSize", "nvrtcGetProgramLogSize", (cushim_fn)cushim_nvrtcGetProgramLogSize, false},
+    {"nvrtcGetProgramLogSize", "nvrtcGetProgramLogSize", (cushim_fn)cushim_nvrtcGetProgramLogSize,
+     false},
     {"nvrtcGetProgramLog", "nvrtcGetProgramLog", (cushim_fn)cushim_nvrtcGetProgramLog, false},
-    {"nvrtcAddNameExpression", "nvrtcAddNameExpression", (cushim_fn)cushim_nvrtcAddNameExpression, false},
+    {"nvrtcAddNameExpression", "nvrtcAddNameExpression", (cushim_fn)cushim_nvrtcAddNameExpression,
+     false},
     {"nvrtcGetLoweredName", "nvrtcGetLoweredName", (cushim_fn)cushim_nvrtcGetLoweredName, false},
     {"nvrtcGetPCHHeapSize", "nvrtcGetPCHHeapSize", (cushim_fn)cushim_nvrtcGetPCHHeapSize, false},
     {"nvrtcSetPCHHeapSize", "nvrtcSetPCHHeapSize", (cushim_fn)cushim_nvrtcSetPCHHeapSize, false},
-    {"nvrtcGetPCHCreateStatus", "nvrtcGetPCHCreateStatus", (cushim_fn)cushim_nvrtcGetPCHCreateStatus, false},
-    {"nvrtcGetPCHHeapSizeRequired", "nvrtcGetPCHHeapSizeRequired", (cushim_fn)cushim_nvrtcGetPCHHeapSizeRequired, false},
+    {"nvrtcGetPCHCreateStatus", "nvrtcGetPCHCreateStatus",
+     (cushim_fn)cushim_nvrtcGetPCHCreateStatus, false},
+    {"nvrtcGetPCHHeapSizeRequired", "nvrtcGetPCHHeapSizeRequired",
+     (cushim_fn)cushim_nvrtcGetPCHHeapSizeRequired, false},
     {"nvrtcSetFlowCallback", "nvrtcSetFlowCallback", (cushim_fn)cushim_nvrtcSetFlowCallback, true},
 };
 
@@ -259,7 +290,8 @@ static cushim_site nvrtcSetFlowCallback_site = {
 
 CUSHIM_COLD static const char *first_nvrtcGetErrorString(nvrtcResult result)
 {
-    nvrtcGetErrorString_fn *real = (nvrtcGetErrorString_fn *)cushim_library_resolve(&this_library, ID_nvrtcGetErrorString);
+    nvrtcGetErrorString_fn *real = (nvrtcGetErrorString_fn *)cushim_library_resolve(
+        &this_library, ID_nvrtcGetErrorString);
     if (!real)
         return NULL;
     slot_nvrtcGetErrorString = real;
@@ -273,7 +305,8 @@ const char *cushim_nvrtcGetErrorString(nvrtcResult result)
 
 CUSHIM_COLD static nvrtcResult first_nvrtcVersion(int *major, int *minor)
 {
-    nvrtcVersion_fn *real = (nvrtcVersion_fn *)cushim_library_resolve(&this_library, ID_nvrtcVersion);
+    nvrtcVersion_fn *real = (nvrtcVersion_fn *)cushim_library_resolve(
+        &this_library, ID_nvrtcVersion);
     if (!real)
         return status_of(cushim_last_library_status());
     slot_nvrtcVersion = real;
@@ -287,7 +320,9 @@ nvrtcResult cushim_nvrtcVersion(int *major, int *minor)
 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetNumSupportedArchs(int *numArchs)
 {
-    nvrtcGetNumSupportedArchs_fn *real = (nvrtcGetNumSupportedArchs_fn *)cushim_library_resolve(&this_library, ID_nvrtcGetNumSupportedArchs);
+    nvrtcGetNumSupportedArchs_fn *real =
+        (nvrtcGetNumSupportedArchs_fn *)cushim_library_resolve(
+            &this_library, ID_nvrtcGetNumSupportedArchs);
     if (!real)
         return status_of(cushim_last_library_status());
     slot_nvrtcGetNumSupportedArchs = real;
@@ -301,7 +336,9 @@ nvrtcResult cushim_nvrtcGetNumSupportedArchs(int *numArchs)
 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetSupportedArchs(int *supportedArchs)
 {
-    nvrtcGetSupportedArchs_fn *real = (nvrtcGetSupportedArchs_fn *)cushim_library_resolve(&this_library, ID_nvrtcGetSupportedArchs);
+    nvrtcGetSupportedArchs_fn *real =
+        (nvrtcGetSupportedArchs_fn *)cushim_library_resolve(
+            &this_library, ID_nvrtcGetSupportedArchs);
     if (!real)
         return status_of(cushim_last_library_status());
     slot_nvrtcGetSupportedArchs = real;
@@ -313,16 +350,22 @@ nvrtcResult cushim_nvrtcGetSupportedArchs(int *supportedArchs)
     return slot_nvrtcGetSupportedArchs(supportedArchs);
 }
 
-CUSHIM_COLD static nvrtcResult first_nvrtcCreateProgram(nvrtcProgram *prog, const char *src, const char *name, int numHeaders, const char *const *headers, const char *const *includeNames)
+CUSHIM_COLD static nvrtcResult first_nvrtcCreateProgram(nvrtcProgram *prog, const char *src,
+                                                        const char *name, int numHeaders,
+                                                        const char *const *headers,
+                                                        const char *const *includeNames)
 {
-    nvrtcCreateProgram_fn *real = (nvrtcCreateProgram_fn *)cushim_library_resolve(&this_library, ID_nvrtcCreateProgram);
+    nvrtcCreateProgram_fn *real = (nvrtcCreateProgram_fn *)cushim_library_resolve(
+        &this_library, ID_nvrtcCreateProgram);
     if (!real)
         return status_of(cushim_last_library_status());
     slot_nvrtcCreateProgram = real;
     return real(prog, src, name, numHeaders, headers, includeNames);
 }
 
-nvrtcResult cushim_nvrtcCreateProgram_owned(nvrtcProgram *prog, const char *src, const char *name, int numHeaders, const char *const *headers, const char *const *includeNames, cushim_ref *ref)
+nvrtcResult cushim_nvrtcCreateProgram_owned(nvrtcProgram *prog, const char *src, const char *name,
+                                            int numHeaders, const char *const *headers,
+                                            const char *const *includeNames, cushim_ref *ref)
 {
     cushim_create books = {
         .kind = &program_kind,
@@ -331,7 +374,8 @@ nvrtcResult cushim_nvrtcCreateProgram_owned(nvrtcProgram *prog, const char *src,
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    nvrtcResult status = slot_nvrtcCreateProgram(prog, src, name, numHeaders, headers, includeNames);
+    nvrtcResult status = slot_nvrtcCreateProgram(prog, src, name, numHeaders, headers,
+                                                 includeNames);
     if (status == this_library.codes.ok && prog) {
         books.value = (uintptr_t)*prog;
     }
@@ -339,14 +383,18 @@ nvrtcResult cushim_nvrtcCreateProgram_owned(nvrtcProgram *prog, const char *src,
     return status;
 }
 
-nvrtcResult cushim_nvrtcCreateProgram(nvrtcProgram *prog, const char *src, const char *name, int numHeaders, const char *const *headers, const char *const *includeNames)
+nvrtcResult cushim_nvrtcCreateProgram(nvrtcProgram *prog, const char *src, const char *name,
+                                      int numHeaders, const char *const *headers,
+                                      const char *const *includeNames)
 {
-    return cushim_nvrtcCreateProgram_owned(prog, src, name, numHeaders, headers, includeNames, NULL);
+    return cushim_nvrtcCreateProgram_owned(prog, src, name, numHeaders, headers, includeNames,
+                                           NULL);
 }
 
 CUSHIM_COLD static nvrtcResult first_nvrtcDestroyProgram(nvrtcProgram *prog)
 {
-    nvrtcDestroyProgram_fn *real = (nvrtcDestroyProgram_fn *)cushim_library_resolve(&this_library, ID_nvrtcDestroyProgram);
+    nvrtcDestroyProgram_fn *real = (nvrtcDestroyProgram_fn *)cushim_library_resolve(
+        &this_library, ID_nvrtcDestroyProgram);
     if (!real)
         return status_of(cushim_last_library_status());
     slot_nvrtcDestroyProgram = real;
@@ -371,10 +419,12 @@ nvrtcResult cushim_nvrtcDestroyProgram(nvrtcProgram *prog)
     return status;
 }
 
-CUSHIM_COLD static nvrtcResult first_nvrtcCompileProgram(nvrtcProgram prog, int numOptions, const char *const *options)
+CUSHIM_COLD static nvrtcResult first_nvrtcCompileProgram(
+    nvrtcProgram prog, int numOptions, const char *const *options)
 {
     cushim_call call;
-    nvrtcCompileProgram_fn *real = (nvrtcCompileProgram_fn *)cushim_call_begin(&call, &this_library, ID_nvrtcCompileProgram);
+    nvrtcCompileProgram_fn *real = (nvrtcCompileProgram_fn *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcCompileProgram);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -386,7 +436,8 @@ CUSHIM_COLD static nvrtcResult first_nvrtcCompileProgram(nvrtcProgram prog, int 
     return status;
 }
 
-nvrtcResult cushim_nvrtcCompileProgram(nvrtcProgram prog, int numOptions, const char *const *options)
+nvrtcResult cushim_nvrtcCompileProgram(nvrtcProgram prog, int numOptions,
+                                       const char *const *options)
 {
     return slot_nvrtcCompileProgram(prog, numOptions, options);
 }
@@ -394,7 +445,8 @@ nvrtcResult cushim_nvrtcCompileProgram(nvrtcProgram prog, int numOptions, const 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetPTXSize(nvrtcProgram prog, size_t *ptxSizeRet)
 {
     cushim_call call;
-    nvrtcGetPTXSize_fn *real = (nvrtcGetPTXSize_fn *)cushim_call_begin(&call, &this_library, ID_nvrtcGetPTXSize);
+    nvrtcGetPTXSize_fn *real = (nvrtcGetPTXSize_fn *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcGetPTXSize);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -414,7 +466,8 @@ nvrtcResult cushim_nvrtcGetPTXSize(nvrtcProgram prog, size_t *ptxSizeRet)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetPTX(nvrtcProgram prog, char *ptx)
 {
     cushim_call call;
-    nvrtcGetPTX_fn *real = (nvrtcGetPTX_fn *)cushim_call_begin(&call, &this_library, ID_nvrtcGetPTX);
+    nvrtcGetPTX_fn *real = (nvrtcGetPTX_fn *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcGetPTX);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -434,7 +487,8 @@ nvrtcResult cushim_nvrtcGetPTX(nvrtcProgram prog, char *ptx)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetCUBINSize(nvrtcProgram prog, size_t *cubinSizeRet)
 {
     cushim_call call;
-    nvrtcGetCUBINSize_fn *real = (nvrtcGetCUBINSize_fn *)cushim_call_begin(&call, &this_library, ID_nvrtcGetCUBINSize);
+    nvrtcGetCUBINSize_fn *real = (nvrtcGetCUBINSize_fn *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcGetCUBINSize);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -454,7 +508,8 @@ nvrtcResult cushim_nvrtcGetCUBINSize(nvrtcProgram prog, size_t *cubinSizeRet)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetCUBIN(nvrtcProgram prog, char *cubin)
 {
     cushim_call call;
-    nvrtcGetCUBIN_fn *real = (nvrtcGetCUBIN_fn *)cushim_call_begin(&call, &this_library, ID_nvrtcGetCUBIN);
+    nvrtcGetCUBIN_fn *real = (nvrtcGetCUBIN_fn *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcGetCUBIN);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -474,7 +529,8 @@ nvrtcResult cushim_nvrtcGetCUBIN(nvrtcProgram prog, char *cubin)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetLTOIRSize(nvrtcProgram prog, size_t *LTOIRSizeRet)
 {
     cushim_call call;
-    nvrtcGetLTOIRSize_fn *real = (nvrtcGetLTOIRSize_fn *)cushim_call_begin(&call, &this_library, ID_nvrtcGetLTOIRSize);
+    nvrtcGetLTOIRSize_fn *real = (nvrtcGetLTOIRSize_fn *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcGetLTOIRSize);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -494,7 +550,8 @@ nvrtcResult cushim_nvrtcGetLTOIRSize(nvrtcProgram prog, size_t *LTOIRSizeRet)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetLTOIR(nvrtcProgram prog, char *LTOIR)
 {
     cushim_call call;
-    nvrtcGetLTOIR_fn *real = (nvrtcGetLTOIR_fn *)cushim_call_begin(&call, &this_library, ID_nvrtcGetLTOIR);
+    nvrtcGetLTOIR_fn *real = (nvrtcGetLTOIR_fn *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcGetLTOIR);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -514,7 +571,8 @@ nvrtcResult cushim_nvrtcGetLTOIR(nvrtcProgram prog, char *LTOIR)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetOptiXIRSize(nvrtcProgram prog, size_t *optixirSizeRet)
 {
     cushim_call call;
-    nvrtcGetOptiXIRSize_fn *real = (nvrtcGetOptiXIRSize_fn *)cushim_call_begin(&call, &this_library, ID_nvrtcGetOptiXIRSize);
+    nvrtcGetOptiXIRSize_fn *real = (nvrtcGetOptiXIRSize_fn *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcGetOptiXIRSize);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -534,7 +592,8 @@ nvrtcResult cushim_nvrtcGetOptiXIRSize(nvrtcProgram prog, size_t *optixirSizeRet
 CUSHIM_COLD static nvrtcResult first_nvrtcGetOptiXIR(nvrtcProgram prog, char *optixir)
 {
     cushim_call call;
-    nvrtcGetOptiXIR_fn *real = (nvrtcGetOptiXIR_fn *)cushim_call_begin(&call, &this_library, ID_nvrtcGetOptiXIR);
+    nvrtcGetOptiXIR_fn *real = (nvrtcGetOptiXIR_fn *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcGetOptiXIR);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -554,7 +613,9 @@ nvrtcResult cushim_nvrtcGetOptiXIR(nvrtcProgram prog, char *optixir)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetProgramLogSize(nvrtcProgram prog, size_t *logSizeRet)
 {
     cushim_call call;
-    nvrtcGetProgramLogSize_fn *real = (nvrtcGetProgramLogSize_fn *)cushim_call_begin(&call, &this_library, ID_nvrtcGetProgramLogSize);
+    nvrtcGetProgramLogSize_fn *real =
+        (nvrtcGetProgramLogSize_fn *)cushim_call_begin(&call, &this_library,
+                                                       ID_nvrtcGetProgramLogSize);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -574,7 +635,8 @@ nvrtcResult cushim_nvrtcGetProgramLogSize(nvrtcProgram prog, size_t *logSizeRet)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetProgramLog(nvrtcProgram prog, char *log)
 {
     cushim_call call;
-    nvrtcGetProgramLog_fn *real = (nvrtcGetProgramLog_fn *)cushim_call_begin(&call, &this_library, ID_nvrtcGetProgramLog);
+    nvrtcGetProgramLog_fn *real = (nvrtcGetProgramLog_fn *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcGetProgramLog);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -591,10 +653,13 @@ nvrtcResult cushim_nvrtcGetProgramLog(nvrtcProgram prog, char *log)
     return slot_nvrtcGetProgramLog(prog, log);
 }
 
-CUSHIM_COLD static nvrtcResult first_nvrtcAddNameExpression(nvrtcProgram prog, const char *const name_expression)
+CUSHIM_COLD static nvrtcResult first_nvrtcAddNameExpression(
+    nvrtcProgram prog, const char *const name_expression)
 {
     cushim_call call;
-    nvrtcAddNameExpression_fn *real = (nvrtcAddNameExpression_fn *)cushim_call_begin(&call, &this_library, ID_nvrtcAddNameExpression);
+    nvrtcAddNameExpression_fn *real =
+        (nvrtcAddNameExpression_fn *)cushim_call_begin(&call, &this_library,
+                                                       ID_nvrtcAddNameExpression);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -611,10 +676,12 @@ nvrtcResult cushim_nvrtcAddNameExpression(nvrtcProgram prog, const char *const n
     return slot_nvrtcAddNameExpression(prog, name_expression);
 }
 
-CUSHIM_COLD static nvrtcResult first_nvrtcGetLoweredName(nvrtcProgram prog, const char *const name_expression, const char **lowered_name)
+CUSHIM_COLD static nvrtcResult first_nvrtcGetLoweredName(
+    nvrtcProgram prog, const char *const name_expression, const char **lowered_name)
 {
     cushim_call call;
-    nvrtcGetLoweredName_fn *real = (nvrtcGetLoweredName_fn *)cushim_call_begin(&call, &this_library, ID_nvrtcGetLoweredName);
+    nvrtcGetLoweredName_fn *real = (nvrtcGetLoweredName_fn *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcGetLoweredName);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -626,14 +693,16 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetLoweredName(nvrtcProgram prog, cons
     return status;
 }
 
-nvrtcResult cushim_nvrtcGetLoweredName(nvrtcProgram prog, const char *const name_expression, const char **lowered_name)
+nvrtcResult cushim_nvrtcGetLoweredName(nvrtcProgram prog, const char *const name_expression,
+                                       const char **lowered_name)
 {
     return slot_nvrtcGetLoweredName(prog, name_expression, lowered_name);
 }
 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetPCHHeapSize(size_t *ret)
 {
-    nvrtcGetPCHHeapSize_fn *real = (nvrtcGetPCHHeapSize_fn *)cushim_library_resolve(&this_library, ID_nvrtcGetPCHHeapSize);
+    nvrtcGetPCHHeapSize_fn *real = (nvrtcGetPCHHeapSize_fn *)cushim_library_resolve(
+        &this_library, ID_nvrtcGetPCHHeapSize);
     if (!real)
         return status_of(cushim_last_library_status());
     slot_nvrtcGetPCHHeapSize = real;
@@ -647,7 +716,8 @@ nvrtcResult cushim_nvrtcGetPCHHeapSize(size_t *ret)
 
 CUSHIM_COLD static nvrtcResult first_nvrtcSetPCHHeapSize(size_t size)
 {
-    nvrtcSetPCHHeapSize_fn *real = (nvrtcSetPCHHeapSize_fn *)cushim_library_resolve(&this_library, ID_nvrtcSetPCHHeapSize);
+    nvrtcSetPCHHeapSize_fn *real = (nvrtcSetPCHHeapSize_fn *)cushim_library_resolve(
+        &this_library, ID_nvrtcSetPCHHeapSize);
     if (!real)
         return status_of(cushim_last_library_status());
     slot_nvrtcSetPCHHeapSize = real;
@@ -662,7 +732,9 @@ nvrtcResult cushim_nvrtcSetPCHHeapSize(size_t size)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetPCHCreateStatus(nvrtcProgram prog)
 {
     cushim_call call;
-    nvrtcGetPCHCreateStatus_fn *real = (nvrtcGetPCHCreateStatus_fn *)cushim_call_begin(&call, &this_library, ID_nvrtcGetPCHCreateStatus);
+    nvrtcGetPCHCreateStatus_fn *real =
+        (nvrtcGetPCHCreateStatus_fn *)cushim_call_begin(&call, &this_library,
+                                                        ID_nvrtcGetPCHCreateStatus);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -682,7 +754,9 @@ nvrtcResult cushim_nvrtcGetPCHCreateStatus(nvrtcProgram prog)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetPCHHeapSizeRequired(nvrtcProgram prog, size_t *size)
 {
     cushim_call call;
-    nvrtcGetPCHHeapSizeRequired_fn *real = (nvrtcGetPCHHeapSizeRequired_fn *)cushim_call_begin(&call, &this_library, ID_nvrtcGetPCHHeapSizeRequired);
+    nvrtcGetPCHHeapSizeRequired_fn *real =
+        (nvrtcGetPCHHeapSizeRequired_fn *)cushim_call_begin(
+            &call, &this_library, ID_nvrtcGetPCHHeapSizeRequired);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -699,10 +773,12 @@ nvrtcResult cushim_nvrtcGetPCHHeapSizeRequired(nvrtcProgram prog, size_t *size)
     return slot_nvrtcGetPCHHeapSizeRequired(prog, size);
 }
 
-CUSHIM_COLD static nvrtcResult first_nvrtcSetFlowCallback(nvrtcProgram prog, int (*callback)(void *arg0, void *arg1), void *payload)
+CUSHIM_COLD static nvrtcResult first_nvrtcSetFlowCallback(
+    nvrtcProgram prog, int (*callback)(void *arg0, void *arg1), void *payload)
 {
     cushim_call call;
-    nvrtcSetFlowCallback_fn *real = (nvrtcSetFlowCallback_fn *)cushim_call_begin(&call, &this_library, ID_nvrtcSetFlowCallback);
+    nvrtcSetFlowCallback_fn *real = (nvrtcSetFlowCallback_fn *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcSetFlowCallback);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -714,7 +790,10 @@ CUSHIM_COLD static nvrtcResult first_nvrtcSetFlowCallback(nvrtcProgram prog, int
     return status;
 }
 
-nvrtcResult cushim_nvrtcSetFlowCallback_closure(nvrtcProgram prog, int (*callback)(void *arg0, void *arg1), void *payload, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref)
+nvrtcResult cushim_nvrtcSetFlowCallback_closure(nvrtcProgram prog,
+                                                int (*callback)(void *arg0, void *arg1),
+                                                void *payload, cushim_client *client,
+                                                cushim_drop_fn drop, cushim_ref *ref)
 {
     cushim_closure books = {
         .function = (cushim_fn)callback,
@@ -737,7 +816,8 @@ nvrtcResult cushim_nvrtcSetFlowCallback_closure(nvrtcProgram prog, int (*callbac
     return status;
 }
 
-nvrtcResult cushim_nvrtcSetFlowCallback(nvrtcProgram prog, int (*callback)(void *arg0, void *arg1), void *payload)
+nvrtcResult cushim_nvrtcSetFlowCallback(nvrtcProgram prog, int (*callback)(void *arg0, void *arg1),
+                                        void *payload)
 {
     cushim_closure books = {
         .passes_through = true,

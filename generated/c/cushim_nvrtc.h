@@ -32,10 +32,18 @@ CUSHIM_SHIM const char *cushim_nvrtcGetErrorString(nvrtcResult result);
 CUSHIM_SHIM nvrtcResult cushim_nvrtcVersion(int *major, int *minor);
 CUSHIM_SHIM nvrtcResult cushim_nvrtcGetNumSupportedArchs(int *numArchs);
 CUSHIM_SHIM nvrtcResult cushim_nvrtcGetSupportedArchs(int *supportedArchs);
-CUSHIM_SHIM nvrtcResult cushim_nvrtcCreateProgram(nvrtcProgram *prog, const char *src, const char *name, int numHeaders, const char *const *headers, const char *const *includeNames);
-CUSHIM_SHIM nvrtcResult cushim_nvrtcCreateProgram_owned(nvrtcProgram *prog, const char *src, const char *name, int numHeaders, const char *const *headers, const char *const *includeNames, cushim_ref *ref);
+CUSHIM_SHIM nvrtcResult cushim_nvrtcCreateProgram(nvrtcProgram *prog, const char *src,
+                                                  const char *name, int numHeaders,
+                                                  const char *const *headers,
+                                                  const char *const *includeNames);
+CUSHIM_SHIM nvrtcResult cushim_nvrtcCreateProgram_owned(nvrtcProgram *prog, const char *src,
+                                                        const char *name, int numHeaders,
+                                                        const char *const *headers,
+                                                        const char *const *includeNames,
+                                                        cushim_ref *ref);
 CUSHIM_SHIM nvrtcResult cushim_nvrtcDestroyProgram(nvrtcProgram *prog);
-CUSHIM_SHIM nvrtcResult cushim_nvrtcCompileProgram(nvrtcProgram prog, int numOptions, const char *const *options);
+CUSHIM_SHIM nvrtcResult cushim_nvrtcCompileProgram(nvrtcProgram prog, int numOptions,
+                                                   const char *const *options);
 CUSHIM_SHIM nvrtcResult cushim_nvrtcGetPTXSize(nvrtcProgram prog, size_t *ptxSizeRet);
 CUSHIM_SHIM nvrtcResult cushim_nvrtcGetPTX(nvrtcProgram prog, char *ptx);
 CUSHIM_SHIM nvrtcResult cushim_nvrtcGetCUBINSize(nvrtcProgram prog, size_t *cubinSizeRet);
@@ -46,14 +54,21 @@ CUSHIM_SHIM nvrtcResult cushim_nvrtcGetOptiXIRSize(nvrtcProgram prog, size_t *op
 CUSHIM_SHIM nvrtcResult cushim_nvrtcGetOptiXIR(nvrtcProgram prog, char *optixir);
 CUSHIM_SHIM nvrtcResult cushim_nvrtcGetProgramLogSize(nvrtcProgram prog, size_t *logSizeRet);
 CUSHIM_SHIM nvrtcResult cushim_nvrtcGetProgramLog(nvrtcProgram prog, char *log);
-CUSHIM_SHIM nvrtcResult cushim_nvrtcAddNameExpression(nvrtcProgram prog, const char *const name_expression);
-CUSHIM_SHIM nvrtcResult cushim_nvrtcGetLoweredName(nvrtcProgram prog, const char *const name_expression, const char **lowered_name);
+CUSHIM_SHIM nvrtcResult cushim_nvrtcAddNameExpression(nvrtcProgram prog,
+                                                      const char *const name_expression);
+CUSHIM_SHIM nvrtcResult cushim_nvrtcGetLoweredName(nvrtcProgram prog,
+                                                   const char *const name_expression,
+                                                   const char **lowered_name);
 CUSHIM_SHIM nvrtcResult cushim_nvrtcGetPCHHeapSize(size_t *ret);
 CUSHIM_SHIM nvrtcResult cushim_nvrtcSetPCHHeapSize(size_t size);
 CUSHIM_SHIM nvrtcResult cushim_nvrtcGetPCHCreateStatus(nvrtcProgram prog);
 CUSHIM_SHIM nvrtcResult cushim_nvrtcGetPCHHeapSizeRequired(nvrtcProgram prog, size_t *size);
-CUSHIM_SHIM nvrtcResult cushim_nvrtcSetFlowCallback(nvrtcProgram prog, int (*callback)(void *arg0, void *arg1), void *payload);
-CUSHIM_SHIM nvrtcResult cushim_nvrtcSetFlowCallback_closure(nvrtcProgram prog, int (*callback)(void *arg0, void *arg1), void *payload, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
+CUSHIM_SHIM nvrtcResult cushim_nvrtcSetFlowCallback(nvrtcProgram prog,
+                                                    int (*callback)(void *arg0, void *arg1),
+                                                    void *payload);
+CUSHIM_SHIM nvrtcResult cushim_nvrtcSetFlowCallback_closure(
+    nvrtcProgram prog, int (*callback)(void *arg0, void *arg1), void *payload,
+    cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
 
 /* Public names lead to the same symbols as in the library's own header. */
 #ifndef CUSHIM_SYMBOLS_ONLY

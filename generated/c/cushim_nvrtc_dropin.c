@@ -27,7 +27,9 @@ DROP_IN nvrtcResult (nvrtcGetSupportedArchs)(int *supportedArchs)
     return cushim_nvrtcGetSupportedArchs(supportedArchs);
 }
 
-DROP_IN nvrtcResult (nvrtcCreateProgram)(nvrtcProgram *prog, const char *src, const char *name, int numHeaders, const char *const *headers, const char *const *includeNames)
+DROP_IN nvrtcResult (nvrtcCreateProgram)(nvrtcProgram *prog, const char *src, const char *name,
+                                         int numHeaders, const char *const *headers,
+                                         const char *const *includeNames)
 {
     return cushim_nvrtcCreateProgram(prog, src, name, numHeaders, headers, includeNames);
 }
@@ -37,7 +39,8 @@ DROP_IN nvrtcResult (nvrtcDestroyProgram)(nvrtcProgram *prog)
     return cushim_nvrtcDestroyProgram(prog);
 }
 
-DROP_IN nvrtcResult (nvrtcCompileProgram)(nvrtcProgram prog, int numOptions, const char *const *options)
+DROP_IN nvrtcResult (nvrtcCompileProgram)(nvrtcProgram prog, int numOptions,
+                                          const char *const *options)
 {
     return cushim_nvrtcCompileProgram(prog, numOptions, options);
 }
@@ -97,7 +100,8 @@ DROP_IN nvrtcResult (nvrtcAddNameExpression)(nvrtcProgram prog, const char *cons
     return cushim_nvrtcAddNameExpression(prog, name_expression);
 }
 
-DROP_IN nvrtcResult (nvrtcGetLoweredName)(nvrtcProgram prog, const char *const name_expression, const char **lowered_name)
+DROP_IN nvrtcResult (nvrtcGetLoweredName)(nvrtcProgram prog, const char *const name_expression,
+                                          const char **lowered_name)
 {
     return cushim_nvrtcGetLoweredName(prog, name_expression, lowered_name);
 }
@@ -122,7 +126,8 @@ DROP_IN nvrtcResult (nvrtcGetPCHHeapSizeRequired)(nvrtcProgram prog, size_t *siz
     return cushim_nvrtcGetPCHHeapSizeRequired(prog, size);
 }
 
-DROP_IN nvrtcResult (nvrtcSetFlowCallback)(nvrtcProgram prog, int (*callback)(void *arg0, void *arg1), void *payload)
+DROP_IN nvrtcResult (nvrtcSetFlowCallback)(nvrtcProgram prog,
+                                           int (*callback)(void *arg0, void *arg1), void *payload)
 {
     return cushim_nvrtcSetFlowCallback(prog, callback, payload);
 }

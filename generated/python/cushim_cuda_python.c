@@ -142,7 +142,8 @@ static struct type type_CUkernel = {
     "cushim.driver.CUkernel", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
 static struct type type_CUfunction = {
-    "cushim.driver.CUfunction", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true, .element = &type_CUkernel};
+    "cushim.driver.CUfunction", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true, .element =
+        &type_CUkernel};
 
 static struct type type_CUlibrary = {
     "cushim.driver.CUlibrary", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
@@ -391,7 +392,8 @@ static const struct field fields_CUstreamMemOpWaitValueParams_st[] = {
     {"alias", &type_CUdeviceptr, .offset = 32},
 };
 static struct type type_CUstreamMemOpWaitValueParams_st = {
-    "cushim.driver.CUstreamMemOpWaitValueParams_st", KIND_RECORD, .size = 40, .align = 8, .count = 6,
+    "cushim.driver.CUstreamMemOpWaitValueParams_st", KIND_RECORD, .size = 40, .align = 8, .count =
+        6,
     .fields = fields_CUstreamMemOpWaitValueParams_st};
 
 static const struct field fields_CUstreamMemOpWriteValueParams_st[] = {
@@ -403,7 +405,8 @@ static const struct field fields_CUstreamMemOpWriteValueParams_st[] = {
     {"alias", &type_CUdeviceptr, .offset = 32},
 };
 static struct type type_CUstreamMemOpWriteValueParams_st = {
-    "cushim.driver.CUstreamMemOpWriteValueParams_st", KIND_RECORD, .size = 40, .align = 8, .count = 6,
+    "cushim.driver.CUstreamMemOpWriteValueParams_st", KIND_RECORD, .size = 40, .align = 8, .count =
+        6,
     .fields = fields_CUstreamMemOpWriteValueParams_st};
 
 static const struct field fields_CUstreamMemOpFlushRemoteWritesParams_st[] = {
@@ -411,7 +414,8 @@ static const struct field fields_CUstreamMemOpFlushRemoteWritesParams_st[] = {
     {"flags", &type_uint32, .offset = 4},
 };
 static struct type type_CUstreamMemOpFlushRemoteWritesParams_st = {
-    "cushim.driver.CUstreamMemOpFlushRemoteWritesParams_st", KIND_RECORD, .size = 8, .align = 4, .count = 2,
+    "cushim.driver.CUstreamMemOpFlushRemoteWritesParams_st", KIND_RECORD, .size = 8, .align = 4,
+        .count = 2,
     .fields = fields_CUstreamMemOpFlushRemoteWritesParams_st};
 
 static const struct field fields_CUstreamMemOpMemoryBarrierParams_st[] = {
@@ -419,11 +423,13 @@ static const struct field fields_CUstreamMemOpMemoryBarrierParams_st[] = {
     {"flags", &type_uint32, .offset = 4},
 };
 static struct type type_CUstreamMemOpMemoryBarrierParams_st = {
-    "cushim.driver.CUstreamMemOpMemoryBarrierParams_st", KIND_RECORD, .size = 8, .align = 4, .count = 2,
+    "cushim.driver.CUstreamMemOpMemoryBarrierParams_st", KIND_RECORD, .size = 8, .align = 4,
+        .count = 2,
     .fields = fields_CUstreamMemOpMemoryBarrierParams_st};
 
 static struct type type_array6_of_cuuint64_t = {
-    "array6_of_cuuint64_t", KIND_ARRAY, .size = 48, .align = 8, .count = 6, .element = &type_cuuint64_t};
+    "array6_of_cuuint64_t", KIND_ARRAY, .size = 48, .align = 8, .count = 6, .element =
+        &type_cuuint64_t};
 
 static const struct field fields_CUstreamBatchMemOpParams[] = {
     {"operation", &type_CUstreamBatchMemOpType, .offset = 0},
@@ -438,7 +444,8 @@ static struct type type_CUstreamBatchMemOpParams = {
     .fields = fields_CUstreamBatchMemOpParams};
 
 static struct type type_list_of_CUstreamBatchMemOpParams = {
-    "list_of_CUstreamBatchMemOpParams", KIND_LIST, .size = 8, .align = 8, .element = &type_CUstreamBatchMemOpParams};
+    "list_of_CUstreamBatchMemOpParams", KIND_LIST, .size = 8, .align = 8, .element =
+        &type_CUstreamBatchMemOpParams};
 
 static const struct field fields_CUDA_BATCH_MEM_OP_NODE_PARAMS[] = {
     {"ctx", &type_CUcontext, .offset = 0},
@@ -457,7 +464,8 @@ static const struct field fields_CUDA_BATCH_MEM_OP_NODE_PARAMS_v2[] = {
     {"flags", &type_uint32, .offset = 24},
 };
 static struct type type_CUDA_BATCH_MEM_OP_NODE_PARAMS_v2 = {
-    "cushim.driver.CUDA_BATCH_MEM_OP_NODE_PARAMS_v2", KIND_RECORD, .size = 32, .align = 8, .count = 4,
+    "cushim.driver.CUDA_BATCH_MEM_OP_NODE_PARAMS_v2", KIND_RECORD, .size = 32, .align = 8, .count =
+        4,
     .fields = fields_CUDA_BATCH_MEM_OP_NODE_PARAMS_v2};
 
 static const struct constant enumerators_CUoccupancy_flags[] = {
@@ -473,7 +481,8 @@ static const struct constant enumerators_CUstreamUpdateCaptureDependencies_flags
     {"CU_STREAM_SET_CAPTURE_DEPENDENCIES", 1},
 };
 static struct type type_CUstreamUpdateCaptureDependencies_flags = {
-    "cushim.driver.CUstreamUpdateCaptureDependencies_flags", KIND_ENUM, .size = 4, .align = 4, .count = 2,
+    "cushim.driver.CUstreamUpdateCaptureDependencies_flags", KIND_ENUM, .size = 4, .align = 4,
+        .count = 2,
     .enumerators = enumerators_CUstreamUpdateCaptureDependencies_flags};
 
 static const struct constant enumerators_CUasyncNotificationType[] = {
@@ -490,7 +499,8 @@ static const struct field fields_CUasyncNotificationInfo_st_info_overBudget[] = 
     {"bytesOverBudget", &type_uint64, .offset = 0},
 };
 static struct type type_CUasyncNotificationInfo_st_info_overBudget = {
-    "cushim.driver.CUasyncNotificationInfo_st_info_overBudget", KIND_RECORD, .size = 8, .align = 8, .count = 1,
+    "cushim.driver.CUasyncNotificationInfo_st_info_overBudget", KIND_RECORD, .size = 8, .align = 8,
+        .count = 1,
     .fields = fields_CUasyncNotificationInfo_st_info_overBudget};
 
 static const struct field fields_CUasyncNotificationInfo_st_info[] = {
@@ -512,9 +522,11 @@ static struct type type_address = {
     "address", KIND_ADDRESS, .size = 8, .align = 8};
 
 static const struct callback callback_CUasyncCallback;
-static void trampoline_CUasyncCallback(CUasyncNotificationInfo *info, void *userData, CUasyncCallbackHandle callback)
+static void trampoline_CUasyncCallback(CUasyncNotificationInfo *info, void *userData,
+                                       CUasyncCallbackHandle callback)
 {
-    const union slot slots_[] = {{.pointer = (void *)info}, {.pointer = (void *)userData}, {.pointer = (void *)callback}};
+    const union slot slots_[] = {{.pointer = (void *)info}, {.pointer = (void *)userData},
+                                 {.pointer = (void *)callback}};
     callback_run(&callback_CUasyncCallback, slots_);
 }
 static const struct parameter parameters_CUasyncCallback[] = {
@@ -861,7 +873,8 @@ static const struct constant enumerators_CUshared_carveout[] = {
     {"CU_SHAREDMEM_CARVEOUT_MAX_L1", 0},
 };
 static struct type type_CUshared_carveout = {
-    "cushim.driver.CUshared_carveout", KIND_ENUM, .size = 4, .align = 4, .is_signed = true, .count = 3,
+    "cushim.driver.CUshared_carveout", KIND_ENUM, .size = 4, .align = 4, .is_signed = true, .count =
+        3,
     .enumerators = enumerators_CUshared_carveout};
 
 static const struct constant enumerators_CUmemorytype[] = {
@@ -1369,7 +1382,8 @@ static const struct field fields_CUlaunchAttributeValue_union_clusterDim[] = {
     {"z", &type_uint32, .offset = 8},
 };
 static struct type type_CUlaunchAttributeValue_union_clusterDim = {
-    "cushim.driver.CUlaunchAttributeValue_union_clusterDim", KIND_RECORD, .size = 12, .align = 4, .count = 3,
+    "cushim.driver.CUlaunchAttributeValue_union_clusterDim", KIND_RECORD, .size = 12, .align = 4,
+        .count = 3,
     .fields = fields_CUlaunchAttributeValue_union_clusterDim};
 
 static const struct field fields_CUlaunchAttributeValue_union_programmaticEvent[] = {
@@ -1378,7 +1392,8 @@ static const struct field fields_CUlaunchAttributeValue_union_programmaticEvent[
     {"triggerAtBlockStart", &type_int32, .offset = 12},
 };
 static struct type type_CUlaunchAttributeValue_union_programmaticEvent = {
-    "cushim.driver.CUlaunchAttributeValue_union_programmaticEvent", KIND_RECORD, .size = 16, .align = 8, .count = 3,
+    "cushim.driver.CUlaunchAttributeValue_union_programmaticEvent", KIND_RECORD, .size = 16,
+        .align = 8, .count = 3,
     .fields = fields_CUlaunchAttributeValue_union_programmaticEvent};
 
 static const struct field fields_CUlaunchAttributeValue_union_launchCompletionEvent[] = {
@@ -1386,7 +1401,8 @@ static const struct field fields_CUlaunchAttributeValue_union_launchCompletionEv
     {"flags", &type_int32, .offset = 8},
 };
 static struct type type_CUlaunchAttributeValue_union_launchCompletionEvent = {
-    "cushim.driver.CUlaunchAttributeValue_union_launchCompletionEvent", KIND_RECORD, .size = 16, .align = 8, .count = 2,
+    "cushim.driver.CUlaunchAttributeValue_union_launchCompletionEvent", KIND_RECORD, .size = 16,
+        .align = 8, .count = 2,
     .fields = fields_CUlaunchAttributeValue_union_launchCompletionEvent};
 
 static const struct field fields_CUlaunchAttributeValue_union_preferredClusterDim[] = {
@@ -1395,7 +1411,8 @@ static const struct field fields_CUlaunchAttributeValue_union_preferredClusterDi
     {"z", &type_uint32, .offset = 8},
 };
 static struct type type_CUlaunchAttributeValue_union_preferredClusterDim = {
-    "cushim.driver.CUlaunchAttributeValue_union_preferredClusterDim", KIND_RECORD, .size = 12, .align = 4, .count = 3,
+    "cushim.driver.CUlaunchAttributeValue_union_preferredClusterDim", KIND_RECORD, .size = 12,
+        .align = 4, .count = 3,
     .fields = fields_CUlaunchAttributeValue_union_preferredClusterDim};
 
 static const struct field fields_CUlaunchAttributeValue_union_deviceUpdatableKernelNode[] = {
@@ -1403,7 +1420,8 @@ static const struct field fields_CUlaunchAttributeValue_union_deviceUpdatableKer
     {"devNode", &type_CUgraphDeviceNode, .offset = 8},
 };
 static struct type type_CUlaunchAttributeValue_union_deviceUpdatableKernelNode = {
-    "cushim.driver.CUlaunchAttributeValue_union_deviceUpdatableKernelNode", KIND_RECORD, .size = 16, .align = 8, .count = 2,
+    "cushim.driver.CUlaunchAttributeValue_union_deviceUpdatableKernelNode", KIND_RECORD, .size = 16,
+        .align = 8, .count = 2,
     .fields = fields_CUlaunchAttributeValue_union_deviceUpdatableKernelNode};
 
 static const struct field fields_CUlaunchAttributeValue[] = {
@@ -1415,12 +1433,14 @@ static const struct field fields_CUlaunchAttributeValue[] = {
     {"clusterSchedulingPolicyPreference", &type_CUclusterSchedulingPolicy, .offset = 0},
     {"programmaticStreamSerializationAllowed", &type_int32, .offset = 0},
     {"programmaticEvent", &type_CUlaunchAttributeValue_union_programmaticEvent, .offset = 0},
-    {"launchCompletionEvent", &type_CUlaunchAttributeValue_union_launchCompletionEvent, .offset = 0},
+    {"launchCompletionEvent", &type_CUlaunchAttributeValue_union_launchCompletionEvent, .offset =
+     0},
     {"priority", &type_int32, .offset = 0},
     {"memSyncDomainMap", &type_CUlaunchMemSyncDomainMap, .offset = 0},
     {"memSyncDomain", &type_CUlaunchMemSyncDomain, .offset = 0},
     {"preferredClusterDim", &type_CUlaunchAttributeValue_union_preferredClusterDim, .offset = 0},
-    {"deviceUpdatableKernelNode", &type_CUlaunchAttributeValue_union_deviceUpdatableKernelNode, .offset = 0},
+    {"deviceUpdatableKernelNode", &type_CUlaunchAttributeValue_union_deviceUpdatableKernelNode,
+     .offset = 0},
     {"sharedMemCarveout", &type_uint32, .offset = 0},
     {"nvlinkUtilCentricScheduling", &type_uint32, .offset = 0},
 };
@@ -1441,7 +1461,8 @@ static struct type type_CUlaunchAttribute = {
     .fields = fields_CUlaunchAttribute};
 
 static struct type type_list_of_CUlaunchAttribute = {
-    "list_of_CUlaunchAttribute", KIND_LIST, .size = 8, .align = 8, .element = &type_CUlaunchAttribute};
+    "list_of_CUlaunchAttribute", KIND_LIST, .size = 8, .align = 8, .element =
+        &type_CUlaunchAttribute};
 
 static const struct field fields_CUlaunchConfig[] = {
     {"gridDimX", &type_uint32, .offset = 0},
@@ -1542,7 +1563,8 @@ static struct type type_CUctxCigParam = {
     .fields = fields_CUctxCigParam};
 
 static struct type type_list_of_CUexecAffinityParam = {
-    "list_of_CUexecAffinityParam", KIND_LIST, .size = 8, .align = 8, .element = &type_CUexecAffinityParam};
+    "list_of_CUexecAffinityParam", KIND_LIST, .size = 8, .align = 8, .element =
+        &type_CUexecAffinityParam};
 
 static struct type type_list_of_CUctxCigParam = {
     "list_of_CUctxCigParam", KIND_LIST, .size = 8, .align = 8, .element = &type_CUctxCigParam};
@@ -1572,7 +1594,8 @@ static const struct field fields_CUlibraryHostUniversalFunctionAndDataTable[] = 
     {"dataWindowSize", &type_uint64, .offset = 24},
 };
 static struct type type_CUlibraryHostUniversalFunctionAndDataTable = {
-    "cushim.driver.CUlibraryHostUniversalFunctionAndDataTable", KIND_RECORD, .size = 32, .align = 8, .count = 4,
+    "cushim.driver.CUlibraryHostUniversalFunctionAndDataTable", KIND_RECORD, .size = 32, .align = 8,
+        .count = 4,
     .fields = fields_CUlibraryHostUniversalFunctionAndDataTable};
 
 static const struct constant enumerators_CUdevice_P2PAttribute[] = {
@@ -1623,7 +1646,8 @@ static struct type type_CUatomicOperationCapability = {
 static const struct callback callback_CUstreamCallback;
 static void trampoline_CUstreamCallback(CUstream hStream, CUresult status, void *userData)
 {
-    const union slot slots_[] = {{.pointer = (void *)hStream}, {.integer = status}, {.pointer = (void *)userData}};
+    const union slot slots_[] = {{.pointer = (void *)hStream}, {.integer = status},
+                                 {.pointer = (void *)userData}};
     callback_run(&callback_CUstreamCallback, slots_);
 }
 static const struct parameter parameters_CUstreamCallback[] = {
@@ -1657,7 +1681,8 @@ static const struct field fields_CUDA_MEMCPY2D[] = {
     {"srcY", &type_uint64, .offset = 8},
     {"srcMemoryType", &type_CUmemorytype, .offset = 16},
     {"srcHost", &type_address, .offset = 24,
-     .box = &(const struct box){.height = 12, .pitch = 3, .width = 11, .x = -3, .y = -2, .tag = -1, .tag_value = 1}},
+     .box = &(const struct box){.height = 12, .pitch = 3, .width = 11, .x = -3, .y = -2, .tag = -1,
+                                .tag_value = 1}},
     {"srcDevice", &type_CUdeviceptr, .offset = 32},
     {"srcArray", &type_CUarray, .offset = 40},
     {"srcPitch", &type_uint64, .offset = 48},
@@ -1665,7 +1690,8 @@ static const struct field fields_CUDA_MEMCPY2D[] = {
     {"dstY", &type_uint64, .offset = 64},
     {"dstMemoryType", &type_CUmemorytype, .offset = 72},
     {"dstHost", &type_address, .offset = 80, .writable = true,
-     .box = &(const struct box){.height = 5, .pitch = 3, .width = 4, .x = -3, .y = -2, .tag = -1, .tag_value = 1}},
+     .box = &(const struct box){.height = 5, .pitch = 3, .width = 4, .x = -3, .y = -2, .tag = -1,
+                                .tag_value = 1}},
     {"dstDevice", &type_CUdeviceptr, .offset = 88},
     {"dstArray", &type_CUarray, .offset = 96},
     {"dstPitch", &type_uint64, .offset = 104},
@@ -1683,7 +1709,8 @@ static const struct field fields_CUDA_MEMCPY3D[] = {
     {"srcLOD", &type_uint64, .offset = 24},
     {"srcMemoryType", &type_CUmemorytype, .offset = 32},
     {"srcHost", &type_address, .offset = 40,
-     .box = &(const struct box){.depth = 19, .height = 18, .pitch = 4, .rows = 5, .width = 17, .x = -5, .y = -4, .z = -3, .tag = -1, .tag_value = 1}},
+     .box = &(const struct box){.depth = 19, .height = 18, .pitch = 4, .rows = 5, .width = 17, .x =
+                                -5, .y = -4, .z = -3, .tag = -1, .tag_value = 1}},
     {"srcDevice", &type_CUdeviceptr, .offset = 48},
     {"srcArray", &type_CUarray, .offset = 56},
     {"reserved0", &type_address, .offset = 64},
@@ -1695,7 +1722,8 @@ static const struct field fields_CUDA_MEMCPY3D[] = {
     {"dstLOD", &type_uint64, .offset = 112},
     {"dstMemoryType", &type_CUmemorytype, .offset = 120},
     {"dstHost", &type_address, .offset = 128, .writable = true,
-     .box = &(const struct box){.depth = 8, .height = 7, .pitch = 4, .rows = 5, .width = 6, .x = -5, .y = -4, .z = -3, .tag = -1, .tag_value = 1}},
+     .box = &(const struct box){.depth = 8, .height = 7, .pitch = 4, .rows = 5, .width = 6, .x = -5,
+                                .y = -4, .z = -3, .tag = -1, .tag_value = 1}},
     {"dstDevice", &type_CUdeviceptr, .offset = 136},
     {"dstArray", &type_CUarray, .offset = 144},
     {"reserved1", &type_address, .offset = 152},
@@ -1716,7 +1744,8 @@ static const struct field fields_CUDA_MEMCPY3D_PEER[] = {
     {"srcLOD", &type_uint64, .offset = 24},
     {"srcMemoryType", &type_CUmemorytype, .offset = 32},
     {"srcHost", &type_address, .offset = 40,
-     .box = &(const struct box){.depth = 19, .height = 18, .pitch = 4, .rows = 5, .width = 17, .x = -5, .y = -4, .z = -3, .tag = -1, .tag_value = 1}},
+     .box = &(const struct box){.depth = 19, .height = 18, .pitch = 4, .rows = 5, .width = 17, .x =
+                                -5, .y = -4, .z = -3, .tag = -1, .tag_value = 1}},
     {"srcDevice", &type_CUdeviceptr, .offset = 48},
     {"srcArray", &type_CUarray, .offset = 56},
     {"srcContext", &type_CUcontext, .offset = 64},
@@ -1728,7 +1757,8 @@ static const struct field fields_CUDA_MEMCPY3D_PEER[] = {
     {"dstLOD", &type_uint64, .offset = 112},
     {"dstMemoryType", &type_CUmemorytype, .offset = 120},
     {"dstHost", &type_address, .offset = 128, .writable = true,
-     .box = &(const struct box){.depth = 8, .height = 7, .pitch = 4, .rows = 5, .width = 6, .x = -5, .y = -4, .z = -3, .tag = -1, .tag_value = 1}},
+     .box = &(const struct box){.depth = 8, .height = 7, .pitch = 4, .rows = 5, .width = 6, .x = -5,
+                                .y = -4, .z = -3, .tag = -1, .tag_value = 1}},
     {"dstDevice", &type_CUdeviceptr, .offset = 136},
     {"dstArray", &type_CUarray, .offset = 144},
     {"dstContext", &type_CUcontext, .offset = 152},
@@ -1780,7 +1810,8 @@ static const struct field fields_CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent[] = 
     {"depth", &type_uint32, .offset = 8},
 };
 static struct type type_CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent = {
-    "cushim.driver.CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent", KIND_RECORD, .size = 12, .align = 4, .count = 3,
+    "cushim.driver.CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent", KIND_RECORD, .size = 12, .align = 4,
+        .count = 3,
     .fields = fields_CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent};
 
 static struct type type_array4_of_uint32 = {
@@ -1817,7 +1848,8 @@ static const struct field fields_CUDA_RESOURCE_DESC_st_res_mipmap[] = {
     {"hMipmappedArray", &type_CUmipmappedArray, .offset = 0},
 };
 static struct type type_CUDA_RESOURCE_DESC_st_res_mipmap = {
-    "cushim.driver.CUDA_RESOURCE_DESC_st_res_mipmap", KIND_RECORD, .size = 8, .align = 8, .count = 1,
+    "cushim.driver.CUDA_RESOURCE_DESC_st_res_mipmap", KIND_RECORD, .size = 8, .align = 8, .count =
+        1,
     .fields = fields_CUDA_RESOURCE_DESC_st_res_mipmap};
 
 static const struct field fields_CUDA_RESOURCE_DESC_st_res_linear[] = {
@@ -1827,7 +1859,8 @@ static const struct field fields_CUDA_RESOURCE_DESC_st_res_linear[] = {
     {"sizeInBytes", &type_uint64, .offset = 16},
 };
 static struct type type_CUDA_RESOURCE_DESC_st_res_linear = {
-    "cushim.driver.CUDA_RESOURCE_DESC_st_res_linear", KIND_RECORD, .size = 24, .align = 8, .count = 4,
+    "cushim.driver.CUDA_RESOURCE_DESC_st_res_linear", KIND_RECORD, .size = 24, .align = 8, .count =
+        4,
     .fields = fields_CUDA_RESOURCE_DESC_st_res_linear};
 
 static const struct field fields_CUDA_RESOURCE_DESC_st_res_pitch2D[] = {
@@ -1839,7 +1872,8 @@ static const struct field fields_CUDA_RESOURCE_DESC_st_res_pitch2D[] = {
     {"pitchInBytes", &type_uint64, .offset = 32},
 };
 static struct type type_CUDA_RESOURCE_DESC_st_res_pitch2D = {
-    "cushim.driver.CUDA_RESOURCE_DESC_st_res_pitch2D", KIND_RECORD, .size = 40, .align = 8, .count = 6,
+    "cushim.driver.CUDA_RESOURCE_DESC_st_res_pitch2D", KIND_RECORD, .size = 40, .align = 8, .count =
+        6,
     .fields = fields_CUDA_RESOURCE_DESC_st_res_pitch2D};
 
 static struct type type_array32_of_int32 = {
@@ -1849,7 +1883,8 @@ static const struct field fields_CUDA_RESOURCE_DESC_st_res_reserved[] = {
     {"reserved", &type_array32_of_int32, .offset = 0},
 };
 static struct type type_CUDA_RESOURCE_DESC_st_res_reserved = {
-    "cushim.driver.CUDA_RESOURCE_DESC_st_res_reserved", KIND_RECORD, .size = 128, .align = 4, .count = 1,
+    "cushim.driver.CUDA_RESOURCE_DESC_st_res_reserved", KIND_RECORD, .size = 128, .align = 4,
+        .count = 1,
     .fields = fields_CUDA_RESOURCE_DESC_st_res_reserved};
 
 static const struct field fields_CUDA_RESOURCE_DESC_st_res[] = {
@@ -1873,7 +1908,8 @@ static struct type type_CUDA_RESOURCE_DESC = {
     .fields = fields_CUDA_RESOURCE_DESC};
 
 static struct type type_array3_of_CUaddress_mode = {
-    "array3_of_CUaddress_mode", KIND_ARRAY, .size = 12, .align = 4, .count = 3, .element = &type_CUaddress_mode};
+    "array3_of_CUaddress_mode", KIND_ARRAY, .size = 12, .align = 4, .count = 3, .element =
+        &type_CUaddress_mode};
 
 static struct type type_array4_of_float32 = {
     "array4_of_float32", KIND_ARRAY, .size = 16, .align = 4, .count = 4, .element = &type_float32};
@@ -1957,7 +1993,8 @@ static struct type type_CUDA_RESOURCE_VIEW_DESC = {
     .fields = fields_CUDA_RESOURCE_VIEW_DESC};
 
 static struct type type_array16_of_cuuint64_t = {
-    "array16_of_cuuint64_t", KIND_ARRAY, .size = 128, .align = 8, .count = 16, .element = &type_cuuint64_t};
+    "array16_of_cuuint64_t", KIND_ARRAY, .size = 128, .align = 8, .count = 16, .element =
+        &type_cuuint64_t};
 
 static const struct field fields_CUtensorMap[] = {
     {"opaque", &type_array16_of_cuuint64_t, .offset = 0},
@@ -2041,7 +2078,8 @@ static const struct field fields_CUDA_POINTER_ATTRIBUTE_P2P_TOKENS[] = {
     {"vaSpaceToken", &type_uint32, .offset = 8},
 };
 static struct type type_CUDA_POINTER_ATTRIBUTE_P2P_TOKENS = {
-    "cushim.driver.CUDA_POINTER_ATTRIBUTE_P2P_TOKENS", KIND_RECORD, .size = 16, .align = 8, .count = 2,
+    "cushim.driver.CUDA_POINTER_ATTRIBUTE_P2P_TOKENS", KIND_RECORD, .size = 16, .align = 8, .count =
+        2,
     .fields = fields_CUDA_POINTER_ATTRIBUTE_P2P_TOKENS};
 
 static const struct constant enumerators_CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS[] = {
@@ -2050,7 +2088,8 @@ static const struct constant enumerators_CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS[] =
     {"CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE", 3},
 };
 static struct type type_CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS = {
-    "cushim.driver.CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS", KIND_ENUM, .size = 4, .align = 4, .count = 3,
+    "cushim.driver.CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS", KIND_ENUM, .size = 4, .align = 4, .count =
+        3,
     .enumerators = enumerators_CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS};
 
 static const struct field fields_CUDA_LAUNCH_PARAMS[] = {
@@ -2089,7 +2128,8 @@ static const struct field fields_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win3
     {"name", &type_address, .offset = 8},
 };
 static struct type type_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32 = {
-    "cushim.driver.CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32", KIND_RECORD, .size = 16, .align = 8, .count = 2,
+    "cushim.driver.CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32", KIND_RECORD, .size = 16,
+        .align = 8, .count = 2,
     .fields = fields_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32};
 
 static const struct field fields_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle[] = {
@@ -2098,7 +2138,8 @@ static const struct field fields_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle[] = 
     {"nvSciBufObject", &type_address, .offset = 0},
 };
 static struct type type_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle = {
-    "cushim.driver.CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle", KIND_RECORD, .size = 16, .align = 8, .count = 3,
+    "cushim.driver.CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle", KIND_RECORD, .size = 16, .align = 8,
+        .count = 3,
     .fields = fields_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle};
 
 static const struct field fields_CUDA_EXTERNAL_MEMORY_HANDLE_DESC[] = {
@@ -2109,7 +2150,8 @@ static const struct field fields_CUDA_EXTERNAL_MEMORY_HANDLE_DESC[] = {
     {"reserved", &type_array16_of_uint32, .offset = 36},
 };
 static struct type type_CUDA_EXTERNAL_MEMORY_HANDLE_DESC = {
-    "cushim.driver.CUDA_EXTERNAL_MEMORY_HANDLE_DESC", KIND_RECORD, .size = 104, .align = 8, .count = 5,
+    "cushim.driver.CUDA_EXTERNAL_MEMORY_HANDLE_DESC", KIND_RECORD, .size = 104, .align = 8, .count =
+        5,
     .fields = fields_CUDA_EXTERNAL_MEMORY_HANDLE_DESC};
 
 static const struct field fields_CUDA_EXTERNAL_MEMORY_BUFFER_DESC[] = {
@@ -2119,7 +2161,8 @@ static const struct field fields_CUDA_EXTERNAL_MEMORY_BUFFER_DESC[] = {
     {"reserved", &type_array16_of_uint32, .offset = 20},
 };
 static struct type type_CUDA_EXTERNAL_MEMORY_BUFFER_DESC = {
-    "cushim.driver.CUDA_EXTERNAL_MEMORY_BUFFER_DESC", KIND_RECORD, .size = 88, .align = 8, .count = 4,
+    "cushim.driver.CUDA_EXTERNAL_MEMORY_BUFFER_DESC", KIND_RECORD, .size = 88, .align = 8, .count =
+        4,
     .fields = fields_CUDA_EXTERNAL_MEMORY_BUFFER_DESC};
 
 static const struct field fields_CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC[] = {
@@ -2129,7 +2172,8 @@ static const struct field fields_CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC[] = {
     {"reserved", &type_array16_of_uint32, .offset = 52},
 };
 static struct type type_CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC = {
-    "cushim.driver.CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC", KIND_RECORD, .size = 120, .align = 8, .count = 4,
+    "cushim.driver.CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC", KIND_RECORD, .size = 120, .align = 8,
+        .count = 4,
     .fields = fields_CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC};
 
 static const struct constant enumerators_CUexternalSemaphoreHandleType[] = {
@@ -2153,7 +2197,8 @@ static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_w
     {"name", &type_address, .offset = 8},
 };
 static struct type type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32 = {
-    "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32", KIND_RECORD, .size = 16, .align = 8, .count = 2,
+    "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32", KIND_RECORD, .size = 16,
+        .align = 8, .count = 2,
     .fields = fields_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32};
 
 static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle[] = {
@@ -2162,7 +2207,8 @@ static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle[]
     {"nvSciSyncObj", &type_address, .offset = 0},
 };
 static struct type type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle = {
-    "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle", KIND_RECORD, .size = 16, .align = 8, .count = 3,
+    "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle", KIND_RECORD, .size = 16, .align =
+        8, .count = 3,
     .fields = fields_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle};
 
 static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC[] = {
@@ -2172,14 +2218,16 @@ static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC[] = {
     {"reserved", &type_array16_of_uint32, .offset = 28},
 };
 static struct type type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC = {
-    "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC", KIND_RECORD, .size = 96, .align = 8, .count = 4,
+    "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC", KIND_RECORD, .size = 96, .align = 8,
+        .count = 4,
     .fields = fields_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC};
 
 static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence[] = {
     {"value", &type_uint64, .offset = 0},
 };
 static struct type type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence = {
-    "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence", KIND_RECORD, .size = 8, .align = 8, .count = 1,
+    "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence", KIND_RECORD, .size = 8,
+        .align = 8, .count = 1,
     .fields = fields_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence};
 
 static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync[] = {
@@ -2187,14 +2235,16 @@ static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params
     {"reserved", &type_uint64, .offset = 0},
 };
 static struct type type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync = {
-    "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync", KIND_RECORD, .size = 8, .align = 8, .count = 2,
+    "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync", KIND_RECORD, .size =
+        8, .align = 8, .count = 2,
     .fields = fields_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync};
 
 static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex[] = {
     {"key", &type_uint64, .offset = 0},
 };
 static struct type type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex = {
-    "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex", KIND_RECORD, .size = 8, .align = 8, .count = 1,
+    "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex", KIND_RECORD, .size =
+        8, .align = 8, .count = 1,
     .fields = fields_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex};
 
 static struct type type_array12_of_uint32 = {
@@ -2207,7 +2257,8 @@ static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params
     {"reserved", &type_array12_of_uint32, .offset = 24},
 };
 static struct type type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params = {
-    "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params", KIND_RECORD, .size = 72, .align = 8, .count = 4,
+    "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params", KIND_RECORD, .size = 72,
+        .align = 8, .count = 4,
     .fields = fields_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params};
 
 static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS[] = {
@@ -2216,14 +2267,16 @@ static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS[] = {
     {"reserved", &type_array16_of_uint32, .offset = 76},
 };
 static struct type type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS = {
-    "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS", KIND_RECORD, .size = 144, .align = 8, .count = 3,
+    "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS", KIND_RECORD, .size = 144, .align = 8,
+        .count = 3,
     .fields = fields_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS};
 
 static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence[] = {
     {"value", &type_uint64, .offset = 0},
 };
 static struct type type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence = {
-    "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence", KIND_RECORD, .size = 8, .align = 8, .count = 1,
+    "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence", KIND_RECORD, .size = 8,
+        .align = 8, .count = 1,
     .fields = fields_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence};
 
 static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync[] = {
@@ -2231,7 +2284,8 @@ static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_n
     {"reserved", &type_uint64, .offset = 0},
 };
 static struct type type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync = {
-    "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync", KIND_RECORD, .size = 8, .align = 8, .count = 2,
+    "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync", KIND_RECORD, .size = 8,
+        .align = 8, .count = 2,
     .fields = fields_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync};
 
 static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex[] = {
@@ -2239,7 +2293,8 @@ static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_k
     {"timeoutMs", &type_uint32, .offset = 8},
 };
 static struct type type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex = {
-    "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex", KIND_RECORD, .size = 16, .align = 8, .count = 2,
+    "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex", KIND_RECORD, .size =
+        16, .align = 8, .count = 2,
     .fields = fields_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex};
 
 static struct type type_array10_of_uint32 = {
@@ -2252,7 +2307,8 @@ static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params[]
     {"reserved", &type_array10_of_uint32, .offset = 32},
 };
 static struct type type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params = {
-    "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params", KIND_RECORD, .size = 72, .align = 8, .count = 4,
+    "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params", KIND_RECORD, .size = 72, .align =
+        8, .count = 4,
     .fields = fields_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params};
 
 static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS[] = {
@@ -2261,14 +2317,17 @@ static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS[] = {
     {"reserved", &type_array16_of_uint32, .offset = 76},
 };
 static struct type type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS = {
-    "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS", KIND_RECORD, .size = 144, .align = 8, .count = 3,
+    "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS", KIND_RECORD, .size = 144, .align = 8,
+        .count = 3,
     .fields = fields_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS};
 
 static struct type type_list_of_CUexternalSemaphore = {
-    "list_of_CUexternalSemaphore", KIND_LIST, .size = 8, .align = 8, .element = &type_CUexternalSemaphore};
+    "list_of_CUexternalSemaphore", KIND_LIST, .size = 8, .align = 8, .element =
+        &type_CUexternalSemaphore};
 
 static struct type type_list_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS = {
-    "list_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS", KIND_LIST, .size = 8, .align = 8, .element = &type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS};
+    "list_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS", KIND_LIST, .size = 8, .align = 8, .element =
+        &type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS};
 
 static const struct field fields_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS[] = {
     {"extSemArray", &type_list_of_CUexternalSemaphore, .offset = 0, .length = 2},
@@ -2276,7 +2335,8 @@ static const struct field fields_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS[] = {
     {"numExtSems", &type_uint32, .offset = 16},
 };
 static struct type type_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS = {
-    "cushim.driver.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS", KIND_RECORD, .size = 24, .align = 8, .count = 3,
+    "cushim.driver.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS", KIND_RECORD, .size = 24, .align = 8, .count =
+        3,
     .fields = fields_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS};
 
 static const struct field fields_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2[] = {
@@ -2285,11 +2345,13 @@ static const struct field fields_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2[] = {
     {"numExtSems", &type_uint32, .offset = 16},
 };
 static struct type type_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2 = {
-    "cushim.driver.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2", KIND_RECORD, .size = 24, .align = 8, .count = 3,
+    "cushim.driver.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2", KIND_RECORD, .size = 24, .align = 8,
+        .count = 3,
     .fields = fields_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2};
 
 static struct type type_list_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS = {
-    "list_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS", KIND_LIST, .size = 8, .align = 8, .element = &type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS};
+    "list_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS", KIND_LIST, .size = 8, .align = 8, .element =
+        &type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS};
 
 static const struct field fields_CUDA_EXT_SEM_WAIT_NODE_PARAMS[] = {
     {"extSemArray", &type_list_of_CUexternalSemaphore, .offset = 0, .length = 2},
@@ -2306,7 +2368,8 @@ static const struct field fields_CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2[] = {
     {"numExtSems", &type_uint32, .offset = 16},
 };
 static struct type type_CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2 = {
-    "cushim.driver.CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2", KIND_RECORD, .size = 24, .align = 8, .count = 3,
+    "cushim.driver.CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2", KIND_RECORD, .size = 24, .align = 8, .count =
+        3,
     .fields = fields_CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2};
 
 static struct type type_CUmemGenericAllocationHandle = {
@@ -2422,7 +2485,8 @@ static const struct field fields_CUarrayMapInfo_st_subresource_sparseLevel[] = {
     {"extentDepth", &type_uint32, .offset = 28},
 };
 static struct type type_CUarrayMapInfo_st_subresource_sparseLevel = {
-    "cushim.driver.CUarrayMapInfo_st_subresource_sparseLevel", KIND_RECORD, .size = 32, .align = 4, .count = 8,
+    "cushim.driver.CUarrayMapInfo_st_subresource_sparseLevel", KIND_RECORD, .size = 32, .align = 4,
+        .count = 8,
     .fields = fields_CUarrayMapInfo_st_subresource_sparseLevel};
 
 static const struct field fields_CUarrayMapInfo_st_subresource_miptail[] = {
@@ -2431,7 +2495,8 @@ static const struct field fields_CUarrayMapInfo_st_subresource_miptail[] = {
     {"size", &type_uint64, .offset = 16},
 };
 static struct type type_CUarrayMapInfo_st_subresource_miptail = {
-    "cushim.driver.CUarrayMapInfo_st_subresource_miptail", KIND_RECORD, .size = 24, .align = 8, .count = 3,
+    "cushim.driver.CUarrayMapInfo_st_subresource_miptail", KIND_RECORD, .size = 24, .align = 8,
+        .count = 3,
     .fields = fields_CUarrayMapInfo_st_subresource_miptail};
 
 static const struct field fields_CUarrayMapInfo_st_subresource[] = {
@@ -2495,7 +2560,8 @@ static const struct field fields_CUmemAllocationProp_st_allocFlags[] = {
     {"reserved", &type_bytes4, .offset = 4},
 };
 static struct type type_CUmemAllocationProp_st_allocFlags = {
-    "cushim.driver.CUmemAllocationProp_st_allocFlags", KIND_RECORD, .size = 8, .align = 2, .count = 4,
+    "cushim.driver.CUmemAllocationProp_st_allocFlags", KIND_RECORD, .size = 8, .align = 2, .count =
+        4,
     .fields = fields_CUmemAllocationProp_st_allocFlags};
 
 static const struct field fields_CUmemAllocationProp[] = {
@@ -2895,7 +2961,8 @@ static struct type type_CUprocessState = {
     .enumerators = enumerators_CUprocessState};
 
 static struct type type_array7_of_cuuint64_t = {
-    "array7_of_cuuint64_t", KIND_ARRAY, .size = 56, .align = 8, .count = 7, .element = &type_cuuint64_t};
+    "array7_of_cuuint64_t", KIND_ARRAY, .size = 56, .align = 8, .count = 7, .element =
+        &type_cuuint64_t};
 
 static const struct field fields_CUcheckpointLockArgs[] = {
     {"timeoutMs", &type_uint32, .offset = 0},
@@ -2907,7 +2974,8 @@ static struct type type_CUcheckpointLockArgs = {
     .fields = fields_CUcheckpointLockArgs};
 
 static struct type type_array8_of_cuuint64_t = {
-    "array8_of_cuuint64_t", KIND_ARRAY, .size = 64, .align = 8, .count = 8, .element = &type_cuuint64_t};
+    "array8_of_cuuint64_t", KIND_ARRAY, .size = 64, .align = 8, .count = 8, .element =
+        &type_cuuint64_t};
 
 static const struct field fields_CUcheckpointCheckpointArgs[] = {
     {"reserved", &type_array8_of_cuuint64_t, .offset = 0},
@@ -2925,7 +2993,8 @@ static struct type type_CUcheckpointGpuPair = {
     .fields = fields_CUcheckpointGpuPair};
 
 static struct type type_list_of_CUcheckpointGpuPair = {
-    "list_of_CUcheckpointGpuPair", KIND_LIST, .size = 8, .align = 8, .element = &type_CUcheckpointGpuPair};
+    "list_of_CUcheckpointGpuPair", KIND_LIST, .size = 8, .align = 8, .element =
+        &type_CUcheckpointGpuPair};
 
 static struct type type_bytes44 = {
     "bytes44", KIND_BYTES, .size = 44, .align = 1, .count = 44};
@@ -3086,7 +3155,8 @@ static struct type type_string = {
 static const struct callback callback_CUlogsCallback;
 static void trampoline_CUlogsCallback(void *data, CUlogLevel logLevel, char *message, size_t length)
 {
-    const union slot slots_[] = {{.pointer = (void *)data}, {.integer = logLevel}, {.pointer = (void *)message}, {.integer = length}};
+    const union slot slots_[] = {{.pointer = (void *)data}, {.integer = logLevel},
+                                 {.pointer = (void *)message}, {.integer = length}};
     callback_run(&callback_CUlogsCallback, slots_);
 }
 static const struct parameter parameters_CUlogsCallback[] = {
@@ -3239,7 +3309,8 @@ static const struct function function_cuDeviceTotalMem = {
 
 static int64_t call_cuDeviceGetTexture1DLinearMaxWidth(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuDeviceGetTexture1DLinearMaxWidth))shim)(a[0].pointer, a[1].integer, a[2].integer, a[3].integer);
+    return ((__typeof__(&cushim_cuDeviceGetTexture1DLinearMaxWidth))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].integer);
 }
 static const struct parameter parameters_cuDeviceGetTexture1DLinearMaxWidth[] = {
     {"maxWidthInElements", &type_uint64, .role = ROLE_OUT},
@@ -3249,11 +3320,13 @@ static const struct parameter parameters_cuDeviceGetTexture1DLinearMaxWidth[] = 
 };
 static const struct function function_cuDeviceGetTexture1DLinearMaxWidth = {
     "cuDeviceGetTexture1DLinearMaxWidth", parameters_cuDeviceGetTexture1DLinearMaxWidth, 4,
-    .plain = {call_cuDeviceGetTexture1DLinearMaxWidth, {(any_function)cushim_cuDeviceGetTexture1DLinearMaxWidth}}};
+    .plain = {call_cuDeviceGetTexture1DLinearMaxWidth,
+              {(any_function)cushim_cuDeviceGetTexture1DLinearMaxWidth}}};
 
 static int64_t call_cuDeviceGetAttribute(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuDeviceGetAttribute))shim)(a[0].pointer, a[1].integer, a[2].integer);
+    return ((__typeof__(&cushim_cuDeviceGetAttribute))shim)(
+        a[0].pointer, a[1].integer, a[2].integer);
 }
 static const struct parameter parameters_cuDeviceGetAttribute[] = {
     {"pi", &type_int32, .role = ROLE_OUT},
@@ -3266,7 +3339,8 @@ static const struct function function_cuDeviceGetAttribute = {
 
 static int64_t call_cuDeviceGetHostAtomicCapabilities(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuDeviceGetHostAtomicCapabilities))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].integer);
+    return ((__typeof__(&cushim_cuDeviceGetHostAtomicCapabilities))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].integer);
 }
 static const struct parameter parameters_cuDeviceGetHostAtomicCapabilities[] = {
     {"capabilities", &type_uint32, .role = ROLE_OUT_LIST, .length = 2},
@@ -3276,11 +3350,13 @@ static const struct parameter parameters_cuDeviceGetHostAtomicCapabilities[] = {
 };
 static const struct function function_cuDeviceGetHostAtomicCapabilities = {
     "cuDeviceGetHostAtomicCapabilities", parameters_cuDeviceGetHostAtomicCapabilities, 4,
-    .plain = {call_cuDeviceGetHostAtomicCapabilities, {(any_function)cushim_cuDeviceGetHostAtomicCapabilities}}};
+    .plain = {call_cuDeviceGetHostAtomicCapabilities,
+              {(any_function)cushim_cuDeviceGetHostAtomicCapabilities}}};
 
 static int64_t call_cuDeviceGetNvSciSyncAttributes(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuDeviceGetNvSciSyncAttributes))shim)(a[0].pointer, a[1].integer, a[2].integer);
+    return ((__typeof__(&cushim_cuDeviceGetNvSciSyncAttributes))shim)(
+        a[0].pointer, a[1].integer, a[2].integer);
 }
 static const struct parameter parameters_cuDeviceGetNvSciSyncAttributes[] = {
     {"nvSciSyncAttrList", &type_address, .role = ROLE_VALUE},
@@ -3289,7 +3365,8 @@ static const struct parameter parameters_cuDeviceGetNvSciSyncAttributes[] = {
 };
 static const struct function function_cuDeviceGetNvSciSyncAttributes = {
     "cuDeviceGetNvSciSyncAttributes", parameters_cuDeviceGetNvSciSyncAttributes, 3,
-    .plain = {call_cuDeviceGetNvSciSyncAttributes, {(any_function)cushim_cuDeviceGetNvSciSyncAttributes}}};
+    .plain = {call_cuDeviceGetNvSciSyncAttributes,
+              {(any_function)cushim_cuDeviceGetNvSciSyncAttributes}}};
 
 static int64_t call_cuDeviceSetMemPool(any_function shim, union slot *a)
 {
@@ -3329,7 +3406,8 @@ static const struct function function_cuDeviceGetDefaultMemPool = {
 
 static int64_t call_cuDeviceGetExecAffinitySupport(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuDeviceGetExecAffinitySupport))shim)(a[0].pointer, a[1].integer, a[2].integer);
+    return ((__typeof__(&cushim_cuDeviceGetExecAffinitySupport))shim)(
+        a[0].pointer, a[1].integer, a[2].integer);
 }
 static const struct parameter parameters_cuDeviceGetExecAffinitySupport[] = {
     {"pi", &type_int32, .role = ROLE_OUT},
@@ -3338,7 +3416,8 @@ static const struct parameter parameters_cuDeviceGetExecAffinitySupport[] = {
 };
 static const struct function function_cuDeviceGetExecAffinitySupport = {
     "cuDeviceGetExecAffinitySupport", parameters_cuDeviceGetExecAffinitySupport, 3,
-    .plain = {call_cuDeviceGetExecAffinitySupport, {(any_function)cushim_cuDeviceGetExecAffinitySupport}}};
+    .plain = {call_cuDeviceGetExecAffinitySupport,
+              {(any_function)cushim_cuDeviceGetExecAffinitySupport}}};
 
 static int64_t call_cuFlushGPUDirectRDMAWrites(any_function shim, union slot *a)
 {
@@ -3366,7 +3445,8 @@ static const struct function function_cuDeviceGetProperties = {
 
 static int64_t call_cuDeviceComputeCapability(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuDeviceComputeCapability))shim)(a[0].pointer, a[1].pointer, a[2].integer);
+    return ((__typeof__(&cushim_cuDeviceComputeCapability))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer);
 }
 static const struct parameter parameters_cuDeviceComputeCapability[] = {
     {"major", &type_int32, .role = ROLE_OUT},
@@ -3383,7 +3463,8 @@ static int64_t call_cuDevicePrimaryCtxRetain(any_function shim, union slot *a)
 }
 static int64_t owned_cuDevicePrimaryCtxRetain(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuDevicePrimaryCtxRetain_owned))shim)(a[0].pointer, a[1].integer, a[2].pointer);
+    return ((__typeof__(&cushim_cuDevicePrimaryCtxRetain_owned))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer);
 }
 static const struct parameter parameters_cuDevicePrimaryCtxRetain[] = {
     {"pctx", &type_CUcontext, .role = ROLE_OUT},
@@ -3392,7 +3473,8 @@ static const struct parameter parameters_cuDevicePrimaryCtxRetain[] = {
 static const struct function function_cuDevicePrimaryCtxRetain = {
     "cuDevicePrimaryCtxRetain", parameters_cuDevicePrimaryCtxRetain, 2, .handle = 1,
     .plain = {call_cuDevicePrimaryCtxRetain, {(any_function)cushim_cuDevicePrimaryCtxRetain}},
-    .owned = {owned_cuDevicePrimaryCtxRetain, {(any_function)cushim_cuDevicePrimaryCtxRetain_owned}}};
+    .owned = {owned_cuDevicePrimaryCtxRetain,
+              {(any_function)cushim_cuDevicePrimaryCtxRetain_owned}}};
 
 static int64_t call_cuDevicePrimaryCtxRelease(any_function shim, union slot *a)
 {
@@ -3415,11 +3497,13 @@ static const struct parameter parameters_cuDevicePrimaryCtxSetFlags[] = {
 };
 static const struct function function_cuDevicePrimaryCtxSetFlags = {
     "cuDevicePrimaryCtxSetFlags", parameters_cuDevicePrimaryCtxSetFlags, 2,
-    .plain = {call_cuDevicePrimaryCtxSetFlags, {(any_function)cushim_cuDevicePrimaryCtxSetFlags_v2}}};
+    .plain = {call_cuDevicePrimaryCtxSetFlags,
+              {(any_function)cushim_cuDevicePrimaryCtxSetFlags_v2}}};
 
 static int64_t call_cuDevicePrimaryCtxGetState(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuDevicePrimaryCtxGetState))shim)(a[0].integer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuDevicePrimaryCtxGetState))shim)(
+        a[0].integer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuDevicePrimaryCtxGetState[] = {
     {"dev", &type_CUdevice, .role = ROLE_VALUE},
@@ -3443,11 +3527,13 @@ static const struct function function_cuDevicePrimaryCtxReset = {
 
 static int64_t call_cuCtxCreate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuCtxCreate_v4))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].integer);
+    return ((__typeof__(&cushim_cuCtxCreate_v4))shim)(a[0].pointer, a[1].pointer, a[2].integer,
+                                                      a[3].integer);
 }
 static int64_t owned_cuCtxCreate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuCtxCreate_v4_owned))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].integer, a[4].pointer);
+    return ((__typeof__(&cushim_cuCtxCreate_v4_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].integer, a[4].pointer);
 }
 static const struct parameter parameters_cuCtxCreate[] = {
     {"pctx", &type_CUcontext, .role = ROLE_OUT},
@@ -3660,7 +3746,8 @@ static const struct parameter parameters_cuCtxGetStreamPriorityRange[] = {
 };
 static const struct function function_cuCtxGetStreamPriorityRange = {
     "cuCtxGetStreamPriorityRange", parameters_cuCtxGetStreamPriorityRange, 2,
-    .plain = {call_cuCtxGetStreamPriorityRange, {(any_function)cushim_cuCtxGetStreamPriorityRange}}};
+    .plain = {call_cuCtxGetStreamPriorityRange,
+              {(any_function)cushim_cuCtxGetStreamPriorityRange}}};
 
 static int64_t call_cuCtxResetPersistingL2Cache(any_function shim, union slot *a)
 {
@@ -3669,7 +3756,8 @@ static int64_t call_cuCtxResetPersistingL2Cache(any_function shim, union slot *a
 }
 static const struct function function_cuCtxResetPersistingL2Cache = {
     "cuCtxResetPersistingL2Cache", NULL, 0,
-    .plain = {call_cuCtxResetPersistingL2Cache, {(any_function)cushim_cuCtxResetPersistingL2Cache}}};
+    .plain = {call_cuCtxResetPersistingL2Cache,
+              {(any_function)cushim_cuCtxResetPersistingL2Cache}}};
 
 static int64_t call_cuCtxGetExecAffinity(any_function shim, union slot *a)
 {
@@ -3775,7 +3863,8 @@ static int64_t call_cuModuleLoadData(any_function shim, union slot *a)
 }
 static int64_t owned_cuModuleLoadData(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuModuleLoadData_owned))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuModuleLoadData_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuModuleLoadData[] = {
     {"module", &type_CUmodule, .role = ROLE_OUT},
@@ -3788,11 +3877,13 @@ static const struct function function_cuModuleLoadData = {
 
 static int64_t call_cuModuleLoadDataEx(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuModuleLoadDataEx))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].pointer, a[4].pointer);
+    return ((__typeof__(&cushim_cuModuleLoadDataEx))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].pointer, a[4].pointer);
 }
 static int64_t owned_cuModuleLoadDataEx(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuModuleLoadDataEx_owned))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].pointer, a[4].pointer, a[5].pointer);
+    return ((__typeof__(&cushim_cuModuleLoadDataEx_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].pointer, a[4].pointer, a[5].pointer);
 }
 static const struct parameter parameters_cuModuleLoadDataEx[] = {
     {"module", &type_CUmodule, .role = ROLE_OUT},
@@ -3816,7 +3907,8 @@ static int64_t call_cuModuleLoadFatBinary(any_function shim, union slot *a)
 }
 static int64_t owned_cuModuleLoadFatBinary(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuModuleLoadFatBinary_owned))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuModuleLoadFatBinary_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuModuleLoadFatBinary[] = {
     {"module", &type_CUmodule, .role = ROLE_OUT},
@@ -3851,7 +3943,8 @@ static const struct function function_cuModuleGetLoadingMode = {
 
 static int64_t call_cuModuleGetFunction(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuModuleGetFunction))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuModuleGetFunction))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuModuleGetFunction[] = {
     {"hfunc", &type_CUfunction, .role = ROLE_OUT},
@@ -3876,7 +3969,8 @@ static const struct function function_cuModuleGetFunctionCount = {
 
 static int64_t call_cuModuleEnumerateFunctions(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuModuleEnumerateFunctions))shim)(a[0].pointer, a[1].integer, a[2].pointer);
+    return ((__typeof__(&cushim_cuModuleEnumerateFunctions))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer);
 }
 static const struct parameter parameters_cuModuleEnumerateFunctions[] = {
     {"functions", &type_CUfunction, .role = ROLE_OUT_LIST, .length = 1},
@@ -3889,7 +3983,8 @@ static const struct function function_cuModuleEnumerateFunctions = {
 
 static int64_t call_cuModuleGetGlobal(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuModuleGetGlobal_v2))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
+    return ((__typeof__(&cushim_cuModuleGetGlobal_v2))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
 }
 static const struct parameter parameters_cuModuleGetGlobal[] = {
     {"dptr", &type_CUdeviceptr, .role = ROLE_OUT},
@@ -3903,16 +3998,19 @@ static const struct function function_cuModuleGetGlobal = {
 
 static int64_t call_cuLinkCreate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuLinkCreate_v2))shim)(a[0].integer, a[1].pointer, a[2].pointer, a[3].pointer);
+    return ((__typeof__(&cushim_cuLinkCreate_v2))shim)(a[0].integer, a[1].pointer, a[2].pointer,
+                                                       a[3].pointer);
 }
 static int64_t owned_cuLinkCreate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuLinkCreate_v2_owned))shim)(a[0].integer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].pointer);
+    return ((__typeof__(&cushim_cuLinkCreate_v2_owned))shim)(
+        a[0].integer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].pointer);
 }
 static const struct parameter parameters_cuLinkCreate[] = {
     {"numOptions", &type_uint32, .role = ROLE_VALUE},
     {"options", &type_CUjit_option, .role = ROLE_LIST, .length = -1},
-    {"optionValues", &type_address, .role = ROLE_OPTIONS, .length = -2, .selector = -1, .kept = true,
+    {"optionValues", &type_address, .role = ROLE_OPTIONS, .length = -2, .selector = -1, .kept =
+     true,
      .choice_count = 2, .choices = (const struct choice[]){
          {.key = CU_JIT_ERROR_LOG_BUFFER, .size_key = CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES},
          {.key = CU_JIT_INFO_LOG_BUFFER, .size_key = CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES},
@@ -3926,7 +4024,9 @@ static const struct function function_cuLinkCreate = {
 
 static int64_t call_cuLinkAddData(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuLinkAddData_v2))shim)(a[0].pointer, a[1].integer, a[2].pointer, a[3].integer, a[4].pointer, a[5].integer, a[6].pointer, a[7].pointer);
+    return ((__typeof__(&cushim_cuLinkAddData_v2))shim)(a[0].pointer, a[1].integer, a[2].pointer,
+                                                        a[3].integer, a[4].pointer, a[5].integer,
+                                                        a[6].pointer, a[7].pointer);
 }
 static const struct parameter parameters_cuLinkAddData[] = {
     {"state", &type_CUlinkState, .role = ROLE_VALUE},
@@ -3948,7 +4048,8 @@ static const struct function function_cuLinkAddData = {
 
 static int64_t call_cuLinkAddFile(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuLinkAddFile_v2))shim)(a[0].pointer, a[1].integer, a[2].pointer, a[3].integer, a[4].pointer, a[5].pointer);
+    return ((__typeof__(&cushim_cuLinkAddFile_v2))shim)(a[0].pointer, a[1].integer, a[2].pointer,
+                                                        a[3].integer, a[4].pointer, a[5].pointer);
 }
 static const struct parameter parameters_cuLinkAddFile[] = {
     {"state", &type_CUlinkState, .role = ROLE_VALUE},
@@ -4018,24 +4119,30 @@ static const struct function function_cuModuleGetSurfRef = {
 
 static int64_t call_cuLibraryLoadData(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuLibraryLoadData))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].integer, a[5].pointer, a[6].pointer, a[7].integer);
+    return ((__typeof__(&cushim_cuLibraryLoadData))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].integer, a[5].pointer,
+        a[6].pointer, a[7].integer);
 }
 static int64_t owned_cuLibraryLoadData(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuLibraryLoadData_owned))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].integer, a[5].pointer, a[6].pointer, a[7].integer, a[8].pointer);
+    return ((__typeof__(&cushim_cuLibraryLoadData_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].integer, a[5].pointer,
+        a[6].pointer, a[7].integer, a[8].pointer);
 }
 static const struct parameter parameters_cuLibraryLoadData[] = {
     {"library", &type_CUlibrary, .role = ROLE_OUT},
     {"code", &type_address, .role = ROLE_VALUE},
     {"jitOptions", &type_CUjit_option, .role = ROLE_LIST, .length = 2},
-    {"jitOptionsValues", &type_address, .role = ROLE_OPTIONS, .length = 1, .selector = -1, .kept = true,
+    {"jitOptionsValues", &type_address, .role = ROLE_OPTIONS, .length = 1, .selector = -1, .kept =
+     true,
      .choice_count = 2, .choices = (const struct choice[]){
          {.key = CU_JIT_ERROR_LOG_BUFFER, .size_key = CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES},
          {.key = CU_JIT_INFO_LOG_BUFFER, .size_key = CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES},
      }},
     {"numJitOptions", &type_uint32, .role = ROLE_VALUE},
     {"libraryOptions", &type_CUlibraryOption, .role = ROLE_LIST, .length = 2},
-    {"libraryOptionValues", &type_address, .role = ROLE_OPTIONS, .length = 1, .selector = -1, .kept = true},
+    {"libraryOptionValues", &type_address, .role = ROLE_OPTIONS, .length = 1, .selector = -1,
+     .kept = true},
     {"numLibraryOptions", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuLibraryLoadData = {
@@ -4045,24 +4152,30 @@ static const struct function function_cuLibraryLoadData = {
 
 static int64_t call_cuLibraryLoadFromFile(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuLibraryLoadFromFile))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].integer, a[5].pointer, a[6].pointer, a[7].integer);
+    return ((__typeof__(&cushim_cuLibraryLoadFromFile))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].integer, a[5].pointer,
+        a[6].pointer, a[7].integer);
 }
 static int64_t owned_cuLibraryLoadFromFile(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuLibraryLoadFromFile_owned))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].integer, a[5].pointer, a[6].pointer, a[7].integer, a[8].pointer);
+    return ((__typeof__(&cushim_cuLibraryLoadFromFile_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].integer, a[5].pointer,
+        a[6].pointer, a[7].integer, a[8].pointer);
 }
 static const struct parameter parameters_cuLibraryLoadFromFile[] = {
     {"library", &type_CUlibrary, .role = ROLE_OUT},
     {"fileName", &type_string, .role = ROLE_VALUE},
     {"jitOptions", &type_CUjit_option, .role = ROLE_LIST, .length = 2},
-    {"jitOptionsValues", &type_address, .role = ROLE_OPTIONS, .length = 1, .selector = -1, .kept = true,
+    {"jitOptionsValues", &type_address, .role = ROLE_OPTIONS, .length = 1, .selector = -1, .kept =
+     true,
      .choice_count = 2, .choices = (const struct choice[]){
          {.key = CU_JIT_ERROR_LOG_BUFFER, .size_key = CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES},
          {.key = CU_JIT_INFO_LOG_BUFFER, .size_key = CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES},
      }},
     {"numJitOptions", &type_uint32, .role = ROLE_VALUE},
     {"libraryOptions", &type_CUlibraryOption, .role = ROLE_LIST, .length = 2},
-    {"libraryOptionValues", &type_address, .role = ROLE_OPTIONS, .length = 1, .selector = -1, .kept = true},
+    {"libraryOptionValues", &type_address, .role = ROLE_OPTIONS, .length = 1, .selector = -1,
+     .kept = true},
     {"numLibraryOptions", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuLibraryLoadFromFile = {
@@ -4108,7 +4221,8 @@ static const struct function function_cuLibraryGetKernelCount = {
 
 static int64_t call_cuLibraryEnumerateKernels(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuLibraryEnumerateKernels))shim)(a[0].pointer, a[1].integer, a[2].pointer);
+    return ((__typeof__(&cushim_cuLibraryEnumerateKernels))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer);
 }
 static const struct parameter parameters_cuLibraryEnumerateKernels[] = {
     {"kernels", &type_CUkernel, .role = ROLE_OUT_LIST, .length = 1},
@@ -4157,7 +4271,8 @@ static const struct function function_cuKernelGetLibrary = {
 
 static int64_t call_cuLibraryGetGlobal(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuLibraryGetGlobal))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
+    return ((__typeof__(&cushim_cuLibraryGetGlobal))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
 }
 static const struct parameter parameters_cuLibraryGetGlobal[] = {
     {"dptr", &type_CUdeviceptr, .role = ROLE_OUT},
@@ -4171,7 +4286,8 @@ static const struct function function_cuLibraryGetGlobal = {
 
 static int64_t call_cuLibraryGetManaged(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuLibraryGetManaged))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
+    return ((__typeof__(&cushim_cuLibraryGetManaged))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
 }
 static const struct parameter parameters_cuLibraryGetManaged[] = {
     {"dptr", &type_CUdeviceptr, .role = ROLE_OUT},
@@ -4185,7 +4301,8 @@ static const struct function function_cuLibraryGetManaged = {
 
 static int64_t call_cuLibraryGetUnifiedFunction(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuLibraryGetUnifiedFunction))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuLibraryGetUnifiedFunction))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuLibraryGetUnifiedFunction[] = {
     {"fptr", &type_address, .role = ROLE_OUT},
@@ -4194,11 +4311,13 @@ static const struct parameter parameters_cuLibraryGetUnifiedFunction[] = {
 };
 static const struct function function_cuLibraryGetUnifiedFunction = {
     "cuLibraryGetUnifiedFunction", parameters_cuLibraryGetUnifiedFunction, 3,
-    .plain = {call_cuLibraryGetUnifiedFunction, {(any_function)cushim_cuLibraryGetUnifiedFunction}}};
+    .plain = {call_cuLibraryGetUnifiedFunction,
+              {(any_function)cushim_cuLibraryGetUnifiedFunction}}};
 
 static int64_t call_cuKernelGetAttribute(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuKernelGetAttribute))shim)(a[0].pointer, a[1].integer, a[2].pointer, a[3].integer);
+    return ((__typeof__(&cushim_cuKernelGetAttribute))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer, a[3].integer);
 }
 static const struct parameter parameters_cuKernelGetAttribute[] = {
     {"pi", &type_int32, .role = ROLE_OUT},
@@ -4212,7 +4331,8 @@ static const struct function function_cuKernelGetAttribute = {
 
 static int64_t call_cuKernelSetAttribute(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuKernelSetAttribute))shim)(a[0].integer, a[1].integer, a[2].pointer, a[3].integer);
+    return ((__typeof__(&cushim_cuKernelSetAttribute))shim)(
+        a[0].integer, a[1].integer, a[2].pointer, a[3].integer);
 }
 static const struct parameter parameters_cuKernelSetAttribute[] = {
     {"attrib", &type_CUfunction_attribute, .role = ROLE_VALUE},
@@ -4226,7 +4346,8 @@ static const struct function function_cuKernelSetAttribute = {
 
 static int64_t call_cuKernelSetCacheConfig(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuKernelSetCacheConfig))shim)(a[0].pointer, a[1].integer, a[2].integer);
+    return ((__typeof__(&cushim_cuKernelSetCacheConfig))shim)(
+        a[0].pointer, a[1].integer, a[2].integer);
 }
 static const struct parameter parameters_cuKernelSetCacheConfig[] = {
     {"kernel", &type_CUkernel, .role = ROLE_VALUE},
@@ -4251,7 +4372,8 @@ static const struct function function_cuKernelGetName = {
 
 static int64_t call_cuKernelGetParamInfo(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuKernelGetParamInfo))shim)(a[0].pointer, a[1].integer, a[2].pointer, a[3].pointer);
+    return ((__typeof__(&cushim_cuKernelGetParamInfo))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer, a[3].pointer);
 }
 static const struct parameter parameters_cuKernelGetParamInfo[] = {
     {"kernel", &type_CUkernel, .role = ROLE_VALUE},
@@ -4281,7 +4403,8 @@ static int64_t call_cuMemAlloc(any_function shim, union slot *a)
 }
 static int64_t owned_cuMemAlloc(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemAlloc_v2_owned))shim)(a[0].pointer, a[1].integer, a[2].pointer);
+    return ((__typeof__(&cushim_cuMemAlloc_v2_owned))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer);
 }
 static const struct parameter parameters_cuMemAlloc[] = {
     {"dptr", &type_CUdeviceptr, .role = ROLE_OUT},
@@ -4294,11 +4417,13 @@ static const struct function function_cuMemAlloc = {
 
 static int64_t call_cuMemAllocPitch(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemAllocPitch_v2))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].integer, a[4].integer);
+    return ((__typeof__(&cushim_cuMemAllocPitch_v2))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].integer, a[4].integer);
 }
 static int64_t owned_cuMemAllocPitch(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemAllocPitch_v2_owned))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].integer, a[4].integer, a[5].pointer);
+    return ((__typeof__(&cushim_cuMemAllocPitch_v2_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].integer, a[4].integer, a[5].pointer);
 }
 static const struct parameter parameters_cuMemAllocPitch[] = {
     {"dptr", &type_CUdeviceptr, .role = ROLE_OUT},
@@ -4325,7 +4450,8 @@ static const struct function function_cuMemFree = {
 
 static int64_t call_cuMemGetAddressRange(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemGetAddressRange_v2))shim)(a[0].pointer, a[1].pointer, a[2].integer);
+    return ((__typeof__(&cushim_cuMemGetAddressRange_v2))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer);
 }
 static const struct parameter parameters_cuMemGetAddressRange[] = {
     {"pbase", &type_CUdeviceptr, .role = ROLE_OUT},
@@ -4342,7 +4468,8 @@ static int64_t call_cuMemAllocHost(any_function shim, union slot *a)
 }
 static int64_t owned_cuMemAllocHost(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemAllocHost_v2_owned))shim)(a[0].pointer, a[1].integer, a[2].pointer);
+    return ((__typeof__(&cushim_cuMemAllocHost_v2_owned))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer);
 }
 static const struct parameter parameters_cuMemAllocHost[] = {
     {"pp", &type_address, .role = ROLE_OUT},
@@ -4370,7 +4497,8 @@ static int64_t call_cuMemHostAlloc(any_function shim, union slot *a)
 }
 static int64_t owned_cuMemHostAlloc(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemHostAlloc_owned))shim)(a[0].pointer, a[1].integer, a[2].integer, a[3].pointer);
+    return ((__typeof__(&cushim_cuMemHostAlloc_owned))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].pointer);
 }
 static const struct parameter parameters_cuMemHostAlloc[] = {
     {"pp", &type_address, .role = ROLE_OUT},
@@ -4384,7 +4512,8 @@ static const struct function function_cuMemHostAlloc = {
 
 static int64_t call_cuMemHostGetDevicePointer(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemHostGetDevicePointer_v2))shim)(a[0].pointer, a[1].pointer, a[2].integer);
+    return ((__typeof__(&cushim_cuMemHostGetDevicePointer_v2))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer);
 }
 static const struct parameter parameters_cuMemHostGetDevicePointer[] = {
     {"pdptr", &type_CUdeviceptr, .role = ROLE_OUT},
@@ -4413,7 +4542,8 @@ static int64_t call_cuMemAllocManaged(any_function shim, union slot *a)
 }
 static int64_t owned_cuMemAllocManaged(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemAllocManaged_owned))shim)(a[0].pointer, a[1].integer, a[2].integer, a[3].pointer);
+    return ((__typeof__(&cushim_cuMemAllocManaged_owned))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].pointer);
 }
 static const struct parameter parameters_cuMemAllocManaged[] = {
     {"dptr", &type_CUdeviceptr, .role = ROLE_OUT},
@@ -4427,12 +4557,15 @@ static const struct function function_cuMemAllocManaged = {
 
 static int64_t call_cuDeviceRegisterAsyncNotification(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuDeviceRegisterAsyncNotification))shim)(a[0].integer, (CUasyncCallback)a[1].function, a[2].pointer, a[3].pointer);
+    return ((__typeof__(&cushim_cuDeviceRegisterAsyncNotification))shim)(
+        a[0].integer, (CUasyncCallback)a[1].function, a[2].pointer, a[3].pointer);
 }
 static int64_t closure_cuDeviceRegisterAsyncNotification(any_function shim, union slot *a)
 {
     const union slot *more = a + 4;
-    return ((__typeof__(&cushim_cuDeviceRegisterAsyncNotification_closure))shim)(a[0].integer, (CUasyncCallback)a[1].function, a[2].pointer, a[3].pointer, more[0].pointer, (cushim_drop_fn)more[1].function, more[2].pointer);
+    return ((__typeof__(&cushim_cuDeviceRegisterAsyncNotification_closure))shim)(
+        a[0].integer, (CUasyncCallback)a[1].function, a[2].pointer, a[3].pointer, more[0].pointer,
+        (cushim_drop_fn)more[1].function, more[2].pointer);
 }
 static const struct parameter parameters_cuDeviceRegisterAsyncNotification[] = {
     {"device", &type_CUdevice, .role = ROLE_VALUE},
@@ -4442,12 +4575,15 @@ static const struct parameter parameters_cuDeviceRegisterAsyncNotification[] = {
 };
 static const struct function function_cuDeviceRegisterAsyncNotification = {
     "cuDeviceRegisterAsyncNotification", parameters_cuDeviceRegisterAsyncNotification, 4,
-    .plain = {call_cuDeviceRegisterAsyncNotification, {(any_function)cushim_cuDeviceRegisterAsyncNotification}},
-    .closure = {closure_cuDeviceRegisterAsyncNotification, {(any_function)cushim_cuDeviceRegisterAsyncNotification_closure}}};
+    .plain = {call_cuDeviceRegisterAsyncNotification,
+              {(any_function)cushim_cuDeviceRegisterAsyncNotification}},
+    .closure = {closure_cuDeviceRegisterAsyncNotification,
+                {(any_function)cushim_cuDeviceRegisterAsyncNotification_closure}}};
 
 static int64_t call_cuDeviceUnregisterAsyncNotification(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuDeviceUnregisterAsyncNotification))shim)(a[0].integer, a[1].pointer);
+    return ((__typeof__(&cushim_cuDeviceUnregisterAsyncNotification))shim)(
+        a[0].integer, a[1].pointer);
 }
 static const struct parameter parameters_cuDeviceUnregisterAsyncNotification[] = {
     {"device", &type_CUdevice, .role = ROLE_VALUE},
@@ -4455,7 +4591,8 @@ static const struct parameter parameters_cuDeviceUnregisterAsyncNotification[] =
 };
 static const struct function function_cuDeviceUnregisterAsyncNotification = {
     "cuDeviceUnregisterAsyncNotification", parameters_cuDeviceUnregisterAsyncNotification, 2,
-    .plain = {call_cuDeviceUnregisterAsyncNotification, {(any_function)cushim_cuDeviceUnregisterAsyncNotification}}};
+    .plain = {call_cuDeviceUnregisterAsyncNotification,
+              {(any_function)cushim_cuDeviceUnregisterAsyncNotification}}};
 
 static int64_t call_cuDeviceGetByPCIBusId(any_function shim, union slot *a)
 {
@@ -4471,7 +4608,8 @@ static const struct function function_cuDeviceGetByPCIBusId = {
 
 static int64_t call_cuDeviceGetPCIBusId(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuDeviceGetPCIBusId))shim)(a[0].pointer, a[1].integer, a[2].integer);
+    return ((__typeof__(&cushim_cuDeviceGetPCIBusId))shim)(
+        a[0].pointer, a[1].integer, a[2].integer);
 }
 static const struct parameter parameters_cuDeviceGetPCIBusId[] = {
     {"pciBusId", &type_int8, .role = ROLE_OUT_BYTES, .length = 1},
@@ -4496,11 +4634,13 @@ static const struct function function_cuIpcGetEventHandle = {
 
 static int64_t call_cuIpcOpenEventHandle(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuIpcOpenEventHandle))shim)(a[0].pointer, *(CUipcEventHandle *)a[1].pointer);
+    return ((__typeof__(&cushim_cuIpcOpenEventHandle))shim)(
+        a[0].pointer, *(CUipcEventHandle *)a[1].pointer);
 }
 static int64_t owned_cuIpcOpenEventHandle(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuIpcOpenEventHandle_owned))shim)(a[0].pointer, *(CUipcEventHandle *)a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuIpcOpenEventHandle_owned))shim)(
+        a[0].pointer, *(CUipcEventHandle *)a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuIpcOpenEventHandle[] = {
     {"phEvent", &type_CUevent, .role = ROLE_OUT},
@@ -4525,11 +4665,13 @@ static const struct function function_cuIpcGetMemHandle = {
 
 static int64_t call_cuIpcOpenMemHandle(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuIpcOpenMemHandle_v2))shim)(a[0].pointer, *(CUipcMemHandle *)a[1].pointer, a[2].integer);
+    return ((__typeof__(&cushim_cuIpcOpenMemHandle_v2))shim)(
+        a[0].pointer, *(CUipcMemHandle *)a[1].pointer, a[2].integer);
 }
 static int64_t owned_cuIpcOpenMemHandle(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuIpcOpenMemHandle_v2_owned))shim)(a[0].pointer, *(CUipcMemHandle *)a[1].pointer, a[2].integer, a[3].pointer);
+    return ((__typeof__(&cushim_cuIpcOpenMemHandle_v2_owned))shim)(
+        a[0].pointer, *(CUipcMemHandle *)a[1].pointer, a[2].integer, a[3].pointer);
 }
 static const struct parameter parameters_cuIpcOpenMemHandle[] = {
     {"pdptr", &type_CUdeviceptr, .role = ROLE_OUT},
@@ -4554,11 +4696,13 @@ static const struct function function_cuIpcCloseMemHandle = {
 
 static int64_t call_cuMemHostRegister(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemHostRegister_v2))shim)(a[0].pointer, a[1].integer, a[2].integer);
+    return ((__typeof__(&cushim_cuMemHostRegister_v2))shim)(
+        a[0].pointer, a[1].integer, a[2].integer);
 }
 static int64_t owned_cuMemHostRegister(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemHostRegister_v2_owned))shim)(a[0].pointer, a[1].integer, a[2].integer, a[3].pointer);
+    return ((__typeof__(&cushim_cuMemHostRegister_v2_owned))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].pointer);
 }
 static const struct parameter parameters_cuMemHostRegister[] = {
     {"p", &type_address, .role = ROLE_BUFFER, .length = 1},
@@ -4596,7 +4740,8 @@ static const struct function function_cuMemcpy = {
 
 static int64_t call_cuMemcpyPeer(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemcpyPeer))shim)(a[0].integer, a[1].pointer, a[2].integer, a[3].pointer, a[4].integer);
+    return ((__typeof__(&cushim_cuMemcpyPeer))shim)(a[0].integer, a[1].pointer, a[2].integer,
+                                                    a[3].pointer, a[4].integer);
 }
 static const struct parameter parameters_cuMemcpyPeer[] = {
     {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
@@ -4607,7 +4752,8 @@ static const struct parameter parameters_cuMemcpyPeer[] = {
 };
 static const struct function function_cuMemcpyPeer = {
     "cuMemcpyPeer", parameters_cuMemcpyPeer, 5,
-    .plain = {call_cuMemcpyPeer, {(any_function)cushim_cuMemcpyPeer, (any_function)cushim_cuMemcpyPeer_ptds}}};
+    .plain = {call_cuMemcpyPeer,
+              {(any_function)cushim_cuMemcpyPeer, (any_function)cushim_cuMemcpyPeer_ptds}}};
 
 static int64_t call_cuMemcpyHtoD(any_function shim, union slot *a)
 {
@@ -4620,7 +4766,8 @@ static const struct parameter parameters_cuMemcpyHtoD[] = {
 };
 static const struct function function_cuMemcpyHtoD = {
     "cuMemcpyHtoD", parameters_cuMemcpyHtoD, 3,
-    .plain = {call_cuMemcpyHtoD, {(any_function)cushim_cuMemcpyHtoD_v2, (any_function)cushim_cuMemcpyHtoD_v2_ptds}}};
+    .plain = {call_cuMemcpyHtoD,
+              {(any_function)cushim_cuMemcpyHtoD_v2, (any_function)cushim_cuMemcpyHtoD_v2_ptds}}};
 
 static int64_t call_cuMemcpyDtoH(any_function shim, union slot *a)
 {
@@ -4633,7 +4780,8 @@ static const struct parameter parameters_cuMemcpyDtoH[] = {
 };
 static const struct function function_cuMemcpyDtoH = {
     "cuMemcpyDtoH", parameters_cuMemcpyDtoH, 3,
-    .plain = {call_cuMemcpyDtoH, {(any_function)cushim_cuMemcpyDtoH_v2, (any_function)cushim_cuMemcpyDtoH_v2_ptds}}};
+    .plain = {call_cuMemcpyDtoH,
+              {(any_function)cushim_cuMemcpyDtoH_v2, (any_function)cushim_cuMemcpyDtoH_v2_ptds}}};
 
 static int64_t call_cuMemcpyDtoD(any_function shim, union slot *a)
 {
@@ -4646,11 +4794,13 @@ static const struct parameter parameters_cuMemcpyDtoD[] = {
 };
 static const struct function function_cuMemcpyDtoD = {
     "cuMemcpyDtoD", parameters_cuMemcpyDtoD, 3,
-    .plain = {call_cuMemcpyDtoD, {(any_function)cushim_cuMemcpyDtoD_v2, (any_function)cushim_cuMemcpyDtoD_v2_ptds}}};
+    .plain = {call_cuMemcpyDtoD,
+              {(any_function)cushim_cuMemcpyDtoD_v2, (any_function)cushim_cuMemcpyDtoD_v2_ptds}}};
 
 static int64_t call_cuMemcpyDtoA(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemcpyDtoA_v2))shim)(a[0].pointer, a[1].integer, a[2].integer, a[3].integer);
+    return ((__typeof__(&cushim_cuMemcpyDtoA_v2))shim)(a[0].pointer, a[1].integer, a[2].integer,
+                                                       a[3].integer);
 }
 static const struct parameter parameters_cuMemcpyDtoA[] = {
     {"dstArray", &type_CUarray, .role = ROLE_VALUE},
@@ -4660,11 +4810,13 @@ static const struct parameter parameters_cuMemcpyDtoA[] = {
 };
 static const struct function function_cuMemcpyDtoA = {
     "cuMemcpyDtoA", parameters_cuMemcpyDtoA, 4,
-    .plain = {call_cuMemcpyDtoA, {(any_function)cushim_cuMemcpyDtoA_v2, (any_function)cushim_cuMemcpyDtoA_v2_ptds}}};
+    .plain = {call_cuMemcpyDtoA,
+              {(any_function)cushim_cuMemcpyDtoA_v2, (any_function)cushim_cuMemcpyDtoA_v2_ptds}}};
 
 static int64_t call_cuMemcpyAtoD(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemcpyAtoD_v2))shim)(a[0].integer, a[1].pointer, a[2].integer, a[3].integer);
+    return ((__typeof__(&cushim_cuMemcpyAtoD_v2))shim)(a[0].integer, a[1].pointer, a[2].integer,
+                                                       a[3].integer);
 }
 static const struct parameter parameters_cuMemcpyAtoD[] = {
     {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
@@ -4674,11 +4826,13 @@ static const struct parameter parameters_cuMemcpyAtoD[] = {
 };
 static const struct function function_cuMemcpyAtoD = {
     "cuMemcpyAtoD", parameters_cuMemcpyAtoD, 4,
-    .plain = {call_cuMemcpyAtoD, {(any_function)cushim_cuMemcpyAtoD_v2, (any_function)cushim_cuMemcpyAtoD_v2_ptds}}};
+    .plain = {call_cuMemcpyAtoD,
+              {(any_function)cushim_cuMemcpyAtoD_v2, (any_function)cushim_cuMemcpyAtoD_v2_ptds}}};
 
 static int64_t call_cuMemcpyHtoA(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemcpyHtoA_v2))shim)(a[0].pointer, a[1].integer, a[2].pointer, a[3].integer);
+    return ((__typeof__(&cushim_cuMemcpyHtoA_v2))shim)(a[0].pointer, a[1].integer, a[2].pointer,
+                                                       a[3].integer);
 }
 static const struct parameter parameters_cuMemcpyHtoA[] = {
     {"dstArray", &type_CUarray, .role = ROLE_VALUE},
@@ -4688,11 +4842,13 @@ static const struct parameter parameters_cuMemcpyHtoA[] = {
 };
 static const struct function function_cuMemcpyHtoA = {
     "cuMemcpyHtoA", parameters_cuMemcpyHtoA, 4,
-    .plain = {call_cuMemcpyHtoA, {(any_function)cushim_cuMemcpyHtoA_v2, (any_function)cushim_cuMemcpyHtoA_v2_ptds}}};
+    .plain = {call_cuMemcpyHtoA,
+              {(any_function)cushim_cuMemcpyHtoA_v2, (any_function)cushim_cuMemcpyHtoA_v2_ptds}}};
 
 static int64_t call_cuMemcpyAtoH(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemcpyAtoH_v2))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].integer);
+    return ((__typeof__(&cushim_cuMemcpyAtoH_v2))shim)(a[0].pointer, a[1].pointer, a[2].integer,
+                                                       a[3].integer);
 }
 static const struct parameter parameters_cuMemcpyAtoH[] = {
     {"dstHost", &type_address, .role = ROLE_BUFFER, .length = 3, .writable = true},
@@ -4702,11 +4858,13 @@ static const struct parameter parameters_cuMemcpyAtoH[] = {
 };
 static const struct function function_cuMemcpyAtoH = {
     "cuMemcpyAtoH", parameters_cuMemcpyAtoH, 4,
-    .plain = {call_cuMemcpyAtoH, {(any_function)cushim_cuMemcpyAtoH_v2, (any_function)cushim_cuMemcpyAtoH_v2_ptds}}};
+    .plain = {call_cuMemcpyAtoH,
+              {(any_function)cushim_cuMemcpyAtoH_v2, (any_function)cushim_cuMemcpyAtoH_v2_ptds}}};
 
 static int64_t call_cuMemcpyAtoA(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemcpyAtoA_v2))shim)(a[0].pointer, a[1].integer, a[2].pointer, a[3].integer, a[4].integer);
+    return ((__typeof__(&cushim_cuMemcpyAtoA_v2))shim)(a[0].pointer, a[1].integer, a[2].pointer,
+                                                       a[3].integer, a[4].integer);
 }
 static const struct parameter parameters_cuMemcpyAtoA[] = {
     {"dstArray", &type_CUarray, .role = ROLE_VALUE},
@@ -4717,7 +4875,8 @@ static const struct parameter parameters_cuMemcpyAtoA[] = {
 };
 static const struct function function_cuMemcpyAtoA = {
     "cuMemcpyAtoA", parameters_cuMemcpyAtoA, 5,
-    .plain = {call_cuMemcpyAtoA, {(any_function)cushim_cuMemcpyAtoA_v2, (any_function)cushim_cuMemcpyAtoA_v2_ptds}}};
+    .plain = {call_cuMemcpyAtoA,
+              {(any_function)cushim_cuMemcpyAtoA_v2, (any_function)cushim_cuMemcpyAtoA_v2_ptds}}};
 
 static int64_t call_cuMemcpy2D(any_function shim, union slot *a)
 {
@@ -4728,7 +4887,8 @@ static const struct parameter parameters_cuMemcpy2D[] = {
 };
 static const struct function function_cuMemcpy2D = {
     "cuMemcpy2D", parameters_cuMemcpy2D, 1,
-    .plain = {call_cuMemcpy2D, {(any_function)cushim_cuMemcpy2D_v2, (any_function)cushim_cuMemcpy2D_v2_ptds}}};
+    .plain = {call_cuMemcpy2D,
+              {(any_function)cushim_cuMemcpy2D_v2, (any_function)cushim_cuMemcpy2D_v2_ptds}}};
 
 static int64_t call_cuMemcpy2DUnaligned(any_function shim, union slot *a)
 {
@@ -4739,7 +4899,9 @@ static const struct parameter parameters_cuMemcpy2DUnaligned[] = {
 };
 static const struct function function_cuMemcpy2DUnaligned = {
     "cuMemcpy2DUnaligned", parameters_cuMemcpy2DUnaligned, 1,
-    .plain = {call_cuMemcpy2DUnaligned, {(any_function)cushim_cuMemcpy2DUnaligned_v2, (any_function)cushim_cuMemcpy2DUnaligned_v2_ptds}}};
+    .plain = {call_cuMemcpy2DUnaligned,
+              {(any_function)cushim_cuMemcpy2DUnaligned_v2,
+               (any_function)cushim_cuMemcpy2DUnaligned_v2_ptds}}};
 
 static int64_t call_cuMemcpy3D(any_function shim, union slot *a)
 {
@@ -4750,7 +4912,8 @@ static const struct parameter parameters_cuMemcpy3D[] = {
 };
 static const struct function function_cuMemcpy3D = {
     "cuMemcpy3D", parameters_cuMemcpy3D, 1,
-    .plain = {call_cuMemcpy3D, {(any_function)cushim_cuMemcpy3D_v2, (any_function)cushim_cuMemcpy3D_v2_ptds}}};
+    .plain = {call_cuMemcpy3D,
+              {(any_function)cushim_cuMemcpy3D_v2, (any_function)cushim_cuMemcpy3D_v2_ptds}}};
 
 static int64_t call_cuMemcpy3DPeer(any_function shim, union slot *a)
 {
@@ -4761,11 +4924,13 @@ static const struct parameter parameters_cuMemcpy3DPeer[] = {
 };
 static const struct function function_cuMemcpy3DPeer = {
     "cuMemcpy3DPeer", parameters_cuMemcpy3DPeer, 1,
-    .plain = {call_cuMemcpy3DPeer, {(any_function)cushim_cuMemcpy3DPeer, (any_function)cushim_cuMemcpy3DPeer_ptds}}};
+    .plain = {call_cuMemcpy3DPeer,
+              {(any_function)cushim_cuMemcpy3DPeer, (any_function)cushim_cuMemcpy3DPeer_ptds}}};
 
 static int64_t call_cuMemcpyAsync(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemcpyAsync))shim)(a[0].integer, a[1].integer, a[2].integer, a[3].pointer);
+    return ((__typeof__(&cushim_cuMemcpyAsync))shim)(a[0].integer, a[1].integer, a[2].integer,
+                                                     a[3].pointer);
 }
 static const struct parameter parameters_cuMemcpyAsync[] = {
     {"dst", &type_CUdeviceptr, .role = ROLE_VALUE},
@@ -4775,11 +4940,13 @@ static const struct parameter parameters_cuMemcpyAsync[] = {
 };
 static const struct function function_cuMemcpyAsync = {
     "cuMemcpyAsync", parameters_cuMemcpyAsync, 4,
-    .plain = {call_cuMemcpyAsync, {(any_function)cushim_cuMemcpyAsync, (any_function)cushim_cuMemcpyAsync_ptsz}}};
+    .plain = {call_cuMemcpyAsync,
+              {(any_function)cushim_cuMemcpyAsync, (any_function)cushim_cuMemcpyAsync_ptsz}}};
 
 static int64_t call_cuMemcpyPeerAsync(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemcpyPeerAsync))shim)(a[0].integer, a[1].pointer, a[2].integer, a[3].pointer, a[4].integer, a[5].pointer);
+    return ((__typeof__(&cushim_cuMemcpyPeerAsync))shim)(
+        a[0].integer, a[1].pointer, a[2].integer, a[3].pointer, a[4].integer, a[5].pointer);
 }
 static const struct parameter parameters_cuMemcpyPeerAsync[] = {
     {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
@@ -4791,11 +4958,14 @@ static const struct parameter parameters_cuMemcpyPeerAsync[] = {
 };
 static const struct function function_cuMemcpyPeerAsync = {
     "cuMemcpyPeerAsync", parameters_cuMemcpyPeerAsync, 6,
-    .plain = {call_cuMemcpyPeerAsync, {(any_function)cushim_cuMemcpyPeerAsync, (any_function)cushim_cuMemcpyPeerAsync_ptsz}}};
+    .plain = {call_cuMemcpyPeerAsync,
+              {(any_function)cushim_cuMemcpyPeerAsync,
+               (any_function)cushim_cuMemcpyPeerAsync_ptsz}}};
 
 static int64_t call_cuMemcpyHtoDAsync(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemcpyHtoDAsync_v2))shim)(a[0].integer, a[1].pointer, a[2].integer, a[3].pointer);
+    return ((__typeof__(&cushim_cuMemcpyHtoDAsync_v2))shim)(
+        a[0].integer, a[1].pointer, a[2].integer, a[3].pointer);
 }
 static const struct parameter parameters_cuMemcpyHtoDAsync[] = {
     {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
@@ -4805,11 +4975,14 @@ static const struct parameter parameters_cuMemcpyHtoDAsync[] = {
 };
 static const struct function function_cuMemcpyHtoDAsync = {
     "cuMemcpyHtoDAsync", parameters_cuMemcpyHtoDAsync, 4,
-    .plain = {call_cuMemcpyHtoDAsync, {(any_function)cushim_cuMemcpyHtoDAsync_v2, (any_function)cushim_cuMemcpyHtoDAsync_v2_ptsz}}};
+    .plain = {call_cuMemcpyHtoDAsync,
+              {(any_function)cushim_cuMemcpyHtoDAsync_v2,
+               (any_function)cushim_cuMemcpyHtoDAsync_v2_ptsz}}};
 
 static int64_t call_cuMemcpyDtoHAsync(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemcpyDtoHAsync_v2))shim)(a[0].pointer, a[1].integer, a[2].integer, a[3].pointer);
+    return ((__typeof__(&cushim_cuMemcpyDtoHAsync_v2))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].pointer);
 }
 static const struct parameter parameters_cuMemcpyDtoHAsync[] = {
     {"dstHost", &type_address, .role = ROLE_BUFFER, .length = 2, .writable = true},
@@ -4819,11 +4992,14 @@ static const struct parameter parameters_cuMemcpyDtoHAsync[] = {
 };
 static const struct function function_cuMemcpyDtoHAsync = {
     "cuMemcpyDtoHAsync", parameters_cuMemcpyDtoHAsync, 4,
-    .plain = {call_cuMemcpyDtoHAsync, {(any_function)cushim_cuMemcpyDtoHAsync_v2, (any_function)cushim_cuMemcpyDtoHAsync_v2_ptsz}}};
+    .plain = {call_cuMemcpyDtoHAsync,
+              {(any_function)cushim_cuMemcpyDtoHAsync_v2,
+               (any_function)cushim_cuMemcpyDtoHAsync_v2_ptsz}}};
 
 static int64_t call_cuMemcpyDtoDAsync(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemcpyDtoDAsync_v2))shim)(a[0].integer, a[1].integer, a[2].integer, a[3].pointer);
+    return ((__typeof__(&cushim_cuMemcpyDtoDAsync_v2))shim)(
+        a[0].integer, a[1].integer, a[2].integer, a[3].pointer);
 }
 static const struct parameter parameters_cuMemcpyDtoDAsync[] = {
     {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
@@ -4833,11 +5009,14 @@ static const struct parameter parameters_cuMemcpyDtoDAsync[] = {
 };
 static const struct function function_cuMemcpyDtoDAsync = {
     "cuMemcpyDtoDAsync", parameters_cuMemcpyDtoDAsync, 4,
-    .plain = {call_cuMemcpyDtoDAsync, {(any_function)cushim_cuMemcpyDtoDAsync_v2, (any_function)cushim_cuMemcpyDtoDAsync_v2_ptsz}}};
+    .plain = {call_cuMemcpyDtoDAsync,
+              {(any_function)cushim_cuMemcpyDtoDAsync_v2,
+               (any_function)cushim_cuMemcpyDtoDAsync_v2_ptsz}}};
 
 static int64_t call_cuMemcpyHtoAAsync(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemcpyHtoAAsync_v2))shim)(a[0].pointer, a[1].integer, a[2].pointer, a[3].integer, a[4].pointer);
+    return ((__typeof__(&cushim_cuMemcpyHtoAAsync_v2))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer, a[3].integer, a[4].pointer);
 }
 static const struct parameter parameters_cuMemcpyHtoAAsync[] = {
     {"dstArray", &type_CUarray, .role = ROLE_VALUE},
@@ -4848,11 +5027,14 @@ static const struct parameter parameters_cuMemcpyHtoAAsync[] = {
 };
 static const struct function function_cuMemcpyHtoAAsync = {
     "cuMemcpyHtoAAsync", parameters_cuMemcpyHtoAAsync, 5,
-    .plain = {call_cuMemcpyHtoAAsync, {(any_function)cushim_cuMemcpyHtoAAsync_v2, (any_function)cushim_cuMemcpyHtoAAsync_v2_ptsz}}};
+    .plain = {call_cuMemcpyHtoAAsync,
+              {(any_function)cushim_cuMemcpyHtoAAsync_v2,
+               (any_function)cushim_cuMemcpyHtoAAsync_v2_ptsz}}};
 
 static int64_t call_cuMemcpyAtoHAsync(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemcpyAtoHAsync_v2))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].integer, a[4].pointer);
+    return ((__typeof__(&cushim_cuMemcpyAtoHAsync_v2))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].integer, a[4].pointer);
 }
 static const struct parameter parameters_cuMemcpyAtoHAsync[] = {
     {"dstHost", &type_address, .role = ROLE_BUFFER, .length = 3, .writable = true},
@@ -4863,7 +5045,9 @@ static const struct parameter parameters_cuMemcpyAtoHAsync[] = {
 };
 static const struct function function_cuMemcpyAtoHAsync = {
     "cuMemcpyAtoHAsync", parameters_cuMemcpyAtoHAsync, 5,
-    .plain = {call_cuMemcpyAtoHAsync, {(any_function)cushim_cuMemcpyAtoHAsync_v2, (any_function)cushim_cuMemcpyAtoHAsync_v2_ptsz}}};
+    .plain = {call_cuMemcpyAtoHAsync,
+              {(any_function)cushim_cuMemcpyAtoHAsync_v2,
+               (any_function)cushim_cuMemcpyAtoHAsync_v2_ptsz}}};
 
 static int64_t call_cuMemcpy2DAsync(any_function shim, union slot *a)
 {
@@ -4875,7 +5059,9 @@ static const struct parameter parameters_cuMemcpy2DAsync[] = {
 };
 static const struct function function_cuMemcpy2DAsync = {
     "cuMemcpy2DAsync", parameters_cuMemcpy2DAsync, 2,
-    .plain = {call_cuMemcpy2DAsync, {(any_function)cushim_cuMemcpy2DAsync_v2, (any_function)cushim_cuMemcpy2DAsync_v2_ptsz}}};
+    .plain = {call_cuMemcpy2DAsync,
+              {(any_function)cushim_cuMemcpy2DAsync_v2,
+               (any_function)cushim_cuMemcpy2DAsync_v2_ptsz}}};
 
 static int64_t call_cuMemcpy3DAsync(any_function shim, union slot *a)
 {
@@ -4887,7 +5073,9 @@ static const struct parameter parameters_cuMemcpy3DAsync[] = {
 };
 static const struct function function_cuMemcpy3DAsync = {
     "cuMemcpy3DAsync", parameters_cuMemcpy3DAsync, 2,
-    .plain = {call_cuMemcpy3DAsync, {(any_function)cushim_cuMemcpy3DAsync_v2, (any_function)cushim_cuMemcpy3DAsync_v2_ptsz}}};
+    .plain = {call_cuMemcpy3DAsync,
+              {(any_function)cushim_cuMemcpy3DAsync_v2,
+               (any_function)cushim_cuMemcpy3DAsync_v2_ptsz}}};
 
 static int64_t call_cuMemcpy3DPeerAsync(any_function shim, union slot *a)
 {
@@ -4899,11 +5087,15 @@ static const struct parameter parameters_cuMemcpy3DPeerAsync[] = {
 };
 static const struct function function_cuMemcpy3DPeerAsync = {
     "cuMemcpy3DPeerAsync", parameters_cuMemcpy3DPeerAsync, 2,
-    .plain = {call_cuMemcpy3DPeerAsync, {(any_function)cushim_cuMemcpy3DPeerAsync, (any_function)cushim_cuMemcpy3DPeerAsync_ptsz}}};
+    .plain = {call_cuMemcpy3DPeerAsync,
+              {(any_function)cushim_cuMemcpy3DPeerAsync,
+               (any_function)cushim_cuMemcpy3DPeerAsync_ptsz}}};
 
 static int64_t call_cuMemcpyBatchAsync(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemcpyBatchAsync_v2))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer, a[5].pointer, a[6].integer, a[7].pointer);
+    return ((__typeof__(&cushim_cuMemcpyBatchAsync_v2))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer, a[5].pointer,
+        a[6].integer, a[7].pointer);
 }
 static const struct parameter parameters_cuMemcpyBatchAsync[] = {
     {"dsts", &type_CUdeviceptr, .role = ROLE_LIST, .length = 3},
@@ -4917,11 +5109,14 @@ static const struct parameter parameters_cuMemcpyBatchAsync[] = {
 };
 static const struct function function_cuMemcpyBatchAsync = {
     "cuMemcpyBatchAsync", parameters_cuMemcpyBatchAsync, 8,
-    .plain = {call_cuMemcpyBatchAsync, {(any_function)cushim_cuMemcpyBatchAsync_v2, (any_function)cushim_cuMemcpyBatchAsync_v2_ptsz}}};
+    .plain = {call_cuMemcpyBatchAsync,
+              {(any_function)cushim_cuMemcpyBatchAsync_v2,
+               (any_function)cushim_cuMemcpyBatchAsync_v2_ptsz}}};
 
 static int64_t call_cuMemcpy3DBatchAsync(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemcpy3DBatchAsync_v2))shim)(a[0].integer, a[1].pointer, a[2].integer, a[3].pointer);
+    return ((__typeof__(&cushim_cuMemcpy3DBatchAsync_v2))shim)(
+        a[0].integer, a[1].pointer, a[2].integer, a[3].pointer);
 }
 static const struct parameter parameters_cuMemcpy3DBatchAsync[] = {
     {"numOps", &type_uint64, .role = ROLE_VALUE},
@@ -4931,7 +5126,9 @@ static const struct parameter parameters_cuMemcpy3DBatchAsync[] = {
 };
 static const struct function function_cuMemcpy3DBatchAsync = {
     "cuMemcpy3DBatchAsync", parameters_cuMemcpy3DBatchAsync, 4,
-    .plain = {call_cuMemcpy3DBatchAsync, {(any_function)cushim_cuMemcpy3DBatchAsync_v2, (any_function)cushim_cuMemcpy3DBatchAsync_v2_ptsz}}};
+    .plain = {call_cuMemcpy3DBatchAsync,
+              {(any_function)cushim_cuMemcpy3DBatchAsync_v2,
+               (any_function)cushim_cuMemcpy3DBatchAsync_v2_ptsz}}};
 
 static int64_t call_cuMemsetD8(any_function shim, union slot *a)
 {
@@ -4944,7 +5141,8 @@ static const struct parameter parameters_cuMemsetD8[] = {
 };
 static const struct function function_cuMemsetD8 = {
     "cuMemsetD8", parameters_cuMemsetD8, 3,
-    .plain = {call_cuMemsetD8, {(any_function)cushim_cuMemsetD8_v2, (any_function)cushim_cuMemsetD8_v2_ptds}}};
+    .plain = {call_cuMemsetD8,
+              {(any_function)cushim_cuMemsetD8_v2, (any_function)cushim_cuMemsetD8_v2_ptds}}};
 
 static int64_t call_cuMemsetD16(any_function shim, union slot *a)
 {
@@ -4957,7 +5155,8 @@ static const struct parameter parameters_cuMemsetD16[] = {
 };
 static const struct function function_cuMemsetD16 = {
     "cuMemsetD16", parameters_cuMemsetD16, 3,
-    .plain = {call_cuMemsetD16, {(any_function)cushim_cuMemsetD16_v2, (any_function)cushim_cuMemsetD16_v2_ptds}}};
+    .plain = {call_cuMemsetD16,
+              {(any_function)cushim_cuMemsetD16_v2, (any_function)cushim_cuMemsetD16_v2_ptds}}};
 
 static int64_t call_cuMemsetD32(any_function shim, union slot *a)
 {
@@ -4970,11 +5169,13 @@ static const struct parameter parameters_cuMemsetD32[] = {
 };
 static const struct function function_cuMemsetD32 = {
     "cuMemsetD32", parameters_cuMemsetD32, 3,
-    .plain = {call_cuMemsetD32, {(any_function)cushim_cuMemsetD32_v2, (any_function)cushim_cuMemsetD32_v2_ptds}}};
+    .plain = {call_cuMemsetD32,
+              {(any_function)cushim_cuMemsetD32_v2, (any_function)cushim_cuMemsetD32_v2_ptds}}};
 
 static int64_t call_cuMemsetD2D8(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemsetD2D8_v2))shim)(a[0].integer, a[1].integer, a[2].integer, a[3].integer, a[4].integer);
+    return ((__typeof__(&cushim_cuMemsetD2D8_v2))shim)(a[0].integer, a[1].integer, a[2].integer,
+                                                       a[3].integer, a[4].integer);
 }
 static const struct parameter parameters_cuMemsetD2D8[] = {
     {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
@@ -4985,11 +5186,13 @@ static const struct parameter parameters_cuMemsetD2D8[] = {
 };
 static const struct function function_cuMemsetD2D8 = {
     "cuMemsetD2D8", parameters_cuMemsetD2D8, 5,
-    .plain = {call_cuMemsetD2D8, {(any_function)cushim_cuMemsetD2D8_v2, (any_function)cushim_cuMemsetD2D8_v2_ptds}}};
+    .plain = {call_cuMemsetD2D8,
+              {(any_function)cushim_cuMemsetD2D8_v2, (any_function)cushim_cuMemsetD2D8_v2_ptds}}};
 
 static int64_t call_cuMemsetD2D16(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemsetD2D16_v2))shim)(a[0].integer, a[1].integer, a[2].integer, a[3].integer, a[4].integer);
+    return ((__typeof__(&cushim_cuMemsetD2D16_v2))shim)(a[0].integer, a[1].integer, a[2].integer,
+                                                        a[3].integer, a[4].integer);
 }
 static const struct parameter parameters_cuMemsetD2D16[] = {
     {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
@@ -5000,11 +5203,13 @@ static const struct parameter parameters_cuMemsetD2D16[] = {
 };
 static const struct function function_cuMemsetD2D16 = {
     "cuMemsetD2D16", parameters_cuMemsetD2D16, 5,
-    .plain = {call_cuMemsetD2D16, {(any_function)cushim_cuMemsetD2D16_v2, (any_function)cushim_cuMemsetD2D16_v2_ptds}}};
+    .plain = {call_cuMemsetD2D16,
+              {(any_function)cushim_cuMemsetD2D16_v2, (any_function)cushim_cuMemsetD2D16_v2_ptds}}};
 
 static int64_t call_cuMemsetD2D32(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemsetD2D32_v2))shim)(a[0].integer, a[1].integer, a[2].integer, a[3].integer, a[4].integer);
+    return ((__typeof__(&cushim_cuMemsetD2D32_v2))shim)(a[0].integer, a[1].integer, a[2].integer,
+                                                        a[3].integer, a[4].integer);
 }
 static const struct parameter parameters_cuMemsetD2D32[] = {
     {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
@@ -5015,11 +5220,13 @@ static const struct parameter parameters_cuMemsetD2D32[] = {
 };
 static const struct function function_cuMemsetD2D32 = {
     "cuMemsetD2D32", parameters_cuMemsetD2D32, 5,
-    .plain = {call_cuMemsetD2D32, {(any_function)cushim_cuMemsetD2D32_v2, (any_function)cushim_cuMemsetD2D32_v2_ptds}}};
+    .plain = {call_cuMemsetD2D32,
+              {(any_function)cushim_cuMemsetD2D32_v2, (any_function)cushim_cuMemsetD2D32_v2_ptds}}};
 
 static int64_t call_cuMemsetD8Async(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemsetD8Async))shim)(a[0].integer, a[1].integer, a[2].integer, a[3].pointer);
+    return ((__typeof__(&cushim_cuMemsetD8Async))shim)(a[0].integer, a[1].integer, a[2].integer,
+                                                       a[3].pointer);
 }
 static const struct parameter parameters_cuMemsetD8Async[] = {
     {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
@@ -5029,11 +5236,13 @@ static const struct parameter parameters_cuMemsetD8Async[] = {
 };
 static const struct function function_cuMemsetD8Async = {
     "cuMemsetD8Async", parameters_cuMemsetD8Async, 4,
-    .plain = {call_cuMemsetD8Async, {(any_function)cushim_cuMemsetD8Async, (any_function)cushim_cuMemsetD8Async_ptsz}}};
+    .plain = {call_cuMemsetD8Async,
+              {(any_function)cushim_cuMemsetD8Async, (any_function)cushim_cuMemsetD8Async_ptsz}}};
 
 static int64_t call_cuMemsetD16Async(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemsetD16Async))shim)(a[0].integer, a[1].integer, a[2].integer, a[3].pointer);
+    return ((__typeof__(&cushim_cuMemsetD16Async))shim)(a[0].integer, a[1].integer, a[2].integer,
+                                                        a[3].pointer);
 }
 static const struct parameter parameters_cuMemsetD16Async[] = {
     {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
@@ -5043,11 +5252,13 @@ static const struct parameter parameters_cuMemsetD16Async[] = {
 };
 static const struct function function_cuMemsetD16Async = {
     "cuMemsetD16Async", parameters_cuMemsetD16Async, 4,
-    .plain = {call_cuMemsetD16Async, {(any_function)cushim_cuMemsetD16Async, (any_function)cushim_cuMemsetD16Async_ptsz}}};
+    .plain = {call_cuMemsetD16Async,
+              {(any_function)cushim_cuMemsetD16Async, (any_function)cushim_cuMemsetD16Async_ptsz}}};
 
 static int64_t call_cuMemsetD32Async(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemsetD32Async))shim)(a[0].integer, a[1].integer, a[2].integer, a[3].pointer);
+    return ((__typeof__(&cushim_cuMemsetD32Async))shim)(a[0].integer, a[1].integer, a[2].integer,
+                                                        a[3].pointer);
 }
 static const struct parameter parameters_cuMemsetD32Async[] = {
     {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
@@ -5057,11 +5268,13 @@ static const struct parameter parameters_cuMemsetD32Async[] = {
 };
 static const struct function function_cuMemsetD32Async = {
     "cuMemsetD32Async", parameters_cuMemsetD32Async, 4,
-    .plain = {call_cuMemsetD32Async, {(any_function)cushim_cuMemsetD32Async, (any_function)cushim_cuMemsetD32Async_ptsz}}};
+    .plain = {call_cuMemsetD32Async,
+              {(any_function)cushim_cuMemsetD32Async, (any_function)cushim_cuMemsetD32Async_ptsz}}};
 
 static int64_t call_cuMemsetD2D8Async(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemsetD2D8Async))shim)(a[0].integer, a[1].integer, a[2].integer, a[3].integer, a[4].integer, a[5].pointer);
+    return ((__typeof__(&cushim_cuMemsetD2D8Async))shim)(
+        a[0].integer, a[1].integer, a[2].integer, a[3].integer, a[4].integer, a[5].pointer);
 }
 static const struct parameter parameters_cuMemsetD2D8Async[] = {
     {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
@@ -5073,11 +5286,14 @@ static const struct parameter parameters_cuMemsetD2D8Async[] = {
 };
 static const struct function function_cuMemsetD2D8Async = {
     "cuMemsetD2D8Async", parameters_cuMemsetD2D8Async, 6,
-    .plain = {call_cuMemsetD2D8Async, {(any_function)cushim_cuMemsetD2D8Async, (any_function)cushim_cuMemsetD2D8Async_ptsz}}};
+    .plain = {call_cuMemsetD2D8Async,
+              {(any_function)cushim_cuMemsetD2D8Async,
+               (any_function)cushim_cuMemsetD2D8Async_ptsz}}};
 
 static int64_t call_cuMemsetD2D16Async(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemsetD2D16Async))shim)(a[0].integer, a[1].integer, a[2].integer, a[3].integer, a[4].integer, a[5].pointer);
+    return ((__typeof__(&cushim_cuMemsetD2D16Async))shim)(
+        a[0].integer, a[1].integer, a[2].integer, a[3].integer, a[4].integer, a[5].pointer);
 }
 static const struct parameter parameters_cuMemsetD2D16Async[] = {
     {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
@@ -5089,11 +5305,14 @@ static const struct parameter parameters_cuMemsetD2D16Async[] = {
 };
 static const struct function function_cuMemsetD2D16Async = {
     "cuMemsetD2D16Async", parameters_cuMemsetD2D16Async, 6,
-    .plain = {call_cuMemsetD2D16Async, {(any_function)cushim_cuMemsetD2D16Async, (any_function)cushim_cuMemsetD2D16Async_ptsz}}};
+    .plain = {call_cuMemsetD2D16Async,
+              {(any_function)cushim_cuMemsetD2D16Async,
+               (any_function)cushim_cuMemsetD2D16Async_ptsz}}};
 
 static int64_t call_cuMemsetD2D32Async(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemsetD2D32Async))shim)(a[0].integer, a[1].integer, a[2].integer, a[3].integer, a[4].integer, a[5].pointer);
+    return ((__typeof__(&cushim_cuMemsetD2D32Async))shim)(
+        a[0].integer, a[1].integer, a[2].integer, a[3].integer, a[4].integer, a[5].pointer);
 }
 static const struct parameter parameters_cuMemsetD2D32Async[] = {
     {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
@@ -5105,7 +5324,9 @@ static const struct parameter parameters_cuMemsetD2D32Async[] = {
 };
 static const struct function function_cuMemsetD2D32Async = {
     "cuMemsetD2D32Async", parameters_cuMemsetD2D32Async, 6,
-    .plain = {call_cuMemsetD2D32Async, {(any_function)cushim_cuMemsetD2D32Async, (any_function)cushim_cuMemsetD2D32Async_ptsz}}};
+    .plain = {call_cuMemsetD2D32Async,
+              {(any_function)cushim_cuMemsetD2D32Async,
+               (any_function)cushim_cuMemsetD2D32Async_ptsz}}};
 
 static int64_t call_cuArrayCreate(any_function shim, union slot *a)
 {
@@ -5113,7 +5334,8 @@ static int64_t call_cuArrayCreate(any_function shim, union slot *a)
 }
 static int64_t owned_cuArrayCreate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuArrayCreate_v2_owned))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuArrayCreate_v2_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuArrayCreate[] = {
     {"pHandle", &type_CUarray, .role = ROLE_OUT},
@@ -5150,7 +5372,8 @@ static const struct function function_cuArrayGetSparseProperties = {
 
 static int64_t call_cuMipmappedArrayGetSparseProperties(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMipmappedArrayGetSparseProperties))shim)(a[0].pointer, a[1].pointer);
+    return ((__typeof__(&cushim_cuMipmappedArrayGetSparseProperties))shim)(
+        a[0].pointer, a[1].pointer);
 }
 static const struct parameter parameters_cuMipmappedArrayGetSparseProperties[] = {
     {"sparseProperties", &type_CUDA_ARRAY_SPARSE_PROPERTIES, .role = ROLE_OUT},
@@ -5158,11 +5381,13 @@ static const struct parameter parameters_cuMipmappedArrayGetSparseProperties[] =
 };
 static const struct function function_cuMipmappedArrayGetSparseProperties = {
     "cuMipmappedArrayGetSparseProperties", parameters_cuMipmappedArrayGetSparseProperties, 2,
-    .plain = {call_cuMipmappedArrayGetSparseProperties, {(any_function)cushim_cuMipmappedArrayGetSparseProperties}}};
+    .plain = {call_cuMipmappedArrayGetSparseProperties,
+              {(any_function)cushim_cuMipmappedArrayGetSparseProperties}}};
 
 static int64_t call_cuArrayGetMemoryRequirements(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuArrayGetMemoryRequirements))shim)(a[0].pointer, a[1].pointer, a[2].integer);
+    return ((__typeof__(&cushim_cuArrayGetMemoryRequirements))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer);
 }
 static const struct parameter parameters_cuArrayGetMemoryRequirements[] = {
     {"memoryRequirements", &type_CUDA_ARRAY_MEMORY_REQUIREMENTS, .role = ROLE_OUT},
@@ -5171,11 +5396,13 @@ static const struct parameter parameters_cuArrayGetMemoryRequirements[] = {
 };
 static const struct function function_cuArrayGetMemoryRequirements = {
     "cuArrayGetMemoryRequirements", parameters_cuArrayGetMemoryRequirements, 3,
-    .plain = {call_cuArrayGetMemoryRequirements, {(any_function)cushim_cuArrayGetMemoryRequirements}}};
+    .plain = {call_cuArrayGetMemoryRequirements,
+              {(any_function)cushim_cuArrayGetMemoryRequirements}}};
 
 static int64_t call_cuMipmappedArrayGetMemoryRequirements(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMipmappedArrayGetMemoryRequirements))shim)(a[0].pointer, a[1].pointer, a[2].integer);
+    return ((__typeof__(&cushim_cuMipmappedArrayGetMemoryRequirements))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer);
 }
 static const struct parameter parameters_cuMipmappedArrayGetMemoryRequirements[] = {
     {"memoryRequirements", &type_CUDA_ARRAY_MEMORY_REQUIREMENTS, .role = ROLE_OUT},
@@ -5184,7 +5411,8 @@ static const struct parameter parameters_cuMipmappedArrayGetMemoryRequirements[]
 };
 static const struct function function_cuMipmappedArrayGetMemoryRequirements = {
     "cuMipmappedArrayGetMemoryRequirements", parameters_cuMipmappedArrayGetMemoryRequirements, 3,
-    .plain = {call_cuMipmappedArrayGetMemoryRequirements, {(any_function)cushim_cuMipmappedArrayGetMemoryRequirements}}};
+    .plain = {call_cuMipmappedArrayGetMemoryRequirements,
+              {(any_function)cushim_cuMipmappedArrayGetMemoryRequirements}}};
 
 static int64_t call_cuArrayGetPlane(any_function shim, union slot *a)
 {
@@ -5216,7 +5444,8 @@ static int64_t call_cuArray3DCreate(any_function shim, union slot *a)
 }
 static int64_t owned_cuArray3DCreate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuArray3DCreate_v2_owned))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuArray3DCreate_v2_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuArray3DCreate[] = {
     {"pHandle", &type_CUarray, .role = ROLE_OUT},
@@ -5241,11 +5470,13 @@ static const struct function function_cuArray3DGetDescriptor = {
 
 static int64_t call_cuMipmappedArrayCreate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMipmappedArrayCreate))shim)(a[0].pointer, a[1].pointer, a[2].integer);
+    return ((__typeof__(&cushim_cuMipmappedArrayCreate))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer);
 }
 static int64_t owned_cuMipmappedArrayCreate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMipmappedArrayCreate_owned))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].pointer);
+    return ((__typeof__(&cushim_cuMipmappedArrayCreate_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].pointer);
 }
 static const struct parameter parameters_cuMipmappedArrayCreate[] = {
     {"pHandle", &type_CUmipmappedArray, .role = ROLE_OUT},
@@ -5259,7 +5490,8 @@ static const struct function function_cuMipmappedArrayCreate = {
 
 static int64_t call_cuMipmappedArrayGetLevel(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMipmappedArrayGetLevel))shim)(a[0].pointer, a[1].pointer, a[2].integer);
+    return ((__typeof__(&cushim_cuMipmappedArrayGetLevel))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer);
 }
 static const struct parameter parameters_cuMipmappedArrayGetLevel[] = {
     {"pLevelArray", &type_CUarray, .role = ROLE_OUT},
@@ -5283,7 +5515,8 @@ static const struct function function_cuMipmappedArrayDestroy = {
 
 static int64_t call_cuMemGetHandleForAddressRange(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemGetHandleForAddressRange))shim)(a[0].pointer, a[1].integer, a[2].integer, a[3].integer, a[4].integer);
+    return ((__typeof__(&cushim_cuMemGetHandleForAddressRange))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].integer, a[4].integer);
 }
 static const struct parameter parameters_cuMemGetHandleForAddressRange[] = {
     {"handle", &type_address, .role = ROLE_OUT_VARIANT, .selector = 3,
@@ -5297,11 +5530,13 @@ static const struct parameter parameters_cuMemGetHandleForAddressRange[] = {
 };
 static const struct function function_cuMemGetHandleForAddressRange = {
     "cuMemGetHandleForAddressRange", parameters_cuMemGetHandleForAddressRange, 5,
-    .plain = {call_cuMemGetHandleForAddressRange, {(any_function)cushim_cuMemGetHandleForAddressRange}}};
+    .plain = {call_cuMemGetHandleForAddressRange,
+              {(any_function)cushim_cuMemGetHandleForAddressRange}}};
 
 static int64_t call_cuMemBatchDecompressAsync(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemBatchDecompressAsync))shim)(a[0].pointer, a[1].integer, a[2].integer, a[3].pointer, a[4].pointer);
+    return ((__typeof__(&cushim_cuMemBatchDecompressAsync))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].pointer, a[4].pointer);
 }
 static const struct parameter parameters_cuMemBatchDecompressAsync[] = {
     {"paramsArray", &type_CUmemDecompressParams, .role = ROLE_LIST, .length = 1},
@@ -5312,15 +5547,19 @@ static const struct parameter parameters_cuMemBatchDecompressAsync[] = {
 };
 static const struct function function_cuMemBatchDecompressAsync = {
     "cuMemBatchDecompressAsync", parameters_cuMemBatchDecompressAsync, 5,
-    .plain = {call_cuMemBatchDecompressAsync, {(any_function)cushim_cuMemBatchDecompressAsync, (any_function)cushim_cuMemBatchDecompressAsync_ptsz}}};
+    .plain = {call_cuMemBatchDecompressAsync,
+              {(any_function)cushim_cuMemBatchDecompressAsync,
+               (any_function)cushim_cuMemBatchDecompressAsync_ptsz}}};
 
 static int64_t call_cuMemAddressReserve(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemAddressReserve))shim)(a[0].pointer, a[1].integer, a[2].integer, a[3].integer, a[4].integer);
+    return ((__typeof__(&cushim_cuMemAddressReserve))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].integer, a[4].integer);
 }
 static int64_t owned_cuMemAddressReserve(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemAddressReserve_owned))shim)(a[0].pointer, a[1].integer, a[2].integer, a[3].integer, a[4].integer, a[5].pointer);
+    return ((__typeof__(&cushim_cuMemAddressReserve_owned))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].integer, a[4].integer, a[5].pointer);
 }
 static const struct parameter parameters_cuMemAddressReserve[] = {
     {"ptr", &type_CUdeviceptr, .role = ROLE_OUT},
@@ -5348,11 +5587,13 @@ static const struct function function_cuMemAddressFree = {
 
 static int64_t call_cuMemCreate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemCreate))shim)(a[0].pointer, a[1].integer, a[2].pointer, a[3].integer);
+    return ((__typeof__(&cushim_cuMemCreate))shim)(a[0].pointer, a[1].integer, a[2].pointer,
+                                                   a[3].integer);
 }
 static int64_t owned_cuMemCreate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemCreate_owned))shim)(a[0].pointer, a[1].integer, a[2].pointer, a[3].integer, a[4].pointer);
+    return ((__typeof__(&cushim_cuMemCreate_owned))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer, a[3].integer, a[4].pointer);
 }
 static const struct parameter parameters_cuMemCreate[] = {
     {"handle", &type_CUmemGenericAllocationHandle, .role = ROLE_OUT},
@@ -5378,11 +5619,13 @@ static const struct function function_cuMemRelease = {
 
 static int64_t call_cuMemMap(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemMap))shim)(a[0].integer, a[1].integer, a[2].integer, a[3].integer, a[4].integer);
+    return ((__typeof__(&cushim_cuMemMap))shim)(a[0].integer, a[1].integer, a[2].integer,
+                                                a[3].integer, a[4].integer);
 }
 static int64_t owned_cuMemMap(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemMap_owned))shim)(a[0].integer, a[1].integer, a[2].integer, a[3].integer, a[4].integer, a[5].pointer);
+    return ((__typeof__(&cushim_cuMemMap_owned))shim)(a[0].integer, a[1].integer, a[2].integer,
+                                                      a[3].integer, a[4].integer, a[5].pointer);
 }
 static const struct parameter parameters_cuMemMap[] = {
     {"ptr", &type_CUdeviceptr, .role = ROLE_VALUE},
@@ -5407,7 +5650,9 @@ static const struct parameter parameters_cuMemMapArrayAsync[] = {
 };
 static const struct function function_cuMemMapArrayAsync = {
     "cuMemMapArrayAsync", parameters_cuMemMapArrayAsync, 3,
-    .plain = {call_cuMemMapArrayAsync, {(any_function)cushim_cuMemMapArrayAsync, (any_function)cushim_cuMemMapArrayAsync_ptsz}}};
+    .plain = {call_cuMemMapArrayAsync,
+              {(any_function)cushim_cuMemMapArrayAsync,
+               (any_function)cushim_cuMemMapArrayAsync_ptsz}}};
 
 static int64_t call_cuMemUnmap(any_function shim, union slot *a)
 {
@@ -5423,7 +5668,8 @@ static const struct function function_cuMemUnmap = {
 
 static int64_t call_cuMemSetAccess(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemSetAccess))shim)(a[0].integer, a[1].integer, a[2].pointer, a[3].integer);
+    return ((__typeof__(&cushim_cuMemSetAccess))shim)(a[0].integer, a[1].integer, a[2].pointer,
+                                                      a[3].integer);
 }
 static const struct parameter parameters_cuMemSetAccess[] = {
     {"ptr", &type_CUdeviceptr, .role = ROLE_VALUE},
@@ -5450,7 +5696,8 @@ static const struct function function_cuMemGetAccess = {
 
 static int64_t call_cuMemExportToShareableHandle(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemExportToShareableHandle))shim)(a[0].pointer, a[1].integer, a[2].integer, a[3].integer);
+    return ((__typeof__(&cushim_cuMemExportToShareableHandle))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].integer);
 }
 static const struct parameter parameters_cuMemExportToShareableHandle[] = {
     {"shareableHandle", &type_address, .role = ROLE_OUT_VARIANT, .selector = 2,
@@ -5467,15 +5714,18 @@ static const struct parameter parameters_cuMemExportToShareableHandle[] = {
 };
 static const struct function function_cuMemExportToShareableHandle = {
     "cuMemExportToShareableHandle", parameters_cuMemExportToShareableHandle, 4,
-    .plain = {call_cuMemExportToShareableHandle, {(any_function)cushim_cuMemExportToShareableHandle}}};
+    .plain = {call_cuMemExportToShareableHandle,
+              {(any_function)cushim_cuMemExportToShareableHandle}}};
 
 static int64_t call_cuMemImportFromShareableHandle(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemImportFromShareableHandle))shim)(a[0].pointer, a[1].pointer, a[2].integer);
+    return ((__typeof__(&cushim_cuMemImportFromShareableHandle))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer);
 }
 static int64_t owned_cuMemImportFromShareableHandle(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemImportFromShareableHandle_owned))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].pointer);
+    return ((__typeof__(&cushim_cuMemImportFromShareableHandle_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].pointer);
 }
 static const struct parameter parameters_cuMemImportFromShareableHandle[] = {
     {"handle", &type_CUmemGenericAllocationHandle, .role = ROLE_OUT},
@@ -5484,12 +5734,15 @@ static const struct parameter parameters_cuMemImportFromShareableHandle[] = {
 };
 static const struct function function_cuMemImportFromShareableHandle = {
     "cuMemImportFromShareableHandle", parameters_cuMemImportFromShareableHandle, 3, .handle = 0,
-    .plain = {call_cuMemImportFromShareableHandle, {(any_function)cushim_cuMemImportFromShareableHandle}},
-    .owned = {owned_cuMemImportFromShareableHandle, {(any_function)cushim_cuMemImportFromShareableHandle_owned}}};
+    .plain = {call_cuMemImportFromShareableHandle,
+              {(any_function)cushim_cuMemImportFromShareableHandle}},
+    .owned = {owned_cuMemImportFromShareableHandle,
+              {(any_function)cushim_cuMemImportFromShareableHandle_owned}}};
 
 static int64_t call_cuMemGetAllocationGranularity(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemGetAllocationGranularity))shim)(a[0].pointer, a[1].pointer, a[2].integer);
+    return ((__typeof__(&cushim_cuMemGetAllocationGranularity))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer);
 }
 static const struct parameter parameters_cuMemGetAllocationGranularity[] = {
     {"granularity", &type_uint64, .role = ROLE_OUT},
@@ -5498,11 +5751,13 @@ static const struct parameter parameters_cuMemGetAllocationGranularity[] = {
 };
 static const struct function function_cuMemGetAllocationGranularity = {
     "cuMemGetAllocationGranularity", parameters_cuMemGetAllocationGranularity, 3,
-    .plain = {call_cuMemGetAllocationGranularity, {(any_function)cushim_cuMemGetAllocationGranularity}}};
+    .plain = {call_cuMemGetAllocationGranularity,
+              {(any_function)cushim_cuMemGetAllocationGranularity}}};
 
 static int64_t call_cuMemGetAllocationPropertiesFromHandle(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemGetAllocationPropertiesFromHandle))shim)(a[0].pointer, a[1].integer);
+    return ((__typeof__(&cushim_cuMemGetAllocationPropertiesFromHandle))shim)(
+        a[0].pointer, a[1].integer);
 }
 static const struct parameter parameters_cuMemGetAllocationPropertiesFromHandle[] = {
     {"prop", &type_CUmemAllocationProp, .role = ROLE_OUT},
@@ -5510,7 +5765,8 @@ static const struct parameter parameters_cuMemGetAllocationPropertiesFromHandle[
 };
 static const struct function function_cuMemGetAllocationPropertiesFromHandle = {
     "cuMemGetAllocationPropertiesFromHandle", parameters_cuMemGetAllocationPropertiesFromHandle, 2,
-    .plain = {call_cuMemGetAllocationPropertiesFromHandle, {(any_function)cushim_cuMemGetAllocationPropertiesFromHandle}}};
+    .plain = {call_cuMemGetAllocationPropertiesFromHandle,
+              {(any_function)cushim_cuMemGetAllocationPropertiesFromHandle}}};
 
 static int64_t call_cuMemRetainAllocationHandle(any_function shim, union slot *a)
 {
@@ -5518,7 +5774,8 @@ static int64_t call_cuMemRetainAllocationHandle(any_function shim, union slot *a
 }
 static int64_t owned_cuMemRetainAllocationHandle(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemRetainAllocationHandle_owned))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuMemRetainAllocationHandle_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuMemRetainAllocationHandle[] = {
     {"handle", &type_CUmemGenericAllocationHandle, .role = ROLE_OUT},
@@ -5527,7 +5784,8 @@ static const struct parameter parameters_cuMemRetainAllocationHandle[] = {
 static const struct function function_cuMemRetainAllocationHandle = {
     "cuMemRetainAllocationHandle", parameters_cuMemRetainAllocationHandle, 2, .handle = 0,
     .plain = {call_cuMemRetainAllocationHandle, {(any_function)cushim_cuMemRetainAllocationHandle}},
-    .owned = {owned_cuMemRetainAllocationHandle, {(any_function)cushim_cuMemRetainAllocationHandle_owned}}};
+    .owned = {owned_cuMemRetainAllocationHandle,
+              {(any_function)cushim_cuMemRetainAllocationHandle_owned}}};
 
 static int64_t call_cuMemFreeAsync(any_function shim, union slot *a)
 {
@@ -5539,7 +5797,8 @@ static const struct parameter parameters_cuMemFreeAsync[] = {
 };
 static const struct function function_cuMemFreeAsync = {
     "cuMemFreeAsync", parameters_cuMemFreeAsync, 2,
-    .plain = {call_cuMemFreeAsync, {(any_function)cushim_cuMemFreeAsync, (any_function)cushim_cuMemFreeAsync_ptsz}}};
+    .plain = {call_cuMemFreeAsync,
+              {(any_function)cushim_cuMemFreeAsync, (any_function)cushim_cuMemFreeAsync_ptsz}}};
 
 static int64_t call_cuMemAllocAsync(any_function shim, union slot *a)
 {
@@ -5547,7 +5806,8 @@ static int64_t call_cuMemAllocAsync(any_function shim, union slot *a)
 }
 static int64_t owned_cuMemAllocAsync(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemAllocAsync_owned))shim)(a[0].pointer, a[1].integer, a[2].pointer, a[3].pointer);
+    return ((__typeof__(&cushim_cuMemAllocAsync_owned))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer, a[3].pointer);
 }
 static const struct parameter parameters_cuMemAllocAsync[] = {
     {"dptr", &type_CUdeviceptr, .role = ROLE_OUT},
@@ -5556,8 +5816,11 @@ static const struct parameter parameters_cuMemAllocAsync[] = {
 };
 static const struct function function_cuMemAllocAsync = {
     "cuMemAllocAsync", parameters_cuMemAllocAsync, 3, .handle = 0,
-    .plain = {call_cuMemAllocAsync, {(any_function)cushim_cuMemAllocAsync, (any_function)cushim_cuMemAllocAsync_ptsz}},
-    .owned = {owned_cuMemAllocAsync, {(any_function)cushim_cuMemAllocAsync_owned, (any_function)cushim_cuMemAllocAsync_ptsz_owned}}};
+    .plain = {call_cuMemAllocAsync,
+              {(any_function)cushim_cuMemAllocAsync, (any_function)cushim_cuMemAllocAsync_ptsz}},
+    .owned = {owned_cuMemAllocAsync,
+              {(any_function)cushim_cuMemAllocAsync_owned,
+               (any_function)cushim_cuMemAllocAsync_ptsz_owned}}};
 
 static int64_t call_cuMemPoolTrimTo(any_function shim, union slot *a)
 {
@@ -5573,7 +5836,8 @@ static const struct function function_cuMemPoolTrimTo = {
 
 static int64_t call_cuMemPoolSetAttribute(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemPoolSetAttribute))shim)(a[0].pointer, a[1].integer, a[2].pointer);
+    return ((__typeof__(&cushim_cuMemPoolSetAttribute))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer);
 }
 static const struct parameter parameters_cuMemPoolSetAttribute[] = {
     {"pool", &type_CUmemoryPool, .role = ROLE_VALUE},
@@ -5596,7 +5860,8 @@ static const struct function function_cuMemPoolSetAttribute = {
 
 static int64_t call_cuMemPoolGetAttribute(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemPoolGetAttribute))shim)(a[0].pointer, a[1].integer, a[2].pointer);
+    return ((__typeof__(&cushim_cuMemPoolGetAttribute))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer);
 }
 static const struct parameter parameters_cuMemPoolGetAttribute[] = {
     {"pool", &type_CUmemoryPool, .role = ROLE_VALUE},
@@ -5649,7 +5914,8 @@ static int64_t call_cuMemPoolCreate(any_function shim, union slot *a)
 }
 static int64_t owned_cuMemPoolCreate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemPoolCreate_owned))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuMemPoolCreate_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuMemPoolCreate[] = {
     {"pool", &type_CUmemoryPool, .role = ROLE_OUT},
@@ -5673,7 +5939,8 @@ static const struct function function_cuMemPoolDestroy = {
 
 static int64_t call_cuMemGetDefaultMemPool(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemGetDefaultMemPool))shim)(a[0].pointer, a[1].pointer, a[2].integer);
+    return ((__typeof__(&cushim_cuMemGetDefaultMemPool))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer);
 }
 static const struct parameter parameters_cuMemGetDefaultMemPool[] = {
     {"pool_out", &type_CUmemoryPool, .role = ROLE_OUT},
@@ -5712,11 +5979,13 @@ static const struct function function_cuMemSetMemPool = {
 
 static int64_t call_cuMemAllocFromPoolAsync(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemAllocFromPoolAsync))shim)(a[0].pointer, a[1].integer, a[2].pointer, a[3].pointer);
+    return ((__typeof__(&cushim_cuMemAllocFromPoolAsync))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer, a[3].pointer);
 }
 static int64_t owned_cuMemAllocFromPoolAsync(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemAllocFromPoolAsync_owned))shim)(a[0].pointer, a[1].integer, a[2].pointer, a[3].pointer, a[4].pointer);
+    return ((__typeof__(&cushim_cuMemAllocFromPoolAsync_owned))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer, a[3].pointer, a[4].pointer);
 }
 static const struct parameter parameters_cuMemAllocFromPoolAsync[] = {
     {"dptr", &type_CUdeviceptr, .role = ROLE_OUT},
@@ -5726,12 +5995,17 @@ static const struct parameter parameters_cuMemAllocFromPoolAsync[] = {
 };
 static const struct function function_cuMemAllocFromPoolAsync = {
     "cuMemAllocFromPoolAsync", parameters_cuMemAllocFromPoolAsync, 4, .handle = 0,
-    .plain = {call_cuMemAllocFromPoolAsync, {(any_function)cushim_cuMemAllocFromPoolAsync, (any_function)cushim_cuMemAllocFromPoolAsync_ptsz}},
-    .owned = {owned_cuMemAllocFromPoolAsync, {(any_function)cushim_cuMemAllocFromPoolAsync_owned, (any_function)cushim_cuMemAllocFromPoolAsync_ptsz_owned}}};
+    .plain = {call_cuMemAllocFromPoolAsync,
+              {(any_function)cushim_cuMemAllocFromPoolAsync,
+               (any_function)cushim_cuMemAllocFromPoolAsync_ptsz}},
+    .owned = {owned_cuMemAllocFromPoolAsync,
+              {(any_function)cushim_cuMemAllocFromPoolAsync_owned,
+               (any_function)cushim_cuMemAllocFromPoolAsync_ptsz_owned}}};
 
 static int64_t call_cuMemPoolExportToShareableHandle(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemPoolExportToShareableHandle))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].integer);
+    return ((__typeof__(&cushim_cuMemPoolExportToShareableHandle))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].integer);
 }
 static const struct parameter parameters_cuMemPoolExportToShareableHandle[] = {
     {"handle_out", &type_address, .role = ROLE_OUT_VARIANT, .selector = 2,
@@ -5748,15 +6022,18 @@ static const struct parameter parameters_cuMemPoolExportToShareableHandle[] = {
 };
 static const struct function function_cuMemPoolExportToShareableHandle = {
     "cuMemPoolExportToShareableHandle", parameters_cuMemPoolExportToShareableHandle, 4,
-    .plain = {call_cuMemPoolExportToShareableHandle, {(any_function)cushim_cuMemPoolExportToShareableHandle}}};
+    .plain = {call_cuMemPoolExportToShareableHandle,
+              {(any_function)cushim_cuMemPoolExportToShareableHandle}}};
 
 static int64_t call_cuMemPoolImportFromShareableHandle(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemPoolImportFromShareableHandle))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].integer);
+    return ((__typeof__(&cushim_cuMemPoolImportFromShareableHandle))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].integer);
 }
 static int64_t owned_cuMemPoolImportFromShareableHandle(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemPoolImportFromShareableHandle_owned))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].integer, a[4].pointer);
+    return ((__typeof__(&cushim_cuMemPoolImportFromShareableHandle_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].integer, a[4].pointer);
 }
 static const struct parameter parameters_cuMemPoolImportFromShareableHandle[] = {
     {"pool_out", &type_CUmemoryPool, .role = ROLE_OUT},
@@ -5765,9 +6042,12 @@ static const struct parameter parameters_cuMemPoolImportFromShareableHandle[] = 
     {"flags", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemPoolImportFromShareableHandle = {
-    "cuMemPoolImportFromShareableHandle", parameters_cuMemPoolImportFromShareableHandle, 4, .handle = 0,
-    .plain = {call_cuMemPoolImportFromShareableHandle, {(any_function)cushim_cuMemPoolImportFromShareableHandle}},
-    .owned = {owned_cuMemPoolImportFromShareableHandle, {(any_function)cushim_cuMemPoolImportFromShareableHandle_owned}}};
+    "cuMemPoolImportFromShareableHandle", parameters_cuMemPoolImportFromShareableHandle, 4,
+        .handle = 0,
+    .plain = {call_cuMemPoolImportFromShareableHandle,
+              {(any_function)cushim_cuMemPoolImportFromShareableHandle}},
+    .owned = {owned_cuMemPoolImportFromShareableHandle,
+              {(any_function)cushim_cuMemPoolImportFromShareableHandle_owned}}};
 
 static int64_t call_cuMemPoolExportPointer(any_function shim, union slot *a)
 {
@@ -5783,11 +6063,13 @@ static const struct function function_cuMemPoolExportPointer = {
 
 static int64_t call_cuMemPoolImportPointer(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemPoolImportPointer))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuMemPoolImportPointer))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static int64_t owned_cuMemPoolImportPointer(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemPoolImportPointer_owned))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
+    return ((__typeof__(&cushim_cuMemPoolImportPointer_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
 }
 static const struct parameter parameters_cuMemPoolImportPointer[] = {
     {"ptr_out", &type_CUdeviceptr, .role = ROLE_OUT},
@@ -5805,7 +6087,8 @@ static int64_t call_cuMulticastCreate(any_function shim, union slot *a)
 }
 static int64_t owned_cuMulticastCreate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMulticastCreate_owned))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuMulticastCreate_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuMulticastCreate[] = {
     {"mcHandle", &type_CUmemGenericAllocationHandle, .role = ROLE_OUT},
@@ -5830,7 +6113,8 @@ static const struct function function_cuMulticastAddDevice = {
 
 static int64_t call_cuMulticastBindMem(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMulticastBindMem))shim)(a[0].integer, a[1].integer, a[2].integer, a[3].integer, a[4].integer, a[5].integer);
+    return ((__typeof__(&cushim_cuMulticastBindMem))shim)(
+        a[0].integer, a[1].integer, a[2].integer, a[3].integer, a[4].integer, a[5].integer);
 }
 static const struct parameter parameters_cuMulticastBindMem[] = {
     {"mcHandle", &type_CUmemGenericAllocationHandle, .role = ROLE_VALUE},
@@ -5846,7 +6130,8 @@ static const struct function function_cuMulticastBindMem = {
 
 static int64_t call_cuMulticastBindAddr(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMulticastBindAddr))shim)(a[0].integer, a[1].integer, a[2].integer, a[3].integer, a[4].integer);
+    return ((__typeof__(&cushim_cuMulticastBindAddr))shim)(
+        a[0].integer, a[1].integer, a[2].integer, a[3].integer, a[4].integer);
 }
 static const struct parameter parameters_cuMulticastBindAddr[] = {
     {"mcHandle", &type_CUmemGenericAllocationHandle, .role = ROLE_VALUE},
@@ -5861,7 +6146,8 @@ static const struct function function_cuMulticastBindAddr = {
 
 static int64_t call_cuMulticastUnbind(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMulticastUnbind))shim)(a[0].integer, a[1].integer, a[2].integer, a[3].integer);
+    return ((__typeof__(&cushim_cuMulticastUnbind))shim)(
+        a[0].integer, a[1].integer, a[2].integer, a[3].integer);
 }
 static const struct parameter parameters_cuMulticastUnbind[] = {
     {"mcHandle", &type_CUmemGenericAllocationHandle, .role = ROLE_VALUE},
@@ -5875,7 +6161,8 @@ static const struct function function_cuMulticastUnbind = {
 
 static int64_t call_cuMulticastGetGranularity(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMulticastGetGranularity))shim)(a[0].pointer, a[1].pointer, a[2].integer);
+    return ((__typeof__(&cushim_cuMulticastGetGranularity))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer);
 }
 static const struct parameter parameters_cuMulticastGetGranularity[] = {
     {"granularity", &type_uint64, .role = ROLE_OUT},
@@ -5888,7 +6175,8 @@ static const struct function function_cuMulticastGetGranularity = {
 
 static int64_t call_cuPointerGetAttribute(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuPointerGetAttribute))shim)(a[0].pointer, a[1].integer, a[2].integer);
+    return ((__typeof__(&cushim_cuPointerGetAttribute))shim)(
+        a[0].pointer, a[1].integer, a[2].integer);
 }
 static const struct parameter parameters_cuPointerGetAttribute[] = {
     {"data", &type_address, .role = ROLE_OUT_VARIANT, .selector = 1,
@@ -5924,7 +6212,8 @@ static const struct function function_cuPointerGetAttribute = {
 
 static int64_t call_cuMemPrefetchAsync(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemPrefetchAsync_v2))shim)(a[0].integer, a[1].integer, *(CUmemLocation *)a[2].pointer, a[3].integer, a[4].pointer);
+    return ((__typeof__(&cushim_cuMemPrefetchAsync_v2))shim)(
+        a[0].integer, a[1].integer, *(CUmemLocation *)a[2].pointer, a[3].integer, a[4].pointer);
 }
 static const struct parameter parameters_cuMemPrefetchAsync[] = {
     {"devPtr", &type_CUdeviceptr, .role = ROLE_VALUE},
@@ -5935,11 +6224,14 @@ static const struct parameter parameters_cuMemPrefetchAsync[] = {
 };
 static const struct function function_cuMemPrefetchAsync = {
     "cuMemPrefetchAsync", parameters_cuMemPrefetchAsync, 5,
-    .plain = {call_cuMemPrefetchAsync, {(any_function)cushim_cuMemPrefetchAsync_v2, (any_function)cushim_cuMemPrefetchAsync_v2_ptsz}}};
+    .plain = {call_cuMemPrefetchAsync,
+              {(any_function)cushim_cuMemPrefetchAsync_v2,
+               (any_function)cushim_cuMemPrefetchAsync_v2_ptsz}}};
 
 static int64_t call_cuMemAdvise(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemAdvise_v2))shim)(a[0].integer, a[1].integer, a[2].integer, *(CUmemLocation *)a[3].pointer);
+    return ((__typeof__(&cushim_cuMemAdvise_v2))shim)(a[0].integer, a[1].integer, a[2].integer,
+                                                      *(CUmemLocation *)a[3].pointer);
 }
 static const struct parameter parameters_cuMemAdvise[] = {
     {"devPtr", &type_CUdeviceptr, .role = ROLE_VALUE},
@@ -5953,7 +6245,9 @@ static const struct function function_cuMemAdvise = {
 
 static int64_t call_cuMemPrefetchBatchAsync(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemPrefetchBatchAsync))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].pointer, a[4].pointer, a[5].integer, a[6].integer, a[7].pointer);
+    return ((__typeof__(&cushim_cuMemPrefetchBatchAsync))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].pointer, a[4].pointer, a[5].integer,
+        a[6].integer, a[7].pointer);
 }
 static const struct parameter parameters_cuMemPrefetchBatchAsync[] = {
     {"dptrs", &type_CUdeviceptr, .role = ROLE_LIST, .length = 2},
@@ -5967,11 +6261,14 @@ static const struct parameter parameters_cuMemPrefetchBatchAsync[] = {
 };
 static const struct function function_cuMemPrefetchBatchAsync = {
     "cuMemPrefetchBatchAsync", parameters_cuMemPrefetchBatchAsync, 8,
-    .plain = {call_cuMemPrefetchBatchAsync, {(any_function)cushim_cuMemPrefetchBatchAsync, (any_function)cushim_cuMemPrefetchBatchAsync_ptsz}}};
+    .plain = {call_cuMemPrefetchBatchAsync,
+              {(any_function)cushim_cuMemPrefetchBatchAsync,
+               (any_function)cushim_cuMemPrefetchBatchAsync_ptsz}}};
 
 static int64_t call_cuMemDiscardBatchAsync(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemDiscardBatchAsync))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].integer, a[4].pointer);
+    return ((__typeof__(&cushim_cuMemDiscardBatchAsync))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].integer, a[4].pointer);
 }
 static const struct parameter parameters_cuMemDiscardBatchAsync[] = {
     {"dptrs", &type_CUdeviceptr, .role = ROLE_LIST, .length = 2},
@@ -5982,11 +6279,15 @@ static const struct parameter parameters_cuMemDiscardBatchAsync[] = {
 };
 static const struct function function_cuMemDiscardBatchAsync = {
     "cuMemDiscardBatchAsync", parameters_cuMemDiscardBatchAsync, 5,
-    .plain = {call_cuMemDiscardBatchAsync, {(any_function)cushim_cuMemDiscardBatchAsync, (any_function)cushim_cuMemDiscardBatchAsync_ptsz}}};
+    .plain = {call_cuMemDiscardBatchAsync,
+              {(any_function)cushim_cuMemDiscardBatchAsync,
+               (any_function)cushim_cuMemDiscardBatchAsync_ptsz}}};
 
 static int64_t call_cuMemDiscardAndPrefetchBatchAsync(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemDiscardAndPrefetchBatchAsync))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].pointer, a[4].pointer, a[5].integer, a[6].integer, a[7].pointer);
+    return ((__typeof__(&cushim_cuMemDiscardAndPrefetchBatchAsync))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].pointer, a[4].pointer, a[5].integer,
+        a[6].integer, a[7].pointer);
 }
 static const struct parameter parameters_cuMemDiscardAndPrefetchBatchAsync[] = {
     {"dptrs", &type_CUdeviceptr, .role = ROLE_LIST, .length = 2},
@@ -6000,11 +6301,14 @@ static const struct parameter parameters_cuMemDiscardAndPrefetchBatchAsync[] = {
 };
 static const struct function function_cuMemDiscardAndPrefetchBatchAsync = {
     "cuMemDiscardAndPrefetchBatchAsync", parameters_cuMemDiscardAndPrefetchBatchAsync, 8,
-    .plain = {call_cuMemDiscardAndPrefetchBatchAsync, {(any_function)cushim_cuMemDiscardAndPrefetchBatchAsync, (any_function)cushim_cuMemDiscardAndPrefetchBatchAsync_ptsz}}};
+    .plain = {call_cuMemDiscardAndPrefetchBatchAsync,
+              {(any_function)cushim_cuMemDiscardAndPrefetchBatchAsync,
+               (any_function)cushim_cuMemDiscardAndPrefetchBatchAsync_ptsz}}};
 
 static int64_t call_cuMemRangeGetAttribute(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemRangeGetAttribute))shim)(a[0].pointer, a[1].integer, a[2].integer, a[3].integer, a[4].integer);
+    return ((__typeof__(&cushim_cuMemRangeGetAttribute))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].integer, a[4].integer);
 }
 static const struct parameter parameters_cuMemRangeGetAttribute[] = {
     {"data", &type_address, .role = ROLE_OUT_VARIANT, .length = 1, .selector = 2,
@@ -6029,7 +6333,8 @@ static const struct function function_cuMemRangeGetAttribute = {
 
 static int64_t call_cuMemRangeGetAttributes(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuMemRangeGetAttributes))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].integer, a[5].integer);
+    return ((__typeof__(&cushim_cuMemRangeGetAttributes))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].integer, a[5].integer);
 }
 static const struct parameter parameters_cuMemRangeGetAttributes[] = {
     {"data", &type_address, .role = ROLE_OUT_VARIANTS, .length = 3, .sizes = 1, .selector = 2,
@@ -6055,7 +6360,8 @@ static const struct function function_cuMemRangeGetAttributes = {
 
 static int64_t call_cuPointerSetAttribute(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuPointerSetAttribute))shim)(a[0].pointer, a[1].integer, a[2].integer);
+    return ((__typeof__(&cushim_cuPointerSetAttribute))shim)(
+        a[0].pointer, a[1].integer, a[2].integer);
 }
 static const struct parameter parameters_cuPointerSetAttribute[] = {
     {"value", &type_address, .role = ROLE_VARIANT, .selector = 1,
@@ -6091,7 +6397,8 @@ static const struct function function_cuPointerSetAttribute = {
 
 static int64_t call_cuPointerGetAttributes(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuPointerGetAttributes))shim)(a[0].integer, a[1].pointer, a[2].pointer, a[3].integer);
+    return ((__typeof__(&cushim_cuPointerGetAttributes))shim)(
+        a[0].integer, a[1].pointer, a[2].pointer, a[3].integer);
 }
 static const struct parameter parameters_cuPointerGetAttributes[] = {
     {"numAttributes", &type_uint32, .role = ROLE_VALUE},
@@ -6132,7 +6439,8 @@ static int64_t call_cuStreamCreate(any_function shim, union slot *a)
 }
 static int64_t owned_cuStreamCreate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuStreamCreate_owned))shim)(a[0].pointer, a[1].integer, a[2].pointer);
+    return ((__typeof__(&cushim_cuStreamCreate_owned))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer);
 }
 static const struct parameter parameters_cuStreamCreate[] = {
     {"phStream", &type_CUstream, .role = ROLE_OUT},
@@ -6145,11 +6453,13 @@ static const struct function function_cuStreamCreate = {
 
 static int64_t call_cuStreamCreateWithPriority(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuStreamCreateWithPriority))shim)(a[0].pointer, a[1].integer, a[2].integer);
+    return ((__typeof__(&cushim_cuStreamCreateWithPriority))shim)(
+        a[0].pointer, a[1].integer, a[2].integer);
 }
 static int64_t owned_cuStreamCreateWithPriority(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuStreamCreateWithPriority_owned))shim)(a[0].pointer, a[1].integer, a[2].integer, a[3].pointer);
+    return ((__typeof__(&cushim_cuStreamCreateWithPriority_owned))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].pointer);
 }
 static const struct parameter parameters_cuStreamCreateWithPriority[] = {
     {"phStream", &type_CUstream, .role = ROLE_OUT},
@@ -6159,7 +6469,8 @@ static const struct parameter parameters_cuStreamCreateWithPriority[] = {
 static const struct function function_cuStreamCreateWithPriority = {
     "cuStreamCreateWithPriority", parameters_cuStreamCreateWithPriority, 3, .handle = 0,
     .plain = {call_cuStreamCreateWithPriority, {(any_function)cushim_cuStreamCreateWithPriority}},
-    .owned = {owned_cuStreamCreateWithPriority, {(any_function)cushim_cuStreamCreateWithPriority_owned}}};
+    .owned = {owned_cuStreamCreateWithPriority,
+              {(any_function)cushim_cuStreamCreateWithPriority_owned}}};
 
 static int64_t call_cuStreamGetPriority(any_function shim, union slot *a)
 {
@@ -6171,7 +6482,9 @@ static const struct parameter parameters_cuStreamGetPriority[] = {
 };
 static const struct function function_cuStreamGetPriority = {
     "cuStreamGetPriority", parameters_cuStreamGetPriority, 2, .never_blocks = true,
-    .plain = {call_cuStreamGetPriority, {(any_function)cushim_cuStreamGetPriority, (any_function)cushim_cuStreamGetPriority_ptsz}}};
+    .plain = {call_cuStreamGetPriority,
+              {(any_function)cushim_cuStreamGetPriority,
+               (any_function)cushim_cuStreamGetPriority_ptsz}}};
 
 static int64_t call_cuStreamGetDevice(any_function shim, union slot *a)
 {
@@ -6183,7 +6496,9 @@ static const struct parameter parameters_cuStreamGetDevice[] = {
 };
 static const struct function function_cuStreamGetDevice = {
     "cuStreamGetDevice", parameters_cuStreamGetDevice, 2,
-    .plain = {call_cuStreamGetDevice, {(any_function)cushim_cuStreamGetDevice, (any_function)cushim_cuStreamGetDevice_ptsz}}};
+    .plain = {call_cuStreamGetDevice,
+              {(any_function)cushim_cuStreamGetDevice,
+               (any_function)cushim_cuStreamGetDevice_ptsz}}};
 
 static int64_t call_cuStreamGetFlags(any_function shim, union slot *a)
 {
@@ -6195,7 +6510,8 @@ static const struct parameter parameters_cuStreamGetFlags[] = {
 };
 static const struct function function_cuStreamGetFlags = {
     "cuStreamGetFlags", parameters_cuStreamGetFlags, 2, .never_blocks = true,
-    .plain = {call_cuStreamGetFlags, {(any_function)cushim_cuStreamGetFlags, (any_function)cushim_cuStreamGetFlags_ptsz}}};
+    .plain = {call_cuStreamGetFlags,
+              {(any_function)cushim_cuStreamGetFlags, (any_function)cushim_cuStreamGetFlags_ptsz}}};
 
 static int64_t call_cuStreamGetId(any_function shim, union slot *a)
 {
@@ -6207,7 +6523,8 @@ static const struct parameter parameters_cuStreamGetId[] = {
 };
 static const struct function function_cuStreamGetId = {
     "cuStreamGetId", parameters_cuStreamGetId, 2, .never_blocks = true,
-    .plain = {call_cuStreamGetId, {(any_function)cushim_cuStreamGetId, (any_function)cushim_cuStreamGetId_ptsz}}};
+    .plain = {call_cuStreamGetId,
+              {(any_function)cushim_cuStreamGetId, (any_function)cushim_cuStreamGetId_ptsz}}};
 
 static int64_t call_cuStreamGetCtx(any_function shim, union slot *a)
 {
@@ -6219,7 +6536,8 @@ static const struct parameter parameters_cuStreamGetCtx[] = {
 };
 static const struct function function_cuStreamGetCtx = {
     "cuStreamGetCtx", parameters_cuStreamGetCtx, 2,
-    .plain = {call_cuStreamGetCtx, {(any_function)cushim_cuStreamGetCtx, (any_function)cushim_cuStreamGetCtx_ptsz}}};
+    .plain = {call_cuStreamGetCtx,
+              {(any_function)cushim_cuStreamGetCtx, (any_function)cushim_cuStreamGetCtx_ptsz}}};
 
 static int64_t call_cuStreamGetCtx_v2(any_function shim, union slot *a)
 {
@@ -6232,7 +6550,9 @@ static const struct parameter parameters_cuStreamGetCtx_v2[] = {
 };
 static const struct function function_cuStreamGetCtx_v2 = {
     "cuStreamGetCtx_v2", parameters_cuStreamGetCtx_v2, 3,
-    .plain = {call_cuStreamGetCtx_v2, {(any_function)cushim_cuStreamGetCtx_v2, (any_function)cushim_cuStreamGetCtx_v2_ptsz}}};
+    .plain = {call_cuStreamGetCtx_v2,
+              {(any_function)cushim_cuStreamGetCtx_v2,
+               (any_function)cushim_cuStreamGetCtx_v2_ptsz}}};
 
 static int64_t call_cuStreamWaitEvent(any_function shim, union slot *a)
 {
@@ -6245,16 +6565,21 @@ static const struct parameter parameters_cuStreamWaitEvent[] = {
 };
 static const struct function function_cuStreamWaitEvent = {
     "cuStreamWaitEvent", parameters_cuStreamWaitEvent, 3,
-    .plain = {call_cuStreamWaitEvent, {(any_function)cushim_cuStreamWaitEvent, (any_function)cushim_cuStreamWaitEvent_ptsz}}};
+    .plain = {call_cuStreamWaitEvent,
+              {(any_function)cushim_cuStreamWaitEvent,
+               (any_function)cushim_cuStreamWaitEvent_ptsz}}};
 
 static int64_t call_cuStreamAddCallback(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuStreamAddCallback))shim)(a[0].pointer, (CUstreamCallback)a[1].function, a[2].pointer, a[3].integer);
+    return ((__typeof__(&cushim_cuStreamAddCallback))shim)(
+        a[0].pointer, (CUstreamCallback)a[1].function, a[2].pointer, a[3].integer);
 }
 static int64_t closure_cuStreamAddCallback(any_function shim, union slot *a)
 {
     const union slot *more = a + 4;
-    return ((__typeof__(&cushim_cuStreamAddCallback_closure))shim)(a[0].pointer, (CUstreamCallback)a[1].function, a[2].pointer, a[3].integer, more[0].pointer, (cushim_drop_fn)more[1].function, more[2].pointer);
+    return ((__typeof__(&cushim_cuStreamAddCallback_closure))shim)(
+        a[0].pointer, (CUstreamCallback)a[1].function, a[2].pointer, a[3].integer, more[0].pointer,
+        (cushim_drop_fn)more[1].function, more[2].pointer);
 }
 static const struct parameter parameters_cuStreamAddCallback[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
@@ -6264,8 +6589,12 @@ static const struct parameter parameters_cuStreamAddCallback[] = {
 };
 static const struct function function_cuStreamAddCallback = {
     "cuStreamAddCallback", parameters_cuStreamAddCallback, 4,
-    .plain = {call_cuStreamAddCallback, {(any_function)cushim_cuStreamAddCallback, (any_function)cushim_cuStreamAddCallback_ptsz}},
-    .closure = {closure_cuStreamAddCallback, {(any_function)cushim_cuStreamAddCallback_closure, (any_function)cushim_cuStreamAddCallback_ptsz_closure}}};
+    .plain = {call_cuStreamAddCallback,
+              {(any_function)cushim_cuStreamAddCallback,
+               (any_function)cushim_cuStreamAddCallback_ptsz}},
+    .closure = {closure_cuStreamAddCallback,
+                {(any_function)cushim_cuStreamAddCallback_closure,
+                 (any_function)cushim_cuStreamAddCallback_ptsz_closure}}};
 
 static int64_t call_cuStreamBeginCapture(any_function shim, union slot *a)
 {
@@ -6277,11 +6606,14 @@ static const struct parameter parameters_cuStreamBeginCapture[] = {
 };
 static const struct function function_cuStreamBeginCapture = {
     "cuStreamBeginCapture", parameters_cuStreamBeginCapture, 2,
-    .plain = {call_cuStreamBeginCapture, {(any_function)cushim_cuStreamBeginCapture_v2, (any_function)cushim_cuStreamBeginCapture_v2_ptsz}}};
+    .plain = {call_cuStreamBeginCapture,
+              {(any_function)cushim_cuStreamBeginCapture_v2,
+               (any_function)cushim_cuStreamBeginCapture_v2_ptsz}}};
 
 static int64_t call_cuStreamBeginCaptureToGraph(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuStreamBeginCaptureToGraph))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].integer, a[5].integer);
+    return ((__typeof__(&cushim_cuStreamBeginCaptureToGraph))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].integer, a[5].integer);
 }
 static const struct parameter parameters_cuStreamBeginCaptureToGraph[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
@@ -6293,7 +6625,9 @@ static const struct parameter parameters_cuStreamBeginCaptureToGraph[] = {
 };
 static const struct function function_cuStreamBeginCaptureToGraph = {
     "cuStreamBeginCaptureToGraph", parameters_cuStreamBeginCaptureToGraph, 6,
-    .plain = {call_cuStreamBeginCaptureToGraph, {(any_function)cushim_cuStreamBeginCaptureToGraph, (any_function)cushim_cuStreamBeginCaptureToGraph_ptsz}}};
+    .plain = {call_cuStreamBeginCaptureToGraph,
+              {(any_function)cushim_cuStreamBeginCaptureToGraph,
+               (any_function)cushim_cuStreamBeginCaptureToGraph_ptsz}}};
 
 static int64_t call_cuThreadExchangeStreamCaptureMode(any_function shim, union slot *a)
 {
@@ -6304,7 +6638,8 @@ static const struct parameter parameters_cuThreadExchangeStreamCaptureMode[] = {
 };
 static const struct function function_cuThreadExchangeStreamCaptureMode = {
     "cuThreadExchangeStreamCaptureMode", parameters_cuThreadExchangeStreamCaptureMode, 1,
-    .plain = {call_cuThreadExchangeStreamCaptureMode, {(any_function)cushim_cuThreadExchangeStreamCaptureMode}}};
+    .plain = {call_cuThreadExchangeStreamCaptureMode,
+              {(any_function)cushim_cuThreadExchangeStreamCaptureMode}}};
 
 static int64_t call_cuStreamEndCapture(any_function shim, union slot *a)
 {
@@ -6312,7 +6647,8 @@ static int64_t call_cuStreamEndCapture(any_function shim, union slot *a)
 }
 static int64_t owned_cuStreamEndCapture(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuStreamEndCapture_owned))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuStreamEndCapture_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuStreamEndCapture[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
@@ -6320,8 +6656,12 @@ static const struct parameter parameters_cuStreamEndCapture[] = {
 };
 static const struct function function_cuStreamEndCapture = {
     "cuStreamEndCapture", parameters_cuStreamEndCapture, 2, .handle = 1,
-    .plain = {call_cuStreamEndCapture, {(any_function)cushim_cuStreamEndCapture, (any_function)cushim_cuStreamEndCapture_ptsz}},
-    .owned = {owned_cuStreamEndCapture, {(any_function)cushim_cuStreamEndCapture_owned, (any_function)cushim_cuStreamEndCapture_ptsz_owned}}};
+    .plain = {call_cuStreamEndCapture,
+              {(any_function)cushim_cuStreamEndCapture,
+               (any_function)cushim_cuStreamEndCapture_ptsz}},
+    .owned = {owned_cuStreamEndCapture,
+              {(any_function)cushim_cuStreamEndCapture_owned,
+               (any_function)cushim_cuStreamEndCapture_ptsz_owned}}};
 
 static int64_t call_cuStreamIsCapturing(any_function shim, union slot *a)
 {
@@ -6333,11 +6673,15 @@ static const struct parameter parameters_cuStreamIsCapturing[] = {
 };
 static const struct function function_cuStreamIsCapturing = {
     "cuStreamIsCapturing", parameters_cuStreamIsCapturing, 2,
-    .plain = {call_cuStreamIsCapturing, {(any_function)cushim_cuStreamIsCapturing, (any_function)cushim_cuStreamIsCapturing_ptsz}}};
+    .plain = {call_cuStreamIsCapturing,
+              {(any_function)cushim_cuStreamIsCapturing,
+               (any_function)cushim_cuStreamIsCapturing_ptsz}}};
 
 static int64_t call_cuStreamGetCaptureInfo(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuStreamGetCaptureInfo_v3))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].pointer, a[5].pointer, a[6].pointer);
+    return ((__typeof__(&cushim_cuStreamGetCaptureInfo_v3))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].pointer, a[5].pointer,
+        a[6].pointer);
 }
 static const struct parameter parameters_cuStreamGetCaptureInfo[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
@@ -6350,11 +6694,14 @@ static const struct parameter parameters_cuStreamGetCaptureInfo[] = {
 };
 static const struct function function_cuStreamGetCaptureInfo = {
     "cuStreamGetCaptureInfo", parameters_cuStreamGetCaptureInfo, 7,
-    .plain = {call_cuStreamGetCaptureInfo, {(any_function)cushim_cuStreamGetCaptureInfo_v3, (any_function)cushim_cuStreamGetCaptureInfo_v3_ptsz}}};
+    .plain = {call_cuStreamGetCaptureInfo,
+              {(any_function)cushim_cuStreamGetCaptureInfo_v3,
+               (any_function)cushim_cuStreamGetCaptureInfo_v3_ptsz}}};
 
 static int64_t call_cuStreamUpdateCaptureDependencies(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuStreamUpdateCaptureDependencies_v2))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].integer);
+    return ((__typeof__(&cushim_cuStreamUpdateCaptureDependencies_v2))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].integer);
 }
 static const struct parameter parameters_cuStreamUpdateCaptureDependencies[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
@@ -6365,11 +6712,14 @@ static const struct parameter parameters_cuStreamUpdateCaptureDependencies[] = {
 };
 static const struct function function_cuStreamUpdateCaptureDependencies = {
     "cuStreamUpdateCaptureDependencies", parameters_cuStreamUpdateCaptureDependencies, 5,
-    .plain = {call_cuStreamUpdateCaptureDependencies, {(any_function)cushim_cuStreamUpdateCaptureDependencies_v2, (any_function)cushim_cuStreamUpdateCaptureDependencies_v2_ptsz}}};
+    .plain = {call_cuStreamUpdateCaptureDependencies,
+              {(any_function)cushim_cuStreamUpdateCaptureDependencies_v2,
+               (any_function)cushim_cuStreamUpdateCaptureDependencies_v2_ptsz}}};
 
 static int64_t call_cuStreamAttachMemAsync(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuStreamAttachMemAsync))shim)(a[0].pointer, a[1].integer, a[2].integer, a[3].integer);
+    return ((__typeof__(&cushim_cuStreamAttachMemAsync))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].integer);
 }
 static const struct parameter parameters_cuStreamAttachMemAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
@@ -6379,7 +6729,9 @@ static const struct parameter parameters_cuStreamAttachMemAsync[] = {
 };
 static const struct function function_cuStreamAttachMemAsync = {
     "cuStreamAttachMemAsync", parameters_cuStreamAttachMemAsync, 4,
-    .plain = {call_cuStreamAttachMemAsync, {(any_function)cushim_cuStreamAttachMemAsync, (any_function)cushim_cuStreamAttachMemAsync_ptsz}}};
+    .plain = {call_cuStreamAttachMemAsync,
+              {(any_function)cushim_cuStreamAttachMemAsync,
+               (any_function)cushim_cuStreamAttachMemAsync_ptsz}}};
 
 static int64_t call_cuStreamQuery(any_function shim, union slot *a)
 {
@@ -6390,7 +6742,8 @@ static const struct parameter parameters_cuStreamQuery[] = {
 };
 static const struct function function_cuStreamQuery = {
     "cuStreamQuery", parameters_cuStreamQuery, 1,
-    .plain = {call_cuStreamQuery, {(any_function)cushim_cuStreamQuery, (any_function)cushim_cuStreamQuery_ptsz}}};
+    .plain = {call_cuStreamQuery,
+              {(any_function)cushim_cuStreamQuery, (any_function)cushim_cuStreamQuery_ptsz}}};
 
 static int64_t call_cuStreamSynchronize(any_function shim, union slot *a)
 {
@@ -6401,7 +6754,9 @@ static const struct parameter parameters_cuStreamSynchronize[] = {
 };
 static const struct function function_cuStreamSynchronize = {
     "cuStreamSynchronize", parameters_cuStreamSynchronize, 1,
-    .plain = {call_cuStreamSynchronize, {(any_function)cushim_cuStreamSynchronize, (any_function)cushim_cuStreamSynchronize_ptsz}}};
+    .plain = {call_cuStreamSynchronize,
+              {(any_function)cushim_cuStreamSynchronize,
+               (any_function)cushim_cuStreamSynchronize_ptsz}}};
 
 static int64_t call_cuStreamDestroy(any_function shim, union slot *a)
 {
@@ -6424,11 +6779,14 @@ static const struct parameter parameters_cuStreamCopyAttributes[] = {
 };
 static const struct function function_cuStreamCopyAttributes = {
     "cuStreamCopyAttributes", parameters_cuStreamCopyAttributes, 2,
-    .plain = {call_cuStreamCopyAttributes, {(any_function)cushim_cuStreamCopyAttributes, (any_function)cushim_cuStreamCopyAttributes_ptsz}}};
+    .plain = {call_cuStreamCopyAttributes,
+              {(any_function)cushim_cuStreamCopyAttributes,
+               (any_function)cushim_cuStreamCopyAttributes_ptsz}}};
 
 static int64_t call_cuStreamGetAttribute(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuStreamGetAttribute))shim)(a[0].pointer, a[1].integer, a[2].pointer);
+    return ((__typeof__(&cushim_cuStreamGetAttribute))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer);
 }
 static const struct parameter parameters_cuStreamGetAttribute[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
@@ -6437,11 +6795,14 @@ static const struct parameter parameters_cuStreamGetAttribute[] = {
 };
 static const struct function function_cuStreamGetAttribute = {
     "cuStreamGetAttribute", parameters_cuStreamGetAttribute, 3,
-    .plain = {call_cuStreamGetAttribute, {(any_function)cushim_cuStreamGetAttribute, (any_function)cushim_cuStreamGetAttribute_ptsz}}};
+    .plain = {call_cuStreamGetAttribute,
+              {(any_function)cushim_cuStreamGetAttribute,
+               (any_function)cushim_cuStreamGetAttribute_ptsz}}};
 
 static int64_t call_cuStreamSetAttribute(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuStreamSetAttribute))shim)(a[0].pointer, a[1].integer, a[2].pointer);
+    return ((__typeof__(&cushim_cuStreamSetAttribute))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer);
 }
 static const struct parameter parameters_cuStreamSetAttribute[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
@@ -6450,7 +6811,9 @@ static const struct parameter parameters_cuStreamSetAttribute[] = {
 };
 static const struct function function_cuStreamSetAttribute = {
     "cuStreamSetAttribute", parameters_cuStreamSetAttribute, 3,
-    .plain = {call_cuStreamSetAttribute, {(any_function)cushim_cuStreamSetAttribute, (any_function)cushim_cuStreamSetAttribute_ptsz}}};
+    .plain = {call_cuStreamSetAttribute,
+              {(any_function)cushim_cuStreamSetAttribute,
+               (any_function)cushim_cuStreamSetAttribute_ptsz}}};
 
 static int64_t call_cuEventCreate(any_function shim, union slot *a)
 {
@@ -6458,7 +6821,8 @@ static int64_t call_cuEventCreate(any_function shim, union slot *a)
 }
 static int64_t owned_cuEventCreate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuEventCreate_owned))shim)(a[0].pointer, a[1].integer, a[2].pointer);
+    return ((__typeof__(&cushim_cuEventCreate_owned))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer);
 }
 static const struct parameter parameters_cuEventCreate[] = {
     {"phEvent", &type_CUevent, .role = ROLE_OUT},
@@ -6479,11 +6843,13 @@ static const struct parameter parameters_cuEventRecord[] = {
 };
 static const struct function function_cuEventRecord = {
     "cuEventRecord", parameters_cuEventRecord, 2,
-    .plain = {call_cuEventRecord, {(any_function)cushim_cuEventRecord, (any_function)cushim_cuEventRecord_ptsz}}};
+    .plain = {call_cuEventRecord,
+              {(any_function)cushim_cuEventRecord, (any_function)cushim_cuEventRecord_ptsz}}};
 
 static int64_t call_cuEventRecordWithFlags(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuEventRecordWithFlags))shim)(a[0].pointer, a[1].pointer, a[2].integer);
+    return ((__typeof__(&cushim_cuEventRecordWithFlags))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer);
 }
 static const struct parameter parameters_cuEventRecordWithFlags[] = {
     {"hEvent", &type_CUevent, .role = ROLE_VALUE},
@@ -6492,7 +6858,9 @@ static const struct parameter parameters_cuEventRecordWithFlags[] = {
 };
 static const struct function function_cuEventRecordWithFlags = {
     "cuEventRecordWithFlags", parameters_cuEventRecordWithFlags, 3,
-    .plain = {call_cuEventRecordWithFlags, {(any_function)cushim_cuEventRecordWithFlags, (any_function)cushim_cuEventRecordWithFlags_ptsz}}};
+    .plain = {call_cuEventRecordWithFlags,
+              {(any_function)cushim_cuEventRecordWithFlags,
+               (any_function)cushim_cuEventRecordWithFlags_ptsz}}};
 
 static int64_t call_cuEventQuery(any_function shim, union slot *a)
 {
@@ -6529,7 +6897,8 @@ static const struct function function_cuEventDestroy = {
 
 static int64_t call_cuEventElapsedTime(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuEventElapsedTime_v2))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuEventElapsedTime_v2))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuEventElapsedTime[] = {
     {"pMilliseconds", &type_float32, .role = ROLE_OUT},
@@ -6546,7 +6915,8 @@ static int64_t call_cuImportExternalMemory(any_function shim, union slot *a)
 }
 static int64_t owned_cuImportExternalMemory(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuImportExternalMemory_owned))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuImportExternalMemory_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuImportExternalMemory[] = {
     {"extMem_out", &type_CUexternalMemory, .role = ROLE_OUT},
@@ -6559,11 +6929,13 @@ static const struct function function_cuImportExternalMemory = {
 
 static int64_t call_cuExternalMemoryGetMappedBuffer(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuExternalMemoryGetMappedBuffer))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuExternalMemoryGetMappedBuffer))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static int64_t owned_cuExternalMemoryGetMappedBuffer(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuExternalMemoryGetMappedBuffer_owned))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
+    return ((__typeof__(&cushim_cuExternalMemoryGetMappedBuffer_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
 }
 static const struct parameter parameters_cuExternalMemoryGetMappedBuffer[] = {
     {"devPtr", &type_CUdeviceptr, .role = ROLE_OUT},
@@ -6572,16 +6944,20 @@ static const struct parameter parameters_cuExternalMemoryGetMappedBuffer[] = {
 };
 static const struct function function_cuExternalMemoryGetMappedBuffer = {
     "cuExternalMemoryGetMappedBuffer", parameters_cuExternalMemoryGetMappedBuffer, 3, .handle = 0,
-    .plain = {call_cuExternalMemoryGetMappedBuffer, {(any_function)cushim_cuExternalMemoryGetMappedBuffer}},
-    .owned = {owned_cuExternalMemoryGetMappedBuffer, {(any_function)cushim_cuExternalMemoryGetMappedBuffer_owned}}};
+    .plain = {call_cuExternalMemoryGetMappedBuffer,
+              {(any_function)cushim_cuExternalMemoryGetMappedBuffer}},
+    .owned = {owned_cuExternalMemoryGetMappedBuffer,
+              {(any_function)cushim_cuExternalMemoryGetMappedBuffer_owned}}};
 
 static int64_t call_cuExternalMemoryGetMappedMipmappedArray(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuExternalMemoryGetMappedMipmappedArray))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuExternalMemoryGetMappedMipmappedArray))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static int64_t owned_cuExternalMemoryGetMappedMipmappedArray(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuExternalMemoryGetMappedMipmappedArray_owned))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
+    return ((__typeof__(&cushim_cuExternalMemoryGetMappedMipmappedArray_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
 }
 static const struct parameter parameters_cuExternalMemoryGetMappedMipmappedArray[] = {
     {"mipmap", &type_CUmipmappedArray, .role = ROLE_OUT},
@@ -6589,9 +6965,12 @@ static const struct parameter parameters_cuExternalMemoryGetMappedMipmappedArray
     {"mipmapDesc", &type_CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuExternalMemoryGetMappedMipmappedArray = {
-    "cuExternalMemoryGetMappedMipmappedArray", parameters_cuExternalMemoryGetMappedMipmappedArray, 3, .handle = 0,
-    .plain = {call_cuExternalMemoryGetMappedMipmappedArray, {(any_function)cushim_cuExternalMemoryGetMappedMipmappedArray}},
-    .owned = {owned_cuExternalMemoryGetMappedMipmappedArray, {(any_function)cushim_cuExternalMemoryGetMappedMipmappedArray_owned}}};
+    "cuExternalMemoryGetMappedMipmappedArray", parameters_cuExternalMemoryGetMappedMipmappedArray,
+        3, .handle = 0,
+    .plain = {call_cuExternalMemoryGetMappedMipmappedArray,
+              {(any_function)cushim_cuExternalMemoryGetMappedMipmappedArray}},
+    .owned = {owned_cuExternalMemoryGetMappedMipmappedArray,
+              {(any_function)cushim_cuExternalMemoryGetMappedMipmappedArray_owned}}};
 
 static int64_t call_cuDestroyExternalMemory(any_function shim, union slot *a)
 {
@@ -6610,7 +6989,8 @@ static int64_t call_cuImportExternalSemaphore(any_function shim, union slot *a)
 }
 static int64_t owned_cuImportExternalSemaphore(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuImportExternalSemaphore_owned))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuImportExternalSemaphore_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuImportExternalSemaphore[] = {
     {"extSem_out", &type_CUexternalSemaphore, .role = ROLE_OUT},
@@ -6619,11 +6999,13 @@ static const struct parameter parameters_cuImportExternalSemaphore[] = {
 static const struct function function_cuImportExternalSemaphore = {
     "cuImportExternalSemaphore", parameters_cuImportExternalSemaphore, 2, .handle = 0,
     .plain = {call_cuImportExternalSemaphore, {(any_function)cushim_cuImportExternalSemaphore}},
-    .owned = {owned_cuImportExternalSemaphore, {(any_function)cushim_cuImportExternalSemaphore_owned}}};
+    .owned = {owned_cuImportExternalSemaphore,
+              {(any_function)cushim_cuImportExternalSemaphore_owned}}};
 
 static int64_t call_cuSignalExternalSemaphoresAsync(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuSignalExternalSemaphoresAsync))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].pointer);
+    return ((__typeof__(&cushim_cuSignalExternalSemaphoresAsync))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].pointer);
 }
 static const struct parameter parameters_cuSignalExternalSemaphoresAsync[] = {
     {"extSemArray", &type_CUexternalSemaphore, .role = ROLE_LIST, .length = 2},
@@ -6633,11 +7015,14 @@ static const struct parameter parameters_cuSignalExternalSemaphoresAsync[] = {
 };
 static const struct function function_cuSignalExternalSemaphoresAsync = {
     "cuSignalExternalSemaphoresAsync", parameters_cuSignalExternalSemaphoresAsync, 4,
-    .plain = {call_cuSignalExternalSemaphoresAsync, {(any_function)cushim_cuSignalExternalSemaphoresAsync, (any_function)cushim_cuSignalExternalSemaphoresAsync_ptsz}}};
+    .plain = {call_cuSignalExternalSemaphoresAsync,
+              {(any_function)cushim_cuSignalExternalSemaphoresAsync,
+               (any_function)cushim_cuSignalExternalSemaphoresAsync_ptsz}}};
 
 static int64_t call_cuWaitExternalSemaphoresAsync(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuWaitExternalSemaphoresAsync))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].pointer);
+    return ((__typeof__(&cushim_cuWaitExternalSemaphoresAsync))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].pointer);
 }
 static const struct parameter parameters_cuWaitExternalSemaphoresAsync[] = {
     {"extSemArray", &type_CUexternalSemaphore, .role = ROLE_LIST, .length = 2},
@@ -6647,7 +7032,9 @@ static const struct parameter parameters_cuWaitExternalSemaphoresAsync[] = {
 };
 static const struct function function_cuWaitExternalSemaphoresAsync = {
     "cuWaitExternalSemaphoresAsync", parameters_cuWaitExternalSemaphoresAsync, 4,
-    .plain = {call_cuWaitExternalSemaphoresAsync, {(any_function)cushim_cuWaitExternalSemaphoresAsync, (any_function)cushim_cuWaitExternalSemaphoresAsync_ptsz}}};
+    .plain = {call_cuWaitExternalSemaphoresAsync,
+              {(any_function)cushim_cuWaitExternalSemaphoresAsync,
+               (any_function)cushim_cuWaitExternalSemaphoresAsync_ptsz}}};
 
 static int64_t call_cuDestroyExternalSemaphore(any_function shim, union slot *a)
 {
@@ -6662,7 +7049,8 @@ static const struct function function_cuDestroyExternalSemaphore = {
 
 static int64_t call_cuStreamWaitValue32(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuStreamWaitValue32_v2))shim)(a[0].pointer, a[1].integer, a[2].integer, a[3].integer);
+    return ((__typeof__(&cushim_cuStreamWaitValue32_v2))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].integer);
 }
 static const struct parameter parameters_cuStreamWaitValue32[] = {
     {"stream", &type_CUstream, .role = ROLE_VALUE},
@@ -6672,11 +7060,14 @@ static const struct parameter parameters_cuStreamWaitValue32[] = {
 };
 static const struct function function_cuStreamWaitValue32 = {
     "cuStreamWaitValue32", parameters_cuStreamWaitValue32, 4,
-    .plain = {call_cuStreamWaitValue32, {(any_function)cushim_cuStreamWaitValue32_v2, (any_function)cushim_cuStreamWaitValue32_v2_ptsz}}};
+    .plain = {call_cuStreamWaitValue32,
+              {(any_function)cushim_cuStreamWaitValue32_v2,
+               (any_function)cushim_cuStreamWaitValue32_v2_ptsz}}};
 
 static int64_t call_cuStreamWaitValue64(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuStreamWaitValue64_v2))shim)(a[0].pointer, a[1].integer, a[2].integer, a[3].integer);
+    return ((__typeof__(&cushim_cuStreamWaitValue64_v2))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].integer);
 }
 static const struct parameter parameters_cuStreamWaitValue64[] = {
     {"stream", &type_CUstream, .role = ROLE_VALUE},
@@ -6686,11 +7077,14 @@ static const struct parameter parameters_cuStreamWaitValue64[] = {
 };
 static const struct function function_cuStreamWaitValue64 = {
     "cuStreamWaitValue64", parameters_cuStreamWaitValue64, 4,
-    .plain = {call_cuStreamWaitValue64, {(any_function)cushim_cuStreamWaitValue64_v2, (any_function)cushim_cuStreamWaitValue64_v2_ptsz}}};
+    .plain = {call_cuStreamWaitValue64,
+              {(any_function)cushim_cuStreamWaitValue64_v2,
+               (any_function)cushim_cuStreamWaitValue64_v2_ptsz}}};
 
 static int64_t call_cuStreamWriteValue32(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuStreamWriteValue32_v2))shim)(a[0].pointer, a[1].integer, a[2].integer, a[3].integer);
+    return ((__typeof__(&cushim_cuStreamWriteValue32_v2))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].integer);
 }
 static const struct parameter parameters_cuStreamWriteValue32[] = {
     {"stream", &type_CUstream, .role = ROLE_VALUE},
@@ -6700,11 +7094,14 @@ static const struct parameter parameters_cuStreamWriteValue32[] = {
 };
 static const struct function function_cuStreamWriteValue32 = {
     "cuStreamWriteValue32", parameters_cuStreamWriteValue32, 4,
-    .plain = {call_cuStreamWriteValue32, {(any_function)cushim_cuStreamWriteValue32_v2, (any_function)cushim_cuStreamWriteValue32_v2_ptsz}}};
+    .plain = {call_cuStreamWriteValue32,
+              {(any_function)cushim_cuStreamWriteValue32_v2,
+               (any_function)cushim_cuStreamWriteValue32_v2_ptsz}}};
 
 static int64_t call_cuStreamWriteValue64(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuStreamWriteValue64_v2))shim)(a[0].pointer, a[1].integer, a[2].integer, a[3].integer);
+    return ((__typeof__(&cushim_cuStreamWriteValue64_v2))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].integer);
 }
 static const struct parameter parameters_cuStreamWriteValue64[] = {
     {"stream", &type_CUstream, .role = ROLE_VALUE},
@@ -6714,11 +7111,14 @@ static const struct parameter parameters_cuStreamWriteValue64[] = {
 };
 static const struct function function_cuStreamWriteValue64 = {
     "cuStreamWriteValue64", parameters_cuStreamWriteValue64, 4,
-    .plain = {call_cuStreamWriteValue64, {(any_function)cushim_cuStreamWriteValue64_v2, (any_function)cushim_cuStreamWriteValue64_v2_ptsz}}};
+    .plain = {call_cuStreamWriteValue64,
+              {(any_function)cushim_cuStreamWriteValue64_v2,
+               (any_function)cushim_cuStreamWriteValue64_v2_ptsz}}};
 
 static int64_t call_cuStreamBatchMemOp(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuStreamBatchMemOp_v2))shim)(a[0].pointer, a[1].integer, a[2].pointer, a[3].integer);
+    return ((__typeof__(&cushim_cuStreamBatchMemOp_v2))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer, a[3].integer);
 }
 static const struct parameter parameters_cuStreamBatchMemOp[] = {
     {"stream", &type_CUstream, .role = ROLE_VALUE},
@@ -6728,7 +7128,9 @@ static const struct parameter parameters_cuStreamBatchMemOp[] = {
 };
 static const struct function function_cuStreamBatchMemOp = {
     "cuStreamBatchMemOp", parameters_cuStreamBatchMemOp, 4,
-    .plain = {call_cuStreamBatchMemOp, {(any_function)cushim_cuStreamBatchMemOp_v2, (any_function)cushim_cuStreamBatchMemOp_v2_ptsz}}};
+    .plain = {call_cuStreamBatchMemOp,
+              {(any_function)cushim_cuStreamBatchMemOp_v2,
+               (any_function)cushim_cuStreamBatchMemOp_v2_ptsz}}};
 
 static int64_t call_cuFuncGetAttribute(any_function shim, union slot *a)
 {
@@ -6794,7 +7196,8 @@ static const struct function function_cuFuncGetName = {
 
 static int64_t call_cuFuncGetParamInfo(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuFuncGetParamInfo))shim)(a[0].pointer, a[1].integer, a[2].pointer, a[3].pointer);
+    return ((__typeof__(&cushim_cuFuncGetParamInfo))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer, a[3].pointer);
 }
 static const struct parameter parameters_cuFuncGetParamInfo[] = {
     {"func", &type_CUfunction, .role = ROLE_VALUE},
@@ -6831,7 +7234,10 @@ static const struct function function_cuFuncLoad = {
 
 static int64_t call_cuLaunchKernel(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuLaunchKernel))shim)(a[0].pointer, a[1].integer, a[2].integer, a[3].integer, a[4].integer, a[5].integer, a[6].integer, a[7].integer, a[8].pointer, a[9].pointer, a[10].pointer);
+    return ((__typeof__(&cushim_cuLaunchKernel))shim)(a[0].pointer, a[1].integer, a[2].integer,
+                                                      a[3].integer, a[4].integer, a[5].integer,
+                                                      a[6].integer, a[7].integer, a[8].pointer,
+                                                      a[9].pointer, a[10].pointer);
 }
 static const struct parameter parameters_cuLaunchKernel[] = {
     {"f", &type_CUfunction, .role = ROLE_VALUE},
@@ -6848,11 +7254,13 @@ static const struct parameter parameters_cuLaunchKernel[] = {
 };
 static const struct function function_cuLaunchKernel = {
     "cuLaunchKernel", parameters_cuLaunchKernel, 11,
-    .plain = {call_cuLaunchKernel, {(any_function)cushim_cuLaunchKernel, (any_function)cushim_cuLaunchKernel_ptsz}}};
+    .plain = {call_cuLaunchKernel,
+              {(any_function)cushim_cuLaunchKernel, (any_function)cushim_cuLaunchKernel_ptsz}}};
 
 static int64_t call_cuLaunchKernelEx(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuLaunchKernelEx))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
+    return ((__typeof__(&cushim_cuLaunchKernelEx))shim)(a[0].pointer, a[1].pointer, a[2].pointer,
+                                                        a[3].pointer);
 }
 static const struct parameter parameters_cuLaunchKernelEx[] = {
     {"config", &type_CUlaunchConfig, .role = ROLE_REFERENCE},
@@ -6862,11 +7270,14 @@ static const struct parameter parameters_cuLaunchKernelEx[] = {
 };
 static const struct function function_cuLaunchKernelEx = {
     "cuLaunchKernelEx", parameters_cuLaunchKernelEx, 4,
-    .plain = {call_cuLaunchKernelEx, {(any_function)cushim_cuLaunchKernelEx, (any_function)cushim_cuLaunchKernelEx_ptsz}}};
+    .plain = {call_cuLaunchKernelEx,
+              {(any_function)cushim_cuLaunchKernelEx, (any_function)cushim_cuLaunchKernelEx_ptsz}}};
 
 static int64_t call_cuLaunchCooperativeKernel(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuLaunchCooperativeKernel))shim)(a[0].pointer, a[1].integer, a[2].integer, a[3].integer, a[4].integer, a[5].integer, a[6].integer, a[7].integer, a[8].pointer, a[9].pointer);
+    return ((__typeof__(&cushim_cuLaunchCooperativeKernel))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].integer, a[4].integer, a[5].integer,
+        a[6].integer, a[7].integer, a[8].pointer, a[9].pointer);
 }
 static const struct parameter parameters_cuLaunchCooperativeKernel[] = {
     {"f", &type_CUfunction, .role = ROLE_VALUE},
@@ -6882,11 +7293,14 @@ static const struct parameter parameters_cuLaunchCooperativeKernel[] = {
 };
 static const struct function function_cuLaunchCooperativeKernel = {
     "cuLaunchCooperativeKernel", parameters_cuLaunchCooperativeKernel, 10,
-    .plain = {call_cuLaunchCooperativeKernel, {(any_function)cushim_cuLaunchCooperativeKernel, (any_function)cushim_cuLaunchCooperativeKernel_ptsz}}};
+    .plain = {call_cuLaunchCooperativeKernel,
+              {(any_function)cushim_cuLaunchCooperativeKernel,
+               (any_function)cushim_cuLaunchCooperativeKernel_ptsz}}};
 
 static int64_t call_cuLaunchCooperativeKernelMultiDevice(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuLaunchCooperativeKernelMultiDevice))shim)(a[0].pointer, a[1].integer, a[2].integer);
+    return ((__typeof__(&cushim_cuLaunchCooperativeKernelMultiDevice))shim)(
+        a[0].pointer, a[1].integer, a[2].integer);
 }
 static const struct parameter parameters_cuLaunchCooperativeKernelMultiDevice[] = {
     {"launchParamsList", &type_CUDA_LAUNCH_PARAMS, .role = ROLE_LIST, .length = 1},
@@ -6895,16 +7309,20 @@ static const struct parameter parameters_cuLaunchCooperativeKernelMultiDevice[] 
 };
 static const struct function function_cuLaunchCooperativeKernelMultiDevice = {
     "cuLaunchCooperativeKernelMultiDevice", parameters_cuLaunchCooperativeKernelMultiDevice, 3,
-    .plain = {call_cuLaunchCooperativeKernelMultiDevice, {(any_function)cushim_cuLaunchCooperativeKernelMultiDevice}}};
+    .plain = {call_cuLaunchCooperativeKernelMultiDevice,
+              {(any_function)cushim_cuLaunchCooperativeKernelMultiDevice}}};
 
 static int64_t call_cuLaunchHostFunc(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuLaunchHostFunc))shim)(a[0].pointer, (CUhostFn)a[1].function, a[2].pointer);
+    return ((__typeof__(&cushim_cuLaunchHostFunc))shim)(a[0].pointer, (CUhostFn)a[1].function,
+                                                        a[2].pointer);
 }
 static int64_t closure_cuLaunchHostFunc(any_function shim, union slot *a)
 {
     const union slot *more = a + 3;
-    return ((__typeof__(&cushim_cuLaunchHostFunc_closure))shim)(a[0].pointer, (CUhostFn)a[1].function, a[2].pointer, more[0].pointer, (cushim_drop_fn)more[1].function, more[2].pointer);
+    return ((__typeof__(&cushim_cuLaunchHostFunc_closure))shim)(
+        a[0].pointer, (CUhostFn)a[1].function, a[2].pointer, more[0].pointer,
+        (cushim_drop_fn)more[1].function, more[2].pointer);
 }
 static const struct parameter parameters_cuLaunchHostFunc[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
@@ -6913,12 +7331,16 @@ static const struct parameter parameters_cuLaunchHostFunc[] = {
 };
 static const struct function function_cuLaunchHostFunc = {
     "cuLaunchHostFunc", parameters_cuLaunchHostFunc, 3,
-    .plain = {call_cuLaunchHostFunc, {(any_function)cushim_cuLaunchHostFunc, (any_function)cushim_cuLaunchHostFunc_ptsz}},
-    .closure = {closure_cuLaunchHostFunc, {(any_function)cushim_cuLaunchHostFunc_closure, (any_function)cushim_cuLaunchHostFunc_ptsz_closure}}};
+    .plain = {call_cuLaunchHostFunc,
+              {(any_function)cushim_cuLaunchHostFunc, (any_function)cushim_cuLaunchHostFunc_ptsz}},
+    .closure = {closure_cuLaunchHostFunc,
+                {(any_function)cushim_cuLaunchHostFunc_closure,
+                 (any_function)cushim_cuLaunchHostFunc_ptsz_closure}}};
 
 static int64_t call_cuFuncSetBlockShape(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuFuncSetBlockShape))shim)(a[0].pointer, a[1].integer, a[2].integer, a[3].integer);
+    return ((__typeof__(&cushim_cuFuncSetBlockShape))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].integer);
 }
 static const struct parameter parameters_cuFuncSetBlockShape[] = {
     {"hfunc", &type_CUfunction, .role = ROLE_VALUE},
@@ -6982,7 +7404,8 @@ static const struct function function_cuParamSetf = {
 
 static int64_t call_cuParamSetv(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuParamSetv))shim)(a[0].pointer, a[1].integer, a[2].pointer, a[3].integer);
+    return ((__typeof__(&cushim_cuParamSetv))shim)(a[0].pointer, a[1].integer, a[2].pointer,
+                                                   a[3].integer);
 }
 static const struct parameter parameters_cuParamSetv[] = {
     {"hfunc", &type_CUfunction, .role = ROLE_VALUE},
@@ -7020,7 +7443,8 @@ static const struct function function_cuLaunchGrid = {
 
 static int64_t call_cuLaunchGridAsync(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuLaunchGridAsync))shim)(a[0].pointer, a[1].integer, a[2].integer, a[3].pointer);
+    return ((__typeof__(&cushim_cuLaunchGridAsync))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].pointer);
 }
 static const struct parameter parameters_cuLaunchGridAsync[] = {
     {"f", &type_CUfunction, .role = ROLE_VALUE},
@@ -7063,7 +7487,8 @@ static int64_t call_cuGraphCreate(any_function shim, union slot *a)
 }
 static int64_t owned_cuGraphCreate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphCreate_owned))shim)(a[0].pointer, a[1].integer, a[2].pointer);
+    return ((__typeof__(&cushim_cuGraphCreate_owned))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer);
 }
 static const struct parameter parameters_cuGraphCreate[] = {
     {"phGraph", &type_CUgraph, .role = ROLE_OUT},
@@ -7076,7 +7501,8 @@ static const struct function function_cuGraphCreate = {
 
 static int64_t call_cuGraphAddKernelNode(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphAddKernelNode_v2))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer);
+    return ((__typeof__(&cushim_cuGraphAddKernelNode_v2))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer);
 }
 static const struct parameter parameters_cuGraphAddKernelNode[] = {
     {"phGraphNode", &type_CUgraphNode, .role = ROLE_OUT},
@@ -7099,7 +7525,8 @@ static const struct parameter parameters_cuGraphKernelNodeGetParams[] = {
 };
 static const struct function function_cuGraphKernelNodeGetParams = {
     "cuGraphKernelNodeGetParams", parameters_cuGraphKernelNodeGetParams, 2,
-    .plain = {call_cuGraphKernelNodeGetParams, {(any_function)cushim_cuGraphKernelNodeGetParams_v2}}};
+    .plain = {call_cuGraphKernelNodeGetParams,
+              {(any_function)cushim_cuGraphKernelNodeGetParams_v2}}};
 
 static int64_t call_cuGraphKernelNodeSetParams(any_function shim, union slot *a)
 {
@@ -7111,11 +7538,13 @@ static const struct parameter parameters_cuGraphKernelNodeSetParams[] = {
 };
 static const struct function function_cuGraphKernelNodeSetParams = {
     "cuGraphKernelNodeSetParams", parameters_cuGraphKernelNodeSetParams, 2,
-    .plain = {call_cuGraphKernelNodeSetParams, {(any_function)cushim_cuGraphKernelNodeSetParams_v2}}};
+    .plain = {call_cuGraphKernelNodeSetParams,
+              {(any_function)cushim_cuGraphKernelNodeSetParams_v2}}};
 
 static int64_t call_cuGraphAddMemcpyNode(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphAddMemcpyNode))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer, a[5].pointer);
+    return ((__typeof__(&cushim_cuGraphAddMemcpyNode))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer, a[5].pointer);
 }
 static const struct parameter parameters_cuGraphAddMemcpyNode[] = {
     {"phGraphNode", &type_CUgraphNode, .role = ROLE_OUT},
@@ -7155,7 +7584,8 @@ static const struct function function_cuGraphMemcpyNodeSetParams = {
 
 static int64_t call_cuGraphAddMemsetNode(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphAddMemsetNode))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer, a[5].pointer);
+    return ((__typeof__(&cushim_cuGraphAddMemsetNode))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer, a[5].pointer);
 }
 static const struct parameter parameters_cuGraphAddMemsetNode[] = {
     {"phGraphNode", &type_CUgraphNode, .role = ROLE_OUT},
@@ -7195,12 +7625,15 @@ static const struct function function_cuGraphMemsetNodeSetParams = {
 
 static int64_t call_cuGraphAddHostNode(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphAddHostNode))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer);
+    return ((__typeof__(&cushim_cuGraphAddHostNode))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer);
 }
 static int64_t closure_cuGraphAddHostNode(any_function shim, union slot *a)
 {
     const union slot *more = a + 5;
-    return ((__typeof__(&cushim_cuGraphAddHostNode_closure))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer, more[0].pointer, (cushim_drop_fn)more[1].function, more[2].pointer);
+    return ((__typeof__(&cushim_cuGraphAddHostNode_closure))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer, more[0].pointer,
+        (cushim_drop_fn)more[1].function, more[2].pointer);
 }
 static const struct parameter parameters_cuGraphAddHostNode[] = {
     {"phGraphNode", &type_CUgraphNode, .role = ROLE_OUT},
@@ -7233,7 +7666,9 @@ static int64_t call_cuGraphHostNodeSetParams(any_function shim, union slot *a)
 static int64_t closure_cuGraphHostNodeSetParams(any_function shim, union slot *a)
 {
     const union slot *more = a + 2;
-    return ((__typeof__(&cushim_cuGraphHostNodeSetParams_closure))shim)(a[0].pointer, a[1].pointer, more[0].pointer, (cushim_drop_fn)more[1].function, more[2].pointer);
+    return ((__typeof__(&cushim_cuGraphHostNodeSetParams_closure))shim)(
+        a[0].pointer, a[1].pointer, more[0].pointer, (cushim_drop_fn)more[1].function,
+        more[2].pointer);
 }
 static const struct parameter parameters_cuGraphHostNodeSetParams[] = {
     {"hNode", &type_CUgraphNode, .role = ROLE_VALUE},
@@ -7242,11 +7677,13 @@ static const struct parameter parameters_cuGraphHostNodeSetParams[] = {
 static const struct function function_cuGraphHostNodeSetParams = {
     "cuGraphHostNodeSetParams", parameters_cuGraphHostNodeSetParams, 2,
     .plain = {call_cuGraphHostNodeSetParams, {(any_function)cushim_cuGraphHostNodeSetParams}},
-    .closure = {closure_cuGraphHostNodeSetParams, {(any_function)cushim_cuGraphHostNodeSetParams_closure}}};
+    .closure = {closure_cuGraphHostNodeSetParams,
+                {(any_function)cushim_cuGraphHostNodeSetParams_closure}}};
 
 static int64_t call_cuGraphAddChildGraphNode(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphAddChildGraphNode))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer);
+    return ((__typeof__(&cushim_cuGraphAddChildGraphNode))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer);
 }
 static const struct parameter parameters_cuGraphAddChildGraphNode[] = {
     {"phGraphNode", &type_CUgraphNode, .role = ROLE_OUT},
@@ -7269,11 +7706,13 @@ static const struct parameter parameters_cuGraphChildGraphNodeGetGraph[] = {
 };
 static const struct function function_cuGraphChildGraphNodeGetGraph = {
     "cuGraphChildGraphNodeGetGraph", parameters_cuGraphChildGraphNodeGetGraph, 2,
-    .plain = {call_cuGraphChildGraphNodeGetGraph, {(any_function)cushim_cuGraphChildGraphNodeGetGraph}}};
+    .plain = {call_cuGraphChildGraphNodeGetGraph,
+              {(any_function)cushim_cuGraphChildGraphNodeGetGraph}}};
 
 static int64_t call_cuGraphAddEmptyNode(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphAddEmptyNode))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer);
+    return ((__typeof__(&cushim_cuGraphAddEmptyNode))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer);
 }
 static const struct parameter parameters_cuGraphAddEmptyNode[] = {
     {"phGraphNode", &type_CUgraphNode, .role = ROLE_OUT},
@@ -7287,7 +7726,8 @@ static const struct function function_cuGraphAddEmptyNode = {
 
 static int64_t call_cuGraphAddEventRecordNode(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphAddEventRecordNode))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer);
+    return ((__typeof__(&cushim_cuGraphAddEventRecordNode))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer);
 }
 static const struct parameter parameters_cuGraphAddEventRecordNode[] = {
     {"phGraphNode", &type_CUgraphNode, .role = ROLE_OUT},
@@ -7310,7 +7750,8 @@ static const struct parameter parameters_cuGraphEventRecordNodeGetEvent[] = {
 };
 static const struct function function_cuGraphEventRecordNodeGetEvent = {
     "cuGraphEventRecordNodeGetEvent", parameters_cuGraphEventRecordNodeGetEvent, 2,
-    .plain = {call_cuGraphEventRecordNodeGetEvent, {(any_function)cushim_cuGraphEventRecordNodeGetEvent}}};
+    .plain = {call_cuGraphEventRecordNodeGetEvent,
+              {(any_function)cushim_cuGraphEventRecordNodeGetEvent}}};
 
 static int64_t call_cuGraphEventRecordNodeSetEvent(any_function shim, union slot *a)
 {
@@ -7322,11 +7763,13 @@ static const struct parameter parameters_cuGraphEventRecordNodeSetEvent[] = {
 };
 static const struct function function_cuGraphEventRecordNodeSetEvent = {
     "cuGraphEventRecordNodeSetEvent", parameters_cuGraphEventRecordNodeSetEvent, 2,
-    .plain = {call_cuGraphEventRecordNodeSetEvent, {(any_function)cushim_cuGraphEventRecordNodeSetEvent}}};
+    .plain = {call_cuGraphEventRecordNodeSetEvent,
+              {(any_function)cushim_cuGraphEventRecordNodeSetEvent}}};
 
 static int64_t call_cuGraphAddEventWaitNode(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphAddEventWaitNode))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer);
+    return ((__typeof__(&cushim_cuGraphAddEventWaitNode))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer);
 }
 static const struct parameter parameters_cuGraphAddEventWaitNode[] = {
     {"phGraphNode", &type_CUgraphNode, .role = ROLE_OUT},
@@ -7349,7 +7792,8 @@ static const struct parameter parameters_cuGraphEventWaitNodeGetEvent[] = {
 };
 static const struct function function_cuGraphEventWaitNodeGetEvent = {
     "cuGraphEventWaitNodeGetEvent", parameters_cuGraphEventWaitNodeGetEvent, 2,
-    .plain = {call_cuGraphEventWaitNodeGetEvent, {(any_function)cushim_cuGraphEventWaitNodeGetEvent}}};
+    .plain = {call_cuGraphEventWaitNodeGetEvent,
+              {(any_function)cushim_cuGraphEventWaitNodeGetEvent}}};
 
 static int64_t call_cuGraphEventWaitNodeSetEvent(any_function shim, union slot *a)
 {
@@ -7361,11 +7805,13 @@ static const struct parameter parameters_cuGraphEventWaitNodeSetEvent[] = {
 };
 static const struct function function_cuGraphEventWaitNodeSetEvent = {
     "cuGraphEventWaitNodeSetEvent", parameters_cuGraphEventWaitNodeSetEvent, 2,
-    .plain = {call_cuGraphEventWaitNodeSetEvent, {(any_function)cushim_cuGraphEventWaitNodeSetEvent}}};
+    .plain = {call_cuGraphEventWaitNodeSetEvent,
+              {(any_function)cushim_cuGraphEventWaitNodeSetEvent}}};
 
 static int64_t call_cuGraphAddExternalSemaphoresSignalNode(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphAddExternalSemaphoresSignalNode))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer);
+    return ((__typeof__(&cushim_cuGraphAddExternalSemaphoresSignalNode))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer);
 }
 static const struct parameter parameters_cuGraphAddExternalSemaphoresSignalNode[] = {
     {"phGraphNode", &type_CUgraphNode, .role = ROLE_OUT},
@@ -7376,35 +7822,43 @@ static const struct parameter parameters_cuGraphAddExternalSemaphoresSignalNode[
 };
 static const struct function function_cuGraphAddExternalSemaphoresSignalNode = {
     "cuGraphAddExternalSemaphoresSignalNode", parameters_cuGraphAddExternalSemaphoresSignalNode, 5,
-    .plain = {call_cuGraphAddExternalSemaphoresSignalNode, {(any_function)cushim_cuGraphAddExternalSemaphoresSignalNode}}};
+    .plain = {call_cuGraphAddExternalSemaphoresSignalNode,
+              {(any_function)cushim_cuGraphAddExternalSemaphoresSignalNode}}};
 
 static int64_t call_cuGraphExternalSemaphoresSignalNodeGetParams(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphExternalSemaphoresSignalNodeGetParams))shim)(a[0].pointer, a[1].pointer);
+    return ((__typeof__(&cushim_cuGraphExternalSemaphoresSignalNodeGetParams))shim)(
+        a[0].pointer, a[1].pointer);
 }
 static const struct parameter parameters_cuGraphExternalSemaphoresSignalNodeGetParams[] = {
     {"hNode", &type_CUgraphNode, .role = ROLE_VALUE},
     {"params_out", &type_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS, .role = ROLE_OUT},
 };
 static const struct function function_cuGraphExternalSemaphoresSignalNodeGetParams = {
-    "cuGraphExternalSemaphoresSignalNodeGetParams", parameters_cuGraphExternalSemaphoresSignalNodeGetParams, 2,
-    .plain = {call_cuGraphExternalSemaphoresSignalNodeGetParams, {(any_function)cushim_cuGraphExternalSemaphoresSignalNodeGetParams}}};
+    "cuGraphExternalSemaphoresSignalNodeGetParams",
+        parameters_cuGraphExternalSemaphoresSignalNodeGetParams, 2,
+    .plain = {call_cuGraphExternalSemaphoresSignalNodeGetParams,
+              {(any_function)cushim_cuGraphExternalSemaphoresSignalNodeGetParams}}};
 
 static int64_t call_cuGraphExternalSemaphoresSignalNodeSetParams(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphExternalSemaphoresSignalNodeSetParams))shim)(a[0].pointer, a[1].pointer);
+    return ((__typeof__(&cushim_cuGraphExternalSemaphoresSignalNodeSetParams))shim)(
+        a[0].pointer, a[1].pointer);
 }
 static const struct parameter parameters_cuGraphExternalSemaphoresSignalNodeSetParams[] = {
     {"hNode", &type_CUgraphNode, .role = ROLE_VALUE},
     {"nodeParams", &type_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuGraphExternalSemaphoresSignalNodeSetParams = {
-    "cuGraphExternalSemaphoresSignalNodeSetParams", parameters_cuGraphExternalSemaphoresSignalNodeSetParams, 2,
-    .plain = {call_cuGraphExternalSemaphoresSignalNodeSetParams, {(any_function)cushim_cuGraphExternalSemaphoresSignalNodeSetParams}}};
+    "cuGraphExternalSemaphoresSignalNodeSetParams",
+        parameters_cuGraphExternalSemaphoresSignalNodeSetParams, 2,
+    .plain = {call_cuGraphExternalSemaphoresSignalNodeSetParams,
+              {(any_function)cushim_cuGraphExternalSemaphoresSignalNodeSetParams}}};
 
 static int64_t call_cuGraphAddExternalSemaphoresWaitNode(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphAddExternalSemaphoresWaitNode))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer);
+    return ((__typeof__(&cushim_cuGraphAddExternalSemaphoresWaitNode))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer);
 }
 static const struct parameter parameters_cuGraphAddExternalSemaphoresWaitNode[] = {
     {"phGraphNode", &type_CUgraphNode, .role = ROLE_OUT},
@@ -7415,35 +7869,43 @@ static const struct parameter parameters_cuGraphAddExternalSemaphoresWaitNode[] 
 };
 static const struct function function_cuGraphAddExternalSemaphoresWaitNode = {
     "cuGraphAddExternalSemaphoresWaitNode", parameters_cuGraphAddExternalSemaphoresWaitNode, 5,
-    .plain = {call_cuGraphAddExternalSemaphoresWaitNode, {(any_function)cushim_cuGraphAddExternalSemaphoresWaitNode}}};
+    .plain = {call_cuGraphAddExternalSemaphoresWaitNode,
+              {(any_function)cushim_cuGraphAddExternalSemaphoresWaitNode}}};
 
 static int64_t call_cuGraphExternalSemaphoresWaitNodeGetParams(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphExternalSemaphoresWaitNodeGetParams))shim)(a[0].pointer, a[1].pointer);
+    return ((__typeof__(&cushim_cuGraphExternalSemaphoresWaitNodeGetParams))shim)(
+        a[0].pointer, a[1].pointer);
 }
 static const struct parameter parameters_cuGraphExternalSemaphoresWaitNodeGetParams[] = {
     {"hNode", &type_CUgraphNode, .role = ROLE_VALUE},
     {"params_out", &type_CUDA_EXT_SEM_WAIT_NODE_PARAMS, .role = ROLE_OUT},
 };
 static const struct function function_cuGraphExternalSemaphoresWaitNodeGetParams = {
-    "cuGraphExternalSemaphoresWaitNodeGetParams", parameters_cuGraphExternalSemaphoresWaitNodeGetParams, 2,
-    .plain = {call_cuGraphExternalSemaphoresWaitNodeGetParams, {(any_function)cushim_cuGraphExternalSemaphoresWaitNodeGetParams}}};
+    "cuGraphExternalSemaphoresWaitNodeGetParams",
+        parameters_cuGraphExternalSemaphoresWaitNodeGetParams, 2,
+    .plain = {call_cuGraphExternalSemaphoresWaitNodeGetParams,
+              {(any_function)cushim_cuGraphExternalSemaphoresWaitNodeGetParams}}};
 
 static int64_t call_cuGraphExternalSemaphoresWaitNodeSetParams(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphExternalSemaphoresWaitNodeSetParams))shim)(a[0].pointer, a[1].pointer);
+    return ((__typeof__(&cushim_cuGraphExternalSemaphoresWaitNodeSetParams))shim)(
+        a[0].pointer, a[1].pointer);
 }
 static const struct parameter parameters_cuGraphExternalSemaphoresWaitNodeSetParams[] = {
     {"hNode", &type_CUgraphNode, .role = ROLE_VALUE},
     {"nodeParams", &type_CUDA_EXT_SEM_WAIT_NODE_PARAMS, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuGraphExternalSemaphoresWaitNodeSetParams = {
-    "cuGraphExternalSemaphoresWaitNodeSetParams", parameters_cuGraphExternalSemaphoresWaitNodeSetParams, 2,
-    .plain = {call_cuGraphExternalSemaphoresWaitNodeSetParams, {(any_function)cushim_cuGraphExternalSemaphoresWaitNodeSetParams}}};
+    "cuGraphExternalSemaphoresWaitNodeSetParams",
+        parameters_cuGraphExternalSemaphoresWaitNodeSetParams, 2,
+    .plain = {call_cuGraphExternalSemaphoresWaitNodeSetParams,
+              {(any_function)cushim_cuGraphExternalSemaphoresWaitNodeSetParams}}};
 
 static int64_t call_cuGraphAddBatchMemOpNode(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphAddBatchMemOpNode))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer);
+    return ((__typeof__(&cushim_cuGraphAddBatchMemOpNode))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer);
 }
 static const struct parameter parameters_cuGraphAddBatchMemOpNode[] = {
     {"phGraphNode", &type_CUgraphNode, .role = ROLE_OUT},
@@ -7466,7 +7928,8 @@ static const struct parameter parameters_cuGraphBatchMemOpNodeGetParams[] = {
 };
 static const struct function function_cuGraphBatchMemOpNodeGetParams = {
     "cuGraphBatchMemOpNodeGetParams", parameters_cuGraphBatchMemOpNodeGetParams, 2,
-    .plain = {call_cuGraphBatchMemOpNodeGetParams, {(any_function)cushim_cuGraphBatchMemOpNodeGetParams}}};
+    .plain = {call_cuGraphBatchMemOpNodeGetParams,
+              {(any_function)cushim_cuGraphBatchMemOpNodeGetParams}}};
 
 static int64_t call_cuGraphBatchMemOpNodeSetParams(any_function shim, union slot *a)
 {
@@ -7478,11 +7941,13 @@ static const struct parameter parameters_cuGraphBatchMemOpNodeSetParams[] = {
 };
 static const struct function function_cuGraphBatchMemOpNodeSetParams = {
     "cuGraphBatchMemOpNodeSetParams", parameters_cuGraphBatchMemOpNodeSetParams, 2,
-    .plain = {call_cuGraphBatchMemOpNodeSetParams, {(any_function)cushim_cuGraphBatchMemOpNodeSetParams}}};
+    .plain = {call_cuGraphBatchMemOpNodeSetParams,
+              {(any_function)cushim_cuGraphBatchMemOpNodeSetParams}}};
 
 static int64_t call_cuGraphExecBatchMemOpNodeSetParams(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphExecBatchMemOpNodeSetParams))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuGraphExecBatchMemOpNodeSetParams))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuGraphExecBatchMemOpNodeSetParams[] = {
     {"hGraphExec", &type_CUgraphExec, .role = ROLE_VALUE},
@@ -7491,11 +7956,13 @@ static const struct parameter parameters_cuGraphExecBatchMemOpNodeSetParams[] = 
 };
 static const struct function function_cuGraphExecBatchMemOpNodeSetParams = {
     "cuGraphExecBatchMemOpNodeSetParams", parameters_cuGraphExecBatchMemOpNodeSetParams, 3,
-    .plain = {call_cuGraphExecBatchMemOpNodeSetParams, {(any_function)cushim_cuGraphExecBatchMemOpNodeSetParams}}};
+    .plain = {call_cuGraphExecBatchMemOpNodeSetParams,
+              {(any_function)cushim_cuGraphExecBatchMemOpNodeSetParams}}};
 
 static int64_t call_cuGraphAddMemAllocNode(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphAddMemAllocNode))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer);
+    return ((__typeof__(&cushim_cuGraphAddMemAllocNode))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer);
 }
 static const struct parameter parameters_cuGraphAddMemAllocNode[] = {
     {"phGraphNode", &type_CUgraphNode, .role = ROLE_OUT},
@@ -7518,11 +7985,13 @@ static const struct parameter parameters_cuGraphMemAllocNodeGetParams[] = {
 };
 static const struct function function_cuGraphMemAllocNodeGetParams = {
     "cuGraphMemAllocNodeGetParams", parameters_cuGraphMemAllocNodeGetParams, 2,
-    .plain = {call_cuGraphMemAllocNodeGetParams, {(any_function)cushim_cuGraphMemAllocNodeGetParams}}};
+    .plain = {call_cuGraphMemAllocNodeGetParams,
+              {(any_function)cushim_cuGraphMemAllocNodeGetParams}}};
 
 static int64_t call_cuGraphAddMemFreeNode(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphAddMemFreeNode))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].integer);
+    return ((__typeof__(&cushim_cuGraphAddMemFreeNode))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].integer);
 }
 static const struct parameter parameters_cuGraphAddMemFreeNode[] = {
     {"phGraphNode", &type_CUgraphNode, .role = ROLE_OUT},
@@ -7545,7 +8014,8 @@ static const struct parameter parameters_cuGraphMemFreeNodeGetParams[] = {
 };
 static const struct function function_cuGraphMemFreeNodeGetParams = {
     "cuGraphMemFreeNodeGetParams", parameters_cuGraphMemFreeNodeGetParams, 2,
-    .plain = {call_cuGraphMemFreeNodeGetParams, {(any_function)cushim_cuGraphMemFreeNodeGetParams}}};
+    .plain = {call_cuGraphMemFreeNodeGetParams,
+              {(any_function)cushim_cuGraphMemFreeNodeGetParams}}};
 
 static int64_t call_cuDeviceGraphMemTrim(any_function shim, union slot *a)
 {
@@ -7560,7 +8030,8 @@ static const struct function function_cuDeviceGraphMemTrim = {
 
 static int64_t call_cuDeviceGetGraphMemAttribute(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuDeviceGetGraphMemAttribute))shim)(a[0].integer, a[1].integer, a[2].pointer);
+    return ((__typeof__(&cushim_cuDeviceGetGraphMemAttribute))shim)(
+        a[0].integer, a[1].integer, a[2].pointer);
 }
 static const struct parameter parameters_cuDeviceGetGraphMemAttribute[] = {
     {"device", &type_CUdevice, .role = ROLE_VALUE},
@@ -7575,11 +8046,13 @@ static const struct parameter parameters_cuDeviceGetGraphMemAttribute[] = {
 };
 static const struct function function_cuDeviceGetGraphMemAttribute = {
     "cuDeviceGetGraphMemAttribute", parameters_cuDeviceGetGraphMemAttribute, 3,
-    .plain = {call_cuDeviceGetGraphMemAttribute, {(any_function)cushim_cuDeviceGetGraphMemAttribute}}};
+    .plain = {call_cuDeviceGetGraphMemAttribute,
+              {(any_function)cushim_cuDeviceGetGraphMemAttribute}}};
 
 static int64_t call_cuDeviceSetGraphMemAttribute(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuDeviceSetGraphMemAttribute))shim)(a[0].integer, a[1].integer, a[2].pointer);
+    return ((__typeof__(&cushim_cuDeviceSetGraphMemAttribute))shim)(
+        a[0].integer, a[1].integer, a[2].pointer);
 }
 static const struct parameter parameters_cuDeviceSetGraphMemAttribute[] = {
     {"device", &type_CUdevice, .role = ROLE_VALUE},
@@ -7594,7 +8067,8 @@ static const struct parameter parameters_cuDeviceSetGraphMemAttribute[] = {
 };
 static const struct function function_cuDeviceSetGraphMemAttribute = {
     "cuDeviceSetGraphMemAttribute", parameters_cuDeviceSetGraphMemAttribute, 3,
-    .plain = {call_cuDeviceSetGraphMemAttribute, {(any_function)cushim_cuDeviceSetGraphMemAttribute}}};
+    .plain = {call_cuDeviceSetGraphMemAttribute,
+              {(any_function)cushim_cuDeviceSetGraphMemAttribute}}};
 
 static int64_t call_cuGraphClone(any_function shim, union slot *a)
 {
@@ -7615,7 +8089,8 @@ static const struct function function_cuGraphClone = {
 
 static int64_t call_cuGraphNodeFindInClone(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphNodeFindInClone))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuGraphNodeFindInClone))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuGraphNodeFindInClone[] = {
     {"phNode", &type_CUgraphNode, .role = ROLE_OUT},
@@ -7653,7 +8128,8 @@ static const struct function function_cuGraphGetNodes = {
 
 static int64_t call_cuGraphGetRootNodes(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphGetRootNodes))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuGraphGetRootNodes))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuGraphGetRootNodes[] = {
     {"hGraph", &type_CUgraph, .role = ROLE_VALUE},
@@ -7666,7 +8142,8 @@ static const struct function function_cuGraphGetRootNodes = {
 
 static int64_t call_cuGraphGetEdges(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphGetEdges_v2))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].pointer);
+    return ((__typeof__(&cushim_cuGraphGetEdges_v2))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].pointer);
 }
 static const struct parameter parameters_cuGraphGetEdges[] = {
     {"hGraph", &type_CUgraph, .role = ROLE_VALUE},
@@ -7681,7 +8158,8 @@ static const struct function function_cuGraphGetEdges = {
 
 static int64_t call_cuGraphNodeGetDependencies(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphNodeGetDependencies_v2))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
+    return ((__typeof__(&cushim_cuGraphNodeGetDependencies_v2))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
 }
 static const struct parameter parameters_cuGraphNodeGetDependencies[] = {
     {"hNode", &type_CUgraphNode, .role = ROLE_VALUE},
@@ -7691,11 +8169,13 @@ static const struct parameter parameters_cuGraphNodeGetDependencies[] = {
 };
 static const struct function function_cuGraphNodeGetDependencies = {
     "cuGraphNodeGetDependencies", parameters_cuGraphNodeGetDependencies, 4, .optional = 1,
-    .plain = {call_cuGraphNodeGetDependencies, {(any_function)cushim_cuGraphNodeGetDependencies_v2}}};
+    .plain = {call_cuGraphNodeGetDependencies,
+              {(any_function)cushim_cuGraphNodeGetDependencies_v2}}};
 
 static int64_t call_cuGraphNodeGetDependentNodes(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphNodeGetDependentNodes_v2))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
+    return ((__typeof__(&cushim_cuGraphNodeGetDependentNodes_v2))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
 }
 static const struct parameter parameters_cuGraphNodeGetDependentNodes[] = {
     {"hNode", &type_CUgraphNode, .role = ROLE_VALUE},
@@ -7705,11 +8185,13 @@ static const struct parameter parameters_cuGraphNodeGetDependentNodes[] = {
 };
 static const struct function function_cuGraphNodeGetDependentNodes = {
     "cuGraphNodeGetDependentNodes", parameters_cuGraphNodeGetDependentNodes, 4, .optional = 1,
-    .plain = {call_cuGraphNodeGetDependentNodes, {(any_function)cushim_cuGraphNodeGetDependentNodes_v2}}};
+    .plain = {call_cuGraphNodeGetDependentNodes,
+              {(any_function)cushim_cuGraphNodeGetDependentNodes_v2}}};
 
 static int64_t call_cuGraphAddDependencies(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphAddDependencies_v2))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].integer);
+    return ((__typeof__(&cushim_cuGraphAddDependencies_v2))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].integer);
 }
 static const struct parameter parameters_cuGraphAddDependencies[] = {
     {"hGraph", &type_CUgraph, .role = ROLE_VALUE},
@@ -7724,7 +8206,8 @@ static const struct function function_cuGraphAddDependencies = {
 
 static int64_t call_cuGraphRemoveDependencies(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphRemoveDependencies_v2))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].integer);
+    return ((__typeof__(&cushim_cuGraphRemoveDependencies_v2))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].integer);
 }
 static const struct parameter parameters_cuGraphRemoveDependencies[] = {
     {"hGraph", &type_CUgraph, .role = ROLE_VALUE},
@@ -7750,11 +8233,13 @@ static const struct function function_cuGraphDestroyNode = {
 
 static int64_t call_cuGraphInstantiate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphInstantiateWithFlags))shim)(a[0].pointer, a[1].pointer, a[2].integer);
+    return ((__typeof__(&cushim_cuGraphInstantiateWithFlags))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer);
 }
 static int64_t owned_cuGraphInstantiate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphInstantiateWithFlags_owned))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].pointer);
+    return ((__typeof__(&cushim_cuGraphInstantiateWithFlags_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].pointer);
 }
 static const struct parameter parameters_cuGraphInstantiate[] = {
     {"phGraphExec", &type_CUgraphExec, .role = ROLE_OUT},
@@ -7768,11 +8253,13 @@ static const struct function function_cuGraphInstantiate = {
 
 static int64_t call_cuGraphInstantiateWithParams(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphInstantiateWithParams))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuGraphInstantiateWithParams))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static int64_t owned_cuGraphInstantiateWithParams(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphInstantiateWithParams_owned))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
+    return ((__typeof__(&cushim_cuGraphInstantiateWithParams_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
 }
 static const struct parameter parameters_cuGraphInstantiateWithParams[] = {
     {"phGraphExec", &type_CUgraphExec, .role = ROLE_OUT},
@@ -7781,8 +8268,12 @@ static const struct parameter parameters_cuGraphInstantiateWithParams[] = {
 };
 static const struct function function_cuGraphInstantiateWithParams = {
     "cuGraphInstantiateWithParams", parameters_cuGraphInstantiateWithParams, 3, .handle = 0,
-    .plain = {call_cuGraphInstantiateWithParams, {(any_function)cushim_cuGraphInstantiateWithParams, (any_function)cushim_cuGraphInstantiateWithParams_ptsz}},
-    .owned = {owned_cuGraphInstantiateWithParams, {(any_function)cushim_cuGraphInstantiateWithParams_owned, (any_function)cushim_cuGraphInstantiateWithParams_ptsz_owned}}};
+    .plain = {call_cuGraphInstantiateWithParams,
+              {(any_function)cushim_cuGraphInstantiateWithParams,
+               (any_function)cushim_cuGraphInstantiateWithParams_ptsz}},
+    .owned = {owned_cuGraphInstantiateWithParams,
+              {(any_function)cushim_cuGraphInstantiateWithParams_owned,
+               (any_function)cushim_cuGraphInstantiateWithParams_ptsz_owned}}};
 
 static int64_t call_cuGraphExecGetFlags(any_function shim, union slot *a)
 {
@@ -7798,7 +8289,8 @@ static const struct function function_cuGraphExecGetFlags = {
 
 static int64_t call_cuGraphExecKernelNodeSetParams(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphExecKernelNodeSetParams_v2))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuGraphExecKernelNodeSetParams_v2))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuGraphExecKernelNodeSetParams[] = {
     {"hGraphExec", &type_CUgraphExec, .role = ROLE_VALUE},
@@ -7807,11 +8299,13 @@ static const struct parameter parameters_cuGraphExecKernelNodeSetParams[] = {
 };
 static const struct function function_cuGraphExecKernelNodeSetParams = {
     "cuGraphExecKernelNodeSetParams", parameters_cuGraphExecKernelNodeSetParams, 3,
-    .plain = {call_cuGraphExecKernelNodeSetParams, {(any_function)cushim_cuGraphExecKernelNodeSetParams_v2}}};
+    .plain = {call_cuGraphExecKernelNodeSetParams,
+              {(any_function)cushim_cuGraphExecKernelNodeSetParams_v2}}};
 
 static int64_t call_cuGraphExecMemcpyNodeSetParams(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphExecMemcpyNodeSetParams))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
+    return ((__typeof__(&cushim_cuGraphExecMemcpyNodeSetParams))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
 }
 static const struct parameter parameters_cuGraphExecMemcpyNodeSetParams[] = {
     {"hGraphExec", &type_CUgraphExec, .role = ROLE_VALUE},
@@ -7821,11 +8315,13 @@ static const struct parameter parameters_cuGraphExecMemcpyNodeSetParams[] = {
 };
 static const struct function function_cuGraphExecMemcpyNodeSetParams = {
     "cuGraphExecMemcpyNodeSetParams", parameters_cuGraphExecMemcpyNodeSetParams, 4,
-    .plain = {call_cuGraphExecMemcpyNodeSetParams, {(any_function)cushim_cuGraphExecMemcpyNodeSetParams}}};
+    .plain = {call_cuGraphExecMemcpyNodeSetParams,
+              {(any_function)cushim_cuGraphExecMemcpyNodeSetParams}}};
 
 static int64_t call_cuGraphExecMemsetNodeSetParams(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphExecMemsetNodeSetParams))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
+    return ((__typeof__(&cushim_cuGraphExecMemsetNodeSetParams))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
 }
 static const struct parameter parameters_cuGraphExecMemsetNodeSetParams[] = {
     {"hGraphExec", &type_CUgraphExec, .role = ROLE_VALUE},
@@ -7835,16 +8331,20 @@ static const struct parameter parameters_cuGraphExecMemsetNodeSetParams[] = {
 };
 static const struct function function_cuGraphExecMemsetNodeSetParams = {
     "cuGraphExecMemsetNodeSetParams", parameters_cuGraphExecMemsetNodeSetParams, 4,
-    .plain = {call_cuGraphExecMemsetNodeSetParams, {(any_function)cushim_cuGraphExecMemsetNodeSetParams}}};
+    .plain = {call_cuGraphExecMemsetNodeSetParams,
+              {(any_function)cushim_cuGraphExecMemsetNodeSetParams}}};
 
 static int64_t call_cuGraphExecHostNodeSetParams(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphExecHostNodeSetParams))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuGraphExecHostNodeSetParams))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static int64_t closure_cuGraphExecHostNodeSetParams(any_function shim, union slot *a)
 {
     const union slot *more = a + 3;
-    return ((__typeof__(&cushim_cuGraphExecHostNodeSetParams_closure))shim)(a[0].pointer, a[1].pointer, a[2].pointer, more[0].pointer, (cushim_drop_fn)more[1].function, more[2].pointer);
+    return ((__typeof__(&cushim_cuGraphExecHostNodeSetParams_closure))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, more[0].pointer, (cushim_drop_fn)more[1].function,
+        more[2].pointer);
 }
 static const struct parameter parameters_cuGraphExecHostNodeSetParams[] = {
     {"hGraphExec", &type_CUgraphExec, .role = ROLE_VALUE},
@@ -7853,12 +8353,15 @@ static const struct parameter parameters_cuGraphExecHostNodeSetParams[] = {
 };
 static const struct function function_cuGraphExecHostNodeSetParams = {
     "cuGraphExecHostNodeSetParams", parameters_cuGraphExecHostNodeSetParams, 3,
-    .plain = {call_cuGraphExecHostNodeSetParams, {(any_function)cushim_cuGraphExecHostNodeSetParams}},
-    .closure = {closure_cuGraphExecHostNodeSetParams, {(any_function)cushim_cuGraphExecHostNodeSetParams_closure}}};
+    .plain = {call_cuGraphExecHostNodeSetParams,
+              {(any_function)cushim_cuGraphExecHostNodeSetParams}},
+    .closure = {closure_cuGraphExecHostNodeSetParams,
+                {(any_function)cushim_cuGraphExecHostNodeSetParams_closure}}};
 
 static int64_t call_cuGraphExecChildGraphNodeSetParams(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphExecChildGraphNodeSetParams))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuGraphExecChildGraphNodeSetParams))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuGraphExecChildGraphNodeSetParams[] = {
     {"hGraphExec", &type_CUgraphExec, .role = ROLE_VALUE},
@@ -7867,11 +8370,13 @@ static const struct parameter parameters_cuGraphExecChildGraphNodeSetParams[] = 
 };
 static const struct function function_cuGraphExecChildGraphNodeSetParams = {
     "cuGraphExecChildGraphNodeSetParams", parameters_cuGraphExecChildGraphNodeSetParams, 3,
-    .plain = {call_cuGraphExecChildGraphNodeSetParams, {(any_function)cushim_cuGraphExecChildGraphNodeSetParams}}};
+    .plain = {call_cuGraphExecChildGraphNodeSetParams,
+              {(any_function)cushim_cuGraphExecChildGraphNodeSetParams}}};
 
 static int64_t call_cuGraphExecEventRecordNodeSetEvent(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphExecEventRecordNodeSetEvent))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuGraphExecEventRecordNodeSetEvent))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuGraphExecEventRecordNodeSetEvent[] = {
     {"hGraphExec", &type_CUgraphExec, .role = ROLE_VALUE},
@@ -7880,11 +8385,13 @@ static const struct parameter parameters_cuGraphExecEventRecordNodeSetEvent[] = 
 };
 static const struct function function_cuGraphExecEventRecordNodeSetEvent = {
     "cuGraphExecEventRecordNodeSetEvent", parameters_cuGraphExecEventRecordNodeSetEvent, 3,
-    .plain = {call_cuGraphExecEventRecordNodeSetEvent, {(any_function)cushim_cuGraphExecEventRecordNodeSetEvent}}};
+    .plain = {call_cuGraphExecEventRecordNodeSetEvent,
+              {(any_function)cushim_cuGraphExecEventRecordNodeSetEvent}}};
 
 static int64_t call_cuGraphExecEventWaitNodeSetEvent(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphExecEventWaitNodeSetEvent))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuGraphExecEventWaitNodeSetEvent))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuGraphExecEventWaitNodeSetEvent[] = {
     {"hGraphExec", &type_CUgraphExec, .role = ROLE_VALUE},
@@ -7893,11 +8400,14 @@ static const struct parameter parameters_cuGraphExecEventWaitNodeSetEvent[] = {
 };
 static const struct function function_cuGraphExecEventWaitNodeSetEvent = {
     "cuGraphExecEventWaitNodeSetEvent", parameters_cuGraphExecEventWaitNodeSetEvent, 3,
-    .plain = {call_cuGraphExecEventWaitNodeSetEvent, {(any_function)cushim_cuGraphExecEventWaitNodeSetEvent}}};
+    .plain = {call_cuGraphExecEventWaitNodeSetEvent,
+              {(any_function)cushim_cuGraphExecEventWaitNodeSetEvent}}};
 
-static int64_t call_cuGraphExecExternalSemaphoresSignalNodeSetParams(any_function shim, union slot *a)
+static int64_t call_cuGraphExecExternalSemaphoresSignalNodeSetParams(
+    any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphExecExternalSemaphoresSignalNodeSetParams))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuGraphExecExternalSemaphoresSignalNodeSetParams))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuGraphExecExternalSemaphoresSignalNodeSetParams[] = {
     {"hGraphExec", &type_CUgraphExec, .role = ROLE_VALUE},
@@ -7905,12 +8415,15 @@ static const struct parameter parameters_cuGraphExecExternalSemaphoresSignalNode
     {"nodeParams", &type_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuGraphExecExternalSemaphoresSignalNodeSetParams = {
-    "cuGraphExecExternalSemaphoresSignalNodeSetParams", parameters_cuGraphExecExternalSemaphoresSignalNodeSetParams, 3,
-    .plain = {call_cuGraphExecExternalSemaphoresSignalNodeSetParams, {(any_function)cushim_cuGraphExecExternalSemaphoresSignalNodeSetParams}}};
+    "cuGraphExecExternalSemaphoresSignalNodeSetParams",
+        parameters_cuGraphExecExternalSemaphoresSignalNodeSetParams, 3,
+    .plain = {call_cuGraphExecExternalSemaphoresSignalNodeSetParams,
+              {(any_function)cushim_cuGraphExecExternalSemaphoresSignalNodeSetParams}}};
 
 static int64_t call_cuGraphExecExternalSemaphoresWaitNodeSetParams(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphExecExternalSemaphoresWaitNodeSetParams))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuGraphExecExternalSemaphoresWaitNodeSetParams))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuGraphExecExternalSemaphoresWaitNodeSetParams[] = {
     {"hGraphExec", &type_CUgraphExec, .role = ROLE_VALUE},
@@ -7918,12 +8431,15 @@ static const struct parameter parameters_cuGraphExecExternalSemaphoresWaitNodeSe
     {"nodeParams", &type_CUDA_EXT_SEM_WAIT_NODE_PARAMS, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuGraphExecExternalSemaphoresWaitNodeSetParams = {
-    "cuGraphExecExternalSemaphoresWaitNodeSetParams", parameters_cuGraphExecExternalSemaphoresWaitNodeSetParams, 3,
-    .plain = {call_cuGraphExecExternalSemaphoresWaitNodeSetParams, {(any_function)cushim_cuGraphExecExternalSemaphoresWaitNodeSetParams}}};
+    "cuGraphExecExternalSemaphoresWaitNodeSetParams",
+        parameters_cuGraphExecExternalSemaphoresWaitNodeSetParams, 3,
+    .plain = {call_cuGraphExecExternalSemaphoresWaitNodeSetParams,
+              {(any_function)cushim_cuGraphExecExternalSemaphoresWaitNodeSetParams}}};
 
 static int64_t call_cuGraphNodeSetEnabled(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphNodeSetEnabled))shim)(a[0].pointer, a[1].pointer, a[2].integer);
+    return ((__typeof__(&cushim_cuGraphNodeSetEnabled))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer);
 }
 static const struct parameter parameters_cuGraphNodeSetEnabled[] = {
     {"hGraphExec", &type_CUgraphExec, .role = ROLE_VALUE},
@@ -7936,7 +8452,8 @@ static const struct function function_cuGraphNodeSetEnabled = {
 
 static int64_t call_cuGraphNodeGetEnabled(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphNodeGetEnabled))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuGraphNodeGetEnabled))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuGraphNodeGetEnabled[] = {
     {"hGraphExec", &type_CUgraphExec, .role = ROLE_VALUE},
@@ -7957,7 +8474,8 @@ static const struct parameter parameters_cuGraphUpload[] = {
 };
 static const struct function function_cuGraphUpload = {
     "cuGraphUpload", parameters_cuGraphUpload, 2,
-    .plain = {call_cuGraphUpload, {(any_function)cushim_cuGraphUpload, (any_function)cushim_cuGraphUpload_ptsz}}};
+    .plain = {call_cuGraphUpload,
+              {(any_function)cushim_cuGraphUpload, (any_function)cushim_cuGraphUpload_ptsz}}};
 
 static int64_t call_cuGraphLaunch(any_function shim, union slot *a)
 {
@@ -7969,7 +8487,8 @@ static const struct parameter parameters_cuGraphLaunch[] = {
 };
 static const struct function function_cuGraphLaunch = {
     "cuGraphLaunch", parameters_cuGraphLaunch, 2,
-    .plain = {call_cuGraphLaunch, {(any_function)cushim_cuGraphLaunch, (any_function)cushim_cuGraphLaunch_ptsz}}};
+    .plain = {call_cuGraphLaunch,
+              {(any_function)cushim_cuGraphLaunch, (any_function)cushim_cuGraphLaunch_ptsz}}};
 
 static int64_t call_cuGraphExecDestroy(any_function shim, union slot *a)
 {
@@ -7995,7 +8514,8 @@ static const struct function function_cuGraphDestroy = {
 
 static int64_t call_cuGraphExecUpdate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphExecUpdate_v2))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuGraphExecUpdate_v2))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuGraphExecUpdate[] = {
     {"hGraphExec", &type_CUgraphExec, .role = ROLE_VALUE},
@@ -8016,11 +8536,13 @@ static const struct parameter parameters_cuGraphKernelNodeCopyAttributes[] = {
 };
 static const struct function function_cuGraphKernelNodeCopyAttributes = {
     "cuGraphKernelNodeCopyAttributes", parameters_cuGraphKernelNodeCopyAttributes, 2,
-    .plain = {call_cuGraphKernelNodeCopyAttributes, {(any_function)cushim_cuGraphKernelNodeCopyAttributes}}};
+    .plain = {call_cuGraphKernelNodeCopyAttributes,
+              {(any_function)cushim_cuGraphKernelNodeCopyAttributes}}};
 
 static int64_t call_cuGraphKernelNodeGetAttribute(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphKernelNodeGetAttribute))shim)(a[0].pointer, a[1].integer, a[2].pointer);
+    return ((__typeof__(&cushim_cuGraphKernelNodeGetAttribute))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer);
 }
 static const struct parameter parameters_cuGraphKernelNodeGetAttribute[] = {
     {"hNode", &type_CUgraphNode, .role = ROLE_VALUE},
@@ -8029,11 +8551,13 @@ static const struct parameter parameters_cuGraphKernelNodeGetAttribute[] = {
 };
 static const struct function function_cuGraphKernelNodeGetAttribute = {
     "cuGraphKernelNodeGetAttribute", parameters_cuGraphKernelNodeGetAttribute, 3,
-    .plain = {call_cuGraphKernelNodeGetAttribute, {(any_function)cushim_cuGraphKernelNodeGetAttribute}}};
+    .plain = {call_cuGraphKernelNodeGetAttribute,
+              {(any_function)cushim_cuGraphKernelNodeGetAttribute}}};
 
 static int64_t call_cuGraphKernelNodeSetAttribute(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphKernelNodeSetAttribute))shim)(a[0].pointer, a[1].integer, a[2].pointer);
+    return ((__typeof__(&cushim_cuGraphKernelNodeSetAttribute))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer);
 }
 static const struct parameter parameters_cuGraphKernelNodeSetAttribute[] = {
     {"hNode", &type_CUgraphNode, .role = ROLE_VALUE},
@@ -8042,11 +8566,13 @@ static const struct parameter parameters_cuGraphKernelNodeSetAttribute[] = {
 };
 static const struct function function_cuGraphKernelNodeSetAttribute = {
     "cuGraphKernelNodeSetAttribute", parameters_cuGraphKernelNodeSetAttribute, 3,
-    .plain = {call_cuGraphKernelNodeSetAttribute, {(any_function)cushim_cuGraphKernelNodeSetAttribute}}};
+    .plain = {call_cuGraphKernelNodeSetAttribute,
+              {(any_function)cushim_cuGraphKernelNodeSetAttribute}}};
 
 static int64_t call_cuGraphDebugDotPrint(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphDebugDotPrint))shim)(a[0].pointer, a[1].pointer, a[2].integer);
+    return ((__typeof__(&cushim_cuGraphDebugDotPrint))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer);
 }
 static const struct parameter parameters_cuGraphDebugDotPrint[] = {
     {"hGraph", &type_CUgraph, .role = ROLE_VALUE},
@@ -8059,12 +8585,15 @@ static const struct function function_cuGraphDebugDotPrint = {
 
 static int64_t call_cuUserObjectCreate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuUserObjectCreate))shim)(a[0].pointer, a[1].pointer, (CUhostFn)a[2].function, a[3].integer, a[4].integer);
+    return ((__typeof__(&cushim_cuUserObjectCreate))shim)(
+        a[0].pointer, a[1].pointer, (CUhostFn)a[2].function, a[3].integer, a[4].integer);
 }
 static int64_t closure_cuUserObjectCreate(any_function shim, union slot *a)
 {
     const union slot *more = a + 5;
-    return ((__typeof__(&cushim_cuUserObjectCreate_closure))shim)(a[0].pointer, a[1].pointer, (CUhostFn)a[2].function, a[3].integer, a[4].integer, more[0].pointer, (cushim_drop_fn)more[1].function, more[2].pointer);
+    return ((__typeof__(&cushim_cuUserObjectCreate_closure))shim)(
+        a[0].pointer, a[1].pointer, (CUhostFn)a[2].function, a[3].integer, a[4].integer,
+        more[0].pointer, (cushim_drop_fn)more[1].function, more[2].pointer);
 }
 static const struct parameter parameters_cuUserObjectCreate[] = {
     {"object_out", &type_CUuserObject, .role = ROLE_OUT},
@@ -8084,7 +8613,8 @@ static int64_t call_cuUserObjectRetain(any_function shim, union slot *a)
 }
 static int64_t owned_cuUserObjectRetain(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuUserObjectRetain_owned))shim)(a[0].pointer, a[1].integer, a[2].pointer);
+    return ((__typeof__(&cushim_cuUserObjectRetain_owned))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer);
 }
 static const struct parameter parameters_cuUserObjectRetain[] = {
     {"object", &type_CUuserObject, .role = ROLE_VALUE},
@@ -8109,7 +8639,8 @@ static const struct function function_cuUserObjectRelease = {
 
 static int64_t call_cuGraphRetainUserObject(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphRetainUserObject))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].integer);
+    return ((__typeof__(&cushim_cuGraphRetainUserObject))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].integer);
 }
 static const struct parameter parameters_cuGraphRetainUserObject[] = {
     {"graph", &type_CUgraph, .role = ROLE_VALUE},
@@ -8123,7 +8654,8 @@ static const struct function function_cuGraphRetainUserObject = {
 
 static int64_t call_cuGraphReleaseUserObject(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphReleaseUserObject))shim)(a[0].pointer, a[1].pointer, a[2].integer);
+    return ((__typeof__(&cushim_cuGraphReleaseUserObject))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer);
 }
 static const struct parameter parameters_cuGraphReleaseUserObject[] = {
     {"graph", &type_CUgraph, .role = ROLE_VALUE},
@@ -8136,12 +8668,15 @@ static const struct function function_cuGraphReleaseUserObject = {
 
 static int64_t call_cuGraphAddNode(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphAddNode_v2))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].integer, a[5].pointer);
+    return ((__typeof__(&cushim_cuGraphAddNode_v2))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].integer, a[5].pointer);
 }
 static int64_t closure_cuGraphAddNode(any_function shim, union slot *a)
 {
     const union slot *more = a + 6;
-    return ((__typeof__(&cushim_cuGraphAddNode_v2_closure))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].integer, a[5].pointer, more[0].pointer, (cushim_drop_fn)more[1].function, more[2].pointer);
+    return ((__typeof__(&cushim_cuGraphAddNode_v2_closure))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].integer, a[5].pointer,
+        more[0].pointer, (cushim_drop_fn)more[1].function, more[2].pointer);
 }
 static const struct parameter parameters_cuGraphAddNode[] = {
     {"phGraphNode", &type_CUgraphNode, .role = ROLE_OUT},
@@ -8166,7 +8701,9 @@ static int64_t call_cuGraphNodeSetParams(any_function shim, union slot *a)
 static int64_t closure_cuGraphNodeSetParams(any_function shim, union slot *a)
 {
     const union slot *more = a + 2;
-    return ((__typeof__(&cushim_cuGraphNodeSetParams_closure))shim)(a[0].pointer, a[1].pointer, more[0].pointer, (cushim_drop_fn)more[1].function, more[2].pointer);
+    return ((__typeof__(&cushim_cuGraphNodeSetParams_closure))shim)(
+        a[0].pointer, a[1].pointer, more[0].pointer, (cushim_drop_fn)more[1].function,
+        more[2].pointer);
 }
 static const struct parameter parameters_cuGraphNodeSetParams[] = {
     {"hNode", &type_CUgraphNode, .role = ROLE_VALUE},
@@ -8182,12 +8719,15 @@ static const struct function function_cuGraphNodeSetParams = {
 
 static int64_t call_cuGraphExecNodeSetParams(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphExecNodeSetParams))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuGraphExecNodeSetParams))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static int64_t closure_cuGraphExecNodeSetParams(any_function shim, union slot *a)
 {
     const union slot *more = a + 3;
-    return ((__typeof__(&cushim_cuGraphExecNodeSetParams_closure))shim)(a[0].pointer, a[1].pointer, a[2].pointer, more[0].pointer, (cushim_drop_fn)more[1].function, more[2].pointer);
+    return ((__typeof__(&cushim_cuGraphExecNodeSetParams_closure))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, more[0].pointer, (cushim_drop_fn)more[1].function,
+        more[2].pointer);
 }
 static const struct parameter parameters_cuGraphExecNodeSetParams[] = {
     {"hGraphExec", &type_CUgraphExec, .role = ROLE_VALUE},
@@ -8200,11 +8740,13 @@ static const struct parameter parameters_cuGraphExecNodeSetParams[] = {
 static const struct function function_cuGraphExecNodeSetParams = {
     "cuGraphExecNodeSetParams", parameters_cuGraphExecNodeSetParams, 3,
     .plain = {call_cuGraphExecNodeSetParams, {(any_function)cushim_cuGraphExecNodeSetParams}},
-    .closure = {closure_cuGraphExecNodeSetParams, {(any_function)cushim_cuGraphExecNodeSetParams_closure}}};
+    .closure = {closure_cuGraphExecNodeSetParams,
+                {(any_function)cushim_cuGraphExecNodeSetParams_closure}}};
 
 static int64_t call_cuGraphConditionalHandleCreate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphConditionalHandleCreate))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].integer);
+    return ((__typeof__(&cushim_cuGraphConditionalHandleCreate))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].integer);
 }
 static const struct parameter parameters_cuGraphConditionalHandleCreate[] = {
     {"pHandle_out", &type_CUgraphConditionalHandle, .role = ROLE_OUT},
@@ -8215,11 +8757,13 @@ static const struct parameter parameters_cuGraphConditionalHandleCreate[] = {
 };
 static const struct function function_cuGraphConditionalHandleCreate = {
     "cuGraphConditionalHandleCreate", parameters_cuGraphConditionalHandleCreate, 5,
-    .plain = {call_cuGraphConditionalHandleCreate, {(any_function)cushim_cuGraphConditionalHandleCreate}}};
+    .plain = {call_cuGraphConditionalHandleCreate,
+              {(any_function)cushim_cuGraphConditionalHandleCreate}}};
 
 static int64_t call_cuOccupancyMaxActiveBlocksPerMultiprocessor(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuOccupancyMaxActiveBlocksPerMultiprocessor))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].integer);
+    return ((__typeof__(&cushim_cuOccupancyMaxActiveBlocksPerMultiprocessor))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].integer);
 }
 static const struct parameter parameters_cuOccupancyMaxActiveBlocksPerMultiprocessor[] = {
     {"numBlocks", &type_int32, .role = ROLE_OUT},
@@ -8228,12 +8772,16 @@ static const struct parameter parameters_cuOccupancyMaxActiveBlocksPerMultiproce
     {"dynamicSMemSize", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuOccupancyMaxActiveBlocksPerMultiprocessor = {
-    "cuOccupancyMaxActiveBlocksPerMultiprocessor", parameters_cuOccupancyMaxActiveBlocksPerMultiprocessor, 4,
-    .plain = {call_cuOccupancyMaxActiveBlocksPerMultiprocessor, {(any_function)cushim_cuOccupancyMaxActiveBlocksPerMultiprocessor}}};
+    "cuOccupancyMaxActiveBlocksPerMultiprocessor",
+        parameters_cuOccupancyMaxActiveBlocksPerMultiprocessor, 4,
+    .plain = {call_cuOccupancyMaxActiveBlocksPerMultiprocessor,
+              {(any_function)cushim_cuOccupancyMaxActiveBlocksPerMultiprocessor}}};
 
-static int64_t call_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(any_function shim, union slot *a)
+static int64_t call_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+    any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].integer, a[4].integer);
+    return ((__typeof__(&cushim_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].integer, a[4].integer);
 }
 static const struct parameter parameters_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags[] = {
     {"numBlocks", &type_int32, .role = ROLE_OUT},
@@ -8243,12 +8791,16 @@ static const struct parameter parameters_cuOccupancyMaxActiveBlocksPerMultiproce
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags = {
-    "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", parameters_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, 5,
-    .plain = {call_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, {(any_function)cushim_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags}}};
+    "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags",
+        parameters_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, 5,
+    .plain = {call_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
+              {(any_function)cushim_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags}}};
 
 static int64_t call_cuOccupancyMaxPotentialBlockSize(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuOccupancyMaxPotentialBlockSize))shim)(a[0].pointer, a[1].pointer, a[2].pointer, (CUoccupancyB2DSize)a[3].function, a[4].integer, a[5].integer);
+    return ((__typeof__(&cushim_cuOccupancyMaxPotentialBlockSize))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, (CUoccupancyB2DSize)a[3].function, a[4].integer,
+        a[5].integer);
 }
 static const struct parameter parameters_cuOccupancyMaxPotentialBlockSize[] = {
     {"minGridSize", &type_int32, .role = ROLE_OUT},
@@ -8260,11 +8812,14 @@ static const struct parameter parameters_cuOccupancyMaxPotentialBlockSize[] = {
 };
 static const struct function function_cuOccupancyMaxPotentialBlockSize = {
     "cuOccupancyMaxPotentialBlockSize", parameters_cuOccupancyMaxPotentialBlockSize, 6,
-    .plain = {call_cuOccupancyMaxPotentialBlockSize, {(any_function)cushim_cuOccupancyMaxPotentialBlockSize}}};
+    .plain = {call_cuOccupancyMaxPotentialBlockSize,
+              {(any_function)cushim_cuOccupancyMaxPotentialBlockSize}}};
 
 static int64_t call_cuOccupancyMaxPotentialBlockSizeWithFlags(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuOccupancyMaxPotentialBlockSizeWithFlags))shim)(a[0].pointer, a[1].pointer, a[2].pointer, (CUoccupancyB2DSize)a[3].function, a[4].integer, a[5].integer, a[6].integer);
+    return ((__typeof__(&cushim_cuOccupancyMaxPotentialBlockSizeWithFlags))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, (CUoccupancyB2DSize)a[3].function, a[4].integer,
+        a[5].integer, a[6].integer);
 }
 static const struct parameter parameters_cuOccupancyMaxPotentialBlockSizeWithFlags[] = {
     {"minGridSize", &type_int32, .role = ROLE_OUT},
@@ -8276,12 +8831,15 @@ static const struct parameter parameters_cuOccupancyMaxPotentialBlockSizeWithFla
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuOccupancyMaxPotentialBlockSizeWithFlags = {
-    "cuOccupancyMaxPotentialBlockSizeWithFlags", parameters_cuOccupancyMaxPotentialBlockSizeWithFlags, 7,
-    .plain = {call_cuOccupancyMaxPotentialBlockSizeWithFlags, {(any_function)cushim_cuOccupancyMaxPotentialBlockSizeWithFlags}}};
+    "cuOccupancyMaxPotentialBlockSizeWithFlags",
+        parameters_cuOccupancyMaxPotentialBlockSizeWithFlags, 7,
+    .plain = {call_cuOccupancyMaxPotentialBlockSizeWithFlags,
+              {(any_function)cushim_cuOccupancyMaxPotentialBlockSizeWithFlags}}};
 
 static int64_t call_cuOccupancyAvailableDynamicSMemPerBlock(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuOccupancyAvailableDynamicSMemPerBlock))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].integer);
+    return ((__typeof__(&cushim_cuOccupancyAvailableDynamicSMemPerBlock))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].integer);
 }
 static const struct parameter parameters_cuOccupancyAvailableDynamicSMemPerBlock[] = {
     {"dynamicSmemSize", &type_uint64, .role = ROLE_OUT},
@@ -8290,12 +8848,15 @@ static const struct parameter parameters_cuOccupancyAvailableDynamicSMemPerBlock
     {"blockSize", &type_int32, .role = ROLE_VALUE},
 };
 static const struct function function_cuOccupancyAvailableDynamicSMemPerBlock = {
-    "cuOccupancyAvailableDynamicSMemPerBlock", parameters_cuOccupancyAvailableDynamicSMemPerBlock, 4,
-    .plain = {call_cuOccupancyAvailableDynamicSMemPerBlock, {(any_function)cushim_cuOccupancyAvailableDynamicSMemPerBlock}}};
+    "cuOccupancyAvailableDynamicSMemPerBlock", parameters_cuOccupancyAvailableDynamicSMemPerBlock,
+        4,
+    .plain = {call_cuOccupancyAvailableDynamicSMemPerBlock,
+              {(any_function)cushim_cuOccupancyAvailableDynamicSMemPerBlock}}};
 
 static int64_t call_cuOccupancyMaxPotentialClusterSize(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuOccupancyMaxPotentialClusterSize))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuOccupancyMaxPotentialClusterSize))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuOccupancyMaxPotentialClusterSize[] = {
     {"clusterSize", &type_int32, .role = ROLE_OUT},
@@ -8304,11 +8865,13 @@ static const struct parameter parameters_cuOccupancyMaxPotentialClusterSize[] = 
 };
 static const struct function function_cuOccupancyMaxPotentialClusterSize = {
     "cuOccupancyMaxPotentialClusterSize", parameters_cuOccupancyMaxPotentialClusterSize, 3,
-    .plain = {call_cuOccupancyMaxPotentialClusterSize, {(any_function)cushim_cuOccupancyMaxPotentialClusterSize}}};
+    .plain = {call_cuOccupancyMaxPotentialClusterSize,
+              {(any_function)cushim_cuOccupancyMaxPotentialClusterSize}}};
 
 static int64_t call_cuOccupancyMaxActiveClusters(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuOccupancyMaxActiveClusters))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuOccupancyMaxActiveClusters))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuOccupancyMaxActiveClusters[] = {
     {"numClusters", &type_int32, .role = ROLE_OUT},
@@ -8317,7 +8880,8 @@ static const struct parameter parameters_cuOccupancyMaxActiveClusters[] = {
 };
 static const struct function function_cuOccupancyMaxActiveClusters = {
     "cuOccupancyMaxActiveClusters", parameters_cuOccupancyMaxActiveClusters, 3,
-    .plain = {call_cuOccupancyMaxActiveClusters, {(any_function)cushim_cuOccupancyMaxActiveClusters}}};
+    .plain = {call_cuOccupancyMaxActiveClusters,
+              {(any_function)cushim_cuOccupancyMaxActiveClusters}}};
 
 static int64_t call_cuTexRefSetArray(any_function shim, union slot *a)
 {
@@ -8334,7 +8898,8 @@ static const struct function function_cuTexRefSetArray = {
 
 static int64_t call_cuTexRefSetMipmappedArray(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuTexRefSetMipmappedArray))shim)(a[0].pointer, a[1].pointer, a[2].integer);
+    return ((__typeof__(&cushim_cuTexRefSetMipmappedArray))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer);
 }
 static const struct parameter parameters_cuTexRefSetMipmappedArray[] = {
     {"hTexRef", &type_CUtexref, .role = ROLE_VALUE},
@@ -8347,7 +8912,8 @@ static const struct function function_cuTexRefSetMipmappedArray = {
 
 static int64_t call_cuTexRefSetAddress(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuTexRefSetAddress_v2))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].integer);
+    return ((__typeof__(&cushim_cuTexRefSetAddress_v2))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].integer);
 }
 static const struct parameter parameters_cuTexRefSetAddress[] = {
     {"ByteOffset", &type_uint64, .role = ROLE_OUT},
@@ -8361,7 +8927,8 @@ static const struct function function_cuTexRefSetAddress = {
 
 static int64_t call_cuTexRefSetAddress2D(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuTexRefSetAddress2D_v3))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].integer);
+    return ((__typeof__(&cushim_cuTexRefSetAddress2D_v3))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].integer);
 }
 static const struct parameter parameters_cuTexRefSetAddress2D[] = {
     {"hTexRef", &type_CUtexref, .role = ROLE_VALUE},
@@ -8388,7 +8955,8 @@ static const struct function function_cuTexRefSetFormat = {
 
 static int64_t call_cuTexRefSetAddressMode(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuTexRefSetAddressMode))shim)(a[0].pointer, a[1].integer, a[2].integer);
+    return ((__typeof__(&cushim_cuTexRefSetAddressMode))shim)(
+        a[0].pointer, a[1].integer, a[2].integer);
 }
 static const struct parameter parameters_cuTexRefSetAddressMode[] = {
     {"hTexRef", &type_CUtexref, .role = ROLE_VALUE},
@@ -8421,7 +8989,8 @@ static const struct parameter parameters_cuTexRefSetMipmapFilterMode[] = {
 };
 static const struct function function_cuTexRefSetMipmapFilterMode = {
     "cuTexRefSetMipmapFilterMode", parameters_cuTexRefSetMipmapFilterMode, 2,
-    .plain = {call_cuTexRefSetMipmapFilterMode, {(any_function)cushim_cuTexRefSetMipmapFilterMode}}};
+    .plain = {call_cuTexRefSetMipmapFilterMode,
+              {(any_function)cushim_cuTexRefSetMipmapFilterMode}}};
 
 static int64_t call_cuTexRefSetMipmapLevelBias(any_function shim, union slot *a)
 {
@@ -8437,7 +9006,8 @@ static const struct function function_cuTexRefSetMipmapLevelBias = {
 
 static int64_t call_cuTexRefSetMipmapLevelClamp(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuTexRefSetMipmapLevelClamp))shim)(a[0].pointer, a[1].single, a[2].single);
+    return ((__typeof__(&cushim_cuTexRefSetMipmapLevelClamp))shim)(
+        a[0].pointer, a[1].single, a[2].single);
 }
 static const struct parameter parameters_cuTexRefSetMipmapLevelClamp[] = {
     {"hTexRef", &type_CUtexref, .role = ROLE_VALUE},
@@ -8446,7 +9016,8 @@ static const struct parameter parameters_cuTexRefSetMipmapLevelClamp[] = {
 };
 static const struct function function_cuTexRefSetMipmapLevelClamp = {
     "cuTexRefSetMipmapLevelClamp", parameters_cuTexRefSetMipmapLevelClamp, 3,
-    .plain = {call_cuTexRefSetMipmapLevelClamp, {(any_function)cushim_cuTexRefSetMipmapLevelClamp}}};
+    .plain = {call_cuTexRefSetMipmapLevelClamp,
+              {(any_function)cushim_cuTexRefSetMipmapLevelClamp}}};
 
 static int64_t call_cuTexRefSetMaxAnisotropy(any_function shim, union slot *a)
 {
@@ -8522,7 +9093,8 @@ static const struct function function_cuTexRefGetMipmappedArray = {
 
 static int64_t call_cuTexRefGetAddressMode(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuTexRefGetAddressMode))shim)(a[0].pointer, a[1].pointer, a[2].integer);
+    return ((__typeof__(&cushim_cuTexRefGetAddressMode))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer);
 }
 static const struct parameter parameters_cuTexRefGetAddressMode[] = {
     {"pam", &type_CUaddress_mode, .role = ROLE_OUT},
@@ -8568,7 +9140,8 @@ static const struct parameter parameters_cuTexRefGetMipmapFilterMode[] = {
 };
 static const struct function function_cuTexRefGetMipmapFilterMode = {
     "cuTexRefGetMipmapFilterMode", parameters_cuTexRefGetMipmapFilterMode, 2,
-    .plain = {call_cuTexRefGetMipmapFilterMode, {(any_function)cushim_cuTexRefGetMipmapFilterMode}}};
+    .plain = {call_cuTexRefGetMipmapFilterMode,
+              {(any_function)cushim_cuTexRefGetMipmapFilterMode}}};
 
 static int64_t call_cuTexRefGetMipmapLevelBias(any_function shim, union slot *a)
 {
@@ -8584,7 +9157,8 @@ static const struct function function_cuTexRefGetMipmapLevelBias = {
 
 static int64_t call_cuTexRefGetMipmapLevelClamp(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuTexRefGetMipmapLevelClamp))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuTexRefGetMipmapLevelClamp))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuTexRefGetMipmapLevelClamp[] = {
     {"pminMipmapLevelClamp", &type_float32, .role = ROLE_OUT},
@@ -8593,7 +9167,8 @@ static const struct parameter parameters_cuTexRefGetMipmapLevelClamp[] = {
 };
 static const struct function function_cuTexRefGetMipmapLevelClamp = {
     "cuTexRefGetMipmapLevelClamp", parameters_cuTexRefGetMipmapLevelClamp, 3,
-    .plain = {call_cuTexRefGetMipmapLevelClamp, {(any_function)cushim_cuTexRefGetMipmapLevelClamp}}};
+    .plain = {call_cuTexRefGetMipmapLevelClamp,
+              {(any_function)cushim_cuTexRefGetMipmapLevelClamp}}};
 
 static int64_t call_cuTexRefGetMaxAnisotropy(any_function shim, union slot *a)
 {
@@ -8685,11 +9260,13 @@ static const struct function function_cuSurfRefGetArray = {
 
 static int64_t call_cuTexObjectCreate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuTexObjectCreate))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
+    return ((__typeof__(&cushim_cuTexObjectCreate))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
 }
 static int64_t owned_cuTexObjectCreate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuTexObjectCreate_owned))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].pointer);
+    return ((__typeof__(&cushim_cuTexObjectCreate_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].pointer);
 }
 static const struct parameter parameters_cuTexObjectCreate[] = {
     {"pTexObject", &type_CUtexObject, .role = ROLE_OUT},
@@ -8747,7 +9324,8 @@ static const struct parameter parameters_cuTexObjectGetResourceViewDesc[] = {
 };
 static const struct function function_cuTexObjectGetResourceViewDesc = {
     "cuTexObjectGetResourceViewDesc", parameters_cuTexObjectGetResourceViewDesc, 2,
-    .plain = {call_cuTexObjectGetResourceViewDesc, {(any_function)cushim_cuTexObjectGetResourceViewDesc}}};
+    .plain = {call_cuTexObjectGetResourceViewDesc,
+              {(any_function)cushim_cuTexObjectGetResourceViewDesc}}};
 
 static int64_t call_cuSurfObjectCreate(any_function shim, union slot *a)
 {
@@ -8755,7 +9333,8 @@ static int64_t call_cuSurfObjectCreate(any_function shim, union slot *a)
 }
 static int64_t owned_cuSurfObjectCreate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuSurfObjectCreate_owned))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuSurfObjectCreate_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuSurfObjectCreate[] = {
     {"pSurfObject", &type_CUsurfObject, .role = ROLE_OUT},
@@ -8787,11 +9366,14 @@ static const struct parameter parameters_cuSurfObjectGetResourceDesc[] = {
 };
 static const struct function function_cuSurfObjectGetResourceDesc = {
     "cuSurfObjectGetResourceDesc", parameters_cuSurfObjectGetResourceDesc, 2,
-    .plain = {call_cuSurfObjectGetResourceDesc, {(any_function)cushim_cuSurfObjectGetResourceDesc}}};
+    .plain = {call_cuSurfObjectGetResourceDesc,
+              {(any_function)cushim_cuSurfObjectGetResourceDesc}}};
 
 static int64_t call_cuTensorMapEncodeTiled(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuTensorMapEncodeTiled))shim)(a[0].pointer, a[1].integer, a[2].integer, a[3].pointer, a[4].pointer, a[5].pointer, a[6].pointer, a[7].pointer, a[8].integer, a[9].integer, a[10].integer, a[11].integer);
+    return ((__typeof__(&cushim_cuTensorMapEncodeTiled))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].pointer, a[4].pointer, a[5].pointer,
+        a[6].pointer, a[7].pointer, a[8].integer, a[9].integer, a[10].integer, a[11].integer);
 }
 static const struct parameter parameters_cuTensorMapEncodeTiled[] = {
     {"tensorMap", &type_CUtensorMap, .role = ROLE_OUT},
@@ -8813,7 +9395,10 @@ static const struct function function_cuTensorMapEncodeTiled = {
 
 static int64_t call_cuTensorMapEncodeIm2col(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuTensorMapEncodeIm2col))shim)(a[0].pointer, a[1].integer, a[2].integer, a[3].pointer, a[4].pointer, a[5].pointer, a[6].pointer, a[7].pointer, a[8].integer, a[9].integer, a[10].pointer, a[11].integer, a[12].integer, a[13].integer, a[14].integer);
+    return ((__typeof__(&cushim_cuTensorMapEncodeIm2col))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].pointer, a[4].pointer, a[5].pointer,
+        a[6].pointer, a[7].pointer, a[8].integer, a[9].integer, a[10].pointer, a[11].integer,
+        a[12].integer, a[13].integer, a[14].integer);
 }
 static const struct parameter parameters_cuTensorMapEncodeIm2col[] = {
     {"tensorMap", &type_CUtensorMap, .role = ROLE_OUT},
@@ -8838,7 +9423,10 @@ static const struct function function_cuTensorMapEncodeIm2col = {
 
 static int64_t call_cuTensorMapEncodeIm2colWide(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuTensorMapEncodeIm2colWide))shim)(a[0].pointer, a[1].integer, a[2].integer, a[3].pointer, a[4].pointer, a[5].pointer, a[6].integer, a[7].integer, a[8].integer, a[9].integer, a[10].pointer, a[11].integer, a[12].integer, a[13].integer, a[14].integer, a[15].integer);
+    return ((__typeof__(&cushim_cuTensorMapEncodeIm2colWide))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].pointer, a[4].pointer, a[5].pointer,
+        a[6].integer, a[7].integer, a[8].integer, a[9].integer, a[10].pointer, a[11].integer,
+        a[12].integer, a[13].integer, a[14].integer, a[15].integer);
 }
 static const struct parameter parameters_cuTensorMapEncodeIm2colWide[] = {
     {"tensorMap", &type_CUtensorMap, .role = ROLE_OUT},
@@ -8860,7 +9448,8 @@ static const struct parameter parameters_cuTensorMapEncodeIm2colWide[] = {
 };
 static const struct function function_cuTensorMapEncodeIm2colWide = {
     "cuTensorMapEncodeIm2colWide", parameters_cuTensorMapEncodeIm2colWide, 16,
-    .plain = {call_cuTensorMapEncodeIm2colWide, {(any_function)cushim_cuTensorMapEncodeIm2colWide}}};
+    .plain = {call_cuTensorMapEncodeIm2colWide,
+              {(any_function)cushim_cuTensorMapEncodeIm2colWide}}};
 
 static int64_t call_cuTensorMapReplaceAddress(any_function shim, union slot *a)
 {
@@ -8876,7 +9465,8 @@ static const struct function function_cuTensorMapReplaceAddress = {
 
 static int64_t call_cuDeviceCanAccessPeer(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuDeviceCanAccessPeer))shim)(a[0].pointer, a[1].integer, a[2].integer);
+    return ((__typeof__(&cushim_cuDeviceCanAccessPeer))shim)(
+        a[0].pointer, a[1].integer, a[2].integer);
 }
 static const struct parameter parameters_cuDeviceCanAccessPeer[] = {
     {"canAccessPeer", &type_int32, .role = ROLE_OUT},
@@ -8912,7 +9502,8 @@ static const struct function function_cuCtxDisablePeerAccess = {
 
 static int64_t call_cuDeviceGetP2PAttribute(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuDeviceGetP2PAttribute))shim)(a[0].pointer, a[1].integer, a[2].integer, a[3].integer);
+    return ((__typeof__(&cushim_cuDeviceGetP2PAttribute))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].integer);
 }
 static const struct parameter parameters_cuDeviceGetP2PAttribute[] = {
     {"value", &type_int32, .role = ROLE_OUT},
@@ -8926,7 +9517,8 @@ static const struct function function_cuDeviceGetP2PAttribute = {
 
 static int64_t call_cuDeviceGetP2PAtomicCapabilities(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuDeviceGetP2PAtomicCapabilities))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].integer, a[4].integer);
+    return ((__typeof__(&cushim_cuDeviceGetP2PAtomicCapabilities))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].integer, a[4].integer);
 }
 static const struct parameter parameters_cuDeviceGetP2PAtomicCapabilities[] = {
     {"capabilities", &type_uint32, .role = ROLE_OUT_LIST, .length = 2},
@@ -8937,7 +9529,8 @@ static const struct parameter parameters_cuDeviceGetP2PAtomicCapabilities[] = {
 };
 static const struct function function_cuDeviceGetP2PAtomicCapabilities = {
     "cuDeviceGetP2PAtomicCapabilities", parameters_cuDeviceGetP2PAtomicCapabilities, 5,
-    .plain = {call_cuDeviceGetP2PAtomicCapabilities, {(any_function)cushim_cuDeviceGetP2PAtomicCapabilities}}};
+    .plain = {call_cuDeviceGetP2PAtomicCapabilities,
+              {(any_function)cushim_cuDeviceGetP2PAtomicCapabilities}}};
 
 static int64_t call_cuGraphicsUnregisterResource(any_function shim, union slot *a)
 {
@@ -8948,11 +9541,13 @@ static const struct parameter parameters_cuGraphicsUnregisterResource[] = {
 };
 static const struct function function_cuGraphicsUnregisterResource = {
     "cuGraphicsUnregisterResource", parameters_cuGraphicsUnregisterResource, 1,
-    .plain = {call_cuGraphicsUnregisterResource, {(any_function)cushim_cuGraphicsUnregisterResource}}};
+    .plain = {call_cuGraphicsUnregisterResource,
+              {(any_function)cushim_cuGraphicsUnregisterResource}}};
 
 static int64_t call_cuGraphicsSubResourceGetMappedArray(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphicsSubResourceGetMappedArray))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].integer);
+    return ((__typeof__(&cushim_cuGraphicsSubResourceGetMappedArray))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].integer);
 }
 static const struct parameter parameters_cuGraphicsSubResourceGetMappedArray[] = {
     {"pArray", &type_CUarray, .role = ROLE_OUT},
@@ -8962,23 +9557,28 @@ static const struct parameter parameters_cuGraphicsSubResourceGetMappedArray[] =
 };
 static const struct function function_cuGraphicsSubResourceGetMappedArray = {
     "cuGraphicsSubResourceGetMappedArray", parameters_cuGraphicsSubResourceGetMappedArray, 4,
-    .plain = {call_cuGraphicsSubResourceGetMappedArray, {(any_function)cushim_cuGraphicsSubResourceGetMappedArray}}};
+    .plain = {call_cuGraphicsSubResourceGetMappedArray,
+              {(any_function)cushim_cuGraphicsSubResourceGetMappedArray}}};
 
 static int64_t call_cuGraphicsResourceGetMappedMipmappedArray(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphicsResourceGetMappedMipmappedArray))shim)(a[0].pointer, a[1].pointer);
+    return ((__typeof__(&cushim_cuGraphicsResourceGetMappedMipmappedArray))shim)(
+        a[0].pointer, a[1].pointer);
 }
 static const struct parameter parameters_cuGraphicsResourceGetMappedMipmappedArray[] = {
     {"pMipmappedArray", &type_CUmipmappedArray, .role = ROLE_OUT},
     {"resource", &type_CUgraphicsResource, .role = ROLE_VALUE},
 };
 static const struct function function_cuGraphicsResourceGetMappedMipmappedArray = {
-    "cuGraphicsResourceGetMappedMipmappedArray", parameters_cuGraphicsResourceGetMappedMipmappedArray, 2,
-    .plain = {call_cuGraphicsResourceGetMappedMipmappedArray, {(any_function)cushim_cuGraphicsResourceGetMappedMipmappedArray}}};
+    "cuGraphicsResourceGetMappedMipmappedArray",
+        parameters_cuGraphicsResourceGetMappedMipmappedArray, 2,
+    .plain = {call_cuGraphicsResourceGetMappedMipmappedArray,
+              {(any_function)cushim_cuGraphicsResourceGetMappedMipmappedArray}}};
 
 static int64_t call_cuGraphicsResourceGetMappedPointer(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphicsResourceGetMappedPointer_v2))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuGraphicsResourceGetMappedPointer_v2))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuGraphicsResourceGetMappedPointer[] = {
     {"pDevPtr", &type_CUdeviceptr, .role = ROLE_OUT},
@@ -8987,7 +9587,8 @@ static const struct parameter parameters_cuGraphicsResourceGetMappedPointer[] = 
 };
 static const struct function function_cuGraphicsResourceGetMappedPointer = {
     "cuGraphicsResourceGetMappedPointer", parameters_cuGraphicsResourceGetMappedPointer, 3,
-    .plain = {call_cuGraphicsResourceGetMappedPointer, {(any_function)cushim_cuGraphicsResourceGetMappedPointer_v2}}};
+    .plain = {call_cuGraphicsResourceGetMappedPointer,
+              {(any_function)cushim_cuGraphicsResourceGetMappedPointer_v2}}};
 
 static int64_t call_cuGraphicsResourceSetMapFlags(any_function shim, union slot *a)
 {
@@ -8999,11 +9600,13 @@ static const struct parameter parameters_cuGraphicsResourceSetMapFlags[] = {
 };
 static const struct function function_cuGraphicsResourceSetMapFlags = {
     "cuGraphicsResourceSetMapFlags", parameters_cuGraphicsResourceSetMapFlags, 2,
-    .plain = {call_cuGraphicsResourceSetMapFlags, {(any_function)cushim_cuGraphicsResourceSetMapFlags_v2}}};
+    .plain = {call_cuGraphicsResourceSetMapFlags,
+              {(any_function)cushim_cuGraphicsResourceSetMapFlags_v2}}};
 
 static int64_t call_cuGraphicsMapResources(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphicsMapResources))shim)(a[0].integer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuGraphicsMapResources))shim)(
+        a[0].integer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuGraphicsMapResources[] = {
     {"count", &type_uint32, .role = ROLE_VALUE},
@@ -9012,11 +9615,14 @@ static const struct parameter parameters_cuGraphicsMapResources[] = {
 };
 static const struct function function_cuGraphicsMapResources = {
     "cuGraphicsMapResources", parameters_cuGraphicsMapResources, 3,
-    .plain = {call_cuGraphicsMapResources, {(any_function)cushim_cuGraphicsMapResources, (any_function)cushim_cuGraphicsMapResources_ptsz}}};
+    .plain = {call_cuGraphicsMapResources,
+              {(any_function)cushim_cuGraphicsMapResources,
+               (any_function)cushim_cuGraphicsMapResources_ptsz}}};
 
 static int64_t call_cuGraphicsUnmapResources(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGraphicsUnmapResources))shim)(a[0].integer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuGraphicsUnmapResources))shim)(
+        a[0].integer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuGraphicsUnmapResources[] = {
     {"count", &type_uint32, .role = ROLE_VALUE},
@@ -9025,11 +9631,14 @@ static const struct parameter parameters_cuGraphicsUnmapResources[] = {
 };
 static const struct function function_cuGraphicsUnmapResources = {
     "cuGraphicsUnmapResources", parameters_cuGraphicsUnmapResources, 3,
-    .plain = {call_cuGraphicsUnmapResources, {(any_function)cushim_cuGraphicsUnmapResources, (any_function)cushim_cuGraphicsUnmapResources_ptsz}}};
+    .plain = {call_cuGraphicsUnmapResources,
+              {(any_function)cushim_cuGraphicsUnmapResources,
+               (any_function)cushim_cuGraphicsUnmapResources_ptsz}}};
 
 static int64_t call_cuGetProcAddress(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGetProcAddress_v2))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].integer, a[4].pointer);
+    return ((__typeof__(&cushim_cuGetProcAddress_v2))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].integer, a[4].pointer);
 }
 static const struct parameter parameters_cuGetProcAddress[] = {
     {"symbol", &type_string, .role = ROLE_VALUE},
@@ -9044,7 +9653,8 @@ static const struct function function_cuGetProcAddress = {
 
 static int64_t call_cuCoredumpGetAttribute(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuCoredumpGetAttribute))shim)(a[0].integer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuCoredumpGetAttribute))shim)(
+        a[0].integer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuCoredumpGetAttribute[] = {
     {"attrib", &type_CUcoredumpSettings, .role = ROLE_VALUE},
@@ -9066,7 +9676,8 @@ static const struct function function_cuCoredumpGetAttribute = {
 
 static int64_t call_cuCoredumpGetAttributeGlobal(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuCoredumpGetAttributeGlobal))shim)(a[0].integer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuCoredumpGetAttributeGlobal))shim)(
+        a[0].integer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuCoredumpGetAttributeGlobal[] = {
     {"attrib", &type_CUcoredumpSettings, .role = ROLE_VALUE},
@@ -9084,11 +9695,13 @@ static const struct parameter parameters_cuCoredumpGetAttributeGlobal[] = {
 };
 static const struct function function_cuCoredumpGetAttributeGlobal = {
     "cuCoredumpGetAttributeGlobal", parameters_cuCoredumpGetAttributeGlobal, 3,
-    .plain = {call_cuCoredumpGetAttributeGlobal, {(any_function)cushim_cuCoredumpGetAttributeGlobal}}};
+    .plain = {call_cuCoredumpGetAttributeGlobal,
+              {(any_function)cushim_cuCoredumpGetAttributeGlobal}}};
 
 static int64_t call_cuCoredumpSetAttribute(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuCoredumpSetAttribute))shim)(a[0].integer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuCoredumpSetAttribute))shim)(
+        a[0].integer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuCoredumpSetAttribute[] = {
     {"attrib", &type_CUcoredumpSettings, .role = ROLE_VALUE},
@@ -9110,7 +9723,8 @@ static const struct function function_cuCoredumpSetAttribute = {
 
 static int64_t call_cuCoredumpSetAttributeGlobal(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuCoredumpSetAttributeGlobal))shim)(a[0].integer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuCoredumpSetAttributeGlobal))shim)(
+        a[0].integer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuCoredumpSetAttributeGlobal[] = {
     {"attrib", &type_CUcoredumpSettings, .role = ROLE_VALUE},
@@ -9128,7 +9742,8 @@ static const struct parameter parameters_cuCoredumpSetAttributeGlobal[] = {
 };
 static const struct function function_cuCoredumpSetAttributeGlobal = {
     "cuCoredumpSetAttributeGlobal", parameters_cuCoredumpSetAttributeGlobal, 3,
-    .plain = {call_cuCoredumpSetAttributeGlobal, {(any_function)cushim_cuCoredumpSetAttributeGlobal}}};
+    .plain = {call_cuCoredumpSetAttributeGlobal,
+              {(any_function)cushim_cuCoredumpSetAttributeGlobal}}};
 
 static int64_t call_cuGetExportTable(any_function shim, union slot *a)
 {
@@ -9144,11 +9759,13 @@ static const struct function function_cuGetExportTable = {
 
 static int64_t call_cuGreenCtxCreate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGreenCtxCreate))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].integer);
+    return ((__typeof__(&cushim_cuGreenCtxCreate))shim)(a[0].pointer, a[1].pointer, a[2].integer,
+                                                        a[3].integer);
 }
 static int64_t owned_cuGreenCtxCreate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGreenCtxCreate_owned))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].integer, a[4].pointer);
+    return ((__typeof__(&cushim_cuGreenCtxCreate_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].integer, a[4].pointer);
 }
 static const struct parameter parameters_cuGreenCtxCreate[] = {
     {"phCtx", &type_CUgreenCtx, .role = ROLE_OUT},
@@ -9186,7 +9803,8 @@ static const struct function function_cuCtxFromGreenCtx = {
 
 static int64_t call_cuDeviceGetDevResource(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuDeviceGetDevResource))shim)(a[0].integer, a[1].pointer, a[2].integer);
+    return ((__typeof__(&cushim_cuDeviceGetDevResource))shim)(
+        a[0].integer, a[1].pointer, a[2].integer);
 }
 static const struct parameter parameters_cuDeviceGetDevResource[] = {
     {"device", &type_CUdevice, .role = ROLE_VALUE},
@@ -9199,7 +9817,8 @@ static const struct function function_cuDeviceGetDevResource = {
 
 static int64_t call_cuCtxGetDevResource(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuCtxGetDevResource))shim)(a[0].pointer, a[1].pointer, a[2].integer);
+    return ((__typeof__(&cushim_cuCtxGetDevResource))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer);
 }
 static const struct parameter parameters_cuCtxGetDevResource[] = {
     {"hCtx", &type_CUcontext, .role = ROLE_VALUE},
@@ -9212,7 +9831,8 @@ static const struct function function_cuCtxGetDevResource = {
 
 static int64_t call_cuGreenCtxGetDevResource(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGreenCtxGetDevResource))shim)(a[0].pointer, a[1].pointer, a[2].integer);
+    return ((__typeof__(&cushim_cuGreenCtxGetDevResource))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer);
 }
 static const struct parameter parameters_cuGreenCtxGetDevResource[] = {
     {"hCtx", &type_CUgreenCtx, .role = ROLE_VALUE},
@@ -9225,7 +9845,8 @@ static const struct function function_cuGreenCtxGetDevResource = {
 
 static int64_t call_cuDevSmResourceSplitByCount(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuDevSmResourceSplitByCount))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].integer, a[5].integer);
+    return ((__typeof__(&cushim_cuDevSmResourceSplitByCount))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].integer, a[5].integer);
 }
 static const struct parameter parameters_cuDevSmResourceSplitByCount[] = {
     {"result", &type_CUdevResource, .role = ROLE_OUT_LIST, .length = 1},
@@ -9237,11 +9858,13 @@ static const struct parameter parameters_cuDevSmResourceSplitByCount[] = {
 };
 static const struct function function_cuDevSmResourceSplitByCount = {
     "cuDevSmResourceSplitByCount", parameters_cuDevSmResourceSplitByCount, 6,
-    .plain = {call_cuDevSmResourceSplitByCount, {(any_function)cushim_cuDevSmResourceSplitByCount}}};
+    .plain = {call_cuDevSmResourceSplitByCount,
+              {(any_function)cushim_cuDevSmResourceSplitByCount}}};
 
 static int64_t call_cuDevResourceGenerateDesc(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuDevResourceGenerateDesc))shim)(a[0].pointer, a[1].pointer, a[2].integer);
+    return ((__typeof__(&cushim_cuDevResourceGenerateDesc))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer);
 }
 static const struct parameter parameters_cuDevResourceGenerateDesc[] = {
     {"phDesc", &type_CUdevResourceDesc, .role = ROLE_OUT},
@@ -9290,11 +9913,13 @@ static const struct function function_cuStreamGetGreenCtx = {
 
 static int64_t call_cuGreenCtxStreamCreate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGreenCtxStreamCreate))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].integer);
+    return ((__typeof__(&cushim_cuGreenCtxStreamCreate))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].integer);
 }
 static int64_t owned_cuGreenCtxStreamCreate(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuGreenCtxStreamCreate_owned))shim)(a[0].pointer, a[1].pointer, a[2].integer, a[3].integer, a[4].pointer);
+    return ((__typeof__(&cushim_cuGreenCtxStreamCreate_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer, a[3].integer, a[4].pointer);
 }
 static const struct parameter parameters_cuGreenCtxStreamCreate[] = {
     {"phStream", &type_CUstream, .role = ROLE_OUT},
@@ -9321,12 +9946,15 @@ static const struct function function_cuGreenCtxGetId = {
 
 static int64_t call_cuLogsRegisterCallback(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuLogsRegisterCallback))shim)((CUlogsCallback)a[0].function, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_cuLogsRegisterCallback))shim)(
+        (CUlogsCallback)a[0].function, a[1].pointer, a[2].pointer);
 }
 static int64_t closure_cuLogsRegisterCallback(any_function shim, union slot *a)
 {
     const union slot *more = a + 3;
-    return ((__typeof__(&cushim_cuLogsRegisterCallback_closure))shim)((CUlogsCallback)a[0].function, a[1].pointer, a[2].pointer, more[0].pointer, (cushim_drop_fn)more[1].function, more[2].pointer);
+    return ((__typeof__(&cushim_cuLogsRegisterCallback_closure))shim)(
+        (CUlogsCallback)a[0].function, a[1].pointer, a[2].pointer, more[0].pointer,
+        (cushim_drop_fn)more[1].function, more[2].pointer);
 }
 static const struct parameter parameters_cuLogsRegisterCallback[] = {
     {"callbackFunc", &type_CUlogsCallback, .role = ROLE_CALLBACK, .selector = 1},
@@ -9336,7 +9964,8 @@ static const struct parameter parameters_cuLogsRegisterCallback[] = {
 static const struct function function_cuLogsRegisterCallback = {
     "cuLogsRegisterCallback", parameters_cuLogsRegisterCallback, 3,
     .plain = {call_cuLogsRegisterCallback, {(any_function)cushim_cuLogsRegisterCallback}},
-    .closure = {closure_cuLogsRegisterCallback, {(any_function)cushim_cuLogsRegisterCallback_closure}}};
+    .closure = {closure_cuLogsRegisterCallback,
+                {(any_function)cushim_cuLogsRegisterCallback_closure}}};
 
 static int64_t call_cuLogsUnregisterCallback(any_function shim, union slot *a)
 {
@@ -9376,7 +10005,8 @@ static const struct function function_cuLogsDumpToFile = {
 
 static int64_t call_cuLogsDumpToMemory(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuLogsDumpToMemory))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer);
+    return ((__typeof__(&cushim_cuLogsDumpToMemory))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer);
 }
 static const struct parameter parameters_cuLogsDumpToMemory[] = {
     {"iterator", &type_CUlogIterator, .role = ROLE_INOUT, .nullable = true},
@@ -9390,7 +10020,8 @@ static const struct function function_cuLogsDumpToMemory = {
 
 static int64_t call_cuCheckpointProcessGetRestoreThreadId(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_cuCheckpointProcessGetRestoreThreadId))shim)(a[0].integer, a[1].pointer);
+    return ((__typeof__(&cushim_cuCheckpointProcessGetRestoreThreadId))shim)(
+        a[0].integer, a[1].pointer);
 }
 static const struct parameter parameters_cuCheckpointProcessGetRestoreThreadId[] = {
     {"pid", &type_int32, .role = ROLE_VALUE},
@@ -9398,7 +10029,8 @@ static const struct parameter parameters_cuCheckpointProcessGetRestoreThreadId[]
 };
 static const struct function function_cuCheckpointProcessGetRestoreThreadId = {
     "cuCheckpointProcessGetRestoreThreadId", parameters_cuCheckpointProcessGetRestoreThreadId, 2,
-    .plain = {call_cuCheckpointProcessGetRestoreThreadId, {(any_function)cushim_cuCheckpointProcessGetRestoreThreadId}}};
+    .plain = {call_cuCheckpointProcessGetRestoreThreadId,
+              {(any_function)cushim_cuCheckpointProcessGetRestoreThreadId}}};
 
 static int64_t call_cuCheckpointProcessGetState(any_function shim, union slot *a)
 {
@@ -9410,7 +10042,8 @@ static const struct parameter parameters_cuCheckpointProcessGetState[] = {
 };
 static const struct function function_cuCheckpointProcessGetState = {
     "cuCheckpointProcessGetState", parameters_cuCheckpointProcessGetState, 2,
-    .plain = {call_cuCheckpointProcessGetState, {(any_function)cushim_cuCheckpointProcessGetState}}};
+    .plain = {call_cuCheckpointProcessGetState,
+              {(any_function)cushim_cuCheckpointProcessGetState}}};
 
 static int64_t call_cuCheckpointProcessLock(any_function shim, union slot *a)
 {
@@ -9434,7 +10067,8 @@ static const struct parameter parameters_cuCheckpointProcessCheckpoint[] = {
 };
 static const struct function function_cuCheckpointProcessCheckpoint = {
     "cuCheckpointProcessCheckpoint", parameters_cuCheckpointProcessCheckpoint, 2,
-    .plain = {call_cuCheckpointProcessCheckpoint, {(any_function)cushim_cuCheckpointProcessCheckpoint}}};
+    .plain = {call_cuCheckpointProcessCheckpoint,
+              {(any_function)cushim_cuCheckpointProcessCheckpoint}}};
 
 static int64_t call_cuCheckpointProcessRestore(any_function shim, union slot *a)
 {
@@ -9473,7 +10107,8 @@ static const struct member members[] = {
     {"CUDA_ARRAY_MEMORY_REQUIREMENTS_v1", &type_CUDA_ARRAY_MEMORY_REQUIREMENTS, NULL, false},
     {"CUDA_ARRAY_SPARSE_PROPERTIES", &type_CUDA_ARRAY_SPARSE_PROPERTIES, NULL, false},
     {"CUDA_ARRAY_SPARSE_PROPERTIES_st", &type_CUDA_ARRAY_SPARSE_PROPERTIES, NULL, false},
-    {"CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent", &type_CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent, NULL, false},
+    {"CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent", &type_CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent,
+     NULL, false},
     {"CUDA_ARRAY_SPARSE_PROPERTIES_v1", &type_CUDA_ARRAY_SPARSE_PROPERTIES, NULL, false},
     {"CUDA_BATCH_MEM_OP_NODE_PARAMS", &type_CUDA_BATCH_MEM_OP_NODE_PARAMS, NULL, false},
     {"CUDA_BATCH_MEM_OP_NODE_PARAMS_v1", &type_CUDA_BATCH_MEM_OP_NODE_PARAMS, NULL, false},
@@ -9492,36 +10127,59 @@ static const struct member members[] = {
     {"CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1", &type_CUDA_EXTERNAL_MEMORY_BUFFER_DESC, NULL, false},
     {"CUDA_EXTERNAL_MEMORY_HANDLE_DESC", &type_CUDA_EXTERNAL_MEMORY_HANDLE_DESC, NULL, false},
     {"CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st", &type_CUDA_EXTERNAL_MEMORY_HANDLE_DESC, NULL, false},
-    {"CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle", &type_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle, NULL, false},
-    {"CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32", &type_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32, NULL, false},
+    {"CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle", &type_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle,
+     NULL, false},
+    {"CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32",
+     &type_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32, NULL, false},
     {"CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1", &type_CUDA_EXTERNAL_MEMORY_HANDLE_DESC, NULL, false},
-    {"CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC", &type_CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC, NULL, false},
-    {"CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st", &type_CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC, NULL, false},
-    {"CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1", &type_CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC, NULL, false},
+    {"CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC", &type_CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC,
+     NULL, false},
+    {"CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st",
+     &type_CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC, NULL, false},
+    {"CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1",
+     &type_CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC, NULL, false},
     {"CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC", &type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC, NULL, false},
-    {"CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st", &type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC, NULL, false},
-    {"CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle", &type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle, NULL, false},
-    {"CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32", &type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32, NULL, false},
-    {"CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1", &type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC, NULL, false},
-    {"CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS", &type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS, NULL, false},
-    {"CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st", &type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS, NULL, false},
-    {"CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params", &type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params, NULL, false},
-    {"CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence", &type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence, NULL, false},
-    {"CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex", &type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex, NULL, false},
-    {"CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync", &type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync, NULL, false},
-    {"CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1", &type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS, NULL, false},
+    {"CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st", &type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC, NULL,
+     false},
+    {"CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle",
+     &type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle, NULL, false},
+    {"CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32",
+     &type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32, NULL, false},
+    {"CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1", &type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC, NULL,
+     false},
+    {"CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS", &type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS, NULL,
+     false},
+    {"CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st", &type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS, NULL,
+     false},
+    {"CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params",
+     &type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params, NULL, false},
+    {"CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence",
+     &type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence, NULL, false},
+    {"CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex",
+     &type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex, NULL, false},
+    {"CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync",
+     &type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync, NULL, false},
+    {"CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1", &type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS, NULL,
+     false},
     {"CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS", &type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS, NULL, false},
-    {"CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st", &type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS, NULL, false},
-    {"CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params", &type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params, NULL, false},
-    {"CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence", &type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence, NULL, false},
-    {"CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex", &type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex, NULL, false},
-    {"CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync", &type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync, NULL, false},
-    {"CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1", &type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS, NULL, false},
+    {"CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st", &type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS, NULL,
+     false},
+    {"CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params",
+     &type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params, NULL, false},
+    {"CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence",
+     &type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence, NULL, false},
+    {"CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex",
+     &type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex, NULL, false},
+    {"CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync",
+     &type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync, NULL, false},
+    {"CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1", &type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS, NULL,
+     false},
     {"CUDA_EXT_SEM_SIGNAL_NODE_PARAMS", &type_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS, NULL, false},
     {"CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_st", &type_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS, NULL, false},
     {"CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1", &type_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS, NULL, false},
     {"CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2", &type_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2, NULL, false},
-    {"CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st", &type_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2, NULL, false},
+    {"CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st", &type_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2, NULL,
+     false},
     {"CUDA_EXT_SEM_WAIT_NODE_PARAMS", &type_CUDA_EXT_SEM_WAIT_NODE_PARAMS, NULL, false},
     {"CUDA_EXT_SEM_WAIT_NODE_PARAMS_st", &type_CUDA_EXT_SEM_WAIT_NODE_PARAMS, NULL, false},
     {"CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1", &type_CUDA_EXT_SEM_WAIT_NODE_PARAMS, NULL, false},
@@ -9571,7 +10229,8 @@ static const struct member members[] = {
     {"CUDA_MEM_FREE_NODE_PARAMS", &type_CUDA_MEM_FREE_NODE_PARAMS, NULL, false},
     {"CUDA_MEM_FREE_NODE_PARAMS_st", &type_CUDA_MEM_FREE_NODE_PARAMS, NULL, false},
     {"CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS", &type_CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS, NULL, false},
-    {"CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS_enum", &type_CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS, NULL, false},
+    {"CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS_enum", &type_CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS, NULL,
+     false},
     {"CUDA_POINTER_ATTRIBUTE_P2P_TOKENS", &type_CUDA_POINTER_ATTRIBUTE_P2P_TOKENS, NULL, false},
     {"CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_st", &type_CUDA_POINTER_ATTRIBUTE_P2P_TOKENS, NULL, false},
     {"CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1", &type_CUDA_POINTER_ATTRIBUTE_P2P_TOKENS, NULL, false},
@@ -9605,8 +10264,10 @@ static const struct member members[] = {
     {"CUarrayMapInfo_st_memHandle", &type_CUarrayMapInfo_st_memHandle, NULL, false},
     {"CUarrayMapInfo_st_resource", &type_CUarrayMapInfo_st_resource, NULL, false},
     {"CUarrayMapInfo_st_subresource", &type_CUarrayMapInfo_st_subresource, NULL, false},
-    {"CUarrayMapInfo_st_subresource_miptail", &type_CUarrayMapInfo_st_subresource_miptail, NULL, false},
-    {"CUarrayMapInfo_st_subresource_sparseLevel", &type_CUarrayMapInfo_st_subresource_sparseLevel, NULL, false},
+    {"CUarrayMapInfo_st_subresource_miptail", &type_CUarrayMapInfo_st_subresource_miptail, NULL,
+     false},
+    {"CUarrayMapInfo_st_subresource_sparseLevel", &type_CUarrayMapInfo_st_subresource_sparseLevel,
+     NULL, false},
     {"CUarrayMapInfo_v1", &type_CUarrayMapInfo, NULL, false},
     {"CUarraySparseSubresourceType", &type_CUarraySparseSubresourceType, NULL, false},
     {"CUarraySparseSubresourceType_enum", &type_CUarraySparseSubresourceType, NULL, false},
@@ -9619,7 +10280,8 @@ static const struct member members[] = {
     {"CUasyncNotificationInfo", &type_CUasyncNotificationInfo, NULL, false},
     {"CUasyncNotificationInfo_st", &type_CUasyncNotificationInfo, NULL, false},
     {"CUasyncNotificationInfo_st_info", &type_CUasyncNotificationInfo_st_info, NULL, false},
-    {"CUasyncNotificationInfo_st_info_overBudget", &type_CUasyncNotificationInfo_st_info_overBudget, NULL, false},
+    {"CUasyncNotificationInfo_st_info_overBudget", &type_CUasyncNotificationInfo_st_info_overBudget,
+     NULL, false},
     {"CUasyncNotificationType", &type_CUasyncNotificationType, NULL, false},
     {"CUasyncNotificationType_enum", &type_CUasyncNotificationType, NULL, false},
     {"CUatomicOperation", &type_CUatomicOperation, NULL, false},
@@ -9706,7 +10368,8 @@ static const struct member members[] = {
     {"CUfilter_mode", &type_CUfilter_mode, NULL, false},
     {"CUfilter_mode_enum", &type_CUfilter_mode, NULL, false},
     {"CUflushGPUDirectRDMAWritesOptions", &type_CUflushGPUDirectRDMAWritesOptions, NULL, false},
-    {"CUflushGPUDirectRDMAWritesOptions_enum", &type_CUflushGPUDirectRDMAWritesOptions, NULL, false},
+    {"CUflushGPUDirectRDMAWritesOptions_enum", &type_CUflushGPUDirectRDMAWritesOptions, NULL,
+     false},
     {"CUflushGPUDirectRDMAWritesScope", &type_CUflushGPUDirectRDMAWritesScope, NULL, false},
     {"CUflushGPUDirectRDMAWritesScope_enum", &type_CUflushGPUDirectRDMAWritesScope, NULL, false},
     {"CUflushGPUDirectRDMAWritesTarget", &type_CUflushGPUDirectRDMAWritesTarget, NULL, false},
@@ -9783,11 +10446,16 @@ static const struct member members[] = {
     {"CUlaunchAttributeID_enum", &type_CUlaunchAttributeID, NULL, false},
     {"CUlaunchAttributeValue", &type_CUlaunchAttributeValue, NULL, false},
     {"CUlaunchAttributeValue_union", &type_CUlaunchAttributeValue, NULL, false},
-    {"CUlaunchAttributeValue_union_clusterDim", &type_CUlaunchAttributeValue_union_clusterDim, NULL, false},
-    {"CUlaunchAttributeValue_union_deviceUpdatableKernelNode", &type_CUlaunchAttributeValue_union_deviceUpdatableKernelNode, NULL, false},
-    {"CUlaunchAttributeValue_union_launchCompletionEvent", &type_CUlaunchAttributeValue_union_launchCompletionEvent, NULL, false},
-    {"CUlaunchAttributeValue_union_preferredClusterDim", &type_CUlaunchAttributeValue_union_preferredClusterDim, NULL, false},
-    {"CUlaunchAttributeValue_union_programmaticEvent", &type_CUlaunchAttributeValue_union_programmaticEvent, NULL, false},
+    {"CUlaunchAttributeValue_union_clusterDim", &type_CUlaunchAttributeValue_union_clusterDim, NULL,
+     false},
+    {"CUlaunchAttributeValue_union_deviceUpdatableKernelNode",
+     &type_CUlaunchAttributeValue_union_deviceUpdatableKernelNode, NULL, false},
+    {"CUlaunchAttributeValue_union_launchCompletionEvent",
+     &type_CUlaunchAttributeValue_union_launchCompletionEvent, NULL, false},
+    {"CUlaunchAttributeValue_union_preferredClusterDim",
+     &type_CUlaunchAttributeValue_union_preferredClusterDim, NULL, false},
+    {"CUlaunchAttributeValue_union_programmaticEvent",
+     &type_CUlaunchAttributeValue_union_programmaticEvent, NULL, false},
     {"CUlaunchAttribute_st", &type_CUlaunchAttribute, NULL, false},
     {"CUlaunchConfig", &type_CUlaunchConfig, NULL, false},
     {"CUlaunchConfig_st", &type_CUlaunchConfig, NULL, false},
@@ -9796,8 +10464,10 @@ static const struct member members[] = {
     {"CUlaunchMemSyncDomainMap_st", &type_CUlaunchMemSyncDomainMap, NULL, false},
     {"CUlaunchMemSyncDomain_enum", &type_CUlaunchMemSyncDomain, NULL, false},
     {"CUlibrary", &type_CUlibrary, NULL, false},
-    {"CUlibraryHostUniversalFunctionAndDataTable", &type_CUlibraryHostUniversalFunctionAndDataTable, NULL, false},
-    {"CUlibraryHostUniversalFunctionAndDataTable_st", &type_CUlibraryHostUniversalFunctionAndDataTable, NULL, false},
+    {"CUlibraryHostUniversalFunctionAndDataTable", &type_CUlibraryHostUniversalFunctionAndDataTable,
+     NULL, false},
+    {"CUlibraryHostUniversalFunctionAndDataTable_st",
+     &type_CUlibraryHostUniversalFunctionAndDataTable, NULL, false},
     {"CUlibraryOption", &type_CUlibraryOption, NULL, false},
     {"CUlibraryOption_enum", &type_CUlibraryOption, NULL, false},
     {"CUlimit", &type_CUlimit, NULL, false},
@@ -9921,14 +10591,17 @@ static const struct member members[] = {
     {"CUstreamCaptureMode_enum", &type_CUstreamCaptureMode, NULL, false},
     {"CUstreamCaptureStatus", &type_CUstreamCaptureStatus, NULL, false},
     {"CUstreamCaptureStatus_enum", &type_CUstreamCaptureStatus, NULL, false},
-    {"CUstreamMemOpFlushRemoteWritesParams_st", &type_CUstreamMemOpFlushRemoteWritesParams_st, NULL, false},
+    {"CUstreamMemOpFlushRemoteWritesParams_st", &type_CUstreamMemOpFlushRemoteWritesParams_st, NULL,
+     false},
     {"CUstreamMemOpMemoryBarrierParams_st", &type_CUstreamMemOpMemoryBarrierParams_st, NULL, false},
     {"CUstreamMemOpWaitValueParams_st", &type_CUstreamMemOpWaitValueParams_st, NULL, false},
     {"CUstreamMemOpWriteValueParams_st", &type_CUstreamMemOpWriteValueParams_st, NULL, false},
     {"CUstreamMemoryBarrier_flags", &type_CUstreamMemoryBarrier_flags, NULL, false},
     {"CUstreamMemoryBarrier_flags_enum", &type_CUstreamMemoryBarrier_flags, NULL, false},
-    {"CUstreamUpdateCaptureDependencies_flags", &type_CUstreamUpdateCaptureDependencies_flags, NULL, false},
-    {"CUstreamUpdateCaptureDependencies_flags_enum", &type_CUstreamUpdateCaptureDependencies_flags, NULL, false},
+    {"CUstreamUpdateCaptureDependencies_flags", &type_CUstreamUpdateCaptureDependencies_flags, NULL,
+     false},
+    {"CUstreamUpdateCaptureDependencies_flags_enum", &type_CUstreamUpdateCaptureDependencies_flags,
+     NULL, false},
     {"CUstreamWaitValue_flags", &type_CUstreamWaitValue_flags, NULL, false},
     {"CUstreamWaitValue_flags_enum", &type_CUstreamWaitValue_flags, NULL, false},
     {"CUstreamWriteValue_flags", &type_CUstreamWriteValue_flags, NULL, false},
@@ -9979,7 +10652,8 @@ static const struct member members[] = {
     {"cuArrayGetPlane", NULL, &function_cuArrayGetPlane, false},
     {"cuArrayGetSparseProperties", NULL, &function_cuArrayGetSparseProperties, false},
     {"cuCheckpointProcessCheckpoint", NULL, &function_cuCheckpointProcessCheckpoint, false},
-    {"cuCheckpointProcessGetRestoreThreadId", NULL, &function_cuCheckpointProcessGetRestoreThreadId, false},
+    {"cuCheckpointProcessGetRestoreThreadId", NULL, &function_cuCheckpointProcessGetRestoreThreadId,
+     false},
     {"cuCheckpointProcessGetState", NULL, &function_cuCheckpointProcessGetState, false},
     {"cuCheckpointProcessLock", NULL, &function_cuCheckpointProcessLock, false},
     {"cuCheckpointProcessRestore", NULL, &function_cuCheckpointProcessRestore, false},
@@ -10043,7 +10717,8 @@ static const struct member members[] = {
     {"cuDeviceGetP2PAttribute", NULL, &function_cuDeviceGetP2PAttribute, false},
     {"cuDeviceGetPCIBusId", NULL, &function_cuDeviceGetPCIBusId, false},
     {"cuDeviceGetProperties", NULL, &function_cuDeviceGetProperties, false},
-    {"cuDeviceGetTexture1DLinearMaxWidth", NULL, &function_cuDeviceGetTexture1DLinearMaxWidth, false},
+    {"cuDeviceGetTexture1DLinearMaxWidth", NULL, &function_cuDeviceGetTexture1DLinearMaxWidth,
+     false},
     {"cuDeviceGetUuid", NULL, &function_cuDeviceGetUuid, false},
     {"cuDeviceGraphMemTrim", NULL, &function_cuDeviceGraphMemTrim, false},
     {"cuDevicePrimaryCtxGetState", NULL, &function_cuDevicePrimaryCtxGetState, false},
@@ -10053,11 +10728,13 @@ static const struct member members[] = {
     {"cuDevicePrimaryCtxRetain_owned", NULL, &function_cuDevicePrimaryCtxRetain, true},
     {"cuDevicePrimaryCtxSetFlags", NULL, &function_cuDevicePrimaryCtxSetFlags, false},
     {"cuDeviceRegisterAsyncNotification", NULL, &function_cuDeviceRegisterAsyncNotification, false},
-    {"cuDeviceRegisterAsyncNotification_owned", NULL, &function_cuDeviceRegisterAsyncNotification, true},
+    {"cuDeviceRegisterAsyncNotification_owned", NULL, &function_cuDeviceRegisterAsyncNotification,
+     true},
     {"cuDeviceSetGraphMemAttribute", NULL, &function_cuDeviceSetGraphMemAttribute, false},
     {"cuDeviceSetMemPool", NULL, &function_cuDeviceSetMemPool, false},
     {"cuDeviceTotalMem", NULL, &function_cuDeviceTotalMem, false},
-    {"cuDeviceUnregisterAsyncNotification", NULL, &function_cuDeviceUnregisterAsyncNotification, false},
+    {"cuDeviceUnregisterAsyncNotification", NULL, &function_cuDeviceUnregisterAsyncNotification,
+     false},
     {"cuDriverGetVersion", NULL, &function_cuDriverGetVersion, false},
     {"cuEventCreate", NULL, &function_cuEventCreate, false},
     {"cuEventCreate_owned", NULL, &function_cuEventCreate, true},
@@ -10068,9 +10745,12 @@ static const struct member members[] = {
     {"cuEventRecordWithFlags", NULL, &function_cuEventRecordWithFlags, false},
     {"cuEventSynchronize", NULL, &function_cuEventSynchronize, false},
     {"cuExternalMemoryGetMappedBuffer", NULL, &function_cuExternalMemoryGetMappedBuffer, false},
-    {"cuExternalMemoryGetMappedBuffer_owned", NULL, &function_cuExternalMemoryGetMappedBuffer, true},
-    {"cuExternalMemoryGetMappedMipmappedArray", NULL, &function_cuExternalMemoryGetMappedMipmappedArray, false},
-    {"cuExternalMemoryGetMappedMipmappedArray_owned", NULL, &function_cuExternalMemoryGetMappedMipmappedArray, true},
+    {"cuExternalMemoryGetMappedBuffer_owned", NULL, &function_cuExternalMemoryGetMappedBuffer,
+     true},
+    {"cuExternalMemoryGetMappedMipmappedArray", NULL,
+     &function_cuExternalMemoryGetMappedMipmappedArray, false},
+    {"cuExternalMemoryGetMappedMipmappedArray_owned", NULL,
+     &function_cuExternalMemoryGetMappedMipmappedArray, true},
     {"cuFlushGPUDirectRDMAWrites", NULL, &function_cuFlushGPUDirectRDMAWrites, false},
     {"cuFuncGetAttribute", NULL, &function_cuFuncGetAttribute, false},
     {"cuFuncGetModule", NULL, &function_cuFuncGetModule, false},
@@ -10093,8 +10773,10 @@ static const struct member members[] = {
     {"cuGraphAddEmptyNode", NULL, &function_cuGraphAddEmptyNode, false},
     {"cuGraphAddEventRecordNode", NULL, &function_cuGraphAddEventRecordNode, false},
     {"cuGraphAddEventWaitNode", NULL, &function_cuGraphAddEventWaitNode, false},
-    {"cuGraphAddExternalSemaphoresSignalNode", NULL, &function_cuGraphAddExternalSemaphoresSignalNode, false},
-    {"cuGraphAddExternalSemaphoresWaitNode", NULL, &function_cuGraphAddExternalSemaphoresWaitNode, false},
+    {"cuGraphAddExternalSemaphoresSignalNode", NULL,
+     &function_cuGraphAddExternalSemaphoresSignalNode, false},
+    {"cuGraphAddExternalSemaphoresWaitNode", NULL, &function_cuGraphAddExternalSemaphoresWaitNode,
+     false},
     {"cuGraphAddHostNode", NULL, &function_cuGraphAddHostNode, false},
     {"cuGraphAddHostNode_owned", NULL, &function_cuGraphAddHostNode, true},
     {"cuGraphAddKernelNode", NULL, &function_cuGraphAddKernelNode, false},
@@ -10119,13 +10801,18 @@ static const struct member members[] = {
     {"cuGraphEventRecordNodeSetEvent", NULL, &function_cuGraphEventRecordNodeSetEvent, false},
     {"cuGraphEventWaitNodeGetEvent", NULL, &function_cuGraphEventWaitNodeGetEvent, false},
     {"cuGraphEventWaitNodeSetEvent", NULL, &function_cuGraphEventWaitNodeSetEvent, false},
-    {"cuGraphExecBatchMemOpNodeSetParams", NULL, &function_cuGraphExecBatchMemOpNodeSetParams, false},
-    {"cuGraphExecChildGraphNodeSetParams", NULL, &function_cuGraphExecChildGraphNodeSetParams, false},
+    {"cuGraphExecBatchMemOpNodeSetParams", NULL, &function_cuGraphExecBatchMemOpNodeSetParams,
+     false},
+    {"cuGraphExecChildGraphNodeSetParams", NULL, &function_cuGraphExecChildGraphNodeSetParams,
+     false},
     {"cuGraphExecDestroy", NULL, &function_cuGraphExecDestroy, false},
-    {"cuGraphExecEventRecordNodeSetEvent", NULL, &function_cuGraphExecEventRecordNodeSetEvent, false},
+    {"cuGraphExecEventRecordNodeSetEvent", NULL, &function_cuGraphExecEventRecordNodeSetEvent,
+     false},
     {"cuGraphExecEventWaitNodeSetEvent", NULL, &function_cuGraphExecEventWaitNodeSetEvent, false},
-    {"cuGraphExecExternalSemaphoresSignalNodeSetParams", NULL, &function_cuGraphExecExternalSemaphoresSignalNodeSetParams, false},
-    {"cuGraphExecExternalSemaphoresWaitNodeSetParams", NULL, &function_cuGraphExecExternalSemaphoresWaitNodeSetParams, false},
+    {"cuGraphExecExternalSemaphoresSignalNodeSetParams", NULL,
+     &function_cuGraphExecExternalSemaphoresSignalNodeSetParams, false},
+    {"cuGraphExecExternalSemaphoresWaitNodeSetParams", NULL,
+     &function_cuGraphExecExternalSemaphoresWaitNodeSetParams, false},
     {"cuGraphExecGetFlags", NULL, &function_cuGraphExecGetFlags, false},
     {"cuGraphExecHostNodeSetParams", NULL, &function_cuGraphExecHostNodeSetParams, false},
     {"cuGraphExecHostNodeSetParams_owned", NULL, &function_cuGraphExecHostNodeSetParams, true},
@@ -10135,10 +10822,14 @@ static const struct member members[] = {
     {"cuGraphExecNodeSetParams", NULL, &function_cuGraphExecNodeSetParams, false},
     {"cuGraphExecNodeSetParams_owned", NULL, &function_cuGraphExecNodeSetParams, true},
     {"cuGraphExecUpdate", NULL, &function_cuGraphExecUpdate, false},
-    {"cuGraphExternalSemaphoresSignalNodeGetParams", NULL, &function_cuGraphExternalSemaphoresSignalNodeGetParams, false},
-    {"cuGraphExternalSemaphoresSignalNodeSetParams", NULL, &function_cuGraphExternalSemaphoresSignalNodeSetParams, false},
-    {"cuGraphExternalSemaphoresWaitNodeGetParams", NULL, &function_cuGraphExternalSemaphoresWaitNodeGetParams, false},
-    {"cuGraphExternalSemaphoresWaitNodeSetParams", NULL, &function_cuGraphExternalSemaphoresWaitNodeSetParams, false},
+    {"cuGraphExternalSemaphoresSignalNodeGetParams", NULL,
+     &function_cuGraphExternalSemaphoresSignalNodeGetParams, false},
+    {"cuGraphExternalSemaphoresSignalNodeSetParams", NULL,
+     &function_cuGraphExternalSemaphoresSignalNodeSetParams, false},
+    {"cuGraphExternalSemaphoresWaitNodeGetParams", NULL,
+     &function_cuGraphExternalSemaphoresWaitNodeGetParams, false},
+    {"cuGraphExternalSemaphoresWaitNodeSetParams", NULL,
+     &function_cuGraphExternalSemaphoresWaitNodeSetParams, false},
     {"cuGraphGetEdges", NULL, &function_cuGraphGetEdges, false},
     {"cuGraphGetNodes", NULL, &function_cuGraphGetNodes, false},
     {"cuGraphGetRootNodes", NULL, &function_cuGraphGetRootNodes, false},
@@ -10174,10 +10865,13 @@ static const struct member members[] = {
     {"cuGraphRetainUserObject", NULL, &function_cuGraphRetainUserObject, false},
     {"cuGraphUpload", NULL, &function_cuGraphUpload, false},
     {"cuGraphicsMapResources", NULL, &function_cuGraphicsMapResources, false},
-    {"cuGraphicsResourceGetMappedMipmappedArray", NULL, &function_cuGraphicsResourceGetMappedMipmappedArray, false},
-    {"cuGraphicsResourceGetMappedPointer", NULL, &function_cuGraphicsResourceGetMappedPointer, false},
+    {"cuGraphicsResourceGetMappedMipmappedArray", NULL,
+     &function_cuGraphicsResourceGetMappedMipmappedArray, false},
+    {"cuGraphicsResourceGetMappedPointer", NULL, &function_cuGraphicsResourceGetMappedPointer,
+     false},
     {"cuGraphicsResourceSetMapFlags", NULL, &function_cuGraphicsResourceSetMapFlags, false},
-    {"cuGraphicsSubResourceGetMappedArray", NULL, &function_cuGraphicsSubResourceGetMappedArray, false},
+    {"cuGraphicsSubResourceGetMappedArray", NULL, &function_cuGraphicsSubResourceGetMappedArray,
+     false},
     {"cuGraphicsUnmapResources", NULL, &function_cuGraphicsUnmapResources, false},
     {"cuGraphicsUnregisterResource", NULL, &function_cuGraphicsUnregisterResource, false},
     {"cuGreenCtxCreate", NULL, &function_cuGreenCtxCreate, false},
@@ -10210,7 +10904,8 @@ static const struct member members[] = {
     {"cuKernelSetCacheConfig", NULL, &function_cuKernelSetCacheConfig, false},
     {"cuLaunch", NULL, &function_cuLaunch, false},
     {"cuLaunchCooperativeKernel", NULL, &function_cuLaunchCooperativeKernel, false},
-    {"cuLaunchCooperativeKernelMultiDevice", NULL, &function_cuLaunchCooperativeKernelMultiDevice, false},
+    {"cuLaunchCooperativeKernelMultiDevice", NULL, &function_cuLaunchCooperativeKernelMultiDevice,
+     false},
     {"cuLaunchGrid", NULL, &function_cuLaunchGrid, false},
     {"cuLaunchGridAsync", NULL, &function_cuLaunchGridAsync, false},
     {"cuLaunchHostFunc", NULL, &function_cuLaunchHostFunc, false},
@@ -10269,7 +10964,8 @@ static const struct member members[] = {
     {"cuMemGetAccess", NULL, &function_cuMemGetAccess, false},
     {"cuMemGetAddressRange", NULL, &function_cuMemGetAddressRange, false},
     {"cuMemGetAllocationGranularity", NULL, &function_cuMemGetAllocationGranularity, false},
-    {"cuMemGetAllocationPropertiesFromHandle", NULL, &function_cuMemGetAllocationPropertiesFromHandle, false},
+    {"cuMemGetAllocationPropertiesFromHandle", NULL,
+     &function_cuMemGetAllocationPropertiesFromHandle, false},
     {"cuMemGetDefaultMemPool", NULL, &function_cuMemGetDefaultMemPool, false},
     {"cuMemGetHandleForAddressRange", NULL, &function_cuMemGetHandleForAddressRange, false},
     {"cuMemGetInfo", NULL, &function_cuMemGetInfo, false},
@@ -10293,8 +10989,10 @@ static const struct member members[] = {
     {"cuMemPoolExportToShareableHandle", NULL, &function_cuMemPoolExportToShareableHandle, false},
     {"cuMemPoolGetAccess", NULL, &function_cuMemPoolGetAccess, false},
     {"cuMemPoolGetAttribute", NULL, &function_cuMemPoolGetAttribute, false},
-    {"cuMemPoolImportFromShareableHandle", NULL, &function_cuMemPoolImportFromShareableHandle, false},
-    {"cuMemPoolImportFromShareableHandle_owned", NULL, &function_cuMemPoolImportFromShareableHandle, true},
+    {"cuMemPoolImportFromShareableHandle", NULL, &function_cuMemPoolImportFromShareableHandle,
+     false},
+    {"cuMemPoolImportFromShareableHandle_owned", NULL, &function_cuMemPoolImportFromShareableHandle,
+     true},
     {"cuMemPoolImportPointer", NULL, &function_cuMemPoolImportPointer, false},
     {"cuMemPoolImportPointer_owned", NULL, &function_cuMemPoolImportPointer, true},
     {"cuMemPoolSetAccess", NULL, &function_cuMemPoolSetAccess, false},
@@ -10352,8 +11050,10 @@ static const struct member members[] = {
     {"cuMipmappedArrayCreate_owned", NULL, &function_cuMipmappedArrayCreate, true},
     {"cuMipmappedArrayDestroy", NULL, &function_cuMipmappedArrayDestroy, false},
     {"cuMipmappedArrayGetLevel", NULL, &function_cuMipmappedArrayGetLevel, false},
-    {"cuMipmappedArrayGetMemoryRequirements", NULL, &function_cuMipmappedArrayGetMemoryRequirements, false},
-    {"cuMipmappedArrayGetSparseProperties", NULL, &function_cuMipmappedArrayGetSparseProperties, false},
+    {"cuMipmappedArrayGetMemoryRequirements", NULL, &function_cuMipmappedArrayGetMemoryRequirements,
+     false},
+    {"cuMipmappedArrayGetSparseProperties", NULL, &function_cuMipmappedArrayGetSparseProperties,
+     false},
     {"cuModuleEnumerateFunctions", NULL, &function_cuModuleEnumerateFunctions, false},
     {"cuModuleGetFunction", NULL, &function_cuModuleGetFunction, false},
     {"cuModuleGetFunctionCount", NULL, &function_cuModuleGetFunctionCount, false},
@@ -10377,13 +11077,18 @@ static const struct member members[] = {
     {"cuMulticastCreate_owned", NULL, &function_cuMulticastCreate, true},
     {"cuMulticastGetGranularity", NULL, &function_cuMulticastGetGranularity, false},
     {"cuMulticastUnbind", NULL, &function_cuMulticastUnbind, false},
-    {"cuOccupancyAvailableDynamicSMemPerBlock", NULL, &function_cuOccupancyAvailableDynamicSMemPerBlock, false},
-    {"cuOccupancyMaxActiveBlocksPerMultiprocessor", NULL, &function_cuOccupancyMaxActiveBlocksPerMultiprocessor, false},
-    {"cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", NULL, &function_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, false},
+    {"cuOccupancyAvailableDynamicSMemPerBlock", NULL,
+     &function_cuOccupancyAvailableDynamicSMemPerBlock, false},
+    {"cuOccupancyMaxActiveBlocksPerMultiprocessor", NULL,
+     &function_cuOccupancyMaxActiveBlocksPerMultiprocessor, false},
+    {"cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", NULL,
+     &function_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, false},
     {"cuOccupancyMaxActiveClusters", NULL, &function_cuOccupancyMaxActiveClusters, false},
     {"cuOccupancyMaxPotentialBlockSize", NULL, &function_cuOccupancyMaxPotentialBlockSize, false},
-    {"cuOccupancyMaxPotentialBlockSizeWithFlags", NULL, &function_cuOccupancyMaxPotentialBlockSizeWithFlags, false},
-    {"cuOccupancyMaxPotentialClusterSize", NULL, &function_cuOccupancyMaxPotentialClusterSize, false},
+    {"cuOccupancyMaxPotentialBlockSizeWithFlags", NULL,
+     &function_cuOccupancyMaxPotentialBlockSizeWithFlags, false},
+    {"cuOccupancyMaxPotentialClusterSize", NULL, &function_cuOccupancyMaxPotentialClusterSize,
+     false},
     {"cuParamSetSize", NULL, &function_cuParamSetSize, false},
     {"cuParamSetTexRef", NULL, &function_cuParamSetTexRef, false},
     {"cuParamSetf", NULL, &function_cuParamSetf, false},

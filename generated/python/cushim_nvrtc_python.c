@@ -60,9 +60,11 @@ static const struct parameter parameters_nvrtcSetFlowCallback_callback[] = {
     {"arg1", &type_address, .role = ROLE_VALUE},
 };
 static const struct callback callback_nvrtcSetFlowCallback_callback = {
-    (any_function)trampoline_nvrtcSetFlowCallback_callback, &type_int32, parameters_nvrtcSetFlowCallback_callback, 2};
+    (any_function)trampoline_nvrtcSetFlowCallback_callback, &type_int32,
+        parameters_nvrtcSetFlowCallback_callback, 2};
 static struct type type_nvrtcSetFlowCallback_callback = {
-    "cushim.nvrtc.nvrtcSetFlowCallback_callback", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true,
+    "cushim.nvrtc.nvrtcSetFlowCallback_callback", KIND_HANDLE, .size = 8, .align = 8, .is_pointer =
+        true,
     .callback = &callback_nvrtcSetFlowCallback_callback};
 
 /* Functions */
@@ -114,7 +116,8 @@ static int64_t call_nvrtcGetSupportedArchs(any_function shim, union slot *a)
     return ((__typeof__(&cushim_nvrtcGetSupportedArchs))shim)(a[0].pointer);
 }
 static const struct parameter parameters_nvrtcGetSupportedArchs[] = {
-    {"supportedArchs", &type_int32, .role = ROLE_OUT_LIST, .measure = &function_nvrtcGetNumSupportedArchs},
+    {"supportedArchs", &type_int32, .role = ROLE_OUT_LIST, .measure =
+     &function_nvrtcGetNumSupportedArchs},
 };
 static const struct function function_nvrtcGetSupportedArchs = {
     "nvrtcGetSupportedArchs", parameters_nvrtcGetSupportedArchs, 1,
@@ -122,11 +125,14 @@ static const struct function function_nvrtcGetSupportedArchs = {
 
 static int64_t call_nvrtcCreateProgram(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_nvrtcCreateProgram))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer, a[5].pointer);
+    return ((__typeof__(&cushim_nvrtcCreateProgram))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer, a[5].pointer);
 }
 static int64_t owned_nvrtcCreateProgram(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_nvrtcCreateProgram_owned))shim)(a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer, a[5].pointer, a[6].pointer);
+    return ((__typeof__(&cushim_nvrtcCreateProgram_owned))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].integer, a[4].pointer, a[5].pointer,
+        a[6].pointer);
 }
 static const struct parameter parameters_nvrtcCreateProgram[] = {
     {"prog", &type_nvrtcProgram, .role = ROLE_OUT},
@@ -154,7 +160,8 @@ static const struct function function_nvrtcDestroyProgram = {
 
 static int64_t call_nvrtcCompileProgram(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_nvrtcCompileProgram))shim)(a[0].pointer, a[1].integer, a[2].pointer);
+    return ((__typeof__(&cushim_nvrtcCompileProgram))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer);
 }
 static const struct parameter parameters_nvrtcCompileProgram[] = {
     {"prog", &type_nvrtcProgram, .role = ROLE_VALUE},
@@ -183,7 +190,8 @@ static int64_t call_nvrtcGetPTX(any_function shim, union slot *a)
 }
 static const struct parameter parameters_nvrtcGetPTX[] = {
     {"prog", &type_nvrtcProgram, .role = ROLE_VALUE},
-    {"ptx", &type_string, .role = ROLE_BUFFER, .measure = &function_nvrtcGetPTXSize, .writable = true},
+    {"ptx", &type_string, .role = ROLE_BUFFER, .measure = &function_nvrtcGetPTXSize, .writable =
+     true},
 };
 static const struct function function_nvrtcGetPTX = {
     "nvrtcGetPTX", parameters_nvrtcGetPTX, 2,
@@ -207,7 +215,8 @@ static int64_t call_nvrtcGetCUBIN(any_function shim, union slot *a)
 }
 static const struct parameter parameters_nvrtcGetCUBIN[] = {
     {"prog", &type_nvrtcProgram, .role = ROLE_VALUE},
-    {"cubin", &type_string, .role = ROLE_BUFFER, .measure = &function_nvrtcGetCUBINSize, .writable = true},
+    {"cubin", &type_string, .role = ROLE_BUFFER, .measure = &function_nvrtcGetCUBINSize, .writable =
+     true},
 };
 static const struct function function_nvrtcGetCUBIN = {
     "nvrtcGetCUBIN", parameters_nvrtcGetCUBIN, 2,
@@ -231,7 +240,8 @@ static int64_t call_nvrtcGetLTOIR(any_function shim, union slot *a)
 }
 static const struct parameter parameters_nvrtcGetLTOIR[] = {
     {"prog", &type_nvrtcProgram, .role = ROLE_VALUE},
-    {"LTOIR", &type_string, .role = ROLE_BUFFER, .measure = &function_nvrtcGetLTOIRSize, .writable = true},
+    {"LTOIR", &type_string, .role = ROLE_BUFFER, .measure = &function_nvrtcGetLTOIRSize, .writable =
+     true},
 };
 static const struct function function_nvrtcGetLTOIR = {
     "nvrtcGetLTOIR", parameters_nvrtcGetLTOIR, 2,
@@ -255,7 +265,8 @@ static int64_t call_nvrtcGetOptiXIR(any_function shim, union slot *a)
 }
 static const struct parameter parameters_nvrtcGetOptiXIR[] = {
     {"prog", &type_nvrtcProgram, .role = ROLE_VALUE},
-    {"optixir", &type_string, .role = ROLE_BUFFER, .measure = &function_nvrtcGetOptiXIRSize, .writable = true},
+    {"optixir", &type_string, .role = ROLE_BUFFER, .measure = &function_nvrtcGetOptiXIRSize,
+     .writable = true},
 };
 static const struct function function_nvrtcGetOptiXIR = {
     "nvrtcGetOptiXIR", parameters_nvrtcGetOptiXIR, 2,
@@ -279,7 +290,8 @@ static int64_t call_nvrtcGetProgramLog(any_function shim, union slot *a)
 }
 static const struct parameter parameters_nvrtcGetProgramLog[] = {
     {"prog", &type_nvrtcProgram, .role = ROLE_VALUE},
-    {"log", &type_string, .role = ROLE_BUFFER, .measure = &function_nvrtcGetProgramLogSize, .writable = true},
+    {"log", &type_string, .role = ROLE_BUFFER, .measure = &function_nvrtcGetProgramLogSize,
+     .writable = true},
 };
 static const struct function function_nvrtcGetProgramLog = {
     "nvrtcGetProgramLog", parameters_nvrtcGetProgramLog, 2,
@@ -299,7 +311,8 @@ static const struct function function_nvrtcAddNameExpression = {
 
 static int64_t call_nvrtcGetLoweredName(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_nvrtcGetLoweredName))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
+    return ((__typeof__(&cushim_nvrtcGetLoweredName))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_nvrtcGetLoweredName[] = {
     {"prog", &type_nvrtcProgram, .role = ROLE_VALUE},
@@ -353,16 +366,20 @@ static const struct parameter parameters_nvrtcGetPCHHeapSizeRequired[] = {
 };
 static const struct function function_nvrtcGetPCHHeapSizeRequired = {
     "nvrtcGetPCHHeapSizeRequired", parameters_nvrtcGetPCHHeapSizeRequired, 2,
-    .plain = {call_nvrtcGetPCHHeapSizeRequired, {(any_function)cushim_nvrtcGetPCHHeapSizeRequired}}};
+    .plain = {call_nvrtcGetPCHHeapSizeRequired,
+              {(any_function)cushim_nvrtcGetPCHHeapSizeRequired}}};
 
 static int64_t call_nvrtcSetFlowCallback(any_function shim, union slot *a)
 {
-    return ((__typeof__(&cushim_nvrtcSetFlowCallback))shim)(a[0].pointer, (int (*)(void *arg0, void *arg1))a[1].function, a[2].pointer);
+    return ((__typeof__(&cushim_nvrtcSetFlowCallback))shim)(
+        a[0].pointer, (int (*)(void *arg0, void *arg1))a[1].function, a[2].pointer);
 }
 static int64_t closure_nvrtcSetFlowCallback(any_function shim, union slot *a)
 {
     const union slot *more = a + 3;
-    return ((__typeof__(&cushim_nvrtcSetFlowCallback_closure))shim)(a[0].pointer, (int (*)(void *arg0, void *arg1))a[1].function, a[2].pointer, more[0].pointer, (cushim_drop_fn)more[1].function, more[2].pointer);
+    return ((__typeof__(&cushim_nvrtcSetFlowCallback_closure))shim)(
+        a[0].pointer, (int (*)(void *arg0, void *arg1))a[1].function, a[2].pointer, more[0].pointer,
+        (cushim_drop_fn)more[1].function, more[2].pointer);
 }
 static const struct parameter parameters_nvrtcSetFlowCallback[] = {
     {"prog", &type_nvrtcProgram, .role = ROLE_VALUE},

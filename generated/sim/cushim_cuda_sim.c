@@ -492,7 +492,8 @@ static CUresult entry_cuArray3DCreate(void)
 }
 EXPORT(cuArray3DCreate);
 
-static CUresult entry_cuArray3DCreate_v2(CUarray *pHandle, const CUDA_ARRAY3D_DESCRIPTOR *pAllocateArray)
+static CUresult entry_cuArray3DCreate_v2(CUarray *pHandle,
+                                         const CUDA_ARRAY3D_DESCRIPTOR *pAllocateArray)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuArray3DCreate_v2, sim_cuArray3DCreate_v2 != NULL);
@@ -509,10 +510,12 @@ static CUresult entry_cuArray3DGetDescriptor(void)
 }
 EXPORT(cuArray3DGetDescriptor);
 
-static CUresult entry_cuArray3DGetDescriptor_v2(CUDA_ARRAY3D_DESCRIPTOR *pArrayDescriptor, CUarray hArray)
+static CUresult entry_cuArray3DGetDescriptor_v2(CUDA_ARRAY3D_DESCRIPTOR *pArrayDescriptor,
+                                                CUarray hArray)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuArray3DGetDescriptor_v2, sim_cuArray3DGetDescriptor_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuArray3DGetDescriptor_v2,
+                                 sim_cuArray3DGetDescriptor_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuArray3DGetDescriptor_v2(pArrayDescriptor, hArray);
     return call_end(&call, status);
@@ -526,7 +529,8 @@ static CUresult entry_cuArrayCreate(void)
 }
 EXPORT(cuArrayCreate);
 
-static CUresult entry_cuArrayCreate_v2(CUarray *pHandle, const CUDA_ARRAY_DESCRIPTOR *pAllocateArray)
+static CUresult entry_cuArrayCreate_v2(CUarray *pHandle,
+                                       const CUDA_ARRAY_DESCRIPTOR *pAllocateArray)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuArrayCreate_v2, sim_cuArrayCreate_v2 != NULL);
@@ -553,20 +557,24 @@ static CUresult entry_cuArrayGetDescriptor(void)
 }
 EXPORT(cuArrayGetDescriptor);
 
-static CUresult entry_cuArrayGetDescriptor_v2(CUDA_ARRAY_DESCRIPTOR *pArrayDescriptor, CUarray hArray)
+static CUresult entry_cuArrayGetDescriptor_v2(CUDA_ARRAY_DESCRIPTOR *pArrayDescriptor,
+                                              CUarray hArray)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuArrayGetDescriptor_v2, sim_cuArrayGetDescriptor_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuArrayGetDescriptor_v2,
+                                 sim_cuArrayGetDescriptor_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuArrayGetDescriptor_v2(pArrayDescriptor, hArray);
     return call_end(&call, status);
 }
 EXPORT(cuArrayGetDescriptor_v2);
 
-static CUresult entry_cuArrayGetMemoryRequirements(CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements, CUarray array, CUdevice device)
+static CUresult entry_cuArrayGetMemoryRequirements(
+    CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements, CUarray array, CUdevice device)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuArrayGetMemoryRequirements, sim_cuArrayGetMemoryRequirements != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuArrayGetMemoryRequirements,
+                                 sim_cuArrayGetMemoryRequirements != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuArrayGetMemoryRequirements(memoryRequirements, array, device);
     return call_end(&call, status);
@@ -583,10 +591,12 @@ static CUresult entry_cuArrayGetPlane(CUarray *pPlaneArray, CUarray hArray, unsi
 }
 EXPORT(cuArrayGetPlane);
 
-static CUresult entry_cuArrayGetSparseProperties(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties, CUarray array)
+static CUresult entry_cuArrayGetSparseProperties(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties,
+                                                 CUarray array)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuArrayGetSparseProperties, sim_cuArrayGetSparseProperties != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuArrayGetSparseProperties,
+                                 sim_cuArrayGetSparseProperties != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuArrayGetSparseProperties(sparseProperties, array);
     return call_end(&call, status);
@@ -596,7 +606,8 @@ EXPORT(cuArrayGetSparseProperties);
 static CUresult entry_cuCheckpointProcessCheckpoint(int pid, CUcheckpointCheckpointArgs *args)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuCheckpointProcessCheckpoint, sim_cuCheckpointProcessCheckpoint != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuCheckpointProcessCheckpoint,
+                                 sim_cuCheckpointProcessCheckpoint != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuCheckpointProcessCheckpoint(pid, args);
     return call_end(&call, status);
@@ -606,7 +617,8 @@ EXPORT(cuCheckpointProcessCheckpoint);
 static CUresult entry_cuCheckpointProcessGetRestoreThreadId(int pid, int *tid)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuCheckpointProcessGetRestoreThreadId, sim_cuCheckpointProcessGetRestoreThreadId != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuCheckpointProcessGetRestoreThreadId,
+                                 sim_cuCheckpointProcessGetRestoreThreadId != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuCheckpointProcessGetRestoreThreadId(pid, tid);
     return call_end(&call, status);
@@ -616,7 +628,8 @@ EXPORT(cuCheckpointProcessGetRestoreThreadId);
 static CUresult entry_cuCheckpointProcessGetState(int pid, CUprocessState *state)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuCheckpointProcessGetState, sim_cuCheckpointProcessGetState != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuCheckpointProcessGetState,
+                                 sim_cuCheckpointProcessGetState != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuCheckpointProcessGetState(pid, state);
     return call_end(&call, status);
@@ -626,7 +639,8 @@ EXPORT(cuCheckpointProcessGetState);
 static CUresult entry_cuCheckpointProcessLock(int pid, CUcheckpointLockArgs *args)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuCheckpointProcessLock, sim_cuCheckpointProcessLock != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuCheckpointProcessLock,
+                                 sim_cuCheckpointProcessLock != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuCheckpointProcessLock(pid, args);
     return call_end(&call, status);
@@ -636,7 +650,8 @@ EXPORT(cuCheckpointProcessLock);
 static CUresult entry_cuCheckpointProcessRestore(int pid, CUcheckpointRestoreArgs *args)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuCheckpointProcessRestore, sim_cuCheckpointProcessRestore != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuCheckpointProcessRestore,
+                                 sim_cuCheckpointProcessRestore != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuCheckpointProcessRestore(pid, args);
     return call_end(&call, status);
@@ -646,7 +661,8 @@ EXPORT(cuCheckpointProcessRestore);
 static CUresult entry_cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs *args)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuCheckpointProcessUnlock, sim_cuCheckpointProcessUnlock != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuCheckpointProcessUnlock,
+                                 sim_cuCheckpointProcessUnlock != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuCheckpointProcessUnlock(pid, args);
     return call_end(&call, status);
@@ -656,17 +672,20 @@ EXPORT(cuCheckpointProcessUnlock);
 static CUresult entry_cuCoredumpGetAttribute(CUcoredumpSettings attrib, void *value, size_t *size)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuCoredumpGetAttribute, sim_cuCoredumpGetAttribute != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuCoredumpGetAttribute,
+                                 sim_cuCoredumpGetAttribute != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuCoredumpGetAttribute(attrib, value, size);
     return call_end(&call, status);
 }
 EXPORT(cuCoredumpGetAttribute);
 
-static CUresult entry_cuCoredumpGetAttributeGlobal(CUcoredumpSettings attrib, void *value, size_t *size)
+static CUresult entry_cuCoredumpGetAttributeGlobal(CUcoredumpSettings attrib, void *value,
+                                                   size_t *size)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuCoredumpGetAttributeGlobal, sim_cuCoredumpGetAttributeGlobal != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuCoredumpGetAttributeGlobal,
+                                 sim_cuCoredumpGetAttributeGlobal != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuCoredumpGetAttributeGlobal(attrib, value, size);
     return call_end(&call, status);
@@ -676,17 +695,20 @@ EXPORT(cuCoredumpGetAttributeGlobal);
 static CUresult entry_cuCoredumpSetAttribute(CUcoredumpSettings attrib, void *value, size_t *size)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuCoredumpSetAttribute, sim_cuCoredumpSetAttribute != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuCoredumpSetAttribute,
+                                 sim_cuCoredumpSetAttribute != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuCoredumpSetAttribute(attrib, value, size);
     return call_end(&call, status);
 }
 EXPORT(cuCoredumpSetAttribute);
 
-static CUresult entry_cuCoredumpSetAttributeGlobal(CUcoredumpSettings attrib, void *value, size_t *size)
+static CUresult entry_cuCoredumpSetAttributeGlobal(CUcoredumpSettings attrib, void *value,
+                                                   size_t *size)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuCoredumpSetAttributeGlobal, sim_cuCoredumpSetAttributeGlobal != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuCoredumpSetAttributeGlobal,
+                                 sim_cuCoredumpSetAttributeGlobal != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuCoredumpSetAttributeGlobal(attrib, value, size);
     return call_end(&call, status);
@@ -720,7 +742,8 @@ static CUresult entry_cuCtxCreate_v2(CUcontext *pctx, unsigned int flags, CUdevi
 }
 EXPORT(cuCtxCreate_v2);
 
-static CUresult entry_cuCtxCreate_v3(CUcontext *pctx, CUexecAffinityParam *paramsArray, int numParams, unsigned int flags, CUdevice_v1 dev)
+static CUresult entry_cuCtxCreate_v3(CUcontext *pctx, CUexecAffinityParam *paramsArray,
+                                     int numParams, unsigned int flags, CUdevice_v1 dev)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxCreate_v3, sim_cuCtxCreate_v3 != NULL);
@@ -730,7 +753,8 @@ static CUresult entry_cuCtxCreate_v3(CUcontext *pctx, CUexecAffinityParam *param
 }
 EXPORT(cuCtxCreate_v3);
 
-static CUresult entry_cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *ctxCreateParams, unsigned int flags, CUdevice dev)
+static CUresult entry_cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *ctxCreateParams,
+                                     unsigned int flags, CUdevice dev)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxCreate_v4, sim_cuCtxCreate_v4 != NULL);
@@ -770,7 +794,8 @@ EXPORT(cuCtxDetach);
 static CUresult entry_cuCtxDisablePeerAccess(CUcontext peerContext)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuCtxDisablePeerAccess, sim_cuCtxDisablePeerAccess != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuCtxDisablePeerAccess,
+                                 sim_cuCtxDisablePeerAccess != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuCtxDisablePeerAccess(peerContext);
     return call_end(&call, status);
@@ -780,7 +805,8 @@ EXPORT(cuCtxDisablePeerAccess);
 static CUresult entry_cuCtxEnablePeerAccess(CUcontext peerContext, unsigned int Flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuCtxEnablePeerAccess, sim_cuCtxEnablePeerAccess != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuCtxEnablePeerAccess,
+                                 sim_cuCtxEnablePeerAccess != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuCtxEnablePeerAccess(peerContext, Flags);
     return call_end(&call, status);
@@ -810,7 +836,8 @@ EXPORT(cuCtxGetApiVersion);
 static CUresult entry_cuCtxGetCacheConfig(CUfunc_cache *pconfig)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuCtxGetCacheConfig, sim_cuCtxGetCacheConfig != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuCtxGetCacheConfig,
+                                 sim_cuCtxGetCacheConfig != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuCtxGetCacheConfig(pconfig);
     return call_end(&call, status);
@@ -827,10 +854,12 @@ static CUresult entry_cuCtxGetCurrent(CUcontext *pctx)
 }
 EXPORT(cuCtxGetCurrent);
 
-static CUresult entry_cuCtxGetDevResource(CUcontext hCtx, CUdevResource *resource, CUdevResourceType type)
+static CUresult entry_cuCtxGetDevResource(CUcontext hCtx, CUdevResource *resource,
+                                          CUdevResourceType type)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuCtxGetDevResource, sim_cuCtxGetDevResource != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuCtxGetDevResource,
+                                 sim_cuCtxGetDevResource != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuCtxGetDevResource(hCtx, resource, type);
     return call_end(&call, status);
@@ -857,10 +886,12 @@ static CUresult entry_cuCtxGetDevice_v2(CUdevice *device, CUcontext ctx)
 }
 EXPORT(cuCtxGetDevice_v2);
 
-static CUresult entry_cuCtxGetExecAffinity(CUexecAffinityParam *pExecAffinity, CUexecAffinityType type)
+static CUresult entry_cuCtxGetExecAffinity(CUexecAffinityParam *pExecAffinity,
+                                           CUexecAffinityType type)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuCtxGetExecAffinity, sim_cuCtxGetExecAffinity != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuCtxGetExecAffinity,
+                                 sim_cuCtxGetExecAffinity != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuCtxGetExecAffinity(pExecAffinity, type);
     return call_end(&call, status);
@@ -900,7 +931,8 @@ EXPORT(cuCtxGetLimit);
 static CUresult entry_cuCtxGetSharedMemConfig(CUsharedconfig *pConfig)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuCtxGetSharedMemConfig, sim_cuCtxGetSharedMemConfig != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuCtxGetSharedMemConfig,
+                                 sim_cuCtxGetSharedMemConfig != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuCtxGetSharedMemConfig(pConfig);
     return call_end(&call, status);
@@ -910,7 +942,8 @@ EXPORT(cuCtxGetSharedMemConfig);
 static CUresult entry_cuCtxGetStreamPriorityRange(int *leastPriority, int *greatestPriority)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuCtxGetStreamPriorityRange, sim_cuCtxGetStreamPriorityRange != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuCtxGetStreamPriorityRange,
+                                 sim_cuCtxGetStreamPriorityRange != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuCtxGetStreamPriorityRange(leastPriority, greatestPriority);
     return call_end(&call, status);
@@ -944,7 +977,8 @@ EXPORT(cuCtxPushCurrent);
 static CUresult entry_cuCtxPushCurrent_v2(CUcontext ctx)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuCtxPushCurrent_v2, sim_cuCtxPushCurrent_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuCtxPushCurrent_v2,
+                                 sim_cuCtxPushCurrent_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuCtxPushCurrent_v2(ctx);
     return call_end(&call, status);
@@ -964,7 +998,8 @@ EXPORT(cuCtxRecordEvent);
 static CUresult entry_cuCtxResetPersistingL2Cache(void)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuCtxResetPersistingL2Cache, sim_cuCtxResetPersistingL2Cache != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuCtxResetPersistingL2Cache,
+                                 sim_cuCtxResetPersistingL2Cache != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuCtxResetPersistingL2Cache();
     return call_end(&call, status);
@@ -974,7 +1009,8 @@ EXPORT(cuCtxResetPersistingL2Cache);
 static CUresult entry_cuCtxSetCacheConfig(CUfunc_cache config)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuCtxSetCacheConfig, sim_cuCtxSetCacheConfig != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuCtxSetCacheConfig,
+                                 sim_cuCtxSetCacheConfig != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuCtxSetCacheConfig(config);
     return call_end(&call, status);
@@ -1014,7 +1050,8 @@ EXPORT(cuCtxSetLimit);
 static CUresult entry_cuCtxSetSharedMemConfig(CUsharedconfig config)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuCtxSetSharedMemConfig, sim_cuCtxSetSharedMemConfig != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuCtxSetSharedMemConfig,
+                                 sim_cuCtxSetSharedMemConfig != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuCtxSetSharedMemConfig(config);
     return call_end(&call, status);
@@ -1034,7 +1071,8 @@ EXPORT(cuCtxSynchronize);
 static CUresult entry_cuCtxSynchronize_v2(CUcontext ctx)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuCtxSynchronize_v2, sim_cuCtxSynchronize_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuCtxSynchronize_v2,
+                                 sim_cuCtxSynchronize_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuCtxSynchronize_v2(ctx);
     return call_end(&call, status);
@@ -1054,7 +1092,8 @@ EXPORT(cuCtxWaitEvent);
 static CUresult entry_cuDestroyExternalMemory(CUexternalMemory extMem)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDestroyExternalMemory, sim_cuDestroyExternalMemory != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDestroyExternalMemory,
+                                 sim_cuDestroyExternalMemory != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuDestroyExternalMemory(extMem);
     return call_end(&call, status);
@@ -1064,29 +1103,37 @@ EXPORT(cuDestroyExternalMemory);
 static CUresult entry_cuDestroyExternalSemaphore(CUexternalSemaphore extSem)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDestroyExternalSemaphore, sim_cuDestroyExternalSemaphore != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDestroyExternalSemaphore,
+                                 sim_cuDestroyExternalSemaphore != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuDestroyExternalSemaphore(extSem);
     return call_end(&call, status);
 }
 EXPORT(cuDestroyExternalSemaphore);
 
-static CUresult entry_cuDevResourceGenerateDesc(CUdevResourceDesc *phDesc, CUdevResource *resources, unsigned int nbResources)
+static CUresult entry_cuDevResourceGenerateDesc(CUdevResourceDesc *phDesc, CUdevResource *resources,
+                                                unsigned int nbResources)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDevResourceGenerateDesc, sim_cuDevResourceGenerateDesc != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDevResourceGenerateDesc,
+                                 sim_cuDevResourceGenerateDesc != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuDevResourceGenerateDesc(phDesc, resources, nbResources);
     return call_end(&call, status);
 }
 EXPORT(cuDevResourceGenerateDesc);
 
-static CUresult entry_cuDevSmResourceSplitByCount(CUdevResource *result, unsigned int *nbGroups, const CUdevResource *input, CUdevResource *remaining, unsigned int useFlags, unsigned int minCount)
+static CUresult entry_cuDevSmResourceSplitByCount(CUdevResource *result, unsigned int *nbGroups,
+                                                  const CUdevResource *input,
+                                                  CUdevResource *remaining, unsigned int useFlags,
+                                                  unsigned int minCount)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDevSmResourceSplitByCount, sim_cuDevSmResourceSplitByCount != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDevSmResourceSplitByCount,
+                                 sim_cuDevSmResourceSplitByCount != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuDevSmResourceSplitByCount(result, nbGroups, input, remaining, useFlags, minCount);
+        status = sim_cuDevSmResourceSplitByCount(result, nbGroups, input, remaining, useFlags,
+                                                 minCount);
     return call_end(&call, status);
 }
 EXPORT(cuDevSmResourceSplitByCount);
@@ -1094,7 +1141,8 @@ EXPORT(cuDevSmResourceSplitByCount);
 static CUresult entry_cuDeviceCanAccessPeer(int *canAccessPeer, CUdevice dev, CUdevice peerDev)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDeviceCanAccessPeer, sim_cuDeviceCanAccessPeer != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDeviceCanAccessPeer,
+                                 sim_cuDeviceCanAccessPeer != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuDeviceCanAccessPeer(canAccessPeer, dev, peerDev);
     return call_end(&call, status);
@@ -1104,7 +1152,8 @@ EXPORT(cuDeviceCanAccessPeer);
 static CUresult entry_cuDeviceComputeCapability(int *major, int *minor, CUdevice dev)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDeviceComputeCapability, sim_cuDeviceComputeCapability != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDeviceComputeCapability,
+                                 sim_cuDeviceComputeCapability != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuDeviceComputeCapability(major, minor, dev);
     return call_end(&call, status);
@@ -1124,7 +1173,8 @@ EXPORT(cuDeviceGet);
 static CUresult entry_cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetAttribute, sim_cuDeviceGetAttribute != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetAttribute,
+                                 sim_cuDeviceGetAttribute != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuDeviceGetAttribute(pi, attrib, dev);
     return call_end(&call, status);
@@ -1134,7 +1184,8 @@ EXPORT(cuDeviceGetAttribute);
 static CUresult entry_cuDeviceGetByPCIBusId(CUdevice *dev, const char *pciBusId)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetByPCIBusId, sim_cuDeviceGetByPCIBusId != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetByPCIBusId,
+                                 sim_cuDeviceGetByPCIBusId != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuDeviceGetByPCIBusId(dev, pciBusId);
     return call_end(&call, status);
@@ -1154,17 +1205,20 @@ EXPORT(cuDeviceGetCount);
 static CUresult entry_cuDeviceGetDefaultMemPool(CUmemoryPool *pool_out, CUdevice dev)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetDefaultMemPool, sim_cuDeviceGetDefaultMemPool != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetDefaultMemPool,
+                                 sim_cuDeviceGetDefaultMemPool != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuDeviceGetDefaultMemPool(pool_out, dev);
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetDefaultMemPool);
 
-static CUresult entry_cuDeviceGetDevResource(CUdevice device, CUdevResource *resource, CUdevResourceType type)
+static CUresult entry_cuDeviceGetDevResource(CUdevice device, CUdevResource *resource,
+                                             CUdevResourceType type)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetDevResource, sim_cuDeviceGetDevResource != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetDevResource,
+                                 sim_cuDeviceGetDevResource != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuDeviceGetDevResource(device, resource, type);
     return call_end(&call, status);
@@ -1174,27 +1228,33 @@ EXPORT(cuDeviceGetDevResource);
 static CUresult entry_cuDeviceGetExecAffinitySupport(int *pi, CUexecAffinityType type, CUdevice dev)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetExecAffinitySupport, sim_cuDeviceGetExecAffinitySupport != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetExecAffinitySupport,
+                                 sim_cuDeviceGetExecAffinitySupport != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuDeviceGetExecAffinitySupport(pi, type, dev);
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetExecAffinitySupport);
 
-static CUresult entry_cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr, void *value)
+static CUresult entry_cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr,
+                                                   void *value)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetGraphMemAttribute, sim_cuDeviceGetGraphMemAttribute != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetGraphMemAttribute,
+                                 sim_cuDeviceGetGraphMemAttribute != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuDeviceGetGraphMemAttribute(device, attr, value);
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetGraphMemAttribute);
 
-static CUresult entry_cuDeviceGetHostAtomicCapabilities(unsigned int *capabilities, const CUatomicOperation *operations, unsigned int count, CUdevice dev)
+static CUresult entry_cuDeviceGetHostAtomicCapabilities(unsigned int *capabilities,
+                                                        const CUatomicOperation *operations,
+                                                        unsigned int count, CUdevice dev)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetHostAtomicCapabilities, sim_cuDeviceGetHostAtomicCapabilities != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetHostAtomicCapabilities,
+                                 sim_cuDeviceGetHostAtomicCapabilities != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuDeviceGetHostAtomicCapabilities(capabilities, operations, count, dev);
     return call_end(&call, status);
@@ -1231,30 +1291,39 @@ static CUresult entry_cuDeviceGetName(char *name, int len, CUdevice dev)
 }
 EXPORT(cuDeviceGetName);
 
-static CUresult entry_cuDeviceGetNvSciSyncAttributes(void *nvSciSyncAttrList, CUdevice dev, int flags)
+static CUresult entry_cuDeviceGetNvSciSyncAttributes(void *nvSciSyncAttrList, CUdevice dev,
+                                                     int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetNvSciSyncAttributes, sim_cuDeviceGetNvSciSyncAttributes != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetNvSciSyncAttributes,
+                                 sim_cuDeviceGetNvSciSyncAttributes != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuDeviceGetNvSciSyncAttributes(nvSciSyncAttrList, dev, flags);
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetNvSciSyncAttributes);
 
-static CUresult entry_cuDeviceGetP2PAtomicCapabilities(unsigned int *capabilities, const CUatomicOperation *operations, unsigned int count, CUdevice srcDevice, CUdevice dstDevice)
+static CUresult entry_cuDeviceGetP2PAtomicCapabilities(unsigned int *capabilities,
+                                                       const CUatomicOperation *operations,
+                                                       unsigned int count, CUdevice srcDevice,
+                                                       CUdevice dstDevice)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetP2PAtomicCapabilities, sim_cuDeviceGetP2PAtomicCapabilities != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetP2PAtomicCapabilities,
+                                 sim_cuDeviceGetP2PAtomicCapabilities != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuDeviceGetP2PAtomicCapabilities(capabilities, operations, count, srcDevice, dstDevice);
+        status = sim_cuDeviceGetP2PAtomicCapabilities(capabilities, operations, count, srcDevice,
+                                                      dstDevice);
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetP2PAtomicCapabilities);
 
-static CUresult entry_cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attrib, CUdevice srcDevice, CUdevice dstDevice)
+static CUresult entry_cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attrib,
+                                              CUdevice srcDevice, CUdevice dstDevice)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetP2PAttribute, sim_cuDeviceGetP2PAttribute != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetP2PAttribute,
+                                 sim_cuDeviceGetP2PAttribute != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuDeviceGetP2PAttribute(value, attrib, srcDevice, dstDevice);
     return call_end(&call, status);
@@ -1264,7 +1333,8 @@ EXPORT(cuDeviceGetP2PAttribute);
 static CUresult entry_cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetPCIBusId, sim_cuDeviceGetPCIBusId != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetPCIBusId,
+                                 sim_cuDeviceGetPCIBusId != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuDeviceGetPCIBusId(pciBusId, len, dev);
     return call_end(&call, status);
@@ -1274,19 +1344,23 @@ EXPORT(cuDeviceGetPCIBusId);
 static CUresult entry_cuDeviceGetProperties(CUdevprop *prop, CUdevice dev)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetProperties, sim_cuDeviceGetProperties != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetProperties,
+                                 sim_cuDeviceGetProperties != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuDeviceGetProperties(prop, dev);
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetProperties);
 
-static CUresult entry_cuDeviceGetTexture1DLinearMaxWidth(size_t *maxWidthInElements, CUarray_format format, unsigned int numChannels, CUdevice dev)
+static CUresult entry_cuDeviceGetTexture1DLinearMaxWidth(
+    size_t *maxWidthInElements, CUarray_format format, unsigned int numChannels, CUdevice dev)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetTexture1DLinearMaxWidth, sim_cuDeviceGetTexture1DLinearMaxWidth != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetTexture1DLinearMaxWidth,
+                                 sim_cuDeviceGetTexture1DLinearMaxWidth != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuDeviceGetTexture1DLinearMaxWidth(maxWidthInElements, format, numChannels, dev);
+        status = sim_cuDeviceGetTexture1DLinearMaxWidth(maxWidthInElements, format, numChannels,
+                                                        dev);
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetTexture1DLinearMaxWidth);
@@ -1314,7 +1388,8 @@ EXPORT(cuDeviceGetUuid_v2);
 static CUresult entry_cuDeviceGraphMemTrim(CUdevice device)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDeviceGraphMemTrim, sim_cuDeviceGraphMemTrim != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDeviceGraphMemTrim,
+                                 sim_cuDeviceGraphMemTrim != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuDeviceGraphMemTrim(device);
     return call_end(&call, status);
@@ -1324,7 +1399,8 @@ EXPORT(cuDeviceGraphMemTrim);
 static CUresult entry_cuDevicePrimaryCtxGetState(CUdevice dev, unsigned int *flags, int *active)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDevicePrimaryCtxGetState, sim_cuDevicePrimaryCtxGetState != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDevicePrimaryCtxGetState,
+                                 sim_cuDevicePrimaryCtxGetState != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuDevicePrimaryCtxGetState(dev, flags, active);
     return call_end(&call, status);
@@ -1341,7 +1417,8 @@ EXPORT(cuDevicePrimaryCtxRelease);
 static CUresult entry_cuDevicePrimaryCtxRelease_v2(CUdevice dev)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDevicePrimaryCtxRelease_v2, sim_cuDevicePrimaryCtxRelease_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDevicePrimaryCtxRelease_v2,
+                                 sim_cuDevicePrimaryCtxRelease_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuDevicePrimaryCtxRelease_v2(dev);
     return call_end(&call, status);
@@ -1358,7 +1435,8 @@ EXPORT(cuDevicePrimaryCtxReset);
 static CUresult entry_cuDevicePrimaryCtxReset_v2(CUdevice dev)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDevicePrimaryCtxReset_v2, sim_cuDevicePrimaryCtxReset_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDevicePrimaryCtxReset_v2,
+                                 sim_cuDevicePrimaryCtxReset_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuDevicePrimaryCtxReset_v2(dev);
     return call_end(&call, status);
@@ -1368,7 +1446,8 @@ EXPORT(cuDevicePrimaryCtxReset_v2);
 static CUresult entry_cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDevicePrimaryCtxRetain, sim_cuDevicePrimaryCtxRetain != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDevicePrimaryCtxRetain,
+                                 sim_cuDevicePrimaryCtxRetain != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuDevicePrimaryCtxRetain(pctx, dev);
     return call_end(&call, status);
@@ -1385,27 +1464,34 @@ EXPORT(cuDevicePrimaryCtxSetFlags);
 static CUresult entry_cuDevicePrimaryCtxSetFlags_v2(CUdevice dev, unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDevicePrimaryCtxSetFlags_v2, sim_cuDevicePrimaryCtxSetFlags_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDevicePrimaryCtxSetFlags_v2,
+                                 sim_cuDevicePrimaryCtxSetFlags_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuDevicePrimaryCtxSetFlags_v2(dev, flags);
     return call_end(&call, status);
 }
 EXPORT(cuDevicePrimaryCtxSetFlags_v2);
 
-static CUresult entry_cuDeviceRegisterAsyncNotification(CUdevice device, CUasyncCallback callbackFunc, void *userData, CUasyncCallbackHandle *callback)
+static CUresult entry_cuDeviceRegisterAsyncNotification(CUdevice device,
+                                                        CUasyncCallback callbackFunc,
+                                                        void *userData,
+                                                        CUasyncCallbackHandle *callback)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDeviceRegisterAsyncNotification, sim_cuDeviceRegisterAsyncNotification != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDeviceRegisterAsyncNotification,
+                                 sim_cuDeviceRegisterAsyncNotification != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuDeviceRegisterAsyncNotification(device, callbackFunc, userData, callback);
     return call_end(&call, status);
 }
 EXPORT(cuDeviceRegisterAsyncNotification);
 
-static CUresult entry_cuDeviceSetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr, void *value)
+static CUresult entry_cuDeviceSetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr,
+                                                   void *value)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDeviceSetGraphMemAttribute, sim_cuDeviceSetGraphMemAttribute != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDeviceSetGraphMemAttribute,
+                                 sim_cuDeviceSetGraphMemAttribute != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuDeviceSetGraphMemAttribute(device, attr, value);
     return call_end(&call, status);
@@ -1432,17 +1518,20 @@ EXPORT(cuDeviceTotalMem);
 static CUresult entry_cuDeviceTotalMem_v2(size_t *bytes, CUdevice dev)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDeviceTotalMem_v2, sim_cuDeviceTotalMem_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDeviceTotalMem_v2,
+                                 sim_cuDeviceTotalMem_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuDeviceTotalMem_v2(bytes, dev);
     return call_end(&call, status);
 }
 EXPORT(cuDeviceTotalMem_v2);
 
-static CUresult entry_cuDeviceUnregisterAsyncNotification(CUdevice device, CUasyncCallbackHandle callback)
+static CUresult entry_cuDeviceUnregisterAsyncNotification(
+    CUdevice device, CUasyncCallbackHandle callback)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDeviceUnregisterAsyncNotification, sim_cuDeviceUnregisterAsyncNotification != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDeviceUnregisterAsyncNotification,
+                                 sim_cuDeviceUnregisterAsyncNotification != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuDeviceUnregisterAsyncNotification(device, callback);
     return call_end(&call, status);
@@ -1499,7 +1588,8 @@ EXPORT(cuEventElapsedTime);
 static CUresult entry_cuEventElapsedTime_v2(float *pMilliseconds, CUevent hStart, CUevent hEnd)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuEventElapsedTime_v2, sim_cuEventElapsedTime_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuEventElapsedTime_v2,
+                                 sim_cuEventElapsedTime_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuEventElapsedTime_v2(pMilliseconds, hStart, hEnd);
     return call_end(&call, status);
@@ -1539,17 +1629,20 @@ EXPORT(cuEventRecord_ptsz);
 static CUresult entry_cuEventRecordWithFlags(CUevent hEvent, CUstream hStream, unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuEventRecordWithFlags, sim_cuEventRecordWithFlags != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuEventRecordWithFlags,
+                                 sim_cuEventRecordWithFlags != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuEventRecordWithFlags(hEvent, hStream, flags);
     return call_end(&call, status);
 }
 EXPORT(cuEventRecordWithFlags);
 
-static CUresult entry_cuEventRecordWithFlags_ptsz(CUevent hEvent, CUstream hStream, unsigned int flags)
+static CUresult entry_cuEventRecordWithFlags_ptsz(CUevent hEvent, CUstream hStream,
+                                                  unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuEventRecordWithFlags_ptsz, sim_cuEventRecordWithFlags != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuEventRecordWithFlags_ptsz,
+                                 sim_cuEventRecordWithFlags != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuEventRecordWithFlags(hEvent, hStream, flags);
     return call_end(&call, status);
@@ -1566,30 +1659,38 @@ static CUresult entry_cuEventSynchronize(CUevent hEvent)
 }
 EXPORT(cuEventSynchronize);
 
-static CUresult entry_cuExternalMemoryGetMappedBuffer(CUdeviceptr *devPtr, CUexternalMemory extMem, const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *bufferDesc)
+static CUresult entry_cuExternalMemoryGetMappedBuffer(
+    CUdeviceptr *devPtr, CUexternalMemory extMem,
+    const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *bufferDesc)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuExternalMemoryGetMappedBuffer, sim_cuExternalMemoryGetMappedBuffer != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuExternalMemoryGetMappedBuffer,
+                                 sim_cuExternalMemoryGetMappedBuffer != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuExternalMemoryGetMappedBuffer(devPtr, extMem, bufferDesc);
     return call_end(&call, status);
 }
 EXPORT(cuExternalMemoryGetMappedBuffer);
 
-static CUresult entry_cuExternalMemoryGetMappedMipmappedArray(CUmipmappedArray *mipmap, CUexternalMemory extMem, const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC *mipmapDesc)
+static CUresult entry_cuExternalMemoryGetMappedMipmappedArray(
+    CUmipmappedArray *mipmap, CUexternalMemory extMem,
+    const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC *mipmapDesc)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuExternalMemoryGetMappedMipmappedArray, sim_cuExternalMemoryGetMappedMipmappedArray != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuExternalMemoryGetMappedMipmappedArray,
+                                 sim_cuExternalMemoryGetMappedMipmappedArray != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuExternalMemoryGetMappedMipmappedArray(mipmap, extMem, mipmapDesc);
     return call_end(&call, status);
 }
 EXPORT(cuExternalMemoryGetMappedMipmappedArray);
 
-static CUresult entry_cuFlushGPUDirectRDMAWrites(CUflushGPUDirectRDMAWritesTarget target, CUflushGPUDirectRDMAWritesScope scope)
+static CUresult entry_cuFlushGPUDirectRDMAWrites(CUflushGPUDirectRDMAWritesTarget target,
+                                                 CUflushGPUDirectRDMAWritesScope scope)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuFlushGPUDirectRDMAWrites, sim_cuFlushGPUDirectRDMAWrites != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuFlushGPUDirectRDMAWrites,
+                                 sim_cuFlushGPUDirectRDMAWrites != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuFlushGPUDirectRDMAWrites(target, scope);
     return call_end(&call, status);
@@ -1626,7 +1727,8 @@ static CUresult entry_cuFuncGetName(const char **name, CUfunction hfunc)
 }
 EXPORT(cuFuncGetName);
 
-static CUresult entry_cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset, size_t *paramSize)
+static CUresult entry_cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset,
+                                         size_t *paramSize)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuFuncGetParamInfo, sim_cuFuncGetParamInfo != NULL);
@@ -1669,7 +1771,8 @@ EXPORT(cuFuncSetAttribute);
 static CUresult entry_cuFuncSetBlockShape(CUfunction hfunc, int x, int y, int z)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuFuncSetBlockShape, sim_cuFuncSetBlockShape != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuFuncSetBlockShape,
+                                 sim_cuFuncSetBlockShape != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuFuncSetBlockShape(hfunc, x, y, z);
     return call_end(&call, status);
@@ -1679,7 +1782,8 @@ EXPORT(cuFuncSetBlockShape);
 static CUresult entry_cuFuncSetCacheConfig(CUfunction hfunc, CUfunc_cache config)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuFuncSetCacheConfig, sim_cuFuncSetCacheConfig != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuFuncSetCacheConfig,
+                                 sim_cuFuncSetCacheConfig != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuFuncSetCacheConfig(hfunc, config);
     return call_end(&call, status);
@@ -1689,7 +1793,8 @@ EXPORT(cuFuncSetCacheConfig);
 static CUresult entry_cuFuncSetSharedMemConfig(CUfunction hfunc, CUsharedconfig config)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuFuncSetSharedMemConfig, sim_cuFuncSetSharedMemConfig != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuFuncSetSharedMemConfig,
+                                 sim_cuFuncSetSharedMemConfig != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuFuncSetSharedMemConfig(hfunc, config);
     return call_end(&call, status);
@@ -1699,7 +1804,8 @@ EXPORT(cuFuncSetSharedMemConfig);
 static CUresult entry_cuFuncSetSharedSize(CUfunction hfunc, unsigned int bytes)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuFuncSetSharedSize, sim_cuFuncSetSharedSize != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuFuncSetSharedSize,
+                                 sim_cuFuncSetSharedSize != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuFuncSetSharedSize(hfunc, bytes);
     return call_end(&call, status);
@@ -1736,7 +1842,8 @@ static CUresult entry_cuGetExportTable(const void **ppExportTable, const CUuuid 
 }
 EXPORT(cuGetExportTable);
 
-static CUresult entry_cuGetProcAddress(const char *symbol, void **pfn, int driverVersion, cuuint64_t flags)
+static CUresult entry_cuGetProcAddress(const char *symbol, void **pfn, int driverVersion,
+                                       cuuint64_t flags)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGetProcAddress, sim_cuGetProcAddress != NULL);
@@ -1746,177 +1853,245 @@ static CUresult entry_cuGetProcAddress(const char *symbol, void **pfn, int drive
 }
 EXPORT(cuGetProcAddress);
 
-static CUresult entry_cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags, CUdriverProcAddressQueryResult *symbolStatus)
+static CUresult entry_cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion,
+                                          cuuint64_t flags,
+                                          CUdriverProcAddressQueryResult *symbolStatus)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGetProcAddress_v2, sim_cuGetProcAddress_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGetProcAddress_v2,
+                                 sim_cuGetProcAddress_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGetProcAddress_v2(symbol, pfn, cudaVersion, flags, symbolStatus);
     return call_end(&call, status);
 }
 EXPORT(cuGetProcAddress_v2);
 
-static CUresult entry_cuGraphAddBatchMemOpNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
+static CUresult entry_cuGraphAddBatchMemOpNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                               const CUgraphNode *dependencies,
+                                               size_t numDependencies,
+                                               const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphAddBatchMemOpNode, sim_cuGraphAddBatchMemOpNode != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphAddBatchMemOpNode,
+                                 sim_cuGraphAddBatchMemOpNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuGraphAddBatchMemOpNode(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+        status = sim_cuGraphAddBatchMemOpNode(phGraphNode, hGraph, dependencies, numDependencies,
+                                              nodeParams);
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddBatchMemOpNode);
 
-static CUresult entry_cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUgraph childGraph)
+static CUresult entry_cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                               const CUgraphNode *dependencies,
+                                               size_t numDependencies, CUgraph childGraph)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphAddChildGraphNode, sim_cuGraphAddChildGraphNode != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphAddChildGraphNode,
+                                 sim_cuGraphAddChildGraphNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuGraphAddChildGraphNode(phGraphNode, hGraph, dependencies, numDependencies, childGraph);
+        status = sim_cuGraphAddChildGraphNode(phGraphNode, hGraph, dependencies, numDependencies,
+                                              childGraph);
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddChildGraphNode);
 
-static CUresult entry_cuGraphAddDependencies(CUgraph hGraph, const CUgraphNode *from, const CUgraphNode *to, size_t numDependencies)
+static CUresult entry_cuGraphAddDependencies(CUgraph hGraph, const CUgraphNode *from,
+                                             const CUgraphNode *to, size_t numDependencies)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphAddDependencies, sim_cuGraphAddDependencies != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphAddDependencies,
+                                 sim_cuGraphAddDependencies != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphAddDependencies(hGraph, from, to, numDependencies);
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddDependencies);
 
-static CUresult entry_cuGraphAddDependencies_v2(CUgraph hGraph, const CUgraphNode *from, const CUgraphNode *to, const CUgraphEdgeData *edgeData, size_t numDependencies)
+static CUresult entry_cuGraphAddDependencies_v2(CUgraph hGraph, const CUgraphNode *from,
+                                                const CUgraphNode *to,
+                                                const CUgraphEdgeData *edgeData,
+                                                size_t numDependencies)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphAddDependencies_v2, sim_cuGraphAddDependencies_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphAddDependencies_v2,
+                                 sim_cuGraphAddDependencies_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphAddDependencies_v2(hGraph, from, to, edgeData, numDependencies);
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddDependencies_v2);
 
-static CUresult entry_cuGraphAddEmptyNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies)
+static CUresult entry_cuGraphAddEmptyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                          const CUgraphNode *dependencies, size_t numDependencies)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphAddEmptyNode, sim_cuGraphAddEmptyNode != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphAddEmptyNode,
+                                 sim_cuGraphAddEmptyNode != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphAddEmptyNode(phGraphNode, hGraph, dependencies, numDependencies);
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddEmptyNode);
 
-static CUresult entry_cuGraphAddEventRecordNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUevent event)
+static CUresult entry_cuGraphAddEventRecordNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                                const CUgraphNode *dependencies,
+                                                size_t numDependencies, CUevent event)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphAddEventRecordNode, sim_cuGraphAddEventRecordNode != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphAddEventRecordNode,
+                                 sim_cuGraphAddEventRecordNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuGraphAddEventRecordNode(phGraphNode, hGraph, dependencies, numDependencies, event);
+        status = sim_cuGraphAddEventRecordNode(phGraphNode, hGraph, dependencies, numDependencies,
+                                               event);
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddEventRecordNode);
 
-static CUresult entry_cuGraphAddEventWaitNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUevent event)
+static CUresult entry_cuGraphAddEventWaitNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                              const CUgraphNode *dependencies,
+                                              size_t numDependencies, CUevent event)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphAddEventWaitNode, sim_cuGraphAddEventWaitNode != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphAddEventWaitNode,
+                                 sim_cuGraphAddEventWaitNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuGraphAddEventWaitNode(phGraphNode, hGraph, dependencies, numDependencies, event);
+        status = sim_cuGraphAddEventWaitNode(phGraphNode, hGraph, dependencies, numDependencies,
+                                             event);
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddEventWaitNode);
 
-static CUresult entry_cuGraphAddExternalSemaphoresSignalNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
+static CUresult entry_cuGraphAddExternalSemaphoresSignalNode(
+    CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
+    size_t numDependencies, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphAddExternalSemaphoresSignalNode, sim_cuGraphAddExternalSemaphoresSignalNode != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphAddExternalSemaphoresSignalNode,
+                                 sim_cuGraphAddExternalSemaphoresSignalNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuGraphAddExternalSemaphoresSignalNode(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+        status = sim_cuGraphAddExternalSemaphoresSignalNode(
+            phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddExternalSemaphoresSignalNode);
 
-static CUresult entry_cuGraphAddExternalSemaphoresWaitNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
+static CUresult entry_cuGraphAddExternalSemaphoresWaitNode(
+    CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
+    size_t numDependencies, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphAddExternalSemaphoresWaitNode, sim_cuGraphAddExternalSemaphoresWaitNode != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphAddExternalSemaphoresWaitNode,
+                                 sim_cuGraphAddExternalSemaphoresWaitNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuGraphAddExternalSemaphoresWaitNode(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+        status = sim_cuGraphAddExternalSemaphoresWaitNode(
+            phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddExternalSemaphoresWaitNode);
 
-static CUresult entry_cuGraphAddHostNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_HOST_NODE_PARAMS *nodeParams)
+static CUresult entry_cuGraphAddHostNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                         const CUgraphNode *dependencies, size_t numDependencies,
+                                         const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGraphAddHostNode, sim_cuGraphAddHostNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuGraphAddHostNode(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+        status = sim_cuGraphAddHostNode(phGraphNode, hGraph, dependencies, numDependencies,
+                                        nodeParams);
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddHostNode);
 
-static CUresult entry_cuGraphAddKernelNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
+static CUresult entry_cuGraphAddKernelNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                           const CUgraphNode *dependencies, size_t numDependencies,
+                                           const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphAddKernelNode, sim_cuGraphAddKernelNode != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphAddKernelNode,
+                                 sim_cuGraphAddKernelNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuGraphAddKernelNode(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+        status = sim_cuGraphAddKernelNode(phGraphNode, hGraph, dependencies, numDependencies,
+                                          nodeParams);
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddKernelNode);
 
-static CUresult entry_cuGraphAddKernelNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_KERNEL_NODE_PARAMS *nodeParams)
+static CUresult entry_cuGraphAddKernelNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                              const CUgraphNode *dependencies,
+                                              size_t numDependencies,
+                                              const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphAddKernelNode_v2, sim_cuGraphAddKernelNode_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphAddKernelNode_v2,
+                                 sim_cuGraphAddKernelNode_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuGraphAddKernelNode_v2(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+        status = sim_cuGraphAddKernelNode_v2(phGraphNode, hGraph, dependencies, numDependencies,
+                                             nodeParams);
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddKernelNode_v2);
 
-static CUresult entry_cuGraphAddMemAllocNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams)
+static CUresult entry_cuGraphAddMemAllocNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                             const CUgraphNode *dependencies,
+                                             size_t numDependencies,
+                                             CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphAddMemAllocNode, sim_cuGraphAddMemAllocNode != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphAddMemAllocNode,
+                                 sim_cuGraphAddMemAllocNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuGraphAddMemAllocNode(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+        status = sim_cuGraphAddMemAllocNode(phGraphNode, hGraph, dependencies, numDependencies,
+                                            nodeParams);
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddMemAllocNode);
 
-static CUresult entry_cuGraphAddMemFreeNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUdeviceptr dptr)
+static CUresult entry_cuGraphAddMemFreeNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                            const CUgraphNode *dependencies, size_t numDependencies,
+                                            CUdeviceptr dptr)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphAddMemFreeNode, sim_cuGraphAddMemFreeNode != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphAddMemFreeNode,
+                                 sim_cuGraphAddMemFreeNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuGraphAddMemFreeNode(phGraphNode, hGraph, dependencies, numDependencies, dptr);
+        status = sim_cuGraphAddMemFreeNode(phGraphNode, hGraph, dependencies, numDependencies,
+                                           dptr);
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddMemFreeNode);
 
-static CUresult entry_cuGraphAddMemcpyNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
+static CUresult entry_cuGraphAddMemcpyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                           const CUgraphNode *dependencies, size_t numDependencies,
+                                           const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphAddMemcpyNode, sim_cuGraphAddMemcpyNode != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphAddMemcpyNode,
+                                 sim_cuGraphAddMemcpyNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuGraphAddMemcpyNode(phGraphNode, hGraph, dependencies, numDependencies, copyParams, ctx);
+        status = sim_cuGraphAddMemcpyNode(phGraphNode, hGraph, dependencies, numDependencies,
+                                          copyParams, ctx);
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddMemcpyNode);
 
-static CUresult entry_cuGraphAddMemsetNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)
+static CUresult entry_cuGraphAddMemsetNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                           const CUgraphNode *dependencies, size_t numDependencies,
+                                           const CUDA_MEMSET_NODE_PARAMS *memsetParams,
+                                           CUcontext ctx)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphAddMemsetNode, sim_cuGraphAddMemsetNode != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphAddMemsetNode,
+                                 sim_cuGraphAddMemsetNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuGraphAddMemsetNode(phGraphNode, hGraph, dependencies, numDependencies, memsetParams, ctx);
+        status = sim_cuGraphAddMemsetNode(phGraphNode, hGraph, dependencies, numDependencies,
+                                          memsetParams, ctx);
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddMemsetNode);
 
-static CUresult entry_cuGraphAddNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUgraphNodeParams *nodeParams)
+static CUresult entry_cuGraphAddNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                     const CUgraphNode *dependencies, size_t numDependencies,
+                                     CUgraphNodeParams *nodeParams)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGraphAddNode, sim_cuGraphAddNode != NULL);
@@ -1926,30 +2101,38 @@ static CUresult entry_cuGraphAddNode(CUgraphNode *phGraphNode, CUgraph hGraph, c
 }
 EXPORT(cuGraphAddNode);
 
-static CUresult entry_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, CUgraphNodeParams *nodeParams)
+static CUresult entry_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                        const CUgraphNode *dependencies,
+                                        const CUgraphEdgeData *dependencyData,
+                                        size_t numDependencies, CUgraphNodeParams *nodeParams)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGraphAddNode_v2, sim_cuGraphAddNode_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuGraphAddNode_v2(phGraphNode, hGraph, dependencies, dependencyData, numDependencies, nodeParams);
+        status = sim_cuGraphAddNode_v2(phGraphNode, hGraph, dependencies, dependencyData,
+                                       numDependencies, nodeParams);
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddNode_v2);
 
-static CUresult entry_cuGraphBatchMemOpNodeGetParams(CUgraphNode hNode, CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams_out)
+static CUresult entry_cuGraphBatchMemOpNodeGetParams(CUgraphNode hNode,
+                                                     CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams_out)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphBatchMemOpNodeGetParams, sim_cuGraphBatchMemOpNodeGetParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphBatchMemOpNodeGetParams,
+                                 sim_cuGraphBatchMemOpNodeGetParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphBatchMemOpNodeGetParams(hNode, nodeParams_out);
     return call_end(&call, status);
 }
 EXPORT(cuGraphBatchMemOpNodeGetParams);
 
-static CUresult entry_cuGraphBatchMemOpNodeSetParams(CUgraphNode hNode, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
+static CUresult entry_cuGraphBatchMemOpNodeSetParams(
+    CUgraphNode hNode, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphBatchMemOpNodeSetParams, sim_cuGraphBatchMemOpNodeSetParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphBatchMemOpNodeSetParams,
+                                 sim_cuGraphBatchMemOpNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphBatchMemOpNodeSetParams(hNode, nodeParams);
     return call_end(&call, status);
@@ -1959,7 +2142,8 @@ EXPORT(cuGraphBatchMemOpNodeSetParams);
 static CUresult entry_cuGraphChildGraphNodeGetGraph(CUgraphNode hNode, CUgraph *phGraph)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphChildGraphNodeGetGraph, sim_cuGraphChildGraphNodeGetGraph != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphChildGraphNodeGetGraph,
+                                 sim_cuGraphChildGraphNodeGetGraph != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphChildGraphNodeGetGraph(hNode, phGraph);
     return call_end(&call, status);
@@ -1976,12 +2160,17 @@ static CUresult entry_cuGraphClone(CUgraph *phGraphClone, CUgraph originalGraph)
 }
 EXPORT(cuGraphClone);
 
-static CUresult entry_cuGraphConditionalHandleCreate(CUgraphConditionalHandle *pHandle_out, CUgraph hGraph, CUcontext ctx, unsigned int defaultLaunchValue, unsigned int flags)
+static CUresult entry_cuGraphConditionalHandleCreate(CUgraphConditionalHandle *pHandle_out,
+                                                     CUgraph hGraph, CUcontext ctx,
+                                                     unsigned int defaultLaunchValue,
+                                                     unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphConditionalHandleCreate, sim_cuGraphConditionalHandleCreate != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphConditionalHandleCreate,
+                                 sim_cuGraphConditionalHandleCreate != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuGraphConditionalHandleCreate(pHandle_out, hGraph, ctx, defaultLaunchValue, flags);
+        status = sim_cuGraphConditionalHandleCreate(pHandle_out, hGraph, ctx, defaultLaunchValue,
+                                                    flags);
     return call_end(&call, status);
 }
 EXPORT(cuGraphConditionalHandleCreate);
@@ -1999,7 +2188,8 @@ EXPORT(cuGraphCreate);
 static CUresult entry_cuGraphDebugDotPrint(CUgraph hGraph, const char *path, unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphDebugDotPrint, sim_cuGraphDebugDotPrint != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphDebugDotPrint,
+                                 sim_cuGraphDebugDotPrint != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphDebugDotPrint(hGraph, path, flags);
     return call_end(&call, status);
@@ -2029,7 +2219,8 @@ EXPORT(cuGraphDestroyNode);
 static CUresult entry_cuGraphEventRecordNodeGetEvent(CUgraphNode hNode, CUevent *event_out)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphEventRecordNodeGetEvent, sim_cuGraphEventRecordNodeGetEvent != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphEventRecordNodeGetEvent,
+                                 sim_cuGraphEventRecordNodeGetEvent != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphEventRecordNodeGetEvent(hNode, event_out);
     return call_end(&call, status);
@@ -2039,7 +2230,8 @@ EXPORT(cuGraphEventRecordNodeGetEvent);
 static CUresult entry_cuGraphEventRecordNodeSetEvent(CUgraphNode hNode, CUevent event)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphEventRecordNodeSetEvent, sim_cuGraphEventRecordNodeSetEvent != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphEventRecordNodeSetEvent,
+                                 sim_cuGraphEventRecordNodeSetEvent != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphEventRecordNodeSetEvent(hNode, event);
     return call_end(&call, status);
@@ -2049,7 +2241,8 @@ EXPORT(cuGraphEventRecordNodeSetEvent);
 static CUresult entry_cuGraphEventWaitNodeGetEvent(CUgraphNode hNode, CUevent *event_out)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphEventWaitNodeGetEvent, sim_cuGraphEventWaitNodeGetEvent != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphEventWaitNodeGetEvent,
+                                 sim_cuGraphEventWaitNodeGetEvent != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphEventWaitNodeGetEvent(hNode, event_out);
     return call_end(&call, status);
@@ -2059,27 +2252,32 @@ EXPORT(cuGraphEventWaitNodeGetEvent);
 static CUresult entry_cuGraphEventWaitNodeSetEvent(CUgraphNode hNode, CUevent event)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphEventWaitNodeSetEvent, sim_cuGraphEventWaitNodeSetEvent != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphEventWaitNodeSetEvent,
+                                 sim_cuGraphEventWaitNodeSetEvent != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphEventWaitNodeSetEvent(hNode, event);
     return call_end(&call, status);
 }
 EXPORT(cuGraphEventWaitNodeSetEvent);
 
-static CUresult entry_cuGraphExecBatchMemOpNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
+static CUresult entry_cuGraphExecBatchMemOpNodeSetParams(
+    CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphExecBatchMemOpNodeSetParams, sim_cuGraphExecBatchMemOpNodeSetParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphExecBatchMemOpNodeSetParams,
+                                 sim_cuGraphExecBatchMemOpNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphExecBatchMemOpNodeSetParams(hGraphExec, hNode, nodeParams);
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecBatchMemOpNodeSetParams);
 
-static CUresult entry_cuGraphExecChildGraphNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, CUgraph childGraph)
+static CUresult entry_cuGraphExecChildGraphNodeSetParams(
+    CUgraphExec hGraphExec, CUgraphNode hNode, CUgraph childGraph)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphExecChildGraphNodeSetParams, sim_cuGraphExecChildGraphNodeSetParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphExecChildGraphNodeSetParams,
+                                 sim_cuGraphExecChildGraphNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphExecChildGraphNodeSetParams(hGraphExec, hNode, childGraph);
     return call_end(&call, status);
@@ -2096,40 +2294,49 @@ static CUresult entry_cuGraphExecDestroy(CUgraphExec hGraphExec)
 }
 EXPORT(cuGraphExecDestroy);
 
-static CUresult entry_cuGraphExecEventRecordNodeSetEvent(CUgraphExec hGraphExec, CUgraphNode hNode, CUevent event)
+static CUresult entry_cuGraphExecEventRecordNodeSetEvent(
+    CUgraphExec hGraphExec, CUgraphNode hNode, CUevent event)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphExecEventRecordNodeSetEvent, sim_cuGraphExecEventRecordNodeSetEvent != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphExecEventRecordNodeSetEvent,
+                                 sim_cuGraphExecEventRecordNodeSetEvent != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphExecEventRecordNodeSetEvent(hGraphExec, hNode, event);
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecEventRecordNodeSetEvent);
 
-static CUresult entry_cuGraphExecEventWaitNodeSetEvent(CUgraphExec hGraphExec, CUgraphNode hNode, CUevent event)
+static CUresult entry_cuGraphExecEventWaitNodeSetEvent(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                       CUevent event)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphExecEventWaitNodeSetEvent, sim_cuGraphExecEventWaitNodeSetEvent != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphExecEventWaitNodeSetEvent,
+                                 sim_cuGraphExecEventWaitNodeSetEvent != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphExecEventWaitNodeSetEvent(hGraphExec, hNode, event);
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecEventWaitNodeSetEvent);
 
-static CUresult entry_cuGraphExecExternalSemaphoresSignalNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
+static CUresult entry_cuGraphExecExternalSemaphoresSignalNodeSetParams(
+    CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphExecExternalSemaphoresSignalNodeSetParams, sim_cuGraphExecExternalSemaphoresSignalNodeSetParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphExecExternalSemaphoresSignalNodeSetParams,
+                                 sim_cuGraphExecExternalSemaphoresSignalNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuGraphExecExternalSemaphoresSignalNodeSetParams(hGraphExec, hNode, nodeParams);
+        status = sim_cuGraphExecExternalSemaphoresSignalNodeSetParams(
+            hGraphExec, hNode, nodeParams);
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecExternalSemaphoresSignalNodeSetParams);
 
-static CUresult entry_cuGraphExecExternalSemaphoresWaitNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
+static CUresult entry_cuGraphExecExternalSemaphoresWaitNodeSetParams(
+    CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphExecExternalSemaphoresWaitNodeSetParams, sim_cuGraphExecExternalSemaphoresWaitNodeSetParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphExecExternalSemaphoresWaitNodeSetParams,
+                                 sim_cuGraphExecExternalSemaphoresWaitNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphExecExternalSemaphoresWaitNodeSetParams(hGraphExec, hNode, nodeParams);
     return call_end(&call, status);
@@ -2139,74 +2346,90 @@ EXPORT(cuGraphExecExternalSemaphoresWaitNodeSetParams);
 static CUresult entry_cuGraphExecGetFlags(CUgraphExec hGraphExec, cuuint64_t *flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphExecGetFlags, sim_cuGraphExecGetFlags != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphExecGetFlags,
+                                 sim_cuGraphExecGetFlags != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphExecGetFlags(hGraphExec, flags);
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecGetFlags);
 
-static CUresult entry_cuGraphExecHostNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams)
+static CUresult entry_cuGraphExecHostNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                   const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphExecHostNodeSetParams, sim_cuGraphExecHostNodeSetParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphExecHostNodeSetParams,
+                                 sim_cuGraphExecHostNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphExecHostNodeSetParams(hGraphExec, hNode, nodeParams);
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecHostNodeSetParams);
 
-static CUresult entry_cuGraphExecKernelNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
+static CUresult entry_cuGraphExecKernelNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                     const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphExecKernelNodeSetParams, sim_cuGraphExecKernelNodeSetParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphExecKernelNodeSetParams,
+                                 sim_cuGraphExecKernelNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphExecKernelNodeSetParams(hGraphExec, hNode, nodeParams);
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecKernelNodeSetParams);
 
-static CUresult entry_cuGraphExecKernelNodeSetParams_v2(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS *nodeParams)
+static CUresult entry_cuGraphExecKernelNodeSetParams_v2(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                        const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphExecKernelNodeSetParams_v2, sim_cuGraphExecKernelNodeSetParams_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphExecKernelNodeSetParams_v2,
+                                 sim_cuGraphExecKernelNodeSetParams_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphExecKernelNodeSetParams_v2(hGraphExec, hNode, nodeParams);
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecKernelNodeSetParams_v2);
 
-static CUresult entry_cuGraphExecMemcpyNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
+static CUresult entry_cuGraphExecMemcpyNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                     const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphExecMemcpyNodeSetParams, sim_cuGraphExecMemcpyNodeSetParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphExecMemcpyNodeSetParams,
+                                 sim_cuGraphExecMemcpyNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphExecMemcpyNodeSetParams(hGraphExec, hNode, copyParams, ctx);
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecMemcpyNodeSetParams);
 
-static CUresult entry_cuGraphExecMemsetNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)
+static CUresult entry_cuGraphExecMemsetNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                     const CUDA_MEMSET_NODE_PARAMS *memsetParams,
+                                                     CUcontext ctx)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphExecMemsetNodeSetParams, sim_cuGraphExecMemsetNodeSetParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphExecMemsetNodeSetParams,
+                                 sim_cuGraphExecMemsetNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphExecMemsetNodeSetParams(hGraphExec, hNode, memsetParams, ctx);
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecMemsetNodeSetParams);
 
-static CUresult entry_cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, CUgraphNodeParams *nodeParams)
+static CUresult entry_cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                               CUgraphNodeParams *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphExecNodeSetParams, sim_cuGraphExecNodeSetParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphExecNodeSetParams,
+                                 sim_cuGraphExecNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphExecNodeSetParams(hGraphExec, hNode, nodeParams);
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecNodeSetParams);
 
-static CUresult entry_cuGraphExecUpdate(CUgraphExec hGraphExec, CUgraph hGraph, CUgraphNode *hErrorNode_out, CUgraphExecUpdateResult *updateResult_out)
+static CUresult entry_cuGraphExecUpdate(CUgraphExec hGraphExec, CUgraph hGraph,
+                                        CUgraphNode *hErrorNode_out,
+                                        CUgraphExecUpdateResult *updateResult_out)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGraphExecUpdate, sim_cuGraphExecUpdate != NULL);
@@ -2216,57 +2439,68 @@ static CUresult entry_cuGraphExecUpdate(CUgraphExec hGraphExec, CUgraph hGraph, 
 }
 EXPORT(cuGraphExecUpdate);
 
-static CUresult entry_cuGraphExecUpdate_v2(CUgraphExec hGraphExec, CUgraph hGraph, CUgraphExecUpdateResultInfo *resultInfo)
+static CUresult entry_cuGraphExecUpdate_v2(CUgraphExec hGraphExec, CUgraph hGraph,
+                                           CUgraphExecUpdateResultInfo *resultInfo)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphExecUpdate_v2, sim_cuGraphExecUpdate_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphExecUpdate_v2,
+                                 sim_cuGraphExecUpdate_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphExecUpdate_v2(hGraphExec, hGraph, resultInfo);
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecUpdate_v2);
 
-static CUresult entry_cuGraphExternalSemaphoresSignalNodeGetParams(CUgraphNode hNode, CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *params_out)
+static CUresult entry_cuGraphExternalSemaphoresSignalNodeGetParams(
+    CUgraphNode hNode, CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *params_out)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphExternalSemaphoresSignalNodeGetParams, sim_cuGraphExternalSemaphoresSignalNodeGetParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphExternalSemaphoresSignalNodeGetParams,
+                                 sim_cuGraphExternalSemaphoresSignalNodeGetParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphExternalSemaphoresSignalNodeGetParams(hNode, params_out);
     return call_end(&call, status);
 }
 EXPORT(cuGraphExternalSemaphoresSignalNodeGetParams);
 
-static CUresult entry_cuGraphExternalSemaphoresSignalNodeSetParams(CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
+static CUresult entry_cuGraphExternalSemaphoresSignalNodeSetParams(
+    CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphExternalSemaphoresSignalNodeSetParams, sim_cuGraphExternalSemaphoresSignalNodeSetParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphExternalSemaphoresSignalNodeSetParams,
+                                 sim_cuGraphExternalSemaphoresSignalNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphExternalSemaphoresSignalNodeSetParams(hNode, nodeParams);
     return call_end(&call, status);
 }
 EXPORT(cuGraphExternalSemaphoresSignalNodeSetParams);
 
-static CUresult entry_cuGraphExternalSemaphoresWaitNodeGetParams(CUgraphNode hNode, CUDA_EXT_SEM_WAIT_NODE_PARAMS *params_out)
+static CUresult entry_cuGraphExternalSemaphoresWaitNodeGetParams(
+    CUgraphNode hNode, CUDA_EXT_SEM_WAIT_NODE_PARAMS *params_out)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphExternalSemaphoresWaitNodeGetParams, sim_cuGraphExternalSemaphoresWaitNodeGetParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphExternalSemaphoresWaitNodeGetParams,
+                                 sim_cuGraphExternalSemaphoresWaitNodeGetParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphExternalSemaphoresWaitNodeGetParams(hNode, params_out);
     return call_end(&call, status);
 }
 EXPORT(cuGraphExternalSemaphoresWaitNodeGetParams);
 
-static CUresult entry_cuGraphExternalSemaphoresWaitNodeSetParams(CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
+static CUresult entry_cuGraphExternalSemaphoresWaitNodeSetParams(
+    CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphExternalSemaphoresWaitNodeSetParams, sim_cuGraphExternalSemaphoresWaitNodeSetParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphExternalSemaphoresWaitNodeSetParams,
+                                 sim_cuGraphExternalSemaphoresWaitNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphExternalSemaphoresWaitNodeSetParams(hNode, nodeParams);
     return call_end(&call, status);
 }
 EXPORT(cuGraphExternalSemaphoresWaitNodeSetParams);
 
-static CUresult entry_cuGraphGetEdges(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to, size_t *numEdges)
+static CUresult entry_cuGraphGetEdges(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
+                                      size_t *numEdges)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGraphGetEdges, sim_cuGraphGetEdges != NULL);
@@ -2276,7 +2510,8 @@ static CUresult entry_cuGraphGetEdges(CUgraph hGraph, CUgraphNode *from, CUgraph
 }
 EXPORT(cuGraphGetEdges);
 
-static CUresult entry_cuGraphGetEdges_v2(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to, CUgraphEdgeData *edgeData, size_t *numEdges)
+static CUresult entry_cuGraphGetEdges_v2(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
+                                         CUgraphEdgeData *edgeData, size_t *numEdges)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGraphGetEdges_v2, sim_cuGraphGetEdges_v2 != NULL);
@@ -2296,10 +2531,12 @@ static CUresult entry_cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t
 }
 EXPORT(cuGraphGetNodes);
 
-static CUresult entry_cuGraphGetRootNodes(CUgraph hGraph, CUgraphNode *rootNodes, size_t *numRootNodes)
+static CUresult entry_cuGraphGetRootNodes(CUgraph hGraph, CUgraphNode *rootNodes,
+                                          size_t *numRootNodes)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphGetRootNodes, sim_cuGraphGetRootNodes != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphGetRootNodes,
+                                 sim_cuGraphGetRootNodes != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphGetRootNodes(hGraph, rootNodes, numRootNodes);
     return call_end(&call, status);
@@ -2309,17 +2546,20 @@ EXPORT(cuGraphGetRootNodes);
 static CUresult entry_cuGraphHostNodeGetParams(CUgraphNode hNode, CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphHostNodeGetParams, sim_cuGraphHostNodeGetParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphHostNodeGetParams,
+                                 sim_cuGraphHostNodeGetParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphHostNodeGetParams(hNode, nodeParams);
     return call_end(&call, status);
 }
 EXPORT(cuGraphHostNodeGetParams);
 
-static CUresult entry_cuGraphHostNodeSetParams(CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams)
+static CUresult entry_cuGraphHostNodeSetParams(CUgraphNode hNode,
+                                               const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphHostNodeSetParams, sim_cuGraphHostNodeSetParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphHostNodeSetParams,
+                                 sim_cuGraphHostNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphHostNodeSetParams(hNode, nodeParams);
     return call_end(&call, status);
@@ -2340,30 +2580,36 @@ static CUresult entry_cuGraphInstantiate_v2(void)
 }
 EXPORT(cuGraphInstantiate_v2);
 
-static CUresult entry_cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph, unsigned long long flags)
+static CUresult entry_cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                                  unsigned long long flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphInstantiateWithFlags, sim_cuGraphInstantiateWithFlags != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphInstantiateWithFlags,
+                                 sim_cuGraphInstantiateWithFlags != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphInstantiateWithFlags(phGraphExec, hGraph, flags);
     return call_end(&call, status);
 }
 EXPORT(cuGraphInstantiateWithFlags);
 
-static CUresult entry_cuGraphInstantiateWithParams(CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)
+static CUresult entry_cuGraphInstantiateWithParams(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                                   CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphInstantiateWithParams, sim_cuGraphInstantiateWithParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphInstantiateWithParams,
+                                 sim_cuGraphInstantiateWithParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphInstantiateWithParams(phGraphExec, hGraph, instantiateParams);
     return call_end(&call, status);
 }
 EXPORT(cuGraphInstantiateWithParams);
 
-static CUresult entry_cuGraphInstantiateWithParams_ptsz(CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)
+static CUresult entry_cuGraphInstantiateWithParams_ptsz(
+    CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphInstantiateWithParams_ptsz, sim_cuGraphInstantiateWithParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphInstantiateWithParams_ptsz,
+                                 sim_cuGraphInstantiateWithParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphInstantiateWithParams(phGraphExec, hGraph, instantiateParams);
     return call_end(&call, status);
@@ -2373,67 +2619,80 @@ EXPORT(cuGraphInstantiateWithParams_ptsz);
 static CUresult entry_cuGraphKernelNodeCopyAttributes(CUgraphNode dst, CUgraphNode src)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphKernelNodeCopyAttributes, sim_cuGraphKernelNodeCopyAttributes != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphKernelNodeCopyAttributes,
+                                 sim_cuGraphKernelNodeCopyAttributes != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphKernelNodeCopyAttributes(dst, src);
     return call_end(&call, status);
 }
 EXPORT(cuGraphKernelNodeCopyAttributes);
 
-static CUresult entry_cuGraphKernelNodeGetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr, CUkernelNodeAttrValue *value_out)
+static CUresult entry_cuGraphKernelNodeGetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr,
+                                                    CUkernelNodeAttrValue *value_out)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphKernelNodeGetAttribute, sim_cuGraphKernelNodeGetAttribute != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphKernelNodeGetAttribute,
+                                 sim_cuGraphKernelNodeGetAttribute != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphKernelNodeGetAttribute(hNode, attr, value_out);
     return call_end(&call, status);
 }
 EXPORT(cuGraphKernelNodeGetAttribute);
 
-static CUresult entry_cuGraphKernelNodeGetParams(CUgraphNode hNode, CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
+static CUresult entry_cuGraphKernelNodeGetParams(CUgraphNode hNode,
+                                                 CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphKernelNodeGetParams, sim_cuGraphKernelNodeGetParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphKernelNodeGetParams,
+                                 sim_cuGraphKernelNodeGetParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphKernelNodeGetParams(hNode, nodeParams);
     return call_end(&call, status);
 }
 EXPORT(cuGraphKernelNodeGetParams);
 
-static CUresult entry_cuGraphKernelNodeGetParams_v2(CUgraphNode hNode, CUDA_KERNEL_NODE_PARAMS *nodeParams)
+static CUresult entry_cuGraphKernelNodeGetParams_v2(CUgraphNode hNode,
+                                                    CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphKernelNodeGetParams_v2, sim_cuGraphKernelNodeGetParams_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphKernelNodeGetParams_v2,
+                                 sim_cuGraphKernelNodeGetParams_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphKernelNodeGetParams_v2(hNode, nodeParams);
     return call_end(&call, status);
 }
 EXPORT(cuGraphKernelNodeGetParams_v2);
 
-static CUresult entry_cuGraphKernelNodeSetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr, const CUkernelNodeAttrValue *value)
+static CUresult entry_cuGraphKernelNodeSetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr,
+                                                    const CUkernelNodeAttrValue *value)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphKernelNodeSetAttribute, sim_cuGraphKernelNodeSetAttribute != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphKernelNodeSetAttribute,
+                                 sim_cuGraphKernelNodeSetAttribute != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphKernelNodeSetAttribute(hNode, attr, value);
     return call_end(&call, status);
 }
 EXPORT(cuGraphKernelNodeSetAttribute);
 
-static CUresult entry_cuGraphKernelNodeSetParams(CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
+static CUresult entry_cuGraphKernelNodeSetParams(CUgraphNode hNode,
+                                                 const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphKernelNodeSetParams, sim_cuGraphKernelNodeSetParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphKernelNodeSetParams,
+                                 sim_cuGraphKernelNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphKernelNodeSetParams(hNode, nodeParams);
     return call_end(&call, status);
 }
 EXPORT(cuGraphKernelNodeSetParams);
 
-static CUresult entry_cuGraphKernelNodeSetParams_v2(CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS *nodeParams)
+static CUresult entry_cuGraphKernelNodeSetParams_v2(CUgraphNode hNode,
+                                                    const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphKernelNodeSetParams_v2, sim_cuGraphKernelNodeSetParams_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphKernelNodeSetParams_v2,
+                                 sim_cuGraphKernelNodeSetParams_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphKernelNodeSetParams_v2(hNode, nodeParams);
     return call_end(&call, status);
@@ -2460,10 +2719,12 @@ static CUresult entry_cuGraphLaunch_ptsz(CUgraphExec hGraphExec, CUstream hStrea
 }
 EXPORT(cuGraphLaunch_ptsz);
 
-static CUresult entry_cuGraphMemAllocNodeGetParams(CUgraphNode hNode, CUDA_MEM_ALLOC_NODE_PARAMS *params_out)
+static CUresult entry_cuGraphMemAllocNodeGetParams(CUgraphNode hNode,
+                                                   CUDA_MEM_ALLOC_NODE_PARAMS *params_out)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphMemAllocNodeGetParams, sim_cuGraphMemAllocNodeGetParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphMemAllocNodeGetParams,
+                                 sim_cuGraphMemAllocNodeGetParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphMemAllocNodeGetParams(hNode, params_out);
     return call_end(&call, status);
@@ -2473,7 +2734,8 @@ EXPORT(cuGraphMemAllocNodeGetParams);
 static CUresult entry_cuGraphMemFreeNodeGetParams(CUgraphNode hNode, CUdeviceptr *dptr_out)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphMemFreeNodeGetParams, sim_cuGraphMemFreeNodeGetParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphMemFreeNodeGetParams,
+                                 sim_cuGraphMemFreeNodeGetParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphMemFreeNodeGetParams(hNode, dptr_out);
     return call_end(&call, status);
@@ -2483,7 +2745,8 @@ EXPORT(cuGraphMemFreeNodeGetParams);
 static CUresult entry_cuGraphMemcpyNodeGetParams(CUgraphNode hNode, CUDA_MEMCPY3D *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphMemcpyNodeGetParams, sim_cuGraphMemcpyNodeGetParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphMemcpyNodeGetParams,
+                                 sim_cuGraphMemcpyNodeGetParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphMemcpyNodeGetParams(hNode, nodeParams);
     return call_end(&call, status);
@@ -2493,87 +2756,108 @@ EXPORT(cuGraphMemcpyNodeGetParams);
 static CUresult entry_cuGraphMemcpyNodeSetParams(CUgraphNode hNode, const CUDA_MEMCPY3D *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphMemcpyNodeSetParams, sim_cuGraphMemcpyNodeSetParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphMemcpyNodeSetParams,
+                                 sim_cuGraphMemcpyNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphMemcpyNodeSetParams(hNode, nodeParams);
     return call_end(&call, status);
 }
 EXPORT(cuGraphMemcpyNodeSetParams);
 
-static CUresult entry_cuGraphMemsetNodeGetParams(CUgraphNode hNode, CUDA_MEMSET_NODE_PARAMS *nodeParams)
+static CUresult entry_cuGraphMemsetNodeGetParams(CUgraphNode hNode,
+                                                 CUDA_MEMSET_NODE_PARAMS *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphMemsetNodeGetParams, sim_cuGraphMemsetNodeGetParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphMemsetNodeGetParams,
+                                 sim_cuGraphMemsetNodeGetParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphMemsetNodeGetParams(hNode, nodeParams);
     return call_end(&call, status);
 }
 EXPORT(cuGraphMemsetNodeGetParams);
 
-static CUresult entry_cuGraphMemsetNodeSetParams(CUgraphNode hNode, const CUDA_MEMSET_NODE_PARAMS *nodeParams)
+static CUresult entry_cuGraphMemsetNodeSetParams(CUgraphNode hNode,
+                                                 const CUDA_MEMSET_NODE_PARAMS *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphMemsetNodeSetParams, sim_cuGraphMemsetNodeSetParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphMemsetNodeSetParams,
+                                 sim_cuGraphMemsetNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphMemsetNodeSetParams(hNode, nodeParams);
     return call_end(&call, status);
 }
 EXPORT(cuGraphMemsetNodeSetParams);
 
-static CUresult entry_cuGraphNodeFindInClone(CUgraphNode *phNode, CUgraphNode hOriginalNode, CUgraph hClonedGraph)
+static CUresult entry_cuGraphNodeFindInClone(CUgraphNode *phNode, CUgraphNode hOriginalNode,
+                                             CUgraph hClonedGraph)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphNodeFindInClone, sim_cuGraphNodeFindInClone != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphNodeFindInClone,
+                                 sim_cuGraphNodeFindInClone != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphNodeFindInClone(phNode, hOriginalNode, hClonedGraph);
     return call_end(&call, status);
 }
 EXPORT(cuGraphNodeFindInClone);
 
-static CUresult entry_cuGraphNodeGetDependencies(CUgraphNode hNode, CUgraphNode *dependencies, size_t *numDependencies)
+static CUresult entry_cuGraphNodeGetDependencies(CUgraphNode hNode, CUgraphNode *dependencies,
+                                                 size_t *numDependencies)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphNodeGetDependencies, sim_cuGraphNodeGetDependencies != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphNodeGetDependencies,
+                                 sim_cuGraphNodeGetDependencies != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphNodeGetDependencies(hNode, dependencies, numDependencies);
     return call_end(&call, status);
 }
 EXPORT(cuGraphNodeGetDependencies);
 
-static CUresult entry_cuGraphNodeGetDependencies_v2(CUgraphNode hNode, CUgraphNode *dependencies, CUgraphEdgeData *edgeData, size_t *numDependencies)
+static CUresult entry_cuGraphNodeGetDependencies_v2(CUgraphNode hNode, CUgraphNode *dependencies,
+                                                    CUgraphEdgeData *edgeData,
+                                                    size_t *numDependencies)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphNodeGetDependencies_v2, sim_cuGraphNodeGetDependencies_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphNodeGetDependencies_v2,
+                                 sim_cuGraphNodeGetDependencies_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphNodeGetDependencies_v2(hNode, dependencies, edgeData, numDependencies);
     return call_end(&call, status);
 }
 EXPORT(cuGraphNodeGetDependencies_v2);
 
-static CUresult entry_cuGraphNodeGetDependentNodes(CUgraphNode hNode, CUgraphNode *dependentNodes, size_t *numDependentNodes)
+static CUresult entry_cuGraphNodeGetDependentNodes(CUgraphNode hNode, CUgraphNode *dependentNodes,
+                                                   size_t *numDependentNodes)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphNodeGetDependentNodes, sim_cuGraphNodeGetDependentNodes != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphNodeGetDependentNodes,
+                                 sim_cuGraphNodeGetDependentNodes != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphNodeGetDependentNodes(hNode, dependentNodes, numDependentNodes);
     return call_end(&call, status);
 }
 EXPORT(cuGraphNodeGetDependentNodes);
 
-static CUresult entry_cuGraphNodeGetDependentNodes_v2(CUgraphNode hNode, CUgraphNode *dependentNodes, CUgraphEdgeData *edgeData, size_t *numDependentNodes)
+static CUresult entry_cuGraphNodeGetDependentNodes_v2(CUgraphNode hNode,
+                                                      CUgraphNode *dependentNodes,
+                                                      CUgraphEdgeData *edgeData,
+                                                      size_t *numDependentNodes)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphNodeGetDependentNodes_v2, sim_cuGraphNodeGetDependentNodes_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphNodeGetDependentNodes_v2,
+                                 sim_cuGraphNodeGetDependentNodes_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuGraphNodeGetDependentNodes_v2(hNode, dependentNodes, edgeData, numDependentNodes);
+        status = sim_cuGraphNodeGetDependentNodes_v2(hNode, dependentNodes, edgeData,
+                                                     numDependentNodes);
     return call_end(&call, status);
 }
 EXPORT(cuGraphNodeGetDependentNodes_v2);
 
-static CUresult entry_cuGraphNodeGetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode, unsigned int *isEnabled)
+static CUresult entry_cuGraphNodeGetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                            unsigned int *isEnabled)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphNodeGetEnabled, sim_cuGraphNodeGetEnabled != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphNodeGetEnabled,
+                                 sim_cuGraphNodeGetEnabled != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphNodeGetEnabled(hGraphExec, hNode, isEnabled);
     return call_end(&call, status);
@@ -2590,10 +2874,12 @@ static CUresult entry_cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *typ
 }
 EXPORT(cuGraphNodeGetType);
 
-static CUresult entry_cuGraphNodeSetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode, unsigned int isEnabled)
+static CUresult entry_cuGraphNodeSetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                            unsigned int isEnabled)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphNodeSetEnabled, sim_cuGraphNodeSetEnabled != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphNodeSetEnabled,
+                                 sim_cuGraphNodeSetEnabled != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphNodeSetEnabled(hGraphExec, hNode, isEnabled);
     return call_end(&call, status);
@@ -2603,47 +2889,58 @@ EXPORT(cuGraphNodeSetEnabled);
 static CUresult entry_cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphNodeSetParams, sim_cuGraphNodeSetParams != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphNodeSetParams,
+                                 sim_cuGraphNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphNodeSetParams(hNode, nodeParams);
     return call_end(&call, status);
 }
 EXPORT(cuGraphNodeSetParams);
 
-static CUresult entry_cuGraphReleaseUserObject(CUgraph graph, CUuserObject object, unsigned int count)
+static CUresult entry_cuGraphReleaseUserObject(CUgraph graph, CUuserObject object,
+                                               unsigned int count)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphReleaseUserObject, sim_cuGraphReleaseUserObject != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphReleaseUserObject,
+                                 sim_cuGraphReleaseUserObject != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphReleaseUserObject(graph, object, count);
     return call_end(&call, status);
 }
 EXPORT(cuGraphReleaseUserObject);
 
-static CUresult entry_cuGraphRemoveDependencies(CUgraph hGraph, const CUgraphNode *from, const CUgraphNode *to, size_t numDependencies)
+static CUresult entry_cuGraphRemoveDependencies(CUgraph hGraph, const CUgraphNode *from,
+                                                const CUgraphNode *to, size_t numDependencies)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphRemoveDependencies, sim_cuGraphRemoveDependencies != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphRemoveDependencies,
+                                 sim_cuGraphRemoveDependencies != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphRemoveDependencies(hGraph, from, to, numDependencies);
     return call_end(&call, status);
 }
 EXPORT(cuGraphRemoveDependencies);
 
-static CUresult entry_cuGraphRemoveDependencies_v2(CUgraph hGraph, const CUgraphNode *from, const CUgraphNode *to, const CUgraphEdgeData *edgeData, size_t numDependencies)
+static CUresult entry_cuGraphRemoveDependencies_v2(CUgraph hGraph, const CUgraphNode *from,
+                                                   const CUgraphNode *to,
+                                                   const CUgraphEdgeData *edgeData,
+                                                   size_t numDependencies)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphRemoveDependencies_v2, sim_cuGraphRemoveDependencies_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphRemoveDependencies_v2,
+                                 sim_cuGraphRemoveDependencies_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphRemoveDependencies_v2(hGraph, from, to, edgeData, numDependencies);
     return call_end(&call, status);
 }
 EXPORT(cuGraphRemoveDependencies_v2);
 
-static CUresult entry_cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned int count, unsigned int flags)
+static CUresult entry_cuGraphRetainUserObject(CUgraph graph, CUuserObject object,
+                                              unsigned int count, unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphRetainUserObject, sim_cuGraphRetainUserObject != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphRetainUserObject,
+                                 sim_cuGraphRetainUserObject != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphRetainUserObject(graph, object, count, flags);
     return call_end(&call, status);
@@ -2670,30 +2967,36 @@ static CUresult entry_cuGraphUpload_ptsz(CUgraphExec hGraphExec, CUstream hStrea
 }
 EXPORT(cuGraphUpload_ptsz);
 
-static CUresult entry_cuGraphicsMapResources(unsigned int count, CUgraphicsResource *resources, CUstream hStream)
+static CUresult entry_cuGraphicsMapResources(unsigned int count, CUgraphicsResource *resources,
+                                             CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphicsMapResources, sim_cuGraphicsMapResources != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphicsMapResources,
+                                 sim_cuGraphicsMapResources != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphicsMapResources(count, resources, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuGraphicsMapResources);
 
-static CUresult entry_cuGraphicsMapResources_ptsz(unsigned int count, CUgraphicsResource *resources, CUstream hStream)
+static CUresult entry_cuGraphicsMapResources_ptsz(unsigned int count, CUgraphicsResource *resources,
+                                                  CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphicsMapResources_ptsz, sim_cuGraphicsMapResources != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphicsMapResources_ptsz,
+                                 sim_cuGraphicsMapResources != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphicsMapResources(count, resources, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuGraphicsMapResources_ptsz);
 
-static CUresult entry_cuGraphicsResourceGetMappedMipmappedArray(CUmipmappedArray *pMipmappedArray, CUgraphicsResource resource)
+static CUresult entry_cuGraphicsResourceGetMappedMipmappedArray(
+    CUmipmappedArray *pMipmappedArray, CUgraphicsResource resource)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphicsResourceGetMappedMipmappedArray, sim_cuGraphicsResourceGetMappedMipmappedArray != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphicsResourceGetMappedMipmappedArray,
+                                 sim_cuGraphicsResourceGetMappedMipmappedArray != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphicsResourceGetMappedMipmappedArray(pMipmappedArray, resource);
     return call_end(&call, status);
@@ -2707,10 +3010,12 @@ static CUresult entry_cuGraphicsResourceGetMappedPointer(void)
 }
 EXPORT(cuGraphicsResourceGetMappedPointer);
 
-static CUresult entry_cuGraphicsResourceGetMappedPointer_v2(CUdeviceptr *pDevPtr, size_t *pSize, CUgraphicsResource resource)
+static CUresult entry_cuGraphicsResourceGetMappedPointer_v2(
+    CUdeviceptr *pDevPtr, size_t *pSize, CUgraphicsResource resource)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphicsResourceGetMappedPointer_v2, sim_cuGraphicsResourceGetMappedPointer_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphicsResourceGetMappedPointer_v2,
+                                 sim_cuGraphicsResourceGetMappedPointer_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphicsResourceGetMappedPointer_v2(pDevPtr, pSize, resource);
     return call_end(&call, status);
@@ -2724,40 +3029,48 @@ static CUresult entry_cuGraphicsResourceSetMapFlags(void)
 }
 EXPORT(cuGraphicsResourceSetMapFlags);
 
-static CUresult entry_cuGraphicsResourceSetMapFlags_v2(CUgraphicsResource resource, unsigned int flags)
+static CUresult entry_cuGraphicsResourceSetMapFlags_v2(CUgraphicsResource resource,
+                                                       unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphicsResourceSetMapFlags_v2, sim_cuGraphicsResourceSetMapFlags_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphicsResourceSetMapFlags_v2,
+                                 sim_cuGraphicsResourceSetMapFlags_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphicsResourceSetMapFlags_v2(resource, flags);
     return call_end(&call, status);
 }
 EXPORT(cuGraphicsResourceSetMapFlags_v2);
 
-static CUresult entry_cuGraphicsSubResourceGetMappedArray(CUarray *pArray, CUgraphicsResource resource, unsigned int arrayIndex, unsigned int mipLevel)
+static CUresult entry_cuGraphicsSubResourceGetMappedArray(
+    CUarray *pArray, CUgraphicsResource resource, unsigned int arrayIndex, unsigned int mipLevel)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphicsSubResourceGetMappedArray, sim_cuGraphicsSubResourceGetMappedArray != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphicsSubResourceGetMappedArray,
+                                 sim_cuGraphicsSubResourceGetMappedArray != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphicsSubResourceGetMappedArray(pArray, resource, arrayIndex, mipLevel);
     return call_end(&call, status);
 }
 EXPORT(cuGraphicsSubResourceGetMappedArray);
 
-static CUresult entry_cuGraphicsUnmapResources(unsigned int count, CUgraphicsResource *resources, CUstream hStream)
+static CUresult entry_cuGraphicsUnmapResources(unsigned int count, CUgraphicsResource *resources,
+                                               CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphicsUnmapResources, sim_cuGraphicsUnmapResources != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphicsUnmapResources,
+                                 sim_cuGraphicsUnmapResources != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphicsUnmapResources(count, resources, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuGraphicsUnmapResources);
 
-static CUresult entry_cuGraphicsUnmapResources_ptsz(unsigned int count, CUgraphicsResource *resources, CUstream hStream)
+static CUresult entry_cuGraphicsUnmapResources_ptsz(unsigned int count,
+                                                    CUgraphicsResource *resources, CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphicsUnmapResources_ptsz, sim_cuGraphicsUnmapResources != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphicsUnmapResources_ptsz,
+                                 sim_cuGraphicsUnmapResources != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphicsUnmapResources(count, resources, hStream);
     return call_end(&call, status);
@@ -2767,14 +3080,16 @@ EXPORT(cuGraphicsUnmapResources_ptsz);
 static CUresult entry_cuGraphicsUnregisterResource(CUgraphicsResource resource)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphicsUnregisterResource, sim_cuGraphicsUnregisterResource != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphicsUnregisterResource,
+                                 sim_cuGraphicsUnregisterResource != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGraphicsUnregisterResource(resource);
     return call_end(&call, status);
 }
 EXPORT(cuGraphicsUnregisterResource);
 
-static CUresult entry_cuGreenCtxCreate(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev, unsigned int flags)
+static CUresult entry_cuGreenCtxCreate(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev,
+                                       unsigned int flags)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGreenCtxCreate, sim_cuGreenCtxCreate != NULL);
@@ -2794,10 +3109,12 @@ static CUresult entry_cuGreenCtxDestroy(CUgreenCtx hCtx)
 }
 EXPORT(cuGreenCtxDestroy);
 
-static CUresult entry_cuGreenCtxGetDevResource(CUgreenCtx hCtx, CUdevResource *resource, CUdevResourceType type)
+static CUresult entry_cuGreenCtxGetDevResource(CUgreenCtx hCtx, CUdevResource *resource,
+                                               CUdevResourceType type)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGreenCtxGetDevResource, sim_cuGreenCtxGetDevResource != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGreenCtxGetDevResource,
+                                 sim_cuGreenCtxGetDevResource != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGreenCtxGetDevResource(hCtx, resource, type);
     return call_end(&call, status);
@@ -2817,17 +3134,20 @@ EXPORT(cuGreenCtxGetId);
 static CUresult entry_cuGreenCtxRecordEvent(CUgreenCtx hCtx, CUevent hEvent)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGreenCtxRecordEvent, sim_cuGreenCtxRecordEvent != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGreenCtxRecordEvent,
+                                 sim_cuGreenCtxRecordEvent != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGreenCtxRecordEvent(hCtx, hEvent);
     return call_end(&call, status);
 }
 EXPORT(cuGreenCtxRecordEvent);
 
-static CUresult entry_cuGreenCtxStreamCreate(CUstream *phStream, CUgreenCtx greenCtx, unsigned int flags, int priority)
+static CUresult entry_cuGreenCtxStreamCreate(CUstream *phStream, CUgreenCtx greenCtx,
+                                             unsigned int flags, int priority)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGreenCtxStreamCreate, sim_cuGreenCtxStreamCreate != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGreenCtxStreamCreate,
+                                 sim_cuGreenCtxStreamCreate != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGreenCtxStreamCreate(phStream, greenCtx, flags, priority);
     return call_end(&call, status);
@@ -2837,27 +3157,32 @@ EXPORT(cuGreenCtxStreamCreate);
 static CUresult entry_cuGreenCtxWaitEvent(CUgreenCtx hCtx, CUevent hEvent)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGreenCtxWaitEvent, sim_cuGreenCtxWaitEvent != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGreenCtxWaitEvent,
+                                 sim_cuGreenCtxWaitEvent != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuGreenCtxWaitEvent(hCtx, hEvent);
     return call_end(&call, status);
 }
 EXPORT(cuGreenCtxWaitEvent);
 
-static CUresult entry_cuImportExternalMemory(CUexternalMemory *extMem_out, const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc)
+static CUresult entry_cuImportExternalMemory(CUexternalMemory *extMem_out,
+                                             const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuImportExternalMemory, sim_cuImportExternalMemory != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuImportExternalMemory,
+                                 sim_cuImportExternalMemory != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuImportExternalMemory(extMem_out, memHandleDesc);
     return call_end(&call, status);
 }
 EXPORT(cuImportExternalMemory);
 
-static CUresult entry_cuImportExternalSemaphore(CUexternalSemaphore *extSem_out, const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *semHandleDesc)
+static CUresult entry_cuImportExternalSemaphore(
+    CUexternalSemaphore *extSem_out, const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *semHandleDesc)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuImportExternalSemaphore, sim_cuImportExternalSemaphore != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuImportExternalSemaphore,
+                                 sim_cuImportExternalSemaphore != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuImportExternalSemaphore(extSem_out, semHandleDesc);
     return call_end(&call, status);
@@ -2877,7 +3202,8 @@ EXPORT(cuInit);
 static CUresult entry_cuIpcCloseMemHandle(CUdeviceptr dptr)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuIpcCloseMemHandle, sim_cuIpcCloseMemHandle != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuIpcCloseMemHandle,
+                                 sim_cuIpcCloseMemHandle != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuIpcCloseMemHandle(dptr);
     return call_end(&call, status);
@@ -2887,7 +3213,8 @@ EXPORT(cuIpcCloseMemHandle);
 static CUresult entry_cuIpcGetEventHandle(CUipcEventHandle *pHandle, CUevent event)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuIpcGetEventHandle, sim_cuIpcGetEventHandle != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuIpcGetEventHandle,
+                                 sim_cuIpcGetEventHandle != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuIpcGetEventHandle(pHandle, event);
     return call_end(&call, status);
@@ -2907,7 +3234,8 @@ EXPORT(cuIpcGetMemHandle);
 static CUresult entry_cuIpcOpenEventHandle(CUevent *phEvent, CUipcEventHandle handle)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuIpcOpenEventHandle, sim_cuIpcOpenEventHandle != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuIpcOpenEventHandle,
+                                 sim_cuIpcOpenEventHandle != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuIpcOpenEventHandle(phEvent, handle);
     return call_end(&call, status);
@@ -2921,20 +3249,24 @@ static CUresult entry_cuIpcOpenMemHandle(void)
 }
 EXPORT(cuIpcOpenMemHandle);
 
-static CUresult entry_cuIpcOpenMemHandle_v2(CUdeviceptr *pdptr, CUipcMemHandle handle, unsigned int Flags)
+static CUresult entry_cuIpcOpenMemHandle_v2(CUdeviceptr *pdptr, CUipcMemHandle handle,
+                                            unsigned int Flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuIpcOpenMemHandle_v2, sim_cuIpcOpenMemHandle_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuIpcOpenMemHandle_v2,
+                                 sim_cuIpcOpenMemHandle_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuIpcOpenMemHandle_v2(pdptr, handle, Flags);
     return call_end(&call, status);
 }
 EXPORT(cuIpcOpenMemHandle_v2);
 
-static CUresult entry_cuKernelGetAttribute(int *pi, CUfunction_attribute attrib, CUkernel kernel, CUdevice dev)
+static CUresult entry_cuKernelGetAttribute(int *pi, CUfunction_attribute attrib, CUkernel kernel,
+                                           CUdevice dev)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuKernelGetAttribute, sim_cuKernelGetAttribute != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuKernelGetAttribute,
+                                 sim_cuKernelGetAttribute != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuKernelGetAttribute(pi, attrib, kernel, dev);
     return call_end(&call, status);
@@ -2944,7 +3276,8 @@ EXPORT(cuKernelGetAttribute);
 static CUresult entry_cuKernelGetFunction(CUfunction *pFunc, CUkernel kernel)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuKernelGetFunction, sim_cuKernelGetFunction != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuKernelGetFunction,
+                                 sim_cuKernelGetFunction != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuKernelGetFunction(pFunc, kernel);
     return call_end(&call, status);
@@ -2971,20 +3304,24 @@ static CUresult entry_cuKernelGetName(const char **name, CUkernel hfunc)
 }
 EXPORT(cuKernelGetName);
 
-static CUresult entry_cuKernelGetParamInfo(CUkernel kernel, size_t paramIndex, size_t *paramOffset, size_t *paramSize)
+static CUresult entry_cuKernelGetParamInfo(CUkernel kernel, size_t paramIndex, size_t *paramOffset,
+                                           size_t *paramSize)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuKernelGetParamInfo, sim_cuKernelGetParamInfo != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuKernelGetParamInfo,
+                                 sim_cuKernelGetParamInfo != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuKernelGetParamInfo(kernel, paramIndex, paramOffset, paramSize);
     return call_end(&call, status);
 }
 EXPORT(cuKernelGetParamInfo);
 
-static CUresult entry_cuKernelSetAttribute(CUfunction_attribute attrib, int val, CUkernel kernel, CUdevice dev)
+static CUresult entry_cuKernelSetAttribute(CUfunction_attribute attrib, int val, CUkernel kernel,
+                                           CUdevice dev)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuKernelSetAttribute, sim_cuKernelSetAttribute != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuKernelSetAttribute,
+                                 sim_cuKernelSetAttribute != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuKernelSetAttribute(attrib, val, kernel, dev);
     return call_end(&call, status);
@@ -2994,7 +3331,8 @@ EXPORT(cuKernelSetAttribute);
 static CUresult entry_cuKernelSetCacheConfig(CUkernel kernel, CUfunc_cache config, CUdevice dev)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuKernelSetCacheConfig, sim_cuKernelSetCacheConfig != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuKernelSetCacheConfig,
+                                 sim_cuKernelSetCacheConfig != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuKernelSetCacheConfig(kernel, config, dev);
     return call_end(&call, status);
@@ -3011,30 +3349,47 @@ static CUresult entry_cuLaunch(CUfunction f)
 }
 EXPORT(cuLaunch);
 
-static CUresult entry_cuLaunchCooperativeKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY, unsigned int gridDimZ, unsigned int blockDimX, unsigned int blockDimY, unsigned int blockDimZ, unsigned int sharedMemBytes, CUstream hStream, void **kernelParams)
+static CUresult entry_cuLaunchCooperativeKernel(CUfunction f, unsigned int gridDimX,
+                                                unsigned int gridDimY, unsigned int gridDimZ,
+                                                unsigned int blockDimX, unsigned int blockDimY,
+                                                unsigned int blockDimZ, unsigned int sharedMemBytes,
+                                                CUstream hStream, void **kernelParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuLaunchCooperativeKernel, sim_cuLaunchCooperativeKernel != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuLaunchCooperativeKernel,
+                                 sim_cuLaunchCooperativeKernel != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuLaunchCooperativeKernel(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams);
+        status = sim_cuLaunchCooperativeKernel(f, gridDimX, gridDimY, gridDimZ, blockDimX,
+                                               blockDimY, blockDimZ, sharedMemBytes, hStream,
+                                               kernelParams);
     return call_end(&call, status);
 }
 EXPORT(cuLaunchCooperativeKernel);
 
-static CUresult entry_cuLaunchCooperativeKernel_ptsz(CUfunction f, unsigned int gridDimX, unsigned int gridDimY, unsigned int gridDimZ, unsigned int blockDimX, unsigned int blockDimY, unsigned int blockDimZ, unsigned int sharedMemBytes, CUstream hStream, void **kernelParams)
+static CUresult entry_cuLaunchCooperativeKernel_ptsz(CUfunction f, unsigned int gridDimX,
+                                                     unsigned int gridDimY, unsigned int gridDimZ,
+                                                     unsigned int blockDimX, unsigned int blockDimY,
+                                                     unsigned int blockDimZ,
+                                                     unsigned int sharedMemBytes, CUstream hStream,
+                                                     void **kernelParams)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuLaunchCooperativeKernel_ptsz, sim_cuLaunchCooperativeKernel != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuLaunchCooperativeKernel_ptsz,
+                                 sim_cuLaunchCooperativeKernel != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuLaunchCooperativeKernel(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams);
+        status = sim_cuLaunchCooperativeKernel(f, gridDimX, gridDimY, gridDimZ, blockDimX,
+                                               blockDimY, blockDimZ, sharedMemBytes, hStream,
+                                               kernelParams);
     return call_end(&call, status);
 }
 EXPORT(cuLaunchCooperativeKernel_ptsz);
 
-static CUresult entry_cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launchParamsList, unsigned int numDevices, unsigned int flags)
+static CUresult entry_cuLaunchCooperativeKernelMultiDevice(
+    CUDA_LAUNCH_PARAMS *launchParamsList, unsigned int numDevices, unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuLaunchCooperativeKernelMultiDevice, sim_cuLaunchCooperativeKernelMultiDevice != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuLaunchCooperativeKernelMultiDevice,
+                                 sim_cuLaunchCooperativeKernelMultiDevice != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuLaunchCooperativeKernelMultiDevice(launchParamsList, numDevices, flags);
     return call_end(&call, status);
@@ -3051,7 +3406,8 @@ static CUresult entry_cuLaunchGrid(CUfunction f, int grid_width, int grid_height
 }
 EXPORT(cuLaunchGrid);
 
-static CUresult entry_cuLaunchGridAsync(CUfunction f, int grid_width, int grid_height, CUstream hStream)
+static CUresult entry_cuLaunchGridAsync(CUfunction f, int grid_width, int grid_height,
+                                        CUstream hStream)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLaunchGridAsync, sim_cuLaunchGridAsync != NULL);
@@ -3081,27 +3437,38 @@ static CUresult entry_cuLaunchHostFunc_ptsz(CUstream hStream, CUhostFn fn, void 
 }
 EXPORT(cuLaunchHostFunc_ptsz);
 
-static CUresult entry_cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY, unsigned int gridDimZ, unsigned int blockDimX, unsigned int blockDimY, unsigned int blockDimZ, unsigned int sharedMemBytes, CUstream hStream, void **kernelParams, void **extra)
+static CUresult entry_cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY,
+                                     unsigned int gridDimZ, unsigned int blockDimX,
+                                     unsigned int blockDimY, unsigned int blockDimZ,
+                                     unsigned int sharedMemBytes, CUstream hStream,
+                                     void **kernelParams, void **extra)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLaunchKernel, sim_cuLaunchKernel != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuLaunchKernel(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams, extra);
+        status = sim_cuLaunchKernel(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY,
+                                    blockDimZ, sharedMemBytes, hStream, kernelParams, extra);
     return call_end(&call, status);
 }
 EXPORT(cuLaunchKernel);
 
-static CUresult entry_cuLaunchKernel_ptsz(CUfunction f, unsigned int gridDimX, unsigned int gridDimY, unsigned int gridDimZ, unsigned int blockDimX, unsigned int blockDimY, unsigned int blockDimZ, unsigned int sharedMemBytes, CUstream hStream, void **kernelParams, void **extra)
+static CUresult entry_cuLaunchKernel_ptsz(CUfunction f, unsigned int gridDimX,
+                                          unsigned int gridDimY, unsigned int gridDimZ,
+                                          unsigned int blockDimX, unsigned int blockDimY,
+                                          unsigned int blockDimZ, unsigned int sharedMemBytes,
+                                          CUstream hStream, void **kernelParams, void **extra)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLaunchKernel_ptsz, sim_cuLaunchKernel != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuLaunchKernel(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams, extra);
+        status = sim_cuLaunchKernel(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY,
+                                    blockDimZ, sharedMemBytes, hStream, kernelParams, extra);
     return call_end(&call, status);
 }
 EXPORT(cuLaunchKernel_ptsz);
 
-static CUresult entry_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams, void **extra)
+static CUresult entry_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f,
+                                       void **kernelParams, void **extra)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLaunchKernelEx, sim_cuLaunchKernelEx != NULL);
@@ -3111,7 +3478,8 @@ static CUresult entry_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction 
 }
 EXPORT(cuLaunchKernelEx);
 
-static CUresult entry_cuLaunchKernelEx_ptsz(const CUlaunchConfig *config, CUfunction f, void **kernelParams, void **extra)
+static CUresult entry_cuLaunchKernelEx_ptsz(const CUlaunchConfig *config, CUfunction f,
+                                            void **kernelParams, void **extra)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLaunchKernelEx_ptsz, sim_cuLaunchKernelEx != NULL);
@@ -3121,17 +3489,20 @@ static CUresult entry_cuLaunchKernelEx_ptsz(const CUlaunchConfig *config, CUfunc
 }
 EXPORT(cuLaunchKernelEx_ptsz);
 
-static CUresult entry_cuLibraryEnumerateKernels(CUkernel *kernels, unsigned int numKernels, CUlibrary lib)
+static CUresult entry_cuLibraryEnumerateKernels(CUkernel *kernels, unsigned int numKernels,
+                                                CUlibrary lib)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuLibraryEnumerateKernels, sim_cuLibraryEnumerateKernels != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuLibraryEnumerateKernels,
+                                 sim_cuLibraryEnumerateKernels != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuLibraryEnumerateKernels(kernels, numKernels, lib);
     return call_end(&call, status);
 }
 EXPORT(cuLibraryEnumerateKernels);
 
-static CUresult entry_cuLibraryGetGlobal(CUdeviceptr *dptr, size_t *bytes, CUlibrary library, const char *name)
+static CUresult entry_cuLibraryGetGlobal(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
+                                         const char *name)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLibraryGetGlobal, sim_cuLibraryGetGlobal != NULL);
@@ -3154,17 +3525,20 @@ EXPORT(cuLibraryGetKernel);
 static CUresult entry_cuLibraryGetKernelCount(unsigned int *count, CUlibrary lib)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuLibraryGetKernelCount, sim_cuLibraryGetKernelCount != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuLibraryGetKernelCount,
+                                 sim_cuLibraryGetKernelCount != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuLibraryGetKernelCount(count, lib);
     return call_end(&call, status);
 }
 EXPORT(cuLibraryGetKernelCount);
 
-static CUresult entry_cuLibraryGetManaged(CUdeviceptr *dptr, size_t *bytes, CUlibrary library, const char *name)
+static CUresult entry_cuLibraryGetManaged(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
+                                          const char *name)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuLibraryGetManaged, sim_cuLibraryGetManaged != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuLibraryGetManaged,
+                                 sim_cuLibraryGetManaged != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuLibraryGetManaged(dptr, bytes, library, name);
     return call_end(&call, status);
@@ -3181,32 +3555,46 @@ static CUresult entry_cuLibraryGetModule(CUmodule *pMod, CUlibrary library)
 }
 EXPORT(cuLibraryGetModule);
 
-static CUresult entry_cuLibraryGetUnifiedFunction(void **fptr, CUlibrary library, const char *symbol)
+static CUresult entry_cuLibraryGetUnifiedFunction(void **fptr, CUlibrary library,
+                                                  const char *symbol)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuLibraryGetUnifiedFunction, sim_cuLibraryGetUnifiedFunction != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuLibraryGetUnifiedFunction,
+                                 sim_cuLibraryGetUnifiedFunction != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuLibraryGetUnifiedFunction(fptr, library, symbol);
     return call_end(&call, status);
 }
 EXPORT(cuLibraryGetUnifiedFunction);
 
-static CUresult entry_cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *jitOptions, void **jitOptionsValues, unsigned int numJitOptions, CUlibraryOption *libraryOptions, void **libraryOptionValues, unsigned int numLibraryOptions)
+static CUresult entry_cuLibraryLoadData(CUlibrary *library, const void *code,
+                                        CUjit_option *jitOptions, void **jitOptionsValues,
+                                        unsigned int numJitOptions, CUlibraryOption *libraryOptions,
+                                        void **libraryOptionValues, unsigned int numLibraryOptions)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLibraryLoadData, sim_cuLibraryLoadData != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuLibraryLoadData(library, code, jitOptions, jitOptionsValues, numJitOptions, libraryOptions, libraryOptionValues, numLibraryOptions);
+        status = sim_cuLibraryLoadData(library, code, jitOptions, jitOptionsValues, numJitOptions,
+                                       libraryOptions, libraryOptionValues, numLibraryOptions);
     return call_end(&call, status);
 }
 EXPORT(cuLibraryLoadData);
 
-static CUresult entry_cuLibraryLoadFromFile(CUlibrary *library, const char *fileName, CUjit_option *jitOptions, void **jitOptionsValues, unsigned int numJitOptions, CUlibraryOption *libraryOptions, void **libraryOptionValues, unsigned int numLibraryOptions)
+static CUresult entry_cuLibraryLoadFromFile(CUlibrary *library, const char *fileName,
+                                            CUjit_option *jitOptions, void **jitOptionsValues,
+                                            unsigned int numJitOptions,
+                                            CUlibraryOption *libraryOptions,
+                                            void **libraryOptionValues,
+                                            unsigned int numLibraryOptions)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuLibraryLoadFromFile, sim_cuLibraryLoadFromFile != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuLibraryLoadFromFile,
+                                 sim_cuLibraryLoadFromFile != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuLibraryLoadFromFile(library, fileName, jitOptions, jitOptionsValues, numJitOptions, libraryOptions, libraryOptionValues, numLibraryOptions);
+        status = sim_cuLibraryLoadFromFile(library, fileName, jitOptions, jitOptionsValues,
+                                           numJitOptions, libraryOptions, libraryOptionValues,
+                                           numLibraryOptions);
     return call_end(&call, status);
 }
 EXPORT(cuLibraryLoadFromFile);
@@ -3228,12 +3616,15 @@ static CUresult entry_cuLinkAddData(void)
 }
 EXPORT(cuLinkAddData);
 
-static CUresult entry_cuLinkAddData_v2(CUlinkState state, CUjitInputType type, void *data, size_t size, const char *name, unsigned int numOptions, CUjit_option *options, void **optionValues)
+static CUresult entry_cuLinkAddData_v2(CUlinkState state, CUjitInputType type, void *data,
+                                       size_t size, const char *name, unsigned int numOptions,
+                                       CUjit_option *options, void **optionValues)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLinkAddData_v2, sim_cuLinkAddData_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuLinkAddData_v2(state, type, data, size, name, numOptions, options, optionValues);
+        status = sim_cuLinkAddData_v2(state, type, data, size, name, numOptions, options,
+                                      optionValues);
     return call_end(&call, status);
 }
 EXPORT(cuLinkAddData_v2);
@@ -3245,7 +3636,9 @@ static CUresult entry_cuLinkAddFile(void)
 }
 EXPORT(cuLinkAddFile);
 
-static CUresult entry_cuLinkAddFile_v2(CUlinkState state, CUjitInputType type, const char *path, unsigned int numOptions, CUjit_option *options, void **optionValues)
+static CUresult entry_cuLinkAddFile_v2(CUlinkState state, CUjitInputType type, const char *path,
+                                       unsigned int numOptions, CUjit_option *options,
+                                       void **optionValues)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLinkAddFile_v2, sim_cuLinkAddFile_v2 != NULL);
@@ -3272,7 +3665,8 @@ static CUresult entry_cuLinkCreate(void)
 }
 EXPORT(cuLinkCreate);
 
-static CUresult entry_cuLinkCreate_v2(unsigned int numOptions, CUjit_option *options, void **optionValues, CUlinkState *stateOut)
+static CUresult entry_cuLinkCreate_v2(unsigned int numOptions, CUjit_option *options,
+                                      void **optionValues, CUlinkState *stateOut)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLinkCreate_v2, sim_cuLinkCreate_v2 != NULL);
@@ -3302,7 +3696,8 @@ static CUresult entry_cuLogsCurrent(CUlogIterator *iterator_out, unsigned int fl
 }
 EXPORT(cuLogsCurrent);
 
-static CUresult entry_cuLogsDumpToFile(CUlogIterator *iterator, const char *pathToFile, unsigned int flags)
+static CUresult entry_cuLogsDumpToFile(CUlogIterator *iterator, const char *pathToFile,
+                                       unsigned int flags)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLogsDumpToFile, sim_cuLogsDumpToFile != NULL);
@@ -3312,7 +3707,8 @@ static CUresult entry_cuLogsDumpToFile(CUlogIterator *iterator, const char *path
 }
 EXPORT(cuLogsDumpToFile);
 
-static CUresult entry_cuLogsDumpToMemory(CUlogIterator *iterator, char *buffer, size_t *size, unsigned int flags)
+static CUresult entry_cuLogsDumpToMemory(CUlogIterator *iterator, char *buffer, size_t *size,
+                                         unsigned int flags)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLogsDumpToMemory, sim_cuLogsDumpToMemory != NULL);
@@ -3322,10 +3718,12 @@ static CUresult entry_cuLogsDumpToMemory(CUlogIterator *iterator, char *buffer, 
 }
 EXPORT(cuLogsDumpToMemory);
 
-static CUresult entry_cuLogsRegisterCallback(CUlogsCallback callbackFunc, void *userData, CUlogsCallbackHandle *callback_out)
+static CUresult entry_cuLogsRegisterCallback(CUlogsCallback callbackFunc, void *userData,
+                                             CUlogsCallbackHandle *callback_out)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuLogsRegisterCallback, sim_cuLogsRegisterCallback != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuLogsRegisterCallback,
+                                 sim_cuLogsRegisterCallback != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuLogsRegisterCallback(callbackFunc, userData, callback_out);
     return call_end(&call, status);
@@ -3335,7 +3733,8 @@ EXPORT(cuLogsRegisterCallback);
 static CUresult entry_cuLogsUnregisterCallback(CUlogsCallbackHandle callback)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuLogsUnregisterCallback, sim_cuLogsUnregisterCallback != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuLogsUnregisterCallback,
+                                 sim_cuLogsUnregisterCallback != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuLogsUnregisterCallback(callback);
     return call_end(&call, status);
@@ -3352,17 +3751,20 @@ static CUresult entry_cuMemAddressFree(CUdeviceptr ptr, size_t size)
 }
 EXPORT(cuMemAddressFree);
 
-static CUresult entry_cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment, CUdeviceptr addr, unsigned long long flags)
+static CUresult entry_cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment,
+                                          CUdeviceptr addr, unsigned long long flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemAddressReserve, sim_cuMemAddressReserve != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemAddressReserve,
+                                 sim_cuMemAddressReserve != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemAddressReserve(ptr, size, alignment, addr, flags);
     return call_end(&call, status);
 }
 EXPORT(cuMemAddressReserve);
 
-static CUresult entry_cuMemAdvise(CUdeviceptr_v2 devPtr, size_t count, CUmem_advise advice, CUdevice_v1 device)
+static CUresult entry_cuMemAdvise(CUdeviceptr_v2 devPtr, size_t count, CUmem_advise advice,
+                                  CUdevice_v1 device)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemAdvise, sim_cuMemAdvise != NULL);
@@ -3372,7 +3774,8 @@ static CUresult entry_cuMemAdvise(CUdeviceptr_v2 devPtr, size_t count, CUmem_adv
 }
 EXPORT(cuMemAdvise);
 
-static CUresult entry_cuMemAdvise_v2(CUdeviceptr devPtr, size_t count, CUmem_advise advice, CUmemLocation location)
+static CUresult entry_cuMemAdvise_v2(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
+                                     CUmemLocation location)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemAdvise_v2, sim_cuMemAdvise_v2 != NULL);
@@ -3419,20 +3822,24 @@ static CUresult entry_cuMemAllocAsync_ptsz(CUdeviceptr *dptr, size_t bytesize, C
 }
 EXPORT(cuMemAllocAsync_ptsz);
 
-static CUresult entry_cuMemAllocFromPoolAsync(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool, CUstream hStream)
+static CUresult entry_cuMemAllocFromPoolAsync(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool,
+                                              CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemAllocFromPoolAsync, sim_cuMemAllocFromPoolAsync != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemAllocFromPoolAsync,
+                                 sim_cuMemAllocFromPoolAsync != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemAllocFromPoolAsync(dptr, bytesize, pool, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemAllocFromPoolAsync);
 
-static CUresult entry_cuMemAllocFromPoolAsync_ptsz(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool, CUstream hStream)
+static CUresult entry_cuMemAllocFromPoolAsync_ptsz(CUdeviceptr *dptr, size_t bytesize,
+                                                   CUmemoryPool pool, CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemAllocFromPoolAsync_ptsz, sim_cuMemAllocFromPoolAsync != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemAllocFromPoolAsync_ptsz,
+                                 sim_cuMemAllocFromPoolAsync != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemAllocFromPoolAsync(dptr, bytesize, pool, hStream);
     return call_end(&call, status);
@@ -3473,7 +3880,8 @@ static CUresult entry_cuMemAllocPitch(void)
 }
 EXPORT(cuMemAllocPitch);
 
-static CUresult entry_cuMemAllocPitch_v2(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInBytes, size_t Height, unsigned int ElementSizeBytes)
+static CUresult entry_cuMemAllocPitch_v2(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInBytes,
+                                         size_t Height, unsigned int ElementSizeBytes)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemAllocPitch_v2, sim_cuMemAllocPitch_v2 != NULL);
@@ -3483,27 +3891,34 @@ static CUresult entry_cuMemAllocPitch_v2(CUdeviceptr *dptr, size_t *pPitch, size
 }
 EXPORT(cuMemAllocPitch_v2);
 
-static CUresult entry_cuMemBatchDecompressAsync(CUmemDecompressParams *paramsArray, size_t count, unsigned int flags, size_t *errorIndex, CUstream stream)
+static CUresult entry_cuMemBatchDecompressAsync(CUmemDecompressParams *paramsArray, size_t count,
+                                                unsigned int flags, size_t *errorIndex,
+                                                CUstream stream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemBatchDecompressAsync, sim_cuMemBatchDecompressAsync != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemBatchDecompressAsync,
+                                 sim_cuMemBatchDecompressAsync != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemBatchDecompressAsync(paramsArray, count, flags, errorIndex, stream);
     return call_end(&call, status);
 }
 EXPORT(cuMemBatchDecompressAsync);
 
-static CUresult entry_cuMemBatchDecompressAsync_ptsz(CUmemDecompressParams *paramsArray, size_t count, unsigned int flags, size_t *errorIndex, CUstream stream)
+static CUresult entry_cuMemBatchDecompressAsync_ptsz(CUmemDecompressParams *paramsArray,
+                                                     size_t count, unsigned int flags,
+                                                     size_t *errorIndex, CUstream stream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemBatchDecompressAsync_ptsz, sim_cuMemBatchDecompressAsync != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemBatchDecompressAsync_ptsz,
+                                 sim_cuMemBatchDecompressAsync != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemBatchDecompressAsync(paramsArray, count, flags, errorIndex, stream);
     return call_end(&call, status);
 }
 EXPORT(cuMemBatchDecompressAsync_ptsz);
 
-static CUresult entry_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *prop, unsigned long long flags)
+static CUresult entry_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
+                                  const CUmemAllocationProp *prop, unsigned long long flags)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemCreate, sim_cuMemCreate != NULL);
@@ -3513,50 +3928,70 @@ static CUresult entry_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t s
 }
 EXPORT(cuMemCreate);
 
-static CUresult entry_cuMemDiscardAndPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream)
+static CUresult entry_cuMemDiscardAndPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes,
+                                                        size_t count, CUmemLocation *prefetchLocs,
+                                                        size_t *prefetchLocIdxs,
+                                                        size_t numPrefetchLocs,
+                                                        unsigned long long flags, CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemDiscardAndPrefetchBatchAsync, sim_cuMemDiscardAndPrefetchBatchAsync != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemDiscardAndPrefetchBatchAsync,
+                                 sim_cuMemDiscardAndPrefetchBatchAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuMemDiscardAndPrefetchBatchAsync(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream);
+        status = sim_cuMemDiscardAndPrefetchBatchAsync(dptrs, sizes, count, prefetchLocs,
+                                                       prefetchLocIdxs, numPrefetchLocs, flags,
+                                                       hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemDiscardAndPrefetchBatchAsync);
 
-static CUresult entry_cuMemDiscardAndPrefetchBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream)
+static CUresult entry_cuMemDiscardAndPrefetchBatchAsync_ptsz(
+    CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs,
+    size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemDiscardAndPrefetchBatchAsync_ptsz, sim_cuMemDiscardAndPrefetchBatchAsync != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemDiscardAndPrefetchBatchAsync_ptsz,
+                                 sim_cuMemDiscardAndPrefetchBatchAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuMemDiscardAndPrefetchBatchAsync(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream);
+        status = sim_cuMemDiscardAndPrefetchBatchAsync(dptrs, sizes, count, prefetchLocs,
+                                                       prefetchLocIdxs, numPrefetchLocs, flags,
+                                                       hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemDiscardAndPrefetchBatchAsync_ptsz);
 
-static CUresult entry_cuMemDiscardBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count, unsigned long long flags, CUstream hStream)
+static CUresult entry_cuMemDiscardBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count,
+                                             unsigned long long flags, CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemDiscardBatchAsync, sim_cuMemDiscardBatchAsync != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemDiscardBatchAsync,
+                                 sim_cuMemDiscardBatchAsync != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemDiscardBatchAsync(dptrs, sizes, count, flags, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemDiscardBatchAsync);
 
-static CUresult entry_cuMemDiscardBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *sizes, size_t count, unsigned long long flags, CUstream hStream)
+static CUresult entry_cuMemDiscardBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *sizes, size_t count,
+                                                  unsigned long long flags, CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemDiscardBatchAsync_ptsz, sim_cuMemDiscardBatchAsync != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemDiscardBatchAsync_ptsz,
+                                 sim_cuMemDiscardBatchAsync != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemDiscardBatchAsync(dptrs, sizes, count, flags, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemDiscardBatchAsync_ptsz);
 
-static CUresult entry_cuMemExportToShareableHandle(void *shareableHandle, CUmemGenericAllocationHandle handle, CUmemAllocationHandleType handleType, unsigned long long flags)
+static CUresult entry_cuMemExportToShareableHandle(void *shareableHandle,
+                                                   CUmemGenericAllocationHandle handle,
+                                                   CUmemAllocationHandleType handleType,
+                                                   unsigned long long flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemExportToShareableHandle, sim_cuMemExportToShareableHandle != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemExportToShareableHandle,
+                                 sim_cuMemExportToShareableHandle != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemExportToShareableHandle(shareableHandle, handle, handleType, flags);
     return call_end(&call, status);
@@ -3610,7 +4045,8 @@ static CUresult entry_cuMemFreeHost(void *p)
 }
 EXPORT(cuMemFreeHost);
 
-static CUresult entry_cuMemGetAccess(unsigned long long *flags, const CUmemLocation *location, CUdeviceptr ptr)
+static CUresult entry_cuMemGetAccess(unsigned long long *flags, const CUmemLocation *location,
+                                     CUdeviceptr ptr)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemGetAccess, sim_cuMemGetAccess != NULL);
@@ -3630,47 +4066,58 @@ EXPORT(cuMemGetAddressRange);
 static CUresult entry_cuMemGetAddressRange_v2(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemGetAddressRange_v2, sim_cuMemGetAddressRange_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemGetAddressRange_v2,
+                                 sim_cuMemGetAddressRange_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemGetAddressRange_v2(pbase, psize, dptr);
     return call_end(&call, status);
 }
 EXPORT(cuMemGetAddressRange_v2);
 
-static CUresult entry_cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *prop, CUmemAllocationGranularity_flags option)
+static CUresult entry_cuMemGetAllocationGranularity(size_t *granularity,
+                                                    const CUmemAllocationProp *prop,
+                                                    CUmemAllocationGranularity_flags option)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemGetAllocationGranularity, sim_cuMemGetAllocationGranularity != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemGetAllocationGranularity,
+                                 sim_cuMemGetAllocationGranularity != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemGetAllocationGranularity(granularity, prop, option);
     return call_end(&call, status);
 }
 EXPORT(cuMemGetAllocationGranularity);
 
-static CUresult entry_cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *prop, CUmemGenericAllocationHandle handle)
+static CUresult entry_cuMemGetAllocationPropertiesFromHandle(
+    CUmemAllocationProp *prop, CUmemGenericAllocationHandle handle)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemGetAllocationPropertiesFromHandle, sim_cuMemGetAllocationPropertiesFromHandle != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemGetAllocationPropertiesFromHandle,
+                                 sim_cuMemGetAllocationPropertiesFromHandle != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemGetAllocationPropertiesFromHandle(prop, handle);
     return call_end(&call, status);
 }
 EXPORT(cuMemGetAllocationPropertiesFromHandle);
 
-static CUresult entry_cuMemGetDefaultMemPool(CUmemoryPool *pool_out, CUmemLocation *location, CUmemAllocationType type)
+static CUresult entry_cuMemGetDefaultMemPool(CUmemoryPool *pool_out, CUmemLocation *location,
+                                             CUmemAllocationType type)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemGetDefaultMemPool, sim_cuMemGetDefaultMemPool != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemGetDefaultMemPool,
+                                 sim_cuMemGetDefaultMemPool != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemGetDefaultMemPool(pool_out, location, type);
     return call_end(&call, status);
 }
 EXPORT(cuMemGetDefaultMemPool);
 
-static CUresult entry_cuMemGetHandleForAddressRange(void *handle, CUdeviceptr dptr, size_t size, CUmemRangeHandleType handleType, unsigned long long flags)
+static CUresult entry_cuMemGetHandleForAddressRange(void *handle, CUdeviceptr dptr, size_t size,
+                                                    CUmemRangeHandleType handleType,
+                                                    unsigned long long flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemGetHandleForAddressRange, sim_cuMemGetHandleForAddressRange != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemGetHandleForAddressRange,
+                                 sim_cuMemGetHandleForAddressRange != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemGetHandleForAddressRange(handle, dptr, size, handleType, flags);
     return call_end(&call, status);
@@ -3694,7 +4141,8 @@ static CUresult entry_cuMemGetInfo_v2(size_t *free, size_t *total)
 }
 EXPORT(cuMemGetInfo_v2);
 
-static CUresult entry_cuMemGetMemPool(CUmemoryPool *pool, CUmemLocation *location, CUmemAllocationType type)
+static CUresult entry_cuMemGetMemPool(CUmemoryPool *pool, CUmemLocation *location,
+                                      CUmemAllocationType type)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemGetMemPool, sim_cuMemGetMemPool != NULL);
@@ -3724,7 +4172,8 @@ EXPORT(cuMemHostGetDevicePointer);
 static CUresult entry_cuMemHostGetDevicePointer_v2(CUdeviceptr *pdptr, void *p, unsigned int Flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemHostGetDevicePointer_v2, sim_cuMemHostGetDevicePointer_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemHostGetDevicePointer_v2,
+                                 sim_cuMemHostGetDevicePointer_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemHostGetDevicePointer_v2(pdptr, p, Flags);
     return call_end(&call, status);
@@ -3751,7 +4200,8 @@ EXPORT(cuMemHostRegister);
 static CUresult entry_cuMemHostRegister_v2(void *p, size_t bytesize, unsigned int Flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemHostRegister_v2, sim_cuMemHostRegister_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemHostRegister_v2,
+                                 sim_cuMemHostRegister_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemHostRegister_v2(p, bytesize, Flags);
     return call_end(&call, status);
@@ -3761,24 +4211,29 @@ EXPORT(cuMemHostRegister_v2);
 static CUresult entry_cuMemHostUnregister(void *p)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemHostUnregister, sim_cuMemHostUnregister != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemHostUnregister,
+                                 sim_cuMemHostUnregister != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemHostUnregister(p);
     return call_end(&call, status);
 }
 EXPORT(cuMemHostUnregister);
 
-static CUresult entry_cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, void *osHandle, CUmemAllocationHandleType shHandleType)
+static CUresult entry_cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle,
+                                                     void *osHandle,
+                                                     CUmemAllocationHandleType shHandleType)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemImportFromShareableHandle, sim_cuMemImportFromShareableHandle != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemImportFromShareableHandle,
+                                 sim_cuMemImportFromShareableHandle != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemImportFromShareableHandle(handle, osHandle, shHandleType);
     return call_end(&call, status);
 }
 EXPORT(cuMemImportFromShareableHandle);
 
-static CUresult entry_cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAllocationHandle handle, unsigned long long flags)
+static CUresult entry_cuMemMap(CUdeviceptr ptr, size_t size, size_t offset,
+                               CUmemGenericAllocationHandle handle, unsigned long long flags)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemMap, sim_cuMemMap != NULL);
@@ -3788,7 +4243,8 @@ static CUresult entry_cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUme
 }
 EXPORT(cuMemMap);
 
-static CUresult entry_cuMemMapArrayAsync(CUarrayMapInfo *mapInfoList, unsigned int count, CUstream hStream)
+static CUresult entry_cuMemMapArrayAsync(CUarrayMapInfo *mapInfoList, unsigned int count,
+                                         CUstream hStream)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemMapArrayAsync, sim_cuMemMapArrayAsync != NULL);
@@ -3798,10 +4254,12 @@ static CUresult entry_cuMemMapArrayAsync(CUarrayMapInfo *mapInfoList, unsigned i
 }
 EXPORT(cuMemMapArrayAsync);
 
-static CUresult entry_cuMemMapArrayAsync_ptsz(CUarrayMapInfo *mapInfoList, unsigned int count, CUstream hStream)
+static CUresult entry_cuMemMapArrayAsync_ptsz(CUarrayMapInfo *mapInfoList, unsigned int count,
+                                              CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemMapArrayAsync_ptsz, sim_cuMemMapArrayAsync != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemMapArrayAsync_ptsz,
+                                 sim_cuMemMapArrayAsync != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemMapArrayAsync(mapInfoList, count, hStream);
     return call_end(&call, status);
@@ -3831,24 +4289,29 @@ EXPORT(cuMemPoolDestroy);
 static CUresult entry_cuMemPoolExportPointer(CUmemPoolPtrExportData *shareData_out, CUdeviceptr ptr)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemPoolExportPointer, sim_cuMemPoolExportPointer != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemPoolExportPointer,
+                                 sim_cuMemPoolExportPointer != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemPoolExportPointer(shareData_out, ptr);
     return call_end(&call, status);
 }
 EXPORT(cuMemPoolExportPointer);
 
-static CUresult entry_cuMemPoolExportToShareableHandle(void *handle_out, CUmemoryPool pool, CUmemAllocationHandleType handleType, unsigned long long flags)
+static CUresult entry_cuMemPoolExportToShareableHandle(void *handle_out, CUmemoryPool pool,
+                                                       CUmemAllocationHandleType handleType,
+                                                       unsigned long long flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemPoolExportToShareableHandle, sim_cuMemPoolExportToShareableHandle != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemPoolExportToShareableHandle,
+                                 sim_cuMemPoolExportToShareableHandle != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemPoolExportToShareableHandle(handle_out, pool, handleType, flags);
     return call_end(&call, status);
 }
 EXPORT(cuMemPoolExportToShareableHandle);
 
-static CUresult entry_cuMemPoolGetAccess(CUmemAccess_flags *flags, CUmemoryPool memPool, CUmemLocation *location)
+static CUresult entry_cuMemPoolGetAccess(CUmemAccess_flags *flags, CUmemoryPool memPool,
+                                         CUmemLocation *location)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemPoolGetAccess, sim_cuMemPoolGetAccess != NULL);
@@ -3858,37 +4321,45 @@ static CUresult entry_cuMemPoolGetAccess(CUmemAccess_flags *flags, CUmemoryPool 
 }
 EXPORT(cuMemPoolGetAccess);
 
-static CUresult entry_cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attr, void *value)
+static CUresult entry_cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attr,
+                                            void *value)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemPoolGetAttribute, sim_cuMemPoolGetAttribute != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemPoolGetAttribute,
+                                 sim_cuMemPoolGetAttribute != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemPoolGetAttribute(pool, attr, value);
     return call_end(&call, status);
 }
 EXPORT(cuMemPoolGetAttribute);
 
-static CUresult entry_cuMemPoolImportFromShareableHandle(CUmemoryPool *pool_out, void *handle, CUmemAllocationHandleType handleType, unsigned long long flags)
+static CUresult entry_cuMemPoolImportFromShareableHandle(
+    CUmemoryPool *pool_out, void *handle, CUmemAllocationHandleType handleType,
+    unsigned long long flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemPoolImportFromShareableHandle, sim_cuMemPoolImportFromShareableHandle != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemPoolImportFromShareableHandle,
+                                 sim_cuMemPoolImportFromShareableHandle != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemPoolImportFromShareableHandle(pool_out, handle, handleType, flags);
     return call_end(&call, status);
 }
 EXPORT(cuMemPoolImportFromShareableHandle);
 
-static CUresult entry_cuMemPoolImportPointer(CUdeviceptr *ptr_out, CUmemoryPool pool, CUmemPoolPtrExportData *shareData)
+static CUresult entry_cuMemPoolImportPointer(CUdeviceptr *ptr_out, CUmemoryPool pool,
+                                             CUmemPoolPtrExportData *shareData)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemPoolImportPointer, sim_cuMemPoolImportPointer != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemPoolImportPointer,
+                                 sim_cuMemPoolImportPointer != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemPoolImportPointer(ptr_out, pool, shareData);
     return call_end(&call, status);
 }
 EXPORT(cuMemPoolImportPointer);
 
-static CUresult entry_cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *map, size_t count)
+static CUresult entry_cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *map,
+                                         size_t count)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemPoolSetAccess, sim_cuMemPoolSetAccess != NULL);
@@ -3898,10 +4369,12 @@ static CUresult entry_cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDes
 }
 EXPORT(cuMemPoolSetAccess);
 
-static CUresult entry_cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attr, void *value)
+static CUresult entry_cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attr,
+                                            void *value)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemPoolSetAttribute, sim_cuMemPoolSetAttribute != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemPoolSetAttribute,
+                                 sim_cuMemPoolSetAttribute != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemPoolSetAttribute(pool, attr, value);
     return call_end(&call, status);
@@ -3918,7 +4391,8 @@ static CUresult entry_cuMemPoolTrimTo(CUmemoryPool pool, size_t minBytesToKeep)
 }
 EXPORT(cuMemPoolTrimTo);
 
-static CUresult entry_cuMemPrefetchAsync(CUdeviceptr_v2 devPtr, size_t count, CUdevice_v1 dstDevice, CUstream hStream)
+static CUresult entry_cuMemPrefetchAsync(CUdeviceptr_v2 devPtr, size_t count, CUdevice_v1 dstDevice,
+                                         CUstream hStream)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemPrefetchAsync, sim_cuMemPrefetchAsync != NULL);
@@ -3928,72 +4402,98 @@ static CUresult entry_cuMemPrefetchAsync(CUdeviceptr_v2 devPtr, size_t count, CU
 }
 EXPORT(cuMemPrefetchAsync);
 
-static CUresult entry_cuMemPrefetchAsync_ptsz(CUdeviceptr_v2 devPtr, size_t count, CUdevice_v1 dstDevice, CUstream hStream)
+static CUresult entry_cuMemPrefetchAsync_ptsz(CUdeviceptr_v2 devPtr, size_t count,
+                                              CUdevice_v1 dstDevice, CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemPrefetchAsync_ptsz, sim_cuMemPrefetchAsync != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemPrefetchAsync_ptsz,
+                                 sim_cuMemPrefetchAsync != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemPrefetchAsync(devPtr, count, dstDevice, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemPrefetchAsync_ptsz);
 
-static CUresult entry_cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size_t count, CUmemLocation location, unsigned int flags, CUstream hStream)
+static CUresult entry_cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size_t count,
+                                            CUmemLocation location, unsigned int flags,
+                                            CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemPrefetchAsync_v2, sim_cuMemPrefetchAsync_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemPrefetchAsync_v2,
+                                 sim_cuMemPrefetchAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemPrefetchAsync_v2(devPtr, count, location, flags, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemPrefetchAsync_v2);
 
-static CUresult entry_cuMemPrefetchAsync_v2_ptsz(CUdeviceptr devPtr, size_t count, CUmemLocation location, unsigned int flags, CUstream hStream)
+static CUresult entry_cuMemPrefetchAsync_v2_ptsz(CUdeviceptr devPtr, size_t count,
+                                                 CUmemLocation location, unsigned int flags,
+                                                 CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemPrefetchAsync_v2_ptsz, sim_cuMemPrefetchAsync_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemPrefetchAsync_v2_ptsz,
+                                 sim_cuMemPrefetchAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemPrefetchAsync_v2(devPtr, count, location, flags, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemPrefetchAsync_v2_ptsz);
 
-static CUresult entry_cuMemPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream)
+static CUresult entry_cuMemPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count,
+                                              CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs,
+                                              size_t numPrefetchLocs, unsigned long long flags,
+                                              CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemPrefetchBatchAsync, sim_cuMemPrefetchBatchAsync != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemPrefetchBatchAsync,
+                                 sim_cuMemPrefetchBatchAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuMemPrefetchBatchAsync(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream);
+        status = sim_cuMemPrefetchBatchAsync(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs,
+                                             numPrefetchLocs, flags, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemPrefetchBatchAsync);
 
-static CUresult entry_cuMemPrefetchBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream)
+static CUresult entry_cuMemPrefetchBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *sizes, size_t count,
+                                                   CUmemLocation *prefetchLocs,
+                                                   size_t *prefetchLocIdxs, size_t numPrefetchLocs,
+                                                   unsigned long long flags, CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemPrefetchBatchAsync_ptsz, sim_cuMemPrefetchBatchAsync != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemPrefetchBatchAsync_ptsz,
+                                 sim_cuMemPrefetchBatchAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuMemPrefetchBatchAsync(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream);
+        status = sim_cuMemPrefetchBatchAsync(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs,
+                                             numPrefetchLocs, flags, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemPrefetchBatchAsync_ptsz);
 
-static CUresult entry_cuMemRangeGetAttribute(void *data, size_t dataSize, CUmem_range_attribute attribute, CUdeviceptr devPtr, size_t count)
+static CUresult entry_cuMemRangeGetAttribute(void *data, size_t dataSize,
+                                             CUmem_range_attribute attribute, CUdeviceptr devPtr,
+                                             size_t count)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemRangeGetAttribute, sim_cuMemRangeGetAttribute != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemRangeGetAttribute,
+                                 sim_cuMemRangeGetAttribute != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemRangeGetAttribute(data, dataSize, attribute, devPtr, count);
     return call_end(&call, status);
 }
 EXPORT(cuMemRangeGetAttribute);
 
-static CUresult entry_cuMemRangeGetAttributes(void **data, size_t *dataSizes, CUmem_range_attribute *attributes, size_t numAttributes, CUdeviceptr devPtr, size_t count)
+static CUresult entry_cuMemRangeGetAttributes(void **data, size_t *dataSizes,
+                                              CUmem_range_attribute *attributes,
+                                              size_t numAttributes, CUdeviceptr devPtr,
+                                              size_t count)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemRangeGetAttributes, sim_cuMemRangeGetAttributes != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemRangeGetAttributes,
+                                 sim_cuMemRangeGetAttributes != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuMemRangeGetAttributes(data, dataSizes, attributes, numAttributes, devPtr, count);
+        status = sim_cuMemRangeGetAttributes(data, dataSizes, attributes, numAttributes, devPtr,
+                                             count);
     return call_end(&call, status);
 }
 EXPORT(cuMemRangeGetAttributes);
@@ -4011,14 +4511,16 @@ EXPORT(cuMemRelease);
 static CUresult entry_cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *addr)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemRetainAllocationHandle, sim_cuMemRetainAllocationHandle != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemRetainAllocationHandle,
+                                 sim_cuMemRetainAllocationHandle != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemRetainAllocationHandle(handle, addr);
     return call_end(&call, status);
 }
 EXPORT(cuMemRetainAllocationHandle);
 
-static CUresult entry_cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc, size_t count)
+static CUresult entry_cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc,
+                                     size_t count)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemSetAccess, sim_cuMemSetAccess != NULL);
@@ -4028,7 +4530,8 @@ static CUresult entry_cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAc
 }
 EXPORT(cuMemSetAccess);
 
-static CUresult entry_cuMemSetMemPool(CUmemLocation *location, CUmemAllocationType type, CUmemoryPool pool)
+static CUresult entry_cuMemSetMemPool(CUmemLocation *location, CUmemAllocationType type,
+                                      CUmemoryPool pool)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemSetMemPool, sim_cuMemSetMemPool != NULL);
@@ -4115,7 +4618,8 @@ EXPORT(cuMemcpy2DAsync_v2);
 static CUresult entry_cuMemcpy2DAsync_v2_ptsz(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemcpy2DAsync_v2_ptsz, sim_cuMemcpy2DAsync_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemcpy2DAsync_v2_ptsz,
+                                 sim_cuMemcpy2DAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemcpy2DAsync_v2(pCopy, hStream);
     return call_end(&call, status);
@@ -4132,7 +4636,8 @@ EXPORT(cuMemcpy2DUnaligned);
 static CUresult entry_cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *pCopy)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemcpy2DUnaligned_v2, sim_cuMemcpy2DUnaligned_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemcpy2DUnaligned_v2,
+                                 sim_cuMemcpy2DUnaligned_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemcpy2DUnaligned_v2(pCopy);
     return call_end(&call, status);
@@ -4142,7 +4647,8 @@ EXPORT(cuMemcpy2DUnaligned_v2);
 static CUresult entry_cuMemcpy2DUnaligned_v2_ptds(const CUDA_MEMCPY2D *pCopy)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemcpy2DUnaligned_v2_ptds, sim_cuMemcpy2DUnaligned_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemcpy2DUnaligned_v2_ptds,
+                                 sim_cuMemcpy2DUnaligned_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemcpy2DUnaligned_v2(pCopy);
     return call_end(&call, status);
@@ -4196,47 +4702,58 @@ EXPORT(cuMemcpy3DAsync_v2);
 static CUresult entry_cuMemcpy3DAsync_v2_ptsz(const CUDA_MEMCPY3D *pCopy, CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DAsync_v2_ptsz, sim_cuMemcpy3DAsync_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DAsync_v2_ptsz,
+                                 sim_cuMemcpy3DAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemcpy3DAsync_v2(pCopy, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy3DAsync_v2_ptsz);
 
-static CUresult entry_cuMemcpy3DBatchAsync(size_t numParams, CUDA_MEMCPY3D_BATCH_OP_v1 *opList, size_t *failIdx, unsigned long long flags, CUstream hStream)
+static CUresult entry_cuMemcpy3DBatchAsync(size_t numParams, CUDA_MEMCPY3D_BATCH_OP_v1 *opList,
+                                           size_t *failIdx, unsigned long long flags,
+                                           CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DBatchAsync, sim_cuMemcpy3DBatchAsync != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DBatchAsync,
+                                 sim_cuMemcpy3DBatchAsync != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemcpy3DBatchAsync(numParams, opList, failIdx, flags, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy3DBatchAsync);
 
-static CUresult entry_cuMemcpy3DBatchAsync_ptsz(size_t numParams, CUDA_MEMCPY3D_BATCH_OP_v1 *opList, size_t *failIdx, unsigned long long flags, CUstream hStream)
+static CUresult entry_cuMemcpy3DBatchAsync_ptsz(size_t numParams, CUDA_MEMCPY3D_BATCH_OP_v1 *opList,
+                                                size_t *failIdx, unsigned long long flags,
+                                                CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DBatchAsync_ptsz, sim_cuMemcpy3DBatchAsync != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DBatchAsync_ptsz,
+                                 sim_cuMemcpy3DBatchAsync != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemcpy3DBatchAsync(numParams, opList, failIdx, flags, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy3DBatchAsync_ptsz);
 
-static CUresult entry_cuMemcpy3DBatchAsync_v2(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList, unsigned long long flags, CUstream hStream)
+static CUresult entry_cuMemcpy3DBatchAsync_v2(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
+                                              unsigned long long flags, CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DBatchAsync_v2, sim_cuMemcpy3DBatchAsync_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DBatchAsync_v2,
+                                 sim_cuMemcpy3DBatchAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemcpy3DBatchAsync_v2(numOps, opList, flags, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy3DBatchAsync_v2);
 
-static CUresult entry_cuMemcpy3DBatchAsync_v2_ptsz(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList, unsigned long long flags, CUstream hStream)
+static CUresult entry_cuMemcpy3DBatchAsync_v2_ptsz(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
+                                                   unsigned long long flags, CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DBatchAsync_v2_ptsz, sim_cuMemcpy3DBatchAsync_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DBatchAsync_v2_ptsz,
+                                 sim_cuMemcpy3DBatchAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemcpy3DBatchAsync_v2(numOps, opList, flags, hStream);
     return call_end(&call, status);
@@ -4266,7 +4783,8 @@ EXPORT(cuMemcpy3DPeer_ptds);
 static CUresult entry_cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DPeerAsync, sim_cuMemcpy3DPeerAsync != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DPeerAsync,
+                                 sim_cuMemcpy3DPeerAsync != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemcpy3DPeerAsync(pCopy, hStream);
     return call_end(&call, status);
@@ -4276,14 +4794,16 @@ EXPORT(cuMemcpy3DPeerAsync);
 static CUresult entry_cuMemcpy3DPeerAsync_ptsz(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DPeerAsync_ptsz, sim_cuMemcpy3DPeerAsync != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DPeerAsync_ptsz,
+                                 sim_cuMemcpy3DPeerAsync != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemcpy3DPeerAsync(pCopy, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy3DPeerAsync_ptsz);
 
-static CUresult entry_cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)
+static CUresult entry_cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount,
+                                    CUstream hStream)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyAsync, sim_cuMemcpyAsync != NULL);
@@ -4293,7 +4813,8 @@ static CUresult entry_cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t Byt
 }
 EXPORT(cuMemcpyAsync);
 
-static CUresult entry_cuMemcpyAsync_ptsz(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)
+static CUresult entry_cuMemcpyAsync_ptsz(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount,
+                                         CUstream hStream)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyAsync_ptsz, sim_cuMemcpyAsync != NULL);
@@ -4310,7 +4831,8 @@ static CUresult entry_cuMemcpyAtoA(void)
 }
 EXPORT(cuMemcpyAtoA);
 
-static CUresult entry_cuMemcpyAtoA_v2(CUarray dstArray, size_t dstOffset, CUarray srcArray, size_t srcOffset, size_t ByteCount)
+static CUresult entry_cuMemcpyAtoA_v2(CUarray dstArray, size_t dstOffset, CUarray srcArray,
+                                      size_t srcOffset, size_t ByteCount)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyAtoA_v2, sim_cuMemcpyAtoA_v2 != NULL);
@@ -4320,7 +4842,8 @@ static CUresult entry_cuMemcpyAtoA_v2(CUarray dstArray, size_t dstOffset, CUarra
 }
 EXPORT(cuMemcpyAtoA_v2);
 
-static CUresult entry_cuMemcpyAtoA_v2_ptds(CUarray dstArray, size_t dstOffset, CUarray srcArray, size_t srcOffset, size_t ByteCount)
+static CUresult entry_cuMemcpyAtoA_v2_ptds(CUarray dstArray, size_t dstOffset, CUarray srcArray,
+                                           size_t srcOffset, size_t ByteCount)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyAtoA_v2_ptds, sim_cuMemcpyAtoA_v2 != NULL);
@@ -4337,7 +4860,8 @@ static CUresult entry_cuMemcpyAtoD(void)
 }
 EXPORT(cuMemcpyAtoD);
 
-static CUresult entry_cuMemcpyAtoD_v2(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset, size_t ByteCount)
+static CUresult entry_cuMemcpyAtoD_v2(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset,
+                                      size_t ByteCount)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyAtoD_v2, sim_cuMemcpyAtoD_v2 != NULL);
@@ -4347,7 +4871,8 @@ static CUresult entry_cuMemcpyAtoD_v2(CUdeviceptr dstDevice, CUarray srcArray, s
 }
 EXPORT(cuMemcpyAtoD_v2);
 
-static CUresult entry_cuMemcpyAtoD_v2_ptds(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset, size_t ByteCount)
+static CUresult entry_cuMemcpyAtoD_v2_ptds(CUdeviceptr dstDevice, CUarray srcArray,
+                                           size_t srcOffset, size_t ByteCount)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyAtoD_v2_ptds, sim_cuMemcpyAtoD_v2 != NULL);
@@ -4364,7 +4889,8 @@ static CUresult entry_cuMemcpyAtoH(void)
 }
 EXPORT(cuMemcpyAtoH);
 
-static CUresult entry_cuMemcpyAtoH_v2(void *dstHost, CUarray srcArray, size_t srcOffset, size_t ByteCount)
+static CUresult entry_cuMemcpyAtoH_v2(void *dstHost, CUarray srcArray, size_t srcOffset,
+                                      size_t ByteCount)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyAtoH_v2, sim_cuMemcpyAtoH_v2 != NULL);
@@ -4374,7 +4900,8 @@ static CUresult entry_cuMemcpyAtoH_v2(void *dstHost, CUarray srcArray, size_t sr
 }
 EXPORT(cuMemcpyAtoH_v2);
 
-static CUresult entry_cuMemcpyAtoH_v2_ptds(void *dstHost, CUarray srcArray, size_t srcOffset, size_t ByteCount)
+static CUresult entry_cuMemcpyAtoH_v2_ptds(void *dstHost, CUarray srcArray, size_t srcOffset,
+                                           size_t ByteCount)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyAtoH_v2_ptds, sim_cuMemcpyAtoH_v2 != NULL);
@@ -4391,62 +4918,84 @@ static CUresult entry_cuMemcpyAtoHAsync(void)
 }
 EXPORT(cuMemcpyAtoHAsync);
 
-static CUresult entry_cuMemcpyAtoHAsync_v2(void *dstHost, CUarray srcArray, size_t srcOffset, size_t ByteCount, CUstream hStream)
+static CUresult entry_cuMemcpyAtoHAsync_v2(void *dstHost, CUarray srcArray, size_t srcOffset,
+                                           size_t ByteCount, CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemcpyAtoHAsync_v2, sim_cuMemcpyAtoHAsync_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemcpyAtoHAsync_v2,
+                                 sim_cuMemcpyAtoHAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemcpyAtoHAsync_v2(dstHost, srcArray, srcOffset, ByteCount, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyAtoHAsync_v2);
 
-static CUresult entry_cuMemcpyAtoHAsync_v2_ptsz(void *dstHost, CUarray srcArray, size_t srcOffset, size_t ByteCount, CUstream hStream)
+static CUresult entry_cuMemcpyAtoHAsync_v2_ptsz(void *dstHost, CUarray srcArray, size_t srcOffset,
+                                                size_t ByteCount, CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemcpyAtoHAsync_v2_ptsz, sim_cuMemcpyAtoHAsync_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemcpyAtoHAsync_v2_ptsz,
+                                 sim_cuMemcpyAtoHAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemcpyAtoHAsync_v2(dstHost, srcArray, srcOffset, ByteCount, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyAtoHAsync_v2_ptsz);
 
-static CUresult entry_cuMemcpyBatchAsync(CUdeviceptr_v2 *dsts, CUdeviceptr_v2 *srcs, size_t *sizes, size_t count, CUmemcpyAttributes_v1 *attrs, size_t *attrIdxs, size_t numAttrs, size_t *failIdx, CUstream hStream)
+static CUresult entry_cuMemcpyBatchAsync(CUdeviceptr_v2 *dsts, CUdeviceptr_v2 *srcs, size_t *sizes,
+                                         size_t count, CUmemcpyAttributes_v1 *attrs,
+                                         size_t *attrIdxs, size_t numAttrs, size_t *failIdx,
+                                         CUstream hStream)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyBatchAsync, sim_cuMemcpyBatchAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuMemcpyBatchAsync(dsts, srcs, sizes, count, attrs, attrIdxs, numAttrs, failIdx, hStream);
+        status = sim_cuMemcpyBatchAsync(dsts, srcs, sizes, count, attrs, attrIdxs, numAttrs,
+                                        failIdx, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyBatchAsync);
 
-static CUresult entry_cuMemcpyBatchAsync_ptsz(CUdeviceptr_v2 *dsts, CUdeviceptr_v2 *srcs, size_t *sizes, size_t count, CUmemcpyAttributes_v1 *attrs, size_t *attrIdxs, size_t numAttrs, size_t *failIdx, CUstream hStream)
+static CUresult entry_cuMemcpyBatchAsync_ptsz(CUdeviceptr_v2 *dsts, CUdeviceptr_v2 *srcs,
+                                              size_t *sizes, size_t count,
+                                              CUmemcpyAttributes_v1 *attrs, size_t *attrIdxs,
+                                              size_t numAttrs, size_t *failIdx, CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemcpyBatchAsync_ptsz, sim_cuMemcpyBatchAsync != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemcpyBatchAsync_ptsz,
+                                 sim_cuMemcpyBatchAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuMemcpyBatchAsync(dsts, srcs, sizes, count, attrs, attrIdxs, numAttrs, failIdx, hStream);
+        status = sim_cuMemcpyBatchAsync(dsts, srcs, sizes, count, attrs, attrIdxs, numAttrs,
+                                        failIdx, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyBatchAsync_ptsz);
 
-static CUresult entry_cuMemcpyBatchAsync_v2(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes, size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs, size_t numAttrs, CUstream hStream)
+static CUresult entry_cuMemcpyBatchAsync_v2(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
+                                            size_t count, CUmemcpyAttributes *attrs,
+                                            size_t *attrsIdxs, size_t numAttrs, CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemcpyBatchAsync_v2, sim_cuMemcpyBatchAsync_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemcpyBatchAsync_v2,
+                                 sim_cuMemcpyBatchAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuMemcpyBatchAsync_v2(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, hStream);
+        status = sim_cuMemcpyBatchAsync_v2(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs,
+                                           hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyBatchAsync_v2);
 
-static CUresult entry_cuMemcpyBatchAsync_v2_ptsz(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes, size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs, size_t numAttrs, CUstream hStream)
+static CUresult entry_cuMemcpyBatchAsync_v2_ptsz(CUdeviceptr *dsts, CUdeviceptr *srcs,
+                                                 size_t *sizes, size_t count,
+                                                 CUmemcpyAttributes *attrs, size_t *attrsIdxs,
+                                                 size_t numAttrs, CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemcpyBatchAsync_v2_ptsz, sim_cuMemcpyBatchAsync_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemcpyBatchAsync_v2_ptsz,
+                                 sim_cuMemcpyBatchAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuMemcpyBatchAsync_v2(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, hStream);
+        status = sim_cuMemcpyBatchAsync_v2(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs,
+                                           hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyBatchAsync_v2_ptsz);
@@ -4458,7 +5007,8 @@ static CUresult entry_cuMemcpyDtoA(void)
 }
 EXPORT(cuMemcpyDtoA);
 
-static CUresult entry_cuMemcpyDtoA_v2(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice, size_t ByteCount)
+static CUresult entry_cuMemcpyDtoA_v2(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice,
+                                      size_t ByteCount)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyDtoA_v2, sim_cuMemcpyDtoA_v2 != NULL);
@@ -4468,7 +5018,8 @@ static CUresult entry_cuMemcpyDtoA_v2(CUarray dstArray, size_t dstOffset, CUdevi
 }
 EXPORT(cuMemcpyDtoA_v2);
 
-static CUresult entry_cuMemcpyDtoA_v2_ptds(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice, size_t ByteCount)
+static CUresult entry_cuMemcpyDtoA_v2_ptds(CUarray dstArray, size_t dstOffset,
+                                           CUdeviceptr srcDevice, size_t ByteCount)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyDtoA_v2_ptds, sim_cuMemcpyDtoA_v2 != NULL);
@@ -4485,7 +5036,8 @@ static CUresult entry_cuMemcpyDtoD(void)
 }
 EXPORT(cuMemcpyDtoD);
 
-static CUresult entry_cuMemcpyDtoD_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount)
+static CUresult entry_cuMemcpyDtoD_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
+                                      size_t ByteCount)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyDtoD_v2, sim_cuMemcpyDtoD_v2 != NULL);
@@ -4495,7 +5047,8 @@ static CUresult entry_cuMemcpyDtoD_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevi
 }
 EXPORT(cuMemcpyDtoD_v2);
 
-static CUresult entry_cuMemcpyDtoD_v2_ptds(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount)
+static CUresult entry_cuMemcpyDtoD_v2_ptds(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
+                                           size_t ByteCount)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyDtoD_v2_ptds, sim_cuMemcpyDtoD_v2 != NULL);
@@ -4512,20 +5065,24 @@ static CUresult entry_cuMemcpyDtoDAsync(void)
 }
 EXPORT(cuMemcpyDtoDAsync);
 
-static CUresult entry_cuMemcpyDtoDAsync_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream)
+static CUresult entry_cuMemcpyDtoDAsync_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
+                                           size_t ByteCount, CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemcpyDtoDAsync_v2, sim_cuMemcpyDtoDAsync_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemcpyDtoDAsync_v2,
+                                 sim_cuMemcpyDtoDAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemcpyDtoDAsync_v2(dstDevice, srcDevice, ByteCount, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyDtoDAsync_v2);
 
-static CUresult entry_cuMemcpyDtoDAsync_v2_ptsz(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream)
+static CUresult entry_cuMemcpyDtoDAsync_v2_ptsz(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
+                                                size_t ByteCount, CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemcpyDtoDAsync_v2_ptsz, sim_cuMemcpyDtoDAsync_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemcpyDtoDAsync_v2_ptsz,
+                                 sim_cuMemcpyDtoDAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemcpyDtoDAsync_v2(dstDevice, srcDevice, ByteCount, hStream);
     return call_end(&call, status);
@@ -4566,20 +5123,24 @@ static CUresult entry_cuMemcpyDtoHAsync(void)
 }
 EXPORT(cuMemcpyDtoHAsync);
 
-static CUresult entry_cuMemcpyDtoHAsync_v2(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream)
+static CUresult entry_cuMemcpyDtoHAsync_v2(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount,
+                                           CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemcpyDtoHAsync_v2, sim_cuMemcpyDtoHAsync_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemcpyDtoHAsync_v2,
+                                 sim_cuMemcpyDtoHAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemcpyDtoHAsync_v2(dstHost, srcDevice, ByteCount, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyDtoHAsync_v2);
 
-static CUresult entry_cuMemcpyDtoHAsync_v2_ptsz(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream)
+static CUresult entry_cuMemcpyDtoHAsync_v2_ptsz(void *dstHost, CUdeviceptr srcDevice,
+                                                size_t ByteCount, CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemcpyDtoHAsync_v2_ptsz, sim_cuMemcpyDtoHAsync_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemcpyDtoHAsync_v2_ptsz,
+                                 sim_cuMemcpyDtoHAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemcpyDtoHAsync_v2(dstHost, srcDevice, ByteCount, hStream);
     return call_end(&call, status);
@@ -4593,7 +5154,8 @@ static CUresult entry_cuMemcpyHtoA(void)
 }
 EXPORT(cuMemcpyHtoA);
 
-static CUresult entry_cuMemcpyHtoA_v2(CUarray dstArray, size_t dstOffset, const void *srcHost, size_t ByteCount)
+static CUresult entry_cuMemcpyHtoA_v2(CUarray dstArray, size_t dstOffset, const void *srcHost,
+                                      size_t ByteCount)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyHtoA_v2, sim_cuMemcpyHtoA_v2 != NULL);
@@ -4603,7 +5165,8 @@ static CUresult entry_cuMemcpyHtoA_v2(CUarray dstArray, size_t dstOffset, const 
 }
 EXPORT(cuMemcpyHtoA_v2);
 
-static CUresult entry_cuMemcpyHtoA_v2_ptds(CUarray dstArray, size_t dstOffset, const void *srcHost, size_t ByteCount)
+static CUresult entry_cuMemcpyHtoA_v2_ptds(CUarray dstArray, size_t dstOffset, const void *srcHost,
+                                           size_t ByteCount)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyHtoA_v2_ptds, sim_cuMemcpyHtoA_v2 != NULL);
@@ -4620,20 +5183,25 @@ static CUresult entry_cuMemcpyHtoAAsync(void)
 }
 EXPORT(cuMemcpyHtoAAsync);
 
-static CUresult entry_cuMemcpyHtoAAsync_v2(CUarray dstArray, size_t dstOffset, const void *srcHost, size_t ByteCount, CUstream hStream)
+static CUresult entry_cuMemcpyHtoAAsync_v2(CUarray dstArray, size_t dstOffset, const void *srcHost,
+                                           size_t ByteCount, CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemcpyHtoAAsync_v2, sim_cuMemcpyHtoAAsync_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemcpyHtoAAsync_v2,
+                                 sim_cuMemcpyHtoAAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemcpyHtoAAsync_v2(dstArray, dstOffset, srcHost, ByteCount, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyHtoAAsync_v2);
 
-static CUresult entry_cuMemcpyHtoAAsync_v2_ptsz(CUarray dstArray, size_t dstOffset, const void *srcHost, size_t ByteCount, CUstream hStream)
+static CUresult entry_cuMemcpyHtoAAsync_v2_ptsz(CUarray dstArray, size_t dstOffset,
+                                                const void *srcHost, size_t ByteCount,
+                                                CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemcpyHtoAAsync_v2_ptsz, sim_cuMemcpyHtoAAsync_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemcpyHtoAAsync_v2_ptsz,
+                                 sim_cuMemcpyHtoAAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemcpyHtoAAsync_v2(dstArray, dstOffset, srcHost, ByteCount, hStream);
     return call_end(&call, status);
@@ -4657,7 +5225,8 @@ static CUresult entry_cuMemcpyHtoD_v2(CUdeviceptr dstDevice, const void *srcHost
 }
 EXPORT(cuMemcpyHtoD_v2);
 
-static CUresult entry_cuMemcpyHtoD_v2_ptds(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)
+static CUresult entry_cuMemcpyHtoD_v2_ptds(CUdeviceptr dstDevice, const void *srcHost,
+                                           size_t ByteCount)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyHtoD_v2_ptds, sim_cuMemcpyHtoD_v2 != NULL);
@@ -4674,27 +5243,32 @@ static CUresult entry_cuMemcpyHtoDAsync(void)
 }
 EXPORT(cuMemcpyHtoDAsync);
 
-static CUresult entry_cuMemcpyHtoDAsync_v2(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount, CUstream hStream)
+static CUresult entry_cuMemcpyHtoDAsync_v2(CUdeviceptr dstDevice, const void *srcHost,
+                                           size_t ByteCount, CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemcpyHtoDAsync_v2, sim_cuMemcpyHtoDAsync_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemcpyHtoDAsync_v2,
+                                 sim_cuMemcpyHtoDAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemcpyHtoDAsync_v2(dstDevice, srcHost, ByteCount, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyHtoDAsync_v2);
 
-static CUresult entry_cuMemcpyHtoDAsync_v2_ptsz(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount, CUstream hStream)
+static CUresult entry_cuMemcpyHtoDAsync_v2_ptsz(CUdeviceptr dstDevice, const void *srcHost,
+                                                size_t ByteCount, CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemcpyHtoDAsync_v2_ptsz, sim_cuMemcpyHtoDAsync_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemcpyHtoDAsync_v2_ptsz,
+                                 sim_cuMemcpyHtoDAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemcpyHtoDAsync_v2(dstDevice, srcHost, ByteCount, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyHtoDAsync_v2_ptsz);
 
-static CUresult entry_cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount)
+static CUresult entry_cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext dstContext,
+                                   CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyPeer, sim_cuMemcpyPeer != NULL);
@@ -4704,7 +5278,9 @@ static CUresult entry_cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext dstContext, 
 }
 EXPORT(cuMemcpyPeer);
 
-static CUresult entry_cuMemcpyPeer_ptds(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount)
+static CUresult entry_cuMemcpyPeer_ptds(CUdeviceptr dstDevice, CUcontext dstContext,
+                                        CUdeviceptr srcDevice, CUcontext srcContext,
+                                        size_t ByteCount)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyPeer_ptds, sim_cuMemcpyPeer != NULL);
@@ -4714,22 +5290,29 @@ static CUresult entry_cuMemcpyPeer_ptds(CUdeviceptr dstDevice, CUcontext dstCont
 }
 EXPORT(cuMemcpyPeer_ptds);
 
-static CUresult entry_cuMemcpyPeerAsync(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount, CUstream hStream)
+static CUresult entry_cuMemcpyPeerAsync(CUdeviceptr dstDevice, CUcontext dstContext,
+                                        CUdeviceptr srcDevice, CUcontext srcContext,
+                                        size_t ByteCount, CUstream hStream)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyPeerAsync, sim_cuMemcpyPeerAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuMemcpyPeerAsync(dstDevice, dstContext, srcDevice, srcContext, ByteCount, hStream);
+        status = sim_cuMemcpyPeerAsync(dstDevice, dstContext, srcDevice, srcContext, ByteCount,
+                                       hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyPeerAsync);
 
-static CUresult entry_cuMemcpyPeerAsync_ptsz(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount, CUstream hStream)
+static CUresult entry_cuMemcpyPeerAsync_ptsz(CUdeviceptr dstDevice, CUcontext dstContext,
+                                             CUdeviceptr srcDevice, CUcontext srcContext,
+                                             size_t ByteCount, CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemcpyPeerAsync_ptsz, sim_cuMemcpyPeerAsync != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemcpyPeerAsync_ptsz,
+                                 sim_cuMemcpyPeerAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuMemcpyPeerAsync(dstDevice, dstContext, srcDevice, srcContext, ByteCount, hStream);
+        status = sim_cuMemcpyPeerAsync(dstDevice, dstContext, srcDevice, srcContext, ByteCount,
+                                       hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyPeerAsync_ptsz);
@@ -4761,7 +5344,8 @@ static CUresult entry_cuMemsetD16_v2_ptds(CUdeviceptr dstDevice, unsigned short 
 }
 EXPORT(cuMemsetD16_v2_ptds);
 
-static CUresult entry_cuMemsetD16Async(CUdeviceptr dstDevice, unsigned short us, size_t N, CUstream hStream)
+static CUresult entry_cuMemsetD16Async(CUdeviceptr dstDevice, unsigned short us, size_t N,
+                                       CUstream hStream)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD16Async, sim_cuMemsetD16Async != NULL);
@@ -4771,7 +5355,8 @@ static CUresult entry_cuMemsetD16Async(CUdeviceptr dstDevice, unsigned short us,
 }
 EXPORT(cuMemsetD16Async);
 
-static CUresult entry_cuMemsetD16Async_ptsz(CUdeviceptr dstDevice, unsigned short us, size_t N, CUstream hStream)
+static CUresult entry_cuMemsetD16Async_ptsz(CUdeviceptr dstDevice, unsigned short us, size_t N,
+                                            CUstream hStream)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD16Async_ptsz, sim_cuMemsetD16Async != NULL);
@@ -4788,7 +5373,8 @@ static CUresult entry_cuMemsetD2D16(void)
 }
 EXPORT(cuMemsetD2D16);
 
-static CUresult entry_cuMemsetD2D16_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us, size_t Width, size_t Height)
+static CUresult entry_cuMemsetD2D16_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
+                                       size_t Width, size_t Height)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D16_v2, sim_cuMemsetD2D16_v2 != NULL);
@@ -4798,7 +5384,8 @@ static CUresult entry_cuMemsetD2D16_v2(CUdeviceptr dstDevice, size_t dstPitch, u
 }
 EXPORT(cuMemsetD2D16_v2);
 
-static CUresult entry_cuMemsetD2D16_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us, size_t Width, size_t Height)
+static CUresult entry_cuMemsetD2D16_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch,
+                                            unsigned short us, size_t Width, size_t Height)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D16_v2_ptds, sim_cuMemsetD2D16_v2 != NULL);
@@ -4808,7 +5395,8 @@ static CUresult entry_cuMemsetD2D16_v2_ptds(CUdeviceptr dstDevice, size_t dstPit
 }
 EXPORT(cuMemsetD2D16_v2_ptds);
 
-static CUresult entry_cuMemsetD2D16Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us, size_t Width, size_t Height, CUstream hStream)
+static CUresult entry_cuMemsetD2D16Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
+                                         size_t Width, size_t Height, CUstream hStream)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D16Async, sim_cuMemsetD2D16Async != NULL);
@@ -4818,10 +5406,13 @@ static CUresult entry_cuMemsetD2D16Async(CUdeviceptr dstDevice, size_t dstPitch,
 }
 EXPORT(cuMemsetD2D16Async);
 
-static CUresult entry_cuMemsetD2D16Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us, size_t Width, size_t Height, CUstream hStream)
+static CUresult entry_cuMemsetD2D16Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch,
+                                              unsigned short us, size_t Width, size_t Height,
+                                              CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D16Async_ptsz, sim_cuMemsetD2D16Async != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D16Async_ptsz,
+                                 sim_cuMemsetD2D16Async != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemsetD2D16Async(dstDevice, dstPitch, us, Width, Height, hStream);
     return call_end(&call, status);
@@ -4835,7 +5426,8 @@ static CUresult entry_cuMemsetD2D32(void)
 }
 EXPORT(cuMemsetD2D32);
 
-static CUresult entry_cuMemsetD2D32_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui, size_t Width, size_t Height)
+static CUresult entry_cuMemsetD2D32_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
+                                       size_t Width, size_t Height)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D32_v2, sim_cuMemsetD2D32_v2 != NULL);
@@ -4845,7 +5437,8 @@ static CUresult entry_cuMemsetD2D32_v2(CUdeviceptr dstDevice, size_t dstPitch, u
 }
 EXPORT(cuMemsetD2D32_v2);
 
-static CUresult entry_cuMemsetD2D32_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui, size_t Width, size_t Height)
+static CUresult entry_cuMemsetD2D32_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
+                                            size_t Width, size_t Height)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D32_v2_ptds, sim_cuMemsetD2D32_v2 != NULL);
@@ -4855,7 +5448,8 @@ static CUresult entry_cuMemsetD2D32_v2_ptds(CUdeviceptr dstDevice, size_t dstPit
 }
 EXPORT(cuMemsetD2D32_v2_ptds);
 
-static CUresult entry_cuMemsetD2D32Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui, size_t Width, size_t Height, CUstream hStream)
+static CUresult entry_cuMemsetD2D32Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
+                                         size_t Width, size_t Height, CUstream hStream)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D32Async, sim_cuMemsetD2D32Async != NULL);
@@ -4865,10 +5459,13 @@ static CUresult entry_cuMemsetD2D32Async(CUdeviceptr dstDevice, size_t dstPitch,
 }
 EXPORT(cuMemsetD2D32Async);
 
-static CUresult entry_cuMemsetD2D32Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui, size_t Width, size_t Height, CUstream hStream)
+static CUresult entry_cuMemsetD2D32Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch,
+                                              unsigned int ui, size_t Width, size_t Height,
+                                              CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D32Async_ptsz, sim_cuMemsetD2D32Async != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D32Async_ptsz,
+                                 sim_cuMemsetD2D32Async != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemsetD2D32Async(dstDevice, dstPitch, ui, Width, Height, hStream);
     return call_end(&call, status);
@@ -4882,7 +5479,8 @@ static CUresult entry_cuMemsetD2D8(void)
 }
 EXPORT(cuMemsetD2D8);
 
-static CUresult entry_cuMemsetD2D8_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc, size_t Width, size_t Height)
+static CUresult entry_cuMemsetD2D8_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
+                                      size_t Width, size_t Height)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D8_v2, sim_cuMemsetD2D8_v2 != NULL);
@@ -4892,7 +5490,8 @@ static CUresult entry_cuMemsetD2D8_v2(CUdeviceptr dstDevice, size_t dstPitch, un
 }
 EXPORT(cuMemsetD2D8_v2);
 
-static CUresult entry_cuMemsetD2D8_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc, size_t Width, size_t Height)
+static CUresult entry_cuMemsetD2D8_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
+                                           size_t Width, size_t Height)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D8_v2_ptds, sim_cuMemsetD2D8_v2 != NULL);
@@ -4902,7 +5501,8 @@ static CUresult entry_cuMemsetD2D8_v2_ptds(CUdeviceptr dstDevice, size_t dstPitc
 }
 EXPORT(cuMemsetD2D8_v2_ptds);
 
-static CUresult entry_cuMemsetD2D8Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc, size_t Width, size_t Height, CUstream hStream)
+static CUresult entry_cuMemsetD2D8Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
+                                        size_t Width, size_t Height, CUstream hStream)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D8Async, sim_cuMemsetD2D8Async != NULL);
@@ -4912,10 +5512,13 @@ static CUresult entry_cuMemsetD2D8Async(CUdeviceptr dstDevice, size_t dstPitch, 
 }
 EXPORT(cuMemsetD2D8Async);
 
-static CUresult entry_cuMemsetD2D8Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc, size_t Width, size_t Height, CUstream hStream)
+static CUresult entry_cuMemsetD2D8Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch,
+                                             unsigned char uc, size_t Width, size_t Height,
+                                             CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D8Async_ptsz, sim_cuMemsetD2D8Async != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D8Async_ptsz,
+                                 sim_cuMemsetD2D8Async != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMemsetD2D8Async(dstDevice, dstPitch, uc, Width, Height, hStream);
     return call_end(&call, status);
@@ -4949,7 +5552,8 @@ static CUresult entry_cuMemsetD32_v2_ptds(CUdeviceptr dstDevice, unsigned int ui
 }
 EXPORT(cuMemsetD32_v2_ptds);
 
-static CUresult entry_cuMemsetD32Async(CUdeviceptr dstDevice, unsigned int ui, size_t N, CUstream hStream)
+static CUresult entry_cuMemsetD32Async(CUdeviceptr dstDevice, unsigned int ui, size_t N,
+                                       CUstream hStream)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD32Async, sim_cuMemsetD32Async != NULL);
@@ -4959,7 +5563,8 @@ static CUresult entry_cuMemsetD32Async(CUdeviceptr dstDevice, unsigned int ui, s
 }
 EXPORT(cuMemsetD32Async);
 
-static CUresult entry_cuMemsetD32Async_ptsz(CUdeviceptr dstDevice, unsigned int ui, size_t N, CUstream hStream)
+static CUresult entry_cuMemsetD32Async_ptsz(CUdeviceptr dstDevice, unsigned int ui, size_t N,
+                                            CUstream hStream)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD32Async_ptsz, sim_cuMemsetD32Async != NULL);
@@ -4996,7 +5601,8 @@ static CUresult entry_cuMemsetD8_v2_ptds(CUdeviceptr dstDevice, unsigned char uc
 }
 EXPORT(cuMemsetD8_v2_ptds);
 
-static CUresult entry_cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream)
+static CUresult entry_cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N,
+                                      CUstream hStream)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD8Async, sim_cuMemsetD8Async != NULL);
@@ -5006,7 +5612,8 @@ static CUresult entry_cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, s
 }
 EXPORT(cuMemsetD8Async);
 
-static CUresult entry_cuMemsetD8Async_ptsz(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream)
+static CUresult entry_cuMemsetD8Async_ptsz(CUdeviceptr dstDevice, unsigned char uc, size_t N,
+                                           CUstream hStream)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD8Async_ptsz, sim_cuMemsetD8Async != NULL);
@@ -5016,10 +5623,13 @@ static CUresult entry_cuMemsetD8Async_ptsz(CUdeviceptr dstDevice, unsigned char 
 }
 EXPORT(cuMemsetD8Async_ptsz);
 
-static CUresult entry_cuMipmappedArrayCreate(CUmipmappedArray *pHandle, const CUDA_ARRAY3D_DESCRIPTOR *pMipmappedArrayDesc, unsigned int numMipmapLevels)
+static CUresult entry_cuMipmappedArrayCreate(CUmipmappedArray *pHandle,
+                                             const CUDA_ARRAY3D_DESCRIPTOR *pMipmappedArrayDesc,
+                                             unsigned int numMipmapLevels)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMipmappedArrayCreate, sim_cuMipmappedArrayCreate != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMipmappedArrayCreate,
+                                 sim_cuMipmappedArrayCreate != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMipmappedArrayCreate(pHandle, pMipmappedArrayDesc, numMipmapLevels);
     return call_end(&call, status);
@@ -5029,47 +5639,56 @@ EXPORT(cuMipmappedArrayCreate);
 static CUresult entry_cuMipmappedArrayDestroy(CUmipmappedArray hMipmappedArray)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMipmappedArrayDestroy, sim_cuMipmappedArrayDestroy != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMipmappedArrayDestroy,
+                                 sim_cuMipmappedArrayDestroy != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMipmappedArrayDestroy(hMipmappedArray);
     return call_end(&call, status);
 }
 EXPORT(cuMipmappedArrayDestroy);
 
-static CUresult entry_cuMipmappedArrayGetLevel(CUarray *pLevelArray, CUmipmappedArray hMipmappedArray, unsigned int level)
+static CUresult entry_cuMipmappedArrayGetLevel(CUarray *pLevelArray,
+                                               CUmipmappedArray hMipmappedArray, unsigned int level)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMipmappedArrayGetLevel, sim_cuMipmappedArrayGetLevel != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMipmappedArrayGetLevel,
+                                 sim_cuMipmappedArrayGetLevel != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMipmappedArrayGetLevel(pLevelArray, hMipmappedArray, level);
     return call_end(&call, status);
 }
 EXPORT(cuMipmappedArrayGetLevel);
 
-static CUresult entry_cuMipmappedArrayGetMemoryRequirements(CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements, CUmipmappedArray mipmap, CUdevice device)
+static CUresult entry_cuMipmappedArrayGetMemoryRequirements(
+    CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements, CUmipmappedArray mipmap, CUdevice device)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMipmappedArrayGetMemoryRequirements, sim_cuMipmappedArrayGetMemoryRequirements != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMipmappedArrayGetMemoryRequirements,
+                                 sim_cuMipmappedArrayGetMemoryRequirements != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMipmappedArrayGetMemoryRequirements(memoryRequirements, mipmap, device);
     return call_end(&call, status);
 }
 EXPORT(cuMipmappedArrayGetMemoryRequirements);
 
-static CUresult entry_cuMipmappedArrayGetSparseProperties(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties, CUmipmappedArray mipmap)
+static CUresult entry_cuMipmappedArrayGetSparseProperties(
+    CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties, CUmipmappedArray mipmap)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMipmappedArrayGetSparseProperties, sim_cuMipmappedArrayGetSparseProperties != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMipmappedArrayGetSparseProperties,
+                                 sim_cuMipmappedArrayGetSparseProperties != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMipmappedArrayGetSparseProperties(sparseProperties, mipmap);
     return call_end(&call, status);
 }
 EXPORT(cuMipmappedArrayGetSparseProperties);
 
-static CUresult entry_cuModuleEnumerateFunctions(CUfunction *functions, unsigned int numFunctions, CUmodule mod)
+static CUresult entry_cuModuleEnumerateFunctions(CUfunction *functions, unsigned int numFunctions,
+                                                 CUmodule mod)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuModuleEnumerateFunctions, sim_cuModuleEnumerateFunctions != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuModuleEnumerateFunctions,
+                                 sim_cuModuleEnumerateFunctions != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuModuleEnumerateFunctions(functions, numFunctions, mod);
     return call_end(&call, status);
@@ -5079,7 +5698,8 @@ EXPORT(cuModuleEnumerateFunctions);
 static CUresult entry_cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuModuleGetFunction, sim_cuModuleGetFunction != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuModuleGetFunction,
+                                 sim_cuModuleGetFunction != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuModuleGetFunction(hfunc, hmod, name);
     return call_end(&call, status);
@@ -5089,7 +5709,8 @@ EXPORT(cuModuleGetFunction);
 static CUresult entry_cuModuleGetFunctionCount(unsigned int *count, CUmodule mod)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuModuleGetFunctionCount, sim_cuModuleGetFunctionCount != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuModuleGetFunctionCount,
+                                 sim_cuModuleGetFunctionCount != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuModuleGetFunctionCount(count, mod);
     return call_end(&call, status);
@@ -5103,10 +5724,12 @@ static CUresult entry_cuModuleGetGlobal(void)
 }
 EXPORT(cuModuleGetGlobal);
 
-static CUresult entry_cuModuleGetGlobal_v2(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod, const char *name)
+static CUresult entry_cuModuleGetGlobal_v2(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod,
+                                           const char *name)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuModuleGetGlobal_v2, sim_cuModuleGetGlobal_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuModuleGetGlobal_v2,
+                                 sim_cuModuleGetGlobal_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuModuleGetGlobal_v2(dptr, bytes, hmod, name);
     return call_end(&call, status);
@@ -5116,7 +5739,8 @@ EXPORT(cuModuleGetGlobal_v2);
 static CUresult entry_cuModuleGetLoadingMode(CUmoduleLoadingMode *mode)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuModuleGetLoadingMode, sim_cuModuleGetLoadingMode != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuModuleGetLoadingMode,
+                                 sim_cuModuleGetLoadingMode != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuModuleGetLoadingMode(mode);
     return call_end(&call, status);
@@ -5163,7 +5787,9 @@ static CUresult entry_cuModuleLoadData(CUmodule *module, const void *image)
 }
 EXPORT(cuModuleLoadData);
 
-static CUresult entry_cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned int numOptions, CUjit_option *options, void **optionValues)
+static CUresult entry_cuModuleLoadDataEx(CUmodule *module, const void *image,
+                                         unsigned int numOptions, CUjit_option *options,
+                                         void **optionValues)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuModuleLoadDataEx, sim_cuModuleLoadDataEx != NULL);
@@ -5176,7 +5802,8 @@ EXPORT(cuModuleLoadDataEx);
 static CUresult entry_cuModuleLoadFatBinary(CUmodule *module, const void *fatCubin)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuModuleLoadFatBinary, sim_cuModuleLoadFatBinary != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuModuleLoadFatBinary,
+                                 sim_cuModuleLoadFatBinary != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuModuleLoadFatBinary(module, fatCubin);
     return call_end(&call, status);
@@ -5196,24 +5823,29 @@ EXPORT(cuModuleUnload);
 static CUresult entry_cuMulticastAddDevice(CUmemGenericAllocationHandle mcHandle, CUdevice dev)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMulticastAddDevice, sim_cuMulticastAddDevice != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMulticastAddDevice,
+                                 sim_cuMulticastAddDevice != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMulticastAddDevice(mcHandle, dev);
     return call_end(&call, status);
 }
 EXPORT(cuMulticastAddDevice);
 
-static CUresult entry_cuMulticastBindAddr(CUmemGenericAllocationHandle mcHandle, size_t mcOffset, CUdeviceptr memptr, size_t size, unsigned long long flags)
+static CUresult entry_cuMulticastBindAddr(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
+                                          CUdeviceptr memptr, size_t size, unsigned long long flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMulticastBindAddr, sim_cuMulticastBindAddr != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMulticastBindAddr,
+                                 sim_cuMulticastBindAddr != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMulticastBindAddr(mcHandle, mcOffset, memptr, size, flags);
     return call_end(&call, status);
 }
 EXPORT(cuMulticastBindAddr);
 
-static CUresult entry_cuMulticastBindMem(CUmemGenericAllocationHandle mcHandle, size_t mcOffset, CUmemGenericAllocationHandle memHandle, size_t memOffset, size_t size, unsigned long long flags)
+static CUresult entry_cuMulticastBindMem(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
+                                         CUmemGenericAllocationHandle memHandle, size_t memOffset,
+                                         size_t size, unsigned long long flags)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMulticastBindMem, sim_cuMulticastBindMem != NULL);
@@ -5223,7 +5855,8 @@ static CUresult entry_cuMulticastBindMem(CUmemGenericAllocationHandle mcHandle, 
 }
 EXPORT(cuMulticastBindMem);
 
-static CUresult entry_cuMulticastCreate(CUmemGenericAllocationHandle *mcHandle, const CUmulticastObjectProp *prop)
+static CUresult entry_cuMulticastCreate(CUmemGenericAllocationHandle *mcHandle,
+                                        const CUmulticastObjectProp *prop)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMulticastCreate, sim_cuMulticastCreate != NULL);
@@ -5233,17 +5866,21 @@ static CUresult entry_cuMulticastCreate(CUmemGenericAllocationHandle *mcHandle, 
 }
 EXPORT(cuMulticastCreate);
 
-static CUresult entry_cuMulticastGetGranularity(size_t *granularity, const CUmulticastObjectProp *prop, CUmulticastGranularity_flags option)
+static CUresult entry_cuMulticastGetGranularity(size_t *granularity,
+                                                const CUmulticastObjectProp *prop,
+                                                CUmulticastGranularity_flags option)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuMulticastGetGranularity, sim_cuMulticastGetGranularity != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuMulticastGetGranularity,
+                                 sim_cuMulticastGetGranularity != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuMulticastGetGranularity(granularity, prop, option);
     return call_end(&call, status);
 }
 EXPORT(cuMulticastGetGranularity);
 
-static CUresult entry_cuMulticastUnbind(CUmemGenericAllocationHandle mcHandle, CUdevice dev, size_t mcOffset, size_t size)
+static CUresult entry_cuMulticastUnbind(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
+                                        size_t mcOffset, size_t size)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMulticastUnbind, sim_cuMulticastUnbind != NULL);
@@ -5253,70 +5890,94 @@ static CUresult entry_cuMulticastUnbind(CUmemGenericAllocationHandle mcHandle, C
 }
 EXPORT(cuMulticastUnbind);
 
-static CUresult entry_cuOccupancyAvailableDynamicSMemPerBlock(size_t *dynamicSmemSize, CUfunction func, int numBlocks, int blockSize)
+static CUresult entry_cuOccupancyAvailableDynamicSMemPerBlock(
+    size_t *dynamicSmemSize, CUfunction func, int numBlocks, int blockSize)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuOccupancyAvailableDynamicSMemPerBlock, sim_cuOccupancyAvailableDynamicSMemPerBlock != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuOccupancyAvailableDynamicSMemPerBlock,
+                                 sim_cuOccupancyAvailableDynamicSMemPerBlock != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuOccupancyAvailableDynamicSMemPerBlock(dynamicSmemSize, func, numBlocks, blockSize);
+        status = sim_cuOccupancyAvailableDynamicSMemPerBlock(
+            dynamicSmemSize, func, numBlocks, blockSize);
     return call_end(&call, status);
 }
 EXPORT(cuOccupancyAvailableDynamicSMemPerBlock);
 
-static CUresult entry_cuOccupancyMaxActiveBlocksPerMultiprocessor(int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize)
+static CUresult entry_cuOccupancyMaxActiveBlocksPerMultiprocessor(
+    int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuOccupancyMaxActiveBlocksPerMultiprocessor, sim_cuOccupancyMaxActiveBlocksPerMultiprocessor != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuOccupancyMaxActiveBlocksPerMultiprocessor,
+                                 sim_cuOccupancyMaxActiveBlocksPerMultiprocessor != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuOccupancyMaxActiveBlocksPerMultiprocessor(numBlocks, func, blockSize, dynamicSMemSize);
+        status = sim_cuOccupancyMaxActiveBlocksPerMultiprocessor(
+            numBlocks, func, blockSize, dynamicSMemSize);
     return call_end(&call, status);
 }
 EXPORT(cuOccupancyMaxActiveBlocksPerMultiprocessor);
 
-static CUresult entry_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize, unsigned int flags)
+static CUresult entry_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+    int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize, unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, sim_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
+                                 sim_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(numBlocks, func, blockSize, dynamicSMemSize, flags);
+        status = sim_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+            numBlocks, func, blockSize, dynamicSMemSize, flags);
     return call_end(&call, status);
 }
 EXPORT(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags);
 
-static CUresult entry_cuOccupancyMaxActiveClusters(int *numClusters, CUfunction func, const CUlaunchConfig *config)
+static CUresult entry_cuOccupancyMaxActiveClusters(int *numClusters, CUfunction func,
+                                                   const CUlaunchConfig *config)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuOccupancyMaxActiveClusters, sim_cuOccupancyMaxActiveClusters != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuOccupancyMaxActiveClusters,
+                                 sim_cuOccupancyMaxActiveClusters != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuOccupancyMaxActiveClusters(numClusters, func, config);
     return call_end(&call, status);
 }
 EXPORT(cuOccupancyMaxActiveClusters);
 
-static CUresult entry_cuOccupancyMaxPotentialBlockSize(int *minGridSize, int *blockSize, CUfunction func, CUoccupancyB2DSize blockSizeToDynamicSMemSize, size_t dynamicSMemSize, int blockSizeLimit)
+static CUresult entry_cuOccupancyMaxPotentialBlockSize(
+    int *minGridSize, int *blockSize, CUfunction func,
+    CUoccupancyB2DSize blockSizeToDynamicSMemSize, size_t dynamicSMemSize, int blockSizeLimit)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuOccupancyMaxPotentialBlockSize, sim_cuOccupancyMaxPotentialBlockSize != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuOccupancyMaxPotentialBlockSize,
+                                 sim_cuOccupancyMaxPotentialBlockSize != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuOccupancyMaxPotentialBlockSize(minGridSize, blockSize, func, blockSizeToDynamicSMemSize, dynamicSMemSize, blockSizeLimit);
+        status = sim_cuOccupancyMaxPotentialBlockSize(minGridSize, blockSize, func,
+                                                      blockSizeToDynamicSMemSize, dynamicSMemSize,
+                                                      blockSizeLimit);
     return call_end(&call, status);
 }
 EXPORT(cuOccupancyMaxPotentialBlockSize);
 
-static CUresult entry_cuOccupancyMaxPotentialBlockSizeWithFlags(int *minGridSize, int *blockSize, CUfunction func, CUoccupancyB2DSize blockSizeToDynamicSMemSize, size_t dynamicSMemSize, int blockSizeLimit, unsigned int flags)
+static CUresult entry_cuOccupancyMaxPotentialBlockSizeWithFlags(
+    int *minGridSize, int *blockSize, CUfunction func,
+    CUoccupancyB2DSize blockSizeToDynamicSMemSize, size_t dynamicSMemSize, int blockSizeLimit,
+    unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuOccupancyMaxPotentialBlockSizeWithFlags, sim_cuOccupancyMaxPotentialBlockSizeWithFlags != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuOccupancyMaxPotentialBlockSizeWithFlags,
+                                 sim_cuOccupancyMaxPotentialBlockSizeWithFlags != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuOccupancyMaxPotentialBlockSizeWithFlags(minGridSize, blockSize, func, blockSizeToDynamicSMemSize, dynamicSMemSize, blockSizeLimit, flags);
+        status = sim_cuOccupancyMaxPotentialBlockSizeWithFlags(
+            minGridSize, blockSize, func, blockSizeToDynamicSMemSize, dynamicSMemSize,
+            blockSizeLimit, flags);
     return call_end(&call, status);
 }
 EXPORT(cuOccupancyMaxPotentialBlockSizeWithFlags);
 
-static CUresult entry_cuOccupancyMaxPotentialClusterSize(int *clusterSize, CUfunction func, const CUlaunchConfig *config)
+static CUresult entry_cuOccupancyMaxPotentialClusterSize(
+    int *clusterSize, CUfunction func, const CUlaunchConfig *config)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuOccupancyMaxPotentialClusterSize, sim_cuOccupancyMaxPotentialClusterSize != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuOccupancyMaxPotentialClusterSize,
+                                 sim_cuOccupancyMaxPotentialClusterSize != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuOccupancyMaxPotentialClusterSize(clusterSize, func, config);
     return call_end(&call, status);
@@ -5373,97 +6034,121 @@ static CUresult entry_cuParamSetv(CUfunction hfunc, int offset, void *ptr, unsig
 }
 EXPORT(cuParamSetv);
 
-static CUresult entry_cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdeviceptr ptr)
+static CUresult entry_cuPointerGetAttribute(void *data, CUpointer_attribute attribute,
+                                            CUdeviceptr ptr)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuPointerGetAttribute, sim_cuPointerGetAttribute != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuPointerGetAttribute,
+                                 sim_cuPointerGetAttribute != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuPointerGetAttribute(data, attribute, ptr);
     return call_end(&call, status);
 }
 EXPORT(cuPointerGetAttribute);
 
-static CUresult entry_cuPointerGetAttributes(unsigned int numAttributes, CUpointer_attribute *attributes, void **data, CUdeviceptr ptr)
+static CUresult entry_cuPointerGetAttributes(unsigned int numAttributes,
+                                             CUpointer_attribute *attributes, void **data,
+                                             CUdeviceptr ptr)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuPointerGetAttributes, sim_cuPointerGetAttributes != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuPointerGetAttributes,
+                                 sim_cuPointerGetAttributes != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuPointerGetAttributes(numAttributes, attributes, data, ptr);
     return call_end(&call, status);
 }
 EXPORT(cuPointerGetAttributes);
 
-static CUresult entry_cuPointerSetAttribute(const void *value, CUpointer_attribute attribute, CUdeviceptr ptr)
+static CUresult entry_cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
+                                            CUdeviceptr ptr)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuPointerSetAttribute, sim_cuPointerSetAttribute != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuPointerSetAttribute,
+                                 sim_cuPointerSetAttribute != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuPointerSetAttribute(value, attribute, ptr);
     return call_end(&call, status);
 }
 EXPORT(cuPointerSetAttribute);
 
-static CUresult entry_cuSignalExternalSemaphoresAsync(const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems, CUstream stream)
+static CUresult entry_cuSignalExternalSemaphoresAsync(
+    const CUexternalSemaphore *extSemArray,
+    const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems,
+    CUstream stream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuSignalExternalSemaphoresAsync, sim_cuSignalExternalSemaphoresAsync != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuSignalExternalSemaphoresAsync,
+                                 sim_cuSignalExternalSemaphoresAsync != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuSignalExternalSemaphoresAsync(extSemArray, paramsArray, numExtSems, stream);
     return call_end(&call, status);
 }
 EXPORT(cuSignalExternalSemaphoresAsync);
 
-static CUresult entry_cuSignalExternalSemaphoresAsync_ptsz(const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems, CUstream stream)
+static CUresult entry_cuSignalExternalSemaphoresAsync_ptsz(
+    const CUexternalSemaphore *extSemArray,
+    const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems,
+    CUstream stream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuSignalExternalSemaphoresAsync_ptsz, sim_cuSignalExternalSemaphoresAsync != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuSignalExternalSemaphoresAsync_ptsz,
+                                 sim_cuSignalExternalSemaphoresAsync != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuSignalExternalSemaphoresAsync(extSemArray, paramsArray, numExtSems, stream);
     return call_end(&call, status);
 }
 EXPORT(cuSignalExternalSemaphoresAsync_ptsz);
 
-static CUresult entry_cuStreamAddCallback(CUstream hStream, CUstreamCallback callback, void *userData, unsigned int flags)
+static CUresult entry_cuStreamAddCallback(CUstream hStream, CUstreamCallback callback,
+                                          void *userData, unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamAddCallback, sim_cuStreamAddCallback != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamAddCallback,
+                                 sim_cuStreamAddCallback != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamAddCallback(hStream, callback, userData, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamAddCallback);
 
-static CUresult entry_cuStreamAddCallback_ptsz(CUstream hStream, CUstreamCallback callback, void *userData, unsigned int flags)
+static CUresult entry_cuStreamAddCallback_ptsz(CUstream hStream, CUstreamCallback callback,
+                                               void *userData, unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamAddCallback_ptsz, sim_cuStreamAddCallback != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamAddCallback_ptsz,
+                                 sim_cuStreamAddCallback != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamAddCallback(hStream, callback, userData, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamAddCallback_ptsz);
 
-static CUresult entry_cuStreamAttachMemAsync(CUstream hStream, CUdeviceptr dptr, size_t length, unsigned int flags)
+static CUresult entry_cuStreamAttachMemAsync(CUstream hStream, CUdeviceptr dptr, size_t length,
+                                             unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamAttachMemAsync, sim_cuStreamAttachMemAsync != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamAttachMemAsync,
+                                 sim_cuStreamAttachMemAsync != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamAttachMemAsync(hStream, dptr, length, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamAttachMemAsync);
 
-static CUresult entry_cuStreamAttachMemAsync_ptsz(CUstream hStream, CUdeviceptr dptr, size_t length, unsigned int flags)
+static CUresult entry_cuStreamAttachMemAsync_ptsz(CUstream hStream, CUdeviceptr dptr, size_t length,
+                                                  unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamAttachMemAsync_ptsz, sim_cuStreamAttachMemAsync != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamAttachMemAsync_ptsz,
+                                 sim_cuStreamAttachMemAsync != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamAttachMemAsync(hStream, dptr, length, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamAttachMemAsync_ptsz);
 
-static CUresult entry_cuStreamBatchMemOp(CUstream stream, unsigned int count, CUstreamBatchMemOpParams *paramArray, unsigned int flags)
+static CUresult entry_cuStreamBatchMemOp(CUstream stream, unsigned int count,
+                                         CUstreamBatchMemOpParams *paramArray, unsigned int flags)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuStreamBatchMemOp, sim_cuStreamBatchMemOp != NULL);
@@ -5473,30 +6158,39 @@ static CUresult entry_cuStreamBatchMemOp(CUstream stream, unsigned int count, CU
 }
 EXPORT(cuStreamBatchMemOp);
 
-static CUresult entry_cuStreamBatchMemOp_ptsz(CUstream stream, unsigned int count, CUstreamBatchMemOpParams_v1 *paramArray, unsigned int flags)
+static CUresult entry_cuStreamBatchMemOp_ptsz(CUstream stream, unsigned int count,
+                                              CUstreamBatchMemOpParams_v1 *paramArray,
+                                              unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamBatchMemOp_ptsz, sim_cuStreamBatchMemOp != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamBatchMemOp_ptsz,
+                                 sim_cuStreamBatchMemOp != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamBatchMemOp(stream, count, paramArray, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamBatchMemOp_ptsz);
 
-static CUresult entry_cuStreamBatchMemOp_v2(CUstream stream, unsigned int count, CUstreamBatchMemOpParams *paramArray, unsigned int flags)
+static CUresult entry_cuStreamBatchMemOp_v2(CUstream stream, unsigned int count,
+                                            CUstreamBatchMemOpParams *paramArray,
+                                            unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamBatchMemOp_v2, sim_cuStreamBatchMemOp_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamBatchMemOp_v2,
+                                 sim_cuStreamBatchMemOp_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamBatchMemOp_v2(stream, count, paramArray, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamBatchMemOp_v2);
 
-static CUresult entry_cuStreamBatchMemOp_v2_ptsz(CUstream stream, unsigned int count, CUstreamBatchMemOpParams *paramArray, unsigned int flags)
+static CUresult entry_cuStreamBatchMemOp_v2_ptsz(CUstream stream, unsigned int count,
+                                                 CUstreamBatchMemOpParams *paramArray,
+                                                 unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamBatchMemOp_v2_ptsz, sim_cuStreamBatchMemOp_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamBatchMemOp_v2_ptsz,
+                                 sim_cuStreamBatchMemOp_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamBatchMemOp_v2(stream, count, paramArray, flags);
     return call_end(&call, status);
@@ -5520,7 +6214,8 @@ EXPORT(cuStreamBeginCapture_ptsz);
 static CUresult entry_cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureMode mode)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamBeginCapture_v2, sim_cuStreamBeginCapture_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamBeginCapture_v2,
+                                 sim_cuStreamBeginCapture_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamBeginCapture_v2(hStream, mode);
     return call_end(&call, status);
@@ -5530,29 +6225,41 @@ EXPORT(cuStreamBeginCapture_v2);
 static CUresult entry_cuStreamBeginCapture_v2_ptsz(CUstream hStream, CUstreamCaptureMode mode)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamBeginCapture_v2_ptsz, sim_cuStreamBeginCapture_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamBeginCapture_v2_ptsz,
+                                 sim_cuStreamBeginCapture_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamBeginCapture_v2(hStream, mode);
     return call_end(&call, status);
 }
 EXPORT(cuStreamBeginCapture_v2_ptsz);
 
-static CUresult entry_cuStreamBeginCaptureToGraph(CUstream hStream, CUgraph hGraph, const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, CUstreamCaptureMode mode)
+static CUresult entry_cuStreamBeginCaptureToGraph(CUstream hStream, CUgraph hGraph,
+                                                  const CUgraphNode *dependencies,
+                                                  const CUgraphEdgeData *dependencyData,
+                                                  size_t numDependencies, CUstreamCaptureMode mode)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamBeginCaptureToGraph, sim_cuStreamBeginCaptureToGraph != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamBeginCaptureToGraph,
+                                 sim_cuStreamBeginCaptureToGraph != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuStreamBeginCaptureToGraph(hStream, hGraph, dependencies, dependencyData, numDependencies, mode);
+        status = sim_cuStreamBeginCaptureToGraph(hStream, hGraph, dependencies, dependencyData,
+                                                 numDependencies, mode);
     return call_end(&call, status);
 }
 EXPORT(cuStreamBeginCaptureToGraph);
 
-static CUresult entry_cuStreamBeginCaptureToGraph_ptsz(CUstream hStream, CUgraph hGraph, const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, CUstreamCaptureMode mode)
+static CUresult entry_cuStreamBeginCaptureToGraph_ptsz(CUstream hStream, CUgraph hGraph,
+                                                       const CUgraphNode *dependencies,
+                                                       const CUgraphEdgeData *dependencyData,
+                                                       size_t numDependencies,
+                                                       CUstreamCaptureMode mode)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamBeginCaptureToGraph_ptsz, sim_cuStreamBeginCaptureToGraph != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamBeginCaptureToGraph_ptsz,
+                                 sim_cuStreamBeginCaptureToGraph != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuStreamBeginCaptureToGraph(hStream, hGraph, dependencies, dependencyData, numDependencies, mode);
+        status = sim_cuStreamBeginCaptureToGraph(hStream, hGraph, dependencies, dependencyData,
+                                                 numDependencies, mode);
     return call_end(&call, status);
 }
 EXPORT(cuStreamBeginCaptureToGraph_ptsz);
@@ -5560,7 +6267,8 @@ EXPORT(cuStreamBeginCaptureToGraph_ptsz);
 static CUresult entry_cuStreamCopyAttributes(CUstream dst, CUstream src)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamCopyAttributes, sim_cuStreamCopyAttributes != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamCopyAttributes,
+                                 sim_cuStreamCopyAttributes != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamCopyAttributes(dst, src);
     return call_end(&call, status);
@@ -5570,7 +6278,8 @@ EXPORT(cuStreamCopyAttributes);
 static CUresult entry_cuStreamCopyAttributes_ptsz(CUstream dst, CUstream src)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamCopyAttributes_ptsz, sim_cuStreamCopyAttributes != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamCopyAttributes_ptsz,
+                                 sim_cuStreamCopyAttributes != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamCopyAttributes(dst, src);
     return call_end(&call, status);
@@ -5587,10 +6296,12 @@ static CUresult entry_cuStreamCreate(CUstream *phStream, unsigned int Flags)
 }
 EXPORT(cuStreamCreate);
 
-static CUresult entry_cuStreamCreateWithPriority(CUstream *phStream, unsigned int flags, int priority)
+static CUresult entry_cuStreamCreateWithPriority(CUstream *phStream, unsigned int flags,
+                                                 int priority)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamCreateWithPriority, sim_cuStreamCreateWithPriority != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamCreateWithPriority,
+                                 sim_cuStreamCreateWithPriority != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamCreateWithPriority(phStream, flags, priority);
     return call_end(&call, status);
@@ -5627,89 +6338,126 @@ EXPORT(cuStreamEndCapture);
 static CUresult entry_cuStreamEndCapture_ptsz(CUstream hStream, CUgraph *phGraph)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamEndCapture_ptsz, sim_cuStreamEndCapture != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamEndCapture_ptsz,
+                                 sim_cuStreamEndCapture != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamEndCapture(hStream, phGraph);
     return call_end(&call, status);
 }
 EXPORT(cuStreamEndCapture_ptsz);
 
-static CUresult entry_cuStreamGetAttribute(CUstream hStream, CUstreamAttrID attr, CUstreamAttrValue *value_out)
+static CUresult entry_cuStreamGetAttribute(CUstream hStream, CUstreamAttrID attr,
+                                           CUstreamAttrValue *value_out)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamGetAttribute, sim_cuStreamGetAttribute != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamGetAttribute,
+                                 sim_cuStreamGetAttribute != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamGetAttribute(hStream, attr, value_out);
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetAttribute);
 
-static CUresult entry_cuStreamGetAttribute_ptsz(CUstream hStream, CUstreamAttrID attr, CUstreamAttrValue *value_out)
+static CUresult entry_cuStreamGetAttribute_ptsz(CUstream hStream, CUstreamAttrID attr,
+                                                CUstreamAttrValue *value_out)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamGetAttribute_ptsz, sim_cuStreamGetAttribute != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamGetAttribute_ptsz,
+                                 sim_cuStreamGetAttribute != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamGetAttribute(hStream, attr, value_out);
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetAttribute_ptsz);
 
-static CUresult entry_cuStreamGetCaptureInfo(CUstream hStream, CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out)
+static CUresult entry_cuStreamGetCaptureInfo(CUstream hStream,
+                                             CUstreamCaptureStatus *captureStatus_out,
+                                             cuuint64_t *id_out)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamGetCaptureInfo, sim_cuStreamGetCaptureInfo != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamGetCaptureInfo,
+                                 sim_cuStreamGetCaptureInfo != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamGetCaptureInfo(hStream, captureStatus_out, id_out);
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetCaptureInfo);
 
-static CUresult entry_cuStreamGetCaptureInfo_ptsz(CUstream hStream, CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out)
+static CUresult entry_cuStreamGetCaptureInfo_ptsz(CUstream hStream,
+                                                  CUstreamCaptureStatus *captureStatus_out,
+                                                  cuuint64_t *id_out)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamGetCaptureInfo_ptsz, sim_cuStreamGetCaptureInfo != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamGetCaptureInfo_ptsz,
+                                 sim_cuStreamGetCaptureInfo != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamGetCaptureInfo(hStream, captureStatus_out, id_out);
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetCaptureInfo_ptsz);
 
-static CUresult entry_cuStreamGetCaptureInfo_v2(CUstream hStream, CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out, CUgraph *graph_out, const CUgraphNode **dependencies_out, size_t *numDependencies_out)
+static CUresult entry_cuStreamGetCaptureInfo_v2(CUstream hStream,
+                                                CUstreamCaptureStatus *captureStatus_out,
+                                                cuuint64_t *id_out, CUgraph *graph_out,
+                                                const CUgraphNode **dependencies_out,
+                                                size_t *numDependencies_out)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamGetCaptureInfo_v2, sim_cuStreamGetCaptureInfo_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamGetCaptureInfo_v2,
+                                 sim_cuStreamGetCaptureInfo_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuStreamGetCaptureInfo_v2(hStream, captureStatus_out, id_out, graph_out, dependencies_out, numDependencies_out);
+        status = sim_cuStreamGetCaptureInfo_v2(hStream, captureStatus_out, id_out, graph_out,
+                                               dependencies_out, numDependencies_out);
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetCaptureInfo_v2);
 
-static CUresult entry_cuStreamGetCaptureInfo_v2_ptsz(CUstream hStream, CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out, CUgraph *graph_out, const CUgraphNode **dependencies_out, size_t *numDependencies_out)
+static CUresult entry_cuStreamGetCaptureInfo_v2_ptsz(CUstream hStream,
+                                                     CUstreamCaptureStatus *captureStatus_out,
+                                                     cuuint64_t *id_out, CUgraph *graph_out,
+                                                     const CUgraphNode **dependencies_out,
+                                                     size_t *numDependencies_out)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamGetCaptureInfo_v2_ptsz, sim_cuStreamGetCaptureInfo_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamGetCaptureInfo_v2_ptsz,
+                                 sim_cuStreamGetCaptureInfo_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuStreamGetCaptureInfo_v2(hStream, captureStatus_out, id_out, graph_out, dependencies_out, numDependencies_out);
+        status = sim_cuStreamGetCaptureInfo_v2(hStream, captureStatus_out, id_out, graph_out,
+                                               dependencies_out, numDependencies_out);
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetCaptureInfo_v2_ptsz);
 
-static CUresult entry_cuStreamGetCaptureInfo_v3(CUstream hStream, CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out, CUgraph *graph_out, const CUgraphNode **dependencies_out, const CUgraphEdgeData **edgeData_out, size_t *numDependencies_out)
+static CUresult entry_cuStreamGetCaptureInfo_v3(CUstream hStream,
+                                                CUstreamCaptureStatus *captureStatus_out,
+                                                cuuint64_t *id_out, CUgraph *graph_out,
+                                                const CUgraphNode **dependencies_out,
+                                                const CUgraphEdgeData **edgeData_out,
+                                                size_t *numDependencies_out)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamGetCaptureInfo_v3, sim_cuStreamGetCaptureInfo_v3 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamGetCaptureInfo_v3,
+                                 sim_cuStreamGetCaptureInfo_v3 != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuStreamGetCaptureInfo_v3(hStream, captureStatus_out, id_out, graph_out, dependencies_out, edgeData_out, numDependencies_out);
+        status = sim_cuStreamGetCaptureInfo_v3(hStream, captureStatus_out, id_out, graph_out,
+                                               dependencies_out, edgeData_out, numDependencies_out);
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetCaptureInfo_v3);
 
-static CUresult entry_cuStreamGetCaptureInfo_v3_ptsz(CUstream hStream, CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out, CUgraph *graph_out, const CUgraphNode **dependencies_out, const CUgraphEdgeData **edgeData_out, size_t *numDependencies_out)
+static CUresult entry_cuStreamGetCaptureInfo_v3_ptsz(CUstream hStream,
+                                                     CUstreamCaptureStatus *captureStatus_out,
+                                                     cuuint64_t *id_out, CUgraph *graph_out,
+                                                     const CUgraphNode **dependencies_out,
+                                                     const CUgraphEdgeData **edgeData_out,
+                                                     size_t *numDependencies_out)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamGetCaptureInfo_v3_ptsz, sim_cuStreamGetCaptureInfo_v3 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamGetCaptureInfo_v3_ptsz,
+                                 sim_cuStreamGetCaptureInfo_v3 != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuStreamGetCaptureInfo_v3(hStream, captureStatus_out, id_out, graph_out, dependencies_out, edgeData_out, numDependencies_out);
+        status = sim_cuStreamGetCaptureInfo_v3(hStream, captureStatus_out, id_out, graph_out,
+                                               dependencies_out, edgeData_out, numDependencies_out);
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetCaptureInfo_v3_ptsz);
@@ -5744,10 +6492,12 @@ static CUresult entry_cuStreamGetCtx_v2(CUstream hStream, CUcontext *pCtx, CUgre
 }
 EXPORT(cuStreamGetCtx_v2);
 
-static CUresult entry_cuStreamGetCtx_v2_ptsz(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx)
+static CUresult entry_cuStreamGetCtx_v2_ptsz(CUstream hStream, CUcontext *pCtx,
+                                             CUgreenCtx *pGreenCtx)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamGetCtx_v2_ptsz, sim_cuStreamGetCtx_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamGetCtx_v2_ptsz,
+                                 sim_cuStreamGetCtx_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamGetCtx_v2(hStream, pCtx, pGreenCtx);
     return call_end(&call, status);
@@ -5767,7 +6517,8 @@ EXPORT(cuStreamGetDevice);
 static CUresult entry_cuStreamGetDevice_ptsz(CUstream hStream, CUdevice *device)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamGetDevice_ptsz, sim_cuStreamGetDevice != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamGetDevice_ptsz,
+                                 sim_cuStreamGetDevice != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamGetDevice(hStream, device);
     return call_end(&call, status);
@@ -5797,7 +6548,8 @@ EXPORT(cuStreamGetFlags_ptsz);
 static CUresult entry_cuStreamGetGreenCtx(CUstream hStream, CUgreenCtx *phCtx)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamGetGreenCtx, sim_cuStreamGetGreenCtx != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamGetGreenCtx,
+                                 sim_cuStreamGetGreenCtx != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamGetGreenCtx(hStream, phCtx);
     return call_end(&call, status);
@@ -5827,7 +6579,8 @@ EXPORT(cuStreamGetId_ptsz);
 static CUresult entry_cuStreamGetPriority(CUstream hStream, int *priority)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamGetPriority, sim_cuStreamGetPriority != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamGetPriority,
+                                 sim_cuStreamGetPriority != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamGetPriority(hStream, priority);
     return call_end(&call, status);
@@ -5837,7 +6590,8 @@ EXPORT(cuStreamGetPriority);
 static CUresult entry_cuStreamGetPriority_ptsz(CUstream hStream, int *priority)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamGetPriority_ptsz, sim_cuStreamGetPriority != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamGetPriority_ptsz,
+                                 sim_cuStreamGetPriority != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamGetPriority(hStream, priority);
     return call_end(&call, status);
@@ -5847,17 +6601,20 @@ EXPORT(cuStreamGetPriority_ptsz);
 static CUresult entry_cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamIsCapturing, sim_cuStreamIsCapturing != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamIsCapturing,
+                                 sim_cuStreamIsCapturing != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamIsCapturing(hStream, captureStatus);
     return call_end(&call, status);
 }
 EXPORT(cuStreamIsCapturing);
 
-static CUresult entry_cuStreamIsCapturing_ptsz(CUstream hStream, CUstreamCaptureStatus *captureStatus)
+static CUresult entry_cuStreamIsCapturing_ptsz(CUstream hStream,
+                                               CUstreamCaptureStatus *captureStatus)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamIsCapturing_ptsz, sim_cuStreamIsCapturing != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamIsCapturing_ptsz,
+                                 sim_cuStreamIsCapturing != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamIsCapturing(hStream, captureStatus);
     return call_end(&call, status);
@@ -5884,20 +6641,24 @@ static CUresult entry_cuStreamQuery_ptsz(CUstream hStream)
 }
 EXPORT(cuStreamQuery_ptsz);
 
-static CUresult entry_cuStreamSetAttribute(CUstream hStream, CUstreamAttrID attr, const CUstreamAttrValue *value)
+static CUresult entry_cuStreamSetAttribute(CUstream hStream, CUstreamAttrID attr,
+                                           const CUstreamAttrValue *value)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamSetAttribute, sim_cuStreamSetAttribute != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamSetAttribute,
+                                 sim_cuStreamSetAttribute != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamSetAttribute(hStream, attr, value);
     return call_end(&call, status);
 }
 EXPORT(cuStreamSetAttribute);
 
-static CUresult entry_cuStreamSetAttribute_ptsz(CUstream hStream, CUstreamAttrID attr, const CUstreamAttrValue *value)
+static CUresult entry_cuStreamSetAttribute_ptsz(CUstream hStream, CUstreamAttrID attr,
+                                                const CUstreamAttrValue *value)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamSetAttribute_ptsz, sim_cuStreamSetAttribute != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamSetAttribute_ptsz,
+                                 sim_cuStreamSetAttribute != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamSetAttribute(hStream, attr, value);
     return call_end(&call, status);
@@ -5907,7 +6668,8 @@ EXPORT(cuStreamSetAttribute_ptsz);
 static CUresult entry_cuStreamSynchronize(CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamSynchronize, sim_cuStreamSynchronize != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamSynchronize,
+                                 sim_cuStreamSynchronize != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamSynchronize(hStream);
     return call_end(&call, status);
@@ -5917,49 +6679,64 @@ EXPORT(cuStreamSynchronize);
 static CUresult entry_cuStreamSynchronize_ptsz(CUstream hStream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamSynchronize_ptsz, sim_cuStreamSynchronize != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamSynchronize_ptsz,
+                                 sim_cuStreamSynchronize != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamSynchronize(hStream);
     return call_end(&call, status);
 }
 EXPORT(cuStreamSynchronize_ptsz);
 
-static CUresult entry_cuStreamUpdateCaptureDependencies(CUstream hStream, CUgraphNode *dependencies, size_t numDependencies, unsigned int flags)
+static CUresult entry_cuStreamUpdateCaptureDependencies(CUstream hStream, CUgraphNode *dependencies,
+                                                        size_t numDependencies, unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamUpdateCaptureDependencies, sim_cuStreamUpdateCaptureDependencies != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamUpdateCaptureDependencies,
+                                 sim_cuStreamUpdateCaptureDependencies != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuStreamUpdateCaptureDependencies(hStream, dependencies, numDependencies, flags);
+        status = sim_cuStreamUpdateCaptureDependencies(hStream, dependencies, numDependencies,
+                                                       flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamUpdateCaptureDependencies);
 
-static CUresult entry_cuStreamUpdateCaptureDependencies_ptsz(CUstream hStream, CUgraphNode *dependencies, size_t numDependencies, unsigned int flags)
+static CUresult entry_cuStreamUpdateCaptureDependencies_ptsz(
+    CUstream hStream, CUgraphNode *dependencies, size_t numDependencies, unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamUpdateCaptureDependencies_ptsz, sim_cuStreamUpdateCaptureDependencies != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamUpdateCaptureDependencies_ptsz,
+                                 sim_cuStreamUpdateCaptureDependencies != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuStreamUpdateCaptureDependencies(hStream, dependencies, numDependencies, flags);
+        status = sim_cuStreamUpdateCaptureDependencies(hStream, dependencies, numDependencies,
+                                                       flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamUpdateCaptureDependencies_ptsz);
 
-static CUresult entry_cuStreamUpdateCaptureDependencies_v2(CUstream hStream, CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, unsigned int flags)
+static CUresult entry_cuStreamUpdateCaptureDependencies_v2(
+    CUstream hStream, CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
+    size_t numDependencies, unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamUpdateCaptureDependencies_v2, sim_cuStreamUpdateCaptureDependencies_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamUpdateCaptureDependencies_v2,
+                                 sim_cuStreamUpdateCaptureDependencies_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuStreamUpdateCaptureDependencies_v2(hStream, dependencies, dependencyData, numDependencies, flags);
+        status = sim_cuStreamUpdateCaptureDependencies_v2(
+            hStream, dependencies, dependencyData, numDependencies, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamUpdateCaptureDependencies_v2);
 
-static CUresult entry_cuStreamUpdateCaptureDependencies_v2_ptsz(CUstream hStream, CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, unsigned int flags)
+static CUresult entry_cuStreamUpdateCaptureDependencies_v2_ptsz(
+    CUstream hStream, CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
+    size_t numDependencies, unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamUpdateCaptureDependencies_v2_ptsz, sim_cuStreamUpdateCaptureDependencies_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamUpdateCaptureDependencies_v2_ptsz,
+                                 sim_cuStreamUpdateCaptureDependencies_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuStreamUpdateCaptureDependencies_v2(hStream, dependencies, dependencyData, numDependencies, flags);
+        status = sim_cuStreamUpdateCaptureDependencies_v2(
+            hStream, dependencies, dependencyData, numDependencies, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamUpdateCaptureDependencies_v2_ptsz);
@@ -5977,174 +6754,208 @@ EXPORT(cuStreamWaitEvent);
 static CUresult entry_cuStreamWaitEvent_ptsz(CUstream hStream, CUevent hEvent, unsigned int Flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamWaitEvent_ptsz, sim_cuStreamWaitEvent != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamWaitEvent_ptsz,
+                                 sim_cuStreamWaitEvent != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamWaitEvent(hStream, hEvent, Flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamWaitEvent_ptsz);
 
-static CUresult entry_cuStreamWaitValue32(CUstream stream, CUdeviceptr_v2 addr, cuuint32_t value, unsigned int flags)
+static CUresult entry_cuStreamWaitValue32(CUstream stream, CUdeviceptr_v2 addr, cuuint32_t value,
+                                          unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue32, sim_cuStreamWaitValue32 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue32,
+                                 sim_cuStreamWaitValue32 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamWaitValue32(stream, addr, value, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamWaitValue32);
 
-static CUresult entry_cuStreamWaitValue32_ptsz(CUstream stream, CUdeviceptr_v2 addr, cuuint32_t value, unsigned int flags)
+static CUresult entry_cuStreamWaitValue32_ptsz(CUstream stream, CUdeviceptr_v2 addr,
+                                               cuuint32_t value, unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue32_ptsz, sim_cuStreamWaitValue32 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue32_ptsz,
+                                 sim_cuStreamWaitValue32 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamWaitValue32(stream, addr, value, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamWaitValue32_ptsz);
 
-static CUresult entry_cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags)
+static CUresult entry_cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                             unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue32_v2, sim_cuStreamWaitValue32_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue32_v2,
+                                 sim_cuStreamWaitValue32_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamWaitValue32_v2(stream, addr, value, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamWaitValue32_v2);
 
-static CUresult entry_cuStreamWaitValue32_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags)
+static CUresult entry_cuStreamWaitValue32_v2_ptsz(CUstream stream, CUdeviceptr addr,
+                                                  cuuint32_t value, unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue32_v2_ptsz, sim_cuStreamWaitValue32_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue32_v2_ptsz,
+                                 sim_cuStreamWaitValue32_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamWaitValue32_v2(stream, addr, value, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamWaitValue32_v2_ptsz);
 
-static CUresult entry_cuStreamWaitValue64(CUstream stream, CUdeviceptr_v2 addr, cuuint64_t value, unsigned int flags)
+static CUresult entry_cuStreamWaitValue64(CUstream stream, CUdeviceptr_v2 addr, cuuint64_t value,
+                                          unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue64, sim_cuStreamWaitValue64 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue64,
+                                 sim_cuStreamWaitValue64 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamWaitValue64(stream, addr, value, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamWaitValue64);
 
-static CUresult entry_cuStreamWaitValue64_ptsz(CUstream stream, CUdeviceptr_v2 addr, cuuint64_t value, unsigned int flags)
+static CUresult entry_cuStreamWaitValue64_ptsz(CUstream stream, CUdeviceptr_v2 addr,
+                                               cuuint64_t value, unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue64_ptsz, sim_cuStreamWaitValue64 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue64_ptsz,
+                                 sim_cuStreamWaitValue64 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamWaitValue64(stream, addr, value, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamWaitValue64_ptsz);
 
-static CUresult entry_cuStreamWaitValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags)
+static CUresult entry_cuStreamWaitValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                             unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue64_v2, sim_cuStreamWaitValue64_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue64_v2,
+                                 sim_cuStreamWaitValue64_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamWaitValue64_v2(stream, addr, value, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamWaitValue64_v2);
 
-static CUresult entry_cuStreamWaitValue64_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags)
+static CUresult entry_cuStreamWaitValue64_v2_ptsz(CUstream stream, CUdeviceptr addr,
+                                                  cuuint64_t value, unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue64_v2_ptsz, sim_cuStreamWaitValue64_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue64_v2_ptsz,
+                                 sim_cuStreamWaitValue64_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamWaitValue64_v2(stream, addr, value, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamWaitValue64_v2_ptsz);
 
-static CUresult entry_cuStreamWriteValue32(CUstream stream, CUdeviceptr_v2 addr, cuuint32_t value, unsigned int flags)
+static CUresult entry_cuStreamWriteValue32(CUstream stream, CUdeviceptr_v2 addr, cuuint32_t value,
+                                           unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue32, sim_cuStreamWriteValue32 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue32,
+                                 sim_cuStreamWriteValue32 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamWriteValue32(stream, addr, value, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamWriteValue32);
 
-static CUresult entry_cuStreamWriteValue32_ptsz(CUstream stream, CUdeviceptr_v2 addr, cuuint32_t value, unsigned int flags)
+static CUresult entry_cuStreamWriteValue32_ptsz(CUstream stream, CUdeviceptr_v2 addr,
+                                                cuuint32_t value, unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue32_ptsz, sim_cuStreamWriteValue32 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue32_ptsz,
+                                 sim_cuStreamWriteValue32 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamWriteValue32(stream, addr, value, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamWriteValue32_ptsz);
 
-static CUresult entry_cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags)
+static CUresult entry_cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                              unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue32_v2, sim_cuStreamWriteValue32_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue32_v2,
+                                 sim_cuStreamWriteValue32_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamWriteValue32_v2(stream, addr, value, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamWriteValue32_v2);
 
-static CUresult entry_cuStreamWriteValue32_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags)
+static CUresult entry_cuStreamWriteValue32_v2_ptsz(CUstream stream, CUdeviceptr addr,
+                                                   cuuint32_t value, unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue32_v2_ptsz, sim_cuStreamWriteValue32_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue32_v2_ptsz,
+                                 sim_cuStreamWriteValue32_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamWriteValue32_v2(stream, addr, value, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamWriteValue32_v2_ptsz);
 
-static CUresult entry_cuStreamWriteValue64(CUstream stream, CUdeviceptr_v2 addr, cuuint64_t value, unsigned int flags)
+static CUresult entry_cuStreamWriteValue64(CUstream stream, CUdeviceptr_v2 addr, cuuint64_t value,
+                                           unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue64, sim_cuStreamWriteValue64 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue64,
+                                 sim_cuStreamWriteValue64 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamWriteValue64(stream, addr, value, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamWriteValue64);
 
-static CUresult entry_cuStreamWriteValue64_ptsz(CUstream stream, CUdeviceptr_v2 addr, cuuint64_t value, unsigned int flags)
+static CUresult entry_cuStreamWriteValue64_ptsz(CUstream stream, CUdeviceptr_v2 addr,
+                                                cuuint64_t value, unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue64_ptsz, sim_cuStreamWriteValue64 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue64_ptsz,
+                                 sim_cuStreamWriteValue64 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamWriteValue64(stream, addr, value, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamWriteValue64_ptsz);
 
-static CUresult entry_cuStreamWriteValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags)
+static CUresult entry_cuStreamWriteValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                              unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue64_v2, sim_cuStreamWriteValue64_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue64_v2,
+                                 sim_cuStreamWriteValue64_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamWriteValue64_v2(stream, addr, value, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamWriteValue64_v2);
 
-static CUresult entry_cuStreamWriteValue64_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags)
+static CUresult entry_cuStreamWriteValue64_v2_ptsz(CUstream stream, CUdeviceptr addr,
+                                                   cuuint64_t value, unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue64_v2_ptsz, sim_cuStreamWriteValue64_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue64_v2_ptsz,
+                                 sim_cuStreamWriteValue64_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuStreamWriteValue64_v2(stream, addr, value, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamWriteValue64_v2_ptsz);
 
-static CUresult entry_cuSurfObjectCreate(CUsurfObject *pSurfObject, const CUDA_RESOURCE_DESC *pResDesc)
+static CUresult entry_cuSurfObjectCreate(CUsurfObject *pSurfObject,
+                                         const CUDA_RESOURCE_DESC *pResDesc)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuSurfObjectCreate, sim_cuSurfObjectCreate != NULL);
@@ -6157,17 +6968,20 @@ EXPORT(cuSurfObjectCreate);
 static CUresult entry_cuSurfObjectDestroy(CUsurfObject surfObject)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuSurfObjectDestroy, sim_cuSurfObjectDestroy != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuSurfObjectDestroy,
+                                 sim_cuSurfObjectDestroy != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuSurfObjectDestroy(surfObject);
     return call_end(&call, status);
 }
 EXPORT(cuSurfObjectDestroy);
 
-static CUresult entry_cuSurfObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc, CUsurfObject surfObject)
+static CUresult entry_cuSurfObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc,
+                                                  CUsurfObject surfObject)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuSurfObjectGetResourceDesc, sim_cuSurfObjectGetResourceDesc != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuSurfObjectGetResourceDesc,
+                                 sim_cuSurfObjectGetResourceDesc != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuSurfObjectGetResourceDesc(pResDesc, surfObject);
     return call_end(&call, status);
@@ -6194,32 +7008,82 @@ static CUresult entry_cuSurfRefSetArray(CUsurfref hSurfRef, CUarray hArray, unsi
 }
 EXPORT(cuSurfRefSetArray);
 
-static CUresult entry_cuTensorMapEncodeIm2col(CUtensorMap *tensorMap, CUtensorMapDataType tensorDataType, cuuint32_t tensorRank, void *globalAddress, const cuuint64_t *globalDim, const cuuint64_t *globalStrides, const int *pixelBoxLowerCorner, const int *pixelBoxUpperCorner, cuuint32_t channelsPerPixel, cuuint32_t pixelsPerColumn, const cuuint32_t *elementStrides, CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion, CUtensorMapFloatOOBfill oobFill)
+static CUresult entry_cuTensorMapEncodeIm2col(CUtensorMap *tensorMap,
+                                              CUtensorMapDataType tensorDataType,
+                                              cuuint32_t tensorRank, void *globalAddress,
+                                              const cuuint64_t *globalDim,
+                                              const cuuint64_t *globalStrides,
+                                              const int *pixelBoxLowerCorner,
+                                              const int *pixelBoxUpperCorner,
+                                              cuuint32_t channelsPerPixel,
+                                              cuuint32_t pixelsPerColumn,
+                                              const cuuint32_t *elementStrides,
+                                              CUtensorMapInterleave interleave,
+                                              CUtensorMapSwizzle swizzle,
+                                              CUtensorMapL2promotion l2Promotion,
+                                              CUtensorMapFloatOOBfill oobFill)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuTensorMapEncodeIm2col, sim_cuTensorMapEncodeIm2col != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuTensorMapEncodeIm2col,
+                                 sim_cuTensorMapEncodeIm2col != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuTensorMapEncodeIm2col(tensorMap, tensorDataType, tensorRank, globalAddress, globalDim, globalStrides, pixelBoxLowerCorner, pixelBoxUpperCorner, channelsPerPixel, pixelsPerColumn, elementStrides, interleave, swizzle, l2Promotion, oobFill);
+        status = sim_cuTensorMapEncodeIm2col(tensorMap, tensorDataType, tensorRank, globalAddress,
+                                             globalDim, globalStrides, pixelBoxLowerCorner,
+                                             pixelBoxUpperCorner, channelsPerPixel, pixelsPerColumn,
+                                             elementStrides, interleave, swizzle, l2Promotion,
+                                             oobFill);
     return call_end(&call, status);
 }
 EXPORT(cuTensorMapEncodeIm2col);
 
-static CUresult entry_cuTensorMapEncodeIm2colWide(CUtensorMap *tensorMap, CUtensorMapDataType tensorDataType, cuuint32_t tensorRank, void *globalAddress, const cuuint64_t *globalDim, const cuuint64_t *globalStrides, int pixelBoxLowerCornerWidth, int pixelBoxUpperCornerWidth, cuuint32_t channelsPerPixel, cuuint32_t pixelsPerColumn, const cuuint32_t *elementStrides, CUtensorMapInterleave interleave, CUtensorMapIm2ColWideMode mode, CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion, CUtensorMapFloatOOBfill oobFill)
+static CUresult entry_cuTensorMapEncodeIm2colWide(CUtensorMap *tensorMap,
+                                                  CUtensorMapDataType tensorDataType,
+                                                  cuuint32_t tensorRank, void *globalAddress,
+                                                  const cuuint64_t *globalDim,
+                                                  const cuuint64_t *globalStrides,
+                                                  int pixelBoxLowerCornerWidth,
+                                                  int pixelBoxUpperCornerWidth,
+                                                  cuuint32_t channelsPerPixel,
+                                                  cuuint32_t pixelsPerColumn,
+                                                  const cuuint32_t *elementStrides,
+                                                  CUtensorMapInterleave interleave,
+                                                  CUtensorMapIm2ColWideMode mode,
+                                                  CUtensorMapSwizzle swizzle,
+                                                  CUtensorMapL2promotion l2Promotion,
+                                                  CUtensorMapFloatOOBfill oobFill)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuTensorMapEncodeIm2colWide, sim_cuTensorMapEncodeIm2colWide != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuTensorMapEncodeIm2colWide,
+                                 sim_cuTensorMapEncodeIm2colWide != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuTensorMapEncodeIm2colWide(tensorMap, tensorDataType, tensorRank, globalAddress, globalDim, globalStrides, pixelBoxLowerCornerWidth, pixelBoxUpperCornerWidth, channelsPerPixel, pixelsPerColumn, elementStrides, interleave, mode, swizzle, l2Promotion, oobFill);
+        status = sim_cuTensorMapEncodeIm2colWide(tensorMap, tensorDataType, tensorRank,
+                                                 globalAddress, globalDim, globalStrides,
+                                                 pixelBoxLowerCornerWidth, pixelBoxUpperCornerWidth,
+                                                 channelsPerPixel, pixelsPerColumn, elementStrides,
+                                                 interleave, mode, swizzle, l2Promotion, oobFill);
     return call_end(&call, status);
 }
 EXPORT(cuTensorMapEncodeIm2colWide);
 
-static CUresult entry_cuTensorMapEncodeTiled(CUtensorMap *tensorMap, CUtensorMapDataType tensorDataType, cuuint32_t tensorRank, void *globalAddress, const cuuint64_t *globalDim, const cuuint64_t *globalStrides, const cuuint32_t *boxDim, const cuuint32_t *elementStrides, CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion, CUtensorMapFloatOOBfill oobFill)
+static CUresult entry_cuTensorMapEncodeTiled(CUtensorMap *tensorMap,
+                                             CUtensorMapDataType tensorDataType,
+                                             cuuint32_t tensorRank, void *globalAddress,
+                                             const cuuint64_t *globalDim,
+                                             const cuuint64_t *globalStrides,
+                                             const cuuint32_t *boxDim,
+                                             const cuuint32_t *elementStrides,
+                                             CUtensorMapInterleave interleave,
+                                             CUtensorMapSwizzle swizzle,
+                                             CUtensorMapL2promotion l2Promotion,
+                                             CUtensorMapFloatOOBfill oobFill)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuTensorMapEncodeTiled, sim_cuTensorMapEncodeTiled != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuTensorMapEncodeTiled,
+                                 sim_cuTensorMapEncodeTiled != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuTensorMapEncodeTiled(tensorMap, tensorDataType, tensorRank, globalAddress, globalDim, globalStrides, boxDim, elementStrides, interleave, swizzle, l2Promotion, oobFill);
+        status = sim_cuTensorMapEncodeTiled(tensorMap, tensorDataType, tensorRank, globalAddress,
+                                            globalDim, globalStrides, boxDim, elementStrides,
+                                            interleave, swizzle, l2Promotion, oobFill);
     return call_end(&call, status);
 }
 EXPORT(cuTensorMapEncodeTiled);
@@ -6227,14 +7091,17 @@ EXPORT(cuTensorMapEncodeTiled);
 static CUresult entry_cuTensorMapReplaceAddress(CUtensorMap *tensorMap, void *globalAddress)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuTensorMapReplaceAddress, sim_cuTensorMapReplaceAddress != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuTensorMapReplaceAddress,
+                                 sim_cuTensorMapReplaceAddress != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuTensorMapReplaceAddress(tensorMap, globalAddress);
     return call_end(&call, status);
 }
 EXPORT(cuTensorMapReplaceAddress);
 
-static CUresult entry_cuTexObjectCreate(CUtexObject *pTexObject, const CUDA_RESOURCE_DESC *pResDesc, const CUDA_TEXTURE_DESC *pTexDesc, const CUDA_RESOURCE_VIEW_DESC *pResViewDesc)
+static CUresult entry_cuTexObjectCreate(CUtexObject *pTexObject, const CUDA_RESOURCE_DESC *pResDesc,
+                                        const CUDA_TEXTURE_DESC *pTexDesc,
+                                        const CUDA_RESOURCE_VIEW_DESC *pResViewDesc)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuTexObjectCreate, sim_cuTexObjectCreate != NULL);
@@ -6254,20 +7121,24 @@ static CUresult entry_cuTexObjectDestroy(CUtexObject texObject)
 }
 EXPORT(cuTexObjectDestroy);
 
-static CUresult entry_cuTexObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc, CUtexObject texObject)
+static CUresult entry_cuTexObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc,
+                                                 CUtexObject texObject)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuTexObjectGetResourceDesc, sim_cuTexObjectGetResourceDesc != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuTexObjectGetResourceDesc,
+                                 sim_cuTexObjectGetResourceDesc != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuTexObjectGetResourceDesc(pResDesc, texObject);
     return call_end(&call, status);
 }
 EXPORT(cuTexObjectGetResourceDesc);
 
-static CUresult entry_cuTexObjectGetResourceViewDesc(CUDA_RESOURCE_VIEW_DESC *pResViewDesc, CUtexObject texObject)
+static CUresult entry_cuTexObjectGetResourceViewDesc(CUDA_RESOURCE_VIEW_DESC *pResViewDesc,
+                                                     CUtexObject texObject)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuTexObjectGetResourceViewDesc, sim_cuTexObjectGetResourceViewDesc != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuTexObjectGetResourceViewDesc,
+                                 sim_cuTexObjectGetResourceViewDesc != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuTexObjectGetResourceViewDesc(pResViewDesc, texObject);
     return call_end(&call, status);
@@ -6277,7 +7148,8 @@ EXPORT(cuTexObjectGetResourceViewDesc);
 static CUresult entry_cuTexObjectGetTextureDesc(CUDA_TEXTURE_DESC *pTexDesc, CUtexObject texObject)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuTexObjectGetTextureDesc, sim_cuTexObjectGetTextureDesc != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuTexObjectGetTextureDesc,
+                                 sim_cuTexObjectGetTextureDesc != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuTexObjectGetTextureDesc(pTexDesc, texObject);
     return call_end(&call, status);
@@ -6314,7 +7186,8 @@ EXPORT(cuTexRefGetAddress);
 static CUresult entry_cuTexRefGetAddress_v2(CUdeviceptr *pdptr, CUtexref hTexRef)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuTexRefGetAddress_v2, sim_cuTexRefGetAddress_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuTexRefGetAddress_v2,
+                                 sim_cuTexRefGetAddress_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuTexRefGetAddress_v2(pdptr, hTexRef);
     return call_end(&call, status);
@@ -6324,7 +7197,8 @@ EXPORT(cuTexRefGetAddress_v2);
 static CUresult entry_cuTexRefGetAddressMode(CUaddress_mode *pam, CUtexref hTexRef, int dim)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuTexRefGetAddressMode, sim_cuTexRefGetAddressMode != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuTexRefGetAddressMode,
+                                 sim_cuTexRefGetAddressMode != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuTexRefGetAddressMode(pam, hTexRef, dim);
     return call_end(&call, status);
@@ -6344,7 +7218,8 @@ EXPORT(cuTexRefGetArray);
 static CUresult entry_cuTexRefGetBorderColor(float *pBorderColor, CUtexref hTexRef)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuTexRefGetBorderColor, sim_cuTexRefGetBorderColor != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuTexRefGetBorderColor,
+                                 sim_cuTexRefGetBorderColor != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuTexRefGetBorderColor(pBorderColor, hTexRef);
     return call_end(&call, status);
@@ -6354,7 +7229,8 @@ EXPORT(cuTexRefGetBorderColor);
 static CUresult entry_cuTexRefGetFilterMode(CUfilter_mode *pfm, CUtexref hTexRef)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuTexRefGetFilterMode, sim_cuTexRefGetFilterMode != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuTexRefGetFilterMode,
+                                 sim_cuTexRefGetFilterMode != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuTexRefGetFilterMode(pfm, hTexRef);
     return call_end(&call, status);
@@ -6371,7 +7247,8 @@ static CUresult entry_cuTexRefGetFlags(unsigned int *pFlags, CUtexref hTexRef)
 }
 EXPORT(cuTexRefGetFlags);
 
-static CUresult entry_cuTexRefGetFormat(CUarray_format *pFormat, int *pNumChannels, CUtexref hTexRef)
+static CUresult entry_cuTexRefGetFormat(CUarray_format *pFormat, int *pNumChannels,
+                                        CUtexref hTexRef)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuTexRefGetFormat, sim_cuTexRefGetFormat != NULL);
@@ -6384,7 +7261,8 @@ EXPORT(cuTexRefGetFormat);
 static CUresult entry_cuTexRefGetMaxAnisotropy(int *pmaxAniso, CUtexref hTexRef)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuTexRefGetMaxAnisotropy, sim_cuTexRefGetMaxAnisotropy != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuTexRefGetMaxAnisotropy,
+                                 sim_cuTexRefGetMaxAnisotropy != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuTexRefGetMaxAnisotropy(pmaxAniso, hTexRef);
     return call_end(&call, status);
@@ -6394,7 +7272,8 @@ EXPORT(cuTexRefGetMaxAnisotropy);
 static CUresult entry_cuTexRefGetMipmapFilterMode(CUfilter_mode *pfm, CUtexref hTexRef)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuTexRefGetMipmapFilterMode, sim_cuTexRefGetMipmapFilterMode != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuTexRefGetMipmapFilterMode,
+                                 sim_cuTexRefGetMipmapFilterMode != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuTexRefGetMipmapFilterMode(pfm, hTexRef);
     return call_end(&call, status);
@@ -6404,27 +7283,33 @@ EXPORT(cuTexRefGetMipmapFilterMode);
 static CUresult entry_cuTexRefGetMipmapLevelBias(float *pbias, CUtexref hTexRef)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuTexRefGetMipmapLevelBias, sim_cuTexRefGetMipmapLevelBias != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuTexRefGetMipmapLevelBias,
+                                 sim_cuTexRefGetMipmapLevelBias != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuTexRefGetMipmapLevelBias(pbias, hTexRef);
     return call_end(&call, status);
 }
 EXPORT(cuTexRefGetMipmapLevelBias);
 
-static CUresult entry_cuTexRefGetMipmapLevelClamp(float *pminMipmapLevelClamp, float *pmaxMipmapLevelClamp, CUtexref hTexRef)
+static CUresult entry_cuTexRefGetMipmapLevelClamp(float *pminMipmapLevelClamp,
+                                                  float *pmaxMipmapLevelClamp, CUtexref hTexRef)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuTexRefGetMipmapLevelClamp, sim_cuTexRefGetMipmapLevelClamp != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuTexRefGetMipmapLevelClamp,
+                                 sim_cuTexRefGetMipmapLevelClamp != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuTexRefGetMipmapLevelClamp(pminMipmapLevelClamp, pmaxMipmapLevelClamp, hTexRef);
+        status = sim_cuTexRefGetMipmapLevelClamp(pminMipmapLevelClamp, pmaxMipmapLevelClamp,
+                                                 hTexRef);
     return call_end(&call, status);
 }
 EXPORT(cuTexRefGetMipmapLevelClamp);
 
-static CUresult entry_cuTexRefGetMipmappedArray(CUmipmappedArray *phMipmappedArray, CUtexref hTexRef)
+static CUresult entry_cuTexRefGetMipmappedArray(CUmipmappedArray *phMipmappedArray,
+                                                CUtexref hTexRef)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuTexRefGetMipmappedArray, sim_cuTexRefGetMipmappedArray != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuTexRefGetMipmappedArray,
+                                 sim_cuTexRefGetMipmappedArray != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuTexRefGetMipmappedArray(phMipmappedArray, hTexRef);
     return call_end(&call, status);
@@ -6438,10 +7323,12 @@ static CUresult entry_cuTexRefSetAddress(void)
 }
 EXPORT(cuTexRefSetAddress);
 
-static CUresult entry_cuTexRefSetAddress_v2(size_t *ByteOffset, CUtexref hTexRef, CUdeviceptr dptr, size_t bytes)
+static CUresult entry_cuTexRefSetAddress_v2(size_t *ByteOffset, CUtexref hTexRef, CUdeviceptr dptr,
+                                            size_t bytes)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuTexRefSetAddress_v2, sim_cuTexRefSetAddress_v2 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuTexRefSetAddress_v2,
+                                 sim_cuTexRefSetAddress_v2 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuTexRefSetAddress_v2(ByteOffset, hTexRef, dptr, bytes);
     return call_end(&call, status);
@@ -6462,10 +7349,12 @@ static CUresult entry_cuTexRefSetAddress2D_v2(void)
 }
 EXPORT(cuTexRefSetAddress2D_v2);
 
-static CUresult entry_cuTexRefSetAddress2D_v3(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc, CUdeviceptr dptr, size_t Pitch)
+static CUresult entry_cuTexRefSetAddress2D_v3(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc,
+                                              CUdeviceptr dptr, size_t Pitch)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuTexRefSetAddress2D_v3, sim_cuTexRefSetAddress2D_v3 != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuTexRefSetAddress2D_v3,
+                                 sim_cuTexRefSetAddress2D_v3 != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuTexRefSetAddress2D_v3(hTexRef, desc, dptr, Pitch);
     return call_end(&call, status);
@@ -6475,7 +7364,8 @@ EXPORT(cuTexRefSetAddress2D_v3);
 static CUresult entry_cuTexRefSetAddressMode(CUtexref hTexRef, int dim, CUaddress_mode am)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuTexRefSetAddressMode, sim_cuTexRefSetAddressMode != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuTexRefSetAddressMode,
+                                 sim_cuTexRefSetAddressMode != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuTexRefSetAddressMode(hTexRef, dim, am);
     return call_end(&call, status);
@@ -6495,7 +7385,8 @@ EXPORT(cuTexRefSetArray);
 static CUresult entry_cuTexRefSetBorderColor(CUtexref hTexRef, float *pBorderColor)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuTexRefSetBorderColor, sim_cuTexRefSetBorderColor != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuTexRefSetBorderColor,
+                                 sim_cuTexRefSetBorderColor != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuTexRefSetBorderColor(hTexRef, pBorderColor);
     return call_end(&call, status);
@@ -6505,7 +7396,8 @@ EXPORT(cuTexRefSetBorderColor);
 static CUresult entry_cuTexRefSetFilterMode(CUtexref hTexRef, CUfilter_mode fm)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuTexRefSetFilterMode, sim_cuTexRefSetFilterMode != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuTexRefSetFilterMode,
+                                 sim_cuTexRefSetFilterMode != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuTexRefSetFilterMode(hTexRef, fm);
     return call_end(&call, status);
@@ -6522,7 +7414,8 @@ static CUresult entry_cuTexRefSetFlags(CUtexref hTexRef, unsigned int Flags)
 }
 EXPORT(cuTexRefSetFlags);
 
-static CUresult entry_cuTexRefSetFormat(CUtexref hTexRef, CUarray_format fmt, int NumPackedComponents)
+static CUresult entry_cuTexRefSetFormat(CUtexref hTexRef, CUarray_format fmt,
+                                        int NumPackedComponents)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuTexRefSetFormat, sim_cuTexRefSetFormat != NULL);
@@ -6535,7 +7428,8 @@ EXPORT(cuTexRefSetFormat);
 static CUresult entry_cuTexRefSetMaxAnisotropy(CUtexref hTexRef, unsigned int maxAniso)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuTexRefSetMaxAnisotropy, sim_cuTexRefSetMaxAnisotropy != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuTexRefSetMaxAnisotropy,
+                                 sim_cuTexRefSetMaxAnisotropy != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuTexRefSetMaxAnisotropy(hTexRef, maxAniso);
     return call_end(&call, status);
@@ -6545,7 +7439,8 @@ EXPORT(cuTexRefSetMaxAnisotropy);
 static CUresult entry_cuTexRefSetMipmapFilterMode(CUtexref hTexRef, CUfilter_mode fm)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuTexRefSetMipmapFilterMode, sim_cuTexRefSetMipmapFilterMode != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuTexRefSetMipmapFilterMode,
+                                 sim_cuTexRefSetMipmapFilterMode != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuTexRefSetMipmapFilterMode(hTexRef, fm);
     return call_end(&call, status);
@@ -6555,27 +7450,32 @@ EXPORT(cuTexRefSetMipmapFilterMode);
 static CUresult entry_cuTexRefSetMipmapLevelBias(CUtexref hTexRef, float bias)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuTexRefSetMipmapLevelBias, sim_cuTexRefSetMipmapLevelBias != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuTexRefSetMipmapLevelBias,
+                                 sim_cuTexRefSetMipmapLevelBias != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuTexRefSetMipmapLevelBias(hTexRef, bias);
     return call_end(&call, status);
 }
 EXPORT(cuTexRefSetMipmapLevelBias);
 
-static CUresult entry_cuTexRefSetMipmapLevelClamp(CUtexref hTexRef, float minMipmapLevelClamp, float maxMipmapLevelClamp)
+static CUresult entry_cuTexRefSetMipmapLevelClamp(CUtexref hTexRef, float minMipmapLevelClamp,
+                                                  float maxMipmapLevelClamp)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuTexRefSetMipmapLevelClamp, sim_cuTexRefSetMipmapLevelClamp != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuTexRefSetMipmapLevelClamp,
+                                 sim_cuTexRefSetMipmapLevelClamp != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuTexRefSetMipmapLevelClamp(hTexRef, minMipmapLevelClamp, maxMipmapLevelClamp);
     return call_end(&call, status);
 }
 EXPORT(cuTexRefSetMipmapLevelClamp);
 
-static CUresult entry_cuTexRefSetMipmappedArray(CUtexref hTexRef, CUmipmappedArray hMipmappedArray, unsigned int Flags)
+static CUresult entry_cuTexRefSetMipmappedArray(CUtexref hTexRef, CUmipmappedArray hMipmappedArray,
+                                                unsigned int Flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuTexRefSetMipmappedArray, sim_cuTexRefSetMipmappedArray != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuTexRefSetMipmappedArray,
+                                 sim_cuTexRefSetMipmappedArray != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuTexRefSetMipmappedArray(hTexRef, hMipmappedArray, Flags);
     return call_end(&call, status);
@@ -6585,14 +7485,16 @@ EXPORT(cuTexRefSetMipmappedArray);
 static CUresult entry_cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuThreadExchangeStreamCaptureMode, sim_cuThreadExchangeStreamCaptureMode != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuThreadExchangeStreamCaptureMode,
+                                 sim_cuThreadExchangeStreamCaptureMode != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuThreadExchangeStreamCaptureMode(mode);
     return call_end(&call, status);
 }
 EXPORT(cuThreadExchangeStreamCaptureMode);
 
-static CUresult entry_cuUserObjectCreate(CUuserObject *object_out, void *ptr, CUhostFn destroy, unsigned int initialRefcount, unsigned int flags)
+static CUresult entry_cuUserObjectCreate(CUuserObject *object_out, void *ptr, CUhostFn destroy,
+                                         unsigned int initialRefcount, unsigned int flags)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuUserObjectCreate, sim_cuUserObjectCreate != NULL);
@@ -6605,7 +7507,8 @@ EXPORT(cuUserObjectCreate);
 static CUresult entry_cuUserObjectRelease(CUuserObject object, unsigned int count)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuUserObjectRelease, sim_cuUserObjectRelease != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuUserObjectRelease,
+                                 sim_cuUserObjectRelease != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuUserObjectRelease(object, count);
     return call_end(&call, status);
@@ -6622,20 +7525,26 @@ static CUresult entry_cuUserObjectRetain(CUuserObject object, unsigned int count
 }
 EXPORT(cuUserObjectRetain);
 
-static CUresult entry_cuWaitExternalSemaphoresAsync(const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray, unsigned int numExtSems, CUstream stream)
+static CUresult entry_cuWaitExternalSemaphoresAsync(
+    const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray,
+    unsigned int numExtSems, CUstream stream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuWaitExternalSemaphoresAsync, sim_cuWaitExternalSemaphoresAsync != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuWaitExternalSemaphoresAsync,
+                                 sim_cuWaitExternalSemaphoresAsync != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuWaitExternalSemaphoresAsync(extSemArray, paramsArray, numExtSems, stream);
     return call_end(&call, status);
 }
 EXPORT(cuWaitExternalSemaphoresAsync);
 
-static CUresult entry_cuWaitExternalSemaphoresAsync_ptsz(const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray, unsigned int numExtSems, CUstream stream)
+static CUresult entry_cuWaitExternalSemaphoresAsync_ptsz(
+    const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray,
+    unsigned int numExtSems, CUstream stream)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuWaitExternalSemaphoresAsync_ptsz, sim_cuWaitExternalSemaphoresAsync != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuWaitExternalSemaphoresAsync_ptsz,
+                                 sim_cuWaitExternalSemaphoresAsync != NULL);
     if (status == CUDA_SUCCESS)
         status = sim_cuWaitExternalSemaphoresAsync(extSemArray, paramsArray, numExtSems, stream);
     return call_end(&call, status);
@@ -6643,640 +7552,1339 @@ static CUresult entry_cuWaitExternalSemaphoresAsync_ptsz(const CUexternalSemapho
 EXPORT(cuWaitExternalSemaphoresAsync_ptsz);
 
 const struct symbol symbols[SYMBOL_COUNT] = {
-    { "cuArray3DCreate", "cuArray3DCreate", "cuArray3DCreate", 2000, false, (void (*)(void))entry_cuArray3DCreate },
-    { "cuArray3DCreate_v2", "cuArray3DCreate", "cuArray3DCreate", 3020, false, (void (*)(void))entry_cuArray3DCreate_v2 },
-    { "cuArray3DGetDescriptor", "cuArray3DGetDescriptor", "cuArray3DGetDescriptor", 2000, false, (void (*)(void))entry_cuArray3DGetDescriptor },
-    { "cuArray3DGetDescriptor_v2", "cuArray3DGetDescriptor", "cuArray3DGetDescriptor", 3020, false, (void (*)(void))entry_cuArray3DGetDescriptor_v2 },
-    { "cuArrayCreate", "cuArrayCreate", "cuArrayCreate", 2000, false, (void (*)(void))entry_cuArrayCreate },
-    { "cuArrayCreate_v2", "cuArrayCreate", "cuArrayCreate", 3020, false, (void (*)(void))entry_cuArrayCreate_v2 },
-    { "cuArrayDestroy", "cuArrayDestroy", "cuArrayDestroy", 2000, false, (void (*)(void))entry_cuArrayDestroy },
-    { "cuArrayGetDescriptor", "cuArrayGetDescriptor", "cuArrayGetDescriptor", 2000, false, (void (*)(void))entry_cuArrayGetDescriptor },
-    { "cuArrayGetDescriptor_v2", "cuArrayGetDescriptor", "cuArrayGetDescriptor", 3020, false, (void (*)(void))entry_cuArrayGetDescriptor_v2 },
-    { "cuArrayGetMemoryRequirements", "cuArrayGetMemoryRequirements", "cuArrayGetMemoryRequirements", 11060, false, (void (*)(void))entry_cuArrayGetMemoryRequirements },
-    { "cuArrayGetPlane", "cuArrayGetPlane", "cuArrayGetPlane", 11020, false, (void (*)(void))entry_cuArrayGetPlane },
-    { "cuArrayGetSparseProperties", "cuArrayGetSparseProperties", "cuArrayGetSparseProperties", 11010, false, (void (*)(void))entry_cuArrayGetSparseProperties },
-    { "cuCheckpointProcessCheckpoint", "cuCheckpointProcessCheckpoint", "cuCheckpointProcessCheckpoint", 12080, false, (void (*)(void))entry_cuCheckpointProcessCheckpoint },
-    { "cuCheckpointProcessGetRestoreThreadId", "cuCheckpointProcessGetRestoreThreadId", "cuCheckpointProcessGetRestoreThreadId", 12080, false, (void (*)(void))entry_cuCheckpointProcessGetRestoreThreadId },
-    { "cuCheckpointProcessGetState", "cuCheckpointProcessGetState", "cuCheckpointProcessGetState", 12080, false, (void (*)(void))entry_cuCheckpointProcessGetState },
-    { "cuCheckpointProcessLock", "cuCheckpointProcessLock", "cuCheckpointProcessLock", 12080, false, (void (*)(void))entry_cuCheckpointProcessLock },
-    { "cuCheckpointProcessRestore", "cuCheckpointProcessRestore", "cuCheckpointProcessRestore", 12080, false, (void (*)(void))entry_cuCheckpointProcessRestore },
-    { "cuCheckpointProcessUnlock", "cuCheckpointProcessUnlock", "cuCheckpointProcessUnlock", 12080, false, (void (*)(void))entry_cuCheckpointProcessUnlock },
-    { "cuCoredumpGetAttribute", "cuCoredumpGetAttribute", "cuCoredumpGetAttribute", 12010, false, (void (*)(void))entry_cuCoredumpGetAttribute },
-    { "cuCoredumpGetAttributeGlobal", "cuCoredumpGetAttributeGlobal", "cuCoredumpGetAttributeGlobal", 12010, false, (void (*)(void))entry_cuCoredumpGetAttributeGlobal },
-    { "cuCoredumpSetAttribute", "cuCoredumpSetAttribute", "cuCoredumpSetAttribute", 12010, false, (void (*)(void))entry_cuCoredumpSetAttribute },
-    { "cuCoredumpSetAttributeGlobal", "cuCoredumpSetAttributeGlobal", "cuCoredumpSetAttributeGlobal", 12010, false, (void (*)(void))entry_cuCoredumpSetAttributeGlobal },
+    { "cuArray3DCreate", "cuArray3DCreate", "cuArray3DCreate", 2000, false,
+     (void (*)(void))entry_cuArray3DCreate },
+    { "cuArray3DCreate_v2", "cuArray3DCreate", "cuArray3DCreate", 3020, false,
+     (void (*)(void))entry_cuArray3DCreate_v2 },
+    { "cuArray3DGetDescriptor", "cuArray3DGetDescriptor", "cuArray3DGetDescriptor", 2000, false,
+     (void (*)(void))entry_cuArray3DGetDescriptor },
+    { "cuArray3DGetDescriptor_v2", "cuArray3DGetDescriptor", "cuArray3DGetDescriptor", 3020, false,
+     (void (*)(void))entry_cuArray3DGetDescriptor_v2 },
+    { "cuArrayCreate", "cuArrayCreate", "cuArrayCreate", 2000, false,
+     (void (*)(void))entry_cuArrayCreate },
+    { "cuArrayCreate_v2", "cuArrayCreate", "cuArrayCreate", 3020, false,
+     (void (*)(void))entry_cuArrayCreate_v2 },
+    { "cuArrayDestroy", "cuArrayDestroy", "cuArrayDestroy", 2000, false,
+     (void (*)(void))entry_cuArrayDestroy },
+    { "cuArrayGetDescriptor", "cuArrayGetDescriptor", "cuArrayGetDescriptor", 2000, false,
+     (void (*)(void))entry_cuArrayGetDescriptor },
+    { "cuArrayGetDescriptor_v2", "cuArrayGetDescriptor", "cuArrayGetDescriptor", 3020, false,
+     (void (*)(void))entry_cuArrayGetDescriptor_v2 },
+    { "cuArrayGetMemoryRequirements", "cuArrayGetMemoryRequirements",
+     "cuArrayGetMemoryRequirements", 11060, false,
+     (void (*)(void))entry_cuArrayGetMemoryRequirements },
+    { "cuArrayGetPlane", "cuArrayGetPlane", "cuArrayGetPlane", 11020, false,
+     (void (*)(void))entry_cuArrayGetPlane },
+    { "cuArrayGetSparseProperties", "cuArrayGetSparseProperties", "cuArrayGetSparseProperties",
+     11010, false, (void (*)(void))entry_cuArrayGetSparseProperties },
+    { "cuCheckpointProcessCheckpoint", "cuCheckpointProcessCheckpoint",
+     "cuCheckpointProcessCheckpoint", 12080, false,
+     (void (*)(void))entry_cuCheckpointProcessCheckpoint },
+    { "cuCheckpointProcessGetRestoreThreadId", "cuCheckpointProcessGetRestoreThreadId",
+     "cuCheckpointProcessGetRestoreThreadId", 12080, false,
+     (void (*)(void))entry_cuCheckpointProcessGetRestoreThreadId },
+    { "cuCheckpointProcessGetState", "cuCheckpointProcessGetState", "cuCheckpointProcessGetState",
+     12080, false, (void (*)(void))entry_cuCheckpointProcessGetState },
+    { "cuCheckpointProcessLock", "cuCheckpointProcessLock", "cuCheckpointProcessLock", 12080, false,
+     (void (*)(void))entry_cuCheckpointProcessLock },
+    { "cuCheckpointProcessRestore", "cuCheckpointProcessRestore", "cuCheckpointProcessRestore",
+     12080, false, (void (*)(void))entry_cuCheckpointProcessRestore },
+    { "cuCheckpointProcessUnlock", "cuCheckpointProcessUnlock", "cuCheckpointProcessUnlock", 12080,
+     false, (void (*)(void))entry_cuCheckpointProcessUnlock },
+    { "cuCoredumpGetAttribute", "cuCoredumpGetAttribute", "cuCoredumpGetAttribute", 12010, false,
+     (void (*)(void))entry_cuCoredumpGetAttribute },
+    { "cuCoredumpGetAttributeGlobal", "cuCoredumpGetAttributeGlobal",
+     "cuCoredumpGetAttributeGlobal", 12010, false,
+     (void (*)(void))entry_cuCoredumpGetAttributeGlobal },
+    { "cuCoredumpSetAttribute", "cuCoredumpSetAttribute", "cuCoredumpSetAttribute", 12010, false,
+     (void (*)(void))entry_cuCoredumpSetAttribute },
+    { "cuCoredumpSetAttributeGlobal", "cuCoredumpSetAttributeGlobal",
+     "cuCoredumpSetAttributeGlobal", 12010, false,
+     (void (*)(void))entry_cuCoredumpSetAttributeGlobal },
     { "cuCtxAttach", "cuCtxAttach", "cuCtxAttach", 2000, false, (void (*)(void))entry_cuCtxAttach },
     { "cuCtxCreate", "cuCtxCreate", "cuCtxCreate", 2000, false, (void (*)(void))entry_cuCtxCreate },
-    { "cuCtxCreate_v2", "cuCtxCreate", "cuCtxCreate", 3020, false, (void (*)(void))entry_cuCtxCreate_v2 },
-    { "cuCtxCreate_v3", "cuCtxCreate", "cuCtxCreate", 11040, false, (void (*)(void))entry_cuCtxCreate_v3 },
-    { "cuCtxCreate_v4", "cuCtxCreate", "cuCtxCreate", 12050, false, (void (*)(void))entry_cuCtxCreate_v4 },
-    { "cuCtxDestroy", "cuCtxDestroy", "cuCtxDestroy", 2000, false, (void (*)(void))entry_cuCtxDestroy },
-    { "cuCtxDestroy_v2", "cuCtxDestroy", "cuCtxDestroy", 4000, false, (void (*)(void))entry_cuCtxDestroy_v2 },
+    { "cuCtxCreate_v2", "cuCtxCreate", "cuCtxCreate", 3020, false,
+     (void (*)(void))entry_cuCtxCreate_v2 },
+    { "cuCtxCreate_v3", "cuCtxCreate", "cuCtxCreate", 11040, false,
+     (void (*)(void))entry_cuCtxCreate_v3 },
+    { "cuCtxCreate_v4", "cuCtxCreate", "cuCtxCreate", 12050, false,
+     (void (*)(void))entry_cuCtxCreate_v4 },
+    { "cuCtxDestroy", "cuCtxDestroy", "cuCtxDestroy", 2000, false,
+     (void (*)(void))entry_cuCtxDestroy },
+    { "cuCtxDestroy_v2", "cuCtxDestroy", "cuCtxDestroy", 4000, false,
+     (void (*)(void))entry_cuCtxDestroy_v2 },
     { "cuCtxDetach", "cuCtxDetach", "cuCtxDetach", 2000, false, (void (*)(void))entry_cuCtxDetach },
-    { "cuCtxDisablePeerAccess", "cuCtxDisablePeerAccess", "cuCtxDisablePeerAccess", 4000, false, (void (*)(void))entry_cuCtxDisablePeerAccess },
-    { "cuCtxEnablePeerAccess", "cuCtxEnablePeerAccess", "cuCtxEnablePeerAccess", 4000, false, (void (*)(void))entry_cuCtxEnablePeerAccess },
-    { "cuCtxFromGreenCtx", "cuCtxFromGreenCtx", "cuCtxFromGreenCtx", 12040, false, (void (*)(void))entry_cuCtxFromGreenCtx },
-    { "cuCtxGetApiVersion", "cuCtxGetApiVersion", "cuCtxGetApiVersion", 3020, false, (void (*)(void))entry_cuCtxGetApiVersion },
-    { "cuCtxGetCacheConfig", "cuCtxGetCacheConfig", "cuCtxGetCacheConfig", 3020, false, (void (*)(void))entry_cuCtxGetCacheConfig },
-    { "cuCtxGetCurrent", "cuCtxGetCurrent", "cuCtxGetCurrent", 4000, false, (void (*)(void))entry_cuCtxGetCurrent },
-    { "cuCtxGetDevResource", "cuCtxGetDevResource", "cuCtxGetDevResource", 12040, false, (void (*)(void))entry_cuCtxGetDevResource },
-    { "cuCtxGetDevice", "cuCtxGetDevice", "cuCtxGetDevice", 2000, false, (void (*)(void))entry_cuCtxGetDevice },
-    { "cuCtxGetDevice_v2", "cuCtxGetDevice", "cuCtxGetDevice_v2", 13000, false, (void (*)(void))entry_cuCtxGetDevice_v2 },
-    { "cuCtxGetExecAffinity", "cuCtxGetExecAffinity", "cuCtxGetExecAffinity", 11040, false, (void (*)(void))entry_cuCtxGetExecAffinity },
-    { "cuCtxGetFlags", "cuCtxGetFlags", "cuCtxGetFlags", 7000, false, (void (*)(void))entry_cuCtxGetFlags },
+    { "cuCtxDisablePeerAccess", "cuCtxDisablePeerAccess", "cuCtxDisablePeerAccess", 4000, false,
+     (void (*)(void))entry_cuCtxDisablePeerAccess },
+    { "cuCtxEnablePeerAccess", "cuCtxEnablePeerAccess", "cuCtxEnablePeerAccess", 4000, false,
+     (void (*)(void))entry_cuCtxEnablePeerAccess },
+    { "cuCtxFromGreenCtx", "cuCtxFromGreenCtx", "cuCtxFromGreenCtx", 12040, false,
+     (void (*)(void))entry_cuCtxFromGreenCtx },
+    { "cuCtxGetApiVersion", "cuCtxGetApiVersion", "cuCtxGetApiVersion", 3020, false,
+     (void (*)(void))entry_cuCtxGetApiVersion },
+    { "cuCtxGetCacheConfig", "cuCtxGetCacheConfig", "cuCtxGetCacheConfig", 3020, false,
+     (void (*)(void))entry_cuCtxGetCacheConfig },
+    { "cuCtxGetCurrent", "cuCtxGetCurrent", "cuCtxGetCurrent", 4000, false,
+     (void (*)(void))entry_cuCtxGetCurrent },
+    { "cuCtxGetDevResource", "cuCtxGetDevResource", "cuCtxGetDevResource", 12040, false,
+     (void (*)(void))entry_cuCtxGetDevResource },
+    { "cuCtxGetDevice", "cuCtxGetDevice", "cuCtxGetDevice", 2000, false,
+     (void (*)(void))entry_cuCtxGetDevice },
+    { "cuCtxGetDevice_v2", "cuCtxGetDevice", "cuCtxGetDevice_v2", 13000, false,
+     (void (*)(void))entry_cuCtxGetDevice_v2 },
+    { "cuCtxGetExecAffinity", "cuCtxGetExecAffinity", "cuCtxGetExecAffinity", 11040, false,
+     (void (*)(void))entry_cuCtxGetExecAffinity },
+    { "cuCtxGetFlags", "cuCtxGetFlags", "cuCtxGetFlags", 7000, false,
+     (void (*)(void))entry_cuCtxGetFlags },
     { "cuCtxGetId", "cuCtxGetId", "cuCtxGetId", 12000, false, (void (*)(void))entry_cuCtxGetId },
-    { "cuCtxGetLimit", "cuCtxGetLimit", "cuCtxGetLimit", 3010, false, (void (*)(void))entry_cuCtxGetLimit },
-    { "cuCtxGetSharedMemConfig", "cuCtxGetSharedMemConfig", "cuCtxGetSharedMemConfig", 4020, false, (void (*)(void))entry_cuCtxGetSharedMemConfig },
-    { "cuCtxGetStreamPriorityRange", "cuCtxGetStreamPriorityRange", "cuCtxGetStreamPriorityRange", 5050, false, (void (*)(void))entry_cuCtxGetStreamPriorityRange },
-    { "cuCtxPopCurrent", "cuCtxPopCurrent", "cuCtxPopCurrent", 2000, false, (void (*)(void))entry_cuCtxPopCurrent },
-    { "cuCtxPopCurrent_v2", "cuCtxPopCurrent", "cuCtxPopCurrent", 4000, false, (void (*)(void))entry_cuCtxPopCurrent_v2 },
-    { "cuCtxPushCurrent", "cuCtxPushCurrent", "cuCtxPushCurrent", 2000, false, (void (*)(void))entry_cuCtxPushCurrent },
-    { "cuCtxPushCurrent_v2", "cuCtxPushCurrent", "cuCtxPushCurrent", 4000, false, (void (*)(void))entry_cuCtxPushCurrent_v2 },
-    { "cuCtxRecordEvent", "cuCtxRecordEvent", "cuCtxRecordEvent", 12050, false, (void (*)(void))entry_cuCtxRecordEvent },
-    { "cuCtxResetPersistingL2Cache", "cuCtxResetPersistingL2Cache", "cuCtxResetPersistingL2Cache", 11000, false, (void (*)(void))entry_cuCtxResetPersistingL2Cache },
-    { "cuCtxSetCacheConfig", "cuCtxSetCacheConfig", "cuCtxSetCacheConfig", 3020, false, (void (*)(void))entry_cuCtxSetCacheConfig },
-    { "cuCtxSetCurrent", "cuCtxSetCurrent", "cuCtxSetCurrent", 4000, false, (void (*)(void))entry_cuCtxSetCurrent },
-    { "cuCtxSetFlags", "cuCtxSetFlags", "cuCtxSetFlags", 12010, false, (void (*)(void))entry_cuCtxSetFlags },
-    { "cuCtxSetLimit", "cuCtxSetLimit", "cuCtxSetLimit", 3010, false, (void (*)(void))entry_cuCtxSetLimit },
-    { "cuCtxSetSharedMemConfig", "cuCtxSetSharedMemConfig", "cuCtxSetSharedMemConfig", 4020, false, (void (*)(void))entry_cuCtxSetSharedMemConfig },
-    { "cuCtxSynchronize", "cuCtxSynchronize", "cuCtxSynchronize", 2000, false, (void (*)(void))entry_cuCtxSynchronize },
-    { "cuCtxSynchronize_v2", "cuCtxSynchronize", "cuCtxSynchronize_v2", 13000, false, (void (*)(void))entry_cuCtxSynchronize_v2 },
-    { "cuCtxWaitEvent", "cuCtxWaitEvent", "cuCtxWaitEvent", 12050, false, (void (*)(void))entry_cuCtxWaitEvent },
-    { "cuDestroyExternalMemory", "cuDestroyExternalMemory", "cuDestroyExternalMemory", 10000, false, (void (*)(void))entry_cuDestroyExternalMemory },
-    { "cuDestroyExternalSemaphore", "cuDestroyExternalSemaphore", "cuDestroyExternalSemaphore", 10000, false, (void (*)(void))entry_cuDestroyExternalSemaphore },
-    { "cuDevResourceGenerateDesc", "cuDevResourceGenerateDesc", "cuDevResourceGenerateDesc", 12040, false, (void (*)(void))entry_cuDevResourceGenerateDesc },
-    { "cuDevSmResourceSplitByCount", "cuDevSmResourceSplitByCount", "cuDevSmResourceSplitByCount", 12040, false, (void (*)(void))entry_cuDevSmResourceSplitByCount },
-    { "cuDeviceCanAccessPeer", "cuDeviceCanAccessPeer", "cuDeviceCanAccessPeer", 4000, false, (void (*)(void))entry_cuDeviceCanAccessPeer },
-    { "cuDeviceComputeCapability", "cuDeviceComputeCapability", "cuDeviceComputeCapability", 2000, false, (void (*)(void))entry_cuDeviceComputeCapability },
+    { "cuCtxGetLimit", "cuCtxGetLimit", "cuCtxGetLimit", 3010, false,
+     (void (*)(void))entry_cuCtxGetLimit },
+    { "cuCtxGetSharedMemConfig", "cuCtxGetSharedMemConfig", "cuCtxGetSharedMemConfig", 4020, false,
+     (void (*)(void))entry_cuCtxGetSharedMemConfig },
+    { "cuCtxGetStreamPriorityRange", "cuCtxGetStreamPriorityRange", "cuCtxGetStreamPriorityRange",
+     5050, false, (void (*)(void))entry_cuCtxGetStreamPriorityRange },
+    { "cuCtxPopCurrent", "cuCtxPopCurrent", "cuCtxPopCurrent", 2000, false,
+     (void (*)(void))entry_cuCtxPopCurrent },
+    { "cuCtxPopCurrent_v2", "cuCtxPopCurrent", "cuCtxPopCurrent", 4000, false,
+     (void (*)(void))entry_cuCtxPopCurrent_v2 },
+    { "cuCtxPushCurrent", "cuCtxPushCurrent", "cuCtxPushCurrent", 2000, false,
+     (void (*)(void))entry_cuCtxPushCurrent },
+    { "cuCtxPushCurrent_v2", "cuCtxPushCurrent", "cuCtxPushCurrent", 4000, false,
+     (void (*)(void))entry_cuCtxPushCurrent_v2 },
+    { "cuCtxRecordEvent", "cuCtxRecordEvent", "cuCtxRecordEvent", 12050, false,
+     (void (*)(void))entry_cuCtxRecordEvent },
+    { "cuCtxResetPersistingL2Cache", "cuCtxResetPersistingL2Cache", "cuCtxResetPersistingL2Cache",
+     11000, false, (void (*)(void))entry_cuCtxResetPersistingL2Cache },
+    { "cuCtxSetCacheConfig", "cuCtxSetCacheConfig", "cuCtxSetCacheConfig", 3020, false,
+     (void (*)(void))entry_cuCtxSetCacheConfig },
+    { "cuCtxSetCurrent", "cuCtxSetCurrent", "cuCtxSetCurrent", 4000, false,
+     (void (*)(void))entry_cuCtxSetCurrent },
+    { "cuCtxSetFlags", "cuCtxSetFlags", "cuCtxSetFlags", 12010, false,
+     (void (*)(void))entry_cuCtxSetFlags },
+    { "cuCtxSetLimit", "cuCtxSetLimit", "cuCtxSetLimit", 3010, false,
+     (void (*)(void))entry_cuCtxSetLimit },
+    { "cuCtxSetSharedMemConfig", "cuCtxSetSharedMemConfig", "cuCtxSetSharedMemConfig", 4020, false,
+     (void (*)(void))entry_cuCtxSetSharedMemConfig },
+    { "cuCtxSynchronize", "cuCtxSynchronize", "cuCtxSynchronize", 2000, false,
+     (void (*)(void))entry_cuCtxSynchronize },
+    { "cuCtxSynchronize_v2", "cuCtxSynchronize", "cuCtxSynchronize_v2", 13000, false,
+     (void (*)(void))entry_cuCtxSynchronize_v2 },
+    { "cuCtxWaitEvent", "cuCtxWaitEvent", "cuCtxWaitEvent", 12050, false,
+     (void (*)(void))entry_cuCtxWaitEvent },
+    { "cuDestroyExternalMemory", "cuDestroyExternalMemory", "cuDestroyExternalMemory", 10000, false,
+     (void (*)(void))entry_cuDestroyExternalMemory },
+    { "cuDestroyExternalSemaphore", "cuDestroyExternalSemaphore", "cuDestroyExternalSemaphore",
+     10000, false, (void (*)(void))entry_cuDestroyExternalSemaphore },
+    { "cuDevResourceGenerateDesc", "cuDevResourceGenerateDesc", "cuDevResourceGenerateDesc", 12040,
+     false, (void (*)(void))entry_cuDevResourceGenerateDesc },
+    { "cuDevSmResourceSplitByCount", "cuDevSmResourceSplitByCount", "cuDevSmResourceSplitByCount",
+     12040, false, (void (*)(void))entry_cuDevSmResourceSplitByCount },
+    { "cuDeviceCanAccessPeer", "cuDeviceCanAccessPeer", "cuDeviceCanAccessPeer", 4000, false,
+     (void (*)(void))entry_cuDeviceCanAccessPeer },
+    { "cuDeviceComputeCapability", "cuDeviceComputeCapability", "cuDeviceComputeCapability", 2000,
+     false, (void (*)(void))entry_cuDeviceComputeCapability },
     { "cuDeviceGet", "cuDeviceGet", "cuDeviceGet", 2000, false, (void (*)(void))entry_cuDeviceGet },
-    { "cuDeviceGetAttribute", "cuDeviceGetAttribute", "cuDeviceGetAttribute", 2000, false, (void (*)(void))entry_cuDeviceGetAttribute },
-    { "cuDeviceGetByPCIBusId", "cuDeviceGetByPCIBusId", "cuDeviceGetByPCIBusId", 4010, false, (void (*)(void))entry_cuDeviceGetByPCIBusId },
-    { "cuDeviceGetCount", "cuDeviceGetCount", "cuDeviceGetCount", 2000, false, (void (*)(void))entry_cuDeviceGetCount },
-    { "cuDeviceGetDefaultMemPool", "cuDeviceGetDefaultMemPool", "cuDeviceGetDefaultMemPool", 11020, false, (void (*)(void))entry_cuDeviceGetDefaultMemPool },
-    { "cuDeviceGetDevResource", "cuDeviceGetDevResource", "cuDeviceGetDevResource", 12040, false, (void (*)(void))entry_cuDeviceGetDevResource },
-    { "cuDeviceGetExecAffinitySupport", "cuDeviceGetExecAffinitySupport", "cuDeviceGetExecAffinitySupport", 11040, false, (void (*)(void))entry_cuDeviceGetExecAffinitySupport },
-    { "cuDeviceGetGraphMemAttribute", "cuDeviceGetGraphMemAttribute", "cuDeviceGetGraphMemAttribute", 11040, false, (void (*)(void))entry_cuDeviceGetGraphMemAttribute },
-    { "cuDeviceGetHostAtomicCapabilities", "cuDeviceGetHostAtomicCapabilities", "cuDeviceGetHostAtomicCapabilities", 13000, false, (void (*)(void))entry_cuDeviceGetHostAtomicCapabilities },
-    { "cuDeviceGetLuid", "cuDeviceGetLuid", "cuDeviceGetLuid", 10000, false, (void (*)(void))entry_cuDeviceGetLuid },
-    { "cuDeviceGetMemPool", "cuDeviceGetMemPool", "cuDeviceGetMemPool", 11020, false, (void (*)(void))entry_cuDeviceGetMemPool },
-    { "cuDeviceGetName", "cuDeviceGetName", "cuDeviceGetName", 2000, false, (void (*)(void))entry_cuDeviceGetName },
-    { "cuDeviceGetNvSciSyncAttributes", "cuDeviceGetNvSciSyncAttributes", "cuDeviceGetNvSciSyncAttributes", 10020, false, (void (*)(void))entry_cuDeviceGetNvSciSyncAttributes },
-    { "cuDeviceGetP2PAtomicCapabilities", "cuDeviceGetP2PAtomicCapabilities", "cuDeviceGetP2PAtomicCapabilities", 13000, false, (void (*)(void))entry_cuDeviceGetP2PAtomicCapabilities },
-    { "cuDeviceGetP2PAttribute", "cuDeviceGetP2PAttribute", "cuDeviceGetP2PAttribute", 8000, false, (void (*)(void))entry_cuDeviceGetP2PAttribute },
-    { "cuDeviceGetPCIBusId", "cuDeviceGetPCIBusId", "cuDeviceGetPCIBusId", 4010, false, (void (*)(void))entry_cuDeviceGetPCIBusId },
-    { "cuDeviceGetProperties", "cuDeviceGetProperties", "cuDeviceGetProperties", 2000, false, (void (*)(void))entry_cuDeviceGetProperties },
-    { "cuDeviceGetTexture1DLinearMaxWidth", "cuDeviceGetTexture1DLinearMaxWidth", "cuDeviceGetTexture1DLinearMaxWidth", 11010, false, (void (*)(void))entry_cuDeviceGetTexture1DLinearMaxWidth },
-    { "cuDeviceGetUuid", "cuDeviceGetUuid", "cuDeviceGetUuid", 9020, false, (void (*)(void))entry_cuDeviceGetUuid },
-    { "cuDeviceGetUuid_v2", "cuDeviceGetUuid", "cuDeviceGetUuid", 11040, false, (void (*)(void))entry_cuDeviceGetUuid_v2 },
-    { "cuDeviceGraphMemTrim", "cuDeviceGraphMemTrim", "cuDeviceGraphMemTrim", 11040, false, (void (*)(void))entry_cuDeviceGraphMemTrim },
-    { "cuDevicePrimaryCtxGetState", "cuDevicePrimaryCtxGetState", "cuDevicePrimaryCtxGetState", 7000, false, (void (*)(void))entry_cuDevicePrimaryCtxGetState },
-    { "cuDevicePrimaryCtxRelease", "cuDevicePrimaryCtxRelease", "cuDevicePrimaryCtxRelease", 7000, false, (void (*)(void))entry_cuDevicePrimaryCtxRelease },
-    { "cuDevicePrimaryCtxRelease_v2", "cuDevicePrimaryCtxRelease", "cuDevicePrimaryCtxRelease", 11000, false, (void (*)(void))entry_cuDevicePrimaryCtxRelease_v2 },
-    { "cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxReset", 7000, false, (void (*)(void))entry_cuDevicePrimaryCtxReset },
-    { "cuDevicePrimaryCtxReset_v2", "cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxReset", 11000, false, (void (*)(void))entry_cuDevicePrimaryCtxReset_v2 },
-    { "cuDevicePrimaryCtxRetain", "cuDevicePrimaryCtxRetain", "cuDevicePrimaryCtxRetain", 7000, false, (void (*)(void))entry_cuDevicePrimaryCtxRetain },
-    { "cuDevicePrimaryCtxSetFlags", "cuDevicePrimaryCtxSetFlags", "cuDevicePrimaryCtxSetFlags", 7000, false, (void (*)(void))entry_cuDevicePrimaryCtxSetFlags },
-    { "cuDevicePrimaryCtxSetFlags_v2", "cuDevicePrimaryCtxSetFlags", "cuDevicePrimaryCtxSetFlags", 11000, false, (void (*)(void))entry_cuDevicePrimaryCtxSetFlags_v2 },
-    { "cuDeviceRegisterAsyncNotification", "cuDeviceRegisterAsyncNotification", "cuDeviceRegisterAsyncNotification", 12040, false, (void (*)(void))entry_cuDeviceRegisterAsyncNotification },
-    { "cuDeviceSetGraphMemAttribute", "cuDeviceSetGraphMemAttribute", "cuDeviceSetGraphMemAttribute", 11040, false, (void (*)(void))entry_cuDeviceSetGraphMemAttribute },
-    { "cuDeviceSetMemPool", "cuDeviceSetMemPool", "cuDeviceSetMemPool", 11020, false, (void (*)(void))entry_cuDeviceSetMemPool },
-    { "cuDeviceTotalMem", "cuDeviceTotalMem", "cuDeviceTotalMem", 2000, false, (void (*)(void))entry_cuDeviceTotalMem },
-    { "cuDeviceTotalMem_v2", "cuDeviceTotalMem", "cuDeviceTotalMem", 3020, false, (void (*)(void))entry_cuDeviceTotalMem_v2 },
-    { "cuDeviceUnregisterAsyncNotification", "cuDeviceUnregisterAsyncNotification", "cuDeviceUnregisterAsyncNotification", 12040, false, (void (*)(void))entry_cuDeviceUnregisterAsyncNotification },
-    { "cuDriverGetVersion", "cuDriverGetVersion", "cuDriverGetVersion", 2020, false, (void (*)(void))entry_cuDriverGetVersion },
-    { "cuEventCreate", "cuEventCreate", "cuEventCreate", 2000, false, (void (*)(void))entry_cuEventCreate },
-    { "cuEventDestroy", "cuEventDestroy", "cuEventDestroy", 2000, false, (void (*)(void))entry_cuEventDestroy },
-    { "cuEventDestroy_v2", "cuEventDestroy", "cuEventDestroy", 4000, false, (void (*)(void))entry_cuEventDestroy_v2 },
-    { "cuEventElapsedTime", "cuEventElapsedTime", "cuEventElapsedTime", 2000, false, (void (*)(void))entry_cuEventElapsedTime },
-    { "cuEventElapsedTime_v2", "cuEventElapsedTime", "cuEventElapsedTime", 12080, false, (void (*)(void))entry_cuEventElapsedTime_v2 },
-    { "cuEventQuery", "cuEventQuery", "cuEventQuery", 2000, false, (void (*)(void))entry_cuEventQuery },
-    { "cuEventRecord", "cuEventRecord", "cuEventRecord", 2000, false, (void (*)(void))entry_cuEventRecord },
-    { "cuEventRecord_ptsz", "cuEventRecord", "cuEventRecord", 7000, true, (void (*)(void))entry_cuEventRecord_ptsz },
-    { "cuEventRecordWithFlags", "cuEventRecordWithFlags", "cuEventRecordWithFlags", 11010, false, (void (*)(void))entry_cuEventRecordWithFlags },
-    { "cuEventRecordWithFlags_ptsz", "cuEventRecordWithFlags", "cuEventRecordWithFlags", 11010, true, (void (*)(void))entry_cuEventRecordWithFlags_ptsz },
-    { "cuEventSynchronize", "cuEventSynchronize", "cuEventSynchronize", 2000, false, (void (*)(void))entry_cuEventSynchronize },
-    { "cuExternalMemoryGetMappedBuffer", "cuExternalMemoryGetMappedBuffer", "cuExternalMemoryGetMappedBuffer", 10000, false, (void (*)(void))entry_cuExternalMemoryGetMappedBuffer },
-    { "cuExternalMemoryGetMappedMipmappedArray", "cuExternalMemoryGetMappedMipmappedArray", "cuExternalMemoryGetMappedMipmappedArray", 10000, false, (void (*)(void))entry_cuExternalMemoryGetMappedMipmappedArray },
-    { "cuFlushGPUDirectRDMAWrites", "cuFlushGPUDirectRDMAWrites", "cuFlushGPUDirectRDMAWrites", 11030, false, (void (*)(void))entry_cuFlushGPUDirectRDMAWrites },
-    { "cuFuncGetAttribute", "cuFuncGetAttribute", "cuFuncGetAttribute", 2020, false, (void (*)(void))entry_cuFuncGetAttribute },
-    { "cuFuncGetModule", "cuFuncGetModule", "cuFuncGetModule", 11000, false, (void (*)(void))entry_cuFuncGetModule },
-    { "cuFuncGetName", "cuFuncGetName", "cuFuncGetName", 12030, false, (void (*)(void))entry_cuFuncGetName },
-    { "cuFuncGetParamInfo", "cuFuncGetParamInfo", "cuFuncGetParamInfo", 12040, false, (void (*)(void))entry_cuFuncGetParamInfo },
-    { "cuFuncIsLoaded", "cuFuncIsLoaded", "cuFuncIsLoaded", 12040, false, (void (*)(void))entry_cuFuncIsLoaded },
+    { "cuDeviceGetAttribute", "cuDeviceGetAttribute", "cuDeviceGetAttribute", 2000, false,
+     (void (*)(void))entry_cuDeviceGetAttribute },
+    { "cuDeviceGetByPCIBusId", "cuDeviceGetByPCIBusId", "cuDeviceGetByPCIBusId", 4010, false,
+     (void (*)(void))entry_cuDeviceGetByPCIBusId },
+    { "cuDeviceGetCount", "cuDeviceGetCount", "cuDeviceGetCount", 2000, false,
+     (void (*)(void))entry_cuDeviceGetCount },
+    { "cuDeviceGetDefaultMemPool", "cuDeviceGetDefaultMemPool", "cuDeviceGetDefaultMemPool", 11020,
+     false, (void (*)(void))entry_cuDeviceGetDefaultMemPool },
+    { "cuDeviceGetDevResource", "cuDeviceGetDevResource", "cuDeviceGetDevResource", 12040, false,
+     (void (*)(void))entry_cuDeviceGetDevResource },
+    { "cuDeviceGetExecAffinitySupport", "cuDeviceGetExecAffinitySupport",
+     "cuDeviceGetExecAffinitySupport", 11040, false,
+     (void (*)(void))entry_cuDeviceGetExecAffinitySupport },
+    { "cuDeviceGetGraphMemAttribute", "cuDeviceGetGraphMemAttribute",
+     "cuDeviceGetGraphMemAttribute", 11040, false,
+     (void (*)(void))entry_cuDeviceGetGraphMemAttribute },
+    { "cuDeviceGetHostAtomicCapabilities", "cuDeviceGetHostAtomicCapabilities",
+     "cuDeviceGetHostAtomicCapabilities", 13000, false,
+     (void (*)(void))entry_cuDeviceGetHostAtomicCapabilities },
+    { "cuDeviceGetLuid", "cuDeviceGetLuid", "cuDeviceGetLuid", 10000, false,
+     (void (*)(void))entry_cuDeviceGetLuid },
+    { "cuDeviceGetMemPool", "cuDeviceGetMemPool", "cuDeviceGetMemPool", 11020, false,
+     (void (*)(void))entry_cuDeviceGetMemPool },
+    { "cuDeviceGetName", "cuDeviceGetName", "cuDeviceGetName", 2000, false,
+     (void (*)(void))entry_cuDeviceGetName },
+    { "cuDeviceGetNvSciSyncAttributes", "cuDeviceGetNvSciSyncAttributes",
+     "cuDeviceGetNvSciSyncAttributes", 10020, false,
+     (void (*)(void))entry_cuDeviceGetNvSciSyncAttributes },
+    { "cuDeviceGetP2PAtomicCapabilities", "cuDeviceGetP2PAtomicCapabilities",
+     "cuDeviceGetP2PAtomicCapabilities", 13000, false,
+     (void (*)(void))entry_cuDeviceGetP2PAtomicCapabilities },
+    { "cuDeviceGetP2PAttribute", "cuDeviceGetP2PAttribute", "cuDeviceGetP2PAttribute", 8000, false,
+     (void (*)(void))entry_cuDeviceGetP2PAttribute },
+    { "cuDeviceGetPCIBusId", "cuDeviceGetPCIBusId", "cuDeviceGetPCIBusId", 4010, false,
+     (void (*)(void))entry_cuDeviceGetPCIBusId },
+    { "cuDeviceGetProperties", "cuDeviceGetProperties", "cuDeviceGetProperties", 2000, false,
+     (void (*)(void))entry_cuDeviceGetProperties },
+    { "cuDeviceGetTexture1DLinearMaxWidth", "cuDeviceGetTexture1DLinearMaxWidth",
+     "cuDeviceGetTexture1DLinearMaxWidth", 11010, false,
+     (void (*)(void))entry_cuDeviceGetTexture1DLinearMaxWidth },
+    { "cuDeviceGetUuid", "cuDeviceGetUuid", "cuDeviceGetUuid", 9020, false,
+     (void (*)(void))entry_cuDeviceGetUuid },
+    { "cuDeviceGetUuid_v2", "cuDeviceGetUuid", "cuDeviceGetUuid", 11040, false,
+     (void (*)(void))entry_cuDeviceGetUuid_v2 },
+    { "cuDeviceGraphMemTrim", "cuDeviceGraphMemTrim", "cuDeviceGraphMemTrim", 11040, false,
+     (void (*)(void))entry_cuDeviceGraphMemTrim },
+    { "cuDevicePrimaryCtxGetState", "cuDevicePrimaryCtxGetState", "cuDevicePrimaryCtxGetState",
+     7000, false, (void (*)(void))entry_cuDevicePrimaryCtxGetState },
+    { "cuDevicePrimaryCtxRelease", "cuDevicePrimaryCtxRelease", "cuDevicePrimaryCtxRelease", 7000,
+     false, (void (*)(void))entry_cuDevicePrimaryCtxRelease },
+    { "cuDevicePrimaryCtxRelease_v2", "cuDevicePrimaryCtxRelease", "cuDevicePrimaryCtxRelease",
+     11000, false, (void (*)(void))entry_cuDevicePrimaryCtxRelease_v2 },
+    { "cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxReset", 7000, false,
+     (void (*)(void))entry_cuDevicePrimaryCtxReset },
+    { "cuDevicePrimaryCtxReset_v2", "cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxReset", 11000,
+     false, (void (*)(void))entry_cuDevicePrimaryCtxReset_v2 },
+    { "cuDevicePrimaryCtxRetain", "cuDevicePrimaryCtxRetain", "cuDevicePrimaryCtxRetain", 7000,
+     false, (void (*)(void))entry_cuDevicePrimaryCtxRetain },
+    { "cuDevicePrimaryCtxSetFlags", "cuDevicePrimaryCtxSetFlags", "cuDevicePrimaryCtxSetFlags",
+     7000, false, (void (*)(void))entry_cuDevicePrimaryCtxSetFlags },
+    { "cuDevicePrimaryCtxSetFlags_v2", "cuDevicePrimaryCtxSetFlags", "cuDevicePrimaryCtxSetFlags",
+     11000, false, (void (*)(void))entry_cuDevicePrimaryCtxSetFlags_v2 },
+    { "cuDeviceRegisterAsyncNotification", "cuDeviceRegisterAsyncNotification",
+     "cuDeviceRegisterAsyncNotification", 12040, false,
+     (void (*)(void))entry_cuDeviceRegisterAsyncNotification },
+    { "cuDeviceSetGraphMemAttribute", "cuDeviceSetGraphMemAttribute",
+     "cuDeviceSetGraphMemAttribute", 11040, false,
+     (void (*)(void))entry_cuDeviceSetGraphMemAttribute },
+    { "cuDeviceSetMemPool", "cuDeviceSetMemPool", "cuDeviceSetMemPool", 11020, false,
+     (void (*)(void))entry_cuDeviceSetMemPool },
+    { "cuDeviceTotalMem", "cuDeviceTotalMem", "cuDeviceTotalMem", 2000, false,
+     (void (*)(void))entry_cuDeviceTotalMem },
+    { "cuDeviceTotalMem_v2", "cuDeviceTotalMem", "cuDeviceTotalMem", 3020, false,
+     (void (*)(void))entry_cuDeviceTotalMem_v2 },
+    { "cuDeviceUnregisterAsyncNotification", "cuDeviceUnregisterAsyncNotification",
+     "cuDeviceUnregisterAsyncNotification", 12040, false,
+     (void (*)(void))entry_cuDeviceUnregisterAsyncNotification },
+    { "cuDriverGetVersion", "cuDriverGetVersion", "cuDriverGetVersion", 2020, false,
+     (void (*)(void))entry_cuDriverGetVersion },
+    { "cuEventCreate", "cuEventCreate", "cuEventCreate", 2000, false,
+     (void (*)(void))entry_cuEventCreate },
+    { "cuEventDestroy", "cuEventDestroy", "cuEventDestroy", 2000, false,
+     (void (*)(void))entry_cuEventDestroy },
+    { "cuEventDestroy_v2", "cuEventDestroy", "cuEventDestroy", 4000, false,
+     (void (*)(void))entry_cuEventDestroy_v2 },
+    { "cuEventElapsedTime", "cuEventElapsedTime", "cuEventElapsedTime", 2000, false,
+     (void (*)(void))entry_cuEventElapsedTime },
+    { "cuEventElapsedTime_v2", "cuEventElapsedTime", "cuEventElapsedTime", 12080, false,
+     (void (*)(void))entry_cuEventElapsedTime_v2 },
+    { "cuEventQuery", "cuEventQuery", "cuEventQuery", 2000, false,
+     (void (*)(void))entry_cuEventQuery },
+    { "cuEventRecord", "cuEventRecord", "cuEventRecord", 2000, false,
+     (void (*)(void))entry_cuEventRecord },
+    { "cuEventRecord_ptsz", "cuEventRecord", "cuEventRecord", 7000, true,
+     (void (*)(void))entry_cuEventRecord_ptsz },
+    { "cuEventRecordWithFlags", "cuEventRecordWithFlags", "cuEventRecordWithFlags", 11010, false,
+     (void (*)(void))entry_cuEventRecordWithFlags },
+    { "cuEventRecordWithFlags_ptsz", "cuEventRecordWithFlags", "cuEventRecordWithFlags", 11010,
+     true, (void (*)(void))entry_cuEventRecordWithFlags_ptsz },
+    { "cuEventSynchronize", "cuEventSynchronize", "cuEventSynchronize", 2000, false,
+     (void (*)(void))entry_cuEventSynchronize },
+    { "cuExternalMemoryGetMappedBuffer", "cuExternalMemoryGetMappedBuffer",
+     "cuExternalMemoryGetMappedBuffer", 10000, false,
+     (void (*)(void))entry_cuExternalMemoryGetMappedBuffer },
+    { "cuExternalMemoryGetMappedMipmappedArray", "cuExternalMemoryGetMappedMipmappedArray",
+     "cuExternalMemoryGetMappedMipmappedArray", 10000, false,
+     (void (*)(void))entry_cuExternalMemoryGetMappedMipmappedArray },
+    { "cuFlushGPUDirectRDMAWrites", "cuFlushGPUDirectRDMAWrites", "cuFlushGPUDirectRDMAWrites",
+     11030, false, (void (*)(void))entry_cuFlushGPUDirectRDMAWrites },
+    { "cuFuncGetAttribute", "cuFuncGetAttribute", "cuFuncGetAttribute", 2020, false,
+     (void (*)(void))entry_cuFuncGetAttribute },
+    { "cuFuncGetModule", "cuFuncGetModule", "cuFuncGetModule", 11000, false,
+     (void (*)(void))entry_cuFuncGetModule },
+    { "cuFuncGetName", "cuFuncGetName", "cuFuncGetName", 12030, false,
+     (void (*)(void))entry_cuFuncGetName },
+    { "cuFuncGetParamInfo", "cuFuncGetParamInfo", "cuFuncGetParamInfo", 12040, false,
+     (void (*)(void))entry_cuFuncGetParamInfo },
+    { "cuFuncIsLoaded", "cuFuncIsLoaded", "cuFuncIsLoaded", 12040, false,
+     (void (*)(void))entry_cuFuncIsLoaded },
     { "cuFuncLoad", "cuFuncLoad", "cuFuncLoad", 12040, false, (void (*)(void))entry_cuFuncLoad },
-    { "cuFuncSetAttribute", "cuFuncSetAttribute", "cuFuncSetAttribute", 9000, false, (void (*)(void))entry_cuFuncSetAttribute },
-    { "cuFuncSetBlockShape", "cuFuncSetBlockShape", "cuFuncSetBlockShape", 2000, false, (void (*)(void))entry_cuFuncSetBlockShape },
-    { "cuFuncSetCacheConfig", "cuFuncSetCacheConfig", "cuFuncSetCacheConfig", 3000, false, (void (*)(void))entry_cuFuncSetCacheConfig },
-    { "cuFuncSetSharedMemConfig", "cuFuncSetSharedMemConfig", "cuFuncSetSharedMemConfig", 4020, false, (void (*)(void))entry_cuFuncSetSharedMemConfig },
-    { "cuFuncSetSharedSize", "cuFuncSetSharedSize", "cuFuncSetSharedSize", 2000, false, (void (*)(void))entry_cuFuncSetSharedSize },
-    { "cuGetErrorName", "cuGetErrorName", "cuGetErrorName", 6000, false, (void (*)(void))entry_cuGetErrorName },
-    { "cuGetErrorString", "cuGetErrorString", "cuGetErrorString", 6000, false, (void (*)(void))entry_cuGetErrorString },
-    { "cuGetExportTable", "cuGetExportTable", "cuGetExportTable", 3000, false, (void (*)(void))entry_cuGetExportTable },
-    { "cuGetProcAddress", "cuGetProcAddress", "cuGetProcAddress", 11030, false, (void (*)(void))entry_cuGetProcAddress },
-    { "cuGetProcAddress_v2", "cuGetProcAddress", "cuGetProcAddress", 12000, false, (void (*)(void))entry_cuGetProcAddress_v2 },
-    { "cuGraphAddBatchMemOpNode", "cuGraphAddBatchMemOpNode", "cuGraphAddBatchMemOpNode", 11070, false, (void (*)(void))entry_cuGraphAddBatchMemOpNode },
-    { "cuGraphAddChildGraphNode", "cuGraphAddChildGraphNode", "cuGraphAddChildGraphNode", 10000, false, (void (*)(void))entry_cuGraphAddChildGraphNode },
-    { "cuGraphAddDependencies", "cuGraphAddDependencies", "cuGraphAddDependencies", 10000, false, (void (*)(void))entry_cuGraphAddDependencies },
-    { "cuGraphAddDependencies_v2", "cuGraphAddDependencies", "cuGraphAddDependencies", 12030, false, (void (*)(void))entry_cuGraphAddDependencies_v2 },
-    { "cuGraphAddEmptyNode", "cuGraphAddEmptyNode", "cuGraphAddEmptyNode", 10000, false, (void (*)(void))entry_cuGraphAddEmptyNode },
-    { "cuGraphAddEventRecordNode", "cuGraphAddEventRecordNode", "cuGraphAddEventRecordNode", 11010, false, (void (*)(void))entry_cuGraphAddEventRecordNode },
-    { "cuGraphAddEventWaitNode", "cuGraphAddEventWaitNode", "cuGraphAddEventWaitNode", 11010, false, (void (*)(void))entry_cuGraphAddEventWaitNode },
-    { "cuGraphAddExternalSemaphoresSignalNode", "cuGraphAddExternalSemaphoresSignalNode", "cuGraphAddExternalSemaphoresSignalNode", 11020, false, (void (*)(void))entry_cuGraphAddExternalSemaphoresSignalNode },
-    { "cuGraphAddExternalSemaphoresWaitNode", "cuGraphAddExternalSemaphoresWaitNode", "cuGraphAddExternalSemaphoresWaitNode", 11020, false, (void (*)(void))entry_cuGraphAddExternalSemaphoresWaitNode },
-    { "cuGraphAddHostNode", "cuGraphAddHostNode", "cuGraphAddHostNode", 10000, false, (void (*)(void))entry_cuGraphAddHostNode },
-    { "cuGraphAddKernelNode", "cuGraphAddKernelNode", "cuGraphAddKernelNode", 10000, false, (void (*)(void))entry_cuGraphAddKernelNode },
-    { "cuGraphAddKernelNode_v2", "cuGraphAddKernelNode", "cuGraphAddKernelNode", 12000, false, (void (*)(void))entry_cuGraphAddKernelNode_v2 },
-    { "cuGraphAddMemAllocNode", "cuGraphAddMemAllocNode", "cuGraphAddMemAllocNode", 11040, false, (void (*)(void))entry_cuGraphAddMemAllocNode },
-    { "cuGraphAddMemFreeNode", "cuGraphAddMemFreeNode", "cuGraphAddMemFreeNode", 11040, false, (void (*)(void))entry_cuGraphAddMemFreeNode },
-    { "cuGraphAddMemcpyNode", "cuGraphAddMemcpyNode", "cuGraphAddMemcpyNode", 10000, false, (void (*)(void))entry_cuGraphAddMemcpyNode },
-    { "cuGraphAddMemsetNode", "cuGraphAddMemsetNode", "cuGraphAddMemsetNode", 10000, false, (void (*)(void))entry_cuGraphAddMemsetNode },
-    { "cuGraphAddNode", "cuGraphAddNode", "cuGraphAddNode", 12020, false, (void (*)(void))entry_cuGraphAddNode },
-    { "cuGraphAddNode_v2", "cuGraphAddNode", "cuGraphAddNode", 12030, false, (void (*)(void))entry_cuGraphAddNode_v2 },
-    { "cuGraphBatchMemOpNodeGetParams", "cuGraphBatchMemOpNodeGetParams", "cuGraphBatchMemOpNodeGetParams", 11070, false, (void (*)(void))entry_cuGraphBatchMemOpNodeGetParams },
-    { "cuGraphBatchMemOpNodeSetParams", "cuGraphBatchMemOpNodeSetParams", "cuGraphBatchMemOpNodeSetParams", 11070, false, (void (*)(void))entry_cuGraphBatchMemOpNodeSetParams },
-    { "cuGraphChildGraphNodeGetGraph", "cuGraphChildGraphNodeGetGraph", "cuGraphChildGraphNodeGetGraph", 10000, false, (void (*)(void))entry_cuGraphChildGraphNodeGetGraph },
-    { "cuGraphClone", "cuGraphClone", "cuGraphClone", 10000, false, (void (*)(void))entry_cuGraphClone },
-    { "cuGraphConditionalHandleCreate", "cuGraphConditionalHandleCreate", "cuGraphConditionalHandleCreate", 12030, false, (void (*)(void))entry_cuGraphConditionalHandleCreate },
-    { "cuGraphCreate", "cuGraphCreate", "cuGraphCreate", 10000, false, (void (*)(void))entry_cuGraphCreate },
-    { "cuGraphDebugDotPrint", "cuGraphDebugDotPrint", "cuGraphDebugDotPrint", 11030, false, (void (*)(void))entry_cuGraphDebugDotPrint },
-    { "cuGraphDestroy", "cuGraphDestroy", "cuGraphDestroy", 10000, false, (void (*)(void))entry_cuGraphDestroy },
-    { "cuGraphDestroyNode", "cuGraphDestroyNode", "cuGraphDestroyNode", 10000, false, (void (*)(void))entry_cuGraphDestroyNode },
-    { "cuGraphEventRecordNodeGetEvent", "cuGraphEventRecordNodeGetEvent", "cuGraphEventRecordNodeGetEvent", 11010, false, (void (*)(void))entry_cuGraphEventRecordNodeGetEvent },
-    { "cuGraphEventRecordNodeSetEvent", "cuGraphEventRecordNodeSetEvent", "cuGraphEventRecordNodeSetEvent", 11010, false, (void (*)(void))entry_cuGraphEventRecordNodeSetEvent },
-    { "cuGraphEventWaitNodeGetEvent", "cuGraphEventWaitNodeGetEvent", "cuGraphEventWaitNodeGetEvent", 11010, false, (void (*)(void))entry_cuGraphEventWaitNodeGetEvent },
-    { "cuGraphEventWaitNodeSetEvent", "cuGraphEventWaitNodeSetEvent", "cuGraphEventWaitNodeSetEvent", 11010, false, (void (*)(void))entry_cuGraphEventWaitNodeSetEvent },
-    { "cuGraphExecBatchMemOpNodeSetParams", "cuGraphExecBatchMemOpNodeSetParams", "cuGraphExecBatchMemOpNodeSetParams", 11070, false, (void (*)(void))entry_cuGraphExecBatchMemOpNodeSetParams },
-    { "cuGraphExecChildGraphNodeSetParams", "cuGraphExecChildGraphNodeSetParams", "cuGraphExecChildGraphNodeSetParams", 11010, false, (void (*)(void))entry_cuGraphExecChildGraphNodeSetParams },
-    { "cuGraphExecDestroy", "cuGraphExecDestroy", "cuGraphExecDestroy", 10000, false, (void (*)(void))entry_cuGraphExecDestroy },
-    { "cuGraphExecEventRecordNodeSetEvent", "cuGraphExecEventRecordNodeSetEvent", "cuGraphExecEventRecordNodeSetEvent", 11010, false, (void (*)(void))entry_cuGraphExecEventRecordNodeSetEvent },
-    { "cuGraphExecEventWaitNodeSetEvent", "cuGraphExecEventWaitNodeSetEvent", "cuGraphExecEventWaitNodeSetEvent", 11010, false, (void (*)(void))entry_cuGraphExecEventWaitNodeSetEvent },
-    { "cuGraphExecExternalSemaphoresSignalNodeSetParams", "cuGraphExecExternalSemaphoresSignalNodeSetParams", "cuGraphExecExternalSemaphoresSignalNodeSetParams", 11020, false, (void (*)(void))entry_cuGraphExecExternalSemaphoresSignalNodeSetParams },
-    { "cuGraphExecExternalSemaphoresWaitNodeSetParams", "cuGraphExecExternalSemaphoresWaitNodeSetParams", "cuGraphExecExternalSemaphoresWaitNodeSetParams", 11020, false, (void (*)(void))entry_cuGraphExecExternalSemaphoresWaitNodeSetParams },
-    { "cuGraphExecGetFlags", "cuGraphExecGetFlags", "cuGraphExecGetFlags", 12000, false, (void (*)(void))entry_cuGraphExecGetFlags },
-    { "cuGraphExecHostNodeSetParams", "cuGraphExecHostNodeSetParams", "cuGraphExecHostNodeSetParams", 10020, false, (void (*)(void))entry_cuGraphExecHostNodeSetParams },
-    { "cuGraphExecKernelNodeSetParams", "cuGraphExecKernelNodeSetParams", "cuGraphExecKernelNodeSetParams", 10010, false, (void (*)(void))entry_cuGraphExecKernelNodeSetParams },
-    { "cuGraphExecKernelNodeSetParams_v2", "cuGraphExecKernelNodeSetParams", "cuGraphExecKernelNodeSetParams", 12000, false, (void (*)(void))entry_cuGraphExecKernelNodeSetParams_v2 },
-    { "cuGraphExecMemcpyNodeSetParams", "cuGraphExecMemcpyNodeSetParams", "cuGraphExecMemcpyNodeSetParams", 10020, false, (void (*)(void))entry_cuGraphExecMemcpyNodeSetParams },
-    { "cuGraphExecMemsetNodeSetParams", "cuGraphExecMemsetNodeSetParams", "cuGraphExecMemsetNodeSetParams", 10020, false, (void (*)(void))entry_cuGraphExecMemsetNodeSetParams },
-    { "cuGraphExecNodeSetParams", "cuGraphExecNodeSetParams", "cuGraphExecNodeSetParams", 12020, false, (void (*)(void))entry_cuGraphExecNodeSetParams },
-    { "cuGraphExecUpdate", "cuGraphExecUpdate", "cuGraphExecUpdate", 10020, false, (void (*)(void))entry_cuGraphExecUpdate },
-    { "cuGraphExecUpdate_v2", "cuGraphExecUpdate", "cuGraphExecUpdate", 12000, false, (void (*)(void))entry_cuGraphExecUpdate_v2 },
-    { "cuGraphExternalSemaphoresSignalNodeGetParams", "cuGraphExternalSemaphoresSignalNodeGetParams", "cuGraphExternalSemaphoresSignalNodeGetParams", 11020, false, (void (*)(void))entry_cuGraphExternalSemaphoresSignalNodeGetParams },
-    { "cuGraphExternalSemaphoresSignalNodeSetParams", "cuGraphExternalSemaphoresSignalNodeSetParams", "cuGraphExternalSemaphoresSignalNodeSetParams", 11020, false, (void (*)(void))entry_cuGraphExternalSemaphoresSignalNodeSetParams },
-    { "cuGraphExternalSemaphoresWaitNodeGetParams", "cuGraphExternalSemaphoresWaitNodeGetParams", "cuGraphExternalSemaphoresWaitNodeGetParams", 11020, false, (void (*)(void))entry_cuGraphExternalSemaphoresWaitNodeGetParams },
-    { "cuGraphExternalSemaphoresWaitNodeSetParams", "cuGraphExternalSemaphoresWaitNodeSetParams", "cuGraphExternalSemaphoresWaitNodeSetParams", 11020, false, (void (*)(void))entry_cuGraphExternalSemaphoresWaitNodeSetParams },
-    { "cuGraphGetEdges", "cuGraphGetEdges", "cuGraphGetEdges", 10000, false, (void (*)(void))entry_cuGraphGetEdges },
-    { "cuGraphGetEdges_v2", "cuGraphGetEdges", "cuGraphGetEdges", 12030, false, (void (*)(void))entry_cuGraphGetEdges_v2 },
-    { "cuGraphGetNodes", "cuGraphGetNodes", "cuGraphGetNodes", 10000, false, (void (*)(void))entry_cuGraphGetNodes },
-    { "cuGraphGetRootNodes", "cuGraphGetRootNodes", "cuGraphGetRootNodes", 10000, false, (void (*)(void))entry_cuGraphGetRootNodes },
-    { "cuGraphHostNodeGetParams", "cuGraphHostNodeGetParams", "cuGraphHostNodeGetParams", 10000, false, (void (*)(void))entry_cuGraphHostNodeGetParams },
-    { "cuGraphHostNodeSetParams", "cuGraphHostNodeSetParams", "cuGraphHostNodeSetParams", 10000, false, (void (*)(void))entry_cuGraphHostNodeSetParams },
-    { "cuGraphInstantiate", "cuGraphInstantiate", "cuGraphInstantiate", 10000, false, (void (*)(void))entry_cuGraphInstantiate },
-    { "cuGraphInstantiate_v2", "cuGraphInstantiate", "cuGraphInstantiate", 11000, false, (void (*)(void))entry_cuGraphInstantiate_v2 },
-    { "cuGraphInstantiateWithFlags", "cuGraphInstantiateWithFlags", "cuGraphInstantiate", 11040, false, (void (*)(void))entry_cuGraphInstantiateWithFlags },
-    { "cuGraphInstantiateWithParams", "cuGraphInstantiateWithParams", "cuGraphInstantiateWithParams", 12000, false, (void (*)(void))entry_cuGraphInstantiateWithParams },
-    { "cuGraphInstantiateWithParams_ptsz", "cuGraphInstantiateWithParams", "cuGraphInstantiateWithParams", 12000, true, (void (*)(void))entry_cuGraphInstantiateWithParams_ptsz },
-    { "cuGraphKernelNodeCopyAttributes", "cuGraphKernelNodeCopyAttributes", "cuGraphKernelNodeCopyAttributes", 11000, false, (void (*)(void))entry_cuGraphKernelNodeCopyAttributes },
-    { "cuGraphKernelNodeGetAttribute", "cuGraphKernelNodeGetAttribute", "cuGraphKernelNodeGetAttribute", 11000, false, (void (*)(void))entry_cuGraphKernelNodeGetAttribute },
-    { "cuGraphKernelNodeGetParams", "cuGraphKernelNodeGetParams", "cuGraphKernelNodeGetParams", 10000, false, (void (*)(void))entry_cuGraphKernelNodeGetParams },
-    { "cuGraphKernelNodeGetParams_v2", "cuGraphKernelNodeGetParams", "cuGraphKernelNodeGetParams", 12000, false, (void (*)(void))entry_cuGraphKernelNodeGetParams_v2 },
-    { "cuGraphKernelNodeSetAttribute", "cuGraphKernelNodeSetAttribute", "cuGraphKernelNodeSetAttribute", 11000, false, (void (*)(void))entry_cuGraphKernelNodeSetAttribute },
-    { "cuGraphKernelNodeSetParams", "cuGraphKernelNodeSetParams", "cuGraphKernelNodeSetParams", 10000, false, (void (*)(void))entry_cuGraphKernelNodeSetParams },
-    { "cuGraphKernelNodeSetParams_v2", "cuGraphKernelNodeSetParams", "cuGraphKernelNodeSetParams", 12000, false, (void (*)(void))entry_cuGraphKernelNodeSetParams_v2 },
-    { "cuGraphLaunch", "cuGraphLaunch", "cuGraphLaunch", 10000, false, (void (*)(void))entry_cuGraphLaunch },
-    { "cuGraphLaunch_ptsz", "cuGraphLaunch", "cuGraphLaunch", 10000, true, (void (*)(void))entry_cuGraphLaunch_ptsz },
-    { "cuGraphMemAllocNodeGetParams", "cuGraphMemAllocNodeGetParams", "cuGraphMemAllocNodeGetParams", 11040, false, (void (*)(void))entry_cuGraphMemAllocNodeGetParams },
-    { "cuGraphMemFreeNodeGetParams", "cuGraphMemFreeNodeGetParams", "cuGraphMemFreeNodeGetParams", 11040, false, (void (*)(void))entry_cuGraphMemFreeNodeGetParams },
-    { "cuGraphMemcpyNodeGetParams", "cuGraphMemcpyNodeGetParams", "cuGraphMemcpyNodeGetParams", 10000, false, (void (*)(void))entry_cuGraphMemcpyNodeGetParams },
-    { "cuGraphMemcpyNodeSetParams", "cuGraphMemcpyNodeSetParams", "cuGraphMemcpyNodeSetParams", 10000, false, (void (*)(void))entry_cuGraphMemcpyNodeSetParams },
-    { "cuGraphMemsetNodeGetParams", "cuGraphMemsetNodeGetParams", "cuGraphMemsetNodeGetParams", 10000, false, (void (*)(void))entry_cuGraphMemsetNodeGetParams },
-    { "cuGraphMemsetNodeSetParams", "cuGraphMemsetNodeSetParams", "cuGraphMemsetNodeSetParams", 10000, false, (void (*)(void))entry_cuGraphMemsetNodeSetParams },
-    { "cuGraphNodeFindInClone", "cuGraphNodeFindInClone", "cuGraphNodeFindInClone", 10000, false, (void (*)(void))entry_cuGraphNodeFindInClone },
-    { "cuGraphNodeGetDependencies", "cuGraphNodeGetDependencies", "cuGraphNodeGetDependencies", 10000, false, (void (*)(void))entry_cuGraphNodeGetDependencies },
-    { "cuGraphNodeGetDependencies_v2", "cuGraphNodeGetDependencies", "cuGraphNodeGetDependencies", 12030, false, (void (*)(void))entry_cuGraphNodeGetDependencies_v2 },
-    { "cuGraphNodeGetDependentNodes", "cuGraphNodeGetDependentNodes", "cuGraphNodeGetDependentNodes", 10000, false, (void (*)(void))entry_cuGraphNodeGetDependentNodes },
-    { "cuGraphNodeGetDependentNodes_v2", "cuGraphNodeGetDependentNodes", "cuGraphNodeGetDependentNodes", 12030, false, (void (*)(void))entry_cuGraphNodeGetDependentNodes_v2 },
-    { "cuGraphNodeGetEnabled", "cuGraphNodeGetEnabled", "cuGraphNodeGetEnabled", 11060, false, (void (*)(void))entry_cuGraphNodeGetEnabled },
-    { "cuGraphNodeGetType", "cuGraphNodeGetType", "cuGraphNodeGetType", 10000, false, (void (*)(void))entry_cuGraphNodeGetType },
-    { "cuGraphNodeSetEnabled", "cuGraphNodeSetEnabled", "cuGraphNodeSetEnabled", 11060, false, (void (*)(void))entry_cuGraphNodeSetEnabled },
-    { "cuGraphNodeSetParams", "cuGraphNodeSetParams", "cuGraphNodeSetParams", 12020, false, (void (*)(void))entry_cuGraphNodeSetParams },
-    { "cuGraphReleaseUserObject", "cuGraphReleaseUserObject", "cuGraphReleaseUserObject", 11030, false, (void (*)(void))entry_cuGraphReleaseUserObject },
-    { "cuGraphRemoveDependencies", "cuGraphRemoveDependencies", "cuGraphRemoveDependencies", 10000, false, (void (*)(void))entry_cuGraphRemoveDependencies },
-    { "cuGraphRemoveDependencies_v2", "cuGraphRemoveDependencies", "cuGraphRemoveDependencies", 12030, false, (void (*)(void))entry_cuGraphRemoveDependencies_v2 },
-    { "cuGraphRetainUserObject", "cuGraphRetainUserObject", "cuGraphRetainUserObject", 11030, false, (void (*)(void))entry_cuGraphRetainUserObject },
-    { "cuGraphUpload", "cuGraphUpload", "cuGraphUpload", 11010, false, (void (*)(void))entry_cuGraphUpload },
-    { "cuGraphUpload_ptsz", "cuGraphUpload", "cuGraphUpload", 11010, true, (void (*)(void))entry_cuGraphUpload_ptsz },
-    { "cuGraphicsMapResources", "cuGraphicsMapResources", "cuGraphicsMapResources", 3000, false, (void (*)(void))entry_cuGraphicsMapResources },
-    { "cuGraphicsMapResources_ptsz", "cuGraphicsMapResources", "cuGraphicsMapResources", 7000, true, (void (*)(void))entry_cuGraphicsMapResources_ptsz },
-    { "cuGraphicsResourceGetMappedMipmappedArray", "cuGraphicsResourceGetMappedMipmappedArray", "cuGraphicsResourceGetMappedMipmappedArray", 5000, false, (void (*)(void))entry_cuGraphicsResourceGetMappedMipmappedArray },
-    { "cuGraphicsResourceGetMappedPointer", "cuGraphicsResourceGetMappedPointer", "cuGraphicsResourceGetMappedPointer", 3000, false, (void (*)(void))entry_cuGraphicsResourceGetMappedPointer },
-    { "cuGraphicsResourceGetMappedPointer_v2", "cuGraphicsResourceGetMappedPointer", "cuGraphicsResourceGetMappedPointer", 3020, false, (void (*)(void))entry_cuGraphicsResourceGetMappedPointer_v2 },
-    { "cuGraphicsResourceSetMapFlags", "cuGraphicsResourceSetMapFlags", "cuGraphicsResourceSetMapFlags", 3000, false, (void (*)(void))entry_cuGraphicsResourceSetMapFlags },
-    { "cuGraphicsResourceSetMapFlags_v2", "cuGraphicsResourceSetMapFlags", "cuGraphicsResourceSetMapFlags", 6050, false, (void (*)(void))entry_cuGraphicsResourceSetMapFlags_v2 },
-    { "cuGraphicsSubResourceGetMappedArray", "cuGraphicsSubResourceGetMappedArray", "cuGraphicsSubResourceGetMappedArray", 3000, false, (void (*)(void))entry_cuGraphicsSubResourceGetMappedArray },
-    { "cuGraphicsUnmapResources", "cuGraphicsUnmapResources", "cuGraphicsUnmapResources", 3000, false, (void (*)(void))entry_cuGraphicsUnmapResources },
-    { "cuGraphicsUnmapResources_ptsz", "cuGraphicsUnmapResources", "cuGraphicsUnmapResources", 7000, true, (void (*)(void))entry_cuGraphicsUnmapResources_ptsz },
-    { "cuGraphicsUnregisterResource", "cuGraphicsUnregisterResource", "cuGraphicsUnregisterResource", 3000, false, (void (*)(void))entry_cuGraphicsUnregisterResource },
-    { "cuGreenCtxCreate", "cuGreenCtxCreate", "cuGreenCtxCreate", 12040, false, (void (*)(void))entry_cuGreenCtxCreate },
-    { "cuGreenCtxDestroy", "cuGreenCtxDestroy", "cuGreenCtxDestroy", 12040, false, (void (*)(void))entry_cuGreenCtxDestroy },
-    { "cuGreenCtxGetDevResource", "cuGreenCtxGetDevResource", "cuGreenCtxGetDevResource", 12040, false, (void (*)(void))entry_cuGreenCtxGetDevResource },
-    { "cuGreenCtxGetId", "cuGreenCtxGetId", "cuGreenCtxGetId", 12090, false, (void (*)(void))entry_cuGreenCtxGetId },
-    { "cuGreenCtxRecordEvent", "cuGreenCtxRecordEvent", "cuGreenCtxRecordEvent", 12040, false, (void (*)(void))entry_cuGreenCtxRecordEvent },
-    { "cuGreenCtxStreamCreate", "cuGreenCtxStreamCreate", "cuGreenCtxStreamCreate", 12050, false, (void (*)(void))entry_cuGreenCtxStreamCreate },
-    { "cuGreenCtxWaitEvent", "cuGreenCtxWaitEvent", "cuGreenCtxWaitEvent", 12040, false, (void (*)(void))entry_cuGreenCtxWaitEvent },
-    { "cuImportExternalMemory", "cuImportExternalMemory", "cuImportExternalMemory", 10000, false, (void (*)(void))entry_cuImportExternalMemory },
-    { "cuImportExternalSemaphore", "cuImportExternalSemaphore", "cuImportExternalSemaphore", 10000, false, (void (*)(void))entry_cuImportExternalSemaphore },
+    { "cuFuncSetAttribute", "cuFuncSetAttribute", "cuFuncSetAttribute", 9000, false,
+     (void (*)(void))entry_cuFuncSetAttribute },
+    { "cuFuncSetBlockShape", "cuFuncSetBlockShape", "cuFuncSetBlockShape", 2000, false,
+     (void (*)(void))entry_cuFuncSetBlockShape },
+    { "cuFuncSetCacheConfig", "cuFuncSetCacheConfig", "cuFuncSetCacheConfig", 3000, false,
+     (void (*)(void))entry_cuFuncSetCacheConfig },
+    { "cuFuncSetSharedMemConfig", "cuFuncSetSharedMemConfig", "cuFuncSetSharedMemConfig", 4020,
+     false, (void (*)(void))entry_cuFuncSetSharedMemConfig },
+    { "cuFuncSetSharedSize", "cuFuncSetSharedSize", "cuFuncSetSharedSize", 2000, false,
+     (void (*)(void))entry_cuFuncSetSharedSize },
+    { "cuGetErrorName", "cuGetErrorName", "cuGetErrorName", 6000, false,
+     (void (*)(void))entry_cuGetErrorName },
+    { "cuGetErrorString", "cuGetErrorString", "cuGetErrorString", 6000, false,
+     (void (*)(void))entry_cuGetErrorString },
+    { "cuGetExportTable", "cuGetExportTable", "cuGetExportTable", 3000, false,
+     (void (*)(void))entry_cuGetExportTable },
+    { "cuGetProcAddress", "cuGetProcAddress", "cuGetProcAddress", 11030, false,
+     (void (*)(void))entry_cuGetProcAddress },
+    { "cuGetProcAddress_v2", "cuGetProcAddress", "cuGetProcAddress", 12000, false,
+     (void (*)(void))entry_cuGetProcAddress_v2 },
+    { "cuGraphAddBatchMemOpNode", "cuGraphAddBatchMemOpNode", "cuGraphAddBatchMemOpNode", 11070,
+     false, (void (*)(void))entry_cuGraphAddBatchMemOpNode },
+    { "cuGraphAddChildGraphNode", "cuGraphAddChildGraphNode", "cuGraphAddChildGraphNode", 10000,
+     false, (void (*)(void))entry_cuGraphAddChildGraphNode },
+    { "cuGraphAddDependencies", "cuGraphAddDependencies", "cuGraphAddDependencies", 10000, false,
+     (void (*)(void))entry_cuGraphAddDependencies },
+    { "cuGraphAddDependencies_v2", "cuGraphAddDependencies", "cuGraphAddDependencies", 12030, false,
+     (void (*)(void))entry_cuGraphAddDependencies_v2 },
+    { "cuGraphAddEmptyNode", "cuGraphAddEmptyNode", "cuGraphAddEmptyNode", 10000, false,
+     (void (*)(void))entry_cuGraphAddEmptyNode },
+    { "cuGraphAddEventRecordNode", "cuGraphAddEventRecordNode", "cuGraphAddEventRecordNode", 11010,
+     false, (void (*)(void))entry_cuGraphAddEventRecordNode },
+    { "cuGraphAddEventWaitNode", "cuGraphAddEventWaitNode", "cuGraphAddEventWaitNode", 11010, false,
+     (void (*)(void))entry_cuGraphAddEventWaitNode },
+    { "cuGraphAddExternalSemaphoresSignalNode", "cuGraphAddExternalSemaphoresSignalNode",
+     "cuGraphAddExternalSemaphoresSignalNode", 11020, false,
+     (void (*)(void))entry_cuGraphAddExternalSemaphoresSignalNode },
+    { "cuGraphAddExternalSemaphoresWaitNode", "cuGraphAddExternalSemaphoresWaitNode",
+     "cuGraphAddExternalSemaphoresWaitNode", 11020, false,
+     (void (*)(void))entry_cuGraphAddExternalSemaphoresWaitNode },
+    { "cuGraphAddHostNode", "cuGraphAddHostNode", "cuGraphAddHostNode", 10000, false,
+     (void (*)(void))entry_cuGraphAddHostNode },
+    { "cuGraphAddKernelNode", "cuGraphAddKernelNode", "cuGraphAddKernelNode", 10000, false,
+     (void (*)(void))entry_cuGraphAddKernelNode },
+    { "cuGraphAddKernelNode_v2", "cuGraphAddKernelNode", "cuGraphAddKernelNode", 12000, false,
+     (void (*)(void))entry_cuGraphAddKernelNode_v2 },
+    { "cuGraphAddMemAllocNode", "cuGraphAddMemAllocNode", "cuGraphAddMemAllocNode", 11040, false,
+     (void (*)(void))entry_cuGraphAddMemAllocNode },
+    { "cuGraphAddMemFreeNode", "cuGraphAddMemFreeNode", "cuGraphAddMemFreeNode", 11040, false,
+     (void (*)(void))entry_cuGraphAddMemFreeNode },
+    { "cuGraphAddMemcpyNode", "cuGraphAddMemcpyNode", "cuGraphAddMemcpyNode", 10000, false,
+     (void (*)(void))entry_cuGraphAddMemcpyNode },
+    { "cuGraphAddMemsetNode", "cuGraphAddMemsetNode", "cuGraphAddMemsetNode", 10000, false,
+     (void (*)(void))entry_cuGraphAddMemsetNode },
+    { "cuGraphAddNode", "cuGraphAddNode", "cuGraphAddNode", 12020, false,
+     (void (*)(void))entry_cuGraphAddNode },
+    { "cuGraphAddNode_v2", "cuGraphAddNode", "cuGraphAddNode", 12030, false,
+     (void (*)(void))entry_cuGraphAddNode_v2 },
+    { "cuGraphBatchMemOpNodeGetParams", "cuGraphBatchMemOpNodeGetParams",
+     "cuGraphBatchMemOpNodeGetParams", 11070, false,
+     (void (*)(void))entry_cuGraphBatchMemOpNodeGetParams },
+    { "cuGraphBatchMemOpNodeSetParams", "cuGraphBatchMemOpNodeSetParams",
+     "cuGraphBatchMemOpNodeSetParams", 11070, false,
+     (void (*)(void))entry_cuGraphBatchMemOpNodeSetParams },
+    { "cuGraphChildGraphNodeGetGraph", "cuGraphChildGraphNodeGetGraph",
+     "cuGraphChildGraphNodeGetGraph", 10000, false,
+     (void (*)(void))entry_cuGraphChildGraphNodeGetGraph },
+    { "cuGraphClone", "cuGraphClone", "cuGraphClone", 10000, false,
+     (void (*)(void))entry_cuGraphClone },
+    { "cuGraphConditionalHandleCreate", "cuGraphConditionalHandleCreate",
+     "cuGraphConditionalHandleCreate", 12030, false,
+     (void (*)(void))entry_cuGraphConditionalHandleCreate },
+    { "cuGraphCreate", "cuGraphCreate", "cuGraphCreate", 10000, false,
+     (void (*)(void))entry_cuGraphCreate },
+    { "cuGraphDebugDotPrint", "cuGraphDebugDotPrint", "cuGraphDebugDotPrint", 11030, false,
+     (void (*)(void))entry_cuGraphDebugDotPrint },
+    { "cuGraphDestroy", "cuGraphDestroy", "cuGraphDestroy", 10000, false,
+     (void (*)(void))entry_cuGraphDestroy },
+    { "cuGraphDestroyNode", "cuGraphDestroyNode", "cuGraphDestroyNode", 10000, false,
+     (void (*)(void))entry_cuGraphDestroyNode },
+    { "cuGraphEventRecordNodeGetEvent", "cuGraphEventRecordNodeGetEvent",
+     "cuGraphEventRecordNodeGetEvent", 11010, false,
+     (void (*)(void))entry_cuGraphEventRecordNodeGetEvent },
+    { "cuGraphEventRecordNodeSetEvent", "cuGraphEventRecordNodeSetEvent",
+     "cuGraphEventRecordNodeSetEvent", 11010, false,
+     (void (*)(void))entry_cuGraphEventRecordNodeSetEvent },
+    { "cuGraphEventWaitNodeGetEvent", "cuGraphEventWaitNodeGetEvent",
+     "cuGraphEventWaitNodeGetEvent", 11010, false,
+     (void (*)(void))entry_cuGraphEventWaitNodeGetEvent },
+    { "cuGraphEventWaitNodeSetEvent", "cuGraphEventWaitNodeSetEvent",
+     "cuGraphEventWaitNodeSetEvent", 11010, false,
+     (void (*)(void))entry_cuGraphEventWaitNodeSetEvent },
+    { "cuGraphExecBatchMemOpNodeSetParams", "cuGraphExecBatchMemOpNodeSetParams",
+     "cuGraphExecBatchMemOpNodeSetParams", 11070, false,
+     (void (*)(void))entry_cuGraphExecBatchMemOpNodeSetParams },
+    { "cuGraphExecChildGraphNodeSetParams", "cuGraphExecChildGraphNodeSetParams",
+     "cuGraphExecChildGraphNodeSetParams", 11010, false,
+     (void (*)(void))entry_cuGraphExecChildGraphNodeSetParams },
+    { "cuGraphExecDestroy", "cuGraphExecDestroy", "cuGraphExecDestroy", 10000, false,
+     (void (*)(void))entry_cuGraphExecDestroy },
+    { "cuGraphExecEventRecordNodeSetEvent", "cuGraphExecEventRecordNodeSetEvent",
+     "cuGraphExecEventRecordNodeSetEvent", 11010, false,
+     (void (*)(void))entry_cuGraphExecEventRecordNodeSetEvent },
+    { "cuGraphExecEventWaitNodeSetEvent", "cuGraphExecEventWaitNodeSetEvent",
+     "cuGraphExecEventWaitNodeSetEvent", 11010, false,
+     (void (*)(void))entry_cuGraphExecEventWaitNodeSetEvent },
+    { "cuGraphExecExternalSemaphoresSignalNodeSetParams",
+     "cuGraphExecExternalSemaphoresSignalNodeSetParams",
+     "cuGraphExecExternalSemaphoresSignalNodeSetParams", 11020, false,
+     (void (*)(void))entry_cuGraphExecExternalSemaphoresSignalNodeSetParams },
+    { "cuGraphExecExternalSemaphoresWaitNodeSetParams",
+     "cuGraphExecExternalSemaphoresWaitNodeSetParams",
+     "cuGraphExecExternalSemaphoresWaitNodeSetParams", 11020, false,
+     (void (*)(void))entry_cuGraphExecExternalSemaphoresWaitNodeSetParams },
+    { "cuGraphExecGetFlags", "cuGraphExecGetFlags", "cuGraphExecGetFlags", 12000, false,
+     (void (*)(void))entry_cuGraphExecGetFlags },
+    { "cuGraphExecHostNodeSetParams", "cuGraphExecHostNodeSetParams",
+     "cuGraphExecHostNodeSetParams", 10020, false,
+     (void (*)(void))entry_cuGraphExecHostNodeSetParams },
+    { "cuGraphExecKernelNodeSetParams", "cuGraphExecKernelNodeSetParams",
+     "cuGraphExecKernelNodeSetParams", 10010, false,
+     (void (*)(void))entry_cuGraphExecKernelNodeSetParams },
+    { "cuGraphExecKernelNodeSetParams_v2", "cuGraphExecKernelNodeSetParams",
+     "cuGraphExecKernelNodeSetParams", 12000, false,
+     (void (*)(void))entry_cuGraphExecKernelNodeSetParams_v2 },
+    { "cuGraphExecMemcpyNodeSetParams", "cuGraphExecMemcpyNodeSetParams",
+     "cuGraphExecMemcpyNodeSetParams", 10020, false,
+     (void (*)(void))entry_cuGraphExecMemcpyNodeSetParams },
+    { "cuGraphExecMemsetNodeSetParams", "cuGraphExecMemsetNodeSetParams",
+     "cuGraphExecMemsetNodeSetParams", 10020, false,
+     (void (*)(void))entry_cuGraphExecMemsetNodeSetParams },
+    { "cuGraphExecNodeSetParams", "cuGraphExecNodeSetParams", "cuGraphExecNodeSetParams", 12020,
+     false, (void (*)(void))entry_cuGraphExecNodeSetParams },
+    { "cuGraphExecUpdate", "cuGraphExecUpdate", "cuGraphExecUpdate", 10020, false,
+     (void (*)(void))entry_cuGraphExecUpdate },
+    { "cuGraphExecUpdate_v2", "cuGraphExecUpdate", "cuGraphExecUpdate", 12000, false,
+     (void (*)(void))entry_cuGraphExecUpdate_v2 },
+    { "cuGraphExternalSemaphoresSignalNodeGetParams",
+     "cuGraphExternalSemaphoresSignalNodeGetParams", "cuGraphExternalSemaphoresSignalNodeGetParams",
+     11020, false, (void (*)(void))entry_cuGraphExternalSemaphoresSignalNodeGetParams },
+    { "cuGraphExternalSemaphoresSignalNodeSetParams",
+     "cuGraphExternalSemaphoresSignalNodeSetParams", "cuGraphExternalSemaphoresSignalNodeSetParams",
+     11020, false, (void (*)(void))entry_cuGraphExternalSemaphoresSignalNodeSetParams },
+    { "cuGraphExternalSemaphoresWaitNodeGetParams", "cuGraphExternalSemaphoresWaitNodeGetParams",
+     "cuGraphExternalSemaphoresWaitNodeGetParams", 11020, false,
+     (void (*)(void))entry_cuGraphExternalSemaphoresWaitNodeGetParams },
+    { "cuGraphExternalSemaphoresWaitNodeSetParams", "cuGraphExternalSemaphoresWaitNodeSetParams",
+     "cuGraphExternalSemaphoresWaitNodeSetParams", 11020, false,
+     (void (*)(void))entry_cuGraphExternalSemaphoresWaitNodeSetParams },
+    { "cuGraphGetEdges", "cuGraphGetEdges", "cuGraphGetEdges", 10000, false,
+     (void (*)(void))entry_cuGraphGetEdges },
+    { "cuGraphGetEdges_v2", "cuGraphGetEdges", "cuGraphGetEdges", 12030, false,
+     (void (*)(void))entry_cuGraphGetEdges_v2 },
+    { "cuGraphGetNodes", "cuGraphGetNodes", "cuGraphGetNodes", 10000, false,
+     (void (*)(void))entry_cuGraphGetNodes },
+    { "cuGraphGetRootNodes", "cuGraphGetRootNodes", "cuGraphGetRootNodes", 10000, false,
+     (void (*)(void))entry_cuGraphGetRootNodes },
+    { "cuGraphHostNodeGetParams", "cuGraphHostNodeGetParams", "cuGraphHostNodeGetParams", 10000,
+     false, (void (*)(void))entry_cuGraphHostNodeGetParams },
+    { "cuGraphHostNodeSetParams", "cuGraphHostNodeSetParams", "cuGraphHostNodeSetParams", 10000,
+     false, (void (*)(void))entry_cuGraphHostNodeSetParams },
+    { "cuGraphInstantiate", "cuGraphInstantiate", "cuGraphInstantiate", 10000, false,
+     (void (*)(void))entry_cuGraphInstantiate },
+    { "cuGraphInstantiate_v2", "cuGraphInstantiate", "cuGraphInstantiate", 11000, false,
+     (void (*)(void))entry_cuGraphInstantiate_v2 },
+    { "cuGraphInstantiateWithFlags", "cuGraphInstantiateWithFlags", "cuGraphInstantiate", 11040,
+     false, (void (*)(void))entry_cuGraphInstantiateWithFlags },
+    { "cuGraphInstantiateWithParams", "cuGraphInstantiateWithParams",
+     "cuGraphInstantiateWithParams", 12000, false,
+     (void (*)(void))entry_cuGraphInstantiateWithParams },
+    { "cuGraphInstantiateWithParams_ptsz", "cuGraphInstantiateWithParams",
+     "cuGraphInstantiateWithParams", 12000, true,
+     (void (*)(void))entry_cuGraphInstantiateWithParams_ptsz },
+    { "cuGraphKernelNodeCopyAttributes", "cuGraphKernelNodeCopyAttributes",
+     "cuGraphKernelNodeCopyAttributes", 11000, false,
+     (void (*)(void))entry_cuGraphKernelNodeCopyAttributes },
+    { "cuGraphKernelNodeGetAttribute", "cuGraphKernelNodeGetAttribute",
+     "cuGraphKernelNodeGetAttribute", 11000, false,
+     (void (*)(void))entry_cuGraphKernelNodeGetAttribute },
+    { "cuGraphKernelNodeGetParams", "cuGraphKernelNodeGetParams", "cuGraphKernelNodeGetParams",
+     10000, false, (void (*)(void))entry_cuGraphKernelNodeGetParams },
+    { "cuGraphKernelNodeGetParams_v2", "cuGraphKernelNodeGetParams", "cuGraphKernelNodeGetParams",
+     12000, false, (void (*)(void))entry_cuGraphKernelNodeGetParams_v2 },
+    { "cuGraphKernelNodeSetAttribute", "cuGraphKernelNodeSetAttribute",
+     "cuGraphKernelNodeSetAttribute", 11000, false,
+     (void (*)(void))entry_cuGraphKernelNodeSetAttribute },
+    { "cuGraphKernelNodeSetParams", "cuGraphKernelNodeSetParams", "cuGraphKernelNodeSetParams",
+     10000, false, (void (*)(void))entry_cuGraphKernelNodeSetParams },
+    { "cuGraphKernelNodeSetParams_v2", "cuGraphKernelNodeSetParams", "cuGraphKernelNodeSetParams",
+     12000, false, (void (*)(void))entry_cuGraphKernelNodeSetParams_v2 },
+    { "cuGraphLaunch", "cuGraphLaunch", "cuGraphLaunch", 10000, false,
+     (void (*)(void))entry_cuGraphLaunch },
+    { "cuGraphLaunch_ptsz", "cuGraphLaunch", "cuGraphLaunch", 10000, true,
+     (void (*)(void))entry_cuGraphLaunch_ptsz },
+    { "cuGraphMemAllocNodeGetParams", "cuGraphMemAllocNodeGetParams",
+     "cuGraphMemAllocNodeGetParams", 11040, false,
+     (void (*)(void))entry_cuGraphMemAllocNodeGetParams },
+    { "cuGraphMemFreeNodeGetParams", "cuGraphMemFreeNodeGetParams", "cuGraphMemFreeNodeGetParams",
+     11040, false, (void (*)(void))entry_cuGraphMemFreeNodeGetParams },
+    { "cuGraphMemcpyNodeGetParams", "cuGraphMemcpyNodeGetParams", "cuGraphMemcpyNodeGetParams",
+     10000, false, (void (*)(void))entry_cuGraphMemcpyNodeGetParams },
+    { "cuGraphMemcpyNodeSetParams", "cuGraphMemcpyNodeSetParams", "cuGraphMemcpyNodeSetParams",
+     10000, false, (void (*)(void))entry_cuGraphMemcpyNodeSetParams },
+    { "cuGraphMemsetNodeGetParams", "cuGraphMemsetNodeGetParams", "cuGraphMemsetNodeGetParams",
+     10000, false, (void (*)(void))entry_cuGraphMemsetNodeGetParams },
+    { "cuGraphMemsetNodeSetParams", "cuGraphMemsetNodeSetParams", "cuGraphMemsetNodeSetParams",
+     10000, false, (void (*)(void))entry_cuGraphMemsetNodeSetParams },
+    { "cuGraphNodeFindInClone", "cuGraphNodeFindInClone", "cuGraphNodeFindInClone", 10000, false,
+     (void (*)(void))entry_cuGraphNodeFindInClone },
+    { "cuGraphNodeGetDependencies", "cuGraphNodeGetDependencies", "cuGraphNodeGetDependencies",
+     10000, false, (void (*)(void))entry_cuGraphNodeGetDependencies },
+    { "cuGraphNodeGetDependencies_v2", "cuGraphNodeGetDependencies", "cuGraphNodeGetDependencies",
+     12030, false, (void (*)(void))entry_cuGraphNodeGetDependencies_v2 },
+    { "cuGraphNodeGetDependentNodes", "cuGraphNodeGetDependentNodes",
+     "cuGraphNodeGetDependentNodes", 10000, false,
+     (void (*)(void))entry_cuGraphNodeGetDependentNodes },
+    { "cuGraphNodeGetDependentNodes_v2", "cuGraphNodeGetDependentNodes",
+     "cuGraphNodeGetDependentNodes", 12030, false,
+     (void (*)(void))entry_cuGraphNodeGetDependentNodes_v2 },
+    { "cuGraphNodeGetEnabled", "cuGraphNodeGetEnabled", "cuGraphNodeGetEnabled", 11060, false,
+     (void (*)(void))entry_cuGraphNodeGetEnabled },
+    { "cuGraphNodeGetType", "cuGraphNodeGetType", "cuGraphNodeGetType", 10000, false,
+     (void (*)(void))entry_cuGraphNodeGetType },
+    { "cuGraphNodeSetEnabled", "cuGraphNodeSetEnabled", "cuGraphNodeSetEnabled", 11060, false,
+     (void (*)(void))entry_cuGraphNodeSetEnabled },
+    { "cuGraphNodeSetParams", "cuGraphNodeSetParams", "cuGraphNodeSetParams", 12020, false,
+     (void (*)(void))entry_cuGraphNodeSetParams },
+    { "cuGraphReleaseUserObject", "cuGraphReleaseUserObject", "cuGraphReleaseUserObject", 11030,
+     false, (void (*)(void))entry_cuGraphReleaseUserObject },
+    { "cuGraphRemoveDependencies", "cuGraphRemoveDependencies", "cuGraphRemoveDependencies", 10000,
+     false, (void (*)(void))entry_cuGraphRemoveDependencies },
+    { "cuGraphRemoveDependencies_v2", "cuGraphRemoveDependencies", "cuGraphRemoveDependencies",
+     12030, false, (void (*)(void))entry_cuGraphRemoveDependencies_v2 },
+    { "cuGraphRetainUserObject", "cuGraphRetainUserObject", "cuGraphRetainUserObject", 11030, false,
+     (void (*)(void))entry_cuGraphRetainUserObject },
+    { "cuGraphUpload", "cuGraphUpload", "cuGraphUpload", 11010, false,
+     (void (*)(void))entry_cuGraphUpload },
+    { "cuGraphUpload_ptsz", "cuGraphUpload", "cuGraphUpload", 11010, true,
+     (void (*)(void))entry_cuGraphUpload_ptsz },
+    { "cuGraphicsMapResources", "cuGraphicsMapResources", "cuGraphicsMapResources", 3000, false,
+     (void (*)(void))entry_cuGraphicsMapResources },
+    { "cuGraphicsMapResources_ptsz", "cuGraphicsMapResources", "cuGraphicsMapResources", 7000, true,
+     (void (*)(void))entry_cuGraphicsMapResources_ptsz },
+    { "cuGraphicsResourceGetMappedMipmappedArray", "cuGraphicsResourceGetMappedMipmappedArray",
+     "cuGraphicsResourceGetMappedMipmappedArray", 5000, false,
+     (void (*)(void))entry_cuGraphicsResourceGetMappedMipmappedArray },
+    { "cuGraphicsResourceGetMappedPointer", "cuGraphicsResourceGetMappedPointer",
+     "cuGraphicsResourceGetMappedPointer", 3000, false,
+     (void (*)(void))entry_cuGraphicsResourceGetMappedPointer },
+    { "cuGraphicsResourceGetMappedPointer_v2", "cuGraphicsResourceGetMappedPointer",
+     "cuGraphicsResourceGetMappedPointer", 3020, false,
+     (void (*)(void))entry_cuGraphicsResourceGetMappedPointer_v2 },
+    { "cuGraphicsResourceSetMapFlags", "cuGraphicsResourceSetMapFlags",
+     "cuGraphicsResourceSetMapFlags", 3000, false,
+     (void (*)(void))entry_cuGraphicsResourceSetMapFlags },
+    { "cuGraphicsResourceSetMapFlags_v2", "cuGraphicsResourceSetMapFlags",
+     "cuGraphicsResourceSetMapFlags", 6050, false,
+     (void (*)(void))entry_cuGraphicsResourceSetMapFlags_v2 },
+    { "cuGraphicsSubResourceGetMappedArray", "cuGraphicsSubResourceGetMappedArray",
+     "cuGraphicsSubResourceGetMappedArray", 3000, false,
+     (void (*)(void))entry_cuGraphicsSubResourceGetMappedArray },
+    { "cuGraphicsUnmapResources", "cuGraphicsUnmapResources", "cuGraphicsUnmapResources", 3000,
+     false, (void (*)(void))entry_cuGraphicsUnmapResources },
+    { "cuGraphicsUnmapResources_ptsz", "cuGraphicsUnmapResources", "cuGraphicsUnmapResources", 7000,
+     true, (void (*)(void))entry_cuGraphicsUnmapResources_ptsz },
+    { "cuGraphicsUnregisterResource", "cuGraphicsUnregisterResource",
+     "cuGraphicsUnregisterResource", 3000, false,
+     (void (*)(void))entry_cuGraphicsUnregisterResource },
+    { "cuGreenCtxCreate", "cuGreenCtxCreate", "cuGreenCtxCreate", 12040, false,
+     (void (*)(void))entry_cuGreenCtxCreate },
+    { "cuGreenCtxDestroy", "cuGreenCtxDestroy", "cuGreenCtxDestroy", 12040, false,
+     (void (*)(void))entry_cuGreenCtxDestroy },
+    { "cuGreenCtxGetDevResource", "cuGreenCtxGetDevResource", "cuGreenCtxGetDevResource", 12040,
+     false, (void (*)(void))entry_cuGreenCtxGetDevResource },
+    { "cuGreenCtxGetId", "cuGreenCtxGetId", "cuGreenCtxGetId", 12090, false,
+     (void (*)(void))entry_cuGreenCtxGetId },
+    { "cuGreenCtxRecordEvent", "cuGreenCtxRecordEvent", "cuGreenCtxRecordEvent", 12040, false,
+     (void (*)(void))entry_cuGreenCtxRecordEvent },
+    { "cuGreenCtxStreamCreate", "cuGreenCtxStreamCreate", "cuGreenCtxStreamCreate", 12050, false,
+     (void (*)(void))entry_cuGreenCtxStreamCreate },
+    { "cuGreenCtxWaitEvent", "cuGreenCtxWaitEvent", "cuGreenCtxWaitEvent", 12040, false,
+     (void (*)(void))entry_cuGreenCtxWaitEvent },
+    { "cuImportExternalMemory", "cuImportExternalMemory", "cuImportExternalMemory", 10000, false,
+     (void (*)(void))entry_cuImportExternalMemory },
+    { "cuImportExternalSemaphore", "cuImportExternalSemaphore", "cuImportExternalSemaphore", 10000,
+     false, (void (*)(void))entry_cuImportExternalSemaphore },
     { "cuInit", "cuInit", "cuInit", 2000, false, (void (*)(void))entry_cuInit },
-    { "cuIpcCloseMemHandle", "cuIpcCloseMemHandle", "cuIpcCloseMemHandle", 4010, false, (void (*)(void))entry_cuIpcCloseMemHandle },
-    { "cuIpcGetEventHandle", "cuIpcGetEventHandle", "cuIpcGetEventHandle", 4010, false, (void (*)(void))entry_cuIpcGetEventHandle },
-    { "cuIpcGetMemHandle", "cuIpcGetMemHandle", "cuIpcGetMemHandle", 4010, false, (void (*)(void))entry_cuIpcGetMemHandle },
-    { "cuIpcOpenEventHandle", "cuIpcOpenEventHandle", "cuIpcOpenEventHandle", 4010, false, (void (*)(void))entry_cuIpcOpenEventHandle },
-    { "cuIpcOpenMemHandle", "cuIpcOpenMemHandle", "cuIpcOpenMemHandle", 4010, false, (void (*)(void))entry_cuIpcOpenMemHandle },
-    { "cuIpcOpenMemHandle_v2", "cuIpcOpenMemHandle", "cuIpcOpenMemHandle", 11000, false, (void (*)(void))entry_cuIpcOpenMemHandle_v2 },
-    { "cuKernelGetAttribute", "cuKernelGetAttribute", "cuKernelGetAttribute", 12000, false, (void (*)(void))entry_cuKernelGetAttribute },
-    { "cuKernelGetFunction", "cuKernelGetFunction", "cuKernelGetFunction", 12000, false, (void (*)(void))entry_cuKernelGetFunction },
-    { "cuKernelGetLibrary", "cuKernelGetLibrary", "cuKernelGetLibrary", 12050, false, (void (*)(void))entry_cuKernelGetLibrary },
-    { "cuKernelGetName", "cuKernelGetName", "cuKernelGetName", 12030, false, (void (*)(void))entry_cuKernelGetName },
-    { "cuKernelGetParamInfo", "cuKernelGetParamInfo", "cuKernelGetParamInfo", 12040, false, (void (*)(void))entry_cuKernelGetParamInfo },
-    { "cuKernelSetAttribute", "cuKernelSetAttribute", "cuKernelSetAttribute", 12000, false, (void (*)(void))entry_cuKernelSetAttribute },
-    { "cuKernelSetCacheConfig", "cuKernelSetCacheConfig", "cuKernelSetCacheConfig", 12000, false, (void (*)(void))entry_cuKernelSetCacheConfig },
+    { "cuIpcCloseMemHandle", "cuIpcCloseMemHandle", "cuIpcCloseMemHandle", 4010, false,
+     (void (*)(void))entry_cuIpcCloseMemHandle },
+    { "cuIpcGetEventHandle", "cuIpcGetEventHandle", "cuIpcGetEventHandle", 4010, false,
+     (void (*)(void))entry_cuIpcGetEventHandle },
+    { "cuIpcGetMemHandle", "cuIpcGetMemHandle", "cuIpcGetMemHandle", 4010, false,
+     (void (*)(void))entry_cuIpcGetMemHandle },
+    { "cuIpcOpenEventHandle", "cuIpcOpenEventHandle", "cuIpcOpenEventHandle", 4010, false,
+     (void (*)(void))entry_cuIpcOpenEventHandle },
+    { "cuIpcOpenMemHandle", "cuIpcOpenMemHandle", "cuIpcOpenMemHandle", 4010, false,
+     (void (*)(void))entry_cuIpcOpenMemHandle },
+    { "cuIpcOpenMemHandle_v2", "cuIpcOpenMemHandle", "cuIpcOpenMemHandle", 11000, false,
+     (void (*)(void))entry_cuIpcOpenMemHandle_v2 },
+    { "cuKernelGetAttribute", "cuKernelGetAttribute", "cuKernelGetAttribute", 12000, false,
+     (void (*)(void))entry_cuKernelGetAttribute },
+    { "cuKernelGetFunction", "cuKernelGetFunction", "cuKernelGetFunction", 12000, false,
+     (void (*)(void))entry_cuKernelGetFunction },
+    { "cuKernelGetLibrary", "cuKernelGetLibrary", "cuKernelGetLibrary", 12050, false,
+     (void (*)(void))entry_cuKernelGetLibrary },
+    { "cuKernelGetName", "cuKernelGetName", "cuKernelGetName", 12030, false,
+     (void (*)(void))entry_cuKernelGetName },
+    { "cuKernelGetParamInfo", "cuKernelGetParamInfo", "cuKernelGetParamInfo", 12040, false,
+     (void (*)(void))entry_cuKernelGetParamInfo },
+    { "cuKernelSetAttribute", "cuKernelSetAttribute", "cuKernelSetAttribute", 12000, false,
+     (void (*)(void))entry_cuKernelSetAttribute },
+    { "cuKernelSetCacheConfig", "cuKernelSetCacheConfig", "cuKernelSetCacheConfig", 12000, false,
+     (void (*)(void))entry_cuKernelSetCacheConfig },
     { "cuLaunch", "cuLaunch", "cuLaunch", 2000, false, (void (*)(void))entry_cuLaunch },
-    { "cuLaunchCooperativeKernel", "cuLaunchCooperativeKernel", "cuLaunchCooperativeKernel", 9000, false, (void (*)(void))entry_cuLaunchCooperativeKernel },
-    { "cuLaunchCooperativeKernel_ptsz", "cuLaunchCooperativeKernel", "cuLaunchCooperativeKernel", 9000, true, (void (*)(void))entry_cuLaunchCooperativeKernel_ptsz },
-    { "cuLaunchCooperativeKernelMultiDevice", "cuLaunchCooperativeKernelMultiDevice", "cuLaunchCooperativeKernelMultiDevice", 9000, false, (void (*)(void))entry_cuLaunchCooperativeKernelMultiDevice },
-    { "cuLaunchGrid", "cuLaunchGrid", "cuLaunchGrid", 2000, false, (void (*)(void))entry_cuLaunchGrid },
-    { "cuLaunchGridAsync", "cuLaunchGridAsync", "cuLaunchGridAsync", 2000, false, (void (*)(void))entry_cuLaunchGridAsync },
-    { "cuLaunchHostFunc", "cuLaunchHostFunc", "cuLaunchHostFunc", 10000, false, (void (*)(void))entry_cuLaunchHostFunc },
-    { "cuLaunchHostFunc_ptsz", "cuLaunchHostFunc", "cuLaunchHostFunc", 10000, true, (void (*)(void))entry_cuLaunchHostFunc_ptsz },
-    { "cuLaunchKernel", "cuLaunchKernel", "cuLaunchKernel", 4000, false, (void (*)(void))entry_cuLaunchKernel },
-    { "cuLaunchKernel_ptsz", "cuLaunchKernel", "cuLaunchKernel", 7000, true, (void (*)(void))entry_cuLaunchKernel_ptsz },
-    { "cuLaunchKernelEx", "cuLaunchKernelEx", "cuLaunchKernelEx", 11060, false, (void (*)(void))entry_cuLaunchKernelEx },
-    { "cuLaunchKernelEx_ptsz", "cuLaunchKernelEx", "cuLaunchKernelEx", 11060, true, (void (*)(void))entry_cuLaunchKernelEx_ptsz },
-    { "cuLibraryEnumerateKernels", "cuLibraryEnumerateKernels", "cuLibraryEnumerateKernels", 12040, false, (void (*)(void))entry_cuLibraryEnumerateKernels },
-    { "cuLibraryGetGlobal", "cuLibraryGetGlobal", "cuLibraryGetGlobal", 12000, false, (void (*)(void))entry_cuLibraryGetGlobal },
-    { "cuLibraryGetKernel", "cuLibraryGetKernel", "cuLibraryGetKernel", 12000, false, (void (*)(void))entry_cuLibraryGetKernel },
-    { "cuLibraryGetKernelCount", "cuLibraryGetKernelCount", "cuLibraryGetKernelCount", 12040, false, (void (*)(void))entry_cuLibraryGetKernelCount },
-    { "cuLibraryGetManaged", "cuLibraryGetManaged", "cuLibraryGetManaged", 12000, false, (void (*)(void))entry_cuLibraryGetManaged },
-    { "cuLibraryGetModule", "cuLibraryGetModule", "cuLibraryGetModule", 12000, false, (void (*)(void))entry_cuLibraryGetModule },
-    { "cuLibraryGetUnifiedFunction", "cuLibraryGetUnifiedFunction", "cuLibraryGetUnifiedFunction", 12000, false, (void (*)(void))entry_cuLibraryGetUnifiedFunction },
-    { "cuLibraryLoadData", "cuLibraryLoadData", "cuLibraryLoadData", 12000, false, (void (*)(void))entry_cuLibraryLoadData },
-    { "cuLibraryLoadFromFile", "cuLibraryLoadFromFile", "cuLibraryLoadFromFile", 12000, false, (void (*)(void))entry_cuLibraryLoadFromFile },
-    { "cuLibraryUnload", "cuLibraryUnload", "cuLibraryUnload", 12000, false, (void (*)(void))entry_cuLibraryUnload },
-    { "cuLinkAddData", "cuLinkAddData", "cuLinkAddData", 5050, false, (void (*)(void))entry_cuLinkAddData },
-    { "cuLinkAddData_v2", "cuLinkAddData", "cuLinkAddData", 6050, false, (void (*)(void))entry_cuLinkAddData_v2 },
-    { "cuLinkAddFile", "cuLinkAddFile", "cuLinkAddFile", 5050, false, (void (*)(void))entry_cuLinkAddFile },
-    { "cuLinkAddFile_v2", "cuLinkAddFile", "cuLinkAddFile", 6050, false, (void (*)(void))entry_cuLinkAddFile_v2 },
-    { "cuLinkComplete", "cuLinkComplete", "cuLinkComplete", 5050, false, (void (*)(void))entry_cuLinkComplete },
-    { "cuLinkCreate", "cuLinkCreate", "cuLinkCreate", 5050, false, (void (*)(void))entry_cuLinkCreate },
-    { "cuLinkCreate_v2", "cuLinkCreate", "cuLinkCreate", 6050, false, (void (*)(void))entry_cuLinkCreate_v2 },
-    { "cuLinkDestroy", "cuLinkDestroy", "cuLinkDestroy", 5050, false, (void (*)(void))entry_cuLinkDestroy },
-    { "cuLogsCurrent", "cuLogsCurrent", "cuLogsCurrent", 12090, false, (void (*)(void))entry_cuLogsCurrent },
-    { "cuLogsDumpToFile", "cuLogsDumpToFile", "cuLogsDumpToFile", 12090, false, (void (*)(void))entry_cuLogsDumpToFile },
-    { "cuLogsDumpToMemory", "cuLogsDumpToMemory", "cuLogsDumpToMemory", 12090, false, (void (*)(void))entry_cuLogsDumpToMemory },
-    { "cuLogsRegisterCallback", "cuLogsRegisterCallback", "cuLogsRegisterCallback", 12090, false, (void (*)(void))entry_cuLogsRegisterCallback },
-    { "cuLogsUnregisterCallback", "cuLogsUnregisterCallback", "cuLogsUnregisterCallback", 12090, false, (void (*)(void))entry_cuLogsUnregisterCallback },
-    { "cuMemAddressFree", "cuMemAddressFree", "cuMemAddressFree", 10020, false, (void (*)(void))entry_cuMemAddressFree },
-    { "cuMemAddressReserve", "cuMemAddressReserve", "cuMemAddressReserve", 10020, false, (void (*)(void))entry_cuMemAddressReserve },
+    { "cuLaunchCooperativeKernel", "cuLaunchCooperativeKernel", "cuLaunchCooperativeKernel", 9000,
+     false, (void (*)(void))entry_cuLaunchCooperativeKernel },
+    { "cuLaunchCooperativeKernel_ptsz", "cuLaunchCooperativeKernel", "cuLaunchCooperativeKernel",
+     9000, true, (void (*)(void))entry_cuLaunchCooperativeKernel_ptsz },
+    { "cuLaunchCooperativeKernelMultiDevice", "cuLaunchCooperativeKernelMultiDevice",
+     "cuLaunchCooperativeKernelMultiDevice", 9000, false,
+     (void (*)(void))entry_cuLaunchCooperativeKernelMultiDevice },
+    { "cuLaunchGrid", "cuLaunchGrid", "cuLaunchGrid", 2000, false,
+     (void (*)(void))entry_cuLaunchGrid },
+    { "cuLaunchGridAsync", "cuLaunchGridAsync", "cuLaunchGridAsync", 2000, false,
+     (void (*)(void))entry_cuLaunchGridAsync },
+    { "cuLaunchHostFunc", "cuLaunchHostFunc", "cuLaunchHostFunc", 10000, false,
+     (void (*)(void))entry_cuLaunchHostFunc },
+    { "cuLaunchHostFunc_ptsz", "cuLaunchHostFunc", "cuLaunchHostFunc", 10000, true,
+     (void (*)(void))entry_cuLaunchHostFunc_ptsz },
+    { "cuLaunchKernel", "cuLaunchKernel", "cuLaunchKernel", 4000, false,
+     (void (*)(void))entry_cuLaunchKernel },
+    { "cuLaunchKernel_ptsz", "cuLaunchKernel", "cuLaunchKernel", 7000, true,
+     (void (*)(void))entry_cuLaunchKernel_ptsz },
+    { "cuLaunchKernelEx", "cuLaunchKernelEx", "cuLaunchKernelEx", 11060, false,
+     (void (*)(void))entry_cuLaunchKernelEx },
+    { "cuLaunchKernelEx_ptsz", "cuLaunchKernelEx", "cuLaunchKernelEx", 11060, true,
+     (void (*)(void))entry_cuLaunchKernelEx_ptsz },
+    { "cuLibraryEnumerateKernels", "cuLibraryEnumerateKernels", "cuLibraryEnumerateKernels", 12040,
+     false, (void (*)(void))entry_cuLibraryEnumerateKernels },
+    { "cuLibraryGetGlobal", "cuLibraryGetGlobal", "cuLibraryGetGlobal", 12000, false,
+     (void (*)(void))entry_cuLibraryGetGlobal },
+    { "cuLibraryGetKernel", "cuLibraryGetKernel", "cuLibraryGetKernel", 12000, false,
+     (void (*)(void))entry_cuLibraryGetKernel },
+    { "cuLibraryGetKernelCount", "cuLibraryGetKernelCount", "cuLibraryGetKernelCount", 12040, false,
+     (void (*)(void))entry_cuLibraryGetKernelCount },
+    { "cuLibraryGetManaged", "cuLibraryGetManaged", "cuLibraryGetManaged", 12000, false,
+     (void (*)(void))entry_cuLibraryGetManaged },
+    { "cuLibraryGetModule", "cuLibraryGetModule", "cuLibraryGetModule", 12000, false,
+     (void (*)(void))entry_cuLibraryGetModule },
+    { "cuLibraryGetUnifiedFunction", "cuLibraryGetUnifiedFunction", "cuLibraryGetUnifiedFunction",
+     12000, false, (void (*)(void))entry_cuLibraryGetUnifiedFunction },
+    { "cuLibraryLoadData", "cuLibraryLoadData", "cuLibraryLoadData", 12000, false,
+     (void (*)(void))entry_cuLibraryLoadData },
+    { "cuLibraryLoadFromFile", "cuLibraryLoadFromFile", "cuLibraryLoadFromFile", 12000, false,
+     (void (*)(void))entry_cuLibraryLoadFromFile },
+    { "cuLibraryUnload", "cuLibraryUnload", "cuLibraryUnload", 12000, false,
+     (void (*)(void))entry_cuLibraryUnload },
+    { "cuLinkAddData", "cuLinkAddData", "cuLinkAddData", 5050, false,
+     (void (*)(void))entry_cuLinkAddData },
+    { "cuLinkAddData_v2", "cuLinkAddData", "cuLinkAddData", 6050, false,
+     (void (*)(void))entry_cuLinkAddData_v2 },
+    { "cuLinkAddFile", "cuLinkAddFile", "cuLinkAddFile", 5050, false,
+     (void (*)(void))entry_cuLinkAddFile },
+    { "cuLinkAddFile_v2", "cuLinkAddFile", "cuLinkAddFile", 6050, false,
+     (void (*)(void))entry_cuLinkAddFile_v2 },
+    { "cuLinkComplete", "cuLinkComplete", "cuLinkComplete", 5050, false,
+     (void (*)(void))entry_cuLinkComplete },
+    { "cuLinkCreate", "cuLinkCreate", "cuLinkCreate", 5050, false,
+     (void (*)(void))entry_cuLinkCreate },
+    { "cuLinkCreate_v2", "cuLinkCreate", "cuLinkCreate", 6050, false,
+     (void (*)(void))entry_cuLinkCreate_v2 },
+    { "cuLinkDestroy", "cuLinkDestroy", "cuLinkDestroy", 5050, false,
+     (void (*)(void))entry_cuLinkDestroy },
+    { "cuLogsCurrent", "cuLogsCurrent", "cuLogsCurrent", 12090, false,
+     (void (*)(void))entry_cuLogsCurrent },
+    { "cuLogsDumpToFile", "cuLogsDumpToFile", "cuLogsDumpToFile", 12090, false,
+     (void (*)(void))entry_cuLogsDumpToFile },
+    { "cuLogsDumpToMemory", "cuLogsDumpToMemory", "cuLogsDumpToMemory", 12090, false,
+     (void (*)(void))entry_cuLogsDumpToMemory },
+    { "cuLogsRegisterCallback", "cuLogsRegisterCallback", "cuLogsRegisterCallback", 12090, false,
+     (void (*)(void))entry_cuLogsRegisterCallback },
+    { "cuLogsUnregisterCallback", "cuLogsUnregisterCallback", "cuLogsUnregisterCallback", 12090,
+     false, (void (*)(void))entry_cuLogsUnregisterCallback },
+    { "cuMemAddressFree", "cuMemAddressFree", "cuMemAddressFree", 10020, false,
+     (void (*)(void))entry_cuMemAddressFree },
+    { "cuMemAddressReserve", "cuMemAddressReserve", "cuMemAddressReserve", 10020, false,
+     (void (*)(void))entry_cuMemAddressReserve },
     { "cuMemAdvise", "cuMemAdvise", "cuMemAdvise", 8000, false, (void (*)(void))entry_cuMemAdvise },
-    { "cuMemAdvise_v2", "cuMemAdvise", "cuMemAdvise", 12020, false, (void (*)(void))entry_cuMemAdvise_v2 },
+    { "cuMemAdvise_v2", "cuMemAdvise", "cuMemAdvise", 12020, false,
+     (void (*)(void))entry_cuMemAdvise_v2 },
     { "cuMemAlloc", "cuMemAlloc", "cuMemAlloc", 2000, false, (void (*)(void))entry_cuMemAlloc },
-    { "cuMemAlloc_v2", "cuMemAlloc", "cuMemAlloc", 3020, false, (void (*)(void))entry_cuMemAlloc_v2 },
-    { "cuMemAllocAsync", "cuMemAllocAsync", "cuMemAllocAsync", 11020, false, (void (*)(void))entry_cuMemAllocAsync },
-    { "cuMemAllocAsync_ptsz", "cuMemAllocAsync", "cuMemAllocAsync", 11020, true, (void (*)(void))entry_cuMemAllocAsync_ptsz },
-    { "cuMemAllocFromPoolAsync", "cuMemAllocFromPoolAsync", "cuMemAllocFromPoolAsync", 11020, false, (void (*)(void))entry_cuMemAllocFromPoolAsync },
-    { "cuMemAllocFromPoolAsync_ptsz", "cuMemAllocFromPoolAsync", "cuMemAllocFromPoolAsync", 11020, true, (void (*)(void))entry_cuMemAllocFromPoolAsync_ptsz },
-    { "cuMemAllocHost", "cuMemAllocHost", "cuMemAllocHost", 2000, false, (void (*)(void))entry_cuMemAllocHost },
-    { "cuMemAllocHost_v2", "cuMemAllocHost", "cuMemAllocHost", 3020, false, (void (*)(void))entry_cuMemAllocHost_v2 },
-    { "cuMemAllocManaged", "cuMemAllocManaged", "cuMemAllocManaged", 6000, false, (void (*)(void))entry_cuMemAllocManaged },
-    { "cuMemAllocPitch", "cuMemAllocPitch", "cuMemAllocPitch", 2000, false, (void (*)(void))entry_cuMemAllocPitch },
-    { "cuMemAllocPitch_v2", "cuMemAllocPitch", "cuMemAllocPitch", 3020, false, (void (*)(void))entry_cuMemAllocPitch_v2 },
-    { "cuMemBatchDecompressAsync", "cuMemBatchDecompressAsync", "cuMemBatchDecompressAsync", 12060, false, (void (*)(void))entry_cuMemBatchDecompressAsync },
-    { "cuMemBatchDecompressAsync_ptsz", "cuMemBatchDecompressAsync", "cuMemBatchDecompressAsync", 12060, true, (void (*)(void))entry_cuMemBatchDecompressAsync_ptsz },
-    { "cuMemCreate", "cuMemCreate", "cuMemCreate", 10020, false, (void (*)(void))entry_cuMemCreate },
-    { "cuMemDiscardAndPrefetchBatchAsync", "cuMemDiscardAndPrefetchBatchAsync", "cuMemDiscardAndPrefetchBatchAsync", 13000, false, (void (*)(void))entry_cuMemDiscardAndPrefetchBatchAsync },
-    { "cuMemDiscardAndPrefetchBatchAsync_ptsz", "cuMemDiscardAndPrefetchBatchAsync", "cuMemDiscardAndPrefetchBatchAsync", 13000, true, (void (*)(void))entry_cuMemDiscardAndPrefetchBatchAsync_ptsz },
-    { "cuMemDiscardBatchAsync", "cuMemDiscardBatchAsync", "cuMemDiscardBatchAsync", 13000, false, (void (*)(void))entry_cuMemDiscardBatchAsync },
-    { "cuMemDiscardBatchAsync_ptsz", "cuMemDiscardBatchAsync", "cuMemDiscardBatchAsync", 13000, true, (void (*)(void))entry_cuMemDiscardBatchAsync_ptsz },
-    { "cuMemExportToShareableHandle", "cuMemExportToShareableHandle", "cuMemExportToShareableHandle", 10020, false, (void (*)(void))entry_cuMemExportToShareableHandle },
+    { "cuMemAlloc_v2", "cuMemAlloc", "cuMemAlloc", 3020, false,
+     (void (*)(void))entry_cuMemAlloc_v2 },
+    { "cuMemAllocAsync", "cuMemAllocAsync", "cuMemAllocAsync", 11020, false,
+     (void (*)(void))entry_cuMemAllocAsync },
+    { "cuMemAllocAsync_ptsz", "cuMemAllocAsync", "cuMemAllocAsync", 11020, true,
+     (void (*)(void))entry_cuMemAllocAsync_ptsz },
+    { "cuMemAllocFromPoolAsync", "cuMemAllocFromPoolAsync", "cuMemAllocFromPoolAsync", 11020, false,
+     (void (*)(void))entry_cuMemAllocFromPoolAsync },
+    { "cuMemAllocFromPoolAsync_ptsz", "cuMemAllocFromPoolAsync", "cuMemAllocFromPoolAsync", 11020,
+     true, (void (*)(void))entry_cuMemAllocFromPoolAsync_ptsz },
+    { "cuMemAllocHost", "cuMemAllocHost", "cuMemAllocHost", 2000, false,
+     (void (*)(void))entry_cuMemAllocHost },
+    { "cuMemAllocHost_v2", "cuMemAllocHost", "cuMemAllocHost", 3020, false,
+     (void (*)(void))entry_cuMemAllocHost_v2 },
+    { "cuMemAllocManaged", "cuMemAllocManaged", "cuMemAllocManaged", 6000, false,
+     (void (*)(void))entry_cuMemAllocManaged },
+    { "cuMemAllocPitch", "cuMemAllocPitch", "cuMemAllocPitch", 2000, false,
+     (void (*)(void))entry_cuMemAllocPitch },
+    { "cuMemAllocPitch_v2", "cuMemAllocPitch", "cuMemAllocPitch", 3020, false,
+     (void (*)(void))entry_cuMemAllocPitch_v2 },
+    { "cuMemBatchDecompressAsync", "cuMemBatchDecompressAsync", "cuMemBatchDecompressAsync", 12060,
+     false, (void (*)(void))entry_cuMemBatchDecompressAsync },
+    { "cuMemBatchDecompressAsync_ptsz", "cuMemBatchDecompressAsync", "cuMemBatchDecompressAsync",
+     12060, true, (void (*)(void))entry_cuMemBatchDecompressAsync_ptsz },
+    { "cuMemCreate", "cuMemCreate", "cuMemCreate", 10020, false,
+     (void (*)(void))entry_cuMemCreate },
+    { "cuMemDiscardAndPrefetchBatchAsync", "cuMemDiscardAndPrefetchBatchAsync",
+     "cuMemDiscardAndPrefetchBatchAsync", 13000, false,
+     (void (*)(void))entry_cuMemDiscardAndPrefetchBatchAsync },
+    { "cuMemDiscardAndPrefetchBatchAsync_ptsz", "cuMemDiscardAndPrefetchBatchAsync",
+     "cuMemDiscardAndPrefetchBatchAsync", 13000, true,
+     (void (*)(void))entry_cuMemDiscardAndPrefetchBatchAsync_ptsz },
+    { "cuMemDiscardBatchAsync", "cuMemDiscardBatchAsync", "cuMemDiscardBatchAsync", 13000, false,
+     (void (*)(void))entry_cuMemDiscardBatchAsync },
+    { "cuMemDiscardBatchAsync_ptsz", "cuMemDiscardBatchAsync", "cuMemDiscardBatchAsync", 13000,
+     true, (void (*)(void))entry_cuMemDiscardBatchAsync_ptsz },
+    { "cuMemExportToShareableHandle", "cuMemExportToShareableHandle",
+     "cuMemExportToShareableHandle", 10020, false,
+     (void (*)(void))entry_cuMemExportToShareableHandle },
     { "cuMemFree", "cuMemFree", "cuMemFree", 2000, false, (void (*)(void))entry_cuMemFree },
     { "cuMemFree_v2", "cuMemFree", "cuMemFree", 3020, false, (void (*)(void))entry_cuMemFree_v2 },
-    { "cuMemFreeAsync", "cuMemFreeAsync", "cuMemFreeAsync", 11020, false, (void (*)(void))entry_cuMemFreeAsync },
-    { "cuMemFreeAsync_ptsz", "cuMemFreeAsync", "cuMemFreeAsync", 11020, true, (void (*)(void))entry_cuMemFreeAsync_ptsz },
-    { "cuMemFreeHost", "cuMemFreeHost", "cuMemFreeHost", 2000, false, (void (*)(void))entry_cuMemFreeHost },
-    { "cuMemGetAccess", "cuMemGetAccess", "cuMemGetAccess", 10020, false, (void (*)(void))entry_cuMemGetAccess },
-    { "cuMemGetAddressRange", "cuMemGetAddressRange", "cuMemGetAddressRange", 2000, false, (void (*)(void))entry_cuMemGetAddressRange },
-    { "cuMemGetAddressRange_v2", "cuMemGetAddressRange", "cuMemGetAddressRange", 3020, false, (void (*)(void))entry_cuMemGetAddressRange_v2 },
-    { "cuMemGetAllocationGranularity", "cuMemGetAllocationGranularity", "cuMemGetAllocationGranularity", 10020, false, (void (*)(void))entry_cuMemGetAllocationGranularity },
-    { "cuMemGetAllocationPropertiesFromHandle", "cuMemGetAllocationPropertiesFromHandle", "cuMemGetAllocationPropertiesFromHandle", 10020, false, (void (*)(void))entry_cuMemGetAllocationPropertiesFromHandle },
-    { "cuMemGetDefaultMemPool", "cuMemGetDefaultMemPool", "cuMemGetDefaultMemPool", 13000, false, (void (*)(void))entry_cuMemGetDefaultMemPool },
-    { "cuMemGetHandleForAddressRange", "cuMemGetHandleForAddressRange", "cuMemGetHandleForAddressRange", 11070, false, (void (*)(void))entry_cuMemGetHandleForAddressRange },
-    { "cuMemGetInfo", "cuMemGetInfo", "cuMemGetInfo", 2000, false, (void (*)(void))entry_cuMemGetInfo },
-    { "cuMemGetInfo_v2", "cuMemGetInfo", "cuMemGetInfo", 3020, false, (void (*)(void))entry_cuMemGetInfo_v2 },
-    { "cuMemGetMemPool", "cuMemGetMemPool", "cuMemGetMemPool", 13000, false, (void (*)(void))entry_cuMemGetMemPool },
-    { "cuMemHostAlloc", "cuMemHostAlloc", "cuMemHostAlloc", 2020, false, (void (*)(void))entry_cuMemHostAlloc },
-    { "cuMemHostGetDevicePointer", "cuMemHostGetDevicePointer", "cuMemHostGetDevicePointer", 2020, false, (void (*)(void))entry_cuMemHostGetDevicePointer },
-    { "cuMemHostGetDevicePointer_v2", "cuMemHostGetDevicePointer", "cuMemHostGetDevicePointer", 3020, false, (void (*)(void))entry_cuMemHostGetDevicePointer_v2 },
-    { "cuMemHostGetFlags", "cuMemHostGetFlags", "cuMemHostGetFlags", 2030, false, (void (*)(void))entry_cuMemHostGetFlags },
-    { "cuMemHostRegister", "cuMemHostRegister", "cuMemHostRegister", 4000, false, (void (*)(void))entry_cuMemHostRegister },
-    { "cuMemHostRegister_v2", "cuMemHostRegister", "cuMemHostRegister", 6050, false, (void (*)(void))entry_cuMemHostRegister_v2 },
-    { "cuMemHostUnregister", "cuMemHostUnregister", "cuMemHostUnregister", 4000, false, (void (*)(void))entry_cuMemHostUnregister },
-    { "cuMemImportFromShareableHandle", "cuMemImportFromShareableHandle", "cuMemImportFromShareableHandle", 10020, false, (void (*)(void))entry_cuMemImportFromShareableHandle },
+    { "cuMemFreeAsync", "cuMemFreeAsync", "cuMemFreeAsync", 11020, false,
+     (void (*)(void))entry_cuMemFreeAsync },
+    { "cuMemFreeAsync_ptsz", "cuMemFreeAsync", "cuMemFreeAsync", 11020, true,
+     (void (*)(void))entry_cuMemFreeAsync_ptsz },
+    { "cuMemFreeHost", "cuMemFreeHost", "cuMemFreeHost", 2000, false,
+     (void (*)(void))entry_cuMemFreeHost },
+    { "cuMemGetAccess", "cuMemGetAccess", "cuMemGetAccess", 10020, false,
+     (void (*)(void))entry_cuMemGetAccess },
+    { "cuMemGetAddressRange", "cuMemGetAddressRange", "cuMemGetAddressRange", 2000, false,
+     (void (*)(void))entry_cuMemGetAddressRange },
+    { "cuMemGetAddressRange_v2", "cuMemGetAddressRange", "cuMemGetAddressRange", 3020, false,
+     (void (*)(void))entry_cuMemGetAddressRange_v2 },
+    { "cuMemGetAllocationGranularity", "cuMemGetAllocationGranularity",
+     "cuMemGetAllocationGranularity", 10020, false,
+     (void (*)(void))entry_cuMemGetAllocationGranularity },
+    { "cuMemGetAllocationPropertiesFromHandle", "cuMemGetAllocationPropertiesFromHandle",
+     "cuMemGetAllocationPropertiesFromHandle", 10020, false,
+     (void (*)(void))entry_cuMemGetAllocationPropertiesFromHandle },
+    { "cuMemGetDefaultMemPool", "cuMemGetDefaultMemPool", "cuMemGetDefaultMemPool", 13000, false,
+     (void (*)(void))entry_cuMemGetDefaultMemPool },
+    { "cuMemGetHandleForAddressRange", "cuMemGetHandleForAddressRange",
+     "cuMemGetHandleForAddressRange", 11070, false,
+     (void (*)(void))entry_cuMemGetHandleForAddressRange },
+    { "cuMemGetInfo", "cuMemGetInfo", "cuMemGetInfo", 2000, false,
+     (void (*)(void))entry_cuMemGetInfo },
+    { "cuMemGetInfo_v2", "cuMemGetInfo", "cuMemGetInfo", 3020, false,
+     (void (*)(void))entry_cuMemGetInfo_v2 },
+    { "cuMemGetMemPool", "cuMemGetMemPool", "cuMemGetMemPool", 13000, false,
+     (void (*)(void))entry_cuMemGetMemPool },
+    { "cuMemHostAlloc", "cuMemHostAlloc", "cuMemHostAlloc", 2020, false,
+     (void (*)(void))entry_cuMemHostAlloc },
+    { "cuMemHostGetDevicePointer", "cuMemHostGetDevicePointer", "cuMemHostGetDevicePointer", 2020,
+     false, (void (*)(void))entry_cuMemHostGetDevicePointer },
+    { "cuMemHostGetDevicePointer_v2", "cuMemHostGetDevicePointer", "cuMemHostGetDevicePointer",
+     3020, false, (void (*)(void))entry_cuMemHostGetDevicePointer_v2 },
+    { "cuMemHostGetFlags", "cuMemHostGetFlags", "cuMemHostGetFlags", 2030, false,
+     (void (*)(void))entry_cuMemHostGetFlags },
+    { "cuMemHostRegister", "cuMemHostRegister", "cuMemHostRegister", 4000, false,
+     (void (*)(void))entry_cuMemHostRegister },
+    { "cuMemHostRegister_v2", "cuMemHostRegister", "cuMemHostRegister", 6050, false,
+     (void (*)(void))entry_cuMemHostRegister_v2 },
+    { "cuMemHostUnregister", "cuMemHostUnregister", "cuMemHostUnregister", 4000, false,
+     (void (*)(void))entry_cuMemHostUnregister },
+    { "cuMemImportFromShareableHandle", "cuMemImportFromShareableHandle",
+     "cuMemImportFromShareableHandle", 10020, false,
+     (void (*)(void))entry_cuMemImportFromShareableHandle },
     { "cuMemMap", "cuMemMap", "cuMemMap", 10020, false, (void (*)(void))entry_cuMemMap },
-    { "cuMemMapArrayAsync", "cuMemMapArrayAsync", "cuMemMapArrayAsync", 11010, false, (void (*)(void))entry_cuMemMapArrayAsync },
-    { "cuMemMapArrayAsync_ptsz", "cuMemMapArrayAsync", "cuMemMapArrayAsync", 11010, true, (void (*)(void))entry_cuMemMapArrayAsync_ptsz },
-    { "cuMemPoolCreate", "cuMemPoolCreate", "cuMemPoolCreate", 11020, false, (void (*)(void))entry_cuMemPoolCreate },
-    { "cuMemPoolDestroy", "cuMemPoolDestroy", "cuMemPoolDestroy", 11020, false, (void (*)(void))entry_cuMemPoolDestroy },
-    { "cuMemPoolExportPointer", "cuMemPoolExportPointer", "cuMemPoolExportPointer", 11020, false, (void (*)(void))entry_cuMemPoolExportPointer },
-    { "cuMemPoolExportToShareableHandle", "cuMemPoolExportToShareableHandle", "cuMemPoolExportToShareableHandle", 11020, false, (void (*)(void))entry_cuMemPoolExportToShareableHandle },
-    { "cuMemPoolGetAccess", "cuMemPoolGetAccess", "cuMemPoolGetAccess", 11020, false, (void (*)(void))entry_cuMemPoolGetAccess },
-    { "cuMemPoolGetAttribute", "cuMemPoolGetAttribute", "cuMemPoolGetAttribute", 11020, false, (void (*)(void))entry_cuMemPoolGetAttribute },
-    { "cuMemPoolImportFromShareableHandle", "cuMemPoolImportFromShareableHandle", "cuMemPoolImportFromShareableHandle", 11020, false, (void (*)(void))entry_cuMemPoolImportFromShareableHandle },
-    { "cuMemPoolImportPointer", "cuMemPoolImportPointer", "cuMemPoolImportPointer", 11020, false, (void (*)(void))entry_cuMemPoolImportPointer },
-    { "cuMemPoolSetAccess", "cuMemPoolSetAccess", "cuMemPoolSetAccess", 11020, false, (void (*)(void))entry_cuMemPoolSetAccess },
-    { "cuMemPoolSetAttribute", "cuMemPoolSetAttribute", "cuMemPoolSetAttribute", 11020, false, (void (*)(void))entry_cuMemPoolSetAttribute },
-    { "cuMemPoolTrimTo", "cuMemPoolTrimTo", "cuMemPoolTrimTo", 11020, false, (void (*)(void))entry_cuMemPoolTrimTo },
-    { "cuMemPrefetchAsync", "cuMemPrefetchAsync", "cuMemPrefetchAsync", 8000, false, (void (*)(void))entry_cuMemPrefetchAsync },
-    { "cuMemPrefetchAsync_ptsz", "cuMemPrefetchAsync", "cuMemPrefetchAsync", 8000, true, (void (*)(void))entry_cuMemPrefetchAsync_ptsz },
-    { "cuMemPrefetchAsync_v2", "cuMemPrefetchAsync", "cuMemPrefetchAsync", 12020, false, (void (*)(void))entry_cuMemPrefetchAsync_v2 },
-    { "cuMemPrefetchAsync_v2_ptsz", "cuMemPrefetchAsync", "cuMemPrefetchAsync", 12020, true, (void (*)(void))entry_cuMemPrefetchAsync_v2_ptsz },
-    { "cuMemPrefetchBatchAsync", "cuMemPrefetchBatchAsync", "cuMemPrefetchBatchAsync", 13000, false, (void (*)(void))entry_cuMemPrefetchBatchAsync },
-    { "cuMemPrefetchBatchAsync_ptsz", "cuMemPrefetchBatchAsync", "cuMemPrefetchBatchAsync", 13000, true, (void (*)(void))entry_cuMemPrefetchBatchAsync_ptsz },
-    { "cuMemRangeGetAttribute", "cuMemRangeGetAttribute", "cuMemRangeGetAttribute", 8000, false, (void (*)(void))entry_cuMemRangeGetAttribute },
-    { "cuMemRangeGetAttributes", "cuMemRangeGetAttributes", "cuMemRangeGetAttributes", 8000, false, (void (*)(void))entry_cuMemRangeGetAttributes },
-    { "cuMemRelease", "cuMemRelease", "cuMemRelease", 10020, false, (void (*)(void))entry_cuMemRelease },
-    { "cuMemRetainAllocationHandle", "cuMemRetainAllocationHandle", "cuMemRetainAllocationHandle", 11000, false, (void (*)(void))entry_cuMemRetainAllocationHandle },
-    { "cuMemSetAccess", "cuMemSetAccess", "cuMemSetAccess", 10020, false, (void (*)(void))entry_cuMemSetAccess },
-    { "cuMemSetMemPool", "cuMemSetMemPool", "cuMemSetMemPool", 13000, false, (void (*)(void))entry_cuMemSetMemPool },
+    { "cuMemMapArrayAsync", "cuMemMapArrayAsync", "cuMemMapArrayAsync", 11010, false,
+     (void (*)(void))entry_cuMemMapArrayAsync },
+    { "cuMemMapArrayAsync_ptsz", "cuMemMapArrayAsync", "cuMemMapArrayAsync", 11010, true,
+     (void (*)(void))entry_cuMemMapArrayAsync_ptsz },
+    { "cuMemPoolCreate", "cuMemPoolCreate", "cuMemPoolCreate", 11020, false,
+     (void (*)(void))entry_cuMemPoolCreate },
+    { "cuMemPoolDestroy", "cuMemPoolDestroy", "cuMemPoolDestroy", 11020, false,
+     (void (*)(void))entry_cuMemPoolDestroy },
+    { "cuMemPoolExportPointer", "cuMemPoolExportPointer", "cuMemPoolExportPointer", 11020, false,
+     (void (*)(void))entry_cuMemPoolExportPointer },
+    { "cuMemPoolExportToShareableHandle", "cuMemPoolExportToShareableHandle",
+     "cuMemPoolExportToShareableHandle", 11020, false,
+     (void (*)(void))entry_cuMemPoolExportToShareableHandle },
+    { "cuMemPoolGetAccess", "cuMemPoolGetAccess", "cuMemPoolGetAccess", 11020, false,
+     (void (*)(void))entry_cuMemPoolGetAccess },
+    { "cuMemPoolGetAttribute", "cuMemPoolGetAttribute", "cuMemPoolGetAttribute", 11020, false,
+     (void (*)(void))entry_cuMemPoolGetAttribute },
+    { "cuMemPoolImportFromShareableHandle", "cuMemPoolImportFromShareableHandle",
+     "cuMemPoolImportFromShareableHandle", 11020, false,
+     (void (*)(void))entry_cuMemPoolImportFromShareableHandle },
+    { "cuMemPoolImportPointer", "cuMemPoolImportPointer", "cuMemPoolImportPointer", 11020, false,
+     (void (*)(void))entry_cuMemPoolImportPointer },
+    { "cuMemPoolSetAccess", "cuMemPoolSetAccess", "cuMemPoolSetAccess", 11020, false,
+     (void (*)(void))entry_cuMemPoolSetAccess },
+    { "cuMemPoolSetAttribute", "cuMemPoolSetAttribute", "cuMemPoolSetAttribute", 11020, false,
+     (void (*)(void))entry_cuMemPoolSetAttribute },
+    { "cuMemPoolTrimTo", "cuMemPoolTrimTo", "cuMemPoolTrimTo", 11020, false,
+     (void (*)(void))entry_cuMemPoolTrimTo },
+    { "cuMemPrefetchAsync", "cuMemPrefetchAsync", "cuMemPrefetchAsync", 8000, false,
+     (void (*)(void))entry_cuMemPrefetchAsync },
+    { "cuMemPrefetchAsync_ptsz", "cuMemPrefetchAsync", "cuMemPrefetchAsync", 8000, true,
+     (void (*)(void))entry_cuMemPrefetchAsync_ptsz },
+    { "cuMemPrefetchAsync_v2", "cuMemPrefetchAsync", "cuMemPrefetchAsync", 12020, false,
+     (void (*)(void))entry_cuMemPrefetchAsync_v2 },
+    { "cuMemPrefetchAsync_v2_ptsz", "cuMemPrefetchAsync", "cuMemPrefetchAsync", 12020, true,
+     (void (*)(void))entry_cuMemPrefetchAsync_v2_ptsz },
+    { "cuMemPrefetchBatchAsync", "cuMemPrefetchBatchAsync", "cuMemPrefetchBatchAsync", 13000, false,
+     (void (*)(void))entry_cuMemPrefetchBatchAsync },
+    { "cuMemPrefetchBatchAsync_ptsz", "cuMemPrefetchBatchAsync", "cuMemPrefetchBatchAsync", 13000,
+     true, (void (*)(void))entry_cuMemPrefetchBatchAsync_ptsz },
+    { "cuMemRangeGetAttribute", "cuMemRangeGetAttribute", "cuMemRangeGetAttribute", 8000, false,
+     (void (*)(void))entry_cuMemRangeGetAttribute },
+    { "cuMemRangeGetAttributes", "cuMemRangeGetAttributes", "cuMemRangeGetAttributes", 8000, false,
+     (void (*)(void))entry_cuMemRangeGetAttributes },
+    { "cuMemRelease", "cuMemRelease", "cuMemRelease", 10020, false,
+     (void (*)(void))entry_cuMemRelease },
+    { "cuMemRetainAllocationHandle", "cuMemRetainAllocationHandle", "cuMemRetainAllocationHandle",
+     11000, false, (void (*)(void))entry_cuMemRetainAllocationHandle },
+    { "cuMemSetAccess", "cuMemSetAccess", "cuMemSetAccess", 10020, false,
+     (void (*)(void))entry_cuMemSetAccess },
+    { "cuMemSetMemPool", "cuMemSetMemPool", "cuMemSetMemPool", 13000, false,
+     (void (*)(void))entry_cuMemSetMemPool },
     { "cuMemUnmap", "cuMemUnmap", "cuMemUnmap", 10020, false, (void (*)(void))entry_cuMemUnmap },
     { "cuMemcpy", "cuMemcpy", "cuMemcpy", 4000, false, (void (*)(void))entry_cuMemcpy },
     { "cuMemcpy_ptds", "cuMemcpy", "cuMemcpy", 7000, true, (void (*)(void))entry_cuMemcpy_ptds },
     { "cuMemcpy2D", "cuMemcpy2D", "cuMemcpy2D", 2000, false, (void (*)(void))entry_cuMemcpy2D },
-    { "cuMemcpy2D_v2", "cuMemcpy2D", "cuMemcpy2D", 3020, false, (void (*)(void))entry_cuMemcpy2D_v2 },
-    { "cuMemcpy2D_v2_ptds", "cuMemcpy2D", "cuMemcpy2D", 7000, true, (void (*)(void))entry_cuMemcpy2D_v2_ptds },
-    { "cuMemcpy2DAsync", "cuMemcpy2DAsync", "cuMemcpy2DAsync", 2000, false, (void (*)(void))entry_cuMemcpy2DAsync },
-    { "cuMemcpy2DAsync_v2", "cuMemcpy2DAsync", "cuMemcpy2DAsync", 3020, false, (void (*)(void))entry_cuMemcpy2DAsync_v2 },
-    { "cuMemcpy2DAsync_v2_ptsz", "cuMemcpy2DAsync", "cuMemcpy2DAsync", 7000, true, (void (*)(void))entry_cuMemcpy2DAsync_v2_ptsz },
-    { "cuMemcpy2DUnaligned", "cuMemcpy2DUnaligned", "cuMemcpy2DUnaligned", 2000, false, (void (*)(void))entry_cuMemcpy2DUnaligned },
-    { "cuMemcpy2DUnaligned_v2", "cuMemcpy2DUnaligned", "cuMemcpy2DUnaligned", 3020, false, (void (*)(void))entry_cuMemcpy2DUnaligned_v2 },
-    { "cuMemcpy2DUnaligned_v2_ptds", "cuMemcpy2DUnaligned", "cuMemcpy2DUnaligned", 7000, true, (void (*)(void))entry_cuMemcpy2DUnaligned_v2_ptds },
+    { "cuMemcpy2D_v2", "cuMemcpy2D", "cuMemcpy2D", 3020, false,
+     (void (*)(void))entry_cuMemcpy2D_v2 },
+    { "cuMemcpy2D_v2_ptds", "cuMemcpy2D", "cuMemcpy2D", 7000, true,
+     (void (*)(void))entry_cuMemcpy2D_v2_ptds },
+    { "cuMemcpy2DAsync", "cuMemcpy2DAsync", "cuMemcpy2DAsync", 2000, false,
+     (void (*)(void))entry_cuMemcpy2DAsync },
+    { "cuMemcpy2DAsync_v2", "cuMemcpy2DAsync", "cuMemcpy2DAsync", 3020, false,
+     (void (*)(void))entry_cuMemcpy2DAsync_v2 },
+    { "cuMemcpy2DAsync_v2_ptsz", "cuMemcpy2DAsync", "cuMemcpy2DAsync", 7000, true,
+     (void (*)(void))entry_cuMemcpy2DAsync_v2_ptsz },
+    { "cuMemcpy2DUnaligned", "cuMemcpy2DUnaligned", "cuMemcpy2DUnaligned", 2000, false,
+     (void (*)(void))entry_cuMemcpy2DUnaligned },
+    { "cuMemcpy2DUnaligned_v2", "cuMemcpy2DUnaligned", "cuMemcpy2DUnaligned", 3020, false,
+     (void (*)(void))entry_cuMemcpy2DUnaligned_v2 },
+    { "cuMemcpy2DUnaligned_v2_ptds", "cuMemcpy2DUnaligned", "cuMemcpy2DUnaligned", 7000, true,
+     (void (*)(void))entry_cuMemcpy2DUnaligned_v2_ptds },
     { "cuMemcpy3D", "cuMemcpy3D", "cuMemcpy3D", 2000, false, (void (*)(void))entry_cuMemcpy3D },
-    { "cuMemcpy3D_v2", "cuMemcpy3D", "cuMemcpy3D", 3020, false, (void (*)(void))entry_cuMemcpy3D_v2 },
-    { "cuMemcpy3D_v2_ptds", "cuMemcpy3D", "cuMemcpy3D", 7000, true, (void (*)(void))entry_cuMemcpy3D_v2_ptds },
-    { "cuMemcpy3DAsync", "cuMemcpy3DAsync", "cuMemcpy3DAsync", 2000, false, (void (*)(void))entry_cuMemcpy3DAsync },
-    { "cuMemcpy3DAsync_v2", "cuMemcpy3DAsync", "cuMemcpy3DAsync", 3020, false, (void (*)(void))entry_cuMemcpy3DAsync_v2 },
-    { "cuMemcpy3DAsync_v2_ptsz", "cuMemcpy3DAsync", "cuMemcpy3DAsync", 7000, true, (void (*)(void))entry_cuMemcpy3DAsync_v2_ptsz },
-    { "cuMemcpy3DBatchAsync", "cuMemcpy3DBatchAsync", "cuMemcpy3DBatchAsync", 12080, false, (void (*)(void))entry_cuMemcpy3DBatchAsync },
-    { "cuMemcpy3DBatchAsync_ptsz", "cuMemcpy3DBatchAsync", "cuMemcpy3DBatchAsync", 12080, true, (void (*)(void))entry_cuMemcpy3DBatchAsync_ptsz },
-    { "cuMemcpy3DBatchAsync_v2", "cuMemcpy3DBatchAsync", "cuMemcpy3DBatchAsync", 13000, false, (void (*)(void))entry_cuMemcpy3DBatchAsync_v2 },
-    { "cuMemcpy3DBatchAsync_v2_ptsz", "cuMemcpy3DBatchAsync", "cuMemcpy3DBatchAsync", 13000, true, (void (*)(void))entry_cuMemcpy3DBatchAsync_v2_ptsz },
-    { "cuMemcpy3DPeer", "cuMemcpy3DPeer", "cuMemcpy3DPeer", 4000, false, (void (*)(void))entry_cuMemcpy3DPeer },
-    { "cuMemcpy3DPeer_ptds", "cuMemcpy3DPeer", "cuMemcpy3DPeer", 7000, true, (void (*)(void))entry_cuMemcpy3DPeer_ptds },
-    { "cuMemcpy3DPeerAsync", "cuMemcpy3DPeerAsync", "cuMemcpy3DPeerAsync", 4000, false, (void (*)(void))entry_cuMemcpy3DPeerAsync },
-    { "cuMemcpy3DPeerAsync_ptsz", "cuMemcpy3DPeerAsync", "cuMemcpy3DPeerAsync", 7000, true, (void (*)(void))entry_cuMemcpy3DPeerAsync_ptsz },
-    { "cuMemcpyAsync", "cuMemcpyAsync", "cuMemcpyAsync", 4000, false, (void (*)(void))entry_cuMemcpyAsync },
-    { "cuMemcpyAsync_ptsz", "cuMemcpyAsync", "cuMemcpyAsync", 7000, true, (void (*)(void))entry_cuMemcpyAsync_ptsz },
-    { "cuMemcpyAtoA", "cuMemcpyAtoA", "cuMemcpyAtoA", 2000, false, (void (*)(void))entry_cuMemcpyAtoA },
-    { "cuMemcpyAtoA_v2", "cuMemcpyAtoA", "cuMemcpyAtoA", 3020, false, (void (*)(void))entry_cuMemcpyAtoA_v2 },
-    { "cuMemcpyAtoA_v2_ptds", "cuMemcpyAtoA", "cuMemcpyAtoA", 7000, true, (void (*)(void))entry_cuMemcpyAtoA_v2_ptds },
-    { "cuMemcpyAtoD", "cuMemcpyAtoD", "cuMemcpyAtoD", 2000, false, (void (*)(void))entry_cuMemcpyAtoD },
-    { "cuMemcpyAtoD_v2", "cuMemcpyAtoD", "cuMemcpyAtoD", 3020, false, (void (*)(void))entry_cuMemcpyAtoD_v2 },
-    { "cuMemcpyAtoD_v2_ptds", "cuMemcpyAtoD", "cuMemcpyAtoD", 7000, true, (void (*)(void))entry_cuMemcpyAtoD_v2_ptds },
-    { "cuMemcpyAtoH", "cuMemcpyAtoH", "cuMemcpyAtoH", 2000, false, (void (*)(void))entry_cuMemcpyAtoH },
-    { "cuMemcpyAtoH_v2", "cuMemcpyAtoH", "cuMemcpyAtoH", 3020, false, (void (*)(void))entry_cuMemcpyAtoH_v2 },
-    { "cuMemcpyAtoH_v2_ptds", "cuMemcpyAtoH", "cuMemcpyAtoH", 7000, true, (void (*)(void))entry_cuMemcpyAtoH_v2_ptds },
-    { "cuMemcpyAtoHAsync", "cuMemcpyAtoHAsync", "cuMemcpyAtoHAsync", 2000, false, (void (*)(void))entry_cuMemcpyAtoHAsync },
-    { "cuMemcpyAtoHAsync_v2", "cuMemcpyAtoHAsync", "cuMemcpyAtoHAsync", 3020, false, (void (*)(void))entry_cuMemcpyAtoHAsync_v2 },
-    { "cuMemcpyAtoHAsync_v2_ptsz", "cuMemcpyAtoHAsync", "cuMemcpyAtoHAsync", 7000, true, (void (*)(void))entry_cuMemcpyAtoHAsync_v2_ptsz },
-    { "cuMemcpyBatchAsync", "cuMemcpyBatchAsync", "cuMemcpyBatchAsync", 12080, false, (void (*)(void))entry_cuMemcpyBatchAsync },
-    { "cuMemcpyBatchAsync_ptsz", "cuMemcpyBatchAsync", "cuMemcpyBatchAsync", 12080, true, (void (*)(void))entry_cuMemcpyBatchAsync_ptsz },
-    { "cuMemcpyBatchAsync_v2", "cuMemcpyBatchAsync", "cuMemcpyBatchAsync", 13000, false, (void (*)(void))entry_cuMemcpyBatchAsync_v2 },
-    { "cuMemcpyBatchAsync_v2_ptsz", "cuMemcpyBatchAsync", "cuMemcpyBatchAsync", 13000, true, (void (*)(void))entry_cuMemcpyBatchAsync_v2_ptsz },
-    { "cuMemcpyDtoA", "cuMemcpyDtoA", "cuMemcpyDtoA", 2000, false, (void (*)(void))entry_cuMemcpyDtoA },
-    { "cuMemcpyDtoA_v2", "cuMemcpyDtoA", "cuMemcpyDtoA", 3020, false, (void (*)(void))entry_cuMemcpyDtoA_v2 },
-    { "cuMemcpyDtoA_v2_ptds", "cuMemcpyDtoA", "cuMemcpyDtoA", 7000, true, (void (*)(void))entry_cuMemcpyDtoA_v2_ptds },
-    { "cuMemcpyDtoD", "cuMemcpyDtoD", "cuMemcpyDtoD", 2000, false, (void (*)(void))entry_cuMemcpyDtoD },
-    { "cuMemcpyDtoD_v2", "cuMemcpyDtoD", "cuMemcpyDtoD", 3020, false, (void (*)(void))entry_cuMemcpyDtoD_v2 },
-    { "cuMemcpyDtoD_v2_ptds", "cuMemcpyDtoD", "cuMemcpyDtoD", 7000, true, (void (*)(void))entry_cuMemcpyDtoD_v2_ptds },
-    { "cuMemcpyDtoDAsync", "cuMemcpyDtoDAsync", "cuMemcpyDtoDAsync", 3000, false, (void (*)(void))entry_cuMemcpyDtoDAsync },
-    { "cuMemcpyDtoDAsync_v2", "cuMemcpyDtoDAsync", "cuMemcpyDtoDAsync", 3020, false, (void (*)(void))entry_cuMemcpyDtoDAsync_v2 },
-    { "cuMemcpyDtoDAsync_v2_ptsz", "cuMemcpyDtoDAsync", "cuMemcpyDtoDAsync", 7000, true, (void (*)(void))entry_cuMemcpyDtoDAsync_v2_ptsz },
-    { "cuMemcpyDtoH", "cuMemcpyDtoH", "cuMemcpyDtoH", 2000, false, (void (*)(void))entry_cuMemcpyDtoH },
-    { "cuMemcpyDtoH_v2", "cuMemcpyDtoH", "cuMemcpyDtoH", 3020, false, (void (*)(void))entry_cuMemcpyDtoH_v2 },
-    { "cuMemcpyDtoH_v2_ptds", "cuMemcpyDtoH", "cuMemcpyDtoH", 7000, true, (void (*)(void))entry_cuMemcpyDtoH_v2_ptds },
-    { "cuMemcpyDtoHAsync", "cuMemcpyDtoHAsync", "cuMemcpyDtoHAsync", 2000, false, (void (*)(void))entry_cuMemcpyDtoHAsync },
-    { "cuMemcpyDtoHAsync_v2", "cuMemcpyDtoHAsync", "cuMemcpyDtoHAsync", 3020, false, (void (*)(void))entry_cuMemcpyDtoHAsync_v2 },
-    { "cuMemcpyDtoHAsync_v2_ptsz", "cuMemcpyDtoHAsync", "cuMemcpyDtoHAsync", 7000, true, (void (*)(void))entry_cuMemcpyDtoHAsync_v2_ptsz },
-    { "cuMemcpyHtoA", "cuMemcpyHtoA", "cuMemcpyHtoA", 2000, false, (void (*)(void))entry_cuMemcpyHtoA },
-    { "cuMemcpyHtoA_v2", "cuMemcpyHtoA", "cuMemcpyHtoA", 3020, false, (void (*)(void))entry_cuMemcpyHtoA_v2 },
-    { "cuMemcpyHtoA_v2_ptds", "cuMemcpyHtoA", "cuMemcpyHtoA", 7000, true, (void (*)(void))entry_cuMemcpyHtoA_v2_ptds },
-    { "cuMemcpyHtoAAsync", "cuMemcpyHtoAAsync", "cuMemcpyHtoAAsync", 2000, false, (void (*)(void))entry_cuMemcpyHtoAAsync },
-    { "cuMemcpyHtoAAsync_v2", "cuMemcpyHtoAAsync", "cuMemcpyHtoAAsync", 3020, false, (void (*)(void))entry_cuMemcpyHtoAAsync_v2 },
-    { "cuMemcpyHtoAAsync_v2_ptsz", "cuMemcpyHtoAAsync", "cuMemcpyHtoAAsync", 7000, true, (void (*)(void))entry_cuMemcpyHtoAAsync_v2_ptsz },
-    { "cuMemcpyHtoD", "cuMemcpyHtoD", "cuMemcpyHtoD", 2000, false, (void (*)(void))entry_cuMemcpyHtoD },
-    { "cuMemcpyHtoD_v2", "cuMemcpyHtoD", "cuMemcpyHtoD", 3020, false, (void (*)(void))entry_cuMemcpyHtoD_v2 },
-    { "cuMemcpyHtoD_v2_ptds", "cuMemcpyHtoD", "cuMemcpyHtoD", 7000, true, (void (*)(void))entry_cuMemcpyHtoD_v2_ptds },
-    { "cuMemcpyHtoDAsync", "cuMemcpyHtoDAsync", "cuMemcpyHtoDAsync", 2000, false, (void (*)(void))entry_cuMemcpyHtoDAsync },
-    { "cuMemcpyHtoDAsync_v2", "cuMemcpyHtoDAsync", "cuMemcpyHtoDAsync", 3020, false, (void (*)(void))entry_cuMemcpyHtoDAsync_v2 },
-    { "cuMemcpyHtoDAsync_v2_ptsz", "cuMemcpyHtoDAsync", "cuMemcpyHtoDAsync", 7000, true, (void (*)(void))entry_cuMemcpyHtoDAsync_v2_ptsz },
-    { "cuMemcpyPeer", "cuMemcpyPeer", "cuMemcpyPeer", 4000, false, (void (*)(void))entry_cuMemcpyPeer },
-    { "cuMemcpyPeer_ptds", "cuMemcpyPeer", "cuMemcpyPeer", 7000, true, (void (*)(void))entry_cuMemcpyPeer_ptds },
-    { "cuMemcpyPeerAsync", "cuMemcpyPeerAsync", "cuMemcpyPeerAsync", 4000, false, (void (*)(void))entry_cuMemcpyPeerAsync },
-    { "cuMemcpyPeerAsync_ptsz", "cuMemcpyPeerAsync", "cuMemcpyPeerAsync", 7000, true, (void (*)(void))entry_cuMemcpyPeerAsync_ptsz },
+    { "cuMemcpy3D_v2", "cuMemcpy3D", "cuMemcpy3D", 3020, false,
+     (void (*)(void))entry_cuMemcpy3D_v2 },
+    { "cuMemcpy3D_v2_ptds", "cuMemcpy3D", "cuMemcpy3D", 7000, true,
+     (void (*)(void))entry_cuMemcpy3D_v2_ptds },
+    { "cuMemcpy3DAsync", "cuMemcpy3DAsync", "cuMemcpy3DAsync", 2000, false,
+     (void (*)(void))entry_cuMemcpy3DAsync },
+    { "cuMemcpy3DAsync_v2", "cuMemcpy3DAsync", "cuMemcpy3DAsync", 3020, false,
+     (void (*)(void))entry_cuMemcpy3DAsync_v2 },
+    { "cuMemcpy3DAsync_v2_ptsz", "cuMemcpy3DAsync", "cuMemcpy3DAsync", 7000, true,
+     (void (*)(void))entry_cuMemcpy3DAsync_v2_ptsz },
+    { "cuMemcpy3DBatchAsync", "cuMemcpy3DBatchAsync", "cuMemcpy3DBatchAsync", 12080, false,
+     (void (*)(void))entry_cuMemcpy3DBatchAsync },
+    { "cuMemcpy3DBatchAsync_ptsz", "cuMemcpy3DBatchAsync", "cuMemcpy3DBatchAsync", 12080, true,
+     (void (*)(void))entry_cuMemcpy3DBatchAsync_ptsz },
+    { "cuMemcpy3DBatchAsync_v2", "cuMemcpy3DBatchAsync", "cuMemcpy3DBatchAsync", 13000, false,
+     (void (*)(void))entry_cuMemcpy3DBatchAsync_v2 },
+    { "cuMemcpy3DBatchAsync_v2_ptsz", "cuMemcpy3DBatchAsync", "cuMemcpy3DBatchAsync", 13000, true,
+     (void (*)(void))entry_cuMemcpy3DBatchAsync_v2_ptsz },
+    { "cuMemcpy3DPeer", "cuMemcpy3DPeer", "cuMemcpy3DPeer", 4000, false,
+     (void (*)(void))entry_cuMemcpy3DPeer },
+    { "cuMemcpy3DPeer_ptds", "cuMemcpy3DPeer", "cuMemcpy3DPeer", 7000, true,
+     (void (*)(void))entry_cuMemcpy3DPeer_ptds },
+    { "cuMemcpy3DPeerAsync", "cuMemcpy3DPeerAsync", "cuMemcpy3DPeerAsync", 4000, false,
+     (void (*)(void))entry_cuMemcpy3DPeerAsync },
+    { "cuMemcpy3DPeerAsync_ptsz", "cuMemcpy3DPeerAsync", "cuMemcpy3DPeerAsync", 7000, true,
+     (void (*)(void))entry_cuMemcpy3DPeerAsync_ptsz },
+    { "cuMemcpyAsync", "cuMemcpyAsync", "cuMemcpyAsync", 4000, false,
+     (void (*)(void))entry_cuMemcpyAsync },
+    { "cuMemcpyAsync_ptsz", "cuMemcpyAsync", "cuMemcpyAsync", 7000, true,
+     (void (*)(void))entry_cuMemcpyAsync_ptsz },
+    { "cuMemcpyAtoA", "cuMemcpyAtoA", "cuMemcpyAtoA", 2000, false,
+     (void (*)(void))entry_cuMemcpyAtoA },
+    { "cuMemcpyAtoA_v2", "cuMemcpyAtoA", "cuMemcpyAtoA", 3020, false,
+     (void (*)(void))entry_cuMemcpyAtoA_v2 },
+    { "cuMemcpyAtoA_v2_ptds", "cuMemcpyAtoA", "cuMemcpyAtoA", 7000, true,
+     (void (*)(void))entry_cuMemcpyAtoA_v2_ptds },
+    { "cuMemcpyAtoD", "cuMemcpyAtoD", "cuMemcpyAtoD", 2000, false,
+     (void (*)(void))entry_cuMemcpyAtoD },
+    { "cuMemcpyAtoD_v2", "cuMemcpyAtoD", "cuMemcpyAtoD", 3020, false,
+     (void (*)(void))entry_cuMemcpyAtoD_v2 },
+    { "cuMemcpyAtoD_v2_ptds", "cuMemcpyAtoD", "cuMemcpyAtoD", 7000, true,
+     (void (*)(void))entry_cuMemcpyAtoD_v2_ptds },
+    { "cuMemcpyAtoH", "cuMemcpyAtoH", "cuMemcpyAtoH", 2000, false,
+     (void (*)(void))entry_cuMemcpyAtoH },
+    { "cuMemcpyAtoH_v2", "cuMemcpyAtoH", "cuMemcpyAtoH", 3020, false,
+     (void (*)(void))entry_cuMemcpyAtoH_v2 },
+    { "cuMemcpyAtoH_v2_ptds", "cuMemcpyAtoH", "cuMemcpyAtoH", 7000, true,
+     (void (*)(void))entry_cuMemcpyAtoH_v2_ptds },
+    { "cuMemcpyAtoHAsync", "cuMemcpyAtoHAsync", "cuMemcpyAtoHAsync", 2000, false,
+     (void (*)(void))entry_cuMemcpyAtoHAsync },
+    { "cuMemcpyAtoHAsync_v2", "cuMemcpyAtoHAsync", "cuMemcpyAtoHAsync", 3020, false,
+     (void (*)(void))entry_cuMemcpyAtoHAsync_v2 },
+    { "cuMemcpyAtoHAsync_v2_ptsz", "cuMemcpyAtoHAsync", "cuMemcpyAtoHAsync", 7000, true,
+     (void (*)(void))entry_cuMemcpyAtoHAsync_v2_ptsz },
+    { "cuMemcpyBatchAsync", "cuMemcpyBatchAsync", "cuMemcpyBatchAsync", 12080, false,
+     (void (*)(void))entry_cuMemcpyBatchAsync },
+    { "cuMemcpyBatchAsync_ptsz", "cuMemcpyBatchAsync", "cuMemcpyBatchAsync", 12080, true,
+     (void (*)(void))entry_cuMemcpyBatchAsync_ptsz },
+    { "cuMemcpyBatchAsync_v2", "cuMemcpyBatchAsync", "cuMemcpyBatchAsync", 13000, false,
+     (void (*)(void))entry_cuMemcpyBatchAsync_v2 },
+    { "cuMemcpyBatchAsync_v2_ptsz", "cuMemcpyBatchAsync", "cuMemcpyBatchAsync", 13000, true,
+     (void (*)(void))entry_cuMemcpyBatchAsync_v2_ptsz },
+    { "cuMemcpyDtoA", "cuMemcpyDtoA", "cuMemcpyDtoA", 2000, false,
+     (void (*)(void))entry_cuMemcpyDtoA },
+    { "cuMemcpyDtoA_v2", "cuMemcpyDtoA", "cuMemcpyDtoA", 3020, false,
+     (void (*)(void))entry_cuMemcpyDtoA_v2 },
+    { "cuMemcpyDtoA_v2_ptds", "cuMemcpyDtoA", "cuMemcpyDtoA", 7000, true,
+     (void (*)(void))entry_cuMemcpyDtoA_v2_ptds },
+    { "cuMemcpyDtoD", "cuMemcpyDtoD", "cuMemcpyDtoD", 2000, false,
+     (void (*)(void))entry_cuMemcpyDtoD },
+    { "cuMemcpyDtoD_v2", "cuMemcpyDtoD", "cuMemcpyDtoD", 3020, false,
+     (void (*)(void))entry_cuMemcpyDtoD_v2 },
+    { "cuMemcpyDtoD_v2_ptds", "cuMemcpyDtoD", "cuMemcpyDtoD", 7000, true,
+     (void (*)(void))entry_cuMemcpyDtoD_v2_ptds },
+    { "cuMemcpyDtoDAsync", "cuMemcpyDtoDAsync", "cuMemcpyDtoDAsync", 3000, false,
+     (void (*)(void))entry_cuMemcpyDtoDAsync },
+    { "cuMemcpyDtoDAsync_v2", "cuMemcpyDtoDAsync", "cuMemcpyDtoDAsync", 3020, false,
+     (void (*)(void))entry_cuMemcpyDtoDAsync_v2 },
+    { "cuMemcpyDtoDAsync_v2_ptsz", "cuMemcpyDtoDAsync", "cuMemcpyDtoDAsync", 7000, true,
+     (void (*)(void))entry_cuMemcpyDtoDAsync_v2_ptsz },
+    { "cuMemcpyDtoH", "cuMemcpyDtoH", "cuMemcpyDtoH", 2000, false,
+     (void (*)(void))entry_cuMemcpyDtoH },
+    { "cuMemcpyDtoH_v2", "cuMemcpyDtoH", "cuMemcpyDtoH", 3020, false,
+     (void (*)(void))entry_cuMemcpyDtoH_v2 },
+    { "cuMemcpyDtoH_v2_ptds", "cuMemcpyDtoH", "cuMemcpyDtoH", 7000, true,
+     (void (*)(void))entry_cuMemcpyDtoH_v2_ptds },
+    { "cuMemcpyDtoHAsync", "cuMemcpyDtoHAsync", "cuMemcpyDtoHAsync", 2000, false,
+     (void (*)(void))entry_cuMemcpyDtoHAsync },
+    { "cuMemcpyDtoHAsync_v2", "cuMemcpyDtoHAsync", "cuMemcpyDtoHAsync", 3020, false,
+     (void (*)(void))entry_cuMemcpyDtoHAsync_v2 },
+    { "cuMemcpyDtoHAsync_v2_ptsz", "cuMemcpyDtoHAsync", "cuMemcpyDtoHAsync", 7000, true,
+     (void (*)(void))entry_cuMemcpyDtoHAsync_v2_ptsz },
+    { "cuMemcpyHtoA", "cuMemcpyHtoA", "cuMemcpyHtoA", 2000, false,
+     (void (*)(void))entry_cuMemcpyHtoA },
+    { "cuMemcpyHtoA_v2", "cuMemcpyHtoA", "cuMemcpyHtoA", 3020, false,
+     (void (*)(void))entry_cuMemcpyHtoA_v2 },
+    { "cuMemcpyHtoA_v2_ptds", "cuMemcpyHtoA", "cuMemcpyHtoA", 7000, true,
+     (void (*)(void))entry_cuMemcpyHtoA_v2_ptds },
+    { "cuMemcpyHtoAAsync", "cuMemcpyHtoAAsync", "cuMemcpyHtoAAsync", 2000, false,
+     (void (*)(void))entry_cuMemcpyHtoAAsync },
+    { "cuMemcpyHtoAAsync_v2", "cuMemcpyHtoAAsync", "cuMemcpyHtoAAsync", 3020, false,
+     (void (*)(void))entry_cuMemcpyHtoAAsync_v2 },
+    { "cuMemcpyHtoAAsync_v2_ptsz", "cuMemcpyHtoAAsync", "cuMemcpyHtoAAsync", 7000, true,
+     (void (*)(void))entry_cuMemcpyHtoAAsync_v2_ptsz },
+    { "cuMemcpyHtoD", "cuMemcpyHtoD", "cuMemcpyHtoD", 2000, false,
+     (void (*)(void))entry_cuMemcpyHtoD },
+    { "cuMemcpyHtoD_v2", "cuMemcpyHtoD", "cuMemcpyHtoD", 3020, false,
+     (void (*)(void))entry_cuMemcpyHtoD_v2 },
+    { "cuMemcpyHtoD_v2_ptds", "cuMemcpyHtoD", "cuMemcpyHtoD", 7000, true,
+     (void (*)(void))entry_cuMemcpyHtoD_v2_ptds },
+    { "cuMemcpyHtoDAsync", "cuMemcpyHtoDAsync", "cuMemcpyHtoDAsync", 2000, false,
+     (void (*)(void))entry_cuMemcpyHtoDAsync },
+    { "cuMemcpyHtoDAsync_v2", "cuMemcpyHtoDAsync", "cuMemcpyHtoDAsync", 3020, false,
+     (void (*)(void))entry_cuMemcpyHtoDAsync_v2 },
+    { "cuMemcpyHtoDAsync_v2_ptsz", "cuMemcpyHtoDAsync", "cuMemcpyHtoDAsync", 7000, true,
+     (void (*)(void))entry_cuMemcpyHtoDAsync_v2_ptsz },
+    { "cuMemcpyPeer", "cuMemcpyPeer", "cuMemcpyPeer", 4000, false,
+     (void (*)(void))entry_cuMemcpyPeer },
+    { "cuMemcpyPeer_ptds", "cuMemcpyPeer", "cuMemcpyPeer", 7000, true,
+     (void (*)(void))entry_cuMemcpyPeer_ptds },
+    { "cuMemcpyPeerAsync", "cuMemcpyPeerAsync", "cuMemcpyPeerAsync", 4000, false,
+     (void (*)(void))entry_cuMemcpyPeerAsync },
+    { "cuMemcpyPeerAsync_ptsz", "cuMemcpyPeerAsync", "cuMemcpyPeerAsync", 7000, true,
+     (void (*)(void))entry_cuMemcpyPeerAsync_ptsz },
     { "cuMemsetD16", "cuMemsetD16", "cuMemsetD16", 2000, false, (void (*)(void))entry_cuMemsetD16 },
-    { "cuMemsetD16_v2", "cuMemsetD16", "cuMemsetD16", 3020, false, (void (*)(void))entry_cuMemsetD16_v2 },
-    { "cuMemsetD16_v2_ptds", "cuMemsetD16", "cuMemsetD16", 7000, true, (void (*)(void))entry_cuMemsetD16_v2_ptds },
-    { "cuMemsetD16Async", "cuMemsetD16Async", "cuMemsetD16Async", 3020, false, (void (*)(void))entry_cuMemsetD16Async },
-    { "cuMemsetD16Async_ptsz", "cuMemsetD16Async", "cuMemsetD16Async", 7000, true, (void (*)(void))entry_cuMemsetD16Async_ptsz },
-    { "cuMemsetD2D16", "cuMemsetD2D16", "cuMemsetD2D16", 2000, false, (void (*)(void))entry_cuMemsetD2D16 },
-    { "cuMemsetD2D16_v2", "cuMemsetD2D16", "cuMemsetD2D16", 3020, false, (void (*)(void))entry_cuMemsetD2D16_v2 },
-    { "cuMemsetD2D16_v2_ptds", "cuMemsetD2D16", "cuMemsetD2D16", 7000, true, (void (*)(void))entry_cuMemsetD2D16_v2_ptds },
-    { "cuMemsetD2D16Async", "cuMemsetD2D16Async", "cuMemsetD2D16Async", 3020, false, (void (*)(void))entry_cuMemsetD2D16Async },
-    { "cuMemsetD2D16Async_ptsz", "cuMemsetD2D16Async", "cuMemsetD2D16Async", 7000, true, (void (*)(void))entry_cuMemsetD2D16Async_ptsz },
-    { "cuMemsetD2D32", "cuMemsetD2D32", "cuMemsetD2D32", 2000, false, (void (*)(void))entry_cuMemsetD2D32 },
-    { "cuMemsetD2D32_v2", "cuMemsetD2D32", "cuMemsetD2D32", 3020, false, (void (*)(void))entry_cuMemsetD2D32_v2 },
-    { "cuMemsetD2D32_v2_ptds", "cuMemsetD2D32", "cuMemsetD2D32", 7000, true, (void (*)(void))entry_cuMemsetD2D32_v2_ptds },
-    { "cuMemsetD2D32Async", "cuMemsetD2D32Async", "cuMemsetD2D32Async", 3020, false, (void (*)(void))entry_cuMemsetD2D32Async },
-    { "cuMemsetD2D32Async_ptsz", "cuMemsetD2D32Async", "cuMemsetD2D32Async", 7000, true, (void (*)(void))entry_cuMemsetD2D32Async_ptsz },
-    { "cuMemsetD2D8", "cuMemsetD2D8", "cuMemsetD2D8", 2000, false, (void (*)(void))entry_cuMemsetD2D8 },
-    { "cuMemsetD2D8_v2", "cuMemsetD2D8", "cuMemsetD2D8", 3020, false, (void (*)(void))entry_cuMemsetD2D8_v2 },
-    { "cuMemsetD2D8_v2_ptds", "cuMemsetD2D8", "cuMemsetD2D8", 7000, true, (void (*)(void))entry_cuMemsetD2D8_v2_ptds },
-    { "cuMemsetD2D8Async", "cuMemsetD2D8Async", "cuMemsetD2D8Async", 3020, false, (void (*)(void))entry_cuMemsetD2D8Async },
-    { "cuMemsetD2D8Async_ptsz", "cuMemsetD2D8Async", "cuMemsetD2D8Async", 7000, true, (void (*)(void))entry_cuMemsetD2D8Async_ptsz },
+    { "cuMemsetD16_v2", "cuMemsetD16", "cuMemsetD16", 3020, false,
+     (void (*)(void))entry_cuMemsetD16_v2 },
+    { "cuMemsetD16_v2_ptds", "cuMemsetD16", "cuMemsetD16", 7000, true,
+     (void (*)(void))entry_cuMemsetD16_v2_ptds },
+    { "cuMemsetD16Async", "cuMemsetD16Async", "cuMemsetD16Async", 3020, false,
+     (void (*)(void))entry_cuMemsetD16Async },
+    { "cuMemsetD16Async_ptsz", "cuMemsetD16Async", "cuMemsetD16Async", 7000, true,
+     (void (*)(void))entry_cuMemsetD16Async_ptsz },
+    { "cuMemsetD2D16", "cuMemsetD2D16", "cuMemsetD2D16", 2000, false,
+     (void (*)(void))entry_cuMemsetD2D16 },
+    { "cuMemsetD2D16_v2", "cuMemsetD2D16", "cuMemsetD2D16", 3020, false,
+     (void (*)(void))entry_cuMemsetD2D16_v2 },
+    { "cuMemsetD2D16_v2_ptds", "cuMemsetD2D16", "cuMemsetD2D16", 7000, true,
+     (void (*)(void))entry_cuMemsetD2D16_v2_ptds },
+    { "cuMemsetD2D16Async", "cuMemsetD2D16Async", "cuMemsetD2D16Async", 3020, false,
+     (void (*)(void))entry_cuMemsetD2D16Async },
+    { "cuMemsetD2D16Async_ptsz", "cuMemsetD2D16Async", "cuMemsetD2D16Async", 7000, true,
+     (void (*)(void))entry_cuMemsetD2D16Async_ptsz },
+    { "cuMemsetD2D32", "cuMemsetD2D32", "cuMemsetD2D32", 2000, false,
+     (void (*)(void))entry_cuMemsetD2D32 },
+    { "cuMemsetD2D32_v2", "cuMemsetD2D32", "cuMemsetD2D32", 3020, false,
+     (void (*)(void))entry_cuMemsetD2D32_v2 },
+    { "cuMemsetD2D32_v2_ptds", "cuMemsetD2D32", "cuMemsetD2D32", 7000, true,
+     (void (*)(void))entry_cuMemsetD2D32_v2_ptds },
+    { "cuMemsetD2D32Async", "cuMemsetD2D32Async", "cuMemsetD2D32Async", 3020, false,
+     (void (*)(void))entry_cuMemsetD2D32Async },
+    { "cuMemsetD2D32Async_ptsz", "cuMemsetD2D32Async", "cuMemsetD2D32Async", 7000, true,
+     (void (*)(void))entry_cuMemsetD2D32Async_ptsz },
+    { "cuMemsetD2D8", "cuMemsetD2D8", "cuMemsetD2D8", 2000, false,
+     (void (*)(void))entry_cuMemsetD2D8 },
+    { "cuMemsetD2D8_v2", "cuMemsetD2D8", "cuMemsetD2D8", 3020, false,
+     (void (*)(void))entry_cuMemsetD2D8_v2 },
+    { "cuMemsetD2D8_v2_ptds", "cuMemsetD2D8", "cuMemsetD2D8", 7000, true,
+     (void (*)(void))entry_cuMemsetD2D8_v2_ptds },
+    { "cuMemsetD2D8Async", "cuMemsetD2D8Async", "cuMemsetD2D8Async", 3020, false,
+     (void (*)(void))entry_cuMemsetD2D8Async },
+    { "cuMemsetD2D8Async_ptsz", "cuMemsetD2D8Async", "cuMemsetD2D8Async", 7000, true,
+     (void (*)(void))entry_cuMemsetD2D8Async_ptsz },
     { "cuMemsetD32", "cuMemsetD32", "cuMemsetD32", 2000, false, (void (*)(void))entry_cuMemsetD32 },
-    { "cuMemsetD32_v2", "cuMemsetD32", "cuMemsetD32", 3020, false, (void (*)(void))entry_cuMemsetD32_v2 },
-    { "cuMemsetD32_v2_ptds", "cuMemsetD32", "cuMemsetD32", 7000, true, (void (*)(void))entry_cuMemsetD32_v2_ptds },
-    { "cuMemsetD32Async", "cuMemsetD32Async", "cuMemsetD32Async", 3020, false, (void (*)(void))entry_cuMemsetD32Async },
-    { "cuMemsetD32Async_ptsz", "cuMemsetD32Async", "cuMemsetD32Async", 7000, true, (void (*)(void))entry_cuMemsetD32Async_ptsz },
+    { "cuMemsetD32_v2", "cuMemsetD32", "cuMemsetD32", 3020, false,
+     (void (*)(void))entry_cuMemsetD32_v2 },
+    { "cuMemsetD32_v2_ptds", "cuMemsetD32", "cuMemsetD32", 7000, true,
+     (void (*)(void))entry_cuMemsetD32_v2_ptds },
+    { "cuMemsetD32Async", "cuMemsetD32Async", "cuMemsetD32Async", 3020, false,
+     (void (*)(void))entry_cuMemsetD32Async },
+    { "cuMemsetD32Async_ptsz", "cuMemsetD32Async", "cuMemsetD32Async", 7000, true,
+     (void (*)(void))entry_cuMemsetD32Async_ptsz },
     { "cuMemsetD8", "cuMemsetD8", "cuMemsetD8", 2000, false, (void (*)(void))entry_cuMemsetD8 },
-    { "cuMemsetD8_v2", "cuMemsetD8", "cuMemsetD8", 3020, false, (void (*)(void))entry_cuMemsetD8_v2 },
-    { "cuMemsetD8_v2_ptds", "cuMemsetD8", "cuMemsetD8", 7000, true, (void (*)(void))entry_cuMemsetD8_v2_ptds },
-    { "cuMemsetD8Async", "cuMemsetD8Async", "cuMemsetD8Async", 3020, false, (void (*)(void))entry_cuMemsetD8Async },
-    { "cuMemsetD8Async_ptsz", "cuMemsetD8Async", "cuMemsetD8Async", 7000, true, (void (*)(void))entry_cuMemsetD8Async_ptsz },
-    { "cuMipmappedArrayCreate", "cuMipmappedArrayCreate", "cuMipmappedArrayCreate", 5000, false, (void (*)(void))entry_cuMipmappedArrayCreate },
-    { "cuMipmappedArrayDestroy", "cuMipmappedArrayDestroy", "cuMipmappedArrayDestroy", 5000, false, (void (*)(void))entry_cuMipmappedArrayDestroy },
-    { "cuMipmappedArrayGetLevel", "cuMipmappedArrayGetLevel", "cuMipmappedArrayGetLevel", 5000, false, (void (*)(void))entry_cuMipmappedArrayGetLevel },
-    { "cuMipmappedArrayGetMemoryRequirements", "cuMipmappedArrayGetMemoryRequirements", "cuMipmappedArrayGetMemoryRequirements", 11060, false, (void (*)(void))entry_cuMipmappedArrayGetMemoryRequirements },
-    { "cuMipmappedArrayGetSparseProperties", "cuMipmappedArrayGetSparseProperties", "cuMipmappedArrayGetSparseProperties", 11010, false, (void (*)(void))entry_cuMipmappedArrayGetSparseProperties },
-    { "cuModuleEnumerateFunctions", "cuModuleEnumerateFunctions", "cuModuleEnumerateFunctions", 12040, false, (void (*)(void))entry_cuModuleEnumerateFunctions },
-    { "cuModuleGetFunction", "cuModuleGetFunction", "cuModuleGetFunction", 2000, false, (void (*)(void))entry_cuModuleGetFunction },
-    { "cuModuleGetFunctionCount", "cuModuleGetFunctionCount", "cuModuleGetFunctionCount", 12040, false, (void (*)(void))entry_cuModuleGetFunctionCount },
-    { "cuModuleGetGlobal", "cuModuleGetGlobal", "cuModuleGetGlobal", 2000, false, (void (*)(void))entry_cuModuleGetGlobal },
-    { "cuModuleGetGlobal_v2", "cuModuleGetGlobal", "cuModuleGetGlobal", 3020, false, (void (*)(void))entry_cuModuleGetGlobal_v2 },
-    { "cuModuleGetLoadingMode", "cuModuleGetLoadingMode", "cuModuleGetLoadingMode", 11070, false, (void (*)(void))entry_cuModuleGetLoadingMode },
-    { "cuModuleGetSurfRef", "cuModuleGetSurfRef", "cuModuleGetSurfRef", 3000, false, (void (*)(void))entry_cuModuleGetSurfRef },
-    { "cuModuleGetTexRef", "cuModuleGetTexRef", "cuModuleGetTexRef", 2000, false, (void (*)(void))entry_cuModuleGetTexRef },
-    { "cuModuleLoad", "cuModuleLoad", "cuModuleLoad", 2000, false, (void (*)(void))entry_cuModuleLoad },
-    { "cuModuleLoadData", "cuModuleLoadData", "cuModuleLoadData", 2000, false, (void (*)(void))entry_cuModuleLoadData },
-    { "cuModuleLoadDataEx", "cuModuleLoadDataEx", "cuModuleLoadDataEx", 2010, false, (void (*)(void))entry_cuModuleLoadDataEx },
-    { "cuModuleLoadFatBinary", "cuModuleLoadFatBinary", "cuModuleLoadFatBinary", 2000, false, (void (*)(void))entry_cuModuleLoadFatBinary },
-    { "cuModuleUnload", "cuModuleUnload", "cuModuleUnload", 2000, false, (void (*)(void))entry_cuModuleUnload },
-    { "cuMulticastAddDevice", "cuMulticastAddDevice", "cuMulticastAddDevice", 12010, false, (void (*)(void))entry_cuMulticastAddDevice },
-    { "cuMulticastBindAddr", "cuMulticastBindAddr", "cuMulticastBindAddr", 12010, false, (void (*)(void))entry_cuMulticastBindAddr },
-    { "cuMulticastBindMem", "cuMulticastBindMem", "cuMulticastBindMem", 12010, false, (void (*)(void))entry_cuMulticastBindMem },
-    { "cuMulticastCreate", "cuMulticastCreate", "cuMulticastCreate", 12010, false, (void (*)(void))entry_cuMulticastCreate },
-    { "cuMulticastGetGranularity", "cuMulticastGetGranularity", "cuMulticastGetGranularity", 12010, false, (void (*)(void))entry_cuMulticastGetGranularity },
-    { "cuMulticastUnbind", "cuMulticastUnbind", "cuMulticastUnbind", 12010, false, (void (*)(void))entry_cuMulticastUnbind },
-    { "cuOccupancyAvailableDynamicSMemPerBlock", "cuOccupancyAvailableDynamicSMemPerBlock", "cuOccupancyAvailableDynamicSMemPerBlock", 10020, false, (void (*)(void))entry_cuOccupancyAvailableDynamicSMemPerBlock },
-    { "cuOccupancyMaxActiveBlocksPerMultiprocessor", "cuOccupancyMaxActiveBlocksPerMultiprocessor", "cuOccupancyMaxActiveBlocksPerMultiprocessor", 6050, false, (void (*)(void))entry_cuOccupancyMaxActiveBlocksPerMultiprocessor },
-    { "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", 7000, false, (void (*)(void))entry_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags },
-    { "cuOccupancyMaxActiveClusters", "cuOccupancyMaxActiveClusters", "cuOccupancyMaxActiveClusters", 11070, false, (void (*)(void))entry_cuOccupancyMaxActiveClusters },
-    { "cuOccupancyMaxPotentialBlockSize", "cuOccupancyMaxPotentialBlockSize", "cuOccupancyMaxPotentialBlockSize", 6050, false, (void (*)(void))entry_cuOccupancyMaxPotentialBlockSize },
-    { "cuOccupancyMaxPotentialBlockSizeWithFlags", "cuOccupancyMaxPotentialBlockSizeWithFlags", "cuOccupancyMaxPotentialBlockSizeWithFlags", 7000, false, (void (*)(void))entry_cuOccupancyMaxPotentialBlockSizeWithFlags },
-    { "cuOccupancyMaxPotentialClusterSize", "cuOccupancyMaxPotentialClusterSize", "cuOccupancyMaxPotentialClusterSize", 11070, false, (void (*)(void))entry_cuOccupancyMaxPotentialClusterSize },
-    { "cuParamSetSize", "cuParamSetSize", "cuParamSetSize", 2000, false, (void (*)(void))entry_cuParamSetSize },
-    { "cuParamSetTexRef", "cuParamSetTexRef", "cuParamSetTexRef", 2000, false, (void (*)(void))entry_cuParamSetTexRef },
+    { "cuMemsetD8_v2", "cuMemsetD8", "cuMemsetD8", 3020, false,
+     (void (*)(void))entry_cuMemsetD8_v2 },
+    { "cuMemsetD8_v2_ptds", "cuMemsetD8", "cuMemsetD8", 7000, true,
+     (void (*)(void))entry_cuMemsetD8_v2_ptds },
+    { "cuMemsetD8Async", "cuMemsetD8Async", "cuMemsetD8Async", 3020, false,
+     (void (*)(void))entry_cuMemsetD8Async },
+    { "cuMemsetD8Async_ptsz", "cuMemsetD8Async", "cuMemsetD8Async", 7000, true,
+     (void (*)(void))entry_cuMemsetD8Async_ptsz },
+    { "cuMipmappedArrayCreate", "cuMipmappedArrayCreate", "cuMipmappedArrayCreate", 5000, false,
+     (void (*)(void))entry_cuMipmappedArrayCreate },
+    { "cuMipmappedArrayDestroy", "cuMipmappedArrayDestroy", "cuMipmappedArrayDestroy", 5000, false,
+     (void (*)(void))entry_cuMipmappedArrayDestroy },
+    { "cuMipmappedArrayGetLevel", "cuMipmappedArrayGetLevel", "cuMipmappedArrayGetLevel", 5000,
+     false, (void (*)(void))entry_cuMipmappedArrayGetLevel },
+    { "cuMipmappedArrayGetMemoryRequirements", "cuMipmappedArrayGetMemoryRequirements",
+     "cuMipmappedArrayGetMemoryRequirements", 11060, false,
+     (void (*)(void))entry_cuMipmappedArrayGetMemoryRequirements },
+    { "cuMipmappedArrayGetSparseProperties", "cuMipmappedArrayGetSparseProperties",
+     "cuMipmappedArrayGetSparseProperties", 11010, false,
+     (void (*)(void))entry_cuMipmappedArrayGetSparseProperties },
+    { "cuModuleEnumerateFunctions", "cuModuleEnumerateFunctions", "cuModuleEnumerateFunctions",
+     12040, false, (void (*)(void))entry_cuModuleEnumerateFunctions },
+    { "cuModuleGetFunction", "cuModuleGetFunction", "cuModuleGetFunction", 2000, false,
+     (void (*)(void))entry_cuModuleGetFunction },
+    { "cuModuleGetFunctionCount", "cuModuleGetFunctionCount", "cuModuleGetFunctionCount", 12040,
+     false, (void (*)(void))entry_cuModuleGetFunctionCount },
+    { "cuModuleGetGlobal", "cuModuleGetGlobal", "cuModuleGetGlobal", 2000, false,
+     (void (*)(void))entry_cuModuleGetGlobal },
+    { "cuModuleGetGlobal_v2", "cuModuleGetGlobal", "cuModuleGetGlobal", 3020, false,
+     (void (*)(void))entry_cuModuleGetGlobal_v2 },
+    { "cuModuleGetLoadingMode", "cuModuleGetLoadingMode", "cuModuleGetLoadingMode", 11070, false,
+     (void (*)(void))entry_cuModuleGetLoadingMode },
+    { "cuModuleGetSurfRef", "cuModuleGetSurfRef", "cuModuleGetSurfRef", 3000, false,
+     (void (*)(void))entry_cuModuleGetSurfRef },
+    { "cuModuleGetTexRef", "cuModuleGetTexRef", "cuModuleGetTexRef", 2000, false,
+     (void (*)(void))entry_cuModuleGetTexRef },
+    { "cuModuleLoad", "cuModuleLoad", "cuModuleLoad", 2000, false,
+     (void (*)(void))entry_cuModuleLoad },
+    { "cuModuleLoadData", "cuModuleLoadData", "cuModuleLoadData", 2000, false,
+     (void (*)(void))entry_cuModuleLoadData },
+    { "cuModuleLoadDataEx", "cuModuleLoadDataEx", "cuModuleLoadDataEx", 2010, false,
+     (void (*)(void))entry_cuModuleLoadDataEx },
+    { "cuModuleLoadFatBinary", "cuModuleLoadFatBinary", "cuModuleLoadFatBinary", 2000, false,
+     (void (*)(void))entry_cuModuleLoadFatBinary },
+    { "cuModuleUnload", "cuModuleUnload", "cuModuleUnload", 2000, false,
+     (void (*)(void))entry_cuModuleUnload },
+    { "cuMulticastAddDevice", "cuMulticastAddDevice", "cuMulticastAddDevice", 12010, false,
+     (void (*)(void))entry_cuMulticastAddDevice },
+    { "cuMulticastBindAddr", "cuMulticastBindAddr", "cuMulticastBindAddr", 12010, false,
+     (void (*)(void))entry_cuMulticastBindAddr },
+    { "cuMulticastBindMem", "cuMulticastBindMem", "cuMulticastBindMem", 12010, false,
+     (void (*)(void))entry_cuMulticastBindMem },
+    { "cuMulticastCreate", "cuMulticastCreate", "cuMulticastCreate", 12010, false,
+     (void (*)(void))entry_cuMulticastCreate },
+    { "cuMulticastGetGranularity", "cuMulticastGetGranularity", "cuMulticastGetGranularity", 12010,
+     false, (void (*)(void))entry_cuMulticastGetGranularity },
+    { "cuMulticastUnbind", "cuMulticastUnbind", "cuMulticastUnbind", 12010, false,
+     (void (*)(void))entry_cuMulticastUnbind },
+    { "cuOccupancyAvailableDynamicSMemPerBlock", "cuOccupancyAvailableDynamicSMemPerBlock",
+     "cuOccupancyAvailableDynamicSMemPerBlock", 10020, false,
+     (void (*)(void))entry_cuOccupancyAvailableDynamicSMemPerBlock },
+    { "cuOccupancyMaxActiveBlocksPerMultiprocessor", "cuOccupancyMaxActiveBlocksPerMultiprocessor",
+     "cuOccupancyMaxActiveBlocksPerMultiprocessor", 6050, false,
+     (void (*)(void))entry_cuOccupancyMaxActiveBlocksPerMultiprocessor },
+    { "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags",
+     "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags",
+     "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", 7000, false,
+     (void (*)(void))entry_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags },
+    { "cuOccupancyMaxActiveClusters", "cuOccupancyMaxActiveClusters",
+     "cuOccupancyMaxActiveClusters", 11070, false,
+     (void (*)(void))entry_cuOccupancyMaxActiveClusters },
+    { "cuOccupancyMaxPotentialBlockSize", "cuOccupancyMaxPotentialBlockSize",
+     "cuOccupancyMaxPotentialBlockSize", 6050, false,
+     (void (*)(void))entry_cuOccupancyMaxPotentialBlockSize },
+    { "cuOccupancyMaxPotentialBlockSizeWithFlags", "cuOccupancyMaxPotentialBlockSizeWithFlags",
+     "cuOccupancyMaxPotentialBlockSizeWithFlags", 7000, false,
+     (void (*)(void))entry_cuOccupancyMaxPotentialBlockSizeWithFlags },
+    { "cuOccupancyMaxPotentialClusterSize", "cuOccupancyMaxPotentialClusterSize",
+     "cuOccupancyMaxPotentialClusterSize", 11070, false,
+     (void (*)(void))entry_cuOccupancyMaxPotentialClusterSize },
+    { "cuParamSetSize", "cuParamSetSize", "cuParamSetSize", 2000, false,
+     (void (*)(void))entry_cuParamSetSize },
+    { "cuParamSetTexRef", "cuParamSetTexRef", "cuParamSetTexRef", 2000, false,
+     (void (*)(void))entry_cuParamSetTexRef },
     { "cuParamSetf", "cuParamSetf", "cuParamSetf", 2000, false, (void (*)(void))entry_cuParamSetf },
     { "cuParamSeti", "cuParamSeti", "cuParamSeti", 2000, false, (void (*)(void))entry_cuParamSeti },
     { "cuParamSetv", "cuParamSetv", "cuParamSetv", 2000, false, (void (*)(void))entry_cuParamSetv },
-    { "cuPointerGetAttribute", "cuPointerGetAttribute", "cuPointerGetAttribute", 4000, false, (void (*)(void))entry_cuPointerGetAttribute },
-    { "cuPointerGetAttributes", "cuPointerGetAttributes", "cuPointerGetAttributes", 7000, false, (void (*)(void))entry_cuPointerGetAttributes },
-    { "cuPointerSetAttribute", "cuPointerSetAttribute", "cuPointerSetAttribute", 6000, false, (void (*)(void))entry_cuPointerSetAttribute },
-    { "cuSignalExternalSemaphoresAsync", "cuSignalExternalSemaphoresAsync", "cuSignalExternalSemaphoresAsync", 10000, false, (void (*)(void))entry_cuSignalExternalSemaphoresAsync },
-    { "cuSignalExternalSemaphoresAsync_ptsz", "cuSignalExternalSemaphoresAsync", "cuSignalExternalSemaphoresAsync", 10000, true, (void (*)(void))entry_cuSignalExternalSemaphoresAsync_ptsz },
-    { "cuStreamAddCallback", "cuStreamAddCallback", "cuStreamAddCallback", 5000, false, (void (*)(void))entry_cuStreamAddCallback },
-    { "cuStreamAddCallback_ptsz", "cuStreamAddCallback", "cuStreamAddCallback", 7000, true, (void (*)(void))entry_cuStreamAddCallback_ptsz },
-    { "cuStreamAttachMemAsync", "cuStreamAttachMemAsync", "cuStreamAttachMemAsync", 6000, false, (void (*)(void))entry_cuStreamAttachMemAsync },
-    { "cuStreamAttachMemAsync_ptsz", "cuStreamAttachMemAsync", "cuStreamAttachMemAsync", 7000, true, (void (*)(void))entry_cuStreamAttachMemAsync_ptsz },
-    { "cuStreamBatchMemOp", "cuStreamBatchMemOp", "cuStreamBatchMemOp", 8000, false, (void (*)(void))entry_cuStreamBatchMemOp },
-    { "cuStreamBatchMemOp_ptsz", "cuStreamBatchMemOp", "cuStreamBatchMemOp", 8000, true, (void (*)(void))entry_cuStreamBatchMemOp_ptsz },
-    { "cuStreamBatchMemOp_v2", "cuStreamBatchMemOp", "cuStreamBatchMemOp", 11070, false, (void (*)(void))entry_cuStreamBatchMemOp_v2 },
-    { "cuStreamBatchMemOp_v2_ptsz", "cuStreamBatchMemOp", "cuStreamBatchMemOp", 11070, true, (void (*)(void))entry_cuStreamBatchMemOp_v2_ptsz },
-    { "cuStreamBeginCapture", "cuStreamBeginCapture", "cuStreamBeginCapture", 10000, false, (void (*)(void))entry_cuStreamBeginCapture },
-    { "cuStreamBeginCapture_ptsz", "cuStreamBeginCapture", "cuStreamBeginCapture", 10000, true, (void (*)(void))entry_cuStreamBeginCapture_ptsz },
-    { "cuStreamBeginCapture_v2", "cuStreamBeginCapture", "cuStreamBeginCapture", 10010, false, (void (*)(void))entry_cuStreamBeginCapture_v2 },
-    { "cuStreamBeginCapture_v2_ptsz", "cuStreamBeginCapture", "cuStreamBeginCapture", 10010, true, (void (*)(void))entry_cuStreamBeginCapture_v2_ptsz },
-    { "cuStreamBeginCaptureToGraph", "cuStreamBeginCaptureToGraph", "cuStreamBeginCaptureToGraph", 12030, false, (void (*)(void))entry_cuStreamBeginCaptureToGraph },
-    { "cuStreamBeginCaptureToGraph_ptsz", "cuStreamBeginCaptureToGraph", "cuStreamBeginCaptureToGraph", 12030, true, (void (*)(void))entry_cuStreamBeginCaptureToGraph_ptsz },
-    { "cuStreamCopyAttributes", "cuStreamCopyAttributes", "cuStreamCopyAttributes", 11000, false, (void (*)(void))entry_cuStreamCopyAttributes },
-    { "cuStreamCopyAttributes_ptsz", "cuStreamCopyAttributes", "cuStreamCopyAttributes", 11000, true, (void (*)(void))entry_cuStreamCopyAttributes_ptsz },
-    { "cuStreamCreate", "cuStreamCreate", "cuStreamCreate", 2000, false, (void (*)(void))entry_cuStreamCreate },
-    { "cuStreamCreateWithPriority", "cuStreamCreateWithPriority", "cuStreamCreateWithPriority", 5050, false, (void (*)(void))entry_cuStreamCreateWithPriority },
-    { "cuStreamDestroy", "cuStreamDestroy", "cuStreamDestroy", 2000, false, (void (*)(void))entry_cuStreamDestroy },
-    { "cuStreamDestroy_v2", "cuStreamDestroy", "cuStreamDestroy", 4000, false, (void (*)(void))entry_cuStreamDestroy_v2 },
-    { "cuStreamEndCapture", "cuStreamEndCapture", "cuStreamEndCapture", 10000, false, (void (*)(void))entry_cuStreamEndCapture },
-    { "cuStreamEndCapture_ptsz", "cuStreamEndCapture", "cuStreamEndCapture", 10000, true, (void (*)(void))entry_cuStreamEndCapture_ptsz },
-    { "cuStreamGetAttribute", "cuStreamGetAttribute", "cuStreamGetAttribute", 11000, false, (void (*)(void))entry_cuStreamGetAttribute },
-    { "cuStreamGetAttribute_ptsz", "cuStreamGetAttribute", "cuStreamGetAttribute", 11000, true, (void (*)(void))entry_cuStreamGetAttribute_ptsz },
-    { "cuStreamGetCaptureInfo", "cuStreamGetCaptureInfo", "cuStreamGetCaptureInfo", 10010, false, (void (*)(void))entry_cuStreamGetCaptureInfo },
-    { "cuStreamGetCaptureInfo_ptsz", "cuStreamGetCaptureInfo", "cuStreamGetCaptureInfo", 10010, true, (void (*)(void))entry_cuStreamGetCaptureInfo_ptsz },
-    { "cuStreamGetCaptureInfo_v2", "cuStreamGetCaptureInfo", "cuStreamGetCaptureInfo", 11030, false, (void (*)(void))entry_cuStreamGetCaptureInfo_v2 },
-    { "cuStreamGetCaptureInfo_v2_ptsz", "cuStreamGetCaptureInfo", "cuStreamGetCaptureInfo", 11030, true, (void (*)(void))entry_cuStreamGetCaptureInfo_v2_ptsz },
-    { "cuStreamGetCaptureInfo_v3", "cuStreamGetCaptureInfo", "cuStreamGetCaptureInfo", 12030, false, (void (*)(void))entry_cuStreamGetCaptureInfo_v3 },
-    { "cuStreamGetCaptureInfo_v3_ptsz", "cuStreamGetCaptureInfo", "cuStreamGetCaptureInfo", 12030, true, (void (*)(void))entry_cuStreamGetCaptureInfo_v3_ptsz },
-    { "cuStreamGetCtx", "cuStreamGetCtx", "cuStreamGetCtx", 9020, false, (void (*)(void))entry_cuStreamGetCtx },
-    { "cuStreamGetCtx_ptsz", "cuStreamGetCtx", "cuStreamGetCtx", 9020, true, (void (*)(void))entry_cuStreamGetCtx_ptsz },
-    { "cuStreamGetCtx_v2", "cuStreamGetCtx", "cuStreamGetCtx_v2", 12050, false, (void (*)(void))entry_cuStreamGetCtx_v2 },
-    { "cuStreamGetCtx_v2_ptsz", "cuStreamGetCtx", "cuStreamGetCtx_v2", 12050, true, (void (*)(void))entry_cuStreamGetCtx_v2_ptsz },
-    { "cuStreamGetDevice", "cuStreamGetDevice", "cuStreamGetDevice", 12080, false, (void (*)(void))entry_cuStreamGetDevice },
-    { "cuStreamGetDevice_ptsz", "cuStreamGetDevice", "cuStreamGetDevice", 12080, true, (void (*)(void))entry_cuStreamGetDevice_ptsz },
-    { "cuStreamGetFlags", "cuStreamGetFlags", "cuStreamGetFlags", 5050, false, (void (*)(void))entry_cuStreamGetFlags },
-    { "cuStreamGetFlags_ptsz", "cuStreamGetFlags", "cuStreamGetFlags", 7000, true, (void (*)(void))entry_cuStreamGetFlags_ptsz },
-    { "cuStreamGetGreenCtx", "cuStreamGetGreenCtx", "cuStreamGetGreenCtx", 12040, false, (void (*)(void))entry_cuStreamGetGreenCtx },
-    { "cuStreamGetId", "cuStreamGetId", "cuStreamGetId", 12000, false, (void (*)(void))entry_cuStreamGetId },
-    { "cuStreamGetId_ptsz", "cuStreamGetId", "cuStreamGetId", 12000, true, (void (*)(void))entry_cuStreamGetId_ptsz },
-    { "cuStreamGetPriority", "cuStreamGetPriority", "cuStreamGetPriority", 5050, false, (void (*)(void))entry_cuStreamGetPriority },
-    { "cuStreamGetPriority_ptsz", "cuStreamGetPriority", "cuStreamGetPriority", 7000, true, (void (*)(void))entry_cuStreamGetPriority_ptsz },
-    { "cuStreamIsCapturing", "cuStreamIsCapturing", "cuStreamIsCapturing", 10000, false, (void (*)(void))entry_cuStreamIsCapturing },
-    { "cuStreamIsCapturing_ptsz", "cuStreamIsCapturing", "cuStreamIsCapturing", 10000, true, (void (*)(void))entry_cuStreamIsCapturing_ptsz },
-    { "cuStreamQuery", "cuStreamQuery", "cuStreamQuery", 2000, false, (void (*)(void))entry_cuStreamQuery },
-    { "cuStreamQuery_ptsz", "cuStreamQuery", "cuStreamQuery", 7000, true, (void (*)(void))entry_cuStreamQuery_ptsz },
-    { "cuStreamSetAttribute", "cuStreamSetAttribute", "cuStreamSetAttribute", 11000, false, (void (*)(void))entry_cuStreamSetAttribute },
-    { "cuStreamSetAttribute_ptsz", "cuStreamSetAttribute", "cuStreamSetAttribute", 11000, true, (void (*)(void))entry_cuStreamSetAttribute_ptsz },
-    { "cuStreamSynchronize", "cuStreamSynchronize", "cuStreamSynchronize", 2000, false, (void (*)(void))entry_cuStreamSynchronize },
-    { "cuStreamSynchronize_ptsz", "cuStreamSynchronize", "cuStreamSynchronize", 7000, true, (void (*)(void))entry_cuStreamSynchronize_ptsz },
-    { "cuStreamUpdateCaptureDependencies", "cuStreamUpdateCaptureDependencies", "cuStreamUpdateCaptureDependencies", 11030, false, (void (*)(void))entry_cuStreamUpdateCaptureDependencies },
-    { "cuStreamUpdateCaptureDependencies_ptsz", "cuStreamUpdateCaptureDependencies", "cuStreamUpdateCaptureDependencies", 11030, true, (void (*)(void))entry_cuStreamUpdateCaptureDependencies_ptsz },
-    { "cuStreamUpdateCaptureDependencies_v2", "cuStreamUpdateCaptureDependencies", "cuStreamUpdateCaptureDependencies", 12030, false, (void (*)(void))entry_cuStreamUpdateCaptureDependencies_v2 },
-    { "cuStreamUpdateCaptureDependencies_v2_ptsz", "cuStreamUpdateCaptureDependencies", "cuStreamUpdateCaptureDependencies", 12030, true, (void (*)(void))entry_cuStreamUpdateCaptureDependencies_v2_ptsz },
-    { "cuStreamWaitEvent", "cuStreamWaitEvent", "cuStreamWaitEvent", 3020, false, (void (*)(void))entry_cuStreamWaitEvent },
-    { "cuStreamWaitEvent_ptsz", "cuStreamWaitEvent", "cuStreamWaitEvent", 7000, true, (void (*)(void))entry_cuStreamWaitEvent_ptsz },
-    { "cuStreamWaitValue32", "cuStreamWaitValue32", "cuStreamWaitValue32", 8000, false, (void (*)(void))entry_cuStreamWaitValue32 },
-    { "cuStreamWaitValue32_ptsz", "cuStreamWaitValue32", "cuStreamWaitValue32", 8000, true, (void (*)(void))entry_cuStreamWaitValue32_ptsz },
-    { "cuStreamWaitValue32_v2", "cuStreamWaitValue32", "cuStreamWaitValue32", 11070, false, (void (*)(void))entry_cuStreamWaitValue32_v2 },
-    { "cuStreamWaitValue32_v2_ptsz", "cuStreamWaitValue32", "cuStreamWaitValue32", 11070, true, (void (*)(void))entry_cuStreamWaitValue32_v2_ptsz },
-    { "cuStreamWaitValue64", "cuStreamWaitValue64", "cuStreamWaitValue64", 9000, false, (void (*)(void))entry_cuStreamWaitValue64 },
-    { "cuStreamWaitValue64_ptsz", "cuStreamWaitValue64", "cuStreamWaitValue64", 9000, true, (void (*)(void))entry_cuStreamWaitValue64_ptsz },
-    { "cuStreamWaitValue64_v2", "cuStreamWaitValue64", "cuStreamWaitValue64", 11070, false, (void (*)(void))entry_cuStreamWaitValue64_v2 },
-    { "cuStreamWaitValue64_v2_ptsz", "cuStreamWaitValue64", "cuStreamWaitValue64", 11070, true, (void (*)(void))entry_cuStreamWaitValue64_v2_ptsz },
-    { "cuStreamWriteValue32", "cuStreamWriteValue32", "cuStreamWriteValue32", 8000, false, (void (*)(void))entry_cuStreamWriteValue32 },
-    { "cuStreamWriteValue32_ptsz", "cuStreamWriteValue32", "cuStreamWriteValue32", 8000, true, (void (*)(void))entry_cuStreamWriteValue32_ptsz },
-    { "cuStreamWriteValue32_v2", "cuStreamWriteValue32", "cuStreamWriteValue32", 11070, false, (void (*)(void))entry_cuStreamWriteValue32_v2 },
-    { "cuStreamWriteValue32_v2_ptsz", "cuStreamWriteValue32", "cuStreamWriteValue32", 11070, true, (void (*)(void))entry_cuStreamWriteValue32_v2_ptsz },
-    { "cuStreamWriteValue64", "cuStreamWriteValue64", "cuStreamWriteValue64", 9000, false, (void (*)(void))entry_cuStreamWriteValue64 },
-    { "cuStreamWriteValue64_ptsz", "cuStreamWriteValue64", "cuStreamWriteValue64", 9000, true, (void (*)(void))entry_cuStreamWriteValue64_ptsz },
-    { "cuStreamWriteValue64_v2", "cuStreamWriteValue64", "cuStreamWriteValue64", 11070, false, (void (*)(void))entry_cuStreamWriteValue64_v2 },
-    { "cuStreamWriteValue64_v2_ptsz", "cuStreamWriteValue64", "cuStreamWriteValue64", 11070, true, (void (*)(void))entry_cuStreamWriteValue64_v2_ptsz },
-    { "cuSurfObjectCreate", "cuSurfObjectCreate", "cuSurfObjectCreate", 5000, false, (void (*)(void))entry_cuSurfObjectCreate },
-    { "cuSurfObjectDestroy", "cuSurfObjectDestroy", "cuSurfObjectDestroy", 5000, false, (void (*)(void))entry_cuSurfObjectDestroy },
-    { "cuSurfObjectGetResourceDesc", "cuSurfObjectGetResourceDesc", "cuSurfObjectGetResourceDesc", 5000, false, (void (*)(void))entry_cuSurfObjectGetResourceDesc },
-    { "cuSurfRefGetArray", "cuSurfRefGetArray", "cuSurfRefGetArray", 3000, false, (void (*)(void))entry_cuSurfRefGetArray },
-    { "cuSurfRefSetArray", "cuSurfRefSetArray", "cuSurfRefSetArray", 3000, false, (void (*)(void))entry_cuSurfRefSetArray },
-    { "cuTensorMapEncodeIm2col", "cuTensorMapEncodeIm2col", "cuTensorMapEncodeIm2col", 12000, false, (void (*)(void))entry_cuTensorMapEncodeIm2col },
-    { "cuTensorMapEncodeIm2colWide", "cuTensorMapEncodeIm2colWide", "cuTensorMapEncodeIm2colWide", 12080, false, (void (*)(void))entry_cuTensorMapEncodeIm2colWide },
-    { "cuTensorMapEncodeTiled", "cuTensorMapEncodeTiled", "cuTensorMapEncodeTiled", 12000, false, (void (*)(void))entry_cuTensorMapEncodeTiled },
-    { "cuTensorMapReplaceAddress", "cuTensorMapReplaceAddress", "cuTensorMapReplaceAddress", 12000, false, (void (*)(void))entry_cuTensorMapReplaceAddress },
-    { "cuTexObjectCreate", "cuTexObjectCreate", "cuTexObjectCreate", 5000, false, (void (*)(void))entry_cuTexObjectCreate },
-    { "cuTexObjectDestroy", "cuTexObjectDestroy", "cuTexObjectDestroy", 5000, false, (void (*)(void))entry_cuTexObjectDestroy },
-    { "cuTexObjectGetResourceDesc", "cuTexObjectGetResourceDesc", "cuTexObjectGetResourceDesc", 5000, false, (void (*)(void))entry_cuTexObjectGetResourceDesc },
-    { "cuTexObjectGetResourceViewDesc", "cuTexObjectGetResourceViewDesc", "cuTexObjectGetResourceViewDesc", 5000, false, (void (*)(void))entry_cuTexObjectGetResourceViewDesc },
-    { "cuTexObjectGetTextureDesc", "cuTexObjectGetTextureDesc", "cuTexObjectGetTextureDesc", 5000, false, (void (*)(void))entry_cuTexObjectGetTextureDesc },
-    { "cuTexRefCreate", "cuTexRefCreate", "cuTexRefCreate", 2000, false, (void (*)(void))entry_cuTexRefCreate },
-    { "cuTexRefDestroy", "cuTexRefDestroy", "cuTexRefDestroy", 2000, false, (void (*)(void))entry_cuTexRefDestroy },
-    { "cuTexRefGetAddress", "cuTexRefGetAddress", "cuTexRefGetAddress", 2000, false, (void (*)(void))entry_cuTexRefGetAddress },
-    { "cuTexRefGetAddress_v2", "cuTexRefGetAddress", "cuTexRefGetAddress", 3020, false, (void (*)(void))entry_cuTexRefGetAddress_v2 },
-    { "cuTexRefGetAddressMode", "cuTexRefGetAddressMode", "cuTexRefGetAddressMode", 2000, false, (void (*)(void))entry_cuTexRefGetAddressMode },
-    { "cuTexRefGetArray", "cuTexRefGetArray", "cuTexRefGetArray", 2000, false, (void (*)(void))entry_cuTexRefGetArray },
-    { "cuTexRefGetBorderColor", "cuTexRefGetBorderColor", "cuTexRefGetBorderColor", 8000, false, (void (*)(void))entry_cuTexRefGetBorderColor },
-    { "cuTexRefGetFilterMode", "cuTexRefGetFilterMode", "cuTexRefGetFilterMode", 2000, false, (void (*)(void))entry_cuTexRefGetFilterMode },
-    { "cuTexRefGetFlags", "cuTexRefGetFlags", "cuTexRefGetFlags", 2000, false, (void (*)(void))entry_cuTexRefGetFlags },
-    { "cuTexRefGetFormat", "cuTexRefGetFormat", "cuTexRefGetFormat", 2000, false, (void (*)(void))entry_cuTexRefGetFormat },
-    { "cuTexRefGetMaxAnisotropy", "cuTexRefGetMaxAnisotropy", "cuTexRefGetMaxAnisotropy", 5000, false, (void (*)(void))entry_cuTexRefGetMaxAnisotropy },
-    { "cuTexRefGetMipmapFilterMode", "cuTexRefGetMipmapFilterMode", "cuTexRefGetMipmapFilterMode", 5000, false, (void (*)(void))entry_cuTexRefGetMipmapFilterMode },
-    { "cuTexRefGetMipmapLevelBias", "cuTexRefGetMipmapLevelBias", "cuTexRefGetMipmapLevelBias", 5000, false, (void (*)(void))entry_cuTexRefGetMipmapLevelBias },
-    { "cuTexRefGetMipmapLevelClamp", "cuTexRefGetMipmapLevelClamp", "cuTexRefGetMipmapLevelClamp", 5000, false, (void (*)(void))entry_cuTexRefGetMipmapLevelClamp },
-    { "cuTexRefGetMipmappedArray", "cuTexRefGetMipmappedArray", "cuTexRefGetMipmappedArray", 5000, false, (void (*)(void))entry_cuTexRefGetMipmappedArray },
-    { "cuTexRefSetAddress", "cuTexRefSetAddress", "cuTexRefSetAddress", 2000, false, (void (*)(void))entry_cuTexRefSetAddress },
-    { "cuTexRefSetAddress_v2", "cuTexRefSetAddress", "cuTexRefSetAddress", 3020, false, (void (*)(void))entry_cuTexRefSetAddress_v2 },
-    { "cuTexRefSetAddress2D", "cuTexRefSetAddress2D", "cuTexRefSetAddress2D", 2020, false, (void (*)(void))entry_cuTexRefSetAddress2D },
-    { "cuTexRefSetAddress2D_v2", "cuTexRefSetAddress2D", "cuTexRefSetAddress2D", 3020, false, (void (*)(void))entry_cuTexRefSetAddress2D_v2 },
-    { "cuTexRefSetAddress2D_v3", "cuTexRefSetAddress2D", "cuTexRefSetAddress2D", 4010, false, (void (*)(void))entry_cuTexRefSetAddress2D_v3 },
-    { "cuTexRefSetAddressMode", "cuTexRefSetAddressMode", "cuTexRefSetAddressMode", 2000, false, (void (*)(void))entry_cuTexRefSetAddressMode },
-    { "cuTexRefSetArray", "cuTexRefSetArray", "cuTexRefSetArray", 2000, false, (void (*)(void))entry_cuTexRefSetArray },
-    { "cuTexRefSetBorderColor", "cuTexRefSetBorderColor", "cuTexRefSetBorderColor", 8000, false, (void (*)(void))entry_cuTexRefSetBorderColor },
-    { "cuTexRefSetFilterMode", "cuTexRefSetFilterMode", "cuTexRefSetFilterMode", 2000, false, (void (*)(void))entry_cuTexRefSetFilterMode },
-    { "cuTexRefSetFlags", "cuTexRefSetFlags", "cuTexRefSetFlags", 2000, false, (void (*)(void))entry_cuTexRefSetFlags },
-    { "cuTexRefSetFormat", "cuTexRefSetFormat", "cuTexRefSetFormat", 2000, false, (void (*)(void))entry_cuTexRefSetFormat },
-    { "cuTexRefSetMaxAnisotropy", "cuTexRefSetMaxAnisotropy", "cuTexRefSetMaxAnisotropy", 5000, false, (void (*)(void))entry_cuTexRefSetMaxAnisotropy },
-    { "cuTexRefSetMipmapFilterMode", "cuTexRefSetMipmapFilterMode", "cuTexRefSetMipmapFilterMode", 5000, false, (void (*)(void))entry_cuTexRefSetMipmapFilterMode },
-    { "cuTexRefSetMipmapLevelBias", "cuTexRefSetMipmapLevelBias", "cuTexRefSetMipmapLevelBias", 5000, false, (void (*)(void))entry_cuTexRefSetMipmapLevelBias },
-    { "cuTexRefSetMipmapLevelClamp", "cuTexRefSetMipmapLevelClamp", "cuTexRefSetMipmapLevelClamp", 5000, false, (void (*)(void))entry_cuTexRefSetMipmapLevelClamp },
-    { "cuTexRefSetMipmappedArray", "cuTexRefSetMipmappedArray", "cuTexRefSetMipmappedArray", 5000, false, (void (*)(void))entry_cuTexRefSetMipmappedArray },
-    { "cuThreadExchangeStreamCaptureMode", "cuThreadExchangeStreamCaptureMode", "cuThreadExchangeStreamCaptureMode", 10010, false, (void (*)(void))entry_cuThreadExchangeStreamCaptureMode },
-    { "cuUserObjectCreate", "cuUserObjectCreate", "cuUserObjectCreate", 11030, false, (void (*)(void))entry_cuUserObjectCreate },
-    { "cuUserObjectRelease", "cuUserObjectRelease", "cuUserObjectRelease", 11030, false, (void (*)(void))entry_cuUserObjectRelease },
-    { "cuUserObjectRetain", "cuUserObjectRetain", "cuUserObjectRetain", 11030, false, (void (*)(void))entry_cuUserObjectRetain },
-    { "cuWaitExternalSemaphoresAsync", "cuWaitExternalSemaphoresAsync", "cuWaitExternalSemaphoresAsync", 10000, false, (void (*)(void))entry_cuWaitExternalSemaphoresAsync },
-    { "cuWaitExternalSemaphoresAsync_ptsz", "cuWaitExternalSemaphoresAsync", "cuWaitExternalSemaphoresAsync", 10000, true, (void (*)(void))entry_cuWaitExternalSemaphoresAsync_ptsz },
+    { "cuPointerGetAttribute", "cuPointerGetAttribute", "cuPointerGetAttribute", 4000, false,
+     (void (*)(void))entry_cuPointerGetAttribute },
+    { "cuPointerGetAttributes", "cuPointerGetAttributes", "cuPointerGetAttributes", 7000, false,
+     (void (*)(void))entry_cuPointerGetAttributes },
+    { "cuPointerSetAttribute", "cuPointerSetAttribute", "cuPointerSetAttribute", 6000, false,
+     (void (*)(void))entry_cuPointerSetAttribute },
+    { "cuSignalExternalSemaphoresAsync", "cuSignalExternalSemaphoresAsync",
+     "cuSignalExternalSemaphoresAsync", 10000, false,
+     (void (*)(void))entry_cuSignalExternalSemaphoresAsync },
+    { "cuSignalExternalSemaphoresAsync_ptsz", "cuSignalExternalSemaphoresAsync",
+     "cuSignalExternalSemaphoresAsync", 10000, true,
+     (void (*)(void))entry_cuSignalExternalSemaphoresAsync_ptsz },
+    { "cuStreamAddCallback", "cuStreamAddCallback", "cuStreamAddCallback", 5000, false,
+     (void (*)(void))entry_cuStreamAddCallback },
+    { "cuStreamAddCallback_ptsz", "cuStreamAddCallback", "cuStreamAddCallback", 7000, true,
+     (void (*)(void))entry_cuStreamAddCallback_ptsz },
+    { "cuStreamAttachMemAsync", "cuStreamAttachMemAsync", "cuStreamAttachMemAsync", 6000, false,
+     (void (*)(void))entry_cuStreamAttachMemAsync },
+    { "cuStreamAttachMemAsync_ptsz", "cuStreamAttachMemAsync", "cuStreamAttachMemAsync", 7000, true,
+     (void (*)(void))entry_cuStreamAttachMemAsync_ptsz },
+    { "cuStreamBatchMemOp", "cuStreamBatchMemOp", "cuStreamBatchMemOp", 8000, false,
+     (void (*)(void))entry_cuStreamBatchMemOp },
+    { "cuStreamBatchMemOp_ptsz", "cuStreamBatchMemOp", "cuStreamBatchMemOp", 8000, true,
+     (void (*)(void))entry_cuStreamBatchMemOp_ptsz },
+    { "cuStreamBatchMemOp_v2", "cuStreamBatchMemOp", "cuStreamBatchMemOp", 11070, false,
+     (void (*)(void))entry_cuStreamBatchMemOp_v2 },
+    { "cuStreamBatchMemOp_v2_ptsz", "cuStreamBatchMemOp", "cuStreamBatchMemOp", 11070, true,
+     (void (*)(void))entry_cuStreamBatchMemOp_v2_ptsz },
+    { "cuStreamBeginCapture", "cuStreamBeginCapture", "cuStreamBeginCapture", 10000, false,
+     (void (*)(void))entry_cuStreamBeginCapture },
+    { "cuStreamBeginCapture_ptsz", "cuStreamBeginCapture", "cuStreamBeginCapture", 10000, true,
+     (void (*)(void))entry_cuStreamBeginCapture_ptsz },
+    { "cuStreamBeginCapture_v2", "cuStreamBeginCapture", "cuStreamBeginCapture", 10010, false,
+     (void (*)(void))entry_cuStreamBeginCapture_v2 },
+    { "cuStreamBeginCapture_v2_ptsz", "cuStreamBeginCapture", "cuStreamBeginCapture", 10010, true,
+     (void (*)(void))entry_cuStreamBeginCapture_v2_ptsz },
+    { "cuStreamBeginCaptureToGraph", "cuStreamBeginCaptureToGraph", "cuStreamBeginCaptureToGraph",
+     12030, false, (void (*)(void))entry_cuStreamBeginCaptureToGraph },
+    { "cuStreamBeginCaptureToGraph_ptsz", "cuStreamBeginCaptureToGraph",
+     "cuStreamBeginCaptureToGraph", 12030, true,
+     (void (*)(void))entry_cuStreamBeginCaptureToGraph_ptsz },
+    { "cuStreamCopyAttributes", "cuStreamCopyAttributes", "cuStreamCopyAttributes", 11000, false,
+     (void (*)(void))entry_cuStreamCopyAttributes },
+    { "cuStreamCopyAttributes_ptsz", "cuStreamCopyAttributes", "cuStreamCopyAttributes", 11000,
+     true, (void (*)(void))entry_cuStreamCopyAttributes_ptsz },
+    { "cuStreamCreate", "cuStreamCreate", "cuStreamCreate", 2000, false,
+     (void (*)(void))entry_cuStreamCreate },
+    { "cuStreamCreateWithPriority", "cuStreamCreateWithPriority", "cuStreamCreateWithPriority",
+     5050, false, (void (*)(void))entry_cuStreamCreateWithPriority },
+    { "cuStreamDestroy", "cuStreamDestroy", "cuStreamDestroy", 2000, false,
+     (void (*)(void))entry_cuStreamDestroy },
+    { "cuStreamDestroy_v2", "cuStreamDestroy", "cuStreamDestroy", 4000, false,
+     (void (*)(void))entry_cuStreamDestroy_v2 },
+    { "cuStreamEndCapture", "cuStreamEndCapture", "cuStreamEndCapture", 10000, false,
+     (void (*)(void))entry_cuStreamEndCapture },
+    { "cuStreamEndCapture_ptsz", "cuStreamEndCapture", "cuStreamEndCapture", 10000, true,
+     (void (*)(void))entry_cuStreamEndCapture_ptsz },
+    { "cuStreamGetAttribute", "cuStreamGetAttribute", "cuStreamGetAttribute", 11000, false,
+     (void (*)(void))entry_cuStreamGetAttribute },
+    { "cuStreamGetAttribute_ptsz", "cuStreamGetAttribute", "cuStreamGetAttribute", 11000, true,
+     (void (*)(void))entry_cuStreamGetAttribute_ptsz },
+    { "cuStreamGetCaptureInfo", "cuStreamGetCaptureInfo", "cuStreamGetCaptureInfo", 10010, false,
+     (void (*)(void))entry_cuStreamGetCaptureInfo },
+    { "cuStreamGetCaptureInfo_ptsz", "cuStreamGetCaptureInfo", "cuStreamGetCaptureInfo", 10010,
+     true, (void (*)(void))entry_cuStreamGetCaptureInfo_ptsz },
+    { "cuStreamGetCaptureInfo_v2", "cuStreamGetCaptureInfo", "cuStreamGetCaptureInfo", 11030, false,
+     (void (*)(void))entry_cuStreamGetCaptureInfo_v2 },
+    { "cuStreamGetCaptureInfo_v2_ptsz", "cuStreamGetCaptureInfo", "cuStreamGetCaptureInfo", 11030,
+     true, (void (*)(void))entry_cuStreamGetCaptureInfo_v2_ptsz },
+    { "cuStreamGetCaptureInfo_v3", "cuStreamGetCaptureInfo", "cuStreamGetCaptureInfo", 12030, false,
+     (void (*)(void))entry_cuStreamGetCaptureInfo_v3 },
+    { "cuStreamGetCaptureInfo_v3_ptsz", "cuStreamGetCaptureInfo", "cuStreamGetCaptureInfo", 12030,
+     true, (void (*)(void))entry_cuStreamGetCaptureInfo_v3_ptsz },
+    { "cuStreamGetCtx", "cuStreamGetCtx", "cuStreamGetCtx", 9020, false,
+     (void (*)(void))entry_cuStreamGetCtx },
+    { "cuStreamGetCtx_ptsz", "cuStreamGetCtx", "cuStreamGetCtx", 9020, true,
+     (void (*)(void))entry_cuStreamGetCtx_ptsz },
+    { "cuStreamGetCtx_v2", "cuStreamGetCtx", "cuStreamGetCtx_v2", 12050, false,
+     (void (*)(void))entry_cuStreamGetCtx_v2 },
+    { "cuStreamGetCtx_v2_ptsz", "cuStreamGetCtx", "cuStreamGetCtx_v2", 12050, true,
+     (void (*)(void))entry_cuStreamGetCtx_v2_ptsz },
+    { "cuStreamGetDevice", "cuStreamGetDevice", "cuStreamGetDevice", 12080, false,
+     (void (*)(void))entry_cuStreamGetDevice },
+    { "cuStreamGetDevice_ptsz", "cuStreamGetDevice", "cuStreamGetDevice", 12080, true,
+     (void (*)(void))entry_cuStreamGetDevice_ptsz },
+    { "cuStreamGetFlags", "cuStreamGetFlags", "cuStreamGetFlags", 5050, false,
+     (void (*)(void))entry_cuStreamGetFlags },
+    { "cuStreamGetFlags_ptsz", "cuStreamGetFlags", "cuStreamGetFlags", 7000, true,
+     (void (*)(void))entry_cuStreamGetFlags_ptsz },
+    { "cuStreamGetGreenCtx", "cuStreamGetGreenCtx", "cuStreamGetGreenCtx", 12040, false,
+     (void (*)(void))entry_cuStreamGetGreenCtx },
+    { "cuStreamGetId", "cuStreamGetId", "cuStreamGetId", 12000, false,
+     (void (*)(void))entry_cuStreamGetId },
+    { "cuStreamGetId_ptsz", "cuStreamGetId", "cuStreamGetId", 12000, true,
+     (void (*)(void))entry_cuStreamGetId_ptsz },
+    { "cuStreamGetPriority", "cuStreamGetPriority", "cuStreamGetPriority", 5050, false,
+     (void (*)(void))entry_cuStreamGetPriority },
+    { "cuStreamGetPriority_ptsz", "cuStreamGetPriority", "cuStreamGetPriority", 7000, true,
+     (void (*)(void))entry_cuStreamGetPriority_ptsz },
+    { "cuStreamIsCapturing", "cuStreamIsCapturing", "cuStreamIsCapturing", 10000, false,
+     (void (*)(void))entry_cuStreamIsCapturing },
+    { "cuStreamIsCapturing_ptsz", "cuStreamIsCapturing", "cuStreamIsCapturing", 10000, true,
+     (void (*)(void))entry_cuStreamIsCapturing_ptsz },
+    { "cuStreamQuery", "cuStreamQuery", "cuStreamQuery", 2000, false,
+     (void (*)(void))entry_cuStreamQuery },
+    { "cuStreamQuery_ptsz", "cuStreamQuery", "cuStreamQuery", 7000, true,
+     (void (*)(void))entry_cuStreamQuery_ptsz },
+    { "cuStreamSetAttribute", "cuStreamSetAttribute", "cuStreamSetAttribute", 11000, false,
+     (void (*)(void))entry_cuStreamSetAttribute },
+    { "cuStreamSetAttribute_ptsz", "cuStreamSetAttribute", "cuStreamSetAttribute", 11000, true,
+     (void (*)(void))entry_cuStreamSetAttribute_ptsz },
+    { "cuStreamSynchronize", "cuStreamSynchronize", "cuStreamSynchronize", 2000, false,
+     (void (*)(void))entry_cuStreamSynchronize },
+    { "cuStreamSynchronize_ptsz", "cuStreamSynchronize", "cuStreamSynchronize", 7000, true,
+     (void (*)(void))entry_cuStreamSynchronize_ptsz },
+    { "cuStreamUpdateCaptureDependencies", "cuStreamUpdateCaptureDependencies",
+     "cuStreamUpdateCaptureDependencies", 11030, false,
+     (void (*)(void))entry_cuStreamUpdateCaptureDependencies },
+    { "cuStreamUpdateCaptureDependencies_ptsz", "cuStreamUpdateCaptureDependencies",
+     "cuStreamUpdateCaptureDependencies", 11030, true,
+     (void (*)(void))entry_cuStreamUpdateCaptureDependencies_ptsz },
+    { "cuStreamUpdateCaptureDependencies_v2", "cuStreamUpdateCaptureDependencies",
+     "cuStreamUpdateCaptureDependencies", 12030, false,
+     (void (*)(void))entry_cuStreamUpdateCaptureDependencies_v2 },
+    { "cuStreamUpdateCaptureDependencies_v2_ptsz", "cuStreamUpdateCaptureDependencies",
+     "cuStreamUpdateCaptureDependencies", 12030, true,
+     (void (*)(void))entry_cuStreamUpdateCaptureDependencies_v2_ptsz },
+    { "cuStreamWaitEvent", "cuStreamWaitEvent", "cuStreamWaitEvent", 3020, false,
+     (void (*)(void))entry_cuStreamWaitEvent },
+    { "cuStreamWaitEvent_ptsz", "cuStreamWaitEvent", "cuStreamWaitEvent", 7000, true,
+     (void (*)(void))entry_cuStreamWaitEvent_ptsz },
+    { "cuStreamWaitValue32", "cuStreamWaitValue32", "cuStreamWaitValue32", 8000, false,
+     (void (*)(void))entry_cuStreamWaitValue32 },
+    { "cuStreamWaitValue32_ptsz", "cuStreamWaitValue32", "cuStreamWaitValue32", 8000, true,
+     (void (*)(void))entry_cuStreamWaitValue32_ptsz },
+    { "cuStreamWaitValue32_v2", "cuStreamWaitValue32", "cuStreamWaitValue32", 11070, false,
+     (void (*)(void))entry_cuStreamWaitValue32_v2 },
+    { "cuStreamWaitValue32_v2_ptsz", "cuStreamWaitValue32", "cuStreamWaitValue32", 11070, true,
+     (void (*)(void))entry_cuStreamWaitValue32_v2_ptsz },
+    { "cuStreamWaitValue64", "cuStreamWaitValue64", "cuStreamWaitValue64", 9000, false,
+     (void (*)(void))entry_cuStreamWaitValue64 },
+    { "cuStreamWaitValue64_ptsz", "cuStreamWaitValue64", "cuStreamWaitValue64", 9000, true,
+     (void (*)(void))entry_cuStreamWaitValue64_ptsz },
+    { "cuStreamWaitValue64_v2", "cuStreamWaitValue64", "cuStreamWaitValue64", 11070, false,
+     (void (*)(void))entry_cuStreamWaitValue64_v2 },
+    { "cuStreamWaitValue64_v2_ptsz", "cuStreamWaitValue64", "cuStreamWaitValue64", 11070, true,
+     (void (*)(void))entry_cuStreamWaitValue64_v2_ptsz },
+    { "cuStreamWriteValue32", "cuStreamWriteValue32", "cuStreamWriteValue32", 8000, false,
+     (void (*)(void))entry_cuStreamWriteValue32 },
+    { "cuStreamWriteValue32_ptsz", "cuStreamWriteValue32", "cuStreamWriteValue32", 8000, true,
+     (void (*)(void))entry_cuStreamWriteValue32_ptsz },
+    { "cuStreamWriteValue32_v2", "cuStreamWriteValue32", "cuStreamWriteValue32", 11070, false,
+     (void (*)(void))entry_cuStreamWriteValue32_v2 },
+    { "cuStreamWriteValue32_v2_ptsz", "cuStreamWriteValue32", "cuStreamWriteValue32", 11070, true,
+     (void (*)(void))entry_cuStreamWriteValue32_v2_ptsz },
+    { "cuStreamWriteValue64", "cuStreamWriteValue64", "cuStreamWriteValue64", 9000, false,
+     (void (*)(void))entry_cuStreamWriteValue64 },
+    { "cuStreamWriteValue64_ptsz", "cuStreamWriteValue64", "cuStreamWriteValue64", 9000, true,
+     (void (*)(void))entry_cuStreamWriteValue64_ptsz },
+    { "cuStreamWriteValue64_v2", "cuStreamWriteValue64", "cuStreamWriteValue64", 11070, false,
+     (void (*)(void))entry_cuStreamWriteValue64_v2 },
+    { "cuStreamWriteValue64_v2_ptsz", "cuStreamWriteValue64", "cuStreamWriteValue64", 11070, true,
+     (void (*)(void))entry_cuStreamWriteValue64_v2_ptsz },
+    { "cuSurfObjectCreate", "cuSurfObjectCreate", "cuSurfObjectCreate", 5000, false,
+     (void (*)(void))entry_cuSurfObjectCreate },
+    { "cuSurfObjectDestroy", "cuSurfObjectDestroy", "cuSurfObjectDestroy", 5000, false,
+     (void (*)(void))entry_cuSurfObjectDestroy },
+    { "cuSurfObjectGetResourceDesc", "cuSurfObjectGetResourceDesc", "cuSurfObjectGetResourceDesc",
+     5000, false, (void (*)(void))entry_cuSurfObjectGetResourceDesc },
+    { "cuSurfRefGetArray", "cuSurfRefGetArray", "cuSurfRefGetArray", 3000, false,
+     (void (*)(void))entry_cuSurfRefGetArray },
+    { "cuSurfRefSetArray", "cuSurfRefSetArray", "cuSurfRefSetArray", 3000, false,
+     (void (*)(void))entry_cuSurfRefSetArray },
+    { "cuTensorMapEncodeIm2col", "cuTensorMapEncodeIm2col", "cuTensorMapEncodeIm2col", 12000, false,
+     (void (*)(void))entry_cuTensorMapEncodeIm2col },
+    { "cuTensorMapEncodeIm2colWide", "cuTensorMapEncodeIm2colWide", "cuTensorMapEncodeIm2colWide",
+     12080, false, (void (*)(void))entry_cuTensorMapEncodeIm2colWide },
+    { "cuTensorMapEncodeTiled", "cuTensorMapEncodeTiled", "cuTensorMapEncodeTiled", 12000, false,
+     (void (*)(void))entry_cuTensorMapEncodeTiled },
+    { "cuTensorMapReplaceAddress", "cuTensorMapReplaceAddress", "cuTensorMapReplaceAddress", 12000,
+     false, (void (*)(void))entry_cuTensorMapReplaceAddress },
+    { "cuTexObjectCreate", "cuTexObjectCreate", "cuTexObjectCreate", 5000, false,
+     (void (*)(void))entry_cuTexObjectCreate },
+    { "cuTexObjectDestroy", "cuTexObjectDestroy", "cuTexObjectDestroy", 5000, false,
+     (void (*)(void))entry_cuTexObjectDestroy },
+    { "cuTexObjectGetResourceDesc", "cuTexObjectGetResourceDesc", "cuTexObjectGetResourceDesc",
+     5000, false, (void (*)(void))entry_cuTexObjectGetResourceDesc },
+    { "cuTexObjectGetResourceViewDesc", "cuTexObjectGetResourceViewDesc",
+     "cuTexObjectGetResourceViewDesc", 5000, false,
+     (void (*)(void))entry_cuTexObjectGetResourceViewDesc },
+    { "cuTexObjectGetTextureDesc", "cuTexObjectGetTextureDesc", "cuTexObjectGetTextureDesc", 5000,
+     false, (void (*)(void))entry_cuTexObjectGetTextureDesc },
+    { "cuTexRefCreate", "cuTexRefCreate", "cuTexRefCreate", 2000, false,
+     (void (*)(void))entry_cuTexRefCreate },
+    { "cuTexRefDestroy", "cuTexRefDestroy", "cuTexRefDestroy", 2000, false,
+     (void (*)(void))entry_cuTexRefDestroy },
+    { "cuTexRefGetAddress", "cuTexRefGetAddress", "cuTexRefGetAddress", 2000, false,
+     (void (*)(void))entry_cuTexRefGetAddress },
+    { "cuTexRefGetAddress_v2", "cuTexRefGetAddress", "cuTexRefGetAddress", 3020, false,
+     (void (*)(void))entry_cuTexRefGetAddress_v2 },
+    { "cuTexRefGetAddressMode", "cuTexRefGetAddressMode", "cuTexRefGetAddressMode", 2000, false,
+     (void (*)(void))entry_cuTexRefGetAddressMode },
+    { "cuTexRefGetArray", "cuTexRefGetArray", "cuTexRefGetArray", 2000, false,
+     (void (*)(void))entry_cuTexRefGetArray },
+    { "cuTexRefGetBorderColor", "cuTexRefGetBorderColor", "cuTexRefGetBorderColor", 8000, false,
+     (void (*)(void))entry_cuTexRefGetBorderColor },
+    { "cuTexRefGetFilterMode", "cuTexRefGetFilterMode", "cuTexRefGetFilterMode", 2000, false,
+     (void (*)(void))entry_cuTexRefGetFilterMode },
+    { "cuTexRefGetFlags", "cuTexRefGetFlags", "cuTexRefGetFlags", 2000, false,
+     (void (*)(void))entry_cuTexRefGetFlags },
+    { "cuTexRefGetFormat", "cuTexRefGetFormat", "cuTexRefGetFormat", 2000, false,
+     (void (*)(void))entry_cuTexRefGetFormat },
+    { "cuTexRefGetMaxAnisotropy", "cuTexRefGetMaxAnisotropy", "cuTexRefGetMaxAnisotropy", 5000,
+     false, (void (*)(void))entry_cuTexRefGetMaxAnisotropy },
+    { "cuTexRefGetMipmapFilterMode", "cuTexRefGetMipmapFilterMode", "cuTexRefGetMipmapFilterMode",
+     5000, false, (void (*)(void))entry_cuTexRefGetMipmapFilterMode },
+    { "cuTexRefGetMipmapLevelBias", "cuTexRefGetMipmapLevelBias", "cuTexRefGetMipmapLevelBias",
+     5000, false, (void (*)(void))entry_cuTexRefGetMipmapLevelBias },
+    { "cuTexRefGetMipmapLevelClamp", "cuTexRefGetMipmapLevelClamp", "cuTexRefGetMipmapLevelClamp",
+     5000, false, (void (*)(void))entry_cuTexRefGetMipmapLevelClamp },
+    { "cuTexRefGetMipmappedArray", "cuTexRefGetMipmappedArray", "cuTexRefGetMipmappedArray", 5000,
+     false, (void (*)(void))entry_cuTexRefGetMipmappedArray },
+    { "cuTexRefSetAddress", "cuTexRefSetAddress", "cuTexRefSetAddress", 2000, false,
+     (void (*)(void))entry_cuTexRefSetAddress },
+    { "cuTexRefSetAddress_v2", "cuTexRefSetAddress", "cuTexRefSetAddress", 3020, false,
+     (void (*)(void))entry_cuTexRefSetAddress_v2 },
+    { "cuTexRefSetAddress2D", "cuTexRefSetAddress2D", "cuTexRefSetAddress2D", 2020, false,
+     (void (*)(void))entry_cuTexRefSetAddress2D },
+    { "cuTexRefSetAddress2D_v2", "cuTexRefSetAddress2D", "cuTexRefSetAddress2D", 3020, false,
+     (void (*)(void))entry_cuTexRefSetAddress2D_v2 },
+    { "cuTexRefSetAddress2D_v3", "cuTexRefSetAddress2D", "cuTexRefSetAddress2D", 4010, false,
+     (void (*)(void))entry_cuTexRefSetAddress2D_v3 },
+    { "cuTexRefSetAddressMode", "cuTexRefSetAddressMode", "cuTexRefSetAddressMode", 2000, false,
+     (void (*)(void))entry_cuTexRefSetAddressMode },
+    { "cuTexRefSetArray", "cuTexRefSetArray", "cuTexRefSetArray", 2000, false,
+     (void (*)(void))entry_cuTexRefSetArray },
+    { "cuTexRefSetBorderColor", "cuTexRefSetBorderColor", "cuTexRefSetBorderColor", 8000, false,
+     (void (*)(void))entry_cuTexRefSetBorderColor },
+    { "cuTexRefSetFilterMode", "cuTexRefSetFilterMode", "cuTexRefSetFilterMode", 2000, false,
+     (void (*)(void))entry_cuTexRefSetFilterMode },
+    { "cuTexRefSetFlags", "cuTexRefSetFlags", "cuTexRefSetFlags", 2000, false,
+     (void (*)(void))entry_cuTexRefSetFlags },
+    { "cuTexRefSetFormat", "cuTexRefSetFormat", "cuTexRefSetFormat", 2000, false,
+     (void (*)(void))entry_cuTexRefSetFormat },
+    { "cuTexRefSetMaxAnisotropy", "cuTexRefSetMaxAnisotropy", "cuTexRefSetMaxAnisotropy", 5000,
+     false, (void (*)(void))entry_cuTexRefSetMaxAnisotropy },
+    { "cuTexRefSetMipmapFilterMode", "cuTexRefSetMipmapFilterMode", "cuTexRefSetMipmapFilterMode",
+     5000, false, (void (*)(void))entry_cuTexRefSetMipmapFilterMode },
+    { "cuTexRefSetMipmapLevelBias", "cuTexRefSetMipmapLevelBias", "cuTexRefSetMipmapLevelBias",
+     5000, false, (void (*)(void))entry_cuTexRefSetMipmapLevelBias },
+    { "cuTexRefSetMipmapLevelClamp", "cuTexRefSetMipmapLevelClamp", "cuTexRefSetMipmapLevelClamp",
+     5000, false, (void (*)(void))entry_cuTexRefSetMipmapLevelClamp },
+    { "cuTexRefSetMipmappedArray", "cuTexRefSetMipmappedArray", "cuTexRefSetMipmappedArray", 5000,
+     false, (void (*)(void))entry_cuTexRefSetMipmappedArray },
+    { "cuThreadExchangeStreamCaptureMode", "cuThreadExchangeStreamCaptureMode",
+     "cuThreadExchangeStreamCaptureMode", 10010, false,
+     (void (*)(void))entry_cuThreadExchangeStreamCaptureMode },
+    { "cuUserObjectCreate", "cuUserObjectCreate", "cuUserObjectCreate", 11030, false,
+     (void (*)(void))entry_cuUserObjectCreate },
+    { "cuUserObjectRelease", "cuUserObjectRelease", "cuUserObjectRelease", 11030, false,
+     (void (*)(void))entry_cuUserObjectRelease },
+    { "cuUserObjectRetain", "cuUserObjectRetain", "cuUserObjectRetain", 11030, false,
+     (void (*)(void))entry_cuUserObjectRetain },
+    { "cuWaitExternalSemaphoresAsync", "cuWaitExternalSemaphoresAsync",
+     "cuWaitExternalSemaphoresAsync", 10000, false,
+     (void (*)(void))entry_cuWaitExternalSemaphoresAsync },
+    { "cuWaitExternalSemaphoresAsync_ptsz", "cuWaitExternalSemaphoresAsync",
+     "cuWaitExternalSemaphoresAsync", 10000, true,
+     (void (*)(void))entry_cuWaitExternalSemaphoresAsync_ptsz },
 };
 
 const struct status statuses[STATUS_COUNT] = {
