@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 struct shard {
-    _Alignas(CSM_CACHE_LINE) csm_lock lock; /* guards the rest, and its closures */
+    _Alignas(CSM_CACHE_LINE) csm_latch lock; /* guards the rest, and its closures */
     uint64_t undropped;
 };
 
@@ -15,7 +15,7 @@ static struct shard shards[CLOSURE_SHARDS];
 void csm_closures_start(void)
 {
     for (struct shard *shard = shards; shard < shards + CLOSURE_SHARDS; shard++) {
-        csm_lock_init(&shard->lock);
+        shard->lock = false;
         shard->undropped = 0;
     }
     csm_clients_start();
@@ -40,7 +40,7 @@ static struct shard *shard_of(struct closure *closure)
 cushim_ref csm_closure_publish(struct closure *closure, struct context *context)
 {
     struct shard *shard = shard_of(closure);
-    csm_acquire(&shard->lock);
+    csm_latch_acquire(&shard->lock);
     /* A close sets its flag and then takes every lock, so it finds what gets past this. */
     bool admitted = !closure->client || csm_client_add_closure(closure->client);
     if (admitted) {
@@ -50,7 +50,7 @@ cushim_ref csm_closure_publish(struct closure *closure, struct context *context)
             csm_list_add(&context->closures[shard - shards], &closure->sibling);
         shard->undropped++;
     }
-    csm_unlock(&shard->lock);
+    csm_latch_release(&shard->lock);
     return admitted ? token_of(closure) : 0;
 }
 
@@ -60,16 +60,16 @@ struct closure *csm_closure_lock(cushim_ref token)
     if (!closure)
         return NULL;
     struct shard *shard = shard_at((uint32_t)token);
-    csm_acquire(&shard->lock);
+    csm_latch_acquire(&shard->lock);
     if (closure->exists && token_of(closure) == token)
         return closure;
-    csm_unlock(&shard->lock);
+    csm_latch_release(&shard->lock);
     return NULL;
 }
 
 void csm_closure_unlock(struct closure *closure)
 {
-    csm_unlock(&shard_of(closure)->lock);
+    csm_latch_release(&shard_of(closure)->lock);
 }
 
 static void run_drop(cushim_client *client, cushim_drop_fn drop, void *data)
@@ -151,16 +151,16 @@ void csm_closures_sweep(struct context *context)
 {
     unsigned fork_depth = csm_fork_depth();
     for (size_t i = 0; i < CLOSURE_SHARDS; i++) {
-        csm_acquire(&shards[i].lock);
+        csm_latch_acquire(&shards[i].lock);
         while (context->closures[i]) {
             struct closure *closure = CSM_CONTAINER(context->closures[i], struct closure, sibling);
             csm_closure_stop(closure);
             csm_closure_settle(closure, DIRECT_DROPS);
             if (csm_fork_depth() != fork_depth)
                 return;
-            csm_acquire(&shards[i].lock);
+            csm_latch_acquire(&shards[i].lock);
         }
-        csm_unlock(&shards[i].lock);
+        csm_latch_release(&shards[i].lock);
     }
 }
 
@@ -173,13 +173,13 @@ bool csm_closures_end_client(const cushim_client *client)
     csm_slot_range(POOL_CLOSURES, &index, &end);
     for (; index < end && csm_fork_depth() == fork_depth; index++) {
         struct closure *closure = (struct closure *)csm_slot_at(POOL_CLOSURES, index);
-        csm_acquire(&shard_at(index)->lock);
+        csm_latch_acquire(&shard_at(index)->lock);
         if (closure->exists && closure->client == client) {
             registering_here |= closure->registering && closure->registrar == &csm_this_thread;
             csm_closure_stop(closure);
             csm_closure_settle(closure, ALL_DROPS_NO_DRIVER);
         } else {
-            csm_unlock(&shard_at(index)->lock);
+            csm_latch_release(&shard_at(index)->lock);
         }
     }
     return registering_here;
@@ -188,9 +188,9 @@ bool csm_closures_end_client(const cushim_client *client)
 void csm_closures_count(cushim_counts *counts)
 {
     for (struct shard *shard = shards; shard < shards + CLOSURE_SHARDS; shard++) {
-        csm_acquire(&shard->lock);
+        csm_latch_acquire(&shard->lock);
         counts->closures += shard->undropped;
-        csm_unlock(&shard->lock);
+        csm_latch_release(&shard->lock);
     }
     counts->lost_calls = csm_lost_calls();
 }

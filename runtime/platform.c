@@ -10,6 +10,7 @@
 #include <glob.h>
 #include <limits.h>
 #include <link.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,6 +38,21 @@ void csm_signal_init(csm_signal *signal)
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
     pthread_cond_init(signal, &attributes);
     pthread_condattr_destroy(&attributes);
+}
+
+void csm_latch_wait(csm_latch *latch)
+{
+    enum { SPINS = 200, YIELDS = 20, NAP_NANOSECONDS = 50000 };
+    /* Relaxed: the load only tells when the exchange is worth trying. */
+    for (unsigned tries = 0; atomic_load_explicit(latch, memory_order_relaxed) ||
+                             atomic_exchange_explicit(latch, true, memory_order_acquire);
+         tries++) {
+        /* Yielding would never let a holder of lower priority run. */
+        if (tries >= SPINS + YIELDS)
+            syscall(SYS_nanosleep, &(struct timespec){0, NAP_NANOSECONDS}, NULL);
+        else if (tries >= SPINS)
+            sched_yield();
+    }
 }
 
 static csm_deadline now(void)
@@ -212,15 +228,17 @@ int csm_flag_open(void)
     return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 }
 
+/* These run under a lock, so they avoid libc's wrappers, where a thread can be cancelled. */
 void csm_flag_raise(int flag)
 {
-    eventfd_write(flag, 1);
+    eventfd_t count = 1;
+    syscall(SYS_write, flag, &count, sizeof count);
 }
 
 void csm_flag_lower(int flag)
 {
     eventfd_t count;
-    eventfd_read(flag, &count);
+    syscall(SYS_read, flag, &count, sizeof count);
 }
 
 void csm_write_standard_error(const char *text)

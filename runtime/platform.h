@@ -30,6 +30,26 @@ static inline void csm_unlock(csm_lock *lock)
     pthread_mutex_unlock(lock);
 }
 
+/* The lock of a shard, which is held for some nanoseconds and seldom wanted meanwhile. It costs
+ * one atomic operation where a mutex costs two, and leaves the shard a single cache line; the map
+ * and closure benchmarks need both. A waiter spins briefly, then yields, then sleeps. Zero is
+ * unlocked. */
+typedef atomic_bool csm_latch;
+
+void csm_latch_wait(csm_latch *latch);
+
+static inline void csm_latch_acquire(csm_latch *latch)
+{
+    if (atomic_exchange_explicit(latch, true, memory_order_acquire))
+        csm_latch_wait(latch);
+}
+
+/* Pairs with the exchange that next acquires it. */
+static inline void csm_latch_release(csm_latch *latch)
+{
+    atomic_store_explicit(latch, false, memory_order_release);
+}
+
 /* A moment on the monotonic clock, in nanoseconds. */
 typedef int64_t csm_deadline;
 #define CSM_NEVER INT64_MAX

@@ -10,7 +10,11 @@
 
 #include <stdlib.h>
 
-_Thread_local struct thread csm_this_thread;
+__attribute__((noinline)) struct thread *csm_thread_location(void)
+{
+    static _Thread_local struct thread state;
+    return &state;
+}
 
 /* Written only in a new child, which has one thread. */
 static unsigned fork_depth;

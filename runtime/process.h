@@ -28,7 +28,10 @@ struct thread {
     struct slot_cache caches[POOL_COUNT];
 };
 
-extern _Thread_local struct thread csm_this_thread;
+/* In a shared library each use of a thread-local variable is a call. Like errno, this lets the
+ * compiler make one serve a whole function. */
+__attribute__((const)) struct thread *csm_thread_location(void);
+#define csm_this_thread (*csm_thread_location())
 
 /* Comes before any use of a lock. A ref that is not 0 proves that it has run. */
 void csm_set_up(void);

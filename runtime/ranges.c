@@ -11,7 +11,7 @@
 enum { TOP_LEVEL = (64 - CELL_BITS) / LEVEL_BITS };
 
 struct shard {
-    _Alignas(CSM_CACHE_LINE) csm_lock lock; /* guards the rest */
+    _Alignas(CSM_CACHE_LINE) csm_latch lock; /* guards the rest */
     struct table table;
     struct link *only_bucket;
 };
@@ -24,7 +24,7 @@ static _Atomic uint32_t levels_used;
 void csm_ranges_start(void)
 {
     for (struct shard *shard = shards; shard < shards + OBJECT_SHARDS; shard++) {
-        csm_lock_init(&shard->lock);
+        shard->lock = false;
         csm_table_init(&shard->table, &shard->only_bucket);
     }
 }
@@ -60,7 +60,7 @@ static uint64_t hash_of_link(const struct link *link)
 static struct shard *lock_shard(uint64_t hash)
 {
     struct shard *shard = &shards[hash >> (64 - OBJECT_SHARD_BITS)];
-    csm_acquire(&shard->lock);
+    csm_latch_acquire(&shard->lock);
     return shard;
 }
 
@@ -72,7 +72,7 @@ void csm_ranges_add_large(struct cushim_record *record)
     uint64_t hash = hash_of_link(&record->by_range);
     struct shard *shard = lock_shard(hash);
     csm_table_insert(&shard->table, &record->by_range, hash, hash_of_link);
-    csm_unlock(&shard->lock);
+    csm_latch_release(&shard->lock);
 }
 
 void csm_ranges_remove_large(struct cushim_record *record)
@@ -80,7 +80,7 @@ void csm_ranges_remove_large(struct cushim_record *record)
     uint64_t hash = hash_of_link(&record->by_range);
     struct shard *shard = lock_shard(hash);
     csm_table_remove(&shard->table, &record->by_range, hash, hash_of_link);
-    csm_unlock(&shard->lock);
+    csm_latch_release(&shard->lock);
 }
 
 static bool view_if_listed(cushim_ref ref, struct view *view)
@@ -111,7 +111,7 @@ static bool look_in_cell(const char *space, uint64_t cell, unsigned level, uint6
          link = link->next)
         if (csm_record_holds(record_of(link), space, address))
             refs[count++] = csm_ref_of(POOL_OBJECTS, &record_of(link)->slot);
-    csm_unlock(&shard->lock);
+    csm_latch_release(&shard->lock);
 
     for (size_t i = 0; i < count; i++)
         if (view_if_listed(refs[i], view))

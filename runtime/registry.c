@@ -13,7 +13,7 @@
 #include "ranges.h"
 
 struct shard {
-    _Alignas(CSM_CACHE_LINE) csm_lock lock; /* guards the rest */
+    _Alignas(CSM_CACHE_LINE) csm_latch lock; /* guards the rest */
     struct table table;
     uint64_t bytes;
     uint32_t allocations, inert;
@@ -26,7 +26,6 @@ void csm_registry_start(void)
 {
     for (struct shard *shard = shards; shard < shards + OBJECT_SHARDS; shard++) {
         *shard = (struct shard){0};
-        csm_lock_init(&shard->lock);
         csm_table_init(&shard->table, &shard->only_bucket);
     }
     csm_ranges_start();
@@ -52,7 +51,7 @@ static struct shard *shard_of(uint64_t hash)
 static struct shard *lock_shard(uint64_t hash)
 {
     struct shard *shard = shard_of(hash);
-    csm_acquire(&shard->lock);
+    csm_latch_acquire(&shard->lock);
     return shard;
 }
 
@@ -199,7 +198,7 @@ static void insert(struct cushim_record *record, bool is_new, bool context_died)
     }
     set_shard(record, lives || record->ownership != UNOWNED ? shard : NULL);
     bool due = lives && csm_record_falls_due(record);
-    csm_unlock(&shard->lock);
+    csm_latch_release(&shard->lock);
 
     if (due)
         csm_put_off(&record->task);
@@ -244,7 +243,7 @@ uint64_t csm_registry_take(const cushim_kind *kind, uint64_t value, uint64_t con
         unlist(shard, hash, record);
         csm_chain(chain, record);
     }
-    csm_unlock(&shard->lock);
+    csm_latch_release(&shard->lock);
 
     for (struct cushim_record *each = *chain; each != earlier;
          each = csm_record_of(each->by_value.next))
@@ -260,7 +259,7 @@ void csm_registry_return_counts(const cushim_kind *kind, uint64_t value, uint64_
     struct cushim_record *record = best_match(shard, hash, &key, UNOWNED);
     if (record && record->ownership == UNOWNED)
         record->counts += counts;
-    csm_unlock(&shard->lock);
+    csm_latch_release(&shard->lock);
 }
 
 bool csm_registry_detach(struct cushim_record *record)
@@ -281,7 +280,7 @@ void csm_registry_sweep(struct context *context)
 {
     for (size_t i = 0; i < OBJECT_SHARDS; i++) {
         struct cushim_record *dead = NULL;
-        csm_acquire(&shards[i].lock);
+        csm_latch_acquire(&shards[i].lock);
         while (context->objects[i]) {
             struct cushim_record *record =
                 CSM_CONTAINER(context->objects[i], struct cushim_record, sibling);
@@ -294,7 +293,7 @@ void csm_registry_sweep(struct context *context)
             if (record->ownership == UNOWNED)
                 record->context = NULL;
         }
-        csm_unlock(&shards[i].lock);
+        csm_latch_release(&shards[i].lock);
         for (struct cushim_record *each = dead; each && csm_checking();
              each = csm_record_of(each->by_value.next))
             csm_dead_add_record(each, "the end of its context", csm_this_thread.ending_call);
@@ -308,21 +307,21 @@ struct cushim_record *csm_record_lock(cushim_ref ref)
     unsigned number = record ? shard_number(record) : 0;
     if (!number)
         return NULL;
-    csm_acquire(&shards[number - 1].lock);
+    csm_latch_acquire(&shards[number - 1].lock);
     if (shard_number(record) == number && csm_ref_of(POOL_OBJECTS, &record->slot) == ref)
         return record;
-    csm_unlock(&shards[number - 1].lock);
+    csm_latch_release(&shards[number - 1].lock);
     return NULL;
 }
 
 void csm_record_lock_claimed(struct cushim_record *record)
 {
-    csm_acquire(&shards[shard_number(record) - 1].lock);
+    csm_latch_acquire(&shards[shard_number(record) - 1].lock);
 }
 
 void csm_record_unlock(struct cushim_record *record)
 {
-    csm_unlock(&shards[shard_number(record) - 1].lock);
+    csm_latch_release(&shards[shard_number(record) - 1].lock);
 }
 
 bool csm_record_unlock_last(struct cushim_record *record)
@@ -331,7 +330,7 @@ bool csm_record_unlock_last(struct cushim_record *record)
     bool last = !record->listed && !record->taken && !record->due;
     if (last)
         set_shard(record, NULL);
-    csm_unlock(&shard->lock);
+    csm_latch_release(&shard->lock);
     return last;
 }
 
@@ -363,7 +362,7 @@ bool csm_registry_look_up(const cushim_kind *kind, uint64_t value, struct view *
     struct cushim_record *record = best_match(shard, hash, &key, OWNED);
     if (record)
         csm_record_view(record, view);
-    csm_unlock(&shard->lock);
+    csm_latch_release(&shard->lock);
     return record != NULL;
 }
 
@@ -377,18 +376,18 @@ bool csm_registry_look_in_cell(const char *space, uint64_t cell, uint64_t addres
         record = csm_record_of(record->by_value.next);
     if (record)
         csm_record_view(record, view);
-    csm_unlock(&shard->lock);
+    csm_latch_release(&shard->lock);
     return record != NULL;
 }
 
 void csm_registry_visit(void (*visit)(struct cushim_record *, void *), void *state)
 {
     for (struct shard *shard = shards; shard < shards + OBJECT_SHARDS; shard++) {
-        csm_acquire(&shard->lock);
+        csm_latch_acquire(&shard->lock);
         for (size_t i = 0; i <= shard->table.mask; i++)
             for (const struct link *link = shard->table.buckets[i]; link; link = link->next)
                 visit(csm_record_of(link), state);
-        csm_unlock(&shard->lock);
+        csm_latch_release(&shard->lock);
     }
 }
 
@@ -399,11 +398,11 @@ void cushim_count(cushim_counts *counts)
     csm_set_up();
     *counts = (cushim_counts){0};
     for (struct shard *shard = shards; shard < shards + OBJECT_SHARDS; shard++) {
-        csm_acquire(&shard->lock);
+        csm_latch_acquire(&shard->lock);
         counts->objects += shard->table.count - shard->inert;
         counts->allocations += shard->allocations;
         counts->bytes += shard->bytes;
-        csm_unlock(&shard->lock);
+        csm_latch_release(&shard->lock);
     }
     csm_closures_count(counts);
 }

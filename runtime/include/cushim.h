@@ -11,8 +11,8 @@
 #define CUSHIM_VERSION_MINOR 1
 #define CUSHIM_VERSION_PATCH 0
 
-/* Define CUSHIM_EMBED when compiling a private copy of the runtime and shims into a library of
- * your own: none of their symbols is then exported. */
+/* To compile a private copy of the runtime and shims into a library of your own, use
+ * -DCUSHIM_EMBED -fvisibility=hidden: none of their symbols is then exported. */
 #ifdef CUSHIM_EMBED
 #define CUSHIM_API __attribute__((visibility("hidden")))
 #else
