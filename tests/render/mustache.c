@@ -55,7 +55,7 @@ static const struct {
     {"[{{#o}}{{> p }}{{/o}}]", "[inner]", "{{s}}"},
     {"  {{>p}}\nend", "  a\n\n  a\nb\nend", "a\n\n{{lines}}\n"},
     {"  x{{>p}}\n", "  xa\nb\n", "a\nb"},
-    {"{{>p}}", "a\n  b\n", "{{#tree}}\n{{n}}\n  {{>p}}\n{{/tree}}\n"},
+    {"\t{{>p}}", "\ta\n\t  b\n", "{{#tree}}\n{{n}}\n  {{>p}}\n{{/tree}}\n"},
 };
 
 static bool find_only_partial(void *text, const char *name, struct mustache_source *found)
