@@ -7,13 +7,8 @@
 #include <string.h>
 
 static const struct command *const commands[] = {
-    &generate_command, &check_command, &model_command, &diff_command,
-#ifdef HAVE_INIT
-    &init_command,
-#endif
-#ifdef HAVE_DOCTOR
-    &doctor_command,
-#endif
+    &generate_command, &check_command, &model_command,
+    &diff_command,     &init_command,  &doctor_command,
 };
 
 enum { COMMAND_COUNT = sizeof commands / sizeof commands[0] };

@@ -12,16 +12,8 @@ static const struct {
     const char *target;
     void (*decorate)(struct pass *);
 } passes[] = {
-    {NULL, library_decorate},    {NULL, selection_decorate}, {NULL, status_decorate},
-#ifdef HAVE_BIND
-    {NULL, bind_decorate},
-#endif
-#ifdef HAVE_SIM
-    {"sim", sim_decorate},
-#endif
-#ifdef HAVE_PYTHON
-    {"python", python_decorate},
-#endif
+    {NULL, library_decorate}, {NULL, selection_decorate}, {NULL, status_decorate},
+    {NULL, bind_decorate},    {"sim", sim_decorate},      {"python", python_decorate},
 };
 
 static struct strings strings_of(struct arena *arena, const json_t *spec, const char *key)

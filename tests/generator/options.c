@@ -37,7 +37,7 @@ START_TEST(mistake_is_named)
 }
 END_TEST
 
-static const char *const commands[] = {"generate", "check", "model", "diff"};
+static const char *const commands[] = {"generate", "check", "model", "diff", "init", "doctor"};
 
 START_TEST(help_has_usage_and_examples)
 {

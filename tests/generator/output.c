@@ -128,6 +128,7 @@ START_TEST(depfile_lists_every_input_escaped)
                                         "/work/in\\ $$x\\ \\#1/part.h"};
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
         assert_contains(rule, parts[i]);
+    ck_assert_ptr_null(strstr(rule, "/dev/fd"));
 }
 END_TEST
 

@@ -32,6 +32,30 @@ START_TEST(output_is_the_same_from_anywhere)
 }
 END_TEST
 
+START_TEST(output_is_the_same_when_the_parses_cannot_overlap)
+{
+    write_file("no_pipe.c", "#include <fcntl.h>\n"
+                            "int pipe2(void) { return creat(\"refused\", 0600) * 0 - 1; }\n");
+    run(0, "\"$CC\" -shared -fPIC no_pipe.c -o no_pipe.so");
+    run(0, "cushim generate cuda -I \"$CUDA_INCLUDE\" -o first");
+    run(0, "LD_PRELOAD=./no_pipe.so ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0"
+           " cushim generate cuda -I \"$CUDA_INCLUDE\" -o second");
+    run(0, "test -e refused && diff -r first second");
+}
+END_TEST
+
+/* The probes overfill the pipe that a parser with a fatal error never reads. */
+START_TEST(fatal_error_in_the_second_parse_does_not_hang)
+{
+    write_file("extra/broken.h", "#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM\n"
+                                 "#include <absent.h>\n#endif\n");
+    write_file("spec.json", "{\"extends\": \"cuda\", \"headers\": [\"cuda.h\", \"broken.h\"]}");
+    run(0, "seq 2000 | sed 's/.*/#define CU_FILLER_& &/' >>extra/broken.h");
+    assert_contains(run(2, "cushim model spec.json -I \"$CUDA_INCLUDE\" -I extra"),
+                    "broken.h:2:10: error: 'absent.h' file not found");
+}
+END_TEST
+
 START_TEST(header_does_not_differ_from_itself)
 {
     assert_contains(run(0, "cushim diff cuda --old \"$CUDA_INCLUDE\" --new \"$CUDA_INCLUDE\""),
@@ -54,5 +78,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, model_agrees_with_the_compiler);
     tcase_add_test(tests, output_is_the_same_from_anywhere);
     tcase_add_test(tests, manuals_template_gives_what_it_says);
+    tcase_add_test(tests, output_is_the_same_when_the_parses_cannot_overlap);
+    tcase_add_test(tests, fatal_error_in_the_second_parse_does_not_hang);
     tcase_add_test(tests, header_does_not_differ_from_itself);
 }

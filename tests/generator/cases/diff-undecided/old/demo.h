@@ -1,0 +1,1 @@
+void demoSort(int (*compare)(const void *, const void *));
