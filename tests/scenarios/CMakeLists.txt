@@ -1,0 +1,1 @@
+cushim_add_present(callbacks objects)

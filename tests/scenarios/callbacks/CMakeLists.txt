@@ -1,0 +1,34 @@
+# One program for each scenario, which runs on the simulator and on a GPU.
+
+add_library(callback_harness STATIC entrances.c harness.c main.c races.c subscriptions.c)
+target_link_libraries(callback_harness PUBLIC cushim_cuda cushim_test_support)
+
+foreach(scenario
+    awkward_unregister
+    captured_host_function
+    closing_client
+    closure_ownership
+    concurrent_registration
+    every_entrance
+    failed_registration
+    forked_child
+    language_lock
+    naive_designs
+    per_thread_stream
+    queued_client
+    replaced_node_parameters
+    reused_handle
+    shutdown
+    skipped_by_fault
+    stress)
+  cushim_add_test(callbacks_${scenario} SOURCES ${scenario}.c LIBRARIES callback_harness DRIVER)
+endforeach()
+
+# The example in the manual.
+set(page "${PROJECT_SOURCE_DIR}/docs/callbacks.md")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${page}")
+file(READ "${page}" text)
+string(REGEX REPLACE ".*```c\n([^`]*)```.*" "\\1" example "${text}")
+file(CONFIGURE OUTPUT manual.c CONTENT "@example@" @ONLY)
+cushim_add_test(callbacks_manual SOURCES "${CMAKE_CURRENT_BINARY_DIR}/manual.c"
+  LIBRARIES cushim_cuda DRIVER)
