@@ -3,6 +3,8 @@ target_include_directories(cushim_sim_headers INTERFACE
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
 
 cushim_cuda_files(sim generated)
+# For tests that go through every symbol.
+set_target_properties(cushim_sim_headers PROPERTIES CUSHIM_GENERATED "${generated}")
 file(GLOB sources CONFIGURE_DEPENDS */*.c)
 
 add_library(cushim_sim SHARED ${sources} "${generated}/cushim_cuda_sim.c")

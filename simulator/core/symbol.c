@@ -71,12 +71,16 @@ static CUdriverProcAddressQueryResult look_up(const char *family, int version, b
                                               void **address)
 {
     CUdriverProcAddressQueryResult result = CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
-    size_t best = SYMBOL_COUNT;
-    for (size_t id = first_of_family(family);
-         id < SYMBOL_COUNT && strcmp(symbols[id].family, family) == 0; id++) {
-        if (symbols[id].since <= version && (per_thread || !symbols[id].per_thread))
+    size_t first = first_of_family(family), end = first, best = SYMBOL_COUNT;
+    bool has_variant = false;
+    while (end < SYMBOL_COUNT && strcmp(symbols[end].family, family) == 0)
+        has_variant |= symbols[end++].per_thread;
+    for (size_t id = first; id < end; id++) {
+        if (symbols[id].per_thread != (per_thread && has_variant))
+            continue;
+        if (symbols[id].since <= version)
             best = id;
-        else if (symbols[id].since > version && !symbol_hidden[id])
+        else if (!symbol_hidden[id])
             result = CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
     }
     *address = NULL;
