@@ -7,7 +7,6 @@
 #include "registry.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static struct {
     csm_lock lock;         /* guards the rest */
@@ -35,12 +34,30 @@ void csm_context_put(struct context *context)
     }
 }
 
+/* A thread's spares are chained through `next`. */
+static bool reserve(struct context **spare)
+{
+    if (!*spare && (*spare = aligned_alloc(CSM_CACHE_LINE, sizeof **spare)))
+        (*spare)->next = NULL;
+    return *spare != NULL;
+}
+
 bool csm_context_reserve(void)
 {
-    struct thread *thread = csm_thread();
-    if (!thread->spare_context)
-        thread->spare_context = aligned_alloc(CSM_CACHE_LINE, sizeof *thread->spare_context);
-    return thread->spare_context != NULL;
+    return reserve(&csm_thread()->spare_context);
+}
+
+bool csm_green_context_reserve(void)
+{
+    return csm_context_reserve() && reserve(&csm_this_thread.spare_context->next);
+}
+
+void csm_contexts_leave_thread(struct thread *thread)
+{
+    csm_context_put(thread->context);
+    thread->context = NULL;
+    for (struct context *spare; (spare = thread->spare_context); free(spare))
+        thread->spare_context = spare->next;
 }
 
 /* Takes over the caller's count. */
@@ -188,18 +205,19 @@ static struct context *adopt(cushim_driver *driver, uint64_t handle, uint64_t id
         return NULL;
 
     struct thread *thread = csm_thread();
-    struct context *fresh = memset(thread->spare_context, 0, sizeof *fresh);
-    fresh->driver = driver;
-    fresh->handle = handle;
-    fresh->id = id;
-    fresh->device = knows_device ? (uint64_t)device : CUSHIM_ANY_DEVICE;
-    fresh->created = created;
-    fresh->count = 1;
+    struct context *fresh = thread->spare_context;
+    *fresh = (struct context){.driver = driver,
+                              .handle = handle,
+                              .id = id,
+                              .device = knows_device ? (uint64_t)device : CUSHIM_ANY_DEVICE,
+                              .created = created,
+                              .next = fresh->next,
+                              .count = 1};
 
     csm_acquire(&living.lock);
     struct context **place = place_of(id);
     if (!*place || (*place)->id != id) {
-        thread->spare_context = NULL;
+        thread->spare_context = fresh->next;
         fresh->primary = csm_context_get(primary);
         fresh->next = *place;
         *place = fresh;

@@ -45,6 +45,9 @@ void csm_context_put(struct context *context); /* NULL is fine */
 
 /* Makes sure that this thread can record one more context. False if out of memory. */
 bool csm_context_reserve(void);
+/* The same for a green context, and the primary one that it brings along. */
+bool csm_green_context_reserve(void);
+void csm_contexts_leave_thread(struct thread *thread);
 
 /* The results of the next four are borrowed from the thread's cache: they last until the thread
  * next calls the driver, user code or one of them.

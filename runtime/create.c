@@ -44,7 +44,8 @@ bool cushim_create_begin(cushim_create *create)
     cushim_driver *driver = csm_driver_of(kind->library);
     bool needs_spare = driver && kind->fate != CUSHIM_CONTEXT_NONE &&
                        !(is_child(kind) && learn_context(create, driver));
-    if (needs_spare && !csm_context_reserve())
+    bool is_green = kind->role == CUSHIM_ROLE_GREEN_CONTEXT;
+    if (needs_spare && !(is_green ? csm_green_context_reserve() : csm_context_reserve()))
         return csm_out_of_memory(kind->library, create->call);
     create->record = (struct cushim_record *)csm_slot_take(thread->caches, POOL_OBJECTS);
     if (!create->record)

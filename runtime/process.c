@@ -8,8 +8,6 @@
 #include "registry.h"
 #include "worker.h"
 
-#include <stdlib.h>
-
 __attribute__((noinline)) struct thread *csm_thread_location(void)
 {
     static _Thread_local struct thread state;
@@ -50,9 +48,7 @@ static void at_thread_end(void *state)
     struct thread *thread = state;
     thread->watched = false; /* a later destructor may come back, and is then watched again */
     csm_refs_return_caches(thread->caches);
-    csm_context_put(thread->context);
-    free(thread->spare_context);
-    thread->context = thread->spare_context = NULL;
+    csm_contexts_leave_thread(thread);
 }
 
 static void set_up(void)
