@@ -1,0 +1,28 @@
+add_library(object_fixture OBJECT fixture.c families.c)
+target_link_libraries(object_fixture PUBLIC cushim_test_support cushim_cuda cushim_runtime)
+
+foreach(scenario allocation_map bypassing_code captured_allocations counted_kinds failed_calls
+    fork_and_exit green_contexts pinned_sources pool_memory_order refs release_after_reset
+    release_during_capture release_during_context_end release_in_any_order release_in_callback
+    release_on_any_thread reused_addresses scope_over_dead_context scopes)
+  cushim_add_test(objects_${scenario} SOURCES ${scenario}.c LIBRARIES object_fixture DRIVER)
+endforeach()
+
+cushim_add_test(objects_random_sequences SOURCES random_sequences.c model.c
+  LIBRARIES object_fixture SIMULATOR)
+
+# The linker can redirect the runtime's allocations only if it and the shims are in the program.
+cushim_add_test(objects_out_of_memory
+  SOURCES out_of_memory.c fixture.c $<TARGET_OBJECTS:cushim_cuda>
+  LIBRARIES cushim_test_support cushim_runtime_static SIMULATOR)
+target_include_directories(test_objects_out_of_memory PRIVATE
+  $<TARGET_PROPERTY:cushim_cuda,INTERFACE_INCLUDE_DIRECTORIES>)
+add_dependencies(test_objects_out_of_memory cushim_cuda)
+target_link_options(test_objects_out_of_memory PRIVATE
+  "LINKER:--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=pthread_create")
+
+add_library(imports_stand_in MODULE imports_stand_in.c)
+target_link_libraries(imports_stand_in PRIVATE cushim_sim cushim_cuda_headers)
+cushim_add_test(objects_imported_objects SOURCES imported_objects.c LIBRARIES object_fixture
+  ENVIRONMENT "CUSHIM_CUDA_LIBRARY=$<TARGET_FILE:imports_stand_in>")
+add_dependencies(test_objects_imported_objects imports_stand_in)

@@ -1,0 +1,189 @@
+/* A process forks or exits while other threads are inside cushim. Each test's process ends through
+ * exit(), so a handler that fails or hangs fails the test. */
+#include "fixture.h"
+
+#include <stdatomic.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static bool inherits_nothing(cushim_ref ref, CUdeviceptr memory, cushim_scope *open_scope)
+{
+    int64_t calls = sim ? sim->calls(NULL) : 0;
+    cushim_scope scope;
+    cushim_leave(open_scope);
+    return cushim_enter(ref, 0, &scope) == CUSHIM_GONE && cushim_release(ref) == CUSHIM_GONE &&
+           cushim_release_later(ref) == CUSHIM_GONE && cushim_disown(ref) == CUSHIM_GONE &&
+           cushim_find_allocation(memory, NULL) == CUSHIM_GONE && count().objects == 0 &&
+           cushim_flush(-1) == CUSHIM_OK && (!sim || sim->calls(NULL) == calls);
+}
+
+static void expect_clean_child(cushim_ref ref, CUdeviceptr memory, cushim_scope *open_scope)
+{
+    pid_t child = fork();
+    EXPECT(child >= 0);
+    if (child == 0)
+        _exit(!inherits_nothing(ref, memory, open_scope));
+    int status;
+    EXPECT_EQ(waitpid(child, &status, 0), child);
+    EXPECT_EQ(status, 0);
+}
+
+static atomic_bool stop;
+
+static void *churn(void *context)
+{
+    ck_cu(cushim_cuCtxSetCurrent(context));
+    for (unsigned turn = 0; !stop; turn++) {
+        CUevent event;
+        cushim_ref ref;
+        ck_cu(cushim_cuEventCreate_owned(&event, 0, &ref));
+        EXPECT_EQ((turn % 2 ? cushim_release : cushim_release_later)(ref), CUSHIM_OK);
+        EXPECT(count().objects > 0); /* takes each lock of the map in turn */
+        if (turn % 16 == 0)
+            EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
+    }
+    return NULL;
+}
+
+START_TEST(a_fork_among_busy_threads)
+{
+    CUcontext context = use_primary_context();
+    pthread_t threads[4];
+    cushim_ref ref;
+    cushim_scope scope;
+    CUdeviceptr memory = allocate(256, &ref);
+    ck_cu(cushim_cuCtxSetCurrent(NULL));
+    EXPECT_EQ(cushim_enter(ref, 0, &scope), CUSHIM_OK);
+    for (size_t i = 0; i < LENGTH(threads); i++)
+        EXPECT_EQ(pthread_create(&threads[i], NULL, churn, context), 0);
+    for (int i = 0; i < 30; i++)
+        expect_clean_child(ref, memory, &scope);
+    stop = true;
+    for (size_t i = 0; i < LENGTH(threads); i++)
+        pthread_join(threads[i], NULL);
+
+    ck_cu(cushim_cuMemsetD8(memory, 1, 256));
+    cushim_leave(&scope);
+    EXPECT_EQ(cushim_release(ref), CUSHIM_OK);
+    expect_nothing_left();
+}
+END_TEST
+
+/* The child's flush must not wait for a worker that only the parent has. */
+START_TEST(a_fork_while_the_worker_is_in_the_driver)
+{
+    use_primary_context();
+    cushim_ref running, queued, kept;
+    struct gate gate;
+    allocate(256, &running);
+    allocate(256, &queued);
+    CUdeviceptr memory = allocate(256, &kept);
+    stall_stream(&gate, NULL);
+    EXPECT_EQ(cushim_release_later(running), CUSHIM_OK);
+    EXPECT_EQ(cushim_release_later(queued), CUSHIM_OK);
+    EXPECT_EQ(cushim_flush(GRACE_MS), CUSHIM_TIMEOUT);
+    expect_clean_child(kept, memory, NULL);
+    gate_open(&gate);
+    EXPECT_EQ(cushim_release(kept), CUSHIM_OK);
+    expect_nothing_left();
+}
+END_TEST
+
+static void require(bool condition)
+{
+    if (!condition)
+        _exit(3);
+}
+
+enum { BEFORE_WORKER_STOPS, BEFORE_DRIVER_ENDS, AFTER_DRIVER_ENDS, MOMENTS };
+enum { MEMORY, LATE_MEMORY, STREAM, CONTEXT, LEFTOVERS };
+
+static cushim_ref leftovers[MOMENTS][LEFTOVERS];
+
+static void release_leftovers(int moment)
+{
+    const cushim_ref *refs = leftovers[moment];
+    uint64_t allocations = count().allocations;
+    require(cushim_release(refs[MEMORY]) == CUSHIM_OK);
+    require(cushim_release(refs[STREAM]) == CUSHIM_OK);
+    require(cushim_release_later(refs[LATE_MEMORY]) == CUSHIM_OK);
+    require(cushim_release(refs[CONTEXT]) == CUSHIM_OK);
+    require(cushim_flush(-1) == CUSHIM_OK);
+    require(count().allocations == allocations - 1 - (moment == BEFORE_WORKER_STOPS));
+}
+
+static void before_worker_stops(void)
+{
+    release_leftovers(BEFORE_WORKER_STOPS);
+}
+
+static void before_driver_ends(void)
+{
+    release_leftovers(BEFORE_DRIVER_ENDS);
+}
+
+static void after_driver_ends(void)
+{
+    CUcontext context;
+    require(cushim_cuCtxGetCurrent(&context) == CUDA_ERROR_DEINITIALIZED);
+    release_leftovers(AFTER_DRIVER_ENDS);
+}
+
+START_TEST(exit_handlers_release_before_and_after_the_driver_ends)
+{
+    atexit(after_driver_ends);
+    CUcontext primary = use_primary_context();
+    atexit(before_driver_ends);
+    for (int moment = 0; moment < MOMENTS; moment++) {
+        allocate(256, &leftovers[moment][MEMORY]);
+        allocate(256, &leftovers[moment][LATE_MEMORY]);
+        create_stream(&leftovers[moment][STREAM]);
+        ck_cu(cushim_cuDevicePrimaryCtxRetain_owned(&primary, 0, &leftovers[moment][CONTEXT]));
+    }
+    atexit(before_worker_stops);
+}
+END_TEST
+
+static int worker_hold;
+
+static void let_the_worker_go_on(void)
+{
+    int any_call = sim->hold(NULL, 1, CUSHIM_SIM_BEFORE);
+    sim->resume(worker_hold);
+    require(!sim->wait_held(any_call, GRACE_MS));
+    sim->resume(any_call);
+}
+
+/* The exit gives up on it after a while, and it then leaves the driver alone. */
+START_TEST(an_exit_while_the_worker_is_stuck_in_the_driver)
+{
+    need_simulator("holds a thread inside the driver");
+    use_primary_context();
+    atexit(let_the_worker_go_on);
+    cushim_ref running, queued;
+    allocate(256, &running);
+    allocate(256, &queued);
+    worker_hold = sim->hold("cuMemFree", 1, CUSHIM_SIM_AFTER);
+    EXPECT_EQ(cushim_release_later(running), CUSHIM_OK);
+    EXPECT_EQ(cushim_release_later(queued), CUSHIM_OK);
+    EXPECT(sim->wait_held(worker_hold, -1));
+}
+END_TEST
+
+START_TEST(an_exit_with_a_long_queue)
+{
+    static cushim_ref refs[2000];
+    use_primary_context();
+    for (size_t i = 0; i < LENGTH(refs); i++)
+        allocate(256, &refs[i]);
+    for (size_t i = 0; i < LENGTH(refs); i++)
+        EXPECT_EQ(cushim_release_later(refs[i]), CUSHIM_OK);
+}
+END_TEST
+
+int main(void)
+{
+    return RUN_TESTS(a_fork_among_busy_threads, a_fork_while_the_worker_is_in_the_driver,
+                     exit_handlers_release_before_and_after_the_driver_ends,
+                     an_exit_while_the_worker_is_stuck_in_the_driver, an_exit_with_a_long_queue);
+}

@@ -1,0 +1,59 @@
+#include "model.h"
+
+void model_destroy(struct model *model, struct object *object, bool unseen)
+{
+    object->alive = false;
+    for (int i = 0; i < model->size; i++) {
+        struct object *child = &model->objects[i];
+        if (child->alive && child->context == object && child->kind != CUSHIM_SIM_POOL_MEMORY) {
+            child->alive = child->capturing = false;
+            child->died_unseen = unseen;
+            model->reclaimed++;
+        }
+    }
+}
+
+static bool any_capture(const struct model *model)
+{
+    for (int i = 0; i < model->size; i++)
+        if (model->objects[i].capturing)
+            return true;
+    return false;
+}
+
+static bool has_owned_child(const struct model *model, const struct object *parent)
+{
+    for (int i = 0; i < model->size; i++) {
+        const struct object *child = &model->objects[i];
+        if (child->alive && (child->owned || child->released) &&
+            (child->parent == parent || child->context == parent))
+            return true;
+    }
+    return false;
+}
+
+static bool waits_for_capture(const struct model *model, const struct object *object)
+{
+    if (object->kind == CUSHIM_SIM_CONTEXT)
+        return any_capture(model);
+    if (object->kind != CUSHIM_SIM_POOL_MEMORY || !object->context->alive)
+        return object->capturing;
+    const struct object *stream = object->stream;
+    bool has_stream = stream && stream->alive && (!stream->released || stream->holds);
+    return has_stream ? stream->capturing : any_capture(model);
+}
+
+void model_settle(struct model *model)
+{
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (int i = 0; i < model->size; i++) {
+            struct object *object = &model->objects[i];
+            if (object->alive && object->released && !object->holds &&
+                !has_owned_child(model, object) && !waits_for_capture(model, object)) {
+                model_destroy(model, object, false);
+                changed = true;
+            }
+        }
+    }
+}

@@ -1,0 +1,193 @@
+/* One thread releases a child while another ends its context: one of them frees it, never both. */
+#include "fixture.h"
+
+static void *destroy_context(void *context)
+{
+    ck_cu(cushim_cuCtxDestroy(context));
+    return NULL;
+}
+
+static void *reset(void *unused)
+{
+    ck_cu(cushim_cuDevicePrimaryCtxReset(0));
+    return unused;
+}
+
+static void *release_last_count(void *unused)
+{
+    ck_cu(cushim_cuDevicePrimaryCtxRelease(0));
+    return unused;
+}
+
+static const struct {
+    const char *call;
+    void *(*run)(void *);
+} endings[] = {{"cuCtxDestroy", destroy_context},
+               {"cuDevicePrimaryCtxReset", reset},
+               {"cuDevicePrimaryCtxRelease", release_last_count}};
+
+static CUcontext make_context_with_stream(size_t ending, cushim_ref *stream)
+{
+    CUcontext context;
+    ck_cu(cushim_cuInit(0));
+    if (endings[ending].run == destroy_context)
+        context = create_context(NULL);
+    else
+        ck_cu(RAW(cuDevicePrimaryCtxRetain)(&context, 0));
+    ck_cu(cushim_cuCtxPushCurrent(context));
+    create_stream(stream);
+    ck_cu(cushim_cuCtxPopCurrent(&context));
+    return context;
+}
+
+static void finish_ending(size_t ending, pthread_t thread)
+{
+    pthread_join(thread, NULL);
+    if (endings[ending].run == reset)
+        ck_cu(RAW(cuDevicePrimaryCtxRelease)(0));
+    expect_nothing_left();
+}
+
+START_TEST(the_end_waits_for_a_release_in_flight)
+{
+    need_simulator("holds a thread inside the driver");
+    for (size_t i = 0; i < LENGTH(endings); i++) {
+        cushim_ref stream;
+        struct releaser releaser;
+        pthread_t ender;
+        CUcontext context = make_context_with_stream(i, &stream);
+        int hold = sim->hold("cuStreamDestroy", 1, CUSHIM_SIM_BEFORE);
+        begin_release(&releaser, stream, NULL);
+        EXPECT(sim->wait_held(hold, -1));
+
+        EXPECT_EQ(pthread_create(&ender, NULL, endings[i].run, context), 0);
+        EXPECT(!ends_early(ender));
+        sim->resume(hold);
+        EXPECT_EQ(finish_release(&releaser), CUSHIM_OK);
+        finish_ending(i, ender);
+    }
+}
+END_TEST
+
+START_TEST(a_release_keeps_out_of_an_end_in_flight)
+{
+    need_simulator("holds a thread inside the driver");
+    for (size_t i = 0; i < 2 * LENGTH(endings); i++) {
+        cushim_ref stream;
+        pthread_t ender;
+        CUcontext context = make_context_with_stream(i / 2, &stream);
+        int hold = sim->hold(endings[i / 2].call, 1, i % 2 ? CUSHIM_SIM_AFTER : CUSHIM_SIM_BEFORE);
+        EXPECT_EQ(pthread_create(&ender, NULL, endings[i / 2].run, context), 0);
+        EXPECT(sim->wait_held(hold, -1));
+
+        EXPECT_EQ(cushim_release(stream), CUSHIM_OK);
+        EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
+        sim->resume(hold);
+        finish_ending(i / 2, ender);
+        EXPECT_EQ(sim->calls("cuStreamDestroy"), 0);
+    }
+}
+END_TEST
+
+START_TEST(a_release_goes_ahead_if_the_context_lives_on)
+{
+    need_simulator("holds a thread inside the driver");
+    CUcontext primary = use_primary_context();
+    cushim_ref stream;
+    pthread_t ender;
+    create_stream(&stream);
+    ck_cu(cushim_cuDevicePrimaryCtxRetain(&primary, 0));
+    int hold = sim->hold("cuDevicePrimaryCtxRelease", 1, CUSHIM_SIM_BEFORE);
+    EXPECT_EQ(pthread_create(&ender, NULL, release_last_count, NULL), 0);
+    EXPECT(sim->wait_held(hold, -1));
+    EXPECT_EQ(cushim_release(stream), CUSHIM_OK);
+
+    /* No flush: the end of the other call must be enough to get it going. */
+    int destroyed = sim->hold("cuStreamDestroy", 1, CUSHIM_SIM_AFTER);
+    sim->resume(hold);
+    EXPECT(sim->wait_held(destroyed, -1));
+    sim->resume(destroyed);
+    pthread_join(ender, NULL);
+    expect_nothing_left();
+}
+END_TEST
+
+START_TEST(the_end_does_not_wait_for_a_scope)
+{
+    for (size_t i = 0; i < LENGTH(endings); i++) {
+        cushim_ref stream;
+        cushim_scope scope;
+        pthread_t ender;
+        CUcontext context = make_context_with_stream(i, &stream);
+        EXPECT_EQ(cushim_enter(stream, 0, &scope), CUSHIM_OK);
+        EXPECT_EQ(cushim_release(stream), CUSHIM_OK);
+        EXPECT_EQ(pthread_create(&ender, NULL, endings[i].run, context), 0);
+        finish_ending(i, ender);
+        cushim_leave(&scope);
+        EXPECT(current_context() == NULL);
+        expect_nothing_left();
+    }
+}
+END_TEST
+
+enum { RACERS = 4, CHILDREN = 64 };
+
+struct race {
+    pthread_barrier_t *start;
+    cushim_ref refs[CHILDREN];
+};
+
+static void *release_all(void *state)
+{
+    struct race *race = state;
+    for (int i = 0; i < CHILDREN; i++) {
+        if (i == CHILDREN / 8)
+            pthread_barrier_wait(race->start);
+        cushim_scope scope;
+        cushim_status status = cushim_enter(race->refs[i], 0, &scope);
+        EXPECT(status == CUSHIM_OK || status == CUSHIM_GONE);
+        cushim_leave(&scope);
+        status = i % 4 ? cushim_release(race->refs[i]) : cushim_release_later(race->refs[i]);
+        EXPECT(status == CUSHIM_OK || status == CUSHIM_GONE);
+    }
+    EXPECT(current_context() == NULL);
+    return NULL;
+}
+
+START_TEST(many_releases_race_the_end)
+{
+    for (size_t round = 0; round < (sim ? 40 : 2) * LENGTH(endings); round++) {
+        size_t ending = round % LENGTH(endings);
+        pthread_barrier_t start;
+        struct race races[RACERS];
+        pthread_t racers[RACERS], ender;
+        cushim_ref stream;
+        CUcontext context = make_context_with_stream(ending, &stream);
+        ck_cu(cushim_cuCtxPushCurrent(context));
+        pthread_barrier_init(&start, NULL, RACERS + 1);
+        for (int racer = 0; racer < RACERS; racer++) {
+            races[racer].start = &start;
+            for (int i = 0; i < CHILDREN; i += 2) {
+                allocate(256, &races[racer].refs[i]);
+                create_stream(&races[racer].refs[i + 1]);
+            }
+            EXPECT_EQ(pthread_create(&racers[racer], NULL, release_all, &races[racer]), 0);
+        }
+        ck_cu(cushim_cuCtxPopCurrent(&context));
+        pthread_barrier_wait(&start);
+        EXPECT_EQ(pthread_create(&ender, NULL, endings[ending].run, context), 0);
+        for (int racer = 0; racer < RACERS; racer++)
+            pthread_join(racers[racer], NULL);
+        finish_ending(ending, ender);
+        pthread_barrier_destroy(&start);
+        EXPECT_EQ(cushim_release(stream), CUSHIM_GONE);
+    }
+}
+END_TEST
+
+int main(void)
+{
+    return RUN_TESTS(the_end_waits_for_a_release_in_flight, a_release_keeps_out_of_an_end_in_flight,
+                     a_release_goes_ahead_if_the_context_lives_on,
+                     the_end_does_not_wait_for_a_scope, many_releases_race_the_end);
+}
