@@ -1,0 +1,77 @@
+/* With the round's threads gone, everything is given back and accounted for. A drop that never
+ * comes shows as a hang here, which the watchdog reports. */
+#include "torture.h"
+
+#include <malloc.h>
+#include <stdio.h>
+
+/* NOLINTNEXTLINE: a sanitizer replaces malloc, and keeps its own figure. */
+size_t __sanitizer_get_current_allocated_bytes(void) __attribute__((weak));
+
+size_t heap_in_use(void)
+{
+    if (__sanitizer_get_current_allocated_bytes)
+        return __sanitizer_get_current_allocated_bytes();
+    struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
+}
+
+static void flush_all(void)
+{
+    verify_outcome(cushim_flush(-1));
+    VERIFY(cushim_flush(-1) == CUSHIM_OK);
+}
+
+static void await_drops(void)
+{
+    while (closures_undropped()) {
+        dispatch_all();
+        verify_outcome(cushim_flush(-1));
+    }
+}
+
+static void verify_simulator(uint64_t contexts)
+{
+    VERIFY(sim->wait_idle(-1));
+    for (int kind = 0; kind < CUSHIM_SIM_KINDS; kind++) {
+        cushim_sim_counts counts;
+        VERIFY(sim->count(kind, &counts) == 0);
+        bool leaks = counts.live != (kind == CUSHIM_SIM_CONTEXT ? contexts : 0) &&
+                     kind != CUSHIM_SIM_USER_OBJECT;
+        if (leaks || counts.invalid_frees)
+            fprintf(stderr, "the simulator's kind %d: %llu live, %llu invalid frees\n", kind,
+                    (unsigned long long)counts.live, (unsigned long long)counts.invalid_frees);
+        VERIFY(!leaks && counts.invalid_frees == 0);
+    }
+}
+
+static void verify_books(uint64_t objects)
+{
+    cushim_counts counts;
+    cushim_count(&counts);
+    VERIFY(counts.objects == objects && counts.allocations == 0 && counts.bytes == 0);
+    VERIFY(counts.closures == 0 && closures_undropped() == 0);
+}
+
+void audit_round(void)
+{
+    for (struct arena *arena = arenas; arena < arenas + ARENAS; arena++)
+        clear_shelves(arena);
+    /* A close would hide a lost drop. */
+    if (!this_round.ends_contexts)
+        await_drops();
+    close_clients();
+    while (closures_undropped())
+        verify_outcome(cushim_flush(-1));
+    flush_all();
+
+    /* The end of the contexts would hide a leak. */
+    verify_books(ARENAS);
+    if (sim && !this_round.fails_releases)
+        verify_simulator(ARENAS);
+    close_arenas();
+    flush_all();
+    verify_books(0);
+    if (sim)
+        verify_simulator(0);
+}

@@ -1,0 +1,118 @@
+/* The torture program runs in rounds. In each, fresh threads pick operations at random and pass
+ * refs to each other through shelves; then they stop, and an audit accounts for everything.
+ *
+ * Only what the driver itself demands is kept apart: nobody works in a context while it is being
+ * ended. Releases, scopes, flushes, closes and forks race with everything. */
+#ifndef TORTURE_H
+#define TORTURE_H
+
+#include "cushim_cuda.h"
+#include "cushim_sim.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#define LENGTH(array) (sizeof(array) / sizeof *(array))
+
+enum { ARENAS = 3, SHELF_SLOTS = 16 };
+enum shelf { MEMORY, STREAMS, EXECS, OTHERS, SHELVES };
+
+/* One context after another. The first arena has the primary context. */
+struct arena {
+    pthread_rwlock_t lock; /* read to work in the context, write to replace it */
+    cushim_ref context;
+    _Atomic cushim_ref shelves[SHELVES][SHELF_SLOTS]; /* some are stale, on purpose */
+};
+
+/* Written only between rounds. */
+struct round {
+    bool ends_contexts;
+    bool fails_calls;
+    bool fails_releases; /* which leaves objects behind until their context ends */
+};
+
+extern const cushim_sim_api *sim; /* NULL on a GPU */
+extern struct arena arenas[ARENAS];
+extern struct round this_round;
+
+/* checks.c */
+
+#define INJECTED CUDA_ERROR_UNKNOWN
+
+#define VERIFY(condition) ((condition) ? (void)0 : die(__FILE__, __LINE__, #condition, 0))
+/* False if the call failed by injection. Any other failure is fatal. */
+#define TRY(call) tried(__FILE__, __LINE__, #call, call)
+#define INSIST(call) while (!TRY(call))
+
+_Noreturn void die(const char *file, int line, const char *what, long long status);
+bool tried(const char *file, int line, const char *call, CUresult status);
+/* Verifies that a release or a flush gave what it may in this round. */
+void verify_outcome(cushim_status status);
+
+void seed_this_thread(uint64_t seed);
+unsigned random_below(unsigned limit);
+
+/* shelves.c */
+
+/* Releases what it displaces. */
+void shelve(struct arena *arena, enum shelf shelf, cushim_ref ref);
+cushim_ref pick(struct arena *arena, enum shelf shelf);
+cushim_ref pick_any(void);
+void release_somehow(cushim_ref ref);
+void clear_shelf(struct arena *arena, enum shelf shelf);
+void clear_shelves(struct arena *arena);
+
+/* Operations. One that takes an arena runs with its lock held and its context current, and may
+ * queue work on `stream`, which is its own. */
+
+struct bench {
+    struct arena *arena;
+    CUstream stream;
+};
+
+/* objects.c */
+void make_memory(const struct bench *bench);
+void make_pool_memory(const struct bench *bench);
+void make_stream(const struct bench *bench);
+void make_other(const struct bench *bench);
+void make_green_family(const struct bench *bench);
+void read_memory(const struct bench *bench);
+void copy_from_released_buffer(const struct bench *bench);
+void allocate_and_free(const struct bench *bench);
+void disown_and_free(const struct bench *bench);
+void release_any(void);
+void enter_any(void);
+void look_around(void);
+void flush_briefly(void);
+
+/* closures.c */
+void queue_host_function(const struct bench *bench);
+void capture_graph(const struct bench *bench);
+void build_graph(const struct bench *bench);
+void launch_exec(const struct bench *bench);
+void register_log_callback(const struct bench *bench);
+void register_notification(const struct bench *bench);
+void provoke_callbacks(void);
+void dispatch_any(void);
+void replace_client(void);
+
+void open_clients(void);
+void dispatch_all(void);
+void close_clients(void);
+cushim_client *any_client(void);
+uint64_t clients_opened(void);
+uint64_t closures_made(void);
+uint64_t closures_undropped(void);
+
+/* upheavals.c */
+void open_arenas(void);
+void close_arenas(void);
+void end_context(void);
+void fork_and_check(void);
+
+/* audit.c */
+void audit_round(void);
+size_t heap_in_use(void);
+
+#endif

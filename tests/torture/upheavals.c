@@ -1,0 +1,110 @@
+/* The ends of contexts, and forks. */
+#include "torture.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void open_arena(struct arena *arena)
+{
+    CUcontext context;
+    if (arena == &arenas[0]) {
+        INSIST(cushim_cuDevicePrimaryCtxRetain_owned(&context, 0, &arena->context));
+        return;
+    }
+#if CUDA_VERSION >= 13000
+    INSIST(cushim_cuCtxCreate_owned(&context, NULL, 0, 0, &arena->context));
+#else
+    INSIST(cushim_cuCtxCreate_owned(&context, 0, 0, &arena->context));
+#endif
+    INSIST(cushim_cuCtxPopCurrent(&context));
+}
+
+void open_arenas(void)
+{
+    /* Readers overlap all the time, and would keep a writer out for good. */
+    pthread_rwlockattr_t attributes;
+    pthread_rwlockattr_init(&attributes);
+    pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
+    for (struct arena *arena = arenas; arena < arenas + ARENAS; arena++) {
+        pthread_rwlock_init(&arena->lock, &attributes);
+        open_arena(arena);
+    }
+    pthread_rwlockattr_destroy(&attributes);
+}
+
+void close_arenas(void)
+{
+    for (struct arena *arena = arenas; arena < arenas + ARENAS; arena++) {
+        release_somehow(arena->context);
+        pthread_rwlock_destroy(&arena->lock);
+    }
+}
+
+static void end_primary(cushim_ref ref)
+{
+    if (random_below(2)) {
+        VERIFY(cushim_disown(ref) == CUSHIM_OK);
+        INSIST(cushim_cuDevicePrimaryCtxRelease(0));
+        return;
+    }
+    /* A green context whose release is still to come prevents a reset. */
+    CUresult status = cushim_cuDevicePrimaryCtxReset(0);
+    if (status != CUDA_ERROR_NOT_PERMITTED)
+        TRY(status);
+    release_somehow(ref);
+}
+
+static void end_created(cushim_ref ref)
+{
+    cushim_scope scope;
+    VERIFY(cushim_enter(ref, CUSHIM_HOLD_ONLY, &scope) == CUSHIM_OK);
+    INSIST(cushim_cuCtxDestroy((CUcontext)(uintptr_t)scope.handle));
+    cushim_leave(&scope);
+    VERIFY(cushim_release(ref) == CUSHIM_GONE);
+}
+
+void end_context(void)
+{
+    if (!this_round.ends_contexts)
+        return;
+    struct arena *arena = &arenas[random_below(ARENAS)];
+    pthread_rwlock_wrlock(&arena->lock);
+    /* The driver leaks the user objects of an exec that dies with its context. */
+    clear_shelf(arena, EXECS);
+    verify_outcome(cushim_flush(-1));
+    if (!random_below(3)) {
+        release_somehow(arena->context);
+        clear_shelves(arena);
+    } else if (arena == &arenas[0]) {
+        end_primary(arena->context);
+    } else {
+        end_created(arena->context);
+    }
+    open_arena(arena);
+    pthread_rwlock_unlock(&arena->lock);
+}
+
+static bool inherits_nothing(cushim_ref ref, cushim_client *client)
+{
+    cushim_scope scope;
+    cushim_counts counts;
+    cushim_count(&counts);
+    return counts.objects == 0 && counts.closures == 0 && cushim_release(ref) == CUSHIM_GONE &&
+           cushim_release_later(ref) == CUSHIM_GONE && cushim_disown(ref) == CUSHIM_GONE &&
+           cushim_enter(ref, 0, &scope) == CUSHIM_GONE && cushim_flush(-1) == CUSHIM_OK &&
+           cushim_client_dispatch(client, -1) == -1 && cushim_client_close(client, -1) == CUSHIM_OK;
+}
+
+void fork_and_check(void)
+{
+    cushim_ref ref = pick(&arenas[random_below(ARENAS)], MEMORY);
+    cushim_client *client = any_client();
+    pid_t child = fork();
+    VERIFY(child >= 0);
+    if (child == 0) {
+        alarm(60); /* a child that hangs must not outlive the watchdog */
+        _exit(!inherits_nothing(ref, client));
+    }
+    int status;
+    VERIFY(waitpid(child, &status, 0) == child && status == 0);
+}
