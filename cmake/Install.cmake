@@ -38,11 +38,9 @@ foreach(name IN LISTS CUSHIM_SHIMS)
 endforeach()
 
 # In a folder of its own, so that the loader never takes it for the real driver.
-if(TARGET cushim_sim)
-  install(TARGETS cushim_sim EXPORT cushim DESTINATION "${CMAKE_INSTALL_LIBDIR}/cushim/sim"
-    INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
-  install(DIRECTORY simulator/include/ TYPE INCLUDE)
-endif()
+install(TARGETS cushim_sim EXPORT cushim DESTINATION "${CMAKE_INSTALL_LIBDIR}/cushim/sim"
+  INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+install(DIRECTORY simulator/include/ TYPE INCLUDE)
 
 if(TARGET cushim)
   # libclang is often outside the loader's path.

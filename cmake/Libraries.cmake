@@ -44,6 +44,10 @@ function(cushim_cuda_files kind folder_out)
     endif()
     cushim_generate_files(cushim_cuda_${kind}_files
       SPEC cuda TARGET ${kind} OUTPUT_DIR "${folder}" OUTPUTS ${outputs})
+  elseif(NOT CUSHIM_CUDA_VERSION EQUAL 13000)
+    message(FATAL_ERROR "generated/ is for cuda.h 13000, and ${CUSHIM_CUDA_INCLUDE_DIR} has "
+      "${CUSHIM_CUDA_VERSION}. Set CUSHIM_CUDA_INCLUDE_DIR to what `scripts/cuda-headers 13.0` "
+      "prints, or generate with CUSHIM_BUILD_GENERATOR=ON or CUSHIM_GENERATOR.")
   else()
     set(folder "${PROJECT_SOURCE_DIR}/generated/${kind}")
     add_custom_target(cushim_cuda_${kind}_files)

@@ -1,7 +1,3 @@
-if(NOT TARGET cushim_cuda OR NOT TARGET cushim_sim)
-  return()
-endif()
-
 add_library(example_kernel STATIC kernel.c)
 target_link_libraries(example_kernel PRIVATE cushim_sim_headers ${CMAKE_DL_LIBS})
 

@@ -1,7 +1,5 @@
-cushim_add_present(support runtime conformance simulator scenarios torture check libraries bench)
-if(TARGET cushim_cuda AND TARGET cushim_sim)
-  cushim_add_present(loading compat consumers)
-endif()
+cushim_add_present(support runtime conformance simulator scenarios torture check libraries bench
+  loading compat consumers)
 if(TARGET cushim)
   cushim_add_present(generator render spec init fuzz)
 endif()
