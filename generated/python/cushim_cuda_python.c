@@ -3471,7 +3471,7 @@ static const struct parameter parameters_cuDevicePrimaryCtxRetain[] = {
     {"dev", &type_CUdevice, .role = ROLE_VALUE},
 };
 static const struct function function_cuDevicePrimaryCtxRetain = {
-    "cuDevicePrimaryCtxRetain", parameters_cuDevicePrimaryCtxRetain, 2, .handle = 1,
+    "cuDevicePrimaryCtxRetain", parameters_cuDevicePrimaryCtxRetain, 2, .handle = 0,
     .plain = {call_cuDevicePrimaryCtxRetain, {(any_function)cushim_cuDevicePrimaryCtxRetain}},
     .owned = {owned_cuDevicePrimaryCtxRetain,
               {(any_function)cushim_cuDevicePrimaryCtxRetain_owned}}};

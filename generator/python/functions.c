@@ -36,9 +36,24 @@ static const char *add_result(struct python *python, const json_t *function, jso
     return NULL;
 }
 
+/* Where an input is the object's key, as a device is of its context, Python owns the output. */
+static const char *owned_parameter(const json_t *function, const json_t *rows)
+{
+    const char *handle = get_string(json_object_get(function, "owned"), "handle"), *output = NULL;
+    size_t i = 0;
+    json_t *row = NULL;
+    json_array_foreach (rows, i, row) {
+        if (!handle || (member_is(row, "c_name", handle) && is_output(row)))
+            return handle;
+        if (!output && python_is(row, "out") && python_is(json_object_get(row, "type"), "handle"))
+            output = get_string(row, "c_name");
+    }
+    return output ? output : handle;
+}
+
 static void sort_parameters(json_t *bound, const json_t *function)
 {
-    const char *handle = get_string(json_object_get(function, "owned"), "handle");
+    const char *handle = owned_parameter(function, json_object_get(bound, "rows"));
     json_int_t optional = 0;
     size_t i = 0;
     json_t *row = NULL;

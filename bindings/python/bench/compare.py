@@ -4,6 +4,7 @@ Each figure is the best of several rounds, and the two bindings take turns withi
 """
 
 import importlib
+import os
 import subprocess
 import sys
 import threading
@@ -61,8 +62,13 @@ def time_calls(statement, count, names):
 
 
 def time_start(code):
+    folder = Path(os.environ.get("CUSHIM_CUDA_LIBRARY", ".")).parent
+    environment = os.environ | ({"LD_LIBRARY_PATH": str(folder)} if ON_SIMULATOR else {})
     script = f"import time; start = time.perf_counter(); {code}; print(time.perf_counter() - start)"
-    return lambda: float(subprocess.check_output([sys.executable, "-c", script])) * 1e3
+    return (
+        lambda: float(subprocess.check_output([sys.executable, "-c", script], env=environment))
+        * 1e3
+    )
 
 
 def time_threads(count, names):

@@ -50,7 +50,8 @@ static bool describe(struct binding *binding, const char *name)
         lazy_share(Py_BuildValue("(N)", enum_from_c(library->status, library->ok)));
     binding->doc = binding->bare_success ? make_doc(binding, name, owns_input) : NULL;
     const char *doc = binding->doc ? PyUnicode_AsUTF8(binding->doc) : NULL;
-    binding->method = (PyMethodDef){name, METHOD(call), METH_FASTCALL | METH_KEYWORDS, doc};
+    binding->method =
+        (PyMethodDef){name, choose_entry(binding), METH_FASTCALL | METH_KEYWORDS, doc};
     return doc != NULL;
 }
 

@@ -23,26 +23,25 @@ any_function call_shim(struct library *library, const struct form *form)
     return form->shims[form->shims[1] && uses_per_thread_stream(library)];
 }
 
-static int64_t call_detached(struct binding *binding, const struct form *form, struct frame *frame)
+static int64_t call_detached(struct binding *binding, const struct form *form, union slot *slots)
 {
     any_function shim = call_shim(binding->library, form);
     PyThreadState *thread = PyEval_SaveThread();
-    int64_t status = form->call(shim, frame->slots);
+    int64_t status = form->call(shim, slots);
     PyEval_RestoreThread(thread);
     return status;
 }
 
-/* Even a getter can wait: for the dynamic loader on its first call, and, when it fails, for a log
- * callback on another thread, which may itself be waiting for the interpreter. */
-static int64_t call_getter(struct binding *binding, struct frame *frame)
+int64_t call_plain(struct binding *binding, union slot *slots)
 {
-    const struct form *form = &frame->function->plain;
-    bool warm = atomic_load(&binding->warm);
-    if (warm && atomic_load(&direct_closures) == 0)
-        return form->call(call_shim(binding->library, form), frame->slots);
-    int64_t status = call_detached(binding, form, frame);
-    if (!warm && status == binding->library->ok)
-        atomic_store(&binding->warm, true);
+    const struct form *form = &binding->function->plain;
+    any_function shim = attached_shim(binding);
+    if (shim)
+        return form->call(shim, slots);
+    int64_t status = call_detached(binding, form, slots);
+    if (binding->function->never_blocks && status == binding->library->ok &&
+        !atomic_load(&binding->warm_shim))
+        atomic_store(&binding->warm_shim, call_shim(binding->library, form));
     return status;
 }
 
@@ -53,7 +52,7 @@ static bool call_lending(struct binding *binding, struct frame *frame, int64_t *
     if (!closure)
         return false;
     struct closure *previous = closure_lend(closure);
-    *status = call_detached(binding, &frame->function->plain, frame);
+    *status = call_detached(binding, &frame->function->plain, frame->slots);
     closure_lend(previous);
     closure_drop(closure);
     return true;
@@ -69,7 +68,7 @@ static bool call_registering(struct binding *binding, struct frame *frame, bool 
     extra[2].pointer = binding->owned ? &frame->ref : NULL;
     if (frame->callable && !(*frame->data_at = closure_new(frame->callable, frame->data, queued)))
         return false;
-    *status = call_detached(binding, &frame->function->closure, frame);
+    *status = call_detached(binding, &frame->function->closure, frame->slots);
     return true;
 }
 
@@ -82,11 +81,9 @@ static bool call_library(struct binding *binding, struct frame *frame, bool queu
         return call_lending(binding, frame, status);
     if (binding->owned) {
         frame->slots[function->count].pointer = &frame->ref;
-        *status = call_detached(binding, &function->owned, frame);
-    } else if (function->never_blocks) {
-        *status = call_getter(binding, frame);
+        *status = call_detached(binding, &function->owned, frame->slots);
     } else {
-        *status = call_detached(binding, &function->plain, frame);
+        *status = call_plain(binding, frame->slots);
     }
     return true;
 }

@@ -89,8 +89,6 @@ bool handle_to_c(struct type *type, PyObject *value, void *to, struct scratch *s
     if (Py_IS_TYPE(value, &owned_class)) {
         if (!scratch_hold(scratch, value))
             return false;
-        if (((struct owned *)value)->handle == Py_None)
-            return error_expected(short_name(type), value);
         value = ((struct owned *)value)->handle;
     }
     if (PyLong_Check(value))

@@ -162,9 +162,10 @@ bool pins_check(struct record *record, struct scratch *scratch);
 
 struct owned {
     PyObject ob_base;
-    cushim_ref ref;   /* constant; 0 if there was nothing to own */
-    PyObject *handle; /* constant: a handle, an address, or None for a callback */
-    PyObject *buffer; /* registered memory, which must outlive its registration; or NULL */
+    cushim_ref ref;    /* constant; 0 if there was nothing to own */
+    PyObject *handle;  /* constant: a handle, an address, or None for a callback */
+    atomic_bool ended; /* by us; it is all that can be known of a callback's ref */
+    PyObject *buffer;  /* registered memory, which must outlive its registration; or NULL */
 };
 
 extern PyTypeObject owned_class;
@@ -206,9 +207,11 @@ bool each_callback_field(const struct type *type, char *base, callback_visitor *
 /* Turns the trampolines in a record that the library filled back into Python objects. */
 bool closures_recover(struct record *record);
 
-/* binding.c, call.c, inputs.c, outputs.c, variant.c and registration.c */
+/* binding.c, call.c, scalar.c, inputs.c, outputs.c, variant.c and registration.c */
 
-/* The `self` of a function of the module. Constant once made, but for `warm`. */
+enum { ANSWER_BITS = 5 };
+
+/* The `self` of a function of the module. Constant once made, but for its atomic fields. */
 struct binding {
     PyObject ob_base;
     const struct function *function;
@@ -218,8 +221,10 @@ struct binding {
     PyMethodDef method;
     uint8_t arguments, outputs;
     bool owned;
-    bool is_bare;     /* a success has nothing to return or write back */
-    atomic_bool warm; /* a call has succeeded, so the next will not enter the dynamic loader */
+    bool is_bare; /* a success has nothing to return or write back */
+    bool gives_handle;
+    _Atomic any_function warm_shim; /* of a getter, set once a call has succeeded */
+    struct answer *_Atomic answers[1 << ANSWER_BITS]; /* see scalar.c */
 };
 
 /* One call in progress. The arrays are indexed by parameter. */
@@ -246,6 +251,14 @@ static inline bool gives_output(const struct parameter *parameter)
     return parameter->role >= ROLE_INOUT && parameter->role <= ROLE_RESULT;
 }
 
+/* The shim, if the thread may stay attached for this call. Even a getter can wait: for the dynamic
+ * loader on its first call, and, when it fails, for a log callback on another thread, which may
+ * itself be waiting for the interpreter. */
+static inline any_function attached_shim(const struct binding *binding)
+{
+    return atomic_load(&direct_closures) == 0 ? atomic_load(&binding->warm_shim) : NULL;
+}
+
 extern PyTypeObject binding_class;
 
 PyObject *binding_new(struct library *library, const struct member *member);
@@ -253,10 +266,15 @@ PyObject *binding_new(struct library *library, const struct member *member);
 bool binding_sort(const struct binding *binding, PyObject *const *arguments, Py_ssize_t count,
                   PyObject *keywords, PyObject **sorted, bool *queued);
 PyObject *call(PyObject *self, PyObject *const *arguments, Py_ssize_t count, PyObject *keywords);
+/* The fastest function that can serve the binding. */
+PyCFunction choose_entry(struct binding *binding);
+int64_t call_plain(struct binding *binding, union slot *slots);
 any_function call_shim(struct library *library, const struct form *form);
 bool inputs_convert(struct frame *frame, PyObject *const *arguments);
 /* The value of the integer parameter `index`, whether it is passed by value or by pointer. */
 int64_t frame_integer(const struct frame *frame, int index);
+/* A result tuple that holds only the status so far. */
+PyObject *outputs_start(const struct binding *binding, int64_t status);
 PyObject *outputs_convert(const struct binding *binding, struct frame *frame, int64_t status);
 bool variant_prepare(struct frame *frame, int index);
 PyObject *variant_output(const struct frame *frame, int index);

@@ -97,21 +97,26 @@ static bool fill(const struct binding *binding, struct frame *frame, bool ok, Py
     return owned != NULL;
 }
 
+PyObject *outputs_start(const struct binding *binding, int64_t status)
+{
+    PyObject *code = status == binding->library->ok
+                         ? Py_NewRef(PyTuple_GET_ITEM(binding->bare_success, 0))
+                         : enum_from_c(binding->library->status, status);
+    PyObject *result = code ? PyTuple_New(binding->outputs + 1) : NULL;
+    if (result)
+        PyTuple_SET_ITEM(result, 0, code);
+    else
+        Py_XDECREF(code);
+    return result;
+}
+
 PyObject *outputs_convert(const struct binding *binding, struct frame *frame, int64_t status)
 {
     bool ok = status == binding->library->ok;
     if (ok && binding->is_bare)
         return Py_NewRef(binding->bare_success);
-
-    PyObject *code = ok ? Py_NewRef(PyTuple_GET_ITEM(binding->bare_success, 0))
-                        : enum_from_c(binding->library->status, status);
-    PyObject *result = code ? PyTuple_New(binding->outputs + 1) : NULL;
-    if (!result) {
-        Py_XDECREF(code);
-        return NULL;
-    }
-    PyTuple_SET_ITEM(result, 0, code);
-    if (!fill(binding, frame, ok, result))
+    PyObject *result = outputs_start(binding, status);
+    if (result && !fill(binding, frame, ok, result))
         Py_CLEAR(result);
     return result;
 }

@@ -1,5 +1,5 @@
-/* An object that holds a ref. It has no state of its own to guard: the runtime says whether the
- * ref is still alive, and lets exactly one release consume it. */
+/* An object that holds a ref. It needs no lock: the runtime says whether the ref is still alive,
+ * and lets exactly one release consume it. */
 #include "native.h"
 
 PyObject *owned_new(cushim_ref ref, PyObject *handle, PyObject *buffer)
@@ -13,6 +13,7 @@ PyObject *owned_new(cushim_ref ref, PyObject *handle, PyObject *buffer)
     }
     owned->ref = ref;
     owned->handle = handle;
+    atomic_init(&owned->ended, false);
     owned->buffer = Py_XNewRef(buffer);
     return (PyObject *)owned;
 }
@@ -40,6 +41,8 @@ static void owned_dealloc(PyObject *self)
 
 static bool is_alive(const struct owned *owned)
 {
+    if (owned->handle == Py_None)
+        return !atomic_load(&owned->ended);
     cushim_scope hold = {0};
     bool alive = !owned->ref || cushim_enter(owned->ref, CUSHIM_HOLD_ONLY, &hold) == CUSHIM_OK;
     cushim_leave(&hold);
@@ -48,6 +51,8 @@ static bool is_alive(const struct owned *owned)
 
 static PyObject *error_gone(const struct owned *owned)
 {
+    if (owned->handle == Py_None)
+        return PyErr_Format(PyExc_ValueError, "the callback was released");
     return PyErr_Format(PyExc_ValueError, "%R was released, or ended with its context",
                         owned->handle);
 }
@@ -55,6 +60,10 @@ static PyObject *error_gone(const struct owned *owned)
 bool owned_enter(PyObject *self, unsigned flags, cushim_scope *scope)
 {
     const struct owned *owned = (struct owned *)self;
+    if (owned->handle == Py_None) {
+        PyErr_SetString(PyExc_TypeError, "an owned callback has no handle and no context");
+        return false;
+    }
     if (!owned->ref)
         return true;
     PyThreadState *thread = flags & CUSHIM_HOLD_ONLY ? NULL : PyEval_SaveThread();
@@ -70,8 +79,9 @@ bool owned_enter(PyObject *self, unsigned flags, cushim_scope *scope)
 
 static PyObject *owned_release(PyObject *self, PyObject *Py_UNUSED(unused))
 {
-    cushim_ref ref = ((struct owned *)self)->ref;
-    cushim_status status = ref ? release(ref) : CUSHIM_OK;
+    struct owned *owned = (struct owned *)self;
+    atomic_store(&owned->ended, true);
+    cushim_status status = owned->ref ? release(owned->ref) : CUSHIM_OK;
     if (status != CUSHIM_OK && status != CUSHIM_GONE)
         return error_from_runtime(status);
     Py_RETURN_NONE;
@@ -79,9 +89,11 @@ static PyObject *owned_release(PyObject *self, PyObject *Py_UNUSED(unused))
 
 static PyObject *owned_disown(PyObject *self, PyObject *Py_UNUSED(unused))
 {
-    const struct owned *owned = (struct owned *)self;
+    struct owned *owned = (struct owned *)self;
+    atomic_store(&owned->ended, true);
     if (owned->ref && cushim_disown(owned->ref) != CUSHIM_OK)
         return error_gone(owned);
+    Py_XINCREF(owned->buffer); /* nothing will say when the memory is unregistered */
     return Py_NewRef(owned->handle);
 }
 

@@ -108,8 +108,12 @@ const Py_buffer *scratch_view(struct scratch *scratch, PyObject *object)
 bool scratch_hold(struct scratch *scratch, PyObject *owned)
 {
     /* A lasting hold would keep release() from working. Each call takes its own: see pins.c. */
-    if (scratch->lasting)
-        return scratch_keep(scratch, owned);
+    if (scratch->lasting) {
+        cushim_scope hold = {0};
+        bool alive = owned_enter(owned, CUSHIM_HOLD_ONLY, &hold);
+        cushim_leave(&hold);
+        return alive && scratch_keep(scratch, owned);
+    }
     struct cleanup *cleanup = take_cleanup(scratch);
     if (!cleanup || !owned_enter(owned, CUSHIM_HOLD_ONLY, &cleanup->hold))
         return false;

@@ -128,6 +128,16 @@ def test_keywords(context):
     assert cu.cuDeviceGetName(dev=0, length=64) == cu.cuDeviceGetName(64, 0)
 
 
+def test_getters_give_fresh_answers(context):
+    for _ in range(2):
+        for attribute in range(1, 40):
+            by_keyword = cu.cuDeviceGetAttribute(attrib=attribute, dev=0)
+            assert cu.cuDeviceGetAttribute(attribute, 0) == by_keyword
+    current = ok(cu.cuCtxGetCurrent())
+    ctypes.c_uint64.from_address(current.getPtr()).value = 0
+    assert ok(cu.cuCtxGetCurrent()) == context.handle
+
+
 def test_an_unknown_status_comes_back_as_an_int(sim):
     sim.fail("cuMemGetInfo", 54321)
     assert cu.cuMemGetInfo() == (54321, None, None)

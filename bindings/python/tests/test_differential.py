@@ -209,35 +209,48 @@ def test_enums_constants_and_fields_agree(ours, theirs):
     assert compared >= (250 if ours is driver else 2)
 
 
-def harmless_argument(module, annotation):
-    """A value of the type that the stubs give, for a call that the simulator will refuse."""
-    first = annotation.split(" | ")[0]
-    if first.startswith("_") or first in ("int", "float", "object"):
-        return {"_List": [], "_Text": b"x"}.get(first.split("[")[0], 0)
-    kind = getattr(module, first)
-    return next(iter(kind)) if issubclass(kind, int) else kind()
+def harmless_arguments(cu, function):
+    """Values of the types that the stubs give, for a call that the simulator will refuse."""
+    special = {
+        "cuMemBatchDecompressAsync": (cu.CUmemDecompressParams(), 1, 0, 0),
+        "cuPointerSetAttribute": (1, cu.CUpointer_attribute.CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, 0),
+        "cuStreamSetAttribute": (0, cu.CUstreamAttrID(1), cu.CUstreamAttrValue()),
+        "cuGraphKernelNodeSetAttribute": (0, cu.CUkernelNodeAttrID(1), cu.CUkernelNodeAttrValue()),
+        "cuDeviceSetGraphMemAttribute": (0, cu.CUgraphMem_attribute(1), cu.cuuint64_t(0)),
+        "cuGraphicsMapResources": (1, cu.CUgraphicsResource(), 0),
+        "cuGraphicsUnmapResources": (1, cu.CUgraphicsResource(), 0),
+        "cuTexRefSetBorderColor": (0, [0.0] * 4 if cu is driver else 0.0),
+    }
+
+    def by_type(argument):
+        first = ast.unparse(argument.annotation).split(" | ")[0].split("[")[0]
+        if first.startswith("_") or first in ("int", "float", "object"):
+            return {"_List": [], "_Text": b"x"}.get(first, 0)
+        kind = getattr(cu, first)
+        return next(iter(kind)) if issubclass(kind, int) else kind()
+
+    return special.get(function.name) or map(by_type, function.args.args)
 
 
 def test_every_function_returns_as_many_outputs(context, sim):
     stubs = ast.parse(Path(driver.__file__).with_suffix(".pyi").read_text()).body
     functions = [
-        f for f in stubs if isinstance(f, ast.FunctionDef) and hasattr(their_driver, f.name)
+        function
+        for function in stubs
+        if isinstance(function, ast.FunctionDef)
+        and hasattr(their_driver, function.name)
+        # cuda-bindings asks for these at a version that hides them.
+        and not function.name.startswith("cuLogs")
     ]
-    # These take forms that cushim does not, and the reverse: see the docs.
-    unlike = {"cuTexRefSetBorderColor"}
-    different = {}
+    assert len(functions) >= 440
+    ok(their_driver.cuInit(0))  # it looks all its functions up now
     sim.fail(None, 801, nth=0)
-    for function in functions:
-        annotations = [ast.unparse(argument.annotation) for argument in function.args.args]
-        counts = []
-        for module in () if function.name in unlike else (driver, their_driver):
-            try:
-                arguments = [harmless_argument(module, a) for a in annotations]
-                counts.append(len(getattr(module, function.name)(*arguments)))
-            except Exception as error:
-                counts.append(error)
-        if len(set(counts)) > 1:
-            different[function.name] = counts
-    support.library.cushim_sim_clear_hooks()
-    assert len(functions) >= 448
-    assert different == {}
+    try:
+        for function in functions:
+            ours, theirs = (
+                getattr(cu, function.name)(*harmless_arguments(cu, function))
+                for cu in (driver, their_driver)
+            )
+            assert len(ours) == len(theirs), function.name
+    finally:
+        support.library.cushim_sim_clear_hooks()

@@ -24,6 +24,10 @@ def test_the_stubs_accept_the_samples_and_refuse_a_wrong_handle(tmp_path):
     (tmp_path / "samples.py").write_text(SAMPLES + wrong)
     command = [sys.executable, "-m", "mypy", "--strict", "--no-silence-site-packages", "samples.py"]
     report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
-    errors = [line for line in report.splitlines() if re.match(r"(samples|.*cushim/).*error", line)]
+    errors = [
+        line
+        for line in report.splitlines()
+        if re.match(r"(samples|.*/cushim/\w+)\.pyi?:.*error", line)
+    ]
     assert len(errors) == 1, report
     assert '"cuStreamQuery" has incompatible type "CUevent"' in errors[0]

@@ -61,7 +61,7 @@ def test_types_and_the_most_specific_rule_decide(generate, tmp_path):
         ({"toy_sum.valeus": {"length": "count"}}, 'did you mean "toy_sum.values"'),
         ({"toy_sum.values": {"length": "cuont"}}, 'did you mean "count"'),
         ({"toy_sum.values": {"length": "scale"}}, '"scale" of toy_sum is not an integer'),
-        ({"toy_sum.values": {"length": "toy_open()"}}, "toy_open cannot measure for toy_sum"),
+        ({"toy_sum.*": {"length": "toy_open()"}}, "toy_open cannot measure for toy_sum"),
         ({"toy_sum.values": {"variant": "count"}}, 'not of an enum that "variants" lists'),
         ({"toy_sum.values": {"direction": "up"}}, "inout"),
         ({"chain.next": {"data": "from"}}, "only a function pointer"),
