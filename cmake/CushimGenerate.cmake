@@ -112,6 +112,16 @@ function(cushim_generate target)
   endforeach()
 endfunction()
 
+# Options worth some nanoseconds a call. Tuned for a generic x86, gcc clears a shim's books with
+# "rep stos", which takes longer to start than plain stores take to finish.
+function(_cushim_tune target)
+  target_compile_options(${target} PRIVATE
+    "$<$<C_COMPILER_ID:GNU,Clang>:-fno-plt;-fno-semantic-interposition>")
+  if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+    target_compile_options(${target} PRIVATE -mtune=skylake)
+  endif()
+endfunction()
+
 # Compiles the shims of the spec NAME in FOLDER, and their forwarders if DROPIN names a target.
 function(_cushim_add_shims target type name folder dropin)
   add_library(${target} ${type} "${folder}/cushim_${name}.c")
@@ -120,6 +130,7 @@ function(_cushim_add_shims target type name folder dropin)
   target_compile_features(${target} PUBLIC c_std_11)
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${folder}>")
   target_link_libraries(${target} PUBLIC cushim::runtime)
+  _cushim_tune(${target})
   if(type STREQUAL "SHARED")
     # The driver keeps pointers to trampolines, so dlclose must never unmap them.
     target_link_options(${target} PRIVATE "LINKER:-z,nodelete")

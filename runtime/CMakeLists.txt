@@ -1,13 +1,18 @@
 # The runtime needs only libc: no cuda.h, and no generated code.
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-add_library(cushim_runtime_objects OBJECT ${sources})
-target_include_directories(cushim_runtime_objects PRIVATE include)
-
-add_library(cushim_runtime SHARED $<TARGET_OBJECTS:cushim_runtime_objects>)
-add_library(cushim_runtime_static STATIC $<TARGET_OBJECTS:cushim_runtime_objects>)
+file(GLOB sources CONFIGURE_DEPENDS *.c check/*.c)
+add_library(cushim_runtime SHARED ${sources})
+add_library(cushim_runtime_static STATIC ${sources})
 foreach(target cushim_runtime cushim_runtime_static)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME cushim)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
   target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  _cushim_tune(${target})
 endforeach()
+
+# The hot paths cross several small files. The archive stays plain, for any compiler to link.
+if(NOT CUSHIM_SANITIZE AND CMAKE_BUILD_TYPE MATCHES "Rel")
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT has_ipo LANGUAGES C)
+  set_target_properties(cushim_runtime PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${has_ipo})
+endif()

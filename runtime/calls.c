@@ -80,8 +80,8 @@ int csm_deliver(cushim_client *client, struct delivery *delivery, bool discard)
     return called + csm_closure_end_use(token, discard ? ALL_DROPS_NO_DRIVER : ALL_DROPS);
 }
 
-void cushim_closure_call(void *data, void *arguments, const cushim_pointee *pointees,
-                         size_t pointee_count)
+CSM_HOT void cushim_closure_call(void *data, void *arguments, const cushim_pointee *pointees,
+                                 size_t pointee_count)
 {
     cushim_ref token = (uintptr_t)data;
     struct closure *closure = csm_closure_lock(token);

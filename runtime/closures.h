@@ -74,7 +74,7 @@ static inline void csm_closure_stop(struct closure *closure)
 }
 
 /* These accept stale tokens. */
-void csm_closure_kill(cushim_ref token);
+CSM_COLD void csm_closure_kill(cushim_ref token);
 bool csm_closure_end_use(cushim_ref token, enum leave leave);
 
 void csm_closures_sweep(struct context *context);

@@ -79,7 +79,7 @@ static struct context **place_of(uint64_t id)
 }
 
 /* Counted. Walks the list without keeping it locked. */
-static struct context *at_or_below(uint64_t id)
+CSM_COLD static struct context *at_or_below(uint64_t id)
 {
     csm_acquire(&living.lock);
     struct context *context = csm_context_get(*place_of(id));
@@ -165,7 +165,7 @@ static void wake_waiting(struct context *context)
         csm_put_off(task);
 }
 
-void csm_contexts_bury(struct context *marked)
+CSM_COLD void csm_contexts_bury(struct context *marked)
 {
     for (struct context *next; marked; marked = next) {
         next = marked->next;
@@ -177,7 +177,7 @@ void csm_contexts_bury(struct context *marked)
     }
 }
 
-void csm_context_end(uint64_t id)
+CSM_COLD void csm_context_end(uint64_t id)
 {
     struct context *context = csm_context_with_id(id), *marked = NULL;
     if (context)
@@ -195,8 +195,8 @@ static void end_namesakes(uint64_t handle, uint64_t id)
     csm_contexts_bury(marked);
 }
 
-static struct context *adopt(cushim_driver *driver, uint64_t handle, uint64_t id, bool created,
-                             struct context *primary)
+CSM_COLD static struct context *adopt(cushim_driver *driver, uint64_t handle, uint64_t id,
+                                      bool created, struct context *primary)
 {
     end_namesakes(handle, id);
     int device;
@@ -250,12 +250,12 @@ struct context *csm_context_here(cushim_driver *driver, uint64_t stream)
     return look_up(driver, handle, false, NULL);
 }
 
-struct context *csm_context_created(cushim_driver *driver, uint64_t handle)
+CSM_COLD struct context *csm_context_created(cushim_driver *driver, uint64_t handle)
 {
     return look_up(driver, handle, true, NULL);
 }
 
-struct context *csm_green_context_created(cushim_driver *driver, uint64_t green)
+CSM_COLD struct context *csm_green_context_created(cushim_driver *driver, uint64_t green)
 {
     uint64_t handle, primary_handle;
     int device;

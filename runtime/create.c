@@ -32,7 +32,7 @@ static bool is_recorded(const cushim_kind *kind)
     return kind->always_recorded || csm_checking();
 }
 
-bool cushim_create_begin(cushim_create *create)
+CSM_HOT bool cushim_create_begin(cushim_create *create)
 {
     const cushim_kind *kind = create->kind;
     struct thread *thread = csm_thread();
@@ -139,7 +139,7 @@ static bool place(struct cushim_record *record, cushim_create *create, cushim_re
     return !died || kind->fate != CUSHIM_CONTEXT_DIES;
 }
 
-void cushim_create_end(cushim_create *create, int64_t status)
+CSM_HOT void cushim_create_end(cushim_create *create, int64_t status)
 {
     struct cushim_record *record = create->record;
     if (!record)

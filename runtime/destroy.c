@@ -43,7 +43,7 @@ static void take_records(cushim_destroy *destroy)
 }
 
 /* No release can pick the stream any more, but one may be using it. */
-static void clear_stream(cushim_destroy *destroy)
+CSM_COLD static void clear_stream(cushim_destroy *destroy)
 {
     cushim_driver *driver = csm_driver_of(destroy->kind->library);
     if (!driver || !destroy->value || csm_is_default_stream(driver, destroy->value))
@@ -56,7 +56,7 @@ static void clear_stream(cushim_destroy *destroy)
     destroy->capture = csm_capture_take(driver, (cushim_stream){.handle = destroy->value});
 }
 
-bool cushim_destroy_begin(cushim_destroy *destroy)
+CSM_HOT bool cushim_destroy_begin(cushim_destroy *destroy)
 {
     const cushim_kind *kind = destroy->kind;
     csm_thread();
@@ -76,7 +76,7 @@ bool cushim_destroy_begin(cushim_destroy *destroy)
     return true;
 }
 
-void cushim_destroy_end(cushim_destroy *destroy, int64_t status)
+CSM_HOT void cushim_destroy_end(cushim_destroy *destroy, int64_t status)
 {
     const cushim_kind *kind = destroy->kind;
     bool succeeded = status == kind->library->codes.ok;

@@ -12,7 +12,7 @@
 
 enum { DRIVER_LACKS_IT = -1, DRIVER_NOT_ASKED = -2 };
 
-cushim_driver *csm_driver_prepare(cushim_driver *driver);
+CSM_COLD cushim_driver *csm_driver_prepare(cushim_driver *driver);
 
 /* A library's driver with its operations looked up, or NULL if it has none or that will not load.
  * Only such a driver may be given to the functions below. */
@@ -47,7 +47,7 @@ int csm_synchronize_stream(cushim_driver *driver, uint64_t stream);
 /* An invalidated capture that has not been ended counts too. */
 int csm_is_capturing(cushim_driver *driver, uint64_t stream, bool *capturing);
 /* The graph is 0 unless a valid capture is in progress. */
-int csm_capture_graph(cushim_driver *driver, uint64_t stream, uint64_t *graph);
+CSM_COLD int csm_capture_graph(cushim_driver *driver, uint64_t stream, uint64_t *graph);
 bool csm_exchange_capture_mode(cushim_driver *driver, int *mode);
 
 /* Marks all work now queued in the current context, which must not be capturing. A driver that
@@ -56,12 +56,12 @@ int csm_mark_work(cushim_driver *driver, uint64_t context, uint64_t *mark);
 int csm_await_mark(cushim_driver *driver, uint64_t mark);
 
 /* 0 if the driver does not know. */
-uint64_t csm_allocation_size(cushim_driver *driver, uint64_t address);
+CSM_COLD uint64_t csm_allocation_size(cushim_driver *driver, uint64_t address);
 
 /* Makes the graph own a new user object. If that fails, `destructor` may still be called. */
-int csm_attach_to_graph(cushim_driver *driver, uint64_t graph, void (*destructor)(void *),
-                        void *data, uint64_t *object);
-void csm_detach_from_graph(cushim_driver *driver, uint64_t graph, uint64_t object);
+CSM_COLD int csm_attach_to_graph(cushim_driver *driver, uint64_t graph, void (*destructor)(void *),
+                                 void *data, uint64_t *object);
+CSM_COLD void csm_detach_from_graph(cushim_driver *driver, uint64_t graph, uint64_t object);
 int csm_host_node(cushim_driver *driver, uint64_t node, cushim_fn *function, void **data);
 
 /* For a function or a kernel, which the driver tells apart by refusing the wrong question. */

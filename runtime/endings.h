@@ -19,11 +19,11 @@ static inline bool csm_is_context(const cushim_kind *kind)
 }
 
 /* Waits for the releases in flight there, and turns new ones away. */
-void csm_ending_begin(struct cushim_ending *ending, cushim_driver *driver, const cushim_kind *kind,
-                      uint64_t value, bool in_passage);
+CSM_COLD void csm_ending_begin(struct cushim_ending *ending, cushim_driver *driver,
+                               const cushim_kind *kind, uint64_t value, bool in_passage);
 
 /* Marks what died and lets releases through again. The caller then buries `marked`. */
-void csm_ending_finish(struct cushim_ending *ending, bool destroyed);
+CSM_COLD void csm_ending_finish(struct cushim_ending *ending, bool destroyed);
 
 #pragma GCC visibility pop
 

@@ -9,13 +9,13 @@
 enum { MESSAGE_SIZE = 4096 };
 
 /* The arguments may include the present explanation. Returns `status`. */
-cushim_status csm_explain(cushim_status status, const char *format, ...) CSM_PRINTF(2, 3);
+CSM_COLD cushim_status csm_explain(cushim_status status, const char *format, ...) CSM_PRINTF(2, 3);
 
 /* Also sets the library status. Returns CUSHIM_FAILED. */
-cushim_status csm_fail(int64_t code, const char *format, ...) CSM_PRINTF(2, 3);
+CSM_COLD cushim_status csm_fail(int64_t code, const char *format, ...) CSM_PRINTF(2, 3);
 
 /* For a shim's begin: explains, sets the library's code for it, and returns false. */
-bool csm_out_of_memory(const cushim_library *library, const char *call);
+CSM_COLD bool csm_out_of_memory(const cushim_library *library, const char *call);
 
 /* Keeps an explanation across user code, which may call cushim. */
 struct saved_error {
@@ -23,8 +23,8 @@ struct saved_error {
     char text[MESSAGE_SIZE];
 };
 
-void csm_save_error(struct saved_error *saved);
-void csm_restore_error(const struct saved_error *saved);
+CSM_COLD void csm_save_error(struct saved_error *saved);
+CSM_COLD void csm_restore_error(const struct saved_error *saved);
 
 /* A message in the making. What does not fit is cut off. */
 struct message {
@@ -39,7 +39,7 @@ struct code_text {
     char text[64];
 };
 
-struct code_text csm_code_text(const cushim_library *library, int64_t code);
+CSM_COLD struct code_text csm_code_text(const cushim_library *library, int64_t code);
 
 #pragma GCC visibility pop
 

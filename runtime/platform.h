@@ -10,6 +10,9 @@
 
 #define CSM_CACHE_LINE 64
 #define CSM_PRINTF(string, first) __attribute__((format(printf, string, first)))
+/* With link-time optimisation a hot entry point becomes one function, up to its cold callees. */
+#define CSM_HOT __attribute__((flatten))
+#define CSM_COLD __attribute__((cold, noinline))
 #define CSM_CONTAINER(pointer, type, member) \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
@@ -36,7 +39,7 @@ static inline void csm_unlock(csm_lock *lock)
  * unlocked. */
 typedef atomic_bool csm_latch;
 
-void csm_latch_wait(csm_latch *latch);
+CSM_COLD void csm_latch_wait(csm_latch *latch);
 
 static inline void csm_latch_acquire(csm_latch *latch)
 {

@@ -37,7 +37,7 @@ __attribute__((const)) struct thread *csm_thread_location(void);
 void csm_set_up(void);
 bool csm_has_set_up(void);
 
-void csm_adopt_thread(struct thread *thread);
+CSM_COLD void csm_adopt_thread(struct thread *thread);
 
 /* This thread's state, which will be cleaned up when the thread ends. */
 static inline struct thread *csm_thread(void)
@@ -48,7 +48,7 @@ static inline struct thread *csm_thread(void)
     return thread;
 }
 
-uint32_t csm_this_thread_id(void);
+CSM_COLD uint32_t csm_this_thread_id(void);
 
 /* How many forks lie between the first process and this one. */
 unsigned csm_fork_depth(void);

@@ -62,7 +62,7 @@ static uint32_t grow(struct pool *pool)
     return index;
 }
 
-static void refill(struct slot_cache *cache, enum pool_id id)
+CSM_COLD static void refill(struct slot_cache *cache, enum pool_id id)
 {
     struct pool *pool = &pools[id];
     csm_acquire(&pool->lock);
@@ -80,7 +80,7 @@ static void refill(struct slot_cache *cache, enum pool_id id)
     csm_unlock(&pool->lock);
 }
 
-static void drain(struct slot_cache *cache, enum pool_id id, unsigned keep)
+CSM_COLD static void drain(struct slot_cache *cache, enum pool_id id, unsigned keep)
 {
     struct pool *pool = &pools[id];
     csm_acquire(&pool->lock);

@@ -34,7 +34,8 @@ static void plan_for_stream(const cushim_closure *call, cushim_driver *driver, s
 
 /* The driver will not name a node's graph, but the node's present closure may remember it. A clone
  * of the node has the same token and another handle. */
-static void plan_for_node(const cushim_closure *call, cushim_driver *driver, struct plan *plan)
+CSM_COLD static void plan_for_node(const cushim_closure *call, cushim_driver *driver,
+                                   struct plan *plan)
 {
     cushim_fn function;
     void *token;
@@ -83,7 +84,7 @@ static void graph_is_gone(void *token)
 
 /* For data that never became a closure's. The drop may call cushim, so what the caller is about to
  * report is set aside. */
-static void drop_unused(const cushim_closure *call)
+CSM_COLD static void drop_unused(const cushim_closure *call)
 {
     struct saved_error saved;
     csm_save_error(&saved);
@@ -92,7 +93,7 @@ static void drop_unused(const cushim_closure *call)
     csm_restore_error(&saved);
 }
 
-static void fail(const cushim_closure *call)
+CSM_COLD static void fail(const cushim_closure *call)
 {
     struct saved_error saved;
     csm_save_error(&saved);
@@ -178,7 +179,7 @@ static bool is_acceptable(const cushim_closure *call, const cushim_driver *drive
     return true;
 }
 
-bool cushim_closure_begin(cushim_closure *call)
+CSM_HOT bool cushim_closure_begin(cushim_closure *call)
 {
     struct thread *thread = csm_thread();
     if (call->ref)
@@ -226,7 +227,7 @@ static void commit(const cushim_closure *call)
     csm_closure_settle(closure, DIRECT_DROPS);
 }
 
-void cushim_closure_end(cushim_closure *call, int64_t status)
+CSM_HOT void cushim_closure_end(cushim_closure *call, int64_t status)
 {
     cushim_site *site = call->site;
     bool succeeded = status == site->library->codes.ok;

@@ -137,7 +137,7 @@ void csm_record_left(struct cushim_record *record)
     csm_ranges_remove(record);
 }
 
-static void finish_chain(struct cushim_record *chain)
+CSM_COLD static void finish_chain(struct cushim_record *chain)
 {
     for (struct cushim_record *record; (record = csm_unchain(&chain));) {
         csm_record_left(record);
@@ -202,7 +202,8 @@ static void insert(struct cushim_record *record, bool is_new, bool context_died)
 
     if (due)
         csm_put_off(&record->task);
-    finish_chain(dead);
+    if (dead)
+        finish_chain(dead);
 }
 
 void csm_registry_publish(struct cushim_record *record)

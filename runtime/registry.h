@@ -29,13 +29,13 @@ void csm_registry_publish(struct cushim_record *record);
  * for a per-context kind. */
 uint64_t csm_registry_take(const cushim_kind *kind, uint64_t value, uint64_t context_id,
                            uint64_t counts, struct cushim_record **chain);
-void csm_registry_return_counts(const cushim_kind *kind, uint64_t value, uint64_t counts);
+CSM_COLD void csm_registry_return_counts(const cushim_kind *kind, uint64_t value, uint64_t counts);
 
 /* False if it is no longer listed. The caller has a claim on it. */
 bool csm_registry_detach(struct cushim_record *record);
 
 /* After a destroy that failed. If its value has been reused or its context has died, it ends. */
-void csm_registry_restore(struct cushim_record *record);
+CSM_COLD void csm_registry_restore(struct cushim_record *record);
 
 /* Ends the children of a dead context, and orphans those that survive it. */
 void csm_registry_sweep(struct context *context);

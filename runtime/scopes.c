@@ -67,7 +67,7 @@ static cushim_status enter_context(const struct view *object, cushim_scope *scop
     return status;
 }
 
-cushim_status cushim_enter(cushim_ref ref, unsigned flags, cushim_scope *scope)
+CSM_HOT cushim_status cushim_enter(cushim_ref ref, unsigned flags, cushim_scope *scope)
 {
     if (!scope)
         return csm_fail(0, "cushim_enter: the scope is NULL");
@@ -93,7 +93,7 @@ cushim_status cushim_enter(cushim_ref ref, unsigned flags, cushim_scope *scope)
     return CUSHIM_OK;
 }
 
-void cushim_leave(cushim_scope *scope)
+CSM_HOT void cushim_leave(cushim_scope *scope)
 {
     if (!scope)
         return;

@@ -3,8 +3,7 @@
 #ifndef CUSHIM_TABLE_H
 #define CUSHIM_TABLE_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "platform.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -30,7 +29,7 @@ static inline uint64_t csm_hash(uint64_t key)
 
 /* `only` is the single bucket of a table that has not grown yet. */
 void csm_table_init(struct table *table, struct link **only);
-void csm_table_resize(struct table *table, size_t buckets, table_hash_fn *hash_of);
+CSM_COLD void csm_table_resize(struct table *table, size_t buckets, table_hash_fn *hash_of);
 
 static inline struct link **csm_table_chain(const struct table *table, uint64_t hash)
 {

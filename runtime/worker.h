@@ -14,7 +14,7 @@ struct task {
 
 void csm_worker_start(void);
 
-void csm_put_off(struct task *task);
+CSM_COLD void csm_put_off(struct task *task);
 
 /* A task that meets an obstacle reads the epoch before it looks, and parks with that. It runs
  * again after the next retry or flush, or at once if there was one in between. `poll` is for an
@@ -24,7 +24,7 @@ void csm_park(struct task *task, uint64_t epoch, bool poll);
 void csm_retry_parked(void);
 
 /* For work that can wait: it runs after the next flush, or whenever the worker next has a task. */
-void csm_park_quietly(struct task *task);
+CSM_COLD void csm_park_quietly(struct task *task);
 
 /* Stops the worker at exit, before the library's own exit handlers if those are registered. */
 void csm_guard_exit(cushim_library *library);

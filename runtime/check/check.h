@@ -39,11 +39,11 @@ struct dead {
 };
 
 void csm_dead_start(void);
-void csm_dead_add(struct dead dead);
-void csm_dead_add_record(const struct cushim_record *record, const char *destroyer,
-                         const char *through);
+CSM_COLD void csm_dead_add(struct dead dead);
+CSM_COLD void csm_dead_add_record(const struct cushim_record *record, const char *destroyer,
+                                  const char *through);
 /* A size of 0 forgets one value. */
-void csm_dead_forget(const cushim_kind *kind, uint64_t value, uint64_t size);
+CSM_COLD void csm_dead_forget(const cushim_kind *kind, uint64_t value, uint64_t size);
 /* With `interior`, any address within an allocation of the kind's family. A NULL kind means any
  * memory then, and otherwise any stream. */
 bool csm_dead_find(const cushim_kind *kind, uint64_t value, bool interior, struct dead *dead);
@@ -51,13 +51,13 @@ void csm_say_dead(struct message *message, const struct dead *dead, uint64_t val
 
 /* Keeps the runtime's own questions away from a stream or graph that the call will be refused for.
  */
-bool csm_check_is_dead_stream(uint64_t stream);
-bool csm_check_refuses_graph(const char *call, const cushim_kind *kind, uint64_t graph);
+CSM_COLD bool csm_check_is_dead_stream(uint64_t stream);
+CSM_COLD bool csm_check_refuses_graph(const char *call, const cushim_kind *kind, uint64_t graph);
 
 /* True, with a report, for a second destroy or one of the wrong family. */
-bool csm_check_refuses_destroy(const cushim_destroy *destroy);
+CSM_COLD bool csm_check_refuses_destroy(const cushim_destroy *destroy);
 /* After a create that failed: reports a live range that the caller's own overlaps. */
-void csm_check_overlap(const cushim_create *create, int64_t status);
+CSM_COLD void csm_check_overlap(const cushim_create *create, int64_t status);
 
 void csm_launches_start(void);
 /* Returns the status to return. */
