@@ -1,0 +1,216 @@
+/* Kernels that really fault, with the error surfacing elsewhere. */
+#include "reports.h"
+
+#include <string.h>
+
+/* Each block clears the first element of one row, at matrix[row * width] with an int product. */
+static const char overflow_ptx[] =
+    ".version 7.0\n.target sm_70\n.address_size 64\n"
+    ".visible .entry clear_rows(.param .u64 matrix, .param .u32 width) {\n"
+    "    .reg .u64 %to, %offset;\n"
+    "    .reg .s32 %row, %width, %index;\n"
+    "    ld.param.u64 %to, [matrix];\n"
+    "    ld.param.s32 %width, [width];\n"
+    "    mov.u32 %row, %ctaid.x;\n"
+    "    mul.lo.s32 %index, %row, %width;\n"
+    "    cvt.s64.s32 %offset, %index;\n"
+    "    add.u64 %to, %to, %offset;\n"
+    "    st.global.u8 [%to], 0;\n"
+    "    ret;\n"
+    "}\n";
+
+/* The matrix really has three rows, so only the overflow is at fault. The simulator's memory is
+ * mapped lazily. */
+enum { ROWS = 3 };
+static const uint32_t WIDTH = 1U << 30;
+
+static CUstream stream;
+static CUdeviceptr memory;
+static CUfunction fill, poke, clear_rows;
+
+static int clear_rows_on_host(const cushim_sim_launch *launch, void *unused)
+{
+    (void)unused;
+    struct {
+        uint64_t matrix;
+        uint32_t width;
+    } given;
+    memcpy(&given, launch->parameters, sizeof given);
+    for (uint32_t row = 0; row < launch->grid[0]; row++)
+        if (!simulator()->bytes(given.matrix + (int32_t)(row * given.width), 1))
+            return CUDA_ERROR_ILLEGAL_ADDRESS;
+    return CUDA_SUCCESS;
+}
+
+static void set_up(const char *mode)
+{
+    CUmodule module;
+    start_checking(mode);
+    if (simulator())
+        simulator()->set_kernel("clear_rows", clear_rows_on_host, NULL);
+    ck_cu(cushim_cuModuleLoadData(&module, overflow_ptx));
+    ck_cu(cushim_cuModuleGetFunction(&clear_rows, module, "clear_rows"));
+    fill = test_kernel("fill");
+    poke = test_kernel("poke");
+    ck_cu(cushim_cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    ck_cu(cushim_cuMemAlloc(&memory, 4096));
+}
+
+static void launch_fill(unsigned blocks)
+{
+    uint32_t value = 7, count = 32;
+    ck_cu(cushim_cuLaunchKernel(fill, blocks, 1, 1, 32, 1, 1, 0, stream,
+                                (void *[]){&memory, &value, &count}, NULL));
+}
+
+static CUresult launch_overflow(void)
+{
+    CUdeviceptr matrix;
+    uint32_t width = WIDTH;
+    ck_cu(cushim_cuMemAlloc(&matrix, (size_t)ROWS * WIDTH));
+    return cushim_cuLaunchKernel(clear_rows, ROWS, 1, 1, 1, 1, 1, 0, stream,
+                                 (void *[]){&matrix, &width}, NULL);
+}
+
+static CUresult launch_poke(CUdeviceptr address)
+{
+    return cushim_cuLaunchKernel(poke, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){&address}, NULL);
+}
+
+START_TEST(a_fault_in_an_unrelated_call_lists_the_launches_since_the_last_wait)
+{
+    CUstreamCaptureStatus capturing;
+    set_up("1");
+    launch_fill(77);
+    ck_cu(cushim_cuStreamSynchronize(stream));
+    launch_fill(78);
+    ck_cu(cushim_cuCtxSynchronize());
+    launch_fill(2);
+    ck_cu(launch_overflow());
+    ck_cu_is(RAW(cuStreamSynchronize)(stream), CUDA_ERROR_ILLEGAL_ADDRESS);
+
+    ck_cu_is(cushim_cuStreamIsCapturing(stream, &capturing), CUDA_ERROR_ILLEGAL_ADDRESS);
+    expect_text("cuStreamIsCapturing: CUDA_ERROR_ILLEGAL_ADDRESS on thread %u", this_thread());
+    expect_text("its cause lies earlier");
+    expect_text("of clear_rows, grid (3, 1, 1), block (1, 1, 1), stream %p, thread %u\n"
+                "  cuLaunchKernel of fill, grid (2, 1, 1)",
+                (void *)stream, this_thread());
+    ck_assert_ptr_null(strstr(latest_report(), "grid (7"));
+
+    ck_cu_is(cushim_cuMemFree(memory), CUDA_ERROR_ILLEGAL_ADDRESS);
+    ck_cu_is(launch_poke(memory), CUDA_ERROR_ILLEGAL_ADDRESS);
+    ck_assert_ptr_nonnull(strstr(cushim_last_error(), "clear_rows"));
+    ck_assert_int_eq(report_count(), 1);
+}
+
+START_TEST(a_misaligned_pointer_surfaces_in_a_module_load)
+{
+    CUmodule module;
+    set_up("1");
+    ck_cu(launch_poke(memory + 1));
+    ck_cu_is(RAW(cuStreamSynchronize)(stream), CUDA_ERROR_MISALIGNED_ADDRESS);
+    ck_cu_is(cushim_cuModuleLoadData(&module, test_ptx()), CUDA_ERROR_MISALIGNED_ADDRESS);
+    expect_text("cuModuleLoadData: CUDA_ERROR_MISALIGNED_ADDRESS");
+    expect_text("cuLaunchKernel of poke");
+}
+
+START_TEST(sync_names_the_launch_whose_index_overflows)
+{
+    set_up("sync");
+    launch_fill(1);
+    ck_cu_is(launch_overflow(), CUDA_ERROR_ILLEGAL_ADDRESS);
+    expect_text("this launch faulted");
+    expect_text("of clear_rows, grid (3, 1, 1)");
+    expect_text("at offset 0 in device memory");
+    expect_text("(3221225472 bytes), created by cuMemAlloc");
+    ck_assert_ptr_null(strstr(latest_report(), "of fill"));
+    ck_assert_ptr_null(strstr(latest_report(), "argument 1"));
+}
+
+START_TEST(sync_points_out_odd_alignment)
+{
+    set_up("sync");
+    ck_cu_is(launch_poke(memory + 34), CUDA_ERROR_MISALIGNED_ADDRESS);
+    expect_text("argument 0 = 0x%llx: at offset 34 in device memory 0x%llx (4096 bytes)",
+                memory + 34, memory);
+    expect_text("oddly aligned, to 2 bytes only");
+}
+
+START_TEST(sync_points_out_freed_memory)
+{
+    CUdeviceptr freed;
+    set_up("sync");
+    ck_cu(cushim_cuMemAlloc(&freed, 64 << 20));
+    ck_cu(cushim_cuMemFree(freed));
+    ck_cu_is(launch_poke(freed + 16), CUDA_ERROR_ILLEGAL_ADDRESS);
+    expect_text("at offset 16 in freed device memory 0x%llx", freed);
+}
+
+START_TEST(sync_reads_arguments_from_a_buffer)
+{
+    CUdeviceptr wild = 8;
+    size_t size = sizeof wild;
+    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_BUFFER_POINTER, &wild,
+                     CU_LAUNCH_PARAM_END};
+    set_up("sync");
+    ck_cu_is(cushim_cuLaunchKernel(poke, 1, 1, 1, 1, 1, 1, 0, stream, NULL, extra),
+             CUDA_ERROR_ILLEGAL_ADDRESS);
+    expect_text("argument 0 = 0x8: unknown");
+}
+
+static void launch_on_own_stream(void)
+{
+    CUstream own;
+    ck_cu(cushim_cuStreamCreate(&own, CU_STREAM_NON_BLOCKING));
+    ck_cu(cushim_cuLaunchKernel(poke, 1, 1, 1, 1, 1, 1, 0, own, (void *[]){&memory}, NULL));
+}
+
+START_TEST(sync_leaves_captures_valid_and_blames_the_graph_launch)
+{
+    CUgraph graph;
+    CUgraphExec exec;
+    set_up("sync");
+    ck_cu(cushim_cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    ck_cu(launch_poke(8));
+    run_on_another_thread(launch_on_own_stream);
+    ck_cu(cushim_cuStreamEndCapture(stream, &graph));
+    ck_cu(cushim_cuGraphInstantiate(&exec, graph, 0));
+    ck_assert_int_eq(report_count(), 0);
+    ck_cu_is(cushim_cuGraphLaunch(exec, stream), CUDA_ERROR_ILLEGAL_ADDRESS);
+    expect_text("this launch faulted");
+    expect_text("\n  cuGraphLaunch, stream %p", (void *)stream);
+}
+
+START_TEST(a_fault_of_other_code_is_called_that)
+{
+    set_up("1");
+    launch_fault(poke, stream);
+    ck_cu_is(cushim_cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
+    expect_text("other code launched it");
+}
+
+START_TEST(a_long_history_is_cut_short)
+{
+    set_up("1");
+    for (int i = 0; i < 1000; i++)
+        launch_fill(1);
+    ck_cu(launch_poke(8));
+    ck_cu_is(cushim_cuStreamSynchronize(stream), CUDA_ERROR_ILLEGAL_ADDRESS);
+    expect_text("newest first:\n  cuLaunchKernel of poke");
+    expect_text("and at least 248 earlier");
+}
+
+TCase *fault_tests(void)
+{
+    TCase *tests = tcase_create("faults");
+    tcase_add_test(tests, a_fault_in_an_unrelated_call_lists_the_launches_since_the_last_wait);
+    tcase_add_test(tests, a_misaligned_pointer_surfaces_in_a_module_load);
+    tcase_add_test(tests, sync_names_the_launch_whose_index_overflows);
+    tcase_add_test(tests, sync_points_out_odd_alignment);
+    tcase_add_test(tests, sync_points_out_freed_memory);
+    tcase_add_test(tests, sync_reads_arguments_from_a_buffer);
+    tcase_add_test(tests, sync_leaves_captures_valid_and_blames_the_graph_launch);
+    tcase_add_test(tests, a_fault_of_other_code_is_called_that);
+    tcase_add_test(tests, a_long_history_is_cut_short);
+    return tests;
+}

@@ -1,0 +1,91 @@
+#include "reports.h"
+
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static char latest[4096];
+static int count;
+
+static void collect(const char *report, void *unused)
+{
+    (void)unused;
+    pthread_mutex_lock(&lock);
+    snprintf(latest, sizeof latest, "%s", report);
+    count++;
+    pthread_mutex_unlock(&lock);
+    if (getenv("CUSHIM_TEST_SHOW_REPORTS"))
+        fprintf(stderr, "cushim: %s\n", report);
+}
+
+CUcontext start_checking(const char *mode)
+{
+    setenv("CUSHIM_CHECK", mode, 1);
+    cushim_set_report_handler(collect, NULL);
+    return use_primary_context();
+}
+
+int report_count(void)
+{
+    return count;
+}
+
+const char *latest_report(void)
+{
+    return latest;
+}
+
+void expect_text(const char *format, ...)
+{
+    char text[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    ck_assert_msg(strstr(latest, text), "no \"%s\" in: %s", text, latest);
+}
+
+unsigned this_thread(void)
+{
+    return (unsigned)gettid();
+}
+
+struct errand {
+    void (*function)(void);
+    CUcontext context;
+    unsigned thread;
+};
+
+static void *run_errand(void *argument)
+{
+    struct errand *errand = argument;
+    errand->thread = this_thread();
+    ck_cu(RAW(cuCtxSetCurrent)(errand->context));
+    errand->function();
+    return NULL;
+}
+
+unsigned run_on_another_thread(void (*function)(void))
+{
+    struct errand errand = {.function = function};
+    pthread_t thread;
+    ck_cu(RAW(cuCtxGetCurrent)(&errand.context));
+    ck_assert_int_eq(pthread_create(&thread, NULL, run_errand, &errand), 0);
+    pthread_join(thread, NULL);
+    return errand.thread;
+}
+
+int main(void)
+{
+    Suite *suite = suite_create("check mode");
+    TCase *cases[] = {dead_handle_tests(), overrun_tests(), fault_tests(), process_tests()};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        tcase_set_timeout(cases[i], 60);
+        suite_add_tcase(suite, cases[i]);
+    }
+    return run_suite(suite);
+}

@@ -1,0 +1,28 @@
+/* Collects check mode's reports for a test. Each test runs in a process of its own. */
+#ifndef REPORTS_H
+#define REPORTS_H
+
+#include "support.h"
+
+#include <cushim_cuda.h>
+
+/* Sets CUSHIM_CHECK, installs a handler, and makes the primary context current. */
+CUcontext start_checking(const char *mode);
+
+int report_count(void);
+/* Stays valid until the next report. */
+const char *latest_report(void);
+
+/* Asserts that the latest report has this text. */
+__attribute__((format(printf, 1, 2))) void expect_text(const char *format, ...);
+
+/* Returns the id of the thread that ran it, with this thread's context current. */
+unsigned run_on_another_thread(void (*function)(void));
+unsigned this_thread(void);
+
+TCase *dead_handle_tests(void);
+TCase *overrun_tests(void);
+TCase *fault_tests(void);
+TCase *process_tests(void);
+
+#endif
