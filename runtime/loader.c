@@ -25,6 +25,9 @@ struct attempt {
     struct message why;
 };
 
+/* The first shims of the driver itself to have loaded it. Their file is pinned by then. */
+static _Atomic(cushim_library *) driver_shims;
+
 static bool is_stub(const cushim_library *library, void *handle)
 {
     cushim_fn probe = library->probe ? csm_library_symbol(handle, library->probe) : NULL;
@@ -108,8 +111,11 @@ static struct cushim_outcome *publish(cushim_library *library, struct cushim_out
     struct cushim_outcome *standing = library->outcome;
     while (!standing || (!standing->handle && offer->handle)) {
         offer->earlier = standing;
-        if (atomic_compare_exchange_weak(&library->outcome, &standing, offer))
-            return offer;
+        if (!atomic_compare_exchange_weak(&library->outcome, &standing, offer))
+            continue;
+        if (offer->handle && library->driver && library->driver->library == library)
+            atomic_compare_exchange_strong(&driver_shims, &(cushim_library *){NULL}, library);
+        return offer;
     }
     return standing;
 }
@@ -219,7 +225,7 @@ int cushim_library_has(cushim_library *library, const char *symbol_or_name)
     return 0;
 }
 
-void *cushim_library_redirect(cushim_library *library, void *address)
+static void *shim_or_address(cushim_library *library, void *address)
 {
     void *handle = csm_library_handle(library);
     if (!handle || !address)
@@ -230,4 +236,12 @@ void *cushim_library_redirect(cushim_library *library, void *address)
             return (void *)(uintptr_t)entry->shim;
     }
     return address;
+}
+
+void *cushim_library_redirect(cushim_library *library, void *address)
+{
+    void *own = shim_or_address(library, address);
+    bool on_driver = library->driver && library->driver->library != library;
+    cushim_library *driver = on_driver ? driver_shims : NULL;
+    return own == address && driver ? shim_or_address(driver, address) : own;
 }

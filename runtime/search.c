@@ -33,9 +33,10 @@ static bool look_in_folders(const struct search *search, const char *root, const
 /* A prefix is a toolkit, a conda environment or a Python installation. */
 static bool look_in_prefix(const struct search *search, const char *prefix)
 {
-    return prefix && (look_in_folders(search, prefix, "lib/python3*/*-packages/") ||
-                      look_in_folders(search, prefix, "") || look_in(search, prefix, "", "lib64") ||
-                      look_in(search, prefix, "", "lib"));
+    return prefix &&
+           (look_in_folders(search, prefix, "lib/python3*/*-packages/") ||
+            look_in_folders(search, prefix, "") || look_in(search, prefix, "", "lib64") ||
+            look_in(search, prefix, "", "lib") || look_in(search, prefix, "", "targets/*/lib"));
 }
 
 static bool go_up(char *path)

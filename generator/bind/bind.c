@@ -1,5 +1,7 @@
 #include "bind/bind.h"
 
+#include <string.h>
+
 void bind_decorate(struct pass *pass)
 {
     bind_driver(pass);
@@ -20,6 +22,16 @@ json_t *list_of(const json_t *value)
     if (value)
         json_array_append(list, (json_t *)value);
     return list;
+}
+
+bool is_listed(const json_t *list, const char *text)
+{
+    size_t i;
+    json_t *item;
+    json_array_foreach (list, i, item)
+        if (text && strcmp(json_string_value(item), text) == 0)
+            return true;
+    return false;
 }
 
 static void add_matches(struct pass *pass, json_t *pairs, const char *pattern, json_t *entry)
@@ -44,6 +56,16 @@ json_t *functions_of(struct pass *pass, const json_t *value)
     json_array_foreach (names, i, entry)
         add_matches(pass, pairs, json_string_value(entry), entry);
     return pairs;
+}
+
+void for_each_function(struct pass *pass, const json_t *functions, const json_t *shared_entry,
+                       void (*add)(struct pass *, json_t *, const json_t *))
+{
+    size_t i;
+    json_t *pair, *pairs = functions_of(pass, functions);
+    json_array_foreach (pairs, i, pair)
+        add(pass, json_object_get(pair, "function"),
+            shared_entry ? shared_entry : json_object_get(pair, "entry"));
 }
 
 const char *constant_text(struct pass *pass, const json_t *node)

@@ -49,9 +49,14 @@ const char *type_from_number(struct pass *pass, const json_t *type, const char *
 
 /* A value that may stand alone or in a list, as a list. */
 json_t *list_of(const json_t *value);
+/* Whether a list of strings has this one, which may be NULL. */
+bool is_listed(const json_t *list, const char *text);
 /* Functions given as a name, a list of names or an object of entries, as an array of
  * {function, entry} for those that the header has. A bare name is its own entry. */
 json_t *functions_of(struct pass *pass, const json_t *value);
+/* Calls `add` for each of those, with its own entry unless all have one. */
+void for_each_function(struct pass *pass, const json_t *functions, const json_t *shared_entry,
+                       void (*add)(struct pass *, json_t *function, const json_t *entry));
 /* C text for a constant's name or an integer; "0" after an error. */
 const char *constant_text(struct pass *pass, const json_t *node);
 
@@ -63,6 +68,8 @@ json_t *kind_named(struct pass *pass, const json_t *name);
 json_t *kind_with_role(const struct pass *pass, const char *role);
 json_t *kind_of_type(const struct pass *pass, const json_t *type);
 const char *kind_id(const json_t *kind);
+/* Whether its objects are ranges of addresses. */
+bool kind_is_ranged(const json_t *kind);
 
 /* The paths from a function's parameters to function pointers, as an array of strings. `barren`
  * starts as an empty object, and saves work from one call to the next. */

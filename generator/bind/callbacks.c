@@ -3,14 +3,13 @@
 
 #include <string.h>
 
-static bool is_listed(const json_t *list, const char *path)
+static void report_further(struct pass *pass, const json_t *function, const char *path)
 {
-    size_t i;
-    json_t *item;
-    json_array_foreach (list, i, item)
-        if (strcmp(json_string_value(item), path) == 0)
-            return true;
-    return false;
+    pass_undecided(pass, function,
+                   arena_printf(pass->arena,
+                                "also takes a callback in %s; list it under \"unmanaged\" in its "
+                                "entry if it may pass straight through",
+                                path));
 }
 
 /* The one function pointer that the entry is about. */
@@ -27,11 +26,7 @@ static const char *pointer_path(struct pass *pass, const json_t *function, const
         if (!chosen)
             chosen = path;
         else if (strcmp(chosen, path) != 0)
-            pass_undecided(pass, function,
-                           arena_printf(pass->arena,
-                                        "also takes a callback in %s; list it under \"unmanaged\" "
-                                        "in its entry if it may pass straight through",
-                                        path));
+            report_further(pass, function, path);
     }
     if (!chosen)
         pass_error(pass, entry, "%s takes no callback", get_string(function, "name"));
@@ -234,18 +229,60 @@ static void add_closure(struct pass *pass, json_t *function, const json_t *entry
     json_object_set(function, "closure", closure);
 }
 
+/* A getter that stores the function and its data through two parameters. */
+static void locate_outputs(struct operands *operands, json_t *getter, const json_t *entry,
+                           struct operand pointer)
+{
+    const char *path = get_string(entry, "data");
+    struct operand data = path ? operand_at(operands, path, entry) : (struct operand){0};
+    if (!type_is(data.type, "void **")) {
+        pass_error(operands->pass, entry, "this getter needs \"data\": the void ** beside %s",
+                   pointer.text);
+        return;
+    }
+    pointer = operand_follow(operands, pointer);
+    set_string(getter, "function_value", pointer.text);
+    set_string(getter, "data_value", operand_follow(operands, data).text);
+    set_string(getter, "type", get_string(pointer.type, "spelling"));
+    operands_require(operands, entry);
+    set_string(getter, "condition", operands_condition(operands));
+}
+
+static void add_getter(struct pass *pass, json_t *function, const json_t *entry,
+                       const json_t *paths)
+{
+    json_t *getter = json_object();
+    struct operands operands = operands_of(pass, function);
+    const char *only =
+        json_array_size(paths) == 1 ? json_string_value(json_array_get(paths, 0)) : "";
+    struct operand output = operand_of_parameter(pass_find_parameter(function, only));
+    if (type_pointee(type_pointee(output.type)))
+        locate_outputs(&operands, getter, entry, output);
+    else if (locate(&operands, getter, entry, paths) && !get_flag(getter, "holder"))
+        pass_error(pass, entry, "a getter must store the function and its data, not take them");
+    json_object_set(function, "getter", getter);
+}
+
+/* With a list of its pointers, an entry notices one that a later header adds. */
+static void pass_through(struct pass *pass, const json_t *function, const json_t *entry,
+                         const json_t *paths)
+{
+    const json_t *known = json_object_get(entry, "unmanaged");
+    size_t i;
+    json_t *path;
+    json_array_foreach (paths, i, path)
+        if (known && !is_listed(known, json_string_value(path)))
+            report_further(pass, function, json_string_value(path));
+}
+
 static void decide(struct pass *pass, json_t *function, const json_t *entry, const json_t *paths)
 {
-    if (member_is(entry, "lifetime", "getter")) {
-        json_t *getter = json_object();
-        struct operands operands = operands_of(pass, function);
-        if (locate(&operands, getter, entry, paths) && !get_flag(getter, "holder"))
-            pass_error(pass, entry, "a getter must fill a structure that holds function and data");
-        json_object_set(function, "getter", getter);
-    } else if (!member_is(entry, "lifetime", "call") &&
-               !member_is(entry, "lifetime", "unmanaged")) {
+    if (member_is(entry, "lifetime", "getter"))
+        add_getter(pass, function, entry, paths);
+    else if (member_is(entry, "lifetime", "call") || member_is(entry, "lifetime", "unmanaged"))
+        pass_through(pass, function, entry, paths);
+    else
         add_closure(pass, function, entry, paths);
-    }
 }
 
 void bind_callbacks(struct pass *pass)

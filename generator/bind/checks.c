@@ -3,16 +3,11 @@
 
 #include <string.h>
 
-static bool is_address(const json_t *kind)
-{
-    return member_is(kind, "role", "memory") || member_is(kind, "role", "address range");
-}
-
 /* A counted handle may have holders that cushim never sees, and a device is always valid. */
 static const json_t *checked_kind(const struct pass *pass, const json_t *type)
 {
     const json_t *kind = kind_of_type(pass, type);
-    return kind && (is_address(kind) || !get_flag(kind, "counted")) ? kind : NULL;
+    return kind && (kind_is_ranged(kind) || !get_flag(kind, "counted")) ? kind : NULL;
 }
 
 static void add_use(struct operands *operands, json_t *function, const char *list,
@@ -37,14 +32,14 @@ static void add_parameter(struct pass *pass, json_t *function, const json_t *par
         return;
 
     const json_t *kind = checked_kind(pass, operand.type), *pointee = type_pointee(operand.type);
-    if (kind && !(create && is_address(kind))) {
+    if (kind && !(create && kind_is_ranged(kind))) {
         add_use(&operands, function, "uses", kind, operand);
         return;
     }
     /* A handle that the library lends may lie where a dead one did. Addresses and contexts are
      * checked with the driver instead, which hands out dead contexts too. */
     kind = get_flag(pointee, "const") ? NULL : checked_kind(pass, pointee);
-    if (kind && !is_address(kind) && !strstr(get_string(kind, "role"), "context"))
+    if (kind && !kind_is_ranged(kind) && !strstr(get_string(kind, "role"), "context"))
         add_use(&operands, function, "loans", kind, operand_follow(&operands, operand));
 }
 
@@ -147,21 +142,26 @@ static void add_hidden_loan(struct pass *pass, json_t *function, const json_t *e
     append_to(function, "hidden_loans", loan);
 }
 
+/* For a handle whose type does not give it away. */
+static void add_named_uses(struct pass *pass, json_t *function, const json_t *entry)
+{
+    const json_t *kind = kind_named(pass, json_object_get(entry, "kind"));
+    size_t i;
+    json_t *path, *paths = list_of(json_object_get(entry, "handle"));
+    json_array_foreach (paths, i, path) {
+        struct operands operands = operands_of(pass, function);
+        operands_require(&operands, entry);
+        struct operand handle = operand_at(&operands, json_string_value(path), path);
+        if (kind && handle.text)
+            add_use(&operands, function, "uses", kind, handle);
+    }
+}
+
 static void remove_uses(struct pass *pass, json_t *function, const json_t *entry)
 {
     (void)pass;
     (void)entry;
     json_object_del(function, "uses");
-}
-
-static void for_each(struct pass *pass, const json_t *functions, const json_t *shared_entry,
-                     void (*add)(struct pass *, json_t *, const json_t *))
-{
-    size_t i;
-    json_t *pair, *pairs = functions_of(pass, functions);
-    json_array_foreach (pairs, i, pair)
-        add(pass, json_object_get(pair, "function"),
-            shared_entry ? shared_entry : json_object_get(pair, "entry"));
 }
 
 static void for_each_rule(struct pass *pass, const json_t *rules,
@@ -171,7 +171,7 @@ static void for_each_rule(struct pass *pass, const json_t *rules,
     json_t *rule;
     json_array_foreach (rules, i, rule)
         if (pass_applies(pass, rule))
-            for_each(pass, json_object_get(rule, "functions"), rule, add);
+            for_each_function(pass, json_object_get(rule, "functions"), rule, add);
 }
 
 void bind_checks(struct pass *pass)
@@ -182,9 +182,10 @@ void bind_checks(struct pass *pass)
     json_array_foreach (json_object_get(pass->model, "functions"), i, each)
         json_array_foreach (json_object_get(each, "parameters"), j, parameter)
             add_parameter(pass, each, parameter);
-    for_each(pass, json_object_get(section, "accept_dead"), NULL, remove_uses);
-    for_each(pass, json_object_get(section, "launches"), NULL, add_launch);
-    for_each(pass, json_object_get(section, "waits"), NULL, add_wait);
+    for_each_rule(pass, json_object_get(section, "uses"), add_named_uses);
+    for_each_function(pass, json_object_get(section, "accept_dead"), NULL, remove_uses);
+    for_each_function(pass, json_object_get(section, "launches"), NULL, add_launch);
+    for_each_function(pass, json_object_get(section, "waits"), NULL, add_wait);
     for_each_rule(pass, json_object_get(section, "hidden_loans"), add_hidden_loan);
     for_each_rule(pass, json_object_get(section, "ranges"), add_ranges);
 

@@ -31,14 +31,23 @@ json_t *kind_with_role(const struct pass *pass, const char *role)
     return NULL;
 }
 
-json_t *kind_of_type(const struct pass *pass, const json_t *type)
+static bool has_handle_type(const json_t *kind, const json_t *type)
 {
     size_t i;
-    json_t *kind;
-    json_array_foreach (kinds_of(pass), i, kind)
-        if (member_is(type, "typedef", get_string(kind, "handle_type")))
-            return kind;
-    return NULL;
+    json_t *name;
+    json_array_foreach (json_object_get(kind, "handle_types"), i, name)
+        if (type_is(type, json_string_value(name)))
+            return true;
+    return false;
+}
+
+/* Only a typedef tells a handle from any other void * or int. */
+json_t *kind_of_type(const struct pass *pass, const json_t *type)
+{
+    const char *name = get_string(type, "typedef");
+    const json_t *place =
+        name ? json_object_get(json_object_get(pass->model, "kind_of_type"), name) : NULL;
+    return place ? json_array_get(kinds_of(pass), (size_t)json_integer_value(place)) : NULL;
 }
 
 const char *kind_id(const json_t *kind)
@@ -46,13 +55,18 @@ const char *kind_id(const json_t *kind)
     return kind ? get_string(kind, "id") : "";
 }
 
-static const json_t *find_parameter(const json_t *function, const char *type, bool behind_pointer)
+bool kind_is_ranged(const json_t *kind)
+{
+    return member_is(kind, "role", "memory") || member_is(kind, "role", "address range");
+}
+
+static const json_t *find_parameter(const json_t *function, const json_t *kind, bool behind_pointer)
 {
     size_t i;
     json_t *parameter;
     json_array_foreach (json_object_get(function, "parameters"), i, parameter) {
         const json_t *its = json_object_get(parameter, "type");
-        if (type_is(behind_pointer ? type_pointee(its) : its, type))
+        if (has_handle_type(kind, behind_pointer ? type_pointee(its) : its))
             return parameter;
     }
     return NULL;
@@ -67,8 +81,8 @@ struct operand kind_handle(struct operands *operands, const json_t *kind, const 
     if (path) {
         handle = operand_at(operands, json_string_value(path), path);
     } else {
-        const json_t *parameter = find_parameter(operands->function, type, is_result);
-        if (!parameter && !(parameter = find_parameter(operands->function, type, !is_result))) {
+        const json_t *parameter = find_parameter(operands->function, kind, is_result);
+        if (!parameter && !(parameter = find_parameter(operands->function, kind, !is_result))) {
             pass_error(operands->pass, entry, "%s has no parameter of type %s",
                        get_string(operands->function, "name"), type);
             diag_mend(operands->pass->diag, "name the one that holds the %s with \"handle\"",
@@ -76,7 +90,8 @@ struct operand kind_handle(struct operands *operands, const json_t *kind, const 
         }
         handle = operand_of_parameter(parameter);
     }
-    if (handle.text && !type_is(handle.type, type) && type_is(type_pointee(handle.type), type))
+    if (handle.text && !has_handle_type(kind, handle.type) &&
+        has_handle_type(kind, type_pointee(handle.type)))
         return operand_follow(operands, handle);
     return handle;
 }
@@ -145,11 +160,36 @@ static const json_t *pick_destroy(struct pass *pass, const json_t *kind, const j
     return NULL;
 }
 
+/* For what may be released with no context current, where the library's destroy would make one. */
+static json_t *describe_driver_release(struct pass *pass, const json_t *kind, const json_t *symbol,
+                                       const json_t *pair)
+{
+    json_t *driver = json_object_get(pass->model, "driver");
+    if (!driver || get_flag(driver, "is_this_library")) {
+        pass_error(pass, symbol, "this is for a library on top of the driver");
+        diag_mend(pass->diag, "add \"extends\": \"parts/driver\", or use \"release\"");
+        return json_false();
+    }
+    json_t *release = named_object(get_string(json_object_get(pair, "function"), "name"));
+    json_t *in_driver = named_object(json_string_value(symbol));
+    json_object_set(in_driver, "index",
+                    json_integer((json_int_t)json_array_size(json_object_get(driver, "releases"))));
+    set_flag(in_driver, "takes_address", kind_is_ranged(kind));
+    append_to(driver, "releases", in_driver);
+    json_object_set(release, "in_driver", in_driver);
+    set_flag(release, "uses_size", false);
+    set_flag(release, "uses_count", get_flag(json_object_get(pair, "entry"), "count"));
+    return release;
+}
+
 static void add_releases(struct pass *pass, json_t *kind, const json_t *entry)
 {
     const json_t *pair = pick_destroy(pass, kind, json_object_get(entry, "release"));
+    const json_t *symbol = json_object_get(entry, "release_in_driver");
     json_object_set(kind, "release",
-                    pair ? describe_release(pass, kind, pair, false) : json_false());
+                    !pair    ? json_false()
+                    : symbol ? describe_driver_release(pass, kind, symbol, pair)
+                             : describe_release(pass, kind, pair, false));
     const json_t *name = json_object_get(entry, "release_on_stream");
     pair = name ? pick_destroy(pass, kind, name) : NULL;
     json_object_set(kind, "release_on_stream",
@@ -182,7 +222,11 @@ static json_t *describe_kind(struct pass *pass, const char *name, const json_t *
 
     json_t *kind = named_object(name);
     set_string(kind, "id", as_identifier(pass, name));
-    set_string(kind, "handle_type", get_string(entry, "type"));
+    json_t *types = list_of(json_object_get(entry, "type"));
+    json_object_set(kind, "handle_types", types);
+    json_object_set(kind, "handle_type", json_array_get(types, 0));
+    set_flag(kind, "borrowed",
+             !json_object_get(entry, "create") && !json_object_get(entry, "destroy"));
     set_string(kind, "space", string_or(entry, "space", name));
     set_string(kind, "family", string_or(entry, "family", name));
     set_string(kind, "role", role);
@@ -199,11 +243,6 @@ static json_t *describe_kind(struct pass *pass, const char *name, const json_t *
     return kind;
 }
 
-static bool is_ranged(const json_t *kind)
-{
-    return member_is(kind, "role", "memory") || member_is(kind, "role", "address range");
-}
-
 static void check_clashes(struct pass *pass, const json_t *kind, const json_t *entry)
 {
     size_t i;
@@ -213,14 +252,27 @@ static void check_clashes(struct pass *pass, const json_t *kind, const json_t *e
             pass_error(pass, entry, "kinds \"%s\" and \"%s\" need names that differ in C",
                        get_string(other, "name"), get_string(kind, "name"));
         if (member_is(other, "space", get_string(kind, "space")) &&
-            is_ranged(other) != is_ranged(kind))
+            kind_is_ranged(other) != kind_is_ranged(kind))
             pass_error(pass, entry, "\"%s\" and \"%s\" share a space, but only one has addresses",
                        get_string(other, "name"), get_string(kind, "name"));
     }
 }
 
+/* Of kinds with one type, the first stands for it. */
+static void add_kind(struct pass *pass, json_t *kind)
+{
+    json_t *index = json_object_get(pass->model, "kind_of_type"), *name;
+    json_t *place = json_integer((json_int_t)json_array_size(kinds_of(pass)));
+    size_t i;
+    json_array_foreach (json_object_get(kind, "handle_types"), i, name)
+        if (!json_object_get(index, json_string_value(name)))
+            json_object_set(index, json_string_value(name), place);
+    append_to(pass->model, "kinds", kind);
+}
+
 void bind_kinds(struct pass *pass)
 {
+    json_object_set(pass->model, "kind_of_type", json_object());
     json_t *entries = json_object_get(json_object_get(pass->spec, "objects"), "kinds"), *entry;
     json_object_set(pass->model, "kinds", json_array());
     const char *name;
@@ -229,8 +281,8 @@ void bind_kinds(struct pass *pass)
             continue;
         json_t *kind = describe_kind(pass, name, entry);
         check_clashes(pass, kind, entry);
-        if (get_flag(kind, "creates") || get_flag(kind, "destroys"))
-            append_to(pass->model, "kinds", kind);
+        if (get_flag(kind, "creates") || get_flag(kind, "destroys") || get_flag(kind, "borrowed"))
+            add_kind(pass, kind);
     }
     size_t i;
     json_t *kind;

@@ -76,6 +76,4 @@ void bind_names(struct pass *pass)
         name_variables(pass, each);
         name_shims(pass, each);
     }
-    if (!get_flag(pass->model, "functions"))
-        pass_error(pass, NULL, "the spec selects no function of its headers");
 }

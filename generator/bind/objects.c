@@ -104,6 +104,7 @@ static void add_destroy(struct pass *pass, const json_t *kind, json_t *function,
     set_string(destroy, "space", get_string(kind, "space"));
     set_string(destroy, "handle", handle.text ? handle.text : "");
     set_string(destroy, "value", any_device ? "" : operand_number(&operands, handle, entry));
+    set_flag(destroy, "needs_context", get_flag(kind, "per_context"));
     set_string(destroy, "effect", effect ? text_upper(pass->arena, effect) : "");
     bind_quantity(&operands, destroy, entry, "size");
     bind_quantity(&operands, destroy, entry, "count");
@@ -182,4 +183,8 @@ void bind_objects(struct pass *pass)
         json_object_del(kind, "destroys");
     }
     add_each(pass, NULL, functions_of(pass, json_object_get(section, "captures")), add_start);
+
+    const json_t *code = json_object_get(section, "in_progress");
+    if (code)
+        set_string(pass->model, "in_progress", constant_text(pass, code));
 }

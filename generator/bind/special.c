@@ -1,4 +1,5 @@
-/* The "special" section: functions that name a status, and functions that hand out functions. */
+/* The "special" section: functions that name a status, explain an error, hand out functions or
+ * make a context. */
 #include "bind/bind.h"
 
 static const json_t *code_type(struct pass *pass)
@@ -96,16 +97,56 @@ static void add_lookup(struct pass *pass, json_t *function, const json_t *entry)
     json_object_set(function, "lookup", lookup);
 }
 
+static void add_error_text(struct pass *pass, json_t *function, const json_t *entry)
+{
+    const json_t *parameters = json_object_get(function, "parameters");
+    const json_t *buffer = json_array_get(parameters, 0), *size = json_array_get(parameters, 1);
+    if (type_is(json_object_get(function, "result"), "const char *")) {
+        set_string(function, "if_missing", "cushim_last_error()");
+    } else if (get_flag(function, "returns_void") &&
+               type_is(json_object_get(buffer, "type"), "char *") &&
+               type_is(json_object_get(size, "type"), "size_t")) {
+        json_object_set(function, "error_buffer",
+                        json_pack("{ssss}", "text", get_string(buffer, "name"), "room",
+                                  get_string(size, "name")));
+        set_flag(pass->model, "has_error_buffers", true);
+    } else {
+        pass_error(pass, entry, "%s must return a const char *, or fill a char * of a given size_t",
+                   get_string(function, "name"));
+    }
+}
+
+static void add_context_maker(struct pass *pass, const json_t *name)
+{
+    const json_t *function = name ? pass_function(pass, json_string_value(name), name) : NULL;
+    if (!function)
+        return;
+    struct text zeros = {.arena = pass->arena};
+    size_t i;
+    json_t *parameter;
+    json_array_foreach (json_object_get(function, "parameters"), i, parameter)
+        text_printf(&zeros, "%s%s", i ? ", " : "",
+                    type_pointee(json_object_get(parameter, "type")) ? "NULL" : "0");
+    json_object_set(pass->model, "context_maker",
+                    json_pack("{ssss}", "symbol", get_string(function, "symbol"), "arguments",
+                              text_string(&zeros)));
+}
+
+/* They keep their shims, since another release of the library may have them. */
+static void mark_unexported(struct pass *pass, json_t *function, const json_t *entry)
+{
+    (void)entry;
+    append_to(pass->model, "unexported", named_object(get_string(function, "name")));
+}
+
 void bind_special(struct pass *pass)
 {
     const json_t *section = json_object_get(pass->spec, "special");
     list_codes(pass);
     list_refusals(pass);
-    size_t i;
-    json_t *pair, *pairs = functions_of(pass, json_object_get(section, "status_names"));
-    json_array_foreach (pairs, i, pair)
-        add_namer(pass, json_object_get(pair, "function"), json_object_get(pair, "entry"));
-    pairs = functions_of(pass, json_object_get(section, "lookups"));
-    json_array_foreach (pairs, i, pair)
-        add_lookup(pass, json_object_get(pair, "function"), json_object_get(pair, "entry"));
+    for_each_function(pass, json_object_get(section, "status_names"), NULL, add_namer);
+    for_each_function(pass, json_object_get(section, "error_texts"), NULL, add_error_text);
+    for_each_function(pass, json_object_get(section, "lookups"), NULL, add_lookup);
+    for_each_function(pass, json_object_get(section, "unexported"), NULL, mark_unexported);
+    add_context_maker(pass, json_object_get(section, "context_maker"));
 }

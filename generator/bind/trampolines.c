@@ -39,6 +39,9 @@ static void describe_copy(struct pass *pass, json_t *callback, const json_t *sig
     json_t *copy = named_object(name);
     set_string(copy, "length", operand_quantity(&operands, length));
     set_flag(copy, "is_text", is_text);
+    set_flag(copy, "is_text_list", is_text && is_listed(json_object_get(rule, "text_lists"), name));
+    if (get_flag(copy, "is_text_list"))
+        set_flag(pass->model, "has_text_lists", true);
     append_to(callback, "copies", copy);
 }
 
@@ -78,6 +81,9 @@ json_t *callback_for(struct pass *pass, const json_t *function, const json_t *po
         set_flag(parameter, "is_handle",
                  get_flag(handle_type, "typedef") &&
                      type_is(type, get_string(handle_type, "typedef")));
+        if (text_ends_with(get_string(type, "spelling"), "va_list"))
+            pass_error(pass, at, "the callback %s takes a va_list, so it cannot be forwarded",
+                       name);
         if (member_is(type, "kind", "array"))
             set_string(
                 parameter, "declaration",

@@ -61,6 +61,18 @@ static json_t *integer_constant(struct pass *pass, const char *name, const json_
     return json_is_integer(value) ? value : NULL;
 }
 
+/* Some headers have their version only in their symbols, as in __fooCreate_13_0. */
+static long long placeholder_value(struct pass *pass, const char *name, const json_t *at)
+{
+    const char *symbol = get_string(pass_find_function(pass, name), "symbol");
+    if (!symbol)
+        return json_integer_value(integer_constant(pass, name, at));
+    const char *digits = strpbrk(symbol, "0123456789");
+    if (!digits)
+        pass_error(pass, at, "the symbol of %s is %s, which holds no number", name, symbol);
+    return digits ? strtoll(digits, NULL, 10) : 0;
+}
+
 static const char *expand(struct pass *pass, const json_t *node)
 {
     struct text expanded = {.arena = pass->arena};
@@ -72,8 +84,7 @@ static const char *expand(struct pass *pass, const json_t *node)
             break;
         }
         text_append(&expanded, text, (size_t)(found.start - text));
-        text_printf(&expanded, "%lld",
-                    json_integer_value(integer_constant(pass, found.macro, node)) / found.divisor);
+        text_printf(&expanded, "%lld", placeholder_value(pass, found.macro, node) / found.divisor);
     }
     text_add(&expanded, text);
     return text_string(&expanded);
