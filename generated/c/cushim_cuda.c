@@ -13,1983 +13,2029 @@
 
 /* Each function has a slot, through which its shim jumps. The slot starts at first_*, which looks
  * the symbol up and then puts it in the slot. In check mode it stays, to watch every call. */
-typedef CUresult cuGetErrorString_fn(CUresult error, const char **pStr);
-static cuGetErrorString_fn first_cuGetErrorString, *_Atomic slot_cuGetErrorString =
+typedef CUresult type_cuGetErrorString(CUresult error, const char **pStr);
+static type_cuGetErrorString first_cuGetErrorString, *_Atomic slot_cuGetErrorString =
     first_cuGetErrorString;
-typedef CUresult cuGetErrorName_fn(CUresult error, const char **pStr);
-static cuGetErrorName_fn first_cuGetErrorName, *_Atomic slot_cuGetErrorName = first_cuGetErrorName;
-typedef CUresult cuInit_fn(unsigned int Flags);
-static cuInit_fn first_cuInit, *_Atomic slot_cuInit = first_cuInit;
-typedef CUresult cuDriverGetVersion_fn(int *driverVersion);
-static cuDriverGetVersion_fn first_cuDriverGetVersion, *_Atomic slot_cuDriverGetVersion =
+typedef CUresult type_cuGetErrorName(CUresult error, const char **pStr);
+static type_cuGetErrorName first_cuGetErrorName, *_Atomic slot_cuGetErrorName =
+    first_cuGetErrorName;
+typedef CUresult type_cuInit(unsigned int Flags);
+static type_cuInit first_cuInit, *_Atomic slot_cuInit = first_cuInit;
+typedef CUresult type_cuDriverGetVersion(int *driverVersion);
+static type_cuDriverGetVersion first_cuDriverGetVersion, *_Atomic slot_cuDriverGetVersion =
     first_cuDriverGetVersion;
-typedef CUresult cuDeviceGet_fn(CUdevice *device, int ordinal);
-static cuDeviceGet_fn first_cuDeviceGet, *_Atomic slot_cuDeviceGet = first_cuDeviceGet;
-typedef CUresult cuDeviceGetCount_fn(int *count);
-static cuDeviceGetCount_fn first_cuDeviceGetCount, *_Atomic slot_cuDeviceGetCount =
+typedef CUresult type_cuDeviceGet(CUdevice *device, int ordinal);
+static type_cuDeviceGet first_cuDeviceGet, *_Atomic slot_cuDeviceGet = first_cuDeviceGet;
+typedef CUresult type_cuDeviceGetCount(int *count);
+static type_cuDeviceGetCount first_cuDeviceGetCount, *_Atomic slot_cuDeviceGetCount =
     first_cuDeviceGetCount;
-typedef CUresult cuDeviceGetName_fn(char *name, int len, CUdevice dev);
-static cuDeviceGetName_fn first_cuDeviceGetName, *_Atomic slot_cuDeviceGetName =
+typedef CUresult type_cuDeviceGetName(char *name, int len, CUdevice dev);
+static type_cuDeviceGetName first_cuDeviceGetName, *_Atomic slot_cuDeviceGetName =
     first_cuDeviceGetName;
-typedef CUresult cuDeviceGetUuid_v2_fn(CUuuid *uuid, CUdevice dev);
-static cuDeviceGetUuid_v2_fn first_cuDeviceGetUuid_v2, *_Atomic slot_cuDeviceGetUuid_v2 =
+typedef CUresult type_cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev);
+static type_cuDeviceGetUuid_v2 first_cuDeviceGetUuid_v2, *_Atomic slot_cuDeviceGetUuid_v2 =
     first_cuDeviceGetUuid_v2;
-typedef CUresult cuDeviceGetLuid_fn(char *luid, unsigned int *deviceNodeMask, CUdevice dev);
-static cuDeviceGetLuid_fn first_cuDeviceGetLuid, *_Atomic slot_cuDeviceGetLuid =
+typedef CUresult type_cuDeviceGetLuid(char *luid, unsigned int *deviceNodeMask, CUdevice dev);
+static type_cuDeviceGetLuid first_cuDeviceGetLuid, *_Atomic slot_cuDeviceGetLuid =
     first_cuDeviceGetLuid;
-typedef CUresult cuDeviceTotalMem_v2_fn(size_t *bytes, CUdevice dev);
-static cuDeviceTotalMem_v2_fn first_cuDeviceTotalMem_v2, *_Atomic slot_cuDeviceTotalMem_v2 =
+typedef CUresult type_cuDeviceTotalMem_v2(size_t *bytes, CUdevice dev);
+static type_cuDeviceTotalMem_v2 first_cuDeviceTotalMem_v2, *_Atomic slot_cuDeviceTotalMem_v2 =
     first_cuDeviceTotalMem_v2;
-typedef CUresult cuDeviceGetTexture1DLinearMaxWidth_fn(size_t *maxWidthInElements,
-                                                       CUarray_format format,
-                                                       unsigned int numChannels, CUdevice dev);
-static cuDeviceGetTexture1DLinearMaxWidth_fn first_cuDeviceGetTexture1DLinearMaxWidth,
+typedef CUresult type_cuDeviceGetTexture1DLinearMaxWidth(
+    size_t *maxWidthInElements, CUarray_format format, unsigned int numChannels, CUdevice dev);
+static type_cuDeviceGetTexture1DLinearMaxWidth first_cuDeviceGetTexture1DLinearMaxWidth,
     *_Atomic slot_cuDeviceGetTexture1DLinearMaxWidth = first_cuDeviceGetTexture1DLinearMaxWidth;
-typedef CUresult cuDeviceGetAttribute_fn(int *pi, CUdevice_attribute attrib, CUdevice dev);
-static cuDeviceGetAttribute_fn first_cuDeviceGetAttribute, *_Atomic slot_cuDeviceGetAttribute =
+typedef CUresult type_cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev);
+static type_cuDeviceGetAttribute first_cuDeviceGetAttribute, *_Atomic slot_cuDeviceGetAttribute =
     first_cuDeviceGetAttribute;
-typedef CUresult cuDeviceGetHostAtomicCapabilities_fn(unsigned int *capabilities,
-                                                      const CUatomicOperation *operations,
-                                                      unsigned int count, CUdevice dev);
-static cuDeviceGetHostAtomicCapabilities_fn first_cuDeviceGetHostAtomicCapabilities,
+typedef CUresult type_cuDeviceGetHostAtomicCapabilities(unsigned int *capabilities,
+                                                        const CUatomicOperation *operations,
+                                                        unsigned int count, CUdevice dev);
+static type_cuDeviceGetHostAtomicCapabilities first_cuDeviceGetHostAtomicCapabilities,
     *_Atomic slot_cuDeviceGetHostAtomicCapabilities = first_cuDeviceGetHostAtomicCapabilities;
-typedef CUresult cuDeviceGetNvSciSyncAttributes_fn(void *nvSciSyncAttrList, CUdevice dev,
-                                                   int flags);
-static cuDeviceGetNvSciSyncAttributes_fn first_cuDeviceGetNvSciSyncAttributes,
+typedef CUresult type_cuDeviceGetNvSciSyncAttributes(void *nvSciSyncAttrList, CUdevice dev,
+                                                     int flags);
+static type_cuDeviceGetNvSciSyncAttributes first_cuDeviceGetNvSciSyncAttributes,
     *_Atomic slot_cuDeviceGetNvSciSyncAttributes = first_cuDeviceGetNvSciSyncAttributes;
-typedef CUresult cuDeviceSetMemPool_fn(CUdevice dev, CUmemoryPool pool);
-static cuDeviceSetMemPool_fn first_cuDeviceSetMemPool, *_Atomic slot_cuDeviceSetMemPool =
+typedef CUresult type_cuDeviceSetMemPool(CUdevice dev, CUmemoryPool pool);
+static type_cuDeviceSetMemPool first_cuDeviceSetMemPool, *_Atomic slot_cuDeviceSetMemPool =
     first_cuDeviceSetMemPool;
-typedef CUresult cuDeviceGetMemPool_fn(CUmemoryPool *pool, CUdevice dev);
-static cuDeviceGetMemPool_fn first_cuDeviceGetMemPool, *_Atomic slot_cuDeviceGetMemPool =
+typedef CUresult type_cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice dev);
+static type_cuDeviceGetMemPool first_cuDeviceGetMemPool, *_Atomic slot_cuDeviceGetMemPool =
     first_cuDeviceGetMemPool;
-typedef CUresult cuDeviceGetDefaultMemPool_fn(CUmemoryPool *pool_out, CUdevice dev);
-static cuDeviceGetDefaultMemPool_fn first_cuDeviceGetDefaultMemPool,
+typedef CUresult type_cuDeviceGetDefaultMemPool(CUmemoryPool *pool_out, CUdevice dev);
+static type_cuDeviceGetDefaultMemPool first_cuDeviceGetDefaultMemPool,
     *_Atomic slot_cuDeviceGetDefaultMemPool = first_cuDeviceGetDefaultMemPool;
-typedef CUresult cuDeviceGetExecAffinitySupport_fn(int *pi, CUexecAffinityType type, CUdevice dev);
-static cuDeviceGetExecAffinitySupport_fn first_cuDeviceGetExecAffinitySupport,
+typedef CUresult type_cuDeviceGetExecAffinitySupport(int *pi, CUexecAffinityType type,
+                                                     CUdevice dev);
+static type_cuDeviceGetExecAffinitySupport first_cuDeviceGetExecAffinitySupport,
     *_Atomic slot_cuDeviceGetExecAffinitySupport = first_cuDeviceGetExecAffinitySupport;
-typedef CUresult cuFlushGPUDirectRDMAWrites_fn(CUflushGPUDirectRDMAWritesTarget target,
-                                               CUflushGPUDirectRDMAWritesScope scope);
-static cuFlushGPUDirectRDMAWrites_fn first_cuFlushGPUDirectRDMAWrites,
+typedef CUresult type_cuFlushGPUDirectRDMAWrites(CUflushGPUDirectRDMAWritesTarget target,
+                                                 CUflushGPUDirectRDMAWritesScope scope);
+static type_cuFlushGPUDirectRDMAWrites first_cuFlushGPUDirectRDMAWrites,
     *_Atomic slot_cuFlushGPUDirectRDMAWrites = first_cuFlushGPUDirectRDMAWrites;
-typedef CUresult cuDeviceGetProperties_fn(CUdevprop *prop, CUdevice dev);
-static cuDeviceGetProperties_fn first_cuDeviceGetProperties, *_Atomic slot_cuDeviceGetProperties =
+typedef CUresult type_cuDeviceGetProperties(CUdevprop *prop, CUdevice dev);
+static type_cuDeviceGetProperties first_cuDeviceGetProperties, *_Atomic slot_cuDeviceGetProperties =
     first_cuDeviceGetProperties;
-typedef CUresult cuDeviceComputeCapability_fn(int *major, int *minor, CUdevice dev);
-static cuDeviceComputeCapability_fn first_cuDeviceComputeCapability,
+typedef CUresult type_cuDeviceComputeCapability(int *major, int *minor, CUdevice dev);
+static type_cuDeviceComputeCapability first_cuDeviceComputeCapability,
     *_Atomic slot_cuDeviceComputeCapability = first_cuDeviceComputeCapability;
-typedef CUresult cuDevicePrimaryCtxRetain_fn(CUcontext *pctx, CUdevice dev);
-static cuDevicePrimaryCtxRetain_fn first_cuDevicePrimaryCtxRetain,
+typedef CUresult type_cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev);
+static type_cuDevicePrimaryCtxRetain first_cuDevicePrimaryCtxRetain,
     *_Atomic slot_cuDevicePrimaryCtxRetain = first_cuDevicePrimaryCtxRetain;
-typedef CUresult cuDevicePrimaryCtxRelease_v2_fn(CUdevice dev);
-static cuDevicePrimaryCtxRelease_v2_fn first_cuDevicePrimaryCtxRelease_v2,
+typedef CUresult type_cuDevicePrimaryCtxRelease_v2(CUdevice dev);
+static type_cuDevicePrimaryCtxRelease_v2 first_cuDevicePrimaryCtxRelease_v2,
     *_Atomic slot_cuDevicePrimaryCtxRelease_v2 = first_cuDevicePrimaryCtxRelease_v2;
-typedef CUresult cuDevicePrimaryCtxSetFlags_v2_fn(CUdevice dev, unsigned int flags);
-static cuDevicePrimaryCtxSetFlags_v2_fn first_cuDevicePrimaryCtxSetFlags_v2,
+typedef CUresult type_cuDevicePrimaryCtxSetFlags_v2(CUdevice dev, unsigned int flags);
+static type_cuDevicePrimaryCtxSetFlags_v2 first_cuDevicePrimaryCtxSetFlags_v2,
     *_Atomic slot_cuDevicePrimaryCtxSetFlags_v2 = first_cuDevicePrimaryCtxSetFlags_v2;
-typedef CUresult cuDevicePrimaryCtxGetState_fn(CUdevice dev, unsigned int *flags, int *active);
-static cuDevicePrimaryCtxGetState_fn first_cuDevicePrimaryCtxGetState,
+typedef CUresult type_cuDevicePrimaryCtxGetState(CUdevice dev, unsigned int *flags, int *active);
+static type_cuDevicePrimaryCtxGetState first_cuDevicePrimaryCtxGetState,
     *_Atomic slot_cuDevicePrimaryCtxGetState = first_cuDevicePrimaryCtxGetState;
-typedef CUresult cuDevicePrimaryCtxReset_v2_fn(CUdevice dev);
-static cuDevicePrimaryCtxReset_v2_fn first_cuDevicePrimaryCtxReset_v2,
+typedef CUresult type_cuDevicePrimaryCtxReset_v2(CUdevice dev);
+static type_cuDevicePrimaryCtxReset_v2 first_cuDevicePrimaryCtxReset_v2,
     *_Atomic slot_cuDevicePrimaryCtxReset_v2 = first_cuDevicePrimaryCtxReset_v2;
-typedef CUresult cuCtxCreate_v4_fn(CUcontext *pctx, CUctxCreateParams *ctxCreateParams,
-                                   unsigned int flags, CUdevice dev);
-static cuCtxCreate_v4_fn first_cuCtxCreate_v4, *_Atomic slot_cuCtxCreate_v4 = first_cuCtxCreate_v4;
-typedef CUresult cuCtxDestroy_v2_fn(CUcontext ctx);
-static cuCtxDestroy_v2_fn first_cuCtxDestroy_v2, *_Atomic slot_cuCtxDestroy_v2 =
+typedef CUresult type_cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *ctxCreateParams,
+                                     unsigned int flags, CUdevice dev);
+static type_cuCtxCreate_v4 first_cuCtxCreate_v4, *_Atomic slot_cuCtxCreate_v4 =
+    first_cuCtxCreate_v4;
+typedef CUresult type_cuCtxDestroy_v2(CUcontext ctx);
+static type_cuCtxDestroy_v2 first_cuCtxDestroy_v2, *_Atomic slot_cuCtxDestroy_v2 =
     first_cuCtxDestroy_v2;
-typedef CUresult cuCtxPushCurrent_v2_fn(CUcontext ctx);
-static cuCtxPushCurrent_v2_fn first_cuCtxPushCurrent_v2, *_Atomic slot_cuCtxPushCurrent_v2 =
+typedef CUresult type_cuCtxPushCurrent_v2(CUcontext ctx);
+static type_cuCtxPushCurrent_v2 first_cuCtxPushCurrent_v2, *_Atomic slot_cuCtxPushCurrent_v2 =
     first_cuCtxPushCurrent_v2;
-typedef CUresult cuCtxPopCurrent_v2_fn(CUcontext *pctx);
-static cuCtxPopCurrent_v2_fn first_cuCtxPopCurrent_v2, *_Atomic slot_cuCtxPopCurrent_v2 =
+typedef CUresult type_cuCtxPopCurrent_v2(CUcontext *pctx);
+static type_cuCtxPopCurrent_v2 first_cuCtxPopCurrent_v2, *_Atomic slot_cuCtxPopCurrent_v2 =
     first_cuCtxPopCurrent_v2;
-typedef CUresult cuCtxSetCurrent_fn(CUcontext ctx);
-static cuCtxSetCurrent_fn first_cuCtxSetCurrent, *_Atomic slot_cuCtxSetCurrent =
+typedef CUresult type_cuCtxSetCurrent(CUcontext ctx);
+static type_cuCtxSetCurrent first_cuCtxSetCurrent, *_Atomic slot_cuCtxSetCurrent =
     first_cuCtxSetCurrent;
-typedef CUresult cuCtxGetCurrent_fn(CUcontext *pctx);
-static cuCtxGetCurrent_fn first_cuCtxGetCurrent, *_Atomic slot_cuCtxGetCurrent =
+typedef CUresult type_cuCtxGetCurrent(CUcontext *pctx);
+static type_cuCtxGetCurrent first_cuCtxGetCurrent, *_Atomic slot_cuCtxGetCurrent =
     first_cuCtxGetCurrent;
-typedef CUresult cuCtxGetDevice_fn(CUdevice *device);
-static cuCtxGetDevice_fn first_cuCtxGetDevice, *_Atomic slot_cuCtxGetDevice = first_cuCtxGetDevice;
-typedef CUresult cuCtxGetDevice_v2_fn(CUdevice *device, CUcontext ctx);
-static cuCtxGetDevice_v2_fn first_cuCtxGetDevice_v2, *_Atomic slot_cuCtxGetDevice_v2 =
+typedef CUresult type_cuCtxGetDevice(CUdevice *device);
+static type_cuCtxGetDevice first_cuCtxGetDevice, *_Atomic slot_cuCtxGetDevice =
+    first_cuCtxGetDevice;
+typedef CUresult type_cuCtxGetDevice_v2(CUdevice *device, CUcontext ctx);
+static type_cuCtxGetDevice_v2 first_cuCtxGetDevice_v2, *_Atomic slot_cuCtxGetDevice_v2 =
     first_cuCtxGetDevice_v2;
-typedef CUresult cuCtxGetFlags_fn(unsigned int *flags);
-static cuCtxGetFlags_fn first_cuCtxGetFlags, *_Atomic slot_cuCtxGetFlags = first_cuCtxGetFlags;
-typedef CUresult cuCtxSetFlags_fn(unsigned int flags);
-static cuCtxSetFlags_fn first_cuCtxSetFlags, *_Atomic slot_cuCtxSetFlags = first_cuCtxSetFlags;
-typedef CUresult cuCtxGetId_fn(CUcontext ctx, unsigned long long *ctxId);
-static cuCtxGetId_fn first_cuCtxGetId, *_Atomic slot_cuCtxGetId = first_cuCtxGetId;
-typedef CUresult cuCtxSynchronize_fn(void);
-static cuCtxSynchronize_fn first_cuCtxSynchronize, *_Atomic slot_cuCtxSynchronize =
+typedef CUresult type_cuCtxGetFlags(unsigned int *flags);
+static type_cuCtxGetFlags first_cuCtxGetFlags, *_Atomic slot_cuCtxGetFlags = first_cuCtxGetFlags;
+typedef CUresult type_cuCtxSetFlags(unsigned int flags);
+static type_cuCtxSetFlags first_cuCtxSetFlags, *_Atomic slot_cuCtxSetFlags = first_cuCtxSetFlags;
+typedef CUresult type_cuCtxGetId(CUcontext ctx, unsigned long long *ctxId);
+static type_cuCtxGetId first_cuCtxGetId, *_Atomic slot_cuCtxGetId = first_cuCtxGetId;
+typedef CUresult type_cuCtxSynchronize(void);
+static type_cuCtxSynchronize first_cuCtxSynchronize, *_Atomic slot_cuCtxSynchronize =
     first_cuCtxSynchronize;
-typedef CUresult cuCtxSynchronize_v2_fn(CUcontext ctx);
-static cuCtxSynchronize_v2_fn first_cuCtxSynchronize_v2, *_Atomic slot_cuCtxSynchronize_v2 =
+typedef CUresult type_cuCtxSynchronize_v2(CUcontext ctx);
+static type_cuCtxSynchronize_v2 first_cuCtxSynchronize_v2, *_Atomic slot_cuCtxSynchronize_v2 =
     first_cuCtxSynchronize_v2;
-typedef CUresult cuCtxSetLimit_fn(CUlimit limit, size_t value);
-static cuCtxSetLimit_fn first_cuCtxSetLimit, *_Atomic slot_cuCtxSetLimit = first_cuCtxSetLimit;
-typedef CUresult cuCtxGetLimit_fn(size_t *pvalue, CUlimit limit);
-static cuCtxGetLimit_fn first_cuCtxGetLimit, *_Atomic slot_cuCtxGetLimit = first_cuCtxGetLimit;
-typedef CUresult cuCtxGetCacheConfig_fn(CUfunc_cache *pconfig);
-static cuCtxGetCacheConfig_fn first_cuCtxGetCacheConfig, *_Atomic slot_cuCtxGetCacheConfig =
+typedef CUresult type_cuCtxSetLimit(CUlimit limit, size_t value);
+static type_cuCtxSetLimit first_cuCtxSetLimit, *_Atomic slot_cuCtxSetLimit = first_cuCtxSetLimit;
+typedef CUresult type_cuCtxGetLimit(size_t *pvalue, CUlimit limit);
+static type_cuCtxGetLimit first_cuCtxGetLimit, *_Atomic slot_cuCtxGetLimit = first_cuCtxGetLimit;
+typedef CUresult type_cuCtxGetCacheConfig(CUfunc_cache *pconfig);
+static type_cuCtxGetCacheConfig first_cuCtxGetCacheConfig, *_Atomic slot_cuCtxGetCacheConfig =
     first_cuCtxGetCacheConfig;
-typedef CUresult cuCtxSetCacheConfig_fn(CUfunc_cache config);
-static cuCtxSetCacheConfig_fn first_cuCtxSetCacheConfig, *_Atomic slot_cuCtxSetCacheConfig =
+typedef CUresult type_cuCtxSetCacheConfig(CUfunc_cache config);
+static type_cuCtxSetCacheConfig first_cuCtxSetCacheConfig, *_Atomic slot_cuCtxSetCacheConfig =
     first_cuCtxSetCacheConfig;
-typedef CUresult cuCtxGetApiVersion_fn(CUcontext ctx, unsigned int *version);
-static cuCtxGetApiVersion_fn first_cuCtxGetApiVersion, *_Atomic slot_cuCtxGetApiVersion =
+typedef CUresult type_cuCtxGetApiVersion(CUcontext ctx, unsigned int *version);
+static type_cuCtxGetApiVersion first_cuCtxGetApiVersion, *_Atomic slot_cuCtxGetApiVersion =
     first_cuCtxGetApiVersion;
-typedef CUresult cuCtxGetStreamPriorityRange_fn(int *leastPriority, int *greatestPriority);
-static cuCtxGetStreamPriorityRange_fn first_cuCtxGetStreamPriorityRange,
+typedef CUresult type_cuCtxGetStreamPriorityRange(int *leastPriority, int *greatestPriority);
+static type_cuCtxGetStreamPriorityRange first_cuCtxGetStreamPriorityRange,
     *_Atomic slot_cuCtxGetStreamPriorityRange = first_cuCtxGetStreamPriorityRange;
-typedef CUresult cuCtxResetPersistingL2Cache_fn(void);
-static cuCtxResetPersistingL2Cache_fn first_cuCtxResetPersistingL2Cache,
+typedef CUresult type_cuCtxResetPersistingL2Cache(void);
+static type_cuCtxResetPersistingL2Cache first_cuCtxResetPersistingL2Cache,
     *_Atomic slot_cuCtxResetPersistingL2Cache = first_cuCtxResetPersistingL2Cache;
-typedef CUresult cuCtxGetExecAffinity_fn(CUexecAffinityParam *pExecAffinity,
-                                         CUexecAffinityType type);
-static cuCtxGetExecAffinity_fn first_cuCtxGetExecAffinity, *_Atomic slot_cuCtxGetExecAffinity =
+typedef CUresult type_cuCtxGetExecAffinity(CUexecAffinityParam *pExecAffinity,
+                                           CUexecAffinityType type);
+static type_cuCtxGetExecAffinity first_cuCtxGetExecAffinity, *_Atomic slot_cuCtxGetExecAffinity =
     first_cuCtxGetExecAffinity;
-typedef CUresult cuCtxRecordEvent_fn(CUcontext hCtx, CUevent hEvent);
-static cuCtxRecordEvent_fn first_cuCtxRecordEvent, *_Atomic slot_cuCtxRecordEvent =
+typedef CUresult type_cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent);
+static type_cuCtxRecordEvent first_cuCtxRecordEvent, *_Atomic slot_cuCtxRecordEvent =
     first_cuCtxRecordEvent;
-typedef CUresult cuCtxWaitEvent_fn(CUcontext hCtx, CUevent hEvent);
-static cuCtxWaitEvent_fn first_cuCtxWaitEvent, *_Atomic slot_cuCtxWaitEvent = first_cuCtxWaitEvent;
-typedef CUresult cuCtxAttach_fn(CUcontext *pctx, unsigned int flags);
-static cuCtxAttach_fn first_cuCtxAttach, *_Atomic slot_cuCtxAttach = first_cuCtxAttach;
-typedef CUresult cuCtxDetach_fn(CUcontext ctx);
-static cuCtxDetach_fn first_cuCtxDetach, *_Atomic slot_cuCtxDetach = first_cuCtxDetach;
-typedef CUresult cuCtxGetSharedMemConfig_fn(CUsharedconfig *pConfig);
-static cuCtxGetSharedMemConfig_fn first_cuCtxGetSharedMemConfig,
+typedef CUresult type_cuCtxWaitEvent(CUcontext hCtx, CUevent hEvent);
+static type_cuCtxWaitEvent first_cuCtxWaitEvent, *_Atomic slot_cuCtxWaitEvent =
+    first_cuCtxWaitEvent;
+typedef CUresult type_cuCtxAttach(CUcontext *pctx, unsigned int flags);
+static type_cuCtxAttach first_cuCtxAttach, *_Atomic slot_cuCtxAttach = first_cuCtxAttach;
+typedef CUresult type_cuCtxDetach(CUcontext ctx);
+static type_cuCtxDetach first_cuCtxDetach, *_Atomic slot_cuCtxDetach = first_cuCtxDetach;
+typedef CUresult type_cuCtxGetSharedMemConfig(CUsharedconfig *pConfig);
+static type_cuCtxGetSharedMemConfig first_cuCtxGetSharedMemConfig,
     *_Atomic slot_cuCtxGetSharedMemConfig = first_cuCtxGetSharedMemConfig;
-typedef CUresult cuCtxSetSharedMemConfig_fn(CUsharedconfig config);
-static cuCtxSetSharedMemConfig_fn first_cuCtxSetSharedMemConfig,
+typedef CUresult type_cuCtxSetSharedMemConfig(CUsharedconfig config);
+static type_cuCtxSetSharedMemConfig first_cuCtxSetSharedMemConfig,
     *_Atomic slot_cuCtxSetSharedMemConfig = first_cuCtxSetSharedMemConfig;
-typedef CUresult cuModuleLoad_fn(CUmodule *module, const char *fname);
-static cuModuleLoad_fn first_cuModuleLoad, *_Atomic slot_cuModuleLoad = first_cuModuleLoad;
-typedef CUresult cuModuleLoadData_fn(CUmodule *module, const void *image);
-static cuModuleLoadData_fn first_cuModuleLoadData, *_Atomic slot_cuModuleLoadData =
+typedef CUresult type_cuModuleLoad(CUmodule *module, const char *fname);
+static type_cuModuleLoad first_cuModuleLoad, *_Atomic slot_cuModuleLoad = first_cuModuleLoad;
+typedef CUresult type_cuModuleLoadData(CUmodule *module, const void *image);
+static type_cuModuleLoadData first_cuModuleLoadData, *_Atomic slot_cuModuleLoadData =
     first_cuModuleLoadData;
-typedef CUresult cuModuleLoadDataEx_fn(CUmodule *module, const void *image, unsigned int numOptions,
-                                       CUjit_option *options, void **optionValues);
-static cuModuleLoadDataEx_fn first_cuModuleLoadDataEx, *_Atomic slot_cuModuleLoadDataEx =
+typedef CUresult type_cuModuleLoadDataEx(CUmodule *module, const void *image,
+                                         unsigned int numOptions, CUjit_option *options,
+                                         void **optionValues);
+static type_cuModuleLoadDataEx first_cuModuleLoadDataEx, *_Atomic slot_cuModuleLoadDataEx =
     first_cuModuleLoadDataEx;
-typedef CUresult cuModuleLoadFatBinary_fn(CUmodule *module, const void *fatCubin);
-static cuModuleLoadFatBinary_fn first_cuModuleLoadFatBinary, *_Atomic slot_cuModuleLoadFatBinary =
+typedef CUresult type_cuModuleLoadFatBinary(CUmodule *module, const void *fatCubin);
+static type_cuModuleLoadFatBinary first_cuModuleLoadFatBinary, *_Atomic slot_cuModuleLoadFatBinary =
     first_cuModuleLoadFatBinary;
-typedef CUresult cuModuleUnload_fn(CUmodule hmod);
-static cuModuleUnload_fn first_cuModuleUnload, *_Atomic slot_cuModuleUnload = first_cuModuleUnload;
-typedef CUresult cuModuleGetLoadingMode_fn(CUmoduleLoadingMode *mode);
-static cuModuleGetLoadingMode_fn first_cuModuleGetLoadingMode,
+typedef CUresult type_cuModuleUnload(CUmodule hmod);
+static type_cuModuleUnload first_cuModuleUnload, *_Atomic slot_cuModuleUnload =
+    first_cuModuleUnload;
+typedef CUresult type_cuModuleGetLoadingMode(CUmoduleLoadingMode *mode);
+static type_cuModuleGetLoadingMode first_cuModuleGetLoadingMode,
     *_Atomic slot_cuModuleGetLoadingMode = first_cuModuleGetLoadingMode;
-typedef CUresult cuModuleGetFunction_fn(CUfunction *hfunc, CUmodule hmod, const char *name);
-static cuModuleGetFunction_fn first_cuModuleGetFunction, *_Atomic slot_cuModuleGetFunction =
+typedef CUresult type_cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name);
+static type_cuModuleGetFunction first_cuModuleGetFunction, *_Atomic slot_cuModuleGetFunction =
     first_cuModuleGetFunction;
-typedef CUresult cuModuleGetFunctionCount_fn(unsigned int *count, CUmodule mod);
-static cuModuleGetFunctionCount_fn first_cuModuleGetFunctionCount,
+typedef CUresult type_cuModuleGetFunctionCount(unsigned int *count, CUmodule mod);
+static type_cuModuleGetFunctionCount first_cuModuleGetFunctionCount,
     *_Atomic slot_cuModuleGetFunctionCount = first_cuModuleGetFunctionCount;
-typedef CUresult cuModuleEnumerateFunctions_fn(CUfunction *functions, unsigned int numFunctions,
-                                               CUmodule mod);
-static cuModuleEnumerateFunctions_fn first_cuModuleEnumerateFunctions,
+typedef CUresult type_cuModuleEnumerateFunctions(CUfunction *functions, unsigned int numFunctions,
+                                                 CUmodule mod);
+static type_cuModuleEnumerateFunctions first_cuModuleEnumerateFunctions,
     *_Atomic slot_cuModuleEnumerateFunctions = first_cuModuleEnumerateFunctions;
-typedef CUresult cuModuleGetGlobal_v2_fn(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod,
-                                         const char *name);
-static cuModuleGetGlobal_v2_fn first_cuModuleGetGlobal_v2, *_Atomic slot_cuModuleGetGlobal_v2 =
+typedef CUresult type_cuModuleGetGlobal_v2(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod,
+                                           const char *name);
+static type_cuModuleGetGlobal_v2 first_cuModuleGetGlobal_v2, *_Atomic slot_cuModuleGetGlobal_v2 =
     first_cuModuleGetGlobal_v2;
-typedef CUresult cuLinkCreate_v2_fn(unsigned int numOptions, CUjit_option *options,
-                                    void **optionValues, CUlinkState *stateOut);
-static cuLinkCreate_v2_fn first_cuLinkCreate_v2, *_Atomic slot_cuLinkCreate_v2 =
+typedef CUresult type_cuLinkCreate_v2(unsigned int numOptions, CUjit_option *options,
+                                      void **optionValues, CUlinkState *stateOut);
+static type_cuLinkCreate_v2 first_cuLinkCreate_v2, *_Atomic slot_cuLinkCreate_v2 =
     first_cuLinkCreate_v2;
-typedef CUresult cuLinkAddData_v2_fn(CUlinkState state, CUjitInputType type, void *data,
-                                     size_t size, const char *name, unsigned int numOptions,
-                                     CUjit_option *options, void **optionValues);
-static cuLinkAddData_v2_fn first_cuLinkAddData_v2, *_Atomic slot_cuLinkAddData_v2 =
+typedef CUresult type_cuLinkAddData_v2(CUlinkState state, CUjitInputType type, void *data,
+                                       size_t size, const char *name, unsigned int numOptions,
+                                       CUjit_option *options, void **optionValues);
+static type_cuLinkAddData_v2 first_cuLinkAddData_v2, *_Atomic slot_cuLinkAddData_v2 =
     first_cuLinkAddData_v2;
-typedef CUresult cuLinkAddFile_v2_fn(CUlinkState state, CUjitInputType type, const char *path,
-                                     unsigned int numOptions, CUjit_option *options,
-                                     void **optionValues);
-static cuLinkAddFile_v2_fn first_cuLinkAddFile_v2, *_Atomic slot_cuLinkAddFile_v2 =
+typedef CUresult type_cuLinkAddFile_v2(CUlinkState state, CUjitInputType type, const char *path,
+                                       unsigned int numOptions, CUjit_option *options,
+                                       void **optionValues);
+static type_cuLinkAddFile_v2 first_cuLinkAddFile_v2, *_Atomic slot_cuLinkAddFile_v2 =
     first_cuLinkAddFile_v2;
-typedef CUresult cuLinkComplete_fn(CUlinkState state, void **cubinOut, size_t *sizeOut);
-static cuLinkComplete_fn first_cuLinkComplete, *_Atomic slot_cuLinkComplete = first_cuLinkComplete;
-typedef CUresult cuLinkDestroy_fn(CUlinkState state);
-static cuLinkDestroy_fn first_cuLinkDestroy, *_Atomic slot_cuLinkDestroy = first_cuLinkDestroy;
-typedef CUresult cuModuleGetTexRef_fn(CUtexref *pTexRef, CUmodule hmod, const char *name);
-static cuModuleGetTexRef_fn first_cuModuleGetTexRef, *_Atomic slot_cuModuleGetTexRef =
+typedef CUresult type_cuLinkComplete(CUlinkState state, void **cubinOut, size_t *sizeOut);
+static type_cuLinkComplete first_cuLinkComplete, *_Atomic slot_cuLinkComplete =
+    first_cuLinkComplete;
+typedef CUresult type_cuLinkDestroy(CUlinkState state);
+static type_cuLinkDestroy first_cuLinkDestroy, *_Atomic slot_cuLinkDestroy = first_cuLinkDestroy;
+typedef CUresult type_cuModuleGetTexRef(CUtexref *pTexRef, CUmodule hmod, const char *name);
+static type_cuModuleGetTexRef first_cuModuleGetTexRef, *_Atomic slot_cuModuleGetTexRef =
     first_cuModuleGetTexRef;
-typedef CUresult cuModuleGetSurfRef_fn(CUsurfref *pSurfRef, CUmodule hmod, const char *name);
-static cuModuleGetSurfRef_fn first_cuModuleGetSurfRef, *_Atomic slot_cuModuleGetSurfRef =
+typedef CUresult type_cuModuleGetSurfRef(CUsurfref *pSurfRef, CUmodule hmod, const char *name);
+static type_cuModuleGetSurfRef first_cuModuleGetSurfRef, *_Atomic slot_cuModuleGetSurfRef =
     first_cuModuleGetSurfRef;
-typedef CUresult cuLibraryLoadData_fn(CUlibrary *library, const void *code,
-                                      CUjit_option *jitOptions, void **jitOptionsValues,
-                                      unsigned int numJitOptions, CUlibraryOption *libraryOptions,
-                                      void **libraryOptionValues, unsigned int numLibraryOptions);
-static cuLibraryLoadData_fn first_cuLibraryLoadData, *_Atomic slot_cuLibraryLoadData =
+typedef CUresult type_cuLibraryLoadData(CUlibrary *library, const void *code,
+                                        CUjit_option *jitOptions, void **jitOptionsValues,
+                                        unsigned int numJitOptions, CUlibraryOption *libraryOptions,
+                                        void **libraryOptionValues, unsigned int numLibraryOptions);
+static type_cuLibraryLoadData first_cuLibraryLoadData, *_Atomic slot_cuLibraryLoadData =
     first_cuLibraryLoadData;
-typedef CUresult cuLibraryLoadFromFile_fn(CUlibrary *library, const char *fileName,
-                                          CUjit_option *jitOptions, void **jitOptionsValues,
-                                          unsigned int numJitOptions,
-                                          CUlibraryOption *libraryOptions,
-                                          void **libraryOptionValues,
-                                          unsigned int numLibraryOptions);
-static cuLibraryLoadFromFile_fn first_cuLibraryLoadFromFile, *_Atomic slot_cuLibraryLoadFromFile =
+typedef CUresult type_cuLibraryLoadFromFile(CUlibrary *library, const char *fileName,
+                                            CUjit_option *jitOptions, void **jitOptionsValues,
+                                            unsigned int numJitOptions,
+                                            CUlibraryOption *libraryOptions,
+                                            void **libraryOptionValues,
+                                            unsigned int numLibraryOptions);
+static type_cuLibraryLoadFromFile first_cuLibraryLoadFromFile, *_Atomic slot_cuLibraryLoadFromFile =
     first_cuLibraryLoadFromFile;
-typedef CUresult cuLibraryUnload_fn(CUlibrary library);
-static cuLibraryUnload_fn first_cuLibraryUnload, *_Atomic slot_cuLibraryUnload =
+typedef CUresult type_cuLibraryUnload(CUlibrary library);
+static type_cuLibraryUnload first_cuLibraryUnload, *_Atomic slot_cuLibraryUnload =
     first_cuLibraryUnload;
-typedef CUresult cuLibraryGetKernel_fn(CUkernel *pKernel, CUlibrary library, const char *name);
-static cuLibraryGetKernel_fn first_cuLibraryGetKernel, *_Atomic slot_cuLibraryGetKernel =
+typedef CUresult type_cuLibraryGetKernel(CUkernel *pKernel, CUlibrary library, const char *name);
+static type_cuLibraryGetKernel first_cuLibraryGetKernel, *_Atomic slot_cuLibraryGetKernel =
     first_cuLibraryGetKernel;
-typedef CUresult cuLibraryGetKernelCount_fn(unsigned int *count, CUlibrary lib);
-static cuLibraryGetKernelCount_fn first_cuLibraryGetKernelCount,
+typedef CUresult type_cuLibraryGetKernelCount(unsigned int *count, CUlibrary lib);
+static type_cuLibraryGetKernelCount first_cuLibraryGetKernelCount,
     *_Atomic slot_cuLibraryGetKernelCount = first_cuLibraryGetKernelCount;
-typedef CUresult cuLibraryEnumerateKernels_fn(CUkernel *kernels, unsigned int numKernels,
-                                              CUlibrary lib);
-static cuLibraryEnumerateKernels_fn first_cuLibraryEnumerateKernels,
+typedef CUresult type_cuLibraryEnumerateKernels(CUkernel *kernels, unsigned int numKernels,
+                                                CUlibrary lib);
+static type_cuLibraryEnumerateKernels first_cuLibraryEnumerateKernels,
     *_Atomic slot_cuLibraryEnumerateKernels = first_cuLibraryEnumerateKernels;
-typedef CUresult cuLibraryGetModule_fn(CUmodule *pMod, CUlibrary library);
-static cuLibraryGetModule_fn first_cuLibraryGetModule, *_Atomic slot_cuLibraryGetModule =
+typedef CUresult type_cuLibraryGetModule(CUmodule *pMod, CUlibrary library);
+static type_cuLibraryGetModule first_cuLibraryGetModule, *_Atomic slot_cuLibraryGetModule =
     first_cuLibraryGetModule;
-typedef CUresult cuKernelGetFunction_fn(CUfunction *pFunc, CUkernel kernel);
-static cuKernelGetFunction_fn first_cuKernelGetFunction, *_Atomic slot_cuKernelGetFunction =
+typedef CUresult type_cuKernelGetFunction(CUfunction *pFunc, CUkernel kernel);
+static type_cuKernelGetFunction first_cuKernelGetFunction, *_Atomic slot_cuKernelGetFunction =
     first_cuKernelGetFunction;
-typedef CUresult cuKernelGetLibrary_fn(CUlibrary *pLib, CUkernel kernel);
-static cuKernelGetLibrary_fn first_cuKernelGetLibrary, *_Atomic slot_cuKernelGetLibrary =
+typedef CUresult type_cuKernelGetLibrary(CUlibrary *pLib, CUkernel kernel);
+static type_cuKernelGetLibrary first_cuKernelGetLibrary, *_Atomic slot_cuKernelGetLibrary =
     first_cuKernelGetLibrary;
-typedef CUresult cuLibraryGetGlobal_fn(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
-                                       const char *name);
-static cuLibraryGetGlobal_fn first_cuLibraryGetGlobal, *_Atomic slot_cuLibraryGetGlobal =
+typedef CUresult type_cuLibraryGetGlobal(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
+                                         const char *name);
+static type_cuLibraryGetGlobal first_cuLibraryGetGlobal, *_Atomic slot_cuLibraryGetGlobal =
     first_cuLibraryGetGlobal;
-typedef CUresult cuLibraryGetManaged_fn(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
-                                        const char *name);
-static cuLibraryGetManaged_fn first_cuLibraryGetManaged, *_Atomic slot_cuLibraryGetManaged =
+typedef CUresult type_cuLibraryGetManaged(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
+                                          const char *name);
+static type_cuLibraryGetManaged first_cuLibraryGetManaged, *_Atomic slot_cuLibraryGetManaged =
     first_cuLibraryGetManaged;
-typedef CUresult cuLibraryGetUnifiedFunction_fn(void **fptr, CUlibrary library, const char *symbol);
-static cuLibraryGetUnifiedFunction_fn first_cuLibraryGetUnifiedFunction,
+typedef CUresult type_cuLibraryGetUnifiedFunction(void **fptr, CUlibrary library,
+                                                  const char *symbol);
+static type_cuLibraryGetUnifiedFunction first_cuLibraryGetUnifiedFunction,
     *_Atomic slot_cuLibraryGetUnifiedFunction = first_cuLibraryGetUnifiedFunction;
-typedef CUresult cuKernelGetAttribute_fn(int *pi, CUfunction_attribute attrib, CUkernel kernel,
-                                         CUdevice dev);
-static cuKernelGetAttribute_fn first_cuKernelGetAttribute, *_Atomic slot_cuKernelGetAttribute =
+typedef CUresult type_cuKernelGetAttribute(int *pi, CUfunction_attribute attrib, CUkernel kernel,
+                                           CUdevice dev);
+static type_cuKernelGetAttribute first_cuKernelGetAttribute, *_Atomic slot_cuKernelGetAttribute =
     first_cuKernelGetAttribute;
-typedef CUresult cuKernelSetAttribute_fn(CUfunction_attribute attrib, int val, CUkernel kernel,
-                                         CUdevice dev);
-static cuKernelSetAttribute_fn first_cuKernelSetAttribute, *_Atomic slot_cuKernelSetAttribute =
+typedef CUresult type_cuKernelSetAttribute(CUfunction_attribute attrib, int val, CUkernel kernel,
+                                           CUdevice dev);
+static type_cuKernelSetAttribute first_cuKernelSetAttribute, *_Atomic slot_cuKernelSetAttribute =
     first_cuKernelSetAttribute;
-typedef CUresult cuKernelSetCacheConfig_fn(CUkernel kernel, CUfunc_cache config, CUdevice dev);
-static cuKernelSetCacheConfig_fn first_cuKernelSetCacheConfig,
+typedef CUresult type_cuKernelSetCacheConfig(CUkernel kernel, CUfunc_cache config, CUdevice dev);
+static type_cuKernelSetCacheConfig first_cuKernelSetCacheConfig,
     *_Atomic slot_cuKernelSetCacheConfig = first_cuKernelSetCacheConfig;
-typedef CUresult cuKernelGetName_fn(const char **name, CUkernel hfunc);
-static cuKernelGetName_fn first_cuKernelGetName, *_Atomic slot_cuKernelGetName =
+typedef CUresult type_cuKernelGetName(const char **name, CUkernel hfunc);
+static type_cuKernelGetName first_cuKernelGetName, *_Atomic slot_cuKernelGetName =
     first_cuKernelGetName;
-typedef CUresult cuKernelGetParamInfo_fn(CUkernel kernel, size_t paramIndex, size_t *paramOffset,
-                                         size_t *paramSize);
-static cuKernelGetParamInfo_fn first_cuKernelGetParamInfo, *_Atomic slot_cuKernelGetParamInfo =
+typedef CUresult type_cuKernelGetParamInfo(CUkernel kernel, size_t paramIndex, size_t *paramOffset,
+                                           size_t *paramSize);
+static type_cuKernelGetParamInfo first_cuKernelGetParamInfo, *_Atomic slot_cuKernelGetParamInfo =
     first_cuKernelGetParamInfo;
-typedef CUresult cuMemGetInfo_v2_fn(size_t *free, size_t *total);
-static cuMemGetInfo_v2_fn first_cuMemGetInfo_v2, *_Atomic slot_cuMemGetInfo_v2 =
+typedef CUresult type_cuMemGetInfo_v2(size_t *free, size_t *total);
+static type_cuMemGetInfo_v2 first_cuMemGetInfo_v2, *_Atomic slot_cuMemGetInfo_v2 =
     first_cuMemGetInfo_v2;
-typedef CUresult cuMemAlloc_v2_fn(CUdeviceptr *dptr, size_t bytesize);
-static cuMemAlloc_v2_fn first_cuMemAlloc_v2, *_Atomic slot_cuMemAlloc_v2 = first_cuMemAlloc_v2;
-typedef CUresult cuMemAllocPitch_v2_fn(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInBytes,
-                                       size_t Height, unsigned int ElementSizeBytes);
-static cuMemAllocPitch_v2_fn first_cuMemAllocPitch_v2, *_Atomic slot_cuMemAllocPitch_v2 =
+typedef CUresult type_cuMemAlloc_v2(CUdeviceptr *dptr, size_t bytesize);
+static type_cuMemAlloc_v2 first_cuMemAlloc_v2, *_Atomic slot_cuMemAlloc_v2 = first_cuMemAlloc_v2;
+typedef CUresult type_cuMemAllocPitch_v2(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInBytes,
+                                         size_t Height, unsigned int ElementSizeBytes);
+static type_cuMemAllocPitch_v2 first_cuMemAllocPitch_v2, *_Atomic slot_cuMemAllocPitch_v2 =
     first_cuMemAllocPitch_v2;
-typedef CUresult cuMemFree_v2_fn(CUdeviceptr dptr);
-static cuMemFree_v2_fn first_cuMemFree_v2, *_Atomic slot_cuMemFree_v2 = first_cuMemFree_v2;
-typedef CUresult cuMemGetAddressRange_v2_fn(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr);
-static cuMemGetAddressRange_v2_fn first_cuMemGetAddressRange_v2,
+typedef CUresult type_cuMemFree_v2(CUdeviceptr dptr);
+static type_cuMemFree_v2 first_cuMemFree_v2, *_Atomic slot_cuMemFree_v2 = first_cuMemFree_v2;
+typedef CUresult type_cuMemGetAddressRange_v2(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr);
+static type_cuMemGetAddressRange_v2 first_cuMemGetAddressRange_v2,
     *_Atomic slot_cuMemGetAddressRange_v2 = first_cuMemGetAddressRange_v2;
-typedef CUresult cuMemAllocHost_v2_fn(void **pp, size_t bytesize);
-static cuMemAllocHost_v2_fn first_cuMemAllocHost_v2, *_Atomic slot_cuMemAllocHost_v2 =
+typedef CUresult type_cuMemAllocHost_v2(void **pp, size_t bytesize);
+static type_cuMemAllocHost_v2 first_cuMemAllocHost_v2, *_Atomic slot_cuMemAllocHost_v2 =
     first_cuMemAllocHost_v2;
-typedef CUresult cuMemFreeHost_fn(void *p);
-static cuMemFreeHost_fn first_cuMemFreeHost, *_Atomic slot_cuMemFreeHost = first_cuMemFreeHost;
-typedef CUresult cuMemHostAlloc_fn(void **pp, size_t bytesize, unsigned int Flags);
-static cuMemHostAlloc_fn first_cuMemHostAlloc, *_Atomic slot_cuMemHostAlloc = first_cuMemHostAlloc;
-typedef CUresult cuMemHostGetDevicePointer_v2_fn(CUdeviceptr *pdptr, void *p, unsigned int Flags);
-static cuMemHostGetDevicePointer_v2_fn first_cuMemHostGetDevicePointer_v2,
+typedef CUresult type_cuMemFreeHost(void *p);
+static type_cuMemFreeHost first_cuMemFreeHost, *_Atomic slot_cuMemFreeHost = first_cuMemFreeHost;
+typedef CUresult type_cuMemHostAlloc(void **pp, size_t bytesize, unsigned int Flags);
+static type_cuMemHostAlloc first_cuMemHostAlloc, *_Atomic slot_cuMemHostAlloc =
+    first_cuMemHostAlloc;
+typedef CUresult type_cuMemHostGetDevicePointer_v2(CUdeviceptr *pdptr, void *p, unsigned int Flags);
+static type_cuMemHostGetDevicePointer_v2 first_cuMemHostGetDevicePointer_v2,
     *_Atomic slot_cuMemHostGetDevicePointer_v2 = first_cuMemHostGetDevicePointer_v2;
-typedef CUresult cuMemHostGetFlags_fn(unsigned int *pFlags, void *p);
-static cuMemHostGetFlags_fn first_cuMemHostGetFlags, *_Atomic slot_cuMemHostGetFlags =
+typedef CUresult type_cuMemHostGetFlags(unsigned int *pFlags, void *p);
+static type_cuMemHostGetFlags first_cuMemHostGetFlags, *_Atomic slot_cuMemHostGetFlags =
     first_cuMemHostGetFlags;
-typedef CUresult cuMemAllocManaged_fn(CUdeviceptr *dptr, size_t bytesize, unsigned int flags);
-static cuMemAllocManaged_fn first_cuMemAllocManaged, *_Atomic slot_cuMemAllocManaged =
+typedef CUresult type_cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize, unsigned int flags);
+static type_cuMemAllocManaged first_cuMemAllocManaged, *_Atomic slot_cuMemAllocManaged =
     first_cuMemAllocManaged;
-typedef CUresult cuDeviceRegisterAsyncNotification_fn(CUdevice device, CUasyncCallback callbackFunc,
-                                                      void *userData,
-                                                      CUasyncCallbackHandle *callback);
-static cuDeviceRegisterAsyncNotification_fn first_cuDeviceRegisterAsyncNotification,
+typedef CUresult type_cuDeviceRegisterAsyncNotification(CUdevice device,
+                                                        CUasyncCallback callbackFunc,
+                                                        void *userData,
+                                                        CUasyncCallbackHandle *callback);
+static type_cuDeviceRegisterAsyncNotification first_cuDeviceRegisterAsyncNotification,
     *_Atomic slot_cuDeviceRegisterAsyncNotification = first_cuDeviceRegisterAsyncNotification;
-typedef CUresult cuDeviceUnregisterAsyncNotification_fn(CUdevice device,
-                                                        CUasyncCallbackHandle callback);
-static cuDeviceUnregisterAsyncNotification_fn first_cuDeviceUnregisterAsyncNotification,
+typedef CUresult type_cuDeviceUnregisterAsyncNotification(
+    CUdevice device, CUasyncCallbackHandle callback);
+static type_cuDeviceUnregisterAsyncNotification first_cuDeviceUnregisterAsyncNotification,
     *_Atomic slot_cuDeviceUnregisterAsyncNotification = first_cuDeviceUnregisterAsyncNotification;
-typedef CUresult cuDeviceGetByPCIBusId_fn(CUdevice *dev, const char *pciBusId);
-static cuDeviceGetByPCIBusId_fn first_cuDeviceGetByPCIBusId, *_Atomic slot_cuDeviceGetByPCIBusId =
+typedef CUresult type_cuDeviceGetByPCIBusId(CUdevice *dev, const char *pciBusId);
+static type_cuDeviceGetByPCIBusId first_cuDeviceGetByPCIBusId, *_Atomic slot_cuDeviceGetByPCIBusId =
     first_cuDeviceGetByPCIBusId;
-typedef CUresult cuDeviceGetPCIBusId_fn(char *pciBusId, int len, CUdevice dev);
-static cuDeviceGetPCIBusId_fn first_cuDeviceGetPCIBusId, *_Atomic slot_cuDeviceGetPCIBusId =
+typedef CUresult type_cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev);
+static type_cuDeviceGetPCIBusId first_cuDeviceGetPCIBusId, *_Atomic slot_cuDeviceGetPCIBusId =
     first_cuDeviceGetPCIBusId;
-typedef CUresult cuIpcGetEventHandle_fn(CUipcEventHandle *pHandle, CUevent event);
-static cuIpcGetEventHandle_fn first_cuIpcGetEventHandle, *_Atomic slot_cuIpcGetEventHandle =
+typedef CUresult type_cuIpcGetEventHandle(CUipcEventHandle *pHandle, CUevent event);
+static type_cuIpcGetEventHandle first_cuIpcGetEventHandle, *_Atomic slot_cuIpcGetEventHandle =
     first_cuIpcGetEventHandle;
-typedef CUresult cuIpcOpenEventHandle_fn(CUevent *phEvent, CUipcEventHandle handle);
-static cuIpcOpenEventHandle_fn first_cuIpcOpenEventHandle, *_Atomic slot_cuIpcOpenEventHandle =
+typedef CUresult type_cuIpcOpenEventHandle(CUevent *phEvent, CUipcEventHandle handle);
+static type_cuIpcOpenEventHandle first_cuIpcOpenEventHandle, *_Atomic slot_cuIpcOpenEventHandle =
     first_cuIpcOpenEventHandle;
-typedef CUresult cuIpcGetMemHandle_fn(CUipcMemHandle *pHandle, CUdeviceptr dptr);
-static cuIpcGetMemHandle_fn first_cuIpcGetMemHandle, *_Atomic slot_cuIpcGetMemHandle =
+typedef CUresult type_cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr);
+static type_cuIpcGetMemHandle first_cuIpcGetMemHandle, *_Atomic slot_cuIpcGetMemHandle =
     first_cuIpcGetMemHandle;
-typedef CUresult cuIpcOpenMemHandle_v2_fn(CUdeviceptr *pdptr, CUipcMemHandle handle,
-                                          unsigned int Flags);
-static cuIpcOpenMemHandle_v2_fn first_cuIpcOpenMemHandle_v2, *_Atomic slot_cuIpcOpenMemHandle_v2 =
+typedef CUresult type_cuIpcOpenMemHandle_v2(CUdeviceptr *pdptr, CUipcMemHandle handle,
+                                            unsigned int Flags);
+static type_cuIpcOpenMemHandle_v2 first_cuIpcOpenMemHandle_v2, *_Atomic slot_cuIpcOpenMemHandle_v2 =
     first_cuIpcOpenMemHandle_v2;
-typedef CUresult cuIpcCloseMemHandle_fn(CUdeviceptr dptr);
-static cuIpcCloseMemHandle_fn first_cuIpcCloseMemHandle, *_Atomic slot_cuIpcCloseMemHandle =
+typedef CUresult type_cuIpcCloseMemHandle(CUdeviceptr dptr);
+static type_cuIpcCloseMemHandle first_cuIpcCloseMemHandle, *_Atomic slot_cuIpcCloseMemHandle =
     first_cuIpcCloseMemHandle;
-typedef CUresult cuMemHostRegister_v2_fn(void *p, size_t bytesize, unsigned int Flags);
-static cuMemHostRegister_v2_fn first_cuMemHostRegister_v2, *_Atomic slot_cuMemHostRegister_v2 =
+typedef CUresult type_cuMemHostRegister_v2(void *p, size_t bytesize, unsigned int Flags);
+static type_cuMemHostRegister_v2 first_cuMemHostRegister_v2, *_Atomic slot_cuMemHostRegister_v2 =
     first_cuMemHostRegister_v2;
-typedef CUresult cuMemHostUnregister_fn(void *p);
-static cuMemHostUnregister_fn first_cuMemHostUnregister, *_Atomic slot_cuMemHostUnregister =
+typedef CUresult type_cuMemHostUnregister(void *p);
+static type_cuMemHostUnregister first_cuMemHostUnregister, *_Atomic slot_cuMemHostUnregister =
     first_cuMemHostUnregister;
-typedef CUresult cuMemcpy_fn(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount);
-static cuMemcpy_fn first_cuMemcpy, *_Atomic slot_cuMemcpy = first_cuMemcpy;
-typedef CUresult cuMemcpy_ptds_fn(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount);
-static cuMemcpy_ptds_fn first_cuMemcpy_ptds, *_Atomic slot_cuMemcpy_ptds = first_cuMemcpy_ptds;
-typedef CUresult cuMemcpyPeer_fn(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice,
-                                 CUcontext srcContext, size_t ByteCount);
-static cuMemcpyPeer_fn first_cuMemcpyPeer, *_Atomic slot_cuMemcpyPeer = first_cuMemcpyPeer;
-typedef CUresult cuMemcpyPeer_ptds_fn(CUdeviceptr dstDevice, CUcontext dstContext,
-                                      CUdeviceptr srcDevice, CUcontext srcContext,
-                                      size_t ByteCount);
-static cuMemcpyPeer_ptds_fn first_cuMemcpyPeer_ptds, *_Atomic slot_cuMemcpyPeer_ptds =
+typedef CUresult type_cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount);
+static type_cuMemcpy first_cuMemcpy, *_Atomic slot_cuMemcpy = first_cuMemcpy;
+typedef CUresult type_cuMemcpy_ptds(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount);
+static type_cuMemcpy_ptds first_cuMemcpy_ptds, *_Atomic slot_cuMemcpy_ptds = first_cuMemcpy_ptds;
+typedef CUresult type_cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext dstContext,
+                                   CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount);
+static type_cuMemcpyPeer first_cuMemcpyPeer, *_Atomic slot_cuMemcpyPeer = first_cuMemcpyPeer;
+typedef CUresult type_cuMemcpyPeer_ptds(CUdeviceptr dstDevice, CUcontext dstContext,
+                                        CUdeviceptr srcDevice, CUcontext srcContext,
+                                        size_t ByteCount);
+static type_cuMemcpyPeer_ptds first_cuMemcpyPeer_ptds, *_Atomic slot_cuMemcpyPeer_ptds =
     first_cuMemcpyPeer_ptds;
-typedef CUresult cuMemcpyHtoD_v2_fn(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount);
-static cuMemcpyHtoD_v2_fn first_cuMemcpyHtoD_v2, *_Atomic slot_cuMemcpyHtoD_v2 =
+typedef CUresult type_cuMemcpyHtoD_v2(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount);
+static type_cuMemcpyHtoD_v2 first_cuMemcpyHtoD_v2, *_Atomic slot_cuMemcpyHtoD_v2 =
     first_cuMemcpyHtoD_v2;
-typedef CUresult cuMemcpyHtoD_v2_ptds_fn(CUdeviceptr dstDevice, const void *srcHost,
-                                         size_t ByteCount);
-static cuMemcpyHtoD_v2_ptds_fn first_cuMemcpyHtoD_v2_ptds, *_Atomic slot_cuMemcpyHtoD_v2_ptds =
+typedef CUresult type_cuMemcpyHtoD_v2_ptds(CUdeviceptr dstDevice, const void *srcHost,
+                                           size_t ByteCount);
+static type_cuMemcpyHtoD_v2_ptds first_cuMemcpyHtoD_v2_ptds, *_Atomic slot_cuMemcpyHtoD_v2_ptds =
     first_cuMemcpyHtoD_v2_ptds;
-typedef CUresult cuMemcpyDtoH_v2_fn(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount);
-static cuMemcpyDtoH_v2_fn first_cuMemcpyDtoH_v2, *_Atomic slot_cuMemcpyDtoH_v2 =
+typedef CUresult type_cuMemcpyDtoH_v2(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount);
+static type_cuMemcpyDtoH_v2 first_cuMemcpyDtoH_v2, *_Atomic slot_cuMemcpyDtoH_v2 =
     first_cuMemcpyDtoH_v2;
-typedef CUresult cuMemcpyDtoH_v2_ptds_fn(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount);
-static cuMemcpyDtoH_v2_ptds_fn first_cuMemcpyDtoH_v2_ptds, *_Atomic slot_cuMemcpyDtoH_v2_ptds =
+typedef CUresult type_cuMemcpyDtoH_v2_ptds(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount);
+static type_cuMemcpyDtoH_v2_ptds first_cuMemcpyDtoH_v2_ptds, *_Atomic slot_cuMemcpyDtoH_v2_ptds =
     first_cuMemcpyDtoH_v2_ptds;
-typedef CUresult cuMemcpyDtoD_v2_fn(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount);
-static cuMemcpyDtoD_v2_fn first_cuMemcpyDtoD_v2, *_Atomic slot_cuMemcpyDtoD_v2 =
+typedef CUresult type_cuMemcpyDtoD_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
+                                      size_t ByteCount);
+static type_cuMemcpyDtoD_v2 first_cuMemcpyDtoD_v2, *_Atomic slot_cuMemcpyDtoD_v2 =
     first_cuMemcpyDtoD_v2;
-typedef CUresult cuMemcpyDtoD_v2_ptds_fn(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
-                                         size_t ByteCount);
-static cuMemcpyDtoD_v2_ptds_fn first_cuMemcpyDtoD_v2_ptds, *_Atomic slot_cuMemcpyDtoD_v2_ptds =
+typedef CUresult type_cuMemcpyDtoD_v2_ptds(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
+                                           size_t ByteCount);
+static type_cuMemcpyDtoD_v2_ptds first_cuMemcpyDtoD_v2_ptds, *_Atomic slot_cuMemcpyDtoD_v2_ptds =
     first_cuMemcpyDtoD_v2_ptds;
-typedef CUresult cuMemcpyDtoA_v2_fn(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice,
-                                    size_t ByteCount);
-static cuMemcpyDtoA_v2_fn first_cuMemcpyDtoA_v2, *_Atomic slot_cuMemcpyDtoA_v2 =
+typedef CUresult type_cuMemcpyDtoA_v2(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice,
+                                      size_t ByteCount);
+static type_cuMemcpyDtoA_v2 first_cuMemcpyDtoA_v2, *_Atomic slot_cuMemcpyDtoA_v2 =
     first_cuMemcpyDtoA_v2;
-typedef CUresult cuMemcpyDtoA_v2_ptds_fn(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice,
-                                         size_t ByteCount);
-static cuMemcpyDtoA_v2_ptds_fn first_cuMemcpyDtoA_v2_ptds, *_Atomic slot_cuMemcpyDtoA_v2_ptds =
+typedef CUresult type_cuMemcpyDtoA_v2_ptds(CUarray dstArray, size_t dstOffset,
+                                           CUdeviceptr srcDevice, size_t ByteCount);
+static type_cuMemcpyDtoA_v2_ptds first_cuMemcpyDtoA_v2_ptds, *_Atomic slot_cuMemcpyDtoA_v2_ptds =
     first_cuMemcpyDtoA_v2_ptds;
-typedef CUresult cuMemcpyAtoD_v2_fn(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset,
-                                    size_t ByteCount);
-static cuMemcpyAtoD_v2_fn first_cuMemcpyAtoD_v2, *_Atomic slot_cuMemcpyAtoD_v2 =
+typedef CUresult type_cuMemcpyAtoD_v2(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset,
+                                      size_t ByteCount);
+static type_cuMemcpyAtoD_v2 first_cuMemcpyAtoD_v2, *_Atomic slot_cuMemcpyAtoD_v2 =
     first_cuMemcpyAtoD_v2;
-typedef CUresult cuMemcpyAtoD_v2_ptds_fn(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset,
-                                         size_t ByteCount);
-static cuMemcpyAtoD_v2_ptds_fn first_cuMemcpyAtoD_v2_ptds, *_Atomic slot_cuMemcpyAtoD_v2_ptds =
+typedef CUresult type_cuMemcpyAtoD_v2_ptds(CUdeviceptr dstDevice, CUarray srcArray,
+                                           size_t srcOffset, size_t ByteCount);
+static type_cuMemcpyAtoD_v2_ptds first_cuMemcpyAtoD_v2_ptds, *_Atomic slot_cuMemcpyAtoD_v2_ptds =
     first_cuMemcpyAtoD_v2_ptds;
-typedef CUresult cuMemcpyHtoA_v2_fn(CUarray dstArray, size_t dstOffset, const void *srcHost,
-                                    size_t ByteCount);
-static cuMemcpyHtoA_v2_fn first_cuMemcpyHtoA_v2, *_Atomic slot_cuMemcpyHtoA_v2 =
+typedef CUresult type_cuMemcpyHtoA_v2(CUarray dstArray, size_t dstOffset, const void *srcHost,
+                                      size_t ByteCount);
+static type_cuMemcpyHtoA_v2 first_cuMemcpyHtoA_v2, *_Atomic slot_cuMemcpyHtoA_v2 =
     first_cuMemcpyHtoA_v2;
-typedef CUresult cuMemcpyHtoA_v2_ptds_fn(CUarray dstArray, size_t dstOffset, const void *srcHost,
-                                         size_t ByteCount);
-static cuMemcpyHtoA_v2_ptds_fn first_cuMemcpyHtoA_v2_ptds, *_Atomic slot_cuMemcpyHtoA_v2_ptds =
+typedef CUresult type_cuMemcpyHtoA_v2_ptds(CUarray dstArray, size_t dstOffset, const void *srcHost,
+                                           size_t ByteCount);
+static type_cuMemcpyHtoA_v2_ptds first_cuMemcpyHtoA_v2_ptds, *_Atomic slot_cuMemcpyHtoA_v2_ptds =
     first_cuMemcpyHtoA_v2_ptds;
-typedef CUresult cuMemcpyAtoH_v2_fn(void *dstHost, CUarray srcArray, size_t srcOffset,
-                                    size_t ByteCount);
-static cuMemcpyAtoH_v2_fn first_cuMemcpyAtoH_v2, *_Atomic slot_cuMemcpyAtoH_v2 =
+typedef CUresult type_cuMemcpyAtoH_v2(void *dstHost, CUarray srcArray, size_t srcOffset,
+                                      size_t ByteCount);
+static type_cuMemcpyAtoH_v2 first_cuMemcpyAtoH_v2, *_Atomic slot_cuMemcpyAtoH_v2 =
     first_cuMemcpyAtoH_v2;
-typedef CUresult cuMemcpyAtoH_v2_ptds_fn(void *dstHost, CUarray srcArray, size_t srcOffset,
-                                         size_t ByteCount);
-static cuMemcpyAtoH_v2_ptds_fn first_cuMemcpyAtoH_v2_ptds, *_Atomic slot_cuMemcpyAtoH_v2_ptds =
+typedef CUresult type_cuMemcpyAtoH_v2_ptds(void *dstHost, CUarray srcArray, size_t srcOffset,
+                                           size_t ByteCount);
+static type_cuMemcpyAtoH_v2_ptds first_cuMemcpyAtoH_v2_ptds, *_Atomic slot_cuMemcpyAtoH_v2_ptds =
     first_cuMemcpyAtoH_v2_ptds;
-typedef CUresult cuMemcpyAtoA_v2_fn(CUarray dstArray, size_t dstOffset, CUarray srcArray,
-                                    size_t srcOffset, size_t ByteCount);
-static cuMemcpyAtoA_v2_fn first_cuMemcpyAtoA_v2, *_Atomic slot_cuMemcpyAtoA_v2 =
+typedef CUresult type_cuMemcpyAtoA_v2(CUarray dstArray, size_t dstOffset, CUarray srcArray,
+                                      size_t srcOffset, size_t ByteCount);
+static type_cuMemcpyAtoA_v2 first_cuMemcpyAtoA_v2, *_Atomic slot_cuMemcpyAtoA_v2 =
     first_cuMemcpyAtoA_v2;
-typedef CUresult cuMemcpyAtoA_v2_ptds_fn(CUarray dstArray, size_t dstOffset, CUarray srcArray,
-                                         size_t srcOffset, size_t ByteCount);
-static cuMemcpyAtoA_v2_ptds_fn first_cuMemcpyAtoA_v2_ptds, *_Atomic slot_cuMemcpyAtoA_v2_ptds =
+typedef CUresult type_cuMemcpyAtoA_v2_ptds(CUarray dstArray, size_t dstOffset, CUarray srcArray,
+                                           size_t srcOffset, size_t ByteCount);
+static type_cuMemcpyAtoA_v2_ptds first_cuMemcpyAtoA_v2_ptds, *_Atomic slot_cuMemcpyAtoA_v2_ptds =
     first_cuMemcpyAtoA_v2_ptds;
-typedef CUresult cuMemcpy2D_v2_fn(const CUDA_MEMCPY2D *pCopy);
-static cuMemcpy2D_v2_fn first_cuMemcpy2D_v2, *_Atomic slot_cuMemcpy2D_v2 = first_cuMemcpy2D_v2;
-typedef CUresult cuMemcpy2D_v2_ptds_fn(const CUDA_MEMCPY2D *pCopy);
-static cuMemcpy2D_v2_ptds_fn first_cuMemcpy2D_v2_ptds, *_Atomic slot_cuMemcpy2D_v2_ptds =
+typedef CUresult type_cuMemcpy2D_v2(const CUDA_MEMCPY2D *pCopy);
+static type_cuMemcpy2D_v2 first_cuMemcpy2D_v2, *_Atomic slot_cuMemcpy2D_v2 = first_cuMemcpy2D_v2;
+typedef CUresult type_cuMemcpy2D_v2_ptds(const CUDA_MEMCPY2D *pCopy);
+static type_cuMemcpy2D_v2_ptds first_cuMemcpy2D_v2_ptds, *_Atomic slot_cuMemcpy2D_v2_ptds =
     first_cuMemcpy2D_v2_ptds;
-typedef CUresult cuMemcpy2DUnaligned_v2_fn(const CUDA_MEMCPY2D *pCopy);
-static cuMemcpy2DUnaligned_v2_fn first_cuMemcpy2DUnaligned_v2,
+typedef CUresult type_cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *pCopy);
+static type_cuMemcpy2DUnaligned_v2 first_cuMemcpy2DUnaligned_v2,
     *_Atomic slot_cuMemcpy2DUnaligned_v2 = first_cuMemcpy2DUnaligned_v2;
-typedef CUresult cuMemcpy2DUnaligned_v2_ptds_fn(const CUDA_MEMCPY2D *pCopy);
-static cuMemcpy2DUnaligned_v2_ptds_fn first_cuMemcpy2DUnaligned_v2_ptds,
+typedef CUresult type_cuMemcpy2DUnaligned_v2_ptds(const CUDA_MEMCPY2D *pCopy);
+static type_cuMemcpy2DUnaligned_v2_ptds first_cuMemcpy2DUnaligned_v2_ptds,
     *_Atomic slot_cuMemcpy2DUnaligned_v2_ptds = first_cuMemcpy2DUnaligned_v2_ptds;
-typedef CUresult cuMemcpy3D_v2_fn(const CUDA_MEMCPY3D *pCopy);
-static cuMemcpy3D_v2_fn first_cuMemcpy3D_v2, *_Atomic slot_cuMemcpy3D_v2 = first_cuMemcpy3D_v2;
-typedef CUresult cuMemcpy3D_v2_ptds_fn(const CUDA_MEMCPY3D *pCopy);
-static cuMemcpy3D_v2_ptds_fn first_cuMemcpy3D_v2_ptds, *_Atomic slot_cuMemcpy3D_v2_ptds =
+typedef CUresult type_cuMemcpy3D_v2(const CUDA_MEMCPY3D *pCopy);
+static type_cuMemcpy3D_v2 first_cuMemcpy3D_v2, *_Atomic slot_cuMemcpy3D_v2 = first_cuMemcpy3D_v2;
+typedef CUresult type_cuMemcpy3D_v2_ptds(const CUDA_MEMCPY3D *pCopy);
+static type_cuMemcpy3D_v2_ptds first_cuMemcpy3D_v2_ptds, *_Atomic slot_cuMemcpy3D_v2_ptds =
     first_cuMemcpy3D_v2_ptds;
-typedef CUresult cuMemcpy3DPeer_fn(const CUDA_MEMCPY3D_PEER *pCopy);
-static cuMemcpy3DPeer_fn first_cuMemcpy3DPeer, *_Atomic slot_cuMemcpy3DPeer = first_cuMemcpy3DPeer;
-typedef CUresult cuMemcpy3DPeer_ptds_fn(const CUDA_MEMCPY3D_PEER *pCopy);
-static cuMemcpy3DPeer_ptds_fn first_cuMemcpy3DPeer_ptds, *_Atomic slot_cuMemcpy3DPeer_ptds =
+typedef CUresult type_cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *pCopy);
+static type_cuMemcpy3DPeer first_cuMemcpy3DPeer, *_Atomic slot_cuMemcpy3DPeer =
+    first_cuMemcpy3DPeer;
+typedef CUresult type_cuMemcpy3DPeer_ptds(const CUDA_MEMCPY3D_PEER *pCopy);
+static type_cuMemcpy3DPeer_ptds first_cuMemcpy3DPeer_ptds, *_Atomic slot_cuMemcpy3DPeer_ptds =
     first_cuMemcpy3DPeer_ptds;
-typedef CUresult cuMemcpyAsync_fn(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount,
-                                  CUstream hStream);
-static cuMemcpyAsync_fn first_cuMemcpyAsync, *_Atomic slot_cuMemcpyAsync = first_cuMemcpyAsync;
-typedef CUresult cuMemcpyAsync_ptsz_fn(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount,
-                                       CUstream hStream);
-static cuMemcpyAsync_ptsz_fn first_cuMemcpyAsync_ptsz, *_Atomic slot_cuMemcpyAsync_ptsz =
-    first_cuMemcpyAsync_ptsz;
-typedef CUresult cuMemcpyPeerAsync_fn(CUdeviceptr dstDevice, CUcontext dstContext,
-                                      CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount,
-                                      CUstream hStream);
-static cuMemcpyPeerAsync_fn first_cuMemcpyPeerAsync, *_Atomic slot_cuMemcpyPeerAsync =
-    first_cuMemcpyPeerAsync;
-typedef CUresult cuMemcpyPeerAsync_ptsz_fn(CUdeviceptr dstDevice, CUcontext dstContext,
-                                           CUdeviceptr srcDevice, CUcontext srcContext,
-                                           size_t ByteCount, CUstream hStream);
-static cuMemcpyPeerAsync_ptsz_fn first_cuMemcpyPeerAsync_ptsz,
-    *_Atomic slot_cuMemcpyPeerAsync_ptsz = first_cuMemcpyPeerAsync_ptsz;
-typedef CUresult cuMemcpyHtoDAsync_v2_fn(CUdeviceptr dstDevice, const void *srcHost,
-                                         size_t ByteCount, CUstream hStream);
-static cuMemcpyHtoDAsync_v2_fn first_cuMemcpyHtoDAsync_v2, *_Atomic slot_cuMemcpyHtoDAsync_v2 =
-    first_cuMemcpyHtoDAsync_v2;
-typedef CUresult cuMemcpyHtoDAsync_v2_ptsz_fn(CUdeviceptr dstDevice, const void *srcHost,
-                                              size_t ByteCount, CUstream hStream);
-static cuMemcpyHtoDAsync_v2_ptsz_fn first_cuMemcpyHtoDAsync_v2_ptsz,
-    *_Atomic slot_cuMemcpyHtoDAsync_v2_ptsz = first_cuMemcpyHtoDAsync_v2_ptsz;
-typedef CUresult cuMemcpyDtoHAsync_v2_fn(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount,
-                                         CUstream hStream);
-static cuMemcpyDtoHAsync_v2_fn first_cuMemcpyDtoHAsync_v2, *_Atomic slot_cuMemcpyDtoHAsync_v2 =
-    first_cuMemcpyDtoHAsync_v2;
-typedef CUresult cuMemcpyDtoHAsync_v2_ptsz_fn(void *dstHost, CUdeviceptr srcDevice,
-                                              size_t ByteCount, CUstream hStream);
-static cuMemcpyDtoHAsync_v2_ptsz_fn first_cuMemcpyDtoHAsync_v2_ptsz,
-    *_Atomic slot_cuMemcpyDtoHAsync_v2_ptsz = first_cuMemcpyDtoHAsync_v2_ptsz;
-typedef CUresult cuMemcpyDtoDAsync_v2_fn(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
-                                         size_t ByteCount, CUstream hStream);
-static cuMemcpyDtoDAsync_v2_fn first_cuMemcpyDtoDAsync_v2, *_Atomic slot_cuMemcpyDtoDAsync_v2 =
-    first_cuMemcpyDtoDAsync_v2;
-typedef CUresult cuMemcpyDtoDAsync_v2_ptsz_fn(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
-                                              size_t ByteCount, CUstream hStream);
-static cuMemcpyDtoDAsync_v2_ptsz_fn first_cuMemcpyDtoDAsync_v2_ptsz,
-    *_Atomic slot_cuMemcpyDtoDAsync_v2_ptsz = first_cuMemcpyDtoDAsync_v2_ptsz;
-typedef CUresult cuMemcpyHtoAAsync_v2_fn(CUarray dstArray, size_t dstOffset, const void *srcHost,
-                                         size_t ByteCount, CUstream hStream);
-static cuMemcpyHtoAAsync_v2_fn first_cuMemcpyHtoAAsync_v2, *_Atomic slot_cuMemcpyHtoAAsync_v2 =
-    first_cuMemcpyHtoAAsync_v2;
-typedef CUresult cuMemcpyHtoAAsync_v2_ptsz_fn(CUarray dstArray, size_t dstOffset,
-                                              const void *srcHost, size_t ByteCount,
-                                              CUstream hStream);
-static cuMemcpyHtoAAsync_v2_ptsz_fn first_cuMemcpyHtoAAsync_v2_ptsz,
-    *_Atomic slot_cuMemcpyHtoAAsync_v2_ptsz = first_cuMemcpyHtoAAsync_v2_ptsz;
-typedef CUresult cuMemcpyAtoHAsync_v2_fn(void *dstHost, CUarray srcArray, size_t srcOffset,
-                                         size_t ByteCount, CUstream hStream);
-static cuMemcpyAtoHAsync_v2_fn first_cuMemcpyAtoHAsync_v2, *_Atomic slot_cuMemcpyAtoHAsync_v2 =
-    first_cuMemcpyAtoHAsync_v2;
-typedef CUresult cuMemcpyAtoHAsync_v2_ptsz_fn(void *dstHost, CUarray srcArray, size_t srcOffset,
-                                              size_t ByteCount, CUstream hStream);
-static cuMemcpyAtoHAsync_v2_ptsz_fn first_cuMemcpyAtoHAsync_v2_ptsz,
-    *_Atomic slot_cuMemcpyAtoHAsync_v2_ptsz = first_cuMemcpyAtoHAsync_v2_ptsz;
-typedef CUresult cuMemcpy2DAsync_v2_fn(const CUDA_MEMCPY2D *pCopy, CUstream hStream);
-static cuMemcpy2DAsync_v2_fn first_cuMemcpy2DAsync_v2, *_Atomic slot_cuMemcpy2DAsync_v2 =
-    first_cuMemcpy2DAsync_v2;
-typedef CUresult cuMemcpy2DAsync_v2_ptsz_fn(const CUDA_MEMCPY2D *pCopy, CUstream hStream);
-static cuMemcpy2DAsync_v2_ptsz_fn first_cuMemcpy2DAsync_v2_ptsz,
-    *_Atomic slot_cuMemcpy2DAsync_v2_ptsz = first_cuMemcpy2DAsync_v2_ptsz;
-typedef CUresult cuMemcpy3DAsync_v2_fn(const CUDA_MEMCPY3D *pCopy, CUstream hStream);
-static cuMemcpy3DAsync_v2_fn first_cuMemcpy3DAsync_v2, *_Atomic slot_cuMemcpy3DAsync_v2 =
-    first_cuMemcpy3DAsync_v2;
-typedef CUresult cuMemcpy3DAsync_v2_ptsz_fn(const CUDA_MEMCPY3D *pCopy, CUstream hStream);
-static cuMemcpy3DAsync_v2_ptsz_fn first_cuMemcpy3DAsync_v2_ptsz,
-    *_Atomic slot_cuMemcpy3DAsync_v2_ptsz = first_cuMemcpy3DAsync_v2_ptsz;
-typedef CUresult cuMemcpy3DPeerAsync_fn(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream);
-static cuMemcpy3DPeerAsync_fn first_cuMemcpy3DPeerAsync, *_Atomic slot_cuMemcpy3DPeerAsync =
-    first_cuMemcpy3DPeerAsync;
-typedef CUresult cuMemcpy3DPeerAsync_ptsz_fn(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream);
-static cuMemcpy3DPeerAsync_ptsz_fn first_cuMemcpy3DPeerAsync_ptsz,
-    *_Atomic slot_cuMemcpy3DPeerAsync_ptsz = first_cuMemcpy3DPeerAsync_ptsz;
-typedef CUresult cuMemcpyBatchAsync_v2_fn(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
-                                          size_t count, CUmemcpyAttributes *attrs,
-                                          size_t *attrsIdxs, size_t numAttrs, CUstream hStream);
-static cuMemcpyBatchAsync_v2_fn first_cuMemcpyBatchAsync_v2, *_Atomic slot_cuMemcpyBatchAsync_v2 =
-    first_cuMemcpyBatchAsync_v2;
-typedef CUresult cuMemcpyBatchAsync_v2_ptsz_fn(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
-                                               size_t count, CUmemcpyAttributes *attrs,
-                                               size_t *attrsIdxs, size_t numAttrs,
-                                               CUstream hStream);
-static cuMemcpyBatchAsync_v2_ptsz_fn first_cuMemcpyBatchAsync_v2_ptsz,
-    *_Atomic slot_cuMemcpyBatchAsync_v2_ptsz = first_cuMemcpyBatchAsync_v2_ptsz;
-typedef CUresult cuMemcpy3DBatchAsync_v2_fn(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
-                                            unsigned long long flags, CUstream hStream);
-static cuMemcpy3DBatchAsync_v2_fn first_cuMemcpy3DBatchAsync_v2,
-    *_Atomic slot_cuMemcpy3DBatchAsync_v2 = first_cuMemcpy3DBatchAsync_v2;
-typedef CUresult cuMemcpy3DBatchAsync_v2_ptsz_fn(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
-                                                 unsigned long long flags, CUstream hStream);
-static cuMemcpy3DBatchAsync_v2_ptsz_fn first_cuMemcpy3DBatchAsync_v2_ptsz,
-    *_Atomic slot_cuMemcpy3DBatchAsync_v2_ptsz = first_cuMemcpy3DBatchAsync_v2_ptsz;
-typedef CUresult cuMemsetD8_v2_fn(CUdeviceptr dstDevice, unsigned char uc, size_t N);
-static cuMemsetD8_v2_fn first_cuMemsetD8_v2, *_Atomic slot_cuMemsetD8_v2 = first_cuMemsetD8_v2;
-typedef CUresult cuMemsetD8_v2_ptds_fn(CUdeviceptr dstDevice, unsigned char uc, size_t N);
-static cuMemsetD8_v2_ptds_fn first_cuMemsetD8_v2_ptds, *_Atomic slot_cuMemsetD8_v2_ptds =
-    first_cuMemsetD8_v2_ptds;
-typedef CUresult cuMemsetD16_v2_fn(CUdeviceptr dstDevice, unsigned short us, size_t N);
-static cuMemsetD16_v2_fn first_cuMemsetD16_v2, *_Atomic slot_cuMemsetD16_v2 = first_cuMemsetD16_v2;
-typedef CUresult cuMemsetD16_v2_ptds_fn(CUdeviceptr dstDevice, unsigned short us, size_t N);
-static cuMemsetD16_v2_ptds_fn first_cuMemsetD16_v2_ptds, *_Atomic slot_cuMemsetD16_v2_ptds =
-    first_cuMemsetD16_v2_ptds;
-typedef CUresult cuMemsetD32_v2_fn(CUdeviceptr dstDevice, unsigned int ui, size_t N);
-static cuMemsetD32_v2_fn first_cuMemsetD32_v2, *_Atomic slot_cuMemsetD32_v2 = first_cuMemsetD32_v2;
-typedef CUresult cuMemsetD32_v2_ptds_fn(CUdeviceptr dstDevice, unsigned int ui, size_t N);
-static cuMemsetD32_v2_ptds_fn first_cuMemsetD32_v2_ptds, *_Atomic slot_cuMemsetD32_v2_ptds =
-    first_cuMemsetD32_v2_ptds;
-typedef CUresult cuMemsetD2D8_v2_fn(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
-                                    size_t Width, size_t Height);
-static cuMemsetD2D8_v2_fn first_cuMemsetD2D8_v2, *_Atomic slot_cuMemsetD2D8_v2 =
-    first_cuMemsetD2D8_v2;
-typedef CUresult cuMemsetD2D8_v2_ptds_fn(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
-                                         size_t Width, size_t Height);
-static cuMemsetD2D8_v2_ptds_fn first_cuMemsetD2D8_v2_ptds, *_Atomic slot_cuMemsetD2D8_v2_ptds =
-    first_cuMemsetD2D8_v2_ptds;
-typedef CUresult cuMemsetD2D16_v2_fn(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
-                                     size_t Width, size_t Height);
-static cuMemsetD2D16_v2_fn first_cuMemsetD2D16_v2, *_Atomic slot_cuMemsetD2D16_v2 =
-    first_cuMemsetD2D16_v2;
-typedef CUresult cuMemsetD2D16_v2_ptds_fn(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
-                                          size_t Width, size_t Height);
-static cuMemsetD2D16_v2_ptds_fn first_cuMemsetD2D16_v2_ptds, *_Atomic slot_cuMemsetD2D16_v2_ptds =
-    first_cuMemsetD2D16_v2_ptds;
-typedef CUresult cuMemsetD2D32_v2_fn(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
-                                     size_t Width, size_t Height);
-static cuMemsetD2D32_v2_fn first_cuMemsetD2D32_v2, *_Atomic slot_cuMemsetD2D32_v2 =
-    first_cuMemsetD2D32_v2;
-typedef CUresult cuMemsetD2D32_v2_ptds_fn(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
-                                          size_t Width, size_t Height);
-static cuMemsetD2D32_v2_ptds_fn first_cuMemsetD2D32_v2_ptds, *_Atomic slot_cuMemsetD2D32_v2_ptds =
-    first_cuMemsetD2D32_v2_ptds;
-typedef CUresult cuMemsetD8Async_fn(CUdeviceptr dstDevice, unsigned char uc, size_t N,
+typedef CUresult type_cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount,
                                     CUstream hStream);
-static cuMemsetD8Async_fn first_cuMemsetD8Async, *_Atomic slot_cuMemsetD8Async =
-    first_cuMemsetD8Async;
-typedef CUresult cuMemsetD8Async_ptsz_fn(CUdeviceptr dstDevice, unsigned char uc, size_t N,
+static type_cuMemcpyAsync first_cuMemcpyAsync, *_Atomic slot_cuMemcpyAsync = first_cuMemcpyAsync;
+typedef CUresult type_cuMemcpyAsync_ptsz(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount,
                                          CUstream hStream);
-static cuMemsetD8Async_ptsz_fn first_cuMemsetD8Async_ptsz, *_Atomic slot_cuMemsetD8Async_ptsz =
+static type_cuMemcpyAsync_ptsz first_cuMemcpyAsync_ptsz, *_Atomic slot_cuMemcpyAsync_ptsz =
+    first_cuMemcpyAsync_ptsz;
+typedef CUresult type_cuMemcpyPeerAsync(CUdeviceptr dstDevice, CUcontext dstContext,
+                                        CUdeviceptr srcDevice, CUcontext srcContext,
+                                        size_t ByteCount, CUstream hStream);
+static type_cuMemcpyPeerAsync first_cuMemcpyPeerAsync, *_Atomic slot_cuMemcpyPeerAsync =
+    first_cuMemcpyPeerAsync;
+typedef CUresult type_cuMemcpyPeerAsync_ptsz(CUdeviceptr dstDevice, CUcontext dstContext,
+                                             CUdeviceptr srcDevice, CUcontext srcContext,
+                                             size_t ByteCount, CUstream hStream);
+static type_cuMemcpyPeerAsync_ptsz first_cuMemcpyPeerAsync_ptsz,
+    *_Atomic slot_cuMemcpyPeerAsync_ptsz = first_cuMemcpyPeerAsync_ptsz;
+typedef CUresult type_cuMemcpyHtoDAsync_v2(CUdeviceptr dstDevice, const void *srcHost,
+                                           size_t ByteCount, CUstream hStream);
+static type_cuMemcpyHtoDAsync_v2 first_cuMemcpyHtoDAsync_v2, *_Atomic slot_cuMemcpyHtoDAsync_v2 =
+    first_cuMemcpyHtoDAsync_v2;
+typedef CUresult type_cuMemcpyHtoDAsync_v2_ptsz(CUdeviceptr dstDevice, const void *srcHost,
+                                                size_t ByteCount, CUstream hStream);
+static type_cuMemcpyHtoDAsync_v2_ptsz first_cuMemcpyHtoDAsync_v2_ptsz,
+    *_Atomic slot_cuMemcpyHtoDAsync_v2_ptsz = first_cuMemcpyHtoDAsync_v2_ptsz;
+typedef CUresult type_cuMemcpyDtoHAsync_v2(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount,
+                                           CUstream hStream);
+static type_cuMemcpyDtoHAsync_v2 first_cuMemcpyDtoHAsync_v2, *_Atomic slot_cuMemcpyDtoHAsync_v2 =
+    first_cuMemcpyDtoHAsync_v2;
+typedef CUresult type_cuMemcpyDtoHAsync_v2_ptsz(void *dstHost, CUdeviceptr srcDevice,
+                                                size_t ByteCount, CUstream hStream);
+static type_cuMemcpyDtoHAsync_v2_ptsz first_cuMemcpyDtoHAsync_v2_ptsz,
+    *_Atomic slot_cuMemcpyDtoHAsync_v2_ptsz = first_cuMemcpyDtoHAsync_v2_ptsz;
+typedef CUresult type_cuMemcpyDtoDAsync_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
+                                           size_t ByteCount, CUstream hStream);
+static type_cuMemcpyDtoDAsync_v2 first_cuMemcpyDtoDAsync_v2, *_Atomic slot_cuMemcpyDtoDAsync_v2 =
+    first_cuMemcpyDtoDAsync_v2;
+typedef CUresult type_cuMemcpyDtoDAsync_v2_ptsz(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
+                                                size_t ByteCount, CUstream hStream);
+static type_cuMemcpyDtoDAsync_v2_ptsz first_cuMemcpyDtoDAsync_v2_ptsz,
+    *_Atomic slot_cuMemcpyDtoDAsync_v2_ptsz = first_cuMemcpyDtoDAsync_v2_ptsz;
+typedef CUresult type_cuMemcpyHtoAAsync_v2(CUarray dstArray, size_t dstOffset, const void *srcHost,
+                                           size_t ByteCount, CUstream hStream);
+static type_cuMemcpyHtoAAsync_v2 first_cuMemcpyHtoAAsync_v2, *_Atomic slot_cuMemcpyHtoAAsync_v2 =
+    first_cuMemcpyHtoAAsync_v2;
+typedef CUresult type_cuMemcpyHtoAAsync_v2_ptsz(CUarray dstArray, size_t dstOffset,
+                                                const void *srcHost, size_t ByteCount,
+                                                CUstream hStream);
+static type_cuMemcpyHtoAAsync_v2_ptsz first_cuMemcpyHtoAAsync_v2_ptsz,
+    *_Atomic slot_cuMemcpyHtoAAsync_v2_ptsz = first_cuMemcpyHtoAAsync_v2_ptsz;
+typedef CUresult type_cuMemcpyAtoHAsync_v2(void *dstHost, CUarray srcArray, size_t srcOffset,
+                                           size_t ByteCount, CUstream hStream);
+static type_cuMemcpyAtoHAsync_v2 first_cuMemcpyAtoHAsync_v2, *_Atomic slot_cuMemcpyAtoHAsync_v2 =
+    first_cuMemcpyAtoHAsync_v2;
+typedef CUresult type_cuMemcpyAtoHAsync_v2_ptsz(void *dstHost, CUarray srcArray, size_t srcOffset,
+                                                size_t ByteCount, CUstream hStream);
+static type_cuMemcpyAtoHAsync_v2_ptsz first_cuMemcpyAtoHAsync_v2_ptsz,
+    *_Atomic slot_cuMemcpyAtoHAsync_v2_ptsz = first_cuMemcpyAtoHAsync_v2_ptsz;
+typedef CUresult type_cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *pCopy, CUstream hStream);
+static type_cuMemcpy2DAsync_v2 first_cuMemcpy2DAsync_v2, *_Atomic slot_cuMemcpy2DAsync_v2 =
+    first_cuMemcpy2DAsync_v2;
+typedef CUresult type_cuMemcpy2DAsync_v2_ptsz(const CUDA_MEMCPY2D *pCopy, CUstream hStream);
+static type_cuMemcpy2DAsync_v2_ptsz first_cuMemcpy2DAsync_v2_ptsz,
+    *_Atomic slot_cuMemcpy2DAsync_v2_ptsz = first_cuMemcpy2DAsync_v2_ptsz;
+typedef CUresult type_cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *pCopy, CUstream hStream);
+static type_cuMemcpy3DAsync_v2 first_cuMemcpy3DAsync_v2, *_Atomic slot_cuMemcpy3DAsync_v2 =
+    first_cuMemcpy3DAsync_v2;
+typedef CUresult type_cuMemcpy3DAsync_v2_ptsz(const CUDA_MEMCPY3D *pCopy, CUstream hStream);
+static type_cuMemcpy3DAsync_v2_ptsz first_cuMemcpy3DAsync_v2_ptsz,
+    *_Atomic slot_cuMemcpy3DAsync_v2_ptsz = first_cuMemcpy3DAsync_v2_ptsz;
+typedef CUresult type_cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream);
+static type_cuMemcpy3DPeerAsync first_cuMemcpy3DPeerAsync, *_Atomic slot_cuMemcpy3DPeerAsync =
+    first_cuMemcpy3DPeerAsync;
+typedef CUresult type_cuMemcpy3DPeerAsync_ptsz(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream);
+static type_cuMemcpy3DPeerAsync_ptsz first_cuMemcpy3DPeerAsync_ptsz,
+    *_Atomic slot_cuMemcpy3DPeerAsync_ptsz = first_cuMemcpy3DPeerAsync_ptsz;
+typedef CUresult type_cuMemcpyBatchAsync_v2(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
+                                            size_t count, CUmemcpyAttributes *attrs,
+                                            size_t *attrsIdxs, size_t numAttrs, CUstream hStream);
+static type_cuMemcpyBatchAsync_v2 first_cuMemcpyBatchAsync_v2, *_Atomic slot_cuMemcpyBatchAsync_v2 =
+    first_cuMemcpyBatchAsync_v2;
+typedef CUresult type_cuMemcpyBatchAsync_v2_ptsz(CUdeviceptr *dsts, CUdeviceptr *srcs,
+                                                 size_t *sizes, size_t count,
+                                                 CUmemcpyAttributes *attrs, size_t *attrsIdxs,
+                                                 size_t numAttrs, CUstream hStream);
+static type_cuMemcpyBatchAsync_v2_ptsz first_cuMemcpyBatchAsync_v2_ptsz,
+    *_Atomic slot_cuMemcpyBatchAsync_v2_ptsz = first_cuMemcpyBatchAsync_v2_ptsz;
+typedef CUresult type_cuMemcpy3DBatchAsync_v2(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
+                                              unsigned long long flags, CUstream hStream);
+static type_cuMemcpy3DBatchAsync_v2 first_cuMemcpy3DBatchAsync_v2,
+    *_Atomic slot_cuMemcpy3DBatchAsync_v2 = first_cuMemcpy3DBatchAsync_v2;
+typedef CUresult type_cuMemcpy3DBatchAsync_v2_ptsz(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
+                                                   unsigned long long flags, CUstream hStream);
+static type_cuMemcpy3DBatchAsync_v2_ptsz first_cuMemcpy3DBatchAsync_v2_ptsz,
+    *_Atomic slot_cuMemcpy3DBatchAsync_v2_ptsz = first_cuMemcpy3DBatchAsync_v2_ptsz;
+typedef CUresult type_cuMemsetD8_v2(CUdeviceptr dstDevice, unsigned char uc, size_t N);
+static type_cuMemsetD8_v2 first_cuMemsetD8_v2, *_Atomic slot_cuMemsetD8_v2 = first_cuMemsetD8_v2;
+typedef CUresult type_cuMemsetD8_v2_ptds(CUdeviceptr dstDevice, unsigned char uc, size_t N);
+static type_cuMemsetD8_v2_ptds first_cuMemsetD8_v2_ptds, *_Atomic slot_cuMemsetD8_v2_ptds =
+    first_cuMemsetD8_v2_ptds;
+typedef CUresult type_cuMemsetD16_v2(CUdeviceptr dstDevice, unsigned short us, size_t N);
+static type_cuMemsetD16_v2 first_cuMemsetD16_v2, *_Atomic slot_cuMemsetD16_v2 =
+    first_cuMemsetD16_v2;
+typedef CUresult type_cuMemsetD16_v2_ptds(CUdeviceptr dstDevice, unsigned short us, size_t N);
+static type_cuMemsetD16_v2_ptds first_cuMemsetD16_v2_ptds, *_Atomic slot_cuMemsetD16_v2_ptds =
+    first_cuMemsetD16_v2_ptds;
+typedef CUresult type_cuMemsetD32_v2(CUdeviceptr dstDevice, unsigned int ui, size_t N);
+static type_cuMemsetD32_v2 first_cuMemsetD32_v2, *_Atomic slot_cuMemsetD32_v2 =
+    first_cuMemsetD32_v2;
+typedef CUresult type_cuMemsetD32_v2_ptds(CUdeviceptr dstDevice, unsigned int ui, size_t N);
+static type_cuMemsetD32_v2_ptds first_cuMemsetD32_v2_ptds, *_Atomic slot_cuMemsetD32_v2_ptds =
+    first_cuMemsetD32_v2_ptds;
+typedef CUresult type_cuMemsetD2D8_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
+                                      size_t Width, size_t Height);
+static type_cuMemsetD2D8_v2 first_cuMemsetD2D8_v2, *_Atomic slot_cuMemsetD2D8_v2 =
+    first_cuMemsetD2D8_v2;
+typedef CUresult type_cuMemsetD2D8_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
+                                           size_t Width, size_t Height);
+static type_cuMemsetD2D8_v2_ptds first_cuMemsetD2D8_v2_ptds, *_Atomic slot_cuMemsetD2D8_v2_ptds =
+    first_cuMemsetD2D8_v2_ptds;
+typedef CUresult type_cuMemsetD2D16_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
+                                       size_t Width, size_t Height);
+static type_cuMemsetD2D16_v2 first_cuMemsetD2D16_v2, *_Atomic slot_cuMemsetD2D16_v2 =
+    first_cuMemsetD2D16_v2;
+typedef CUresult type_cuMemsetD2D16_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch,
+                                            unsigned short us, size_t Width, size_t Height);
+static type_cuMemsetD2D16_v2_ptds first_cuMemsetD2D16_v2_ptds, *_Atomic slot_cuMemsetD2D16_v2_ptds =
+    first_cuMemsetD2D16_v2_ptds;
+typedef CUresult type_cuMemsetD2D32_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
+                                       size_t Width, size_t Height);
+static type_cuMemsetD2D32_v2 first_cuMemsetD2D32_v2, *_Atomic slot_cuMemsetD2D32_v2 =
+    first_cuMemsetD2D32_v2;
+typedef CUresult type_cuMemsetD2D32_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
+                                            size_t Width, size_t Height);
+static type_cuMemsetD2D32_v2_ptds first_cuMemsetD2D32_v2_ptds, *_Atomic slot_cuMemsetD2D32_v2_ptds =
+    first_cuMemsetD2D32_v2_ptds;
+typedef CUresult type_cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N,
+                                      CUstream hStream);
+static type_cuMemsetD8Async first_cuMemsetD8Async, *_Atomic slot_cuMemsetD8Async =
+    first_cuMemsetD8Async;
+typedef CUresult type_cuMemsetD8Async_ptsz(CUdeviceptr dstDevice, unsigned char uc, size_t N,
+                                           CUstream hStream);
+static type_cuMemsetD8Async_ptsz first_cuMemsetD8Async_ptsz, *_Atomic slot_cuMemsetD8Async_ptsz =
     first_cuMemsetD8Async_ptsz;
-typedef CUresult cuMemsetD16Async_fn(CUdeviceptr dstDevice, unsigned short us, size_t N,
-                                     CUstream hStream);
-static cuMemsetD16Async_fn first_cuMemsetD16Async, *_Atomic slot_cuMemsetD16Async =
+typedef CUresult type_cuMemsetD16Async(CUdeviceptr dstDevice, unsigned short us, size_t N,
+                                       CUstream hStream);
+static type_cuMemsetD16Async first_cuMemsetD16Async, *_Atomic slot_cuMemsetD16Async =
     first_cuMemsetD16Async;
-typedef CUresult cuMemsetD16Async_ptsz_fn(CUdeviceptr dstDevice, unsigned short us, size_t N,
-                                          CUstream hStream);
-static cuMemsetD16Async_ptsz_fn first_cuMemsetD16Async_ptsz, *_Atomic slot_cuMemsetD16Async_ptsz =
-    first_cuMemsetD16Async_ptsz;
-typedef CUresult cuMemsetD32Async_fn(CUdeviceptr dstDevice, unsigned int ui, size_t N,
-                                     CUstream hStream);
-static cuMemsetD32Async_fn first_cuMemsetD32Async, *_Atomic slot_cuMemsetD32Async =
-    first_cuMemsetD32Async;
-typedef CUresult cuMemsetD32Async_ptsz_fn(CUdeviceptr dstDevice, unsigned int ui, size_t N,
-                                          CUstream hStream);
-static cuMemsetD32Async_ptsz_fn first_cuMemsetD32Async_ptsz, *_Atomic slot_cuMemsetD32Async_ptsz =
-    first_cuMemsetD32Async_ptsz;
-typedef CUresult cuMemsetD2D8Async_fn(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
-                                      size_t Width, size_t Height, CUstream hStream);
-static cuMemsetD2D8Async_fn first_cuMemsetD2D8Async, *_Atomic slot_cuMemsetD2D8Async =
-    first_cuMemsetD2D8Async;
-typedef CUresult cuMemsetD2D8Async_ptsz_fn(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
-                                           size_t Width, size_t Height, CUstream hStream);
-static cuMemsetD2D8Async_ptsz_fn first_cuMemsetD2D8Async_ptsz,
-    *_Atomic slot_cuMemsetD2D8Async_ptsz = first_cuMemsetD2D8Async_ptsz;
-typedef CUresult cuMemsetD2D16Async_fn(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
-                                       size_t Width, size_t Height, CUstream hStream);
-static cuMemsetD2D16Async_fn first_cuMemsetD2D16Async, *_Atomic slot_cuMemsetD2D16Async =
-    first_cuMemsetD2D16Async;
-typedef CUresult cuMemsetD2D16Async_ptsz_fn(CUdeviceptr dstDevice, size_t dstPitch,
-                                            unsigned short us, size_t Width, size_t Height,
+typedef CUresult type_cuMemsetD16Async_ptsz(CUdeviceptr dstDevice, unsigned short us, size_t N,
                                             CUstream hStream);
-static cuMemsetD2D16Async_ptsz_fn first_cuMemsetD2D16Async_ptsz,
+static type_cuMemsetD16Async_ptsz first_cuMemsetD16Async_ptsz, *_Atomic slot_cuMemsetD16Async_ptsz =
+    first_cuMemsetD16Async_ptsz;
+typedef CUresult type_cuMemsetD32Async(CUdeviceptr dstDevice, unsigned int ui, size_t N,
+                                       CUstream hStream);
+static type_cuMemsetD32Async first_cuMemsetD32Async, *_Atomic slot_cuMemsetD32Async =
+    first_cuMemsetD32Async;
+typedef CUresult type_cuMemsetD32Async_ptsz(CUdeviceptr dstDevice, unsigned int ui, size_t N,
+                                            CUstream hStream);
+static type_cuMemsetD32Async_ptsz first_cuMemsetD32Async_ptsz, *_Atomic slot_cuMemsetD32Async_ptsz =
+    first_cuMemsetD32Async_ptsz;
+typedef CUresult type_cuMemsetD2D8Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
+                                        size_t Width, size_t Height, CUstream hStream);
+static type_cuMemsetD2D8Async first_cuMemsetD2D8Async, *_Atomic slot_cuMemsetD2D8Async =
+    first_cuMemsetD2D8Async;
+typedef CUresult type_cuMemsetD2D8Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch,
+                                             unsigned char uc, size_t Width, size_t Height,
+                                             CUstream hStream);
+static type_cuMemsetD2D8Async_ptsz first_cuMemsetD2D8Async_ptsz,
+    *_Atomic slot_cuMemsetD2D8Async_ptsz = first_cuMemsetD2D8Async_ptsz;
+typedef CUresult type_cuMemsetD2D16Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
+                                         size_t Width, size_t Height, CUstream hStream);
+static type_cuMemsetD2D16Async first_cuMemsetD2D16Async, *_Atomic slot_cuMemsetD2D16Async =
+    first_cuMemsetD2D16Async;
+typedef CUresult type_cuMemsetD2D16Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch,
+                                              unsigned short us, size_t Width, size_t Height,
+                                              CUstream hStream);
+static type_cuMemsetD2D16Async_ptsz first_cuMemsetD2D16Async_ptsz,
     *_Atomic slot_cuMemsetD2D16Async_ptsz = first_cuMemsetD2D16Async_ptsz;
-typedef CUresult cuMemsetD2D32Async_fn(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
-                                       size_t Width, size_t Height, CUstream hStream);
-static cuMemsetD2D32Async_fn first_cuMemsetD2D32Async, *_Atomic slot_cuMemsetD2D32Async =
+typedef CUresult type_cuMemsetD2D32Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
+                                         size_t Width, size_t Height, CUstream hStream);
+static type_cuMemsetD2D32Async first_cuMemsetD2D32Async, *_Atomic slot_cuMemsetD2D32Async =
     first_cuMemsetD2D32Async;
-typedef CUresult cuMemsetD2D32Async_ptsz_fn(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
-                                            size_t Width, size_t Height, CUstream hStream);
-static cuMemsetD2D32Async_ptsz_fn first_cuMemsetD2D32Async_ptsz,
+typedef CUresult type_cuMemsetD2D32Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch,
+                                              unsigned int ui, size_t Width, size_t Height,
+                                              CUstream hStream);
+static type_cuMemsetD2D32Async_ptsz first_cuMemsetD2D32Async_ptsz,
     *_Atomic slot_cuMemsetD2D32Async_ptsz = first_cuMemsetD2D32Async_ptsz;
-typedef CUresult cuArrayCreate_v2_fn(CUarray *pHandle, const CUDA_ARRAY_DESCRIPTOR *pAllocateArray);
-static cuArrayCreate_v2_fn first_cuArrayCreate_v2, *_Atomic slot_cuArrayCreate_v2 =
+typedef CUresult type_cuArrayCreate_v2(CUarray *pHandle,
+                                       const CUDA_ARRAY_DESCRIPTOR *pAllocateArray);
+static type_cuArrayCreate_v2 first_cuArrayCreate_v2, *_Atomic slot_cuArrayCreate_v2 =
     first_cuArrayCreate_v2;
-typedef CUresult cuArrayGetDescriptor_v2_fn(CUDA_ARRAY_DESCRIPTOR *pArrayDescriptor,
-                                            CUarray hArray);
-static cuArrayGetDescriptor_v2_fn first_cuArrayGetDescriptor_v2,
+typedef CUresult type_cuArrayGetDescriptor_v2(CUDA_ARRAY_DESCRIPTOR *pArrayDescriptor,
+                                              CUarray hArray);
+static type_cuArrayGetDescriptor_v2 first_cuArrayGetDescriptor_v2,
     *_Atomic slot_cuArrayGetDescriptor_v2 = first_cuArrayGetDescriptor_v2;
-typedef CUresult cuArrayGetSparseProperties_fn(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties,
-                                               CUarray array);
-static cuArrayGetSparseProperties_fn first_cuArrayGetSparseProperties,
+typedef CUresult type_cuArrayGetSparseProperties(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties,
+                                                 CUarray array);
+static type_cuArrayGetSparseProperties first_cuArrayGetSparseProperties,
     *_Atomic slot_cuArrayGetSparseProperties = first_cuArrayGetSparseProperties;
-typedef CUresult cuMipmappedArrayGetSparseProperties_fn(
+typedef CUresult type_cuMipmappedArrayGetSparseProperties(
     CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties, CUmipmappedArray mipmap);
-static cuMipmappedArrayGetSparseProperties_fn first_cuMipmappedArrayGetSparseProperties,
+static type_cuMipmappedArrayGetSparseProperties first_cuMipmappedArrayGetSparseProperties,
     *_Atomic slot_cuMipmappedArrayGetSparseProperties = first_cuMipmappedArrayGetSparseProperties;
-typedef CUresult cuArrayGetMemoryRequirements_fn(CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements,
-                                                 CUarray array, CUdevice device);
-static cuArrayGetMemoryRequirements_fn first_cuArrayGetMemoryRequirements,
+typedef CUresult type_cuArrayGetMemoryRequirements(
+    CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements, CUarray array, CUdevice device);
+static type_cuArrayGetMemoryRequirements first_cuArrayGetMemoryRequirements,
     *_Atomic slot_cuArrayGetMemoryRequirements = first_cuArrayGetMemoryRequirements;
-typedef CUresult cuMipmappedArrayGetMemoryRequirements_fn(
+typedef CUresult type_cuMipmappedArrayGetMemoryRequirements(
     CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements, CUmipmappedArray mipmap, CUdevice device);
-static cuMipmappedArrayGetMemoryRequirements_fn first_cuMipmappedArrayGetMemoryRequirements,
+static type_cuMipmappedArrayGetMemoryRequirements first_cuMipmappedArrayGetMemoryRequirements,
     *_Atomic slot_cuMipmappedArrayGetMemoryRequirements =
     first_cuMipmappedArrayGetMemoryRequirements;
-typedef CUresult cuArrayGetPlane_fn(CUarray *pPlaneArray, CUarray hArray, unsigned int planeIdx);
-static cuArrayGetPlane_fn first_cuArrayGetPlane, *_Atomic slot_cuArrayGetPlane =
+typedef CUresult type_cuArrayGetPlane(CUarray *pPlaneArray, CUarray hArray, unsigned int planeIdx);
+static type_cuArrayGetPlane first_cuArrayGetPlane, *_Atomic slot_cuArrayGetPlane =
     first_cuArrayGetPlane;
-typedef CUresult cuArrayDestroy_fn(CUarray hArray);
-static cuArrayDestroy_fn first_cuArrayDestroy, *_Atomic slot_cuArrayDestroy = first_cuArrayDestroy;
-typedef CUresult cuArray3DCreate_v2_fn(CUarray *pHandle,
-                                       const CUDA_ARRAY3D_DESCRIPTOR *pAllocateArray);
-static cuArray3DCreate_v2_fn first_cuArray3DCreate_v2, *_Atomic slot_cuArray3DCreate_v2 =
+typedef CUresult type_cuArrayDestroy(CUarray hArray);
+static type_cuArrayDestroy first_cuArrayDestroy, *_Atomic slot_cuArrayDestroy =
+    first_cuArrayDestroy;
+typedef CUresult type_cuArray3DCreate_v2(CUarray *pHandle,
+                                         const CUDA_ARRAY3D_DESCRIPTOR *pAllocateArray);
+static type_cuArray3DCreate_v2 first_cuArray3DCreate_v2, *_Atomic slot_cuArray3DCreate_v2 =
     first_cuArray3DCreate_v2;
-typedef CUresult cuArray3DGetDescriptor_v2_fn(CUDA_ARRAY3D_DESCRIPTOR *pArrayDescriptor,
-                                              CUarray hArray);
-static cuArray3DGetDescriptor_v2_fn first_cuArray3DGetDescriptor_v2,
+typedef CUresult type_cuArray3DGetDescriptor_v2(CUDA_ARRAY3D_DESCRIPTOR *pArrayDescriptor,
+                                                CUarray hArray);
+static type_cuArray3DGetDescriptor_v2 first_cuArray3DGetDescriptor_v2,
     *_Atomic slot_cuArray3DGetDescriptor_v2 = first_cuArray3DGetDescriptor_v2;
-typedef CUresult cuMipmappedArrayCreate_fn(CUmipmappedArray *pHandle,
-                                           const CUDA_ARRAY3D_DESCRIPTOR *pMipmappedArrayDesc,
-                                           unsigned int numMipmapLevels);
-static cuMipmappedArrayCreate_fn first_cuMipmappedArrayCreate,
+typedef CUresult type_cuMipmappedArrayCreate(CUmipmappedArray *pHandle,
+                                             const CUDA_ARRAY3D_DESCRIPTOR *pMipmappedArrayDesc,
+                                             unsigned int numMipmapLevels);
+static type_cuMipmappedArrayCreate first_cuMipmappedArrayCreate,
     *_Atomic slot_cuMipmappedArrayCreate = first_cuMipmappedArrayCreate;
-typedef CUresult cuMipmappedArrayGetLevel_fn(CUarray *pLevelArray, CUmipmappedArray hMipmappedArray,
-                                             unsigned int level);
-static cuMipmappedArrayGetLevel_fn first_cuMipmappedArrayGetLevel,
+typedef CUresult type_cuMipmappedArrayGetLevel(CUarray *pLevelArray,
+                                               CUmipmappedArray hMipmappedArray,
+                                               unsigned int level);
+static type_cuMipmappedArrayGetLevel first_cuMipmappedArrayGetLevel,
     *_Atomic slot_cuMipmappedArrayGetLevel = first_cuMipmappedArrayGetLevel;
-typedef CUresult cuMipmappedArrayDestroy_fn(CUmipmappedArray hMipmappedArray);
-static cuMipmappedArrayDestroy_fn first_cuMipmappedArrayDestroy,
+typedef CUresult type_cuMipmappedArrayDestroy(CUmipmappedArray hMipmappedArray);
+static type_cuMipmappedArrayDestroy first_cuMipmappedArrayDestroy,
     *_Atomic slot_cuMipmappedArrayDestroy = first_cuMipmappedArrayDestroy;
-typedef CUresult cuMemGetHandleForAddressRange_fn(void *handle, CUdeviceptr dptr, size_t size,
-                                                  CUmemRangeHandleType handleType,
-                                                  unsigned long long flags);
-static cuMemGetHandleForAddressRange_fn first_cuMemGetHandleForAddressRange,
+typedef CUresult type_cuMemGetHandleForAddressRange(void *handle, CUdeviceptr dptr, size_t size,
+                                                    CUmemRangeHandleType handleType,
+                                                    unsigned long long flags);
+static type_cuMemGetHandleForAddressRange first_cuMemGetHandleForAddressRange,
     *_Atomic slot_cuMemGetHandleForAddressRange = first_cuMemGetHandleForAddressRange;
-typedef CUresult cuMemBatchDecompressAsync_fn(CUmemDecompressParams *paramsArray, size_t count,
-                                              unsigned int flags, size_t *errorIndex,
-                                              CUstream stream);
-static cuMemBatchDecompressAsync_fn first_cuMemBatchDecompressAsync,
+typedef CUresult type_cuMemBatchDecompressAsync(CUmemDecompressParams *paramsArray, size_t count,
+                                                unsigned int flags, size_t *errorIndex,
+                                                CUstream stream);
+static type_cuMemBatchDecompressAsync first_cuMemBatchDecompressAsync,
     *_Atomic slot_cuMemBatchDecompressAsync = first_cuMemBatchDecompressAsync;
-typedef CUresult cuMemBatchDecompressAsync_ptsz_fn(CUmemDecompressParams *paramsArray, size_t count,
-                                                   unsigned int flags, size_t *errorIndex,
-                                                   CUstream stream);
-static cuMemBatchDecompressAsync_ptsz_fn first_cuMemBatchDecompressAsync_ptsz,
+typedef CUresult type_cuMemBatchDecompressAsync_ptsz(CUmemDecompressParams *paramsArray,
+                                                     size_t count, unsigned int flags,
+                                                     size_t *errorIndex, CUstream stream);
+static type_cuMemBatchDecompressAsync_ptsz first_cuMemBatchDecompressAsync_ptsz,
     *_Atomic slot_cuMemBatchDecompressAsync_ptsz = first_cuMemBatchDecompressAsync_ptsz;
-typedef CUresult cuMemAddressReserve_fn(CUdeviceptr *ptr, size_t size, size_t alignment,
-                                        CUdeviceptr addr, unsigned long long flags);
-static cuMemAddressReserve_fn first_cuMemAddressReserve, *_Atomic slot_cuMemAddressReserve =
+typedef CUresult type_cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment,
+                                          CUdeviceptr addr, unsigned long long flags);
+static type_cuMemAddressReserve first_cuMemAddressReserve, *_Atomic slot_cuMemAddressReserve =
     first_cuMemAddressReserve;
-typedef CUresult cuMemAddressFree_fn(CUdeviceptr ptr, size_t size);
-static cuMemAddressFree_fn first_cuMemAddressFree, *_Atomic slot_cuMemAddressFree =
+typedef CUresult type_cuMemAddressFree(CUdeviceptr ptr, size_t size);
+static type_cuMemAddressFree first_cuMemAddressFree, *_Atomic slot_cuMemAddressFree =
     first_cuMemAddressFree;
-typedef CUresult cuMemCreate_fn(CUmemGenericAllocationHandle *handle, size_t size,
-                                const CUmemAllocationProp *prop, unsigned long long flags);
-static cuMemCreate_fn first_cuMemCreate, *_Atomic slot_cuMemCreate = first_cuMemCreate;
-typedef CUresult cuMemRelease_fn(CUmemGenericAllocationHandle handle);
-static cuMemRelease_fn first_cuMemRelease, *_Atomic slot_cuMemRelease = first_cuMemRelease;
-typedef CUresult cuMemMap_fn(CUdeviceptr ptr, size_t size, size_t offset,
-                             CUmemGenericAllocationHandle handle, unsigned long long flags);
-static cuMemMap_fn first_cuMemMap, *_Atomic slot_cuMemMap = first_cuMemMap;
-typedef CUresult cuMemMapArrayAsync_fn(CUarrayMapInfo *mapInfoList, unsigned int count,
-                                       CUstream hStream);
-static cuMemMapArrayAsync_fn first_cuMemMapArrayAsync, *_Atomic slot_cuMemMapArrayAsync =
+typedef CUresult type_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
+                                  const CUmemAllocationProp *prop, unsigned long long flags);
+static type_cuMemCreate first_cuMemCreate, *_Atomic slot_cuMemCreate = first_cuMemCreate;
+typedef CUresult type_cuMemRelease(CUmemGenericAllocationHandle handle);
+static type_cuMemRelease first_cuMemRelease, *_Atomic slot_cuMemRelease = first_cuMemRelease;
+typedef CUresult type_cuMemMap(CUdeviceptr ptr, size_t size, size_t offset,
+                               CUmemGenericAllocationHandle handle, unsigned long long flags);
+static type_cuMemMap first_cuMemMap, *_Atomic slot_cuMemMap = first_cuMemMap;
+typedef CUresult type_cuMemMapArrayAsync(CUarrayMapInfo *mapInfoList, unsigned int count,
+                                         CUstream hStream);
+static type_cuMemMapArrayAsync first_cuMemMapArrayAsync, *_Atomic slot_cuMemMapArrayAsync =
     first_cuMemMapArrayAsync;
-typedef CUresult cuMemMapArrayAsync_ptsz_fn(CUarrayMapInfo *mapInfoList, unsigned int count,
-                                            CUstream hStream);
-static cuMemMapArrayAsync_ptsz_fn first_cuMemMapArrayAsync_ptsz,
+typedef CUresult type_cuMemMapArrayAsync_ptsz(CUarrayMapInfo *mapInfoList, unsigned int count,
+                                              CUstream hStream);
+static type_cuMemMapArrayAsync_ptsz first_cuMemMapArrayAsync_ptsz,
     *_Atomic slot_cuMemMapArrayAsync_ptsz = first_cuMemMapArrayAsync_ptsz;
-typedef CUresult cuMemUnmap_fn(CUdeviceptr ptr, size_t size);
-static cuMemUnmap_fn first_cuMemUnmap, *_Atomic slot_cuMemUnmap = first_cuMemUnmap;
-typedef CUresult cuMemSetAccess_fn(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc,
-                                   size_t count);
-static cuMemSetAccess_fn first_cuMemSetAccess, *_Atomic slot_cuMemSetAccess = first_cuMemSetAccess;
-typedef CUresult cuMemGetAccess_fn(unsigned long long *flags, const CUmemLocation *location,
-                                   CUdeviceptr ptr);
-static cuMemGetAccess_fn first_cuMemGetAccess, *_Atomic slot_cuMemGetAccess = first_cuMemGetAccess;
-typedef CUresult cuMemExportToShareableHandle_fn(void *shareableHandle,
-                                                 CUmemGenericAllocationHandle handle,
-                                                 CUmemAllocationHandleType handleType,
-                                                 unsigned long long flags);
-static cuMemExportToShareableHandle_fn first_cuMemExportToShareableHandle,
+typedef CUresult type_cuMemUnmap(CUdeviceptr ptr, size_t size);
+static type_cuMemUnmap first_cuMemUnmap, *_Atomic slot_cuMemUnmap = first_cuMemUnmap;
+typedef CUresult type_cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc,
+                                     size_t count);
+static type_cuMemSetAccess first_cuMemSetAccess, *_Atomic slot_cuMemSetAccess =
+    first_cuMemSetAccess;
+typedef CUresult type_cuMemGetAccess(unsigned long long *flags, const CUmemLocation *location,
+                                     CUdeviceptr ptr);
+static type_cuMemGetAccess first_cuMemGetAccess, *_Atomic slot_cuMemGetAccess =
+    first_cuMemGetAccess;
+typedef CUresult type_cuMemExportToShareableHandle(void *shareableHandle,
+                                                   CUmemGenericAllocationHandle handle,
+                                                   CUmemAllocationHandleType handleType,
+                                                   unsigned long long flags);
+static type_cuMemExportToShareableHandle first_cuMemExportToShareableHandle,
     *_Atomic slot_cuMemExportToShareableHandle = first_cuMemExportToShareableHandle;
-typedef CUresult cuMemImportFromShareableHandle_fn(CUmemGenericAllocationHandle *handle,
-                                                   void *osHandle,
-                                                   CUmemAllocationHandleType shHandleType);
-static cuMemImportFromShareableHandle_fn first_cuMemImportFromShareableHandle,
+typedef CUresult type_cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle,
+                                                     void *osHandle,
+                                                     CUmemAllocationHandleType shHandleType);
+static type_cuMemImportFromShareableHandle first_cuMemImportFromShareableHandle,
     *_Atomic slot_cuMemImportFromShareableHandle = first_cuMemImportFromShareableHandle;
-typedef CUresult cuMemGetAllocationGranularity_fn(size_t *granularity,
-                                                  const CUmemAllocationProp *prop,
-                                                  CUmemAllocationGranularity_flags option);
-static cuMemGetAllocationGranularity_fn first_cuMemGetAllocationGranularity,
+typedef CUresult type_cuMemGetAllocationGranularity(size_t *granularity,
+                                                    const CUmemAllocationProp *prop,
+                                                    CUmemAllocationGranularity_flags option);
+static type_cuMemGetAllocationGranularity first_cuMemGetAllocationGranularity,
     *_Atomic slot_cuMemGetAllocationGranularity = first_cuMemGetAllocationGranularity;
-typedef CUresult cuMemGetAllocationPropertiesFromHandle_fn(
+typedef CUresult type_cuMemGetAllocationPropertiesFromHandle(
     CUmemAllocationProp *prop, CUmemGenericAllocationHandle handle);
-static cuMemGetAllocationPropertiesFromHandle_fn first_cuMemGetAllocationPropertiesFromHandle,
+static type_cuMemGetAllocationPropertiesFromHandle first_cuMemGetAllocationPropertiesFromHandle,
     *_Atomic slot_cuMemGetAllocationPropertiesFromHandle =
     first_cuMemGetAllocationPropertiesFromHandle;
-typedef CUresult cuMemRetainAllocationHandle_fn(CUmemGenericAllocationHandle *handle, void *addr);
-static cuMemRetainAllocationHandle_fn first_cuMemRetainAllocationHandle,
+typedef CUresult type_cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *addr);
+static type_cuMemRetainAllocationHandle first_cuMemRetainAllocationHandle,
     *_Atomic slot_cuMemRetainAllocationHandle = first_cuMemRetainAllocationHandle;
-typedef CUresult cuMemFreeAsync_fn(CUdeviceptr dptr, CUstream hStream);
-static cuMemFreeAsync_fn first_cuMemFreeAsync, *_Atomic slot_cuMemFreeAsync = first_cuMemFreeAsync;
-typedef CUresult cuMemFreeAsync_ptsz_fn(CUdeviceptr dptr, CUstream hStream);
-static cuMemFreeAsync_ptsz_fn first_cuMemFreeAsync_ptsz, *_Atomic slot_cuMemFreeAsync_ptsz =
+typedef CUresult type_cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream);
+static type_cuMemFreeAsync first_cuMemFreeAsync, *_Atomic slot_cuMemFreeAsync =
+    first_cuMemFreeAsync;
+typedef CUresult type_cuMemFreeAsync_ptsz(CUdeviceptr dptr, CUstream hStream);
+static type_cuMemFreeAsync_ptsz first_cuMemFreeAsync_ptsz, *_Atomic slot_cuMemFreeAsync_ptsz =
     first_cuMemFreeAsync_ptsz;
-typedef CUresult cuMemAllocAsync_fn(CUdeviceptr *dptr, size_t bytesize, CUstream hStream);
-static cuMemAllocAsync_fn first_cuMemAllocAsync, *_Atomic slot_cuMemAllocAsync =
+typedef CUresult type_cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream);
+static type_cuMemAllocAsync first_cuMemAllocAsync, *_Atomic slot_cuMemAllocAsync =
     first_cuMemAllocAsync;
-typedef CUresult cuMemAllocAsync_ptsz_fn(CUdeviceptr *dptr, size_t bytesize, CUstream hStream);
-static cuMemAllocAsync_ptsz_fn first_cuMemAllocAsync_ptsz, *_Atomic slot_cuMemAllocAsync_ptsz =
+typedef CUresult type_cuMemAllocAsync_ptsz(CUdeviceptr *dptr, size_t bytesize, CUstream hStream);
+static type_cuMemAllocAsync_ptsz first_cuMemAllocAsync_ptsz, *_Atomic slot_cuMemAllocAsync_ptsz =
     first_cuMemAllocAsync_ptsz;
-typedef CUresult cuMemPoolTrimTo_fn(CUmemoryPool pool, size_t minBytesToKeep);
-static cuMemPoolTrimTo_fn first_cuMemPoolTrimTo, *_Atomic slot_cuMemPoolTrimTo =
+typedef CUresult type_cuMemPoolTrimTo(CUmemoryPool pool, size_t minBytesToKeep);
+static type_cuMemPoolTrimTo first_cuMemPoolTrimTo, *_Atomic slot_cuMemPoolTrimTo =
     first_cuMemPoolTrimTo;
-typedef CUresult cuMemPoolSetAttribute_fn(CUmemoryPool pool, CUmemPool_attribute attr, void *value);
-static cuMemPoolSetAttribute_fn first_cuMemPoolSetAttribute, *_Atomic slot_cuMemPoolSetAttribute =
+typedef CUresult type_cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attr,
+                                            void *value);
+static type_cuMemPoolSetAttribute first_cuMemPoolSetAttribute, *_Atomic slot_cuMemPoolSetAttribute =
     first_cuMemPoolSetAttribute;
-typedef CUresult cuMemPoolGetAttribute_fn(CUmemoryPool pool, CUmemPool_attribute attr, void *value);
-static cuMemPoolGetAttribute_fn first_cuMemPoolGetAttribute, *_Atomic slot_cuMemPoolGetAttribute =
+typedef CUresult type_cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attr,
+                                            void *value);
+static type_cuMemPoolGetAttribute first_cuMemPoolGetAttribute, *_Atomic slot_cuMemPoolGetAttribute =
     first_cuMemPoolGetAttribute;
-typedef CUresult cuMemPoolSetAccess_fn(CUmemoryPool pool, const CUmemAccessDesc *map, size_t count);
-static cuMemPoolSetAccess_fn first_cuMemPoolSetAccess, *_Atomic slot_cuMemPoolSetAccess =
+typedef CUresult type_cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *map,
+                                         size_t count);
+static type_cuMemPoolSetAccess first_cuMemPoolSetAccess, *_Atomic slot_cuMemPoolSetAccess =
     first_cuMemPoolSetAccess;
-typedef CUresult cuMemPoolGetAccess_fn(CUmemAccess_flags *flags, CUmemoryPool memPool,
-                                       CUmemLocation *location);
-static cuMemPoolGetAccess_fn first_cuMemPoolGetAccess, *_Atomic slot_cuMemPoolGetAccess =
+typedef CUresult type_cuMemPoolGetAccess(CUmemAccess_flags *flags, CUmemoryPool memPool,
+                                         CUmemLocation *location);
+static type_cuMemPoolGetAccess first_cuMemPoolGetAccess, *_Atomic slot_cuMemPoolGetAccess =
     first_cuMemPoolGetAccess;
-typedef CUresult cuMemPoolCreate_fn(CUmemoryPool *pool, const CUmemPoolProps *poolProps);
-static cuMemPoolCreate_fn first_cuMemPoolCreate, *_Atomic slot_cuMemPoolCreate =
+typedef CUresult type_cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *poolProps);
+static type_cuMemPoolCreate first_cuMemPoolCreate, *_Atomic slot_cuMemPoolCreate =
     first_cuMemPoolCreate;
-typedef CUresult cuMemPoolDestroy_fn(CUmemoryPool pool);
-static cuMemPoolDestroy_fn first_cuMemPoolDestroy, *_Atomic slot_cuMemPoolDestroy =
+typedef CUresult type_cuMemPoolDestroy(CUmemoryPool pool);
+static type_cuMemPoolDestroy first_cuMemPoolDestroy, *_Atomic slot_cuMemPoolDestroy =
     first_cuMemPoolDestroy;
-typedef CUresult cuMemGetDefaultMemPool_fn(CUmemoryPool *pool_out, CUmemLocation *location,
-                                           CUmemAllocationType type);
-static cuMemGetDefaultMemPool_fn first_cuMemGetDefaultMemPool,
+typedef CUresult type_cuMemGetDefaultMemPool(CUmemoryPool *pool_out, CUmemLocation *location,
+                                             CUmemAllocationType type);
+static type_cuMemGetDefaultMemPool first_cuMemGetDefaultMemPool,
     *_Atomic slot_cuMemGetDefaultMemPool = first_cuMemGetDefaultMemPool;
-typedef CUresult cuMemGetMemPool_fn(CUmemoryPool *pool, CUmemLocation *location,
-                                    CUmemAllocationType type);
-static cuMemGetMemPool_fn first_cuMemGetMemPool, *_Atomic slot_cuMemGetMemPool =
+typedef CUresult type_cuMemGetMemPool(CUmemoryPool *pool, CUmemLocation *location,
+                                      CUmemAllocationType type);
+static type_cuMemGetMemPool first_cuMemGetMemPool, *_Atomic slot_cuMemGetMemPool =
     first_cuMemGetMemPool;
-typedef CUresult cuMemSetMemPool_fn(CUmemLocation *location, CUmemAllocationType type,
-                                    CUmemoryPool pool);
-static cuMemSetMemPool_fn first_cuMemSetMemPool, *_Atomic slot_cuMemSetMemPool =
+typedef CUresult type_cuMemSetMemPool(CUmemLocation *location, CUmemAllocationType type,
+                                      CUmemoryPool pool);
+static type_cuMemSetMemPool first_cuMemSetMemPool, *_Atomic slot_cuMemSetMemPool =
     first_cuMemSetMemPool;
-typedef CUresult cuMemAllocFromPoolAsync_fn(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool,
-                                            CUstream hStream);
-static cuMemAllocFromPoolAsync_fn first_cuMemAllocFromPoolAsync,
+typedef CUresult type_cuMemAllocFromPoolAsync(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool,
+                                              CUstream hStream);
+static type_cuMemAllocFromPoolAsync first_cuMemAllocFromPoolAsync,
     *_Atomic slot_cuMemAllocFromPoolAsync = first_cuMemAllocFromPoolAsync;
-typedef CUresult cuMemAllocFromPoolAsync_ptsz_fn(CUdeviceptr *dptr, size_t bytesize,
-                                                 CUmemoryPool pool, CUstream hStream);
-static cuMemAllocFromPoolAsync_ptsz_fn first_cuMemAllocFromPoolAsync_ptsz,
+typedef CUresult type_cuMemAllocFromPoolAsync_ptsz(CUdeviceptr *dptr, size_t bytesize,
+                                                   CUmemoryPool pool, CUstream hStream);
+static type_cuMemAllocFromPoolAsync_ptsz first_cuMemAllocFromPoolAsync_ptsz,
     *_Atomic slot_cuMemAllocFromPoolAsync_ptsz = first_cuMemAllocFromPoolAsync_ptsz;
-typedef CUresult cuMemPoolExportToShareableHandle_fn(void *handle_out, CUmemoryPool pool,
-                                                     CUmemAllocationHandleType handleType,
-                                                     unsigned long long flags);
-static cuMemPoolExportToShareableHandle_fn first_cuMemPoolExportToShareableHandle,
-    *_Atomic slot_cuMemPoolExportToShareableHandle = first_cuMemPoolExportToShareableHandle;
-typedef CUresult cuMemPoolImportFromShareableHandle_fn(CUmemoryPool *pool_out, void *handle,
+typedef CUresult type_cuMemPoolExportToShareableHandle(void *handle_out, CUmemoryPool pool,
                                                        CUmemAllocationHandleType handleType,
                                                        unsigned long long flags);
-static cuMemPoolImportFromShareableHandle_fn first_cuMemPoolImportFromShareableHandle,
+static type_cuMemPoolExportToShareableHandle first_cuMemPoolExportToShareableHandle,
+    *_Atomic slot_cuMemPoolExportToShareableHandle = first_cuMemPoolExportToShareableHandle;
+typedef CUresult type_cuMemPoolImportFromShareableHandle(
+    CUmemoryPool *pool_out, void *handle, CUmemAllocationHandleType handleType,
+    unsigned long long flags);
+static type_cuMemPoolImportFromShareableHandle first_cuMemPoolImportFromShareableHandle,
     *_Atomic slot_cuMemPoolImportFromShareableHandle = first_cuMemPoolImportFromShareableHandle;
-typedef CUresult cuMemPoolExportPointer_fn(CUmemPoolPtrExportData *shareData_out, CUdeviceptr ptr);
-static cuMemPoolExportPointer_fn first_cuMemPoolExportPointer,
+typedef CUresult type_cuMemPoolExportPointer(CUmemPoolPtrExportData *shareData_out,
+                                             CUdeviceptr ptr);
+static type_cuMemPoolExportPointer first_cuMemPoolExportPointer,
     *_Atomic slot_cuMemPoolExportPointer = first_cuMemPoolExportPointer;
-typedef CUresult cuMemPoolImportPointer_fn(CUdeviceptr *ptr_out, CUmemoryPool pool,
-                                           CUmemPoolPtrExportData *shareData);
-static cuMemPoolImportPointer_fn first_cuMemPoolImportPointer,
+typedef CUresult type_cuMemPoolImportPointer(CUdeviceptr *ptr_out, CUmemoryPool pool,
+                                             CUmemPoolPtrExportData *shareData);
+static type_cuMemPoolImportPointer first_cuMemPoolImportPointer,
     *_Atomic slot_cuMemPoolImportPointer = first_cuMemPoolImportPointer;
-typedef CUresult cuMulticastCreate_fn(CUmemGenericAllocationHandle *mcHandle,
-                                      const CUmulticastObjectProp *prop);
-static cuMulticastCreate_fn first_cuMulticastCreate, *_Atomic slot_cuMulticastCreate =
+typedef CUresult type_cuMulticastCreate(CUmemGenericAllocationHandle *mcHandle,
+                                        const CUmulticastObjectProp *prop);
+static type_cuMulticastCreate first_cuMulticastCreate, *_Atomic slot_cuMulticastCreate =
     first_cuMulticastCreate;
-typedef CUresult cuMulticastAddDevice_fn(CUmemGenericAllocationHandle mcHandle, CUdevice dev);
-static cuMulticastAddDevice_fn first_cuMulticastAddDevice, *_Atomic slot_cuMulticastAddDevice =
+typedef CUresult type_cuMulticastAddDevice(CUmemGenericAllocationHandle mcHandle, CUdevice dev);
+static type_cuMulticastAddDevice first_cuMulticastAddDevice, *_Atomic slot_cuMulticastAddDevice =
     first_cuMulticastAddDevice;
-typedef CUresult cuMulticastBindMem_fn(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
-                                       CUmemGenericAllocationHandle memHandle, size_t memOffset,
-                                       size_t size, unsigned long long flags);
-static cuMulticastBindMem_fn first_cuMulticastBindMem, *_Atomic slot_cuMulticastBindMem =
+typedef CUresult type_cuMulticastBindMem(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
+                                         CUmemGenericAllocationHandle memHandle, size_t memOffset,
+                                         size_t size, unsigned long long flags);
+static type_cuMulticastBindMem first_cuMulticastBindMem, *_Atomic slot_cuMulticastBindMem =
     first_cuMulticastBindMem;
-typedef CUresult cuMulticastBindAddr_fn(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
-                                        CUdeviceptr memptr, size_t size, unsigned long long flags);
-static cuMulticastBindAddr_fn first_cuMulticastBindAddr, *_Atomic slot_cuMulticastBindAddr =
+typedef CUresult type_cuMulticastBindAddr(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
+                                          CUdeviceptr memptr, size_t size,
+                                          unsigned long long flags);
+static type_cuMulticastBindAddr first_cuMulticastBindAddr, *_Atomic slot_cuMulticastBindAddr =
     first_cuMulticastBindAddr;
-typedef CUresult cuMulticastUnbind_fn(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
-                                      size_t mcOffset, size_t size);
-static cuMulticastUnbind_fn first_cuMulticastUnbind, *_Atomic slot_cuMulticastUnbind =
+typedef CUresult type_cuMulticastUnbind(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
+                                        size_t mcOffset, size_t size);
+static type_cuMulticastUnbind first_cuMulticastUnbind, *_Atomic slot_cuMulticastUnbind =
     first_cuMulticastUnbind;
-typedef CUresult cuMulticastGetGranularity_fn(size_t *granularity,
-                                              const CUmulticastObjectProp *prop,
-                                              CUmulticastGranularity_flags option);
-static cuMulticastGetGranularity_fn first_cuMulticastGetGranularity,
+typedef CUresult type_cuMulticastGetGranularity(size_t *granularity,
+                                                const CUmulticastObjectProp *prop,
+                                                CUmulticastGranularity_flags option);
+static type_cuMulticastGetGranularity first_cuMulticastGetGranularity,
     *_Atomic slot_cuMulticastGetGranularity = first_cuMulticastGetGranularity;
-typedef CUresult cuPointerGetAttribute_fn(void *data, CUpointer_attribute attribute,
-                                          CUdeviceptr ptr);
-static cuPointerGetAttribute_fn first_cuPointerGetAttribute, *_Atomic slot_cuPointerGetAttribute =
+typedef CUresult type_cuPointerGetAttribute(void *data, CUpointer_attribute attribute,
+                                            CUdeviceptr ptr);
+static type_cuPointerGetAttribute first_cuPointerGetAttribute, *_Atomic slot_cuPointerGetAttribute =
     first_cuPointerGetAttribute;
-typedef CUresult cuMemPrefetchAsync_v2_fn(CUdeviceptr devPtr, size_t count, CUmemLocation location,
-                                          unsigned int flags, CUstream hStream);
-static cuMemPrefetchAsync_v2_fn first_cuMemPrefetchAsync_v2, *_Atomic slot_cuMemPrefetchAsync_v2 =
-    first_cuMemPrefetchAsync_v2;
-typedef CUresult cuMemPrefetchAsync_v2_ptsz_fn(CUdeviceptr devPtr, size_t count,
-                                               CUmemLocation location, unsigned int flags,
-                                               CUstream hStream);
-static cuMemPrefetchAsync_v2_ptsz_fn first_cuMemPrefetchAsync_v2_ptsz,
-    *_Atomic slot_cuMemPrefetchAsync_v2_ptsz = first_cuMemPrefetchAsync_v2_ptsz;
-typedef CUresult cuMemAdvise_v2_fn(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
-                                   CUmemLocation location);
-static cuMemAdvise_v2_fn first_cuMemAdvise_v2, *_Atomic slot_cuMemAdvise_v2 = first_cuMemAdvise_v2;
-typedef CUresult cuMemPrefetchBatchAsync_fn(CUdeviceptr *dptrs, size_t *sizes, size_t count,
-                                            CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs,
-                                            size_t numPrefetchLocs, unsigned long long flags,
+typedef CUresult type_cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size_t count,
+                                            CUmemLocation location, unsigned int flags,
                                             CUstream hStream);
-static cuMemPrefetchBatchAsync_fn first_cuMemPrefetchBatchAsync,
+static type_cuMemPrefetchAsync_v2 first_cuMemPrefetchAsync_v2, *_Atomic slot_cuMemPrefetchAsync_v2 =
+    first_cuMemPrefetchAsync_v2;
+typedef CUresult type_cuMemPrefetchAsync_v2_ptsz(CUdeviceptr devPtr, size_t count,
+                                                 CUmemLocation location, unsigned int flags,
+                                                 CUstream hStream);
+static type_cuMemPrefetchAsync_v2_ptsz first_cuMemPrefetchAsync_v2_ptsz,
+    *_Atomic slot_cuMemPrefetchAsync_v2_ptsz = first_cuMemPrefetchAsync_v2_ptsz;
+typedef CUresult type_cuMemAdvise_v2(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
+                                     CUmemLocation location);
+static type_cuMemAdvise_v2 first_cuMemAdvise_v2, *_Atomic slot_cuMemAdvise_v2 =
+    first_cuMemAdvise_v2;
+typedef CUresult type_cuMemPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count,
+                                              CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs,
+                                              size_t numPrefetchLocs, unsigned long long flags,
+                                              CUstream hStream);
+static type_cuMemPrefetchBatchAsync first_cuMemPrefetchBatchAsync,
     *_Atomic slot_cuMemPrefetchBatchAsync = first_cuMemPrefetchBatchAsync;
-typedef CUresult cuMemPrefetchBatchAsync_ptsz_fn(CUdeviceptr *dptrs, size_t *sizes, size_t count,
-                                                 CUmemLocation *prefetchLocs,
-                                                 size_t *prefetchLocIdxs, size_t numPrefetchLocs,
-                                                 unsigned long long flags, CUstream hStream);
-static cuMemPrefetchBatchAsync_ptsz_fn first_cuMemPrefetchBatchAsync_ptsz,
+typedef CUresult type_cuMemPrefetchBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *sizes, size_t count,
+                                                   CUmemLocation *prefetchLocs,
+                                                   size_t *prefetchLocIdxs, size_t numPrefetchLocs,
+                                                   unsigned long long flags, CUstream hStream);
+static type_cuMemPrefetchBatchAsync_ptsz first_cuMemPrefetchBatchAsync_ptsz,
     *_Atomic slot_cuMemPrefetchBatchAsync_ptsz = first_cuMemPrefetchBatchAsync_ptsz;
-typedef CUresult cuMemDiscardBatchAsync_fn(CUdeviceptr *dptrs, size_t *sizes, size_t count,
-                                           unsigned long long flags, CUstream hStream);
-static cuMemDiscardBatchAsync_fn first_cuMemDiscardBatchAsync,
+typedef CUresult type_cuMemDiscardBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count,
+                                             unsigned long long flags, CUstream hStream);
+static type_cuMemDiscardBatchAsync first_cuMemDiscardBatchAsync,
     *_Atomic slot_cuMemDiscardBatchAsync = first_cuMemDiscardBatchAsync;
-typedef CUresult cuMemDiscardBatchAsync_ptsz_fn(CUdeviceptr *dptrs, size_t *sizes, size_t count,
-                                                unsigned long long flags, CUstream hStream);
-static cuMemDiscardBatchAsync_ptsz_fn first_cuMemDiscardBatchAsync_ptsz,
+typedef CUresult type_cuMemDiscardBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *sizes, size_t count,
+                                                  unsigned long long flags, CUstream hStream);
+static type_cuMemDiscardBatchAsync_ptsz first_cuMemDiscardBatchAsync_ptsz,
     *_Atomic slot_cuMemDiscardBatchAsync_ptsz = first_cuMemDiscardBatchAsync_ptsz;
-typedef CUresult cuMemDiscardAndPrefetchBatchAsync_fn(CUdeviceptr *dptrs, size_t *sizes,
-                                                      size_t count, CUmemLocation *prefetchLocs,
-                                                      size_t *prefetchLocIdxs,
-                                                      size_t numPrefetchLocs,
-                                                      unsigned long long flags, CUstream hStream);
-static cuMemDiscardAndPrefetchBatchAsync_fn first_cuMemDiscardAndPrefetchBatchAsync,
+typedef CUresult type_cuMemDiscardAndPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes,
+                                                        size_t count, CUmemLocation *prefetchLocs,
+                                                        size_t *prefetchLocIdxs,
+                                                        size_t numPrefetchLocs,
+                                                        unsigned long long flags, CUstream hStream);
+static type_cuMemDiscardAndPrefetchBatchAsync first_cuMemDiscardAndPrefetchBatchAsync,
     *_Atomic slot_cuMemDiscardAndPrefetchBatchAsync = first_cuMemDiscardAndPrefetchBatchAsync;
-typedef CUresult cuMemDiscardAndPrefetchBatchAsync_ptsz_fn(
+typedef CUresult type_cuMemDiscardAndPrefetchBatchAsync_ptsz(
     CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs,
     size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream);
-static cuMemDiscardAndPrefetchBatchAsync_ptsz_fn first_cuMemDiscardAndPrefetchBatchAsync_ptsz,
+static type_cuMemDiscardAndPrefetchBatchAsync_ptsz first_cuMemDiscardAndPrefetchBatchAsync_ptsz,
     *_Atomic slot_cuMemDiscardAndPrefetchBatchAsync_ptsz =
     first_cuMemDiscardAndPrefetchBatchAsync_ptsz;
-typedef CUresult cuMemRangeGetAttribute_fn(void *data, size_t dataSize,
-                                           CUmem_range_attribute attribute, CUdeviceptr devPtr,
-                                           size_t count);
-static cuMemRangeGetAttribute_fn first_cuMemRangeGetAttribute,
+typedef CUresult type_cuMemRangeGetAttribute(void *data, size_t dataSize,
+                                             CUmem_range_attribute attribute, CUdeviceptr devPtr,
+                                             size_t count);
+static type_cuMemRangeGetAttribute first_cuMemRangeGetAttribute,
     *_Atomic slot_cuMemRangeGetAttribute = first_cuMemRangeGetAttribute;
-typedef CUresult cuMemRangeGetAttributes_fn(void **data, size_t *dataSizes,
-                                            CUmem_range_attribute *attributes, size_t numAttributes,
-                                            CUdeviceptr devPtr, size_t count);
-static cuMemRangeGetAttributes_fn first_cuMemRangeGetAttributes,
+typedef CUresult type_cuMemRangeGetAttributes(void **data, size_t *dataSizes,
+                                              CUmem_range_attribute *attributes,
+                                              size_t numAttributes, CUdeviceptr devPtr,
+                                              size_t count);
+static type_cuMemRangeGetAttributes first_cuMemRangeGetAttributes,
     *_Atomic slot_cuMemRangeGetAttributes = first_cuMemRangeGetAttributes;
-typedef CUresult cuPointerSetAttribute_fn(const void *value, CUpointer_attribute attribute,
-                                          CUdeviceptr ptr);
-static cuPointerSetAttribute_fn first_cuPointerSetAttribute, *_Atomic slot_cuPointerSetAttribute =
+typedef CUresult type_cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
+                                            CUdeviceptr ptr);
+static type_cuPointerSetAttribute first_cuPointerSetAttribute, *_Atomic slot_cuPointerSetAttribute =
     first_cuPointerSetAttribute;
-typedef CUresult cuPointerGetAttributes_fn(unsigned int numAttributes,
-                                           CUpointer_attribute *attributes, void **data,
-                                           CUdeviceptr ptr);
-static cuPointerGetAttributes_fn first_cuPointerGetAttributes,
+typedef CUresult type_cuPointerGetAttributes(unsigned int numAttributes,
+                                             CUpointer_attribute *attributes, void **data,
+                                             CUdeviceptr ptr);
+static type_cuPointerGetAttributes first_cuPointerGetAttributes,
     *_Atomic slot_cuPointerGetAttributes = first_cuPointerGetAttributes;
-typedef CUresult cuStreamCreate_fn(CUstream *phStream, unsigned int Flags);
-static cuStreamCreate_fn first_cuStreamCreate, *_Atomic slot_cuStreamCreate = first_cuStreamCreate;
-typedef CUresult cuStreamCreateWithPriority_fn(CUstream *phStream, unsigned int flags,
-                                               int priority);
-static cuStreamCreateWithPriority_fn first_cuStreamCreateWithPriority,
+typedef CUresult type_cuStreamCreate(CUstream *phStream, unsigned int Flags);
+static type_cuStreamCreate first_cuStreamCreate, *_Atomic slot_cuStreamCreate =
+    first_cuStreamCreate;
+typedef CUresult type_cuStreamCreateWithPriority(CUstream *phStream, unsigned int flags,
+                                                 int priority);
+static type_cuStreamCreateWithPriority first_cuStreamCreateWithPriority,
     *_Atomic slot_cuStreamCreateWithPriority = first_cuStreamCreateWithPriority;
-typedef CUresult cuStreamGetPriority_fn(CUstream hStream, int *priority);
-static cuStreamGetPriority_fn first_cuStreamGetPriority, *_Atomic slot_cuStreamGetPriority =
+typedef CUresult type_cuStreamGetPriority(CUstream hStream, int *priority);
+static type_cuStreamGetPriority first_cuStreamGetPriority, *_Atomic slot_cuStreamGetPriority =
     first_cuStreamGetPriority;
-typedef CUresult cuStreamGetPriority_ptsz_fn(CUstream hStream, int *priority);
-static cuStreamGetPriority_ptsz_fn first_cuStreamGetPriority_ptsz,
+typedef CUresult type_cuStreamGetPriority_ptsz(CUstream hStream, int *priority);
+static type_cuStreamGetPriority_ptsz first_cuStreamGetPriority_ptsz,
     *_Atomic slot_cuStreamGetPriority_ptsz = first_cuStreamGetPriority_ptsz;
-typedef CUresult cuStreamGetDevice_fn(CUstream hStream, CUdevice *device);
-static cuStreamGetDevice_fn first_cuStreamGetDevice, *_Atomic slot_cuStreamGetDevice =
+typedef CUresult type_cuStreamGetDevice(CUstream hStream, CUdevice *device);
+static type_cuStreamGetDevice first_cuStreamGetDevice, *_Atomic slot_cuStreamGetDevice =
     first_cuStreamGetDevice;
-typedef CUresult cuStreamGetDevice_ptsz_fn(CUstream hStream, CUdevice *device);
-static cuStreamGetDevice_ptsz_fn first_cuStreamGetDevice_ptsz,
+typedef CUresult type_cuStreamGetDevice_ptsz(CUstream hStream, CUdevice *device);
+static type_cuStreamGetDevice_ptsz first_cuStreamGetDevice_ptsz,
     *_Atomic slot_cuStreamGetDevice_ptsz = first_cuStreamGetDevice_ptsz;
-typedef CUresult cuStreamGetFlags_fn(CUstream hStream, unsigned int *flags);
-static cuStreamGetFlags_fn first_cuStreamGetFlags, *_Atomic slot_cuStreamGetFlags =
+typedef CUresult type_cuStreamGetFlags(CUstream hStream, unsigned int *flags);
+static type_cuStreamGetFlags first_cuStreamGetFlags, *_Atomic slot_cuStreamGetFlags =
     first_cuStreamGetFlags;
-typedef CUresult cuStreamGetFlags_ptsz_fn(CUstream hStream, unsigned int *flags);
-static cuStreamGetFlags_ptsz_fn first_cuStreamGetFlags_ptsz, *_Atomic slot_cuStreamGetFlags_ptsz =
+typedef CUresult type_cuStreamGetFlags_ptsz(CUstream hStream, unsigned int *flags);
+static type_cuStreamGetFlags_ptsz first_cuStreamGetFlags_ptsz, *_Atomic slot_cuStreamGetFlags_ptsz =
     first_cuStreamGetFlags_ptsz;
-typedef CUresult cuStreamGetId_fn(CUstream hStream, unsigned long long *streamId);
-static cuStreamGetId_fn first_cuStreamGetId, *_Atomic slot_cuStreamGetId = first_cuStreamGetId;
-typedef CUresult cuStreamGetId_ptsz_fn(CUstream hStream, unsigned long long *streamId);
-static cuStreamGetId_ptsz_fn first_cuStreamGetId_ptsz, *_Atomic slot_cuStreamGetId_ptsz =
+typedef CUresult type_cuStreamGetId(CUstream hStream, unsigned long long *streamId);
+static type_cuStreamGetId first_cuStreamGetId, *_Atomic slot_cuStreamGetId = first_cuStreamGetId;
+typedef CUresult type_cuStreamGetId_ptsz(CUstream hStream, unsigned long long *streamId);
+static type_cuStreamGetId_ptsz first_cuStreamGetId_ptsz, *_Atomic slot_cuStreamGetId_ptsz =
     first_cuStreamGetId_ptsz;
-typedef CUresult cuStreamGetCtx_fn(CUstream hStream, CUcontext *pctx);
-static cuStreamGetCtx_fn first_cuStreamGetCtx, *_Atomic slot_cuStreamGetCtx = first_cuStreamGetCtx;
-typedef CUresult cuStreamGetCtx_ptsz_fn(CUstream hStream, CUcontext *pctx);
-static cuStreamGetCtx_ptsz_fn first_cuStreamGetCtx_ptsz, *_Atomic slot_cuStreamGetCtx_ptsz =
+typedef CUresult type_cuStreamGetCtx(CUstream hStream, CUcontext *pctx);
+static type_cuStreamGetCtx first_cuStreamGetCtx, *_Atomic slot_cuStreamGetCtx =
+    first_cuStreamGetCtx;
+typedef CUresult type_cuStreamGetCtx_ptsz(CUstream hStream, CUcontext *pctx);
+static type_cuStreamGetCtx_ptsz first_cuStreamGetCtx_ptsz, *_Atomic slot_cuStreamGetCtx_ptsz =
     first_cuStreamGetCtx_ptsz;
-typedef CUresult cuStreamGetCtx_v2_fn(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx);
-static cuStreamGetCtx_v2_fn first_cuStreamGetCtx_v2, *_Atomic slot_cuStreamGetCtx_v2 =
+typedef CUresult type_cuStreamGetCtx_v2(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx);
+static type_cuStreamGetCtx_v2 first_cuStreamGetCtx_v2, *_Atomic slot_cuStreamGetCtx_v2 =
     first_cuStreamGetCtx_v2;
-typedef CUresult cuStreamGetCtx_v2_ptsz_fn(CUstream hStream, CUcontext *pCtx,
-                                           CUgreenCtx *pGreenCtx);
-static cuStreamGetCtx_v2_ptsz_fn first_cuStreamGetCtx_v2_ptsz,
+typedef CUresult type_cuStreamGetCtx_v2_ptsz(CUstream hStream, CUcontext *pCtx,
+                                             CUgreenCtx *pGreenCtx);
+static type_cuStreamGetCtx_v2_ptsz first_cuStreamGetCtx_v2_ptsz,
     *_Atomic slot_cuStreamGetCtx_v2_ptsz = first_cuStreamGetCtx_v2_ptsz;
-typedef CUresult cuStreamWaitEvent_fn(CUstream hStream, CUevent hEvent, unsigned int Flags);
-static cuStreamWaitEvent_fn first_cuStreamWaitEvent, *_Atomic slot_cuStreamWaitEvent =
+typedef CUresult type_cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags);
+static type_cuStreamWaitEvent first_cuStreamWaitEvent, *_Atomic slot_cuStreamWaitEvent =
     first_cuStreamWaitEvent;
-typedef CUresult cuStreamWaitEvent_ptsz_fn(CUstream hStream, CUevent hEvent, unsigned int Flags);
-static cuStreamWaitEvent_ptsz_fn first_cuStreamWaitEvent_ptsz,
+typedef CUresult type_cuStreamWaitEvent_ptsz(CUstream hStream, CUevent hEvent, unsigned int Flags);
+static type_cuStreamWaitEvent_ptsz first_cuStreamWaitEvent_ptsz,
     *_Atomic slot_cuStreamWaitEvent_ptsz = first_cuStreamWaitEvent_ptsz;
-typedef CUresult cuStreamAddCallback_fn(CUstream hStream, CUstreamCallback callback, void *userData,
-                                        unsigned int flags);
-static cuStreamAddCallback_fn first_cuStreamAddCallback, *_Atomic slot_cuStreamAddCallback =
+typedef CUresult type_cuStreamAddCallback(CUstream hStream, CUstreamCallback callback,
+                                          void *userData, unsigned int flags);
+static type_cuStreamAddCallback first_cuStreamAddCallback, *_Atomic slot_cuStreamAddCallback =
     first_cuStreamAddCallback;
-typedef CUresult cuStreamAddCallback_ptsz_fn(CUstream hStream, CUstreamCallback callback,
-                                             void *userData, unsigned int flags);
-static cuStreamAddCallback_ptsz_fn first_cuStreamAddCallback_ptsz,
+typedef CUresult type_cuStreamAddCallback_ptsz(CUstream hStream, CUstreamCallback callback,
+                                               void *userData, unsigned int flags);
+static type_cuStreamAddCallback_ptsz first_cuStreamAddCallback_ptsz,
     *_Atomic slot_cuStreamAddCallback_ptsz = first_cuStreamAddCallback_ptsz;
-typedef CUresult cuStreamBeginCapture_v2_fn(CUstream hStream, CUstreamCaptureMode mode);
-static cuStreamBeginCapture_v2_fn first_cuStreamBeginCapture_v2,
+typedef CUresult type_cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureMode mode);
+static type_cuStreamBeginCapture_v2 first_cuStreamBeginCapture_v2,
     *_Atomic slot_cuStreamBeginCapture_v2 = first_cuStreamBeginCapture_v2;
-typedef CUresult cuStreamBeginCapture_v2_ptsz_fn(CUstream hStream, CUstreamCaptureMode mode);
-static cuStreamBeginCapture_v2_ptsz_fn first_cuStreamBeginCapture_v2_ptsz,
+typedef CUresult type_cuStreamBeginCapture_v2_ptsz(CUstream hStream, CUstreamCaptureMode mode);
+static type_cuStreamBeginCapture_v2_ptsz first_cuStreamBeginCapture_v2_ptsz,
     *_Atomic slot_cuStreamBeginCapture_v2_ptsz = first_cuStreamBeginCapture_v2_ptsz;
-typedef CUresult cuStreamBeginCaptureToGraph_fn(CUstream hStream, CUgraph hGraph,
-                                                const CUgraphNode *dependencies,
-                                                const CUgraphEdgeData *dependencyData,
-                                                size_t numDependencies, CUstreamCaptureMode mode);
-static cuStreamBeginCaptureToGraph_fn first_cuStreamBeginCaptureToGraph,
+typedef CUresult type_cuStreamBeginCaptureToGraph(CUstream hStream, CUgraph hGraph,
+                                                  const CUgraphNode *dependencies,
+                                                  const CUgraphEdgeData *dependencyData,
+                                                  size_t numDependencies, CUstreamCaptureMode mode);
+static type_cuStreamBeginCaptureToGraph first_cuStreamBeginCaptureToGraph,
     *_Atomic slot_cuStreamBeginCaptureToGraph = first_cuStreamBeginCaptureToGraph;
-typedef CUresult cuStreamBeginCaptureToGraph_ptsz_fn(CUstream hStream, CUgraph hGraph,
-                                                     const CUgraphNode *dependencies,
-                                                     const CUgraphEdgeData *dependencyData,
-                                                     size_t numDependencies,
-                                                     CUstreamCaptureMode mode);
-static cuStreamBeginCaptureToGraph_ptsz_fn first_cuStreamBeginCaptureToGraph_ptsz,
+typedef CUresult type_cuStreamBeginCaptureToGraph_ptsz(CUstream hStream, CUgraph hGraph,
+                                                       const CUgraphNode *dependencies,
+                                                       const CUgraphEdgeData *dependencyData,
+                                                       size_t numDependencies,
+                                                       CUstreamCaptureMode mode);
+static type_cuStreamBeginCaptureToGraph_ptsz first_cuStreamBeginCaptureToGraph_ptsz,
     *_Atomic slot_cuStreamBeginCaptureToGraph_ptsz = first_cuStreamBeginCaptureToGraph_ptsz;
-typedef CUresult cuThreadExchangeStreamCaptureMode_fn(CUstreamCaptureMode *mode);
-static cuThreadExchangeStreamCaptureMode_fn first_cuThreadExchangeStreamCaptureMode,
+typedef CUresult type_cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode);
+static type_cuThreadExchangeStreamCaptureMode first_cuThreadExchangeStreamCaptureMode,
     *_Atomic slot_cuThreadExchangeStreamCaptureMode = first_cuThreadExchangeStreamCaptureMode;
-typedef CUresult cuStreamEndCapture_fn(CUstream hStream, CUgraph *phGraph);
-static cuStreamEndCapture_fn first_cuStreamEndCapture, *_Atomic slot_cuStreamEndCapture =
+typedef CUresult type_cuStreamEndCapture(CUstream hStream, CUgraph *phGraph);
+static type_cuStreamEndCapture first_cuStreamEndCapture, *_Atomic slot_cuStreamEndCapture =
     first_cuStreamEndCapture;
-typedef CUresult cuStreamEndCapture_ptsz_fn(CUstream hStream, CUgraph *phGraph);
-static cuStreamEndCapture_ptsz_fn first_cuStreamEndCapture_ptsz,
+typedef CUresult type_cuStreamEndCapture_ptsz(CUstream hStream, CUgraph *phGraph);
+static type_cuStreamEndCapture_ptsz first_cuStreamEndCapture_ptsz,
     *_Atomic slot_cuStreamEndCapture_ptsz = first_cuStreamEndCapture_ptsz;
-typedef CUresult cuStreamIsCapturing_fn(CUstream hStream, CUstreamCaptureStatus *captureStatus);
-static cuStreamIsCapturing_fn first_cuStreamIsCapturing, *_Atomic slot_cuStreamIsCapturing =
+typedef CUresult type_cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus);
+static type_cuStreamIsCapturing first_cuStreamIsCapturing, *_Atomic slot_cuStreamIsCapturing =
     first_cuStreamIsCapturing;
-typedef CUresult cuStreamIsCapturing_ptsz_fn(CUstream hStream,
-                                             CUstreamCaptureStatus *captureStatus);
-static cuStreamIsCapturing_ptsz_fn first_cuStreamIsCapturing_ptsz,
+typedef CUresult type_cuStreamIsCapturing_ptsz(CUstream hStream,
+                                               CUstreamCaptureStatus *captureStatus);
+static type_cuStreamIsCapturing_ptsz first_cuStreamIsCapturing_ptsz,
     *_Atomic slot_cuStreamIsCapturing_ptsz = first_cuStreamIsCapturing_ptsz;
-typedef CUresult cuStreamGetCaptureInfo_v3_fn(CUstream hStream,
-                                              CUstreamCaptureStatus *captureStatus_out,
-                                              cuuint64_t *id_out, CUgraph *graph_out,
-                                              const CUgraphNode **dependencies_out,
-                                              const CUgraphEdgeData **edgeData_out,
-                                              size_t *numDependencies_out);
-static cuStreamGetCaptureInfo_v3_fn first_cuStreamGetCaptureInfo_v3,
+typedef CUresult type_cuStreamGetCaptureInfo_v3(CUstream hStream,
+                                                CUstreamCaptureStatus *captureStatus_out,
+                                                cuuint64_t *id_out, CUgraph *graph_out,
+                                                const CUgraphNode **dependencies_out,
+                                                const CUgraphEdgeData **edgeData_out,
+                                                size_t *numDependencies_out);
+static type_cuStreamGetCaptureInfo_v3 first_cuStreamGetCaptureInfo_v3,
     *_Atomic slot_cuStreamGetCaptureInfo_v3 = first_cuStreamGetCaptureInfo_v3;
-typedef CUresult cuStreamGetCaptureInfo_v3_ptsz_fn(CUstream hStream,
-                                                   CUstreamCaptureStatus *captureStatus_out,
-                                                   cuuint64_t *id_out, CUgraph *graph_out,
-                                                   const CUgraphNode **dependencies_out,
-                                                   const CUgraphEdgeData **edgeData_out,
-                                                   size_t *numDependencies_out);
-static cuStreamGetCaptureInfo_v3_ptsz_fn first_cuStreamGetCaptureInfo_v3_ptsz,
+typedef CUresult type_cuStreamGetCaptureInfo_v3_ptsz(CUstream hStream,
+                                                     CUstreamCaptureStatus *captureStatus_out,
+                                                     cuuint64_t *id_out, CUgraph *graph_out,
+                                                     const CUgraphNode **dependencies_out,
+                                                     const CUgraphEdgeData **edgeData_out,
+                                                     size_t *numDependencies_out);
+static type_cuStreamGetCaptureInfo_v3_ptsz first_cuStreamGetCaptureInfo_v3_ptsz,
     *_Atomic slot_cuStreamGetCaptureInfo_v3_ptsz = first_cuStreamGetCaptureInfo_v3_ptsz;
-typedef CUresult cuStreamUpdateCaptureDependencies_v2_fn(
+typedef CUresult type_cuStreamUpdateCaptureDependencies_v2(
     CUstream hStream, CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
     size_t numDependencies, unsigned int flags);
-static cuStreamUpdateCaptureDependencies_v2_fn first_cuStreamUpdateCaptureDependencies_v2,
+static type_cuStreamUpdateCaptureDependencies_v2 first_cuStreamUpdateCaptureDependencies_v2,
     *_Atomic slot_cuStreamUpdateCaptureDependencies_v2 = first_cuStreamUpdateCaptureDependencies_v2;
-typedef CUresult cuStreamUpdateCaptureDependencies_v2_ptsz_fn(
+typedef CUresult type_cuStreamUpdateCaptureDependencies_v2_ptsz(
     CUstream hStream, CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
     size_t numDependencies, unsigned int flags);
-static cuStreamUpdateCaptureDependencies_v2_ptsz_fn first_cuStreamUpdateCaptureDependencies_v2_ptsz,
+static type_cuStreamUpdateCaptureDependencies_v2_ptsz first_cuStreamUpdateCaptureDependencies_v2_ptsz,
     *_Atomic slot_cuStreamUpdateCaptureDependencies_v2_ptsz =
     first_cuStreamUpdateCaptureDependencies_v2_ptsz;
-typedef CUresult cuStreamAttachMemAsync_fn(CUstream hStream, CUdeviceptr dptr, size_t length,
-                                           unsigned int flags);
-static cuStreamAttachMemAsync_fn first_cuStreamAttachMemAsync,
+typedef CUresult type_cuStreamAttachMemAsync(CUstream hStream, CUdeviceptr dptr, size_t length,
+                                             unsigned int flags);
+static type_cuStreamAttachMemAsync first_cuStreamAttachMemAsync,
     *_Atomic slot_cuStreamAttachMemAsync = first_cuStreamAttachMemAsync;
-typedef CUresult cuStreamAttachMemAsync_ptsz_fn(CUstream hStream, CUdeviceptr dptr, size_t length,
-                                                unsigned int flags);
-static cuStreamAttachMemAsync_ptsz_fn first_cuStreamAttachMemAsync_ptsz,
+typedef CUresult type_cuStreamAttachMemAsync_ptsz(CUstream hStream, CUdeviceptr dptr, size_t length,
+                                                  unsigned int flags);
+static type_cuStreamAttachMemAsync_ptsz first_cuStreamAttachMemAsync_ptsz,
     *_Atomic slot_cuStreamAttachMemAsync_ptsz = first_cuStreamAttachMemAsync_ptsz;
-typedef CUresult cuStreamQuery_fn(CUstream hStream);
-static cuStreamQuery_fn first_cuStreamQuery, *_Atomic slot_cuStreamQuery = first_cuStreamQuery;
-typedef CUresult cuStreamQuery_ptsz_fn(CUstream hStream);
-static cuStreamQuery_ptsz_fn first_cuStreamQuery_ptsz, *_Atomic slot_cuStreamQuery_ptsz =
+typedef CUresult type_cuStreamQuery(CUstream hStream);
+static type_cuStreamQuery first_cuStreamQuery, *_Atomic slot_cuStreamQuery = first_cuStreamQuery;
+typedef CUresult type_cuStreamQuery_ptsz(CUstream hStream);
+static type_cuStreamQuery_ptsz first_cuStreamQuery_ptsz, *_Atomic slot_cuStreamQuery_ptsz =
     first_cuStreamQuery_ptsz;
-typedef CUresult cuStreamSynchronize_fn(CUstream hStream);
-static cuStreamSynchronize_fn first_cuStreamSynchronize, *_Atomic slot_cuStreamSynchronize =
+typedef CUresult type_cuStreamSynchronize(CUstream hStream);
+static type_cuStreamSynchronize first_cuStreamSynchronize, *_Atomic slot_cuStreamSynchronize =
     first_cuStreamSynchronize;
-typedef CUresult cuStreamSynchronize_ptsz_fn(CUstream hStream);
-static cuStreamSynchronize_ptsz_fn first_cuStreamSynchronize_ptsz,
+typedef CUresult type_cuStreamSynchronize_ptsz(CUstream hStream);
+static type_cuStreamSynchronize_ptsz first_cuStreamSynchronize_ptsz,
     *_Atomic slot_cuStreamSynchronize_ptsz = first_cuStreamSynchronize_ptsz;
-typedef CUresult cuStreamDestroy_v2_fn(CUstream hStream);
-static cuStreamDestroy_v2_fn first_cuStreamDestroy_v2, *_Atomic slot_cuStreamDestroy_v2 =
+typedef CUresult type_cuStreamDestroy_v2(CUstream hStream);
+static type_cuStreamDestroy_v2 first_cuStreamDestroy_v2, *_Atomic slot_cuStreamDestroy_v2 =
     first_cuStreamDestroy_v2;
-typedef CUresult cuStreamCopyAttributes_fn(CUstream dst, CUstream src);
-static cuStreamCopyAttributes_fn first_cuStreamCopyAttributes,
+typedef CUresult type_cuStreamCopyAttributes(CUstream dst, CUstream src);
+static type_cuStreamCopyAttributes first_cuStreamCopyAttributes,
     *_Atomic slot_cuStreamCopyAttributes = first_cuStreamCopyAttributes;
-typedef CUresult cuStreamCopyAttributes_ptsz_fn(CUstream dst, CUstream src);
-static cuStreamCopyAttributes_ptsz_fn first_cuStreamCopyAttributes_ptsz,
+typedef CUresult type_cuStreamCopyAttributes_ptsz(CUstream dst, CUstream src);
+static type_cuStreamCopyAttributes_ptsz first_cuStreamCopyAttributes_ptsz,
     *_Atomic slot_cuStreamCopyAttributes_ptsz = first_cuStreamCopyAttributes_ptsz;
-typedef CUresult cuStreamGetAttribute_fn(CUstream hStream, CUstreamAttrID attr,
-                                         CUstreamAttrValue *value_out);
-static cuStreamGetAttribute_fn first_cuStreamGetAttribute, *_Atomic slot_cuStreamGetAttribute =
+typedef CUresult type_cuStreamGetAttribute(CUstream hStream, CUstreamAttrID attr,
+                                           CUstreamAttrValue *value_out);
+static type_cuStreamGetAttribute first_cuStreamGetAttribute, *_Atomic slot_cuStreamGetAttribute =
     first_cuStreamGetAttribute;
-typedef CUresult cuStreamGetAttribute_ptsz_fn(CUstream hStream, CUstreamAttrID attr,
-                                              CUstreamAttrValue *value_out);
-static cuStreamGetAttribute_ptsz_fn first_cuStreamGetAttribute_ptsz,
+typedef CUresult type_cuStreamGetAttribute_ptsz(CUstream hStream, CUstreamAttrID attr,
+                                                CUstreamAttrValue *value_out);
+static type_cuStreamGetAttribute_ptsz first_cuStreamGetAttribute_ptsz,
     *_Atomic slot_cuStreamGetAttribute_ptsz = first_cuStreamGetAttribute_ptsz;
-typedef CUresult cuStreamSetAttribute_fn(CUstream hStream, CUstreamAttrID attr,
-                                         const CUstreamAttrValue *value);
-static cuStreamSetAttribute_fn first_cuStreamSetAttribute, *_Atomic slot_cuStreamSetAttribute =
+typedef CUresult type_cuStreamSetAttribute(CUstream hStream, CUstreamAttrID attr,
+                                           const CUstreamAttrValue *value);
+static type_cuStreamSetAttribute first_cuStreamSetAttribute, *_Atomic slot_cuStreamSetAttribute =
     first_cuStreamSetAttribute;
-typedef CUresult cuStreamSetAttribute_ptsz_fn(CUstream hStream, CUstreamAttrID attr,
-                                              const CUstreamAttrValue *value);
-static cuStreamSetAttribute_ptsz_fn first_cuStreamSetAttribute_ptsz,
+typedef CUresult type_cuStreamSetAttribute_ptsz(CUstream hStream, CUstreamAttrID attr,
+                                                const CUstreamAttrValue *value);
+static type_cuStreamSetAttribute_ptsz first_cuStreamSetAttribute_ptsz,
     *_Atomic slot_cuStreamSetAttribute_ptsz = first_cuStreamSetAttribute_ptsz;
-typedef CUresult cuEventCreate_fn(CUevent *phEvent, unsigned int Flags);
-static cuEventCreate_fn first_cuEventCreate, *_Atomic slot_cuEventCreate = first_cuEventCreate;
-typedef CUresult cuEventRecord_fn(CUevent hEvent, CUstream hStream);
-static cuEventRecord_fn first_cuEventRecord, *_Atomic slot_cuEventRecord = first_cuEventRecord;
-typedef CUresult cuEventRecord_ptsz_fn(CUevent hEvent, CUstream hStream);
-static cuEventRecord_ptsz_fn first_cuEventRecord_ptsz, *_Atomic slot_cuEventRecord_ptsz =
+typedef CUresult type_cuEventCreate(CUevent *phEvent, unsigned int Flags);
+static type_cuEventCreate first_cuEventCreate, *_Atomic slot_cuEventCreate = first_cuEventCreate;
+typedef CUresult type_cuEventRecord(CUevent hEvent, CUstream hStream);
+static type_cuEventRecord first_cuEventRecord, *_Atomic slot_cuEventRecord = first_cuEventRecord;
+typedef CUresult type_cuEventRecord_ptsz(CUevent hEvent, CUstream hStream);
+static type_cuEventRecord_ptsz first_cuEventRecord_ptsz, *_Atomic slot_cuEventRecord_ptsz =
     first_cuEventRecord_ptsz;
-typedef CUresult cuEventRecordWithFlags_fn(CUevent hEvent, CUstream hStream, unsigned int flags);
-static cuEventRecordWithFlags_fn first_cuEventRecordWithFlags,
+typedef CUresult type_cuEventRecordWithFlags(CUevent hEvent, CUstream hStream, unsigned int flags);
+static type_cuEventRecordWithFlags first_cuEventRecordWithFlags,
     *_Atomic slot_cuEventRecordWithFlags = first_cuEventRecordWithFlags;
-typedef CUresult cuEventRecordWithFlags_ptsz_fn(CUevent hEvent, CUstream hStream,
-                                                unsigned int flags);
-static cuEventRecordWithFlags_ptsz_fn first_cuEventRecordWithFlags_ptsz,
+typedef CUresult type_cuEventRecordWithFlags_ptsz(CUevent hEvent, CUstream hStream,
+                                                  unsigned int flags);
+static type_cuEventRecordWithFlags_ptsz first_cuEventRecordWithFlags_ptsz,
     *_Atomic slot_cuEventRecordWithFlags_ptsz = first_cuEventRecordWithFlags_ptsz;
-typedef CUresult cuEventQuery_fn(CUevent hEvent);
-static cuEventQuery_fn first_cuEventQuery, *_Atomic slot_cuEventQuery = first_cuEventQuery;
-typedef CUresult cuEventSynchronize_fn(CUevent hEvent);
-static cuEventSynchronize_fn first_cuEventSynchronize, *_Atomic slot_cuEventSynchronize =
+typedef CUresult type_cuEventQuery(CUevent hEvent);
+static type_cuEventQuery first_cuEventQuery, *_Atomic slot_cuEventQuery = first_cuEventQuery;
+typedef CUresult type_cuEventSynchronize(CUevent hEvent);
+static type_cuEventSynchronize first_cuEventSynchronize, *_Atomic slot_cuEventSynchronize =
     first_cuEventSynchronize;
-typedef CUresult cuEventDestroy_v2_fn(CUevent hEvent);
-static cuEventDestroy_v2_fn first_cuEventDestroy_v2, *_Atomic slot_cuEventDestroy_v2 =
+typedef CUresult type_cuEventDestroy_v2(CUevent hEvent);
+static type_cuEventDestroy_v2 first_cuEventDestroy_v2, *_Atomic slot_cuEventDestroy_v2 =
     first_cuEventDestroy_v2;
-typedef CUresult cuEventElapsedTime_v2_fn(float *pMilliseconds, CUevent hStart, CUevent hEnd);
-static cuEventElapsedTime_v2_fn first_cuEventElapsedTime_v2, *_Atomic slot_cuEventElapsedTime_v2 =
+typedef CUresult type_cuEventElapsedTime_v2(float *pMilliseconds, CUevent hStart, CUevent hEnd);
+static type_cuEventElapsedTime_v2 first_cuEventElapsedTime_v2, *_Atomic slot_cuEventElapsedTime_v2 =
     first_cuEventElapsedTime_v2;
-typedef CUresult cuImportExternalMemory_fn(CUexternalMemory *extMem_out,
-                                           const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc);
-static cuImportExternalMemory_fn first_cuImportExternalMemory,
+typedef CUresult type_cuImportExternalMemory(CUexternalMemory *extMem_out,
+                                             const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc);
+static type_cuImportExternalMemory first_cuImportExternalMemory,
     *_Atomic slot_cuImportExternalMemory = first_cuImportExternalMemory;
-typedef CUresult cuExternalMemoryGetMappedBuffer_fn(
+typedef CUresult type_cuExternalMemoryGetMappedBuffer(
     CUdeviceptr *devPtr, CUexternalMemory extMem,
     const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *bufferDesc);
-static cuExternalMemoryGetMappedBuffer_fn first_cuExternalMemoryGetMappedBuffer,
+static type_cuExternalMemoryGetMappedBuffer first_cuExternalMemoryGetMappedBuffer,
     *_Atomic slot_cuExternalMemoryGetMappedBuffer = first_cuExternalMemoryGetMappedBuffer;
-typedef CUresult cuExternalMemoryGetMappedMipmappedArray_fn(
+typedef CUresult type_cuExternalMemoryGetMappedMipmappedArray(
     CUmipmappedArray *mipmap, CUexternalMemory extMem,
     const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC *mipmapDesc);
-static cuExternalMemoryGetMappedMipmappedArray_fn first_cuExternalMemoryGetMappedMipmappedArray,
+static type_cuExternalMemoryGetMappedMipmappedArray first_cuExternalMemoryGetMappedMipmappedArray,
     *_Atomic slot_cuExternalMemoryGetMappedMipmappedArray =
     first_cuExternalMemoryGetMappedMipmappedArray;
-typedef CUresult cuDestroyExternalMemory_fn(CUexternalMemory extMem);
-static cuDestroyExternalMemory_fn first_cuDestroyExternalMemory,
+typedef CUresult type_cuDestroyExternalMemory(CUexternalMemory extMem);
+static type_cuDestroyExternalMemory first_cuDestroyExternalMemory,
     *_Atomic slot_cuDestroyExternalMemory = first_cuDestroyExternalMemory;
-typedef CUresult cuImportExternalSemaphore_fn(
+typedef CUresult type_cuImportExternalSemaphore(
     CUexternalSemaphore *extSem_out, const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *semHandleDesc);
-static cuImportExternalSemaphore_fn first_cuImportExternalSemaphore,
+static type_cuImportExternalSemaphore first_cuImportExternalSemaphore,
     *_Atomic slot_cuImportExternalSemaphore = first_cuImportExternalSemaphore;
-typedef CUresult cuSignalExternalSemaphoresAsync_fn(
+typedef CUresult type_cuSignalExternalSemaphoresAsync(
     const CUexternalSemaphore *extSemArray,
     const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems,
     CUstream stream);
-static cuSignalExternalSemaphoresAsync_fn first_cuSignalExternalSemaphoresAsync,
+static type_cuSignalExternalSemaphoresAsync first_cuSignalExternalSemaphoresAsync,
     *_Atomic slot_cuSignalExternalSemaphoresAsync = first_cuSignalExternalSemaphoresAsync;
-typedef CUresult cuSignalExternalSemaphoresAsync_ptsz_fn(
+typedef CUresult type_cuSignalExternalSemaphoresAsync_ptsz(
     const CUexternalSemaphore *extSemArray,
     const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems,
     CUstream stream);
-static cuSignalExternalSemaphoresAsync_ptsz_fn first_cuSignalExternalSemaphoresAsync_ptsz,
+static type_cuSignalExternalSemaphoresAsync_ptsz first_cuSignalExternalSemaphoresAsync_ptsz,
     *_Atomic slot_cuSignalExternalSemaphoresAsync_ptsz = first_cuSignalExternalSemaphoresAsync_ptsz;
-typedef CUresult cuWaitExternalSemaphoresAsync_fn(
+typedef CUresult type_cuWaitExternalSemaphoresAsync(
     const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray,
     unsigned int numExtSems, CUstream stream);
-static cuWaitExternalSemaphoresAsync_fn first_cuWaitExternalSemaphoresAsync,
+static type_cuWaitExternalSemaphoresAsync first_cuWaitExternalSemaphoresAsync,
     *_Atomic slot_cuWaitExternalSemaphoresAsync = first_cuWaitExternalSemaphoresAsync;
-typedef CUresult cuWaitExternalSemaphoresAsync_ptsz_fn(
+typedef CUresult type_cuWaitExternalSemaphoresAsync_ptsz(
     const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray,
     unsigned int numExtSems, CUstream stream);
-static cuWaitExternalSemaphoresAsync_ptsz_fn first_cuWaitExternalSemaphoresAsync_ptsz,
+static type_cuWaitExternalSemaphoresAsync_ptsz first_cuWaitExternalSemaphoresAsync_ptsz,
     *_Atomic slot_cuWaitExternalSemaphoresAsync_ptsz = first_cuWaitExternalSemaphoresAsync_ptsz;
-typedef CUresult cuDestroyExternalSemaphore_fn(CUexternalSemaphore extSem);
-static cuDestroyExternalSemaphore_fn first_cuDestroyExternalSemaphore,
+typedef CUresult type_cuDestroyExternalSemaphore(CUexternalSemaphore extSem);
+static type_cuDestroyExternalSemaphore first_cuDestroyExternalSemaphore,
     *_Atomic slot_cuDestroyExternalSemaphore = first_cuDestroyExternalSemaphore;
-typedef CUresult cuStreamWaitValue32_v2_fn(CUstream stream, CUdeviceptr addr, cuuint32_t value,
-                                           unsigned int flags);
-static cuStreamWaitValue32_v2_fn first_cuStreamWaitValue32_v2,
+typedef CUresult type_cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                             unsigned int flags);
+static type_cuStreamWaitValue32_v2 first_cuStreamWaitValue32_v2,
     *_Atomic slot_cuStreamWaitValue32_v2 = first_cuStreamWaitValue32_v2;
-typedef CUresult cuStreamWaitValue32_v2_ptsz_fn(CUstream stream, CUdeviceptr addr, cuuint32_t value,
-                                                unsigned int flags);
-static cuStreamWaitValue32_v2_ptsz_fn first_cuStreamWaitValue32_v2_ptsz,
+typedef CUresult type_cuStreamWaitValue32_v2_ptsz(CUstream stream, CUdeviceptr addr,
+                                                  cuuint32_t value, unsigned int flags);
+static type_cuStreamWaitValue32_v2_ptsz first_cuStreamWaitValue32_v2_ptsz,
     *_Atomic slot_cuStreamWaitValue32_v2_ptsz = first_cuStreamWaitValue32_v2_ptsz;
-typedef CUresult cuStreamWaitValue64_v2_fn(CUstream stream, CUdeviceptr addr, cuuint64_t value,
-                                           unsigned int flags);
-static cuStreamWaitValue64_v2_fn first_cuStreamWaitValue64_v2,
+typedef CUresult type_cuStreamWaitValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                             unsigned int flags);
+static type_cuStreamWaitValue64_v2 first_cuStreamWaitValue64_v2,
     *_Atomic slot_cuStreamWaitValue64_v2 = first_cuStreamWaitValue64_v2;
-typedef CUresult cuStreamWaitValue64_v2_ptsz_fn(CUstream stream, CUdeviceptr addr, cuuint64_t value,
-                                                unsigned int flags);
-static cuStreamWaitValue64_v2_ptsz_fn first_cuStreamWaitValue64_v2_ptsz,
+typedef CUresult type_cuStreamWaitValue64_v2_ptsz(CUstream stream, CUdeviceptr addr,
+                                                  cuuint64_t value, unsigned int flags);
+static type_cuStreamWaitValue64_v2_ptsz first_cuStreamWaitValue64_v2_ptsz,
     *_Atomic slot_cuStreamWaitValue64_v2_ptsz = first_cuStreamWaitValue64_v2_ptsz;
-typedef CUresult cuStreamWriteValue32_v2_fn(CUstream stream, CUdeviceptr addr, cuuint32_t value,
-                                            unsigned int flags);
-static cuStreamWriteValue32_v2_fn first_cuStreamWriteValue32_v2,
+typedef CUresult type_cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                              unsigned int flags);
+static type_cuStreamWriteValue32_v2 first_cuStreamWriteValue32_v2,
     *_Atomic slot_cuStreamWriteValue32_v2 = first_cuStreamWriteValue32_v2;
-typedef CUresult cuStreamWriteValue32_v2_ptsz_fn(CUstream stream, CUdeviceptr addr,
-                                                 cuuint32_t value, unsigned int flags);
-static cuStreamWriteValue32_v2_ptsz_fn first_cuStreamWriteValue32_v2_ptsz,
+typedef CUresult type_cuStreamWriteValue32_v2_ptsz(CUstream stream, CUdeviceptr addr,
+                                                   cuuint32_t value, unsigned int flags);
+static type_cuStreamWriteValue32_v2_ptsz first_cuStreamWriteValue32_v2_ptsz,
     *_Atomic slot_cuStreamWriteValue32_v2_ptsz = first_cuStreamWriteValue32_v2_ptsz;
-typedef CUresult cuStreamWriteValue64_v2_fn(CUstream stream, CUdeviceptr addr, cuuint64_t value,
-                                            unsigned int flags);
-static cuStreamWriteValue64_v2_fn first_cuStreamWriteValue64_v2,
+typedef CUresult type_cuStreamWriteValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                              unsigned int flags);
+static type_cuStreamWriteValue64_v2 first_cuStreamWriteValue64_v2,
     *_Atomic slot_cuStreamWriteValue64_v2 = first_cuStreamWriteValue64_v2;
-typedef CUresult cuStreamWriteValue64_v2_ptsz_fn(CUstream stream, CUdeviceptr addr,
-                                                 cuuint64_t value, unsigned int flags);
-static cuStreamWriteValue64_v2_ptsz_fn first_cuStreamWriteValue64_v2_ptsz,
+typedef CUresult type_cuStreamWriteValue64_v2_ptsz(CUstream stream, CUdeviceptr addr,
+                                                   cuuint64_t value, unsigned int flags);
+static type_cuStreamWriteValue64_v2_ptsz first_cuStreamWriteValue64_v2_ptsz,
     *_Atomic slot_cuStreamWriteValue64_v2_ptsz = first_cuStreamWriteValue64_v2_ptsz;
-typedef CUresult cuStreamBatchMemOp_v2_fn(CUstream stream, unsigned int count,
-                                          CUstreamBatchMemOpParams *paramArray, unsigned int flags);
-static cuStreamBatchMemOp_v2_fn first_cuStreamBatchMemOp_v2, *_Atomic slot_cuStreamBatchMemOp_v2 =
+typedef CUresult type_cuStreamBatchMemOp_v2(CUstream stream, unsigned int count,
+                                            CUstreamBatchMemOpParams *paramArray,
+                                            unsigned int flags);
+static type_cuStreamBatchMemOp_v2 first_cuStreamBatchMemOp_v2, *_Atomic slot_cuStreamBatchMemOp_v2 =
     first_cuStreamBatchMemOp_v2;
-typedef CUresult cuStreamBatchMemOp_v2_ptsz_fn(CUstream stream, unsigned int count,
-                                               CUstreamBatchMemOpParams *paramArray,
-                                               unsigned int flags);
-static cuStreamBatchMemOp_v2_ptsz_fn first_cuStreamBatchMemOp_v2_ptsz,
+typedef CUresult type_cuStreamBatchMemOp_v2_ptsz(CUstream stream, unsigned int count,
+                                                 CUstreamBatchMemOpParams *paramArray,
+                                                 unsigned int flags);
+static type_cuStreamBatchMemOp_v2_ptsz first_cuStreamBatchMemOp_v2_ptsz,
     *_Atomic slot_cuStreamBatchMemOp_v2_ptsz = first_cuStreamBatchMemOp_v2_ptsz;
-typedef CUresult cuFuncGetAttribute_fn(int *pi, CUfunction_attribute attrib, CUfunction hfunc);
-static cuFuncGetAttribute_fn first_cuFuncGetAttribute, *_Atomic slot_cuFuncGetAttribute =
+typedef CUresult type_cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc);
+static type_cuFuncGetAttribute first_cuFuncGetAttribute, *_Atomic slot_cuFuncGetAttribute =
     first_cuFuncGetAttribute;
-typedef CUresult cuFuncSetAttribute_fn(CUfunction hfunc, CUfunction_attribute attrib, int value);
-static cuFuncSetAttribute_fn first_cuFuncSetAttribute, *_Atomic slot_cuFuncSetAttribute =
+typedef CUresult type_cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value);
+static type_cuFuncSetAttribute first_cuFuncSetAttribute, *_Atomic slot_cuFuncSetAttribute =
     first_cuFuncSetAttribute;
-typedef CUresult cuFuncSetCacheConfig_fn(CUfunction hfunc, CUfunc_cache config);
-static cuFuncSetCacheConfig_fn first_cuFuncSetCacheConfig, *_Atomic slot_cuFuncSetCacheConfig =
+typedef CUresult type_cuFuncSetCacheConfig(CUfunction hfunc, CUfunc_cache config);
+static type_cuFuncSetCacheConfig first_cuFuncSetCacheConfig, *_Atomic slot_cuFuncSetCacheConfig =
     first_cuFuncSetCacheConfig;
-typedef CUresult cuFuncGetModule_fn(CUmodule *hmod, CUfunction hfunc);
-static cuFuncGetModule_fn first_cuFuncGetModule, *_Atomic slot_cuFuncGetModule =
+typedef CUresult type_cuFuncGetModule(CUmodule *hmod, CUfunction hfunc);
+static type_cuFuncGetModule first_cuFuncGetModule, *_Atomic slot_cuFuncGetModule =
     first_cuFuncGetModule;
-typedef CUresult cuFuncGetName_fn(const char **name, CUfunction hfunc);
-static cuFuncGetName_fn first_cuFuncGetName, *_Atomic slot_cuFuncGetName = first_cuFuncGetName;
-typedef CUresult cuFuncGetParamInfo_fn(CUfunction func, size_t paramIndex, size_t *paramOffset,
-                                       size_t *paramSize);
-static cuFuncGetParamInfo_fn first_cuFuncGetParamInfo, *_Atomic slot_cuFuncGetParamInfo =
+typedef CUresult type_cuFuncGetName(const char **name, CUfunction hfunc);
+static type_cuFuncGetName first_cuFuncGetName, *_Atomic slot_cuFuncGetName = first_cuFuncGetName;
+typedef CUresult type_cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset,
+                                         size_t *paramSize);
+static type_cuFuncGetParamInfo first_cuFuncGetParamInfo, *_Atomic slot_cuFuncGetParamInfo =
     first_cuFuncGetParamInfo;
-typedef CUresult cuFuncIsLoaded_fn(CUfunctionLoadingState *state, CUfunction function);
-static cuFuncIsLoaded_fn first_cuFuncIsLoaded, *_Atomic slot_cuFuncIsLoaded = first_cuFuncIsLoaded;
-typedef CUresult cuFuncLoad_fn(CUfunction function);
-static cuFuncLoad_fn first_cuFuncLoad, *_Atomic slot_cuFuncLoad = first_cuFuncLoad;
-typedef CUresult cuLaunchKernel_fn(CUfunction f, unsigned int gridDimX, unsigned int gridDimY,
-                                   unsigned int gridDimZ, unsigned int blockDimX,
-                                   unsigned int blockDimY, unsigned int blockDimZ,
-                                   unsigned int sharedMemBytes, CUstream hStream,
-                                   void **kernelParams, void **extra);
-static cuLaunchKernel_fn first_cuLaunchKernel, *_Atomic slot_cuLaunchKernel = first_cuLaunchKernel;
-typedef CUresult cuLaunchKernel_ptsz_fn(CUfunction f, unsigned int gridDimX, unsigned int gridDimY,
-                                        unsigned int gridDimZ, unsigned int blockDimX,
-                                        unsigned int blockDimY, unsigned int blockDimZ,
-                                        unsigned int sharedMemBytes, CUstream hStream,
-                                        void **kernelParams, void **extra);
-static cuLaunchKernel_ptsz_fn first_cuLaunchKernel_ptsz, *_Atomic slot_cuLaunchKernel_ptsz =
-    first_cuLaunchKernel_ptsz;
-typedef CUresult cuLaunchKernelEx_fn(const CUlaunchConfig *config, CUfunction f,
+typedef CUresult type_cuFuncIsLoaded(CUfunctionLoadingState *state, CUfunction function);
+static type_cuFuncIsLoaded first_cuFuncIsLoaded, *_Atomic slot_cuFuncIsLoaded =
+    first_cuFuncIsLoaded;
+typedef CUresult type_cuFuncLoad(CUfunction function);
+static type_cuFuncLoad first_cuFuncLoad, *_Atomic slot_cuFuncLoad = first_cuFuncLoad;
+typedef CUresult type_cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY,
+                                     unsigned int gridDimZ, unsigned int blockDimX,
+                                     unsigned int blockDimY, unsigned int blockDimZ,
+                                     unsigned int sharedMemBytes, CUstream hStream,
                                      void **kernelParams, void **extra);
-static cuLaunchKernelEx_fn first_cuLaunchKernelEx, *_Atomic slot_cuLaunchKernelEx =
+static type_cuLaunchKernel first_cuLaunchKernel, *_Atomic slot_cuLaunchKernel =
+    first_cuLaunchKernel;
+typedef CUresult type_cuLaunchKernel_ptsz(CUfunction f, unsigned int gridDimX,
+                                          unsigned int gridDimY, unsigned int gridDimZ,
+                                          unsigned int blockDimX, unsigned int blockDimY,
+                                          unsigned int blockDimZ, unsigned int sharedMemBytes,
+                                          CUstream hStream, void **kernelParams, void **extra);
+static type_cuLaunchKernel_ptsz first_cuLaunchKernel_ptsz, *_Atomic slot_cuLaunchKernel_ptsz =
+    first_cuLaunchKernel_ptsz;
+typedef CUresult type_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f,
+                                       void **kernelParams, void **extra);
+static type_cuLaunchKernelEx first_cuLaunchKernelEx, *_Atomic slot_cuLaunchKernelEx =
     first_cuLaunchKernelEx;
-typedef CUresult cuLaunchKernelEx_ptsz_fn(const CUlaunchConfig *config, CUfunction f,
-                                          void **kernelParams, void **extra);
-static cuLaunchKernelEx_ptsz_fn first_cuLaunchKernelEx_ptsz, *_Atomic slot_cuLaunchKernelEx_ptsz =
+typedef CUresult type_cuLaunchKernelEx_ptsz(const CUlaunchConfig *config, CUfunction f,
+                                            void **kernelParams, void **extra);
+static type_cuLaunchKernelEx_ptsz first_cuLaunchKernelEx_ptsz, *_Atomic slot_cuLaunchKernelEx_ptsz =
     first_cuLaunchKernelEx_ptsz;
-typedef CUresult cuLaunchCooperativeKernel_fn(CUfunction f, unsigned int gridDimX,
-                                              unsigned int gridDimY, unsigned int gridDimZ,
-                                              unsigned int blockDimX, unsigned int blockDimY,
-                                              unsigned int blockDimZ, unsigned int sharedMemBytes,
-                                              CUstream hStream, void **kernelParams);
-static cuLaunchCooperativeKernel_fn first_cuLaunchCooperativeKernel,
+typedef CUresult type_cuLaunchCooperativeKernel(CUfunction f, unsigned int gridDimX,
+                                                unsigned int gridDimY, unsigned int gridDimZ,
+                                                unsigned int blockDimX, unsigned int blockDimY,
+                                                unsigned int blockDimZ, unsigned int sharedMemBytes,
+                                                CUstream hStream, void **kernelParams);
+static type_cuLaunchCooperativeKernel first_cuLaunchCooperativeKernel,
     *_Atomic slot_cuLaunchCooperativeKernel = first_cuLaunchCooperativeKernel;
-typedef CUresult cuLaunchCooperativeKernel_ptsz_fn(CUfunction f, unsigned int gridDimX,
-                                                   unsigned int gridDimY, unsigned int gridDimZ,
-                                                   unsigned int blockDimX, unsigned int blockDimY,
-                                                   unsigned int blockDimZ,
-                                                   unsigned int sharedMemBytes, CUstream hStream,
-                                                   void **kernelParams);
-static cuLaunchCooperativeKernel_ptsz_fn first_cuLaunchCooperativeKernel_ptsz,
+typedef CUresult type_cuLaunchCooperativeKernel_ptsz(CUfunction f, unsigned int gridDimX,
+                                                     unsigned int gridDimY, unsigned int gridDimZ,
+                                                     unsigned int blockDimX, unsigned int blockDimY,
+                                                     unsigned int blockDimZ,
+                                                     unsigned int sharedMemBytes, CUstream hStream,
+                                                     void **kernelParams);
+static type_cuLaunchCooperativeKernel_ptsz first_cuLaunchCooperativeKernel_ptsz,
     *_Atomic slot_cuLaunchCooperativeKernel_ptsz = first_cuLaunchCooperativeKernel_ptsz;
-typedef CUresult cuLaunchCooperativeKernelMultiDevice_fn(
+typedef CUresult type_cuLaunchCooperativeKernelMultiDevice(
     CUDA_LAUNCH_PARAMS *launchParamsList, unsigned int numDevices, unsigned int flags);
-static cuLaunchCooperativeKernelMultiDevice_fn first_cuLaunchCooperativeKernelMultiDevice,
+static type_cuLaunchCooperativeKernelMultiDevice first_cuLaunchCooperativeKernelMultiDevice,
     *_Atomic slot_cuLaunchCooperativeKernelMultiDevice = first_cuLaunchCooperativeKernelMultiDevice;
-typedef CUresult cuLaunchHostFunc_fn(CUstream hStream, CUhostFn fn, void *userData);
-static cuLaunchHostFunc_fn first_cuLaunchHostFunc, *_Atomic slot_cuLaunchHostFunc =
+typedef CUresult type_cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData);
+static type_cuLaunchHostFunc first_cuLaunchHostFunc, *_Atomic slot_cuLaunchHostFunc =
     first_cuLaunchHostFunc;
-typedef CUresult cuLaunchHostFunc_ptsz_fn(CUstream hStream, CUhostFn fn, void *userData);
-static cuLaunchHostFunc_ptsz_fn first_cuLaunchHostFunc_ptsz, *_Atomic slot_cuLaunchHostFunc_ptsz =
+typedef CUresult type_cuLaunchHostFunc_ptsz(CUstream hStream, CUhostFn fn, void *userData);
+static type_cuLaunchHostFunc_ptsz first_cuLaunchHostFunc_ptsz, *_Atomic slot_cuLaunchHostFunc_ptsz =
     first_cuLaunchHostFunc_ptsz;
-typedef CUresult cuFuncSetBlockShape_fn(CUfunction hfunc, int x, int y, int z);
-static cuFuncSetBlockShape_fn first_cuFuncSetBlockShape, *_Atomic slot_cuFuncSetBlockShape =
+typedef CUresult type_cuFuncSetBlockShape(CUfunction hfunc, int x, int y, int z);
+static type_cuFuncSetBlockShape first_cuFuncSetBlockShape, *_Atomic slot_cuFuncSetBlockShape =
     first_cuFuncSetBlockShape;
-typedef CUresult cuFuncSetSharedSize_fn(CUfunction hfunc, unsigned int bytes);
-static cuFuncSetSharedSize_fn first_cuFuncSetSharedSize, *_Atomic slot_cuFuncSetSharedSize =
+typedef CUresult type_cuFuncSetSharedSize(CUfunction hfunc, unsigned int bytes);
+static type_cuFuncSetSharedSize first_cuFuncSetSharedSize, *_Atomic slot_cuFuncSetSharedSize =
     first_cuFuncSetSharedSize;
-typedef CUresult cuParamSetSize_fn(CUfunction hfunc, unsigned int numbytes);
-static cuParamSetSize_fn first_cuParamSetSize, *_Atomic slot_cuParamSetSize = first_cuParamSetSize;
-typedef CUresult cuParamSeti_fn(CUfunction hfunc, int offset, unsigned int value);
-static cuParamSeti_fn first_cuParamSeti, *_Atomic slot_cuParamSeti = first_cuParamSeti;
-typedef CUresult cuParamSetf_fn(CUfunction hfunc, int offset, float value);
-static cuParamSetf_fn first_cuParamSetf, *_Atomic slot_cuParamSetf = first_cuParamSetf;
-typedef CUresult cuParamSetv_fn(CUfunction hfunc, int offset, void *ptr, unsigned int numbytes);
-static cuParamSetv_fn first_cuParamSetv, *_Atomic slot_cuParamSetv = first_cuParamSetv;
-typedef CUresult cuLaunch_fn(CUfunction f);
-static cuLaunch_fn first_cuLaunch, *_Atomic slot_cuLaunch = first_cuLaunch;
-typedef CUresult cuLaunchGrid_fn(CUfunction f, int grid_width, int grid_height);
-static cuLaunchGrid_fn first_cuLaunchGrid, *_Atomic slot_cuLaunchGrid = first_cuLaunchGrid;
-typedef CUresult cuLaunchGridAsync_fn(CUfunction f, int grid_width, int grid_height,
-                                      CUstream hStream);
-static cuLaunchGridAsync_fn first_cuLaunchGridAsync, *_Atomic slot_cuLaunchGridAsync =
+typedef CUresult type_cuParamSetSize(CUfunction hfunc, unsigned int numbytes);
+static type_cuParamSetSize first_cuParamSetSize, *_Atomic slot_cuParamSetSize =
+    first_cuParamSetSize;
+typedef CUresult type_cuParamSeti(CUfunction hfunc, int offset, unsigned int value);
+static type_cuParamSeti first_cuParamSeti, *_Atomic slot_cuParamSeti = first_cuParamSeti;
+typedef CUresult type_cuParamSetf(CUfunction hfunc, int offset, float value);
+static type_cuParamSetf first_cuParamSetf, *_Atomic slot_cuParamSetf = first_cuParamSetf;
+typedef CUresult type_cuParamSetv(CUfunction hfunc, int offset, void *ptr, unsigned int numbytes);
+static type_cuParamSetv first_cuParamSetv, *_Atomic slot_cuParamSetv = first_cuParamSetv;
+typedef CUresult type_cuLaunch(CUfunction f);
+static type_cuLaunch first_cuLaunch, *_Atomic slot_cuLaunch = first_cuLaunch;
+typedef CUresult type_cuLaunchGrid(CUfunction f, int grid_width, int grid_height);
+static type_cuLaunchGrid first_cuLaunchGrid, *_Atomic slot_cuLaunchGrid = first_cuLaunchGrid;
+typedef CUresult type_cuLaunchGridAsync(CUfunction f, int grid_width, int grid_height,
+                                        CUstream hStream);
+static type_cuLaunchGridAsync first_cuLaunchGridAsync, *_Atomic slot_cuLaunchGridAsync =
     first_cuLaunchGridAsync;
-typedef CUresult cuParamSetTexRef_fn(CUfunction hfunc, int texunit, CUtexref hTexRef);
-static cuParamSetTexRef_fn first_cuParamSetTexRef, *_Atomic slot_cuParamSetTexRef =
+typedef CUresult type_cuParamSetTexRef(CUfunction hfunc, int texunit, CUtexref hTexRef);
+static type_cuParamSetTexRef first_cuParamSetTexRef, *_Atomic slot_cuParamSetTexRef =
     first_cuParamSetTexRef;
-typedef CUresult cuFuncSetSharedMemConfig_fn(CUfunction hfunc, CUsharedconfig config);
-static cuFuncSetSharedMemConfig_fn first_cuFuncSetSharedMemConfig,
+typedef CUresult type_cuFuncSetSharedMemConfig(CUfunction hfunc, CUsharedconfig config);
+static type_cuFuncSetSharedMemConfig first_cuFuncSetSharedMemConfig,
     *_Atomic slot_cuFuncSetSharedMemConfig = first_cuFuncSetSharedMemConfig;
-typedef CUresult cuGraphCreate_fn(CUgraph *phGraph, unsigned int flags);
-static cuGraphCreate_fn first_cuGraphCreate, *_Atomic slot_cuGraphCreate = first_cuGraphCreate;
-typedef CUresult cuGraphAddKernelNode_v2_fn(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                            const CUgraphNode *dependencies, size_t numDependencies,
-                                            const CUDA_KERNEL_NODE_PARAMS *nodeParams);
-static cuGraphAddKernelNode_v2_fn first_cuGraphAddKernelNode_v2,
+typedef CUresult type_cuGraphCreate(CUgraph *phGraph, unsigned int flags);
+static type_cuGraphCreate first_cuGraphCreate, *_Atomic slot_cuGraphCreate = first_cuGraphCreate;
+typedef CUresult type_cuGraphAddKernelNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                              const CUgraphNode *dependencies,
+                                              size_t numDependencies,
+                                              const CUDA_KERNEL_NODE_PARAMS *nodeParams);
+static type_cuGraphAddKernelNode_v2 first_cuGraphAddKernelNode_v2,
     *_Atomic slot_cuGraphAddKernelNode_v2 = first_cuGraphAddKernelNode_v2;
-typedef CUresult cuGraphKernelNodeGetParams_v2_fn(CUgraphNode hNode,
-                                                  CUDA_KERNEL_NODE_PARAMS *nodeParams);
-static cuGraphKernelNodeGetParams_v2_fn first_cuGraphKernelNodeGetParams_v2,
+typedef CUresult type_cuGraphKernelNodeGetParams_v2(CUgraphNode hNode,
+                                                    CUDA_KERNEL_NODE_PARAMS *nodeParams);
+static type_cuGraphKernelNodeGetParams_v2 first_cuGraphKernelNodeGetParams_v2,
     *_Atomic slot_cuGraphKernelNodeGetParams_v2 = first_cuGraphKernelNodeGetParams_v2;
-typedef CUresult cuGraphKernelNodeSetParams_v2_fn(CUgraphNode hNode,
-                                                  const CUDA_KERNEL_NODE_PARAMS *nodeParams);
-static cuGraphKernelNodeSetParams_v2_fn first_cuGraphKernelNodeSetParams_v2,
+typedef CUresult type_cuGraphKernelNodeSetParams_v2(CUgraphNode hNode,
+                                                    const CUDA_KERNEL_NODE_PARAMS *nodeParams);
+static type_cuGraphKernelNodeSetParams_v2 first_cuGraphKernelNodeSetParams_v2,
     *_Atomic slot_cuGraphKernelNodeSetParams_v2 = first_cuGraphKernelNodeSetParams_v2;
-typedef CUresult cuGraphAddMemcpyNode_fn(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                         const CUgraphNode *dependencies, size_t numDependencies,
-                                         const CUDA_MEMCPY3D *copyParams, CUcontext ctx);
-static cuGraphAddMemcpyNode_fn first_cuGraphAddMemcpyNode, *_Atomic slot_cuGraphAddMemcpyNode =
+typedef CUresult type_cuGraphAddMemcpyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                           const CUgraphNode *dependencies, size_t numDependencies,
+                                           const CUDA_MEMCPY3D *copyParams, CUcontext ctx);
+static type_cuGraphAddMemcpyNode first_cuGraphAddMemcpyNode, *_Atomic slot_cuGraphAddMemcpyNode =
     first_cuGraphAddMemcpyNode;
-typedef CUresult cuGraphMemcpyNodeGetParams_fn(CUgraphNode hNode, CUDA_MEMCPY3D *nodeParams);
-static cuGraphMemcpyNodeGetParams_fn first_cuGraphMemcpyNodeGetParams,
+typedef CUresult type_cuGraphMemcpyNodeGetParams(CUgraphNode hNode, CUDA_MEMCPY3D *nodeParams);
+static type_cuGraphMemcpyNodeGetParams first_cuGraphMemcpyNodeGetParams,
     *_Atomic slot_cuGraphMemcpyNodeGetParams = first_cuGraphMemcpyNodeGetParams;
-typedef CUresult cuGraphMemcpyNodeSetParams_fn(CUgraphNode hNode, const CUDA_MEMCPY3D *nodeParams);
-static cuGraphMemcpyNodeSetParams_fn first_cuGraphMemcpyNodeSetParams,
+typedef CUresult type_cuGraphMemcpyNodeSetParams(CUgraphNode hNode,
+                                                 const CUDA_MEMCPY3D *nodeParams);
+static type_cuGraphMemcpyNodeSetParams first_cuGraphMemcpyNodeSetParams,
     *_Atomic slot_cuGraphMemcpyNodeSetParams = first_cuGraphMemcpyNodeSetParams;
-typedef CUresult cuGraphAddMemsetNode_fn(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                         const CUgraphNode *dependencies, size_t numDependencies,
-                                         const CUDA_MEMSET_NODE_PARAMS *memsetParams,
-                                         CUcontext ctx);
-static cuGraphAddMemsetNode_fn first_cuGraphAddMemsetNode, *_Atomic slot_cuGraphAddMemsetNode =
+typedef CUresult type_cuGraphAddMemsetNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                           const CUgraphNode *dependencies, size_t numDependencies,
+                                           const CUDA_MEMSET_NODE_PARAMS *memsetParams,
+                                           CUcontext ctx);
+static type_cuGraphAddMemsetNode first_cuGraphAddMemsetNode, *_Atomic slot_cuGraphAddMemsetNode =
     first_cuGraphAddMemsetNode;
-typedef CUresult cuGraphMemsetNodeGetParams_fn(CUgraphNode hNode,
-                                               CUDA_MEMSET_NODE_PARAMS *nodeParams);
-static cuGraphMemsetNodeGetParams_fn first_cuGraphMemsetNodeGetParams,
+typedef CUresult type_cuGraphMemsetNodeGetParams(CUgraphNode hNode,
+                                                 CUDA_MEMSET_NODE_PARAMS *nodeParams);
+static type_cuGraphMemsetNodeGetParams first_cuGraphMemsetNodeGetParams,
     *_Atomic slot_cuGraphMemsetNodeGetParams = first_cuGraphMemsetNodeGetParams;
-typedef CUresult cuGraphMemsetNodeSetParams_fn(CUgraphNode hNode,
-                                               const CUDA_MEMSET_NODE_PARAMS *nodeParams);
-static cuGraphMemsetNodeSetParams_fn first_cuGraphMemsetNodeSetParams,
+typedef CUresult type_cuGraphMemsetNodeSetParams(CUgraphNode hNode,
+                                                 const CUDA_MEMSET_NODE_PARAMS *nodeParams);
+static type_cuGraphMemsetNodeSetParams first_cuGraphMemsetNodeSetParams,
     *_Atomic slot_cuGraphMemsetNodeSetParams = first_cuGraphMemsetNodeSetParams;
-typedef CUresult cuGraphAddHostNode_fn(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                       const CUgraphNode *dependencies, size_t numDependencies,
-                                       const CUDA_HOST_NODE_PARAMS *nodeParams);
-static cuGraphAddHostNode_fn first_cuGraphAddHostNode, *_Atomic slot_cuGraphAddHostNode =
+typedef CUresult type_cuGraphAddHostNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                         const CUgraphNode *dependencies, size_t numDependencies,
+                                         const CUDA_HOST_NODE_PARAMS *nodeParams);
+static type_cuGraphAddHostNode first_cuGraphAddHostNode, *_Atomic slot_cuGraphAddHostNode =
     first_cuGraphAddHostNode;
-typedef CUresult cuGraphHostNodeGetParams_fn(CUgraphNode hNode, CUDA_HOST_NODE_PARAMS *nodeParams);
-static cuGraphHostNodeGetParams_fn first_cuGraphHostNodeGetParams,
+typedef CUresult type_cuGraphHostNodeGetParams(CUgraphNode hNode,
+                                               CUDA_HOST_NODE_PARAMS *nodeParams);
+static type_cuGraphHostNodeGetParams first_cuGraphHostNodeGetParams,
     *_Atomic slot_cuGraphHostNodeGetParams = first_cuGraphHostNodeGetParams;
-typedef CUresult cuGraphHostNodeSetParams_fn(CUgraphNode hNode,
-                                             const CUDA_HOST_NODE_PARAMS *nodeParams);
-static cuGraphHostNodeSetParams_fn first_cuGraphHostNodeSetParams,
+typedef CUresult type_cuGraphHostNodeSetParams(CUgraphNode hNode,
+                                               const CUDA_HOST_NODE_PARAMS *nodeParams);
+static type_cuGraphHostNodeSetParams first_cuGraphHostNodeSetParams,
     *_Atomic slot_cuGraphHostNodeSetParams = first_cuGraphHostNodeSetParams;
-typedef CUresult cuGraphAddChildGraphNode_fn(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                             const CUgraphNode *dependencies,
-                                             size_t numDependencies, CUgraph childGraph);
-static cuGraphAddChildGraphNode_fn first_cuGraphAddChildGraphNode,
+typedef CUresult type_cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                               const CUgraphNode *dependencies,
+                                               size_t numDependencies, CUgraph childGraph);
+static type_cuGraphAddChildGraphNode first_cuGraphAddChildGraphNode,
     *_Atomic slot_cuGraphAddChildGraphNode = first_cuGraphAddChildGraphNode;
-typedef CUresult cuGraphChildGraphNodeGetGraph_fn(CUgraphNode hNode, CUgraph *phGraph);
-static cuGraphChildGraphNodeGetGraph_fn first_cuGraphChildGraphNodeGetGraph,
+typedef CUresult type_cuGraphChildGraphNodeGetGraph(CUgraphNode hNode, CUgraph *phGraph);
+static type_cuGraphChildGraphNodeGetGraph first_cuGraphChildGraphNodeGetGraph,
     *_Atomic slot_cuGraphChildGraphNodeGetGraph = first_cuGraphChildGraphNodeGetGraph;
-typedef CUresult cuGraphAddEmptyNode_fn(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                        const CUgraphNode *dependencies, size_t numDependencies);
-static cuGraphAddEmptyNode_fn first_cuGraphAddEmptyNode, *_Atomic slot_cuGraphAddEmptyNode =
+typedef CUresult type_cuGraphAddEmptyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                          const CUgraphNode *dependencies, size_t numDependencies);
+static type_cuGraphAddEmptyNode first_cuGraphAddEmptyNode, *_Atomic slot_cuGraphAddEmptyNode =
     first_cuGraphAddEmptyNode;
-typedef CUresult cuGraphAddEventRecordNode_fn(CUgraphNode *phGraphNode, CUgraph hGraph,
+typedef CUresult type_cuGraphAddEventRecordNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                                const CUgraphNode *dependencies,
+                                                size_t numDependencies, CUevent event);
+static type_cuGraphAddEventRecordNode first_cuGraphAddEventRecordNode,
+    *_Atomic slot_cuGraphAddEventRecordNode = first_cuGraphAddEventRecordNode;
+typedef CUresult type_cuGraphEventRecordNodeGetEvent(CUgraphNode hNode, CUevent *event_out);
+static type_cuGraphEventRecordNodeGetEvent first_cuGraphEventRecordNodeGetEvent,
+    *_Atomic slot_cuGraphEventRecordNodeGetEvent = first_cuGraphEventRecordNodeGetEvent;
+typedef CUresult type_cuGraphEventRecordNodeSetEvent(CUgraphNode hNode, CUevent event);
+static type_cuGraphEventRecordNodeSetEvent first_cuGraphEventRecordNodeSetEvent,
+    *_Atomic slot_cuGraphEventRecordNodeSetEvent = first_cuGraphEventRecordNodeSetEvent;
+typedef CUresult type_cuGraphAddEventWaitNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                               const CUgraphNode *dependencies,
                                               size_t numDependencies, CUevent event);
-static cuGraphAddEventRecordNode_fn first_cuGraphAddEventRecordNode,
-    *_Atomic slot_cuGraphAddEventRecordNode = first_cuGraphAddEventRecordNode;
-typedef CUresult cuGraphEventRecordNodeGetEvent_fn(CUgraphNode hNode, CUevent *event_out);
-static cuGraphEventRecordNodeGetEvent_fn first_cuGraphEventRecordNodeGetEvent,
-    *_Atomic slot_cuGraphEventRecordNodeGetEvent = first_cuGraphEventRecordNodeGetEvent;
-typedef CUresult cuGraphEventRecordNodeSetEvent_fn(CUgraphNode hNode, CUevent event);
-static cuGraphEventRecordNodeSetEvent_fn first_cuGraphEventRecordNodeSetEvent,
-    *_Atomic slot_cuGraphEventRecordNodeSetEvent = first_cuGraphEventRecordNodeSetEvent;
-typedef CUresult cuGraphAddEventWaitNode_fn(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                            const CUgraphNode *dependencies, size_t numDependencies,
-                                            CUevent event);
-static cuGraphAddEventWaitNode_fn first_cuGraphAddEventWaitNode,
+static type_cuGraphAddEventWaitNode first_cuGraphAddEventWaitNode,
     *_Atomic slot_cuGraphAddEventWaitNode = first_cuGraphAddEventWaitNode;
-typedef CUresult cuGraphEventWaitNodeGetEvent_fn(CUgraphNode hNode, CUevent *event_out);
-static cuGraphEventWaitNodeGetEvent_fn first_cuGraphEventWaitNodeGetEvent,
+typedef CUresult type_cuGraphEventWaitNodeGetEvent(CUgraphNode hNode, CUevent *event_out);
+static type_cuGraphEventWaitNodeGetEvent first_cuGraphEventWaitNodeGetEvent,
     *_Atomic slot_cuGraphEventWaitNodeGetEvent = first_cuGraphEventWaitNodeGetEvent;
-typedef CUresult cuGraphEventWaitNodeSetEvent_fn(CUgraphNode hNode, CUevent event);
-static cuGraphEventWaitNodeSetEvent_fn first_cuGraphEventWaitNodeSetEvent,
+typedef CUresult type_cuGraphEventWaitNodeSetEvent(CUgraphNode hNode, CUevent event);
+static type_cuGraphEventWaitNodeSetEvent first_cuGraphEventWaitNodeSetEvent,
     *_Atomic slot_cuGraphEventWaitNodeSetEvent = first_cuGraphEventWaitNodeSetEvent;
-typedef CUresult cuGraphAddExternalSemaphoresSignalNode_fn(
+typedef CUresult type_cuGraphAddExternalSemaphoresSignalNode(
     CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
     size_t numDependencies, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams);
-static cuGraphAddExternalSemaphoresSignalNode_fn first_cuGraphAddExternalSemaphoresSignalNode,
+static type_cuGraphAddExternalSemaphoresSignalNode first_cuGraphAddExternalSemaphoresSignalNode,
     *_Atomic slot_cuGraphAddExternalSemaphoresSignalNode =
     first_cuGraphAddExternalSemaphoresSignalNode;
-typedef CUresult cuGraphExternalSemaphoresSignalNodeGetParams_fn(
+typedef CUresult type_cuGraphExternalSemaphoresSignalNodeGetParams(
     CUgraphNode hNode, CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *params_out);
-static cuGraphExternalSemaphoresSignalNodeGetParams_fn first_cuGraphExternalSemaphoresSignalNodeGetParams,
+static type_cuGraphExternalSemaphoresSignalNodeGetParams first_cuGraphExternalSemaphoresSignalNodeGetParams,
     *_Atomic slot_cuGraphExternalSemaphoresSignalNodeGetParams =
     first_cuGraphExternalSemaphoresSignalNodeGetParams;
-typedef CUresult cuGraphExternalSemaphoresSignalNodeSetParams_fn(
+typedef CUresult type_cuGraphExternalSemaphoresSignalNodeSetParams(
     CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams);
-static cuGraphExternalSemaphoresSignalNodeSetParams_fn first_cuGraphExternalSemaphoresSignalNodeSetParams,
+static type_cuGraphExternalSemaphoresSignalNodeSetParams first_cuGraphExternalSemaphoresSignalNodeSetParams,
     *_Atomic slot_cuGraphExternalSemaphoresSignalNodeSetParams =
     first_cuGraphExternalSemaphoresSignalNodeSetParams;
-typedef CUresult cuGraphAddExternalSemaphoresWaitNode_fn(
+typedef CUresult type_cuGraphAddExternalSemaphoresWaitNode(
     CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
     size_t numDependencies, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams);
-static cuGraphAddExternalSemaphoresWaitNode_fn first_cuGraphAddExternalSemaphoresWaitNode,
+static type_cuGraphAddExternalSemaphoresWaitNode first_cuGraphAddExternalSemaphoresWaitNode,
     *_Atomic slot_cuGraphAddExternalSemaphoresWaitNode = first_cuGraphAddExternalSemaphoresWaitNode;
-typedef CUresult cuGraphExternalSemaphoresWaitNodeGetParams_fn(
+typedef CUresult type_cuGraphExternalSemaphoresWaitNodeGetParams(
     CUgraphNode hNode, CUDA_EXT_SEM_WAIT_NODE_PARAMS *params_out);
-static cuGraphExternalSemaphoresWaitNodeGetParams_fn first_cuGraphExternalSemaphoresWaitNodeGetParams,
+static type_cuGraphExternalSemaphoresWaitNodeGetParams first_cuGraphExternalSemaphoresWaitNodeGetParams,
     *_Atomic slot_cuGraphExternalSemaphoresWaitNodeGetParams =
     first_cuGraphExternalSemaphoresWaitNodeGetParams;
-typedef CUresult cuGraphExternalSemaphoresWaitNodeSetParams_fn(
+typedef CUresult type_cuGraphExternalSemaphoresWaitNodeSetParams(
     CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams);
-static cuGraphExternalSemaphoresWaitNodeSetParams_fn first_cuGraphExternalSemaphoresWaitNodeSetParams,
+static type_cuGraphExternalSemaphoresWaitNodeSetParams first_cuGraphExternalSemaphoresWaitNodeSetParams,
     *_Atomic slot_cuGraphExternalSemaphoresWaitNodeSetParams =
     first_cuGraphExternalSemaphoresWaitNodeSetParams;
-typedef CUresult cuGraphAddBatchMemOpNode_fn(CUgraphNode *phGraphNode, CUgraph hGraph,
+typedef CUresult type_cuGraphAddBatchMemOpNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                               const CUgraphNode *dependencies,
+                                               size_t numDependencies,
+                                               const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams);
+static type_cuGraphAddBatchMemOpNode first_cuGraphAddBatchMemOpNode,
+    *_Atomic slot_cuGraphAddBatchMemOpNode = first_cuGraphAddBatchMemOpNode;
+typedef CUresult type_cuGraphBatchMemOpNodeGetParams(CUgraphNode hNode,
+                                                     CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams_out);
+static type_cuGraphBatchMemOpNodeGetParams first_cuGraphBatchMemOpNodeGetParams,
+    *_Atomic slot_cuGraphBatchMemOpNodeGetParams = first_cuGraphBatchMemOpNodeGetParams;
+typedef CUresult type_cuGraphBatchMemOpNodeSetParams(
+    CUgraphNode hNode, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams);
+static type_cuGraphBatchMemOpNodeSetParams first_cuGraphBatchMemOpNodeSetParams,
+    *_Atomic slot_cuGraphBatchMemOpNodeSetParams = first_cuGraphBatchMemOpNodeSetParams;
+typedef CUresult type_cuGraphExecBatchMemOpNodeSetParams(
+    CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams);
+static type_cuGraphExecBatchMemOpNodeSetParams first_cuGraphExecBatchMemOpNodeSetParams,
+    *_Atomic slot_cuGraphExecBatchMemOpNodeSetParams = first_cuGraphExecBatchMemOpNodeSetParams;
+typedef CUresult type_cuGraphAddMemAllocNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                              const CUgraphNode *dependencies,
                                              size_t numDependencies,
-                                             const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams);
-static cuGraphAddBatchMemOpNode_fn first_cuGraphAddBatchMemOpNode,
-    *_Atomic slot_cuGraphAddBatchMemOpNode = first_cuGraphAddBatchMemOpNode;
-typedef CUresult cuGraphBatchMemOpNodeGetParams_fn(CUgraphNode hNode,
-                                                   CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams_out);
-static cuGraphBatchMemOpNodeGetParams_fn first_cuGraphBatchMemOpNodeGetParams,
-    *_Atomic slot_cuGraphBatchMemOpNodeGetParams = first_cuGraphBatchMemOpNodeGetParams;
-typedef CUresult cuGraphBatchMemOpNodeSetParams_fn(CUgraphNode hNode,
-                                                   const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams);
-static cuGraphBatchMemOpNodeSetParams_fn first_cuGraphBatchMemOpNodeSetParams,
-    *_Atomic slot_cuGraphBatchMemOpNodeSetParams = first_cuGraphBatchMemOpNodeSetParams;
-typedef CUresult cuGraphExecBatchMemOpNodeSetParams_fn(
-    CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams);
-static cuGraphExecBatchMemOpNodeSetParams_fn first_cuGraphExecBatchMemOpNodeSetParams,
-    *_Atomic slot_cuGraphExecBatchMemOpNodeSetParams = first_cuGraphExecBatchMemOpNodeSetParams;
-typedef CUresult cuGraphAddMemAllocNode_fn(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                           const CUgraphNode *dependencies, size_t numDependencies,
-                                           CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams);
-static cuGraphAddMemAllocNode_fn first_cuGraphAddMemAllocNode,
+                                             CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams);
+static type_cuGraphAddMemAllocNode first_cuGraphAddMemAllocNode,
     *_Atomic slot_cuGraphAddMemAllocNode = first_cuGraphAddMemAllocNode;
-typedef CUresult cuGraphMemAllocNodeGetParams_fn(CUgraphNode hNode,
-                                                 CUDA_MEM_ALLOC_NODE_PARAMS *params_out);
-static cuGraphMemAllocNodeGetParams_fn first_cuGraphMemAllocNodeGetParams,
+typedef CUresult type_cuGraphMemAllocNodeGetParams(CUgraphNode hNode,
+                                                   CUDA_MEM_ALLOC_NODE_PARAMS *params_out);
+static type_cuGraphMemAllocNodeGetParams first_cuGraphMemAllocNodeGetParams,
     *_Atomic slot_cuGraphMemAllocNodeGetParams = first_cuGraphMemAllocNodeGetParams;
-typedef CUresult cuGraphAddMemFreeNode_fn(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                          const CUgraphNode *dependencies, size_t numDependencies,
-                                          CUdeviceptr dptr);
-static cuGraphAddMemFreeNode_fn first_cuGraphAddMemFreeNode, *_Atomic slot_cuGraphAddMemFreeNode =
+typedef CUresult type_cuGraphAddMemFreeNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                            const CUgraphNode *dependencies, size_t numDependencies,
+                                            CUdeviceptr dptr);
+static type_cuGraphAddMemFreeNode first_cuGraphAddMemFreeNode, *_Atomic slot_cuGraphAddMemFreeNode =
     first_cuGraphAddMemFreeNode;
-typedef CUresult cuGraphMemFreeNodeGetParams_fn(CUgraphNode hNode, CUdeviceptr *dptr_out);
-static cuGraphMemFreeNodeGetParams_fn first_cuGraphMemFreeNodeGetParams,
+typedef CUresult type_cuGraphMemFreeNodeGetParams(CUgraphNode hNode, CUdeviceptr *dptr_out);
+static type_cuGraphMemFreeNodeGetParams first_cuGraphMemFreeNodeGetParams,
     *_Atomic slot_cuGraphMemFreeNodeGetParams = first_cuGraphMemFreeNodeGetParams;
-typedef CUresult cuDeviceGraphMemTrim_fn(CUdevice device);
-static cuDeviceGraphMemTrim_fn first_cuDeviceGraphMemTrim, *_Atomic slot_cuDeviceGraphMemTrim =
+typedef CUresult type_cuDeviceGraphMemTrim(CUdevice device);
+static type_cuDeviceGraphMemTrim first_cuDeviceGraphMemTrim, *_Atomic slot_cuDeviceGraphMemTrim =
     first_cuDeviceGraphMemTrim;
-typedef CUresult cuDeviceGetGraphMemAttribute_fn(CUdevice device, CUgraphMem_attribute attr,
-                                                 void *value);
-static cuDeviceGetGraphMemAttribute_fn first_cuDeviceGetGraphMemAttribute,
+typedef CUresult type_cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr,
+                                                   void *value);
+static type_cuDeviceGetGraphMemAttribute first_cuDeviceGetGraphMemAttribute,
     *_Atomic slot_cuDeviceGetGraphMemAttribute = first_cuDeviceGetGraphMemAttribute;
-typedef CUresult cuDeviceSetGraphMemAttribute_fn(CUdevice device, CUgraphMem_attribute attr,
-                                                 void *value);
-static cuDeviceSetGraphMemAttribute_fn first_cuDeviceSetGraphMemAttribute,
+typedef CUresult type_cuDeviceSetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr,
+                                                   void *value);
+static type_cuDeviceSetGraphMemAttribute first_cuDeviceSetGraphMemAttribute,
     *_Atomic slot_cuDeviceSetGraphMemAttribute = first_cuDeviceSetGraphMemAttribute;
-typedef CUresult cuGraphClone_fn(CUgraph *phGraphClone, CUgraph originalGraph);
-static cuGraphClone_fn first_cuGraphClone, *_Atomic slot_cuGraphClone = first_cuGraphClone;
-typedef CUresult cuGraphNodeFindInClone_fn(CUgraphNode *phNode, CUgraphNode hOriginalNode,
-                                           CUgraph hClonedGraph);
-static cuGraphNodeFindInClone_fn first_cuGraphNodeFindInClone,
+typedef CUresult type_cuGraphClone(CUgraph *phGraphClone, CUgraph originalGraph);
+static type_cuGraphClone first_cuGraphClone, *_Atomic slot_cuGraphClone = first_cuGraphClone;
+typedef CUresult type_cuGraphNodeFindInClone(CUgraphNode *phNode, CUgraphNode hOriginalNode,
+                                             CUgraph hClonedGraph);
+static type_cuGraphNodeFindInClone first_cuGraphNodeFindInClone,
     *_Atomic slot_cuGraphNodeFindInClone = first_cuGraphNodeFindInClone;
-typedef CUresult cuGraphNodeGetType_fn(CUgraphNode hNode, CUgraphNodeType *type);
-static cuGraphNodeGetType_fn first_cuGraphNodeGetType, *_Atomic slot_cuGraphNodeGetType =
+typedef CUresult type_cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type);
+static type_cuGraphNodeGetType first_cuGraphNodeGetType, *_Atomic slot_cuGraphNodeGetType =
     first_cuGraphNodeGetType;
-typedef CUresult cuGraphGetNodes_fn(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes);
-static cuGraphGetNodes_fn first_cuGraphGetNodes, *_Atomic slot_cuGraphGetNodes =
+typedef CUresult type_cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes);
+static type_cuGraphGetNodes first_cuGraphGetNodes, *_Atomic slot_cuGraphGetNodes =
     first_cuGraphGetNodes;
-typedef CUresult cuGraphGetRootNodes_fn(CUgraph hGraph, CUgraphNode *rootNodes,
-                                        size_t *numRootNodes);
-static cuGraphGetRootNodes_fn first_cuGraphGetRootNodes, *_Atomic slot_cuGraphGetRootNodes =
+typedef CUresult type_cuGraphGetRootNodes(CUgraph hGraph, CUgraphNode *rootNodes,
+                                          size_t *numRootNodes);
+static type_cuGraphGetRootNodes first_cuGraphGetRootNodes, *_Atomic slot_cuGraphGetRootNodes =
     first_cuGraphGetRootNodes;
-typedef CUresult cuGraphGetEdges_v2_fn(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
-                                       CUgraphEdgeData *edgeData, size_t *numEdges);
-static cuGraphGetEdges_v2_fn first_cuGraphGetEdges_v2, *_Atomic slot_cuGraphGetEdges_v2 =
+typedef CUresult type_cuGraphGetEdges_v2(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
+                                         CUgraphEdgeData *edgeData, size_t *numEdges);
+static type_cuGraphGetEdges_v2 first_cuGraphGetEdges_v2, *_Atomic slot_cuGraphGetEdges_v2 =
     first_cuGraphGetEdges_v2;
-typedef CUresult cuGraphNodeGetDependencies_v2_fn(CUgraphNode hNode, CUgraphNode *dependencies,
-                                                  CUgraphEdgeData *edgeData,
-                                                  size_t *numDependencies);
-static cuGraphNodeGetDependencies_v2_fn first_cuGraphNodeGetDependencies_v2,
-    *_Atomic slot_cuGraphNodeGetDependencies_v2 = first_cuGraphNodeGetDependencies_v2;
-typedef CUresult cuGraphNodeGetDependentNodes_v2_fn(CUgraphNode hNode, CUgraphNode *dependentNodes,
+typedef CUresult type_cuGraphNodeGetDependencies_v2(CUgraphNode hNode, CUgraphNode *dependencies,
                                                     CUgraphEdgeData *edgeData,
-                                                    size_t *numDependentNodes);
-static cuGraphNodeGetDependentNodes_v2_fn first_cuGraphNodeGetDependentNodes_v2,
+                                                    size_t *numDependencies);
+static type_cuGraphNodeGetDependencies_v2 first_cuGraphNodeGetDependencies_v2,
+    *_Atomic slot_cuGraphNodeGetDependencies_v2 = first_cuGraphNodeGetDependencies_v2;
+typedef CUresult type_cuGraphNodeGetDependentNodes_v2(CUgraphNode hNode,
+                                                      CUgraphNode *dependentNodes,
+                                                      CUgraphEdgeData *edgeData,
+                                                      size_t *numDependentNodes);
+static type_cuGraphNodeGetDependentNodes_v2 first_cuGraphNodeGetDependentNodes_v2,
     *_Atomic slot_cuGraphNodeGetDependentNodes_v2 = first_cuGraphNodeGetDependentNodes_v2;
-typedef CUresult cuGraphAddDependencies_v2_fn(CUgraph hGraph, const CUgraphNode *from,
-                                              const CUgraphNode *to,
-                                              const CUgraphEdgeData *edgeData,
-                                              size_t numDependencies);
-static cuGraphAddDependencies_v2_fn first_cuGraphAddDependencies_v2,
+typedef CUresult type_cuGraphAddDependencies_v2(CUgraph hGraph, const CUgraphNode *from,
+                                                const CUgraphNode *to,
+                                                const CUgraphEdgeData *edgeData,
+                                                size_t numDependencies);
+static type_cuGraphAddDependencies_v2 first_cuGraphAddDependencies_v2,
     *_Atomic slot_cuGraphAddDependencies_v2 = first_cuGraphAddDependencies_v2;
-typedef CUresult cuGraphRemoveDependencies_v2_fn(CUgraph hGraph, const CUgraphNode *from,
-                                                 const CUgraphNode *to,
-                                                 const CUgraphEdgeData *edgeData,
-                                                 size_t numDependencies);
-static cuGraphRemoveDependencies_v2_fn first_cuGraphRemoveDependencies_v2,
+typedef CUresult type_cuGraphRemoveDependencies_v2(CUgraph hGraph, const CUgraphNode *from,
+                                                   const CUgraphNode *to,
+                                                   const CUgraphEdgeData *edgeData,
+                                                   size_t numDependencies);
+static type_cuGraphRemoveDependencies_v2 first_cuGraphRemoveDependencies_v2,
     *_Atomic slot_cuGraphRemoveDependencies_v2 = first_cuGraphRemoveDependencies_v2;
-typedef CUresult cuGraphDestroyNode_fn(CUgraphNode hNode);
-static cuGraphDestroyNode_fn first_cuGraphDestroyNode, *_Atomic slot_cuGraphDestroyNode =
+typedef CUresult type_cuGraphDestroyNode(CUgraphNode hNode);
+static type_cuGraphDestroyNode first_cuGraphDestroyNode, *_Atomic slot_cuGraphDestroyNode =
     first_cuGraphDestroyNode;
-typedef CUresult cuGraphInstantiateWithFlags_fn(CUgraphExec *phGraphExec, CUgraph hGraph,
-                                                unsigned long long flags);
-static cuGraphInstantiateWithFlags_fn first_cuGraphInstantiateWithFlags,
+typedef CUresult type_cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                                  unsigned long long flags);
+static type_cuGraphInstantiateWithFlags first_cuGraphInstantiateWithFlags,
     *_Atomic slot_cuGraphInstantiateWithFlags = first_cuGraphInstantiateWithFlags;
-typedef CUresult cuGraphInstantiateWithParams_fn(CUgraphExec *phGraphExec, CUgraph hGraph,
-                                                 CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams);
-static cuGraphInstantiateWithParams_fn first_cuGraphInstantiateWithParams,
-    *_Atomic slot_cuGraphInstantiateWithParams = first_cuGraphInstantiateWithParams;
-typedef CUresult cuGraphInstantiateWithParams_ptsz_fn(
+typedef CUresult type_cuGraphInstantiateWithParams(
     CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams);
-static cuGraphInstantiateWithParams_ptsz_fn first_cuGraphInstantiateWithParams_ptsz,
+static type_cuGraphInstantiateWithParams first_cuGraphInstantiateWithParams,
+    *_Atomic slot_cuGraphInstantiateWithParams = first_cuGraphInstantiateWithParams;
+typedef CUresult type_cuGraphInstantiateWithParams_ptsz(
+    CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams);
+static type_cuGraphInstantiateWithParams_ptsz first_cuGraphInstantiateWithParams_ptsz,
     *_Atomic slot_cuGraphInstantiateWithParams_ptsz = first_cuGraphInstantiateWithParams_ptsz;
-typedef CUresult cuGraphExecGetFlags_fn(CUgraphExec hGraphExec, cuuint64_t *flags);
-static cuGraphExecGetFlags_fn first_cuGraphExecGetFlags, *_Atomic slot_cuGraphExecGetFlags =
+typedef CUresult type_cuGraphExecGetFlags(CUgraphExec hGraphExec, cuuint64_t *flags);
+static type_cuGraphExecGetFlags first_cuGraphExecGetFlags, *_Atomic slot_cuGraphExecGetFlags =
     first_cuGraphExecGetFlags;
-typedef CUresult cuGraphExecKernelNodeSetParams_v2_fn(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                                      const CUDA_KERNEL_NODE_PARAMS *nodeParams);
-static cuGraphExecKernelNodeSetParams_v2_fn first_cuGraphExecKernelNodeSetParams_v2,
+typedef CUresult type_cuGraphExecKernelNodeSetParams_v2(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                        const CUDA_KERNEL_NODE_PARAMS *nodeParams);
+static type_cuGraphExecKernelNodeSetParams_v2 first_cuGraphExecKernelNodeSetParams_v2,
     *_Atomic slot_cuGraphExecKernelNodeSetParams_v2 = first_cuGraphExecKernelNodeSetParams_v2;
-typedef CUresult cuGraphExecMemcpyNodeSetParams_fn(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                                   const CUDA_MEMCPY3D *copyParams, CUcontext ctx);
-static cuGraphExecMemcpyNodeSetParams_fn first_cuGraphExecMemcpyNodeSetParams,
+typedef CUresult type_cuGraphExecMemcpyNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                     const CUDA_MEMCPY3D *copyParams,
+                                                     CUcontext ctx);
+static type_cuGraphExecMemcpyNodeSetParams first_cuGraphExecMemcpyNodeSetParams,
     *_Atomic slot_cuGraphExecMemcpyNodeSetParams = first_cuGraphExecMemcpyNodeSetParams;
-typedef CUresult cuGraphExecMemsetNodeSetParams_fn(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                                   const CUDA_MEMSET_NODE_PARAMS *memsetParams,
-                                                   CUcontext ctx);
-static cuGraphExecMemsetNodeSetParams_fn first_cuGraphExecMemsetNodeSetParams,
+typedef CUresult type_cuGraphExecMemsetNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                     const CUDA_MEMSET_NODE_PARAMS *memsetParams,
+                                                     CUcontext ctx);
+static type_cuGraphExecMemsetNodeSetParams first_cuGraphExecMemsetNodeSetParams,
     *_Atomic slot_cuGraphExecMemsetNodeSetParams = first_cuGraphExecMemsetNodeSetParams;
-typedef CUresult cuGraphExecHostNodeSetParams_fn(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                                 const CUDA_HOST_NODE_PARAMS *nodeParams);
-static cuGraphExecHostNodeSetParams_fn first_cuGraphExecHostNodeSetParams,
+typedef CUresult type_cuGraphExecHostNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                   const CUDA_HOST_NODE_PARAMS *nodeParams);
+static type_cuGraphExecHostNodeSetParams first_cuGraphExecHostNodeSetParams,
     *_Atomic slot_cuGraphExecHostNodeSetParams = first_cuGraphExecHostNodeSetParams;
-typedef CUresult cuGraphExecChildGraphNodeSetParams_fn(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                                       CUgraph childGraph);
-static cuGraphExecChildGraphNodeSetParams_fn first_cuGraphExecChildGraphNodeSetParams,
+typedef CUresult type_cuGraphExecChildGraphNodeSetParams(
+    CUgraphExec hGraphExec, CUgraphNode hNode, CUgraph childGraph);
+static type_cuGraphExecChildGraphNodeSetParams first_cuGraphExecChildGraphNodeSetParams,
     *_Atomic slot_cuGraphExecChildGraphNodeSetParams = first_cuGraphExecChildGraphNodeSetParams;
-typedef CUresult cuGraphExecEventRecordNodeSetEvent_fn(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                                       CUevent event);
-static cuGraphExecEventRecordNodeSetEvent_fn first_cuGraphExecEventRecordNodeSetEvent,
+typedef CUresult type_cuGraphExecEventRecordNodeSetEvent(
+    CUgraphExec hGraphExec, CUgraphNode hNode, CUevent event);
+static type_cuGraphExecEventRecordNodeSetEvent first_cuGraphExecEventRecordNodeSetEvent,
     *_Atomic slot_cuGraphExecEventRecordNodeSetEvent = first_cuGraphExecEventRecordNodeSetEvent;
-typedef CUresult cuGraphExecEventWaitNodeSetEvent_fn(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                                     CUevent event);
-static cuGraphExecEventWaitNodeSetEvent_fn first_cuGraphExecEventWaitNodeSetEvent,
+typedef CUresult type_cuGraphExecEventWaitNodeSetEvent(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                       CUevent event);
+static type_cuGraphExecEventWaitNodeSetEvent first_cuGraphExecEventWaitNodeSetEvent,
     *_Atomic slot_cuGraphExecEventWaitNodeSetEvent = first_cuGraphExecEventWaitNodeSetEvent;
-typedef CUresult cuGraphExecExternalSemaphoresSignalNodeSetParams_fn(
+typedef CUresult type_cuGraphExecExternalSemaphoresSignalNodeSetParams(
     CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams);
-static cuGraphExecExternalSemaphoresSignalNodeSetParams_fn first_cuGraphExecExternalSemaphoresSignalNodeSetParams,
+static type_cuGraphExecExternalSemaphoresSignalNodeSetParams first_cuGraphExecExternalSemaphoresSignalNodeSetParams,
     *_Atomic slot_cuGraphExecExternalSemaphoresSignalNodeSetParams =
     first_cuGraphExecExternalSemaphoresSignalNodeSetParams;
-typedef CUresult cuGraphExecExternalSemaphoresWaitNodeSetParams_fn(
+typedef CUresult type_cuGraphExecExternalSemaphoresWaitNodeSetParams(
     CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams);
-static cuGraphExecExternalSemaphoresWaitNodeSetParams_fn first_cuGraphExecExternalSemaphoresWaitNodeSetParams,
+static type_cuGraphExecExternalSemaphoresWaitNodeSetParams first_cuGraphExecExternalSemaphoresWaitNodeSetParams,
     *_Atomic slot_cuGraphExecExternalSemaphoresWaitNodeSetParams =
     first_cuGraphExecExternalSemaphoresWaitNodeSetParams;
-typedef CUresult cuGraphNodeSetEnabled_fn(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                          unsigned int isEnabled);
-static cuGraphNodeSetEnabled_fn first_cuGraphNodeSetEnabled, *_Atomic slot_cuGraphNodeSetEnabled =
+typedef CUresult type_cuGraphNodeSetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                            unsigned int isEnabled);
+static type_cuGraphNodeSetEnabled first_cuGraphNodeSetEnabled, *_Atomic slot_cuGraphNodeSetEnabled =
     first_cuGraphNodeSetEnabled;
-typedef CUresult cuGraphNodeGetEnabled_fn(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                          unsigned int *isEnabled);
-static cuGraphNodeGetEnabled_fn first_cuGraphNodeGetEnabled, *_Atomic slot_cuGraphNodeGetEnabled =
+typedef CUresult type_cuGraphNodeGetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                            unsigned int *isEnabled);
+static type_cuGraphNodeGetEnabled first_cuGraphNodeGetEnabled, *_Atomic slot_cuGraphNodeGetEnabled =
     first_cuGraphNodeGetEnabled;
-typedef CUresult cuGraphUpload_fn(CUgraphExec hGraphExec, CUstream hStream);
-static cuGraphUpload_fn first_cuGraphUpload, *_Atomic slot_cuGraphUpload = first_cuGraphUpload;
-typedef CUresult cuGraphUpload_ptsz_fn(CUgraphExec hGraphExec, CUstream hStream);
-static cuGraphUpload_ptsz_fn first_cuGraphUpload_ptsz, *_Atomic slot_cuGraphUpload_ptsz =
+typedef CUresult type_cuGraphUpload(CUgraphExec hGraphExec, CUstream hStream);
+static type_cuGraphUpload first_cuGraphUpload, *_Atomic slot_cuGraphUpload = first_cuGraphUpload;
+typedef CUresult type_cuGraphUpload_ptsz(CUgraphExec hGraphExec, CUstream hStream);
+static type_cuGraphUpload_ptsz first_cuGraphUpload_ptsz, *_Atomic slot_cuGraphUpload_ptsz =
     first_cuGraphUpload_ptsz;
-typedef CUresult cuGraphLaunch_fn(CUgraphExec hGraphExec, CUstream hStream);
-static cuGraphLaunch_fn first_cuGraphLaunch, *_Atomic slot_cuGraphLaunch = first_cuGraphLaunch;
-typedef CUresult cuGraphLaunch_ptsz_fn(CUgraphExec hGraphExec, CUstream hStream);
-static cuGraphLaunch_ptsz_fn first_cuGraphLaunch_ptsz, *_Atomic slot_cuGraphLaunch_ptsz =
+typedef CUresult type_cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream);
+static type_cuGraphLaunch first_cuGraphLaunch, *_Atomic slot_cuGraphLaunch = first_cuGraphLaunch;
+typedef CUresult type_cuGraphLaunch_ptsz(CUgraphExec hGraphExec, CUstream hStream);
+static type_cuGraphLaunch_ptsz first_cuGraphLaunch_ptsz, *_Atomic slot_cuGraphLaunch_ptsz =
     first_cuGraphLaunch_ptsz;
-typedef CUresult cuGraphExecDestroy_fn(CUgraphExec hGraphExec);
-static cuGraphExecDestroy_fn first_cuGraphExecDestroy, *_Atomic slot_cuGraphExecDestroy =
+typedef CUresult type_cuGraphExecDestroy(CUgraphExec hGraphExec);
+static type_cuGraphExecDestroy first_cuGraphExecDestroy, *_Atomic slot_cuGraphExecDestroy =
     first_cuGraphExecDestroy;
-typedef CUresult cuGraphDestroy_fn(CUgraph hGraph);
-static cuGraphDestroy_fn first_cuGraphDestroy, *_Atomic slot_cuGraphDestroy = first_cuGraphDestroy;
-typedef CUresult cuGraphExecUpdate_v2_fn(CUgraphExec hGraphExec, CUgraph hGraph,
-                                         CUgraphExecUpdateResultInfo *resultInfo);
-static cuGraphExecUpdate_v2_fn first_cuGraphExecUpdate_v2, *_Atomic slot_cuGraphExecUpdate_v2 =
+typedef CUresult type_cuGraphDestroy(CUgraph hGraph);
+static type_cuGraphDestroy first_cuGraphDestroy, *_Atomic slot_cuGraphDestroy =
+    first_cuGraphDestroy;
+typedef CUresult type_cuGraphExecUpdate_v2(CUgraphExec hGraphExec, CUgraph hGraph,
+                                           CUgraphExecUpdateResultInfo *resultInfo);
+static type_cuGraphExecUpdate_v2 first_cuGraphExecUpdate_v2, *_Atomic slot_cuGraphExecUpdate_v2 =
     first_cuGraphExecUpdate_v2;
-typedef CUresult cuGraphKernelNodeCopyAttributes_fn(CUgraphNode dst, CUgraphNode src);
-static cuGraphKernelNodeCopyAttributes_fn first_cuGraphKernelNodeCopyAttributes,
+typedef CUresult type_cuGraphKernelNodeCopyAttributes(CUgraphNode dst, CUgraphNode src);
+static type_cuGraphKernelNodeCopyAttributes first_cuGraphKernelNodeCopyAttributes,
     *_Atomic slot_cuGraphKernelNodeCopyAttributes = first_cuGraphKernelNodeCopyAttributes;
-typedef CUresult cuGraphKernelNodeGetAttribute_fn(CUgraphNode hNode, CUkernelNodeAttrID attr,
-                                                  CUkernelNodeAttrValue *value_out);
-static cuGraphKernelNodeGetAttribute_fn first_cuGraphKernelNodeGetAttribute,
+typedef CUresult type_cuGraphKernelNodeGetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr,
+                                                    CUkernelNodeAttrValue *value_out);
+static type_cuGraphKernelNodeGetAttribute first_cuGraphKernelNodeGetAttribute,
     *_Atomic slot_cuGraphKernelNodeGetAttribute = first_cuGraphKernelNodeGetAttribute;
-typedef CUresult cuGraphKernelNodeSetAttribute_fn(CUgraphNode hNode, CUkernelNodeAttrID attr,
-                                                  const CUkernelNodeAttrValue *value);
-static cuGraphKernelNodeSetAttribute_fn first_cuGraphKernelNodeSetAttribute,
+typedef CUresult type_cuGraphKernelNodeSetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr,
+                                                    const CUkernelNodeAttrValue *value);
+static type_cuGraphKernelNodeSetAttribute first_cuGraphKernelNodeSetAttribute,
     *_Atomic slot_cuGraphKernelNodeSetAttribute = first_cuGraphKernelNodeSetAttribute;
-typedef CUresult cuGraphDebugDotPrint_fn(CUgraph hGraph, const char *path, unsigned int flags);
-static cuGraphDebugDotPrint_fn first_cuGraphDebugDotPrint, *_Atomic slot_cuGraphDebugDotPrint =
+typedef CUresult type_cuGraphDebugDotPrint(CUgraph hGraph, const char *path, unsigned int flags);
+static type_cuGraphDebugDotPrint first_cuGraphDebugDotPrint, *_Atomic slot_cuGraphDebugDotPrint =
     first_cuGraphDebugDotPrint;
-typedef CUresult cuUserObjectCreate_fn(CUuserObject *object_out, void *ptr, CUhostFn destroy,
-                                       unsigned int initialRefcount, unsigned int flags);
-static cuUserObjectCreate_fn first_cuUserObjectCreate, *_Atomic slot_cuUserObjectCreate =
+typedef CUresult type_cuUserObjectCreate(CUuserObject *object_out, void *ptr, CUhostFn destroy,
+                                         unsigned int initialRefcount, unsigned int flags);
+static type_cuUserObjectCreate first_cuUserObjectCreate, *_Atomic slot_cuUserObjectCreate =
     first_cuUserObjectCreate;
-typedef CUresult cuUserObjectRetain_fn(CUuserObject object, unsigned int count);
-static cuUserObjectRetain_fn first_cuUserObjectRetain, *_Atomic slot_cuUserObjectRetain =
+typedef CUresult type_cuUserObjectRetain(CUuserObject object, unsigned int count);
+static type_cuUserObjectRetain first_cuUserObjectRetain, *_Atomic slot_cuUserObjectRetain =
     first_cuUserObjectRetain;
-typedef CUresult cuUserObjectRelease_fn(CUuserObject object, unsigned int count);
-static cuUserObjectRelease_fn first_cuUserObjectRelease, *_Atomic slot_cuUserObjectRelease =
+typedef CUresult type_cuUserObjectRelease(CUuserObject object, unsigned int count);
+static type_cuUserObjectRelease first_cuUserObjectRelease, *_Atomic slot_cuUserObjectRelease =
     first_cuUserObjectRelease;
-typedef CUresult cuGraphRetainUserObject_fn(CUgraph graph, CUuserObject object, unsigned int count,
-                                            unsigned int flags);
-static cuGraphRetainUserObject_fn first_cuGraphRetainUserObject,
+typedef CUresult type_cuGraphRetainUserObject(CUgraph graph, CUuserObject object,
+                                              unsigned int count, unsigned int flags);
+static type_cuGraphRetainUserObject first_cuGraphRetainUserObject,
     *_Atomic slot_cuGraphRetainUserObject = first_cuGraphRetainUserObject;
-typedef CUresult cuGraphReleaseUserObject_fn(CUgraph graph, CUuserObject object,
-                                             unsigned int count);
-static cuGraphReleaseUserObject_fn first_cuGraphReleaseUserObject,
+typedef CUresult type_cuGraphReleaseUserObject(CUgraph graph, CUuserObject object,
+                                               unsigned int count);
+static type_cuGraphReleaseUserObject first_cuGraphReleaseUserObject,
     *_Atomic slot_cuGraphReleaseUserObject = first_cuGraphReleaseUserObject;
-typedef CUresult cuGraphAddNode_v2_fn(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                      const CUgraphNode *dependencies,
-                                      const CUgraphEdgeData *dependencyData, size_t numDependencies,
-                                      CUgraphNodeParams *nodeParams);
-static cuGraphAddNode_v2_fn first_cuGraphAddNode_v2, *_Atomic slot_cuGraphAddNode_v2 =
+typedef CUresult type_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                        const CUgraphNode *dependencies,
+                                        const CUgraphEdgeData *dependencyData,
+                                        size_t numDependencies, CUgraphNodeParams *nodeParams);
+static type_cuGraphAddNode_v2 first_cuGraphAddNode_v2, *_Atomic slot_cuGraphAddNode_v2 =
     first_cuGraphAddNode_v2;
-typedef CUresult cuGraphNodeSetParams_fn(CUgraphNode hNode, CUgraphNodeParams *nodeParams);
-static cuGraphNodeSetParams_fn first_cuGraphNodeSetParams, *_Atomic slot_cuGraphNodeSetParams =
+typedef CUresult type_cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams);
+static type_cuGraphNodeSetParams first_cuGraphNodeSetParams, *_Atomic slot_cuGraphNodeSetParams =
     first_cuGraphNodeSetParams;
-typedef CUresult cuGraphExecNodeSetParams_fn(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                             CUgraphNodeParams *nodeParams);
-static cuGraphExecNodeSetParams_fn first_cuGraphExecNodeSetParams,
+typedef CUresult type_cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                               CUgraphNodeParams *nodeParams);
+static type_cuGraphExecNodeSetParams first_cuGraphExecNodeSetParams,
     *_Atomic slot_cuGraphExecNodeSetParams = first_cuGraphExecNodeSetParams;
-typedef CUresult cuGraphConditionalHandleCreate_fn(CUgraphConditionalHandle *pHandle_out,
-                                                   CUgraph hGraph, CUcontext ctx,
-                                                   unsigned int defaultLaunchValue,
-                                                   unsigned int flags);
-static cuGraphConditionalHandleCreate_fn first_cuGraphConditionalHandleCreate,
+typedef CUresult type_cuGraphConditionalHandleCreate(CUgraphConditionalHandle *pHandle_out,
+                                                     CUgraph hGraph, CUcontext ctx,
+                                                     unsigned int defaultLaunchValue,
+                                                     unsigned int flags);
+static type_cuGraphConditionalHandleCreate first_cuGraphConditionalHandleCreate,
     *_Atomic slot_cuGraphConditionalHandleCreate = first_cuGraphConditionalHandleCreate;
-typedef CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor_fn(
+typedef CUresult type_cuOccupancyMaxActiveBlocksPerMultiprocessor(
     int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize);
-static cuOccupancyMaxActiveBlocksPerMultiprocessor_fn first_cuOccupancyMaxActiveBlocksPerMultiprocessor,
+static type_cuOccupancyMaxActiveBlocksPerMultiprocessor first_cuOccupancyMaxActiveBlocksPerMultiprocessor,
     *_Atomic slot_cuOccupancyMaxActiveBlocksPerMultiprocessor =
     first_cuOccupancyMaxActiveBlocksPerMultiprocessor;
-typedef CUresult cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags_fn(
+typedef CUresult type_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
     int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize, unsigned int flags);
-static cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags_fn first_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
+static type_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags first_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
     *_Atomic slot_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags =
     first_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags;
-typedef CUresult cuOccupancyMaxPotentialBlockSize_fn(int *minGridSize, int *blockSize,
-                                                     CUfunction func,
-                                                     CUoccupancyB2DSize blockSizeToDynamicSMemSize,
-                                                     size_t dynamicSMemSize, int blockSizeLimit);
-static cuOccupancyMaxPotentialBlockSize_fn first_cuOccupancyMaxPotentialBlockSize,
+typedef CUresult type_cuOccupancyMaxPotentialBlockSize(
+    int *minGridSize, int *blockSize, CUfunction func,
+    CUoccupancyB2DSize blockSizeToDynamicSMemSize, size_t dynamicSMemSize, int blockSizeLimit);
+static type_cuOccupancyMaxPotentialBlockSize first_cuOccupancyMaxPotentialBlockSize,
     *_Atomic slot_cuOccupancyMaxPotentialBlockSize = first_cuOccupancyMaxPotentialBlockSize;
-typedef CUresult cuOccupancyMaxPotentialBlockSizeWithFlags_fn(
+typedef CUresult type_cuOccupancyMaxPotentialBlockSizeWithFlags(
     int *minGridSize, int *blockSize, CUfunction func,
     CUoccupancyB2DSize blockSizeToDynamicSMemSize, size_t dynamicSMemSize, int blockSizeLimit,
     unsigned int flags);
-static cuOccupancyMaxPotentialBlockSizeWithFlags_fn first_cuOccupancyMaxPotentialBlockSizeWithFlags,
+static type_cuOccupancyMaxPotentialBlockSizeWithFlags first_cuOccupancyMaxPotentialBlockSizeWithFlags,
     *_Atomic slot_cuOccupancyMaxPotentialBlockSizeWithFlags =
     first_cuOccupancyMaxPotentialBlockSizeWithFlags;
-typedef CUresult cuOccupancyAvailableDynamicSMemPerBlock_fn(
+typedef CUresult type_cuOccupancyAvailableDynamicSMemPerBlock(
     size_t *dynamicSmemSize, CUfunction func, int numBlocks, int blockSize);
-static cuOccupancyAvailableDynamicSMemPerBlock_fn first_cuOccupancyAvailableDynamicSMemPerBlock,
+static type_cuOccupancyAvailableDynamicSMemPerBlock first_cuOccupancyAvailableDynamicSMemPerBlock,
     *_Atomic slot_cuOccupancyAvailableDynamicSMemPerBlock =
     first_cuOccupancyAvailableDynamicSMemPerBlock;
-typedef CUresult cuOccupancyMaxPotentialClusterSize_fn(int *clusterSize, CUfunction func,
-                                                       const CUlaunchConfig *config);
-static cuOccupancyMaxPotentialClusterSize_fn first_cuOccupancyMaxPotentialClusterSize,
+typedef CUresult type_cuOccupancyMaxPotentialClusterSize(
+    int *clusterSize, CUfunction func, const CUlaunchConfig *config);
+static type_cuOccupancyMaxPotentialClusterSize first_cuOccupancyMaxPotentialClusterSize,
     *_Atomic slot_cuOccupancyMaxPotentialClusterSize = first_cuOccupancyMaxPotentialClusterSize;
-typedef CUresult cuOccupancyMaxActiveClusters_fn(int *numClusters, CUfunction func,
-                                                 const CUlaunchConfig *config);
-static cuOccupancyMaxActiveClusters_fn first_cuOccupancyMaxActiveClusters,
+typedef CUresult type_cuOccupancyMaxActiveClusters(int *numClusters, CUfunction func,
+                                                   const CUlaunchConfig *config);
+static type_cuOccupancyMaxActiveClusters first_cuOccupancyMaxActiveClusters,
     *_Atomic slot_cuOccupancyMaxActiveClusters = first_cuOccupancyMaxActiveClusters;
-typedef CUresult cuTexRefSetArray_fn(CUtexref hTexRef, CUarray hArray, unsigned int Flags);
-static cuTexRefSetArray_fn first_cuTexRefSetArray, *_Atomic slot_cuTexRefSetArray =
+typedef CUresult type_cuTexRefSetArray(CUtexref hTexRef, CUarray hArray, unsigned int Flags);
+static type_cuTexRefSetArray first_cuTexRefSetArray, *_Atomic slot_cuTexRefSetArray =
     first_cuTexRefSetArray;
-typedef CUresult cuTexRefSetMipmappedArray_fn(CUtexref hTexRef, CUmipmappedArray hMipmappedArray,
-                                              unsigned int Flags);
-static cuTexRefSetMipmappedArray_fn first_cuTexRefSetMipmappedArray,
+typedef CUresult type_cuTexRefSetMipmappedArray(CUtexref hTexRef, CUmipmappedArray hMipmappedArray,
+                                                unsigned int Flags);
+static type_cuTexRefSetMipmappedArray first_cuTexRefSetMipmappedArray,
     *_Atomic slot_cuTexRefSetMipmappedArray = first_cuTexRefSetMipmappedArray;
-typedef CUresult cuTexRefSetAddress_v2_fn(size_t *ByteOffset, CUtexref hTexRef, CUdeviceptr dptr,
-                                          size_t bytes);
-static cuTexRefSetAddress_v2_fn first_cuTexRefSetAddress_v2, *_Atomic slot_cuTexRefSetAddress_v2 =
+typedef CUresult type_cuTexRefSetAddress_v2(size_t *ByteOffset, CUtexref hTexRef, CUdeviceptr dptr,
+                                            size_t bytes);
+static type_cuTexRefSetAddress_v2 first_cuTexRefSetAddress_v2, *_Atomic slot_cuTexRefSetAddress_v2 =
     first_cuTexRefSetAddress_v2;
-typedef CUresult cuTexRefSetAddress2D_v3_fn(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc,
-                                            CUdeviceptr dptr, size_t Pitch);
-static cuTexRefSetAddress2D_v3_fn first_cuTexRefSetAddress2D_v3,
+typedef CUresult type_cuTexRefSetAddress2D_v3(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc,
+                                              CUdeviceptr dptr, size_t Pitch);
+static type_cuTexRefSetAddress2D_v3 first_cuTexRefSetAddress2D_v3,
     *_Atomic slot_cuTexRefSetAddress2D_v3 = first_cuTexRefSetAddress2D_v3;
-typedef CUresult cuTexRefSetFormat_fn(CUtexref hTexRef, CUarray_format fmt,
-                                      int NumPackedComponents);
-static cuTexRefSetFormat_fn first_cuTexRefSetFormat, *_Atomic slot_cuTexRefSetFormat =
+typedef CUresult type_cuTexRefSetFormat(CUtexref hTexRef, CUarray_format fmt,
+                                        int NumPackedComponents);
+static type_cuTexRefSetFormat first_cuTexRefSetFormat, *_Atomic slot_cuTexRefSetFormat =
     first_cuTexRefSetFormat;
-typedef CUresult cuTexRefSetAddressMode_fn(CUtexref hTexRef, int dim, CUaddress_mode am);
-static cuTexRefSetAddressMode_fn first_cuTexRefSetAddressMode,
+typedef CUresult type_cuTexRefSetAddressMode(CUtexref hTexRef, int dim, CUaddress_mode am);
+static type_cuTexRefSetAddressMode first_cuTexRefSetAddressMode,
     *_Atomic slot_cuTexRefSetAddressMode = first_cuTexRefSetAddressMode;
-typedef CUresult cuTexRefSetFilterMode_fn(CUtexref hTexRef, CUfilter_mode fm);
-static cuTexRefSetFilterMode_fn first_cuTexRefSetFilterMode, *_Atomic slot_cuTexRefSetFilterMode =
+typedef CUresult type_cuTexRefSetFilterMode(CUtexref hTexRef, CUfilter_mode fm);
+static type_cuTexRefSetFilterMode first_cuTexRefSetFilterMode, *_Atomic slot_cuTexRefSetFilterMode =
     first_cuTexRefSetFilterMode;
-typedef CUresult cuTexRefSetMipmapFilterMode_fn(CUtexref hTexRef, CUfilter_mode fm);
-static cuTexRefSetMipmapFilterMode_fn first_cuTexRefSetMipmapFilterMode,
+typedef CUresult type_cuTexRefSetMipmapFilterMode(CUtexref hTexRef, CUfilter_mode fm);
+static type_cuTexRefSetMipmapFilterMode first_cuTexRefSetMipmapFilterMode,
     *_Atomic slot_cuTexRefSetMipmapFilterMode = first_cuTexRefSetMipmapFilterMode;
-typedef CUresult cuTexRefSetMipmapLevelBias_fn(CUtexref hTexRef, float bias);
-static cuTexRefSetMipmapLevelBias_fn first_cuTexRefSetMipmapLevelBias,
+typedef CUresult type_cuTexRefSetMipmapLevelBias(CUtexref hTexRef, float bias);
+static type_cuTexRefSetMipmapLevelBias first_cuTexRefSetMipmapLevelBias,
     *_Atomic slot_cuTexRefSetMipmapLevelBias = first_cuTexRefSetMipmapLevelBias;
-typedef CUresult cuTexRefSetMipmapLevelClamp_fn(CUtexref hTexRef, float minMipmapLevelClamp,
-                                                float maxMipmapLevelClamp);
-static cuTexRefSetMipmapLevelClamp_fn first_cuTexRefSetMipmapLevelClamp,
+typedef CUresult type_cuTexRefSetMipmapLevelClamp(CUtexref hTexRef, float minMipmapLevelClamp,
+                                                  float maxMipmapLevelClamp);
+static type_cuTexRefSetMipmapLevelClamp first_cuTexRefSetMipmapLevelClamp,
     *_Atomic slot_cuTexRefSetMipmapLevelClamp = first_cuTexRefSetMipmapLevelClamp;
-typedef CUresult cuTexRefSetMaxAnisotropy_fn(CUtexref hTexRef, unsigned int maxAniso);
-static cuTexRefSetMaxAnisotropy_fn first_cuTexRefSetMaxAnisotropy,
+typedef CUresult type_cuTexRefSetMaxAnisotropy(CUtexref hTexRef, unsigned int maxAniso);
+static type_cuTexRefSetMaxAnisotropy first_cuTexRefSetMaxAnisotropy,
     *_Atomic slot_cuTexRefSetMaxAnisotropy = first_cuTexRefSetMaxAnisotropy;
-typedef CUresult cuTexRefSetBorderColor_fn(CUtexref hTexRef, float *pBorderColor);
-static cuTexRefSetBorderColor_fn first_cuTexRefSetBorderColor,
+typedef CUresult type_cuTexRefSetBorderColor(CUtexref hTexRef, float *pBorderColor);
+static type_cuTexRefSetBorderColor first_cuTexRefSetBorderColor,
     *_Atomic slot_cuTexRefSetBorderColor = first_cuTexRefSetBorderColor;
-typedef CUresult cuTexRefSetFlags_fn(CUtexref hTexRef, unsigned int Flags);
-static cuTexRefSetFlags_fn first_cuTexRefSetFlags, *_Atomic slot_cuTexRefSetFlags =
+typedef CUresult type_cuTexRefSetFlags(CUtexref hTexRef, unsigned int Flags);
+static type_cuTexRefSetFlags first_cuTexRefSetFlags, *_Atomic slot_cuTexRefSetFlags =
     first_cuTexRefSetFlags;
-typedef CUresult cuTexRefGetAddress_v2_fn(CUdeviceptr *pdptr, CUtexref hTexRef);
-static cuTexRefGetAddress_v2_fn first_cuTexRefGetAddress_v2, *_Atomic slot_cuTexRefGetAddress_v2 =
+typedef CUresult type_cuTexRefGetAddress_v2(CUdeviceptr *pdptr, CUtexref hTexRef);
+static type_cuTexRefGetAddress_v2 first_cuTexRefGetAddress_v2, *_Atomic slot_cuTexRefGetAddress_v2 =
     first_cuTexRefGetAddress_v2;
-typedef CUresult cuTexRefGetArray_fn(CUarray *phArray, CUtexref hTexRef);
-static cuTexRefGetArray_fn first_cuTexRefGetArray, *_Atomic slot_cuTexRefGetArray =
+typedef CUresult type_cuTexRefGetArray(CUarray *phArray, CUtexref hTexRef);
+static type_cuTexRefGetArray first_cuTexRefGetArray, *_Atomic slot_cuTexRefGetArray =
     first_cuTexRefGetArray;
-typedef CUresult cuTexRefGetMipmappedArray_fn(CUmipmappedArray *phMipmappedArray, CUtexref hTexRef);
-static cuTexRefGetMipmappedArray_fn first_cuTexRefGetMipmappedArray,
+typedef CUresult type_cuTexRefGetMipmappedArray(CUmipmappedArray *phMipmappedArray,
+                                                CUtexref hTexRef);
+static type_cuTexRefGetMipmappedArray first_cuTexRefGetMipmappedArray,
     *_Atomic slot_cuTexRefGetMipmappedArray = first_cuTexRefGetMipmappedArray;
-typedef CUresult cuTexRefGetAddressMode_fn(CUaddress_mode *pam, CUtexref hTexRef, int dim);
-static cuTexRefGetAddressMode_fn first_cuTexRefGetAddressMode,
+typedef CUresult type_cuTexRefGetAddressMode(CUaddress_mode *pam, CUtexref hTexRef, int dim);
+static type_cuTexRefGetAddressMode first_cuTexRefGetAddressMode,
     *_Atomic slot_cuTexRefGetAddressMode = first_cuTexRefGetAddressMode;
-typedef CUresult cuTexRefGetFilterMode_fn(CUfilter_mode *pfm, CUtexref hTexRef);
-static cuTexRefGetFilterMode_fn first_cuTexRefGetFilterMode, *_Atomic slot_cuTexRefGetFilterMode =
+typedef CUresult type_cuTexRefGetFilterMode(CUfilter_mode *pfm, CUtexref hTexRef);
+static type_cuTexRefGetFilterMode first_cuTexRefGetFilterMode, *_Atomic slot_cuTexRefGetFilterMode =
     first_cuTexRefGetFilterMode;
-typedef CUresult cuTexRefGetFormat_fn(CUarray_format *pFormat, int *pNumChannels, CUtexref hTexRef);
-static cuTexRefGetFormat_fn first_cuTexRefGetFormat, *_Atomic slot_cuTexRefGetFormat =
+typedef CUresult type_cuTexRefGetFormat(CUarray_format *pFormat, int *pNumChannels,
+                                        CUtexref hTexRef);
+static type_cuTexRefGetFormat first_cuTexRefGetFormat, *_Atomic slot_cuTexRefGetFormat =
     first_cuTexRefGetFormat;
-typedef CUresult cuTexRefGetMipmapFilterMode_fn(CUfilter_mode *pfm, CUtexref hTexRef);
-static cuTexRefGetMipmapFilterMode_fn first_cuTexRefGetMipmapFilterMode,
+typedef CUresult type_cuTexRefGetMipmapFilterMode(CUfilter_mode *pfm, CUtexref hTexRef);
+static type_cuTexRefGetMipmapFilterMode first_cuTexRefGetMipmapFilterMode,
     *_Atomic slot_cuTexRefGetMipmapFilterMode = first_cuTexRefGetMipmapFilterMode;
-typedef CUresult cuTexRefGetMipmapLevelBias_fn(float *pbias, CUtexref hTexRef);
-static cuTexRefGetMipmapLevelBias_fn first_cuTexRefGetMipmapLevelBias,
+typedef CUresult type_cuTexRefGetMipmapLevelBias(float *pbias, CUtexref hTexRef);
+static type_cuTexRefGetMipmapLevelBias first_cuTexRefGetMipmapLevelBias,
     *_Atomic slot_cuTexRefGetMipmapLevelBias = first_cuTexRefGetMipmapLevelBias;
-typedef CUresult cuTexRefGetMipmapLevelClamp_fn(float *pminMipmapLevelClamp,
-                                                float *pmaxMipmapLevelClamp, CUtexref hTexRef);
-static cuTexRefGetMipmapLevelClamp_fn first_cuTexRefGetMipmapLevelClamp,
+typedef CUresult type_cuTexRefGetMipmapLevelClamp(float *pminMipmapLevelClamp,
+                                                  float *pmaxMipmapLevelClamp, CUtexref hTexRef);
+static type_cuTexRefGetMipmapLevelClamp first_cuTexRefGetMipmapLevelClamp,
     *_Atomic slot_cuTexRefGetMipmapLevelClamp = first_cuTexRefGetMipmapLevelClamp;
-typedef CUresult cuTexRefGetMaxAnisotropy_fn(int *pmaxAniso, CUtexref hTexRef);
-static cuTexRefGetMaxAnisotropy_fn first_cuTexRefGetMaxAnisotropy,
+typedef CUresult type_cuTexRefGetMaxAnisotropy(int *pmaxAniso, CUtexref hTexRef);
+static type_cuTexRefGetMaxAnisotropy first_cuTexRefGetMaxAnisotropy,
     *_Atomic slot_cuTexRefGetMaxAnisotropy = first_cuTexRefGetMaxAnisotropy;
-typedef CUresult cuTexRefGetBorderColor_fn(float *pBorderColor, CUtexref hTexRef);
-static cuTexRefGetBorderColor_fn first_cuTexRefGetBorderColor,
+typedef CUresult type_cuTexRefGetBorderColor(float *pBorderColor, CUtexref hTexRef);
+static type_cuTexRefGetBorderColor first_cuTexRefGetBorderColor,
     *_Atomic slot_cuTexRefGetBorderColor = first_cuTexRefGetBorderColor;
-typedef CUresult cuTexRefGetFlags_fn(unsigned int *pFlags, CUtexref hTexRef);
-static cuTexRefGetFlags_fn first_cuTexRefGetFlags, *_Atomic slot_cuTexRefGetFlags =
+typedef CUresult type_cuTexRefGetFlags(unsigned int *pFlags, CUtexref hTexRef);
+static type_cuTexRefGetFlags first_cuTexRefGetFlags, *_Atomic slot_cuTexRefGetFlags =
     first_cuTexRefGetFlags;
-typedef CUresult cuTexRefCreate_fn(CUtexref *pTexRef);
-static cuTexRefCreate_fn first_cuTexRefCreate, *_Atomic slot_cuTexRefCreate = first_cuTexRefCreate;
-typedef CUresult cuTexRefDestroy_fn(CUtexref hTexRef);
-static cuTexRefDestroy_fn first_cuTexRefDestroy, *_Atomic slot_cuTexRefDestroy =
+typedef CUresult type_cuTexRefCreate(CUtexref *pTexRef);
+static type_cuTexRefCreate first_cuTexRefCreate, *_Atomic slot_cuTexRefCreate =
+    first_cuTexRefCreate;
+typedef CUresult type_cuTexRefDestroy(CUtexref hTexRef);
+static type_cuTexRefDestroy first_cuTexRefDestroy, *_Atomic slot_cuTexRefDestroy =
     first_cuTexRefDestroy;
-typedef CUresult cuSurfRefSetArray_fn(CUsurfref hSurfRef, CUarray hArray, unsigned int Flags);
-static cuSurfRefSetArray_fn first_cuSurfRefSetArray, *_Atomic slot_cuSurfRefSetArray =
+typedef CUresult type_cuSurfRefSetArray(CUsurfref hSurfRef, CUarray hArray, unsigned int Flags);
+static type_cuSurfRefSetArray first_cuSurfRefSetArray, *_Atomic slot_cuSurfRefSetArray =
     first_cuSurfRefSetArray;
-typedef CUresult cuSurfRefGetArray_fn(CUarray *phArray, CUsurfref hSurfRef);
-static cuSurfRefGetArray_fn first_cuSurfRefGetArray, *_Atomic slot_cuSurfRefGetArray =
+typedef CUresult type_cuSurfRefGetArray(CUarray *phArray, CUsurfref hSurfRef);
+static type_cuSurfRefGetArray first_cuSurfRefGetArray, *_Atomic slot_cuSurfRefGetArray =
     first_cuSurfRefGetArray;
-typedef CUresult cuTexObjectCreate_fn(CUtexObject *pTexObject, const CUDA_RESOURCE_DESC *pResDesc,
-                                      const CUDA_TEXTURE_DESC *pTexDesc,
-                                      const CUDA_RESOURCE_VIEW_DESC *pResViewDesc);
-static cuTexObjectCreate_fn first_cuTexObjectCreate, *_Atomic slot_cuTexObjectCreate =
+typedef CUresult type_cuTexObjectCreate(CUtexObject *pTexObject, const CUDA_RESOURCE_DESC *pResDesc,
+                                        const CUDA_TEXTURE_DESC *pTexDesc,
+                                        const CUDA_RESOURCE_VIEW_DESC *pResViewDesc);
+static type_cuTexObjectCreate first_cuTexObjectCreate, *_Atomic slot_cuTexObjectCreate =
     first_cuTexObjectCreate;
-typedef CUresult cuTexObjectDestroy_fn(CUtexObject texObject);
-static cuTexObjectDestroy_fn first_cuTexObjectDestroy, *_Atomic slot_cuTexObjectDestroy =
+typedef CUresult type_cuTexObjectDestroy(CUtexObject texObject);
+static type_cuTexObjectDestroy first_cuTexObjectDestroy, *_Atomic slot_cuTexObjectDestroy =
     first_cuTexObjectDestroy;
-typedef CUresult cuTexObjectGetResourceDesc_fn(CUDA_RESOURCE_DESC *pResDesc, CUtexObject texObject);
-static cuTexObjectGetResourceDesc_fn first_cuTexObjectGetResourceDesc,
+typedef CUresult type_cuTexObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc,
+                                                 CUtexObject texObject);
+static type_cuTexObjectGetResourceDesc first_cuTexObjectGetResourceDesc,
     *_Atomic slot_cuTexObjectGetResourceDesc = first_cuTexObjectGetResourceDesc;
-typedef CUresult cuTexObjectGetTextureDesc_fn(CUDA_TEXTURE_DESC *pTexDesc, CUtexObject texObject);
-static cuTexObjectGetTextureDesc_fn first_cuTexObjectGetTextureDesc,
+typedef CUresult type_cuTexObjectGetTextureDesc(CUDA_TEXTURE_DESC *pTexDesc, CUtexObject texObject);
+static type_cuTexObjectGetTextureDesc first_cuTexObjectGetTextureDesc,
     *_Atomic slot_cuTexObjectGetTextureDesc = first_cuTexObjectGetTextureDesc;
-typedef CUresult cuTexObjectGetResourceViewDesc_fn(CUDA_RESOURCE_VIEW_DESC *pResViewDesc,
-                                                   CUtexObject texObject);
-static cuTexObjectGetResourceViewDesc_fn first_cuTexObjectGetResourceViewDesc,
+typedef CUresult type_cuTexObjectGetResourceViewDesc(CUDA_RESOURCE_VIEW_DESC *pResViewDesc,
+                                                     CUtexObject texObject);
+static type_cuTexObjectGetResourceViewDesc first_cuTexObjectGetResourceViewDesc,
     *_Atomic slot_cuTexObjectGetResourceViewDesc = first_cuTexObjectGetResourceViewDesc;
-typedef CUresult cuSurfObjectCreate_fn(CUsurfObject *pSurfObject,
-                                       const CUDA_RESOURCE_DESC *pResDesc);
-static cuSurfObjectCreate_fn first_cuSurfObjectCreate, *_Atomic slot_cuSurfObjectCreate =
+typedef CUresult type_cuSurfObjectCreate(CUsurfObject *pSurfObject,
+                                         const CUDA_RESOURCE_DESC *pResDesc);
+static type_cuSurfObjectCreate first_cuSurfObjectCreate, *_Atomic slot_cuSurfObjectCreate =
     first_cuSurfObjectCreate;
-typedef CUresult cuSurfObjectDestroy_fn(CUsurfObject surfObject);
-static cuSurfObjectDestroy_fn first_cuSurfObjectDestroy, *_Atomic slot_cuSurfObjectDestroy =
+typedef CUresult type_cuSurfObjectDestroy(CUsurfObject surfObject);
+static type_cuSurfObjectDestroy first_cuSurfObjectDestroy, *_Atomic slot_cuSurfObjectDestroy =
     first_cuSurfObjectDestroy;
-typedef CUresult cuSurfObjectGetResourceDesc_fn(CUDA_RESOURCE_DESC *pResDesc,
-                                                CUsurfObject surfObject);
-static cuSurfObjectGetResourceDesc_fn first_cuSurfObjectGetResourceDesc,
+typedef CUresult type_cuSurfObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc,
+                                                  CUsurfObject surfObject);
+static type_cuSurfObjectGetResourceDesc first_cuSurfObjectGetResourceDesc,
     *_Atomic slot_cuSurfObjectGetResourceDesc = first_cuSurfObjectGetResourceDesc;
-typedef CUresult cuTensorMapEncodeTiled_fn(CUtensorMap *tensorMap,
-                                           CUtensorMapDataType tensorDataType,
-                                           cuuint32_t tensorRank, void *globalAddress,
-                                           const cuuint64_t *globalDim,
-                                           const cuuint64_t *globalStrides,
-                                           const cuuint32_t *boxDim,
-                                           const cuuint32_t *elementStrides,
-                                           CUtensorMapInterleave interleave,
-                                           CUtensorMapSwizzle swizzle,
-                                           CUtensorMapL2promotion l2Promotion,
-                                           CUtensorMapFloatOOBfill oobFill);
-static cuTensorMapEncodeTiled_fn first_cuTensorMapEncodeTiled,
+typedef CUresult type_cuTensorMapEncodeTiled(CUtensorMap *tensorMap,
+                                             CUtensorMapDataType tensorDataType,
+                                             cuuint32_t tensorRank, void *globalAddress,
+                                             const cuuint64_t *globalDim,
+                                             const cuuint64_t *globalStrides,
+                                             const cuuint32_t *boxDim,
+                                             const cuuint32_t *elementStrides,
+                                             CUtensorMapInterleave interleave,
+                                             CUtensorMapSwizzle swizzle,
+                                             CUtensorMapL2promotion l2Promotion,
+                                             CUtensorMapFloatOOBfill oobFill);
+static type_cuTensorMapEncodeTiled first_cuTensorMapEncodeTiled,
     *_Atomic slot_cuTensorMapEncodeTiled = first_cuTensorMapEncodeTiled;
-typedef CUresult cuTensorMapEncodeIm2col_fn(CUtensorMap *tensorMap,
-                                            CUtensorMapDataType tensorDataType,
-                                            cuuint32_t tensorRank, void *globalAddress,
-                                            const cuuint64_t *globalDim,
-                                            const cuuint64_t *globalStrides,
-                                            const int *pixelBoxLowerCorner,
-                                            const int *pixelBoxUpperCorner,
-                                            cuuint32_t channelsPerPixel, cuuint32_t pixelsPerColumn,
-                                            const cuuint32_t *elementStrides,
-                                            CUtensorMapInterleave interleave,
-                                            CUtensorMapSwizzle swizzle,
-                                            CUtensorMapL2promotion l2Promotion,
-                                            CUtensorMapFloatOOBfill oobFill);
-static cuTensorMapEncodeIm2col_fn first_cuTensorMapEncodeIm2col,
+typedef CUresult type_cuTensorMapEncodeIm2col(CUtensorMap *tensorMap,
+                                              CUtensorMapDataType tensorDataType,
+                                              cuuint32_t tensorRank, void *globalAddress,
+                                              const cuuint64_t *globalDim,
+                                              const cuuint64_t *globalStrides,
+                                              const int *pixelBoxLowerCorner,
+                                              const int *pixelBoxUpperCorner,
+                                              cuuint32_t channelsPerPixel,
+                                              cuuint32_t pixelsPerColumn,
+                                              const cuuint32_t *elementStrides,
+                                              CUtensorMapInterleave interleave,
+                                              CUtensorMapSwizzle swizzle,
+                                              CUtensorMapL2promotion l2Promotion,
+                                              CUtensorMapFloatOOBfill oobFill);
+static type_cuTensorMapEncodeIm2col first_cuTensorMapEncodeIm2col,
     *_Atomic slot_cuTensorMapEncodeIm2col = first_cuTensorMapEncodeIm2col;
-typedef CUresult cuTensorMapEncodeIm2colWide_fn(CUtensorMap *tensorMap,
-                                                CUtensorMapDataType tensorDataType,
-                                                cuuint32_t tensorRank, void *globalAddress,
-                                                const cuuint64_t *globalDim,
-                                                const cuuint64_t *globalStrides,
-                                                int pixelBoxLowerCornerWidth,
-                                                int pixelBoxUpperCornerWidth,
-                                                cuuint32_t channelsPerPixel,
-                                                cuuint32_t pixelsPerColumn,
-                                                const cuuint32_t *elementStrides,
-                                                CUtensorMapInterleave interleave,
-                                                CUtensorMapIm2ColWideMode mode,
-                                                CUtensorMapSwizzle swizzle,
-                                                CUtensorMapL2promotion l2Promotion,
-                                                CUtensorMapFloatOOBfill oobFill);
-static cuTensorMapEncodeIm2colWide_fn first_cuTensorMapEncodeIm2colWide,
+typedef CUresult type_cuTensorMapEncodeIm2colWide(CUtensorMap *tensorMap,
+                                                  CUtensorMapDataType tensorDataType,
+                                                  cuuint32_t tensorRank, void *globalAddress,
+                                                  const cuuint64_t *globalDim,
+                                                  const cuuint64_t *globalStrides,
+                                                  int pixelBoxLowerCornerWidth,
+                                                  int pixelBoxUpperCornerWidth,
+                                                  cuuint32_t channelsPerPixel,
+                                                  cuuint32_t pixelsPerColumn,
+                                                  const cuuint32_t *elementStrides,
+                                                  CUtensorMapInterleave interleave,
+                                                  CUtensorMapIm2ColWideMode mode,
+                                                  CUtensorMapSwizzle swizzle,
+                                                  CUtensorMapL2promotion l2Promotion,
+                                                  CUtensorMapFloatOOBfill oobFill);
+static type_cuTensorMapEncodeIm2colWide first_cuTensorMapEncodeIm2colWide,
     *_Atomic slot_cuTensorMapEncodeIm2colWide = first_cuTensorMapEncodeIm2colWide;
-typedef CUresult cuTensorMapReplaceAddress_fn(CUtensorMap *tensorMap, void *globalAddress);
-static cuTensorMapReplaceAddress_fn first_cuTensorMapReplaceAddress,
+typedef CUresult type_cuTensorMapReplaceAddress(CUtensorMap *tensorMap, void *globalAddress);
+static type_cuTensorMapReplaceAddress first_cuTensorMapReplaceAddress,
     *_Atomic slot_cuTensorMapReplaceAddress = first_cuTensorMapReplaceAddress;
-typedef CUresult cuDeviceCanAccessPeer_fn(int *canAccessPeer, CUdevice dev, CUdevice peerDev);
-static cuDeviceCanAccessPeer_fn first_cuDeviceCanAccessPeer, *_Atomic slot_cuDeviceCanAccessPeer =
+typedef CUresult type_cuDeviceCanAccessPeer(int *canAccessPeer, CUdevice dev, CUdevice peerDev);
+static type_cuDeviceCanAccessPeer first_cuDeviceCanAccessPeer, *_Atomic slot_cuDeviceCanAccessPeer =
     first_cuDeviceCanAccessPeer;
-typedef CUresult cuCtxEnablePeerAccess_fn(CUcontext peerContext, unsigned int Flags);
-static cuCtxEnablePeerAccess_fn first_cuCtxEnablePeerAccess, *_Atomic slot_cuCtxEnablePeerAccess =
+typedef CUresult type_cuCtxEnablePeerAccess(CUcontext peerContext, unsigned int Flags);
+static type_cuCtxEnablePeerAccess first_cuCtxEnablePeerAccess, *_Atomic slot_cuCtxEnablePeerAccess =
     first_cuCtxEnablePeerAccess;
-typedef CUresult cuCtxDisablePeerAccess_fn(CUcontext peerContext);
-static cuCtxDisablePeerAccess_fn first_cuCtxDisablePeerAccess,
+typedef CUresult type_cuCtxDisablePeerAccess(CUcontext peerContext);
+static type_cuCtxDisablePeerAccess first_cuCtxDisablePeerAccess,
     *_Atomic slot_cuCtxDisablePeerAccess = first_cuCtxDisablePeerAccess;
-typedef CUresult cuDeviceGetP2PAttribute_fn(int *value, CUdevice_P2PAttribute attrib,
-                                            CUdevice srcDevice, CUdevice dstDevice);
-static cuDeviceGetP2PAttribute_fn first_cuDeviceGetP2PAttribute,
+typedef CUresult type_cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attrib,
+                                              CUdevice srcDevice, CUdevice dstDevice);
+static type_cuDeviceGetP2PAttribute first_cuDeviceGetP2PAttribute,
     *_Atomic slot_cuDeviceGetP2PAttribute = first_cuDeviceGetP2PAttribute;
-typedef CUresult cuDeviceGetP2PAtomicCapabilities_fn(unsigned int *capabilities,
-                                                     const CUatomicOperation *operations,
-                                                     unsigned int count, CUdevice srcDevice,
-                                                     CUdevice dstDevice);
-static cuDeviceGetP2PAtomicCapabilities_fn first_cuDeviceGetP2PAtomicCapabilities,
+typedef CUresult type_cuDeviceGetP2PAtomicCapabilities(unsigned int *capabilities,
+                                                       const CUatomicOperation *operations,
+                                                       unsigned int count, CUdevice srcDevice,
+                                                       CUdevice dstDevice);
+static type_cuDeviceGetP2PAtomicCapabilities first_cuDeviceGetP2PAtomicCapabilities,
     *_Atomic slot_cuDeviceGetP2PAtomicCapabilities = first_cuDeviceGetP2PAtomicCapabilities;
-typedef CUresult cuGraphicsUnregisterResource_fn(CUgraphicsResource resource);
-static cuGraphicsUnregisterResource_fn first_cuGraphicsUnregisterResource,
+typedef CUresult type_cuGraphicsUnregisterResource(CUgraphicsResource resource);
+static type_cuGraphicsUnregisterResource first_cuGraphicsUnregisterResource,
     *_Atomic slot_cuGraphicsUnregisterResource = first_cuGraphicsUnregisterResource;
-typedef CUresult cuGraphicsSubResourceGetMappedArray_fn(CUarray *pArray,
-                                                        CUgraphicsResource resource,
-                                                        unsigned int arrayIndex,
-                                                        unsigned int mipLevel);
-static cuGraphicsSubResourceGetMappedArray_fn first_cuGraphicsSubResourceGetMappedArray,
+typedef CUresult type_cuGraphicsSubResourceGetMappedArray(
+    CUarray *pArray, CUgraphicsResource resource, unsigned int arrayIndex, unsigned int mipLevel);
+static type_cuGraphicsSubResourceGetMappedArray first_cuGraphicsSubResourceGetMappedArray,
     *_Atomic slot_cuGraphicsSubResourceGetMappedArray = first_cuGraphicsSubResourceGetMappedArray;
-typedef CUresult cuGraphicsResourceGetMappedMipmappedArray_fn(
+typedef CUresult type_cuGraphicsResourceGetMappedMipmappedArray(
     CUmipmappedArray *pMipmappedArray, CUgraphicsResource resource);
-static cuGraphicsResourceGetMappedMipmappedArray_fn first_cuGraphicsResourceGetMappedMipmappedArray,
+static type_cuGraphicsResourceGetMappedMipmappedArray first_cuGraphicsResourceGetMappedMipmappedArray,
     *_Atomic slot_cuGraphicsResourceGetMappedMipmappedArray =
     first_cuGraphicsResourceGetMappedMipmappedArray;
-typedef CUresult cuGraphicsResourceGetMappedPointer_v2_fn(
+typedef CUresult type_cuGraphicsResourceGetMappedPointer_v2(
     CUdeviceptr *pDevPtr, size_t *pSize, CUgraphicsResource resource);
-static cuGraphicsResourceGetMappedPointer_v2_fn first_cuGraphicsResourceGetMappedPointer_v2,
+static type_cuGraphicsResourceGetMappedPointer_v2 first_cuGraphicsResourceGetMappedPointer_v2,
     *_Atomic slot_cuGraphicsResourceGetMappedPointer_v2 =
     first_cuGraphicsResourceGetMappedPointer_v2;
-typedef CUresult cuGraphicsResourceSetMapFlags_v2_fn(CUgraphicsResource resource,
-                                                     unsigned int flags);
-static cuGraphicsResourceSetMapFlags_v2_fn first_cuGraphicsResourceSetMapFlags_v2,
+typedef CUresult type_cuGraphicsResourceSetMapFlags_v2(CUgraphicsResource resource,
+                                                       unsigned int flags);
+static type_cuGraphicsResourceSetMapFlags_v2 first_cuGraphicsResourceSetMapFlags_v2,
     *_Atomic slot_cuGraphicsResourceSetMapFlags_v2 = first_cuGraphicsResourceSetMapFlags_v2;
-typedef CUresult cuGraphicsMapResources_fn(unsigned int count, CUgraphicsResource *resources,
-                                           CUstream hStream);
-static cuGraphicsMapResources_fn first_cuGraphicsMapResources,
-    *_Atomic slot_cuGraphicsMapResources = first_cuGraphicsMapResources;
-typedef CUresult cuGraphicsMapResources_ptsz_fn(unsigned int count, CUgraphicsResource *resources,
-                                                CUstream hStream);
-static cuGraphicsMapResources_ptsz_fn first_cuGraphicsMapResources_ptsz,
-    *_Atomic slot_cuGraphicsMapResources_ptsz = first_cuGraphicsMapResources_ptsz;
-typedef CUresult cuGraphicsUnmapResources_fn(unsigned int count, CUgraphicsResource *resources,
+typedef CUresult type_cuGraphicsMapResources(unsigned int count, CUgraphicsResource *resources,
                                              CUstream hStream);
-static cuGraphicsUnmapResources_fn first_cuGraphicsUnmapResources,
-    *_Atomic slot_cuGraphicsUnmapResources = first_cuGraphicsUnmapResources;
-typedef CUresult cuGraphicsUnmapResources_ptsz_fn(unsigned int count, CUgraphicsResource *resources,
+static type_cuGraphicsMapResources first_cuGraphicsMapResources,
+    *_Atomic slot_cuGraphicsMapResources = first_cuGraphicsMapResources;
+typedef CUresult type_cuGraphicsMapResources_ptsz(unsigned int count, CUgraphicsResource *resources,
                                                   CUstream hStream);
-static cuGraphicsUnmapResources_ptsz_fn first_cuGraphicsUnmapResources_ptsz,
+static type_cuGraphicsMapResources_ptsz first_cuGraphicsMapResources_ptsz,
+    *_Atomic slot_cuGraphicsMapResources_ptsz = first_cuGraphicsMapResources_ptsz;
+typedef CUresult type_cuGraphicsUnmapResources(unsigned int count, CUgraphicsResource *resources,
+                                               CUstream hStream);
+static type_cuGraphicsUnmapResources first_cuGraphicsUnmapResources,
+    *_Atomic slot_cuGraphicsUnmapResources = first_cuGraphicsUnmapResources;
+typedef CUresult type_cuGraphicsUnmapResources_ptsz(unsigned int count,
+                                                    CUgraphicsResource *resources,
+                                                    CUstream hStream);
+static type_cuGraphicsUnmapResources_ptsz first_cuGraphicsUnmapResources_ptsz,
     *_Atomic slot_cuGraphicsUnmapResources_ptsz = first_cuGraphicsUnmapResources_ptsz;
-typedef CUresult cuGetProcAddress_v2_fn(const char *symbol, void **pfn, int cudaVersion,
-                                        cuuint64_t flags,
-                                        CUdriverProcAddressQueryResult *symbolStatus);
-static cuGetProcAddress_v2_fn first_cuGetProcAddress_v2, *_Atomic slot_cuGetProcAddress_v2 =
+typedef CUresult type_cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion,
+                                          cuuint64_t flags,
+                                          CUdriverProcAddressQueryResult *symbolStatus);
+static type_cuGetProcAddress_v2 first_cuGetProcAddress_v2, *_Atomic slot_cuGetProcAddress_v2 =
     first_cuGetProcAddress_v2;
-typedef CUresult cuCoredumpGetAttribute_fn(CUcoredumpSettings attrib, void *value, size_t *size);
-static cuCoredumpGetAttribute_fn first_cuCoredumpGetAttribute,
+typedef CUresult type_cuCoredumpGetAttribute(CUcoredumpSettings attrib, void *value, size_t *size);
+static type_cuCoredumpGetAttribute first_cuCoredumpGetAttribute,
     *_Atomic slot_cuCoredumpGetAttribute = first_cuCoredumpGetAttribute;
-typedef CUresult cuCoredumpGetAttributeGlobal_fn(CUcoredumpSettings attrib, void *value,
-                                                 size_t *size);
-static cuCoredumpGetAttributeGlobal_fn first_cuCoredumpGetAttributeGlobal,
+typedef CUresult type_cuCoredumpGetAttributeGlobal(CUcoredumpSettings attrib, void *value,
+                                                   size_t *size);
+static type_cuCoredumpGetAttributeGlobal first_cuCoredumpGetAttributeGlobal,
     *_Atomic slot_cuCoredumpGetAttributeGlobal = first_cuCoredumpGetAttributeGlobal;
-typedef CUresult cuCoredumpSetAttribute_fn(CUcoredumpSettings attrib, void *value, size_t *size);
-static cuCoredumpSetAttribute_fn first_cuCoredumpSetAttribute,
+typedef CUresult type_cuCoredumpSetAttribute(CUcoredumpSettings attrib, void *value, size_t *size);
+static type_cuCoredumpSetAttribute first_cuCoredumpSetAttribute,
     *_Atomic slot_cuCoredumpSetAttribute = first_cuCoredumpSetAttribute;
-typedef CUresult cuCoredumpSetAttributeGlobal_fn(CUcoredumpSettings attrib, void *value,
-                                                 size_t *size);
-static cuCoredumpSetAttributeGlobal_fn first_cuCoredumpSetAttributeGlobal,
+typedef CUresult type_cuCoredumpSetAttributeGlobal(CUcoredumpSettings attrib, void *value,
+                                                   size_t *size);
+static type_cuCoredumpSetAttributeGlobal first_cuCoredumpSetAttributeGlobal,
     *_Atomic slot_cuCoredumpSetAttributeGlobal = first_cuCoredumpSetAttributeGlobal;
-typedef CUresult cuGetExportTable_fn(const void **ppExportTable, const CUuuid *pExportTableId);
-static cuGetExportTable_fn first_cuGetExportTable, *_Atomic slot_cuGetExportTable =
+typedef CUresult type_cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId);
+static type_cuGetExportTable first_cuGetExportTable, *_Atomic slot_cuGetExportTable =
     first_cuGetExportTable;
-typedef CUresult cuGreenCtxCreate_fn(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev,
-                                     unsigned int flags);
-static cuGreenCtxCreate_fn first_cuGreenCtxCreate, *_Atomic slot_cuGreenCtxCreate =
-    first_cuGreenCtxCreate;
-typedef CUresult cuGreenCtxDestroy_fn(CUgreenCtx hCtx);
-static cuGreenCtxDestroy_fn first_cuGreenCtxDestroy, *_Atomic slot_cuGreenCtxDestroy =
-    first_cuGreenCtxDestroy;
-typedef CUresult cuCtxFromGreenCtx_fn(CUcontext *pContext, CUgreenCtx hCtx);
-static cuCtxFromGreenCtx_fn first_cuCtxFromGreenCtx, *_Atomic slot_cuCtxFromGreenCtx =
-    first_cuCtxFromGreenCtx;
-typedef CUresult cuDeviceGetDevResource_fn(CUdevice device, CUdevResource *resource,
-                                           CUdevResourceType type);
-static cuDeviceGetDevResource_fn first_cuDeviceGetDevResource,
-    *_Atomic slot_cuDeviceGetDevResource = first_cuDeviceGetDevResource;
-typedef CUresult cuCtxGetDevResource_fn(CUcontext hCtx, CUdevResource *resource,
-                                        CUdevResourceType type);
-static cuCtxGetDevResource_fn first_cuCtxGetDevResource, *_Atomic slot_cuCtxGetDevResource =
-    first_cuCtxGetDevResource;
-typedef CUresult cuGreenCtxGetDevResource_fn(CUgreenCtx hCtx, CUdevResource *resource,
-                                             CUdevResourceType type);
-static cuGreenCtxGetDevResource_fn first_cuGreenCtxGetDevResource,
-    *_Atomic slot_cuGreenCtxGetDevResource = first_cuGreenCtxGetDevResource;
-typedef CUresult cuDevSmResourceSplitByCount_fn(CUdevResource *result, unsigned int *nbGroups,
-                                                const CUdevResource *input,
-                                                CUdevResource *remaining, unsigned int useFlags,
-                                                unsigned int minCount);
-static cuDevSmResourceSplitByCount_fn first_cuDevSmResourceSplitByCount,
-    *_Atomic slot_cuDevSmResourceSplitByCount = first_cuDevSmResourceSplitByCount;
-typedef CUresult cuDevResourceGenerateDesc_fn(CUdevResourceDesc *phDesc, CUdevResource *resources,
-                                              unsigned int nbResources);
-static cuDevResourceGenerateDesc_fn first_cuDevResourceGenerateDesc,
-    *_Atomic slot_cuDevResourceGenerateDesc = first_cuDevResourceGenerateDesc;
-typedef CUresult cuGreenCtxRecordEvent_fn(CUgreenCtx hCtx, CUevent hEvent);
-static cuGreenCtxRecordEvent_fn first_cuGreenCtxRecordEvent, *_Atomic slot_cuGreenCtxRecordEvent =
-    first_cuGreenCtxRecordEvent;
-typedef CUresult cuGreenCtxWaitEvent_fn(CUgreenCtx hCtx, CUevent hEvent);
-static cuGreenCtxWaitEvent_fn first_cuGreenCtxWaitEvent, *_Atomic slot_cuGreenCtxWaitEvent =
-    first_cuGreenCtxWaitEvent;
-typedef CUresult cuStreamGetGreenCtx_fn(CUstream hStream, CUgreenCtx *phCtx);
-static cuStreamGetGreenCtx_fn first_cuStreamGetGreenCtx, *_Atomic slot_cuStreamGetGreenCtx =
-    first_cuStreamGetGreenCtx;
-typedef CUresult cuGreenCtxStreamCreate_fn(CUstream *phStream, CUgreenCtx greenCtx,
-                                           unsigned int flags, int priority);
-static cuGreenCtxStreamCreate_fn first_cuGreenCtxStreamCreate,
-    *_Atomic slot_cuGreenCtxStreamCreate = first_cuGreenCtxStreamCreate;
-typedef CUresult cuGreenCtxGetId_fn(CUgreenCtx greenCtx, unsigned long long *greenCtxId);
-static cuGreenCtxGetId_fn first_cuGreenCtxGetId, *_Atomic slot_cuGreenCtxGetId =
-    first_cuGreenCtxGetId;
-typedef CUresult cuLogsRegisterCallback_fn(CUlogsCallback callbackFunc, void *userData,
-                                           CUlogsCallbackHandle *callback_out);
-static cuLogsRegisterCallback_fn first_cuLogsRegisterCallback,
-    *_Atomic slot_cuLogsRegisterCallback = first_cuLogsRegisterCallback;
-typedef CUresult cuLogsUnregisterCallback_fn(CUlogsCallbackHandle callback);
-static cuLogsUnregisterCallback_fn first_cuLogsUnregisterCallback,
-    *_Atomic slot_cuLogsUnregisterCallback = first_cuLogsUnregisterCallback;
-typedef CUresult cuLogsCurrent_fn(CUlogIterator *iterator_out, unsigned int flags);
-static cuLogsCurrent_fn first_cuLogsCurrent, *_Atomic slot_cuLogsCurrent = first_cuLogsCurrent;
-typedef CUresult cuLogsDumpToFile_fn(CUlogIterator *iterator, const char *pathToFile,
-                                     unsigned int flags);
-static cuLogsDumpToFile_fn first_cuLogsDumpToFile, *_Atomic slot_cuLogsDumpToFile =
-    first_cuLogsDumpToFile;
-typedef CUresult cuLogsDumpToMemory_fn(CUlogIterator *iterator, char *buffer, size_t *size,
+typedef CUresult type_cuGreenCtxCreate(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev,
                                        unsigned int flags);
-static cuLogsDumpToMemory_fn first_cuLogsDumpToMemory, *_Atomic slot_cuLogsDumpToMemory =
+static type_cuGreenCtxCreate first_cuGreenCtxCreate, *_Atomic slot_cuGreenCtxCreate =
+    first_cuGreenCtxCreate;
+typedef CUresult type_cuGreenCtxDestroy(CUgreenCtx hCtx);
+static type_cuGreenCtxDestroy first_cuGreenCtxDestroy, *_Atomic slot_cuGreenCtxDestroy =
+    first_cuGreenCtxDestroy;
+typedef CUresult type_cuCtxFromGreenCtx(CUcontext *pContext, CUgreenCtx hCtx);
+static type_cuCtxFromGreenCtx first_cuCtxFromGreenCtx, *_Atomic slot_cuCtxFromGreenCtx =
+    first_cuCtxFromGreenCtx;
+typedef CUresult type_cuDeviceGetDevResource(CUdevice device, CUdevResource *resource,
+                                             CUdevResourceType type);
+static type_cuDeviceGetDevResource first_cuDeviceGetDevResource,
+    *_Atomic slot_cuDeviceGetDevResource = first_cuDeviceGetDevResource;
+typedef CUresult type_cuCtxGetDevResource(CUcontext hCtx, CUdevResource *resource,
+                                          CUdevResourceType type);
+static type_cuCtxGetDevResource first_cuCtxGetDevResource, *_Atomic slot_cuCtxGetDevResource =
+    first_cuCtxGetDevResource;
+typedef CUresult type_cuGreenCtxGetDevResource(CUgreenCtx hCtx, CUdevResource *resource,
+                                               CUdevResourceType type);
+static type_cuGreenCtxGetDevResource first_cuGreenCtxGetDevResource,
+    *_Atomic slot_cuGreenCtxGetDevResource = first_cuGreenCtxGetDevResource;
+typedef CUresult type_cuDevSmResourceSplitByCount(CUdevResource *result, unsigned int *nbGroups,
+                                                  const CUdevResource *input,
+                                                  CUdevResource *remaining, unsigned int useFlags,
+                                                  unsigned int minCount);
+static type_cuDevSmResourceSplitByCount first_cuDevSmResourceSplitByCount,
+    *_Atomic slot_cuDevSmResourceSplitByCount = first_cuDevSmResourceSplitByCount;
+typedef CUresult type_cuDevResourceGenerateDesc(CUdevResourceDesc *phDesc, CUdevResource *resources,
+                                                unsigned int nbResources);
+static type_cuDevResourceGenerateDesc first_cuDevResourceGenerateDesc,
+    *_Atomic slot_cuDevResourceGenerateDesc = first_cuDevResourceGenerateDesc;
+typedef CUresult type_cuGreenCtxRecordEvent(CUgreenCtx hCtx, CUevent hEvent);
+static type_cuGreenCtxRecordEvent first_cuGreenCtxRecordEvent, *_Atomic slot_cuGreenCtxRecordEvent =
+    first_cuGreenCtxRecordEvent;
+typedef CUresult type_cuGreenCtxWaitEvent(CUgreenCtx hCtx, CUevent hEvent);
+static type_cuGreenCtxWaitEvent first_cuGreenCtxWaitEvent, *_Atomic slot_cuGreenCtxWaitEvent =
+    first_cuGreenCtxWaitEvent;
+typedef CUresult type_cuStreamGetGreenCtx(CUstream hStream, CUgreenCtx *phCtx);
+static type_cuStreamGetGreenCtx first_cuStreamGetGreenCtx, *_Atomic slot_cuStreamGetGreenCtx =
+    first_cuStreamGetGreenCtx;
+typedef CUresult type_cuGreenCtxStreamCreate(CUstream *phStream, CUgreenCtx greenCtx,
+                                             unsigned int flags, int priority);
+static type_cuGreenCtxStreamCreate first_cuGreenCtxStreamCreate,
+    *_Atomic slot_cuGreenCtxStreamCreate = first_cuGreenCtxStreamCreate;
+typedef CUresult type_cuGreenCtxGetId(CUgreenCtx greenCtx, unsigned long long *greenCtxId);
+static type_cuGreenCtxGetId first_cuGreenCtxGetId, *_Atomic slot_cuGreenCtxGetId =
+    first_cuGreenCtxGetId;
+typedef CUresult type_cuLogsRegisterCallback(CUlogsCallback callbackFunc, void *userData,
+                                             CUlogsCallbackHandle *callback_out);
+static type_cuLogsRegisterCallback first_cuLogsRegisterCallback,
+    *_Atomic slot_cuLogsRegisterCallback = first_cuLogsRegisterCallback;
+typedef CUresult type_cuLogsUnregisterCallback(CUlogsCallbackHandle callback);
+static type_cuLogsUnregisterCallback first_cuLogsUnregisterCallback,
+    *_Atomic slot_cuLogsUnregisterCallback = first_cuLogsUnregisterCallback;
+typedef CUresult type_cuLogsCurrent(CUlogIterator *iterator_out, unsigned int flags);
+static type_cuLogsCurrent first_cuLogsCurrent, *_Atomic slot_cuLogsCurrent = first_cuLogsCurrent;
+typedef CUresult type_cuLogsDumpToFile(CUlogIterator *iterator, const char *pathToFile,
+                                       unsigned int flags);
+static type_cuLogsDumpToFile first_cuLogsDumpToFile, *_Atomic slot_cuLogsDumpToFile =
+    first_cuLogsDumpToFile;
+typedef CUresult type_cuLogsDumpToMemory(CUlogIterator *iterator, char *buffer, size_t *size,
+                                         unsigned int flags);
+static type_cuLogsDumpToMemory first_cuLogsDumpToMemory, *_Atomic slot_cuLogsDumpToMemory =
     first_cuLogsDumpToMemory;
-typedef CUresult cuCheckpointProcessGetRestoreThreadId_fn(int pid, int *tid);
-static cuCheckpointProcessGetRestoreThreadId_fn first_cuCheckpointProcessGetRestoreThreadId,
+typedef CUresult type_cuCheckpointProcessGetRestoreThreadId(int pid, int *tid);
+static type_cuCheckpointProcessGetRestoreThreadId first_cuCheckpointProcessGetRestoreThreadId,
     *_Atomic slot_cuCheckpointProcessGetRestoreThreadId =
     first_cuCheckpointProcessGetRestoreThreadId;
-typedef CUresult cuCheckpointProcessGetState_fn(int pid, CUprocessState *state);
-static cuCheckpointProcessGetState_fn first_cuCheckpointProcessGetState,
+typedef CUresult type_cuCheckpointProcessGetState(int pid, CUprocessState *state);
+static type_cuCheckpointProcessGetState first_cuCheckpointProcessGetState,
     *_Atomic slot_cuCheckpointProcessGetState = first_cuCheckpointProcessGetState;
-typedef CUresult cuCheckpointProcessLock_fn(int pid, CUcheckpointLockArgs *args);
-static cuCheckpointProcessLock_fn first_cuCheckpointProcessLock,
+typedef CUresult type_cuCheckpointProcessLock(int pid, CUcheckpointLockArgs *args);
+static type_cuCheckpointProcessLock first_cuCheckpointProcessLock,
     *_Atomic slot_cuCheckpointProcessLock = first_cuCheckpointProcessLock;
-typedef CUresult cuCheckpointProcessCheckpoint_fn(int pid, CUcheckpointCheckpointArgs *args);
-static cuCheckpointProcessCheckpoint_fn first_cuCheckpointProcessCheckpoint,
+typedef CUresult type_cuCheckpointProcessCheckpoint(int pid, CUcheckpointCheckpointArgs *args);
+static type_cuCheckpointProcessCheckpoint first_cuCheckpointProcessCheckpoint,
     *_Atomic slot_cuCheckpointProcessCheckpoint = first_cuCheckpointProcessCheckpoint;
-typedef CUresult cuCheckpointProcessRestore_fn(int pid, CUcheckpointRestoreArgs *args);
-static cuCheckpointProcessRestore_fn first_cuCheckpointProcessRestore,
+typedef CUresult type_cuCheckpointProcessRestore(int pid, CUcheckpointRestoreArgs *args);
+static type_cuCheckpointProcessRestore first_cuCheckpointProcessRestore,
     *_Atomic slot_cuCheckpointProcessRestore = first_cuCheckpointProcessRestore;
-typedef CUresult cuCheckpointProcessUnlock_fn(int pid, CUcheckpointUnlockArgs *args);
-static cuCheckpointProcessUnlock_fn first_cuCheckpointProcessUnlock,
+typedef CUresult type_cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs *args);
+static type_cuCheckpointProcessUnlock first_cuCheckpointProcessUnlock,
     *_Atomic slot_cuCheckpointProcessUnlock = first_cuCheckpointProcessUnlock;
 
 enum {
@@ -4449,7 +4495,7 @@ static cushim_site cuLogsRegisterCallback_site = {
 CUSHIM_COLD static CUresult first_cuGetErrorString(CUresult error, const char **pStr)
 {
     cushim_call call;
-    cuGetErrorString_fn *real = (cuGetErrorString_fn *)cushim_call_begin(
+    type_cuGetErrorString *real = (type_cuGetErrorString *)cushim_call_begin(
         &call, &this_library, ID_cuGetErrorString);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -4464,16 +4510,16 @@ CUSHIM_COLD static CUresult first_cuGetErrorString(CUresult error, const char **
 CUresult cushim_cuGetErrorString(CUresult error, const char **pStr)
 {
     CUresult status = slot_cuGetErrorString(error, pStr);
-    if (status == this_library.codes.ok || !pStr || !name_of_code(error))
+    if (status == this_library.codes.ok || !pStr)
         return status;
     *pStr = name_of_code(error);
-    return status_of(this_library.codes.ok);
+    return status_of(*pStr ? this_library.codes.ok : this_library.codes.invalid);
 }
 
 CUSHIM_COLD static CUresult first_cuGetErrorName(CUresult error, const char **pStr)
 {
     cushim_call call;
-    cuGetErrorName_fn *real = (cuGetErrorName_fn *)cushim_call_begin(
+    type_cuGetErrorName *real = (type_cuGetErrorName *)cushim_call_begin(
         &call, &this_library, ID_cuGetErrorName);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -4488,16 +4534,16 @@ CUSHIM_COLD static CUresult first_cuGetErrorName(CUresult error, const char **pS
 CUresult cushim_cuGetErrorName(CUresult error, const char **pStr)
 {
     CUresult status = slot_cuGetErrorName(error, pStr);
-    if (status == this_library.codes.ok || !pStr || !name_of_code(error))
+    if (status == this_library.codes.ok || !pStr)
         return status;
     *pStr = name_of_code(error);
-    return status_of(this_library.codes.ok);
+    return status_of(*pStr ? this_library.codes.ok : this_library.codes.invalid);
 }
 
 CUSHIM_COLD static CUresult first_cuInit(unsigned int Flags)
 {
     cushim_call call;
-    cuInit_fn *real = (cuInit_fn *)cushim_call_begin(&call, &this_library, ID_cuInit);
+    type_cuInit *real = (type_cuInit *)cushim_call_begin(&call, &this_library, ID_cuInit);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -4515,7 +4561,7 @@ CUresult cushim_cuInit(unsigned int Flags)
 CUSHIM_COLD static CUresult first_cuDriverGetVersion(int *driverVersion)
 {
     cushim_call call;
-    cuDriverGetVersion_fn *real = (cuDriverGetVersion_fn *)cushim_call_begin(
+    type_cuDriverGetVersion *real = (type_cuDriverGetVersion *)cushim_call_begin(
         &call, &this_library, ID_cuDriverGetVersion);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -4534,7 +4580,7 @@ CUresult cushim_cuDriverGetVersion(int *driverVersion)
 CUSHIM_COLD static CUresult first_cuDeviceGet(CUdevice *device, int ordinal)
 {
     cushim_call call;
-    cuDeviceGet_fn *real = (cuDeviceGet_fn *)cushim_call_begin(
+    type_cuDeviceGet *real = (type_cuDeviceGet *)cushim_call_begin(
         &call, &this_library, ID_cuDeviceGet);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -4553,7 +4599,7 @@ CUresult cushim_cuDeviceGet(CUdevice *device, int ordinal)
 CUSHIM_COLD static CUresult first_cuDeviceGetCount(int *count)
 {
     cushim_call call;
-    cuDeviceGetCount_fn *real = (cuDeviceGetCount_fn *)cushim_call_begin(
+    type_cuDeviceGetCount *real = (type_cuDeviceGetCount *)cushim_call_begin(
         &call, &this_library, ID_cuDeviceGetCount);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -4572,7 +4618,7 @@ CUresult cushim_cuDeviceGetCount(int *count)
 CUSHIM_COLD static CUresult first_cuDeviceGetName(char *name, int len, CUdevice dev)
 {
     cushim_call call;
-    cuDeviceGetName_fn *real = (cuDeviceGetName_fn *)cushim_call_begin(
+    type_cuDeviceGetName *real = (type_cuDeviceGetName *)cushim_call_begin(
         &call, &this_library, ID_cuDeviceGetName);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -4591,7 +4637,7 @@ CUresult cushim_cuDeviceGetName(char *name, int len, CUdevice dev)
 CUSHIM_COLD static CUresult first_cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)
 {
     cushim_call call;
-    cuDeviceGetUuid_v2_fn *real = (cuDeviceGetUuid_v2_fn *)cushim_call_begin(
+    type_cuDeviceGetUuid_v2 *real = (type_cuDeviceGetUuid_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuDeviceGetUuid_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -4611,7 +4657,7 @@ CUSHIM_COLD static CUresult first_cuDeviceGetLuid(char *luid, unsigned int *devi
                                                   CUdevice dev)
 {
     cushim_call call;
-    cuDeviceGetLuid_fn *real = (cuDeviceGetLuid_fn *)cushim_call_begin(
+    type_cuDeviceGetLuid *real = (type_cuDeviceGetLuid *)cushim_call_begin(
         &call, &this_library, ID_cuDeviceGetLuid);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -4630,7 +4676,7 @@ CUresult cushim_cuDeviceGetLuid(char *luid, unsigned int *deviceNodeMask, CUdevi
 CUSHIM_COLD static CUresult first_cuDeviceTotalMem_v2(size_t *bytes, CUdevice dev)
 {
     cushim_call call;
-    cuDeviceTotalMem_v2_fn *real = (cuDeviceTotalMem_v2_fn *)cushim_call_begin(
+    type_cuDeviceTotalMem_v2 *real = (type_cuDeviceTotalMem_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuDeviceTotalMem_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -4650,8 +4696,8 @@ CUSHIM_COLD static CUresult first_cuDeviceGetTexture1DLinearMaxWidth(
     size_t *maxWidthInElements, CUarray_format format, unsigned int numChannels, CUdevice dev)
 {
     cushim_call call;
-    cuDeviceGetTexture1DLinearMaxWidth_fn *real =
-        (cuDeviceGetTexture1DLinearMaxWidth_fn *)cushim_call_begin(
+    type_cuDeviceGetTexture1DLinearMaxWidth *real =
+        (type_cuDeviceGetTexture1DLinearMaxWidth *)cushim_call_begin(
             &call, &this_library, ID_cuDeviceGetTexture1DLinearMaxWidth);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -4673,8 +4719,9 @@ CUSHIM_COLD static CUresult first_cuDeviceGetAttribute(int *pi, CUdevice_attribu
                                                        CUdevice dev)
 {
     cushim_call call;
-    cuDeviceGetAttribute_fn *real = (cuDeviceGetAttribute_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuDeviceGetAttribute);
+    type_cuDeviceGetAttribute *real =
+        (type_cuDeviceGetAttribute *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuDeviceGetAttribute);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -4694,8 +4741,8 @@ CUSHIM_COLD static CUresult first_cuDeviceGetHostAtomicCapabilities(
     CUdevice dev)
 {
     cushim_call call;
-    cuDeviceGetHostAtomicCapabilities_fn *real =
-        (cuDeviceGetHostAtomicCapabilities_fn *)cushim_call_begin(
+    type_cuDeviceGetHostAtomicCapabilities *real =
+        (type_cuDeviceGetHostAtomicCapabilities *)cushim_call_begin(
             &call, &this_library, ID_cuDeviceGetHostAtomicCapabilities);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -4717,8 +4764,8 @@ CUSHIM_COLD static CUresult first_cuDeviceGetNvSciSyncAttributes(
     void *nvSciSyncAttrList, CUdevice dev, int flags)
 {
     cushim_call call;
-    cuDeviceGetNvSciSyncAttributes_fn *real =
-        (cuDeviceGetNvSciSyncAttributes_fn *)cushim_call_begin(
+    type_cuDeviceGetNvSciSyncAttributes *real =
+        (type_cuDeviceGetNvSciSyncAttributes *)cushim_call_begin(
             &call, &this_library, ID_cuDeviceGetNvSciSyncAttributes);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -4737,7 +4784,7 @@ CUresult cushim_cuDeviceGetNvSciSyncAttributes(void *nvSciSyncAttrList, CUdevice
 CUSHIM_COLD static CUresult first_cuDeviceSetMemPool(CUdevice dev, CUmemoryPool pool)
 {
     cushim_call call;
-    cuDeviceSetMemPool_fn *real = (cuDeviceSetMemPool_fn *)cushim_call_begin(
+    type_cuDeviceSetMemPool *real = (type_cuDeviceSetMemPool *)cushim_call_begin(
         &call, &this_library, ID_cuDeviceSetMemPool);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -4758,7 +4805,7 @@ CUresult cushim_cuDeviceSetMemPool(CUdevice dev, CUmemoryPool pool)
 CUSHIM_COLD static CUresult first_cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice dev)
 {
     cushim_call call;
-    cuDeviceGetMemPool_fn *real = (cuDeviceGetMemPool_fn *)cushim_call_begin(
+    type_cuDeviceGetMemPool *real = (type_cuDeviceGetMemPool *)cushim_call_begin(
         &call, &this_library, ID_cuDeviceGetMemPool);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -4779,8 +4826,8 @@ CUresult cushim_cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice dev)
 CUSHIM_COLD static CUresult first_cuDeviceGetDefaultMemPool(CUmemoryPool *pool_out, CUdevice dev)
 {
     cushim_call call;
-    cuDeviceGetDefaultMemPool_fn *real =
-        (cuDeviceGetDefaultMemPool_fn *)cushim_call_begin(
+    type_cuDeviceGetDefaultMemPool *real =
+        (type_cuDeviceGetDefaultMemPool *)cushim_call_begin(
             &call, &this_library, ID_cuDeviceGetDefaultMemPool);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -4802,8 +4849,8 @@ CUSHIM_COLD static CUresult first_cuDeviceGetExecAffinitySupport(
     int *pi, CUexecAffinityType type, CUdevice dev)
 {
     cushim_call call;
-    cuDeviceGetExecAffinitySupport_fn *real =
-        (cuDeviceGetExecAffinitySupport_fn *)cushim_call_begin(
+    type_cuDeviceGetExecAffinitySupport *real =
+        (type_cuDeviceGetExecAffinitySupport *)cushim_call_begin(
             &call, &this_library, ID_cuDeviceGetExecAffinitySupport);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -4823,8 +4870,8 @@ CUSHIM_COLD static CUresult first_cuFlushGPUDirectRDMAWrites(
     CUflushGPUDirectRDMAWritesTarget target, CUflushGPUDirectRDMAWritesScope scope)
 {
     cushim_call call;
-    cuFlushGPUDirectRDMAWrites_fn *real =
-        (cuFlushGPUDirectRDMAWrites_fn *)cushim_call_begin(
+    type_cuFlushGPUDirectRDMAWrites *real =
+        (type_cuFlushGPUDirectRDMAWrites *)cushim_call_begin(
             &call, &this_library, ID_cuFlushGPUDirectRDMAWrites);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -4844,8 +4891,9 @@ CUresult cushim_cuFlushGPUDirectRDMAWrites(CUflushGPUDirectRDMAWritesTarget targ
 CUSHIM_COLD static CUresult first_cuDeviceGetProperties(CUdevprop *prop, CUdevice dev)
 {
     cushim_call call;
-    cuDeviceGetProperties_fn *real = (cuDeviceGetProperties_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuDeviceGetProperties);
+    type_cuDeviceGetProperties *real =
+        (type_cuDeviceGetProperties *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuDeviceGetProperties);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -4863,8 +4911,8 @@ CUresult cushim_cuDeviceGetProperties(CUdevprop *prop, CUdevice dev)
 CUSHIM_COLD static CUresult first_cuDeviceComputeCapability(int *major, int *minor, CUdevice dev)
 {
     cushim_call call;
-    cuDeviceComputeCapability_fn *real =
-        (cuDeviceComputeCapability_fn *)cushim_call_begin(
+    type_cuDeviceComputeCapability *real =
+        (type_cuDeviceComputeCapability *)cushim_call_begin(
             &call, &this_library, ID_cuDeviceComputeCapability);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -4883,8 +4931,8 @@ CUresult cushim_cuDeviceComputeCapability(int *major, int *minor, CUdevice dev)
 CUSHIM_COLD static CUresult first_cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
 {
     cushim_call call;
-    cuDevicePrimaryCtxRetain_fn *real =
-        (cuDevicePrimaryCtxRetain_fn *)cushim_call_begin(
+    type_cuDevicePrimaryCtxRetain *real =
+        (type_cuDevicePrimaryCtxRetain *)cushim_call_begin(
             &call, &this_library, ID_cuDevicePrimaryCtxRetain);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -4921,8 +4969,8 @@ CUresult cushim_cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
 CUSHIM_COLD static CUresult first_cuDevicePrimaryCtxRelease_v2(CUdevice dev)
 {
     cushim_call call;
-    cuDevicePrimaryCtxRelease_v2_fn *real =
-        (cuDevicePrimaryCtxRelease_v2_fn *)cushim_call_begin(
+    type_cuDevicePrimaryCtxRelease_v2 *real =
+        (type_cuDevicePrimaryCtxRelease_v2 *)cushim_call_begin(
             &call, &this_library, ID_cuDevicePrimaryCtxRelease_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -4951,8 +4999,8 @@ CUresult cushim_cuDevicePrimaryCtxRelease_v2(CUdevice dev)
 CUSHIM_COLD static CUresult first_cuDevicePrimaryCtxSetFlags_v2(CUdevice dev, unsigned int flags)
 {
     cushim_call call;
-    cuDevicePrimaryCtxSetFlags_v2_fn *real =
-        (cuDevicePrimaryCtxSetFlags_v2_fn *)cushim_call_begin(
+    type_cuDevicePrimaryCtxSetFlags_v2 *real =
+        (type_cuDevicePrimaryCtxSetFlags_v2 *)cushim_call_begin(
             &call, &this_library, ID_cuDevicePrimaryCtxSetFlags_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -4972,8 +5020,8 @@ CUSHIM_COLD static CUresult first_cuDevicePrimaryCtxGetState(
     CUdevice dev, unsigned int *flags, int *active)
 {
     cushim_call call;
-    cuDevicePrimaryCtxGetState_fn *real =
-        (cuDevicePrimaryCtxGetState_fn *)cushim_call_begin(
+    type_cuDevicePrimaryCtxGetState *real =
+        (type_cuDevicePrimaryCtxGetState *)cushim_call_begin(
             &call, &this_library, ID_cuDevicePrimaryCtxGetState);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -4992,8 +5040,8 @@ CUresult cushim_cuDevicePrimaryCtxGetState(CUdevice dev, unsigned int *flags, in
 CUSHIM_COLD static CUresult first_cuDevicePrimaryCtxReset_v2(CUdevice dev)
 {
     cushim_call call;
-    cuDevicePrimaryCtxReset_v2_fn *real =
-        (cuDevicePrimaryCtxReset_v2_fn *)cushim_call_begin(
+    type_cuDevicePrimaryCtxReset_v2 *real =
+        (type_cuDevicePrimaryCtxReset_v2 *)cushim_call_begin(
             &call, &this_library, ID_cuDevicePrimaryCtxReset_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5025,7 +5073,7 @@ CUSHIM_COLD static CUresult first_cuCtxCreate_v4(CUcontext *pctx,
                                                  unsigned int flags, CUdevice dev)
 {
     cushim_call call;
-    cuCtxCreate_v4_fn *real = (cuCtxCreate_v4_fn *)cushim_call_begin(
+    type_cuCtxCreate_v4 *real = (type_cuCtxCreate_v4 *)cushim_call_begin(
         &call, &this_library, ID_cuCtxCreate_v4);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5063,7 +5111,7 @@ CUresult cushim_cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *ctxCreatePara
 CUSHIM_COLD static CUresult first_cuCtxDestroy_v2(CUcontext ctx)
 {
     cushim_call call;
-    cuCtxDestroy_v2_fn *real = (cuCtxDestroy_v2_fn *)cushim_call_begin(
+    type_cuCtxDestroy_v2 *real = (type_cuCtxDestroy_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuCtxDestroy_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5092,7 +5140,7 @@ CUresult cushim_cuCtxDestroy_v2(CUcontext ctx)
 CUSHIM_COLD static CUresult first_cuCtxPushCurrent_v2(CUcontext ctx)
 {
     cushim_call call;
-    cuCtxPushCurrent_v2_fn *real = (cuCtxPushCurrent_v2_fn *)cushim_call_begin(
+    type_cuCtxPushCurrent_v2 *real = (type_cuCtxPushCurrent_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuCtxPushCurrent_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5113,7 +5161,7 @@ CUresult cushim_cuCtxPushCurrent_v2(CUcontext ctx)
 CUSHIM_COLD static CUresult first_cuCtxPopCurrent_v2(CUcontext *pctx)
 {
     cushim_call call;
-    cuCtxPopCurrent_v2_fn *real = (cuCtxPopCurrent_v2_fn *)cushim_call_begin(
+    type_cuCtxPopCurrent_v2 *real = (type_cuCtxPopCurrent_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuCtxPopCurrent_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5132,7 +5180,7 @@ CUresult cushim_cuCtxPopCurrent_v2(CUcontext *pctx)
 CUSHIM_COLD static CUresult first_cuCtxSetCurrent(CUcontext ctx)
 {
     cushim_call call;
-    cuCtxSetCurrent_fn *real = (cuCtxSetCurrent_fn *)cushim_call_begin(
+    type_cuCtxSetCurrent *real = (type_cuCtxSetCurrent *)cushim_call_begin(
         &call, &this_library, ID_cuCtxSetCurrent);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5153,7 +5201,7 @@ CUresult cushim_cuCtxSetCurrent(CUcontext ctx)
 CUSHIM_COLD static CUresult first_cuCtxGetCurrent(CUcontext *pctx)
 {
     cushim_call call;
-    cuCtxGetCurrent_fn *real = (cuCtxGetCurrent_fn *)cushim_call_begin(
+    type_cuCtxGetCurrent *real = (type_cuCtxGetCurrent *)cushim_call_begin(
         &call, &this_library, ID_cuCtxGetCurrent);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5172,7 +5220,7 @@ CUresult cushim_cuCtxGetCurrent(CUcontext *pctx)
 CUSHIM_COLD static CUresult first_cuCtxGetDevice(CUdevice *device)
 {
     cushim_call call;
-    cuCtxGetDevice_fn *real = (cuCtxGetDevice_fn *)cushim_call_begin(
+    type_cuCtxGetDevice *real = (type_cuCtxGetDevice *)cushim_call_begin(
         &call, &this_library, ID_cuCtxGetDevice);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5191,7 +5239,7 @@ CUresult cushim_cuCtxGetDevice(CUdevice *device)
 CUSHIM_COLD static CUresult first_cuCtxGetDevice_v2(CUdevice *device, CUcontext ctx)
 {
     cushim_call call;
-    cuCtxGetDevice_v2_fn *real = (cuCtxGetDevice_v2_fn *)cushim_call_begin(
+    type_cuCtxGetDevice_v2 *real = (type_cuCtxGetDevice_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuCtxGetDevice_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5212,7 +5260,7 @@ CUresult cushim_cuCtxGetDevice_v2(CUdevice *device, CUcontext ctx)
 CUSHIM_COLD static CUresult first_cuCtxGetFlags(unsigned int *flags)
 {
     cushim_call call;
-    cuCtxGetFlags_fn *real = (cuCtxGetFlags_fn *)cushim_call_begin(
+    type_cuCtxGetFlags *real = (type_cuCtxGetFlags *)cushim_call_begin(
         &call, &this_library, ID_cuCtxGetFlags);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5231,7 +5279,7 @@ CUresult cushim_cuCtxGetFlags(unsigned int *flags)
 CUSHIM_COLD static CUresult first_cuCtxSetFlags(unsigned int flags)
 {
     cushim_call call;
-    cuCtxSetFlags_fn *real = (cuCtxSetFlags_fn *)cushim_call_begin(
+    type_cuCtxSetFlags *real = (type_cuCtxSetFlags *)cushim_call_begin(
         &call, &this_library, ID_cuCtxSetFlags);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5250,7 +5298,8 @@ CUresult cushim_cuCtxSetFlags(unsigned int flags)
 CUSHIM_COLD static CUresult first_cuCtxGetId(CUcontext ctx, unsigned long long *ctxId)
 {
     cushim_call call;
-    cuCtxGetId_fn *real = (cuCtxGetId_fn *)cushim_call_begin(&call, &this_library, ID_cuCtxGetId);
+    type_cuCtxGetId *real = (type_cuCtxGetId *)cushim_call_begin(
+        &call, &this_library, ID_cuCtxGetId);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -5270,7 +5319,7 @@ CUresult cushim_cuCtxGetId(CUcontext ctx, unsigned long long *ctxId)
 CUSHIM_COLD static CUresult first_cuCtxSynchronize(void)
 {
     cushim_call call;
-    cuCtxSynchronize_fn *real = (cuCtxSynchronize_fn *)cushim_call_begin(
+    type_cuCtxSynchronize *real = (type_cuCtxSynchronize *)cushim_call_begin(
         &call, &this_library, ID_cuCtxSynchronize);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5291,7 +5340,7 @@ CUresult cushim_cuCtxSynchronize(void)
 CUSHIM_COLD static CUresult first_cuCtxSynchronize_v2(CUcontext ctx)
 {
     cushim_call call;
-    cuCtxSynchronize_v2_fn *real = (cuCtxSynchronize_v2_fn *)cushim_call_begin(
+    type_cuCtxSynchronize_v2 *real = (type_cuCtxSynchronize_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuCtxSynchronize_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5314,7 +5363,7 @@ CUresult cushim_cuCtxSynchronize_v2(CUcontext ctx)
 CUSHIM_COLD static CUresult first_cuCtxSetLimit(CUlimit limit, size_t value)
 {
     cushim_call call;
-    cuCtxSetLimit_fn *real = (cuCtxSetLimit_fn *)cushim_call_begin(
+    type_cuCtxSetLimit *real = (type_cuCtxSetLimit *)cushim_call_begin(
         &call, &this_library, ID_cuCtxSetLimit);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5333,7 +5382,7 @@ CUresult cushim_cuCtxSetLimit(CUlimit limit, size_t value)
 CUSHIM_COLD static CUresult first_cuCtxGetLimit(size_t *pvalue, CUlimit limit)
 {
     cushim_call call;
-    cuCtxGetLimit_fn *real = (cuCtxGetLimit_fn *)cushim_call_begin(
+    type_cuCtxGetLimit *real = (type_cuCtxGetLimit *)cushim_call_begin(
         &call, &this_library, ID_cuCtxGetLimit);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5352,7 +5401,7 @@ CUresult cushim_cuCtxGetLimit(size_t *pvalue, CUlimit limit)
 CUSHIM_COLD static CUresult first_cuCtxGetCacheConfig(CUfunc_cache *pconfig)
 {
     cushim_call call;
-    cuCtxGetCacheConfig_fn *real = (cuCtxGetCacheConfig_fn *)cushim_call_begin(
+    type_cuCtxGetCacheConfig *real = (type_cuCtxGetCacheConfig *)cushim_call_begin(
         &call, &this_library, ID_cuCtxGetCacheConfig);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5371,7 +5420,7 @@ CUresult cushim_cuCtxGetCacheConfig(CUfunc_cache *pconfig)
 CUSHIM_COLD static CUresult first_cuCtxSetCacheConfig(CUfunc_cache config)
 {
     cushim_call call;
-    cuCtxSetCacheConfig_fn *real = (cuCtxSetCacheConfig_fn *)cushim_call_begin(
+    type_cuCtxSetCacheConfig *real = (type_cuCtxSetCacheConfig *)cushim_call_begin(
         &call, &this_library, ID_cuCtxSetCacheConfig);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5390,7 +5439,7 @@ CUresult cushim_cuCtxSetCacheConfig(CUfunc_cache config)
 CUSHIM_COLD static CUresult first_cuCtxGetApiVersion(CUcontext ctx, unsigned int *version)
 {
     cushim_call call;
-    cuCtxGetApiVersion_fn *real = (cuCtxGetApiVersion_fn *)cushim_call_begin(
+    type_cuCtxGetApiVersion *real = (type_cuCtxGetApiVersion *)cushim_call_begin(
         &call, &this_library, ID_cuCtxGetApiVersion);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5412,8 +5461,8 @@ CUSHIM_COLD static CUresult first_cuCtxGetStreamPriorityRange(
     int *leastPriority, int *greatestPriority)
 {
     cushim_call call;
-    cuCtxGetStreamPriorityRange_fn *real =
-        (cuCtxGetStreamPriorityRange_fn *)cushim_call_begin(
+    type_cuCtxGetStreamPriorityRange *real =
+        (type_cuCtxGetStreamPriorityRange *)cushim_call_begin(
             &call, &this_library, ID_cuCtxGetStreamPriorityRange);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5432,8 +5481,8 @@ CUresult cushim_cuCtxGetStreamPriorityRange(int *leastPriority, int *greatestPri
 CUSHIM_COLD static CUresult first_cuCtxResetPersistingL2Cache(void)
 {
     cushim_call call;
-    cuCtxResetPersistingL2Cache_fn *real =
-        (cuCtxResetPersistingL2Cache_fn *)cushim_call_begin(
+    type_cuCtxResetPersistingL2Cache *real =
+        (type_cuCtxResetPersistingL2Cache *)cushim_call_begin(
             &call, &this_library, ID_cuCtxResetPersistingL2Cache);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5453,8 +5502,9 @@ CUSHIM_COLD static CUresult first_cuCtxGetExecAffinity(CUexecAffinityParam *pExe
                                                        CUexecAffinityType type)
 {
     cushim_call call;
-    cuCtxGetExecAffinity_fn *real = (cuCtxGetExecAffinity_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuCtxGetExecAffinity);
+    type_cuCtxGetExecAffinity *real =
+        (type_cuCtxGetExecAffinity *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuCtxGetExecAffinity);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -5472,7 +5522,7 @@ CUresult cushim_cuCtxGetExecAffinity(CUexecAffinityParam *pExecAffinity, CUexecA
 CUSHIM_COLD static CUresult first_cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent)
 {
     cushim_call call;
-    cuCtxRecordEvent_fn *real = (cuCtxRecordEvent_fn *)cushim_call_begin(
+    type_cuCtxRecordEvent *real = (type_cuCtxRecordEvent *)cushim_call_begin(
         &call, &this_library, ID_cuCtxRecordEvent);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5495,7 +5545,7 @@ CUresult cushim_cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent)
 CUSHIM_COLD static CUresult first_cuCtxWaitEvent(CUcontext hCtx, CUevent hEvent)
 {
     cushim_call call;
-    cuCtxWaitEvent_fn *real = (cuCtxWaitEvent_fn *)cushim_call_begin(
+    type_cuCtxWaitEvent *real = (type_cuCtxWaitEvent *)cushim_call_begin(
         &call, &this_library, ID_cuCtxWaitEvent);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5518,7 +5568,7 @@ CUresult cushim_cuCtxWaitEvent(CUcontext hCtx, CUevent hEvent)
 CUSHIM_COLD static CUresult first_cuCtxAttach(CUcontext *pctx, unsigned int flags)
 {
     cushim_call call;
-    cuCtxAttach_fn *real = (cuCtxAttach_fn *)cushim_call_begin(
+    type_cuCtxAttach *real = (type_cuCtxAttach *)cushim_call_begin(
         &call, &this_library, ID_cuCtxAttach);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5537,7 +5587,7 @@ CUresult cushim_cuCtxAttach(CUcontext *pctx, unsigned int flags)
 CUSHIM_COLD static CUresult first_cuCtxDetach(CUcontext ctx)
 {
     cushim_call call;
-    cuCtxDetach_fn *real = (cuCtxDetach_fn *)cushim_call_begin(
+    type_cuCtxDetach *real = (type_cuCtxDetach *)cushim_call_begin(
         &call, &this_library, ID_cuCtxDetach);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5567,9 +5617,9 @@ CUresult cushim_cuCtxDetach(CUcontext ctx)
 CUSHIM_COLD static CUresult first_cuCtxGetSharedMemConfig(CUsharedconfig *pConfig)
 {
     cushim_call call;
-    cuCtxGetSharedMemConfig_fn *real =
-        (cuCtxGetSharedMemConfig_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuCtxGetSharedMemConfig);
+    type_cuCtxGetSharedMemConfig *real =
+        (type_cuCtxGetSharedMemConfig *)cushim_call_begin(
+            &call, &this_library, ID_cuCtxGetSharedMemConfig);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -5587,9 +5637,9 @@ CUresult cushim_cuCtxGetSharedMemConfig(CUsharedconfig *pConfig)
 CUSHIM_COLD static CUresult first_cuCtxSetSharedMemConfig(CUsharedconfig config)
 {
     cushim_call call;
-    cuCtxSetSharedMemConfig_fn *real =
-        (cuCtxSetSharedMemConfig_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuCtxSetSharedMemConfig);
+    type_cuCtxSetSharedMemConfig *real =
+        (type_cuCtxSetSharedMemConfig *)cushim_call_begin(
+            &call, &this_library, ID_cuCtxSetSharedMemConfig);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -5607,7 +5657,7 @@ CUresult cushim_cuCtxSetSharedMemConfig(CUsharedconfig config)
 CUSHIM_COLD static CUresult first_cuModuleLoad(CUmodule *module, const char *fname)
 {
     cushim_call call;
-    cuModuleLoad_fn *real = (cuModuleLoad_fn *)cushim_call_begin(
+    type_cuModuleLoad *real = (type_cuModuleLoad *)cushim_call_begin(
         &call, &this_library, ID_cuModuleLoad);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5643,7 +5693,7 @@ CUresult cushim_cuModuleLoad(CUmodule *module, const char *fname)
 CUSHIM_COLD static CUresult first_cuModuleLoadData(CUmodule *module, const void *image)
 {
     cushim_call call;
-    cuModuleLoadData_fn *real = (cuModuleLoadData_fn *)cushim_call_begin(
+    type_cuModuleLoadData *real = (type_cuModuleLoadData *)cushim_call_begin(
         &call, &this_library, ID_cuModuleLoadData);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5681,7 +5731,7 @@ CUSHIM_COLD static CUresult first_cuModuleLoadDataEx(CUmodule *module, const voi
                                                      void **optionValues)
 {
     cushim_call call;
-    cuModuleLoadDataEx_fn *real = (cuModuleLoadDataEx_fn *)cushim_call_begin(
+    type_cuModuleLoadDataEx *real = (type_cuModuleLoadDataEx *)cushim_call_begin(
         &call, &this_library, ID_cuModuleLoadDataEx);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5720,8 +5770,9 @@ CUresult cushim_cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned
 CUSHIM_COLD static CUresult first_cuModuleLoadFatBinary(CUmodule *module, const void *fatCubin)
 {
     cushim_call call;
-    cuModuleLoadFatBinary_fn *real = (cuModuleLoadFatBinary_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuModuleLoadFatBinary);
+    type_cuModuleLoadFatBinary *real =
+        (type_cuModuleLoadFatBinary *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuModuleLoadFatBinary);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -5756,7 +5807,7 @@ CUresult cushim_cuModuleLoadFatBinary(CUmodule *module, const void *fatCubin)
 CUSHIM_COLD static CUresult first_cuModuleUnload(CUmodule hmod)
 {
     cushim_call call;
-    cuModuleUnload_fn *real = (cuModuleUnload_fn *)cushim_call_begin(
+    type_cuModuleUnload *real = (type_cuModuleUnload *)cushim_call_begin(
         &call, &this_library, ID_cuModuleUnload);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5785,9 +5836,9 @@ CUresult cushim_cuModuleUnload(CUmodule hmod)
 CUSHIM_COLD static CUresult first_cuModuleGetLoadingMode(CUmoduleLoadingMode *mode)
 {
     cushim_call call;
-    cuModuleGetLoadingMode_fn *real =
-        (cuModuleGetLoadingMode_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuModuleGetLoadingMode);
+    type_cuModuleGetLoadingMode *real =
+        (type_cuModuleGetLoadingMode *)cushim_call_begin(
+            &call, &this_library, ID_cuModuleGetLoadingMode);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -5806,7 +5857,7 @@ CUSHIM_COLD static CUresult first_cuModuleGetFunction(CUfunction *hfunc, CUmodul
                                                       const char *name)
 {
     cushim_call call;
-    cuModuleGetFunction_fn *real = (cuModuleGetFunction_fn *)cushim_call_begin(
+    type_cuModuleGetFunction *real = (type_cuModuleGetFunction *)cushim_call_begin(
         &call, &this_library, ID_cuModuleGetFunction);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5827,8 +5878,8 @@ CUresult cushim_cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char
 CUSHIM_COLD static CUresult first_cuModuleGetFunctionCount(unsigned int *count, CUmodule mod)
 {
     cushim_call call;
-    cuModuleGetFunctionCount_fn *real =
-        (cuModuleGetFunctionCount_fn *)cushim_call_begin(
+    type_cuModuleGetFunctionCount *real =
+        (type_cuModuleGetFunctionCount *)cushim_call_begin(
             &call, &this_library, ID_cuModuleGetFunctionCount);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5850,8 +5901,8 @@ CUSHIM_COLD static CUresult first_cuModuleEnumerateFunctions(
     CUfunction *functions, unsigned int numFunctions, CUmodule mod)
 {
     cushim_call call;
-    cuModuleEnumerateFunctions_fn *real =
-        (cuModuleEnumerateFunctions_fn *)cushim_call_begin(
+    type_cuModuleEnumerateFunctions *real =
+        (type_cuModuleEnumerateFunctions *)cushim_call_begin(
             &call, &this_library, ID_cuModuleEnumerateFunctions);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5874,8 +5925,9 @@ CUSHIM_COLD static CUresult first_cuModuleGetGlobal_v2(CUdeviceptr *dptr, size_t
                                                        CUmodule hmod, const char *name)
 {
     cushim_call call;
-    cuModuleGetGlobal_v2_fn *real = (cuModuleGetGlobal_v2_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuModuleGetGlobal_v2);
+    type_cuModuleGetGlobal_v2 *real =
+        (type_cuModuleGetGlobal_v2 *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuModuleGetGlobal_v2);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -5897,7 +5949,7 @@ CUSHIM_COLD static CUresult first_cuLinkCreate_v2(unsigned int numOptions, CUjit
                                                   void **optionValues, CUlinkState *stateOut)
 {
     cushim_call call;
-    cuLinkCreate_v2_fn *real = (cuLinkCreate_v2_fn *)cushim_call_begin(
+    type_cuLinkCreate_v2 *real = (type_cuLinkCreate_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuLinkCreate_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5938,7 +5990,7 @@ CUSHIM_COLD static CUresult first_cuLinkAddData_v2(CUlinkState state, CUjitInput
                                                    void **optionValues)
 {
     cushim_call call;
-    cuLinkAddData_v2_fn *real = (cuLinkAddData_v2_fn *)cushim_call_begin(
+    type_cuLinkAddData_v2 *real = (type_cuLinkAddData_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuLinkAddData_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5963,7 +6015,7 @@ CUSHIM_COLD static CUresult first_cuLinkAddFile_v2(CUlinkState state, CUjitInput
                                                    CUjit_option *options, void **optionValues)
 {
     cushim_call call;
-    cuLinkAddFile_v2_fn *real = (cuLinkAddFile_v2_fn *)cushim_call_begin(
+    type_cuLinkAddFile_v2 *real = (type_cuLinkAddFile_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuLinkAddFile_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -5987,7 +6039,7 @@ CUSHIM_COLD static CUresult first_cuLinkComplete(CUlinkState state, void **cubin
                                                  size_t *sizeOut)
 {
     cushim_call call;
-    cuLinkComplete_fn *real = (cuLinkComplete_fn *)cushim_call_begin(
+    type_cuLinkComplete *real = (type_cuLinkComplete *)cushim_call_begin(
         &call, &this_library, ID_cuLinkComplete);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6008,7 +6060,7 @@ CUresult cushim_cuLinkComplete(CUlinkState state, void **cubinOut, size_t *sizeO
 CUSHIM_COLD static CUresult first_cuLinkDestroy(CUlinkState state)
 {
     cushim_call call;
-    cuLinkDestroy_fn *real = (cuLinkDestroy_fn *)cushim_call_begin(
+    type_cuLinkDestroy *real = (type_cuLinkDestroy *)cushim_call_begin(
         &call, &this_library, ID_cuLinkDestroy);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6038,7 +6090,7 @@ CUSHIM_COLD static CUresult first_cuModuleGetTexRef(CUtexref *pTexRef, CUmodule 
                                                     const char *name)
 {
     cushim_call call;
-    cuModuleGetTexRef_fn *real = (cuModuleGetTexRef_fn *)cushim_call_begin(
+    type_cuModuleGetTexRef *real = (type_cuModuleGetTexRef *)cushim_call_begin(
         &call, &this_library, ID_cuModuleGetTexRef);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6062,7 +6114,7 @@ CUSHIM_COLD static CUresult first_cuModuleGetSurfRef(CUsurfref *pSurfRef, CUmodu
                                                      const char *name)
 {
     cushim_call call;
-    cuModuleGetSurfRef_fn *real = (cuModuleGetSurfRef_fn *)cushim_call_begin(
+    type_cuModuleGetSurfRef *real = (type_cuModuleGetSurfRef *)cushim_call_begin(
         &call, &this_library, ID_cuModuleGetSurfRef);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6089,7 +6141,7 @@ CUSHIM_COLD static CUresult first_cuLibraryLoadData(CUlibrary *library, const vo
                                                     unsigned int numLibraryOptions)
 {
     cushim_call call;
-    cuLibraryLoadData_fn *real = (cuLibraryLoadData_fn *)cushim_call_begin(
+    type_cuLibraryLoadData *real = (type_cuLibraryLoadData *)cushim_call_begin(
         &call, &this_library, ID_cuLibraryLoadData);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6143,8 +6195,9 @@ CUSHIM_COLD static CUresult first_cuLibraryLoadFromFile(CUlibrary *library, cons
                                                         unsigned int numLibraryOptions)
 {
     cushim_call call;
-    cuLibraryLoadFromFile_fn *real = (cuLibraryLoadFromFile_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuLibraryLoadFromFile);
+    type_cuLibraryLoadFromFile *real =
+        (type_cuLibraryLoadFromFile *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuLibraryLoadFromFile);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -6192,7 +6245,7 @@ CUresult cushim_cuLibraryLoadFromFile(CUlibrary *library, const char *fileName,
 CUSHIM_COLD static CUresult first_cuLibraryUnload(CUlibrary library)
 {
     cushim_call call;
-    cuLibraryUnload_fn *real = (cuLibraryUnload_fn *)cushim_call_begin(
+    type_cuLibraryUnload *real = (type_cuLibraryUnload *)cushim_call_begin(
         &call, &this_library, ID_cuLibraryUnload);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6222,7 +6275,7 @@ CUSHIM_COLD static CUresult first_cuLibraryGetKernel(CUkernel *pKernel, CUlibrar
                                                      const char *name)
 {
     cushim_call call;
-    cuLibraryGetKernel_fn *real = (cuLibraryGetKernel_fn *)cushim_call_begin(
+    type_cuLibraryGetKernel *real = (type_cuLibraryGetKernel *)cushim_call_begin(
         &call, &this_library, ID_cuLibraryGetKernel);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6243,9 +6296,9 @@ CUresult cushim_cuLibraryGetKernel(CUkernel *pKernel, CUlibrary library, const c
 CUSHIM_COLD static CUresult first_cuLibraryGetKernelCount(unsigned int *count, CUlibrary lib)
 {
     cushim_call call;
-    cuLibraryGetKernelCount_fn *real =
-        (cuLibraryGetKernelCount_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuLibraryGetKernelCount);
+    type_cuLibraryGetKernelCount *real =
+        (type_cuLibraryGetKernelCount *)cushim_call_begin(
+            &call, &this_library, ID_cuLibraryGetKernelCount);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -6266,8 +6319,8 @@ CUSHIM_COLD static CUresult first_cuLibraryEnumerateKernels(
     CUkernel *kernels, unsigned int numKernels, CUlibrary lib)
 {
     cushim_call call;
-    cuLibraryEnumerateKernels_fn *real =
-        (cuLibraryEnumerateKernels_fn *)cushim_call_begin(
+    type_cuLibraryEnumerateKernels *real =
+        (type_cuLibraryEnumerateKernels *)cushim_call_begin(
             &call, &this_library, ID_cuLibraryEnumerateKernels);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6288,7 +6341,7 @@ CUresult cushim_cuLibraryEnumerateKernels(CUkernel *kernels, unsigned int numKer
 CUSHIM_COLD static CUresult first_cuLibraryGetModule(CUmodule *pMod, CUlibrary library)
 {
     cushim_call call;
-    cuLibraryGetModule_fn *real = (cuLibraryGetModule_fn *)cushim_call_begin(
+    type_cuLibraryGetModule *real = (type_cuLibraryGetModule *)cushim_call_begin(
         &call, &this_library, ID_cuLibraryGetModule);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6311,7 +6364,7 @@ CUresult cushim_cuLibraryGetModule(CUmodule *pMod, CUlibrary library)
 CUSHIM_COLD static CUresult first_cuKernelGetFunction(CUfunction *pFunc, CUkernel kernel)
 {
     cushim_call call;
-    cuKernelGetFunction_fn *real = (cuKernelGetFunction_fn *)cushim_call_begin(
+    type_cuKernelGetFunction *real = (type_cuKernelGetFunction *)cushim_call_begin(
         &call, &this_library, ID_cuKernelGetFunction);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6330,7 +6383,7 @@ CUresult cushim_cuKernelGetFunction(CUfunction *pFunc, CUkernel kernel)
 CUSHIM_COLD static CUresult first_cuKernelGetLibrary(CUlibrary *pLib, CUkernel kernel)
 {
     cushim_call call;
-    cuKernelGetLibrary_fn *real = (cuKernelGetLibrary_fn *)cushim_call_begin(
+    type_cuKernelGetLibrary *real = (type_cuKernelGetLibrary *)cushim_call_begin(
         &call, &this_library, ID_cuKernelGetLibrary);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6352,7 +6405,7 @@ CUSHIM_COLD static CUresult first_cuLibraryGetGlobal(CUdeviceptr *dptr, size_t *
                                                      CUlibrary library, const char *name)
 {
     cushim_call call;
-    cuLibraryGetGlobal_fn *real = (cuLibraryGetGlobal_fn *)cushim_call_begin(
+    type_cuLibraryGetGlobal *real = (type_cuLibraryGetGlobal *)cushim_call_begin(
         &call, &this_library, ID_cuLibraryGetGlobal);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6375,7 +6428,7 @@ CUSHIM_COLD static CUresult first_cuLibraryGetManaged(CUdeviceptr *dptr, size_t 
                                                       CUlibrary library, const char *name)
 {
     cushim_call call;
-    cuLibraryGetManaged_fn *real = (cuLibraryGetManaged_fn *)cushim_call_begin(
+    type_cuLibraryGetManaged *real = (type_cuLibraryGetManaged *)cushim_call_begin(
         &call, &this_library, ID_cuLibraryGetManaged);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6398,8 +6451,8 @@ CUSHIM_COLD static CUresult first_cuLibraryGetUnifiedFunction(
     void **fptr, CUlibrary library, const char *symbol)
 {
     cushim_call call;
-    cuLibraryGetUnifiedFunction_fn *real =
-        (cuLibraryGetUnifiedFunction_fn *)cushim_call_begin(
+    type_cuLibraryGetUnifiedFunction *real =
+        (type_cuLibraryGetUnifiedFunction *)cushim_call_begin(
             &call, &this_library, ID_cuLibraryGetUnifiedFunction);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6421,8 +6474,9 @@ CUSHIM_COLD static CUresult first_cuKernelGetAttribute(int *pi, CUfunction_attri
                                                        CUkernel kernel, CUdevice dev)
 {
     cushim_call call;
-    cuKernelGetAttribute_fn *real = (cuKernelGetAttribute_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuKernelGetAttribute);
+    type_cuKernelGetAttribute *real =
+        (type_cuKernelGetAttribute *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuKernelGetAttribute);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -6442,8 +6496,9 @@ CUSHIM_COLD static CUresult first_cuKernelSetAttribute(CUfunction_attribute attr
                                                        CUkernel kernel, CUdevice dev)
 {
     cushim_call call;
-    cuKernelSetAttribute_fn *real = (cuKernelSetAttribute_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuKernelSetAttribute);
+    type_cuKernelSetAttribute *real =
+        (type_cuKernelSetAttribute *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuKernelSetAttribute);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -6463,9 +6518,9 @@ CUSHIM_COLD static CUresult first_cuKernelSetCacheConfig(
     CUkernel kernel, CUfunc_cache config, CUdevice dev)
 {
     cushim_call call;
-    cuKernelSetCacheConfig_fn *real =
-        (cuKernelSetCacheConfig_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuKernelSetCacheConfig);
+    type_cuKernelSetCacheConfig *real =
+        (type_cuKernelSetCacheConfig *)cushim_call_begin(
+            &call, &this_library, ID_cuKernelSetCacheConfig);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -6483,7 +6538,7 @@ CUresult cushim_cuKernelSetCacheConfig(CUkernel kernel, CUfunc_cache config, CUd
 CUSHIM_COLD static CUresult first_cuKernelGetName(const char **name, CUkernel hfunc)
 {
     cushim_call call;
-    cuKernelGetName_fn *real = (cuKernelGetName_fn *)cushim_call_begin(
+    type_cuKernelGetName *real = (type_cuKernelGetName *)cushim_call_begin(
         &call, &this_library, ID_cuKernelGetName);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6503,8 +6558,9 @@ CUSHIM_COLD static CUresult first_cuKernelGetParamInfo(CUkernel kernel, size_t p
                                                        size_t *paramOffset, size_t *paramSize)
 {
     cushim_call call;
-    cuKernelGetParamInfo_fn *real = (cuKernelGetParamInfo_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuKernelGetParamInfo);
+    type_cuKernelGetParamInfo *real =
+        (type_cuKernelGetParamInfo *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuKernelGetParamInfo);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -6523,7 +6579,7 @@ CUresult cushim_cuKernelGetParamInfo(CUkernel kernel, size_t paramIndex, size_t 
 CUSHIM_COLD static CUresult first_cuMemGetInfo_v2(size_t *free, size_t *total)
 {
     cushim_call call;
-    cuMemGetInfo_v2_fn *real = (cuMemGetInfo_v2_fn *)cushim_call_begin(
+    type_cuMemGetInfo_v2 *real = (type_cuMemGetInfo_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuMemGetInfo_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6542,7 +6598,7 @@ CUresult cushim_cuMemGetInfo_v2(size_t *free, size_t *total)
 CUSHIM_COLD static CUresult first_cuMemAlloc_v2(CUdeviceptr *dptr, size_t bytesize)
 {
     cushim_call call;
-    cuMemAlloc_v2_fn *real = (cuMemAlloc_v2_fn *)cushim_call_begin(
+    type_cuMemAlloc_v2 *real = (type_cuMemAlloc_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuMemAlloc_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6581,7 +6637,7 @@ CUSHIM_COLD static CUresult first_cuMemAllocPitch_v2(CUdeviceptr *dptr, size_t *
                                                      unsigned int ElementSizeBytes)
 {
     cushim_call call;
-    cuMemAllocPitch_v2_fn *real = (cuMemAllocPitch_v2_fn *)cushim_call_begin(
+    type_cuMemAllocPitch_v2 *real = (type_cuMemAllocPitch_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuMemAllocPitch_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6622,7 +6678,7 @@ CUresult cushim_cuMemAllocPitch_v2(CUdeviceptr *dptr, size_t *pPitch, size_t Wid
 CUSHIM_COLD static CUresult first_cuMemFree_v2(CUdeviceptr dptr)
 {
     cushim_call call;
-    cuMemFree_v2_fn *real = (cuMemFree_v2_fn *)cushim_call_begin(
+    type_cuMemFree_v2 *real = (type_cuMemFree_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuMemFree_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6652,9 +6708,9 @@ CUSHIM_COLD static CUresult first_cuMemGetAddressRange_v2(
     CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr)
 {
     cushim_call call;
-    cuMemGetAddressRange_v2_fn *real =
-        (cuMemGetAddressRange_v2_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuMemGetAddressRange_v2);
+    type_cuMemGetAddressRange_v2 *real =
+        (type_cuMemGetAddressRange_v2 *)cushim_call_begin(
+            &call, &this_library, ID_cuMemGetAddressRange_v2);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -6672,7 +6728,7 @@ CUresult cushim_cuMemGetAddressRange_v2(CUdeviceptr *pbase, size_t *psize, CUdev
 CUSHIM_COLD static CUresult first_cuMemAllocHost_v2(void **pp, size_t bytesize)
 {
     cushim_call call;
-    cuMemAllocHost_v2_fn *real = (cuMemAllocHost_v2_fn *)cushim_call_begin(
+    type_cuMemAllocHost_v2 *real = (type_cuMemAllocHost_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuMemAllocHost_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6709,7 +6765,7 @@ CUresult cushim_cuMemAllocHost_v2(void **pp, size_t bytesize)
 CUSHIM_COLD static CUresult first_cuMemFreeHost(void *p)
 {
     cushim_call call;
-    cuMemFreeHost_fn *real = (cuMemFreeHost_fn *)cushim_call_begin(
+    type_cuMemFreeHost *real = (type_cuMemFreeHost *)cushim_call_begin(
         &call, &this_library, ID_cuMemFreeHost);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6738,7 +6794,7 @@ CUresult cushim_cuMemFreeHost(void *p)
 CUSHIM_COLD static CUresult first_cuMemHostAlloc(void **pp, size_t bytesize, unsigned int Flags)
 {
     cushim_call call;
-    cuMemHostAlloc_fn *real = (cuMemHostAlloc_fn *)cushim_call_begin(
+    type_cuMemHostAlloc *real = (type_cuMemHostAlloc *)cushim_call_begin(
         &call, &this_library, ID_cuMemHostAlloc);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6777,8 +6833,8 @@ CUSHIM_COLD static CUresult first_cuMemHostGetDevicePointer_v2(
     CUdeviceptr *pdptr, void *p, unsigned int Flags)
 {
     cushim_call call;
-    cuMemHostGetDevicePointer_v2_fn *real =
-        (cuMemHostGetDevicePointer_v2_fn *)cushim_call_begin(
+    type_cuMemHostGetDevicePointer_v2 *real =
+        (type_cuMemHostGetDevicePointer_v2 *)cushim_call_begin(
             &call, &this_library, ID_cuMemHostGetDevicePointer_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6797,7 +6853,7 @@ CUresult cushim_cuMemHostGetDevicePointer_v2(CUdeviceptr *pdptr, void *p, unsign
 CUSHIM_COLD static CUresult first_cuMemHostGetFlags(unsigned int *pFlags, void *p)
 {
     cushim_call call;
-    cuMemHostGetFlags_fn *real = (cuMemHostGetFlags_fn *)cushim_call_begin(
+    type_cuMemHostGetFlags *real = (type_cuMemHostGetFlags *)cushim_call_begin(
         &call, &this_library, ID_cuMemHostGetFlags);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6817,7 +6873,7 @@ CUSHIM_COLD static CUresult first_cuMemAllocManaged(CUdeviceptr *dptr, size_t by
                                                     unsigned int flags)
 {
     cushim_call call;
-    cuMemAllocManaged_fn *real = (cuMemAllocManaged_fn *)cushim_call_begin(
+    type_cuMemAllocManaged *real = (type_cuMemAllocManaged *)cushim_call_begin(
         &call, &this_library, ID_cuMemAllocManaged);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6856,8 +6912,8 @@ CUSHIM_COLD static CUresult first_cuDeviceRegisterAsyncNotification(
     CUdevice device, CUasyncCallback callbackFunc, void *userData, CUasyncCallbackHandle *callback)
 {
     cushim_call call;
-    cuDeviceRegisterAsyncNotification_fn *real =
-        (cuDeviceRegisterAsyncNotification_fn *)cushim_call_begin(
+    type_cuDeviceRegisterAsyncNotification *real =
+        (type_cuDeviceRegisterAsyncNotification *)cushim_call_begin(
             &call, &this_library, ID_cuDeviceRegisterAsyncNotification);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6909,8 +6965,8 @@ CUSHIM_COLD static CUresult first_cuDeviceUnregisterAsyncNotification(
     CUdevice device, CUasyncCallbackHandle callback)
 {
     cushim_call call;
-    cuDeviceUnregisterAsyncNotification_fn *real =
-        (cuDeviceUnregisterAsyncNotification_fn *)cushim_call_begin(
+    type_cuDeviceUnregisterAsyncNotification *real =
+        (type_cuDeviceUnregisterAsyncNotification *)cushim_call_begin(
             &call, &this_library, ID_cuDeviceUnregisterAsyncNotification);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6930,8 +6986,9 @@ CUresult cushim_cuDeviceUnregisterAsyncNotification(CUdevice device, CUasyncCall
 CUSHIM_COLD static CUresult first_cuDeviceGetByPCIBusId(CUdevice *dev, const char *pciBusId)
 {
     cushim_call call;
-    cuDeviceGetByPCIBusId_fn *real = (cuDeviceGetByPCIBusId_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuDeviceGetByPCIBusId);
+    type_cuDeviceGetByPCIBusId *real =
+        (type_cuDeviceGetByPCIBusId *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuDeviceGetByPCIBusId);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -6949,7 +7006,7 @@ CUresult cushim_cuDeviceGetByPCIBusId(CUdevice *dev, const char *pciBusId)
 CUSHIM_COLD static CUresult first_cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev)
 {
     cushim_call call;
-    cuDeviceGetPCIBusId_fn *real = (cuDeviceGetPCIBusId_fn *)cushim_call_begin(
+    type_cuDeviceGetPCIBusId *real = (type_cuDeviceGetPCIBusId *)cushim_call_begin(
         &call, &this_library, ID_cuDeviceGetPCIBusId);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6968,7 +7025,7 @@ CUresult cushim_cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev)
 CUSHIM_COLD static CUresult first_cuIpcGetEventHandle(CUipcEventHandle *pHandle, CUevent event)
 {
     cushim_call call;
-    cuIpcGetEventHandle_fn *real = (cuIpcGetEventHandle_fn *)cushim_call_begin(
+    type_cuIpcGetEventHandle *real = (type_cuIpcGetEventHandle *)cushim_call_begin(
         &call, &this_library, ID_cuIpcGetEventHandle);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -6989,8 +7046,9 @@ CUresult cushim_cuIpcGetEventHandle(CUipcEventHandle *pHandle, CUevent event)
 CUSHIM_COLD static CUresult first_cuIpcOpenEventHandle(CUevent *phEvent, CUipcEventHandle handle)
 {
     cushim_call call;
-    cuIpcOpenEventHandle_fn *real = (cuIpcOpenEventHandle_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuIpcOpenEventHandle);
+    type_cuIpcOpenEventHandle *real =
+        (type_cuIpcOpenEventHandle *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuIpcOpenEventHandle);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -7026,7 +7084,7 @@ CUresult cushim_cuIpcOpenEventHandle(CUevent *phEvent, CUipcEventHandle handle)
 CUSHIM_COLD static CUresult first_cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr)
 {
     cushim_call call;
-    cuIpcGetMemHandle_fn *real = (cuIpcGetMemHandle_fn *)cushim_call_begin(
+    type_cuIpcGetMemHandle *real = (type_cuIpcGetMemHandle *)cushim_call_begin(
         &call, &this_library, ID_cuIpcGetMemHandle);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -7048,8 +7106,9 @@ CUSHIM_COLD static CUresult first_cuIpcOpenMemHandle_v2(CUdeviceptr *pdptr, CUip
                                                         unsigned int Flags)
 {
     cushim_call call;
-    cuIpcOpenMemHandle_v2_fn *real = (cuIpcOpenMemHandle_v2_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuIpcOpenMemHandle_v2);
+    type_cuIpcOpenMemHandle_v2 *real =
+        (type_cuIpcOpenMemHandle_v2 *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuIpcOpenMemHandle_v2);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -7085,7 +7144,7 @@ CUresult cushim_cuIpcOpenMemHandle_v2(CUdeviceptr *pdptr, CUipcMemHandle handle,
 CUSHIM_COLD static CUresult first_cuIpcCloseMemHandle(CUdeviceptr dptr)
 {
     cushim_call call;
-    cuIpcCloseMemHandle_fn *real = (cuIpcCloseMemHandle_fn *)cushim_call_begin(
+    type_cuIpcCloseMemHandle *real = (type_cuIpcCloseMemHandle *)cushim_call_begin(
         &call, &this_library, ID_cuIpcCloseMemHandle);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -7114,8 +7173,9 @@ CUresult cushim_cuIpcCloseMemHandle(CUdeviceptr dptr)
 CUSHIM_COLD static CUresult first_cuMemHostRegister_v2(void *p, size_t bytesize, unsigned int Flags)
 {
     cushim_call call;
-    cuMemHostRegister_v2_fn *real = (cuMemHostRegister_v2_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuMemHostRegister_v2);
+    type_cuMemHostRegister_v2 *real =
+        (type_cuMemHostRegister_v2 *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuMemHostRegister_v2);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -7150,7 +7210,7 @@ CUresult cushim_cuMemHostRegister_v2(void *p, size_t bytesize, unsigned int Flag
 CUSHIM_COLD static CUresult first_cuMemHostUnregister(void *p)
 {
     cushim_call call;
-    cuMemHostUnregister_fn *real = (cuMemHostUnregister_fn *)cushim_call_begin(
+    type_cuMemHostUnregister *real = (type_cuMemHostUnregister *)cushim_call_begin(
         &call, &this_library, ID_cuMemHostUnregister);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -7179,7 +7239,7 @@ CUresult cushim_cuMemHostUnregister(void *p)
 CUSHIM_COLD static CUresult first_cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)
 {
     cushim_call call;
-    cuMemcpy_fn *real = (cuMemcpy_fn *)cushim_call_begin(&call, &this_library, ID_cuMemcpy);
+    type_cuMemcpy *real = (type_cuMemcpy *)cushim_call_begin(&call, &this_library, ID_cuMemcpy);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -7207,7 +7267,7 @@ CUresult cushim_cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)
 CUSHIM_COLD static CUresult first_cuMemcpy_ptds(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)
 {
     cushim_call call;
-    cuMemcpy_ptds_fn *real = (cuMemcpy_ptds_fn *)cushim_call_begin(
+    type_cuMemcpy_ptds *real = (type_cuMemcpy_ptds *)cushim_call_begin(
         &call, &this_library, ID_cuMemcpy_ptds);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -7238,7 +7298,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext 
                                                size_t ByteCount)
 {
     cushim_call call;
-    cuMemcpyPeer_fn *real = (cuMemcpyPeer_fn *)cushim_call_begin(
+    type_cuMemcpyPeer *real = (type_cuMemcpyPeer *)cushim_call_begin(
         &call, &this_library, ID_cuMemcpyPeer);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -7276,7 +7336,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyPeer_ptds(CUdeviceptr dstDevice, CUcon
                                                     size_t ByteCount)
 {
     cushim_call call;
-    cuMemcpyPeer_ptds_fn *real = (cuMemcpyPeer_ptds_fn *)cushim_call_begin(
+    type_cuMemcpyPeer_ptds *real = (type_cuMemcpyPeer_ptds *)cushim_call_begin(
         &call, &this_library, ID_cuMemcpyPeer_ptds);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -7313,7 +7373,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoD_v2(CUdeviceptr dstDevice, const v
                                                   size_t ByteCount)
 {
     cushim_call call;
-    cuMemcpyHtoD_v2_fn *real = (cuMemcpyHtoD_v2_fn *)cushim_call_begin(
+    type_cuMemcpyHtoD_v2 *real = (type_cuMemcpyHtoD_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuMemcpyHtoD_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -7343,8 +7403,9 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoD_v2_ptds(CUdeviceptr dstDevice, co
                                                        size_t ByteCount)
 {
     cushim_call call;
-    cuMemcpyHtoD_v2_ptds_fn *real = (cuMemcpyHtoD_v2_ptds_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuMemcpyHtoD_v2_ptds);
+    type_cuMemcpyHtoD_v2_ptds *real =
+        (type_cuMemcpyHtoD_v2_ptds *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuMemcpyHtoD_v2_ptds);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -7373,7 +7434,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoH_v2(void *dstHost, CUdeviceptr src
                                                   size_t ByteCount)
 {
     cushim_call call;
-    cuMemcpyDtoH_v2_fn *real = (cuMemcpyDtoH_v2_fn *)cushim_call_begin(
+    type_cuMemcpyDtoH_v2 *real = (type_cuMemcpyDtoH_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuMemcpyDtoH_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -7403,8 +7464,9 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoH_v2_ptds(void *dstHost, CUdevicept
                                                        size_t ByteCount)
 {
     cushim_call call;
-    cuMemcpyDtoH_v2_ptds_fn *real = (cuMemcpyDtoH_v2_ptds_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuMemcpyDtoH_v2_ptds);
+    type_cuMemcpyDtoH_v2_ptds *real =
+        (type_cuMemcpyDtoH_v2_ptds *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuMemcpyDtoH_v2_ptds);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -7433,7 +7495,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoD_v2(CUdeviceptr dstDevice, CUdevic
                                                   size_t ByteCount)
 {
     cushim_call call;
-    cuMemcpyDtoD_v2_fn *real = (cuMemcpyDtoD_v2_fn *)cushim_call_begin(
+    type_cuMemcpyDtoD_v2 *real = (type_cuMemcpyDtoD_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuMemcpyDtoD_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -7465,8 +7527,9 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoD_v2_ptds(CUdeviceptr dstDevice, CU
                                                        size_t ByteCount)
 {
     cushim_call call;
-    cuMemcpyDtoD_v2_ptds_fn *real = (cuMemcpyDtoD_v2_ptds_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuMemcpyDtoD_v2_ptds);
+    type_cuMemcpyDtoD_v2_ptds *real =
+        (type_cuMemcpyDtoD_v2_ptds *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuMemcpyDtoD_v2_ptds);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -7497,7 +7560,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoA_v2(CUarray dstArray, size_t dstOf
                                                   CUdeviceptr srcDevice, size_t ByteCount)
 {
     cushim_call call;
-    cuMemcpyDtoA_v2_fn *real = (cuMemcpyDtoA_v2_fn *)cushim_call_begin(
+    type_cuMemcpyDtoA_v2 *real = (type_cuMemcpyDtoA_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuMemcpyDtoA_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -7527,8 +7590,9 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoA_v2_ptds(CUarray dstArray, size_t 
                                                        CUdeviceptr srcDevice, size_t ByteCount)
 {
     cushim_call call;
-    cuMemcpyDtoA_v2_ptds_fn *real = (cuMemcpyDtoA_v2_ptds_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuMemcpyDtoA_v2_ptds);
+    type_cuMemcpyDtoA_v2_ptds *real =
+        (type_cuMemcpyDtoA_v2_ptds *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuMemcpyDtoA_v2_ptds);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -7557,7 +7621,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyAtoD_v2(CUdeviceptr dstDevice, CUarray
                                                   size_t srcOffset, size_t ByteCount)
 {
     cushim_call call;
-    cuMemcpyAtoD_v2_fn *real = (cuMemcpyAtoD_v2_fn *)cushim_call_begin(
+    type_cuMemcpyAtoD_v2 *real = (type_cuMemcpyAtoD_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuMemcpyAtoD_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -7587,8 +7651,9 @@ CUSHIM_COLD static CUresult first_cuMemcpyAtoD_v2_ptds(CUdeviceptr dstDevice, CU
                                                        size_t srcOffset, size_t ByteCount)
 {
     cushim_call call;
-    cuMemcpyAtoD_v2_ptds_fn *real = (cuMemcpyAtoD_v2_ptds_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuMemcpyAtoD_v2_ptds);
+    type_cuMemcpyAtoD_v2_ptds *real =
+        (type_cuMemcpyAtoD_v2_ptds *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuMemcpyAtoD_v2_ptds);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -7617,7 +7682,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoA_v2(CUarray dstArray, size_t dstOf
                                                   const void *srcHost, size_t ByteCount)
 {
     cushim_call call;
-    cuMemcpyHtoA_v2_fn *real = (cuMemcpyHtoA_v2_fn *)cushim_call_begin(
+    type_cuMemcpyHtoA_v2 *real = (type_cuMemcpyHtoA_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuMemcpyHtoA_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -7645,8 +7710,9 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoA_v2_ptds(CUarray dstArray, size_t 
                                                        const void *srcHost, size_t ByteCount)
 {
     cushim_call call;
-    cuMemcpyHtoA_v2_ptds_fn *real = (cuMemcpyHtoA_v2_ptds_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuMemcpyHtoA_v2_ptds);
+    type_cuMemcpyHtoA_v2_ptds *real =
+        (type_cuMemcpyHtoA_v2_ptds *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuMemcpyHtoA_v2_ptds);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -7673,7 +7739,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyAtoH_v2(void *dstHost, CUarray srcArra
                                                   size_t ByteCount)
 {
     cushim_call call;
-    cuMemcpyAtoH_v2_fn *real = (cuMemcpyAtoH_v2_fn *)cushim_call_begin(
+    type_cuMemcpyAtoH_v2 *real = (type_cuMemcpyAtoH_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuMemcpyAtoH_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -7700,8 +7766,9 @@ CUSHIM_COLD static CUresult first_cuMemcpyAtoH_v2_ptds(void *dstHost, CUarray sr
                                                        size_t srcOffset, size_t ByteCount)
 {
     cushim_call call;
-    cuMemcpyAtoH_v2_ptds_fn *real = (cuMemcpyAtoH_v2_ptds_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuMemcpyAtoH_v2_ptds);
+    type_cuMemcpyAtoH_v2_ptds *real =
+        (type_cuMemcpyAtoH_v2_ptds *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuMemcpyAtoH_v2_ptds);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -7729,7 +7796,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyAtoA_v2(CUarray dstArray, size_t dstOf
                                                   size_t ByteCount)
 {
     cushim_call call;
-    cuMemcpyAtoA_v2_fn *real = (cuMemcpyAtoA_v2_fn *)cushim_call_begin(
+    type_cuMemcpyAtoA_v2 *real = (type_cuMemcpyAtoA_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuMemcpyAtoA_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -7755,8 +7822,9 @@ CUSHIM_COLD static CUresult first_cuMemcpyAtoA_v2_ptds(CUarray dstArray, size_t 
                                                        size_t ByteCount)
 {
     cushim_call call;
-    cuMemcpyAtoA_v2_ptds_fn *real = (cuMemcpyAtoA_v2_ptds_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuMemcpyAtoA_v2_ptds);
+    type_cuMemcpyAtoA_v2_ptds *real =
+        (type_cuMemcpyAtoA_v2_ptds *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuMemcpyAtoA_v2_ptds);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -7779,7 +7847,7 @@ CUresult cushim_cuMemcpyAtoA_v2_ptds(CUarray dstArray, size_t dstOffset, CUarray
 CUSHIM_COLD static CUresult first_cuMemcpy2D_v2(const CUDA_MEMCPY2D *pCopy)
 {
     cushim_call call;
-    cuMemcpy2D_v2_fn *real = (cuMemcpy2D_v2_fn *)cushim_call_begin(
+    type_cuMemcpy2D_v2 *real = (type_cuMemcpy2D_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuMemcpy2D_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -7830,7 +7898,7 @@ CUresult cushim_cuMemcpy2D_v2(const CUDA_MEMCPY2D *pCopy)
 CUSHIM_COLD static CUresult first_cuMemcpy2D_v2_ptds(const CUDA_MEMCPY2D *pCopy)
 {
     cushim_call call;
-    cuMemcpy2D_v2_ptds_fn *real = (cuMemcpy2D_v2_ptds_fn *)cushim_call_begin(
+    type_cuMemcpy2D_v2_ptds *real = (type_cuMemcpy2D_v2_ptds *)cushim_call_begin(
         &call, &this_library, ID_cuMemcpy2D_v2_ptds);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -7881,9 +7949,9 @@ CUresult cushim_cuMemcpy2D_v2_ptds(const CUDA_MEMCPY2D *pCopy)
 CUSHIM_COLD static CUresult first_cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *pCopy)
 {
     cushim_call call;
-    cuMemcpy2DUnaligned_v2_fn *real =
-        (cuMemcpy2DUnaligned_v2_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuMemcpy2DUnaligned_v2);
+    type_cuMemcpy2DUnaligned_v2 *real =
+        (type_cuMemcpy2DUnaligned_v2 *)cushim_call_begin(
+            &call, &this_library, ID_cuMemcpy2DUnaligned_v2);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -7933,8 +8001,8 @@ CUresult cushim_cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *pCopy)
 CUSHIM_COLD static CUresult first_cuMemcpy2DUnaligned_v2_ptds(const CUDA_MEMCPY2D *pCopy)
 {
     cushim_call call;
-    cuMemcpy2DUnaligned_v2_ptds_fn *real =
-        (cuMemcpy2DUnaligned_v2_ptds_fn *)cushim_call_begin(
+    type_cuMemcpy2DUnaligned_v2_ptds *real =
+        (type_cuMemcpy2DUnaligned_v2_ptds *)cushim_call_begin(
             &call, &this_library, ID_cuMemcpy2DUnaligned_v2_ptds);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -7985,7 +8053,7 @@ CUresult cushim_cuMemcpy2DUnaligned_v2_ptds(const CUDA_MEMCPY2D *pCopy)
 CUSHIM_COLD static CUresult first_cuMemcpy3D_v2(const CUDA_MEMCPY3D *pCopy)
 {
     cushim_call call;
-    cuMemcpy3D_v2_fn *real = (cuMemcpy3D_v2_fn *)cushim_call_begin(
+    type_cuMemcpy3D_v2 *real = (type_cuMemcpy3D_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuMemcpy3D_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -8042,7 +8110,7 @@ CUresult cushim_cuMemcpy3D_v2(const CUDA_MEMCPY3D *pCopy)
 CUSHIM_COLD static CUresult first_cuMemcpy3D_v2_ptds(const CUDA_MEMCPY3D *pCopy)
 {
     cushim_call call;
-    cuMemcpy3D_v2_ptds_fn *real = (cuMemcpy3D_v2_ptds_fn *)cushim_call_begin(
+    type_cuMemcpy3D_v2_ptds *real = (type_cuMemcpy3D_v2_ptds *)cushim_call_begin(
         &call, &this_library, ID_cuMemcpy3D_v2_ptds);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -8099,7 +8167,7 @@ CUresult cushim_cuMemcpy3D_v2_ptds(const CUDA_MEMCPY3D *pCopy)
 CUSHIM_COLD static CUresult first_cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *pCopy)
 {
     cushim_call call;
-    cuMemcpy3DPeer_fn *real = (cuMemcpy3DPeer_fn *)cushim_call_begin(
+    type_cuMemcpy3DPeer *real = (type_cuMemcpy3DPeer *)cushim_call_begin(
         &call, &this_library, ID_cuMemcpy3DPeer);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -8156,7 +8224,7 @@ CUresult cushim_cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *pCopy)
 CUSHIM_COLD static CUresult first_cuMemcpy3DPeer_ptds(const CUDA_MEMCPY3D_PEER *pCopy)
 {
     cushim_call call;
-    cuMemcpy3DPeer_ptds_fn *real = (cuMemcpy3DPeer_ptds_fn *)cushim_call_begin(
+    type_cuMemcpy3DPeer_ptds *real = (type_cuMemcpy3DPeer_ptds *)cushim_call_begin(
         &call, &this_library, ID_cuMemcpy3DPeer_ptds);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -8214,7 +8282,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src
                                                 CUstream hStream)
 {
     cushim_call call;
-    cuMemcpyAsync_fn *real = (cuMemcpyAsync_fn *)cushim_call_begin(
+    type_cuMemcpyAsync *real = (type_cuMemcpyAsync *)cushim_call_begin(
         &call, &this_library, ID_cuMemcpyAsync);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -8246,7 +8314,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyAsync_ptsz(CUdeviceptr dst, CUdevicept
                                                      size_t ByteCount, CUstream hStream)
 {
     cushim_call call;
-    cuMemcpyAsync_ptsz_fn *real = (cuMemcpyAsync_ptsz_fn *)cushim_call_begin(
+    type_cuMemcpyAsync_ptsz *real = (type_cuMemcpyAsync_ptsz *)cushim_call_begin(
         &call, &this_library, ID_cuMemcpyAsync_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -8280,7 +8348,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyPeerAsync(CUdeviceptr dstDevice, CUcon
                                                     size_t ByteCount, CUstream hStream)
 {
     cushim_call call;
-    cuMemcpyPeerAsync_fn *real = (cuMemcpyPeerAsync_fn *)cushim_call_begin(
+    type_cuMemcpyPeerAsync *real = (type_cuMemcpyPeerAsync *)cushim_call_begin(
         &call, &this_library, ID_cuMemcpyPeerAsync);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -8321,9 +8389,9 @@ CUSHIM_COLD static CUresult first_cuMemcpyPeerAsync_ptsz(
     size_t ByteCount, CUstream hStream)
 {
     cushim_call call;
-    cuMemcpyPeerAsync_ptsz_fn *real =
-        (cuMemcpyPeerAsync_ptsz_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuMemcpyPeerAsync_ptsz);
+    type_cuMemcpyPeerAsync_ptsz *real =
+        (type_cuMemcpyPeerAsync_ptsz *)cushim_call_begin(
+            &call, &this_library, ID_cuMemcpyPeerAsync_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -8363,8 +8431,9 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoDAsync_v2(CUdeviceptr dstDevice, co
                                                        size_t ByteCount, CUstream hStream)
 {
     cushim_call call;
-    cuMemcpyHtoDAsync_v2_fn *real = (cuMemcpyHtoDAsync_v2_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuMemcpyHtoDAsync_v2);
+    type_cuMemcpyHtoDAsync_v2 *real =
+        (type_cuMemcpyHtoDAsync_v2 *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuMemcpyHtoDAsync_v2);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -8396,8 +8465,8 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoDAsync_v2_ptsz(
     CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount, CUstream hStream)
 {
     cushim_call call;
-    cuMemcpyHtoDAsync_v2_ptsz_fn *real =
-        (cuMemcpyHtoDAsync_v2_ptsz_fn *)cushim_call_begin(
+    type_cuMemcpyHtoDAsync_v2_ptsz *real =
+        (type_cuMemcpyHtoDAsync_v2_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuMemcpyHtoDAsync_v2_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -8430,8 +8499,9 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoHAsync_v2(void *dstHost, CUdevicept
                                                        size_t ByteCount, CUstream hStream)
 {
     cushim_call call;
-    cuMemcpyDtoHAsync_v2_fn *real = (cuMemcpyDtoHAsync_v2_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuMemcpyDtoHAsync_v2);
+    type_cuMemcpyDtoHAsync_v2 *real =
+        (type_cuMemcpyDtoHAsync_v2 *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuMemcpyDtoHAsync_v2);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -8463,8 +8533,8 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoHAsync_v2_ptsz(
     void *dstHost, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream)
 {
     cushim_call call;
-    cuMemcpyDtoHAsync_v2_ptsz_fn *real =
-        (cuMemcpyDtoHAsync_v2_ptsz_fn *)cushim_call_begin(
+    type_cuMemcpyDtoHAsync_v2_ptsz *real =
+        (type_cuMemcpyDtoHAsync_v2_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuMemcpyDtoHAsync_v2_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -8497,8 +8567,9 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoDAsync_v2(CUdeviceptr dstDevice, CU
                                                        size_t ByteCount, CUstream hStream)
 {
     cushim_call call;
-    cuMemcpyDtoDAsync_v2_fn *real = (cuMemcpyDtoDAsync_v2_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuMemcpyDtoDAsync_v2);
+    type_cuMemcpyDtoDAsync_v2 *real =
+        (type_cuMemcpyDtoDAsync_v2 *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuMemcpyDtoDAsync_v2);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -8532,8 +8603,8 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoDAsync_v2_ptsz(
     CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream)
 {
     cushim_call call;
-    cuMemcpyDtoDAsync_v2_ptsz_fn *real =
-        (cuMemcpyDtoDAsync_v2_ptsz_fn *)cushim_call_begin(
+    type_cuMemcpyDtoDAsync_v2_ptsz *real =
+        (type_cuMemcpyDtoDAsync_v2_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuMemcpyDtoDAsync_v2_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -8569,8 +8640,9 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoAAsync_v2(CUarray dstArray, size_t 
                                                        CUstream hStream)
 {
     cushim_call call;
-    cuMemcpyHtoAAsync_v2_fn *real = (cuMemcpyHtoAAsync_v2_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuMemcpyHtoAAsync_v2);
+    type_cuMemcpyHtoAAsync_v2 *real =
+        (type_cuMemcpyHtoAAsync_v2 *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuMemcpyHtoAAsync_v2);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -8599,8 +8671,8 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoAAsync_v2_ptsz(
     CUarray dstArray, size_t dstOffset, const void *srcHost, size_t ByteCount, CUstream hStream)
 {
     cushim_call call;
-    cuMemcpyHtoAAsync_v2_ptsz_fn *real =
-        (cuMemcpyHtoAAsync_v2_ptsz_fn *)cushim_call_begin(
+    type_cuMemcpyHtoAAsync_v2_ptsz *real =
+        (type_cuMemcpyHtoAAsync_v2_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuMemcpyHtoAAsync_v2_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -8631,8 +8703,9 @@ CUSHIM_COLD static CUresult first_cuMemcpyAtoHAsync_v2(void *dstHost, CUarray sr
                                                        CUstream hStream)
 {
     cushim_call call;
-    cuMemcpyAtoHAsync_v2_fn *real = (cuMemcpyAtoHAsync_v2_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuMemcpyAtoHAsync_v2);
+    type_cuMemcpyAtoHAsync_v2 *real =
+        (type_cuMemcpyAtoHAsync_v2 *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuMemcpyAtoHAsync_v2);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -8661,8 +8734,8 @@ CUSHIM_COLD static CUresult first_cuMemcpyAtoHAsync_v2_ptsz(
     void *dstHost, CUarray srcArray, size_t srcOffset, size_t ByteCount, CUstream hStream)
 {
     cushim_call call;
-    cuMemcpyAtoHAsync_v2_ptsz_fn *real =
-        (cuMemcpyAtoHAsync_v2_ptsz_fn *)cushim_call_begin(
+    type_cuMemcpyAtoHAsync_v2_ptsz *real =
+        (type_cuMemcpyAtoHAsync_v2_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuMemcpyAtoHAsync_v2_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -8691,7 +8764,7 @@ CUresult cushim_cuMemcpyAtoHAsync_v2_ptsz(void *dstHost, CUarray srcArray, size_
 CUSHIM_COLD static CUresult first_cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
 {
     cushim_call call;
-    cuMemcpy2DAsync_v2_fn *real = (cuMemcpy2DAsync_v2_fn *)cushim_call_begin(
+    type_cuMemcpy2DAsync_v2 *real = (type_cuMemcpy2DAsync_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuMemcpy2DAsync_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -8745,9 +8818,9 @@ CUSHIM_COLD static CUresult first_cuMemcpy2DAsync_v2_ptsz(
     const CUDA_MEMCPY2D *pCopy, CUstream hStream)
 {
     cushim_call call;
-    cuMemcpy2DAsync_v2_ptsz_fn *real =
-        (cuMemcpy2DAsync_v2_ptsz_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuMemcpy2DAsync_v2_ptsz);
+    type_cuMemcpy2DAsync_v2_ptsz *real =
+        (type_cuMemcpy2DAsync_v2_ptsz *)cushim_call_begin(
+            &call, &this_library, ID_cuMemcpy2DAsync_v2_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -8799,7 +8872,7 @@ CUresult cushim_cuMemcpy2DAsync_v2_ptsz(const CUDA_MEMCPY2D *pCopy, CUstream hSt
 CUSHIM_COLD static CUresult first_cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *pCopy, CUstream hStream)
 {
     cushim_call call;
-    cuMemcpy3DAsync_v2_fn *real = (cuMemcpy3DAsync_v2_fn *)cushim_call_begin(
+    type_cuMemcpy3DAsync_v2 *real = (type_cuMemcpy3DAsync_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuMemcpy3DAsync_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -8859,9 +8932,9 @@ CUSHIM_COLD static CUresult first_cuMemcpy3DAsync_v2_ptsz(
     const CUDA_MEMCPY3D *pCopy, CUstream hStream)
 {
     cushim_call call;
-    cuMemcpy3DAsync_v2_ptsz_fn *real =
-        (cuMemcpy3DAsync_v2_ptsz_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuMemcpy3DAsync_v2_ptsz);
+    type_cuMemcpy3DAsync_v2_ptsz *real =
+        (type_cuMemcpy3DAsync_v2_ptsz *)cushim_call_begin(
+            &call, &this_library, ID_cuMemcpy3DAsync_v2_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -8920,7 +8993,7 @@ CUSHIM_COLD static CUresult first_cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *
                                                       CUstream hStream)
 {
     cushim_call call;
-    cuMemcpy3DPeerAsync_fn *real = (cuMemcpy3DPeerAsync_fn *)cushim_call_begin(
+    type_cuMemcpy3DPeerAsync *real = (type_cuMemcpy3DPeerAsync *)cushim_call_begin(
         &call, &this_library, ID_cuMemcpy3DPeerAsync);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -8980,8 +9053,8 @@ CUSHIM_COLD static CUresult first_cuMemcpy3DPeerAsync_ptsz(
     const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream)
 {
     cushim_call call;
-    cuMemcpy3DPeerAsync_ptsz_fn *real =
-        (cuMemcpy3DPeerAsync_ptsz_fn *)cushim_call_begin(
+    type_cuMemcpy3DPeerAsync_ptsz *real =
+        (type_cuMemcpy3DPeerAsync_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuMemcpy3DPeerAsync_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -9044,8 +9117,9 @@ CUSHIM_COLD static CUresult first_cuMemcpyBatchAsync_v2(CUdeviceptr *dsts, CUdev
                                                         CUstream hStream)
 {
     cushim_call call;
-    cuMemcpyBatchAsync_v2_fn *real = (cuMemcpyBatchAsync_v2_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuMemcpyBatchAsync_v2);
+    type_cuMemcpyBatchAsync_v2 *real =
+        (type_cuMemcpyBatchAsync_v2 *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuMemcpyBatchAsync_v2);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -9082,8 +9156,8 @@ CUSHIM_COLD static CUresult first_cuMemcpyBatchAsync_v2_ptsz(
     size_t *attrsIdxs, size_t numAttrs, CUstream hStream)
 {
     cushim_call call;
-    cuMemcpyBatchAsync_v2_ptsz_fn *real =
-        (cuMemcpyBatchAsync_v2_ptsz_fn *)cushim_call_begin(
+    type_cuMemcpyBatchAsync_v2_ptsz *real =
+        (type_cuMemcpyBatchAsync_v2_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuMemcpyBatchAsync_v2_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -9120,9 +9194,9 @@ CUSHIM_COLD static CUresult first_cuMemcpy3DBatchAsync_v2(
     size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList, unsigned long long flags, CUstream hStream)
 {
     cushim_call call;
-    cuMemcpy3DBatchAsync_v2_fn *real =
-        (cuMemcpy3DBatchAsync_v2_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuMemcpy3DBatchAsync_v2);
+    type_cuMemcpy3DBatchAsync_v2 *real =
+        (type_cuMemcpy3DBatchAsync_v2 *)cushim_call_begin(
+            &call, &this_library, ID_cuMemcpy3DBatchAsync_v2);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -9168,8 +9242,8 @@ CUSHIM_COLD static CUresult first_cuMemcpy3DBatchAsync_v2_ptsz(
     size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList, unsigned long long flags, CUstream hStream)
 {
     cushim_call call;
-    cuMemcpy3DBatchAsync_v2_ptsz_fn *real =
-        (cuMemcpy3DBatchAsync_v2_ptsz_fn *)cushim_call_begin(
+    type_cuMemcpy3DBatchAsync_v2_ptsz *real =
+        (type_cuMemcpy3DBatchAsync_v2_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuMemcpy3DBatchAsync_v2_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -9215,7 +9289,7 @@ CUresult cushim_cuMemcpy3DBatchAsync_v2_ptsz(size_t numOps, CUDA_MEMCPY3D_BATCH_
 CUSHIM_COLD static CUresult first_cuMemsetD8_v2(CUdeviceptr dstDevice, unsigned char uc, size_t N)
 {
     cushim_call call;
-    cuMemsetD8_v2_fn *real = (cuMemsetD8_v2_fn *)cushim_call_begin(
+    type_cuMemsetD8_v2 *real = (type_cuMemsetD8_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuMemsetD8_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -9241,7 +9315,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD8_v2_ptds(CUdeviceptr dstDevice, unsi
                                                      size_t N)
 {
     cushim_call call;
-    cuMemsetD8_v2_ptds_fn *real = (cuMemsetD8_v2_ptds_fn *)cushim_call_begin(
+    type_cuMemsetD8_v2_ptds *real = (type_cuMemsetD8_v2_ptds *)cushim_call_begin(
         &call, &this_library, ID_cuMemsetD8_v2_ptds);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -9266,7 +9340,7 @@ CUresult cushim_cuMemsetD8_v2_ptds(CUdeviceptr dstDevice, unsigned char uc, size
 CUSHIM_COLD static CUresult first_cuMemsetD16_v2(CUdeviceptr dstDevice, unsigned short us, size_t N)
 {
     cushim_call call;
-    cuMemsetD16_v2_fn *real = (cuMemsetD16_v2_fn *)cushim_call_begin(
+    type_cuMemsetD16_v2 *real = (type_cuMemsetD16_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuMemsetD16_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -9293,7 +9367,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD16_v2_ptds(CUdeviceptr dstDevice, uns
                                                       size_t N)
 {
     cushim_call call;
-    cuMemsetD16_v2_ptds_fn *real = (cuMemsetD16_v2_ptds_fn *)cushim_call_begin(
+    type_cuMemsetD16_v2_ptds *real = (type_cuMemsetD16_v2_ptds *)cushim_call_begin(
         &call, &this_library, ID_cuMemsetD16_v2_ptds);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -9319,7 +9393,7 @@ CUresult cushim_cuMemsetD16_v2_ptds(CUdeviceptr dstDevice, unsigned short us, si
 CUSHIM_COLD static CUresult first_cuMemsetD32_v2(CUdeviceptr dstDevice, unsigned int ui, size_t N)
 {
     cushim_call call;
-    cuMemsetD32_v2_fn *real = (cuMemsetD32_v2_fn *)cushim_call_begin(
+    type_cuMemsetD32_v2 *real = (type_cuMemsetD32_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuMemsetD32_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -9346,7 +9420,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD32_v2_ptds(CUdeviceptr dstDevice, uns
                                                       size_t N)
 {
     cushim_call call;
-    cuMemsetD32_v2_ptds_fn *real = (cuMemsetD32_v2_ptds_fn *)cushim_call_begin(
+    type_cuMemsetD32_v2_ptds *real = (type_cuMemsetD32_v2_ptds *)cushim_call_begin(
         &call, &this_library, ID_cuMemsetD32_v2_ptds);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -9373,7 +9447,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D8_v2(CUdeviceptr dstDevice, size_t 
                                                   unsigned char uc, size_t Width, size_t Height)
 {
     cushim_call call;
-    cuMemsetD2D8_v2_fn *real = (cuMemsetD2D8_v2_fn *)cushim_call_begin(
+    type_cuMemsetD2D8_v2 *real = (type_cuMemsetD2D8_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuMemsetD2D8_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -9402,8 +9476,9 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D8_v2_ptds(CUdeviceptr dstDevice, si
                                                        size_t Height)
 {
     cushim_call call;
-    cuMemsetD2D8_v2_ptds_fn *real = (cuMemsetD2D8_v2_ptds_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuMemsetD2D8_v2_ptds);
+    type_cuMemsetD2D8_v2_ptds *real =
+        (type_cuMemsetD2D8_v2_ptds *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuMemsetD2D8_v2_ptds);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -9430,7 +9505,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D16_v2(CUdeviceptr dstDevice, size_t
                                                    unsigned short us, size_t Width, size_t Height)
 {
     cushim_call call;
-    cuMemsetD2D16_v2_fn *real = (cuMemsetD2D16_v2_fn *)cushim_call_begin(
+    type_cuMemsetD2D16_v2 *real = (type_cuMemsetD2D16_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuMemsetD2D16_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -9460,8 +9535,9 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D16_v2_ptds(CUdeviceptr dstDevice, s
                                                         size_t Height)
 {
     cushim_call call;
-    cuMemsetD2D16_v2_ptds_fn *real = (cuMemsetD2D16_v2_ptds_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuMemsetD2D16_v2_ptds);
+    type_cuMemsetD2D16_v2_ptds *real =
+        (type_cuMemsetD2D16_v2_ptds *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuMemsetD2D16_v2_ptds);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -9489,7 +9565,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D32_v2(CUdeviceptr dstDevice, size_t
                                                    unsigned int ui, size_t Width, size_t Height)
 {
     cushim_call call;
-    cuMemsetD2D32_v2_fn *real = (cuMemsetD2D32_v2_fn *)cushim_call_begin(
+    type_cuMemsetD2D32_v2 *real = (type_cuMemsetD2D32_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuMemsetD2D32_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -9519,8 +9595,9 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D32_v2_ptds(CUdeviceptr dstDevice, s
                                                         size_t Height)
 {
     cushim_call call;
-    cuMemsetD2D32_v2_ptds_fn *real = (cuMemsetD2D32_v2_ptds_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuMemsetD2D32_v2_ptds);
+    type_cuMemsetD2D32_v2_ptds *real =
+        (type_cuMemsetD2D32_v2_ptds *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuMemsetD2D32_v2_ptds);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -9548,7 +9625,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD8Async(CUdeviceptr dstDevice, unsigne
                                                   CUstream hStream)
 {
     cushim_call call;
-    cuMemsetD8Async_fn *real = (cuMemsetD8Async_fn *)cushim_call_begin(
+    type_cuMemsetD8Async *real = (type_cuMemsetD8Async *)cushim_call_begin(
         &call, &this_library, ID_cuMemsetD8Async);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -9576,8 +9653,9 @@ CUSHIM_COLD static CUresult first_cuMemsetD8Async_ptsz(CUdeviceptr dstDevice, un
                                                        size_t N, CUstream hStream)
 {
     cushim_call call;
-    cuMemsetD8Async_ptsz_fn *real = (cuMemsetD8Async_ptsz_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuMemsetD8Async_ptsz);
+    type_cuMemsetD8Async_ptsz *real =
+        (type_cuMemsetD8Async_ptsz *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuMemsetD8Async_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -9605,7 +9683,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD16Async(CUdeviceptr dstDevice, unsign
                                                    size_t N, CUstream hStream)
 {
     cushim_call call;
-    cuMemsetD16Async_fn *real = (cuMemsetD16Async_fn *)cushim_call_begin(
+    type_cuMemsetD16Async *real = (type_cuMemsetD16Async *)cushim_call_begin(
         &call, &this_library, ID_cuMemsetD16Async);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -9635,8 +9713,9 @@ CUSHIM_COLD static CUresult first_cuMemsetD16Async_ptsz(CUdeviceptr dstDevice, u
                                                         size_t N, CUstream hStream)
 {
     cushim_call call;
-    cuMemsetD16Async_ptsz_fn *real = (cuMemsetD16Async_ptsz_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuMemsetD16Async_ptsz);
+    type_cuMemsetD16Async_ptsz *real =
+        (type_cuMemsetD16Async_ptsz *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuMemsetD16Async_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -9665,7 +9744,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD32Async(CUdeviceptr dstDevice, unsign
                                                    CUstream hStream)
 {
     cushim_call call;
-    cuMemsetD32Async_fn *real = (cuMemsetD32Async_fn *)cushim_call_begin(
+    type_cuMemsetD32Async *real = (type_cuMemsetD32Async *)cushim_call_begin(
         &call, &this_library, ID_cuMemsetD32Async);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -9694,8 +9773,9 @@ CUSHIM_COLD static CUresult first_cuMemsetD32Async_ptsz(CUdeviceptr dstDevice, u
                                                         size_t N, CUstream hStream)
 {
     cushim_call call;
-    cuMemsetD32Async_ptsz_fn *real = (cuMemsetD32Async_ptsz_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuMemsetD32Async_ptsz);
+    type_cuMemsetD32Async_ptsz *real =
+        (type_cuMemsetD32Async_ptsz *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuMemsetD32Async_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -9725,7 +9805,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D8Async(CUdeviceptr dstDevice, size_
                                                     CUstream hStream)
 {
     cushim_call call;
-    cuMemsetD2D8Async_fn *real = (cuMemsetD2D8Async_fn *)cushim_call_begin(
+    type_cuMemsetD2D8Async *real = (type_cuMemsetD2D8Async *)cushim_call_begin(
         &call, &this_library, ID_cuMemsetD2D8Async);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -9756,9 +9836,9 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D8Async_ptsz(
     CUstream hStream)
 {
     cushim_call call;
-    cuMemsetD2D8Async_ptsz_fn *real =
-        (cuMemsetD2D8Async_ptsz_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuMemsetD2D8Async_ptsz);
+    type_cuMemsetD2D8Async_ptsz *real =
+        (type_cuMemsetD2D8Async_ptsz *)cushim_call_begin(
+            &call, &this_library, ID_cuMemsetD2D8Async_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -9788,7 +9868,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D16Async(CUdeviceptr dstDevice, size
                                                      CUstream hStream)
 {
     cushim_call call;
-    cuMemsetD2D16Async_fn *real = (cuMemsetD2D16Async_fn *)cushim_call_begin(
+    type_cuMemsetD2D16Async *real = (type_cuMemsetD2D16Async *)cushim_call_begin(
         &call, &this_library, ID_cuMemsetD2D16Async);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -9820,9 +9900,9 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D16Async_ptsz(
     CUstream hStream)
 {
     cushim_call call;
-    cuMemsetD2D16Async_ptsz_fn *real =
-        (cuMemsetD2D16Async_ptsz_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuMemsetD2D16Async_ptsz);
+    type_cuMemsetD2D16Async_ptsz *real =
+        (type_cuMemsetD2D16Async_ptsz *)cushim_call_begin(
+            &call, &this_library, ID_cuMemsetD2D16Async_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -9853,7 +9933,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D32Async(CUdeviceptr dstDevice, size
                                                      CUstream hStream)
 {
     cushim_call call;
-    cuMemsetD2D32Async_fn *real = (cuMemsetD2D32Async_fn *)cushim_call_begin(
+    type_cuMemsetD2D32Async *real = (type_cuMemsetD2D32Async *)cushim_call_begin(
         &call, &this_library, ID_cuMemsetD2D32Async);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -9885,9 +9965,9 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D32Async_ptsz(
     CUstream hStream)
 {
     cushim_call call;
-    cuMemsetD2D32Async_ptsz_fn *real =
-        (cuMemsetD2D32Async_ptsz_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuMemsetD2D32Async_ptsz);
+    type_cuMemsetD2D32Async_ptsz *real =
+        (type_cuMemsetD2D32Async_ptsz *)cushim_call_begin(
+            &call, &this_library, ID_cuMemsetD2D32Async_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -9917,7 +9997,7 @@ CUSHIM_COLD static CUresult first_cuArrayCreate_v2(CUarray *pHandle,
                                                    const CUDA_ARRAY_DESCRIPTOR *pAllocateArray)
 {
     cushim_call call;
-    cuArrayCreate_v2_fn *real = (cuArrayCreate_v2_fn *)cushim_call_begin(
+    type_cuArrayCreate_v2 *real = (type_cuArrayCreate_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuArrayCreate_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -9955,9 +10035,9 @@ CUSHIM_COLD static CUresult first_cuArrayGetDescriptor_v2(
     CUDA_ARRAY_DESCRIPTOR *pArrayDescriptor, CUarray hArray)
 {
     cushim_call call;
-    cuArrayGetDescriptor_v2_fn *real =
-        (cuArrayGetDescriptor_v2_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuArrayGetDescriptor_v2);
+    type_cuArrayGetDescriptor_v2 *real =
+        (type_cuArrayGetDescriptor_v2 *)cushim_call_begin(
+            &call, &this_library, ID_cuArrayGetDescriptor_v2);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -9978,8 +10058,8 @@ CUSHIM_COLD static CUresult first_cuArrayGetSparseProperties(
     CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties, CUarray array)
 {
     cushim_call call;
-    cuArrayGetSparseProperties_fn *real =
-        (cuArrayGetSparseProperties_fn *)cushim_call_begin(
+    type_cuArrayGetSparseProperties *real =
+        (type_cuArrayGetSparseProperties *)cushim_call_begin(
             &call, &this_library, ID_cuArrayGetSparseProperties);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10002,8 +10082,8 @@ CUSHIM_COLD static CUresult first_cuMipmappedArrayGetSparseProperties(
     CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties, CUmipmappedArray mipmap)
 {
     cushim_call call;
-    cuMipmappedArrayGetSparseProperties_fn *real =
-        (cuMipmappedArrayGetSparseProperties_fn *)cushim_call_begin(
+    type_cuMipmappedArrayGetSparseProperties *real =
+        (type_cuMipmappedArrayGetSparseProperties *)cushim_call_begin(
             &call, &this_library, ID_cuMipmappedArrayGetSparseProperties);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10026,8 +10106,8 @@ CUSHIM_COLD static CUresult first_cuArrayGetMemoryRequirements(
     CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements, CUarray array, CUdevice device)
 {
     cushim_call call;
-    cuArrayGetMemoryRequirements_fn *real =
-        (cuArrayGetMemoryRequirements_fn *)cushim_call_begin(
+    type_cuArrayGetMemoryRequirements *real =
+        (type_cuArrayGetMemoryRequirements *)cushim_call_begin(
             &call, &this_library, ID_cuArrayGetMemoryRequirements);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10050,8 +10130,8 @@ CUSHIM_COLD static CUresult first_cuMipmappedArrayGetMemoryRequirements(
     CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements, CUmipmappedArray mipmap, CUdevice device)
 {
     cushim_call call;
-    cuMipmappedArrayGetMemoryRequirements_fn *real =
-        (cuMipmappedArrayGetMemoryRequirements_fn *)cushim_call_begin(
+    type_cuMipmappedArrayGetMemoryRequirements *real =
+        (type_cuMipmappedArrayGetMemoryRequirements *)cushim_call_begin(
             &call, &this_library, ID_cuMipmappedArrayGetMemoryRequirements);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10074,7 +10154,7 @@ CUSHIM_COLD static CUresult first_cuArrayGetPlane(CUarray *pPlaneArray, CUarray 
                                                   unsigned int planeIdx)
 {
     cushim_call call;
-    cuArrayGetPlane_fn *real = (cuArrayGetPlane_fn *)cushim_call_begin(
+    type_cuArrayGetPlane *real = (type_cuArrayGetPlane *)cushim_call_begin(
         &call, &this_library, ID_cuArrayGetPlane);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10097,7 +10177,7 @@ CUresult cushim_cuArrayGetPlane(CUarray *pPlaneArray, CUarray hArray, unsigned i
 CUSHIM_COLD static CUresult first_cuArrayDestroy(CUarray hArray)
 {
     cushim_call call;
-    cuArrayDestroy_fn *real = (cuArrayDestroy_fn *)cushim_call_begin(
+    type_cuArrayDestroy *real = (type_cuArrayDestroy *)cushim_call_begin(
         &call, &this_library, ID_cuArrayDestroy);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10127,7 +10207,7 @@ CUSHIM_COLD static CUresult first_cuArray3DCreate_v2(CUarray *pHandle,
                                                      const CUDA_ARRAY3D_DESCRIPTOR *pAllocateArray)
 {
     cushim_call call;
-    cuArray3DCreate_v2_fn *real = (cuArray3DCreate_v2_fn *)cushim_call_begin(
+    type_cuArray3DCreate_v2 *real = (type_cuArray3DCreate_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuArray3DCreate_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10166,8 +10246,8 @@ CUSHIM_COLD static CUresult first_cuArray3DGetDescriptor_v2(
     CUDA_ARRAY3D_DESCRIPTOR *pArrayDescriptor, CUarray hArray)
 {
     cushim_call call;
-    cuArray3DGetDescriptor_v2_fn *real =
-        (cuArray3DGetDescriptor_v2_fn *)cushim_call_begin(
+    type_cuArray3DGetDescriptor_v2 *real =
+        (type_cuArray3DGetDescriptor_v2 *)cushim_call_begin(
             &call, &this_library, ID_cuArray3DGetDescriptor_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10190,9 +10270,9 @@ CUSHIM_COLD static CUresult first_cuMipmappedArrayCreate(
     unsigned int numMipmapLevels)
 {
     cushim_call call;
-    cuMipmappedArrayCreate_fn *real =
-        (cuMipmappedArrayCreate_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuMipmappedArrayCreate);
+    type_cuMipmappedArrayCreate *real =
+        (type_cuMipmappedArrayCreate *)cushim_call_begin(
+            &call, &this_library, ID_cuMipmappedArrayCreate);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -10232,8 +10312,8 @@ CUSHIM_COLD static CUresult first_cuMipmappedArrayGetLevel(
     CUarray *pLevelArray, CUmipmappedArray hMipmappedArray, unsigned int level)
 {
     cushim_call call;
-    cuMipmappedArrayGetLevel_fn *real =
-        (cuMipmappedArrayGetLevel_fn *)cushim_call_begin(
+    type_cuMipmappedArrayGetLevel *real =
+        (type_cuMipmappedArrayGetLevel *)cushim_call_begin(
             &call, &this_library, ID_cuMipmappedArrayGetLevel);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10258,9 +10338,9 @@ CUresult cushim_cuMipmappedArrayGetLevel(CUarray *pLevelArray, CUmipmappedArray 
 CUSHIM_COLD static CUresult first_cuMipmappedArrayDestroy(CUmipmappedArray hMipmappedArray)
 {
     cushim_call call;
-    cuMipmappedArrayDestroy_fn *real =
-        (cuMipmappedArrayDestroy_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuMipmappedArrayDestroy);
+    type_cuMipmappedArrayDestroy *real =
+        (type_cuMipmappedArrayDestroy *)cushim_call_begin(
+            &call, &this_library, ID_cuMipmappedArrayDestroy);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -10290,8 +10370,8 @@ CUSHIM_COLD static CUresult first_cuMemGetHandleForAddressRange(
     unsigned long long flags)
 {
     cushim_call call;
-    cuMemGetHandleForAddressRange_fn *real =
-        (cuMemGetHandleForAddressRange_fn *)cushim_call_begin(
+    type_cuMemGetHandleForAddressRange *real =
+        (type_cuMemGetHandleForAddressRange *)cushim_call_begin(
             &call, &this_library, ID_cuMemGetHandleForAddressRange);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10316,8 +10396,8 @@ CUSHIM_COLD static CUresult first_cuMemBatchDecompressAsync(
     CUstream stream)
 {
     cushim_call call;
-    cuMemBatchDecompressAsync_fn *real =
-        (cuMemBatchDecompressAsync_fn *)cushim_call_begin(
+    type_cuMemBatchDecompressAsync *real =
+        (type_cuMemBatchDecompressAsync *)cushim_call_begin(
             &call, &this_library, ID_cuMemBatchDecompressAsync);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10341,8 +10421,8 @@ CUSHIM_COLD static CUresult first_cuMemBatchDecompressAsync_ptsz(
     CUstream stream)
 {
     cushim_call call;
-    cuMemBatchDecompressAsync_ptsz_fn *real =
-        (cuMemBatchDecompressAsync_ptsz_fn *)cushim_call_begin(
+    type_cuMemBatchDecompressAsync_ptsz *real =
+        (type_cuMemBatchDecompressAsync_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuMemBatchDecompressAsync_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10367,7 +10447,7 @@ CUSHIM_COLD static CUresult first_cuMemAddressReserve(CUdeviceptr *ptr, size_t s
                                                       unsigned long long flags)
 {
     cushim_call call;
-    cuMemAddressReserve_fn *real = (cuMemAddressReserve_fn *)cushim_call_begin(
+    type_cuMemAddressReserve *real = (type_cuMemAddressReserve *)cushim_call_begin(
         &call, &this_library, ID_cuMemAddressReserve);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10407,7 +10487,7 @@ CUresult cushim_cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignm
 CUSHIM_COLD static CUresult first_cuMemAddressFree(CUdeviceptr ptr, size_t size)
 {
     cushim_call call;
-    cuMemAddressFree_fn *real = (cuMemAddressFree_fn *)cushim_call_begin(
+    type_cuMemAddressFree *real = (type_cuMemAddressFree *)cushim_call_begin(
         &call, &this_library, ID_cuMemAddressFree);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10439,7 +10519,7 @@ CUSHIM_COLD static CUresult first_cuMemCreate(CUmemGenericAllocationHandle *hand
                                               unsigned long long flags)
 {
     cushim_call call;
-    cuMemCreate_fn *real = (cuMemCreate_fn *)cushim_call_begin(
+    type_cuMemCreate *real = (type_cuMemCreate *)cushim_call_begin(
         &call, &this_library, ID_cuMemCreate);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10478,7 +10558,7 @@ CUresult cushim_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
 CUSHIM_COLD static CUresult first_cuMemRelease(CUmemGenericAllocationHandle handle)
 {
     cushim_call call;
-    cuMemRelease_fn *real = (cuMemRelease_fn *)cushim_call_begin(
+    type_cuMemRelease *real = (type_cuMemRelease *)cushim_call_begin(
         &call, &this_library, ID_cuMemRelease);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10509,7 +10589,7 @@ CUSHIM_COLD static CUresult first_cuMemMap(CUdeviceptr ptr, size_t size, size_t 
                                            unsigned long long flags)
 {
     cushim_call call;
-    cuMemMap_fn *real = (cuMemMap_fn *)cushim_call_begin(&call, &this_library, ID_cuMemMap);
+    type_cuMemMap *real = (type_cuMemMap *)cushim_call_begin(&call, &this_library, ID_cuMemMap);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -10551,7 +10631,7 @@ CUSHIM_COLD static CUresult first_cuMemMapArrayAsync(CUarrayMapInfo *mapInfoList
                                                      unsigned int count, CUstream hStream)
 {
     cushim_call call;
-    cuMemMapArrayAsync_fn *real = (cuMemMapArrayAsync_fn *)cushim_call_begin(
+    type_cuMemMapArrayAsync *real = (type_cuMemMapArrayAsync *)cushim_call_begin(
         &call, &this_library, ID_cuMemMapArrayAsync);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10574,9 +10654,9 @@ CUSHIM_COLD static CUresult first_cuMemMapArrayAsync_ptsz(
     CUarrayMapInfo *mapInfoList, unsigned int count, CUstream hStream)
 {
     cushim_call call;
-    cuMemMapArrayAsync_ptsz_fn *real =
-        (cuMemMapArrayAsync_ptsz_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuMemMapArrayAsync_ptsz);
+    type_cuMemMapArrayAsync_ptsz *real =
+        (type_cuMemMapArrayAsync_ptsz *)cushim_call_begin(
+            &call, &this_library, ID_cuMemMapArrayAsync_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -10597,7 +10677,8 @@ CUresult cushim_cuMemMapArrayAsync_ptsz(CUarrayMapInfo *mapInfoList, unsigned in
 CUSHIM_COLD static CUresult first_cuMemUnmap(CUdeviceptr ptr, size_t size)
 {
     cushim_call call;
-    cuMemUnmap_fn *real = (cuMemUnmap_fn *)cushim_call_begin(&call, &this_library, ID_cuMemUnmap);
+    type_cuMemUnmap *real = (type_cuMemUnmap *)cushim_call_begin(
+        &call, &this_library, ID_cuMemUnmap);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -10627,7 +10708,7 @@ CUSHIM_COLD static CUresult first_cuMemSetAccess(CUdeviceptr ptr, size_t size,
                                                  const CUmemAccessDesc *desc, size_t count)
 {
     cushim_call call;
-    cuMemSetAccess_fn *real = (cuMemSetAccess_fn *)cushim_call_begin(
+    type_cuMemSetAccess *real = (type_cuMemSetAccess *)cushim_call_begin(
         &call, &this_library, ID_cuMemSetAccess);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10650,7 +10731,7 @@ CUSHIM_COLD static CUresult first_cuMemGetAccess(unsigned long long *flags,
                                                  const CUmemLocation *location, CUdeviceptr ptr)
 {
     cushim_call call;
-    cuMemGetAccess_fn *real = (cuMemGetAccess_fn *)cushim_call_begin(
+    type_cuMemGetAccess *real = (type_cuMemGetAccess *)cushim_call_begin(
         &call, &this_library, ID_cuMemGetAccess);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10672,8 +10753,8 @@ CUSHIM_COLD static CUresult first_cuMemExportToShareableHandle(
     CUmemAllocationHandleType handleType, unsigned long long flags)
 {
     cushim_call call;
-    cuMemExportToShareableHandle_fn *real =
-        (cuMemExportToShareableHandle_fn *)cushim_call_begin(
+    type_cuMemExportToShareableHandle *real =
+        (type_cuMemExportToShareableHandle *)cushim_call_begin(
             &call, &this_library, ID_cuMemExportToShareableHandle);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10696,8 +10777,8 @@ CUSHIM_COLD static CUresult first_cuMemImportFromShareableHandle(
     CUmemGenericAllocationHandle *handle, void *osHandle, CUmemAllocationHandleType shHandleType)
 {
     cushim_call call;
-    cuMemImportFromShareableHandle_fn *real =
-        (cuMemImportFromShareableHandle_fn *)cushim_call_begin(
+    type_cuMemImportFromShareableHandle *real =
+        (type_cuMemImportFromShareableHandle *)cushim_call_begin(
             &call, &this_library, ID_cuMemImportFromShareableHandle);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10738,8 +10819,8 @@ CUSHIM_COLD static CUresult first_cuMemGetAllocationGranularity(
     size_t *granularity, const CUmemAllocationProp *prop, CUmemAllocationGranularity_flags option)
 {
     cushim_call call;
-    cuMemGetAllocationGranularity_fn *real =
-        (cuMemGetAllocationGranularity_fn *)cushim_call_begin(
+    type_cuMemGetAllocationGranularity *real =
+        (type_cuMemGetAllocationGranularity *)cushim_call_begin(
             &call, &this_library, ID_cuMemGetAllocationGranularity);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10760,8 +10841,8 @@ CUSHIM_COLD static CUresult first_cuMemGetAllocationPropertiesFromHandle(
     CUmemAllocationProp *prop, CUmemGenericAllocationHandle handle)
 {
     cushim_call call;
-    cuMemGetAllocationPropertiesFromHandle_fn *real =
-        (cuMemGetAllocationPropertiesFromHandle_fn *)cushim_call_begin(
+    type_cuMemGetAllocationPropertiesFromHandle *real =
+        (type_cuMemGetAllocationPropertiesFromHandle *)cushim_call_begin(
             &call, &this_library, ID_cuMemGetAllocationPropertiesFromHandle);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10782,8 +10863,8 @@ CUSHIM_COLD static CUresult first_cuMemRetainAllocationHandle(
     CUmemGenericAllocationHandle *handle, void *addr)
 {
     cushim_call call;
-    cuMemRetainAllocationHandle_fn *real =
-        (cuMemRetainAllocationHandle_fn *)cushim_call_begin(
+    type_cuMemRetainAllocationHandle *real =
+        (type_cuMemRetainAllocationHandle *)cushim_call_begin(
             &call, &this_library, ID_cuMemRetainAllocationHandle);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10820,7 +10901,7 @@ CUresult cushim_cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle
 CUSHIM_COLD static CUresult first_cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
 {
     cushim_call call;
-    cuMemFreeAsync_fn *real = (cuMemFreeAsync_fn *)cushim_call_begin(
+    type_cuMemFreeAsync *real = (type_cuMemFreeAsync *)cushim_call_begin(
         &call, &this_library, ID_cuMemFreeAsync);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10851,7 +10932,7 @@ CUresult cushim_cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
 CUSHIM_COLD static CUresult first_cuMemFreeAsync_ptsz(CUdeviceptr dptr, CUstream hStream)
 {
     cushim_call call;
-    cuMemFreeAsync_ptsz_fn *real = (cuMemFreeAsync_ptsz_fn *)cushim_call_begin(
+    type_cuMemFreeAsync_ptsz *real = (type_cuMemFreeAsync_ptsz *)cushim_call_begin(
         &call, &this_library, ID_cuMemFreeAsync_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10883,7 +10964,7 @@ CUSHIM_COLD static CUresult first_cuMemAllocAsync(CUdeviceptr *dptr, size_t byte
                                                   CUstream hStream)
 {
     cushim_call call;
-    cuMemAllocAsync_fn *real = (cuMemAllocAsync_fn *)cushim_call_begin(
+    type_cuMemAllocAsync *real = (type_cuMemAllocAsync *)cushim_call_begin(
         &call, &this_library, ID_cuMemAllocAsync);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10926,8 +11007,9 @@ CUSHIM_COLD static CUresult first_cuMemAllocAsync_ptsz(CUdeviceptr *dptr, size_t
                                                        CUstream hStream)
 {
     cushim_call call;
-    cuMemAllocAsync_ptsz_fn *real = (cuMemAllocAsync_ptsz_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuMemAllocAsync_ptsz);
+    type_cuMemAllocAsync_ptsz *real =
+        (type_cuMemAllocAsync_ptsz *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuMemAllocAsync_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -10968,7 +11050,7 @@ CUresult cushim_cuMemAllocAsync_ptsz(CUdeviceptr *dptr, size_t bytesize, CUstrea
 CUSHIM_COLD static CUresult first_cuMemPoolTrimTo(CUmemoryPool pool, size_t minBytesToKeep)
 {
     cushim_call call;
-    cuMemPoolTrimTo_fn *real = (cuMemPoolTrimTo_fn *)cushim_call_begin(
+    type_cuMemPoolTrimTo *real = (type_cuMemPoolTrimTo *)cushim_call_begin(
         &call, &this_library, ID_cuMemPoolTrimTo);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -10990,8 +11072,9 @@ CUSHIM_COLD static CUresult first_cuMemPoolSetAttribute(CUmemoryPool pool, CUmem
                                                         void *value)
 {
     cushim_call call;
-    cuMemPoolSetAttribute_fn *real = (cuMemPoolSetAttribute_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuMemPoolSetAttribute);
+    type_cuMemPoolSetAttribute *real =
+        (type_cuMemPoolSetAttribute *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuMemPoolSetAttribute);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -11012,8 +11095,9 @@ CUSHIM_COLD static CUresult first_cuMemPoolGetAttribute(CUmemoryPool pool, CUmem
                                                         void *value)
 {
     cushim_call call;
-    cuMemPoolGetAttribute_fn *real = (cuMemPoolGetAttribute_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuMemPoolGetAttribute);
+    type_cuMemPoolGetAttribute *real =
+        (type_cuMemPoolGetAttribute *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuMemPoolGetAttribute);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -11034,7 +11118,7 @@ CUSHIM_COLD static CUresult first_cuMemPoolSetAccess(CUmemoryPool pool, const CU
                                                      size_t count)
 {
     cushim_call call;
-    cuMemPoolSetAccess_fn *real = (cuMemPoolSetAccess_fn *)cushim_call_begin(
+    type_cuMemPoolSetAccess *real = (type_cuMemPoolSetAccess *)cushim_call_begin(
         &call, &this_library, ID_cuMemPoolSetAccess);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -11056,7 +11140,7 @@ CUSHIM_COLD static CUresult first_cuMemPoolGetAccess(CUmemAccess_flags *flags, C
                                                      CUmemLocation *location)
 {
     cushim_call call;
-    cuMemPoolGetAccess_fn *real = (cuMemPoolGetAccess_fn *)cushim_call_begin(
+    type_cuMemPoolGetAccess *real = (type_cuMemPoolGetAccess *)cushim_call_begin(
         &call, &this_library, ID_cuMemPoolGetAccess);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -11079,7 +11163,7 @@ CUSHIM_COLD static CUresult first_cuMemPoolCreate(CUmemoryPool *pool,
                                                   const CUmemPoolProps *poolProps)
 {
     cushim_call call;
-    cuMemPoolCreate_fn *real = (cuMemPoolCreate_fn *)cushim_call_begin(
+    type_cuMemPoolCreate *real = (type_cuMemPoolCreate *)cushim_call_begin(
         &call, &this_library, ID_cuMemPoolCreate);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -11116,7 +11200,7 @@ CUresult cushim_cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *poolPr
 CUSHIM_COLD static CUresult first_cuMemPoolDestroy(CUmemoryPool pool)
 {
     cushim_call call;
-    cuMemPoolDestroy_fn *real = (cuMemPoolDestroy_fn *)cushim_call_begin(
+    type_cuMemPoolDestroy *real = (type_cuMemPoolDestroy *)cushim_call_begin(
         &call, &this_library, ID_cuMemPoolDestroy);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -11146,9 +11230,9 @@ CUSHIM_COLD static CUresult first_cuMemGetDefaultMemPool(
     CUmemoryPool *pool_out, CUmemLocation *location, CUmemAllocationType type)
 {
     cushim_call call;
-    cuMemGetDefaultMemPool_fn *real =
-        (cuMemGetDefaultMemPool_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuMemGetDefaultMemPool);
+    type_cuMemGetDefaultMemPool *real =
+        (type_cuMemGetDefaultMemPool *)cushim_call_begin(
+            &call, &this_library, ID_cuMemGetDefaultMemPool);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -11170,7 +11254,7 @@ CUSHIM_COLD static CUresult first_cuMemGetMemPool(CUmemoryPool *pool, CUmemLocat
                                                   CUmemAllocationType type)
 {
     cushim_call call;
-    cuMemGetMemPool_fn *real = (cuMemGetMemPool_fn *)cushim_call_begin(
+    type_cuMemGetMemPool *real = (type_cuMemGetMemPool *)cushim_call_begin(
         &call, &this_library, ID_cuMemGetMemPool);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -11193,7 +11277,7 @@ CUSHIM_COLD static CUresult first_cuMemSetMemPool(CUmemLocation *location, CUmem
                                                   CUmemoryPool pool)
 {
     cushim_call call;
-    cuMemSetMemPool_fn *real = (cuMemSetMemPool_fn *)cushim_call_begin(
+    type_cuMemSetMemPool *real = (type_cuMemSetMemPool *)cushim_call_begin(
         &call, &this_library, ID_cuMemSetMemPool);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -11216,9 +11300,9 @@ CUSHIM_COLD static CUresult first_cuMemAllocFromPoolAsync(
     CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool, CUstream hStream)
 {
     cushim_call call;
-    cuMemAllocFromPoolAsync_fn *real =
-        (cuMemAllocFromPoolAsync_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuMemAllocFromPoolAsync);
+    type_cuMemAllocFromPoolAsync *real =
+        (type_cuMemAllocFromPoolAsync *)cushim_call_begin(
+            &call, &this_library, ID_cuMemAllocFromPoolAsync);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -11267,8 +11351,8 @@ CUSHIM_COLD static CUresult first_cuMemAllocFromPoolAsync_ptsz(
     CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool, CUstream hStream)
 {
     cushim_call call;
-    cuMemAllocFromPoolAsync_ptsz_fn *real =
-        (cuMemAllocFromPoolAsync_ptsz_fn *)cushim_call_begin(
+    type_cuMemAllocFromPoolAsync_ptsz *real =
+        (type_cuMemAllocFromPoolAsync_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuMemAllocFromPoolAsync_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -11320,8 +11404,8 @@ CUSHIM_COLD static CUresult first_cuMemPoolExportToShareableHandle(
     unsigned long long flags)
 {
     cushim_call call;
-    cuMemPoolExportToShareableHandle_fn *real =
-        (cuMemPoolExportToShareableHandle_fn *)cushim_call_begin(
+    type_cuMemPoolExportToShareableHandle *real =
+        (type_cuMemPoolExportToShareableHandle *)cushim_call_begin(
             &call, &this_library, ID_cuMemPoolExportToShareableHandle);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -11346,8 +11430,8 @@ CUSHIM_COLD static CUresult first_cuMemPoolImportFromShareableHandle(
     unsigned long long flags)
 {
     cushim_call call;
-    cuMemPoolImportFromShareableHandle_fn *real =
-        (cuMemPoolImportFromShareableHandle_fn *)cushim_call_begin(
+    type_cuMemPoolImportFromShareableHandle *real =
+        (type_cuMemPoolImportFromShareableHandle *)cushim_call_begin(
             &call, &this_library, ID_cuMemPoolImportFromShareableHandle);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -11389,9 +11473,9 @@ CUSHIM_COLD static CUresult first_cuMemPoolExportPointer(
     CUmemPoolPtrExportData *shareData_out, CUdeviceptr ptr)
 {
     cushim_call call;
-    cuMemPoolExportPointer_fn *real =
-        (cuMemPoolExportPointer_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuMemPoolExportPointer);
+    type_cuMemPoolExportPointer *real =
+        (type_cuMemPoolExportPointer *)cushim_call_begin(
+            &call, &this_library, ID_cuMemPoolExportPointer);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -11412,9 +11496,9 @@ CUSHIM_COLD static CUresult first_cuMemPoolImportPointer(
     CUdeviceptr *ptr_out, CUmemoryPool pool, CUmemPoolPtrExportData *shareData)
 {
     cushim_call call;
-    cuMemPoolImportPointer_fn *real =
-        (cuMemPoolImportPointer_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuMemPoolImportPointer);
+    type_cuMemPoolImportPointer *real =
+        (type_cuMemPoolImportPointer *)cushim_call_begin(
+            &call, &this_library, ID_cuMemPoolImportPointer);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -11458,7 +11542,7 @@ CUSHIM_COLD static CUresult first_cuMulticastCreate(CUmemGenericAllocationHandle
                                                     const CUmulticastObjectProp *prop)
 {
     cushim_call call;
-    cuMulticastCreate_fn *real = (cuMulticastCreate_fn *)cushim_call_begin(
+    type_cuMulticastCreate *real = (type_cuMulticastCreate *)cushim_call_begin(
         &call, &this_library, ID_cuMulticastCreate);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -11497,8 +11581,9 @@ CUSHIM_COLD static CUresult first_cuMulticastAddDevice(CUmemGenericAllocationHan
                                                        CUdevice dev)
 {
     cushim_call call;
-    cuMulticastAddDevice_fn *real = (cuMulticastAddDevice_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuMulticastAddDevice);
+    type_cuMulticastAddDevice *real =
+        (type_cuMulticastAddDevice *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuMulticastAddDevice);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -11520,7 +11605,7 @@ CUSHIM_COLD static CUresult first_cuMulticastBindMem(CUmemGenericAllocationHandl
                                                      unsigned long long flags)
 {
     cushim_call call;
-    cuMulticastBindMem_fn *real = (cuMulticastBindMem_fn *)cushim_call_begin(
+    type_cuMulticastBindMem *real = (type_cuMulticastBindMem *)cushim_call_begin(
         &call, &this_library, ID_cuMulticastBindMem);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -11543,7 +11628,7 @@ CUSHIM_COLD static CUresult first_cuMulticastBindAddr(CUmemGenericAllocationHand
                                                       size_t size, unsigned long long flags)
 {
     cushim_call call;
-    cuMulticastBindAddr_fn *real = (cuMulticastBindAddr_fn *)cushim_call_begin(
+    type_cuMulticastBindAddr *real = (type_cuMulticastBindAddr *)cushim_call_begin(
         &call, &this_library, ID_cuMulticastBindAddr);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -11566,7 +11651,7 @@ CUSHIM_COLD static CUresult first_cuMulticastUnbind(CUmemGenericAllocationHandle
                                                     CUdevice dev, size_t mcOffset, size_t size)
 {
     cushim_call call;
-    cuMulticastUnbind_fn *real = (cuMulticastUnbind_fn *)cushim_call_begin(
+    type_cuMulticastUnbind *real = (type_cuMulticastUnbind *)cushim_call_begin(
         &call, &this_library, ID_cuMulticastUnbind);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -11587,8 +11672,8 @@ CUSHIM_COLD static CUresult first_cuMulticastGetGranularity(
     size_t *granularity, const CUmulticastObjectProp *prop, CUmulticastGranularity_flags option)
 {
     cushim_call call;
-    cuMulticastGetGranularity_fn *real =
-        (cuMulticastGetGranularity_fn *)cushim_call_begin(
+    type_cuMulticastGetGranularity *real =
+        (type_cuMulticastGetGranularity *)cushim_call_begin(
             &call, &this_library, ID_cuMulticastGetGranularity);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -11609,8 +11694,9 @@ CUSHIM_COLD static CUresult first_cuPointerGetAttribute(void *data, CUpointer_at
                                                         CUdeviceptr ptr)
 {
     cushim_call call;
-    cuPointerGetAttribute_fn *real = (cuPointerGetAttribute_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuPointerGetAttribute);
+    type_cuPointerGetAttribute *real =
+        (type_cuPointerGetAttribute *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuPointerGetAttribute);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -11630,8 +11716,9 @@ CUSHIM_COLD static CUresult first_cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size
                                                         CUstream hStream)
 {
     cushim_call call;
-    cuMemPrefetchAsync_v2_fn *real = (cuMemPrefetchAsync_v2_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuMemPrefetchAsync_v2);
+    type_cuMemPrefetchAsync_v2 *real =
+        (type_cuMemPrefetchAsync_v2 *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuMemPrefetchAsync_v2);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -11655,8 +11742,8 @@ CUSHIM_COLD static CUresult first_cuMemPrefetchAsync_v2_ptsz(
     CUdeviceptr devPtr, size_t count, CUmemLocation location, unsigned int flags, CUstream hStream)
 {
     cushim_call call;
-    cuMemPrefetchAsync_v2_ptsz_fn *real =
-        (cuMemPrefetchAsync_v2_ptsz_fn *)cushim_call_begin(
+    type_cuMemPrefetchAsync_v2_ptsz *real =
+        (type_cuMemPrefetchAsync_v2_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuMemPrefetchAsync_v2_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -11681,7 +11768,7 @@ CUSHIM_COLD static CUresult first_cuMemAdvise_v2(CUdeviceptr devPtr, size_t coun
                                                  CUmem_advise advice, CUmemLocation location)
 {
     cushim_call call;
-    cuMemAdvise_v2_fn *real = (cuMemAdvise_v2_fn *)cushim_call_begin(
+    type_cuMemAdvise_v2 *real = (type_cuMemAdvise_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuMemAdvise_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -11705,9 +11792,9 @@ CUSHIM_COLD static CUresult first_cuMemPrefetchBatchAsync(
     size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream)
 {
     cushim_call call;
-    cuMemPrefetchBatchAsync_fn *real =
-        (cuMemPrefetchBatchAsync_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuMemPrefetchBatchAsync);
+    type_cuMemPrefetchBatchAsync *real =
+        (type_cuMemPrefetchBatchAsync *)cushim_call_begin(
+            &call, &this_library, ID_cuMemPrefetchBatchAsync);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -11734,8 +11821,8 @@ CUSHIM_COLD static CUresult first_cuMemPrefetchBatchAsync_ptsz(
     size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream)
 {
     cushim_call call;
-    cuMemPrefetchBatchAsync_ptsz_fn *real =
-        (cuMemPrefetchBatchAsync_ptsz_fn *)cushim_call_begin(
+    type_cuMemPrefetchBatchAsync_ptsz *real =
+        (type_cuMemPrefetchBatchAsync_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuMemPrefetchBatchAsync_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -11762,9 +11849,9 @@ CUSHIM_COLD static CUresult first_cuMemDiscardBatchAsync(
     CUdeviceptr *dptrs, size_t *sizes, size_t count, unsigned long long flags, CUstream hStream)
 {
     cushim_call call;
-    cuMemDiscardBatchAsync_fn *real =
-        (cuMemDiscardBatchAsync_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuMemDiscardBatchAsync);
+    type_cuMemDiscardBatchAsync *real =
+        (type_cuMemDiscardBatchAsync *)cushim_call_begin(
+            &call, &this_library, ID_cuMemDiscardBatchAsync);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -11786,8 +11873,8 @@ CUSHIM_COLD static CUresult first_cuMemDiscardBatchAsync_ptsz(
     CUdeviceptr *dptrs, size_t *sizes, size_t count, unsigned long long flags, CUstream hStream)
 {
     cushim_call call;
-    cuMemDiscardBatchAsync_ptsz_fn *real =
-        (cuMemDiscardBatchAsync_ptsz_fn *)cushim_call_begin(
+    type_cuMemDiscardBatchAsync_ptsz *real =
+        (type_cuMemDiscardBatchAsync_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuMemDiscardBatchAsync_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -11811,8 +11898,8 @@ CUSHIM_COLD static CUresult first_cuMemDiscardAndPrefetchBatchAsync(
     size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream)
 {
     cushim_call call;
-    cuMemDiscardAndPrefetchBatchAsync_fn *real =
-        (cuMemDiscardAndPrefetchBatchAsync_fn *)cushim_call_begin(
+    type_cuMemDiscardAndPrefetchBatchAsync *real =
+        (type_cuMemDiscardAndPrefetchBatchAsync *)cushim_call_begin(
             &call, &this_library, ID_cuMemDiscardAndPrefetchBatchAsync);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -11840,8 +11927,8 @@ CUSHIM_COLD static CUresult first_cuMemDiscardAndPrefetchBatchAsync_ptsz(
     size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream)
 {
     cushim_call call;
-    cuMemDiscardAndPrefetchBatchAsync_ptsz_fn *real =
-        (cuMemDiscardAndPrefetchBatchAsync_ptsz_fn *)cushim_call_begin(
+    type_cuMemDiscardAndPrefetchBatchAsync_ptsz *real =
+        (type_cuMemDiscardAndPrefetchBatchAsync_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuMemDiscardAndPrefetchBatchAsync_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -11870,9 +11957,9 @@ CUSHIM_COLD static CUresult first_cuMemRangeGetAttribute(
     void *data, size_t dataSize, CUmem_range_attribute attribute, CUdeviceptr devPtr, size_t count)
 {
     cushim_call call;
-    cuMemRangeGetAttribute_fn *real =
-        (cuMemRangeGetAttribute_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuMemRangeGetAttribute);
+    type_cuMemRangeGetAttribute *real =
+        (type_cuMemRangeGetAttribute *)cushim_call_begin(
+            &call, &this_library, ID_cuMemRangeGetAttribute);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -11895,9 +11982,9 @@ CUSHIM_COLD static CUresult first_cuMemRangeGetAttributes(
     CUdeviceptr devPtr, size_t count)
 {
     cushim_call call;
-    cuMemRangeGetAttributes_fn *real =
-        (cuMemRangeGetAttributes_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuMemRangeGetAttributes);
+    type_cuMemRangeGetAttributes *real =
+        (type_cuMemRangeGetAttributes *)cushim_call_begin(
+            &call, &this_library, ID_cuMemRangeGetAttributes);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -11921,8 +12008,9 @@ CUSHIM_COLD static CUresult first_cuPointerSetAttribute(const void *value,
                                                         CUdeviceptr ptr)
 {
     cushim_call call;
-    cuPointerSetAttribute_fn *real = (cuPointerSetAttribute_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuPointerSetAttribute);
+    type_cuPointerSetAttribute *real =
+        (type_cuPointerSetAttribute *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuPointerSetAttribute);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -11944,9 +12032,9 @@ CUSHIM_COLD static CUresult first_cuPointerGetAttributes(
     unsigned int numAttributes, CUpointer_attribute *attributes, void **data, CUdeviceptr ptr)
 {
     cushim_call call;
-    cuPointerGetAttributes_fn *real =
-        (cuPointerGetAttributes_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuPointerGetAttributes);
+    type_cuPointerGetAttributes *real =
+        (type_cuPointerGetAttributes *)cushim_call_begin(
+            &call, &this_library, ID_cuPointerGetAttributes);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -11965,7 +12053,7 @@ CUresult cushim_cuPointerGetAttributes(unsigned int numAttributes, CUpointer_att
 CUSHIM_COLD static CUresult first_cuStreamCreate(CUstream *phStream, unsigned int Flags)
 {
     cushim_call call;
-    cuStreamCreate_fn *real = (cuStreamCreate_fn *)cushim_call_begin(
+    type_cuStreamCreate *real = (type_cuStreamCreate *)cushim_call_begin(
         &call, &this_library, ID_cuStreamCreate);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12002,8 +12090,8 @@ CUSHIM_COLD static CUresult first_cuStreamCreateWithPriority(
     CUstream *phStream, unsigned int flags, int priority)
 {
     cushim_call call;
-    cuStreamCreateWithPriority_fn *real =
-        (cuStreamCreateWithPriority_fn *)cushim_call_begin(
+    type_cuStreamCreateWithPriority *real =
+        (type_cuStreamCreateWithPriority *)cushim_call_begin(
             &call, &this_library, ID_cuStreamCreateWithPriority);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12040,7 +12128,7 @@ CUresult cushim_cuStreamCreateWithPriority(CUstream *phStream, unsigned int flag
 CUSHIM_COLD static CUresult first_cuStreamGetPriority(CUstream hStream, int *priority)
 {
     cushim_call call;
-    cuStreamGetPriority_fn *real = (cuStreamGetPriority_fn *)cushim_call_begin(
+    type_cuStreamGetPriority *real = (type_cuStreamGetPriority *)cushim_call_begin(
         &call, &this_library, ID_cuStreamGetPriority);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12061,8 +12149,8 @@ CUresult cushim_cuStreamGetPriority(CUstream hStream, int *priority)
 CUSHIM_COLD static CUresult first_cuStreamGetPriority_ptsz(CUstream hStream, int *priority)
 {
     cushim_call call;
-    cuStreamGetPriority_ptsz_fn *real =
-        (cuStreamGetPriority_ptsz_fn *)cushim_call_begin(
+    type_cuStreamGetPriority_ptsz *real =
+        (type_cuStreamGetPriority_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuStreamGetPriority_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12083,7 +12171,7 @@ CUresult cushim_cuStreamGetPriority_ptsz(CUstream hStream, int *priority)
 CUSHIM_COLD static CUresult first_cuStreamGetDevice(CUstream hStream, CUdevice *device)
 {
     cushim_call call;
-    cuStreamGetDevice_fn *real = (cuStreamGetDevice_fn *)cushim_call_begin(
+    type_cuStreamGetDevice *real = (type_cuStreamGetDevice *)cushim_call_begin(
         &call, &this_library, ID_cuStreamGetDevice);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12104,9 +12192,9 @@ CUresult cushim_cuStreamGetDevice(CUstream hStream, CUdevice *device)
 CUSHIM_COLD static CUresult first_cuStreamGetDevice_ptsz(CUstream hStream, CUdevice *device)
 {
     cushim_call call;
-    cuStreamGetDevice_ptsz_fn *real =
-        (cuStreamGetDevice_ptsz_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuStreamGetDevice_ptsz);
+    type_cuStreamGetDevice_ptsz *real =
+        (type_cuStreamGetDevice_ptsz *)cushim_call_begin(
+            &call, &this_library, ID_cuStreamGetDevice_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -12126,7 +12214,7 @@ CUresult cushim_cuStreamGetDevice_ptsz(CUstream hStream, CUdevice *device)
 CUSHIM_COLD static CUresult first_cuStreamGetFlags(CUstream hStream, unsigned int *flags)
 {
     cushim_call call;
-    cuStreamGetFlags_fn *real = (cuStreamGetFlags_fn *)cushim_call_begin(
+    type_cuStreamGetFlags *real = (type_cuStreamGetFlags *)cushim_call_begin(
         &call, &this_library, ID_cuStreamGetFlags);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12147,8 +12235,9 @@ CUresult cushim_cuStreamGetFlags(CUstream hStream, unsigned int *flags)
 CUSHIM_COLD static CUresult first_cuStreamGetFlags_ptsz(CUstream hStream, unsigned int *flags)
 {
     cushim_call call;
-    cuStreamGetFlags_ptsz_fn *real = (cuStreamGetFlags_ptsz_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuStreamGetFlags_ptsz);
+    type_cuStreamGetFlags_ptsz *real =
+        (type_cuStreamGetFlags_ptsz *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuStreamGetFlags_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -12168,7 +12257,7 @@ CUresult cushim_cuStreamGetFlags_ptsz(CUstream hStream, unsigned int *flags)
 CUSHIM_COLD static CUresult first_cuStreamGetId(CUstream hStream, unsigned long long *streamId)
 {
     cushim_call call;
-    cuStreamGetId_fn *real = (cuStreamGetId_fn *)cushim_call_begin(
+    type_cuStreamGetId *real = (type_cuStreamGetId *)cushim_call_begin(
         &call, &this_library, ID_cuStreamGetId);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12189,7 +12278,7 @@ CUresult cushim_cuStreamGetId(CUstream hStream, unsigned long long *streamId)
 CUSHIM_COLD static CUresult first_cuStreamGetId_ptsz(CUstream hStream, unsigned long long *streamId)
 {
     cushim_call call;
-    cuStreamGetId_ptsz_fn *real = (cuStreamGetId_ptsz_fn *)cushim_call_begin(
+    type_cuStreamGetId_ptsz *real = (type_cuStreamGetId_ptsz *)cushim_call_begin(
         &call, &this_library, ID_cuStreamGetId_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12210,7 +12299,7 @@ CUresult cushim_cuStreamGetId_ptsz(CUstream hStream, unsigned long long *streamI
 CUSHIM_COLD static CUresult first_cuStreamGetCtx(CUstream hStream, CUcontext *pctx)
 {
     cushim_call call;
-    cuStreamGetCtx_fn *real = (cuStreamGetCtx_fn *)cushim_call_begin(
+    type_cuStreamGetCtx *real = (type_cuStreamGetCtx *)cushim_call_begin(
         &call, &this_library, ID_cuStreamGetCtx);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12231,7 +12320,7 @@ CUresult cushim_cuStreamGetCtx(CUstream hStream, CUcontext *pctx)
 CUSHIM_COLD static CUresult first_cuStreamGetCtx_ptsz(CUstream hStream, CUcontext *pctx)
 {
     cushim_call call;
-    cuStreamGetCtx_ptsz_fn *real = (cuStreamGetCtx_ptsz_fn *)cushim_call_begin(
+    type_cuStreamGetCtx_ptsz *real = (type_cuStreamGetCtx_ptsz *)cushim_call_begin(
         &call, &this_library, ID_cuStreamGetCtx_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12253,7 +12342,7 @@ CUSHIM_COLD static CUresult first_cuStreamGetCtx_v2(CUstream hStream, CUcontext 
                                                     CUgreenCtx *pGreenCtx)
 {
     cushim_call call;
-    cuStreamGetCtx_v2_fn *real = (cuStreamGetCtx_v2_fn *)cushim_call_begin(
+    type_cuStreamGetCtx_v2 *real = (type_cuStreamGetCtx_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuStreamGetCtx_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12275,9 +12364,9 @@ CUSHIM_COLD static CUresult first_cuStreamGetCtx_v2_ptsz(
     CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx)
 {
     cushim_call call;
-    cuStreamGetCtx_v2_ptsz_fn *real =
-        (cuStreamGetCtx_v2_ptsz_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuStreamGetCtx_v2_ptsz);
+    type_cuStreamGetCtx_v2_ptsz *real =
+        (type_cuStreamGetCtx_v2_ptsz *)cushim_call_begin(
+            &call, &this_library, ID_cuStreamGetCtx_v2_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -12298,7 +12387,7 @@ CUSHIM_COLD static CUresult first_cuStreamWaitEvent(CUstream hStream, CUevent hE
                                                     unsigned int Flags)
 {
     cushim_call call;
-    cuStreamWaitEvent_fn *real = (cuStreamWaitEvent_fn *)cushim_call_begin(
+    type_cuStreamWaitEvent *real = (type_cuStreamWaitEvent *)cushim_call_begin(
         &call, &this_library, ID_cuStreamWaitEvent);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12322,9 +12411,9 @@ CUSHIM_COLD static CUresult first_cuStreamWaitEvent_ptsz(
     CUstream hStream, CUevent hEvent, unsigned int Flags)
 {
     cushim_call call;
-    cuStreamWaitEvent_ptsz_fn *real =
-        (cuStreamWaitEvent_ptsz_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuStreamWaitEvent_ptsz);
+    type_cuStreamWaitEvent_ptsz *real =
+        (type_cuStreamWaitEvent_ptsz *)cushim_call_begin(
+            &call, &this_library, ID_cuStreamWaitEvent_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -12347,7 +12436,7 @@ CUSHIM_COLD static CUresult first_cuStreamAddCallback(CUstream hStream, CUstream
                                                       void *userData, unsigned int flags)
 {
     cushim_call call;
-    cuStreamAddCallback_fn *real = (cuStreamAddCallback_fn *)cushim_call_begin(
+    type_cuStreamAddCallback *real = (type_cuStreamAddCallback *)cushim_call_begin(
         &call, &this_library, ID_cuStreamAddCallback);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12395,8 +12484,8 @@ CUSHIM_COLD static CUresult first_cuStreamAddCallback_ptsz(
     CUstream hStream, CUstreamCallback callback, void *userData, unsigned int flags)
 {
     cushim_call call;
-    cuStreamAddCallback_ptsz_fn *real =
-        (cuStreamAddCallback_ptsz_fn *)cushim_call_begin(
+    type_cuStreamAddCallback_ptsz *real =
+        (type_cuStreamAddCallback_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuStreamAddCallback_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12444,9 +12533,9 @@ CUSHIM_COLD static CUresult first_cuStreamBeginCapture_v2(
     CUstream hStream, CUstreamCaptureMode mode)
 {
     cushim_call call;
-    cuStreamBeginCapture_v2_fn *real =
-        (cuStreamBeginCapture_v2_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuStreamBeginCapture_v2);
+    type_cuStreamBeginCapture_v2 *real =
+        (type_cuStreamBeginCapture_v2 *)cushim_call_begin(
+            &call, &this_library, ID_cuStreamBeginCapture_v2);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -12476,8 +12565,8 @@ CUSHIM_COLD static CUresult first_cuStreamBeginCapture_v2_ptsz(
     CUstream hStream, CUstreamCaptureMode mode)
 {
     cushim_call call;
-    cuStreamBeginCapture_v2_ptsz_fn *real =
-        (cuStreamBeginCapture_v2_ptsz_fn *)cushim_call_begin(
+    type_cuStreamBeginCapture_v2_ptsz *real =
+        (type_cuStreamBeginCapture_v2_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuStreamBeginCapture_v2_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12509,8 +12598,8 @@ CUSHIM_COLD static CUresult first_cuStreamBeginCaptureToGraph(
     const CUgraphEdgeData *dependencyData, size_t numDependencies, CUstreamCaptureMode mode)
 {
     cushim_call call;
-    cuStreamBeginCaptureToGraph_fn *real =
-        (cuStreamBeginCaptureToGraph_fn *)cushim_call_begin(
+    type_cuStreamBeginCaptureToGraph *real =
+        (type_cuStreamBeginCaptureToGraph *)cushim_call_begin(
             &call, &this_library, ID_cuStreamBeginCaptureToGraph);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12550,8 +12639,8 @@ CUSHIM_COLD static CUresult first_cuStreamBeginCaptureToGraph_ptsz(
     const CUgraphEdgeData *dependencyData, size_t numDependencies, CUstreamCaptureMode mode)
 {
     cushim_call call;
-    cuStreamBeginCaptureToGraph_ptsz_fn *real =
-        (cuStreamBeginCaptureToGraph_ptsz_fn *)cushim_call_begin(
+    type_cuStreamBeginCaptureToGraph_ptsz *real =
+        (type_cuStreamBeginCaptureToGraph_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuStreamBeginCaptureToGraph_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12589,8 +12678,8 @@ CUresult cushim_cuStreamBeginCaptureToGraph_ptsz(CUstream hStream, CUgraph hGrap
 CUSHIM_COLD static CUresult first_cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
 {
     cushim_call call;
-    cuThreadExchangeStreamCaptureMode_fn *real =
-        (cuThreadExchangeStreamCaptureMode_fn *)cushim_call_begin(
+    type_cuThreadExchangeStreamCaptureMode *real =
+        (type_cuThreadExchangeStreamCaptureMode *)cushim_call_begin(
             &call, &this_library, ID_cuThreadExchangeStreamCaptureMode);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12609,7 +12698,7 @@ CUresult cushim_cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
 CUSHIM_COLD static CUresult first_cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)
 {
     cushim_call call;
-    cuStreamEndCapture_fn *real = (cuStreamEndCapture_fn *)cushim_call_begin(
+    type_cuStreamEndCapture *real = (type_cuStreamEndCapture *)cushim_call_begin(
         &call, &this_library, ID_cuStreamEndCapture);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12650,9 +12739,9 @@ CUresult cushim_cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)
 CUSHIM_COLD static CUresult first_cuStreamEndCapture_ptsz(CUstream hStream, CUgraph *phGraph)
 {
     cushim_call call;
-    cuStreamEndCapture_ptsz_fn *real =
-        (cuStreamEndCapture_ptsz_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuStreamEndCapture_ptsz);
+    type_cuStreamEndCapture_ptsz *real =
+        (type_cuStreamEndCapture_ptsz *)cushim_call_begin(
+            &call, &this_library, ID_cuStreamEndCapture_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -12693,7 +12782,7 @@ CUSHIM_COLD static CUresult first_cuStreamIsCapturing(CUstream hStream,
                                                       CUstreamCaptureStatus *captureStatus)
 {
     cushim_call call;
-    cuStreamIsCapturing_fn *real = (cuStreamIsCapturing_fn *)cushim_call_begin(
+    type_cuStreamIsCapturing *real = (type_cuStreamIsCapturing *)cushim_call_begin(
         &call, &this_library, ID_cuStreamIsCapturing);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12715,8 +12804,8 @@ CUSHIM_COLD static CUresult first_cuStreamIsCapturing_ptsz(
     CUstream hStream, CUstreamCaptureStatus *captureStatus)
 {
     cushim_call call;
-    cuStreamIsCapturing_ptsz_fn *real =
-        (cuStreamIsCapturing_ptsz_fn *)cushim_call_begin(
+    type_cuStreamIsCapturing_ptsz *real =
+        (type_cuStreamIsCapturing_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuStreamIsCapturing_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12740,8 +12829,8 @@ CUSHIM_COLD static CUresult first_cuStreamGetCaptureInfo_v3(
     size_t *numDependencies_out)
 {
     cushim_call call;
-    cuStreamGetCaptureInfo_v3_fn *real =
-        (cuStreamGetCaptureInfo_v3_fn *)cushim_call_begin(
+    type_cuStreamGetCaptureInfo_v3 *real =
+        (type_cuStreamGetCaptureInfo_v3 *)cushim_call_begin(
             &call, &this_library, ID_cuStreamGetCaptureInfo_v3);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12774,8 +12863,8 @@ CUSHIM_COLD static CUresult first_cuStreamGetCaptureInfo_v3_ptsz(
     size_t *numDependencies_out)
 {
     cushim_call call;
-    cuStreamGetCaptureInfo_v3_ptsz_fn *real =
-        (cuStreamGetCaptureInfo_v3_ptsz_fn *)cushim_call_begin(
+    type_cuStreamGetCaptureInfo_v3_ptsz *real =
+        (type_cuStreamGetCaptureInfo_v3_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuStreamGetCaptureInfo_v3_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12807,8 +12896,8 @@ CUSHIM_COLD static CUresult first_cuStreamUpdateCaptureDependencies_v2(
     size_t numDependencies, unsigned int flags)
 {
     cushim_call call;
-    cuStreamUpdateCaptureDependencies_v2_fn *real =
-        (cuStreamUpdateCaptureDependencies_v2_fn *)cushim_call_begin(
+    type_cuStreamUpdateCaptureDependencies_v2 *real =
+        (type_cuStreamUpdateCaptureDependencies_v2 *)cushim_call_begin(
             &call, &this_library, ID_cuStreamUpdateCaptureDependencies_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12834,8 +12923,8 @@ CUSHIM_COLD static CUresult first_cuStreamUpdateCaptureDependencies_v2_ptsz(
     size_t numDependencies, unsigned int flags)
 {
     cushim_call call;
-    cuStreamUpdateCaptureDependencies_v2_ptsz_fn *real =
-        (cuStreamUpdateCaptureDependencies_v2_ptsz_fn *)cushim_call_begin(
+    type_cuStreamUpdateCaptureDependencies_v2_ptsz *real =
+        (type_cuStreamUpdateCaptureDependencies_v2_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuStreamUpdateCaptureDependencies_v2_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12860,9 +12949,9 @@ CUSHIM_COLD static CUresult first_cuStreamAttachMemAsync(
     CUstream hStream, CUdeviceptr dptr, size_t length, unsigned int flags)
 {
     cushim_call call;
-    cuStreamAttachMemAsync_fn *real =
-        (cuStreamAttachMemAsync_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuStreamAttachMemAsync);
+    type_cuStreamAttachMemAsync *real =
+        (type_cuStreamAttachMemAsync *)cushim_call_begin(
+            &call, &this_library, ID_cuStreamAttachMemAsync);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -12886,8 +12975,8 @@ CUSHIM_COLD static CUresult first_cuStreamAttachMemAsync_ptsz(
     CUstream hStream, CUdeviceptr dptr, size_t length, unsigned int flags)
 {
     cushim_call call;
-    cuStreamAttachMemAsync_ptsz_fn *real =
-        (cuStreamAttachMemAsync_ptsz_fn *)cushim_call_begin(
+    type_cuStreamAttachMemAsync_ptsz *real =
+        (type_cuStreamAttachMemAsync_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuStreamAttachMemAsync_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12911,7 +13000,7 @@ CUresult cushim_cuStreamAttachMemAsync_ptsz(CUstream hStream, CUdeviceptr dptr, 
 CUSHIM_COLD static CUresult first_cuStreamQuery(CUstream hStream)
 {
     cushim_call call;
-    cuStreamQuery_fn *real = (cuStreamQuery_fn *)cushim_call_begin(
+    type_cuStreamQuery *real = (type_cuStreamQuery *)cushim_call_begin(
         &call, &this_library, ID_cuStreamQuery);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12934,7 +13023,7 @@ CUresult cushim_cuStreamQuery(CUstream hStream)
 CUSHIM_COLD static CUresult first_cuStreamQuery_ptsz(CUstream hStream)
 {
     cushim_call call;
-    cuStreamQuery_ptsz_fn *real = (cuStreamQuery_ptsz_fn *)cushim_call_begin(
+    type_cuStreamQuery_ptsz *real = (type_cuStreamQuery_ptsz *)cushim_call_begin(
         &call, &this_library, ID_cuStreamQuery_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12959,7 +13048,7 @@ CUresult cushim_cuStreamQuery_ptsz(CUstream hStream)
 CUSHIM_COLD static CUresult first_cuStreamSynchronize(CUstream hStream)
 {
     cushim_call call;
-    cuStreamSynchronize_fn *real = (cuStreamSynchronize_fn *)cushim_call_begin(
+    type_cuStreamSynchronize *real = (type_cuStreamSynchronize *)cushim_call_begin(
         &call, &this_library, ID_cuStreamSynchronize);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -12982,8 +13071,8 @@ CUresult cushim_cuStreamSynchronize(CUstream hStream)
 CUSHIM_COLD static CUresult first_cuStreamSynchronize_ptsz(CUstream hStream)
 {
     cushim_call call;
-    cuStreamSynchronize_ptsz_fn *real =
-        (cuStreamSynchronize_ptsz_fn *)cushim_call_begin(
+    type_cuStreamSynchronize_ptsz *real =
+        (type_cuStreamSynchronize_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuStreamSynchronize_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -13008,7 +13097,7 @@ CUresult cushim_cuStreamSynchronize_ptsz(CUstream hStream)
 CUSHIM_COLD static CUresult first_cuStreamDestroy_v2(CUstream hStream)
 {
     cushim_call call;
-    cuStreamDestroy_v2_fn *real = (cuStreamDestroy_v2_fn *)cushim_call_begin(
+    type_cuStreamDestroy_v2 *real = (type_cuStreamDestroy_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuStreamDestroy_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -13037,9 +13126,9 @@ CUresult cushim_cuStreamDestroy_v2(CUstream hStream)
 CUSHIM_COLD static CUresult first_cuStreamCopyAttributes(CUstream dst, CUstream src)
 {
     cushim_call call;
-    cuStreamCopyAttributes_fn *real =
-        (cuStreamCopyAttributes_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuStreamCopyAttributes);
+    type_cuStreamCopyAttributes *real =
+        (type_cuStreamCopyAttributes *)cushim_call_begin(
+            &call, &this_library, ID_cuStreamCopyAttributes);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -13061,8 +13150,8 @@ CUresult cushim_cuStreamCopyAttributes(CUstream dst, CUstream src)
 CUSHIM_COLD static CUresult first_cuStreamCopyAttributes_ptsz(CUstream dst, CUstream src)
 {
     cushim_call call;
-    cuStreamCopyAttributes_ptsz_fn *real =
-        (cuStreamCopyAttributes_ptsz_fn *)cushim_call_begin(
+    type_cuStreamCopyAttributes_ptsz *real =
+        (type_cuStreamCopyAttributes_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuStreamCopyAttributes_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -13086,8 +13175,9 @@ CUSHIM_COLD static CUresult first_cuStreamGetAttribute(CUstream hStream, CUstrea
                                                        CUstreamAttrValue *value_out)
 {
     cushim_call call;
-    cuStreamGetAttribute_fn *real = (cuStreamGetAttribute_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuStreamGetAttribute);
+    type_cuStreamGetAttribute *real =
+        (type_cuStreamGetAttribute *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuStreamGetAttribute);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -13109,8 +13199,8 @@ CUSHIM_COLD static CUresult first_cuStreamGetAttribute_ptsz(
     CUstream hStream, CUstreamAttrID attr, CUstreamAttrValue *value_out)
 {
     cushim_call call;
-    cuStreamGetAttribute_ptsz_fn *real =
-        (cuStreamGetAttribute_ptsz_fn *)cushim_call_begin(
+    type_cuStreamGetAttribute_ptsz *real =
+        (type_cuStreamGetAttribute_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuStreamGetAttribute_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -13133,8 +13223,9 @@ CUSHIM_COLD static CUresult first_cuStreamSetAttribute(CUstream hStream, CUstrea
                                                        const CUstreamAttrValue *value)
 {
     cushim_call call;
-    cuStreamSetAttribute_fn *real = (cuStreamSetAttribute_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuStreamSetAttribute);
+    type_cuStreamSetAttribute *real =
+        (type_cuStreamSetAttribute *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuStreamSetAttribute);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -13156,8 +13247,8 @@ CUSHIM_COLD static CUresult first_cuStreamSetAttribute_ptsz(
     CUstream hStream, CUstreamAttrID attr, const CUstreamAttrValue *value)
 {
     cushim_call call;
-    cuStreamSetAttribute_ptsz_fn *real =
-        (cuStreamSetAttribute_ptsz_fn *)cushim_call_begin(
+    type_cuStreamSetAttribute_ptsz *real =
+        (type_cuStreamSetAttribute_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuStreamSetAttribute_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -13179,7 +13270,7 @@ CUresult cushim_cuStreamSetAttribute_ptsz(CUstream hStream, CUstreamAttrID attr,
 CUSHIM_COLD static CUresult first_cuEventCreate(CUevent *phEvent, unsigned int Flags)
 {
     cushim_call call;
-    cuEventCreate_fn *real = (cuEventCreate_fn *)cushim_call_begin(
+    type_cuEventCreate *real = (type_cuEventCreate *)cushim_call_begin(
         &call, &this_library, ID_cuEventCreate);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -13215,7 +13306,7 @@ CUresult cushim_cuEventCreate(CUevent *phEvent, unsigned int Flags)
 CUSHIM_COLD static CUresult first_cuEventRecord(CUevent hEvent, CUstream hStream)
 {
     cushim_call call;
-    cuEventRecord_fn *real = (cuEventRecord_fn *)cushim_call_begin(
+    type_cuEventRecord *real = (type_cuEventRecord *)cushim_call_begin(
         &call, &this_library, ID_cuEventRecord);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -13238,7 +13329,7 @@ CUresult cushim_cuEventRecord(CUevent hEvent, CUstream hStream)
 CUSHIM_COLD static CUresult first_cuEventRecord_ptsz(CUevent hEvent, CUstream hStream)
 {
     cushim_call call;
-    cuEventRecord_ptsz_fn *real = (cuEventRecord_ptsz_fn *)cushim_call_begin(
+    type_cuEventRecord_ptsz *real = (type_cuEventRecord_ptsz *)cushim_call_begin(
         &call, &this_library, ID_cuEventRecord_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -13262,9 +13353,9 @@ CUSHIM_COLD static CUresult first_cuEventRecordWithFlags(
     CUevent hEvent, CUstream hStream, unsigned int flags)
 {
     cushim_call call;
-    cuEventRecordWithFlags_fn *real =
-        (cuEventRecordWithFlags_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuEventRecordWithFlags);
+    type_cuEventRecordWithFlags *real =
+        (type_cuEventRecordWithFlags *)cushim_call_begin(
+            &call, &this_library, ID_cuEventRecordWithFlags);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -13287,8 +13378,8 @@ CUSHIM_COLD static CUresult first_cuEventRecordWithFlags_ptsz(
     CUevent hEvent, CUstream hStream, unsigned int flags)
 {
     cushim_call call;
-    cuEventRecordWithFlags_ptsz_fn *real =
-        (cuEventRecordWithFlags_ptsz_fn *)cushim_call_begin(
+    type_cuEventRecordWithFlags_ptsz *real =
+        (type_cuEventRecordWithFlags_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuEventRecordWithFlags_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -13311,7 +13402,7 @@ CUresult cushim_cuEventRecordWithFlags_ptsz(CUevent hEvent, CUstream hStream, un
 CUSHIM_COLD static CUresult first_cuEventQuery(CUevent hEvent)
 {
     cushim_call call;
-    cuEventQuery_fn *real = (cuEventQuery_fn *)cushim_call_begin(
+    type_cuEventQuery *real = (type_cuEventQuery *)cushim_call_begin(
         &call, &this_library, ID_cuEventQuery);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -13332,7 +13423,7 @@ CUresult cushim_cuEventQuery(CUevent hEvent)
 CUSHIM_COLD static CUresult first_cuEventSynchronize(CUevent hEvent)
 {
     cushim_call call;
-    cuEventSynchronize_fn *real = (cuEventSynchronize_fn *)cushim_call_begin(
+    type_cuEventSynchronize *real = (type_cuEventSynchronize *)cushim_call_begin(
         &call, &this_library, ID_cuEventSynchronize);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -13353,7 +13444,7 @@ CUresult cushim_cuEventSynchronize(CUevent hEvent)
 CUSHIM_COLD static CUresult first_cuEventDestroy_v2(CUevent hEvent)
 {
     cushim_call call;
-    cuEventDestroy_v2_fn *real = (cuEventDestroy_v2_fn *)cushim_call_begin(
+    type_cuEventDestroy_v2 *real = (type_cuEventDestroy_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuEventDestroy_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -13383,8 +13474,9 @@ CUSHIM_COLD static CUresult first_cuEventElapsedTime_v2(float *pMilliseconds, CU
                                                         CUevent hEnd)
 {
     cushim_call call;
-    cuEventElapsedTime_v2_fn *real = (cuEventElapsedTime_v2_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuEventElapsedTime_v2);
+    type_cuEventElapsedTime_v2 *real =
+        (type_cuEventElapsedTime_v2 *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuEventElapsedTime_v2);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -13407,9 +13499,9 @@ CUSHIM_COLD static CUresult first_cuImportExternalMemory(
     CUexternalMemory *extMem_out, const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc)
 {
     cushim_call call;
-    cuImportExternalMemory_fn *real =
-        (cuImportExternalMemory_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuImportExternalMemory);
+    type_cuImportExternalMemory *real =
+        (type_cuImportExternalMemory *)cushim_call_begin(
+            &call, &this_library, ID_cuImportExternalMemory);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -13449,8 +13541,8 @@ CUSHIM_COLD static CUresult first_cuExternalMemoryGetMappedBuffer(
     const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *bufferDesc)
 {
     cushim_call call;
-    cuExternalMemoryGetMappedBuffer_fn *real =
-        (cuExternalMemoryGetMappedBuffer_fn *)cushim_call_begin(
+    type_cuExternalMemoryGetMappedBuffer *real =
+        (type_cuExternalMemoryGetMappedBuffer *)cushim_call_begin(
             &call, &this_library, ID_cuExternalMemoryGetMappedBuffer);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -13498,8 +13590,8 @@ CUSHIM_COLD static CUresult first_cuExternalMemoryGetMappedMipmappedArray(
     const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC *mipmapDesc)
 {
     cushim_call call;
-    cuExternalMemoryGetMappedMipmappedArray_fn *real =
-        (cuExternalMemoryGetMappedMipmappedArray_fn *)cushim_call_begin(
+    type_cuExternalMemoryGetMappedMipmappedArray *real =
+        (type_cuExternalMemoryGetMappedMipmappedArray *)cushim_call_begin(
             &call, &this_library, ID_cuExternalMemoryGetMappedMipmappedArray);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -13545,9 +13637,9 @@ CUresult cushim_cuExternalMemoryGetMappedMipmappedArray(
 CUSHIM_COLD static CUresult first_cuDestroyExternalMemory(CUexternalMemory extMem)
 {
     cushim_call call;
-    cuDestroyExternalMemory_fn *real =
-        (cuDestroyExternalMemory_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuDestroyExternalMemory);
+    type_cuDestroyExternalMemory *real =
+        (type_cuDestroyExternalMemory *)cushim_call_begin(
+            &call, &this_library, ID_cuDestroyExternalMemory);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -13576,8 +13668,8 @@ CUSHIM_COLD static CUresult first_cuImportExternalSemaphore(
     CUexternalSemaphore *extSem_out, const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *semHandleDesc)
 {
     cushim_call call;
-    cuImportExternalSemaphore_fn *real =
-        (cuImportExternalSemaphore_fn *)cushim_call_begin(
+    type_cuImportExternalSemaphore *real =
+        (type_cuImportExternalSemaphore *)cushim_call_begin(
             &call, &this_library, ID_cuImportExternalSemaphore);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -13619,8 +13711,8 @@ CUSHIM_COLD static CUresult first_cuSignalExternalSemaphoresAsync(
     CUstream stream)
 {
     cushim_call call;
-    cuSignalExternalSemaphoresAsync_fn *real =
-        (cuSignalExternalSemaphoresAsync_fn *)cushim_call_begin(
+    type_cuSignalExternalSemaphoresAsync *real =
+        (type_cuSignalExternalSemaphoresAsync *)cushim_call_begin(
             &call, &this_library, ID_cuSignalExternalSemaphoresAsync);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -13647,8 +13739,8 @@ CUSHIM_COLD static CUresult first_cuSignalExternalSemaphoresAsync_ptsz(
     CUstream stream)
 {
     cushim_call call;
-    cuSignalExternalSemaphoresAsync_ptsz_fn *real =
-        (cuSignalExternalSemaphoresAsync_ptsz_fn *)cushim_call_begin(
+    type_cuSignalExternalSemaphoresAsync_ptsz *real =
+        (type_cuSignalExternalSemaphoresAsync_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuSignalExternalSemaphoresAsync_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -13674,8 +13766,8 @@ CUSHIM_COLD static CUresult first_cuWaitExternalSemaphoresAsync(
     unsigned int numExtSems, CUstream stream)
 {
     cushim_call call;
-    cuWaitExternalSemaphoresAsync_fn *real =
-        (cuWaitExternalSemaphoresAsync_fn *)cushim_call_begin(
+    type_cuWaitExternalSemaphoresAsync *real =
+        (type_cuWaitExternalSemaphoresAsync *)cushim_call_begin(
             &call, &this_library, ID_cuWaitExternalSemaphoresAsync);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -13700,8 +13792,8 @@ CUSHIM_COLD static CUresult first_cuWaitExternalSemaphoresAsync_ptsz(
     unsigned int numExtSems, CUstream stream)
 {
     cushim_call call;
-    cuWaitExternalSemaphoresAsync_ptsz_fn *real =
-        (cuWaitExternalSemaphoresAsync_ptsz_fn *)cushim_call_begin(
+    type_cuWaitExternalSemaphoresAsync_ptsz *real =
+        (type_cuWaitExternalSemaphoresAsync_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuWaitExternalSemaphoresAsync_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -13724,8 +13816,8 @@ CUresult cushim_cuWaitExternalSemaphoresAsync_ptsz(
 CUSHIM_COLD static CUresult first_cuDestroyExternalSemaphore(CUexternalSemaphore extSem)
 {
     cushim_call call;
-    cuDestroyExternalSemaphore_fn *real =
-        (cuDestroyExternalSemaphore_fn *)cushim_call_begin(
+    type_cuDestroyExternalSemaphore *real =
+        (type_cuDestroyExternalSemaphore *)cushim_call_begin(
             &call, &this_library, ID_cuDestroyExternalSemaphore);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -13755,9 +13847,9 @@ CUSHIM_COLD static CUresult first_cuStreamWaitValue32_v2(
     CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags)
 {
     cushim_call call;
-    cuStreamWaitValue32_v2_fn *real =
-        (cuStreamWaitValue32_v2_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuStreamWaitValue32_v2);
+    type_cuStreamWaitValue32_v2 *real =
+        (type_cuStreamWaitValue32_v2 *)cushim_call_begin(
+            &call, &this_library, ID_cuStreamWaitValue32_v2);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -13781,8 +13873,8 @@ CUSHIM_COLD static CUresult first_cuStreamWaitValue32_v2_ptsz(
     CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags)
 {
     cushim_call call;
-    cuStreamWaitValue32_v2_ptsz_fn *real =
-        (cuStreamWaitValue32_v2_ptsz_fn *)cushim_call_begin(
+    type_cuStreamWaitValue32_v2_ptsz *real =
+        (type_cuStreamWaitValue32_v2_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuStreamWaitValue32_v2_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -13807,9 +13899,9 @@ CUSHIM_COLD static CUresult first_cuStreamWaitValue64_v2(
     CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags)
 {
     cushim_call call;
-    cuStreamWaitValue64_v2_fn *real =
-        (cuStreamWaitValue64_v2_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuStreamWaitValue64_v2);
+    type_cuStreamWaitValue64_v2 *real =
+        (type_cuStreamWaitValue64_v2 *)cushim_call_begin(
+            &call, &this_library, ID_cuStreamWaitValue64_v2);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -13833,8 +13925,8 @@ CUSHIM_COLD static CUresult first_cuStreamWaitValue64_v2_ptsz(
     CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags)
 {
     cushim_call call;
-    cuStreamWaitValue64_v2_ptsz_fn *real =
-        (cuStreamWaitValue64_v2_ptsz_fn *)cushim_call_begin(
+    type_cuStreamWaitValue64_v2_ptsz *real =
+        (type_cuStreamWaitValue64_v2_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuStreamWaitValue64_v2_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -13859,9 +13951,9 @@ CUSHIM_COLD static CUresult first_cuStreamWriteValue32_v2(
     CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags)
 {
     cushim_call call;
-    cuStreamWriteValue32_v2_fn *real =
-        (cuStreamWriteValue32_v2_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuStreamWriteValue32_v2);
+    type_cuStreamWriteValue32_v2 *real =
+        (type_cuStreamWriteValue32_v2 *)cushim_call_begin(
+            &call, &this_library, ID_cuStreamWriteValue32_v2);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -13885,8 +13977,8 @@ CUSHIM_COLD static CUresult first_cuStreamWriteValue32_v2_ptsz(
     CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags)
 {
     cushim_call call;
-    cuStreamWriteValue32_v2_ptsz_fn *real =
-        (cuStreamWriteValue32_v2_ptsz_fn *)cushim_call_begin(
+    type_cuStreamWriteValue32_v2_ptsz *real =
+        (type_cuStreamWriteValue32_v2_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuStreamWriteValue32_v2_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -13911,9 +14003,9 @@ CUSHIM_COLD static CUresult first_cuStreamWriteValue64_v2(
     CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags)
 {
     cushim_call call;
-    cuStreamWriteValue64_v2_fn *real =
-        (cuStreamWriteValue64_v2_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuStreamWriteValue64_v2);
+    type_cuStreamWriteValue64_v2 *real =
+        (type_cuStreamWriteValue64_v2 *)cushim_call_begin(
+            &call, &this_library, ID_cuStreamWriteValue64_v2);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -13937,8 +14029,8 @@ CUSHIM_COLD static CUresult first_cuStreamWriteValue64_v2_ptsz(
     CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags)
 {
     cushim_call call;
-    cuStreamWriteValue64_v2_ptsz_fn *real =
-        (cuStreamWriteValue64_v2_ptsz_fn *)cushim_call_begin(
+    type_cuStreamWriteValue64_v2_ptsz *real =
+        (type_cuStreamWriteValue64_v2_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuStreamWriteValue64_v2_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -13964,8 +14056,9 @@ CUSHIM_COLD static CUresult first_cuStreamBatchMemOp_v2(CUstream stream, unsigne
                                                         unsigned int flags)
 {
     cushim_call call;
-    cuStreamBatchMemOp_v2_fn *real = (cuStreamBatchMemOp_v2_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuStreamBatchMemOp_v2);
+    type_cuStreamBatchMemOp_v2 *real =
+        (type_cuStreamBatchMemOp_v2 *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuStreamBatchMemOp_v2);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -13987,8 +14080,8 @@ CUSHIM_COLD static CUresult first_cuStreamBatchMemOp_v2_ptsz(
     CUstream stream, unsigned int count, CUstreamBatchMemOpParams *paramArray, unsigned int flags)
 {
     cushim_call call;
-    cuStreamBatchMemOp_v2_ptsz_fn *real =
-        (cuStreamBatchMemOp_v2_ptsz_fn *)cushim_call_begin(
+    type_cuStreamBatchMemOp_v2_ptsz *real =
+        (type_cuStreamBatchMemOp_v2_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuStreamBatchMemOp_v2_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14011,7 +14104,7 @@ CUSHIM_COLD static CUresult first_cuFuncGetAttribute(int *pi, CUfunction_attribu
                                                      CUfunction hfunc)
 {
     cushim_call call;
-    cuFuncGetAttribute_fn *real = (cuFuncGetAttribute_fn *)cushim_call_begin(
+    type_cuFuncGetAttribute *real = (type_cuFuncGetAttribute *)cushim_call_begin(
         &call, &this_library, ID_cuFuncGetAttribute);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14031,7 +14124,7 @@ CUSHIM_COLD static CUresult first_cuFuncSetAttribute(CUfunction hfunc, CUfunctio
                                                      int value)
 {
     cushim_call call;
-    cuFuncSetAttribute_fn *real = (cuFuncSetAttribute_fn *)cushim_call_begin(
+    type_cuFuncSetAttribute *real = (type_cuFuncSetAttribute *)cushim_call_begin(
         &call, &this_library, ID_cuFuncSetAttribute);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14050,8 +14143,9 @@ CUresult cushim_cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib
 CUSHIM_COLD static CUresult first_cuFuncSetCacheConfig(CUfunction hfunc, CUfunc_cache config)
 {
     cushim_call call;
-    cuFuncSetCacheConfig_fn *real = (cuFuncSetCacheConfig_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuFuncSetCacheConfig);
+    type_cuFuncSetCacheConfig *real =
+        (type_cuFuncSetCacheConfig *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuFuncSetCacheConfig);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -14069,7 +14163,7 @@ CUresult cushim_cuFuncSetCacheConfig(CUfunction hfunc, CUfunc_cache config)
 CUSHIM_COLD static CUresult first_cuFuncGetModule(CUmodule *hmod, CUfunction hfunc)
 {
     cushim_call call;
-    cuFuncGetModule_fn *real = (cuFuncGetModule_fn *)cushim_call_begin(
+    type_cuFuncGetModule *real = (type_cuFuncGetModule *)cushim_call_begin(
         &call, &this_library, ID_cuFuncGetModule);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14090,7 +14184,7 @@ CUresult cushim_cuFuncGetModule(CUmodule *hmod, CUfunction hfunc)
 CUSHIM_COLD static CUresult first_cuFuncGetName(const char **name, CUfunction hfunc)
 {
     cushim_call call;
-    cuFuncGetName_fn *real = (cuFuncGetName_fn *)cushim_call_begin(
+    type_cuFuncGetName *real = (type_cuFuncGetName *)cushim_call_begin(
         &call, &this_library, ID_cuFuncGetName);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14110,7 +14204,7 @@ CUSHIM_COLD static CUresult first_cuFuncGetParamInfo(CUfunction func, size_t par
                                                      size_t *paramOffset, size_t *paramSize)
 {
     cushim_call call;
-    cuFuncGetParamInfo_fn *real = (cuFuncGetParamInfo_fn *)cushim_call_begin(
+    type_cuFuncGetParamInfo *real = (type_cuFuncGetParamInfo *)cushim_call_begin(
         &call, &this_library, ID_cuFuncGetParamInfo);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14130,7 +14224,7 @@ CUresult cushim_cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *p
 CUSHIM_COLD static CUresult first_cuFuncIsLoaded(CUfunctionLoadingState *state, CUfunction function)
 {
     cushim_call call;
-    cuFuncIsLoaded_fn *real = (cuFuncIsLoaded_fn *)cushim_call_begin(
+    type_cuFuncIsLoaded *real = (type_cuFuncIsLoaded *)cushim_call_begin(
         &call, &this_library, ID_cuFuncIsLoaded);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14149,7 +14243,8 @@ CUresult cushim_cuFuncIsLoaded(CUfunctionLoadingState *state, CUfunction functio
 CUSHIM_COLD static CUresult first_cuFuncLoad(CUfunction function)
 {
     cushim_call call;
-    cuFuncLoad_fn *real = (cuFuncLoad_fn *)cushim_call_begin(&call, &this_library, ID_cuFuncLoad);
+    type_cuFuncLoad *real = (type_cuFuncLoad *)cushim_call_begin(
+        &call, &this_library, ID_cuFuncLoad);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -14172,7 +14267,7 @@ CUSHIM_COLD static CUresult first_cuLaunchKernel(CUfunction f, unsigned int grid
                                                  void **kernelParams, void **extra)
 {
     cushim_call call;
-    cuLaunchKernel_fn *real = (cuLaunchKernel_fn *)cushim_call_begin(
+    type_cuLaunchKernel *real = (type_cuLaunchKernel *)cushim_call_begin(
         &call, &this_library, ID_cuLaunchKernel);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14213,7 +14308,7 @@ CUSHIM_COLD static CUresult first_cuLaunchKernel_ptsz(CUfunction f, unsigned int
                                                       void **kernelParams, void **extra)
 {
     cushim_call call;
-    cuLaunchKernel_ptsz_fn *real = (cuLaunchKernel_ptsz_fn *)cushim_call_begin(
+    type_cuLaunchKernel_ptsz *real = (type_cuLaunchKernel_ptsz *)cushim_call_begin(
         &call, &this_library, ID_cuLaunchKernel_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14249,7 +14344,7 @@ CUSHIM_COLD static CUresult first_cuLaunchKernelEx(const CUlaunchConfig *config,
                                                    void **kernelParams, void **extra)
 {
     cushim_call call;
-    cuLaunchKernelEx_fn *real = (cuLaunchKernelEx_fn *)cushim_call_begin(
+    type_cuLaunchKernelEx *real = (type_cuLaunchKernelEx *)cushim_call_begin(
         &call, &this_library, ID_cuLaunchKernelEx);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14282,8 +14377,9 @@ CUSHIM_COLD static CUresult first_cuLaunchKernelEx_ptsz(const CUlaunchConfig *co
                                                         void **kernelParams, void **extra)
 {
     cushim_call call;
-    cuLaunchKernelEx_ptsz_fn *real = (cuLaunchKernelEx_ptsz_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuLaunchKernelEx_ptsz);
+    type_cuLaunchKernelEx_ptsz *real =
+        (type_cuLaunchKernelEx_ptsz *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuLaunchKernelEx_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -14317,8 +14413,8 @@ CUSHIM_COLD static CUresult first_cuLaunchCooperativeKernel(
     unsigned int sharedMemBytes, CUstream hStream, void **kernelParams)
 {
     cushim_call call;
-    cuLaunchCooperativeKernel_fn *real =
-        (cuLaunchCooperativeKernel_fn *)cushim_call_begin(
+    type_cuLaunchCooperativeKernel *real =
+        (type_cuLaunchCooperativeKernel *)cushim_call_begin(
             &call, &this_library, ID_cuLaunchCooperativeKernel);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14355,8 +14451,8 @@ CUSHIM_COLD static CUresult first_cuLaunchCooperativeKernel_ptsz(
     unsigned int sharedMemBytes, CUstream hStream, void **kernelParams)
 {
     cushim_call call;
-    cuLaunchCooperativeKernel_ptsz_fn *real =
-        (cuLaunchCooperativeKernel_ptsz_fn *)cushim_call_begin(
+    type_cuLaunchCooperativeKernel_ptsz *real =
+        (type_cuLaunchCooperativeKernel_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuLaunchCooperativeKernel_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14392,8 +14488,8 @@ CUSHIM_COLD static CUresult first_cuLaunchCooperativeKernelMultiDevice(
     CUDA_LAUNCH_PARAMS *launchParamsList, unsigned int numDevices, unsigned int flags)
 {
     cushim_call call;
-    cuLaunchCooperativeKernelMultiDevice_fn *real =
-        (cuLaunchCooperativeKernelMultiDevice_fn *)cushim_call_begin(
+    type_cuLaunchCooperativeKernelMultiDevice *real =
+        (type_cuLaunchCooperativeKernelMultiDevice *)cushim_call_begin(
             &call, &this_library, ID_cuLaunchCooperativeKernelMultiDevice);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14413,7 +14509,7 @@ CUresult cushim_cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launchP
 CUSHIM_COLD static CUresult first_cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)
 {
     cushim_call call;
-    cuLaunchHostFunc_fn *real = (cuLaunchHostFunc_fn *)cushim_call_begin(
+    type_cuLaunchHostFunc *real = (type_cuLaunchHostFunc *)cushim_call_begin(
         &call, &this_library, ID_cuLaunchHostFunc);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14459,8 +14555,9 @@ CUSHIM_COLD static CUresult first_cuLaunchHostFunc_ptsz(CUstream hStream, CUhost
                                                         void *userData)
 {
     cushim_call call;
-    cuLaunchHostFunc_ptsz_fn *real = (cuLaunchHostFunc_ptsz_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuLaunchHostFunc_ptsz);
+    type_cuLaunchHostFunc_ptsz *real =
+        (type_cuLaunchHostFunc_ptsz *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuLaunchHostFunc_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -14504,7 +14601,7 @@ CUresult cushim_cuLaunchHostFunc_ptsz_closure(CUstream hStream, CUhostFn fn, voi
 CUSHIM_COLD static CUresult first_cuFuncSetBlockShape(CUfunction hfunc, int x, int y, int z)
 {
     cushim_call call;
-    cuFuncSetBlockShape_fn *real = (cuFuncSetBlockShape_fn *)cushim_call_begin(
+    type_cuFuncSetBlockShape *real = (type_cuFuncSetBlockShape *)cushim_call_begin(
         &call, &this_library, ID_cuFuncSetBlockShape);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14523,7 +14620,7 @@ CUresult cushim_cuFuncSetBlockShape(CUfunction hfunc, int x, int y, int z)
 CUSHIM_COLD static CUresult first_cuFuncSetSharedSize(CUfunction hfunc, unsigned int bytes)
 {
     cushim_call call;
-    cuFuncSetSharedSize_fn *real = (cuFuncSetSharedSize_fn *)cushim_call_begin(
+    type_cuFuncSetSharedSize *real = (type_cuFuncSetSharedSize *)cushim_call_begin(
         &call, &this_library, ID_cuFuncSetSharedSize);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14542,7 +14639,7 @@ CUresult cushim_cuFuncSetSharedSize(CUfunction hfunc, unsigned int bytes)
 CUSHIM_COLD static CUresult first_cuParamSetSize(CUfunction hfunc, unsigned int numbytes)
 {
     cushim_call call;
-    cuParamSetSize_fn *real = (cuParamSetSize_fn *)cushim_call_begin(
+    type_cuParamSetSize *real = (type_cuParamSetSize *)cushim_call_begin(
         &call, &this_library, ID_cuParamSetSize);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14561,7 +14658,7 @@ CUresult cushim_cuParamSetSize(CUfunction hfunc, unsigned int numbytes)
 CUSHIM_COLD static CUresult first_cuParamSeti(CUfunction hfunc, int offset, unsigned int value)
 {
     cushim_call call;
-    cuParamSeti_fn *real = (cuParamSeti_fn *)cushim_call_begin(
+    type_cuParamSeti *real = (type_cuParamSeti *)cushim_call_begin(
         &call, &this_library, ID_cuParamSeti);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14580,7 +14677,7 @@ CUresult cushim_cuParamSeti(CUfunction hfunc, int offset, unsigned int value)
 CUSHIM_COLD static CUresult first_cuParamSetf(CUfunction hfunc, int offset, float value)
 {
     cushim_call call;
-    cuParamSetf_fn *real = (cuParamSetf_fn *)cushim_call_begin(
+    type_cuParamSetf *real = (type_cuParamSetf *)cushim_call_begin(
         &call, &this_library, ID_cuParamSetf);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14600,7 +14697,7 @@ CUSHIM_COLD static CUresult first_cuParamSetv(CUfunction hfunc, int offset, void
                                               unsigned int numbytes)
 {
     cushim_call call;
-    cuParamSetv_fn *real = (cuParamSetv_fn *)cushim_call_begin(
+    type_cuParamSetv *real = (type_cuParamSetv *)cushim_call_begin(
         &call, &this_library, ID_cuParamSetv);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14619,7 +14716,7 @@ CUresult cushim_cuParamSetv(CUfunction hfunc, int offset, void *ptr, unsigned in
 CUSHIM_COLD static CUresult first_cuLaunch(CUfunction f)
 {
     cushim_call call;
-    cuLaunch_fn *real = (cuLaunch_fn *)cushim_call_begin(&call, &this_library, ID_cuLaunch);
+    type_cuLaunch *real = (type_cuLaunch *)cushim_call_begin(&call, &this_library, ID_cuLaunch);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -14637,7 +14734,7 @@ CUresult cushim_cuLaunch(CUfunction f)
 CUSHIM_COLD static CUresult first_cuLaunchGrid(CUfunction f, int grid_width, int grid_height)
 {
     cushim_call call;
-    cuLaunchGrid_fn *real = (cuLaunchGrid_fn *)cushim_call_begin(
+    type_cuLaunchGrid *real = (type_cuLaunchGrid *)cushim_call_begin(
         &call, &this_library, ID_cuLaunchGrid);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14657,7 +14754,7 @@ CUSHIM_COLD static CUresult first_cuLaunchGridAsync(CUfunction f, int grid_width
                                                     CUstream hStream)
 {
     cushim_call call;
-    cuLaunchGridAsync_fn *real = (cuLaunchGridAsync_fn *)cushim_call_begin(
+    type_cuLaunchGridAsync *real = (type_cuLaunchGridAsync *)cushim_call_begin(
         &call, &this_library, ID_cuLaunchGridAsync);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14682,7 +14779,7 @@ CUresult cushim_cuLaunchGridAsync(CUfunction f, int grid_width, int grid_height,
 CUSHIM_COLD static CUresult first_cuParamSetTexRef(CUfunction hfunc, int texunit, CUtexref hTexRef)
 {
     cushim_call call;
-    cuParamSetTexRef_fn *real = (cuParamSetTexRef_fn *)cushim_call_begin(
+    type_cuParamSetTexRef *real = (type_cuParamSetTexRef *)cushim_call_begin(
         &call, &this_library, ID_cuParamSetTexRef);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14703,8 +14800,8 @@ CUresult cushim_cuParamSetTexRef(CUfunction hfunc, int texunit, CUtexref hTexRef
 CUSHIM_COLD static CUresult first_cuFuncSetSharedMemConfig(CUfunction hfunc, CUsharedconfig config)
 {
     cushim_call call;
-    cuFuncSetSharedMemConfig_fn *real =
-        (cuFuncSetSharedMemConfig_fn *)cushim_call_begin(
+    type_cuFuncSetSharedMemConfig *real =
+        (type_cuFuncSetSharedMemConfig *)cushim_call_begin(
             &call, &this_library, ID_cuFuncSetSharedMemConfig);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14723,7 +14820,7 @@ CUresult cushim_cuFuncSetSharedMemConfig(CUfunction hfunc, CUsharedconfig config
 CUSHIM_COLD static CUresult first_cuGraphCreate(CUgraph *phGraph, unsigned int flags)
 {
     cushim_call call;
-    cuGraphCreate_fn *real = (cuGraphCreate_fn *)cushim_call_begin(
+    type_cuGraphCreate *real = (type_cuGraphCreate *)cushim_call_begin(
         &call, &this_library, ID_cuGraphCreate);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14761,9 +14858,9 @@ CUSHIM_COLD static CUresult first_cuGraphAddKernelNode_v2(
     size_t numDependencies, const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     cushim_call call;
-    cuGraphAddKernelNode_v2_fn *real =
-        (cuGraphAddKernelNode_v2_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuGraphAddKernelNode_v2);
+    type_cuGraphAddKernelNode_v2 *real =
+        (type_cuGraphAddKernelNode_v2 *)cushim_call_begin(
+            &call, &this_library, ID_cuGraphAddKernelNode_v2);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -14787,8 +14884,8 @@ CUSHIM_COLD static CUresult first_cuGraphKernelNodeGetParams_v2(
     CUgraphNode hNode, CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     cushim_call call;
-    cuGraphKernelNodeGetParams_v2_fn *real =
-        (cuGraphKernelNodeGetParams_v2_fn *)cushim_call_begin(
+    type_cuGraphKernelNodeGetParams_v2 *real =
+        (type_cuGraphKernelNodeGetParams_v2 *)cushim_call_begin(
             &call, &this_library, ID_cuGraphKernelNodeGetParams_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14809,8 +14906,8 @@ CUSHIM_COLD static CUresult first_cuGraphKernelNodeSetParams_v2(
     CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     cushim_call call;
-    cuGraphKernelNodeSetParams_v2_fn *real =
-        (cuGraphKernelNodeSetParams_v2_fn *)cushim_call_begin(
+    type_cuGraphKernelNodeSetParams_v2 *real =
+        (type_cuGraphKernelNodeSetParams_v2 *)cushim_call_begin(
             &call, &this_library, ID_cuGraphKernelNodeSetParams_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14834,8 +14931,9 @@ CUSHIM_COLD static CUresult first_cuGraphAddMemcpyNode(CUgraphNode *phGraphNode,
                                                        CUcontext ctx)
 {
     cushim_call call;
-    cuGraphAddMemcpyNode_fn *real = (cuGraphAddMemcpyNode_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuGraphAddMemcpyNode);
+    type_cuGraphAddMemcpyNode *real =
+        (type_cuGraphAddMemcpyNode *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuGraphAddMemcpyNode);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -14861,8 +14959,8 @@ CUSHIM_COLD static CUresult first_cuGraphMemcpyNodeGetParams(
     CUgraphNode hNode, CUDA_MEMCPY3D *nodeParams)
 {
     cushim_call call;
-    cuGraphMemcpyNodeGetParams_fn *real =
-        (cuGraphMemcpyNodeGetParams_fn *)cushim_call_begin(
+    type_cuGraphMemcpyNodeGetParams *real =
+        (type_cuGraphMemcpyNodeGetParams *)cushim_call_begin(
             &call, &this_library, ID_cuGraphMemcpyNodeGetParams);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14882,8 +14980,8 @@ CUSHIM_COLD static CUresult first_cuGraphMemcpyNodeSetParams(
     CUgraphNode hNode, const CUDA_MEMCPY3D *nodeParams)
 {
     cushim_call call;
-    cuGraphMemcpyNodeSetParams_fn *real =
-        (cuGraphMemcpyNodeSetParams_fn *)cushim_call_begin(
+    type_cuGraphMemcpyNodeSetParams *real =
+        (type_cuGraphMemcpyNodeSetParams *)cushim_call_begin(
             &call, &this_library, ID_cuGraphMemcpyNodeSetParams);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14906,8 +15004,9 @@ CUSHIM_COLD static CUresult first_cuGraphAddMemsetNode(CUgraphNode *phGraphNode,
                                                        CUcontext ctx)
 {
     cushim_call call;
-    cuGraphAddMemsetNode_fn *real = (cuGraphAddMemsetNode_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuGraphAddMemsetNode);
+    type_cuGraphAddMemsetNode *real =
+        (type_cuGraphAddMemsetNode *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuGraphAddMemsetNode);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -14933,8 +15032,8 @@ CUSHIM_COLD static CUresult first_cuGraphMemsetNodeGetParams(
     CUgraphNode hNode, CUDA_MEMSET_NODE_PARAMS *nodeParams)
 {
     cushim_call call;
-    cuGraphMemsetNodeGetParams_fn *real =
-        (cuGraphMemsetNodeGetParams_fn *)cushim_call_begin(
+    type_cuGraphMemsetNodeGetParams *real =
+        (type_cuGraphMemsetNodeGetParams *)cushim_call_begin(
             &call, &this_library, ID_cuGraphMemsetNodeGetParams);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14954,8 +15053,8 @@ CUSHIM_COLD static CUresult first_cuGraphMemsetNodeSetParams(
     CUgraphNode hNode, const CUDA_MEMSET_NODE_PARAMS *nodeParams)
 {
     cushim_call call;
-    cuGraphMemsetNodeSetParams_fn *real =
-        (cuGraphMemsetNodeSetParams_fn *)cushim_call_begin(
+    type_cuGraphMemsetNodeSetParams *real =
+        (type_cuGraphMemsetNodeSetParams *)cushim_call_begin(
             &call, &this_library, ID_cuGraphMemsetNodeSetParams);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -14978,7 +15077,7 @@ CUSHIM_COLD static CUresult first_cuGraphAddHostNode(CUgraphNode *phGraphNode, C
                                                      const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     cushim_call call;
-    cuGraphAddHostNode_fn *real = (cuGraphAddHostNode_fn *)cushim_call_begin(
+    type_cuGraphAddHostNode *real = (type_cuGraphAddHostNode *)cushim_call_begin(
         &call, &this_library, ID_cuGraphAddHostNode);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15040,8 +15139,8 @@ CUSHIM_COLD static CUresult first_cuGraphHostNodeGetParams(
     CUgraphNode hNode, CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     cushim_call call;
-    cuGraphHostNodeGetParams_fn *real =
-        (cuGraphHostNodeGetParams_fn *)cushim_call_begin(
+    type_cuGraphHostNodeGetParams *real =
+        (type_cuGraphHostNodeGetParams *)cushim_call_begin(
             &call, &this_library, ID_cuGraphHostNodeGetParams);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15067,8 +15166,8 @@ CUSHIM_COLD static CUresult first_cuGraphHostNodeSetParams(
     CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     cushim_call call;
-    cuGraphHostNodeSetParams_fn *real =
-        (cuGraphHostNodeSetParams_fn *)cushim_call_begin(
+    type_cuGraphHostNodeSetParams *real =
+        (type_cuGraphHostNodeSetParams *)cushim_call_begin(
             &call, &this_library, ID_cuGraphHostNodeSetParams);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15121,8 +15220,8 @@ CUSHIM_COLD static CUresult first_cuGraphAddChildGraphNode(
     size_t numDependencies, CUgraph childGraph)
 {
     cushim_call call;
-    cuGraphAddChildGraphNode_fn *real =
-        (cuGraphAddChildGraphNode_fn *)cushim_call_begin(
+    type_cuGraphAddChildGraphNode *real =
+        (type_cuGraphAddChildGraphNode *)cushim_call_begin(
             &call, &this_library, ID_cuGraphAddChildGraphNode);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15148,8 +15247,8 @@ CUresult cushim_cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGrap
 CUSHIM_COLD static CUresult first_cuGraphChildGraphNodeGetGraph(CUgraphNode hNode, CUgraph *phGraph)
 {
     cushim_call call;
-    cuGraphChildGraphNodeGetGraph_fn *real =
-        (cuGraphChildGraphNodeGetGraph_fn *)cushim_call_begin(
+    type_cuGraphChildGraphNodeGetGraph *real =
+        (type_cuGraphChildGraphNodeGetGraph *)cushim_call_begin(
             &call, &this_library, ID_cuGraphChildGraphNodeGetGraph);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15172,7 +15271,7 @@ CUSHIM_COLD static CUresult first_cuGraphAddEmptyNode(CUgraphNode *phGraphNode, 
                                                       size_t numDependencies)
 {
     cushim_call call;
-    cuGraphAddEmptyNode_fn *real = (cuGraphAddEmptyNode_fn *)cushim_call_begin(
+    type_cuGraphAddEmptyNode *real = (type_cuGraphAddEmptyNode *)cushim_call_begin(
         &call, &this_library, ID_cuGraphAddEmptyNode);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15196,8 +15295,8 @@ CUSHIM_COLD static CUresult first_cuGraphAddEventRecordNode(
     size_t numDependencies, CUevent event)
 {
     cushim_call call;
-    cuGraphAddEventRecordNode_fn *real =
-        (cuGraphAddEventRecordNode_fn *)cushim_call_begin(
+    type_cuGraphAddEventRecordNode *real =
+        (type_cuGraphAddEventRecordNode *)cushim_call_begin(
             &call, &this_library, ID_cuGraphAddEventRecordNode);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15224,8 +15323,8 @@ CUSHIM_COLD static CUresult first_cuGraphEventRecordNodeGetEvent(
     CUgraphNode hNode, CUevent *event_out)
 {
     cushim_call call;
-    cuGraphEventRecordNodeGetEvent_fn *real =
-        (cuGraphEventRecordNodeGetEvent_fn *)cushim_call_begin(
+    type_cuGraphEventRecordNodeGetEvent *real =
+        (type_cuGraphEventRecordNodeGetEvent *)cushim_call_begin(
             &call, &this_library, ID_cuGraphEventRecordNodeGetEvent);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15246,8 +15345,8 @@ CUresult cushim_cuGraphEventRecordNodeGetEvent(CUgraphNode hNode, CUevent *event
 CUSHIM_COLD static CUresult first_cuGraphEventRecordNodeSetEvent(CUgraphNode hNode, CUevent event)
 {
     cushim_call call;
-    cuGraphEventRecordNodeSetEvent_fn *real =
-        (cuGraphEventRecordNodeSetEvent_fn *)cushim_call_begin(
+    type_cuGraphEventRecordNodeSetEvent *real =
+        (type_cuGraphEventRecordNodeSetEvent *)cushim_call_begin(
             &call, &this_library, ID_cuGraphEventRecordNodeSetEvent);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15270,9 +15369,9 @@ CUSHIM_COLD static CUresult first_cuGraphAddEventWaitNode(
     size_t numDependencies, CUevent event)
 {
     cushim_call call;
-    cuGraphAddEventWaitNode_fn *real =
-        (cuGraphAddEventWaitNode_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuGraphAddEventWaitNode);
+    type_cuGraphAddEventWaitNode *real =
+        (type_cuGraphAddEventWaitNode *)cushim_call_begin(
+            &call, &this_library, ID_cuGraphAddEventWaitNode);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -15297,8 +15396,8 @@ CUSHIM_COLD static CUresult first_cuGraphEventWaitNodeGetEvent(
     CUgraphNode hNode, CUevent *event_out)
 {
     cushim_call call;
-    cuGraphEventWaitNodeGetEvent_fn *real =
-        (cuGraphEventWaitNodeGetEvent_fn *)cushim_call_begin(
+    type_cuGraphEventWaitNodeGetEvent *real =
+        (type_cuGraphEventWaitNodeGetEvent *)cushim_call_begin(
             &call, &this_library, ID_cuGraphEventWaitNodeGetEvent);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15319,8 +15418,8 @@ CUresult cushim_cuGraphEventWaitNodeGetEvent(CUgraphNode hNode, CUevent *event_o
 CUSHIM_COLD static CUresult first_cuGraphEventWaitNodeSetEvent(CUgraphNode hNode, CUevent event)
 {
     cushim_call call;
-    cuGraphEventWaitNodeSetEvent_fn *real =
-        (cuGraphEventWaitNodeSetEvent_fn *)cushim_call_begin(
+    type_cuGraphEventWaitNodeSetEvent *real =
+        (type_cuGraphEventWaitNodeSetEvent *)cushim_call_begin(
             &call, &this_library, ID_cuGraphEventWaitNodeSetEvent);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15343,8 +15442,8 @@ CUSHIM_COLD static CUresult first_cuGraphAddExternalSemaphoresSignalNode(
     size_t numDependencies, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
     cushim_call call;
-    cuGraphAddExternalSemaphoresSignalNode_fn *real =
-        (cuGraphAddExternalSemaphoresSignalNode_fn *)cushim_call_begin(
+    type_cuGraphAddExternalSemaphoresSignalNode *real =
+        (type_cuGraphAddExternalSemaphoresSignalNode *)cushim_call_begin(
             &call, &this_library, ID_cuGraphAddExternalSemaphoresSignalNode);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15369,8 +15468,8 @@ CUSHIM_COLD static CUresult first_cuGraphExternalSemaphoresSignalNodeGetParams(
     CUgraphNode hNode, CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *params_out)
 {
     cushim_call call;
-    cuGraphExternalSemaphoresSignalNodeGetParams_fn *real =
-        (cuGraphExternalSemaphoresSignalNodeGetParams_fn *)cushim_call_begin(
+    type_cuGraphExternalSemaphoresSignalNodeGetParams *real =
+        (type_cuGraphExternalSemaphoresSignalNodeGetParams *)cushim_call_begin(
             &call, &this_library, ID_cuGraphExternalSemaphoresSignalNodeGetParams);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15391,8 +15490,8 @@ CUSHIM_COLD static CUresult first_cuGraphExternalSemaphoresSignalNodeSetParams(
     CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
     cushim_call call;
-    cuGraphExternalSemaphoresSignalNodeSetParams_fn *real =
-        (cuGraphExternalSemaphoresSignalNodeSetParams_fn *)cushim_call_begin(
+    type_cuGraphExternalSemaphoresSignalNodeSetParams *real =
+        (type_cuGraphExternalSemaphoresSignalNodeSetParams *)cushim_call_begin(
             &call, &this_library, ID_cuGraphExternalSemaphoresSignalNodeSetParams);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15414,8 +15513,8 @@ CUSHIM_COLD static CUresult first_cuGraphAddExternalSemaphoresWaitNode(
     size_t numDependencies, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
     cushim_call call;
-    cuGraphAddExternalSemaphoresWaitNode_fn *real =
-        (cuGraphAddExternalSemaphoresWaitNode_fn *)cushim_call_begin(
+    type_cuGraphAddExternalSemaphoresWaitNode *real =
+        (type_cuGraphAddExternalSemaphoresWaitNode *)cushim_call_begin(
             &call, &this_library, ID_cuGraphAddExternalSemaphoresWaitNode);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15440,8 +15539,8 @@ CUSHIM_COLD static CUresult first_cuGraphExternalSemaphoresWaitNodeGetParams(
     CUgraphNode hNode, CUDA_EXT_SEM_WAIT_NODE_PARAMS *params_out)
 {
     cushim_call call;
-    cuGraphExternalSemaphoresWaitNodeGetParams_fn *real =
-        (cuGraphExternalSemaphoresWaitNodeGetParams_fn *)cushim_call_begin(
+    type_cuGraphExternalSemaphoresWaitNodeGetParams *real =
+        (type_cuGraphExternalSemaphoresWaitNodeGetParams *)cushim_call_begin(
             &call, &this_library, ID_cuGraphExternalSemaphoresWaitNodeGetParams);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15462,8 +15561,8 @@ CUSHIM_COLD static CUresult first_cuGraphExternalSemaphoresWaitNodeSetParams(
     CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
     cushim_call call;
-    cuGraphExternalSemaphoresWaitNodeSetParams_fn *real =
-        (cuGraphExternalSemaphoresWaitNodeSetParams_fn *)cushim_call_begin(
+    type_cuGraphExternalSemaphoresWaitNodeSetParams *real =
+        (type_cuGraphExternalSemaphoresWaitNodeSetParams *)cushim_call_begin(
             &call, &this_library, ID_cuGraphExternalSemaphoresWaitNodeSetParams);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15485,8 +15584,8 @@ CUSHIM_COLD static CUresult first_cuGraphAddBatchMemOpNode(
     size_t numDependencies, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
     cushim_call call;
-    cuGraphAddBatchMemOpNode_fn *real =
-        (cuGraphAddBatchMemOpNode_fn *)cushim_call_begin(
+    type_cuGraphAddBatchMemOpNode *real =
+        (type_cuGraphAddBatchMemOpNode *)cushim_call_begin(
             &call, &this_library, ID_cuGraphAddBatchMemOpNode);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15511,8 +15610,8 @@ CUSHIM_COLD static CUresult first_cuGraphBatchMemOpNodeGetParams(
     CUgraphNode hNode, CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams_out)
 {
     cushim_call call;
-    cuGraphBatchMemOpNodeGetParams_fn *real =
-        (cuGraphBatchMemOpNodeGetParams_fn *)cushim_call_begin(
+    type_cuGraphBatchMemOpNodeGetParams *real =
+        (type_cuGraphBatchMemOpNodeGetParams *)cushim_call_begin(
             &call, &this_library, ID_cuGraphBatchMemOpNodeGetParams);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15533,8 +15632,8 @@ CUSHIM_COLD static CUresult first_cuGraphBatchMemOpNodeSetParams(
     CUgraphNode hNode, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
     cushim_call call;
-    cuGraphBatchMemOpNodeSetParams_fn *real =
-        (cuGraphBatchMemOpNodeSetParams_fn *)cushim_call_begin(
+    type_cuGraphBatchMemOpNodeSetParams *real =
+        (type_cuGraphBatchMemOpNodeSetParams *)cushim_call_begin(
             &call, &this_library, ID_cuGraphBatchMemOpNodeSetParams);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15555,8 +15654,8 @@ CUSHIM_COLD static CUresult first_cuGraphExecBatchMemOpNodeSetParams(
     CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
     cushim_call call;
-    cuGraphExecBatchMemOpNodeSetParams_fn *real =
-        (cuGraphExecBatchMemOpNodeSetParams_fn *)cushim_call_begin(
+    type_cuGraphExecBatchMemOpNodeSetParams *real =
+        (type_cuGraphExecBatchMemOpNodeSetParams *)cushim_call_begin(
             &call, &this_library, ID_cuGraphExecBatchMemOpNodeSetParams);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15580,9 +15679,9 @@ CUSHIM_COLD static CUresult first_cuGraphAddMemAllocNode(
     size_t numDependencies, CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams)
 {
     cushim_call call;
-    cuGraphAddMemAllocNode_fn *real =
-        (cuGraphAddMemAllocNode_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuGraphAddMemAllocNode);
+    type_cuGraphAddMemAllocNode *real =
+        (type_cuGraphAddMemAllocNode *)cushim_call_begin(
+            &call, &this_library, ID_cuGraphAddMemAllocNode);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -15608,8 +15707,8 @@ CUSHIM_COLD static CUresult first_cuGraphMemAllocNodeGetParams(
     CUgraphNode hNode, CUDA_MEM_ALLOC_NODE_PARAMS *params_out)
 {
     cushim_call call;
-    cuGraphMemAllocNodeGetParams_fn *real =
-        (cuGraphMemAllocNodeGetParams_fn *)cushim_call_begin(
+    type_cuGraphMemAllocNodeGetParams *real =
+        (type_cuGraphMemAllocNodeGetParams *)cushim_call_begin(
             &call, &this_library, ID_cuGraphMemAllocNodeGetParams);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15631,8 +15730,9 @@ CUSHIM_COLD static CUresult first_cuGraphAddMemFreeNode(CUgraphNode *phGraphNode
                                                         size_t numDependencies, CUdeviceptr dptr)
 {
     cushim_call call;
-    cuGraphAddMemFreeNode_fn *real = (cuGraphAddMemFreeNode_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuGraphAddMemFreeNode);
+    type_cuGraphAddMemFreeNode *real =
+        (type_cuGraphAddMemFreeNode *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuGraphAddMemFreeNode);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -15657,8 +15757,8 @@ CUSHIM_COLD static CUresult first_cuGraphMemFreeNodeGetParams(
     CUgraphNode hNode, CUdeviceptr *dptr_out)
 {
     cushim_call call;
-    cuGraphMemFreeNodeGetParams_fn *real =
-        (cuGraphMemFreeNodeGetParams_fn *)cushim_call_begin(
+    type_cuGraphMemFreeNodeGetParams *real =
+        (type_cuGraphMemFreeNodeGetParams *)cushim_call_begin(
             &call, &this_library, ID_cuGraphMemFreeNodeGetParams);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15677,8 +15777,9 @@ CUresult cushim_cuGraphMemFreeNodeGetParams(CUgraphNode hNode, CUdeviceptr *dptr
 CUSHIM_COLD static CUresult first_cuDeviceGraphMemTrim(CUdevice device)
 {
     cushim_call call;
-    cuDeviceGraphMemTrim_fn *real = (cuDeviceGraphMemTrim_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuDeviceGraphMemTrim);
+    type_cuDeviceGraphMemTrim *real =
+        (type_cuDeviceGraphMemTrim *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuDeviceGraphMemTrim);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -15697,8 +15798,8 @@ CUSHIM_COLD static CUresult first_cuDeviceGetGraphMemAttribute(
     CUdevice device, CUgraphMem_attribute attr, void *value)
 {
     cushim_call call;
-    cuDeviceGetGraphMemAttribute_fn *real =
-        (cuDeviceGetGraphMemAttribute_fn *)cushim_call_begin(
+    type_cuDeviceGetGraphMemAttribute *real =
+        (type_cuDeviceGetGraphMemAttribute *)cushim_call_begin(
             &call, &this_library, ID_cuDeviceGetGraphMemAttribute);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15719,8 +15820,8 @@ CUSHIM_COLD static CUresult first_cuDeviceSetGraphMemAttribute(
     CUdevice device, CUgraphMem_attribute attr, void *value)
 {
     cushim_call call;
-    cuDeviceSetGraphMemAttribute_fn *real =
-        (cuDeviceSetGraphMemAttribute_fn *)cushim_call_begin(
+    type_cuDeviceSetGraphMemAttribute *real =
+        (type_cuDeviceSetGraphMemAttribute *)cushim_call_begin(
             &call, &this_library, ID_cuDeviceSetGraphMemAttribute);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15740,7 +15841,7 @@ CUresult cushim_cuDeviceSetGraphMemAttribute(CUdevice device, CUgraphMem_attribu
 CUSHIM_COLD static CUresult first_cuGraphClone(CUgraph *phGraphClone, CUgraph originalGraph)
 {
     cushim_call call;
-    cuGraphClone_fn *real = (cuGraphClone_fn *)cushim_call_begin(
+    type_cuGraphClone *real = (type_cuGraphClone *)cushim_call_begin(
         &call, &this_library, ID_cuGraphClone);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15779,9 +15880,9 @@ CUSHIM_COLD static CUresult first_cuGraphNodeFindInClone(
     CUgraphNode *phNode, CUgraphNode hOriginalNode, CUgraph hClonedGraph)
 {
     cushim_call call;
-    cuGraphNodeFindInClone_fn *real =
-        (cuGraphNodeFindInClone_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuGraphNodeFindInClone);
+    type_cuGraphNodeFindInClone *real =
+        (type_cuGraphNodeFindInClone *)cushim_call_begin(
+            &call, &this_library, ID_cuGraphNodeFindInClone);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -15802,7 +15903,7 @@ CUresult cushim_cuGraphNodeFindInClone(CUgraphNode *phNode, CUgraphNode hOrigina
 CUSHIM_COLD static CUresult first_cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type)
 {
     cushim_call call;
-    cuGraphNodeGetType_fn *real = (cuGraphNodeGetType_fn *)cushim_call_begin(
+    type_cuGraphNodeGetType *real = (type_cuGraphNodeGetType *)cushim_call_begin(
         &call, &this_library, ID_cuGraphNodeGetType);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15822,7 +15923,7 @@ CUSHIM_COLD static CUresult first_cuGraphGetNodes(CUgraph hGraph, CUgraphNode *n
                                                   size_t *numNodes)
 {
     cushim_call call;
-    cuGraphGetNodes_fn *real = (cuGraphGetNodes_fn *)cushim_call_begin(
+    type_cuGraphGetNodes *real = (type_cuGraphGetNodes *)cushim_call_begin(
         &call, &this_library, ID_cuGraphGetNodes);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15844,7 +15945,7 @@ CUSHIM_COLD static CUresult first_cuGraphGetRootNodes(CUgraph hGraph, CUgraphNod
                                                       size_t *numRootNodes)
 {
     cushim_call call;
-    cuGraphGetRootNodes_fn *real = (cuGraphGetRootNodes_fn *)cushim_call_begin(
+    type_cuGraphGetRootNodes *real = (type_cuGraphGetRootNodes *)cushim_call_begin(
         &call, &this_library, ID_cuGraphGetRootNodes);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15867,7 +15968,7 @@ CUSHIM_COLD static CUresult first_cuGraphGetEdges_v2(CUgraph hGraph, CUgraphNode
                                                      size_t *numEdges)
 {
     cushim_call call;
-    cuGraphGetEdges_v2_fn *real = (cuGraphGetEdges_v2_fn *)cushim_call_begin(
+    type_cuGraphGetEdges_v2 *real = (type_cuGraphGetEdges_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuGraphGetEdges_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15891,8 +15992,8 @@ CUSHIM_COLD static CUresult first_cuGraphNodeGetDependencies_v2(
     size_t *numDependencies)
 {
     cushim_call call;
-    cuGraphNodeGetDependencies_v2_fn *real =
-        (cuGraphNodeGetDependencies_v2_fn *)cushim_call_begin(
+    type_cuGraphNodeGetDependencies_v2 *real =
+        (type_cuGraphNodeGetDependencies_v2 *)cushim_call_begin(
             &call, &this_library, ID_cuGraphNodeGetDependencies_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15914,8 +16015,8 @@ CUSHIM_COLD static CUresult first_cuGraphNodeGetDependentNodes_v2(
     size_t *numDependentNodes)
 {
     cushim_call call;
-    cuGraphNodeGetDependentNodes_v2_fn *real =
-        (cuGraphNodeGetDependentNodes_v2_fn *)cushim_call_begin(
+    type_cuGraphNodeGetDependentNodes_v2 *real =
+        (type_cuGraphNodeGetDependentNodes_v2 *)cushim_call_begin(
             &call, &this_library, ID_cuGraphNodeGetDependentNodes_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15938,8 +16039,8 @@ CUSHIM_COLD static CUresult first_cuGraphAddDependencies_v2(
     size_t numDependencies)
 {
     cushim_call call;
-    cuGraphAddDependencies_v2_fn *real =
-        (cuGraphAddDependencies_v2_fn *)cushim_call_begin(
+    type_cuGraphAddDependencies_v2 *real =
+        (type_cuGraphAddDependencies_v2 *)cushim_call_begin(
             &call, &this_library, ID_cuGraphAddDependencies_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15964,8 +16065,8 @@ CUSHIM_COLD static CUresult first_cuGraphRemoveDependencies_v2(
     size_t numDependencies)
 {
     cushim_call call;
-    cuGraphRemoveDependencies_v2_fn *real =
-        (cuGraphRemoveDependencies_v2_fn *)cushim_call_begin(
+    type_cuGraphRemoveDependencies_v2 *real =
+        (type_cuGraphRemoveDependencies_v2 *)cushim_call_begin(
             &call, &this_library, ID_cuGraphRemoveDependencies_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -15988,7 +16089,7 @@ CUresult cushim_cuGraphRemoveDependencies_v2(CUgraph hGraph, const CUgraphNode *
 CUSHIM_COLD static CUresult first_cuGraphDestroyNode(CUgraphNode hNode)
 {
     cushim_call call;
-    cuGraphDestroyNode_fn *real = (cuGraphDestroyNode_fn *)cushim_call_begin(
+    type_cuGraphDestroyNode *real = (type_cuGraphDestroyNode *)cushim_call_begin(
         &call, &this_library, ID_cuGraphDestroyNode);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16008,8 +16109,8 @@ CUSHIM_COLD static CUresult first_cuGraphInstantiateWithFlags(
     CUgraphExec *phGraphExec, CUgraph hGraph, unsigned long long flags)
 {
     cushim_call call;
-    cuGraphInstantiateWithFlags_fn *real =
-        (cuGraphInstantiateWithFlags_fn *)cushim_call_begin(
+    type_cuGraphInstantiateWithFlags *real =
+        (type_cuGraphInstantiateWithFlags *)cushim_call_begin(
             &call, &this_library, ID_cuGraphInstantiateWithFlags);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16050,8 +16151,8 @@ CUSHIM_COLD static CUresult first_cuGraphInstantiateWithParams(
     CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)
 {
     cushim_call call;
-    cuGraphInstantiateWithParams_fn *real =
-        (cuGraphInstantiateWithParams_fn *)cushim_call_begin(
+    type_cuGraphInstantiateWithParams *real =
+        (type_cuGraphInstantiateWithParams *)cushim_call_begin(
             &call, &this_library, ID_cuGraphInstantiateWithParams);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16093,8 +16194,8 @@ CUSHIM_COLD static CUresult first_cuGraphInstantiateWithParams_ptsz(
     CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)
 {
     cushim_call call;
-    cuGraphInstantiateWithParams_ptsz_fn *real =
-        (cuGraphInstantiateWithParams_ptsz_fn *)cushim_call_begin(
+    type_cuGraphInstantiateWithParams_ptsz *real =
+        (type_cuGraphInstantiateWithParams_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuGraphInstantiateWithParams_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16137,7 +16238,7 @@ CUresult cushim_cuGraphInstantiateWithParams_ptsz(CUgraphExec *phGraphExec, CUgr
 CUSHIM_COLD static CUresult first_cuGraphExecGetFlags(CUgraphExec hGraphExec, cuuint64_t *flags)
 {
     cushim_call call;
-    cuGraphExecGetFlags_fn *real = (cuGraphExecGetFlags_fn *)cushim_call_begin(
+    type_cuGraphExecGetFlags *real = (type_cuGraphExecGetFlags *)cushim_call_begin(
         &call, &this_library, ID_cuGraphExecGetFlags);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16159,8 +16260,8 @@ CUSHIM_COLD static CUresult first_cuGraphExecKernelNodeSetParams_v2(
     CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     cushim_call call;
-    cuGraphExecKernelNodeSetParams_v2_fn *real =
-        (cuGraphExecKernelNodeSetParams_v2_fn *)cushim_call_begin(
+    type_cuGraphExecKernelNodeSetParams_v2 *real =
+        (type_cuGraphExecKernelNodeSetParams_v2 *)cushim_call_begin(
             &call, &this_library, ID_cuGraphExecKernelNodeSetParams_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16183,8 +16284,8 @@ CUSHIM_COLD static CUresult first_cuGraphExecMemcpyNodeSetParams(
     CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
 {
     cushim_call call;
-    cuGraphExecMemcpyNodeSetParams_fn *real =
-        (cuGraphExecMemcpyNodeSetParams_fn *)cushim_call_begin(
+    type_cuGraphExecMemcpyNodeSetParams *real =
+        (type_cuGraphExecMemcpyNodeSetParams *)cushim_call_begin(
             &call, &this_library, ID_cuGraphExecMemcpyNodeSetParams);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16210,8 +16311,8 @@ CUSHIM_COLD static CUresult first_cuGraphExecMemsetNodeSetParams(
     CUcontext ctx)
 {
     cushim_call call;
-    cuGraphExecMemsetNodeSetParams_fn *real =
-        (cuGraphExecMemsetNodeSetParams_fn *)cushim_call_begin(
+    type_cuGraphExecMemsetNodeSetParams *real =
+        (type_cuGraphExecMemsetNodeSetParams *)cushim_call_begin(
             &call, &this_library, ID_cuGraphExecMemsetNodeSetParams);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16237,8 +16338,8 @@ CUSHIM_COLD static CUresult first_cuGraphExecHostNodeSetParams(
     CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     cushim_call call;
-    cuGraphExecHostNodeSetParams_fn *real =
-        (cuGraphExecHostNodeSetParams_fn *)cushim_call_begin(
+    type_cuGraphExecHostNodeSetParams *real =
+        (type_cuGraphExecHostNodeSetParams *)cushim_call_begin(
             &call, &this_library, ID_cuGraphExecHostNodeSetParams);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16292,8 +16393,8 @@ CUSHIM_COLD static CUresult first_cuGraphExecChildGraphNodeSetParams(
     CUgraphExec hGraphExec, CUgraphNode hNode, CUgraph childGraph)
 {
     cushim_call call;
-    cuGraphExecChildGraphNodeSetParams_fn *real =
-        (cuGraphExecChildGraphNodeSetParams_fn *)cushim_call_begin(
+    type_cuGraphExecChildGraphNodeSetParams *real =
+        (type_cuGraphExecChildGraphNodeSetParams *)cushim_call_begin(
             &call, &this_library, ID_cuGraphExecChildGraphNodeSetParams);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16318,8 +16419,8 @@ CUSHIM_COLD static CUresult first_cuGraphExecEventRecordNodeSetEvent(
     CUgraphExec hGraphExec, CUgraphNode hNode, CUevent event)
 {
     cushim_call call;
-    cuGraphExecEventRecordNodeSetEvent_fn *real =
-        (cuGraphExecEventRecordNodeSetEvent_fn *)cushim_call_begin(
+    type_cuGraphExecEventRecordNodeSetEvent *real =
+        (type_cuGraphExecEventRecordNodeSetEvent *)cushim_call_begin(
             &call, &this_library, ID_cuGraphExecEventRecordNodeSetEvent);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16344,8 +16445,8 @@ CUSHIM_COLD static CUresult first_cuGraphExecEventWaitNodeSetEvent(
     CUgraphExec hGraphExec, CUgraphNode hNode, CUevent event)
 {
     cushim_call call;
-    cuGraphExecEventWaitNodeSetEvent_fn *real =
-        (cuGraphExecEventWaitNodeSetEvent_fn *)cushim_call_begin(
+    type_cuGraphExecEventWaitNodeSetEvent *real =
+        (type_cuGraphExecEventWaitNodeSetEvent *)cushim_call_begin(
             &call, &this_library, ID_cuGraphExecEventWaitNodeSetEvent);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16370,8 +16471,8 @@ CUSHIM_COLD static CUresult first_cuGraphExecExternalSemaphoresSignalNodeSetPara
     CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
     cushim_call call;
-    cuGraphExecExternalSemaphoresSignalNodeSetParams_fn *real =
-        (cuGraphExecExternalSemaphoresSignalNodeSetParams_fn *)cushim_call_begin(
+    type_cuGraphExecExternalSemaphoresSignalNodeSetParams *real =
+        (type_cuGraphExecExternalSemaphoresSignalNodeSetParams *)cushim_call_begin(
             &call, &this_library, ID_cuGraphExecExternalSemaphoresSignalNodeSetParams);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16394,8 +16495,8 @@ CUSHIM_COLD static CUresult first_cuGraphExecExternalSemaphoresWaitNodeSetParams
     CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
     cushim_call call;
-    cuGraphExecExternalSemaphoresWaitNodeSetParams_fn *real =
-        (cuGraphExecExternalSemaphoresWaitNodeSetParams_fn *)cushim_call_begin(
+    type_cuGraphExecExternalSemaphoresWaitNodeSetParams *real =
+        (type_cuGraphExecExternalSemaphoresWaitNodeSetParams *)cushim_call_begin(
             &call, &this_library, ID_cuGraphExecExternalSemaphoresWaitNodeSetParams);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16418,8 +16519,9 @@ CUSHIM_COLD static CUresult first_cuGraphNodeSetEnabled(CUgraphExec hGraphExec, 
                                                         unsigned int isEnabled)
 {
     cushim_call call;
-    cuGraphNodeSetEnabled_fn *real = (cuGraphNodeSetEnabled_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuGraphNodeSetEnabled);
+    type_cuGraphNodeSetEnabled *real =
+        (type_cuGraphNodeSetEnabled *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuGraphNodeSetEnabled);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -16441,8 +16543,9 @@ CUSHIM_COLD static CUresult first_cuGraphNodeGetEnabled(CUgraphExec hGraphExec, 
                                                         unsigned int *isEnabled)
 {
     cushim_call call;
-    cuGraphNodeGetEnabled_fn *real = (cuGraphNodeGetEnabled_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuGraphNodeGetEnabled);
+    type_cuGraphNodeGetEnabled *real =
+        (type_cuGraphNodeGetEnabled *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuGraphNodeGetEnabled);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -16463,7 +16566,7 @@ CUresult cushim_cuGraphNodeGetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode,
 CUSHIM_COLD static CUresult first_cuGraphUpload(CUgraphExec hGraphExec, CUstream hStream)
 {
     cushim_call call;
-    cuGraphUpload_fn *real = (cuGraphUpload_fn *)cushim_call_begin(
+    type_cuGraphUpload *real = (type_cuGraphUpload *)cushim_call_begin(
         &call, &this_library, ID_cuGraphUpload);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16486,7 +16589,7 @@ CUresult cushim_cuGraphUpload(CUgraphExec hGraphExec, CUstream hStream)
 CUSHIM_COLD static CUresult first_cuGraphUpload_ptsz(CUgraphExec hGraphExec, CUstream hStream)
 {
     cushim_call call;
-    cuGraphUpload_ptsz_fn *real = (cuGraphUpload_ptsz_fn *)cushim_call_begin(
+    type_cuGraphUpload_ptsz *real = (type_cuGraphUpload_ptsz *)cushim_call_begin(
         &call, &this_library, ID_cuGraphUpload_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16509,7 +16612,7 @@ CUresult cushim_cuGraphUpload_ptsz(CUgraphExec hGraphExec, CUstream hStream)
 CUSHIM_COLD static CUresult first_cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)
 {
     cushim_call call;
-    cuGraphLaunch_fn *real = (cuGraphLaunch_fn *)cushim_call_begin(
+    type_cuGraphLaunch *real = (type_cuGraphLaunch *)cushim_call_begin(
         &call, &this_library, ID_cuGraphLaunch);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16535,7 +16638,7 @@ CUresult cushim_cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)
 CUSHIM_COLD static CUresult first_cuGraphLaunch_ptsz(CUgraphExec hGraphExec, CUstream hStream)
 {
     cushim_call call;
-    cuGraphLaunch_ptsz_fn *real = (cuGraphLaunch_ptsz_fn *)cushim_call_begin(
+    type_cuGraphLaunch_ptsz *real = (type_cuGraphLaunch_ptsz *)cushim_call_begin(
         &call, &this_library, ID_cuGraphLaunch_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16561,7 +16664,7 @@ CUresult cushim_cuGraphLaunch_ptsz(CUgraphExec hGraphExec, CUstream hStream)
 CUSHIM_COLD static CUresult first_cuGraphExecDestroy(CUgraphExec hGraphExec)
 {
     cushim_call call;
-    cuGraphExecDestroy_fn *real = (cuGraphExecDestroy_fn *)cushim_call_begin(
+    type_cuGraphExecDestroy *real = (type_cuGraphExecDestroy *)cushim_call_begin(
         &call, &this_library, ID_cuGraphExecDestroy);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16590,7 +16693,7 @@ CUresult cushim_cuGraphExecDestroy(CUgraphExec hGraphExec)
 CUSHIM_COLD static CUresult first_cuGraphDestroy(CUgraph hGraph)
 {
     cushim_call call;
-    cuGraphDestroy_fn *real = (cuGraphDestroy_fn *)cushim_call_begin(
+    type_cuGraphDestroy *real = (type_cuGraphDestroy *)cushim_call_begin(
         &call, &this_library, ID_cuGraphDestroy);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16620,8 +16723,9 @@ CUSHIM_COLD static CUresult first_cuGraphExecUpdate_v2(CUgraphExec hGraphExec, C
                                                        CUgraphExecUpdateResultInfo *resultInfo)
 {
     cushim_call call;
-    cuGraphExecUpdate_v2_fn *real = (cuGraphExecUpdate_v2_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuGraphExecUpdate_v2);
+    type_cuGraphExecUpdate_v2 *real =
+        (type_cuGraphExecUpdate_v2 *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuGraphExecUpdate_v2);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -16644,8 +16748,8 @@ CUresult cushim_cuGraphExecUpdate_v2(CUgraphExec hGraphExec, CUgraph hGraph,
 CUSHIM_COLD static CUresult first_cuGraphKernelNodeCopyAttributes(CUgraphNode dst, CUgraphNode src)
 {
     cushim_call call;
-    cuGraphKernelNodeCopyAttributes_fn *real =
-        (cuGraphKernelNodeCopyAttributes_fn *)cushim_call_begin(
+    type_cuGraphKernelNodeCopyAttributes *real =
+        (type_cuGraphKernelNodeCopyAttributes *)cushim_call_begin(
             &call, &this_library, ID_cuGraphKernelNodeCopyAttributes);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16665,8 +16769,8 @@ CUSHIM_COLD static CUresult first_cuGraphKernelNodeGetAttribute(
     CUgraphNode hNode, CUkernelNodeAttrID attr, CUkernelNodeAttrValue *value_out)
 {
     cushim_call call;
-    cuGraphKernelNodeGetAttribute_fn *real =
-        (cuGraphKernelNodeGetAttribute_fn *)cushim_call_begin(
+    type_cuGraphKernelNodeGetAttribute *real =
+        (type_cuGraphKernelNodeGetAttribute *)cushim_call_begin(
             &call, &this_library, ID_cuGraphKernelNodeGetAttribute);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16687,8 +16791,8 @@ CUSHIM_COLD static CUresult first_cuGraphKernelNodeSetAttribute(
     CUgraphNode hNode, CUkernelNodeAttrID attr, const CUkernelNodeAttrValue *value)
 {
     cushim_call call;
-    cuGraphKernelNodeSetAttribute_fn *real =
-        (cuGraphKernelNodeSetAttribute_fn *)cushim_call_begin(
+    type_cuGraphKernelNodeSetAttribute *real =
+        (type_cuGraphKernelNodeSetAttribute *)cushim_call_begin(
             &call, &this_library, ID_cuGraphKernelNodeSetAttribute);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16709,8 +16813,9 @@ CUSHIM_COLD static CUresult first_cuGraphDebugDotPrint(CUgraph hGraph, const cha
                                                        unsigned int flags)
 {
     cushim_call call;
-    cuGraphDebugDotPrint_fn *real = (cuGraphDebugDotPrint_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuGraphDebugDotPrint);
+    type_cuGraphDebugDotPrint *real =
+        (type_cuGraphDebugDotPrint *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuGraphDebugDotPrint);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -16732,7 +16837,7 @@ CUSHIM_COLD static CUresult first_cuUserObjectCreate(CUuserObject *object_out, v
                                                      unsigned int flags)
 {
     cushim_call call;
-    cuUserObjectCreate_fn *real = (cuUserObjectCreate_fn *)cushim_call_begin(
+    type_cuUserObjectCreate *real = (type_cuUserObjectCreate *)cushim_call_begin(
         &call, &this_library, ID_cuUserObjectCreate);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16788,7 +16893,7 @@ CUresult cushim_cuUserObjectCreate_closure(CUuserObject *object_out, void *ptr, 
 CUSHIM_COLD static CUresult first_cuUserObjectRetain(CUuserObject object, unsigned int count)
 {
     cushim_call call;
-    cuUserObjectRetain_fn *real = (cuUserObjectRetain_fn *)cushim_call_begin(
+    type_cuUserObjectRetain *real = (type_cuUserObjectRetain *)cushim_call_begin(
         &call, &this_library, ID_cuUserObjectRetain);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16823,7 +16928,7 @@ CUresult cushim_cuUserObjectRetain(CUuserObject object, unsigned int count)
 CUSHIM_COLD static CUresult first_cuUserObjectRelease(CUuserObject object, unsigned int count)
 {
     cushim_call call;
-    cuUserObjectRelease_fn *real = (cuUserObjectRelease_fn *)cushim_call_begin(
+    type_cuUserObjectRelease *real = (type_cuUserObjectRelease *)cushim_call_begin(
         &call, &this_library, ID_cuUserObjectRelease);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16853,9 +16958,9 @@ CUSHIM_COLD static CUresult first_cuGraphRetainUserObject(
     CUgraph graph, CUuserObject object, unsigned int count, unsigned int flags)
 {
     cushim_call call;
-    cuGraphRetainUserObject_fn *real =
-        (cuGraphRetainUserObject_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuGraphRetainUserObject);
+    type_cuGraphRetainUserObject *real =
+        (type_cuGraphRetainUserObject *)cushim_call_begin(
+            &call, &this_library, ID_cuGraphRetainUserObject);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -16891,8 +16996,8 @@ CUSHIM_COLD static CUresult first_cuGraphReleaseUserObject(
     CUgraph graph, CUuserObject object, unsigned int count)
 {
     cushim_call call;
-    cuGraphReleaseUserObject_fn *real =
-        (cuGraphReleaseUserObject_fn *)cushim_call_begin(
+    type_cuGraphReleaseUserObject *real =
+        (type_cuGraphReleaseUserObject *)cushim_call_begin(
             &call, &this_library, ID_cuGraphReleaseUserObject);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -16917,7 +17022,7 @@ CUSHIM_COLD static CUresult first_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CU
                                                     CUgraphNodeParams *nodeParams)
 {
     cushim_call call;
-    cuGraphAddNode_v2_fn *real = (cuGraphAddNode_v2_fn *)cushim_call_begin(
+    type_cuGraphAddNode_v2 *real = (type_cuGraphAddNode_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuGraphAddNode_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17006,8 +17111,9 @@ CUSHIM_COLD static CUresult first_cuGraphNodeSetParams(CUgraphNode hNode,
                                                        CUgraphNodeParams *nodeParams)
 {
     cushim_call call;
-    cuGraphNodeSetParams_fn *real = (cuGraphNodeSetParams_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuGraphNodeSetParams);
+    type_cuGraphNodeSetParams *real =
+        (type_cuGraphNodeSetParams *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuGraphNodeSetParams);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -17058,8 +17164,8 @@ CUSHIM_COLD static CUresult first_cuGraphExecNodeSetParams(
     CUgraphExec hGraphExec, CUgraphNode hNode, CUgraphNodeParams *nodeParams)
 {
     cushim_call call;
-    cuGraphExecNodeSetParams_fn *real =
-        (cuGraphExecNodeSetParams_fn *)cushim_call_begin(
+    type_cuGraphExecNodeSetParams *real =
+        (type_cuGraphExecNodeSetParams *)cushim_call_begin(
             &call, &this_library, ID_cuGraphExecNodeSetParams);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17115,8 +17221,8 @@ CUSHIM_COLD static CUresult first_cuGraphConditionalHandleCreate(
     unsigned int defaultLaunchValue, unsigned int flags)
 {
     cushim_call call;
-    cuGraphConditionalHandleCreate_fn *real =
-        (cuGraphConditionalHandleCreate_fn *)cushim_call_begin(
+    type_cuGraphConditionalHandleCreate *real =
+        (type_cuGraphConditionalHandleCreate *)cushim_call_begin(
             &call, &this_library, ID_cuGraphConditionalHandleCreate);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17142,8 +17248,8 @@ CUSHIM_COLD static CUresult first_cuOccupancyMaxActiveBlocksPerMultiprocessor(
     int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize)
 {
     cushim_call call;
-    cuOccupancyMaxActiveBlocksPerMultiprocessor_fn *real =
-        (cuOccupancyMaxActiveBlocksPerMultiprocessor_fn *)cushim_call_begin(
+    type_cuOccupancyMaxActiveBlocksPerMultiprocessor *real =
+        (type_cuOccupancyMaxActiveBlocksPerMultiprocessor *)cushim_call_begin(
             &call, &this_library, ID_cuOccupancyMaxActiveBlocksPerMultiprocessor);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17165,8 +17271,8 @@ CUSHIM_COLD static CUresult first_cuOccupancyMaxActiveBlocksPerMultiprocessorWit
     int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize, unsigned int flags)
 {
     cushim_call call;
-    cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags_fn *real =
-        (cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags_fn *)cushim_call_begin(
+    type_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags *real =
+        (type_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags *)cushim_call_begin(
             &call, &this_library, ID_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17189,8 +17295,8 @@ CUSHIM_COLD static CUresult first_cuOccupancyMaxPotentialBlockSize(
     CUoccupancyB2DSize blockSizeToDynamicSMemSize, size_t dynamicSMemSize, int blockSizeLimit)
 {
     cushim_call call;
-    cuOccupancyMaxPotentialBlockSize_fn *real =
-        (cuOccupancyMaxPotentialBlockSize_fn *)cushim_call_begin(
+    type_cuOccupancyMaxPotentialBlockSize *real =
+        (type_cuOccupancyMaxPotentialBlockSize *)cushim_call_begin(
             &call, &this_library, ID_cuOccupancyMaxPotentialBlockSize);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17217,8 +17323,8 @@ CUSHIM_COLD static CUresult first_cuOccupancyMaxPotentialBlockSizeWithFlags(
     unsigned int flags)
 {
     cushim_call call;
-    cuOccupancyMaxPotentialBlockSizeWithFlags_fn *real =
-        (cuOccupancyMaxPotentialBlockSizeWithFlags_fn *)cushim_call_begin(
+    type_cuOccupancyMaxPotentialBlockSizeWithFlags *real =
+        (type_cuOccupancyMaxPotentialBlockSizeWithFlags *)cushim_call_begin(
             &call, &this_library, ID_cuOccupancyMaxPotentialBlockSizeWithFlags);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17244,8 +17350,8 @@ CUSHIM_COLD static CUresult first_cuOccupancyAvailableDynamicSMemPerBlock(
     size_t *dynamicSmemSize, CUfunction func, int numBlocks, int blockSize)
 {
     cushim_call call;
-    cuOccupancyAvailableDynamicSMemPerBlock_fn *real =
-        (cuOccupancyAvailableDynamicSMemPerBlock_fn *)cushim_call_begin(
+    type_cuOccupancyAvailableDynamicSMemPerBlock *real =
+        (type_cuOccupancyAvailableDynamicSMemPerBlock *)cushim_call_begin(
             &call, &this_library, ID_cuOccupancyAvailableDynamicSMemPerBlock);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17267,8 +17373,8 @@ CUSHIM_COLD static CUresult first_cuOccupancyMaxPotentialClusterSize(
     int *clusterSize, CUfunction func, const CUlaunchConfig *config)
 {
     cushim_call call;
-    cuOccupancyMaxPotentialClusterSize_fn *real =
-        (cuOccupancyMaxPotentialClusterSize_fn *)cushim_call_begin(
+    type_cuOccupancyMaxPotentialClusterSize *real =
+        (type_cuOccupancyMaxPotentialClusterSize *)cushim_call_begin(
             &call, &this_library, ID_cuOccupancyMaxPotentialClusterSize);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17289,8 +17395,8 @@ CUSHIM_COLD static CUresult first_cuOccupancyMaxActiveClusters(
     int *numClusters, CUfunction func, const CUlaunchConfig *config)
 {
     cushim_call call;
-    cuOccupancyMaxActiveClusters_fn *real =
-        (cuOccupancyMaxActiveClusters_fn *)cushim_call_begin(
+    type_cuOccupancyMaxActiveClusters *real =
+        (type_cuOccupancyMaxActiveClusters *)cushim_call_begin(
             &call, &this_library, ID_cuOccupancyMaxActiveClusters);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17311,7 +17417,7 @@ CUSHIM_COLD static CUresult first_cuTexRefSetArray(CUtexref hTexRef, CUarray hAr
                                                    unsigned int Flags)
 {
     cushim_call call;
-    cuTexRefSetArray_fn *real = (cuTexRefSetArray_fn *)cushim_call_begin(
+    type_cuTexRefSetArray *real = (type_cuTexRefSetArray *)cushim_call_begin(
         &call, &this_library, ID_cuTexRefSetArray);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17335,8 +17441,8 @@ CUSHIM_COLD static CUresult first_cuTexRefSetMipmappedArray(
     CUtexref hTexRef, CUmipmappedArray hMipmappedArray, unsigned int Flags)
 {
     cushim_call call;
-    cuTexRefSetMipmappedArray_fn *real =
-        (cuTexRefSetMipmappedArray_fn *)cushim_call_begin(
+    type_cuTexRefSetMipmappedArray *real =
+        (type_cuTexRefSetMipmappedArray *)cushim_call_begin(
             &call, &this_library, ID_cuTexRefSetMipmappedArray);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17362,8 +17468,9 @@ CUSHIM_COLD static CUresult first_cuTexRefSetAddress_v2(size_t *ByteOffset, CUte
                                                         CUdeviceptr dptr, size_t bytes)
 {
     cushim_call call;
-    cuTexRefSetAddress_v2_fn *real = (cuTexRefSetAddress_v2_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuTexRefSetAddress_v2);
+    type_cuTexRefSetAddress_v2 *real =
+        (type_cuTexRefSetAddress_v2 *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuTexRefSetAddress_v2);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -17387,9 +17494,9 @@ CUSHIM_COLD static CUresult first_cuTexRefSetAddress2D_v3(
     CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc, CUdeviceptr dptr, size_t Pitch)
 {
     cushim_call call;
-    cuTexRefSetAddress2D_v3_fn *real =
-        (cuTexRefSetAddress2D_v3_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuTexRefSetAddress2D_v3);
+    type_cuTexRefSetAddress2D_v3 *real =
+        (type_cuTexRefSetAddress2D_v3 *)cushim_call_begin(
+            &call, &this_library, ID_cuTexRefSetAddress2D_v3);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -17413,7 +17520,7 @@ CUSHIM_COLD static CUresult first_cuTexRefSetFormat(CUtexref hTexRef, CUarray_fo
                                                     int NumPackedComponents)
 {
     cushim_call call;
-    cuTexRefSetFormat_fn *real = (cuTexRefSetFormat_fn *)cushim_call_begin(
+    type_cuTexRefSetFormat *real = (type_cuTexRefSetFormat *)cushim_call_begin(
         &call, &this_library, ID_cuTexRefSetFormat);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17435,9 +17542,9 @@ CUSHIM_COLD static CUresult first_cuTexRefSetAddressMode(
     CUtexref hTexRef, int dim, CUaddress_mode am)
 {
     cushim_call call;
-    cuTexRefSetAddressMode_fn *real =
-        (cuTexRefSetAddressMode_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuTexRefSetAddressMode);
+    type_cuTexRefSetAddressMode *real =
+        (type_cuTexRefSetAddressMode *)cushim_call_begin(
+            &call, &this_library, ID_cuTexRefSetAddressMode);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -17457,8 +17564,9 @@ CUresult cushim_cuTexRefSetAddressMode(CUtexref hTexRef, int dim, CUaddress_mode
 CUSHIM_COLD static CUresult first_cuTexRefSetFilterMode(CUtexref hTexRef, CUfilter_mode fm)
 {
     cushim_call call;
-    cuTexRefSetFilterMode_fn *real = (cuTexRefSetFilterMode_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuTexRefSetFilterMode);
+    type_cuTexRefSetFilterMode *real =
+        (type_cuTexRefSetFilterMode *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuTexRefSetFilterMode);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -17478,8 +17586,8 @@ CUresult cushim_cuTexRefSetFilterMode(CUtexref hTexRef, CUfilter_mode fm)
 CUSHIM_COLD static CUresult first_cuTexRefSetMipmapFilterMode(CUtexref hTexRef, CUfilter_mode fm)
 {
     cushim_call call;
-    cuTexRefSetMipmapFilterMode_fn *real =
-        (cuTexRefSetMipmapFilterMode_fn *)cushim_call_begin(
+    type_cuTexRefSetMipmapFilterMode *real =
+        (type_cuTexRefSetMipmapFilterMode *)cushim_call_begin(
             &call, &this_library, ID_cuTexRefSetMipmapFilterMode);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17500,8 +17608,8 @@ CUresult cushim_cuTexRefSetMipmapFilterMode(CUtexref hTexRef, CUfilter_mode fm)
 CUSHIM_COLD static CUresult first_cuTexRefSetMipmapLevelBias(CUtexref hTexRef, float bias)
 {
     cushim_call call;
-    cuTexRefSetMipmapLevelBias_fn *real =
-        (cuTexRefSetMipmapLevelBias_fn *)cushim_call_begin(
+    type_cuTexRefSetMipmapLevelBias *real =
+        (type_cuTexRefSetMipmapLevelBias *)cushim_call_begin(
             &call, &this_library, ID_cuTexRefSetMipmapLevelBias);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17523,8 +17631,8 @@ CUSHIM_COLD static CUresult first_cuTexRefSetMipmapLevelClamp(
     CUtexref hTexRef, float minMipmapLevelClamp, float maxMipmapLevelClamp)
 {
     cushim_call call;
-    cuTexRefSetMipmapLevelClamp_fn *real =
-        (cuTexRefSetMipmapLevelClamp_fn *)cushim_call_begin(
+    type_cuTexRefSetMipmapLevelClamp *real =
+        (type_cuTexRefSetMipmapLevelClamp *)cushim_call_begin(
             &call, &this_library, ID_cuTexRefSetMipmapLevelClamp);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17546,8 +17654,8 @@ CUresult cushim_cuTexRefSetMipmapLevelClamp(CUtexref hTexRef, float minMipmapLev
 CUSHIM_COLD static CUresult first_cuTexRefSetMaxAnisotropy(CUtexref hTexRef, unsigned int maxAniso)
 {
     cushim_call call;
-    cuTexRefSetMaxAnisotropy_fn *real =
-        (cuTexRefSetMaxAnisotropy_fn *)cushim_call_begin(
+    type_cuTexRefSetMaxAnisotropy *real =
+        (type_cuTexRefSetMaxAnisotropy *)cushim_call_begin(
             &call, &this_library, ID_cuTexRefSetMaxAnisotropy);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17568,9 +17676,9 @@ CUresult cushim_cuTexRefSetMaxAnisotropy(CUtexref hTexRef, unsigned int maxAniso
 CUSHIM_COLD static CUresult first_cuTexRefSetBorderColor(CUtexref hTexRef, float *pBorderColor)
 {
     cushim_call call;
-    cuTexRefSetBorderColor_fn *real =
-        (cuTexRefSetBorderColor_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuTexRefSetBorderColor);
+    type_cuTexRefSetBorderColor *real =
+        (type_cuTexRefSetBorderColor *)cushim_call_begin(
+            &call, &this_library, ID_cuTexRefSetBorderColor);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -17590,7 +17698,7 @@ CUresult cushim_cuTexRefSetBorderColor(CUtexref hTexRef, float *pBorderColor)
 CUSHIM_COLD static CUresult first_cuTexRefSetFlags(CUtexref hTexRef, unsigned int Flags)
 {
     cushim_call call;
-    cuTexRefSetFlags_fn *real = (cuTexRefSetFlags_fn *)cushim_call_begin(
+    type_cuTexRefSetFlags *real = (type_cuTexRefSetFlags *)cushim_call_begin(
         &call, &this_library, ID_cuTexRefSetFlags);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17611,8 +17719,9 @@ CUresult cushim_cuTexRefSetFlags(CUtexref hTexRef, unsigned int Flags)
 CUSHIM_COLD static CUresult first_cuTexRefGetAddress_v2(CUdeviceptr *pdptr, CUtexref hTexRef)
 {
     cushim_call call;
-    cuTexRefGetAddress_v2_fn *real = (cuTexRefGetAddress_v2_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuTexRefGetAddress_v2);
+    type_cuTexRefGetAddress_v2 *real =
+        (type_cuTexRefGetAddress_v2 *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuTexRefGetAddress_v2);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -17632,7 +17741,7 @@ CUresult cushim_cuTexRefGetAddress_v2(CUdeviceptr *pdptr, CUtexref hTexRef)
 CUSHIM_COLD static CUresult first_cuTexRefGetArray(CUarray *phArray, CUtexref hTexRef)
 {
     cushim_call call;
-    cuTexRefGetArray_fn *real = (cuTexRefGetArray_fn *)cushim_call_begin(
+    type_cuTexRefGetArray *real = (type_cuTexRefGetArray *)cushim_call_begin(
         &call, &this_library, ID_cuTexRefGetArray);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17656,8 +17765,8 @@ CUSHIM_COLD static CUresult first_cuTexRefGetMipmappedArray(
     CUmipmappedArray *phMipmappedArray, CUtexref hTexRef)
 {
     cushim_call call;
-    cuTexRefGetMipmappedArray_fn *real =
-        (cuTexRefGetMipmappedArray_fn *)cushim_call_begin(
+    type_cuTexRefGetMipmappedArray *real =
+        (type_cuTexRefGetMipmappedArray *)cushim_call_begin(
             &call, &this_library, ID_cuTexRefGetMipmappedArray);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17681,9 +17790,9 @@ CUSHIM_COLD static CUresult first_cuTexRefGetAddressMode(
     CUaddress_mode *pam, CUtexref hTexRef, int dim)
 {
     cushim_call call;
-    cuTexRefGetAddressMode_fn *real =
-        (cuTexRefGetAddressMode_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuTexRefGetAddressMode);
+    type_cuTexRefGetAddressMode *real =
+        (type_cuTexRefGetAddressMode *)cushim_call_begin(
+            &call, &this_library, ID_cuTexRefGetAddressMode);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -17703,8 +17812,9 @@ CUresult cushim_cuTexRefGetAddressMode(CUaddress_mode *pam, CUtexref hTexRef, in
 CUSHIM_COLD static CUresult first_cuTexRefGetFilterMode(CUfilter_mode *pfm, CUtexref hTexRef)
 {
     cushim_call call;
-    cuTexRefGetFilterMode_fn *real = (cuTexRefGetFilterMode_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuTexRefGetFilterMode);
+    type_cuTexRefGetFilterMode *real =
+        (type_cuTexRefGetFilterMode *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuTexRefGetFilterMode);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -17725,7 +17835,7 @@ CUSHIM_COLD static CUresult first_cuTexRefGetFormat(CUarray_format *pFormat, int
                                                     CUtexref hTexRef)
 {
     cushim_call call;
-    cuTexRefGetFormat_fn *real = (cuTexRefGetFormat_fn *)cushim_call_begin(
+    type_cuTexRefGetFormat *real = (type_cuTexRefGetFormat *)cushim_call_begin(
         &call, &this_library, ID_cuTexRefGetFormat);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17746,8 +17856,8 @@ CUresult cushim_cuTexRefGetFormat(CUarray_format *pFormat, int *pNumChannels, CU
 CUSHIM_COLD static CUresult first_cuTexRefGetMipmapFilterMode(CUfilter_mode *pfm, CUtexref hTexRef)
 {
     cushim_call call;
-    cuTexRefGetMipmapFilterMode_fn *real =
-        (cuTexRefGetMipmapFilterMode_fn *)cushim_call_begin(
+    type_cuTexRefGetMipmapFilterMode *real =
+        (type_cuTexRefGetMipmapFilterMode *)cushim_call_begin(
             &call, &this_library, ID_cuTexRefGetMipmapFilterMode);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17768,8 +17878,8 @@ CUresult cushim_cuTexRefGetMipmapFilterMode(CUfilter_mode *pfm, CUtexref hTexRef
 CUSHIM_COLD static CUresult first_cuTexRefGetMipmapLevelBias(float *pbias, CUtexref hTexRef)
 {
     cushim_call call;
-    cuTexRefGetMipmapLevelBias_fn *real =
-        (cuTexRefGetMipmapLevelBias_fn *)cushim_call_begin(
+    type_cuTexRefGetMipmapLevelBias *real =
+        (type_cuTexRefGetMipmapLevelBias *)cushim_call_begin(
             &call, &this_library, ID_cuTexRefGetMipmapLevelBias);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17791,8 +17901,8 @@ CUSHIM_COLD static CUresult first_cuTexRefGetMipmapLevelClamp(
     float *pminMipmapLevelClamp, float *pmaxMipmapLevelClamp, CUtexref hTexRef)
 {
     cushim_call call;
-    cuTexRefGetMipmapLevelClamp_fn *real =
-        (cuTexRefGetMipmapLevelClamp_fn *)cushim_call_begin(
+    type_cuTexRefGetMipmapLevelClamp *real =
+        (type_cuTexRefGetMipmapLevelClamp *)cushim_call_begin(
             &call, &this_library, ID_cuTexRefGetMipmapLevelClamp);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17814,8 +17924,8 @@ CUresult cushim_cuTexRefGetMipmapLevelClamp(float *pminMipmapLevelClamp,
 CUSHIM_COLD static CUresult first_cuTexRefGetMaxAnisotropy(int *pmaxAniso, CUtexref hTexRef)
 {
     cushim_call call;
-    cuTexRefGetMaxAnisotropy_fn *real =
-        (cuTexRefGetMaxAnisotropy_fn *)cushim_call_begin(
+    type_cuTexRefGetMaxAnisotropy *real =
+        (type_cuTexRefGetMaxAnisotropy *)cushim_call_begin(
             &call, &this_library, ID_cuTexRefGetMaxAnisotropy);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17836,9 +17946,9 @@ CUresult cushim_cuTexRefGetMaxAnisotropy(int *pmaxAniso, CUtexref hTexRef)
 CUSHIM_COLD static CUresult first_cuTexRefGetBorderColor(float *pBorderColor, CUtexref hTexRef)
 {
     cushim_call call;
-    cuTexRefGetBorderColor_fn *real =
-        (cuTexRefGetBorderColor_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuTexRefGetBorderColor);
+    type_cuTexRefGetBorderColor *real =
+        (type_cuTexRefGetBorderColor *)cushim_call_begin(
+            &call, &this_library, ID_cuTexRefGetBorderColor);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -17858,7 +17968,7 @@ CUresult cushim_cuTexRefGetBorderColor(float *pBorderColor, CUtexref hTexRef)
 CUSHIM_COLD static CUresult first_cuTexRefGetFlags(unsigned int *pFlags, CUtexref hTexRef)
 {
     cushim_call call;
-    cuTexRefGetFlags_fn *real = (cuTexRefGetFlags_fn *)cushim_call_begin(
+    type_cuTexRefGetFlags *real = (type_cuTexRefGetFlags *)cushim_call_begin(
         &call, &this_library, ID_cuTexRefGetFlags);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17879,7 +17989,7 @@ CUresult cushim_cuTexRefGetFlags(unsigned int *pFlags, CUtexref hTexRef)
 CUSHIM_COLD static CUresult first_cuTexRefCreate(CUtexref *pTexRef)
 {
     cushim_call call;
-    cuTexRefCreate_fn *real = (cuTexRefCreate_fn *)cushim_call_begin(
+    type_cuTexRefCreate *real = (type_cuTexRefCreate *)cushim_call_begin(
         &call, &this_library, ID_cuTexRefCreate);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17915,7 +18025,7 @@ CUresult cushim_cuTexRefCreate(CUtexref *pTexRef)
 CUSHIM_COLD static CUresult first_cuTexRefDestroy(CUtexref hTexRef)
 {
     cushim_call call;
-    cuTexRefDestroy_fn *real = (cuTexRefDestroy_fn *)cushim_call_begin(
+    type_cuTexRefDestroy *real = (type_cuTexRefDestroy *)cushim_call_begin(
         &call, &this_library, ID_cuTexRefDestroy);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17945,7 +18055,7 @@ CUSHIM_COLD static CUresult first_cuSurfRefSetArray(CUsurfref hSurfRef, CUarray 
                                                     unsigned int Flags)
 {
     cushim_call call;
-    cuSurfRefSetArray_fn *real = (cuSurfRefSetArray_fn *)cushim_call_begin(
+    type_cuSurfRefSetArray *real = (type_cuSurfRefSetArray *)cushim_call_begin(
         &call, &this_library, ID_cuSurfRefSetArray);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17966,7 +18076,7 @@ CUresult cushim_cuSurfRefSetArray(CUsurfref hSurfRef, CUarray hArray, unsigned i
 CUSHIM_COLD static CUresult first_cuSurfRefGetArray(CUarray *phArray, CUsurfref hSurfRef)
 {
     cushim_call call;
-    cuSurfRefGetArray_fn *real = (cuSurfRefGetArray_fn *)cushim_call_begin(
+    type_cuSurfRefGetArray *real = (type_cuSurfRefGetArray *)cushim_call_begin(
         &call, &this_library, ID_cuSurfRefGetArray);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -17990,7 +18100,7 @@ CUSHIM_COLD static CUresult first_cuTexObjectCreate(CUtexObject *pTexObject,
                                                     const CUDA_RESOURCE_VIEW_DESC *pResViewDesc)
 {
     cushim_call call;
-    cuTexObjectCreate_fn *real = (cuTexObjectCreate_fn *)cushim_call_begin(
+    type_cuTexObjectCreate *real = (type_cuTexObjectCreate *)cushim_call_begin(
         &call, &this_library, ID_cuTexObjectCreate);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18051,7 +18161,7 @@ CUresult cushim_cuTexObjectCreate(CUtexObject *pTexObject, const CUDA_RESOURCE_D
 CUSHIM_COLD static CUresult first_cuTexObjectDestroy(CUtexObject texObject)
 {
     cushim_call call;
-    cuTexObjectDestroy_fn *real = (cuTexObjectDestroy_fn *)cushim_call_begin(
+    type_cuTexObjectDestroy *real = (type_cuTexObjectDestroy *)cushim_call_begin(
         &call, &this_library, ID_cuTexObjectDestroy);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18081,8 +18191,8 @@ CUSHIM_COLD static CUresult first_cuTexObjectGetResourceDesc(
     CUDA_RESOURCE_DESC *pResDesc, CUtexObject texObject)
 {
     cushim_call call;
-    cuTexObjectGetResourceDesc_fn *real =
-        (cuTexObjectGetResourceDesc_fn *)cushim_call_begin(
+    type_cuTexObjectGetResourceDesc *real =
+        (type_cuTexObjectGetResourceDesc *)cushim_call_begin(
             &call, &this_library, ID_cuTexObjectGetResourceDesc);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18104,8 +18214,8 @@ CUSHIM_COLD static CUresult first_cuTexObjectGetTextureDesc(
     CUDA_TEXTURE_DESC *pTexDesc, CUtexObject texObject)
 {
     cushim_call call;
-    cuTexObjectGetTextureDesc_fn *real =
-        (cuTexObjectGetTextureDesc_fn *)cushim_call_begin(
+    type_cuTexObjectGetTextureDesc *real =
+        (type_cuTexObjectGetTextureDesc *)cushim_call_begin(
             &call, &this_library, ID_cuTexObjectGetTextureDesc);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18127,8 +18237,8 @@ CUSHIM_COLD static CUresult first_cuTexObjectGetResourceViewDesc(
     CUDA_RESOURCE_VIEW_DESC *pResViewDesc, CUtexObject texObject)
 {
     cushim_call call;
-    cuTexObjectGetResourceViewDesc_fn *real =
-        (cuTexObjectGetResourceViewDesc_fn *)cushim_call_begin(
+    type_cuTexObjectGetResourceViewDesc *real =
+        (type_cuTexObjectGetResourceViewDesc *)cushim_call_begin(
             &call, &this_library, ID_cuTexObjectGetResourceViewDesc);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18151,7 +18261,7 @@ CUSHIM_COLD static CUresult first_cuSurfObjectCreate(CUsurfObject *pSurfObject,
                                                      const CUDA_RESOURCE_DESC *pResDesc)
 {
     cushim_call call;
-    cuSurfObjectCreate_fn *real = (cuSurfObjectCreate_fn *)cushim_call_begin(
+    type_cuSurfObjectCreate *real = (type_cuSurfObjectCreate *)cushim_call_begin(
         &call, &this_library, ID_cuSurfObjectCreate);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18192,7 +18302,7 @@ CUresult cushim_cuSurfObjectCreate(CUsurfObject *pSurfObject, const CUDA_RESOURC
 CUSHIM_COLD static CUresult first_cuSurfObjectDestroy(CUsurfObject surfObject)
 {
     cushim_call call;
-    cuSurfObjectDestroy_fn *real = (cuSurfObjectDestroy_fn *)cushim_call_begin(
+    type_cuSurfObjectDestroy *real = (type_cuSurfObjectDestroy *)cushim_call_begin(
         &call, &this_library, ID_cuSurfObjectDestroy);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18222,8 +18332,8 @@ CUSHIM_COLD static CUresult first_cuSurfObjectGetResourceDesc(
     CUDA_RESOURCE_DESC *pResDesc, CUsurfObject surfObject)
 {
     cushim_call call;
-    cuSurfObjectGetResourceDesc_fn *real =
-        (cuSurfObjectGetResourceDesc_fn *)cushim_call_begin(
+    type_cuSurfObjectGetResourceDesc *real =
+        (type_cuSurfObjectGetResourceDesc *)cushim_call_begin(
             &call, &this_library, ID_cuSurfObjectGetResourceDesc);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18248,9 +18358,9 @@ CUSHIM_COLD static CUresult first_cuTensorMapEncodeTiled(
     CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion, CUtensorMapFloatOOBfill oobFill)
 {
     cushim_call call;
-    cuTensorMapEncodeTiled_fn *real =
-        (cuTensorMapEncodeTiled_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuTensorMapEncodeTiled);
+    type_cuTensorMapEncodeTiled *real =
+        (type_cuTensorMapEncodeTiled *)cushim_call_begin(
+            &call, &this_library, ID_cuTensorMapEncodeTiled);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -18283,9 +18393,9 @@ CUSHIM_COLD static CUresult first_cuTensorMapEncodeIm2col(
     CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion, CUtensorMapFloatOOBfill oobFill)
 {
     cushim_call call;
-    cuTensorMapEncodeIm2col_fn *real =
-        (cuTensorMapEncodeIm2col_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuTensorMapEncodeIm2col);
+    type_cuTensorMapEncodeIm2col *real =
+        (type_cuTensorMapEncodeIm2col *)cushim_call_begin(
+            &call, &this_library, ID_cuTensorMapEncodeIm2col);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -18326,8 +18436,8 @@ CUSHIM_COLD static CUresult first_cuTensorMapEncodeIm2colWide(
     CUtensorMapFloatOOBfill oobFill)
 {
     cushim_call call;
-    cuTensorMapEncodeIm2colWide_fn *real =
-        (cuTensorMapEncodeIm2colWide_fn *)cushim_call_begin(
+    type_cuTensorMapEncodeIm2colWide *real =
+        (type_cuTensorMapEncodeIm2colWide *)cushim_call_begin(
             &call, &this_library, ID_cuTensorMapEncodeIm2colWide);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18367,8 +18477,8 @@ CUSHIM_COLD static CUresult first_cuTensorMapReplaceAddress(
     CUtensorMap *tensorMap, void *globalAddress)
 {
     cushim_call call;
-    cuTensorMapReplaceAddress_fn *real =
-        (cuTensorMapReplaceAddress_fn *)cushim_call_begin(
+    type_cuTensorMapReplaceAddress *real =
+        (type_cuTensorMapReplaceAddress *)cushim_call_begin(
             &call, &this_library, ID_cuTensorMapReplaceAddress);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18388,8 +18498,9 @@ CUSHIM_COLD static CUresult first_cuDeviceCanAccessPeer(int *canAccessPeer, CUde
                                                         CUdevice peerDev)
 {
     cushim_call call;
-    cuDeviceCanAccessPeer_fn *real = (cuDeviceCanAccessPeer_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuDeviceCanAccessPeer);
+    type_cuDeviceCanAccessPeer *real =
+        (type_cuDeviceCanAccessPeer *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuDeviceCanAccessPeer);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -18407,8 +18518,9 @@ CUresult cushim_cuDeviceCanAccessPeer(int *canAccessPeer, CUdevice dev, CUdevice
 CUSHIM_COLD static CUresult first_cuCtxEnablePeerAccess(CUcontext peerContext, unsigned int Flags)
 {
     cushim_call call;
-    cuCtxEnablePeerAccess_fn *real = (cuCtxEnablePeerAccess_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuCtxEnablePeerAccess);
+    type_cuCtxEnablePeerAccess *real =
+        (type_cuCtxEnablePeerAccess *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuCtxEnablePeerAccess);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -18428,9 +18540,9 @@ CUresult cushim_cuCtxEnablePeerAccess(CUcontext peerContext, unsigned int Flags)
 CUSHIM_COLD static CUresult first_cuCtxDisablePeerAccess(CUcontext peerContext)
 {
     cushim_call call;
-    cuCtxDisablePeerAccess_fn *real =
-        (cuCtxDisablePeerAccess_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuCtxDisablePeerAccess);
+    type_cuCtxDisablePeerAccess *real =
+        (type_cuCtxDisablePeerAccess *)cushim_call_begin(
+            &call, &this_library, ID_cuCtxDisablePeerAccess);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -18451,9 +18563,9 @@ CUSHIM_COLD static CUresult first_cuDeviceGetP2PAttribute(
     int *value, CUdevice_P2PAttribute attrib, CUdevice srcDevice, CUdevice dstDevice)
 {
     cushim_call call;
-    cuDeviceGetP2PAttribute_fn *real =
-        (cuDeviceGetP2PAttribute_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuDeviceGetP2PAttribute);
+    type_cuDeviceGetP2PAttribute *real =
+        (type_cuDeviceGetP2PAttribute *)cushim_call_begin(
+            &call, &this_library, ID_cuDeviceGetP2PAttribute);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -18474,8 +18586,8 @@ CUSHIM_COLD static CUresult first_cuDeviceGetP2PAtomicCapabilities(
     CUdevice srcDevice, CUdevice dstDevice)
 {
     cushim_call call;
-    cuDeviceGetP2PAtomicCapabilities_fn *real =
-        (cuDeviceGetP2PAtomicCapabilities_fn *)cushim_call_begin(
+    type_cuDeviceGetP2PAtomicCapabilities *real =
+        (type_cuDeviceGetP2PAtomicCapabilities *)cushim_call_begin(
             &call, &this_library, ID_cuDeviceGetP2PAtomicCapabilities);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18498,8 +18610,8 @@ CUresult cushim_cuDeviceGetP2PAtomicCapabilities(unsigned int *capabilities,
 CUSHIM_COLD static CUresult first_cuGraphicsUnregisterResource(CUgraphicsResource resource)
 {
     cushim_call call;
-    cuGraphicsUnregisterResource_fn *real =
-        (cuGraphicsUnregisterResource_fn *)cushim_call_begin(
+    type_cuGraphicsUnregisterResource *real =
+        (type_cuGraphicsUnregisterResource *)cushim_call_begin(
             &call, &this_library, ID_cuGraphicsUnregisterResource);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18519,8 +18631,8 @@ CUSHIM_COLD static CUresult first_cuGraphicsSubResourceGetMappedArray(
     CUarray *pArray, CUgraphicsResource resource, unsigned int arrayIndex, unsigned int mipLevel)
 {
     cushim_call call;
-    cuGraphicsSubResourceGetMappedArray_fn *real =
-        (cuGraphicsSubResourceGetMappedArray_fn *)cushim_call_begin(
+    type_cuGraphicsSubResourceGetMappedArray *real =
+        (type_cuGraphicsSubResourceGetMappedArray *)cushim_call_begin(
             &call, &this_library, ID_cuGraphicsSubResourceGetMappedArray);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18543,8 +18655,8 @@ CUSHIM_COLD static CUresult first_cuGraphicsResourceGetMappedMipmappedArray(
     CUmipmappedArray *pMipmappedArray, CUgraphicsResource resource)
 {
     cushim_call call;
-    cuGraphicsResourceGetMappedMipmappedArray_fn *real =
-        (cuGraphicsResourceGetMappedMipmappedArray_fn *)cushim_call_begin(
+    type_cuGraphicsResourceGetMappedMipmappedArray *real =
+        (type_cuGraphicsResourceGetMappedMipmappedArray *)cushim_call_begin(
             &call, &this_library, ID_cuGraphicsResourceGetMappedMipmappedArray);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18567,8 +18679,8 @@ CUSHIM_COLD static CUresult first_cuGraphicsResourceGetMappedPointer_v2(
     CUdeviceptr *pDevPtr, size_t *pSize, CUgraphicsResource resource)
 {
     cushim_call call;
-    cuGraphicsResourceGetMappedPointer_v2_fn *real =
-        (cuGraphicsResourceGetMappedPointer_v2_fn *)cushim_call_begin(
+    type_cuGraphicsResourceGetMappedPointer_v2 *real =
+        (type_cuGraphicsResourceGetMappedPointer_v2 *)cushim_call_begin(
             &call, &this_library, ID_cuGraphicsResourceGetMappedPointer_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18589,8 +18701,8 @@ CUSHIM_COLD static CUresult first_cuGraphicsResourceSetMapFlags_v2(
     CUgraphicsResource resource, unsigned int flags)
 {
     cushim_call call;
-    cuGraphicsResourceSetMapFlags_v2_fn *real =
-        (cuGraphicsResourceSetMapFlags_v2_fn *)cushim_call_begin(
+    type_cuGraphicsResourceSetMapFlags_v2 *real =
+        (type_cuGraphicsResourceSetMapFlags_v2 *)cushim_call_begin(
             &call, &this_library, ID_cuGraphicsResourceSetMapFlags_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18610,9 +18722,9 @@ CUSHIM_COLD static CUresult first_cuGraphicsMapResources(
     unsigned int count, CUgraphicsResource *resources, CUstream hStream)
 {
     cushim_call call;
-    cuGraphicsMapResources_fn *real =
-        (cuGraphicsMapResources_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuGraphicsMapResources);
+    type_cuGraphicsMapResources *real =
+        (type_cuGraphicsMapResources *)cushim_call_begin(
+            &call, &this_library, ID_cuGraphicsMapResources);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -18634,8 +18746,8 @@ CUSHIM_COLD static CUresult first_cuGraphicsMapResources_ptsz(
     unsigned int count, CUgraphicsResource *resources, CUstream hStream)
 {
     cushim_call call;
-    cuGraphicsMapResources_ptsz_fn *real =
-        (cuGraphicsMapResources_ptsz_fn *)cushim_call_begin(
+    type_cuGraphicsMapResources_ptsz *real =
+        (type_cuGraphicsMapResources_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuGraphicsMapResources_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18658,8 +18770,8 @@ CUSHIM_COLD static CUresult first_cuGraphicsUnmapResources(
     unsigned int count, CUgraphicsResource *resources, CUstream hStream)
 {
     cushim_call call;
-    cuGraphicsUnmapResources_fn *real =
-        (cuGraphicsUnmapResources_fn *)cushim_call_begin(
+    type_cuGraphicsUnmapResources *real =
+        (type_cuGraphicsUnmapResources *)cushim_call_begin(
             &call, &this_library, ID_cuGraphicsUnmapResources);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18682,8 +18794,8 @@ CUSHIM_COLD static CUresult first_cuGraphicsUnmapResources_ptsz(
     unsigned int count, CUgraphicsResource *resources, CUstream hStream)
 {
     cushim_call call;
-    cuGraphicsUnmapResources_ptsz_fn *real =
-        (cuGraphicsUnmapResources_ptsz_fn *)cushim_call_begin(
+    type_cuGraphicsUnmapResources_ptsz *real =
+        (type_cuGraphicsUnmapResources_ptsz *)cushim_call_begin(
             &call, &this_library, ID_cuGraphicsUnmapResources_ptsz);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18707,7 +18819,7 @@ CUSHIM_COLD static CUresult first_cuGetProcAddress_v2(const char *symbol, void *
                                                       CUdriverProcAddressQueryResult *symbolStatus)
 {
     cushim_call call;
-    cuGetProcAddress_v2_fn *real = (cuGetProcAddress_v2_fn *)cushim_call_begin(
+    type_cuGetProcAddress_v2 *real = (type_cuGetProcAddress_v2 *)cushim_call_begin(
         &call, &this_library, ID_cuGetProcAddress_v2);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18731,9 +18843,9 @@ CUSHIM_COLD static CUresult first_cuCoredumpGetAttribute(
     CUcoredumpSettings attrib, void *value, size_t *size)
 {
     cushim_call call;
-    cuCoredumpGetAttribute_fn *real =
-        (cuCoredumpGetAttribute_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuCoredumpGetAttribute);
+    type_cuCoredumpGetAttribute *real =
+        (type_cuCoredumpGetAttribute *)cushim_call_begin(
+            &call, &this_library, ID_cuCoredumpGetAttribute);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -18752,8 +18864,8 @@ CUSHIM_COLD static CUresult first_cuCoredumpGetAttributeGlobal(
     CUcoredumpSettings attrib, void *value, size_t *size)
 {
     cushim_call call;
-    cuCoredumpGetAttributeGlobal_fn *real =
-        (cuCoredumpGetAttributeGlobal_fn *)cushim_call_begin(
+    type_cuCoredumpGetAttributeGlobal *real =
+        (type_cuCoredumpGetAttributeGlobal *)cushim_call_begin(
             &call, &this_library, ID_cuCoredumpGetAttributeGlobal);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18773,9 +18885,9 @@ CUSHIM_COLD static CUresult first_cuCoredumpSetAttribute(
     CUcoredumpSettings attrib, void *value, size_t *size)
 {
     cushim_call call;
-    cuCoredumpSetAttribute_fn *real =
-        (cuCoredumpSetAttribute_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuCoredumpSetAttribute);
+    type_cuCoredumpSetAttribute *real =
+        (type_cuCoredumpSetAttribute *)cushim_call_begin(
+            &call, &this_library, ID_cuCoredumpSetAttribute);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -18794,8 +18906,8 @@ CUSHIM_COLD static CUresult first_cuCoredumpSetAttributeGlobal(
     CUcoredumpSettings attrib, void *value, size_t *size)
 {
     cushim_call call;
-    cuCoredumpSetAttributeGlobal_fn *real =
-        (cuCoredumpSetAttributeGlobal_fn *)cushim_call_begin(
+    type_cuCoredumpSetAttributeGlobal *real =
+        (type_cuCoredumpSetAttributeGlobal *)cushim_call_begin(
             &call, &this_library, ID_cuCoredumpSetAttributeGlobal);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18815,7 +18927,7 @@ CUSHIM_COLD static CUresult first_cuGetExportTable(const void **ppExportTable,
                                                    const CUuuid *pExportTableId)
 {
     cushim_call call;
-    cuGetExportTable_fn *real = (cuGetExportTable_fn *)cushim_call_begin(
+    type_cuGetExportTable *real = (type_cuGetExportTable *)cushim_call_begin(
         &call, &this_library, ID_cuGetExportTable);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18835,7 +18947,7 @@ CUSHIM_COLD static CUresult first_cuGreenCtxCreate(CUgreenCtx *phCtx, CUdevResou
                                                    CUdevice dev, unsigned int flags)
 {
     cushim_call call;
-    cuGreenCtxCreate_fn *real = (cuGreenCtxCreate_fn *)cushim_call_begin(
+    type_cuGreenCtxCreate *real = (type_cuGreenCtxCreate *)cushim_call_begin(
         &call, &this_library, ID_cuGreenCtxCreate);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18873,7 +18985,7 @@ CUresult cushim_cuGreenCtxCreate(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUde
 CUSHIM_COLD static CUresult first_cuGreenCtxDestroy(CUgreenCtx hCtx)
 {
     cushim_call call;
-    cuGreenCtxDestroy_fn *real = (cuGreenCtxDestroy_fn *)cushim_call_begin(
+    type_cuGreenCtxDestroy *real = (type_cuGreenCtxDestroy *)cushim_call_begin(
         &call, &this_library, ID_cuGreenCtxDestroy);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18902,7 +19014,7 @@ CUresult cushim_cuGreenCtxDestroy(CUgreenCtx hCtx)
 CUSHIM_COLD static CUresult first_cuCtxFromGreenCtx(CUcontext *pContext, CUgreenCtx hCtx)
 {
     cushim_call call;
-    cuCtxFromGreenCtx_fn *real = (cuCtxFromGreenCtx_fn *)cushim_call_begin(
+    type_cuCtxFromGreenCtx *real = (type_cuCtxFromGreenCtx *)cushim_call_begin(
         &call, &this_library, ID_cuCtxFromGreenCtx);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18924,9 +19036,9 @@ CUSHIM_COLD static CUresult first_cuDeviceGetDevResource(
     CUdevice device, CUdevResource *resource, CUdevResourceType type)
 {
     cushim_call call;
-    cuDeviceGetDevResource_fn *real =
-        (cuDeviceGetDevResource_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuDeviceGetDevResource);
+    type_cuDeviceGetDevResource *real =
+        (type_cuDeviceGetDevResource *)cushim_call_begin(
+            &call, &this_library, ID_cuDeviceGetDevResource);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -18946,7 +19058,7 @@ CUSHIM_COLD static CUresult first_cuCtxGetDevResource(CUcontext hCtx, CUdevResou
                                                       CUdevResourceType type)
 {
     cushim_call call;
-    cuCtxGetDevResource_fn *real = (cuCtxGetDevResource_fn *)cushim_call_begin(
+    type_cuCtxGetDevResource *real = (type_cuCtxGetDevResource *)cushim_call_begin(
         &call, &this_library, ID_cuCtxGetDevResource);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18968,8 +19080,8 @@ CUSHIM_COLD static CUresult first_cuGreenCtxGetDevResource(
     CUgreenCtx hCtx, CUdevResource *resource, CUdevResourceType type)
 {
     cushim_call call;
-    cuGreenCtxGetDevResource_fn *real =
-        (cuGreenCtxGetDevResource_fn *)cushim_call_begin(
+    type_cuGreenCtxGetDevResource *real =
+        (type_cuGreenCtxGetDevResource *)cushim_call_begin(
             &call, &this_library, ID_cuGreenCtxGetDevResource);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -18993,8 +19105,8 @@ CUSHIM_COLD static CUresult first_cuDevSmResourceSplitByCount(
     CUdevResource *remaining, unsigned int useFlags, unsigned int minCount)
 {
     cushim_call call;
-    cuDevSmResourceSplitByCount_fn *real =
-        (cuDevSmResourceSplitByCount_fn *)cushim_call_begin(
+    type_cuDevSmResourceSplitByCount *real =
+        (type_cuDevSmResourceSplitByCount *)cushim_call_begin(
             &call, &this_library, ID_cuDevSmResourceSplitByCount);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -19016,8 +19128,8 @@ CUSHIM_COLD static CUresult first_cuDevResourceGenerateDesc(
     CUdevResourceDesc *phDesc, CUdevResource *resources, unsigned int nbResources)
 {
     cushim_call call;
-    cuDevResourceGenerateDesc_fn *real =
-        (cuDevResourceGenerateDesc_fn *)cushim_call_begin(
+    type_cuDevResourceGenerateDesc *real =
+        (type_cuDevResourceGenerateDesc *)cushim_call_begin(
             &call, &this_library, ID_cuDevResourceGenerateDesc);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -19037,8 +19149,9 @@ CUresult cushim_cuDevResourceGenerateDesc(CUdevResourceDesc *phDesc, CUdevResour
 CUSHIM_COLD static CUresult first_cuGreenCtxRecordEvent(CUgreenCtx hCtx, CUevent hEvent)
 {
     cushim_call call;
-    cuGreenCtxRecordEvent_fn *real = (cuGreenCtxRecordEvent_fn *)cushim_call_begin(
-        &call, &this_library, ID_cuGreenCtxRecordEvent);
+    type_cuGreenCtxRecordEvent *real =
+        (type_cuGreenCtxRecordEvent *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuGreenCtxRecordEvent);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -19060,7 +19173,7 @@ CUresult cushim_cuGreenCtxRecordEvent(CUgreenCtx hCtx, CUevent hEvent)
 CUSHIM_COLD static CUresult first_cuGreenCtxWaitEvent(CUgreenCtx hCtx, CUevent hEvent)
 {
     cushim_call call;
-    cuGreenCtxWaitEvent_fn *real = (cuGreenCtxWaitEvent_fn *)cushim_call_begin(
+    type_cuGreenCtxWaitEvent *real = (type_cuGreenCtxWaitEvent *)cushim_call_begin(
         &call, &this_library, ID_cuGreenCtxWaitEvent);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -19083,7 +19196,7 @@ CUresult cushim_cuGreenCtxWaitEvent(CUgreenCtx hCtx, CUevent hEvent)
 CUSHIM_COLD static CUresult first_cuStreamGetGreenCtx(CUstream hStream, CUgreenCtx *phCtx)
 {
     cushim_call call;
-    cuStreamGetGreenCtx_fn *real = (cuStreamGetGreenCtx_fn *)cushim_call_begin(
+    type_cuStreamGetGreenCtx *real = (type_cuStreamGetGreenCtx *)cushim_call_begin(
         &call, &this_library, ID_cuStreamGetGreenCtx);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -19105,9 +19218,9 @@ CUSHIM_COLD static CUresult first_cuGreenCtxStreamCreate(
     CUstream *phStream, CUgreenCtx greenCtx, unsigned int flags, int priority)
 {
     cushim_call call;
-    cuGreenCtxStreamCreate_fn *real =
-        (cuGreenCtxStreamCreate_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuGreenCtxStreamCreate);
+    type_cuGreenCtxStreamCreate *real =
+        (type_cuGreenCtxStreamCreate *)cushim_call_begin(
+            &call, &this_library, ID_cuGreenCtxStreamCreate);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -19151,7 +19264,7 @@ CUSHIM_COLD static CUresult first_cuGreenCtxGetId(CUgreenCtx greenCtx,
                                                   unsigned long long *greenCtxId)
 {
     cushim_call call;
-    cuGreenCtxGetId_fn *real = (cuGreenCtxGetId_fn *)cushim_call_begin(
+    type_cuGreenCtxGetId *real = (type_cuGreenCtxGetId *)cushim_call_begin(
         &call, &this_library, ID_cuGreenCtxGetId);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -19173,9 +19286,9 @@ CUSHIM_COLD static CUresult first_cuLogsRegisterCallback(
     CUlogsCallback callbackFunc, void *userData, CUlogsCallbackHandle *callback_out)
 {
     cushim_call call;
-    cuLogsRegisterCallback_fn *real =
-        (cuLogsRegisterCallback_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_cuLogsRegisterCallback);
+    type_cuLogsRegisterCallback *real =
+        (type_cuLogsRegisterCallback *)cushim_call_begin(
+            &call, &this_library, ID_cuLogsRegisterCallback);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -19224,8 +19337,8 @@ CUresult cushim_cuLogsRegisterCallback(CUlogsCallback callbackFunc, void *userDa
 CUSHIM_COLD static CUresult first_cuLogsUnregisterCallback(CUlogsCallbackHandle callback)
 {
     cushim_call call;
-    cuLogsUnregisterCallback_fn *real =
-        (cuLogsUnregisterCallback_fn *)cushim_call_begin(
+    type_cuLogsUnregisterCallback *real =
+        (type_cuLogsUnregisterCallback *)cushim_call_begin(
             &call, &this_library, ID_cuLogsUnregisterCallback);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -19245,7 +19358,7 @@ CUresult cushim_cuLogsUnregisterCallback(CUlogsCallbackHandle callback)
 CUSHIM_COLD static CUresult first_cuLogsCurrent(CUlogIterator *iterator_out, unsigned int flags)
 {
     cushim_call call;
-    cuLogsCurrent_fn *real = (cuLogsCurrent_fn *)cushim_call_begin(
+    type_cuLogsCurrent *real = (type_cuLogsCurrent *)cushim_call_begin(
         &call, &this_library, ID_cuLogsCurrent);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -19265,7 +19378,7 @@ CUSHIM_COLD static CUresult first_cuLogsDumpToFile(CUlogIterator *iterator, cons
                                                    unsigned int flags)
 {
     cushim_call call;
-    cuLogsDumpToFile_fn *real = (cuLogsDumpToFile_fn *)cushim_call_begin(
+    type_cuLogsDumpToFile *real = (type_cuLogsDumpToFile *)cushim_call_begin(
         &call, &this_library, ID_cuLogsDumpToFile);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -19286,7 +19399,7 @@ CUSHIM_COLD static CUresult first_cuLogsDumpToMemory(CUlogIterator *iterator, ch
                                                      size_t *size, unsigned int flags)
 {
     cushim_call call;
-    cuLogsDumpToMemory_fn *real = (cuLogsDumpToMemory_fn *)cushim_call_begin(
+    type_cuLogsDumpToMemory *real = (type_cuLogsDumpToMemory *)cushim_call_begin(
         &call, &this_library, ID_cuLogsDumpToMemory);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -19306,8 +19419,8 @@ CUresult cushim_cuLogsDumpToMemory(CUlogIterator *iterator, char *buffer, size_t
 CUSHIM_COLD static CUresult first_cuCheckpointProcessGetRestoreThreadId(int pid, int *tid)
 {
     cushim_call call;
-    cuCheckpointProcessGetRestoreThreadId_fn *real =
-        (cuCheckpointProcessGetRestoreThreadId_fn *)cushim_call_begin(
+    type_cuCheckpointProcessGetRestoreThreadId *real =
+        (type_cuCheckpointProcessGetRestoreThreadId *)cushim_call_begin(
             &call, &this_library, ID_cuCheckpointProcessGetRestoreThreadId);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -19326,8 +19439,8 @@ CUresult cushim_cuCheckpointProcessGetRestoreThreadId(int pid, int *tid)
 CUSHIM_COLD static CUresult first_cuCheckpointProcessGetState(int pid, CUprocessState *state)
 {
     cushim_call call;
-    cuCheckpointProcessGetState_fn *real =
-        (cuCheckpointProcessGetState_fn *)cushim_call_begin(
+    type_cuCheckpointProcessGetState *real =
+        (type_cuCheckpointProcessGetState *)cushim_call_begin(
             &call, &this_library, ID_cuCheckpointProcessGetState);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -19346,9 +19459,9 @@ CUresult cushim_cuCheckpointProcessGetState(int pid, CUprocessState *state)
 CUSHIM_COLD static CUresult first_cuCheckpointProcessLock(int pid, CUcheckpointLockArgs *args)
 {
     cushim_call call;
-    cuCheckpointProcessLock_fn *real =
-        (cuCheckpointProcessLock_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_cuCheckpointProcessLock);
+    type_cuCheckpointProcessLock *real =
+        (type_cuCheckpointProcessLock *)cushim_call_begin(
+            &call, &this_library, ID_cuCheckpointProcessLock);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -19367,8 +19480,8 @@ CUSHIM_COLD static CUresult first_cuCheckpointProcessCheckpoint(
     int pid, CUcheckpointCheckpointArgs *args)
 {
     cushim_call call;
-    cuCheckpointProcessCheckpoint_fn *real =
-        (cuCheckpointProcessCheckpoint_fn *)cushim_call_begin(
+    type_cuCheckpointProcessCheckpoint *real =
+        (type_cuCheckpointProcessCheckpoint *)cushim_call_begin(
             &call, &this_library, ID_cuCheckpointProcessCheckpoint);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -19387,8 +19500,8 @@ CUresult cushim_cuCheckpointProcessCheckpoint(int pid, CUcheckpointCheckpointArg
 CUSHIM_COLD static CUresult first_cuCheckpointProcessRestore(int pid, CUcheckpointRestoreArgs *args)
 {
     cushim_call call;
-    cuCheckpointProcessRestore_fn *real =
-        (cuCheckpointProcessRestore_fn *)cushim_call_begin(
+    type_cuCheckpointProcessRestore *real =
+        (type_cuCheckpointProcessRestore *)cushim_call_begin(
             &call, &this_library, ID_cuCheckpointProcessRestore);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -19407,8 +19520,8 @@ CUresult cushim_cuCheckpointProcessRestore(int pid, CUcheckpointRestoreArgs *arg
 CUSHIM_COLD static CUresult first_cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs *args)
 {
     cushim_call call;
-    cuCheckpointProcessUnlock_fn *real =
-        (cuCheckpointProcessUnlock_fn *)cushim_call_begin(
+    type_cuCheckpointProcessUnlock *real =
+        (type_cuCheckpointProcessUnlock *)cushim_call_begin(
             &call, &this_library, ID_cuCheckpointProcessUnlock);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -19430,465 +19543,467 @@ CUresult cushim_cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs *args)
 #define SAME_LAYOUT(type, size, align) \
     _Static_assert(sizeof(type) == (size) && _Alignof(type) == (align), #type " differs: run cushim generate, and compile as C11")
 
-SAME_PROTOTYPE(cuGetErrorString, cuGetErrorString_fn);
-SAME_PROTOTYPE(cuGetErrorName, cuGetErrorName_fn);
-SAME_PROTOTYPE(cuInit, cuInit_fn);
-SAME_PROTOTYPE(cuDriverGetVersion, cuDriverGetVersion_fn);
-SAME_PROTOTYPE(cuDeviceGet, cuDeviceGet_fn);
-SAME_PROTOTYPE(cuDeviceGetCount, cuDeviceGetCount_fn);
-SAME_PROTOTYPE(cuDeviceGetName, cuDeviceGetName_fn);
-SAME_PROTOTYPE(cuDeviceGetUuid_v2, cuDeviceGetUuid_v2_fn);
-SAME_PROTOTYPE(cuDeviceGetLuid, cuDeviceGetLuid_fn);
-SAME_PROTOTYPE(cuDeviceTotalMem_v2, cuDeviceTotalMem_v2_fn);
-SAME_PROTOTYPE(cuDeviceGetTexture1DLinearMaxWidth, cuDeviceGetTexture1DLinearMaxWidth_fn);
-SAME_PROTOTYPE(cuDeviceGetAttribute, cuDeviceGetAttribute_fn);
-SAME_PROTOTYPE(cuDeviceGetHostAtomicCapabilities, cuDeviceGetHostAtomicCapabilities_fn);
-SAME_PROTOTYPE(cuDeviceGetNvSciSyncAttributes, cuDeviceGetNvSciSyncAttributes_fn);
-SAME_PROTOTYPE(cuDeviceSetMemPool, cuDeviceSetMemPool_fn);
-SAME_PROTOTYPE(cuDeviceGetMemPool, cuDeviceGetMemPool_fn);
-SAME_PROTOTYPE(cuDeviceGetDefaultMemPool, cuDeviceGetDefaultMemPool_fn);
-SAME_PROTOTYPE(cuDeviceGetExecAffinitySupport, cuDeviceGetExecAffinitySupport_fn);
-SAME_PROTOTYPE(cuFlushGPUDirectRDMAWrites, cuFlushGPUDirectRDMAWrites_fn);
-SAME_PROTOTYPE(cuDeviceGetProperties, cuDeviceGetProperties_fn);
-SAME_PROTOTYPE(cuDeviceComputeCapability, cuDeviceComputeCapability_fn);
-SAME_PROTOTYPE(cuDevicePrimaryCtxRetain, cuDevicePrimaryCtxRetain_fn);
-SAME_PROTOTYPE(cuDevicePrimaryCtxRelease_v2, cuDevicePrimaryCtxRelease_v2_fn);
-SAME_PROTOTYPE(cuDevicePrimaryCtxSetFlags_v2, cuDevicePrimaryCtxSetFlags_v2_fn);
-SAME_PROTOTYPE(cuDevicePrimaryCtxGetState, cuDevicePrimaryCtxGetState_fn);
-SAME_PROTOTYPE(cuDevicePrimaryCtxReset_v2, cuDevicePrimaryCtxReset_v2_fn);
-SAME_PROTOTYPE(cuCtxCreate_v4, cuCtxCreate_v4_fn);
-SAME_PROTOTYPE(cuCtxDestroy_v2, cuCtxDestroy_v2_fn);
-SAME_PROTOTYPE(cuCtxPushCurrent_v2, cuCtxPushCurrent_v2_fn);
-SAME_PROTOTYPE(cuCtxPopCurrent_v2, cuCtxPopCurrent_v2_fn);
-SAME_PROTOTYPE(cuCtxSetCurrent, cuCtxSetCurrent_fn);
-SAME_PROTOTYPE(cuCtxGetCurrent, cuCtxGetCurrent_fn);
-SAME_PROTOTYPE(cuCtxGetDevice, cuCtxGetDevice_fn);
-SAME_PROTOTYPE(cuCtxGetDevice_v2, cuCtxGetDevice_v2_fn);
-SAME_PROTOTYPE(cuCtxGetFlags, cuCtxGetFlags_fn);
-SAME_PROTOTYPE(cuCtxSetFlags, cuCtxSetFlags_fn);
-SAME_PROTOTYPE(cuCtxGetId, cuCtxGetId_fn);
-SAME_PROTOTYPE(cuCtxSynchronize, cuCtxSynchronize_fn);
-SAME_PROTOTYPE(cuCtxSynchronize_v2, cuCtxSynchronize_v2_fn);
-SAME_PROTOTYPE(cuCtxSetLimit, cuCtxSetLimit_fn);
-SAME_PROTOTYPE(cuCtxGetLimit, cuCtxGetLimit_fn);
-SAME_PROTOTYPE(cuCtxGetCacheConfig, cuCtxGetCacheConfig_fn);
-SAME_PROTOTYPE(cuCtxSetCacheConfig, cuCtxSetCacheConfig_fn);
-SAME_PROTOTYPE(cuCtxGetApiVersion, cuCtxGetApiVersion_fn);
-SAME_PROTOTYPE(cuCtxGetStreamPriorityRange, cuCtxGetStreamPriorityRange_fn);
-SAME_PROTOTYPE(cuCtxResetPersistingL2Cache, cuCtxResetPersistingL2Cache_fn);
-SAME_PROTOTYPE(cuCtxGetExecAffinity, cuCtxGetExecAffinity_fn);
-SAME_PROTOTYPE(cuCtxRecordEvent, cuCtxRecordEvent_fn);
-SAME_PROTOTYPE(cuCtxWaitEvent, cuCtxWaitEvent_fn);
-SAME_PROTOTYPE(cuCtxAttach, cuCtxAttach_fn);
-SAME_PROTOTYPE(cuCtxDetach, cuCtxDetach_fn);
-SAME_PROTOTYPE(cuCtxGetSharedMemConfig, cuCtxGetSharedMemConfig_fn);
-SAME_PROTOTYPE(cuCtxSetSharedMemConfig, cuCtxSetSharedMemConfig_fn);
-SAME_PROTOTYPE(cuModuleLoad, cuModuleLoad_fn);
-SAME_PROTOTYPE(cuModuleLoadData, cuModuleLoadData_fn);
-SAME_PROTOTYPE(cuModuleLoadDataEx, cuModuleLoadDataEx_fn);
-SAME_PROTOTYPE(cuModuleLoadFatBinary, cuModuleLoadFatBinary_fn);
-SAME_PROTOTYPE(cuModuleUnload, cuModuleUnload_fn);
-SAME_PROTOTYPE(cuModuleGetLoadingMode, cuModuleGetLoadingMode_fn);
-SAME_PROTOTYPE(cuModuleGetFunction, cuModuleGetFunction_fn);
-SAME_PROTOTYPE(cuModuleGetFunctionCount, cuModuleGetFunctionCount_fn);
-SAME_PROTOTYPE(cuModuleEnumerateFunctions, cuModuleEnumerateFunctions_fn);
-SAME_PROTOTYPE(cuModuleGetGlobal_v2, cuModuleGetGlobal_v2_fn);
-SAME_PROTOTYPE(cuLinkCreate_v2, cuLinkCreate_v2_fn);
-SAME_PROTOTYPE(cuLinkAddData_v2, cuLinkAddData_v2_fn);
-SAME_PROTOTYPE(cuLinkAddFile_v2, cuLinkAddFile_v2_fn);
-SAME_PROTOTYPE(cuLinkComplete, cuLinkComplete_fn);
-SAME_PROTOTYPE(cuLinkDestroy, cuLinkDestroy_fn);
-SAME_PROTOTYPE(cuModuleGetTexRef, cuModuleGetTexRef_fn);
-SAME_PROTOTYPE(cuModuleGetSurfRef, cuModuleGetSurfRef_fn);
-SAME_PROTOTYPE(cuLibraryLoadData, cuLibraryLoadData_fn);
-SAME_PROTOTYPE(cuLibraryLoadFromFile, cuLibraryLoadFromFile_fn);
-SAME_PROTOTYPE(cuLibraryUnload, cuLibraryUnload_fn);
-SAME_PROTOTYPE(cuLibraryGetKernel, cuLibraryGetKernel_fn);
-SAME_PROTOTYPE(cuLibraryGetKernelCount, cuLibraryGetKernelCount_fn);
-SAME_PROTOTYPE(cuLibraryEnumerateKernels, cuLibraryEnumerateKernels_fn);
-SAME_PROTOTYPE(cuLibraryGetModule, cuLibraryGetModule_fn);
-SAME_PROTOTYPE(cuKernelGetFunction, cuKernelGetFunction_fn);
-SAME_PROTOTYPE(cuKernelGetLibrary, cuKernelGetLibrary_fn);
-SAME_PROTOTYPE(cuLibraryGetGlobal, cuLibraryGetGlobal_fn);
-SAME_PROTOTYPE(cuLibraryGetManaged, cuLibraryGetManaged_fn);
-SAME_PROTOTYPE(cuLibraryGetUnifiedFunction, cuLibraryGetUnifiedFunction_fn);
-SAME_PROTOTYPE(cuKernelGetAttribute, cuKernelGetAttribute_fn);
-SAME_PROTOTYPE(cuKernelSetAttribute, cuKernelSetAttribute_fn);
-SAME_PROTOTYPE(cuKernelSetCacheConfig, cuKernelSetCacheConfig_fn);
-SAME_PROTOTYPE(cuKernelGetName, cuKernelGetName_fn);
-SAME_PROTOTYPE(cuKernelGetParamInfo, cuKernelGetParamInfo_fn);
-SAME_PROTOTYPE(cuMemGetInfo_v2, cuMemGetInfo_v2_fn);
-SAME_PROTOTYPE(cuMemAlloc_v2, cuMemAlloc_v2_fn);
-SAME_PROTOTYPE(cuMemAllocPitch_v2, cuMemAllocPitch_v2_fn);
-SAME_PROTOTYPE(cuMemFree_v2, cuMemFree_v2_fn);
-SAME_PROTOTYPE(cuMemGetAddressRange_v2, cuMemGetAddressRange_v2_fn);
-SAME_PROTOTYPE(cuMemAllocHost_v2, cuMemAllocHost_v2_fn);
-SAME_PROTOTYPE(cuMemFreeHost, cuMemFreeHost_fn);
-SAME_PROTOTYPE(cuMemHostAlloc, cuMemHostAlloc_fn);
-SAME_PROTOTYPE(cuMemHostGetDevicePointer_v2, cuMemHostGetDevicePointer_v2_fn);
-SAME_PROTOTYPE(cuMemHostGetFlags, cuMemHostGetFlags_fn);
-SAME_PROTOTYPE(cuMemAllocManaged, cuMemAllocManaged_fn);
-SAME_PROTOTYPE(cuDeviceRegisterAsyncNotification, cuDeviceRegisterAsyncNotification_fn);
-SAME_PROTOTYPE(cuDeviceUnregisterAsyncNotification, cuDeviceUnregisterAsyncNotification_fn);
-SAME_PROTOTYPE(cuDeviceGetByPCIBusId, cuDeviceGetByPCIBusId_fn);
-SAME_PROTOTYPE(cuDeviceGetPCIBusId, cuDeviceGetPCIBusId_fn);
-SAME_PROTOTYPE(cuIpcGetEventHandle, cuIpcGetEventHandle_fn);
-SAME_PROTOTYPE(cuIpcOpenEventHandle, cuIpcOpenEventHandle_fn);
-SAME_PROTOTYPE(cuIpcGetMemHandle, cuIpcGetMemHandle_fn);
-SAME_PROTOTYPE(cuIpcOpenMemHandle_v2, cuIpcOpenMemHandle_v2_fn);
-SAME_PROTOTYPE(cuIpcCloseMemHandle, cuIpcCloseMemHandle_fn);
-SAME_PROTOTYPE(cuMemHostRegister_v2, cuMemHostRegister_v2_fn);
-SAME_PROTOTYPE(cuMemHostUnregister, cuMemHostUnregister_fn);
-SAME_PROTOTYPE(cuMemcpy, cuMemcpy_fn);
-SAME_PROTOTYPE(cuMemcpyPeer, cuMemcpyPeer_fn);
-SAME_PROTOTYPE(cuMemcpyHtoD_v2, cuMemcpyHtoD_v2_fn);
-SAME_PROTOTYPE(cuMemcpyDtoH_v2, cuMemcpyDtoH_v2_fn);
-SAME_PROTOTYPE(cuMemcpyDtoD_v2, cuMemcpyDtoD_v2_fn);
-SAME_PROTOTYPE(cuMemcpyDtoA_v2, cuMemcpyDtoA_v2_fn);
-SAME_PROTOTYPE(cuMemcpyAtoD_v2, cuMemcpyAtoD_v2_fn);
-SAME_PROTOTYPE(cuMemcpyHtoA_v2, cuMemcpyHtoA_v2_fn);
-SAME_PROTOTYPE(cuMemcpyAtoH_v2, cuMemcpyAtoH_v2_fn);
-SAME_PROTOTYPE(cuMemcpyAtoA_v2, cuMemcpyAtoA_v2_fn);
-SAME_PROTOTYPE(cuMemcpy2D_v2, cuMemcpy2D_v2_fn);
-SAME_PROTOTYPE(cuMemcpy2DUnaligned_v2, cuMemcpy2DUnaligned_v2_fn);
-SAME_PROTOTYPE(cuMemcpy3D_v2, cuMemcpy3D_v2_fn);
-SAME_PROTOTYPE(cuMemcpy3DPeer, cuMemcpy3DPeer_fn);
-SAME_PROTOTYPE(cuMemcpyAsync, cuMemcpyAsync_fn);
-SAME_PROTOTYPE(cuMemcpyPeerAsync, cuMemcpyPeerAsync_fn);
-SAME_PROTOTYPE(cuMemcpyHtoDAsync_v2, cuMemcpyHtoDAsync_v2_fn);
-SAME_PROTOTYPE(cuMemcpyDtoHAsync_v2, cuMemcpyDtoHAsync_v2_fn);
-SAME_PROTOTYPE(cuMemcpyDtoDAsync_v2, cuMemcpyDtoDAsync_v2_fn);
-SAME_PROTOTYPE(cuMemcpyHtoAAsync_v2, cuMemcpyHtoAAsync_v2_fn);
-SAME_PROTOTYPE(cuMemcpyAtoHAsync_v2, cuMemcpyAtoHAsync_v2_fn);
-SAME_PROTOTYPE(cuMemcpy2DAsync_v2, cuMemcpy2DAsync_v2_fn);
-SAME_PROTOTYPE(cuMemcpy3DAsync_v2, cuMemcpy3DAsync_v2_fn);
-SAME_PROTOTYPE(cuMemcpy3DPeerAsync, cuMemcpy3DPeerAsync_fn);
-SAME_PROTOTYPE(cuMemcpyBatchAsync_v2, cuMemcpyBatchAsync_v2_fn);
-SAME_PROTOTYPE(cuMemcpy3DBatchAsync_v2, cuMemcpy3DBatchAsync_v2_fn);
-SAME_PROTOTYPE(cuMemsetD8_v2, cuMemsetD8_v2_fn);
-SAME_PROTOTYPE(cuMemsetD16_v2, cuMemsetD16_v2_fn);
-SAME_PROTOTYPE(cuMemsetD32_v2, cuMemsetD32_v2_fn);
-SAME_PROTOTYPE(cuMemsetD2D8_v2, cuMemsetD2D8_v2_fn);
-SAME_PROTOTYPE(cuMemsetD2D16_v2, cuMemsetD2D16_v2_fn);
-SAME_PROTOTYPE(cuMemsetD2D32_v2, cuMemsetD2D32_v2_fn);
-SAME_PROTOTYPE(cuMemsetD8Async, cuMemsetD8Async_fn);
-SAME_PROTOTYPE(cuMemsetD16Async, cuMemsetD16Async_fn);
-SAME_PROTOTYPE(cuMemsetD32Async, cuMemsetD32Async_fn);
-SAME_PROTOTYPE(cuMemsetD2D8Async, cuMemsetD2D8Async_fn);
-SAME_PROTOTYPE(cuMemsetD2D16Async, cuMemsetD2D16Async_fn);
-SAME_PROTOTYPE(cuMemsetD2D32Async, cuMemsetD2D32Async_fn);
-SAME_PROTOTYPE(cuArrayCreate_v2, cuArrayCreate_v2_fn);
-SAME_PROTOTYPE(cuArrayGetDescriptor_v2, cuArrayGetDescriptor_v2_fn);
-SAME_PROTOTYPE(cuArrayGetSparseProperties, cuArrayGetSparseProperties_fn);
-SAME_PROTOTYPE(cuMipmappedArrayGetSparseProperties, cuMipmappedArrayGetSparseProperties_fn);
-SAME_PROTOTYPE(cuArrayGetMemoryRequirements, cuArrayGetMemoryRequirements_fn);
-SAME_PROTOTYPE(cuMipmappedArrayGetMemoryRequirements, cuMipmappedArrayGetMemoryRequirements_fn);
-SAME_PROTOTYPE(cuArrayGetPlane, cuArrayGetPlane_fn);
-SAME_PROTOTYPE(cuArrayDestroy, cuArrayDestroy_fn);
-SAME_PROTOTYPE(cuArray3DCreate_v2, cuArray3DCreate_v2_fn);
-SAME_PROTOTYPE(cuArray3DGetDescriptor_v2, cuArray3DGetDescriptor_v2_fn);
-SAME_PROTOTYPE(cuMipmappedArrayCreate, cuMipmappedArrayCreate_fn);
-SAME_PROTOTYPE(cuMipmappedArrayGetLevel, cuMipmappedArrayGetLevel_fn);
-SAME_PROTOTYPE(cuMipmappedArrayDestroy, cuMipmappedArrayDestroy_fn);
-SAME_PROTOTYPE(cuMemGetHandleForAddressRange, cuMemGetHandleForAddressRange_fn);
-SAME_PROTOTYPE(cuMemBatchDecompressAsync, cuMemBatchDecompressAsync_fn);
-SAME_PROTOTYPE(cuMemAddressReserve, cuMemAddressReserve_fn);
-SAME_PROTOTYPE(cuMemAddressFree, cuMemAddressFree_fn);
-SAME_PROTOTYPE(cuMemCreate, cuMemCreate_fn);
-SAME_PROTOTYPE(cuMemRelease, cuMemRelease_fn);
-SAME_PROTOTYPE(cuMemMap, cuMemMap_fn);
-SAME_PROTOTYPE(cuMemMapArrayAsync, cuMemMapArrayAsync_fn);
-SAME_PROTOTYPE(cuMemUnmap, cuMemUnmap_fn);
-SAME_PROTOTYPE(cuMemSetAccess, cuMemSetAccess_fn);
-SAME_PROTOTYPE(cuMemGetAccess, cuMemGetAccess_fn);
-SAME_PROTOTYPE(cuMemExportToShareableHandle, cuMemExportToShareableHandle_fn);
-SAME_PROTOTYPE(cuMemImportFromShareableHandle, cuMemImportFromShareableHandle_fn);
-SAME_PROTOTYPE(cuMemGetAllocationGranularity, cuMemGetAllocationGranularity_fn);
-SAME_PROTOTYPE(cuMemGetAllocationPropertiesFromHandle, cuMemGetAllocationPropertiesFromHandle_fn);
-SAME_PROTOTYPE(cuMemRetainAllocationHandle, cuMemRetainAllocationHandle_fn);
-SAME_PROTOTYPE(cuMemFreeAsync, cuMemFreeAsync_fn);
-SAME_PROTOTYPE(cuMemAllocAsync, cuMemAllocAsync_fn);
-SAME_PROTOTYPE(cuMemPoolTrimTo, cuMemPoolTrimTo_fn);
-SAME_PROTOTYPE(cuMemPoolSetAttribute, cuMemPoolSetAttribute_fn);
-SAME_PROTOTYPE(cuMemPoolGetAttribute, cuMemPoolGetAttribute_fn);
-SAME_PROTOTYPE(cuMemPoolSetAccess, cuMemPoolSetAccess_fn);
-SAME_PROTOTYPE(cuMemPoolGetAccess, cuMemPoolGetAccess_fn);
-SAME_PROTOTYPE(cuMemPoolCreate, cuMemPoolCreate_fn);
-SAME_PROTOTYPE(cuMemPoolDestroy, cuMemPoolDestroy_fn);
-SAME_PROTOTYPE(cuMemGetDefaultMemPool, cuMemGetDefaultMemPool_fn);
-SAME_PROTOTYPE(cuMemGetMemPool, cuMemGetMemPool_fn);
-SAME_PROTOTYPE(cuMemSetMemPool, cuMemSetMemPool_fn);
-SAME_PROTOTYPE(cuMemAllocFromPoolAsync, cuMemAllocFromPoolAsync_fn);
-SAME_PROTOTYPE(cuMemPoolExportToShareableHandle, cuMemPoolExportToShareableHandle_fn);
-SAME_PROTOTYPE(cuMemPoolImportFromShareableHandle, cuMemPoolImportFromShareableHandle_fn);
-SAME_PROTOTYPE(cuMemPoolExportPointer, cuMemPoolExportPointer_fn);
-SAME_PROTOTYPE(cuMemPoolImportPointer, cuMemPoolImportPointer_fn);
-SAME_PROTOTYPE(cuMulticastCreate, cuMulticastCreate_fn);
-SAME_PROTOTYPE(cuMulticastAddDevice, cuMulticastAddDevice_fn);
-SAME_PROTOTYPE(cuMulticastBindMem, cuMulticastBindMem_fn);
-SAME_PROTOTYPE(cuMulticastBindAddr, cuMulticastBindAddr_fn);
-SAME_PROTOTYPE(cuMulticastUnbind, cuMulticastUnbind_fn);
-SAME_PROTOTYPE(cuMulticastGetGranularity, cuMulticastGetGranularity_fn);
-SAME_PROTOTYPE(cuPointerGetAttribute, cuPointerGetAttribute_fn);
-SAME_PROTOTYPE(cuMemPrefetchAsync_v2, cuMemPrefetchAsync_v2_fn);
-SAME_PROTOTYPE(cuMemAdvise_v2, cuMemAdvise_v2_fn);
-SAME_PROTOTYPE(cuMemPrefetchBatchAsync, cuMemPrefetchBatchAsync_fn);
-SAME_PROTOTYPE(cuMemDiscardBatchAsync, cuMemDiscardBatchAsync_fn);
-SAME_PROTOTYPE(cuMemDiscardAndPrefetchBatchAsync, cuMemDiscardAndPrefetchBatchAsync_fn);
-SAME_PROTOTYPE(cuMemRangeGetAttribute, cuMemRangeGetAttribute_fn);
-SAME_PROTOTYPE(cuMemRangeGetAttributes, cuMemRangeGetAttributes_fn);
-SAME_PROTOTYPE(cuPointerSetAttribute, cuPointerSetAttribute_fn);
-SAME_PROTOTYPE(cuPointerGetAttributes, cuPointerGetAttributes_fn);
-SAME_PROTOTYPE(cuStreamCreate, cuStreamCreate_fn);
-SAME_PROTOTYPE(cuStreamCreateWithPriority, cuStreamCreateWithPriority_fn);
-SAME_PROTOTYPE(cuStreamGetPriority, cuStreamGetPriority_fn);
-SAME_PROTOTYPE(cuStreamGetDevice, cuStreamGetDevice_fn);
-SAME_PROTOTYPE(cuStreamGetFlags, cuStreamGetFlags_fn);
-SAME_PROTOTYPE(cuStreamGetId, cuStreamGetId_fn);
-SAME_PROTOTYPE(cuStreamGetCtx, cuStreamGetCtx_fn);
-SAME_PROTOTYPE(cuStreamGetCtx_v2, cuStreamGetCtx_v2_fn);
-SAME_PROTOTYPE(cuStreamWaitEvent, cuStreamWaitEvent_fn);
-SAME_PROTOTYPE(cuStreamAddCallback, cuStreamAddCallback_fn);
-SAME_PROTOTYPE(cuStreamBeginCapture_v2, cuStreamBeginCapture_v2_fn);
-SAME_PROTOTYPE(cuStreamBeginCaptureToGraph, cuStreamBeginCaptureToGraph_fn);
-SAME_PROTOTYPE(cuThreadExchangeStreamCaptureMode, cuThreadExchangeStreamCaptureMode_fn);
-SAME_PROTOTYPE(cuStreamEndCapture, cuStreamEndCapture_fn);
-SAME_PROTOTYPE(cuStreamIsCapturing, cuStreamIsCapturing_fn);
-SAME_PROTOTYPE(cuStreamGetCaptureInfo_v3, cuStreamGetCaptureInfo_v3_fn);
-SAME_PROTOTYPE(cuStreamUpdateCaptureDependencies_v2, cuStreamUpdateCaptureDependencies_v2_fn);
-SAME_PROTOTYPE(cuStreamAttachMemAsync, cuStreamAttachMemAsync_fn);
-SAME_PROTOTYPE(cuStreamQuery, cuStreamQuery_fn);
-SAME_PROTOTYPE(cuStreamSynchronize, cuStreamSynchronize_fn);
-SAME_PROTOTYPE(cuStreamDestroy_v2, cuStreamDestroy_v2_fn);
-SAME_PROTOTYPE(cuStreamCopyAttributes, cuStreamCopyAttributes_fn);
-SAME_PROTOTYPE(cuStreamGetAttribute, cuStreamGetAttribute_fn);
-SAME_PROTOTYPE(cuStreamSetAttribute, cuStreamSetAttribute_fn);
-SAME_PROTOTYPE(cuEventCreate, cuEventCreate_fn);
-SAME_PROTOTYPE(cuEventRecord, cuEventRecord_fn);
-SAME_PROTOTYPE(cuEventRecordWithFlags, cuEventRecordWithFlags_fn);
-SAME_PROTOTYPE(cuEventQuery, cuEventQuery_fn);
-SAME_PROTOTYPE(cuEventSynchronize, cuEventSynchronize_fn);
-SAME_PROTOTYPE(cuEventDestroy_v2, cuEventDestroy_v2_fn);
-SAME_PROTOTYPE(cuEventElapsedTime_v2, cuEventElapsedTime_v2_fn);
-SAME_PROTOTYPE(cuImportExternalMemory, cuImportExternalMemory_fn);
-SAME_PROTOTYPE(cuExternalMemoryGetMappedBuffer, cuExternalMemoryGetMappedBuffer_fn);
-SAME_PROTOTYPE(cuExternalMemoryGetMappedMipmappedArray, cuExternalMemoryGetMappedMipmappedArray_fn);
-SAME_PROTOTYPE(cuDestroyExternalMemory, cuDestroyExternalMemory_fn);
-SAME_PROTOTYPE(cuImportExternalSemaphore, cuImportExternalSemaphore_fn);
-SAME_PROTOTYPE(cuSignalExternalSemaphoresAsync, cuSignalExternalSemaphoresAsync_fn);
-SAME_PROTOTYPE(cuWaitExternalSemaphoresAsync, cuWaitExternalSemaphoresAsync_fn);
-SAME_PROTOTYPE(cuDestroyExternalSemaphore, cuDestroyExternalSemaphore_fn);
-SAME_PROTOTYPE(cuStreamWaitValue32_v2, cuStreamWaitValue32_v2_fn);
-SAME_PROTOTYPE(cuStreamWaitValue64_v2, cuStreamWaitValue64_v2_fn);
-SAME_PROTOTYPE(cuStreamWriteValue32_v2, cuStreamWriteValue32_v2_fn);
-SAME_PROTOTYPE(cuStreamWriteValue64_v2, cuStreamWriteValue64_v2_fn);
-SAME_PROTOTYPE(cuStreamBatchMemOp_v2, cuStreamBatchMemOp_v2_fn);
-SAME_PROTOTYPE(cuFuncGetAttribute, cuFuncGetAttribute_fn);
-SAME_PROTOTYPE(cuFuncSetAttribute, cuFuncSetAttribute_fn);
-SAME_PROTOTYPE(cuFuncSetCacheConfig, cuFuncSetCacheConfig_fn);
-SAME_PROTOTYPE(cuFuncGetModule, cuFuncGetModule_fn);
-SAME_PROTOTYPE(cuFuncGetName, cuFuncGetName_fn);
-SAME_PROTOTYPE(cuFuncGetParamInfo, cuFuncGetParamInfo_fn);
-SAME_PROTOTYPE(cuFuncIsLoaded, cuFuncIsLoaded_fn);
-SAME_PROTOTYPE(cuFuncLoad, cuFuncLoad_fn);
-SAME_PROTOTYPE(cuLaunchKernel, cuLaunchKernel_fn);
-SAME_PROTOTYPE(cuLaunchKernelEx, cuLaunchKernelEx_fn);
-SAME_PROTOTYPE(cuLaunchCooperativeKernel, cuLaunchCooperativeKernel_fn);
-SAME_PROTOTYPE(cuLaunchCooperativeKernelMultiDevice, cuLaunchCooperativeKernelMultiDevice_fn);
-SAME_PROTOTYPE(cuLaunchHostFunc, cuLaunchHostFunc_fn);
-SAME_PROTOTYPE(cuFuncSetBlockShape, cuFuncSetBlockShape_fn);
-SAME_PROTOTYPE(cuFuncSetSharedSize, cuFuncSetSharedSize_fn);
-SAME_PROTOTYPE(cuParamSetSize, cuParamSetSize_fn);
-SAME_PROTOTYPE(cuParamSeti, cuParamSeti_fn);
-SAME_PROTOTYPE(cuParamSetf, cuParamSetf_fn);
-SAME_PROTOTYPE(cuParamSetv, cuParamSetv_fn);
-SAME_PROTOTYPE(cuLaunch, cuLaunch_fn);
-SAME_PROTOTYPE(cuLaunchGrid, cuLaunchGrid_fn);
-SAME_PROTOTYPE(cuLaunchGridAsync, cuLaunchGridAsync_fn);
-SAME_PROTOTYPE(cuParamSetTexRef, cuParamSetTexRef_fn);
-SAME_PROTOTYPE(cuFuncSetSharedMemConfig, cuFuncSetSharedMemConfig_fn);
-SAME_PROTOTYPE(cuGraphCreate, cuGraphCreate_fn);
-SAME_PROTOTYPE(cuGraphAddKernelNode_v2, cuGraphAddKernelNode_v2_fn);
-SAME_PROTOTYPE(cuGraphKernelNodeGetParams_v2, cuGraphKernelNodeGetParams_v2_fn);
-SAME_PROTOTYPE(cuGraphKernelNodeSetParams_v2, cuGraphKernelNodeSetParams_v2_fn);
-SAME_PROTOTYPE(cuGraphAddMemcpyNode, cuGraphAddMemcpyNode_fn);
-SAME_PROTOTYPE(cuGraphMemcpyNodeGetParams, cuGraphMemcpyNodeGetParams_fn);
-SAME_PROTOTYPE(cuGraphMemcpyNodeSetParams, cuGraphMemcpyNodeSetParams_fn);
-SAME_PROTOTYPE(cuGraphAddMemsetNode, cuGraphAddMemsetNode_fn);
-SAME_PROTOTYPE(cuGraphMemsetNodeGetParams, cuGraphMemsetNodeGetParams_fn);
-SAME_PROTOTYPE(cuGraphMemsetNodeSetParams, cuGraphMemsetNodeSetParams_fn);
-SAME_PROTOTYPE(cuGraphAddHostNode, cuGraphAddHostNode_fn);
-SAME_PROTOTYPE(cuGraphHostNodeGetParams, cuGraphHostNodeGetParams_fn);
-SAME_PROTOTYPE(cuGraphHostNodeSetParams, cuGraphHostNodeSetParams_fn);
-SAME_PROTOTYPE(cuGraphAddChildGraphNode, cuGraphAddChildGraphNode_fn);
-SAME_PROTOTYPE(cuGraphChildGraphNodeGetGraph, cuGraphChildGraphNodeGetGraph_fn);
-SAME_PROTOTYPE(cuGraphAddEmptyNode, cuGraphAddEmptyNode_fn);
-SAME_PROTOTYPE(cuGraphAddEventRecordNode, cuGraphAddEventRecordNode_fn);
-SAME_PROTOTYPE(cuGraphEventRecordNodeGetEvent, cuGraphEventRecordNodeGetEvent_fn);
-SAME_PROTOTYPE(cuGraphEventRecordNodeSetEvent, cuGraphEventRecordNodeSetEvent_fn);
-SAME_PROTOTYPE(cuGraphAddEventWaitNode, cuGraphAddEventWaitNode_fn);
-SAME_PROTOTYPE(cuGraphEventWaitNodeGetEvent, cuGraphEventWaitNodeGetEvent_fn);
-SAME_PROTOTYPE(cuGraphEventWaitNodeSetEvent, cuGraphEventWaitNodeSetEvent_fn);
-SAME_PROTOTYPE(cuGraphAddExternalSemaphoresSignalNode, cuGraphAddExternalSemaphoresSignalNode_fn);
+SAME_PROTOTYPE(cuGetErrorString, type_cuGetErrorString);
+SAME_PROTOTYPE(cuGetErrorName, type_cuGetErrorName);
+SAME_PROTOTYPE(cuInit, type_cuInit);
+SAME_PROTOTYPE(cuDriverGetVersion, type_cuDriverGetVersion);
+SAME_PROTOTYPE(cuDeviceGet, type_cuDeviceGet);
+SAME_PROTOTYPE(cuDeviceGetCount, type_cuDeviceGetCount);
+SAME_PROTOTYPE(cuDeviceGetName, type_cuDeviceGetName);
+SAME_PROTOTYPE(cuDeviceGetUuid_v2, type_cuDeviceGetUuid_v2);
+SAME_PROTOTYPE(cuDeviceGetLuid, type_cuDeviceGetLuid);
+SAME_PROTOTYPE(cuDeviceTotalMem_v2, type_cuDeviceTotalMem_v2);
+SAME_PROTOTYPE(cuDeviceGetTexture1DLinearMaxWidth, type_cuDeviceGetTexture1DLinearMaxWidth);
+SAME_PROTOTYPE(cuDeviceGetAttribute, type_cuDeviceGetAttribute);
+SAME_PROTOTYPE(cuDeviceGetHostAtomicCapabilities, type_cuDeviceGetHostAtomicCapabilities);
+SAME_PROTOTYPE(cuDeviceGetNvSciSyncAttributes, type_cuDeviceGetNvSciSyncAttributes);
+SAME_PROTOTYPE(cuDeviceSetMemPool, type_cuDeviceSetMemPool);
+SAME_PROTOTYPE(cuDeviceGetMemPool, type_cuDeviceGetMemPool);
+SAME_PROTOTYPE(cuDeviceGetDefaultMemPool, type_cuDeviceGetDefaultMemPool);
+SAME_PROTOTYPE(cuDeviceGetExecAffinitySupport, type_cuDeviceGetExecAffinitySupport);
+SAME_PROTOTYPE(cuFlushGPUDirectRDMAWrites, type_cuFlushGPUDirectRDMAWrites);
+SAME_PROTOTYPE(cuDeviceGetProperties, type_cuDeviceGetProperties);
+SAME_PROTOTYPE(cuDeviceComputeCapability, type_cuDeviceComputeCapability);
+SAME_PROTOTYPE(cuDevicePrimaryCtxRetain, type_cuDevicePrimaryCtxRetain);
+SAME_PROTOTYPE(cuDevicePrimaryCtxRelease_v2, type_cuDevicePrimaryCtxRelease_v2);
+SAME_PROTOTYPE(cuDevicePrimaryCtxSetFlags_v2, type_cuDevicePrimaryCtxSetFlags_v2);
+SAME_PROTOTYPE(cuDevicePrimaryCtxGetState, type_cuDevicePrimaryCtxGetState);
+SAME_PROTOTYPE(cuDevicePrimaryCtxReset_v2, type_cuDevicePrimaryCtxReset_v2);
+SAME_PROTOTYPE(cuCtxCreate_v4, type_cuCtxCreate_v4);
+SAME_PROTOTYPE(cuCtxDestroy_v2, type_cuCtxDestroy_v2);
+SAME_PROTOTYPE(cuCtxPushCurrent_v2, type_cuCtxPushCurrent_v2);
+SAME_PROTOTYPE(cuCtxPopCurrent_v2, type_cuCtxPopCurrent_v2);
+SAME_PROTOTYPE(cuCtxSetCurrent, type_cuCtxSetCurrent);
+SAME_PROTOTYPE(cuCtxGetCurrent, type_cuCtxGetCurrent);
+SAME_PROTOTYPE(cuCtxGetDevice, type_cuCtxGetDevice);
+SAME_PROTOTYPE(cuCtxGetDevice_v2, type_cuCtxGetDevice_v2);
+SAME_PROTOTYPE(cuCtxGetFlags, type_cuCtxGetFlags);
+SAME_PROTOTYPE(cuCtxSetFlags, type_cuCtxSetFlags);
+SAME_PROTOTYPE(cuCtxGetId, type_cuCtxGetId);
+SAME_PROTOTYPE(cuCtxSynchronize, type_cuCtxSynchronize);
+SAME_PROTOTYPE(cuCtxSynchronize_v2, type_cuCtxSynchronize_v2);
+SAME_PROTOTYPE(cuCtxSetLimit, type_cuCtxSetLimit);
+SAME_PROTOTYPE(cuCtxGetLimit, type_cuCtxGetLimit);
+SAME_PROTOTYPE(cuCtxGetCacheConfig, type_cuCtxGetCacheConfig);
+SAME_PROTOTYPE(cuCtxSetCacheConfig, type_cuCtxSetCacheConfig);
+SAME_PROTOTYPE(cuCtxGetApiVersion, type_cuCtxGetApiVersion);
+SAME_PROTOTYPE(cuCtxGetStreamPriorityRange, type_cuCtxGetStreamPriorityRange);
+SAME_PROTOTYPE(cuCtxResetPersistingL2Cache, type_cuCtxResetPersistingL2Cache);
+SAME_PROTOTYPE(cuCtxGetExecAffinity, type_cuCtxGetExecAffinity);
+SAME_PROTOTYPE(cuCtxRecordEvent, type_cuCtxRecordEvent);
+SAME_PROTOTYPE(cuCtxWaitEvent, type_cuCtxWaitEvent);
+SAME_PROTOTYPE(cuCtxAttach, type_cuCtxAttach);
+SAME_PROTOTYPE(cuCtxDetach, type_cuCtxDetach);
+SAME_PROTOTYPE(cuCtxGetSharedMemConfig, type_cuCtxGetSharedMemConfig);
+SAME_PROTOTYPE(cuCtxSetSharedMemConfig, type_cuCtxSetSharedMemConfig);
+SAME_PROTOTYPE(cuModuleLoad, type_cuModuleLoad);
+SAME_PROTOTYPE(cuModuleLoadData, type_cuModuleLoadData);
+SAME_PROTOTYPE(cuModuleLoadDataEx, type_cuModuleLoadDataEx);
+SAME_PROTOTYPE(cuModuleLoadFatBinary, type_cuModuleLoadFatBinary);
+SAME_PROTOTYPE(cuModuleUnload, type_cuModuleUnload);
+SAME_PROTOTYPE(cuModuleGetLoadingMode, type_cuModuleGetLoadingMode);
+SAME_PROTOTYPE(cuModuleGetFunction, type_cuModuleGetFunction);
+SAME_PROTOTYPE(cuModuleGetFunctionCount, type_cuModuleGetFunctionCount);
+SAME_PROTOTYPE(cuModuleEnumerateFunctions, type_cuModuleEnumerateFunctions);
+SAME_PROTOTYPE(cuModuleGetGlobal_v2, type_cuModuleGetGlobal_v2);
+SAME_PROTOTYPE(cuLinkCreate_v2, type_cuLinkCreate_v2);
+SAME_PROTOTYPE(cuLinkAddData_v2, type_cuLinkAddData_v2);
+SAME_PROTOTYPE(cuLinkAddFile_v2, type_cuLinkAddFile_v2);
+SAME_PROTOTYPE(cuLinkComplete, type_cuLinkComplete);
+SAME_PROTOTYPE(cuLinkDestroy, type_cuLinkDestroy);
+SAME_PROTOTYPE(cuModuleGetTexRef, type_cuModuleGetTexRef);
+SAME_PROTOTYPE(cuModuleGetSurfRef, type_cuModuleGetSurfRef);
+SAME_PROTOTYPE(cuLibraryLoadData, type_cuLibraryLoadData);
+SAME_PROTOTYPE(cuLibraryLoadFromFile, type_cuLibraryLoadFromFile);
+SAME_PROTOTYPE(cuLibraryUnload, type_cuLibraryUnload);
+SAME_PROTOTYPE(cuLibraryGetKernel, type_cuLibraryGetKernel);
+SAME_PROTOTYPE(cuLibraryGetKernelCount, type_cuLibraryGetKernelCount);
+SAME_PROTOTYPE(cuLibraryEnumerateKernels, type_cuLibraryEnumerateKernels);
+SAME_PROTOTYPE(cuLibraryGetModule, type_cuLibraryGetModule);
+SAME_PROTOTYPE(cuKernelGetFunction, type_cuKernelGetFunction);
+SAME_PROTOTYPE(cuKernelGetLibrary, type_cuKernelGetLibrary);
+SAME_PROTOTYPE(cuLibraryGetGlobal, type_cuLibraryGetGlobal);
+SAME_PROTOTYPE(cuLibraryGetManaged, type_cuLibraryGetManaged);
+SAME_PROTOTYPE(cuLibraryGetUnifiedFunction, type_cuLibraryGetUnifiedFunction);
+SAME_PROTOTYPE(cuKernelGetAttribute, type_cuKernelGetAttribute);
+SAME_PROTOTYPE(cuKernelSetAttribute, type_cuKernelSetAttribute);
+SAME_PROTOTYPE(cuKernelSetCacheConfig, type_cuKernelSetCacheConfig);
+SAME_PROTOTYPE(cuKernelGetName, type_cuKernelGetName);
+SAME_PROTOTYPE(cuKernelGetParamInfo, type_cuKernelGetParamInfo);
+SAME_PROTOTYPE(cuMemGetInfo_v2, type_cuMemGetInfo_v2);
+SAME_PROTOTYPE(cuMemAlloc_v2, type_cuMemAlloc_v2);
+SAME_PROTOTYPE(cuMemAllocPitch_v2, type_cuMemAllocPitch_v2);
+SAME_PROTOTYPE(cuMemFree_v2, type_cuMemFree_v2);
+SAME_PROTOTYPE(cuMemGetAddressRange_v2, type_cuMemGetAddressRange_v2);
+SAME_PROTOTYPE(cuMemAllocHost_v2, type_cuMemAllocHost_v2);
+SAME_PROTOTYPE(cuMemFreeHost, type_cuMemFreeHost);
+SAME_PROTOTYPE(cuMemHostAlloc, type_cuMemHostAlloc);
+SAME_PROTOTYPE(cuMemHostGetDevicePointer_v2, type_cuMemHostGetDevicePointer_v2);
+SAME_PROTOTYPE(cuMemHostGetFlags, type_cuMemHostGetFlags);
+SAME_PROTOTYPE(cuMemAllocManaged, type_cuMemAllocManaged);
+SAME_PROTOTYPE(cuDeviceRegisterAsyncNotification, type_cuDeviceRegisterAsyncNotification);
+SAME_PROTOTYPE(cuDeviceUnregisterAsyncNotification, type_cuDeviceUnregisterAsyncNotification);
+SAME_PROTOTYPE(cuDeviceGetByPCIBusId, type_cuDeviceGetByPCIBusId);
+SAME_PROTOTYPE(cuDeviceGetPCIBusId, type_cuDeviceGetPCIBusId);
+SAME_PROTOTYPE(cuIpcGetEventHandle, type_cuIpcGetEventHandle);
+SAME_PROTOTYPE(cuIpcOpenEventHandle, type_cuIpcOpenEventHandle);
+SAME_PROTOTYPE(cuIpcGetMemHandle, type_cuIpcGetMemHandle);
+SAME_PROTOTYPE(cuIpcOpenMemHandle_v2, type_cuIpcOpenMemHandle_v2);
+SAME_PROTOTYPE(cuIpcCloseMemHandle, type_cuIpcCloseMemHandle);
+SAME_PROTOTYPE(cuMemHostRegister_v2, type_cuMemHostRegister_v2);
+SAME_PROTOTYPE(cuMemHostUnregister, type_cuMemHostUnregister);
+SAME_PROTOTYPE(cuMemcpy, type_cuMemcpy);
+SAME_PROTOTYPE(cuMemcpyPeer, type_cuMemcpyPeer);
+SAME_PROTOTYPE(cuMemcpyHtoD_v2, type_cuMemcpyHtoD_v2);
+SAME_PROTOTYPE(cuMemcpyDtoH_v2, type_cuMemcpyDtoH_v2);
+SAME_PROTOTYPE(cuMemcpyDtoD_v2, type_cuMemcpyDtoD_v2);
+SAME_PROTOTYPE(cuMemcpyDtoA_v2, type_cuMemcpyDtoA_v2);
+SAME_PROTOTYPE(cuMemcpyAtoD_v2, type_cuMemcpyAtoD_v2);
+SAME_PROTOTYPE(cuMemcpyHtoA_v2, type_cuMemcpyHtoA_v2);
+SAME_PROTOTYPE(cuMemcpyAtoH_v2, type_cuMemcpyAtoH_v2);
+SAME_PROTOTYPE(cuMemcpyAtoA_v2, type_cuMemcpyAtoA_v2);
+SAME_PROTOTYPE(cuMemcpy2D_v2, type_cuMemcpy2D_v2);
+SAME_PROTOTYPE(cuMemcpy2DUnaligned_v2, type_cuMemcpy2DUnaligned_v2);
+SAME_PROTOTYPE(cuMemcpy3D_v2, type_cuMemcpy3D_v2);
+SAME_PROTOTYPE(cuMemcpy3DPeer, type_cuMemcpy3DPeer);
+SAME_PROTOTYPE(cuMemcpyAsync, type_cuMemcpyAsync);
+SAME_PROTOTYPE(cuMemcpyPeerAsync, type_cuMemcpyPeerAsync);
+SAME_PROTOTYPE(cuMemcpyHtoDAsync_v2, type_cuMemcpyHtoDAsync_v2);
+SAME_PROTOTYPE(cuMemcpyDtoHAsync_v2, type_cuMemcpyDtoHAsync_v2);
+SAME_PROTOTYPE(cuMemcpyDtoDAsync_v2, type_cuMemcpyDtoDAsync_v2);
+SAME_PROTOTYPE(cuMemcpyHtoAAsync_v2, type_cuMemcpyHtoAAsync_v2);
+SAME_PROTOTYPE(cuMemcpyAtoHAsync_v2, type_cuMemcpyAtoHAsync_v2);
+SAME_PROTOTYPE(cuMemcpy2DAsync_v2, type_cuMemcpy2DAsync_v2);
+SAME_PROTOTYPE(cuMemcpy3DAsync_v2, type_cuMemcpy3DAsync_v2);
+SAME_PROTOTYPE(cuMemcpy3DPeerAsync, type_cuMemcpy3DPeerAsync);
+SAME_PROTOTYPE(cuMemcpyBatchAsync_v2, type_cuMemcpyBatchAsync_v2);
+SAME_PROTOTYPE(cuMemcpy3DBatchAsync_v2, type_cuMemcpy3DBatchAsync_v2);
+SAME_PROTOTYPE(cuMemsetD8_v2, type_cuMemsetD8_v2);
+SAME_PROTOTYPE(cuMemsetD16_v2, type_cuMemsetD16_v2);
+SAME_PROTOTYPE(cuMemsetD32_v2, type_cuMemsetD32_v2);
+SAME_PROTOTYPE(cuMemsetD2D8_v2, type_cuMemsetD2D8_v2);
+SAME_PROTOTYPE(cuMemsetD2D16_v2, type_cuMemsetD2D16_v2);
+SAME_PROTOTYPE(cuMemsetD2D32_v2, type_cuMemsetD2D32_v2);
+SAME_PROTOTYPE(cuMemsetD8Async, type_cuMemsetD8Async);
+SAME_PROTOTYPE(cuMemsetD16Async, type_cuMemsetD16Async);
+SAME_PROTOTYPE(cuMemsetD32Async, type_cuMemsetD32Async);
+SAME_PROTOTYPE(cuMemsetD2D8Async, type_cuMemsetD2D8Async);
+SAME_PROTOTYPE(cuMemsetD2D16Async, type_cuMemsetD2D16Async);
+SAME_PROTOTYPE(cuMemsetD2D32Async, type_cuMemsetD2D32Async);
+SAME_PROTOTYPE(cuArrayCreate_v2, type_cuArrayCreate_v2);
+SAME_PROTOTYPE(cuArrayGetDescriptor_v2, type_cuArrayGetDescriptor_v2);
+SAME_PROTOTYPE(cuArrayGetSparseProperties, type_cuArrayGetSparseProperties);
+SAME_PROTOTYPE(cuMipmappedArrayGetSparseProperties, type_cuMipmappedArrayGetSparseProperties);
+SAME_PROTOTYPE(cuArrayGetMemoryRequirements, type_cuArrayGetMemoryRequirements);
+SAME_PROTOTYPE(cuMipmappedArrayGetMemoryRequirements, type_cuMipmappedArrayGetMemoryRequirements);
+SAME_PROTOTYPE(cuArrayGetPlane, type_cuArrayGetPlane);
+SAME_PROTOTYPE(cuArrayDestroy, type_cuArrayDestroy);
+SAME_PROTOTYPE(cuArray3DCreate_v2, type_cuArray3DCreate_v2);
+SAME_PROTOTYPE(cuArray3DGetDescriptor_v2, type_cuArray3DGetDescriptor_v2);
+SAME_PROTOTYPE(cuMipmappedArrayCreate, type_cuMipmappedArrayCreate);
+SAME_PROTOTYPE(cuMipmappedArrayGetLevel, type_cuMipmappedArrayGetLevel);
+SAME_PROTOTYPE(cuMipmappedArrayDestroy, type_cuMipmappedArrayDestroy);
+SAME_PROTOTYPE(cuMemGetHandleForAddressRange, type_cuMemGetHandleForAddressRange);
+SAME_PROTOTYPE(cuMemBatchDecompressAsync, type_cuMemBatchDecompressAsync);
+SAME_PROTOTYPE(cuMemAddressReserve, type_cuMemAddressReserve);
+SAME_PROTOTYPE(cuMemAddressFree, type_cuMemAddressFree);
+SAME_PROTOTYPE(cuMemCreate, type_cuMemCreate);
+SAME_PROTOTYPE(cuMemRelease, type_cuMemRelease);
+SAME_PROTOTYPE(cuMemMap, type_cuMemMap);
+SAME_PROTOTYPE(cuMemMapArrayAsync, type_cuMemMapArrayAsync);
+SAME_PROTOTYPE(cuMemUnmap, type_cuMemUnmap);
+SAME_PROTOTYPE(cuMemSetAccess, type_cuMemSetAccess);
+SAME_PROTOTYPE(cuMemGetAccess, type_cuMemGetAccess);
+SAME_PROTOTYPE(cuMemExportToShareableHandle, type_cuMemExportToShareableHandle);
+SAME_PROTOTYPE(cuMemImportFromShareableHandle, type_cuMemImportFromShareableHandle);
+SAME_PROTOTYPE(cuMemGetAllocationGranularity, type_cuMemGetAllocationGranularity);
+SAME_PROTOTYPE(cuMemGetAllocationPropertiesFromHandle, type_cuMemGetAllocationPropertiesFromHandle);
+SAME_PROTOTYPE(cuMemRetainAllocationHandle, type_cuMemRetainAllocationHandle);
+SAME_PROTOTYPE(cuMemFreeAsync, type_cuMemFreeAsync);
+SAME_PROTOTYPE(cuMemAllocAsync, type_cuMemAllocAsync);
+SAME_PROTOTYPE(cuMemPoolTrimTo, type_cuMemPoolTrimTo);
+SAME_PROTOTYPE(cuMemPoolSetAttribute, type_cuMemPoolSetAttribute);
+SAME_PROTOTYPE(cuMemPoolGetAttribute, type_cuMemPoolGetAttribute);
+SAME_PROTOTYPE(cuMemPoolSetAccess, type_cuMemPoolSetAccess);
+SAME_PROTOTYPE(cuMemPoolGetAccess, type_cuMemPoolGetAccess);
+SAME_PROTOTYPE(cuMemPoolCreate, type_cuMemPoolCreate);
+SAME_PROTOTYPE(cuMemPoolDestroy, type_cuMemPoolDestroy);
+SAME_PROTOTYPE(cuMemGetDefaultMemPool, type_cuMemGetDefaultMemPool);
+SAME_PROTOTYPE(cuMemGetMemPool, type_cuMemGetMemPool);
+SAME_PROTOTYPE(cuMemSetMemPool, type_cuMemSetMemPool);
+SAME_PROTOTYPE(cuMemAllocFromPoolAsync, type_cuMemAllocFromPoolAsync);
+SAME_PROTOTYPE(cuMemPoolExportToShareableHandle, type_cuMemPoolExportToShareableHandle);
+SAME_PROTOTYPE(cuMemPoolImportFromShareableHandle, type_cuMemPoolImportFromShareableHandle);
+SAME_PROTOTYPE(cuMemPoolExportPointer, type_cuMemPoolExportPointer);
+SAME_PROTOTYPE(cuMemPoolImportPointer, type_cuMemPoolImportPointer);
+SAME_PROTOTYPE(cuMulticastCreate, type_cuMulticastCreate);
+SAME_PROTOTYPE(cuMulticastAddDevice, type_cuMulticastAddDevice);
+SAME_PROTOTYPE(cuMulticastBindMem, type_cuMulticastBindMem);
+SAME_PROTOTYPE(cuMulticastBindAddr, type_cuMulticastBindAddr);
+SAME_PROTOTYPE(cuMulticastUnbind, type_cuMulticastUnbind);
+SAME_PROTOTYPE(cuMulticastGetGranularity, type_cuMulticastGetGranularity);
+SAME_PROTOTYPE(cuPointerGetAttribute, type_cuPointerGetAttribute);
+SAME_PROTOTYPE(cuMemPrefetchAsync_v2, type_cuMemPrefetchAsync_v2);
+SAME_PROTOTYPE(cuMemAdvise_v2, type_cuMemAdvise_v2);
+SAME_PROTOTYPE(cuMemPrefetchBatchAsync, type_cuMemPrefetchBatchAsync);
+SAME_PROTOTYPE(cuMemDiscardBatchAsync, type_cuMemDiscardBatchAsync);
+SAME_PROTOTYPE(cuMemDiscardAndPrefetchBatchAsync, type_cuMemDiscardAndPrefetchBatchAsync);
+SAME_PROTOTYPE(cuMemRangeGetAttribute, type_cuMemRangeGetAttribute);
+SAME_PROTOTYPE(cuMemRangeGetAttributes, type_cuMemRangeGetAttributes);
+SAME_PROTOTYPE(cuPointerSetAttribute, type_cuPointerSetAttribute);
+SAME_PROTOTYPE(cuPointerGetAttributes, type_cuPointerGetAttributes);
+SAME_PROTOTYPE(cuStreamCreate, type_cuStreamCreate);
+SAME_PROTOTYPE(cuStreamCreateWithPriority, type_cuStreamCreateWithPriority);
+SAME_PROTOTYPE(cuStreamGetPriority, type_cuStreamGetPriority);
+SAME_PROTOTYPE(cuStreamGetDevice, type_cuStreamGetDevice);
+SAME_PROTOTYPE(cuStreamGetFlags, type_cuStreamGetFlags);
+SAME_PROTOTYPE(cuStreamGetId, type_cuStreamGetId);
+SAME_PROTOTYPE(cuStreamGetCtx, type_cuStreamGetCtx);
+SAME_PROTOTYPE(cuStreamGetCtx_v2, type_cuStreamGetCtx_v2);
+SAME_PROTOTYPE(cuStreamWaitEvent, type_cuStreamWaitEvent);
+SAME_PROTOTYPE(cuStreamAddCallback, type_cuStreamAddCallback);
+SAME_PROTOTYPE(cuStreamBeginCapture_v2, type_cuStreamBeginCapture_v2);
+SAME_PROTOTYPE(cuStreamBeginCaptureToGraph, type_cuStreamBeginCaptureToGraph);
+SAME_PROTOTYPE(cuThreadExchangeStreamCaptureMode, type_cuThreadExchangeStreamCaptureMode);
+SAME_PROTOTYPE(cuStreamEndCapture, type_cuStreamEndCapture);
+SAME_PROTOTYPE(cuStreamIsCapturing, type_cuStreamIsCapturing);
+SAME_PROTOTYPE(cuStreamGetCaptureInfo_v3, type_cuStreamGetCaptureInfo_v3);
+SAME_PROTOTYPE(cuStreamUpdateCaptureDependencies_v2, type_cuStreamUpdateCaptureDependencies_v2);
+SAME_PROTOTYPE(cuStreamAttachMemAsync, type_cuStreamAttachMemAsync);
+SAME_PROTOTYPE(cuStreamQuery, type_cuStreamQuery);
+SAME_PROTOTYPE(cuStreamSynchronize, type_cuStreamSynchronize);
+SAME_PROTOTYPE(cuStreamDestroy_v2, type_cuStreamDestroy_v2);
+SAME_PROTOTYPE(cuStreamCopyAttributes, type_cuStreamCopyAttributes);
+SAME_PROTOTYPE(cuStreamGetAttribute, type_cuStreamGetAttribute);
+SAME_PROTOTYPE(cuStreamSetAttribute, type_cuStreamSetAttribute);
+SAME_PROTOTYPE(cuEventCreate, type_cuEventCreate);
+SAME_PROTOTYPE(cuEventRecord, type_cuEventRecord);
+SAME_PROTOTYPE(cuEventRecordWithFlags, type_cuEventRecordWithFlags);
+SAME_PROTOTYPE(cuEventQuery, type_cuEventQuery);
+SAME_PROTOTYPE(cuEventSynchronize, type_cuEventSynchronize);
+SAME_PROTOTYPE(cuEventDestroy_v2, type_cuEventDestroy_v2);
+SAME_PROTOTYPE(cuEventElapsedTime_v2, type_cuEventElapsedTime_v2);
+SAME_PROTOTYPE(cuImportExternalMemory, type_cuImportExternalMemory);
+SAME_PROTOTYPE(cuExternalMemoryGetMappedBuffer, type_cuExternalMemoryGetMappedBuffer);
+SAME_PROTOTYPE(cuExternalMemoryGetMappedMipmappedArray,
+               type_cuExternalMemoryGetMappedMipmappedArray);
+SAME_PROTOTYPE(cuDestroyExternalMemory, type_cuDestroyExternalMemory);
+SAME_PROTOTYPE(cuImportExternalSemaphore, type_cuImportExternalSemaphore);
+SAME_PROTOTYPE(cuSignalExternalSemaphoresAsync, type_cuSignalExternalSemaphoresAsync);
+SAME_PROTOTYPE(cuWaitExternalSemaphoresAsync, type_cuWaitExternalSemaphoresAsync);
+SAME_PROTOTYPE(cuDestroyExternalSemaphore, type_cuDestroyExternalSemaphore);
+SAME_PROTOTYPE(cuStreamWaitValue32_v2, type_cuStreamWaitValue32_v2);
+SAME_PROTOTYPE(cuStreamWaitValue64_v2, type_cuStreamWaitValue64_v2);
+SAME_PROTOTYPE(cuStreamWriteValue32_v2, type_cuStreamWriteValue32_v2);
+SAME_PROTOTYPE(cuStreamWriteValue64_v2, type_cuStreamWriteValue64_v2);
+SAME_PROTOTYPE(cuStreamBatchMemOp_v2, type_cuStreamBatchMemOp_v2);
+SAME_PROTOTYPE(cuFuncGetAttribute, type_cuFuncGetAttribute);
+SAME_PROTOTYPE(cuFuncSetAttribute, type_cuFuncSetAttribute);
+SAME_PROTOTYPE(cuFuncSetCacheConfig, type_cuFuncSetCacheConfig);
+SAME_PROTOTYPE(cuFuncGetModule, type_cuFuncGetModule);
+SAME_PROTOTYPE(cuFuncGetName, type_cuFuncGetName);
+SAME_PROTOTYPE(cuFuncGetParamInfo, type_cuFuncGetParamInfo);
+SAME_PROTOTYPE(cuFuncIsLoaded, type_cuFuncIsLoaded);
+SAME_PROTOTYPE(cuFuncLoad, type_cuFuncLoad);
+SAME_PROTOTYPE(cuLaunchKernel, type_cuLaunchKernel);
+SAME_PROTOTYPE(cuLaunchKernelEx, type_cuLaunchKernelEx);
+SAME_PROTOTYPE(cuLaunchCooperativeKernel, type_cuLaunchCooperativeKernel);
+SAME_PROTOTYPE(cuLaunchCooperativeKernelMultiDevice, type_cuLaunchCooperativeKernelMultiDevice);
+SAME_PROTOTYPE(cuLaunchHostFunc, type_cuLaunchHostFunc);
+SAME_PROTOTYPE(cuFuncSetBlockShape, type_cuFuncSetBlockShape);
+SAME_PROTOTYPE(cuFuncSetSharedSize, type_cuFuncSetSharedSize);
+SAME_PROTOTYPE(cuParamSetSize, type_cuParamSetSize);
+SAME_PROTOTYPE(cuParamSeti, type_cuParamSeti);
+SAME_PROTOTYPE(cuParamSetf, type_cuParamSetf);
+SAME_PROTOTYPE(cuParamSetv, type_cuParamSetv);
+SAME_PROTOTYPE(cuLaunch, type_cuLaunch);
+SAME_PROTOTYPE(cuLaunchGrid, type_cuLaunchGrid);
+SAME_PROTOTYPE(cuLaunchGridAsync, type_cuLaunchGridAsync);
+SAME_PROTOTYPE(cuParamSetTexRef, type_cuParamSetTexRef);
+SAME_PROTOTYPE(cuFuncSetSharedMemConfig, type_cuFuncSetSharedMemConfig);
+SAME_PROTOTYPE(cuGraphCreate, type_cuGraphCreate);
+SAME_PROTOTYPE(cuGraphAddKernelNode_v2, type_cuGraphAddKernelNode_v2);
+SAME_PROTOTYPE(cuGraphKernelNodeGetParams_v2, type_cuGraphKernelNodeGetParams_v2);
+SAME_PROTOTYPE(cuGraphKernelNodeSetParams_v2, type_cuGraphKernelNodeSetParams_v2);
+SAME_PROTOTYPE(cuGraphAddMemcpyNode, type_cuGraphAddMemcpyNode);
+SAME_PROTOTYPE(cuGraphMemcpyNodeGetParams, type_cuGraphMemcpyNodeGetParams);
+SAME_PROTOTYPE(cuGraphMemcpyNodeSetParams, type_cuGraphMemcpyNodeSetParams);
+SAME_PROTOTYPE(cuGraphAddMemsetNode, type_cuGraphAddMemsetNode);
+SAME_PROTOTYPE(cuGraphMemsetNodeGetParams, type_cuGraphMemsetNodeGetParams);
+SAME_PROTOTYPE(cuGraphMemsetNodeSetParams, type_cuGraphMemsetNodeSetParams);
+SAME_PROTOTYPE(cuGraphAddHostNode, type_cuGraphAddHostNode);
+SAME_PROTOTYPE(cuGraphHostNodeGetParams, type_cuGraphHostNodeGetParams);
+SAME_PROTOTYPE(cuGraphHostNodeSetParams, type_cuGraphHostNodeSetParams);
+SAME_PROTOTYPE(cuGraphAddChildGraphNode, type_cuGraphAddChildGraphNode);
+SAME_PROTOTYPE(cuGraphChildGraphNodeGetGraph, type_cuGraphChildGraphNodeGetGraph);
+SAME_PROTOTYPE(cuGraphAddEmptyNode, type_cuGraphAddEmptyNode);
+SAME_PROTOTYPE(cuGraphAddEventRecordNode, type_cuGraphAddEventRecordNode);
+SAME_PROTOTYPE(cuGraphEventRecordNodeGetEvent, type_cuGraphEventRecordNodeGetEvent);
+SAME_PROTOTYPE(cuGraphEventRecordNodeSetEvent, type_cuGraphEventRecordNodeSetEvent);
+SAME_PROTOTYPE(cuGraphAddEventWaitNode, type_cuGraphAddEventWaitNode);
+SAME_PROTOTYPE(cuGraphEventWaitNodeGetEvent, type_cuGraphEventWaitNodeGetEvent);
+SAME_PROTOTYPE(cuGraphEventWaitNodeSetEvent, type_cuGraphEventWaitNodeSetEvent);
+SAME_PROTOTYPE(cuGraphAddExternalSemaphoresSignalNode, type_cuGraphAddExternalSemaphoresSignalNode);
 SAME_PROTOTYPE(cuGraphExternalSemaphoresSignalNodeGetParams,
-               cuGraphExternalSemaphoresSignalNodeGetParams_fn);
+               type_cuGraphExternalSemaphoresSignalNodeGetParams);
 SAME_PROTOTYPE(cuGraphExternalSemaphoresSignalNodeSetParams,
-               cuGraphExternalSemaphoresSignalNodeSetParams_fn);
-SAME_PROTOTYPE(cuGraphAddExternalSemaphoresWaitNode, cuGraphAddExternalSemaphoresWaitNode_fn);
+               type_cuGraphExternalSemaphoresSignalNodeSetParams);
+SAME_PROTOTYPE(cuGraphAddExternalSemaphoresWaitNode, type_cuGraphAddExternalSemaphoresWaitNode);
 SAME_PROTOTYPE(cuGraphExternalSemaphoresWaitNodeGetParams,
-               cuGraphExternalSemaphoresWaitNodeGetParams_fn);
+               type_cuGraphExternalSemaphoresWaitNodeGetParams);
 SAME_PROTOTYPE(cuGraphExternalSemaphoresWaitNodeSetParams,
-               cuGraphExternalSemaphoresWaitNodeSetParams_fn);
-SAME_PROTOTYPE(cuGraphAddBatchMemOpNode, cuGraphAddBatchMemOpNode_fn);
-SAME_PROTOTYPE(cuGraphBatchMemOpNodeGetParams, cuGraphBatchMemOpNodeGetParams_fn);
-SAME_PROTOTYPE(cuGraphBatchMemOpNodeSetParams, cuGraphBatchMemOpNodeSetParams_fn);
-SAME_PROTOTYPE(cuGraphExecBatchMemOpNodeSetParams, cuGraphExecBatchMemOpNodeSetParams_fn);
-SAME_PROTOTYPE(cuGraphAddMemAllocNode, cuGraphAddMemAllocNode_fn);
-SAME_PROTOTYPE(cuGraphMemAllocNodeGetParams, cuGraphMemAllocNodeGetParams_fn);
-SAME_PROTOTYPE(cuGraphAddMemFreeNode, cuGraphAddMemFreeNode_fn);
-SAME_PROTOTYPE(cuGraphMemFreeNodeGetParams, cuGraphMemFreeNodeGetParams_fn);
-SAME_PROTOTYPE(cuDeviceGraphMemTrim, cuDeviceGraphMemTrim_fn);
-SAME_PROTOTYPE(cuDeviceGetGraphMemAttribute, cuDeviceGetGraphMemAttribute_fn);
-SAME_PROTOTYPE(cuDeviceSetGraphMemAttribute, cuDeviceSetGraphMemAttribute_fn);
-SAME_PROTOTYPE(cuGraphClone, cuGraphClone_fn);
-SAME_PROTOTYPE(cuGraphNodeFindInClone, cuGraphNodeFindInClone_fn);
-SAME_PROTOTYPE(cuGraphNodeGetType, cuGraphNodeGetType_fn);
-SAME_PROTOTYPE(cuGraphGetNodes, cuGraphGetNodes_fn);
-SAME_PROTOTYPE(cuGraphGetRootNodes, cuGraphGetRootNodes_fn);
-SAME_PROTOTYPE(cuGraphGetEdges_v2, cuGraphGetEdges_v2_fn);
-SAME_PROTOTYPE(cuGraphNodeGetDependencies_v2, cuGraphNodeGetDependencies_v2_fn);
-SAME_PROTOTYPE(cuGraphNodeGetDependentNodes_v2, cuGraphNodeGetDependentNodes_v2_fn);
-SAME_PROTOTYPE(cuGraphAddDependencies_v2, cuGraphAddDependencies_v2_fn);
-SAME_PROTOTYPE(cuGraphRemoveDependencies_v2, cuGraphRemoveDependencies_v2_fn);
-SAME_PROTOTYPE(cuGraphDestroyNode, cuGraphDestroyNode_fn);
-SAME_PROTOTYPE(cuGraphInstantiateWithFlags, cuGraphInstantiateWithFlags_fn);
-SAME_PROTOTYPE(cuGraphInstantiateWithParams, cuGraphInstantiateWithParams_fn);
-SAME_PROTOTYPE(cuGraphExecGetFlags, cuGraphExecGetFlags_fn);
-SAME_PROTOTYPE(cuGraphExecKernelNodeSetParams_v2, cuGraphExecKernelNodeSetParams_v2_fn);
-SAME_PROTOTYPE(cuGraphExecMemcpyNodeSetParams, cuGraphExecMemcpyNodeSetParams_fn);
-SAME_PROTOTYPE(cuGraphExecMemsetNodeSetParams, cuGraphExecMemsetNodeSetParams_fn);
-SAME_PROTOTYPE(cuGraphExecHostNodeSetParams, cuGraphExecHostNodeSetParams_fn);
-SAME_PROTOTYPE(cuGraphExecChildGraphNodeSetParams, cuGraphExecChildGraphNodeSetParams_fn);
-SAME_PROTOTYPE(cuGraphExecEventRecordNodeSetEvent, cuGraphExecEventRecordNodeSetEvent_fn);
-SAME_PROTOTYPE(cuGraphExecEventWaitNodeSetEvent, cuGraphExecEventWaitNodeSetEvent_fn);
+               type_cuGraphExternalSemaphoresWaitNodeSetParams);
+SAME_PROTOTYPE(cuGraphAddBatchMemOpNode, type_cuGraphAddBatchMemOpNode);
+SAME_PROTOTYPE(cuGraphBatchMemOpNodeGetParams, type_cuGraphBatchMemOpNodeGetParams);
+SAME_PROTOTYPE(cuGraphBatchMemOpNodeSetParams, type_cuGraphBatchMemOpNodeSetParams);
+SAME_PROTOTYPE(cuGraphExecBatchMemOpNodeSetParams, type_cuGraphExecBatchMemOpNodeSetParams);
+SAME_PROTOTYPE(cuGraphAddMemAllocNode, type_cuGraphAddMemAllocNode);
+SAME_PROTOTYPE(cuGraphMemAllocNodeGetParams, type_cuGraphMemAllocNodeGetParams);
+SAME_PROTOTYPE(cuGraphAddMemFreeNode, type_cuGraphAddMemFreeNode);
+SAME_PROTOTYPE(cuGraphMemFreeNodeGetParams, type_cuGraphMemFreeNodeGetParams);
+SAME_PROTOTYPE(cuDeviceGraphMemTrim, type_cuDeviceGraphMemTrim);
+SAME_PROTOTYPE(cuDeviceGetGraphMemAttribute, type_cuDeviceGetGraphMemAttribute);
+SAME_PROTOTYPE(cuDeviceSetGraphMemAttribute, type_cuDeviceSetGraphMemAttribute);
+SAME_PROTOTYPE(cuGraphClone, type_cuGraphClone);
+SAME_PROTOTYPE(cuGraphNodeFindInClone, type_cuGraphNodeFindInClone);
+SAME_PROTOTYPE(cuGraphNodeGetType, type_cuGraphNodeGetType);
+SAME_PROTOTYPE(cuGraphGetNodes, type_cuGraphGetNodes);
+SAME_PROTOTYPE(cuGraphGetRootNodes, type_cuGraphGetRootNodes);
+SAME_PROTOTYPE(cuGraphGetEdges_v2, type_cuGraphGetEdges_v2);
+SAME_PROTOTYPE(cuGraphNodeGetDependencies_v2, type_cuGraphNodeGetDependencies_v2);
+SAME_PROTOTYPE(cuGraphNodeGetDependentNodes_v2, type_cuGraphNodeGetDependentNodes_v2);
+SAME_PROTOTYPE(cuGraphAddDependencies_v2, type_cuGraphAddDependencies_v2);
+SAME_PROTOTYPE(cuGraphRemoveDependencies_v2, type_cuGraphRemoveDependencies_v2);
+SAME_PROTOTYPE(cuGraphDestroyNode, type_cuGraphDestroyNode);
+SAME_PROTOTYPE(cuGraphInstantiateWithFlags, type_cuGraphInstantiateWithFlags);
+SAME_PROTOTYPE(cuGraphInstantiateWithParams, type_cuGraphInstantiateWithParams);
+SAME_PROTOTYPE(cuGraphExecGetFlags, type_cuGraphExecGetFlags);
+SAME_PROTOTYPE(cuGraphExecKernelNodeSetParams_v2, type_cuGraphExecKernelNodeSetParams_v2);
+SAME_PROTOTYPE(cuGraphExecMemcpyNodeSetParams, type_cuGraphExecMemcpyNodeSetParams);
+SAME_PROTOTYPE(cuGraphExecMemsetNodeSetParams, type_cuGraphExecMemsetNodeSetParams);
+SAME_PROTOTYPE(cuGraphExecHostNodeSetParams, type_cuGraphExecHostNodeSetParams);
+SAME_PROTOTYPE(cuGraphExecChildGraphNodeSetParams, type_cuGraphExecChildGraphNodeSetParams);
+SAME_PROTOTYPE(cuGraphExecEventRecordNodeSetEvent, type_cuGraphExecEventRecordNodeSetEvent);
+SAME_PROTOTYPE(cuGraphExecEventWaitNodeSetEvent, type_cuGraphExecEventWaitNodeSetEvent);
 SAME_PROTOTYPE(cuGraphExecExternalSemaphoresSignalNodeSetParams,
-               cuGraphExecExternalSemaphoresSignalNodeSetParams_fn);
+               type_cuGraphExecExternalSemaphoresSignalNodeSetParams);
 SAME_PROTOTYPE(cuGraphExecExternalSemaphoresWaitNodeSetParams,
-               cuGraphExecExternalSemaphoresWaitNodeSetParams_fn);
-SAME_PROTOTYPE(cuGraphNodeSetEnabled, cuGraphNodeSetEnabled_fn);
-SAME_PROTOTYPE(cuGraphNodeGetEnabled, cuGraphNodeGetEnabled_fn);
-SAME_PROTOTYPE(cuGraphUpload, cuGraphUpload_fn);
-SAME_PROTOTYPE(cuGraphLaunch, cuGraphLaunch_fn);
-SAME_PROTOTYPE(cuGraphExecDestroy, cuGraphExecDestroy_fn);
-SAME_PROTOTYPE(cuGraphDestroy, cuGraphDestroy_fn);
-SAME_PROTOTYPE(cuGraphExecUpdate_v2, cuGraphExecUpdate_v2_fn);
-SAME_PROTOTYPE(cuGraphKernelNodeCopyAttributes, cuGraphKernelNodeCopyAttributes_fn);
-SAME_PROTOTYPE(cuGraphKernelNodeGetAttribute, cuGraphKernelNodeGetAttribute_fn);
-SAME_PROTOTYPE(cuGraphKernelNodeSetAttribute, cuGraphKernelNodeSetAttribute_fn);
-SAME_PROTOTYPE(cuGraphDebugDotPrint, cuGraphDebugDotPrint_fn);
-SAME_PROTOTYPE(cuUserObjectCreate, cuUserObjectCreate_fn);
-SAME_PROTOTYPE(cuUserObjectRetain, cuUserObjectRetain_fn);
-SAME_PROTOTYPE(cuUserObjectRelease, cuUserObjectRelease_fn);
-SAME_PROTOTYPE(cuGraphRetainUserObject, cuGraphRetainUserObject_fn);
-SAME_PROTOTYPE(cuGraphReleaseUserObject, cuGraphReleaseUserObject_fn);
-SAME_PROTOTYPE(cuGraphAddNode_v2, cuGraphAddNode_v2_fn);
-SAME_PROTOTYPE(cuGraphNodeSetParams, cuGraphNodeSetParams_fn);
-SAME_PROTOTYPE(cuGraphExecNodeSetParams, cuGraphExecNodeSetParams_fn);
-SAME_PROTOTYPE(cuGraphConditionalHandleCreate, cuGraphConditionalHandleCreate_fn);
+               type_cuGraphExecExternalSemaphoresWaitNodeSetParams);
+SAME_PROTOTYPE(cuGraphNodeSetEnabled, type_cuGraphNodeSetEnabled);
+SAME_PROTOTYPE(cuGraphNodeGetEnabled, type_cuGraphNodeGetEnabled);
+SAME_PROTOTYPE(cuGraphUpload, type_cuGraphUpload);
+SAME_PROTOTYPE(cuGraphLaunch, type_cuGraphLaunch);
+SAME_PROTOTYPE(cuGraphExecDestroy, type_cuGraphExecDestroy);
+SAME_PROTOTYPE(cuGraphDestroy, type_cuGraphDestroy);
+SAME_PROTOTYPE(cuGraphExecUpdate_v2, type_cuGraphExecUpdate_v2);
+SAME_PROTOTYPE(cuGraphKernelNodeCopyAttributes, type_cuGraphKernelNodeCopyAttributes);
+SAME_PROTOTYPE(cuGraphKernelNodeGetAttribute, type_cuGraphKernelNodeGetAttribute);
+SAME_PROTOTYPE(cuGraphKernelNodeSetAttribute, type_cuGraphKernelNodeSetAttribute);
+SAME_PROTOTYPE(cuGraphDebugDotPrint, type_cuGraphDebugDotPrint);
+SAME_PROTOTYPE(cuUserObjectCreate, type_cuUserObjectCreate);
+SAME_PROTOTYPE(cuUserObjectRetain, type_cuUserObjectRetain);
+SAME_PROTOTYPE(cuUserObjectRelease, type_cuUserObjectRelease);
+SAME_PROTOTYPE(cuGraphRetainUserObject, type_cuGraphRetainUserObject);
+SAME_PROTOTYPE(cuGraphReleaseUserObject, type_cuGraphReleaseUserObject);
+SAME_PROTOTYPE(cuGraphAddNode_v2, type_cuGraphAddNode_v2);
+SAME_PROTOTYPE(cuGraphNodeSetParams, type_cuGraphNodeSetParams);
+SAME_PROTOTYPE(cuGraphExecNodeSetParams, type_cuGraphExecNodeSetParams);
+SAME_PROTOTYPE(cuGraphConditionalHandleCreate, type_cuGraphConditionalHandleCreate);
 SAME_PROTOTYPE(cuOccupancyMaxActiveBlocksPerMultiprocessor,
-               cuOccupancyMaxActiveBlocksPerMultiprocessor_fn);
+               type_cuOccupancyMaxActiveBlocksPerMultiprocessor);
 SAME_PROTOTYPE(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
-               cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags_fn);
-SAME_PROTOTYPE(cuOccupancyMaxPotentialBlockSize, cuOccupancyMaxPotentialBlockSize_fn);
+               type_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags);
+SAME_PROTOTYPE(cuOccupancyMaxPotentialBlockSize, type_cuOccupancyMaxPotentialBlockSize);
 SAME_PROTOTYPE(cuOccupancyMaxPotentialBlockSizeWithFlags,
-               cuOccupancyMaxPotentialBlockSizeWithFlags_fn);
-SAME_PROTOTYPE(cuOccupancyAvailableDynamicSMemPerBlock, cuOccupancyAvailableDynamicSMemPerBlock_fn);
-SAME_PROTOTYPE(cuOccupancyMaxPotentialClusterSize, cuOccupancyMaxPotentialClusterSize_fn);
-SAME_PROTOTYPE(cuOccupancyMaxActiveClusters, cuOccupancyMaxActiveClusters_fn);
-SAME_PROTOTYPE(cuTexRefSetArray, cuTexRefSetArray_fn);
-SAME_PROTOTYPE(cuTexRefSetMipmappedArray, cuTexRefSetMipmappedArray_fn);
-SAME_PROTOTYPE(cuTexRefSetAddress_v2, cuTexRefSetAddress_v2_fn);
-SAME_PROTOTYPE(cuTexRefSetAddress2D_v3, cuTexRefSetAddress2D_v3_fn);
-SAME_PROTOTYPE(cuTexRefSetFormat, cuTexRefSetFormat_fn);
-SAME_PROTOTYPE(cuTexRefSetAddressMode, cuTexRefSetAddressMode_fn);
-SAME_PROTOTYPE(cuTexRefSetFilterMode, cuTexRefSetFilterMode_fn);
-SAME_PROTOTYPE(cuTexRefSetMipmapFilterMode, cuTexRefSetMipmapFilterMode_fn);
-SAME_PROTOTYPE(cuTexRefSetMipmapLevelBias, cuTexRefSetMipmapLevelBias_fn);
-SAME_PROTOTYPE(cuTexRefSetMipmapLevelClamp, cuTexRefSetMipmapLevelClamp_fn);
-SAME_PROTOTYPE(cuTexRefSetMaxAnisotropy, cuTexRefSetMaxAnisotropy_fn);
-SAME_PROTOTYPE(cuTexRefSetBorderColor, cuTexRefSetBorderColor_fn);
-SAME_PROTOTYPE(cuTexRefSetFlags, cuTexRefSetFlags_fn);
-SAME_PROTOTYPE(cuTexRefGetAddress_v2, cuTexRefGetAddress_v2_fn);
-SAME_PROTOTYPE(cuTexRefGetArray, cuTexRefGetArray_fn);
-SAME_PROTOTYPE(cuTexRefGetMipmappedArray, cuTexRefGetMipmappedArray_fn);
-SAME_PROTOTYPE(cuTexRefGetAddressMode, cuTexRefGetAddressMode_fn);
-SAME_PROTOTYPE(cuTexRefGetFilterMode, cuTexRefGetFilterMode_fn);
-SAME_PROTOTYPE(cuTexRefGetFormat, cuTexRefGetFormat_fn);
-SAME_PROTOTYPE(cuTexRefGetMipmapFilterMode, cuTexRefGetMipmapFilterMode_fn);
-SAME_PROTOTYPE(cuTexRefGetMipmapLevelBias, cuTexRefGetMipmapLevelBias_fn);
-SAME_PROTOTYPE(cuTexRefGetMipmapLevelClamp, cuTexRefGetMipmapLevelClamp_fn);
-SAME_PROTOTYPE(cuTexRefGetMaxAnisotropy, cuTexRefGetMaxAnisotropy_fn);
-SAME_PROTOTYPE(cuTexRefGetBorderColor, cuTexRefGetBorderColor_fn);
-SAME_PROTOTYPE(cuTexRefGetFlags, cuTexRefGetFlags_fn);
-SAME_PROTOTYPE(cuTexRefCreate, cuTexRefCreate_fn);
-SAME_PROTOTYPE(cuTexRefDestroy, cuTexRefDestroy_fn);
-SAME_PROTOTYPE(cuSurfRefSetArray, cuSurfRefSetArray_fn);
-SAME_PROTOTYPE(cuSurfRefGetArray, cuSurfRefGetArray_fn);
-SAME_PROTOTYPE(cuTexObjectCreate, cuTexObjectCreate_fn);
-SAME_PROTOTYPE(cuTexObjectDestroy, cuTexObjectDestroy_fn);
-SAME_PROTOTYPE(cuTexObjectGetResourceDesc, cuTexObjectGetResourceDesc_fn);
-SAME_PROTOTYPE(cuTexObjectGetTextureDesc, cuTexObjectGetTextureDesc_fn);
-SAME_PROTOTYPE(cuTexObjectGetResourceViewDesc, cuTexObjectGetResourceViewDesc_fn);
-SAME_PROTOTYPE(cuSurfObjectCreate, cuSurfObjectCreate_fn);
-SAME_PROTOTYPE(cuSurfObjectDestroy, cuSurfObjectDestroy_fn);
-SAME_PROTOTYPE(cuSurfObjectGetResourceDesc, cuSurfObjectGetResourceDesc_fn);
-SAME_PROTOTYPE(cuTensorMapEncodeTiled, cuTensorMapEncodeTiled_fn);
-SAME_PROTOTYPE(cuTensorMapEncodeIm2col, cuTensorMapEncodeIm2col_fn);
-SAME_PROTOTYPE(cuTensorMapEncodeIm2colWide, cuTensorMapEncodeIm2colWide_fn);
-SAME_PROTOTYPE(cuTensorMapReplaceAddress, cuTensorMapReplaceAddress_fn);
-SAME_PROTOTYPE(cuDeviceCanAccessPeer, cuDeviceCanAccessPeer_fn);
-SAME_PROTOTYPE(cuCtxEnablePeerAccess, cuCtxEnablePeerAccess_fn);
-SAME_PROTOTYPE(cuCtxDisablePeerAccess, cuCtxDisablePeerAccess_fn);
-SAME_PROTOTYPE(cuDeviceGetP2PAttribute, cuDeviceGetP2PAttribute_fn);
-SAME_PROTOTYPE(cuDeviceGetP2PAtomicCapabilities, cuDeviceGetP2PAtomicCapabilities_fn);
-SAME_PROTOTYPE(cuGraphicsUnregisterResource, cuGraphicsUnregisterResource_fn);
-SAME_PROTOTYPE(cuGraphicsSubResourceGetMappedArray, cuGraphicsSubResourceGetMappedArray_fn);
+               type_cuOccupancyMaxPotentialBlockSizeWithFlags);
+SAME_PROTOTYPE(cuOccupancyAvailableDynamicSMemPerBlock,
+               type_cuOccupancyAvailableDynamicSMemPerBlock);
+SAME_PROTOTYPE(cuOccupancyMaxPotentialClusterSize, type_cuOccupancyMaxPotentialClusterSize);
+SAME_PROTOTYPE(cuOccupancyMaxActiveClusters, type_cuOccupancyMaxActiveClusters);
+SAME_PROTOTYPE(cuTexRefSetArray, type_cuTexRefSetArray);
+SAME_PROTOTYPE(cuTexRefSetMipmappedArray, type_cuTexRefSetMipmappedArray);
+SAME_PROTOTYPE(cuTexRefSetAddress_v2, type_cuTexRefSetAddress_v2);
+SAME_PROTOTYPE(cuTexRefSetAddress2D_v3, type_cuTexRefSetAddress2D_v3);
+SAME_PROTOTYPE(cuTexRefSetFormat, type_cuTexRefSetFormat);
+SAME_PROTOTYPE(cuTexRefSetAddressMode, type_cuTexRefSetAddressMode);
+SAME_PROTOTYPE(cuTexRefSetFilterMode, type_cuTexRefSetFilterMode);
+SAME_PROTOTYPE(cuTexRefSetMipmapFilterMode, type_cuTexRefSetMipmapFilterMode);
+SAME_PROTOTYPE(cuTexRefSetMipmapLevelBias, type_cuTexRefSetMipmapLevelBias);
+SAME_PROTOTYPE(cuTexRefSetMipmapLevelClamp, type_cuTexRefSetMipmapLevelClamp);
+SAME_PROTOTYPE(cuTexRefSetMaxAnisotropy, type_cuTexRefSetMaxAnisotropy);
+SAME_PROTOTYPE(cuTexRefSetBorderColor, type_cuTexRefSetBorderColor);
+SAME_PROTOTYPE(cuTexRefSetFlags, type_cuTexRefSetFlags);
+SAME_PROTOTYPE(cuTexRefGetAddress_v2, type_cuTexRefGetAddress_v2);
+SAME_PROTOTYPE(cuTexRefGetArray, type_cuTexRefGetArray);
+SAME_PROTOTYPE(cuTexRefGetMipmappedArray, type_cuTexRefGetMipmappedArray);
+SAME_PROTOTYPE(cuTexRefGetAddressMode, type_cuTexRefGetAddressMode);
+SAME_PROTOTYPE(cuTexRefGetFilterMode, type_cuTexRefGetFilterMode);
+SAME_PROTOTYPE(cuTexRefGetFormat, type_cuTexRefGetFormat);
+SAME_PROTOTYPE(cuTexRefGetMipmapFilterMode, type_cuTexRefGetMipmapFilterMode);
+SAME_PROTOTYPE(cuTexRefGetMipmapLevelBias, type_cuTexRefGetMipmapLevelBias);
+SAME_PROTOTYPE(cuTexRefGetMipmapLevelClamp, type_cuTexRefGetMipmapLevelClamp);
+SAME_PROTOTYPE(cuTexRefGetMaxAnisotropy, type_cuTexRefGetMaxAnisotropy);
+SAME_PROTOTYPE(cuTexRefGetBorderColor, type_cuTexRefGetBorderColor);
+SAME_PROTOTYPE(cuTexRefGetFlags, type_cuTexRefGetFlags);
+SAME_PROTOTYPE(cuTexRefCreate, type_cuTexRefCreate);
+SAME_PROTOTYPE(cuTexRefDestroy, type_cuTexRefDestroy);
+SAME_PROTOTYPE(cuSurfRefSetArray, type_cuSurfRefSetArray);
+SAME_PROTOTYPE(cuSurfRefGetArray, type_cuSurfRefGetArray);
+SAME_PROTOTYPE(cuTexObjectCreate, type_cuTexObjectCreate);
+SAME_PROTOTYPE(cuTexObjectDestroy, type_cuTexObjectDestroy);
+SAME_PROTOTYPE(cuTexObjectGetResourceDesc, type_cuTexObjectGetResourceDesc);
+SAME_PROTOTYPE(cuTexObjectGetTextureDesc, type_cuTexObjectGetTextureDesc);
+SAME_PROTOTYPE(cuTexObjectGetResourceViewDesc, type_cuTexObjectGetResourceViewDesc);
+SAME_PROTOTYPE(cuSurfObjectCreate, type_cuSurfObjectCreate);
+SAME_PROTOTYPE(cuSurfObjectDestroy, type_cuSurfObjectDestroy);
+SAME_PROTOTYPE(cuSurfObjectGetResourceDesc, type_cuSurfObjectGetResourceDesc);
+SAME_PROTOTYPE(cuTensorMapEncodeTiled, type_cuTensorMapEncodeTiled);
+SAME_PROTOTYPE(cuTensorMapEncodeIm2col, type_cuTensorMapEncodeIm2col);
+SAME_PROTOTYPE(cuTensorMapEncodeIm2colWide, type_cuTensorMapEncodeIm2colWide);
+SAME_PROTOTYPE(cuTensorMapReplaceAddress, type_cuTensorMapReplaceAddress);
+SAME_PROTOTYPE(cuDeviceCanAccessPeer, type_cuDeviceCanAccessPeer);
+SAME_PROTOTYPE(cuCtxEnablePeerAccess, type_cuCtxEnablePeerAccess);
+SAME_PROTOTYPE(cuCtxDisablePeerAccess, type_cuCtxDisablePeerAccess);
+SAME_PROTOTYPE(cuDeviceGetP2PAttribute, type_cuDeviceGetP2PAttribute);
+SAME_PROTOTYPE(cuDeviceGetP2PAtomicCapabilities, type_cuDeviceGetP2PAtomicCapabilities);
+SAME_PROTOTYPE(cuGraphicsUnregisterResource, type_cuGraphicsUnregisterResource);
+SAME_PROTOTYPE(cuGraphicsSubResourceGetMappedArray, type_cuGraphicsSubResourceGetMappedArray);
 SAME_PROTOTYPE(cuGraphicsResourceGetMappedMipmappedArray,
-               cuGraphicsResourceGetMappedMipmappedArray_fn);
-SAME_PROTOTYPE(cuGraphicsResourceGetMappedPointer_v2, cuGraphicsResourceGetMappedPointer_v2_fn);
-SAME_PROTOTYPE(cuGraphicsResourceSetMapFlags_v2, cuGraphicsResourceSetMapFlags_v2_fn);
-SAME_PROTOTYPE(cuGraphicsMapResources, cuGraphicsMapResources_fn);
-SAME_PROTOTYPE(cuGraphicsUnmapResources, cuGraphicsUnmapResources_fn);
-SAME_PROTOTYPE(cuGetProcAddress_v2, cuGetProcAddress_v2_fn);
-SAME_PROTOTYPE(cuCoredumpGetAttribute, cuCoredumpGetAttribute_fn);
-SAME_PROTOTYPE(cuCoredumpGetAttributeGlobal, cuCoredumpGetAttributeGlobal_fn);
-SAME_PROTOTYPE(cuCoredumpSetAttribute, cuCoredumpSetAttribute_fn);
-SAME_PROTOTYPE(cuCoredumpSetAttributeGlobal, cuCoredumpSetAttributeGlobal_fn);
-SAME_PROTOTYPE(cuGetExportTable, cuGetExportTable_fn);
-SAME_PROTOTYPE(cuGreenCtxCreate, cuGreenCtxCreate_fn);
-SAME_PROTOTYPE(cuGreenCtxDestroy, cuGreenCtxDestroy_fn);
-SAME_PROTOTYPE(cuCtxFromGreenCtx, cuCtxFromGreenCtx_fn);
-SAME_PROTOTYPE(cuDeviceGetDevResource, cuDeviceGetDevResource_fn);
-SAME_PROTOTYPE(cuCtxGetDevResource, cuCtxGetDevResource_fn);
-SAME_PROTOTYPE(cuGreenCtxGetDevResource, cuGreenCtxGetDevResource_fn);
-SAME_PROTOTYPE(cuDevSmResourceSplitByCount, cuDevSmResourceSplitByCount_fn);
-SAME_PROTOTYPE(cuDevResourceGenerateDesc, cuDevResourceGenerateDesc_fn);
-SAME_PROTOTYPE(cuGreenCtxRecordEvent, cuGreenCtxRecordEvent_fn);
-SAME_PROTOTYPE(cuGreenCtxWaitEvent, cuGreenCtxWaitEvent_fn);
-SAME_PROTOTYPE(cuStreamGetGreenCtx, cuStreamGetGreenCtx_fn);
-SAME_PROTOTYPE(cuGreenCtxStreamCreate, cuGreenCtxStreamCreate_fn);
-SAME_PROTOTYPE(cuGreenCtxGetId, cuGreenCtxGetId_fn);
-SAME_PROTOTYPE(cuLogsRegisterCallback, cuLogsRegisterCallback_fn);
-SAME_PROTOTYPE(cuLogsUnregisterCallback, cuLogsUnregisterCallback_fn);
-SAME_PROTOTYPE(cuLogsCurrent, cuLogsCurrent_fn);
-SAME_PROTOTYPE(cuLogsDumpToFile, cuLogsDumpToFile_fn);
-SAME_PROTOTYPE(cuLogsDumpToMemory, cuLogsDumpToMemory_fn);
-SAME_PROTOTYPE(cuCheckpointProcessGetRestoreThreadId, cuCheckpointProcessGetRestoreThreadId_fn);
-SAME_PROTOTYPE(cuCheckpointProcessGetState, cuCheckpointProcessGetState_fn);
-SAME_PROTOTYPE(cuCheckpointProcessLock, cuCheckpointProcessLock_fn);
-SAME_PROTOTYPE(cuCheckpointProcessCheckpoint, cuCheckpointProcessCheckpoint_fn);
-SAME_PROTOTYPE(cuCheckpointProcessRestore, cuCheckpointProcessRestore_fn);
-SAME_PROTOTYPE(cuCheckpointProcessUnlock, cuCheckpointProcessUnlock_fn);
+               type_cuGraphicsResourceGetMappedMipmappedArray);
+SAME_PROTOTYPE(cuGraphicsResourceGetMappedPointer_v2, type_cuGraphicsResourceGetMappedPointer_v2);
+SAME_PROTOTYPE(cuGraphicsResourceSetMapFlags_v2, type_cuGraphicsResourceSetMapFlags_v2);
+SAME_PROTOTYPE(cuGraphicsMapResources, type_cuGraphicsMapResources);
+SAME_PROTOTYPE(cuGraphicsUnmapResources, type_cuGraphicsUnmapResources);
+SAME_PROTOTYPE(cuGetProcAddress_v2, type_cuGetProcAddress_v2);
+SAME_PROTOTYPE(cuCoredumpGetAttribute, type_cuCoredumpGetAttribute);
+SAME_PROTOTYPE(cuCoredumpGetAttributeGlobal, type_cuCoredumpGetAttributeGlobal);
+SAME_PROTOTYPE(cuCoredumpSetAttribute, type_cuCoredumpSetAttribute);
+SAME_PROTOTYPE(cuCoredumpSetAttributeGlobal, type_cuCoredumpSetAttributeGlobal);
+SAME_PROTOTYPE(cuGetExportTable, type_cuGetExportTable);
+SAME_PROTOTYPE(cuGreenCtxCreate, type_cuGreenCtxCreate);
+SAME_PROTOTYPE(cuGreenCtxDestroy, type_cuGreenCtxDestroy);
+SAME_PROTOTYPE(cuCtxFromGreenCtx, type_cuCtxFromGreenCtx);
+SAME_PROTOTYPE(cuDeviceGetDevResource, type_cuDeviceGetDevResource);
+SAME_PROTOTYPE(cuCtxGetDevResource, type_cuCtxGetDevResource);
+SAME_PROTOTYPE(cuGreenCtxGetDevResource, type_cuGreenCtxGetDevResource);
+SAME_PROTOTYPE(cuDevSmResourceSplitByCount, type_cuDevSmResourceSplitByCount);
+SAME_PROTOTYPE(cuDevResourceGenerateDesc, type_cuDevResourceGenerateDesc);
+SAME_PROTOTYPE(cuGreenCtxRecordEvent, type_cuGreenCtxRecordEvent);
+SAME_PROTOTYPE(cuGreenCtxWaitEvent, type_cuGreenCtxWaitEvent);
+SAME_PROTOTYPE(cuStreamGetGreenCtx, type_cuStreamGetGreenCtx);
+SAME_PROTOTYPE(cuGreenCtxStreamCreate, type_cuGreenCtxStreamCreate);
+SAME_PROTOTYPE(cuGreenCtxGetId, type_cuGreenCtxGetId);
+SAME_PROTOTYPE(cuLogsRegisterCallback, type_cuLogsRegisterCallback);
+SAME_PROTOTYPE(cuLogsUnregisterCallback, type_cuLogsUnregisterCallback);
+SAME_PROTOTYPE(cuLogsCurrent, type_cuLogsCurrent);
+SAME_PROTOTYPE(cuLogsDumpToFile, type_cuLogsDumpToFile);
+SAME_PROTOTYPE(cuLogsDumpToMemory, type_cuLogsDumpToMemory);
+SAME_PROTOTYPE(cuCheckpointProcessGetRestoreThreadId, type_cuCheckpointProcessGetRestoreThreadId);
+SAME_PROTOTYPE(cuCheckpointProcessGetState, type_cuCheckpointProcessGetState);
+SAME_PROTOTYPE(cuCheckpointProcessLock, type_cuCheckpointProcessLock);
+SAME_PROTOTYPE(cuCheckpointProcessCheckpoint, type_cuCheckpointProcessCheckpoint);
+SAME_PROTOTYPE(cuCheckpointProcessRestore, type_cuCheckpointProcessRestore);
+SAME_PROTOTYPE(cuCheckpointProcessUnlock, type_cuCheckpointProcessUnlock);
 SAME_LAYOUT(struct CUuuid_st, 16, 1);
 SAME_LAYOUT(struct CUmemFabricHandle_st, 64, 1);
 SAME_LAYOUT(struct CUipcEventHandle_st, 64, 1);

@@ -2,7 +2,10 @@
 #ifndef CUSHIM_CUDA_SHIMS_H
 #define CUSHIM_CUDA_SHIMS_H
 
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wpedantic" /* for the library's own header only */
 #include <cuda.h>
+#pragma GCC diagnostic pop
 #include <cushim.h>
 
 #if defined(CUDA_VERSION) && CUDA_VERSION != 13000

@@ -6,1641 +6,1920 @@
 #include "cushim_cuda.h"
 
 /* The library's own symbols, so that unchanged source can link this in its place. They are hidden,
- * so that no other library in the process binds to them. */
-#define DROP_IN __attribute__((visibility("hidden")))
+ * so that no other library in the process binds to them. Each has another name in C, since the
+ * header may have declared its own visible. */
+#define DROP_IN(symbol) \
+    __attribute__((visibility("hidden"))) __typeof__(cushim_##symbol) forward_##symbol __asm__(#symbol)
 
-DROP_IN CUresult (cuGetErrorString)(CUresult error, const char **pStr)
+DROP_IN(cuGetErrorString);
+CUresult forward_cuGetErrorString(CUresult error, const char **pStr)
 {
     return cushim_cuGetErrorString(error, pStr);
 }
 
-DROP_IN CUresult (cuGetErrorName)(CUresult error, const char **pStr)
+DROP_IN(cuGetErrorName);
+CUresult forward_cuGetErrorName(CUresult error, const char **pStr)
 {
     return cushim_cuGetErrorName(error, pStr);
 }
 
-DROP_IN CUresult (cuInit)(unsigned int Flags)
+DROP_IN(cuInit);
+CUresult forward_cuInit(unsigned int Flags)
 {
     return cushim_cuInit(Flags);
 }
 
-DROP_IN CUresult (cuDriverGetVersion)(int *driverVersion)
+DROP_IN(cuDriverGetVersion);
+CUresult forward_cuDriverGetVersion(int *driverVersion)
 {
     return cushim_cuDriverGetVersion(driverVersion);
 }
 
-DROP_IN CUresult (cuDeviceGet)(CUdevice *device, int ordinal)
+DROP_IN(cuDeviceGet);
+CUresult forward_cuDeviceGet(CUdevice *device, int ordinal)
 {
     return cushim_cuDeviceGet(device, ordinal);
 }
 
-DROP_IN CUresult (cuDeviceGetCount)(int *count)
+DROP_IN(cuDeviceGetCount);
+CUresult forward_cuDeviceGetCount(int *count)
 {
     return cushim_cuDeviceGetCount(count);
 }
 
-DROP_IN CUresult (cuDeviceGetName)(char *name, int len, CUdevice dev)
+DROP_IN(cuDeviceGetName);
+CUresult forward_cuDeviceGetName(char *name, int len, CUdevice dev)
 {
     return cushim_cuDeviceGetName(name, len, dev);
 }
 
-DROP_IN CUresult (cuDeviceGetUuid_v2)(CUuuid *uuid, CUdevice dev)
+DROP_IN(cuDeviceGetUuid_v2);
+CUresult forward_cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)
 {
     return cushim_cuDeviceGetUuid_v2(uuid, dev);
 }
 
-DROP_IN CUresult (cuDeviceGetLuid)(char *luid, unsigned int *deviceNodeMask, CUdevice dev)
+DROP_IN(cuDeviceGetLuid);
+CUresult forward_cuDeviceGetLuid(char *luid, unsigned int *deviceNodeMask, CUdevice dev)
 {
     return cushim_cuDeviceGetLuid(luid, deviceNodeMask, dev);
 }
 
-DROP_IN CUresult (cuDeviceTotalMem_v2)(size_t *bytes, CUdevice dev)
+DROP_IN(cuDeviceTotalMem_v2);
+CUresult forward_cuDeviceTotalMem_v2(size_t *bytes, CUdevice dev)
 {
     return cushim_cuDeviceTotalMem_v2(bytes, dev);
 }
 
-DROP_IN CUresult (cuDeviceGetTexture1DLinearMaxWidth)(size_t *maxWidthInElements,
-                                                      CUarray_format format,
-                                                      unsigned int numChannels, CUdevice dev)
+DROP_IN(cuDeviceGetTexture1DLinearMaxWidth);
+CUresult forward_cuDeviceGetTexture1DLinearMaxWidth(size_t *maxWidthInElements,
+                                                    CUarray_format format, unsigned int numChannels,
+                                                    CUdevice dev)
 {
     return cushim_cuDeviceGetTexture1DLinearMaxWidth(maxWidthInElements, format, numChannels, dev);
 }
 
-DROP_IN CUresult (cuDeviceGetAttribute)(int *pi, CUdevice_attribute attrib, CUdevice dev)
+DROP_IN(cuDeviceGetAttribute);
+CUresult forward_cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
 {
     return cushim_cuDeviceGetAttribute(pi, attrib, dev);
 }
 
-DROP_IN CUresult (cuDeviceGetHostAtomicCapabilities)(unsigned int *capabilities,
-                                                     const CUatomicOperation *operations,
-                                                     unsigned int count, CUdevice dev)
+DROP_IN(cuDeviceGetHostAtomicCapabilities);
+CUresult forward_cuDeviceGetHostAtomicCapabilities(unsigned int *capabilities,
+                                                   const CUatomicOperation *operations,
+                                                   unsigned int count, CUdevice dev)
 {
     return cushim_cuDeviceGetHostAtomicCapabilities(capabilities, operations, count, dev);
 }
 
-DROP_IN CUresult (cuDeviceGetNvSciSyncAttributes)(void *nvSciSyncAttrList, CUdevice dev, int flags)
+DROP_IN(cuDeviceGetNvSciSyncAttributes);
+CUresult forward_cuDeviceGetNvSciSyncAttributes(void *nvSciSyncAttrList, CUdevice dev, int flags)
 {
     return cushim_cuDeviceGetNvSciSyncAttributes(nvSciSyncAttrList, dev, flags);
 }
 
-DROP_IN CUresult (cuDeviceSetMemPool)(CUdevice dev, CUmemoryPool pool)
+DROP_IN(cuDeviceSetMemPool);
+CUresult forward_cuDeviceSetMemPool(CUdevice dev, CUmemoryPool pool)
 {
     return cushim_cuDeviceSetMemPool(dev, pool);
 }
 
-DROP_IN CUresult (cuDeviceGetMemPool)(CUmemoryPool *pool, CUdevice dev)
+DROP_IN(cuDeviceGetMemPool);
+CUresult forward_cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice dev)
 {
     return cushim_cuDeviceGetMemPool(pool, dev);
 }
 
-DROP_IN CUresult (cuDeviceGetDefaultMemPool)(CUmemoryPool *pool_out, CUdevice dev)
+DROP_IN(cuDeviceGetDefaultMemPool);
+CUresult forward_cuDeviceGetDefaultMemPool(CUmemoryPool *pool_out, CUdevice dev)
 {
     return cushim_cuDeviceGetDefaultMemPool(pool_out, dev);
 }
 
-DROP_IN CUresult (cuDeviceGetExecAffinitySupport)(int *pi, CUexecAffinityType type, CUdevice dev)
+DROP_IN(cuDeviceGetExecAffinitySupport);
+CUresult forward_cuDeviceGetExecAffinitySupport(int *pi, CUexecAffinityType type, CUdevice dev)
 {
     return cushim_cuDeviceGetExecAffinitySupport(pi, type, dev);
 }
 
-DROP_IN CUresult (cuFlushGPUDirectRDMAWrites)(CUflushGPUDirectRDMAWritesTarget target,
-                                              CUflushGPUDirectRDMAWritesScope scope)
+DROP_IN(cuFlushGPUDirectRDMAWrites);
+CUresult forward_cuFlushGPUDirectRDMAWrites(CUflushGPUDirectRDMAWritesTarget target,
+                                            CUflushGPUDirectRDMAWritesScope scope)
 {
     return cushim_cuFlushGPUDirectRDMAWrites(target, scope);
 }
 
-DROP_IN CUresult (cuDeviceGetProperties)(CUdevprop *prop, CUdevice dev)
+DROP_IN(cuDeviceGetProperties);
+CUresult forward_cuDeviceGetProperties(CUdevprop *prop, CUdevice dev)
 {
     return cushim_cuDeviceGetProperties(prop, dev);
 }
 
-DROP_IN CUresult (cuDeviceComputeCapability)(int *major, int *minor, CUdevice dev)
+DROP_IN(cuDeviceComputeCapability);
+CUresult forward_cuDeviceComputeCapability(int *major, int *minor, CUdevice dev)
 {
     return cushim_cuDeviceComputeCapability(major, minor, dev);
 }
 
-DROP_IN CUresult (cuDevicePrimaryCtxRetain)(CUcontext *pctx, CUdevice dev)
+DROP_IN(cuDevicePrimaryCtxRetain);
+CUresult forward_cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
 {
     return cushim_cuDevicePrimaryCtxRetain(pctx, dev);
 }
 
-DROP_IN CUresult (cuDevicePrimaryCtxRelease_v2)(CUdevice dev)
+DROP_IN(cuDevicePrimaryCtxRelease_v2);
+CUresult forward_cuDevicePrimaryCtxRelease_v2(CUdevice dev)
 {
     return cushim_cuDevicePrimaryCtxRelease_v2(dev);
 }
 
-DROP_IN CUresult (cuDevicePrimaryCtxSetFlags_v2)(CUdevice dev, unsigned int flags)
+DROP_IN(cuDevicePrimaryCtxSetFlags_v2);
+CUresult forward_cuDevicePrimaryCtxSetFlags_v2(CUdevice dev, unsigned int flags)
 {
     return cushim_cuDevicePrimaryCtxSetFlags_v2(dev, flags);
 }
 
-DROP_IN CUresult (cuDevicePrimaryCtxGetState)(CUdevice dev, unsigned int *flags, int *active)
+DROP_IN(cuDevicePrimaryCtxGetState);
+CUresult forward_cuDevicePrimaryCtxGetState(CUdevice dev, unsigned int *flags, int *active)
 {
     return cushim_cuDevicePrimaryCtxGetState(dev, flags, active);
 }
 
-DROP_IN CUresult (cuDevicePrimaryCtxReset_v2)(CUdevice dev)
+DROP_IN(cuDevicePrimaryCtxReset_v2);
+CUresult forward_cuDevicePrimaryCtxReset_v2(CUdevice dev)
 {
     return cushim_cuDevicePrimaryCtxReset_v2(dev);
 }
 
-DROP_IN CUresult (cuCtxCreate_v4)(CUcontext *pctx, CUctxCreateParams *ctxCreateParams,
-                                  unsigned int flags, CUdevice dev)
+DROP_IN(cuCtxCreate_v4);
+CUresult forward_cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *ctxCreateParams,
+                                unsigned int flags, CUdevice dev)
 {
     return cushim_cuCtxCreate_v4(pctx, ctxCreateParams, flags, dev);
 }
 
-DROP_IN CUresult (cuCtxDestroy_v2)(CUcontext ctx)
+DROP_IN(cuCtxDestroy_v2);
+CUresult forward_cuCtxDestroy_v2(CUcontext ctx)
 {
     return cushim_cuCtxDestroy_v2(ctx);
 }
 
-DROP_IN CUresult (cuCtxPushCurrent_v2)(CUcontext ctx)
+DROP_IN(cuCtxPushCurrent_v2);
+CUresult forward_cuCtxPushCurrent_v2(CUcontext ctx)
 {
     return cushim_cuCtxPushCurrent_v2(ctx);
 }
 
-DROP_IN CUresult (cuCtxPopCurrent_v2)(CUcontext *pctx)
+DROP_IN(cuCtxPopCurrent_v2);
+CUresult forward_cuCtxPopCurrent_v2(CUcontext *pctx)
 {
     return cushim_cuCtxPopCurrent_v2(pctx);
 }
 
-DROP_IN CUresult (cuCtxSetCurrent)(CUcontext ctx)
+DROP_IN(cuCtxSetCurrent);
+CUresult forward_cuCtxSetCurrent(CUcontext ctx)
 {
     return cushim_cuCtxSetCurrent(ctx);
 }
 
-DROP_IN CUresult (cuCtxGetCurrent)(CUcontext *pctx)
+DROP_IN(cuCtxGetCurrent);
+CUresult forward_cuCtxGetCurrent(CUcontext *pctx)
 {
     return cushim_cuCtxGetCurrent(pctx);
 }
 
-DROP_IN CUresult (cuCtxGetDevice)(CUdevice *device)
+DROP_IN(cuCtxGetDevice);
+CUresult forward_cuCtxGetDevice(CUdevice *device)
 {
     return cushim_cuCtxGetDevice(device);
 }
 
-DROP_IN CUresult (cuCtxGetDevice_v2)(CUdevice *device, CUcontext ctx)
+DROP_IN(cuCtxGetDevice_v2);
+CUresult forward_cuCtxGetDevice_v2(CUdevice *device, CUcontext ctx)
 {
     return cushim_cuCtxGetDevice_v2(device, ctx);
 }
 
-DROP_IN CUresult (cuCtxGetFlags)(unsigned int *flags)
+DROP_IN(cuCtxGetFlags);
+CUresult forward_cuCtxGetFlags(unsigned int *flags)
 {
     return cushim_cuCtxGetFlags(flags);
 }
 
-DROP_IN CUresult (cuCtxSetFlags)(unsigned int flags)
+DROP_IN(cuCtxSetFlags);
+CUresult forward_cuCtxSetFlags(unsigned int flags)
 {
     return cushim_cuCtxSetFlags(flags);
 }
 
-DROP_IN CUresult (cuCtxGetId)(CUcontext ctx, unsigned long long *ctxId)
+DROP_IN(cuCtxGetId);
+CUresult forward_cuCtxGetId(CUcontext ctx, unsigned long long *ctxId)
 {
     return cushim_cuCtxGetId(ctx, ctxId);
 }
 
-DROP_IN CUresult (cuCtxSynchronize)(void)
+DROP_IN(cuCtxSynchronize);
+CUresult forward_cuCtxSynchronize(void)
 {
     return cushim_cuCtxSynchronize();
 }
 
-DROP_IN CUresult (cuCtxSynchronize_v2)(CUcontext ctx)
+DROP_IN(cuCtxSynchronize_v2);
+CUresult forward_cuCtxSynchronize_v2(CUcontext ctx)
 {
     return cushim_cuCtxSynchronize_v2(ctx);
 }
 
-DROP_IN CUresult (cuCtxSetLimit)(CUlimit limit, size_t value)
+DROP_IN(cuCtxSetLimit);
+CUresult forward_cuCtxSetLimit(CUlimit limit, size_t value)
 {
     return cushim_cuCtxSetLimit(limit, value);
 }
 
-DROP_IN CUresult (cuCtxGetLimit)(size_t *pvalue, CUlimit limit)
+DROP_IN(cuCtxGetLimit);
+CUresult forward_cuCtxGetLimit(size_t *pvalue, CUlimit limit)
 {
     return cushim_cuCtxGetLimit(pvalue, limit);
 }
 
-DROP_IN CUresult (cuCtxGetCacheConfig)(CUfunc_cache *pconfig)
+DROP_IN(cuCtxGetCacheConfig);
+CUresult forward_cuCtxGetCacheConfig(CUfunc_cache *pconfig)
 {
     return cushim_cuCtxGetCacheConfig(pconfig);
 }
 
-DROP_IN CUresult (cuCtxSetCacheConfig)(CUfunc_cache config)
+DROP_IN(cuCtxSetCacheConfig);
+CUresult forward_cuCtxSetCacheConfig(CUfunc_cache config)
 {
     return cushim_cuCtxSetCacheConfig(config);
 }
 
-DROP_IN CUresult (cuCtxGetApiVersion)(CUcontext ctx, unsigned int *version)
+DROP_IN(cuCtxGetApiVersion);
+CUresult forward_cuCtxGetApiVersion(CUcontext ctx, unsigned int *version)
 {
     return cushim_cuCtxGetApiVersion(ctx, version);
 }
 
-DROP_IN CUresult (cuCtxGetStreamPriorityRange)(int *leastPriority, int *greatestPriority)
+DROP_IN(cuCtxGetStreamPriorityRange);
+CUresult forward_cuCtxGetStreamPriorityRange(int *leastPriority, int *greatestPriority)
 {
     return cushim_cuCtxGetStreamPriorityRange(leastPriority, greatestPriority);
 }
 
-DROP_IN CUresult (cuCtxResetPersistingL2Cache)(void)
+DROP_IN(cuCtxResetPersistingL2Cache);
+CUresult forward_cuCtxResetPersistingL2Cache(void)
 {
     return cushim_cuCtxResetPersistingL2Cache();
 }
 
-DROP_IN CUresult (cuCtxGetExecAffinity)(CUexecAffinityParam *pExecAffinity, CUexecAffinityType type)
+DROP_IN(cuCtxGetExecAffinity);
+CUresult forward_cuCtxGetExecAffinity(CUexecAffinityParam *pExecAffinity, CUexecAffinityType type)
 {
     return cushim_cuCtxGetExecAffinity(pExecAffinity, type);
 }
 
-DROP_IN CUresult (cuCtxRecordEvent)(CUcontext hCtx, CUevent hEvent)
+DROP_IN(cuCtxRecordEvent);
+CUresult forward_cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent)
 {
     return cushim_cuCtxRecordEvent(hCtx, hEvent);
 }
 
-DROP_IN CUresult (cuCtxWaitEvent)(CUcontext hCtx, CUevent hEvent)
+DROP_IN(cuCtxWaitEvent);
+CUresult forward_cuCtxWaitEvent(CUcontext hCtx, CUevent hEvent)
 {
     return cushim_cuCtxWaitEvent(hCtx, hEvent);
 }
 
-DROP_IN CUresult (cuCtxAttach)(CUcontext *pctx, unsigned int flags)
+DROP_IN(cuCtxAttach);
+CUresult forward_cuCtxAttach(CUcontext *pctx, unsigned int flags)
 {
     return cushim_cuCtxAttach(pctx, flags);
 }
 
-DROP_IN CUresult (cuCtxDetach)(CUcontext ctx)
+DROP_IN(cuCtxDetach);
+CUresult forward_cuCtxDetach(CUcontext ctx)
 {
     return cushim_cuCtxDetach(ctx);
 }
 
-DROP_IN CUresult (cuCtxGetSharedMemConfig)(CUsharedconfig *pConfig)
+DROP_IN(cuCtxGetSharedMemConfig);
+CUresult forward_cuCtxGetSharedMemConfig(CUsharedconfig *pConfig)
 {
     return cushim_cuCtxGetSharedMemConfig(pConfig);
 }
 
-DROP_IN CUresult (cuCtxSetSharedMemConfig)(CUsharedconfig config)
+DROP_IN(cuCtxSetSharedMemConfig);
+CUresult forward_cuCtxSetSharedMemConfig(CUsharedconfig config)
 {
     return cushim_cuCtxSetSharedMemConfig(config);
 }
 
-DROP_IN CUresult (cuModuleLoad)(CUmodule *module, const char *fname)
+DROP_IN(cuModuleLoad);
+CUresult forward_cuModuleLoad(CUmodule *module, const char *fname)
 {
     return cushim_cuModuleLoad(module, fname);
 }
 
-DROP_IN CUresult (cuModuleLoadData)(CUmodule *module, const void *image)
+DROP_IN(cuModuleLoadData);
+CUresult forward_cuModuleLoadData(CUmodule *module, const void *image)
 {
     return cushim_cuModuleLoadData(module, image);
 }
 
-DROP_IN CUresult (cuModuleLoadDataEx)(CUmodule *module, const void *image, unsigned int numOptions,
-                                      CUjit_option *options, void **optionValues)
+DROP_IN(cuModuleLoadDataEx);
+CUresult forward_cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned int numOptions,
+                                    CUjit_option *options, void **optionValues)
 {
     return cushim_cuModuleLoadDataEx(module, image, numOptions, options, optionValues);
 }
 
-DROP_IN CUresult (cuModuleLoadFatBinary)(CUmodule *module, const void *fatCubin)
+DROP_IN(cuModuleLoadFatBinary);
+CUresult forward_cuModuleLoadFatBinary(CUmodule *module, const void *fatCubin)
 {
     return cushim_cuModuleLoadFatBinary(module, fatCubin);
 }
 
-DROP_IN CUresult (cuModuleUnload)(CUmodule hmod)
+DROP_IN(cuModuleUnload);
+CUresult forward_cuModuleUnload(CUmodule hmod)
 {
     return cushim_cuModuleUnload(hmod);
 }
 
-DROP_IN CUresult (cuModuleGetLoadingMode)(CUmoduleLoadingMode *mode)
+DROP_IN(cuModuleGetLoadingMode);
+CUresult forward_cuModuleGetLoadingMode(CUmoduleLoadingMode *mode)
 {
     return cushim_cuModuleGetLoadingMode(mode);
 }
 
-DROP_IN CUresult (cuModuleGetFunction)(CUfunction *hfunc, CUmodule hmod, const char *name)
+DROP_IN(cuModuleGetFunction);
+CUresult forward_cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
 {
     return cushim_cuModuleGetFunction(hfunc, hmod, name);
 }
 
-DROP_IN CUresult (cuModuleGetFunctionCount)(unsigned int *count, CUmodule mod)
+DROP_IN(cuModuleGetFunctionCount);
+CUresult forward_cuModuleGetFunctionCount(unsigned int *count, CUmodule mod)
 {
     return cushim_cuModuleGetFunctionCount(count, mod);
 }
 
-DROP_IN CUresult (cuModuleEnumerateFunctions)(CUfunction *functions, unsigned int numFunctions,
-                                              CUmodule mod)
+DROP_IN(cuModuleEnumerateFunctions);
+CUresult forward_cuModuleEnumerateFunctions(CUfunction *functions, unsigned int numFunctions,
+                                            CUmodule mod)
 {
     return cushim_cuModuleEnumerateFunctions(functions, numFunctions, mod);
 }
 
-DROP_IN CUresult (cuModuleGetGlobal_v2)(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod,
-                                        const char *name)
+DROP_IN(cuModuleGetGlobal_v2);
+CUresult forward_cuModuleGetGlobal_v2(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod,
+                                      const char *name)
 {
     return cushim_cuModuleGetGlobal_v2(dptr, bytes, hmod, name);
 }
 
-DROP_IN CUresult (cuLinkCreate_v2)(unsigned int numOptions, CUjit_option *options,
-                                   void **optionValues, CUlinkState *stateOut)
+DROP_IN(cuLinkCreate_v2);
+CUresult forward_cuLinkCreate_v2(unsigned int numOptions, CUjit_option *options,
+                                 void **optionValues, CUlinkState *stateOut)
 {
     return cushim_cuLinkCreate_v2(numOptions, options, optionValues, stateOut);
 }
 
-DROP_IN CUresult (cuLinkAddData_v2)(CUlinkState state, CUjitInputType type, void *data, size_t size,
-                                    const char *name, unsigned int numOptions,
-                                    CUjit_option *options, void **optionValues)
+DROP_IN(cuLinkAddData_v2);
+CUresult forward_cuLinkAddData_v2(CUlinkState state, CUjitInputType type, void *data, size_t size,
+                                  const char *name, unsigned int numOptions, CUjit_option *options,
+                                  void **optionValues)
 {
     return cushim_cuLinkAddData_v2(state, type, data, size, name, numOptions, options,
                                    optionValues);
 }
 
-DROP_IN CUresult (cuLinkAddFile_v2)(CUlinkState state, CUjitInputType type, const char *path,
-                                    unsigned int numOptions, CUjit_option *options,
-                                    void **optionValues)
+DROP_IN(cuLinkAddFile_v2);
+CUresult forward_cuLinkAddFile_v2(CUlinkState state, CUjitInputType type, const char *path,
+                                  unsigned int numOptions, CUjit_option *options,
+                                  void **optionValues)
 {
     return cushim_cuLinkAddFile_v2(state, type, path, numOptions, options, optionValues);
 }
 
-DROP_IN CUresult (cuLinkComplete)(CUlinkState state, void **cubinOut, size_t *sizeOut)
+DROP_IN(cuLinkComplete);
+CUresult forward_cuLinkComplete(CUlinkState state, void **cubinOut, size_t *sizeOut)
 {
     return cushim_cuLinkComplete(state, cubinOut, sizeOut);
 }
 
-DROP_IN CUresult (cuLinkDestroy)(CUlinkState state)
+DROP_IN(cuLinkDestroy);
+CUresult forward_cuLinkDestroy(CUlinkState state)
 {
     return cushim_cuLinkDestroy(state);
 }
 
-DROP_IN CUresult (cuModuleGetTexRef)(CUtexref *pTexRef, CUmodule hmod, const char *name)
+DROP_IN(cuModuleGetTexRef);
+CUresult forward_cuModuleGetTexRef(CUtexref *pTexRef, CUmodule hmod, const char *name)
 {
     return cushim_cuModuleGetTexRef(pTexRef, hmod, name);
 }
 
-DROP_IN CUresult (cuModuleGetSurfRef)(CUsurfref *pSurfRef, CUmodule hmod, const char *name)
+DROP_IN(cuModuleGetSurfRef);
+CUresult forward_cuModuleGetSurfRef(CUsurfref *pSurfRef, CUmodule hmod, const char *name)
 {
     return cushim_cuModuleGetSurfRef(pSurfRef, hmod, name);
 }
 
-DROP_IN CUresult (cuLibraryLoadData)(CUlibrary *library, const void *code, CUjit_option *jitOptions,
-                                     void **jitOptionsValues, unsigned int numJitOptions,
-                                     CUlibraryOption *libraryOptions, void **libraryOptionValues,
-                                     unsigned int numLibraryOptions)
+DROP_IN(cuLibraryLoadData);
+CUresult forward_cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *jitOptions,
+                                   void **jitOptionsValues, unsigned int numJitOptions,
+                                   CUlibraryOption *libraryOptions, void **libraryOptionValues,
+                                   unsigned int numLibraryOptions)
 {
     return cushim_cuLibraryLoadData(library, code, jitOptions, jitOptionsValues, numJitOptions,
                                     libraryOptions, libraryOptionValues, numLibraryOptions);
 }
 
-DROP_IN CUresult (cuLibraryLoadFromFile)(CUlibrary *library, const char *fileName,
-                                         CUjit_option *jitOptions, void **jitOptionsValues,
-                                         unsigned int numJitOptions,
-                                         CUlibraryOption *libraryOptions,
-                                         void **libraryOptionValues, unsigned int numLibraryOptions)
+DROP_IN(cuLibraryLoadFromFile);
+CUresult forward_cuLibraryLoadFromFile(CUlibrary *library, const char *fileName,
+                                       CUjit_option *jitOptions, void **jitOptionsValues,
+                                       unsigned int numJitOptions, CUlibraryOption *libraryOptions,
+                                       void **libraryOptionValues, unsigned int numLibraryOptions)
 {
     return cushim_cuLibraryLoadFromFile(library, fileName, jitOptions, jitOptionsValues,
                                         numJitOptions, libraryOptions, libraryOptionValues,
                                         numLibraryOptions);
 }
 
-DROP_IN CUresult (cuLibraryUnload)(CUlibrary library)
+DROP_IN(cuLibraryUnload);
+CUresult forward_cuLibraryUnload(CUlibrary library)
 {
     return cushim_cuLibraryUnload(library);
 }
 
-DROP_IN CUresult (cuLibraryGetKernel)(CUkernel *pKernel, CUlibrary library, const char *name)
+DROP_IN(cuLibraryGetKernel);
+CUresult forward_cuLibraryGetKernel(CUkernel *pKernel, CUlibrary library, const char *name)
 {
     return cushim_cuLibraryGetKernel(pKernel, library, name);
 }
 
-DROP_IN CUresult (cuLibraryGetKernelCount)(unsigned int *count, CUlibrary lib)
+DROP_IN(cuLibraryGetKernelCount);
+CUresult forward_cuLibraryGetKernelCount(unsigned int *count, CUlibrary lib)
 {
     return cushim_cuLibraryGetKernelCount(count, lib);
 }
 
-DROP_IN CUresult (cuLibraryEnumerateKernels)(CUkernel *kernels, unsigned int numKernels,
-                                             CUlibrary lib)
+DROP_IN(cuLibraryEnumerateKernels);
+CUresult forward_cuLibraryEnumerateKernels(CUkernel *kernels, unsigned int numKernels,
+                                           CUlibrary lib)
 {
     return cushim_cuLibraryEnumerateKernels(kernels, numKernels, lib);
 }
 
-DROP_IN CUresult (cuLibraryGetModule)(CUmodule *pMod, CUlibrary library)
+DROP_IN(cuLibraryGetModule);
+CUresult forward_cuLibraryGetModule(CUmodule *pMod, CUlibrary library)
 {
     return cushim_cuLibraryGetModule(pMod, library);
 }
 
-DROP_IN CUresult (cuKernelGetFunction)(CUfunction *pFunc, CUkernel kernel)
+DROP_IN(cuKernelGetFunction);
+CUresult forward_cuKernelGetFunction(CUfunction *pFunc, CUkernel kernel)
 {
     return cushim_cuKernelGetFunction(pFunc, kernel);
 }
 
-DROP_IN CUresult (cuKernelGetLibrary)(CUlibrary *pLib, CUkernel kernel)
+DROP_IN(cuKernelGetLibrary);
+CUresult forward_cuKernelGetLibrary(CUlibrary *pLib, CUkernel kernel)
 {
     return cushim_cuKernelGetLibrary(pLib, kernel);
 }
 
-DROP_IN CUresult (cuLibraryGetGlobal)(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
-                                      const char *name)
+DROP_IN(cuLibraryGetGlobal);
+CUresult forward_cuLibraryGetGlobal(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
+                                    const char *name)
 {
     return cushim_cuLibraryGetGlobal(dptr, bytes, library, name);
 }
 
-DROP_IN CUresult (cuLibraryGetManaged)(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
-                                       const char *name)
+DROP_IN(cuLibraryGetManaged);
+CUresult forward_cuLibraryGetManaged(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
+                                     const char *name)
 {
     return cushim_cuLibraryGetManaged(dptr, bytes, library, name);
 }
 
-DROP_IN CUresult (cuLibraryGetUnifiedFunction)(void **fptr, CUlibrary library, const char *symbol)
+DROP_IN(cuLibraryGetUnifiedFunction);
+CUresult forward_cuLibraryGetUnifiedFunction(void **fptr, CUlibrary library, const char *symbol)
 {
     return cushim_cuLibraryGetUnifiedFunction(fptr, library, symbol);
 }
 
-DROP_IN CUresult (cuKernelGetAttribute)(int *pi, CUfunction_attribute attrib, CUkernel kernel,
-                                        CUdevice dev)
+DROP_IN(cuKernelGetAttribute);
+CUresult forward_cuKernelGetAttribute(int *pi, CUfunction_attribute attrib, CUkernel kernel,
+                                      CUdevice dev)
 {
     return cushim_cuKernelGetAttribute(pi, attrib, kernel, dev);
 }
 
-DROP_IN CUresult (cuKernelSetAttribute)(CUfunction_attribute attrib, int val, CUkernel kernel,
-                                        CUdevice dev)
+DROP_IN(cuKernelSetAttribute);
+CUresult forward_cuKernelSetAttribute(CUfunction_attribute attrib, int val, CUkernel kernel,
+                                      CUdevice dev)
 {
     return cushim_cuKernelSetAttribute(attrib, val, kernel, dev);
 }
 
-DROP_IN CUresult (cuKernelSetCacheConfig)(CUkernel kernel, CUfunc_cache config, CUdevice dev)
+DROP_IN(cuKernelSetCacheConfig);
+CUresult forward_cuKernelSetCacheConfig(CUkernel kernel, CUfunc_cache config, CUdevice dev)
 {
     return cushim_cuKernelSetCacheConfig(kernel, config, dev);
 }
 
-DROP_IN CUresult (cuKernelGetName)(const char **name, CUkernel hfunc)
+DROP_IN(cuKernelGetName);
+CUresult forward_cuKernelGetName(const char **name, CUkernel hfunc)
 {
     return cushim_cuKernelGetName(name, hfunc);
 }
 
-DROP_IN CUresult (cuKernelGetParamInfo)(CUkernel kernel, size_t paramIndex, size_t *paramOffset,
-                                        size_t *paramSize)
+DROP_IN(cuKernelGetParamInfo);
+CUresult forward_cuKernelGetParamInfo(CUkernel kernel, size_t paramIndex, size_t *paramOffset,
+                                      size_t *paramSize)
 {
     return cushim_cuKernelGetParamInfo(kernel, paramIndex, paramOffset, paramSize);
 }
 
-DROP_IN CUresult (cuMemGetInfo_v2)(size_t *free, size_t *total)
+DROP_IN(cuMemGetInfo_v2);
+CUresult forward_cuMemGetInfo_v2(size_t *free, size_t *total)
 {
     return cushim_cuMemGetInfo_v2(free, total);
 }
 
-DROP_IN CUresult (cuMemAlloc_v2)(CUdeviceptr *dptr, size_t bytesize)
+DROP_IN(cuMemAlloc_v2);
+CUresult forward_cuMemAlloc_v2(CUdeviceptr *dptr, size_t bytesize)
 {
     return cushim_cuMemAlloc_v2(dptr, bytesize);
 }
 
-DROP_IN CUresult (cuMemAllocPitch_v2)(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInBytes,
-                                      size_t Height, unsigned int ElementSizeBytes)
+DROP_IN(cuMemAllocPitch_v2);
+CUresult forward_cuMemAllocPitch_v2(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInBytes,
+                                    size_t Height, unsigned int ElementSizeBytes)
 {
     return cushim_cuMemAllocPitch_v2(dptr, pPitch, WidthInBytes, Height, ElementSizeBytes);
 }
 
-DROP_IN CUresult (cuMemFree_v2)(CUdeviceptr dptr)
+DROP_IN(cuMemFree_v2);
+CUresult forward_cuMemFree_v2(CUdeviceptr dptr)
 {
     return cushim_cuMemFree_v2(dptr);
 }
 
-DROP_IN CUresult (cuMemGetAddressRange_v2)(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr)
+DROP_IN(cuMemGetAddressRange_v2);
+CUresult forward_cuMemGetAddressRange_v2(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr)
 {
     return cushim_cuMemGetAddressRange_v2(pbase, psize, dptr);
 }
 
-DROP_IN CUresult (cuMemAllocHost_v2)(void **pp, size_t bytesize)
+DROP_IN(cuMemAllocHost_v2);
+CUresult forward_cuMemAllocHost_v2(void **pp, size_t bytesize)
 {
     return cushim_cuMemAllocHost_v2(pp, bytesize);
 }
 
-DROP_IN CUresult (cuMemFreeHost)(void *p)
+DROP_IN(cuMemFreeHost);
+CUresult forward_cuMemFreeHost(void *p)
 {
     return cushim_cuMemFreeHost(p);
 }
 
-DROP_IN CUresult (cuMemHostAlloc)(void **pp, size_t bytesize, unsigned int Flags)
+DROP_IN(cuMemHostAlloc);
+CUresult forward_cuMemHostAlloc(void **pp, size_t bytesize, unsigned int Flags)
 {
     return cushim_cuMemHostAlloc(pp, bytesize, Flags);
 }
 
-DROP_IN CUresult (cuMemHostGetDevicePointer_v2)(CUdeviceptr *pdptr, void *p, unsigned int Flags)
+DROP_IN(cuMemHostGetDevicePointer_v2);
+CUresult forward_cuMemHostGetDevicePointer_v2(CUdeviceptr *pdptr, void *p, unsigned int Flags)
 {
     return cushim_cuMemHostGetDevicePointer_v2(pdptr, p, Flags);
 }
 
-DROP_IN CUresult (cuMemHostGetFlags)(unsigned int *pFlags, void *p)
+DROP_IN(cuMemHostGetFlags);
+CUresult forward_cuMemHostGetFlags(unsigned int *pFlags, void *p)
 {
     return cushim_cuMemHostGetFlags(pFlags, p);
 }
 
-DROP_IN CUresult (cuMemAllocManaged)(CUdeviceptr *dptr, size_t bytesize, unsigned int flags)
+DROP_IN(cuMemAllocManaged);
+CUresult forward_cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize, unsigned int flags)
 {
     return cushim_cuMemAllocManaged(dptr, bytesize, flags);
 }
 
-DROP_IN CUresult (cuDeviceRegisterAsyncNotification)(CUdevice device, CUasyncCallback callbackFunc,
-                                                     void *userData,
-                                                     CUasyncCallbackHandle *callback)
+DROP_IN(cuDeviceRegisterAsyncNotification);
+CUresult forward_cuDeviceRegisterAsyncNotification(CUdevice device, CUasyncCallback callbackFunc,
+                                                   void *userData, CUasyncCallbackHandle *callback)
 {
     return cushim_cuDeviceRegisterAsyncNotification(device, callbackFunc, userData, callback);
 }
 
-DROP_IN CUresult (cuDeviceUnregisterAsyncNotification)(CUdevice device,
-                                                       CUasyncCallbackHandle callback)
+DROP_IN(cuDeviceUnregisterAsyncNotification);
+CUresult forward_cuDeviceUnregisterAsyncNotification(CUdevice device,
+                                                     CUasyncCallbackHandle callback)
 {
     return cushim_cuDeviceUnregisterAsyncNotification(device, callback);
 }
 
-DROP_IN CUresult (cuDeviceGetByPCIBusId)(CUdevice *dev, const char *pciBusId)
+DROP_IN(cuDeviceGetByPCIBusId);
+CUresult forward_cuDeviceGetByPCIBusId(CUdevice *dev, const char *pciBusId)
 {
     return cushim_cuDeviceGetByPCIBusId(dev, pciBusId);
 }
 
-DROP_IN CUresult (cuDeviceGetPCIBusId)(char *pciBusId, int len, CUdevice dev)
+DROP_IN(cuDeviceGetPCIBusId);
+CUresult forward_cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev)
 {
     return cushim_cuDeviceGetPCIBusId(pciBusId, len, dev);
 }
 
-DROP_IN CUresult (cuIpcGetEventHandle)(CUipcEventHandle *pHandle, CUevent event)
+DROP_IN(cuIpcGetEventHandle);
+CUresult forward_cuIpcGetEventHandle(CUipcEventHandle *pHandle, CUevent event)
 {
     return cushim_cuIpcGetEventHandle(pHandle, event);
 }
 
-DROP_IN CUresult (cuIpcOpenEventHandle)(CUevent *phEvent, CUipcEventHandle handle)
+DROP_IN(cuIpcOpenEventHandle);
+CUresult forward_cuIpcOpenEventHandle(CUevent *phEvent, CUipcEventHandle handle)
 {
     return cushim_cuIpcOpenEventHandle(phEvent, handle);
 }
 
-DROP_IN CUresult (cuIpcGetMemHandle)(CUipcMemHandle *pHandle, CUdeviceptr dptr)
+DROP_IN(cuIpcGetMemHandle);
+CUresult forward_cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr)
 {
     return cushim_cuIpcGetMemHandle(pHandle, dptr);
 }
 
-DROP_IN CUresult (cuIpcOpenMemHandle_v2)(CUdeviceptr *pdptr, CUipcMemHandle handle,
-                                         unsigned int Flags)
+DROP_IN(cuIpcOpenMemHandle_v2);
+CUresult forward_cuIpcOpenMemHandle_v2(CUdeviceptr *pdptr, CUipcMemHandle handle,
+                                       unsigned int Flags)
 {
     return cushim_cuIpcOpenMemHandle_v2(pdptr, handle, Flags);
 }
 
-DROP_IN CUresult (cuIpcCloseMemHandle)(CUdeviceptr dptr)
+DROP_IN(cuIpcCloseMemHandle);
+CUresult forward_cuIpcCloseMemHandle(CUdeviceptr dptr)
 {
     return cushim_cuIpcCloseMemHandle(dptr);
 }
 
-DROP_IN CUresult (cuMemHostRegister_v2)(void *p, size_t bytesize, unsigned int Flags)
+DROP_IN(cuMemHostRegister_v2);
+CUresult forward_cuMemHostRegister_v2(void *p, size_t bytesize, unsigned int Flags)
 {
     return cushim_cuMemHostRegister_v2(p, bytesize, Flags);
 }
 
-DROP_IN CUresult (cuMemHostUnregister)(void *p)
+DROP_IN(cuMemHostUnregister);
+CUresult forward_cuMemHostUnregister(void *p)
 {
     return cushim_cuMemHostUnregister(p);
 }
 
-DROP_IN CUresult (cuMemcpy)(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)
+DROP_IN(cuMemcpy);
+CUresult forward_cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)
 {
     return cushim_cuMemcpy(dst, src, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpy_ptds)(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)
+DROP_IN(cuMemcpy_ptds);
+CUresult forward_cuMemcpy_ptds(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)
 {
     return cushim_cuMemcpy_ptds(dst, src, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyPeer)(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice,
-                                CUcontext srcContext, size_t ByteCount)
+DROP_IN(cuMemcpyPeer);
+CUresult forward_cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice,
+                              CUcontext srcContext, size_t ByteCount)
 {
     return cushim_cuMemcpyPeer(dstDevice, dstContext, srcDevice, srcContext, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyPeer_ptds)(CUdeviceptr dstDevice, CUcontext dstContext,
-                                     CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount)
+DROP_IN(cuMemcpyPeer_ptds);
+CUresult forward_cuMemcpyPeer_ptds(CUdeviceptr dstDevice, CUcontext dstContext,
+                                   CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount)
 {
     return cushim_cuMemcpyPeer_ptds(dstDevice, dstContext, srcDevice, srcContext, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyHtoD_v2)(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)
+DROP_IN(cuMemcpyHtoD_v2);
+CUresult forward_cuMemcpyHtoD_v2(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)
 {
     return cushim_cuMemcpyHtoD_v2(dstDevice, srcHost, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyHtoD_v2_ptds)(CUdeviceptr dstDevice, const void *srcHost,
-                                        size_t ByteCount)
+DROP_IN(cuMemcpyHtoD_v2_ptds);
+CUresult forward_cuMemcpyHtoD_v2_ptds(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)
 {
     return cushim_cuMemcpyHtoD_v2_ptds(dstDevice, srcHost, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyDtoH_v2)(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount)
+DROP_IN(cuMemcpyDtoH_v2);
+CUresult forward_cuMemcpyDtoH_v2(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount)
 {
     return cushim_cuMemcpyDtoH_v2(dstHost, srcDevice, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyDtoH_v2_ptds)(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount)
+DROP_IN(cuMemcpyDtoH_v2_ptds);
+CUresult forward_cuMemcpyDtoH_v2_ptds(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount)
 {
     return cushim_cuMemcpyDtoH_v2_ptds(dstHost, srcDevice, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyDtoD_v2)(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount)
+DROP_IN(cuMemcpyDtoD_v2);
+CUresult forward_cuMemcpyDtoD_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount)
 {
     return cushim_cuMemcpyDtoD_v2(dstDevice, srcDevice, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyDtoD_v2_ptds)(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
-                                        size_t ByteCount)
+DROP_IN(cuMemcpyDtoD_v2_ptds);
+CUresult forward_cuMemcpyDtoD_v2_ptds(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
+                                      size_t ByteCount)
 {
     return cushim_cuMemcpyDtoD_v2_ptds(dstDevice, srcDevice, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyDtoA_v2)(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice,
-                                   size_t ByteCount)
+DROP_IN(cuMemcpyDtoA_v2);
+CUresult forward_cuMemcpyDtoA_v2(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice,
+                                 size_t ByteCount)
 {
     return cushim_cuMemcpyDtoA_v2(dstArray, dstOffset, srcDevice, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyDtoA_v2_ptds)(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice,
-                                        size_t ByteCount)
+DROP_IN(cuMemcpyDtoA_v2_ptds);
+CUresult forward_cuMemcpyDtoA_v2_ptds(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice,
+                                      size_t ByteCount)
 {
     return cushim_cuMemcpyDtoA_v2_ptds(dstArray, dstOffset, srcDevice, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyAtoD_v2)(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset,
-                                   size_t ByteCount)
+DROP_IN(cuMemcpyAtoD_v2);
+CUresult forward_cuMemcpyAtoD_v2(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset,
+                                 size_t ByteCount)
 {
     return cushim_cuMemcpyAtoD_v2(dstDevice, srcArray, srcOffset, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyAtoD_v2_ptds)(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset,
-                                        size_t ByteCount)
+DROP_IN(cuMemcpyAtoD_v2_ptds);
+CUresult forward_cuMemcpyAtoD_v2_ptds(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset,
+                                      size_t ByteCount)
 {
     return cushim_cuMemcpyAtoD_v2_ptds(dstDevice, srcArray, srcOffset, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyHtoA_v2)(CUarray dstArray, size_t dstOffset, const void *srcHost,
-                                   size_t ByteCount)
+DROP_IN(cuMemcpyHtoA_v2);
+CUresult forward_cuMemcpyHtoA_v2(CUarray dstArray, size_t dstOffset, const void *srcHost,
+                                 size_t ByteCount)
 {
     return cushim_cuMemcpyHtoA_v2(dstArray, dstOffset, srcHost, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyHtoA_v2_ptds)(CUarray dstArray, size_t dstOffset, const void *srcHost,
-                                        size_t ByteCount)
+DROP_IN(cuMemcpyHtoA_v2_ptds);
+CUresult forward_cuMemcpyHtoA_v2_ptds(CUarray dstArray, size_t dstOffset, const void *srcHost,
+                                      size_t ByteCount)
 {
     return cushim_cuMemcpyHtoA_v2_ptds(dstArray, dstOffset, srcHost, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyAtoH_v2)(void *dstHost, CUarray srcArray, size_t srcOffset,
-                                   size_t ByteCount)
+DROP_IN(cuMemcpyAtoH_v2);
+CUresult forward_cuMemcpyAtoH_v2(void *dstHost, CUarray srcArray, size_t srcOffset,
+                                 size_t ByteCount)
 {
     return cushim_cuMemcpyAtoH_v2(dstHost, srcArray, srcOffset, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyAtoH_v2_ptds)(void *dstHost, CUarray srcArray, size_t srcOffset,
-                                        size_t ByteCount)
+DROP_IN(cuMemcpyAtoH_v2_ptds);
+CUresult forward_cuMemcpyAtoH_v2_ptds(void *dstHost, CUarray srcArray, size_t srcOffset,
+                                      size_t ByteCount)
 {
     return cushim_cuMemcpyAtoH_v2_ptds(dstHost, srcArray, srcOffset, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyAtoA_v2)(CUarray dstArray, size_t dstOffset, CUarray srcArray,
-                                   size_t srcOffset, size_t ByteCount)
+DROP_IN(cuMemcpyAtoA_v2);
+CUresult forward_cuMemcpyAtoA_v2(CUarray dstArray, size_t dstOffset, CUarray srcArray,
+                                 size_t srcOffset, size_t ByteCount)
 {
     return cushim_cuMemcpyAtoA_v2(dstArray, dstOffset, srcArray, srcOffset, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpyAtoA_v2_ptds)(CUarray dstArray, size_t dstOffset, CUarray srcArray,
-                                        size_t srcOffset, size_t ByteCount)
+DROP_IN(cuMemcpyAtoA_v2_ptds);
+CUresult forward_cuMemcpyAtoA_v2_ptds(CUarray dstArray, size_t dstOffset, CUarray srcArray,
+                                      size_t srcOffset, size_t ByteCount)
 {
     return cushim_cuMemcpyAtoA_v2_ptds(dstArray, dstOffset, srcArray, srcOffset, ByteCount);
 }
 
-DROP_IN CUresult (cuMemcpy2D_v2)(const CUDA_MEMCPY2D *pCopy)
+DROP_IN(cuMemcpy2D_v2);
+CUresult forward_cuMemcpy2D_v2(const CUDA_MEMCPY2D *pCopy)
 {
     return cushim_cuMemcpy2D_v2(pCopy);
 }
 
-DROP_IN CUresult (cuMemcpy2D_v2_ptds)(const CUDA_MEMCPY2D *pCopy)
+DROP_IN(cuMemcpy2D_v2_ptds);
+CUresult forward_cuMemcpy2D_v2_ptds(const CUDA_MEMCPY2D *pCopy)
 {
     return cushim_cuMemcpy2D_v2_ptds(pCopy);
 }
 
-DROP_IN CUresult (cuMemcpy2DUnaligned_v2)(const CUDA_MEMCPY2D *pCopy)
+DROP_IN(cuMemcpy2DUnaligned_v2);
+CUresult forward_cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *pCopy)
 {
     return cushim_cuMemcpy2DUnaligned_v2(pCopy);
 }
 
-DROP_IN CUresult (cuMemcpy2DUnaligned_v2_ptds)(const CUDA_MEMCPY2D *pCopy)
+DROP_IN(cuMemcpy2DUnaligned_v2_ptds);
+CUresult forward_cuMemcpy2DUnaligned_v2_ptds(const CUDA_MEMCPY2D *pCopy)
 {
     return cushim_cuMemcpy2DUnaligned_v2_ptds(pCopy);
 }
 
-DROP_IN CUresult (cuMemcpy3D_v2)(const CUDA_MEMCPY3D *pCopy)
+DROP_IN(cuMemcpy3D_v2);
+CUresult forward_cuMemcpy3D_v2(const CUDA_MEMCPY3D *pCopy)
 {
     return cushim_cuMemcpy3D_v2(pCopy);
 }
 
-DROP_IN CUresult (cuMemcpy3D_v2_ptds)(const CUDA_MEMCPY3D *pCopy)
+DROP_IN(cuMemcpy3D_v2_ptds);
+CUresult forward_cuMemcpy3D_v2_ptds(const CUDA_MEMCPY3D *pCopy)
 {
     return cushim_cuMemcpy3D_v2_ptds(pCopy);
 }
 
-DROP_IN CUresult (cuMemcpy3DPeer)(const CUDA_MEMCPY3D_PEER *pCopy)
+DROP_IN(cuMemcpy3DPeer);
+CUresult forward_cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *pCopy)
 {
     return cushim_cuMemcpy3DPeer(pCopy);
 }
 
-DROP_IN CUresult (cuMemcpy3DPeer_ptds)(const CUDA_MEMCPY3D_PEER *pCopy)
+DROP_IN(cuMemcpy3DPeer_ptds);
+CUresult forward_cuMemcpy3DPeer_ptds(const CUDA_MEMCPY3D_PEER *pCopy)
 {
     return cushim_cuMemcpy3DPeer_ptds(pCopy);
 }
 
-DROP_IN CUresult (cuMemcpyAsync)(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount,
-                                 CUstream hStream)
+DROP_IN(cuMemcpyAsync);
+CUresult forward_cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyAsync(dst, src, ByteCount, hStream);
 }
 
-DROP_IN CUresult (cuMemcpyAsync_ptsz)(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount,
-                                      CUstream hStream)
+DROP_IN(cuMemcpyAsync_ptsz);
+CUresult forward_cuMemcpyAsync_ptsz(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount,
+                                    CUstream hStream)
 {
     return cushim_cuMemcpyAsync_ptsz(dst, src, ByteCount, hStream);
 }
 
-DROP_IN CUresult (cuMemcpyPeerAsync)(CUdeviceptr dstDevice, CUcontext dstContext,
-                                     CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount,
-                                     CUstream hStream)
+DROP_IN(cuMemcpyPeerAsync);
+CUresult forward_cuMemcpyPeerAsync(CUdeviceptr dstDevice, CUcontext dstContext,
+                                   CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount,
+                                   CUstream hStream)
 {
     return cushim_cuMemcpyPeerAsync(dstDevice, dstContext, srcDevice, srcContext, ByteCount,
                                     hStream);
 }
 
-DROP_IN CUresult (cuMemcpyPeerAsync_ptsz)(CUdeviceptr dstDevice, CUcontext dstContext,
-                                          CUdeviceptr srcDevice, CUcontext srcContext,
-                                          size_t ByteCount, CUstream hStream)
+DROP_IN(cuMemcpyPeerAsync_ptsz);
+CUresult forward_cuMemcpyPeerAsync_ptsz(CUdeviceptr dstDevice, CUcontext dstContext,
+                                        CUdeviceptr srcDevice, CUcontext srcContext,
+                                        size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyPeerAsync_ptsz(dstDevice, dstContext, srcDevice, srcContext, ByteCount,
                                          hStream);
 }
 
-DROP_IN CUresult (cuMemcpyHtoDAsync_v2)(CUdeviceptr dstDevice, const void *srcHost,
-                                        size_t ByteCount, CUstream hStream)
+DROP_IN(cuMemcpyHtoDAsync_v2);
+CUresult forward_cuMemcpyHtoDAsync_v2(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount,
+                                      CUstream hStream)
 {
     return cushim_cuMemcpyHtoDAsync_v2(dstDevice, srcHost, ByteCount, hStream);
 }
 
-DROP_IN CUresult (cuMemcpyHtoDAsync_v2_ptsz)(CUdeviceptr dstDevice, const void *srcHost,
-                                             size_t ByteCount, CUstream hStream)
+DROP_IN(cuMemcpyHtoDAsync_v2_ptsz);
+CUresult forward_cuMemcpyHtoDAsync_v2_ptsz(CUdeviceptr dstDevice, const void *srcHost,
+                                           size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyHtoDAsync_v2_ptsz(dstDevice, srcHost, ByteCount, hStream);
 }
 
-DROP_IN CUresult (cuMemcpyDtoHAsync_v2)(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount,
-                                        CUstream hStream)
+DROP_IN(cuMemcpyDtoHAsync_v2);
+CUresult forward_cuMemcpyDtoHAsync_v2(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount,
+                                      CUstream hStream)
 {
     return cushim_cuMemcpyDtoHAsync_v2(dstHost, srcDevice, ByteCount, hStream);
 }
 
-DROP_IN CUresult (cuMemcpyDtoHAsync_v2_ptsz)(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount,
-                                             CUstream hStream)
+DROP_IN(cuMemcpyDtoHAsync_v2_ptsz);
+CUresult forward_cuMemcpyDtoHAsync_v2_ptsz(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount,
+                                           CUstream hStream)
 {
     return cushim_cuMemcpyDtoHAsync_v2_ptsz(dstHost, srcDevice, ByteCount, hStream);
 }
 
-DROP_IN CUresult (cuMemcpyDtoDAsync_v2)(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
-                                        size_t ByteCount, CUstream hStream)
+DROP_IN(cuMemcpyDtoDAsync_v2);
+CUresult forward_cuMemcpyDtoDAsync_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
+                                      size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyDtoDAsync_v2(dstDevice, srcDevice, ByteCount, hStream);
 }
 
-DROP_IN CUresult (cuMemcpyDtoDAsync_v2_ptsz)(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
-                                             size_t ByteCount, CUstream hStream)
+DROP_IN(cuMemcpyDtoDAsync_v2_ptsz);
+CUresult forward_cuMemcpyDtoDAsync_v2_ptsz(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
+                                           size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyDtoDAsync_v2_ptsz(dstDevice, srcDevice, ByteCount, hStream);
 }
 
-DROP_IN CUresult (cuMemcpyHtoAAsync_v2)(CUarray dstArray, size_t dstOffset, const void *srcHost,
-                                        size_t ByteCount, CUstream hStream)
+DROP_IN(cuMemcpyHtoAAsync_v2);
+CUresult forward_cuMemcpyHtoAAsync_v2(CUarray dstArray, size_t dstOffset, const void *srcHost,
+                                      size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyHtoAAsync_v2(dstArray, dstOffset, srcHost, ByteCount, hStream);
 }
 
-DROP_IN CUresult (cuMemcpyHtoAAsync_v2_ptsz)(CUarray dstArray, size_t dstOffset,
-                                             const void *srcHost, size_t ByteCount,
-                                             CUstream hStream)
+DROP_IN(cuMemcpyHtoAAsync_v2_ptsz);
+CUresult forward_cuMemcpyHtoAAsync_v2_ptsz(CUarray dstArray, size_t dstOffset, const void *srcHost,
+                                           size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyHtoAAsync_v2_ptsz(dstArray, dstOffset, srcHost, ByteCount, hStream);
 }
 
-DROP_IN CUresult (cuMemcpyAtoHAsync_v2)(void *dstHost, CUarray srcArray, size_t srcOffset,
-                                        size_t ByteCount, CUstream hStream)
+DROP_IN(cuMemcpyAtoHAsync_v2);
+CUresult forward_cuMemcpyAtoHAsync_v2(void *dstHost, CUarray srcArray, size_t srcOffset,
+                                      size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyAtoHAsync_v2(dstHost, srcArray, srcOffset, ByteCount, hStream);
 }
 
-DROP_IN CUresult (cuMemcpyAtoHAsync_v2_ptsz)(void *dstHost, CUarray srcArray, size_t srcOffset,
-                                             size_t ByteCount, CUstream hStream)
+DROP_IN(cuMemcpyAtoHAsync_v2_ptsz);
+CUresult forward_cuMemcpyAtoHAsync_v2_ptsz(void *dstHost, CUarray srcArray, size_t srcOffset,
+                                           size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyAtoHAsync_v2_ptsz(dstHost, srcArray, srcOffset, ByteCount, hStream);
 }
 
-DROP_IN CUresult (cuMemcpy2DAsync_v2)(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
+DROP_IN(cuMemcpy2DAsync_v2);
+CUresult forward_cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
 {
     return cushim_cuMemcpy2DAsync_v2(pCopy, hStream);
 }
 
-DROP_IN CUresult (cuMemcpy2DAsync_v2_ptsz)(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
+DROP_IN(cuMemcpy2DAsync_v2_ptsz);
+CUresult forward_cuMemcpy2DAsync_v2_ptsz(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
 {
     return cushim_cuMemcpy2DAsync_v2_ptsz(pCopy, hStream);
 }
 
-DROP_IN CUresult (cuMemcpy3DAsync_v2)(const CUDA_MEMCPY3D *pCopy, CUstream hStream)
+DROP_IN(cuMemcpy3DAsync_v2);
+CUresult forward_cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *pCopy, CUstream hStream)
 {
     return cushim_cuMemcpy3DAsync_v2(pCopy, hStream);
 }
 
-DROP_IN CUresult (cuMemcpy3DAsync_v2_ptsz)(const CUDA_MEMCPY3D *pCopy, CUstream hStream)
+DROP_IN(cuMemcpy3DAsync_v2_ptsz);
+CUresult forward_cuMemcpy3DAsync_v2_ptsz(const CUDA_MEMCPY3D *pCopy, CUstream hStream)
 {
     return cushim_cuMemcpy3DAsync_v2_ptsz(pCopy, hStream);
 }
 
-DROP_IN CUresult (cuMemcpy3DPeerAsync)(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream)
+DROP_IN(cuMemcpy3DPeerAsync);
+CUresult forward_cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream)
 {
     return cushim_cuMemcpy3DPeerAsync(pCopy, hStream);
 }
 
-DROP_IN CUresult (cuMemcpy3DPeerAsync_ptsz)(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream)
+DROP_IN(cuMemcpy3DPeerAsync_ptsz);
+CUresult forward_cuMemcpy3DPeerAsync_ptsz(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream)
 {
     return cushim_cuMemcpy3DPeerAsync_ptsz(pCopy, hStream);
 }
 
-DROP_IN CUresult (cuMemcpyBatchAsync_v2)(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
-                                         size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs,
-                                         size_t numAttrs, CUstream hStream)
+DROP_IN(cuMemcpyBatchAsync_v2);
+CUresult forward_cuMemcpyBatchAsync_v2(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
+                                       size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs,
+                                       size_t numAttrs, CUstream hStream)
 {
     return cushim_cuMemcpyBatchAsync_v2(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs,
                                         hStream);
 }
 
-DROP_IN CUresult (cuMemcpyBatchAsync_v2_ptsz)(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
-                                              size_t count, CUmemcpyAttributes *attrs,
-                                              size_t *attrsIdxs, size_t numAttrs, CUstream hStream)
+DROP_IN(cuMemcpyBatchAsync_v2_ptsz);
+CUresult forward_cuMemcpyBatchAsync_v2_ptsz(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
+                                            size_t count, CUmemcpyAttributes *attrs,
+                                            size_t *attrsIdxs, size_t numAttrs, CUstream hStream)
 {
     return cushim_cuMemcpyBatchAsync_v2_ptsz(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs,
                                              hStream);
 }
 
-DROP_IN CUresult (cuMemcpy3DBatchAsync_v2)(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
-                                           unsigned long long flags, CUstream hStream)
+DROP_IN(cuMemcpy3DBatchAsync_v2);
+CUresult forward_cuMemcpy3DBatchAsync_v2(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
+                                         unsigned long long flags, CUstream hStream)
 {
     return cushim_cuMemcpy3DBatchAsync_v2(numOps, opList, flags, hStream);
 }
 
-DROP_IN CUresult (cuMemcpy3DBatchAsync_v2_ptsz)(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
-                                                unsigned long long flags, CUstream hStream)
+DROP_IN(cuMemcpy3DBatchAsync_v2_ptsz);
+CUresult forward_cuMemcpy3DBatchAsync_v2_ptsz(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
+                                              unsigned long long flags, CUstream hStream)
 {
     return cushim_cuMemcpy3DBatchAsync_v2_ptsz(numOps, opList, flags, hStream);
 }
 
-DROP_IN CUresult (cuMemsetD8_v2)(CUdeviceptr dstDevice, unsigned char uc, size_t N)
+DROP_IN(cuMemsetD8_v2);
+CUresult forward_cuMemsetD8_v2(CUdeviceptr dstDevice, unsigned char uc, size_t N)
 {
     return cushim_cuMemsetD8_v2(dstDevice, uc, N);
 }
 
-DROP_IN CUresult (cuMemsetD8_v2_ptds)(CUdeviceptr dstDevice, unsigned char uc, size_t N)
+DROP_IN(cuMemsetD8_v2_ptds);
+CUresult forward_cuMemsetD8_v2_ptds(CUdeviceptr dstDevice, unsigned char uc, size_t N)
 {
     return cushim_cuMemsetD8_v2_ptds(dstDevice, uc, N);
 }
 
-DROP_IN CUresult (cuMemsetD16_v2)(CUdeviceptr dstDevice, unsigned short us, size_t N)
+DROP_IN(cuMemsetD16_v2);
+CUresult forward_cuMemsetD16_v2(CUdeviceptr dstDevice, unsigned short us, size_t N)
 {
     return cushim_cuMemsetD16_v2(dstDevice, us, N);
 }
 
-DROP_IN CUresult (cuMemsetD16_v2_ptds)(CUdeviceptr dstDevice, unsigned short us, size_t N)
+DROP_IN(cuMemsetD16_v2_ptds);
+CUresult forward_cuMemsetD16_v2_ptds(CUdeviceptr dstDevice, unsigned short us, size_t N)
 {
     return cushim_cuMemsetD16_v2_ptds(dstDevice, us, N);
 }
 
-DROP_IN CUresult (cuMemsetD32_v2)(CUdeviceptr dstDevice, unsigned int ui, size_t N)
+DROP_IN(cuMemsetD32_v2);
+CUresult forward_cuMemsetD32_v2(CUdeviceptr dstDevice, unsigned int ui, size_t N)
 {
     return cushim_cuMemsetD32_v2(dstDevice, ui, N);
 }
 
-DROP_IN CUresult (cuMemsetD32_v2_ptds)(CUdeviceptr dstDevice, unsigned int ui, size_t N)
+DROP_IN(cuMemsetD32_v2_ptds);
+CUresult forward_cuMemsetD32_v2_ptds(CUdeviceptr dstDevice, unsigned int ui, size_t N)
 {
     return cushim_cuMemsetD32_v2_ptds(dstDevice, ui, N);
 }
 
-DROP_IN CUresult (cuMemsetD2D8_v2)(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
-                                   size_t Width, size_t Height)
+DROP_IN(cuMemsetD2D8_v2);
+CUresult forward_cuMemsetD2D8_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
+                                 size_t Width, size_t Height)
 {
     return cushim_cuMemsetD2D8_v2(dstDevice, dstPitch, uc, Width, Height);
 }
 
-DROP_IN CUresult (cuMemsetD2D8_v2_ptds)(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
-                                        size_t Width, size_t Height)
+DROP_IN(cuMemsetD2D8_v2_ptds);
+CUresult forward_cuMemsetD2D8_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
+                                      size_t Width, size_t Height)
 {
     return cushim_cuMemsetD2D8_v2_ptds(dstDevice, dstPitch, uc, Width, Height);
 }
 
-DROP_IN CUresult (cuMemsetD2D16_v2)(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
-                                    size_t Width, size_t Height)
+DROP_IN(cuMemsetD2D16_v2);
+CUresult forward_cuMemsetD2D16_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
+                                  size_t Width, size_t Height)
 {
     return cushim_cuMemsetD2D16_v2(dstDevice, dstPitch, us, Width, Height);
 }
 
-DROP_IN CUresult (cuMemsetD2D16_v2_ptds)(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
-                                         size_t Width, size_t Height)
+DROP_IN(cuMemsetD2D16_v2_ptds);
+CUresult forward_cuMemsetD2D16_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
+                                       size_t Width, size_t Height)
 {
     return cushim_cuMemsetD2D16_v2_ptds(dstDevice, dstPitch, us, Width, Height);
 }
 
-DROP_IN CUresult (cuMemsetD2D32_v2)(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
-                                    size_t Width, size_t Height)
+DROP_IN(cuMemsetD2D32_v2);
+CUresult forward_cuMemsetD2D32_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
+                                  size_t Width, size_t Height)
 {
     return cushim_cuMemsetD2D32_v2(dstDevice, dstPitch, ui, Width, Height);
 }
 
-DROP_IN CUresult (cuMemsetD2D32_v2_ptds)(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
-                                         size_t Width, size_t Height)
+DROP_IN(cuMemsetD2D32_v2_ptds);
+CUresult forward_cuMemsetD2D32_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
+                                       size_t Width, size_t Height)
 {
     return cushim_cuMemsetD2D32_v2_ptds(dstDevice, dstPitch, ui, Width, Height);
 }
 
-DROP_IN CUresult (cuMemsetD8Async)(CUdeviceptr dstDevice, unsigned char uc, size_t N,
-                                   CUstream hStream)
+DROP_IN(cuMemsetD8Async);
+CUresult forward_cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N,
+                                 CUstream hStream)
 {
     return cushim_cuMemsetD8Async(dstDevice, uc, N, hStream);
 }
 
-DROP_IN CUresult (cuMemsetD8Async_ptsz)(CUdeviceptr dstDevice, unsigned char uc, size_t N,
-                                        CUstream hStream)
+DROP_IN(cuMemsetD8Async_ptsz);
+CUresult forward_cuMemsetD8Async_ptsz(CUdeviceptr dstDevice, unsigned char uc, size_t N,
+                                      CUstream hStream)
 {
     return cushim_cuMemsetD8Async_ptsz(dstDevice, uc, N, hStream);
 }
 
-DROP_IN CUresult (cuMemsetD16Async)(CUdeviceptr dstDevice, unsigned short us, size_t N,
-                                    CUstream hStream)
+DROP_IN(cuMemsetD16Async);
+CUresult forward_cuMemsetD16Async(CUdeviceptr dstDevice, unsigned short us, size_t N,
+                                  CUstream hStream)
 {
     return cushim_cuMemsetD16Async(dstDevice, us, N, hStream);
 }
 
-DROP_IN CUresult (cuMemsetD16Async_ptsz)(CUdeviceptr dstDevice, unsigned short us, size_t N,
-                                         CUstream hStream)
+DROP_IN(cuMemsetD16Async_ptsz);
+CUresult forward_cuMemsetD16Async_ptsz(CUdeviceptr dstDevice, unsigned short us, size_t N,
+                                       CUstream hStream)
 {
     return cushim_cuMemsetD16Async_ptsz(dstDevice, us, N, hStream);
 }
 
-DROP_IN CUresult (cuMemsetD32Async)(CUdeviceptr dstDevice, unsigned int ui, size_t N,
-                                    CUstream hStream)
+DROP_IN(cuMemsetD32Async);
+CUresult forward_cuMemsetD32Async(CUdeviceptr dstDevice, unsigned int ui, size_t N,
+                                  CUstream hStream)
 {
     return cushim_cuMemsetD32Async(dstDevice, ui, N, hStream);
 }
 
-DROP_IN CUresult (cuMemsetD32Async_ptsz)(CUdeviceptr dstDevice, unsigned int ui, size_t N,
-                                         CUstream hStream)
+DROP_IN(cuMemsetD32Async_ptsz);
+CUresult forward_cuMemsetD32Async_ptsz(CUdeviceptr dstDevice, unsigned int ui, size_t N,
+                                       CUstream hStream)
 {
     return cushim_cuMemsetD32Async_ptsz(dstDevice, ui, N, hStream);
 }
 
-DROP_IN CUresult (cuMemsetD2D8Async)(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
-                                     size_t Width, size_t Height, CUstream hStream)
+DROP_IN(cuMemsetD2D8Async);
+CUresult forward_cuMemsetD2D8Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
+                                   size_t Width, size_t Height, CUstream hStream)
 {
     return cushim_cuMemsetD2D8Async(dstDevice, dstPitch, uc, Width, Height, hStream);
 }
 
-DROP_IN CUresult (cuMemsetD2D8Async_ptsz)(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
-                                          size_t Width, size_t Height, CUstream hStream)
+DROP_IN(cuMemsetD2D8Async_ptsz);
+CUresult forward_cuMemsetD2D8Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
+                                        size_t Width, size_t Height, CUstream hStream)
 {
     return cushim_cuMemsetD2D8Async_ptsz(dstDevice, dstPitch, uc, Width, Height, hStream);
 }
 
-DROP_IN CUresult (cuMemsetD2D16Async)(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
-                                      size_t Width, size_t Height, CUstream hStream)
+DROP_IN(cuMemsetD2D16Async);
+CUresult forward_cuMemsetD2D16Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
+                                    size_t Width, size_t Height, CUstream hStream)
 {
     return cushim_cuMemsetD2D16Async(dstDevice, dstPitch, us, Width, Height, hStream);
 }
 
-DROP_IN CUresult (cuMemsetD2D16Async_ptsz)(CUdeviceptr dstDevice, size_t dstPitch,
-                                           unsigned short us, size_t Width, size_t Height,
-                                           CUstream hStream)
+DROP_IN(cuMemsetD2D16Async_ptsz);
+CUresult forward_cuMemsetD2D16Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
+                                         size_t Width, size_t Height, CUstream hStream)
 {
     return cushim_cuMemsetD2D16Async_ptsz(dstDevice, dstPitch, us, Width, Height, hStream);
 }
 
-DROP_IN CUresult (cuMemsetD2D32Async)(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
-                                      size_t Width, size_t Height, CUstream hStream)
+DROP_IN(cuMemsetD2D32Async);
+CUresult forward_cuMemsetD2D32Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
+                                    size_t Width, size_t Height, CUstream hStream)
 {
     return cushim_cuMemsetD2D32Async(dstDevice, dstPitch, ui, Width, Height, hStream);
 }
 
-DROP_IN CUresult (cuMemsetD2D32Async_ptsz)(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
-                                           size_t Width, size_t Height, CUstream hStream)
+DROP_IN(cuMemsetD2D32Async_ptsz);
+CUresult forward_cuMemsetD2D32Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
+                                         size_t Width, size_t Height, CUstream hStream)
 {
     return cushim_cuMemsetD2D32Async_ptsz(dstDevice, dstPitch, ui, Width, Height, hStream);
 }
 
-DROP_IN CUresult (cuArrayCreate_v2)(CUarray *pHandle, const CUDA_ARRAY_DESCRIPTOR *pAllocateArray)
+DROP_IN(cuArrayCreate_v2);
+CUresult forward_cuArrayCreate_v2(CUarray *pHandle, const CUDA_ARRAY_DESCRIPTOR *pAllocateArray)
 {
     return cushim_cuArrayCreate_v2(pHandle, pAllocateArray);
 }
 
-DROP_IN CUresult (cuArrayGetDescriptor_v2)(CUDA_ARRAY_DESCRIPTOR *pArrayDescriptor, CUarray hArray)
+DROP_IN(cuArrayGetDescriptor_v2);
+CUresult forward_cuArrayGetDescriptor_v2(CUDA_ARRAY_DESCRIPTOR *pArrayDescriptor, CUarray hArray)
 {
     return cushim_cuArrayGetDescriptor_v2(pArrayDescriptor, hArray);
 }
 
-DROP_IN CUresult (cuArrayGetSparseProperties)(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties,
-                                              CUarray array)
+DROP_IN(cuArrayGetSparseProperties);
+CUresult forward_cuArrayGetSparseProperties(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties,
+                                            CUarray array)
 {
     return cushim_cuArrayGetSparseProperties(sparseProperties, array);
 }
 
-DROP_IN CUresult (cuMipmappedArrayGetSparseProperties)(
-    CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties, CUmipmappedArray mipmap)
+DROP_IN(cuMipmappedArrayGetSparseProperties);
+CUresult forward_cuMipmappedArrayGetSparseProperties(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties,
+                                                     CUmipmappedArray mipmap)
 {
     return cushim_cuMipmappedArrayGetSparseProperties(sparseProperties, mipmap);
 }
 
-DROP_IN CUresult (cuArrayGetMemoryRequirements)(CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements,
-                                                CUarray array, CUdevice device)
+DROP_IN(cuArrayGetMemoryRequirements);
+CUresult forward_cuArrayGetMemoryRequirements(CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements,
+                                              CUarray array, CUdevice device)
 {
     return cushim_cuArrayGetMemoryRequirements(memoryRequirements, array, device);
 }
 
-DROP_IN CUresult (cuMipmappedArrayGetMemoryRequirements)(
+DROP_IN(cuMipmappedArrayGetMemoryRequirements);
+CUresult forward_cuMipmappedArrayGetMemoryRequirements(
     CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements, CUmipmappedArray mipmap, CUdevice device)
 {
     return cushim_cuMipmappedArrayGetMemoryRequirements(memoryRequirements, mipmap, device);
 }
 
-DROP_IN CUresult (cuArrayGetPlane)(CUarray *pPlaneArray, CUarray hArray, unsigned int planeIdx)
+DROP_IN(cuArrayGetPlane);
+CUresult forward_cuArrayGetPlane(CUarray *pPlaneArray, CUarray hArray, unsigned int planeIdx)
 {
     return cushim_cuArrayGetPlane(pPlaneArray, hArray, planeIdx);
 }
 
-DROP_IN CUresult (cuArrayDestroy)(CUarray hArray)
+DROP_IN(cuArrayDestroy);
+CUresult forward_cuArrayDestroy(CUarray hArray)
 {
     return cushim_cuArrayDestroy(hArray);
 }
 
-DROP_IN CUresult (cuArray3DCreate_v2)(CUarray *pHandle,
-                                      const CUDA_ARRAY3D_DESCRIPTOR *pAllocateArray)
+DROP_IN(cuArray3DCreate_v2);
+CUresult forward_cuArray3DCreate_v2(CUarray *pHandle, const CUDA_ARRAY3D_DESCRIPTOR *pAllocateArray)
 {
     return cushim_cuArray3DCreate_v2(pHandle, pAllocateArray);
 }
 
-DROP_IN CUresult (cuArray3DGetDescriptor_v2)(CUDA_ARRAY3D_DESCRIPTOR *pArrayDescriptor,
-                                             CUarray hArray)
+DROP_IN(cuArray3DGetDescriptor_v2);
+CUresult forward_cuArray3DGetDescriptor_v2(CUDA_ARRAY3D_DESCRIPTOR *pArrayDescriptor,
+                                           CUarray hArray)
 {
     return cushim_cuArray3DGetDescriptor_v2(pArrayDescriptor, hArray);
 }
 
-DROP_IN CUresult (cuMipmappedArrayCreate)(CUmipmappedArray *pHandle,
-                                          const CUDA_ARRAY3D_DESCRIPTOR *pMipmappedArrayDesc,
-                                          unsigned int numMipmapLevels)
+DROP_IN(cuMipmappedArrayCreate);
+CUresult forward_cuMipmappedArrayCreate(CUmipmappedArray *pHandle,
+                                        const CUDA_ARRAY3D_DESCRIPTOR *pMipmappedArrayDesc,
+                                        unsigned int numMipmapLevels)
 {
     return cushim_cuMipmappedArrayCreate(pHandle, pMipmappedArrayDesc, numMipmapLevels);
 }
 
-DROP_IN CUresult (cuMipmappedArrayGetLevel)(CUarray *pLevelArray, CUmipmappedArray hMipmappedArray,
-                                            unsigned int level)
+DROP_IN(cuMipmappedArrayGetLevel);
+CUresult forward_cuMipmappedArrayGetLevel(CUarray *pLevelArray, CUmipmappedArray hMipmappedArray,
+                                          unsigned int level)
 {
     return cushim_cuMipmappedArrayGetLevel(pLevelArray, hMipmappedArray, level);
 }
 
-DROP_IN CUresult (cuMipmappedArrayDestroy)(CUmipmappedArray hMipmappedArray)
+DROP_IN(cuMipmappedArrayDestroy);
+CUresult forward_cuMipmappedArrayDestroy(CUmipmappedArray hMipmappedArray)
 {
     return cushim_cuMipmappedArrayDestroy(hMipmappedArray);
 }
 
-DROP_IN CUresult (cuMemGetHandleForAddressRange)(void *handle, CUdeviceptr dptr, size_t size,
-                                                 CUmemRangeHandleType handleType,
-                                                 unsigned long long flags)
+DROP_IN(cuMemGetHandleForAddressRange);
+CUresult forward_cuMemGetHandleForAddressRange(void *handle, CUdeviceptr dptr, size_t size,
+                                               CUmemRangeHandleType handleType,
+                                               unsigned long long flags)
 {
     return cushim_cuMemGetHandleForAddressRange(handle, dptr, size, handleType, flags);
 }
 
-DROP_IN CUresult (cuMemBatchDecompressAsync)(CUmemDecompressParams *paramsArray, size_t count,
-                                             unsigned int flags, size_t *errorIndex,
-                                             CUstream stream)
+DROP_IN(cuMemBatchDecompressAsync);
+CUresult forward_cuMemBatchDecompressAsync(CUmemDecompressParams *paramsArray, size_t count,
+                                           unsigned int flags, size_t *errorIndex, CUstream stream)
 {
     return cushim_cuMemBatchDecompressAsync(paramsArray, count, flags, errorIndex, stream);
 }
 
-DROP_IN CUresult (cuMemBatchDecompressAsync_ptsz)(CUmemDecompressParams *paramsArray, size_t count,
-                                                  unsigned int flags, size_t *errorIndex,
-                                                  CUstream stream)
+DROP_IN(cuMemBatchDecompressAsync_ptsz);
+CUresult forward_cuMemBatchDecompressAsync_ptsz(CUmemDecompressParams *paramsArray, size_t count,
+                                                unsigned int flags, size_t *errorIndex,
+                                                CUstream stream)
 {
     return cushim_cuMemBatchDecompressAsync_ptsz(paramsArray, count, flags, errorIndex, stream);
 }
 
-DROP_IN CUresult (cuMemAddressReserve)(CUdeviceptr *ptr, size_t size, size_t alignment,
-                                       CUdeviceptr addr, unsigned long long flags)
+DROP_IN(cuMemAddressReserve);
+CUresult forward_cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment,
+                                     CUdeviceptr addr, unsigned long long flags)
 {
     return cushim_cuMemAddressReserve(ptr, size, alignment, addr, flags);
 }
 
-DROP_IN CUresult (cuMemAddressFree)(CUdeviceptr ptr, size_t size)
+DROP_IN(cuMemAddressFree);
+CUresult forward_cuMemAddressFree(CUdeviceptr ptr, size_t size)
 {
     return cushim_cuMemAddressFree(ptr, size);
 }
 
-DROP_IN CUresult (cuMemCreate)(CUmemGenericAllocationHandle *handle, size_t size,
-                               const CUmemAllocationProp *prop, unsigned long long flags)
+DROP_IN(cuMemCreate);
+CUresult forward_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
+                             const CUmemAllocationProp *prop, unsigned long long flags)
 {
     return cushim_cuMemCreate(handle, size, prop, flags);
 }
 
-DROP_IN CUresult (cuMemRelease)(CUmemGenericAllocationHandle handle)
+DROP_IN(cuMemRelease);
+CUresult forward_cuMemRelease(CUmemGenericAllocationHandle handle)
 {
     return cushim_cuMemRelease(handle);
 }
 
-DROP_IN CUresult (cuMemMap)(CUdeviceptr ptr, size_t size, size_t offset,
-                            CUmemGenericAllocationHandle handle, unsigned long long flags)
+DROP_IN(cuMemMap);
+CUresult forward_cuMemMap(CUdeviceptr ptr, size_t size, size_t offset,
+                          CUmemGenericAllocationHandle handle, unsigned long long flags)
 {
     return cushim_cuMemMap(ptr, size, offset, handle, flags);
 }
 
-DROP_IN CUresult (cuMemMapArrayAsync)(CUarrayMapInfo *mapInfoList, unsigned int count,
-                                      CUstream hStream)
+DROP_IN(cuMemMapArrayAsync);
+CUresult forward_cuMemMapArrayAsync(CUarrayMapInfo *mapInfoList, unsigned int count,
+                                    CUstream hStream)
 {
     return cushim_cuMemMapArrayAsync(mapInfoList, count, hStream);
 }
 
-DROP_IN CUresult (cuMemMapArrayAsync_ptsz)(CUarrayMapInfo *mapInfoList, unsigned int count,
-                                           CUstream hStream)
+DROP_IN(cuMemMapArrayAsync_ptsz);
+CUresult forward_cuMemMapArrayAsync_ptsz(CUarrayMapInfo *mapInfoList, unsigned int count,
+                                         CUstream hStream)
 {
     return cushim_cuMemMapArrayAsync_ptsz(mapInfoList, count, hStream);
 }
 
-DROP_IN CUresult (cuMemUnmap)(CUdeviceptr ptr, size_t size)
+DROP_IN(cuMemUnmap);
+CUresult forward_cuMemUnmap(CUdeviceptr ptr, size_t size)
 {
     return cushim_cuMemUnmap(ptr, size);
 }
 
-DROP_IN CUresult (cuMemSetAccess)(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc,
-                                  size_t count)
+DROP_IN(cuMemSetAccess);
+CUresult forward_cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc,
+                                size_t count)
 {
     return cushim_cuMemSetAccess(ptr, size, desc, count);
 }
 
-DROP_IN CUresult (cuMemGetAccess)(unsigned long long *flags, const CUmemLocation *location,
-                                  CUdeviceptr ptr)
+DROP_IN(cuMemGetAccess);
+CUresult forward_cuMemGetAccess(unsigned long long *flags, const CUmemLocation *location,
+                                CUdeviceptr ptr)
 {
     return cushim_cuMemGetAccess(flags, location, ptr);
 }
 
-DROP_IN CUresult (cuMemExportToShareableHandle)(void *shareableHandle,
-                                                CUmemGenericAllocationHandle handle,
-                                                CUmemAllocationHandleType handleType,
-                                                unsigned long long flags)
+DROP_IN(cuMemExportToShareableHandle);
+CUresult forward_cuMemExportToShareableHandle(void *shareableHandle,
+                                              CUmemGenericAllocationHandle handle,
+                                              CUmemAllocationHandleType handleType,
+                                              unsigned long long flags)
 {
     return cushim_cuMemExportToShareableHandle(shareableHandle, handle, handleType, flags);
 }
 
-DROP_IN CUresult (cuMemImportFromShareableHandle)(CUmemGenericAllocationHandle *handle,
-                                                  void *osHandle,
-                                                  CUmemAllocationHandleType shHandleType)
+DROP_IN(cuMemImportFromShareableHandle);
+CUresult forward_cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle,
+                                                void *osHandle,
+                                                CUmemAllocationHandleType shHandleType)
 {
     return cushim_cuMemImportFromShareableHandle(handle, osHandle, shHandleType);
 }
 
-DROP_IN CUresult (cuMemGetAllocationGranularity)(size_t *granularity,
-                                                 const CUmemAllocationProp *prop,
-                                                 CUmemAllocationGranularity_flags option)
+DROP_IN(cuMemGetAllocationGranularity);
+CUresult forward_cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *prop,
+                                               CUmemAllocationGranularity_flags option)
 {
     return cushim_cuMemGetAllocationGranularity(granularity, prop, option);
 }
 
-DROP_IN CUresult (cuMemGetAllocationPropertiesFromHandle)(
-    CUmemAllocationProp *prop, CUmemGenericAllocationHandle handle)
+DROP_IN(cuMemGetAllocationPropertiesFromHandle);
+CUresult forward_cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *prop,
+                                                        CUmemGenericAllocationHandle handle)
 {
     return cushim_cuMemGetAllocationPropertiesFromHandle(prop, handle);
 }
 
-DROP_IN CUresult (cuMemRetainAllocationHandle)(CUmemGenericAllocationHandle *handle, void *addr)
+DROP_IN(cuMemRetainAllocationHandle);
+CUresult forward_cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *addr)
 {
     return cushim_cuMemRetainAllocationHandle(handle, addr);
 }
 
-DROP_IN CUresult (cuMemFreeAsync)(CUdeviceptr dptr, CUstream hStream)
+DROP_IN(cuMemFreeAsync);
+CUresult forward_cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
 {
     return cushim_cuMemFreeAsync(dptr, hStream);
 }
 
-DROP_IN CUresult (cuMemFreeAsync_ptsz)(CUdeviceptr dptr, CUstream hStream)
+DROP_IN(cuMemFreeAsync_ptsz);
+CUresult forward_cuMemFreeAsync_ptsz(CUdeviceptr dptr, CUstream hStream)
 {
     return cushim_cuMemFreeAsync_ptsz(dptr, hStream);
 }
 
-DROP_IN CUresult (cuMemAllocAsync)(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)
+DROP_IN(cuMemAllocAsync);
+CUresult forward_cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)
 {
     return cushim_cuMemAllocAsync(dptr, bytesize, hStream);
 }
 
-DROP_IN CUresult (cuMemAllocAsync_ptsz)(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)
+DROP_IN(cuMemAllocAsync_ptsz);
+CUresult forward_cuMemAllocAsync_ptsz(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)
 {
     return cushim_cuMemAllocAsync_ptsz(dptr, bytesize, hStream);
 }
 
-DROP_IN CUresult (cuMemPoolTrimTo)(CUmemoryPool pool, size_t minBytesToKeep)
+DROP_IN(cuMemPoolTrimTo);
+CUresult forward_cuMemPoolTrimTo(CUmemoryPool pool, size_t minBytesToKeep)
 {
     return cushim_cuMemPoolTrimTo(pool, minBytesToKeep);
 }
 
-DROP_IN CUresult (cuMemPoolSetAttribute)(CUmemoryPool pool, CUmemPool_attribute attr, void *value)
+DROP_IN(cuMemPoolSetAttribute);
+CUresult forward_cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attr, void *value)
 {
     return cushim_cuMemPoolSetAttribute(pool, attr, value);
 }
 
-DROP_IN CUresult (cuMemPoolGetAttribute)(CUmemoryPool pool, CUmemPool_attribute attr, void *value)
+DROP_IN(cuMemPoolGetAttribute);
+CUresult forward_cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attr, void *value)
 {
     return cushim_cuMemPoolGetAttribute(pool, attr, value);
 }
 
-DROP_IN CUresult (cuMemPoolSetAccess)(CUmemoryPool pool, const CUmemAccessDesc *map, size_t count)
+DROP_IN(cuMemPoolSetAccess);
+CUresult forward_cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *map, size_t count)
 {
     return cushim_cuMemPoolSetAccess(pool, map, count);
 }
 
-DROP_IN CUresult (cuMemPoolGetAccess)(CUmemAccess_flags *flags, CUmemoryPool memPool,
-                                      CUmemLocation *location)
+DROP_IN(cuMemPoolGetAccess);
+CUresult forward_cuMemPoolGetAccess(CUmemAccess_flags *flags, CUmemoryPool memPool,
+                                    CUmemLocation *location)
 {
     return cushim_cuMemPoolGetAccess(flags, memPool, location);
 }
 
-DROP_IN CUresult (cuMemPoolCreate)(CUmemoryPool *pool, const CUmemPoolProps *poolProps)
+DROP_IN(cuMemPoolCreate);
+CUresult forward_cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *poolProps)
 {
     return cushim_cuMemPoolCreate(pool, poolProps);
 }
 
-DROP_IN CUresult (cuMemPoolDestroy)(CUmemoryPool pool)
+DROP_IN(cuMemPoolDestroy);
+CUresult forward_cuMemPoolDestroy(CUmemoryPool pool)
 {
     return cushim_cuMemPoolDestroy(pool);
 }
 
-DROP_IN CUresult (cuMemGetDefaultMemPool)(CUmemoryPool *pool_out, CUmemLocation *location,
-                                          CUmemAllocationType type)
+DROP_IN(cuMemGetDefaultMemPool);
+CUresult forward_cuMemGetDefaultMemPool(CUmemoryPool *pool_out, CUmemLocation *location,
+                                        CUmemAllocationType type)
 {
     return cushim_cuMemGetDefaultMemPool(pool_out, location, type);
 }
 
-DROP_IN CUresult (cuMemGetMemPool)(CUmemoryPool *pool, CUmemLocation *location,
-                                   CUmemAllocationType type)
+DROP_IN(cuMemGetMemPool);
+CUresult forward_cuMemGetMemPool(CUmemoryPool *pool, CUmemLocation *location,
+                                 CUmemAllocationType type)
 {
     return cushim_cuMemGetMemPool(pool, location, type);
 }
 
-DROP_IN CUresult (cuMemSetMemPool)(CUmemLocation *location, CUmemAllocationType type,
-                                   CUmemoryPool pool)
+DROP_IN(cuMemSetMemPool);
+CUresult forward_cuMemSetMemPool(CUmemLocation *location, CUmemAllocationType type,
+                                 CUmemoryPool pool)
 {
     return cushim_cuMemSetMemPool(location, type, pool);
 }
 
-DROP_IN CUresult (cuMemAllocFromPoolAsync)(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool,
-                                           CUstream hStream)
+DROP_IN(cuMemAllocFromPoolAsync);
+CUresult forward_cuMemAllocFromPoolAsync(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool,
+                                         CUstream hStream)
 {
     return cushim_cuMemAllocFromPoolAsync(dptr, bytesize, pool, hStream);
 }
 
-DROP_IN CUresult (cuMemAllocFromPoolAsync_ptsz)(CUdeviceptr *dptr, size_t bytesize,
-                                                CUmemoryPool pool, CUstream hStream)
+DROP_IN(cuMemAllocFromPoolAsync_ptsz);
+CUresult forward_cuMemAllocFromPoolAsync_ptsz(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool,
+                                              CUstream hStream)
 {
     return cushim_cuMemAllocFromPoolAsync_ptsz(dptr, bytesize, pool, hStream);
 }
 
-DROP_IN CUresult (cuMemPoolExportToShareableHandle)(void *handle_out, CUmemoryPool pool,
-                                                    CUmemAllocationHandleType handleType,
-                                                    unsigned long long flags)
+DROP_IN(cuMemPoolExportToShareableHandle);
+CUresult forward_cuMemPoolExportToShareableHandle(void *handle_out, CUmemoryPool pool,
+                                                  CUmemAllocationHandleType handleType,
+                                                  unsigned long long flags)
 {
     return cushim_cuMemPoolExportToShareableHandle(handle_out, pool, handleType, flags);
 }
 
-DROP_IN CUresult (cuMemPoolImportFromShareableHandle)(CUmemoryPool *pool_out, void *handle,
-                                                      CUmemAllocationHandleType handleType,
-                                                      unsigned long long flags)
+DROP_IN(cuMemPoolImportFromShareableHandle);
+CUresult forward_cuMemPoolImportFromShareableHandle(CUmemoryPool *pool_out, void *handle,
+                                                    CUmemAllocationHandleType handleType,
+                                                    unsigned long long flags)
 {
     return cushim_cuMemPoolImportFromShareableHandle(pool_out, handle, handleType, flags);
 }
 
-DROP_IN CUresult (cuMemPoolExportPointer)(CUmemPoolPtrExportData *shareData_out, CUdeviceptr ptr)
+DROP_IN(cuMemPoolExportPointer);
+CUresult forward_cuMemPoolExportPointer(CUmemPoolPtrExportData *shareData_out, CUdeviceptr ptr)
 {
     return cushim_cuMemPoolExportPointer(shareData_out, ptr);
 }
 
-DROP_IN CUresult (cuMemPoolImportPointer)(CUdeviceptr *ptr_out, CUmemoryPool pool,
-                                          CUmemPoolPtrExportData *shareData)
+DROP_IN(cuMemPoolImportPointer);
+CUresult forward_cuMemPoolImportPointer(CUdeviceptr *ptr_out, CUmemoryPool pool,
+                                        CUmemPoolPtrExportData *shareData)
 {
     return cushim_cuMemPoolImportPointer(ptr_out, pool, shareData);
 }
 
-DROP_IN CUresult (cuMulticastCreate)(CUmemGenericAllocationHandle *mcHandle,
-                                     const CUmulticastObjectProp *prop)
+DROP_IN(cuMulticastCreate);
+CUresult forward_cuMulticastCreate(CUmemGenericAllocationHandle *mcHandle,
+                                   const CUmulticastObjectProp *prop)
 {
     return cushim_cuMulticastCreate(mcHandle, prop);
 }
 
-DROP_IN CUresult (cuMulticastAddDevice)(CUmemGenericAllocationHandle mcHandle, CUdevice dev)
+DROP_IN(cuMulticastAddDevice);
+CUresult forward_cuMulticastAddDevice(CUmemGenericAllocationHandle mcHandle, CUdevice dev)
 {
     return cushim_cuMulticastAddDevice(mcHandle, dev);
 }
 
-DROP_IN CUresult (cuMulticastBindMem)(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
-                                      CUmemGenericAllocationHandle memHandle, size_t memOffset,
-                                      size_t size, unsigned long long flags)
+DROP_IN(cuMulticastBindMem);
+CUresult forward_cuMulticastBindMem(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
+                                    CUmemGenericAllocationHandle memHandle, size_t memOffset,
+                                    size_t size, unsigned long long flags)
 {
     return cushim_cuMulticastBindMem(mcHandle, mcOffset, memHandle, memOffset, size, flags);
 }
 
-DROP_IN CUresult (cuMulticastBindAddr)(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
-                                       CUdeviceptr memptr, size_t size, unsigned long long flags)
+DROP_IN(cuMulticastBindAddr);
+CUresult forward_cuMulticastBindAddr(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
+                                     CUdeviceptr memptr, size_t size, unsigned long long flags)
 {
     return cushim_cuMulticastBindAddr(mcHandle, mcOffset, memptr, size, flags);
 }
 
-DROP_IN CUresult (cuMulticastUnbind)(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
-                                     size_t mcOffset, size_t size)
+DROP_IN(cuMulticastUnbind);
+CUresult forward_cuMulticastUnbind(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
+                                   size_t mcOffset, size_t size)
 {
     return cushim_cuMulticastUnbind(mcHandle, dev, mcOffset, size);
 }
 
-DROP_IN CUresult (cuMulticastGetGranularity)(size_t *granularity, const CUmulticastObjectProp *prop,
-                                             CUmulticastGranularity_flags option)
+DROP_IN(cuMulticastGetGranularity);
+CUresult forward_cuMulticastGetGranularity(size_t *granularity, const CUmulticastObjectProp *prop,
+                                           CUmulticastGranularity_flags option)
 {
     return cushim_cuMulticastGetGranularity(granularity, prop, option);
 }
 
-DROP_IN CUresult (cuPointerGetAttribute)(void *data, CUpointer_attribute attribute, CUdeviceptr ptr)
+DROP_IN(cuPointerGetAttribute);
+CUresult forward_cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdeviceptr ptr)
 {
     return cushim_cuPointerGetAttribute(data, attribute, ptr);
 }
 
-DROP_IN CUresult (cuMemPrefetchAsync_v2)(CUdeviceptr devPtr, size_t count, CUmemLocation location,
-                                         unsigned int flags, CUstream hStream)
+DROP_IN(cuMemPrefetchAsync_v2);
+CUresult forward_cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size_t count, CUmemLocation location,
+                                       unsigned int flags, CUstream hStream)
 {
     return cushim_cuMemPrefetchAsync_v2(devPtr, count, location, flags, hStream);
 }
 
-DROP_IN CUresult (cuMemPrefetchAsync_v2_ptsz)(CUdeviceptr devPtr, size_t count,
-                                              CUmemLocation location, unsigned int flags,
-                                              CUstream hStream)
+DROP_IN(cuMemPrefetchAsync_v2_ptsz);
+CUresult forward_cuMemPrefetchAsync_v2_ptsz(CUdeviceptr devPtr, size_t count,
+                                            CUmemLocation location, unsigned int flags,
+                                            CUstream hStream)
 {
     return cushim_cuMemPrefetchAsync_v2_ptsz(devPtr, count, location, flags, hStream);
 }
 
-DROP_IN CUresult (cuMemAdvise_v2)(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
-                                  CUmemLocation location)
+DROP_IN(cuMemAdvise_v2);
+CUresult forward_cuMemAdvise_v2(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
+                                CUmemLocation location)
 {
     return cushim_cuMemAdvise_v2(devPtr, count, advice, location);
 }
 
-DROP_IN CUresult (cuMemPrefetchBatchAsync)(CUdeviceptr *dptrs, size_t *sizes, size_t count,
-                                           CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs,
-                                           size_t numPrefetchLocs, unsigned long long flags,
-                                           CUstream hStream)
+DROP_IN(cuMemPrefetchBatchAsync);
+CUresult forward_cuMemPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count,
+                                         CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs,
+                                         size_t numPrefetchLocs, unsigned long long flags,
+                                         CUstream hStream)
 {
     return cushim_cuMemPrefetchBatchAsync(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs,
                                           numPrefetchLocs, flags, hStream);
 }
 
-DROP_IN CUresult (cuMemPrefetchBatchAsync_ptsz)(CUdeviceptr *dptrs, size_t *sizes, size_t count,
-                                                CUmemLocation *prefetchLocs,
-                                                size_t *prefetchLocIdxs, size_t numPrefetchLocs,
-                                                unsigned long long flags, CUstream hStream)
+DROP_IN(cuMemPrefetchBatchAsync_ptsz);
+CUresult forward_cuMemPrefetchBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *sizes, size_t count,
+                                              CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs,
+                                              size_t numPrefetchLocs, unsigned long long flags,
+                                              CUstream hStream)
 {
     return cushim_cuMemPrefetchBatchAsync_ptsz(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs,
                                                numPrefetchLocs, flags, hStream);
 }
 
-DROP_IN CUresult (cuMemDiscardBatchAsync)(CUdeviceptr *dptrs, size_t *sizes, size_t count,
-                                          unsigned long long flags, CUstream hStream)
+DROP_IN(cuMemDiscardBatchAsync);
+CUresult forward_cuMemDiscardBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count,
+                                        unsigned long long flags, CUstream hStream)
 {
     return cushim_cuMemDiscardBatchAsync(dptrs, sizes, count, flags, hStream);
 }
 
-DROP_IN CUresult (cuMemDiscardBatchAsync_ptsz)(CUdeviceptr *dptrs, size_t *sizes, size_t count,
-                                               unsigned long long flags, CUstream hStream)
+DROP_IN(cuMemDiscardBatchAsync_ptsz);
+CUresult forward_cuMemDiscardBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *sizes, size_t count,
+                                             unsigned long long flags, CUstream hStream)
 {
     return cushim_cuMemDiscardBatchAsync_ptsz(dptrs, sizes, count, flags, hStream);
 }
 
-DROP_IN CUresult (cuMemDiscardAndPrefetchBatchAsync)(CUdeviceptr *dptrs, size_t *sizes,
-                                                     size_t count, CUmemLocation *prefetchLocs,
-                                                     size_t *prefetchLocIdxs,
-                                                     size_t numPrefetchLocs,
-                                                     unsigned long long flags, CUstream hStream)
+DROP_IN(cuMemDiscardAndPrefetchBatchAsync);
+CUresult forward_cuMemDiscardAndPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count,
+                                                   CUmemLocation *prefetchLocs,
+                                                   size_t *prefetchLocIdxs, size_t numPrefetchLocs,
+                                                   unsigned long long flags, CUstream hStream)
 {
     return cushim_cuMemDiscardAndPrefetchBatchAsync(dptrs, sizes, count, prefetchLocs,
                                                     prefetchLocIdxs, numPrefetchLocs, flags,
                                                     hStream);
 }
 
-DROP_IN CUresult (cuMemDiscardAndPrefetchBatchAsync_ptsz)(
-    CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs,
-    size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream)
+DROP_IN(cuMemDiscardAndPrefetchBatchAsync_ptsz);
+CUresult forward_cuMemDiscardAndPrefetchBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *sizes,
+                                                        size_t count, CUmemLocation *prefetchLocs,
+                                                        size_t *prefetchLocIdxs,
+                                                        size_t numPrefetchLocs,
+                                                        unsigned long long flags, CUstream hStream)
 {
     return cushim_cuMemDiscardAndPrefetchBatchAsync_ptsz(
         dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream);
 }
 
-DROP_IN CUresult (cuMemRangeGetAttribute)(void *data, size_t dataSize,
-                                          CUmem_range_attribute attribute, CUdeviceptr devPtr,
-                                          size_t count)
+DROP_IN(cuMemRangeGetAttribute);
+CUresult forward_cuMemRangeGetAttribute(void *data, size_t dataSize,
+                                        CUmem_range_attribute attribute, CUdeviceptr devPtr,
+                                        size_t count)
 {
     return cushim_cuMemRangeGetAttribute(data, dataSize, attribute, devPtr, count);
 }
 
-DROP_IN CUresult (cuMemRangeGetAttributes)(void **data, size_t *dataSizes,
-                                           CUmem_range_attribute *attributes, size_t numAttributes,
-                                           CUdeviceptr devPtr, size_t count)
+DROP_IN(cuMemRangeGetAttributes);
+CUresult forward_cuMemRangeGetAttributes(void **data, size_t *dataSizes,
+                                         CUmem_range_attribute *attributes, size_t numAttributes,
+                                         CUdeviceptr devPtr, size_t count)
 {
     return cushim_cuMemRangeGetAttributes(data, dataSizes, attributes, numAttributes, devPtr,
                                           count);
 }
 
-DROP_IN CUresult (cuPointerSetAttribute)(const void *value, CUpointer_attribute attribute,
-                                         CUdeviceptr ptr)
+DROP_IN(cuPointerSetAttribute);
+CUresult forward_cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
+                                       CUdeviceptr ptr)
 {
     return cushim_cuPointerSetAttribute(value, attribute, ptr);
 }
 
-DROP_IN CUresult (cuPointerGetAttributes)(unsigned int numAttributes,
-                                          CUpointer_attribute *attributes, void **data,
-                                          CUdeviceptr ptr)
+DROP_IN(cuPointerGetAttributes);
+CUresult forward_cuPointerGetAttributes(unsigned int numAttributes, CUpointer_attribute *attributes,
+                                        void **data, CUdeviceptr ptr)
 {
     return cushim_cuPointerGetAttributes(numAttributes, attributes, data, ptr);
 }
 
-DROP_IN CUresult (cuStreamCreate)(CUstream *phStream, unsigned int Flags)
+DROP_IN(cuStreamCreate);
+CUresult forward_cuStreamCreate(CUstream *phStream, unsigned int Flags)
 {
     return cushim_cuStreamCreate(phStream, Flags);
 }
 
-DROP_IN CUresult (cuStreamCreateWithPriority)(CUstream *phStream, unsigned int flags, int priority)
+DROP_IN(cuStreamCreateWithPriority);
+CUresult forward_cuStreamCreateWithPriority(CUstream *phStream, unsigned int flags, int priority)
 {
     return cushim_cuStreamCreateWithPriority(phStream, flags, priority);
 }
 
-DROP_IN CUresult (cuStreamGetPriority)(CUstream hStream, int *priority)
+DROP_IN(cuStreamGetPriority);
+CUresult forward_cuStreamGetPriority(CUstream hStream, int *priority)
 {
     return cushim_cuStreamGetPriority(hStream, priority);
 }
 
-DROP_IN CUresult (cuStreamGetPriority_ptsz)(CUstream hStream, int *priority)
+DROP_IN(cuStreamGetPriority_ptsz);
+CUresult forward_cuStreamGetPriority_ptsz(CUstream hStream, int *priority)
 {
     return cushim_cuStreamGetPriority_ptsz(hStream, priority);
 }
 
-DROP_IN CUresult (cuStreamGetDevice)(CUstream hStream, CUdevice *device)
+DROP_IN(cuStreamGetDevice);
+CUresult forward_cuStreamGetDevice(CUstream hStream, CUdevice *device)
 {
     return cushim_cuStreamGetDevice(hStream, device);
 }
 
-DROP_IN CUresult (cuStreamGetDevice_ptsz)(CUstream hStream, CUdevice *device)
+DROP_IN(cuStreamGetDevice_ptsz);
+CUresult forward_cuStreamGetDevice_ptsz(CUstream hStream, CUdevice *device)
 {
     return cushim_cuStreamGetDevice_ptsz(hStream, device);
 }
 
-DROP_IN CUresult (cuStreamGetFlags)(CUstream hStream, unsigned int *flags)
+DROP_IN(cuStreamGetFlags);
+CUresult forward_cuStreamGetFlags(CUstream hStream, unsigned int *flags)
 {
     return cushim_cuStreamGetFlags(hStream, flags);
 }
 
-DROP_IN CUresult (cuStreamGetFlags_ptsz)(CUstream hStream, unsigned int *flags)
+DROP_IN(cuStreamGetFlags_ptsz);
+CUresult forward_cuStreamGetFlags_ptsz(CUstream hStream, unsigned int *flags)
 {
     return cushim_cuStreamGetFlags_ptsz(hStream, flags);
 }
 
-DROP_IN CUresult (cuStreamGetId)(CUstream hStream, unsigned long long *streamId)
+DROP_IN(cuStreamGetId);
+CUresult forward_cuStreamGetId(CUstream hStream, unsigned long long *streamId)
 {
     return cushim_cuStreamGetId(hStream, streamId);
 }
 
-DROP_IN CUresult (cuStreamGetId_ptsz)(CUstream hStream, unsigned long long *streamId)
+DROP_IN(cuStreamGetId_ptsz);
+CUresult forward_cuStreamGetId_ptsz(CUstream hStream, unsigned long long *streamId)
 {
     return cushim_cuStreamGetId_ptsz(hStream, streamId);
 }
 
-DROP_IN CUresult (cuStreamGetCtx)(CUstream hStream, CUcontext *pctx)
+DROP_IN(cuStreamGetCtx);
+CUresult forward_cuStreamGetCtx(CUstream hStream, CUcontext *pctx)
 {
     return cushim_cuStreamGetCtx(hStream, pctx);
 }
 
-DROP_IN CUresult (cuStreamGetCtx_ptsz)(CUstream hStream, CUcontext *pctx)
+DROP_IN(cuStreamGetCtx_ptsz);
+CUresult forward_cuStreamGetCtx_ptsz(CUstream hStream, CUcontext *pctx)
 {
     return cushim_cuStreamGetCtx_ptsz(hStream, pctx);
 }
 
-DROP_IN CUresult (cuStreamGetCtx_v2)(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx)
+DROP_IN(cuStreamGetCtx_v2);
+CUresult forward_cuStreamGetCtx_v2(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx)
 {
     return cushim_cuStreamGetCtx_v2(hStream, pCtx, pGreenCtx);
 }
 
-DROP_IN CUresult (cuStreamGetCtx_v2_ptsz)(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx)
+DROP_IN(cuStreamGetCtx_v2_ptsz);
+CUresult forward_cuStreamGetCtx_v2_ptsz(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx)
 {
     return cushim_cuStreamGetCtx_v2_ptsz(hStream, pCtx, pGreenCtx);
 }
 
-DROP_IN CUresult (cuStreamWaitEvent)(CUstream hStream, CUevent hEvent, unsigned int Flags)
+DROP_IN(cuStreamWaitEvent);
+CUresult forward_cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)
 {
     return cushim_cuStreamWaitEvent(hStream, hEvent, Flags);
 }
 
-DROP_IN CUresult (cuStreamWaitEvent_ptsz)(CUstream hStream, CUevent hEvent, unsigned int Flags)
+DROP_IN(cuStreamWaitEvent_ptsz);
+CUresult forward_cuStreamWaitEvent_ptsz(CUstream hStream, CUevent hEvent, unsigned int Flags)
 {
     return cushim_cuStreamWaitEvent_ptsz(hStream, hEvent, Flags);
 }
 
-DROP_IN CUresult (cuStreamAddCallback)(CUstream hStream, CUstreamCallback callback, void *userData,
-                                       unsigned int flags)
+DROP_IN(cuStreamAddCallback);
+CUresult forward_cuStreamAddCallback(CUstream hStream, CUstreamCallback callback, void *userData,
+                                     unsigned int flags)
 {
     return cushim_cuStreamAddCallback(hStream, callback, userData, flags);
 }
 
-DROP_IN CUresult (cuStreamAddCallback_ptsz)(CUstream hStream, CUstreamCallback callback,
-                                            void *userData, unsigned int flags)
+DROP_IN(cuStreamAddCallback_ptsz);
+CUresult forward_cuStreamAddCallback_ptsz(CUstream hStream, CUstreamCallback callback,
+                                          void *userData, unsigned int flags)
 {
     return cushim_cuStreamAddCallback_ptsz(hStream, callback, userData, flags);
 }
 
-DROP_IN CUresult (cuStreamBeginCapture_v2)(CUstream hStream, CUstreamCaptureMode mode)
+DROP_IN(cuStreamBeginCapture_v2);
+CUresult forward_cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureMode mode)
 {
     return cushim_cuStreamBeginCapture_v2(hStream, mode);
 }
 
-DROP_IN CUresult (cuStreamBeginCapture_v2_ptsz)(CUstream hStream, CUstreamCaptureMode mode)
+DROP_IN(cuStreamBeginCapture_v2_ptsz);
+CUresult forward_cuStreamBeginCapture_v2_ptsz(CUstream hStream, CUstreamCaptureMode mode)
 {
     return cushim_cuStreamBeginCapture_v2_ptsz(hStream, mode);
 }
 
-DROP_IN CUresult (cuStreamBeginCaptureToGraph)(CUstream hStream, CUgraph hGraph,
-                                               const CUgraphNode *dependencies,
-                                               const CUgraphEdgeData *dependencyData,
-                                               size_t numDependencies, CUstreamCaptureMode mode)
+DROP_IN(cuStreamBeginCaptureToGraph);
+CUresult forward_cuStreamBeginCaptureToGraph(CUstream hStream, CUgraph hGraph,
+                                             const CUgraphNode *dependencies,
+                                             const CUgraphEdgeData *dependencyData,
+                                             size_t numDependencies, CUstreamCaptureMode mode)
 {
     return cushim_cuStreamBeginCaptureToGraph(hStream, hGraph, dependencies, dependencyData,
                                               numDependencies, mode);
 }
 
-DROP_IN CUresult (cuStreamBeginCaptureToGraph_ptsz)(CUstream hStream, CUgraph hGraph,
-                                                    const CUgraphNode *dependencies,
-                                                    const CUgraphEdgeData *dependencyData,
-                                                    size_t numDependencies,
-                                                    CUstreamCaptureMode mode)
+DROP_IN(cuStreamBeginCaptureToGraph_ptsz);
+CUresult forward_cuStreamBeginCaptureToGraph_ptsz(CUstream hStream, CUgraph hGraph,
+                                                  const CUgraphNode *dependencies,
+                                                  const CUgraphEdgeData *dependencyData,
+                                                  size_t numDependencies, CUstreamCaptureMode mode)
 {
     return cushim_cuStreamBeginCaptureToGraph_ptsz(hStream, hGraph, dependencies, dependencyData,
                                                    numDependencies, mode);
 }
 
-DROP_IN CUresult (cuThreadExchangeStreamCaptureMode)(CUstreamCaptureMode *mode)
+DROP_IN(cuThreadExchangeStreamCaptureMode);
+CUresult forward_cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
 {
     return cushim_cuThreadExchangeStreamCaptureMode(mode);
 }
 
-DROP_IN CUresult (cuStreamEndCapture)(CUstream hStream, CUgraph *phGraph)
+DROP_IN(cuStreamEndCapture);
+CUresult forward_cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)
 {
     return cushim_cuStreamEndCapture(hStream, phGraph);
 }
 
-DROP_IN CUresult (cuStreamEndCapture_ptsz)(CUstream hStream, CUgraph *phGraph)
+DROP_IN(cuStreamEndCapture_ptsz);
+CUresult forward_cuStreamEndCapture_ptsz(CUstream hStream, CUgraph *phGraph)
 {
     return cushim_cuStreamEndCapture_ptsz(hStream, phGraph);
 }
 
-DROP_IN CUresult (cuStreamIsCapturing)(CUstream hStream, CUstreamCaptureStatus *captureStatus)
+DROP_IN(cuStreamIsCapturing);
+CUresult forward_cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)
 {
     return cushim_cuStreamIsCapturing(hStream, captureStatus);
 }
 
-DROP_IN CUresult (cuStreamIsCapturing_ptsz)(CUstream hStream, CUstreamCaptureStatus *captureStatus)
+DROP_IN(cuStreamIsCapturing_ptsz);
+CUresult forward_cuStreamIsCapturing_ptsz(CUstream hStream, CUstreamCaptureStatus *captureStatus)
 {
     return cushim_cuStreamIsCapturing_ptsz(hStream, captureStatus);
 }
 
-DROP_IN CUresult (cuStreamGetCaptureInfo_v3)(CUstream hStream,
-                                             CUstreamCaptureStatus *captureStatus_out,
-                                             cuuint64_t *id_out, CUgraph *graph_out,
-                                             const CUgraphNode **dependencies_out,
-                                             const CUgraphEdgeData **edgeData_out,
-                                             size_t *numDependencies_out)
+DROP_IN(cuStreamGetCaptureInfo_v3);
+CUresult forward_cuStreamGetCaptureInfo_v3(CUstream hStream,
+                                           CUstreamCaptureStatus *captureStatus_out,
+                                           cuuint64_t *id_out, CUgraph *graph_out,
+                                           const CUgraphNode **dependencies_out,
+                                           const CUgraphEdgeData **edgeData_out,
+                                           size_t *numDependencies_out)
 {
     return cushim_cuStreamGetCaptureInfo_v3(hStream, captureStatus_out, id_out, graph_out,
                                             dependencies_out, edgeData_out, numDependencies_out);
 }
 
-DROP_IN CUresult (cuStreamGetCaptureInfo_v3_ptsz)(CUstream hStream,
-                                                  CUstreamCaptureStatus *captureStatus_out,
-                                                  cuuint64_t *id_out, CUgraph *graph_out,
-                                                  const CUgraphNode **dependencies_out,
-                                                  const CUgraphEdgeData **edgeData_out,
-                                                  size_t *numDependencies_out)
+DROP_IN(cuStreamGetCaptureInfo_v3_ptsz);
+CUresult forward_cuStreamGetCaptureInfo_v3_ptsz(CUstream hStream,
+                                                CUstreamCaptureStatus *captureStatus_out,
+                                                cuuint64_t *id_out, CUgraph *graph_out,
+                                                const CUgraphNode **dependencies_out,
+                                                const CUgraphEdgeData **edgeData_out,
+                                                size_t *numDependencies_out)
 {
     return cushim_cuStreamGetCaptureInfo_v3_ptsz(hStream, captureStatus_out, id_out, graph_out,
                                                  dependencies_out, edgeData_out,
                                                  numDependencies_out);
 }
 
-DROP_IN CUresult (cuStreamUpdateCaptureDependencies_v2)(CUstream hStream, CUgraphNode *dependencies,
-                                                        const CUgraphEdgeData *dependencyData,
-                                                        size_t numDependencies, unsigned int flags)
+DROP_IN(cuStreamUpdateCaptureDependencies_v2);
+CUresult forward_cuStreamUpdateCaptureDependencies_v2(CUstream hStream, CUgraphNode *dependencies,
+                                                      const CUgraphEdgeData *dependencyData,
+                                                      size_t numDependencies, unsigned int flags)
 {
     return cushim_cuStreamUpdateCaptureDependencies_v2(hStream, dependencies, dependencyData,
                                                        numDependencies, flags);
 }
 
-DROP_IN CUresult (cuStreamUpdateCaptureDependencies_v2_ptsz)(
+DROP_IN(cuStreamUpdateCaptureDependencies_v2_ptsz);
+CUresult forward_cuStreamUpdateCaptureDependencies_v2_ptsz(
     CUstream hStream, CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
     size_t numDependencies, unsigned int flags)
 {
@@ -1648,154 +1927,181 @@ DROP_IN CUresult (cuStreamUpdateCaptureDependencies_v2_ptsz)(
         hStream, dependencies, dependencyData, numDependencies, flags);
 }
 
-DROP_IN CUresult (cuStreamAttachMemAsync)(CUstream hStream, CUdeviceptr dptr, size_t length,
-                                          unsigned int flags)
+DROP_IN(cuStreamAttachMemAsync);
+CUresult forward_cuStreamAttachMemAsync(CUstream hStream, CUdeviceptr dptr, size_t length,
+                                        unsigned int flags)
 {
     return cushim_cuStreamAttachMemAsync(hStream, dptr, length, flags);
 }
 
-DROP_IN CUresult (cuStreamAttachMemAsync_ptsz)(CUstream hStream, CUdeviceptr dptr, size_t length,
-                                               unsigned int flags)
+DROP_IN(cuStreamAttachMemAsync_ptsz);
+CUresult forward_cuStreamAttachMemAsync_ptsz(CUstream hStream, CUdeviceptr dptr, size_t length,
+                                             unsigned int flags)
 {
     return cushim_cuStreamAttachMemAsync_ptsz(hStream, dptr, length, flags);
 }
 
-DROP_IN CUresult (cuStreamQuery)(CUstream hStream)
+DROP_IN(cuStreamQuery);
+CUresult forward_cuStreamQuery(CUstream hStream)
 {
     return cushim_cuStreamQuery(hStream);
 }
 
-DROP_IN CUresult (cuStreamQuery_ptsz)(CUstream hStream)
+DROP_IN(cuStreamQuery_ptsz);
+CUresult forward_cuStreamQuery_ptsz(CUstream hStream)
 {
     return cushim_cuStreamQuery_ptsz(hStream);
 }
 
-DROP_IN CUresult (cuStreamSynchronize)(CUstream hStream)
+DROP_IN(cuStreamSynchronize);
+CUresult forward_cuStreamSynchronize(CUstream hStream)
 {
     return cushim_cuStreamSynchronize(hStream);
 }
 
-DROP_IN CUresult (cuStreamSynchronize_ptsz)(CUstream hStream)
+DROP_IN(cuStreamSynchronize_ptsz);
+CUresult forward_cuStreamSynchronize_ptsz(CUstream hStream)
 {
     return cushim_cuStreamSynchronize_ptsz(hStream);
 }
 
-DROP_IN CUresult (cuStreamDestroy_v2)(CUstream hStream)
+DROP_IN(cuStreamDestroy_v2);
+CUresult forward_cuStreamDestroy_v2(CUstream hStream)
 {
     return cushim_cuStreamDestroy_v2(hStream);
 }
 
-DROP_IN CUresult (cuStreamCopyAttributes)(CUstream dst, CUstream src)
+DROP_IN(cuStreamCopyAttributes);
+CUresult forward_cuStreamCopyAttributes(CUstream dst, CUstream src)
 {
     return cushim_cuStreamCopyAttributes(dst, src);
 }
 
-DROP_IN CUresult (cuStreamCopyAttributes_ptsz)(CUstream dst, CUstream src)
+DROP_IN(cuStreamCopyAttributes_ptsz);
+CUresult forward_cuStreamCopyAttributes_ptsz(CUstream dst, CUstream src)
 {
     return cushim_cuStreamCopyAttributes_ptsz(dst, src);
 }
 
-DROP_IN CUresult (cuStreamGetAttribute)(CUstream hStream, CUstreamAttrID attr,
-                                        CUstreamAttrValue *value_out)
+DROP_IN(cuStreamGetAttribute);
+CUresult forward_cuStreamGetAttribute(CUstream hStream, CUstreamAttrID attr,
+                                      CUstreamAttrValue *value_out)
 {
     return cushim_cuStreamGetAttribute(hStream, attr, value_out);
 }
 
-DROP_IN CUresult (cuStreamGetAttribute_ptsz)(CUstream hStream, CUstreamAttrID attr,
-                                             CUstreamAttrValue *value_out)
+DROP_IN(cuStreamGetAttribute_ptsz);
+CUresult forward_cuStreamGetAttribute_ptsz(CUstream hStream, CUstreamAttrID attr,
+                                           CUstreamAttrValue *value_out)
 {
     return cushim_cuStreamGetAttribute_ptsz(hStream, attr, value_out);
 }
 
-DROP_IN CUresult (cuStreamSetAttribute)(CUstream hStream, CUstreamAttrID attr,
-                                        const CUstreamAttrValue *value)
+DROP_IN(cuStreamSetAttribute);
+CUresult forward_cuStreamSetAttribute(CUstream hStream, CUstreamAttrID attr,
+                                      const CUstreamAttrValue *value)
 {
     return cushim_cuStreamSetAttribute(hStream, attr, value);
 }
 
-DROP_IN CUresult (cuStreamSetAttribute_ptsz)(CUstream hStream, CUstreamAttrID attr,
-                                             const CUstreamAttrValue *value)
+DROP_IN(cuStreamSetAttribute_ptsz);
+CUresult forward_cuStreamSetAttribute_ptsz(CUstream hStream, CUstreamAttrID attr,
+                                           const CUstreamAttrValue *value)
 {
     return cushim_cuStreamSetAttribute_ptsz(hStream, attr, value);
 }
 
-DROP_IN CUresult (cuEventCreate)(CUevent *phEvent, unsigned int Flags)
+DROP_IN(cuEventCreate);
+CUresult forward_cuEventCreate(CUevent *phEvent, unsigned int Flags)
 {
     return cushim_cuEventCreate(phEvent, Flags);
 }
 
-DROP_IN CUresult (cuEventRecord)(CUevent hEvent, CUstream hStream)
+DROP_IN(cuEventRecord);
+CUresult forward_cuEventRecord(CUevent hEvent, CUstream hStream)
 {
     return cushim_cuEventRecord(hEvent, hStream);
 }
 
-DROP_IN CUresult (cuEventRecord_ptsz)(CUevent hEvent, CUstream hStream)
+DROP_IN(cuEventRecord_ptsz);
+CUresult forward_cuEventRecord_ptsz(CUevent hEvent, CUstream hStream)
 {
     return cushim_cuEventRecord_ptsz(hEvent, hStream);
 }
 
-DROP_IN CUresult (cuEventRecordWithFlags)(CUevent hEvent, CUstream hStream, unsigned int flags)
+DROP_IN(cuEventRecordWithFlags);
+CUresult forward_cuEventRecordWithFlags(CUevent hEvent, CUstream hStream, unsigned int flags)
 {
     return cushim_cuEventRecordWithFlags(hEvent, hStream, flags);
 }
 
-DROP_IN CUresult (cuEventRecordWithFlags_ptsz)(CUevent hEvent, CUstream hStream, unsigned int flags)
+DROP_IN(cuEventRecordWithFlags_ptsz);
+CUresult forward_cuEventRecordWithFlags_ptsz(CUevent hEvent, CUstream hStream, unsigned int flags)
 {
     return cushim_cuEventRecordWithFlags_ptsz(hEvent, hStream, flags);
 }
 
-DROP_IN CUresult (cuEventQuery)(CUevent hEvent)
+DROP_IN(cuEventQuery);
+CUresult forward_cuEventQuery(CUevent hEvent)
 {
     return cushim_cuEventQuery(hEvent);
 }
 
-DROP_IN CUresult (cuEventSynchronize)(CUevent hEvent)
+DROP_IN(cuEventSynchronize);
+CUresult forward_cuEventSynchronize(CUevent hEvent)
 {
     return cushim_cuEventSynchronize(hEvent);
 }
 
-DROP_IN CUresult (cuEventDestroy_v2)(CUevent hEvent)
+DROP_IN(cuEventDestroy_v2);
+CUresult forward_cuEventDestroy_v2(CUevent hEvent)
 {
     return cushim_cuEventDestroy_v2(hEvent);
 }
 
-DROP_IN CUresult (cuEventElapsedTime_v2)(float *pMilliseconds, CUevent hStart, CUevent hEnd)
+DROP_IN(cuEventElapsedTime_v2);
+CUresult forward_cuEventElapsedTime_v2(float *pMilliseconds, CUevent hStart, CUevent hEnd)
 {
     return cushim_cuEventElapsedTime_v2(pMilliseconds, hStart, hEnd);
 }
 
-DROP_IN CUresult (cuImportExternalMemory)(CUexternalMemory *extMem_out,
-                                          const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc)
+DROP_IN(cuImportExternalMemory);
+CUresult forward_cuImportExternalMemory(CUexternalMemory *extMem_out,
+                                        const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc)
 {
     return cushim_cuImportExternalMemory(extMem_out, memHandleDesc);
 }
 
-DROP_IN CUresult (cuExternalMemoryGetMappedBuffer)(
-    CUdeviceptr *devPtr, CUexternalMemory extMem,
-    const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *bufferDesc)
+DROP_IN(cuExternalMemoryGetMappedBuffer);
+CUresult forward_cuExternalMemoryGetMappedBuffer(CUdeviceptr *devPtr, CUexternalMemory extMem,
+                                                 const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *bufferDesc)
 {
     return cushim_cuExternalMemoryGetMappedBuffer(devPtr, extMem, bufferDesc);
 }
 
-DROP_IN CUresult (cuExternalMemoryGetMappedMipmappedArray)(
+DROP_IN(cuExternalMemoryGetMappedMipmappedArray);
+CUresult forward_cuExternalMemoryGetMappedMipmappedArray(
     CUmipmappedArray *mipmap, CUexternalMemory extMem,
     const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC *mipmapDesc)
 {
     return cushim_cuExternalMemoryGetMappedMipmappedArray(mipmap, extMem, mipmapDesc);
 }
 
-DROP_IN CUresult (cuDestroyExternalMemory)(CUexternalMemory extMem)
+DROP_IN(cuDestroyExternalMemory);
+CUresult forward_cuDestroyExternalMemory(CUexternalMemory extMem)
 {
     return cushim_cuDestroyExternalMemory(extMem);
 }
 
-DROP_IN CUresult (cuImportExternalSemaphore)(
-    CUexternalSemaphore *extSem_out, const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *semHandleDesc)
+DROP_IN(cuImportExternalSemaphore);
+CUresult forward_cuImportExternalSemaphore(CUexternalSemaphore *extSem_out,
+                                           const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *semHandleDesc)
 {
     return cushim_cuImportExternalSemaphore(extSem_out, semHandleDesc);
 }
 
-DROP_IN CUresult (cuSignalExternalSemaphoresAsync)(
+DROP_IN(cuSignalExternalSemaphoresAsync);
+CUresult forward_cuSignalExternalSemaphoresAsync(
     const CUexternalSemaphore *extSemArray,
     const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems,
     CUstream stream)
@@ -1803,7 +2109,8 @@ DROP_IN CUresult (cuSignalExternalSemaphoresAsync)(
     return cushim_cuSignalExternalSemaphoresAsync(extSemArray, paramsArray, numExtSems, stream);
 }
 
-DROP_IN CUresult (cuSignalExternalSemaphoresAsync_ptsz)(
+DROP_IN(cuSignalExternalSemaphoresAsync_ptsz);
+CUresult forward_cuSignalExternalSemaphoresAsync_ptsz(
     const CUexternalSemaphore *extSemArray,
     const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems,
     CUstream stream)
@@ -1812,391 +2119,452 @@ DROP_IN CUresult (cuSignalExternalSemaphoresAsync_ptsz)(
                                                        stream);
 }
 
-DROP_IN CUresult (cuWaitExternalSemaphoresAsync)(
+DROP_IN(cuWaitExternalSemaphoresAsync);
+CUresult forward_cuWaitExternalSemaphoresAsync(
     const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray,
     unsigned int numExtSems, CUstream stream)
 {
     return cushim_cuWaitExternalSemaphoresAsync(extSemArray, paramsArray, numExtSems, stream);
 }
 
-DROP_IN CUresult (cuWaitExternalSemaphoresAsync_ptsz)(
+DROP_IN(cuWaitExternalSemaphoresAsync_ptsz);
+CUresult forward_cuWaitExternalSemaphoresAsync_ptsz(
     const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray,
     unsigned int numExtSems, CUstream stream)
 {
     return cushim_cuWaitExternalSemaphoresAsync_ptsz(extSemArray, paramsArray, numExtSems, stream);
 }
 
-DROP_IN CUresult (cuDestroyExternalSemaphore)(CUexternalSemaphore extSem)
+DROP_IN(cuDestroyExternalSemaphore);
+CUresult forward_cuDestroyExternalSemaphore(CUexternalSemaphore extSem)
 {
     return cushim_cuDestroyExternalSemaphore(extSem);
 }
 
-DROP_IN CUresult (cuStreamWaitValue32_v2)(CUstream stream, CUdeviceptr addr, cuuint32_t value,
-                                          unsigned int flags)
+DROP_IN(cuStreamWaitValue32_v2);
+CUresult forward_cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                        unsigned int flags)
 {
     return cushim_cuStreamWaitValue32_v2(stream, addr, value, flags);
 }
 
-DROP_IN CUresult (cuStreamWaitValue32_v2_ptsz)(CUstream stream, CUdeviceptr addr, cuuint32_t value,
-                                               unsigned int flags)
+DROP_IN(cuStreamWaitValue32_v2_ptsz);
+CUresult forward_cuStreamWaitValue32_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                             unsigned int flags)
 {
     return cushim_cuStreamWaitValue32_v2_ptsz(stream, addr, value, flags);
 }
 
-DROP_IN CUresult (cuStreamWaitValue64_v2)(CUstream stream, CUdeviceptr addr, cuuint64_t value,
-                                          unsigned int flags)
+DROP_IN(cuStreamWaitValue64_v2);
+CUresult forward_cuStreamWaitValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                        unsigned int flags)
 {
     return cushim_cuStreamWaitValue64_v2(stream, addr, value, flags);
 }
 
-DROP_IN CUresult (cuStreamWaitValue64_v2_ptsz)(CUstream stream, CUdeviceptr addr, cuuint64_t value,
-                                               unsigned int flags)
+DROP_IN(cuStreamWaitValue64_v2_ptsz);
+CUresult forward_cuStreamWaitValue64_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                             unsigned int flags)
 {
     return cushim_cuStreamWaitValue64_v2_ptsz(stream, addr, value, flags);
 }
 
-DROP_IN CUresult (cuStreamWriteValue32_v2)(CUstream stream, CUdeviceptr addr, cuuint32_t value,
-                                           unsigned int flags)
+DROP_IN(cuStreamWriteValue32_v2);
+CUresult forward_cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                         unsigned int flags)
 {
     return cushim_cuStreamWriteValue32_v2(stream, addr, value, flags);
 }
 
-DROP_IN CUresult (cuStreamWriteValue32_v2_ptsz)(CUstream stream, CUdeviceptr addr, cuuint32_t value,
-                                                unsigned int flags)
+DROP_IN(cuStreamWriteValue32_v2_ptsz);
+CUresult forward_cuStreamWriteValue32_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                              unsigned int flags)
 {
     return cushim_cuStreamWriteValue32_v2_ptsz(stream, addr, value, flags);
 }
 
-DROP_IN CUresult (cuStreamWriteValue64_v2)(CUstream stream, CUdeviceptr addr, cuuint64_t value,
-                                           unsigned int flags)
+DROP_IN(cuStreamWriteValue64_v2);
+CUresult forward_cuStreamWriteValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                         unsigned int flags)
 {
     return cushim_cuStreamWriteValue64_v2(stream, addr, value, flags);
 }
 
-DROP_IN CUresult (cuStreamWriteValue64_v2_ptsz)(CUstream stream, CUdeviceptr addr, cuuint64_t value,
-                                                unsigned int flags)
+DROP_IN(cuStreamWriteValue64_v2_ptsz);
+CUresult forward_cuStreamWriteValue64_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                              unsigned int flags)
 {
     return cushim_cuStreamWriteValue64_v2_ptsz(stream, addr, value, flags);
 }
 
-DROP_IN CUresult (cuStreamBatchMemOp_v2)(CUstream stream, unsigned int count,
-                                         CUstreamBatchMemOpParams *paramArray, unsigned int flags)
+DROP_IN(cuStreamBatchMemOp_v2);
+CUresult forward_cuStreamBatchMemOp_v2(CUstream stream, unsigned int count,
+                                       CUstreamBatchMemOpParams *paramArray, unsigned int flags)
 {
     return cushim_cuStreamBatchMemOp_v2(stream, count, paramArray, flags);
 }
 
-DROP_IN CUresult (cuStreamBatchMemOp_v2_ptsz)(CUstream stream, unsigned int count,
-                                              CUstreamBatchMemOpParams *paramArray,
-                                              unsigned int flags)
+DROP_IN(cuStreamBatchMemOp_v2_ptsz);
+CUresult forward_cuStreamBatchMemOp_v2_ptsz(CUstream stream, unsigned int count,
+                                            CUstreamBatchMemOpParams *paramArray,
+                                            unsigned int flags)
 {
     return cushim_cuStreamBatchMemOp_v2_ptsz(stream, count, paramArray, flags);
 }
 
-DROP_IN CUresult (cuFuncGetAttribute)(int *pi, CUfunction_attribute attrib, CUfunction hfunc)
+DROP_IN(cuFuncGetAttribute);
+CUresult forward_cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc)
 {
     return cushim_cuFuncGetAttribute(pi, attrib, hfunc);
 }
 
-DROP_IN CUresult (cuFuncSetAttribute)(CUfunction hfunc, CUfunction_attribute attrib, int value)
+DROP_IN(cuFuncSetAttribute);
+CUresult forward_cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value)
 {
     return cushim_cuFuncSetAttribute(hfunc, attrib, value);
 }
 
-DROP_IN CUresult (cuFuncSetCacheConfig)(CUfunction hfunc, CUfunc_cache config)
+DROP_IN(cuFuncSetCacheConfig);
+CUresult forward_cuFuncSetCacheConfig(CUfunction hfunc, CUfunc_cache config)
 {
     return cushim_cuFuncSetCacheConfig(hfunc, config);
 }
 
-DROP_IN CUresult (cuFuncGetModule)(CUmodule *hmod, CUfunction hfunc)
+DROP_IN(cuFuncGetModule);
+CUresult forward_cuFuncGetModule(CUmodule *hmod, CUfunction hfunc)
 {
     return cushim_cuFuncGetModule(hmod, hfunc);
 }
 
-DROP_IN CUresult (cuFuncGetName)(const char **name, CUfunction hfunc)
+DROP_IN(cuFuncGetName);
+CUresult forward_cuFuncGetName(const char **name, CUfunction hfunc)
 {
     return cushim_cuFuncGetName(name, hfunc);
 }
 
-DROP_IN CUresult (cuFuncGetParamInfo)(CUfunction func, size_t paramIndex, size_t *paramOffset,
-                                      size_t *paramSize)
+DROP_IN(cuFuncGetParamInfo);
+CUresult forward_cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset,
+                                    size_t *paramSize)
 {
     return cushim_cuFuncGetParamInfo(func, paramIndex, paramOffset, paramSize);
 }
 
-DROP_IN CUresult (cuFuncIsLoaded)(CUfunctionLoadingState *state, CUfunction function)
+DROP_IN(cuFuncIsLoaded);
+CUresult forward_cuFuncIsLoaded(CUfunctionLoadingState *state, CUfunction function)
 {
     return cushim_cuFuncIsLoaded(state, function);
 }
 
-DROP_IN CUresult (cuFuncLoad)(CUfunction function)
+DROP_IN(cuFuncLoad);
+CUresult forward_cuFuncLoad(CUfunction function)
 {
     return cushim_cuFuncLoad(function);
 }
 
-DROP_IN CUresult (cuLaunchKernel)(CUfunction f, unsigned int gridDimX, unsigned int gridDimY,
-                                  unsigned int gridDimZ, unsigned int blockDimX,
-                                  unsigned int blockDimY, unsigned int blockDimZ,
-                                  unsigned int sharedMemBytes, CUstream hStream,
-                                  void **kernelParams, void **extra)
+DROP_IN(cuLaunchKernel);
+CUresult forward_cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY,
+                                unsigned int gridDimZ, unsigned int blockDimX,
+                                unsigned int blockDimY, unsigned int blockDimZ,
+                                unsigned int sharedMemBytes, CUstream hStream, void **kernelParams,
+                                void **extra)
 {
     return cushim_cuLaunchKernel(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ,
                                  sharedMemBytes, hStream, kernelParams, extra);
 }
 
-DROP_IN CUresult (cuLaunchKernel_ptsz)(CUfunction f, unsigned int gridDimX, unsigned int gridDimY,
-                                       unsigned int gridDimZ, unsigned int blockDimX,
-                                       unsigned int blockDimY, unsigned int blockDimZ,
-                                       unsigned int sharedMemBytes, CUstream hStream,
-                                       void **kernelParams, void **extra)
+DROP_IN(cuLaunchKernel_ptsz);
+CUresult forward_cuLaunchKernel_ptsz(CUfunction f, unsigned int gridDimX, unsigned int gridDimY,
+                                     unsigned int gridDimZ, unsigned int blockDimX,
+                                     unsigned int blockDimY, unsigned int blockDimZ,
+                                     unsigned int sharedMemBytes, CUstream hStream,
+                                     void **kernelParams, void **extra)
 {
     return cushim_cuLaunchKernel_ptsz(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY,
                                       blockDimZ, sharedMemBytes, hStream, kernelParams, extra);
 }
 
-DROP_IN CUresult (cuLaunchKernelEx)(const CUlaunchConfig *config, CUfunction f, void **kernelParams,
-                                    void **extra)
+DROP_IN(cuLaunchKernelEx);
+CUresult forward_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams,
+                                  void **extra)
 {
     return cushim_cuLaunchKernelEx(config, f, kernelParams, extra);
 }
 
-DROP_IN CUresult (cuLaunchKernelEx_ptsz)(const CUlaunchConfig *config, CUfunction f,
-                                         void **kernelParams, void **extra)
+DROP_IN(cuLaunchKernelEx_ptsz);
+CUresult forward_cuLaunchKernelEx_ptsz(const CUlaunchConfig *config, CUfunction f,
+                                       void **kernelParams, void **extra)
 {
     return cushim_cuLaunchKernelEx_ptsz(config, f, kernelParams, extra);
 }
 
-DROP_IN CUresult (cuLaunchCooperativeKernel)(CUfunction f, unsigned int gridDimX,
-                                             unsigned int gridDimY, unsigned int gridDimZ,
-                                             unsigned int blockDimX, unsigned int blockDimY,
-                                             unsigned int blockDimZ, unsigned int sharedMemBytes,
-                                             CUstream hStream, void **kernelParams)
+DROP_IN(cuLaunchCooperativeKernel);
+CUresult forward_cuLaunchCooperativeKernel(CUfunction f, unsigned int gridDimX,
+                                           unsigned int gridDimY, unsigned int gridDimZ,
+                                           unsigned int blockDimX, unsigned int blockDimY,
+                                           unsigned int blockDimZ, unsigned int sharedMemBytes,
+                                           CUstream hStream, void **kernelParams)
 {
     return cushim_cuLaunchCooperativeKernel(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY,
                                             blockDimZ, sharedMemBytes, hStream, kernelParams);
 }
 
-DROP_IN CUresult (cuLaunchCooperativeKernel_ptsz)(CUfunction f, unsigned int gridDimX,
-                                                  unsigned int gridDimY, unsigned int gridDimZ,
-                                                  unsigned int blockDimX, unsigned int blockDimY,
-                                                  unsigned int blockDimZ,
-                                                  unsigned int sharedMemBytes, CUstream hStream,
-                                                  void **kernelParams)
+DROP_IN(cuLaunchCooperativeKernel_ptsz);
+CUresult forward_cuLaunchCooperativeKernel_ptsz(CUfunction f, unsigned int gridDimX,
+                                                unsigned int gridDimY, unsigned int gridDimZ,
+                                                unsigned int blockDimX, unsigned int blockDimY,
+                                                unsigned int blockDimZ, unsigned int sharedMemBytes,
+                                                CUstream hStream, void **kernelParams)
 {
     return cushim_cuLaunchCooperativeKernel_ptsz(f, gridDimX, gridDimY, gridDimZ, blockDimX,
                                                  blockDimY, blockDimZ, sharedMemBytes, hStream,
                                                  kernelParams);
 }
 
-DROP_IN CUresult (cuLaunchCooperativeKernelMultiDevice)(CUDA_LAUNCH_PARAMS *launchParamsList,
-                                                        unsigned int numDevices, unsigned int flags)
+DROP_IN(cuLaunchCooperativeKernelMultiDevice);
+CUresult forward_cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launchParamsList,
+                                                      unsigned int numDevices, unsigned int flags)
 {
     return cushim_cuLaunchCooperativeKernelMultiDevice(launchParamsList, numDevices, flags);
 }
 
-DROP_IN CUresult (cuLaunchHostFunc)(CUstream hStream, CUhostFn fn, void *userData)
+DROP_IN(cuLaunchHostFunc);
+CUresult forward_cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)
 {
     return cushim_cuLaunchHostFunc(hStream, fn, userData);
 }
 
-DROP_IN CUresult (cuLaunchHostFunc_ptsz)(CUstream hStream, CUhostFn fn, void *userData)
+DROP_IN(cuLaunchHostFunc_ptsz);
+CUresult forward_cuLaunchHostFunc_ptsz(CUstream hStream, CUhostFn fn, void *userData)
 {
     return cushim_cuLaunchHostFunc_ptsz(hStream, fn, userData);
 }
 
-DROP_IN CUresult (cuFuncSetBlockShape)(CUfunction hfunc, int x, int y, int z)
+DROP_IN(cuFuncSetBlockShape);
+CUresult forward_cuFuncSetBlockShape(CUfunction hfunc, int x, int y, int z)
 {
     return cushim_cuFuncSetBlockShape(hfunc, x, y, z);
 }
 
-DROP_IN CUresult (cuFuncSetSharedSize)(CUfunction hfunc, unsigned int bytes)
+DROP_IN(cuFuncSetSharedSize);
+CUresult forward_cuFuncSetSharedSize(CUfunction hfunc, unsigned int bytes)
 {
     return cushim_cuFuncSetSharedSize(hfunc, bytes);
 }
 
-DROP_IN CUresult (cuParamSetSize)(CUfunction hfunc, unsigned int numbytes)
+DROP_IN(cuParamSetSize);
+CUresult forward_cuParamSetSize(CUfunction hfunc, unsigned int numbytes)
 {
     return cushim_cuParamSetSize(hfunc, numbytes);
 }
 
-DROP_IN CUresult (cuParamSeti)(CUfunction hfunc, int offset, unsigned int value)
+DROP_IN(cuParamSeti);
+CUresult forward_cuParamSeti(CUfunction hfunc, int offset, unsigned int value)
 {
     return cushim_cuParamSeti(hfunc, offset, value);
 }
 
-DROP_IN CUresult (cuParamSetf)(CUfunction hfunc, int offset, float value)
+DROP_IN(cuParamSetf);
+CUresult forward_cuParamSetf(CUfunction hfunc, int offset, float value)
 {
     return cushim_cuParamSetf(hfunc, offset, value);
 }
 
-DROP_IN CUresult (cuParamSetv)(CUfunction hfunc, int offset, void *ptr, unsigned int numbytes)
+DROP_IN(cuParamSetv);
+CUresult forward_cuParamSetv(CUfunction hfunc, int offset, void *ptr, unsigned int numbytes)
 {
     return cushim_cuParamSetv(hfunc, offset, ptr, numbytes);
 }
 
-DROP_IN CUresult (cuLaunch)(CUfunction f)
+DROP_IN(cuLaunch);
+CUresult forward_cuLaunch(CUfunction f)
 {
     return cushim_cuLaunch(f);
 }
 
-DROP_IN CUresult (cuLaunchGrid)(CUfunction f, int grid_width, int grid_height)
+DROP_IN(cuLaunchGrid);
+CUresult forward_cuLaunchGrid(CUfunction f, int grid_width, int grid_height)
 {
     return cushim_cuLaunchGrid(f, grid_width, grid_height);
 }
 
-DROP_IN CUresult (cuLaunchGridAsync)(CUfunction f, int grid_width, int grid_height,
-                                     CUstream hStream)
+DROP_IN(cuLaunchGridAsync);
+CUresult forward_cuLaunchGridAsync(CUfunction f, int grid_width, int grid_height, CUstream hStream)
 {
     return cushim_cuLaunchGridAsync(f, grid_width, grid_height, hStream);
 }
 
-DROP_IN CUresult (cuParamSetTexRef)(CUfunction hfunc, int texunit, CUtexref hTexRef)
+DROP_IN(cuParamSetTexRef);
+CUresult forward_cuParamSetTexRef(CUfunction hfunc, int texunit, CUtexref hTexRef)
 {
     return cushim_cuParamSetTexRef(hfunc, texunit, hTexRef);
 }
 
-DROP_IN CUresult (cuFuncSetSharedMemConfig)(CUfunction hfunc, CUsharedconfig config)
+DROP_IN(cuFuncSetSharedMemConfig);
+CUresult forward_cuFuncSetSharedMemConfig(CUfunction hfunc, CUsharedconfig config)
 {
     return cushim_cuFuncSetSharedMemConfig(hfunc, config);
 }
 
-DROP_IN CUresult (cuGraphCreate)(CUgraph *phGraph, unsigned int flags)
+DROP_IN(cuGraphCreate);
+CUresult forward_cuGraphCreate(CUgraph *phGraph, unsigned int flags)
 {
     return cushim_cuGraphCreate(phGraph, flags);
 }
 
-DROP_IN CUresult (cuGraphAddKernelNode_v2)(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                           const CUgraphNode *dependencies, size_t numDependencies,
-                                           const CUDA_KERNEL_NODE_PARAMS *nodeParams)
+DROP_IN(cuGraphAddKernelNode_v2);
+CUresult forward_cuGraphAddKernelNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                         const CUgraphNode *dependencies, size_t numDependencies,
+                                         const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphAddKernelNode_v2(phGraphNode, hGraph, dependencies, numDependencies,
                                           nodeParams);
 }
 
-DROP_IN CUresult (cuGraphKernelNodeGetParams_v2)(CUgraphNode hNode,
-                                                 CUDA_KERNEL_NODE_PARAMS *nodeParams)
+DROP_IN(cuGraphKernelNodeGetParams_v2);
+CUresult forward_cuGraphKernelNodeGetParams_v2(CUgraphNode hNode,
+                                               CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphKernelNodeGetParams_v2(hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphKernelNodeSetParams_v2)(CUgraphNode hNode,
-                                                 const CUDA_KERNEL_NODE_PARAMS *nodeParams)
+DROP_IN(cuGraphKernelNodeSetParams_v2);
+CUresult forward_cuGraphKernelNodeSetParams_v2(CUgraphNode hNode,
+                                               const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphKernelNodeSetParams_v2(hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphAddMemcpyNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                        const CUgraphNode *dependencies, size_t numDependencies,
-                                        const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
+DROP_IN(cuGraphAddMemcpyNode);
+CUresult forward_cuGraphAddMemcpyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                      const CUgraphNode *dependencies, size_t numDependencies,
+                                      const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
 {
     return cushim_cuGraphAddMemcpyNode(phGraphNode, hGraph, dependencies, numDependencies,
                                        copyParams, ctx);
 }
 
-DROP_IN CUresult (cuGraphMemcpyNodeGetParams)(CUgraphNode hNode, CUDA_MEMCPY3D *nodeParams)
+DROP_IN(cuGraphMemcpyNodeGetParams);
+CUresult forward_cuGraphMemcpyNodeGetParams(CUgraphNode hNode, CUDA_MEMCPY3D *nodeParams)
 {
     return cushim_cuGraphMemcpyNodeGetParams(hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphMemcpyNodeSetParams)(CUgraphNode hNode, const CUDA_MEMCPY3D *nodeParams)
+DROP_IN(cuGraphMemcpyNodeSetParams);
+CUresult forward_cuGraphMemcpyNodeSetParams(CUgraphNode hNode, const CUDA_MEMCPY3D *nodeParams)
 {
     return cushim_cuGraphMemcpyNodeSetParams(hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphAddMemsetNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                        const CUgraphNode *dependencies, size_t numDependencies,
-                                        const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)
+DROP_IN(cuGraphAddMemsetNode);
+CUresult forward_cuGraphAddMemsetNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                      const CUgraphNode *dependencies, size_t numDependencies,
+                                      const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)
 {
     return cushim_cuGraphAddMemsetNode(phGraphNode, hGraph, dependencies, numDependencies,
                                        memsetParams, ctx);
 }
 
-DROP_IN CUresult (cuGraphMemsetNodeGetParams)(CUgraphNode hNode,
-                                              CUDA_MEMSET_NODE_PARAMS *nodeParams)
+DROP_IN(cuGraphMemsetNodeGetParams);
+CUresult forward_cuGraphMemsetNodeGetParams(CUgraphNode hNode, CUDA_MEMSET_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphMemsetNodeGetParams(hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphMemsetNodeSetParams)(CUgraphNode hNode,
-                                              const CUDA_MEMSET_NODE_PARAMS *nodeParams)
+DROP_IN(cuGraphMemsetNodeSetParams);
+CUresult forward_cuGraphMemsetNodeSetParams(CUgraphNode hNode,
+                                            const CUDA_MEMSET_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphMemsetNodeSetParams(hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphAddHostNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                      const CUgraphNode *dependencies, size_t numDependencies,
-                                      const CUDA_HOST_NODE_PARAMS *nodeParams)
+DROP_IN(cuGraphAddHostNode);
+CUresult forward_cuGraphAddHostNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                    const CUgraphNode *dependencies, size_t numDependencies,
+                                    const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphAddHostNode(phGraphNode, hGraph, dependencies, numDependencies,
                                      nodeParams);
 }
 
-DROP_IN CUresult (cuGraphHostNodeGetParams)(CUgraphNode hNode, CUDA_HOST_NODE_PARAMS *nodeParams)
+DROP_IN(cuGraphHostNodeGetParams);
+CUresult forward_cuGraphHostNodeGetParams(CUgraphNode hNode, CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphHostNodeGetParams(hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphHostNodeSetParams)(CUgraphNode hNode,
-                                            const CUDA_HOST_NODE_PARAMS *nodeParams)
+DROP_IN(cuGraphHostNodeSetParams);
+CUresult forward_cuGraphHostNodeSetParams(CUgraphNode hNode,
+                                          const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphHostNodeSetParams(hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphAddChildGraphNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                            const CUgraphNode *dependencies, size_t numDependencies,
-                                            CUgraph childGraph)
+DROP_IN(cuGraphAddChildGraphNode);
+CUresult forward_cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                          const CUgraphNode *dependencies, size_t numDependencies,
+                                          CUgraph childGraph)
 {
     return cushim_cuGraphAddChildGraphNode(phGraphNode, hGraph, dependencies, numDependencies,
                                            childGraph);
 }
 
-DROP_IN CUresult (cuGraphChildGraphNodeGetGraph)(CUgraphNode hNode, CUgraph *phGraph)
+DROP_IN(cuGraphChildGraphNodeGetGraph);
+CUresult forward_cuGraphChildGraphNodeGetGraph(CUgraphNode hNode, CUgraph *phGraph)
 {
     return cushim_cuGraphChildGraphNodeGetGraph(hNode, phGraph);
 }
 
-DROP_IN CUresult (cuGraphAddEmptyNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                       const CUgraphNode *dependencies, size_t numDependencies)
+DROP_IN(cuGraphAddEmptyNode);
+CUresult forward_cuGraphAddEmptyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                     const CUgraphNode *dependencies, size_t numDependencies)
 {
     return cushim_cuGraphAddEmptyNode(phGraphNode, hGraph, dependencies, numDependencies);
 }
 
-DROP_IN CUresult (cuGraphAddEventRecordNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                             const CUgraphNode *dependencies,
-                                             size_t numDependencies, CUevent event)
+DROP_IN(cuGraphAddEventRecordNode);
+CUresult forward_cuGraphAddEventRecordNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                           const CUgraphNode *dependencies, size_t numDependencies,
+                                           CUevent event)
 {
     return cushim_cuGraphAddEventRecordNode(phGraphNode, hGraph, dependencies, numDependencies,
                                             event);
 }
 
-DROP_IN CUresult (cuGraphEventRecordNodeGetEvent)(CUgraphNode hNode, CUevent *event_out)
+DROP_IN(cuGraphEventRecordNodeGetEvent);
+CUresult forward_cuGraphEventRecordNodeGetEvent(CUgraphNode hNode, CUevent *event_out)
 {
     return cushim_cuGraphEventRecordNodeGetEvent(hNode, event_out);
 }
 
-DROP_IN CUresult (cuGraphEventRecordNodeSetEvent)(CUgraphNode hNode, CUevent event)
+DROP_IN(cuGraphEventRecordNodeSetEvent);
+CUresult forward_cuGraphEventRecordNodeSetEvent(CUgraphNode hNode, CUevent event)
 {
     return cushim_cuGraphEventRecordNodeSetEvent(hNode, event);
 }
 
-DROP_IN CUresult (cuGraphAddEventWaitNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                           const CUgraphNode *dependencies, size_t numDependencies,
-                                           CUevent event)
+DROP_IN(cuGraphAddEventWaitNode);
+CUresult forward_cuGraphAddEventWaitNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                         const CUgraphNode *dependencies, size_t numDependencies,
+                                         CUevent event)
 {
     return cushim_cuGraphAddEventWaitNode(phGraphNode, hGraph, dependencies, numDependencies,
                                           event);
 }
 
-DROP_IN CUresult (cuGraphEventWaitNodeGetEvent)(CUgraphNode hNode, CUevent *event_out)
+DROP_IN(cuGraphEventWaitNodeGetEvent);
+CUresult forward_cuGraphEventWaitNodeGetEvent(CUgraphNode hNode, CUevent *event_out)
 {
     return cushim_cuGraphEventWaitNodeGetEvent(hNode, event_out);
 }
 
-DROP_IN CUresult (cuGraphEventWaitNodeSetEvent)(CUgraphNode hNode, CUevent event)
+DROP_IN(cuGraphEventWaitNodeSetEvent);
+CUresult forward_cuGraphEventWaitNodeSetEvent(CUgraphNode hNode, CUevent event)
 {
     return cushim_cuGraphEventWaitNodeSetEvent(hNode, event);
 }
 
-DROP_IN CUresult (cuGraphAddExternalSemaphoresSignalNode)(
+DROP_IN(cuGraphAddExternalSemaphoresSignalNode);
+CUresult forward_cuGraphAddExternalSemaphoresSignalNode(
     CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
     size_t numDependencies, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
@@ -2204,19 +2572,22 @@ DROP_IN CUresult (cuGraphAddExternalSemaphoresSignalNode)(
         phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphExternalSemaphoresSignalNodeGetParams)(
+DROP_IN(cuGraphExternalSemaphoresSignalNodeGetParams);
+CUresult forward_cuGraphExternalSemaphoresSignalNodeGetParams(
     CUgraphNode hNode, CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *params_out)
 {
     return cushim_cuGraphExternalSemaphoresSignalNodeGetParams(hNode, params_out);
 }
 
-DROP_IN CUresult (cuGraphExternalSemaphoresSignalNodeSetParams)(
+DROP_IN(cuGraphExternalSemaphoresSignalNodeSetParams);
+CUresult forward_cuGraphExternalSemaphoresSignalNodeSetParams(
     CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExternalSemaphoresSignalNodeSetParams(hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphAddExternalSemaphoresWaitNode)(
+DROP_IN(cuGraphAddExternalSemaphoresWaitNode);
+CUresult forward_cuGraphAddExternalSemaphoresWaitNode(
     CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
     size_t numDependencies, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
@@ -2224,382 +2595,443 @@ DROP_IN CUresult (cuGraphAddExternalSemaphoresWaitNode)(
                                                        numDependencies, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphExternalSemaphoresWaitNodeGetParams)(
+DROP_IN(cuGraphExternalSemaphoresWaitNodeGetParams);
+CUresult forward_cuGraphExternalSemaphoresWaitNodeGetParams(
     CUgraphNode hNode, CUDA_EXT_SEM_WAIT_NODE_PARAMS *params_out)
 {
     return cushim_cuGraphExternalSemaphoresWaitNodeGetParams(hNode, params_out);
 }
 
-DROP_IN CUresult (cuGraphExternalSemaphoresWaitNodeSetParams)(
+DROP_IN(cuGraphExternalSemaphoresWaitNodeSetParams);
+CUresult forward_cuGraphExternalSemaphoresWaitNodeSetParams(
     CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExternalSemaphoresWaitNodeSetParams(hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphAddBatchMemOpNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                            const CUgraphNode *dependencies, size_t numDependencies,
-                                            const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
+DROP_IN(cuGraphAddBatchMemOpNode);
+CUresult forward_cuGraphAddBatchMemOpNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                          const CUgraphNode *dependencies, size_t numDependencies,
+                                          const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphAddBatchMemOpNode(phGraphNode, hGraph, dependencies, numDependencies,
                                            nodeParams);
 }
 
-DROP_IN CUresult (cuGraphBatchMemOpNodeGetParams)(CUgraphNode hNode,
-                                                  CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams_out)
+DROP_IN(cuGraphBatchMemOpNodeGetParams);
+CUresult forward_cuGraphBatchMemOpNodeGetParams(CUgraphNode hNode,
+                                                CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams_out)
 {
     return cushim_cuGraphBatchMemOpNodeGetParams(hNode, nodeParams_out);
 }
 
-DROP_IN CUresult (cuGraphBatchMemOpNodeSetParams)(CUgraphNode hNode,
-                                                  const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
+DROP_IN(cuGraphBatchMemOpNodeSetParams);
+CUresult forward_cuGraphBatchMemOpNodeSetParams(CUgraphNode hNode,
+                                                const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphBatchMemOpNodeSetParams(hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphExecBatchMemOpNodeSetParams)(
-    CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
+DROP_IN(cuGraphExecBatchMemOpNodeSetParams);
+CUresult forward_cuGraphExecBatchMemOpNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                    const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExecBatchMemOpNodeSetParams(hGraphExec, hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphAddMemAllocNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                          const CUgraphNode *dependencies, size_t numDependencies,
-                                          CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams)
+DROP_IN(cuGraphAddMemAllocNode);
+CUresult forward_cuGraphAddMemAllocNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                        const CUgraphNode *dependencies, size_t numDependencies,
+                                        CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphAddMemAllocNode(phGraphNode, hGraph, dependencies, numDependencies,
                                          nodeParams);
 }
 
-DROP_IN CUresult (cuGraphMemAllocNodeGetParams)(CUgraphNode hNode,
-                                                CUDA_MEM_ALLOC_NODE_PARAMS *params_out)
+DROP_IN(cuGraphMemAllocNodeGetParams);
+CUresult forward_cuGraphMemAllocNodeGetParams(CUgraphNode hNode,
+                                              CUDA_MEM_ALLOC_NODE_PARAMS *params_out)
 {
     return cushim_cuGraphMemAllocNodeGetParams(hNode, params_out);
 }
 
-DROP_IN CUresult (cuGraphAddMemFreeNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                         const CUgraphNode *dependencies, size_t numDependencies,
-                                         CUdeviceptr dptr)
+DROP_IN(cuGraphAddMemFreeNode);
+CUresult forward_cuGraphAddMemFreeNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                       const CUgraphNode *dependencies, size_t numDependencies,
+                                       CUdeviceptr dptr)
 {
     return cushim_cuGraphAddMemFreeNode(phGraphNode, hGraph, dependencies, numDependencies, dptr);
 }
 
-DROP_IN CUresult (cuGraphMemFreeNodeGetParams)(CUgraphNode hNode, CUdeviceptr *dptr_out)
+DROP_IN(cuGraphMemFreeNodeGetParams);
+CUresult forward_cuGraphMemFreeNodeGetParams(CUgraphNode hNode, CUdeviceptr *dptr_out)
 {
     return cushim_cuGraphMemFreeNodeGetParams(hNode, dptr_out);
 }
 
-DROP_IN CUresult (cuDeviceGraphMemTrim)(CUdevice device)
+DROP_IN(cuDeviceGraphMemTrim);
+CUresult forward_cuDeviceGraphMemTrim(CUdevice device)
 {
     return cushim_cuDeviceGraphMemTrim(device);
 }
 
-DROP_IN CUresult (cuDeviceGetGraphMemAttribute)(CUdevice device, CUgraphMem_attribute attr,
-                                                void *value)
+DROP_IN(cuDeviceGetGraphMemAttribute);
+CUresult forward_cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr,
+                                              void *value)
 {
     return cushim_cuDeviceGetGraphMemAttribute(device, attr, value);
 }
 
-DROP_IN CUresult (cuDeviceSetGraphMemAttribute)(CUdevice device, CUgraphMem_attribute attr,
-                                                void *value)
+DROP_IN(cuDeviceSetGraphMemAttribute);
+CUresult forward_cuDeviceSetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr,
+                                              void *value)
 {
     return cushim_cuDeviceSetGraphMemAttribute(device, attr, value);
 }
 
-DROP_IN CUresult (cuGraphClone)(CUgraph *phGraphClone, CUgraph originalGraph)
+DROP_IN(cuGraphClone);
+CUresult forward_cuGraphClone(CUgraph *phGraphClone, CUgraph originalGraph)
 {
     return cushim_cuGraphClone(phGraphClone, originalGraph);
 }
 
-DROP_IN CUresult (cuGraphNodeFindInClone)(CUgraphNode *phNode, CUgraphNode hOriginalNode,
-                                          CUgraph hClonedGraph)
+DROP_IN(cuGraphNodeFindInClone);
+CUresult forward_cuGraphNodeFindInClone(CUgraphNode *phNode, CUgraphNode hOriginalNode,
+                                        CUgraph hClonedGraph)
 {
     return cushim_cuGraphNodeFindInClone(phNode, hOriginalNode, hClonedGraph);
 }
 
-DROP_IN CUresult (cuGraphNodeGetType)(CUgraphNode hNode, CUgraphNodeType *type)
+DROP_IN(cuGraphNodeGetType);
+CUresult forward_cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type)
 {
     return cushim_cuGraphNodeGetType(hNode, type);
 }
 
-DROP_IN CUresult (cuGraphGetNodes)(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes)
+DROP_IN(cuGraphGetNodes);
+CUresult forward_cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes)
 {
     return cushim_cuGraphGetNodes(hGraph, nodes, numNodes);
 }
 
-DROP_IN CUresult (cuGraphGetRootNodes)(CUgraph hGraph, CUgraphNode *rootNodes, size_t *numRootNodes)
+DROP_IN(cuGraphGetRootNodes);
+CUresult forward_cuGraphGetRootNodes(CUgraph hGraph, CUgraphNode *rootNodes, size_t *numRootNodes)
 {
     return cushim_cuGraphGetRootNodes(hGraph, rootNodes, numRootNodes);
 }
 
-DROP_IN CUresult (cuGraphGetEdges_v2)(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
-                                      CUgraphEdgeData *edgeData, size_t *numEdges)
+DROP_IN(cuGraphGetEdges_v2);
+CUresult forward_cuGraphGetEdges_v2(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
+                                    CUgraphEdgeData *edgeData, size_t *numEdges)
 {
     return cushim_cuGraphGetEdges_v2(hGraph, from, to, edgeData, numEdges);
 }
 
-DROP_IN CUresult (cuGraphNodeGetDependencies_v2)(CUgraphNode hNode, CUgraphNode *dependencies,
-                                                 CUgraphEdgeData *edgeData, size_t *numDependencies)
+DROP_IN(cuGraphNodeGetDependencies_v2);
+CUresult forward_cuGraphNodeGetDependencies_v2(CUgraphNode hNode, CUgraphNode *dependencies,
+                                               CUgraphEdgeData *edgeData, size_t *numDependencies)
 {
     return cushim_cuGraphNodeGetDependencies_v2(hNode, dependencies, edgeData, numDependencies);
 }
 
-DROP_IN CUresult (cuGraphNodeGetDependentNodes_v2)(CUgraphNode hNode, CUgraphNode *dependentNodes,
-                                                   CUgraphEdgeData *edgeData,
-                                                   size_t *numDependentNodes)
+DROP_IN(cuGraphNodeGetDependentNodes_v2);
+CUresult forward_cuGraphNodeGetDependentNodes_v2(CUgraphNode hNode, CUgraphNode *dependentNodes,
+                                                 CUgraphEdgeData *edgeData,
+                                                 size_t *numDependentNodes)
 {
     return cushim_cuGraphNodeGetDependentNodes_v2(hNode, dependentNodes, edgeData,
                                                   numDependentNodes);
 }
 
-DROP_IN CUresult (cuGraphAddDependencies_v2)(CUgraph hGraph, const CUgraphNode *from,
-                                             const CUgraphNode *to, const CUgraphEdgeData *edgeData,
-                                             size_t numDependencies)
+DROP_IN(cuGraphAddDependencies_v2);
+CUresult forward_cuGraphAddDependencies_v2(CUgraph hGraph, const CUgraphNode *from,
+                                           const CUgraphNode *to, const CUgraphEdgeData *edgeData,
+                                           size_t numDependencies)
 {
     return cushim_cuGraphAddDependencies_v2(hGraph, from, to, edgeData, numDependencies);
 }
 
-DROP_IN CUresult (cuGraphRemoveDependencies_v2)(CUgraph hGraph, const CUgraphNode *from,
-                                                const CUgraphNode *to,
-                                                const CUgraphEdgeData *edgeData,
-                                                size_t numDependencies)
+DROP_IN(cuGraphRemoveDependencies_v2);
+CUresult forward_cuGraphRemoveDependencies_v2(CUgraph hGraph, const CUgraphNode *from,
+                                              const CUgraphNode *to,
+                                              const CUgraphEdgeData *edgeData,
+                                              size_t numDependencies)
 {
     return cushim_cuGraphRemoveDependencies_v2(hGraph, from, to, edgeData, numDependencies);
 }
 
-DROP_IN CUresult (cuGraphDestroyNode)(CUgraphNode hNode)
+DROP_IN(cuGraphDestroyNode);
+CUresult forward_cuGraphDestroyNode(CUgraphNode hNode)
 {
     return cushim_cuGraphDestroyNode(hNode);
 }
 
-DROP_IN CUresult (cuGraphInstantiateWithFlags)(CUgraphExec *phGraphExec, CUgraph hGraph,
-                                               unsigned long long flags)
+DROP_IN(cuGraphInstantiateWithFlags);
+CUresult forward_cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                             unsigned long long flags)
 {
     return cushim_cuGraphInstantiateWithFlags(phGraphExec, hGraph, flags);
 }
 
-DROP_IN CUresult (cuGraphInstantiateWithParams)(CUgraphExec *phGraphExec, CUgraph hGraph,
-                                                CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)
+DROP_IN(cuGraphInstantiateWithParams);
+CUresult forward_cuGraphInstantiateWithParams(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                              CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)
 {
     return cushim_cuGraphInstantiateWithParams(phGraphExec, hGraph, instantiateParams);
 }
 
-DROP_IN CUresult (cuGraphInstantiateWithParams_ptsz)(
-    CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)
+DROP_IN(cuGraphInstantiateWithParams_ptsz);
+CUresult forward_cuGraphInstantiateWithParams_ptsz(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                                   CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)
 {
     return cushim_cuGraphInstantiateWithParams_ptsz(phGraphExec, hGraph, instantiateParams);
 }
 
-DROP_IN CUresult (cuGraphExecGetFlags)(CUgraphExec hGraphExec, cuuint64_t *flags)
+DROP_IN(cuGraphExecGetFlags);
+CUresult forward_cuGraphExecGetFlags(CUgraphExec hGraphExec, cuuint64_t *flags)
 {
     return cushim_cuGraphExecGetFlags(hGraphExec, flags);
 }
 
-DROP_IN CUresult (cuGraphExecKernelNodeSetParams_v2)(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                                     const CUDA_KERNEL_NODE_PARAMS *nodeParams)
+DROP_IN(cuGraphExecKernelNodeSetParams_v2);
+CUresult forward_cuGraphExecKernelNodeSetParams_v2(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                   const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExecKernelNodeSetParams_v2(hGraphExec, hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphExecMemcpyNodeSetParams)(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                                  const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
+DROP_IN(cuGraphExecMemcpyNodeSetParams);
+CUresult forward_cuGraphExecMemcpyNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
 {
     return cushim_cuGraphExecMemcpyNodeSetParams(hGraphExec, hNode, copyParams, ctx);
 }
 
-DROP_IN CUresult (cuGraphExecMemsetNodeSetParams)(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                                  const CUDA_MEMSET_NODE_PARAMS *memsetParams,
-                                                  CUcontext ctx)
+DROP_IN(cuGraphExecMemsetNodeSetParams);
+CUresult forward_cuGraphExecMemsetNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                const CUDA_MEMSET_NODE_PARAMS *memsetParams,
+                                                CUcontext ctx)
 {
     return cushim_cuGraphExecMemsetNodeSetParams(hGraphExec, hNode, memsetParams, ctx);
 }
 
-DROP_IN CUresult (cuGraphExecHostNodeSetParams)(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                                const CUDA_HOST_NODE_PARAMS *nodeParams)
+DROP_IN(cuGraphExecHostNodeSetParams);
+CUresult forward_cuGraphExecHostNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                              const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExecHostNodeSetParams(hGraphExec, hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphExecChildGraphNodeSetParams)(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                                      CUgraph childGraph)
+DROP_IN(cuGraphExecChildGraphNodeSetParams);
+CUresult forward_cuGraphExecChildGraphNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                    CUgraph childGraph)
 {
     return cushim_cuGraphExecChildGraphNodeSetParams(hGraphExec, hNode, childGraph);
 }
 
-DROP_IN CUresult (cuGraphExecEventRecordNodeSetEvent)(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                                      CUevent event)
+DROP_IN(cuGraphExecEventRecordNodeSetEvent);
+CUresult forward_cuGraphExecEventRecordNodeSetEvent(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                    CUevent event)
 {
     return cushim_cuGraphExecEventRecordNodeSetEvent(hGraphExec, hNode, event);
 }
 
-DROP_IN CUresult (cuGraphExecEventWaitNodeSetEvent)(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                                    CUevent event)
+DROP_IN(cuGraphExecEventWaitNodeSetEvent);
+CUresult forward_cuGraphExecEventWaitNodeSetEvent(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                  CUevent event)
 {
     return cushim_cuGraphExecEventWaitNodeSetEvent(hGraphExec, hNode, event);
 }
 
-DROP_IN CUresult (cuGraphExecExternalSemaphoresSignalNodeSetParams)(
+DROP_IN(cuGraphExecExternalSemaphoresSignalNodeSetParams);
+CUresult forward_cuGraphExecExternalSemaphoresSignalNodeSetParams(
     CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExecExternalSemaphoresSignalNodeSetParams(hGraphExec, hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphExecExternalSemaphoresWaitNodeSetParams)(
+DROP_IN(cuGraphExecExternalSemaphoresWaitNodeSetParams);
+CUresult forward_cuGraphExecExternalSemaphoresWaitNodeSetParams(
     CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExecExternalSemaphoresWaitNodeSetParams(hGraphExec, hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphNodeSetEnabled)(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                         unsigned int isEnabled)
+DROP_IN(cuGraphNodeSetEnabled);
+CUresult forward_cuGraphNodeSetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                       unsigned int isEnabled)
 {
     return cushim_cuGraphNodeSetEnabled(hGraphExec, hNode, isEnabled);
 }
 
-DROP_IN CUresult (cuGraphNodeGetEnabled)(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                         unsigned int *isEnabled)
+DROP_IN(cuGraphNodeGetEnabled);
+CUresult forward_cuGraphNodeGetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                       unsigned int *isEnabled)
 {
     return cushim_cuGraphNodeGetEnabled(hGraphExec, hNode, isEnabled);
 }
 
-DROP_IN CUresult (cuGraphUpload)(CUgraphExec hGraphExec, CUstream hStream)
+DROP_IN(cuGraphUpload);
+CUresult forward_cuGraphUpload(CUgraphExec hGraphExec, CUstream hStream)
 {
     return cushim_cuGraphUpload(hGraphExec, hStream);
 }
 
-DROP_IN CUresult (cuGraphUpload_ptsz)(CUgraphExec hGraphExec, CUstream hStream)
+DROP_IN(cuGraphUpload_ptsz);
+CUresult forward_cuGraphUpload_ptsz(CUgraphExec hGraphExec, CUstream hStream)
 {
     return cushim_cuGraphUpload_ptsz(hGraphExec, hStream);
 }
 
-DROP_IN CUresult (cuGraphLaunch)(CUgraphExec hGraphExec, CUstream hStream)
+DROP_IN(cuGraphLaunch);
+CUresult forward_cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)
 {
     return cushim_cuGraphLaunch(hGraphExec, hStream);
 }
 
-DROP_IN CUresult (cuGraphLaunch_ptsz)(CUgraphExec hGraphExec, CUstream hStream)
+DROP_IN(cuGraphLaunch_ptsz);
+CUresult forward_cuGraphLaunch_ptsz(CUgraphExec hGraphExec, CUstream hStream)
 {
     return cushim_cuGraphLaunch_ptsz(hGraphExec, hStream);
 }
 
-DROP_IN CUresult (cuGraphExecDestroy)(CUgraphExec hGraphExec)
+DROP_IN(cuGraphExecDestroy);
+CUresult forward_cuGraphExecDestroy(CUgraphExec hGraphExec)
 {
     return cushim_cuGraphExecDestroy(hGraphExec);
 }
 
-DROP_IN CUresult (cuGraphDestroy)(CUgraph hGraph)
+DROP_IN(cuGraphDestroy);
+CUresult forward_cuGraphDestroy(CUgraph hGraph)
 {
     return cushim_cuGraphDestroy(hGraph);
 }
 
-DROP_IN CUresult (cuGraphExecUpdate_v2)(CUgraphExec hGraphExec, CUgraph hGraph,
-                                        CUgraphExecUpdateResultInfo *resultInfo)
+DROP_IN(cuGraphExecUpdate_v2);
+CUresult forward_cuGraphExecUpdate_v2(CUgraphExec hGraphExec, CUgraph hGraph,
+                                      CUgraphExecUpdateResultInfo *resultInfo)
 {
     return cushim_cuGraphExecUpdate_v2(hGraphExec, hGraph, resultInfo);
 }
 
-DROP_IN CUresult (cuGraphKernelNodeCopyAttributes)(CUgraphNode dst, CUgraphNode src)
+DROP_IN(cuGraphKernelNodeCopyAttributes);
+CUresult forward_cuGraphKernelNodeCopyAttributes(CUgraphNode dst, CUgraphNode src)
 {
     return cushim_cuGraphKernelNodeCopyAttributes(dst, src);
 }
 
-DROP_IN CUresult (cuGraphKernelNodeGetAttribute)(CUgraphNode hNode, CUkernelNodeAttrID attr,
-                                                 CUkernelNodeAttrValue *value_out)
+DROP_IN(cuGraphKernelNodeGetAttribute);
+CUresult forward_cuGraphKernelNodeGetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr,
+                                               CUkernelNodeAttrValue *value_out)
 {
     return cushim_cuGraphKernelNodeGetAttribute(hNode, attr, value_out);
 }
 
-DROP_IN CUresult (cuGraphKernelNodeSetAttribute)(CUgraphNode hNode, CUkernelNodeAttrID attr,
-                                                 const CUkernelNodeAttrValue *value)
+DROP_IN(cuGraphKernelNodeSetAttribute);
+CUresult forward_cuGraphKernelNodeSetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr,
+                                               const CUkernelNodeAttrValue *value)
 {
     return cushim_cuGraphKernelNodeSetAttribute(hNode, attr, value);
 }
 
-DROP_IN CUresult (cuGraphDebugDotPrint)(CUgraph hGraph, const char *path, unsigned int flags)
+DROP_IN(cuGraphDebugDotPrint);
+CUresult forward_cuGraphDebugDotPrint(CUgraph hGraph, const char *path, unsigned int flags)
 {
     return cushim_cuGraphDebugDotPrint(hGraph, path, flags);
 }
 
-DROP_IN CUresult (cuUserObjectCreate)(CUuserObject *object_out, void *ptr, CUhostFn destroy,
-                                      unsigned int initialRefcount, unsigned int flags)
+DROP_IN(cuUserObjectCreate);
+CUresult forward_cuUserObjectCreate(CUuserObject *object_out, void *ptr, CUhostFn destroy,
+                                    unsigned int initialRefcount, unsigned int flags)
 {
     return cushim_cuUserObjectCreate(object_out, ptr, destroy, initialRefcount, flags);
 }
 
-DROP_IN CUresult (cuUserObjectRetain)(CUuserObject object, unsigned int count)
+DROP_IN(cuUserObjectRetain);
+CUresult forward_cuUserObjectRetain(CUuserObject object, unsigned int count)
 {
     return cushim_cuUserObjectRetain(object, count);
 }
 
-DROP_IN CUresult (cuUserObjectRelease)(CUuserObject object, unsigned int count)
+DROP_IN(cuUserObjectRelease);
+CUresult forward_cuUserObjectRelease(CUuserObject object, unsigned int count)
 {
     return cushim_cuUserObjectRelease(object, count);
 }
 
-DROP_IN CUresult (cuGraphRetainUserObject)(CUgraph graph, CUuserObject object, unsigned int count,
-                                           unsigned int flags)
+DROP_IN(cuGraphRetainUserObject);
+CUresult forward_cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned int count,
+                                         unsigned int flags)
 {
     return cushim_cuGraphRetainUserObject(graph, object, count, flags);
 }
 
-DROP_IN CUresult (cuGraphReleaseUserObject)(CUgraph graph, CUuserObject object, unsigned int count)
+DROP_IN(cuGraphReleaseUserObject);
+CUresult forward_cuGraphReleaseUserObject(CUgraph graph, CUuserObject object, unsigned int count)
 {
     return cushim_cuGraphReleaseUserObject(graph, object, count);
 }
 
-DROP_IN CUresult (cuGraphAddNode_v2)(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                     const CUgraphNode *dependencies,
-                                     const CUgraphEdgeData *dependencyData, size_t numDependencies,
-                                     CUgraphNodeParams *nodeParams)
+DROP_IN(cuGraphAddNode_v2);
+CUresult forward_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                   const CUgraphNode *dependencies,
+                                   const CUgraphEdgeData *dependencyData, size_t numDependencies,
+                                   CUgraphNodeParams *nodeParams)
 {
     return cushim_cuGraphAddNode_v2(phGraphNode, hGraph, dependencies, dependencyData,
                                     numDependencies, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphNodeSetParams)(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
+DROP_IN(cuGraphNodeSetParams);
+CUresult forward_cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
 {
     return cushim_cuGraphNodeSetParams(hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphExecNodeSetParams)(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                            CUgraphNodeParams *nodeParams)
+DROP_IN(cuGraphExecNodeSetParams);
+CUresult forward_cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                          CUgraphNodeParams *nodeParams)
 {
     return cushim_cuGraphExecNodeSetParams(hGraphExec, hNode, nodeParams);
 }
 
-DROP_IN CUresult (cuGraphConditionalHandleCreate)(CUgraphConditionalHandle *pHandle_out,
-                                                  CUgraph hGraph, CUcontext ctx,
-                                                  unsigned int defaultLaunchValue,
-                                                  unsigned int flags)
+DROP_IN(cuGraphConditionalHandleCreate);
+CUresult forward_cuGraphConditionalHandleCreate(CUgraphConditionalHandle *pHandle_out,
+                                                CUgraph hGraph, CUcontext ctx,
+                                                unsigned int defaultLaunchValue, unsigned int flags)
 {
     return cushim_cuGraphConditionalHandleCreate(pHandle_out, hGraph, ctx, defaultLaunchValue,
                                                  flags);
 }
 
-DROP_IN CUresult (cuOccupancyMaxActiveBlocksPerMultiprocessor)(
+DROP_IN(cuOccupancyMaxActiveBlocksPerMultiprocessor);
+CUresult forward_cuOccupancyMaxActiveBlocksPerMultiprocessor(
     int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize)
 {
     return cushim_cuOccupancyMaxActiveBlocksPerMultiprocessor(
         numBlocks, func, blockSize, dynamicSMemSize);
 }
 
-DROP_IN CUresult (cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags)(
+DROP_IN(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags);
+CUresult forward_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
     int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize, unsigned int flags)
 {
     return cushim_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
         numBlocks, func, blockSize, dynamicSMemSize, flags);
 }
 
-DROP_IN CUresult (cuOccupancyMaxPotentialBlockSize)(int *minGridSize, int *blockSize,
-                                                    CUfunction func,
-                                                    CUoccupancyB2DSize blockSizeToDynamicSMemSize,
-                                                    size_t dynamicSMemSize, int blockSizeLimit)
+DROP_IN(cuOccupancyMaxPotentialBlockSize);
+CUresult forward_cuOccupancyMaxPotentialBlockSize(int *minGridSize, int *blockSize, CUfunction func,
+                                                  CUoccupancyB2DSize blockSizeToDynamicSMemSize,
+                                                  size_t dynamicSMemSize, int blockSizeLimit)
 {
     return cushim_cuOccupancyMaxPotentialBlockSize(minGridSize, blockSize, func,
                                                    blockSizeToDynamicSMemSize, dynamicSMemSize,
                                                    blockSizeLimit);
 }
 
-DROP_IN CUresult (cuOccupancyMaxPotentialBlockSizeWithFlags)(
+DROP_IN(cuOccupancyMaxPotentialBlockSizeWithFlags);
+CUresult forward_cuOccupancyMaxPotentialBlockSizeWithFlags(
     int *minGridSize, int *blockSize, CUfunction func,
     CUoccupancyB2DSize blockSizeToDynamicSMemSize, size_t dynamicSMemSize, int blockSizeLimit,
     unsigned int flags)
@@ -2609,247 +3041,287 @@ DROP_IN CUresult (cuOccupancyMaxPotentialBlockSizeWithFlags)(
         flags);
 }
 
-DROP_IN CUresult (cuOccupancyAvailableDynamicSMemPerBlock)(
+DROP_IN(cuOccupancyAvailableDynamicSMemPerBlock);
+CUresult forward_cuOccupancyAvailableDynamicSMemPerBlock(
     size_t *dynamicSmemSize, CUfunction func, int numBlocks, int blockSize)
 {
     return cushim_cuOccupancyAvailableDynamicSMemPerBlock(
         dynamicSmemSize, func, numBlocks, blockSize);
 }
 
-DROP_IN CUresult (cuOccupancyMaxPotentialClusterSize)(int *clusterSize, CUfunction func,
-                                                      const CUlaunchConfig *config)
+DROP_IN(cuOccupancyMaxPotentialClusterSize);
+CUresult forward_cuOccupancyMaxPotentialClusterSize(int *clusterSize, CUfunction func,
+                                                    const CUlaunchConfig *config)
 {
     return cushim_cuOccupancyMaxPotentialClusterSize(clusterSize, func, config);
 }
 
-DROP_IN CUresult (cuOccupancyMaxActiveClusters)(int *numClusters, CUfunction func,
-                                                const CUlaunchConfig *config)
+DROP_IN(cuOccupancyMaxActiveClusters);
+CUresult forward_cuOccupancyMaxActiveClusters(int *numClusters, CUfunction func,
+                                              const CUlaunchConfig *config)
 {
     return cushim_cuOccupancyMaxActiveClusters(numClusters, func, config);
 }
 
-DROP_IN CUresult (cuTexRefSetArray)(CUtexref hTexRef, CUarray hArray, unsigned int Flags)
+DROP_IN(cuTexRefSetArray);
+CUresult forward_cuTexRefSetArray(CUtexref hTexRef, CUarray hArray, unsigned int Flags)
 {
     return cushim_cuTexRefSetArray(hTexRef, hArray, Flags);
 }
 
-DROP_IN CUresult (cuTexRefSetMipmappedArray)(CUtexref hTexRef, CUmipmappedArray hMipmappedArray,
-                                             unsigned int Flags)
+DROP_IN(cuTexRefSetMipmappedArray);
+CUresult forward_cuTexRefSetMipmappedArray(CUtexref hTexRef, CUmipmappedArray hMipmappedArray,
+                                           unsigned int Flags)
 {
     return cushim_cuTexRefSetMipmappedArray(hTexRef, hMipmappedArray, Flags);
 }
 
-DROP_IN CUresult (cuTexRefSetAddress_v2)(size_t *ByteOffset, CUtexref hTexRef, CUdeviceptr dptr,
-                                         size_t bytes)
+DROP_IN(cuTexRefSetAddress_v2);
+CUresult forward_cuTexRefSetAddress_v2(size_t *ByteOffset, CUtexref hTexRef, CUdeviceptr dptr,
+                                       size_t bytes)
 {
     return cushim_cuTexRefSetAddress_v2(ByteOffset, hTexRef, dptr, bytes);
 }
 
-DROP_IN CUresult (cuTexRefSetAddress2D_v3)(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc,
-                                           CUdeviceptr dptr, size_t Pitch)
+DROP_IN(cuTexRefSetAddress2D_v3);
+CUresult forward_cuTexRefSetAddress2D_v3(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc,
+                                         CUdeviceptr dptr, size_t Pitch)
 {
     return cushim_cuTexRefSetAddress2D_v3(hTexRef, desc, dptr, Pitch);
 }
 
-DROP_IN CUresult (cuTexRefSetFormat)(CUtexref hTexRef, CUarray_format fmt, int NumPackedComponents)
+DROP_IN(cuTexRefSetFormat);
+CUresult forward_cuTexRefSetFormat(CUtexref hTexRef, CUarray_format fmt, int NumPackedComponents)
 {
     return cushim_cuTexRefSetFormat(hTexRef, fmt, NumPackedComponents);
 }
 
-DROP_IN CUresult (cuTexRefSetAddressMode)(CUtexref hTexRef, int dim, CUaddress_mode am)
+DROP_IN(cuTexRefSetAddressMode);
+CUresult forward_cuTexRefSetAddressMode(CUtexref hTexRef, int dim, CUaddress_mode am)
 {
     return cushim_cuTexRefSetAddressMode(hTexRef, dim, am);
 }
 
-DROP_IN CUresult (cuTexRefSetFilterMode)(CUtexref hTexRef, CUfilter_mode fm)
+DROP_IN(cuTexRefSetFilterMode);
+CUresult forward_cuTexRefSetFilterMode(CUtexref hTexRef, CUfilter_mode fm)
 {
     return cushim_cuTexRefSetFilterMode(hTexRef, fm);
 }
 
-DROP_IN CUresult (cuTexRefSetMipmapFilterMode)(CUtexref hTexRef, CUfilter_mode fm)
+DROP_IN(cuTexRefSetMipmapFilterMode);
+CUresult forward_cuTexRefSetMipmapFilterMode(CUtexref hTexRef, CUfilter_mode fm)
 {
     return cushim_cuTexRefSetMipmapFilterMode(hTexRef, fm);
 }
 
-DROP_IN CUresult (cuTexRefSetMipmapLevelBias)(CUtexref hTexRef, float bias)
+DROP_IN(cuTexRefSetMipmapLevelBias);
+CUresult forward_cuTexRefSetMipmapLevelBias(CUtexref hTexRef, float bias)
 {
     return cushim_cuTexRefSetMipmapLevelBias(hTexRef, bias);
 }
 
-DROP_IN CUresult (cuTexRefSetMipmapLevelClamp)(CUtexref hTexRef, float minMipmapLevelClamp,
-                                               float maxMipmapLevelClamp)
+DROP_IN(cuTexRefSetMipmapLevelClamp);
+CUresult forward_cuTexRefSetMipmapLevelClamp(CUtexref hTexRef, float minMipmapLevelClamp,
+                                             float maxMipmapLevelClamp)
 {
     return cushim_cuTexRefSetMipmapLevelClamp(hTexRef, minMipmapLevelClamp, maxMipmapLevelClamp);
 }
 
-DROP_IN CUresult (cuTexRefSetMaxAnisotropy)(CUtexref hTexRef, unsigned int maxAniso)
+DROP_IN(cuTexRefSetMaxAnisotropy);
+CUresult forward_cuTexRefSetMaxAnisotropy(CUtexref hTexRef, unsigned int maxAniso)
 {
     return cushim_cuTexRefSetMaxAnisotropy(hTexRef, maxAniso);
 }
 
-DROP_IN CUresult (cuTexRefSetBorderColor)(CUtexref hTexRef, float *pBorderColor)
+DROP_IN(cuTexRefSetBorderColor);
+CUresult forward_cuTexRefSetBorderColor(CUtexref hTexRef, float *pBorderColor)
 {
     return cushim_cuTexRefSetBorderColor(hTexRef, pBorderColor);
 }
 
-DROP_IN CUresult (cuTexRefSetFlags)(CUtexref hTexRef, unsigned int Flags)
+DROP_IN(cuTexRefSetFlags);
+CUresult forward_cuTexRefSetFlags(CUtexref hTexRef, unsigned int Flags)
 {
     return cushim_cuTexRefSetFlags(hTexRef, Flags);
 }
 
-DROP_IN CUresult (cuTexRefGetAddress_v2)(CUdeviceptr *pdptr, CUtexref hTexRef)
+DROP_IN(cuTexRefGetAddress_v2);
+CUresult forward_cuTexRefGetAddress_v2(CUdeviceptr *pdptr, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetAddress_v2(pdptr, hTexRef);
 }
 
-DROP_IN CUresult (cuTexRefGetArray)(CUarray *phArray, CUtexref hTexRef)
+DROP_IN(cuTexRefGetArray);
+CUresult forward_cuTexRefGetArray(CUarray *phArray, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetArray(phArray, hTexRef);
 }
 
-DROP_IN CUresult (cuTexRefGetMipmappedArray)(CUmipmappedArray *phMipmappedArray, CUtexref hTexRef)
+DROP_IN(cuTexRefGetMipmappedArray);
+CUresult forward_cuTexRefGetMipmappedArray(CUmipmappedArray *phMipmappedArray, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetMipmappedArray(phMipmappedArray, hTexRef);
 }
 
-DROP_IN CUresult (cuTexRefGetAddressMode)(CUaddress_mode *pam, CUtexref hTexRef, int dim)
+DROP_IN(cuTexRefGetAddressMode);
+CUresult forward_cuTexRefGetAddressMode(CUaddress_mode *pam, CUtexref hTexRef, int dim)
 {
     return cushim_cuTexRefGetAddressMode(pam, hTexRef, dim);
 }
 
-DROP_IN CUresult (cuTexRefGetFilterMode)(CUfilter_mode *pfm, CUtexref hTexRef)
+DROP_IN(cuTexRefGetFilterMode);
+CUresult forward_cuTexRefGetFilterMode(CUfilter_mode *pfm, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetFilterMode(pfm, hTexRef);
 }
 
-DROP_IN CUresult (cuTexRefGetFormat)(CUarray_format *pFormat, int *pNumChannels, CUtexref hTexRef)
+DROP_IN(cuTexRefGetFormat);
+CUresult forward_cuTexRefGetFormat(CUarray_format *pFormat, int *pNumChannels, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetFormat(pFormat, pNumChannels, hTexRef);
 }
 
-DROP_IN CUresult (cuTexRefGetMipmapFilterMode)(CUfilter_mode *pfm, CUtexref hTexRef)
+DROP_IN(cuTexRefGetMipmapFilterMode);
+CUresult forward_cuTexRefGetMipmapFilterMode(CUfilter_mode *pfm, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetMipmapFilterMode(pfm, hTexRef);
 }
 
-DROP_IN CUresult (cuTexRefGetMipmapLevelBias)(float *pbias, CUtexref hTexRef)
+DROP_IN(cuTexRefGetMipmapLevelBias);
+CUresult forward_cuTexRefGetMipmapLevelBias(float *pbias, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetMipmapLevelBias(pbias, hTexRef);
 }
 
-DROP_IN CUresult (cuTexRefGetMipmapLevelClamp)(float *pminMipmapLevelClamp,
-                                               float *pmaxMipmapLevelClamp, CUtexref hTexRef)
+DROP_IN(cuTexRefGetMipmapLevelClamp);
+CUresult forward_cuTexRefGetMipmapLevelClamp(float *pminMipmapLevelClamp,
+                                             float *pmaxMipmapLevelClamp, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetMipmapLevelClamp(pminMipmapLevelClamp, pmaxMipmapLevelClamp, hTexRef);
 }
 
-DROP_IN CUresult (cuTexRefGetMaxAnisotropy)(int *pmaxAniso, CUtexref hTexRef)
+DROP_IN(cuTexRefGetMaxAnisotropy);
+CUresult forward_cuTexRefGetMaxAnisotropy(int *pmaxAniso, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetMaxAnisotropy(pmaxAniso, hTexRef);
 }
 
-DROP_IN CUresult (cuTexRefGetBorderColor)(float *pBorderColor, CUtexref hTexRef)
+DROP_IN(cuTexRefGetBorderColor);
+CUresult forward_cuTexRefGetBorderColor(float *pBorderColor, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetBorderColor(pBorderColor, hTexRef);
 }
 
-DROP_IN CUresult (cuTexRefGetFlags)(unsigned int *pFlags, CUtexref hTexRef)
+DROP_IN(cuTexRefGetFlags);
+CUresult forward_cuTexRefGetFlags(unsigned int *pFlags, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetFlags(pFlags, hTexRef);
 }
 
-DROP_IN CUresult (cuTexRefCreate)(CUtexref *pTexRef)
+DROP_IN(cuTexRefCreate);
+CUresult forward_cuTexRefCreate(CUtexref *pTexRef)
 {
     return cushim_cuTexRefCreate(pTexRef);
 }
 
-DROP_IN CUresult (cuTexRefDestroy)(CUtexref hTexRef)
+DROP_IN(cuTexRefDestroy);
+CUresult forward_cuTexRefDestroy(CUtexref hTexRef)
 {
     return cushim_cuTexRefDestroy(hTexRef);
 }
 
-DROP_IN CUresult (cuSurfRefSetArray)(CUsurfref hSurfRef, CUarray hArray, unsigned int Flags)
+DROP_IN(cuSurfRefSetArray);
+CUresult forward_cuSurfRefSetArray(CUsurfref hSurfRef, CUarray hArray, unsigned int Flags)
 {
     return cushim_cuSurfRefSetArray(hSurfRef, hArray, Flags);
 }
 
-DROP_IN CUresult (cuSurfRefGetArray)(CUarray *phArray, CUsurfref hSurfRef)
+DROP_IN(cuSurfRefGetArray);
+CUresult forward_cuSurfRefGetArray(CUarray *phArray, CUsurfref hSurfRef)
 {
     return cushim_cuSurfRefGetArray(phArray, hSurfRef);
 }
 
-DROP_IN CUresult (cuTexObjectCreate)(CUtexObject *pTexObject, const CUDA_RESOURCE_DESC *pResDesc,
-                                     const CUDA_TEXTURE_DESC *pTexDesc,
-                                     const CUDA_RESOURCE_VIEW_DESC *pResViewDesc)
+DROP_IN(cuTexObjectCreate);
+CUresult forward_cuTexObjectCreate(CUtexObject *pTexObject, const CUDA_RESOURCE_DESC *pResDesc,
+                                   const CUDA_TEXTURE_DESC *pTexDesc,
+                                   const CUDA_RESOURCE_VIEW_DESC *pResViewDesc)
 {
     return cushim_cuTexObjectCreate(pTexObject, pResDesc, pTexDesc, pResViewDesc);
 }
 
-DROP_IN CUresult (cuTexObjectDestroy)(CUtexObject texObject)
+DROP_IN(cuTexObjectDestroy);
+CUresult forward_cuTexObjectDestroy(CUtexObject texObject)
 {
     return cushim_cuTexObjectDestroy(texObject);
 }
 
-DROP_IN CUresult (cuTexObjectGetResourceDesc)(CUDA_RESOURCE_DESC *pResDesc, CUtexObject texObject)
+DROP_IN(cuTexObjectGetResourceDesc);
+CUresult forward_cuTexObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc, CUtexObject texObject)
 {
     return cushim_cuTexObjectGetResourceDesc(pResDesc, texObject);
 }
 
-DROP_IN CUresult (cuTexObjectGetTextureDesc)(CUDA_TEXTURE_DESC *pTexDesc, CUtexObject texObject)
+DROP_IN(cuTexObjectGetTextureDesc);
+CUresult forward_cuTexObjectGetTextureDesc(CUDA_TEXTURE_DESC *pTexDesc, CUtexObject texObject)
 {
     return cushim_cuTexObjectGetTextureDesc(pTexDesc, texObject);
 }
 
-DROP_IN CUresult (cuTexObjectGetResourceViewDesc)(CUDA_RESOURCE_VIEW_DESC *pResViewDesc,
-                                                  CUtexObject texObject)
+DROP_IN(cuTexObjectGetResourceViewDesc);
+CUresult forward_cuTexObjectGetResourceViewDesc(CUDA_RESOURCE_VIEW_DESC *pResViewDesc,
+                                                CUtexObject texObject)
 {
     return cushim_cuTexObjectGetResourceViewDesc(pResViewDesc, texObject);
 }
 
-DROP_IN CUresult (cuSurfObjectCreate)(CUsurfObject *pSurfObject, const CUDA_RESOURCE_DESC *pResDesc)
+DROP_IN(cuSurfObjectCreate);
+CUresult forward_cuSurfObjectCreate(CUsurfObject *pSurfObject, const CUDA_RESOURCE_DESC *pResDesc)
 {
     return cushim_cuSurfObjectCreate(pSurfObject, pResDesc);
 }
 
-DROP_IN CUresult (cuSurfObjectDestroy)(CUsurfObject surfObject)
+DROP_IN(cuSurfObjectDestroy);
+CUresult forward_cuSurfObjectDestroy(CUsurfObject surfObject)
 {
     return cushim_cuSurfObjectDestroy(surfObject);
 }
 
-DROP_IN CUresult (cuSurfObjectGetResourceDesc)(CUDA_RESOURCE_DESC *pResDesc,
-                                               CUsurfObject surfObject)
+DROP_IN(cuSurfObjectGetResourceDesc);
+CUresult forward_cuSurfObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc, CUsurfObject surfObject)
 {
     return cushim_cuSurfObjectGetResourceDesc(pResDesc, surfObject);
 }
 
-DROP_IN CUresult (cuTensorMapEncodeTiled)(CUtensorMap *tensorMap,
-                                          CUtensorMapDataType tensorDataType, cuuint32_t tensorRank,
-                                          void *globalAddress, const cuuint64_t *globalDim,
-                                          const cuuint64_t *globalStrides, const cuuint32_t *boxDim,
-                                          const cuuint32_t *elementStrides,
-                                          CUtensorMapInterleave interleave,
-                                          CUtensorMapSwizzle swizzle,
-                                          CUtensorMapL2promotion l2Promotion,
-                                          CUtensorMapFloatOOBfill oobFill)
+DROP_IN(cuTensorMapEncodeTiled);
+CUresult forward_cuTensorMapEncodeTiled(CUtensorMap *tensorMap, CUtensorMapDataType tensorDataType,
+                                        cuuint32_t tensorRank, void *globalAddress,
+                                        const cuuint64_t *globalDim,
+                                        const cuuint64_t *globalStrides, const cuuint32_t *boxDim,
+                                        const cuuint32_t *elementStrides,
+                                        CUtensorMapInterleave interleave,
+                                        CUtensorMapSwizzle swizzle,
+                                        CUtensorMapL2promotion l2Promotion,
+                                        CUtensorMapFloatOOBfill oobFill)
 {
     return cushim_cuTensorMapEncodeTiled(tensorMap, tensorDataType, tensorRank, globalAddress,
                                          globalDim, globalStrides, boxDim, elementStrides,
                                          interleave, swizzle, l2Promotion, oobFill);
 }
 
-DROP_IN CUresult (cuTensorMapEncodeIm2col)(CUtensorMap *tensorMap,
-                                           CUtensorMapDataType tensorDataType,
-                                           cuuint32_t tensorRank, void *globalAddress,
-                                           const cuuint64_t *globalDim,
-                                           const cuuint64_t *globalStrides,
-                                           const int *pixelBoxLowerCorner,
-                                           const int *pixelBoxUpperCorner,
-                                           cuuint32_t channelsPerPixel, cuuint32_t pixelsPerColumn,
-                                           const cuuint32_t *elementStrides,
-                                           CUtensorMapInterleave interleave,
-                                           CUtensorMapSwizzle swizzle,
-                                           CUtensorMapL2promotion l2Promotion,
-                                           CUtensorMapFloatOOBfill oobFill)
+DROP_IN(cuTensorMapEncodeIm2col);
+CUresult forward_cuTensorMapEncodeIm2col(CUtensorMap *tensorMap, CUtensorMapDataType tensorDataType,
+                                         cuuint32_t tensorRank, void *globalAddress,
+                                         const cuuint64_t *globalDim,
+                                         const cuuint64_t *globalStrides,
+                                         const int *pixelBoxLowerCorner,
+                                         const int *pixelBoxUpperCorner,
+                                         cuuint32_t channelsPerPixel, cuuint32_t pixelsPerColumn,
+                                         const cuuint32_t *elementStrides,
+                                         CUtensorMapInterleave interleave,
+                                         CUtensorMapSwizzle swizzle,
+                                         CUtensorMapL2promotion l2Promotion,
+                                         CUtensorMapFloatOOBfill oobFill)
 {
     return cushim_cuTensorMapEncodeIm2col(tensorMap, tensorDataType, tensorRank, globalAddress,
                                           globalDim, globalStrides, pixelBoxLowerCorner,
@@ -2858,21 +3330,22 @@ DROP_IN CUresult (cuTensorMapEncodeIm2col)(CUtensorMap *tensorMap,
                                           oobFill);
 }
 
-DROP_IN CUresult (cuTensorMapEncodeIm2colWide)(CUtensorMap *tensorMap,
-                                               CUtensorMapDataType tensorDataType,
-                                               cuuint32_t tensorRank, void *globalAddress,
-                                               const cuuint64_t *globalDim,
-                                               const cuuint64_t *globalStrides,
-                                               int pixelBoxLowerCornerWidth,
-                                               int pixelBoxUpperCornerWidth,
-                                               cuuint32_t channelsPerPixel,
-                                               cuuint32_t pixelsPerColumn,
-                                               const cuuint32_t *elementStrides,
-                                               CUtensorMapInterleave interleave,
-                                               CUtensorMapIm2ColWideMode mode,
-                                               CUtensorMapSwizzle swizzle,
-                                               CUtensorMapL2promotion l2Promotion,
-                                               CUtensorMapFloatOOBfill oobFill)
+DROP_IN(cuTensorMapEncodeIm2colWide);
+CUresult forward_cuTensorMapEncodeIm2colWide(CUtensorMap *tensorMap,
+                                             CUtensorMapDataType tensorDataType,
+                                             cuuint32_t tensorRank, void *globalAddress,
+                                             const cuuint64_t *globalDim,
+                                             const cuuint64_t *globalStrides,
+                                             int pixelBoxLowerCornerWidth,
+                                             int pixelBoxUpperCornerWidth,
+                                             cuuint32_t channelsPerPixel,
+                                             cuuint32_t pixelsPerColumn,
+                                             const cuuint32_t *elementStrides,
+                                             CUtensorMapInterleave interleave,
+                                             CUtensorMapIm2ColWideMode mode,
+                                             CUtensorMapSwizzle swizzle,
+                                             CUtensorMapL2promotion l2Promotion,
+                                             CUtensorMapFloatOOBfill oobFill)
 {
     return cushim_cuTensorMapEncodeIm2colWide(tensorMap, tensorDataType, tensorRank, globalAddress,
                                               globalDim, globalStrides, pixelBoxLowerCornerWidth,
@@ -2881,256 +3354,297 @@ DROP_IN CUresult (cuTensorMapEncodeIm2colWide)(CUtensorMap *tensorMap,
                                               swizzle, l2Promotion, oobFill);
 }
 
-DROP_IN CUresult (cuTensorMapReplaceAddress)(CUtensorMap *tensorMap, void *globalAddress)
+DROP_IN(cuTensorMapReplaceAddress);
+CUresult forward_cuTensorMapReplaceAddress(CUtensorMap *tensorMap, void *globalAddress)
 {
     return cushim_cuTensorMapReplaceAddress(tensorMap, globalAddress);
 }
 
-DROP_IN CUresult (cuDeviceCanAccessPeer)(int *canAccessPeer, CUdevice dev, CUdevice peerDev)
+DROP_IN(cuDeviceCanAccessPeer);
+CUresult forward_cuDeviceCanAccessPeer(int *canAccessPeer, CUdevice dev, CUdevice peerDev)
 {
     return cushim_cuDeviceCanAccessPeer(canAccessPeer, dev, peerDev);
 }
 
-DROP_IN CUresult (cuCtxEnablePeerAccess)(CUcontext peerContext, unsigned int Flags)
+DROP_IN(cuCtxEnablePeerAccess);
+CUresult forward_cuCtxEnablePeerAccess(CUcontext peerContext, unsigned int Flags)
 {
     return cushim_cuCtxEnablePeerAccess(peerContext, Flags);
 }
 
-DROP_IN CUresult (cuCtxDisablePeerAccess)(CUcontext peerContext)
+DROP_IN(cuCtxDisablePeerAccess);
+CUresult forward_cuCtxDisablePeerAccess(CUcontext peerContext)
 {
     return cushim_cuCtxDisablePeerAccess(peerContext);
 }
 
-DROP_IN CUresult (cuDeviceGetP2PAttribute)(int *value, CUdevice_P2PAttribute attrib,
-                                           CUdevice srcDevice, CUdevice dstDevice)
+DROP_IN(cuDeviceGetP2PAttribute);
+CUresult forward_cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attrib,
+                                         CUdevice srcDevice, CUdevice dstDevice)
 {
     return cushim_cuDeviceGetP2PAttribute(value, attrib, srcDevice, dstDevice);
 }
 
-DROP_IN CUresult (cuDeviceGetP2PAtomicCapabilities)(unsigned int *capabilities,
-                                                    const CUatomicOperation *operations,
-                                                    unsigned int count, CUdevice srcDevice,
-                                                    CUdevice dstDevice)
+DROP_IN(cuDeviceGetP2PAtomicCapabilities);
+CUresult forward_cuDeviceGetP2PAtomicCapabilities(unsigned int *capabilities,
+                                                  const CUatomicOperation *operations,
+                                                  unsigned int count, CUdevice srcDevice,
+                                                  CUdevice dstDevice)
 {
     return cushim_cuDeviceGetP2PAtomicCapabilities(capabilities, operations, count, srcDevice,
                                                    dstDevice);
 }
 
-DROP_IN CUresult (cuGraphicsUnregisterResource)(CUgraphicsResource resource)
+DROP_IN(cuGraphicsUnregisterResource);
+CUresult forward_cuGraphicsUnregisterResource(CUgraphicsResource resource)
 {
     return cushim_cuGraphicsUnregisterResource(resource);
 }
 
-DROP_IN CUresult (cuGraphicsSubResourceGetMappedArray)(CUarray *pArray, CUgraphicsResource resource,
-                                                       unsigned int arrayIndex,
-                                                       unsigned int mipLevel)
+DROP_IN(cuGraphicsSubResourceGetMappedArray);
+CUresult forward_cuGraphicsSubResourceGetMappedArray(CUarray *pArray, CUgraphicsResource resource,
+                                                     unsigned int arrayIndex, unsigned int mipLevel)
 {
     return cushim_cuGraphicsSubResourceGetMappedArray(pArray, resource, arrayIndex, mipLevel);
 }
 
-DROP_IN CUresult (cuGraphicsResourceGetMappedMipmappedArray)(
+DROP_IN(cuGraphicsResourceGetMappedMipmappedArray);
+CUresult forward_cuGraphicsResourceGetMappedMipmappedArray(
     CUmipmappedArray *pMipmappedArray, CUgraphicsResource resource)
 {
     return cushim_cuGraphicsResourceGetMappedMipmappedArray(pMipmappedArray, resource);
 }
 
-DROP_IN CUresult (cuGraphicsResourceGetMappedPointer_v2)(
-    CUdeviceptr *pDevPtr, size_t *pSize, CUgraphicsResource resource)
+DROP_IN(cuGraphicsResourceGetMappedPointer_v2);
+CUresult forward_cuGraphicsResourceGetMappedPointer_v2(CUdeviceptr *pDevPtr, size_t *pSize,
+                                                       CUgraphicsResource resource)
 {
     return cushim_cuGraphicsResourceGetMappedPointer_v2(pDevPtr, pSize, resource);
 }
 
-DROP_IN CUresult (cuGraphicsResourceSetMapFlags_v2)(CUgraphicsResource resource, unsigned int flags)
+DROP_IN(cuGraphicsResourceSetMapFlags_v2);
+CUresult forward_cuGraphicsResourceSetMapFlags_v2(CUgraphicsResource resource, unsigned int flags)
 {
     return cushim_cuGraphicsResourceSetMapFlags_v2(resource, flags);
 }
 
-DROP_IN CUresult (cuGraphicsMapResources)(unsigned int count, CUgraphicsResource *resources,
-                                          CUstream hStream)
+DROP_IN(cuGraphicsMapResources);
+CUresult forward_cuGraphicsMapResources(unsigned int count, CUgraphicsResource *resources,
+                                        CUstream hStream)
 {
     return cushim_cuGraphicsMapResources(count, resources, hStream);
 }
 
-DROP_IN CUresult (cuGraphicsMapResources_ptsz)(unsigned int count, CUgraphicsResource *resources,
-                                               CUstream hStream)
+DROP_IN(cuGraphicsMapResources_ptsz);
+CUresult forward_cuGraphicsMapResources_ptsz(unsigned int count, CUgraphicsResource *resources,
+                                             CUstream hStream)
 {
     return cushim_cuGraphicsMapResources_ptsz(count, resources, hStream);
 }
 
-DROP_IN CUresult (cuGraphicsUnmapResources)(unsigned int count, CUgraphicsResource *resources,
-                                            CUstream hStream)
+DROP_IN(cuGraphicsUnmapResources);
+CUresult forward_cuGraphicsUnmapResources(unsigned int count, CUgraphicsResource *resources,
+                                          CUstream hStream)
 {
     return cushim_cuGraphicsUnmapResources(count, resources, hStream);
 }
 
-DROP_IN CUresult (cuGraphicsUnmapResources_ptsz)(unsigned int count, CUgraphicsResource *resources,
-                                                 CUstream hStream)
+DROP_IN(cuGraphicsUnmapResources_ptsz);
+CUresult forward_cuGraphicsUnmapResources_ptsz(unsigned int count, CUgraphicsResource *resources,
+                                               CUstream hStream)
 {
     return cushim_cuGraphicsUnmapResources_ptsz(count, resources, hStream);
 }
 
-DROP_IN CUresult (cuGetProcAddress_v2)(const char *symbol, void **pfn, int cudaVersion,
-                                       cuuint64_t flags,
-                                       CUdriverProcAddressQueryResult *symbolStatus)
+DROP_IN(cuGetProcAddress_v2);
+CUresult forward_cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion,
+                                     cuuint64_t flags, CUdriverProcAddressQueryResult *symbolStatus)
 {
     return cushim_cuGetProcAddress_v2(symbol, pfn, cudaVersion, flags, symbolStatus);
 }
 
-DROP_IN CUresult (cuCoredumpGetAttribute)(CUcoredumpSettings attrib, void *value, size_t *size)
+DROP_IN(cuCoredumpGetAttribute);
+CUresult forward_cuCoredumpGetAttribute(CUcoredumpSettings attrib, void *value, size_t *size)
 {
     return cushim_cuCoredumpGetAttribute(attrib, value, size);
 }
 
-DROP_IN CUresult (cuCoredumpGetAttributeGlobal)(CUcoredumpSettings attrib, void *value,
-                                                size_t *size)
+DROP_IN(cuCoredumpGetAttributeGlobal);
+CUresult forward_cuCoredumpGetAttributeGlobal(CUcoredumpSettings attrib, void *value, size_t *size)
 {
     return cushim_cuCoredumpGetAttributeGlobal(attrib, value, size);
 }
 
-DROP_IN CUresult (cuCoredumpSetAttribute)(CUcoredumpSettings attrib, void *value, size_t *size)
+DROP_IN(cuCoredumpSetAttribute);
+CUresult forward_cuCoredumpSetAttribute(CUcoredumpSettings attrib, void *value, size_t *size)
 {
     return cushim_cuCoredumpSetAttribute(attrib, value, size);
 }
 
-DROP_IN CUresult (cuCoredumpSetAttributeGlobal)(CUcoredumpSettings attrib, void *value,
-                                                size_t *size)
+DROP_IN(cuCoredumpSetAttributeGlobal);
+CUresult forward_cuCoredumpSetAttributeGlobal(CUcoredumpSettings attrib, void *value, size_t *size)
 {
     return cushim_cuCoredumpSetAttributeGlobal(attrib, value, size);
 }
 
-DROP_IN CUresult (cuGetExportTable)(const void **ppExportTable, const CUuuid *pExportTableId)
+DROP_IN(cuGetExportTable);
+CUresult forward_cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId)
 {
     return cushim_cuGetExportTable(ppExportTable, pExportTableId);
 }
 
-DROP_IN CUresult (cuGreenCtxCreate)(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev,
-                                    unsigned int flags)
+DROP_IN(cuGreenCtxCreate);
+CUresult forward_cuGreenCtxCreate(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev,
+                                  unsigned int flags)
 {
     return cushim_cuGreenCtxCreate(phCtx, desc, dev, flags);
 }
 
-DROP_IN CUresult (cuGreenCtxDestroy)(CUgreenCtx hCtx)
+DROP_IN(cuGreenCtxDestroy);
+CUresult forward_cuGreenCtxDestroy(CUgreenCtx hCtx)
 {
     return cushim_cuGreenCtxDestroy(hCtx);
 }
 
-DROP_IN CUresult (cuCtxFromGreenCtx)(CUcontext *pContext, CUgreenCtx hCtx)
+DROP_IN(cuCtxFromGreenCtx);
+CUresult forward_cuCtxFromGreenCtx(CUcontext *pContext, CUgreenCtx hCtx)
 {
     return cushim_cuCtxFromGreenCtx(pContext, hCtx);
 }
 
-DROP_IN CUresult (cuDeviceGetDevResource)(CUdevice device, CUdevResource *resource,
-                                          CUdevResourceType type)
+DROP_IN(cuDeviceGetDevResource);
+CUresult forward_cuDeviceGetDevResource(CUdevice device, CUdevResource *resource,
+                                        CUdevResourceType type)
 {
     return cushim_cuDeviceGetDevResource(device, resource, type);
 }
 
-DROP_IN CUresult (cuCtxGetDevResource)(CUcontext hCtx, CUdevResource *resource,
-                                       CUdevResourceType type)
+DROP_IN(cuCtxGetDevResource);
+CUresult forward_cuCtxGetDevResource(CUcontext hCtx, CUdevResource *resource,
+                                     CUdevResourceType type)
 {
     return cushim_cuCtxGetDevResource(hCtx, resource, type);
 }
 
-DROP_IN CUresult (cuGreenCtxGetDevResource)(CUgreenCtx hCtx, CUdevResource *resource,
-                                            CUdevResourceType type)
+DROP_IN(cuGreenCtxGetDevResource);
+CUresult forward_cuGreenCtxGetDevResource(CUgreenCtx hCtx, CUdevResource *resource,
+                                          CUdevResourceType type)
 {
     return cushim_cuGreenCtxGetDevResource(hCtx, resource, type);
 }
 
-DROP_IN CUresult (cuDevSmResourceSplitByCount)(CUdevResource *result, unsigned int *nbGroups,
-                                               const CUdevResource *input, CUdevResource *remaining,
-                                               unsigned int useFlags, unsigned int minCount)
+DROP_IN(cuDevSmResourceSplitByCount);
+CUresult forward_cuDevSmResourceSplitByCount(CUdevResource *result, unsigned int *nbGroups,
+                                             const CUdevResource *input, CUdevResource *remaining,
+                                             unsigned int useFlags, unsigned int minCount)
 {
     return cushim_cuDevSmResourceSplitByCount(result, nbGroups, input, remaining, useFlags,
                                               minCount);
 }
 
-DROP_IN CUresult (cuDevResourceGenerateDesc)(CUdevResourceDesc *phDesc, CUdevResource *resources,
-                                             unsigned int nbResources)
+DROP_IN(cuDevResourceGenerateDesc);
+CUresult forward_cuDevResourceGenerateDesc(CUdevResourceDesc *phDesc, CUdevResource *resources,
+                                           unsigned int nbResources)
 {
     return cushim_cuDevResourceGenerateDesc(phDesc, resources, nbResources);
 }
 
-DROP_IN CUresult (cuGreenCtxRecordEvent)(CUgreenCtx hCtx, CUevent hEvent)
+DROP_IN(cuGreenCtxRecordEvent);
+CUresult forward_cuGreenCtxRecordEvent(CUgreenCtx hCtx, CUevent hEvent)
 {
     return cushim_cuGreenCtxRecordEvent(hCtx, hEvent);
 }
 
-DROP_IN CUresult (cuGreenCtxWaitEvent)(CUgreenCtx hCtx, CUevent hEvent)
+DROP_IN(cuGreenCtxWaitEvent);
+CUresult forward_cuGreenCtxWaitEvent(CUgreenCtx hCtx, CUevent hEvent)
 {
     return cushim_cuGreenCtxWaitEvent(hCtx, hEvent);
 }
 
-DROP_IN CUresult (cuStreamGetGreenCtx)(CUstream hStream, CUgreenCtx *phCtx)
+DROP_IN(cuStreamGetGreenCtx);
+CUresult forward_cuStreamGetGreenCtx(CUstream hStream, CUgreenCtx *phCtx)
 {
     return cushim_cuStreamGetGreenCtx(hStream, phCtx);
 }
 
-DROP_IN CUresult (cuGreenCtxStreamCreate)(CUstream *phStream, CUgreenCtx greenCtx,
-                                          unsigned int flags, int priority)
+DROP_IN(cuGreenCtxStreamCreate);
+CUresult forward_cuGreenCtxStreamCreate(CUstream *phStream, CUgreenCtx greenCtx, unsigned int flags,
+                                        int priority)
 {
     return cushim_cuGreenCtxStreamCreate(phStream, greenCtx, flags, priority);
 }
 
-DROP_IN CUresult (cuGreenCtxGetId)(CUgreenCtx greenCtx, unsigned long long *greenCtxId)
+DROP_IN(cuGreenCtxGetId);
+CUresult forward_cuGreenCtxGetId(CUgreenCtx greenCtx, unsigned long long *greenCtxId)
 {
     return cushim_cuGreenCtxGetId(greenCtx, greenCtxId);
 }
 
-DROP_IN CUresult (cuLogsRegisterCallback)(CUlogsCallback callbackFunc, void *userData,
-                                          CUlogsCallbackHandle *callback_out)
+DROP_IN(cuLogsRegisterCallback);
+CUresult forward_cuLogsRegisterCallback(CUlogsCallback callbackFunc, void *userData,
+                                        CUlogsCallbackHandle *callback_out)
 {
     return cushim_cuLogsRegisterCallback(callbackFunc, userData, callback_out);
 }
 
-DROP_IN CUresult (cuLogsUnregisterCallback)(CUlogsCallbackHandle callback)
+DROP_IN(cuLogsUnregisterCallback);
+CUresult forward_cuLogsUnregisterCallback(CUlogsCallbackHandle callback)
 {
     return cushim_cuLogsUnregisterCallback(callback);
 }
 
-DROP_IN CUresult (cuLogsCurrent)(CUlogIterator *iterator_out, unsigned int flags)
+DROP_IN(cuLogsCurrent);
+CUresult forward_cuLogsCurrent(CUlogIterator *iterator_out, unsigned int flags)
 {
     return cushim_cuLogsCurrent(iterator_out, flags);
 }
 
-DROP_IN CUresult (cuLogsDumpToFile)(CUlogIterator *iterator, const char *pathToFile,
-                                    unsigned int flags)
+DROP_IN(cuLogsDumpToFile);
+CUresult forward_cuLogsDumpToFile(CUlogIterator *iterator, const char *pathToFile,
+                                  unsigned int flags)
 {
     return cushim_cuLogsDumpToFile(iterator, pathToFile, flags);
 }
 
-DROP_IN CUresult (cuLogsDumpToMemory)(CUlogIterator *iterator, char *buffer, size_t *size,
-                                      unsigned int flags)
+DROP_IN(cuLogsDumpToMemory);
+CUresult forward_cuLogsDumpToMemory(CUlogIterator *iterator, char *buffer, size_t *size,
+                                    unsigned int flags)
 {
     return cushim_cuLogsDumpToMemory(iterator, buffer, size, flags);
 }
 
-DROP_IN CUresult (cuCheckpointProcessGetRestoreThreadId)(int pid, int *tid)
+DROP_IN(cuCheckpointProcessGetRestoreThreadId);
+CUresult forward_cuCheckpointProcessGetRestoreThreadId(int pid, int *tid)
 {
     return cushim_cuCheckpointProcessGetRestoreThreadId(pid, tid);
 }
 
-DROP_IN CUresult (cuCheckpointProcessGetState)(int pid, CUprocessState *state)
+DROP_IN(cuCheckpointProcessGetState);
+CUresult forward_cuCheckpointProcessGetState(int pid, CUprocessState *state)
 {
     return cushim_cuCheckpointProcessGetState(pid, state);
 }
 
-DROP_IN CUresult (cuCheckpointProcessLock)(int pid, CUcheckpointLockArgs *args)
+DROP_IN(cuCheckpointProcessLock);
+CUresult forward_cuCheckpointProcessLock(int pid, CUcheckpointLockArgs *args)
 {
     return cushim_cuCheckpointProcessLock(pid, args);
 }
 
-DROP_IN CUresult (cuCheckpointProcessCheckpoint)(int pid, CUcheckpointCheckpointArgs *args)
+DROP_IN(cuCheckpointProcessCheckpoint);
+CUresult forward_cuCheckpointProcessCheckpoint(int pid, CUcheckpointCheckpointArgs *args)
 {
     return cushim_cuCheckpointProcessCheckpoint(pid, args);
 }
 
-DROP_IN CUresult (cuCheckpointProcessRestore)(int pid, CUcheckpointRestoreArgs *args)
+DROP_IN(cuCheckpointProcessRestore);
+CUresult forward_cuCheckpointProcessRestore(int pid, CUcheckpointRestoreArgs *args)
 {
     return cushim_cuCheckpointProcessRestore(pid, args);
 }
 
-DROP_IN CUresult (cuCheckpointProcessUnlock)(int pid, CUcheckpointUnlockArgs *args)
+DROP_IN(cuCheckpointProcessUnlock);
+CUresult forward_cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs *args)
 {
     return cushim_cuCheckpointProcessUnlock(pid, args);
 }

@@ -11,78 +11,80 @@
 
 /* Each function has a slot, through which its shim jumps. The slot starts at first_*, which looks
  * the symbol up and then puts it in the slot. In check mode it stays, to watch every call. */
-typedef const char *nvrtcGetErrorString_fn(nvrtcResult result);
-static nvrtcGetErrorString_fn first_nvrtcGetErrorString, *_Atomic slot_nvrtcGetErrorString =
+typedef const char *type_nvrtcGetErrorString(nvrtcResult result);
+static type_nvrtcGetErrorString first_nvrtcGetErrorString, *_Atomic slot_nvrtcGetErrorString =
     first_nvrtcGetErrorString;
-typedef nvrtcResult nvrtcVersion_fn(int *major, int *minor);
-static nvrtcVersion_fn first_nvrtcVersion, *_Atomic slot_nvrtcVersion = first_nvrtcVersion;
-typedef nvrtcResult nvrtcGetNumSupportedArchs_fn(int *numArchs);
-static nvrtcGetNumSupportedArchs_fn first_nvrtcGetNumSupportedArchs,
+typedef nvrtcResult type_nvrtcVersion(int *major, int *minor);
+static type_nvrtcVersion first_nvrtcVersion, *_Atomic slot_nvrtcVersion = first_nvrtcVersion;
+typedef nvrtcResult type_nvrtcGetNumSupportedArchs(int *numArchs);
+static type_nvrtcGetNumSupportedArchs first_nvrtcGetNumSupportedArchs,
     *_Atomic slot_nvrtcGetNumSupportedArchs = first_nvrtcGetNumSupportedArchs;
-typedef nvrtcResult nvrtcGetSupportedArchs_fn(int *supportedArchs);
-static nvrtcGetSupportedArchs_fn first_nvrtcGetSupportedArchs,
+typedef nvrtcResult type_nvrtcGetSupportedArchs(int *supportedArchs);
+static type_nvrtcGetSupportedArchs first_nvrtcGetSupportedArchs,
     *_Atomic slot_nvrtcGetSupportedArchs = first_nvrtcGetSupportedArchs;
-typedef nvrtcResult nvrtcCreateProgram_fn(nvrtcProgram *prog, const char *src, const char *name,
-                                          int numHeaders, const char *const *headers,
-                                          const char *const *includeNames);
-static nvrtcCreateProgram_fn first_nvrtcCreateProgram, *_Atomic slot_nvrtcCreateProgram =
+typedef nvrtcResult type_nvrtcCreateProgram(nvrtcProgram *prog, const char *src, const char *name,
+                                            int numHeaders, const char *const *headers,
+                                            const char *const *includeNames);
+static type_nvrtcCreateProgram first_nvrtcCreateProgram, *_Atomic slot_nvrtcCreateProgram =
     first_nvrtcCreateProgram;
-typedef nvrtcResult nvrtcDestroyProgram_fn(nvrtcProgram *prog);
-static nvrtcDestroyProgram_fn first_nvrtcDestroyProgram, *_Atomic slot_nvrtcDestroyProgram =
+typedef nvrtcResult type_nvrtcDestroyProgram(nvrtcProgram *prog);
+static type_nvrtcDestroyProgram first_nvrtcDestroyProgram, *_Atomic slot_nvrtcDestroyProgram =
     first_nvrtcDestroyProgram;
-typedef nvrtcResult nvrtcCompileProgram_fn(nvrtcProgram prog, int numOptions,
-                                           const char *const *options);
-static nvrtcCompileProgram_fn first_nvrtcCompileProgram, *_Atomic slot_nvrtcCompileProgram =
+typedef nvrtcResult type_nvrtcCompileProgram(nvrtcProgram prog, int numOptions,
+                                             const char *const *options);
+static type_nvrtcCompileProgram first_nvrtcCompileProgram, *_Atomic slot_nvrtcCompileProgram =
     first_nvrtcCompileProgram;
-typedef nvrtcResult nvrtcGetPTXSize_fn(nvrtcProgram prog, size_t *ptxSizeRet);
-static nvrtcGetPTXSize_fn first_nvrtcGetPTXSize, *_Atomic slot_nvrtcGetPTXSize =
+typedef nvrtcResult type_nvrtcGetPTXSize(nvrtcProgram prog, size_t *ptxSizeRet);
+static type_nvrtcGetPTXSize first_nvrtcGetPTXSize, *_Atomic slot_nvrtcGetPTXSize =
     first_nvrtcGetPTXSize;
-typedef nvrtcResult nvrtcGetPTX_fn(nvrtcProgram prog, char *ptx);
-static nvrtcGetPTX_fn first_nvrtcGetPTX, *_Atomic slot_nvrtcGetPTX = first_nvrtcGetPTX;
-typedef nvrtcResult nvrtcGetCUBINSize_fn(nvrtcProgram prog, size_t *cubinSizeRet);
-static nvrtcGetCUBINSize_fn first_nvrtcGetCUBINSize, *_Atomic slot_nvrtcGetCUBINSize =
+typedef nvrtcResult type_nvrtcGetPTX(nvrtcProgram prog, char *ptx);
+static type_nvrtcGetPTX first_nvrtcGetPTX, *_Atomic slot_nvrtcGetPTX = first_nvrtcGetPTX;
+typedef nvrtcResult type_nvrtcGetCUBINSize(nvrtcProgram prog, size_t *cubinSizeRet);
+static type_nvrtcGetCUBINSize first_nvrtcGetCUBINSize, *_Atomic slot_nvrtcGetCUBINSize =
     first_nvrtcGetCUBINSize;
-typedef nvrtcResult nvrtcGetCUBIN_fn(nvrtcProgram prog, char *cubin);
-static nvrtcGetCUBIN_fn first_nvrtcGetCUBIN, *_Atomic slot_nvrtcGetCUBIN = first_nvrtcGetCUBIN;
-typedef nvrtcResult nvrtcGetLTOIRSize_fn(nvrtcProgram prog, size_t *LTOIRSizeRet);
-static nvrtcGetLTOIRSize_fn first_nvrtcGetLTOIRSize, *_Atomic slot_nvrtcGetLTOIRSize =
+typedef nvrtcResult type_nvrtcGetCUBIN(nvrtcProgram prog, char *cubin);
+static type_nvrtcGetCUBIN first_nvrtcGetCUBIN, *_Atomic slot_nvrtcGetCUBIN = first_nvrtcGetCUBIN;
+typedef nvrtcResult type_nvrtcGetLTOIRSize(nvrtcProgram prog, size_t *LTOIRSizeRet);
+static type_nvrtcGetLTOIRSize first_nvrtcGetLTOIRSize, *_Atomic slot_nvrtcGetLTOIRSize =
     first_nvrtcGetLTOIRSize;
-typedef nvrtcResult nvrtcGetLTOIR_fn(nvrtcProgram prog, char *LTOIR);
-static nvrtcGetLTOIR_fn first_nvrtcGetLTOIR, *_Atomic slot_nvrtcGetLTOIR = first_nvrtcGetLTOIR;
-typedef nvrtcResult nvrtcGetOptiXIRSize_fn(nvrtcProgram prog, size_t *optixirSizeRet);
-static nvrtcGetOptiXIRSize_fn first_nvrtcGetOptiXIRSize, *_Atomic slot_nvrtcGetOptiXIRSize =
+typedef nvrtcResult type_nvrtcGetLTOIR(nvrtcProgram prog, char *LTOIR);
+static type_nvrtcGetLTOIR first_nvrtcGetLTOIR, *_Atomic slot_nvrtcGetLTOIR = first_nvrtcGetLTOIR;
+typedef nvrtcResult type_nvrtcGetOptiXIRSize(nvrtcProgram prog, size_t *optixirSizeRet);
+static type_nvrtcGetOptiXIRSize first_nvrtcGetOptiXIRSize, *_Atomic slot_nvrtcGetOptiXIRSize =
     first_nvrtcGetOptiXIRSize;
-typedef nvrtcResult nvrtcGetOptiXIR_fn(nvrtcProgram prog, char *optixir);
-static nvrtcGetOptiXIR_fn first_nvrtcGetOptiXIR, *_Atomic slot_nvrtcGetOptiXIR =
+typedef nvrtcResult type_nvrtcGetOptiXIR(nvrtcProgram prog, char *optixir);
+static type_nvrtcGetOptiXIR first_nvrtcGetOptiXIR, *_Atomic slot_nvrtcGetOptiXIR =
     first_nvrtcGetOptiXIR;
-typedef nvrtcResult nvrtcGetProgramLogSize_fn(nvrtcProgram prog, size_t *logSizeRet);
-static nvrtcGetProgramLogSize_fn first_nvrtcGetProgramLogSize,
+typedef nvrtcResult type_nvrtcGetProgramLogSize(nvrtcProgram prog, size_t *logSizeRet);
+static type_nvrtcGetProgramLogSize first_nvrtcGetProgramLogSize,
     *_Atomic slot_nvrtcGetProgramLogSize = first_nvrtcGetProgramLogSize;
-typedef nvrtcResult nvrtcGetProgramLog_fn(nvrtcProgram prog, char *log);
-static nvrtcGetProgramLog_fn first_nvrtcGetProgramLog, *_Atomic slot_nvrtcGetProgramLog =
+typedef nvrtcResult type_nvrtcGetProgramLog(nvrtcProgram prog, char *log);
+static type_nvrtcGetProgramLog first_nvrtcGetProgramLog, *_Atomic slot_nvrtcGetProgramLog =
     first_nvrtcGetProgramLog;
-typedef nvrtcResult nvrtcAddNameExpression_fn(nvrtcProgram prog, const char *const name_expression);
-static nvrtcAddNameExpression_fn first_nvrtcAddNameExpression,
+typedef nvrtcResult type_nvrtcAddNameExpression(nvrtcProgram prog,
+                                                const char *const name_expression);
+static type_nvrtcAddNameExpression first_nvrtcAddNameExpression,
     *_Atomic slot_nvrtcAddNameExpression = first_nvrtcAddNameExpression;
-typedef nvrtcResult nvrtcGetLoweredName_fn(nvrtcProgram prog, const char *const name_expression,
-                                           const char **lowered_name);
-static nvrtcGetLoweredName_fn first_nvrtcGetLoweredName, *_Atomic slot_nvrtcGetLoweredName =
+typedef nvrtcResult type_nvrtcGetLoweredName(nvrtcProgram prog, const char *const name_expression,
+                                             const char **lowered_name);
+static type_nvrtcGetLoweredName first_nvrtcGetLoweredName, *_Atomic slot_nvrtcGetLoweredName =
     first_nvrtcGetLoweredName;
-typedef nvrtcResult nvrtcGetPCHHeapSize_fn(size_t *ret);
-static nvrtcGetPCHHeapSize_fn first_nvrtcGetPCHHeapSize, *_Atomic slot_nvrtcGetPCHHeapSize =
+typedef nvrtcResult type_nvrtcGetPCHHeapSize(size_t *ret);
+static type_nvrtcGetPCHHeapSize first_nvrtcGetPCHHeapSize, *_Atomic slot_nvrtcGetPCHHeapSize =
     first_nvrtcGetPCHHeapSize;
-typedef nvrtcResult nvrtcSetPCHHeapSize_fn(size_t size);
-static nvrtcSetPCHHeapSize_fn first_nvrtcSetPCHHeapSize, *_Atomic slot_nvrtcSetPCHHeapSize =
+typedef nvrtcResult type_nvrtcSetPCHHeapSize(size_t size);
+static type_nvrtcSetPCHHeapSize first_nvrtcSetPCHHeapSize, *_Atomic slot_nvrtcSetPCHHeapSize =
     first_nvrtcSetPCHHeapSize;
-typedef nvrtcResult nvrtcGetPCHCreateStatus_fn(nvrtcProgram prog);
-static nvrtcGetPCHCreateStatus_fn first_nvrtcGetPCHCreateStatus,
+typedef nvrtcResult type_nvrtcGetPCHCreateStatus(nvrtcProgram prog);
+static type_nvrtcGetPCHCreateStatus first_nvrtcGetPCHCreateStatus,
     *_Atomic slot_nvrtcGetPCHCreateStatus = first_nvrtcGetPCHCreateStatus;
-typedef nvrtcResult nvrtcGetPCHHeapSizeRequired_fn(nvrtcProgram prog, size_t *size);
-static nvrtcGetPCHHeapSizeRequired_fn first_nvrtcGetPCHHeapSizeRequired,
+typedef nvrtcResult type_nvrtcGetPCHHeapSizeRequired(nvrtcProgram prog, size_t *size);
+static type_nvrtcGetPCHHeapSizeRequired first_nvrtcGetPCHHeapSizeRequired,
     *_Atomic slot_nvrtcGetPCHHeapSizeRequired = first_nvrtcGetPCHHeapSizeRequired;
-typedef nvrtcResult nvrtcSetFlowCallback_fn(nvrtcProgram prog,
-                                            int (*callback)(void *arg0, void *arg1), void *payload);
-static nvrtcSetFlowCallback_fn first_nvrtcSetFlowCallback, *_Atomic slot_nvrtcSetFlowCallback =
+typedef nvrtcResult type_nvrtcSetFlowCallback(nvrtcProgram prog,
+                                              int (*callback)(void *arg0, void *arg1),
+                                              void *payload);
+static type_nvrtcSetFlowCallback first_nvrtcSetFlowCallback, *_Atomic slot_nvrtcSetFlowCallback =
     first_nvrtcSetFlowCallback;
 
 enum {
@@ -290,7 +292,7 @@ static cushim_site nvrtcSetFlowCallback_site = {
 
 CUSHIM_COLD static const char *first_nvrtcGetErrorString(nvrtcResult result)
 {
-    nvrtcGetErrorString_fn *real = (nvrtcGetErrorString_fn *)cushim_library_resolve(
+    type_nvrtcGetErrorString *real = (type_nvrtcGetErrorString *)cushim_library_resolve(
         &this_library, ID_nvrtcGetErrorString);
     if (!real)
         return NULL;
@@ -305,7 +307,7 @@ const char *cushim_nvrtcGetErrorString(nvrtcResult result)
 
 CUSHIM_COLD static nvrtcResult first_nvrtcVersion(int *major, int *minor)
 {
-    nvrtcVersion_fn *real = (nvrtcVersion_fn *)cushim_library_resolve(
+    type_nvrtcVersion *real = (type_nvrtcVersion *)cushim_library_resolve(
         &this_library, ID_nvrtcVersion);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -320,8 +322,8 @@ nvrtcResult cushim_nvrtcVersion(int *major, int *minor)
 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetNumSupportedArchs(int *numArchs)
 {
-    nvrtcGetNumSupportedArchs_fn *real =
-        (nvrtcGetNumSupportedArchs_fn *)cushim_library_resolve(
+    type_nvrtcGetNumSupportedArchs *real =
+        (type_nvrtcGetNumSupportedArchs *)cushim_library_resolve(
             &this_library, ID_nvrtcGetNumSupportedArchs);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -336,8 +338,8 @@ nvrtcResult cushim_nvrtcGetNumSupportedArchs(int *numArchs)
 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetSupportedArchs(int *supportedArchs)
 {
-    nvrtcGetSupportedArchs_fn *real =
-        (nvrtcGetSupportedArchs_fn *)cushim_library_resolve(
+    type_nvrtcGetSupportedArchs *real =
+        (type_nvrtcGetSupportedArchs *)cushim_library_resolve(
             &this_library, ID_nvrtcGetSupportedArchs);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -355,7 +357,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcCreateProgram(nvrtcProgram *prog, cons
                                                         const char *const *headers,
                                                         const char *const *includeNames)
 {
-    nvrtcCreateProgram_fn *real = (nvrtcCreateProgram_fn *)cushim_library_resolve(
+    type_nvrtcCreateProgram *real = (type_nvrtcCreateProgram *)cushim_library_resolve(
         &this_library, ID_nvrtcCreateProgram);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -393,7 +395,7 @@ nvrtcResult cushim_nvrtcCreateProgram(nvrtcProgram *prog, const char *src, const
 
 CUSHIM_COLD static nvrtcResult first_nvrtcDestroyProgram(nvrtcProgram *prog)
 {
-    nvrtcDestroyProgram_fn *real = (nvrtcDestroyProgram_fn *)cushim_library_resolve(
+    type_nvrtcDestroyProgram *real = (type_nvrtcDestroyProgram *)cushim_library_resolve(
         &this_library, ID_nvrtcDestroyProgram);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -423,7 +425,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcCompileProgram(
     nvrtcProgram prog, int numOptions, const char *const *options)
 {
     cushim_call call;
-    nvrtcCompileProgram_fn *real = (nvrtcCompileProgram_fn *)cushim_call_begin(
+    type_nvrtcCompileProgram *real = (type_nvrtcCompileProgram *)cushim_call_begin(
         &call, &this_library, ID_nvrtcCompileProgram);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -445,7 +447,7 @@ nvrtcResult cushim_nvrtcCompileProgram(nvrtcProgram prog, int numOptions,
 CUSHIM_COLD static nvrtcResult first_nvrtcGetPTXSize(nvrtcProgram prog, size_t *ptxSizeRet)
 {
     cushim_call call;
-    nvrtcGetPTXSize_fn *real = (nvrtcGetPTXSize_fn *)cushim_call_begin(
+    type_nvrtcGetPTXSize *real = (type_nvrtcGetPTXSize *)cushim_call_begin(
         &call, &this_library, ID_nvrtcGetPTXSize);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -466,7 +468,7 @@ nvrtcResult cushim_nvrtcGetPTXSize(nvrtcProgram prog, size_t *ptxSizeRet)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetPTX(nvrtcProgram prog, char *ptx)
 {
     cushim_call call;
-    nvrtcGetPTX_fn *real = (nvrtcGetPTX_fn *)cushim_call_begin(
+    type_nvrtcGetPTX *real = (type_nvrtcGetPTX *)cushim_call_begin(
         &call, &this_library, ID_nvrtcGetPTX);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -487,7 +489,7 @@ nvrtcResult cushim_nvrtcGetPTX(nvrtcProgram prog, char *ptx)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetCUBINSize(nvrtcProgram prog, size_t *cubinSizeRet)
 {
     cushim_call call;
-    nvrtcGetCUBINSize_fn *real = (nvrtcGetCUBINSize_fn *)cushim_call_begin(
+    type_nvrtcGetCUBINSize *real = (type_nvrtcGetCUBINSize *)cushim_call_begin(
         &call, &this_library, ID_nvrtcGetCUBINSize);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -508,7 +510,7 @@ nvrtcResult cushim_nvrtcGetCUBINSize(nvrtcProgram prog, size_t *cubinSizeRet)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetCUBIN(nvrtcProgram prog, char *cubin)
 {
     cushim_call call;
-    nvrtcGetCUBIN_fn *real = (nvrtcGetCUBIN_fn *)cushim_call_begin(
+    type_nvrtcGetCUBIN *real = (type_nvrtcGetCUBIN *)cushim_call_begin(
         &call, &this_library, ID_nvrtcGetCUBIN);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -529,7 +531,7 @@ nvrtcResult cushim_nvrtcGetCUBIN(nvrtcProgram prog, char *cubin)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetLTOIRSize(nvrtcProgram prog, size_t *LTOIRSizeRet)
 {
     cushim_call call;
-    nvrtcGetLTOIRSize_fn *real = (nvrtcGetLTOIRSize_fn *)cushim_call_begin(
+    type_nvrtcGetLTOIRSize *real = (type_nvrtcGetLTOIRSize *)cushim_call_begin(
         &call, &this_library, ID_nvrtcGetLTOIRSize);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -550,7 +552,7 @@ nvrtcResult cushim_nvrtcGetLTOIRSize(nvrtcProgram prog, size_t *LTOIRSizeRet)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetLTOIR(nvrtcProgram prog, char *LTOIR)
 {
     cushim_call call;
-    nvrtcGetLTOIR_fn *real = (nvrtcGetLTOIR_fn *)cushim_call_begin(
+    type_nvrtcGetLTOIR *real = (type_nvrtcGetLTOIR *)cushim_call_begin(
         &call, &this_library, ID_nvrtcGetLTOIR);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -571,7 +573,7 @@ nvrtcResult cushim_nvrtcGetLTOIR(nvrtcProgram prog, char *LTOIR)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetOptiXIRSize(nvrtcProgram prog, size_t *optixirSizeRet)
 {
     cushim_call call;
-    nvrtcGetOptiXIRSize_fn *real = (nvrtcGetOptiXIRSize_fn *)cushim_call_begin(
+    type_nvrtcGetOptiXIRSize *real = (type_nvrtcGetOptiXIRSize *)cushim_call_begin(
         &call, &this_library, ID_nvrtcGetOptiXIRSize);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -592,7 +594,7 @@ nvrtcResult cushim_nvrtcGetOptiXIRSize(nvrtcProgram prog, size_t *optixirSizeRet
 CUSHIM_COLD static nvrtcResult first_nvrtcGetOptiXIR(nvrtcProgram prog, char *optixir)
 {
     cushim_call call;
-    nvrtcGetOptiXIR_fn *real = (nvrtcGetOptiXIR_fn *)cushim_call_begin(
+    type_nvrtcGetOptiXIR *real = (type_nvrtcGetOptiXIR *)cushim_call_begin(
         &call, &this_library, ID_nvrtcGetOptiXIR);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -613,9 +615,9 @@ nvrtcResult cushim_nvrtcGetOptiXIR(nvrtcProgram prog, char *optixir)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetProgramLogSize(nvrtcProgram prog, size_t *logSizeRet)
 {
     cushim_call call;
-    nvrtcGetProgramLogSize_fn *real =
-        (nvrtcGetProgramLogSize_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_nvrtcGetProgramLogSize);
+    type_nvrtcGetProgramLogSize *real =
+        (type_nvrtcGetProgramLogSize *)cushim_call_begin(
+            &call, &this_library, ID_nvrtcGetProgramLogSize);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -635,7 +637,7 @@ nvrtcResult cushim_nvrtcGetProgramLogSize(nvrtcProgram prog, size_t *logSizeRet)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetProgramLog(nvrtcProgram prog, char *log)
 {
     cushim_call call;
-    nvrtcGetProgramLog_fn *real = (nvrtcGetProgramLog_fn *)cushim_call_begin(
+    type_nvrtcGetProgramLog *real = (type_nvrtcGetProgramLog *)cushim_call_begin(
         &call, &this_library, ID_nvrtcGetProgramLog);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -657,9 +659,9 @@ CUSHIM_COLD static nvrtcResult first_nvrtcAddNameExpression(
     nvrtcProgram prog, const char *const name_expression)
 {
     cushim_call call;
-    nvrtcAddNameExpression_fn *real =
-        (nvrtcAddNameExpression_fn *)cushim_call_begin(&call, &this_library,
-                                                       ID_nvrtcAddNameExpression);
+    type_nvrtcAddNameExpression *real =
+        (type_nvrtcAddNameExpression *)cushim_call_begin(
+            &call, &this_library, ID_nvrtcAddNameExpression);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -680,7 +682,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetLoweredName(
     nvrtcProgram prog, const char *const name_expression, const char **lowered_name)
 {
     cushim_call call;
-    nvrtcGetLoweredName_fn *real = (nvrtcGetLoweredName_fn *)cushim_call_begin(
+    type_nvrtcGetLoweredName *real = (type_nvrtcGetLoweredName *)cushim_call_begin(
         &call, &this_library, ID_nvrtcGetLoweredName);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -701,7 +703,7 @@ nvrtcResult cushim_nvrtcGetLoweredName(nvrtcProgram prog, const char *const name
 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetPCHHeapSize(size_t *ret)
 {
-    nvrtcGetPCHHeapSize_fn *real = (nvrtcGetPCHHeapSize_fn *)cushim_library_resolve(
+    type_nvrtcGetPCHHeapSize *real = (type_nvrtcGetPCHHeapSize *)cushim_library_resolve(
         &this_library, ID_nvrtcGetPCHHeapSize);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -716,7 +718,7 @@ nvrtcResult cushim_nvrtcGetPCHHeapSize(size_t *ret)
 
 CUSHIM_COLD static nvrtcResult first_nvrtcSetPCHHeapSize(size_t size)
 {
-    nvrtcSetPCHHeapSize_fn *real = (nvrtcSetPCHHeapSize_fn *)cushim_library_resolve(
+    type_nvrtcSetPCHHeapSize *real = (type_nvrtcSetPCHHeapSize *)cushim_library_resolve(
         &this_library, ID_nvrtcSetPCHHeapSize);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -732,9 +734,9 @@ nvrtcResult cushim_nvrtcSetPCHHeapSize(size_t size)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetPCHCreateStatus(nvrtcProgram prog)
 {
     cushim_call call;
-    nvrtcGetPCHCreateStatus_fn *real =
-        (nvrtcGetPCHCreateStatus_fn *)cushim_call_begin(&call, &this_library,
-                                                        ID_nvrtcGetPCHCreateStatus);
+    type_nvrtcGetPCHCreateStatus *real =
+        (type_nvrtcGetPCHCreateStatus *)cushim_call_begin(
+            &call, &this_library, ID_nvrtcGetPCHCreateStatus);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -754,8 +756,8 @@ nvrtcResult cushim_nvrtcGetPCHCreateStatus(nvrtcProgram prog)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetPCHHeapSizeRequired(nvrtcProgram prog, size_t *size)
 {
     cushim_call call;
-    nvrtcGetPCHHeapSizeRequired_fn *real =
-        (nvrtcGetPCHHeapSizeRequired_fn *)cushim_call_begin(
+    type_nvrtcGetPCHHeapSizeRequired *real =
+        (type_nvrtcGetPCHHeapSizeRequired *)cushim_call_begin(
             &call, &this_library, ID_nvrtcGetPCHHeapSizeRequired);
     if (!real)
         return status_of(cushim_last_library_status());
@@ -777,8 +779,9 @@ CUSHIM_COLD static nvrtcResult first_nvrtcSetFlowCallback(
     nvrtcProgram prog, int (*callback)(void *arg0, void *arg1), void *payload)
 {
     cushim_call call;
-    nvrtcSetFlowCallback_fn *real = (nvrtcSetFlowCallback_fn *)cushim_call_begin(
-        &call, &this_library, ID_nvrtcSetFlowCallback);
+    type_nvrtcSetFlowCallback *real =
+        (type_nvrtcSetFlowCallback *)cushim_call_begin(&call, &this_library,
+                                                       ID_nvrtcSetFlowCallback);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -838,27 +841,27 @@ nvrtcResult cushim_nvrtcSetFlowCallback(nvrtcProgram prog, int (*callback)(void 
 #define SAME_LAYOUT(type, size, align) \
     _Static_assert(sizeof(type) == (size) && _Alignof(type) == (align), #type " differs: run cushim generate, and compile as C11")
 
-SAME_PROTOTYPE(nvrtcGetErrorString, nvrtcGetErrorString_fn);
-SAME_PROTOTYPE(nvrtcVersion, nvrtcVersion_fn);
-SAME_PROTOTYPE(nvrtcGetNumSupportedArchs, nvrtcGetNumSupportedArchs_fn);
-SAME_PROTOTYPE(nvrtcGetSupportedArchs, nvrtcGetSupportedArchs_fn);
-SAME_PROTOTYPE(nvrtcCreateProgram, nvrtcCreateProgram_fn);
-SAME_PROTOTYPE(nvrtcDestroyProgram, nvrtcDestroyProgram_fn);
-SAME_PROTOTYPE(nvrtcCompileProgram, nvrtcCompileProgram_fn);
-SAME_PROTOTYPE(nvrtcGetPTXSize, nvrtcGetPTXSize_fn);
-SAME_PROTOTYPE(nvrtcGetPTX, nvrtcGetPTX_fn);
-SAME_PROTOTYPE(nvrtcGetCUBINSize, nvrtcGetCUBINSize_fn);
-SAME_PROTOTYPE(nvrtcGetCUBIN, nvrtcGetCUBIN_fn);
-SAME_PROTOTYPE(nvrtcGetLTOIRSize, nvrtcGetLTOIRSize_fn);
-SAME_PROTOTYPE(nvrtcGetLTOIR, nvrtcGetLTOIR_fn);
-SAME_PROTOTYPE(nvrtcGetOptiXIRSize, nvrtcGetOptiXIRSize_fn);
-SAME_PROTOTYPE(nvrtcGetOptiXIR, nvrtcGetOptiXIR_fn);
-SAME_PROTOTYPE(nvrtcGetProgramLogSize, nvrtcGetProgramLogSize_fn);
-SAME_PROTOTYPE(nvrtcGetProgramLog, nvrtcGetProgramLog_fn);
-SAME_PROTOTYPE(nvrtcAddNameExpression, nvrtcAddNameExpression_fn);
-SAME_PROTOTYPE(nvrtcGetLoweredName, nvrtcGetLoweredName_fn);
-SAME_PROTOTYPE(nvrtcGetPCHHeapSize, nvrtcGetPCHHeapSize_fn);
-SAME_PROTOTYPE(nvrtcSetPCHHeapSize, nvrtcSetPCHHeapSize_fn);
-SAME_PROTOTYPE(nvrtcGetPCHCreateStatus, nvrtcGetPCHCreateStatus_fn);
-SAME_PROTOTYPE(nvrtcGetPCHHeapSizeRequired, nvrtcGetPCHHeapSizeRequired_fn);
-SAME_PROTOTYPE(nvrtcSetFlowCallback, nvrtcSetFlowCallback_fn);
+SAME_PROTOTYPE(nvrtcGetErrorString, type_nvrtcGetErrorString);
+SAME_PROTOTYPE(nvrtcVersion, type_nvrtcVersion);
+SAME_PROTOTYPE(nvrtcGetNumSupportedArchs, type_nvrtcGetNumSupportedArchs);
+SAME_PROTOTYPE(nvrtcGetSupportedArchs, type_nvrtcGetSupportedArchs);
+SAME_PROTOTYPE(nvrtcCreateProgram, type_nvrtcCreateProgram);
+SAME_PROTOTYPE(nvrtcDestroyProgram, type_nvrtcDestroyProgram);
+SAME_PROTOTYPE(nvrtcCompileProgram, type_nvrtcCompileProgram);
+SAME_PROTOTYPE(nvrtcGetPTXSize, type_nvrtcGetPTXSize);
+SAME_PROTOTYPE(nvrtcGetPTX, type_nvrtcGetPTX);
+SAME_PROTOTYPE(nvrtcGetCUBINSize, type_nvrtcGetCUBINSize);
+SAME_PROTOTYPE(nvrtcGetCUBIN, type_nvrtcGetCUBIN);
+SAME_PROTOTYPE(nvrtcGetLTOIRSize, type_nvrtcGetLTOIRSize);
+SAME_PROTOTYPE(nvrtcGetLTOIR, type_nvrtcGetLTOIR);
+SAME_PROTOTYPE(nvrtcGetOptiXIRSize, type_nvrtcGetOptiXIRSize);
+SAME_PROTOTYPE(nvrtcGetOptiXIR, type_nvrtcGetOptiXIR);
+SAME_PROTOTYPE(nvrtcGetProgramLogSize, type_nvrtcGetProgramLogSize);
+SAME_PROTOTYPE(nvrtcGetProgramLog, type_nvrtcGetProgramLog);
+SAME_PROTOTYPE(nvrtcAddNameExpression, type_nvrtcAddNameExpression);
+SAME_PROTOTYPE(nvrtcGetLoweredName, type_nvrtcGetLoweredName);
+SAME_PROTOTYPE(nvrtcGetPCHHeapSize, type_nvrtcGetPCHHeapSize);
+SAME_PROTOTYPE(nvrtcSetPCHHeapSize, type_nvrtcSetPCHHeapSize);
+SAME_PROTOTYPE(nvrtcGetPCHCreateStatus, type_nvrtcGetPCHCreateStatus);
+SAME_PROTOTYPE(nvrtcGetPCHHeapSizeRequired, type_nvrtcGetPCHHeapSizeRequired);
+SAME_PROTOTYPE(nvrtcSetFlowCallback, type_nvrtcSetFlowCallback);

@@ -2,7 +2,10 @@
 #ifndef CUSHIM_NVRTC_SHIMS_H
 #define CUSHIM_NVRTC_SHIMS_H
 
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wpedantic" /* for the library's own header only */
 #include <nvrtc.h>
+#pragma GCC diagnostic pop
 #include <cushim.h>
 
 /* Spares each call a jump through the procedure linkage table. */

@@ -4,130 +4,156 @@
 #include "cushim_nvrtc.h"
 
 /* The library's own symbols, so that unchanged source can link this in its place. They are hidden,
- * so that no other library in the process binds to them. */
-#define DROP_IN __attribute__((visibility("hidden")))
+ * so that no other library in the process binds to them. Each has another name in C, since the
+ * header may have declared its own visible. */
+#define DROP_IN(symbol) \
+    __attribute__((visibility("hidden"))) __typeof__(cushim_##symbol) forward_##symbol __asm__(#symbol)
 
-DROP_IN const char *(nvrtcGetErrorString)(nvrtcResult result)
+DROP_IN(nvrtcGetErrorString);
+const char *forward_nvrtcGetErrorString(nvrtcResult result)
 {
     return cushim_nvrtcGetErrorString(result);
 }
 
-DROP_IN nvrtcResult (nvrtcVersion)(int *major, int *minor)
+DROP_IN(nvrtcVersion);
+nvrtcResult forward_nvrtcVersion(int *major, int *minor)
 {
     return cushim_nvrtcVersion(major, minor);
 }
 
-DROP_IN nvrtcResult (nvrtcGetNumSupportedArchs)(int *numArchs)
+DROP_IN(nvrtcGetNumSupportedArchs);
+nvrtcResult forward_nvrtcGetNumSupportedArchs(int *numArchs)
 {
     return cushim_nvrtcGetNumSupportedArchs(numArchs);
 }
 
-DROP_IN nvrtcResult (nvrtcGetSupportedArchs)(int *supportedArchs)
+DROP_IN(nvrtcGetSupportedArchs);
+nvrtcResult forward_nvrtcGetSupportedArchs(int *supportedArchs)
 {
     return cushim_nvrtcGetSupportedArchs(supportedArchs);
 }
 
-DROP_IN nvrtcResult (nvrtcCreateProgram)(nvrtcProgram *prog, const char *src, const char *name,
-                                         int numHeaders, const char *const *headers,
-                                         const char *const *includeNames)
+DROP_IN(nvrtcCreateProgram);
+nvrtcResult forward_nvrtcCreateProgram(nvrtcProgram *prog, const char *src, const char *name,
+                                       int numHeaders, const char *const *headers,
+                                       const char *const *includeNames)
 {
     return cushim_nvrtcCreateProgram(prog, src, name, numHeaders, headers, includeNames);
 }
 
-DROP_IN nvrtcResult (nvrtcDestroyProgram)(nvrtcProgram *prog)
+DROP_IN(nvrtcDestroyProgram);
+nvrtcResult forward_nvrtcDestroyProgram(nvrtcProgram *prog)
 {
     return cushim_nvrtcDestroyProgram(prog);
 }
 
-DROP_IN nvrtcResult (nvrtcCompileProgram)(nvrtcProgram prog, int numOptions,
-                                          const char *const *options)
+DROP_IN(nvrtcCompileProgram);
+nvrtcResult forward_nvrtcCompileProgram(nvrtcProgram prog, int numOptions,
+                                        const char *const *options)
 {
     return cushim_nvrtcCompileProgram(prog, numOptions, options);
 }
 
-DROP_IN nvrtcResult (nvrtcGetPTXSize)(nvrtcProgram prog, size_t *ptxSizeRet)
+DROP_IN(nvrtcGetPTXSize);
+nvrtcResult forward_nvrtcGetPTXSize(nvrtcProgram prog, size_t *ptxSizeRet)
 {
     return cushim_nvrtcGetPTXSize(prog, ptxSizeRet);
 }
 
-DROP_IN nvrtcResult (nvrtcGetPTX)(nvrtcProgram prog, char *ptx)
+DROP_IN(nvrtcGetPTX);
+nvrtcResult forward_nvrtcGetPTX(nvrtcProgram prog, char *ptx)
 {
     return cushim_nvrtcGetPTX(prog, ptx);
 }
 
-DROP_IN nvrtcResult (nvrtcGetCUBINSize)(nvrtcProgram prog, size_t *cubinSizeRet)
+DROP_IN(nvrtcGetCUBINSize);
+nvrtcResult forward_nvrtcGetCUBINSize(nvrtcProgram prog, size_t *cubinSizeRet)
 {
     return cushim_nvrtcGetCUBINSize(prog, cubinSizeRet);
 }
 
-DROP_IN nvrtcResult (nvrtcGetCUBIN)(nvrtcProgram prog, char *cubin)
+DROP_IN(nvrtcGetCUBIN);
+nvrtcResult forward_nvrtcGetCUBIN(nvrtcProgram prog, char *cubin)
 {
     return cushim_nvrtcGetCUBIN(prog, cubin);
 }
 
-DROP_IN nvrtcResult (nvrtcGetLTOIRSize)(nvrtcProgram prog, size_t *LTOIRSizeRet)
+DROP_IN(nvrtcGetLTOIRSize);
+nvrtcResult forward_nvrtcGetLTOIRSize(nvrtcProgram prog, size_t *LTOIRSizeRet)
 {
     return cushim_nvrtcGetLTOIRSize(prog, LTOIRSizeRet);
 }
 
-DROP_IN nvrtcResult (nvrtcGetLTOIR)(nvrtcProgram prog, char *LTOIR)
+DROP_IN(nvrtcGetLTOIR);
+nvrtcResult forward_nvrtcGetLTOIR(nvrtcProgram prog, char *LTOIR)
 {
     return cushim_nvrtcGetLTOIR(prog, LTOIR);
 }
 
-DROP_IN nvrtcResult (nvrtcGetOptiXIRSize)(nvrtcProgram prog, size_t *optixirSizeRet)
+DROP_IN(nvrtcGetOptiXIRSize);
+nvrtcResult forward_nvrtcGetOptiXIRSize(nvrtcProgram prog, size_t *optixirSizeRet)
 {
     return cushim_nvrtcGetOptiXIRSize(prog, optixirSizeRet);
 }
 
-DROP_IN nvrtcResult (nvrtcGetOptiXIR)(nvrtcProgram prog, char *optixir)
+DROP_IN(nvrtcGetOptiXIR);
+nvrtcResult forward_nvrtcGetOptiXIR(nvrtcProgram prog, char *optixir)
 {
     return cushim_nvrtcGetOptiXIR(prog, optixir);
 }
 
-DROP_IN nvrtcResult (nvrtcGetProgramLogSize)(nvrtcProgram prog, size_t *logSizeRet)
+DROP_IN(nvrtcGetProgramLogSize);
+nvrtcResult forward_nvrtcGetProgramLogSize(nvrtcProgram prog, size_t *logSizeRet)
 {
     return cushim_nvrtcGetProgramLogSize(prog, logSizeRet);
 }
 
-DROP_IN nvrtcResult (nvrtcGetProgramLog)(nvrtcProgram prog, char *log)
+DROP_IN(nvrtcGetProgramLog);
+nvrtcResult forward_nvrtcGetProgramLog(nvrtcProgram prog, char *log)
 {
     return cushim_nvrtcGetProgramLog(prog, log);
 }
 
-DROP_IN nvrtcResult (nvrtcAddNameExpression)(nvrtcProgram prog, const char *const name_expression)
+DROP_IN(nvrtcAddNameExpression);
+nvrtcResult forward_nvrtcAddNameExpression(nvrtcProgram prog, const char *const name_expression)
 {
     return cushim_nvrtcAddNameExpression(prog, name_expression);
 }
 
-DROP_IN nvrtcResult (nvrtcGetLoweredName)(nvrtcProgram prog, const char *const name_expression,
-                                          const char **lowered_name)
+DROP_IN(nvrtcGetLoweredName);
+nvrtcResult forward_nvrtcGetLoweredName(nvrtcProgram prog, const char *const name_expression,
+                                        const char **lowered_name)
 {
     return cushim_nvrtcGetLoweredName(prog, name_expression, lowered_name);
 }
 
-DROP_IN nvrtcResult (nvrtcGetPCHHeapSize)(size_t *ret)
+DROP_IN(nvrtcGetPCHHeapSize);
+nvrtcResult forward_nvrtcGetPCHHeapSize(size_t *ret)
 {
     return cushim_nvrtcGetPCHHeapSize(ret);
 }
 
-DROP_IN nvrtcResult (nvrtcSetPCHHeapSize)(size_t size)
+DROP_IN(nvrtcSetPCHHeapSize);
+nvrtcResult forward_nvrtcSetPCHHeapSize(size_t size)
 {
     return cushim_nvrtcSetPCHHeapSize(size);
 }
 
-DROP_IN nvrtcResult (nvrtcGetPCHCreateStatus)(nvrtcProgram prog)
+DROP_IN(nvrtcGetPCHCreateStatus);
+nvrtcResult forward_nvrtcGetPCHCreateStatus(nvrtcProgram prog)
 {
     return cushim_nvrtcGetPCHCreateStatus(prog);
 }
 
-DROP_IN nvrtcResult (nvrtcGetPCHHeapSizeRequired)(nvrtcProgram prog, size_t *size)
+DROP_IN(nvrtcGetPCHHeapSizeRequired);
+nvrtcResult forward_nvrtcGetPCHHeapSizeRequired(nvrtcProgram prog, size_t *size)
 {
     return cushim_nvrtcGetPCHHeapSizeRequired(prog, size);
 }
 
-DROP_IN nvrtcResult (nvrtcSetFlowCallback)(nvrtcProgram prog,
-                                           int (*callback)(void *arg0, void *arg1), void *payload)
+DROP_IN(nvrtcSetFlowCallback);
+nvrtcResult forward_nvrtcSetFlowCallback(nvrtcProgram prog, int (*callback)(void *arg0, void *arg1),
+                                         void *payload)
 {
     return cushim_nvrtcSetFlowCallback(prog, callback, payload);
 }
