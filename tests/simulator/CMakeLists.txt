@@ -1,0 +1,23 @@
+set(here "${CMAKE_CURRENT_SOURCE_DIR}")
+
+cushim_add_test(simulator SIMULATOR
+  SOURCES main.c evidence.c hooks.c settings.c stress.c
+  LIBRARIES cushim_test_support)
+
+cushim_add_test(simulator_environment
+  SOURCES linked.c LIBRARIES cushim_sim
+  COMMAND "${here}/environment.sh" ${CMAKE_CROSSCOMPILING_EMULATOR}
+    "$<TARGET_FILE:test_simulator_environment>")
+
+if(NOT CUSHIM_SANITIZE)
+  cushim_add_test(simulator_exports ONCE
+    COMMAND "${here}/exports.sh" "$<TARGET_FILE:cushim_sim>" "${CMAKE_NM}" "${CMAKE_C_COMPILER}"
+      "${CUSHIM_CUDA_INCLUDE_DIR}" "${PROJECT_SOURCE_DIR}/simulator/include/cushim_sim.h")
+endif()
+
+# The 13.x bindings need a 13.x driver, and Python cannot load a sanitized or foreign library.
+file(STRINGS "${CUSHIM_CUDA_INCLUDE_DIR}/cuda.h" recent REGEX "define CUDA_VERSION 1[3-9]")
+if(recent AND NOT CUSHIM_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  cushim_add_test(simulator_cuda_bindings ONCE
+    COMMAND "${here}/cuda_bindings.sh" "$<TARGET_FILE:cushim_sim>")
+endif()
