@@ -165,7 +165,7 @@ CUresult sim_cuGraphClone(CUgraph *clone, CUgraph original)
 CUresult sim_cuGraphDestroy(CUgraph handle)
 {
     struct graph *graph = object_live(&graph_type, handle);
-    if (!graph || graph->object.kind == BORROWED)
+    if (!graph || graph->object.kind == BORROWED || graph->moved)
         return invalid_free(CUSHIM_SIM_GRAPH, CUDA_ERROR_INVALID_VALUE);
     if (graph->capturing)
         return CUDA_ERROR_ILLEGAL_STATE;

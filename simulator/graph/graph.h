@@ -29,6 +29,7 @@ struct graph {
     struct list nodes;        /* in the order of their creation */
     struct list user_objects; /* of struct holding */
     bool capturing;
+    bool moved;     /* into a node, which now owns it */
     unsigned users; /* of an exec's own graph: the exec, and its launches that are under way */
 };
 

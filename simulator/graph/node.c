@@ -346,9 +346,28 @@ static CUresult any_action(const CUgraphNodeParams *any, struct action *action)
     }
 }
 
+#if CUDA_VERSION >= 12090
+static CUresult move_child(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count,
+                           CUgraph handle)
+{
+    struct graph *child = object_live(&graph_type, handle);
+    REQUIRE(child && handle != graph && child->object.kind != BORROWED && !child->moved &&
+            !child->capturing);
+    TRY(add(node, graph, after, count, &(struct action){.type = CU_GRAPH_NODE_TYPE_GRAPH}));
+    ((struct node *)*node)->action.child = child;
+    child->moved = true;
+    return CUDA_SUCCESS;
+}
+#endif
+
 CUresult sim_cuGraphAddNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
                             size_t count, CUgraphNodeParams *any)
 {
+#if CUDA_VERSION >= 12090
+    if (any && any->type == CU_GRAPH_NODE_TYPE_GRAPH &&
+        any->graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE)
+        return move_child(node, graph, after, count, any->graph.graph);
+#endif
     if (any && any->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
         return sim_cuGraphAddMemFreeNode(node, graph, after, count, any->free.dptr);
     if (any && any->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {
