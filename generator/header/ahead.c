@@ -5,6 +5,20 @@
 #include <string.h>
 #include <unistd.h>
 
+#if defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define THREAD_SANITIZER
+#endif
+#endif
+#if defined(THREAD_SANITIZER) || defined(__SANITIZE_THREAD__)
+/* LLVM sets up its globals under atomics, which ThreadSanitizer cannot see in a library that was
+ * built without it. Accesses by our own code are still checked. */
+__attribute__((visibility("default"))) const char *__tsan_default_suppressions(void)
+{
+    return "race:libclang\nrace:libLLVM\n";
+}
+#endif
+
 static void *run(void *data)
 {
     struct ahead *ahead = data;
