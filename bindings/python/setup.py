@@ -7,7 +7,9 @@ installed toolkit has come from NVIDIA's wheels, as build requirements.
 import os
 import re
 import shutil
+import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -22,7 +24,8 @@ ROOT = HERE / "vendor" if (HERE / "vendor").is_dir() else HERE.parents[1]
 CUDA_MAJOR, CUDA_MINOR = 13, 0
 MODULES = {"cuda": "driver", "nvrtc": "nvrtc"}
 HEADER_WHEELS = {"cuda.h": "nvidia-cuda-runtime", "nvrtc.h": "nvidia-cuda-nvrtc"}
-FLAGS = ["-std=c11", "-O2", "-g0", "-fvisibility=hidden", "-fno-plt", "-flto"]
+FLAGS = ["-std=c11", "-O2", "-g0", "-fvisibility=hidden"]
+FASTER_IF_SUPPORTED = ["-fno-plt", "-flto=auto", "-mtls-dialect=gnu2"]
 
 
 def version() -> str:
@@ -70,6 +73,12 @@ def borrowed_files() -> list[Path]:
 
 
 class BuildExtension(build_ext):
+    def supports(self, flag: str) -> bool:
+        with tempfile.TemporaryDirectory() as folder:
+            command = [*self.compiler.linker_so, "-fPIC", flag, "-xc", "-", "-o", f"{folder}/a.so"]
+            probe = b"_Thread_local int x; int f(void) { return x; }"
+            return subprocess.run(command, input=probe, capture_output=True).returncode == 0
+
     def build_extension(self, ext: Extension) -> None:
         toolkit = find_header("nvrtc.h")
         if not toolkit:
@@ -77,6 +86,7 @@ class BuildExtension(build_ext):
                 f"error: found no cuda.h and nvrtc.h of CUDA {CUDA_MAJOR}.{CUDA_MINOR}. Set "
                 f"CUDA_PATH to that toolkit, or: pip install {' '.join(header_requirements())}"
             )
+        flags = FLAGS + [flag for flag in FASTER_IF_SUPPORTED if self.supports(flag)]
         folders = [HERE / "native", ROOT / "runtime/include", ROOT / "generated/c", toolkit]
         sources = [HERE / source for source in ext.sources]
         sources += [path for path in borrowed_files() if path.suffix == ".c"]
@@ -87,7 +97,7 @@ class BuildExtension(build_ext):
                 output_dir=self.build_temp,
                 macros=[("CUSHIM_EMBED", None), ("_GNU_SOURCE", "1")],
                 include_dirs=[str(folder) for folder in folders],
-                extra_postargs=FLAGS,
+                extra_postargs=flags,
             )
             return objects
 
@@ -97,7 +107,7 @@ class BuildExtension(build_ext):
             objects,
             self.get_ext_fullpath(ext.name),
             libraries=["dl"],
-            extra_postargs=[*FLAGS, "-pthread", "-s", "-Wl,-z,nodelete"],
+            extra_postargs=[*flags, "-pthread", "-s", "-Wl,-z,nodelete"],
         )
 
 

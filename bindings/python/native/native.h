@@ -221,8 +221,8 @@ struct binding {
     PyMethodDef method;
     uint8_t arguments, outputs;
     bool owned;
-    bool is_bare; /* a success has nothing to return or write back */
-    bool gives_handle;
+    bool is_bare;                   /* a success has nothing to return or write back */
+    const struct type *only_output; /* of a scalar call, or NULL */
     _Atomic any_function warm_shim; /* of a getter, set once a call has succeeded */
     struct answer *_Atomic answers[1 << ANSWER_BITS]; /* see scalar.c */
 };

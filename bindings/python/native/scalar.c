@@ -6,6 +6,8 @@
  * is filled once, by compare-and-swap, and its answer then never changes and is never freed. */
 #include "native.h"
 
+#include <string.h>
+
 enum { MAX_SCALARS = 8 };
 
 struct answer {
@@ -53,7 +55,8 @@ static inline bool fill_slots(const struct function *function, PyObject *const *
     return true;
 }
 
-static PyObject *make_result(const struct binding *binding, int64_t status, const union slot *cells)
+__attribute__((noinline)) static PyObject *make_result(const struct binding *binding,
+                                                       int64_t status, const union slot *cells)
 {
     bool ok = status == binding->library->ok;
     if (ok && !binding->outputs)
@@ -85,7 +88,8 @@ static PyObject *call_scalars(PyObject *self, PyObject *const *arguments, Py_ssi
     return make_result(binding, call_plain(binding, slots), cells);
 }
 
-static void remember(struct answer *_Atomic *place, uint64_t value, PyObject *result)
+__attribute__((cold)) static void remember(struct answer *_Atomic *place, uint64_t value,
+                                           PyObject *result)
 {
     struct answer *answer = PyMem_RawMalloc(sizeof *answer), *empty = NULL;
     if (!answer)
@@ -121,14 +125,19 @@ static PyObject *call_getter(PyObject *self, PyObject *const *arguments, Py_ssiz
     if (status != binding->library->ok)
         return make_result(binding, status, &cell);
 
-    uint64_t hash = cell.integer * UINT64_C(0x9e3779b97f4a7c15);
+    /* A load wider than the library's store would stall until that has reached the cache. */
+    uint32_t narrow;
+    memcpy(&narrow, &cell, sizeof narrow);
+    uint64_t value =
+        binding->only_output->size == sizeof narrow ? narrow : *(volatile uint64_t *)&cell;
+    uint64_t hash = value * UINT64_C(0x9e3779b97f4a7c15);
     struct answer *_Atomic *place = &binding->answers[hash >> (64 - ANSWER_BITS)];
     const struct answer *answer = atomic_load(place);
-    if (answer && still_holds(answer, cell.integer, binding->gives_handle))
+    if (answer && still_holds(answer, value, binding->only_output->kind == KIND_HANDLE))
         return Py_NewRef(answer->result);
     PyObject *result = make_result(binding, status, &cell);
     if (result && !answer)
-        remember(place, cell.integer, result);
+        remember(place, value, result);
     return result;
 }
 
@@ -141,9 +150,9 @@ PyCFunction choose_entry(struct binding *binding)
         const struct parameter *parameter = &function->parameters[i];
         if (!is_scalar(parameter))
             return METHOD(call);
-        binding->gives_handle |=
-            parameter->role == ROLE_OUT && parameter->type->kind == KIND_HANDLE;
+        if (parameter->role == ROLE_OUT && binding->outputs == 1)
+            binding->only_output = parameter->type;
     }
-    return function->never_blocks && binding->outputs == 1 ? METHOD(call_getter)
-                                                           : METHOD(call_scalars);
+    return function->never_blocks && binding->only_output ? METHOD(call_getter)
+                                                          : METHOD(call_scalars);
 }
