@@ -14,13 +14,18 @@ static bool is_child(const cushim_kind *kind)
     return kind->fate != CUSHIM_CONTEXT_NONE && !csm_is_context(kind);
 }
 
+/* What survives its context needs one only to be released. */
+static bool needs_context(const cushim_create *create)
+{
+    cushim_fate fate = create->kind->fate;
+    return fate == CUSHIM_CONTEXT_DIES || (fate == CUSHIM_CONTEXT_SURVIVES && create->ref);
+}
+
 /* The context is learnt before the call where possible. If a reset comes in between, the object
  * then counts as dead and at worst leaks; learnt afterwards, a dead object could count as live. */
 static bool learn_context(cushim_create *create, cushim_driver *driver)
 {
     uint64_t stream = create->stream.given ? csm_stream_handle(driver, create->stream) : 0;
-    if (stream && create->kind->role == CUSHIM_ROLE_MEMORY)
-        csm_is_capturing(driver, stream, &create->captured);
     const struct context *context = csm_context_here(driver, stream);
     create->knows_context = context != NULL;
     create->context_id = context ? context->id : 0;
@@ -42,8 +47,10 @@ CSM_HOT bool cushim_create_begin(cushim_create *create)
         return true;
 
     cushim_driver *driver = csm_driver_of(kind->library);
-    bool needs_spare = driver && kind->fate != CUSHIM_CONTEXT_NONE &&
-                       !(is_child(kind) && learn_context(create, driver));
+    if (driver && create->stream.given && kind->role == CUSHIM_ROLE_MEMORY)
+        csm_is_capturing(driver, csm_stream_handle(driver, create->stream), &create->captured);
+    bool needs_spare =
+        driver && needs_context(create) && !(is_child(kind) && learn_context(create, driver));
     bool is_green = kind->role == CUSHIM_ROLE_GREEN_CONTEXT;
     if (needs_spare && !(is_green ? csm_green_context_reserve() : csm_context_reserve()))
         return csm_out_of_memory(kind->library, create->call);
@@ -59,7 +66,7 @@ CSM_HOT bool cushim_create_begin(cushim_create *create)
 static struct context *context_of(cushim_create *create, cushim_driver *driver, bool *died)
 {
     const cushim_kind *kind = create->kind;
-    if (!driver || kind->fate == CUSHIM_CONTEXT_NONE)
+    if (!driver || !needs_context(create))
         return NULL;
     if (kind->role == CUSHIM_ROLE_CONTEXT)
         return csm_context_created(driver, create->value);
