@@ -98,17 +98,26 @@ static CUresult admit(const struct thread *thread, unsigned allowed)
 
 /* Counters and the armed flag are relaxed: they publish nothing, and a stronger order would tie
  * the caller's threads together and so hide its races from ThreadSanitizer. */
-CUresult call_begin(struct call *call, enum symbol_id id, bool modelled)
+static void count(struct thread *thread, struct call *call, enum symbol_id id)
 {
-    struct thread *thread = this_thread ? this_thread : thread_attach();
     uint64_t calls = atomic_load_explicit(&thread->calls[id], memory_order_relaxed);
     atomic_store_explicit(&thread->calls[id], calls + 1, memory_order_relaxed);
-    if (thread->in_callback)
-        thread_count_callback_call(id);
-
     *call = (struct call){.symbol = &symbols[id]};
     thread->calling = call->symbol;
-    if (atomic_load_explicit(&hooks_armed, memory_order_relaxed))
+}
+
+static bool any_hook_is_armed(void)
+{
+    return atomic_load_explicit(&hooks_armed, memory_order_relaxed);
+}
+
+__attribute__((noinline)) static CUresult begin(struct call *call, enum symbol_id id, bool modelled)
+{
+    struct thread *thread = this_thread ? this_thread : thread_attach();
+    count(thread, call, id);
+    if (thread->in_callback)
+        thread_count_callback_call(id);
+    if (any_hook_is_armed())
         TRY(hooks_before(call));
     TRY(admit(thread, traits[id]));
     if (!modelled)
@@ -120,7 +129,18 @@ CUresult call_begin(struct call *call, enum symbol_id id, bool modelled)
     return traits[id] & UNSAFE ? capture_check_unsafe() : CUDA_SUCCESS;
 }
 
-CUresult call_end(struct call *call, CUresult status)
+/* A getter on an ordinary thread only needs counting. Benchmarks of bindings measure this path. */
+CUresult call_begin(struct call *call, enum symbol_id id, bool modelled)
+{
+    struct thread *thread = this_thread;
+    if (!(traits[id] & UNLOCKED) || !modelled || !thread || thread->in_callback ||
+        any_hook_is_armed() || process.phase != PHASE_RUNNING)
+        return begin(call, id, modelled);
+    count(thread, call, id);
+    return CUDA_SUCCESS;
+}
+
+CUresult call_finish(struct call *call, CUresult status)
 {
     if (call->locked)
         unlock();

@@ -6,9 +6,15 @@
 
 #include <stdbool.h>
 
-/* A modelled function runs between these two, and only if call_begin succeeds. */
+/* A modelled function runs between call_begin and call_end, and only if call_begin succeeds. */
 CUresult call_begin(struct call *call, enum symbol_id id, bool modelled);
-CUresult call_end(struct call *call, CUresult status);
+CUresult call_finish(struct call *call, CUresult status);
+
+static inline CUresult call_end(struct call *call, CUresult status)
+{
+    bool done = status == CUDA_SUCCESS && !call->locked && !call->held_after;
+    return done ? status : call_finish(call, status);
+}
 
 /* Written under the driver lock. Not atomic, because the resolvers that read it may run before a
  * sanitizer's runtime is ready. */

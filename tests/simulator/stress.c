@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum { THREADS = 64 };
@@ -70,7 +71,7 @@ START_TEST(many_threads_copy_the_right_bytes_while_the_process_forks)
 }
 
 #if CUDA_VERSION >= 12090
-enum { REGISTRATIONS = 1000000 / THREADS };
+static long registrations = 1000000 / THREADS; /* by each thread */
 
 static void ignore_log(void *data, CUlogLevel level, char *message, size_t length)
 {
@@ -81,7 +82,7 @@ static void *register_repeatedly(void *unused)
 {
     __typeof__(&cuLogsRegisterCallback) add = RAW(cuLogsRegisterCallback);
     __typeof__(&cuLogsUnregisterCallback) drop = RAW(cuLogsUnregisterCallback);
-    for (int i = 0; i < REGISTRATIONS; i++) {
+    for (long i = 0; i < registrations; i++) {
         CUlogsCallbackHandle handle;
         ck_cu(add(ignore_log, NULL, &handle));
         ck_cu(drop(handle));
@@ -98,10 +99,13 @@ static void log_repeatedly(void)
 /* Under a sanitizer malloc's own figures stay at 0, and its leak check takes over. */
 START_TEST(a_million_registrations_leave_memory_flat)
 {
+    const char *fewer = getenv("CUSHIM_TEST_REGISTRATIONS");
+    if (fewer)
+        registrations = strtol(fewer, NULL, 10) / THREADS;
     struct mallinfo2 before = mallinfo2();
     run_threads(register_repeatedly, log_repeatedly);
     struct mallinfo2 after = mallinfo2();
-    ck_assert_uint_eq(counts_of(CUSHIM_SIM_LOG_CALLBACK).freed, REGISTRATIONS * THREADS);
+    ck_assert_uint_eq(counts_of(CUSHIM_SIM_LOG_CALLBACK).freed, registrations * THREADS);
     ck_assert_uint_lt(after.uordblks + after.hblkhd, before.uordblks + before.hblkhd + (1 << 20));
 }
 #endif
