@@ -15,9 +15,10 @@ static struct plugin open_plugin(const char *name, int visibility)
 {
     void *handle = dlopen(fixture(name), RTLD_NOW | visibility);
     ck_assert_msg(handle != NULL, "%s", dlerror());
-    const struct binding *api = dlsym(handle, "binding");
-    ck_assert_ptr_nonnull(api);
-    return (struct plugin){handle, api};
+    __typeof__(binding) *entry;
+    *(void **)&entry = dlsym(handle, "binding");
+    ck_assert(entry != NULL);
+    return (struct plugin){handle, entry()};
 }
 
 static bool is_loaded(const char *name)

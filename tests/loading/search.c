@@ -40,7 +40,7 @@ START_TEST(no_driver_is_explained_and_the_bare_name_is_left_alone)
     const char *name = NULL;
     ck_assert_int_eq(cushim_cuGetErrorName(CUDA_ERROR_OUT_OF_MEMORY, &name), CUDA_SUCCESS);
     ck_assert_str_eq(name, "CUDA_ERROR_OUT_OF_MEMORY");
-    ck_assert_int_ne(cushim_cuGetErrorName((CUresult)998, &name), CUDA_SUCCESS);
+    ck_assert_int_eq(cushim_cuGetErrorName((CUresult)998, &name), CUDA_ERROR_INVALID_VALUE);
     ck_assert_ptr_null(name);
 }
 END_TEST

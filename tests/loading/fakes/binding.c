@@ -14,10 +14,15 @@ static cushim_ref allocate(uint64_t *address)
     return ref;
 }
 
-const struct binding binding = {
+static const struct binding table = {
     .allocate = allocate,
     .release_later = cushim_release_later,
     .flush = cushim_flush,
     .find_allocation = cushim_find_allocation,
     .last_error = cushim_last_error,
 };
+
+const struct binding *binding(void)
+{
+    return &table;
+}

@@ -1,4 +1,4 @@
-/* A small language binding, loaded as a plugin. Each build exports only this table. */
+/* A small language binding, loaded as a plugin. Each build exports only one function. */
 #ifndef BINDING_H
 #define BINDING_H
 
@@ -12,5 +12,7 @@ struct binding {
     cushim_status (*find_allocation)(uint64_t address, cushim_allocation *allocation);
     const char *(*last_error)(void);
 };
+
+const struct binding *binding(void);
 
 #endif

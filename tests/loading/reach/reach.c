@@ -110,8 +110,12 @@ static void check_call(const struct call *call)
     bool is_inline = strcmp(call->symbol, "cuGetProcAddress_v2_ptsz") == 0;
     expected.symbol = is_inline ? "cuGetProcAddress_v2" : call->symbol;
 
+    /* Where the library fails to name a status, cushim tries, and finds the argument invalid. */
+    bool names_status = strncmp(call->name, "cuGetError", strlen("cuGetError")) == 0;
+
     CUresult status = call->make();
-    ck_assert_msg(expected.arrivals == 1 && status == marker,
+    ck_assert_msg(expected.arrivals == 1 &&
+                      status == (names_status ? CUDA_ERROR_INVALID_VALUE : marker),
                   "%s (%s) reached %s %d times and returned %d: %s", call->name, call->form,
                   expected.symbol, expected.arrivals, (int)status, cushim_last_error());
     ck_assert_msg(expected.wrong_arguments <= replaced_arguments(call, pair),
