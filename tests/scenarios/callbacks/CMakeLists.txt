@@ -17,6 +17,7 @@ foreach(scenario
     per_thread_stream
     queued_client
     replaced_node_parameters
+    returned_values
     reused_handle
     shutdown
     skipped_by_fault
