@@ -9,7 +9,8 @@
 #include <unistd.h>
 
 enum { THREAD_LIMIT = 1024, WATCHDOG_SECONDS = 90, BENCH_OPERATIONS = 6 };
-enum { HEAP_SLACK = 2 << 20, CLIENT_SIZE = 320 };
+/* Tables and queues keep the size of their worst moment, which takes some seconds to come. */
+enum { HEAP_SLACK_PER_THREAD = 512 << 10, HEAP_SLACK = 4 << 20, CLIENT_SIZE = 320 };
 
 const cushim_sim_api *sim;
 struct round this_round;
@@ -197,7 +198,7 @@ static void torture(uint64_t seconds, unsigned threads)
     printf("%u rounds, %" PRIu64 " operations, %" PRIu64 " closures, %" PRIu64
            " clients; the heap grew by %lld KiB after the first quarter\n",
            rounds, operations_done, closures_made(), clients_opened(), growth / 1024);
-    VERIFY(growth < HEAP_SLACK);
+    VERIFY(growth < HEAP_SLACK + (long long)threads * HEAP_SLACK_PER_THREAD);
 }
 
 static bool parse(const char *text, uint64_t *value)

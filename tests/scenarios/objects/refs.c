@@ -92,10 +92,7 @@ START_TEST(a_graph_that_is_moved_into_another_is_no_longer_owned)
     parameters.graph.ownership = CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE;
     ck_cu(cushim_cuGraphCreate_owned(&outer, 0, &outer_ref));
     ck_cu(cushim_cuGraphCreate_owned(&parameters.graph.graph, 0, &inner_ref));
-    CUresult status = cushim_cuGraphAddNode_v2(&node, outer, NULL, NULL, 0, &parameters);
-    if (status == CUDA_ERROR_NOT_SUPPORTED)
-        skip("this driver cannot move a graph");
-    ck_cu(status);
+    ck_cu(cushim_cuGraphAddNode_v2(&node, outer, NULL, NULL, 0, &parameters));
     expect_gone(inner_ref);
     EXPECT_EQ(cushim_release(outer_ref), CUSHIM_OK);
     expect_nothing_left();
@@ -123,8 +120,10 @@ START_TEST(a_finalizer_neither_calls_the_driver_nor_waits_for_the_worker)
     EXPECT_EQ(cushim_flush(0), CUSHIM_TIMEOUT);
     EXPECT_EQ(cushim_flush(1), CUSHIM_TIMEOUT);
 
-    /* A plain destroy that overtakes the worker leaves it nothing to touch. */
-    ck_cu(cushim_cuStreamDestroy(stream));
+    /* A plain destroy that overtakes the worker leaves it nothing to touch. A GPU's driver would
+     * keep that call waiting behind the free. */
+    if (sim)
+        ck_cu(cushim_cuStreamDestroy(stream));
     gate_open(&gate);
     expect_nothing_left();
 }

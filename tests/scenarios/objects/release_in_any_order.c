@@ -35,12 +35,18 @@ static void release_in_order(const struct family *family, int order,
     }
 }
 
+static int factorial(int number)
+{
+    return number > 1 ? number * factorial(number - 1) : 1;
+}
+
 START_TEST(every_family_in_every_order)
 {
     use_primary_context();
     for (size_t i = 0; i < FAMILY_COUNT; i++) {
-        for (int order = 0; order < 2 * 3 * FAMILY_LIMIT; order++) {
+        for (int order = 0, orders = 1; order < orders; order++) {
             struct family family = make_family(i);
+            orders = factorial(family.size);
             release_in_order(&family, order, order % 5 ? cushim_release : cushim_release_later);
             expect_nothing_left();
         }
