@@ -44,7 +44,8 @@ void csm_worker_start(void)
     worker.ready = worker.consequences = worker.parked = worker.quiet = (struct queue){0};
     worker.accepted = worker.finished = worker.failures = 0;
     worker.next_poll = CSM_NEVER;
-    worker.started = worker.busy = worker.exiting = worker.abandoned = false;
+    worker.started = worker.busy = worker.exiting = false;
+    worker.abandoned = false;
 }
 
 static void push(struct queue *queue, struct task *task)

@@ -13,7 +13,7 @@ struct object {
     cushim_ref ref;
     struct object *context, *parent, *stream; /* each may be NULL */
     int holds;
-    bool alive, capturing;
+    bool alive, capturing, seen_gone;
     bool owned, released;
     bool died_unseen; /* so its ref may not be known to be gone yet */
 };

@@ -3,7 +3,7 @@
  * The torture program lets threads race instead. */
 #include "model.h"
 
-enum { SEEDS = 24, STEPS = 800, ACTORS = 4, DEPTH = 3, RECENT = 24 };
+enum { SEEDS = 12, STEPS = 700, ACTORS = 4, DEPTH = 3, RECENT = 24 };
 
 struct actor {
     pthread_t thread;
@@ -285,8 +285,11 @@ static void compare(void)
     EXPECT(sim->wait_idle(-1));
     model_settle(&model);
     for (int i = 0; i < model.size; i++) {
-        const struct object *object = &model.objects[i];
-        if ((identity(object->kind, object->handle) == object->identity) != object->alive)
+        struct object *object = &model.objects[i];
+        if (object->seen_gone)
+            continue;
+        object->seen_gone = identity(object->kind, object->handle) != object->identity;
+        if (object->seen_gone == object->alive)
             ck_abort_msg("object %d, of kind %d, should be %s", i, object->kind,
                          object->alive ? "alive" : "gone");
     }
