@@ -107,6 +107,9 @@ def main():
         times = best([time_calls(statement, count, names) for names in both])
         report(what, "ns", *times, target if ON_SIMULATOR else None)
 
+    empty = time_calls("empty()", 20_000, both[0] | {"empty": sys.is_finalizing})
+    print(f"{'(a built-in that does nothing)':32}{best([empty])[0]:10.1f}{'':15} ns")
+
     report("import", "ms", *best([time_start(f"import {m}") for m in MODULES], 10), 5)
     first_call = [time_start(f"import {m} as cu; cu.cuDriverGetVersion()") for m in MODULES]
     report("import and first call", "ms", *best(first_call, 10))
