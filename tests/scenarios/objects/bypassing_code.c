@@ -70,6 +70,34 @@ START_TEST(a_context_is_made_and_destroyed_unseen)
 }
 END_TEST
 
+static void *destroy_context(void *context)
+{
+    ck_cu(cushim_cuCtxDestroy(context));
+    return NULL;
+}
+
+/* For all that cushim knows it is a primary context, which any primary release may have ended. */
+START_TEST(an_unseen_context_is_not_asked_for_its_id_while_it_is_destroyed)
+{
+    need_simulator("holds a thread inside the driver");
+    CUcontext primary = use_primary_context(), context = create_unseen();
+    pthread_t thread;
+    create_stream(NULL);
+    ck_cu(cushim_cuCtxPopCurrent(&context));
+    ck_cu(cushim_cuDevicePrimaryCtxRetain(&primary, 0));
+    int hold = sim->hold("cuCtxDestroy", 1, CUSHIM_SIM_BEFORE);
+    EXPECT_EQ(pthread_create(&thread, NULL, destroy_context, context), 0);
+    EXPECT(sim->wait_held(hold, -1));
+
+    int64_t questions = sim->calls("cuCtxGetId");
+    ck_cu(cushim_cuDevicePrimaryCtxRelease(0));
+    EXPECT_EQ(sim->calls("cuCtxGetId"), questions);
+    sim->resume(hold);
+    pthread_join(thread, NULL);
+    expect_nothing_left();
+}
+END_TEST
+
 /* The next stream has the old one's handle, and a record of the old one must not vouch for it. */
 START_TEST(pool_memory_forgets_a_stream_from_before_an_unseen_reset)
 {
@@ -157,6 +185,7 @@ int main(void)
     return RUN_TESTS(unknown_handles_pass_through,
                      a_value_that_comes_back_proves_its_old_record_dead,
                      a_context_is_made_and_destroyed_unseen,
+                     an_unseen_context_is_not_asked_for_its_id_while_it_is_destroyed,
                      pool_memory_forgets_a_stream_from_before_an_unseen_reset,
                      a_detach_ends_a_context_only_at_count_zero, looked_up_functions_keep_the_books,
                      a_looked_up_function_keeps_its_default_stream);
