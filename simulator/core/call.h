@@ -31,7 +31,7 @@ extern volatile bool symbol_hidden[SYMBOL_COUNT] __attribute__((visibility("hidd
  * indirect function's resolver at every dlsym, which is what lets a test hide it. */
 #ifdef __GLIBC__
 #define EXPORT(name)                                                                           \
-    UNINSTRUMENTED __attribute__((used)) static __typeof__(entry_##name) *resolve_##name(void) \
+    UNINSTRUMENTED __attribute__((used)) static __typeof__(&entry_##name) resolve_##name(void) \
     {                                                                                          \
         return symbol_hidden[SYMBOL_##name] ? NULL : entry_##name;                             \
     }                                                                                          \

@@ -46,8 +46,8 @@ START_TEST(objects_are_counted_and_a_reused_address_has_a_new_serial)
     ck_cu(RAW(cuDevicePrimaryCtxReset)(0));
     ck_assert_uint_eq(sim->serial(CUSHIM_SIM_CONTEXT, (uintptr_t)context), 0);
     cushim_sim_counts counts = counts_of(CUSHIM_SIM_DEVICE_MEMORY);
-    cushim_sim_counts expected = {.created = 2, .freed = 1, .reclaimed = 1, .invalid_frees = 1};
-    ck_assert_mem_eq(&counts, &expected, sizeof counts);
+    ck_assert(counts.created == 2 && counts.freed == 1 && counts.reclaimed == 1);
+    ck_assert(counts.live == 0 && counts.invalid_frees == 1);
 }
 
 START_TEST(freed_pinned_memory_is_poisoned)
