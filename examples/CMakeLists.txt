@@ -14,3 +14,15 @@ if(CUSHIM_TESTS)
   cushim_add_test(example_launch COMMAND launch DRIVER)
   cushim_add_test(example_launch_dropin COMMAND launch_dropin DRIVER)
 endif()
+
+# rustc and luajit run on the host, and cannot load a sanitized library.
+if(CUSHIM_TESTS AND NOT CUSHIM_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  set(libraries $<TARGET_FILE:cushim::runtime> $<TARGET_FILE:cushim::cuda>)
+  cushim_add_test(example_rust SIMULATOR ONCE
+    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/rust/test.sh" ${libraries})
+  if(TARGET cushim::cushim)
+    cushim_add_test(example_luajit SIMULATOR ONCE
+      COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/luajit/test.sh" ${libraries}
+        $<TARGET_FILE:cushim::cushim> "${CUSHIM_CUDA_INCLUDE_DIR}")
+  endif()
+endif()
