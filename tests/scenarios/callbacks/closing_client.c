@@ -92,7 +92,7 @@ static void close_from_inside(struct probe *probe)
 static void close_inside(struct probe *probe)
 {
     struct probe idle = {.client = probe->client};
-    capture(&idle);
+    keep(capture(&idle));
     OK(launch(stream, probe));
     await_drop(probe);
     EXPECT_EQ(idle.drops, 1);
@@ -137,8 +137,8 @@ START_TEST(one_client_may_close_another_and_is_spared)
     struct probe other = {.client = open_client(CUSHIM_QUEUED)};
     struct probe closer = {
         .client = open_client(CUSHIM_DIRECT), .on_call = close_other_client, .extra = &other};
-    capture(&other);
-    CUgraphExec exec = instantiate(capture(&closer));
+    keep(capture(&other));
+    CUgraphExec exec = instantiate(keep(capture(&closer)));
     run_graph(exec);
     EXPECT_EQ(other.drops, 1);
     run_graph(exec);
@@ -152,8 +152,8 @@ START_TEST(it_does_not_wait_for_a_busy_worker)
     atomic_int dropping = 0;
     struct probe stuck = {.on_drop = announce_and_wait, .extra = &dropping};
     struct probe probe = {.client = open_client(CUSHIM_DIRECT)};
-    capture(&stuck);
-    capture(&probe);
+    keep(capture(&stuck));
+    keep(capture(&probe));
     OK(cushim_release_later(stuck.ref));
     AWAIT(dropping, 1);
     OK(cushim_release_later(probe.ref));

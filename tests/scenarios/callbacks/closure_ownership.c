@@ -77,7 +77,7 @@ END_TEST
 START_TEST(a_graph_callback_may_release_itself)
 {
     struct probe probe = {.on_call = release_own_ref};
-    CUgraphExec exec = instantiate(capture(&probe));
+    CUgraphExec exec = instantiate(keep(capture(&probe)));
     run_graph(exec);
     run_graph(exec);
     EXPECT_EQ(probe.calls, 1);
@@ -88,7 +88,7 @@ END_TEST
 START_TEST(a_release_returns_during_a_call_and_the_drop_follows_it)
 {
     struct probe probe = {.on_call = wait_at_gate};
-    CUgraphExec exec = instantiate(capture(&probe));
+    CUgraphExec exec = instantiate(keep(capture(&probe)));
     OK(cushim_cuGraphLaunch(exec, stream));
     AWAIT(probe.calls, 1);
     OK(cushim_release(probe.ref));
@@ -111,7 +111,7 @@ START_TEST(a_stale_token_never_reaches_the_next_closure)
     CUgraph graph;
     CUgraphNode node;
     OK(cushim_cuGraphCreate(&graph, 0));
-    OK(add_host_node(graph, &next, &node));
+    OK(add_host_node(keep(graph), &next, &node));
     EXPECT(next.ref != old.ref);
 
     unblock_stream();
@@ -137,7 +137,7 @@ END_TEST
 START_TEST(a_flush_waits_for_a_put_off_drop)
 {
     struct probe probe = {.on_drop = wait_at_gate};
-    capture(&probe);
+    keep(capture(&probe));
     OK(cushim_release_later(probe.ref));
     EXPECT_EQ(cushim_flush(0), CUSHIM_TIMEOUT);
     probe.gate = 1;

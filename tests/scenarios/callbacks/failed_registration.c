@@ -136,8 +136,9 @@ START_TEST(the_parameters_are_null)
     CUgraphNode node;
     cushim_ref ref = 1;
     OK(cushim_cuGraphCreate(&graph, 0));
-    EXPECT_EQ(cushim_cuGraphAddHostNode_closure(&node, graph, NULL, 0, NULL, NULL, NULL, &ref),
-              CUDA_ERROR_INVALID_VALUE);
+    EXPECT_EQ(
+        cushim_cuGraphAddHostNode_closure(&node, keep(graph), NULL, 0, NULL, NULL, NULL, &ref),
+        CUDA_ERROR_INVALID_VALUE);
     EXPECT_EQ(ref, 0);
 }
 END_TEST

@@ -35,7 +35,7 @@ START_TEST(the_child_leaves_queued_work_to_the_parent)
 {
     struct probe probe = {.client = open_client(CUSHIM_QUEUED)};
     struct pollfd descriptor = {.fd = cushim_client_fd(probe.client), .events = POLLIN};
-    run_graph(instantiate(capture(&probe)));
+    run_graph(instantiate(keep(capture(&probe))));
     if ((child = fork()) == 0) {
         expect_all_gone(&probe);
         EXPECT_EQ(probe.calls, 0);
@@ -91,8 +91,8 @@ START_TEST(a_drop_inside_a_close_may_fork)
 {
     struct probe first = {.client = open_client(CUSHIM_DIRECT), .on_drop = fork_once};
     struct probe second = {.client = first.client, .on_drop = fork_once};
-    capture(&first);
-    capture(&second);
+    keep(capture(&first));
+    keep(capture(&second));
     OK(cushim_client_close(first.client, -1));
     EXPECT_EQ(first.drops + second.drops, child ? 2 : 1);
     finish_child();

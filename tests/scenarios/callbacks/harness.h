@@ -65,6 +65,8 @@ void await_drop(struct probe *probe);
 CUresult launch(CUstream on, struct probe *probe);
 CUresult add_host_node(CUgraph graph, struct probe *probe, CUgraphNode *node);
 CUgraph capture(struct probe *probe);
+/* Returns the graph, and destroys it after the test. */
+CUgraph keep(CUgraph graph);
 CUgraphExec instantiate(CUgraph graph);
 void run_graph(CUgraphExec exec);
 

@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 
-enum { TEST_SECONDS = 240 };
+enum { TEST_SECONDS = 240, MOST_KEPT = 8 };
 
 const cushim_sim_api *sim;
 CUdevice device;
@@ -13,6 +13,8 @@ CUstream stream;
 
 static TCase *tests;
 static int test_count;
+static CUgraph kept[MOST_KEPT];
+static int kept_count;
 
 void add_test(const TTest *test)
 {
@@ -44,6 +46,12 @@ bool driver_has(const char *function, int since_version)
     return false;
 }
 
+CUgraph keep(CUgraph graph)
+{
+    EXPECT(kept_count < MOST_KEPT);
+    return kept[kept_count++] = graph;
+}
+
 static void set_up(void)
 {
     CUcontext context;
@@ -62,6 +70,11 @@ static void tear_down(void)
         EXPECT_EQ(live_in_simulator(CUSHIM_SIM_LOG_CALLBACK), 0);
         EXPECT_EQ(live_in_simulator(CUSHIM_SIM_NOTIFICATION), 0);
     }
+
+    /* So that check mode has nothing to report at exit. A test may have ended the context. */
+    while (kept_count)
+        OK(cushim_cuGraphDestroy(kept[--kept_count]));
+    cushim_cuDevicePrimaryCtxRelease(device);
 }
 
 int main(void)

@@ -55,6 +55,7 @@ START_TEST(the_legacy_stream_runs_a_one_shot_during_a_capture)
     await_drop(&probe);
     EXPECT_EQ(probe.calls, 1);
     OK(cushim_cuStreamEndCapture(stream, &graph));
+    OK(cushim_cuGraphDestroy(graph));
 }
 END_TEST
 

@@ -123,7 +123,7 @@ static void *dispatch_once(void *client)
 START_TEST(a_drop_waits_for_a_call_in_another_dispatcher)
 {
     struct probe probe = {.client = open_client(CUSHIM_QUEUED), .on_call = wait_at_gate};
-    run_graph(instantiate(capture(&probe)));
+    run_graph(instantiate(keep(capture(&probe))));
     pthread_t other = start_thread(dispatch_once, probe.client);
     AWAIT(probe.calls, 1);
     OK(cushim_release(probe.ref));

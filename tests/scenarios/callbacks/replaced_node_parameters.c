@@ -128,7 +128,7 @@ START_TEST(plain_parameters_pass_straight_through)
     EXPECT_EQ(counts_now().closures, 0);
     OK(cushim_cuGraphHostNodeGetParams(node, &seen));
     EXPECT(seen.fn == probe_call && seen.userData == &probe);
-    run_graph(instantiate(graph));
+    run_graph(instantiate(keep(graph)));
     EXPECT_EQ(probe.calls, 1);
 }
 END_TEST
