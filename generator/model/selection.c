@@ -87,4 +87,9 @@ void selection_decorate(struct pass *pass)
         }
     }
     json_object_set_new(pass->model, "functions", kept);
+    if (json_array_size(kept) == 0) {
+        pass_error(pass, json_object_get(pass->spec, "headers"), "there is no function to shim");
+        diag_mend(pass->diag, "check \"include\" and \"exclude\", and list in \"headers\" the "
+                              "header that declares the functions");
+    }
 }
