@@ -272,8 +272,6 @@ bool csm_registry_detach(struct cushim_record *record)
     csm_record_unlock(record);
     if (listed)
         csm_record_left(record);
-    if (listed && csm_checking())
-        csm_dead_add_record(record, "cushim_release", record->kind->destroyer);
     return listed;
 }
 

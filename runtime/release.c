@@ -4,6 +4,7 @@
  * - relaxes this thread's capture mode, and pushes and pops where it needs a context. */
 #include "release.h"
 
+#include "check/check.h"
 #include "closures.h"
 #include "driver.h"
 #include "endings.h"
@@ -61,6 +62,12 @@ static bool detach(struct release *release)
     return release->detached;
 }
 
+static void note_death(const struct release *release)
+{
+    if (csm_checking())
+        csm_dead_add_record(release->record, "cushim_release", release->kind->destroyer);
+}
+
 static enum outcome destroy(struct release *release)
 {
     const struct cushim_record *record = release->record;
@@ -68,6 +75,7 @@ static enum outcome destroy(struct release *release)
         return TAKEN;
     if (csm_worker_must_stop())
         return DONE;
+    note_death(release);
     int64_t status = release->kind->destroy(record->value, record->size, record->counts);
     return judge(release, release->kind->library, status, release->kind->destroyer);
 }
@@ -95,6 +103,7 @@ static enum outcome free_in_stream_order(struct release *release, uint64_t strea
         return outcome == CAPTURING ? CAPTURING : GO_ON;
     if (!detach(release))
         return TAKEN;
+    note_death(release);
     int64_t status = release->kind->destroy_on_stream(release->record->value, stream);
     /* Waiting for an event is enough to draw a stream into a capture. */
     if (status != release->kind->library->codes.ok &&
