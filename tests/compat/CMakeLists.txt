@@ -25,18 +25,31 @@ endif()
 
 add_library(compat_tally MODULE tally/tally.c)
 
-function(use_tally name shims)
-  cushim_add_test(compat_${name} SOURCES use_tally.c LIBRARIES ${shims} loading_harness
-    ENVIRONMENT "CUSHIM_TALLY_LIBRARY=$<TARGET_FILE:compat_tally>")
+function(use_shims test name shims)
+  cushim_add_test(compat_${test} SOURCES use_${name}.c SIMULATOR
+    LIBRARIES ${shims} loading_harness cushim_sim
+    ENVIRONMENT "CUSHIM_TALLY_LIBRARY=$<TARGET_FILE:compat_tally>"
+      "CUSHIM_GPU_LIBRARY=$<TARGET_FILE:cushim_sim>")
 endfunction()
 
-# frozen/ is what version 0.1 wrote for tally/tally.json. Users commit such output, so it has to
-# keep working with every later runtime: never regenerate it.
-_cushim_add_shims(frozen_tally STATIC tally "${CMAKE_CURRENT_SOURCE_DIR}/frozen" "")
-target_include_directories(frozen_tally PUBLIC tally)
-use_tally(frozen_output frozen_tally)
+# frozen/VERSION is what that version wrote for tally/ and gpu/. Users commit such specs and such
+# output, so both have to keep working: once a version is released, never change its folder.
+file(GLOB versions CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/frozen" frozen/*)
+foreach(name IN ITEMS tally gpu)
+  foreach(version IN LISTS versions)
+    set(shims ${name}_${version})
+    _cushim_add_shims(${shims} STATIC ${name} "${CMAKE_CURRENT_SOURCE_DIR}/frozen/${version}" "")
+    target_include_directories(${shims} PUBLIC ${name})
+    use_shims(frozen_output_${shims} ${name} ${shims})
+  endforeach()
+  if(TARGET cushim::cushim)
+    cushim_generate(${name}_fresh SPEC ${name}/${name}.json INCLUDE_DIRS ${name})
+    use_shims(frozen_spec_${name} ${name} ${name}_fresh)
+  endif()
+endforeach()
 
 if(TARGET cushim::cushim)
-  cushim_generate(fresh_tally SPEC tally/tally.json INCLUDE_DIRS tally)
-  use_tally(frozen_spec fresh_tally)
+  add_custom_target(freeze VERBATIM
+    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/freeze.sh" $<TARGET_FILE:cushim::cushim>
+      ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 endif()

@@ -11,18 +11,18 @@
 
 /* Each function has a slot, through which its shim jumps. The slot starts at first_*, which looks
  * the symbol up and then puts it in the slot. In check mode it stays, to watch every call. */
-typedef tally_status tally_create_fn(tally_handle *tally);
-static tally_create_fn first_tally_create, *_Atomic slot_tally_create = first_tally_create;
-typedef tally_status tally_destroy_fn(tally_handle tally);
-static tally_destroy_fn first_tally_destroy, *_Atomic slot_tally_destroy = first_tally_destroy;
-typedef tally_status tally_add_fn(tally_handle tally, int amount);
-static tally_add_fn first_tally_add, *_Atomic slot_tally_add = first_tally_add;
-typedef tally_status tally_listen_fn(tally_handle tally, tally_listener listener, void *data);
-static tally_listen_fn first_tally_listen, *_Atomic slot_tally_listen = first_tally_listen;
-typedef tally_status tally_live_fn(int *count);
-static tally_live_fn first_tally_live, *_Atomic slot_tally_live = first_tally_live;
-typedef tally_status tally_future_fn(void);
-static tally_future_fn first_tally_future, *_Atomic slot_tally_future = first_tally_future;
+typedef tally_status type_tally_create(tally_handle *tally);
+static type_tally_create first_tally_create, *_Atomic slot_tally_create = first_tally_create;
+typedef tally_status type_tally_destroy(tally_handle tally);
+static type_tally_destroy first_tally_destroy, *_Atomic slot_tally_destroy = first_tally_destroy;
+typedef tally_status type_tally_add(tally_handle tally, int amount);
+static type_tally_add first_tally_add, *_Atomic slot_tally_add = first_tally_add;
+typedef tally_status type_tally_listen(tally_handle tally, tally_listener listener, void *data);
+static type_tally_listen first_tally_listen, *_Atomic slot_tally_listen = first_tally_listen;
+typedef tally_status type_tally_live(int *count);
+static type_tally_live first_tally_live, *_Atomic slot_tally_live = first_tally_live;
+typedef tally_status type_tally_future(void);
+static type_tally_future first_tally_future, *_Atomic slot_tally_future = first_tally_future;
 
 enum {
     ID_tally_create,
@@ -151,14 +151,16 @@ static cushim_site tally_listen_site = {
 
 CUSHIM_COLD static tally_status first_tally_create(tally_handle *tally)
 {
-    tally_create_fn *real = (tally_create_fn *)cushim_library_resolve(&this_library, ID_tally_create);
+    type_tally_create *real = (type_tally_create *)cushim_library_resolve(
+        &this_library, ID_tally_create);
     if (!real)
         return status_of(cushim_last_library_status());
     slot_tally_create = real;
     return real(tally);
 }
 
-tally_status cushim_tally_create_owned(tally_handle *tally, cushim_ref *ref){
+tally_status cushim_tally_create_owned(tally_handle *tally, cushim_ref *ref)
+{
     cushim_create books = {
         .kind = &tally_kind,
         .call = "tally_create",
@@ -181,7 +183,8 @@ tally_status cushim_tally_create(tally_handle *tally)
 
 CUSHIM_COLD static tally_status first_tally_destroy(tally_handle tally)
 {
-    tally_destroy_fn *real = (tally_destroy_fn *)cushim_library_resolve(&this_library, ID_tally_destroy);
+    type_tally_destroy *real = (type_tally_destroy *)cushim_library_resolve(
+        &this_library, ID_tally_destroy);
     if (!real)
         return status_of(cushim_last_library_status());
     slot_tally_destroy = real;
@@ -206,7 +209,7 @@ tally_status cushim_tally_destroy(tally_handle tally)
 CUSHIM_COLD static tally_status first_tally_add(tally_handle tally, int amount)
 {
     cushim_call call;
-    tally_add_fn *real = (tally_add_fn *)cushim_call_begin(&call, &this_library, ID_tally_add);
+    type_tally_add *real = (type_tally_add *)cushim_call_begin(&call, &this_library, ID_tally_add);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -223,10 +226,12 @@ tally_status cushim_tally_add(tally_handle tally, int amount)
     return slot_tally_add(tally, amount);
 }
 
-CUSHIM_COLD static tally_status first_tally_listen(tally_handle tally, tally_listener listener, void *data)
+CUSHIM_COLD static tally_status first_tally_listen(tally_handle tally, tally_listener listener,
+                                                   void *data)
 {
     cushim_call call;
-    tally_listen_fn *real = (tally_listen_fn *)cushim_call_begin(&call, &this_library, ID_tally_listen);
+    type_tally_listen *real = (type_tally_listen *)cushim_call_begin(
+        &call, &this_library, ID_tally_listen);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -238,7 +243,10 @@ CUSHIM_COLD static tally_status first_tally_listen(tally_handle tally, tally_lis
     return status;
 }
 
-tally_status cushim_tally_listen_closure(tally_handle tally, tally_listener listener, void *data, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref){
+tally_status cushim_tally_listen_closure(tally_handle tally, tally_listener listener, void *data,
+                                         cushim_client *client, cushim_drop_fn drop,
+                                         cushim_ref *ref)
+{
     cushim_closure books = {
         .function = (cushim_fn)listener,
         .data = data,
@@ -277,7 +285,7 @@ tally_status cushim_tally_listen(tally_handle tally, tally_listener listener, vo
 
 CUSHIM_COLD static tally_status first_tally_live(int *count)
 {
-    tally_live_fn *real = (tally_live_fn *)cushim_library_resolve(&this_library, ID_tally_live);
+    type_tally_live *real = (type_tally_live *)cushim_library_resolve(&this_library, ID_tally_live);
     if (!real)
         return status_of(cushim_last_library_status());
     slot_tally_live = real;
@@ -291,7 +299,8 @@ tally_status cushim_tally_live(int *count)
 
 CUSHIM_COLD static tally_status first_tally_future(void)
 {
-    tally_future_fn *real = (tally_future_fn *)cushim_library_resolve(&this_library, ID_tally_future);
+    type_tally_future *real = (type_tally_future *)cushim_library_resolve(
+        &this_library, ID_tally_future);
     if (!real)
         return status_of(cushim_last_library_status());
     slot_tally_future = real;
@@ -309,9 +318,9 @@ tally_status cushim_tally_future(void)
 #define SAME_LAYOUT(type, size, align) \
     _Static_assert(sizeof(type) == (size) && _Alignof(type) == (align), #type " differs: run cushim generate, and compile as C11")
 
-SAME_PROTOTYPE(tally_create, tally_create_fn);
-SAME_PROTOTYPE(tally_destroy, tally_destroy_fn);
-SAME_PROTOTYPE(tally_add, tally_add_fn);
-SAME_PROTOTYPE(tally_listen, tally_listen_fn);
-SAME_PROTOTYPE(tally_live, tally_live_fn);
-SAME_PROTOTYPE(tally_future, tally_future_fn);
+SAME_PROTOTYPE(tally_create, type_tally_create);
+SAME_PROTOTYPE(tally_destroy, type_tally_destroy);
+SAME_PROTOTYPE(tally_add, type_tally_add);
+SAME_PROTOTYPE(tally_listen, type_tally_listen);
+SAME_PROTOTYPE(tally_live, type_tally_live);
+SAME_PROTOTYPE(tally_future, type_tally_future);

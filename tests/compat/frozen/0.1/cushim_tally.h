@@ -2,7 +2,10 @@
 #ifndef CUSHIM_TALLY_SHIMS_H
 #define CUSHIM_TALLY_SHIMS_H
 
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wpedantic" /* for the library's own header only */
 #include <tally.h>
+#pragma GCC diagnostic pop
 #include <cushim.h>
 
 /* Spares each call a jump through the procedure linkage table. */
@@ -32,8 +35,11 @@ CUSHIM_SHIM tally_status cushim_tally_create(tally_handle *tally);
 CUSHIM_SHIM tally_status cushim_tally_create_owned(tally_handle *tally, cushim_ref *ref);
 CUSHIM_SHIM tally_status cushim_tally_destroy(tally_handle tally);
 CUSHIM_SHIM tally_status cushim_tally_add(tally_handle tally, int amount);
-CUSHIM_SHIM tally_status cushim_tally_listen(tally_handle tally, tally_listener listener, void *data);
-CUSHIM_SHIM tally_status cushim_tally_listen_closure(tally_handle tally, tally_listener listener, void *data, cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
+CUSHIM_SHIM tally_status cushim_tally_listen(tally_handle tally, tally_listener listener,
+                                             void *data);
+CUSHIM_SHIM tally_status cushim_tally_listen_closure(tally_handle tally, tally_listener listener,
+                                                     void *data, cushim_client *client,
+                                                     cushim_drop_fn drop, cushim_ref *ref);
 CUSHIM_SHIM tally_status cushim_tally_live(int *count);
 CUSHIM_SHIM tally_status cushim_tally_future(void);
 
