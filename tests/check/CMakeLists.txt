@@ -1,2 +1,28 @@
 cushim_add_test(check_mode SOURCES reports.c dead_handles.c overruns.c faults.c process.c
   LIBRARIES cushim_cuda cushim_test_support DRIVER)
+
+function(add_quiet_test name mode program)
+  cushim_add_test(quiet_${name} DRIVER ONCE
+    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/quiet.sh" ${mode} "$<TARGET_FILE:${program}>")
+endfunction()
+
+foreach(example launch launch_dropin)
+  add_quiet_test(${example} 1 ${example})
+  add_quiet_test(${example}_sync sync ${example})
+endforeach()
+
+# All scenarios, except those that give check mode something to say on purpose.
+set(loud
+  callbacks_naive_designs callbacks_skipped_by_fault objects_failed_calls # fault, or free wrongly
+  callbacks_shutdown objects_allocation_map objects_fork_and_exit # exit with objects live
+  objects_bypassing_code objects_release_during_capture) # other code reuses a dead handle
+foreach(half callbacks objects)
+  set(folder "${PROJECT_SOURCE_DIR}/tests/scenarios/${half}")
+  get_property(scenarios DIRECTORY "${folder}" PROPERTY TESTS)
+  list(REMOVE_ITEM scenarios ${loud})
+  # These bring their own driver, allocator or text.
+  list(FILTER scenarios EXCLUDE REGEX "imported|out_of_memory|random_sequences|manual")
+  foreach(scenario IN LISTS scenarios)
+    add_quiet_test(${scenario} 1 test_${scenario})
+  endforeach()
+endforeach()

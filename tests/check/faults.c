@@ -46,6 +46,8 @@ static void set_up(const char *mode)
 {
     CUmodule module;
     start_checking(mode);
+    if (!cushim_cuda_has("cuFuncGetParamInfo"))
+        skip("before 12.4, a driver does not describe its kernels");
     if (simulator())
         simulator()->set_kernel("clear_rows", clear_rows_on_host, NULL);
     ck_cu(cushim_cuModuleLoadData(&module, overflow_ptx));
