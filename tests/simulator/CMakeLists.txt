@@ -1,8 +1,12 @@
 set(here "${CMAKE_CURRENT_SOURCE_DIR}")
 
+if(CUSHIM_SANITIZE STREQUAL "thread")
+  set(fewer CUSHIM_TEST_REGISTRATIONS=100000) # a million take 20 s there
+endif()
 cushim_add_test(simulator SIMULATOR
   SOURCES main.c evidence.c hooks.c settings.c stress.c
-  LIBRARIES cushim_test_support)
+  LIBRARIES cushim_test_support
+  ENVIRONMENT ${fewer})
 
 cushim_add_test(simulator_environment
   SOURCES linked.c LIBRARIES cushim_sim
