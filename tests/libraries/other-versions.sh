@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Usage: tests/libraries/other-versions.sh
+# Checks the specs against headers that must be fetched: other CUDA versions, NVML and cuFile.
+# The generator and the runtime must be built. ctest checks the installed toolkit.
+
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/../../scripts/common.sh"
+help_if_asked "$@"
+export CUSHIM=$build/generator/cushim CUSHIM_RUNTIME=$build/runtime/libcushim.so
+
+check() {
+    note "--- $*"
+    "$root/tests/libraries/bundled.sh" "$@"
+}
+
+for version in 12.0 12.9 13.0 13.2; do
+    cuda=$("$root/scripts/cuda-headers" $version)
+    crt=$("$root/scripts/cuda-headers" $version crt)
+    check decided cuda "$cuda"
+    check compiled cudart "$cuda" "$crt"
+done
+for version in 12.0 13.0; do
+    for name in nvml nvrtc; do
+        headers=$("$root/scripts/cuda-headers" $version $name)
+        check compiled $name "$headers"
+    done
+done
+cuda=$("$root/scripts/cuda-headers" 13.0)
+cufile=$("$root/scripts/cuda-headers" 13.0 cufile)
+CUDA_HOME=$cufile/.. check exported cufile "$cufile" "$cuda"
