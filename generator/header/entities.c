@@ -116,14 +116,28 @@ static CXType underlying_type(struct reader *reader, CXCursor declaration)
     }
 }
 
+/* Where the typedef is its type's only name, that name also serves as a tag: "X X" is not C. */
+static const char *declare_typedef(struct reader *reader, CXType underlying, const json_t *type,
+                                   const char *name)
+{
+    const char *declaration = type_declare(reader->arena, type, name);
+    if (!member_is(type, "spelling", name))
+        return declaration;
+    enum CXCursorKind kind = clang_getTypeDeclaration(underlying).kind;
+    const char *keyword = kind == CXCursor_UnionDecl ? "union" : "struct";
+    return arena_printf(reader->arena, "%s %s", kind == CXCursor_EnumDecl ? "enum" : keyword,
+                        declaration);
+}
+
 static json_t *read_typedef(struct reader *reader, CXCursor declaration)
 {
     const char *name = cursor_name(reader, declaration);
     json_t *json = named_object(name);
-    json_t *type = read_declared_type(reader, underlying_type(reader, declaration), declaration,
+    CXType underlying = underlying_type(reader, declaration);
+    json_t *type = read_declared_type(reader, underlying, declaration,
                                       arena_printf(reader->arena, "%s_record", name));
     json_object_set(json, "type", type);
-    set_string(json, "declaration", type_declare(reader->arena, type, name));
+    set_string(json, "declaration", declare_typedef(reader, underlying, type, name));
     return json;
 }
 
