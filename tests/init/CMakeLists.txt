@@ -10,9 +10,6 @@ add_library(odd_library MODULE odd_library.c)
 cushim_add_test(doctor COMMAND "${here}/doctor.sh"
   $<TARGET_FILE:cushim> $<TARGET_FILE:fake_driver> $<TARGET_FILE:odd_library>)
 
-cushim_add_test(spec_samples ONCE COMMAND "${here}/spec-samples.sh"
-  $<TARGET_FILE:cushim> "${PROJECT_SOURCE_DIR}/docs/spec.md" "${CUSHIM_CUDA_INCLUDE_DIR}")
-
 function(add_shims_test name header soname)
   cushim_add_test(init_${name} ONCE COMMAND "${here}/through-shims.sh"
     $<TARGET_FILE:cushim> "${CMAKE_C_COMPILER}" $<TARGET_FILE:cushim_runtime>

@@ -1,0 +1,9 @@
+set(here "${CMAKE_CURRENT_SOURCE_DIR}")
+cushim_add_test(docs_threading_table ONCE COMMAND "${here}/threading-table.sh")
+
+# The samples use an installed cushim and this machine's plain compiler, as their readers will.
+if(TARGET cushim AND CUSHIM_INSTALL AND NOT CUSHIM_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  cushim_add_test(docs_samples ONCE
+    COMMAND "${here}/samples.sh" "${PROJECT_BINARY_DIR}" "${CUSHIM_CUDA_INCLUDE_DIR}"
+    ENVIRONMENT "CC=${CMAKE_C_COMPILER}" "CMAKE_GENERATOR=${CMAKE_GENERATOR}")
+endif()
