@@ -12,7 +12,11 @@
 #endif
 
 /* Each function has a slot, through which its shim jumps. The slot starts at first_*, which looks
- * the symbol up and then puts it in the slot. In check mode it stays, to watch every call. */
+ * the symbol up and then puts it in the slot. In check mode it stays, to watch every call.
+ * The load pairs with that store. It is spelt out, since gcc calls through an atomic pointer with a
+ * plain one. */
+#define SLOT(symbol) atomic_load_explicit(&slot_##symbol, memory_order_acquire)
+
 typedef CUresult type_cuGetErrorString(CUresult error, const char **pStr);
 static type_cuGetErrorString first_cuGetErrorString, *_Atomic slot_cuGetErrorString =
     first_cuGetErrorString;
@@ -3699,7 +3703,7 @@ static int64_t release_array_object(uint64_t value, uint64_t size, uint64_t coun
     (void)size;
     (void)count;
     CUarray handle = (CUarray)(uintptr_t)value;
-    return slot_cuArrayDestroy(handle);
+    return SLOT(cuArrayDestroy)(handle);
 }
 
 static const cushim_kind array_kind = {
@@ -3718,7 +3722,7 @@ static int64_t release_context_object(uint64_t value, uint64_t size, uint64_t co
     (void)size;
     (void)count;
     CUcontext handle = (CUcontext)(uintptr_t)value;
-    return slot_cuCtxDestroy_v2(handle);
+    return SLOT(cuCtxDestroy_v2)(handle);
 }
 
 static const cushim_kind context_kind = {
@@ -3738,7 +3742,7 @@ static int64_t release_device_object(uint64_t value, uint64_t size, uint64_t cou
     (void)size;
     (void)count;
     CUdeviceptr handle = (CUdeviceptr)value;
-    return slot_cuMemFree_v2(handle);
+    return SLOT(cuMemFree_v2)(handle);
 }
 
 static const cushim_kind device_kind = {
@@ -3758,7 +3762,7 @@ static int64_t release_event_object(uint64_t value, uint64_t size, uint64_t coun
     (void)size;
     (void)count;
     CUevent handle = (CUevent)(uintptr_t)value;
-    return slot_cuEventDestroy_v2(handle);
+    return SLOT(cuEventDestroy_v2)(handle);
 }
 
 static const cushim_kind event_kind = {
@@ -3777,7 +3781,7 @@ static int64_t release_external_buffer_object(uint64_t value, uint64_t size, uin
     (void)size;
     (void)count;
     CUdeviceptr handle = (CUdeviceptr)value;
-    return slot_cuMemFree_v2(handle);
+    return SLOT(cuMemFree_v2)(handle);
 }
 
 static const cushim_kind external_buffer_kind = {
@@ -3797,7 +3801,7 @@ static int64_t release_external_memory_object(uint64_t value, uint64_t size, uin
     (void)size;
     (void)count;
     CUexternalMemory handle = (CUexternalMemory)(uintptr_t)value;
-    return slot_cuDestroyExternalMemory(handle);
+    return SLOT(cuDestroyExternalMemory)(handle);
 }
 
 static const cushim_kind external_memory_kind = {
@@ -3816,7 +3820,7 @@ static int64_t release_external_semaphore_object(uint64_t value, uint64_t size, 
     (void)size;
     (void)count;
     CUexternalSemaphore handle = (CUexternalSemaphore)(uintptr_t)value;
-    return slot_cuDestroyExternalSemaphore(handle);
+    return SLOT(cuDestroyExternalSemaphore)(handle);
 }
 
 static const cushim_kind external_semaphore_kind = {
@@ -3835,7 +3839,7 @@ static int64_t release_graph_object(uint64_t value, uint64_t size, uint64_t coun
     (void)size;
     (void)count;
     CUgraph handle = (CUgraph)(uintptr_t)value;
-    return slot_cuGraphDestroy(handle);
+    return SLOT(cuGraphDestroy)(handle);
 }
 
 static const cushim_kind graph_kind = {
@@ -3855,7 +3859,7 @@ static int64_t release_graph_exec_object(uint64_t value, uint64_t size, uint64_t
     (void)size;
     (void)count;
     CUgraphExec handle = (CUgraphExec)(uintptr_t)value;
-    return slot_cuGraphExecDestroy(handle);
+    return SLOT(cuGraphExecDestroy)(handle);
 }
 
 static const cushim_kind graph_exec_kind = {
@@ -3874,7 +3878,7 @@ static int64_t release_green_context_object(uint64_t value, uint64_t size, uint6
     (void)size;
     (void)count;
     CUgreenCtx handle = (CUgreenCtx)(uintptr_t)value;
-    return slot_cuGreenCtxDestroy(handle);
+    return SLOT(cuGreenCtxDestroy)(handle);
 }
 
 static const cushim_kind green_context_kind = {
@@ -3894,7 +3898,7 @@ static int64_t release_ipc_object(uint64_t value, uint64_t size, uint64_t count)
     (void)size;
     (void)count;
     CUdeviceptr handle = (CUdeviceptr)value;
-    return slot_cuIpcCloseMemHandle(handle);
+    return SLOT(cuIpcCloseMemHandle)(handle);
 }
 
 static const cushim_kind ipc_kind = {
@@ -3915,7 +3919,7 @@ static int64_t release_library_object(uint64_t value, uint64_t size, uint64_t co
     (void)size;
     (void)count;
     CUlibrary handle = (CUlibrary)(uintptr_t)value;
-    return slot_cuLibraryUnload(handle);
+    return SLOT(cuLibraryUnload)(handle);
 }
 
 static const cushim_kind library_kind = {
@@ -3934,7 +3938,7 @@ static int64_t release_link_state_object(uint64_t value, uint64_t size, uint64_t
     (void)size;
     (void)count;
     CUlinkState handle = (CUlinkState)(uintptr_t)value;
-    return slot_cuLinkDestroy(handle);
+    return SLOT(cuLinkDestroy)(handle);
 }
 
 static const cushim_kind link_state_kind = {
@@ -3953,7 +3957,7 @@ static int64_t release_managed_object(uint64_t value, uint64_t size, uint64_t co
     (void)size;
     (void)count;
     CUdeviceptr handle = (CUdeviceptr)value;
-    return slot_cuMemFree_v2(handle);
+    return SLOT(cuMemFree_v2)(handle);
 }
 
 static const cushim_kind managed_kind = {
@@ -3972,7 +3976,7 @@ static int64_t release_mapping_object(uint64_t value, uint64_t size, uint64_t co
 {
     (void)count;
     CUdeviceptr handle = (CUdeviceptr)value;
-    return slot_cuMemUnmap(handle, (size_t)size);
+    return SLOT(cuMemUnmap)(handle, (size_t)size);
 }
 
 static const cushim_kind mapping_kind = {
@@ -3992,7 +3996,7 @@ static int64_t release_memory_pool_object(uint64_t value, uint64_t size, uint64_
     (void)size;
     (void)count;
     CUmemoryPool handle = (CUmemoryPool)(uintptr_t)value;
-    return slot_cuMemPoolDestroy(handle);
+    return SLOT(cuMemPoolDestroy)(handle);
 }
 
 static const cushim_kind memory_pool_kind = {
@@ -4011,7 +4015,7 @@ static int64_t release_mipmapped_array_object(uint64_t value, uint64_t size, uin
     (void)size;
     (void)count;
     CUmipmappedArray handle = (CUmipmappedArray)(uintptr_t)value;
-    return slot_cuMipmappedArrayDestroy(handle);
+    return SLOT(cuMipmappedArrayDestroy)(handle);
 }
 
 static const cushim_kind mipmapped_array_kind = {
@@ -4030,7 +4034,7 @@ static int64_t release_module_object(uint64_t value, uint64_t size, uint64_t cou
     (void)size;
     (void)count;
     CUmodule handle = (CUmodule)(uintptr_t)value;
-    return slot_cuModuleUnload(handle);
+    return SLOT(cuModuleUnload)(handle);
 }
 
 static const cushim_kind module_kind = {
@@ -4049,7 +4053,7 @@ static int64_t release_physical_memory_object(uint64_t value, uint64_t size, uin
     (void)size;
     (void)count;
     CUmemGenericAllocationHandle handle = (CUmemGenericAllocationHandle)value;
-    return slot_cuMemRelease(handle);
+    return SLOT(cuMemRelease)(handle);
 }
 
 static const cushim_kind physical_memory_kind = {
@@ -4070,7 +4074,7 @@ static int64_t release_pinned_object(uint64_t value, uint64_t size, uint64_t cou
     (void)size;
     (void)count;
     void *handle = (void *)(uintptr_t)value;
-    return slot_cuMemFreeHost(handle);
+    return SLOT(cuMemFreeHost)(handle);
 }
 
 static const cushim_kind pinned_kind = {
@@ -4090,7 +4094,7 @@ static int64_t release_pitched_object(uint64_t value, uint64_t size, uint64_t co
     (void)size;
     (void)count;
     CUdeviceptr handle = (CUdeviceptr)value;
-    return slot_cuMemFree_v2(handle);
+    return SLOT(cuMemFree_v2)(handle);
 }
 
 static const cushim_kind pitched_kind = {
@@ -4110,13 +4114,13 @@ static int64_t release_pool_object(uint64_t value, uint64_t size, uint64_t count
     (void)size;
     (void)count;
     CUdeviceptr handle = (CUdeviceptr)value;
-    return slot_cuMemFree_v2(handle);
+    return SLOT(cuMemFree_v2)(handle);
 }
 
 static int64_t release_pool_on_stream(uint64_t value, uint64_t stream)
 {
     CUdeviceptr handle = (CUdeviceptr)value;
-    return slot_cuMemFreeAsync(handle, (CUstream)(uintptr_t)stream);
+    return SLOT(cuMemFreeAsync)(handle, (CUstream)(uintptr_t)stream);
 }
 
 static const cushim_kind pool_kind = {
@@ -4137,7 +4141,7 @@ static int64_t release_primary_context_object(uint64_t value, uint64_t size, uin
     (void)size;
     (void)count;
     CUdevice handle = (CUdevice)value;
-    return slot_cuDevicePrimaryCtxRelease_v2(handle);
+    return SLOT(cuDevicePrimaryCtxRelease_v2)(handle);
 }
 
 static const cushim_kind primary_context_kind = {
@@ -4158,7 +4162,7 @@ static int64_t release_registered_object(uint64_t value, uint64_t size, uint64_t
     (void)size;
     (void)count;
     void *handle = (void *)(uintptr_t)value;
-    return slot_cuMemHostUnregister(handle);
+    return SLOT(cuMemHostUnregister)(handle);
 }
 
 static const cushim_kind registered_kind = {
@@ -4177,7 +4181,7 @@ static int64_t release_reservation_object(uint64_t value, uint64_t size, uint64_
 {
     (void)count;
     CUdeviceptr handle = (CUdeviceptr)value;
-    return slot_cuMemAddressFree(handle, (size_t)size);
+    return SLOT(cuMemAddressFree)(handle, (size_t)size);
 }
 
 static const cushim_kind reservation_kind = {
@@ -4197,7 +4201,7 @@ static int64_t release_stream_object(uint64_t value, uint64_t size, uint64_t cou
     (void)size;
     (void)count;
     CUstream handle = (CUstream)(uintptr_t)value;
-    return slot_cuStreamDestroy_v2(handle);
+    return SLOT(cuStreamDestroy_v2)(handle);
 }
 
 static const cushim_kind stream_kind = {
@@ -4217,7 +4221,7 @@ static int64_t release_surface_object_object(uint64_t value, uint64_t size, uint
     (void)size;
     (void)count;
     CUsurfObject handle = (CUsurfObject)value;
-    return slot_cuSurfObjectDestroy(handle);
+    return SLOT(cuSurfObjectDestroy)(handle);
 }
 
 static const cushim_kind surface_object_kind = {
@@ -4237,7 +4241,7 @@ static int64_t release_texture_object_object(uint64_t value, uint64_t size, uint
     (void)size;
     (void)count;
     CUtexObject handle = (CUtexObject)value;
-    return slot_cuTexObjectDestroy(handle);
+    return SLOT(cuTexObjectDestroy)(handle);
 }
 
 static const cushim_kind texture_object_kind = {
@@ -4257,7 +4261,7 @@ static int64_t release_texture_reference_object(uint64_t value, uint64_t size, u
     (void)size;
     (void)count;
     CUtexref handle = (CUtexref)(uintptr_t)value;
-    return slot_cuTexRefDestroy(handle);
+    return SLOT(cuTexRefDestroy)(handle);
 }
 
 static const cushim_kind texture_reference_kind = {
@@ -4275,7 +4279,7 @@ static int64_t release_user_object_object(uint64_t value, uint64_t size, uint64_
 {
     (void)size;
     CUuserObject handle = (CUuserObject)(uintptr_t)value;
-    return slot_cuUserObjectRelease(handle, (unsigned int)count);
+    return SLOT(cuUserObjectRelease)(handle, (unsigned int)count);
 }
 
 static const cushim_kind user_object_kind = {
@@ -4403,8 +4407,8 @@ static const cushim_callback CUlogsCallback_callback = {
 
 static int64_t end_cuDeviceRegisterAsyncNotification(uint64_t handle, uint64_t key)
 {
-    return slot_cuDeviceUnregisterAsyncNotification((CUdevice)key,
-                                                    (CUasyncCallbackHandle)(uintptr_t)handle);
+    return SLOT(cuDeviceUnregisterAsyncNotification)((CUdevice)key,
+                                                     (CUasyncCallbackHandle)(uintptr_t)handle);
 }
 
 static cushim_site cuDeviceRegisterAsyncNotification_site = {
@@ -4481,7 +4485,7 @@ static cushim_site cuGraphExecNodeSetParams_site = {
 static int64_t end_cuLogsRegisterCallback(uint64_t handle, uint64_t key)
 {
     (void)key;
-    return slot_cuLogsUnregisterCallback((CUlogsCallbackHandle)(uintptr_t)handle);
+    return SLOT(cuLogsUnregisterCallback)((CUlogsCallbackHandle)(uintptr_t)handle);
 }
 
 static cushim_site cuLogsRegisterCallback_site = {
@@ -4509,7 +4513,7 @@ CUSHIM_COLD static CUresult first_cuGetErrorString(CUresult error, const char **
 /* Answers without the library too. */
 CUresult cushim_cuGetErrorString(CUresult error, const char **pStr)
 {
-    CUresult status = slot_cuGetErrorString(error, pStr);
+    CUresult status = SLOT(cuGetErrorString)(error, pStr);
     if (status == this_library.codes.ok || !pStr)
         return status;
     *pStr = name_of_code(error);
@@ -4533,7 +4537,7 @@ CUSHIM_COLD static CUresult first_cuGetErrorName(CUresult error, const char **pS
 /* Answers without the library too. */
 CUresult cushim_cuGetErrorName(CUresult error, const char **pStr)
 {
-    CUresult status = slot_cuGetErrorName(error, pStr);
+    CUresult status = SLOT(cuGetErrorName)(error, pStr);
     if (status == this_library.codes.ok || !pStr)
         return status;
     *pStr = name_of_code(error);
@@ -4555,7 +4559,7 @@ CUSHIM_COLD static CUresult first_cuInit(unsigned int Flags)
 
 CUresult cushim_cuInit(unsigned int Flags)
 {
-    return slot_cuInit(Flags);
+    return SLOT(cuInit)(Flags);
 }
 
 CUSHIM_COLD static CUresult first_cuDriverGetVersion(int *driverVersion)
@@ -4574,7 +4578,7 @@ CUSHIM_COLD static CUresult first_cuDriverGetVersion(int *driverVersion)
 
 CUresult cushim_cuDriverGetVersion(int *driverVersion)
 {
-    return slot_cuDriverGetVersion(driverVersion);
+    return SLOT(cuDriverGetVersion)(driverVersion);
 }
 
 CUSHIM_COLD static CUresult first_cuDeviceGet(CUdevice *device, int ordinal)
@@ -4593,7 +4597,7 @@ CUSHIM_COLD static CUresult first_cuDeviceGet(CUdevice *device, int ordinal)
 
 CUresult cushim_cuDeviceGet(CUdevice *device, int ordinal)
 {
-    return slot_cuDeviceGet(device, ordinal);
+    return SLOT(cuDeviceGet)(device, ordinal);
 }
 
 CUSHIM_COLD static CUresult first_cuDeviceGetCount(int *count)
@@ -4612,7 +4616,7 @@ CUSHIM_COLD static CUresult first_cuDeviceGetCount(int *count)
 
 CUresult cushim_cuDeviceGetCount(int *count)
 {
-    return slot_cuDeviceGetCount(count);
+    return SLOT(cuDeviceGetCount)(count);
 }
 
 CUSHIM_COLD static CUresult first_cuDeviceGetName(char *name, int len, CUdevice dev)
@@ -4631,7 +4635,7 @@ CUSHIM_COLD static CUresult first_cuDeviceGetName(char *name, int len, CUdevice 
 
 CUresult cushim_cuDeviceGetName(char *name, int len, CUdevice dev)
 {
-    return slot_cuDeviceGetName(name, len, dev);
+    return SLOT(cuDeviceGetName)(name, len, dev);
 }
 
 CUSHIM_COLD static CUresult first_cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)
@@ -4650,7 +4654,7 @@ CUSHIM_COLD static CUresult first_cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)
 
 CUresult cushim_cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)
 {
-    return slot_cuDeviceGetUuid_v2(uuid, dev);
+    return SLOT(cuDeviceGetUuid_v2)(uuid, dev);
 }
 
 CUSHIM_COLD static CUresult first_cuDeviceGetLuid(char *luid, unsigned int *deviceNodeMask,
@@ -4670,7 +4674,7 @@ CUSHIM_COLD static CUresult first_cuDeviceGetLuid(char *luid, unsigned int *devi
 
 CUresult cushim_cuDeviceGetLuid(char *luid, unsigned int *deviceNodeMask, CUdevice dev)
 {
-    return slot_cuDeviceGetLuid(luid, deviceNodeMask, dev);
+    return SLOT(cuDeviceGetLuid)(luid, deviceNodeMask, dev);
 }
 
 CUSHIM_COLD static CUresult first_cuDeviceTotalMem_v2(size_t *bytes, CUdevice dev)
@@ -4689,7 +4693,7 @@ CUSHIM_COLD static CUresult first_cuDeviceTotalMem_v2(size_t *bytes, CUdevice de
 
 CUresult cushim_cuDeviceTotalMem_v2(size_t *bytes, CUdevice dev)
 {
-    return slot_cuDeviceTotalMem_v2(bytes, dev);
+    return SLOT(cuDeviceTotalMem_v2)(bytes, dev);
 }
 
 CUSHIM_COLD static CUresult first_cuDeviceGetTexture1DLinearMaxWidth(
@@ -4712,7 +4716,7 @@ CUresult cushim_cuDeviceGetTexture1DLinearMaxWidth(size_t *maxWidthInElements,
                                                    CUarray_format format, unsigned int numChannels,
                                                    CUdevice dev)
 {
-    return slot_cuDeviceGetTexture1DLinearMaxWidth(maxWidthInElements, format, numChannels, dev);
+    return SLOT(cuDeviceGetTexture1DLinearMaxWidth)(maxWidthInElements, format, numChannels, dev);
 }
 
 CUSHIM_COLD static CUresult first_cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib,
@@ -4733,7 +4737,7 @@ CUSHIM_COLD static CUresult first_cuDeviceGetAttribute(int *pi, CUdevice_attribu
 
 CUresult cushim_cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
 {
-    return slot_cuDeviceGetAttribute(pi, attrib, dev);
+    return SLOT(cuDeviceGetAttribute)(pi, attrib, dev);
 }
 
 CUSHIM_COLD static CUresult first_cuDeviceGetHostAtomicCapabilities(
@@ -4757,7 +4761,7 @@ CUresult cushim_cuDeviceGetHostAtomicCapabilities(unsigned int *capabilities,
                                                   const CUatomicOperation *operations,
                                                   unsigned int count, CUdevice dev)
 {
-    return slot_cuDeviceGetHostAtomicCapabilities(capabilities, operations, count, dev);
+    return SLOT(cuDeviceGetHostAtomicCapabilities)(capabilities, operations, count, dev);
 }
 
 CUSHIM_COLD static CUresult first_cuDeviceGetNvSciSyncAttributes(
@@ -4778,7 +4782,7 @@ CUSHIM_COLD static CUresult first_cuDeviceGetNvSciSyncAttributes(
 
 CUresult cushim_cuDeviceGetNvSciSyncAttributes(void *nvSciSyncAttrList, CUdevice dev, int flags)
 {
-    return slot_cuDeviceGetNvSciSyncAttributes(nvSciSyncAttrList, dev, flags);
+    return SLOT(cuDeviceGetNvSciSyncAttributes)(nvSciSyncAttrList, dev, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuDeviceSetMemPool(CUdevice dev, CUmemoryPool pool)
@@ -4799,7 +4803,7 @@ CUSHIM_COLD static CUresult first_cuDeviceSetMemPool(CUdevice dev, CUmemoryPool 
 
 CUresult cushim_cuDeviceSetMemPool(CUdevice dev, CUmemoryPool pool)
 {
-    return slot_cuDeviceSetMemPool(dev, pool);
+    return SLOT(cuDeviceSetMemPool)(dev, pool);
 }
 
 CUSHIM_COLD static CUresult first_cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice dev)
@@ -4820,7 +4824,7 @@ CUSHIM_COLD static CUresult first_cuDeviceGetMemPool(CUmemoryPool *pool, CUdevic
 
 CUresult cushim_cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice dev)
 {
-    return slot_cuDeviceGetMemPool(pool, dev);
+    return SLOT(cuDeviceGetMemPool)(pool, dev);
 }
 
 CUSHIM_COLD static CUresult first_cuDeviceGetDefaultMemPool(CUmemoryPool *pool_out, CUdevice dev)
@@ -4842,7 +4846,7 @@ CUSHIM_COLD static CUresult first_cuDeviceGetDefaultMemPool(CUmemoryPool *pool_o
 
 CUresult cushim_cuDeviceGetDefaultMemPool(CUmemoryPool *pool_out, CUdevice dev)
 {
-    return slot_cuDeviceGetDefaultMemPool(pool_out, dev);
+    return SLOT(cuDeviceGetDefaultMemPool)(pool_out, dev);
 }
 
 CUSHIM_COLD static CUresult first_cuDeviceGetExecAffinitySupport(
@@ -4863,7 +4867,7 @@ CUSHIM_COLD static CUresult first_cuDeviceGetExecAffinitySupport(
 
 CUresult cushim_cuDeviceGetExecAffinitySupport(int *pi, CUexecAffinityType type, CUdevice dev)
 {
-    return slot_cuDeviceGetExecAffinitySupport(pi, type, dev);
+    return SLOT(cuDeviceGetExecAffinitySupport)(pi, type, dev);
 }
 
 CUSHIM_COLD static CUresult first_cuFlushGPUDirectRDMAWrites(
@@ -4885,7 +4889,7 @@ CUSHIM_COLD static CUresult first_cuFlushGPUDirectRDMAWrites(
 CUresult cushim_cuFlushGPUDirectRDMAWrites(CUflushGPUDirectRDMAWritesTarget target,
                                            CUflushGPUDirectRDMAWritesScope scope)
 {
-    return slot_cuFlushGPUDirectRDMAWrites(target, scope);
+    return SLOT(cuFlushGPUDirectRDMAWrites)(target, scope);
 }
 
 CUSHIM_COLD static CUresult first_cuDeviceGetProperties(CUdevprop *prop, CUdevice dev)
@@ -4905,7 +4909,7 @@ CUSHIM_COLD static CUresult first_cuDeviceGetProperties(CUdevprop *prop, CUdevic
 
 CUresult cushim_cuDeviceGetProperties(CUdevprop *prop, CUdevice dev)
 {
-    return slot_cuDeviceGetProperties(prop, dev);
+    return SLOT(cuDeviceGetProperties)(prop, dev);
 }
 
 CUSHIM_COLD static CUresult first_cuDeviceComputeCapability(int *major, int *minor, CUdevice dev)
@@ -4925,7 +4929,7 @@ CUSHIM_COLD static CUresult first_cuDeviceComputeCapability(int *major, int *min
 
 CUresult cushim_cuDeviceComputeCapability(int *major, int *minor, CUdevice dev)
 {
-    return slot_cuDeviceComputeCapability(major, minor, dev);
+    return SLOT(cuDeviceComputeCapability)(major, minor, dev);
 }
 
 CUSHIM_COLD static CUresult first_cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
@@ -4952,7 +4956,7 @@ CUresult cushim_cuDevicePrimaryCtxRetain_owned(CUcontext *pctx, CUdevice dev, cu
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuDevicePrimaryCtxRetain(pctx, dev);
+    CUresult status = SLOT(cuDevicePrimaryCtxRetain)(pctx, dev);
     if (status == this_library.codes.ok && pctx) {
         books.value = dev;
         books.context = (uintptr_t)*pctx;
@@ -4991,7 +4995,7 @@ CUresult cushim_cuDevicePrimaryCtxRelease_v2(CUdevice dev)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuDevicePrimaryCtxRelease_v2(dev);
+    CUresult status = SLOT(cuDevicePrimaryCtxRelease_v2)(dev);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -5013,7 +5017,7 @@ CUSHIM_COLD static CUresult first_cuDevicePrimaryCtxSetFlags_v2(CUdevice dev, un
 
 CUresult cushim_cuDevicePrimaryCtxSetFlags_v2(CUdevice dev, unsigned int flags)
 {
-    return slot_cuDevicePrimaryCtxSetFlags_v2(dev, flags);
+    return SLOT(cuDevicePrimaryCtxSetFlags_v2)(dev, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuDevicePrimaryCtxGetState(
@@ -5034,7 +5038,7 @@ CUSHIM_COLD static CUresult first_cuDevicePrimaryCtxGetState(
 
 CUresult cushim_cuDevicePrimaryCtxGetState(CUdevice dev, unsigned int *flags, int *active)
 {
-    return slot_cuDevicePrimaryCtxGetState(dev, flags, active);
+    return SLOT(cuDevicePrimaryCtxGetState)(dev, flags, active);
 }
 
 CUSHIM_COLD static CUresult first_cuDevicePrimaryCtxReset_v2(CUdevice dev)
@@ -5063,7 +5067,7 @@ CUresult cushim_cuDevicePrimaryCtxReset_v2(CUdevice dev)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuDevicePrimaryCtxReset_v2(dev);
+    CUresult status = SLOT(cuDevicePrimaryCtxReset_v2)(dev);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -5094,7 +5098,7 @@ CUresult cushim_cuCtxCreate_v4_owned(CUcontext *pctx, CUctxCreateParams *ctxCrea
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuCtxCreate_v4(pctx, ctxCreateParams, flags, dev);
+    CUresult status = SLOT(cuCtxCreate_v4)(pctx, ctxCreateParams, flags, dev);
     if (status == this_library.codes.ok && pctx) {
         books.value = (uintptr_t)*pctx;
     }
@@ -5132,7 +5136,7 @@ CUresult cushim_cuCtxDestroy_v2(CUcontext ctx)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuCtxDestroy_v2(ctx);
+    CUresult status = SLOT(cuCtxDestroy_v2)(ctx);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -5155,7 +5159,7 @@ CUSHIM_COLD static CUresult first_cuCtxPushCurrent_v2(CUcontext ctx)
 
 CUresult cushim_cuCtxPushCurrent_v2(CUcontext ctx)
 {
-    return slot_cuCtxPushCurrent_v2(ctx);
+    return SLOT(cuCtxPushCurrent_v2)(ctx);
 }
 
 CUSHIM_COLD static CUresult first_cuCtxPopCurrent_v2(CUcontext *pctx)
@@ -5174,7 +5178,7 @@ CUSHIM_COLD static CUresult first_cuCtxPopCurrent_v2(CUcontext *pctx)
 
 CUresult cushim_cuCtxPopCurrent_v2(CUcontext *pctx)
 {
-    return slot_cuCtxPopCurrent_v2(pctx);
+    return SLOT(cuCtxPopCurrent_v2)(pctx);
 }
 
 CUSHIM_COLD static CUresult first_cuCtxSetCurrent(CUcontext ctx)
@@ -5195,7 +5199,7 @@ CUSHIM_COLD static CUresult first_cuCtxSetCurrent(CUcontext ctx)
 
 CUresult cushim_cuCtxSetCurrent(CUcontext ctx)
 {
-    return slot_cuCtxSetCurrent(ctx);
+    return SLOT(cuCtxSetCurrent)(ctx);
 }
 
 CUSHIM_COLD static CUresult first_cuCtxGetCurrent(CUcontext *pctx)
@@ -5214,7 +5218,7 @@ CUSHIM_COLD static CUresult first_cuCtxGetCurrent(CUcontext *pctx)
 
 CUresult cushim_cuCtxGetCurrent(CUcontext *pctx)
 {
-    return slot_cuCtxGetCurrent(pctx);
+    return SLOT(cuCtxGetCurrent)(pctx);
 }
 
 CUSHIM_COLD static CUresult first_cuCtxGetDevice(CUdevice *device)
@@ -5233,7 +5237,7 @@ CUSHIM_COLD static CUresult first_cuCtxGetDevice(CUdevice *device)
 
 CUresult cushim_cuCtxGetDevice(CUdevice *device)
 {
-    return slot_cuCtxGetDevice(device);
+    return SLOT(cuCtxGetDevice)(device);
 }
 
 CUSHIM_COLD static CUresult first_cuCtxGetDevice_v2(CUdevice *device, CUcontext ctx)
@@ -5254,7 +5258,7 @@ CUSHIM_COLD static CUresult first_cuCtxGetDevice_v2(CUdevice *device, CUcontext 
 
 CUresult cushim_cuCtxGetDevice_v2(CUdevice *device, CUcontext ctx)
 {
-    return slot_cuCtxGetDevice_v2(device, ctx);
+    return SLOT(cuCtxGetDevice_v2)(device, ctx);
 }
 
 CUSHIM_COLD static CUresult first_cuCtxGetFlags(unsigned int *flags)
@@ -5273,7 +5277,7 @@ CUSHIM_COLD static CUresult first_cuCtxGetFlags(unsigned int *flags)
 
 CUresult cushim_cuCtxGetFlags(unsigned int *flags)
 {
-    return slot_cuCtxGetFlags(flags);
+    return SLOT(cuCtxGetFlags)(flags);
 }
 
 CUSHIM_COLD static CUresult first_cuCtxSetFlags(unsigned int flags)
@@ -5292,7 +5296,7 @@ CUSHIM_COLD static CUresult first_cuCtxSetFlags(unsigned int flags)
 
 CUresult cushim_cuCtxSetFlags(unsigned int flags)
 {
-    return slot_cuCtxSetFlags(flags);
+    return SLOT(cuCtxSetFlags)(flags);
 }
 
 CUSHIM_COLD static CUresult first_cuCtxGetId(CUcontext ctx, unsigned long long *ctxId)
@@ -5313,7 +5317,7 @@ CUSHIM_COLD static CUresult first_cuCtxGetId(CUcontext ctx, unsigned long long *
 
 CUresult cushim_cuCtxGetId(CUcontext ctx, unsigned long long *ctxId)
 {
-    return slot_cuCtxGetId(ctx, ctxId);
+    return SLOT(cuCtxGetId)(ctx, ctxId);
 }
 
 CUSHIM_COLD static CUresult first_cuCtxSynchronize(void)
@@ -5334,7 +5338,7 @@ CUSHIM_COLD static CUresult first_cuCtxSynchronize(void)
 
 CUresult cushim_cuCtxSynchronize(void)
 {
-    return slot_cuCtxSynchronize();
+    return SLOT(cuCtxSynchronize)();
 }
 
 CUSHIM_COLD static CUresult first_cuCtxSynchronize_v2(CUcontext ctx)
@@ -5357,7 +5361,7 @@ CUSHIM_COLD static CUresult first_cuCtxSynchronize_v2(CUcontext ctx)
 
 CUresult cushim_cuCtxSynchronize_v2(CUcontext ctx)
 {
-    return slot_cuCtxSynchronize_v2(ctx);
+    return SLOT(cuCtxSynchronize_v2)(ctx);
 }
 
 CUSHIM_COLD static CUresult first_cuCtxSetLimit(CUlimit limit, size_t value)
@@ -5376,7 +5380,7 @@ CUSHIM_COLD static CUresult first_cuCtxSetLimit(CUlimit limit, size_t value)
 
 CUresult cushim_cuCtxSetLimit(CUlimit limit, size_t value)
 {
-    return slot_cuCtxSetLimit(limit, value);
+    return SLOT(cuCtxSetLimit)(limit, value);
 }
 
 CUSHIM_COLD static CUresult first_cuCtxGetLimit(size_t *pvalue, CUlimit limit)
@@ -5395,7 +5399,7 @@ CUSHIM_COLD static CUresult first_cuCtxGetLimit(size_t *pvalue, CUlimit limit)
 
 CUresult cushim_cuCtxGetLimit(size_t *pvalue, CUlimit limit)
 {
-    return slot_cuCtxGetLimit(pvalue, limit);
+    return SLOT(cuCtxGetLimit)(pvalue, limit);
 }
 
 CUSHIM_COLD static CUresult first_cuCtxGetCacheConfig(CUfunc_cache *pconfig)
@@ -5414,7 +5418,7 @@ CUSHIM_COLD static CUresult first_cuCtxGetCacheConfig(CUfunc_cache *pconfig)
 
 CUresult cushim_cuCtxGetCacheConfig(CUfunc_cache *pconfig)
 {
-    return slot_cuCtxGetCacheConfig(pconfig);
+    return SLOT(cuCtxGetCacheConfig)(pconfig);
 }
 
 CUSHIM_COLD static CUresult first_cuCtxSetCacheConfig(CUfunc_cache config)
@@ -5433,7 +5437,7 @@ CUSHIM_COLD static CUresult first_cuCtxSetCacheConfig(CUfunc_cache config)
 
 CUresult cushim_cuCtxSetCacheConfig(CUfunc_cache config)
 {
-    return slot_cuCtxSetCacheConfig(config);
+    return SLOT(cuCtxSetCacheConfig)(config);
 }
 
 CUSHIM_COLD static CUresult first_cuCtxGetApiVersion(CUcontext ctx, unsigned int *version)
@@ -5454,7 +5458,7 @@ CUSHIM_COLD static CUresult first_cuCtxGetApiVersion(CUcontext ctx, unsigned int
 
 CUresult cushim_cuCtxGetApiVersion(CUcontext ctx, unsigned int *version)
 {
-    return slot_cuCtxGetApiVersion(ctx, version);
+    return SLOT(cuCtxGetApiVersion)(ctx, version);
 }
 
 CUSHIM_COLD static CUresult first_cuCtxGetStreamPriorityRange(
@@ -5475,7 +5479,7 @@ CUSHIM_COLD static CUresult first_cuCtxGetStreamPriorityRange(
 
 CUresult cushim_cuCtxGetStreamPriorityRange(int *leastPriority, int *greatestPriority)
 {
-    return slot_cuCtxGetStreamPriorityRange(leastPriority, greatestPriority);
+    return SLOT(cuCtxGetStreamPriorityRange)(leastPriority, greatestPriority);
 }
 
 CUSHIM_COLD static CUresult first_cuCtxResetPersistingL2Cache(void)
@@ -5495,7 +5499,7 @@ CUSHIM_COLD static CUresult first_cuCtxResetPersistingL2Cache(void)
 
 CUresult cushim_cuCtxResetPersistingL2Cache(void)
 {
-    return slot_cuCtxResetPersistingL2Cache();
+    return SLOT(cuCtxResetPersistingL2Cache)();
 }
 
 CUSHIM_COLD static CUresult first_cuCtxGetExecAffinity(CUexecAffinityParam *pExecAffinity,
@@ -5516,7 +5520,7 @@ CUSHIM_COLD static CUresult first_cuCtxGetExecAffinity(CUexecAffinityParam *pExe
 
 CUresult cushim_cuCtxGetExecAffinity(CUexecAffinityParam *pExecAffinity, CUexecAffinityType type)
 {
-    return slot_cuCtxGetExecAffinity(pExecAffinity, type);
+    return SLOT(cuCtxGetExecAffinity)(pExecAffinity, type);
 }
 
 CUSHIM_COLD static CUresult first_cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent)
@@ -5539,7 +5543,7 @@ CUSHIM_COLD static CUresult first_cuCtxRecordEvent(CUcontext hCtx, CUevent hEven
 
 CUresult cushim_cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent)
 {
-    return slot_cuCtxRecordEvent(hCtx, hEvent);
+    return SLOT(cuCtxRecordEvent)(hCtx, hEvent);
 }
 
 CUSHIM_COLD static CUresult first_cuCtxWaitEvent(CUcontext hCtx, CUevent hEvent)
@@ -5562,7 +5566,7 @@ CUSHIM_COLD static CUresult first_cuCtxWaitEvent(CUcontext hCtx, CUevent hEvent)
 
 CUresult cushim_cuCtxWaitEvent(CUcontext hCtx, CUevent hEvent)
 {
-    return slot_cuCtxWaitEvent(hCtx, hEvent);
+    return SLOT(cuCtxWaitEvent)(hCtx, hEvent);
 }
 
 CUSHIM_COLD static CUresult first_cuCtxAttach(CUcontext *pctx, unsigned int flags)
@@ -5581,7 +5585,7 @@ CUSHIM_COLD static CUresult first_cuCtxAttach(CUcontext *pctx, unsigned int flag
 
 CUresult cushim_cuCtxAttach(CUcontext *pctx, unsigned int flags)
 {
-    return slot_cuCtxAttach(pctx, flags);
+    return SLOT(cuCtxAttach)(pctx, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuCtxDetach(CUcontext ctx)
@@ -5609,7 +5613,7 @@ CUresult cushim_cuCtxDetach(CUcontext ctx)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuCtxDetach(ctx);
+    CUresult status = SLOT(cuCtxDetach)(ctx);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -5631,7 +5635,7 @@ CUSHIM_COLD static CUresult first_cuCtxGetSharedMemConfig(CUsharedconfig *pConfi
 
 CUresult cushim_cuCtxGetSharedMemConfig(CUsharedconfig *pConfig)
 {
-    return slot_cuCtxGetSharedMemConfig(pConfig);
+    return SLOT(cuCtxGetSharedMemConfig)(pConfig);
 }
 
 CUSHIM_COLD static CUresult first_cuCtxSetSharedMemConfig(CUsharedconfig config)
@@ -5651,7 +5655,7 @@ CUSHIM_COLD static CUresult first_cuCtxSetSharedMemConfig(CUsharedconfig config)
 
 CUresult cushim_cuCtxSetSharedMemConfig(CUsharedconfig config)
 {
-    return slot_cuCtxSetSharedMemConfig(config);
+    return SLOT(cuCtxSetSharedMemConfig)(config);
 }
 
 CUSHIM_COLD static CUresult first_cuModuleLoad(CUmodule *module, const char *fname)
@@ -5677,7 +5681,7 @@ CUresult cushim_cuModuleLoad_owned(CUmodule *module, const char *fname, cushim_r
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuModuleLoad(module, fname);
+    CUresult status = SLOT(cuModuleLoad)(module, fname);
     if (status == this_library.codes.ok && module) {
         books.value = (uintptr_t)*module;
     }
@@ -5713,7 +5717,7 @@ CUresult cushim_cuModuleLoadData_owned(CUmodule *module, const void *image, cush
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuModuleLoadData(module, image);
+    CUresult status = SLOT(cuModuleLoadData)(module, image);
     if (status == this_library.codes.ok && module) {
         books.value = (uintptr_t)*module;
     }
@@ -5753,7 +5757,7 @@ CUresult cushim_cuModuleLoadDataEx_owned(CUmodule *module, const void *image,
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuModuleLoadDataEx(module, image, numOptions, options, optionValues);
+    CUresult status = SLOT(cuModuleLoadDataEx)(module, image, numOptions, options, optionValues);
     if (status == this_library.codes.ok && module) {
         books.value = (uintptr_t)*module;
     }
@@ -5791,7 +5795,7 @@ CUresult cushim_cuModuleLoadFatBinary_owned(CUmodule *module, const void *fatCub
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuModuleLoadFatBinary(module, fatCubin);
+    CUresult status = SLOT(cuModuleLoadFatBinary)(module, fatCubin);
     if (status == this_library.codes.ok && module) {
         books.value = (uintptr_t)*module;
     }
@@ -5828,7 +5832,7 @@ CUresult cushim_cuModuleUnload(CUmodule hmod)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuModuleUnload(hmod);
+    CUresult status = SLOT(cuModuleUnload)(hmod);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -5850,7 +5854,7 @@ CUSHIM_COLD static CUresult first_cuModuleGetLoadingMode(CUmoduleLoadingMode *mo
 
 CUresult cushim_cuModuleGetLoadingMode(CUmoduleLoadingMode *mode)
 {
-    return slot_cuModuleGetLoadingMode(mode);
+    return SLOT(cuModuleGetLoadingMode)(mode);
 }
 
 CUSHIM_COLD static CUresult first_cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod,
@@ -5872,7 +5876,7 @@ CUSHIM_COLD static CUresult first_cuModuleGetFunction(CUfunction *hfunc, CUmodul
 
 CUresult cushim_cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
 {
-    return slot_cuModuleGetFunction(hfunc, hmod, name);
+    return SLOT(cuModuleGetFunction)(hfunc, hmod, name);
 }
 
 CUSHIM_COLD static CUresult first_cuModuleGetFunctionCount(unsigned int *count, CUmodule mod)
@@ -5894,7 +5898,7 @@ CUSHIM_COLD static CUresult first_cuModuleGetFunctionCount(unsigned int *count, 
 
 CUresult cushim_cuModuleGetFunctionCount(unsigned int *count, CUmodule mod)
 {
-    return slot_cuModuleGetFunctionCount(count, mod);
+    return SLOT(cuModuleGetFunctionCount)(count, mod);
 }
 
 CUSHIM_COLD static CUresult first_cuModuleEnumerateFunctions(
@@ -5918,7 +5922,7 @@ CUSHIM_COLD static CUresult first_cuModuleEnumerateFunctions(
 CUresult cushim_cuModuleEnumerateFunctions(CUfunction *functions, unsigned int numFunctions,
                                            CUmodule mod)
 {
-    return slot_cuModuleEnumerateFunctions(functions, numFunctions, mod);
+    return SLOT(cuModuleEnumerateFunctions)(functions, numFunctions, mod);
 }
 
 CUSHIM_COLD static CUresult first_cuModuleGetGlobal_v2(CUdeviceptr *dptr, size_t *bytes,
@@ -5942,7 +5946,7 @@ CUSHIM_COLD static CUresult first_cuModuleGetGlobal_v2(CUdeviceptr *dptr, size_t
 CUresult cushim_cuModuleGetGlobal_v2(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod,
                                      const char *name)
 {
-    return slot_cuModuleGetGlobal_v2(dptr, bytes, hmod, name);
+    return SLOT(cuModuleGetGlobal_v2)(dptr, bytes, hmod, name);
 }
 
 CUSHIM_COLD static CUresult first_cuLinkCreate_v2(unsigned int numOptions, CUjit_option *options,
@@ -5970,7 +5974,7 @@ CUresult cushim_cuLinkCreate_v2_owned(unsigned int numOptions, CUjit_option *opt
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuLinkCreate_v2(numOptions, options, optionValues, stateOut);
+    CUresult status = SLOT(cuLinkCreate_v2)(numOptions, options, optionValues, stateOut);
     if (status == this_library.codes.ok && stateOut) {
         books.value = (uintptr_t)*stateOut;
     }
@@ -6007,7 +6011,7 @@ CUresult cushim_cuLinkAddData_v2(CUlinkState state, CUjitInputType type, void *d
                                  const char *name, unsigned int numOptions, CUjit_option *options,
                                  void **optionValues)
 {
-    return slot_cuLinkAddData_v2(state, type, data, size, name, numOptions, options, optionValues);
+    return SLOT(cuLinkAddData_v2)(state, type, data, size, name, numOptions, options, optionValues);
 }
 
 CUSHIM_COLD static CUresult first_cuLinkAddFile_v2(CUlinkState state, CUjitInputType type,
@@ -6032,7 +6036,7 @@ CUresult cushim_cuLinkAddFile_v2(CUlinkState state, CUjitInputType type, const c
                                  unsigned int numOptions, CUjit_option *options,
                                  void **optionValues)
 {
-    return slot_cuLinkAddFile_v2(state, type, path, numOptions, options, optionValues);
+    return SLOT(cuLinkAddFile_v2)(state, type, path, numOptions, options, optionValues);
 }
 
 CUSHIM_COLD static CUresult first_cuLinkComplete(CUlinkState state, void **cubinOut,
@@ -6054,7 +6058,7 @@ CUSHIM_COLD static CUresult first_cuLinkComplete(CUlinkState state, void **cubin
 
 CUresult cushim_cuLinkComplete(CUlinkState state, void **cubinOut, size_t *sizeOut)
 {
-    return slot_cuLinkComplete(state, cubinOut, sizeOut);
+    return SLOT(cuLinkComplete)(state, cubinOut, sizeOut);
 }
 
 CUSHIM_COLD static CUresult first_cuLinkDestroy(CUlinkState state)
@@ -6081,7 +6085,7 @@ CUresult cushim_cuLinkDestroy(CUlinkState state)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuLinkDestroy(state);
+    CUresult status = SLOT(cuLinkDestroy)(state);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -6107,7 +6111,7 @@ CUSHIM_COLD static CUresult first_cuModuleGetTexRef(CUtexref *pTexRef, CUmodule 
 
 CUresult cushim_cuModuleGetTexRef(CUtexref *pTexRef, CUmodule hmod, const char *name)
 {
-    return slot_cuModuleGetTexRef(pTexRef, hmod, name);
+    return SLOT(cuModuleGetTexRef)(pTexRef, hmod, name);
 }
 
 CUSHIM_COLD static CUresult first_cuModuleGetSurfRef(CUsurfref *pSurfRef, CUmodule hmod,
@@ -6129,7 +6133,7 @@ CUSHIM_COLD static CUresult first_cuModuleGetSurfRef(CUsurfref *pSurfRef, CUmodu
 
 CUresult cushim_cuModuleGetSurfRef(CUsurfref *pSurfRef, CUmodule hmod, const char *name)
 {
-    return slot_cuModuleGetSurfRef(pSurfRef, hmod, name);
+    return SLOT(cuModuleGetSurfRef)(pSurfRef, hmod, name);
 }
 
 CUSHIM_COLD static CUresult first_cuLibraryLoadData(CUlibrary *library, const void *code,
@@ -6166,9 +6170,9 @@ CUresult cushim_cuLibraryLoadData_owned(CUlibrary *library, const void *code,
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuLibraryLoadData(library, code, jitOptions, jitOptionsValues,
-                                             numJitOptions, libraryOptions, libraryOptionValues,
-                                             numLibraryOptions);
+    CUresult status = SLOT(cuLibraryLoadData)(library, code, jitOptions, jitOptionsValues,
+                                              numJitOptions, libraryOptions, libraryOptionValues,
+                                              numLibraryOptions);
     if (status == this_library.codes.ok && library) {
         books.value = (uintptr_t)*library;
     }
@@ -6222,9 +6226,9 @@ CUresult cushim_cuLibraryLoadFromFile_owned(CUlibrary *library, const char *file
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuLibraryLoadFromFile(library, fileName, jitOptions, jitOptionsValues,
-                                                 numJitOptions, libraryOptions, libraryOptionValues,
-                                                 numLibraryOptions);
+    CUresult status = SLOT(cuLibraryLoadFromFile)(library, fileName, jitOptions, jitOptionsValues,
+                                                  numJitOptions, libraryOptions,
+                                                  libraryOptionValues, numLibraryOptions);
     if (status == this_library.codes.ok && library) {
         books.value = (uintptr_t)*library;
     }
@@ -6266,7 +6270,7 @@ CUresult cushim_cuLibraryUnload(CUlibrary library)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuLibraryUnload(library);
+    CUresult status = SLOT(cuLibraryUnload)(library);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -6290,7 +6294,7 @@ CUSHIM_COLD static CUresult first_cuLibraryGetKernel(CUkernel *pKernel, CUlibrar
 
 CUresult cushim_cuLibraryGetKernel(CUkernel *pKernel, CUlibrary library, const char *name)
 {
-    return slot_cuLibraryGetKernel(pKernel, library, name);
+    return SLOT(cuLibraryGetKernel)(pKernel, library, name);
 }
 
 CUSHIM_COLD static CUresult first_cuLibraryGetKernelCount(unsigned int *count, CUlibrary lib)
@@ -6312,7 +6316,7 @@ CUSHIM_COLD static CUresult first_cuLibraryGetKernelCount(unsigned int *count, C
 
 CUresult cushim_cuLibraryGetKernelCount(unsigned int *count, CUlibrary lib)
 {
-    return slot_cuLibraryGetKernelCount(count, lib);
+    return SLOT(cuLibraryGetKernelCount)(count, lib);
 }
 
 CUSHIM_COLD static CUresult first_cuLibraryEnumerateKernels(
@@ -6335,7 +6339,7 @@ CUSHIM_COLD static CUresult first_cuLibraryEnumerateKernels(
 
 CUresult cushim_cuLibraryEnumerateKernels(CUkernel *kernels, unsigned int numKernels, CUlibrary lib)
 {
-    return slot_cuLibraryEnumerateKernels(kernels, numKernels, lib);
+    return SLOT(cuLibraryEnumerateKernels)(kernels, numKernels, lib);
 }
 
 CUSHIM_COLD static CUresult first_cuLibraryGetModule(CUmodule *pMod, CUlibrary library)
@@ -6358,7 +6362,7 @@ CUSHIM_COLD static CUresult first_cuLibraryGetModule(CUmodule *pMod, CUlibrary l
 
 CUresult cushim_cuLibraryGetModule(CUmodule *pMod, CUlibrary library)
 {
-    return slot_cuLibraryGetModule(pMod, library);
+    return SLOT(cuLibraryGetModule)(pMod, library);
 }
 
 CUSHIM_COLD static CUresult first_cuKernelGetFunction(CUfunction *pFunc, CUkernel kernel)
@@ -6377,7 +6381,7 @@ CUSHIM_COLD static CUresult first_cuKernelGetFunction(CUfunction *pFunc, CUkerne
 
 CUresult cushim_cuKernelGetFunction(CUfunction *pFunc, CUkernel kernel)
 {
-    return slot_cuKernelGetFunction(pFunc, kernel);
+    return SLOT(cuKernelGetFunction)(pFunc, kernel);
 }
 
 CUSHIM_COLD static CUresult first_cuKernelGetLibrary(CUlibrary *pLib, CUkernel kernel)
@@ -6398,7 +6402,7 @@ CUSHIM_COLD static CUresult first_cuKernelGetLibrary(CUlibrary *pLib, CUkernel k
 
 CUresult cushim_cuKernelGetLibrary(CUlibrary *pLib, CUkernel kernel)
 {
-    return slot_cuKernelGetLibrary(pLib, kernel);
+    return SLOT(cuKernelGetLibrary)(pLib, kernel);
 }
 
 CUSHIM_COLD static CUresult first_cuLibraryGetGlobal(CUdeviceptr *dptr, size_t *bytes,
@@ -6421,7 +6425,7 @@ CUSHIM_COLD static CUresult first_cuLibraryGetGlobal(CUdeviceptr *dptr, size_t *
 CUresult cushim_cuLibraryGetGlobal(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
                                    const char *name)
 {
-    return slot_cuLibraryGetGlobal(dptr, bytes, library, name);
+    return SLOT(cuLibraryGetGlobal)(dptr, bytes, library, name);
 }
 
 CUSHIM_COLD static CUresult first_cuLibraryGetManaged(CUdeviceptr *dptr, size_t *bytes,
@@ -6444,7 +6448,7 @@ CUSHIM_COLD static CUresult first_cuLibraryGetManaged(CUdeviceptr *dptr, size_t 
 CUresult cushim_cuLibraryGetManaged(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
                                     const char *name)
 {
-    return slot_cuLibraryGetManaged(dptr, bytes, library, name);
+    return SLOT(cuLibraryGetManaged)(dptr, bytes, library, name);
 }
 
 CUSHIM_COLD static CUresult first_cuLibraryGetUnifiedFunction(
@@ -6467,7 +6471,7 @@ CUSHIM_COLD static CUresult first_cuLibraryGetUnifiedFunction(
 
 CUresult cushim_cuLibraryGetUnifiedFunction(void **fptr, CUlibrary library, const char *symbol)
 {
-    return slot_cuLibraryGetUnifiedFunction(fptr, library, symbol);
+    return SLOT(cuLibraryGetUnifiedFunction)(fptr, library, symbol);
 }
 
 CUSHIM_COLD static CUresult first_cuKernelGetAttribute(int *pi, CUfunction_attribute attrib,
@@ -6489,7 +6493,7 @@ CUSHIM_COLD static CUresult first_cuKernelGetAttribute(int *pi, CUfunction_attri
 CUresult cushim_cuKernelGetAttribute(int *pi, CUfunction_attribute attrib, CUkernel kernel,
                                      CUdevice dev)
 {
-    return slot_cuKernelGetAttribute(pi, attrib, kernel, dev);
+    return SLOT(cuKernelGetAttribute)(pi, attrib, kernel, dev);
 }
 
 CUSHIM_COLD static CUresult first_cuKernelSetAttribute(CUfunction_attribute attrib, int val,
@@ -6511,7 +6515,7 @@ CUSHIM_COLD static CUresult first_cuKernelSetAttribute(CUfunction_attribute attr
 CUresult cushim_cuKernelSetAttribute(CUfunction_attribute attrib, int val, CUkernel kernel,
                                      CUdevice dev)
 {
-    return slot_cuKernelSetAttribute(attrib, val, kernel, dev);
+    return SLOT(cuKernelSetAttribute)(attrib, val, kernel, dev);
 }
 
 CUSHIM_COLD static CUresult first_cuKernelSetCacheConfig(
@@ -6532,7 +6536,7 @@ CUSHIM_COLD static CUresult first_cuKernelSetCacheConfig(
 
 CUresult cushim_cuKernelSetCacheConfig(CUkernel kernel, CUfunc_cache config, CUdevice dev)
 {
-    return slot_cuKernelSetCacheConfig(kernel, config, dev);
+    return SLOT(cuKernelSetCacheConfig)(kernel, config, dev);
 }
 
 CUSHIM_COLD static CUresult first_cuKernelGetName(const char **name, CUkernel hfunc)
@@ -6551,7 +6555,7 @@ CUSHIM_COLD static CUresult first_cuKernelGetName(const char **name, CUkernel hf
 
 CUresult cushim_cuKernelGetName(const char **name, CUkernel hfunc)
 {
-    return slot_cuKernelGetName(name, hfunc);
+    return SLOT(cuKernelGetName)(name, hfunc);
 }
 
 CUSHIM_COLD static CUresult first_cuKernelGetParamInfo(CUkernel kernel, size_t paramIndex,
@@ -6573,7 +6577,7 @@ CUSHIM_COLD static CUresult first_cuKernelGetParamInfo(CUkernel kernel, size_t p
 CUresult cushim_cuKernelGetParamInfo(CUkernel kernel, size_t paramIndex, size_t *paramOffset,
                                      size_t *paramSize)
 {
-    return slot_cuKernelGetParamInfo(kernel, paramIndex, paramOffset, paramSize);
+    return SLOT(cuKernelGetParamInfo)(kernel, paramIndex, paramOffset, paramSize);
 }
 
 CUSHIM_COLD static CUresult first_cuMemGetInfo_v2(size_t *free, size_t *total)
@@ -6592,7 +6596,7 @@ CUSHIM_COLD static CUresult first_cuMemGetInfo_v2(size_t *free, size_t *total)
 
 CUresult cushim_cuMemGetInfo_v2(size_t *free, size_t *total)
 {
-    return slot_cuMemGetInfo_v2(free, total);
+    return SLOT(cuMemGetInfo_v2)(free, total);
 }
 
 CUSHIM_COLD static CUresult first_cuMemAlloc_v2(CUdeviceptr *dptr, size_t bytesize)
@@ -6618,7 +6622,7 @@ CUresult cushim_cuMemAlloc_v2_owned(CUdeviceptr *dptr, size_t bytesize, cushim_r
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemAlloc_v2(dptr, bytesize);
+    CUresult status = SLOT(cuMemAlloc_v2)(dptr, bytesize);
     if (status == this_library.codes.ok && dptr) {
         books.value = *dptr;
         books.size = bytesize;
@@ -6659,7 +6663,8 @@ CUresult cushim_cuMemAllocPitch_v2_owned(CUdeviceptr *dptr, size_t *pPitch, size
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemAllocPitch_v2(dptr, pPitch, WidthInBytes, Height, ElementSizeBytes);
+    CUresult status = SLOT(cuMemAllocPitch_v2)(dptr, pPitch, WidthInBytes, Height,
+                                               ElementSizeBytes);
     if (status == this_library.codes.ok && dptr && pPitch) {
         books.value = *dptr;
         books.size = (uint64_t)*pPitch * Height;
@@ -6699,7 +6704,7 @@ CUresult cushim_cuMemFree_v2(CUdeviceptr dptr)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemFree_v2(dptr);
+    CUresult status = SLOT(cuMemFree_v2)(dptr);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -6722,7 +6727,7 @@ CUSHIM_COLD static CUresult first_cuMemGetAddressRange_v2(
 
 CUresult cushim_cuMemGetAddressRange_v2(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr)
 {
-    return slot_cuMemGetAddressRange_v2(pbase, psize, dptr);
+    return SLOT(cuMemGetAddressRange_v2)(pbase, psize, dptr);
 }
 
 CUSHIM_COLD static CUresult first_cuMemAllocHost_v2(void **pp, size_t bytesize)
@@ -6748,7 +6753,7 @@ CUresult cushim_cuMemAllocHost_v2_owned(void **pp, size_t bytesize, cushim_ref *
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemAllocHost_v2(pp, bytesize);
+    CUresult status = SLOT(cuMemAllocHost_v2)(pp, bytesize);
     if (status == this_library.codes.ok && pp) {
         books.value = (uintptr_t)*pp;
         books.size = bytesize;
@@ -6786,7 +6791,7 @@ CUresult cushim_cuMemFreeHost(void *p)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemFreeHost(p);
+    CUresult status = SLOT(cuMemFreeHost)(p);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -6815,7 +6820,7 @@ CUresult cushim_cuMemHostAlloc_owned(void **pp, size_t bytesize, unsigned int Fl
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemHostAlloc(pp, bytesize, Flags);
+    CUresult status = SLOT(cuMemHostAlloc)(pp, bytesize, Flags);
     if (status == this_library.codes.ok && pp) {
         books.value = (uintptr_t)*pp;
         books.size = bytesize;
@@ -6847,7 +6852,7 @@ CUSHIM_COLD static CUresult first_cuMemHostGetDevicePointer_v2(
 
 CUresult cushim_cuMemHostGetDevicePointer_v2(CUdeviceptr *pdptr, void *p, unsigned int Flags)
 {
-    return slot_cuMemHostGetDevicePointer_v2(pdptr, p, Flags);
+    return SLOT(cuMemHostGetDevicePointer_v2)(pdptr, p, Flags);
 }
 
 CUSHIM_COLD static CUresult first_cuMemHostGetFlags(unsigned int *pFlags, void *p)
@@ -6866,7 +6871,7 @@ CUSHIM_COLD static CUresult first_cuMemHostGetFlags(unsigned int *pFlags, void *
 
 CUresult cushim_cuMemHostGetFlags(unsigned int *pFlags, void *p)
 {
-    return slot_cuMemHostGetFlags(pFlags, p);
+    return SLOT(cuMemHostGetFlags)(pFlags, p);
 }
 
 CUSHIM_COLD static CUresult first_cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize,
@@ -6894,7 +6899,7 @@ CUresult cushim_cuMemAllocManaged_owned(CUdeviceptr *dptr, size_t bytesize, unsi
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemAllocManaged(dptr, bytesize, flags);
+    CUresult status = SLOT(cuMemAllocManaged)(dptr, bytesize, flags);
     if (status == this_library.codes.ok && dptr) {
         books.value = *dptr;
         books.size = bytesize;
@@ -6945,7 +6950,7 @@ CUresult cushim_cuDeviceRegisterAsyncNotification_closure(
         userData = books.token;
         callback = &handle;
     }
-    CUresult status = slot_cuDeviceRegisterAsyncNotification(
+    CUresult status = SLOT(cuDeviceRegisterAsyncNotification)(
         device, callbackFunc, userData, callback);
     books.handle = (uintptr_t)handle;
     if (status == this_library.codes.ok && books.token && real)
@@ -7000,7 +7005,7 @@ CUSHIM_COLD static CUresult first_cuDeviceGetByPCIBusId(CUdevice *dev, const cha
 
 CUresult cushim_cuDeviceGetByPCIBusId(CUdevice *dev, const char *pciBusId)
 {
-    return slot_cuDeviceGetByPCIBusId(dev, pciBusId);
+    return SLOT(cuDeviceGetByPCIBusId)(dev, pciBusId);
 }
 
 CUSHIM_COLD static CUresult first_cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev)
@@ -7019,7 +7024,7 @@ CUSHIM_COLD static CUresult first_cuDeviceGetPCIBusId(char *pciBusId, int len, C
 
 CUresult cushim_cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev)
 {
-    return slot_cuDeviceGetPCIBusId(pciBusId, len, dev);
+    return SLOT(cuDeviceGetPCIBusId)(pciBusId, len, dev);
 }
 
 CUSHIM_COLD static CUresult first_cuIpcGetEventHandle(CUipcEventHandle *pHandle, CUevent event)
@@ -7040,7 +7045,7 @@ CUSHIM_COLD static CUresult first_cuIpcGetEventHandle(CUipcEventHandle *pHandle,
 
 CUresult cushim_cuIpcGetEventHandle(CUipcEventHandle *pHandle, CUevent event)
 {
-    return slot_cuIpcGetEventHandle(pHandle, event);
+    return SLOT(cuIpcGetEventHandle)(pHandle, event);
 }
 
 CUSHIM_COLD static CUresult first_cuIpcOpenEventHandle(CUevent *phEvent, CUipcEventHandle handle)
@@ -7068,7 +7073,7 @@ CUresult cushim_cuIpcOpenEventHandle_owned(CUevent *phEvent, CUipcEventHandle ha
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuIpcOpenEventHandle(phEvent, handle);
+    CUresult status = SLOT(cuIpcOpenEventHandle)(phEvent, handle);
     if (status == this_library.codes.ok && phEvent) {
         books.value = (uintptr_t)*phEvent;
     }
@@ -7099,7 +7104,7 @@ CUSHIM_COLD static CUresult first_cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUd
 
 CUresult cushim_cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr)
 {
-    return slot_cuIpcGetMemHandle(pHandle, dptr);
+    return SLOT(cuIpcGetMemHandle)(pHandle, dptr);
 }
 
 CUSHIM_COLD static CUresult first_cuIpcOpenMemHandle_v2(CUdeviceptr *pdptr, CUipcMemHandle handle,
@@ -7128,7 +7133,7 @@ CUresult cushim_cuIpcOpenMemHandle_v2_owned(CUdeviceptr *pdptr, CUipcMemHandle h
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuIpcOpenMemHandle_v2(pdptr, handle, Flags);
+    CUresult status = SLOT(cuIpcOpenMemHandle_v2)(pdptr, handle, Flags);
     if (status == this_library.codes.ok && pdptr) {
         books.value = *pdptr;
     }
@@ -7165,7 +7170,7 @@ CUresult cushim_cuIpcCloseMemHandle(CUdeviceptr dptr)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuIpcCloseMemHandle(dptr);
+    CUresult status = SLOT(cuIpcCloseMemHandle)(dptr);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -7195,7 +7200,7 @@ CUresult cushim_cuMemHostRegister_v2_owned(void *p, size_t bytesize, unsigned in
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemHostRegister_v2(p, bytesize, Flags);
+    CUresult status = SLOT(cuMemHostRegister_v2)(p, bytesize, Flags);
     books.value = (uintptr_t)p;
     books.size = bytesize;
     cushim_create_end(&books, status);
@@ -7231,7 +7236,7 @@ CUresult cushim_cuMemHostUnregister(void *p)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemHostUnregister(p);
+    CUresult status = SLOT(cuMemHostUnregister)(p);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -7261,7 +7266,7 @@ CUSHIM_COLD static CUresult first_cuMemcpy(CUdeviceptr dst, CUdeviceptr src, siz
 
 CUresult cushim_cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)
 {
-    return slot_cuMemcpy(dst, src, ByteCount);
+    return SLOT(cuMemcpy)(dst, src, ByteCount);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy_ptds(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)
@@ -7290,7 +7295,7 @@ CUSHIM_COLD static CUresult first_cuMemcpy_ptds(CUdeviceptr dst, CUdeviceptr src
 
 CUresult cushim_cuMemcpy_ptds(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)
 {
-    return slot_cuMemcpy_ptds(dst, src, ByteCount);
+    return SLOT(cuMemcpy_ptds)(dst, src, ByteCount);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext dstContext,
@@ -7328,7 +7333,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext 
 CUresult cushim_cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice,
                              CUcontext srcContext, size_t ByteCount)
 {
-    return slot_cuMemcpyPeer(dstDevice, dstContext, srcDevice, srcContext, ByteCount);
+    return SLOT(cuMemcpyPeer)(dstDevice, dstContext, srcDevice, srcContext, ByteCount);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyPeer_ptds(CUdeviceptr dstDevice, CUcontext dstContext,
@@ -7366,7 +7371,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyPeer_ptds(CUdeviceptr dstDevice, CUcon
 CUresult cushim_cuMemcpyPeer_ptds(CUdeviceptr dstDevice, CUcontext dstContext,
                                   CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount)
 {
-    return slot_cuMemcpyPeer_ptds(dstDevice, dstContext, srcDevice, srcContext, ByteCount);
+    return SLOT(cuMemcpyPeer_ptds)(dstDevice, dstContext, srcDevice, srcContext, ByteCount);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyHtoD_v2(CUdeviceptr dstDevice, const void *srcHost,
@@ -7396,7 +7401,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoD_v2(CUdeviceptr dstDevice, const v
 
 CUresult cushim_cuMemcpyHtoD_v2(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)
 {
-    return slot_cuMemcpyHtoD_v2(dstDevice, srcHost, ByteCount);
+    return SLOT(cuMemcpyHtoD_v2)(dstDevice, srcHost, ByteCount);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyHtoD_v2_ptds(CUdeviceptr dstDevice, const void *srcHost,
@@ -7427,7 +7432,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoD_v2_ptds(CUdeviceptr dstDevice, co
 
 CUresult cushim_cuMemcpyHtoD_v2_ptds(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)
 {
-    return slot_cuMemcpyHtoD_v2_ptds(dstDevice, srcHost, ByteCount);
+    return SLOT(cuMemcpyHtoD_v2_ptds)(dstDevice, srcHost, ByteCount);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyDtoH_v2(void *dstHost, CUdeviceptr srcDevice,
@@ -7457,7 +7462,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoH_v2(void *dstHost, CUdeviceptr src
 
 CUresult cushim_cuMemcpyDtoH_v2(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount)
 {
-    return slot_cuMemcpyDtoH_v2(dstHost, srcDevice, ByteCount);
+    return SLOT(cuMemcpyDtoH_v2)(dstHost, srcDevice, ByteCount);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyDtoH_v2_ptds(void *dstHost, CUdeviceptr srcDevice,
@@ -7488,7 +7493,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoH_v2_ptds(void *dstHost, CUdevicept
 
 CUresult cushim_cuMemcpyDtoH_v2_ptds(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount)
 {
-    return slot_cuMemcpyDtoH_v2_ptds(dstHost, srcDevice, ByteCount);
+    return SLOT(cuMemcpyDtoH_v2_ptds)(dstHost, srcDevice, ByteCount);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyDtoD_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
@@ -7520,7 +7525,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoD_v2(CUdeviceptr dstDevice, CUdevic
 
 CUresult cushim_cuMemcpyDtoD_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount)
 {
-    return slot_cuMemcpyDtoD_v2(dstDevice, srcDevice, ByteCount);
+    return SLOT(cuMemcpyDtoD_v2)(dstDevice, srcDevice, ByteCount);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyDtoD_v2_ptds(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
@@ -7553,7 +7558,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoD_v2_ptds(CUdeviceptr dstDevice, CU
 
 CUresult cushim_cuMemcpyDtoD_v2_ptds(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount)
 {
-    return slot_cuMemcpyDtoD_v2_ptds(dstDevice, srcDevice, ByteCount);
+    return SLOT(cuMemcpyDtoD_v2_ptds)(dstDevice, srcDevice, ByteCount);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyDtoA_v2(CUarray dstArray, size_t dstOffset,
@@ -7583,7 +7588,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoA_v2(CUarray dstArray, size_t dstOf
 CUresult cushim_cuMemcpyDtoA_v2(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice,
                                 size_t ByteCount)
 {
-    return slot_cuMemcpyDtoA_v2(dstArray, dstOffset, srcDevice, ByteCount);
+    return SLOT(cuMemcpyDtoA_v2)(dstArray, dstOffset, srcDevice, ByteCount);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyDtoA_v2_ptds(CUarray dstArray, size_t dstOffset,
@@ -7614,7 +7619,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoA_v2_ptds(CUarray dstArray, size_t 
 CUresult cushim_cuMemcpyDtoA_v2_ptds(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice,
                                      size_t ByteCount)
 {
-    return slot_cuMemcpyDtoA_v2_ptds(dstArray, dstOffset, srcDevice, ByteCount);
+    return SLOT(cuMemcpyDtoA_v2_ptds)(dstArray, dstOffset, srcDevice, ByteCount);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyAtoD_v2(CUdeviceptr dstDevice, CUarray srcArray,
@@ -7644,7 +7649,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyAtoD_v2(CUdeviceptr dstDevice, CUarray
 CUresult cushim_cuMemcpyAtoD_v2(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset,
                                 size_t ByteCount)
 {
-    return slot_cuMemcpyAtoD_v2(dstDevice, srcArray, srcOffset, ByteCount);
+    return SLOT(cuMemcpyAtoD_v2)(dstDevice, srcArray, srcOffset, ByteCount);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyAtoD_v2_ptds(CUdeviceptr dstDevice, CUarray srcArray,
@@ -7675,7 +7680,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyAtoD_v2_ptds(CUdeviceptr dstDevice, CU
 CUresult cushim_cuMemcpyAtoD_v2_ptds(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset,
                                      size_t ByteCount)
 {
-    return slot_cuMemcpyAtoD_v2_ptds(dstDevice, srcArray, srcOffset, ByteCount);
+    return SLOT(cuMemcpyAtoD_v2_ptds)(dstDevice, srcArray, srcOffset, ByteCount);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyHtoA_v2(CUarray dstArray, size_t dstOffset,
@@ -7703,7 +7708,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoA_v2(CUarray dstArray, size_t dstOf
 CUresult cushim_cuMemcpyHtoA_v2(CUarray dstArray, size_t dstOffset, const void *srcHost,
                                 size_t ByteCount)
 {
-    return slot_cuMemcpyHtoA_v2(dstArray, dstOffset, srcHost, ByteCount);
+    return SLOT(cuMemcpyHtoA_v2)(dstArray, dstOffset, srcHost, ByteCount);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyHtoA_v2_ptds(CUarray dstArray, size_t dstOffset,
@@ -7732,7 +7737,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoA_v2_ptds(CUarray dstArray, size_t 
 CUresult cushim_cuMemcpyHtoA_v2_ptds(CUarray dstArray, size_t dstOffset, const void *srcHost,
                                      size_t ByteCount)
 {
-    return slot_cuMemcpyHtoA_v2_ptds(dstArray, dstOffset, srcHost, ByteCount);
+    return SLOT(cuMemcpyHtoA_v2_ptds)(dstArray, dstOffset, srcHost, ByteCount);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyAtoH_v2(void *dstHost, CUarray srcArray, size_t srcOffset,
@@ -7759,7 +7764,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyAtoH_v2(void *dstHost, CUarray srcArra
 
 CUresult cushim_cuMemcpyAtoH_v2(void *dstHost, CUarray srcArray, size_t srcOffset, size_t ByteCount)
 {
-    return slot_cuMemcpyAtoH_v2(dstHost, srcArray, srcOffset, ByteCount);
+    return SLOT(cuMemcpyAtoH_v2)(dstHost, srcArray, srcOffset, ByteCount);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyAtoH_v2_ptds(void *dstHost, CUarray srcArray,
@@ -7788,7 +7793,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyAtoH_v2_ptds(void *dstHost, CUarray sr
 CUresult cushim_cuMemcpyAtoH_v2_ptds(void *dstHost, CUarray srcArray, size_t srcOffset,
                                      size_t ByteCount)
 {
-    return slot_cuMemcpyAtoH_v2_ptds(dstHost, srcArray, srcOffset, ByteCount);
+    return SLOT(cuMemcpyAtoH_v2_ptds)(dstHost, srcArray, srcOffset, ByteCount);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyAtoA_v2(CUarray dstArray, size_t dstOffset,
@@ -7814,7 +7819,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyAtoA_v2(CUarray dstArray, size_t dstOf
 CUresult cushim_cuMemcpyAtoA_v2(CUarray dstArray, size_t dstOffset, CUarray srcArray,
                                 size_t srcOffset, size_t ByteCount)
 {
-    return slot_cuMemcpyAtoA_v2(dstArray, dstOffset, srcArray, srcOffset, ByteCount);
+    return SLOT(cuMemcpyAtoA_v2)(dstArray, dstOffset, srcArray, srcOffset, ByteCount);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyAtoA_v2_ptds(CUarray dstArray, size_t dstOffset,
@@ -7841,7 +7846,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyAtoA_v2_ptds(CUarray dstArray, size_t 
 CUresult cushim_cuMemcpyAtoA_v2_ptds(CUarray dstArray, size_t dstOffset, CUarray srcArray,
                                      size_t srcOffset, size_t ByteCount)
 {
-    return slot_cuMemcpyAtoA_v2_ptds(dstArray, dstOffset, srcArray, srcOffset, ByteCount);
+    return SLOT(cuMemcpyAtoA_v2_ptds)(dstArray, dstOffset, srcArray, srcOffset, ByteCount);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy2D_v2(const CUDA_MEMCPY2D *pCopy)
@@ -7892,7 +7897,7 @@ CUSHIM_COLD static CUresult first_cuMemcpy2D_v2(const CUDA_MEMCPY2D *pCopy)
 
 CUresult cushim_cuMemcpy2D_v2(const CUDA_MEMCPY2D *pCopy)
 {
-    return slot_cuMemcpy2D_v2(pCopy);
+    return SLOT(cuMemcpy2D_v2)(pCopy);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy2D_v2_ptds(const CUDA_MEMCPY2D *pCopy)
@@ -7943,7 +7948,7 @@ CUSHIM_COLD static CUresult first_cuMemcpy2D_v2_ptds(const CUDA_MEMCPY2D *pCopy)
 
 CUresult cushim_cuMemcpy2D_v2_ptds(const CUDA_MEMCPY2D *pCopy)
 {
-    return slot_cuMemcpy2D_v2_ptds(pCopy);
+    return SLOT(cuMemcpy2D_v2_ptds)(pCopy);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *pCopy)
@@ -7995,7 +8000,7 @@ CUSHIM_COLD static CUresult first_cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *pC
 
 CUresult cushim_cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *pCopy)
 {
-    return slot_cuMemcpy2DUnaligned_v2(pCopy);
+    return SLOT(cuMemcpy2DUnaligned_v2)(pCopy);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy2DUnaligned_v2_ptds(const CUDA_MEMCPY2D *pCopy)
@@ -8047,7 +8052,7 @@ CUSHIM_COLD static CUresult first_cuMemcpy2DUnaligned_v2_ptds(const CUDA_MEMCPY2
 
 CUresult cushim_cuMemcpy2DUnaligned_v2_ptds(const CUDA_MEMCPY2D *pCopy)
 {
-    return slot_cuMemcpy2DUnaligned_v2_ptds(pCopy);
+    return SLOT(cuMemcpy2DUnaligned_v2_ptds)(pCopy);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy3D_v2(const CUDA_MEMCPY3D *pCopy)
@@ -8104,7 +8109,7 @@ CUSHIM_COLD static CUresult first_cuMemcpy3D_v2(const CUDA_MEMCPY3D *pCopy)
 
 CUresult cushim_cuMemcpy3D_v2(const CUDA_MEMCPY3D *pCopy)
 {
-    return slot_cuMemcpy3D_v2(pCopy);
+    return SLOT(cuMemcpy3D_v2)(pCopy);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy3D_v2_ptds(const CUDA_MEMCPY3D *pCopy)
@@ -8161,7 +8166,7 @@ CUSHIM_COLD static CUresult first_cuMemcpy3D_v2_ptds(const CUDA_MEMCPY3D *pCopy)
 
 CUresult cushim_cuMemcpy3D_v2_ptds(const CUDA_MEMCPY3D *pCopy)
 {
-    return slot_cuMemcpy3D_v2_ptds(pCopy);
+    return SLOT(cuMemcpy3D_v2_ptds)(pCopy);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *pCopy)
@@ -8218,7 +8223,7 @@ CUSHIM_COLD static CUresult first_cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *pCopy
 
 CUresult cushim_cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *pCopy)
 {
-    return slot_cuMemcpy3DPeer(pCopy);
+    return SLOT(cuMemcpy3DPeer)(pCopy);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy3DPeer_ptds(const CUDA_MEMCPY3D_PEER *pCopy)
@@ -8275,7 +8280,7 @@ CUSHIM_COLD static CUresult first_cuMemcpy3DPeer_ptds(const CUDA_MEMCPY3D_PEER *
 
 CUresult cushim_cuMemcpy3DPeer_ptds(const CUDA_MEMCPY3D_PEER *pCopy)
 {
-    return slot_cuMemcpy3DPeer_ptds(pCopy);
+    return SLOT(cuMemcpy3DPeer_ptds)(pCopy);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount,
@@ -8307,7 +8312,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src
 
 CUresult cushim_cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)
 {
-    return slot_cuMemcpyAsync(dst, src, ByteCount, hStream);
+    return SLOT(cuMemcpyAsync)(dst, src, ByteCount, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyAsync_ptsz(CUdeviceptr dst, CUdeviceptr src,
@@ -8340,7 +8345,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyAsync_ptsz(CUdeviceptr dst, CUdevicept
 CUresult cushim_cuMemcpyAsync_ptsz(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount,
                                    CUstream hStream)
 {
-    return slot_cuMemcpyAsync_ptsz(dst, src, ByteCount, hStream);
+    return SLOT(cuMemcpyAsync_ptsz)(dst, src, ByteCount, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyPeerAsync(CUdeviceptr dstDevice, CUcontext dstContext,
@@ -8381,7 +8386,8 @@ CUresult cushim_cuMemcpyPeerAsync(CUdeviceptr dstDevice, CUcontext dstContext,
                                   CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount,
                                   CUstream hStream)
 {
-    return slot_cuMemcpyPeerAsync(dstDevice, dstContext, srcDevice, srcContext, ByteCount, hStream);
+    return SLOT(cuMemcpyPeerAsync)(dstDevice, dstContext, srcDevice, srcContext, ByteCount,
+                                   hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyPeerAsync_ptsz(
@@ -8423,8 +8429,8 @@ CUresult cushim_cuMemcpyPeerAsync_ptsz(CUdeviceptr dstDevice, CUcontext dstConte
                                        CUdeviceptr srcDevice, CUcontext srcContext,
                                        size_t ByteCount, CUstream hStream)
 {
-    return slot_cuMemcpyPeerAsync_ptsz(dstDevice, dstContext, srcDevice, srcContext, ByteCount,
-                                       hStream);
+    return SLOT(cuMemcpyPeerAsync_ptsz)(dstDevice, dstContext, srcDevice, srcContext, ByteCount,
+                                        hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyHtoDAsync_v2(CUdeviceptr dstDevice, const void *srcHost,
@@ -8458,7 +8464,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoDAsync_v2(CUdeviceptr dstDevice, co
 CUresult cushim_cuMemcpyHtoDAsync_v2(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount,
                                      CUstream hStream)
 {
-    return slot_cuMemcpyHtoDAsync_v2(dstDevice, srcHost, ByteCount, hStream);
+    return SLOT(cuMemcpyHtoDAsync_v2)(dstDevice, srcHost, ByteCount, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyHtoDAsync_v2_ptsz(
@@ -8492,7 +8498,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoDAsync_v2_ptsz(
 CUresult cushim_cuMemcpyHtoDAsync_v2_ptsz(CUdeviceptr dstDevice, const void *srcHost,
                                           size_t ByteCount, CUstream hStream)
 {
-    return slot_cuMemcpyHtoDAsync_v2_ptsz(dstDevice, srcHost, ByteCount, hStream);
+    return SLOT(cuMemcpyHtoDAsync_v2_ptsz)(dstDevice, srcHost, ByteCount, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyDtoHAsync_v2(void *dstHost, CUdeviceptr srcDevice,
@@ -8526,7 +8532,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoHAsync_v2(void *dstHost, CUdevicept
 CUresult cushim_cuMemcpyDtoHAsync_v2(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount,
                                      CUstream hStream)
 {
-    return slot_cuMemcpyDtoHAsync_v2(dstHost, srcDevice, ByteCount, hStream);
+    return SLOT(cuMemcpyDtoHAsync_v2)(dstHost, srcDevice, ByteCount, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyDtoHAsync_v2_ptsz(
@@ -8560,7 +8566,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoHAsync_v2_ptsz(
 CUresult cushim_cuMemcpyDtoHAsync_v2_ptsz(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount,
                                           CUstream hStream)
 {
-    return slot_cuMemcpyDtoHAsync_v2_ptsz(dstHost, srcDevice, ByteCount, hStream);
+    return SLOT(cuMemcpyDtoHAsync_v2_ptsz)(dstHost, srcDevice, ByteCount, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyDtoDAsync_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
@@ -8596,7 +8602,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoDAsync_v2(CUdeviceptr dstDevice, CU
 CUresult cushim_cuMemcpyDtoDAsync_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount,
                                      CUstream hStream)
 {
-    return slot_cuMemcpyDtoDAsync_v2(dstDevice, srcDevice, ByteCount, hStream);
+    return SLOT(cuMemcpyDtoDAsync_v2)(dstDevice, srcDevice, ByteCount, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyDtoDAsync_v2_ptsz(
@@ -8632,7 +8638,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoDAsync_v2_ptsz(
 CUresult cushim_cuMemcpyDtoDAsync_v2_ptsz(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
                                           size_t ByteCount, CUstream hStream)
 {
-    return slot_cuMemcpyDtoDAsync_v2_ptsz(dstDevice, srcDevice, ByteCount, hStream);
+    return SLOT(cuMemcpyDtoDAsync_v2_ptsz)(dstDevice, srcDevice, ByteCount, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyHtoAAsync_v2(CUarray dstArray, size_t dstOffset,
@@ -8664,7 +8670,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoAAsync_v2(CUarray dstArray, size_t 
 CUresult cushim_cuMemcpyHtoAAsync_v2(CUarray dstArray, size_t dstOffset, const void *srcHost,
                                      size_t ByteCount, CUstream hStream)
 {
-    return slot_cuMemcpyHtoAAsync_v2(dstArray, dstOffset, srcHost, ByteCount, hStream);
+    return SLOT(cuMemcpyHtoAAsync_v2)(dstArray, dstOffset, srcHost, ByteCount, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyHtoAAsync_v2_ptsz(
@@ -8695,7 +8701,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoAAsync_v2_ptsz(
 CUresult cushim_cuMemcpyHtoAAsync_v2_ptsz(CUarray dstArray, size_t dstOffset, const void *srcHost,
                                           size_t ByteCount, CUstream hStream)
 {
-    return slot_cuMemcpyHtoAAsync_v2_ptsz(dstArray, dstOffset, srcHost, ByteCount, hStream);
+    return SLOT(cuMemcpyHtoAAsync_v2_ptsz)(dstArray, dstOffset, srcHost, ByteCount, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyAtoHAsync_v2(void *dstHost, CUarray srcArray,
@@ -8727,7 +8733,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyAtoHAsync_v2(void *dstHost, CUarray sr
 CUresult cushim_cuMemcpyAtoHAsync_v2(void *dstHost, CUarray srcArray, size_t srcOffset,
                                      size_t ByteCount, CUstream hStream)
 {
-    return slot_cuMemcpyAtoHAsync_v2(dstHost, srcArray, srcOffset, ByteCount, hStream);
+    return SLOT(cuMemcpyAtoHAsync_v2)(dstHost, srcArray, srcOffset, ByteCount, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyAtoHAsync_v2_ptsz(
@@ -8758,7 +8764,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyAtoHAsync_v2_ptsz(
 CUresult cushim_cuMemcpyAtoHAsync_v2_ptsz(void *dstHost, CUarray srcArray, size_t srcOffset,
                                           size_t ByteCount, CUstream hStream)
 {
-    return slot_cuMemcpyAtoHAsync_v2_ptsz(dstHost, srcArray, srcOffset, ByteCount, hStream);
+    return SLOT(cuMemcpyAtoHAsync_v2_ptsz)(dstHost, srcArray, srcOffset, ByteCount, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
@@ -8811,7 +8817,7 @@ CUSHIM_COLD static CUresult first_cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *pCopy,
 
 CUresult cushim_cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
 {
-    return slot_cuMemcpy2DAsync_v2(pCopy, hStream);
+    return SLOT(cuMemcpy2DAsync_v2)(pCopy, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy2DAsync_v2_ptsz(
@@ -8866,7 +8872,7 @@ CUSHIM_COLD static CUresult first_cuMemcpy2DAsync_v2_ptsz(
 
 CUresult cushim_cuMemcpy2DAsync_v2_ptsz(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
 {
-    return slot_cuMemcpy2DAsync_v2_ptsz(pCopy, hStream);
+    return SLOT(cuMemcpy2DAsync_v2_ptsz)(pCopy, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *pCopy, CUstream hStream)
@@ -8925,7 +8931,7 @@ CUSHIM_COLD static CUresult first_cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *pCopy,
 
 CUresult cushim_cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *pCopy, CUstream hStream)
 {
-    return slot_cuMemcpy3DAsync_v2(pCopy, hStream);
+    return SLOT(cuMemcpy3DAsync_v2)(pCopy, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy3DAsync_v2_ptsz(
@@ -8986,7 +8992,7 @@ CUSHIM_COLD static CUresult first_cuMemcpy3DAsync_v2_ptsz(
 
 CUresult cushim_cuMemcpy3DAsync_v2_ptsz(const CUDA_MEMCPY3D *pCopy, CUstream hStream)
 {
-    return slot_cuMemcpy3DAsync_v2_ptsz(pCopy, hStream);
+    return SLOT(cuMemcpy3DAsync_v2_ptsz)(pCopy, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *pCopy,
@@ -9046,7 +9052,7 @@ CUSHIM_COLD static CUresult first_cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *
 
 CUresult cushim_cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream)
 {
-    return slot_cuMemcpy3DPeerAsync(pCopy, hStream);
+    return SLOT(cuMemcpy3DPeerAsync)(pCopy, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy3DPeerAsync_ptsz(
@@ -9107,7 +9113,7 @@ CUSHIM_COLD static CUresult first_cuMemcpy3DPeerAsync_ptsz(
 
 CUresult cushim_cuMemcpy3DPeerAsync_ptsz(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream)
 {
-    return slot_cuMemcpy3DPeerAsync_ptsz(pCopy, hStream);
+    return SLOT(cuMemcpy3DPeerAsync_ptsz)(pCopy, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyBatchAsync_v2(CUdeviceptr *dsts, CUdeviceptr *srcs,
@@ -9147,8 +9153,8 @@ CUresult cushim_cuMemcpyBatchAsync_v2(CUdeviceptr *dsts, CUdeviceptr *srcs, size
                                       size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs,
                                       size_t numAttrs, CUstream hStream)
 {
-    return slot_cuMemcpyBatchAsync_v2(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs,
-                                      hStream);
+    return SLOT(cuMemcpyBatchAsync_v2)(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs,
+                                       hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyBatchAsync_v2_ptsz(
@@ -9186,8 +9192,8 @@ CUresult cushim_cuMemcpyBatchAsync_v2_ptsz(CUdeviceptr *dsts, CUdeviceptr *srcs,
                                            size_t count, CUmemcpyAttributes *attrs,
                                            size_t *attrsIdxs, size_t numAttrs, CUstream hStream)
 {
-    return slot_cuMemcpyBatchAsync_v2_ptsz(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs,
-                                           hStream);
+    return SLOT(cuMemcpyBatchAsync_v2_ptsz)(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs,
+                                            hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy3DBatchAsync_v2(
@@ -9235,7 +9241,7 @@ CUSHIM_COLD static CUresult first_cuMemcpy3DBatchAsync_v2(
 CUresult cushim_cuMemcpy3DBatchAsync_v2(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
                                         unsigned long long flags, CUstream hStream)
 {
-    return slot_cuMemcpy3DBatchAsync_v2(numOps, opList, flags, hStream);
+    return SLOT(cuMemcpy3DBatchAsync_v2)(numOps, opList, flags, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy3DBatchAsync_v2_ptsz(
@@ -9283,7 +9289,7 @@ CUSHIM_COLD static CUresult first_cuMemcpy3DBatchAsync_v2_ptsz(
 CUresult cushim_cuMemcpy3DBatchAsync_v2_ptsz(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
                                              unsigned long long flags, CUstream hStream)
 {
-    return slot_cuMemcpy3DBatchAsync_v2_ptsz(numOps, opList, flags, hStream);
+    return SLOT(cuMemcpy3DBatchAsync_v2_ptsz)(numOps, opList, flags, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD8_v2(CUdeviceptr dstDevice, unsigned char uc, size_t N)
@@ -9308,7 +9314,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD8_v2(CUdeviceptr dstDevice, unsigned 
 
 CUresult cushim_cuMemsetD8_v2(CUdeviceptr dstDevice, unsigned char uc, size_t N)
 {
-    return slot_cuMemsetD8_v2(dstDevice, uc, N);
+    return SLOT(cuMemsetD8_v2)(dstDevice, uc, N);
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD8_v2_ptds(CUdeviceptr dstDevice, unsigned char uc,
@@ -9334,7 +9340,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD8_v2_ptds(CUdeviceptr dstDevice, unsi
 
 CUresult cushim_cuMemsetD8_v2_ptds(CUdeviceptr dstDevice, unsigned char uc, size_t N)
 {
-    return slot_cuMemsetD8_v2_ptds(dstDevice, uc, N);
+    return SLOT(cuMemsetD8_v2_ptds)(dstDevice, uc, N);
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD16_v2(CUdeviceptr dstDevice, unsigned short us, size_t N)
@@ -9360,7 +9366,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD16_v2(CUdeviceptr dstDevice, unsigned
 
 CUresult cushim_cuMemsetD16_v2(CUdeviceptr dstDevice, unsigned short us, size_t N)
 {
-    return slot_cuMemsetD16_v2(dstDevice, us, N);
+    return SLOT(cuMemsetD16_v2)(dstDevice, us, N);
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD16_v2_ptds(CUdeviceptr dstDevice, unsigned short us,
@@ -9387,7 +9393,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD16_v2_ptds(CUdeviceptr dstDevice, uns
 
 CUresult cushim_cuMemsetD16_v2_ptds(CUdeviceptr dstDevice, unsigned short us, size_t N)
 {
-    return slot_cuMemsetD16_v2_ptds(dstDevice, us, N);
+    return SLOT(cuMemsetD16_v2_ptds)(dstDevice, us, N);
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD32_v2(CUdeviceptr dstDevice, unsigned int ui, size_t N)
@@ -9413,7 +9419,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD32_v2(CUdeviceptr dstDevice, unsigned
 
 CUresult cushim_cuMemsetD32_v2(CUdeviceptr dstDevice, unsigned int ui, size_t N)
 {
-    return slot_cuMemsetD32_v2(dstDevice, ui, N);
+    return SLOT(cuMemsetD32_v2)(dstDevice, ui, N);
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD32_v2_ptds(CUdeviceptr dstDevice, unsigned int ui,
@@ -9440,7 +9446,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD32_v2_ptds(CUdeviceptr dstDevice, uns
 
 CUresult cushim_cuMemsetD32_v2_ptds(CUdeviceptr dstDevice, unsigned int ui, size_t N)
 {
-    return slot_cuMemsetD32_v2_ptds(dstDevice, ui, N);
+    return SLOT(cuMemsetD32_v2_ptds)(dstDevice, ui, N);
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD2D8_v2(CUdeviceptr dstDevice, size_t dstPitch,
@@ -9468,7 +9474,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D8_v2(CUdeviceptr dstDevice, size_t 
 CUresult cushim_cuMemsetD2D8_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
                                 size_t Width, size_t Height)
 {
-    return slot_cuMemsetD2D8_v2(dstDevice, dstPitch, uc, Width, Height);
+    return SLOT(cuMemsetD2D8_v2)(dstDevice, dstPitch, uc, Width, Height);
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD2D8_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch,
@@ -9498,7 +9504,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D8_v2_ptds(CUdeviceptr dstDevice, si
 CUresult cushim_cuMemsetD2D8_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
                                      size_t Width, size_t Height)
 {
-    return slot_cuMemsetD2D8_v2_ptds(dstDevice, dstPitch, uc, Width, Height);
+    return SLOT(cuMemsetD2D8_v2_ptds)(dstDevice, dstPitch, uc, Width, Height);
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD2D16_v2(CUdeviceptr dstDevice, size_t dstPitch,
@@ -9527,7 +9533,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D16_v2(CUdeviceptr dstDevice, size_t
 CUresult cushim_cuMemsetD2D16_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
                                  size_t Width, size_t Height)
 {
-    return slot_cuMemsetD2D16_v2(dstDevice, dstPitch, us, Width, Height);
+    return SLOT(cuMemsetD2D16_v2)(dstDevice, dstPitch, us, Width, Height);
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD2D16_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch,
@@ -9558,7 +9564,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D16_v2_ptds(CUdeviceptr dstDevice, s
 CUresult cushim_cuMemsetD2D16_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
                                       size_t Width, size_t Height)
 {
-    return slot_cuMemsetD2D16_v2_ptds(dstDevice, dstPitch, us, Width, Height);
+    return SLOT(cuMemsetD2D16_v2_ptds)(dstDevice, dstPitch, us, Width, Height);
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD2D32_v2(CUdeviceptr dstDevice, size_t dstPitch,
@@ -9587,7 +9593,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D32_v2(CUdeviceptr dstDevice, size_t
 CUresult cushim_cuMemsetD2D32_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
                                  size_t Width, size_t Height)
 {
-    return slot_cuMemsetD2D32_v2(dstDevice, dstPitch, ui, Width, Height);
+    return SLOT(cuMemsetD2D32_v2)(dstDevice, dstPitch, ui, Width, Height);
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD2D32_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch,
@@ -9618,7 +9624,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D32_v2_ptds(CUdeviceptr dstDevice, s
 CUresult cushim_cuMemsetD2D32_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
                                       size_t Width, size_t Height)
 {
-    return slot_cuMemsetD2D32_v2_ptds(dstDevice, dstPitch, ui, Width, Height);
+    return SLOT(cuMemsetD2D32_v2_ptds)(dstDevice, dstPitch, ui, Width, Height);
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N,
@@ -9646,7 +9652,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD8Async(CUdeviceptr dstDevice, unsigne
 
 CUresult cushim_cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream)
 {
-    return slot_cuMemsetD8Async(dstDevice, uc, N, hStream);
+    return SLOT(cuMemsetD8Async)(dstDevice, uc, N, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD8Async_ptsz(CUdeviceptr dstDevice, unsigned char uc,
@@ -9676,7 +9682,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD8Async_ptsz(CUdeviceptr dstDevice, un
 CUresult cushim_cuMemsetD8Async_ptsz(CUdeviceptr dstDevice, unsigned char uc, size_t N,
                                      CUstream hStream)
 {
-    return slot_cuMemsetD8Async_ptsz(dstDevice, uc, N, hStream);
+    return SLOT(cuMemsetD8Async_ptsz)(dstDevice, uc, N, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD16Async(CUdeviceptr dstDevice, unsigned short us,
@@ -9706,7 +9712,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD16Async(CUdeviceptr dstDevice, unsign
 CUresult cushim_cuMemsetD16Async(CUdeviceptr dstDevice, unsigned short us, size_t N,
                                  CUstream hStream)
 {
-    return slot_cuMemsetD16Async(dstDevice, us, N, hStream);
+    return SLOT(cuMemsetD16Async)(dstDevice, us, N, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD16Async_ptsz(CUdeviceptr dstDevice, unsigned short us,
@@ -9737,7 +9743,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD16Async_ptsz(CUdeviceptr dstDevice, u
 CUresult cushim_cuMemsetD16Async_ptsz(CUdeviceptr dstDevice, unsigned short us, size_t N,
                                       CUstream hStream)
 {
-    return slot_cuMemsetD16Async_ptsz(dstDevice, us, N, hStream);
+    return SLOT(cuMemsetD16Async_ptsz)(dstDevice, us, N, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD32Async(CUdeviceptr dstDevice, unsigned int ui, size_t N,
@@ -9766,7 +9772,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD32Async(CUdeviceptr dstDevice, unsign
 
 CUresult cushim_cuMemsetD32Async(CUdeviceptr dstDevice, unsigned int ui, size_t N, CUstream hStream)
 {
-    return slot_cuMemsetD32Async(dstDevice, ui, N, hStream);
+    return SLOT(cuMemsetD32Async)(dstDevice, ui, N, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD32Async_ptsz(CUdeviceptr dstDevice, unsigned int ui,
@@ -9797,7 +9803,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD32Async_ptsz(CUdeviceptr dstDevice, u
 CUresult cushim_cuMemsetD32Async_ptsz(CUdeviceptr dstDevice, unsigned int ui, size_t N,
                                       CUstream hStream)
 {
-    return slot_cuMemsetD32Async_ptsz(dstDevice, ui, N, hStream);
+    return SLOT(cuMemsetD32Async_ptsz)(dstDevice, ui, N, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD2D8Async(CUdeviceptr dstDevice, size_t dstPitch,
@@ -9828,7 +9834,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D8Async(CUdeviceptr dstDevice, size_
 CUresult cushim_cuMemsetD2D8Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
                                   size_t Width, size_t Height, CUstream hStream)
 {
-    return slot_cuMemsetD2D8Async(dstDevice, dstPitch, uc, Width, Height, hStream);
+    return SLOT(cuMemsetD2D8Async)(dstDevice, dstPitch, uc, Width, Height, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD2D8Async_ptsz(
@@ -9860,7 +9866,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D8Async_ptsz(
 CUresult cushim_cuMemsetD2D8Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
                                        size_t Width, size_t Height, CUstream hStream)
 {
-    return slot_cuMemsetD2D8Async_ptsz(dstDevice, dstPitch, uc, Width, Height, hStream);
+    return SLOT(cuMemsetD2D8Async_ptsz)(dstDevice, dstPitch, uc, Width, Height, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD2D16Async(CUdeviceptr dstDevice, size_t dstPitch,
@@ -9892,7 +9898,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D16Async(CUdeviceptr dstDevice, size
 CUresult cushim_cuMemsetD2D16Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
                                    size_t Width, size_t Height, CUstream hStream)
 {
-    return slot_cuMemsetD2D16Async(dstDevice, dstPitch, us, Width, Height, hStream);
+    return SLOT(cuMemsetD2D16Async)(dstDevice, dstPitch, us, Width, Height, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD2D16Async_ptsz(
@@ -9925,7 +9931,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D16Async_ptsz(
 CUresult cushim_cuMemsetD2D16Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
                                         size_t Width, size_t Height, CUstream hStream)
 {
-    return slot_cuMemsetD2D16Async_ptsz(dstDevice, dstPitch, us, Width, Height, hStream);
+    return SLOT(cuMemsetD2D16Async_ptsz)(dstDevice, dstPitch, us, Width, Height, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD2D32Async(CUdeviceptr dstDevice, size_t dstPitch,
@@ -9957,7 +9963,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D32Async(CUdeviceptr dstDevice, size
 CUresult cushim_cuMemsetD2D32Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
                                    size_t Width, size_t Height, CUstream hStream)
 {
-    return slot_cuMemsetD2D32Async(dstDevice, dstPitch, ui, Width, Height, hStream);
+    return SLOT(cuMemsetD2D32Async)(dstDevice, dstPitch, ui, Width, Height, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD2D32Async_ptsz(
@@ -9990,7 +9996,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D32Async_ptsz(
 CUresult cushim_cuMemsetD2D32Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
                                         size_t Width, size_t Height, CUstream hStream)
 {
-    return slot_cuMemsetD2D32Async_ptsz(dstDevice, dstPitch, ui, Width, Height, hStream);
+    return SLOT(cuMemsetD2D32Async_ptsz)(dstDevice, dstPitch, ui, Width, Height, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuArrayCreate_v2(CUarray *pHandle,
@@ -10018,7 +10024,7 @@ CUresult cushim_cuArrayCreate_v2_owned(CUarray *pHandle,
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuArrayCreate_v2(pHandle, pAllocateArray);
+    CUresult status = SLOT(cuArrayCreate_v2)(pHandle, pAllocateArray);
     if (status == this_library.codes.ok && pHandle) {
         books.value = (uintptr_t)*pHandle;
     }
@@ -10051,7 +10057,7 @@ CUSHIM_COLD static CUresult first_cuArrayGetDescriptor_v2(
 
 CUresult cushim_cuArrayGetDescriptor_v2(CUDA_ARRAY_DESCRIPTOR *pArrayDescriptor, CUarray hArray)
 {
-    return slot_cuArrayGetDescriptor_v2(pArrayDescriptor, hArray);
+    return SLOT(cuArrayGetDescriptor_v2)(pArrayDescriptor, hArray);
 }
 
 CUSHIM_COLD static CUresult first_cuArrayGetSparseProperties(
@@ -10075,7 +10081,7 @@ CUSHIM_COLD static CUresult first_cuArrayGetSparseProperties(
 CUresult cushim_cuArrayGetSparseProperties(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties,
                                            CUarray array)
 {
-    return slot_cuArrayGetSparseProperties(sparseProperties, array);
+    return SLOT(cuArrayGetSparseProperties)(sparseProperties, array);
 }
 
 CUSHIM_COLD static CUresult first_cuMipmappedArrayGetSparseProperties(
@@ -10099,7 +10105,7 @@ CUSHIM_COLD static CUresult first_cuMipmappedArrayGetSparseProperties(
 CUresult cushim_cuMipmappedArrayGetSparseProperties(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties,
                                                     CUmipmappedArray mipmap)
 {
-    return slot_cuMipmappedArrayGetSparseProperties(sparseProperties, mipmap);
+    return SLOT(cuMipmappedArrayGetSparseProperties)(sparseProperties, mipmap);
 }
 
 CUSHIM_COLD static CUresult first_cuArrayGetMemoryRequirements(
@@ -10123,7 +10129,7 @@ CUSHIM_COLD static CUresult first_cuArrayGetMemoryRequirements(
 CUresult cushim_cuArrayGetMemoryRequirements(CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements,
                                              CUarray array, CUdevice device)
 {
-    return slot_cuArrayGetMemoryRequirements(memoryRequirements, array, device);
+    return SLOT(cuArrayGetMemoryRequirements)(memoryRequirements, array, device);
 }
 
 CUSHIM_COLD static CUresult first_cuMipmappedArrayGetMemoryRequirements(
@@ -10147,7 +10153,7 @@ CUSHIM_COLD static CUresult first_cuMipmappedArrayGetMemoryRequirements(
 CUresult cushim_cuMipmappedArrayGetMemoryRequirements(
     CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements, CUmipmappedArray mipmap, CUdevice device)
 {
-    return slot_cuMipmappedArrayGetMemoryRequirements(memoryRequirements, mipmap, device);
+    return SLOT(cuMipmappedArrayGetMemoryRequirements)(memoryRequirements, mipmap, device);
 }
 
 CUSHIM_COLD static CUresult first_cuArrayGetPlane(CUarray *pPlaneArray, CUarray hArray,
@@ -10171,7 +10177,7 @@ CUSHIM_COLD static CUresult first_cuArrayGetPlane(CUarray *pPlaneArray, CUarray 
 
 CUresult cushim_cuArrayGetPlane(CUarray *pPlaneArray, CUarray hArray, unsigned int planeIdx)
 {
-    return slot_cuArrayGetPlane(pPlaneArray, hArray, planeIdx);
+    return SLOT(cuArrayGetPlane)(pPlaneArray, hArray, planeIdx);
 }
 
 CUSHIM_COLD static CUresult first_cuArrayDestroy(CUarray hArray)
@@ -10198,7 +10204,7 @@ CUresult cushim_cuArrayDestroy(CUarray hArray)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuArrayDestroy(hArray);
+    CUresult status = SLOT(cuArrayDestroy)(hArray);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -10229,7 +10235,7 @@ CUresult cushim_cuArray3DCreate_v2_owned(CUarray *pHandle,
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuArray3DCreate_v2(pHandle, pAllocateArray);
+    CUresult status = SLOT(cuArray3DCreate_v2)(pHandle, pAllocateArray);
     if (status == this_library.codes.ok && pHandle) {
         books.value = (uintptr_t)*pHandle;
     }
@@ -10262,7 +10268,7 @@ CUSHIM_COLD static CUresult first_cuArray3DGetDescriptor_v2(
 
 CUresult cushim_cuArray3DGetDescriptor_v2(CUDA_ARRAY3D_DESCRIPTOR *pArrayDescriptor, CUarray hArray)
 {
-    return slot_cuArray3DGetDescriptor_v2(pArrayDescriptor, hArray);
+    return SLOT(cuArray3DGetDescriptor_v2)(pArrayDescriptor, hArray);
 }
 
 CUSHIM_COLD static CUresult first_cuMipmappedArrayCreate(
@@ -10293,7 +10299,7 @@ CUresult cushim_cuMipmappedArrayCreate_owned(CUmipmappedArray *pHandle,
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMipmappedArrayCreate(pHandle, pMipmappedArrayDesc, numMipmapLevels);
+    CUresult status = SLOT(cuMipmappedArrayCreate)(pHandle, pMipmappedArrayDesc, numMipmapLevels);
     if (status == this_library.codes.ok && pHandle) {
         books.value = (uintptr_t)*pHandle;
     }
@@ -10332,7 +10338,7 @@ CUSHIM_COLD static CUresult first_cuMipmappedArrayGetLevel(
 CUresult cushim_cuMipmappedArrayGetLevel(CUarray *pLevelArray, CUmipmappedArray hMipmappedArray,
                                          unsigned int level)
 {
-    return slot_cuMipmappedArrayGetLevel(pLevelArray, hMipmappedArray, level);
+    return SLOT(cuMipmappedArrayGetLevel)(pLevelArray, hMipmappedArray, level);
 }
 
 CUSHIM_COLD static CUresult first_cuMipmappedArrayDestroy(CUmipmappedArray hMipmappedArray)
@@ -10360,7 +10366,7 @@ CUresult cushim_cuMipmappedArrayDestroy(CUmipmappedArray hMipmappedArray)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMipmappedArrayDestroy(hMipmappedArray);
+    CUresult status = SLOT(cuMipmappedArrayDestroy)(hMipmappedArray);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -10388,7 +10394,7 @@ CUresult cushim_cuMemGetHandleForAddressRange(void *handle, CUdeviceptr dptr, si
                                               CUmemRangeHandleType handleType,
                                               unsigned long long flags)
 {
-    return slot_cuMemGetHandleForAddressRange(handle, dptr, size, handleType, flags);
+    return SLOT(cuMemGetHandleForAddressRange)(handle, dptr, size, handleType, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuMemBatchDecompressAsync(
@@ -10413,7 +10419,7 @@ CUSHIM_COLD static CUresult first_cuMemBatchDecompressAsync(
 CUresult cushim_cuMemBatchDecompressAsync(CUmemDecompressParams *paramsArray, size_t count,
                                           unsigned int flags, size_t *errorIndex, CUstream stream)
 {
-    return slot_cuMemBatchDecompressAsync(paramsArray, count, flags, errorIndex, stream);
+    return SLOT(cuMemBatchDecompressAsync)(paramsArray, count, flags, errorIndex, stream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemBatchDecompressAsync_ptsz(
@@ -10439,7 +10445,7 @@ CUresult cushim_cuMemBatchDecompressAsync_ptsz(CUmemDecompressParams *paramsArra
                                                unsigned int flags, size_t *errorIndex,
                                                CUstream stream)
 {
-    return slot_cuMemBatchDecompressAsync_ptsz(paramsArray, count, flags, errorIndex, stream);
+    return SLOT(cuMemBatchDecompressAsync_ptsz)(paramsArray, count, flags, errorIndex, stream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemAddressReserve(CUdeviceptr *ptr, size_t size,
@@ -10469,7 +10475,7 @@ CUresult cushim_cuMemAddressReserve_owned(CUdeviceptr *ptr, size_t size, size_t 
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemAddressReserve(ptr, size, alignment, addr, flags);
+    CUresult status = SLOT(cuMemAddressReserve)(ptr, size, alignment, addr, flags);
     if (status == this_library.codes.ok && ptr) {
         books.value = *ptr;
         books.size = size;
@@ -10509,7 +10515,7 @@ CUresult cushim_cuMemAddressFree(CUdeviceptr ptr, size_t size)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemAddressFree(ptr, size);
+    CUresult status = SLOT(cuMemAddressFree)(ptr, size);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -10541,7 +10547,7 @@ CUresult cushim_cuMemCreate_owned(CUmemGenericAllocationHandle *handle, size_t s
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemCreate(handle, size, prop, flags);
+    CUresult status = SLOT(cuMemCreate)(handle, size, prop, flags);
     if (status == this_library.codes.ok && handle) {
         books.value = *handle;
     }
@@ -10579,7 +10585,7 @@ CUresult cushim_cuMemRelease(CUmemGenericAllocationHandle handle)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemRelease(handle);
+    CUresult status = SLOT(cuMemRelease)(handle);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -10610,7 +10616,7 @@ CUresult cushim_cuMemMap_owned(CUdeviceptr ptr, size_t size, size_t offset,
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemMap(ptr, size, offset, handle, flags);
+    CUresult status = SLOT(cuMemMap)(ptr, size, offset, handle, flags);
     books.value = ptr;
     books.size = size;
     if (status == this_library.codes.ok) {
@@ -10647,7 +10653,7 @@ CUSHIM_COLD static CUresult first_cuMemMapArrayAsync(CUarrayMapInfo *mapInfoList
 CUresult cushim_cuMemMapArrayAsync(CUarrayMapInfo *mapInfoList, unsigned int count,
                                    CUstream hStream)
 {
-    return slot_cuMemMapArrayAsync(mapInfoList, count, hStream);
+    return SLOT(cuMemMapArrayAsync)(mapInfoList, count, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemMapArrayAsync_ptsz(
@@ -10671,7 +10677,7 @@ CUSHIM_COLD static CUresult first_cuMemMapArrayAsync_ptsz(
 CUresult cushim_cuMemMapArrayAsync_ptsz(CUarrayMapInfo *mapInfoList, unsigned int count,
                                         CUstream hStream)
 {
-    return slot_cuMemMapArrayAsync_ptsz(mapInfoList, count, hStream);
+    return SLOT(cuMemMapArrayAsync_ptsz)(mapInfoList, count, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemUnmap(CUdeviceptr ptr, size_t size)
@@ -10699,7 +10705,7 @@ CUresult cushim_cuMemUnmap(CUdeviceptr ptr, size_t size)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemUnmap(ptr, size);
+    CUresult status = SLOT(cuMemUnmap)(ptr, size);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -10724,7 +10730,7 @@ CUSHIM_COLD static CUresult first_cuMemSetAccess(CUdeviceptr ptr, size_t size,
 CUresult cushim_cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc,
                                size_t count)
 {
-    return slot_cuMemSetAccess(ptr, size, desc, count);
+    return SLOT(cuMemSetAccess)(ptr, size, desc, count);
 }
 
 CUSHIM_COLD static CUresult first_cuMemGetAccess(unsigned long long *flags,
@@ -10745,7 +10751,7 @@ CUSHIM_COLD static CUresult first_cuMemGetAccess(unsigned long long *flags,
 CUresult cushim_cuMemGetAccess(unsigned long long *flags, const CUmemLocation *location,
                                CUdeviceptr ptr)
 {
-    return slot_cuMemGetAccess(flags, location, ptr);
+    return SLOT(cuMemGetAccess)(flags, location, ptr);
 }
 
 CUSHIM_COLD static CUresult first_cuMemExportToShareableHandle(
@@ -10770,7 +10776,7 @@ CUresult cushim_cuMemExportToShareableHandle(void *shareableHandle,
                                              CUmemAllocationHandleType handleType,
                                              unsigned long long flags)
 {
-    return slot_cuMemExportToShareableHandle(shareableHandle, handle, handleType, flags);
+    return SLOT(cuMemExportToShareableHandle)(shareableHandle, handle, handleType, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuMemImportFromShareableHandle(
@@ -10801,7 +10807,7 @@ CUresult cushim_cuMemImportFromShareableHandle_owned(CUmemGenericAllocationHandl
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemImportFromShareableHandle(handle, osHandle, shHandleType);
+    CUresult status = SLOT(cuMemImportFromShareableHandle)(handle, osHandle, shHandleType);
     if (status == this_library.codes.ok && handle) {
         books.value = *handle;
     }
@@ -10834,7 +10840,7 @@ CUSHIM_COLD static CUresult first_cuMemGetAllocationGranularity(
 CUresult cushim_cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *prop,
                                               CUmemAllocationGranularity_flags option)
 {
-    return slot_cuMemGetAllocationGranularity(granularity, prop, option);
+    return SLOT(cuMemGetAllocationGranularity)(granularity, prop, option);
 }
 
 CUSHIM_COLD static CUresult first_cuMemGetAllocationPropertiesFromHandle(
@@ -10856,7 +10862,7 @@ CUSHIM_COLD static CUresult first_cuMemGetAllocationPropertiesFromHandle(
 CUresult cushim_cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *prop,
                                                        CUmemGenericAllocationHandle handle)
 {
-    return slot_cuMemGetAllocationPropertiesFromHandle(prop, handle);
+    return SLOT(cuMemGetAllocationPropertiesFromHandle)(prop, handle);
 }
 
 CUSHIM_COLD static CUresult first_cuMemRetainAllocationHandle(
@@ -10885,7 +10891,7 @@ CUresult cushim_cuMemRetainAllocationHandle_owned(CUmemGenericAllocationHandle *
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemRetainAllocationHandle(handle, addr);
+    CUresult status = SLOT(cuMemRetainAllocationHandle)(handle, addr);
     if (status == this_library.codes.ok && handle) {
         books.value = *handle;
     }
@@ -10924,7 +10930,7 @@ CUresult cushim_cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemFreeAsync(dptr, hStream);
+    CUresult status = SLOT(cuMemFreeAsync)(dptr, hStream);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -10955,7 +10961,7 @@ CUresult cushim_cuMemFreeAsync_ptsz(CUdeviceptr dptr, CUstream hStream)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemFreeAsync_ptsz(dptr, hStream);
+    CUresult status = SLOT(cuMemFreeAsync_ptsz)(dptr, hStream);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -10989,7 +10995,7 @@ CUresult cushim_cuMemAllocAsync_owned(CUdeviceptr *dptr, size_t bytesize, CUstre
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemAllocAsync(dptr, bytesize, hStream);
+    CUresult status = SLOT(cuMemAllocAsync)(dptr, bytesize, hStream);
     if (status == this_library.codes.ok && dptr) {
         books.value = *dptr;
         books.size = bytesize;
@@ -11033,7 +11039,7 @@ CUresult cushim_cuMemAllocAsync_ptsz_owned(CUdeviceptr *dptr, size_t bytesize, C
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemAllocAsync_ptsz(dptr, bytesize, hStream);
+    CUresult status = SLOT(cuMemAllocAsync_ptsz)(dptr, bytesize, hStream);
     if (status == this_library.codes.ok && dptr) {
         books.value = *dptr;
         books.size = bytesize;
@@ -11065,7 +11071,7 @@ CUSHIM_COLD static CUresult first_cuMemPoolTrimTo(CUmemoryPool pool, size_t minB
 
 CUresult cushim_cuMemPoolTrimTo(CUmemoryPool pool, size_t minBytesToKeep)
 {
-    return slot_cuMemPoolTrimTo(pool, minBytesToKeep);
+    return SLOT(cuMemPoolTrimTo)(pool, minBytesToKeep);
 }
 
 CUSHIM_COLD static CUresult first_cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attr,
@@ -11088,7 +11094,7 @@ CUSHIM_COLD static CUresult first_cuMemPoolSetAttribute(CUmemoryPool pool, CUmem
 
 CUresult cushim_cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attr, void *value)
 {
-    return slot_cuMemPoolSetAttribute(pool, attr, value);
+    return SLOT(cuMemPoolSetAttribute)(pool, attr, value);
 }
 
 CUSHIM_COLD static CUresult first_cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attr,
@@ -11111,7 +11117,7 @@ CUSHIM_COLD static CUresult first_cuMemPoolGetAttribute(CUmemoryPool pool, CUmem
 
 CUresult cushim_cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attr, void *value)
 {
-    return slot_cuMemPoolGetAttribute(pool, attr, value);
+    return SLOT(cuMemPoolGetAttribute)(pool, attr, value);
 }
 
 CUSHIM_COLD static CUresult first_cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *map,
@@ -11133,7 +11139,7 @@ CUSHIM_COLD static CUresult first_cuMemPoolSetAccess(CUmemoryPool pool, const CU
 
 CUresult cushim_cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *map, size_t count)
 {
-    return slot_cuMemPoolSetAccess(pool, map, count);
+    return SLOT(cuMemPoolSetAccess)(pool, map, count);
 }
 
 CUSHIM_COLD static CUresult first_cuMemPoolGetAccess(CUmemAccess_flags *flags, CUmemoryPool memPool,
@@ -11156,7 +11162,7 @@ CUSHIM_COLD static CUresult first_cuMemPoolGetAccess(CUmemAccess_flags *flags, C
 CUresult cushim_cuMemPoolGetAccess(CUmemAccess_flags *flags, CUmemoryPool memPool,
                                    CUmemLocation *location)
 {
-    return slot_cuMemPoolGetAccess(flags, memPool, location);
+    return SLOT(cuMemPoolGetAccess)(flags, memPool, location);
 }
 
 CUSHIM_COLD static CUresult first_cuMemPoolCreate(CUmemoryPool *pool,
@@ -11184,7 +11190,7 @@ CUresult cushim_cuMemPoolCreate_owned(CUmemoryPool *pool, const CUmemPoolProps *
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemPoolCreate(pool, poolProps);
+    CUresult status = SLOT(cuMemPoolCreate)(pool, poolProps);
     if (status == this_library.codes.ok && pool) {
         books.value = (uintptr_t)*pool;
     }
@@ -11221,7 +11227,7 @@ CUresult cushim_cuMemPoolDestroy(CUmemoryPool pool)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemPoolDestroy(pool);
+    CUresult status = SLOT(cuMemPoolDestroy)(pool);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -11247,7 +11253,7 @@ CUSHIM_COLD static CUresult first_cuMemGetDefaultMemPool(
 CUresult cushim_cuMemGetDefaultMemPool(CUmemoryPool *pool_out, CUmemLocation *location,
                                        CUmemAllocationType type)
 {
-    return slot_cuMemGetDefaultMemPool(pool_out, location, type);
+    return SLOT(cuMemGetDefaultMemPool)(pool_out, location, type);
 }
 
 CUSHIM_COLD static CUresult first_cuMemGetMemPool(CUmemoryPool *pool, CUmemLocation *location,
@@ -11270,7 +11276,7 @@ CUSHIM_COLD static CUresult first_cuMemGetMemPool(CUmemoryPool *pool, CUmemLocat
 CUresult cushim_cuMemGetMemPool(CUmemoryPool *pool, CUmemLocation *location,
                                 CUmemAllocationType type)
 {
-    return slot_cuMemGetMemPool(pool, location, type);
+    return SLOT(cuMemGetMemPool)(pool, location, type);
 }
 
 CUSHIM_COLD static CUresult first_cuMemSetMemPool(CUmemLocation *location, CUmemAllocationType type,
@@ -11293,7 +11299,7 @@ CUSHIM_COLD static CUresult first_cuMemSetMemPool(CUmemLocation *location, CUmem
 CUresult cushim_cuMemSetMemPool(CUmemLocation *location, CUmemAllocationType type,
                                 CUmemoryPool pool)
 {
-    return slot_cuMemSetMemPool(location, type, pool);
+    return SLOT(cuMemSetMemPool)(location, type, pool);
 }
 
 CUSHIM_COLD static CUresult first_cuMemAllocFromPoolAsync(
@@ -11328,7 +11334,7 @@ CUresult cushim_cuMemAllocFromPoolAsync_owned(CUdeviceptr *dptr, size_t bytesize
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemAllocFromPoolAsync(dptr, bytesize, pool, hStream);
+    CUresult status = SLOT(cuMemAllocFromPoolAsync)(dptr, bytesize, pool, hStream);
     if (status == this_library.codes.ok && dptr) {
         books.value = *dptr;
         books.size = bytesize;
@@ -11380,7 +11386,7 @@ CUresult cushim_cuMemAllocFromPoolAsync_ptsz_owned(CUdeviceptr *dptr, size_t byt
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemAllocFromPoolAsync_ptsz(dptr, bytesize, pool, hStream);
+    CUresult status = SLOT(cuMemAllocFromPoolAsync_ptsz)(dptr, bytesize, pool, hStream);
     if (status == this_library.codes.ok && dptr) {
         books.value = *dptr;
         books.size = bytesize;
@@ -11422,7 +11428,7 @@ CUresult cushim_cuMemPoolExportToShareableHandle(void *handle_out, CUmemoryPool 
                                                  CUmemAllocationHandleType handleType,
                                                  unsigned long long flags)
 {
-    return slot_cuMemPoolExportToShareableHandle(handle_out, pool, handleType, flags);
+    return SLOT(cuMemPoolExportToShareableHandle)(handle_out, pool, handleType, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuMemPoolImportFromShareableHandle(
@@ -11453,7 +11459,7 @@ CUresult cushim_cuMemPoolImportFromShareableHandle_owned(
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemPoolImportFromShareableHandle(pool_out, handle, handleType, flags);
+    CUresult status = SLOT(cuMemPoolImportFromShareableHandle)(pool_out, handle, handleType, flags);
     if (status == this_library.codes.ok && pool_out) {
         books.value = (uintptr_t)*pool_out;
     }
@@ -11489,7 +11495,7 @@ CUSHIM_COLD static CUresult first_cuMemPoolExportPointer(
 
 CUresult cushim_cuMemPoolExportPointer(CUmemPoolPtrExportData *shareData_out, CUdeviceptr ptr)
 {
-    return slot_cuMemPoolExportPointer(shareData_out, ptr);
+    return SLOT(cuMemPoolExportPointer)(shareData_out, ptr);
 }
 
 CUSHIM_COLD static CUresult first_cuMemPoolImportPointer(
@@ -11520,7 +11526,7 @@ CUresult cushim_cuMemPoolImportPointer_owned(CUdeviceptr *ptr_out, CUmemoryPool 
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMemPoolImportPointer(ptr_out, pool, shareData);
+    CUresult status = SLOT(cuMemPoolImportPointer)(ptr_out, pool, shareData);
     if (status == this_library.codes.ok && ptr_out) {
         books.value = *ptr_out;
     }
@@ -11563,7 +11569,7 @@ CUresult cushim_cuMulticastCreate_owned(CUmemGenericAllocationHandle *mcHandle,
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuMulticastCreate(mcHandle, prop);
+    CUresult status = SLOT(cuMulticastCreate)(mcHandle, prop);
     if (status == this_library.codes.ok && mcHandle) {
         books.value = *mcHandle;
     }
@@ -11595,7 +11601,7 @@ CUSHIM_COLD static CUresult first_cuMulticastAddDevice(CUmemGenericAllocationHan
 
 CUresult cushim_cuMulticastAddDevice(CUmemGenericAllocationHandle mcHandle, CUdevice dev)
 {
-    return slot_cuMulticastAddDevice(mcHandle, dev);
+    return SLOT(cuMulticastAddDevice)(mcHandle, dev);
 }
 
 CUSHIM_COLD static CUresult first_cuMulticastBindMem(CUmemGenericAllocationHandle mcHandle,
@@ -11620,7 +11626,7 @@ CUresult cushim_cuMulticastBindMem(CUmemGenericAllocationHandle mcHandle, size_t
                                    CUmemGenericAllocationHandle memHandle, size_t memOffset,
                                    size_t size, unsigned long long flags)
 {
-    return slot_cuMulticastBindMem(mcHandle, mcOffset, memHandle, memOffset, size, flags);
+    return SLOT(cuMulticastBindMem)(mcHandle, mcOffset, memHandle, memOffset, size, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuMulticastBindAddr(CUmemGenericAllocationHandle mcHandle,
@@ -11644,7 +11650,7 @@ CUSHIM_COLD static CUresult first_cuMulticastBindAddr(CUmemGenericAllocationHand
 CUresult cushim_cuMulticastBindAddr(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
                                     CUdeviceptr memptr, size_t size, unsigned long long flags)
 {
-    return slot_cuMulticastBindAddr(mcHandle, mcOffset, memptr, size, flags);
+    return SLOT(cuMulticastBindAddr)(mcHandle, mcOffset, memptr, size, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuMulticastUnbind(CUmemGenericAllocationHandle mcHandle,
@@ -11665,7 +11671,7 @@ CUSHIM_COLD static CUresult first_cuMulticastUnbind(CUmemGenericAllocationHandle
 CUresult cushim_cuMulticastUnbind(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
                                   size_t mcOffset, size_t size)
 {
-    return slot_cuMulticastUnbind(mcHandle, dev, mcOffset, size);
+    return SLOT(cuMulticastUnbind)(mcHandle, dev, mcOffset, size);
 }
 
 CUSHIM_COLD static CUresult first_cuMulticastGetGranularity(
@@ -11687,7 +11693,7 @@ CUSHIM_COLD static CUresult first_cuMulticastGetGranularity(
 CUresult cushim_cuMulticastGetGranularity(size_t *granularity, const CUmulticastObjectProp *prop,
                                           CUmulticastGranularity_flags option)
 {
-    return slot_cuMulticastGetGranularity(granularity, prop, option);
+    return SLOT(cuMulticastGetGranularity)(granularity, prop, option);
 }
 
 CUSHIM_COLD static CUresult first_cuPointerGetAttribute(void *data, CUpointer_attribute attribute,
@@ -11708,7 +11714,7 @@ CUSHIM_COLD static CUresult first_cuPointerGetAttribute(void *data, CUpointer_at
 
 CUresult cushim_cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdeviceptr ptr)
 {
-    return slot_cuPointerGetAttribute(data, attribute, ptr);
+    return SLOT(cuPointerGetAttribute)(data, attribute, ptr);
 }
 
 CUSHIM_COLD static CUresult first_cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size_t count,
@@ -11735,7 +11741,7 @@ CUSHIM_COLD static CUresult first_cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size
 CUresult cushim_cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size_t count, CUmemLocation location,
                                       unsigned int flags, CUstream hStream)
 {
-    return slot_cuMemPrefetchAsync_v2(devPtr, count, location, flags, hStream);
+    return SLOT(cuMemPrefetchAsync_v2)(devPtr, count, location, flags, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemPrefetchAsync_v2_ptsz(
@@ -11761,7 +11767,7 @@ CUSHIM_COLD static CUresult first_cuMemPrefetchAsync_v2_ptsz(
 CUresult cushim_cuMemPrefetchAsync_v2_ptsz(CUdeviceptr devPtr, size_t count, CUmemLocation location,
                                            unsigned int flags, CUstream hStream)
 {
-    return slot_cuMemPrefetchAsync_v2_ptsz(devPtr, count, location, flags, hStream);
+    return SLOT(cuMemPrefetchAsync_v2_ptsz)(devPtr, count, location, flags, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemAdvise_v2(CUdeviceptr devPtr, size_t count,
@@ -11784,7 +11790,7 @@ CUSHIM_COLD static CUresult first_cuMemAdvise_v2(CUdeviceptr devPtr, size_t coun
 CUresult cushim_cuMemAdvise_v2(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
                                CUmemLocation location)
 {
-    return slot_cuMemAdvise_v2(devPtr, count, advice, location);
+    return SLOT(cuMemAdvise_v2)(devPtr, count, advice, location);
 }
 
 CUSHIM_COLD static CUresult first_cuMemPrefetchBatchAsync(
@@ -11812,8 +11818,8 @@ CUresult cushim_cuMemPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_
                                         size_t numPrefetchLocs, unsigned long long flags,
                                         CUstream hStream)
 {
-    return slot_cuMemPrefetchBatchAsync(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs,
-                                        numPrefetchLocs, flags, hStream);
+    return SLOT(cuMemPrefetchBatchAsync)(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs,
+                                         numPrefetchLocs, flags, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemPrefetchBatchAsync_ptsz(
@@ -11841,8 +11847,8 @@ CUresult cushim_cuMemPrefetchBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *sizes, 
                                              size_t numPrefetchLocs, unsigned long long flags,
                                              CUstream hStream)
 {
-    return slot_cuMemPrefetchBatchAsync_ptsz(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs,
-                                             numPrefetchLocs, flags, hStream);
+    return SLOT(cuMemPrefetchBatchAsync_ptsz)(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs,
+                                              numPrefetchLocs, flags, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemDiscardBatchAsync(
@@ -11866,7 +11872,7 @@ CUSHIM_COLD static CUresult first_cuMemDiscardBatchAsync(
 CUresult cushim_cuMemDiscardBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count,
                                        unsigned long long flags, CUstream hStream)
 {
-    return slot_cuMemDiscardBatchAsync(dptrs, sizes, count, flags, hStream);
+    return SLOT(cuMemDiscardBatchAsync)(dptrs, sizes, count, flags, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemDiscardBatchAsync_ptsz(
@@ -11890,7 +11896,7 @@ CUSHIM_COLD static CUresult first_cuMemDiscardBatchAsync_ptsz(
 CUresult cushim_cuMemDiscardBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *sizes, size_t count,
                                             unsigned long long flags, CUstream hStream)
 {
-    return slot_cuMemDiscardBatchAsync_ptsz(dptrs, sizes, count, flags, hStream);
+    return SLOT(cuMemDiscardBatchAsync_ptsz)(dptrs, sizes, count, flags, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemDiscardAndPrefetchBatchAsync(
@@ -11918,8 +11924,9 @@ CUresult cushim_cuMemDiscardAndPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *si
                                                   size_t *prefetchLocIdxs, size_t numPrefetchLocs,
                                                   unsigned long long flags, CUstream hStream)
 {
-    return slot_cuMemDiscardAndPrefetchBatchAsync(dptrs, sizes, count, prefetchLocs,
-                                                  prefetchLocIdxs, numPrefetchLocs, flags, hStream);
+    return SLOT(cuMemDiscardAndPrefetchBatchAsync)(dptrs, sizes, count, prefetchLocs,
+                                                   prefetchLocIdxs, numPrefetchLocs, flags,
+                                                   hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemDiscardAndPrefetchBatchAsync_ptsz(
@@ -11948,9 +11955,9 @@ CUresult cushim_cuMemDiscardAndPrefetchBatchAsync_ptsz(CUdeviceptr *dptrs, size_
                                                        size_t numPrefetchLocs,
                                                        unsigned long long flags, CUstream hStream)
 {
-    return slot_cuMemDiscardAndPrefetchBatchAsync_ptsz(dptrs, sizes, count, prefetchLocs,
-                                                       prefetchLocIdxs, numPrefetchLocs, flags,
-                                                       hStream);
+    return SLOT(cuMemDiscardAndPrefetchBatchAsync_ptsz)(dptrs, sizes, count, prefetchLocs,
+                                                        prefetchLocIdxs, numPrefetchLocs, flags,
+                                                        hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuMemRangeGetAttribute(
@@ -11974,7 +11981,7 @@ CUSHIM_COLD static CUresult first_cuMemRangeGetAttribute(
 CUresult cushim_cuMemRangeGetAttribute(void *data, size_t dataSize, CUmem_range_attribute attribute,
                                        CUdeviceptr devPtr, size_t count)
 {
-    return slot_cuMemRangeGetAttribute(data, dataSize, attribute, devPtr, count);
+    return SLOT(cuMemRangeGetAttribute)(data, dataSize, attribute, devPtr, count);
 }
 
 CUSHIM_COLD static CUresult first_cuMemRangeGetAttributes(
@@ -12000,7 +12007,7 @@ CUresult cushim_cuMemRangeGetAttributes(void **data, size_t *dataSizes,
                                         CUmem_range_attribute *attributes, size_t numAttributes,
                                         CUdeviceptr devPtr, size_t count)
 {
-    return slot_cuMemRangeGetAttributes(data, dataSizes, attributes, numAttributes, devPtr, count);
+    return SLOT(cuMemRangeGetAttributes)(data, dataSizes, attributes, numAttributes, devPtr, count);
 }
 
 CUSHIM_COLD static CUresult first_cuPointerSetAttribute(const void *value,
@@ -12025,7 +12032,7 @@ CUSHIM_COLD static CUresult first_cuPointerSetAttribute(const void *value,
 CUresult cushim_cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
                                       CUdeviceptr ptr)
 {
-    return slot_cuPointerSetAttribute(value, attribute, ptr);
+    return SLOT(cuPointerSetAttribute)(value, attribute, ptr);
 }
 
 CUSHIM_COLD static CUresult first_cuPointerGetAttributes(
@@ -12047,7 +12054,7 @@ CUSHIM_COLD static CUresult first_cuPointerGetAttributes(
 CUresult cushim_cuPointerGetAttributes(unsigned int numAttributes, CUpointer_attribute *attributes,
                                        void **data, CUdeviceptr ptr)
 {
-    return slot_cuPointerGetAttributes(numAttributes, attributes, data, ptr);
+    return SLOT(cuPointerGetAttributes)(numAttributes, attributes, data, ptr);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamCreate(CUstream *phStream, unsigned int Flags)
@@ -12073,7 +12080,7 @@ CUresult cushim_cuStreamCreate_owned(CUstream *phStream, unsigned int Flags, cus
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuStreamCreate(phStream, Flags);
+    CUresult status = SLOT(cuStreamCreate)(phStream, Flags);
     if (status == this_library.codes.ok && phStream) {
         books.value = (uintptr_t)*phStream;
     }
@@ -12112,7 +12119,7 @@ CUresult cushim_cuStreamCreateWithPriority_owned(CUstream *phStream, unsigned in
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuStreamCreateWithPriority(phStream, flags, priority);
+    CUresult status = SLOT(cuStreamCreateWithPriority)(phStream, flags, priority);
     if (status == this_library.codes.ok && phStream) {
         books.value = (uintptr_t)*phStream;
     }
@@ -12143,7 +12150,7 @@ CUSHIM_COLD static CUresult first_cuStreamGetPriority(CUstream hStream, int *pri
 
 CUresult cushim_cuStreamGetPriority(CUstream hStream, int *priority)
 {
-    return slot_cuStreamGetPriority(hStream, priority);
+    return SLOT(cuStreamGetPriority)(hStream, priority);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamGetPriority_ptsz(CUstream hStream, int *priority)
@@ -12165,7 +12172,7 @@ CUSHIM_COLD static CUresult first_cuStreamGetPriority_ptsz(CUstream hStream, int
 
 CUresult cushim_cuStreamGetPriority_ptsz(CUstream hStream, int *priority)
 {
-    return slot_cuStreamGetPriority_ptsz(hStream, priority);
+    return SLOT(cuStreamGetPriority_ptsz)(hStream, priority);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamGetDevice(CUstream hStream, CUdevice *device)
@@ -12186,7 +12193,7 @@ CUSHIM_COLD static CUresult first_cuStreamGetDevice(CUstream hStream, CUdevice *
 
 CUresult cushim_cuStreamGetDevice(CUstream hStream, CUdevice *device)
 {
-    return slot_cuStreamGetDevice(hStream, device);
+    return SLOT(cuStreamGetDevice)(hStream, device);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamGetDevice_ptsz(CUstream hStream, CUdevice *device)
@@ -12208,7 +12215,7 @@ CUSHIM_COLD static CUresult first_cuStreamGetDevice_ptsz(CUstream hStream, CUdev
 
 CUresult cushim_cuStreamGetDevice_ptsz(CUstream hStream, CUdevice *device)
 {
-    return slot_cuStreamGetDevice_ptsz(hStream, device);
+    return SLOT(cuStreamGetDevice_ptsz)(hStream, device);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamGetFlags(CUstream hStream, unsigned int *flags)
@@ -12229,7 +12236,7 @@ CUSHIM_COLD static CUresult first_cuStreamGetFlags(CUstream hStream, unsigned in
 
 CUresult cushim_cuStreamGetFlags(CUstream hStream, unsigned int *flags)
 {
-    return slot_cuStreamGetFlags(hStream, flags);
+    return SLOT(cuStreamGetFlags)(hStream, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamGetFlags_ptsz(CUstream hStream, unsigned int *flags)
@@ -12251,7 +12258,7 @@ CUSHIM_COLD static CUresult first_cuStreamGetFlags_ptsz(CUstream hStream, unsign
 
 CUresult cushim_cuStreamGetFlags_ptsz(CUstream hStream, unsigned int *flags)
 {
-    return slot_cuStreamGetFlags_ptsz(hStream, flags);
+    return SLOT(cuStreamGetFlags_ptsz)(hStream, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamGetId(CUstream hStream, unsigned long long *streamId)
@@ -12272,7 +12279,7 @@ CUSHIM_COLD static CUresult first_cuStreamGetId(CUstream hStream, unsigned long 
 
 CUresult cushim_cuStreamGetId(CUstream hStream, unsigned long long *streamId)
 {
-    return slot_cuStreamGetId(hStream, streamId);
+    return SLOT(cuStreamGetId)(hStream, streamId);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamGetId_ptsz(CUstream hStream, unsigned long long *streamId)
@@ -12293,7 +12300,7 @@ CUSHIM_COLD static CUresult first_cuStreamGetId_ptsz(CUstream hStream, unsigned 
 
 CUresult cushim_cuStreamGetId_ptsz(CUstream hStream, unsigned long long *streamId)
 {
-    return slot_cuStreamGetId_ptsz(hStream, streamId);
+    return SLOT(cuStreamGetId_ptsz)(hStream, streamId);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamGetCtx(CUstream hStream, CUcontext *pctx)
@@ -12314,7 +12321,7 @@ CUSHIM_COLD static CUresult first_cuStreamGetCtx(CUstream hStream, CUcontext *pc
 
 CUresult cushim_cuStreamGetCtx(CUstream hStream, CUcontext *pctx)
 {
-    return slot_cuStreamGetCtx(hStream, pctx);
+    return SLOT(cuStreamGetCtx)(hStream, pctx);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamGetCtx_ptsz(CUstream hStream, CUcontext *pctx)
@@ -12335,7 +12342,7 @@ CUSHIM_COLD static CUresult first_cuStreamGetCtx_ptsz(CUstream hStream, CUcontex
 
 CUresult cushim_cuStreamGetCtx_ptsz(CUstream hStream, CUcontext *pctx)
 {
-    return slot_cuStreamGetCtx_ptsz(hStream, pctx);
+    return SLOT(cuStreamGetCtx_ptsz)(hStream, pctx);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamGetCtx_v2(CUstream hStream, CUcontext *pCtx,
@@ -12357,7 +12364,7 @@ CUSHIM_COLD static CUresult first_cuStreamGetCtx_v2(CUstream hStream, CUcontext 
 
 CUresult cushim_cuStreamGetCtx_v2(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx)
 {
-    return slot_cuStreamGetCtx_v2(hStream, pCtx, pGreenCtx);
+    return SLOT(cuStreamGetCtx_v2)(hStream, pCtx, pGreenCtx);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamGetCtx_v2_ptsz(
@@ -12380,7 +12387,7 @@ CUSHIM_COLD static CUresult first_cuStreamGetCtx_v2_ptsz(
 
 CUresult cushim_cuStreamGetCtx_v2_ptsz(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx)
 {
-    return slot_cuStreamGetCtx_v2_ptsz(hStream, pCtx, pGreenCtx);
+    return SLOT(cuStreamGetCtx_v2_ptsz)(hStream, pCtx, pGreenCtx);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamWaitEvent(CUstream hStream, CUevent hEvent,
@@ -12404,7 +12411,7 @@ CUSHIM_COLD static CUresult first_cuStreamWaitEvent(CUstream hStream, CUevent hE
 
 CUresult cushim_cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)
 {
-    return slot_cuStreamWaitEvent(hStream, hEvent, Flags);
+    return SLOT(cuStreamWaitEvent)(hStream, hEvent, Flags);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamWaitEvent_ptsz(
@@ -12429,7 +12436,7 @@ CUSHIM_COLD static CUresult first_cuStreamWaitEvent_ptsz(
 
 CUresult cushim_cuStreamWaitEvent_ptsz(CUstream hStream, CUevent hEvent, unsigned int Flags)
 {
-    return slot_cuStreamWaitEvent_ptsz(hStream, hEvent, Flags);
+    return SLOT(cuStreamWaitEvent_ptsz)(hStream, hEvent, Flags);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamAddCallback(CUstream hStream, CUstreamCallback callback,
@@ -12452,7 +12459,7 @@ CUSHIM_COLD static CUresult first_cuStreamAddCallback(CUstream hStream, CUstream
 CUresult cushim_cuStreamAddCallback(CUstream hStream, CUstreamCallback callback, void *userData,
                                     unsigned int flags)
 {
-    return slot_cuStreamAddCallback(hStream, callback, userData, flags);
+    return SLOT(cuStreamAddCallback)(hStream, callback, userData, flags);
 }
 
 CUresult cushim_cuStreamAddCallback_closure(CUstream hStream, CUstreamCallback callback,
@@ -12501,7 +12508,7 @@ CUSHIM_COLD static CUresult first_cuStreamAddCallback_ptsz(
 CUresult cushim_cuStreamAddCallback_ptsz(CUstream hStream, CUstreamCallback callback,
                                          void *userData, unsigned int flags)
 {
-    return slot_cuStreamAddCallback_ptsz(hStream, callback, userData, flags);
+    return SLOT(cuStreamAddCallback_ptsz)(hStream, callback, userData, flags);
 }
 
 CUresult cushim_cuStreamAddCallback_ptsz_closure(CUstream hStream, CUstreamCallback callback,
@@ -12556,7 +12563,7 @@ CUresult cushim_cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureMode mo
     };
     if (!cushim_start_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuStreamBeginCapture_v2(hStream, mode);
+    CUresult status = SLOT(cuStreamBeginCapture_v2)(hStream, mode);
     cushim_start_end(&books, status);
     return status;
 }
@@ -12588,7 +12595,7 @@ CUresult cushim_cuStreamBeginCapture_v2_ptsz(CUstream hStream, CUstreamCaptureMo
     };
     if (!cushim_start_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuStreamBeginCapture_v2_ptsz(hStream, mode);
+    CUresult status = SLOT(cuStreamBeginCapture_v2_ptsz)(hStream, mode);
     cushim_start_end(&books, status);
     return status;
 }
@@ -12628,8 +12635,8 @@ CUresult cushim_cuStreamBeginCaptureToGraph(CUstream hStream, CUgraph hGraph,
     };
     if (!cushim_start_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuStreamBeginCaptureToGraph(hStream, hGraph, dependencies,
-                                                       dependencyData, numDependencies, mode);
+    CUresult status = SLOT(cuStreamBeginCaptureToGraph)(hStream, hGraph, dependencies,
+                                                        dependencyData, numDependencies, mode);
     cushim_start_end(&books, status);
     return status;
 }
@@ -12669,7 +12676,7 @@ CUresult cushim_cuStreamBeginCaptureToGraph_ptsz(CUstream hStream, CUgraph hGrap
     };
     if (!cushim_start_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuStreamBeginCaptureToGraph_ptsz(
+    CUresult status = SLOT(cuStreamBeginCaptureToGraph_ptsz)(
         hStream, hGraph, dependencies, dependencyData, numDependencies, mode);
     cushim_start_end(&books, status);
     return status;
@@ -12692,7 +12699,7 @@ CUSHIM_COLD static CUresult first_cuThreadExchangeStreamCaptureMode(CUstreamCapt
 
 CUresult cushim_cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
 {
-    return slot_cuThreadExchangeStreamCaptureMode(mode);
+    return SLOT(cuThreadExchangeStreamCaptureMode)(mode);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)
@@ -12723,7 +12730,7 @@ CUresult cushim_cuStreamEndCapture_owned(CUstream hStream, CUgraph *phGraph, cus
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuStreamEndCapture(hStream, phGraph);
+    CUresult status = SLOT(cuStreamEndCapture)(hStream, phGraph);
     if (status == this_library.codes.ok && phGraph) {
         books.value = (uintptr_t)*phGraph;
     }
@@ -12765,7 +12772,7 @@ CUresult cushim_cuStreamEndCapture_ptsz_owned(CUstream hStream, CUgraph *phGraph
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuStreamEndCapture_ptsz(hStream, phGraph);
+    CUresult status = SLOT(cuStreamEndCapture_ptsz)(hStream, phGraph);
     if (status == this_library.codes.ok && phGraph) {
         books.value = (uintptr_t)*phGraph;
     }
@@ -12797,7 +12804,7 @@ CUSHIM_COLD static CUresult first_cuStreamIsCapturing(CUstream hStream,
 
 CUresult cushim_cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)
 {
-    return slot_cuStreamIsCapturing(hStream, captureStatus);
+    return SLOT(cuStreamIsCapturing)(hStream, captureStatus);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamIsCapturing_ptsz(
@@ -12820,7 +12827,7 @@ CUSHIM_COLD static CUresult first_cuStreamIsCapturing_ptsz(
 
 CUresult cushim_cuStreamIsCapturing_ptsz(CUstream hStream, CUstreamCaptureStatus *captureStatus)
 {
-    return slot_cuStreamIsCapturing_ptsz(hStream, captureStatus);
+    return SLOT(cuStreamIsCapturing_ptsz)(hStream, captureStatus);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamGetCaptureInfo_v3(
@@ -12853,8 +12860,8 @@ CUresult cushim_cuStreamGetCaptureInfo_v3(CUstream hStream,
                                           const CUgraphEdgeData **edgeData_out,
                                           size_t *numDependencies_out)
 {
-    return slot_cuStreamGetCaptureInfo_v3(hStream, captureStatus_out, id_out, graph_out,
-                                          dependencies_out, edgeData_out, numDependencies_out);
+    return SLOT(cuStreamGetCaptureInfo_v3)(hStream, captureStatus_out, id_out, graph_out,
+                                           dependencies_out, edgeData_out, numDependencies_out);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamGetCaptureInfo_v3_ptsz(
@@ -12887,8 +12894,9 @@ CUresult cushim_cuStreamGetCaptureInfo_v3_ptsz(CUstream hStream,
                                                const CUgraphEdgeData **edgeData_out,
                                                size_t *numDependencies_out)
 {
-    return slot_cuStreamGetCaptureInfo_v3_ptsz(hStream, captureStatus_out, id_out, graph_out,
-                                               dependencies_out, edgeData_out, numDependencies_out);
+    return SLOT(cuStreamGetCaptureInfo_v3_ptsz)(hStream, captureStatus_out, id_out, graph_out,
+                                                dependencies_out, edgeData_out,
+                                                numDependencies_out);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamUpdateCaptureDependencies_v2(
@@ -12914,8 +12922,8 @@ CUresult cushim_cuStreamUpdateCaptureDependencies_v2(CUstream hStream, CUgraphNo
                                                      const CUgraphEdgeData *dependencyData,
                                                      size_t numDependencies, unsigned int flags)
 {
-    return slot_cuStreamUpdateCaptureDependencies_v2(hStream, dependencies, dependencyData,
-                                                     numDependencies, flags);
+    return SLOT(cuStreamUpdateCaptureDependencies_v2)(hStream, dependencies, dependencyData,
+                                                      numDependencies, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamUpdateCaptureDependencies_v2_ptsz(
@@ -12941,7 +12949,7 @@ CUresult cushim_cuStreamUpdateCaptureDependencies_v2_ptsz(
     CUstream hStream, CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
     size_t numDependencies, unsigned int flags)
 {
-    return slot_cuStreamUpdateCaptureDependencies_v2_ptsz(
+    return SLOT(cuStreamUpdateCaptureDependencies_v2_ptsz)(
         hStream, dependencies, dependencyData, numDependencies, flags);
 }
 
@@ -12968,7 +12976,7 @@ CUSHIM_COLD static CUresult first_cuStreamAttachMemAsync(
 CUresult cushim_cuStreamAttachMemAsync(CUstream hStream, CUdeviceptr dptr, size_t length,
                                        unsigned int flags)
 {
-    return slot_cuStreamAttachMemAsync(hStream, dptr, length, flags);
+    return SLOT(cuStreamAttachMemAsync)(hStream, dptr, length, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamAttachMemAsync_ptsz(
@@ -12994,7 +13002,7 @@ CUSHIM_COLD static CUresult first_cuStreamAttachMemAsync_ptsz(
 CUresult cushim_cuStreamAttachMemAsync_ptsz(CUstream hStream, CUdeviceptr dptr, size_t length,
                                             unsigned int flags)
 {
-    return slot_cuStreamAttachMemAsync_ptsz(hStream, dptr, length, flags);
+    return SLOT(cuStreamAttachMemAsync_ptsz)(hStream, dptr, length, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamQuery(CUstream hStream)
@@ -13017,7 +13025,7 @@ CUSHIM_COLD static CUresult first_cuStreamQuery(CUstream hStream)
 
 CUresult cushim_cuStreamQuery(CUstream hStream)
 {
-    return slot_cuStreamQuery(hStream);
+    return SLOT(cuStreamQuery)(hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamQuery_ptsz(CUstream hStream)
@@ -13042,7 +13050,7 @@ CUSHIM_COLD static CUresult first_cuStreamQuery_ptsz(CUstream hStream)
 
 CUresult cushim_cuStreamQuery_ptsz(CUstream hStream)
 {
-    return slot_cuStreamQuery_ptsz(hStream);
+    return SLOT(cuStreamQuery_ptsz)(hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamSynchronize(CUstream hStream)
@@ -13065,7 +13073,7 @@ CUSHIM_COLD static CUresult first_cuStreamSynchronize(CUstream hStream)
 
 CUresult cushim_cuStreamSynchronize(CUstream hStream)
 {
-    return slot_cuStreamSynchronize(hStream);
+    return SLOT(cuStreamSynchronize)(hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamSynchronize_ptsz(CUstream hStream)
@@ -13091,7 +13099,7 @@ CUSHIM_COLD static CUresult first_cuStreamSynchronize_ptsz(CUstream hStream)
 
 CUresult cushim_cuStreamSynchronize_ptsz(CUstream hStream)
 {
-    return slot_cuStreamSynchronize_ptsz(hStream);
+    return SLOT(cuStreamSynchronize_ptsz)(hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamDestroy_v2(CUstream hStream)
@@ -13118,7 +13126,7 @@ CUresult cushim_cuStreamDestroy_v2(CUstream hStream)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuStreamDestroy_v2(hStream);
+    CUresult status = SLOT(cuStreamDestroy_v2)(hStream);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -13144,7 +13152,7 @@ CUSHIM_COLD static CUresult first_cuStreamCopyAttributes(CUstream dst, CUstream 
 
 CUresult cushim_cuStreamCopyAttributes(CUstream dst, CUstream src)
 {
-    return slot_cuStreamCopyAttributes(dst, src);
+    return SLOT(cuStreamCopyAttributes)(dst, src);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamCopyAttributes_ptsz(CUstream dst, CUstream src)
@@ -13168,7 +13176,7 @@ CUSHIM_COLD static CUresult first_cuStreamCopyAttributes_ptsz(CUstream dst, CUst
 
 CUresult cushim_cuStreamCopyAttributes_ptsz(CUstream dst, CUstream src)
 {
-    return slot_cuStreamCopyAttributes_ptsz(dst, src);
+    return SLOT(cuStreamCopyAttributes_ptsz)(dst, src);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamGetAttribute(CUstream hStream, CUstreamAttrID attr,
@@ -13192,7 +13200,7 @@ CUSHIM_COLD static CUresult first_cuStreamGetAttribute(CUstream hStream, CUstrea
 CUresult cushim_cuStreamGetAttribute(CUstream hStream, CUstreamAttrID attr,
                                      CUstreamAttrValue *value_out)
 {
-    return slot_cuStreamGetAttribute(hStream, attr, value_out);
+    return SLOT(cuStreamGetAttribute)(hStream, attr, value_out);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamGetAttribute_ptsz(
@@ -13216,7 +13224,7 @@ CUSHIM_COLD static CUresult first_cuStreamGetAttribute_ptsz(
 CUresult cushim_cuStreamGetAttribute_ptsz(CUstream hStream, CUstreamAttrID attr,
                                           CUstreamAttrValue *value_out)
 {
-    return slot_cuStreamGetAttribute_ptsz(hStream, attr, value_out);
+    return SLOT(cuStreamGetAttribute_ptsz)(hStream, attr, value_out);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamSetAttribute(CUstream hStream, CUstreamAttrID attr,
@@ -13240,7 +13248,7 @@ CUSHIM_COLD static CUresult first_cuStreamSetAttribute(CUstream hStream, CUstrea
 CUresult cushim_cuStreamSetAttribute(CUstream hStream, CUstreamAttrID attr,
                                      const CUstreamAttrValue *value)
 {
-    return slot_cuStreamSetAttribute(hStream, attr, value);
+    return SLOT(cuStreamSetAttribute)(hStream, attr, value);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamSetAttribute_ptsz(
@@ -13264,7 +13272,7 @@ CUSHIM_COLD static CUresult first_cuStreamSetAttribute_ptsz(
 CUresult cushim_cuStreamSetAttribute_ptsz(CUstream hStream, CUstreamAttrID attr,
                                           const CUstreamAttrValue *value)
 {
-    return slot_cuStreamSetAttribute_ptsz(hStream, attr, value);
+    return SLOT(cuStreamSetAttribute_ptsz)(hStream, attr, value);
 }
 
 CUSHIM_COLD static CUresult first_cuEventCreate(CUevent *phEvent, unsigned int Flags)
@@ -13290,7 +13298,7 @@ CUresult cushim_cuEventCreate_owned(CUevent *phEvent, unsigned int Flags, cushim
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuEventCreate(phEvent, Flags);
+    CUresult status = SLOT(cuEventCreate)(phEvent, Flags);
     if (status == this_library.codes.ok && phEvent) {
         books.value = (uintptr_t)*phEvent;
     }
@@ -13323,7 +13331,7 @@ CUSHIM_COLD static CUresult first_cuEventRecord(CUevent hEvent, CUstream hStream
 
 CUresult cushim_cuEventRecord(CUevent hEvent, CUstream hStream)
 {
-    return slot_cuEventRecord(hEvent, hStream);
+    return SLOT(cuEventRecord)(hEvent, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuEventRecord_ptsz(CUevent hEvent, CUstream hStream)
@@ -13346,7 +13354,7 @@ CUSHIM_COLD static CUresult first_cuEventRecord_ptsz(CUevent hEvent, CUstream hS
 
 CUresult cushim_cuEventRecord_ptsz(CUevent hEvent, CUstream hStream)
 {
-    return slot_cuEventRecord_ptsz(hEvent, hStream);
+    return SLOT(cuEventRecord_ptsz)(hEvent, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuEventRecordWithFlags(
@@ -13371,7 +13379,7 @@ CUSHIM_COLD static CUresult first_cuEventRecordWithFlags(
 
 CUresult cushim_cuEventRecordWithFlags(CUevent hEvent, CUstream hStream, unsigned int flags)
 {
-    return slot_cuEventRecordWithFlags(hEvent, hStream, flags);
+    return SLOT(cuEventRecordWithFlags)(hEvent, hStream, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuEventRecordWithFlags_ptsz(
@@ -13396,7 +13404,7 @@ CUSHIM_COLD static CUresult first_cuEventRecordWithFlags_ptsz(
 
 CUresult cushim_cuEventRecordWithFlags_ptsz(CUevent hEvent, CUstream hStream, unsigned int flags)
 {
-    return slot_cuEventRecordWithFlags_ptsz(hEvent, hStream, flags);
+    return SLOT(cuEventRecordWithFlags_ptsz)(hEvent, hStream, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuEventQuery(CUevent hEvent)
@@ -13417,7 +13425,7 @@ CUSHIM_COLD static CUresult first_cuEventQuery(CUevent hEvent)
 
 CUresult cushim_cuEventQuery(CUevent hEvent)
 {
-    return slot_cuEventQuery(hEvent);
+    return SLOT(cuEventQuery)(hEvent);
 }
 
 CUSHIM_COLD static CUresult first_cuEventSynchronize(CUevent hEvent)
@@ -13438,7 +13446,7 @@ CUSHIM_COLD static CUresult first_cuEventSynchronize(CUevent hEvent)
 
 CUresult cushim_cuEventSynchronize(CUevent hEvent)
 {
-    return slot_cuEventSynchronize(hEvent);
+    return SLOT(cuEventSynchronize)(hEvent);
 }
 
 CUSHIM_COLD static CUresult first_cuEventDestroy_v2(CUevent hEvent)
@@ -13465,7 +13473,7 @@ CUresult cushim_cuEventDestroy_v2(CUevent hEvent)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuEventDestroy_v2(hEvent);
+    CUresult status = SLOT(cuEventDestroy_v2)(hEvent);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -13492,7 +13500,7 @@ CUSHIM_COLD static CUresult first_cuEventElapsedTime_v2(float *pMilliseconds, CU
 
 CUresult cushim_cuEventElapsedTime_v2(float *pMilliseconds, CUevent hStart, CUevent hEnd)
 {
-    return slot_cuEventElapsedTime_v2(pMilliseconds, hStart, hEnd);
+    return SLOT(cuEventElapsedTime_v2)(pMilliseconds, hStart, hEnd);
 }
 
 CUSHIM_COLD static CUresult first_cuImportExternalMemory(
@@ -13522,7 +13530,7 @@ CUresult cushim_cuImportExternalMemory_owned(CUexternalMemory *extMem_out,
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuImportExternalMemory(extMem_out, memHandleDesc);
+    CUresult status = SLOT(cuImportExternalMemory)(extMem_out, memHandleDesc);
     if (status == this_library.codes.ok && extMem_out) {
         books.value = (uintptr_t)*extMem_out;
     }
@@ -13566,7 +13574,7 @@ CUresult cushim_cuExternalMemoryGetMappedBuffer_owned(
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuExternalMemoryGetMappedBuffer(devPtr, extMem, bufferDesc);
+    CUresult status = SLOT(cuExternalMemoryGetMappedBuffer)(devPtr, extMem, bufferDesc);
     if (status == this_library.codes.ok && devPtr && bufferDesc) {
         books.value = *devPtr;
         books.size = bufferDesc->size;
@@ -13615,7 +13623,7 @@ CUresult cushim_cuExternalMemoryGetMappedMipmappedArray_owned(
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuExternalMemoryGetMappedMipmappedArray(mipmap, extMem, mipmapDesc);
+    CUresult status = SLOT(cuExternalMemoryGetMappedMipmappedArray)(mipmap, extMem, mipmapDesc);
     if (status == this_library.codes.ok && mipmap) {
         books.value = (uintptr_t)*mipmap;
     }
@@ -13659,7 +13667,7 @@ CUresult cushim_cuDestroyExternalMemory(CUexternalMemory extMem)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuDestroyExternalMemory(extMem);
+    CUresult status = SLOT(cuDestroyExternalMemory)(extMem);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -13691,7 +13699,7 @@ CUresult cushim_cuImportExternalSemaphore_owned(
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuImportExternalSemaphore(extSem_out, semHandleDesc);
+    CUresult status = SLOT(cuImportExternalSemaphore)(extSem_out, semHandleDesc);
     if (status == this_library.codes.ok && extSem_out) {
         books.value = (uintptr_t)*extSem_out;
     }
@@ -13730,7 +13738,7 @@ CUresult cushim_cuSignalExternalSemaphoresAsync(
     const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems,
     CUstream stream)
 {
-    return slot_cuSignalExternalSemaphoresAsync(extSemArray, paramsArray, numExtSems, stream);
+    return SLOT(cuSignalExternalSemaphoresAsync)(extSemArray, paramsArray, numExtSems, stream);
 }
 
 CUSHIM_COLD static CUresult first_cuSignalExternalSemaphoresAsync_ptsz(
@@ -13758,7 +13766,7 @@ CUresult cushim_cuSignalExternalSemaphoresAsync_ptsz(
     const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems,
     CUstream stream)
 {
-    return slot_cuSignalExternalSemaphoresAsync_ptsz(extSemArray, paramsArray, numExtSems, stream);
+    return SLOT(cuSignalExternalSemaphoresAsync_ptsz)(extSemArray, paramsArray, numExtSems, stream);
 }
 
 CUSHIM_COLD static CUresult first_cuWaitExternalSemaphoresAsync(
@@ -13784,7 +13792,7 @@ CUresult cushim_cuWaitExternalSemaphoresAsync(
     const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray,
     unsigned int numExtSems, CUstream stream)
 {
-    return slot_cuWaitExternalSemaphoresAsync(extSemArray, paramsArray, numExtSems, stream);
+    return SLOT(cuWaitExternalSemaphoresAsync)(extSemArray, paramsArray, numExtSems, stream);
 }
 
 CUSHIM_COLD static CUresult first_cuWaitExternalSemaphoresAsync_ptsz(
@@ -13810,7 +13818,7 @@ CUresult cushim_cuWaitExternalSemaphoresAsync_ptsz(
     const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray,
     unsigned int numExtSems, CUstream stream)
 {
-    return slot_cuWaitExternalSemaphoresAsync_ptsz(extSemArray, paramsArray, numExtSems, stream);
+    return SLOT(cuWaitExternalSemaphoresAsync_ptsz)(extSemArray, paramsArray, numExtSems, stream);
 }
 
 CUSHIM_COLD static CUresult first_cuDestroyExternalSemaphore(CUexternalSemaphore extSem)
@@ -13838,7 +13846,7 @@ CUresult cushim_cuDestroyExternalSemaphore(CUexternalSemaphore extSem)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuDestroyExternalSemaphore(extSem);
+    CUresult status = SLOT(cuDestroyExternalSemaphore)(extSem);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -13866,7 +13874,7 @@ CUSHIM_COLD static CUresult first_cuStreamWaitValue32_v2(
 CUresult cushim_cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
                                        unsigned int flags)
 {
-    return slot_cuStreamWaitValue32_v2(stream, addr, value, flags);
+    return SLOT(cuStreamWaitValue32_v2)(stream, addr, value, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamWaitValue32_v2_ptsz(
@@ -13892,7 +13900,7 @@ CUSHIM_COLD static CUresult first_cuStreamWaitValue32_v2_ptsz(
 CUresult cushim_cuStreamWaitValue32_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint32_t value,
                                             unsigned int flags)
 {
-    return slot_cuStreamWaitValue32_v2_ptsz(stream, addr, value, flags);
+    return SLOT(cuStreamWaitValue32_v2_ptsz)(stream, addr, value, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamWaitValue64_v2(
@@ -13918,7 +13926,7 @@ CUSHIM_COLD static CUresult first_cuStreamWaitValue64_v2(
 CUresult cushim_cuStreamWaitValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
                                        unsigned int flags)
 {
-    return slot_cuStreamWaitValue64_v2(stream, addr, value, flags);
+    return SLOT(cuStreamWaitValue64_v2)(stream, addr, value, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamWaitValue64_v2_ptsz(
@@ -13944,7 +13952,7 @@ CUSHIM_COLD static CUresult first_cuStreamWaitValue64_v2_ptsz(
 CUresult cushim_cuStreamWaitValue64_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint64_t value,
                                             unsigned int flags)
 {
-    return slot_cuStreamWaitValue64_v2_ptsz(stream, addr, value, flags);
+    return SLOT(cuStreamWaitValue64_v2_ptsz)(stream, addr, value, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamWriteValue32_v2(
@@ -13970,7 +13978,7 @@ CUSHIM_COLD static CUresult first_cuStreamWriteValue32_v2(
 CUresult cushim_cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
                                         unsigned int flags)
 {
-    return slot_cuStreamWriteValue32_v2(stream, addr, value, flags);
+    return SLOT(cuStreamWriteValue32_v2)(stream, addr, value, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamWriteValue32_v2_ptsz(
@@ -13996,7 +14004,7 @@ CUSHIM_COLD static CUresult first_cuStreamWriteValue32_v2_ptsz(
 CUresult cushim_cuStreamWriteValue32_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint32_t value,
                                              unsigned int flags)
 {
-    return slot_cuStreamWriteValue32_v2_ptsz(stream, addr, value, flags);
+    return SLOT(cuStreamWriteValue32_v2_ptsz)(stream, addr, value, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamWriteValue64_v2(
@@ -14022,7 +14030,7 @@ CUSHIM_COLD static CUresult first_cuStreamWriteValue64_v2(
 CUresult cushim_cuStreamWriteValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
                                         unsigned int flags)
 {
-    return slot_cuStreamWriteValue64_v2(stream, addr, value, flags);
+    return SLOT(cuStreamWriteValue64_v2)(stream, addr, value, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamWriteValue64_v2_ptsz(
@@ -14048,7 +14056,7 @@ CUSHIM_COLD static CUresult first_cuStreamWriteValue64_v2_ptsz(
 CUresult cushim_cuStreamWriteValue64_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint64_t value,
                                              unsigned int flags)
 {
-    return slot_cuStreamWriteValue64_v2_ptsz(stream, addr, value, flags);
+    return SLOT(cuStreamWriteValue64_v2_ptsz)(stream, addr, value, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamBatchMemOp_v2(CUstream stream, unsigned int count,
@@ -14073,7 +14081,7 @@ CUSHIM_COLD static CUresult first_cuStreamBatchMemOp_v2(CUstream stream, unsigne
 CUresult cushim_cuStreamBatchMemOp_v2(CUstream stream, unsigned int count,
                                       CUstreamBatchMemOpParams *paramArray, unsigned int flags)
 {
-    return slot_cuStreamBatchMemOp_v2(stream, count, paramArray, flags);
+    return SLOT(cuStreamBatchMemOp_v2)(stream, count, paramArray, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamBatchMemOp_v2_ptsz(
@@ -14097,7 +14105,7 @@ CUSHIM_COLD static CUresult first_cuStreamBatchMemOp_v2_ptsz(
 CUresult cushim_cuStreamBatchMemOp_v2_ptsz(CUstream stream, unsigned int count,
                                            CUstreamBatchMemOpParams *paramArray, unsigned int flags)
 {
-    return slot_cuStreamBatchMemOp_v2_ptsz(stream, count, paramArray, flags);
+    return SLOT(cuStreamBatchMemOp_v2_ptsz)(stream, count, paramArray, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuFuncGetAttribute(int *pi, CUfunction_attribute attrib,
@@ -14117,7 +14125,7 @@ CUSHIM_COLD static CUresult first_cuFuncGetAttribute(int *pi, CUfunction_attribu
 
 CUresult cushim_cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc)
 {
-    return slot_cuFuncGetAttribute(pi, attrib, hfunc);
+    return SLOT(cuFuncGetAttribute)(pi, attrib, hfunc);
 }
 
 CUSHIM_COLD static CUresult first_cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib,
@@ -14137,7 +14145,7 @@ CUSHIM_COLD static CUresult first_cuFuncSetAttribute(CUfunction hfunc, CUfunctio
 
 CUresult cushim_cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value)
 {
-    return slot_cuFuncSetAttribute(hfunc, attrib, value);
+    return SLOT(cuFuncSetAttribute)(hfunc, attrib, value);
 }
 
 CUSHIM_COLD static CUresult first_cuFuncSetCacheConfig(CUfunction hfunc, CUfunc_cache config)
@@ -14157,7 +14165,7 @@ CUSHIM_COLD static CUresult first_cuFuncSetCacheConfig(CUfunction hfunc, CUfunc_
 
 CUresult cushim_cuFuncSetCacheConfig(CUfunction hfunc, CUfunc_cache config)
 {
-    return slot_cuFuncSetCacheConfig(hfunc, config);
+    return SLOT(cuFuncSetCacheConfig)(hfunc, config);
 }
 
 CUSHIM_COLD static CUresult first_cuFuncGetModule(CUmodule *hmod, CUfunction hfunc)
@@ -14178,7 +14186,7 @@ CUSHIM_COLD static CUresult first_cuFuncGetModule(CUmodule *hmod, CUfunction hfu
 
 CUresult cushim_cuFuncGetModule(CUmodule *hmod, CUfunction hfunc)
 {
-    return slot_cuFuncGetModule(hmod, hfunc);
+    return SLOT(cuFuncGetModule)(hmod, hfunc);
 }
 
 CUSHIM_COLD static CUresult first_cuFuncGetName(const char **name, CUfunction hfunc)
@@ -14197,7 +14205,7 @@ CUSHIM_COLD static CUresult first_cuFuncGetName(const char **name, CUfunction hf
 
 CUresult cushim_cuFuncGetName(const char **name, CUfunction hfunc)
 {
-    return slot_cuFuncGetName(name, hfunc);
+    return SLOT(cuFuncGetName)(name, hfunc);
 }
 
 CUSHIM_COLD static CUresult first_cuFuncGetParamInfo(CUfunction func, size_t paramIndex,
@@ -14218,7 +14226,7 @@ CUSHIM_COLD static CUresult first_cuFuncGetParamInfo(CUfunction func, size_t par
 CUresult cushim_cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset,
                                    size_t *paramSize)
 {
-    return slot_cuFuncGetParamInfo(func, paramIndex, paramOffset, paramSize);
+    return SLOT(cuFuncGetParamInfo)(func, paramIndex, paramOffset, paramSize);
 }
 
 CUSHIM_COLD static CUresult first_cuFuncIsLoaded(CUfunctionLoadingState *state, CUfunction function)
@@ -14237,7 +14245,7 @@ CUSHIM_COLD static CUresult first_cuFuncIsLoaded(CUfunctionLoadingState *state, 
 
 CUresult cushim_cuFuncIsLoaded(CUfunctionLoadingState *state, CUfunction function)
 {
-    return slot_cuFuncIsLoaded(state, function);
+    return SLOT(cuFuncIsLoaded)(state, function);
 }
 
 CUSHIM_COLD static CUresult first_cuFuncLoad(CUfunction function)
@@ -14256,7 +14264,7 @@ CUSHIM_COLD static CUresult first_cuFuncLoad(CUfunction function)
 
 CUresult cushim_cuFuncLoad(CUfunction function)
 {
-    return slot_cuFuncLoad(function);
+    return SLOT(cuFuncLoad)(function);
 }
 
 CUSHIM_COLD static CUresult first_cuLaunchKernel(CUfunction f, unsigned int gridDimX,
@@ -14295,8 +14303,8 @@ CUresult cushim_cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int
                                unsigned int sharedMemBytes, CUstream hStream, void **kernelParams,
                                void **extra)
 {
-    return slot_cuLaunchKernel(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ,
-                               sharedMemBytes, hStream, kernelParams, extra);
+    return SLOT(cuLaunchKernel)(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ,
+                                sharedMemBytes, hStream, kernelParams, extra);
 }
 
 CUSHIM_COLD static CUresult first_cuLaunchKernel_ptsz(CUfunction f, unsigned int gridDimX,
@@ -14336,8 +14344,8 @@ CUresult cushim_cuLaunchKernel_ptsz(CUfunction f, unsigned int gridDimX, unsigne
                                     unsigned int sharedMemBytes, CUstream hStream,
                                     void **kernelParams, void **extra)
 {
-    return slot_cuLaunchKernel_ptsz(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY,
-                                    blockDimZ, sharedMemBytes, hStream, kernelParams, extra);
+    return SLOT(cuLaunchKernel_ptsz)(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY,
+                                     blockDimZ, sharedMemBytes, hStream, kernelParams, extra);
 }
 
 CUSHIM_COLD static CUresult first_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f,
@@ -14370,7 +14378,7 @@ CUSHIM_COLD static CUresult first_cuLaunchKernelEx(const CUlaunchConfig *config,
 CUresult cushim_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams,
                                  void **extra)
 {
-    return slot_cuLaunchKernelEx(config, f, kernelParams, extra);
+    return SLOT(cuLaunchKernelEx)(config, f, kernelParams, extra);
 }
 
 CUSHIM_COLD static CUresult first_cuLaunchKernelEx_ptsz(const CUlaunchConfig *config, CUfunction f,
@@ -14404,7 +14412,7 @@ CUSHIM_COLD static CUresult first_cuLaunchKernelEx_ptsz(const CUlaunchConfig *co
 CUresult cushim_cuLaunchKernelEx_ptsz(const CUlaunchConfig *config, CUfunction f,
                                       void **kernelParams, void **extra)
 {
-    return slot_cuLaunchKernelEx_ptsz(config, f, kernelParams, extra);
+    return SLOT(cuLaunchKernelEx_ptsz)(config, f, kernelParams, extra);
 }
 
 CUSHIM_COLD static CUresult first_cuLaunchCooperativeKernel(
@@ -14441,8 +14449,8 @@ CUresult cushim_cuLaunchCooperativeKernel(CUfunction f, unsigned int gridDimX,
                                           unsigned int blockDimZ, unsigned int sharedMemBytes,
                                           CUstream hStream, void **kernelParams)
 {
-    return slot_cuLaunchCooperativeKernel(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY,
-                                          blockDimZ, sharedMemBytes, hStream, kernelParams);
+    return SLOT(cuLaunchCooperativeKernel)(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY,
+                                           blockDimZ, sharedMemBytes, hStream, kernelParams);
 }
 
 CUSHIM_COLD static CUresult first_cuLaunchCooperativeKernel_ptsz(
@@ -14479,9 +14487,9 @@ CUresult cushim_cuLaunchCooperativeKernel_ptsz(CUfunction f, unsigned int gridDi
                                                unsigned int blockDimZ, unsigned int sharedMemBytes,
                                                CUstream hStream, void **kernelParams)
 {
-    return slot_cuLaunchCooperativeKernel_ptsz(f, gridDimX, gridDimY, gridDimZ, blockDimX,
-                                               blockDimY, blockDimZ, sharedMemBytes, hStream,
-                                               kernelParams);
+    return SLOT(cuLaunchCooperativeKernel_ptsz)(f, gridDimX, gridDimY, gridDimZ, blockDimX,
+                                                blockDimY, blockDimZ, sharedMemBytes, hStream,
+                                                kernelParams);
 }
 
 CUSHIM_COLD static CUresult first_cuLaunchCooperativeKernelMultiDevice(
@@ -14503,7 +14511,7 @@ CUSHIM_COLD static CUresult first_cuLaunchCooperativeKernelMultiDevice(
 CUresult cushim_cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launchParamsList,
                                                      unsigned int numDevices, unsigned int flags)
 {
-    return slot_cuLaunchCooperativeKernelMultiDevice(launchParamsList, numDevices, flags);
+    return SLOT(cuLaunchCooperativeKernelMultiDevice)(launchParamsList, numDevices, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)
@@ -14524,7 +14532,7 @@ CUSHIM_COLD static CUresult first_cuLaunchHostFunc(CUstream hStream, CUhostFn fn
 
 CUresult cushim_cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)
 {
-    return slot_cuLaunchHostFunc(hStream, fn, userData);
+    return SLOT(cuLaunchHostFunc)(hStream, fn, userData);
 }
 
 CUresult cushim_cuLaunchHostFunc_closure(CUstream hStream, CUhostFn fn, void *userData,
@@ -14571,7 +14579,7 @@ CUSHIM_COLD static CUresult first_cuLaunchHostFunc_ptsz(CUstream hStream, CUhost
 
 CUresult cushim_cuLaunchHostFunc_ptsz(CUstream hStream, CUhostFn fn, void *userData)
 {
-    return slot_cuLaunchHostFunc_ptsz(hStream, fn, userData);
+    return SLOT(cuLaunchHostFunc_ptsz)(hStream, fn, userData);
 }
 
 CUresult cushim_cuLaunchHostFunc_ptsz_closure(CUstream hStream, CUhostFn fn, void *userData,
@@ -14614,7 +14622,7 @@ CUSHIM_COLD static CUresult first_cuFuncSetBlockShape(CUfunction hfunc, int x, i
 
 CUresult cushim_cuFuncSetBlockShape(CUfunction hfunc, int x, int y, int z)
 {
-    return slot_cuFuncSetBlockShape(hfunc, x, y, z);
+    return SLOT(cuFuncSetBlockShape)(hfunc, x, y, z);
 }
 
 CUSHIM_COLD static CUresult first_cuFuncSetSharedSize(CUfunction hfunc, unsigned int bytes)
@@ -14633,7 +14641,7 @@ CUSHIM_COLD static CUresult first_cuFuncSetSharedSize(CUfunction hfunc, unsigned
 
 CUresult cushim_cuFuncSetSharedSize(CUfunction hfunc, unsigned int bytes)
 {
-    return slot_cuFuncSetSharedSize(hfunc, bytes);
+    return SLOT(cuFuncSetSharedSize)(hfunc, bytes);
 }
 
 CUSHIM_COLD static CUresult first_cuParamSetSize(CUfunction hfunc, unsigned int numbytes)
@@ -14652,7 +14660,7 @@ CUSHIM_COLD static CUresult first_cuParamSetSize(CUfunction hfunc, unsigned int 
 
 CUresult cushim_cuParamSetSize(CUfunction hfunc, unsigned int numbytes)
 {
-    return slot_cuParamSetSize(hfunc, numbytes);
+    return SLOT(cuParamSetSize)(hfunc, numbytes);
 }
 
 CUSHIM_COLD static CUresult first_cuParamSeti(CUfunction hfunc, int offset, unsigned int value)
@@ -14671,7 +14679,7 @@ CUSHIM_COLD static CUresult first_cuParamSeti(CUfunction hfunc, int offset, unsi
 
 CUresult cushim_cuParamSeti(CUfunction hfunc, int offset, unsigned int value)
 {
-    return slot_cuParamSeti(hfunc, offset, value);
+    return SLOT(cuParamSeti)(hfunc, offset, value);
 }
 
 CUSHIM_COLD static CUresult first_cuParamSetf(CUfunction hfunc, int offset, float value)
@@ -14690,7 +14698,7 @@ CUSHIM_COLD static CUresult first_cuParamSetf(CUfunction hfunc, int offset, floa
 
 CUresult cushim_cuParamSetf(CUfunction hfunc, int offset, float value)
 {
-    return slot_cuParamSetf(hfunc, offset, value);
+    return SLOT(cuParamSetf)(hfunc, offset, value);
 }
 
 CUSHIM_COLD static CUresult first_cuParamSetv(CUfunction hfunc, int offset, void *ptr,
@@ -14710,7 +14718,7 @@ CUSHIM_COLD static CUresult first_cuParamSetv(CUfunction hfunc, int offset, void
 
 CUresult cushim_cuParamSetv(CUfunction hfunc, int offset, void *ptr, unsigned int numbytes)
 {
-    return slot_cuParamSetv(hfunc, offset, ptr, numbytes);
+    return SLOT(cuParamSetv)(hfunc, offset, ptr, numbytes);
 }
 
 CUSHIM_COLD static CUresult first_cuLaunch(CUfunction f)
@@ -14728,7 +14736,7 @@ CUSHIM_COLD static CUresult first_cuLaunch(CUfunction f)
 
 CUresult cushim_cuLaunch(CUfunction f)
 {
-    return slot_cuLaunch(f);
+    return SLOT(cuLaunch)(f);
 }
 
 CUSHIM_COLD static CUresult first_cuLaunchGrid(CUfunction f, int grid_width, int grid_height)
@@ -14747,7 +14755,7 @@ CUSHIM_COLD static CUresult first_cuLaunchGrid(CUfunction f, int grid_width, int
 
 CUresult cushim_cuLaunchGrid(CUfunction f, int grid_width, int grid_height)
 {
-    return slot_cuLaunchGrid(f, grid_width, grid_height);
+    return SLOT(cuLaunchGrid)(f, grid_width, grid_height);
 }
 
 CUSHIM_COLD static CUresult first_cuLaunchGridAsync(CUfunction f, int grid_width, int grid_height,
@@ -14773,7 +14781,7 @@ CUSHIM_COLD static CUresult first_cuLaunchGridAsync(CUfunction f, int grid_width
 
 CUresult cushim_cuLaunchGridAsync(CUfunction f, int grid_width, int grid_height, CUstream hStream)
 {
-    return slot_cuLaunchGridAsync(f, grid_width, grid_height, hStream);
+    return SLOT(cuLaunchGridAsync)(f, grid_width, grid_height, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuParamSetTexRef(CUfunction hfunc, int texunit, CUtexref hTexRef)
@@ -14794,7 +14802,7 @@ CUSHIM_COLD static CUresult first_cuParamSetTexRef(CUfunction hfunc, int texunit
 
 CUresult cushim_cuParamSetTexRef(CUfunction hfunc, int texunit, CUtexref hTexRef)
 {
-    return slot_cuParamSetTexRef(hfunc, texunit, hTexRef);
+    return SLOT(cuParamSetTexRef)(hfunc, texunit, hTexRef);
 }
 
 CUSHIM_COLD static CUresult first_cuFuncSetSharedMemConfig(CUfunction hfunc, CUsharedconfig config)
@@ -14814,7 +14822,7 @@ CUSHIM_COLD static CUresult first_cuFuncSetSharedMemConfig(CUfunction hfunc, CUs
 
 CUresult cushim_cuFuncSetSharedMemConfig(CUfunction hfunc, CUsharedconfig config)
 {
-    return slot_cuFuncSetSharedMemConfig(hfunc, config);
+    return SLOT(cuFuncSetSharedMemConfig)(hfunc, config);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphCreate(CUgraph *phGraph, unsigned int flags)
@@ -14840,7 +14848,7 @@ CUresult cushim_cuGraphCreate_owned(CUgraph *phGraph, unsigned int flags, cushim
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuGraphCreate(phGraph, flags);
+    CUresult status = SLOT(cuGraphCreate)(phGraph, flags);
     if (status == this_library.codes.ok && phGraph) {
         books.value = (uintptr_t)*phGraph;
     }
@@ -14876,8 +14884,8 @@ CUresult cushim_cuGraphAddKernelNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph
                                         const CUgraphNode *dependencies, size_t numDependencies,
                                         const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
-    return slot_cuGraphAddKernelNode_v2(phGraphNode, hGraph, dependencies, numDependencies,
-                                        nodeParams);
+    return SLOT(cuGraphAddKernelNode_v2)(phGraphNode, hGraph, dependencies, numDependencies,
+                                         nodeParams);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphKernelNodeGetParams_v2(
@@ -14899,7 +14907,7 @@ CUSHIM_COLD static CUresult first_cuGraphKernelNodeGetParams_v2(
 CUresult cushim_cuGraphKernelNodeGetParams_v2(CUgraphNode hNode,
                                               CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
-    return slot_cuGraphKernelNodeGetParams_v2(hNode, nodeParams);
+    return SLOT(cuGraphKernelNodeGetParams_v2)(hNode, nodeParams);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphKernelNodeSetParams_v2(
@@ -14921,7 +14929,7 @@ CUSHIM_COLD static CUresult first_cuGraphKernelNodeSetParams_v2(
 CUresult cushim_cuGraphKernelNodeSetParams_v2(CUgraphNode hNode,
                                               const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
-    return slot_cuGraphKernelNodeSetParams_v2(hNode, nodeParams);
+    return SLOT(cuGraphKernelNodeSetParams_v2)(hNode, nodeParams);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphAddMemcpyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
@@ -14951,8 +14959,8 @@ CUresult cushim_cuGraphAddMemcpyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                      const CUgraphNode *dependencies, size_t numDependencies,
                                      const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
 {
-    return slot_cuGraphAddMemcpyNode(phGraphNode, hGraph, dependencies, numDependencies, copyParams,
-                                     ctx);
+    return SLOT(cuGraphAddMemcpyNode)(phGraphNode, hGraph, dependencies, numDependencies,
+                                      copyParams, ctx);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphMemcpyNodeGetParams(
@@ -14973,7 +14981,7 @@ CUSHIM_COLD static CUresult first_cuGraphMemcpyNodeGetParams(
 
 CUresult cushim_cuGraphMemcpyNodeGetParams(CUgraphNode hNode, CUDA_MEMCPY3D *nodeParams)
 {
-    return slot_cuGraphMemcpyNodeGetParams(hNode, nodeParams);
+    return SLOT(cuGraphMemcpyNodeGetParams)(hNode, nodeParams);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphMemcpyNodeSetParams(
@@ -14994,7 +15002,7 @@ CUSHIM_COLD static CUresult first_cuGraphMemcpyNodeSetParams(
 
 CUresult cushim_cuGraphMemcpyNodeSetParams(CUgraphNode hNode, const CUDA_MEMCPY3D *nodeParams)
 {
-    return slot_cuGraphMemcpyNodeSetParams(hNode, nodeParams);
+    return SLOT(cuGraphMemcpyNodeSetParams)(hNode, nodeParams);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphAddMemsetNode(CUgraphNode *phGraphNode, CUgraph hGraph,
@@ -15024,8 +15032,8 @@ CUresult cushim_cuGraphAddMemsetNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                      const CUgraphNode *dependencies, size_t numDependencies,
                                      const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)
 {
-    return slot_cuGraphAddMemsetNode(phGraphNode, hGraph, dependencies, numDependencies,
-                                     memsetParams, ctx);
+    return SLOT(cuGraphAddMemsetNode)(phGraphNode, hGraph, dependencies, numDependencies,
+                                      memsetParams, ctx);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphMemsetNodeGetParams(
@@ -15046,7 +15054,7 @@ CUSHIM_COLD static CUresult first_cuGraphMemsetNodeGetParams(
 
 CUresult cushim_cuGraphMemsetNodeGetParams(CUgraphNode hNode, CUDA_MEMSET_NODE_PARAMS *nodeParams)
 {
-    return slot_cuGraphMemsetNodeGetParams(hNode, nodeParams);
+    return SLOT(cuGraphMemsetNodeGetParams)(hNode, nodeParams);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphMemsetNodeSetParams(
@@ -15068,7 +15076,7 @@ CUSHIM_COLD static CUresult first_cuGraphMemsetNodeSetParams(
 CUresult cushim_cuGraphMemsetNodeSetParams(CUgraphNode hNode,
                                            const CUDA_MEMSET_NODE_PARAMS *nodeParams)
 {
-    return slot_cuGraphMemsetNodeSetParams(hNode, nodeParams);
+    return SLOT(cuGraphMemsetNodeSetParams)(hNode, nodeParams);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphAddHostNode(CUgraphNode *phGraphNode, CUgraph hGraph,
@@ -15094,7 +15102,7 @@ CUresult cushim_cuGraphAddHostNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                    const CUgraphNode *dependencies, size_t numDependencies,
                                    const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
-    return slot_cuGraphAddHostNode(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+    return SLOT(cuGraphAddHostNode)(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
 }
 
 CUresult cushim_cuGraphAddHostNode_closure(CUgraphNode *phGraphNode, CUgraph hGraph,
@@ -15153,7 +15161,7 @@ CUSHIM_COLD static CUresult first_cuGraphHostNodeGetParams(
 
 CUresult cushim_cuGraphHostNodeGetParams(CUgraphNode hNode, CUDA_HOST_NODE_PARAMS *nodeParams)
 {
-    CUresult status = slot_cuGraphHostNodeGetParams(hNode, nodeParams);
+    CUresult status = SLOT(cuGraphHostNodeGetParams)(hNode, nodeParams);
     if (status == this_library.codes.ok && nodeParams) {
         cushim_fn function = (cushim_fn)nodeParams->fn;
         if (cushim_closure_reveal(&function, &nodeParams->userData))
@@ -15180,7 +15188,7 @@ CUSHIM_COLD static CUresult first_cuGraphHostNodeSetParams(
 
 CUresult cushim_cuGraphHostNodeSetParams(CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
-    return slot_cuGraphHostNodeSetParams(hNode, nodeParams);
+    return SLOT(cuGraphHostNodeSetParams)(hNode, nodeParams);
 }
 
 CUresult cushim_cuGraphHostNodeSetParams_closure(CUgraphNode hNode,
@@ -15240,8 +15248,8 @@ CUresult cushim_cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGrap
                                          const CUgraphNode *dependencies, size_t numDependencies,
                                          CUgraph childGraph)
 {
-    return slot_cuGraphAddChildGraphNode(phGraphNode, hGraph, dependencies, numDependencies,
-                                         childGraph);
+    return SLOT(cuGraphAddChildGraphNode)(phGraphNode, hGraph, dependencies, numDependencies,
+                                          childGraph);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphChildGraphNodeGetGraph(CUgraphNode hNode, CUgraph *phGraph)
@@ -15263,7 +15271,7 @@ CUSHIM_COLD static CUresult first_cuGraphChildGraphNodeGetGraph(CUgraphNode hNod
 
 CUresult cushim_cuGraphChildGraphNodeGetGraph(CUgraphNode hNode, CUgraph *phGraph)
 {
-    return slot_cuGraphChildGraphNodeGetGraph(hNode, phGraph);
+    return SLOT(cuGraphChildGraphNodeGetGraph)(hNode, phGraph);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphAddEmptyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
@@ -15287,7 +15295,7 @@ CUSHIM_COLD static CUresult first_cuGraphAddEmptyNode(CUgraphNode *phGraphNode, 
 CUresult cushim_cuGraphAddEmptyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                     const CUgraphNode *dependencies, size_t numDependencies)
 {
-    return slot_cuGraphAddEmptyNode(phGraphNode, hGraph, dependencies, numDependencies);
+    return SLOT(cuGraphAddEmptyNode)(phGraphNode, hGraph, dependencies, numDependencies);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphAddEventRecordNode(
@@ -15315,8 +15323,8 @@ CUresult cushim_cuGraphAddEventRecordNode(CUgraphNode *phGraphNode, CUgraph hGra
                                           const CUgraphNode *dependencies, size_t numDependencies,
                                           CUevent event)
 {
-    return slot_cuGraphAddEventRecordNode(phGraphNode, hGraph, dependencies, numDependencies,
-                                          event);
+    return SLOT(cuGraphAddEventRecordNode)(phGraphNode, hGraph, dependencies, numDependencies,
+                                           event);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphEventRecordNodeGetEvent(
@@ -15339,7 +15347,7 @@ CUSHIM_COLD static CUresult first_cuGraphEventRecordNodeGetEvent(
 
 CUresult cushim_cuGraphEventRecordNodeGetEvent(CUgraphNode hNode, CUevent *event_out)
 {
-    return slot_cuGraphEventRecordNodeGetEvent(hNode, event_out);
+    return SLOT(cuGraphEventRecordNodeGetEvent)(hNode, event_out);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphEventRecordNodeSetEvent(CUgraphNode hNode, CUevent event)
@@ -15361,7 +15369,7 @@ CUSHIM_COLD static CUresult first_cuGraphEventRecordNodeSetEvent(CUgraphNode hNo
 
 CUresult cushim_cuGraphEventRecordNodeSetEvent(CUgraphNode hNode, CUevent event)
 {
-    return slot_cuGraphEventRecordNodeSetEvent(hNode, event);
+    return SLOT(cuGraphEventRecordNodeSetEvent)(hNode, event);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphAddEventWaitNode(
@@ -15389,7 +15397,7 @@ CUresult cushim_cuGraphAddEventWaitNode(CUgraphNode *phGraphNode, CUgraph hGraph
                                         const CUgraphNode *dependencies, size_t numDependencies,
                                         CUevent event)
 {
-    return slot_cuGraphAddEventWaitNode(phGraphNode, hGraph, dependencies, numDependencies, event);
+    return SLOT(cuGraphAddEventWaitNode)(phGraphNode, hGraph, dependencies, numDependencies, event);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphEventWaitNodeGetEvent(
@@ -15412,7 +15420,7 @@ CUSHIM_COLD static CUresult first_cuGraphEventWaitNodeGetEvent(
 
 CUresult cushim_cuGraphEventWaitNodeGetEvent(CUgraphNode hNode, CUevent *event_out)
 {
-    return slot_cuGraphEventWaitNodeGetEvent(hNode, event_out);
+    return SLOT(cuGraphEventWaitNodeGetEvent)(hNode, event_out);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphEventWaitNodeSetEvent(CUgraphNode hNode, CUevent event)
@@ -15434,7 +15442,7 @@ CUSHIM_COLD static CUresult first_cuGraphEventWaitNodeSetEvent(CUgraphNode hNode
 
 CUresult cushim_cuGraphEventWaitNodeSetEvent(CUgraphNode hNode, CUevent event)
 {
-    return slot_cuGraphEventWaitNodeSetEvent(hNode, event);
+    return SLOT(cuGraphEventWaitNodeSetEvent)(hNode, event);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphAddExternalSemaphoresSignalNode(
@@ -15460,8 +15468,8 @@ CUresult cushim_cuGraphAddExternalSemaphoresSignalNode(
     CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
     size_t numDependencies, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
-    return slot_cuGraphAddExternalSemaphoresSignalNode(phGraphNode, hGraph, dependencies,
-                                                       numDependencies, nodeParams);
+    return SLOT(cuGraphAddExternalSemaphoresSignalNode)(phGraphNode, hGraph, dependencies,
+                                                        numDependencies, nodeParams);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphExternalSemaphoresSignalNodeGetParams(
@@ -15483,7 +15491,7 @@ CUSHIM_COLD static CUresult first_cuGraphExternalSemaphoresSignalNodeGetParams(
 CUresult cushim_cuGraphExternalSemaphoresSignalNodeGetParams(
     CUgraphNode hNode, CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *params_out)
 {
-    return slot_cuGraphExternalSemaphoresSignalNodeGetParams(hNode, params_out);
+    return SLOT(cuGraphExternalSemaphoresSignalNodeGetParams)(hNode, params_out);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphExternalSemaphoresSignalNodeSetParams(
@@ -15505,7 +15513,7 @@ CUSHIM_COLD static CUresult first_cuGraphExternalSemaphoresSignalNodeSetParams(
 CUresult cushim_cuGraphExternalSemaphoresSignalNodeSetParams(
     CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
-    return slot_cuGraphExternalSemaphoresSignalNodeSetParams(hNode, nodeParams);
+    return SLOT(cuGraphExternalSemaphoresSignalNodeSetParams)(hNode, nodeParams);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphAddExternalSemaphoresWaitNode(
@@ -15531,8 +15539,8 @@ CUresult cushim_cuGraphAddExternalSemaphoresWaitNode(
     CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
     size_t numDependencies, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
-    return slot_cuGraphAddExternalSemaphoresWaitNode(phGraphNode, hGraph, dependencies,
-                                                     numDependencies, nodeParams);
+    return SLOT(cuGraphAddExternalSemaphoresWaitNode)(phGraphNode, hGraph, dependencies,
+                                                      numDependencies, nodeParams);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphExternalSemaphoresWaitNodeGetParams(
@@ -15554,7 +15562,7 @@ CUSHIM_COLD static CUresult first_cuGraphExternalSemaphoresWaitNodeGetParams(
 CUresult cushim_cuGraphExternalSemaphoresWaitNodeGetParams(
     CUgraphNode hNode, CUDA_EXT_SEM_WAIT_NODE_PARAMS *params_out)
 {
-    return slot_cuGraphExternalSemaphoresWaitNodeGetParams(hNode, params_out);
+    return SLOT(cuGraphExternalSemaphoresWaitNodeGetParams)(hNode, params_out);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphExternalSemaphoresWaitNodeSetParams(
@@ -15576,7 +15584,7 @@ CUSHIM_COLD static CUresult first_cuGraphExternalSemaphoresWaitNodeSetParams(
 CUresult cushim_cuGraphExternalSemaphoresWaitNodeSetParams(
     CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
-    return slot_cuGraphExternalSemaphoresWaitNodeSetParams(hNode, nodeParams);
+    return SLOT(cuGraphExternalSemaphoresWaitNodeSetParams)(hNode, nodeParams);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphAddBatchMemOpNode(
@@ -15602,8 +15610,8 @@ CUresult cushim_cuGraphAddBatchMemOpNode(CUgraphNode *phGraphNode, CUgraph hGrap
                                          const CUgraphNode *dependencies, size_t numDependencies,
                                          const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
-    return slot_cuGraphAddBatchMemOpNode(phGraphNode, hGraph, dependencies, numDependencies,
-                                         nodeParams);
+    return SLOT(cuGraphAddBatchMemOpNode)(phGraphNode, hGraph, dependencies, numDependencies,
+                                          nodeParams);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphBatchMemOpNodeGetParams(
@@ -15625,7 +15633,7 @@ CUSHIM_COLD static CUresult first_cuGraphBatchMemOpNodeGetParams(
 CUresult cushim_cuGraphBatchMemOpNodeGetParams(CUgraphNode hNode,
                                                CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams_out)
 {
-    return slot_cuGraphBatchMemOpNodeGetParams(hNode, nodeParams_out);
+    return SLOT(cuGraphBatchMemOpNodeGetParams)(hNode, nodeParams_out);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphBatchMemOpNodeSetParams(
@@ -15647,7 +15655,7 @@ CUSHIM_COLD static CUresult first_cuGraphBatchMemOpNodeSetParams(
 CUresult cushim_cuGraphBatchMemOpNodeSetParams(CUgraphNode hNode,
                                                const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
-    return slot_cuGraphBatchMemOpNodeSetParams(hNode, nodeParams);
+    return SLOT(cuGraphBatchMemOpNodeSetParams)(hNode, nodeParams);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphExecBatchMemOpNodeSetParams(
@@ -15671,7 +15679,7 @@ CUSHIM_COLD static CUresult first_cuGraphExecBatchMemOpNodeSetParams(
 CUresult cushim_cuGraphExecBatchMemOpNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
                                                    const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
-    return slot_cuGraphExecBatchMemOpNodeSetParams(hGraphExec, hNode, nodeParams);
+    return SLOT(cuGraphExecBatchMemOpNodeSetParams)(hGraphExec, hNode, nodeParams);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphAddMemAllocNode(
@@ -15699,8 +15707,8 @@ CUresult cushim_cuGraphAddMemAllocNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                        const CUgraphNode *dependencies, size_t numDependencies,
                                        CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams)
 {
-    return slot_cuGraphAddMemAllocNode(phGraphNode, hGraph, dependencies, numDependencies,
-                                       nodeParams);
+    return SLOT(cuGraphAddMemAllocNode)(phGraphNode, hGraph, dependencies, numDependencies,
+                                        nodeParams);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphMemAllocNodeGetParams(
@@ -15722,7 +15730,7 @@ CUSHIM_COLD static CUresult first_cuGraphMemAllocNodeGetParams(
 CUresult cushim_cuGraphMemAllocNodeGetParams(CUgraphNode hNode,
                                              CUDA_MEM_ALLOC_NODE_PARAMS *params_out)
 {
-    return slot_cuGraphMemAllocNodeGetParams(hNode, params_out);
+    return SLOT(cuGraphMemAllocNodeGetParams)(hNode, params_out);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphAddMemFreeNode(CUgraphNode *phGraphNode, CUgraph hGraph,
@@ -15750,7 +15758,7 @@ CUresult cushim_cuGraphAddMemFreeNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                       const CUgraphNode *dependencies, size_t numDependencies,
                                       CUdeviceptr dptr)
 {
-    return slot_cuGraphAddMemFreeNode(phGraphNode, hGraph, dependencies, numDependencies, dptr);
+    return SLOT(cuGraphAddMemFreeNode)(phGraphNode, hGraph, dependencies, numDependencies, dptr);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphMemFreeNodeGetParams(
@@ -15771,7 +15779,7 @@ CUSHIM_COLD static CUresult first_cuGraphMemFreeNodeGetParams(
 
 CUresult cushim_cuGraphMemFreeNodeGetParams(CUgraphNode hNode, CUdeviceptr *dptr_out)
 {
-    return slot_cuGraphMemFreeNodeGetParams(hNode, dptr_out);
+    return SLOT(cuGraphMemFreeNodeGetParams)(hNode, dptr_out);
 }
 
 CUSHIM_COLD static CUresult first_cuDeviceGraphMemTrim(CUdevice device)
@@ -15791,7 +15799,7 @@ CUSHIM_COLD static CUresult first_cuDeviceGraphMemTrim(CUdevice device)
 
 CUresult cushim_cuDeviceGraphMemTrim(CUdevice device)
 {
-    return slot_cuDeviceGraphMemTrim(device);
+    return SLOT(cuDeviceGraphMemTrim)(device);
 }
 
 CUSHIM_COLD static CUresult first_cuDeviceGetGraphMemAttribute(
@@ -15813,7 +15821,7 @@ CUSHIM_COLD static CUresult first_cuDeviceGetGraphMemAttribute(
 CUresult cushim_cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr,
                                              void *value)
 {
-    return slot_cuDeviceGetGraphMemAttribute(device, attr, value);
+    return SLOT(cuDeviceGetGraphMemAttribute)(device, attr, value);
 }
 
 CUSHIM_COLD static CUresult first_cuDeviceSetGraphMemAttribute(
@@ -15835,7 +15843,7 @@ CUSHIM_COLD static CUresult first_cuDeviceSetGraphMemAttribute(
 CUresult cushim_cuDeviceSetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr,
                                              void *value)
 {
-    return slot_cuDeviceSetGraphMemAttribute(device, attr, value);
+    return SLOT(cuDeviceSetGraphMemAttribute)(device, attr, value);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphClone(CUgraph *phGraphClone, CUgraph originalGraph)
@@ -15863,7 +15871,7 @@ CUresult cushim_cuGraphClone_owned(CUgraph *phGraphClone, CUgraph originalGraph,
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuGraphClone(phGraphClone, originalGraph);
+    CUresult status = SLOT(cuGraphClone)(phGraphClone, originalGraph);
     if (status == this_library.codes.ok && phGraphClone) {
         books.value = (uintptr_t)*phGraphClone;
     }
@@ -15897,7 +15905,7 @@ CUSHIM_COLD static CUresult first_cuGraphNodeFindInClone(
 CUresult cushim_cuGraphNodeFindInClone(CUgraphNode *phNode, CUgraphNode hOriginalNode,
                                        CUgraph hClonedGraph)
 {
-    return slot_cuGraphNodeFindInClone(phNode, hOriginalNode, hClonedGraph);
+    return SLOT(cuGraphNodeFindInClone)(phNode, hOriginalNode, hClonedGraph);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type)
@@ -15916,7 +15924,7 @@ CUSHIM_COLD static CUresult first_cuGraphNodeGetType(CUgraphNode hNode, CUgraphN
 
 CUresult cushim_cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type)
 {
-    return slot_cuGraphNodeGetType(hNode, type);
+    return SLOT(cuGraphNodeGetType)(hNode, type);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes,
@@ -15938,7 +15946,7 @@ CUSHIM_COLD static CUresult first_cuGraphGetNodes(CUgraph hGraph, CUgraphNode *n
 
 CUresult cushim_cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes)
 {
-    return slot_cuGraphGetNodes(hGraph, nodes, numNodes);
+    return SLOT(cuGraphGetNodes)(hGraph, nodes, numNodes);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphGetRootNodes(CUgraph hGraph, CUgraphNode *rootNodes,
@@ -15960,7 +15968,7 @@ CUSHIM_COLD static CUresult first_cuGraphGetRootNodes(CUgraph hGraph, CUgraphNod
 
 CUresult cushim_cuGraphGetRootNodes(CUgraph hGraph, CUgraphNode *rootNodes, size_t *numRootNodes)
 {
-    return slot_cuGraphGetRootNodes(hGraph, rootNodes, numRootNodes);
+    return SLOT(cuGraphGetRootNodes)(hGraph, rootNodes, numRootNodes);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphGetEdges_v2(CUgraph hGraph, CUgraphNode *from,
@@ -15984,7 +15992,7 @@ CUSHIM_COLD static CUresult first_cuGraphGetEdges_v2(CUgraph hGraph, CUgraphNode
 CUresult cushim_cuGraphGetEdges_v2(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
                                    CUgraphEdgeData *edgeData, size_t *numEdges)
 {
-    return slot_cuGraphGetEdges_v2(hGraph, from, to, edgeData, numEdges);
+    return SLOT(cuGraphGetEdges_v2)(hGraph, from, to, edgeData, numEdges);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphNodeGetDependencies_v2(
@@ -16007,7 +16015,7 @@ CUSHIM_COLD static CUresult first_cuGraphNodeGetDependencies_v2(
 CUresult cushim_cuGraphNodeGetDependencies_v2(CUgraphNode hNode, CUgraphNode *dependencies,
                                               CUgraphEdgeData *edgeData, size_t *numDependencies)
 {
-    return slot_cuGraphNodeGetDependencies_v2(hNode, dependencies, edgeData, numDependencies);
+    return SLOT(cuGraphNodeGetDependencies_v2)(hNode, dependencies, edgeData, numDependencies);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphNodeGetDependentNodes_v2(
@@ -16031,7 +16039,8 @@ CUresult cushim_cuGraphNodeGetDependentNodes_v2(CUgraphNode hNode, CUgraphNode *
                                                 CUgraphEdgeData *edgeData,
                                                 size_t *numDependentNodes)
 {
-    return slot_cuGraphNodeGetDependentNodes_v2(hNode, dependentNodes, edgeData, numDependentNodes);
+    return SLOT(cuGraphNodeGetDependentNodes_v2)(hNode, dependentNodes, edgeData,
+                                                 numDependentNodes);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphAddDependencies_v2(
@@ -16057,7 +16066,7 @@ CUresult cushim_cuGraphAddDependencies_v2(CUgraph hGraph, const CUgraphNode *fro
                                           const CUgraphNode *to, const CUgraphEdgeData *edgeData,
                                           size_t numDependencies)
 {
-    return slot_cuGraphAddDependencies_v2(hGraph, from, to, edgeData, numDependencies);
+    return SLOT(cuGraphAddDependencies_v2)(hGraph, from, to, edgeData, numDependencies);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphRemoveDependencies_v2(
@@ -16083,7 +16092,7 @@ CUresult cushim_cuGraphRemoveDependencies_v2(CUgraph hGraph, const CUgraphNode *
                                              const CUgraphNode *to, const CUgraphEdgeData *edgeData,
                                              size_t numDependencies)
 {
-    return slot_cuGraphRemoveDependencies_v2(hGraph, from, to, edgeData, numDependencies);
+    return SLOT(cuGraphRemoveDependencies_v2)(hGraph, from, to, edgeData, numDependencies);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphDestroyNode(CUgraphNode hNode)
@@ -16102,7 +16111,7 @@ CUSHIM_COLD static CUresult first_cuGraphDestroyNode(CUgraphNode hNode)
 
 CUresult cushim_cuGraphDestroyNode(CUgraphNode hNode)
 {
-    return slot_cuGraphDestroyNode(hNode);
+    return SLOT(cuGraphDestroyNode)(hNode);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphInstantiateWithFlags(
@@ -16133,7 +16142,7 @@ CUresult cushim_cuGraphInstantiateWithFlags_owned(CUgraphExec *phGraphExec, CUgr
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuGraphInstantiateWithFlags(phGraphExec, hGraph, flags);
+    CUresult status = SLOT(cuGraphInstantiateWithFlags)(phGraphExec, hGraph, flags);
     if (status == this_library.codes.ok && phGraphExec) {
         books.value = (uintptr_t)*phGraphExec;
     }
@@ -16176,7 +16185,7 @@ CUresult cushim_cuGraphInstantiateWithParams_owned(CUgraphExec *phGraphExec, CUg
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuGraphInstantiateWithParams(phGraphExec, hGraph, instantiateParams);
+    CUresult status = SLOT(cuGraphInstantiateWithParams)(phGraphExec, hGraph, instantiateParams);
     if (status == this_library.codes.ok && phGraphExec) {
         books.value = (uintptr_t)*phGraphExec;
     }
@@ -16219,7 +16228,7 @@ CUresult cushim_cuGraphInstantiateWithParams_ptsz_owned(
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuGraphInstantiateWithParams_ptsz(
+    CUresult status = SLOT(cuGraphInstantiateWithParams_ptsz)(
         phGraphExec, hGraph, instantiateParams);
     if (status == this_library.codes.ok && phGraphExec) {
         books.value = (uintptr_t)*phGraphExec;
@@ -16253,7 +16262,7 @@ CUSHIM_COLD static CUresult first_cuGraphExecGetFlags(CUgraphExec hGraphExec, cu
 
 CUresult cushim_cuGraphExecGetFlags(CUgraphExec hGraphExec, cuuint64_t *flags)
 {
-    return slot_cuGraphExecGetFlags(hGraphExec, flags);
+    return SLOT(cuGraphExecGetFlags)(hGraphExec, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphExecKernelNodeSetParams_v2(
@@ -16277,7 +16286,7 @@ CUSHIM_COLD static CUresult first_cuGraphExecKernelNodeSetParams_v2(
 CUresult cushim_cuGraphExecKernelNodeSetParams_v2(CUgraphExec hGraphExec, CUgraphNode hNode,
                                                   const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
-    return slot_cuGraphExecKernelNodeSetParams_v2(hGraphExec, hNode, nodeParams);
+    return SLOT(cuGraphExecKernelNodeSetParams_v2)(hGraphExec, hNode, nodeParams);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphExecMemcpyNodeSetParams(
@@ -16303,7 +16312,7 @@ CUSHIM_COLD static CUresult first_cuGraphExecMemcpyNodeSetParams(
 CUresult cushim_cuGraphExecMemcpyNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
                                                const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
 {
-    return slot_cuGraphExecMemcpyNodeSetParams(hGraphExec, hNode, copyParams, ctx);
+    return SLOT(cuGraphExecMemcpyNodeSetParams)(hGraphExec, hNode, copyParams, ctx);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphExecMemsetNodeSetParams(
@@ -16331,7 +16340,7 @@ CUresult cushim_cuGraphExecMemsetNodeSetParams(CUgraphExec hGraphExec, CUgraphNo
                                                const CUDA_MEMSET_NODE_PARAMS *memsetParams,
                                                CUcontext ctx)
 {
-    return slot_cuGraphExecMemsetNodeSetParams(hGraphExec, hNode, memsetParams, ctx);
+    return SLOT(cuGraphExecMemsetNodeSetParams)(hGraphExec, hNode, memsetParams, ctx);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphExecHostNodeSetParams(
@@ -16355,7 +16364,7 @@ CUSHIM_COLD static CUresult first_cuGraphExecHostNodeSetParams(
 CUresult cushim_cuGraphExecHostNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
                                              const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
-    return slot_cuGraphExecHostNodeSetParams(hGraphExec, hNode, nodeParams);
+    return SLOT(cuGraphExecHostNodeSetParams)(hGraphExec, hNode, nodeParams);
 }
 
 CUresult cushim_cuGraphExecHostNodeSetParams_closure(CUgraphExec hGraphExec, CUgraphNode hNode,
@@ -16412,7 +16421,7 @@ CUSHIM_COLD static CUresult first_cuGraphExecChildGraphNodeSetParams(
 CUresult cushim_cuGraphExecChildGraphNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
                                                    CUgraph childGraph)
 {
-    return slot_cuGraphExecChildGraphNodeSetParams(hGraphExec, hNode, childGraph);
+    return SLOT(cuGraphExecChildGraphNodeSetParams)(hGraphExec, hNode, childGraph);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphExecEventRecordNodeSetEvent(
@@ -16438,7 +16447,7 @@ CUSHIM_COLD static CUresult first_cuGraphExecEventRecordNodeSetEvent(
 CUresult cushim_cuGraphExecEventRecordNodeSetEvent(CUgraphExec hGraphExec, CUgraphNode hNode,
                                                    CUevent event)
 {
-    return slot_cuGraphExecEventRecordNodeSetEvent(hGraphExec, hNode, event);
+    return SLOT(cuGraphExecEventRecordNodeSetEvent)(hGraphExec, hNode, event);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphExecEventWaitNodeSetEvent(
@@ -16464,7 +16473,7 @@ CUSHIM_COLD static CUresult first_cuGraphExecEventWaitNodeSetEvent(
 CUresult cushim_cuGraphExecEventWaitNodeSetEvent(CUgraphExec hGraphExec, CUgraphNode hNode,
                                                  CUevent event)
 {
-    return slot_cuGraphExecEventWaitNodeSetEvent(hGraphExec, hNode, event);
+    return SLOT(cuGraphExecEventWaitNodeSetEvent)(hGraphExec, hNode, event);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphExecExternalSemaphoresSignalNodeSetParams(
@@ -16488,7 +16497,7 @@ CUSHIM_COLD static CUresult first_cuGraphExecExternalSemaphoresSignalNodeSetPara
 CUresult cushim_cuGraphExecExternalSemaphoresSignalNodeSetParams(
     CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
-    return slot_cuGraphExecExternalSemaphoresSignalNodeSetParams(hGraphExec, hNode, nodeParams);
+    return SLOT(cuGraphExecExternalSemaphoresSignalNodeSetParams)(hGraphExec, hNode, nodeParams);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphExecExternalSemaphoresWaitNodeSetParams(
@@ -16512,7 +16521,7 @@ CUSHIM_COLD static CUresult first_cuGraphExecExternalSemaphoresWaitNodeSetParams
 CUresult cushim_cuGraphExecExternalSemaphoresWaitNodeSetParams(
     CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
-    return slot_cuGraphExecExternalSemaphoresWaitNodeSetParams(hGraphExec, hNode, nodeParams);
+    return SLOT(cuGraphExecExternalSemaphoresWaitNodeSetParams)(hGraphExec, hNode, nodeParams);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphNodeSetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode,
@@ -16536,7 +16545,7 @@ CUSHIM_COLD static CUresult first_cuGraphNodeSetEnabled(CUgraphExec hGraphExec, 
 CUresult cushim_cuGraphNodeSetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode,
                                       unsigned int isEnabled)
 {
-    return slot_cuGraphNodeSetEnabled(hGraphExec, hNode, isEnabled);
+    return SLOT(cuGraphNodeSetEnabled)(hGraphExec, hNode, isEnabled);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphNodeGetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode,
@@ -16560,7 +16569,7 @@ CUSHIM_COLD static CUresult first_cuGraphNodeGetEnabled(CUgraphExec hGraphExec, 
 CUresult cushim_cuGraphNodeGetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode,
                                       unsigned int *isEnabled)
 {
-    return slot_cuGraphNodeGetEnabled(hGraphExec, hNode, isEnabled);
+    return SLOT(cuGraphNodeGetEnabled)(hGraphExec, hNode, isEnabled);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphUpload(CUgraphExec hGraphExec, CUstream hStream)
@@ -16583,7 +16592,7 @@ CUSHIM_COLD static CUresult first_cuGraphUpload(CUgraphExec hGraphExec, CUstream
 
 CUresult cushim_cuGraphUpload(CUgraphExec hGraphExec, CUstream hStream)
 {
-    return slot_cuGraphUpload(hGraphExec, hStream);
+    return SLOT(cuGraphUpload)(hGraphExec, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphUpload_ptsz(CUgraphExec hGraphExec, CUstream hStream)
@@ -16606,7 +16615,7 @@ CUSHIM_COLD static CUresult first_cuGraphUpload_ptsz(CUgraphExec hGraphExec, CUs
 
 CUresult cushim_cuGraphUpload_ptsz(CUgraphExec hGraphExec, CUstream hStream)
 {
-    return slot_cuGraphUpload_ptsz(hGraphExec, hStream);
+    return SLOT(cuGraphUpload_ptsz)(hGraphExec, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)
@@ -16632,7 +16641,7 @@ CUSHIM_COLD static CUresult first_cuGraphLaunch(CUgraphExec hGraphExec, CUstream
 
 CUresult cushim_cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)
 {
-    return slot_cuGraphLaunch(hGraphExec, hStream);
+    return SLOT(cuGraphLaunch)(hGraphExec, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphLaunch_ptsz(CUgraphExec hGraphExec, CUstream hStream)
@@ -16658,7 +16667,7 @@ CUSHIM_COLD static CUresult first_cuGraphLaunch_ptsz(CUgraphExec hGraphExec, CUs
 
 CUresult cushim_cuGraphLaunch_ptsz(CUgraphExec hGraphExec, CUstream hStream)
 {
-    return slot_cuGraphLaunch_ptsz(hGraphExec, hStream);
+    return SLOT(cuGraphLaunch_ptsz)(hGraphExec, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphExecDestroy(CUgraphExec hGraphExec)
@@ -16685,7 +16694,7 @@ CUresult cushim_cuGraphExecDestroy(CUgraphExec hGraphExec)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuGraphExecDestroy(hGraphExec);
+    CUresult status = SLOT(cuGraphExecDestroy)(hGraphExec);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -16714,7 +16723,7 @@ CUresult cushim_cuGraphDestroy(CUgraph hGraph)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuGraphDestroy(hGraph);
+    CUresult status = SLOT(cuGraphDestroy)(hGraph);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -16742,7 +16751,7 @@ CUSHIM_COLD static CUresult first_cuGraphExecUpdate_v2(CUgraphExec hGraphExec, C
 CUresult cushim_cuGraphExecUpdate_v2(CUgraphExec hGraphExec, CUgraph hGraph,
                                      CUgraphExecUpdateResultInfo *resultInfo)
 {
-    return slot_cuGraphExecUpdate_v2(hGraphExec, hGraph, resultInfo);
+    return SLOT(cuGraphExecUpdate_v2)(hGraphExec, hGraph, resultInfo);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphKernelNodeCopyAttributes(CUgraphNode dst, CUgraphNode src)
@@ -16762,7 +16771,7 @@ CUSHIM_COLD static CUresult first_cuGraphKernelNodeCopyAttributes(CUgraphNode ds
 
 CUresult cushim_cuGraphKernelNodeCopyAttributes(CUgraphNode dst, CUgraphNode src)
 {
-    return slot_cuGraphKernelNodeCopyAttributes(dst, src);
+    return SLOT(cuGraphKernelNodeCopyAttributes)(dst, src);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphKernelNodeGetAttribute(
@@ -16784,7 +16793,7 @@ CUSHIM_COLD static CUresult first_cuGraphKernelNodeGetAttribute(
 CUresult cushim_cuGraphKernelNodeGetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr,
                                               CUkernelNodeAttrValue *value_out)
 {
-    return slot_cuGraphKernelNodeGetAttribute(hNode, attr, value_out);
+    return SLOT(cuGraphKernelNodeGetAttribute)(hNode, attr, value_out);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphKernelNodeSetAttribute(
@@ -16806,7 +16815,7 @@ CUSHIM_COLD static CUresult first_cuGraphKernelNodeSetAttribute(
 CUresult cushim_cuGraphKernelNodeSetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr,
                                               const CUkernelNodeAttrValue *value)
 {
-    return slot_cuGraphKernelNodeSetAttribute(hNode, attr, value);
+    return SLOT(cuGraphKernelNodeSetAttribute)(hNode, attr, value);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphDebugDotPrint(CUgraph hGraph, const char *path,
@@ -16829,7 +16838,7 @@ CUSHIM_COLD static CUresult first_cuGraphDebugDotPrint(CUgraph hGraph, const cha
 
 CUresult cushim_cuGraphDebugDotPrint(CUgraph hGraph, const char *path, unsigned int flags)
 {
-    return slot_cuGraphDebugDotPrint(hGraph, path, flags);
+    return SLOT(cuGraphDebugDotPrint)(hGraph, path, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuUserObjectCreate(CUuserObject *object_out, void *ptr,
@@ -16857,7 +16866,7 @@ CUresult cushim_cuUserObjectCreate(CUuserObject *object_out, void *ptr, CUhostFn
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuUserObjectCreate(object_out, ptr, destroy, initialRefcount, flags);
+    CUresult status = SLOT(cuUserObjectCreate)(object_out, ptr, destroy, initialRefcount, flags);
     if (status == this_library.codes.ok && object_out) {
         books.value = (uintptr_t)*object_out;
         books.count = initialRefcount;
@@ -16913,7 +16922,7 @@ CUresult cushim_cuUserObjectRetain_owned(CUuserObject object, unsigned int count
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuUserObjectRetain(object, count);
+    CUresult status = SLOT(cuUserObjectRetain)(object, count);
     books.value = (uintptr_t)object;
     books.count = count;
     cushim_create_end(&books, status);
@@ -16949,7 +16958,7 @@ CUresult cushim_cuUserObjectRelease(CUuserObject object, unsigned int count)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuUserObjectRelease(object, count);
+    CUresult status = SLOT(cuUserObjectRelease)(object, count);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -16976,7 +16985,7 @@ CUresult cushim_cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsi
                                         unsigned int flags)
 {
     if (!(flags == CU_GRAPH_USER_OBJECT_MOVE)) {
-        return slot_cuGraphRetainUserObject(graph, object, count, flags);
+        return SLOT(cuGraphRetainUserObject)(graph, object, count, flags);
     }
     cushim_destroy books = {
         .kind = &user_object_kind,
@@ -16987,7 +16996,7 @@ CUresult cushim_cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsi
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuGraphRetainUserObject(graph, object, count, flags);
+    CUresult status = SLOT(cuGraphRetainUserObject)(graph, object, count, flags);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -17012,7 +17021,7 @@ CUSHIM_COLD static CUresult first_cuGraphReleaseUserObject(
 
 CUresult cushim_cuGraphReleaseUserObject(CUgraph graph, CUuserObject object, unsigned int count)
 {
-    return slot_cuGraphReleaseUserObject(graph, object, count);
+    return SLOT(cuGraphReleaseUserObject)(graph, object, count);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
@@ -17049,8 +17058,8 @@ CUresult cushim_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
 {
     if (!(nodeParams && nodeParams->graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE
           && nodeParams->type == CU_GRAPH_NODE_TYPE_GRAPH)) {
-        return slot_cuGraphAddNode_v2(phGraphNode, hGraph, dependencies, dependencyData,
-                                      numDependencies, nodeParams);
+        return SLOT(cuGraphAddNode_v2)(phGraphNode, hGraph, dependencies, dependencyData,
+                                       numDependencies, nodeParams);
     }
     cushim_destroy books = {
         .kind = &graph_kind,
@@ -17061,8 +17070,8 @@ CUresult cushim_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuGraphAddNode_v2(phGraphNode, hGraph, dependencies, dependencyData,
-                                             numDependencies, nodeParams);
+    CUresult status = SLOT(cuGraphAddNode_v2)(phGraphNode, hGraph, dependencies, dependencyData,
+                                              numDependencies, nodeParams);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -17125,7 +17134,7 @@ CUSHIM_COLD static CUresult first_cuGraphNodeSetParams(CUgraphNode hNode,
 
 CUresult cushim_cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
 {
-    return slot_cuGraphNodeSetParams(hNode, nodeParams);
+    return SLOT(cuGraphNodeSetParams)(hNode, nodeParams);
 }
 
 CUresult cushim_cuGraphNodeSetParams_closure(CUgraphNode hNode, CUgraphNodeParams *nodeParams,
@@ -17181,7 +17190,7 @@ CUSHIM_COLD static CUresult first_cuGraphExecNodeSetParams(
 CUresult cushim_cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
                                          CUgraphNodeParams *nodeParams)
 {
-    return slot_cuGraphExecNodeSetParams(hGraphExec, hNode, nodeParams);
+    return SLOT(cuGraphExecNodeSetParams)(hGraphExec, hNode, nodeParams);
 }
 
 CUresult cushim_cuGraphExecNodeSetParams_closure(CUgraphExec hGraphExec, CUgraphNode hNode,
@@ -17241,7 +17250,8 @@ CUresult cushim_cuGraphConditionalHandleCreate(CUgraphConditionalHandle *pHandle
                                                CUgraph hGraph, CUcontext ctx,
                                                unsigned int defaultLaunchValue, unsigned int flags)
 {
-    return slot_cuGraphConditionalHandleCreate(pHandle_out, hGraph, ctx, defaultLaunchValue, flags);
+    return SLOT(cuGraphConditionalHandleCreate)(pHandle_out, hGraph, ctx, defaultLaunchValue,
+                                                flags);
 }
 
 CUSHIM_COLD static CUresult first_cuOccupancyMaxActiveBlocksPerMultiprocessor(
@@ -17263,7 +17273,7 @@ CUSHIM_COLD static CUresult first_cuOccupancyMaxActiveBlocksPerMultiprocessor(
 CUresult cushim_cuOccupancyMaxActiveBlocksPerMultiprocessor(
     int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize)
 {
-    return slot_cuOccupancyMaxActiveBlocksPerMultiprocessor(
+    return SLOT(cuOccupancyMaxActiveBlocksPerMultiprocessor)(
         numBlocks, func, blockSize, dynamicSMemSize);
 }
 
@@ -17286,7 +17296,7 @@ CUSHIM_COLD static CUresult first_cuOccupancyMaxActiveBlocksPerMultiprocessorWit
 CUresult cushim_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
     int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize, unsigned int flags)
 {
-    return slot_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+    return SLOT(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags)(
         numBlocks, func, blockSize, dynamicSMemSize, flags);
 }
 
@@ -17312,9 +17322,9 @@ CUresult cushim_cuOccupancyMaxPotentialBlockSize(int *minGridSize, int *blockSiz
                                                  CUoccupancyB2DSize blockSizeToDynamicSMemSize,
                                                  size_t dynamicSMemSize, int blockSizeLimit)
 {
-    return slot_cuOccupancyMaxPotentialBlockSize(minGridSize, blockSize, func,
-                                                 blockSizeToDynamicSMemSize, dynamicSMemSize,
-                                                 blockSizeLimit);
+    return SLOT(cuOccupancyMaxPotentialBlockSize)(minGridSize, blockSize, func,
+                                                  blockSizeToDynamicSMemSize, dynamicSMemSize,
+                                                  blockSizeLimit);
 }
 
 CUSHIM_COLD static CUresult first_cuOccupancyMaxPotentialBlockSizeWithFlags(
@@ -17341,7 +17351,7 @@ CUresult cushim_cuOccupancyMaxPotentialBlockSizeWithFlags(
     CUoccupancyB2DSize blockSizeToDynamicSMemSize, size_t dynamicSMemSize, int blockSizeLimit,
     unsigned int flags)
 {
-    return slot_cuOccupancyMaxPotentialBlockSizeWithFlags(
+    return SLOT(cuOccupancyMaxPotentialBlockSizeWithFlags)(
         minGridSize, blockSize, func, blockSizeToDynamicSMemSize, dynamicSMemSize, blockSizeLimit,
         flags);
 }
@@ -17365,8 +17375,8 @@ CUSHIM_COLD static CUresult first_cuOccupancyAvailableDynamicSMemPerBlock(
 CUresult cushim_cuOccupancyAvailableDynamicSMemPerBlock(size_t *dynamicSmemSize, CUfunction func,
                                                         int numBlocks, int blockSize)
 {
-    return slot_cuOccupancyAvailableDynamicSMemPerBlock(dynamicSmemSize, func, numBlocks,
-                                                        blockSize);
+    return SLOT(cuOccupancyAvailableDynamicSMemPerBlock)(
+        dynamicSmemSize, func, numBlocks, blockSize);
 }
 
 CUSHIM_COLD static CUresult first_cuOccupancyMaxPotentialClusterSize(
@@ -17388,7 +17398,7 @@ CUSHIM_COLD static CUresult first_cuOccupancyMaxPotentialClusterSize(
 CUresult cushim_cuOccupancyMaxPotentialClusterSize(int *clusterSize, CUfunction func,
                                                    const CUlaunchConfig *config)
 {
-    return slot_cuOccupancyMaxPotentialClusterSize(clusterSize, func, config);
+    return SLOT(cuOccupancyMaxPotentialClusterSize)(clusterSize, func, config);
 }
 
 CUSHIM_COLD static CUresult first_cuOccupancyMaxActiveClusters(
@@ -17410,7 +17420,7 @@ CUSHIM_COLD static CUresult first_cuOccupancyMaxActiveClusters(
 CUresult cushim_cuOccupancyMaxActiveClusters(int *numClusters, CUfunction func,
                                              const CUlaunchConfig *config)
 {
-    return slot_cuOccupancyMaxActiveClusters(numClusters, func, config);
+    return SLOT(cuOccupancyMaxActiveClusters)(numClusters, func, config);
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefSetArray(CUtexref hTexRef, CUarray hArray,
@@ -17434,7 +17444,7 @@ CUSHIM_COLD static CUresult first_cuTexRefSetArray(CUtexref hTexRef, CUarray hAr
 
 CUresult cushim_cuTexRefSetArray(CUtexref hTexRef, CUarray hArray, unsigned int Flags)
 {
-    return slot_cuTexRefSetArray(hTexRef, hArray, Flags);
+    return SLOT(cuTexRefSetArray)(hTexRef, hArray, Flags);
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefSetMipmappedArray(
@@ -17461,7 +17471,7 @@ CUSHIM_COLD static CUresult first_cuTexRefSetMipmappedArray(
 CUresult cushim_cuTexRefSetMipmappedArray(CUtexref hTexRef, CUmipmappedArray hMipmappedArray,
                                           unsigned int Flags)
 {
-    return slot_cuTexRefSetMipmappedArray(hTexRef, hMipmappedArray, Flags);
+    return SLOT(cuTexRefSetMipmappedArray)(hTexRef, hMipmappedArray, Flags);
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefSetAddress_v2(size_t *ByteOffset, CUtexref hTexRef,
@@ -17487,7 +17497,7 @@ CUSHIM_COLD static CUresult first_cuTexRefSetAddress_v2(size_t *ByteOffset, CUte
 CUresult cushim_cuTexRefSetAddress_v2(size_t *ByteOffset, CUtexref hTexRef, CUdeviceptr dptr,
                                       size_t bytes)
 {
-    return slot_cuTexRefSetAddress_v2(ByteOffset, hTexRef, dptr, bytes);
+    return SLOT(cuTexRefSetAddress_v2)(ByteOffset, hTexRef, dptr, bytes);
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefSetAddress2D_v3(
@@ -17513,7 +17523,7 @@ CUSHIM_COLD static CUresult first_cuTexRefSetAddress2D_v3(
 CUresult cushim_cuTexRefSetAddress2D_v3(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc,
                                         CUdeviceptr dptr, size_t Pitch)
 {
-    return slot_cuTexRefSetAddress2D_v3(hTexRef, desc, dptr, Pitch);
+    return SLOT(cuTexRefSetAddress2D_v3)(hTexRef, desc, dptr, Pitch);
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefSetFormat(CUtexref hTexRef, CUarray_format fmt,
@@ -17535,7 +17545,7 @@ CUSHIM_COLD static CUresult first_cuTexRefSetFormat(CUtexref hTexRef, CUarray_fo
 
 CUresult cushim_cuTexRefSetFormat(CUtexref hTexRef, CUarray_format fmt, int NumPackedComponents)
 {
-    return slot_cuTexRefSetFormat(hTexRef, fmt, NumPackedComponents);
+    return SLOT(cuTexRefSetFormat)(hTexRef, fmt, NumPackedComponents);
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefSetAddressMode(
@@ -17558,7 +17568,7 @@ CUSHIM_COLD static CUresult first_cuTexRefSetAddressMode(
 
 CUresult cushim_cuTexRefSetAddressMode(CUtexref hTexRef, int dim, CUaddress_mode am)
 {
-    return slot_cuTexRefSetAddressMode(hTexRef, dim, am);
+    return SLOT(cuTexRefSetAddressMode)(hTexRef, dim, am);
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefSetFilterMode(CUtexref hTexRef, CUfilter_mode fm)
@@ -17580,7 +17590,7 @@ CUSHIM_COLD static CUresult first_cuTexRefSetFilterMode(CUtexref hTexRef, CUfilt
 
 CUresult cushim_cuTexRefSetFilterMode(CUtexref hTexRef, CUfilter_mode fm)
 {
-    return slot_cuTexRefSetFilterMode(hTexRef, fm);
+    return SLOT(cuTexRefSetFilterMode)(hTexRef, fm);
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefSetMipmapFilterMode(CUtexref hTexRef, CUfilter_mode fm)
@@ -17602,7 +17612,7 @@ CUSHIM_COLD static CUresult first_cuTexRefSetMipmapFilterMode(CUtexref hTexRef, 
 
 CUresult cushim_cuTexRefSetMipmapFilterMode(CUtexref hTexRef, CUfilter_mode fm)
 {
-    return slot_cuTexRefSetMipmapFilterMode(hTexRef, fm);
+    return SLOT(cuTexRefSetMipmapFilterMode)(hTexRef, fm);
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefSetMipmapLevelBias(CUtexref hTexRef, float bias)
@@ -17624,7 +17634,7 @@ CUSHIM_COLD static CUresult first_cuTexRefSetMipmapLevelBias(CUtexref hTexRef, f
 
 CUresult cushim_cuTexRefSetMipmapLevelBias(CUtexref hTexRef, float bias)
 {
-    return slot_cuTexRefSetMipmapLevelBias(hTexRef, bias);
+    return SLOT(cuTexRefSetMipmapLevelBias)(hTexRef, bias);
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefSetMipmapLevelClamp(
@@ -17648,7 +17658,7 @@ CUSHIM_COLD static CUresult first_cuTexRefSetMipmapLevelClamp(
 CUresult cushim_cuTexRefSetMipmapLevelClamp(CUtexref hTexRef, float minMipmapLevelClamp,
                                             float maxMipmapLevelClamp)
 {
-    return slot_cuTexRefSetMipmapLevelClamp(hTexRef, minMipmapLevelClamp, maxMipmapLevelClamp);
+    return SLOT(cuTexRefSetMipmapLevelClamp)(hTexRef, minMipmapLevelClamp, maxMipmapLevelClamp);
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefSetMaxAnisotropy(CUtexref hTexRef, unsigned int maxAniso)
@@ -17670,7 +17680,7 @@ CUSHIM_COLD static CUresult first_cuTexRefSetMaxAnisotropy(CUtexref hTexRef, uns
 
 CUresult cushim_cuTexRefSetMaxAnisotropy(CUtexref hTexRef, unsigned int maxAniso)
 {
-    return slot_cuTexRefSetMaxAnisotropy(hTexRef, maxAniso);
+    return SLOT(cuTexRefSetMaxAnisotropy)(hTexRef, maxAniso);
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefSetBorderColor(CUtexref hTexRef, float *pBorderColor)
@@ -17692,7 +17702,7 @@ CUSHIM_COLD static CUresult first_cuTexRefSetBorderColor(CUtexref hTexRef, float
 
 CUresult cushim_cuTexRefSetBorderColor(CUtexref hTexRef, float *pBorderColor)
 {
-    return slot_cuTexRefSetBorderColor(hTexRef, pBorderColor);
+    return SLOT(cuTexRefSetBorderColor)(hTexRef, pBorderColor);
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefSetFlags(CUtexref hTexRef, unsigned int Flags)
@@ -17713,7 +17723,7 @@ CUSHIM_COLD static CUresult first_cuTexRefSetFlags(CUtexref hTexRef, unsigned in
 
 CUresult cushim_cuTexRefSetFlags(CUtexref hTexRef, unsigned int Flags)
 {
-    return slot_cuTexRefSetFlags(hTexRef, Flags);
+    return SLOT(cuTexRefSetFlags)(hTexRef, Flags);
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefGetAddress_v2(CUdeviceptr *pdptr, CUtexref hTexRef)
@@ -17735,7 +17745,7 @@ CUSHIM_COLD static CUresult first_cuTexRefGetAddress_v2(CUdeviceptr *pdptr, CUte
 
 CUresult cushim_cuTexRefGetAddress_v2(CUdeviceptr *pdptr, CUtexref hTexRef)
 {
-    return slot_cuTexRefGetAddress_v2(pdptr, hTexRef);
+    return SLOT(cuTexRefGetAddress_v2)(pdptr, hTexRef);
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefGetArray(CUarray *phArray, CUtexref hTexRef)
@@ -17758,7 +17768,7 @@ CUSHIM_COLD static CUresult first_cuTexRefGetArray(CUarray *phArray, CUtexref hT
 
 CUresult cushim_cuTexRefGetArray(CUarray *phArray, CUtexref hTexRef)
 {
-    return slot_cuTexRefGetArray(phArray, hTexRef);
+    return SLOT(cuTexRefGetArray)(phArray, hTexRef);
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefGetMipmappedArray(
@@ -17783,7 +17793,7 @@ CUSHIM_COLD static CUresult first_cuTexRefGetMipmappedArray(
 
 CUresult cushim_cuTexRefGetMipmappedArray(CUmipmappedArray *phMipmappedArray, CUtexref hTexRef)
 {
-    return slot_cuTexRefGetMipmappedArray(phMipmappedArray, hTexRef);
+    return SLOT(cuTexRefGetMipmappedArray)(phMipmappedArray, hTexRef);
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefGetAddressMode(
@@ -17806,7 +17816,7 @@ CUSHIM_COLD static CUresult first_cuTexRefGetAddressMode(
 
 CUresult cushim_cuTexRefGetAddressMode(CUaddress_mode *pam, CUtexref hTexRef, int dim)
 {
-    return slot_cuTexRefGetAddressMode(pam, hTexRef, dim);
+    return SLOT(cuTexRefGetAddressMode)(pam, hTexRef, dim);
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefGetFilterMode(CUfilter_mode *pfm, CUtexref hTexRef)
@@ -17828,7 +17838,7 @@ CUSHIM_COLD static CUresult first_cuTexRefGetFilterMode(CUfilter_mode *pfm, CUte
 
 CUresult cushim_cuTexRefGetFilterMode(CUfilter_mode *pfm, CUtexref hTexRef)
 {
-    return slot_cuTexRefGetFilterMode(pfm, hTexRef);
+    return SLOT(cuTexRefGetFilterMode)(pfm, hTexRef);
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefGetFormat(CUarray_format *pFormat, int *pNumChannels,
@@ -17850,7 +17860,7 @@ CUSHIM_COLD static CUresult first_cuTexRefGetFormat(CUarray_format *pFormat, int
 
 CUresult cushim_cuTexRefGetFormat(CUarray_format *pFormat, int *pNumChannels, CUtexref hTexRef)
 {
-    return slot_cuTexRefGetFormat(pFormat, pNumChannels, hTexRef);
+    return SLOT(cuTexRefGetFormat)(pFormat, pNumChannels, hTexRef);
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefGetMipmapFilterMode(CUfilter_mode *pfm, CUtexref hTexRef)
@@ -17872,7 +17882,7 @@ CUSHIM_COLD static CUresult first_cuTexRefGetMipmapFilterMode(CUfilter_mode *pfm
 
 CUresult cushim_cuTexRefGetMipmapFilterMode(CUfilter_mode *pfm, CUtexref hTexRef)
 {
-    return slot_cuTexRefGetMipmapFilterMode(pfm, hTexRef);
+    return SLOT(cuTexRefGetMipmapFilterMode)(pfm, hTexRef);
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefGetMipmapLevelBias(float *pbias, CUtexref hTexRef)
@@ -17894,7 +17904,7 @@ CUSHIM_COLD static CUresult first_cuTexRefGetMipmapLevelBias(float *pbias, CUtex
 
 CUresult cushim_cuTexRefGetMipmapLevelBias(float *pbias, CUtexref hTexRef)
 {
-    return slot_cuTexRefGetMipmapLevelBias(pbias, hTexRef);
+    return SLOT(cuTexRefGetMipmapLevelBias)(pbias, hTexRef);
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefGetMipmapLevelClamp(
@@ -17918,7 +17928,7 @@ CUSHIM_COLD static CUresult first_cuTexRefGetMipmapLevelClamp(
 CUresult cushim_cuTexRefGetMipmapLevelClamp(float *pminMipmapLevelClamp,
                                             float *pmaxMipmapLevelClamp, CUtexref hTexRef)
 {
-    return slot_cuTexRefGetMipmapLevelClamp(pminMipmapLevelClamp, pmaxMipmapLevelClamp, hTexRef);
+    return SLOT(cuTexRefGetMipmapLevelClamp)(pminMipmapLevelClamp, pmaxMipmapLevelClamp, hTexRef);
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefGetMaxAnisotropy(int *pmaxAniso, CUtexref hTexRef)
@@ -17940,7 +17950,7 @@ CUSHIM_COLD static CUresult first_cuTexRefGetMaxAnisotropy(int *pmaxAniso, CUtex
 
 CUresult cushim_cuTexRefGetMaxAnisotropy(int *pmaxAniso, CUtexref hTexRef)
 {
-    return slot_cuTexRefGetMaxAnisotropy(pmaxAniso, hTexRef);
+    return SLOT(cuTexRefGetMaxAnisotropy)(pmaxAniso, hTexRef);
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefGetBorderColor(float *pBorderColor, CUtexref hTexRef)
@@ -17962,7 +17972,7 @@ CUSHIM_COLD static CUresult first_cuTexRefGetBorderColor(float *pBorderColor, CU
 
 CUresult cushim_cuTexRefGetBorderColor(float *pBorderColor, CUtexref hTexRef)
 {
-    return slot_cuTexRefGetBorderColor(pBorderColor, hTexRef);
+    return SLOT(cuTexRefGetBorderColor)(pBorderColor, hTexRef);
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefGetFlags(unsigned int *pFlags, CUtexref hTexRef)
@@ -17983,7 +17993,7 @@ CUSHIM_COLD static CUresult first_cuTexRefGetFlags(unsigned int *pFlags, CUtexre
 
 CUresult cushim_cuTexRefGetFlags(unsigned int *pFlags, CUtexref hTexRef)
 {
-    return slot_cuTexRefGetFlags(pFlags, hTexRef);
+    return SLOT(cuTexRefGetFlags)(pFlags, hTexRef);
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefCreate(CUtexref *pTexRef)
@@ -18009,7 +18019,7 @@ CUresult cushim_cuTexRefCreate_owned(CUtexref *pTexRef, cushim_ref *ref)
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuTexRefCreate(pTexRef);
+    CUresult status = SLOT(cuTexRefCreate)(pTexRef);
     if (status == this_library.codes.ok && pTexRef) {
         books.value = (uintptr_t)*pTexRef;
     }
@@ -18046,7 +18056,7 @@ CUresult cushim_cuTexRefDestroy(CUtexref hTexRef)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuTexRefDestroy(hTexRef);
+    CUresult status = SLOT(cuTexRefDestroy)(hTexRef);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -18070,7 +18080,7 @@ CUSHIM_COLD static CUresult first_cuSurfRefSetArray(CUsurfref hSurfRef, CUarray 
 
 CUresult cushim_cuSurfRefSetArray(CUsurfref hSurfRef, CUarray hArray, unsigned int Flags)
 {
-    return slot_cuSurfRefSetArray(hSurfRef, hArray, Flags);
+    return SLOT(cuSurfRefSetArray)(hSurfRef, hArray, Flags);
 }
 
 CUSHIM_COLD static CUresult first_cuSurfRefGetArray(CUarray *phArray, CUsurfref hSurfRef)
@@ -18091,7 +18101,7 @@ CUSHIM_COLD static CUresult first_cuSurfRefGetArray(CUarray *phArray, CUsurfref 
 
 CUresult cushim_cuSurfRefGetArray(CUarray *phArray, CUsurfref hSurfRef)
 {
-    return slot_cuSurfRefGetArray(phArray, hSurfRef);
+    return SLOT(cuSurfRefGetArray)(phArray, hSurfRef);
 }
 
 CUSHIM_COLD static CUresult first_cuTexObjectCreate(CUtexObject *pTexObject,
@@ -18123,7 +18133,7 @@ CUresult cushim_cuTexObjectCreate_owned(CUtexObject *pTexObject, const CUDA_RESO
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuTexObjectCreate(pTexObject, pResDesc, pTexDesc, pResViewDesc);
+    CUresult status = SLOT(cuTexObjectCreate)(pTexObject, pResDesc, pTexDesc, pResViewDesc);
     if (status == this_library.codes.ok && pTexObject) {
         books.value = *pTexObject;
     }
@@ -18182,7 +18192,7 @@ CUresult cushim_cuTexObjectDestroy(CUtexObject texObject)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuTexObjectDestroy(texObject);
+    CUresult status = SLOT(cuTexObjectDestroy)(texObject);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -18207,7 +18217,7 @@ CUSHIM_COLD static CUresult first_cuTexObjectGetResourceDesc(
 
 CUresult cushim_cuTexObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc, CUtexObject texObject)
 {
-    return slot_cuTexObjectGetResourceDesc(pResDesc, texObject);
+    return SLOT(cuTexObjectGetResourceDesc)(pResDesc, texObject);
 }
 
 CUSHIM_COLD static CUresult first_cuTexObjectGetTextureDesc(
@@ -18230,7 +18240,7 @@ CUSHIM_COLD static CUresult first_cuTexObjectGetTextureDesc(
 
 CUresult cushim_cuTexObjectGetTextureDesc(CUDA_TEXTURE_DESC *pTexDesc, CUtexObject texObject)
 {
-    return slot_cuTexObjectGetTextureDesc(pTexDesc, texObject);
+    return SLOT(cuTexObjectGetTextureDesc)(pTexDesc, texObject);
 }
 
 CUSHIM_COLD static CUresult first_cuTexObjectGetResourceViewDesc(
@@ -18254,7 +18264,7 @@ CUSHIM_COLD static CUresult first_cuTexObjectGetResourceViewDesc(
 CUresult cushim_cuTexObjectGetResourceViewDesc(CUDA_RESOURCE_VIEW_DESC *pResViewDesc,
                                                CUtexObject texObject)
 {
-    return slot_cuTexObjectGetResourceViewDesc(pResViewDesc, texObject);
+    return SLOT(cuTexObjectGetResourceViewDesc)(pResViewDesc, texObject);
 }
 
 CUSHIM_COLD static CUresult first_cuSurfObjectCreate(CUsurfObject *pSurfObject,
@@ -18282,7 +18292,7 @@ CUresult cushim_cuSurfObjectCreate_owned(CUsurfObject *pSurfObject,
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuSurfObjectCreate(pSurfObject, pResDesc);
+    CUresult status = SLOT(cuSurfObjectCreate)(pSurfObject, pResDesc);
     if (status == this_library.codes.ok && pSurfObject) {
         books.value = *pSurfObject;
     }
@@ -18323,7 +18333,7 @@ CUresult cushim_cuSurfObjectDestroy(CUsurfObject surfObject)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuSurfObjectDestroy(surfObject);
+    CUresult status = SLOT(cuSurfObjectDestroy)(surfObject);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -18348,7 +18358,7 @@ CUSHIM_COLD static CUresult first_cuSurfObjectGetResourceDesc(
 
 CUresult cushim_cuSurfObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc, CUsurfObject surfObject)
 {
-    return slot_cuSurfObjectGetResourceDesc(pResDesc, surfObject);
+    return SLOT(cuSurfObjectGetResourceDesc)(pResDesc, surfObject);
 }
 
 CUSHIM_COLD static CUresult first_cuTensorMapEncodeTiled(
@@ -18380,9 +18390,9 @@ CUresult cushim_cuTensorMapEncodeTiled(CUtensorMap *tensorMap, CUtensorMapDataTy
                                        CUtensorMapL2promotion l2Promotion,
                                        CUtensorMapFloatOOBfill oobFill)
 {
-    return slot_cuTensorMapEncodeTiled(tensorMap, tensorDataType, tensorRank, globalAddress,
-                                       globalDim, globalStrides, boxDim, elementStrides, interleave,
-                                       swizzle, l2Promotion, oobFill);
+    return SLOT(cuTensorMapEncodeTiled)(tensorMap, tensorDataType, tensorRank, globalAddress,
+                                        globalDim, globalStrides, boxDim, elementStrides,
+                                        interleave, swizzle, l2Promotion, oobFill);
 }
 
 CUSHIM_COLD static CUresult first_cuTensorMapEncodeIm2col(
@@ -18421,10 +18431,10 @@ CUresult cushim_cuTensorMapEncodeIm2col(CUtensorMap *tensorMap, CUtensorMapDataT
                                         CUtensorMapL2promotion l2Promotion,
                                         CUtensorMapFloatOOBfill oobFill)
 {
-    return slot_cuTensorMapEncodeIm2col(tensorMap, tensorDataType, tensorRank, globalAddress,
-                                        globalDim, globalStrides, pixelBoxLowerCorner,
-                                        pixelBoxUpperCorner, channelsPerPixel, pixelsPerColumn,
-                                        elementStrides, interleave, swizzle, l2Promotion, oobFill);
+    return SLOT(cuTensorMapEncodeIm2col)(tensorMap, tensorDataType, tensorRank, globalAddress,
+                                         globalDim, globalStrides, pixelBoxLowerCorner,
+                                         pixelBoxUpperCorner, channelsPerPixel, pixelsPerColumn,
+                                         elementStrides, interleave, swizzle, l2Promotion, oobFill);
 }
 
 CUSHIM_COLD static CUresult first_cuTensorMapEncodeIm2colWide(
@@ -18466,11 +18476,11 @@ CUresult cushim_cuTensorMapEncodeIm2colWide(CUtensorMap *tensorMap,
                                             CUtensorMapL2promotion l2Promotion,
                                             CUtensorMapFloatOOBfill oobFill)
 {
-    return slot_cuTensorMapEncodeIm2colWide(tensorMap, tensorDataType, tensorRank, globalAddress,
-                                            globalDim, globalStrides, pixelBoxLowerCornerWidth,
-                                            pixelBoxUpperCornerWidth, channelsPerPixel,
-                                            pixelsPerColumn, elementStrides, interleave, mode,
-                                            swizzle, l2Promotion, oobFill);
+    return SLOT(cuTensorMapEncodeIm2colWide)(tensorMap, tensorDataType, tensorRank, globalAddress,
+                                             globalDim, globalStrides, pixelBoxLowerCornerWidth,
+                                             pixelBoxUpperCornerWidth, channelsPerPixel,
+                                             pixelsPerColumn, elementStrides, interleave, mode,
+                                             swizzle, l2Promotion, oobFill);
 }
 
 CUSHIM_COLD static CUresult first_cuTensorMapReplaceAddress(
@@ -18491,7 +18501,7 @@ CUSHIM_COLD static CUresult first_cuTensorMapReplaceAddress(
 
 CUresult cushim_cuTensorMapReplaceAddress(CUtensorMap *tensorMap, void *globalAddress)
 {
-    return slot_cuTensorMapReplaceAddress(tensorMap, globalAddress);
+    return SLOT(cuTensorMapReplaceAddress)(tensorMap, globalAddress);
 }
 
 CUSHIM_COLD static CUresult first_cuDeviceCanAccessPeer(int *canAccessPeer, CUdevice dev,
@@ -18512,7 +18522,7 @@ CUSHIM_COLD static CUresult first_cuDeviceCanAccessPeer(int *canAccessPeer, CUde
 
 CUresult cushim_cuDeviceCanAccessPeer(int *canAccessPeer, CUdevice dev, CUdevice peerDev)
 {
-    return slot_cuDeviceCanAccessPeer(canAccessPeer, dev, peerDev);
+    return SLOT(cuDeviceCanAccessPeer)(canAccessPeer, dev, peerDev);
 }
 
 CUSHIM_COLD static CUresult first_cuCtxEnablePeerAccess(CUcontext peerContext, unsigned int Flags)
@@ -18534,7 +18544,7 @@ CUSHIM_COLD static CUresult first_cuCtxEnablePeerAccess(CUcontext peerContext, u
 
 CUresult cushim_cuCtxEnablePeerAccess(CUcontext peerContext, unsigned int Flags)
 {
-    return slot_cuCtxEnablePeerAccess(peerContext, Flags);
+    return SLOT(cuCtxEnablePeerAccess)(peerContext, Flags);
 }
 
 CUSHIM_COLD static CUresult first_cuCtxDisablePeerAccess(CUcontext peerContext)
@@ -18556,7 +18566,7 @@ CUSHIM_COLD static CUresult first_cuCtxDisablePeerAccess(CUcontext peerContext)
 
 CUresult cushim_cuCtxDisablePeerAccess(CUcontext peerContext)
 {
-    return slot_cuCtxDisablePeerAccess(peerContext);
+    return SLOT(cuCtxDisablePeerAccess)(peerContext);
 }
 
 CUSHIM_COLD static CUresult first_cuDeviceGetP2PAttribute(
@@ -18578,7 +18588,7 @@ CUSHIM_COLD static CUresult first_cuDeviceGetP2PAttribute(
 CUresult cushim_cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attrib,
                                         CUdevice srcDevice, CUdevice dstDevice)
 {
-    return slot_cuDeviceGetP2PAttribute(value, attrib, srcDevice, dstDevice);
+    return SLOT(cuDeviceGetP2PAttribute)(value, attrib, srcDevice, dstDevice);
 }
 
 CUSHIM_COLD static CUresult first_cuDeviceGetP2PAtomicCapabilities(
@@ -18603,8 +18613,8 @@ CUresult cushim_cuDeviceGetP2PAtomicCapabilities(unsigned int *capabilities,
                                                  unsigned int count, CUdevice srcDevice,
                                                  CUdevice dstDevice)
 {
-    return slot_cuDeviceGetP2PAtomicCapabilities(capabilities, operations, count, srcDevice,
-                                                 dstDevice);
+    return SLOT(cuDeviceGetP2PAtomicCapabilities)(capabilities, operations, count, srcDevice,
+                                                  dstDevice);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphicsUnregisterResource(CUgraphicsResource resource)
@@ -18624,7 +18634,7 @@ CUSHIM_COLD static CUresult first_cuGraphicsUnregisterResource(CUgraphicsResourc
 
 CUresult cushim_cuGraphicsUnregisterResource(CUgraphicsResource resource)
 {
-    return slot_cuGraphicsUnregisterResource(resource);
+    return SLOT(cuGraphicsUnregisterResource)(resource);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphicsSubResourceGetMappedArray(
@@ -18648,7 +18658,7 @@ CUSHIM_COLD static CUresult first_cuGraphicsSubResourceGetMappedArray(
 CUresult cushim_cuGraphicsSubResourceGetMappedArray(CUarray *pArray, CUgraphicsResource resource,
                                                     unsigned int arrayIndex, unsigned int mipLevel)
 {
-    return slot_cuGraphicsSubResourceGetMappedArray(pArray, resource, arrayIndex, mipLevel);
+    return SLOT(cuGraphicsSubResourceGetMappedArray)(pArray, resource, arrayIndex, mipLevel);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphicsResourceGetMappedMipmappedArray(
@@ -18672,7 +18682,7 @@ CUSHIM_COLD static CUresult first_cuGraphicsResourceGetMappedMipmappedArray(
 CUresult cushim_cuGraphicsResourceGetMappedMipmappedArray(
     CUmipmappedArray *pMipmappedArray, CUgraphicsResource resource)
 {
-    return slot_cuGraphicsResourceGetMappedMipmappedArray(pMipmappedArray, resource);
+    return SLOT(cuGraphicsResourceGetMappedMipmappedArray)(pMipmappedArray, resource);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphicsResourceGetMappedPointer_v2(
@@ -18694,7 +18704,7 @@ CUSHIM_COLD static CUresult first_cuGraphicsResourceGetMappedPointer_v2(
 CUresult cushim_cuGraphicsResourceGetMappedPointer_v2(CUdeviceptr *pDevPtr, size_t *pSize,
                                                       CUgraphicsResource resource)
 {
-    return slot_cuGraphicsResourceGetMappedPointer_v2(pDevPtr, pSize, resource);
+    return SLOT(cuGraphicsResourceGetMappedPointer_v2)(pDevPtr, pSize, resource);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphicsResourceSetMapFlags_v2(
@@ -18715,7 +18725,7 @@ CUSHIM_COLD static CUresult first_cuGraphicsResourceSetMapFlags_v2(
 
 CUresult cushim_cuGraphicsResourceSetMapFlags_v2(CUgraphicsResource resource, unsigned int flags)
 {
-    return slot_cuGraphicsResourceSetMapFlags_v2(resource, flags);
+    return SLOT(cuGraphicsResourceSetMapFlags_v2)(resource, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphicsMapResources(
@@ -18739,7 +18749,7 @@ CUSHIM_COLD static CUresult first_cuGraphicsMapResources(
 CUresult cushim_cuGraphicsMapResources(unsigned int count, CUgraphicsResource *resources,
                                        CUstream hStream)
 {
-    return slot_cuGraphicsMapResources(count, resources, hStream);
+    return SLOT(cuGraphicsMapResources)(count, resources, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphicsMapResources_ptsz(
@@ -18763,7 +18773,7 @@ CUSHIM_COLD static CUresult first_cuGraphicsMapResources_ptsz(
 CUresult cushim_cuGraphicsMapResources_ptsz(unsigned int count, CUgraphicsResource *resources,
                                             CUstream hStream)
 {
-    return slot_cuGraphicsMapResources_ptsz(count, resources, hStream);
+    return SLOT(cuGraphicsMapResources_ptsz)(count, resources, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphicsUnmapResources(
@@ -18787,7 +18797,7 @@ CUSHIM_COLD static CUresult first_cuGraphicsUnmapResources(
 CUresult cushim_cuGraphicsUnmapResources(unsigned int count, CUgraphicsResource *resources,
                                          CUstream hStream)
 {
-    return slot_cuGraphicsUnmapResources(count, resources, hStream);
+    return SLOT(cuGraphicsUnmapResources)(count, resources, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuGraphicsUnmapResources_ptsz(
@@ -18811,7 +18821,7 @@ CUSHIM_COLD static CUresult first_cuGraphicsUnmapResources_ptsz(
 CUresult cushim_cuGraphicsUnmapResources_ptsz(unsigned int count, CUgraphicsResource *resources,
                                               CUstream hStream)
 {
-    return slot_cuGraphicsUnmapResources_ptsz(count, resources, hStream);
+    return SLOT(cuGraphicsUnmapResources_ptsz)(count, resources, hStream);
 }
 
 CUSHIM_COLD static CUresult first_cuGetProcAddress_v2(const char *symbol, void **pfn,
@@ -18833,7 +18843,7 @@ CUSHIM_COLD static CUresult first_cuGetProcAddress_v2(const char *symbol, void *
 CUresult cushim_cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion,
                                     cuuint64_t flags, CUdriverProcAddressQueryResult *symbolStatus)
 {
-    CUresult status = slot_cuGetProcAddress_v2(symbol, pfn, cudaVersion, flags, symbolStatus);
+    CUresult status = SLOT(cuGetProcAddress_v2)(symbol, pfn, cudaVersion, flags, symbolStatus);
     if (status == this_library.codes.ok && pfn)
         *pfn = cushim_library_redirect(&this_library, *pfn);
     return status;
@@ -18857,7 +18867,7 @@ CUSHIM_COLD static CUresult first_cuCoredumpGetAttribute(
 
 CUresult cushim_cuCoredumpGetAttribute(CUcoredumpSettings attrib, void *value, size_t *size)
 {
-    return slot_cuCoredumpGetAttribute(attrib, value, size);
+    return SLOT(cuCoredumpGetAttribute)(attrib, value, size);
 }
 
 CUSHIM_COLD static CUresult first_cuCoredumpGetAttributeGlobal(
@@ -18878,7 +18888,7 @@ CUSHIM_COLD static CUresult first_cuCoredumpGetAttributeGlobal(
 
 CUresult cushim_cuCoredumpGetAttributeGlobal(CUcoredumpSettings attrib, void *value, size_t *size)
 {
-    return slot_cuCoredumpGetAttributeGlobal(attrib, value, size);
+    return SLOT(cuCoredumpGetAttributeGlobal)(attrib, value, size);
 }
 
 CUSHIM_COLD static CUresult first_cuCoredumpSetAttribute(
@@ -18899,7 +18909,7 @@ CUSHIM_COLD static CUresult first_cuCoredumpSetAttribute(
 
 CUresult cushim_cuCoredumpSetAttribute(CUcoredumpSettings attrib, void *value, size_t *size)
 {
-    return slot_cuCoredumpSetAttribute(attrib, value, size);
+    return SLOT(cuCoredumpSetAttribute)(attrib, value, size);
 }
 
 CUSHIM_COLD static CUresult first_cuCoredumpSetAttributeGlobal(
@@ -18920,7 +18930,7 @@ CUSHIM_COLD static CUresult first_cuCoredumpSetAttributeGlobal(
 
 CUresult cushim_cuCoredumpSetAttributeGlobal(CUcoredumpSettings attrib, void *value, size_t *size)
 {
-    return slot_cuCoredumpSetAttributeGlobal(attrib, value, size);
+    return SLOT(cuCoredumpSetAttributeGlobal)(attrib, value, size);
 }
 
 CUSHIM_COLD static CUresult first_cuGetExportTable(const void **ppExportTable,
@@ -18940,7 +18950,7 @@ CUSHIM_COLD static CUresult first_cuGetExportTable(const void **ppExportTable,
 
 CUresult cushim_cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId)
 {
-    return slot_cuGetExportTable(ppExportTable, pExportTableId);
+    return SLOT(cuGetExportTable)(ppExportTable, pExportTableId);
 }
 
 CUSHIM_COLD static CUresult first_cuGreenCtxCreate(CUgreenCtx *phCtx, CUdevResourceDesc desc,
@@ -18968,7 +18978,7 @@ CUresult cushim_cuGreenCtxCreate_owned(CUgreenCtx *phCtx, CUdevResourceDesc desc
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuGreenCtxCreate(phCtx, desc, dev, flags);
+    CUresult status = SLOT(cuGreenCtxCreate)(phCtx, desc, dev, flags);
     if (status == this_library.codes.ok && phCtx) {
         books.value = (uintptr_t)*phCtx;
     }
@@ -19006,7 +19016,7 @@ CUresult cushim_cuGreenCtxDestroy(CUgreenCtx hCtx)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuGreenCtxDestroy(hCtx);
+    CUresult status = SLOT(cuGreenCtxDestroy)(hCtx);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -19029,7 +19039,7 @@ CUSHIM_COLD static CUresult first_cuCtxFromGreenCtx(CUcontext *pContext, CUgreen
 
 CUresult cushim_cuCtxFromGreenCtx(CUcontext *pContext, CUgreenCtx hCtx)
 {
-    return slot_cuCtxFromGreenCtx(pContext, hCtx);
+    return SLOT(cuCtxFromGreenCtx)(pContext, hCtx);
 }
 
 CUSHIM_COLD static CUresult first_cuDeviceGetDevResource(
@@ -19051,7 +19061,7 @@ CUSHIM_COLD static CUresult first_cuDeviceGetDevResource(
 CUresult cushim_cuDeviceGetDevResource(CUdevice device, CUdevResource *resource,
                                        CUdevResourceType type)
 {
-    return slot_cuDeviceGetDevResource(device, resource, type);
+    return SLOT(cuDeviceGetDevResource)(device, resource, type);
 }
 
 CUSHIM_COLD static CUresult first_cuCtxGetDevResource(CUcontext hCtx, CUdevResource *resource,
@@ -19073,7 +19083,7 @@ CUSHIM_COLD static CUresult first_cuCtxGetDevResource(CUcontext hCtx, CUdevResou
 
 CUresult cushim_cuCtxGetDevResource(CUcontext hCtx, CUdevResource *resource, CUdevResourceType type)
 {
-    return slot_cuCtxGetDevResource(hCtx, resource, type);
+    return SLOT(cuCtxGetDevResource)(hCtx, resource, type);
 }
 
 CUSHIM_COLD static CUresult first_cuGreenCtxGetDevResource(
@@ -19097,7 +19107,7 @@ CUSHIM_COLD static CUresult first_cuGreenCtxGetDevResource(
 CUresult cushim_cuGreenCtxGetDevResource(CUgreenCtx hCtx, CUdevResource *resource,
                                          CUdevResourceType type)
 {
-    return slot_cuGreenCtxGetDevResource(hCtx, resource, type);
+    return SLOT(cuGreenCtxGetDevResource)(hCtx, resource, type);
 }
 
 CUSHIM_COLD static CUresult first_cuDevSmResourceSplitByCount(
@@ -19121,7 +19131,8 @@ CUresult cushim_cuDevSmResourceSplitByCount(CUdevResource *result, unsigned int 
                                             const CUdevResource *input, CUdevResource *remaining,
                                             unsigned int useFlags, unsigned int minCount)
 {
-    return slot_cuDevSmResourceSplitByCount(result, nbGroups, input, remaining, useFlags, minCount);
+    return SLOT(cuDevSmResourceSplitByCount)(result, nbGroups, input, remaining, useFlags,
+                                             minCount);
 }
 
 CUSHIM_COLD static CUresult first_cuDevResourceGenerateDesc(
@@ -19143,7 +19154,7 @@ CUSHIM_COLD static CUresult first_cuDevResourceGenerateDesc(
 CUresult cushim_cuDevResourceGenerateDesc(CUdevResourceDesc *phDesc, CUdevResource *resources,
                                           unsigned int nbResources)
 {
-    return slot_cuDevResourceGenerateDesc(phDesc, resources, nbResources);
+    return SLOT(cuDevResourceGenerateDesc)(phDesc, resources, nbResources);
 }
 
 CUSHIM_COLD static CUresult first_cuGreenCtxRecordEvent(CUgreenCtx hCtx, CUevent hEvent)
@@ -19167,7 +19178,7 @@ CUSHIM_COLD static CUresult first_cuGreenCtxRecordEvent(CUgreenCtx hCtx, CUevent
 
 CUresult cushim_cuGreenCtxRecordEvent(CUgreenCtx hCtx, CUevent hEvent)
 {
-    return slot_cuGreenCtxRecordEvent(hCtx, hEvent);
+    return SLOT(cuGreenCtxRecordEvent)(hCtx, hEvent);
 }
 
 CUSHIM_COLD static CUresult first_cuGreenCtxWaitEvent(CUgreenCtx hCtx, CUevent hEvent)
@@ -19190,7 +19201,7 @@ CUSHIM_COLD static CUresult first_cuGreenCtxWaitEvent(CUgreenCtx hCtx, CUevent h
 
 CUresult cushim_cuGreenCtxWaitEvent(CUgreenCtx hCtx, CUevent hEvent)
 {
-    return slot_cuGreenCtxWaitEvent(hCtx, hEvent);
+    return SLOT(cuGreenCtxWaitEvent)(hCtx, hEvent);
 }
 
 CUSHIM_COLD static CUresult first_cuStreamGetGreenCtx(CUstream hStream, CUgreenCtx *phCtx)
@@ -19211,7 +19222,7 @@ CUSHIM_COLD static CUresult first_cuStreamGetGreenCtx(CUstream hStream, CUgreenC
 
 CUresult cushim_cuStreamGetGreenCtx(CUstream hStream, CUgreenCtx *phCtx)
 {
-    return slot_cuStreamGetGreenCtx(hStream, phCtx);
+    return SLOT(cuStreamGetGreenCtx)(hStream, phCtx);
 }
 
 CUSHIM_COLD static CUresult first_cuGreenCtxStreamCreate(
@@ -19242,7 +19253,7 @@ CUresult cushim_cuGreenCtxStreamCreate_owned(CUstream *phStream, CUgreenCtx gree
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    CUresult status = slot_cuGreenCtxStreamCreate(phStream, greenCtx, flags, priority);
+    CUresult status = SLOT(cuGreenCtxStreamCreate)(phStream, greenCtx, flags, priority);
     if (status == this_library.codes.ok && phStream) {
         books.value = (uintptr_t)*phStream;
     }
@@ -19279,7 +19290,7 @@ CUSHIM_COLD static CUresult first_cuGreenCtxGetId(CUgreenCtx greenCtx,
 
 CUresult cushim_cuGreenCtxGetId(CUgreenCtx greenCtx, unsigned long long *greenCtxId)
 {
-    return slot_cuGreenCtxGetId(greenCtx, greenCtxId);
+    return SLOT(cuGreenCtxGetId)(greenCtx, greenCtxId);
 }
 
 CUSHIM_COLD static CUresult first_cuLogsRegisterCallback(
@@ -19319,7 +19330,7 @@ CUresult cushim_cuLogsRegisterCallback_closure(CUlogsCallback callbackFunc, void
         userData = books.token;
         callback_out = &handle;
     }
-    CUresult status = slot_cuLogsRegisterCallback(callbackFunc, userData, callback_out);
+    CUresult status = SLOT(cuLogsRegisterCallback)(callbackFunc, userData, callback_out);
     books.handle = (uintptr_t)handle;
     if (status == this_library.codes.ok && books.token && real)
         *real = (CUlogsCallbackHandle)books.token;
@@ -19371,7 +19382,7 @@ CUSHIM_COLD static CUresult first_cuLogsCurrent(CUlogIterator *iterator_out, uns
 
 CUresult cushim_cuLogsCurrent(CUlogIterator *iterator_out, unsigned int flags)
 {
-    return slot_cuLogsCurrent(iterator_out, flags);
+    return SLOT(cuLogsCurrent)(iterator_out, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuLogsDumpToFile(CUlogIterator *iterator, const char *pathToFile,
@@ -19392,7 +19403,7 @@ CUSHIM_COLD static CUresult first_cuLogsDumpToFile(CUlogIterator *iterator, cons
 CUresult cushim_cuLogsDumpToFile(CUlogIterator *iterator, const char *pathToFile,
                                  unsigned int flags)
 {
-    return slot_cuLogsDumpToFile(iterator, pathToFile, flags);
+    return SLOT(cuLogsDumpToFile)(iterator, pathToFile, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuLogsDumpToMemory(CUlogIterator *iterator, char *buffer,
@@ -19413,7 +19424,7 @@ CUSHIM_COLD static CUresult first_cuLogsDumpToMemory(CUlogIterator *iterator, ch
 CUresult cushim_cuLogsDumpToMemory(CUlogIterator *iterator, char *buffer, size_t *size,
                                    unsigned int flags)
 {
-    return slot_cuLogsDumpToMemory(iterator, buffer, size, flags);
+    return SLOT(cuLogsDumpToMemory)(iterator, buffer, size, flags);
 }
 
 CUSHIM_COLD static CUresult first_cuCheckpointProcessGetRestoreThreadId(int pid, int *tid)
@@ -19433,7 +19444,7 @@ CUSHIM_COLD static CUresult first_cuCheckpointProcessGetRestoreThreadId(int pid,
 
 CUresult cushim_cuCheckpointProcessGetRestoreThreadId(int pid, int *tid)
 {
-    return slot_cuCheckpointProcessGetRestoreThreadId(pid, tid);
+    return SLOT(cuCheckpointProcessGetRestoreThreadId)(pid, tid);
 }
 
 CUSHIM_COLD static CUresult first_cuCheckpointProcessGetState(int pid, CUprocessState *state)
@@ -19453,7 +19464,7 @@ CUSHIM_COLD static CUresult first_cuCheckpointProcessGetState(int pid, CUprocess
 
 CUresult cushim_cuCheckpointProcessGetState(int pid, CUprocessState *state)
 {
-    return slot_cuCheckpointProcessGetState(pid, state);
+    return SLOT(cuCheckpointProcessGetState)(pid, state);
 }
 
 CUSHIM_COLD static CUresult first_cuCheckpointProcessLock(int pid, CUcheckpointLockArgs *args)
@@ -19473,7 +19484,7 @@ CUSHIM_COLD static CUresult first_cuCheckpointProcessLock(int pid, CUcheckpointL
 
 CUresult cushim_cuCheckpointProcessLock(int pid, CUcheckpointLockArgs *args)
 {
-    return slot_cuCheckpointProcessLock(pid, args);
+    return SLOT(cuCheckpointProcessLock)(pid, args);
 }
 
 CUSHIM_COLD static CUresult first_cuCheckpointProcessCheckpoint(
@@ -19494,7 +19505,7 @@ CUSHIM_COLD static CUresult first_cuCheckpointProcessCheckpoint(
 
 CUresult cushim_cuCheckpointProcessCheckpoint(int pid, CUcheckpointCheckpointArgs *args)
 {
-    return slot_cuCheckpointProcessCheckpoint(pid, args);
+    return SLOT(cuCheckpointProcessCheckpoint)(pid, args);
 }
 
 CUSHIM_COLD static CUresult first_cuCheckpointProcessRestore(int pid, CUcheckpointRestoreArgs *args)
@@ -19514,7 +19525,7 @@ CUSHIM_COLD static CUresult first_cuCheckpointProcessRestore(int pid, CUcheckpoi
 
 CUresult cushim_cuCheckpointProcessRestore(int pid, CUcheckpointRestoreArgs *args)
 {
-    return slot_cuCheckpointProcessRestore(pid, args);
+    return SLOT(cuCheckpointProcessRestore)(pid, args);
 }
 
 CUSHIM_COLD static CUresult first_cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs *args)
@@ -19534,7 +19545,7 @@ CUSHIM_COLD static CUresult first_cuCheckpointProcessUnlock(int pid, CUcheckpoin
 
 CUresult cushim_cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs *args)
 {
-    return slot_cuCheckpointProcessUnlock(pid, args);
+    return SLOT(cuCheckpointProcessUnlock)(pid, args);
 }
 
 /* The header in use must be the one that these shims and their model were made from. */

@@ -10,7 +10,11 @@
 #endif
 
 /* Each function has a slot, through which its shim jumps. The slot starts at first_*, which looks
- * the symbol up and then puts it in the slot. In check mode it stays, to watch every call. */
+ * the symbol up and then puts it in the slot. In check mode it stays, to watch every call.
+ * The load pairs with that store. It is spelt out, since gcc calls through an atomic pointer with a
+ * plain one. */
+#define SLOT(symbol) atomic_load_explicit(&slot_##symbol, memory_order_acquire)
+
 typedef const char *type_nvrtcGetErrorString(nvrtcResult result);
 static type_nvrtcGetErrorString first_nvrtcGetErrorString, *_Atomic slot_nvrtcGetErrorString =
     first_nvrtcGetErrorString;
@@ -241,7 +245,7 @@ static int64_t release_program_object(uint64_t value, uint64_t size, uint64_t co
     (void)size;
     (void)count;
     nvrtcProgram handle = (nvrtcProgram)(uintptr_t)value;
-    return slot_nvrtcDestroyProgram(&handle);
+    return SLOT(nvrtcDestroyProgram)(&handle);
 }
 
 static const cushim_kind program_kind = {
@@ -302,7 +306,7 @@ CUSHIM_COLD static const char *first_nvrtcGetErrorString(nvrtcResult result)
 
 const char *cushim_nvrtcGetErrorString(nvrtcResult result)
 {
-    return slot_nvrtcGetErrorString(result);
+    return SLOT(nvrtcGetErrorString)(result);
 }
 
 CUSHIM_COLD static nvrtcResult first_nvrtcVersion(int *major, int *minor)
@@ -317,7 +321,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcVersion(int *major, int *minor)
 
 nvrtcResult cushim_nvrtcVersion(int *major, int *minor)
 {
-    return slot_nvrtcVersion(major, minor);
+    return SLOT(nvrtcVersion)(major, minor);
 }
 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetNumSupportedArchs(int *numArchs)
@@ -333,7 +337,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetNumSupportedArchs(int *numArchs)
 
 nvrtcResult cushim_nvrtcGetNumSupportedArchs(int *numArchs)
 {
-    return slot_nvrtcGetNumSupportedArchs(numArchs);
+    return SLOT(nvrtcGetNumSupportedArchs)(numArchs);
 }
 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetSupportedArchs(int *supportedArchs)
@@ -349,7 +353,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetSupportedArchs(int *supportedArchs)
 
 nvrtcResult cushim_nvrtcGetSupportedArchs(int *supportedArchs)
 {
-    return slot_nvrtcGetSupportedArchs(supportedArchs);
+    return SLOT(nvrtcGetSupportedArchs)(supportedArchs);
 }
 
 CUSHIM_COLD static nvrtcResult first_nvrtcCreateProgram(nvrtcProgram *prog, const char *src,
@@ -376,8 +380,8 @@ nvrtcResult cushim_nvrtcCreateProgram_owned(nvrtcProgram *prog, const char *src,
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    nvrtcResult status = slot_nvrtcCreateProgram(prog, src, name, numHeaders, headers,
-                                                 includeNames);
+    nvrtcResult status = SLOT(nvrtcCreateProgram)(prog, src, name, numHeaders, headers,
+                                                  includeNames);
     if (status == this_library.codes.ok && prog) {
         books.value = (uintptr_t)*prog;
     }
@@ -406,7 +410,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcDestroyProgram(nvrtcProgram *prog)
 nvrtcResult cushim_nvrtcDestroyProgram(nvrtcProgram *prog)
 {
     if (!(prog)) {
-        return slot_nvrtcDestroyProgram(prog);
+        return SLOT(nvrtcDestroyProgram)(prog);
     }
     cushim_destroy books = {
         .kind = &program_kind,
@@ -416,7 +420,7 @@ nvrtcResult cushim_nvrtcDestroyProgram(nvrtcProgram *prog)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    nvrtcResult status = slot_nvrtcDestroyProgram(prog);
+    nvrtcResult status = SLOT(nvrtcDestroyProgram)(prog);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -441,7 +445,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcCompileProgram(
 nvrtcResult cushim_nvrtcCompileProgram(nvrtcProgram prog, int numOptions,
                                        const char *const *options)
 {
-    return slot_nvrtcCompileProgram(prog, numOptions, options);
+    return SLOT(nvrtcCompileProgram)(prog, numOptions, options);
 }
 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetPTXSize(nvrtcProgram prog, size_t *ptxSizeRet)
@@ -462,7 +466,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetPTXSize(nvrtcProgram prog, size_t *
 
 nvrtcResult cushim_nvrtcGetPTXSize(nvrtcProgram prog, size_t *ptxSizeRet)
 {
-    return slot_nvrtcGetPTXSize(prog, ptxSizeRet);
+    return SLOT(nvrtcGetPTXSize)(prog, ptxSizeRet);
 }
 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetPTX(nvrtcProgram prog, char *ptx)
@@ -483,7 +487,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetPTX(nvrtcProgram prog, char *ptx)
 
 nvrtcResult cushim_nvrtcGetPTX(nvrtcProgram prog, char *ptx)
 {
-    return slot_nvrtcGetPTX(prog, ptx);
+    return SLOT(nvrtcGetPTX)(prog, ptx);
 }
 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetCUBINSize(nvrtcProgram prog, size_t *cubinSizeRet)
@@ -504,7 +508,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetCUBINSize(nvrtcProgram prog, size_t
 
 nvrtcResult cushim_nvrtcGetCUBINSize(nvrtcProgram prog, size_t *cubinSizeRet)
 {
-    return slot_nvrtcGetCUBINSize(prog, cubinSizeRet);
+    return SLOT(nvrtcGetCUBINSize)(prog, cubinSizeRet);
 }
 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetCUBIN(nvrtcProgram prog, char *cubin)
@@ -525,7 +529,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetCUBIN(nvrtcProgram prog, char *cubi
 
 nvrtcResult cushim_nvrtcGetCUBIN(nvrtcProgram prog, char *cubin)
 {
-    return slot_nvrtcGetCUBIN(prog, cubin);
+    return SLOT(nvrtcGetCUBIN)(prog, cubin);
 }
 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetLTOIRSize(nvrtcProgram prog, size_t *LTOIRSizeRet)
@@ -546,7 +550,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetLTOIRSize(nvrtcProgram prog, size_t
 
 nvrtcResult cushim_nvrtcGetLTOIRSize(nvrtcProgram prog, size_t *LTOIRSizeRet)
 {
-    return slot_nvrtcGetLTOIRSize(prog, LTOIRSizeRet);
+    return SLOT(nvrtcGetLTOIRSize)(prog, LTOIRSizeRet);
 }
 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetLTOIR(nvrtcProgram prog, char *LTOIR)
@@ -567,7 +571,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetLTOIR(nvrtcProgram prog, char *LTOI
 
 nvrtcResult cushim_nvrtcGetLTOIR(nvrtcProgram prog, char *LTOIR)
 {
-    return slot_nvrtcGetLTOIR(prog, LTOIR);
+    return SLOT(nvrtcGetLTOIR)(prog, LTOIR);
 }
 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetOptiXIRSize(nvrtcProgram prog, size_t *optixirSizeRet)
@@ -588,7 +592,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetOptiXIRSize(nvrtcProgram prog, size
 
 nvrtcResult cushim_nvrtcGetOptiXIRSize(nvrtcProgram prog, size_t *optixirSizeRet)
 {
-    return slot_nvrtcGetOptiXIRSize(prog, optixirSizeRet);
+    return SLOT(nvrtcGetOptiXIRSize)(prog, optixirSizeRet);
 }
 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetOptiXIR(nvrtcProgram prog, char *optixir)
@@ -609,7 +613,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetOptiXIR(nvrtcProgram prog, char *op
 
 nvrtcResult cushim_nvrtcGetOptiXIR(nvrtcProgram prog, char *optixir)
 {
-    return slot_nvrtcGetOptiXIR(prog, optixir);
+    return SLOT(nvrtcGetOptiXIR)(prog, optixir);
 }
 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetProgramLogSize(nvrtcProgram prog, size_t *logSizeRet)
@@ -631,7 +635,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetProgramLogSize(nvrtcProgram prog, s
 
 nvrtcResult cushim_nvrtcGetProgramLogSize(nvrtcProgram prog, size_t *logSizeRet)
 {
-    return slot_nvrtcGetProgramLogSize(prog, logSizeRet);
+    return SLOT(nvrtcGetProgramLogSize)(prog, logSizeRet);
 }
 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetProgramLog(nvrtcProgram prog, char *log)
@@ -652,7 +656,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetProgramLog(nvrtcProgram prog, char 
 
 nvrtcResult cushim_nvrtcGetProgramLog(nvrtcProgram prog, char *log)
 {
-    return slot_nvrtcGetProgramLog(prog, log);
+    return SLOT(nvrtcGetProgramLog)(prog, log);
 }
 
 CUSHIM_COLD static nvrtcResult first_nvrtcAddNameExpression(
@@ -675,7 +679,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcAddNameExpression(
 
 nvrtcResult cushim_nvrtcAddNameExpression(nvrtcProgram prog, const char *const name_expression)
 {
-    return slot_nvrtcAddNameExpression(prog, name_expression);
+    return SLOT(nvrtcAddNameExpression)(prog, name_expression);
 }
 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetLoweredName(
@@ -698,7 +702,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetLoweredName(
 nvrtcResult cushim_nvrtcGetLoweredName(nvrtcProgram prog, const char *const name_expression,
                                        const char **lowered_name)
 {
-    return slot_nvrtcGetLoweredName(prog, name_expression, lowered_name);
+    return SLOT(nvrtcGetLoweredName)(prog, name_expression, lowered_name);
 }
 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetPCHHeapSize(size_t *ret)
@@ -713,7 +717,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetPCHHeapSize(size_t *ret)
 
 nvrtcResult cushim_nvrtcGetPCHHeapSize(size_t *ret)
 {
-    return slot_nvrtcGetPCHHeapSize(ret);
+    return SLOT(nvrtcGetPCHHeapSize)(ret);
 }
 
 CUSHIM_COLD static nvrtcResult first_nvrtcSetPCHHeapSize(size_t size)
@@ -728,7 +732,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcSetPCHHeapSize(size_t size)
 
 nvrtcResult cushim_nvrtcSetPCHHeapSize(size_t size)
 {
-    return slot_nvrtcSetPCHHeapSize(size);
+    return SLOT(nvrtcSetPCHHeapSize)(size);
 }
 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetPCHCreateStatus(nvrtcProgram prog)
@@ -750,7 +754,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetPCHCreateStatus(nvrtcProgram prog)
 
 nvrtcResult cushim_nvrtcGetPCHCreateStatus(nvrtcProgram prog)
 {
-    return slot_nvrtcGetPCHCreateStatus(prog);
+    return SLOT(nvrtcGetPCHCreateStatus)(prog);
 }
 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetPCHHeapSizeRequired(nvrtcProgram prog, size_t *size)
@@ -772,7 +776,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetPCHHeapSizeRequired(nvrtcProgram pr
 
 nvrtcResult cushim_nvrtcGetPCHHeapSizeRequired(nvrtcProgram prog, size_t *size)
 {
-    return slot_nvrtcGetPCHHeapSizeRequired(prog, size);
+    return SLOT(nvrtcGetPCHHeapSizeRequired)(prog, size);
 }
 
 CUSHIM_COLD static nvrtcResult first_nvrtcSetFlowCallback(
@@ -814,7 +818,7 @@ nvrtcResult cushim_nvrtcSetFlowCallback_closure(nvrtcProgram prog,
         callback = trampoline_nvrtcSetFlowCallback;
         payload = books.token;
     }
-    nvrtcResult status = slot_nvrtcSetFlowCallback(prog, callback, payload);
+    nvrtcResult status = SLOT(nvrtcSetFlowCallback)(prog, callback, payload);
     cushim_closure_end(&books, status);
     return status;
 }
@@ -830,7 +834,7 @@ nvrtcResult cushim_nvrtcSetFlowCallback(nvrtcProgram prog, int (*callback)(void 
     };
     if (!cushim_closure_begin(&books))
         return status_of(cushim_last_library_status());
-    nvrtcResult status = slot_nvrtcSetFlowCallback(prog, callback, payload);
+    nvrtcResult status = SLOT(nvrtcSetFlowCallback)(prog, callback, payload);
     cushim_closure_end(&books, status);
     return status;
 }

@@ -76,9 +76,4 @@ void bind_names(struct pass *pass)
         name_variables(pass, each);
         name_shims(pass, each);
     }
-    if (!get_flag(pass->model, "functions")) {
-        pass_error(pass, json_object_get(pass->spec, "headers"), "there is no function to shim");
-        diag_mend(pass->diag, "check \"include\" and \"exclude\", and list in \"headers\" the "
-                              "header that declares the functions");
-    }
 }

@@ -10,7 +10,11 @@
 #endif
 
 /* Each function has a slot, through which its shim jumps. The slot starts at first_*, which looks
- * the symbol up and then puts it in the slot. In check mode it stays, to watch every call. */
+ * the symbol up and then puts it in the slot. In check mode it stays, to watch every call.
+ * The load pairs with that store. It is spelt out, since gcc calls through an atomic pointer with a
+ * plain one. */
+#define SLOT(symbol) atomic_load_explicit(&slot_##symbol, memory_order_acquire)
+
 typedef demo_status type_demo_create_7(demo_thing_t *thing, int ref);
 static type_demo_create_7 first_demo_create_7, *_Atomic slot_demo_create_7 = first_demo_create_7;
 typedef demo_status type_demo_destroy(demo_thing_t *thing, unsigned int flags);
@@ -100,7 +104,7 @@ static int64_t release_thing_object(uint64_t value, uint64_t size, uint64_t coun
     (void)size;
     (void)count;
     demo_thing_t handle = (demo_thing_t)(uintptr_t)value;
-    return slot_demo_destroy(&handle, 0);
+    return SLOT(demo_destroy)(&handle, 0);
 }
 
 static const cushim_kind thing_kind = {
@@ -147,7 +151,7 @@ static const cushim_callback demo_callback_callback = {
 
 static int64_t end_demo_listen(uint64_t handle, uint64_t key)
 {
-    return slot_demo_stop((int)key, (demo_ticket_t)(uintptr_t)handle);
+    return SLOT(demo_stop)((int)key, (demo_ticket_t)(uintptr_t)handle);
 }
 
 static cushim_site demo_listen_site = {
@@ -177,7 +181,7 @@ demo_status cushim_demo_create_7_owned(demo_thing_t *thing, int ref, cushim_ref 
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    demo_status status = slot_demo_create_7(thing, ref);
+    demo_status status = SLOT(demo_create_7)(thing, ref);
     if (status == this_library.codes.ok && thing) {
         books.value = (uintptr_t)*thing;
     }
@@ -203,7 +207,7 @@ CUSHIM_COLD static demo_status first_demo_destroy(demo_thing_t *thing, unsigned 
 demo_status cushim_demo_destroy(demo_thing_t *thing, unsigned int flags)
 {
     if (!(thing)) {
-        return slot_demo_destroy(thing, flags);
+        return SLOT(demo_destroy)(thing, flags);
     }
     cushim_destroy books = {
         .kind = &thing_kind,
@@ -213,7 +217,7 @@ demo_status cushim_demo_destroy(demo_thing_t *thing, unsigned int flags)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    demo_status status = slot_demo_destroy(thing, flags);
+    demo_status status = SLOT(demo_destroy)(thing, flags);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -235,7 +239,7 @@ CUSHIM_COLD static demo_status first_demo_use(demo_thing_t thing)
 
 demo_status cushim_demo_use(demo_thing_t thing)
 {
-    return slot_demo_use(thing);
+    return SLOT(demo_use)(thing);
 }
 
 CUSHIM_COLD static demo_status first_demo_listen(int channel, demo_callback callback, void *data,
@@ -270,7 +274,7 @@ demo_status cushim_demo_listen_closure(int channel, demo_callback callback, void
         data = books.token;
         ticket = &handle;
     }
-    demo_status status = slot_demo_listen(channel, callback, data, ticket);
+    demo_status status = SLOT(demo_listen)(channel, callback, data, ticket);
     books.handle = (uintptr_t)handle;
     if (status == this_library.codes.ok && books.token && real)
         *real = (demo_ticket_t)books.token;
@@ -310,7 +314,7 @@ CUSHIM_COLD static const char *first_demo_name(demo_status status)
 /* Answers without the library too. */
 const char *cushim_demo_name(demo_status status)
 {
-    const char *status_ = slot_demo_name(status);
+    const char *status_ = SLOT(demo_name)(status);
     if (!status_)
         status_ = name_of_code(status);
     return status_ ? status_ : "unknown status";
