@@ -54,6 +54,7 @@ extern "C" {
 extern "C" {
     fn cushim_last_error() -> *const c_char;
     fn cushim_release(owner: u64) -> i32;
+    fn cushim_flush(timeout_ms: c_int) -> i32;
     fn cushim_enter(owner: u64, flags: c_uint, scope: *mut Scope) -> i32;
     fn cushim_leave(scope: *mut Scope);
     fn cushim_count(counts: *mut Counts);
@@ -200,7 +201,9 @@ fn without_unwinding(work: impl FnOnce()) {
     }
 }
 
+/// Waits first for the releases that were put off, such as that of a context after its last buffer.
 pub fn counts() -> Counts {
+    assert_eq!(unsafe { cushim_flush(-1) }, 0);
     let mut counts = Counts::default();
     unsafe { cushim_count(&mut counts) };
     counts
