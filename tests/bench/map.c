@@ -1,6 +1,7 @@
 /* The allocation map against std::map with one mutex, each around the null driver's allocate and
- * free. Every thread keeps its share of the entries live: it frees its oldest and allocates
- * another. The addresses lie end to end and are dealt out at random. */
+ * free. Addresses lie end to end and are dealt out to the threads at random. Half are live. In
+ * "pairs" a thread allocates each of the others in turn and frees it again; in "churn" it frees its
+ * oldest instead, so no step finds its entry in the cache. */
 #include "bench.h"
 #include "locked_map.h"
 
@@ -9,13 +10,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { THREAD_LIMIT = 64, ROUNDS = 5, SMALL = 512, LARGE = 1 << 20 };
+enum { THREAD_LIMIT = 64, ROUNDS = 7, SMALL = 512, LARGE = 1 << 20 };
 
 static const uint64_t FIRST_ADDRESS = 0x7f0000000000;
-static const double TRIAL_SECONDS = 0.05;
+static const double TRIAL_SECONDS = 0.02;
 
 static struct {
     size_t size;
+    bool churns;
     size_t share; /* of each thread's addresses, half are live */
     uint64_t *addresses;
     pthread_barrier_t barrier;
@@ -47,20 +49,22 @@ static size_t after(size_t index)
     return index + 1 == run.share ? 0 : index + 1;
 }
 
-/* Returns pairs per second. */
-static double churn(bool shim, const uint64_t *addresses, size_t *oldest)
+/* Returns steps per second. */
+static double run_trial(bool shim, const uint64_t *addresses, size_t *oldest)
 {
-    size_t old = *oldest, fresh = (old + run.share / 2) % run.share, pairs = 0;
+    size_t old = *oldest, fresh = (old + run.share / 2) % run.share, steps = 0;
     double start = seconds_now(), elapsed;
     do {
-        for (int i = 0; i < 256; i++, pairs++, old = after(old), fresh = after(fresh)) {
-            release(shim, addresses[old]);
+        for (int i = 0; i < 256; i++, steps++) {
             allocate(shim, addresses[fresh]);
+            release(shim, addresses[run.churns ? old : fresh]);
+            old = run.churns ? after(old) : old;
+            fresh = after(fresh) == old ? run.share / 2 : after(fresh);
         }
         elapsed = seconds_now() - start;
     } while (elapsed < TRIAL_SECONDS);
     *oldest = old;
-    return (double)pairs / elapsed;
+    return (double)steps / elapsed;
 }
 
 static void *work(void *argument)
@@ -73,7 +77,7 @@ static void *work(void *argument)
     for (int round = 0; round < ROUNDS; round++) {
         for (int shim = 0; shim < 2; shim++) {
             pthread_barrier_wait(&run.barrier);
-            worker->rates[round][shim] = churn(shim, worker->addresses, &oldest[shim]);
+            worker->rates[round][shim] = run_trial(shim, worker->addresses, &oldest[shim]);
         }
     }
     pthread_barrier_wait(&run.barrier);
@@ -140,11 +144,12 @@ static void measure_memory(void)
         release(true, FIRST_ADDRESS + i * run.size);
 }
 
-static void compare(size_t live, size_t size, size_t threads)
+static void compare(size_t live, size_t size, size_t threads, bool churns)
 {
     char label[96];
-    snprintf(label, sizeof label, "map: speed-up, %zu live of %zu B, %zu thread%s", live, size,
-             threads, threads == 1 ? "" : "s");
+    snprintf(label, sizeof label, "map %s: %zu live of %zu B, %zu thread%s",
+             churns ? "churn" : "pairs", live, size, threads, threads == 1 ? "" : "s");
+    run.churns = churns;
     double target = threads == 1 ? 2 : threads == 16 ? 40 : NO_TARGET;
     report_ratio(label, measure(live, size, threads), AT_LEAST, target);
 }
@@ -152,14 +157,15 @@ static void compare(size_t live, size_t size, size_t threads)
 int main(void)
 {
     MUST(cushim_cuda_load("libbench_null_driver.so")); /* linked, so already loaded */
-    size_t cores = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+    size_t cores = (size_t)sysconf(_SC_NPROCESSORS_ONLN), most = cores < 16 ? cores : 16;
     measure_memory();
     for (size_t live = 1000; live <= 1000000; live *= 1000) {
-        for (size_t threads = 1; threads <= cores && threads <= 16; threads *= 2)
-            compare(live, SMALL, threads);
-        compare(live, LARGE, 1);
-        if (cores >= 16)
-            compare(live, LARGE, 16);
+        for (size_t threads = 1; threads <= most; threads *= 2)
+            compare(live, SMALL, threads, false);
+        for (size_t threads = 1; threads <= most; threads *= 16) {
+            compare(live, LARGE, threads, false);
+            compare(live, SMALL, threads, true);
+        }
     }
     if (cores < 16)
         printf("map: the target for 16 threads needs 16 cores, and there are %zu\n", cores);
