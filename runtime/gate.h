@@ -16,7 +16,7 @@ struct gate_key {
     uint64_t which; /* a context's id, a device or CUSHIM_ANY_DEVICE, a stream, or 0 */
 };
 
-enum { PASSAGE_KEYS = 3 };
+enum { PASSAGE_KEYS = 4 };
 
 struct passage {
     struct gate_key keys[PASSAGE_KEYS];

@@ -68,6 +68,14 @@ static void note_death(const struct release *release)
         csm_dead_add_record(release->record, "cushim_release", release->kind->destroyer);
 }
 
+static bool is_listed(struct cushim_record *record)
+{
+    csm_record_lock_claimed(record);
+    bool listed = record->listed;
+    csm_record_unlock(record);
+    return listed;
+}
+
 static enum outcome destroy(struct release *release)
 {
     const struct cushim_record *record = release->record;
@@ -152,8 +160,10 @@ static enum outcome destroy_in_context(struct release *release)
 {
     enum outcome outcome = GO_ON;
     if (release->kind->role == CUSHIM_ROLE_STREAM) {
-        /* Even a question is fatal to ask of a stream that a plain destroy has taken. */
-        outcome = detach(release) ? unless_capturing(release, release->record->value) : TAKEN;
+        /* Even a question is fatal to ask of a destroyed stream. A plain destroy detaches it first,
+         * and then waits for this passage. */
+        outcome =
+            is_listed(release->record) ? unless_capturing(release, release->record->value) : TAKEN;
     } else if (release->kind->destroy_on_stream) {
         outcome = free_on_stream(release);
         if (outcome == GO_ON)
@@ -213,6 +223,8 @@ static enum outcome release_in_passage(struct release *release)
         csm_context_keys(context, passage.keys);
     if (kind->outside_captures || passage.ends_context)
         passage.keys[2] = (struct gate_key){GATE_CAPTURES, 0};
+    if (kind->role == CUSHIM_ROLE_STREAM)
+        passage.keys[3] = (struct gate_key){GATE_STREAM, release->record->value};
     if (!csm_passage_open(&passage))
         return BARRED;
 

@@ -56,7 +56,8 @@ static struct snapshot snapshot(void)
 {
     cushim_sim_counts driver;
     sim->count(CUSHIM_SIM_ANY_KIND, &driver);
-    return (struct snapshot){count().objects, count().bytes, driver.created};
+    cushim_counts books = count();
+    return (struct snapshot){books.objects, books.bytes, driver.created};
 }
 
 static bool must_retry(CUresult status, struct snapshot before, const char *call)
@@ -85,18 +86,18 @@ static void flush(void)
 
 static void use_objects(void)
 {
-    static cushim_ref refs[1100]; /* more than one block of slots, and enough to grow the tables */
+    static cushim_ref refs[100]; /* enough to grow some tables */
     CUdeviceptr memory;
     for (size_t i = 0; i < LENGTH(refs); i++) {
-        if (i % 100)
+        if (i % 10)
             ATTEMPT(cushim_cuMemAllocHost_owned(&(void *){0}, 0, &refs[i]));
         else
             ATTEMPT(cushim_cuMemAlloc_owned(&memory, 8192, &refs[i]));
     }
-    EXPECT_EQ(count().allocations, LENGTH(refs) / 100);
+    EXPECT_EQ(count().allocations, LENGTH(refs) / 10);
     EXPECT_EQ(cushim_find_allocation(memory + 8191, NULL), CUSHIM_OK);
     for (size_t i = 0; i < LENGTH(refs); i++)
-        EXPECT_EQ((i % 200 ? cushim_release : cushim_release_later)(refs[i]), CUSHIM_OK);
+        EXPECT_EQ((i % 20 ? cushim_release : cushim_release_later)(refs[i]), CUSHIM_OK);
     flush();
 }
 

@@ -1,21 +1,24 @@
 /* A collector knows nothing of stream captures, and most frees invalidate one. */
 #include "families.h"
 
+#include <sched.h>
+
 struct capture {
     CUstream stream;
     CUdeviceptr target;
     bool unseen;
 };
 
+#define CALL(function) (capture.unseen ? RAW(function) : cushim_##function)
+
 /* On a blocking stream and in global mode, which is the easiest to break. */
 static struct capture begin_capture(bool unseen)
 {
     struct capture capture = {.unseen = unseen};
-    ck_cu(RAW(cuStreamCreate)(&capture.stream, CU_STREAM_DEFAULT));
-    ck_cu(RAW(cuMemAlloc)(&capture.target, 4));
-    ck_cu((unseen ? RAW(cuStreamBeginCapture)
-                  : cushim_cuStreamBeginCapture)(capture.stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    ck_cu(cushim_cuMemsetD32Async(capture.target, 42, 1, capture.stream));
+    ck_cu(CALL(cuStreamCreate)(&capture.stream, CU_STREAM_DEFAULT));
+    ck_cu(CALL(cuMemAlloc)(&capture.target, 4));
+    ck_cu(CALL(cuStreamBeginCapture)(capture.stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    ck_cu(CALL(cuMemsetD32Async)(capture.target, 42, 1, capture.stream));
     return capture;
 }
 
@@ -24,22 +27,21 @@ static void expect_capture_works(struct capture capture)
     CUgraph graph;
     CUgraphExec exec;
     unsigned value = 0;
-    ck_cu((capture.unseen ? RAW(cuStreamEndCapture) : cushim_cuStreamEndCapture)(capture.stream,
-                                                                                 &graph));
-    ck_cu(cushim_cuGraphInstantiateWithFlags(&exec, graph, 0));
-    ck_cu(cushim_cuGraphLaunch(exec, capture.stream));
-    ck_cu(cushim_cuMemcpyDtoH(&value, capture.target, sizeof value));
+    ck_cu(CALL(cuStreamEndCapture)(capture.stream, &graph));
+    ck_cu(CALL(cuGraphInstantiateWithFlags)(&exec, graph, 0));
+    ck_cu(CALL(cuGraphLaunch)(exec, capture.stream));
+    ck_cu(CALL(cuMemcpyDtoH)(&value, capture.target, sizeof value));
     EXPECT_EQ(value, 42);
-    ck_cu(cushim_cuGraphExecDestroy(exec));
-    ck_cu(cushim_cuGraphDestroy(graph));
-    ck_cu(RAW(cuStreamDestroy)(capture.stream));
-    ck_cu(RAW(cuMemFree)(capture.target));
+    ck_cu(CALL(cuGraphExecDestroy)(exec));
+    ck_cu(CALL(cuGraphDestroy)(graph));
+    ck_cu(CALL(cuStreamDestroy)(capture.stream));
+    ck_cu(CALL(cuMemFree)(capture.target));
 }
 
 static void expect_still_capturing(CUstream stream, const char *family, int member)
 {
     CUstreamCaptureStatus status;
-    ck_cu(cushim_cuStreamIsCapturing(stream, &status));
+    ck_cu(RAW(cuStreamIsCapturing)(stream, &status));
     if (status != CU_STREAM_CAPTURE_STATUS_ACTIVE)
         ck_abort_msg("%s: releasing member %d broke the capture", family, member);
 }
@@ -99,9 +101,10 @@ START_TEST(a_context_waits_for_the_end_of_the_capture)
     cushim_ref ref;
     create_context(&ref);
     struct capture capture = begin_capture(false);
+    uint64_t objects = count().objects;
     EXPECT_EQ(cushim_release(ref), CUSHIM_OK);
     EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
-    EXPECT_EQ(count().objects, 1);
+    EXPECT_EQ(count().objects, objects);
     expect_capture_works(capture);
     expect_nothing_left();
 }
