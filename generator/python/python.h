@@ -64,7 +64,7 @@ void python_add_fields(struct python *python, json_t *row, const json_t *record)
 
 /* Returns the rows, or NULL and the reason why the function cannot be bound. */
 json_t *python_parameters(struct python *python, const json_t *function, const char **why_not);
-json_t *python_callback(struct python *python, const json_t *signature, const char *name);
+json_t *python_callback(struct python *python, const json_t *type, const char *name);
 
 /* choices.c */
 

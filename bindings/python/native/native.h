@@ -139,7 +139,7 @@ struct record *record_cast(struct type *type, PyObject *value);
 /* field.c */
 
 PyGetSetDef *field_accessors(const struct type *type);
-PyObject *field_get(PyObject *self, void *field);
+PyObject *field_get(PyObject *self, void *closure);
 
 /* pins.c */
 
@@ -198,7 +198,7 @@ extern atomic_size_t direct_closures;
 bool is_python_callable(PyObject *value);
 struct closure *closure_new(PyObject *callable, PyObject *data, bool queued);
 /* From any thread. */
-void closure_drop(void *closure);
+void closure_drop(void *pointer);
 /* Sets the closure of this thread's callbacks without user data, and returns the previous one. */
 struct closure *closure_lend(struct closure *closure);
 /* Visits the callback fields of a record and of those nested in it, until a visit fails. */

@@ -194,7 +194,9 @@ bool items_to_c(struct type *element, PyObject *items, void *to, struct scratch 
 
 PyObject *list_from_c(struct type *element, const void *from, size_t count)
 {
-    PyObject *list = PyList_New(from ? (Py_ssize_t)count : 0);
+    if (!from)
+        return PyList_New(0);
+    PyObject *list = PyList_New((Py_ssize_t)count);
     for (Py_ssize_t i = 0; list && i < PyList_GET_SIZE(list); i++) {
         PyObject *item = value_from_c(element, (const char *)from + i * element->size);
         if (item)

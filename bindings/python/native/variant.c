@@ -63,7 +63,7 @@ static bool prepare_one(struct frame *frame, const struct parameter *parameter, 
 
 static size_t item_size(const struct frame *frame, int index, size_t item)
 {
-    int sizes = frame->function->parameters[index].sizes;
+    int8_t sizes = frame->function->parameters[index].sizes;
     return sizes ? (size_t)list_integer(frame, index + sizes, item) : 0;
 }
 
