@@ -10,7 +10,11 @@
 #endif
 
 /* Each function has a slot, through which its shim jumps. The slot starts at first_*, which looks
- * the symbol up and then puts it in the slot. In check mode it stays, to watch every call. */
+ * the symbol up and then puts it in the slot. In check mode it stays, to watch every call.
+ * The load pairs with that store. It is spelt out, since gcc calls through an atomic pointer with a
+ * plain one. */
+#define SLOT(symbol) atomic_load_explicit(&slot_##symbol, memory_order_acquire)
+
 typedef gpu_status type_cuInit(unsigned int flags);
 static type_cuInit first_cuInit, *_Atomic slot_cuInit = first_cuInit;
 typedef gpu_status type_cuGetErrorName(gpu_status status, const char **name);
@@ -385,7 +389,7 @@ static int64_t release_context_object(uint64_t value, uint64_t size, uint64_t co
     (void)size;
     (void)count;
     gpu_context handle = (gpu_context)(uintptr_t)value;
-    return slot_cuCtxDestroy_v2(handle);
+    return SLOT(cuCtxDestroy_v2)(handle);
 }
 
 static const cushim_kind context_kind = {
@@ -405,7 +409,7 @@ static int64_t release_device_object(uint64_t value, uint64_t size, uint64_t cou
     (void)size;
     (void)count;
     gpu_address handle = (gpu_address)value;
-    return slot_cuMemFree_v2(handle);
+    return SLOT(cuMemFree_v2)(handle);
 }
 
 static const cushim_kind device_kind = {
@@ -425,7 +429,7 @@ static int64_t release_graph_object(uint64_t value, uint64_t size, uint64_t coun
     (void)size;
     (void)count;
     gpu_graph handle = (gpu_graph)(uintptr_t)value;
-    return slot_cuGraphDestroy(handle);
+    return SLOT(cuGraphDestroy)(handle);
 }
 
 static const cushim_kind graph_kind = {
@@ -445,7 +449,7 @@ static int64_t release_graph_exec_object(uint64_t value, uint64_t size, uint64_t
     (void)size;
     (void)count;
     gpu_exec handle = (gpu_exec)(uintptr_t)value;
-    return slot_cuGraphExecDestroy(handle);
+    return SLOT(cuGraphExecDestroy)(handle);
 }
 
 static const cushim_kind graph_exec_kind = {
@@ -464,7 +468,7 @@ static int64_t release_memory_pool_object(uint64_t value, uint64_t size, uint64_
     (void)size;
     (void)count;
     gpu_pool handle = (gpu_pool)(uintptr_t)value;
-    return slot_cuMemPoolDestroy(handle);
+    return SLOT(cuMemPoolDestroy)(handle);
 }
 
 static const cushim_kind memory_pool_kind = {
@@ -483,13 +487,13 @@ static int64_t release_pool_object(uint64_t value, uint64_t size, uint64_t count
     (void)size;
     (void)count;
     gpu_address handle = (gpu_address)value;
-    return slot_cuMemFree_v2(handle);
+    return SLOT(cuMemFree_v2)(handle);
 }
 
 static int64_t release_pool_on_stream(uint64_t value, uint64_t stream)
 {
     gpu_address handle = (gpu_address)value;
-    return slot_cuMemFreeAsync(handle, (gpu_stream)(uintptr_t)stream);
+    return SLOT(cuMemFreeAsync)(handle, (gpu_stream)(uintptr_t)stream);
 }
 
 static const cushim_kind pool_kind = {
@@ -510,7 +514,7 @@ static int64_t release_primary_context_object(uint64_t value, uint64_t size, uin
     (void)size;
     (void)count;
     gpu_device handle = (gpu_device)value;
-    return slot_cuDevicePrimaryCtxRelease_v2(handle);
+    return SLOT(cuDevicePrimaryCtxRelease_v2)(handle);
 }
 
 static const cushim_kind primary_context_kind = {
@@ -531,7 +535,7 @@ static int64_t release_stream_object(uint64_t value, uint64_t size, uint64_t cou
     (void)size;
     (void)count;
     gpu_stream handle = (gpu_stream)(uintptr_t)value;
-    return slot_cuStreamDestroy_v2(handle);
+    return SLOT(cuStreamDestroy_v2)(handle);
 }
 
 static const cushim_kind stream_kind = {
@@ -550,7 +554,7 @@ static int64_t release_user_object_object(uint64_t value, uint64_t size, uint64_
 {
     (void)size;
     gpu_object handle = (gpu_object)(uintptr_t)value;
-    return slot_cuUserObjectRelease(handle, (unsigned int)count);
+    return SLOT(cuUserObjectRelease)(handle, (unsigned int)count);
 }
 
 static const cushim_kind user_object_kind = {
@@ -657,7 +661,7 @@ static cushim_site cuUserObjectCreate_site = {
 static int64_t end_cuLogsRegisterCallback(uint64_t handle, uint64_t key)
 {
     (void)key;
-    return slot_cuLogsUnregisterCallback((gpu_logger)(uintptr_t)handle);
+    return SLOT(cuLogsUnregisterCallback)((gpu_logger)(uintptr_t)handle);
 }
 
 static cushim_site cuLogsRegisterCallback_site = {
@@ -683,7 +687,7 @@ CUSHIM_COLD static gpu_status first_cuInit(unsigned int flags)
 
 gpu_status cushim_cuInit(unsigned int flags)
 {
-    return slot_cuInit(flags);
+    return SLOT(cuInit)(flags);
 }
 
 CUSHIM_COLD static gpu_status first_cuGetErrorName(gpu_status status, const char **name)
@@ -703,7 +707,7 @@ CUSHIM_COLD static gpu_status first_cuGetErrorName(gpu_status status, const char
 /* Answers without the library too. */
 gpu_status cushim_cuGetErrorName(gpu_status status, const char **name)
 {
-    gpu_status status_ = slot_cuGetErrorName(status, name);
+    gpu_status status_ = SLOT(cuGetErrorName)(status, name);
     if (status_ == this_library.codes.ok || !name)
         return status_;
     *name = name_of_code(status);
@@ -728,7 +732,7 @@ CUSHIM_COLD static gpu_status first_cuGetProcAddress(const char *name, void **fu
 gpu_status cushim_cuGetProcAddress(const char *name, void **function, int version,
                                    unsigned long flags)
 {
-    gpu_status status = slot_cuGetProcAddress(name, function, version, flags);
+    gpu_status status = SLOT(cuGetProcAddress)(name, function, version, flags);
     if (status == this_library.codes.ok && function)
         *function = cushim_library_redirect(&this_library, *function);
     return status;
@@ -760,7 +764,7 @@ gpu_status cushim_cuDevicePrimaryCtxRetain_owned(gpu_context *context, gpu_devic
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    gpu_status status = slot_cuDevicePrimaryCtxRetain(context, device);
+    gpu_status status = SLOT(cuDevicePrimaryCtxRetain)(context, device);
     if (status == this_library.codes.ok && context) {
         books.value = device;
         books.context = (uintptr_t)*context;
@@ -799,7 +803,7 @@ gpu_status cushim_cuDevicePrimaryCtxRelease_v2(gpu_device device)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    gpu_status status = slot_cuDevicePrimaryCtxRelease_v2(device);
+    gpu_status status = SLOT(cuDevicePrimaryCtxRelease_v2)(device);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -830,7 +834,7 @@ gpu_status cushim_cuDevicePrimaryCtxReset_v2(gpu_device device)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    gpu_status status = slot_cuDevicePrimaryCtxReset_v2(device);
+    gpu_status status = SLOT(cuDevicePrimaryCtxReset_v2)(device);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -860,7 +864,7 @@ gpu_status cushim_cuCtxCreate_v2_owned(gpu_context *context, unsigned int flags,
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    gpu_status status = slot_cuCtxCreate_v2(context, flags, device);
+    gpu_status status = SLOT(cuCtxCreate_v2)(context, flags, device);
     if (status == this_library.codes.ok && context) {
         books.value = (uintptr_t)*context;
     }
@@ -897,7 +901,7 @@ gpu_status cushim_cuCtxDestroy_v2(gpu_context context)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    gpu_status status = slot_cuCtxDestroy_v2(context);
+    gpu_status status = SLOT(cuCtxDestroy_v2)(context);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -918,7 +922,7 @@ CUSHIM_COLD static gpu_status first_cuCtxGetCurrent(gpu_context *context)
 
 gpu_status cushim_cuCtxGetCurrent(gpu_context *context)
 {
-    return slot_cuCtxGetCurrent(context);
+    return SLOT(cuCtxGetCurrent)(context);
 }
 
 CUSHIM_COLD static gpu_status first_cuMemAlloc_v2(gpu_address *address, size_t size)
@@ -944,7 +948,7 @@ gpu_status cushim_cuMemAlloc_v2_owned(gpu_address *address, size_t size, cushim_
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    gpu_status status = slot_cuMemAlloc_v2(address, size);
+    gpu_status status = SLOT(cuMemAlloc_v2)(address, size);
     if (status == this_library.codes.ok && address) {
         books.value = *address;
         books.size = size;
@@ -982,7 +986,7 @@ gpu_status cushim_cuMemFree_v2(gpu_address address)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    gpu_status status = slot_cuMemFree_v2(address);
+    gpu_status status = SLOT(cuMemFree_v2)(address);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -1010,7 +1014,7 @@ CUSHIM_COLD static gpu_status first_cuMemsetD8_v2(gpu_address address, unsigned 
 
 gpu_status cushim_cuMemsetD8_v2(gpu_address address, unsigned char value, size_t size)
 {
-    return slot_cuMemsetD8_v2(address, value, size);
+    return SLOT(cuMemsetD8_v2)(address, value, size);
 }
 
 CUSHIM_COLD static gpu_status first_cuMemPoolCreate(gpu_pool *pool,
@@ -1038,7 +1042,7 @@ gpu_status cushim_cuMemPoolCreate_owned(gpu_pool *pool, const gpu_pool_propertie
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    gpu_status status = slot_cuMemPoolCreate(pool, properties);
+    gpu_status status = SLOT(cuMemPoolCreate)(pool, properties);
     if (status == this_library.codes.ok && pool) {
         books.value = (uintptr_t)*pool;
     }
@@ -1075,7 +1079,7 @@ gpu_status cushim_cuMemPoolDestroy(gpu_pool pool)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    gpu_status status = slot_cuMemPoolDestroy(pool);
+    gpu_status status = SLOT(cuMemPoolDestroy)(pool);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -1101,7 +1105,7 @@ CUSHIM_COLD static gpu_status first_cuDeviceGetDefaultMemPool(gpu_pool *pool, in
 
 gpu_status cushim_cuDeviceGetDefaultMemPool(gpu_pool *pool, int device)
 {
-    return slot_cuDeviceGetDefaultMemPool(pool, device);
+    return SLOT(cuDeviceGetDefaultMemPool)(pool, device);
 }
 
 CUSHIM_COLD static gpu_status first_cuMemAllocFromPoolAsync(
@@ -1136,7 +1140,7 @@ gpu_status cushim_cuMemAllocFromPoolAsync_owned(gpu_address *address, size_t siz
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    gpu_status status = slot_cuMemAllocFromPoolAsync(address, size, pool, stream);
+    gpu_status status = SLOT(cuMemAllocFromPoolAsync)(address, size, pool, stream);
     if (status == this_library.codes.ok && address) {
         books.value = *address;
         books.size = size;
@@ -1181,7 +1185,7 @@ gpu_status cushim_cuMemFreeAsync(gpu_address address, gpu_stream stream)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    gpu_status status = slot_cuMemFreeAsync(address, stream);
+    gpu_status status = SLOT(cuMemFreeAsync)(address, stream);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -1209,7 +1213,7 @@ gpu_status cushim_cuStreamCreate_owned(gpu_stream *stream, unsigned int flags, c
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    gpu_status status = slot_cuStreamCreate(stream, flags);
+    gpu_status status = SLOT(cuStreamCreate)(stream, flags);
     if (status == this_library.codes.ok && stream) {
         books.value = (uintptr_t)*stream;
     }
@@ -1246,7 +1250,7 @@ gpu_status cushim_cuStreamDestroy_v2(gpu_stream stream)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    gpu_status status = slot_cuStreamDestroy_v2(stream);
+    gpu_status status = SLOT(cuStreamDestroy_v2)(stream);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -1271,7 +1275,7 @@ CUSHIM_COLD static gpu_status first_cuStreamSynchronize(gpu_stream stream)
 
 gpu_status cushim_cuStreamSynchronize(gpu_stream stream)
 {
-    return slot_cuStreamSynchronize(stream);
+    return SLOT(cuStreamSynchronize)(stream);
 }
 
 CUSHIM_COLD static gpu_status first_cuStreamBeginCapture_v2(gpu_stream stream, int mode)
@@ -1300,7 +1304,7 @@ gpu_status cushim_cuStreamBeginCapture_v2(gpu_stream stream, int mode)
     };
     if (!cushim_start_begin(&books))
         return status_of(cushim_last_library_status());
-    gpu_status status = slot_cuStreamBeginCapture_v2(stream, mode);
+    gpu_status status = SLOT(cuStreamBeginCapture_v2)(stream, mode);
     cushim_start_end(&books, status);
     return status;
 }
@@ -1333,7 +1337,7 @@ gpu_status cushim_cuStreamEndCapture_owned(gpu_stream stream, gpu_graph *graph, 
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    gpu_status status = slot_cuStreamEndCapture(stream, graph);
+    gpu_status status = SLOT(cuStreamEndCapture)(stream, graph);
     if (status == this_library.codes.ok && graph) {
         books.value = (uintptr_t)*graph;
     }
@@ -1362,7 +1366,7 @@ CUSHIM_COLD static gpu_status first_cuModuleLoadData(gpu_module *module, const v
 
 gpu_status cushim_cuModuleLoadData(gpu_module *module, const void *image)
 {
-    return slot_cuModuleLoadData(module, image);
+    return SLOT(cuModuleLoadData)(module, image);
 }
 
 CUSHIM_COLD static gpu_status first_cuModuleGetFunction(gpu_kernel *kernel, gpu_module module,
@@ -1382,7 +1386,7 @@ CUSHIM_COLD static gpu_status first_cuModuleGetFunction(gpu_kernel *kernel, gpu_
 
 gpu_status cushim_cuModuleGetFunction(gpu_kernel *kernel, gpu_module module, const char *name)
 {
-    return slot_cuModuleGetFunction(kernel, module, name);
+    return SLOT(cuModuleGetFunction)(kernel, module, name);
 }
 
 CUSHIM_COLD static gpu_status first_cuLaunchKernel(gpu_kernel kernel, unsigned int grid_x,
@@ -1420,8 +1424,8 @@ gpu_status cushim_cuLaunchKernel(gpu_kernel kernel, unsigned int grid_x, unsigne
                                  unsigned int block_z, unsigned int shared, gpu_stream stream,
                                  void **parameters, void **extra)
 {
-    return slot_cuLaunchKernel(kernel, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared,
-                               stream, parameters, extra);
+    return SLOT(cuLaunchKernel)(kernel, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared,
+                                stream, parameters, extra);
 }
 
 CUSHIM_COLD static gpu_status first_cuLaunchHostFunc(gpu_stream stream, gpu_host_fn function,
@@ -1443,7 +1447,7 @@ CUSHIM_COLD static gpu_status first_cuLaunchHostFunc(gpu_stream stream, gpu_host
 
 gpu_status cushim_cuLaunchHostFunc(gpu_stream stream, gpu_host_fn function, void *data)
 {
-    return slot_cuLaunchHostFunc(stream, function, data);
+    return SLOT(cuLaunchHostFunc)(stream, function, data);
 }
 
 gpu_status cushim_cuLaunchHostFunc_closure(gpu_stream stream, gpu_host_fn function, void *data,
@@ -1493,7 +1497,7 @@ gpu_status cushim_cuGraphCreate_owned(gpu_graph *graph, unsigned int flags, cush
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    gpu_status status = slot_cuGraphCreate(graph, flags);
+    gpu_status status = SLOT(cuGraphCreate)(graph, flags);
     if (status == this_library.codes.ok && graph) {
         books.value = (uintptr_t)*graph;
     }
@@ -1530,7 +1534,7 @@ gpu_status cushim_cuGraphDestroy(gpu_graph graph)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    gpu_status status = slot_cuGraphDestroy(graph);
+    gpu_status status = SLOT(cuGraphDestroy)(graph);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -1556,7 +1560,7 @@ CUSHIM_COLD static gpu_status first_cuGraphAddHostNode(gpu_node *node, gpu_graph
 gpu_status cushim_cuGraphAddHostNode(gpu_node *node, gpu_graph graph, const gpu_node *after,
                                      size_t count, const gpu_host_call *call)
 {
-    return slot_cuGraphAddHostNode(node, graph, after, count, call);
+    return SLOT(cuGraphAddHostNode)(node, graph, after, count, call);
 }
 
 gpu_status cushim_cuGraphAddHostNode_closure(gpu_node *node, gpu_graph graph, const gpu_node *after,
@@ -1611,7 +1615,7 @@ CUSHIM_COLD static gpu_status first_cuGraphHostNodeGetParams(gpu_node node, gpu_
 
 gpu_status cushim_cuGraphHostNodeGetParams(gpu_node node, gpu_host_call *call)
 {
-    gpu_status status = slot_cuGraphHostNodeGetParams(node, call);
+    gpu_status status = SLOT(cuGraphHostNodeGetParams)(node, call);
     if (status == this_library.codes.ok && call) {
         cushim_fn function = (cushim_fn)call->function;
         if (cushim_closure_reveal(&function, &call->data))
@@ -1638,7 +1642,7 @@ CUSHIM_COLD static gpu_status first_cuGraphHostNodeSetParams(
 
 gpu_status cushim_cuGraphHostNodeSetParams(gpu_node node, const gpu_host_call *call)
 {
-    return slot_cuGraphHostNodeSetParams(node, call);
+    return SLOT(cuGraphHostNodeSetParams)(node, call);
 }
 
 gpu_status cushim_cuGraphHostNodeSetParams_closure(gpu_node node, const gpu_host_call *call,
@@ -1700,7 +1704,7 @@ gpu_status cushim_cuGraphInstantiateWithFlags_owned(gpu_exec *exec, gpu_graph gr
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    gpu_status status = slot_cuGraphInstantiateWithFlags(exec, graph, flags);
+    gpu_status status = SLOT(cuGraphInstantiateWithFlags)(exec, graph, flags);
     if (status == this_library.codes.ok && exec) {
         books.value = (uintptr_t)*exec;
     }
@@ -1735,7 +1739,7 @@ CUSHIM_COLD static gpu_status first_cuGraphExecHostNodeSetParams(
 gpu_status cushim_cuGraphExecHostNodeSetParams(gpu_exec exec, gpu_node node,
                                                const gpu_host_call *call)
 {
-    return slot_cuGraphExecHostNodeSetParams(exec, node, call);
+    return SLOT(cuGraphExecHostNodeSetParams)(exec, node, call);
 }
 
 gpu_status cushim_cuGraphExecHostNodeSetParams_closure(gpu_exec exec, gpu_node node,
@@ -1789,7 +1793,7 @@ CUSHIM_COLD static gpu_status first_cuGraphLaunch(gpu_exec exec, gpu_stream stre
 
 gpu_status cushim_cuGraphLaunch(gpu_exec exec, gpu_stream stream)
 {
-    return slot_cuGraphLaunch(exec, stream);
+    return SLOT(cuGraphLaunch)(exec, stream);
 }
 
 CUSHIM_COLD static gpu_status first_cuGraphExecDestroy(gpu_exec exec)
@@ -1816,7 +1820,7 @@ gpu_status cushim_cuGraphExecDestroy(gpu_exec exec)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    gpu_status status = slot_cuGraphExecDestroy(exec);
+    gpu_status status = SLOT(cuGraphExecDestroy)(exec);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -1846,7 +1850,7 @@ gpu_status cushim_cuUserObjectCreate(gpu_object *object, void *data, gpu_host_fn
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    gpu_status status = slot_cuUserObjectCreate(object, data, destroy, count, flags);
+    gpu_status status = SLOT(cuUserObjectCreate)(object, data, destroy, count, flags);
     if (status == this_library.codes.ok && object) {
         books.value = (uintptr_t)*object;
         books.count = count;
@@ -1902,7 +1906,7 @@ gpu_status cushim_cuUserObjectRetain_owned(gpu_object object, unsigned int count
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    gpu_status status = slot_cuUserObjectRetain(object, count);
+    gpu_status status = SLOT(cuUserObjectRetain)(object, count);
     books.value = (uintptr_t)object;
     books.count = count;
     cushim_create_end(&books, status);
@@ -1938,7 +1942,7 @@ gpu_status cushim_cuUserObjectRelease(gpu_object object, unsigned int count)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    gpu_status status = slot_cuUserObjectRelease(object, count);
+    gpu_status status = SLOT(cuUserObjectRelease)(object, count);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -1965,7 +1969,7 @@ gpu_status cushim_cuGraphRetainUserObject(gpu_graph graph, gpu_object object, un
                                           unsigned int flags)
 {
     if (!(flags == GPU_MOVE)) {
-        return slot_cuGraphRetainUserObject(graph, object, count, flags);
+        return SLOT(cuGraphRetainUserObject)(graph, object, count, flags);
     }
     cushim_destroy books = {
         .kind = &user_object_kind,
@@ -1976,7 +1980,7 @@ gpu_status cushim_cuGraphRetainUserObject(gpu_graph graph, gpu_object object, un
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    gpu_status status = slot_cuGraphRetainUserObject(graph, object, count, flags);
+    gpu_status status = SLOT(cuGraphRetainUserObject)(graph, object, count, flags);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -2017,7 +2021,7 @@ gpu_status cushim_cuLogsRegisterCallback_closure(gpu_log_fn function, void *data
         data = books.token;
         logger = &handle;
     }
-    gpu_status status = slot_cuLogsRegisterCallback(function, data, logger);
+    gpu_status status = SLOT(cuLogsRegisterCallback)(function, data, logger);
     books.handle = (uintptr_t)handle;
     if (status == this_library.codes.ok && books.token && real)
         *real = (gpu_logger)books.token;

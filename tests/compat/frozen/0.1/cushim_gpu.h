@@ -3,7 +3,8 @@
 #define CUSHIM_GPU_SHIMS_H
 
 #pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wpedantic" /* for the library's own header only */
+#pragma GCC diagnostic ignored "-Wpedantic" /* both for the library's own header only */
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #include <gpu.h>
 #pragma GCC diagnostic pop
 #include <cushim.h>

@@ -10,7 +10,11 @@
 #endif
 
 /* Each function has a slot, through which its shim jumps. The slot starts at first_*, which looks
- * the symbol up and then puts it in the slot. In check mode it stays, to watch every call. */
+ * the symbol up and then puts it in the slot. In check mode it stays, to watch every call.
+ * The load pairs with that store. It is spelt out, since gcc calls through an atomic pointer with a
+ * plain one. */
+#define SLOT(symbol) atomic_load_explicit(&slot_##symbol, memory_order_acquire)
+
 typedef tally_status type_tally_create(tally_handle *tally);
 static type_tally_create first_tally_create, *_Atomic slot_tally_create = first_tally_create;
 typedef tally_status type_tally_destroy(tally_handle tally);
@@ -103,7 +107,7 @@ static int64_t release_tally_object(uint64_t value, uint64_t size, uint64_t coun
     (void)size;
     (void)count;
     tally_handle handle = (tally_handle)(uintptr_t)value;
-    return slot_tally_destroy(handle);
+    return SLOT(tally_destroy)(handle);
 }
 
 static const cushim_kind tally_kind = {
@@ -168,7 +172,7 @@ tally_status cushim_tally_create_owned(tally_handle *tally, cushim_ref *ref)
     };
     if (!cushim_create_begin(&books))
         return status_of(cushim_last_library_status());
-    tally_status status = slot_tally_create(tally);
+    tally_status status = SLOT(tally_create)(tally);
     if (status == this_library.codes.ok && tally) {
         books.value = (uintptr_t)*tally;
     }
@@ -201,7 +205,7 @@ tally_status cushim_tally_destroy(tally_handle tally)
     };
     if (!cushim_destroy_begin(&books))
         return status_of(cushim_last_library_status());
-    tally_status status = slot_tally_destroy(tally);
+    tally_status status = SLOT(tally_destroy)(tally);
     cushim_destroy_end(&books, status);
     return status;
 }
@@ -223,7 +227,7 @@ CUSHIM_COLD static tally_status first_tally_add(tally_handle tally, int amount)
 
 tally_status cushim_tally_add(tally_handle tally, int amount)
 {
-    return slot_tally_add(tally, amount);
+    return SLOT(tally_add)(tally, amount);
 }
 
 CUSHIM_COLD static tally_status first_tally_listen(tally_handle tally, tally_listener listener,
@@ -263,7 +267,7 @@ tally_status cushim_tally_listen_closure(tally_handle tally, tally_listener list
         listener = trampoline_tally_listener;
         data = books.token;
     }
-    tally_status status = slot_tally_listen(tally, listener, data);
+    tally_status status = SLOT(tally_listen)(tally, listener, data);
     cushim_closure_end(&books, status);
     return status;
 }
@@ -278,7 +282,7 @@ tally_status cushim_tally_listen(tally_handle tally, tally_listener listener, vo
     };
     if (!cushim_closure_begin(&books))
         return status_of(cushim_last_library_status());
-    tally_status status = slot_tally_listen(tally, listener, data);
+    tally_status status = SLOT(tally_listen)(tally, listener, data);
     cushim_closure_end(&books, status);
     return status;
 }
@@ -294,7 +298,7 @@ CUSHIM_COLD static tally_status first_tally_live(int *count)
 
 tally_status cushim_tally_live(int *count)
 {
-    return slot_tally_live(count);
+    return SLOT(tally_live)(count);
 }
 
 CUSHIM_COLD static tally_status first_tally_future(void)
@@ -309,7 +313,7 @@ CUSHIM_COLD static tally_status first_tally_future(void)
 
 tally_status cushim_tally_future(void)
 {
-    return slot_tally_future();
+    return SLOT(tally_future)();
 }
 
 /* The header in use must be the one that these shims and their model were made from. */
