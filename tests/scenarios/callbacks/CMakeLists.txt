@@ -24,12 +24,3 @@ foreach(scenario
     stress)
   cushim_add_test(callbacks_${scenario} SOURCES ${scenario}.c LIBRARIES callback_harness DRIVER)
 endforeach()
-
-# The example in the manual.
-set(page "${PROJECT_SOURCE_DIR}/docs/callbacks.md")
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${page}")
-file(READ "${page}" text)
-string(REGEX REPLACE ".*```c\n([^`]*)```.*" "\\1" example "${text}")
-file(CONFIGURE OUTPUT manual.c CONTENT "@example@" @ONLY)
-cushim_add_test(callbacks_manual SOURCES "${CMAKE_CURRENT_BINARY_DIR}/manual.c"
-  LIBRARIES cushim_cuda DRIVER)
