@@ -47,7 +47,7 @@ examine 0
 says 'libclang ok /'
 says 'builtins ok /'
 says "headers ok $work/good one/include/cuda.h (CUDA_PATH), version 12.9, functions: 1"
-says 'headers found for: cuda'
+grep -E 'headers found for:.* cuda( |$)' "$work/report" >/dev/null || fail 'the cuda spec is not listed'
 says "driver ok $(realpath "$driver") (CUSHIM_CUDA_LIBRARY), version 13.0"
 says 'devices ok 3'
 
