@@ -240,7 +240,7 @@ int cushim_nvrtc_has(const char *symbol)
     return cushim_library_has(&this_library, symbol);
 }
 
-static int64_t release_program_object(uint64_t value, uint64_t size, uint64_t count)
+static int64_t release_nvrtc_program_object(uint64_t value, uint64_t size, uint64_t count)
 {
     (void)size;
     (void)count;
@@ -248,16 +248,16 @@ static int64_t release_program_object(uint64_t value, uint64_t size, uint64_t co
     return SLOT(nvrtcDestroyProgram)(&handle);
 }
 
-static const cushim_kind program_kind = {
-    .name = "program",
-    .space = "program",
-    .family = "program",
+static const cushim_kind nvrtc_program_kind = {
+    .name = "nvrtc program",
+    .space = "nvrtc program",
+    .family = "nvrtc program",
     .library = &this_library,
     .role = CUSHIM_ROLE_HANDLE,
     .fate = CUSHIM_CONTEXT_NONE,
     .always_recorded = true,
     .destroyer = "nvrtcDestroyProgram",
-    .destroy = release_program_object,
+    .destroy = release_nvrtc_program_object,
 };
 
 struct nvrtcSetFlowCallback_arguments {
@@ -304,9 +304,13 @@ CUSHIM_COLD static const char *first_nvrtcGetErrorString(nvrtcResult result)
     return real(result);
 }
 
+/* Answers without the library too. */
 const char *cushim_nvrtcGetErrorString(nvrtcResult result)
 {
-    return SLOT(nvrtcGetErrorString)(result);
+    const char *status = SLOT(nvrtcGetErrorString)(result);
+    if (!status)
+        status = name_of_code(result);
+    return status ? status : "unknown status";
 }
 
 CUSHIM_COLD static nvrtcResult first_nvrtcVersion(int *major, int *minor)
@@ -374,7 +378,7 @@ nvrtcResult cushim_nvrtcCreateProgram_owned(nvrtcProgram *prog, const char *src,
                                             const char *const *includeNames, cushim_ref *ref)
 {
     cushim_create books = {
-        .kind = &program_kind,
+        .kind = &nvrtc_program_kind,
         .call = "nvrtcCreateProgram",
         .ref = ref,
     };
@@ -413,7 +417,7 @@ nvrtcResult cushim_nvrtcDestroyProgram(nvrtcProgram *prog)
         return SLOT(nvrtcDestroyProgram)(prog);
     }
     cushim_destroy books = {
-        .kind = &program_kind,
+        .kind = &nvrtc_program_kind,
         .call = "nvrtcDestroyProgram",
         .value = (uintptr_t)*prog,
         .count = 1,
@@ -435,7 +439,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcCompileProgram(
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_nvrtcCompileProgram = real;
-    else if (cushim_check_refuses(&call, &program_kind, "prog", (uintptr_t)prog))
+    else if (cushim_check_refuses(&call, &nvrtc_program_kind, "prog", (uintptr_t)prog))
         return status_of(cushim_last_library_status());
     nvrtcResult status = real(prog, numOptions, options);
     cushim_call_end(&call, status);
@@ -457,7 +461,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetPTXSize(nvrtcProgram prog, size_t *
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_nvrtcGetPTXSize = real;
-    else if (cushim_check_refuses(&call, &program_kind, "prog", (uintptr_t)prog))
+    else if (cushim_check_refuses(&call, &nvrtc_program_kind, "prog", (uintptr_t)prog))
         return status_of(cushim_last_library_status());
     nvrtcResult status = real(prog, ptxSizeRet);
     cushim_call_end(&call, status);
@@ -478,7 +482,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetPTX(nvrtcProgram prog, char *ptx)
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_nvrtcGetPTX = real;
-    else if (cushim_check_refuses(&call, &program_kind, "prog", (uintptr_t)prog))
+    else if (cushim_check_refuses(&call, &nvrtc_program_kind, "prog", (uintptr_t)prog))
         return status_of(cushim_last_library_status());
     nvrtcResult status = real(prog, ptx);
     cushim_call_end(&call, status);
@@ -499,7 +503,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetCUBINSize(nvrtcProgram prog, size_t
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_nvrtcGetCUBINSize = real;
-    else if (cushim_check_refuses(&call, &program_kind, "prog", (uintptr_t)prog))
+    else if (cushim_check_refuses(&call, &nvrtc_program_kind, "prog", (uintptr_t)prog))
         return status_of(cushim_last_library_status());
     nvrtcResult status = real(prog, cubinSizeRet);
     cushim_call_end(&call, status);
@@ -520,7 +524,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetCUBIN(nvrtcProgram prog, char *cubi
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_nvrtcGetCUBIN = real;
-    else if (cushim_check_refuses(&call, &program_kind, "prog", (uintptr_t)prog))
+    else if (cushim_check_refuses(&call, &nvrtc_program_kind, "prog", (uintptr_t)prog))
         return status_of(cushim_last_library_status());
     nvrtcResult status = real(prog, cubin);
     cushim_call_end(&call, status);
@@ -541,7 +545,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetLTOIRSize(nvrtcProgram prog, size_t
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_nvrtcGetLTOIRSize = real;
-    else if (cushim_check_refuses(&call, &program_kind, "prog", (uintptr_t)prog))
+    else if (cushim_check_refuses(&call, &nvrtc_program_kind, "prog", (uintptr_t)prog))
         return status_of(cushim_last_library_status());
     nvrtcResult status = real(prog, LTOIRSizeRet);
     cushim_call_end(&call, status);
@@ -562,7 +566,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetLTOIR(nvrtcProgram prog, char *LTOI
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_nvrtcGetLTOIR = real;
-    else if (cushim_check_refuses(&call, &program_kind, "prog", (uintptr_t)prog))
+    else if (cushim_check_refuses(&call, &nvrtc_program_kind, "prog", (uintptr_t)prog))
         return status_of(cushim_last_library_status());
     nvrtcResult status = real(prog, LTOIR);
     cushim_call_end(&call, status);
@@ -583,7 +587,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetOptiXIRSize(nvrtcProgram prog, size
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_nvrtcGetOptiXIRSize = real;
-    else if (cushim_check_refuses(&call, &program_kind, "prog", (uintptr_t)prog))
+    else if (cushim_check_refuses(&call, &nvrtc_program_kind, "prog", (uintptr_t)prog))
         return status_of(cushim_last_library_status());
     nvrtcResult status = real(prog, optixirSizeRet);
     cushim_call_end(&call, status);
@@ -604,7 +608,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetOptiXIR(nvrtcProgram prog, char *op
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_nvrtcGetOptiXIR = real;
-    else if (cushim_check_refuses(&call, &program_kind, "prog", (uintptr_t)prog))
+    else if (cushim_check_refuses(&call, &nvrtc_program_kind, "prog", (uintptr_t)prog))
         return status_of(cushim_last_library_status());
     nvrtcResult status = real(prog, optixir);
     cushim_call_end(&call, status);
@@ -626,7 +630,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetProgramLogSize(nvrtcProgram prog, s
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_nvrtcGetProgramLogSize = real;
-    else if (cushim_check_refuses(&call, &program_kind, "prog", (uintptr_t)prog))
+    else if (cushim_check_refuses(&call, &nvrtc_program_kind, "prog", (uintptr_t)prog))
         return status_of(cushim_last_library_status());
     nvrtcResult status = real(prog, logSizeRet);
     cushim_call_end(&call, status);
@@ -647,7 +651,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetProgramLog(nvrtcProgram prog, char 
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_nvrtcGetProgramLog = real;
-    else if (cushim_check_refuses(&call, &program_kind, "prog", (uintptr_t)prog))
+    else if (cushim_check_refuses(&call, &nvrtc_program_kind, "prog", (uintptr_t)prog))
         return status_of(cushim_last_library_status());
     nvrtcResult status = real(prog, log);
     cushim_call_end(&call, status);
@@ -670,7 +674,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcAddNameExpression(
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_nvrtcAddNameExpression = real;
-    else if (cushim_check_refuses(&call, &program_kind, "prog", (uintptr_t)prog))
+    else if (cushim_check_refuses(&call, &nvrtc_program_kind, "prog", (uintptr_t)prog))
         return status_of(cushim_last_library_status());
     nvrtcResult status = real(prog, name_expression);
     cushim_call_end(&call, status);
@@ -692,7 +696,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetLoweredName(
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_nvrtcGetLoweredName = real;
-    else if (cushim_check_refuses(&call, &program_kind, "prog", (uintptr_t)prog))
+    else if (cushim_check_refuses(&call, &nvrtc_program_kind, "prog", (uintptr_t)prog))
         return status_of(cushim_last_library_status());
     nvrtcResult status = real(prog, name_expression, lowered_name);
     cushim_call_end(&call, status);
@@ -745,7 +749,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetPCHCreateStatus(nvrtcProgram prog)
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_nvrtcGetPCHCreateStatus = real;
-    else if (cushim_check_refuses(&call, &program_kind, "prog", (uintptr_t)prog))
+    else if (cushim_check_refuses(&call, &nvrtc_program_kind, "prog", (uintptr_t)prog))
         return status_of(cushim_last_library_status());
     nvrtcResult status = real(prog);
     cushim_call_end(&call, status);
@@ -767,7 +771,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcGetPCHHeapSizeRequired(nvrtcProgram pr
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_nvrtcGetPCHHeapSizeRequired = real;
-    else if (cushim_check_refuses(&call, &program_kind, "prog", (uintptr_t)prog))
+    else if (cushim_check_refuses(&call, &nvrtc_program_kind, "prog", (uintptr_t)prog))
         return status_of(cushim_last_library_status());
     nvrtcResult status = real(prog, size);
     cushim_call_end(&call, status);
@@ -790,7 +794,7 @@ CUSHIM_COLD static nvrtcResult first_nvrtcSetFlowCallback(
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_nvrtcSetFlowCallback = real;
-    else if (cushim_check_refuses(&call, &program_kind, "prog", (uintptr_t)prog))
+    else if (cushim_check_refuses(&call, &nvrtc_program_kind, "prog", (uintptr_t)prog))
         return status_of(cushim_last_library_status());
     nvrtcResult status = real(prog, callback, payload);
     cushim_call_end(&call, status);
@@ -809,7 +813,7 @@ nvrtcResult cushim_nvrtcSetFlowCallback_closure(nvrtcProgram prog,
         .drop = drop,
         .ref = ref,
         .site = &nvrtcSetFlowCallback_site,
-        .owner_kind = &program_kind,
+        .owner_kind = &nvrtc_program_kind,
         .owner = (uintptr_t)prog,
     };
     if (!cushim_closure_begin(&books))
@@ -829,7 +833,7 @@ nvrtcResult cushim_nvrtcSetFlowCallback(nvrtcProgram prog, int (*callback)(void 
     cushim_closure books = {
         .passes_through = true,
         .site = &nvrtcSetFlowCallback_site,
-        .owner_kind = &program_kind,
+        .owner_kind = &nvrtc_program_kind,
         .owner = (uintptr_t)prog,
     };
     if (!cushim_closure_begin(&books))
