@@ -79,6 +79,9 @@ function(add_library_test name source)
     if(NOT TARGET tested_${spec})
       cushim_generate(tested_${spec} STATIC SPEC ${spec} INCLUDE_DIRS ${folders})
       target_compile_options(tested_${spec} PRIVATE -O0 -g0)
+      # Its header repeats the library's declarations, which are not ours to lint.
+      target_include_directories(tested_${spec} SYSTEM INTERFACE
+        "${CMAKE_CURRENT_BINARY_DIR}/tested_${spec}.generated")
     endif()
   endforeach()
   list(TRANSFORM arg_SPECS PREPEND tested_)

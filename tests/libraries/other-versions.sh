@@ -19,7 +19,7 @@ for version in 12.0 12.9 13.0 13.2; do
     check decided cuda "$cuda"
     check compiled cudart "$cuda" "$crt"
 done
-for version in 12.9 13.0; do
+for version in 12.0 13.0; do
     for name in nvml nvrtc; do
         headers=$("$root/scripts/cuda-headers" $version $name)
         check compiled $name "$headers"

@@ -67,7 +67,8 @@ END_TEST
 
 START_TEST(a_closure_that_is_a_threads_first_call_is_dropped)
 {
-    ck_ok(cushim_cudaLaunchHostFunc_closure(NULL, count_call, &calls, NULL, count_drop, NULL));
+    ck_ok(cushim_cudaLaunchHostFunc_closure(cudaStreamPerThread, count_call, &calls, NULL,
+                                            count_drop, NULL));
     ck_ok(cushim_cudaDeviceSynchronize());
     ck_assert_int_eq(latch_count(&calls), 1);
     ck_assert_int_eq(latch_count(&drops), 1);

@@ -61,7 +61,8 @@ static void count(void *data)
 START_TEST(a_closure_that_is_a_threads_first_call_is_dropped)
 {
     static struct latch calls_and_drops;
-    ck_layer(cushim_layer_call_closure(NULL, count, &calls_and_drops, NULL, count, NULL));
+    ck_layer(cushim_layer_call_closure(CU_STREAM_PER_THREAD, count, &calls_and_drops, NULL, count,
+                                       NULL));
     ck_cu(RAW(cuCtxSynchronize)());
     ck_assert_int_eq(latch_count(&calls_and_drops), 2);
 }
