@@ -9,7 +9,9 @@ DEVICE_MEMORY = 0
 
 def call(function, *arguments):
     status, *results = function(*arguments)
-    assert status == driver.CUresult.CUDA_SUCCESS, f"{function.__name__} gave {status!r}"
+    assert status == driver.CUresult.CUDA_SUCCESS, (
+        f"{function.__name__} gave {status!r}"
+    )
     return results[0] if results else None
 
 
@@ -18,7 +20,10 @@ def main():
     simulator.cushim_sim_serial.restype = ctypes.c_uint64
 
     def is_live(address):
-        return simulator.cushim_sim_serial(DEVICE_MEMORY, ctypes.c_uint64(int(address))) != 0
+        return (
+            simulator.cushim_sim_serial(DEVICE_MEMORY, ctypes.c_uint64(int(address)))
+            != 0
+        )
 
     call(driver.cuInit, 0)
     device = call(driver.cuDeviceGet, 0)
@@ -27,7 +32,10 @@ def main():
     stream = call(driver.cuStreamCreate, 0)
 
     sent, received = bytes(range(256)), bytearray(256)
-    first, second = call(driver.cuMemAlloc, 256), call(driver.cuMemAllocAsync, 256, stream)
+    first, second = (
+        call(driver.cuMemAlloc, 256),
+        call(driver.cuMemAllocAsync, 256, stream),
+    )
     assert is_live(first)
     call(driver.cuMemcpyHtoD, first, sent, 256)
     call(driver.cuMemcpyDtoDAsync, second, first, 256, stream)
