@@ -127,8 +127,8 @@ static bool recover(void *record, char *base, const struct field *field)
     struct pin data_pin = {.field = data, .is_object = true};
     /* Once the clients are closed, every closure has been freed. */
     return interpreter_is_closing() ||
-           (pin_set(record, base + field->offset, callable_pin, closure->callable) &&
-            pin_set(record, (char *)at, data_pin, closure->data));
+           (pin_store(record, base + field->offset, callable_pin, closure->callable) &&
+            pin_store(record, (char *)at, data_pin, closure->data));
 }
 
 bool each_callback_field(const struct type *type, char *base, callback_visitor *visit, void *state)

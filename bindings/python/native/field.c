@@ -36,10 +36,12 @@ static PyObject *load_list(struct record *record, const struct field *field)
         Py_DECREF(pinned);
         return list;
     }
+    if (PyErr_Occurred())
+        return NULL;
     /* The library wrote the pointer and owns the items, so they are copied. */
     const struct field *length = field + field->length;
     int64_t count = field->length ? integer_load(length->type, record->data + length->offset) : 1;
-    return list_from_c(element, *(void **)at, count > 0 ? (size_t)count : 0);
+    return list_from_c(element, (void *)(uintptr_t)pin.stored, count > 0 ? (size_t)count : 0);
 }
 
 /* A class that inherits from two records has the accessors of both, and the memory of one. */
@@ -69,32 +71,19 @@ PyObject *field_get(PyObject *self, void *closure)
         if (object && pin.field == field && pin.is_object)
             return object;
         Py_XDECREF(object);
+        if (PyErr_Occurred())
+            return NULL;
     }
     return load(record, type, at);
-}
-
-static bool store_pointer(struct record *record, char *at, struct pin pin, PyObject *pinned)
-{
-    if (!pin_set(record, at, pin, pinned))
-        return false;
-    memcpy(at, &pin.stored, sizeof pin.stored);
-    return true;
-}
-
-static bool store_record(struct record *record, char *at, struct type *type, PyObject *value)
-{
-    struct record *source = record_cast(type, value);
-    if (!source || !pins_copy(record, at, source))
-        return false;
-    memmove(at, source->data, type->size);
-    return true;
 }
 
 static bool store_value(struct record *record, char *at, struct type *type,
                         const struct field *field, PyObject *value)
 {
-    if (type->kind == KIND_RECORD)
-        return store_record(record, at, type, value);
+    if (type->kind == KIND_RECORD) {
+        struct record *source = record_cast(type, value);
+        return source && pins_copy(record, at, source);
+    }
 
     struct scratch scratch;
     scratch_open(&scratch, true);
@@ -107,7 +96,7 @@ static bool store_value(struct record *record, char *at, struct type *type,
                    ? address_to_c(value, field && field->writable, &pointer, &pin.length, &scratch)
                    : value_to_c(type, value, (void *)&pointer, &scratch);
         pin.stored = (uintptr_t)pointer;
-        done = done && store_pointer(record, at, pin, scratch.kept);
+        done = done && pin_store(record, at, pin, scratch.kept);
     } else {
         union slot small;
         void *staged = type->size <= sizeof small
@@ -137,7 +126,7 @@ static bool store_list(struct record *record, char *at, const struct field *fiel
     if (done) {
         struct pin pin = {
             .field = field, .stored = count ? (uintptr_t)array->data : 0, .length = count};
-        done = store_pointer(record, at, pin, (PyObject *)array);
+        done = pin_store(record, at, pin, (PyObject *)array);
     }
     Py_XDECREF(array);
     Py_DECREF(items);
@@ -153,7 +142,7 @@ static bool store_object(struct record *record, char *at, const struct field *fi
         pin.stored = (uintptr_t)field->type->callback->trampoline;
     else if (PyLong_Check(value))
         pin.stored = PyLong_AsUnsignedLongMask(value);
-    return store_pointer(record, at, pin, value);
+    return pin_store(record, at, pin, value);
 }
 
 static int field_set(PyObject *self, PyObject *value, void *closure)

@@ -150,10 +150,11 @@ struct pin {
     bool is_object;            /* the value is a callable or its data, as the user gave it */
 };
 
-/* A NULL value removes the pin. */
-bool pin_set(struct record *record, const char *at, struct pin pin, PyObject *value);
-/* A new reference, or NULL and no exception. */
+/* Writes `pin.stored`, and pins `value` unless that is NULL. */
+bool pin_store(struct record *record, char *at, struct pin pin, PyObject *value);
+/* A new reference, or NULL if nothing is pinned. Either way, `pin->stored` is what `at` holds. */
 PyObject *pin_get(struct record *record, const char *at, struct pin *pin);
+/* Copies a record's bytes together with their pins. */
 bool pins_copy(struct record *to, char *at, struct record *from);
 /* Before a call: checks lengths, and holds what the record points to. */
 bool pins_check(struct record *record, struct scratch *scratch);

@@ -1,12 +1,18 @@
 /* A pin keeps alive what a pointer in a record points to, and remembers how long that is.
  *
  * The record that owns the memory has a dict from the pointer's address to (struct pin as bytes,
- * Python object). Entries never change, and each dict operation is atomic, so no lock is needed.
+ * Python object), and entries never change. A pointer and its entry change together, under the
+ * dict's critical section. No Python code runs in there: replaced entries are let go of afterwards.
  * A pin counts only while the memory still holds the value that was written with it: the library,
  * or another member of a union, may have overwritten that. */
 #include "native.h"
 
 #include <string.h>
+
+#if PY_VERSION_HEX < 0x030d0000 /* the GIL does it */
+#define Py_BEGIN_CRITICAL_SECTION(object) {
+#define Py_END_CRITICAL_SECTION() }
+#endif
 
 static PyObject *pins_of(const struct record *record)
 {
@@ -16,29 +22,39 @@ static PyObject *pins_of(const struct record *record)
 static bool put(PyObject *pins, const char *at, PyObject *entry)
 {
     PyObject *key = PyLong_FromVoidPtr((void *)at);
-    if (!key)
-        return false;
-    PyObject *result = NULL;
-    bool done = entry ? PyDict_SetItem(pins, key, entry) == 0
-                      : (result = PyObject_CallMethod(pins, "pop", "OO", key, Py_None)) != NULL;
-    Py_XDECREF(result);
-    Py_DECREF(key);
+    bool done = key && (entry ? PyDict_SetItem(pins, key, entry) : PyDict_DelItem(pins, key)) == 0;
+    Py_XDECREF(key);
     return done;
 }
 
-bool pin_set(struct record *record, const char *at, struct pin pin, PyObject *value)
+/* A new reference, or NULL. */
+static PyObject *find(PyObject *pins, const char *at)
 {
-    PyObject *pins = pins_of(record);
-    if (!value)
-        return PyDict_Size(pins) == 0 || put(pins, at, NULL);
-    PyObject *entry = Py_BuildValue("y#O", (char *)&pin, (Py_ssize_t)sizeof pin, value);
-    bool done = entry && put(pins, at, entry);
+    PyObject *key = PyLong_FromVoidPtr((void *)at);
+    PyObject *entry = key ? Py_XNewRef(PyDict_GetItemWithError(pins, key)) : NULL;
+    Py_XDECREF(key);
+    return entry;
+}
+
+bool pin_store(struct record *record, char *at, struct pin pin, PyObject *value)
+{
+    PyObject *pins = pins_of(record), *entry = NULL, *replaced;
+    if (value && !(entry = Py_BuildValue("y#O", (char *)&pin, (Py_ssize_t)sizeof pin, value)))
+        return false;
+    bool done;
+    Py_BEGIN_CRITICAL_SECTION(pins);
+    replaced = find(pins, at);
+    done = !PyErr_Occurred() && ((!entry && !replaced) || put(pins, at, entry));
+    if (done)
+        memcpy(at, &pin.stored, sizeof pin.stored);
+    Py_END_CRITICAL_SECTION();
+    Py_XDECREF(replaced);
     Py_XDECREF(entry);
     return done;
 }
 
 /* The entry's object, borrowed, or NULL if the pin no longer counts. */
-static PyObject *unpack(PyObject *entry, const char *at, struct pin *pin)
+static PyObject *unpack(PyObject *entry, const void *at, struct pin *pin)
 {
     memcpy(pin, PyBytes_AS_STRING(PyTuple_GET_ITEM(entry, 0)), sizeof *pin);
     return memcmp(at, &pin->stored, sizeof pin->stored) == 0 ? PyTuple_GET_ITEM(entry, 1) : NULL;
@@ -46,12 +62,14 @@ static PyObject *unpack(PyObject *entry, const char *at, struct pin *pin)
 
 PyObject *pin_get(struct record *record, const char *at, struct pin *pin)
 {
-    PyObject *key = PyLong_FromVoidPtr((void *)at);
-    PyObject *entry = key ? PyObject_GetItem(pins_of(record), key) : NULL;
-    PyObject *value = entry ? Py_XNewRef(unpack(entry, at, pin)) : NULL;
-    if (!entry)
-        PyErr_Clear();
-    Py_XDECREF(key);
+    PyObject *pins = pins_of(record), *entry;
+    uint64_t stored;
+    Py_BEGIN_CRITICAL_SECTION(pins);
+    entry = find(pins, at);
+    memcpy(&stored, at, sizeof stored);
+    Py_END_CRITICAL_SECTION();
+    PyObject *value = entry ? Py_XNewRef(unpack(entry, &stored, pin)) : NULL;
+    pin->stored = stored;
     Py_XDECREF(entry);
     return value;
 }
@@ -65,22 +83,44 @@ static PyObject *entry_within(PyObject *items, Py_ssize_t i, const char *start, 
     return (uintptr_t)*at - (uintptr_t)start < size ? PyTuple_GET_ITEM(item, 1) : NULL;
 }
 
+static bool replace_range(PyObject *pins, PyObject *old, char *start, PyObject *fresh,
+                          const struct record *from)
+{
+    char *at;
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(old); i++)
+        if (entry_within(old, i, start, from->size, &at) && !put(pins, at, NULL))
+            return false;
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(fresh); i++) {
+        PyObject *entry = entry_within(fresh, i, from->data, from->size, &at);
+        if (entry && !put(pins, start + (at - from->data), entry))
+            return false;
+    }
+    return true;
+}
+
 bool pins_copy(struct record *to, char *start, struct record *from)
 {
-    PyObject *fresh = PyDict_Items(pins_of(from));
-    PyObject *old = fresh ? PyDict_Items(pins_of(to)) : NULL;
-    bool done = old != NULL;
-    char *at;
-    for (Py_ssize_t i = 0; done && i < PyList_GET_SIZE(old); i++)
-        if (entry_within(old, i, start, from->size, &at))
-            done = put(pins_of(to), at, NULL);
-    for (Py_ssize_t i = 0; done && i < PyList_GET_SIZE(fresh); i++) {
-        PyObject *entry = entry_within(fresh, i, from->data, from->size, &at);
-        if (entry)
-            done = put(pins_of(to), start + (at - from->data), entry);
+    char *bytes = PyMem_Malloc(from->size);
+    if (!bytes) {
+        PyErr_NoMemory();
+        return false;
     }
+    PyObject *source = pins_of(from), *target = pins_of(to), *fresh, *old;
+    Py_BEGIN_CRITICAL_SECTION(source);
+    fresh = PyDict_Items(source);
+    memcpy(bytes, from->data, from->size);
+    Py_END_CRITICAL_SECTION();
+
+    bool done;
+    Py_BEGIN_CRITICAL_SECTION(target);
+    old = fresh ? PyDict_Items(target) : NULL;
+    done = old && replace_range(target, old, start, fresh, from);
+    if (done)
+        memcpy(start, bytes, from->size);
+    Py_END_CRITICAL_SECTION();
     Py_XDECREF(fresh);
     Py_XDECREF(old);
+    PyMem_Free(bytes);
     return done;
 }
 

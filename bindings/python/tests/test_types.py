@@ -149,11 +149,23 @@ def test_a_bad_assignment_names_the_field_and_changes_nothing(field, value, erro
     assert not any(bytes(texture))
 
 
+def test_a_pointer_and_what_it_keeps_alive_change_together():
+    seen = []
+
+    class Spy:
+        def __del__(self):  # runs in the middle of the assignment that replaces it
+            seen.append(parameters.userData)
+
+    parameters = cu.CUDA_HOST_NODE_PARAMS(userData=Spy())
+    parameters.userData = 5
+    assert seen == [5]
+
+
 def test_threads_may_share_a_record():
     config = cu.CUlaunchConfig()
 
     def churn(index):
-        for _ in range(500):
+        for _ in range(5000):
             config.attrs = [cu.CUlaunchAttribute(id=index)] * 3
             assert [attribute.id < 4 for attribute in config.attrs] == [True] * 3
 
