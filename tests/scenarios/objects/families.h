@@ -25,7 +25,7 @@ struct family make_family(size_t index);
 bool dies_with_context(const struct member *member);
 
 /* Where the driver can tell. */
-void expect_live(const struct family *family, int member);
+void expect_live(const struct family *family, int index);
 void expect_freed(const struct family *family);
 
 #endif
