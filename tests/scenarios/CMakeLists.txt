@@ -1,1 +1,2 @@
-cushim_add_present(callbacks objects)
+add_subdirectory(callbacks)
+add_subdirectory(objects)
