@@ -35,6 +35,15 @@ static bool is_stub(const cushim_library *library, void *handle)
     return probe && ((int (*)(int *))probe)(&ignored) == library->codes.stub;
 }
 
+/* A library once loaded stands for good, so a mistaken path must not count as a success. */
+static bool is_another_library(const cushim_library *library, void *handle)
+{
+    for (size_t i = 0; i < library->function_count; i++)
+        if (csm_library_symbol(handle, library->functions[i].symbol))
+            return false;
+    return library->probe ? !csm_library_symbol(handle, library->probe) : library->function_count;
+}
+
 static bool try_path(const char *path, void *state)
 {
     struct attempt *attempt = state;
@@ -54,6 +63,11 @@ static bool try_path(const char *path, void *state)
         csm_library_close(handle);
         return false;
     }
+    if (is_another_library(attempt->library, handle)) {
+        csm_say(&attempt->why, "%s exports none of its functions; ", path);
+        csm_library_close(handle);
+        return false;
+    }
     attempt->handle = handle;
     return true;
 }
@@ -62,7 +76,9 @@ static void find_library(struct attempt *attempt, const char *path)
 {
     const cushim_library *library = attempt->library;
     if (path) {
-        if (!try_path(path, attempt))
+        if (!*path) /* to the dynamic loader, that is the program itself */
+            csm_say(&attempt->why, "an empty path was given to the load function");
+        else if (!try_path(path, attempt))
             csm_say(&attempt->why, "that path was given to the load function");
         return;
     }

@@ -112,6 +112,17 @@ START_TEST(a_bad_path_does_not_spoil_the_search)
 }
 END_TEST
 
+START_TEST(another_library_or_an_empty_path_is_refused)
+{
+    ck_assert_int_eq(cushim_cuda_load("libm.so.6"), CUSHIM_FAILED);
+    assert_contains(cushim_last_error(), "libm.so.6 exports none of its functions");
+    ck_assert_int_eq(cushim_cuda_load(""), CUSHIM_FAILED);
+    assert_contains(cushim_last_error(), "an empty path");
+    ck_assert_int_eq(cushim_cuda_load(fixture("FAKE_DRIVER")), CUSHIM_OK);
+    ck_assert_int_eq(device_count(), FAKE_DEVICES);
+}
+END_TEST
+
 START_TEST(a_loaded_library_is_never_replaced)
 {
     ck_assert_int_eq(cushim_cuda_load(fixture("FAKE_DRIVER")), CUSHIM_OK);
@@ -133,6 +144,7 @@ int main(void)
                             a_load_mends_earlier_failures,
                             a_path_beats_the_override,
                             a_bad_path_does_not_spoil_the_search,
+                            another_library_or_an_empty_path_is_refused,
                             a_loaded_library_is_never_replaced,
                             NULL};
     return run_tests("choosing the library", tests);
