@@ -137,6 +137,11 @@ uint32_t csm_thread_id(void)
     return (uint32_t)syscall(SYS_gettid);
 }
 
+uint32_t csm_process_id(void)
+{
+    return (uint32_t)getpid();
+}
+
 const char *csm_environment(const char *name)
 {
     const char *value = secure_getenv(name);

@@ -72,6 +72,7 @@ bool csm_at_exit(void (*handler)(void));
 /* A detached thread with all signals blocked. */
 bool csm_spawn(void *(*run)(void *), const char *name);
 uint32_t csm_thread_id(void);
+uint32_t csm_process_id(void);
 
 /* NULL if unset or empty, and always in a set-uid program. */
 const char *csm_environment(const char *name);

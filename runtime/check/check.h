@@ -23,6 +23,8 @@ void csm_check_start(void);
 /* Sets this thread's explanation and library status, and tells the handler or stderr unless it is
  * a repeat. `call` is the function that was being called. */
 void csm_report(int64_t code, const char *call, const struct message *report);
+/* For a caller that knows it to be news. */
+void csm_report_unfolded(int64_t code, const struct message *report);
 void csm_reports_start(void);
 uint64_t csm_reports_folded(void);
 
@@ -42,6 +44,9 @@ void csm_dead_start(void);
 CSM_COLD void csm_dead_add(struct dead dead);
 CSM_COLD void csm_dead_add_record(const struct cushim_record *record, const char *destroyer,
                                   const char *through);
+/* A graph's memory comes back at each launch, with no create for cushim to see. So a launch revives
+ * all dead memory that cushim did not see created. */
+void csm_dead_note_graph_launch(void);
 /* A size of 0 forgets one value. */
 CSM_COLD void csm_dead_forget(const cushim_kind *kind, uint64_t value, uint64_t size);
 /* With `interior`, any address within an allocation of the kind's family. A NULL kind means any
@@ -58,13 +63,6 @@ CSM_COLD bool csm_check_refuses_graph(const char *call, const cushim_kind *kind,
 CSM_COLD bool csm_check_refuses_destroy(const cushim_destroy *destroy);
 /* After a create that failed: reports a live range that the caller's own overlaps. */
 CSM_COLD void csm_check_overlap(const cushim_create *create, int64_t status);
-
-void csm_launches_start(void);
-/* Returns the status to return. */
-int64_t csm_launch_end(cushim_call *call, int64_t status);
-void csm_wait_end(const cushim_call *call);
-/* Lists the open launches, with number `first` apart from the rest unless it is 0. */
-void csm_say_launches(struct message *message, uint64_t first);
 
 void csm_faults_start(void);
 bool csm_is_fault(const cushim_library *library, int64_t status);

@@ -1,6 +1,6 @@
 /* The latest objects to have been destroyed, in two rings of fixed size: addresses apart, since
  * an interior one takes a scan. A table finds either by value, and has one entry for each key. */
-#include "check.h"
+#include "launches.h"
 
 #include "../process.h"
 #include "../registry.h"
@@ -11,7 +11,8 @@ enum { DEAD_ADDRESSES = 4096, DEAD_HANDLES = 16384 };
 
 struct grave {
     struct link link;
-    struct dead dead; /* its kind is NULL if the grave is empty */
+    struct dead dead;        /* its kind is NULL if the grave is empty */
+    uint64_t graph_launches; /* before the burial */
 };
 
 struct ring {
@@ -26,6 +27,7 @@ static struct {
     struct table table;
     struct link *only_bucket;
     struct ring addresses, handles;
+    uint64_t graph_launches;
 } yard;
 
 void csm_dead_start(void)
@@ -92,7 +94,17 @@ void csm_dead_add(struct dead dead)
     if (ring->used++ >= ring->size)
         empty(grave);
     grave->dead = dead;
+    grave->graph_launches = yard.graph_launches;
     csm_table_insert(&yard.table, &grave->link, hash_of_link(&grave->link), hash_of_link);
+    csm_unlock(&yard.lock);
+    if (dead.kind->role == CUSHIM_ROLE_STREAM)
+        csm_launches_lose_stream(dead.value);
+}
+
+void csm_dead_note_graph_launch(void)
+{
+    csm_acquire(&yard.lock);
+    yard.graph_launches++;
     csm_unlock(&yard.lock);
 }
 
@@ -147,14 +159,21 @@ static struct grave *holding(const cushim_kind *kind, uint64_t address)
     return grave;
 }
 
+static bool may_be_revived(const struct grave *grave)
+{
+    return grave->dead.kind->role == CUSHIM_ROLE_MEMORY && !grave->dead.creator &&
+           grave->graph_launches != yard.graph_launches;
+}
+
 bool csm_dead_find(const cushim_kind *kind, uint64_t value, bool interior, struct dead *dead)
 {
     csm_acquire(&yard.lock);
     const struct grave *grave = interior ? holding(kind, value) : exact(kind, value);
-    if (grave)
+    bool found = grave && !may_be_revived(grave);
+    if (found)
         *dead = grave->dead;
     csm_unlock(&yard.lock);
-    return grave != NULL;
+    return found;
 }
 
 void csm_say_dead(struct message *message, const struct dead *dead, uint64_t value)

@@ -1,5 +1,5 @@
 /* A kernel's fault is sticky: every later call in its context returns it. It gets one report. */
-#include "check.h"
+#include "launches.h"
 
 #include "../driver.h"
 #include "../process.h"
@@ -14,9 +14,11 @@ struct faulted {
 
 static struct {
     csm_lock lock; /* guards the rest */
-    struct faulted contexts[REMEMBERED];
+    struct fault {
+        struct faulted context;
+        struct message report;
+    } latest[REMEMBERED];
     size_t count;
-    struct message latest;
 } faults;
 
 void csm_faults_start(void)
@@ -43,50 +45,58 @@ static struct faulted current_context(const cushim_library *library)
     return faulted;
 }
 
-/* With the lock held. */
-static bool is_news(struct faulted now)
+/* With the lock held. A thread with no context cannot tell which fault it has met, and is given the
+ * newest. A fault that such a thread reported belongs to the next context that is found faulted. */
+static const struct fault *reported(struct faulted now)
 {
-    for (size_t i = 0; i < faults.count && i < REMEMBERED; i++) {
-        struct faulted known = faults.contexts[i];
-        if (!now.handle || !known.handle ||
+    for (size_t n = 1; n <= faults.count && n <= REMEMBERED; n++) {
+        struct fault *fault = &faults.latest[(faults.count - n) % REMEMBERED];
+        struct faulted known = fault->context;
+        if (!now.handle ||
             (known.handle == now.handle && (!now.has_id || (known.has_id && known.id == now.id))))
-            return false;
+            return fault;
     }
-    faults.contexts[faults.count++ % REMEMBERED] = now;
-    return true;
+    struct fault *newest = faults.count ? &faults.latest[(faults.count - 1) % REMEMBERED] : NULL;
+    if (!newest || newest->context.handle)
+        return NULL;
+    newest->context = now;
+    return newest;
 }
 
-static void describe(struct message *report, const cushim_call *call, int64_t status)
+static void describe(struct fault *fault, const cushim_call *call, int64_t status)
 {
+    struct message *report = &fault->report;
     csm_say(report, "%s: %s on thread %u: ", call->name, csm_code_text(call->library, status).text,
             csm_this_thread_id());
     if (call->launch)
-        csm_say(report, "this launch faulted, and its context is unusable from now on.");
+        csm_say(report, "%s faulted, and its context is unusable from now on.",
+                csm_has_other_suspects(call->launch) ? "this launch or one that ran beside it"
+                                                     : "this launch");
     else
         csm_say(report,
                 "a kernel has faulted. The error only surfaced in this call; its cause lies "
                 "earlier, and the context is unusable from now on.");
-    csm_say_launches(report, call->launch);
+    csm_say_suspects(report, call->launch, fault->context.has_id ? &fault->context.id : NULL);
     if (csm_check_level != CHECK_SYNC)
         csm_say(report, "\nRun with CUSHIM_CHECK=sync to find the very launch.");
 }
 
 void csm_report_fault(const cushim_call *call, int64_t status)
 {
-    struct faulted context = current_context(call->library);
-    struct message report = {0};
-    describe(&report, call, status);
+    struct fault fault = {.context = current_context(call->library)};
+    describe(&fault, call, status);
 
     csm_acquire(&faults.lock);
-    bool news = is_news(context);
-    if (news)
-        faults.latest = report;
+    const struct fault *earlier = reported(fault.context);
+    if (earlier)
+        fault = *earlier;
     else
-        report = faults.latest;
+        faults.latest[faults.count++ % REMEMBERED] = fault;
     csm_unlock(&faults.lock);
 
-    if (news)
-        csm_report(status, call->name, &report);
+    if (earlier)
+        csm_fail(status, "%s: the context has faulted, as reported: %s", call->name,
+                 fault.report.text);
     else
-        csm_fail(status, "%s: the context has faulted, as reported: %s", call->name, report.text);
+        csm_report_unfolded(status, &fault.report);
 }

@@ -1,48 +1,59 @@
-/* The latest launches that no wait has yet proved done. Everything about one is written down
- * before it starts, because after a fault the driver answers no more questions. */
-#include "check.h"
+/* Everything about a launch is written down before it starts, because after a fault the driver
+ * answers no more questions. A wait that succeeds closes only the launches whose calls had returned
+ * when it began: another thread's may have reached the driver too late to be waited for. */
+#include "launches.h"
 
 #include "../driver.h"
 #include "../process.h"
-#include "../ranges.h"
-
-#include <inttypes.h>
-
-enum { REMEMBERED = 256, SHOWN = 8, NAME_SIZE = 160, POINTERS = 16, NATURAL_ALIGNMENT = 16 };
-
-struct launch {
-    uint64_t serial; /* 0 once it is known to be done */
-    const char *call;
-    uint64_t stream, context_id, primary_id;
-    uint32_t thread, stream_thread; /* the second is 0 unless the stream is per-thread */
-    uint32_t grid[3], block[3];
-    bool has_context, default_stream;
-    char name[NAME_SIZE];
-    unsigned pointer_count; /* arguments as wide as a pointer; only with "sync" */
-    struct {
-        size_t index;
-        uint64_t value;
-    } pointers[POINTERS];
-};
 
 static struct {
     csm_lock lock; /* guards the rest */
-    uint64_t latest;
-    uint64_t oldest_open; /* no earlier one is remembered and open */
-    struct launch ring[REMEMBERED];
+    struct serials serials;
+    uint64_t waits; /* that have begun */
+    struct launch ring[REMEMBERED_LAUNCHES];
 } launches;
 
 void csm_launches_start(void)
 {
     csm_lock_init(&launches.lock);
-    launches.oldest_open = launches.latest + 1;
+    launches.serials.oldest = launches.serials.latest + 1;
+    launches.serials.overflowed = false;
 }
 
 /* With the lock held. NULL if it is done or forgotten. */
 static struct launch *open_launch(uint64_t serial)
 {
-    struct launch *launch = &launches.ring[serial % REMEMBERED];
+    struct launch *launch = &launches.ring[serial % REMEMBERED_LAUNCHES];
     return launch->serial == serial ? launch : NULL;
+}
+
+struct serials csm_launch_serials(void)
+{
+    csm_acquire(&launches.lock);
+    struct serials serials = launches.serials;
+    csm_unlock(&launches.lock);
+    return serials;
+}
+
+bool csm_launch_copy(uint64_t serial, struct launch *copy)
+{
+    csm_acquire(&launches.lock);
+    const struct launch *launch = open_launch(serial);
+    if (launch)
+        *copy = *launch;
+    csm_unlock(&launches.lock);
+    return launch != NULL;
+}
+
+void csm_launches_lose_stream(uint64_t stream)
+{
+    csm_acquire(&launches.lock);
+    for (uint64_t serial = launches.serials.oldest; serial <= launches.serials.latest; serial++) {
+        struct launch *launch = open_launch(serial);
+        if (launch && launch->stream == stream)
+            launch->stream_destroyed = true;
+    }
+    csm_unlock(&launches.lock);
 }
 
 static const char *argument_buffer(const cushim_driver *driver, void *const *extra)
@@ -59,7 +70,7 @@ static void note_pointers(struct launch *launch, cushim_driver *driver, const cu
     void *const *parameters = (void *const *)given->parameters;
     const char *buffer = parameters ? NULL : argument_buffer(driver, (void *const *)given->extra);
     size_t offset, size;
-    for (size_t i = 0; (parameters || buffer) && launch->pointer_count < POINTERS &&
+    for (size_t i = 0; (parameters || buffer) && launch->pointer_count < REMEMBERED_POINTERS &&
                        csm_kernel_parameter(driver, given->kernel, is_function, i, &offset, &size);
          i++) {
         const void *source = parameters ? parameters[i] : buffer + offset;
@@ -75,7 +86,7 @@ static void note_kernel(struct launch *launch, cushim_driver *driver, const cush
     static _Thread_local bool is_function = true;
     const char *name = given->kernel ? csm_kernel_name(driver, given->kernel, &is_function) : NULL;
     size_t length = name ? strlen(name) : 0;
-    length = length < NAME_SIZE ? length : NAME_SIZE - 1;
+    length = length < KERNEL_NAME_SIZE ? length : KERNEL_NAME_SIZE - 1;
     memcpy(launch->name, name ? name : "", length);
     launch->name[length] = '\0';
     launch->pointer_count = 0;
@@ -86,6 +97,21 @@ static void note_kernel(struct launch *launch, cushim_driver *driver, const cush
 static uint32_t thread_of_stream(const cushim_driver *driver, uint64_t stream)
 {
     return stream == (uint64_t)driver->values.per_thread_stream ? csm_this_thread_id() : 0;
+}
+
+/* Returns its serial. */
+static uint64_t remember(struct launch *launch)
+{
+    size_t used =
+        offsetof(struct launch, pointers) + launch->pointer_count * sizeof *launch->pointers;
+    struct serials *serials = &launches.serials;
+    csm_acquire(&launches.lock);
+    launch->serial = ++serials->latest;
+    if (launch->serial - serials->oldest >= REMEMBERED_LAUNCHES)
+        serials->overflowed |= open_launch(serials->oldest++) != NULL;
+    memcpy(&launches.ring[launch->serial % REMEMBERED_LAUNCHES], launch, used);
+    csm_unlock(&launches.lock);
+    return launch->serial;
 }
 
 void cushim_check_launch(cushim_call *call, const cushim_launch *given)
@@ -99,8 +125,12 @@ void cushim_check_launch(cushim_call *call, const cushim_launch *given)
     if (csm_is_capturing(driver, launch.stream, &capturing) || capturing)
         return;
 
+    if (!given->kernel && !given->grid[0])
+        csm_dead_note_graph_launch();
     note_kernel(&launch, driver, given);
-    struct context *context = csm_context_here(driver, 0);
+    struct context *context = csm_context_here(driver, launch.stream);
+    launch.first_wait = 0;
+    launch.stream_destroyed = false;
     launch.has_context = context != NULL;
     launch.context_id = context ? context->id : 0;
     launch.primary_id = context ? csm_owning_context(context)->id : 0;
@@ -110,16 +140,7 @@ void cushim_check_launch(cushim_call *call, const cushim_launch *given)
     launch.default_stream = csm_is_default_stream(driver, launch.stream);
     memcpy(launch.grid, given->grid, sizeof launch.grid);
     memcpy(launch.block, given->block, sizeof launch.block);
-
-    size_t used =
-        offsetof(struct launch, pointers) + launch.pointer_count * sizeof *launch.pointers;
-    csm_acquire(&launches.lock);
-    launch.serial = ++launches.latest;
-    memcpy(&launches.ring[launch.serial % REMEMBERED], &launch, used);
-    if (launch.serial - launches.oldest_open >= REMEMBERED)
-        launches.oldest_open++;
-    csm_unlock(&launches.lock);
-    call->launch = launch.serial;
+    call->launch = remember(&launch);
     call->stream = launch.stream;
 }
 
@@ -129,6 +150,15 @@ static void close_launch(uint64_t serial)
     struct launch *launch = open_launch(serial);
     if (launch)
         launch->serial = 0;
+    csm_unlock(&launches.lock);
+}
+
+static void note_queued(uint64_t serial)
+{
+    csm_acquire(&launches.lock);
+    struct launch *launch = open_launch(serial);
+    if (launch)
+        launch->first_wait = launches.waits + 1;
     csm_unlock(&launches.lock);
 }
 
@@ -150,6 +180,7 @@ int64_t csm_launch_end(cushim_call *call, int64_t status)
         call->launch = 0;
         return cushim_call_end(call, status);
     }
+    note_queued(call->launch);
     if (csm_check_level != CHECK_SYNC)
         return status;
     int outcome = wait_for_stream(call->library->driver, call->stream);
@@ -169,8 +200,8 @@ void cushim_check_wait(cushim_call *call, cushim_stream stream, uint64_t context
     call->stream = stream.given ? csm_stream_handle(driver, stream) : 0;
     call->context = context;
     csm_acquire(&launches.lock);
-    if (launches.oldest_open <= launches.latest)
-        call->waits_below = launches.latest + 1;
+    if (launches.serials.oldest <= launches.serials.latest)
+        call->wait = ++launches.waits;
     csm_unlock(&launches.lock);
 }
 
@@ -183,92 +214,19 @@ void csm_wait_end(const cushim_call *call)
         return;
     uint32_t stream_thread = thread_of_stream(driver, call->stream);
 
+    struct serials *serials = &launches.serials;
     csm_acquire(&launches.lock);
-    for (uint64_t serial = launches.oldest_open; serial < call->waits_below; serial++) {
+    for (uint64_t serial = serials->oldest; serial <= serials->latest; serial++) {
         struct launch *launch = open_launch(serial);
-        if (launch && (!by_context || launch->context_id == id || launch->primary_id == id) &&
-            (!call->stream ||
-             (launch->stream == call->stream && launch->stream_thread == stream_thread)))
+        if (!launch || !launch->first_wait || launch->first_wait > call->wait)
+            continue;
+        bool in_context = !by_context || launch->context_id == id || launch->primary_id == id;
+        bool in_stream = launch->stream == call->stream && launch->stream_thread == stream_thread &&
+                         !launch->stream_destroyed;
+        if (in_context && (in_stream || !call->stream))
             launch->serial = 0;
     }
-    while (launches.oldest_open <= launches.latest && !open_launch(launches.oldest_open))
-        launches.oldest_open++;
+    while (serials->oldest <= serials->latest && !open_launch(serials->oldest))
+        serials->oldest++;
     csm_unlock(&launches.lock);
-}
-
-static void say_pointer(struct message *message, uint64_t value)
-{
-    struct view live;
-    struct dead dead;
-    if (csm_ranges_find(NULL, value, &live)) {
-        csm_say(message, "at offset %" PRIu64 " in %s memory 0x%" PRIx64 " (%" PRIu64 " bytes), ",
-                value - live.value, live.kind->name, live.value, live.size);
-        csm_say_origin(message, live.creator, live.creator_thread);
-        if (value % NATURAL_ALIGNMENT)
-            csm_say(message, "; oddly aligned, to %" PRIu64 " byte%s only", value & -value,
-                    value & 1 ? "" : "s");
-    } else if (value && csm_dead_find(NULL, value, true, &dead)) {
-        csm_say_dead(message, &dead, value);
-    } else {
-        csm_say(message,
-                value ? "unknown: a number, or in no allocation that cushim saw" : "null, or zero");
-    }
-}
-
-static void say_launch(struct message *message, const struct launch *launch)
-{
-    csm_say(message, "\n  %s", launch->call);
-    if (*launch->name)
-        csm_say(message, " of %s", launch->name);
-    if (launch->grid[0])
-        csm_say(message, ", grid (%u, %u, %u), block (%u, %u, %u)", launch->grid[0],
-                launch->grid[1], launch->grid[2], launch->block[0], launch->block[1],
-                launch->block[2]);
-    if (launch->default_stream)
-        csm_say(message, ", %s stream", launch->stream_thread ? "per-thread" : "default");
-    else
-        csm_say(message, ", stream 0x%" PRIx64, launch->stream);
-    csm_say(message, ", thread %u", launch->thread);
-    for (unsigned i = 0; i < launch->pointer_count; i++) {
-        csm_say(message, "\n    argument %zu = 0x%" PRIx64 ": ", launch->pointers[i].index,
-                launch->pointers[i].value);
-        say_pointer(message, launch->pointers[i].value);
-    }
-}
-
-/* The end of a context waits for its work, so what was launched there is done too. */
-static bool copy_if_open(uint64_t serial, struct launch *copy)
-{
-    csm_acquire(&launches.lock);
-    const struct launch *launch = open_launch(serial);
-    if (launch)
-        *copy = *launch;
-    csm_unlock(&launches.lock);
-    return launch && (!copy->has_context || csm_context_with_id(copy->context_id));
-}
-
-void csm_say_launches(struct message *message, uint64_t first)
-{
-    struct launch launch;
-    if (first && copy_if_open(first, &launch))
-        say_launch(message, &launch);
-
-    csm_acquire(&launches.lock);
-    uint64_t latest = launches.latest, oldest = launches.oldest_open;
-    csm_unlock(&launches.lock);
-    uint64_t open = 0;
-    for (uint64_t serial = latest; serial >= oldest; serial--) {
-        if (serial == first || !copy_if_open(serial, &launch) || open++ >= SHOWN)
-            continue;
-        if (open == 1)
-            csm_say(message,
-                    first ? "\nOther launches were running too, newest first:"
-                          : "\nLaunches since the last successful synchronisation, newest first:");
-        say_launch(message, &launch);
-    }
-    if (open > SHOWN)
-        csm_say(message, "\n  and %s%" PRIu64 " earlier",
-                latest - oldest + 1 == REMEMBERED ? "at least " : "", open - SHOWN);
-    if (!open && !first)
-        csm_say(message, "\nNo launch through cushim is outstanding, so other code launched it.");
 }

@@ -73,5 +73,5 @@ __attribute__((destructor(101))) static void summarise(void)
         csm_say(&report, "%s%" PRIu64 " repeated report%s folded", report.length ? "\n" : "",
                 folded, folded == 1 ? " was" : "s were");
     if (report.length)
-        csm_report(0, "exit", &report);
+        csm_report_unfolded(0, &report);
 }

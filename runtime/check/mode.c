@@ -1,11 +1,20 @@
 /* Turning check mode on, and the frame that it puts around each call. */
-#include "check.h"
+#include "launches.h"
 
 #include "../process.h"
 
 #include <string.h>
 
 enum check_level csm_check_level;
+
+/* Written once, as this file loads. The runtime's own count of forks begins only with its first
+ * use, and it may be other code that initialised the driver in the parent. */
+static uint32_t first_process;
+
+__attribute__((constructor(101))) static void note_process(void)
+{
+    first_process = csm_process_id();
+}
 
 void csm_check_read_environment(void)
 {
@@ -45,9 +54,9 @@ static void report_fork(const cushim_call *call, int64_t status)
 {
     struct message report = {0};
     csm_say(&report,
-            "%s: %s because of fork: this is a forked child, and a driver that its parent had "
-            "initialised cannot be used here. Start workers with exec (\"spawn\"), or fork before "
-            "the first call",
+            "%s: %s because of fork, unless nothing has initialised the driver yet: this is a "
+            "forked child, and a driver that its parent had initialised cannot be used here. Start "
+            "workers with exec (\"spawn\"), or fork before the first call",
             call->name, csm_code_text(call->library, status).text);
     csm_report(status, call->name, &report);
 }
@@ -61,11 +70,11 @@ int64_t cushim_call_end(cushim_call *call, int64_t status)
         return csm_launch_end(call, status);
 
     if (status == codes->ok) {
-        if (call->waits_below)
+        if (call->wait)
             csm_wait_end(call);
     } else if (csm_is_fault(call->library, status)) {
         csm_report_fault(call, status);
-    } else if (status == codes->not_initialized && csm_fork_depth() > 0) {
+    } else if (status == codes->not_initialized && csm_process_id() != first_process) {
         report_fork(call, status);
     }
     return status;

@@ -71,6 +71,17 @@ static void say_argument(struct message *report, const cushim_range *range)
         csm_say(report, "%s", range->name);
 }
 
+/* Mappings, which belong to no context, may lie end to end, and one access may then cross them. */
+static void follow_mappings(struct view *holder, uint64_t end)
+{
+    struct view next;
+    while (holder->kind->fate == CUSHIM_CONTEXT_NONE && holder->size &&
+           end - holder->value > holder->size &&
+           csm_registry_look_up(holder->kind, holder->value + holder->size, &next) &&
+           next.kind->fate == CUSHIM_CONTEXT_NONE && next.size)
+        *holder = next;
+}
+
 void cushim_check_range(cushim_call *call, const cushim_range *range)
 {
     uint64_t height = at_least_one(range->height), depth = at_least_one(range->depth);
@@ -91,9 +102,12 @@ void cushim_check_range(cushim_call *call, const cushim_range *range)
 
     struct view holder;
     if (csm_ranges_find(NULL, range->address, &holder)) {
+        follow_mappings(&holder, end);
         if (!holder.size || end - holder.value <= holder.size)
             return;
-        csm_say(&report, "from offset %" PRIu64 " overruns ", first - holder.value);
+        if (first >= holder.value)
+            csm_say(&report, "from offset %" PRIu64 " ", first - holder.value);
+        csm_say(&report, "overruns ");
         say_range(&report, &holder);
         csm_say(&report, " by %" PRIu64 " bytes", end - holder.value - holder.size);
     } else if (!say_overlap(&report, first, end)) {

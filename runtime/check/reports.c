@@ -54,21 +54,31 @@ static bool is_repeat(const char *call, uint64_t hash)
     return false;
 }
 
+void csm_report_unfolded(int64_t code, const struct message *report)
+{
+    csm_acquire(&reports.lock);
+    cushim_report_fn handler = reports.handler;
+    void *user_data = reports.user_data;
+    csm_unlock(&reports.lock);
+
+    if (handler)
+        handler(report->text, user_data);
+    else
+        csm_write_standard_error(report->text);
+    csm_fail(code, "%s", report->text); /* last, since the handler may call cushim */
+}
+
 void csm_report(int64_t code, const char *call, const struct message *report)
 {
     uint64_t hash = hash_of(report->text);
     csm_acquire(&reports.lock);
     bool repeat = is_repeat(call, hash);
     reports.folded += repeat;
-    cushim_report_fn handler = reports.handler;
-    void *user_data = reports.user_data;
     csm_unlock(&reports.lock);
-
-    if (!repeat && handler)
-        handler(report->text, user_data);
-    else if (!repeat)
-        csm_write_standard_error(report->text);
-    csm_fail(code, "%s", report->text); /* last, since the handler may call cushim */
+    if (repeat)
+        csm_fail(code, "%s", report->text);
+    else
+        csm_report_unfolded(code, report);
 }
 
 uint64_t csm_reports_folded(void)

@@ -303,7 +303,7 @@ typedef struct {
     cushim_library *library; /* runtime, like all that follow */
     const char *name;
     uint64_t launch;
-    uint64_t waits_below, stream, context;
+    uint64_t wait, stream, context;
     uint64_t reserved[4];
 } cushim_call;
 

@@ -1,4 +1,4 @@
-cushim_add_test(check_mode SOURCES reports.c dead_handles.c overruns.c faults.c process.c
+cushim_add_test(check_mode SOURCES reports.c dead_handles.c overruns.c faults.c process.c threads.c
   LIBRARIES cushim_cuda cushim_test_support DRIVER)
 
 function(add_quiet_test name mode program)

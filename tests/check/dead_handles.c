@@ -155,6 +155,33 @@ START_TEST(a_reused_handle_is_accepted)
     ck_assert_int_eq(report_count(), 0);
 }
 
+static CUgraphExec end_capture(void)
+{
+    CUgraph graph;
+    CUgraphExec exec;
+    ck_cu(cushim_cuStreamEndCapture(stream, &graph));
+    ck_cu(cushim_cuGraphInstantiate(&exec, graph, 0));
+    return exec;
+}
+
+START_TEST(memory_that_a_graph_allocates_again_is_accepted)
+{
+    start_checking("1");
+    ck_cu(cushim_cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    ck_cu(cushim_cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    ck_cu(cushim_cuMemAllocAsync(&memory, 4096, stream));
+    CUgraphExec allocate = end_capture();
+    if (simulator()) /* no driver promises to know the address before the graph has run */
+        simulator()->fail("cuMemGetAddressRange", 0, CUDA_ERROR_NOT_FOUND);
+    for (int round = 0; round < 3; round++) {
+        ck_cu(cushim_cuGraphLaunch(allocate, stream));
+        ck_cu(cushim_cuMemsetD8Async(memory, 0, 4096, stream));
+        ck_cu(cushim_cuMemFreeAsync(memory, stream));
+        ck_cu(cushim_cuStreamSynchronize(stream));
+    }
+    ck_assert_int_eq(report_count(), 0);
+}
+
 START_TEST(a_failed_destroy_leaves_the_handle_usable)
 {
     if (!simulator())
@@ -206,6 +233,7 @@ TCase *dead_handle_tests(void)
     tcase_add_test(tests, freed_memory_is_refused);
     tcase_add_test(tests, the_wrong_free_is_refused_and_changes_nothing);
     tcase_add_test(tests, a_reused_handle_is_accepted);
+    tcase_add_test(tests, memory_that_a_graph_allocates_again_is_accepted);
     tcase_add_test(tests, a_failed_destroy_leaves_the_handle_usable);
     tcase_add_test(tests, only_the_latest_dead_are_remembered);
     tcase_add_test(tests, repeats_are_folded_but_still_explained);

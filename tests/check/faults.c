@@ -1,6 +1,7 @@
 /* Kernels that really fault, with the error surfacing elsewhere. */
 #include "reports.h"
 
+#include <pthread.h>
 #include <string.h>
 
 /* Each block clears the first element of one row, at matrix[row * width] with an int product. */
@@ -202,6 +203,150 @@ START_TEST(a_long_history_is_cut_short)
     expect_text("and at least 248 earlier");
 }
 
+static void *launch_wild_poke(void *context)
+{
+    ck_cu(RAW(cuCtxSetCurrent)(context));
+    launch_poke(8);
+    return NULL;
+}
+
+static void *launch_harmless_poke(void *context)
+{
+    ck_cu(RAW(cuCtxSetCurrent)(context));
+    launch_poke(memory);
+    return NULL;
+}
+
+/* Starts a faulty launch on another thread, and holds it before or after the driver's call. */
+static int hold_wild_poke(pthread_t *thread, int when)
+{
+    CUcontext context;
+    ck_cu(RAW(cuCtxGetCurrent)(&context));
+    int hold = simulator()->hold("cuLaunchKernel", 1, when);
+    ck_assert_int_eq(pthread_create(thread, NULL, launch_wild_poke, context), 0);
+    ck_assert_int_eq(simulator()->wait_held(hold, -1), 1);
+    return hold;
+}
+
+START_TEST(a_wait_does_not_clear_a_launch_that_it_overtook)
+{
+    pthread_t thread;
+    if (!simulator())
+        skip("only the simulator can hold a call");
+    set_up("1");
+    int hold = hold_wild_poke(&thread, CUSHIM_SIM_BEFORE);
+    ck_cu(cushim_cuCtxSynchronize());
+    simulator()->resume(hold);
+    pthread_join(thread, NULL);
+    ck_cu_is(cushim_cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
+    expect_text("cuLaunchKernel of poke");
+}
+
+START_TEST(sync_does_not_blame_one_of_two_launches)
+{
+    pthread_t thread;
+    if (!simulator())
+        skip("only the simulator can hold a call");
+    set_up("sync");
+    /* The harmless launch is queued first, and waits only after the other has faulted. */
+    CUcontext context;
+    ck_cu(RAW(cuCtxGetCurrent)(&context));
+    int waiting = simulator()->hold("cuStreamSynchronize", 1, CUSHIM_SIM_BEFORE);
+    pthread_t harmless;
+    ck_assert_int_eq(pthread_create(&harmless, NULL, launch_harmless_poke, context), 0);
+    ck_assert_int_eq(simulator()->wait_held(waiting, -1), 1);
+    int faulty = hold_wild_poke(&thread, CUSHIM_SIM_AFTER);
+    simulator()->resume(waiting);
+    pthread_join(harmless, NULL);
+    simulator()->resume(faulty);
+    pthread_join(thread, NULL);
+    ck_assert_int_eq(report_count(), 1);
+    expect_text("this launch or one that ran beside it faulted");
+    expect_text("argument 0 = 0x8: unknown");
+}
+
+START_TEST(a_wait_for_a_new_stream_does_not_clear_the_launches_of_its_namesake)
+{
+    static struct gate gate;
+    set_up("1");
+    gate_close(&gate, stream);
+    ck_cu(launch_poke(8));
+    ck_cu(cushim_cuStreamDestroy(stream));
+    ck_cu(cushim_cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    ck_cu(cushim_cuStreamQuery(stream));
+    gate_open(&gate);
+    ck_cu_is(cushim_cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
+    expect_text("cuLaunchKernel of poke");
+}
+
+START_TEST(a_fault_that_outlasts_its_context_is_not_blamed_on_other_code)
+{
+    CUcontext context;
+    set_up("1");
+    ck_cu(launch_poke(8));
+    ck_cu(cushim_cuDevicePrimaryCtxReset(0));
+    ck_cu_is(cushim_cuDevicePrimaryCtxRetain(&context, 0), CUDA_ERROR_ILLEGAL_ADDRESS);
+    expect_text("cuLaunchKernel of poke");
+}
+
+static void use_device(CUdevice device)
+{
+    CUcontext context;
+    ck_cu(cushim_cuDevicePrimaryCtxRetain(&context, device));
+    ck_cu(cushim_cuCtxSetCurrent(context));
+}
+
+START_TEST(each_device_gets_a_report_of_its_own)
+{
+    static struct gate gate;
+    if (!simulator())
+        skip("only the simulator is sure to have two devices");
+    simulator()->set_device_count(2);
+    set_up("1");
+    CUcontext first;
+    ck_cu(cushim_cuCtxGetCurrent(&first));
+    gate_close(&gate, stream);
+    ck_cu(launch_poke(8));
+
+    use_device(1);
+    fill = test_kernel("fill");
+    poke = test_kernel("poke");
+    stream = NULL;
+    ck_cu(cushim_cuMemAlloc(&memory, 4096));
+    for (int i = 0; i < 20; i++)
+        launch_fill(1);
+    gate_open(&gate);
+    ck_cu(cushim_cuCtxPushCurrent(first));
+    ck_cu_is(cushim_cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
+    expect_text("synchronisation, newest first:\n  cuLaunchKernel of poke");
+    expect_text("in other contexts, newest first:\n  cuLaunchKernel of fill");
+
+    ck_cu(cushim_cuCtxPopCurrent(NULL));
+    ck_cu(launch_poke(memory + 1));
+    ck_cu_is(cushim_cuCtxSynchronize(), CUDA_ERROR_MISALIGNED_ADDRESS);
+    ck_cu(cushim_cuCtxSetCurrent(first));
+    ck_cu_is(cushim_cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
+    ck_assert_ptr_null(strstr(cushim_last_error(), "MISALIGNED"));
+    ck_assert_int_eq(report_count(), 2);
+}
+
+START_TEST(a_fault_is_not_folded_into_other_reports_of_its_call)
+{
+    enum { COUNT = 20 };
+    CUstream dead[COUNT];
+    set_up("1");
+    for (int i = 0; i < COUNT; i++)
+        ck_cu(cushim_cuStreamCreate(&dead[i], 0));
+    for (int i = 0; i < COUNT; i++) {
+        ck_cu(cushim_cuStreamDestroy(dead[i]));
+        ck_cu_is(cushim_cuStreamSynchronize(dead[i]), CUDA_ERROR_INVALID_HANDLE);
+    }
+    ck_assert_int_lt(report_count(), COUNT);
+    ck_cu(launch_poke(8));
+    ck_cu_is(cushim_cuStreamSynchronize(stream), CUDA_ERROR_ILLEGAL_ADDRESS);
+    expect_text("a kernel has faulted");
+}
+
 TCase *fault_tests(void)
 {
     TCase *tests = tcase_create("faults");
@@ -214,5 +359,11 @@ TCase *fault_tests(void)
     tcase_add_test(tests, sync_leaves_captures_valid_and_blames_the_graph_launch);
     tcase_add_test(tests, a_fault_of_other_code_is_called_that);
     tcase_add_test(tests, a_long_history_is_cut_short);
+    tcase_add_test(tests, a_wait_does_not_clear_a_launch_that_it_overtook);
+    tcase_add_test(tests, sync_does_not_blame_one_of_two_launches);
+    tcase_add_test(tests, a_wait_for_a_new_stream_does_not_clear_the_launches_of_its_namesake);
+    tcase_add_test(tests, a_fault_that_outlasts_its_context_is_not_blamed_on_other_code);
+    tcase_add_test(tests, each_device_gets_a_report_of_its_own);
+    tcase_add_test(tests, a_fault_is_not_folded_into_other_reports_of_its_call);
     return tests;
 }

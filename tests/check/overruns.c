@@ -105,6 +105,30 @@ START_TEST(a_batch_names_its_item)
 }
 #endif
 
+START_TEST(mappings_end_to_end_count_as_one)
+{
+    const CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                            .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
+    const CUmemAccessDesc access = {properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    size_t size;
+    CUdeviceptr base;
+    ck_cu(
+        cushim_cuMemGetAllocationGranularity(&size, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
+    ck_cu(cushim_cuMemAddressReserve(&base, 3 * size, 0, 0, 0));
+    for (size_t i = 0; i < 2; i++) {
+        CUmemGenericAllocationHandle physical;
+        ck_cu(cushim_cuMemCreate(&physical, size, &properties, 0));
+        ck_cu(cushim_cuMemMap(base + i * size, size, 0, physical, 0));
+    }
+    ck_cu(cushim_cuMemSetAccess(base, 2 * size, &access, 1));
+    ck_cu_is(cushim_cuMemcpyDtoD(small, base + size - 8, 1001), CUDA_ERROR_INVALID_VALUE);
+    ck_assert_int_eq(report_count(), 1);
+    expect_text("dstDevice spans");
+    ck_cu_is(cushim_cuMemsetD8(base, 0, 2 * size + 5), CUDA_ERROR_INVALID_VALUE);
+    expect_text("overruns mapping memory 0x%llx", base + size);
+    expect_text("by 5 bytes");
+}
+
 START_TEST(an_error_with_another_cause_gets_no_report)
 {
     ck_cu_is(cushim_cuMemsetD32(small + 1, 0, 1), CUDA_ERROR_INVALID_VALUE);
@@ -123,6 +147,7 @@ TCase *overrun_tests(void)
 #if CUDA_VERSION >= 13000
     tcase_add_test(tests, a_batch_names_its_item);
 #endif
+    tcase_add_test(tests, mappings_end_to_end_count_as_one);
     tcase_add_test(tests, an_error_with_another_cause_gets_no_report);
     return tests;
 }

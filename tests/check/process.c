@@ -106,6 +106,17 @@ START_TEST(a_forked_child_is_told_why)
     ck_assert_int_eq(report_count(), 0);
 }
 
+static void first_use_in_child(void)
+{
+    ck_cu_is(cushim_cuInit(0), CUDA_ERROR_NOT_INITIALIZED);
+}
+
+START_TEST(so_is_one_whose_parent_bypassed_cushim)
+{
+    use_primary_context();
+    ck_assert_ptr_nonnull(strstr(errors_of(first_use_in_child, "1"), "because of fork"));
+}
+
 TCase *process_tests(void)
 {
     TCase *tests = tcase_create("process");
@@ -114,5 +125,6 @@ TCase *process_tests(void)
     tcase_add_test(tests, nothing_is_printed_unasked);
     tcase_add_test(tests, an_unknown_mode_gets_one_warning);
     tcase_add_test(tests, a_forked_child_is_told_why);
+    tcase_add_test(tests, so_is_one_whose_parent_bypassed_cushim);
     return tests;
 }

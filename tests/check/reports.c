@@ -82,7 +82,8 @@ unsigned run_on_another_thread(void (*function)(void))
 int main(void)
 {
     Suite *suite = suite_create("check mode");
-    TCase *cases[] = {dead_handle_tests(), overrun_tests(), fault_tests(), process_tests()};
+    TCase *cases[] = {dead_handle_tests(), overrun_tests(), fault_tests(), process_tests(),
+                      thread_tests()};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         tcase_set_timeout(cases[i], 60);
         suite_add_tcase(suite, cases[i]);

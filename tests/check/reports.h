@@ -24,5 +24,6 @@ TCase *dead_handle_tests(void);
 TCase *overrun_tests(void);
 TCase *fault_tests(void);
 TCase *process_tests(void);
+TCase *thread_tests(void);
 
 #endif

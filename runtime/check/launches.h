@@ -1,0 +1,52 @@
+/* The latest launches that no wait has yet proved done. */
+#ifndef CUSHIM_CHECK_LAUNCHES_H
+#define CUSHIM_CHECK_LAUNCHES_H
+
+#include "check.h"
+
+#pragma GCC visibility push(hidden)
+
+enum { REMEMBERED_LAUNCHES = 256, KERNEL_NAME_SIZE = 160, REMEMBERED_POINTERS = 16 };
+
+struct launch {
+    uint64_t serial;     /* 0 once it is known to be done */
+    uint64_t first_wait; /* the first that began after it was queued; 0 while its call runs */
+    const char *call;
+    uint64_t stream, context_id, primary_id;
+    uint32_t thread, stream_thread; /* the second is 0 unless the stream is per-thread */
+    uint32_t grid[3], block[3];
+    bool has_context, default_stream, stream_destroyed;
+    char name[KERNEL_NAME_SIZE];
+    unsigned pointer_count; /* arguments as wide as a pointer; only with "sync" */
+    struct {
+        size_t index;
+        uint64_t value;
+    } pointers[REMEMBERED_POINTERS];
+};
+
+/* Serials count from 1. None outside this range is both open and remembered. */
+struct serials {
+    uint64_t oldest, latest;
+    bool overflowed; /* an open launch has had to make room */
+};
+
+void csm_launches_start(void);
+struct serials csm_launch_serials(void);
+/* False if it is done or forgotten. */
+bool csm_launch_copy(uint64_t serial, struct launch *copy);
+/* A wait for the next stream at this address proves nothing about this one's launches. */
+void csm_launches_lose_stream(uint64_t stream);
+
+/* Returns the status to return. */
+int64_t csm_launch_end(cushim_call *call, int64_t status);
+void csm_wait_end(const cushim_call *call);
+
+/* suspects.c. Whether any launch but this one is open. */
+bool csm_has_other_suspects(uint64_t serial);
+/* Lists the open launches: number `waited_for` unless that is 0, those of the context where the
+ * fault surfaced, and the rest. A NULL context stands for all of them. */
+void csm_say_suspects(struct message *message, uint64_t waited_for, const uint64_t *context_id);
+
+#pragma GCC visibility pop
+
+#endif
