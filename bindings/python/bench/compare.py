@@ -24,7 +24,7 @@ CALLS = [
     ("cuCtxGetCurrent", "cuCtxGetCurrent()", 20_000, 3),
     ("cuDeviceGetCount", "cuDeviceGetCount()", 20_000, 3),
     ("cuDeviceGetAttribute", "cuDeviceGetAttribute(attribute, device)", 20_000, 3),
-    ("cuStreamGetFlags", "cuStreamGetFlags(stream)", 20_000, 3),
+    ("cuStreamGetFlags (detaches)", "cuStreamGetFlags(stream)", 20_000, 3),
     ("cuMemAlloc + cuMemFree", "cuMemFree(cuMemAlloc(256)[1])", 2_000, 2),
     ("cuLaunchKernel, 4 arguments", LAUNCH, 500, 2),
 ]

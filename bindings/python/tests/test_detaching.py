@@ -43,35 +43,55 @@ def test_the_collector_runs_while_a_thread_is_in_the_driver(sim, function, call)
     )
 
 
+# Those under "never_block" in the spec.
+GETTERS = [
+    "cuGetErrorName(0)",
+    "cuGetErrorString(0)",
+    "cuDriverGetVersion()",
+    "cuDeviceGet(0)",
+    "cuDeviceGetCount()",
+    "cuDeviceGetAttribute(1, 0)",
+    "cuCtxGetCurrent()",
+    "cuCtxGetDevice()",
+]
+
+
 def test_getters_that_stay_attached_do_not_wait_for_a_blocked_driver():
-    run_script(
+    waited = run_script(
         WITH_CONTEXT,
+        f"getters = {GETTERS}",
         """
         import time
-        libc, semaphore = ctypes.CDLL(None), ctypes.create_string_buffer(64)
         stream, memory = ok(cu.cuStreamCreate(1)), ok(cu.cuMemAlloc(1 << 24))
+        ready, ask, blocked, go = threading.Semaphore(0), *(threading.Event() for _ in range(3))
 
-        def get_everything():
-            for getter in cu.cuGetErrorName, cu.cuGetErrorString, cu.cuDeviceGet:
-                ok(getter(0))
-            for getter in cu.cuDriverGetVersion, cu.cuDeviceGetCount, cu.cuCtxGetCurrent:
-                ok(getter())
-            for getter in cu.cuStreamGetFlags, cu.cuStreamGetId, cu.cuStreamGetPriority:
-                ok(getter(stream))
-            ok(cu.cuCtxGetDevice()), ok(cu.cuCtxGetFlags()), ok(cu.cuCtxGetId(context))
-            ok(cu.cuDeviceGetAttribute(1, 0))
+        def get(getter):
+            ok(cu.cuCtxSetCurrent(context))
+            call = compile(getter, getter, "eval")
+            ready.release()
+            ask.wait()
+            for _ in range(2000):
+                ok(eval(call, vars(cu)))
 
-        get_everything()
-        libc.sem_init(semaphore, 0, 0)
-        ok(cu.cuLaunchHostFunc(stream, libc.sem_wait, semaphore))
+        for getter in getters:
+            getattr(cu, getter.partition("(")[0])
+        threads = [threading.Thread(target=get, args=(g,), name=g) for g in getters]
+        for thread in threads:
+            thread.start()
+            ready.acquire()
+        # While this callback lives the getters detach too, so one that waits can be named.
+        ok(cu.cuLaunchHostFunc(stream, lambda _: (blocked.set(), go.wait()), None))
+        blocked.wait()
         freeing = threading.Thread(target=cu.cuMemFree, args=(memory,))
         freeing.start()
         while cushim.find_allocation(memory):  # it leaves the map just before the driver's call
             time.sleep(0)
-        for _ in range(5000):
-            get_everything()
-        assert freeing.is_alive()
-        libc.sem_post(semaphore)
-        freeing.join()
+        ask.set()
+        deadline = time.monotonic() + PATIENCE
+        for thread in threads:
+            thread.join(max(0, deadline - time.monotonic()))
+        print(freeing.is_alive(), [thread.name for thread in threads if thread.is_alive()])
+        go.set()
         """,
     )
+    assert waited == "True []"

@@ -71,23 +71,29 @@ def test_collection_during_a_pytorch_capture(gpu):
 
 @needs("cuda")
 def test_a_device_reset_by_other_code_is_survived(gpu):
-    run_script(
+    reused = run_script(
         WITH_CONTEXT,
         """
         from cuda.bindings import runtime
         ok(runtime.cudaSetDevice(0))
-        old = [ok(cu.cuMemAlloc_owned(256)), ok(cu.cuStreamCreate_owned(0))]
-        old += [ok(cu.cuEventCreate_owned(0)), ok(cu.cuModuleLoadData_owned(PTX))]
-        address = int(old[0])
+        # Enough whole pages for the driver to hand some of their addresses out again.
+        size, count = 2 << 20, 256
+        old = [ok(cu.cuMemAlloc_owned(size)) for _ in range(count)]
+        addresses = set(map(int, old))
+        old += [ok(cu.cuStreamCreate_owned(0)), ok(cu.cuEventCreate_owned(0))]
+        old += [ok(cu.cuModuleLoadData_owned(PTX))]
         ok(runtime.cudaDeviceReset())
-        new = ok(runtime.cudaMalloc(256))
-        assert new == address, "the driver did not reuse the address, so this proves nothing"
+        new = [ok(runtime.cudaMalloc(size)) for _ in range(count)]
         old[0].release()
         del old
         cushim.flush()
-        ok(runtime.cudaMemset(new, 0, 256))
-        ok(runtime.cudaFree(new))
+        for address in new:
+            ok(runtime.cudaMemset(address, 0, size))
+            ok(runtime.cudaFree(address))
         with ok(cu.cuMemAlloc_owned(256)) as memory:
             ok(cu.cuMemsetD8(memory, 0, 256))
+        print(len(addresses & set(new)))
         """,
     )
+    if reused == "0":
+        pytest.skip("survived, but the driver reused no address, so a late free was harmless")
