@@ -87,12 +87,7 @@ CSM_COLD static struct context *at_or_below(uint64_t id)
     return context;
 }
 
-struct context *csm_context_first(void)
-{
-    return at_or_below(UINT64_MAX);
-}
-
-struct context *csm_context_next(struct context *context)
+static struct context *put_and_advance(struct context *context)
 {
     uint64_t id = context->id;
     csm_context_put(context);
@@ -157,7 +152,7 @@ static void check_unless_ending(struct context *context, struct context **marked
 
 void csm_contexts_check_device(uint64_t device, struct context **marked)
 {
-    for (struct context *each = csm_context_first(); each; each = csm_context_next(each))
+    for (struct context *each = at_or_below(UINT64_MAX); each; each = put_and_advance(each))
         if (!each->created && (device == CUSHIM_ANY_DEVICE || each->device == CUSHIM_ANY_DEVICE ||
                                each->device == device))
             check_unless_ending(each, marked);
@@ -194,7 +189,7 @@ CSM_COLD void csm_context_end(uint64_t id)
 static void end_namesakes(uint64_t handle, uint64_t id)
 {
     struct context *marked = NULL;
-    for (struct context *each = csm_context_first(); each; each = csm_context_next(each))
+    for (struct context *each = at_or_below(UINT64_MAX); each; each = put_and_advance(each))
         if (each->handle == handle && each->id != id)
             check_unless_ending(each, &marked);
     csm_contexts_bury(marked);

@@ -70,10 +70,6 @@ static inline struct context *csm_owning_context(struct context *context)
 /* Counted, or NULL. */
 struct context *csm_context_with_handle(uint64_t handle);
 
-/* A walk over the living, newest first. Each is counted until the step to the next. */
-struct context *csm_context_first(void);
-struct context *csm_context_next(struct context *context);
-
 /* A context dies in two steps: marking, which only one thread wins, and burial by that thread.
  * Burial runs drops. The marked are chained through `next`. */
 void csm_context_mark_dead(struct context *context, struct context **marked);

@@ -180,46 +180,10 @@ static bool is_current(const struct release *release)
            csm_context_id(release->driver, 0, &id) == 0 && id == release->context->id;
 }
 
-/* GO_ON if that context is of no use. */
-static enum outcome destroy_as_guest(struct release *release, const struct context *host)
-{
-    struct passage passage = {0};
-    csm_context_keys(host, passage.keys);
-    if (!csm_passage_open(&passage))
-        return BARRED;
-    enum outcome outcome = GO_ON;
-    uint64_t id;
-    if (!host->dead && csm_context_id(host->driver, host->handle, &id) == 0 && id == host->id &&
-        csm_push_context(host->driver, host->handle) == 0) {
-        outcome = destroy(release);
-        if (!csm_worker_must_stop())
-            csm_pop_context(host->driver);
-    }
-    csm_passage_close(&passage);
-    return outcome;
-}
-
-/* Driver 580 has crashed in a release on a thread with no context, while another thread captured.
- * So what belongs to no context is destroyed in any that lives. */
-static enum outcome destroy_in_any_context(struct release *release)
-{
-    uint64_t id;
-    if (csm_current_context(release->driver) && csm_context_id(release->driver, 0, &id) == 0)
-        return destroy(release);
-    for (struct context *host = csm_context_first(); host; host = csm_context_next(host)) {
-        enum outcome outcome = destroy_as_guest(release, host);
-        if (outcome != GO_ON) {
-            csm_context_put(host);
-            return outcome;
-        }
-    }
-    return destroy(release);
-}
-
 static enum outcome release_child(struct release *release)
 {
     if (!release->context)
-        return destroy_in_any_context(release);
+        return destroy(release);
     if (is_current(release))
         return destroy_in_context(release);
 

@@ -68,30 +68,9 @@ START_TEST(a_context_is_released_elsewhere)
 }
 END_TEST
 
-START_TEST(what_has_no_context_borrows_a_living_one)
-{
-    need_simulator("holds a thread inside the driver");
-    use_primary_context();
-    cushim_ref memory, ref;
-    CUlibrary library;
-    struct releaser releaser;
-    allocate(256, &memory);
-    ck_cu(cushim_cuLibraryLoadData_owned(&library, test_ptx(), NULL, NULL, 0, NULL, NULL, 0, &ref));
-    int hold = sim->hold("cuLibraryUnload", 1, CUSHIM_SIM_BEFORE);
-    int64_t depth = sim->calls("cuCtxPushCurrent") - sim->calls("cuCtxPopCurrent");
-    begin_release(&releaser, ref, NULL);
-    EXPECT(sim->wait_held(hold, -1));
-    EXPECT_EQ(sim->calls("cuCtxPushCurrent") - sim->calls("cuCtxPopCurrent"), depth + 1);
-    sim->resume(hold);
-    EXPECT_EQ(finish_release(&releaser), CUSHIM_OK);
-    EXPECT_EQ(cushim_release(memory), CUSHIM_OK);
-    expect_nothing_left();
-}
-END_TEST
-
 int main(void)
 {
     return RUN_TESTS(with_no_context, with_its_own_context,
                      with_another_context_whose_handles_are_the_same,
-                     a_context_is_released_elsewhere, what_has_no_context_borrows_a_living_one);
+                     a_context_is_released_elsewhere);
 }
