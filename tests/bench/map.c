@@ -26,7 +26,8 @@ static struct {
 struct worker {
     _Alignas(64) pthread_t thread;
     const uint64_t *addresses;
-    double rates[ROUNDS][2]; /* the baseline's, then cushim's */
+    size_t oldest[2]; /* the baseline's, then cushim's */
+    double rates[ROUNDS][2];
 };
 
 static inline void allocate(bool shim, uint64_t address)
@@ -70,21 +71,20 @@ static double run_trial(bool shim, const uint64_t *addresses, size_t *oldest)
 static void *work(void *argument)
 {
     struct worker *worker = argument;
-    size_t oldest[2] = {0, 0};
-    for (int shim = 0; shim < 2; shim++)
-        for (size_t i = 0; i < run.share / 2; i++)
-            allocate(shim, worker->addresses[i]);
     for (int round = 0; round < ROUNDS; round++) {
         for (int shim = 0; shim < 2; shim++) {
             pthread_barrier_wait(&run.barrier);
-            worker->rates[round][shim] = run_trial(shim, worker->addresses, &oldest[shim]);
+            worker->rates[round][shim] = run_trial(shim, worker->addresses, &worker->oldest[shim]);
         }
     }
-    pthread_barrier_wait(&run.barrier);
+    return NULL;
+}
+
+static void for_each_live(const struct worker *worker, void (*act)(bool, uint64_t))
+{
     for (int shim = 0; shim < 2; shim++)
         for (size_t i = 0; i < run.share / 2; i++)
-            release(shim, worker->addresses[(oldest[shim] + i) % run.share]);
-    return NULL;
+            act(shim, worker->addresses[(worker->oldest[shim] + i) % run.share]);
 }
 
 static void deal_addresses(size_t count)
@@ -110,11 +110,15 @@ static struct pair measure(size_t live, size_t size, size_t threads)
     deal_addresses(run.share * threads);
     pthread_barrier_init(&run.barrier, NULL, threads);
     for (size_t i = 0; i < threads; i++) {
-        workers[i].addresses = run.addresses + i * run.share;
-        MUST(pthread_create(&workers[i].thread, NULL, work, &workers[i]));
+        workers[i] = (struct worker){.addresses = run.addresses + i * run.share};
+        for_each_live(&workers[i], allocate);
     }
     for (size_t i = 0; i < threads; i++)
+        MUST(pthread_create(&workers[i].thread, NULL, work, &workers[i]));
+    for (size_t i = 0; i < threads; i++)
         pthread_join(workers[i].thread, NULL);
+    for (size_t i = 0; i < threads; i++)
+        for_each_live(&workers[i], release);
     pthread_barrier_destroy(&run.barrier);
     free(run.addresses);
 
