@@ -41,6 +41,8 @@ CSM_HOT bool cushim_create_begin(cushim_create *create)
 {
     const cushim_kind *kind = create->kind;
     struct thread *thread = csm_thread();
+    if (kind->thread_bound)
+        csm_home_open();
     if (create->ref)
         *create->ref = 0;
     else if (!is_recorded(kind) && !create->ends_capture)
@@ -112,7 +114,8 @@ static void describe(struct cushim_record *record, const cushim_create *create, 
     record->context = NULL;
     record->stream = 0;
     record->creator = create->call;
-    record->creator_thread = csm_checking() ? csm_this_thread_id() : 0;
+    record->creator_thread =
+        csm_checking() || create->kind->thread_bound ? csm_this_thread_id() : 0;
     record->holds = 0;
     record->counts = create->count ? (uint32_t)create->count : 1;
     record->ownership = UNOWNED;

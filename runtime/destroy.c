@@ -59,7 +59,8 @@ CSM_COLD static void clear_stream(cushim_destroy *destroy)
 CSM_HOT bool cushim_destroy_begin(cushim_destroy *destroy)
 {
     const cushim_kind *kind = destroy->kind;
-    csm_thread();
+    if (!kind->library->outcome)
+        csm_set_up();
     if (csm_checking() && csm_check_refuses_destroy(destroy))
         return false;
     cushim_driver *driver = csm_is_context(kind) ? csm_driver_of(kind->library) : NULL;

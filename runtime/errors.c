@@ -18,6 +18,12 @@ int64_t cushim_last_library_status(void)
     return last_library_status;
 }
 
+void cushim_clear_error(void)
+{
+    *last_error = '\0';
+    last_library_status = 0;
+}
+
 CSM_PRINTF(1, 0) static void set_error(const char *format, va_list arguments)
 {
     char text[MESSAGE_SIZE];

@@ -28,13 +28,14 @@ static void start_afresh(void)
     csm_captures_start();
     csm_closures_start();
     csm_worker_start();
+    csm_homes_start();
     csm_check_start();
 }
 
 static void in_child(void)
 {
     struct thread *thread = &csm_this_thread;
-    thread->id = 0;
+    thread->id = thread->home.thread = 0;
     thread->is_worker = false;
     thread->context = NULL;
     for (int pool = 0; pool < POOL_COUNT; pool++)
@@ -47,6 +48,7 @@ static void at_thread_end(void *state)
 {
     struct thread *thread = state;
     thread->watched = false; /* a later destructor may come back, and is then watched again */
+    csm_home_close(&thread->home);
     csm_refs_return_caches(thread->caches);
     csm_contexts_leave_thread(thread);
 }

@@ -39,7 +39,7 @@ struct cushim_record {
         cushim_ref closure;      /* of a handle that owns one */
     };
     const char *creator;     /* immutable */
-    uint32_t creator_thread; /* immutable; known in check mode */
+    uint32_t creator_thread; /* immutable; known in check mode, or if thread-bound */
     uint32_t holds;
     uint32_t counts;        /* of a counted kind; otherwise 1 */
     _Atomic uint16_t shard; /* its number plus 1, or 0 if it cannot be reached by its ref */

@@ -104,6 +104,11 @@ struct slot *csm_slot_take(struct slot_cache caches[POOL_COUNT], enum pool_id po
     struct slot_cache *cache = &caches[pool];
     if (cache->count == 0)
         refill(cache, pool);
+    /* A closure's slot was last written by the driver's thread. */
+    if (pool == POOL_CLOSURES && cache->count > 1) {
+        __builtin_prefetch(cache->slots[cache->count - 2], 1);
+        __builtin_prefetch((char *)cache->slots[cache->count - 2] + CSM_CACHE_LINE, 1);
+    }
     return cache->count ? cache->slots[--cache->count] : NULL;
 }
 

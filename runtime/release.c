@@ -280,6 +280,8 @@ cushim_status csm_release_task(struct task *task)
     struct cushim_record *record = CSM_CONTAINER(task, struct cushim_record, task);
     if (!record->inert && waits_for_children(record))
         return CUSHIM_OK;
+    if (record->kind->thread_bound && csm_send_home(record->creator_thread, task))
+        return CUSHIM_OK;
 
     uint64_t epoch = csm_retry_epoch();
     struct release release = {record, record->kind, .driver = csm_driver_of(record->kind->library)};

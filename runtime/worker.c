@@ -97,6 +97,13 @@ static void run_unlocked(struct task *task)
     }
 }
 
+void csm_run_here(struct task *task)
+{
+    csm_acquire(&worker.lock);
+    run_unlocked(task);
+    csm_unlock(&worker.lock);
+}
+
 static void *work(void *unused)
 {
     csm_thread()->is_worker = true;
@@ -228,10 +235,8 @@ static bool is_in_callback(void)
            (driver && csm_driver_refuses_thread(driver));
 }
 
-cushim_status cushim_flush(int timeout_ms)
+static cushim_status await_worker(csm_deadline deadline)
 {
-    csm_set_up();
-    csm_deadline deadline = csm_deadline_after(timeout_ms);
     csm_acquire(&worker.lock);
     accept_all(&worker.quiet);
     accept_parked();
@@ -251,8 +256,21 @@ cushim_status cushim_flush(int timeout_ms)
         else if (!csm_wait(&worker.progressed, &worker.lock, deadline) && worker.finished < target)
             status = csm_explain(CUSHIM_TIMEOUT, "cushim_flush: releases are still running");
     }
-    if (status == CUSHIM_OK)
-        status = report_failures();
+    csm_unlock(&worker.lock);
+    return status;
+}
+
+cushim_status cushim_flush(int timeout_ms)
+{
+    csm_set_up();
+    csm_deadline deadline = csm_deadline_after(timeout_ms);
+    cushim_status status = await_worker(deadline);
+    if (status == CUSHIM_OK && csm_home_run())
+        status = await_worker(deadline); /* for the parents of what ran */
+    if (status != CUSHIM_OK)
+        return status;
+    csm_acquire(&worker.lock);
+    status = report_failures();
     csm_unlock(&worker.lock);
     return status;
 }

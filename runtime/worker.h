@@ -16,6 +16,9 @@ void csm_worker_start(void);
 
 CSM_COLD void csm_put_off(struct task *task);
 
+/* Runs it on this thread, keeping a failure for cushim_flush. */
+void csm_run_here(struct task *task);
+
 /* A task that meets an obstacle reads the epoch before it looks, and parks with that. It runs
  * again after the next retry or flush, or at once if there was one in between. `poll` is for an
  * obstacle whose end nobody will announce. */

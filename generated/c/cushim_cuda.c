@@ -3947,7 +3947,8 @@ static const cushim_kind link_state_kind = {
     .family = "link state",
     .library = &this_library,
     .role = CUSHIM_ROLE_HANDLE,
-    .fate = CUSHIM_CONTEXT_SURVIVES,
+    .fate = CUSHIM_CONTEXT_NONE,
+    .thread_bound = true,
     .destroyer = "cuLinkDestroy",
     .destroy = release_link_state_object,
 };

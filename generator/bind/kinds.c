@@ -234,6 +234,7 @@ static json_t *describe_kind(struct pass *pass, const char *name, const json_t *
     set_string(kind, "upper_fate", text_upper(pass->arena, fate));
     set_flag(kind, "counted", get_flag(entry, "counted"));
     set_flag(kind, "per_context", get_flag(entry, "per_context"));
+    set_flag(kind, "thread_bound", get_flag(entry, "thread_bound"));
     set_flag(kind, "outside_captures", get_flag(entry, "outside_captures"));
     set_flag(kind, "always_recorded",
              strcmp(role, "handle") != 0 || get_flag(entry, "counted") ||

@@ -71,6 +71,10 @@ CUSHIM_API const char *cushim_last_error(void);
 /* The library status behind this thread's latest CUSHIM_FAILED, or 0 if there was none. */
 CUSHIM_API int64_t cushim_last_library_status(void);
 
+/* Empties both. Success does not, so call this once an error has been read: the next explanation
+ * is then known to be new. */
+CUSHIM_API void cushim_clear_error(void);
+
 /* Returns NULL, with an explanation, for unknown flags or when out of memory. */
 CUSHIM_API cushim_client *cushim_client_open(unsigned flags);
 

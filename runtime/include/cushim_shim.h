@@ -148,7 +148,8 @@ typedef struct {
     cushim_role role;
     cushim_fate fate; /* what its context's death does to it */
     bool counted, always_recorded, outside_captures;
-    bool per_context; /* its values are unique only within a context */
+    bool per_context;  /* its values are unique only within a context */
+    bool thread_bound; /* only its creator may destroy it, while that thread lives */
     const char *destroyer;
     int64_t (*destroy)(uint64_t value, uint64_t size, uint64_t count);
     int64_t (*destroy_on_stream)(uint64_t value, uint64_t stream); /* may be NULL */

@@ -8,7 +8,14 @@ struct link {
     struct object object;
     char *image;
     size_t length;
+    uint64_t creator; /* a thread's serial */
 };
+
+/* Threads whose link state another has destroyed. The real compiler keeps a pointer to it for
+ * them. Under the driver lock. */
+enum { REMEMBERED = 64 };
+static uint64_t robbed[REMEMBERED];
+static size_t robberies;
 
 static void finish(void *self)
 {
@@ -51,7 +58,12 @@ CUresult sim_cuLinkCreate_v2(unsigned int count, CUjit_option *options, void **v
     TRY(context_current(&context));
     REQUIRE(link);
     TRY(jit_answer(count, options, values));
-    *link = object_create(&link_type, CUSHIM_SIM_LINK_STATE, NULL);
+    for (size_t i = 0; i < robberies && i < REMEMBERED; i++)
+        if (robbed[i] == this_thread->serial)
+            crash("another thread has destroyed a link state that this one created");
+    struct link *created = object_create(&link_type, CUSHIM_SIM_LINK_STATE, NULL);
+    created->creator = this_thread->serial;
+    *link = (CUlinkState)created;
     return CUDA_SUCCESS;
 }
 
@@ -109,6 +121,9 @@ CUresult sim_cuLinkComplete(CUlinkState handle, void **image, size_t *size)
 CUresult sim_cuLinkDestroy(CUlinkState link)
 {
     TRY(object_check_free(&link_type, CUSHIM_SIM_LINK_STATE, link));
+    uint64_t creator = ((struct link *)link)->creator;
+    if (creator != this_thread->serial)
+        robbed[robberies++ % REMEMBERED] = creator;
     object_end(link, END_FREED);
     return CUDA_SUCCESS;
 }

@@ -216,7 +216,9 @@ START_TEST(repeats_are_folded_but_still_explained)
     ck_cu(cushim_cuStreamCreate(&stream, 0));
     destroy_stream();
     for (int i = 0; i < 100; i++) {
-        ck_assert_int_eq(cushim_release(0), CUSHIM_GONE);
+        cushim_clear_error();
+        ck_assert_str_eq(cushim_last_error(), "");
+        ck_assert_int_eq(cushim_last_library_status(), 0);
         ck_cu_is(cushim_cuStreamQuery(stream), CUDA_ERROR_INVALID_HANDLE);
         ck_assert_ptr_nonnull(strstr(cushim_last_error(), "a destroyed stream"));
     }

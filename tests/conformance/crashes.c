@@ -2,6 +2,7 @@
  * may go unnoticed for a while, so each case repeats until it shows. */
 #include "conformance.h"
 
+#include <pthread.h>
 #include <signal.h>
 
 enum { ROUNDS = 20 };
@@ -91,11 +92,27 @@ static void unregister_notification_twice(void)
 }
 #endif
 
+static void *destroy_link(void *link)
+{
+    OK(cuLinkDestroy, link);
+    return NULL;
+}
+
+static void destroy_link_on_another_thread(void)
+{
+    CUlinkState link;
+    pthread_t thread;
+    OK(cuLinkCreate, 0, NULL, NULL, &link);
+    ck_assert_int_eq(pthread_create(&thread, NULL, destroy_link, link), 0);
+    pthread_join(thread, NULL);
+}
+
 static void (*const mistakes[])(void) = {
-    use_destroyed_stream,     use_destroyed_event,           destroy_stream_after_reset,
-    destroy_exec_after_reset, restore_destroyed_context,     unload_library_twice,
+    destroy_link_on_another_thread, use_destroyed_stream,          use_destroyed_event,
+    destroy_stream_after_reset,     destroy_exec_after_reset,      restore_destroyed_context,
+    unload_library_twice,
 #if CUDA_VERSION >= 12090
-    unregister_log_twice,     unregister_notification_twice,
+    unregister_log_twice,           unregister_notification_twice,
 #endif
 };
 

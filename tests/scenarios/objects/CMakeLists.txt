@@ -2,7 +2,7 @@ add_library(object_fixture OBJECT fixture.c families.c)
 target_link_libraries(object_fixture PUBLIC cushim_test_support cushim_cuda cushim_runtime)
 
 foreach(scenario allocation_map bypassing_code captured_allocations counted_kinds failed_calls
-    fork_and_exit green_contexts pinned_sources pool_memory_order refs release_after_reset
+    fork_and_exit green_contexts link_states pinned_sources pool_memory_order refs release_after_reset
     release_during_capture release_during_context_end release_in_any_order release_in_callback
     release_on_any_thread reused_addresses scope_over_dead_context scopes)
   cushim_add_test(objects_${scenario} SOURCES ${scenario}.c LIBRARIES object_fixture DRIVER)

@@ -9,6 +9,7 @@ static void release_every_kind_with(CUcontext context)
             EXPECT_EQ(release_elsewhere(family.members[member].ref, context), CUSHIM_OK);
             EXPECT_EQ(cushim_release(family.members[member].ref), CUSHIM_GONE);
         }
+        EXPECT_EQ(cushim_flush(-1), CUSHIM_OK); /* a link state comes back to this thread */
         ck_cu(cushim_cuCtxSynchronize());
         expect_freed(&family);
     }

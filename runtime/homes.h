@@ -1,0 +1,37 @@
+/* Releases that must run on the thread that created their object.
+ *
+ * A link state leaves a pointer to itself in its creator's thread-local state. If another thread
+ * destroys it, the creator's next use of the compiler crashes. */
+#ifndef CUSHIM_HOMES_H
+#define CUSHIM_HOMES_H
+
+#include "worker.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Part of a thread's state. */
+struct home {
+    uint32_t thread; /* 0 until it is listed; only its own thread writes it */
+
+    /* Guarded by the list's lock. */
+    struct home *next;
+    struct task *waiting;
+};
+
+void csm_homes_start(void);
+
+/* Before this thread creates such an object: lists it, and runs what waits for it. */
+CSM_COLD void csm_home_open(void);
+
+/* Takes the task, unless that thread is this one or has ended. */
+bool csm_send_home(uint32_t thread, struct task *task);
+
+/* Runs what waits for this thread, and returns whether there was any. */
+bool csm_home_run(void);
+
+/* At a thread's end. What still waits goes to the worker. */
+void csm_home_close(struct home *home);
+
+#pragma GCC visibility pop
+
+#endif
