@@ -34,7 +34,10 @@ static void on_new_thread(void *(*function)(void *), void *data)
 
 static bool driver_has(const void *memory)
 {
-    return RAW(cuMemGetAddressRange)(NULL, NULL, (uintptr_t)memory) == CUDA_SUCCESS;
+    CUdeviceptr base = 0;
+    size_t size = 0;
+    return RAW(cuMemGetAddressRange)(&base, &size, (uintptr_t)memory) == CUDA_SUCCESS &&
+           base == (uintptr_t)memory && size == SIZE;
 }
 
 START_TEST(a_captured_host_function_lives_as_long_as_its_exec)
