@@ -6,6 +6,8 @@
 #include "../driver.h"
 #include "../process.h"
 
+#include <string.h>
+
 static struct {
     csm_lock lock; /* guards the rest */
     struct serials serials;
