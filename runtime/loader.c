@@ -23,6 +23,7 @@ struct attempt {
     void *handle;
     int64_t code;
     struct message why;
+    char path[1024]; /* of the latest file that was opened */
 };
 
 /* The first shims of the driver itself to have loaded it. Their file is pinned by then. */
@@ -56,9 +57,9 @@ static bool try_path(const char *path, void *state)
             csm_say(&attempt->why, "%s: %s; ", path, error);
         return false;
     }
+    csm_library_path(handle, path, attempt->path, sizeof attempt->path);
     if (is_stub(attempt->library, handle)) {
-        csm_say(&attempt->why, "%s is a stub for linking, not the real library; ",
-                csm_library_path(handle));
+        csm_say(&attempt->why, "%s is a stub for linking, not the real library; ", attempt->path);
         attempt->code = attempt->library->codes.stub;
         csm_library_close(handle);
         return false;
@@ -109,7 +110,7 @@ static struct cushim_outcome *open_library(const cushim_library *library, const 
     else
         find_library(&attempt, path);
 
-    const char *text = attempt.handle ? csm_library_path(attempt.handle) : attempt.why.text;
+    const char *text = attempt.handle ? attempt.path : attempt.why.text;
     size_t size = strlen(text) + 1;
     struct cushim_outcome *outcome = malloc(sizeof *outcome + size);
     if (outcome) {

@@ -169,10 +169,15 @@ cushim_fn csm_library_symbol(void *library, const char *symbol)
     return function;
 }
 
-const char *csm_library_path(void *library)
+/* The link map has the path too, but only the loader's lock orders reading it with another thread's
+ * dlopen. ThreadSanitizer cannot see that lock, and would report a race in users' programs. */
+void csm_library_path(void *library, const char *opened_as, char *path, size_t size)
 {
-    struct link_map *map;
-    return dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : "an unknown file";
+    char folder[PATH_MAX];
+    if (!strchr(opened_as, '/') && dlinfo(library, RTLD_DI_ORIGIN, folder) == 0 &&
+        (size_t)snprintf(path, size, "%s/%s", folder, opened_as) < size)
+        return;
+    snprintf(path, size, "%s", opened_as);
 }
 
 void csm_library_close(void *library)

@@ -80,7 +80,7 @@ const char *csm_environment(const char *name);
 void *csm_library_open(const char *path);
 const char *csm_library_error(void);
 cushim_fn csm_library_symbol(void *library, const char *symbol);
-const char *csm_library_path(void *library);
+void csm_library_path(void *library, const char *opened_as, char *path, size_t size);
 void csm_library_close(void *library);
 
 /* The file that holds an address, or NULL; and the means to keep it mapped for ever. */
