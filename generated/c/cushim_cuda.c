@@ -7250,9 +7250,9 @@ CUSHIM_COLD static CUresult first_cuMemcpy(CUdeviceptr dst, CUdeviceptr src, siz
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemcpy = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dst", dst))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "dst", dst))
         return status_of(cushim_last_library_status());
-    else if (cushim_check_refuses(&call, &device_kind, "src", src))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "src", src))
         return status_of(cushim_last_library_status());
     CUresult status = real(dst, src, ByteCount);
     if (call.checked && status == this_library.codes.invalid) {
@@ -7279,9 +7279,9 @@ CUSHIM_COLD static CUresult first_cuMemcpy_ptds(CUdeviceptr dst, CUdeviceptr src
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemcpy_ptds = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dst", dst))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "dst", dst))
         return status_of(cushim_last_library_status());
-    else if (cushim_check_refuses(&call, &device_kind, "src", src))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "src", src))
         return status_of(cushim_last_library_status());
     CUresult status = real(dst, src, ByteCount);
     if (call.checked && status == this_library.codes.invalid) {
@@ -7310,11 +7310,11 @@ CUSHIM_COLD static CUresult first_cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext 
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemcpyPeer = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &context_kind, "dstContext", (uintptr_t)dstContext))
         return status_of(cushim_last_library_status());
-    else if (cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &context_kind, "srcContext", (uintptr_t)srcContext))
         return status_of(cushim_last_library_status());
@@ -7348,11 +7348,11 @@ CUSHIM_COLD static CUresult first_cuMemcpyPeer_ptds(CUdeviceptr dstDevice, CUcon
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemcpyPeer_ptds = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &context_kind, "dstContext", (uintptr_t)dstContext))
         return status_of(cushim_last_library_status());
-    else if (cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &context_kind, "srcContext", (uintptr_t)srcContext))
         return status_of(cushim_last_library_status());
@@ -7385,7 +7385,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoD_v2(CUdeviceptr dstDevice, const v
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemcpyHtoD_v2 = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     CUresult status = real(dstDevice, srcHost, ByteCount);
     if (call.checked && status == this_library.codes.invalid) {
@@ -7416,7 +7416,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoD_v2_ptds(CUdeviceptr dstDevice, co
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemcpyHtoD_v2_ptds = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     CUresult status = real(dstDevice, srcHost, ByteCount);
     if (call.checked && status == this_library.codes.invalid) {
@@ -7446,7 +7446,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoH_v2(void *dstHost, CUdeviceptr src
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemcpyDtoH_v2 = real;
-    else if (cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
         return status_of(cushim_last_library_status());
     CUresult status = real(dstHost, srcDevice, ByteCount);
     if (call.checked && status == this_library.codes.invalid) {
@@ -7477,7 +7477,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoH_v2_ptds(void *dstHost, CUdevicept
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemcpyDtoH_v2_ptds = real;
-    else if (cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
         return status_of(cushim_last_library_status());
     CUresult status = real(dstHost, srcDevice, ByteCount);
     if (call.checked && status == this_library.codes.invalid) {
@@ -7507,9 +7507,9 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoD_v2(CUdeviceptr dstDevice, CUdevic
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemcpyDtoD_v2 = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
-    else if (cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
         return status_of(cushim_last_library_status());
     CUresult status = real(dstDevice, srcDevice, ByteCount);
     if (call.checked && status == this_library.codes.invalid) {
@@ -7540,9 +7540,9 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoD_v2_ptds(CUdeviceptr dstDevice, CU
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemcpyDtoD_v2_ptds = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
-    else if (cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
         return status_of(cushim_last_library_status());
     CUresult status = real(dstDevice, srcDevice, ByteCount);
     if (call.checked && status == this_library.codes.invalid) {
@@ -7574,7 +7574,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoA_v2(CUarray dstArray, size_t dstOf
         slot_cuMemcpyDtoA_v2 = real;
     else if (cushim_check_refuses(&call, &array_kind, "dstArray", (uintptr_t)dstArray))
         return status_of(cushim_last_library_status());
-    else if (cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
         return status_of(cushim_last_library_status());
     CUresult status = real(dstArray, dstOffset, srcDevice, ByteCount);
     if (call.checked && status == this_library.codes.invalid) {
@@ -7605,7 +7605,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoA_v2_ptds(CUarray dstArray, size_t 
         slot_cuMemcpyDtoA_v2_ptds = real;
     else if (cushim_check_refuses(&call, &array_kind, "dstArray", (uintptr_t)dstArray))
         return status_of(cushim_last_library_status());
-    else if (cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
         return status_of(cushim_last_library_status());
     CUresult status = real(dstArray, dstOffset, srcDevice, ByteCount);
     if (call.checked && status == this_library.codes.invalid) {
@@ -7633,7 +7633,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyAtoD_v2(CUdeviceptr dstDevice, CUarray
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemcpyAtoD_v2 = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &array_kind, "srcArray", (uintptr_t)srcArray))
         return status_of(cushim_last_library_status());
@@ -7664,7 +7664,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyAtoD_v2_ptds(CUdeviceptr dstDevice, CU
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemcpyAtoD_v2_ptds = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &array_kind, "srcArray", (uintptr_t)srcArray))
         return status_of(cushim_last_library_status());
@@ -8294,9 +8294,9 @@ CUSHIM_COLD static CUresult first_cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemcpyAsync = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dst", dst))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "dst", dst))
         return status_of(cushim_last_library_status());
-    else if (cushim_check_refuses(&call, &device_kind, "src", src))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "src", src))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
         return status_of(cushim_last_library_status());
@@ -8326,9 +8326,9 @@ CUSHIM_COLD static CUresult first_cuMemcpyAsync_ptsz(CUdeviceptr dst, CUdevicept
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemcpyAsync_ptsz = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dst", dst))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "dst", dst))
         return status_of(cushim_last_library_status());
-    else if (cushim_check_refuses(&call, &device_kind, "src", src))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "src", src))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
         return status_of(cushim_last_library_status());
@@ -8360,11 +8360,11 @@ CUSHIM_COLD static CUresult first_cuMemcpyPeerAsync(CUdeviceptr dstDevice, CUcon
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemcpyPeerAsync = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &context_kind, "dstContext", (uintptr_t)dstContext))
         return status_of(cushim_last_library_status());
-    else if (cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &context_kind, "srcContext", (uintptr_t)srcContext))
         return status_of(cushim_last_library_status());
@@ -8403,11 +8403,11 @@ CUSHIM_COLD static CUresult first_cuMemcpyPeerAsync_ptsz(
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemcpyPeerAsync_ptsz = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &context_kind, "dstContext", (uintptr_t)dstContext))
         return status_of(cushim_last_library_status());
-    else if (cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &context_kind, "srcContext", (uintptr_t)srcContext))
         return status_of(cushim_last_library_status());
@@ -8445,7 +8445,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoDAsync_v2(CUdeviceptr dstDevice, co
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemcpyHtoDAsync_v2 = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
         return status_of(cushim_last_library_status());
@@ -8479,7 +8479,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoDAsync_v2_ptsz(
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemcpyHtoDAsync_v2_ptsz = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
         return status_of(cushim_last_library_status());
@@ -8513,7 +8513,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoHAsync_v2(void *dstHost, CUdevicept
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemcpyDtoHAsync_v2 = real;
-    else if (cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
         return status_of(cushim_last_library_status());
@@ -8547,7 +8547,7 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoHAsync_v2_ptsz(
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemcpyDtoHAsync_v2_ptsz = real;
-    else if (cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
         return status_of(cushim_last_library_status());
@@ -8581,9 +8581,9 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoDAsync_v2(CUdeviceptr dstDevice, CU
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemcpyDtoDAsync_v2 = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
-    else if (cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
         return status_of(cushim_last_library_status());
@@ -8617,9 +8617,9 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoDAsync_v2_ptsz(
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemcpyDtoDAsync_v2_ptsz = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
-    else if (cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
+    else if (ByteCount != 0 && cushim_check_refuses(&call, &device_kind, "srcDevice", srcDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
         return status_of(cushim_last_library_status());
@@ -9302,7 +9302,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD8_v2(CUdeviceptr dstDevice, unsigned 
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemsetD8_v2 = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if (N != 0 && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     CUresult status = real(dstDevice, uc, N);
     if (call.checked && status == this_library.codes.invalid) {
@@ -9328,7 +9328,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD8_v2_ptds(CUdeviceptr dstDevice, unsi
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemsetD8_v2_ptds = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if (N != 0 && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     CUresult status = real(dstDevice, uc, N);
     if (call.checked && status == this_library.codes.invalid) {
@@ -9353,7 +9353,8 @@ CUSHIM_COLD static CUresult first_cuMemsetD16_v2(CUdeviceptr dstDevice, unsigned
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemsetD16_v2 = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if ((uint64_t)N * 2 != 0
+             && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     CUresult status = real(dstDevice, us, N);
     if (call.checked && status == this_library.codes.invalid) {
@@ -9380,7 +9381,8 @@ CUSHIM_COLD static CUresult first_cuMemsetD16_v2_ptds(CUdeviceptr dstDevice, uns
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemsetD16_v2_ptds = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if ((uint64_t)N * 2 != 0
+             && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     CUresult status = real(dstDevice, us, N);
     if (call.checked && status == this_library.codes.invalid) {
@@ -9406,7 +9408,8 @@ CUSHIM_COLD static CUresult first_cuMemsetD32_v2(CUdeviceptr dstDevice, unsigned
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemsetD32_v2 = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if ((uint64_t)N * 4 != 0
+             && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     CUresult status = real(dstDevice, ui, N);
     if (call.checked && status == this_library.codes.invalid) {
@@ -9433,7 +9436,8 @@ CUSHIM_COLD static CUresult first_cuMemsetD32_v2_ptds(CUdeviceptr dstDevice, uns
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemsetD32_v2_ptds = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if ((uint64_t)N * 4 != 0
+             && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     CUresult status = real(dstDevice, ui, N);
     if (call.checked && status == this_library.codes.invalid) {
@@ -9460,7 +9464,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D8_v2(CUdeviceptr dstDevice, size_t 
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemsetD2D8_v2 = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if (Width != 0 && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     CUresult status = real(dstDevice, dstPitch, uc, Width, Height);
     if (call.checked && status == this_library.codes.invalid) {
@@ -9490,7 +9494,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D8_v2_ptds(CUdeviceptr dstDevice, si
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemsetD2D8_v2_ptds = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if (Width != 0 && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     CUresult status = real(dstDevice, dstPitch, uc, Width, Height);
     if (call.checked && status == this_library.codes.invalid) {
@@ -9518,7 +9522,8 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D16_v2(CUdeviceptr dstDevice, size_t
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemsetD2D16_v2 = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if ((uint64_t)Width * 2 != 0
+             && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     CUresult status = real(dstDevice, dstPitch, us, Width, Height);
     if (call.checked && status == this_library.codes.invalid) {
@@ -9549,7 +9554,8 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D16_v2_ptds(CUdeviceptr dstDevice, s
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemsetD2D16_v2_ptds = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if ((uint64_t)Width * 2 != 0
+             && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     CUresult status = real(dstDevice, dstPitch, us, Width, Height);
     if (call.checked && status == this_library.codes.invalid) {
@@ -9578,7 +9584,8 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D32_v2(CUdeviceptr dstDevice, size_t
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemsetD2D32_v2 = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if ((uint64_t)Width * 4 != 0
+             && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     CUresult status = real(dstDevice, dstPitch, ui, Width, Height);
     if (call.checked && status == this_library.codes.invalid) {
@@ -9609,7 +9616,8 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D32_v2_ptds(CUdeviceptr dstDevice, s
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemsetD2D32_v2_ptds = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if ((uint64_t)Width * 4 != 0
+             && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     CUresult status = real(dstDevice, dstPitch, ui, Width, Height);
     if (call.checked && status == this_library.codes.invalid) {
@@ -9638,7 +9646,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD8Async(CUdeviceptr dstDevice, unsigne
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemsetD8Async = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if (N != 0 && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
         return status_of(cushim_last_library_status());
@@ -9667,7 +9675,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD8Async_ptsz(CUdeviceptr dstDevice, un
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemsetD8Async_ptsz = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if (N != 0 && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
         return status_of(cushim_last_library_status());
@@ -9696,7 +9704,8 @@ CUSHIM_COLD static CUresult first_cuMemsetD16Async(CUdeviceptr dstDevice, unsign
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemsetD16Async = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if ((uint64_t)N * 2 != 0
+             && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
         return status_of(cushim_last_library_status());
@@ -9727,7 +9736,8 @@ CUSHIM_COLD static CUresult first_cuMemsetD16Async_ptsz(CUdeviceptr dstDevice, u
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemsetD16Async_ptsz = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if ((uint64_t)N * 2 != 0
+             && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
         return status_of(cushim_last_library_status());
@@ -9757,7 +9767,8 @@ CUSHIM_COLD static CUresult first_cuMemsetD32Async(CUdeviceptr dstDevice, unsign
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemsetD32Async = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if ((uint64_t)N * 4 != 0
+             && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
         return status_of(cushim_last_library_status());
@@ -9787,7 +9798,8 @@ CUSHIM_COLD static CUresult first_cuMemsetD32Async_ptsz(CUdeviceptr dstDevice, u
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemsetD32Async_ptsz = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if ((uint64_t)N * 4 != 0
+             && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
         return status_of(cushim_last_library_status());
@@ -9818,7 +9830,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D8Async(CUdeviceptr dstDevice, size_
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemsetD2D8Async = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if (Width != 0 && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
         return status_of(cushim_last_library_status());
@@ -9850,7 +9862,7 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D8Async_ptsz(
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemsetD2D8Async_ptsz = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if (Width != 0 && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
         return status_of(cushim_last_library_status());
@@ -9881,7 +9893,8 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D16Async(CUdeviceptr dstDevice, size
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemsetD2D16Async = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if ((uint64_t)Width * 2 != 0
+             && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
         return status_of(cushim_last_library_status());
@@ -9914,7 +9927,8 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D16Async_ptsz(
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemsetD2D16Async_ptsz = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if ((uint64_t)Width * 2 != 0
+             && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
         return status_of(cushim_last_library_status());
@@ -9946,7 +9960,8 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D32Async(CUdeviceptr dstDevice, size
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemsetD2D32Async = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if ((uint64_t)Width * 4 != 0
+             && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
         return status_of(cushim_last_library_status());
@@ -9979,7 +9994,8 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D32Async_ptsz(
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemsetD2D32Async_ptsz = real;
-    else if (cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
+    else if ((uint64_t)Width * 4 != 0
+             && cushim_check_refuses(&call, &device_kind, "dstDevice", dstDevice))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
         return status_of(cushim_last_library_status());

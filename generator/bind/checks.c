@@ -57,6 +57,25 @@ static const json_t *pick_address(struct operands *operands, const json_t *entry
     return NULL;
 }
 
+/* An empty copy or fill is valid at any address. The end of one allocation, where an empty slice
+ * points, is often the start of a freed one. */
+static void accept_if_empty(struct pass *pass, json_t *function, const json_t *range)
+{
+    const char *width = get_string(range, "width");
+    size_t i;
+    json_t *use;
+    json_array_foreach (json_object_get(function, "uses"), i, use) {
+        if (!width || !member_is(use, "name", get_string(range, "name")))
+            continue;
+        const char *condition = get_string(use, "condition");
+        struct text text = {.arena = pass->arena};
+        if (condition && *condition)
+            text_printf(&text, "%s && ", condition);
+        text_printf(&text, "%s != 0", width);
+        set_string(use, "condition", text_string(&text));
+    }
+}
+
 static bool add_range(struct pass *pass, json_t *function, const json_t *entry, const char *side)
 {
     struct operands operands = operands_of(pass, function);
@@ -75,6 +94,8 @@ static bool add_range(struct pass *pass, json_t *function, const json_t *entry, 
     set_string(range, "condition", operands_condition(&operands));
     if (!get_flag(range, "each") && strstr(json_dumps(range, 0), "[item]"))
         pass_error(pass, entry, "a path with [] needs \"each\", the number of items");
+    if (!get_flag(range, "each"))
+        accept_if_empty(pass, function, range);
     append_to(function, "ranges", range);
     return true;
 }

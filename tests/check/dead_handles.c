@@ -113,6 +113,17 @@ START_TEST(freed_memory_is_refused)
     expect_text("dstDevice 0x%llx is at offset 100 in freed device memory", memory + 100);
 }
 
+START_TEST(an_empty_copy_is_accepted_at_any_address)
+{
+    char host = 0;
+    start_checking("1");
+    ck_cu(cushim_cuMemAlloc(&memory, 4096));
+    free_memory();
+    ck_cu_is(cushim_cuMemcpyHtoD(memory, &host, 0), RAW(cuMemcpyHtoD)(memory, &host, 0));
+    ck_cu_is(cushim_cuMemsetD32(memory, 0, 0), RAW(cuMemsetD32)(memory, 0, 0));
+    ck_assert_int_eq(report_count(), 0);
+}
+
 START_TEST(the_wrong_free_is_refused_and_changes_nothing)
 {
     void *pinned;
@@ -233,6 +244,7 @@ TCase *dead_handle_tests(void)
     tcase_add_test(tests, a_released_event_is_refused);
     tcase_add_test(tests, a_child_of_a_reset_context_is_refused);
     tcase_add_test(tests, freed_memory_is_refused);
+    tcase_add_test(tests, an_empty_copy_is_accepted_at_any_address);
     tcase_add_test(tests, the_wrong_free_is_refused_and_changes_nothing);
     tcase_add_test(tests, a_reused_handle_is_accepted);
     tcase_add_test(tests, memory_that_a_graph_allocates_again_is_accepted);
