@@ -12,6 +12,12 @@ struct closure {
 atomic_size_t direct_closures;
 
 static _Thread_local struct closure *lent;
+static _Thread_local unsigned direct_depth;
+
+bool is_in_direct_callback(void)
+{
+    return direct_depth > 0;
+}
 
 bool is_python_callable(PyObject *value)
 {
@@ -36,8 +42,10 @@ void closure_drop(void *pointer)
     PyGILState_STATE state;
     if (!interpreter_attach(&state))
         return;
+    direct_depth += !closure->queued;
     Py_DECREF(closure->callable);
     Py_DECREF(closure->data);
+    direct_depth -= !closure->queued;
     if (!closure->queued)
         atomic_fetch_sub(&direct_closures, 1);
     PyMem_RawFree(closure);
@@ -107,8 +115,10 @@ union slot callback_run(const struct callback *callback, const union slot *argum
     /* Another extension may have called the library while an exception was on its way up. */
     PyObject *class, *error, *traceback;
     PyErr_Fetch(&class, &error, &traceback);
+    direct_depth += !closure->queued;
     if (!invoke(callback, arguments, closure, &result))
         PyErr_WriteUnraisable(closure->callable);
+    direct_depth -= !closure->queued;
     PyErr_Restore(class, error, traceback);
     PyGILState_Release(state);
     return result;

@@ -196,6 +196,8 @@ struct closure;
 /* How many closures a library thread might be running right now. */
 extern atomic_size_t direct_closures;
 
+/* Whether this thread is inside a direct closure's call or drop. */
+bool is_in_direct_callback(void);
 bool is_python_callable(PyObject *value);
 struct closure *closure_new(PyObject *callable, PyObject *data, bool queued);
 /* From any thread. */

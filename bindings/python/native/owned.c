@@ -26,16 +26,54 @@ static cushim_status release(cushim_ref ref)
     return status;
 }
 
+/* Registered memory must not go back to its allocator while it is pinned. */
+struct pinned {
+    cushim_ref ref;
+    PyObject *view;
+};
+
+/* If the release fails or is put off, nothing will say when the memory is free, so it is kept. */
+static void unpin(struct pinned pinned)
+{
+    uint64_t address = (uintptr_t)PyMemoryView_GET_BUFFER(pinned.view)->buf;
+    cushim_status status = release(pinned.ref);
+    if (status == CUSHIM_GONE ||
+        (status == CUSHIM_OK && cushim_find_allocation(address, NULL) != CUSHIM_OK))
+        Py_DECREF(pinned.view);
+}
+
+static int unpin_pending(void *pinned)
+{
+    unpin(*(struct pinned *)pinned);
+    PyMem_RawFree(pinned);
+    return 0;
+}
+
+/* Inside a callback every release is put off, so the main thread gets the job. */
+static void unpin_elsewhere(struct pinned pinned)
+{
+    struct pinned *copy = PyMem_RawMalloc(sizeof *copy);
+    if (copy)
+        *copy = pinned;
+    if (!copy || Py_AddPendingCall(unpin_pending, copy) != 0) {
+        PyMem_RawFree(copy);
+        cushim_release_later(pinned.ref);
+    }
+}
+
 static void owned_dealloc(PyObject *self)
 {
     struct owned *owned = (struct owned *)self;
-    /* Registered memory goes back to its allocator below, and must not do so while pinned. */
-    if (owned->ref && owned->buffer)
-        release(owned->ref);
-    else if (owned->ref)
+    const struct pinned pinned = {owned->ref, owned->buffer};
+    if (!owned->ref)
+        Py_XDECREF(owned->buffer);
+    else if (!owned->buffer)
         cushim_release_later(owned->ref);
+    else if (is_in_direct_callback())
+        unpin_elsewhere(pinned);
+    else
+        unpin(pinned);
     Py_DECREF(owned->handle);
-    Py_XDECREF(owned->buffer);
     Py_TYPE(self)->tp_free(self);
 }
 

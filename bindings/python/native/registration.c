@@ -8,8 +8,13 @@ bool registration_from_arguments(struct frame *frame, int index)
 {
     const struct parameter *parameter = &frame->function->parameters[index];
     PyObject *value = frame->objects[index];
-    if (!is_python_callable(value))
+    if (!is_python_callable(value)) {
+        /* A C function may attach too, as those of ctypes do. One that stays registered, and so
+         * gets a handle, counts as a direct closure that is never dropped. */
+        if (gives_output(&frame->function->parameters[frame->function->count - 1]))
+            atomic_fetch_add(&direct_closures, 1);
         return handle_to_c(parameter->type, value, &frame->slots[index], &frame->scratch);
+    }
 
     int data = index + parameter->selector;
     frame->slots[index].function = parameter->type->callback->trampoline;

@@ -62,6 +62,34 @@ def test_a_c_function_passes_straight_through(stream):
     assert seen == [1, 2, 3]
 
 
+def test_a_failing_getter_lets_a_ctypes_log_callback_finish(sim):
+    run_script(
+        """
+        import ctypes, threading
+        from cushim import driver as cu
+        from support import Simulator, eventually, ok
+
+        sim, entered = Simulator(), threading.Event()
+        ok(cu.cuInit(0))
+        ok(cu.cuDeviceGet(0))
+        calls = sim.calls("cuDeviceGet")
+
+        @ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t)
+        def log(*_):
+            entered.set()
+            eventually(lambda: sim.calls("cuDeviceGet") > calls)
+
+        handle = ok(cu.cuLogsRegisterCallback(log, None))
+        logger = threading.Thread(target=sim.log, args=["first"])
+        logger.start()
+        entered.wait()
+        assert cu.cuDeviceGet(999)[0] != 0
+        logger.join()
+        ok(cu.cuLogsUnregisterCallback(handle))
+        """
+    )
+
+
 def test_exceptions_go_to_the_unraisable_hook(stream, monkeypatch):
     raised = []
     monkeypatch.setattr(sys, "unraisablehook", lambda report: raised.append(report.exc_type))

@@ -119,6 +119,29 @@ def test_registered_memory_stays_until_it_is_unregistered(context):
     buffer.clear()
 
 
+def test_registered_memory_that_is_dropped_in_a_callback_stays_too(stream, sim):
+    buffer = bytearray(8192)
+    registrations = [ok(cu.cuMemHostRegister_owned(buffer, len(buffer), 0))]
+    address, freed_early = int(registrations[0]), []
+
+    def is_free():
+        try:
+            buffer.append(0)
+        except BufferError:
+            return False
+        return True
+
+    def drop(_):
+        registrations.clear()
+        freed_early.append(is_free())  # unregistering waits for this very callback
+
+    ok(cu.cuLaunchHostFunc(stream, drop, None))
+    ok(cu.cuStreamSynchronize(stream))
+    assert freed_early == [False]
+    eventually(is_free)
+    assert cu.cuMemHostGetFlags(address)[0] != 0
+
+
 def test_a_scope_makes_the_context_current_and_then_restores(context):
     with ok(cu.cuCtxCreate_owned(None, 0, 0)) as other:
         memory = ok(cu.cuMemAlloc_owned(8))
