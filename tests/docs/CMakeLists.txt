@@ -1,4 +1,5 @@
 set(here "${CMAKE_CURRENT_SOURCE_DIR}")
+cushim_add_test(docs_links ONCE COMMAND "${here}/links.sh")
 cushim_add_test(docs_threading_table ONCE COMMAND "${here}/threading-table.sh")
 
 # The samples use an installed cushim and this machine's plain compiler, as their readers will.
