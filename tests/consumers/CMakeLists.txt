@@ -16,3 +16,8 @@ add_consumer(cpack cpack.sh)
 add_consumer(fetch_content fetch-content.sh)
 add_consumer(find_package_make find-package.sh "Unix Makefiles")
 add_consumer(find_package_ninja find-package.sh Ninja)
+
+# The project's warnings and clang-tidy reach the app's sources only through a target here.
+cushim_generate(consumer_ruler_shims SPEC app/ruler/spec.json INCLUDE_DIRS app/ruler)
+add_library(consumer_sources OBJECT app/shims.c app/dropin.c app/measure.c app/ruler/ruler.c)
+target_link_libraries(consumer_sources PRIVATE cushim_cuda consumer_ruler_shims)
