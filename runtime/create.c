@@ -149,11 +149,9 @@ static bool place(struct cushim_record *record, cushim_create *create, cushim_re
     return !died || kind->fate != CUSHIM_CONTEXT_DIES;
 }
 
-CSM_HOT void cushim_create_end(cushim_create *create, int64_t status)
+CSM_APART static void end_any(cushim_create *create, int64_t status)
 {
     struct cushim_record *record = create->record;
-    if (!record)
-        return;
     const cushim_kind *kind = create->kind;
     bool succeeded = status == kind->library->codes.ok;
     bool supplied = create->capture && csm_capture_settle(create->capture, succeeded) != 0;
@@ -182,4 +180,26 @@ CSM_HOT void cushim_create_end(cushim_create *create, int64_t status)
     csm_registry_publish(record);
     if (create->ref)
         csm_guard_exit(kind->library);
+}
+
+/* The usual case, an allocation that nobody owns, has few of those questions to ask. */
+static bool ends_simply(cushim_create *create)
+{
+    if (create->kind->role != CUSHIM_ROLE_MEMORY || create->ref || create->captured ||
+        !create->value || !create->size || csm_checking())
+        return false;
+    struct context *context =
+        create->knows_context ? csm_context_with_id(create->context_id) : NULL;
+    if (!context && needs_context(create))
+        return false;
+    describe(create->record, create, false);
+    create->record->context = csm_owning_context(context);
+    csm_registry_publish(create->record);
+    return true;
+}
+
+CSM_HOT void cushim_create_end(cushim_create *create, int64_t status)
+{
+    if (create->record && (status != create->kind->library->codes.ok || !ends_simply(create)))
+        end_any(create, status);
 }

@@ -56,11 +56,9 @@ CSM_COLD static void clear_stream(cushim_destroy *destroy)
     destroy->capture = csm_capture_take(driver, (cushim_stream){.handle = destroy->value});
 }
 
-CSM_HOT bool cushim_destroy_begin(cushim_destroy *destroy)
+CSM_APART static bool begin_any(cushim_destroy *destroy)
 {
     const cushim_kind *kind = destroy->kind;
-    if (!kind->library->outcome)
-        csm_set_up();
     if (csm_checking() && csm_check_refuses_destroy(destroy))
         return false;
     cushim_driver *driver = csm_is_context(kind) ? csm_driver_of(kind->library) : NULL;
@@ -74,6 +72,19 @@ CSM_HOT bool cushim_destroy_begin(cushim_destroy *destroy)
         take_records(destroy);
     if (kind->role == CUSHIM_ROLE_STREAM)
         clear_stream(destroy);
+    return true;
+}
+
+CSM_HOT bool cushim_destroy_begin(cushim_destroy *destroy)
+{
+    const cushim_kind *kind = destroy->kind;
+    if (!kind->library->outcome)
+        csm_set_up();
+    /* The usual case, the free of one allocation, needs only its record. */
+    if (kind->role != CUSHIM_ROLE_MEMORY || kind->counted || kind->per_context || destroy->size ||
+        destroy->effect != CUSHIM_EFFECT_DESTROY || csm_checking())
+        return begin_any(destroy);
+    destroy->counts_taken = csm_registry_take(kind, destroy->value, 0, 1, &destroy->records);
     return true;
 }
 

@@ -10,8 +10,10 @@
 
 #define CSM_CACHE_LINE 64
 #define CSM_PRINTF(string, first) __attribute__((format(printf, string, first)))
-/* With link-time optimisation a hot entry point becomes one function, up to its cold callees. */
+/* With link-time optimisation a hot entry point becomes one function, up to the callees
+ * that are cold or kept apart. */
 #define CSM_HOT __attribute__((flatten))
+#define CSM_APART __attribute__((flatten, noinline))
 #define CSM_COLD __attribute__((cold, noinline))
 #define CSM_CONTAINER(pointer, type, member) \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
