@@ -3655,7 +3655,7 @@ static const struct parameter parameters_cuCtxGetId[] = {
     {"ctxId", &type_uint64, .role = ROLE_OUT},
 };
 static const struct function function_cuCtxGetId = {
-    "cuCtxGetId", parameters_cuCtxGetId, 2,
+    "cuCtxGetId", parameters_cuCtxGetId, 2, .never_blocks = true,
     .plain = {call_cuCtxGetId, {(any_function)cushim_cuCtxGetId}}};
 
 static int64_t call_cuCtxSynchronize(any_function shim, union slot *a)
@@ -6481,7 +6481,7 @@ static const struct parameter parameters_cuStreamGetPriority[] = {
     {"priority", &type_int32, .role = ROLE_OUT},
 };
 static const struct function function_cuStreamGetPriority = {
-    "cuStreamGetPriority", parameters_cuStreamGetPriority, 2,
+    "cuStreamGetPriority", parameters_cuStreamGetPriority, 2, .never_blocks = true,
     .plain = {call_cuStreamGetPriority,
               {(any_function)cushim_cuStreamGetPriority,
                (any_function)cushim_cuStreamGetPriority_ptsz}}};
@@ -6509,7 +6509,7 @@ static const struct parameter parameters_cuStreamGetFlags[] = {
     {"flags", &type_uint32, .role = ROLE_OUT},
 };
 static const struct function function_cuStreamGetFlags = {
-    "cuStreamGetFlags", parameters_cuStreamGetFlags, 2,
+    "cuStreamGetFlags", parameters_cuStreamGetFlags, 2, .never_blocks = true,
     .plain = {call_cuStreamGetFlags,
               {(any_function)cushim_cuStreamGetFlags, (any_function)cushim_cuStreamGetFlags_ptsz}}};
 
@@ -6522,7 +6522,7 @@ static const struct parameter parameters_cuStreamGetId[] = {
     {"streamId", &type_uint64, .role = ROLE_OUT},
 };
 static const struct function function_cuStreamGetId = {
-    "cuStreamGetId", parameters_cuStreamGetId, 2,
+    "cuStreamGetId", parameters_cuStreamGetId, 2, .never_blocks = true,
     .plain = {call_cuStreamGetId,
               {(any_function)cushim_cuStreamGetId, (any_function)cushim_cuStreamGetId_ptsz}}};
 

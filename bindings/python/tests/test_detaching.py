@@ -53,6 +53,10 @@ GETTERS = [
     "cuDeviceGetAttribute(1, 0)",
     "cuCtxGetCurrent()",
     "cuCtxGetDevice()",
+    "cuCtxGetId(None)",
+    "cuStreamGetFlags(stream)",
+    "cuStreamGetId(stream)",
+    "cuStreamGetPriority(stream)",
 ]
 
 
@@ -71,7 +75,7 @@ def test_getters_that_stay_attached_do_not_wait_for_a_blocked_driver():
             ready.release()
             ask.wait()
             for _ in range(2000):
-                ok(eval(call, vars(cu)))
+                ok(eval(call, vars(cu), globals()))
 
         for getter in getters:
             getattr(cu, getter.partition("(")[0])
