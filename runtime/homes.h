@@ -1,6 +1,6 @@
 /* Releases that must run on the thread that created their object.
  *
- * A link state leaves a pointer to itself in its creator's thread-local state. If another thread
+ * Until it is complete, a link state is tied to the thread that created it. If another thread
  * destroys it, the creator's next use of the compiler crashes. */
 #ifndef CUSHIM_HOMES_H
 #define CUSHIM_HOMES_H

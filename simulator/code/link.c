@@ -9,10 +9,11 @@ struct link {
     char *image;
     size_t length;
     uint64_t creator; /* a thread's serial */
+    bool complete;
 };
 
-/* Threads whose link state another has destroyed. The real compiler keeps a pointer to it for
- * them. Under the driver lock. */
+/* Threads whose incomplete link state another has destroyed. The real compiler keeps a pointer to
+ * it for them. Under the driver lock. */
 enum { REMEMBERED = 64 };
 static uint64_t robbed[REMEMBERED];
 static size_t robberies;
@@ -109,9 +110,10 @@ CUresult sim_cuLinkAddFile_v2(CUlinkState link, CUjitInputType type, const char 
 
 CUresult sim_cuLinkComplete(CUlinkState handle, void **image, size_t *size)
 {
-    const struct link *link = (struct link *)handle;
+    struct link *link = (struct link *)handle;
     TRY(object_check(&link_type, link));
     REQUIRE(image && link->image);
+    link->complete = true;
     *image = link->image;
     if (size)
         *size = link->length + 1;
@@ -121,9 +123,9 @@ CUresult sim_cuLinkComplete(CUlinkState handle, void **image, size_t *size)
 CUresult sim_cuLinkDestroy(CUlinkState link)
 {
     TRY(object_check_free(&link_type, CUSHIM_SIM_LINK_STATE, link));
-    uint64_t creator = ((struct link *)link)->creator;
-    if (creator != this_thread->serial)
-        robbed[robberies++ % REMEMBERED] = creator;
+    const struct link *state = (struct link *)link;
+    if (!state->complete && state->creator != this_thread->serial)
+        robbed[robberies++ % REMEMBERED] = state->creator;
     object_end(link, END_FREED);
     return CUDA_SUCCESS;
 }
