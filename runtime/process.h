@@ -26,7 +26,6 @@ struct thread {
     struct frame *frames;
     struct context *context;       /* the one last looked up; counted */
     struct context *spare_context; /* memory for one that is only known after a call */
-    uint64_t found_current;        /* by the latest scope that asked; only a hint */
     struct home home;
     struct slot_cache caches[POOL_COUNT];
 };

@@ -3,7 +3,6 @@
 #include "driver.h"
 #include "errors.h"
 #include "ownership.h"
-#include "process.h"
 
 #include <inttypes.h>
 
@@ -30,14 +29,14 @@ static cushim_status make_current(const struct view *object, cushim_driver *driv
                                   cushim_scope *scope)
 {
     /* The id alone settles it, but asking with no context current is an error that gets logged. */
-    struct thread *thread = &csm_this_thread;
+    static _Thread_local uint64_t found_current; /* by the latest scope that asked */
     uint64_t id;
-    if (object->driver && thread->found_current == object->context_handle &&
+    if (object->driver && found_current == object->context_handle &&
         csm_context_id(driver, 0, &id) == 0 && id == object->context_id)
         return CUSHIM_OK;
 
-    thread->found_current = csm_current_context(driver);
-    if (thread->found_current == object->context_handle) {
+    found_current = csm_current_context(driver);
+    if (found_current == object->context_handle) {
         /* What is current may be an earlier, dead context at the same address. */
         cushim_status status = verify(object, driver, 0);
         if (status != CUSHIM_GONE)
