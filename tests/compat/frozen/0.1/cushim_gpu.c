@@ -1001,7 +1001,7 @@ CUSHIM_COLD static gpu_status first_cuMemsetD8_v2(gpu_address address, unsigned 
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuMemsetD8_v2 = real;
-    else if (cushim_check_refuses(&call, &device_kind, "address", address))
+    else if (size != 0 && cushim_check_refuses(&call, &device_kind, "address", address))
         return status_of(cushim_last_library_status());
     gpu_status status = real(address, value, size);
     if (call.checked && status == this_library.codes.invalid) {
