@@ -3,7 +3,8 @@ cushim_add_test(check_mode SOURCES reports.c dead_handles.c overruns.c faults.c 
 
 function(add_quiet_test name mode program)
   cushim_add_test(quiet_${name} DRIVER ONCE
-    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/quiet.sh" ${mode} "$<TARGET_FILE:${program}>")
+    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/quiet.sh" ${mode} ${CMAKE_CROSSCOMPILING_EMULATOR}
+      "$<TARGET_FILE:${program}>")
 endfunction()
 
 foreach(example launch launch_dropin)
