@@ -1,6 +1,6 @@
 # The runtime needs only libc: no cuda.h, and no generated code.
 
-file(GLOB sources CONFIGURE_DEPENDS *.c check/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c */*.c)
 add_library(cushim_runtime SHARED ${sources})
 add_library(cushim_runtime_static STATIC ${sources})
 foreach(target cushim_runtime cushim_runtime_static)

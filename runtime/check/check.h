@@ -2,8 +2,8 @@
 #ifndef CUSHIM_CHECK_H
 #define CUSHIM_CHECK_H
 
-#include "../errors.h"
-#include "../records.h"
+#include "../base/errors.h"
+#include "../objects/records.h"
 
 #pragma GCC visibility push(hidden)
 

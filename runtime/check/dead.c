@@ -2,8 +2,8 @@
  * an interior one takes a scan. A table finds either by value, and has one entry for each key. */
 #include "launches.h"
 
-#include "../process.h"
-#include "../registry.h"
+#include "../base/thread.h"
+#include "../objects/registry.h"
 
 #include <inttypes.h>
 
@@ -43,7 +43,7 @@ static struct grave *grave_of(const struct link *link)
     return CSM_CONTAINER(link, struct grave, link);
 }
 
-static uint64_t hash_of_link(const struct link *link)
+static uint64_t hash_of_grave(const struct link *link)
 {
     return csm_hash(grave_of(link)->dead.value);
 }
@@ -77,7 +77,7 @@ static void empty(struct grave *grave)
 {
     if (!grave || !grave->dead.kind)
         return;
-    csm_table_remove(&yard.table, &grave->link, hash_of_link(&grave->link), hash_of_link);
+    csm_table_remove(&yard.table, &grave->link, hash_of_grave(&grave->link), hash_of_grave);
     grave->dead.kind = NULL;
 }
 
@@ -95,7 +95,7 @@ void csm_dead_add(struct dead dead)
         empty(grave);
     grave->dead = dead;
     grave->graph_launches = yard.graph_launches;
-    csm_table_insert(&yard.table, &grave->link, hash_of_link(&grave->link), hash_of_link);
+    csm_table_insert(&yard.table, &grave->link, hash_of_grave(&grave->link), hash_of_grave);
     csm_unlock(&yard.lock);
     if (dead.kind->role == CUSHIM_ROLE_STREAM)
         csm_launches_lose_stream(dead.value);

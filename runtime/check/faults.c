@@ -1,8 +1,8 @@
 /* A kernel's fault is sticky: every later call in its context returns it. It gets one report. */
 #include "launches.h"
 
-#include "../driver.h"
-#include "../process.h"
+#include "../base/thread.h"
+#include "../loading/driver.h"
 
 enum { REMEMBERED = 16 };
 
@@ -63,7 +63,7 @@ static const struct fault *reported(struct faulted now)
     return newest;
 }
 
-static void describe(struct fault *fault, const cushim_call *call, int64_t status)
+static void describe_fault(struct fault *fault, const cushim_call *call, int64_t status)
 {
     struct message *report = &fault->report;
     csm_say(report, "%s: %s on thread %u: ", call->name, csm_code_text(call->library, status).text,
@@ -84,7 +84,7 @@ static void describe(struct fault *fault, const cushim_call *call, int64_t statu
 void csm_report_fault(const cushim_call *call, int64_t status)
 {
     struct fault fault = {.context = current_context(call->library)};
-    describe(&fault, call, status);
+    describe_fault(&fault, call, status);
 
     csm_acquire(&faults.lock);
     const struct fault *earlier = reported(fault.context);

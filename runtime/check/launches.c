@@ -3,8 +3,8 @@
  * when it began: another thread's may have reached the driver too late to be waited for. */
 #include "launches.h"
 
-#include "../driver.h"
-#include "../process.h"
+#include "../base/thread.h"
+#include "../loading/driver.h"
 
 #include <string.h>
 

@@ -1,15 +1,15 @@
 /* What is still live at exit. */
 #include "check.h"
 
-#include "../process.h"
-#include "../registry.h"
+#include "../base/thread.h"
+#include "../objects/registry.h"
 
 #include <inttypes.h>
 
 enum { GROUPS = 40 };
 
 struct summary {
-    struct group {
+    struct leak_group {
         const cushim_kind *kind;
         const char *creator;
         uint64_t count, bytes;
@@ -23,7 +23,7 @@ static void note(struct cushim_record *record, void *state)
     struct summary *summary = state;
     if (record->inert || record->ownership == RELEASED)
         return;
-    struct group *group = summary->groups, *end = group + summary->group_count;
+    struct leak_group *group = summary->groups, *end = group + summary->group_count;
     while (group < end && !(csm_same_text(group->kind->name, record->kind->name) &&
                             csm_same_text(group->creator, record->creator)))
         group++;
@@ -34,15 +34,16 @@ static void note(struct cushim_record *record, void *state)
     }
     if (group == end)
         summary->groups[summary->group_count++] =
-            (struct group){record->kind, record->creator, 0, 0};
+            (struct leak_group){record->kind, record->creator, 0, 0};
     group->count += record->counts;
     group->bytes += record->kind->role == CUSHIM_ROLE_MEMORY ? record->size : 0;
 }
 
 static void say_largest(struct message *report, struct summary *summary)
 {
-    struct group *largest = summary->groups;
-    for (struct group *group = largest; group < summary->groups + summary->group_count; group++)
+    struct leak_group *largest = summary->groups;
+    for (struct leak_group *group = largest; group < summary->groups + summary->group_count;
+         group++)
         if (group->count > largest->count)
             largest = group;
     csm_say(report, "\n  %" PRIu64 " x %s from %s", largest->count, largest->kind->name,

@@ -1,7 +1,7 @@
 /* Turning check mode on, and the frame that it puts around each call. */
 #include "launches.h"
 
-#include "../process.h"
+#include "../base/thread.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Explaining a copy, fill or registration that the driver has refused. */
 #include "check.h"
 
-#include "../ranges.h"
+#include "../objects/ranges.h"
 
 #include <inttypes.h>
 

@@ -1,10 +1,10 @@
 /* Refusing a call that names a dead object, before the driver crashes on it. */
 #include "check.h"
 
-#include "../driver.h"
-#include "../endings.h"
-#include "../process.h"
-#include "../ranges.h"
+#include "../base/thread.h"
+#include "../contexts/teardown.h"
+#include "../loading/driver.h"
+#include "../objects/ranges.h"
 
 #include <inttypes.h>
 

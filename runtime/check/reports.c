@@ -1,9 +1,9 @@
 /* Where reports go, and the folding of repeats. */
 #include "check.h"
 
-#include "../process.h"
+#include "../base/thread.h"
 
-enum { REMEMBERED = 512, REPORTS_PER_CALL = 16 };
+enum { REMEMBERED_REPORTS = 512, REPORTS_PER_CALL = 16 };
 
 struct printed {
     const char *call;
@@ -14,7 +14,7 @@ static struct {
     csm_lock lock; /* guards the rest */
     cushim_report_fn handler;
     void *user_data;
-    struct printed printed[REMEMBERED];
+    struct printed printed[REMEMBERED_REPORTS];
     size_t count;
     uint64_t folded;
 } reports;
@@ -46,11 +46,11 @@ static uint64_t hash_of(const char *text)
 static bool is_repeat(const char *call, uint64_t hash)
 {
     size_t from_this_call = 0;
-    for (size_t i = 0; i < reports.count && i < REMEMBERED; i++)
+    for (size_t i = 0; i < reports.count && i < REMEMBERED_REPORTS; i++)
         if (reports.printed[i].call == call &&
             (reports.printed[i].hash == hash || ++from_this_call == REPORTS_PER_CALL))
             return true;
-    reports.printed[reports.count++ % REMEMBERED] = (struct printed){call, hash};
+    reports.printed[reports.count++ % REMEMBERED_REPORTS] = (struct printed){call, hash};
     return false;
 }
 

@@ -2,7 +2,7 @@
  * ones included: a fault can spread to a device's other contexts, and it outlasts a reset. */
 #include "launches.h"
 
-#include "../ranges.h"
+#include "../objects/ranges.h"
 
 #include <inttypes.h>
 

@@ -27,7 +27,7 @@ typedef struct {
     const char *symbol; /* as the library exports it */
     const char *name;   /* as users write it */
     cushim_fn shim;
-    bool keeps_books;
+    bool keeps_books; /* the shim tracks objects, captures or closures */
 } cushim_function;
 
 /* The library's own codes. One that it lacks equals `ok`. */
@@ -67,8 +67,8 @@ CUSHIM_API int cushim_library_has(cushim_library *library, const char *symbol_or
  * missing; cushim_last_library_status then gives the code to return. */
 CUSHIM_API cushim_fn cushim_library_resolve(cushim_library *library, size_t function);
 
-/* Given a function's address in the library, its shim if that keeps books; else the address. For a
- * library on top of the driver, the driver's shims count too, once they have loaded it. */
+/* Given a function's address in the library, its shim if that tracks anything; else the address.
+ * For a library on top of the driver, the driver's shims count too, once they have loaded it. */
 CUSHIM_API void *cushim_library_redirect(cushim_library *library, void *address);
 
 /* The driver: the few operations that the runtime itself performs */

@@ -1,6 +1,6 @@
 /* The runtime's small structures, at limits that no scenario reaches. */
-#include "../../runtime/process.h"
-#include "../../runtime/table.h"
+#include "../../runtime/base/table.h"
+#include "../../runtime/base/thread.h"
 
 #include <check.h>
 #include <stdlib.h>
@@ -65,24 +65,24 @@ START_TEST(a_table_grows_and_gives_its_memory_back)
     free(table.buckets);
 }
 
-static csm_latch latch;
+static csm_spinlock spinlock;
 static long guarded;
 
 /* Yielding inside makes the waiters go through all their stages. */
 static void *count_up(void *unused)
 {
     for (int i = 0; i < ROUNDS; i++) {
-        csm_latch_acquire(&latch);
+        csm_spin_lock(&spinlock);
         long seen = guarded;
         if (i % 1000 == 0)
             sched_yield();
         guarded = seen + 1;
-        csm_latch_release(&latch);
+        csm_spin_unlock(&spinlock);
     }
     return unused;
 }
 
-START_TEST(a_latch_admits_one_thread_at_a_time)
+START_TEST(a_spinlock_admits_one_thread_at_a_time)
 {
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++)
@@ -99,7 +99,7 @@ int main(void)
     tcase_add_test(tests, a_slot_whose_generations_run_out_is_never_used_again);
     tcase_add_test(tests, a_ref_of_another_pool_or_of_nothing_finds_no_slot);
     tcase_add_test(tests, a_table_grows_and_gives_its_memory_back);
-    tcase_add_test(tests, a_latch_admits_one_thread_at_a_time);
+    tcase_add_test(tests, a_spinlock_admits_one_thread_at_a_time);
     Suite *suite = suite_create("runtime");
     suite_add_tcase(suite, tests);
     SRunner *runner = srunner_create(suite);

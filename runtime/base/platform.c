@@ -1,0 +1,257 @@
+/* Linux. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+
+#include "platform.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <glob.h>
+#include <limits.h>
+#include <link.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { NANOSECONDS = 1000000000 };
+
+/* Written once, inside csm_once. */
+static pthread_key_t thread_key;
+static bool has_thread_key;
+
+void csm_lock_init(csm_lock *lock)
+{
+    pthread_mutex_init(lock, NULL);
+}
+
+void csm_signal_init(csm_signal *signal)
+{
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(signal, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
+void csm_spin_wait(csm_spinlock *lock)
+{
+    enum { SPINS = 200, YIELDS = 20, NAP_NANOSECONDS = 50000 };
+    /* Relaxed: the load only tells when the exchange is worth trying. */
+    for (unsigned tries = 0; atomic_load_explicit(lock, memory_order_relaxed) ||
+                             atomic_exchange_explicit(lock, true, memory_order_acquire);
+         tries++) {
+        /* Yielding would never let a holder of lower priority run. */
+        if (tries >= SPINS + YIELDS)
+            syscall(SYS_nanosleep, &(struct timespec){0, NAP_NANOSECONDS}, NULL);
+        else if (tries >= SPINS)
+            sched_yield();
+    }
+}
+
+static csm_deadline now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (int64_t)time.tv_sec * NANOSECONDS + time.tv_nsec;
+}
+
+csm_deadline csm_deadline_after(int timeout_ms)
+{
+    if (timeout_ms < 0)
+        return CSM_NEVER;
+    return timeout_ms ? now() + (int64_t)timeout_ms * (NANOSECONDS / 1000) : 0;
+}
+
+bool csm_has_passed(csm_deadline deadline)
+{
+    return deadline != CSM_NEVER && now() >= deadline;
+}
+
+bool csm_wait(csm_signal *signal, csm_lock *lock, csm_deadline deadline)
+{
+    if (deadline == 0)
+        return false;
+
+    /* A cancelled waiter would die holding the lock. */
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    const struct timespec until = {deadline / NANOSECONDS, deadline % NANOSECONDS};
+    int result = deadline == CSM_NEVER ? pthread_cond_wait(signal, lock) /* NOLINT: callers loop */
+                                       : pthread_cond_timedwait(signal, lock, &until);
+    pthread_setcancelstate(cancel_state, NULL);
+    return result != ETIMEDOUT;
+}
+
+void csm_wake_all(csm_signal *signal)
+{
+    pthread_cond_broadcast(signal);
+}
+
+void csm_once(void (*set_up)(void))
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_up);
+}
+
+void csm_watch_process(void (*in_child)(void), void (*at_thread_end)(void *))
+{
+    pthread_atfork(NULL, NULL, in_child);
+    has_thread_key = pthread_key_create(&thread_key, at_thread_end) == 0;
+}
+
+void csm_watch_thread(void *state)
+{
+    if (has_thread_key)
+        pthread_setspecific(thread_key, state);
+}
+
+bool csm_at_exit(void (*handler)(void))
+{
+    return atexit(handler) == 0;
+}
+
+bool csm_spawn(void *(*run)(void *), const char *name)
+{
+    sigset_t all, previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    pthread_t thread;
+    bool started = pthread_create(&thread, NULL, run, NULL) == 0;
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (started) {
+        pthread_setname_np(thread, name);
+        pthread_detach(thread);
+    }
+    return started;
+}
+
+uint32_t csm_thread_id(void)
+{
+    return (uint32_t)syscall(SYS_gettid);
+}
+
+uint32_t csm_process_id(void)
+{
+    return (uint32_t)getpid();
+}
+
+const char *csm_environment(const char *name)
+{
+    const char *value = secure_getenv(name);
+    return value && *value ? value : NULL;
+}
+
+void *csm_library_open(const char *path)
+{
+    return dlopen(path, RTLD_NOW | RTLD_LOCAL);
+}
+
+const char *csm_library_error(void)
+{
+    const char *message = dlerror();
+    return message ? message : "the dynamic loader gave no reason";
+}
+
+cushim_fn csm_library_symbol(void *library, const char *symbol)
+{
+    void *address = dlsym(library, symbol);
+    if (!address)
+        (void)dlerror();
+    cushim_fn function;
+    memcpy(&function, &address, sizeof function);
+    return function;
+}
+
+/* The link map has the path too, but only the loader's lock orders reading it with another thread's
+ * dlopen. ThreadSanitizer cannot see that lock, and would report a race in users' programs. */
+void csm_library_path(void *library, const char *opened_as, char *path, size_t size)
+{
+    char folder[PATH_MAX];
+    if (!strchr(opened_as, '/') && dlinfo(library, RTLD_DI_ORIGIN, folder) == 0 &&
+        (size_t)snprintf(path, size, "%s/%s", folder, opened_as) < size)
+        return;
+    snprintf(path, size, "%s", opened_as);
+}
+
+void csm_library_close(void *library)
+{
+    dlclose(library);
+}
+
+const char *csm_file_of(const void *address)
+{
+    Dl_info info;
+    struct link_map *map;
+    if (!dladdr1(address, &info, (void **)&map, RTLD_DL_LINKMAP))
+        return NULL;
+    return *map->l_name ? map->l_name : NULL; /* the program itself has an empty name */
+}
+
+void csm_pin_file_of(const void *address)
+{
+    const char *file = csm_file_of(address);
+    if (file && !dlopen(file, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE))
+        (void)dlerror();
+}
+
+bool csm_program_path(char *path, size_t size)
+{
+    ssize_t length = readlink("/proc/self/exe", path, size);
+    if (length <= 0 || (size_t)length >= size)
+        return false;
+    path[length] = '\0';
+    return true;
+}
+
+bool csm_each_match(const char *root, const char *pattern, bool (*visit)(const char *, void *),
+                    void *state)
+{
+    char full[PATH_MAX];
+    size_t length = 0;
+    for (; *root && length + 2 < sizeof full; root++) {
+        if (strchr("*?[\\", *root))
+            full[length++] = '\\';
+        full[length++] = *root;
+    }
+    size_t room = sizeof full - length;
+    if (*root || (size_t)snprintf(full + length, room, "/%s", pattern) >= room)
+        return false;
+
+    glob_t matches = {0};
+    bool done = false;
+    if (glob(full, 0, NULL, &matches) == 0)
+        for (size_t i = 0; i < matches.gl_pathc && !done; i++)
+            done = visit(matches.gl_pathv[i], state);
+    globfree(&matches);
+    return done;
+}
+
+int csm_flag_open(void)
+{
+    return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+}
+
+/* These run under a lock, so they avoid libc's wrappers, where a thread can be cancelled. */
+void csm_flag_raise(int flag)
+{
+    eventfd_t count = 1;
+    syscall(SYS_write, flag, &count, sizeof count);
+}
+
+void csm_flag_lower(int flag)
+{
+    eventfd_t count;
+    syscall(SYS_read, flag, &count, sizeof count);
+}
+
+void csm_write_standard_error(const char *text)
+{
+    fprintf(stderr, "cushim: %s\n", text);
+}

@@ -1,0 +1,107 @@
+/* Everything that the runtime asks of the operating system. */
+#ifndef CUSHIM_PLATFORM_H
+#define CUSHIM_PLATFORM_H
+
+#include "cushim_shim.h"
+
+#include <pthread.h>
+
+#pragma GCC visibility push(hidden)
+
+#define CSM_CACHE_LINE 64
+#define CSM_PRINTF(string, first) __attribute__((format(printf, string, first)))
+/* With link-time optimisation a hot entry point becomes one function, up to the callees
+ * that are cold or kept apart. */
+#define CSM_HOT __attribute__((flatten))
+#define CSM_APART __attribute__((flatten, noinline))
+#define CSM_COLD __attribute__((cold, noinline))
+#define CSM_CONTAINER(pointer, type, member) \
+    ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+/* Every lock is a leaf: its holder takes no other, and calls no driver, loader or user code. */
+typedef pthread_mutex_t csm_lock;
+typedef pthread_cond_t csm_signal;
+
+void csm_lock_init(csm_lock *lock);
+void csm_signal_init(csm_signal *signal);
+
+static inline void csm_acquire(csm_lock *lock)
+{
+    pthread_mutex_lock(lock);
+}
+
+static inline void csm_unlock(csm_lock *lock)
+{
+    pthread_mutex_unlock(lock);
+}
+
+/* The lock of a shard, which is held for some nanoseconds and seldom wanted meanwhile. It costs
+ * one atomic operation where a mutex costs two, and leaves the shard a single cache line; the map
+ * and closure benchmarks need both. A waiter spins briefly, then yields, then sleeps. Zero is
+ * unlocked. */
+typedef atomic_bool csm_spinlock;
+
+CSM_COLD void csm_spin_wait(csm_spinlock *lock);
+
+static inline void csm_spin_lock(csm_spinlock *lock)
+{
+    if (atomic_exchange_explicit(lock, true, memory_order_acquire))
+        csm_spin_wait(lock);
+}
+
+/* Pairs with the exchange that next acquires it. */
+static inline void csm_spin_unlock(csm_spinlock *lock)
+{
+    atomic_store_explicit(lock, false, memory_order_release);
+}
+
+/* A moment on the monotonic clock, in nanoseconds. */
+typedef int64_t csm_deadline;
+#define CSM_NEVER INT64_MAX
+
+csm_deadline csm_deadline_after(int timeout_ms);
+bool csm_has_passed(csm_deadline deadline);
+/* Returns false once the deadline has passed. May wake early. */
+bool csm_wait(csm_signal *signal, csm_lock *lock, csm_deadline deadline);
+void csm_wake_all(csm_signal *signal);
+
+/* Runs `set_up` once, and arranges the other two for each fork and each watched thread's end. */
+void csm_once(void (*set_up)(void));
+void csm_watch_process(void (*in_child)(void), void (*at_thread_end)(void *));
+void csm_watch_thread(void *state);
+bool csm_at_exit(void (*handler)(void));
+
+/* A detached thread with all signals blocked. */
+bool csm_spawn(void *(*run)(void *), const char *name);
+uint32_t csm_thread_id(void);
+uint32_t csm_process_id(void);
+
+/* NULL if unset or empty, and always in a set-uid program. */
+const char *csm_environment(const char *name);
+
+void *csm_library_open(const char *path);
+const char *csm_library_error(void);
+cushim_fn csm_library_symbol(void *library, const char *symbol);
+void csm_library_path(void *library, const char *opened_as, char *path, size_t size);
+void csm_library_close(void *library);
+
+/* The file that holds an address, or NULL; and the means to keep it mapped for ever. */
+const char *csm_file_of(const void *address);
+void csm_pin_file_of(const void *address);
+bool csm_program_path(char *path, size_t size);
+
+/* Calls `visit` for each path that matches `pattern` under the literal `root`, until it returns
+ * true. */
+bool csm_each_match(const char *root, const char *pattern, bool (*visit)(const char *, void *),
+                    void *state);
+
+/* A descriptor that polls as readable while it is raised, or -1. */
+int csm_flag_open(void);
+void csm_flag_raise(int flag);
+void csm_flag_lower(int flag);
+
+void csm_write_standard_error(const char *text);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,60 @@
+/* The life of the process and of its threads: set-up, fork, and what each thread keeps.
+ *
+ * Nothing is locked before a fork. The child instead starts every structure afresh and abandons
+ * the old contents, which another thread may have left half changed. */
+#ifndef CUSHIM_THREAD_H
+#define CUSHIM_THREAD_H
+
+#include "../deferred/inbox.h"
+#include "refs.h"
+
+#pragma GCC visibility push(hidden)
+
+/* A closure's call or drop, or a dispatch, that this thread is inside. */
+struct frame {
+    struct frame *outer;
+    cushim_client *client;
+};
+
+/* Only its own thread touches it. */
+struct thread {
+    bool watched;
+    bool is_worker;
+    unsigned callback_depth;   /* of calls from the library, where driver calls are unwelcome */
+    uint32_t id;               /* 0 until it is needed */
+    const char *teardown_call; /* that is ending a context, for check mode */
+    struct frame *frames;
+    struct context *context;       /* the one last looked up; counted */
+    struct context *spare_context; /* memory for one that is only known after a call */
+    struct inbox inbox;
+    struct slot_cache caches[POOL_COUNT];
+};
+
+/* In a shared library each use of a thread-local variable is a call. Like errno, this lets the
+ * compiler make one serve a whole function. */
+__attribute__((const)) struct thread *csm_thread_location(void);
+#define csm_this_thread (*csm_thread_location())
+
+/* Comes before any use of a lock. A ref that is not 0 proves that it has run. */
+void csm_set_up(void);
+bool csm_has_set_up(void);
+
+CSM_COLD void csm_adopt_thread(struct thread *thread);
+
+/* This thread's state, which will be cleaned up when the thread ends. */
+static inline struct thread *csm_thread(void)
+{
+    struct thread *thread = &csm_this_thread;
+    if (!thread->watched)
+        csm_adopt_thread(thread);
+    return thread;
+}
+
+CSM_COLD uint32_t csm_this_thread_id(void);
+
+/* How many forks lie between the first process and this one. */
+unsigned csm_fork_depth(void);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,47 @@
+/* Clients, and the deliveries that wait in a queued one. */
+#ifndef CUSHIM_CLIENTS_H
+#define CUSHIM_CLIENTS_H
+
+#include "../base/platform.h"
+
+#pragma GCC visibility push(hidden)
+
+struct call {
+    const cushim_callback *callback;
+    cushim_fn function; /* NULL in a delivery that only drops */
+    void *data;
+};
+
+/* One use of its closure. */
+struct delivery {
+    struct delivery *next;
+    cushim_ref token;
+    struct call call;
+    bool is_last; /* the closure's own, and freed with its drop */
+    max_align_t arguments[];
+};
+
+/* In delivery.c. */
+struct delivery *csm_delivery_reserve(cushim_ref token, const cushim_callback *callback);
+/* Returns how many calls and drops ran. */
+int csm_deliver(cushim_client *client, struct delivery *delivery, bool discard);
+
+void csm_clients_start(void);
+
+/* NULL is a direct client that never closes. */
+bool csm_client_is_queued(const cushim_client *client);
+bool csm_client_is_closed(const cushim_client *client);
+
+/* A close waits until each closure that was added has been removed, after its drop. Adding fails
+ * once the client is closed, and takes no lock. */
+bool csm_client_add_closure(cushim_client *client);
+void csm_client_remove_closure(cushim_client *client);
+
+void csm_client_enqueue(cushim_client *client, struct delivery *delivery);
+/* The same for a call that may be lost: because it is NULL, or repeats and the queue is full. */
+bool csm_client_offer(cushim_client *client, struct delivery *delivery, bool once);
+uint64_t csm_lost_calls(void);
+
+#pragma GCC visibility pop
+
+#endif

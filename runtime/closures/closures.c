@@ -1,0 +1,198 @@
+#include "closures.h"
+
+#include "../base/thread.h"
+#include "clients.h"
+
+#include <stdlib.h>
+
+struct closure_shard {
+    _Alignas(CSM_CACHE_LINE) csm_spinlock lock; /* guards the rest, and its closures */
+    uint64_t undropped;
+};
+
+static struct closure_shard closure_shards[CLOSURE_SHARDS];
+
+void csm_closures_start(void)
+{
+    for (struct closure_shard *shard = closure_shards; shard < closure_shards + CLOSURE_SHARDS;
+         shard++) {
+        shard->lock = false;
+        shard->undropped = 0;
+    }
+    csm_clients_start();
+}
+
+/* Neighbouring slots tend to be one thread's, and so share a lock that others seldom want. */
+static struct closure_shard *shard_at(uint32_t index)
+{
+    return &closure_shards[index / (SLOT_CACHE_SIZE / 2) % CLOSURE_SHARDS];
+}
+
+static cushim_ref token_of(struct closure *closure)
+{
+    return csm_ref_of(POOL_CLOSURES, &closure->slot);
+}
+
+static struct closure_shard *shard_of_closure(struct closure *closure)
+{
+    return shard_at((uint32_t)token_of(closure));
+}
+
+cushim_ref csm_closure_publish(struct closure *closure, struct context *context)
+{
+    struct closure_shard *shard = shard_of_closure(closure);
+    csm_spin_lock(&shard->lock);
+    /* A close sets its flag and then takes every lock, so it finds what gets past this. */
+    bool admitted = !closure->client || csm_client_add_closure(closure->client);
+    if (admitted) {
+        closure->exists = closure->live = closure->registering = true;
+        closure->disowned = closure->dropped = closure->announced = false;
+        if (context && !context->dead)
+            csm_list_add(&context->closures[shard - closure_shards], &closure->sibling);
+        shard->undropped++;
+    }
+    csm_spin_unlock(&shard->lock);
+    return admitted ? token_of(closure) : 0;
+}
+
+struct closure *csm_closure_lock(cushim_ref token)
+{
+    struct closure *closure = (struct closure *)csm_slot_find(POOL_CLOSURES, token);
+    if (!closure)
+        return NULL;
+    struct closure_shard *shard = shard_at((uint32_t)token);
+    csm_spin_lock(&shard->lock);
+    if (closure->exists && token_of(closure) == token)
+        return closure;
+    csm_spin_unlock(&shard->lock);
+    return NULL;
+}
+
+void csm_closure_unlock(struct closure *closure)
+{
+    csm_spin_unlock(&shard_of_closure(closure)->lock);
+}
+
+static void run_drop(cushim_client *client, cushim_drop_fn drop, void *data)
+{
+    struct thread *thread = csm_thread();
+    struct frame frame = {thread->frames, client};
+    thread->frames = &frame;
+    if (drop)
+        drop(data);
+    thread->frames = frame.outer;
+    if (client)
+        csm_client_remove_closure(client);
+}
+
+bool csm_closure_settle(struct closure *closure, enum leave leave)
+{
+    if (closure->live || closure->registering) {
+        csm_closure_unlock(closure);
+        return false;
+    }
+
+    /* A queued drop takes its place in line at once, as one more use. If another thread still runs
+     * a call when its turn comes, the drop follows that call. */
+    bool must_queue = closure->last && leave < ALL_DROPS;
+    bool announce = !closure->dropped && must_queue && (!closure->announced || !closure->uses);
+    closure->announced |= announce;
+    closure->uses += announce;
+
+    bool drop_is_due = !closure->dropped && !closure->uses;
+    bool drop = drop_is_due && leave != NO_USER_CODE;
+    bool task = !closure->tasked && (closure->registered || (drop_is_due && !drop));
+    closure->dropped |= drop;
+    closure->tasked |= task;
+    closure->exists = !closure->dropped || closure->tasked || closure->unregistering;
+    shard_of_closure(closure)->undropped -= drop;
+
+    bool exists = closure->exists;
+    cushim_client *client = closure->client;
+    struct delivery *last = closure->last;
+    cushim_drop_fn drop_function = closure->drop;
+    void *data = closure->data;
+    csm_closure_unlock(closure);
+
+    if (task && leave == ALL_DROPS_NO_DRIVER)
+        csm_park_quietly(&closure->task);
+    else if (task)
+        csm_put_off(&closure->task);
+    if (!exists)
+        csm_slot_free(csm_thread()->caches, POOL_CLOSURES, &closure->slot);
+    if (announce)
+        csm_client_enqueue(client, last);
+    if (drop) {
+        free(last);
+        run_drop(client, drop_function, data);
+    }
+    return drop;
+}
+
+void csm_closure_kill(cushim_ref token)
+{
+    struct closure *closure = csm_closure_lock(token);
+    if (!closure)
+        return;
+    csm_closure_stop(closure);
+    csm_closure_settle(closure, DIRECT_DROPS);
+}
+
+bool csm_closure_end_use(cushim_ref token, enum leave leave)
+{
+    struct closure *closure = csm_closure_lock(token);
+    if (!closure)
+        return false; /* the call forked, and this is the child */
+    closure->uses--;
+    return csm_closure_settle(closure, leave);
+}
+
+/* A drop may fork. This walk and the next then stop in the child, which must run no drop. */
+void csm_closures_sweep(struct context *context)
+{
+    unsigned fork_depth = csm_fork_depth();
+    for (size_t i = 0; i < CLOSURE_SHARDS; i++) {
+        csm_spin_lock(&closure_shards[i].lock);
+        while (context->closures[i]) {
+            struct closure *closure = CSM_CONTAINER(context->closures[i], struct closure, sibling);
+            csm_closure_stop(closure);
+            csm_closure_settle(closure, DIRECT_DROPS);
+            if (csm_fork_depth() != fork_depth)
+                return;
+            csm_spin_lock(&closure_shards[i].lock);
+        }
+        csm_spin_unlock(&closure_shards[i].lock);
+    }
+}
+
+/* A close is rare, so it walks all slots and spares each registration a list. */
+bool csm_closures_end_client(const cushim_client *client)
+{
+    unsigned fork_depth = csm_fork_depth();
+    bool registering_here = false;
+    uint32_t index, end;
+    csm_slot_range(POOL_CLOSURES, &index, &end);
+    for (; index < end && csm_fork_depth() == fork_depth; index++) {
+        struct closure *closure = (struct closure *)csm_slot_at(POOL_CLOSURES, index);
+        csm_spin_lock(&shard_at(index)->lock);
+        if (closure->exists && closure->client == client) {
+            registering_here |= closure->registering && closure->registrar == &csm_this_thread;
+            csm_closure_stop(closure);
+            csm_closure_settle(closure, ALL_DROPS_NO_DRIVER);
+        } else {
+            csm_spin_unlock(&shard_at(index)->lock);
+        }
+    }
+    return registering_here;
+}
+
+void csm_closures_count(cushim_counts *counts)
+{
+    for (struct closure_shard *shard = closure_shards; shard < closure_shards + CLOSURE_SHARDS;
+         shard++) {
+        csm_spin_lock(&shard->lock);
+        counts->closures += shard->undropped;
+        csm_spin_unlock(&shard->lock);
+    }
+    counts->lost_calls = csm_lost_calls();
+}

@@ -1,0 +1,94 @@
+/* The contexts that cushim knows, each for one life.
+ *
+ * The driver reuses a context's address, and a primary context keeps it across a reset, so a life
+ * is named by its id. Invariants:
+ * - A context is counted by the list of the living, by each thread's cache and by each owned
+ *   record. Other records point to it uncounted, and only while they are its children.
+ * - `dead` is set before the children are swept, and a child checks it under the lock that the
+ *   sweep takes. So none is added behind the sweep. */
+#ifndef CUSHIM_CONTEXTS_H
+#define CUSHIM_CONTEXTS_H
+
+#include "../base/list.h"
+#include "../deferred/worker.h"
+#include "gate.h"
+
+#pragma GCC visibility push(hidden)
+
+enum { OBJECT_SHARD_BITS = 8, OBJECT_SHARDS = 1 << OBJECT_SHARD_BITS, CLOSURE_SHARDS = 64 };
+
+struct context {
+    /* Immutable. */
+    cushim_driver *driver;
+    uint64_t handle, id;
+    uint64_t device;         /* or CUSHIM_ANY_DEVICE if the driver would not say */
+    bool created;            /* known not to be a primary or green context */
+    struct context *primary; /* of a green context, which owns only its streams; counted */
+
+    _Atomic cushim_ref green; /* the record of a green context */
+    atomic_bool dead;
+    struct context *next; /* guarded by the list's lock; after death, by whoever marked it */
+
+    _Alignas(CSM_CACHE_LINE) _Atomic uint64_t count;
+    _Atomic uint64_t owned_children;
+    _Atomic(struct task *) waiting; /* a release of this context, until those are gone */
+
+    /* Each list is guarded by the lock of its shard. */
+    _Alignas(CSM_CACHE_LINE) struct member *objects[OBJECT_SHARDS];
+    struct member *closures[CLOSURE_SHARDS];
+};
+
+void csm_contexts_start(void);
+
+struct context *csm_context_get(struct context *context);
+void csm_context_put(struct context *context); /* NULL is fine */
+
+/* Makes sure that this thread can record one more context. False if out of memory. */
+bool csm_context_reserve(void);
+/* The same for a green context, and the primary one that it brings along. */
+bool csm_green_context_reserve(void);
+void csm_contexts_leave_thread(struct thread *thread);
+
+/* The results of the next four are borrowed from the thread's cache: they last until the thread
+ * next calls the driver, user code or one of them.
+ *
+ * The context of a stream, or the current one if the stream is 0 or a default stream. NULL if
+ * there is none, or no memory for it. */
+struct context *csm_context_here(cushim_driver *driver, uint64_t stream);
+/* Records a context, or a green context, that was just created. */
+struct context *csm_context_created(cushim_driver *driver, uint64_t handle);
+struct context *csm_green_context_created(cushim_driver *driver, uint64_t green);
+/* NULL if it is dead. */
+struct context *csm_context_with_id(uint64_t id);
+
+/* What owns the objects, other than streams, that are made in a context. */
+static inline struct context *csm_owning_context(struct context *context)
+{
+    return context && context->primary ? context->primary : context;
+}
+
+/* Counted, or NULL. */
+struct context *csm_context_with_handle(uint64_t handle);
+
+/* A context dies in two steps: marking, which only one thread wins, and burial by that thread.
+ * Burial runs drops. The marked are chained through `next`. */
+void csm_context_mark_dead(struct context *context, struct context **marked);
+/* Marks one context, or those that a reset of a device can end, if the driver says they ended. */
+void csm_context_check(struct context *context, struct context **marked);
+void csm_contexts_check_device(uint64_t device, struct context **marked);
+void csm_contexts_bury(struct context *marked);
+/* Both steps. */
+void csm_context_end(uint64_t id);
+
+/* The keys of an access that must not overlap this context's end. */
+void csm_context_keys(const struct context *context, struct gate_key keys[2]);
+
+void csm_context_add_owned(struct context *context);
+void csm_context_remove_owned(struct context *context);
+/* Returns true if the task has been taken, to be put off until no owned child is left. One task
+ * can wait; it keeps a counted context alive for the others. */
+bool csm_context_await_children(struct context *context, struct task *task);
+
+#pragma GCC visibility pop
+
+#endif

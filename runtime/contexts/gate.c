@@ -1,0 +1,109 @@
+#include "gate.h"
+
+#include "../base/thread.h"
+#include "../deferred/worker.h"
+#include "../loading/driver.h"
+
+static struct {
+    csm_lock lock; /* guards all that follows */
+    csm_signal access_ended;
+    struct access *accesses;
+    struct barrier *barriers;
+} gate;
+
+void csm_gate_start(void)
+{
+    csm_lock_init(&gate.lock);
+    csm_signal_init(&gate.access_ended);
+    gate.accesses = NULL;
+    gate.barriers = NULL;
+}
+
+static bool bars(const struct barrier *barrier, const struct access *access)
+{
+    struct gate_key key = barrier->key;
+    for (int i = 0; i < ACCESS_KEYS; i++) {
+        struct gate_key other = access->keys[i];
+        bool any_device = key.what == GATE_DEVICE &&
+                          (key.which == CUSHIM_ANY_DEVICE || other.which == CUSHIM_ANY_DEVICE);
+        if (other.what == key.what && (other.which == key.which || any_device))
+            return true;
+    }
+    return false;
+}
+
+bool csm_access_try(struct access *access)
+{
+    access->thread = &csm_this_thread;
+    csm_acquire(&gate.lock);
+    struct barrier *barrier = gate.barriers;
+    while (barrier && !bars(barrier, access))
+        barrier = barrier->next;
+    if (barrier) {
+        barrier->turned_away = true;
+    } else {
+        access->next = gate.accesses;
+        gate.accesses = access;
+    }
+    csm_unlock(&gate.lock);
+    return !barrier;
+}
+
+void csm_access_end(struct access *access)
+{
+    csm_acquire(&gate.lock);
+    struct access **place = &gate.accesses;
+    while (*place && *place != access)
+        place = &(*place)->next;
+    if (*place) /* else it was opened before a fork */
+        *place = access->next;
+    if (gate.barriers)
+        csm_wake_all(&gate.access_ended);
+    csm_unlock(&gate.lock);
+}
+
+/* A thread meets its own access when a log callback runs inside a release. */
+static bool must_wait(const struct barrier *barrier)
+{
+    for (const struct access *access = gate.accesses; access; access = access->next)
+        if (bars(barrier, access) && access->thread != &csm_this_thread &&
+            !(barrier->in_access && access->ends_context))
+            return true;
+    return false;
+}
+
+void csm_barrier_raise(struct barrier *barrier, cushim_driver *driver)
+{
+    if (barrier->key.what == GATE_NOTHING)
+        return;
+    barrier->turned_away = false;
+    csm_acquire(&gate.lock);
+    barrier->next = gate.barriers;
+    gate.barriers = barrier;
+    bool wait = must_wait(barrier);
+    csm_unlock(&gate.lock);
+
+    /* A release may be waiting for this very host function, whose call the driver will refuse. */
+    if (!wait || csm_driver_refuses_thread(driver))
+        return;
+    csm_acquire(&gate.lock);
+    while (must_wait(barrier))
+        csm_wait(&gate.access_ended, &gate.lock, CSM_NEVER);
+    csm_unlock(&gate.lock);
+}
+
+void csm_barrier_lift(struct barrier *barrier)
+{
+    if (barrier->key.what == GATE_NOTHING)
+        return;
+    csm_acquire(&gate.lock);
+    struct barrier **place = &gate.barriers;
+    while (*place && *place != barrier)
+        place = &(*place)->next;
+    if (*place)
+        *place = barrier->next;
+    bool retry = barrier->turned_away;
+    csm_unlock(&gate.lock);
+    if (retry)
+        csm_retry_parked();
+}

@@ -1,0 +1,50 @@
+/* Keeps the runtime's own driver calls clear of the user's calls that would make them fatal: the
+ * end of a context, the destroy of a stream, the start of a capture.
+ *
+ * The runtime's calls run inside an access, and the user's behind a barrier. An access never
+ * waits: if a barrier stands, its work is parked until that lifts. A barrier waits only for the
+ * accesses that were open before it, so the two can neither deadlock nor starve a barrier. */
+#ifndef CUSHIM_GATE_H
+#define CUSHIM_GATE_H
+
+#include "../base/platform.h"
+
+#pragma GCC visibility push(hidden)
+
+struct gate_key {
+    enum { GATE_NOTHING, GATE_CONTEXT, GATE_DEVICE, GATE_STREAM, GATE_CAPTURES } what;
+    uint64_t which; /* a context's id, a device or CUSHIM_ANY_DEVICE, a stream, or 0 */
+};
+
+enum { ACCESS_KEYS = 4 };
+
+struct access {
+    struct gate_key keys[ACCESS_KEYS];
+    bool ends_context; /* it will raise barriers itself, so others like it must not wait for it */
+
+    /* Guarded by the gate's lock. */
+    struct access *next;
+    const struct thread *thread;
+};
+
+struct barrier {
+    struct gate_key key;
+    bool in_access; /* raised inside an access that ends a context */
+
+    /* Guarded by the gate's lock. */
+    struct barrier *next;
+    bool turned_away;
+};
+
+void csm_gate_start(void);
+
+bool csm_access_try(struct access *access);
+void csm_access_end(struct access *access);
+
+/* A barrier whose key is GATE_NOTHING does nothing. Any thread may lift one. */
+void csm_barrier_raise(struct barrier *barrier, cushim_driver *driver);
+void csm_barrier_lift(struct barrier *barrier);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,85 @@
+#include "inbox.h"
+
+#include "../base/thread.h"
+
+static struct {
+    csm_lock lock; /* guards the rest */
+    struct inbox *first;
+} inboxes;
+
+void csm_inboxes_start(void)
+{
+    csm_lock_init(&inboxes.lock);
+    inboxes.first = NULL;
+}
+
+void csm_inbox_open(void)
+{
+    struct inbox *inbox = &csm_thread()->inbox;
+    if (inbox->thread) {
+        csm_inbox_run();
+        return;
+    }
+    uint32_t thread = csm_this_thread_id();
+    csm_acquire(&inboxes.lock);
+    *inbox = (struct inbox){.thread = thread, .next = inboxes.first};
+    inboxes.first = inbox;
+    csm_unlock(&inboxes.lock);
+}
+
+bool csm_inbox_send(uint32_t thread, struct task *task)
+{
+    if (thread == csm_this_thread.inbox.thread)
+        return false;
+    csm_acquire(&inboxes.lock);
+    struct inbox *inbox = inboxes.first;
+    while (inbox && inbox->thread != thread)
+        inbox = inbox->next;
+    if (inbox) {
+        task->next = inbox->waiting;
+        inbox->waiting = task;
+    }
+    csm_unlock(&inboxes.lock);
+    return inbox != NULL;
+}
+
+static struct task *take_all(struct inbox *inbox)
+{
+    csm_acquire(&inboxes.lock);
+    struct task *task = inbox->waiting;
+    inbox->waiting = NULL;
+    csm_unlock(&inboxes.lock);
+    return task;
+}
+
+bool csm_inbox_run(void)
+{
+    struct thread *thread = &csm_this_thread;
+    if (!thread->inbox.thread || thread->callback_depth)
+        return false;
+    /* Only what is there now: a task that the driver refuses here comes back. */
+    struct task *task = take_all(&thread->inbox), *next;
+    bool ran = task != NULL;
+    for (; task; task = next) {
+        next = task->next;
+        csm_run_here(task);
+    }
+    return ran;
+}
+
+void csm_inbox_close(struct inbox *inbox)
+{
+    if (!inbox->thread)
+        return;
+    csm_acquire(&inboxes.lock);
+    struct inbox **place = &inboxes.first;
+    while (*place != inbox)
+        place = &(*place)->next;
+    *place = inbox->next;
+    inbox->thread = 0;
+    csm_unlock(&inboxes.lock);
+    for (struct task *task = take_all(inbox), *next; task; task = next) {
+        next = task->next;
+        csm_put_off(task);
+    }
+}

@@ -1,0 +1,37 @@
+/* Releases that must run on the thread that created their object.
+ *
+ * Until it is complete, a link state is tied to the thread that created it. If another thread
+ * destroys it, the creator's next use of the compiler crashes. */
+#ifndef CUSHIM_INBOX_H
+#define CUSHIM_INBOX_H
+
+#include "worker.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Part of a thread's state. */
+struct inbox {
+    uint32_t thread; /* 0 until it is listed; only its own thread writes it */
+
+    /* Guarded by the list's lock. */
+    struct inbox *next;
+    struct task *waiting;
+};
+
+void csm_inboxes_start(void);
+
+/* Before this thread creates such an object: lists it, and runs what waits for it. */
+CSM_COLD void csm_inbox_open(void);
+
+/* Takes the task, unless that thread is this one or has ended. */
+bool csm_inbox_send(uint32_t thread, struct task *task);
+
+/* Runs what waits for this thread, and returns whether there was any. */
+bool csm_inbox_run(void);
+
+/* At a thread's end. What still waits goes to the worker. */
+void csm_inbox_close(struct inbox *inbox);
+
+#pragma GCC visibility pop
+
+#endif

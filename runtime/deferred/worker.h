@@ -1,0 +1,40 @@
+/* The one thread that runs put-off work. */
+#ifndef CUSHIM_WORKER_H
+#define CUSHIM_WORKER_H
+
+#include "../base/platform.h"
+
+#pragma GCC visibility push(hidden)
+
+/* From the moment it is handed over until `run` starts, a task belongs to the worker. */
+struct task {
+    struct task *next;
+    cushim_status (*run)(struct task *task); /* CUSHIM_FAILED is kept for cushim_flush */
+};
+
+void csm_worker_start(void);
+
+CSM_COLD void csm_put_off(struct task *task);
+
+/* Runs it on this thread, keeping a failure for cushim_flush. */
+void csm_run_here(struct task *task);
+
+/* A task that meets an obstacle reads the epoch before it looks, and parks with that. It runs
+ * again after the next retry or flush, or at once if there was one in between. `poll` is for an
+ * obstacle whose end nobody will announce. */
+uint64_t csm_retry_epoch(void);
+void csm_park(struct task *task, uint64_t epoch, bool poll);
+void csm_retry_parked(void);
+
+/* For work that can wait: it runs after the next flush, or whenever the worker next has a task. */
+CSM_COLD void csm_park_quietly(struct task *task);
+
+/* Stops the worker at exit, before the library's own exit handlers if those are registered. */
+void csm_guard_exit(cushim_library *library);
+
+/* True on the worker once the exit has stopped waiting for its task: the library may be going. */
+bool csm_worker_must_stop(void);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,268 @@
+/* The prototypes here spell the driver's types as their ABI does: handles as pointers, and
+ * enumerations as int. */
+#include "driver.h"
+
+#include "../check/check.h"
+#include "loader.h"
+
+/* Relaxed: pairs with the load of `ready` in csm_driver_of, which every caller has passed. */
+static cushim_fn operation(cushim_driver *driver, int which)
+{
+    return atomic_load_explicit(&driver->found[which], memory_order_relaxed);
+}
+
+#define CALL(driver, which, prototype, ...)                                               \
+    (operation(driver, which) ? ((int(*) prototype)operation(driver, which))(__VA_ARGS__) \
+                              : DRIVER_LACKS_IT)
+
+static void *pointer(uint64_t handle)
+{
+    return (void *)(uintptr_t)handle;
+}
+
+/* Threads may do this at once: they store the same values. */
+cushim_driver *csm_driver_prepare(cushim_driver *driver)
+{
+    void *handle = csm_library_handle(driver->library);
+    if (!handle)
+        return NULL;
+    for (int i = 0; i < CUSHIM_OP_ROOM; i++)
+        if (driver->symbols[i])
+            driver->found[i] = csm_library_symbol(handle, driver->symbols[i]);
+    driver->ready = true;
+    return driver;
+}
+
+uint64_t csm_current_context(cushim_driver *driver)
+{
+    void *context = NULL;
+    int status = CALL(driver, CUSHIM_OP_CURRENT_CONTEXT, (void **), &context);
+    return status ? 0 : (uintptr_t)context;
+}
+
+int csm_context_id(cushim_driver *driver, uint64_t context, uint64_t *id)
+{
+    unsigned long long answer = 0;
+    int status = CALL(driver, CUSHIM_OP_CONTEXT_ID, (void *, unsigned long long *),
+                      pointer(context), &answer);
+    *id = answer;
+    return status;
+}
+
+int csm_push_context(cushim_driver *driver, uint64_t context)
+{
+    return CALL(driver, CUSHIM_OP_PUSH_CONTEXT, (void *), pointer(context));
+}
+
+void csm_pop_context(cushim_driver *driver)
+{
+    void *context;
+    (void)CALL(driver, CUSHIM_OP_POP_CONTEXT, (void **), &context);
+}
+
+int csm_device_of_context(cushim_driver *driver, uint64_t context, int *device)
+{
+    bool push = csm_current_context(driver) != context;
+    int status = push ? csm_push_context(driver, context) : 0;
+    if (status)
+        return status;
+    status = CALL(driver, CUSHIM_OP_CURRENT_DEVICE, (int *), device);
+    if (push)
+        csm_pop_context(driver);
+    return status;
+}
+
+int csm_context_of_green(cushim_driver *driver, uint64_t green, uint64_t *context)
+{
+    void *answer = NULL;
+    int status =
+        CALL(driver, CUSHIM_OP_CONTEXT_OF_GREEN, (void **, void *), &answer, pointer(green));
+    *context = (uintptr_t)answer;
+    return status;
+}
+
+int csm_primary_context(cushim_driver *driver, int device, uint64_t *context)
+{
+    void *answer = NULL;
+    int status = CALL(driver, CUSHIM_OP_RETAIN_PRIMARY, (void **, int), &answer, device);
+    *context = (uintptr_t)answer;
+    return status ? status : CALL(driver, CUSHIM_OP_RELEASE_PRIMARY, (int), device);
+}
+
+bool csm_means_destroyed(const cushim_driver *driver, int status)
+{
+    return status == driver->values.context_destroyed || status == driver->values.invalid_context;
+}
+
+bool csm_driver_refuses_thread(cushim_driver *driver)
+{
+    void *context;
+    return CALL(driver, CUSHIM_OP_CURRENT_CONTEXT, (void **), &context) ==
+           driver->library->codes.not_permitted;
+}
+
+uint64_t csm_stream_handle(const cushim_driver *driver, cushim_stream stream)
+{
+    if (stream.handle)
+        return stream.handle;
+    return stream.per_thread ? driver->values.per_thread_stream : driver->values.legacy_stream;
+}
+
+bool csm_is_default_stream(const cushim_driver *driver, uint64_t stream)
+{
+    return stream == (uint64_t)driver->values.legacy_stream ||
+           stream == (uint64_t)driver->values.per_thread_stream;
+}
+
+/* The runtime asks about a call's stream before check mode has had its chance to refuse the call.
+ */
+static bool would_crash(uint64_t stream)
+{
+    return csm_checking() && csm_check_is_dead_stream(stream);
+}
+
+int csm_context_of_stream(cushim_driver *driver, uint64_t stream, uint64_t *context)
+{
+    if (would_crash(stream))
+        return DRIVER_NOT_ASKED;
+    void *answer = NULL;
+    int status =
+        CALL(driver, CUSHIM_OP_CONTEXT_OF_STREAM, (void *, void **), pointer(stream), &answer);
+    *context = (uintptr_t)answer;
+    return status;
+}
+
+int csm_synchronize_stream(cushim_driver *driver, uint64_t stream)
+{
+    return CALL(driver, CUSHIM_OP_SYNCHRONIZE_STREAM, (void *), pointer(stream));
+}
+
+int csm_is_capturing(cushim_driver *driver, uint64_t stream, bool *capturing)
+{
+    int answer = 0, status = 0;
+    /* The legacy stream cannot capture, and asking it is an error while another stream does. */
+    if (stream != (uint64_t)driver->values.legacy_stream)
+        status = would_crash(stream) ? DRIVER_NOT_ASKED
+                                     : CALL(driver, CUSHIM_OP_CAPTURE_STATUS, (void *, int *),
+                                            pointer(stream), &answer);
+    *capturing = !status && answer != 0;
+    return status;
+}
+
+int csm_capture_graph(cushim_driver *driver, uint64_t stream, uint64_t *graph)
+{
+    int state = 0;
+    void *answer = NULL;
+    int status = CALL(driver, CUSHIM_OP_CAPTURE_GRAPH_WITH_EDGES,
+                      (void *, int *, uint64_t *, void **, const void **, const void **, size_t *),
+                      pointer(stream), &state, NULL, &answer, NULL, NULL, NULL);
+    if (status == DRIVER_LACKS_IT)
+        status = CALL(driver, CUSHIM_OP_CAPTURE_GRAPH,
+                      (void *, int *, uint64_t *, void **, const void **, size_t *),
+                      pointer(stream), &state, NULL, &answer, NULL, NULL);
+    *graph = !status && state == driver->values.capture_active ? (uintptr_t)answer : 0;
+    return status;
+}
+
+bool csm_exchange_capture_mode(cushim_driver *driver, int *mode)
+{
+    return CALL(driver, CUSHIM_OP_EXCHANGE_CAPTURE_MODE, (int *), mode) == 0;
+}
+
+static void destroy_event(cushim_driver *driver, void *event)
+{
+    (void)CALL(driver, CUSHIM_OP_DESTROY_EVENT, (void *), event);
+}
+
+int csm_mark_work(cushim_driver *driver, uint64_t context, uint64_t *mark)
+{
+    *mark = 0;
+    void *event;
+    if (operation(driver, CUSHIM_OP_RECORD_CONTEXT) &&
+        CALL(driver, CUSHIM_OP_CREATE_EVENT, (void **, unsigned), &event,
+             driver->values.event_flags) == 0) {
+        if (CALL(driver, CUSHIM_OP_RECORD_CONTEXT, (void *, void *), pointer(context), event) ==
+            0) {
+            *mark = (uintptr_t)event;
+            return 0;
+        }
+        destroy_event(driver, event);
+    }
+    cushim_fn synchronize = operation(driver, CUSHIM_OP_SYNCHRONIZE_CONTEXT);
+    return synchronize ? ((int (*)(void))synchronize)() : DRIVER_LACKS_IT;
+}
+
+int csm_await_mark(cushim_driver *driver, uint64_t mark)
+{
+    if (!mark)
+        return 0;
+    int status = CALL(driver, CUSHIM_OP_SYNCHRONIZE_EVENT, (void *), pointer(mark));
+    destroy_event(driver, pointer(mark));
+    return status;
+}
+
+uint64_t csm_allocation_size(cushim_driver *driver, uint64_t address)
+{
+    unsigned long long base = 0;
+    size_t size = 0;
+    int status = CALL(driver, CUSHIM_OP_ADDRESS_RANGE,
+                      (unsigned long long *, size_t *, unsigned long long), &base, &size, address);
+    return status || base > address ? 0 : base + size - address;
+}
+
+int csm_attach_to_graph(cushim_driver *driver, uint64_t graph, void (*destructor)(void *),
+                        void *data, uint64_t *object)
+{
+    void *created = NULL;
+    int status = CALL(driver, CUSHIM_OP_CREATE_USER_OBJECT,
+                      (void **, void *, void (*)(void *), unsigned, unsigned), &created, data,
+                      destructor, 1, driver->values.user_object_flags);
+    if (status)
+        return status;
+    status = CALL(driver, CUSHIM_OP_GRAPH_RETAIN, (void *, void *, unsigned, unsigned),
+                  pointer(graph), created, 1, driver->values.graph_retain_flags);
+    if (status)
+        (void)CALL(driver, CUSHIM_OP_RELEASE_USER_OBJECT, (void *, unsigned), created, 1);
+    else
+        *object = (uintptr_t)created;
+    return status;
+}
+
+void csm_detach_from_graph(cushim_driver *driver, uint64_t graph, uint64_t object)
+{
+    (void)CALL(driver, CUSHIM_OP_GRAPH_RELEASE, (void *, void *, unsigned), pointer(graph),
+               pointer(object), 1);
+}
+
+int csm_host_node(cushim_driver *driver, uint64_t node, cushim_fn *function, void **data)
+{
+    struct {
+        cushim_fn function;
+        void *data;
+    } parameters = {0};
+    int status =
+        CALL(driver, CUSHIM_OP_HOST_NODE_PARAMETERS, (void *, void *), pointer(node), &parameters);
+    *function = parameters.function;
+    *data = parameters.data;
+    return status;
+}
+
+const char *csm_kernel_name(cushim_driver *driver, uint64_t kernel, bool *is_function)
+{
+    /* The guess that was right last time goes first. */
+    for (int attempt = 0; attempt < 2; attempt++, *is_function = !*is_function) {
+        const char *name = NULL;
+        int which = *is_function ? CUSHIM_OP_FUNCTION_NAME : CUSHIM_OP_KERNEL_NAME;
+        if (CALL(driver, which, (const char **, void *), &name, pointer(kernel)) == 0)
+            return name;
+    }
+    return NULL;
+}
+
+bool csm_kernel_parameter(cushim_driver *driver, uint64_t kernel, bool is_function, size_t index,
+                          size_t *offset, size_t *size)
+{
+    int which = is_function ? CUSHIM_OP_FUNCTION_PARAMETER : CUSHIM_OP_KERNEL_PARAMETER;
+    return CALL(driver, which, (void *, size_t, size_t *, size_t *), pointer(kernel), index, offset,
+                size) == 0;
+}

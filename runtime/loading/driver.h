@@ -1,0 +1,74 @@
+/* The driver operations that the runtime performs itself. Each returns the driver's status, where
+ * 0 is success, and none may be called with a lock held.
+ *
+ * Every driver call that fails reaches the user's log callbacks, so callers avoid asking questions
+ * whose usual answer is an error. */
+#ifndef CUSHIM_DRIVER_H
+#define CUSHIM_DRIVER_H
+
+#include "../base/platform.h"
+
+#pragma GCC visibility push(hidden)
+
+enum { DRIVER_LACKS_IT = -1, DRIVER_NOT_ASKED = -2 };
+
+CSM_COLD cushim_driver *csm_driver_prepare(cushim_driver *driver);
+
+/* A library's driver with its operations looked up, or NULL if it has none or that will not load.
+ * Only such a driver may be given to the functions below. */
+static inline cushim_driver *csm_driver_of(const cushim_library *library)
+{
+    cushim_driver *driver = library->driver;
+    return !driver || driver->ready ? driver : csm_driver_prepare(driver);
+}
+
+/* 0 if there is none, or the driver will not say. */
+uint64_t csm_current_context(cushim_driver *driver);
+/* Of the current context if `context` is 0. */
+int csm_context_id(cushim_driver *driver, uint64_t context, uint64_t *id);
+int csm_push_context(cushim_driver *driver, uint64_t context);
+void csm_pop_context(cushim_driver *driver);
+int csm_device_of_context(cushim_driver *driver, uint64_t context, int *device);
+int csm_context_of_green(cushim_driver *driver, uint64_t green, uint64_t *context);
+/* Only while something else retains it. */
+int csm_primary_context(cushim_driver *driver, int device, uint64_t *context);
+
+/* Whether a status of csm_context_id proves that the context is no more. */
+bool csm_means_destroyed(const cushim_driver *driver, int status);
+/* Whether this is a thread of the driver's own, where it refuses calls. */
+bool csm_driver_refuses_thread(cushim_driver *driver);
+
+/* The handle that means the same stream to the driver's legacy entry points. */
+uint64_t csm_stream_handle(const cushim_driver *driver, cushim_stream stream);
+bool csm_is_default_stream(const cushim_driver *driver, uint64_t stream);
+int csm_context_of_stream(cushim_driver *driver, uint64_t stream, uint64_t *context);
+int csm_synchronize_stream(cushim_driver *driver, uint64_t stream);
+
+/* An invalidated capture that has not been ended counts too. */
+int csm_is_capturing(cushim_driver *driver, uint64_t stream, bool *capturing);
+/* The graph is 0 unless a valid capture is in progress. */
+CSM_COLD int csm_capture_graph(cushim_driver *driver, uint64_t stream, uint64_t *graph);
+bool csm_exchange_capture_mode(cushim_driver *driver, int *mode);
+
+/* Marks all work now queued in the current context, which must not be capturing. A driver that
+ * cannot mark waits for that work instead, and the mark is 0. */
+int csm_mark_work(cushim_driver *driver, uint64_t context, uint64_t *mark);
+int csm_await_mark(cushim_driver *driver, uint64_t mark);
+
+/* 0 if the driver does not know. */
+CSM_COLD uint64_t csm_allocation_size(cushim_driver *driver, uint64_t address);
+
+/* Makes the graph own a new user object. If that fails, `destructor` may still be called. */
+CSM_COLD int csm_attach_to_graph(cushim_driver *driver, uint64_t graph, void (*destructor)(void *),
+                                 void *data, uint64_t *object);
+CSM_COLD void csm_detach_from_graph(cushim_driver *driver, uint64_t graph, uint64_t object);
+int csm_host_node(cushim_driver *driver, uint64_t node, cushim_fn *function, void **data);
+
+/* For a function or a kernel, which the driver tells apart by refusing the wrong question. */
+const char *csm_kernel_name(cushim_driver *driver, uint64_t kernel, bool *is_function);
+bool csm_kernel_parameter(cushim_driver *driver, uint64_t kernel, bool is_function, size_t index,
+                          size_t *offset, size_t *size);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,19 @@
+/* Opening a library, for the rest of the runtime. */
+#ifndef CUSHIM_LOADER_H
+#define CUSHIM_LOADER_H
+
+#include "../base/errors.h"
+
+#pragma GCC visibility push(hidden)
+
+/* The library's handle, or NULL. Makes the first attempt if need be, and explains nothing. */
+void *csm_library_handle(cushim_library *library);
+
+/* Calls `visit` for each file of this name where toolkits, conda and wheels put libraries,
+ * until it returns true. */
+bool csm_search(const cushim_library *library, const char *soname,
+                bool (*visit)(const char *, void *), void *state);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,90 @@
+/* Where a toolkit's libraries lie when the dynamic loader does not know them. */
+#include "loader.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { PATH_SIZE = 4096, FOLDERS_ABOVE_SHIM = 3 };
+
+struct search {
+    const cushim_library *library;
+    const char *soname;
+    bool (*visit)(const char *, void *);
+    void *state;
+};
+
+static bool look_in(const struct search *search, const char *root, const char *under,
+                    const char *folder)
+{
+    char pattern[PATH_SIZE];
+    int length = snprintf(pattern, sizeof pattern, "%s%s/%s", under, folder, search->soname);
+    return (size_t)length < sizeof pattern &&
+           csm_each_match(root, pattern, search->visit, search->state);
+}
+
+static bool look_in_folders(const struct search *search, const char *root, const char *under)
+{
+    for (const char *const *folder = search->library->folders; *folder; folder++)
+        if (look_in(search, root, under, *folder))
+            return true;
+    return false;
+}
+
+/* A prefix is a toolkit, a conda environment or a Python installation. */
+static bool look_in_prefix(const struct search *search, const char *prefix)
+{
+    return prefix &&
+           (look_in_folders(search, prefix, "lib/python3*/*-packages/") ||
+            look_in_folders(search, prefix, "") || look_in(search, prefix, "", "lib64") ||
+            look_in(search, prefix, "", "lib") || look_in(search, prefix, "", "targets/*/lib"));
+}
+
+static bool go_up(char *path)
+{
+    char *slash = strrchr(path, '/');
+    if (!slash || slash == path)
+        return false;
+    *slash = '\0';
+    return true;
+}
+
+/* A shim inside a Python package has the wheels of its dependencies beside that package. */
+static bool look_beside_shim(const struct search *search)
+{
+    const char *file = csm_file_of(search->library);
+    char path[PATH_SIZE];
+    if (!file || (size_t)snprintf(path, sizeof path, "%s", file) >= sizeof path)
+        return false;
+    for (int i = 0; i < FOLDERS_ABOVE_SHIM && go_up(path); i++) {
+        const char *suffix = strrchr(path, '-');
+        if (suffix && strcmp(suffix, "-packages") == 0)
+            return look_in_folders(search, path, "");
+    }
+    return false;
+}
+
+static bool look_beside_program(const struct search *search)
+{
+    char path[PATH_SIZE];
+    if (!csm_program_path(path, sizeof path) || !go_up(path))
+        return false;
+    const char *folder = strrchr(path, '/');
+    return folder && strcmp(folder, "/bin") == 0 && go_up(path) && look_in_prefix(search, path);
+}
+
+bool csm_search(const cushim_library *library, const char *soname,
+                bool (*visit)(const char *, void *), void *state)
+{
+    if (!library->folders || strchr(soname, '/'))
+        return false;
+    const struct search search = {library, soname, visit, state};
+    if (look_beside_shim(&search))
+        return true;
+
+    static const char *const variables[] = {"VIRTUAL_ENV", "CONDA_PREFIX", "CUDA_PATH",
+                                            "CUDA_HOME"};
+    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++)
+        if (look_in_prefix(&search, csm_environment(variables[i])))
+            return true;
+    return look_beside_program(&search) || look_in_prefix(&search, "/usr/local/cuda");
+}

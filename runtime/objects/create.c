@@ -1,0 +1,205 @@
+/* Bookkeeping around a call that creates something. */
+#include "../base/errors.h"
+#include "../base/thread.h"
+#include "../check/check.h"
+#include "../contexts/captures.h"
+#include "../contexts/teardown.h"
+#include "../loading/driver.h"
+#include "ownership.h"
+#include "ranges.h"
+#include "release.h"
+
+static bool is_child(const cushim_kind *kind)
+{
+    return kind->fate != CUSHIM_CONTEXT_NONE && !csm_is_context(kind);
+}
+
+/* What survives its context needs one only to be released. */
+static bool needs_context(const cushim_create *create)
+{
+    cushim_fate fate = create->kind->fate;
+    return fate == CUSHIM_CONTEXT_DIES || (fate == CUSHIM_CONTEXT_SURVIVES && create->ref);
+}
+
+/* The context is learnt before the call where possible. If a reset comes in between, the object
+ * then counts as dead and at worst leaks; learnt afterwards, a dead object could count as live. */
+static bool learn_context(cushim_create *create, cushim_driver *driver)
+{
+    uint64_t stream = create->stream.given ? csm_stream_handle(driver, create->stream) : 0;
+    const struct context *context = csm_context_here(driver, stream);
+    create->knows_context = context != NULL;
+    create->context_id = context ? context->id : 0;
+    return create->knows_context;
+}
+
+static bool is_recorded(const cushim_kind *kind)
+{
+    return kind->always_recorded || csm_checking();
+}
+
+CSM_HOT bool cushim_create_begin(cushim_create *create)
+{
+    const cushim_kind *kind = create->kind;
+    struct thread *thread = csm_thread();
+    if (kind->thread_bound)
+        csm_inbox_open();
+    if (create->ref)
+        *create->ref = 0;
+    else if (!is_recorded(kind) && !create->ends_capture)
+        return true;
+
+    cushim_driver *driver = csm_driver_of(kind->library);
+    if (driver && create->stream.given && kind->role == CUSHIM_ROLE_MEMORY)
+        csm_is_capturing(driver, csm_stream_handle(driver, create->stream), &create->captured);
+    bool needs_spare =
+        driver && needs_context(create) && !(is_child(kind) && learn_context(create, driver));
+    bool is_green = kind->role == CUSHIM_ROLE_GREEN_CONTEXT;
+    if (needs_spare && !(is_green ? csm_green_context_reserve() : csm_context_reserve()))
+        return csm_out_of_memory(kind->library, create->call);
+    create->record = (struct cushim_record *)csm_slot_take(thread->caches, POOL_OBJECTS);
+    if (!create->record)
+        return csm_out_of_memory(kind->library, create->call);
+    if (create->ends_capture && driver)
+        create->capture = csm_capture_take(driver, create->stream);
+    return true;
+}
+
+/* Borrowed. Sets `*died` if the context that the call began in has ended since. */
+static struct context *context_of(cushim_create *create, cushim_driver *driver, bool *died)
+{
+    const cushim_kind *kind = create->kind;
+    if (!driver || !needs_context(create))
+        return NULL;
+    if (kind->role == CUSHIM_ROLE_CONTEXT)
+        return csm_context_created(driver, create->value);
+    if (kind->role == CUSHIM_ROLE_GREEN_CONTEXT)
+        return csm_green_context_created(driver, create->value);
+    if (kind->role == CUSHIM_ROLE_STREAM && create->parent_kind)
+        return csm_context_here(driver, create->value); /* its parent's, not the current one */
+    /* A library may make its context in its first call. */
+    if (!create->knows_context && !learn_context(create, driver))
+        return NULL;
+    struct context *context = csm_context_with_id(create->context_id);
+    *died = !context;
+    return context;
+}
+
+static cushim_ref parent_of(const cushim_create *create)
+{
+    const cushim_kind *kind = create->parent_kind;
+    struct view view;
+    if (!kind || !create->parent)
+        return 0;
+    bool found = csm_is_ranged(kind) ? csm_ranges_find(kind->space, create->parent, &view)
+                                     : csm_registry_look_up(kind, create->parent, &view);
+    return found ? view.ref : 0;
+}
+
+/* A record from before an unseen reset may have the address of another stream. */
+static cushim_ref stream_of(const cushim_create *create)
+{
+    struct view view;
+    return create->stream.handle && create->stream_kind &&
+                   csm_registry_look_up(create->stream_kind, create->stream.handle, &view) &&
+                   view.driver && view.context_id == create->context_id
+               ? view.ref
+               : 0;
+}
+
+static void describe(struct cushim_record *record, const cushim_create *create, bool inert)
+{
+    record->kind = create->kind;
+    record->value = create->value;
+    record->size = inert ? 0 : create->size;
+    record->context = NULL;
+    record->stream = 0;
+    record->creator = create->call;
+    record->creator_thread =
+        csm_checking() || create->kind->thread_bound ? csm_this_thread_id() : 0;
+    record->holds = 0;
+    record->counts = create->count ? (uint32_t)create->count : 1;
+    record->ownership = UNOWNED;
+    record->due = false;
+    record->inert = inert;
+}
+
+/* Returns false if there turns out to be nothing to record. */
+static bool place(struct cushim_record *record, cushim_create *create, cushim_ref *parent)
+{
+    const cushim_kind *kind = create->kind;
+    cushim_driver *driver = csm_driver_of(kind->library);
+    if (kind->role == CUSHIM_ROLE_MEMORY && !record->size && driver)
+        record->size = csm_allocation_size(driver, record->value);
+
+    bool died = false;
+    struct context *context = context_of(create, driver, &died);
+    if (kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT)
+        record->context_handle = create->context;
+    else if (kind->role == CUSHIM_ROLE_MEMORY && create->ref)
+        record->stream = stream_of(create);
+    if (create->ref)
+        *parent = parent_of(create);
+
+    bool belongs_to_primary = is_child(kind) && kind->role != CUSHIM_ROLE_STREAM;
+    record->context = belongs_to_primary ? csm_owning_context(context) : context;
+    if (context && kind->role == CUSHIM_ROLE_GREEN_CONTEXT)
+        context->green = csm_ref_of(POOL_OBJECTS, &record->slot);
+    else if (context && !*parent && record->context != context)
+        *parent = context->green; /* which may hold the primary context's last count */
+    return !died || kind->fate != CUSHIM_CONTEXT_DIES;
+}
+
+CSM_APART static void end_any(cushim_create *create, int64_t status)
+{
+    struct cushim_record *record = create->record;
+    const cushim_kind *kind = create->kind;
+    bool succeeded = status == kind->library->codes.ok;
+    bool supplied = create->capture && csm_capture_settle(create->capture, succeeded) != 0;
+    bool is_null = !create->value && kind->role != CUSHIM_ROLE_PRIMARY_CONTEXT;
+    bool inert = is_null || supplied || create->captured;
+
+    if (csm_checking() && !succeeded)
+        csm_check_overlap(create, status);
+    else if (csm_checking() && create->captured)
+        csm_dead_forget(kind, create->value, create->size);
+
+    cushim_ref parent = 0;
+    bool wanted = succeeded && (create->ref || (is_recorded(kind) && !inert));
+    if (wanted)
+        describe(record, create, inert);
+    if (!wanted || (!inert && !place(record, create, &parent))) {
+        if (wanted && create->ref)
+            *create->ref = csm_ref_of(POOL_OBJECTS, &record->slot); /* gone from the start */
+        csm_slot_free(csm_thread()->caches, POOL_OBJECTS, &record->slot);
+        return;
+    }
+    if (create->ref) {
+        record->task.run = csm_release_task;
+        *create->ref = csm_record_own(record, parent);
+    }
+    csm_registry_publish(record);
+    if (create->ref)
+        csm_guard_exit(kind->library);
+}
+
+/* The usual case, an allocation that nobody owns, has few of those questions to ask. */
+static bool ends_simply(cushim_create *create)
+{
+    if (create->kind->role != CUSHIM_ROLE_MEMORY || create->ref || create->captured ||
+        !create->value || !create->size || csm_checking())
+        return false;
+    struct context *context =
+        create->knows_context ? csm_context_with_id(create->context_id) : NULL;
+    if (!context && needs_context(create))
+        return false;
+    describe(create->record, create, false);
+    create->record->context = csm_owning_context(context);
+    csm_registry_publish(create->record);
+    return true;
+}
+
+CSM_HOT void cushim_create_end(cushim_create *create, int64_t status)
+{
+    if (create->record && (status != create->kind->library->codes.ok || !ends_simply(create)))
+        end_any(create, status);
+}

@@ -1,0 +1,119 @@
+/* Bookkeeping around a plain call that destroys something. */
+#include "../base/errors.h"
+#include "../base/thread.h"
+#include "../check/check.h"
+#include "../contexts/captures.h"
+#include "../contexts/teardown.h"
+#include "../loading/driver.h"
+#include "ownership.h"
+
+#include <stdlib.h>
+
+static void take_records(cushim_destroy *destroy)
+{
+    const cushim_kind *kind = destroy->kind;
+    uint64_t context_id = 0;
+    cushim_driver *driver = kind->per_context ? csm_driver_of(kind->library) : NULL;
+    if (driver) {
+        const struct context *context = csm_owning_context(csm_context_here(driver, 0));
+        context_id = context ? context->id : 0;
+    }
+
+    /* One call can unmap several mappings that lie end to end. */
+    uint64_t offset = 0;
+    do {
+        const struct cushim_record *before = destroy->records;
+        destroy->counts_taken = csm_registry_take(kind, destroy->value + offset, context_id,
+                                                  destroy->count, &destroy->records);
+        if (destroy->records == before || destroy->records->size == 0)
+            break;
+        offset += destroy->records->size;
+    } while (offset < destroy->size);
+
+    if (!csm_checking() || destroy->effect != CUSHIM_EFFECT_DESTROY)
+        return;
+    for (const struct cushim_record *each = destroy->records; each;
+         each = csm_record_of(each->by_value.next))
+        csm_dead_add_record(each, destroy->call, NULL);
+    if (!destroy->records && !kind->counted)
+        csm_dead_add((struct dead){.kind = kind,
+                                   .value = destroy->value,
+                                   .context_id = context_id,
+                                   .destroyer = destroy->call});
+}
+
+/* No release can pick the stream any more, but one may be using it. */
+CSM_COLD static void clear_stream(cushim_destroy *destroy)
+{
+    cushim_driver *driver = csm_driver_of(destroy->kind->library);
+    if (!driver || !destroy->value || csm_is_default_stream(driver, destroy->value))
+        return;
+    if (destroy->records) {
+        struct barrier barrier = {.key = {GATE_STREAM, destroy->value}};
+        csm_barrier_raise(&barrier, driver);
+        csm_barrier_lift(&barrier);
+    }
+    destroy->capture = csm_capture_take(driver, (cushim_stream){.handle = destroy->value});
+}
+
+CSM_APART static bool begin_any(cushim_destroy *destroy)
+{
+    const cushim_kind *kind = destroy->kind;
+    if (csm_checking() && csm_check_refuses_destroy(destroy))
+        return false;
+    cushim_driver *driver = csm_is_context(kind) ? csm_driver_of(kind->library) : NULL;
+    if (driver) {
+        destroy->ending = malloc(sizeof *destroy->ending);
+        if (!destroy->ending)
+            return csm_out_of_memory(kind->library, destroy->call);
+        csm_teardown_begin(destroy->ending, driver, kind, destroy->value, false);
+    }
+    if (destroy->effect == CUSHIM_EFFECT_DESTROY || destroy->effect == CUSHIM_EFFECT_TRANSFER)
+        take_records(destroy);
+    if (kind->role == CUSHIM_ROLE_STREAM)
+        clear_stream(destroy);
+    return true;
+}
+
+CSM_HOT bool cushim_destroy_begin(cushim_destroy *destroy)
+{
+    const cushim_kind *kind = destroy->kind;
+    if (!kind->library->outcome)
+        csm_set_up();
+    /* The usual case, the free of one allocation, needs only its record. */
+    if (kind->role != CUSHIM_ROLE_MEMORY || kind->counted || kind->per_context || destroy->size ||
+        destroy->effect != CUSHIM_EFFECT_DESTROY || csm_checking())
+        return begin_any(destroy);
+    destroy->counts_taken = csm_registry_take(kind, destroy->value, 0, 1, &destroy->records);
+    return true;
+}
+
+CSM_HOT void cushim_destroy_end(cushim_destroy *destroy, int64_t status)
+{
+    const cushim_kind *kind = destroy->kind;
+    bool succeeded = status == kind->library->codes.ok;
+    if (!succeeded && csm_checking())
+        csm_dead_forget(kind, destroy->value, 0);
+    if (destroy->capture)
+        csm_capture_settle(destroy->capture, succeeded);
+    if (destroy->counts_taken && !succeeded)
+        csm_registry_return_counts(kind, destroy->value, destroy->counts_taken);
+
+    struct context *dead = NULL;
+    if (destroy->ending) {
+        csm_teardown_finish(destroy->ending, succeeded && destroy->effect == CUSHIM_EFFECT_DESTROY);
+        dead = destroy->ending->marked;
+        free(destroy->ending);
+    }
+    for (struct cushim_record *record; (record = csm_unchain(&destroy->records));) {
+        if (succeeded)
+            csm_record_finish(record);
+        else
+            csm_registry_restore(record);
+    }
+    if (dead) {
+        csm_this_thread.teardown_call = destroy->call;
+        csm_contexts_bury(dead);
+        csm_this_thread.teardown_call = NULL;
+    }
+}

@@ -1,0 +1,196 @@
+#include "ownership.h"
+
+#include "../base/errors.h"
+#include "../base/thread.h"
+#include "../check/check.h"
+#include "../closures/closures.h"
+#include "../contexts/teardown.h"
+
+#include <inttypes.h>
+
+/* What an owned record keeps alive. */
+struct kept {
+    struct context *context;
+    bool is_child;
+    cushim_ref parent;
+};
+
+static struct kept kept_by(const struct cushim_record *record)
+{
+    if (record->ownership == UNOWNED)
+        return (struct kept){0};
+    return (struct kept){record->context, record->context && !csm_is_context(record->kind),
+                         record->parent};
+}
+
+static void let_go(struct kept kept)
+{
+    csm_unhold(kept.parent);
+    if (kept.is_child)
+        csm_context_remove_owned(kept.context);
+    csm_context_put(kept.context);
+}
+
+cushim_ref csm_record_own(struct cushim_record *record, cushim_ref parent)
+{
+    struct view view;
+    record->ownership = OWNED;
+    record->parent = csm_hold(parent, &view) ? parent : 0;
+    if (kept_by(record).is_child)
+        csm_context_add_owned(record->context);
+    csm_context_get(record->context);
+    return csm_ref_of(POOL_OBJECTS, &record->slot);
+}
+
+static bool can_own_closure(const struct cushim_record *record)
+{
+    return record->kind->role == CUSHIM_ROLE_HANDLE;
+}
+
+static void retire(struct cushim_record *record)
+{
+    cushim_ref closure = can_own_closure(record) ? record->closure : 0;
+    if (record->ownership != UNOWNED)
+        let_go(kept_by(record));
+    csm_slot_free(csm_thread()->caches, POOL_OBJECTS, &record->slot);
+    if (closure)
+        csm_closure_kill(closure);
+}
+
+void csm_record_finish(struct cushim_record *record)
+{
+    if (record->shard) {
+        csm_record_lock_claimed(record);
+        record->taken = false;
+        if (!csm_record_unlock_last(record))
+            return;
+    }
+    retire(record);
+}
+
+void csm_record_give_up_release(struct cushim_record *record)
+{
+    csm_record_lock_claimed(record);
+    record->due = false;
+    /* A plain destroy that had it may have failed and restored it meanwhile. */
+    bool due_again = csm_record_falls_due(record);
+    if (csm_record_unlock_last(record))
+        retire(record);
+    else if (due_again)
+        csm_put_off(&record->task);
+}
+
+cushim_status csm_explain_gone(cushim_ref ref)
+{
+    return csm_explain(CUSHIM_GONE,
+                       "ref 0x%" PRIx64 " is gone: it was consumed, or its object died", ref);
+}
+
+/* With its shard locked. A dead context's sweep may not have come this far yet. */
+static bool is_live(const struct cushim_record *record)
+{
+    return record->listed &&
+           !(record->kind->fate == CUSHIM_CONTEXT_DIES && record->context && record->context->dead);
+}
+
+cushim_status csm_consume(cushim_ref ref, struct cushim_record **due)
+{
+    *due = NULL;
+    struct cushim_record *record = csm_record_lock(ref);
+    if (!record)
+        return csm_explain_gone(ref);
+    bool live = record->ownership == OWNED && is_live(record);
+    if (record->ownership == OWNED)
+        record->ownership = RELEASED; /* even if detached: that destroy may fail */
+    if (live && csm_record_falls_due(record))
+        *due = record;
+    csm_record_unlock(record);
+    return live ? CUSHIM_OK : csm_explain_gone(ref);
+}
+
+/* Once nobody owns it. A closure that its object owns must go on until that is destroyed. */
+static bool is_worth_keeping(const struct cushim_record *record)
+{
+    return !record->inert && (record->kind->always_recorded || csm_checking() ||
+                              (can_own_closure(record) && record->closure));
+}
+
+cushim_status csm_disown(cushim_ref ref)
+{
+    struct cushim_record *record = csm_record_lock(ref);
+    if (!record)
+        return csm_explain_gone(ref);
+    if (record->ownership != OWNED || !is_live(record)) {
+        csm_record_unlock(record);
+        return csm_explain_gone(ref);
+    }
+
+    if (!is_worth_keeping(record)) {
+        csm_record_unlist(record);
+        record->ownership = RELEASED;
+        csm_record_unlock(record);
+        csm_record_left(record);
+        csm_record_finish(record);
+        return CUSHIM_OK;
+    }
+    struct kept kept = kept_by(record);
+    record->ownership = UNOWNED;
+    if (!record->sibling.place)
+        record->context = NULL;
+    csm_record_unlock(record);
+    let_go(kept);
+    return CUSHIM_OK;
+}
+
+static bool hold(cushim_ref ref, bool only_owned, struct view *view)
+{
+    struct cushim_record *record = csm_record_lock(ref);
+    if (!record)
+        return false;
+    bool held = is_live(record) && (only_owned ? record->ownership == OWNED : !record->due) &&
+                record->holds < UINT32_MAX;
+    if (held) {
+        record->holds++;
+        csm_record_view(record, view);
+    }
+    csm_record_unlock(record);
+    return held;
+}
+
+bool csm_hold(cushim_ref ref, struct view *view)
+{
+    return hold(ref, false, view);
+}
+
+bool csm_hold_owned(cushim_ref ref, struct view *view)
+{
+    return hold(ref, true, view);
+}
+
+void csm_unhold(cushim_ref ref)
+{
+    struct cushim_record *record = csm_record_lock(ref);
+    if (!record)
+        return;
+    record->holds -= record->holds > 0;
+    bool due = csm_record_falls_due(record);
+    csm_record_unlock(record);
+    if (due)
+        csm_put_off(&record->task);
+}
+
+cushim_ref csm_give_closure(const cushim_kind *kind, uint64_t owner, cushim_ref closure)
+{
+    struct view view;
+    struct cushim_record *record =
+        csm_registry_look_up(kind, owner, &view) ? csm_record_lock(view.ref) : NULL;
+    if (!record)
+        return 0;
+    cushim_ref replaced = 0;
+    if (can_own_closure(record)) {
+        replaced = record->closure;
+        record->closure = closure;
+    }
+    csm_record_unlock(record);
+    return replaced;
+}

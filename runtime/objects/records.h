@@ -1,0 +1,92 @@
+/* What cushim remembers of one object.
+ *
+ * A record is reserved by one thread, published into a shard of the registry, detached from it by
+ * exactly one thread, and then restored or retired. From publication to retirement its shard's
+ * lock guards every field that is not marked otherwise. It is retired when it is neither listed
+ * nor claimed: not `taken` by the thread that detached it, and not `due` for a release. */
+#ifndef CUSHIM_RECORDS_H
+#define CUSHIM_RECORDS_H
+
+#include "../base/refs.h"
+#include "../base/table.h"
+#include "../contexts/contexts.h"
+
+#pragma GCC visibility push(hidden)
+
+enum ownership {
+    UNOWNED,
+    OWNED,   /* its ref is out */
+    RELEASED /* its ref is consumed, and its destroy is to come */
+};
+
+struct cushim_record {
+    struct slot slot;
+    struct link by_value;    /* once detached, chains the records that a thread has taken */
+    const cushim_kind *kind; /* immutable */
+    uint64_t value, size;    /* immutable */
+    struct context *context; /* counted, and fixed, unless UNOWNED */
+    union {
+        struct member sibling;
+        uint64_t context_id; /* while detached: its context may be freed meanwhile */
+    };
+
+    struct link by_range; /* guarded by the range index */
+    struct task task;     /* its releaser's, while `due` */
+    cushim_ref parent;    /* held, unless UNOWNED */
+    union {
+        cushim_ref stream;       /* that pool memory was allocated on; immutable */
+        uint64_t context_handle; /* of a primary context; immutable */
+        cushim_ref closure;      /* of a handle that owns one */
+    };
+    const char *creator;     /* immutable */
+    uint32_t creator_thread; /* immutable; known in check mode, or if thread-bound */
+    uint32_t holds;
+    uint32_t counts;        /* of a counted kind; otherwise 1 */
+    _Atomic uint16_t shard; /* its number plus 1, or 0 if it cannot be reached by its ref */
+    bool inert; /* immutable: a null or borrowed result, with a ref and nothing to destroy */
+    unsigned ownership : 2;
+    bool listed : 1, taken : 1, due : 1;
+    bool had_context : 1; /* while detached: `context_id` is valid */
+};
+
+_Static_assert(sizeof(struct cushim_record) <= SLOT_SIZE, "a record must fit its slot");
+
+/* A copy that stays valid with no lock held. */
+struct view {
+    cushim_ref ref; /* names the record even if nobody owns it */
+    enum ownership ownership;
+    const cushim_kind *kind;
+    uint64_t value, size;
+    cushim_driver *driver; /* NULL unless it has a living context */
+    uint64_t context_handle, context_id;
+    const char *creator;
+    uint32_t creator_thread;
+};
+
+static inline bool csm_is_ranged(const cushim_kind *kind)
+{
+    return kind->role == CUSHIM_ROLE_MEMORY || kind->role == CUSHIM_ROLE_ADDRESS_RANGE;
+}
+
+static inline struct cushim_record *csm_record_of(const struct link *by_value)
+{
+    return by_value ? CSM_CONTAINER(by_value, struct cushim_record, by_value) : NULL;
+}
+
+static inline void csm_chain(struct cushim_record **chain, struct cushim_record *record)
+{
+    record->by_value.next = *chain ? &(*chain)->by_value : NULL;
+    *chain = record;
+}
+
+static inline struct cushim_record *csm_unchain(struct cushim_record **chain)
+{
+    struct cushim_record *record = *chain;
+    if (record)
+        *chain = csm_record_of(record->by_value.next);
+    return record;
+}
+
+#pragma GCC visibility pop
+
+#endif

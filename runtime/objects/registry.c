@@ -1,0 +1,407 @@
+/* Invariants, each kept under the lock of the shard concerned:
+ * - A listed record is in its shard's table, in its totals and, if its context lives, in that
+ *   context's list for this shard.
+ * - Only counts of one counted kind share a key.
+ * - A large range enters the range index before it is listed, and leaves it after it is unlisted
+ *   but before it is restored or retired. */
+#include "registry.h"
+
+#include "../base/thread.h"
+#include "../check/check.h"
+#include "../closures/closures.h"
+#include "ownership.h"
+#include "ranges.h"
+
+struct shard {
+    _Alignas(CSM_CACHE_LINE) csm_spinlock lock; /* guards the rest */
+    struct table table;
+    uint64_t bytes;
+    uint32_t allocations, inert;
+    struct link *only_bucket;
+};
+
+static struct shard shards[OBJECT_SHARDS];
+
+void csm_registry_start(void)
+{
+    for (struct shard *shard = shards; shard < shards + OBJECT_SHARDS; shard++) {
+        *shard = (struct shard){0};
+        csm_table_init(&shard->table, &shard->only_bucket);
+    }
+    csm_ranges_start();
+}
+
+static uint64_t hash_of_key(const cushim_kind *kind, uint64_t value)
+{
+    return csm_hash(csm_is_ranged(kind) ? value >> CELL_BITS : value);
+}
+
+static uint64_t hash_of_link(const struct link *link)
+{
+    const struct cushim_record *record = csm_record_of(link);
+    /* Inert records are never looked for, and all null results would share one chain. */
+    return record->inert ? csm_hash((uintptr_t)record) : hash_of_key(record->kind, record->value);
+}
+
+static struct shard *shard_of(uint64_t hash)
+{
+    return &shards[hash >> (64 - OBJECT_SHARD_BITS)];
+}
+
+static struct shard *lock_shard(uint64_t hash)
+{
+    struct shard *shard = shard_of(hash);
+    csm_spin_lock(&shard->lock);
+    return shard;
+}
+
+/* Relaxed: it changes only under the lock of the shard that it names or comes to name, and
+ * csm_record_lock reads it again under that lock. */
+static unsigned shard_number(struct cushim_record *record)
+{
+    return atomic_load_explicit(&record->shard, memory_order_relaxed);
+}
+
+static void set_shard(struct cushim_record *record, const struct shard *shard)
+{
+    atomic_store_explicit(&record->shard, shard ? shard - shards + 1 : 0, memory_order_relaxed);
+}
+
+struct key {
+    const cushim_kind *kind;
+    uint64_t value, context_id;
+};
+
+static struct cushim_record *next_match(struct link *link, const struct key *key)
+{
+    for (; link; link = link->next) {
+        struct cushim_record *record = csm_record_of(link);
+        if (record->value == key->value && !record->inert &&
+            csm_same_text(record->kind->space, key->kind->space) &&
+            (!key->kind->per_context ||
+             (record->context ? record->context->id : 0) == key->context_id))
+            return record;
+    }
+    return NULL;
+}
+
+static struct cushim_record *first_match(struct shard *shard, uint64_t hash, const struct key *key)
+{
+    return next_match(*csm_table_chain(&shard->table, hash), key);
+}
+
+/* The first with this ownership, or else the first of any. */
+static struct cushim_record *best_match(struct shard *shard, uint64_t hash, const struct key *key,
+                                        enum ownership wanted)
+{
+    struct cushim_record *first = first_match(shard, hash, key), *record = first;
+    while (record && record->kind->counted && record->ownership != wanted)
+        record = next_match(record->by_value.next, key);
+    return record ? record : first;
+}
+
+static void tally(struct shard *shard, const struct cushim_record *record, int sign)
+{
+    if (record->inert) {
+        shard->inert += sign;
+    } else if (record->kind->role == CUSHIM_ROLE_MEMORY) {
+        shard->allocations += sign;
+        shard->bytes += sign * record->size;
+    }
+}
+
+static void unlist(struct shard *shard, uint64_t hash, struct cushim_record *record)
+{
+    csm_table_remove(&shard->table, &record->by_value, hash, hash_of_link);
+    tally(shard, record, -1);
+    csm_list_remove(&record->sibling);
+    record->listed = false;
+    record->taken = true;
+    record->had_context = record->context != NULL;
+    record->context_id = record->context ? record->context->id : 0;
+    if (record->ownership == UNOWNED) {
+        /* No ref to it is out, so its detacher can finish it without the lock. */
+        record->context = NULL;
+        set_shard(record, NULL);
+    }
+}
+
+void csm_record_unlist(struct cushim_record *record)
+{
+    uint64_t hash = hash_of_link(&record->by_value);
+    unlist(shard_of(hash), hash, record);
+}
+
+void csm_record_left(struct cushim_record *record)
+{
+    csm_ranges_remove(record);
+}
+
+CSM_COLD static void finish_chain(struct cushim_record *chain)
+{
+    for (struct cushim_record *record; (record = csm_unchain(&chain));) {
+        csm_record_left(record);
+        csm_record_finish(record);
+    }
+}
+
+static bool are_counts_of_one(const struct cushim_record *a, const struct cushim_record *b)
+{
+    return a->kind->counted && b->kind->counted;
+}
+
+/* With the shard locked. Returns false if the record has no place there after all. */
+static bool make_room(struct shard *shard, uint64_t hash, struct cushim_record *record, bool is_new,
+                      struct cushim_record **dead)
+{
+    const struct key key = {record->kind, record->value, record->context ? record->context->id : 0};
+    for (struct cushim_record *old = first_match(shard, hash, &key), *next; old; old = next) {
+        next = next_match(old->by_value.next, &key);
+        if (!are_counts_of_one(old, record)) {
+            if (!is_new)
+                return false;
+            unlist(shard, hash, old);
+            csm_chain(dead, old);
+        } else if (record->ownership != UNOWNED) {
+            break;
+        } else if (old->ownership == UNOWNED && old->counts <= UINT32_MAX - record->counts) {
+            old->counts += record->counts;
+            return false;
+        }
+    }
+    return true;
+}
+
+static void insert(struct cushim_record *record, bool is_new, bool context_died)
+{
+    uint64_t hash = hash_of_link(&record->by_value);
+    struct cushim_record *dead = NULL;
+    csm_ranges_add(record);
+
+    struct shard *shard = lock_shard(hash);
+    struct context *context = record->context;
+    context_died |= context && context->dead;
+    bool lives = !(context_died && record->kind->fate == CUSHIM_CONTEXT_DIES) &&
+                 (record->inert || make_room(shard, hash, record, is_new, &dead));
+    record->listed = lives;
+    record->taken = !lives;
+    record->sibling.place = NULL;
+    if (lives && context && !context_died)
+        csm_list_add(&context->objects[shard - shards], &record->sibling);
+    else if (record->ownership == UNOWNED)
+        record->context = NULL;
+    if (lives) {
+        csm_table_insert(&shard->table, &record->by_value, hash, hash_of_link);
+        tally(shard, record, +1);
+    } else {
+        csm_chain(&dead, record);
+    }
+    set_shard(record, lives || record->ownership != UNOWNED ? shard : NULL);
+    bool due = lives && csm_record_falls_due(record);
+    csm_spin_unlock(&shard->lock);
+
+    if (due)
+        csm_put_off(&record->task);
+    if (dead)
+        finish_chain(dead);
+}
+
+void csm_registry_publish(struct cushim_record *record)
+{
+    if (csm_checking())
+        csm_dead_forget(record->kind, record->value, 0);
+    insert(record, true, false);
+}
+
+void csm_registry_restore(struct cushim_record *record)
+{
+    if (csm_checking())
+        csm_dead_forget(record->kind, record->value, 0);
+    bool context_died = false;
+    if (!shard_number(record) && record->had_context) {
+        record->context = csm_context_with_id(record->context_id);
+        context_died = !record->context;
+    }
+    insert(record, false, context_died);
+}
+
+uint64_t csm_registry_take(const cushim_kind *kind, uint64_t value, uint64_t context_id,
+                           uint64_t counts, struct cushim_record **chain)
+{
+    const struct key key = {kind, value, context_id};
+    uint64_t hash = hash_of_key(kind, value), partial = 0;
+    struct cushim_record *earlier = *chain;
+
+    struct shard *shard = lock_shard(hash);
+    for (struct cushim_record *record;
+         counts && (record = best_match(shard, hash, &key, UNOWNED));) {
+        if (record->counts > counts) {
+            partial = record->ownership == UNOWNED ? counts : 0;
+            record->counts -= partial;
+            break;
+        }
+        counts -= record->counts;
+        unlist(shard, hash, record);
+        csm_chain(chain, record);
+    }
+    csm_spin_unlock(&shard->lock);
+
+    for (struct cushim_record *each = *chain; each != earlier;
+         each = csm_record_of(each->by_value.next))
+        csm_record_left(each);
+    return partial;
+}
+
+void csm_registry_return_counts(const cushim_kind *kind, uint64_t value, uint64_t counts)
+{
+    const struct key key = {kind, value, 0};
+    uint64_t hash = hash_of_key(kind, value);
+    struct shard *shard = lock_shard(hash);
+    struct cushim_record *record = best_match(shard, hash, &key, UNOWNED);
+    if (record && record->ownership == UNOWNED)
+        record->counts += counts;
+    csm_spin_unlock(&shard->lock);
+}
+
+bool csm_registry_detach(struct cushim_record *record)
+{
+    csm_record_lock_claimed(record);
+    bool listed = record->listed;
+    if (listed)
+        csm_record_unlist(record);
+    csm_record_unlock(record);
+    if (listed)
+        csm_record_left(record);
+    return listed;
+}
+
+void csm_registry_sweep(struct context *context)
+{
+    for (size_t i = 0; i < OBJECT_SHARDS; i++) {
+        struct cushim_record *dead = NULL;
+        csm_spin_lock(&shards[i].lock);
+        while (context->objects[i]) {
+            struct cushim_record *record =
+                CSM_CONTAINER(context->objects[i], struct cushim_record, sibling);
+            if (record->kind->fate == CUSHIM_CONTEXT_DIES) {
+                csm_record_unlist(record);
+                csm_chain(&dead, record);
+                continue;
+            }
+            csm_list_remove(&record->sibling);
+            if (record->ownership == UNOWNED)
+                record->context = NULL;
+        }
+        csm_spin_unlock(&shards[i].lock);
+        for (struct cushim_record *each = dead; each && csm_checking();
+             each = csm_record_of(each->by_value.next))
+            csm_dead_add_record(each, "the end of its context", csm_this_thread.teardown_call);
+        finish_chain(dead);
+    }
+}
+
+struct cushim_record *csm_record_lock(cushim_ref ref)
+{
+    struct cushim_record *record = (struct cushim_record *)csm_slot_find(POOL_OBJECTS, ref);
+    unsigned number = record ? shard_number(record) : 0;
+    if (!number)
+        return NULL;
+    csm_spin_lock(&shards[number - 1].lock);
+    if (shard_number(record) == number && csm_ref_of(POOL_OBJECTS, &record->slot) == ref)
+        return record;
+    csm_spin_unlock(&shards[number - 1].lock);
+    return NULL;
+}
+
+void csm_record_lock_claimed(struct cushim_record *record)
+{
+    csm_spin_lock(&shards[shard_number(record) - 1].lock);
+}
+
+void csm_record_unlock(struct cushim_record *record)
+{
+    csm_spin_unlock(&shards[shard_number(record) - 1].lock);
+}
+
+bool csm_record_unlock_last(struct cushim_record *record)
+{
+    struct shard *shard = &shards[shard_number(record) - 1];
+    bool last = !record->listed && !record->taken && !record->due;
+    if (last)
+        set_shard(record, NULL);
+    csm_spin_unlock(&shard->lock);
+    return last;
+}
+
+void csm_record_view(struct cushim_record *record, struct view *view)
+{
+    const struct context *context = record->context;
+    bool lives = context && !context->dead;
+    *view = (struct view){
+        .ref = csm_ref_of(POOL_OBJECTS, &record->slot),
+        .ownership = record->ownership,
+        .kind = record->kind,
+        .value = record->value,
+        .size = record->size,
+        .driver = lives ? context->driver : NULL,
+        .context_handle = lives ? context->handle : 0,
+        .context_id = lives ? context->id : 0,
+        .creator = record->creator,
+        .creator_thread = record->creator_thread,
+    };
+    if (record->kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT)
+        view->context_handle = record->context_handle;
+}
+
+bool csm_registry_look_up(const cushim_kind *kind, uint64_t value, struct view *view)
+{
+    const struct key key = {kind, value, 0};
+    uint64_t hash = hash_of_key(kind, value);
+    struct shard *shard = lock_shard(hash);
+    struct cushim_record *record = best_match(shard, hash, &key, OWNED);
+    if (record)
+        csm_record_view(record, view);
+    csm_spin_unlock(&shard->lock);
+    return record != NULL;
+}
+
+bool csm_registry_look_in_cell(const char *space, uint64_t cell, uint64_t address,
+                               struct view *view)
+{
+    uint64_t hash = csm_hash(cell);
+    struct shard *shard = lock_shard(hash);
+    struct cushim_record *record = csm_record_of(*csm_table_chain(&shard->table, hash));
+    while (record && (record->inert || !csm_record_holds(record, space, address)))
+        record = csm_record_of(record->by_value.next);
+    if (record)
+        csm_record_view(record, view);
+    csm_spin_unlock(&shard->lock);
+    return record != NULL;
+}
+
+void csm_registry_visit(void (*visit)(struct cushim_record *, void *), void *state)
+{
+    for (struct shard *shard = shards; shard < shards + OBJECT_SHARDS; shard++) {
+        csm_spin_lock(&shard->lock);
+        for (size_t i = 0; i <= shard->table.mask; i++)
+            for (const struct link *link = shard->table.buckets[i]; link; link = link->next)
+                visit(csm_record_of(link), state);
+        csm_spin_unlock(&shard->lock);
+    }
+}
+
+void cushim_count(cushim_counts *counts)
+{
+    if (!counts)
+        return;
+    csm_set_up();
+    *counts = (cushim_counts){0};
+    for (struct shard *shard = shards; shard < shards + OBJECT_SHARDS; shard++) {
+        csm_spin_lock(&shard->lock);
+        counts->objects += shard->table.count - shard->inert;
+        counts->allocations += shard->allocations;
+        counts->bytes += shard->bytes;
+        csm_spin_unlock(&shard->lock);
+    }
+    csm_closures_count(counts);
+}

@@ -1,0 +1,331 @@
+/* A release runs on any thread, with any context current and any capture in progress. So it
+ * - stays inside an access, which keeps the object's context from ending under it;
+ * - compares the context's id first, which exposes a reset by code that bypasses cushim;
+ * - relaxes this thread's capture mode, and pushes and pops where it needs a context. */
+#include "release.h"
+
+#include "../base/errors.h"
+#include "../base/thread.h"
+#include "../check/check.h"
+#include "../closures/closures.h"
+#include "../contexts/teardown.h"
+#include "../loading/driver.h"
+#include "ownership.h"
+
+#include <inttypes.h>
+
+enum outcome {
+    GO_ON,
+    DONE,
+    FAILED,       /* explained, and not to be retried */
+    DEAD,         /* it died with its context */
+    TAKEN,        /* by a plain destroy, which restores it if it fails, or by a sweep */
+    CONTEXT_DEAD, /* and nobody had noticed */
+    WRONG_THREAD,
+    BARRED,   /* by a barrier, which will announce its end */
+    CAPTURING /* perhaps in a capture that cushim does not know */
+};
+
+struct release {
+    struct cushim_record *record;
+    const cushim_kind *kind;
+    cushim_driver *driver;   /* may be NULL */
+    struct context *context; /* NULL if it has none that lives */
+    bool detached;
+    struct context *ended; /* to be buried */
+};
+
+static enum outcome judge(const struct release *release, const cushim_library *library,
+                          int64_t status, const char *doing)
+{
+    const cushim_codes *codes = &library->codes;
+    if (status == codes->ok || status == codes->deinitialized)
+        return DONE;
+    if (status == codes->not_permitted && !csm_this_thread.is_worker)
+        return WRONG_THREAD;
+    csm_fail(status, "cannot release %s 0x%" PRIx64 " from %s: %s gave %s", release->kind->name,
+             release->record->value, release->record->creator, doing,
+             csm_code_text(library, status).text);
+    return FAILED;
+}
+
+/* For a step on the way to the destroy. */
+static enum outcome judge_step(const struct release *release, int status, const char *doing)
+{
+    return status ? judge(release, release->driver->library, status, doing) : GO_ON;
+}
+
+static bool detach(struct release *release)
+{
+    if (!release->detached)
+        release->detached = csm_registry_detach(release->record);
+    return release->detached;
+}
+
+static void note_death(const struct release *release)
+{
+    if (csm_checking())
+        csm_dead_add_record(release->record, "cushim_release", release->kind->destroyer);
+}
+
+static bool is_listed(struct cushim_record *record)
+{
+    csm_record_lock_claimed(record);
+    bool listed = record->listed;
+    csm_record_unlock(record);
+    return listed;
+}
+
+static enum outcome destroy(struct release *release)
+{
+    const struct cushim_record *record = release->record;
+    if (!detach(release))
+        return TAKEN;
+    if (csm_worker_must_stop())
+        return DONE;
+    note_death(release);
+    int64_t status = release->kind->destroy(record->value, record->size, record->counts);
+    return judge(release, release->kind->library, status, release->kind->destroyer);
+}
+
+static enum outcome verify_context(const struct release *release)
+{
+    uint64_t id;
+    int status = csm_context_id(release->driver, release->context->handle, &id);
+    if (status ? csm_means_destroyed(release->driver, status) : id != release->context->id)
+        return CONTEXT_DEAD;
+    return judge_step(release, status, "its context");
+}
+
+static enum outcome unless_capturing(const struct release *release, uint64_t stream)
+{
+    bool capturing;
+    int status = csm_is_capturing(release->driver, stream, &capturing);
+    return capturing ? CAPTURING : judge_step(release, status, "its stream");
+}
+
+static enum outcome free_in_stream_order(struct release *release, uint64_t stream)
+{
+    enum outcome outcome = unless_capturing(release, stream);
+    if (outcome != GO_ON)
+        return outcome == CAPTURING ? CAPTURING : GO_ON;
+    if (!detach(release))
+        return TAKEN;
+    note_death(release);
+    int64_t status = release->kind->destroy_on_stream(release->record->value, stream);
+    /* Waiting for an event is enough to draw a stream into a capture. */
+    if (status != release->kind->library->codes.ok &&
+        unless_capturing(release, stream) == CAPTURING)
+        return CAPTURING;
+    return judge(release, release->kind->library, status, "freeing it on its stream");
+}
+
+/* GO_ON if its stream is of no use. */
+static enum outcome free_on_stream(struct release *release)
+{
+    cushim_ref ref = release->record->stream;
+    struct view stream;
+    if (!csm_hold(ref, &stream))
+        return GO_ON;
+    enum outcome outcome = BARRED;
+    struct access access = {.keys = {{GATE_STREAM, stream.value}}};
+    if (csm_access_try(&access)) {
+        /* A plain destroy ignores holds. It detaches first, and then waits for accesses. */
+        outcome = GO_ON;
+        if (csm_hold(ref, &stream)) {
+            outcome = free_in_stream_order(release, stream.value);
+            csm_unhold(ref);
+        }
+        csm_access_end(&access);
+    }
+    csm_unhold(ref);
+    return outcome;
+}
+
+/* Only the marking can harm a capture, so one may begin during the wait. */
+static enum outcome await_context(const struct release *release)
+{
+    struct access access = {.keys = {{GATE_CAPTURES, 0}}};
+    if (!csm_access_try(&access))
+        return BARRED;
+    uint64_t mark;
+    int status = csm_mark_work(release->driver, release->context->handle, &mark);
+    csm_access_end(&access);
+    if (!status)
+        status = csm_await_mark(release->driver, mark);
+    return judge_step(release, status, "waiting for its context");
+}
+
+static enum outcome destroy_in_context(struct release *release)
+{
+    enum outcome outcome = GO_ON;
+    if (release->kind->role == CUSHIM_ROLE_STREAM) {
+        /* Even a question is fatal to ask of a destroyed stream. A plain destroy detaches it first,
+         * and then waits for this access. */
+        outcome =
+            is_listed(release->record) ? unless_capturing(release, release->record->value) : TAKEN;
+    } else if (release->kind->destroy_on_stream) {
+        outcome = free_on_stream(release);
+        if (outcome == GO_ON)
+            outcome = await_context(release);
+    }
+    return outcome == GO_ON ? destroy(release) : outcome;
+}
+
+/* The address is not enough: what is current may be an earlier, dead context that had it. */
+static bool is_current(const struct release *release)
+{
+    uint64_t id;
+    return csm_current_context(release->driver) == release->context->handle &&
+           csm_context_id(release->driver, 0, &id) == 0 && id == release->context->id;
+}
+
+static enum outcome release_child(struct release *release)
+{
+    if (!release->context)
+        return destroy(release);
+    if (is_current(release))
+        return destroy_in_context(release);
+
+    enum outcome outcome = verify_context(release);
+    if (outcome != GO_ON)
+        return outcome;
+    int status = csm_push_context(release->driver, release->context->handle);
+    if (status)
+        return judge_step(release, status, "making its context current");
+    outcome = destroy_in_context(release);
+    if (!csm_worker_must_stop())
+        csm_pop_context(release->driver);
+    return outcome;
+}
+
+static enum outcome release_context(struct release *release)
+{
+    if (!detach(release))
+        return TAKEN;
+    /* A faulted context will not give its id, and can still be destroyed. */
+    if (release->context && verify_context(release) == CONTEXT_DEAD)
+        return CONTEXT_DEAD;
+    struct cushim_ending teardown;
+    csm_teardown_begin(&teardown, release->driver, release->kind, release->record->value, true);
+    enum outcome outcome = destroy(release);
+    csm_teardown_finish(&teardown, outcome == DONE);
+    release->ended = teardown.marked;
+    return outcome;
+}
+
+static enum outcome release_in_access(struct release *release)
+{
+    const cushim_kind *kind = release->kind;
+    struct context *context = release->record->context;
+    struct access access = {.ends_context = csm_is_context(kind)};
+    if (context && !context->dead)
+        csm_context_keys(context, access.keys);
+    if (kind->outside_captures || access.ends_context)
+        access.keys[2] = (struct gate_key){GATE_CAPTURES, 0};
+    if (kind->role == CUSHIM_ROLE_STREAM)
+        access.keys[3] = (struct gate_key){GATE_STREAM, release->record->value};
+    if (!csm_access_try(&access))
+        return BARRED;
+
+    enum outcome outcome = DEAD;
+    release->context = context && !context->dead ? context : NULL;
+    if (release->context || !context || kind->fate != CUSHIM_CONTEXT_DIES) {
+        int mode = release->driver->values.relaxed_capture;
+        bool relaxed = csm_exchange_capture_mode(release->driver, &mode);
+        outcome = access.ends_context ? release_context(release) : release_child(release);
+        if (relaxed && !csm_worker_must_stop())
+            csm_exchange_capture_mode(release->driver, &mode);
+    }
+    csm_access_end(&access);
+    return outcome;
+}
+
+static enum outcome attempt(struct release *release)
+{
+    if (!release->driver)
+        return destroy(release);
+    enum outcome outcome = release_in_access(release);
+    if (outcome != CONTEXT_DEAD)
+        return outcome;
+    csm_context_end(release->record->context->id);
+    return release->kind->fate == CUSHIM_CONTEXT_DIES ? DEAD : release_in_access(release);
+}
+
+/* If this returns true, the record is no longer the caller's. */
+static bool waits_for_children(struct cushim_record *record)
+{
+    if (!csm_is_context(record->kind))
+        return false;
+    struct context *context = record->kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT
+                                  ? csm_context_with_handle(record->context_handle)
+                                  : csm_context_get(record->context);
+    bool waits = context && csm_context_await_children(context, &record->task);
+    csm_context_put(context);
+    return waits;
+}
+
+static void try_again(const struct release *release, enum outcome outcome, uint64_t epoch)
+{
+    if (release->detached)
+        csm_registry_restore(release->record);
+    if (outcome == WRONG_THREAD)
+        csm_put_off(&release->record->task);
+    else
+        csm_park(&release->record->task, epoch, outcome == CAPTURING);
+}
+
+cushim_status csm_release_task(struct task *task)
+{
+    struct cushim_record *record = CSM_CONTAINER(task, struct cushim_record, task);
+    if (!record->inert && waits_for_children(record))
+        return CUSHIM_OK;
+    if (record->kind->thread_bound && csm_inbox_send(record->creator_thread, task))
+        return CUSHIM_OK;
+
+    uint64_t epoch = csm_retry_epoch();
+    struct release release = {record, record->kind, .driver = csm_driver_of(record->kind->library)};
+    enum outcome outcome = record->inert ? DONE : attempt(&release);
+    if (outcome == WRONG_THREAD || outcome == BARRED || outcome == CAPTURING) {
+        try_again(&release, outcome, epoch);
+        return CUSHIM_OK;
+    }
+
+    cushim_ref ref = csm_ref_of(POOL_OBJECTS, &record->slot);
+    if (outcome != TAKEN && detach(&release))
+        csm_record_finish(record);
+    csm_record_give_up_release(record);
+    csm_contexts_bury(release.ended);
+    if (outcome == DEAD || outcome == TAKEN)
+        return csm_explain_gone(ref);
+    return outcome == FAILED ? CUSHIM_FAILED : CUSHIM_OK;
+}
+
+static cushim_status release_ref(cushim_ref ref, bool later)
+{
+    if (csm_ref_in(POOL_CLOSURES, ref))
+        return csm_closure_release(ref, later);
+    struct cushim_record *due;
+    cushim_status status = csm_consume(ref, &due);
+    if (!due)
+        return status;
+    if (!later && !csm_this_thread.callback_depth)
+        return csm_release_task(&due->task);
+    csm_put_off(&due->task);
+    return CUSHIM_OK;
+}
+
+cushim_status cushim_release(cushim_ref ref)
+{
+    return release_ref(ref, false);
+}
+
+cushim_status cushim_release_later(cushim_ref ref)
+{
+    return release_ref(ref, true);
+}
+
+cushim_status cushim_disown(cushim_ref ref)
+{
+    return csm_ref_in(POOL_CLOSURES, ref) ? csm_closure_disown(ref) : csm_disown(ref);
+}
