@@ -1,50 +1,88 @@
-#include "support.h"
+#include "testing_cuda.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+
+const cushim_sim_api *sim;
 
 static void *library;
+static char why_not[512];
 
-static void load(void)
+/* Some tests need no driver, so its absence is an error only once it is used. */
+__attribute__((constructor)) static void load(void)
 {
     const char *path = getenv("CUSHIM_CUDA_LIBRARY");
     library = dlopen(path && *path ? path : "libcuda.so.1", RTLD_NOW);
     if (library)
-        return;
-    fprintf(stderr, "cannot load a CUDA driver: %s\n", dlerror());
-    exit(EXIT_FAILURE);
+        sim = dlsym(library, "cushim_sim_table");
+    else
+        snprintf(why_not, sizeof why_not, "%s", dlerror());
 }
 
 void *driver_library(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load);
+    EXPECT_MSG(library, "cannot load a CUDA driver: %s", why_not);
     return library;
+}
+
+bool driver_has(const char *symbol)
+{
+    return dlsym(driver_library(), symbol) != NULL;
 }
 
 void (*driver_function(const char *symbol))(void)
 {
     void *address = dlsym(driver_library(), symbol);
-    if (!address)
-        ck_abort_msg("the driver lacks %s", symbol);
+    EXPECT_MSG(address, "the driver lacks %s", symbol);
     void (*function)(void);
     memcpy(&function, &address, sizeof function);
     return function;
 }
 
-const cushim_sim_api *simulator(void)
+void need_simulator(const char *why)
 {
-    return dlsym(driver_library(), "cushim_sim_table");
+    if (!sim)
+        skip("needs the simulator: it %s", why);
+}
+
+void need_gpu(const char *why)
+{
+    if (sim)
+        skip("needs a GPU: it %s", why);
+}
+
+void need_symbol(const char *symbol)
+{
+    if (!driver_has(symbol))
+        skip("the driver lacks %s", symbol);
 }
 
 CUcontext use_primary_context(void)
 {
     CUcontext context;
-    ck_cu(RAW(cuInit)(0));
-    ck_cu(RAW(cuDevicePrimaryCtxRetain)(&context, 0));
-    ck_cu(RAW(cuCtxSetCurrent)(context));
+    OK(RAW(cuInit)(0));
+    OK(RAW(cuDevicePrimaryCtxRetain)(&context, 0));
+    OK(RAW(cuCtxSetCurrent)(context));
     return context;
+}
+
+CUcontext current_context(void)
+{
+    CUcontext context;
+    OK(RAW(cuCtxGetCurrent)(&context));
+    return context;
+}
+
+pthread_t start_held(const char *function, int when, void *(*run)(void *), void *argument)
+{
+    int hold = sim->hold(function, 1, when);
+    pthread_t thread = start_thread(run, argument);
+    EXPECT_MSG(sim->wait_held(hold, PATIENCE_MS) == 1, "no thread reached %s", function);
+    return thread;
+}
+
+void finish_held(pthread_t thread)
+{
+    sim->clear_hooks();
+    join_thread(thread);
 }

@@ -1,6 +1,5 @@
-#include "support.h"
+#include "testing_cuda.h"
 
-#include <string.h>
 #include <time.h>
 
 static const char ptx[] =
@@ -48,7 +47,7 @@ static int store(uint64_t address, uint32_t value, uint64_t count)
 {
     if (address % sizeof value != 0)
         return CUDA_ERROR_MISALIGNED_ADDRESS;
-    uint32_t *to = simulator()->bytes(address, count * sizeof value);
+    uint32_t *to = sim->bytes(address, count * sizeof value);
     if (!to)
         return CUDA_ERROR_ILLEGAL_ADDRESS;
     for (uint64_t i = 0; i < count; i++)
@@ -88,7 +87,6 @@ static int poke(const cushim_sim_launch *launch, void *unused)
 
 const char *test_ptx(void)
 {
-    const cushim_sim_api *sim = simulator();
     if (sim) {
         sim->set_kernel("fill", fill, NULL);
         sim->set_kernel("spin", spin, NULL);
@@ -101,15 +99,15 @@ CUfunction test_kernel(const char *name)
 {
     CUmodule module;
     CUfunction function;
-    ck_cu(RAW(cuModuleLoadData)(&module, test_ptx()));
-    ck_cu(RAW(cuModuleGetFunction)(&function, module, name));
+    OK(RAW(cuModuleLoadData)(&module, test_ptx()));
+    OK(RAW(cuModuleGetFunction)(&function, module, name));
     return function;
 }
 
 void launch_fault(CUfunction poke, CUstream stream)
 {
     CUdeviceptr wild = 8;
-    ck_cu(RAW(cuLaunchKernel)(poke, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){&wild}, NULL));
+    OK(RAW(cuLaunchKernel)(poke, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){&wild}, NULL));
 }
 
 void provoke_fault(CUstream stream)
