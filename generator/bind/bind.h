@@ -1,51 +1,17 @@
-/* Turns what the spec says about objects, callbacks and checks into what templates need.
- *
- * The spec names a value by a path: a parameter, then fields after dots, with [] for the current
- * item of an array. Pointers are followed as needed. Here each path is checked against the types
- * and becomes a C expression, so no C from a spec reaches the output. */
+/* Turns what the spec says about objects, callbacks and checks into what templates need. */
 #ifndef CUSHIM_BIND_H
 #define CUSHIM_BIND_H
 
-#include "model/pass.h"
-
-/* The paths that one statement uses, and what must hold before it runs. */
-struct operands {
-    struct pass *pass;
-    const json_t *function;
-    const char *side; /* replaces {side} in paths, or NULL */
-    json_t *conditions;
-};
-
-/* `text` is NULL after an error, which has been reported. */
-struct operand {
-    const char *text;
-    const json_t *type;
-};
-
-struct operands operands_of(struct pass *pass, const json_t *function);
-struct operand operand_at(struct operands *operands, const char *path, const json_t *at);
-struct operand operand_of_parameter(const json_t *parameter);
-/* What a pointer leads to. */
-struct operand operand_follow(struct operands *operands, struct operand pointer);
-/* An integer or a pointer, as an expression that converts to uint64_t. */
-const char *operand_number(struct operands *operands, struct operand operand, const json_t *at);
-/* The product of a path, an integer or a list of them. Follows pointers to integers. */
-const char *operand_quantity(struct operands *operands, const json_t *node);
-/* Adds an entry's "when": each path equals its constant, or one in its list. */
-void operands_require(struct operands *operands, const json_t *entry);
-/* All conditions joined by &&, or "" if there is none. */
-const char *operands_condition(const struct operands *operands);
-const char *operands_expand(const struct operands *operands, const char *path);
-
-/* Sets `key` in `view` from the entry's member of that name, or to "" if it has none. */
-void bind_quantity(struct operands *operands, json_t *view, const json_t *entry, const char *key);
-void bind_handle(struct operands *operands, json_t *view, const json_t *entry, const char *key);
+#include "bind/operands.h"
 
 /* Whether a type is the one that a spec calls `name`: a typedef, or a spelling. */
 bool type_is(const json_t *type, const char *name);
+bool type_is_integer(const json_t *type);
 const json_t *type_pointee(const json_t *type);
 /* Converts a uint64_t variable back to a handle's type. */
 const char *type_from_number(struct pass *pass, const json_t *type, const char *variable);
+/* The spelling of a record's type without const. */
+const char *type_unqualified_record(const struct pass *pass, const json_t *type);
 
 /* A value that may stand alone or in a list, as a list. */
 json_t *list_of(const json_t *value);
@@ -61,8 +27,8 @@ void for_each_function(struct pass *pass, const json_t *functions, const json_t 
 const char *constant_text(struct pass *pass, const json_t *node);
 
 /* The parameter that holds a kind's handle, directly or behind a pointer. */
-struct operand kind_handle(struct operands *operands, const json_t *kind, const json_t *entry,
-                           bool is_result);
+const struct operand *kind_handle(struct operands *operands, const json_t *kind,
+                                  const json_t *entry, bool is_result);
 /* By name, reporting if there is none; and the first with a role or type, or NULL. */
 json_t *kind_named(struct pass *pass, const json_t *name);
 json_t *kind_with_role(const struct pass *pass, const char *role);
@@ -70,6 +36,7 @@ json_t *kind_of_type(const struct pass *pass, const json_t *type);
 const char *kind_id(const json_t *kind);
 /* Whether its objects are ranges of addresses. */
 bool kind_is_ranged(const json_t *kind);
+bool kind_is_context(const json_t *kind);
 
 /* The paths from a function's parameters to function pointers, as an array of strings. `barren`
  * starts as an empty object, and saves work from one call to the next. */

@@ -33,31 +33,32 @@ static const char *pointer_path(struct pass *pass, const json_t *function, const
     return chosen;
 }
 
-/* The only void * beside the function pointer. */
-static const char *data_path(struct operands *operands, const json_t *entry, const char *pointer)
+/* What "data" names, or else the only void * beside the function pointer. */
+static const struct operand *find_data(struct operands *operands, const json_t *entry,
+                                       const struct operand *pointer)
 {
     struct pass *pass = operands->pass;
     if (get_string(entry, "data"))
-        return get_string(entry, "data");
-    const char *dot = strrchr(pointer, '.');
-    const char *owner = arena_strndup(pass->arena, pointer, dot ? (size_t)(dot - pointer) : 0);
+        return operand_at(operands, get_string(entry, "data"), entry);
+    const struct operand *whole = pointer->step == OPERAND_FIELD ? pointer->from : NULL;
     const json_t *siblings = json_object_get(operands->function, "parameters");
-    if (dot) {
-        const json_t *type = operand_at(operands, owner, entry).type;
-        const char *record = get_string(type_pointee(type) ? type_pointee(type) : type, "record");
-        siblings = record ? json_object_get(pass_find_record(pass, record), "fields") : NULL;
+    if (whole) {
+        const json_t *pointee = type_pointee(whole->type);
+        const char *record = get_string(pointee ? pointee : whole->type, "record");
+        siblings = json_object_get(pass_find_record(pass, record), "fields");
     }
-    const char *found = NULL;
+    const json_t *found = NULL;
     size_t i, count = 0;
     json_t *sibling;
     json_array_foreach (siblings, i, sibling) {
         if (type_is(json_object_get(sibling, "type"), "void *")) {
-            found = get_string(sibling, "name");
+            found = sibling;
             count++;
         }
     }
     if (count == 1)
-        return arena_printf(pass->arena, "%s%s%s", owner, dot ? "." : "", found);
+        return whole ? operand_field(operands, whole, get_string(found, "name"), entry)
+                     : operand_of_parameter(operands, found);
     pass_error(pass, entry, "cannot tell which argument of %s is the user's data",
                get_string(operands->function, "name"));
     diag_mend(pass->diag, "name it with \"data\"; a callback without data is \"unmanaged\"");
@@ -69,44 +70,36 @@ static const json_t *locate(struct operands *operands, json_t *view, const json_
                             const json_t *paths)
 {
     struct pass *pass = operands->pass;
-    const char *pointer_at = pointer_path(pass, operands->function, entry, paths);
-    struct operand pointer =
-        pointer_at ? operand_at(operands, pointer_at, entry) : (struct operand){0};
-    const char *data_at = pointer.text ? data_path(operands, entry, pointer_at) : NULL;
-    struct operand data = data_at ? operand_at(operands, data_at, entry) : (struct operand){0};
-    if (!data.text)
+    const char *path = pointer_path(pass, operands->function, entry, paths);
+    const struct operand *pointer = path ? operand_at(operands, path, entry) : NULL;
+    const struct operand *data = pointer ? find_data(operands, entry, pointer) : NULL;
+    if (!data)
         return NULL;
 
     /* The shim changes a copy of the structure, so both must lie within it. */
-    const char *arrow = strstr(pointer.text, "->");
-    size_t root = arrow ? (size_t)(arrow - pointer.text) + 2 : 0;
-    if (!member_is(type_pointee(pointer.type), "kind", "function") ||
-        !type_is(data.type, "void *") || strncmp(pointer.text, data.text, root) != 0 ||
-        strstr(pointer.text + root, "->") || strstr(data.text + root, "->") ||
-        memchr(pointer.text, '.', root)) {
+    const struct operand *holder = operand_holder(pointer);
+    if (!member_is(type_pointee(pointer->type), "kind", "function") ||
+        !type_is(data->type, "void *") || !operand_equals(holder, operand_holder(data)) ||
+        (holder && !operand_parameter_name(holder)) || operands->has_items) {
         pass_error(pass, entry,
                    "%s and %s must be a function pointer and a void *, both parameters or both "
                    "within the structure that one parameter points to",
-                   pointer.text, data.text);
+                   pointer->text, data->text);
         return NULL;
     }
-    const char *holder = arena_strndup(pass->arena, pointer.text, root ? root - 2 : 0);
-    const json_t *record =
-        type_pointee(json_object_get(pass_find_parameter(operands->function, holder), "type"));
-    const char *record_type = root ? get_string(record, "spelling") : "";
-    set_string(view, "holder", holder);
+    set_string(view, "holder", holder ? holder->name : "");
     set_string(view, "holder_type",
-               record_type + (text_starts_with(record_type, "const ") ? 6 : 0));
-    set_string(view, "function", pointer_at);
-    set_string(view, "data", data_at);
-    set_string(view, "function_value", pointer.text);
-    set_string(view, "data_value", data.text);
-    set_string(view, "function_member", pointer.text + root);
-    set_string(view, "data_member", data.text + root);
-    set_string(view, "type", get_string(pointer.type, "spelling"));
+               holder ? type_unqualified_record(pass, type_pointee(holder->type)) : "");
+    set_string(view, "function", path);
+    set_string(view, "data", operand_path(operands, data));
+    set_string(view, "function_value", pointer->text);
+    set_string(view, "data_value", data->text);
+    set_string(view, "function_member", operand_member(operands, pointer));
+    set_string(view, "data_member", operand_member(operands, data));
+    set_string(view, "type", get_string(pointer->type, "spelling"));
     operands_require(operands, entry);
     set_string(view, "condition", operands_condition(operands));
-    return pointer.type;
+    return pointer->type;
 }
 
 /* An output parameter of the entry's, or NULL. */
@@ -146,17 +139,18 @@ static const json_t *add_unregister(struct pass *pass, json_t *function, json_t 
     size_t i;
     set_string(unregister, "key", "");
     json_array_foreach (json_object_get(ender, "parameters"), i, parameter) {
-        struct operand argument = operand_of_parameter(parameter);
-        const char *role = type_is(argument.type, get_string(type, "spelling")) ? "handle" : "key";
+        const struct operand *argument = operand_of_parameter(&operands, parameter);
+        const char *role = type_is(argument->type, get_string(type, "spelling")) ? "handle" : "key";
         if (get_flag(unregister, role))
             pass_error(pass, name, "%s takes more than a handle and one key",
                        json_string_value(name));
         set_string(unregister, role, operand_number(&operands, argument, name));
-        text_printf(&arguments, "%s%s", i ? ", " : "", type_from_number(pass, argument.type, role));
+        text_printf(&arguments, "%s%s", i ? ", " : "",
+                    type_from_number(pass, argument->type, role));
         /* The key is the registering function's parameter of the same name. */
         if (strcmp(role, "key") == 0)
             set_string(closure, "key",
-                       operand_number(&own, operand_at(&own, argument.text, name), name));
+                       operand_number(&own, operand_at(&own, argument->name, name), name));
     }
     if (!get_flag(unregister, "handle"))
         pass_error(pass, name, "%s takes no %s", json_string_value(name),
@@ -231,19 +225,19 @@ static void add_closure(struct pass *pass, json_t *function, const json_t *entry
 
 /* A getter that stores the function and its data through two parameters. */
 static void locate_outputs(struct operands *operands, json_t *getter, const json_t *entry,
-                           struct operand pointer)
+                           const struct operand *pointer)
 {
     const char *path = get_string(entry, "data");
-    struct operand data = path ? operand_at(operands, path, entry) : (struct operand){0};
-    if (!type_is(data.type, "void **")) {
+    const struct operand *data = path ? operand_at(operands, path, entry) : NULL;
+    if (!type_is(operand_type(data), "void **")) {
         pass_error(operands->pass, entry, "this getter needs \"data\": the void ** beside %s",
-                   pointer.text);
+                   pointer->text);
         return;
     }
     pointer = operand_follow(operands, pointer);
-    set_string(getter, "function_value", pointer.text);
-    set_string(getter, "data_value", operand_follow(operands, data).text);
-    set_string(getter, "type", get_string(pointer.type, "spelling"));
+    set_string(getter, "function_value", pointer->text);
+    set_string(getter, "data_value", operand_follow(operands, data)->text);
+    set_string(getter, "type", get_string(pointer->type, "spelling"));
     operands_require(operands, entry);
     set_string(getter, "condition", operands_condition(operands));
 }
@@ -255,8 +249,9 @@ static void add_getter(struct pass *pass, json_t *function, const json_t *entry,
     struct operands operands = operands_of(pass, function);
     const char *only =
         json_array_size(paths) == 1 ? json_string_value(json_array_get(paths, 0)) : "";
-    struct operand output = operand_of_parameter(pass_find_parameter(function, only));
-    if (type_pointee(type_pointee(output.type)))
+    const struct operand *output =
+        operand_of_parameter(&operands, pass_find_parameter(function, only));
+    if (type_pointee(type_pointee(operand_type(output))))
         locate_outputs(&operands, getter, entry, output);
     else if (locate(&operands, getter, entry, paths) && !get_flag(getter, "holder"))
         pass_error(pass, entry, "a getter must store the function and its data, not take them");

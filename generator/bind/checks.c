@@ -1,8 +1,6 @@
 /* What check mode looks at in each call: handles by their types, and the rest from "checks". */
 #include "bind/bind.h"
 
-#include <string.h>
-
 /* A counted handle may have holders that cushim never sees, and a device is always valid. */
 static const json_t *checked_kind(const struct pass *pass, const json_t *type)
 {
@@ -11,9 +9,9 @@ static const json_t *checked_kind(const struct pass *pass, const json_t *type)
 }
 
 static void add_use(struct operands *operands, json_t *function, const char *list,
-                    const json_t *kind, struct operand operand)
+                    const json_t *kind, const struct operand *operand)
 {
-    json_t *use = named_object(operand.text);
+    json_t *use = named_object(operand->text);
     set_string(use, "kind", kind_id(kind));
     set_string(use, "value", operand_number(operands, operand, NULL));
     set_string(use, "condition", operands_condition(operands));
@@ -22,16 +20,16 @@ static void add_use(struct operands *operands, json_t *function, const char *lis
 
 static void add_parameter(struct pass *pass, json_t *function, const json_t *parameter)
 {
-    struct operands operands = operands_of(pass, function);
-    struct operand operand = operand_of_parameter(parameter);
-    /* The books of a destroy check its own handle, and a create may be given a dead address. */
+    /* A destroy's shim checks its own handle, and a create may be given a dead address. */
+    const char *name = get_string(parameter, "name");
     const json_t *create = json_object_get(function, "create");
-    const char *destroyed = get_string(json_object_get(function, "destroy"), "handle");
-    if (member_is(create, "handle", operand.text) ||
-        (destroyed && strcmp(destroyed + (*destroyed == '*'), operand.text) == 0))
+    if (member_is(create, "handle_parameter", name) ||
+        member_is(json_object_get(function, "destroy"), "handle_parameter", name))
         return;
 
-    const json_t *kind = checked_kind(pass, operand.type), *pointee = type_pointee(operand.type);
+    struct operands operands = operands_of(pass, function);
+    const struct operand *operand = operand_of_parameter(&operands, parameter);
+    const json_t *kind = checked_kind(pass, operand->type), *pointee = type_pointee(operand->type);
     if (kind && !(create && kind_is_ranged(kind))) {
         add_use(&operands, function, "uses", kind, operand);
         return;
@@ -39,7 +37,7 @@ static void add_parameter(struct pass *pass, json_t *function, const json_t *par
     /* A handle that the library lends may lie where a dead one did. Addresses and contexts are
      * checked with the driver instead, which hands out dead contexts too. */
     kind = get_flag(pointee, "const") ? NULL : checked_kind(pass, pointee);
-    if (kind && !kind_is_ranged(kind) && !strstr(get_string(kind, "role"), "context"))
+    if (kind && !kind_is_ranged(kind) && !kind_is_context(kind))
         add_use(&operands, function, "loans", kind, operand_follow(&operands, operand));
 }
 
@@ -48,32 +46,21 @@ static const json_t *pick_address(struct operands *operands, const json_t *entry
 {
     size_t i;
     json_t *choice, *choices = list_of(json_object_get(entry, "address"));
-    json_array_foreach (choices, i, choice) {
-        const char *path = operands_expand(operands, json_string_value(choice));
-        if (pass_find_parameter(operands->function,
-                                arena_strndup(operands->pass->arena, path, strcspn(path, ".["))))
+    json_array_foreach (choices, i, choice)
+        if (operands_have(operands, json_string_value(choice)))
             return choice;
-    }
     return NULL;
 }
 
 /* An empty copy or fill is valid at any address. The end of one allocation, where an empty slice
  * points, is often the start of a freed one. */
-static void accept_if_empty(struct pass *pass, json_t *function, const json_t *range)
+static void accept_if_empty(json_t *function, const json_t *range)
 {
-    const char *width = get_string(range, "width");
     size_t i;
     json_t *use;
-    json_array_foreach (json_object_get(function, "uses"), i, use) {
-        if (!width || !member_is(use, "name", get_string(range, "name")))
-            continue;
-        const char *condition = get_string(use, "condition");
-        struct text text = {.arena = pass->arena};
-        if (condition && *condition)
-            text_printf(&text, "%s && ", condition);
-        text_printf(&text, "%s != 0", width);
-        set_string(use, "condition", text_string(&text));
-    }
+    json_array_foreach (json_object_get(function, "uses"), i, use)
+        if (member_is(use, "name", get_string(range, "name")))
+            append_to(use, "widths", json_object_get(range, "width"));
 }
 
 static bool add_range(struct pass *pass, json_t *function, const json_t *entry, const char *side)
@@ -84,18 +71,18 @@ static bool add_range(struct pass *pass, json_t *function, const json_t *entry, 
     if (!path)
         return false;
     operands_require(&operands, entry);
-    struct operand address = operand_at(&operands, json_string_value(path), path);
-    json_t *range = named_object(address.text ? address.text : "");
+    const struct operand *address = operand_at(&operands, json_string_value(path), path);
+    json_t *range = named_object(address ? address->text : "");
     set_string(range, "address", operand_number(&operands, address, path));
     static const char *const keys[] = {"each",   "x",     "y",     "z",   "width",
                                        "height", "depth", "pitch", "rows"};
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
         bind_quantity(&operands, range, entry, keys[i]);
     set_string(range, "condition", operands_condition(&operands));
-    if (!get_flag(range, "each") && strstr(json_dumps(range, 0), "[item]"))
+    if (!get_flag(range, "each") && operands.has_items)
         pass_error(pass, entry, "a path with [] needs \"each\", the number of items");
     if (!get_flag(range, "each"))
-        accept_if_empty(pass, function, range);
+        accept_if_empty(function, range);
     append_to(function, "ranges", range);
     return true;
 }
@@ -117,9 +104,10 @@ static void add_launch(struct pass *pass, json_t *function, const json_t *entry)
 {
     struct operands operands = operands_of(pass, function);
     json_t *launch = json_object();
-    static const char *const handles[] = {"kernel", "stream", "parameters", "extra"};
-    for (size_t i = 0; i < sizeof handles / sizeof *handles; i++)
-        bind_handle(&operands, launch, entry, handles[i]);
+    bind_handle(&operands, launch, entry, "kernel");
+    const struct operand *stream = bind_handle(&operands, launch, entry, "stream");
+    bind_handle(&operands, launch, entry, "parameters");
+    bind_handle(&operands, launch, entry, "extra");
     static const char *const shapes[] = {"grid", "block"};
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
         size_t axis;
@@ -134,12 +122,11 @@ static void add_launch(struct pass *pass, json_t *function, const json_t *entry)
     json_object_set(function, "launch", launch);
 
     /* A stream inside a structure is not found by its type. */
-    const char *path = get_string(entry, "stream");
+    if (!stream || stream->step != OPERAND_FIELD || !checked_kind(pass, stream->type))
+        return;
     struct operands inner = operands_of(pass, function);
-    struct operand stream =
-        path && strchr(path, '.') ? operand_at(&inner, path, entry) : (struct operand){0};
-    if (checked_kind(pass, stream.type))
-        add_use(&inner, function, "uses", checked_kind(pass, stream.type), stream);
+    operands_guard(&inner, stream);
+    add_use(&inner, function, "uses", checked_kind(pass, stream->type), stream);
 }
 
 static void add_wait(struct pass *pass, json_t *function, const json_t *entry)
@@ -148,7 +135,7 @@ static void add_wait(struct pass *pass, json_t *function, const json_t *entry)
     json_t *wait = json_object();
     bind_handle(&operands, wait, entry, "stream");
     bind_handle(&operands, wait, entry, "context");
-    if (json_array_size(operands.conditions))
+    if (operands.condition_count)
         pass_error(pass, entry, "\"stream\" and \"context\" must be parameters, not fields");
     json_object_set(function, "wait", wait);
 }
@@ -172,8 +159,8 @@ static void add_named_uses(struct pass *pass, json_t *function, const json_t *en
     json_array_foreach (paths, i, path) {
         struct operands operands = operands_of(pass, function);
         operands_require(&operands, entry);
-        struct operand handle = operand_at(&operands, json_string_value(path), path);
-        if (kind && handle.text)
+        const struct operand *handle = operand_at(&operands, json_string_value(path), path);
+        if (kind && handle)
             add_use(&operands, function, "uses", kind, handle);
     }
 }

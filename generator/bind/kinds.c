@@ -60,6 +60,12 @@ bool kind_is_ranged(const json_t *kind)
     return member_is(kind, "role", "memory") || member_is(kind, "role", "address range");
 }
 
+bool kind_is_context(const json_t *kind)
+{
+    return member_is(kind, "role", "context") || member_is(kind, "role", "primary context") ||
+           member_is(kind, "role", "green context");
+}
+
 static const json_t *find_parameter(const json_t *function, const json_t *kind, bool behind_pointer)
 {
     size_t i;
@@ -72,12 +78,12 @@ static const json_t *find_parameter(const json_t *function, const json_t *kind, 
     return NULL;
 }
 
-struct operand kind_handle(struct operands *operands, const json_t *kind, const json_t *entry,
-                           bool is_result)
+const struct operand *kind_handle(struct operands *operands, const json_t *kind,
+                                  const json_t *entry, bool is_result)
 {
     const char *type = get_string(kind, "handle_type");
     const json_t *path = json_object_get(entry, "handle");
-    struct operand handle;
+    const struct operand *handle;
     if (path) {
         handle = operand_at(operands, json_string_value(path), path);
     } else {
@@ -88,10 +94,10 @@ struct operand kind_handle(struct operands *operands, const json_t *kind, const 
             diag_mend(operands->pass->diag, "name the one that holds the %s with \"handle\"",
                       get_string(kind, "name"));
         }
-        handle = operand_of_parameter(parameter);
+        handle = operand_of_parameter(operands, parameter);
     }
-    if (handle.text && !has_handle_type(kind, handle.type) &&
-        has_handle_type(kind, type_pointee(handle.type)))
+    if (handle && !has_handle_type(kind, handle->type) &&
+        has_handle_type(kind, type_pointee(handle->type)))
         return operand_follow(operands, handle);
     return handle;
 }
@@ -120,17 +126,18 @@ static json_t *describe_release(struct pass *pass, const json_t *kind, const jso
     const json_t *function = json_object_get(pair, "function");
     const json_t *entry = json_object_get(pair, "entry");
     struct operands operands = operands_of(pass, function);
-    struct operand handle = kind_handle(&operands, kind, entry, false);
-    if (!handle.text)
+    const struct operand *handle = kind_handle(&operands, kind, entry, false);
+    if (!handle)
         return json_false();
 
     struct text arguments = {.arena = pass->arena};
     size_t i;
     json_t *parameter;
-    bool by_address = *handle.text == '*';
+    bool by_address = handle->step == OPERAND_TARGET;
+    const char *receiver = operand_parameter_name(operand_or_its_pointer(handle));
     json_array_foreach (json_object_get(function, "parameters"), i, parameter) {
         text_add(&arguments, i ? ", " : "");
-        if (member_is(parameter, "name", handle.text + by_address))
+        if (member_is(parameter, "name", receiver))
             text_add(&arguments, by_address ? "&handle" : "handle");
         else
             text_add(&arguments, other_argument(pass, function, parameter, entry, on_stream));
@@ -138,8 +145,8 @@ static json_t *describe_release(struct pass *pass, const json_t *kind, const jso
 
     json_t *release = json_copy((json_t *)function);
     set_string(release, "arguments", text_string(&arguments));
-    set_string(release, "handle_declaration", pass_declare(pass, handle.type, "handle"));
-    set_string(release, "handle_value", type_from_number(pass, handle.type, "value"));
+    set_string(release, "handle_declaration", pass_declare(pass, handle->type, "handle"));
+    set_string(release, "handle_value", type_from_number(pass, handle->type, "value"));
     set_flag(release, "uses_size", json_object_get(entry, "size") != NULL);
     set_flag(release, "uses_count", json_object_get(entry, "count") != NULL);
     return release;
@@ -214,12 +221,6 @@ static json_t *describe_kind(struct pass *pass, const char *name, const json_t *
 {
     const char *role = string_or(entry, "role", "handle");
     const char *fate = string_or(entry, "context", "none");
-    if ((strcmp(fate, "none") != 0 || strstr(role, "context")) &&
-        !json_object_get(pass->model, "driver")) {
-        pass_error(pass, entry, "kind \"%s\" has to do with contexts, which needs a driver", name);
-        diag_mend(pass->diag, "add \"extends\": \"parts/driver\"");
-    }
-
     json_t *kind = named_object(name);
     set_string(kind, "id", as_identifier(pass, name));
     json_t *types = list_of(json_object_get(entry, "type"));
@@ -239,6 +240,11 @@ static json_t *describe_kind(struct pass *pass, const char *name, const json_t *
     set_flag(kind, "always_recorded",
              strcmp(role, "handle") != 0 || get_flag(entry, "counted") ||
                  get_flag(entry, "always_recorded"));
+    if ((strcmp(fate, "none") != 0 || kind_is_context(kind)) &&
+        !json_object_get(pass->model, "driver")) {
+        pass_error(pass, entry, "kind \"%s\" has to do with contexts, which needs a driver", name);
+        diag_mend(pass->diag, "add \"extends\": \"parts/driver\"");
+    }
     json_object_set(kind, "creates", functions_of(pass, json_object_get(entry, "create")));
     json_object_set(kind, "destroys", functions_of(pass, json_object_get(entry, "destroy")));
     return kind;

@@ -39,12 +39,20 @@ static json_t *describe_parents(struct pass *pass, const json_t *function, const
     return parents;
 }
 
-static struct operand returned_handle(struct pass *pass, const json_t *function,
-                                      const json_t *entry)
+static const struct operand *returned_handle(struct operands *operands, const json_t *entry)
 {
+    const json_t *function = operands->function;
     if (get_flag(function, "returns_void") || get_flag(function, "returns_status"))
-        pass_error(pass, entry, "%s does not return a handle", get_string(function, "name"));
-    return (struct operand){"", json_object_get(function, "result")};
+        pass_error(operands->pass, entry, "%s does not return a handle",
+                   get_string(function, "name"));
+    return operand_of_result(operands);
+}
+
+/* Notes which parameter is the handle or points to it, if one does. */
+static void name_parameter(json_t *view, const struct operand *handle)
+{
+    const char *name = operand_parameter_name(operand_or_its_pointer(handle));
+    set_string(view, "handle_parameter", name ? name : "");
 }
 
 static void add_create(struct pass *pass, const json_t *kind, json_t *function, const json_t *entry)
@@ -52,33 +60,33 @@ static void add_create(struct pass *pass, const json_t *kind, json_t *function, 
     json_t *create = json_object();
     struct operands inputs = operands_of(pass, function), results = operands_of(pass, function);
     bool returned = member_is(entry, "handle", "return");
-    struct operand handle = returned ? returned_handle(pass, function, entry)
-                                     : kind_handle(&results, kind, entry, true);
+    const struct operand *handle =
+        returned ? returned_handle(&results, entry) : kind_handle(&results, kind, entry, true);
     set_string(create, "kind", kind_id(kind));
     set_string(create, "kind_name", get_string(kind, "name"));
     set_flag(create, "returned", returned);
     set_string(create, "value", operand_number(&results, handle, entry));
     set_string(create, "handle",
-               !handle.text ? ""
-               : returned   ? "return"
-                            : handle.text + (*handle.text == '*'));
+               !handle    ? ""
+               : returned ? "return"
+                          : operand_or_its_pointer(handle)->text);
+    name_parameter(create, handle);
     bind_quantity(&results, create, entry, "size");
     bind_quantity(&results, create, entry, "count");
 
     const json_t *context = json_object_get(entry, "context");
-    struct operand output =
-        context ? operand_at(&results, json_string_value(context), context) : (struct operand){0};
-    if (output.text && !type_pointee(type_pointee(output.type)))
-        pass_error(pass, context, "%s is not where a context is stored", output.text);
+    const struct operand *output =
+        context ? operand_at(&results, json_string_value(context), context) : NULL;
+    if (output && !type_pointee(type_pointee(output->type)))
+        pass_error(pass, context, "%s is not where a context is stored", output->text);
     else if (!context && member_is(kind, "role", "primary context"))
         pass_error(pass, entry, "this needs \"context\": the parameter that receives it");
     set_string(create, "context",
-               output.text ? operand_number(&results, operand_follow(&results, output), context)
-                           : "");
+               output ? operand_number(&results, operand_follow(&results, output), context) : "");
     set_string(create, "condition", operands_condition(&results));
 
     bind_handle(&inputs, create, entry, "stream");
-    if (json_array_size(inputs.conditions))
+    if (inputs.condition_count)
         pass_error(pass, entry, "\"stream\" must be a parameter, not a field");
     set_string(create, "stream_kind", kind_id(kind_with_role(pass, "stream")));
     set_flag(create, "ends_capture", get_flag(entry, "ends_capture"));
@@ -98,11 +106,10 @@ static void add_destroy(struct pass *pass, const json_t *kind, json_t *function,
     operands_require(&operands, entry);
     const char *effect = get_string(entry, "effect");
     bool any_device = member_is(entry, "effect", "reset") && !get_flag(function, "parameters");
-    struct operand handle =
-        any_device ? (struct operand){0} : kind_handle(&operands, kind, entry, false);
+    const struct operand *handle = any_device ? NULL : kind_handle(&operands, kind, entry, false);
     set_string(destroy, "kind", kind_id(kind));
     set_string(destroy, "space", get_string(kind, "space"));
-    set_string(destroy, "handle", handle.text ? handle.text : "");
+    name_parameter(destroy, handle);
     set_string(destroy, "value", any_device ? "" : operand_number(&operands, handle, entry));
     set_flag(destroy, "needs_context", get_flag(kind, "per_context"));
     set_string(destroy, "effect", effect ? text_upper(pass->arena, effect) : "");
@@ -123,7 +130,7 @@ static void add_start(struct pass *pass, const json_t *unused, json_t *function,
     const json_t *graph =
         pass_find_parameter(function, get_flag(entry, "graph") ? get_string(entry, "graph") : "");
     set_string(start, "graph_kind", kind_id(kind_of_type(pass, json_object_get(graph, "type"))));
-    if (json_array_size(operands.conditions))
+    if (operands.condition_count)
         pass_error(pass, entry, "\"stream\" and \"graph\" must be parameters, not fields");
     give_books(pass, function, "start", start, entry);
 }

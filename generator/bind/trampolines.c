@@ -81,7 +81,8 @@ json_t *callback_for(struct pass *pass, const json_t *function, const json_t *po
         set_flag(parameter, "is_handle",
                  get_flag(handle_type, "typedef") &&
                      type_is(type, get_string(handle_type, "typedef")));
-        if (text_ends_with(get_string(type, "spelling"), "va_list"))
+        const char *alias = get_string(type, "typedef");
+        if (alias && text_ends_with(alias, "va_list"))
             pass_error(pass, at, "the callback %s takes a va_list, so it cannot be forwarded",
                        name);
         if (member_is(type, "kind", "array"))

@@ -12,8 +12,13 @@ void python_add_unbound(struct python *python, const char *name, const char *rea
 
 static bool is_output(const json_t *row)
 {
-    return text_starts_with(get_string(row, "role"), "OUT") || python_is(row, "inout") ||
-           python_is(row, "result");
+    static const char *const roles[] = {"out",         "out_bytes",    "out_list", "out_borrowed",
+                                        "out_variant", "out_variants", "inout",    "result"};
+    const json_t *is = json_object_get(row, "is");
+    for (size_t i = 0; i < sizeof roles / sizeof *roles; i++)
+        if (json_object_get(is, roles[i]))
+            return true;
+    return false;
 }
 
 static bool is_input(const json_t *row)
