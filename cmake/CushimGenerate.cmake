@@ -112,7 +112,7 @@ function(cushim_generate target)
   endforeach()
 endfunction()
 
-# Options worth some nanoseconds a call. Tuned for a generic x86, gcc clears a shim's books with
+# Options worth some nanoseconds a call. Tuned for a generic x86, gcc clears a shim's structs with
 # "rep stos", which takes longer to start than plain stores take to finish.
 function(_cushim_tune target)
   target_compile_options(${target} PRIVATE

@@ -4950,19 +4950,19 @@ CUSHIM_COLD static CUresult first_cuDevicePrimaryCtxRetain(CUcontext *pctx, CUde
 
 CUresult cushim_cuDevicePrimaryCtxRetain_owned(CUcontext *pctx, CUdevice dev, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &primary_context_kind,
         .call = "cuDevicePrimaryCtxRetain",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuDevicePrimaryCtxRetain)(pctx, dev);
     if (status == this_library.codes.ok && pctx) {
-        books.value = dev;
-        books.context = (uintptr_t)*pctx;
+        tracking.value = dev;
+        tracking.context = (uintptr_t)*pctx;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -4988,16 +4988,16 @@ CUSHIM_COLD static CUresult first_cuDevicePrimaryCtxRelease_v2(CUdevice dev)
 
 CUresult cushim_cuDevicePrimaryCtxRelease_v2(CUdevice dev)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &primary_context_kind,
         .call = "cuDevicePrimaryCtxRelease",
         .value = dev,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuDevicePrimaryCtxRelease_v2)(dev);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -5059,17 +5059,17 @@ CUSHIM_COLD static CUresult first_cuDevicePrimaryCtxReset_v2(CUdevice dev)
 
 CUresult cushim_cuDevicePrimaryCtxReset_v2(CUdevice dev)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &primary_context_kind,
         .call = "cuDevicePrimaryCtxReset",
         .effect = CUSHIM_EFFECT_RESET,
         .value = dev,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuDevicePrimaryCtxReset_v2)(dev);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -5092,18 +5092,18 @@ CUSHIM_COLD static CUresult first_cuCtxCreate_v4(CUcontext *pctx,
 CUresult cushim_cuCtxCreate_v4_owned(CUcontext *pctx, CUctxCreateParams *ctxCreateParams,
                                      unsigned int flags, CUdevice dev, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &context_kind,
         .call = "cuCtxCreate",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuCtxCreate_v4)(pctx, ctxCreateParams, flags, dev);
     if (status == this_library.codes.ok && pctx) {
-        books.value = (uintptr_t)*pctx;
+        tracking.value = (uintptr_t)*pctx;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -5129,16 +5129,16 @@ CUSHIM_COLD static CUresult first_cuCtxDestroy_v2(CUcontext ctx)
 
 CUresult cushim_cuCtxDestroy_v2(CUcontext ctx)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &context_kind,
         .call = "cuCtxDestroy",
         .value = (uintptr_t)ctx,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuCtxDestroy_v2)(ctx);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -5605,17 +5605,17 @@ CUSHIM_COLD static CUresult first_cuCtxDetach(CUcontext ctx)
 
 CUresult cushim_cuCtxDetach(CUcontext ctx)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &context_kind,
         .call = "cuCtxDetach",
         .effect = CUSHIM_EFFECT_DETACH,
         .value = (uintptr_t)ctx,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuCtxDetach)(ctx);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -5675,18 +5675,18 @@ CUSHIM_COLD static CUresult first_cuModuleLoad(CUmodule *module, const char *fna
 
 CUresult cushim_cuModuleLoad_owned(CUmodule *module, const char *fname, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &module_kind,
         .call = "cuModuleLoad",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuModuleLoad)(module, fname);
     if (status == this_library.codes.ok && module) {
-        books.value = (uintptr_t)*module;
+        tracking.value = (uintptr_t)*module;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -5711,18 +5711,18 @@ CUSHIM_COLD static CUresult first_cuModuleLoadData(CUmodule *module, const void 
 
 CUresult cushim_cuModuleLoadData_owned(CUmodule *module, const void *image, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &module_kind,
         .call = "cuModuleLoadData",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuModuleLoadData)(module, image);
     if (status == this_library.codes.ok && module) {
-        books.value = (uintptr_t)*module;
+        tracking.value = (uintptr_t)*module;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -5751,18 +5751,18 @@ CUresult cushim_cuModuleLoadDataEx_owned(CUmodule *module, const void *image,
                                          unsigned int numOptions, CUjit_option *options,
                                          void **optionValues, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &module_kind,
         .call = "cuModuleLoadDataEx",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuModuleLoadDataEx)(module, image, numOptions, options, optionValues);
     if (status == this_library.codes.ok && module) {
-        books.value = (uintptr_t)*module;
+        tracking.value = (uintptr_t)*module;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -5789,18 +5789,18 @@ CUSHIM_COLD static CUresult first_cuModuleLoadFatBinary(CUmodule *module, const 
 
 CUresult cushim_cuModuleLoadFatBinary_owned(CUmodule *module, const void *fatCubin, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &module_kind,
         .call = "cuModuleLoadFatBinary",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuModuleLoadFatBinary)(module, fatCubin);
     if (status == this_library.codes.ok && module) {
-        books.value = (uintptr_t)*module;
+        tracking.value = (uintptr_t)*module;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -5825,16 +5825,16 @@ CUSHIM_COLD static CUresult first_cuModuleUnload(CUmodule hmod)
 
 CUresult cushim_cuModuleUnload(CUmodule hmod)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &module_kind,
         .call = "cuModuleUnload",
         .value = (uintptr_t)hmod,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuModuleUnload)(hmod);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -5968,18 +5968,18 @@ CUSHIM_COLD static CUresult first_cuLinkCreate_v2(unsigned int numOptions, CUjit
 CUresult cushim_cuLinkCreate_v2_owned(unsigned int numOptions, CUjit_option *options,
                                       void **optionValues, CUlinkState *stateOut, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &link_state_kind,
         .call = "cuLinkCreate",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuLinkCreate_v2)(numOptions, options, optionValues, stateOut);
     if (status == this_library.codes.ok && stateOut) {
-        books.value = (uintptr_t)*stateOut;
+        tracking.value = (uintptr_t)*stateOut;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -6078,16 +6078,16 @@ CUSHIM_COLD static CUresult first_cuLinkDestroy(CUlinkState state)
 
 CUresult cushim_cuLinkDestroy(CUlinkState state)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &link_state_kind,
         .call = "cuLinkDestroy",
         .value = (uintptr_t)state,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuLinkDestroy)(state);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -6164,20 +6164,20 @@ CUresult cushim_cuLibraryLoadData_owned(CUlibrary *library, const void *code,
                                         void **libraryOptionValues, unsigned int numLibraryOptions,
                                         cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &library_kind,
         .call = "cuLibraryLoadData",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuLibraryLoadData)(library, code, jitOptions, jitOptionsValues,
                                               numJitOptions, libraryOptions, libraryOptionValues,
                                               numLibraryOptions);
     if (status == this_library.codes.ok && library) {
-        books.value = (uintptr_t)*library;
+        tracking.value = (uintptr_t)*library;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -6220,20 +6220,20 @@ CUresult cushim_cuLibraryLoadFromFile_owned(CUlibrary *library, const char *file
                                             void **libraryOptionValues,
                                             unsigned int numLibraryOptions, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &library_kind,
         .call = "cuLibraryLoadFromFile",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuLibraryLoadFromFile)(library, fileName, jitOptions, jitOptionsValues,
                                                   numJitOptions, libraryOptions,
                                                   libraryOptionValues, numLibraryOptions);
     if (status == this_library.codes.ok && library) {
-        books.value = (uintptr_t)*library;
+        tracking.value = (uintptr_t)*library;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -6263,16 +6263,16 @@ CUSHIM_COLD static CUresult first_cuLibraryUnload(CUlibrary library)
 
 CUresult cushim_cuLibraryUnload(CUlibrary library)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &library_kind,
         .call = "cuLibraryUnload",
         .value = (uintptr_t)library,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuLibraryUnload)(library);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -6616,19 +6616,19 @@ CUSHIM_COLD static CUresult first_cuMemAlloc_v2(CUdeviceptr *dptr, size_t bytesi
 
 CUresult cushim_cuMemAlloc_v2_owned(CUdeviceptr *dptr, size_t bytesize, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &device_kind,
         .call = "cuMemAlloc",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemAlloc_v2)(dptr, bytesize);
     if (status == this_library.codes.ok && dptr) {
-        books.value = *dptr;
-        books.size = bytesize;
+        tracking.value = *dptr;
+        tracking.size = bytesize;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -6657,20 +6657,20 @@ CUresult cushim_cuMemAllocPitch_v2_owned(CUdeviceptr *dptr, size_t *pPitch, size
                                          size_t Height, unsigned int ElementSizeBytes,
                                          cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &pitched_kind,
         .call = "cuMemAllocPitch",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemAllocPitch_v2)(dptr, pPitch, WidthInBytes, Height,
                                                ElementSizeBytes);
     if (status == this_library.codes.ok && dptr && pPitch) {
-        books.value = *dptr;
-        books.size = (uint64_t)*pPitch * Height;
+        tracking.value = *dptr;
+        tracking.size = (uint64_t)*pPitch * Height;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -6697,16 +6697,16 @@ CUSHIM_COLD static CUresult first_cuMemFree_v2(CUdeviceptr dptr)
 
 CUresult cushim_cuMemFree_v2(CUdeviceptr dptr)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &device_kind,
         .call = "cuMemFree",
         .value = dptr,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemFree_v2)(dptr);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -6747,19 +6747,19 @@ CUSHIM_COLD static CUresult first_cuMemAllocHost_v2(void **pp, size_t bytesize)
 
 CUresult cushim_cuMemAllocHost_v2_owned(void **pp, size_t bytesize, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &pinned_kind,
         .call = "cuMemAllocHost",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemAllocHost_v2)(pp, bytesize);
     if (status == this_library.codes.ok && pp) {
-        books.value = (uintptr_t)*pp;
-        books.size = bytesize;
+        tracking.value = (uintptr_t)*pp;
+        tracking.size = bytesize;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -6784,16 +6784,16 @@ CUSHIM_COLD static CUresult first_cuMemFreeHost(void *p)
 
 CUresult cushim_cuMemFreeHost(void *p)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &pinned_kind,
         .call = "cuMemFreeHost",
         .value = (uintptr_t)p,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemFreeHost)(p);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -6814,19 +6814,19 @@ CUSHIM_COLD static CUresult first_cuMemHostAlloc(void **pp, size_t bytesize, uns
 CUresult cushim_cuMemHostAlloc_owned(void **pp, size_t bytesize, unsigned int Flags,
                                      cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &pinned_kind,
         .call = "cuMemHostAlloc",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemHostAlloc)(pp, bytesize, Flags);
     if (status == this_library.codes.ok && pp) {
-        books.value = (uintptr_t)*pp;
-        books.size = bytesize;
+        tracking.value = (uintptr_t)*pp;
+        tracking.size = bytesize;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -6893,19 +6893,19 @@ CUSHIM_COLD static CUresult first_cuMemAllocManaged(CUdeviceptr *dptr, size_t by
 CUresult cushim_cuMemAllocManaged_owned(CUdeviceptr *dptr, size_t bytesize, unsigned int flags,
                                         cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &managed_kind,
         .call = "cuMemAllocManaged",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemAllocManaged)(dptr, bytesize, flags);
     if (status == this_library.codes.ok && dptr) {
-        books.value = *dptr;
-        books.size = bytesize;
+        tracking.value = *dptr;
+        tracking.size = bytesize;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -6934,7 +6934,7 @@ CUresult cushim_cuDeviceRegisterAsyncNotification_closure(
     CUdevice device, CUasyncCallback callbackFunc, void *userData, CUasyncCallbackHandle *callback,
     cushim_client *client, cushim_drop_fn drop, cushim_ref *ref)
 {
-    cushim_closure books = {
+    cushim_closure tracking = {
         .function = (cushim_fn)callbackFunc,
         .data = userData,
         .client = client,
@@ -6943,20 +6943,20 @@ CUresult cushim_cuDeviceRegisterAsyncNotification_closure(
         .site = &cuDeviceRegisterAsyncNotification_site,
         .key = device,
     };
-    if (!cushim_closure_begin(&books))
+    if (!cushim_closure_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUasyncCallbackHandle handle = NULL, *real = callback;
-    if (books.token) {
+    if (tracking.token) {
         callbackFunc = trampoline_CUasyncCallback;
-        userData = books.token;
+        userData = tracking.token;
         callback = &handle;
     }
     CUresult status = SLOT(cuDeviceRegisterAsyncNotification)(
         device, callbackFunc, userData, callback);
-    books.handle = (uintptr_t)handle;
-    if (status == this_library.codes.ok && books.token && real)
-        *real = (CUasyncCallbackHandle)books.token;
-    cushim_closure_end(&books, status);
+    tracking.handle = (uintptr_t)handle;
+    if (status == this_library.codes.ok && tracking.token && real)
+        *real = (CUasyncCallbackHandle)tracking.token;
+    cushim_closure_end(&tracking, status);
     return status;
 }
 
@@ -7067,18 +7067,18 @@ CUSHIM_COLD static CUresult first_cuIpcOpenEventHandle(CUevent *phEvent, CUipcEv
 CUresult cushim_cuIpcOpenEventHandle_owned(CUevent *phEvent, CUipcEventHandle handle,
                                            cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &event_kind,
         .call = "cuIpcOpenEventHandle",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuIpcOpenEventHandle)(phEvent, handle);
     if (status == this_library.codes.ok && phEvent) {
-        books.value = (uintptr_t)*phEvent;
+        tracking.value = (uintptr_t)*phEvent;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -7127,18 +7127,18 @@ CUSHIM_COLD static CUresult first_cuIpcOpenMemHandle_v2(CUdeviceptr *pdptr, CUip
 CUresult cushim_cuIpcOpenMemHandle_v2_owned(CUdeviceptr *pdptr, CUipcMemHandle handle,
                                             unsigned int Flags, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &ipc_kind,
         .call = "cuIpcOpenMemHandle",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuIpcOpenMemHandle_v2)(pdptr, handle, Flags);
     if (status == this_library.codes.ok && pdptr) {
-        books.value = *pdptr;
+        tracking.value = *pdptr;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -7163,16 +7163,16 @@ CUSHIM_COLD static CUresult first_cuIpcCloseMemHandle(CUdeviceptr dptr)
 
 CUresult cushim_cuIpcCloseMemHandle(CUdeviceptr dptr)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &ipc_kind,
         .call = "cuIpcCloseMemHandle",
         .value = dptr,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuIpcCloseMemHandle)(dptr);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -7194,17 +7194,17 @@ CUSHIM_COLD static CUresult first_cuMemHostRegister_v2(void *p, size_t bytesize,
 CUresult cushim_cuMemHostRegister_v2_owned(void *p, size_t bytesize, unsigned int Flags,
                                            cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &registered_kind,
         .call = "cuMemHostRegister",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemHostRegister_v2)(p, bytesize, Flags);
-    books.value = (uintptr_t)p;
-    books.size = bytesize;
-    cushim_create_end(&books, status);
+    tracking.value = (uintptr_t)p;
+    tracking.size = bytesize;
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -7229,16 +7229,16 @@ CUSHIM_COLD static CUresult first_cuMemHostUnregister(void *p)
 
 CUresult cushim_cuMemHostUnregister(void *p)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &registered_kind,
         .call = "cuMemHostUnregister",
         .value = (uintptr_t)p,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemHostUnregister)(p);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -10034,18 +10034,18 @@ CUSHIM_COLD static CUresult first_cuArrayCreate_v2(CUarray *pHandle,
 CUresult cushim_cuArrayCreate_v2_owned(CUarray *pHandle,
                                        const CUDA_ARRAY_DESCRIPTOR *pAllocateArray, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &array_kind,
         .call = "cuArrayCreate",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuArrayCreate_v2)(pHandle, pAllocateArray);
     if (status == this_library.codes.ok && pHandle) {
-        books.value = (uintptr_t)*pHandle;
+        tracking.value = (uintptr_t)*pHandle;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -10213,16 +10213,16 @@ CUSHIM_COLD static CUresult first_cuArrayDestroy(CUarray hArray)
 
 CUresult cushim_cuArrayDestroy(CUarray hArray)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &array_kind,
         .call = "cuArrayDestroy",
         .value = (uintptr_t)hArray,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuArrayDestroy)(hArray);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -10245,18 +10245,18 @@ CUresult cushim_cuArray3DCreate_v2_owned(CUarray *pHandle,
                                          const CUDA_ARRAY3D_DESCRIPTOR *pAllocateArray,
                                          cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &array_kind,
         .call = "cuArray3DCreate",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuArray3DCreate_v2)(pHandle, pAllocateArray);
     if (status == this_library.codes.ok && pHandle) {
-        books.value = (uintptr_t)*pHandle;
+        tracking.value = (uintptr_t)*pHandle;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -10309,18 +10309,18 @@ CUresult cushim_cuMipmappedArrayCreate_owned(CUmipmappedArray *pHandle,
                                              const CUDA_ARRAY3D_DESCRIPTOR *pMipmappedArrayDesc,
                                              unsigned int numMipmapLevels, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &mipmapped_array_kind,
         .call = "cuMipmappedArrayCreate",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMipmappedArrayCreate)(pHandle, pMipmappedArrayDesc, numMipmapLevels);
     if (status == this_library.codes.ok && pHandle) {
-        books.value = (uintptr_t)*pHandle;
+        tracking.value = (uintptr_t)*pHandle;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -10375,16 +10375,16 @@ CUSHIM_COLD static CUresult first_cuMipmappedArrayDestroy(CUmipmappedArray hMipm
 
 CUresult cushim_cuMipmappedArrayDestroy(CUmipmappedArray hMipmappedArray)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &mipmapped_array_kind,
         .call = "cuMipmappedArrayDestroy",
         .value = (uintptr_t)hMipmappedArray,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMipmappedArrayDestroy)(hMipmappedArray);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -10485,19 +10485,19 @@ CUresult cushim_cuMemAddressReserve_owned(CUdeviceptr *ptr, size_t size, size_t 
                                           CUdeviceptr addr, unsigned long long flags,
                                           cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &reservation_kind,
         .call = "cuMemAddressReserve",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemAddressReserve)(ptr, size, alignment, addr, flags);
     if (status == this_library.codes.ok && ptr) {
-        books.value = *ptr;
-        books.size = size;
+        tracking.value = *ptr;
+        tracking.size = size;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -10523,17 +10523,17 @@ CUSHIM_COLD static CUresult first_cuMemAddressFree(CUdeviceptr ptr, size_t size)
 
 CUresult cushim_cuMemAddressFree(CUdeviceptr ptr, size_t size)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &reservation_kind,
         .call = "cuMemAddressFree",
         .value = ptr,
         .size = size,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemAddressFree)(ptr, size);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -10557,18 +10557,18 @@ CUresult cushim_cuMemCreate_owned(CUmemGenericAllocationHandle *handle, size_t s
                                   const CUmemAllocationProp *prop, unsigned long long flags,
                                   cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &physical_memory_kind,
         .call = "cuMemCreate",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemCreate)(handle, size, prop, flags);
     if (status == this_library.codes.ok && handle) {
-        books.value = *handle;
+        tracking.value = *handle;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -10594,16 +10594,16 @@ CUSHIM_COLD static CUresult first_cuMemRelease(CUmemGenericAllocationHandle hand
 
 CUresult cushim_cuMemRelease(CUmemGenericAllocationHandle handle)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &physical_memory_kind,
         .call = "cuMemRelease",
         .value = handle,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemRelease)(handle);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -10626,21 +10626,21 @@ CUresult cushim_cuMemMap_owned(CUdeviceptr ptr, size_t size, size_t offset,
                                CUmemGenericAllocationHandle handle, unsigned long long flags,
                                cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &mapping_kind,
         .call = "cuMemMap",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemMap)(ptr, size, offset, handle, flags);
-    books.value = ptr;
-    books.size = size;
+    tracking.value = ptr;
+    tracking.size = size;
     if (status == this_library.codes.ok) {
-        books.parent_kind = &reservation_kind;
-        books.parent = ptr;
+        tracking.parent_kind = &reservation_kind;
+        tracking.parent = ptr;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -10713,17 +10713,17 @@ CUSHIM_COLD static CUresult first_cuMemUnmap(CUdeviceptr ptr, size_t size)
 
 CUresult cushim_cuMemUnmap(CUdeviceptr ptr, size_t size)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &mapping_kind,
         .call = "cuMemUnmap",
         .value = ptr,
         .size = size,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemUnmap)(ptr, size);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -10817,18 +10817,18 @@ CUresult cushim_cuMemImportFromShareableHandle_owned(CUmemGenericAllocationHandl
                                                      CUmemAllocationHandleType shHandleType,
                                                      cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &physical_memory_kind,
         .call = "cuMemImportFromShareableHandle",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemImportFromShareableHandle)(handle, osHandle, shHandleType);
     if (status == this_library.codes.ok && handle) {
-        books.value = *handle;
+        tracking.value = *handle;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -10901,18 +10901,18 @@ CUSHIM_COLD static CUresult first_cuMemRetainAllocationHandle(
 CUresult cushim_cuMemRetainAllocationHandle_owned(CUmemGenericAllocationHandle *handle, void *addr,
                                                   cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &physical_memory_kind,
         .call = "cuMemRetainAllocationHandle",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemRetainAllocationHandle)(handle, addr);
     if (status == this_library.codes.ok && handle) {
-        books.value = *handle;
+        tracking.value = *handle;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -10939,16 +10939,16 @@ CUSHIM_COLD static CUresult first_cuMemFreeAsync(CUdeviceptr dptr, CUstream hStr
 
 CUresult cushim_cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &device_kind,
         .call = "cuMemFreeAsync",
         .value = dptr,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemFreeAsync)(dptr, hStream);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -10970,16 +10970,16 @@ CUSHIM_COLD static CUresult first_cuMemFreeAsync_ptsz(CUdeviceptr dptr, CUstream
 
 CUresult cushim_cuMemFreeAsync_ptsz(CUdeviceptr dptr, CUstream hStream)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &device_kind,
         .call = "cuMemFreeAsync",
         .value = dptr,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemFreeAsync_ptsz)(dptr, hStream);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -11003,21 +11003,21 @@ CUSHIM_COLD static CUresult first_cuMemAllocAsync(CUdeviceptr *dptr, size_t byte
 CUresult cushim_cuMemAllocAsync_owned(CUdeviceptr *dptr, size_t bytesize, CUstream hStream,
                                       cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &pool_kind,
         .call = "cuMemAllocAsync",
         .ref = ref,
         .stream = {.handle = (uintptr_t)hStream, .given = true},
         .stream_kind = &stream_kind,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemAllocAsync)(dptr, bytesize, hStream);
     if (status == this_library.codes.ok && dptr) {
-        books.value = *dptr;
-        books.size = bytesize;
+        tracking.value = *dptr;
+        tracking.size = bytesize;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -11047,21 +11047,21 @@ CUSHIM_COLD static CUresult first_cuMemAllocAsync_ptsz(CUdeviceptr *dptr, size_t
 CUresult cushim_cuMemAllocAsync_ptsz_owned(CUdeviceptr *dptr, size_t bytesize, CUstream hStream,
                                            cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &pool_kind,
         .call = "cuMemAllocAsync",
         .ref = ref,
         .stream = {.handle = (uintptr_t)hStream, .given = true, .per_thread = true},
         .stream_kind = &stream_kind,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemAllocAsync_ptsz)(dptr, bytesize, hStream);
     if (status == this_library.codes.ok && dptr) {
-        books.value = *dptr;
-        books.size = bytesize;
+        tracking.value = *dptr;
+        tracking.size = bytesize;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -11200,18 +11200,18 @@ CUSHIM_COLD static CUresult first_cuMemPoolCreate(CUmemoryPool *pool,
 CUresult cushim_cuMemPoolCreate_owned(CUmemoryPool *pool, const CUmemPoolProps *poolProps,
                                       cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &memory_pool_kind,
         .call = "cuMemPoolCreate",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemPoolCreate)(pool, poolProps);
     if (status == this_library.codes.ok && pool) {
-        books.value = (uintptr_t)*pool;
+        tracking.value = (uintptr_t)*pool;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -11236,16 +11236,16 @@ CUSHIM_COLD static CUresult first_cuMemPoolDestroy(CUmemoryPool pool)
 
 CUresult cushim_cuMemPoolDestroy(CUmemoryPool pool)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &memory_pool_kind,
         .call = "cuMemPoolDestroy",
         .value = (uintptr_t)pool,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemPoolDestroy)(pool);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -11342,25 +11342,25 @@ CUSHIM_COLD static CUresult first_cuMemAllocFromPoolAsync(
 CUresult cushim_cuMemAllocFromPoolAsync_owned(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool,
                                               CUstream hStream, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &pool_kind,
         .call = "cuMemAllocFromPoolAsync",
         .ref = ref,
         .stream = {.handle = (uintptr_t)hStream, .given = true},
         .stream_kind = &stream_kind,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemAllocFromPoolAsync)(dptr, bytesize, pool, hStream);
     if (status == this_library.codes.ok && dptr) {
-        books.value = *dptr;
-        books.size = bytesize;
+        tracking.value = *dptr;
+        tracking.size = bytesize;
     }
     if (status == this_library.codes.ok) {
-        books.parent_kind = &memory_pool_kind;
-        books.parent = (uintptr_t)pool;
+        tracking.parent_kind = &memory_pool_kind;
+        tracking.parent = (uintptr_t)pool;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -11394,25 +11394,25 @@ CUresult cushim_cuMemAllocFromPoolAsync_ptsz_owned(CUdeviceptr *dptr, size_t byt
                                                    CUmemoryPool pool, CUstream hStream,
                                                    cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &pool_kind,
         .call = "cuMemAllocFromPoolAsync",
         .ref = ref,
         .stream = {.handle = (uintptr_t)hStream, .given = true, .per_thread = true},
         .stream_kind = &stream_kind,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemAllocFromPoolAsync_ptsz)(dptr, bytesize, pool, hStream);
     if (status == this_library.codes.ok && dptr) {
-        books.value = *dptr;
-        books.size = bytesize;
+        tracking.value = *dptr;
+        tracking.size = bytesize;
     }
     if (status == this_library.codes.ok) {
-        books.parent_kind = &memory_pool_kind;
-        books.parent = (uintptr_t)pool;
+        tracking.parent_kind = &memory_pool_kind;
+        tracking.parent = (uintptr_t)pool;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -11469,18 +11469,18 @@ CUresult cushim_cuMemPoolImportFromShareableHandle_owned(
     CUmemoryPool *pool_out, void *handle, CUmemAllocationHandleType handleType,
     unsigned long long flags, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &memory_pool_kind,
         .call = "cuMemPoolImportFromShareableHandle",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemPoolImportFromShareableHandle)(pool_out, handle, handleType, flags);
     if (status == this_library.codes.ok && pool_out) {
-        books.value = (uintptr_t)*pool_out;
+        tracking.value = (uintptr_t)*pool_out;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -11536,22 +11536,22 @@ CUSHIM_COLD static CUresult first_cuMemPoolImportPointer(
 CUresult cushim_cuMemPoolImportPointer_owned(CUdeviceptr *ptr_out, CUmemoryPool pool,
                                              CUmemPoolPtrExportData *shareData, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &pool_kind,
         .call = "cuMemPoolImportPointer",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemPoolImportPointer)(ptr_out, pool, shareData);
     if (status == this_library.codes.ok && ptr_out) {
-        books.value = *ptr_out;
+        tracking.value = *ptr_out;
     }
     if (status == this_library.codes.ok) {
-        books.parent_kind = &memory_pool_kind;
-        books.parent = (uintptr_t)pool;
+        tracking.parent_kind = &memory_pool_kind;
+        tracking.parent = (uintptr_t)pool;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -11579,18 +11579,18 @@ CUSHIM_COLD static CUresult first_cuMulticastCreate(CUmemGenericAllocationHandle
 CUresult cushim_cuMulticastCreate_owned(CUmemGenericAllocationHandle *mcHandle,
                                         const CUmulticastObjectProp *prop, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &physical_memory_kind,
         .call = "cuMulticastCreate",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMulticastCreate)(mcHandle, prop);
     if (status == this_library.codes.ok && mcHandle) {
-        books.value = *mcHandle;
+        tracking.value = *mcHandle;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -12090,18 +12090,18 @@ CUSHIM_COLD static CUresult first_cuStreamCreate(CUstream *phStream, unsigned in
 
 CUresult cushim_cuStreamCreate_owned(CUstream *phStream, unsigned int Flags, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &stream_kind,
         .call = "cuStreamCreate",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuStreamCreate)(phStream, Flags);
     if (status == this_library.codes.ok && phStream) {
-        books.value = (uintptr_t)*phStream;
+        tracking.value = (uintptr_t)*phStream;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -12129,18 +12129,18 @@ CUSHIM_COLD static CUresult first_cuStreamCreateWithPriority(
 CUresult cushim_cuStreamCreateWithPriority_owned(CUstream *phStream, unsigned int flags,
                                                  int priority, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &stream_kind,
         .call = "cuStreamCreateWithPriority",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuStreamCreateWithPriority)(phStream, flags, priority);
     if (status == this_library.codes.ok && phStream) {
-        books.value = (uintptr_t)*phStream;
+        tracking.value = (uintptr_t)*phStream;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -12484,7 +12484,7 @@ CUresult cushim_cuStreamAddCallback_closure(CUstream hStream, CUstreamCallback c
                                             cushim_client *client, cushim_drop_fn drop,
                                             cushim_ref *ref)
 {
-    cushim_closure books = {
+    cushim_closure tracking = {
         .function = (cushim_fn)callback,
         .data = userData,
         .client = client,
@@ -12493,14 +12493,14 @@ CUresult cushim_cuStreamAddCallback_closure(CUstream hStream, CUstreamCallback c
         .site = &cuStreamAddCallback_site,
         .stream = {.handle = (uintptr_t)hStream, .given = true},
     };
-    if (!cushim_closure_begin(&books))
+    if (!cushim_closure_begin(&tracking))
         return status_of(cushim_last_library_status());
-    if (books.token) {
+    if (tracking.token) {
         callback = trampoline_CUstreamCallback;
-        userData = books.token;
+        userData = tracking.token;
     }
     CUresult status = cushim_cuStreamAddCallback(hStream, callback, userData, flags);
-    cushim_closure_end(&books, status);
+    cushim_closure_end(&tracking, status);
     return status;
 }
 
@@ -12533,7 +12533,7 @@ CUresult cushim_cuStreamAddCallback_ptsz_closure(CUstream hStream, CUstreamCallb
                                                  cushim_client *client, cushim_drop_fn drop,
                                                  cushim_ref *ref)
 {
-    cushim_closure books = {
+    cushim_closure tracking = {
         .function = (cushim_fn)callback,
         .data = userData,
         .client = client,
@@ -12542,14 +12542,14 @@ CUresult cushim_cuStreamAddCallback_ptsz_closure(CUstream hStream, CUstreamCallb
         .site = &cuStreamAddCallback_site,
         .stream = {.handle = (uintptr_t)hStream, .given = true, .per_thread = true},
     };
-    if (!cushim_closure_begin(&books))
+    if (!cushim_closure_begin(&tracking))
         return status_of(cushim_last_library_status());
-    if (books.token) {
+    if (tracking.token) {
         callback = trampoline_CUstreamCallback;
-        userData = books.token;
+        userData = tracking.token;
     }
     CUresult status = cushim_cuStreamAddCallback_ptsz(hStream, callback, userData, flags);
-    cushim_closure_end(&books, status);
+    cushim_closure_end(&tracking, status);
     return status;
 }
 
@@ -12573,15 +12573,15 @@ CUSHIM_COLD static CUresult first_cuStreamBeginCapture_v2(
 
 CUresult cushim_cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureMode mode)
 {
-    cushim_start books = {
+    cushim_start tracking = {
         .library = &this_library,
         .call = "cuStreamBeginCapture",
         .stream = {.handle = (uintptr_t)hStream, .given = true},
     };
-    if (!cushim_start_begin(&books))
+    if (!cushim_start_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuStreamBeginCapture_v2)(hStream, mode);
-    cushim_start_end(&books, status);
+    cushim_start_end(&tracking, status);
     return status;
 }
 
@@ -12605,15 +12605,15 @@ CUSHIM_COLD static CUresult first_cuStreamBeginCapture_v2_ptsz(
 
 CUresult cushim_cuStreamBeginCapture_v2_ptsz(CUstream hStream, CUstreamCaptureMode mode)
 {
-    cushim_start books = {
+    cushim_start tracking = {
         .library = &this_library,
         .call = "cuStreamBeginCapture",
         .stream = {.handle = (uintptr_t)hStream, .given = true, .per_thread = true},
     };
-    if (!cushim_start_begin(&books))
+    if (!cushim_start_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuStreamBeginCapture_v2_ptsz)(hStream, mode);
-    cushim_start_end(&books, status);
+    cushim_start_end(&tracking, status);
     return status;
 }
 
@@ -12643,18 +12643,18 @@ CUresult cushim_cuStreamBeginCaptureToGraph(CUstream hStream, CUgraph hGraph,
                                             const CUgraphEdgeData *dependencyData,
                                             size_t numDependencies, CUstreamCaptureMode mode)
 {
-    cushim_start books = {
+    cushim_start tracking = {
         .library = &this_library,
         .call = "cuStreamBeginCaptureToGraph",
         .stream = {.handle = (uintptr_t)hStream, .given = true},
         .graph_kind = &graph_kind,
         .graph = (uintptr_t)hGraph,
     };
-    if (!cushim_start_begin(&books))
+    if (!cushim_start_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuStreamBeginCaptureToGraph)(hStream, hGraph, dependencies,
                                                         dependencyData, numDependencies, mode);
-    cushim_start_end(&books, status);
+    cushim_start_end(&tracking, status);
     return status;
 }
 
@@ -12684,18 +12684,18 @@ CUresult cushim_cuStreamBeginCaptureToGraph_ptsz(CUstream hStream, CUgraph hGrap
                                                  const CUgraphEdgeData *dependencyData,
                                                  size_t numDependencies, CUstreamCaptureMode mode)
 {
-    cushim_start books = {
+    cushim_start tracking = {
         .library = &this_library,
         .call = "cuStreamBeginCaptureToGraph",
         .stream = {.handle = (uintptr_t)hStream, .given = true, .per_thread = true},
         .graph_kind = &graph_kind,
         .graph = (uintptr_t)hGraph,
     };
-    if (!cushim_start_begin(&books))
+    if (!cushim_start_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuStreamBeginCaptureToGraph_ptsz)(
         hStream, hGraph, dependencies, dependencyData, numDependencies, mode);
-    cushim_start_end(&books, status);
+    cushim_start_end(&tracking, status);
     return status;
 }
 
@@ -12737,7 +12737,7 @@ CUSHIM_COLD static CUresult first_cuStreamEndCapture(CUstream hStream, CUgraph *
 
 CUresult cushim_cuStreamEndCapture_owned(CUstream hStream, CUgraph *phGraph, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &graph_kind,
         .call = "cuStreamEndCapture",
         .ref = ref,
@@ -12745,13 +12745,13 @@ CUresult cushim_cuStreamEndCapture_owned(CUstream hStream, CUgraph *phGraph, cus
         .stream_kind = &stream_kind,
         .ends_capture = true,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuStreamEndCapture)(hStream, phGraph);
     if (status == this_library.codes.ok && phGraph) {
-        books.value = (uintptr_t)*phGraph;
+        tracking.value = (uintptr_t)*phGraph;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -12779,7 +12779,7 @@ CUSHIM_COLD static CUresult first_cuStreamEndCapture_ptsz(CUstream hStream, CUgr
 
 CUresult cushim_cuStreamEndCapture_ptsz_owned(CUstream hStream, CUgraph *phGraph, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &graph_kind,
         .call = "cuStreamEndCapture",
         .ref = ref,
@@ -12787,13 +12787,13 @@ CUresult cushim_cuStreamEndCapture_ptsz_owned(CUstream hStream, CUgraph *phGraph
         .stream_kind = &stream_kind,
         .ends_capture = true,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuStreamEndCapture_ptsz)(hStream, phGraph);
     if (status == this_library.codes.ok && phGraph) {
-        books.value = (uintptr_t)*phGraph;
+        tracking.value = (uintptr_t)*phGraph;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -13135,16 +13135,16 @@ CUSHIM_COLD static CUresult first_cuStreamDestroy_v2(CUstream hStream)
 
 CUresult cushim_cuStreamDestroy_v2(CUstream hStream)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &stream_kind,
         .call = "cuStreamDestroy",
         .value = (uintptr_t)hStream,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuStreamDestroy_v2)(hStream);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -13308,18 +13308,18 @@ CUSHIM_COLD static CUresult first_cuEventCreate(CUevent *phEvent, unsigned int F
 
 CUresult cushim_cuEventCreate_owned(CUevent *phEvent, unsigned int Flags, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &event_kind,
         .call = "cuEventCreate",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuEventCreate)(phEvent, Flags);
     if (status == this_library.codes.ok && phEvent) {
-        books.value = (uintptr_t)*phEvent;
+        tracking.value = (uintptr_t)*phEvent;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -13482,16 +13482,16 @@ CUSHIM_COLD static CUresult first_cuEventDestroy_v2(CUevent hEvent)
 
 CUresult cushim_cuEventDestroy_v2(CUevent hEvent)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &event_kind,
         .call = "cuEventDestroy",
         .value = (uintptr_t)hEvent,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuEventDestroy_v2)(hEvent);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -13540,18 +13540,18 @@ CUresult cushim_cuImportExternalMemory_owned(CUexternalMemory *extMem_out,
                                              const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc,
                                              cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &external_memory_kind,
         .call = "cuImportExternalMemory",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuImportExternalMemory)(extMem_out, memHandleDesc);
     if (status == this_library.codes.ok && extMem_out) {
-        books.value = (uintptr_t)*extMem_out;
+        tracking.value = (uintptr_t)*extMem_out;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -13584,23 +13584,23 @@ CUresult cushim_cuExternalMemoryGetMappedBuffer_owned(
     CUdeviceptr *devPtr, CUexternalMemory extMem,
     const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *bufferDesc, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &external_buffer_kind,
         .call = "cuExternalMemoryGetMappedBuffer",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuExternalMemoryGetMappedBuffer)(devPtr, extMem, bufferDesc);
     if (status == this_library.codes.ok && devPtr && bufferDesc) {
-        books.value = *devPtr;
-        books.size = bufferDesc->size;
+        tracking.value = *devPtr;
+        tracking.size = bufferDesc->size;
     }
     if (status == this_library.codes.ok) {
-        books.parent_kind = &external_memory_kind;
-        books.parent = (uintptr_t)extMem;
+        tracking.parent_kind = &external_memory_kind;
+        tracking.parent = (uintptr_t)extMem;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -13633,22 +13633,22 @@ CUresult cushim_cuExternalMemoryGetMappedMipmappedArray_owned(
     CUmipmappedArray *mipmap, CUexternalMemory extMem,
     const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC *mipmapDesc, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &mipmapped_array_kind,
         .call = "cuExternalMemoryGetMappedMipmappedArray",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuExternalMemoryGetMappedMipmappedArray)(mipmap, extMem, mipmapDesc);
     if (status == this_library.codes.ok && mipmap) {
-        books.value = (uintptr_t)*mipmap;
+        tracking.value = (uintptr_t)*mipmap;
     }
     if (status == this_library.codes.ok) {
-        books.parent_kind = &external_memory_kind;
-        books.parent = (uintptr_t)extMem;
+        tracking.parent_kind = &external_memory_kind;
+        tracking.parent = (uintptr_t)extMem;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -13676,16 +13676,16 @@ CUSHIM_COLD static CUresult first_cuDestroyExternalMemory(CUexternalMemory extMe
 
 CUresult cushim_cuDestroyExternalMemory(CUexternalMemory extMem)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &external_memory_kind,
         .call = "cuDestroyExternalMemory",
         .value = (uintptr_t)extMem,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuDestroyExternalMemory)(extMem);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -13709,18 +13709,18 @@ CUresult cushim_cuImportExternalSemaphore_owned(
     CUexternalSemaphore *extSem_out, const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *semHandleDesc,
     cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &external_semaphore_kind,
         .call = "cuImportExternalSemaphore",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuImportExternalSemaphore)(extSem_out, semHandleDesc);
     if (status == this_library.codes.ok && extSem_out) {
-        books.value = (uintptr_t)*extSem_out;
+        tracking.value = (uintptr_t)*extSem_out;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -13855,16 +13855,16 @@ CUSHIM_COLD static CUresult first_cuDestroyExternalSemaphore(CUexternalSemaphore
 
 CUresult cushim_cuDestroyExternalSemaphore(CUexternalSemaphore extSem)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &external_semaphore_kind,
         .call = "cuDestroyExternalSemaphore",
         .value = (uintptr_t)extSem,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuDestroyExternalSemaphore)(extSem);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -14556,7 +14556,7 @@ CUresult cushim_cuLaunchHostFunc_closure(CUstream hStream, CUhostFn fn, void *us
                                          cushim_client *client, cushim_drop_fn drop,
                                          cushim_ref *ref)
 {
-    cushim_closure books = {
+    cushim_closure tracking = {
         .function = (cushim_fn)fn,
         .data = userData,
         .client = client,
@@ -14565,14 +14565,14 @@ CUresult cushim_cuLaunchHostFunc_closure(CUstream hStream, CUhostFn fn, void *us
         .site = &cuLaunchHostFunc_site,
         .stream = {.handle = (uintptr_t)hStream, .given = true},
     };
-    if (!cushim_closure_begin(&books))
+    if (!cushim_closure_begin(&tracking))
         return status_of(cushim_last_library_status());
-    if (books.token) {
+    if (tracking.token) {
         fn = trampoline_CUhostFn;
-        userData = books.token;
+        userData = tracking.token;
     }
     CUresult status = cushim_cuLaunchHostFunc(hStream, fn, userData);
-    cushim_closure_end(&books, status);
+    cushim_closure_end(&tracking, status);
     return status;
 }
 
@@ -14603,7 +14603,7 @@ CUresult cushim_cuLaunchHostFunc_ptsz_closure(CUstream hStream, CUhostFn fn, voi
                                               cushim_client *client, cushim_drop_fn drop,
                                               cushim_ref *ref)
 {
-    cushim_closure books = {
+    cushim_closure tracking = {
         .function = (cushim_fn)fn,
         .data = userData,
         .client = client,
@@ -14612,14 +14612,14 @@ CUresult cushim_cuLaunchHostFunc_ptsz_closure(CUstream hStream, CUhostFn fn, voi
         .site = &cuLaunchHostFunc_site,
         .stream = {.handle = (uintptr_t)hStream, .given = true, .per_thread = true},
     };
-    if (!cushim_closure_begin(&books))
+    if (!cushim_closure_begin(&tracking))
         return status_of(cushim_last_library_status());
-    if (books.token) {
+    if (tracking.token) {
         fn = trampoline_CUhostFn;
-        userData = books.token;
+        userData = tracking.token;
     }
     CUresult status = cushim_cuLaunchHostFunc_ptsz(hStream, fn, userData);
-    cushim_closure_end(&books, status);
+    cushim_closure_end(&tracking, status);
     return status;
 }
 
@@ -14858,18 +14858,18 @@ CUSHIM_COLD static CUresult first_cuGraphCreate(CUgraph *phGraph, unsigned int f
 
 CUresult cushim_cuGraphCreate_owned(CUgraph *phGraph, unsigned int flags, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &graph_kind,
         .call = "cuGraphCreate",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuGraphCreate)(phGraph, flags);
     if (status == this_library.codes.ok && phGraph) {
-        books.value = (uintptr_t)*phGraph;
+        tracking.value = (uintptr_t)*phGraph;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -15134,7 +15134,7 @@ CUresult cushim_cuGraphAddHostNode_closure(CUgraphNode *phGraphNode, CUgraph hGr
         return cushim_cuGraphAddHostNode(phGraphNode, hGraph, dependencies, numDependencies,
                                          nodeParams);
     }
-    cushim_closure books = {
+    cushim_closure tracking = {
         .function = (cushim_fn)nodeParams->fn,
         .data = nodeParams->userData,
         .client = client,
@@ -15144,19 +15144,19 @@ CUresult cushim_cuGraphAddHostNode_closure(CUgraphNode *phGraphNode, CUgraph hGr
         .graph = (uintptr_t)hGraph,
         .graph_kind = &graph_kind,
     };
-    if (!cushim_closure_begin(&books))
+    if (!cushim_closure_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUDA_HOST_NODE_PARAMS copy = *nodeParams;
-    if (books.token) {
+    if (tracking.token) {
         copy.fn = trampoline_CUhostFn;
-        copy.userData = books.token;
+        copy.userData = tracking.token;
         nodeParams = &copy;
     }
     CUresult status = cushim_cuGraphAddHostNode(phGraphNode, hGraph, dependencies, numDependencies,
                                                 nodeParams);
     if (status == this_library.codes.ok && phGraphNode)
-        books.node = (uintptr_t)*phGraphNode;
-    cushim_closure_end(&books, status);
+        tracking.node = (uintptr_t)*phGraphNode;
+    cushim_closure_end(&tracking, status);
     return status;
 }
 
@@ -15218,7 +15218,7 @@ CUresult cushim_cuGraphHostNodeSetParams_closure(CUgraphNode hNode,
             *ref = 0;
         return cushim_cuGraphHostNodeSetParams(hNode, nodeParams);
     }
-    cushim_closure books = {
+    cushim_closure tracking = {
         .function = (cushim_fn)nodeParams->fn,
         .data = nodeParams->userData,
         .client = client,
@@ -15227,16 +15227,16 @@ CUresult cushim_cuGraphHostNodeSetParams_closure(CUgraphNode hNode,
         .site = &cuGraphHostNodeSetParams_site,
         .node = (uintptr_t)hNode,
     };
-    if (!cushim_closure_begin(&books))
+    if (!cushim_closure_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUDA_HOST_NODE_PARAMS copy = *nodeParams;
-    if (books.token) {
+    if (tracking.token) {
         copy.fn = trampoline_CUhostFn;
-        copy.userData = books.token;
+        copy.userData = tracking.token;
         nodeParams = &copy;
     }
     CUresult status = cushim_cuGraphHostNodeSetParams(hNode, nodeParams);
-    cushim_closure_end(&books, status);
+    cushim_closure_end(&tracking, status);
     return status;
 }
 
@@ -15881,18 +15881,18 @@ CUSHIM_COLD static CUresult first_cuGraphClone(CUgraph *phGraphClone, CUgraph or
 
 CUresult cushim_cuGraphClone_owned(CUgraph *phGraphClone, CUgraph originalGraph, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &graph_kind,
         .call = "cuGraphClone",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuGraphClone)(phGraphClone, originalGraph);
     if (status == this_library.codes.ok && phGraphClone) {
-        books.value = (uintptr_t)*phGraphClone;
+        tracking.value = (uintptr_t)*phGraphClone;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -16152,18 +16152,18 @@ CUSHIM_COLD static CUresult first_cuGraphInstantiateWithFlags(
 CUresult cushim_cuGraphInstantiateWithFlags_owned(CUgraphExec *phGraphExec, CUgraph hGraph,
                                                   unsigned long long flags, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &graph_exec_kind,
         .call = "cuGraphInstantiate",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuGraphInstantiateWithFlags)(phGraphExec, hGraph, flags);
     if (status == this_library.codes.ok && phGraphExec) {
-        books.value = (uintptr_t)*phGraphExec;
+        tracking.value = (uintptr_t)*phGraphExec;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -16195,18 +16195,18 @@ CUresult cushim_cuGraphInstantiateWithParams_owned(CUgraphExec *phGraphExec, CUg
                                                    CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams,
                                                    cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &graph_exec_kind,
         .call = "cuGraphInstantiateWithParams",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuGraphInstantiateWithParams)(phGraphExec, hGraph, instantiateParams);
     if (status == this_library.codes.ok && phGraphExec) {
-        books.value = (uintptr_t)*phGraphExec;
+        tracking.value = (uintptr_t)*phGraphExec;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -16238,19 +16238,19 @@ CUresult cushim_cuGraphInstantiateWithParams_ptsz_owned(
     CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams,
     cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &graph_exec_kind,
         .call = "cuGraphInstantiateWithParams",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuGraphInstantiateWithParams_ptsz)(
         phGraphExec, hGraph, instantiateParams);
     if (status == this_library.codes.ok && phGraphExec) {
-        books.value = (uintptr_t)*phGraphExec;
+        tracking.value = (uintptr_t)*phGraphExec;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -16394,7 +16394,7 @@ CUresult cushim_cuGraphExecHostNodeSetParams_closure(CUgraphExec hGraphExec, CUg
             *ref = 0;
         return cushim_cuGraphExecHostNodeSetParams(hGraphExec, hNode, nodeParams);
     }
-    cushim_closure books = {
+    cushim_closure tracking = {
         .function = (cushim_fn)nodeParams->fn,
         .data = nodeParams->userData,
         .client = client,
@@ -16402,16 +16402,16 @@ CUresult cushim_cuGraphExecHostNodeSetParams_closure(CUgraphExec hGraphExec, CUg
         .ref = ref,
         .site = &cuGraphExecHostNodeSetParams_site,
     };
-    if (!cushim_closure_begin(&books))
+    if (!cushim_closure_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUDA_HOST_NODE_PARAMS copy = *nodeParams;
-    if (books.token) {
+    if (tracking.token) {
         copy.fn = trampoline_CUhostFn;
-        copy.userData = books.token;
+        copy.userData = tracking.token;
         nodeParams = &copy;
     }
     CUresult status = cushim_cuGraphExecHostNodeSetParams(hGraphExec, hNode, nodeParams);
-    cushim_closure_end(&books, status);
+    cushim_closure_end(&tracking, status);
     return status;
 }
 
@@ -16703,16 +16703,16 @@ CUSHIM_COLD static CUresult first_cuGraphExecDestroy(CUgraphExec hGraphExec)
 
 CUresult cushim_cuGraphExecDestroy(CUgraphExec hGraphExec)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &graph_exec_kind,
         .call = "cuGraphExecDestroy",
         .value = (uintptr_t)hGraphExec,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuGraphExecDestroy)(hGraphExec);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -16732,16 +16732,16 @@ CUSHIM_COLD static CUresult first_cuGraphDestroy(CUgraph hGraph)
 
 CUresult cushim_cuGraphDestroy(CUgraph hGraph)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &graph_kind,
         .call = "cuGraphDestroy",
         .value = (uintptr_t)hGraph,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuGraphDestroy)(hGraph);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -16877,18 +16877,18 @@ CUSHIM_COLD static CUresult first_cuUserObjectCreate(CUuserObject *object_out, v
 CUresult cushim_cuUserObjectCreate(CUuserObject *object_out, void *ptr, CUhostFn destroy,
                                    unsigned int initialRefcount, unsigned int flags)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &user_object_kind,
         .call = "cuUserObjectCreate",
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuUserObjectCreate)(object_out, ptr, destroy, initialRefcount, flags);
     if (status == this_library.codes.ok && object_out) {
-        books.value = (uintptr_t)*object_out;
-        books.count = initialRefcount;
+        tracking.value = (uintptr_t)*object_out;
+        tracking.count = initialRefcount;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -16897,7 +16897,7 @@ CUresult cushim_cuUserObjectCreate_closure(CUuserObject *object_out, void *ptr, 
                                            cushim_client *client, cushim_drop_fn drop,
                                            cushim_ref *ref)
 {
-    cushim_closure books = {
+    cushim_closure tracking = {
         .function = (cushim_fn)destroy,
         .data = ptr,
         .client = client,
@@ -16905,14 +16905,14 @@ CUresult cushim_cuUserObjectCreate_closure(CUuserObject *object_out, void *ptr, 
         .ref = ref,
         .site = &cuUserObjectCreate_site,
     };
-    if (!cushim_closure_begin(&books))
+    if (!cushim_closure_begin(&tracking))
         return status_of(cushim_last_library_status());
-    if (books.token) {
+    if (tracking.token) {
         destroy = trampoline_CUhostFn;
-        ptr = books.token;
+        ptr = tracking.token;
     }
     CUresult status = cushim_cuUserObjectCreate(object_out, ptr, destroy, initialRefcount, flags);
-    cushim_closure_end(&books, status);
+    cushim_closure_end(&tracking, status);
     return status;
 }
 
@@ -16932,17 +16932,17 @@ CUSHIM_COLD static CUresult first_cuUserObjectRetain(CUuserObject object, unsign
 
 CUresult cushim_cuUserObjectRetain_owned(CUuserObject object, unsigned int count, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &user_object_kind,
         .call = "cuUserObjectRetain",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuUserObjectRetain)(object, count);
-    books.value = (uintptr_t)object;
-    books.count = count;
-    cushim_create_end(&books, status);
+    tracking.value = (uintptr_t)object;
+    tracking.count = count;
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -16967,16 +16967,16 @@ CUSHIM_COLD static CUresult first_cuUserObjectRelease(CUuserObject object, unsig
 
 CUresult cushim_cuUserObjectRelease(CUuserObject object, unsigned int count)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &user_object_kind,
         .call = "cuUserObjectRelease",
         .value = (uintptr_t)object,
         .count = count,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuUserObjectRelease)(object, count);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -17004,17 +17004,17 @@ CUresult cushim_cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsi
     if (!(flags == CU_GRAPH_USER_OBJECT_MOVE)) {
         return SLOT(cuGraphRetainUserObject)(graph, object, count, flags);
     }
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &user_object_kind,
         .call = "cuGraphRetainUserObject",
         .effect = CUSHIM_EFFECT_TRANSFER,
         .value = (uintptr_t)object,
         .count = count,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuGraphRetainUserObject)(graph, object, count, flags);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -17078,18 +17078,18 @@ CUresult cushim_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
         return SLOT(cuGraphAddNode_v2)(phGraphNode, hGraph, dependencies, dependencyData,
                                        numDependencies, nodeParams);
     }
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &graph_kind,
         .call = "cuGraphAddNode",
         .effect = CUSHIM_EFFECT_TRANSFER,
         .value = (uintptr_t)nodeParams->graph.graph,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuGraphAddNode_v2)(phGraphNode, hGraph, dependencies, dependencyData,
                                               numDependencies, nodeParams);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -17107,7 +17107,7 @@ CUresult cushim_cuGraphAddNode_v2_closure(CUgraphNode *phGraphNode, CUgraph hGra
         return cushim_cuGraphAddNode_v2(phGraphNode, hGraph, dependencies, dependencyData,
                                         numDependencies, nodeParams);
     }
-    cushim_closure books = {
+    cushim_closure tracking = {
         .function = (cushim_fn)nodeParams->host.fn,
         .data = nodeParams->host.userData,
         .client = client,
@@ -17117,19 +17117,19 @@ CUresult cushim_cuGraphAddNode_v2_closure(CUgraphNode *phGraphNode, CUgraph hGra
         .graph = (uintptr_t)hGraph,
         .graph_kind = &graph_kind,
     };
-    if (!cushim_closure_begin(&books))
+    if (!cushim_closure_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUgraphNodeParams copy = *nodeParams;
-    if (books.token) {
+    if (tracking.token) {
         copy.host.fn = trampoline_CUhostFn;
-        copy.host.userData = books.token;
+        copy.host.userData = tracking.token;
         nodeParams = &copy;
     }
     CUresult status = cushim_cuGraphAddNode_v2(phGraphNode, hGraph, dependencies, dependencyData,
                                                numDependencies, nodeParams);
     if (status == this_library.codes.ok && phGraphNode)
-        books.node = (uintptr_t)*phGraphNode;
-    cushim_closure_end(&books, status);
+        tracking.node = (uintptr_t)*phGraphNode;
+    cushim_closure_end(&tracking, status);
     return status;
 }
 
@@ -17164,7 +17164,7 @@ CUresult cushim_cuGraphNodeSetParams_closure(CUgraphNode hNode, CUgraphNodeParam
             *ref = 0;
         return cushim_cuGraphNodeSetParams(hNode, nodeParams);
     }
-    cushim_closure books = {
+    cushim_closure tracking = {
         .function = (cushim_fn)nodeParams->host.fn,
         .data = nodeParams->host.userData,
         .client = client,
@@ -17173,16 +17173,16 @@ CUresult cushim_cuGraphNodeSetParams_closure(CUgraphNode hNode, CUgraphNodeParam
         .site = &cuGraphNodeSetParams_site,
         .node = (uintptr_t)hNode,
     };
-    if (!cushim_closure_begin(&books))
+    if (!cushim_closure_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUgraphNodeParams copy = *nodeParams;
-    if (books.token) {
+    if (tracking.token) {
         copy.host.fn = trampoline_CUhostFn;
-        copy.host.userData = books.token;
+        copy.host.userData = tracking.token;
         nodeParams = &copy;
     }
     CUresult status = cushim_cuGraphNodeSetParams(hNode, nodeParams);
-    cushim_closure_end(&books, status);
+    cushim_closure_end(&tracking, status);
     return status;
 }
 
@@ -17221,7 +17221,7 @@ CUresult cushim_cuGraphExecNodeSetParams_closure(CUgraphExec hGraphExec, CUgraph
             *ref = 0;
         return cushim_cuGraphExecNodeSetParams(hGraphExec, hNode, nodeParams);
     }
-    cushim_closure books = {
+    cushim_closure tracking = {
         .function = (cushim_fn)nodeParams->host.fn,
         .data = nodeParams->host.userData,
         .client = client,
@@ -17229,16 +17229,16 @@ CUresult cushim_cuGraphExecNodeSetParams_closure(CUgraphExec hGraphExec, CUgraph
         .ref = ref,
         .site = &cuGraphExecNodeSetParams_site,
     };
-    if (!cushim_closure_begin(&books))
+    if (!cushim_closure_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUgraphNodeParams copy = *nodeParams;
-    if (books.token) {
+    if (tracking.token) {
         copy.host.fn = trampoline_CUhostFn;
-        copy.host.userData = books.token;
+        copy.host.userData = tracking.token;
         nodeParams = &copy;
     }
     CUresult status = cushim_cuGraphExecNodeSetParams(hGraphExec, hNode, nodeParams);
-    cushim_closure_end(&books, status);
+    cushim_closure_end(&tracking, status);
     return status;
 }
 
@@ -18029,18 +18029,18 @@ CUSHIM_COLD static CUresult first_cuTexRefCreate(CUtexref *pTexRef)
 
 CUresult cushim_cuTexRefCreate_owned(CUtexref *pTexRef, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &texture_reference_kind,
         .call = "cuTexRefCreate",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuTexRefCreate)(pTexRef);
     if (status == this_library.codes.ok && pTexRef) {
-        books.value = (uintptr_t)*pTexRef;
+        tracking.value = (uintptr_t)*pTexRef;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -18065,16 +18065,16 @@ CUSHIM_COLD static CUresult first_cuTexRefDestroy(CUtexref hTexRef)
 
 CUresult cushim_cuTexRefDestroy(CUtexref hTexRef)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &texture_reference_kind,
         .call = "cuTexRefDestroy",
         .value = (uintptr_t)hTexRef,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuTexRefDestroy)(hTexRef);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -18143,38 +18143,38 @@ CUresult cushim_cuTexObjectCreate_owned(CUtexObject *pTexObject, const CUDA_RESO
                                         const CUDA_RESOURCE_VIEW_DESC *pResViewDesc,
                                         cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &texture_object_kind,
         .call = "cuTexObjectCreate",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuTexObjectCreate)(pTexObject, pResDesc, pTexDesc, pResViewDesc);
     if (status == this_library.codes.ok && pTexObject) {
-        books.value = *pTexObject;
+        tracking.value = *pTexObject;
     }
     if (status == this_library.codes.ok && pResDesc
         && pResDesc->resType == CU_RESOURCE_TYPE_ARRAY) {
-        books.parent_kind = &array_kind;
-        books.parent = (uintptr_t)pResDesc->res.array.hArray;
+        tracking.parent_kind = &array_kind;
+        tracking.parent = (uintptr_t)pResDesc->res.array.hArray;
     }
     if (status == this_library.codes.ok && pResDesc
         && pResDesc->resType == CU_RESOURCE_TYPE_MIPMAPPED_ARRAY) {
-        books.parent_kind = &mipmapped_array_kind;
-        books.parent = (uintptr_t)pResDesc->res.mipmap.hMipmappedArray;
+        tracking.parent_kind = &mipmapped_array_kind;
+        tracking.parent = (uintptr_t)pResDesc->res.mipmap.hMipmappedArray;
     }
     if (status == this_library.codes.ok && pResDesc
         && pResDesc->resType == CU_RESOURCE_TYPE_LINEAR) {
-        books.parent_kind = &device_kind;
-        books.parent = pResDesc->res.linear.devPtr;
+        tracking.parent_kind = &device_kind;
+        tracking.parent = pResDesc->res.linear.devPtr;
     }
     if (status == this_library.codes.ok && pResDesc
         && pResDesc->resType == CU_RESOURCE_TYPE_PITCH2D) {
-        books.parent_kind = &device_kind;
-        books.parent = pResDesc->res.pitch2D.devPtr;
+        tracking.parent_kind = &device_kind;
+        tracking.parent = pResDesc->res.pitch2D.devPtr;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -18201,16 +18201,16 @@ CUSHIM_COLD static CUresult first_cuTexObjectDestroy(CUtexObject texObject)
 
 CUresult cushim_cuTexObjectDestroy(CUtexObject texObject)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &texture_object_kind,
         .call = "cuTexObjectDestroy",
         .value = texObject,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuTexObjectDestroy)(texObject);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -18302,22 +18302,22 @@ CUSHIM_COLD static CUresult first_cuSurfObjectCreate(CUsurfObject *pSurfObject,
 CUresult cushim_cuSurfObjectCreate_owned(CUsurfObject *pSurfObject,
                                          const CUDA_RESOURCE_DESC *pResDesc, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &surface_object_kind,
         .call = "cuSurfObjectCreate",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuSurfObjectCreate)(pSurfObject, pResDesc);
     if (status == this_library.codes.ok && pSurfObject) {
-        books.value = *pSurfObject;
+        tracking.value = *pSurfObject;
     }
     if (status == this_library.codes.ok && pResDesc) {
-        books.parent_kind = &array_kind;
-        books.parent = (uintptr_t)pResDesc->res.array.hArray;
+        tracking.parent_kind = &array_kind;
+        tracking.parent = (uintptr_t)pResDesc->res.array.hArray;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -18342,16 +18342,16 @@ CUSHIM_COLD static CUresult first_cuSurfObjectDestroy(CUsurfObject surfObject)
 
 CUresult cushim_cuSurfObjectDestroy(CUsurfObject surfObject)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &surface_object_kind,
         .call = "cuSurfObjectDestroy",
         .value = surfObject,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuSurfObjectDestroy)(surfObject);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -18988,18 +18988,18 @@ CUSHIM_COLD static CUresult first_cuGreenCtxCreate(CUgreenCtx *phCtx, CUdevResou
 CUresult cushim_cuGreenCtxCreate_owned(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev,
                                        unsigned int flags, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &green_context_kind,
         .call = "cuGreenCtxCreate",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuGreenCtxCreate)(phCtx, desc, dev, flags);
     if (status == this_library.codes.ok && phCtx) {
-        books.value = (uintptr_t)*phCtx;
+        tracking.value = (uintptr_t)*phCtx;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -19025,16 +19025,16 @@ CUSHIM_COLD static CUresult first_cuGreenCtxDestroy(CUgreenCtx hCtx)
 
 CUresult cushim_cuGreenCtxDestroy(CUgreenCtx hCtx)
 {
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &green_context_kind,
         .call = "cuGreenCtxDestroy",
         .value = (uintptr_t)hCtx,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuGreenCtxDestroy)(hCtx);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -19263,22 +19263,22 @@ CUSHIM_COLD static CUresult first_cuGreenCtxStreamCreate(
 CUresult cushim_cuGreenCtxStreamCreate_owned(CUstream *phStream, CUgreenCtx greenCtx,
                                              unsigned int flags, int priority, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &stream_kind,
         .call = "cuGreenCtxStreamCreate",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuGreenCtxStreamCreate)(phStream, greenCtx, flags, priority);
     if (status == this_library.codes.ok && phStream) {
-        books.value = (uintptr_t)*phStream;
+        tracking.value = (uintptr_t)*phStream;
     }
     if (status == this_library.codes.ok) {
-        books.parent_kind = &green_context_kind;
-        books.parent = (uintptr_t)greenCtx;
+        tracking.parent_kind = &green_context_kind;
+        tracking.parent = (uintptr_t)greenCtx;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -19331,7 +19331,7 @@ CUresult cushim_cuLogsRegisterCallback_closure(CUlogsCallback callbackFunc, void
                                                cushim_client *client, cushim_drop_fn drop,
                                                cushim_ref *ref)
 {
-    cushim_closure books = {
+    cushim_closure tracking = {
         .function = (cushim_fn)callbackFunc,
         .data = userData,
         .client = client,
@@ -19339,19 +19339,19 @@ CUresult cushim_cuLogsRegisterCallback_closure(CUlogsCallback callbackFunc, void
         .ref = ref,
         .site = &cuLogsRegisterCallback_site,
     };
-    if (!cushim_closure_begin(&books))
+    if (!cushim_closure_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUlogsCallbackHandle handle = NULL, *real = callback_out;
-    if (books.token) {
+    if (tracking.token) {
         callbackFunc = trampoline_CUlogsCallback;
-        userData = books.token;
+        userData = tracking.token;
         callback_out = &handle;
     }
     CUresult status = SLOT(cuLogsRegisterCallback)(callbackFunc, userData, callback_out);
-    books.handle = (uintptr_t)handle;
-    if (status == this_library.codes.ok && books.token && real)
-        *real = (CUlogsCallbackHandle)books.token;
-    cushim_closure_end(&books, status);
+    tracking.handle = (uintptr_t)handle;
+    if (status == this_library.codes.ok && tracking.token && real)
+        *real = (CUlogsCallbackHandle)tracking.token;
+    cushim_closure_end(&tracking, status);
     return status;
 }
 

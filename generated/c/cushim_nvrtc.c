@@ -377,19 +377,19 @@ nvrtcResult cushim_nvrtcCreateProgram_owned(nvrtcProgram *prog, const char *src,
                                             int numHeaders, const char *const *headers,
                                             const char *const *includeNames, cushim_ref *ref)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &nvrtc_program_kind,
         .call = "nvrtcCreateProgram",
         .ref = ref,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     nvrtcResult status = SLOT(nvrtcCreateProgram)(prog, src, name, numHeaders, headers,
                                                   includeNames);
     if (status == this_library.codes.ok && prog) {
-        books.value = (uintptr_t)*prog;
+        tracking.value = (uintptr_t)*prog;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -416,16 +416,16 @@ nvrtcResult cushim_nvrtcDestroyProgram(nvrtcProgram *prog)
     if (!(prog)) {
         return SLOT(nvrtcDestroyProgram)(prog);
     }
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &nvrtc_program_kind,
         .call = "nvrtcDestroyProgram",
         .value = (uintptr_t)*prog,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     nvrtcResult status = SLOT(nvrtcDestroyProgram)(prog);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -806,7 +806,7 @@ nvrtcResult cushim_nvrtcSetFlowCallback_closure(nvrtcProgram prog,
                                                 void *payload, cushim_client *client,
                                                 cushim_drop_fn drop, cushim_ref *ref)
 {
-    cushim_closure books = {
+    cushim_closure tracking = {
         .function = (cushim_fn)callback,
         .data = payload,
         .client = client,
@@ -816,30 +816,30 @@ nvrtcResult cushim_nvrtcSetFlowCallback_closure(nvrtcProgram prog,
         .owner_kind = &nvrtc_program_kind,
         .owner = (uintptr_t)prog,
     };
-    if (!cushim_closure_begin(&books))
+    if (!cushim_closure_begin(&tracking))
         return status_of(cushim_last_library_status());
-    if (books.token) {
+    if (tracking.token) {
         callback = trampoline_nvrtcSetFlowCallback;
-        payload = books.token;
+        payload = tracking.token;
     }
     nvrtcResult status = SLOT(nvrtcSetFlowCallback)(prog, callback, payload);
-    cushim_closure_end(&books, status);
+    cushim_closure_end(&tracking, status);
     return status;
 }
 
 nvrtcResult cushim_nvrtcSetFlowCallback(nvrtcProgram prog, int (*callback)(void *arg0, void *arg1),
                                         void *payload)
 {
-    cushim_closure books = {
+    cushim_closure tracking = {
         .passes_through = true,
         .site = &nvrtcSetFlowCallback_site,
         .owner_kind = &nvrtc_program_kind,
         .owner = (uintptr_t)prog,
     };
-    if (!cushim_closure_begin(&books))
+    if (!cushim_closure_begin(&tracking))
         return status_of(cushim_last_library_status());
     nvrtcResult status = SLOT(nvrtcSetFlowCallback)(prog, callback, payload);
-    cushim_closure_end(&books, status);
+    cushim_closure_end(&tracking, status);
     return status;
 }
 

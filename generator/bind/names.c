@@ -2,9 +2,9 @@
 #include "bind/bind.h"
 
 /* A variable gets an underscore where the function has a parameter of its name. */
-static const char *const variables[] = {"books",  "call",     "client",  "copy", "data",
-                                        "drop",   "function", "handle",  "real", "ref",
-                                        "status", "packed",   "pointees"};
+static const char *const variables[] = {"call",     "client",   "copy",    "data", "drop",
+                                        "function", "handle",   "real",    "ref",  "status",
+                                        "packed",   "pointees", "tracking"};
 
 static void name_variables(struct pass *pass, json_t *holder)
 {
@@ -59,7 +59,7 @@ static void name_shims(struct pass *pass, json_t *function)
     set_flag(function, "explains_refusal",
              get_flag(function, "returns_status") && !get_flag(function, "if_missing_given"));
     set_flag(function, "is_plain", count == 0);
-    set_flag(function, "keeps_books", count > 0 && !get_flag(function, "namer"));
+    set_flag(function, "is_tracked", count > 0 && !get_flag(function, "namer"));
     set_flag(function, "has_variant", json_array_size(json_object_get(function, "variants")) > 1);
 }
 

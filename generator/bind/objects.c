@@ -1,22 +1,22 @@
-/* The books that each function keeps: what it creates, destroys or starts to capture. */
+/* What each shim tracks: what its function creates, destroys or starts to capture. */
 #include "bind/bind.h"
 #include "support/match.h"
 
 #include <string.h>
 
-static bool keeps_books(const json_t *function)
+static bool has_role(const json_t *function)
 {
     return get_flag(function, "create") || get_flag(function, "destroy") ||
            get_flag(function, "start");
 }
 
-static void give_books(struct pass *pass, json_t *function, const char *role, json_t *books,
-                       const json_t *entry)
+static void give_role(struct pass *pass, json_t *function, const char *role, json_t *view,
+                      const json_t *entry)
 {
-    if (keeps_books(function))
+    if (has_role(function))
         pass_error(pass, entry, "%s is already a create, a destroy or the start of a capture",
                    get_string(function, "name"));
-    json_object_set(function, role, books);
+    json_object_set(function, role, view);
 }
 
 static json_t *describe_parents(struct pass *pass, const json_t *function, const json_t *entry)
@@ -92,7 +92,7 @@ static void add_create(struct pass *pass, const json_t *kind, json_t *function, 
     set_flag(create, "ends_capture", get_flag(entry, "ends_capture"));
     json_object_set(create, "parents", describe_parents(pass, function, entry));
     set_flag(create, "can_be_owned", get_flag(kind, "release"));
-    give_books(pass, function, "create", create, entry);
+    give_role(pass, function, "create", create, entry);
 }
 
 static void add_destroy(struct pass *pass, const json_t *kind, json_t *function,
@@ -116,7 +116,7 @@ static void add_destroy(struct pass *pass, const json_t *kind, json_t *function,
     bind_quantity(&operands, destroy, entry, "size");
     bind_quantity(&operands, destroy, entry, "count");
     set_string(destroy, "condition", operands_condition(&operands));
-    give_books(pass, function, "destroy", destroy, entry);
+    give_role(pass, function, "destroy", destroy, entry);
 }
 
 static void add_start(struct pass *pass, const json_t *unused, json_t *function,
@@ -132,7 +132,7 @@ static void add_start(struct pass *pass, const json_t *unused, json_t *function,
     set_string(start, "graph_kind", kind_id(kind_of_type(pass, json_object_get(graph, "type"))));
     if (operands.condition_count)
         pass_error(pass, entry, "\"stream\" and \"graph\" must be parameters, not fields");
-    give_books(pass, function, "start", start, entry);
+    give_role(pass, function, "start", start, entry);
 }
 
 static void add_each(struct pass *pass, const json_t *kind, const json_t *pairs,
@@ -167,7 +167,7 @@ void bind_undecided(struct pass *pass)
     json_object_set(pass->model, "undecided", json_array());
     json_array_foreach (json_object_get(pass->model, "functions"), i, function) {
         const char *name = get_string(function, "name");
-        if (keeps_books(function) || get_flag(function, "unregister") || get_flag(ignored, name) ||
+        if (has_role(function) || get_flag(function, "unregister") || get_flag(ignored, name) ||
             get_flag(function, "closure") || !matches_any(json_object_get(section, "expect"), name))
             continue;
         append_to(pass->model, "undecided", named_object(name));

@@ -174,18 +174,18 @@ CUSHIM_COLD static demo_status first_demo_create_7(demo_thing_t *thing, int ref)
 
 demo_status cushim_demo_create_7_owned(demo_thing_t *thing, int ref, cushim_ref *ref_)
 {
-    cushim_create books = {
+    cushim_create tracking = {
         .kind = &thing_kind,
         .call = "demo_create",
         .ref = ref_,
     };
-    if (!cushim_create_begin(&books))
+    if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     demo_status status = SLOT(demo_create_7)(thing, ref);
     if (status == this_library.codes.ok && thing) {
-        books.value = (uintptr_t)*thing;
+        tracking.value = (uintptr_t)*thing;
     }
-    cushim_create_end(&books, status);
+    cushim_create_end(&tracking, status);
     return status;
 }
 
@@ -209,16 +209,16 @@ demo_status cushim_demo_destroy(demo_thing_t *thing, unsigned int flags)
     if (!(thing)) {
         return SLOT(demo_destroy)(thing, flags);
     }
-    cushim_destroy books = {
+    cushim_destroy tracking = {
         .kind = &thing_kind,
         .call = "demo_destroy",
         .value = (uintptr_t)*thing,
         .count = 1,
     };
-    if (!cushim_destroy_begin(&books))
+    if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
     demo_status status = SLOT(demo_destroy)(thing, flags);
-    cushim_destroy_end(&books, status);
+    cushim_destroy_end(&tracking, status);
     return status;
 }
 
@@ -257,7 +257,7 @@ demo_status cushim_demo_listen_closure(int channel, demo_callback callback, void
                                        demo_ticket_t *ticket, cushim_client *client,
                                        cushim_drop_fn drop, cushim_ref *ref)
 {
-    cushim_closure books = {
+    cushim_closure tracking = {
         .function = (cushim_fn)callback,
         .data = data,
         .client = client,
@@ -266,19 +266,19 @@ demo_status cushim_demo_listen_closure(int channel, demo_callback callback, void
         .site = &demo_listen_site,
         .key = channel,
     };
-    if (!cushim_closure_begin(&books))
+    if (!cushim_closure_begin(&tracking))
         return status_of(cushim_last_library_status());
     demo_ticket_t handle = NULL, *real = ticket;
-    if (books.token) {
+    if (tracking.token) {
         callback = trampoline_demo_callback;
-        data = books.token;
+        data = tracking.token;
         ticket = &handle;
     }
     demo_status status = SLOT(demo_listen)(channel, callback, data, ticket);
-    books.handle = (uintptr_t)handle;
-    if (status == this_library.codes.ok && books.token && real)
-        *real = (demo_ticket_t)books.token;
-    cushim_closure_end(&books, status);
+    tracking.handle = (uintptr_t)handle;
+    if (status == this_library.codes.ok && tracking.token && real)
+        *real = (demo_ticket_t)tracking.token;
+    cushim_closure_end(&tracking, status);
     return status;
 }
 
