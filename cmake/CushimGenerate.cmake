@@ -27,11 +27,11 @@ function(_cushim_resolve_spec spec spec_out name_out)
 endfunction()
 
 function(cushim_generate_files target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "SPEC;TARGET;TEMPLATES;OUTPUT_DIR"
+  cmake_parse_arguments(PARSE_ARGV 1 arg "STRICT" "SPEC;TARGET;TEMPLATES;OUTPUT_DIR"
     "OUTPUTS;INCLUDE_DIRS;DEFINES")
   if(arg_UNPARSED_ARGUMENTS OR NOT arg_SPEC OR NOT arg_OUTPUT_DIR OR NOT arg_OUTPUTS)
     message(FATAL_ERROR "cushim_generate_files(${target}) needs SPEC, OUTPUT_DIR and OUTPUTS, and "
-      "takes TARGET, TEMPLATES, INCLUDE_DIRS and DEFINES. It was given: ${ARGN}")
+      "takes TARGET, TEMPLATES, INCLUDE_DIRS, DEFINES and STRICT. It was given: ${ARGN}")
   endif()
   if(NOT TARGET cushim::cushim)
     message(FATAL_ERROR "cushim: '${target}' needs the generator, and this cushim has none. "
@@ -52,6 +52,9 @@ function(cushim_generate_files target)
   foreach(define IN LISTS arg_DEFINES)
     list(APPEND options -D "${define}")
   endforeach()
+  if(arg_STRICT)
+    list(APPEND options --strict)
+  endif()
   if(arg_TARGET)
     list(APPEND options --target "${arg_TARGET}")
   endif()
@@ -78,11 +81,11 @@ function(cushim_generate_files target)
 endfunction()
 
 function(cushim_generate target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "SHARED;STATIC" "SPEC;NAME;TEMPLATES;OUTPUT_DIR;DROPIN"
+  cmake_parse_arguments(PARSE_ARGV 1 arg "SHARED;STATIC;STRICT" "SPEC;NAME;TEMPLATES;OUTPUT_DIR;DROPIN"
     "INCLUDE_DIRS;DEFINES")
   if(arg_UNPARSED_ARGUMENTS OR NOT arg_SPEC)
     message(FATAL_ERROR "cushim_generate(${target}) needs SPEC, and takes SHARED, STATIC, NAME, "
-      "TEMPLATES, OUTPUT_DIR, DROPIN, INCLUDE_DIRS and DEFINES. It was given: ${ARGN}")
+      "TEMPLATES, OUTPUT_DIR, DROPIN, INCLUDE_DIRS, DEFINES and STRICT. It was given: ${ARGN}")
   endif()
   _cushim_resolve_spec("${arg_SPEC}" spec name)
   if(arg_NAME)
@@ -95,7 +98,11 @@ function(cushim_generate target)
   if(NOT arg_INCLUDE_DIRS AND CUSHIM_CUDA_INCLUDE_DIR)
     set(arg_INCLUDE_DIRS "${CUSHIM_CUDA_INCLUDE_DIR}")
   endif()
-  cushim_generate_files(${target}_generate SPEC "${spec}" TEMPLATES "${arg_TEMPLATES}"
+  set(strict "")
+  if(arg_STRICT)
+    set(strict STRICT)
+  endif()
+  cushim_generate_files(${target}_generate ${strict} SPEC "${spec}" TEMPLATES "${arg_TEMPLATES}"
     INCLUDE_DIRS ${arg_INCLUDE_DIRS} DEFINES ${arg_DEFINES} OUTPUT_DIR "${arg_OUTPUT_DIR}"
     OUTPUTS cushim_${name}.h cushim_${name}.c cushim_${name}_dropin.c cushim_${name}.json)
 

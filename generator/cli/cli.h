@@ -18,7 +18,8 @@ enum option {
     OPTION_NEW = 1 << 7,
     OPTION_JSON = 1 << 8,
     OPTION_LIBRARY = 1 << 9,
-    OPTION_NAME = 1 << 10
+    OPTION_NAME = 1 << 10,
+    OPTION_STRICT = 1 << 11
 };
 
 /* What is not given is NULL, empty or false, except that `target` is "c". */
@@ -30,7 +31,7 @@ struct invocation {
     const char *operand;
     const char *output, *target, *templates, *depfile, *library, *name;
     struct strings folders, defines, old_folders, new_folders;
-    bool json, help;
+    bool json, strict, help;
 };
 
 struct command {

@@ -64,6 +64,7 @@ static enum exit_status run_command(struct invocation *invocation, const char *n
         diag_mend(invocation->diag, "usage: %s", options_usage(invocation->arena, command));
         return EXIT_ERROR;
     }
+    invocation->diag->strict = invocation->strict;
     if (!invocation->help)
         return command->run(invocation);
     print_help(invocation->arena, command);

@@ -34,6 +34,7 @@ static const struct option_form {
      "DIR/TARGET/*.mustache override or add to the built-in templates"},
     {OPTION_DEPFILE, ONE_VALUE, AT(depfile), "--depfile", NULL, "FILE",
      "write a make rule that lists the files read"},
+    {OPTION_STRICT, FLAG, AT(strict), "--strict", NULL, NULL, "treat warnings as errors"},
     {OPTION_JSON, FLAG, AT(json), "--json", NULL, NULL, "print JSON instead of text"},
 };
 

@@ -13,7 +13,7 @@ static void add_line(struct diag *diag, const char *line)
     text_add(&diag->text, "\n");
 }
 
-void diag_verror(struct diag *diag, struct location at, const char *format, va_list arguments)
+static void report(struct diag *diag, bool is_error, struct location at, const char *message)
 {
     struct text line = {.arena = diag->arena};
     text_add(&line, at.file ? at.file : "cushim");
@@ -21,9 +21,22 @@ void diag_verror(struct diag *diag, struct location at, const char *format, va_l
         text_printf(&line, ":%d", at.line);
     if (at.line > 0 && at.column > 0)
         text_printf(&line, ":%d", at.column);
-    text_printf(&line, ": error: %s", arena_vprintf(diag->arena, format, arguments));
+    text_printf(&line, ": %s: %s", is_error ? "error" : "warning", message);
     add_line(diag, line.data);
-    diag->errors++;
+    diag->errors += is_error;
+}
+
+void diag_verror(struct diag *diag, struct location at, const char *format, va_list arguments)
+{
+    report(diag, true, at, arena_vprintf(diag->arena, format, arguments));
+}
+
+void diag_warning(struct diag *diag, struct location at, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    report(diag, diag->strict, at, arena_vprintf(diag->arena, format, arguments));
+    va_end(arguments);
 }
 
 void diag_error(struct diag *diag, struct location at, const char *format, ...)

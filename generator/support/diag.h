@@ -19,12 +19,14 @@ struct diag {
     struct arena *arena;
     struct text text;
     size_t errors;
+    bool strict; /* warnings are errors */
 };
 
 void diag_error(struct diag *diag, struct location at, const char *format, ...) PRINTF_LIKE(3, 4);
 void diag_verror(struct diag *diag, struct location at, const char *format, va_list arguments)
     PRINTF_LIKE(3, 0);
-/* Adds an indented line to the latest error, saying what to do about it. */
+void diag_warning(struct diag *diag, struct location at, const char *format, ...) PRINTF_LIKE(3, 4);
+/* Adds an indented line to the latest message, saying what to do about it. */
 void diag_mend(struct diag *diag, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Adds "did you mean ...?" to the latest error, unless `name` is NULL. */
 void diag_suggest(struct diag *diag, const char *name);
