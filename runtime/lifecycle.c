@@ -1,23 +1,17 @@
+/* Start, fork and exit: the one file that knows every layer.
+ *
+ * Nothing is locked before a fork. The child instead starts every structure afresh and abandons
+ * the old contents, which another thread may have left half changed. */
+#include "base/hooks.h"
 #include "base/thread.h"
-
 #include "check/check.h"
 #include "closures/closures.h"
-#include "contexts/captures.h"
 #include "contexts/contexts.h"
 #include "contexts/gate.h"
+#include "deferred/inbox.h"
 #include "deferred/worker.h"
-#include "objects/registry.h"
-
-__attribute__((noinline)) struct thread *csm_thread_location(void)
-{
-    static _Thread_local struct thread state;
-    return &state;
-}
-
-/* Written only in a new child, which has one thread. */
-static unsigned fork_depth;
-
-static atomic_bool has_set_up;
+#include "objects/captures.h"
+#include "objects/ownership.h"
 
 static void start_afresh(void)
 {
@@ -35,12 +29,12 @@ static void start_afresh(void)
 static void in_child(void)
 {
     struct thread *thread = &csm_this_thread;
-    thread->id = thread->inbox.thread = 0;
+    thread->id = 0;
     thread->is_worker = false;
     thread->context = NULL;
     for (int pool = 0; pool < POOL_COUNT; pool++)
         thread->caches[pool].count = 0;
-    fork_depth++;
+    csm_count_fork();
     start_afresh();
 }
 
@@ -48,7 +42,7 @@ static void at_thread_end(void *state)
 {
     struct thread *thread = state;
     thread->watched = false; /* a later destructor may come back, and is then watched again */
-    csm_inbox_close(&thread->inbox);
+    csm_inbox_close();
     csm_refs_return_caches(thread->caches);
     csm_contexts_leave_thread(thread);
 }
@@ -58,35 +52,32 @@ static void set_up(void)
     csm_check_read_environment();
     start_afresh();
     csm_watch_process(in_child, at_thread_end);
-    has_set_up = true;
 }
 
-bool csm_has_set_up(void)
+/* A destructor runs after every exit handler, any of which may still free something. */
+__attribute__((destructor(101))) static void at_unload(void)
 {
-    return has_set_up;
+    if (csm_has_set_up() && csm_checking())
+        csm_report_leaks();
 }
 
-void csm_set_up(void)
+static void context_ended(struct context *context)
 {
-    csm_once(set_up);
+    csm_records_sweep(context);
+    csm_captures_forget_context(context->id);
+    csm_context_wake_waiting(context);
+    csm_closures_sweep(context);
 }
 
-void csm_adopt_thread(struct thread *thread)
+static void object_lives(const cushim_kind *kind, uint64_t value)
 {
-    csm_set_up();
-    csm_watch_thread(thread);
-    thread->watched = true;
+    csm_dead_forget(kind, value, 0);
 }
 
-uint32_t csm_this_thread_id(void)
-{
-    struct thread *thread = csm_thread();
-    if (!thread->id)
-        thread->id = csm_thread_id();
-    return thread->id;
-}
-
-unsigned csm_fork_depth(void)
-{
-    return fork_depth;
-}
+const struct hooks csm_hooks = {
+    .set_up = set_up,
+    .context_ended = context_ended,
+    .object_dies = csm_dead_add_record,
+    .object_lives = object_lives,
+    .is_dead_stream = csm_check_is_dead_stream,
+};

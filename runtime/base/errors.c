@@ -89,3 +89,9 @@ void csm_restore_error(const struct saved_error *saved)
     last_library_status = saved->code;
     memcpy(last_error, saved->text, strlen(saved->text) + 1);
 }
+
+cushim_status csm_explain_gone(cushim_ref ref)
+{
+    return csm_explain(CUSHIM_GONE,
+                       "ref 0x%" PRIx64 " is gone: it was consumed, or its object died", ref);
+}

@@ -14,6 +14,9 @@ CSM_COLD cushim_status csm_explain(cushim_status status, const char *format, ...
 /* Also sets the library status. Returns CUSHIM_FAILED. */
 CSM_COLD cushim_status csm_fail(int64_t code, const char *format, ...) CSM_PRINTF(2, 3);
 
+/* Returns CUSHIM_GONE. */
+CSM_COLD cushim_status csm_explain_gone(cushim_ref ref);
+
 /* For a shim's begin: explains, sets the library's code for it, and returns false. */
 CSM_COLD bool csm_out_of_memory(const cushim_library *library, const char *call);
 

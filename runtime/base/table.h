@@ -5,6 +5,8 @@
 
 #include "platform.h"
 
+#include <string.h>
+
 #pragma GCC visibility push(hidden)
 
 struct link {
@@ -25,6 +27,11 @@ static inline uint64_t csm_hash(uint64_t key)
 {
     key *= UINT64_C(0x9e3779b97f4a7c15);
     return (key ^ key >> 32) * UINT64_C(0xd6e8feb86659fd93);
+}
+
+static inline bool csm_same_text(const char *a, const char *b)
+{
+    return a == b || strcmp(a, b) == 0;
 }
 
 /* `only` is the single bucket of a table that has not grown yet. */

@@ -1,11 +1,8 @@
-/* The life of the process and of its threads: set-up, fork, and what each thread keeps.
- *
- * Nothing is locked before a fork. The child instead starts every structure afresh and abandons
- * the old contents, which another thread may have left half changed. */
+/* What each thread keeps. */
 #ifndef CUSHIM_THREAD_H
 #define CUSHIM_THREAD_H
 
-#include "../deferred/inbox.h"
+#include "process.h"
 #include "refs.h"
 
 #pragma GCC visibility push(hidden)
@@ -26,7 +23,6 @@ struct thread {
     struct frame *frames;
     struct context *context;       /* the one last looked up; counted */
     struct context *spare_context; /* memory for one that is only known after a call */
-    struct inbox inbox;
     struct slot_cache caches[POOL_COUNT];
 };
 
@@ -34,10 +30,6 @@ struct thread {
  * compiler make one serve a whole function. */
 __attribute__((const)) struct thread *csm_thread_location(void);
 #define csm_this_thread (*csm_thread_location())
-
-/* Comes before any use of a lock. A ref that is not 0 proves that it has run. */
-void csm_set_up(void);
-bool csm_has_set_up(void);
 
 CSM_COLD void csm_adopt_thread(struct thread *thread);
 
@@ -51,9 +43,6 @@ static inline struct thread *csm_thread(void)
 }
 
 CSM_COLD uint32_t csm_this_thread_id(void);
-
-/* How many forks lie between the first process and this one. */
-unsigned csm_fork_depth(void);
 
 #pragma GCC visibility pop
 

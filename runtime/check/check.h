@@ -3,19 +3,10 @@
 #define CUSHIM_CHECK_H
 
 #include "../base/errors.h"
+#include "../base/process.h"
 #include "../objects/records.h"
 
 #pragma GCC visibility push(hidden)
-
-enum check_level { CHECK_OFF, CHECK_ON, CHECK_SYNC };
-
-/* Written once, by the runtime's set-up. */
-extern enum check_level csm_check_level;
-
-static inline bool csm_checking(void)
-{
-    return csm_check_level != CHECK_OFF;
-}
 
 void csm_check_read_environment(void);
 void csm_check_start(void);
@@ -44,9 +35,6 @@ void csm_dead_start(void);
 CSM_COLD void csm_dead_add(struct dead dead);
 CSM_COLD void csm_dead_add_record(const struct cushim_record *record, const char *destroyer,
                                   const char *through);
-/* A graph's memory comes back at each launch, with no create for cushim to see. So a launch revives
- * all dead memory that cushim did not see created. */
-void csm_dead_note_graph_launch(void);
 /* A size of 0 forgets one value. */
 CSM_COLD void csm_dead_forget(const cushim_kind *kind, uint64_t value, uint64_t size);
 /* With `interior`, any address within an allocation of the kind's family. A NULL kind means any
@@ -63,6 +51,9 @@ CSM_COLD bool csm_check_refuses_graph(const char *call, const cushim_kind *kind,
 CSM_COLD bool csm_check_refuses_destroy(const cushim_destroy *destroy);
 /* After a create that failed: reports a live range that the caller's own overlaps. */
 CSM_COLD void csm_check_overlap(const cushim_create *create, int64_t status);
+
+/* The summary of what is still live, if anything is. */
+void csm_report_leaks(void);
 
 void csm_faults_start(void);
 bool csm_is_fault(const cushim_library *library, int64_t status);

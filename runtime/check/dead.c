@@ -27,7 +27,6 @@ static struct {
     struct table table;
     struct link *only_bucket;
     struct ring addresses, handles;
-    uint64_t graph_launches;
 } yard;
 
 void csm_dead_start(void)
@@ -94,18 +93,11 @@ void csm_dead_add(struct dead dead)
     if (ring->used++ >= ring->size)
         empty(grave);
     grave->dead = dead;
-    grave->graph_launches = yard.graph_launches;
+    grave->graph_launches = csm_graph_launches();
     csm_table_insert(&yard.table, &grave->link, hash_of_grave(&grave->link), hash_of_grave);
     csm_unlock(&yard.lock);
     if (dead.kind->role == CUSHIM_ROLE_STREAM)
         csm_launches_lose_stream(dead.value);
-}
-
-void csm_dead_note_graph_launch(void)
-{
-    csm_acquire(&yard.lock);
-    yard.graph_launches++;
-    csm_unlock(&yard.lock);
 }
 
 void csm_dead_add_record(const struct cushim_record *record, const char *destroyer,
@@ -159,10 +151,12 @@ static struct grave *holding(const cushim_kind *kind, uint64_t address)
     return grave;
 }
 
+/* A graph's memory comes back at each launch, with no create for cushim to see. So a launch revives
+ * all dead memory that cushim did not see created. */
 static bool may_be_revived(const struct grave *grave)
 {
     return grave->dead.kind->role == CUSHIM_ROLE_MEMORY && !grave->dead.creator &&
-           grave->graph_launches != yard.graph_launches;
+           grave->graph_launches != csm_graph_launches();
 }
 
 bool csm_dead_find(const cushim_kind *kind, uint64_t value, bool interior, struct dead *dead)

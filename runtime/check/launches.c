@@ -15,6 +15,13 @@ static struct {
     struct launch ring[REMEMBERED_LAUNCHES];
 } launches;
 
+static _Atomic uint64_t graph_launches;
+
+uint64_t csm_graph_launches(void)
+{
+    return graph_launches;
+}
+
 void csm_launches_start(void)
 {
     csm_lock_init(&launches.lock);
@@ -128,7 +135,7 @@ void cushim_check_launch(cushim_call *call, const cushim_launch *given)
         return;
 
     if (!given->kernel && !given->grid[0])
-        csm_dead_note_graph_launch();
+        graph_launches++;
     note_kernel(&launch, driver, given);
     struct context *context = csm_context_here(driver, launch.stream);
     launch.first_wait = 0;
@@ -146,7 +153,7 @@ void cushim_check_launch(cushim_call *call, const cushim_launch *given)
     call->stream = launch.stream;
 }
 
-static void close_launch(uint64_t serial)
+void csm_launch_close(uint64_t serial)
 {
     csm_acquire(&launches.lock);
     struct launch *launch = open_launch(serial);
@@ -155,43 +162,13 @@ static void close_launch(uint64_t serial)
     csm_unlock(&launches.lock);
 }
 
-static void note_queued(uint64_t serial)
+void csm_launch_note_queued(uint64_t serial)
 {
     csm_acquire(&launches.lock);
     struct launch *launch = open_launch(serial);
     if (launch)
         launch->first_wait = launches.waits + 1;
     csm_unlock(&launches.lock);
-}
-
-/* Relaxed, so that the wait does not invalidate another thread's capture. */
-static int wait_for_stream(cushim_driver *driver, uint64_t stream)
-{
-    int mode = driver->values.relaxed_capture;
-    bool relaxed = csm_exchange_capture_mode(driver, &mode);
-    int status = csm_synchronize_stream(driver, stream);
-    if (relaxed)
-        csm_exchange_capture_mode(driver, &mode);
-    return status;
-}
-
-int64_t csm_launch_end(cushim_call *call, int64_t status)
-{
-    if (status != call->library->codes.ok) {
-        close_launch(call->launch);
-        call->launch = 0;
-        return cushim_call_end(call, status);
-    }
-    note_queued(call->launch);
-    if (csm_check_level != CHECK_SYNC)
-        return status;
-    int outcome = wait_for_stream(call->library->driver, call->stream);
-    if (outcome == 0)
-        close_launch(call->launch);
-    if (!csm_is_fault(call->library, outcome))
-        return status;
-    csm_report_fault(call, outcome);
-    return outcome;
 }
 
 void cushim_check_wait(cushim_call *call, cushim_stream stream, uint64_t context)

@@ -37,8 +37,12 @@ bool csm_launch_copy(uint64_t serial, struct launch *copy);
 /* A wait for the next stream at this address proves nothing about this one's launches. */
 void csm_launches_lose_stream(uint64_t stream);
 
-/* Returns the status to return. */
-int64_t csm_launch_end(cushim_call *call, int64_t status);
+/* How many graphs have been launched. */
+uint64_t csm_graph_launches(void);
+
+/* After its call has succeeded; and once it is known to be done, or never to have started. */
+void csm_launch_note_queued(uint64_t serial);
+void csm_launch_close(uint64_t serial);
 void csm_wait_end(const cushim_call *call);
 
 /* suspects.c. Whether any launch but this one is open. */

@@ -53,11 +53,8 @@ static void say_largest(struct message *report, struct summary *summary)
     *largest = summary->groups[--summary->group_count];
 }
 
-/* A destructor runs after every exit handler, any of which may still free something. */
-__attribute__((destructor(101))) static void summarise(void)
+void csm_report_leaks(void)
 {
-    if (!csm_has_set_up() || !csm_checking())
-        return;
     struct summary summary = {0};
     csm_registry_visit(note, &summary);
 

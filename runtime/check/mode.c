@@ -2,10 +2,9 @@
 #include "launches.h"
 
 #include "../base/thread.h"
+#include "../loading/driver.h"
 
 #include <string.h>
-
-enum check_level csm_check_level;
 
 /* Written once, as this file loads. The runtime's own count of forks begins only with its first
  * use, and it may be other code that initialised the driver in the parent. */
@@ -61,13 +60,42 @@ static void report_fork(const cushim_call *call, int64_t status)
     csm_report(status, call->name, &report);
 }
 
+/* Relaxed, so that the wait does not invalidate another thread's capture. */
+static int wait_for_stream(cushim_driver *driver, uint64_t stream)
+{
+    int mode = driver->values.relaxed_capture;
+    bool relaxed = csm_exchange_capture_mode(driver, &mode);
+    int status = csm_synchronize_stream(driver, stream);
+    if (relaxed)
+        csm_exchange_capture_mode(driver, &mode);
+    return status;
+}
+
+/* Of a launch that was queued. Returns the status to return. */
+static int64_t end_launch(cushim_call *call, int64_t status)
+{
+    csm_launch_note_queued(call->launch);
+    if (csm_check_level != CHECK_SYNC)
+        return status;
+    int outcome = wait_for_stream(call->library->driver, call->stream);
+    if (outcome == 0)
+        csm_launch_close(call->launch);
+    if (!csm_is_fault(call->library, outcome))
+        return status;
+    csm_report_fault(call, outcome);
+    return outcome;
+}
+
 int64_t cushim_call_end(cushim_call *call, int64_t status)
 {
     if (!call->checked)
         return status;
     const cushim_codes *codes = &call->library->codes;
+    if (call->launch && status == codes->ok)
+        return end_launch(call, status);
     if (call->launch)
-        return csm_launch_end(call, status);
+        csm_launch_close(call->launch);
+    call->launch = 0;
 
     if (status == codes->ok) {
         if (call->wait)

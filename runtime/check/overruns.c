@@ -1,7 +1,7 @@
 /* Explaining a copy, fill or registration that the driver has refused. */
 #include "check.h"
 
-#include "../objects/ranges.h"
+#include "../objects/allocations.h"
 
 #include <inttypes.h>
 
@@ -102,7 +102,7 @@ void cushim_check_range(cushim_call *call, const cushim_range *range)
     csm_say(&report, " spans %" PRIu64 " bytes from 0x%" PRIx64 ", and ", span, first);
 
     struct view holder;
-    if (csm_ranges_find(NULL, range->address, &holder)) {
+    if (csm_find_holder(NULL, range->address, &holder)) {
         follow_mappings(&holder, end);
         if (!holder.size || end - holder.value <= holder.size)
             return;

@@ -4,7 +4,7 @@
 #include "../base/thread.h"
 #include "../contexts/teardown.h"
 #include "../loading/driver.h"
-#include "../objects/ranges.h"
+#include "../objects/allocations.h"
 
 #include <inttypes.h>
 
@@ -33,7 +33,7 @@ static bool is_in_other_context(const struct dead *dead)
 static bool is_dead(const cushim_kind *kind, uint64_t value, bool interior, struct dead *dead)
 {
     struct view live;
-    if (!value || (interior && csm_ranges_find(kind->space, value, &live)))
+    if (!value || (interior && csm_find_holder(kind->space, value, &live)))
         return false;
     return csm_dead_find(kind, value, interior, dead) &&
            !csm_registry_look_up(dead->kind, value, &live) && !is_in_other_context(dead) &&

@@ -2,7 +2,7 @@
  * ones included: a fault can spread to a device's other contexts, and it outlasts a reset. */
 #include "launches.h"
 
-#include "../objects/ranges.h"
+#include "../objects/allocations.h"
 
 #include <inttypes.h>
 
@@ -12,7 +12,7 @@ static void say_pointer(struct message *message, uint64_t value)
 {
     struct view live;
     struct dead dead;
-    if (csm_ranges_find(NULL, value, &live)) {
+    if (csm_find_holder(NULL, value, &live)) {
         csm_say(message, "at offset %" PRIu64 " in %s memory 0x%" PRIx64 " (%" PRIu64 " bytes), ",
                 value - live.value, live.kind->name, live.value, live.size);
         csm_say_origin(message, live.creator, live.creator_thread);

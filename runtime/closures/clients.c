@@ -8,27 +8,11 @@
 #include "clients.h"
 
 #include "../base/errors.h"
-#include "../base/thread.h"
-#include "closures.h"
+#include "../base/process.h"
 
 #include <stdlib.h>
 
 enum { QUEUED_CALL_LIMIT = 65536 };
-
-struct cushim_client {
-    _Alignas(CSM_CACHE_LINE) _Atomic uint64_t closures; /* far from what every call reads */
-
-    csm_lock lock; /* guards this group */
-    csm_signal changed;
-    struct delivery *first, *last;
-    size_t length, calls; /* `calls` counts those that are not a closure's last */
-    int fd;               /* -1 until it is asked for */
-
-    unsigned fork_depth; /* immutable */
-    cushim_client *next; /* immutable; keeps it reachable for leak checkers */
-    bool queued;         /* immutable */
-    atomic_bool closed;  /* written under the lock */
-};
 
 static _Atomic(cushim_client *) all_clients;
 static _Atomic uint64_t lost_calls;
@@ -38,7 +22,7 @@ void csm_clients_start(void)
     lost_calls = 0;
 }
 
-static bool is_inherited(const cushim_client *client)
+bool csm_client_is_inherited(const cushim_client *client)
 {
     return client->fork_depth != csm_fork_depth();
 }
@@ -50,7 +34,7 @@ bool csm_client_is_queued(const cushim_client *client)
 
 bool csm_client_is_closed(const cushim_client *client)
 {
-    return client && (client->closed || is_inherited(client));
+    return client && (client->closed || csm_client_is_inherited(client));
 }
 
 cushim_client *cushim_client_open(unsigned flags)
@@ -78,7 +62,7 @@ cushim_client *cushim_client_open(unsigned flags)
 
 int cushim_client_fd(cushim_client *client)
 {
-    if (!csm_client_is_queued(client) || is_inherited(client)) {
+    if (!csm_client_is_queued(client) || csm_client_is_inherited(client)) {
         csm_fail(0, "cushim_client_fd: only a queued client of this process has a descriptor");
         return -1;
     }
@@ -106,7 +90,7 @@ bool csm_client_add_closure(cushim_client *client)
 void csm_client_remove_closure(cushim_client *client)
 {
     /* A close sets its flag and then reads the count, so one of the two sees the other. */
-    if (--client->closures == 0 && client->closed && !is_inherited(client)) {
+    if (--client->closures == 0 && client->closed && !csm_client_is_inherited(client)) {
         csm_acquire(&client->lock);
         csm_wake_all(&client->changed);
         csm_unlock(&client->lock);
@@ -125,25 +109,6 @@ static void push_delivery(cushim_client *client, struct delivery *delivery)
     client->last = delivery;
     client->length++;
     client->calls += !delivery->is_last;
-}
-
-/* Unlocks while it runs the first delivery. False if this is now the child of a fork. */
-static bool deliver_first(cushim_client *client, int *done)
-{
-    struct delivery *delivery = client->first;
-    client->first = delivery->next;
-    client->length--;
-    client->calls -= !delivery->is_last;
-    bool discard = client->closed;
-    if (!client->first && !discard && client->fd >= 0)
-        csm_flag_lower(client->fd);
-    csm_unlock(&client->lock);
-
-    *done += csm_deliver(client, delivery, discard);
-    if (is_inherited(client))
-        return false;
-    csm_acquire(&client->lock);
-    return true;
 }
 
 void csm_client_enqueue(cushim_client *client, struct delivery *delivery)
@@ -168,70 +133,4 @@ bool csm_client_offer(cushim_client *client, struct delivery *delivery, bool onc
 uint64_t csm_lost_calls(void)
 {
     return lost_calls;
-}
-
-int cushim_client_dispatch(cushim_client *client, int timeout_ms)
-{
-    if (!client || csm_client_is_closed(client))
-        return -1;
-    csm_deadline deadline = csm_deadline_after(timeout_ms);
-    csm_acquire(&client->lock);
-    while (!client->first && !client->closed && csm_wait(&client->changed, &client->lock, deadline))
-        continue;
-
-    /* Only what is there now, so that an event loop gets its turn again. */
-    int done = 0;
-    for (size_t left = client->length; left && client->first && !client->closed; left--)
-        if (!deliver_first(client, &done))
-            return -1;
-    csm_unlock(&client->lock);
-    return !done && client->closed ? -1 : done;
-}
-
-static bool is_running_here(const cushim_client *client)
-{
-    for (const struct frame *frame = csm_this_thread.frames; frame; frame = frame->outer)
-        if (frame->client == client)
-            return true;
-    return false;
-}
-
-cushim_status cushim_client_close(cushim_client *client, int timeout_ms)
-{
-    if (!client)
-        return csm_fail(0, "cushim_client_close: the client is NULL");
-    if (is_inherited(client))
-        return CUSHIM_OK;
-    csm_deadline deadline = csm_deadline_after(timeout_ms);
-    csm_acquire(&client->lock);
-    client->closed = true;
-    if (client->fd >= 0)
-        csm_flag_raise(client->fd);
-    csm_wake_all(&client->changed);
-    csm_unlock(&client->lock);
-
-    /* A registration that the driver refuses fires the log callbacks, and one may close. */
-    bool from_inside = csm_closures_end_client(client) || is_running_here(client);
-    if (is_inherited(client))
-        return CUSHIM_OK;
-
-    int ignored = 0;
-    csm_acquire(&client->lock);
-    while (client->closures) {
-        if (client->first && !deliver_first(client, &ignored))
-            return CUSHIM_OK;
-        if (!client->first && client->closures &&
-            (from_inside || !csm_wait(&client->changed, &client->lock, deadline)))
-            break;
-    }
-    csm_unlock(&client->lock);
-
-    if (!client->closures)
-        return CUSHIM_OK;
-    if (from_inside)
-        return csm_explain(CUSHIM_WOULD_DEADLOCK,
-                           "cushim_client_close: this thread is inside one of the client's calls, "
-                           "drops or registrations; call it again outside");
-    return csm_explain(CUSHIM_TIMEOUT,
-                       "cushim_client_close: a call, drop or registration is still running");
 }

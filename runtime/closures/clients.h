@@ -21,13 +21,25 @@ struct delivery {
     max_align_t arguments[];
 };
 
-/* In delivery.c. */
-struct delivery *csm_delivery_reserve(cushim_ref token, const cushim_callback *callback);
-/* Returns how many calls and drops ran. */
-int csm_deliver(cushim_client *client, struct delivery *delivery, bool discard);
+struct cushim_client {
+    _Alignas(CSM_CACHE_LINE) _Atomic uint64_t closures; /* far from what every call reads */
+
+    csm_lock lock; /* guards this group */
+    csm_signal changed;
+    struct delivery *first, *last;
+    size_t length, calls; /* `calls` counts those that are not a closure's last */
+    int fd;               /* -1 until it is asked for */
+
+    unsigned fork_depth; /* immutable */
+    cushim_client *next; /* immutable; keeps it reachable for leak checkers */
+    bool queued;         /* immutable */
+    atomic_bool closed;  /* written under the lock */
+};
 
 void csm_clients_start(void);
 
+/* From before a fork. */
+bool csm_client_is_inherited(const cushim_client *client);
 /* NULL is a direct client that never closes. */
 bool csm_client_is_queued(const cushim_client *client);
 bool csm_client_is_closed(const cushim_client *client);

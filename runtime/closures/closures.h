@@ -82,11 +82,6 @@ void csm_closures_sweep(struct context *context);
 bool csm_closures_end_client(const cushim_client *client);
 void csm_closures_count(cushim_counts *counts);
 
-/* In unregister.c. */
-cushim_status csm_closure_release(cushim_ref token, bool later);
-cushim_status csm_closure_disown(cushim_ref token);
-cushim_status csm_closure_task(struct task *task);
-
 #pragma GCC visibility pop
 
 #endif

@@ -1,6 +1,7 @@
 /* A call from the library to a closure: admitted or not, then made or queued. */
+#include "delivery.h"
+
 #include "../base/thread.h"
-#include "clients.h"
 #include "closures.h"
 
 #include <stdlib.h>

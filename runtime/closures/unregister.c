@@ -2,10 +2,11 @@
  *
  * The library's own handle is known only to the closure and is claimed under its lock, so it is
  * unregistered once. That the library hands the same handle to the next caller cannot matter. */
+#include "unregister.h"
+
 #include "../base/errors.h"
+#include "../base/table.h"
 #include "../base/thread.h"
-#include "../objects/ownership.h"
-#include "closures.h"
 
 /* Called with the closure locked, and returns with it locked, unless this has become the child of
  * a fork: then it returns NULL. The caller sets `registered` again if it is to be retried. */

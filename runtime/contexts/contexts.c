@@ -1,10 +1,8 @@
 #include "contexts.h"
 
+#include "../base/hooks.h"
 #include "../base/thread.h"
-#include "../closures/closures.h"
 #include "../loading/driver.h"
-#include "../objects/registry.h"
-#include "captures.h"
 
 #include <stdlib.h>
 
@@ -133,9 +131,8 @@ void csm_context_mark_dead(struct context *context, struct context **marked)
 /* Asks afresh, since an id that this thread saw earlier may itself be the stale one. */
 void csm_context_check(struct context *context, struct context **marked)
 {
-    uint64_t id;
-    int status = csm_context_id(context->driver, context->handle, &id);
-    if (status ? csm_means_destroyed(context->driver, status) : id != context->id)
+    int status;
+    if (csm_context_has_ended(context->driver, context->handle, context->id, &status))
         csm_context_mark_dead(context, marked);
 }
 
@@ -158,7 +155,7 @@ void csm_contexts_check_device(uint64_t device, struct context **marked)
             check_unless_ending(each, marked);
 }
 
-static void wake_waiting(struct context *context)
+void csm_context_wake_waiting(struct context *context)
 {
     struct task *task = context->waiting ? atomic_exchange(&context->waiting, NULL) : NULL;
     if (task)
@@ -169,10 +166,7 @@ CSM_COLD void csm_contexts_bury(struct context *marked)
 {
     for (struct context *next; marked; marked = next) {
         next = marked->next;
-        csm_registry_sweep(marked);
-        csm_captures_forget_context(marked->id);
-        wake_waiting(marked);
-        csm_closures_sweep(marked);
+        csm_hooks.context_ended(marked);
         csm_context_put(marked);
     }
 }
@@ -284,7 +278,7 @@ void csm_context_add_owned(struct context *context)
 void csm_context_remove_owned(struct context *context)
 {
     if (--context->owned_children == 0)
-        wake_waiting(context);
+        csm_context_wake_waiting(context);
 }
 
 bool csm_context_await_children(struct context *context, struct task *task)
@@ -295,6 +289,6 @@ bool csm_context_await_children(struct context *context, struct task *task)
         return false;
     /* The last child, or the burial, may have looked just before the exchange. */
     if (context->dead || context->owned_children == 0)
-        wake_waiting(context);
+        csm_context_wake_waiting(context);
     return true;
 }

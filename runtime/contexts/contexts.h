@@ -88,6 +88,8 @@ void csm_context_remove_owned(struct context *context);
 /* Returns true if the task has been taken, to be put off until no owned child is left. One task
  * can wait; it keeps a counted context alive for the others. */
 bool csm_context_await_children(struct context *context, struct task *task);
+/* Puts that task off now, if there is one. */
+void csm_context_wake_waiting(struct context *context);
 
 #pragma GCC visibility pop
 

@@ -2,6 +2,16 @@
 
 #include "../base/thread.h"
 
+struct inbox {
+    uint32_t thread; /* 0 until it is listed; only its own thread writes it */
+
+    /* Guarded by the list's lock. */
+    struct inbox *next;
+    struct task *waiting;
+};
+
+static _Thread_local struct inbox own_inbox;
+
 static struct {
     csm_lock lock; /* guards the rest */
     struct inbox *first;
@@ -11,11 +21,12 @@ void csm_inboxes_start(void)
 {
     csm_lock_init(&inboxes.lock);
     inboxes.first = NULL;
+    own_inbox.thread = 0;
 }
 
 void csm_inbox_open(void)
 {
-    struct inbox *inbox = &csm_thread()->inbox;
+    struct inbox *inbox = &own_inbox;
     if (inbox->thread) {
         csm_inbox_run();
         return;
@@ -29,7 +40,7 @@ void csm_inbox_open(void)
 
 bool csm_inbox_send(uint32_t thread, struct task *task)
 {
-    if (thread == csm_this_thread.inbox.thread)
+    if (thread == own_inbox.thread)
         return false;
     csm_acquire(&inboxes.lock);
     struct inbox *inbox = inboxes.first;
@@ -54,11 +65,10 @@ static struct task *take_all(struct inbox *inbox)
 
 bool csm_inbox_run(void)
 {
-    struct thread *thread = &csm_this_thread;
-    if (!thread->inbox.thread || thread->callback_depth)
+    if (!own_inbox.thread || csm_this_thread.callback_depth)
         return false;
     /* Only what is there now: a task that the driver refuses here comes back. */
-    struct task *task = take_all(&thread->inbox), *next;
+    struct task *task = take_all(&own_inbox), *next;
     bool ran = task != NULL;
     for (; task; task = next) {
         next = task->next;
@@ -67,8 +77,9 @@ bool csm_inbox_run(void)
     return ran;
 }
 
-void csm_inbox_close(struct inbox *inbox)
+void csm_inbox_close(void)
 {
+    struct inbox *inbox = &own_inbox;
     if (!inbox->thread)
         return;
     csm_acquire(&inboxes.lock);

@@ -9,15 +9,6 @@
 
 #pragma GCC visibility push(hidden)
 
-/* Part of a thread's state. */
-struct inbox {
-    uint32_t thread; /* 0 until it is listed; only its own thread writes it */
-
-    /* Guarded by the list's lock. */
-    struct inbox *next;
-    struct task *waiting;
-};
-
 void csm_inboxes_start(void);
 
 /* Before this thread creates such an object: lists it, and runs what waits for it. */
@@ -30,7 +21,7 @@ bool csm_inbox_send(uint32_t thread, struct task *task);
 bool csm_inbox_run(void);
 
 /* At a thread's end. What still waits goes to the worker. */
-void csm_inbox_close(struct inbox *inbox);
+void csm_inbox_close(void);
 
 #pragma GCC visibility pop
 

@@ -129,7 +129,7 @@ static void *work(void *unused)
 }
 
 /* Unlocks. If the thread cannot start, its work stays for the next attempt. */
-static bool unlock_and_rouse(void)
+static void unlock_and_rouse(void)
 {
     bool needed = !worker.exiting && (worker.ready.first || worker.next_poll != CSM_NEVER);
     bool start = needed && !worker.started;
@@ -138,13 +138,12 @@ static bool unlock_and_rouse(void)
     if (needed)
         csm_wake_all(&worker.has_work);
     if (!start || csm_spawn(work, "cushim"))
-        return true;
+        return;
 
     csm_acquire(&worker.lock);
     worker.started = false;
     csm_wake_all(&worker.progressed);
     csm_unlock(&worker.lock);
-    return false;
 }
 
 void csm_put_off(struct task *task)
@@ -216,14 +215,18 @@ bool csm_worker_must_stop(void)
     return worker.abandoned && csm_this_thread.is_worker;
 }
 
-static cushim_status report_failures(void)
+cushim_status csm_worker_report_failures(void)
 {
-    uint64_t failures = worker.failures;
+    cushim_status status = CUSHIM_OK;
+    csm_acquire(&worker.lock);
+    if (worker.failures > 1)
+        status = csm_fail(worker.failure_code, "%s (and %llu more put-off releases failed)",
+                          worker.failure, (unsigned long long)worker.failures - 1);
+    else if (worker.failures)
+        status = csm_fail(worker.failure_code, "%s", worker.failure);
     worker.failures = 0;
-    if (failures > 1)
-        return csm_fail(worker.failure_code, "%s (and %llu more put-off releases failed)",
-                        worker.failure, (unsigned long long)failures - 1);
-    return failures ? csm_fail(worker.failure_code, "%s", worker.failure) : CUSHIM_OK;
+    csm_unlock(&worker.lock);
+    return status;
 }
 
 /* A plain host function passes through no trampoline, so only the driver knows of it. */
@@ -235,7 +238,7 @@ static bool is_in_callback(void)
            (driver && csm_driver_refuses_thread(driver));
 }
 
-static cushim_status await_worker(csm_deadline deadline)
+cushim_status csm_worker_await(csm_deadline deadline)
 {
     csm_acquire(&worker.lock);
     accept_all(&worker.quiet);
@@ -256,21 +259,6 @@ static cushim_status await_worker(csm_deadline deadline)
         else if (!csm_wait(&worker.progressed, &worker.lock, deadline) && worker.finished < target)
             status = csm_explain(CUSHIM_TIMEOUT, "cushim_flush: releases are still running");
     }
-    csm_unlock(&worker.lock);
-    return status;
-}
-
-cushim_status cushim_flush(int timeout_ms)
-{
-    csm_set_up();
-    csm_deadline deadline = csm_deadline_after(timeout_ms);
-    cushim_status status = await_worker(deadline);
-    if (status == CUSHIM_OK && csm_inbox_run())
-        status = await_worker(deadline); /* for the parents of what ran */
-    if (status != CUSHIM_OK)
-        return status;
-    csm_acquire(&worker.lock);
-    status = report_failures();
     csm_unlock(&worker.lock);
     return status;
 }

@@ -29,6 +29,11 @@ void csm_retry_parked(void);
 /* For work that can wait: it runs after the next flush, or whenever the worker next has a task. */
 CSM_COLD void csm_park_quietly(struct task *task);
 
+/* The two halves of a flush: waiting for what is ready to run, and for what that makes ready; and
+ * reporting what has failed since the last report. */
+cushim_status csm_worker_await(csm_deadline deadline);
+cushim_status csm_worker_report_failures(void);
+
 /* Stops the worker at exit, before the library's own exit handlers if those are registered. */
 void csm_guard_exit(cushim_library *library);
 

@@ -2,7 +2,8 @@
  * enumerations as int. */
 #include "driver.h"
 
-#include "../check/check.h"
+#include "../base/hooks.h"
+#include "../base/process.h"
 #include "loader.h"
 
 /* Relaxed: pairs with the load of `ready` in csm_driver_of, which every caller has passed. */
@@ -94,6 +95,13 @@ bool csm_means_destroyed(const cushim_driver *driver, int status)
     return status == driver->values.context_destroyed || status == driver->values.invalid_context;
 }
 
+bool csm_context_has_ended(cushim_driver *driver, uint64_t context, uint64_t id, int *status)
+{
+    uint64_t present;
+    *status = csm_context_id(driver, context, &present);
+    return *status ? csm_means_destroyed(driver, *status) : present != id;
+}
+
 bool csm_driver_refuses_thread(cushim_driver *driver)
 {
     void *context;
@@ -118,7 +126,7 @@ bool csm_is_default_stream(const cushim_driver *driver, uint64_t stream)
  */
 static bool would_crash(uint64_t stream)
 {
-    return csm_checking() && csm_check_is_dead_stream(stream);
+    return csm_checking() && csm_hooks.is_dead_stream(stream);
 }
 
 int csm_context_of_stream(cushim_driver *driver, uint64_t stream, uint64_t *context)

@@ -33,8 +33,11 @@ int csm_context_of_green(cushim_driver *driver, uint64_t green, uint64_t *contex
 /* Only while something else retains it. */
 int csm_primary_context(cushim_driver *driver, int device, uint64_t *context);
 
-/* Whether a status of csm_context_id proves that the context is no more. */
+/* Whether a status proves that the context is no more. */
 bool csm_means_destroyed(const cushim_driver *driver, int status);
+/* Whether the driver says that the context with this handle and id is no more. If not, `*status`
+ * is that of the question: a faulted context, for one, gives no answer. */
+bool csm_context_has_ended(cushim_driver *driver, uint64_t context, uint64_t id, int *status);
 /* Whether this is a thread of the driver's own, where it refuses calls. */
 bool csm_driver_refuses_thread(cushim_driver *driver);
 

@@ -1,12 +1,10 @@
 #include "ownership.h"
 
 #include "../base/errors.h"
+#include "../base/hooks.h"
 #include "../base/thread.h"
-#include "../check/check.h"
 #include "../closures/closures.h"
 #include "../contexts/teardown.h"
-
-#include <inttypes.h>
 
 /* What an owned record keeps alive. */
 struct kept {
@@ -68,6 +66,41 @@ void csm_record_finish(struct cushim_record *record)
     retire(record);
 }
 
+CSM_COLD static void finish_chain(struct cushim_record *chain)
+{
+    for (struct cushim_record *record; (record = csm_unchain(&chain));) {
+        csm_record_left(record);
+        csm_record_finish(record);
+    }
+}
+
+void csm_record_publish(struct cushim_record *record)
+{
+    if (csm_checking())
+        csm_hooks.object_lives(record->kind, record->value);
+    struct cushim_record *dead = csm_registry_add(record);
+    if (dead)
+        finish_chain(dead);
+}
+
+void csm_record_restore(struct cushim_record *record)
+{
+    if (csm_checking())
+        csm_hooks.object_lives(record->kind, record->value);
+    finish_chain(csm_registry_put_back(record));
+}
+
+void csm_records_sweep(struct context *context)
+{
+    for (size_t shard = 0; shard < OBJECT_SHARDS; shard++) {
+        struct cushim_record *dead = csm_registry_sweep(context, shard);
+        for (struct cushim_record *each = dead; each && csm_checking();
+             each = csm_record_of(each->by_value.next))
+            csm_hooks.object_dies(each, "the end of its context", csm_this_thread.teardown_call);
+        finish_chain(dead);
+    }
+}
+
 void csm_record_give_up_release(struct cushim_record *record)
 {
     csm_record_lock_claimed(record);
@@ -78,12 +111,6 @@ void csm_record_give_up_release(struct cushim_record *record)
         retire(record);
     else if (due_again)
         csm_put_off(&record->task);
-}
-
-cushim_status csm_explain_gone(cushim_ref ref)
-{
-    return csm_explain(CUSHIM_GONE,
-                       "ref 0x%" PRIx64 " is gone: it was consumed, or its object died", ref);
 }
 
 /* With its shard locked. A dead context's sweep may not have come this far yet. */

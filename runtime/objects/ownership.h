@@ -6,18 +6,17 @@
 
 #pragma GCC visibility push(hidden)
 
-/* With its shard locked: if its destroy has nothing more to wait for, makes it due and returns
- * true. The caller then runs its task or puts that off. */
-static inline bool csm_record_falls_due(struct cushim_record *record)
-{
-    if (record->ownership != RELEASED || !record->listed || record->holds || record->due)
-        return false;
-    record->due = true;
-    return true;
-}
-
 /* Before publication: gives it what an owned record holds. Returns its ref. */
 cushim_ref csm_record_own(struct cushim_record *record, cushim_ref parent);
+
+/* Lists a new record, and ends those that it proves dead. */
+void csm_record_publish(struct cushim_record *record);
+
+/* After a destroy that failed. If its value has been reused or its context has died, it ends. */
+CSM_COLD void csm_record_restore(struct cushim_record *record);
+
+/* Ends the children of a dead context, and orphans those that survive it. */
+void csm_records_sweep(struct context *context);
 
 /* Consumes a ref. `*due` is the record if the caller is now to destroy it, else NULL. */
 cushim_status csm_consume(cushim_ref ref, struct cushim_record **due);
@@ -37,8 +36,6 @@ cushim_ref csm_give_closure(const cushim_kind *kind, uint64_t owner, cushim_ref 
  * may run a drop. */
 void csm_record_finish(struct cushim_record *record);
 void csm_record_give_up_release(struct cushim_record *record);
-
-cushim_status csm_explain_gone(cushim_ref ref);
 
 #pragma GCC visibility pop
 

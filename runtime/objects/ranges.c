@@ -3,13 +3,6 @@
  * record's immutable fields, and the registry has the last word on whether it is live. */
 #include "ranges.h"
 
-#include "../base/errors.h"
-#include "../base/thread.h"
-
-#include <inttypes.h>
-
-enum { TOP_LEVEL = (64 - CELL_BITS) / LEVEL_BITS };
-
 struct range_shard {
     _Alignas(CSM_CACHE_LINE) csm_spinlock lock; /* guards the rest */
     struct table table;
@@ -35,11 +28,6 @@ static unsigned level_of(uint64_t size)
     return (bits - CELL_BITS - 1) / LEVEL_BITS;
 }
 
-static uint64_t cell_of(uint64_t address, unsigned level)
-{
-    return address >> (CELL_BITS + level * LEVEL_BITS);
-}
-
 static uint64_t hash_of_cell(uint64_t cell, unsigned level)
 {
     return csm_hash(cell ^ (uint64_t)level << 56);
@@ -54,7 +42,7 @@ static uint64_t hash_of_range(const struct link *link)
 {
     const struct cushim_record *record = record_of(link);
     unsigned level = level_of(record->size);
-    return hash_of_cell(cell_of(record->value, level), level);
+    return hash_of_cell(csm_cell_of(record->value, level), level);
 }
 
 static struct range_shard *lock_range_shard(uint64_t hash)
@@ -83,65 +71,21 @@ void csm_ranges_remove_large(struct cushim_record *record)
     csm_spin_unlock(&shard->lock);
 }
 
-static bool view_if_listed(cushim_ref ref, struct view *view)
+uint32_t csm_range_levels(void)
 {
-    struct cushim_record *record = csm_record_lock(ref);
-    if (!record)
-        return false;
-    bool listed = record->listed;
-    if (listed)
-        csm_record_view(record, view);
-    csm_record_unlock(record);
-    return listed;
+    return levels_used;
 }
 
-static bool look_in_cell(const char *space, uint64_t cell, unsigned level, uint64_t address,
-                         struct view *view)
+size_t csm_ranges_in_cell(const char *space, uint64_t cell, unsigned level, uint64_t address,
+                          cushim_ref refs[RANGE_CANDIDATES])
 {
-    if (level == 0)
-        return csm_registry_look_in_cell(space, cell, address, view);
-
-    /* The newest may be on its way in or out, in front of a live one: a second count, say. */
-    enum { CANDIDATES = 4 };
-    cushim_ref refs[CANDIDATES];
     size_t count = 0;
     uint64_t hash = hash_of_cell(cell, level);
     struct range_shard *shard = lock_range_shard(hash);
-    for (struct link *link = *csm_table_chain(&shard->table, hash); link && count < CANDIDATES;
-         link = link->next)
+    for (struct link *link = *csm_table_chain(&shard->table, hash);
+         link && count < RANGE_CANDIDATES; link = link->next)
         if (csm_record_holds(record_of(link), space, address))
             refs[count++] = csm_ref_of(POOL_OBJECTS, &record_of(link)->slot);
     csm_spin_unlock(&shard->lock);
-
-    for (size_t i = 0; i < count; i++)
-        if (view_if_listed(refs[i], view))
-            return true;
-    return false;
-}
-
-bool csm_ranges_find(const char *space, uint64_t address, struct view *view)
-{
-    uint32_t levels = levels_used | 1;
-    for (uint64_t back = 0; back <= LEVEL_SPAN; back++)
-        for (unsigned level = 0; level <= TOP_LEVEL; level++)
-            if ((levels >> level & 1) && cell_of(address, level) >= back &&
-                look_in_cell(space, cell_of(address, level) - back, level, address, view))
-                return true;
-    return false;
-}
-
-cushim_status cushim_find_allocation(uint64_t address, cushim_allocation *allocation)
-{
-    csm_set_up();
-    struct view view = {0};
-    bool found = csm_ranges_find(NULL, address, &view);
-    if (allocation)
-        *allocation = (cushim_allocation){.base = view.value,
-                                          .size = view.size,
-                                          .kind = found ? view.kind->name : "",
-                                          .ref = view.ownership == OWNED ? view.ref : 0};
-    if (!found)
-        return csm_explain(CUSHIM_GONE, "no allocation that cushim knows holds 0x%" PRIx64,
-                           address);
-    return CUSHIM_OK;
+    return count;
 }

@@ -1,10 +1,13 @@
-/* Finds the record that holds an interior address, in a bounded number of hash probes. */
+/* An index of the ranges that are too large to find through the registry's own table. */
 #ifndef CUSHIM_RANGES_H
 #define CUSHIM_RANGES_H
 
-#include "registry.h"
+#include "records.h"
 
 #pragma GCC visibility push(hidden)
+
+/* Addresses are filed by cell, so that an interior address leads to a small allocation. */
+enum { CELL_BITS = 9 };
 
 /* A range is filed under the cell where it starts, at the lowest level whose cells it spans at
  * most this many of. Each level's cells are that many times as wide as the last's. */
@@ -32,8 +35,19 @@ static inline void csm_ranges_remove(struct cushim_record *record)
         csm_ranges_remove_large(record);
 }
 
-/* A NULL space means any memory. */
-bool csm_ranges_find(const char *space, uint64_t address, struct view *view);
+static inline uint64_t csm_cell_of(uint64_t address, unsigned level)
+{
+    return address >> (CELL_BITS + level * LEVEL_BITS);
+}
+
+/* A bit for each level above the lowest that has ever been used. */
+uint32_t csm_range_levels(void);
+
+/* The ranges that start in this cell and hold the address. The newest may be on its way in or out,
+ * in front of a live one: a second count, say. Returns how many there are. */
+enum { RANGE_CANDIDATES = 4 };
+size_t csm_ranges_in_cell(const char *space, uint64_t cell, unsigned level, uint64_t address,
+                          cushim_ref refs[RANGE_CANDIDATES]);
 
 #pragma GCC visibility pop
 

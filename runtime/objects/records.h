@@ -68,6 +68,25 @@ static inline bool csm_is_ranged(const cushim_kind *kind)
     return kind->role == CUSHIM_ROLE_MEMORY || kind->role == CUSHIM_ROLE_ADDRESS_RANGE;
 }
 
+/* A NULL space means any memory. */
+static inline bool csm_record_holds(const struct cushim_record *record, const char *space,
+                                    uint64_t address)
+{
+    return (address == record->value || address - record->value < record->size) &&
+           (space ? csm_same_text(record->kind->space, space)
+                  : record->kind->role == CUSHIM_ROLE_MEMORY);
+}
+
+/* With its shard locked: if its destroy has nothing more to wait for, makes it due and returns
+ * true. The caller then runs its task or puts that off. */
+static inline bool csm_record_falls_due(struct cushim_record *record)
+{
+    if (record->ownership != RELEASED || !record->listed || record->holds || record->due)
+        return false;
+    record->due = true;
+    return true;
+}
+
 static inline struct cushim_record *csm_record_of(const struct link *by_value)
 {
     return by_value ? CSM_CONTAINER(by_value, struct cushim_record, by_value) : NULL;

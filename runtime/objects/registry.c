@@ -6,10 +6,8 @@
  *   but before it is restored or retired. */
 #include "registry.h"
 
-#include "../base/thread.h"
-#include "../check/check.h"
+#include "../base/process.h"
 #include "../closures/closures.h"
-#include "ownership.h"
 #include "ranges.h"
 
 struct shard {
@@ -137,14 +135,6 @@ void csm_record_left(struct cushim_record *record)
     csm_ranges_remove(record);
 }
 
-CSM_COLD static void finish_chain(struct cushim_record *chain)
-{
-    for (struct cushim_record *record; (record = csm_unchain(&chain));) {
-        csm_record_left(record);
-        csm_record_finish(record);
-    }
-}
-
 static bool are_counts_of_one(const struct cushim_record *a, const struct cushim_record *b)
 {
     return a->kind->counted && b->kind->counted;
@@ -172,7 +162,7 @@ static bool make_room(struct shard *shard, uint64_t hash, struct cushim_record *
     return true;
 }
 
-static void insert(struct cushim_record *record, bool is_new, bool context_died)
+static struct cushim_record *insert(struct cushim_record *record, bool is_new, bool context_died)
 {
     uint64_t hash = hash_of_link(&record->by_value);
     struct cushim_record *dead = NULL;
@@ -202,27 +192,22 @@ static void insert(struct cushim_record *record, bool is_new, bool context_died)
 
     if (due)
         csm_put_off(&record->task);
-    if (dead)
-        finish_chain(dead);
+    return dead;
 }
 
-void csm_registry_publish(struct cushim_record *record)
+struct cushim_record *csm_registry_add(struct cushim_record *record)
 {
-    if (csm_checking())
-        csm_dead_forget(record->kind, record->value, 0);
-    insert(record, true, false);
+    return insert(record, true, false);
 }
 
-void csm_registry_restore(struct cushim_record *record)
+struct cushim_record *csm_registry_put_back(struct cushim_record *record)
 {
-    if (csm_checking())
-        csm_dead_forget(record->kind, record->value, 0);
     bool context_died = false;
     if (!shard_number(record) && record->had_context) {
         record->context = csm_context_with_id(record->context_id);
         context_died = !record->context;
     }
-    insert(record, false, context_died);
+    return insert(record, false, context_died);
 }
 
 uint64_t csm_registry_take(const cushim_kind *kind, uint64_t value, uint64_t context_id,
@@ -275,29 +260,24 @@ bool csm_registry_detach(struct cushim_record *record)
     return listed;
 }
 
-void csm_registry_sweep(struct context *context)
+struct cushim_record *csm_registry_sweep(struct context *context, size_t shard)
 {
-    for (size_t i = 0; i < OBJECT_SHARDS; i++) {
-        struct cushim_record *dead = NULL;
-        csm_spin_lock(&shards[i].lock);
-        while (context->objects[i]) {
-            struct cushim_record *record =
-                CSM_CONTAINER(context->objects[i], struct cushim_record, sibling);
-            if (record->kind->fate == CUSHIM_CONTEXT_DIES) {
-                csm_record_unlist(record);
-                csm_chain(&dead, record);
-                continue;
-            }
-            csm_list_remove(&record->sibling);
-            if (record->ownership == UNOWNED)
-                record->context = NULL;
+    struct cushim_record *dead = NULL;
+    csm_spin_lock(&shards[shard].lock);
+    while (context->objects[shard]) {
+        struct cushim_record *record =
+            CSM_CONTAINER(context->objects[shard], struct cushim_record, sibling);
+        if (record->kind->fate == CUSHIM_CONTEXT_DIES) {
+            csm_record_unlist(record);
+            csm_chain(&dead, record);
+            continue;
         }
-        csm_spin_unlock(&shards[i].lock);
-        for (struct cushim_record *each = dead; each && csm_checking();
-             each = csm_record_of(each->by_value.next))
-            csm_dead_add_record(each, "the end of its context", csm_this_thread.teardown_call);
-        finish_chain(dead);
+        csm_list_remove(&record->sibling);
+        if (record->ownership == UNOWNED)
+            record->context = NULL;
     }
+    csm_spin_unlock(&shards[shard].lock);
+    return dead;
 }
 
 struct cushim_record *csm_record_lock(cushim_ref ref)

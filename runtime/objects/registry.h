@@ -7,22 +7,15 @@
 
 #include "records.h"
 
-#include <string.h>
-
 #pragma GCC visibility push(hidden)
-
-/* Addresses are filed by cell, so that an interior address leads to a small allocation. */
-enum { CELL_BITS = 9 };
 
 void csm_registry_start(void);
 
-static inline bool csm_same_text(const char *a, const char *b)
-{
-    return a == b || strcmp(a, b) == 0;
-}
-
-/* Lists a new record, and ends those that it proves dead. */
-void csm_registry_publish(struct cushim_record *record);
+/* These three return a chain of the records that they found dead and unlisted. Each still needs
+ * csm_record_left and csm_record_finish; ownership.h has the functions that do it all. */
+struct cushim_record *csm_registry_add(struct cushim_record *record);
+struct cushim_record *csm_registry_put_back(struct cushim_record *record);
+struct cushim_record *csm_registry_sweep(struct context *context, size_t shard);
 
 /* Detaches what a plain destroy of `counts` counts of this value ends, onto a chain: unowned
  * counts first. Returns the counts that came off a record that stays. `context_id` matters only
@@ -33,12 +26,6 @@ CSM_COLD void csm_registry_return_counts(const cushim_kind *kind, uint64_t value
 
 /* False if it is no longer listed. The caller has a claim on it. */
 bool csm_registry_detach(struct cushim_record *record);
-
-/* After a destroy that failed. If its value has been reused or its context has died, it ends. */
-CSM_COLD void csm_registry_restore(struct cushim_record *record);
-
-/* Ends the children of a dead context, and orphans those that survive it. */
-void csm_registry_sweep(struct context *context);
 
 /* Returns the record with its shard locked, or NULL. */
 struct cushim_record *csm_record_lock(cushim_ref ref);
@@ -58,14 +45,6 @@ bool csm_registry_look_up(const cushim_kind *kind, uint64_t value, struct view *
 /* A record that starts in this cell and holds the address. A NULL space means any memory. */
 bool csm_registry_look_in_cell(const char *space, uint64_t cell, uint64_t address,
                                struct view *view);
-
-static inline bool csm_record_holds(const struct cushim_record *record, const char *space,
-                                    uint64_t address)
-{
-    return (address == record->value || address - record->value < record->size) &&
-           (space ? csm_same_text(record->kind->space, space)
-                  : record->kind->role == CUSHIM_ROLE_MEMORY);
-}
 
 /* Calls `visit` with a shard locked, for each record. */
 void csm_registry_visit(void (*visit)(struct cushim_record *, void *), void *state);

@@ -5,10 +5,11 @@
 #include "release.h"
 
 #include "../base/errors.h"
+#include "../base/hooks.h"
 #include "../base/thread.h"
-#include "../check/check.h"
-#include "../closures/closures.h"
+#include "../closures/unregister.h"
 #include "../contexts/teardown.h"
+#include "../deferred/inbox.h"
 #include "../loading/driver.h"
 #include "ownership.h"
 
@@ -65,7 +66,7 @@ static bool detach(struct release *release)
 static void note_death(const struct release *release)
 {
     if (csm_checking())
-        csm_dead_add_record(release->record, "cushim_release", release->kind->destroyer);
+        csm_hooks.object_dies(release->record, "cushim_release", release->kind->destroyer);
 }
 
 static bool is_listed(struct cushim_record *record)
@@ -90,9 +91,9 @@ static enum outcome destroy(struct release *release)
 
 static enum outcome verify_context(const struct release *release)
 {
-    uint64_t id;
-    int status = csm_context_id(release->driver, release->context->handle, &id);
-    if (status ? csm_means_destroyed(release->driver, status) : id != release->context->id)
+    const struct context *context = release->context;
+    int status;
+    if (csm_context_has_ended(release->driver, context->handle, context->id, &status))
         return CONTEXT_DEAD;
     return judge_step(release, status, "its context");
 }
@@ -268,7 +269,7 @@ static bool waits_for_children(struct cushim_record *record)
 static void try_again(const struct release *release, enum outcome outcome, uint64_t epoch)
 {
     if (release->detached)
-        csm_registry_restore(release->record);
+        csm_record_restore(release->record);
     if (outcome == WRONG_THREAD)
         csm_put_off(&release->record->task);
     else

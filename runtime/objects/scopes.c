@@ -18,10 +18,9 @@ static cushim_status fail_to_enter(const struct view *object, const cushim_drive
 /* CUSHIM_GONE if the object's context has ended. A primary context's count outlives a reset. */
 static cushim_status verify(const struct view *object, cushim_driver *driver, uint64_t handle)
 {
-    uint64_t id;
-    int status = csm_context_id(driver, handle, &id);
-    if (object->kind->role != CUSHIM_ROLE_PRIMARY_CONTEXT &&
-        (status ? csm_means_destroyed(driver, status) : id != object->context_id))
+    int status;
+    if (csm_context_has_ended(driver, handle, object->context_id, &status) &&
+        object->kind->role != CUSHIM_ROLE_PRIMARY_CONTEXT)
         return CUSHIM_GONE;
     return status ? fail_to_enter(object, driver, status) : CUSHIM_OK;
 }

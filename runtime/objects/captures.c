@@ -2,9 +2,9 @@
 
 #include "../base/errors.h"
 #include "../base/thread.h"
+#include "../contexts/contexts.h"
 #include "../loading/driver.h"
-#include "../objects/ownership.h"
-#include "contexts.h"
+#include "ownership.h"
 
 #include <stdlib.h>
 

@@ -2,10 +2,10 @@
 #include "../base/errors.h"
 #include "../base/thread.h"
 #include "../check/check.h"
+#include "../closures/delivery.h"
+#include "../closures/unregister.h"
 #include "../loading/driver.h"
 #include "../objects/ownership.h"
-#include "clients.h"
-#include "closures.h"
 
 #include <stdlib.h>
 

@@ -2,10 +2,10 @@
 #include "../base/errors.h"
 #include "../base/thread.h"
 #include "../check/check.h"
-#include "../contexts/captures.h"
 #include "../contexts/teardown.h"
 #include "../loading/driver.h"
-#include "ownership.h"
+#include "../objects/captures.h"
+#include "../objects/ownership.h"
 
 #include <stdlib.h>
 
@@ -109,7 +109,7 @@ CSM_HOT void cushim_destroy_end(cushim_destroy *destroy, int64_t status)
         if (succeeded)
             csm_record_finish(record);
         else
-            csm_registry_restore(record);
+            csm_record_restore(record);
     }
     if (dead) {
         csm_this_thread.teardown_call = destroy->call;

@@ -2,12 +2,13 @@
 #include "../base/errors.h"
 #include "../base/thread.h"
 #include "../check/check.h"
-#include "../contexts/captures.h"
 #include "../contexts/teardown.h"
+#include "../deferred/inbox.h"
 #include "../loading/driver.h"
-#include "ownership.h"
-#include "ranges.h"
-#include "release.h"
+#include "../objects/allocations.h"
+#include "../objects/captures.h"
+#include "../objects/ownership.h"
+#include "../objects/release.h"
 
 static bool is_child(const cushim_kind *kind)
 {
@@ -90,7 +91,7 @@ static cushim_ref parent_of(const cushim_create *create)
     struct view view;
     if (!kind || !create->parent)
         return 0;
-    bool found = csm_is_ranged(kind) ? csm_ranges_find(kind->space, create->parent, &view)
+    bool found = csm_is_ranged(kind) ? csm_find_holder(kind->space, create->parent, &view)
                                      : csm_registry_look_up(kind, create->parent, &view);
     return found ? view.ref : 0;
 }
@@ -177,7 +178,7 @@ CSM_APART static void end_any(cushim_create *create, int64_t status)
         record->task.run = csm_release_task;
         *create->ref = csm_record_own(record, parent);
     }
-    csm_registry_publish(record);
+    csm_record_publish(record);
     if (create->ref)
         csm_guard_exit(kind->library);
 }
@@ -194,7 +195,7 @@ static bool ends_simply(cushim_create *create)
         return false;
     describe(create->record, create, false);
     create->record->context = csm_owning_context(context);
-    csm_registry_publish(create->record);
+    csm_record_publish(create->record);
     return true;
 }
 

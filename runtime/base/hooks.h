@@ -1,0 +1,28 @@
+/* The only way up. A file calls only its own layer and those below it; what a lower layer must tell
+ * a higher one and cannot return, it tells through this table, which lifecycle.c fills in. */
+#ifndef CUSHIM_HOOKS_H
+#define CUSHIM_HOOKS_H
+
+#include "platform.h"
+
+#pragma GCC visibility push(hidden)
+
+struct context;
+struct cushim_record;
+
+extern const struct hooks {
+    /* Starts every layer. Runs once, at the runtime's first use. */
+    void (*set_up)(void);
+    /* Ends what belonged to a dead context. May run drops. */
+    void (*context_ended)(struct context *context);
+
+    /* Only in check mode. A death is told before the call that causes it, where there is one. */
+    void (*object_dies)(const struct cushim_record *record, const char *destroyer,
+                        const char *through);
+    void (*object_lives)(const cushim_kind *kind, uint64_t value);
+    bool (*is_dead_stream)(uint64_t stream);
+} csm_hooks;
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,29 @@
+/* What holds for the whole process: whether the runtime is set up, its mode, and its forks. */
+#ifndef CUSHIM_PROCESS_H
+#define CUSHIM_PROCESS_H
+
+#include "platform.h"
+
+#pragma GCC visibility push(hidden)
+
+enum check_level { CHECK_OFF, CHECK_ON, CHECK_SYNC };
+
+/* Written once, by the runtime's set-up. */
+extern enum check_level csm_check_level;
+
+static inline bool csm_checking(void)
+{
+    return csm_check_level != CHECK_OFF;
+}
+
+/* Comes before any use of a lock. A ref that is not 0 proves that it has run. */
+void csm_set_up(void);
+bool csm_has_set_up(void);
+
+/* How many forks lie between the first process and this one. */
+unsigned csm_fork_depth(void);
+void csm_count_fork(void);
+
+#pragma GCC visibility pop
+
+#endif

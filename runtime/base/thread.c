@@ -1,0 +1,22 @@
+#include "thread.h"
+
+__attribute__((noinline)) struct thread *csm_thread_location(void)
+{
+    static _Thread_local struct thread state;
+    return &state;
+}
+
+void csm_adopt_thread(struct thread *thread)
+{
+    csm_set_up();
+    csm_watch_thread(thread);
+    thread->watched = true;
+}
+
+uint32_t csm_this_thread_id(void)
+{
+    struct thread *thread = csm_thread();
+    if (!thread->id)
+        thread->id = csm_thread_id();
+    return thread->id;
+}

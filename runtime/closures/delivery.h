@@ -1,0 +1,16 @@
+/* Making and running the deliveries of a queued client. */
+#ifndef CUSHIM_DELIVERY_H
+#define CUSHIM_DELIVERY_H
+
+#include "clients.h"
+
+#pragma GCC visibility push(hidden)
+
+/* NULL if out of memory. */
+struct delivery *csm_delivery_reserve(cushim_ref token, const cushim_callback *callback);
+/* Returns how many calls and drops ran. */
+int csm_deliver(cushim_client *client, struct delivery *delivery, bool discard);
+
+#pragma GCC visibility pop
+
+#endif

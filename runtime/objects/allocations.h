@@ -1,0 +1,14 @@
+/* Finds the record that holds an interior address, in a bounded number of hash probes. */
+#ifndef CUSHIM_ALLOCATIONS_H
+#define CUSHIM_ALLOCATIONS_H
+
+#include "registry.h"
+
+#pragma GCC visibility push(hidden)
+
+/* A NULL space means any memory. */
+bool csm_find_holder(const char *space, uint64_t address, struct view *view);
+
+#pragma GCC visibility pop
+
+#endif
