@@ -1,5 +1,5 @@
 # cushim_add_test(NAME
-#   [SOURCES file...]     builds the program test_NAME, linked to Check and to LIBRARIES
+#   [SOURCES file...]     builds the program test_NAME, linked to LIBRARIES and tests/support
 #   [LIBRARIES target...]
 #   [COMMAND word...]     what to run, if not that program
 #   [ENVIRONMENT NAME=VALUE...]
@@ -18,7 +18,7 @@ function(cushim_add_test name)
   endif()
   if(arg_SOURCES)
     add_executable(test_${name} ${arg_SOURCES})
-    target_link_libraries(test_${name} PRIVATE ${arg_LIBRARIES} cushim_check)
+    target_link_libraries(test_${name} PRIVATE ${arg_LIBRARIES} cushim_testing)
   endif()
   if(NOT arg_COMMAND)
     set(arg_COMMAND test_${name})

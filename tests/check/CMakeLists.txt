@@ -1,5 +1,5 @@
 cushim_add_test(check_mode SOURCES reports.c dead_handles.c overruns.c faults.c process.c threads.c
-  LIBRARIES cushim_cuda cushim_test_support DRIVER)
+  LIBRARIES cushim_cuda cushim_testing_cuda DRIVER)
 
 function(add_quiet_test name mode program)
   cushim_add_test(quiet_${name} DRIVER ONCE

@@ -38,7 +38,7 @@ static int clear_rows_on_host(const cushim_sim_launch *launch, void *unused)
     } given;
     memcpy(&given, launch->parameters, sizeof given);
     for (uint32_t row = 0; row < launch->grid[0]; row++)
-        if (!simulator()->bytes(given.matrix + (int32_t)(row * given.width), 1))
+        if (!sim->bytes(given.matrix + (int32_t)(row * given.width), 1))
             return CUDA_ERROR_ILLEGAL_ADDRESS;
     return CUDA_SUCCESS;
 }
@@ -49,28 +49,28 @@ static void set_up(const char *mode)
     start_checking(mode);
     if (!cushim_cuda_has("cuFuncGetParamInfo"))
         skip("before 12.4, a driver does not describe its kernels");
-    if (simulator())
-        simulator()->set_kernel("clear_rows", clear_rows_on_host, NULL);
-    ck_cu(cushim_cuModuleLoadData(&module, overflow_ptx));
-    ck_cu(cushim_cuModuleGetFunction(&clear_rows, module, "clear_rows"));
+    if (sim)
+        sim->set_kernel("clear_rows", clear_rows_on_host, NULL);
+    OK(cushim_cuModuleLoadData(&module, overflow_ptx));
+    OK(cushim_cuModuleGetFunction(&clear_rows, module, "clear_rows"));
     fill = test_kernel("fill");
     poke = test_kernel("poke");
-    ck_cu(cushim_cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
-    ck_cu(cushim_cuMemAlloc(&memory, 4096));
+    OK(cushim_cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    OK(cushim_cuMemAlloc(&memory, 4096));
 }
 
 static void launch_fill(unsigned blocks)
 {
     uint32_t value = 7, count = 32;
-    ck_cu(cushim_cuLaunchKernel(fill, blocks, 1, 1, 32, 1, 1, 0, stream,
-                                (void *[]){&memory, &value, &count}, NULL));
+    OK(cushim_cuLaunchKernel(fill, blocks, 1, 1, 32, 1, 1, 0, stream,
+                             (void *[]){&memory, &value, &count}, NULL));
 }
 
 static CUresult launch_overflow(void)
 {
     CUdeviceptr matrix;
     uint32_t width = WIDTH;
-    ck_cu(cushim_cuMemAlloc(&matrix, (size_t)ROWS * WIDTH));
+    OK(cushim_cuMemAlloc(&matrix, (size_t)ROWS * WIDTH));
     return cushim_cuLaunchKernel(clear_rows, ROWS, 1, 1, 1, 1, 1, 0, stream,
                                  (void *[]){&matrix, &width}, NULL);
 }
@@ -80,139 +80,139 @@ static CUresult launch_poke(CUdeviceptr address)
     return cushim_cuLaunchKernel(poke, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){&address}, NULL);
 }
 
-START_TEST(a_fault_in_an_unrelated_call_lists_the_launches_since_the_last_wait)
+TEST(a_fault_in_an_unrelated_call_lists_the_launches_since_the_last_wait)
 {
     CUstreamCaptureStatus capturing;
     set_up("1");
     launch_fill(77);
-    ck_cu(cushim_cuStreamSynchronize(stream));
+    OK(cushim_cuStreamSynchronize(stream));
     launch_fill(78);
-    ck_cu(cushim_cuCtxSynchronize());
+    OK(cushim_cuCtxSynchronize());
     launch_fill(2);
-    ck_cu(launch_overflow());
-    ck_cu_is(RAW(cuStreamSynchronize)(stream), CUDA_ERROR_ILLEGAL_ADDRESS);
+    OK(launch_overflow());
+    EXPECT_EQ(RAW(cuStreamSynchronize)(stream), CUDA_ERROR_ILLEGAL_ADDRESS);
 
-    ck_cu_is(cushim_cuStreamIsCapturing(stream, &capturing), CUDA_ERROR_ILLEGAL_ADDRESS);
+    EXPECT_EQ(cushim_cuStreamIsCapturing(stream, &capturing), CUDA_ERROR_ILLEGAL_ADDRESS);
     expect_text("cuStreamIsCapturing: CUDA_ERROR_ILLEGAL_ADDRESS on thread %u", this_thread());
     expect_text("its cause lies earlier");
     expect_text("of clear_rows, grid (3, 1, 1), block (1, 1, 1), stream %p, thread %u\n"
                 "  cuLaunchKernel of fill, grid (2, 1, 1)",
                 (void *)stream, this_thread());
-    ck_assert_ptr_null(strstr(latest_report(), "grid (7"));
+    EXPECT_EQ(strstr(latest_report(), "grid (7"), NULL);
 
-    ck_cu_is(cushim_cuMemFree(memory), CUDA_ERROR_ILLEGAL_ADDRESS);
-    ck_cu_is(launch_poke(memory), CUDA_ERROR_ILLEGAL_ADDRESS);
-    ck_assert_ptr_nonnull(strstr(cushim_last_error(), "clear_rows"));
-    ck_assert_int_eq(report_count(), 1);
+    EXPECT_EQ(cushim_cuMemFree(memory), CUDA_ERROR_ILLEGAL_ADDRESS);
+    EXPECT_EQ(launch_poke(memory), CUDA_ERROR_ILLEGAL_ADDRESS);
+    EXPECT(strstr(cushim_last_error(), "clear_rows"));
+    EXPECT_EQ(report_count(), 1);
 }
 
-START_TEST(a_misaligned_pointer_surfaces_in_a_module_load)
+TEST(a_misaligned_pointer_surfaces_in_a_module_load)
 {
     CUmodule module;
     set_up("1");
-    ck_cu(launch_poke(memory + 1));
-    ck_cu_is(RAW(cuStreamSynchronize)(stream), CUDA_ERROR_MISALIGNED_ADDRESS);
-    ck_cu_is(cushim_cuModuleLoadData(&module, test_ptx()), CUDA_ERROR_MISALIGNED_ADDRESS);
+    OK(launch_poke(memory + 1));
+    EXPECT_EQ(RAW(cuStreamSynchronize)(stream), CUDA_ERROR_MISALIGNED_ADDRESS);
+    EXPECT_EQ(cushim_cuModuleLoadData(&module, test_ptx()), CUDA_ERROR_MISALIGNED_ADDRESS);
     expect_text("cuModuleLoadData: CUDA_ERROR_MISALIGNED_ADDRESS");
     expect_text("cuLaunchKernel of poke");
 }
 
-START_TEST(sync_names_the_launch_whose_index_overflows)
+TEST(sync_names_the_launch_whose_index_overflows)
 {
     set_up("sync");
     launch_fill(1);
-    ck_cu_is(launch_overflow(), CUDA_ERROR_ILLEGAL_ADDRESS);
+    EXPECT_EQ(launch_overflow(), CUDA_ERROR_ILLEGAL_ADDRESS);
     expect_text("this launch faulted");
     expect_text("of clear_rows, grid (3, 1, 1)");
     expect_text("at offset 0 in device memory");
     expect_text("(3221225472 bytes), created by cuMemAlloc");
-    ck_assert_ptr_null(strstr(latest_report(), "of fill"));
-    ck_assert_ptr_null(strstr(latest_report(), "argument 1"));
+    EXPECT_EQ(strstr(latest_report(), "of fill"), NULL);
+    EXPECT_EQ(strstr(latest_report(), "argument 1"), NULL);
 }
 
-START_TEST(sync_points_out_odd_alignment)
+TEST(sync_points_out_odd_alignment)
 {
     set_up("sync");
-    ck_cu_is(launch_poke(memory + 34), CUDA_ERROR_MISALIGNED_ADDRESS);
+    EXPECT_EQ(launch_poke(memory + 34), CUDA_ERROR_MISALIGNED_ADDRESS);
     expect_text("argument 0 = 0x%llx: at offset 34 in device memory 0x%llx (4096 bytes)",
                 memory + 34, memory);
     expect_text("oddly aligned, to 2 bytes only");
 }
 
-START_TEST(sync_points_out_freed_memory)
+TEST(sync_points_out_freed_memory)
 {
     CUdeviceptr freed;
     set_up("sync");
-    ck_cu(cushim_cuMemAlloc(&freed, 64 << 20));
-    ck_cu(cushim_cuMemFree(freed));
-    ck_cu_is(launch_poke(freed + 16), CUDA_ERROR_ILLEGAL_ADDRESS);
+    OK(cushim_cuMemAlloc(&freed, 64 << 20));
+    OK(cushim_cuMemFree(freed));
+    EXPECT_EQ(launch_poke(freed + 16), CUDA_ERROR_ILLEGAL_ADDRESS);
     expect_text("at offset 16 in freed device memory 0x%llx", freed);
 }
 
-START_TEST(sync_reads_arguments_from_a_buffer)
+TEST(sync_reads_arguments_from_a_buffer)
 {
     CUdeviceptr wild = 8;
     size_t size = sizeof wild;
     void *extra[] = {CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_BUFFER_POINTER, &wild,
                      CU_LAUNCH_PARAM_END};
     set_up("sync");
-    ck_cu_is(cushim_cuLaunchKernel(poke, 1, 1, 1, 1, 1, 1, 0, stream, NULL, extra),
-             CUDA_ERROR_ILLEGAL_ADDRESS);
+    EXPECT_EQ(cushim_cuLaunchKernel(poke, 1, 1, 1, 1, 1, 1, 0, stream, NULL, extra),
+              CUDA_ERROR_ILLEGAL_ADDRESS);
     expect_text("argument 0 = 0x8: unknown");
 }
 
 static void launch_on_own_stream(void)
 {
     CUstream own;
-    ck_cu(cushim_cuStreamCreate(&own, CU_STREAM_NON_BLOCKING));
-    ck_cu(cushim_cuLaunchKernel(poke, 1, 1, 1, 1, 1, 1, 0, own, (void *[]){&memory}, NULL));
+    OK(cushim_cuStreamCreate(&own, CU_STREAM_NON_BLOCKING));
+    OK(cushim_cuLaunchKernel(poke, 1, 1, 1, 1, 1, 1, 0, own, (void *[]){&memory}, NULL));
 }
 
-START_TEST(sync_leaves_captures_valid_and_blames_the_graph_launch)
+TEST(sync_leaves_captures_valid_and_blames_the_graph_launch)
 {
     CUgraph graph;
     CUgraphExec exec;
     set_up("sync");
-    ck_cu(cushim_cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    ck_cu(launch_poke(8));
+    OK(cushim_cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(launch_poke(8));
     run_on_another_thread(launch_on_own_stream);
-    ck_cu(cushim_cuStreamEndCapture(stream, &graph));
-    ck_cu(cushim_cuGraphInstantiate(&exec, graph, 0));
-    ck_assert_int_eq(report_count(), 0);
-    ck_cu_is(cushim_cuGraphLaunch(exec, stream), CUDA_ERROR_ILLEGAL_ADDRESS);
+    OK(cushim_cuStreamEndCapture(stream, &graph));
+    OK(cushim_cuGraphInstantiate(&exec, graph, 0));
+    EXPECT_EQ(report_count(), 0);
+    EXPECT_EQ(cushim_cuGraphLaunch(exec, stream), CUDA_ERROR_ILLEGAL_ADDRESS);
     expect_text("this launch faulted");
     expect_text("\n  cuGraphLaunch, stream %p", (void *)stream);
 }
 
-START_TEST(a_fault_of_other_code_is_called_that)
+TEST(a_fault_of_other_code_is_called_that)
 {
     set_up("1");
     launch_fault(poke, stream);
-    ck_cu_is(cushim_cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
+    EXPECT_EQ(cushim_cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
     expect_text("other code launched it");
 }
 
-START_TEST(a_long_history_is_cut_short)
+TEST(a_long_history_is_cut_short)
 {
     set_up("1");
     for (int i = 0; i < 1000; i++)
         launch_fill(1);
-    ck_cu(launch_poke(8));
-    ck_cu_is(cushim_cuStreamSynchronize(stream), CUDA_ERROR_ILLEGAL_ADDRESS);
+    OK(launch_poke(8));
+    EXPECT_EQ(cushim_cuStreamSynchronize(stream), CUDA_ERROR_ILLEGAL_ADDRESS);
     expect_text("newest first:\n  cuLaunchKernel of poke");
     expect_text("and at least 248 earlier");
 }
 
 static void *launch_wild_poke(void *context)
 {
-    ck_cu(RAW(cuCtxSetCurrent)(context));
+    OK(RAW(cuCtxSetCurrent)(context));
     launch_poke(8);
     return NULL;
 }
 
 static void *launch_harmless_poke(void *context)
 {
-    ck_cu(RAW(cuCtxSetCurrent)(context));
+    OK(RAW(cuCtxSetCurrent)(context));
     launch_poke(memory);
     return NULL;
 }
@@ -221,149 +221,127 @@ static void *launch_harmless_poke(void *context)
 static int hold_wild_poke(pthread_t *thread, int when)
 {
     CUcontext context;
-    ck_cu(RAW(cuCtxGetCurrent)(&context));
-    int hold = simulator()->hold("cuLaunchKernel", 1, when);
-    ck_assert_int_eq(pthread_create(thread, NULL, launch_wild_poke, context), 0);
-    ck_assert_int_eq(simulator()->wait_held(hold, -1), 1);
+    OK(RAW(cuCtxGetCurrent)(&context));
+    int hold = sim->hold("cuLaunchKernel", 1, when);
+    EXPECT_EQ(pthread_create(thread, NULL, launch_wild_poke, context), 0);
+    EXPECT_EQ(sim->wait_held(hold, -1), 1);
     return hold;
 }
 
-START_TEST(a_wait_does_not_clear_a_launch_that_it_overtook)
+TEST(a_wait_does_not_clear_a_launch_that_it_overtook)
 {
     pthread_t thread;
-    if (!simulator())
+    if (!sim)
         skip("only the simulator can hold a call");
     set_up("1");
     int hold = hold_wild_poke(&thread, CUSHIM_SIM_BEFORE);
-    ck_cu(cushim_cuCtxSynchronize());
-    simulator()->resume(hold);
-    pthread_join(thread, NULL);
-    ck_cu_is(cushim_cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
+    OK(cushim_cuCtxSynchronize());
+    sim->resume(hold);
+    join_thread(thread);
+    EXPECT_EQ(cushim_cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
     expect_text("cuLaunchKernel of poke");
 }
 
-START_TEST(sync_does_not_blame_one_of_two_launches)
+TEST(sync_does_not_blame_one_of_two_launches)
 {
     pthread_t thread;
-    if (!simulator())
+    if (!sim)
         skip("only the simulator can hold a call");
     set_up("sync");
     /* The harmless launch is queued first, and waits only after the other has faulted. */
     CUcontext context;
-    ck_cu(RAW(cuCtxGetCurrent)(&context));
-    int waiting = simulator()->hold("cuStreamSynchronize", 1, CUSHIM_SIM_BEFORE);
-    pthread_t harmless;
-    ck_assert_int_eq(pthread_create(&harmless, NULL, launch_harmless_poke, context), 0);
-    ck_assert_int_eq(simulator()->wait_held(waiting, -1), 1);
+    OK(RAW(cuCtxGetCurrent)(&context));
+    int waiting = sim->hold("cuStreamSynchronize", 1, CUSHIM_SIM_BEFORE);
+    pthread_t harmless = start_thread(launch_harmless_poke, context);
+    EXPECT_EQ(sim->wait_held(waiting, -1), 1);
     int faulty = hold_wild_poke(&thread, CUSHIM_SIM_AFTER);
-    simulator()->resume(waiting);
-    pthread_join(harmless, NULL);
-    simulator()->resume(faulty);
-    pthread_join(thread, NULL);
-    ck_assert_int_eq(report_count(), 1);
+    sim->resume(waiting);
+    join_thread(harmless);
+    sim->resume(faulty);
+    join_thread(thread);
+    EXPECT_EQ(report_count(), 1);
     expect_text("this launch or one that ran beside it faulted");
     expect_text("argument 0 = 0x8: unknown");
 }
 
-START_TEST(a_wait_for_a_new_stream_does_not_clear_the_launches_of_its_namesake)
+TEST(a_wait_for_a_new_stream_does_not_clear_the_launches_of_its_namesake)
 {
     static struct gate gate;
     set_up("1");
     gate_close(&gate, stream);
-    ck_cu(launch_poke(8));
-    ck_cu(cushim_cuStreamDestroy(stream));
-    ck_cu(cushim_cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
-    ck_cu(cushim_cuStreamQuery(stream));
+    OK(launch_poke(8));
+    OK(cushim_cuStreamDestroy(stream));
+    OK(cushim_cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    OK(cushim_cuStreamQuery(stream));
     gate_open(&gate);
-    ck_cu_is(cushim_cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
+    EXPECT_EQ(cushim_cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
     expect_text("cuLaunchKernel of poke");
 }
 
-START_TEST(a_fault_that_outlasts_its_context_is_not_blamed_on_other_code)
+TEST(a_fault_that_outlasts_its_context_is_not_blamed_on_other_code)
 {
     CUcontext context;
     set_up("1");
-    ck_cu(launch_poke(8));
-    ck_cu(cushim_cuDevicePrimaryCtxReset(0));
-    ck_cu_is(cushim_cuDevicePrimaryCtxRetain(&context, 0), CUDA_ERROR_ILLEGAL_ADDRESS);
+    OK(launch_poke(8));
+    OK(cushim_cuDevicePrimaryCtxReset(0));
+    EXPECT_EQ(cushim_cuDevicePrimaryCtxRetain(&context, 0), CUDA_ERROR_ILLEGAL_ADDRESS);
     expect_text("cuLaunchKernel of poke");
 }
 
 static void use_device(CUdevice device)
 {
     CUcontext context;
-    ck_cu(cushim_cuDevicePrimaryCtxRetain(&context, device));
-    ck_cu(cushim_cuCtxSetCurrent(context));
+    OK(cushim_cuDevicePrimaryCtxRetain(&context, device));
+    OK(cushim_cuCtxSetCurrent(context));
 }
 
-START_TEST(each_device_gets_a_report_of_its_own)
+TEST(each_device_gets_a_report_of_its_own)
 {
     static struct gate gate;
-    if (!simulator())
+    if (!sim)
         skip("only the simulator is sure to have two devices");
-    simulator()->set_device_count(2);
+    sim->set_device_count(2);
     set_up("1");
     CUcontext first;
-    ck_cu(cushim_cuCtxGetCurrent(&first));
+    OK(cushim_cuCtxGetCurrent(&first));
     gate_close(&gate, stream);
-    ck_cu(launch_poke(8));
+    OK(launch_poke(8));
 
     use_device(1);
     fill = test_kernel("fill");
     poke = test_kernel("poke");
     stream = NULL;
-    ck_cu(cushim_cuMemAlloc(&memory, 4096));
+    OK(cushim_cuMemAlloc(&memory, 4096));
     for (int i = 0; i < 20; i++)
         launch_fill(1);
     gate_open(&gate);
-    ck_cu(cushim_cuCtxPushCurrent(first));
-    ck_cu_is(cushim_cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
+    OK(cushim_cuCtxPushCurrent(first));
+    EXPECT_EQ(cushim_cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
     expect_text("synchronisation, newest first:\n  cuLaunchKernel of poke");
     expect_text("in other contexts, newest first:\n  cuLaunchKernel of fill");
 
-    ck_cu(cushim_cuCtxPopCurrent(NULL));
-    ck_cu(launch_poke(memory + 1));
-    ck_cu_is(cushim_cuCtxSynchronize(), CUDA_ERROR_MISALIGNED_ADDRESS);
-    ck_cu(cushim_cuCtxSetCurrent(first));
-    ck_cu_is(cushim_cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
-    ck_assert_ptr_null(strstr(cushim_last_error(), "MISALIGNED"));
-    ck_assert_int_eq(report_count(), 2);
+    OK(cushim_cuCtxPopCurrent(NULL));
+    OK(launch_poke(memory + 1));
+    EXPECT_EQ(cushim_cuCtxSynchronize(), CUDA_ERROR_MISALIGNED_ADDRESS);
+    OK(cushim_cuCtxSetCurrent(first));
+    EXPECT_EQ(cushim_cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
+    EXPECT_EQ(strstr(cushim_last_error(), "MISALIGNED"), NULL);
+    EXPECT_EQ(report_count(), 2);
 }
 
-START_TEST(a_fault_is_not_folded_into_other_reports_of_its_call)
+TEST(a_fault_is_not_folded_into_other_reports_of_its_call)
 {
     enum { COUNT = 20 };
     CUstream dead[COUNT];
     set_up("1");
     for (int i = 0; i < COUNT; i++)
-        ck_cu(cushim_cuStreamCreate(&dead[i], 0));
+        OK(cushim_cuStreamCreate(&dead[i], 0));
     for (int i = 0; i < COUNT; i++) {
-        ck_cu(cushim_cuStreamDestroy(dead[i]));
-        ck_cu_is(cushim_cuStreamSynchronize(dead[i]), CUDA_ERROR_INVALID_HANDLE);
+        OK(cushim_cuStreamDestroy(dead[i]));
+        EXPECT_EQ(cushim_cuStreamSynchronize(dead[i]), CUDA_ERROR_INVALID_HANDLE);
     }
-    ck_assert_int_lt(report_count(), COUNT);
-    ck_cu(launch_poke(8));
-    ck_cu_is(cushim_cuStreamSynchronize(stream), CUDA_ERROR_ILLEGAL_ADDRESS);
+    EXPECT_LT(report_count(), COUNT);
+    OK(launch_poke(8));
+    EXPECT_EQ(cushim_cuStreamSynchronize(stream), CUDA_ERROR_ILLEGAL_ADDRESS);
     expect_text("a kernel has faulted");
-}
-
-TCase *fault_tests(void)
-{
-    TCase *tests = tcase_create("faults");
-    tcase_add_test(tests, a_fault_in_an_unrelated_call_lists_the_launches_since_the_last_wait);
-    tcase_add_test(tests, a_misaligned_pointer_surfaces_in_a_module_load);
-    tcase_add_test(tests, sync_names_the_launch_whose_index_overflows);
-    tcase_add_test(tests, sync_points_out_odd_alignment);
-    tcase_add_test(tests, sync_points_out_freed_memory);
-    tcase_add_test(tests, sync_reads_arguments_from_a_buffer);
-    tcase_add_test(tests, sync_leaves_captures_valid_and_blames_the_graph_launch);
-    tcase_add_test(tests, a_fault_of_other_code_is_called_that);
-    tcase_add_test(tests, a_long_history_is_cut_short);
-    tcase_add_test(tests, a_wait_does_not_clear_a_launch_that_it_overtook);
-    tcase_add_test(tests, sync_does_not_blame_one_of_two_launches);
-    tcase_add_test(tests, a_wait_for_a_new_stream_does_not_clear_the_launches_of_its_namesake);
-    tcase_add_test(tests, a_fault_that_outlasts_its_context_is_not_blamed_on_other_code);
-    tcase_add_test(tests, each_device_gets_a_report_of_its_own);
-    tcase_add_test(tests, a_fault_is_not_folded_into_other_reports_of_its_call);
-    return tests;
 }

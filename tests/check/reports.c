@@ -46,7 +46,7 @@ void expect_text(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    ck_assert_msg(strstr(latest, text), "no \"%s\" in: %s", text, latest);
+    EXPECT_MSG(strstr(latest, text), "no \"%s\" in: %s", text, latest);
 }
 
 unsigned this_thread(void)
@@ -64,7 +64,7 @@ static void *run_errand(void *argument)
 {
     struct errand *errand = argument;
     errand->thread = this_thread();
-    ck_cu(RAW(cuCtxSetCurrent)(errand->context));
+    OK(RAW(cuCtxSetCurrent)(errand->context));
     errand->function();
     return NULL;
 }
@@ -73,20 +73,8 @@ unsigned run_on_another_thread(void (*function)(void))
 {
     struct errand errand = {.function = function};
     pthread_t thread;
-    ck_cu(RAW(cuCtxGetCurrent)(&errand.context));
-    ck_assert_int_eq(pthread_create(&thread, NULL, run_errand, &errand), 0);
-    pthread_join(thread, NULL);
+    OK(RAW(cuCtxGetCurrent)(&errand.context));
+    thread = start_thread(run_errand, &errand);
+    join_thread(thread);
     return errand.thread;
-}
-
-int main(void)
-{
-    Suite *suite = suite_create("check mode");
-    TCase *cases[] = {dead_handle_tests(), overrun_tests(), fault_tests(), process_tests(),
-                      thread_tests()};
-    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        tcase_set_timeout(cases[i], 60);
-        suite_add_tcase(suite, cases[i]);
-    }
-    return run_suite(suite);
 }

@@ -2,7 +2,7 @@
 #ifndef REPORTS_H
 #define REPORTS_H
 
-#include "support.h"
+#include "testing_cuda.h"
 
 #include <cushim_cuda.h>
 
@@ -19,11 +19,5 @@ __attribute__((format(printf, 1, 2))) void expect_text(const char *format, ...);
 /* Returns the id of the thread that ran it, with this thread's context current. */
 unsigned run_on_another_thread(void (*function)(void));
 unsigned this_thread(void);
-
-TCase *dead_handle_tests(void);
-TCase *overrun_tests(void);
-TCase *fault_tests(void);
-TCase *process_tests(void);
-TCase *thread_tests(void);
 
 #endif

@@ -9,13 +9,13 @@ enum { THREADS = 8, ROUNDS = 150 };
 static CUcontext primary;
 static CUfunction fill, poke;
 static CUstream dead_stream;
-static struct latch ready;
+static atomic_int ready;
 
-static void *start_thread(void *work)
+static void *thread_main(void *work)
 {
-    ck_cu(cushim_cuCtxSetCurrent(primary));
-    latch_add(&ready);
-    latch_wait(&ready, THREADS);
+    OK(cushim_cuCtxSetCurrent(primary));
+    ready++;
+    AWAIT(ready, THREADS);
     (*(void (**)(void))work)();
     return NULL;
 }
@@ -24,9 +24,9 @@ static void run_on_all_threads(void (*work)(void))
 {
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++)
-        ck_assert_int_eq(pthread_create(&threads[i], NULL, start_thread, (void *)&work), 0);
+        threads[i] = start_thread(thread_main, (void *)&work);
     for (int i = 0; i < THREADS; i++)
-        pthread_join(threads[i], NULL);
+        join_thread(threads[i]);
 }
 
 static void use_objects_once(int round)
@@ -36,19 +36,19 @@ static void use_objects_once(int round)
     CUdeviceptr memory, pooled;
     cushim_ref ref;
     uint32_t value = 7, count = 32;
-    ck_cu(cushim_cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
-    ck_cu(cushim_cuEventCreate_owned(&event, 0, &ref));
-    ck_cu(cushim_cuMemAlloc(&memory, (size_t)512 << round % 6));
-    ck_cu(cushim_cuMemAllocAsync(&pooled, (size_t)512 << round % 5, stream));
-    ck_cu(cushim_cuLaunchKernel(fill, 1, 1, 1, count, 1, 1, 0, stream,
-                                (void *[]){&memory, &value, &count}, NULL));
-    ck_cu(cushim_cuMemcpyDtoDAsync(pooled + 256, memory + 64, 64, stream));
-    ck_cu(cushim_cuMemFreeAsync(pooled, stream));
-    ck_cu(cushim_cuEventRecord(event, stream));
-    ck_cu(round % 8 ? cushim_cuStreamSynchronize(stream) : cushim_cuCtxSynchronize());
-    ck_cu(cushim_cuMemFree(memory));
-    ck_cu(cushim_cuStreamDestroy(stream));
-    ck_assert_int_eq(round % 2 ? cushim_release(ref) : cushim_release_later(ref), CUSHIM_OK);
+    OK(cushim_cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    OK(cushim_cuEventCreate_owned(&event, 0, &ref));
+    OK(cushim_cuMemAlloc(&memory, (size_t)512 << round % 6));
+    OK(cushim_cuMemAllocAsync(&pooled, (size_t)512 << round % 5, stream));
+    OK(cushim_cuLaunchKernel(fill, 1, 1, 1, count, 1, 1, 0, stream,
+                             (void *[]){&memory, &value, &count}, NULL));
+    OK(cushim_cuMemcpyDtoDAsync(pooled + 256, memory + 64, 64, stream));
+    OK(cushim_cuMemFreeAsync(pooled, stream));
+    OK(cushim_cuEventRecord(event, stream));
+    OK(round % 8 ? cushim_cuStreamSynchronize(stream) : cushim_cuCtxSynchronize());
+    OK(cushim_cuMemFree(memory));
+    OK(cushim_cuStreamDestroy(stream));
+    EXPECT_EQ(round % 2 ? cushim_release(ref) : cushim_release_later(ref), CUSHIM_OK);
 }
 
 /* The children of a context are buried after the driver has freed them, by when other threads may
@@ -59,106 +59,96 @@ static void end_a_context_with_children(void)
     CUstream stream;
     CUdeviceptr memory;
 #if CUDA_VERSION >= 13000
-    ck_cu(cushim_cuCtxCreate(&context, NULL, 0, 0));
+    OK(cushim_cuCtxCreate(&context, NULL, 0, 0));
 #else
-    ck_cu(cushim_cuCtxCreate(&context, 0, 0));
+    OK(cushim_cuCtxCreate(&context, 0, 0));
 #endif
-    ck_cu(cushim_cuStreamCreate(&stream, 0));
-    ck_cu(cushim_cuMemAlloc(&memory, 512));
-    ck_cu(cushim_cuCtxDestroy(context));
+    OK(cushim_cuStreamCreate(&stream, 0));
+    OK(cushim_cuMemAlloc(&memory, 512));
+    OK(cushim_cuCtxDestroy(context));
 }
 
 static void work_correctly(void)
 {
     for (int round = 0; round < ROUNDS; round++) {
         use_objects_once(round);
-        if (round % (simulator() ? 4 : ROUNDS) == 0) /* a real context is slow to make */
+        if (round % (sim ? 4 : ROUNDS) == 0) /* a real context is slow to make */
             end_a_context_with_children();
     }
 }
 
-START_TEST(correct_threads_get_no_report)
+TEST(correct_threads_get_no_report, .repeat = 2)
 {
     primary = start_checking(_i ? "sync" : "1");
     fill = test_kernel("fill");
     run_on_all_threads(work_correctly);
-    ck_assert_int_eq(cushim_flush(-1), CUSHIM_OK);
-    ck_assert_msg(report_count() == 0, "%s", latest_report());
+    EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
+    EXPECT_MSG(report_count() == 0, "%s", latest_report());
 }
 
 static void use_dead_stream(void)
 {
     for (int round = 0; round < ROUNDS; round++) {
-        ck_cu_is(cushim_cuStreamQuery(dead_stream), CUDA_ERROR_INVALID_HANDLE);
-        ck_assert_ptr_nonnull(strstr(cushim_last_error(), "a destroyed stream"));
+        EXPECT_EQ(cushim_cuStreamQuery(dead_stream), CUDA_ERROR_INVALID_HANDLE);
+        EXPECT(strstr(cushim_last_error(), "a destroyed stream"));
     }
 }
 
-START_TEST(each_thread_is_refused_and_reported_once)
+TEST(each_thread_is_refused_and_reported_once)
 {
     primary = start_checking("1");
-    ck_cu(cushim_cuStreamCreate(&dead_stream, 0));
-    ck_cu(cushim_cuStreamDestroy(dead_stream));
+    OK(cushim_cuStreamCreate(&dead_stream, 0));
+    OK(cushim_cuStreamDestroy(dead_stream));
     run_on_all_threads(use_dead_stream);
-    ck_assert_int_eq(report_count(), THREADS);
+    EXPECT_EQ(report_count(), THREADS);
 }
 
 static void meet_fault(void)
 {
     CUdeviceptr wild = 8;
     cushim_cuLaunchKernel(poke, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&wild}, NULL);
-    ck_cu_is(cushim_cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
-    ck_assert_ptr_nonnull(strstr(cushim_last_error(), "\n  cuLaunchKernel"));
+    EXPECT_EQ(cushim_cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
+    EXPECT(strstr(cushim_last_error(), "\n  cuLaunchKernel"));
 }
 
-START_TEST(threads_that_meet_one_fault_share_one_report)
+TEST(threads_that_meet_one_fault_share_one_report, .repeat = 2)
 {
     primary = start_checking(_i ? "sync" : "1");
     poke = test_kernel("poke");
     run_on_all_threads(meet_fault);
-    ck_assert_int_eq(report_count(), 1);
+    EXPECT_EQ(report_count(), 1);
 }
 
 static CUcontext doomed;
 
 static void *destroy_doomed(void *unused)
 {
-    ck_cu(cushim_cuCtxDestroy(doomed));
+    OK(cushim_cuCtxDestroy(doomed));
     return unused;
 }
 
-START_TEST(a_handle_reused_before_its_burial_is_accepted)
+TEST(a_handle_reused_before_its_burial_is_accepted)
 {
     CUstream old, reused;
     pthread_t thread;
-    if (!simulator())
+    if (!sim)
         skip("only the simulator can hold a call");
     start_checking("1");
 #if CUDA_VERSION >= 13000
-    ck_cu(cushim_cuCtxCreate(&doomed, NULL, 0, 0));
+    OK(cushim_cuCtxCreate(&doomed, NULL, 0, 0));
 #else
-    ck_cu(cushim_cuCtxCreate(&doomed, 0, 0));
+    OK(cushim_cuCtxCreate(&doomed, 0, 0));
 #endif
-    ck_cu(cushim_cuStreamCreate(&old, 0));
-    ck_cu(cushim_cuCtxPopCurrent(NULL));
-    int hold = simulator()->hold("cuCtxDestroy", 1, CUSHIM_SIM_AFTER);
-    ck_assert_int_eq(pthread_create(&thread, NULL, destroy_doomed, NULL), 0);
-    ck_assert_int_eq(simulator()->wait_held(hold, -1), 1);
-    ck_cu(cushim_cuStreamCreate(&reused, 0));
-    ck_assert_ptr_eq(reused, old);
-    simulator()->resume(hold);
-    pthread_join(thread, NULL);
-    ck_cu(cushim_cuStreamSynchronize(reused));
-    ck_cu(cushim_cuStreamDestroy(reused));
-    ck_assert_int_eq(report_count(), 0);
-}
-
-TCase *thread_tests(void)
-{
-    TCase *tests = tcase_create("threads");
-    tcase_add_loop_test(tests, correct_threads_get_no_report, 0, 2);
-    tcase_add_test(tests, each_thread_is_refused_and_reported_once);
-    tcase_add_loop_test(tests, threads_that_meet_one_fault_share_one_report, 0, 2);
-    tcase_add_test(tests, a_handle_reused_before_its_burial_is_accepted);
-    return tests;
+    OK(cushim_cuStreamCreate(&old, 0));
+    OK(cushim_cuCtxPopCurrent(NULL));
+    int hold = sim->hold("cuCtxDestroy", 1, CUSHIM_SIM_AFTER);
+    thread = start_thread(destroy_doomed, NULL);
+    EXPECT_EQ(sim->wait_held(hold, -1), 1);
+    OK(cushim_cuStreamCreate(&reused, 0));
+    EXPECT_EQ(reused, old);
+    sim->resume(hold);
+    join_thread(thread);
+    OK(cushim_cuStreamSynchronize(reused));
+    OK(cushim_cuStreamDestroy(reused));
+    EXPECT_EQ(report_count(), 0);
 }

@@ -27,7 +27,7 @@ add_library(compat_tally MODULE tally/tally.c)
 
 function(use_shims test name shims)
   cushim_add_test(compat_${test} SOURCES use_${name}.c SIMULATOR
-    LIBRARIES ${shims} loading_harness cushim_sim
+    LIBRARIES ${shims} cushim_sim
     ENVIRONMENT "CUSHIM_TALLY_LIBRARY=$<TARGET_FILE:compat_tally>"
       "CUSHIM_GPU_LIBRARY=$<TARGET_FILE:cushim_sim>")
 endfunction()

@@ -1,6 +1,6 @@
 /* A binding's use of the tally shims. It runs with the frozen shims, and with fresh ones from the
  * frozen spec. */
-#include "harness.h"
+#include "testing.h"
 
 #include <cushim_tally.h>
 
@@ -21,58 +21,48 @@ static void drop(void *data)
 static int live_tallies(void)
 {
     int count = -1;
-    ck_assert_int_eq(cushim_tally_live(&count), TALLY_OK);
+    EXPECT_EQ(cushim_tally_live(&count), TALLY_OK);
     return count;
 }
 
-START_TEST(functions_load_lazily)
+TEST(functions_load_lazily)
 {
-    ck_assert_int_eq(live_tallies(), 0);
-    ck_assert(cushim_tally_has("tally_add"));
-    ck_assert(!cushim_tally_has("tally_future"));
-    ck_assert_int_eq(cushim_tally_future(), TALLY_ABSENT);
-    assert_contains(cushim_last_error(), "tally_future");
+    EXPECT_EQ(live_tallies(), 0);
+    EXPECT(cushim_tally_has("tally_add"));
+    EXPECT(!cushim_tally_has("tally_future"));
+    EXPECT_EQ(cushim_tally_future(), TALLY_ABSENT);
+    EXPECT_CONTAINS(cushim_last_error(), "tally_future");
 }
-END_TEST
 
-START_TEST(a_scope_puts_off_the_destroy)
+TEST(a_scope_puts_off_the_destroy)
 {
     tally_handle tally;
     cushim_ref ref;
     cushim_scope scope;
-    ck_assert_int_eq(cushim_tally_create_owned(&tally, &ref), TALLY_OK);
-    ck_assert_int_eq(cushim_enter(ref, 0, &scope), CUSHIM_OK);
-    ck_assert_uint_eq(scope.handle, (uintptr_t)tally);
-    ck_assert_int_eq(cushim_release(ref), CUSHIM_OK);
-    ck_assert_int_eq(live_tallies(), 1);
+    EXPECT_EQ(cushim_tally_create_owned(&tally, &ref), TALLY_OK);
+    EXPECT_EQ(cushim_enter(ref, 0, &scope), CUSHIM_OK);
+    EXPECT_EQ(scope.handle, (uintptr_t)tally);
+    EXPECT_EQ(cushim_release(ref), CUSHIM_OK);
+    EXPECT_EQ(live_tallies(), 1);
     cushim_leave(&scope);
-    ck_assert_int_eq(cushim_flush(-1), CUSHIM_OK);
-    ck_assert_int_eq(live_tallies(), 0);
+    EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
+    EXPECT_EQ(live_tallies(), 0);
 }
-END_TEST
 
-START_TEST(a_queued_closure_is_called_and_dropped_with_its_owner)
+TEST(a_queued_closure_is_called_and_dropped_with_its_owner)
 {
     tally_handle tally;
     cushim_ref ref;
     struct heard heard = {0};
     cushim_client *client = cushim_client_open(CUSHIM_QUEUED);
-    ck_assert_int_eq(cushim_tally_create_owned(&tally, &ref), TALLY_OK);
-    ck_assert_int_eq(cushim_tally_listen_closure(tally, listen, &heard, client, drop, NULL), 0);
-    ck_assert_int_eq(cushim_tally_add(tally, 42), TALLY_OK);
-    ck_assert_int_eq(heard.total, 0);
-    ck_assert_int_eq(cushim_client_dispatch(client, 0), 1);
-    ck_assert_int_eq(heard.total, 42);
+    EXPECT_EQ(cushim_tally_create_owned(&tally, &ref), TALLY_OK);
+    EXPECT_EQ(cushim_tally_listen_closure(tally, listen, &heard, client, drop, NULL), 0);
+    EXPECT_EQ(cushim_tally_add(tally, 42), TALLY_OK);
+    EXPECT_EQ(heard.total, 0);
+    EXPECT_EQ(cushim_client_dispatch(client, 0), 1);
+    EXPECT_EQ(heard.total, 42);
 
-    ck_assert_int_eq(cushim_release(ref), CUSHIM_OK);
-    ck_assert_int_eq(cushim_client_dispatch(client, 0), 1);
-    ck_assert_int_eq(heard.drops, 1);
-}
-END_TEST
-
-int main(void)
-{
-    const TTest *tests[] = {functions_load_lazily, a_scope_puts_off_the_destroy,
-                            a_queued_closure_is_called_and_dropped_with_its_owner, NULL};
-    return run_tests("tally", tests);
+    EXPECT_EQ(cushim_release(ref), CUSHIM_OK);
+    EXPECT_EQ(cushim_client_dispatch(client, 0), 1);
+    EXPECT_EQ(heard.drops, 1);
 }

@@ -3,9 +3,9 @@ find_file(CUSHIM_TOOLKIT_STUB libcuda.so NO_DEFAULT_PATH
 mark_as_advanced(CUSHIM_TOOLKIT_STUB)
 
 cushim_add_test(conformance DRIVER
-  SOURCES main.c helpers.c callbacks.c capture.c code.c contexts.c copies.c crashes.c faults.c
+  SOURCES helpers.c callbacks.c capture.c code.c contexts.c copies.c crashes.c faults.c
     graphs.c loading.c memory.c
-  LIBRARIES cushim_test_support
+  LIBRARIES cushim_testing_cuda
   ENVIRONMENT "CUSHIM_TEST_TOOLKIT_STUB=${CUSHIM_TOOLKIT_STUB}")
 target_include_directories(test_conformance PRIVATE
   "$<TARGET_PROPERTY:cushim_sim_headers,CUSHIM_GENERATED>")

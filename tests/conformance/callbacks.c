@@ -6,7 +6,7 @@
 #if CUDA_VERSION >= 12090
 static void fail_a_call(void)
 {
-    GIVES(CUDA_ERROR_INVALID_VALUE, cuMemFree, 8);
+    EXPECT_EQ(RAW(cuMemFree)(8), CUDA_ERROR_INVALID_VALUE);
 }
 
 static struct {
@@ -17,35 +17,33 @@ static struct {
 
 static void unregister_self(void *data, CUlogLevel level, char *message, size_t length)
 {
-    ck_assert(data == &seen && level == CU_LOG_LEVEL_ERROR && length == strlen(message));
+    EXPECT(data == &seen && level == CU_LOG_LEVEL_ERROR && length == strlen(message));
     seen.thread = pthread_self();
     seen.calls++;
-    OK(cuLogsUnregisterCallback, seen.handle);
+    OK(RAW(cuLogsUnregisterCallback)(seen.handle));
 }
 
 static void stand_in_log(void *data, CUlogLevel level, char *message, size_t length)
 {
     (void)level, (void)message, (void)length;
-    struct gate *gate = data;
-    latch_add(&gate->reached);
-    latch_wait(&gate->opened, 1);
+    gate_wait(data);
 }
 
-START_TEST(a_log_callback_runs_on_the_failing_thread_and_its_handle_is_reused)
+TEST(a_log_callback_runs_on_the_failing_thread_and_its_handle_is_reused)
 {
-    OK(cuLogsRegisterCallback, unregister_self, &seen, &seen.handle);
+    OK(RAW(cuLogsRegisterCallback)(unregister_self, &seen, &seen.handle));
     use_primary_context();
     fail_a_call();
     fail_a_call();
-    ck_assert_int_eq(seen.calls, 1);
-    ck_assert(pthread_equal(seen.thread, pthread_self()));
+    EXPECT_EQ(seen.calls, 1);
+    EXPECT(pthread_equal(seen.thread, pthread_self()));
 
     CUlogsCallbackHandle first, second;
-    OK(cuLogsRegisterCallback, stand_in_log, NULL, &first);
-    OK(cuLogsUnregisterCallback, first);
-    OK(cuLogsRegisterCallback, stand_in_log, NULL, &second);
-    ck_assert_ptr_eq(first, second);
-    OK(cuLogsUnregisterCallback, second);
+    OK(RAW(cuLogsRegisterCallback)(stand_in_log, NULL, &first));
+    OK(RAW(cuLogsUnregisterCallback)(first));
+    OK(RAW(cuLogsRegisterCallback)(stand_in_log, NULL, &second));
+    EXPECT_EQ(first, second);
+    OK(RAW(cuLogsUnregisterCallback)(second));
 }
 
 static void *fail_on_thread(void *unused)
@@ -56,28 +54,28 @@ static void *fail_on_thread(void *unused)
 
 static void unregister_log(void *handle)
 {
-    OK(cuLogsUnregisterCallback, handle);
+    OK(RAW(cuLogsUnregisterCallback)(handle));
 }
 
 static void register_log(void *gate)
 {
     CUlogsCallbackHandle handle;
-    OK(cuLogsRegisterCallback, stand_in_log, gate, &handle);
+    OK(RAW(cuLogsRegisterCallback)(stand_in_log, gate, &handle));
     unregister_log(handle);
 }
 
-START_TEST(registering_and_unregistering_wait_for_a_running_log_callback)
+TEST(registering_and_unregistering_wait_for_a_running_log_callback)
 {
     use_primary_context();
     for (int round = 0; round < 2; round++) {
         struct gate gate = {0};
         CUlogsCallbackHandle handle;
         pthread_t thread;
-        OK(cuLogsRegisterCallback, stand_in_log, &gate, &handle);
-        ck_assert_int_eq(pthread_create(&thread, NULL, fail_on_thread, NULL), 0);
-        ck_assert(round ? waits_for(&gate, register_log, &gate)
-                        : waits_for(&gate, unregister_log, handle));
-        pthread_join(thread, NULL);
+        OK(RAW(cuLogsRegisterCallback)(stand_in_log, &gate, &handle));
+        thread = start_thread(fail_on_thread, NULL);
+        EXPECT(round ? waits_for(&gate, register_log, &gate)
+                     : waits_for(&gate, unregister_log, handle));
+        join_thread(thread);
         if (round)
             unregister_log(handle);
     }
@@ -85,58 +83,58 @@ START_TEST(registering_and_unregistering_wait_for_a_running_log_callback)
 #endif
 
 static struct objects made;
-static struct latch tried;
+static atomic_int tried;
 
 static void try_calls(void *unused)
 {
     (void)unused;
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
-    GIVES(CUDA_ERROR_NOT_PERMITTED, cuCtxGetCurrent, &(CUcontext){NULL});
-    GIVES(CUDA_ERROR_NOT_PERMITTED, cuCtxGetId, NULL, &(unsigned long long){0});
-    GIVES(CUDA_ERROR_NOT_PERMITTED, cuMemFree, made.device);
-    GIVES(CUDA_ERROR_NOT_PERMITTED, cuGraphDestroy, made.graph);
-    OK(cuStreamIsCapturing, made.stream, &(CUstreamCaptureStatus){0});
-    OK(cuThreadExchangeStreamCaptureMode, &mode);
-    OK(cuEventQuery, made.event);
-    latch_add(&tried);
+    EXPECT_EQ(RAW(cuCtxGetCurrent)(&(CUcontext){NULL}), CUDA_ERROR_NOT_PERMITTED);
+    EXPECT_EQ(RAW(cuCtxGetId)(NULL, &(unsigned long long){0}), CUDA_ERROR_NOT_PERMITTED);
+    EXPECT_EQ(RAW(cuMemFree)(made.device), CUDA_ERROR_NOT_PERMITTED);
+    EXPECT_EQ(RAW(cuGraphDestroy)(made.graph), CUDA_ERROR_NOT_PERMITTED);
+    OK(RAW(cuStreamIsCapturing)(made.stream, &(CUstreamCaptureStatus){0}));
+    OK(RAW(cuThreadExchangeStreamCaptureMode)(&mode));
+    OK(RAW(cuEventQuery)(made.event));
+    tried++;
 }
 
 static void try_calls_in_callback(CUstream stream, CUresult status, void *data)
 {
-    ck_assert(stream == data && status == CUDA_SUCCESS);
+    EXPECT(stream == data && status == CUDA_SUCCESS);
     try_calls(NULL);
 }
 
-START_TEST(most_calls_are_refused_on_the_drivers_threads)
+TEST(most_calls_are_refused_on_the_drivers_threads)
 {
     use_primary_context();
     make_objects(&made);
     CUstream stream = create_stream(0);
     CUuserObject object;
-    OK(cuLaunchHostFunc, stream, try_calls, NULL);
-    OK(cuStreamAddCallback, stream, try_calls_in_callback, stream, 0);
-    OK(cuUserObjectCreate, &object, NULL, try_calls, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
-    OK(cuUserObjectRelease, object, 1);
-    latch_wait(&tried, 3);
-    ck_assert(is_allocated(made.device));
+    OK(RAW(cuLaunchHostFunc)(stream, try_calls, NULL));
+    OK(RAW(cuStreamAddCallback)(stream, try_calls_in_callback, stream, 0));
+    OK(RAW(cuUserObjectCreate)(&object, NULL, try_calls, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
+    OK(RAW(cuUserObjectRelease)(object, 1));
+    AWAIT(tried, 3);
+    EXPECT(is_allocated(made.device));
 }
 
 static void destroy_context(void *context)
 {
-    OK(cuCtxDestroy, context);
+    OK(RAW(cuCtxDestroy)(context));
 }
 
-START_TEST(destroying_a_context_waits_for_host_functions_and_a_stream_does_not)
+TEST(destroying_a_context_waits_for_host_functions_and_a_stream_does_not)
 {
     static struct gate gate;
-    static struct latch calls;
+    static atomic_int calls;
     CUcontext context = create_context();
     CUstream stream = create_stream(0);
     gate_close(&gate, stream);
-    OK(cuLaunchHostFunc, stream, count_call, &calls);
-    OK(cuStreamDestroy, stream);
-    ck_assert(waits_for(&gate, destroy_context, context));
-    ck_assert_int_eq(latch_count(&calls), 1);
+    OK(RAW(cuLaunchHostFunc)(stream, count_call, &calls));
+    OK(RAW(cuStreamDestroy)(stream));
+    EXPECT(waits_for(&gate, destroy_context, context));
+    EXPECT_EQ(calls, 1);
 }
 
 enum { BLOCKING_CALLS = 6 };
@@ -146,43 +144,32 @@ static void make_blocking_call(void *which)
     char pageable[16];
     switch (*(int *)which) {
     case 0:
-        OK(cuMemcpyDtoHAsync, pageable, made.device, sizeof pageable, made.stream);
+        OK(RAW(cuMemcpyDtoHAsync)(pageable, made.device, sizeof pageable, made.stream));
         break;
     case 1:
-        OK(cuMemFree, made.device);
+        OK(RAW(cuMemFree)(made.device));
         break;
     case 2:
-        OK(cuMemFreeHost, made.pinned);
+        OK(RAW(cuMemFreeHost)(made.pinned));
         break;
     case 3:
-        OK(cuMemHostUnregister, made.registered);
+        OK(RAW(cuMemHostUnregister)(made.registered));
         break;
     case 4:
-        OK(cuModuleUnload, made.module);
+        OK(RAW(cuModuleUnload)(made.module));
         break;
     default:
-        OK(cuModuleLoadData, &made.module, test_ptx());
+        OK(RAW(cuModuleLoadData)(&made.module, test_ptx()));
     }
 }
 
-START_TEST(frees_and_module_loads_wait_for_a_host_function_on_a_non_blocking_stream)
+TEST(frees_and_module_loads_wait_for_a_host_function_on_a_non_blocking_stream)
 {
     static struct gate gates[BLOCKING_CALLS];
     use_primary_context();
     make_objects(&made);
     for (int i = 0; i < BLOCKING_CALLS; i++) {
         gate_close(&gates[i], made.stream);
-        ck_assert_msg(waits_for(&gates[i], make_blocking_call, &i), "call %d did not wait", i);
+        EXPECT_MSG(waits_for(&gates[i], make_blocking_call, &i), "call %d did not wait", i);
     }
-}
-
-void add_callback_tests(TCase *tests)
-{
-#if CUDA_VERSION >= 12090
-    tcase_add_test(tests, a_log_callback_runs_on_the_failing_thread_and_its_handle_is_reused);
-    tcase_add_test(tests, registering_and_unregistering_wait_for_a_running_log_callback);
-#endif
-    tcase_add_test(tests, most_calls_are_refused_on_the_drivers_threads);
-    tcase_add_test(tests, destroying_a_context_waits_for_host_functions_and_a_stream_does_not);
-    tcase_add_test(tests, frees_and_module_loads_wait_for_a_host_function_on_a_non_blocking_stream);
 }

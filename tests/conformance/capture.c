@@ -4,24 +4,25 @@ static CUstream captured;
 
 static void begin(void)
 {
-    OK(cuStreamBeginCapture, captured, CU_STREAM_CAPTURE_MODE_GLOBAL);
+    OK(RAW(cuStreamBeginCapture)(captured, CU_STREAM_CAPTURE_MODE_GLOBAL));
 }
 
 static void end(CUresult status)
 {
-    GIVES(status, cuStreamEndCapture, captured, &(CUgraph){NULL});
+    EXPECT_EQ(RAW(cuStreamEndCapture)(captured, &(CUgraph){NULL}), status);
 }
 
 static void free_memory(void *made)
 {
-    GIVES(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, cuMemFree, ((struct objects *)made)->device);
+    EXPECT_EQ(RAW(cuMemFree)(((struct objects *)made)->device),
+              CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
 }
 
-#define RUINS(status, ...) \
-    (begin(), GIVES(status, __VA_ARGS__), end(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED))
-#define IS_UNSAFE(...) RUINS(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, __VA_ARGS__)
+#define RUINS(status, call) \
+    (begin(), EXPECT_EQ(call, status), end(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED))
+#define IS_UNSAFE(call) RUINS(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, call)
 
-START_TEST(a_free_on_any_thread_ruins_a_global_capture)
+TEST(a_free_on_any_thread_ruins_a_global_capture)
 {
     struct objects made;
     use_primary_context();
@@ -30,49 +31,49 @@ START_TEST(a_free_on_any_thread_ruins_a_global_capture)
     begin();
     on_other_thread(free_memory, &made);
     end(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-    ck_assert(is_allocated(made.device));
+    EXPECT(is_allocated(made.device));
 
-    IS_UNSAFE(cuMemFreeHost, made.pinned);
-    IS_UNSAFE(cuMemHostUnregister, made.registered);
-    IS_UNSAFE(cuMemFreeAsync, made.pooled, made.stream);
-    IS_UNSAFE(cuModuleUnload, made.module);
-    IS_UNSAFE(cuLibraryUnload, made.library);
-    IS_UNSAFE(cuTexObjectDestroy, made.texture);
-    IS_UNSAFE(cuArrayDestroy, made.array);
-    IS_UNSAFE(cuMemPoolDestroy, made.pool);
-    IS_UNSAFE(cuGraphExecDestroy, made.exec);
-    IS_UNSAFE(cuEventSynchronize, made.event);
-    IS_UNSAFE(cuStreamQuery, made.stream);
+    IS_UNSAFE(RAW(cuMemFreeHost)(made.pinned));
+    IS_UNSAFE(RAW(cuMemHostUnregister)(made.registered));
+    IS_UNSAFE(RAW(cuMemFreeAsync)(made.pooled, made.stream));
+    IS_UNSAFE(RAW(cuModuleUnload)(made.module));
+    IS_UNSAFE(RAW(cuLibraryUnload)(made.library));
+    IS_UNSAFE(RAW(cuTexObjectDestroy)(made.texture));
+    IS_UNSAFE(RAW(cuArrayDestroy)(made.array));
+    IS_UNSAFE(RAW(cuMemPoolDestroy)(made.pool));
+    IS_UNSAFE(RAW(cuGraphExecDestroy)(made.exec));
+    IS_UNSAFE(RAW(cuEventSynchronize)(made.event));
+    IS_UNSAFE(RAW(cuStreamQuery)(made.stream));
 }
 
 static void destroy_all_relaxed(void *objects)
 {
     const struct objects *made = objects;
     set_capture_mode(CU_STREAM_CAPTURE_MODE_RELAXED);
-    OK(cuMemFree, made->device);
-    OK(cuMemFreeHost, made->pinned);
-    OK(cuMemHostUnregister, made->registered);
-    OK(cuMemFreeAsync, made->pooled, made->stream);
-    OK(cuEventSynchronize, made->event);
-    OK(cuModuleUnload, made->module);
-    OK(cuLibraryUnload, made->library);
-    OK(cuLinkDestroy, made->link);
-    OK(cuTexObjectDestroy, made->texture);
-    OK(cuSurfObjectDestroy, made->surface);
-    OK(cuArrayDestroy, made->array);
-    OK(cuMipmappedArrayDestroy, made->mipmap);
-    OK(cuMemPoolDestroy, made->pool);
-    OK(cuMemUnmap, made->range, GRANULE);
-    OK(cuMemRelease, made->physical);
-    OK(cuMemAddressFree, made->range, GRANULE);
-    OK(cuGraphExecDestroy, made->exec);
-    OK(cuGraphDestroy, made->graph);
-    OK(cuEventDestroy, made->event);
-    OK(cuStreamDestroy, made->stream);
-    OK(cuDevicePrimaryCtxRelease, 0);
+    OK(RAW(cuMemFree)(made->device));
+    OK(RAW(cuMemFreeHost)(made->pinned));
+    OK(RAW(cuMemHostUnregister)(made->registered));
+    OK(RAW(cuMemFreeAsync)(made->pooled, made->stream));
+    OK(RAW(cuEventSynchronize)(made->event));
+    OK(RAW(cuModuleUnload)(made->module));
+    OK(RAW(cuLibraryUnload)(made->library));
+    OK(RAW(cuLinkDestroy)(made->link));
+    OK(RAW(cuTexObjectDestroy)(made->texture));
+    OK(RAW(cuSurfObjectDestroy)(made->surface));
+    OK(RAW(cuArrayDestroy)(made->array));
+    OK(RAW(cuMipmappedArrayDestroy)(made->mipmap));
+    OK(RAW(cuMemPoolDestroy)(made->pool));
+    OK(RAW(cuMemUnmap)(made->range, GRANULE));
+    OK(RAW(cuMemRelease)(made->physical));
+    OK(RAW(cuMemAddressFree)(made->range, GRANULE));
+    OK(RAW(cuGraphExecDestroy)(made->exec));
+    OK(RAW(cuGraphDestroy)(made->graph));
+    OK(RAW(cuEventDestroy)(made->event));
+    OK(RAW(cuStreamDestroy)(made->stream));
+    OK(RAW(cuDevicePrimaryCtxRelease)(0));
 }
 
-START_TEST(in_relaxed_mode_every_destroy_leaves_a_capture_valid)
+TEST(in_relaxed_mode_every_destroy_leaves_a_capture_valid)
 {
     struct objects made;
     CUcontext other = create_context();
@@ -82,7 +83,7 @@ START_TEST(in_relaxed_mode_every_destroy_leaves_a_capture_valid)
     captured = create_stream(0);
     begin();
     on_other_thread(destroy_all_relaxed, &made);
-    OK(cuCtxDestroy, other);
+    OK(RAW(cuCtxDestroy)(other));
     end(CUDA_SUCCESS);
 }
 
@@ -96,31 +97,31 @@ static CUresult synchronize_context(void)
     return RAW(cuCtxSynchronize)();
 }
 
-START_TEST(some_calls_ruin_a_capture_even_in_relaxed_mode)
+TEST(some_calls_ruin_a_capture_even_in_relaxed_mode)
 {
     CUdeviceptr pooled;
     use_primary_context();
     captured = create_stream(0);
-    OK(cuMemAllocAsync, &pooled, 256, captured);
+    OK(RAW(cuMemAllocAsync)(&pooled, 256, captured));
     set_capture_mode(CU_STREAM_CAPTURE_MODE_RELAXED);
     begin();
-    ck_cu_is(synchronize_context(), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    EXPECT_EQ(synchronize_context(), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     end(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-    RUINS(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, cuMemFreeAsync, pooled, NULL);
-    IS_UNSAFE(cuStreamAddCallback, captured, ignore, NULL, 0);
+    RUINS(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, RAW(cuMemFreeAsync)(pooled, NULL));
+    IS_UNSAFE(RAW(cuStreamAddCallback)(captured, ignore, NULL, 0));
 
     begin();
-    GIVES(CUDA_ERROR_INVALID_VALUE, cuMemFreeAsync, pooled, captured);
-    GIVES(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, cuStreamIsCapturing, NULL,
-          &(CUstreamCaptureStatus){0});
+    EXPECT_EQ(RAW(cuMemFreeAsync)(pooled, captured), CUDA_ERROR_INVALID_VALUE);
+    EXPECT_EQ(RAW(cuStreamIsCapturing)(NULL, &(CUstreamCaptureStatus){0}),
+              CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
     end(CUDA_SUCCESS);
 
     begin();
-    OK(cuStreamDestroy, captured);
-    ck_cu(synchronize_context());
+    OK(RAW(cuStreamDestroy)(captured));
+    OK(synchronize_context());
 }
 
-START_TEST(a_graph_reuses_its_own_addresses_and_may_span_streams)
+TEST(a_graph_reuses_its_own_addresses_and_may_span_streams)
 {
     CUdeviceptr first, second;
     CUevent fork, join;
@@ -130,30 +131,22 @@ START_TEST(a_graph_reuses_its_own_addresses_and_may_span_streams)
     use_primary_context();
     CUstream side = create_stream(0);
     captured = create_stream(0);
-    OK(cuEventCreate, &fork, 0);
-    OK(cuEventCreate, &join, 0);
+    OK(RAW(cuEventCreate)(&fork, 0));
+    OK(RAW(cuEventCreate)(&join, 0));
     begin();
-    OK(cuMemAllocAsync, &first, 256, captured);
-    OK(cuMemFreeAsync, first, captured);
-    OK(cuMemAllocAsync, &second, 256, captured);
-    ck_assert_uint_eq(second, first);
-    OK(cuEventRecord, fork, captured);
-    OK(cuStreamWaitEvent, side, fork, 0);
-    OK(cuMemsetD32Async, second, 9, 1, side);
-    OK(cuEventRecord, join, side);
-    OK(cuStreamWaitEvent, captured, join, 0);
-    OK(cuStreamEndCapture, captured, &graph);
-    OK(cuGraphInstantiate, &exec, graph, 0);
-    OK(cuGraphLaunch, exec, captured);
-    OK(cuMemcpyDtoHAsync, &value, second, sizeof value, captured);
-    ck_assert_uint_eq(value, 9);
-    OK(cuMemFree, second);
-}
-
-void add_capture_tests(TCase *tests)
-{
-    tcase_add_test(tests, a_free_on_any_thread_ruins_a_global_capture);
-    tcase_add_test(tests, in_relaxed_mode_every_destroy_leaves_a_capture_valid);
-    tcase_add_test(tests, some_calls_ruin_a_capture_even_in_relaxed_mode);
-    tcase_add_test(tests, a_graph_reuses_its_own_addresses_and_may_span_streams);
+    OK(RAW(cuMemAllocAsync)(&first, 256, captured));
+    OK(RAW(cuMemFreeAsync)(first, captured));
+    OK(RAW(cuMemAllocAsync)(&second, 256, captured));
+    EXPECT_EQ(second, first);
+    OK(RAW(cuEventRecord)(fork, captured));
+    OK(RAW(cuStreamWaitEvent)(side, fork, 0));
+    OK(RAW(cuMemsetD32Async)(second, 9, 1, side));
+    OK(RAW(cuEventRecord)(join, side));
+    OK(RAW(cuStreamWaitEvent)(captured, join, 0));
+    OK(RAW(cuStreamEndCapture)(captured, &graph));
+    OK(RAW(cuGraphInstantiate)(&exec, graph, 0));
+    OK(RAW(cuGraphLaunch)(exec, captured));
+    OK(RAW(cuMemcpyDtoHAsync)(&value, second, sizeof value, captured));
+    EXPECT_EQ(value, 9);
+    OK(RAW(cuMemFree)(second));
 }

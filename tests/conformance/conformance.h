@@ -3,26 +3,9 @@
 #ifndef CUSHIM_CONFORMANCE_H
 #define CUSHIM_CONFORMANCE_H
 
-#include "support.h"
-
-/* OK(cuMemFree, address), GIVES(CUDA_ERROR_INVALID_VALUE, cuMemFree, address) */
-#define OK(function, ...) GIVES(CUDA_SUCCESS, function, __VA_ARGS__)
-#define GIVES(status, function, ...)                                                           \
-    check_status(RAW(function)(__VA_ARGS__), status, #function "(" #__VA_ARGS__ ")", __FILE__, \
-                 __LINE__)
+#include "testing_cuda.h"
 
 enum { GRANULE = 2 << 20 };
-
-void add_loading_tests(TCase *tests);
-void add_callback_tests(TCase *tests);
-void add_graph_tests(TCase *tests);
-void add_context_tests(TCase *tests);
-void add_fault_tests(TCase *tests);
-void add_memory_tests(TCase *tests);
-void add_copy_tests(TCase *tests);
-void add_capture_tests(TCase *tests);
-void add_code_tests(TCase *tests);
-void add_crash_tests(TCase *tests);
 
 /* One object of each kind that is not a context. */
 struct objects {
@@ -51,16 +34,15 @@ CUmemGenericAllocationHandle map_granule(CUdeviceptr address);
 #if CUDA_VERSION >= 12040
 CUgreenCtx create_green_context(void);
 #endif
-CUcontext current_context(void);
 bool is_allocated(CUdeviceptr address);
 void set_capture_mode(CUstreamCaptureMode mode);
 
-/* A host function or destructor whose data is a latch. */
-void count_call(void *latch);
+/* A host function or destructor whose data is an atomic_int. */
+void count_call(void *counter);
 /* Gives the graph the only reference to a user object that counts its destruction. */
-void attach_user_object(CUgraph graph, struct latch *destroyed);
-/* Whether the latch is still at 0 once the driver has had its chance. */
-bool stays_at_zero(struct latch *latch);
+void attach_user_object(CUgraph graph, atomic_int *destroyed);
+/* Whether the counter is still at 0 once the driver has had its chance. */
+bool stays_at_zero(atomic_int *counter);
 
 /* These run the function on a new thread that has this one's context. */
 void on_other_thread(void (*function)(void *), void *data);

@@ -2,29 +2,27 @@
 
 #include <string.h>
 
-#define REFUSED(...) GIVES(CUDA_ERROR_INVALID_VALUE, __VA_ARGS__)
-
-START_TEST(a_copy_or_fill_one_byte_too_long_is_refused)
+TEST(a_copy_or_fill_one_byte_too_long_is_refused)
 {
     static char host[4096];
     use_primary_context();
     CUdeviceptr device = allocate(1000), large = allocate(sizeof host);
-    OK(cuMemcpyHtoD, device, host, 1000);
-    REFUSED(cuMemcpyHtoD, device, host, 1001);
-    REFUSED(cuMemcpyDtoHAsync, host, device + 1, 1000, NULL);
-    REFUSED(cuMemcpyDtoD, large, device, 1001);
-    REFUSED(cuMemsetD8, device, 0, 1001);
-    OK(cuMemsetD2D8, device, 300, 0, 100, 4);
-    REFUSED(cuMemsetD2D8, device, 300, 0, 101, 4);
+    OK(RAW(cuMemcpyHtoD)(device, host, 1000));
+    EXPECT_EQ(RAW(cuMemcpyHtoD)(device, host, 1001), CUDA_ERROR_INVALID_VALUE);
+    EXPECT_EQ(RAW(cuMemcpyDtoHAsync)(host, device + 1, 1000, NULL), CUDA_ERROR_INVALID_VALUE);
+    EXPECT_EQ(RAW(cuMemcpyDtoD)(large, device, 1001), CUDA_ERROR_INVALID_VALUE);
+    EXPECT_EQ(RAW(cuMemsetD8)(device, 0, 1001), CUDA_ERROR_INVALID_VALUE);
+    OK(RAW(cuMemsetD2D8)(device, 300, 0, 100, 4));
+    EXPECT_EQ(RAW(cuMemsetD2D8)(device, 300, 0, 101, 4), CUDA_ERROR_INVALID_VALUE);
 
-    OK(cuMemHostRegister, host, 100, 0);
-    OK(cuMemcpyHtoD, large, host + 50, 50);
-    REFUSED(cuMemcpyHtoD, large, host + 50, 51);
-    GIVES(CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED, cuMemHostRegister, host + 99, 100, 0);
-    OK(cuMemHostRegister, host + 100, 100, 0);
+    OK(RAW(cuMemHostRegister)(host, 100, 0));
+    OK(RAW(cuMemcpyHtoD)(large, host + 50, 50));
+    EXPECT_EQ(RAW(cuMemcpyHtoD)(large, host + 50, 51), CUDA_ERROR_INVALID_VALUE);
+    EXPECT_EQ(RAW(cuMemHostRegister)(host + 99, 100, 0), CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
+    OK(RAW(cuMemHostRegister)(host + 100, 100, 0));
 }
 
-START_TEST(boxes_and_batches_move_the_right_bytes_within_bounds)
+TEST(boxes_and_batches_move_the_right_bytes_within_bounds)
 {
     unsigned char from[2][3][4], to[2][3][4] = {{{0}}};
     for (size_t i = 0; i < sizeof from; i++)
@@ -43,11 +41,11 @@ START_TEST(boxes_and_batches_move_the_right_bytes_within_bounds)
                          .WidthInBytes = 4,
                          .Height = 3,
                          .Depth = 2};
-    OK(cuMemcpy3D, &box);
+    OK(RAW(cuMemcpy3D)(&box));
     box.dstXInBytes = 1;
-    REFUSED(cuMemcpy3D, &box);
+    EXPECT_EQ(RAW(cuMemcpy3D)(&box), CUDA_ERROR_INVALID_VALUE);
 
-    OK(cuArrayCreate, &array, &(CUDA_ARRAY_DESCRIPTOR){4, 6, CU_AD_FORMAT_UNSIGNED_INT8, 1});
+    OK(RAW(cuArrayCreate)(&array, &(CUDA_ARRAY_DESCRIPTOR){4, 6, CU_AD_FORMAT_UNSIGNED_INT8, 1}));
     CUDA_MEMCPY2D in = {.srcMemoryType = CU_MEMORYTYPE_DEVICE,
                         .srcDevice = device,
                         .srcPitch = 64,
@@ -62,45 +60,47 @@ START_TEST(boxes_and_batches_move_the_right_bytes_within_bounds)
                          .dstPitch = 4,
                          .WidthInBytes = 4,
                          .Height = 6};
-    OK(cuMemcpy2DUnaligned, &in);
-    OK(cuMemcpy2D, &out);
-    ck_assert_mem_eq(to, from, sizeof from);
+    OK(RAW(cuMemcpy2DUnaligned)(&in));
+    OK(RAW(cuMemcpy2D)(&out));
+    EXPECT_EQ(memcmp(to, from, sizeof from), 0);
     in.dstY = 1;
-    REFUSED(cuMemcpy2DUnaligned, &in);
+    EXPECT_EQ(RAW(cuMemcpy2DUnaligned)(&in), CUDA_ERROR_INVALID_VALUE);
 
 #if CUDA_VERSION >= 13000
     CUstream stream = create_stream(0);
     CUdeviceptr small = allocate(8), targets[] = {small, small + 4},
                 sources[] = {device, device + 64};
     CUmemcpyAttributes order = {.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
-    REFUSED(cuMemcpyBatchAsync, targets, sources, (size_t[]){4, 5}, 2, &order, &(size_t){0}, 1,
-            stream);
-    OK(cuMemcpyBatchAsync, targets, sources, (size_t[]){4, 4}, 2, &order, &(size_t){0}, 1, stream);
+    EXPECT_EQ(RAW(cuMemcpyBatchAsync)(targets, sources, (size_t[]){4, 5}, 2, &order, &(size_t){0},
+                                      1, stream),
+              CUDA_ERROR_INVALID_VALUE);
+    OK(RAW(cuMemcpyBatchAsync)(targets, sources, (size_t[]){4, 4}, 2, &order, &(size_t){0}, 1,
+                               stream));
     memset(to, 0, sizeof to);
-    OK(cuMemcpyDtoH, to, small, 8);
-    ck_assert_mem_eq(to, from, 8);
+    OK(RAW(cuMemcpyDtoH)(to, small, 8));
+    EXPECT_EQ(memcmp(to, from, 8), 0);
 #endif
 }
 
-START_TEST(a_pinned_source_is_read_late_and_a_pageable_one_at_once)
+TEST(a_pinned_source_is_read_late_and_a_pageable_one_at_once)
 {
     static struct gate gate;
     int pageable = 1, *pinned, arrived[2];
     use_primary_context();
     CUstream stream = create_stream(CU_STREAM_NON_BLOCKING);
     CUdeviceptr device = allocate(sizeof arrived);
-    OK(cuMemAllocHost, (void **)&pinned, sizeof *pinned);
+    OK(RAW(cuMemAllocHost)((void **)&pinned, sizeof *pinned));
     *pinned = 1;
     gate_close(&gate, stream);
-    OK(cuMemcpyHtoDAsync, device, pinned, sizeof *pinned, stream);
-    OK(cuMemcpyHtoDAsync, device + sizeof *pinned, &pageable, sizeof pageable, stream);
+    OK(RAW(cuMemcpyHtoDAsync)(device, pinned, sizeof *pinned, stream));
+    OK(RAW(cuMemcpyHtoDAsync)(device + sizeof *pinned, &pageable, sizeof pageable, stream));
     *pinned = pageable = 2;
     gate_open(&gate);
-    OK(cuMemcpyDtoHAsync, arrived, device, sizeof arrived, stream);
-    ck_assert(arrived[0] == 2 && arrived[1] == 1);
+    OK(RAW(cuMemcpyDtoHAsync)(arrived, device, sizeof arrived, stream));
+    EXPECT(arrived[0] == 2 && arrived[1] == 1);
 }
 
-START_TEST(events_and_the_legacy_stream_order_work_between_streams)
+TEST(events_and_the_legacy_stream_order_work_between_streams)
 {
     static struct gate gate;
     use_primary_context();
@@ -109,26 +109,18 @@ START_TEST(events_and_the_legacy_stream_order_work_between_streams)
     CUdeviceptr device = allocate(8);
     CUevent event;
     uint32_t value;
-    OK(cuEventCreate, &event, 0);
-    OK(cuMemsetD32Async, device, 0, 2, independent);
-    OK(cuStreamSynchronize, independent);
+    OK(RAW(cuEventCreate)(&event, 0));
+    OK(RAW(cuMemsetD32Async)(device, 0, 2, independent));
+    OK(RAW(cuStreamSynchronize)(independent));
     gate_close(&gate, NULL);
-    OK(cuMemsetD32Async, device, 7, 1, blocking);
-    OK(cuEventRecord, event, blocking);
-    OK(cuStreamWaitEvent, waiting, event, 0);
-    OK(cuMemcpyDtoDAsync, device + 4, device, 4, waiting);
-    GIVES(CUDA_ERROR_NOT_READY, cuEventQuery, event);
-    GIVES(CUDA_ERROR_NOT_READY, cuStreamQuery, waiting);
-    OK(cuStreamQuery, independent);
+    OK(RAW(cuMemsetD32Async)(device, 7, 1, blocking));
+    OK(RAW(cuEventRecord)(event, blocking));
+    OK(RAW(cuStreamWaitEvent)(waiting, event, 0));
+    OK(RAW(cuMemcpyDtoDAsync)(device + 4, device, 4, waiting));
+    EXPECT_EQ(RAW(cuEventQuery)(event), CUDA_ERROR_NOT_READY);
+    EXPECT_EQ(RAW(cuStreamQuery)(waiting), CUDA_ERROR_NOT_READY);
+    OK(RAW(cuStreamQuery)(independent));
     gate_open(&gate);
-    OK(cuMemcpyDtoHAsync, &value, device + 4, 4, waiting);
-    ck_assert_uint_eq(value, 7);
-}
-
-void add_copy_tests(TCase *tests)
-{
-    tcase_add_test(tests, a_copy_or_fill_one_byte_too_long_is_refused);
-    tcase_add_test(tests, boxes_and_batches_move_the_right_bytes_within_bounds);
-    tcase_add_test(tests, a_pinned_source_is_read_late_and_a_pageable_one_at_once);
-    tcase_add_test(tests, events_and_the_legacy_stream_order_work_between_streams);
+    OK(RAW(cuMemcpyDtoHAsync)(&value, device + 4, 4, waiting));
+    EXPECT_EQ(value, 7);
 }

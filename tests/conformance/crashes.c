@@ -10,15 +10,15 @@ enum { ROUNDS = 20 };
 static void use_destroyed_stream(void)
 {
     CUstream stream = create_stream(0);
-    OK(cuStreamDestroy, stream);
+    OK(RAW(cuStreamDestroy)(stream));
     RAW(cuStreamSynchronize)(stream);
 }
 
 static void use_destroyed_event(void)
 {
     CUevent event;
-    OK(cuEventCreate, &event, 0);
-    OK(cuEventDestroy, event);
+    OK(RAW(cuEventCreate)(&event, 0));
+    OK(RAW(cuEventDestroy)(event));
     RAW(cuEventRecord)(event, NULL);
     RAW(cuEventSynchronize)(event);
 }
@@ -26,7 +26,7 @@ static void use_destroyed_event(void)
 static void destroy_stream_after_reset(void)
 {
     CUstream stream = create_stream(0);
-    OK(cuDevicePrimaryCtxReset, 0);
+    OK(RAW(cuDevicePrimaryCtxReset)(0));
     use_primary_context();
     RAW(cuStreamDestroy)(stream);
 }
@@ -35,31 +35,31 @@ static void destroy_exec_after_reset(void)
 {
     struct objects made;
     make_objects(&made);
-    OK(cuDevicePrimaryCtxReset, 0);
+    OK(RAW(cuDevicePrimaryCtxReset)(0));
     use_primary_context();
     RAW(cuGraphExecDestroy)(made.exec);
 }
 
 static void destroy_context(void *context)
 {
-    OK(cuCtxDestroy, context);
+    OK(RAW(cuCtxDestroy)(context));
 }
 
 static void restore_destroyed_context(void)
 {
     CUcontext primary = current_context(), context = create_context();
     on_other_thread(destroy_context, context);
-    OK(cuCtxSetCurrent, primary);
+    OK(RAW(cuCtxSetCurrent)(primary));
     RAW(cuCtxSetCurrent)(context);
     RAW(cuCtxSetCurrent)(primary);
-    OK(cuCtxPopCurrent, NULL);
+    OK(RAW(cuCtxPopCurrent)(NULL));
 }
 
 static void unload_library_twice(void)
 {
     CUlibrary library;
-    OK(cuLibraryLoadData, &library, test_ptx(), NULL, NULL, 0, NULL, NULL, 0);
-    OK(cuLibraryUnload, library);
+    OK(RAW(cuLibraryLoadData)(&library, test_ptx(), NULL, NULL, 0, NULL, NULL, 0));
+    OK(RAW(cuLibraryUnload)(library));
     RAW(cuLibraryUnload)(library);
 }
 
@@ -72,8 +72,8 @@ static void ignore_log(void *data, CUlogLevel level, char *message, size_t lengt
 static void unregister_log_twice(void)
 {
     CUlogsCallbackHandle handle;
-    OK(cuLogsRegisterCallback, ignore_log, NULL, &handle);
-    OK(cuLogsUnregisterCallback, handle);
+    OK(RAW(cuLogsRegisterCallback)(ignore_log, NULL, &handle));
+    OK(RAW(cuLogsUnregisterCallback)(handle));
     RAW(cuLogsUnregisterCallback)(handle);
 }
 
@@ -86,15 +86,15 @@ static void ignore_notification(CUasyncNotificationInfo *info, void *data,
 static void unregister_notification_twice(void)
 {
     CUasyncCallbackHandle handle;
-    OK(cuDeviceRegisterAsyncNotification, 0, ignore_notification, NULL, &handle);
-    OK(cuDeviceUnregisterAsyncNotification, 0, handle);
+    OK(RAW(cuDeviceRegisterAsyncNotification)(0, ignore_notification, NULL, &handle));
+    OK(RAW(cuDeviceUnregisterAsyncNotification)(0, handle));
     RAW(cuDeviceUnregisterAsyncNotification)(0, handle);
 }
 #endif
 
 static void *destroy_link(void *link)
 {
-    OK(cuLinkDestroy, link);
+    OK(RAW(cuLinkDestroy)(link));
     return NULL;
 }
 
@@ -102,9 +102,9 @@ static void destroy_link_on_another_thread(void)
 {
     CUlinkState link;
     pthread_t thread;
-    OK(cuLinkCreate, 0, NULL, NULL, &link);
-    ck_assert_int_eq(pthread_create(&thread, NULL, destroy_link, link), 0);
-    pthread_join(thread, NULL);
+    OK(RAW(cuLinkCreate)(0, NULL, NULL, &link));
+    thread = start_thread(destroy_link, link);
+    join_thread(thread);
 }
 
 static void (*const mistakes[])(void) = {
@@ -125,14 +125,9 @@ static void repeat_mistake(void)
         mistake();
 }
 
-START_TEST(a_stale_handle_crashes)
+TEST(a_stale_handle_crashes, .repeat = LENGTH(mistakes))
 {
     mistake = mistakes[_i];
     int status = run_in_child(repeat_mistake);
-    ck_assert_msg(status == -SIGABRT || (status == -SIGSEGV && !simulator()), "status %d", status);
-}
-
-void add_crash_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, a_stale_handle_crashes, 0, sizeof mistakes / sizeof *mistakes);
+    EXPECT_MSG(status == -SIGABRT || (status == -SIGSEGV && !sim), "status %d", status);
 }

@@ -1,119 +1,109 @@
 #include "conformance.h"
 
-static CUgraph capture_host_function(CUstream stream, struct latch *calls, struct latch *destroyed)
+static CUgraph capture_host_function(CUstream stream, atomic_int *calls, atomic_int *destroyed)
 {
     CUgraph graph;
     CUstreamCaptureStatus status;
-    OK(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+    OK(RAW(cuStreamBeginCapture)(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
 #if CUDA_VERSION >= 13000
-    OK(cuStreamGetCaptureInfo, stream, &status, NULL, &graph, NULL, NULL, NULL);
+    OK(RAW(cuStreamGetCaptureInfo)(stream, &status, NULL, &graph, NULL, NULL, NULL));
 #else
-    OK(cuStreamGetCaptureInfo, stream, &status, NULL, &graph, NULL, NULL);
+    OK(RAW(cuStreamGetCaptureInfo)(stream, &status, NULL, &graph, NULL, NULL));
 #endif
     attach_user_object(graph, destroyed);
-    OK(cuLaunchHostFunc, stream, count_call, calls);
-    OK(cuStreamEndCapture, stream, &graph);
+    OK(RAW(cuLaunchHostFunc)(stream, count_call, calls));
+    OK(RAW(cuStreamEndCapture)(stream, &graph));
     return graph;
 }
 
-START_TEST(a_captured_host_function_runs_per_launch_and_user_objects_outlive_every_copy)
+TEST(a_captured_host_function_runs_per_launch_and_user_objects_outlive_every_copy)
 {
-    static struct latch calls, destroyed;
+    static atomic_int calls, destroyed;
     static struct gate gate;
     use_primary_context();
     CUstream stream = create_stream(0);
     CUgraph graph = capture_host_function(stream, &calls, &destroyed), clone, parent;
     CUgraphExec exec;
-    OK(cuStreamSynchronize, stream);
-    ck_assert_int_eq(latch_count(&calls), 0);
+    OK(RAW(cuStreamSynchronize)(stream));
+    EXPECT_EQ(calls, 0);
 
-    OK(cuGraphClone, &clone, graph);
-    OK(cuGraphDestroy, graph);
-    OK(cuGraphCreate, &parent, 0);
-    OK(cuGraphAddChildGraphNode, &(CUgraphNode){NULL}, parent, NULL, 0, clone);
-    OK(cuGraphDestroy, clone);
-    OK(cuGraphInstantiate, &exec, parent, 0);
-    OK(cuGraphDestroy, parent);
+    OK(RAW(cuGraphClone)(&clone, graph));
+    OK(RAW(cuGraphDestroy)(graph));
+    OK(RAW(cuGraphCreate)(&parent, 0));
+    OK(RAW(cuGraphAddChildGraphNode)(&(CUgraphNode){NULL}, parent, NULL, 0, clone));
+    OK(RAW(cuGraphDestroy)(clone));
+    OK(RAW(cuGraphInstantiate)(&exec, parent, 0));
+    OK(RAW(cuGraphDestroy)(parent));
     gate_close(&gate, stream);
     for (int i = 0; i < 3; i++)
-        OK(cuGraphLaunch, exec, stream);
-    OK(cuGraphExecDestroy, exec);
-    ck_assert(stays_at_zero(&destroyed));
+        OK(RAW(cuGraphLaunch)(exec, stream));
+    OK(RAW(cuGraphExecDestroy)(exec));
+    EXPECT(stays_at_zero(&destroyed));
 
     gate_open(&gate);
-    OK(cuStreamSynchronize, stream);
-    ck_assert_int_eq(latch_count(&calls), 3);
-    latch_wait(&destroyed, 1);
+    OK(RAW(cuStreamSynchronize)(stream));
+    EXPECT_EQ(calls, 3);
+    AWAIT(destroyed, 1);
 }
 
-START_TEST(an_update_makes_the_exec_retain_the_new_graphs_user_objects)
+TEST(an_update_makes_the_exec_retain_the_new_graphs_user_objects)
 {
-    static struct latch old_calls, new_calls, old_destroyed, new_destroyed;
+    static atomic_int old_calls, new_calls, old_destroyed, new_destroyed;
     use_primary_context();
     CUstream stream = create_stream(0);
     CUgraph old = capture_host_function(stream, &old_calls, &old_destroyed);
     CUgraph new = capture_host_function(stream, &new_calls, &new_destroyed);
     CUgraphExec exec;
-    OK(cuGraphInstantiate, &exec, old, 0);
-    OK(cuGraphExecUpdate, exec, new, &(CUgraphExecUpdateResultInfo){0});
-    OK(cuGraphDestroy, old);
-    OK(cuGraphDestroy, new);
-    OK(cuGraphLaunch, exec, stream);
-    OK(cuStreamSynchronize, stream);
-    ck_assert(latch_count(&old_calls) == 0 && latch_count(&new_calls) == 1);
-    ck_assert(stays_at_zero(&new_destroyed));
-    ck_assert_msg(latch_wait_for(&old_destroyed, 1, 5000), "the exec kept the old graph's object");
-    OK(cuGraphExecDestroy, exec);
-    latch_wait(&new_destroyed, 1);
+    OK(RAW(cuGraphInstantiate)(&exec, old, 0));
+    OK(RAW(cuGraphExecUpdate)(exec, new, &(CUgraphExecUpdateResultInfo){0}));
+    OK(RAW(cuGraphDestroy)(old));
+    OK(RAW(cuGraphDestroy)(new));
+    OK(RAW(cuGraphLaunch)(exec, stream));
+    OK(RAW(cuStreamSynchronize)(stream));
+    EXPECT(old_calls == 0 && new_calls == 1);
+    EXPECT(stays_at_zero(&new_destroyed));
+    AWAIT(old_destroyed, 1);
+    OK(RAW(cuGraphExecDestroy)(exec));
+    AWAIT(new_destroyed, 1);
 }
 
-START_TEST(an_exec_keeps_the_parameters_that_it_was_made_with)
+TEST(an_exec_keeps_the_parameters_that_it_was_made_with)
 {
-    static struct latch first, second, third;
+    static atomic_int first, second, third;
     CUgraph graph;
     CUgraphNode node, empty;
     CUgraphExec exec;
     CUDA_HOST_NODE_PARAMS host = {count_call, &first};
     use_primary_context();
-    OK(cuGraphCreate, &graph, 0);
-    OK(cuGraphAddHostNode, &node, graph, NULL, 0, &host);
-    OK(cuGraphAddEmptyNode, &empty, graph, &node, 1);
-    OK(cuGraphInstantiate, &exec, graph, 0);
-    OK(cuGraphHostNodeSetParams, node, &(CUDA_HOST_NODE_PARAMS){count_call, &second});
-    OK(cuGraphLaunch, exec, NULL);
-    OK(cuGraphExecHostNodeSetParams, exec, node, &(CUDA_HOST_NODE_PARAMS){count_call, &third});
-    OK(cuGraphLaunch, exec, NULL);
-    OK(cuStreamSynchronize, NULL);
-    ck_assert(latch_count(&first) == 1 && latch_count(&second) == 0 && latch_count(&third) == 1);
-    OK(cuGraphHostNodeGetParams, node, &host);
-    ck_assert(host.fn == count_call && host.userData == &second);
-    GIVES(CUDA_ERROR_INVALID_VALUE, cuGraphHostNodeGetParams, empty, &host);
+    OK(RAW(cuGraphCreate)(&graph, 0));
+    OK(RAW(cuGraphAddHostNode)(&node, graph, NULL, 0, &host));
+    OK(RAW(cuGraphAddEmptyNode)(&empty, graph, &node, 1));
+    OK(RAW(cuGraphInstantiate)(&exec, graph, 0));
+    OK(RAW(cuGraphHostNodeSetParams)(node, &(CUDA_HOST_NODE_PARAMS){count_call, &second}));
+    OK(RAW(cuGraphLaunch)(exec, NULL));
+    OK(RAW(cuGraphExecHostNodeSetParams)(exec, node, &(CUDA_HOST_NODE_PARAMS){count_call, &third}));
+    OK(RAW(cuGraphLaunch)(exec, NULL));
+    OK(RAW(cuStreamSynchronize)(NULL));
+    EXPECT(first == 1 && second == 0 && third == 1);
+    OK(RAW(cuGraphHostNodeGetParams)(node, &host));
+    EXPECT(host.fn == count_call && host.userData == &second);
+    EXPECT_EQ(RAW(cuGraphHostNodeGetParams)(empty, &host), CUDA_ERROR_INVALID_VALUE);
 }
 
-START_TEST(a_graph_survives_its_context_and_an_exec_that_dies_with_it_releases_nothing)
+TEST(a_graph_survives_its_context_and_an_exec_that_dies_with_it_releases_nothing)
 {
-    static struct latch calls, plain_destroyed, instantiated_destroyed;
+    static atomic_int calls, plain_destroyed, instantiated_destroyed;
     CUcontext context = create_context();
     CUstream stream = create_stream(0);
     CUgraph plain = capture_host_function(stream, &calls, &plain_destroyed);
     CUgraph instantiated = capture_host_function(stream, &calls, &instantiated_destroyed);
     CUgraphExec exec;
-    OK(cuGraphInstantiate, &exec, instantiated, 0);
-    OK(cuCtxDestroy, context);
-    ck_assert(stays_at_zero(&plain_destroyed));
-    GIVES(CUDA_ERROR_INVALID_CONTEXT, cuGraphInstantiate, &exec, plain, 0);
-    OK(cuGraphDestroy, instantiated);
-    OK(cuGraphDestroy, plain);
-    latch_wait(&plain_destroyed, 1);
-    ck_assert(stays_at_zero(&instantiated_destroyed));
-}
-
-void add_graph_tests(TCase *tests)
-{
-    tcase_add_test(tests,
-                   a_captured_host_function_runs_per_launch_and_user_objects_outlive_every_copy);
-    tcase_add_test(tests, an_update_makes_the_exec_retain_the_new_graphs_user_objects);
-    tcase_add_test(tests, an_exec_keeps_the_parameters_that_it_was_made_with);
-    tcase_add_test(tests,
-                   a_graph_survives_its_context_and_an_exec_that_dies_with_it_releases_nothing);
+    OK(RAW(cuGraphInstantiate)(&exec, instantiated, 0));
+    OK(RAW(cuCtxDestroy)(context));
+    EXPECT(stays_at_zero(&plain_destroyed));
+    EXPECT_EQ(RAW(cuGraphInstantiate)(&exec, plain, 0), CUDA_ERROR_INVALID_CONTEXT);
+    OK(RAW(cuGraphDestroy)(instantiated));
+    OK(RAW(cuGraphDestroy)(plain));
+    AWAIT(plain_destroyed, 1);
+    EXPECT(stays_at_zero(&instantiated_destroyed));
 }

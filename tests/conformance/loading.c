@@ -18,7 +18,7 @@ static const struct {
 static int driver_version(void)
 {
     int version;
-    OK(cuDriverGetVersion, &version);
+    OK(RAW(cuDriverGetVersion)(&version));
     return version;
 }
 
@@ -27,12 +27,12 @@ static void *look_up(const char *name, int version, bool per_thread, int expecte
     void *address = &address;
     CUdriverProcAddressQueryResult result;
     cuuint64_t flags = per_thread ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM : 0;
-    OK(cuGetProcAddress, name, &address, version, flags, &result);
-    ck_assert_msg((int)result == expected, "%s at %d gave %d", name, version, result);
+    OK(RAW(cuGetProcAddress)(name, &address, version, flags, &result));
+    EXPECT_MSG((int)result == expected, "%s at %d gave %d", name, version, result);
     return address;
 }
 
-START_TEST(every_symbol_is_exported_and_is_the_answer_for_its_own_version)
+TEST(every_symbol_is_exported_and_is_the_answer_for_its_own_version)
 {
     int version = driver_version(), checked = 0;
     for (size_t i = 0; i < sizeof symbols / sizeof *symbols; i++) {
@@ -40,41 +40,39 @@ START_TEST(every_symbol_is_exported_and_is_the_answer_for_its_own_version)
             continue;
         void *exported = dlsym(driver_library(), symbols[i].name);
         void *answer = look_up(symbols[i].family, symbols[i].since, symbols[i].per_thread, 0);
-        ck_assert_msg(exported && exported == answer, "%s", symbols[i].name);
+        EXPECT_MSG(exported && exported == answer, "%s", symbols[i].name);
         checked++;
     }
-    ck_assert_int_gt(checked, 500);
+    EXPECT_GT(checked, 500);
 }
 
-START_TEST(the_newest_version_can_give_another_signature_than_the_header)
+TEST(the_newest_version_can_give_another_signature_than_the_header)
 {
     if (driver_version() < 13000)
         skip("the driver is older than 13.0");
     void *library = driver_library();
-    ck_assert_ptr_eq(look_up("cuCtxSynchronize", 13000, false, 0),
-                     dlsym(library, "cuCtxSynchronize_v2"));
-    ck_assert_ptr_eq(look_up("cuCtxGetDevice", 13000, false, 0),
-                     dlsym(library, "cuCtxGetDevice_v2"));
+    EXPECT_EQ(look_up("cuCtxSynchronize", 13000, false, 0), dlsym(library, "cuCtxSynchronize_v2"));
+    EXPECT_EQ(look_up("cuCtxGetDevice", 13000, false, 0), dlsym(library, "cuCtxGetDevice_v2"));
 }
 
-START_TEST(a_function_that_is_not_found_gives_success_and_null)
+TEST(a_function_that_is_not_found_gives_success_and_null)
 {
     int missing = CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
     int too_early = CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
-    ck_assert_ptr_null(look_up("cuNothing", 12000, false, missing));
-    ck_assert_ptr_null(look_up("cuMemAlloc_v2", 12000, false, missing));
-    ck_assert_ptr_null(look_up("cuLaunchKernel", 4000, true, too_early));
+    EXPECT_EQ(look_up("cuNothing", 12000, false, missing), NULL);
+    EXPECT_EQ(look_up("cuMemAlloc_v2", 12000, false, missing), NULL);
+    EXPECT_EQ(look_up("cuLaunchKernel", 4000, true, too_early), NULL);
     if (driver_version() >= 12090) {
-        ck_assert_ptr_nonnull(look_up("cuLogsRegisterCallback", 12090, false, 0));
-        ck_assert_ptr_null(look_up("cuLogsRegisterCallback", 12080, false, too_early));
+        EXPECT(look_up("cuLogsRegisterCallback", 12090, false, 0));
+        EXPECT_EQ(look_up("cuLogsRegisterCallback", 12080, false, too_early), NULL);
     }
     void *untouched = &untouched;
-    GIVES(CUDA_ERROR_INVALID_VALUE, cuGetProcAddress, "cuInit", &untouched, driver_version() + 1000,
-          0, NULL);
-    ck_assert_ptr_eq(untouched, &untouched);
+    EXPECT_EQ(RAW(cuGetProcAddress)("cuInit", &untouched, driver_version() + 1000, 0, NULL),
+              CUDA_ERROR_INVALID_VALUE);
+    EXPECT_EQ(untouched, &untouched);
 }
 
-START_TEST(the_toolkits_stub_fails_and_writes_nothing)
+TEST(the_toolkits_stub_fails_and_writes_nothing)
 {
     const char *path = getenv("CUSHIM_TEST_TOOLKIT_STUB");
     void *stub = path && *path ? dlopen(path, RTLD_NOW) : NULL;
@@ -84,24 +82,24 @@ START_TEST(the_toolkits_stub_fails_and_writes_nothing)
     CUresult (*get_count)(int *);
     memcpy(&get_count, &address, sizeof get_count);
     int count = -1;
-    ck_cu_is(get_count(&count), CUDA_ERROR_STUB_LIBRARY);
-    ck_assert_int_eq(count, -1);
+    EXPECT_EQ(get_count(&count), CUDA_ERROR_STUB_LIBRARY);
+    EXPECT_EQ(count, -1);
 }
 
 static void use_driver_in_child(void)
 {
-    GIVES(CUDA_ERROR_NOT_INITIALIZED, cuInit, 0);
-    GIVES(CUDA_ERROR_NOT_INITIALIZED, cuCtxGetCurrent, &(CUcontext){NULL});
-    GIVES(CUDA_ERROR_NOT_INITIALIZED, cuMemAlloc, &(CUdeviceptr){0}, 16);
-    ck_assert_int_ge(driver_version(), 12000);
+    EXPECT_EQ(RAW(cuInit)(0), CUDA_ERROR_NOT_INITIALIZED);
+    EXPECT_EQ(RAW(cuCtxGetCurrent)(&(CUcontext){NULL}), CUDA_ERROR_NOT_INITIALIZED);
+    EXPECT_EQ(RAW(cuMemAlloc)(&(CUdeviceptr){0}, 16), CUDA_ERROR_NOT_INITIALIZED);
+    EXPECT_GE(driver_version(), 12000);
 }
 
-START_TEST(a_forked_child_cannot_use_the_driver)
+TEST(a_forked_child_cannot_use_the_driver)
 {
-    GIVES(CUDA_ERROR_NOT_INITIALIZED, cuDeviceGetCount, &(int){0});
+    EXPECT_EQ(RAW(cuDeviceGetCount)(&(int){0}), CUDA_ERROR_NOT_INITIALIZED);
     use_primary_context();
-    ck_assert_int_eq(run_in_child(use_driver_in_child), 0);
-    OK(cuMemFree, allocate(16));
+    EXPECT_EQ(run_in_child(use_driver_in_child), 0);
+    OK(RAW(cuMemFree)(allocate(16)));
 }
 
 static CUdeviceptr left_over;
@@ -109,7 +107,7 @@ static CUdeviceptr left_over;
 static void free_late(void)
 {
     const char *name = NULL;
-    GIVES(CUDA_ERROR_DEINITIALIZED, cuMemFree, left_over);
+    EXPECT_EQ(RAW(cuMemFree)(left_over), CUDA_ERROR_DEINITIALIZED);
     RAW(cuGetErrorName)(CUDA_ERROR_DEINITIALIZED, &name);
     _exit(name ? 1 : 42);
 }
@@ -122,17 +120,7 @@ static void exit_with_an_early_handler(void)
     left_over = allocate(16);
 }
 
-START_TEST(an_early_exit_handler_finds_the_driver_shut_down)
+TEST(an_early_exit_handler_finds_the_driver_shut_down)
 {
-    ck_assert_int_eq(run_in_child(exit_with_an_early_handler), 42);
-}
-
-void add_loading_tests(TCase *tests)
-{
-    tcase_add_test(tests, every_symbol_is_exported_and_is_the_answer_for_its_own_version);
-    tcase_add_test(tests, the_newest_version_can_give_another_signature_than_the_header);
-    tcase_add_test(tests, a_function_that_is_not_found_gives_success_and_null);
-    tcase_add_test(tests, the_toolkits_stub_fails_and_writes_nothing);
-    tcase_add_test(tests, a_forked_child_cannot_use_the_driver);
-    tcase_add_test(tests, an_early_exit_handler_finds_the_driver_shut_down);
+    EXPECT_EQ(run_in_child(exit_with_an_early_handler), 42);
 }

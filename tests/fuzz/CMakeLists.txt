@@ -10,11 +10,11 @@ endif()
 
 foreach(name spec mustache)
   add_library(fuzz_${name}_target OBJECT ${name}.c)
-  target_link_libraries(fuzz_${name}_target PUBLIC cushim_generator)
+  target_link_libraries(fuzz_${name}_target PUBLIC cushim_generator cushim_testing)
   cushim_add_test(replay_${name}
     SOURCES replay.c
     LIBRARIES fuzz_${name}_target
-    COMMAND test_replay_${name} "${CMAKE_CURRENT_SOURCE_DIR}/cases/${name}")
+    ENVIRONMENT "CASES=${CMAKE_CURRENT_SOURCE_DIR}/cases/${name}")
   target_include_directories(test_replay_${name} PRIVATE ../spec)
   if(CUSHIM_FUZZ)
     add_executable(fuzz_${name})

@@ -37,11 +37,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         mustache_parse(&engine, (struct mustache_source){"0", parts[0].data, parts[0].size});
     bool done = template && mustache_render(&engine, template, json_loads(model, 0, NULL), &out);
 
-    REQUIRE(done == (diag.errors == 0));
-    REQUIRE(strlen(text_string(&out)) == out.length);
+    EXPECT(done == (diag.errors == 0));
+    EXPECT(strlen(text_string(&out)) == out.length);
     if (is_plain_text(parts[0]))
-        REQUIRE(out.length == parts[0].size &&
-                memcmp(text_string(&out), parts[0].data, out.length) == 0);
+        EXPECT(out.length == parts[0].size &&
+               memcmp(text_string(&out), parts[0].data, out.length) == 0);
     arena_free(&arena);
     return 0;
 }

@@ -34,10 +34,10 @@ static void replay(struct arena *arena, const char *path)
     /* Not file_read, which a target may have replaced. */
     static char data[LARGEST_FILE];
     FILE *file = fopen(path, "rb");
-    REQUIRE(file);
+    EXPECT(file);
     struct text original = {.arena = arena};
     text_append(&original, data, fread(data, 1, sizeof data, file));
-    REQUIRE(feof(file));
+    EXPECT(feof(file));
     fclose(file);
 
     fprintf(stderr, "%s\n", path);
@@ -50,14 +50,13 @@ static void replay(struct arena *arena, const char *path)
     }
 }
 
-int main(int argc, char **argv)
+TEST(the_target_takes_each_case_and_its_mutants)
 {
-    REQUIRE(argc == 2);
+    const char *folder = test_variable("CASES");
     struct arena arena = {0};
-    struct strings names = folder_list(&arena, argv[1]);
-    REQUIRE(names.count > 0);
+    struct strings names = folder_list(&arena, folder);
+    EXPECT_GT(names.count, 0);
     for (size_t i = 0; i < names.count; i++)
-        replay(&arena, path_join(&arena, argv[1], names.items[i]));
+        replay(&arena, path_join(&arena, folder, names.items[i]));
     arena_free(&arena);
-    return 0;
 }

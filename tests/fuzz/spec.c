@@ -39,23 +39,23 @@ static void compare_with_jansson(struct arena *arena)
     const json_t *ours = spec_parse(&load, "0", text);
     const json_t *theirs = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
     if (diag.errors == 0)
-        REQUIRE(json_equal(ours, theirs));
+        EXPECT(json_equal(ours, theirs));
     else
-        REQUIRE(!json_is_object(theirs) || strstr(diag_string(&diag), "nested more than"));
+        EXPECT(!json_is_object(theirs) || strstr(diag_string(&diag), "nested more than"));
 }
 
 static void require_clean(const struct spec *spec, json_t *node)
 {
-    REQUIRE(!json_is_null(node));
-    REQUIRE(json_is_boolean(node) || spec_location(spec, node).line > 0);
+    EXPECT(!json_is_null(node));
+    EXPECT(json_is_boolean(node) || spec_location(spec, node).line > 0);
     for (size_t i = 0; i < json_array_size(node); i++)
         require_clean(spec, json_array_get(node, i));
     const char *previous = NULL;
     const char *key;
     json_t *value;
     json_object_foreach (node, key, value) {
-        REQUIRE(!previous || strcmp(previous, key) < 0);
-        REQUIRE(spec_key_location(spec, node, key).line > 0);
+        EXPECT(!previous || strcmp(previous, key) < 0);
+        EXPECT(spec_key_location(spec, node, key).line > 0);
         require_clean(spec, value);
         previous = key;
     }
@@ -70,8 +70,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct diag diag = {.arena = &arena};
     const struct spec *spec = spec_load(&arena, &diag, "0");
-    REQUIRE((spec == NULL) == (diag.errors > 0));
-    REQUIRE(diag.errors <= 2 * (size_t)SPEC_MAX_ERRORS);
+    EXPECT((spec == NULL) == (diag.errors > 0));
+    EXPECT(diag.errors <= 2 * (size_t)SPEC_MAX_ERRORS);
     if (spec)
         require_clean(spec, spec->root);
     arena_free(&arena);

@@ -3,16 +3,9 @@
 #define CUSHIM_TESTS_FUZZ_TARGET_H
 
 #include "support/arena.h"
+#include "testing.h"
 
-#include <stdint.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-#define REQUIRE(condition) \
-    ((condition)           \
-         ? (void)0         \
-         : (fprintf(stderr, "%s:%d: not so: %s\n", __FILE__, __LINE__, #condition), abort()))
 
 enum { MAX_PARTS = 4 };
 

@@ -7,7 +7,7 @@ set(environment
   "CUDA_INCLUDE=${CUSHIM_CUDA_INCLUDE_DIR}")
 
 add_library(cushim_scratch OBJECT scratch.c)
-target_link_libraries(cushim_scratch PUBLIC cushim_generator cushim_check)
+target_link_libraries(cushim_scratch PUBLIC cushim_generator cushim_testing)
 
 foreach(name golden discovery output options toolkit support wrap)
   cushim_add_test(generator_${name} SOURCES ${name}.c LIBRARIES cushim_scratch

@@ -12,11 +12,11 @@ static void write_toolkit(const char *folder, const char *function)
 
 static void assert_found(const char *variables, const char *function, const char *origin)
 {
-    assert_contains(run(0, arena_printf(&scratch_arena, "%s " GENERATE, variables)), origin);
-    ck_assert_str_eq(read_file("out/demo.txt"), arena_printf(&scratch_arena, "%s\n", function));
+    EXPECT_CONTAINS(run(0, arena_printf(&scratch_arena, "%s " GENERATE, variables)), origin);
+    EXPECT_STR(read_file("out/demo.txt"), arena_printf(&scratch_arena, "%s\n", function));
 }
 
-START_TEST(places_are_tried_in_order)
+TEST(places_are_tried_in_order)
 {
     write_demo();
     write_toolkit("a/include", "from_path");
@@ -42,18 +42,16 @@ START_TEST(places_are_tried_in_order)
     write_toolkit(".", "from_beside");
     assert_found("CUDA_PATH=a", "from_beside", "(beside the spec)");
 }
-END_TEST
 
-START_TEST(conda_keeps_headers_under_targets)
+TEST(conda_keeps_headers_under_targets)
 {
     write_demo();
     run(0, "mkdir -p \"conda/targets/$(uname -m)-linux\" &&"
            " mv include \"conda/targets/$(uname -m)-linux\"");
     assert_found("CONDA_PREFIX=conda", "demoFirst", "-linux/include/demo.h (CONDA_PREFIX)");
 }
-END_TEST
 
-START_TEST(separate_wheels_make_one_toolkit)
+TEST(separate_wheels_make_one_toolkit)
 {
     write_demo();
     write_file("v[1]/" SITE "/cuda_runtime/include/demo.h",
@@ -61,88 +59,66 @@ START_TEST(separate_wheels_make_one_toolkit)
     write_file("v[1]/" SITE "/cuda_nvcc/include/crt/part.h", "#define PART int\n");
     assert_found("VIRTUAL_ENV='v[1]'", "f", "cuda_runtime/include/demo.h");
 }
-END_TEST
 
-START_TEST(variable_without_the_header_is_mentioned)
+TEST(variable_without_the_header_is_mentioned)
 {
     write_demo();
     assert_found("CUDA_PATH=nowhere CUDA_HOME=.", "demoFirst", "passing over CUDA_PATH");
 }
-END_TEST
 
-START_TEST(missing_header_lists_the_places_and_the_remedy)
+TEST(missing_header_lists_the_places_and_the_remedy)
 {
     write_demo();
     const char *output = run(2, "CUDA_HOME=elsewhere " GENERATE);
-    assert_contains(output, "error: cannot find demo.h");
-    assert_contains(output, "looked in elsewhere/include (CUDA_HOME)");
-    assert_contains(output, "name its folder with -I");
+    EXPECT_CONTAINS(output, "error: cannot find demo.h");
+    EXPECT_CONTAINS(output, "looked in elsewhere/include (CUDA_HOME)");
+    EXPECT_CONTAINS(output, "name its folder with -I");
 }
-END_TEST
 
-START_TEST(given_folder_is_never_completed_from_the_environment)
+TEST(given_folder_is_never_completed_from_the_environment)
 {
     write_demo();
     write_file("other/include/part.h", "\n");
     write_toolkit("other/include", "from_other");
     write_file("partial/demo.h", "#include <part.h>\nint f(void);\n");
 #define OTHER "CUDA_PATH=other CPATH=other/include C_INCLUDE_PATH=other/include "
-    assert_contains(run(2, OTHER GENERATE " -I partial"), "'part.h' file not found");
-    assert_contains(run(2, OTHER GENERATE " -I templates"), "demo.h is not in templates");
-    assert_contains(run(2, GENERATE " -I other"), "did you mean \"other/include\"?");
-    assert_contains(run(2, GENERATE " -I include -I typo"), "folder typo does not exist");
+    EXPECT_CONTAINS(run(2, OTHER GENERATE " -I partial"), "'part.h' file not found");
+    EXPECT_CONTAINS(run(2, OTHER GENERATE " -I templates"), "demo.h is not in templates");
+    EXPECT_CONTAINS(run(2, GENERATE " -I other"), "did you mean \"other/include\"?");
+    EXPECT_CONTAINS(run(2, GENERATE " -I include -I typo"), "folder typo does not exist");
 }
-END_TEST
 
 /* Stands in for /usr/include, as a folder that the compiler searches unasked. */
-START_TEST(part_of_a_system_toolkit_is_refused)
+TEST(part_of_a_system_toolkit_is_refused)
 {
     write_demo();
     write_file("include/demo.h", "#include <driver_types.h>\nint f(void);\n");
     write_file("system/driver_types.h", "\n");
-    assert_contains(run(2, "CUSHIM_BUILTIN_INCLUDE=system " GENERATE " -I include"),
+    EXPECT_CONTAINS(run(2, "CUSHIM_BUILTIN_INCLUDE=system " GENERATE " -I include"),
                     "system/driver_types.h: error: this file belongs to another toolkit");
     run(0, "CUSHIM_BUILTIN_INCLUDE=system " GENERATE " -I include -I system");
 }
-END_TEST
 
-START_TEST(linuxs_own_cuda_h_is_no_toolkit)
+TEST(linuxs_own_cuda_h_is_no_toolkit)
 {
     write_demo();
     write_file("include/demo.h", "#include <linux/cuda.h>\nint f(void);\n");
     write_file("system/linux/cuda.h", "\n");
     run(0, "CUSHIM_BUILTIN_INCLUDE=system " GENERATE " -I include");
 }
-END_TEST
 
-START_TEST(builtin_headers_are_found_wherever_the_program_is)
+TEST(builtin_headers_are_found_wherever_the_program_is)
 {
     write_demo();
     run(0, "cp \"$CUSHIM\" moved && ./moved generate " DEMO " -o out -I include");
-    ck_assert_str_eq(read_file("out/demo.txt"), "demoFirst\n");
+    EXPECT_STR(read_file("out/demo.txt"), "demoFirst\n");
 }
-END_TEST
 
-START_TEST(missing_builtin_headers_get_a_remedy)
+TEST(missing_builtin_headers_get_a_remedy)
 {
     write_demo();
     const char *output = run(2, "CUSHIM_BUILTIN_INCLUDE=templates " GENERATE " -I include");
-    assert_contains(output, "include/demo.h:1:10: error: 'stddef.h' file not found");
-    assert_contains(output, "libclang-common-");
+    EXPECT_CONTAINS(output, "include/demo.h:1:10: error: 'stddef.h' file not found");
+    EXPECT_CONTAINS(output, "libclang-common-");
     run(1, "test -e out");
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, places_are_tried_in_order);
-    tcase_add_test(tests, conda_keeps_headers_under_targets);
-    tcase_add_test(tests, separate_wheels_make_one_toolkit);
-    tcase_add_test(tests, variable_without_the_header_is_mentioned);
-    tcase_add_test(tests, missing_header_lists_the_places_and_the_remedy);
-    tcase_add_test(tests, given_folder_is_never_completed_from_the_environment);
-    tcase_add_test(tests, part_of_a_system_toolkit_is_refused);
-    tcase_add_test(tests, linuxs_own_cuda_h_is_no_toolkit);
-    tcase_add_test(tests, builtin_headers_are_found_wherever_the_program_is);
-    tcase_add_test(tests, missing_builtin_headers_get_a_remedy);
 }

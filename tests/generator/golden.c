@@ -13,10 +13,18 @@ static struct strings find_cases(struct arena *arena)
     return folder ? path_expand(arena, folder, "*/command") : (struct strings){0};
 }
 
-START_TEST(case_gives_its_expected_output)
+static int case_count(void)
+{
+    struct arena arena = {0};
+    size_t count = find_cases(&arena).count;
+    arena_free(&arena);
+    return (int)count;
+}
+
+TEST(case_gives_its_expected_output, .count = case_count)
 {
     struct strings commands = find_cases(&scratch_arena);
-    ck_assert_ptr_nonnull(commands.items);
+    EXPECT(commands.items);
     const char *folder = path_folder(&scratch_arena, commands.items[_i]);
     setenv("CASE", folder, 1);
     run(0, "cp -R \"$CASE\" case && cp -R \"$CASES/templates\" . && mkdir actual");
@@ -25,12 +33,4 @@ START_TEST(case_gives_its_expected_output)
     if (getenv("CUSHIM_UPDATE_GOLDEN"))
         run(0, "rm -rf \"$CASE/expected\" && cp -R actual \"$CASE/expected\"");
     run(0, "diff -ru \"$CASE/expected\" actual");
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    struct arena arena = {0};
-    tcase_add_loop_test(tests, case_gives_its_expected_output, 0, (int)find_cases(&arena).count);
-    arena_free(&arena);
 }

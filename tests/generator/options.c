@@ -28,43 +28,39 @@ static const struct {
     {"diff spec.json --old include --new none", "the include folder none does not exist"},
 };
 
-START_TEST(mistake_is_named)
+TEST(mistake_is_named, .repeat = LENGTH(mistakes))
 {
     write_demo();
-    assert_contains(run(2, arena_printf(&scratch_arena, "cushim %s", mistakes[_i].arguments)),
+    EXPECT_CONTAINS(run(2, arena_printf(&scratch_arena, "cushim %s", mistakes[_i].arguments)),
                     mistakes[_i].message);
     run(1, "test -e out");
 }
-END_TEST
 
 static const char *const commands[] = {"generate", "check", "model", "diff", "init", "doctor"};
 
-START_TEST(help_has_usage_and_examples)
+TEST(help_has_usage_and_examples, .repeat = LENGTH(commands))
 {
     const char *name = commands[_i];
     const char *help = run(0, arena_printf(&scratch_arena, "cushim %s --help 2>/dev/null", name));
-    assert_contains(help, arena_printf(&scratch_arena, "Usage: cushim %s ", name));
-    assert_contains(help, arena_printf(&scratch_arena, "Examples:\n  cushim %s", name));
-    assert_contains(run(0, "cushim --help"), arena_printf(&scratch_arena, "\n  %s ", name));
+    EXPECT_CONTAINS(help, arena_printf(&scratch_arena, "Usage: cushim %s ", name));
+    EXPECT_CONTAINS(help, arena_printf(&scratch_arena, "Examples:\n  cushim %s", name));
+    EXPECT_CONTAINS(run(0, "cushim --help"), arena_printf(&scratch_arena, "\n  %s ", name));
 }
-END_TEST
 
-START_TEST(version_names_libclang_too)
+TEST(version_names_libclang_too)
 {
     run(0, "cushim --version >version && grep -Eq '^cushim [0-9]+\\.[0-9]+\\.[0-9]+$' version");
-    assert_contains(read_file("version"), "clang version");
+    EXPECT_CONTAINS(read_file("version"), "clang version");
 }
-END_TEST
 
-START_TEST(values_may_be_attached_and_come_in_any_order)
+TEST(values_may_be_attached_and_come_in_any_order)
 {
     write_demo();
     run(0, "mv spec.json ./-spec.json &&"
            " cushim generate -Iinclude --target=list --output=out --templates=templates --"
            " -spec.json");
-    ck_assert_str_eq(read_file("out/demo.txt"), "demoFirst\n");
+    EXPECT_STR(read_file("out/demo.txt"), "demoFirst\n");
 }
-END_TEST
 
 /* The last word is the one being typed. */
 static const char *complete(const char *words)
@@ -77,33 +73,21 @@ static const char *complete(const char *words)
     return run(0, "bash complete");
 }
 
-START_TEST(bash_completes_commands_options_and_specs)
+TEST(bash_completes_commands_options_and_specs)
 {
     write_demo();
-    ck_assert_str_eq(complete("cushim gen"), "generate\n");
-    ck_assert_str_eq(complete("cushim diff --j"), "--json\n");
-    ck_assert_str_eq(complete("cushim generate --j"), "\n");
-    ck_assert_str_eq(complete("cushim generate spec.json -I inc"), "include\n");
-    ck_assert_str_eq(complete("cushim generate spe"), "spec.json\n");
-    assert_contains(complete("cushim generate nvr"), "nvrtc");
+    EXPECT_STR(complete("cushim gen"), "generate\n");
+    EXPECT_STR(complete("cushim diff --j"), "--json\n");
+    EXPECT_STR(complete("cushim generate --j"), "\n");
+    EXPECT_STR(complete("cushim generate spec.json -I inc"), "include\n");
+    EXPECT_STR(complete("cushim generate spe"), "spec.json\n");
+    EXPECT_CONTAINS(complete("cushim generate nvr"), "nvrtc");
 }
-END_TEST
 
-START_TEST(man_page_names_every_option)
+TEST(man_page_names_every_option, .repeat = LENGTH(commands))
 {
     run(0, arena_printf(&scratch_arena, "cushim %s --help >help", commands[_i]));
     run(0, "sed -n 's/^  \\(-[-A-Za-z]*\\) .*/\\1/p' help >options && test -s options");
     run(0, "tr -d '\\\\' <\"$PROJECT/docs/cushim.1\" >page && while read -r option; do"
            " grep -qwe \"$option\" page || { echo \"$option\"; exit 1; }; done <options");
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, mistake_is_named, 0, sizeof mistakes / sizeof *mistakes);
-    tcase_add_loop_test(tests, help_has_usage_and_examples, 0, sizeof commands / sizeof *commands);
-    tcase_add_loop_test(tests, man_page_names_every_option, 0, sizeof commands / sizeof *commands);
-    tcase_add_test(tests, bash_completes_commands_options_and_specs);
-    tcase_add_test(tests, version_names_libclang_too);
-    tcase_add_test(tests, values_may_be_attached_and_come_in_any_order);
 }

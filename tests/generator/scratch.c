@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { LARGEST_FILE = 64 << 20, LONGEST_MESSAGE = 3000, TIMEOUT_SECONDS = 120 };
+enum { LARGEST_FILE = 64 << 20, LONGEST_MESSAGE = 3000 };
 
 struct arena scratch_arena;
 static const char *scratch; /* holds work/, where commands run, and their transcript */
@@ -18,13 +18,13 @@ void write_file(const char *path, const char *text)
     struct diag diag = {.arena = &scratch_arena};
     struct outputs outputs = {0};
     outputs_add(&scratch_arena, &outputs, path, text, strlen(text));
-    ck_assert_msg(outputs_write(&scratch_arena, &diag, &outputs), "%s", diag_string(&diag));
+    EXPECT_MSG(outputs_write(&scratch_arena, &diag, &outputs), "%s", diag_string(&diag));
 }
 
 const char *read_file(const char *path)
 {
     const char *text = file_read(&scratch_arena, path, LARGEST_FILE, NULL);
-    ck_assert_msg(text, "cannot read %s", path);
+    EXPECT_MSG(text, "cannot read %s", path);
     return text;
 }
 
@@ -32,7 +32,7 @@ const char *run(int status, const char *command)
 {
     const char *transcript = path_join(&scratch_arena, scratch, "transcript");
     pid_t child = fork();
-    ck_assert_int_ge(child, 0);
+    EXPECT_GE(child, 0);
     if (child == 0) {
         int file = open(transcript, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
         if (file >= 0 && dup2(file, STDOUT_FILENO) >= 0 && dup2(file, STDERR_FILENO) >= 0)
@@ -40,17 +40,12 @@ const char *run(int status, const char *command)
         _exit(127);
     }
     int result = 0;
-    ck_assert_int_eq(waitpid(child, &result, 0), child);
+    EXPECT_EQ(waitpid(child, &result, 0), child);
     const char *output = read_file(transcript);
-    ck_assert_msg(WIFEXITED(result) && WEXITSTATUS(result) == status,
-                  "`%s` ended with %d, not %d:\n%.*s", command, WEXITSTATUS(result), status,
-                  LONGEST_MESSAGE, output);
+    EXPECT_MSG(WIFEXITED(result) && WEXITSTATUS(result) == status,
+               "`%s` ended with %d, not %d:\n%.*s", command, WEXITSTATUS(result), status,
+               LONGEST_MESSAGE, output);
     return output;
-}
-
-void assert_contains(const char *text, const char *part)
-{
-    ck_assert_msg(strstr(text, part), "\"%s\" is not in:\n%.*s", part, LONGEST_MESSAGE, text);
 }
 
 void write_demo(void)
@@ -61,21 +56,20 @@ void write_demo(void)
     write_file("templates/list/NAME.txt.mustache", "{{#functions}}\n{{name}}\n{{/functions}}\n");
 }
 
-static void enter_scratch(void)
+BEFORE_EACH
 {
     static const char *const cleared[] = {
         "CUDA_PATH",  "CUDA_HOME",       "CONDA_PREFIX",          "VIRTUAL_ENV",
         "PYTHONPATH", "CUSHIM_DEPS_DIR", "CUSHIM_BUILTIN_INCLUDE"};
     const char *parent = getenv("TMPDIR");
-    const char *program = getenv("CUSHIM");
-    ck_assert_msg(program, "CUSHIM is not set; run this test through ctest");
+    const char *program = test_variable("CUSHIM");
     arena_hold_json(&scratch_arena);
     scratch =
         mkdtemp(arena_printf(&scratch_arena, "%s/cushim-test-XXXXXX", parent ? parent : "/tmp"));
-    ck_assert_ptr_nonnull(scratch);
-    ck_assert_int_eq(chdir(scratch), 0);
+    EXPECT(scratch);
+    EXPECT_EQ(chdir(scratch), 0);
     run(0, "mkdir work home");
-    ck_assert_int_eq(chdir("work"), 0);
+    EXPECT_EQ(chdir("work"), 0);
 
     for (size_t i = 0; i < sizeof cleared / sizeof *cleared; i++)
         unsetenv(cleared[i]);
@@ -96,25 +90,10 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 }
 
 /* A test that fails ends before this, and leaves its folder to be looked at. */
-static void leave_scratch(void)
+AFTER_EACH
 {
     enum { OPEN_FOLDERS = 16 };
-    ck_assert_int_eq(chdir("/"), 0);
-    ck_assert_int_eq(nftw(scratch, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS), 0);
+    EXPECT_EQ(chdir("/"), 0);
+    EXPECT_EQ(nftw(scratch, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS), 0);
     arena_free(&scratch_arena);
-}
-
-int main(int argc, char **argv)
-{
-    Suite *suite = suite_create(argc ? path_name(argv[0]) : "generator");
-    TCase *tests = tcase_create("all");
-    tcase_add_checked_fixture(tests, enter_scratch, leave_scratch);
-    tcase_set_timeout(tests, TIMEOUT_SECONDS);
-    add_tests(tests);
-    suite_add_tcase(suite, tests);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_ENV);
-    bool passed = srunner_ntests_run(runner) > 0 && srunner_ntests_failed(runner) == 0;
-    srunner_free(runner);
-    return passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -5,14 +5,9 @@
 #define CUSHIM_TESTS_GENERATOR_SCRATCH_H
 
 #include "support/arena.h"
-
-#include <check.h>
-#include <string.h>
+#include "testing.h"
 
 extern struct arena scratch_arena;
-
-/* Each test program defines it. */
-void add_tests(TCase *tests);
 
 /* Makes the folders above it too. */
 void write_file(const char *path, const char *text);
@@ -25,7 +20,5 @@ const char *run(int status, const char *command);
  * function on each line. */
 void write_demo(void);
 #define DEMO "spec.json --templates templates --target list"
-
-void assert_contains(const char *text, const char *part);
 
 #endif

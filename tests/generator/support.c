@@ -8,7 +8,7 @@
 
 #include <errno.h>
 
-START_TEST(table_and_arrays_keep_their_items_as_they_grow)
+TEST(table_and_arrays_keep_their_items_as_they_grow)
 {
     enum { COUNT = 5000 };
     struct table table = {0};
@@ -22,31 +22,28 @@ START_TEST(table_and_arrays_keep_their_items_as_they_grow)
     for (int i = 0; i < COUNT; i++)
         found +=
             table_get_name(&table, arena_printf(&scratch_arena, "name%d", i)) == names.items[i];
-    ck_assert_int_eq(found, COUNT);
-    ck_assert_ptr_null(table_get_name(&table, "name"));
+    EXPECT_EQ(found, COUNT);
+    EXPECT_EQ(table_get_name(&table, "name"), NULL);
 }
-END_TEST
 
-START_TEST(patterns_match_whole_names)
+TEST(patterns_match_whole_names)
 {
-    ck_assert(glob_match("cu*", "cu"));
-    ck_assert(glob_match("cuMem*Async", "cuMemAllocAsync"));
-    ck_assert(glob_match("cuMemsetD[0-9]?", "cuMemsetD16"));
-    ck_assert(!glob_match("cuMem", "cuMemAlloc"));
-    ck_assert(!glob_match("cuMemAlloc", "cuMem"));
-    ck_assert(!glob_match("cu[!d]*", "cudaMalloc"));
+    EXPECT(glob_match("cu*", "cu"));
+    EXPECT(glob_match("cuMem*Async", "cuMemAllocAsync"));
+    EXPECT(glob_match("cuMemsetD[0-9]?", "cuMemsetD16"));
+    EXPECT(!glob_match("cuMem", "cuMemAlloc"));
+    EXPECT(!glob_match("cuMemAlloc", "cuMem"));
+    EXPECT(!glob_match("cu[!d]*", "cudaMalloc"));
 }
-END_TEST
 
-START_TEST(only_likely_names_are_suggested)
+TEST(only_likely_names_are_suggested)
 {
     const json_t *names = json_pack("{sisisi}", "cuMemFree", 0, "cuMemAlloc", 0, "size", 0);
-    ck_assert_str_eq(suggest_key("cuMemAloc", names), "cuMemAlloc");
-    ck_assert_str_eq(suggest_key("CUMEMFREE", names), "cuMemFree");
-    ck_assert_str_eq(suggest_key("szie", names), "size");
-    ck_assert_ptr_null(suggest_key("cuLaunchKernel", names));
+    EXPECT_STR(suggest_key("cuMemAloc", names), "cuMemAlloc");
+    EXPECT_STR(suggest_key("CUMEMFREE", names), "cuMemFree");
+    EXPECT_STR(suggest_key("szie", names), "size");
+    EXPECT_EQ(suggest_key("cuLaunchKernel", names), NULL);
 }
-END_TEST
 
 static const char *every_byte(void)
 {
@@ -57,42 +54,28 @@ static const char *every_byte(void)
     return text.data;
 }
 
-START_TEST(c_literal_survives_the_compiler_and_a_comment)
+TEST(c_literal_survives_the_compiler_and_a_comment)
 {
     const char *literal = text_c_literal(&scratch_arena, every_byte());
     write_file("print.c", arena_printf(&scratch_arena,
                                        "#include <stdio.h>\n/* %s */\n"
                                        "int main(void) { fputs(%s, stdout); }\n",
                                        literal, literal));
-    ck_assert_str_eq(run(0, "\"$CC\" -std=c11 -Wall -Werror print.c -o print && ./print"),
-                     every_byte());
+    EXPECT_STR(run(0, "\"$CC\" -std=c11 -Wall -Werror print.c -o print && ./print"), every_byte());
 }
-END_TEST
 
-START_TEST(shell_word_survives_the_shell)
+TEST(shell_word_survives_the_shell)
 {
     const char *word = text_shell_word(&scratch_arena, every_byte());
-    ck_assert_str_eq(run(0, arena_printf(&scratch_arena, "printf %%s %s", word)), every_byte());
+    EXPECT_STR(run(0, arena_printf(&scratch_arena, "printf %%s %s", word)), every_byte());
 }
-END_TEST
 
-START_TEST(reading_stops_at_the_limit)
+TEST(reading_stops_at_the_limit)
 {
     write_file("four", "1234");
-    ck_assert_str_eq(file_read(&scratch_arena, "four", 4, NULL), "1234");
+    EXPECT_STR(file_read(&scratch_arena, "four", 4, NULL), "1234");
     const char *text = file_read(&scratch_arena, "four", 3, NULL);
     int error = errno;
-    ck_assert_ptr_null(text);
-    ck_assert_int_eq(error, EFBIG);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, table_and_arrays_keep_their_items_as_they_grow);
-    tcase_add_test(tests, patterns_match_whole_names);
-    tcase_add_test(tests, only_likely_names_are_suggested);
-    tcase_add_test(tests, c_literal_survives_the_compiler_and_a_comment);
-    tcase_add_test(tests, shell_word_survives_the_shell);
-    tcase_add_test(tests, reading_stops_at_the_limit);
+    EXPECT_EQ(text, NULL);
+    EXPECT_EQ(error, EFBIG);
 }

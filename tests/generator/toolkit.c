@@ -3,21 +3,20 @@
 
 #define VERIFY "\"$CC\" -std=c11 -w -I \"$CUDA_INCLUDE\" out/verify.c -o verify"
 
-START_TEST(model_agrees_with_the_compiler)
+TEST(model_agrees_with_the_compiler)
 {
     run(0, "cushim generate cuda -I \"$CUDA_INCLUDE\" --templates \"$CASES/templates\""
            " --target verify -o out");
     const char *source = read_file("out/verify.c");
-    assert_contains(source, "_Alignof(struct CUtensorMap_st)");
-    assert_contains(source, "(CU_STREAM_PER_THREAD)");
-    assert_contains(source, "\"cuMemAlloc_v2\"");
-    assert_contains(source, "\"cuLaunchKernel_ptsz\"");
+    EXPECT_CONTAINS(source, "_Alignof(struct CUtensorMap_st)");
+    EXPECT_CONTAINS(source, "(CU_STREAM_PER_THREAD)");
+    EXPECT_CONTAINS(source, "\"cuMemAlloc_v2\"");
+    EXPECT_CONTAINS(source, "\"cuLaunchKernel_ptsz\"");
     run(0, VERIFY " && ./verify");
     run(0, VERIFY " -DCUDA_API_PER_THREAD_DEFAULT_STREAM && ./verify");
 }
-END_TEST
 
-START_TEST(output_is_the_same_from_anywhere)
+TEST(output_is_the_same_from_anywhere)
 {
     run(0, "cushim generate cuda -I \"$CUDA_INCLUDE\" -o first");
     write_file("second toolkit/include/cuda.h", "#error the wrong toolkit\n");
@@ -30,9 +29,8 @@ START_TEST(output_is_the_same_from_anywhere)
     run(0, "test -s first/cushim_cuda.c && diff -r first second");
     run(1, "grep -rF -e \"$CUDA_INCLUDE\" -e 'unnamed' first");
 }
-END_TEST
 
-START_TEST(output_is_the_same_when_the_parses_cannot_overlap)
+TEST(output_is_the_same_when_the_parses_cannot_overlap)
 {
     write_file("no_pipe.c", "#include <fcntl.h>\n"
                             "int pipe2(void) { return creat(\"refused\", 0600) * 0 - 1; }\n");
@@ -42,43 +40,29 @@ START_TEST(output_is_the_same_when_the_parses_cannot_overlap)
            " cushim generate cuda -I \"$CUDA_INCLUDE\" -o second");
     run(0, "test -e refused && diff -r first second");
 }
-END_TEST
 
 /* The probes overfill the pipe that a parser with a fatal error never reads. */
-START_TEST(fatal_error_in_the_second_parse_does_not_hang)
+TEST(fatal_error_in_the_second_parse_does_not_hang)
 {
     write_file("extra/broken.h", "#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM\n"
                                  "#include <absent.h>\n#endif\n");
     write_file("spec.json", "{\"extends\": \"cuda\", \"headers\": [\"cuda.h\", \"broken.h\"]}");
     run(0, "seq 2000 | sed 's/.*/#define CU_FILLER_& &/' >>extra/broken.h");
-    assert_contains(run(2, "cushim model spec.json -I \"$CUDA_INCLUDE\" -I extra"),
+    EXPECT_CONTAINS(run(2, "cushim model spec.json -I \"$CUDA_INCLUDE\" -I extra"),
                     "broken.h:2:10: error: 'absent.h' file not found");
 }
-END_TEST
 
-START_TEST(header_does_not_differ_from_itself)
+TEST(header_does_not_differ_from_itself)
 {
-    assert_contains(run(0, "cushim diff cuda --old \"$CUDA_INCLUDE\" --new \"$CUDA_INCLUDE\""),
+    EXPECT_CONTAINS(run(0, "cushim diff cuda --old \"$CUDA_INCLUDE\" --new \"$CUDA_INCLUDE\""),
                     ": no changes\n");
 }
-END_TEST
 
-START_TEST(manuals_template_gives_what_it_says)
+TEST(manuals_template_gives_what_it_says)
 {
     run(0, "mkdir -p templates/names && sed -n '/^{{#functions}}$/,/^{{.functions}}$/p'"
            " \"$PROJECT/docs/templates.md\" >templates/names/NAME.txt.mustache");
     run(0, "cushim generate cuda -o out --templates templates --target names -I \"$CUDA_INCLUDE\"");
-    assert_contains(read_file("out/cuda.txt"),
+    EXPECT_CONTAINS(read_file("out/cuda.txt"),
                     "\ncuMemAlloc is cushim_cuMemAlloc_v2(CUdeviceptr *, size_t)\n");
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, model_agrees_with_the_compiler);
-    tcase_add_test(tests, output_is_the_same_from_anywhere);
-    tcase_add_test(tests, manuals_template_gives_what_it_says);
-    tcase_add_test(tests, output_is_the_same_when_the_parses_cannot_overlap);
-    tcase_add_test(tests, fatal_error_in_the_second_parse_does_not_hang);
-    tcase_add_test(tests, header_does_not_differ_from_itself);
 }

@@ -26,11 +26,10 @@ static const char *const wrapped[][2] = {
     {"f(\"/* (\", " LONG_LIST ")", "f(\"/* (\", " FORTY ", " FORTY ",\n  " FORTY ")"},
 };
 
-START_TEST(long_line_is_broken)
+TEST(long_line_is_broken, .repeat = LENGTH(wrapped))
 {
-    ck_assert_str_eq(wrap(wrapped[_i][0]), wrapped[_i][1]);
+    EXPECT_STR(wrap(wrapped[_i][0]), wrapped[_i][1]);
 }
-END_TEST
 
 static const char *const kept[] = {
     "",
@@ -44,11 +43,10 @@ static const char *const kept[] = {
     FORTY FORTY FORTY "\n",
 };
 
-START_TEST(other_text_is_kept)
+TEST(other_text_is_kept, .repeat = LENGTH(kept))
 {
-    ck_assert_str_eq(wrap(kept[_i]), kept[_i]);
+    EXPECT_STR(wrap(kept[_i]), kept[_i]);
 }
-END_TEST
 
 static const char *without_space(const char *source)
 {
@@ -58,7 +56,7 @@ static const char *without_space(const char *source)
     return text_string(&text);
 }
 
-START_TEST(random_lines_keep_their_characters)
+TEST(random_lines_keep_their_characters)
 {
     static const char *const pieces[] = {"(", ")",  "{",  "}",  ", ", " && ", " = ",
                                          " ", "\"", "\\", "'",  TEN,  TEN,    FORTY,
@@ -74,15 +72,7 @@ START_TEST(random_lines_keep_their_characters)
         }
         const char *result = wrap(text.data);
         changed += strcmp(result, text.data) != 0;
-        ck_assert_str_eq(without_space(result), without_space(text.data));
+        EXPECT_STR(without_space(result), without_space(text.data));
     }
-    ck_assert_int_gt(changed, LINES / 10);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, long_line_is_broken, 0, sizeof wrapped / sizeof *wrapped);
-    tcase_add_loop_test(tests, other_text_is_kept, 0, sizeof kept / sizeof *kept);
-    tcase_add_test(tests, random_lines_keep_their_characters);
+    EXPECT_GT(changed, LINES / 10);
 }

@@ -2,8 +2,8 @@ set(here "${CMAKE_CURRENT_SOURCE_DIR}")
 
 cushim_add_test(init
   SOURCES drafts.c
-  LIBRARIES cushim_case_harness
-  COMMAND test_init "${here}/cases/drafts")
+  LIBRARIES cushim_case_fixture
+  ENVIRONMENT "CASES=${here}/cases/drafts")
 
 add_library(fake_driver MODULE fake_driver.c)
 add_library(odd_library MODULE odd_library.c)

@@ -1,5 +1,5 @@
 /* Each case is a folder with api.h, and either the `spec.json` drafted from it or the `error`. */
-#include "harness.h"
+#include "fixture.h"
 #include "init/init.h"
 #include "model/model.h"
 #include "spec/spec.h"
@@ -12,12 +12,12 @@ static void expect_model(const char *text, const struct strings *folders)
 {
     const struct spec *spec = spec_load_text(&arena, &diag, "spec.json", text, strlen(text));
     struct model model;
-    ck_assert_msg(spec && model_build(&arena, &diag, spec,
-                                      &(struct model_options){.folders = *folders}, &model),
-                  "%.3000s", diag_string(&diag));
+    EXPECT_MSG(spec && model_build(&arena, &diag, spec,
+                                   &(struct model_options){.folders = *folders}, &model),
+               "%.3000s", diag_string(&diag));
 }
 
-START_TEST(a_header_gives_its_draft_or_its_errors)
+TEST(a_header_gives_its_draft_or_its_errors, .count = case_count)
 {
     enter_case(_i);
     struct init_request request = {.header = "api.h", .library = "libapi.so.1"};
@@ -33,7 +33,6 @@ START_TEST(a_header_gives_its_draft_or_its_errors)
     json_object_update_recursive(confirmed, json_deep_copy(json_object_get(confirmed, "review")));
     expect_model(json_dumps(confirmed, 0), &draft.folders);
 }
-END_TEST
 
 static const struct {
     const char *header, *folder;
@@ -45,52 +44,49 @@ static const struct {
     {"my inc/acme/3D-api.h", "my", "3D-api.h", "lib3d_api", "my inc/acme|my"},
 };
 
-START_TEST(a_path_is_parted_into_a_name_and_a_folder)
+TEST(a_path_is_parted_into_a_name_and_a_folder, .repeat = LENGTH(places))
 {
     enter_scratch();
-    ck_assert_int_eq(mkdir("my", 0700) | mkdir("my inc", 0700) | mkdir("my inc/acme", 0700), 0);
+    EXPECT_EQ(mkdir("my", 0700) | mkdir("my inc", 0700) | mkdir("my inc/acme", 0700), 0);
     write_file("my inc/acme/3D-api.h", "int f(void);\n");
     write_file("my/3D-api.h", "#error a namesake\n");
     struct init_request request = {.header = places[_i].header, .library = "libacme.so.1"};
     if (places[_i].folder)
         strings_add(&arena, &request.folders, places[_i].folder);
     struct draft draft;
-    ck_assert_msg(init_draft(&arena, &diag, &request, &draft), "%s", diag_string(&diag));
+    EXPECT_MSG(init_draft(&arena, &diag, &request, &draft), "%s", diag_string(&diag));
 
     const json_t *spec = json_loads(draft.text, 0, NULL);
-    ck_assert_str_eq(json_string_value(json_array_get(json_object_get(spec, "headers"), 0)),
-                     places[_i].include_name);
-    ck_assert_str_eq(get_string(spec, "name"), places[_i].name);
-    ck_assert_str_eq(strings_join(&arena, &draft.folders, "|"), places[_i].folders);
+    EXPECT_STR(json_string_value(json_array_get(json_object_get(spec, "headers"), 0)),
+               places[_i].include_name);
+    EXPECT_STR(get_string(spec, "name"), places[_i].name);
+    EXPECT_STR(strings_join(&arena, &draft.folders, "|"), places[_i].folders);
     expect_model(draft.text, &draft.folders);
 }
-END_TEST
 
-START_TEST(a_header_that_names_its_folder_is_named_with_it)
+TEST(a_header_that_names_its_folder_is_named_with_it)
 {
     enter_scratch();
-    ck_assert_int_eq(mkdir("acme", 0700), 0);
+    EXPECT_EQ(mkdir("acme", 0700), 0);
     write_file("acme/api.h", "#include <acme/types.h>\nnumber f(void);\n");
     write_file("acme/types.h", "typedef int number;\n");
     struct init_request request = {.header = "acme/api.h", .library = "libacme.so.1"};
     struct draft draft;
-    ck_assert_msg(init_draft(&arena, &diag, &request, &draft), "%s", diag_string(&diag));
-    ck_assert_ptr_nonnull(strstr(draft.text, "[\"acme/api.h\"]"));
+    EXPECT_MSG(init_draft(&arena, &diag, &request, &draft), "%s", diag_string(&diag));
+    EXPECT(strstr(draft.text, "[\"acme/api.h\"]"));
     expect_model(draft.text, &draft.folders);
 }
-END_TEST
 
-START_TEST(defines_are_kept_in_the_draft)
+TEST(defines_are_kept_in_the_draft)
 {
     enter_scratch();
     write_file("api.h", "#if LEVEL == 2\nint f(void);\n#endif\n");
     struct init_request request = {.header = "api.h", .library = "libapi.so.1"};
     strings_add(&arena, &request.defines, "LEVEL=2");
     struct draft draft;
-    ck_assert(init_draft(&arena, &diag, &request, &draft));
+    EXPECT(init_draft(&arena, &diag, &request, &draft));
     expect_model(draft.text, &draft.folders);
 }
-END_TEST
 
 static const struct {
     struct init_request request;
@@ -103,20 +99,10 @@ static const struct {
     {{.header = "no-such-header.h", .library = "l.so"}, "cannot find no-such-header.h"},
 };
 
-START_TEST(words_that_cannot_go_into_a_spec_are_refused)
+TEST(words_that_cannot_go_into_a_spec_are_refused, .repeat = LENGTH(refusals))
 {
     enter_scratch();
     write_file("api.h", "int f(void);\n");
-    ck_assert(!init_draft(&arena, &diag, &refusals[_i].request, &(struct draft){0}));
+    EXPECT(!init_draft(&arena, &diag, &refusals[_i].request, &(struct draft){0}));
     expect_one_error(refusals[_i].error);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, a_header_gives_its_draft_or_its_errors, 0, case_count());
-    tcase_add_loop_test(tests, a_path_is_parted_into_a_name_and_a_folder, 0, COUNT(places));
-    tcase_add_test(tests, a_header_that_names_its_folder_is_named_with_it);
-    tcase_add_test(tests, defines_are_kept_in_the_draft);
-    tcase_add_loop_test(tests, words_that_cannot_go_into_a_spec_are_refused, 0, COUNT(refusals));
 }

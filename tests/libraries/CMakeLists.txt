@@ -1,6 +1,6 @@
 # The bundled specs of the toolkit's libraries. Their headers are sought beside cuda.h and in
 # CUSHIM_INCLUDE_DIRS; a test whose header is not there skips. other-versions.sh fetches more.
-if(NOT TARGET cushim OR NOT TARGET cushim_test_support)
+if(NOT TARGET cushim OR NOT TARGET cushim_testing_cuda)
   return()
 endif()
 add_subdirectory(toys)
@@ -86,7 +86,7 @@ function(add_library_test name source)
   endforeach()
   list(TRANSFORM arg_SPECS PREPEND tested_)
   cushim_add_test(libraries_${name} SOURCES ${source} ONCE ${arg_OPTIONS}
-    LIBRARIES ${arg_SPECS} cushim_cuda cushim_test_support m)
+    LIBRARIES ${arg_SPECS} cushim_cuda cushim_testing_cuda m)
 endfunction()
 
 file(STRINGS "${CUSHIM_CUDA_INCLUDE_DIR}/cuda.h" old REGEX "define CUDA_VERSION 120[0-7]0")

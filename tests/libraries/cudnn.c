@@ -14,7 +14,7 @@ static void on_message(cudnnSeverity_t severity, void *data, const cudnnDebug_t 
 {
     (void)severity;
     struct log *log = data;
-    ck_assert_uint_eq(debug->cudnn_version, cushim_cudnnGetVersion());
+    EXPECT_EQ(debug->cudnn_version, cushim_cudnnGetVersion());
     for (const char *line = message; *line; line += strlen(line) + 1)
         log->saw_width |= line != message && strstr(line, "val=4321");
 }
@@ -24,41 +24,34 @@ static void drop(void *data)
     ((struct log *)data)->drops++;
 }
 
-START_TEST(a_queued_log_gets_whole_messages_until_it_is_replaced)
+TEST(a_queued_log_gets_whole_messages_until_it_is_replaced)
 {
     struct log log = {0};
     cushim_client *client = cushim_client_open(CUSHIM_QUEUED);
-    ck_ok(cushim_cudnnSetCallback_closure(CUDNN_SEV_INFO_EN, &log, on_message, client, drop, NULL));
+    OK(cushim_cudnnSetCallback_closure(CUDNN_SEV_INFO_EN, &log, on_message, client, drop, NULL));
 
     unsigned mask;
     void *data;
     cudnnCallback_t function;
-    ck_ok(cushim_cudnnGetCallback(&mask, &data, &function));
-    ck_assert(function == on_message && data == &log);
+    OK(cushim_cudnnGetCallback(&mask, &data, &function));
+    EXPECT(function == on_message && data == &log);
 
     cudnnTensorDescriptor_t tensor;
     cushim_ref ref;
-    ck_ok(cushim_cudnnCreateTensorDescriptor_owned(&tensor, &ref));
-    ck_ok(cushim_cudnnSetTensor4dDescriptor(tensor, CUDNN_TENSOR_NCHW, CUDNN_DATA_FLOAT, 1, 1, 1,
-                                            4321));
-    ck_assert_int_eq(cushim_release(ref), CUSHIM_OK);
-    ck_assert_uint_eq(live_objects(), 0);
+    OK(cushim_cudnnCreateTensorDescriptor_owned(&tensor, &ref));
+    OK(cushim_cudnnSetTensor4dDescriptor(tensor, CUDNN_TENSOR_NCHW, CUDNN_DATA_FLOAT, 1, 1, 1,
+                                         4321));
+    EXPECT_EQ(cushim_release(ref), CUSHIM_OK);
+    EXPECT_EQ(live_objects(), 0);
 
-    ck_ok(cushim_cudnnSetCallback(0, NULL, NULL));
-    ck_assert_int_gt(cushim_client_dispatch(client, 0), 0);
-    ck_assert(log.saw_width);
+    OK(cushim_cudnnSetCallback(0, NULL, NULL));
+    EXPECT_GT(cushim_client_dispatch(client, 0), 0);
+    EXPECT(log.saw_width);
     while (log.drops == 0)
-        ck_assert_int_gt(cushim_client_dispatch(client, 0), 0);
+        EXPECT_GT(cushim_client_dispatch(client, 0), 0);
 }
-END_TEST
 
-static void set_up(void)
+BEFORE_EACH
 {
     need_library(cushim_cudnn_load(NULL));
-}
-
-int main(void)
-{
-    const TTest *tests[] = {a_queued_log_gets_whole_messages_until_it_is_replaced, NULL};
-    return run_tests("cudnn", set_up, tests);
 }

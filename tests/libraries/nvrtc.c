@@ -17,13 +17,13 @@ struct job {
     atomic_int calls, drops;
 };
 
-static struct latch started;
+static atomic_int started;
 
 static int on_flow(void *data, void *unused)
 {
     (void)unused;
     struct job *job = data;
-    ck_assert_int_eq(job->drops, 0);
+    EXPECT_EQ(job->drops, 0);
     job->calls++;
     return job->cancels;
 }
@@ -36,10 +36,10 @@ static void drop(void *data)
 static void expect_own_kernel(nvrtcProgram program, const char *name)
 {
     size_t size;
-    ck_ok(cushim_nvrtcGetPTXSize(program, &size));
+    OK(cushim_nvrtcGetPTXSize(program, &size));
     char *ptx = malloc(size);
-    ck_ok(cushim_nvrtcGetPTX(program, ptx));
-    ck_assert_ptr_nonnull(strstr(ptx, name));
+    OK(cushim_nvrtcGetPTX(program, ptx));
+    EXPECT(strstr(ptx, name));
     free(ptx);
 }
 
@@ -49,19 +49,19 @@ static void *compile(void *data)
     char name[32], source[128];
     snprintf(name, sizeof name, "kernel_%d", job->index);
     snprintf(source, sizeof source, "extern \"C\" __global__ void %s(int *p) { *p = 1; }", name);
-    latch_add(&started);
-    latch_wait(&started, THREADS);
+    started++;
+    AWAIT(started, THREADS);
 
     nvrtcProgram program;
     cushim_ref ref;
-    ck_ok(cushim_nvrtcCreateProgram_owned(&program, source, "kernel.cu", 0, NULL, NULL, &ref));
-    ck_ok(cushim_nvrtcSetFlowCallback_closure(program, on_flow, job, NULL, drop, NULL));
-    ck_cu_is((int)cushim_nvrtcCompileProgram(program, 0, NULL),
-             job->cancels ? NVRTC_ERROR_CANCELLED : NVRTC_SUCCESS);
+    OK(cushim_nvrtcCreateProgram_owned(&program, source, "kernel.cu", 0, NULL, NULL, &ref));
+    OK(cushim_nvrtcSetFlowCallback_closure(program, on_flow, job, NULL, drop, NULL));
+    EXPECT_EQ((int)cushim_nvrtcCompileProgram(program, 0, NULL),
+              job->cancels ? NVRTC_ERROR_CANCELLED : NVRTC_SUCCESS);
     if (!job->cancels)
         expect_own_kernel(program, name);
-    ck_assert_int_eq(job->drops, 0);
-    ck_assert_int_eq(job->index % 2 ? cushim_release(ref) : cushim_release_later(ref), CUSHIM_OK);
+    EXPECT_EQ(job->drops, 0);
+    EXPECT_EQ(job->index % 2 ? cushim_release(ref) : cushim_release_later(ref), CUSHIM_OK);
     return NULL;
 }
 
@@ -71,38 +71,29 @@ static void compile_on_threads(int cancelling)
     for (int i = 0; i < THREADS; i++) {
         jobs[i].index = i;
         jobs[i].cancels = i == cancelling;
-        ck_assert_int_eq(pthread_create(&jobs[i].thread, NULL, compile, &jobs[i]), 0);
+        jobs[i].thread = start_thread(compile, &jobs[i]);
     }
     for (int i = 0; i < THREADS; i++)
-        pthread_join(jobs[i].thread, NULL);
-    ck_assert_int_eq(cushim_flush(-1), CUSHIM_OK);
+        join_thread(jobs[i].thread);
+    EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
     for (int i = 0; i < THREADS; i++) {
-        ck_assert_int_gt(jobs[i].calls, 0);
-        ck_assert_int_eq(jobs[i].drops, 1);
+        EXPECT_GT(jobs[i].calls, 0);
+        EXPECT_EQ(jobs[i].drops, 1);
     }
-    ck_assert_uint_eq(live_objects(), 0);
+    EXPECT_EQ(live_objects(), 0);
 }
 
-START_TEST(eight_threads_compile_their_own_kernels)
+TEST(eight_threads_compile_their_own_kernels)
 {
     compile_on_threads(-1);
 }
-END_TEST
 
-START_TEST(a_closures_result_cancels_only_its_own_program)
+TEST(a_closures_result_cancels_only_its_own_program)
 {
     compile_on_threads(3);
 }
-END_TEST
 
-static void set_up(void)
+BEFORE_EACH
 {
     need_library(cushim_nvrtc_load(NULL));
-}
-
-int main(void)
-{
-    const TTest *tests[] = {eight_threads_compile_their_own_kernels,
-                            a_closures_result_cancels_only_its_own_program, NULL};
-    return run_tests("nvrtc", set_up, tests);
 }

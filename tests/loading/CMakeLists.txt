@@ -34,32 +34,32 @@ cushim_add_test(loading_embedded_exports ONCE
 set_tests_properties(loading_embedded_exports PROPERTIES PASS_REGULAR_EXPRESSION " binding\n"
   FAIL_REGULAR_EXPRESSION " (cushim|csm)_")
 
-add_library(loading_harness STATIC harness.c)
-target_include_directories(loading_harness PUBLIC .)
-target_link_libraries(loading_harness PUBLIC cushim_check ${CMAKE_DL_LIBS})
+add_library(loading_fixture STATIC fixture.c)
+target_include_directories(loading_fixture PUBLIC .)
+target_link_libraries(loading_fixture PUBLIC cushim_testing)
 
 set(driver "FAKE_DRIVER=$<TARGET_FILE:loading_driver>")
 
-cushim_add_test(loading_first_calls SOURCES first_calls.c LIBRARIES loading_harness cushim_cuda
+cushim_add_test(loading_first_calls SOURCES first_calls.c LIBRARIES loading_fixture cushim_cuda
   ENVIRONMENT "${driver}" "PLUGIN=$<TARGET_FILE:loading_plugin>")
 set_target_properties(test_loading_first_calls PROPERTIES ENABLE_EXPORTS ON)
 
-cushim_add_test(loading_choosing SOURCES choosing.c LIBRARIES loading_harness cushim_cuda
+cushim_add_test(loading_choosing SOURCES choosing.c LIBRARIES loading_fixture cushim_cuda
   ENVIRONMENT "${driver}" "OTHER_FAKE_DRIVER=$<TARGET_FILE:loading_bare_driver>"
     "STUB=$<TARGET_FILE:loading_stub>" "TEXT_FILE=${CMAKE_CURRENT_LIST_FILE}")
 
-cushim_add_test(loading_search SOURCES search.c LIBRARIES loading_harness cushim_cuda
+cushim_add_test(loading_search SOURCES search.c LIBRARIES loading_fixture cushim_cuda
   ENVIRONMENT "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:loading_driver>")
-cushim_add_test(loading_no_driver COMMAND test_loading_search --no-driver
+cushim_add_test(loading_no_driver SOURCES no_driver.c LIBRARIES cushim_cuda
   ENVIRONMENT "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:loading_bare_driver>")
 
 cushim_add_test(loading_symbols SOURCES symbols.c per_thread.c
-  LIBRARIES loading_harness cushim_cuda ENVIRONMENT "${driver}")
+  LIBRARIES loading_fixture cushim_cuda ENVIRONMENT "${driver}")
 
 cushim_add_test(loading_privileged SOURCES privileged.c
-  LIBRARIES loading_harness embedded_cushim ENVIRONMENT "${driver}")
+  LIBRARIES loading_fixture embedded_cushim ENVIRONMENT "${driver}")
 
-cushim_add_test(loading_plugins SOURCES plugins.c LIBRARIES loading_harness cushim_sim SIMULATOR
+cushim_add_test(loading_plugins SOURCES plugins.c LIBRARIES loading_fixture cushim_sim SIMULATOR
   ENVIRONMENT "BINDING=$<TARGET_FILE:loading_binding>"
     "OTHER_BINDING=$<TARGET_FILE:loading_other_binding>"
     "EMBEDDED_BINDING=$<TARGET_FILE:loading_embedded_binding>")

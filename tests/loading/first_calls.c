@@ -1,6 +1,6 @@
 /* First calls that race with each other and with the dynamic loader. */
 #include "fakes/fake.h"
-#include "harness.h"
+#include "fixture.h"
 
 #include <cushim_cuda.h>
 #include <dlfcn.h>
@@ -76,34 +76,32 @@ static void create_callers(int count, bool (*const functions[])(void), int funct
 static void assert_callers_waited_and_succeeded(void)
 {
     for (int i = 0; i < caller_count; i++)
-        ck_assert_msg(caller_join(&callers[i]), "thread %d got a wrong answer", i);
-    ck_assert_int_eq(blocked, caller_count);
-    ck_assert_int_eq(loads, 1);
+        EXPECT_MSG(caller_join(&callers[i]), "thread %d got a wrong answer", i);
+    EXPECT_EQ(blocked, caller_count);
+    EXPECT_EQ(loads, 1);
 }
 
 static void race_with_driver_constructor(bool (*const functions[])(void), int function_count)
 {
-    override_library(fixture("FAKE_DRIVER"));
+    override_library(test_variable("FAKE_DRIVER"));
     hold_driver = true;
     create_callers(THREADS - 1, functions, function_count);
-    ck_assert(counts_devices());
+    EXPECT(counts_devices());
     assert_callers_waited_and_succeeded();
 }
 
-START_TEST(first_calls_wait_for_the_drivers_constructor)
+TEST(first_calls_wait_for_the_drivers_constructor)
 {
     bool (*const functions[])(void) = {counts_devices, gets_device};
     race_with_driver_constructor(functions, 2);
 }
-END_TEST
 
-START_TEST(questions_and_first_calls_agree)
+TEST(questions_and_first_calls_agree)
 {
     bool (*const functions[])(void) = {answers_are_consistent, counts_devices, misses_function,
                                        gets_device, loads_library};
     race_with_driver_constructor(functions, 5);
 }
-END_TEST
 
 /* The other threads get as far as the loader's lock, which the plugin's thread holds. If they kept
  * a lock of cushim's meanwhile, the plugin's call would never return. */
@@ -111,30 +109,19 @@ static void race_with_plugin_constructor(void)
 {
     bool (*const functions[])(void) = {counts_devices, gets_device, answers_are_consistent};
     create_callers(3, functions, 3);
-    ck_assert_ptr_nonnull(dlopen(fixture("PLUGIN"), RTLD_NOW));
-    ck_assert(plugin_call_succeeded);
+    EXPECT(dlopen(test_variable("PLUGIN"), RTLD_NOW));
+    EXPECT(plugin_call_succeeded);
     assert_callers_waited_and_succeeded();
 }
 
-START_TEST(a_plugins_constructor_may_open_the_library)
+TEST(a_plugins_constructor_may_open_the_library)
 {
-    override_library(fixture("FAKE_DRIVER"));
+    override_library(test_variable("FAKE_DRIVER"));
     race_with_plugin_constructor();
 }
-END_TEST
 
-START_TEST(a_plugins_constructor_may_look_up_a_function)
+TEST(a_plugins_constructor_may_look_up_a_function)
 {
-    ck_assert_int_eq(cushim_cuda_load(fixture("FAKE_DRIVER")), CUSHIM_OK);
+    EXPECT_EQ(cushim_cuda_load(test_variable("FAKE_DRIVER")), CUSHIM_OK);
     race_with_plugin_constructor();
-}
-END_TEST
-
-int main(void)
-{
-    const TTest *tests[] = {first_calls_wait_for_the_drivers_constructor,
-                            questions_and_first_calls_agree,
-                            a_plugins_constructor_may_open_the_library,
-                            a_plugins_constructor_may_look_up_a_function, NULL};
-    return run_tests("first calls", tests);
 }

@@ -2,10 +2,9 @@
  * starts with different real and effective groups, so this one runs itself again that way. It
  * embeds cushim, because the loader also ignores $ORIGIN then. */
 #include "fakes/fake.h"
-#include "harness.h"
+#include "fixture.h"
 
 #include <cushim_cuda.h>
-#include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -23,36 +22,32 @@ static int probe(bool privileged)
 
 static int run_probe(bool privileged)
 {
-    override_library(fixture("FAKE_DRIVER"));
+    override_library(test_variable("FAKE_DRIVER"));
     pid_t child = fork();
-    ck_assert_int_ge(child, 0);
+    EXPECT_GE(child, 0);
     if (child == 0) {
         if (!privileged || setegid(getgid() + 1) == 0)
             execl("/proc/self/exe", "probe", privileged ? "privileged" : "ordinary", (char *)NULL);
         _exit(BROKEN);
     }
     int status;
-    ck_assert_int_eq(waitpid(child, &status, 0), child);
-    ck_assert(WIFEXITED(status));
+    EXPECT_EQ(waitpid(child, &status, 0), child);
+    EXPECT(WIFEXITED(status));
     return WEXITSTATUS(status);
 }
 
-START_TEST(only_an_ordinary_program_honours_the_override)
+TEST(only_an_ordinary_program_honours_the_override)
 {
-    ck_assert_int_eq(run_probe(false), HONOURED);
-    ck_assert_int_eq(run_probe(true), IGNORED);
+    if (setegid(getgid() + 1) != 0 || setegid(getgid()) != 0)
+        skip("changing the effective group needs root");
+    EXPECT_EQ(run_probe(false), HONOURED);
+    EXPECT_EQ(run_probe(true), IGNORED);
 }
-END_TEST
 
 int main(int argc, char **argv)
 {
     /* LeakSanitizer cannot inspect a privileged process, so the probe skips exit handlers. */
-    if (argc > 1)
+    if (argc > 1 && strcmp(argv[0], "probe") == 0)
         _exit(probe(strcmp(argv[1], "privileged") == 0));
-    if (setegid(getgid() + 1) != 0 || setegid(getgid()) != 0) {
-        puts("changing the effective group needs root");
-        return SKIPPED;
-    }
-    const TTest *tests[] = {only_an_ordinary_program_honours_the_override, NULL};
-    return run_tests("privileged programs", tests);
+    return run_tests(argc, argv);
 }

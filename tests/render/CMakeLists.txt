@@ -1,4 +1,4 @@
 cushim_add_test(render
   SOURCES mustache.c
-  LIBRARIES cushim_case_harness
-  COMMAND test_render "${CMAKE_CURRENT_SOURCE_DIR}/cases")
+  LIBRARIES cushim_case_fixture
+  ENVIRONMENT "CASES=${CMAKE_CURRENT_SOURCE_DIR}/cases")

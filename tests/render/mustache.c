@@ -1,7 +1,7 @@
 /* Each case is a folder with `template`, partials by their names, and the `error` text. */
 #include "render/mustache.h"
 
-#include "harness.h"
+#include "fixture.h"
 #include "random.h"
 
 #include <string.h>
@@ -105,47 +105,42 @@ static const char *nested(const char *name, int depth, const char *inside)
                         inside, repeated(arena_printf(&arena, "{{/%s}}", name), depth));
 }
 
-START_TEST(an_example_gives_its_output)
+TEST(an_example_gives_its_output, .repeat = LENGTH(examples))
 {
-    ck_assert_pstr_eq(render(examples[_i].template, examples[_i].partial), examples[_i].output);
-    ck_assert_str_eq(diag_string(&diag), "");
+    EXPECT_STR(render(examples[_i].template, examples[_i].partial), examples[_i].output);
+    EXPECT_STR(diag_string(&diag), "");
 }
-END_TEST
 
-START_TEST(a_case_gives_its_errors)
+TEST(a_case_gives_its_errors, .count = case_count)
 {
     enter_case(_i);
     struct mustache engine = {.arena = &arena, .diag = &diag, .find_partial = find_file};
-    ck_assert_ptr_null(render_with(&engine, file_read(&arena, "template", 1 << 20, NULL)));
+    EXPECT_EQ(render_with(&engine, file_read(&arena, "template", 1 << 20, NULL)), NULL);
     expect_file("error", diag_string(&diag));
 }
-END_TEST
 
-START_TEST(a_broken_partial_is_reported_once_and_fails_every_user)
+TEST(a_broken_partial_is_reported_once_and_fails_every_user)
 {
     struct mustache engine = {
         .arena = &arena, .diag = &diag, .find_partial = find_only_partial, .context = "{{#a}}"};
-    ck_assert_ptr_null(render_with(&engine, "{{>p}}{{>p}}"));
-    ck_assert_ptr_null(render_with(&engine, "{{>p}}"));
+    EXPECT_EQ(render_with(&engine, "{{>p}}{{>p}}"), NULL);
+    EXPECT_EQ(render_with(&engine, "{{>p}}"), NULL);
     expect_one_error("p:1:1: error: section \"a\" is never closed");
 }
-END_TEST
 
-START_TEST(utf16_is_refused_by_name)
+TEST(utf16_is_refused_by_name)
 {
     struct mustache engine = {.arena = &arena, .diag = &diag};
-    ck_assert_ptr_null(mustache_parse(&engine, (struct mustache_source){"t", "\xff\xfex\0", 4}));
+    EXPECT_EQ(mustache_parse(&engine, (struct mustache_source){"t", "\xff\xfex\0", 4}), NULL);
     expect_one_error("UTF-16");
 }
-END_TEST
 
-START_TEST(nesting_is_limited)
+TEST(nesting_is_limited)
 {
-    ck_assert_pstr_eq(render(nested("yes", MUSTACHE_MAX_NESTING, "x"), NULL), "x");
-    ck_assert_ptr_null(render(nested("yes", MUSTACHE_MAX_NESTING + 1, "x"), NULL));
+    EXPECT_STR(render(nested("yes", MUSTACHE_MAX_NESTING, "x"), NULL), "x");
+    EXPECT_EQ(render(nested("yes", MUSTACHE_MAX_NESTING + 1, "x"), NULL), NULL);
     expect_one_error("sections are nested more than 64 deep");
 }
-END_TEST
 
 /* Each partial names the one whose name is a letter shorter. */
 static bool find_shorter(void *unused, const char *name, struct mustache_source *found)
@@ -154,31 +149,28 @@ static bool find_shorter(void *unused, const char *name, struct mustache_source 
                              found);
 }
 
-START_TEST(a_chain_of_partials_is_limited)
+TEST(a_chain_of_partials_is_limited, .repeat = 2)
 {
     struct mustache engine = {
         .arena = &arena, .diag = &diag, .find_partial = find_shorter, .context = "end"};
     const char *name = repeated("p", MUSTACHE_MAX_PARTIAL_DEPTH + _i);
     const char *output = render_with(&engine, arena_printf(&arena, "{{>%s}}", name));
-    ck_assert_pstr_eq(output, _i ? NULL : "end");
+    EXPECT_STR(output, _i ? NULL : "end");
     if (_i)
         expect_one_error("partials are nested more than 64 deep");
 }
-END_TEST
 
-START_TEST(output_is_limited)
+TEST(output_is_limited)
 {
-    ck_assert_ptr_null(render(nested("list", 30, repeated("x", 4096)), NULL));
+    EXPECT_EQ(render(nested("list", 30, repeated("x", 4096)), NULL), NULL);
     expect_one_error("the output is larger than 64 MiB");
 }
-END_TEST
 
-START_TEST(work_without_output_is_limited)
+TEST(work_without_output_is_limited)
 {
-    ck_assert_ptr_null(render(nested("list", 60, ""), NULL));
+    EXPECT_EQ(render(nested("list", 60, ""), NULL), NULL);
     expect_one_error("rendering takes more than 50000000 steps");
 }
-END_TEST
 
 /* Writes the same template twice: with {{ }}, and with <% %> and a tab before each line. */
 static void add_random(uint64_t *random, int depth, struct text *plain, struct text *other)
@@ -203,7 +195,7 @@ static void add_random(uint64_t *random, int depth, struct text *plain, struct t
     }
 }
 
-START_TEST(an_indented_partial_acts_as_its_indented_source)
+TEST(an_indented_partial_acts_as_its_indented_source, .repeat = 4)
 {
     uint64_t random = (uint64_t)_i;
     for (int round = 0; round < 50; round++) {
@@ -213,20 +205,6 @@ START_TEST(an_indented_partial_acts_as_its_indented_source)
         add_random(&random, 3, &plain, &other);
         const char *expected = render(other.data, NULL);
         const char *actual = render("\t{{>p}}\n", plain.data);
-        ck_assert_msg(expected && actual && strcmp(expected, actual) == 0, "%s", plain.data);
+        EXPECT_MSG(expected && actual && strcmp(expected, actual) == 0, "%s", plain.data);
     }
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, an_example_gives_its_output, 0, COUNT(examples));
-    tcase_add_loop_test(tests, a_case_gives_its_errors, 0, case_count());
-    tcase_add_test(tests, a_broken_partial_is_reported_once_and_fails_every_user);
-    tcase_add_test(tests, utf16_is_refused_by_name);
-    tcase_add_test(tests, nesting_is_limited);
-    tcase_add_loop_test(tests, a_chain_of_partials_is_limited, 0, 2);
-    tcase_add_test(tests, output_is_limited);
-    tcase_add_test(tests, work_without_output_is_limited);
-    tcase_add_loop_test(tests, an_indented_partial_acts_as_its_indented_source, 0, 4);
 }

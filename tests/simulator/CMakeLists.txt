@@ -4,8 +4,8 @@ if(CUSHIM_SANITIZE STREQUAL "thread")
   set(fewer CUSHIM_TEST_REGISTRATIONS=100000) # a million take 20 s there
 endif()
 cushim_add_test(simulator SIMULATOR
-  SOURCES main.c evidence.c hooks.c settings.c stress.c
-  LIBRARIES cushim_test_support
+  SOURCES evidence.c hooks.c settings.c stress.c
+  LIBRARIES cushim_testing_cuda
   ENVIRONMENT ${fewer})
 
 cushim_add_test(simulator_environment

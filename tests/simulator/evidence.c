@@ -6,58 +6,56 @@
 static void call_driver(void *unused)
 {
     (void)unused;
-    ck_cu_is(RAW(cuStreamQuery)(NULL), CUDA_ERROR_NOT_PERMITTED);
+    EXPECT_EQ(RAW(cuStreamQuery)(NULL), CUDA_ERROR_NOT_PERMITTED);
 }
 
-START_TEST(calls_are_counted_by_function_symbol_and_thread)
+TEST(calls_are_counted_by_function_symbol_and_thread)
 {
-    const cushim_sim_api *sim = simulator();
     use_primary_context();
-    ck_cu(RAW(cuStreamQuery)(NULL));
-    ck_cu(((CUresult(*)(CUstream))driver_function("cuStreamQuery_ptsz"))(NULL));
-    ck_cu(RAW(cuLaunchHostFunc)(NULL, call_driver, NULL));
+    OK(RAW(cuStreamQuery)(NULL));
+    OK(((CUresult(*)(CUstream))driver_function("cuStreamQuery_ptsz"))(NULL));
+    OK(RAW(cuLaunchHostFunc)(NULL, call_driver, NULL));
     sim->wait_idle(-1);
-    ck_assert_int_eq(sim->calls("cuStreamQuery"), 3);
-    ck_assert_int_eq(sim->calls("=cuStreamQuery"), 2);
-    ck_assert_int_eq(sim->calls("cuStreamQuery_ptsz"), 1);
-    ck_assert_int_eq(sim->thread_calls("cuStreamQuery"), 2);
-    ck_assert_int_eq(sim->callback_calls(NULL), 1);
-    ck_assert_int_eq(sim->calls(NULL), 7);
+    EXPECT_EQ(sim->calls("cuStreamQuery"), 3);
+    EXPECT_EQ(sim->calls("=cuStreamQuery"), 2);
+    EXPECT_EQ(sim->calls("cuStreamQuery_ptsz"), 1);
+    EXPECT_EQ(sim->thread_calls("cuStreamQuery"), 2);
+    EXPECT_EQ(sim->callback_calls(NULL), 1);
+    EXPECT_EQ(sim->calls(NULL), 7);
 }
 
-START_TEST(objects_are_counted_and_a_reused_address_has_a_new_serial)
+TEST(objects_are_counted_and_a_reused_address_has_a_new_serial)
 {
-    const cushim_sim_api *sim = simulator();
     CUdeviceptr first, second;
     CUstream stream;
     CUcontext context = use_primary_context();
-    ck_cu(RAW(cuMemAlloc)(&first, 16));
+    OK(RAW(cuMemAlloc)(&first, 16));
     uint64_t serial = sim->serial(CUSHIM_SIM_DEVICE_MEMORY, first);
-    ck_assert(serial != 0 && sim->serial(CUSHIM_SIM_POOL_MEMORY, first) == 0);
-    ck_cu(RAW(cuMemFree)(first));
-    ck_assert_uint_eq(sim->serial(CUSHIM_SIM_DEVICE_MEMORY, first), 0);
-    ck_cu_is(RAW(cuMemFree)(first), CUDA_ERROR_INVALID_VALUE);
-    ck_cu(RAW(cuMemAlloc)(&second, 16));
-    ck_assert(second == first && sim->serial(CUSHIM_SIM_DEVICE_MEMORY, second) > serial);
+    EXPECT(serial != 0 && sim->serial(CUSHIM_SIM_POOL_MEMORY, first) == 0);
+    OK(RAW(cuMemFree)(first));
+    EXPECT_EQ(sim->serial(CUSHIM_SIM_DEVICE_MEMORY, first), 0);
+    EXPECT_EQ(RAW(cuMemFree)(first), CUDA_ERROR_INVALID_VALUE);
+    OK(RAW(cuMemAlloc)(&second, 16));
+    EXPECT(second == first && sim->serial(CUSHIM_SIM_DEVICE_MEMORY, second) > serial);
 
-    ck_cu(RAW(cuStreamCreate)(&stream, 0));
-    ck_assert_uint_ne(sim->serial(CUSHIM_SIM_STREAM, (uintptr_t)stream), 0);
-    ck_assert_uint_eq(counts_of(CUSHIM_SIM_ANY_KIND).live, 3);
-    ck_cu(RAW(cuDevicePrimaryCtxReset)(0));
-    ck_assert_uint_eq(sim->serial(CUSHIM_SIM_CONTEXT, (uintptr_t)context), 0);
+    OK(RAW(cuStreamCreate)(&stream, 0));
+    EXPECT_NE(sim->serial(CUSHIM_SIM_STREAM, (uintptr_t)stream), 0);
+    EXPECT_EQ(counts_of(CUSHIM_SIM_ANY_KIND).live, 3);
+    OK(RAW(cuDevicePrimaryCtxReset)(0));
+    EXPECT_EQ(sim->serial(CUSHIM_SIM_CONTEXT, (uintptr_t)context), 0);
     cushim_sim_counts counts = counts_of(CUSHIM_SIM_DEVICE_MEMORY);
-    ck_assert(counts.created == 2 && counts.freed == 1 && counts.reclaimed == 1);
-    ck_assert(counts.live == 0 && counts.invalid_frees == 1);
+    EXPECT(counts.created == 2 && counts.freed == 1 && counts.reclaimed == 1);
+    EXPECT(counts.live == 0 && counts.invalid_frees == 1);
 }
 
-START_TEST(freed_pinned_memory_is_poisoned)
+TEST(freed_pinned_memory_is_poisoned)
 {
     unsigned char *bytes;
     use_primary_context();
-    ck_cu(RAW(cuMemAllocHost)((void **)&bytes, 8));
+    OK(RAW(cuMemAllocHost)((void **)&bytes, 8));
     bytes[0] = 1;
-    ck_cu(RAW(cuMemFreeHost)(bytes));
-    ck_assert_uint_eq(bytes[0], 0xdd);
+    OK(RAW(cuMemFreeHost)(bytes));
+    EXPECT_EQ(bytes[0], 0xdd);
 }
 
 static const char awkward_ptx[] =
@@ -70,7 +68,7 @@ static const char awkward_ptx[] =
     ".entry mixed(.param .u8 a, .param .align 8 .b8 b[12],\n"
     "    .param .u64 .ptr .global .align 16 c) .maxntid 64 { ret; }\n";
 
-START_TEST(a_launch_is_recorded_with_its_parameters_laid_out)
+TEST(a_launch_is_recorded_with_its_parameters_laid_out)
 {
     CUmodule module;
     CUfunction function;
@@ -79,46 +77,36 @@ START_TEST(a_launch_is_recorded_with_its_parameters_laid_out)
     char b[12] = "eleven long";
     uint64_t c = 99;
     CUcontext context = use_primary_context();
-    ck_cu(RAW(cuModuleLoadData)(&module, awkward_ptx));
-    ck_cu(RAW(cuModuleGetFunction)(&function, module, "bare"));
-    ck_cu_is(RAW(cuModuleGetFunction)(&function, module, "helper"), CUDA_ERROR_NOT_FOUND);
-    ck_cu_is(RAW(cuModuleGetGlobal)(NULL, NULL, module, "given"), CUDA_ERROR_NOT_SUPPORTED);
-    ck_cu(RAW(cuModuleGetFunction)(&function, module, "mixed"));
+    OK(RAW(cuModuleLoadData)(&module, awkward_ptx));
+    OK(RAW(cuModuleGetFunction)(&function, module, "bare"));
+    EXPECT_EQ(RAW(cuModuleGetFunction)(&function, module, "helper"), CUDA_ERROR_NOT_FOUND);
+    EXPECT_EQ(RAW(cuModuleGetGlobal)(NULL, NULL, module, "given"), CUDA_ERROR_NOT_SUPPORTED);
+    OK(RAW(cuModuleGetFunction)(&function, module, "mixed"));
     for (unsigned i = 1; i <= 257; i++)
-        ck_cu(
-            RAW(cuLaunchKernel)(function, i, 2, 3, 4, 5, 1, 6, NULL, (void *[]){&a, b, &c}, NULL));
+        OK(RAW(cuLaunchKernel)(function, i, 2, 3, 4, 5, 1, 6, NULL, (void *[]){&a, b, &c}, NULL));
 
-    ck_assert_uint_eq(simulator()->launch_count(), 257);
-    ck_assert_int_eq(simulator()->get_launch(0, &launch), -1);
-    ck_assert_int_eq(simulator()->get_launch(1, &launch), 0);
-    ck_assert_str_eq(launch.name, "mixed");
-    ck_assert(launch.grid[0] == 2 && launch.block[1] == 5 && launch.shared_bytes == 6);
-    ck_assert(launch.context == (uintptr_t)context && launch.parameter_bytes == 32);
-    ck_assert_uint_eq(launch.parameters[0], a);
-    ck_assert_mem_eq(launch.parameters + 8, b, sizeof b);
-    ck_assert_mem_eq(launch.parameters + 24, &c, sizeof c);
+    EXPECT_EQ(sim->launch_count(), 257);
+    EXPECT_EQ(sim->get_launch(0, &launch), -1);
+    EXPECT_EQ(sim->get_launch(1, &launch), 0);
+    EXPECT_STR(launch.name, "mixed");
+    EXPECT(launch.grid[0] == 2 && launch.block[1] == 5 && launch.shared_bytes == 6);
+    EXPECT(launch.context == (uintptr_t)context && launch.parameter_bytes == 32);
+    EXPECT_EQ(launch.parameters[0], a);
+    EXPECT_EQ(memcmp(launch.parameters + 8, b, sizeof b), 0);
+    EXPECT_EQ(memcmp(launch.parameters + 24, &c, sizeof c), 0);
 }
 
-START_TEST(ptx_that_is_cut_short_loads_or_is_refused)
+TEST(ptx_that_is_cut_short_loads_or_is_refused)
 {
     int refused = 0;
     use_primary_context();
     for (size_t length = 0; length < sizeof awkward_ptx; length++) {
         char *text = strndup(awkward_ptx, length);
         CUresult status = RAW(cuModuleLoadData)(&(CUmodule){NULL}, text);
-        ck_assert(status == CUDA_SUCCESS || status == CUDA_ERROR_INVALID_PTX ||
-                  status == CUDA_ERROR_INVALID_IMAGE);
+        EXPECT(status == CUDA_SUCCESS || status == CUDA_ERROR_INVALID_PTX ||
+               status == CUDA_ERROR_INVALID_IMAGE);
         refused += status != CUDA_SUCCESS;
         free(text);
     }
-    ck_assert_int_gt(refused, sizeof awkward_ptx / 2);
-}
-
-void add_evidence_tests(TCase *tests)
-{
-    tcase_add_test(tests, calls_are_counted_by_function_symbol_and_thread);
-    tcase_add_test(tests, objects_are_counted_and_a_reused_address_has_a_new_serial);
-    tcase_add_test(tests, freed_pinned_memory_is_poisoned);
-    tcase_add_test(tests, a_launch_is_recorded_with_its_parameters_laid_out);
-    tcase_add_test(tests, ptx_that_is_cut_short_loads_or_is_refused);
+    EXPECT_GT(refused, sizeof awkward_ptx / 2);
 }

@@ -11,10 +11,10 @@ static void run_threads(void *(*function)(void *), void (*meanwhile)(void))
 {
     pthread_t threads[THREADS];
     for (uintptr_t i = 0; i < THREADS; i++)
-        ck_assert_int_eq(pthread_create(&threads[i], NULL, function, (void *)i), 0);
+        threads[i] = start_thread(function, (void *)i);
     meanwhile();
     for (int i = 0; i < THREADS; i++)
-        pthread_join(threads[i], NULL);
+        join_thread(threads[i]);
 }
 
 static void add_one(void *counter)
@@ -29,24 +29,23 @@ static void *copy_and_verify(void *index)
         CUstream stream;
         CUdeviceptr device;
         uint32_t *pinned, value = round << 16 | (uint32_t)(uintptr_t)index << 8;
-        ck_cu(RAW(cuStreamCreate)(&stream, round % 2));
-        ck_cu(RAW(cuMemAllocHost)((void **)&pinned, sizeof *pinned));
-        ck_cu(RAW(cuMemAllocAsync)(&device, sizeof value, stream));
-        ck_cu(RAW(cuMemcpyHtoDAsync)(device, &value, sizeof value, stream));
-        ck_cu(RAW(cuMemcpyDtoHAsync)(pinned, device, sizeof value, stream));
-        ck_cu(RAW(cuMemFreeAsync)(device, stream));
-        ck_cu(RAW(cuLaunchHostFunc)(stream, add_one, pinned));
-        ck_cu(RAW(cuStreamSynchronize)(stream));
-        ck_cu_is(*pinned == value + 1, true);
-        ck_cu(RAW(cuMemFreeHost)(pinned));
-        ck_cu(RAW(cuStreamDestroy)(stream));
+        OK(RAW(cuStreamCreate)(&stream, round % 2));
+        OK(RAW(cuMemAllocHost)((void **)&pinned, sizeof *pinned));
+        OK(RAW(cuMemAllocAsync)(&device, sizeof value, stream));
+        OK(RAW(cuMemcpyHtoDAsync)(device, &value, sizeof value, stream));
+        OK(RAW(cuMemcpyDtoHAsync)(pinned, device, sizeof value, stream));
+        OK(RAW(cuMemFreeAsync)(device, stream));
+        OK(RAW(cuLaunchHostFunc)(stream, add_one, pinned));
+        OK(RAW(cuStreamSynchronize)(stream));
+        EXPECT_EQ(*pinned == value + 1, true);
+        OK(RAW(cuMemFreeHost)(pinned));
+        OK(RAW(cuStreamDestroy)(stream));
     }
     return NULL;
 }
 
 /* Looked up beforehand: the loader's lock may be held as the process forks. */
 static __typeof__(&cuMemAlloc) allocate;
-static const cushim_sim_api *sim;
 
 static void try_in_child(void)
 {
@@ -57,17 +56,16 @@ static void try_in_child(void)
 static void fork_repeatedly(void)
 {
     for (int i = 0; i < 5; i++)
-        ck_assert_int_eq(run_in_child(try_in_child), 42);
+        EXPECT_EQ(run_in_child(try_in_child), 42);
 }
 
-START_TEST(many_threads_copy_the_right_bytes_while_the_process_forks)
+TEST(many_threads_copy_the_right_bytes_while_the_process_forks)
 {
     use_primary_context();
     allocate = RAW(cuMemAlloc);
-    sim = simulator();
     run_threads(copy_and_verify, fork_repeatedly);
     cushim_sim_counts counts = counts_of(CUSHIM_SIM_ANY_KIND);
-    ck_assert(counts.live == 1 && counts.invalid_frees == 0 && counts.freed == 3 * 20 * THREADS);
+    EXPECT(counts.live == 1 && counts.invalid_frees == 0 && counts.freed == 3 * 20 * THREADS);
 }
 
 #if CUDA_VERSION >= 12090
@@ -84,8 +82,8 @@ static void *register_repeatedly(void *unused)
     __typeof__(&cuLogsUnregisterCallback) drop = RAW(cuLogsUnregisterCallback);
     for (long i = 0; i < registrations; i++) {
         CUlogsCallbackHandle handle;
-        ck_cu(add(ignore_log, NULL, &handle));
-        ck_cu(drop(handle));
+        OK(add(ignore_log, NULL, &handle));
+        OK(drop(handle));
     }
     return unused;
 }
@@ -93,11 +91,11 @@ static void *register_repeatedly(void *unused)
 static void log_repeatedly(void)
 {
     for (int i = 0; i < 1000; i++)
-        simulator()->raise_log(CU_LOG_LEVEL_ERROR, "again");
+        sim->raise_log(CU_LOG_LEVEL_ERROR, "again");
 }
 
 /* Under a sanitizer malloc's own figures stay at 0, and its leak check takes over. */
-START_TEST(a_million_registrations_leave_memory_flat)
+TEST(a_million_registrations_leave_memory_flat)
 {
     const char *fewer = getenv("CUSHIM_TEST_REGISTRATIONS");
     if (fewer)
@@ -105,15 +103,7 @@ START_TEST(a_million_registrations_leave_memory_flat)
     struct mallinfo2 before = mallinfo2();
     run_threads(register_repeatedly, log_repeatedly);
     struct mallinfo2 after = mallinfo2();
-    ck_assert_uint_eq(counts_of(CUSHIM_SIM_LOG_CALLBACK).freed, registrations * THREADS);
-    ck_assert_uint_lt(after.uordblks + after.hblkhd, before.uordblks + before.hblkhd + (1 << 20));
+    EXPECT_EQ(counts_of(CUSHIM_SIM_LOG_CALLBACK).freed, registrations * THREADS);
+    EXPECT_LT(after.uordblks + after.hblkhd, before.uordblks + before.hblkhd + (1 << 20));
 }
 #endif
-
-void add_stress_tests(TCase *tests)
-{
-    tcase_add_test(tests, many_threads_copy_the_right_bytes_while_the_process_forks);
-#if CUDA_VERSION >= 12090
-    tcase_add_test(tests, a_million_registrations_leave_memory_flat);
-#endif
-}

@@ -1,8 +1,8 @@
-add_library(cushim_case_harness OBJECT harness.c)
-target_include_directories(cushim_case_harness PUBLIC .)
-target_link_libraries(cushim_case_harness PUBLIC cushim_generator cushim_check)
+add_library(cushim_case_fixture OBJECT fixture.c)
+target_include_directories(cushim_case_fixture PUBLIC .)
+target_link_libraries(cushim_case_fixture PUBLIC cushim_generator cushim_testing)
 
 cushim_add_test(spec
-  SOURCES main.c loading.c limits.c properties.c schemas.c
-  LIBRARIES cushim_case_harness
-  COMMAND test_spec "${CMAKE_CURRENT_SOURCE_DIR}/cases")
+  SOURCES loading.c limits.c properties.c schemas.c
+  LIBRARIES cushim_case_fixture
+  ENVIRONMENT "CASES=${CMAKE_CURRENT_SOURCE_DIR}/cases")

@@ -9,19 +9,18 @@ static void expect_limit(int excess, const char *error)
     if (excess)
         expect_one_error(error);
     else
-        ck_assert_str_eq(diag_string(&diag), "");
-    ck_assert((spec == NULL) == excess);
+        EXPECT_STR(diag_string(&diag), "");
+    EXPECT((spec == NULL) == excess);
 }
 
-START_TEST(size_is_limited)
+TEST(size_is_limited, .repeat = 2)
 {
     enter_scratch();
     write_file("0.json", arena_printf(&arena, "%*s", SPEC_MAX_SIZE + _i, "{" BASICS "}"));
     expect_limit(_i, "0.json: error: a spec may be at most 1 MiB");
 }
-END_TEST
 
-START_TEST(nesting_is_limited)
+TEST(nesting_is_limited, .repeat = 2)
 {
     enter_scratch();
     size_t lists = SPEC_MAX_NESTING - 1 + (size_t)_i;
@@ -31,14 +30,13 @@ START_TEST(nesting_is_limited)
     write_file("0.json", arena_printf(&arena, "{" BASICS ", \"note\": %s}", note));
     expect_limit(_i, "nested more than 32 deep");
 }
-END_TEST
 
 static void write_numbered(int number, const char *text)
 {
     write_file(arena_printf(&arena, "%d.json", number), text);
 }
 
-START_TEST(a_chain_of_extends_is_limited)
+TEST(a_chain_of_extends_is_limited, .repeat = 2)
 {
     enter_scratch();
     int last = SPEC_MAX_EXTENDS + _i;
@@ -50,9 +48,8 @@ START_TEST(a_chain_of_extends_is_limited)
     write_numbered(last, "{" BASICS "}");
     expect_limit(_i, "extends goes more than 16 deep");
 }
-END_TEST
 
-START_TEST(the_number_of_files_is_limited)
+TEST(the_number_of_files_is_limited, .repeat = 2)
 {
     enter_scratch();
     struct text list = {.arena = &arena};
@@ -63,29 +60,18 @@ START_TEST(the_number_of_files_is_limited)
     write_numbered(0, arena_printf(&arena, "{" BASICS ", \"extends\": [%s]}", list.data));
     expect_limit(_i, "a spec may have at most 64 files");
 }
-END_TEST
 
 static const char *const floods[] = {"/*%d*/", "\"k%d\": 1,", "\"k%d\": null,", "k%d: x,"};
 
-START_TEST(a_flood_of_errors_is_cut_short)
+TEST(a_flood_of_errors_is_cut_short, .repeat = LENGTH(floods))
 {
     struct text text = {.arena = &arena};
     text_add(&text, "{");
     for (int i = 0; i < 5000; i++)
         text_printf(&text, floods[_i], i);
     text_add(&text, BASICS "}");
-    ck_assert_ptr_null(spec_load_text(&arena, &diag, "x", text.data, text.length));
-    ck_assert_uint_gt(diag.errors, SPEC_MAX_ERRORS);
-    ck_assert_uint_lt(diag.errors, SPEC_MAX_ERRORS + 5);
-    ck_assert(text_ends_with(diag_string(&diag), "the rest of the spec was not checked\n"));
-}
-END_TEST
-
-void add_limit_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, size_is_limited, 0, 2);
-    tcase_add_loop_test(tests, nesting_is_limited, 0, 2);
-    tcase_add_loop_test(tests, a_chain_of_extends_is_limited, 0, 2);
-    tcase_add_loop_test(tests, the_number_of_files_is_limited, 0, 2);
-    tcase_add_loop_test(tests, a_flood_of_errors_is_cut_short, 0, COUNT(floods));
+    EXPECT_EQ(spec_load_text(&arena, &diag, "x", text.data, text.length), NULL);
+    EXPECT_GT(diag.errors, SPEC_MAX_ERRORS);
+    EXPECT_LT(diag.errors, SPEC_MAX_ERRORS + 5);
+    EXPECT(text_ends_with(diag_string(&diag), "the rest of the spec was not checked\n"));
 }

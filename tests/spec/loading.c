@@ -5,66 +5,61 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-START_TEST(a_case_gives_its_spec_or_its_errors)
+TEST(a_case_gives_its_spec_or_its_errors, .count = case_count)
 {
     enter_case(_i);
     const struct spec *spec = spec_load(&arena, &diag, "spec.json");
     expect_file("error", diag_string(&diag));
     expect_file("merged",
                 spec ? arena_printf(&arena, "%s\n", json_dumps(spec->root, JSON_INDENT(2))) : "");
-    ck_assert((spec == NULL) == (diag.errors > 0));
+    EXPECT((spec == NULL) == (diag.errors > 0));
 }
-END_TEST
 
 static const char *shown(struct location at)
 {
     return arena_printf(&arena, "%s:%d:%d", at.file, at.line, at.column);
 }
 
-START_TEST(nodes_keep_the_place_of_the_file_that_wrote_them)
+TEST(nodes_keep_the_place_of_the_file_that_wrote_them)
 {
     enter_scratch();
-    ck_assert_int_eq(mkdir("mes spécs", 0700), 0);
+    EXPECT_EQ(mkdir("mes spécs", 0700), 0);
     write_file("mes spécs/base.json", "{" BASICS ",\n"
                                       "\"functions\": {\"f\": {\"since\": 1,\n"
                                       "                      \"optional\": true}}}");
     write_file("mes spécs/top.json", "{\"extends\": \"./base.json\",\r\n"
                                      "\t\"note\": \"é\", \"functions\": {\"f\": {\"since\": 2}}}");
     const struct spec *spec = spec_load(&arena, &diag, "mes spécs/top.json");
-    ck_assert_str_eq(diag_string(&diag), "");
+    EXPECT_STR(diag_string(&diag), "");
 
     json_t *f = json_object_get(json_object_get(spec->root, "functions"), "f");
     json_t *header = json_array_get(json_object_get(spec->root, "headers"), 0);
-    ck_assert_str_eq(shown(spec_location(spec, header)), "mes spécs/base.json:1:40");
-    ck_assert_str_eq(shown(spec_key_location(spec, f, "optional")), "mes spécs/base.json:3:23");
-    ck_assert_str_eq(shown(spec_location(spec, json_object_get(f, "since"))),
-                     "mes spécs/top.json:2:44");
-    ck_assert_str_eq(shown(spec_key_location(spec, f, "absent")), "mes spécs/top.json:2:34");
-    ck_assert_str_eq(shown(spec_location(spec, NULL)), "mes spécs/top.json:0:0");
+    EXPECT_STR(shown(spec_location(spec, header)), "mes spécs/base.json:1:40");
+    EXPECT_STR(shown(spec_key_location(spec, f, "optional")), "mes spécs/base.json:3:23");
+    EXPECT_STR(shown(spec_location(spec, json_object_get(f, "since"))), "mes spécs/top.json:2:44");
+    EXPECT_STR(shown(spec_key_location(spec, f, "absent")), "mes spécs/top.json:2:34");
+    EXPECT_STR(shown(spec_location(spec, NULL)), "mes spécs/top.json:0:0");
 
-    ck_assert_uint_eq(spec->files.count, 2);
-    ck_assert_str_eq(spec->files.items[0], "mes spécs/top.json");
-    ck_assert_str_eq(spec->files.items[1], "mes spécs/base.json");
+    EXPECT_EQ(spec->files.count, 2);
+    EXPECT_STR(spec->files.items[0], "mes spécs/top.json");
+    EXPECT_STR(spec->files.items[1], "mes spécs/base.json");
 }
-END_TEST
 
-START_TEST(a_cycle_through_a_link_is_a_cycle)
+TEST(a_cycle_through_a_link_is_a_cycle)
 {
     enter_scratch();
     write_file("a.json", "{" BASICS ", \"extends\": \"b.json\"}");
-    ck_assert_int_eq(symlink("a.json", "b.json"), 0);
-    ck_assert_ptr_null(spec_load(&arena, &diag, "a.json"));
+    EXPECT_EQ(symlink("a.json", "b.json"), 0);
+    EXPECT_EQ(spec_load(&arena, &diag, "a.json"), NULL);
     expect_one_error("extends goes in a circle: a.json -> b.json");
 }
-END_TEST
 
-START_TEST(a_folder_is_not_a_spec)
+TEST(a_folder_is_not_a_spec)
 {
     enter_scratch();
-    ck_assert_ptr_null(spec_load(&arena, &diag, "."));
+    EXPECT_EQ(spec_load(&arena, &diag, "."), NULL);
     expect_one_error("cannot read the spec \".\": Is a directory");
 }
-END_TEST
 
 #define BYTES(literal) literal, sizeof(literal) - 1
 
@@ -86,19 +81,8 @@ static const struct {
     {BYTES("{\"note\": \"\\"), "x:1:10: error: this string is not closed"},
 };
 
-START_TEST(unreadable_text_is_refused_with_its_cause)
+TEST(unreadable_text_is_refused_with_its_cause, .repeat = LENGTH(unreadable))
 {
-    ck_assert_ptr_null(
-        spec_load_text(&arena, &diag, "x", unreadable[_i].data, unreadable[_i].size));
+    EXPECT_EQ(spec_load_text(&arena, &diag, "x", unreadable[_i].data, unreadable[_i].size), NULL);
     expect_one_error(unreadable[_i].error);
-}
-END_TEST
-
-void add_loading_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, a_case_gives_its_spec_or_its_errors, 0, case_count());
-    tcase_add_test(tests, nodes_keep_the_place_of_the_file_that_wrote_them);
-    tcase_add_test(tests, a_cycle_through_a_link_is_a_cycle);
-    tcase_add_test(tests, a_folder_is_not_a_spec);
-    tcase_add_loop_test(tests, unreadable_text_is_refused_with_its_cause, 0, COUNT(unreadable));
 }

@@ -81,13 +81,13 @@ static struct text encoded(struct text text, const char *encoding)
     char *data = arena_alloc(&arena, capacity);
     char *end = data;
     iconv_t converter = iconv_open(encoding, "UTF-8");
-    ck_assert_msg(converter != (iconv_t)-1, "iconv lacks %s", encoding);
-    ck_assert_uint_eq(iconv(converter, &text.data, &text.length, &end, &room), 0);
+    EXPECT_MSG(converter != (iconv_t)-1, "iconv lacks %s", encoding);
+    EXPECT_EQ(iconv(converter, &text.data, &text.length, &end, &room), 0);
     iconv_close(converter);
     return (struct text){.data = data, .length = capacity - room};
 }
 
-START_TEST(how_a_spec_is_saved_never_shows)
+TEST(how_a_spec_is_saved_never_shows, .repeat = SEEDS)
 {
     static const char *const encodings[] = {"UTF-8", "UTF-16LE", "UTF-16BE"};
     uint64_t random = (uint64_t)_i;
@@ -100,11 +100,10 @@ START_TEST(how_a_spec_is_saved_never_shows)
         text = encoded(text, PICK(&random, encodings));
 
         const struct spec *spec = spec_load_text(&arena, &diag, "x", text.data, text.length);
-        ck_assert_str_eq(diag_string(&diag), "");
-        ck_assert_str_eq(json_dumps(spec->root, 0), json_dumps(meant, JSON_SORT_KEYS));
+        EXPECT_STR(diag_string(&diag), "");
+        EXPECT_STR(json_dumps(spec->root, 0), json_dumps(meant, JSON_SORT_KEYS));
     }
 }
-END_TEST
 
 /* Turns `from` into `to` by the rules of "extends". */
 static json_t *patch_between(json_t *from, json_t *to)
@@ -123,7 +122,7 @@ static json_t *patch_between(json_t *from, json_t *to)
     return patch;
 }
 
-START_TEST(extends_can_turn_any_spec_into_any_other)
+TEST(extends_can_turn_any_spec_into_any_other, .repeat = SEEDS)
 {
     enter_scratch();
     uint64_t random = (uint64_t)_i;
@@ -136,14 +135,7 @@ START_TEST(extends_can_turn_any_spec_into_any_other)
         write_file("top.json", json_dumps(top, 0));
 
         const struct spec *spec = spec_load(&arena, &diag, "top.json");
-        ck_assert_str_eq(diag_string(&diag), "");
-        ck_assert_str_eq(json_dumps(spec->root, 0), json_dumps(meant, JSON_SORT_KEYS));
+        EXPECT_STR(diag_string(&diag), "");
+        EXPECT_STR(json_dumps(spec->root, 0), json_dumps(meant, JSON_SORT_KEYS));
     }
-}
-END_TEST
-
-void add_property_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, how_a_spec_is_saved_never_shows, 0, SEEDS);
-    tcase_add_loop_test(tests, extends_can_turn_any_spec_into_any_other, 0, SEEDS);
 }

@@ -2,15 +2,13 @@
 #ifndef CUSHIM_TESTS_SPEC_RANDOM_H
 #define CUSHIM_TESTS_SPEC_RANDOM_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "testing.h"
 
-#define PICK(state, array) ((array)[random_below(state, sizeof(array) / sizeof *(array))])
+#define PICK(state, array) ((array)[random_below(state, LENGTH(array))])
 
 static inline size_t random_below(uint64_t *state, size_t bound)
 {
-    *state = *state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-    return (size_t)(*state >> 33) % bound;
+    return next_random(state) % bound;
 }
 
 #endif

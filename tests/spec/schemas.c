@@ -16,10 +16,10 @@ static bool is_among(const char *word, const char *words)
 static void expect_pattern(const char *file, const char *pattern)
 {
     regex_t compiled;
-    ck_assert_msg(regcomp(&compiled, pattern, REG_EXTENDED) == 0, "%s: %s", file, pattern);
+    EXPECT_MSG(regcomp(&compiled, pattern, REG_EXTENDED) == 0, "%s: %s", file, pattern);
     regfree(&compiled);
-    ck_assert_msg(!strstr(pattern, "\\d") && !strstr(pattern, "\\w") && !strstr(pattern, "[[:"),
-                  "%s: %s means one thing to POSIX and another to an editor", file, pattern);
+    EXPECT_MSG(!strstr(pattern, "\\d") && !strstr(pattern, "\\w") && !strstr(pattern, "[[:"),
+               "%s: %s means one thing to POSIX and another to an editor", file, pattern);
 }
 
 static void expect_schema(struct schemas *schemas, const char *file, json_t *rules);
@@ -40,62 +40,52 @@ static void expect_keyword(struct schemas *schemas, const char *file, const char
             expect_schema(schemas, file, value);
     } else if (is_among(keyword, " $ref ")) {
         struct schema target = schemas_resolve(schemas, file, json_string_value(value));
-        ck_assert_msg(target.rules, "%s: %s leads nowhere", file, json_string_value(value));
+        EXPECT_MSG(target.rules, "%s: %s leads nowhere", file, json_string_value(value));
     } else if (is_among(keyword, " pattern ")) {
         expect_pattern(file, json_string_value(value));
     } else {
-        ck_assert_msg(is_among(keyword, " type enum required minimum maximum minItems title "
-                                        "description default examples $schema $comment "),
-                      "%s: the loader does not know \"%s\"", file, keyword);
+        EXPECT_MSG(is_among(keyword, " type enum required minimum maximum minItems title "
+                                     "description default examples $schema $comment "),
+                   "%s: the loader does not know \"%s\"", file, keyword);
     }
 }
 
 static void expect_schema(struct schemas *schemas, const char *file, json_t *rules)
 {
-    ck_assert_msg(json_is_object(rules), "%s: not JSON, or a schema that is no object", file);
+    EXPECT_MSG(json_is_object(rules), "%s: not JSON, or a schema that is no object", file);
     const char *keyword;
     json_t *value;
     json_object_foreach (rules, keyword, value)
         expect_keyword(schemas, file, keyword, value);
 }
 
-START_TEST(schemas_use_only_what_the_loader_enforces)
+TEST(schemas_use_only_what_the_loader_enforces)
 {
     struct schemas schemas = {.arena = &arena};
     for (const struct embedded_file *file = embedded_files; file->path; file++)
         if (text_ends_with(file->path, ".schema.json"))
             expect_schema(&schemas, file->path, schemas_resolve(&schemas, file->path, "#").rules);
-    ck_assert_uint_gt(json_object_size(schemas.files), 0);
+    EXPECT_GT(json_object_size(schemas.files), 0);
 }
-END_TEST
 
-START_TEST(every_bundled_spec_loads_and_can_be_extended)
+TEST(every_bundled_spec_loads_and_can_be_extended)
 {
     struct strings names = spec_bundled_names(&arena);
-    ck_assert(strings_contain(&names, "cuda"));
+    EXPECT(strings_contain(&names, "cuda"));
     for (size_t i = 0; i < names.count; i++) {
         const struct spec *spec = spec_load(&arena, &diag, names.items[i]);
         const char *text = arena_printf(&arena, "{\"extends\": \"%s\"}", names.items[i]);
         const struct spec *heir = spec_load_text(&arena, &diag, "x", text, strlen(text));
-        ck_assert_msg(spec && heir, "%.3000s", diag_string(&diag));
-        ck_assert_str_eq(json_string_value(json_object_get(spec->root, "name")), names.items[i]);
-        ck_assert(json_equal(spec->root, heir->root));
-        ck_assert_uint_eq(spec->files.count, 0);
+        EXPECT_MSG(spec && heir, "%.3000s", diag_string(&diag));
+        EXPECT_STR(json_string_value(json_object_get(spec->root, "name")), names.items[i]);
+        EXPECT(json_equal(spec->root, heir->root));
+        EXPECT_EQ(spec->files.count, 0);
     }
 }
-END_TEST
 
-START_TEST(a_misspelt_bundled_name_gets_a_suggestion)
+TEST(a_misspelt_bundled_name_gets_a_suggestion, .repeat = 2)
 {
     enter_scratch();
-    ck_assert_ptr_null(spec_load(&arena, &diag, _i ? "cdua" : "cuda.json"));
+    EXPECT_EQ(spec_load(&arena, &diag, _i ? "cdua" : "cuda.json"), NULL);
     expect_one_error("did you mean the bundled spec \"cuda\"?");
-}
-END_TEST
-
-void add_schema_tests(TCase *tests)
-{
-    tcase_add_test(tests, schemas_use_only_what_the_loader_enforces);
-    tcase_add_test(tests, every_bundled_spec_loads_and_can_be_extended);
-    tcase_add_loop_test(tests, a_misspelt_bundled_name_gets_a_suggestion, 0, 2);
 }

@@ -8,8 +8,9 @@ const cushim_sim_api *sim;
 static void *library;
 static char why_not[512];
 
-/* Some tests need no driver, so its absence is an error only once it is used. */
-__attribute__((constructor)) static void load(void)
+/* Runs before the constructors of the tests. Some need no driver, so its absence is an error only
+ * once it is used. */
+__attribute__((constructor(101))) static void load(void)
 {
     const char *path = getenv("CUSHIM_CUDA_LIBRARY");
     library = dlopen(path && *path ? path : "libcuda.so.1", RTLD_NOW);

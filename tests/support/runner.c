@@ -29,11 +29,16 @@ void register_fixture(struct fixture *fixture)
     end = &fixture->next;
 }
 
+const char *test_name(void)
+{
+    return running ? running->name : program_invocation_short_name;
+}
+
 void skip(const char *why, ...)
 {
     va_list arguments;
     va_start(arguments, why);
-    printf("skipped %s: ", running ? running->name : program_invocation_short_name);
+    printf("skipped %s: ", test_name());
     vprintf(why, arguments);
     va_end(arguments);
     putchar('\n');
@@ -58,7 +63,7 @@ void fail_at(const char *file, int line, const char *format, ...)
     if (running)
         _ck_assert_failed(file, line, "", "%s", message); /* as ck_abort_msg, for another place */
     fprintf(stderr, "%s:%d: %s\n", file, line, message);
-    _exit(EXIT_FAILURE);
+    abort(); /* which makes a fuzzer save its input */
 }
 
 static bool has_tests(const char *file)

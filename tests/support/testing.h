@@ -45,6 +45,9 @@ struct test {
 /* Says why and ends the test, which then does not fail. Outside a test, ends the program. */
 __attribute__((format(printf, 1, 2))) _Noreturn void skip(const char *why, ...);
 
+/* That of the running test, for a fixture. */
+const char *test_name(void);
+
 /* For a program that needs a main() of its own. Returns the exit status. */
 int run_tests(int argc, char **argv);
 

@@ -10,10 +10,10 @@ target_link_libraries(cushim_toy_plain PRIVATE ${CMAKE_DL_LIBS})
 target_link_libraries(cushim_toy_layer PRIVATE cushim_sim cushim_cuda_headers)
 
 cushim_add_test(libraries_toy_plain SOURCES plain_test.c
-  LIBRARIES toy_plain_shims cushim_test_support
+  LIBRARIES toy_plain_shims cushim_testing_cuda
   ENVIRONMENT "CUSHIM_PLAIN_LIBRARY=$<TARGET_FILE:cushim_toy_plain>")
 cushim_add_test(libraries_toy_layer SOURCES layer_test.c SIMULATOR
-  LIBRARIES toy_layer_shims cushim_cuda cushim_test_support
+  LIBRARIES toy_layer_shims cushim_cuda cushim_testing_cuda
   ENVIRONMENT "CUSHIM_LAYER_LIBRARY=$<TARGET_FILE:cushim_toy_layer>")
 
 add_executable(toy_where where.c)

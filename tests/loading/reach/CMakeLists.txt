@@ -14,6 +14,6 @@ foreach(target IN ITEMS reach_recorder reach_legacy reach_per_thread)
 endforeach()
 
 cushim_add_test(loading_reach SOURCES reach.c
-  LIBRARIES reach_legacy reach_per_thread loading_harness cushim_cuda_dropin
+  LIBRARIES reach_legacy reach_per_thread loading_fixture cushim_cuda_dropin
   ENVIRONMENT "RECORDER=$<TARGET_FILE:reach_recorder>")
 set_target_properties(test_loading_reach PROPERTIES ENABLE_EXPORTS ON)

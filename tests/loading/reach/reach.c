@@ -1,7 +1,7 @@
 /* Every form of every function, in both stream modes, reaches the library's symbol of the same ABI
  * name, hands it the caller's arguments and returns its status. */
 #include "reach.h"
-#include "harness.h"
+#include "fixture.h"
 
 #include <stdalign.h>
 
@@ -82,7 +82,7 @@ static void *register_callback(const char *name)
     memset(&expected, 0, sizeof expected);
     expected.symbol = call->symbol;
     expected.registers = true;
-    ck_assert_int_eq(call->make(), CUDA_SUCCESS);
+    EXPECT_EQ(call->make(), CUDA_SUCCESS);
     void *token;
     memcpy(&token, pointees[expected.argument_count - 1], sizeof token);
     return token;
@@ -114,18 +114,18 @@ static void check_call(const struct call *call)
     bool names_status = strncmp(call->name, "cuGetError", strlen("cuGetError")) == 0;
 
     CUresult status = call->make();
-    ck_assert_msg(expected.arrivals == 1 &&
-                      status == (names_status ? CUDA_ERROR_INVALID_VALUE : marker),
-                  "%s (%s) reached %s %d times and returned %d: %s", call->name, call->form,
-                  expected.symbol, expected.arrivals, (int)status, cushim_last_error());
-    ck_assert_msg(expected.wrong_arguments <= replaced_arguments(call, pair),
-                  "%s (%s) changed %d arguments", call->name, call->form, expected.wrong_arguments);
+    EXPECT_MSG(expected.arrivals == 1 &&
+                   status == (names_status ? CUDA_ERROR_INVALID_VALUE : marker),
+               "%s (%s) reached %s %d times and returned %d: %s", call->name, call->form,
+               expected.symbol, expected.arrivals, (int)status, cushim_last_error());
+    EXPECT_MSG(expected.wrong_arguments <= replaced_arguments(call, pair),
+               "%s (%s) changed %d arguments", call->name, call->form, expected.wrong_arguments);
 }
 
 /* The first round goes through the resolvers, and the second through the filled slots. */
 static void check_all(const struct call *first_mode, const struct call *second_mode)
 {
-    ck_assert_int_eq(cushim_cuda_load(fixture("RECORDER")), CUSHIM_OK);
+    EXPECT_EQ(cushim_cuda_load(test_variable("RECORDER")), CUSHIM_OK);
     for (int round = 0; round < 2; round++) {
         for (const struct call *call = first_mode; call->name; call++)
             check_call(call);
@@ -135,27 +135,18 @@ static void check_all(const struct call *first_mode, const struct call *second_m
 
     int count = 0;
     for (; recorded_symbols[count]; count++) {
-        ck_assert_msg(reached[count], "no call reached %s", recorded_symbols[count]);
-        ck_assert_msg(cushim_cuda_has(recorded_symbols[count]), "%s", cushim_last_error());
+        EXPECT_MSG(reached[count], "no call reached %s", recorded_symbols[count]);
+        EXPECT_MSG(cushim_cuda_has(recorded_symbols[count]), "%s", cushim_last_error());
     }
-    ck_assert_msg(count > 380, "cuda.h 12.0 has 380 functions, and only %d were tried", count);
+    EXPECT_MSG(count > 380, "cuda.h 12.0 has 380 functions, and only %d were tried", count);
 }
 
-START_TEST(every_call_reaches_its_symbol)
+TEST(every_call_reaches_its_symbol)
 {
     check_all(legacy_calls, per_thread_calls);
 }
-END_TEST
 
-START_TEST(the_order_of_the_stream_modes_does_not_matter)
+TEST(the_order_of_the_stream_modes_does_not_matter)
 {
     check_all(per_thread_calls, legacy_calls);
-}
-END_TEST
-
-int main(void)
-{
-    const TTest *tests[] = {every_call_reaches_its_symbol,
-                            the_order_of_the_stream_modes_does_not_matter, NULL};
-    return run_tests("reach", tests);
 }

@@ -1,7 +1,7 @@
 # One program for each scenario, which runs on the simulator and on a GPU.
 
-add_library(callback_harness STATIC entrances.c harness.c main.c races.c subscriptions.c)
-target_link_libraries(callback_harness PUBLIC cushim_cuda cushim_test_support)
+add_library(callback_fixture STATIC entrances.c fixture.c races.c subscriptions.c)
+target_link_libraries(callback_fixture PUBLIC cushim_cuda cushim_testing_cuda)
 
 foreach(scenario
     awkward_unregister
@@ -22,5 +22,5 @@ foreach(scenario
     shutdown
     skipped_by_fault
     stress)
-  cushim_add_test(callbacks_${scenario} SOURCES ${scenario}.c LIBRARIES callback_harness DRIVER)
+  cushim_add_test(callbacks_${scenario} SOURCES ${scenario}.c LIBRARIES callback_fixture DRIVER)
 endforeach()

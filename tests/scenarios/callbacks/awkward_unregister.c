@@ -17,11 +17,15 @@ static void unregister_twice(const struct subscription *subscription)
     EXPECT_EQ(subscription->unsubscribe(plain.handle), CUDA_ERROR_INVALID_VALUE);
 }
 
-START_TEST(a_second_unregister_is_an_error)
+BEFORE_EACH
+{
+    need_firing_subscription();
+}
+
+TEST(a_second_unregister_is_an_error)
 {
     for_each(subscriptions, unregister_twice);
 }
-END_TEST
 
 static void unsubscribe(struct probe *probe)
 {
@@ -50,11 +54,11 @@ static void unregister_on_two_threads(const struct subscription *subscription)
     EXPECT_EQ(probe.drops, 1);
 }
 
-START_TEST(racing_unregisters_reach_the_driver_once)
+TEST(racing_unregisters_reach_the_driver_once)
 {
+    need_simulator("uses its controls");
     for_each(subscriptions, unregister_on_two_threads);
 }
-END_TEST
 
 static void release(struct probe *probe)
 {
@@ -79,11 +83,10 @@ static void end_from_inside_each_way(const struct subscription *subscription)
     end_from_inside(subscription, release);
 }
 
-START_TEST(a_callback_may_end_itself)
+TEST(a_callback_may_end_itself)
 {
     for_each(firing_subscriptions, end_from_inside_each_way);
 }
-END_TEST
 
 static void unsubscribe_in_host_function(void *probe)
 {
@@ -100,11 +103,10 @@ static void unregister_in_plain_callback(const struct subscription *subscription
 }
 
 /* There cushim does not know that it is on the driver's thread until the driver refuses. */
-START_TEST(a_plain_host_function_may_unregister)
+TEST(a_plain_host_function_may_unregister)
 {
     for_each(subscriptions, unregister_in_plain_callback);
 }
-END_TEST
 
 static void fail_to_unregister(const struct subscription *subscription)
 {
@@ -120,11 +122,11 @@ static void fail_to_unregister(const struct subscription *subscription)
     EXPECT_EQ(probe.drops, 1);
 }
 
-START_TEST(a_failed_unregister_changes_nothing)
+TEST(a_failed_unregister_changes_nothing)
 {
+    need_simulator("uses its controls");
     for_each(firing_subscriptions, fail_to_unregister);
 }
-END_TEST
 
 static void be_refused_once(const struct subscription *subscription)
 {
@@ -136,21 +138,22 @@ static void be_refused_once(const struct subscription *subscription)
     OK(cushim_flush(PATIENCE_MS));
 }
 
-START_TEST(a_refused_unregister_is_put_off)
+TEST(a_refused_unregister_is_put_off)
 {
+    need_simulator("uses its controls");
     for_each(subscriptions, be_refused_once);
 }
-END_TEST
 
-START_TEST(a_handle_fits_only_its_own_unregister)
+TEST(a_handle_fits_only_its_own_unregister)
 {
+    if (!subscriptions[1])
+        skip("the header or the driver has only one kind of subscription");
     struct probe probe = {0};
     OK(subscriptions[0]->subscribe(&probe));
     EXPECT_EQ(subscriptions[1]->unsubscribe(probe.handle), CUDA_ERROR_INVALID_VALUE);
     EXPECT_EQ(probe.drops, 0);
     OK(subscriptions[0]->unsubscribe(probe.handle));
 }
-END_TEST
 
 #if CUDA_VERSION >= 12040
 static void unregister_own_handle(CUasyncNotificationInfo *info, void *data,
@@ -162,8 +165,9 @@ static void unregister_own_handle(CUasyncNotificationInfo *info, void *data,
     OK(cushim_cuDeviceUnregisterAsyncNotification(device, handle));
 }
 
-START_TEST(a_notification_is_given_the_handle_that_its_owner_has)
+TEST(a_notification_is_given_the_handle_that_its_owner_has)
 {
+    need_simulator("uses its controls");
     struct probe probe = {0};
     OK(cushim_cuDeviceRegisterAsyncNotification_closure(device, unregister_own_handle, &probe,
                                                         (CUasyncCallbackHandle *)&probe.handle,
@@ -171,22 +175,4 @@ START_TEST(a_notification_is_given_the_handle_that_its_owner_has)
     EXPECT_EQ(sim->raise_notification(device, 1), 1);
     AWAIT(probe.drops, 1);
 }
-END_TEST
 #endif
-
-void list_tests(void)
-{
-    if (!find_subscriptions())
-        return;
-    add_test(a_second_unregister_is_an_error);
-    add_simulator_test(racing_unregisters_reach_the_driver_once);
-    add_test(a_callback_may_end_itself);
-    add_test(a_plain_host_function_may_unregister);
-    add_simulator_test(a_failed_unregister_changes_nothing);
-    add_simulator_test(a_refused_unregister_is_put_off);
-    if (subscriptions[1])
-        add_test(a_handle_fits_only_its_own_unregister);
-#if CUDA_VERSION >= 12040
-    add_simulator_test(a_notification_is_given_the_handle_that_its_owner_has);
-#endif
-}

@@ -1,7 +1,7 @@
 /* A captured host function belongs to its graph, and to that graph's clones and execs. */
-#include "harness.h"
+#include "fixture.h"
 
-START_TEST(five_launches_give_five_calls_and_then_one_drop)
+TEST(five_launches_give_five_calls_and_then_one_drop)
 {
     struct probe probe = {0};
     CUgraph graph = capture(&probe);
@@ -15,9 +15,8 @@ START_TEST(five_launches_give_five_calls_and_then_one_drop)
     OK(cushim_cuGraphExecDestroy(exec));
     await_drop(&probe);
 }
-END_TEST
 
-START_TEST(a_queued_client_gets_the_calls_and_then_the_drop)
+TEST(a_queued_client_gets_the_calls_and_then_the_drop)
 {
     struct probe probe = {.client = open_client(CUSHIM_QUEUED)};
     CUgraph graph = capture(&probe);
@@ -31,9 +30,8 @@ START_TEST(a_queued_client_gets_the_calls_and_then_the_drop)
     await_drop(&probe);
     EXPECT_EQ(probe.calls, 5);
 }
-END_TEST
 
-START_TEST(a_clone_keeps_it_alive)
+TEST(a_clone_keeps_it_alive)
 {
     struct probe probe = {0};
     CUgraph graph = capture(&probe), clone;
@@ -48,9 +46,8 @@ START_TEST(a_clone_keeps_it_alive)
     OK(cushim_cuGraphDestroy(clone));
     await_drop(&probe);
 }
-END_TEST
 
-START_TEST(a_parent_graph_keeps_it_alive)
+TEST(a_parent_graph_keeps_it_alive)
 {
     struct probe probe = {0};
     CUgraph child = capture(&probe), parent;
@@ -68,9 +65,8 @@ START_TEST(a_parent_graph_keeps_it_alive)
     OK(cushim_cuGraphExecDestroy(exec));
     await_drop(&probe);
 }
-END_TEST
 
-START_TEST(a_pending_launch_keeps_it_alive)
+TEST(a_pending_launch_keeps_it_alive)
 {
     struct probe probe = {0};
     CUgraph graph = capture(&probe);
@@ -86,9 +82,8 @@ START_TEST(a_pending_launch_keeps_it_alive)
     await_drop(&probe);
     EXPECT_EQ(probe.calls, 2);
 }
-END_TEST
 
-START_TEST(a_stream_that_joined_the_capture_counts)
+TEST(a_stream_that_joined_the_capture_counts)
 {
     struct probe probe = {0};
     CUstream joined;
@@ -112,7 +107,6 @@ START_TEST(a_stream_that_joined_the_capture_counts)
     OK(cushim_cuGraphDestroy(graph));
     await_drop(&probe);
 }
-END_TEST
 
 static void on_stream(CUstream unused, CUresult status, void *probe)
 {
@@ -122,7 +116,7 @@ static void on_stream(CUstream unused, CUresult status, void *probe)
 }
 
 /* A stream callback cannot be captured, and the attempt invalidates the capture. */
-START_TEST(an_invalidated_capture_drops_everything)
+TEST(an_invalidated_capture_drops_everything)
 {
     struct probe captured = {0}, refused = {0}, late = {0};
     CUgraph graph;
@@ -138,9 +132,8 @@ START_TEST(an_invalidated_capture_drops_everything)
     await_drop(&captured);
     EXPECT_EQ(captured.calls + refused.calls + late.calls, 0);
 }
-END_TEST
 
-START_TEST(a_graph_outlives_the_context_that_captured_it)
+TEST(a_graph_outlives_the_context_that_captured_it)
 {
     struct probe probe = {0};
     CUgraph graph = capture(&probe);
@@ -149,10 +142,9 @@ START_TEST(a_graph_outlives_the_context_that_captured_it)
     OK(cushim_cuGraphDestroy(graph));
     await_drop(&probe);
 }
-END_TEST
 
 /* The driver never releases the user objects of such an exec. */
-START_TEST(an_exec_that_dies_with_its_context_leaves_the_drop_to_the_owner)
+TEST(an_exec_that_dies_with_its_context_leaves_the_drop_to_the_owner)
 {
     struct probe by_ref = {0}, by_client = {.client = open_client(CUSHIM_DIRECT)};
     CUgraph first = capture(&by_ref), second = capture(&by_client);
@@ -168,18 +160,4 @@ START_TEST(an_exec_that_dies_with_its_context_leaves_the_drop_to_the_owner)
     EXPECT_EQ(by_ref.drops, 1);
     OK(cushim_client_close(by_client.client, 0));
     EXPECT_EQ(by_client.drops, 1);
-}
-END_TEST
-
-void list_tests(void)
-{
-    add_test(five_launches_give_five_calls_and_then_one_drop);
-    add_test(a_queued_client_gets_the_calls_and_then_the_drop);
-    add_test(a_clone_keeps_it_alive);
-    add_test(a_parent_graph_keeps_it_alive);
-    add_test(a_pending_launch_keeps_it_alive);
-    add_test(a_stream_that_joined_the_capture_counts);
-    add_test(an_invalidated_capture_drops_everything);
-    add_test(a_graph_outlives_the_context_that_captured_it);
-    add_test(an_exec_that_dies_with_its_context_leaves_the_drop_to_the_owner);
 }

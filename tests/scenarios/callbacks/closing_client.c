@@ -12,7 +12,7 @@ static void time_out_and_retry(struct probe *stuck)
     OK(cushim_client_close(stuck->client, 0));
 }
 
-START_TEST(it_waits_for_a_running_call_and_admits_no_other)
+TEST(it_waits_for_a_running_call_and_admits_no_other)
 {
     struct probe stuck = {.client = open_client(CUSHIM_DIRECT), .on_call = wait_at_gate};
     struct probe behind = {.client = stuck.client};
@@ -23,7 +23,6 @@ START_TEST(it_waits_for_a_running_call_and_admits_no_other)
     OK(cushim_cuStreamSynchronize(stream));
     EXPECT(behind.calls == 0 && behind.drops == 1);
 }
-END_TEST
 
 static void announce_and_wait(struct probe *probe)
 {
@@ -31,7 +30,7 @@ static void announce_and_wait(struct probe *probe)
     wait_at_gate(probe);
 }
 
-START_TEST(it_waits_for_a_running_drop)
+TEST(it_waits_for_a_running_drop)
 {
     atomic_int dropping = 0;
     struct probe stuck = {
@@ -40,9 +39,8 @@ START_TEST(it_waits_for_a_running_drop)
     AWAIT(dropping, 1);
     time_out_and_retry(&stuck);
 }
-END_TEST
 
-START_TEST(it_waits_for_a_dispatched_call_and_discards_the_queued)
+TEST(it_waits_for_a_dispatched_call_and_discards_the_queued)
 {
     struct probe stuck = {.client = open_client(CUSHIM_QUEUED), .on_call = wait_at_gate};
     struct probe queued = {.client = stuck.client};
@@ -56,7 +54,6 @@ START_TEST(it_waits_for_a_dispatched_call_and_discards_the_queued)
     join_thread(dispatcher);
     EXPECT(queued.calls == 0 && queued.drops == 1);
 }
-END_TEST
 
 static void *launch_on_thread(void *probe)
 {
@@ -77,12 +74,12 @@ static void close_during_registration(unsigned flags)
     EXPECT_EQ(probe.calls, 0);
 }
 
-START_TEST(it_waits_for_a_registration_in_flight)
+TEST(it_waits_for_a_registration_in_flight)
 {
+    need_simulator("uses its controls");
     close_during_registration(CUSHIM_DIRECT);
     close_during_registration(CUSHIM_QUEUED);
 }
-END_TEST
 
 static void close_from_inside(struct probe *probe)
 {
@@ -99,22 +96,22 @@ static void close_inside(struct probe *probe)
     OK(cushim_client_close(probe->client, PATIENCE_MS));
 }
 
-START_TEST(from_a_call_or_drop_it_would_deadlock_and_still_closes)
+TEST(from_a_call_or_drop_it_would_deadlock_and_still_closes)
 {
     for (unsigned flags = CUSHIM_DIRECT; flags <= CUSHIM_QUEUED; flags++) {
         close_inside(&(struct probe){.client = open_client(flags), .on_call = close_from_inside});
         close_inside(&(struct probe){.client = open_client(flags), .on_drop = close_from_inside});
     }
 }
-END_TEST
 
 static void close_failing_client(struct probe *logger)
 {
     close_from_inside(logger->extra);
 }
 
-START_TEST(from_the_log_of_its_own_failing_registration_it_would_deadlock)
+TEST(from_the_log_of_its_own_failing_registration_it_would_deadlock)
 {
+    need_logs();
     struct probe failing = {.client = open_client(CUSHIM_DIRECT)};
     struct probe logger = {.on_call = close_failing_client, .extra = &failing};
     CUgraphNode node;
@@ -125,14 +122,13 @@ START_TEST(from_the_log_of_its_own_failing_registration_it_would_deadlock)
     EXPECT_EQ(failing.drops, 1);
     OK(cushim_client_close(failing.client, 0));
 }
-END_TEST
 
 static void close_other_client(struct probe *probe)
 {
     OK(cushim_client_close(((struct probe *)probe->extra)->client, -1));
 }
 
-START_TEST(one_client_may_close_another_and_is_spared)
+TEST(one_client_may_close_another_and_is_spared)
 {
     struct probe other = {.client = open_client(CUSHIM_QUEUED)};
     struct probe closer = {
@@ -145,9 +141,8 @@ START_TEST(one_client_may_close_another_and_is_spared)
     expect_alive(&closer, 2);
     OK(cushim_release(closer.ref));
 }
-END_TEST
 
-START_TEST(it_does_not_wait_for_a_busy_worker)
+TEST(it_does_not_wait_for_a_busy_worker)
 {
     atomic_int dropping = 0;
     struct probe stuck = {.on_drop = announce_and_wait, .extra = &dropping};
@@ -162,18 +157,4 @@ START_TEST(it_does_not_wait_for_a_busy_worker)
     EXPECT_EQ(probe.drops, 1);
     stuck.gate = 1;
     OK(cushim_flush(PATIENCE_MS));
-}
-END_TEST
-
-void list_tests(void)
-{
-    add_test(it_waits_for_a_running_call_and_admits_no_other);
-    add_test(it_waits_for_a_running_drop);
-    add_test(it_waits_for_a_dispatched_call_and_discards_the_queued);
-    add_simulator_test(it_waits_for_a_registration_in_flight);
-    add_test(from_a_call_or_drop_it_would_deadlock_and_still_closes);
-    if (driver_has(logs.registers, logs.since_version))
-        add_test(from_the_log_of_its_own_failing_registration_it_would_deadlock);
-    add_test(one_client_may_close_another_and_is_spared);
-    add_test(it_does_not_wait_for_a_busy_worker);
 }

@@ -3,14 +3,13 @@
 
 #include <stdlib.h>
 
-START_TEST(client_drop_and_ref_may_each_be_null)
+TEST(client_drop_and_ref_may_each_be_null)
 {
     struct probe probe = {0};
     OK(cushim_cuLaunchHostFunc_closure(stream, probe_call, &probe, NULL, NULL, NULL));
     OK(cushim_cuStreamSynchronize(stream));
     EXPECT_EQ(probe.calls, 1);
 }
-END_TEST
 
 struct box {
     cushim_ref ref;
@@ -40,15 +39,15 @@ static void *launch_box(void *probe)
     return NULL;
 }
 
-START_TEST(a_one_shot_may_end_before_its_registration_returns)
+TEST(a_one_shot_may_end_before_its_registration_returns)
 {
+    need_simulator("uses its controls");
     struct probe probe = {0};
     pthread_t held = start_held("cuLaunchHostFunc", CUSHIM_SIM_AFTER, launch_box, &probe);
     AWAIT(probe.drops, 1);
     finish_held(held);
     EXPECT_EQ(probe.calls, 1);
 }
-END_TEST
 
 static void *subscribe(void *probe)
 {
@@ -61,8 +60,10 @@ static void release_own_ref(struct probe *probe)
     OK(cushim_release(probe->ref));
 }
 
-START_TEST(a_callback_may_release_itself_before_its_registration_returns)
+TEST(a_callback_may_release_itself_before_its_registration_returns)
 {
+    need_firing_subscription();
+    need_simulator("uses its controls");
     struct probe probe = {.on_call = release_own_ref};
     pthread_t held =
         start_held(firing_subscriptions[0]->registers, CUSHIM_SIM_AFTER, subscribe, &probe);
@@ -72,9 +73,8 @@ START_TEST(a_callback_may_release_itself_before_its_registration_returns)
     EXPECT_EQ(probe.calls, 1);
     EXPECT_EQ(probe.drops, 1);
 }
-END_TEST
 
-START_TEST(a_graph_callback_may_release_itself)
+TEST(a_graph_callback_may_release_itself)
 {
     struct probe probe = {.on_call = release_own_ref};
     CUgraphExec exec = instantiate(keep(capture(&probe)));
@@ -83,9 +83,8 @@ START_TEST(a_graph_callback_may_release_itself)
     EXPECT_EQ(probe.calls, 1);
     EXPECT_EQ(probe.drops, 1);
 }
-END_TEST
 
-START_TEST(a_release_returns_during_a_call_and_the_drop_follows_it)
+TEST(a_release_returns_during_a_call_and_the_drop_follows_it)
 {
     struct probe probe = {.on_call = wait_at_gate};
     CUgraphExec exec = instantiate(keep(capture(&probe)));
@@ -100,9 +99,8 @@ START_TEST(a_release_returns_during_a_call_and_the_drop_follows_it)
     EXPECT_EQ(probe.calls, 1);
     EXPECT_EQ(probe.drops, 1);
 }
-END_TEST
 
-START_TEST(a_stale_token_never_reaches_the_next_closure)
+TEST(a_stale_token_never_reaches_the_next_closure)
 {
     struct probe old = {0}, next = {0};
     block_stream(stream);
@@ -120,9 +118,8 @@ START_TEST(a_stale_token_never_reaches_the_next_closure)
     EXPECT_EQ(old.calls + next.calls + next.drops, 0);
     OK(cushim_release(next.ref));
 }
-END_TEST
 
-START_TEST(a_destroyed_stream_still_makes_its_calls)
+TEST(a_destroyed_stream_still_makes_its_calls)
 {
     struct probe probe = {0};
     block_stream(stream);
@@ -132,9 +129,8 @@ START_TEST(a_destroyed_stream_still_makes_its_calls)
     await_drop(&probe);
     EXPECT_EQ(probe.calls, 1);
 }
-END_TEST
 
-START_TEST(a_flush_waits_for_a_put_off_drop)
+TEST(a_flush_waits_for_a_put_off_drop)
 {
     struct probe probe = {.on_drop = wait_at_gate};
     keep(capture(&probe));
@@ -144,7 +140,6 @@ START_TEST(a_flush_waits_for_a_put_off_drop)
     OK(cushim_flush(PATIENCE_MS));
     EXPECT_EQ(probe.drops, 1);
 }
-END_TEST
 
 #if CUDA_VERSION >= 12090
 static void on_log(void *data, CUlogLevel level, char *message, size_t length)
@@ -155,8 +150,9 @@ static void on_log(void *data, CUlogLevel level, char *message, size_t length)
     probe_call(data);
 }
 
-START_TEST(a_log_callback_needs_no_handle)
+TEST(a_log_callback_needs_no_handle)
 {
+    need_logs();
     struct probe probe = {0};
     OK(cushim_cuLogsRegisterCallback_closure(on_log, &probe, NULL, NULL, probe_drop, &probe.ref));
     logs.fire();
@@ -164,22 +160,4 @@ START_TEST(a_log_callback_needs_no_handle)
     OK(cushim_release(probe.ref));
     EXPECT_EQ(probe.drops, 1);
 }
-END_TEST
 #endif
-
-void list_tests(void)
-{
-    add_test(client_drop_and_ref_may_each_be_null);
-    add_simulator_test(a_one_shot_may_end_before_its_registration_returns);
-    if (find_subscriptions())
-        add_simulator_test(a_callback_may_release_itself_before_its_registration_returns);
-    add_test(a_graph_callback_may_release_itself);
-    add_test(a_release_returns_during_a_call_and_the_drop_follows_it);
-    add_test(a_stale_token_never_reaches_the_next_closure);
-    add_test(a_destroyed_stream_still_makes_its_calls);
-    add_test(a_flush_waits_for_a_put_off_drop);
-#if CUDA_VERSION >= 12090
-    if (subscriptions[0] == &logs)
-        add_test(a_log_callback_needs_no_handle);
-#endif
-}

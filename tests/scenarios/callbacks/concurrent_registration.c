@@ -8,11 +8,16 @@ static void register_simultaneously(const struct subscription *subscription)
     EXPECT(survives_simultaneous_registration(subscription));
 }
 
-START_TEST(simultaneous_registrations_are_both_kept)
+BEFORE_EACH
 {
+    need_firing_subscription();
+}
+
+TEST(simultaneous_registrations_are_both_kept)
+{
+    need_simulator("uses its controls");
     for_each(firing_subscriptions, register_simultaneously);
 }
-END_TEST
 
 /* A call that reached another's data would leave this probe uncalled, or meet a dropped one. */
 static void *churn(void *barrier)
@@ -44,18 +49,17 @@ static void churn_on_threads(void)
         join_thread(threads[i]);
 }
 
-START_TEST(each_callback_gets_its_own_data_and_one_drop)
+TEST(each_callback_gets_its_own_data_and_one_drop)
 {
     churn_on_threads();
 }
-END_TEST
 
-START_TEST(the_same_holds_if_unregister_does_not_wait)
+TEST(the_same_holds_if_unregister_does_not_wait)
 {
+    need_simulator("uses its controls");
     sim->set_unregister_waits(0);
     churn_on_threads();
 }
-END_TEST
 
 static void *fire(void *subscription)
 {
@@ -78,12 +82,12 @@ static void unregister_during_call(const struct subscription *subscription)
     EXPECT_EQ(probe.drops, 1);
 }
 
-START_TEST(the_drop_waits_for_a_call_that_outlasts_unregister)
+TEST(the_drop_waits_for_a_call_that_outlasts_unregister)
 {
+    need_simulator("uses its controls");
     sim->set_unregister_waits(0);
     for_each(firing_subscriptions, unregister_during_call);
 }
-END_TEST
 
 static void release_during_call(const struct subscription *subscription)
 {
@@ -101,19 +105,7 @@ static void release_during_call(const struct subscription *subscription)
 }
 
 /* Although the driver's own unregister does. */
-START_TEST(a_release_does_not_wait_for_a_running_call)
+TEST(a_release_does_not_wait_for_a_running_call)
 {
     for_each(firing_subscriptions, release_during_call);
-}
-END_TEST
-
-void list_tests(void)
-{
-    if (!find_subscriptions())
-        return;
-    add_simulator_test(simultaneous_registrations_are_both_kept);
-    add_test(each_callback_gets_its_own_data_and_one_drop);
-    add_simulator_test(the_same_holds_if_unregister_does_not_wait);
-    add_simulator_test(the_drop_waits_for_a_call_that_outlasts_unregister);
-    add_test(a_release_does_not_wait_for_a_running_call);
 }

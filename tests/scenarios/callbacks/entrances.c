@@ -220,11 +220,10 @@ static const struct entrance all[] = {
 enum { ENTRANCES = sizeof all / sizeof *all };
 static bool is_there[ENTRANCES];
 
-void find_entrances(void)
+__attribute__((constructor)) static void find_entrances(void)
 {
     for (size_t i = 0; i < ENTRANCES; i++)
-        is_there[i] = driver_has(all[i].function, all[i].since_version);
-    find_subscriptions();
+        is_there[i] = can_test(all[i].function, all[i].since_version);
 }
 
 static void with_each_client(const struct entrance *entrance,

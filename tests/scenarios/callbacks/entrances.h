@@ -2,7 +2,7 @@
 #ifndef CALLBACKS_ENTRANCES_H
 #define CALLBACKS_ENTRANCES_H
 
-#include "harness.h"
+#include "fixture.h"
 
 struct entrance {
     const char *function; /* the driver's */
@@ -13,8 +13,6 @@ struct entrance {
     void (*trigger)(void); /* if NULL, nothing can make the driver call */
     void (*finish)(struct probe *probe);
 };
-
-void find_entrances(void);
 
 /* Runs a check on each that the header and the driver have, with the null client, a direct one and
  * a queued one, and names it in failures. The probe is fresh but for its client. */

@@ -35,11 +35,10 @@ static void call_and_drop(const struct entrance *entrance, struct probe *probe)
     }
 }
 
-START_TEST(it_is_called_and_then_dropped_once)
+TEST(it_is_called_and_then_dropped_once)
 {
     for_each_entrance(call_and_drop);
 }
-END_TEST
 
 static void end_early(const struct entrance *entrance, struct probe *probe,
                       cushim_status (*release)(cushim_ref))
@@ -58,11 +57,10 @@ static void release_early(const struct entrance *entrance, struct probe *probe)
     end_early(entrance, probe, cushim_release);
 }
 
-START_TEST(a_release_drops_it_uncalled)
+TEST(a_release_drops_it_uncalled)
 {
     for_each_entrance(release_early);
 }
-END_TEST
 
 static cushim_status release_later_and_touch_nothing(cushim_ref ref)
 {
@@ -79,11 +77,10 @@ static void finalize_early(const struct entrance *entrance, struct probe *probe)
     EXPECT_EQ(is_this_thread(probe->dropper), is_queued(probe->client));
 }
 
-START_TEST(a_finalizer_runs_neither_the_drop_nor_the_driver)
+TEST(a_finalizer_runs_neither_the_drop_nor_the_driver)
 {
     for_each_entrance(finalize_early);
 }
-END_TEST
 
 static void disown(const struct entrance *entrance, struct probe *probe)
 {
@@ -103,11 +100,10 @@ static void disown(const struct entrance *entrance, struct probe *probe)
     EXPECT_EQ(probe->calls > 0, entrance->trigger != NULL);
 }
 
-START_TEST(disowned_it_lives_out_its_life)
+TEST(disowned_it_lives_out_its_life)
 {
     for_each_entrance(disown);
 }
-END_TEST
 
 static void close_early(const struct entrance *entrance, struct probe *probe)
 {
@@ -125,18 +121,7 @@ static void close_early(const struct entrance *entrance, struct probe *probe)
     EXPECT_EQ(probe->calls, 0);
 }
 
-START_TEST(a_close_drops_it_uncalled_without_the_driver)
+TEST(a_close_drops_it_uncalled_without_the_driver)
 {
     for_each_entrance(close_early);
-}
-END_TEST
-
-void list_tests(void)
-{
-    find_entrances();
-    add_test(it_is_called_and_then_dropped_once);
-    add_test(a_release_drops_it_uncalled);
-    add_test(a_finalizer_runs_neither_the_drop_nor_the_driver);
-    add_test(disowned_it_lives_out_its_life);
-    add_test(a_close_drops_it_uncalled_without_the_driver);
 }

@@ -52,11 +52,11 @@ static void fail_each_step(const struct entrance *entrance, struct probe *probe)
     EXPECT(failed > 0);
 }
 
-START_TEST(each_driver_call_fails_in_turn)
+TEST(each_driver_call_fails_in_turn)
 {
+    need_simulator("uses its controls");
     for_each_entrance(fail_each_step);
 }
-END_TEST
 
 static void use_closed_client(const struct entrance *entrance, struct probe *probe)
 {
@@ -71,11 +71,10 @@ static void use_closed_client(const struct entrance *entrance, struct probe *pro
     entrance->finish(probe);
 }
 
-START_TEST(the_client_is_closed)
+TEST(the_client_is_closed)
 {
     for_each_entrance(use_closed_client);
 }
-END_TEST
 
 static void clobber_last_error(struct probe *probe)
 {
@@ -83,17 +82,17 @@ static void clobber_last_error(struct probe *probe)
     EXPECT_EQ(cushim_release(0), CUSHIM_GONE);
 }
 
-START_TEST(the_driver_lacks_the_function)
+TEST(the_driver_lacks_the_function)
 {
+    need_simulator("uses its controls");
     struct probe probe = {.on_drop = clobber_last_error, .ref = 1};
     OK(sim->hide("cuLaunchHostFunc", 1));
     EXPECT_EQ(launch(stream, &probe), CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND);
     EXPECT(strstr(cushim_last_error(), "cuLaunchHostFunc"));
     expect_consumed(&probe);
 }
-END_TEST
 
-START_TEST(there_is_no_context)
+TEST(there_is_no_context)
 {
     struct probe probe = {.client = open_client(CUSHIM_QUEUED), .ref = 1};
     OK(cushim_cuCtxSetCurrent(NULL));
@@ -101,18 +100,16 @@ START_TEST(there_is_no_context)
     expect_consumed(&probe);
     EXPECT_EQ(cushim_client_dispatch(probe.client, 0), 0);
 }
-END_TEST
 
-START_TEST(the_function_is_null)
+TEST(the_function_is_null)
 {
     struct probe probe = {.ref = 1};
     EXPECT_EQ(cushim_cuLaunchHostFunc_closure(stream, NULL, &probe, NULL, probe_drop, &probe.ref),
               CUDA_ERROR_INVALID_VALUE);
     expect_consumed(&probe);
 }
-END_TEST
 
-START_TEST(the_graph_refuses_the_node)
+TEST(the_graph_refuses_the_node)
 {
     struct probe probe = {.ref = 1}, orphan = {.ref = 1};
     CUgraph graph;
@@ -128,9 +125,8 @@ START_TEST(the_graph_refuses_the_node)
     EXPECT_EQ(add_host_node(NULL, &orphan, &node), CUDA_ERROR_INVALID_VALUE);
     expect_consumed(&orphan);
 }
-END_TEST
 
-START_TEST(the_parameters_are_null)
+TEST(the_parameters_are_null)
 {
     CUgraph graph;
     CUgraphNode node;
@@ -140,17 +136,4 @@ START_TEST(the_parameters_are_null)
         cushim_cuGraphAddHostNode_closure(&node, keep(graph), NULL, 0, NULL, NULL, NULL, &ref),
         CUDA_ERROR_INVALID_VALUE);
     EXPECT_EQ(ref, 0);
-}
-END_TEST
-
-void list_tests(void)
-{
-    find_entrances();
-    add_simulator_test(each_driver_call_fails_in_turn);
-    add_test(the_client_is_closed);
-    add_simulator_test(the_driver_lacks_the_function);
-    add_test(there_is_no_context);
-    add_test(the_function_is_null);
-    add_test(the_graph_refuses_the_node);
-    add_test(the_parameters_are_null);
 }

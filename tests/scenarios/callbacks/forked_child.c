@@ -1,5 +1,5 @@
 /* In the child of a fork, inherited closures are gone and inherited clients closed. */
-#include "harness.h"
+#include "fixture.h"
 
 #include <poll.h>
 #include <sys/wait.h>
@@ -31,7 +31,7 @@ static void expect_all_gone(const struct probe *probe)
         EXPECT_EQ(sim->thread_calls(NULL), before);
 }
 
-START_TEST(the_child_leaves_queued_work_to_the_parent)
+TEST(the_child_leaves_queued_work_to_the_parent)
 {
     struct probe probe = {.client = open_client(CUSHIM_QUEUED)};
     struct pollfd descriptor = {.fd = cushim_client_fd(probe.client), .events = POLLIN};
@@ -50,9 +50,8 @@ START_TEST(the_child_leaves_queued_work_to_the_parent)
     EXPECT_EQ(poll(&descriptor, 1, 0), 0);
     OK(cushim_client_close(probe.client, 0));
 }
-END_TEST
 
-START_TEST(the_child_does_not_wait_for_a_call_of_the_parent)
+TEST(the_child_does_not_wait_for_a_call_of_the_parent)
 {
     struct probe probe = {.client = open_client(CUSHIM_DIRECT), .on_call = wait_at_gate};
     OK(launch(stream, &probe));
@@ -63,7 +62,6 @@ START_TEST(the_child_does_not_wait_for_a_call_of_the_parent)
     probe.gate = 1;
     await_drop(&probe);
 }
-END_TEST
 
 static void fork_once(struct probe *probe)
 {
@@ -72,7 +70,7 @@ static void fork_once(struct probe *probe)
         child = fork();
 }
 
-START_TEST(a_dispatched_call_may_fork)
+TEST(a_dispatched_call_may_fork)
 {
     struct probe first = {.client = open_client(CUSHIM_QUEUED), .on_call = fork_once};
     struct probe second = {.client = first.client};
@@ -85,9 +83,8 @@ START_TEST(a_dispatched_call_may_fork)
     EXPECT_EQ(first.drops + second.calls + second.drops, child ? 3 : 0);
     finish_child();
 }
-END_TEST
 
-START_TEST(a_drop_inside_a_close_may_fork)
+TEST(a_drop_inside_a_close_may_fork)
 {
     struct probe first = {.client = open_client(CUSHIM_DIRECT), .on_drop = fork_once};
     struct probe second = {.client = first.client, .on_drop = fork_once};
@@ -96,13 +93,4 @@ START_TEST(a_drop_inside_a_close_may_fork)
     OK(cushim_client_close(first.client, -1));
     EXPECT_EQ(first.drops + second.drops, child ? 2 : 1);
     finish_child();
-}
-END_TEST
-
-void list_tests(void)
-{
-    add_test(the_child_leaves_queued_work_to_the_parent);
-    add_test(the_child_does_not_wait_for_a_call_of_the_parent);
-    add_test(a_dispatched_call_may_fork);
-    add_test(a_drop_inside_a_close_may_fork);
 }

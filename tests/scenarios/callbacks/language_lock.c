@@ -1,6 +1,6 @@
 /* A thread holds its interpreter's lock and frees memory, which waits for a host function that
  * wants the same lock. */
-#include "harness.h"
+#include "fixture.h"
 
 static pthread_mutex_t interpreter = PTHREAD_MUTEX_INITIALIZER;
 
@@ -17,7 +17,7 @@ static void *dispatch_until_dropped(void *probe)
     return NULL;
 }
 
-START_TEST(a_queued_client_lets_the_free_complete)
+TEST(a_queued_client_lets_the_free_complete)
 {
     struct probe probe = {.client = open_client(CUSHIM_QUEUED),
                           .on_call = enter_interpreter,
@@ -34,7 +34,6 @@ START_TEST(a_queued_client_lets_the_free_complete)
     OK(pthread_mutex_unlock(&interpreter));
     join_thread(dispatcher);
 }
-END_TEST
 
 static void free_memory(struct probe *probe)
 {
@@ -42,7 +41,7 @@ static void free_memory(struct probe *probe)
     OK(cushim_cuMemFree(*(CUdeviceptr *)probe->extra));
 }
 
-START_TEST(the_holder_may_dispatch_afterwards_and_call_the_driver_there)
+TEST(the_holder_may_dispatch_afterwards_and_call_the_driver_there)
 {
     CUdeviceptr memory, second;
     struct probe probe = {
@@ -56,11 +55,4 @@ START_TEST(the_holder_may_dispatch_afterwards_and_call_the_driver_there)
 
     EXPECT_EQ(cushim_client_dispatch(probe.client, 0), 2);
     EXPECT_EQ(probe.calls, 1);
-}
-END_TEST
-
-void list_tests(void)
-{
-    add_test(a_queued_client_lets_the_free_complete);
-    add_test(the_holder_may_dispatch_afterwards_and_call_the_driver_there);
 }

@@ -6,6 +6,8 @@
  * failure is a verdict and not undefined behaviour. */
 #include "races.h"
 
+#include <signal.h>
+
 struct record {
     struct record *next;
     void *handle;
@@ -94,50 +96,40 @@ static const struct subscription *naive_design(bool locked)
     return &design;
 }
 
-START_TEST(no_lock_loses_a_simultaneous_registration)
+BEFORE_EACH
+{
+    need_logs();
+    need_simulator("would crash a real driver");
+}
+
+TEST(no_lock_loses_a_simultaneous_registration)
 {
     overlapping_inserts = 2;
     EXPECT(!survives_simultaneous_registration(naive_design(false)));
     EXPECT_EQ(records[0].erased + records[1].erased, 1);
 }
-END_TEST
 
-START_TEST(no_lock_frees_the_next_owner_of_a_handle)
+TEST(no_lock_frees_the_next_owner_of_a_handle)
 {
     EXPECT(!survives_handle_reuse(naive_design(false)));
 }
-END_TEST
 
-START_TEST(a_lock_cures_simultaneous_registration)
+TEST(a_lock_cures_simultaneous_registration)
 {
     EXPECT(survives_simultaneous_registration(naive_design(true)));
 }
-END_TEST
 
-START_TEST(a_lock_still_frees_the_next_owner_of_a_handle)
+TEST(a_lock_still_frees_the_next_owner_of_a_handle)
 {
     EXPECT(!survives_handle_reuse(naive_design(true)));
     EXPECT(records[0].handle == records[1].handle);
 }
-END_TEST
 
-START_TEST(a_lock_still_crashes_on_a_second_unregister)
+TEST(a_lock_still_crashes_on_a_second_unregister, .signal = SIGABRT)
 {
     const struct subscription *design = naive_design(true);
     struct probe probe = {0};
     OK(design->subscribe(&probe));
     OK(design->unsubscribe(probe.handle));
     design->unsubscribe(probe.handle);
-}
-END_TEST
-
-void list_tests(void)
-{
-    if (!driver_has(logs.registers, logs.since_version))
-        return;
-    add_simulator_test(no_lock_loses_a_simultaneous_registration);
-    add_simulator_test(no_lock_frees_the_next_owner_of_a_handle);
-    add_simulator_test(a_lock_cures_simultaneous_registration);
-    add_simulator_test(a_lock_still_frees_the_next_owner_of_a_handle);
-    add_test_that_aborts_simulator(a_lock_still_crashes_on_a_second_unregister);
 }

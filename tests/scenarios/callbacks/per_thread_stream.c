@@ -1,6 +1,6 @@
 /* Here stream 0 is this thread's own, which can capture. In the harness it is the legacy one. */
 #define CUDA_API_PER_THREAD_DEFAULT_STREAM
-#include "harness.h"
+#include "fixture.h"
 
 static void launch_in_own_stream(struct probe *probe)
 {
@@ -14,7 +14,7 @@ static void on_stream(CUstream unused, CUresult status, void *probe)
     probe_call(probe);
 }
 
-START_TEST(one_shots_reach_the_per_thread_variants)
+TEST(one_shots_reach_the_per_thread_variants)
 {
     struct probe function = {0}, callback = {0};
     launch_in_own_stream(&function);
@@ -27,9 +27,8 @@ START_TEST(one_shots_reach_the_per_thread_variants)
         EXPECT_EQ(sim->calls("=cuStreamAddCallback_ptsz"), 1);
     }
 }
-END_TEST
 
-START_TEST(a_capture_of_stream_zero_is_noticed)
+TEST(a_capture_of_stream_zero_is_noticed)
 {
     struct probe probe = {0};
     CUgraph graph;
@@ -44,9 +43,8 @@ START_TEST(a_capture_of_stream_zero_is_noticed)
     OK(cushim_cuGraphExecDestroy(exec));
     await_drop(&probe);
 }
-END_TEST
 
-START_TEST(the_legacy_stream_runs_a_one_shot_during_a_capture)
+TEST(the_legacy_stream_runs_a_one_shot_during_a_capture)
 {
     struct probe probe = {0};
     CUgraph graph;
@@ -56,12 +54,4 @@ START_TEST(the_legacy_stream_runs_a_one_shot_during_a_capture)
     EXPECT_EQ(probe.calls, 1);
     OK(cushim_cuStreamEndCapture(stream, &graph));
     OK(cushim_cuGraphDestroy(graph));
-}
-END_TEST
-
-void list_tests(void)
-{
-    add_test(one_shots_reach_the_per_thread_variants);
-    add_test(a_capture_of_stream_zero_is_noticed);
-    add_test(the_legacy_stream_runs_a_one_shot_during_a_capture);
 }

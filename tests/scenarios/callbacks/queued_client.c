@@ -26,7 +26,7 @@ static void expect_turn_to_be_dropped(struct probe *probe)
     EXPECT_EQ(steps++, 2 * (probe - probes) + 1);
 }
 
-START_TEST(work_keeps_its_order_and_the_stream_does_not_wait)
+TEST(work_keeps_its_order_and_the_stream_does_not_wait)
 {
     cushim_client *client = open_client(CUSHIM_QUEUED);
     for (struct probe *probe = probes; probe < probes + MANY; probe++) {
@@ -41,9 +41,8 @@ START_TEST(work_keeps_its_order_and_the_stream_does_not_wait)
     EXPECT_EQ(cushim_client_dispatch(client, 0), 2 * MANY);
     EXPECT_EQ(steps, 2 * MANY);
 }
-END_TEST
 
-START_TEST(the_descriptor_is_readable_while_work_is_queued)
+TEST(the_descriptor_is_readable_while_work_is_queued)
 {
     struct probe first = {.client = open_client(CUSHIM_QUEUED)}, second = {.client = first.client};
     OK(launch(stream, &first));
@@ -61,9 +60,8 @@ START_TEST(the_descriptor_is_readable_while_work_is_queued)
     OK(cushim_client_close(first.client, 0));
     EXPECT(is_readable(first.client, 0));
 }
-END_TEST
 
-START_TEST(misuse_is_explained)
+TEST(misuse_is_explained)
 {
     EXPECT(!cushim_client_open(2));
     EXPECT(strstr(cushim_last_error(), "flags"));
@@ -73,7 +71,6 @@ START_TEST(misuse_is_explained)
     EXPECT_EQ(cushim_client_dispatch(NULL, -1), -1);
     EXPECT_EQ(cushim_client_close(NULL, -1), CUSHIM_FAILED);
 }
-END_TEST
 
 static void launch_next(struct probe *probe)
 {
@@ -81,7 +78,7 @@ static void launch_next(struct probe *probe)
     OK(cushim_cuStreamSynchronize(stream));
 }
 
-START_TEST(a_dispatch_leaves_new_work_for_the_next)
+TEST(a_dispatch_leaves_new_work_for_the_next)
 {
     struct probe next = {.client = open_client(CUSHIM_QUEUED)};
     struct probe first = {.client = next.client, .on_call = launch_next, .extra = &next};
@@ -90,9 +87,8 @@ START_TEST(a_dispatch_leaves_new_work_for_the_next)
     EXPECT(is_readable(next.client, 0));
     EXPECT_EQ(cushim_client_dispatch(next.client, 0), 2);
 }
-END_TEST
 
-START_TEST(several_threads_share_the_work)
+TEST(several_threads_share_the_work)
 {
     cushim_client *client = open_client(CUSHIM_QUEUED);
     pthread_t threads[DISPATCHERS];
@@ -112,7 +108,6 @@ START_TEST(several_threads_share_the_work)
     for (int i = 0; i < DISPATCHERS; i++)
         join_thread(threads[i]);
 }
-END_TEST
 
 static void *dispatch_once(void *client)
 {
@@ -120,7 +115,7 @@ static void *dispatch_once(void *client)
     return NULL;
 }
 
-START_TEST(a_drop_waits_for_a_call_in_another_dispatcher)
+TEST(a_drop_waits_for_a_call_in_another_dispatcher)
 {
     struct probe probe = {.client = open_client(CUSHIM_QUEUED), .on_call = wait_at_gate};
     run_graph(instantiate(keep(capture(&probe))));
@@ -134,10 +129,10 @@ START_TEST(a_drop_waits_for_a_call_in_another_dispatcher)
     join_thread(other);
     EXPECT_EQ(probe.drops, 1);
 }
-END_TEST
 
-START_TEST(a_flood_loses_only_repeating_calls)
+TEST(a_flood_loses_only_repeating_calls)
 {
+    need_firing_subscription();
     const struct subscription *subscription = firing_subscriptions[0];
     struct probe flooded = {.client = open_client(CUSHIM_QUEUED)}, witness = {0};
     struct probe one_shot = {.client = flooded.client};
@@ -155,7 +150,6 @@ START_TEST(a_flood_loses_only_repeating_calls)
     EXPECT(flooded.calls == CALL_LIMIT && flooded.drops == 1);
     EXPECT(one_shot.calls == 1 && one_shot.drops == 1);
 }
-END_TEST
 
 #if CUDA_VERSION >= 12090
 struct transcript {
@@ -173,8 +167,9 @@ static void transcribe(void *data, CUlogLevel level, char *message, size_t lengt
 }
 
 /* The driver's buffer is overwritten by each message, and gone by the dispatch. */
-START_TEST(log_messages_are_copied)
+TEST(log_messages_are_copied)
 {
+    need_logs();
     struct transcript direct = {0}, queued = {0};
     cushim_client *client = open_client(CUSHIM_QUEUED);
     cushim_ref ref;
@@ -191,7 +186,6 @@ START_TEST(log_messages_are_copied)
     OK(cushim_release(ref));
     OK(cushim_client_close(client, 0));
 }
-END_TEST
 #endif
 
 #if CUDA_VERSION >= 12040
@@ -205,8 +199,9 @@ static void expect_next_size(CUasyncNotificationInfo *info, void *data,
     EXPECT(handle == probe->handle);
 }
 
-START_TEST(notifications_are_copied)
+TEST(notifications_are_copied)
 {
+    need_simulator("uses its controls");
     struct probe probe = {.client = open_client(CUSHIM_QUEUED)};
     OK(cushim_cuDeviceRegisterAsyncNotification_closure(device, expect_next_size, &probe,
                                                         (CUasyncCallbackHandle *)&probe.handle,
@@ -216,24 +211,4 @@ START_TEST(notifications_are_copied)
     OK(cushim_cuDeviceUnregisterAsyncNotification(device, probe.handle));
     EXPECT_EQ(cushim_client_dispatch(probe.client, 0), 3);
 }
-END_TEST
 #endif
-
-void list_tests(void)
-{
-    add_test(work_keeps_its_order_and_the_stream_does_not_wait);
-    add_test(the_descriptor_is_readable_while_work_is_queued);
-    add_test(misuse_is_explained);
-    add_test(a_dispatch_leaves_new_work_for_the_next);
-    add_test(several_threads_share_the_work);
-    add_test(a_drop_waits_for_a_call_in_another_dispatcher);
-    if (find_subscriptions())
-        add_test(a_flood_loses_only_repeating_calls);
-#if CUDA_VERSION >= 12090
-    if (subscriptions[0] == &logs)
-        add_test(log_messages_are_copied);
-#endif
-#if CUDA_VERSION >= 12040
-    add_simulator_test(notifications_are_copied);
-#endif
-}

@@ -1,5 +1,5 @@
 /* A node's parameters change while execs still use the old ones. */
-#include "harness.h"
+#include "fixture.h"
 
 static CUresult set_node(CUgraphNode node, struct probe *probe)
 {
@@ -16,7 +16,7 @@ static CUgraph graph_with(struct probe *probe, CUgraphNode *node)
     return graph;
 }
 
-START_TEST(the_old_exec_calls_the_old_data_and_keeps_it_alive)
+TEST(the_old_exec_calls_the_old_data_and_keeps_it_alive)
 {
     struct probe p = {0}, q = {0};
     CUgraphNode node;
@@ -39,9 +39,8 @@ START_TEST(the_old_exec_calls_the_old_data_and_keeps_it_alive)
     OK(cushim_cuGraphExecDestroy(old));
     await_drop(&p);
 }
-END_TEST
 
-START_TEST(a_node_remembers_its_graph_through_many_changes)
+TEST(a_node_remembers_its_graph_through_many_changes)
 {
     struct probe probes[4] = {{0}};
     CUgraphNode node;
@@ -52,10 +51,9 @@ START_TEST(a_node_remembers_its_graph_through_many_changes)
     for (int i = 0; i < 4; i++)
         await_drop(&probes[i]);
 }
-END_TEST
 
 /* The clone's node has the original's token, which must not lead to the original's graph. */
-START_TEST(a_closure_set_on_a_clone_outlives_the_original)
+TEST(a_closure_set_on_a_clone_outlives_the_original)
 {
     struct probe p = {0}, q = {0};
     CUgraphNode node, cloned;
@@ -75,9 +73,8 @@ START_TEST(a_closure_set_on_a_clone_outlives_the_original)
     OK(cushim_release(q.ref));
     EXPECT_EQ(q.drops, 1);
 }
-END_TEST
 
-START_TEST(an_updated_exec_keeps_the_new_data_alive)
+TEST(an_updated_exec_keeps_the_new_data_alive)
 {
     struct probe p = {0}, q = {0};
     CUgraph first = capture(&p), second = capture(&q);
@@ -95,9 +92,8 @@ START_TEST(an_updated_exec_keeps_the_new_data_alive)
     await_drop(&q);
     EXPECT_EQ(p.calls, 0);
 }
-END_TEST
 
-START_TEST(getters_hand_back_the_users_function_and_data)
+TEST(getters_hand_back_the_users_function_and_data)
 {
     struct probe probe = {0};
     CUgraphNode node;
@@ -115,9 +111,8 @@ START_TEST(getters_hand_back_the_users_function_and_data)
     EXPECT_EQ(probe.calls, 0);
     OK(cushim_cuGraphDestroy(graph));
 }
-END_TEST
 
-START_TEST(plain_parameters_pass_straight_through)
+TEST(plain_parameters_pass_straight_through)
 {
     struct probe probe = {0};
     CUgraph graph;
@@ -131,10 +126,9 @@ START_TEST(plain_parameters_pass_straight_through)
     run_graph(instantiate(keep(graph)));
     EXPECT_EQ(probe.calls, 1);
 }
-END_TEST
 
 #if CUDA_VERSION >= 12020
-START_TEST(a_tagged_union_is_left_as_the_caller_wrote_it)
+TEST(a_tagged_union_is_left_as_the_caller_wrote_it)
 {
     struct probe probe = {0};
     CUgraph graph;
@@ -156,14 +150,13 @@ START_TEST(a_tagged_union_is_left_as_the_caller_wrote_it)
     OK(cushim_cuGraphDestroy(graph));
     await_drop(&probe);
 }
-END_TEST
 
 static void forbid_drop(void *data)
 {
-    ck_abort_msg("dropped %p, which lies in another member of the union", data);
+    FAIL("dropped %p, which lies in another member of the union", data);
 }
 
-START_TEST(another_kind_of_node_makes_no_closure_and_gets_its_results)
+TEST(another_kind_of_node_makes_no_closure_and_gets_its_results)
 {
     CUgraph graph;
     CUgraphNode node;
@@ -178,19 +171,4 @@ START_TEST(another_kind_of_node_makes_no_closure_and_gets_its_results)
     EXPECT_EQ(ref, 0);
     OK(cushim_cuGraphDestroy(graph));
 }
-END_TEST
 #endif
-
-void list_tests(void)
-{
-    add_test(the_old_exec_calls_the_old_data_and_keeps_it_alive);
-    add_test(a_node_remembers_its_graph_through_many_changes);
-    add_test(a_closure_set_on_a_clone_outlives_the_original);
-    add_test(an_updated_exec_keeps_the_new_data_alive);
-    add_test(getters_hand_back_the_users_function_and_data);
-    add_test(plain_parameters_pass_straight_through);
-#if CUDA_VERSION >= 12020
-    add_test(a_tagged_union_is_left_as_the_caller_wrote_it);
-    add_test(another_kind_of_node_makes_no_closure_and_gets_its_results);
-#endif
-}

@@ -1,5 +1,5 @@
 /* A callback that returns a value must run on the thread that waits for it. */
-#include "harness.h"
+#include "fixture.h"
 
 #include <cushim_shim.h>
 #include <string.h>
@@ -12,7 +12,7 @@ static size_t shared_bytes_for(int block_size)
     return (size_t)block_size;
 }
 
-START_TEST(one_without_user_data_passes_straight_through)
+TEST(one_without_user_data_passes_straight_through)
 {
     int grid = 0, block = 0;
     CUfunction kernel = test_kernel("fill");
@@ -23,7 +23,6 @@ START_TEST(one_without_user_data_passes_straight_through)
                                                         0, CU_OCCUPANCY_DEFAULT));
     EXPECT(sizer.calls > calls);
 }
-END_TEST
 
 /* cuda.h has none with user data, so the rest of this file plays a generated shim. */
 enum { INVALID = 7, ANSWER = 42 };
@@ -68,7 +67,7 @@ static int ask(void *token)
     return result;
 }
 
-START_TEST(a_direct_client_answers_until_it_is_closed)
+TEST(a_direct_client_answers_until_it_is_closed)
 {
     struct probe probe = {.client = open_client(CUSHIM_DIRECT)};
     void *token = set_oracle(&probe);
@@ -77,21 +76,12 @@ START_TEST(a_direct_client_answers_until_it_is_closed)
     EXPECT_EQ(ask(token), 0);
     EXPECT_EQ(probe.drops, 1);
 }
-END_TEST
 
-START_TEST(a_queued_client_is_refused)
+TEST(a_queued_client_is_refused)
 {
     struct probe probe = {.client = open_client(CUSHIM_QUEUED), .ref = 1};
     EXPECT(!set_oracle(&probe));
     EXPECT_EQ(cushim_last_library_status(), INVALID);
     EXPECT(strstr(cushim_last_error(), "direct client"));
     EXPECT(probe.drops == 1 && probe.ref == 0);
-}
-END_TEST
-
-void list_tests(void)
-{
-    add_test(one_without_user_data_passes_straight_through);
-    add_test(a_direct_client_answers_until_it_is_closed);
-    add_test(a_queued_client_is_refused);
 }

@@ -6,11 +6,16 @@ static void register_behind_unregister(const struct subscription *subscription)
     EXPECT(survives_handle_reuse(subscription));
 }
 
-START_TEST(a_slow_unregister_spares_the_next_owner)
+BEFORE_EACH
 {
+    need_firing_subscription();
+}
+
+TEST(a_slow_unregister_spares_the_next_owner)
+{
+    need_simulator("uses its controls");
     for_each(firing_subscriptions, register_behind_unregister);
 }
-END_TEST
 
 static void use_stale_handle(const struct subscription *subscription)
 {
@@ -40,12 +45,11 @@ static void use_stale_plain_handle(const struct subscription *subscription)
     OK(subscription->unsubscribe(next.handle));
 }
 
-START_TEST(a_stale_handle_spares_the_next_owner)
+TEST(a_stale_handle_spares_the_next_owner)
 {
     for_each(subscriptions, use_stale_handle);
     for_each(firing_subscriptions, use_stale_plain_handle);
 }
-END_TEST
 
 static void register_next(struct probe *probe)
 {
@@ -54,7 +58,7 @@ static void register_next(struct probe *probe)
 
 /* A drop runs between the driver's unregister and the shim's return, which forces the
  * interleaving on a GPU too. */
-START_TEST(a_registration_inside_the_drop_keeps_working)
+TEST(a_registration_inside_the_drop_keeps_working)
 {
     const struct subscription *subscription = firing_subscriptions[0];
     struct probe next = {0}, old = {.on_drop = register_next, .extra = &next};
@@ -64,14 +68,4 @@ START_TEST(a_registration_inside_the_drop_keeps_working)
     subscription->fire();
     EXPECT(next.calls > 0 && next.drops == 0);
     OK(subscription->unsubscribe(next.handle));
-}
-END_TEST
-
-void list_tests(void)
-{
-    if (!find_subscriptions())
-        return;
-    add_simulator_test(a_slow_unregister_spares_the_next_owner);
-    add_test(a_stale_handle_spares_the_next_owner);
-    add_test(a_registration_inside_the_drop_keeps_working);
 }

@@ -49,19 +49,17 @@ static void close_and_carry_on(unsigned flags)
     close_and_expect_drops(client);
 }
 
-START_TEST(nothing_of_a_direct_client_runs_after_close)
+TEST(nothing_of_a_direct_client_runs_after_close)
 {
     close_and_carry_on(CUSHIM_DIRECT);
 }
-END_TEST
 
-START_TEST(nothing_of_a_queued_client_runs_after_close)
+TEST(nothing_of_a_queued_client_runs_after_close)
 {
     close_and_carry_on(CUSHIM_QUEUED);
 }
-END_TEST
 
-START_TEST(the_process_exits_while_the_driver_makes_the_calls)
+TEST(the_process_exits_while_the_driver_makes_the_calls)
 {
     cushim_client *client = open_client(CUSHIM_DIRECT);
     leave_callbacks_pending(client);
@@ -69,7 +67,6 @@ START_TEST(the_process_exits_while_the_driver_makes_the_calls)
     unblock_stream();
     exit(EXIT_SUCCESS);
 }
-END_TEST
 
 static void close_at_exit(void)
 {
@@ -77,28 +74,16 @@ static void close_at_exit(void)
     unblock_stream();
 }
 
-START_TEST(an_exit_handler_may_close)
+TEST(an_exit_handler_may_close)
 {
     leave_callbacks_pending(open_client(CUSHIM_QUEUED));
     OK(atexit(close_at_exit));
     exit(EXIT_SUCCESS);
 }
-END_TEST
 
-START_TEST(the_process_exits_without_a_close)
+TEST(the_process_exits_without_a_close)
 {
     leave_callbacks_pending(open_client(CUSHIM_QUEUED));
     unblock_stream();
     exit(EXIT_SUCCESS);
-}
-END_TEST
-
-void list_tests(void)
-{
-    find_subscriptions();
-    add_test(nothing_of_a_direct_client_runs_after_close);
-    add_test(nothing_of_a_queued_client_runs_after_close);
-    add_test(the_process_exits_while_the_driver_makes_the_calls);
-    add_test(an_exit_handler_may_close);
-    add_test(the_process_exits_without_a_close);
 }

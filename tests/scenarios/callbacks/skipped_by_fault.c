@@ -1,5 +1,5 @@
 /* After a kernel fault the driver never runs the host functions queued behind it. */
-#include "harness.h"
+#include "fixture.h"
 
 /* The stream is left blocked, so that what follows is queued before the fault happens. */
 static void queue_fault(CUstream on)
@@ -28,26 +28,24 @@ static void expect_only_drop(const struct probe *probe)
     EXPECT_EQ(probe->drops, 1);
 }
 
-START_TEST(a_reset_drops_it)
+TEST(a_reset_drops_it)
 {
     struct probe probe = {0};
     be_skipped(stream, &probe);
     OK(cushim_cuDevicePrimaryCtxReset(device));
     expect_only_drop(&probe);
 }
-END_TEST
 
-START_TEST(the_last_release_of_the_primary_context_drops_it)
+TEST(the_last_release_of_the_primary_context_drops_it)
 {
     struct probe probe = {0};
     be_skipped(NULL, &probe);
     OK(cushim_cuDevicePrimaryCtxRelease(device));
     expect_only_drop(&probe);
 }
-END_TEST
 
 /* The stream's context counts, not the one that is current at the launch. */
-START_TEST(the_end_of_the_streams_own_context_drops_it)
+TEST(the_end_of_the_streams_own_context_drops_it)
 {
     struct probe probe = {0};
     CUcontext context;
@@ -66,9 +64,8 @@ START_TEST(the_end_of_the_streams_own_context_drops_it)
     OK(cushim_cuCtxDestroy(context));
     expect_only_drop(&probe);
 }
-END_TEST
 
-START_TEST(a_queued_client_gets_the_drop_in_dispatch)
+TEST(a_queued_client_gets_the_drop_in_dispatch)
 {
     struct probe probe = {.client = open_client(CUSHIM_QUEUED)};
     be_skipped(stream, &probe);
@@ -77,7 +74,6 @@ START_TEST(a_queued_client_gets_the_drop_in_dispatch)
     EXPECT_EQ(cushim_client_dispatch(probe.client, 0), 1);
     expect_only_drop(&probe);
 }
-END_TEST
 
 static void on_stream(CUstream unused, CUresult status, void *probe)
 {
@@ -86,7 +82,7 @@ static void on_stream(CUstream unused, CUresult status, void *probe)
     probe_call(probe);
 }
 
-START_TEST(a_stream_callback_gets_the_error_and_a_late_launch_is_dropped)
+TEST(a_stream_callback_gets_the_error_and_a_late_launch_is_dropped)
 {
     struct probe callback = {0}, late = {0};
     queue_fault(stream);
@@ -97,14 +93,4 @@ START_TEST(a_stream_callback_gets_the_error_and_a_late_launch_is_dropped)
 
     EXPECT_EQ(launch(stream, &late), CUDA_ERROR_ILLEGAL_ADDRESS);
     expect_only_drop(&late);
-}
-END_TEST
-
-void list_tests(void)
-{
-    add_test(a_reset_drops_it);
-    add_test(the_last_release_of_the_primary_context_drops_it);
-    add_test(the_end_of_the_streams_own_context_drops_it);
-    add_test(a_queued_client_gets_the_drop_in_dispatch);
-    add_test(a_stream_callback_gets_the_error_and_a_late_launch_is_dropped);
 }

@@ -129,18 +129,17 @@ static int registrations_wanted(void)
     return text ? (int)strtol(text, NULL, 10) : 1000000;
 }
 
-START_TEST(drops_equal_registrations)
+TEST(drops_equal_registrations)
 {
     stress(registrations_wanted());
 }
-END_TEST
 
-START_TEST(also_if_calls_outlast_their_unregister)
+TEST(also_if_calls_outlast_their_unregister)
 {
+    need_simulator("uses its controls");
     sim->set_unregister_waits(0);
     stress(registrations_wanted() / 10);
 }
-END_TEST
 
 static void *launch_until_closed(void *client)
 {
@@ -152,7 +151,7 @@ static void *launch_until_closed(void *client)
     return NULL;
 }
 
-START_TEST(also_if_clients_close_under_load)
+TEST(also_if_clients_close_under_load)
 {
     for (int round = 0; round < CLOSE_ROUNDS; round++) {
         cushim_client *client = open_client(round % 2 ? CUSHIM_QUEUED : CUSHIM_DIRECT);
@@ -169,13 +168,4 @@ START_TEST(also_if_clients_close_under_load)
         EXPECT_EQ(called, calls);
         EXPECT_EQ(dropped, made);
     }
-}
-END_TEST
-
-void list_tests(void)
-{
-    find_subscriptions();
-    add_test(drops_equal_registrations);
-    add_simulator_test(also_if_calls_outlast_their_unregister);
-    add_test(also_if_clients_close_under_load);
 }

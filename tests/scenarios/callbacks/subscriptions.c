@@ -166,17 +166,28 @@ bool can_fire(const struct subscription *subscription)
     return subscription->fire && (sim || subscription->fires_on_gpu);
 }
 
-bool find_subscriptions(void)
+__attribute__((constructor)) static void find_subscriptions(void)
 {
     size_t found = 0, firing = 0;
     for (size_t i = 0; i < KINDS; i++) {
-        if (!driver_has(all[i]->registers, all[i]->since_version))
+        if (!can_test(all[i]->registers, all[i]->since_version))
             continue;
         subscriptions[found++] = all[i];
         if (can_fire(all[i]))
             firing_subscriptions[firing++] = all[i];
     }
-    return firing > 0;
+}
+
+void need_firing_subscription(void)
+{
+    if (!firing_subscriptions[0])
+        skip("the header or the driver has no subscription that a test can fire");
+}
+
+void need_logs(void)
+{
+    if (subscriptions[0] != &logs)
+        skip("the header or the driver lacks %s", logs.registers);
 }
 
 void for_each(const struct subscription **list, void (*check)(const struct subscription *))

@@ -2,7 +2,7 @@
 #ifndef CALLBACKS_SUBSCRIPTIONS_H
 #define CALLBACKS_SUBSCRIPTIONS_H
 
-#include "harness.h"
+#include "fixture.h"
 
 struct subscription {
     const char *registers, *unregisters; /* the driver's functions */
@@ -16,12 +16,14 @@ struct subscription {
 
 bool can_fire(const struct subscription *subscription);
 
-/* Those that the header and the driver have, up to a NULL; and those of them that can be fired.
- * Filled by find_subscriptions, which returns whether any can be fired. */
+/* Those that the header and the driver have, up to a NULL; and those of them that can be fired. */
 extern const struct subscription *subscriptions[], *firing_subscriptions[];
-bool find_subscriptions(void);
 
-/* Only after driver_has("cuLogsRegisterCallback", 12090). */
+/* These skip the test. */
+void need_firing_subscription(void);
+void need_logs(void);
+
+/* Only after need_logs. */
 extern const struct subscription logs;
 
 /* Runs a check on each of a list, and names it in failures. */

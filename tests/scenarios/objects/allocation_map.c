@@ -11,7 +11,7 @@ static void expect_found(uint64_t address, uint64_t base, uint64_t size, cushim_
     EXPECT_EQ(found.ref, ref);
 }
 
-START_TEST(every_kind_of_memory_is_found_by_its_last_byte)
+TEST(every_kind_of_memory_is_found_by_its_last_byte)
 {
     static const char *const expected[] = {"device",     "pitched", "managed", "pinned",  "pinned",
                                            "registered", "pool",    "pool",    "mapping", "device"};
@@ -26,7 +26,7 @@ START_TEST(every_kind_of_memory_is_found_by_its_last_byte)
             if (cushim_find_allocation(member->handle, &found) == CUSHIM_GONE)
                 continue;
             EXPECT(allocations < LENGTH(expected));
-            ck_assert_str_eq(found.kind, expected[allocations++]);
+            EXPECT_STR(found.kind, expected[allocations++]);
             expect_found(member->handle + found.size - 1, member->handle, found.size, member->ref);
             bytes += found.size;
         }
@@ -36,26 +36,24 @@ START_TEST(every_kind_of_memory_is_found_by_its_last_byte)
     EXPECT_EQ(count().bytes, bytes);
     EXPECT_EQ(count().objects, objects);
 }
-END_TEST
 
-START_TEST(sizes_are_exact)
+TEST(sizes_are_exact)
 {
     static char buffer[64];
     use_primary_context();
     CUdeviceptr memory;
     size_t pitch;
-    ck_cu(cushim_cuMemAllocPitch(&memory, &pitch, 100, 7, 4));
+    OK(cushim_cuMemAllocPitch(&memory, &pitch, 100, 7, 4));
     expect_found(memory + 7 * pitch - 1, memory, 7 * pitch, 0);
-    ck_cu(cushim_cuMemFree(memory));
+    OK(cushim_cuMemFree(memory));
 
-    ck_cu(cushim_cuMemHostRegister(buffer + 3, 5, 0));
+    OK(cushim_cuMemHostRegister(buffer + 3, 5, 0));
     expect_found((uintptr_t)buffer + 7, (uintptr_t)buffer + 3, 5, 0);
     EXPECT_EQ(cushim_find_allocation((uintptr_t)buffer + 2, NULL), CUSHIM_GONE);
     EXPECT_EQ(cushim_find_allocation((uintptr_t)buffer + 8, NULL), CUSHIM_GONE);
-    ck_cu(cushim_cuMemHostUnregister(buffer + 3));
+    OK(cushim_cuMemHostUnregister(buffer + 3));
     expect_nothing_left();
 }
-END_TEST
 
 /* No driver hands out exabytes, so the rest plays a shim of a library that does. */
 static cushim_library library = {.interface = CUSHIM_INTERFACE, .name = "vast"};
@@ -122,7 +120,7 @@ static void try_to_add(struct range *range, uint64_t *seed)
     cushim_create_end(&create, 0);
 }
 
-START_TEST(interior_addresses_at_all_sizes_agree_with_a_scan)
+TEST(interior_addresses_at_all_sizes_agree_with_a_scan)
 {
     uint64_t seed = 1, added = 0;
     for (int step = 0; step < 10000; step++) {
@@ -145,11 +143,4 @@ START_TEST(interior_addresses_at_all_sizes_agree_with_a_scan)
     for (const struct range *range = ranges; range < ranges + RANGE_LIMIT; range++)
         bytes += range->ref ? range->size : 0;
     EXPECT_EQ(count().bytes, bytes);
-}
-END_TEST
-
-int main(void)
-{
-    return RUN_TESTS(every_kind_of_memory_is_found_by_its_last_byte, sizes_are_exact,
-                     interior_addresses_at_all_sizes_agree_with_a_scan);
 }

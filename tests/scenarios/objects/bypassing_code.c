@@ -1,33 +1,32 @@
 /* cushim shares its process with code that calls the driver directly. */
 #include "fixture.h"
 
-START_TEST(unknown_handles_pass_through)
+TEST(unknown_handles_pass_through)
 {
     use_primary_context();
     CUdeviceptr memory;
     CUstream stream;
     CUevent event;
-    ck_cu(RAW(cuMemAlloc)(&memory, 256));
-    ck_cu(RAW(cuStreamCreate)(&stream, 0));
-    ck_cu(RAW(cuEventCreate)(&event, 0));
+    OK(RAW(cuMemAlloc)(&memory, 256));
+    OK(RAW(cuStreamCreate)(&stream, 0));
+    OK(RAW(cuEventCreate)(&event, 0));
     EXPECT_EQ(cushim_find_allocation(memory, NULL), CUSHIM_GONE);
-    ck_cu(cushim_cuMemsetD8Async(memory, 1, 256, stream));
-    ck_cu(cushim_cuEventRecord(event, stream));
-    ck_cu(cushim_cuEventDestroy(event));
-    ck_cu(cushim_cuStreamDestroy(stream));
-    ck_cu(cushim_cuMemFree(memory));
-    ck_cu(cushim_cuMemFree(0));
+    OK(cushim_cuMemsetD8Async(memory, 1, 256, stream));
+    OK(cushim_cuEventRecord(event, stream));
+    OK(cushim_cuEventDestroy(event));
+    OK(cushim_cuStreamDestroy(stream));
+    OK(cushim_cuMemFree(memory));
+    OK(cushim_cuMemFree(0));
     expect_nothing_left();
 }
-END_TEST
 
-START_TEST(a_value_that_comes_back_proves_its_old_record_dead)
+TEST(a_value_that_comes_back_proves_its_old_record_dead)
 {
     use_primary_context();
     cushim_ref old, new;
     cushim_allocation found;
     CUdeviceptr memory = allocate(200, &old);
-    ck_cu(RAW(cuMemFree)(memory));
+    OK(RAW(cuMemFree)(memory));
     EXPECT_EQ(allocate(100, &new), memory);
     EXPECT_EQ(count().bytes, 100);
     EXPECT_EQ(cushim_find_allocation(memory + 150, &found), CUSHIM_GONE);
@@ -35,110 +34,105 @@ START_TEST(a_value_that_comes_back_proves_its_old_record_dead)
     EXPECT_EQ(cushim_release(new), CUSHIM_OK);
     expect_nothing_left();
 }
-END_TEST
 
 static CUcontext create_unseen(void)
 {
     CUcontext context;
 #if CUDA_VERSION >= 13000
-    ck_cu(RAW(cuCtxCreate)(&context, NULL, 0, 0));
+    OK(RAW(cuCtxCreate)(&context, NULL, 0, 0));
 #else
-    ck_cu(RAW(cuCtxCreate)(&context, 0, 0));
+    OK(RAW(cuCtxCreate)(&context, 0, 0));
 #endif
     return context;
 }
 
-START_TEST(a_context_is_made_and_destroyed_unseen)
+TEST(a_context_is_made_and_destroyed_unseen)
 {
-    ck_cu(cushim_cuInit(0));
+    OK(cushim_cuInit(0));
     cushim_ref released, entered;
     cushim_scope scope;
     for (int replaced = 0; replaced < 2; replaced++) {
         CUcontext context = create_unseen();
         create_stream(&released);
         create_stream(&entered);
-        ck_cu(RAW(cuCtxDestroy)(context));
+        OK(RAW(cuCtxDestroy)(context));
         context = replaced ? create_unseen() : NULL;
         EXPECT_EQ(replaced ? cushim_release(released) : cushim_enter(entered, 0, &scope),
                   CUSHIM_GONE);
         EXPECT_EQ(count().objects, 0);
         EXPECT(current_context() == context);
         if (context)
-            ck_cu(cushim_cuCtxDestroy(context));
+            OK(cushim_cuCtxDestroy(context));
     }
     expect_nothing_left();
 }
-END_TEST
 
 static void *destroy_context(void *context)
 {
-    ck_cu(cushim_cuCtxDestroy(context));
+    OK(cushim_cuCtxDestroy(context));
     return NULL;
 }
 
 /* For all that cushim knows it is a primary context, which any primary release may have ended. */
-START_TEST(an_unseen_context_is_not_asked_for_its_id_while_it_is_destroyed)
+TEST(an_unseen_context_is_not_asked_for_its_id_while_it_is_destroyed)
 {
     need_simulator("holds a thread inside the driver");
     CUcontext primary = use_primary_context(), context = create_unseen();
     pthread_t thread;
     create_stream(NULL);
-    ck_cu(cushim_cuCtxPopCurrent(&context));
-    ck_cu(cushim_cuDevicePrimaryCtxRetain(&primary, 0));
+    OK(cushim_cuCtxPopCurrent(&context));
+    OK(cushim_cuDevicePrimaryCtxRetain(&primary, 0));
     int hold = sim->hold("cuCtxDestroy", 1, CUSHIM_SIM_BEFORE);
-    EXPECT_EQ(pthread_create(&thread, NULL, destroy_context, context), 0);
+    thread = start_thread(destroy_context, context);
     EXPECT(sim->wait_held(hold, -1));
 
     int64_t questions = sim->calls("cuCtxGetId");
-    ck_cu(cushim_cuDevicePrimaryCtxRelease(0));
+    OK(cushim_cuDevicePrimaryCtxRelease(0));
     EXPECT_EQ(sim->calls("cuCtxGetId"), questions);
     sim->resume(hold);
-    pthread_join(thread, NULL);
+    join_thread(thread);
     expect_nothing_left();
 }
-END_TEST
 
 /* The next stream has the old one's handle, and a record of the old one must not vouch for it. */
-START_TEST(pool_memory_forgets_a_stream_from_before_an_unseen_reset)
+TEST(pool_memory_forgets_a_stream_from_before_an_unseen_reset)
 {
     use_primary_context();
     CUstream stream = create_stream(NULL);
     CUdeviceptr memory;
     cushim_ref before, after;
-    ck_cu(cushim_cuMemAllocAsync_owned(&memory, 256, stream, &before));
-    ck_cu(cushim_cuStreamSynchronize(stream));
+    OK(cushim_cuMemAllocAsync_owned(&memory, 256, stream, &before));
+    OK(cushim_cuStreamSynchronize(stream));
     reset_primary_unseen();
-    ck_cu(RAW(cuStreamCreate)(&stream, CU_STREAM_NON_BLOCKING));
-    ck_cu(cushim_cuMemAllocAsync_owned(&memory, 256, stream, &after));
-    ck_cu(RAW(cuStreamDestroy)(stream));
+    OK(RAW(cuStreamCreate)(&stream, CU_STREAM_NON_BLOCKING));
+    OK(cushim_cuMemAllocAsync_owned(&memory, 256, stream, &after));
+    OK(RAW(cuStreamDestroy)(stream));
     EXPECT_EQ(cushim_release(before), CUSHIM_OK);
     EXPECT_EQ(cushim_release(after), CUSHIM_OK);
     expect_nothing_left();
 }
-END_TEST
 
-START_TEST(a_detach_ends_a_context_only_at_count_zero)
+TEST(a_detach_ends_a_context_only_at_count_zero)
 {
-    ck_cu(cushim_cuInit(0));
+    OK(cushim_cuInit(0));
     cushim_ref context_ref, child;
     CUcontext context = create_context(&context_ref);
-    ck_cu(cushim_cuCtxPushCurrent(context));
+    OK(cushim_cuCtxPushCurrent(context));
     create_stream(&child);
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-    ck_cu(cushim_cuCtxAttach(&context, 0));
-    ck_cu(cushim_cuCtxDetach(context));
+    OK(cushim_cuCtxAttach(&context, 0));
+    OK(cushim_cuCtxDetach(context));
     EXPECT_EQ(count().objects, 2);
-    ck_cu(cushim_cuCtxDetach(context));
+    OK(cushim_cuCtxDetach(context));
 #pragma GCC diagnostic pop
     EXPECT_EQ(cushim_release(child), CUSHIM_GONE);
     EXPECT_EQ(cushim_release(context_ref), CUSHIM_GONE);
     expect_nothing_left();
 }
-END_TEST
 
 /* Libraries that find the driver's functions this way then keep the books too. */
-START_TEST(looked_up_functions_keep_the_books)
+TEST(looked_up_functions_keep_the_books)
 {
     use_primary_context();
     __typeof__(cuMemAlloc) *alloc;
@@ -147,46 +141,33 @@ START_TEST(looked_up_functions_keep_the_books)
     void *address;
     CUdeviceptr memory;
     cushim_ref ref;
-    ck_cu(cushim_cuGetProcAddress("cuMemAlloc", (void **)&alloc, 12000, 0, NULL));
-    ck_cu(cushim_cuGetProcAddress("cuMemFree", (void **)&release, 12000, 0, NULL));
-    ck_cu(cushim_cuGetProcAddress("cuDevicePrimaryCtxReset", (void **)&reset, 12000, 0, NULL));
-    ck_cu(alloc(&memory, 256));
+    OK(cushim_cuGetProcAddress("cuMemAlloc", (void **)&alloc, 12000, 0, NULL));
+    OK(cushim_cuGetProcAddress("cuMemFree", (void **)&release, 12000, 0, NULL));
+    OK(cushim_cuGetProcAddress("cuDevicePrimaryCtxReset", (void **)&reset, 12000, 0, NULL));
+    OK(alloc(&memory, 256));
     EXPECT_EQ(cushim_find_allocation(memory + 255, NULL), CUSHIM_OK);
-    ck_cu(release(memory));
+    OK(release(memory));
     EXPECT_EQ(count().allocations, 0);
 
     allocate(256, &ref);
-    ck_cu(reset(0));
+    OK(reset(0));
     EXPECT_EQ(count().objects, 0);
 
-    ck_cu(cushim_cuGetProcAddress("cuDeviceGetCount", &address, 12000, 0, NULL));
+    OK(cushim_cuGetProcAddress("cuDeviceGetCount", &address, 12000, 0, NULL));
     EXPECT_EQ((uintptr_t)address, (uintptr_t)RAW(cuDeviceGetCount));
 }
-END_TEST
 
-START_TEST(a_looked_up_function_keeps_its_default_stream)
+TEST(a_looked_up_function_keeps_its_default_stream)
 {
     need_simulator("counts the calls of one symbol");
     use_primary_context();
     __typeof__(cuMemAllocAsync) *alloc;
     CUdeviceptr memory;
-    ck_cu(cushim_cuGetProcAddress("cuMemAllocAsync", (void **)&alloc, 12000,
-                                  CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM, NULL));
-    ck_cu(alloc(&memory, 256, NULL));
+    OK(cushim_cuGetProcAddress("cuMemAllocAsync", (void **)&alloc, 12000,
+                               CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM, NULL));
+    OK(alloc(&memory, 256, NULL));
     EXPECT_EQ(sim->calls("=cuMemAllocAsync_ptsz"), 1);
     EXPECT_EQ(count().bytes, 256);
-    ck_cu(cushim_cuMemFreeAsync(memory, CU_STREAM_PER_THREAD));
+    OK(cushim_cuMemFreeAsync(memory, CU_STREAM_PER_THREAD));
     expect_nothing_left();
-}
-END_TEST
-
-int main(void)
-{
-    return RUN_TESTS(unknown_handles_pass_through,
-                     a_value_that_comes_back_proves_its_old_record_dead,
-                     a_context_is_made_and_destroyed_unseen,
-                     an_unseen_context_is_not_asked_for_its_id_while_it_is_destroyed,
-                     pool_memory_forgets_a_stream_from_before_an_unseen_reset,
-                     a_detach_ends_a_context_only_at_count_zero, looked_up_functions_keep_the_books,
-                     a_looked_up_function_keeps_its_default_stream);
 }

@@ -10,7 +10,7 @@ static bool primary_is_active(void)
     unsigned flags;
     int active;
     EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
-    ck_cu(cushim_cuDevicePrimaryCtxGetState(0, &flags, &active));
+    OK(cushim_cuDevicePrimaryCtxGetState(0, &flags, &active));
     return active;
 }
 
@@ -18,21 +18,21 @@ static cushim_ref retain_primary(void)
 {
     CUcontext context;
     cushim_ref ref;
-    ck_cu(cushim_cuDevicePrimaryCtxRetain_owned(&context, 0, &ref));
+    OK(cushim_cuDevicePrimaryCtxRetain_owned(&context, 0, &ref));
     return ref;
 }
 
-START_TEST(a_plain_release_takes_a_count_that_nobody_owns)
+TEST(a_plain_release_takes_a_count_that_nobody_owns)
 {
     CUcontext context;
-    ck_cu(cushim_cuInit(0));
-    ck_cu(cushim_cuDevicePrimaryCtxRetain(&context, 0));
+    OK(cushim_cuInit(0));
+    OK(cushim_cuDevicePrimaryCtxRetain(&context, 0));
     cushim_ref first = retain_primary(), second = retain_primary();
-    ck_cu(cushim_cuDevicePrimaryCtxRetain(&context, 0));
-    ck_cu(cushim_cuDevicePrimaryCtxRelease(0));
+    OK(cushim_cuDevicePrimaryCtxRetain(&context, 0));
+    OK(cushim_cuDevicePrimaryCtxRelease(0));
     EXPECT_EQ(cushim_disown(second), CUSHIM_OK);
-    ck_cu(cushim_cuDevicePrimaryCtxRelease(0));
-    ck_cu(cushim_cuDevicePrimaryCtxRelease(0));
+    OK(cushim_cuDevicePrimaryCtxRelease(0));
+    OK(cushim_cuDevicePrimaryCtxRelease(0));
 
     cushim_scope scope;
     EXPECT_EQ(cushim_enter(first, 0, &scope), CUSHIM_OK);
@@ -43,20 +43,19 @@ START_TEST(a_plain_release_takes_a_count_that_nobody_owns)
 
     /* With no other count left it takes an owned one, which is then not released twice. */
     first = retain_primary();
-    ck_cu(cushim_cuDevicePrimaryCtxRelease(0));
+    OK(cushim_cuDevicePrimaryCtxRelease(0));
     second = retain_primary();
     EXPECT_EQ(cushim_release(first), CUSHIM_GONE);
     EXPECT(primary_is_active());
     EXPECT_EQ(cushim_release(second), CUSHIM_OK);
     expect_nothing_left();
 }
-END_TEST
 
-START_TEST(counts_of_the_primary_context_outlive_a_reset)
+TEST(counts_of_the_primary_context_outlive_a_reset)
 {
-    ck_cu(cushim_cuInit(0));
+    OK(cushim_cuInit(0));
     cushim_ref before = retain_primary();
-    ck_cu(cushim_cuDevicePrimaryCtxReset(0));
+    OK(cushim_cuDevicePrimaryCtxReset(0));
     cushim_ref after = retain_primary();
     EXPECT_EQ(cushim_release(after), CUSHIM_OK);
     EXPECT(primary_is_active());
@@ -64,11 +63,10 @@ START_TEST(counts_of_the_primary_context_outlive_a_reset)
     EXPECT(!primary_is_active());
     expect_nothing_left();
 }
-END_TEST
 
-START_TEST(several_released_counts_wait_for_one_child)
+TEST(several_released_counts_wait_for_one_child)
 {
-    ck_cu(cushim_cuInit(0));
+    OK(cushim_cuInit(0));
     cushim_ref counts[] = {retain_primary(), retain_primary(), retain_primary()}, child;
     cushim_scope scope;
     EXPECT_EQ(cushim_enter(counts[0], 0, &scope), CUSHIM_OK);
@@ -81,36 +79,34 @@ START_TEST(several_released_counts_wait_for_one_child)
     EXPECT(!primary_is_active());
     expect_nothing_left();
 }
-END_TEST
 
 static void note_destruction(void *destroyed)
 {
-    latch_add(destroyed);
+    ++*(atomic_int *)destroyed;
 }
 
-START_TEST(a_user_object_ends_with_its_last_count)
+TEST(a_user_object_ends_with_its_last_count)
 {
     use_primary_context();
-    struct latch destroyed = {0};
+    atomic_int destroyed = 0;
     CUuserObject object;
     CUgraph graph;
     cushim_ref one, two;
-    ck_cu(cushim_cuUserObjectCreate(&object, &destroyed, note_destruction, 3,
-                                    CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
-    ck_cu(cushim_cuUserObjectRetain_owned(object, 1, &one));
-    ck_cu(cushim_cuUserObjectRetain_owned(object, 2, &two));
-    ck_cu(cushim_cuUserObjectRelease(object, 2));
-    ck_cu(cushim_cuGraphCreate(&graph, 0));
-    ck_cu(cushim_cuGraphRetainUserObject(graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE));
-    ck_cu(cushim_cuGraphDestroy(graph));
+    OK(cushim_cuUserObjectCreate(&object, &destroyed, note_destruction, 3,
+                                 CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
+    OK(cushim_cuUserObjectRetain_owned(object, 1, &one));
+    OK(cushim_cuUserObjectRetain_owned(object, 2, &two));
+    OK(cushim_cuUserObjectRelease(object, 2));
+    OK(cushim_cuGraphCreate(&graph, 0));
+    OK(cushim_cuGraphRetainUserObject(graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE));
+    OK(cushim_cuGraphDestroy(graph));
 
     EXPECT_EQ(cushim_release(two), CUSHIM_OK);
     EXPECT(!sim || (sim->wait_idle(-1) && identity(CUSHIM_SIM_USER_OBJECT, (uintptr_t)object)));
     EXPECT_EQ(cushim_release(one), CUSHIM_OK);
-    latch_wait(&destroyed, 1);
+    AWAIT(destroyed, 1);
     expect_nothing_left();
 }
-END_TEST
 
 enum { SHARED_SIZE = 2 << 20 };
 
@@ -125,7 +121,7 @@ static void export_memory(int socket)
     _exit(0);
 }
 
-START_TEST(memory_of_another_process_is_closed_by_its_last_ref)
+TEST(memory_of_another_process_is_closed_by_its_last_ref)
 {
     int sockets[2];
     EXPECT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets), 0);
@@ -141,29 +137,19 @@ START_TEST(memory_of_another_process_is_closed_by_its_last_ref)
     CUdeviceptr memory, again;
     cushim_ref first, second;
     cushim_allocation found;
-    ck_cu(cushim_cuIpcOpenMemHandle_owned(&memory, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS,
-                                          &first));
-    ck_cu(cushim_cuIpcOpenMemHandle_owned(&again, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS,
-                                          &second));
+    OK(cushim_cuIpcOpenMemHandle_owned(&memory, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS,
+                                       &first));
+    OK(cushim_cuIpcOpenMemHandle_owned(&again, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS,
+                                       &second));
     EXPECT_EQ(again, memory);
 
     EXPECT_EQ(release_elsewhere(first, NULL), CUSHIM_OK);
     EXPECT_EQ(cushim_find_allocation(memory + SHARED_SIZE - 1, &found), CUSHIM_OK);
     EXPECT(found.size == SHARED_SIZE && found.ref == second);
-    ck_cu(cushim_cuMemsetD8(memory, 1, SHARED_SIZE));
-    ck_cu(cushim_cuCtxSynchronize());
+    OK(cushim_cuMemsetD8(memory, 1, SHARED_SIZE));
+    OK(cushim_cuCtxSynchronize());
     EXPECT_EQ(cushim_release(second), CUSHIM_OK);
     expect_nothing_left();
     close(sockets[1]);
     EXPECT_EQ(waitpid(exporter, NULL, 0), exporter);
-}
-END_TEST
-
-int main(void)
-{
-    return RUN_TESTS(a_plain_release_takes_a_count_that_nobody_owns,
-                     counts_of_the_primary_context_outlive_a_reset,
-                     several_released_counts_wait_for_one_child,
-                     a_user_object_ends_with_its_last_count,
-                     memory_of_another_process_is_closed_by_its_last_ref);
 }

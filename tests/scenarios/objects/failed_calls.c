@@ -3,7 +3,7 @@
 
 #define INJECTED CUDA_ERROR_UNKNOWN
 
-START_TEST(a_create_that_fails_records_nothing)
+TEST(a_create_that_fails_records_nothing)
 {
     use_primary_context();
     CUdeviceptr memory;
@@ -12,9 +12,8 @@ START_TEST(a_create_that_fails_records_nothing)
     EXPECT_EQ(ref, 0);
     expect_nothing_left();
 }
-END_TEST
 
-START_TEST(the_wrong_free_keeps_the_entry)
+TEST(the_wrong_free_keeps_the_entry)
 {
     use_primary_context();
     cushim_ref ref;
@@ -29,9 +28,8 @@ START_TEST(the_wrong_free_keeps_the_entry)
     EXPECT_EQ(count().objects, 0);
     EXPECT_EQ(cushim_release(ref), CUSHIM_GONE);
 }
-END_TEST
 
-START_TEST(an_unmap_ends_all_the_mappings_that_it_covers_or_none)
+TEST(an_unmap_ends_all_the_mappings_that_it_covers_or_none)
 {
     use_primary_context();
     const CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
@@ -40,36 +38,34 @@ START_TEST(an_unmap_ends_all_the_mappings_that_it_covers_or_none)
     CUdeviceptr range;
     CUmemGenericAllocationHandle physical;
     cushim_ref range_ref, physical_ref, mappings[2];
-    ck_cu(
-        cushim_cuMemGetAllocationGranularity(&unit, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
-    ck_cu(cushim_cuMemAddressReserve_owned(&range, 4 * unit, 0, 0, 0, &range_ref));
+    OK(cushim_cuMemGetAllocationGranularity(&unit, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
+    OK(cushim_cuMemAddressReserve_owned(&range, 4 * unit, 0, 0, 0, &range_ref));
     for (size_t i = 0; i < 2; i++) {
-        ck_cu(cushim_cuMemCreate_owned(&physical, 2 * unit, &properties, 0, &physical_ref));
-        ck_cu(cushim_cuMemMap_owned(range + i * 2 * unit, 2 * unit, 0, physical, 0, &mappings[i]));
+        OK(cushim_cuMemCreate_owned(&physical, 2 * unit, &properties, 0, &physical_ref));
+        OK(cushim_cuMemMap_owned(range + i * 2 * unit, 2 * unit, 0, physical, 0, &mappings[i]));
         EXPECT_EQ(cushim_release(physical_ref), CUSHIM_OK);
     }
     EXPECT_EQ(cushim_cuMemUnmap(range, unit), CUDA_ERROR_INVALID_VALUE);
     EXPECT_EQ(count().bytes, 4 * unit);
 
     EXPECT_EQ(cushim_release(range_ref), CUSHIM_OK);
-    ck_cu(cushim_cuMemUnmap(range, 4 * unit));
+    OK(cushim_cuMemUnmap(range, 4 * unit));
     EXPECT_EQ(cushim_release(mappings[0]), CUSHIM_GONE);
     EXPECT_EQ(cushim_release(mappings[1]), CUSHIM_GONE);
     EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
     EXPECT_EQ(count().objects, 0);
     EXPECT(!identity(CUSHIM_SIM_ADDRESS_RANGE, range));
 }
-END_TEST
 
-START_TEST(a_context_whose_end_fails_keeps_its_children)
+TEST(a_context_whose_end_fails_keeps_its_children)
 {
     need_simulator("makes a call fail");
     CUcontext primary = use_primary_context();
     cushim_ref refs[4];
     allocate(256, &refs[0]);
-    ck_cu(cushim_cuDevicePrimaryCtxRetain_owned(&primary, 0, &refs[1]));
+    OK(cushim_cuDevicePrimaryCtxRetain_owned(&primary, 0, &refs[1]));
     CUcontext context = create_context(&refs[3]);
-    ck_cu(cushim_cuCtxSetCurrent(context));
+    OK(cushim_cuCtxSetCurrent(context));
     allocate(256, &refs[2]);
     sim->fail("cuCtxDestroy", 1, INJECTED);
     sim->fail("cuDevicePrimaryCtxReset", 1, INJECTED);
@@ -81,7 +77,6 @@ START_TEST(a_context_whose_end_fails_keeps_its_children)
         EXPECT_EQ(cushim_release(refs[i]), CUSHIM_OK);
     expect_nothing_left();
 }
-END_TEST
 
 static void *fail_to_free(void *memory)
 {
@@ -98,7 +93,7 @@ static int hold_a_failing_free(CUdeviceptr memory, pthread_t *thread)
     return hold;
 }
 
-START_TEST(an_entry_is_put_back_only_if_its_key_is_vacant)
+TEST(an_entry_is_put_back_only_if_its_key_is_vacant)
 {
     need_simulator("makes a call fail");
     use_primary_context();
@@ -107,10 +102,10 @@ START_TEST(an_entry_is_put_back_only_if_its_key_is_vacant)
     cushim_allocation found;
     CUdeviceptr memory = allocate(256, &old);
     int hold = hold_a_failing_free(memory, &thread);
-    ck_cu(RAW(cuMemFree)(memory));
+    OK(RAW(cuMemFree)(memory));
     EXPECT_EQ(allocate(256, &new), memory);
     sim->resume(hold);
-    pthread_join(thread, NULL);
+    join_thread(thread);
 
     EXPECT_EQ(cushim_find_allocation(memory, &found), CUSHIM_OK);
     EXPECT_EQ(found.ref, new);
@@ -118,9 +113,8 @@ START_TEST(an_entry_is_put_back_only_if_its_key_is_vacant)
     EXPECT_EQ(cushim_release(new), CUSHIM_OK);
     expect_nothing_left();
 }
-END_TEST
 
-START_TEST(an_entry_is_not_put_back_into_a_dead_context)
+TEST(an_entry_is_not_put_back_into_a_dead_context)
 {
     need_simulator("makes a call fail");
     use_primary_context();
@@ -130,13 +124,12 @@ START_TEST(an_entry_is_not_put_back_into_a_dead_context)
         int hold = hold_a_failing_free(allocate(256, owned ? &ref : NULL), &thread);
         reset_primary();
         sim->resume(hold);
-        pthread_join(thread, NULL);
+        join_thread(thread);
         expect_nothing_left();
     }
 }
-END_TEST
 
-START_TEST(a_release_that_lost_to_a_failing_free_still_happens)
+TEST(a_release_that_lost_to_a_failing_free_still_happens)
 {
     need_simulator("makes a call fail");
     use_primary_context();
@@ -145,7 +138,7 @@ START_TEST(a_release_that_lost_to_a_failing_free_still_happens)
     int hold = hold_a_failing_free(allocate(256, &ref), &thread);
     EXPECT_EQ(cushim_release(ref), CUSHIM_GONE);
     sim->resume(hold);
-    pthread_join(thread, NULL);
+    join_thread(thread);
     expect_nothing_left();
 
     /* The same where the release had begun, and finds the entry back before it is over. */
@@ -159,14 +152,13 @@ START_TEST(a_release_that_lost_to_a_failing_free_still_happens)
     sim->resume(before);
     EXPECT(sim->wait_held(after, -1));
     sim->resume(hold);
-    pthread_join(thread, NULL);
+    join_thread(thread);
     sim->resume(after);
     finish_release(&releaser);
     expect_nothing_left();
 }
-END_TEST
 
-START_TEST(a_failed_release_consumes_its_ref)
+TEST(a_failed_release_consumes_its_ref)
 {
     need_simulator("makes a call fail");
     use_primary_context();
@@ -180,12 +172,11 @@ START_TEST(a_failed_release_consumes_its_ref)
     EXPECT_EQ(cushim_release(ref), CUSHIM_GONE);
     EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
     EXPECT_EQ(sim->calls("cuMemFree"), 1);
-    ck_cu(cushim_cuMemFree(memory));
+    OK(cushim_cuMemFree(memory));
     expect_nothing_left();
 }
-END_TEST
 
-START_TEST(a_flush_reports_the_failures_of_put_off_releases_once)
+TEST(a_flush_reports_the_failures_of_put_off_releases_once)
 {
     need_simulator("makes a call fail");
     use_primary_context();
@@ -203,14 +194,13 @@ START_TEST(a_flush_reports_the_failures_of_put_off_releases_once)
     EXPECT_EQ(sim->calls("cuMemFree"), 3);
     EXPECT_EQ(count().objects, 0);
 }
-END_TEST
 
-START_TEST(a_faulted_context_reports_its_children_and_is_still_destroyed)
+TEST(a_faulted_context_reports_its_children_and_is_still_destroyed)
 {
-    ck_cu(cushim_cuInit(0));
+    OK(cushim_cuInit(0));
     cushim_ref context, memory, stream;
     cushim_scope scope;
-    ck_cu(cushim_cuCtxPushCurrent(create_context(&context)));
+    OK(cushim_cuCtxPushCurrent(create_context(&context)));
     allocate(256, &memory);
     provoke_fault(create_stream(&stream));
     CUresult fault = cushim_cuCtxSynchronize();
@@ -225,18 +215,4 @@ START_TEST(a_faulted_context_reports_its_children_and_is_still_destroyed)
     EXPECT_EQ(count().objects, 0);
     cushim_sim_counts contexts;
     EXPECT(!sim || (sim->count(CUSHIM_SIM_CONTEXT, &contexts) == 0 && contexts.live == 0));
-}
-END_TEST
-
-int main(void)
-{
-    return RUN_TESTS(a_create_that_fails_records_nothing, the_wrong_free_keeps_the_entry,
-                     an_unmap_ends_all_the_mappings_that_it_covers_or_none,
-                     a_context_whose_end_fails_keeps_its_children,
-                     an_entry_is_put_back_only_if_its_key_is_vacant,
-                     an_entry_is_not_put_back_into_a_dead_context,
-                     a_release_that_lost_to_a_failing_free_still_happens,
-                     a_failed_release_consumes_its_ref,
-                     a_flush_reports_the_failures_of_put_off_releases_once,
-                     a_faulted_context_reports_its_children_and_is_still_destroyed);
 }

@@ -22,11 +22,11 @@ static void device_memory(struct family *family)
 {
     CUdeviceptr memory;
     size_t pitch;
-    ck_cu(cushim_cuMemAlloc_owned(&memory, SIZE, next(family)));
+    OK(cushim_cuMemAlloc_owned(&memory, SIZE, next(family)));
     ADD(family, DEVICE_MEMORY, memory, NO_PARENT);
-    ck_cu(cushim_cuMemAllocPitch_owned(&memory, &pitch, 100, 7, 4, next(family)));
+    OK(cushim_cuMemAllocPitch_owned(&memory, &pitch, 100, 7, 4, next(family)));
     ADD(family, DEVICE_MEMORY, memory, NO_PARENT);
-    ck_cu(cushim_cuMemAllocManaged_owned(&memory, SIZE, CU_MEM_ATTACH_GLOBAL, next(family)));
+    OK(cushim_cuMemAllocManaged_owned(&memory, SIZE, CU_MEM_ATTACH_GLOBAL, next(family)));
     ADD(family, MANAGED_MEMORY, memory, NO_PARENT);
 }
 
@@ -35,12 +35,12 @@ static void host_memory(struct family *family)
     static char buffers[2][SIZE];
     static unsigned turn; /* a test has at most two such families at once */
     void *host;
-    ck_cu(cushim_cuMemAllocHost_owned(&host, SIZE, next(family)));
+    OK(cushim_cuMemAllocHost_owned(&host, SIZE, next(family)));
     ADD(family, PINNED_MEMORY, host, NO_PARENT);
-    ck_cu(cushim_cuMemHostAlloc_owned(&host, SIZE, CU_MEMHOSTALLOC_PORTABLE, next(family)));
+    OK(cushim_cuMemHostAlloc_owned(&host, SIZE, CU_MEMHOSTALLOC_PORTABLE, next(family)));
     ADD(family, PINNED_MEMORY, host, NO_PARENT);
     host = buffers[turn++ % 2];
-    ck_cu(cushim_cuMemHostRegister_owned(host, SIZE, 0, next(family)));
+    OK(cushim_cuMemHostRegister_owned(host, SIZE, 0, next(family)));
     ADD(family, REGISTERED_MEMORY, host, NO_PARENT);
 }
 
@@ -52,13 +52,13 @@ static void pool_memory(struct family *family)
     CUdeviceptr memory;
     CUstream stream = create_stream(next(family));
     ADD(family, STREAM, stream, NO_PARENT);
-    ck_cu(cushim_cuMemPoolCreate_owned(&pool, &properties, next(family)));
+    OK(cushim_cuMemPoolCreate_owned(&pool, &properties, next(family)));
     int parent = ADD(family, POOL, pool, NO_PARENT);
-    ck_cu(cushim_cuMemAllocFromPoolAsync_owned(&memory, SIZE, pool, stream, next(family)));
+    OK(cushim_cuMemAllocFromPoolAsync_owned(&memory, SIZE, pool, stream, next(family)));
     ADD(family, POOL_MEMORY, memory, parent);
-    ck_cu(cushim_cuMemAllocAsync_owned(&memory, SIZE, NULL, next(family)));
+    OK(cushim_cuMemAllocAsync_owned(&memory, SIZE, NULL, next(family)));
     ADD(family, POOL_MEMORY, memory, NO_PARENT);
-    ck_cu(cushim_cuCtxSynchronize());
+    OK(cushim_cuCtxSynchronize());
 }
 
 static void virtual_memory(struct family *family)
@@ -68,16 +68,14 @@ static void virtual_memory(struct family *family)
     size_t size;
     CUdeviceptr range;
     CUmemGenericAllocationHandle physical;
-    ck_cu(
-        cushim_cuMemGetAllocationGranularity(&size, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
-    ck_cu(cushim_cuMemAddressReserve_owned(&range, 2 * size, 0, 0, 0, next(family)));
+    OK(cushim_cuMemGetAllocationGranularity(&size, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
+    OK(cushim_cuMemAddressReserve_owned(&range, 2 * size, 0, 0, 0, next(family)));
     int parent = ADD(family, ADDRESS_RANGE, range, NO_PARENT);
-    ck_cu(cushim_cuMemCreate_owned(&physical, size, &properties, 0, next(family)));
+    OK(cushim_cuMemCreate_owned(&physical, size, &properties, 0, next(family)));
     ADD(family, PHYSICAL_MEMORY, physical, NO_PARENT);
-    ck_cu(cushim_cuMemMap_owned(range + size, size, 0, physical, 0, next(family)));
+    OK(cushim_cuMemMap_owned(range + size, size, 0, physical, 0, next(family)));
     ADD(family, MAPPING, range + size, parent);
-    ck_cu(
-        cushim_cuMemRetainAllocationHandle_owned(&physical, (void *)(range + size), next(family)));
+    OK(cushim_cuMemRetainAllocationHandle_owned(&physical, (void *)(range + size), next(family)));
     ADD(family, PHYSICAL_MEMORY, physical, NO_PARENT);
 }
 
@@ -85,10 +83,9 @@ static void stream_and_event(struct family *family)
 {
     CUstream stream;
     CUevent event;
-    ck_cu(
-        cushim_cuStreamCreateWithPriority_owned(&stream, CU_STREAM_NON_BLOCKING, 0, next(family)));
+    OK(cushim_cuStreamCreateWithPriority_owned(&stream, CU_STREAM_NON_BLOCKING, 0, next(family)));
     ADD(family, STREAM, stream, NO_PARENT);
-    ck_cu(cushim_cuEventCreate_owned(&event, 0, next(family)));
+    OK(cushim_cuEventCreate_owned(&event, 0, next(family)));
     ADD(family, EVENT, event, NO_PARENT);
 }
 
@@ -97,12 +94,12 @@ static void code(struct family *family)
     CUmodule module;
     CUlibrary library;
     CUlinkState link;
-    ck_cu(cushim_cuModuleLoadData_owned(&module, test_ptx(), next(family)));
+    OK(cushim_cuModuleLoadData_owned(&module, test_ptx(), next(family)));
     ADD(family, MODULE, module, NO_PARENT);
-    ck_cu(cushim_cuLibraryLoadData_owned(&library, test_ptx(), NULL, NULL, 0, NULL, NULL, 0,
-                                         next(family)));
+    OK(cushim_cuLibraryLoadData_owned(&library, test_ptx(), NULL, NULL, 0, NULL, NULL, 0,
+                                      next(family)));
     ADD(family, LIBRARY, library, NO_PARENT);
-    ck_cu(cushim_cuLinkCreate_owned(0, NULL, NULL, &link, next(family)));
+    OK(cushim_cuLinkCreate_owned(0, NULL, NULL, &link, next(family)));
     ADD(family, LINK_STATE, link, NO_PARENT);
 }
 
@@ -117,7 +114,7 @@ static void add_texture(struct family *family, const CUDA_RESOURCE_DESC *resourc
     const CUDA_TEXTURE_DESC sampling = {.flags = CU_TRSF_NORMALIZED_COORDINATES *
                                                  (resource->resType != CU_RESOURCE_TYPE_LINEAR)};
     CUtexObject texture;
-    ck_cu(cushim_cuTexObjectCreate_owned(&texture, resource, &sampling, NULL, next(family)));
+    OK(cushim_cuTexObjectCreate_owned(&texture, resource, &sampling, NULL, next(family)));
     ADD(family, TEXTURE, texture, parent);
 }
 
@@ -125,10 +122,10 @@ static void arrays(struct family *family)
 {
     CUDA_RESOURCE_DESC resource = {.resType = CU_RESOURCE_TYPE_ARRAY};
     CUsurfObject surface;
-    ck_cu(cushim_cuArray3DCreate_owned(&resource.res.array.hArray, &shape, next(family)));
+    OK(cushim_cuArray3DCreate_owned(&resource.res.array.hArray, &shape, next(family)));
     int parent = ADD(family, ARRAY, resource.res.array.hArray, NO_PARENT);
     add_texture(family, &resource, parent);
-    ck_cu(cushim_cuSurfObjectCreate_owned(&surface, &resource, next(family)));
+    OK(cushim_cuSurfObjectCreate_owned(&surface, &resource, next(family)));
     ADD(family, SURFACE, surface, parent);
 }
 
@@ -136,7 +133,7 @@ static void other_textures(struct family *family)
 {
     CUDA_RESOURCE_DESC resource = {.resType = CU_RESOURCE_TYPE_MIPMAPPED_ARRAY};
     CUmipmappedArray *levels = &resource.res.mipmap.hMipmappedArray;
-    ck_cu(cushim_cuMipmappedArrayCreate_owned(levels, &shape, 2, next(family)));
+    OK(cushim_cuMipmappedArrayCreate_owned(levels, &shape, 2, next(family)));
     add_texture(family, &resource, ADD(family, MIPMAPPED_ARRAY, *levels, NO_PARENT));
 
     CUdeviceptr memory = allocate(SIZE, next(family));
@@ -150,12 +147,12 @@ static void graphs(struct family *family)
     CUgraph graph, clone;
     CUgraphNode node;
     CUgraphExec exec;
-    ck_cu(cushim_cuGraphCreate_owned(&graph, 0, next(family)));
+    OK(cushim_cuGraphCreate_owned(&graph, 0, next(family)));
     ADD(family, GRAPH, graph, NO_PARENT);
-    ck_cu(cushim_cuGraphAddEmptyNode(&node, graph, NULL, 0));
-    ck_cu(cushim_cuGraphClone_owned(&clone, graph, next(family)));
+    OK(cushim_cuGraphAddEmptyNode(&node, graph, NULL, 0));
+    OK(cushim_cuGraphClone_owned(&clone, graph, next(family)));
     ADD(family, GRAPH, clone, NO_PARENT);
-    ck_cu(cushim_cuGraphInstantiateWithFlags_owned(&exec, graph, 0, next(family)));
+    OK(cushim_cuGraphInstantiateWithFlags_owned(&exec, graph, 0, next(family)));
     ADD(family, GRAPH_EXEC, exec, NO_PARENT);
 }
 
@@ -204,7 +201,7 @@ void expect_live(const struct family *family, int index)
 {
     const struct member *member = &family->members[index];
     if (identity(member->sim_kind, member->handle) != member->identity)
-        ck_abort_msg("%s: member %d was freed too early", family->name, index);
+        FAIL("%s: member %d was freed too early", family->name, index);
 }
 
 void expect_freed(const struct family *family)
@@ -212,6 +209,6 @@ void expect_freed(const struct family *family)
     for (int i = 0; i < family->size; i++) {
         const struct member *member = &family->members[i];
         if (member->identity && identity(member->sim_kind, member->handle) == member->identity)
-            ck_abort_msg("%s: member %d was not freed", family->name, i);
+            FAIL("%s: member %d was not freed", family->name, i);
     }
 }

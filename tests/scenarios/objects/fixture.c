@@ -1,96 +1,49 @@
 #include "fixture.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <time.h>
-
-const cushim_sim_api *sim;
-
-void expect_equal(int64_t actual, int64_t expected, const char *what, const char *file, int line)
-{
-    if (actual != expected)
-        ck_abort_msg("%s:%d: %s is %lld, not %lld (last explanation: %s)", file, line, what,
-                     (long long)actual, (long long)expected, cushim_last_error());
-}
-
-int run_tests(const TTest *const *tests, int repeats)
-{
-    sim = simulator();
-    Suite *suite = suite_create(program_invocation_short_name);
-    for (; *tests; tests++) {
-        TCase *test_case = tcase_create((*tests)->name);
-        tcase_add_loop_test(test_case, *tests, 0, repeats);
-        suite_add_tcase(suite, test_case);
-    }
-    return run_suite(suite);
-}
-
-void need_simulator(const char *why)
-{
-    char message[200];
-    snprintf(message, sizeof message, "needs the simulator: it %s", why);
-    if (!sim)
-        skip(message);
-}
-
-/* SplitMix64. */
-uint64_t next_random(uint64_t *state)
-{
-    uint64_t bits = *state += UINT64_C(0x9e3779b97f4a7c15);
-    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
-    return bits ^ bits >> 31;
-}
 
 CUcontext create_context(cushim_ref *ref)
 {
     CUcontext context;
 #if CUDA_VERSION >= 13000
-    ck_cu(cushim_cuCtxCreate_owned(&context, NULL, 0, 0, ref));
+    OK(cushim_cuCtxCreate_owned(&context, NULL, 0, 0, ref));
 #else
-    ck_cu(cushim_cuCtxCreate_owned(&context, 0, 0, ref));
+    OK(cushim_cuCtxCreate_owned(&context, 0, 0, ref));
 #endif
-    ck_cu(cushim_cuCtxPopCurrent(&context));
-    return context;
-}
-
-CUcontext current_context(void)
-{
-    CUcontext context;
-    ck_cu(RAW(cuCtxGetCurrent)(&context));
+    OK(cushim_cuCtxPopCurrent(&context));
     return context;
 }
 
 static void activate_primary(void)
 {
     CUcontext primary;
-    ck_cu(RAW(cuDevicePrimaryCtxRetain)(&primary, 0));
-    ck_cu(RAW(cuDevicePrimaryCtxRelease)(0));
+    OK(RAW(cuDevicePrimaryCtxRetain)(&primary, 0));
+    OK(RAW(cuDevicePrimaryCtxRelease)(0));
 }
 
 void reset_primary(void)
 {
-    ck_cu(cushim_cuDevicePrimaryCtxReset(0));
+    OK(cushim_cuDevicePrimaryCtxReset(0));
     activate_primary();
 }
 
 void reset_primary_unseen(void)
 {
-    ck_cu(RAW(cuDevicePrimaryCtxReset)(0));
+    OK(RAW(cuDevicePrimaryCtxReset)(0));
     activate_primary();
 }
 
 CUdeviceptr allocate(size_t size, cushim_ref *ref)
 {
     CUdeviceptr memory;
-    ck_cu(ref ? cushim_cuMemAlloc_owned(&memory, size, ref) : cushim_cuMemAlloc(&memory, size));
+    OK(ref ? cushim_cuMemAlloc_owned(&memory, size, ref) : cushim_cuMemAlloc(&memory, size));
     return memory;
 }
 
 CUstream create_stream(cushim_ref *ref)
 {
     CUstream stream;
-    ck_cu(cushim_cuStreamCreate_owned(&stream, CU_STREAM_NON_BLOCKING, ref));
+    OK(cushim_cuStreamCreate_owned(&stream, CU_STREAM_NON_BLOCKING, ref));
     return stream;
 }
 
@@ -122,9 +75,9 @@ static unsigned active_primaries(void)
 {
     int devices, active;
     unsigned flags, total = 0;
-    ck_cu(RAW(cuDeviceGetCount)(&devices));
+    OK(RAW(cuDeviceGetCount)(&devices));
     for (int device = 0; device < devices; device++) {
-        ck_cu(RAW(cuDevicePrimaryCtxGetState)(device, &flags, &active));
+        OK(RAW(cuDevicePrimaryCtxGetState)(device, &flags, &active));
         total += active != 0;
     }
     return total;
@@ -143,8 +96,8 @@ void expect_nothing_left(void)
         sim->count(kind, &seen);
         if (seen.invalid_frees ||
             seen.live != (kind == CUSHIM_SIM_CONTEXT ? active_primaries() : 0))
-            ck_abort_msg("the simulator's kind %d: %d live, %d invalid frees", kind, (int)seen.live,
-                         (int)seen.invalid_frees);
+            FAIL("the simulator's kind %d: %d live, %d invalid frees", kind, (int)seen.live,
+                 (int)seen.invalid_frees);
     }
 }
 
@@ -152,12 +105,12 @@ static void *release(void *state)
 {
     struct releaser *releaser = state;
     if (releaser->context)
-        ck_cu(RAW(cuCtxSetCurrent)(releaser->context));
+        OK(RAW(cuCtxSetCurrent)(releaser->context));
     releaser->status = cushim_release(releaser->ref);
     EXPECT(current_context() == releaser->context);
     if (releaser->context) {
         CUcontext popped;
-        ck_cu(RAW(cuCtxPopCurrent)(&popped));
+        OK(RAW(cuCtxPopCurrent)(&popped));
         EXPECT(current_context() == NULL);
     }
     return NULL;
@@ -167,12 +120,12 @@ void begin_release(struct releaser *releaser, cushim_ref ref, CUcontext context)
 {
     releaser->ref = ref;
     releaser->context = context;
-    EXPECT_EQ(pthread_create(&releaser->thread, NULL, release, releaser), 0);
+    releaser->thread = start_thread(release, releaser);
 }
 
 cushim_status finish_release(struct releaser *releaser)
 {
-    EXPECT_EQ(pthread_join(releaser->thread, NULL), 0);
+    join_thread(releaser->thread);
     return releaser->status;
 }
 

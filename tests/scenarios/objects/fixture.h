@@ -3,33 +3,12 @@
 #define OBJECTS_FIXTURE_H
 
 #include "cushim_cuda.h"
-#include "support.h"
+#include "testing_cuda.h"
 
-#include <pthread.h>
 #include <semaphore.h>
-#include <stdlib.h>
-#include <string.h>
-
-#define LENGTH(array) (sizeof(array) / sizeof *(array))
-
-/* Check's own assertions write to a file under a lock, which would order the threads. */
-#define EXPECT(condition) ((condition) ? (void)0 : ck_abort_msg("expected %s", #condition))
-#define EXPECT_EQ(actual, expected) expect_equal(actual, expected, #actual, __FILE__, __LINE__)
-void expect_equal(int64_t actual, int64_t expected, const char *what, const char *file, int line);
-
-#define RUN_TESTS(...) run_tests((const TTest *[]){__VA_ARGS__, NULL}, 1)
-/* Each test gets `_i` from 0 up to `repeats`. */
-int run_tests(const TTest *const *tests, int repeats);
-
-extern const cushim_sim_api *sim; /* NULL on a GPU */
-/* Skips the test on a GPU. `why` says what the test does. */
-void need_simulator(const char *why);
-
-uint64_t next_random(uint64_t *state);
 
 /* Not current. `ref` may be NULL. */
 CUcontext create_context(cushim_ref *ref);
-CUcontext current_context(void);
 /* Each leaves the primary context active again, with its count as it was. */
 void reset_primary(void);
 void reset_primary_unseen(void);

@@ -32,11 +32,11 @@ static atomic_bool stop;
 
 static void *churn(void *context)
 {
-    ck_cu(cushim_cuCtxSetCurrent(context));
+    OK(cushim_cuCtxSetCurrent(context));
     for (unsigned turn = 0; !stop; turn++) {
         CUevent event;
         cushim_ref ref;
-        ck_cu(cushim_cuEventCreate_owned(&event, 0, &ref));
+        OK(cushim_cuEventCreate_owned(&event, 0, &ref));
         EXPECT_EQ((turn % 2 ? cushim_release : cushim_release_later)(ref), CUSHIM_OK);
         EXPECT(count().objects > 0); /* takes each lock of the map in turn */
         if (turn % 16 == 0)
@@ -45,32 +45,31 @@ static void *churn(void *context)
     return NULL;
 }
 
-START_TEST(a_fork_among_busy_threads)
+TEST(a_fork_among_busy_threads)
 {
     CUcontext context = use_primary_context();
     pthread_t threads[4];
     cushim_ref ref;
     cushim_scope scope;
     CUdeviceptr memory = allocate(256, &ref);
-    ck_cu(cushim_cuCtxSetCurrent(NULL));
+    OK(cushim_cuCtxSetCurrent(NULL));
     EXPECT_EQ(cushim_enter(ref, 0, &scope), CUSHIM_OK);
     for (size_t i = 0; i < LENGTH(threads); i++)
-        EXPECT_EQ(pthread_create(&threads[i], NULL, churn, context), 0);
+        threads[i] = start_thread(churn, context);
     for (int i = 0; i < 30; i++)
         expect_clean_child(ref, memory, &scope);
     stop = true;
     for (size_t i = 0; i < LENGTH(threads); i++)
-        pthread_join(threads[i], NULL);
+        join_thread(threads[i]);
 
-    ck_cu(cushim_cuMemsetD8(memory, 1, 256));
+    OK(cushim_cuMemsetD8(memory, 1, 256));
     cushim_leave(&scope);
     EXPECT_EQ(cushim_release(ref), CUSHIM_OK);
     expect_nothing_left();
 }
-END_TEST
 
 /* The child's flush must not wait for a worker that only the parent has. */
-START_TEST(a_fork_while_the_worker_is_in_the_driver)
+TEST(a_fork_while_the_worker_is_in_the_driver)
 {
     use_primary_context();
     cushim_ref running, queued, kept;
@@ -87,7 +86,6 @@ START_TEST(a_fork_while_the_worker_is_in_the_driver)
     EXPECT_EQ(cushim_release(kept), CUSHIM_OK);
     expect_nothing_left();
 }
-END_TEST
 
 static void require(bool condition)
 {
@@ -129,7 +127,7 @@ static void after_driver_ends(void)
     release_leftovers(AFTER_DRIVER_ENDS);
 }
 
-START_TEST(exit_handlers_release_before_and_after_the_driver_ends)
+TEST(exit_handlers_release_before_and_after_the_driver_ends)
 {
     atexit(after_driver_ends);
     CUcontext primary = use_primary_context();
@@ -138,11 +136,10 @@ START_TEST(exit_handlers_release_before_and_after_the_driver_ends)
         allocate(256, &leftovers[moment][MEMORY]);
         allocate(256, &leftovers[moment][LATE_MEMORY]);
         create_stream(&leftovers[moment][STREAM]);
-        ck_cu(cushim_cuDevicePrimaryCtxRetain_owned(&primary, 0, &leftovers[moment][CONTEXT]));
+        OK(cushim_cuDevicePrimaryCtxRetain_owned(&primary, 0, &leftovers[moment][CONTEXT]));
     }
     atexit(before_worker_stops);
 }
-END_TEST
 
 static int worker_hold;
 
@@ -155,7 +152,7 @@ static void let_the_worker_go_on(void)
 }
 
 /* The exit gives up on it after a while, and it then leaves the driver alone. */
-START_TEST(an_exit_while_the_worker_is_stuck_in_the_driver)
+TEST(an_exit_while_the_worker_is_stuck_in_the_driver)
 {
     need_simulator("holds a thread inside the driver");
     use_primary_context();
@@ -168,9 +165,8 @@ START_TEST(an_exit_while_the_worker_is_stuck_in_the_driver)
     EXPECT_EQ(cushim_release_later(queued), CUSHIM_OK);
     EXPECT(sim->wait_held(worker_hold, -1));
 }
-END_TEST
 
-START_TEST(an_exit_with_a_long_queue)
+TEST(an_exit_with_a_long_queue)
 {
     static cushim_ref refs[2000];
     use_primary_context();
@@ -178,12 +174,4 @@ START_TEST(an_exit_with_a_long_queue)
         allocate(256, &refs[i]);
     for (size_t i = 0; i < LENGTH(refs); i++)
         EXPECT_EQ(cushim_release_later(refs[i]), CUSHIM_OK);
-}
-END_TEST
-
-int main(void)
-{
-    return RUN_TESTS(a_fork_among_busy_threads, a_fork_while_the_worker_is_in_the_driver,
-                     exit_handlers_release_before_and_after_the_driver_ends,
-                     an_exit_while_the_worker_is_stuck_in_the_driver, an_exit_with_a_long_queue);
 }

@@ -20,22 +20,22 @@ static struct green make_green(void)
     CUdevResourceDesc description;
     CUdeviceptr pooled;
     cushim_scope scope;
-    ck_cu(cushim_cuInit(0));
-    ck_cu(cushim_cuDeviceGetDevResource(0, &resource, CU_DEV_RESOURCE_TYPE_SM));
-    ck_cu(cushim_cuDevResourceGenerateDesc(&description, &resource, 1));
-    ck_cu(cushim_cuGreenCtxCreate_owned(&green.context, description, 0, CU_GREEN_CTX_DEFAULT_STREAM,
-                                        &green.refs[GREEN]));
-    ck_cu(cushim_cuGreenCtxStreamCreate_owned(&green.stream, green.context, CU_STREAM_NON_BLOCKING,
-                                              0, &green.refs[STREAM]));
+    OK(cushim_cuInit(0));
+    OK(cushim_cuDeviceGetDevResource(0, &resource, CU_DEV_RESOURCE_TYPE_SM));
+    OK(cushim_cuDevResourceGenerateDesc(&description, &resource, 1));
+    OK(cushim_cuGreenCtxCreate_owned(&green.context, description, 0, CU_GREEN_CTX_DEFAULT_STREAM,
+                                     &green.refs[GREEN]));
+    OK(cushim_cuGreenCtxStreamCreate_owned(&green.stream, green.context, CU_STREAM_NON_BLOCKING, 0,
+                                           &green.refs[STREAM]));
     EXPECT_EQ(cushim_enter(green.refs[GREEN], 0, &scope), CUSHIM_OK);
     green.memory = allocate(256, &green.refs[MEMORY]);
-    ck_cu(cushim_cuMemAllocAsync_owned(&pooled, 256, green.stream, &green.refs[POOL_MEMORY]));
+    OK(cushim_cuMemAllocAsync_owned(&pooled, 256, green.stream, &green.refs[POOL_MEMORY]));
     cushim_leave(&scope);
     return green;
 }
 
 /* Nothing else retains the primary context, so an early destroy would take everything along. */
-START_TEST(it_goes_after_what_was_made_in_it)
+TEST(it_goes_after_what_was_made_in_it)
 {
     for (int last = STREAM; last < MEMBERS; last++) {
         struct green green = make_green();
@@ -48,16 +48,15 @@ START_TEST(it_goes_after_what_was_made_in_it)
         expect_nothing_left();
     }
 }
-END_TEST
 
-START_TEST(its_destroy_ends_only_its_streams)
+TEST(its_destroy_ends_only_its_streams)
 {
     use_primary_context();
     struct green green = make_green();
     EXPECT_EQ(cushim_cuDevicePrimaryCtxReset(0), CUDA_ERROR_NOT_PERMITTED);
     EXPECT_EQ(count().objects, MEMBERS);
 
-    ck_cu(cushim_cuGreenCtxDestroy(green.context));
+    OK(cushim_cuGreenCtxDestroy(green.context));
     EXPECT_EQ(cushim_release(green.refs[GREEN]), CUSHIM_GONE);
     EXPECT_EQ(cushim_release(green.refs[STREAM]), CUSHIM_GONE);
     EXPECT(memory_identity(green.memory));
@@ -66,28 +65,20 @@ START_TEST(its_destroy_ends_only_its_streams)
     EXPECT(!memory_identity(green.memory));
     expect_nothing_left();
 }
-END_TEST
 
-START_TEST(its_destroy_may_end_the_primary_context)
+TEST(its_destroy_may_end_the_primary_context)
 {
     struct green green = make_green();
-    ck_cu(cushim_cuGreenCtxDestroy(green.context));
+    OK(cushim_cuGreenCtxDestroy(green.context));
     EXPECT_EQ(count().objects, 1);
     EXPECT_EQ(cushim_release(green.refs[MEMORY]), CUSHIM_GONE);
     EXPECT_EQ(cushim_release(green.refs[POOL_MEMORY]), CUSHIM_OK);
     expect_nothing_left();
 }
-END_TEST
-
-int main(void)
-{
-    return RUN_TESTS(it_goes_after_what_was_made_in_it, its_destroy_ends_only_its_streams,
-                     its_destroy_may_end_the_primary_context);
-}
 
 #else
 
-int main(void)
+TEST(green_contexts)
 {
     skip("this cuda.h has no streams of green contexts");
 }

@@ -12,22 +12,21 @@ static struct imports import(void)
     const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC levels = {
         .arrayDesc = {8, 8, 0, CU_AD_FORMAT_FLOAT, 1, 0}, .numLevels = 2};
     struct imports imports;
-    ck_cu(cushim_cuImportExternalMemory_owned(&imports.memory, NULL, &imports.memory_ref));
-    ck_cu(cushim_cuExternalMemoryGetMappedBuffer_owned(&(CUdeviceptr){0}, imports.memory, &buffer,
-                                                       &imports.buffer));
-    ck_cu(cushim_cuExternalMemoryGetMappedMipmappedArray_owned(
-        &(CUmipmappedArray){0}, imports.memory, &levels, &imports.levels));
-    ck_cu(cushim_cuImportExternalSemaphore_owned(&(CUexternalSemaphore){0}, NULL,
-                                                 &imports.semaphore));
+    OK(cushim_cuImportExternalMemory_owned(&imports.memory, NULL, &imports.memory_ref));
+    OK(cushim_cuExternalMemoryGetMappedBuffer_owned(&(CUdeviceptr){0}, imports.memory, &buffer,
+                                                    &imports.buffer));
+    OK(cushim_cuExternalMemoryGetMappedMipmappedArray_owned(&(CUmipmappedArray){0}, imports.memory,
+                                                            &levels, &imports.levels));
+    OK(cushim_cuImportExternalSemaphore_owned(&(CUexternalSemaphore){0}, NULL, &imports.semaphore));
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-    ck_cu(cushim_cuTexRefCreate_owned(&(CUtexref){0}, &imports.texture));
+    OK(cushim_cuTexRefCreate_owned(&(CUtexref){0}, &imports.texture));
 #pragma GCC diagnostic pop
     EXPECT_EQ(count().bytes, buffer.size);
     return imports;
 }
 
-START_TEST(external_memory_goes_after_what_is_mapped_from_it)
+TEST(external_memory_goes_after_what_is_mapped_from_it)
 {
     use_primary_context();
     for (int buffer_first = 0; buffer_first < 2; buffer_first++) {
@@ -42,9 +41,8 @@ START_TEST(external_memory_goes_after_what_is_mapped_from_it)
         expect_nothing_left();
     }
 }
-END_TEST
 
-START_TEST(they_end_with_their_context)
+TEST(they_end_with_their_context)
 {
     use_primary_context();
     struct imports imports = import();
@@ -55,28 +53,20 @@ START_TEST(they_end_with_their_context)
         EXPECT_EQ(cushim_release(refs[i]), CUSHIM_GONE);
     expect_nothing_left();
 }
-END_TEST
 
-START_TEST(the_size_of_an_imported_pointer_comes_from_the_driver)
+TEST(the_size_of_an_imported_pointer_comes_from_the_driver)
 {
     use_primary_context();
     CUmemPoolPtrExportData exported = {{200}};
     CUmemoryPool pool;
     CUdeviceptr memory;
     cushim_ref pool_ref, ref;
-    ck_cu(cushim_cuMemPoolImportFromShareableHandle_owned(
+    OK(cushim_cuMemPoolImportFromShareableHandle_owned(
         &pool, NULL, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0, &pool_ref));
-    ck_cu(cushim_cuMemPoolImportPointer_owned(&memory, pool, &exported, &ref));
+    OK(cushim_cuMemPoolImportPointer_owned(&memory, pool, &exported, &ref));
     EXPECT_EQ(count().bytes, 200);
     EXPECT_EQ(cushim_release(pool_ref), CUSHIM_OK);
     EXPECT_EQ(count().objects, 2);
     EXPECT_EQ(cushim_release(ref), CUSHIM_OK);
     expect_nothing_left();
-}
-END_TEST
-
-int main(void)
-{
-    return RUN_TESTS(external_memory_goes_after_what_is_mapped_from_it, they_end_with_their_context,
-                     the_size_of_an_imported_pointer_comes_from_the_driver);
 }

@@ -5,11 +5,11 @@ static void *make_link(void *ref)
 {
     CUlinkState link;
     use_primary_context();
-    ck_cu(cushim_cuLinkCreate_owned(0, NULL, NULL, &link, ref));
+    OK(cushim_cuLinkCreate_owned(0, NULL, NULL, &link, ref));
     return NULL;
 }
 
-START_TEST(one_released_elsewhere_is_destroyed_by_its_creators_next_link)
+TEST(one_released_elsewhere_is_destroyed_by_its_creators_next_link)
 {
     for (int round = 0; round < 5; round++) {
         cushim_ref ref;
@@ -21,22 +21,19 @@ START_TEST(one_released_elsewhere_is_destroyed_by_its_creators_next_link)
     EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
     EXPECT_EQ(count().objects, 0);
 }
-END_TEST
 
-START_TEST(one_whose_creator_has_ended_is_destroyed_anywhere)
+TEST(one_whose_creator_has_ended_is_destroyed_anywhere)
 {
     for (int round = 0; round < 5; round++) {
         cushim_ref theirs, ours;
-        pthread_t thread;
-        EXPECT_EQ(pthread_create(&thread, NULL, make_link, &theirs), 0);
-        pthread_join(thread, NULL);
+        pthread_t thread = start_thread(make_link, &theirs);
+        join_thread(thread);
         EXPECT_EQ(cushim_release(theirs), CUSHIM_OK);
         EXPECT_EQ(count().objects, 0);
         make_link(&ours);
         EXPECT_EQ(cushim_release(ours), CUSHIM_OK);
     }
 }
-END_TEST
 
 static void *make_link_and_release_it_elsewhere(void *ref)
 {
@@ -45,20 +42,11 @@ static void *make_link_and_release_it_elsewhere(void *ref)
     return NULL;
 }
 
-START_TEST(one_that_waits_for_its_creator_goes_when_that_ends)
+TEST(one_that_waits_for_its_creator_goes_when_that_ends)
 {
     cushim_ref ref;
-    pthread_t thread;
-    EXPECT_EQ(pthread_create(&thread, NULL, make_link_and_release_it_elsewhere, &ref), 0);
-    pthread_join(thread, NULL);
+    pthread_t thread = start_thread(make_link_and_release_it_elsewhere, &ref);
+    join_thread(thread);
     EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
     EXPECT_EQ(count().objects, 0);
-}
-END_TEST
-
-int main(void)
-{
-    return RUN_TESTS(one_released_elsewhere_is_destroyed_by_its_creators_next_link,
-                     one_whose_creator_has_ended_is_destroyed_anywhere,
-                     one_that_waits_for_its_creator_goes_when_that_ends);
 }

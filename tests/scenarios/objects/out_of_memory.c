@@ -68,8 +68,8 @@ static bool must_retry(CUresult status, struct snapshot before, const char *call
     struct snapshot after = snapshot();
     if (status != CUDA_ERROR_OUT_OF_MEMORY || countdown > 0 ||
         !strstr(cushim_last_error(), "memory") || memcmp(&before, &after, sizeof after) != 0)
-        ck_abort_msg("allocation %d: %s gave %d: %s", failing_allocation, call, status,
-                     cushim_last_error());
+        FAIL("allocation %d: %s gave %d: %s", failing_allocation, call, status,
+             cushim_last_error());
     return true;
 }
 
@@ -113,7 +113,7 @@ static void use_contexts(void)
         ATTEMPT(cushim_cuCtxCreate_owned(&context, 0, 0, &context_ref));
 #endif
         ATTEMPT(cushim_cuStreamCreate_owned(&stream, 0, &stream_ref));
-        ck_cu(cushim_cuCtxPopCurrent(&context));
+        OK(cushim_cuCtxPopCurrent(&context));
         if (explicitly)
             ATTEMPT(cushim_cuCtxDestroy(context));
         EXPECT_EQ(cushim_release(context_ref), explicitly ? CUSHIM_GONE : CUSHIM_OK);
@@ -131,8 +131,8 @@ static void use_green_context(void)
     CUgreenCtx green;
     CUstream stream;
     cushim_ref green_ref, stream_ref;
-    ck_cu(cushim_cuDeviceGetDevResource(0, &resource, CU_DEV_RESOURCE_TYPE_SM));
-    ck_cu(cushim_cuDevResourceGenerateDesc(&description, &resource, 1));
+    OK(cushim_cuDeviceGetDevResource(0, &resource, CU_DEV_RESOURCE_TYPE_SM));
+    OK(cushim_cuDevResourceGenerateDesc(&description, &resource, 1));
     ATTEMPT(cushim_cuGreenCtxCreate_owned(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM,
                                           &green_ref));
     cushim_scope scope;
@@ -206,8 +206,8 @@ static void use_closures(unsigned flags)
     ATTEMPT(cushim_cuLaunchHostFunc_closure(stream, call, data(), client, drop, NULL));
     ATTEMPT(cushim_cuStreamEndCapture_owned(stream, &graph, &refs[1]));
     ATTEMPT(cushim_cuGraphInstantiateWithFlags_owned(&exec, graph, 0, &refs[2]));
-    ck_cu(cushim_cuGraphLaunch(exec, stream));
-    ck_cu(cushim_cuStreamSynchronize(stream));
+    OK(cushim_cuGraphLaunch(exec, stream));
+    OK(cushim_cuStreamSynchronize(stream));
     use_log_callback(client);
     for (size_t i = 0; i < LENGTH(refs); i++)
         EXPECT_EQ(cushim_release(refs[i]), CUSHIM_OK);
@@ -245,25 +245,18 @@ static void fail_each_in_turn(void)
     for (failing_allocation = 1; status == 0; failing_allocation++)
         status = run_in_child(use_everything);
     if (status != NOTHING_FAILED || failing_allocation < 20)
-        ck_abort_msg("allocation %d: status %d", failing_allocation - 1, status);
+        FAIL("allocation %d: status %d", failing_allocation - 1, status);
 }
 
-START_TEST(one_allocation_fails)
+TEST(one_allocation_fails)
 {
     need_simulator("asks what the driver has made");
     fail_each_in_turn();
 }
-END_TEST
 
-START_TEST(all_fail_until_the_call_returns)
+TEST(all_fail_until_the_call_returns)
 {
     need_simulator("asks what the driver has made");
     keeps_failing = true;
     fail_each_in_turn();
-}
-END_TEST
-
-int main(void)
-{
-    return RUN_TESTS(one_allocation_fails, all_fail_until_the_call_returns);
 }

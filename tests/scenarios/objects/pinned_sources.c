@@ -19,15 +19,15 @@ static void fill(unsigned char *bytes, size_t salt)
 static void expect_arrived(CUdeviceptr memory, CUstream stream, size_t salt)
 {
     unsigned char *bytes = malloc(SIZE);
-    ck_cu(cushim_cuMemcpyDtoHAsync(bytes, memory, SIZE, stream));
-    ck_cu(cushim_cuStreamSynchronize(stream));
+    OK(cushim_cuMemcpyDtoHAsync(bytes, memory, SIZE, stream));
+    OK(cushim_cuStreamSynchronize(stream));
     for (size_t i = 0; i < SIZE; i++)
         if (bytes[i] != byte_at(i, salt))
-            ck_abort_msg("byte %zu of buffer %zu is wrong", i, salt);
+            FAIL("byte %zu of buffer %zu is wrong", i, salt);
     free(bytes);
 }
 
-START_TEST(the_release_waits_for_a_queued_copy)
+TEST(the_release_waits_for_a_queued_copy)
 {
     static unsigned char registered[SIZE];
     use_primary_context();
@@ -37,11 +37,11 @@ START_TEST(the_release_waits_for_a_queued_copy)
     for (size_t kind = 0; kind < 2; kind++) {
         void *host = registered;
         struct gate gate;
-        ck_cu(kind ? cushim_cuMemHostRegister_owned(host, SIZE, 0, &ref)
-                   : cushim_cuMemAllocHost_owned(&host, SIZE, &ref));
+        OK(kind ? cushim_cuMemHostRegister_owned(host, SIZE, 0, &ref)
+                : cushim_cuMemAllocHost_owned(&host, SIZE, &ref));
         fill(host, kind);
         stall_stream(&gate, stream);
-        ck_cu(cushim_cuMemcpyHtoDAsync(memory, host, SIZE, stream));
+        OK(cushim_cuMemcpyHtoDAsync(memory, host, SIZE, stream));
         EXPECT_EQ(cushim_release_later(ref), CUSHIM_OK);
         EXPECT_EQ(cushim_flush(GRACE_MS), CUSHIM_TIMEOUT);
         gate_open(&gate);
@@ -53,7 +53,6 @@ START_TEST(the_release_waits_for_a_queued_copy)
     EXPECT_EQ(cushim_release(stream_ref), CUSHIM_OK);
     expect_nothing_left();
 }
-END_TEST
 
 static CUcontext shared_context;
 
@@ -61,14 +60,14 @@ static void *upload(void *number)
 {
     cushim_ref stream_ref, memory_ref, ref;
     size_t first_salt = (uintptr_t)number * ROUNDS;
-    ck_cu(cushim_cuCtxSetCurrent(shared_context));
+    OK(cushim_cuCtxSetCurrent(shared_context));
     CUstream stream = create_stream(&stream_ref);
     CUdeviceptr memory = allocate(ROUNDS * SIZE, &memory_ref);
     for (size_t round = 0; round < ROUNDS; round++) {
         void *host;
-        ck_cu(cushim_cuMemAllocHost_owned(&host, SIZE, &ref));
+        OK(cushim_cuMemAllocHost_owned(&host, SIZE, &ref));
         fill(host, first_salt + round);
-        ck_cu(cushim_cuMemcpyHtoDAsync(memory + round * SIZE, host, SIZE, stream));
+        OK(cushim_cuMemcpyHtoDAsync(memory + round * SIZE, host, SIZE, stream));
         EXPECT_EQ((round % 2 ? cushim_release : cushim_release_later)(ref), CUSHIM_OK);
     }
     for (size_t round = 0; round < ROUNDS; round++)
@@ -78,19 +77,13 @@ static void *upload(void *number)
     return NULL;
 }
 
-START_TEST(every_byte_arrives_from_64_threads)
+TEST(every_byte_arrives_from_64_threads)
 {
     pthread_t threads[THREADS];
     shared_context = use_primary_context();
     for (uintptr_t i = 0; i < THREADS; i++)
-        EXPECT_EQ(pthread_create(&threads[i], NULL, upload, (void *)i), 0);
+        threads[i] = start_thread(upload, (void *)i);
     for (int i = 0; i < THREADS; i++)
-        pthread_join(threads[i], NULL);
+        join_thread(threads[i]);
     expect_nothing_left();
-}
-END_TEST
-
-int main(void)
-{
-    return RUN_TESTS(the_release_waits_for_a_queued_copy, every_byte_arrives_from_64_threads);
 }

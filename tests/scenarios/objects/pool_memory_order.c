@@ -13,22 +13,22 @@ struct busy {
 
 static void make_busy(struct busy *busy, CUstream stream)
 {
-    ck_cu(RAW(cuMemAllocHost)((void **)&busy->copy, SIZE));
+    OK(RAW(cuMemAllocHost)((void **)&busy->copy, SIZE));
     memset(busy->copy, 0, SIZE);
-    ck_cu(cushim_cuMemAllocAsync_owned(&busy->memory, SIZE, stream, &busy->ref));
-    ck_cu(cushim_cuMemsetD8Async(busy->memory, 0, SIZE, stream)); /* a GPU loads that kernel now */
+    OK(cushim_cuMemAllocAsync_owned(&busy->memory, SIZE, stream, &busy->ref));
+    OK(cushim_cuMemsetD8Async(busy->memory, 0, SIZE, stream)); /* a GPU loads that kernel now */
     stall_stream(&busy->gate, stream);
-    ck_cu(cushim_cuMemsetD8Async(busy->memory, PATTERN, SIZE, stream));
-    ck_cu(cushim_cuMemcpyDtoHAsync(busy->copy, busy->memory, SIZE, stream));
+    OK(cushim_cuMemsetD8Async(busy->memory, PATTERN, SIZE, stream));
+    OK(cushim_cuMemcpyDtoHAsync(busy->copy, busy->memory, SIZE, stream));
 }
 
 static void expect_work_unharmed(struct busy *busy)
 {
     gate_open(&busy->gate);
-    ck_cu(cushim_cuCtxSynchronize());
+    OK(cushim_cuCtxSynchronize());
     for (int i = 0; i < SIZE; i++)
         EXPECT_EQ(busy->copy[i], PATTERN);
-    ck_cu(RAW(cuMemFreeHost)(busy->copy));
+    OK(RAW(cuMemFreeHost)(busy->copy));
     expect_nothing_left();
 }
 
@@ -40,7 +40,7 @@ static void expect_release_waits(struct busy *busy)
     expect_work_unharmed(busy);
 }
 
-START_TEST(on_a_live_stream_the_free_is_queued_and_nobody_waits)
+TEST(on_a_live_stream_the_free_is_queued_and_nobody_waits)
 {
     use_primary_context();
     struct busy busy;
@@ -52,25 +52,23 @@ START_TEST(on_a_live_stream_the_free_is_queued_and_nobody_waits)
     EXPECT_EQ(cushim_release(stream), CUSHIM_OK);
     expect_work_unharmed(&busy);
 }
-END_TEST
 
 /* The next stream gets the destroyed one's handle, and has none of its work. */
-START_TEST(after_its_stream_is_destroyed)
+TEST(after_its_stream_is_destroyed)
 {
     use_primary_context();
     struct busy busy;
     CUstream stream = create_stream(NULL);
     make_busy(&busy, stream);
-    ck_cu(cushim_cuStreamDestroy(stream));
+    OK(cushim_cuStreamDestroy(stream));
     stream = create_stream(NULL);
     EXPECT_EQ(cushim_release_later(busy.ref), CUSHIM_OK);
     EXPECT_EQ(cushim_flush(GRACE_MS), CUSHIM_TIMEOUT);
-    ck_cu(cushim_cuStreamDestroy(stream));
+    OK(cushim_cuStreamDestroy(stream));
     expect_work_unharmed(&busy);
 }
-END_TEST
 
-START_TEST(from_a_default_stream)
+TEST(from_a_default_stream)
 {
     use_primary_context();
     const CUstream streams[] = {NULL, CU_STREAM_LEGACY, CU_STREAM_PER_THREAD};
@@ -80,22 +78,20 @@ START_TEST(from_a_default_stream)
         expect_release_waits(&busy);
     }
 }
-END_TEST
 
 /* Its owner may have destroyed it by the time of the release. */
-START_TEST(from_a_stream_that_bypasses_cushim)
+TEST(from_a_stream_that_bypasses_cushim)
 {
     use_primary_context();
     struct busy busy;
     CUstream stream;
-    ck_cu(RAW(cuStreamCreate)(&stream, CU_STREAM_NON_BLOCKING));
+    OK(RAW(cuStreamCreate)(&stream, CU_STREAM_NON_BLOCKING));
     make_busy(&busy, stream);
-    ck_cu(RAW(cuStreamDestroy)(stream));
+    OK(RAW(cuStreamDestroy)(stream));
     expect_release_waits(&busy);
 }
-END_TEST
 
-START_TEST(while_its_stream_or_another_captures)
+TEST(while_its_stream_or_another_captures)
 {
     use_primary_context();
     cushim_ref stream_ref, own, foreign;
@@ -103,38 +99,37 @@ START_TEST(while_its_stream_or_another_captures)
     CUdeviceptr memory;
     CUgraph graph;
     size_t nodes;
-    ck_cu(cushim_cuMemAllocAsync_owned(&memory, SIZE, stream, &own));
-    ck_cu(cushim_cuMemAllocAsync_owned(&memory, SIZE, CU_STREAM_PER_THREAD, &foreign));
-    ck_cu(cushim_cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(cushim_cuMemAllocAsync_owned(&memory, SIZE, stream, &own));
+    OK(cushim_cuMemAllocAsync_owned(&memory, SIZE, CU_STREAM_PER_THREAD, &foreign));
+    OK(cushim_cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
     EXPECT_EQ(release_elsewhere(own, NULL), CUSHIM_OK);
     EXPECT_EQ(release_elsewhere(foreign, NULL), CUSHIM_OK);
     EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
     EXPECT_EQ(count().allocations, 2);
 
-    ck_cu(cushim_cuStreamEndCapture(stream, &graph));
-    ck_cu(cushim_cuGraphGetNodes(graph, NULL, &nodes));
+    OK(cushim_cuStreamEndCapture(stream, &graph));
+    OK(cushim_cuGraphGetNodes(graph, NULL, &nodes));
     EXPECT_EQ(nodes, 0);
-    ck_cu(cushim_cuGraphDestroy(graph));
+    OK(cushim_cuGraphDestroy(graph));
     EXPECT_EQ(cushim_release(stream_ref), CUSHIM_OK);
     expect_nothing_left();
 }
-END_TEST
 
 static void *capture_nothing(void *stream)
 {
     CUgraph graph;
     CUcontext context;
-    ck_cu(cushim_cuStreamGetCtx(stream, &context));
-    ck_cu(cushim_cuCtxSetCurrent(context));
-    ck_cu(cushim_cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    ck_cu(cushim_cuStreamEndCapture(stream, &graph));
-    ck_cu(cushim_cuGraphDestroy(graph));
+    OK(cushim_cuStreamGetCtx(stream, &context));
+    OK(cushim_cuCtxSetCurrent(context));
+    OK(cushim_cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(cushim_cuStreamEndCapture(stream, &graph));
+    OK(cushim_cuGraphDestroy(graph));
     return NULL;
 }
 
 static void *destroy_stream(void *stream)
 {
-    ck_cu(cushim_cuStreamDestroy(stream));
+    OK(cushim_cuStreamDestroy(stream));
     return NULL;
 }
 
@@ -145,44 +140,33 @@ static void expect_waits_for_release(const char *held_call, bool on_stream, void
     cushim_ref ref;
     struct releaser releaser;
     pthread_t thread;
-    ck_cu(cushim_cuMemAllocAsync_owned(&memory, SIZE, on_stream ? stream : NULL, &ref));
+    OK(cushim_cuMemAllocAsync_owned(&memory, SIZE, on_stream ? stream : NULL, &ref));
     int hold = sim->hold(held_call, 1, CUSHIM_SIM_BEFORE);
     begin_release(&releaser, ref, NULL);
     EXPECT(sim->wait_held(hold, -1));
-    EXPECT_EQ(pthread_create(&thread, NULL, rival, stream), 0);
+    thread = start_thread(rival, stream);
     EXPECT(!ends_early(thread));
     sim->resume(hold);
     EXPECT_EQ(finish_release(&releaser), CUSHIM_OK);
-    pthread_join(thread, NULL);
+    join_thread(thread);
     if (rival != destroy_stream)
-        ck_cu(cushim_cuStreamDestroy(stream));
+        OK(cushim_cuStreamDestroy(stream));
     expect_nothing_left();
 }
 
-START_TEST(a_destroy_or_a_capture_of_the_stream_waits_for_the_free)
+TEST(a_destroy_or_a_capture_of_the_stream_waits_for_the_free)
 {
     need_simulator("holds a thread inside the driver");
     use_primary_context();
     expect_waits_for_release("cuMemFreeAsync", true, destroy_stream);
     expect_waits_for_release("cuMemFreeAsync", true, capture_nothing);
 }
-END_TEST
 
 /* With a driver too old to record a context's work, the release synchronizes instead. */
-START_TEST(a_capture_waits_for_the_synchronization)
+TEST(a_capture_waits_for_the_synchronization)
 {
     need_simulator("holds a thread inside the driver");
     sim->hide("cuCtxRecordEvent", 1);
     use_primary_context();
     expect_waits_for_release("cuCtxSynchronize", false, capture_nothing);
-}
-END_TEST
-
-int main(void)
-{
-    return RUN_TESTS(on_a_live_stream_the_free_is_queued_and_nobody_waits,
-                     after_its_stream_is_destroyed, from_a_default_stream,
-                     from_a_stream_that_bypasses_cushim, while_its_stream_or_another_captures,
-                     a_destroy_or_a_capture_of_the_stream_waits_for_the_free,
-                     a_capture_waits_for_the_synchronization);
 }

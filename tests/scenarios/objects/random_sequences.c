@@ -62,15 +62,15 @@ static struct object *usable(int kind, const struct object *context)
 static void begin_work(const struct object *context, CUstreamCaptureMode *mode)
 {
     *mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    ck_cu(RAW(cuThreadExchangeStreamCaptureMode)(mode));
-    ck_cu(RAW(cuCtxPushCurrent)((CUcontext)context->handle));
+    OK(RAW(cuThreadExchangeStreamCaptureMode)(mode));
+    OK(RAW(cuCtxPushCurrent)((CUcontext)context->handle));
 }
 
 static void end_work(CUstreamCaptureMode *mode)
 {
     CUcontext context;
-    ck_cu(RAW(cuCtxPopCurrent)(&context));
-    ck_cu(RAW(cuThreadExchangeStreamCaptureMode)(mode));
+    OK(RAW(cuCtxPopCurrent)(&context));
+    OK(RAW(cuThreadExchangeStreamCaptureMode)(mode));
 }
 
 static void create_pool_memory(struct object *context)
@@ -79,7 +79,7 @@ static void create_pool_memory(struct object *context)
     CUstream handle = stream ? (CUstream)stream->handle : CU_STREAM_PER_THREAD;
     CUdeviceptr memory;
     cushim_ref ref;
-    ck_cu(cushim_cuMemAllocAsync_owned(&memory, 1 + below(10000), handle, &ref));
+    OK(cushim_cuMemAllocAsync_owned(&memory, 1 + below(10000), handle, &ref));
     add(CUSHIM_SIM_POOL_MEMORY, memory, ref, context)->stream = stream;
 }
 
@@ -92,11 +92,11 @@ static void create_pool_or_child(struct object *context)
     CUdeviceptr memory;
     cushim_ref ref;
     if (parent) {
-        ck_cu(cushim_cuMemAllocFromPoolAsync_owned(&memory, 256, (CUmemoryPool)parent->handle,
-                                                   CU_STREAM_PER_THREAD, &ref));
+        OK(cushim_cuMemAllocFromPoolAsync_owned(&memory, 256, (CUmemoryPool)parent->handle,
+                                                CU_STREAM_PER_THREAD, &ref));
         add(CUSHIM_SIM_POOL_MEMORY, memory, ref, context)->parent = parent;
     } else {
-        ck_cu(cushim_cuMemPoolCreate_owned(&pool, &properties, &ref));
+        OK(cushim_cuMemPoolCreate_owned(&pool, &properties, &ref));
         add(CUSHIM_SIM_POOL, (uintptr_t)pool, ref, NULL);
     }
 }
@@ -118,7 +118,7 @@ static void create(struct actor *actor)
         handle = (uintptr_t)create_stream(choice > 5 ? &ref : NULL);
         add(CUSHIM_SIM_STREAM, handle, ref, context);
     } else if (choice < 11) {
-        ck_cu(cushim_cuEventCreate_owned(&event, 0, &ref));
+        OK(cushim_cuEventCreate_owned(&event, 0, &ref));
         add(CUSHIM_SIM_EVENT, (uintptr_t)event, ref, context);
     } else if (choice < 16) {
         create_pool_memory(context);
@@ -213,7 +213,7 @@ static void destroy_object(struct object *object)
 {
     CUstreamCaptureMode mode;
     begin_work(primary, &mode);
-    ck_cu(destroy_plainly(object));
+    OK(destroy_plainly(object));
     end_work(&mode);
     model_destroy(&model, object, false);
 }
@@ -244,7 +244,7 @@ static void begin_capture(struct actor *actor)
     struct object *stream = actor->captured || below(2) ? NULL : usable(CUSHIM_SIM_STREAM, NULL);
     if (!stream)
         return;
-    ck_cu(cushim_cuStreamBeginCapture((CUstream)stream->handle, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(cushim_cuStreamBeginCapture((CUstream)stream->handle, CU_STREAM_CAPTURE_MODE_GLOBAL));
     stream->capturing = true;
     actor->captured = stream;
 }
@@ -257,7 +257,7 @@ static void end_capture(struct actor *actor)
         return;
     CUgraph graph;
     cushim_ref ref;
-    ck_cu(cushim_cuStreamEndCapture_owned((CUstream)stream->handle, &graph, &ref));
+    OK(cushim_cuStreamEndCapture_owned((CUstream)stream->handle, &graph, &ref));
     stream->capturing = false;
     EXPECT_EQ(cushim_release(ref), CUSHIM_OK);
 }
@@ -290,8 +290,8 @@ static void compare(void)
             continue;
         object->seen_gone = identity(object->kind, object->handle) != object->identity;
         if (object->seen_gone == object->alive)
-            ck_abort_msg("object %d, of kind %d, should be %s", i, object->kind,
-                         object->alive ? "alive" : "gone");
+            FAIL("object %d, of kind %d, should be %s", i, object->kind,
+                 object->alive ? "alive" : "gone");
     }
 }
 
@@ -327,7 +327,13 @@ static void expect_each_freed_once(void)
     EXPECT_EQ(reclaimed, model.reclaimed);
 }
 
-START_TEST(every_object_is_freed_once_and_on_time)
+static int seed_count(void)
+{
+    const char *wanted = getenv("CUSHIM_TEST_SEEDS");
+    return wanted ? (int)strtol(wanted, NULL, 10) : SEEDS;
+}
+
+TEST(every_object_is_freed_once_and_on_time, .count = seed_count)
 {
     static void (*const steps[])(struct actor *) = {
         create,  create,  create,  create,  create,  create,  create,        release,
@@ -340,7 +346,7 @@ START_TEST(every_object_is_freed_once_and_on_time)
     sem_init(&step_done, 0, 0);
     for (struct actor *actor = actors; actor < actors + ACTORS; actor++) {
         sem_init(&actor->turn, 0, 0);
-        EXPECT_EQ(pthread_create(&actor->thread, NULL, act, actor), 0);
+        actor->thread = start_thread(act, actor);
     }
     for (int i = 0; i < STEPS; i++) {
         struct actor *actor = &actors[below(ACTORS)];
@@ -349,16 +355,9 @@ START_TEST(every_object_is_freed_once_and_on_time)
     for (struct actor *actor = actors; actor < actors + ACTORS; actor++) {
         take_turn(actor, wind_down);
         take_turn(actor, NULL);
-        pthread_join(actor->thread, NULL);
+        join_thread(actor->thread);
     }
     expect_each_freed_once();
 }
-END_TEST
 
 /* CUSHIM_TEST_SEEDS=N tries more. A failure names its seed after the test's name. */
-int main(void)
-{
-    const char *wanted = getenv("CUSHIM_TEST_SEEDS");
-    const TTest *tests[] = {every_object_is_freed_once_and_on_time, NULL};
-    return run_tests(tests, wanted ? (int)strtol(wanted, NULL, 10) : SEEDS);
-}

@@ -12,7 +12,7 @@ static void expect_gone(cushim_ref ref)
     EXPECT_EQ(cushim_disown(ref), CUSHIM_GONE);
 }
 
-START_TEST(before_the_first_call_everything_is_empty)
+TEST(before_the_first_call_everything_is_empty)
 {
     const cushim_ref guesses[] = {0, 1, UINT64_C(1) << 62, UINT64_MAX};
     for (size_t i = 0; i < LENGTH(guesses); i++)
@@ -21,52 +21,49 @@ START_TEST(before_the_first_call_everything_is_empty)
     EXPECT_EQ(cushim_find_allocation(0, NULL), CUSHIM_GONE);
     EXPECT_EQ(count().objects, 0);
 }
-END_TEST
 
-START_TEST(a_ref_never_comes_back)
+TEST(a_ref_never_comes_back)
 {
     use_primary_context();
     cushim_ref first, ref;
     CUevent event;
-    ck_cu(cushim_cuEventCreate_owned(&event, 0, &first));
-    ck_cu(cushim_cuEventDestroy(event));
+    OK(cushim_cuEventCreate_owned(&event, 0, &first));
+    OK(cushim_cuEventDestroy(event));
     for (int i = 0; i < 1000; i++) {
-        ck_cu(cushim_cuEventCreate_owned(&event, 0, &ref));
+        OK(cushim_cuEventCreate_owned(&event, 0, &ref));
         expect_gone(first);
         EXPECT_EQ(cushim_release(ref), CUSHIM_OK);
     }
     expect_nothing_left();
 }
-END_TEST
 
-START_TEST(a_null_result_has_a_ref_and_nothing_to_free)
+TEST(a_null_result_has_a_ref_and_nothing_to_free)
 {
     use_primary_context();
     cushim_ref first, second;
     void *host;
     CUdeviceptr memory;
-    ck_cu(cushim_cuMemAllocHost_owned(&host, 0, &first));
-    ck_cu(cushim_cuMemAllocAsync_owned(&memory, 0, NULL, &second));
+    OK(cushim_cuMemAllocHost_owned(&host, 0, &first));
+    OK(cushim_cuMemAllocAsync_owned(&memory, 0, NULL, &second));
     EXPECT(!host && !memory && count().objects == 0);
     EXPECT_EQ(cushim_find_allocation(0, NULL), CUSHIM_GONE);
-    ck_cu(cushim_cuMemFree(0));
+    OK(cushim_cuMemFree(0));
     EXPECT_EQ(cushim_release(first), CUSHIM_OK);
     EXPECT_EQ(cushim_disown(second), CUSHIM_OK);
     expect_gone(first);
     expect_gone(second);
     expect_nothing_left();
 }
-END_TEST
 
-START_TEST(a_disowned_object_lives_on_and_holds_nothing_back)
+TEST(a_disowned_object_lives_on_and_holds_nothing_back)
 {
-    ck_cu(cushim_cuInit(0));
+    OK(cushim_cuInit(0));
     cushim_ref context, memory_ref, event_ref;
     cushim_allocation found;
     CUevent event;
-    ck_cu(cushim_cuCtxPushCurrent(create_context(&context)));
+    OK(cushim_cuCtxPushCurrent(create_context(&context)));
     CUdeviceptr memory = allocate(256, &memory_ref);
-    ck_cu(cushim_cuEventCreate_owned(&event, 0, &event_ref));
+    OK(cushim_cuEventCreate_owned(&event, 0, &event_ref));
     EXPECT_EQ(cushim_release(context), CUSHIM_OK);
 
     EXPECT_EQ(cushim_disown(memory_ref), CUSHIM_OK);
@@ -79,9 +76,8 @@ START_TEST(a_disowned_object_lives_on_and_holds_nothing_back)
     expect_nothing_left();
     EXPECT(!sim || (sim->calls("cuEventDestroy") == 0 && sim->calls("cuMemFree") == 0));
 }
-END_TEST
 
-START_TEST(a_graph_that_is_moved_into_another_is_no_longer_owned)
+TEST(a_graph_that_is_moved_into_another_is_no_longer_owned)
 {
 #if CUDA_VERSION >= 12090
     use_primary_context();
@@ -90,9 +86,9 @@ START_TEST(a_graph_that_is_moved_into_another_is_no_longer_owned)
     CUgraphNode node;
     CUgraphNodeParams parameters = {.type = CU_GRAPH_NODE_TYPE_GRAPH};
     parameters.graph.ownership = CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE;
-    ck_cu(cushim_cuGraphCreate_owned(&outer, 0, &outer_ref));
-    ck_cu(cushim_cuGraphCreate_owned(&parameters.graph.graph, 0, &inner_ref));
-    ck_cu(cushim_cuGraphAddNode_v2(&node, outer, NULL, NULL, 0, &parameters));
+    OK(cushim_cuGraphCreate_owned(&outer, 0, &outer_ref));
+    OK(cushim_cuGraphCreate_owned(&parameters.graph.graph, 0, &inner_ref));
+    OK(cushim_cuGraphAddNode_v2(&node, outer, NULL, NULL, 0, &parameters));
     expect_gone(inner_ref);
     EXPECT_EQ(cushim_release(outer_ref), CUSHIM_OK);
     expect_nothing_left();
@@ -100,9 +96,8 @@ START_TEST(a_graph_that_is_moved_into_another_is_no_longer_owned)
     skip("this cuda.h cannot move a graph");
 #endif
 }
-END_TEST
 
-START_TEST(a_finalizer_neither_calls_the_driver_nor_waits_for_the_worker)
+TEST(a_finalizer_neither_calls_the_driver_nor_waits_for_the_worker)
 {
     use_primary_context();
     struct gate gate;
@@ -123,11 +118,10 @@ START_TEST(a_finalizer_neither_calls_the_driver_nor_waits_for_the_worker)
     /* A plain destroy that overtakes the worker leaves it nothing to touch. A GPU's driver would
      * keep that call waiting behind the free. */
     if (sim)
-        ck_cu(cushim_cuStreamDestroy(stream));
+        OK(cushim_cuStreamDestroy(stream));
     gate_open(&gate);
     expect_nothing_left();
 }
-END_TEST
 
 struct witness {
     pthread_t thread;
@@ -147,7 +141,7 @@ static void note_thread(void *data)
 }
 
 /* A closure that is released later is dropped by the worker. */
-START_TEST(one_thread_with_signals_blocked_does_the_work)
+TEST(one_thread_with_signals_blocked_does_the_work)
 {
     use_primary_context();
     struct witness witnesses[2];
@@ -156,27 +150,16 @@ START_TEST(one_thread_with_signals_blocked_does_the_work)
     stall_stream(&gate, NULL);
     for (size_t i = 0; i < LENGTH(witnesses); i++) {
         cushim_ref ref;
-        ck_cu(cushim_cuLaunchHostFunc_closure(NULL, do_nothing, &witnesses[i], NULL, note_thread,
-                                              &ref));
+        OK(cushim_cuLaunchHostFunc_closure(NULL, do_nothing, &witnesses[i], NULL, note_thread,
+                                           &ref));
         EXPECT_EQ(cushim_release_later(ref), CUSHIM_OK);
         EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
     }
     gate_open(&gate);
-    ck_cu(cushim_cuCtxSynchronize());
+    OK(cushim_cuCtxSynchronize());
     EXPECT(pthread_equal(witnesses[0].thread, witnesses[1].thread));
     EXPECT(sigismember(&witnesses[0].blocked, SIGINT) &&
            sigismember(&witnesses[0].blocked, SIGTERM));
     pthread_sigmask(SIG_BLOCK, NULL, &mine);
     EXPECT(!sigismember(&mine, SIGTERM));
-}
-END_TEST
-
-int main(void)
-{
-    return RUN_TESTS(before_the_first_call_everything_is_empty, a_ref_never_comes_back,
-                     a_null_result_has_a_ref_and_nothing_to_free,
-                     a_disowned_object_lives_on_and_holds_nothing_back,
-                     a_graph_that_is_moved_into_another_is_no_longer_owned,
-                     a_finalizer_neither_calls_the_driver_nor_waits_for_the_worker,
-                     one_thread_with_signals_blocked_does_the_work);
 }

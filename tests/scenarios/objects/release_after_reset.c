@@ -7,8 +7,8 @@ enum { SIZE = 1 << 20 };
 static void release_last_count(void)
 {
     CUcontext primary;
-    ck_cu(cushim_cuDevicePrimaryCtxRelease(0));
-    ck_cu(RAW(cuDevicePrimaryCtxRetain)(&primary, 0));
+    OK(cushim_cuDevicePrimaryCtxRelease(0));
+    OK(RAW(cuDevicePrimaryCtxRetain)(&primary, 0));
 }
 
 static void expect_successor_survives(void (*reset)(void), bool successor_is_seen)
@@ -19,8 +19,7 @@ static void expect_successor_survives(void (*reset)(void), bool successor_is_see
     create_stream(&stream);
     reset();
 
-    ck_cu(successor_is_seen ? cushim_cuMemAlloc(&successor, SIZE)
-                            : RAW(cuMemAlloc)(&successor, SIZE));
+    OK(successor_is_seen ? cushim_cuMemAlloc(&successor, SIZE) : RAW(cuMemAlloc)(&successor, SIZE));
     EXPECT_EQ(successor, address);
     uint64_t before = memory_identity(successor);
     EXPECT(before != 0);
@@ -30,50 +29,45 @@ static void expect_successor_survives(void (*reset)(void), bool successor_is_see
 
     EXPECT_EQ(memory_identity(successor), before);
     EXPECT_EQ(count().allocations, successor_is_seen);
-    ck_cu(cushim_cuMemsetD8(successor, 1, SIZE));
-    ck_cu(cushim_cuMemFree(successor));
+    OK(cushim_cuMemsetD8(successor, 1, SIZE));
+    OK(cushim_cuMemFree(successor));
     expect_nothing_left();
 }
 
-START_TEST(after_an_explicit_reset)
+TEST(after_an_explicit_reset)
 {
     expect_successor_survives(reset_primary, true);
 }
-END_TEST
 
-START_TEST(after_the_last_release_of_the_primary_context)
+TEST(after_the_last_release_of_the_primary_context)
 {
     expect_successor_survives(release_last_count, false);
 }
-END_TEST
 
-START_TEST(after_an_unseen_reset_and_a_seen_allocation)
+TEST(after_an_unseen_reset_and_a_seen_allocation)
 {
     expect_successor_survives(reset_primary_unseen, true);
 }
-END_TEST
 
-START_TEST(after_an_unseen_reset_and_an_unseen_allocation)
+TEST(after_an_unseen_reset_and_an_unseen_allocation)
 {
     expect_successor_survives(reset_primary_unseen, false);
 }
-END_TEST
 
-START_TEST(a_release_that_is_not_the_last_ends_nothing)
+TEST(a_release_that_is_not_the_last_ends_nothing)
 {
     CUcontext primary = use_primary_context();
     cushim_ref ref;
     CUdeviceptr memory = allocate(SIZE, &ref);
-    ck_cu(cushim_cuDevicePrimaryCtxRetain(&primary, 0));
-    ck_cu(cushim_cuDevicePrimaryCtxRelease(0));
+    OK(cushim_cuDevicePrimaryCtxRetain(&primary, 0));
+    OK(cushim_cuDevicePrimaryCtxRelease(0));
     EXPECT(memory_identity(memory) != 0);
     EXPECT_EQ(cushim_release(ref), CUSHIM_OK);
     EXPECT_EQ(memory_identity(memory), 0);
     expect_nothing_left();
 }
-END_TEST
 
-START_TEST(a_reset_leaves_other_contexts_alone)
+TEST(a_reset_leaves_other_contexts_alone)
 {
     use_primary_context();
     cushim_ref context, ref;
@@ -87,10 +81,9 @@ START_TEST(a_reset_leaves_other_contexts_alone)
     EXPECT_EQ(cushim_release(context), CUSHIM_OK);
     expect_nothing_left();
 }
-END_TEST
 
 /* The hold is the only thing that keeps the destroy back until the reset is over. */
-START_TEST(a_release_that_was_put_off_past_the_reset_frees_nothing)
+TEST(a_release_that_was_put_off_past_the_reset_frees_nothing)
 {
     use_primary_context();
     cushim_ref ref;
@@ -99,14 +92,13 @@ START_TEST(a_release_that_was_put_off_past_the_reset_frees_nothing)
     EXPECT_EQ(cushim_enter(ref, CUSHIM_HOLD_ONLY, &scope), CUSHIM_OK);
     EXPECT_EQ(cushim_release(ref), CUSHIM_OK);
     reset_primary_unseen();
-    ck_cu(RAW(cuMemAlloc)(&successor, SIZE));
+    OK(RAW(cuMemAlloc)(&successor, SIZE));
     EXPECT_EQ(successor, address);
     cushim_leave(&scope);
     EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
-    ck_cu(RAW(cuMemFree)(successor));
+    OK(RAW(cuMemFree)(successor));
     expect_nothing_left();
 }
-END_TEST
 
 static void expect_fates(void (*end_context)(void))
 {
@@ -119,8 +111,7 @@ static void expect_fates(void (*end_context)(void))
             const struct member *member = &family->members[i];
             cushim_status status = cushim_release(member->ref);
             if (status != (dies_with_context(member) ? CUSHIM_GONE : CUSHIM_OK))
-                ck_abort_msg("%s: member %d gave %d: %s", family->name, i, status,
-                             cushim_last_error());
+                FAIL("%s: member %d gave %d: %s", family->name, i, status, cushim_last_error());
         }
     }
     expect_nothing_left();
@@ -128,24 +119,14 @@ static void expect_fates(void (*end_context)(void))
 
 static void destroy_current(void)
 {
-    ck_cu(cushim_cuCtxDestroy(current_context()));
+    OK(cushim_cuCtxDestroy(current_context()));
 }
 
-START_TEST(every_kind_meets_its_fate)
+TEST(every_kind_meets_its_fate)
 {
     use_primary_context();
     expect_fates(reset_primary);
     expect_fates(reset_primary_unseen);
-    ck_cu(cushim_cuCtxPushCurrent(create_context(NULL)));
+    OK(cushim_cuCtxPushCurrent(create_context(NULL)));
     expect_fates(destroy_current);
-}
-END_TEST
-
-int main(void)
-{
-    return RUN_TESTS(
-        after_an_explicit_reset, after_the_last_release_of_the_primary_context,
-        after_an_unseen_reset_and_a_seen_allocation, after_an_unseen_reset_and_an_unseen_allocation,
-        a_release_that_is_not_the_last_ends_nothing, a_reset_leaves_other_contexts_alone,
-        a_release_that_was_put_off_past_the_reset_frees_nothing, every_kind_meets_its_fate);
 }

@@ -15,10 +15,10 @@ struct capture {
 static struct capture begin_capture(bool unseen)
 {
     struct capture capture = {.unseen = unseen};
-    ck_cu(CALL(cuStreamCreate)(&capture.stream, CU_STREAM_DEFAULT));
-    ck_cu(CALL(cuMemAlloc)(&capture.target, 4));
-    ck_cu(CALL(cuStreamBeginCapture)(capture.stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    ck_cu(CALL(cuMemsetD32Async)(capture.target, 42, 1, capture.stream));
+    OK(CALL(cuStreamCreate)(&capture.stream, CU_STREAM_DEFAULT));
+    OK(CALL(cuMemAlloc)(&capture.target, 4));
+    OK(CALL(cuStreamBeginCapture)(capture.stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(CALL(cuMemsetD32Async)(capture.target, 42, 1, capture.stream));
     return capture;
 }
 
@@ -27,23 +27,23 @@ static void expect_capture_works(struct capture capture)
     CUgraph graph;
     CUgraphExec exec;
     unsigned value = 0;
-    ck_cu(CALL(cuStreamEndCapture)(capture.stream, &graph));
-    ck_cu(CALL(cuGraphInstantiateWithFlags)(&exec, graph, 0));
-    ck_cu(CALL(cuGraphLaunch)(exec, capture.stream));
-    ck_cu(CALL(cuMemcpyDtoH)(&value, capture.target, sizeof value));
+    OK(CALL(cuStreamEndCapture)(capture.stream, &graph));
+    OK(CALL(cuGraphInstantiateWithFlags)(&exec, graph, 0));
+    OK(CALL(cuGraphLaunch)(exec, capture.stream));
+    OK(CALL(cuMemcpyDtoH)(&value, capture.target, sizeof value));
     EXPECT_EQ(value, 42);
-    ck_cu(CALL(cuGraphExecDestroy)(exec));
-    ck_cu(CALL(cuGraphDestroy)(graph));
-    ck_cu(CALL(cuStreamDestroy)(capture.stream));
-    ck_cu(CALL(cuMemFree)(capture.target));
+    OK(CALL(cuGraphExecDestroy)(exec));
+    OK(CALL(cuGraphDestroy)(graph));
+    OK(CALL(cuStreamDestroy)(capture.stream));
+    OK(CALL(cuMemFree)(capture.target));
 }
 
 static void expect_still_capturing(CUstream stream, const char *family, int member)
 {
     CUstreamCaptureStatus status;
-    ck_cu(RAW(cuStreamIsCapturing)(stream, &status));
+    OK(RAW(cuStreamIsCapturing)(stream, &status));
     if (status != CU_STREAM_CAPTURE_STATUS_ACTIVE)
-        ck_abort_msg("%s: releasing member %d broke the capture", family, member);
+        FAIL("%s: releasing member %d broke the capture", family, member);
 }
 
 static void release_every_kind(cushim_status (*release)(cushim_ref), bool unseen)
@@ -69,33 +69,30 @@ static cushim_status release_on_a_new_thread(cushim_ref ref)
     return release_elsewhere(ref, NULL);
 }
 
-START_TEST(every_kind_on_the_capturing_thread)
+TEST(every_kind_on_the_capturing_thread)
 {
     use_primary_context();
     release_every_kind(cushim_release, false);
 
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
-    ck_cu(cushim_cuThreadExchangeStreamCaptureMode(&mode));
+    OK(cushim_cuThreadExchangeStreamCaptureMode(&mode));
     EXPECT_EQ(mode, CU_STREAM_CAPTURE_MODE_GLOBAL);
 }
-END_TEST
 
-START_TEST(every_kind_on_other_threads)
+TEST(every_kind_on_other_threads)
 {
     use_primary_context();
     release_every_kind(release_on_a_new_thread, false);
     release_every_kind(cushim_release_later, false);
 }
-END_TEST
 
-START_TEST(every_kind_during_a_capture_that_bypasses_cushim)
+TEST(every_kind_during_a_capture_that_bypasses_cushim)
 {
     use_primary_context();
     release_every_kind(cushim_release, true);
 }
-END_TEST
 
-START_TEST(a_context_waits_for_the_end_of_the_capture)
+TEST(a_context_waits_for_the_end_of_the_capture)
 {
     use_primary_context();
     cushim_ref ref;
@@ -108,47 +105,45 @@ START_TEST(a_context_waits_for_the_end_of_the_capture)
     expect_capture_works(capture);
     expect_nothing_left();
 }
-END_TEST
 
-START_TEST(a_stream_that_joined_the_capture_waits_for_its_end)
+TEST(a_stream_that_joined_the_capture_waits_for_its_end)
 {
     use_primary_context();
     cushim_ref ref;
     CUevent event;
     CUstream side = create_stream(&ref);
-    ck_cu(RAW(cuEventCreate)(&event, CU_EVENT_DISABLE_TIMING));
+    OK(RAW(cuEventCreate)(&event, CU_EVENT_DISABLE_TIMING));
     struct capture capture = begin_capture(true);
-    ck_cu(cushim_cuEventRecord(event, capture.stream));
-    ck_cu(cushim_cuStreamWaitEvent(side, event, 0));
-    ck_cu(cushim_cuEventRecord(event, side));
+    OK(cushim_cuEventRecord(event, capture.stream));
+    OK(cushim_cuStreamWaitEvent(side, event, 0));
+    OK(cushim_cuEventRecord(event, side));
 
     EXPECT_EQ(cushim_release(ref), CUSHIM_OK);
     EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
     EXPECT_EQ(count().objects, 1);
-    ck_cu(cushim_cuStreamWaitEvent(capture.stream, event, 0));
+    OK(cushim_cuStreamWaitEvent(capture.stream, event, 0));
     expect_capture_works(capture);
-    ck_cu(RAW(cuEventDestroy)(event));
+    OK(RAW(cuEventDestroy)(event));
 
     /* Nothing tells cushim of that end, and there is no flush: it has to look by itself. */
     while (count().objects)
         sched_yield();
     expect_nothing_left();
 }
-END_TEST
 
-START_TEST(the_graph_being_captured_into_waits_for_the_end)
+TEST(the_graph_being_captured_into_waits_for_the_end)
 {
 #if CUDA_VERSION >= 12030
     use_primary_context();
     cushim_ref stream_ref, ref, again;
     CUstream stream = create_stream(&stream_ref);
     CUgraph graph, same;
-    ck_cu(cushim_cuGraphCreate_owned(&graph, 0, &ref));
-    ck_cu(cushim_cuStreamBeginCaptureToGraph(stream, graph, NULL, NULL, 0,
-                                             CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(cushim_cuGraphCreate_owned(&graph, 0, &ref));
+    OK(cushim_cuStreamBeginCaptureToGraph(stream, graph, NULL, NULL, 0,
+                                          CU_STREAM_CAPTURE_MODE_GLOBAL));
     EXPECT_EQ(cushim_release(ref), CUSHIM_OK);
     EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
-    ck_cu(cushim_cuStreamEndCapture_owned(stream, &same, &again));
+    OK(cushim_cuStreamEndCapture_owned(stream, &same, &again));
     EXPECT(same == graph);
     EXPECT_EQ(cushim_release(again), CUSHIM_OK);
     EXPECT_EQ(cushim_release(stream_ref), CUSHIM_OK);
@@ -156,14 +151,4 @@ START_TEST(the_graph_being_captured_into_waits_for_the_end)
 #else
     skip("this cuda.h cannot capture into a graph");
 #endif
-}
-END_TEST
-
-int main(void)
-{
-    return RUN_TESTS(every_kind_on_the_capturing_thread, every_kind_on_other_threads,
-                     every_kind_during_a_capture_that_bypasses_cushim,
-                     a_context_waits_for_the_end_of_the_capture,
-                     a_stream_that_joined_the_capture_waits_for_its_end,
-                     the_graph_being_captured_into_waits_for_the_end);
 }

@@ -3,19 +3,19 @@
 
 static void *destroy_context(void *context)
 {
-    ck_cu(cushim_cuCtxDestroy(context));
+    OK(cushim_cuCtxDestroy(context));
     return NULL;
 }
 
 static void *reset(void *unused)
 {
-    ck_cu(cushim_cuDevicePrimaryCtxReset(0));
+    OK(cushim_cuDevicePrimaryCtxReset(0));
     return unused;
 }
 
 static void *release_last_count(void *unused)
 {
-    ck_cu(cushim_cuDevicePrimaryCtxRelease(0));
+    OK(cushim_cuDevicePrimaryCtxRelease(0));
     return unused;
 }
 
@@ -29,26 +29,26 @@ static const struct {
 static CUcontext make_context_with_stream(size_t ending, cushim_ref *stream)
 {
     CUcontext context;
-    ck_cu(cushim_cuInit(0));
+    OK(cushim_cuInit(0));
     if (endings[ending].run == destroy_context)
         context = create_context(NULL);
     else
-        ck_cu(RAW(cuDevicePrimaryCtxRetain)(&context, 0));
-    ck_cu(cushim_cuCtxPushCurrent(context));
+        OK(RAW(cuDevicePrimaryCtxRetain)(&context, 0));
+    OK(cushim_cuCtxPushCurrent(context));
     create_stream(stream);
-    ck_cu(cushim_cuCtxPopCurrent(&context));
+    OK(cushim_cuCtxPopCurrent(&context));
     return context;
 }
 
 static void finish_ending(size_t ending, pthread_t thread)
 {
-    pthread_join(thread, NULL);
+    join_thread(thread);
     if (endings[ending].run == reset)
-        ck_cu(RAW(cuDevicePrimaryCtxRelease)(0));
+        OK(RAW(cuDevicePrimaryCtxRelease)(0));
     expect_nothing_left();
 }
 
-START_TEST(the_end_waits_for_a_release_in_flight)
+TEST(the_end_waits_for_a_release_in_flight)
 {
     need_simulator("holds a thread inside the driver");
     for (size_t i = 0; i < LENGTH(endings); i++) {
@@ -67,9 +67,8 @@ START_TEST(the_end_waits_for_a_release_in_flight)
         finish_ending(i, ender);
     }
 }
-END_TEST
 
-START_TEST(a_release_keeps_out_of_an_end_in_flight)
+TEST(a_release_keeps_out_of_an_end_in_flight)
 {
     need_simulator("holds a thread inside the driver");
     for (size_t i = 0; i < 2 * LENGTH(endings); i++) {
@@ -87,18 +86,17 @@ START_TEST(a_release_keeps_out_of_an_end_in_flight)
         EXPECT_EQ(sim->calls("cuStreamDestroy"), 0);
     }
 }
-END_TEST
 
-START_TEST(a_release_goes_ahead_if_the_context_lives_on)
+TEST(a_release_goes_ahead_if_the_context_lives_on)
 {
     need_simulator("holds a thread inside the driver");
     CUcontext primary = use_primary_context();
     cushim_ref stream;
     pthread_t ender;
     create_stream(&stream);
-    ck_cu(cushim_cuDevicePrimaryCtxRetain(&primary, 0));
+    OK(cushim_cuDevicePrimaryCtxRetain(&primary, 0));
     int hold = sim->hold("cuDevicePrimaryCtxRelease", 1, CUSHIM_SIM_BEFORE);
-    EXPECT_EQ(pthread_create(&ender, NULL, release_last_count, NULL), 0);
+    ender = start_thread(release_last_count, NULL);
     EXPECT(sim->wait_held(hold, -1));
     EXPECT_EQ(cushim_release(stream), CUSHIM_OK);
 
@@ -107,12 +105,11 @@ START_TEST(a_release_goes_ahead_if_the_context_lives_on)
     sim->resume(hold);
     EXPECT(sim->wait_held(destroyed, -1));
     sim->resume(destroyed);
-    pthread_join(ender, NULL);
+    join_thread(ender);
     expect_nothing_left();
 }
-END_TEST
 
-START_TEST(the_end_does_not_wait_for_a_scope)
+TEST(the_end_does_not_wait_for_a_scope)
 {
     for (size_t i = 0; i < LENGTH(endings); i++) {
         cushim_ref stream;
@@ -128,7 +125,6 @@ START_TEST(the_end_does_not_wait_for_a_scope)
         expect_nothing_left();
     }
 }
-END_TEST
 
 enum { RACERS = 4, CHILDREN = 64 };
 
@@ -154,7 +150,7 @@ static void *release_all(void *state)
     return NULL;
 }
 
-START_TEST(many_releases_race_the_end)
+TEST(many_releases_race_the_end)
 {
     for (size_t round = 0; round < (sim ? 40 : 2) * LENGTH(endings); round++) {
         size_t ending = round % LENGTH(endings);
@@ -163,7 +159,7 @@ START_TEST(many_releases_race_the_end)
         pthread_t racers[RACERS], ender;
         cushim_ref stream;
         CUcontext context = make_context_with_stream(ending, &stream);
-        ck_cu(cushim_cuCtxPushCurrent(context));
+        OK(cushim_cuCtxPushCurrent(context));
         pthread_barrier_init(&start, NULL, RACERS + 1);
         for (int racer = 0; racer < RACERS; racer++) {
             races[racer].start = &start;
@@ -171,23 +167,15 @@ START_TEST(many_releases_race_the_end)
                 allocate(256, &races[racer].refs[i]);
                 create_stream(&races[racer].refs[i + 1]);
             }
-            EXPECT_EQ(pthread_create(&racers[racer], NULL, release_all, &races[racer]), 0);
+            racers[racer] = start_thread(release_all, &races[racer]);
         }
-        ck_cu(cushim_cuCtxPopCurrent(&context));
+        OK(cushim_cuCtxPopCurrent(&context));
         pthread_barrier_wait(&start);
         EXPECT_EQ(pthread_create(&ender, NULL, endings[ending].run, context), 0);
         for (int racer = 0; racer < RACERS; racer++)
-            pthread_join(racers[racer], NULL);
+            join_thread(racers[racer]);
         finish_ending(ending, ender);
         pthread_barrier_destroy(&start);
         EXPECT_EQ(cushim_release(stream), CUSHIM_GONE);
     }
-}
-END_TEST
-
-int main(void)
-{
-    return RUN_TESTS(the_end_waits_for_a_release_in_flight, a_release_keeps_out_of_an_end_in_flight,
-                     a_release_goes_ahead_if_the_context_lives_on,
-                     the_end_does_not_wait_for_a_scope, many_releases_race_the_end);
 }

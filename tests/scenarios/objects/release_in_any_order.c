@@ -30,8 +30,8 @@ static void release_in_order(const struct family *family, int order,
             }
         }
         if (count().objects != kept)
-            ck_abort_msg("%s: %d objects are recorded after members 0x%x went, not %d",
-                         family->name, (int)count().objects, released, (int)kept);
+            FAIL("%s: %d objects are recorded after members 0x%x went, not %d", family->name,
+                 (int)count().objects, released, (int)kept);
     }
 }
 
@@ -40,7 +40,7 @@ static int factorial(int number)
     return number > 1 ? number * factorial(number - 1) : 1;
 }
 
-START_TEST(every_family_in_every_order)
+TEST(every_family_in_every_order)
 {
     use_primary_context();
     for (size_t i = 0; i < FAMILY_COUNT; i++) {
@@ -52,7 +52,6 @@ START_TEST(every_family_in_every_order)
         }
     }
 }
-END_TEST
 
 static void expect_context_waits_for_children(cushim_ref context)
 {
@@ -74,37 +73,29 @@ static void expect_context_waits_for_children(cushim_ref context)
     EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
 
     EXPECT_EQ(cushim_enter(last, 0, &scope), CUSHIM_OK);
-    ck_cu(cushim_cuMemsetD8(scope.handle, 1, 256));
+    OK(cushim_cuMemsetD8(scope.handle, 1, 256));
     cushim_leave(&scope);
     EXPECT_EQ(cushim_release(last), CUSHIM_OK);
     expect_nothing_left();
 }
 
-START_TEST(a_created_context_goes_after_its_children)
+TEST(a_created_context_goes_after_its_children)
 {
     cushim_ref ref;
-    ck_cu(cushim_cuInit(0));
+    OK(cushim_cuInit(0));
     create_context(&ref);
     expect_context_waits_for_children(ref);
 }
-END_TEST
 
-START_TEST(the_primary_context_goes_after_its_children)
+TEST(the_primary_context_goes_after_its_children)
 {
     CUcontext primary;
     cushim_ref ref;
     unsigned flags;
     int active;
-    ck_cu(cushim_cuInit(0));
-    ck_cu(cushim_cuDevicePrimaryCtxRetain_owned(&primary, 0, &ref));
+    OK(cushim_cuInit(0));
+    OK(cushim_cuDevicePrimaryCtxRetain_owned(&primary, 0, &ref));
     expect_context_waits_for_children(ref);
-    ck_cu(cushim_cuDevicePrimaryCtxGetState(0, &flags, &active));
+    OK(cushim_cuDevicePrimaryCtxGetState(0, &flags, &active));
     EXPECT(!active);
-}
-END_TEST
-
-int main(void)
-{
-    return RUN_TESTS(every_family_in_every_order, a_created_context_goes_after_its_children,
-                     the_primary_context_goes_after_its_children);
 }

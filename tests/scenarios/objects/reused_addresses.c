@@ -5,7 +5,7 @@ enum { THREADS = 64, KEPT = 4, SIZE = 256 };
 
 static void *free_plainly(void *address)
 {
-    ck_cu(cushim_cuMemFree((uintptr_t)address));
+    OK(cushim_cuMemFree((uintptr_t)address));
     return NULL;
 }
 
@@ -17,7 +17,7 @@ static void expect_recorded(CUdeviceptr address, size_t size, cushim_ref ref)
 }
 
 /* Both sizes, since large allocations are also in an index of their own. */
-START_TEST(a_free_that_returns_late_keeps_the_next_entry)
+TEST(a_free_that_returns_late_keeps_the_next_entry)
 {
     need_simulator("holds a thread inside the driver");
     use_primary_context();
@@ -30,20 +30,19 @@ START_TEST(a_free_that_returns_late_keeps_the_next_entry)
         if (variant & 2)
             begin_release(&releaser, first, NULL);
         else
-            EXPECT_EQ(pthread_create(&releaser.thread, NULL, free_plainly, (void *)address), 0);
+            releaser.thread = start_thread(free_plainly, (void *)address);
         EXPECT(sim->wait_held(hold, -1));
         EXPECT_EQ(cushim_find_allocation(address, NULL), CUSHIM_GONE);
 
         EXPECT_EQ(allocate(size, &second), address);
         sim->resume(hold);
-        pthread_join(releaser.thread, NULL);
+        join_thread(releaser.thread);
         expect_recorded(address, size, second);
         EXPECT_EQ(cushim_release(first), CUSHIM_GONE);
         EXPECT_EQ(cushim_release(second), CUSHIM_OK);
         expect_nothing_left();
     }
 }
-END_TEST
 
 struct block {
     CUdeviceptr address;
@@ -63,10 +62,10 @@ static void check_and_free(const struct block *block)
 {
     uint64_t stamp;
     expect_recorded(block->address, block->size, block->ref);
-    ck_cu(cushim_cuMemcpyDtoH(&stamp, block->address, sizeof stamp));
+    OK(cushim_cuMemcpyDtoH(&stamp, block->address, sizeof stamp));
     EXPECT_EQ(stamp, block->stamp);
     if (!block->ref)
-        ck_cu(cushim_cuMemFree(block->address));
+        OK(cushim_cuMemFree(block->address));
     else
         EXPECT_EQ((stamp % 3 ? cushim_release : cushim_release_later)(block->ref), CUSHIM_OK);
 }
@@ -74,7 +73,7 @@ static void check_and_free(const struct block *block)
 static void *churn(void *state)
 {
     struct worker *worker = state;
-    ck_cu(cushim_cuCtxSetCurrent(worker->context));
+    OK(cushim_cuCtxSetCurrent(worker->context));
     for (uint64_t turn = 0; turn < 100; turn++) {
         struct block *block = &worker->blocks[turn % KEPT];
         if (block->address)
@@ -82,27 +81,27 @@ static void *churn(void *state)
         *block = (struct block){.size = turn % 5 ? SIZE : 64 * SIZE,
                                 .stamp = worker->number << 32 | turn};
         block->address = allocate(block->size, (turn + worker->number) % 2 ? &block->ref : NULL);
-        ck_cu(cushim_cuMemcpyHtoD(block->address, &block->stamp, sizeof block->stamp));
+        OK(cushim_cuMemcpyHtoD(block->address, &block->stamp, sizeof block->stamp));
     }
     return NULL;
 }
 
-START_TEST(the_map_matches_the_driver_after_64_threads)
+TEST(the_map_matches_the_driver_after_64_threads)
 {
     static struct worker workers[THREADS];
     CUcontext context = use_primary_context();
     for (int i = 0; i < THREADS; i++) {
         workers[i] = (struct worker){.context = context, .number = i};
-        EXPECT_EQ(pthread_create(&workers[i].thread, NULL, churn, &workers[i]), 0);
+        workers[i].thread = start_thread(churn, &workers[i]);
     }
     uint64_t bytes = 0;
     for (int i = 0; i < THREADS; i++) {
-        pthread_join(workers[i].thread, NULL);
+        join_thread(workers[i].thread);
         for (const struct block *block = workers[i].blocks; block < workers[i].blocks + KEPT;
              block++) {
             CUdeviceptr base;
             size_t size;
-            ck_cu(cushim_cuMemGetAddressRange(&base, &size, block->address));
+            OK(cushim_cuMemGetAddressRange(&base, &size, block->address));
             expect_recorded(base, size, block->ref);
             bytes += size;
         }
@@ -113,11 +112,4 @@ START_TEST(the_map_matches_the_driver_after_64_threads)
     for (int i = 0; i < THREADS * KEPT; i++)
         check_and_free(&workers[i / KEPT].blocks[i % KEPT]);
     expect_nothing_left();
-}
-END_TEST
-
-int main(void)
-{
-    return RUN_TESTS(a_free_that_returns_late_keeps_the_next_entry,
-                     the_map_matches_the_driver_after_64_threads);
 }

@@ -19,14 +19,14 @@ static void *serve(void *state)
     struct pool *pool = state;
     for (int generation = 0; generation < pool->generations; generation++) {
         CUcontext doomed = pool->context;
-        ck_cu(RAW(cuCtxPushCurrent)(doomed));
+        OK(RAW(cuCtxPushCurrent)(doomed));
         pthread_barrier_wait(&pool->step);
         pthread_barrier_wait(&pool->step);
         for (int i = 0; i < SCOPES / pool->generations; i++) {
             pool->work(pool);
             EXPECT(current_context() == doomed);
         }
-        ck_cu(RAW(cuCtxPopCurrent)(&doomed));
+        OK(RAW(cuCtxPopCurrent)(&doomed));
         EXPECT(current_context() == NULL);
     }
     return NULL;
@@ -36,17 +36,17 @@ static void replace_context_under_pool(void (*work)(const struct pool *), int ge
 {
     struct pool pool = {.generations = generations, .work = work};
     pthread_t thread;
-    ck_cu(cushim_cuInit(0));
+    OK(cushim_cuInit(0));
     pthread_barrier_init(&pool.step, NULL, 2);
     pool.context = create_context(&pool.ref);
-    EXPECT_EQ(pthread_create(&thread, NULL, serve, &pool), 0);
+    thread = start_thread(serve, &pool);
     for (int generation = 0; generation < generations; generation++) {
         pthread_barrier_wait(&pool.step);
-        ck_cu(cushim_cuCtxDestroy(pool.context));
+        OK(cushim_cuCtxDestroy(pool.context));
         pool.context = create_context(&pool.ref);
         pthread_barrier_wait(&pool.step);
     }
-    pthread_join(thread, NULL);
+    join_thread(thread);
     EXPECT_EQ(cushim_release(pool.ref), CUSHIM_OK);
 }
 
@@ -56,7 +56,7 @@ static void work_in_scope(const struct pool *pool)
     cushim_ref inside, outside;
     EXPECT_EQ(cushim_enter(pool->ref, 0, &scope), CUSHIM_OK);
     EXPECT(current_context() == pool->context);
-    ck_cu(cushim_cuMemsetD8(allocate(256, &inside), 1, 256));
+    OK(cushim_cuMemsetD8(allocate(256, &inside), 1, 256));
     allocate(256, &outside);
     EXPECT_EQ(cushim_release(inside), CUSHIM_OK);
     cushim_leave(&scope);
@@ -67,19 +67,18 @@ static void work_by_saving_and_setting(const struct pool *pool)
 {
     CUcontext saved = current_context();
     CUdeviceptr memory;
-    ck_cu(RAW(cuCtxSetCurrent)(pool->context));
-    ck_cu(RAW(cuMemAlloc)(&memory, 256));
-    ck_cu(RAW(cuMemFree)(memory));
+    OK(RAW(cuCtxSetCurrent)(pool->context));
+    OK(RAW(cuMemAlloc)(&memory, 256));
+    OK(RAW(cuMemFree)(memory));
     (void)RAW(cuCtxSetCurrent)(saved);
 }
 
-START_TEST(scopes_leave_the_dead_context_current)
+TEST(scopes_leave_the_dead_context_current)
 {
     /* A GPU takes a good part of a second to make a context. */
     replace_context_under_pool(work_in_scope, sim ? 100 : 4);
     expect_nothing_left();
 }
-END_TEST
 
 static void use_the_raw_driver(void)
 {
@@ -87,13 +86,7 @@ static void use_the_raw_driver(void)
 }
 
 /* Where the real driver crashes, the simulator aborts. */
-START_TEST(the_raw_driver_crashes)
+TEST(the_raw_driver_crashes)
 {
     EXPECT_EQ(run_in_child(use_the_raw_driver), sim ? -SIGABRT : -SIGSEGV);
-}
-END_TEST
-
-int main(void)
-{
-    return RUN_TESTS(scopes_leave_the_dead_context_current, the_raw_driver_crashes);
 }

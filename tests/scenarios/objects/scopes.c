@@ -1,7 +1,7 @@
 /* cushim_enter and cushim_leave. */
 #include "fixture.h"
 
-START_TEST(they_nest_and_push_only_when_needed)
+TEST(they_nest_and_push_only_when_needed)
 {
     CUcontext primary = use_primary_context();
     cushim_ref here, context_ref, there;
@@ -32,7 +32,6 @@ START_TEST(they_nest_and_push_only_when_needed)
     EXPECT_EQ(cushim_release(context_ref), CUSHIM_OK);
     expect_nothing_left();
 }
-END_TEST
 
 static void *leave(void *scope)
 {
@@ -41,7 +40,7 @@ static void *leave(void *scope)
     return NULL;
 }
 
-START_TEST(the_last_hold_lets_the_destroy_go_from_any_thread)
+TEST(the_last_hold_lets_the_destroy_go_from_any_thread)
 {
     use_primary_context();
     cushim_ref ref;
@@ -59,38 +58,36 @@ START_TEST(the_last_hold_lets_the_destroy_go_from_any_thread)
     EXPECT(!sim || sim->calls(NULL) == calls);
     EXPECT(memory_identity(memory));
 
-    EXPECT_EQ(pthread_create(&thread, NULL, leave, &second), 0);
-    pthread_join(thread, NULL);
+    thread = start_thread(leave, &second);
+    join_thread(thread);
     expect_nothing_left();
     EXPECT(!memory_identity(memory));
 }
-END_TEST
 
-START_TEST(a_destroy_of_the_context_inside_is_not_popped_again)
+TEST(a_destroy_of_the_context_inside_is_not_popped_again)
 {
     CUcontext primary = use_primary_context();
     cushim_ref ref;
     cushim_scope scope;
     CUcontext context = create_context(&ref);
     EXPECT_EQ(cushim_enter(ref, 0, &scope), CUSHIM_OK);
-    ck_cu(cushim_cuCtxDestroy(context));
+    OK(cushim_cuCtxDestroy(context));
     cushim_leave(&scope);
     EXPECT(current_context() == primary);
     expect_nothing_left();
 }
-END_TEST
 
-START_TEST(what_has_no_living_context_is_only_held)
+TEST(what_has_no_living_context_is_only_held)
 {
     use_primary_context();
     cushim_ref refs[2];
     cushim_scope scope;
     CUgraph graph;
     CUdeviceptr memory;
-    ck_cu(cushim_cuGraphCreate_owned(&graph, 0, &refs[0]));
-    ck_cu(cushim_cuMemAllocAsync_owned(&memory, 256, NULL, &refs[1]));
+    OK(cushim_cuGraphCreate_owned(&graph, 0, &refs[0]));
+    OK(cushim_cuMemAllocAsync_owned(&memory, 256, NULL, &refs[1]));
     reset_primary_unseen();
-    ck_cu(cushim_cuCtxSetCurrent(NULL));
+    OK(cushim_cuCtxSetCurrent(NULL));
     for (size_t i = 0; i < LENGTH(refs); i++) {
         EXPECT_EQ(cushim_enter(refs[i], 0, &scope), CUSHIM_OK);
         EXPECT(scope.handle == (i ? memory : (uintptr_t)graph) && current_context() == NULL);
@@ -99,16 +96,15 @@ START_TEST(what_has_no_living_context_is_only_held)
     }
     expect_nothing_left();
 }
-END_TEST
 
-START_TEST(a_failed_enter_holds_nothing)
+TEST(a_failed_enter_holds_nothing)
 {
     need_simulator("makes a call fail");
     use_primary_context();
     cushim_ref ref;
     cushim_scope scope;
     CUdeviceptr memory = allocate(256, &ref);
-    ck_cu(cushim_cuCtxSetCurrent(NULL));
+    OK(cushim_cuCtxSetCurrent(NULL));
     sim->fail("cuCtxPushCurrent", 1, CUDA_ERROR_UNKNOWN);
     EXPECT_EQ(cushim_enter(ref, 0, &scope), CUSHIM_FAILED);
     EXPECT_EQ(cushim_last_library_status(), CUDA_ERROR_UNKNOWN);
@@ -117,9 +113,8 @@ START_TEST(a_failed_enter_holds_nothing)
     EXPECT_EQ(cushim_release(ref), CUSHIM_OK);
     EXPECT(!memory_identity(memory));
 }
-END_TEST
 
-START_TEST(bad_arguments_are_explained)
+TEST(bad_arguments_are_explained)
 {
     use_primary_context();
     cushim_ref ref;
@@ -132,14 +127,4 @@ START_TEST(bad_arguments_are_explained)
     cushim_leave(NULL);
     EXPECT_EQ(cushim_release(ref), CUSHIM_OK);
     expect_nothing_left();
-}
-END_TEST
-
-int main(void)
-{
-    return RUN_TESTS(they_nest_and_push_only_when_needed,
-                     the_last_hold_lets_the_destroy_go_from_any_thread,
-                     a_destroy_of_the_context_inside_is_not_popped_again,
-                     what_has_no_living_context_is_only_held, a_failed_enter_holds_nothing,
-                     bad_arguments_are_explained);
 }

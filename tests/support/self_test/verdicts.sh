@@ -2,6 +2,7 @@
 # Usage: verdicts.sh SAMPLES EMPTY [EMULATOR]...
 # Checks the harness from outside: its exit status and words for each kind of run.
 set -euo pipefail
+ulimit -c 0
 samples=$1 empty=$2
 emulator=("${@:3}")
 
@@ -18,7 +19,7 @@ expect() {
 expect 1 'no test ran' "$empty"
 expect 1 'no test ran' "$samples" no_such_test
 CK_RUN_CASE=no_such_case expect 1 'no test ran' "$samples" good
-expect 1 'bad_count has no case to run' "$samples" good bad_count
+expect 134 'bad_count has no case to run' "$samples" good bad_count
 
 expect 0 '5 passed, 0 skipped, 0 failed' "$samples" good
 expect 0 '(shared (own 2 own) shared)' "$samples" good_repeats

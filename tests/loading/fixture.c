@@ -1,4 +1,4 @@
-#include "harness.h"
+#include "fixture.h"
 
 #include <sched.h>
 #include <stdio.h>
@@ -6,32 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-const char *fixture(const char *name)
-{
-    const char *path = getenv(name);
-    ck_assert_msg(path != NULL, "%s is not set; run this test through ctest", name);
-    return path;
-}
-
 void override_library(const char *path)
 {
-    ck_assert_int_eq(setenv("CUSHIM_CUDA_LIBRARY", path, 1), 0);
-}
-
-int run_tests(const char *name, const TTest *const *tests)
-{
-    Suite *suite = suite_create(name);
-    TCase *group = tcase_create(name);
-    tcase_set_timeout(group, 60);
-    for (; *tests; tests++)
-        tcase_add_test(group, *tests);
-    suite_add_tcase(suite, group);
-
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_ENV);
-    int failed = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failed != 0;
+    EXPECT_EQ(setenv("CUSHIM_CUDA_LIBRARY", path, 1), 0);
 }
 
 static void *run_caller(void *argument)
@@ -47,8 +24,8 @@ static void *run_caller(void *argument)
 void caller_create(struct caller *caller, bool (*function)(void))
 {
     *caller = (struct caller){.function = function};
-    ck_assert_int_eq(sem_init(&caller->start, 0, 0), 0);
-    ck_assert_int_eq(pthread_create(&caller->thread, NULL, run_caller, caller), 0);
+    EXPECT_EQ(sem_init(&caller->start, 0, 0), 0);
+    caller->thread = start_thread(run_caller, caller);
 }
 
 void caller_start(struct caller *caller)
@@ -77,7 +54,7 @@ bool caller_blocks(struct caller *caller)
 
 bool caller_join(struct caller *caller)
 {
-    ck_assert_int_eq(pthread_join(caller->thread, NULL), 0);
+    join_thread(caller->thread);
     sem_destroy(&caller->start);
     return caller->succeeded;
 }

@@ -1,26 +1,52 @@
-#include "harness.h"
+#include "fixture.h"
 
-#include <time.h>
+#include <stdio.h>
 
-_Atomic(const char *) subject = "";
+enum { MOST_KEPT = 8 };
 
-void expect_equal(long long actual, long long expected, const char *text, const char *file,
-                  int line)
+CUdevice device;
+CUstream stream;
+
+static CUgraph kept[MOST_KEPT];
+static int kept_count;
+
+bool can_test(const char *function, int since_version)
 {
-    if (actual != expected)
-        ck_abort_msg("%s:%d: [%s] %s is %lld, not %lld (last error: %s)", file, line, subject, text,
-                     actual, expected, cushim_last_error());
+    if (CUDA_VERSION >= since_version && driver_has(function))
+        return true;
+    printf("skipped what needs %s: the header or the driver lacks it\n", function);
+    return false;
 }
 
-void await_least(const atomic_int *counter, int least, const char *text, const char *file, int line)
+CUgraph keep(CUgraph graph)
 {
-    time_t deadline = time(NULL) + PATIENCE_MS / 1000;
-    while (*counter < least) {
-        if (time(NULL) > deadline)
-            ck_abort_msg("%s:%d: [%s] %s stays at %d, below %d", file, line, subject, text,
-                         *counter, least);
-        nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+    EXPECT(kept_count < MOST_KEPT);
+    return kept[kept_count++] = graph;
+}
+
+BEFORE_EACH
+{
+    CUcontext context;
+    OK(cushim_cuInit(0));
+    OK(cushim_cuDeviceGet(&device, 0));
+    OK(cushim_cuDevicePrimaryCtxRetain(&context, device));
+    OK(cushim_cuCtxSetCurrent(context));
+    OK(cushim_cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+}
+
+AFTER_EACH
+{
+    OK(cushim_flush(PATIENCE_MS));
+    EXPECT_EQ(counts_now().closures, 0);
+    if (sim) {
+        EXPECT_EQ(live_in_simulator(CUSHIM_SIM_LOG_CALLBACK), 0);
+        EXPECT_EQ(live_in_simulator(CUSHIM_SIM_NOTIFICATION), 0);
     }
+
+    /* So that check mode has nothing to report at exit. A test may have ended the context. */
+    while (kept_count)
+        OK(cushim_cuGraphDestroy(kept[--kept_count]));
+    cushim_cuDevicePrimaryCtxRelease(device);
 }
 
 void probe_call(void *data)
@@ -171,30 +197,4 @@ uint64_t live_in_simulator(int kind)
     cushim_sim_counts counts;
     OK(sim->count(kind, &counts));
     return counts.live;
-}
-
-pthread_t start_thread(void *(*run)(void *), void *argument)
-{
-    pthread_t thread;
-    OK(pthread_create(&thread, NULL, run, argument));
-    return thread;
-}
-
-void join_thread(pthread_t thread)
-{
-    OK(pthread_join(thread, NULL));
-}
-
-pthread_t start_held(const char *function, int when, void *(*run)(void *), void *argument)
-{
-    int hold = sim->hold(function, 1, when);
-    pthread_t thread = start_thread(run, argument);
-    EXPECT_EQ(sim->wait_held(hold, PATIENCE_MS), 1);
-    return thread;
-}
-
-void finish_held(pthread_t thread)
-{
-    sim->clear_hooks();
-    join_thread(thread);
 }

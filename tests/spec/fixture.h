@@ -1,19 +1,16 @@
 /* What the tests of the spec loader and the renderer share. */
-#ifndef CUSHIM_TESTS_SPEC_HARNESS_H
-#define CUSHIM_TESTS_SPEC_HARNESS_H
+#ifndef CUSHIM_TESTS_SPEC_FIXTURE_H
+#define CUSHIM_TESTS_SPEC_FIXTURE_H
 
 #include "support/diag.h"
 #include "support/file.h"
-
-#include <check.h>
-
-#define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
+#include "testing.h"
 
 /* Fresh for each test. */
 extern struct arena arena;
 extern struct diag diag;
 
-/* The folders in the directory named on the command line. */
+/* The folders in the directory that the variable CASES names. */
 int case_count(void);
 /* Makes one of them the working directory, and returns its name. */
 const char *enter_case(int index);
@@ -28,8 +25,5 @@ void write_file(const char *path, const char *text);
 
 /* Checks that exactly one error was reported, and that it holds `text`. */
 void expect_one_error(const char *text);
-
-/* Each test program defines this. */
-void add_tests(TCase *tests);
 
 #endif

@@ -1,28 +1,14 @@
 /* What the loading tests share. Check runs each test in a new process, so each one finds the
  * library unloaded. */
-#ifndef HARNESS_H
-#define HARNESS_H
+#ifndef LOADING_FIXTURE_H
+#define LOADING_FIXTURE_H
 
-#include <check.h>
-#include <pthread.h>
+#include "testing.h"
+
 #include <semaphore.h>
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <string.h>
-
-enum { SKIPPED = 77 };
-
-#define assert_contains(text, part) \
-    ck_assert_msg(strstr(text, part) != NULL, "\"%s\" lacks \"%s\"", text, part)
-
-/* The path that the test's environment gives that name. */
-const char *fixture(const char *name);
 
 /* Sets CUSHIM_CUDA_LIBRARY. */
 void override_library(const char *path);
-
-/* Runs the tests, a list that ends with NULL, and returns the exit status. */
-int run_tests(const char *name, const TTest *const *tests);
 
 /* A thread that is created ahead of time and calls its function on request, so that a test can
  * start it from inside a constructor. */
