@@ -39,7 +39,7 @@ static _Noreturn void out_of_memory(void)
 
 static char *add_block(struct arena *arena, size_t size)
 {
-    struct arena_block *block = calloc(1, sizeof *block + size);
+    struct arena_block *block = malloc(sizeof *block + size);
     if (!block)
         out_of_memory();
     block->next = arena->blocks;
@@ -47,7 +47,7 @@ static char *add_block(struct arena *arena, size_t size)
     return block->bytes;
 }
 
-void *arena_alloc(struct arena *arena, size_t size)
+void *arena_take(struct arena *arena, size_t size)
 {
     if (size > SIZE_MAX / 2)
         out_of_memory();
@@ -64,11 +64,17 @@ void *arena_alloc(struct arena *arena, size_t size)
     return memory;
 }
 
+void *arena_alloc(struct arena *arena, size_t size)
+{
+    return memset(arena_take(arena, size), 0, size);
+}
+
 char *arena_strndup(struct arena *arena, const char *bytes, size_t length)
 {
-    char *copy = arena_alloc(arena, length + 1);
+    char *copy = arena_take(arena, length + 1);
     if (length)
         memcpy(copy, bytes, length);
+    copy[length] = '\0';
     return copy;
 }
 
@@ -77,18 +83,43 @@ char *arena_strdup(struct arena *arena, const char *string)
     return arena_strndup(arena, string, strlen(string));
 }
 
+/* Nearly every format only joins strings, which takes vsnprintf several times as long. Returns the
+ * length, unterminated, or -1 for any other format and for a result that does not fit. */
+static int join_strings(char *buffer, size_t size, const char *format, va_list arguments)
+{
+    size_t length = 0;
+    for (; *format && length < size; format++) {
+        if (*format != '%') {
+            buffer[length++] = *format;
+            continue;
+        }
+        const char *string = *++format == 's' ? va_arg(arguments, const char *) : NULL;
+        size_t added = string ? strlen(string) : size;
+        if (added >= size - length)
+            return -1;
+        memcpy(buffer + length, string, added);
+        length += added;
+    }
+    return length < size ? (int)length : -1;
+}
+
 char *arena_vprintf(struct arena *arena, const char *format, va_list arguments)
 {
     char small[256];
-    va_list first;
-    va_copy(first, arguments);
-    int length = vsnprintf(small, sizeof small, format, first);
-    va_end(first);
+    va_list copy;
+    va_copy(copy, arguments);
+    int length = join_strings(small, sizeof small, format, copy);
+    va_end(copy);
+    if (length < 0) {
+        va_copy(copy, arguments);
+        length = vsnprintf(small, sizeof small, format, copy);
+        va_end(copy);
+    }
     if (length < 0)
         out_of_memory();
     if ((size_t)length < sizeof small)
         return arena_strndup(arena, small, (size_t)length);
-    char *string = arena_alloc(arena, (size_t)length + 1);
+    char *string = arena_take(arena, (size_t)length + 1);
     vsnprintf(string, (size_t)length + 1, format, arguments);
     return string;
 }
@@ -114,7 +145,7 @@ void *arena_grow(struct arena *arena, void *items, size_t count, size_t item_siz
 
 static void *allocate_json(size_t size)
 {
-    return arena_alloc(json_arena, size);
+    return arena_take(json_arena, size);
 }
 
 static void keep_json(void *memory)

@@ -9,12 +9,12 @@ enum { LONGEST_NAME = 127 };
 bool glob_match(const char *pattern, const char *name)
 {
     /* Most patterns fail on their literal start, which is far cheaper to compare. */
-    size_t literal = strcspn(pattern, "*?[");
-    if (strncmp(pattern, name, literal) != 0)
-        return false;
-    if (!pattern[literal])
-        return !name[literal];
-    return fnmatch(pattern + literal, name + literal, FNM_NOESCAPE) == 0;
+    for (; *pattern != '*' && *pattern != '?' && *pattern != '['; pattern++, name++)
+        if (*pattern != *name || !*name)
+            return *pattern == *name;
+    if (*pattern == '*' && !pattern[1])
+        return true;
+    return fnmatch(pattern, name, FNM_NOESCAPE) == 0;
 }
 
 bool glob_is_pattern(const char *string)

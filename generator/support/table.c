@@ -12,13 +12,24 @@ struct table_slot {
     void *value;
 };
 
-/* FNV-1a, with the well-mixed high half folded into the low one that picks the slot. */
+/* The well-mixed high half is folded into the low one, which picks the slot. */
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+    return hash ^ (hash >> 32);
+}
+
 static uint64_t hash_bytes(const unsigned char *bytes, size_t size)
 {
-    uint64_t hash = 0xcbf29ce484222325U;
+    uint64_t hash = size;
+    for (uint64_t word; size >= sizeof word; size -= sizeof word, bytes += sizeof word) {
+        memcpy(&word, bytes, sizeof word);
+        hash = mix(hash, word);
+    }
+    uint64_t rest = 0;
     for (size_t i = 0; i < size; i++)
-        hash = (hash ^ bytes[i]) * 0x100000001b3U;
-    return hash ^ (hash >> 32);
+        rest = rest << 8 | bytes[i];
+    return mix(hash, rest);
 }
 
 static struct table_slot *find_slot(const struct table *table, const void *key, size_t size,

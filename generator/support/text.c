@@ -1,6 +1,6 @@
 #include "support/text.h"
 
-#include <string.h>
+#include <stdlib.h>
 
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789"
 
@@ -10,25 +10,31 @@ void text_reserve(struct text *text, size_t length)
     if (length < text->capacity - text->length)
         return;
     text->capacity = 2 * text->length + length + LEAST_CAPACITY;
-    char *data = arena_alloc(text->arena, text->capacity);
+    char *data = arena_take(text->arena, text->capacity);
     if (text->data)
         memcpy(data, text->data, text->length);
+    data[text->length] = '\0';
     text->data = data;
 }
 
-void text_append(struct text *text, const char *bytes, size_t length)
+void text_repeat(struct text *text, char character, size_t count)
 {
-    if (length == 0)
-        return;
-    text_reserve(text, length);
-    memcpy(text->data + text->length, bytes, length);
-    text->length += length;
+    text_reserve(text, count);
+    memset(text->data + text->length, character, count);
+    text->length += count;
     text->data[text->length] = '\0';
 }
 
-void text_add(struct text *text, const char *string)
+void text_add_integer(struct text *text, long long value)
 {
-    text_append(text, string, strlen(string));
+    char digits[24];
+    char *end = digits + sizeof digits;
+    char *start = end;
+    for (long long rest = value; rest || start == end; rest /= 10)
+        *--start = (char)('0' + llabs(rest % 10));
+    if (value < 0)
+        *--start = '-';
+    text_append(text, start, (size_t)(end - start));
 }
 
 void text_printf(struct text *text, const char *format, ...)
@@ -89,12 +95,11 @@ const char *text_upper(struct arena *arena, const char *string)
 
 bool text_is_identifier(const char *string)
 {
-    return *string && (*string < '0' || *string > '9') && !string[strspn(string, WORD_CHARACTERS)];
-}
-
-bool text_starts_with(const char *string, const char *prefix)
-{
-    return strncmp(string, prefix, strlen(prefix)) == 0;
+    const char *at = string;
+    while ((*at >= 'a' && *at <= 'z') || (*at >= 'A' && *at <= 'Z') || *at == '_' ||
+           (*at >= '0' && *at <= '9' && at > string))
+        at++;
+    return at > string && !*at;
 }
 
 bool text_ends_with(const char *string, const char *suffix)

@@ -12,14 +12,18 @@ json_int_t get_integer(const json_t *object, const char *key)
     return json_integer_value(json_object_get(object, key));
 }
 
-bool get_flag(const json_t *object, const char *key)
+bool is_truthy(const json_t *value)
 {
-    const json_t *value = json_object_get(object, key);
     if (json_is_array(value))
         return json_array_size(value) > 0;
     if (json_is_string(value))
         return json_string_length(value) > 0;
     return value && !json_is_null(value) && !json_is_false(value);
+}
+
+bool get_flag(const json_t *object, const char *key)
+{
+    return is_truthy(json_object_get(object, key));
 }
 
 bool member_is(const json_t *object, const char *key, const char *value)
@@ -30,15 +34,25 @@ bool member_is(const json_t *object, const char *key, const char *value)
 
 json_t *get_named(const json_t *array, const char *name)
 {
-    for (size_t i = 0; i < json_array_size(array); i++)
-        if (member_is(json_array_get(array, i), "name", name))
-            return json_array_get(array, i);
-    return NULL;
+    json_t *item = NULL;
+    for (size_t i = 0; (item = json_array_get(array, i)); i++)
+        if (member_is(item, "name", name))
+            break;
+    return item;
+}
+
+/* As json_string, whose check for UTF-8 is slow, and needless for ASCII. */
+static json_t *new_string(const char *value)
+{
+    size_t length = 0;
+    while (value && (signed char)value[length] > 0)
+        length++;
+    return value && !value[length] ? json_stringn_nocheck(value, length) : json_string(value);
 }
 
 void set_string(json_t *object, const char *key, const char *value)
 {
-    json_object_set_new_nocheck(object, key, json_string(value));
+    json_object_set_new_nocheck(object, key, new_string(value));
 }
 
 void set_integer(json_t *object, const char *key, json_int_t value)
@@ -53,9 +67,12 @@ void set_flag(json_t *object, const char *key, bool value)
 
 void append_to(json_t *object, const char *key, json_t *item)
 {
-    if (!json_is_array(json_object_get(object, key)))
-        json_object_set_new(object, key, json_array());
-    json_array_append(json_object_get(object, key), item);
+    json_t *array = json_object_get(object, key);
+    if (!json_is_array(array)) {
+        array = json_array();
+        json_object_set_new(object, key, array);
+    }
+    json_array_append(array, item);
 }
 
 json_t *named_object(const char *name)

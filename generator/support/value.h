@@ -9,7 +9,9 @@
 const char *get_string(const json_t *object, const char *key);
 /* 0 unless the member is an integer. */
 json_int_t get_integer(const json_t *object, const char *key);
-/* False if the member is missing, null, false, [] or "", as in a template. */
+/* False for NULL, null, false, [] and "", as in a template. */
+bool is_truthy(const json_t *value);
+/* The same for a member, which may be missing. */
 bool get_flag(const json_t *object, const char *key);
 /* The item of an array that has this "name", or NULL. */
 json_t *get_named(const json_t *array, const char *name);
