@@ -126,7 +126,9 @@ static json_t *read_string(struct parser *parser)
     const char *quote = closing_quote(parser->next);
     const char *start = parser->next + strlen(quote);
     const char *end = start;
+    bool plain = true; /* printable ASCII without an escape, which needs no decoding */
     for (; !text_starts_with(end, quote); end++) {
+        plain = plain && *end >= ' ' && *end <= '~' && *end != '\\';
         if (*end == '\\')
             end++;
         if (*end == '\0' || *end == '\n' || *end == '\r') {
@@ -139,6 +141,8 @@ static json_t *read_string(struct parser *parser)
     json_t *string = NULL;
     if (*quote != '"')
         diag_error(parser->diag, parser->at, "a string needs straight double quotes: \"...\"");
+    else if (plain)
+        string = json_stringn_nocheck(start, (size_t)(end - start));
     else if (!(string = json_loadb(parser->next, length, JSON_DECODE_ANY, &error)))
         report_bad_string(parser, &error);
     advance(parser, length);

@@ -3,6 +3,7 @@
 #include "support/embedded.h"
 #include "support/file.h"
 #include "support/text.h"
+#include "support/value.h"
 
 #include <regex.h>
 #include <string.h>
@@ -45,6 +46,20 @@ struct schema schemas_resolve(struct schemas *schemas, const char *from, const c
             schema.rules = json_object_get(schema.rules, step);
     }
     return schema;
+}
+
+struct schema schemas_follow(struct schemas *schemas, struct schema schema)
+{
+    const char *reference = get_string(schema.rules, "$ref");
+    if (!reference)
+        return (struct schema){0};
+    struct schema *target = table_get(&schemas->resolved, &reference, sizeof reference);
+    if (!target) {
+        target = arena_alloc(schemas->arena, sizeof *target);
+        *target = schemas_resolve(schemas, schema.file, reference);
+        table_put(schemas->arena, &schemas->resolved, &reference, sizeof reference, target);
+    }
+    return *target;
 }
 
 bool schemas_match(struct schemas *schemas, const char *pattern, const char *string)

@@ -101,13 +101,6 @@ static struct schema rule(struct schema schema, const char *keyword)
     return (struct schema){schema.file, json_object_get(schema.rules, keyword)};
 }
 
-static struct schema referred(struct validator *validator, struct schema schema)
-{
-    const char *reference = json_string_value(rule(schema, "$ref").rules);
-    return reference ? schemas_resolve(&validator->schemas, schema.file, reference)
-                     : (struct schema){0};
-}
-
 static unsigned named_types(const json_t *type)
 {
     unsigned named = 0;
@@ -136,7 +129,7 @@ static unsigned allowed_types(struct validator *validator, struct schema schema)
         listed |= 1U << json_typeof(item);
     json_array_foreach (rule(schema, "anyOf").rules, i, item)
         listed |= allowed_types(validator, (struct schema){schema.file, item});
-    return listed ? listed : allowed_types(validator, referred(validator, schema));
+    return listed ? listed : allowed_types(validator, schemas_follow(&validator->schemas, schema));
 }
 
 /* For a right value in a wrong form. */
@@ -252,7 +245,7 @@ static const char *report_unknown_key(struct validator *validator, json_t *prope
 static void check_key(struct validator *validator, struct schema names, const struct site *site,
                       const char *key)
 {
-    for (; names.rules; names = referred(validator, names)) {
+    for (; names.rules; names = schemas_follow(&validator->schemas, names)) {
         const char *expected = pattern_mismatch(validator, names, key);
         if (expected)
             fault(validator, site, key, "expected %s as a key, found \"%s\"", expected, key);
@@ -334,7 +327,7 @@ static void check(struct validator *validator, struct schema schema, const struc
         report_type(validator, allowed, site);
         return;
     }
-    check(validator, referred(validator, schema), site);
+    check(validator, schemas_follow(&validator->schemas, schema), site);
     check_any_of(validator, rule(schema, "anyOf"), site);
     if (json_is_object(site->value))
         check_object(validator, schema, site);
