@@ -130,8 +130,12 @@ static void write_plain(struct text *text, const json_t *value)
 {
     if (json_is_string(value) && needs_no_escape(json_string_value(value))) {
         text_add(text, "\"");
-        text_add(text, json_string_value(value));
+        text_append(text, json_string_value(value), json_string_length(value));
         text_add(text, "\"");
+    } else if (json_is_integer(value)) {
+        text_add_integer(text, json_integer_value(value));
+    } else if (json_is_boolean(value)) {
+        text_add(text, json_is_true(value) ? "true" : "false");
     } else {
         json_dump_callback(value, append_chunk, text, JSON_COMPACT | JSON_ENCODE_ANY);
     }
@@ -156,7 +160,7 @@ static void write_object(struct writer *writer, const json_t *object, const stru
     text_add(&writer->text, "{");
     for (; shape->key; shape++) {
         const json_t *value = json_object_get(object, shape->key);
-        if (!value || (!shape->always && !get_flag(object, shape->key)))
+        if (!value || (!shape->always && !is_truthy(value)))
             continue;
         text_add(&writer->text, separator);
         text_add(&writer->text, is_top ? "\n\"" : "\"");

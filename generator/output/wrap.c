@@ -1,5 +1,6 @@
 #include "output/wrap.h"
 
+#include <limits.h>
 #include <string.h>
 
 enum {
@@ -34,11 +35,13 @@ static bool starts_comment(const char *at)
     return at[0] == '/' && (at[1] == '*' || at[1] == '/');
 }
 
-/* `at` is a space, and not the line's first character. */
+/* After a comma, and before &&, ||, ? and :. `at` is a space, and not the line's first character.
+ */
 static bool may_break(const char *at)
 {
-    return at[-1] == ',' || text_starts_with(at, " && ") || text_starts_with(at, " || ") ||
-           text_starts_with(at, " ? ") || text_starts_with(at, " : ");
+    if (at[1] == '&' || at[1] == '|')
+        return at[-1] == ',' || (at[2] == at[1] && at[3] == ' ');
+    return at[-1] == ',' || ((at[1] == '?' || at[1] == ':') && at[2] == ' ');
 }
 
 /* The furthest right that the rest of the line could be aligned. */
@@ -46,12 +49,22 @@ static size_t room_to_align(const char *at, const char *end)
 {
     size_t widest = WRAP_WIDTH - LAST_ALIGNMENT;
     for (const char *piece = ++at; at <= end; at++) {
-        if (at < end && (*at != ' ' || !may_break(at)))
+        at = memchr(at, ' ', (size_t)(end - at));
+        at = at ? at : end;
+        if (at < end && !may_break(at))
             continue;
         widest = (size_t)(at - piece) > widest ? (size_t)(at - piece) : widest;
         piece = at + 1;
     }
     return widest < WRAP_WIDTH ? WRAP_WIDTH - widest : 0;
+}
+
+static bool is_inert(char character)
+{
+    static const bool marks[UCHAR_MAX + 1] = {
+        [' '] = true, ['/'] = true, ['"'] = true, ['\''] = true, ['('] = true,
+        [')'] = true, ['{'] = true, ['}'] = true, ['['] = true,  [']'] = true};
+    return !marks[(unsigned char)character];
 }
 
 /* Steps over one character or literal. False if no break may follow. */
@@ -87,6 +100,8 @@ static bool find_break(struct place *start, const char *end, size_t column)
 {
     struct place place = *start;
     struct place best = {0};
+    /* The line is too long, so this lies within it. */
+    const char *margin = start->at + (column < WRAP_WIDTH ? WRAP_WIDTH - column : 0);
     while (place.at < end) {
         size_t here = column + (size_t)(place.at - start->at);
         if (here > WRAP_WIDTH && best.at)
@@ -103,10 +118,12 @@ static bool find_break(struct place *start, const char *end, size_t column)
         }
         if (!advance(&place, end, here))
             break;
+        while (place.at < margin && is_inert(*place.at))
+            place.at++;
     }
     if (!best.at)
         return false;
-    size_t room = room_to_align(best.at, end);
+    size_t room = best.depth ? room_to_align(best.at, end) : 0;
     hang(&best, room > column + 2 * INDENT ? room : column + 2 * INDENT, column);
     *start = best;
     return true;
@@ -122,7 +139,8 @@ static void wrap_line(struct text *out, const char *line, const char *end)
             break;
         column = place.open[place.depth].column;
         text_append(out, line, (size_t)(place.at - line));
-        text_printf(out, "\n%*s", (int)column, "");
+        text_add(out, "\n");
+        text_repeat(out, ' ', column);
         line = place.at = next;
         for (size_t depth = 0; depth <= place.depth; depth++)
             place.open[depth].after = NULL;

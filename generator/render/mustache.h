@@ -7,6 +7,7 @@
 #define CUSHIM_RENDER_MUSTACHE_H
 
 #include "support/diag.h"
+#include "support/table.h"
 
 #include <jansson.h>
 
@@ -33,6 +34,7 @@ struct mustache {
     void *context;
 
     struct mustache_template *partials; /* private: those asked for so far */
+    struct table names;                 /* private: the one copy of each name in a tag */
 };
 
 /* Parses a template and the partials that it names. NULL after reporting every error.

@@ -152,6 +152,14 @@ static bool is_name(const char *name)
            !strpbrk(name, SPACES "{}");
 }
 
+static const char *intern(struct mustache *engine, char *name)
+{
+    const char *known = table_get_name(&engine->names, name);
+    if (!known)
+        table_put_name(engine->arena, &engine->names, name, name);
+    return known ? known : name;
+}
+
 static void add_lookup(struct parser *parser, enum node_kind kind, const struct tag *tag)
 {
     struct arena *arena = parser->engine->arena;
@@ -159,7 +167,7 @@ static void add_lookup(struct parser *parser, enum node_kind kind, const struct 
     if (is_name(node.name)) {
         char *rest = arena_strdup(arena, node.name);
         while (rest)
-            strings_add(arena, &node.path, strsep(&rest, "."));
+            strings_add(arena, &node.path, intern(parser->engine, strsep(&rest, ".")));
     } else if (strcmp(node.name, ".") != 0) {
         fail(parser, tag->at, "\"%.60s\" is not a name", node.name);
         diag_mend(parser->engine->diag,

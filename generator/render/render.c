@@ -1,6 +1,8 @@
 /* Walks a parsed template over a Jansson value. */
 #include "render/template.h"
+#include "support/value.h"
 
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,24 +21,48 @@ struct call {
     int depth;
 };
 
+/* What an object holds under a name, which may be nothing. */
+struct member {
+    const json_t *object;
+    const char *name;
+    const json_t *value;
+};
+
+enum { RECENT_BITS = 9 };
+
 struct renderer {
     struct diag *diag;
     struct text *out;
     size_t start; /* the length of `out` before this rendering */
     size_t steps;
+    struct member recent[1 << RECENT_BITS]; /* placed by the two addresses */
 };
 
 static bool render_nodes(struct renderer *renderer, const struct node *nodes, size_t count,
                          const struct scope *scope, const struct call *call);
 
-static const json_t *find_in_scope(const struct scope *scope, const char *name)
+/* Jansson hashes the name each time, and two questions in three have just been asked. */
+static inline const json_t *get_member(struct renderer *renderer, const json_t *object,
+                                       const char *name)
 {
-    const json_t *value = json_object_get(scope->value, name);
+    if (!json_is_object(object))
+        return NULL;
+    uint64_t hash = ((uintptr_t)object * 31 + (uintptr_t)name) * UINT64_C(0x9e3779b97f4a7c15);
+    struct member *member = &renderer->recent[hash >> (64 - RECENT_BITS)];
+    if (member->object != object || member->name != name)
+        *member = (struct member){object, name, json_object_get(object, name)};
+    return member->value;
+}
+
+static const json_t *find_in_scope(struct renderer *renderer, const struct scope *scope,
+                                   const char *name)
+{
+    const json_t *value = get_member(renderer, scope->value, name);
     if (value || scope->count == 0)
         return value;
-    if (strcmp(name, "first") == 0)
+    if (*name == 'f' && strcmp(name, "first") == 0)
         return json_boolean(scope->index == 0);
-    if (strcmp(name, "last") == 0)
+    if (*name == 'l' && strcmp(name, "last") == 0)
         return json_boolean(scope->index + 1 == scope->count);
     return NULL;
 }
@@ -49,32 +75,19 @@ static const json_t *look_up(struct renderer *renderer, const struct scope *scop
         return scope->value;
     const json_t *value = NULL;
     for (; scope && !value; scope = scope->outer, renderer->steps++)
-        value = find_in_scope(scope, path->items[0]);
+        value = find_in_scope(renderer, scope, path->items[0]);
     for (size_t i = 1; value && i < path->count; i++)
-        value = json_object_get(value, path->items[i]);
+        value = get_member(renderer, value, path->items[i]);
     return value;
 }
 
-static bool is_truthy(const json_t *value)
+static void add_real(struct text *out, double value)
 {
-    if (json_is_array(value))
-        return json_array_size(value) > 0;
-    if (json_is_string(value))
-        return json_string_length(value) > 0;
-    return value && !json_is_null(value) && !json_is_false(value);
-}
-
-static void add_number(struct text *out, const json_t *value)
-{
+    /* 15 digits show 0.1 as it was written; 17 are always exact. */
     char digits[32];
-    if (json_is_integer(value)) {
-        snprintf(digits, sizeof digits, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
-    } else {
-        /* 15 digits show 0.1 as it was written; 17 are always exact. */
-        snprintf(digits, sizeof digits, "%.15g", json_real_value(value));
-        if (strtod(digits, NULL) != json_real_value(value))
-            snprintf(digits, sizeof digits, "%.17g", json_real_value(value));
-    }
+    snprintf(digits, sizeof digits, "%.15g", value);
+    if (strtod(digits, NULL) != value)
+        snprintf(digits, sizeof digits, "%.17g", value);
     text_add(out, digits);
 }
 
@@ -90,8 +103,10 @@ static bool render_variable(struct renderer *renderer, const struct node *node,
     }
     if (json_is_string(value))
         text_append(renderer->out, json_string_value(value), json_string_length(value));
-    else if (json_is_number(value))
-        add_number(renderer->out, value);
+    else if (json_is_integer(value))
+        text_add_integer(renderer->out, json_integer_value(value));
+    else if (json_is_real(value))
+        add_real(renderer->out, json_real_value(value));
     else if (json_is_boolean(value))
         text_add(renderer->out, json_is_true(value) ? "true" : "false");
     return true;

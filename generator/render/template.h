@@ -20,7 +20,7 @@ struct node {
     const char *text; /* text, or the indentation of a partial; not terminated */
     size_t length;
     const char *name;    /* as written in the tag */
-    struct strings path; /* the name, split at its dots; empty for "." */
+    struct strings path; /* split at its dots; empty for "."; equal parts share one address */
     size_t body;         /* how many of the following nodes are inside this section */
     bool standalone;
     const struct mustache_template *partial;
