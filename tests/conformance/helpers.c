@@ -1,11 +1,5 @@
 #include "conformance.h"
 
-#include <poll.h>
-
-/* That something does not happen can only be watched for so long. A slow machine may make such a
- * check miss a difference, but cannot make it fail. */
-enum { WATCH_MS = 100 };
-
 CUcontext create_context(void)
 {
     CUcontext context;
@@ -126,7 +120,8 @@ void attach_user_object(CUgraph graph, atomic_int *destroyed)
 
 bool stays_at_zero(atomic_int *counter)
 {
-    return !poll(NULL, 0, WATCH_MS) && !*counter;
+    settle();
+    return *counter == 0;
 }
 
 struct errand {

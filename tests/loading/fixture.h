@@ -17,7 +17,6 @@ struct caller {
     sem_t start;
     bool (*function)(void);
     bool succeeded; /* read after the join */
-    atomic_int id;  /* the kernel's id of the thread, once it is about to call */
     atomic_bool done;
 };
 

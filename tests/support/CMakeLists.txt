@@ -3,7 +3,7 @@ add_library(cushim_testing STATIC expect.c main.c runner.c system.c waiting.c)
 target_include_directories(cushim_testing PUBLIC .)
 target_link_libraries(cushim_testing PUBLIC Threads::Threads ${CMAKE_DL_LIBS} PRIVATE cushim_check)
 
-add_library(cushim_testing_cuda STATIC driver.c gate.c kernels.c)
+add_library(cushim_testing_cuda STATIC blocking.c driver.c kernels.c)
 target_link_libraries(cushim_testing_cuda PUBLIC
   cushim_testing cushim_cuda_headers cushim_sim_headers)
 

@@ -73,17 +73,3 @@ CUcontext current_context(void)
     OK(RAW(cuCtxGetCurrent)(&context));
     return context;
 }
-
-pthread_t start_held(const char *function, int when, void *(*run)(void *), void *argument)
-{
-    int hold = sim->hold(function, 1, when);
-    pthread_t thread = start_thread(run, argument);
-    EXPECT_MSG(sim->wait_held(hold, PATIENCE_MS) == 1, "no thread reached %s", function);
-    return thread;
-}
-
-void finish_held(pthread_t thread)
-{
-    sim->clear_hooks();
-    join_thread(thread);
-}

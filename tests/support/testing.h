@@ -84,6 +84,11 @@ enum { PATIENCE_MS = 60000 };
 /* Waits until an atomic_int has reached `least`, and fails if that takes PATIENCE_MS. */
 #define AWAIT(counter, least) await_at_least(&(counter), least, #counter, __FILE__, __LINE__)
 
+/* Returns once the kernel has all other threads of the process asleep at one instant. What has not
+ * happened by then is waiting for something: this is how a test shows that a call blocks. A thread
+ * that sleeps between polls, as in AWAIT, counts as asleep. */
+void settle_threads(void);
+
 pthread_t start_thread(void *(*run)(void *), void *argument);
 void *join_thread(pthread_t thread);
 

@@ -32,6 +32,16 @@ void need_symbol(const char *symbol);
 CUcontext use_primary_context(void);
 CUcontext current_context(void);
 
+/* Returns once nothing more will happen until the test acts: see settle_threads. A GPU does not
+ * show that, so there this only watches for a moment. That may miss a fault, but cannot fail a
+ * correct program. */
+void settle(void);
+
+/* Starts a thread, settles, and fails if the thread has ended instead of blocking. */
+#define START_BLOCKED(run, argument) start_blocked(run, argument, #run, __FILE__, __LINE__)
+pthread_t start_blocked(void *(*run)(void *), void *argument, const char *text, const char *file,
+                        int line);
+
 /* Starts a thread, and returns once the simulator holds it in that driver function. `when` is
  * CUSHIM_SIM_BEFORE or CUSHIM_SIM_AFTER. */
 pthread_t start_held(const char *function, int when, void *(*run)(void *), void *argument);

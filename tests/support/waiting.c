@@ -1,7 +1,10 @@
 /* Waiting for other threads without a lock, which would order them and so hide races. */
 #include "testing.h"
 
+#include <dirent.h>
+#include <stdio.h>
 #include <time.h>
+#include <unistd.h>
 
 static int64_t now_ms(void)
 {
@@ -10,15 +13,63 @@ static int64_t now_ms(void)
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-static void let_others_run(void)
+/* Naps grow with the wait, so that a thread which polls does not keep the others from settling. */
+static void nap(int64_t start_ms)
 {
-    nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+    int64_t microseconds = 100 + (now_ms() - start_ms) * 100;
+    nanosleep(&(struct timespec){.tv_nsec = 1000 * (microseconds < 20000 ? microseconds : 20000)},
+              NULL);
 }
 
 void await_at_least(const atomic_int *counter, int least, const char *text, const char *file,
                     int line)
 {
-    for (int64_t start = now_ms(); *counter < least; let_others_run())
+    for (int64_t start = now_ms(); *counter < least; nap(start))
         if (now_ms() - start > PATIENCE_MS)
             fail_at(file, line, "%s stays at %d, below %d", text, *counter, least);
+}
+
+/* Mixes the thread's id and its counts of context switches into the digest. */
+static bool is_asleep(long thread, uint64_t *digest)
+{
+    char line[256];
+    snprintf(line, sizeof line, "/proc/self/task/%ld/status", thread);
+    FILE *status = fopen(line, "re");
+    if (!status)
+        return false; /* it has just ended, which may have woken another */
+    bool asleep = false;
+    *digest += (uint64_t)thread;
+    while (fgets(line, sizeof line, status)) {
+        if (strncmp(line, "State:\tS", 8) == 0 || strncmp(line, "State:\tZ", 8) == 0)
+            asleep = true;
+        else if (strstr(line, "ctxt_switches:"))
+            *digest = next_random(digest) + strtoull(strchr(line, ':') + 1, NULL, 10);
+    }
+    fclose(status);
+    return asleep;
+}
+
+static bool others_are_asleep(uint64_t *digest)
+{
+    DIR *threads = opendir("/proc/self/task");
+    EXPECT_MSG(threads, "cannot list this process's threads in /proc");
+    bool asleep = true;
+    for (const struct dirent *entry; asleep && (entry = readdir(threads));) {
+        long thread = strtol(entry->d_name, NULL, 10);
+        asleep = thread == 0 || thread == gettid() || is_asleep(thread, digest);
+    }
+    closedir(threads);
+    return asleep;
+}
+
+/* One pass could miss threads that wake each other in turn. If a second finds that none of them has
+ * run since, all were asleep between the two. */
+void settle_threads(void)
+{
+    for (int64_t start = now_ms();; nap(start)) {
+        uint64_t first = 0, second = 0;
+        if (others_are_asleep(&first) && others_are_asleep(&second) && first == second)
+            return;
+        EXPECT_MSG(now_ms() - start <= PATIENCE_MS, "another thread keeps running");
+    }
 }

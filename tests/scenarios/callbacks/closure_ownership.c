@@ -135,6 +135,7 @@ TEST(a_flush_waits_for_a_put_off_drop)
     struct probe probe = {.on_drop = wait_at_gate};
     keep(capture(&probe));
     OK(cushim_release_later(probe.ref));
+    settle();
     EXPECT_EQ(cushim_flush(0), CUSHIM_TIMEOUT);
     probe.gate = 1;
     OK(cushim_flush(PATIENCE_MS));

@@ -1,7 +1,5 @@
 #include "fixture.h"
 
-#include <time.h>
-
 CUcontext create_context(cushim_ref *ref)
 {
     CUcontext context;
@@ -143,12 +141,8 @@ void stall_stream(struct gate *gate, CUstream stream)
     gate_wait_reached(gate);
 }
 
-bool ends_early(pthread_t thread)
+void *flush_fully(void *unused)
 {
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_nsec += GRACE_MS * 1000000L;
-    until.tv_sec += until.tv_nsec / 1000000000;
-    until.tv_nsec %= 1000000000;
-    return pthread_timedjoin_np(thread, NULL, &until) == 0;
+    EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
+    return unused;
 }

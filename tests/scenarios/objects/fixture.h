@@ -43,10 +43,7 @@ cushim_status release_elsewhere(cushim_ref ref, CUcontext context);
 /* Returns once the stream stands at a fresh gate. */
 void stall_stream(struct gate *gate, CUstream stream);
 
-/* Long enough for what is wrongly not waiting to finish. No correct run depends on its length. */
-enum { GRACE_MS = 50 };
-
-/* True if the thread has ended, and is joined, within the grace. */
-bool ends_early(pthread_t thread);
+/* For START_BLOCKED: a flush with no time limit, which must succeed. */
+void *flush_fully(void *unused);
 
 #endif

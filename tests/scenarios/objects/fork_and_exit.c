@@ -80,7 +80,8 @@ TEST(a_fork_while_the_worker_is_in_the_driver)
     stall_stream(&gate, NULL);
     EXPECT_EQ(cushim_release_later(running), CUSHIM_OK);
     EXPECT_EQ(cushim_release_later(queued), CUSHIM_OK);
-    EXPECT_EQ(cushim_flush(GRACE_MS), CUSHIM_TIMEOUT);
+    settle();
+    EXPECT_EQ(cushim_flush(0), CUSHIM_TIMEOUT);
     expect_clean_child(kept, memory, NULL);
     gate_open(&gate);
     EXPECT_EQ(cushim_release(kept), CUSHIM_OK);
@@ -145,10 +146,10 @@ static int worker_hold;
 
 static void let_the_worker_go_on(void)
 {
-    int any_call = sim->hold(NULL, 1, CUSHIM_SIM_BEFORE);
+    int64_t calls = sim->calls(NULL);
     sim->resume(worker_hold);
-    require(!sim->wait_held(any_call, GRACE_MS));
-    sim->resume(any_call);
+    settle();
+    require(sim->calls(NULL) == calls);
 }
 
 /* The exit gives up on it after a while, and it then leaves the driver alone. */

@@ -43,9 +43,9 @@ TEST(the_release_waits_for_a_queued_copy)
         stall_stream(&gate, stream);
         OK(cushim_cuMemcpyHtoDAsync(memory, host, SIZE, stream));
         EXPECT_EQ(cushim_release_later(ref), CUSHIM_OK);
-        EXPECT_EQ(cushim_flush(GRACE_MS), CUSHIM_TIMEOUT);
+        pthread_t flusher = START_BLOCKED(flush_fully, NULL);
         gate_open(&gate);
-        EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
+        join_thread(flusher);
         memset(registered, 0, SIZE);
         expect_arrived(memory, stream, kind);
     }

@@ -35,9 +35,10 @@ static void expect_work_unharmed(struct busy *busy)
 static void expect_release_waits(struct busy *busy)
 {
     EXPECT_EQ(cushim_release_later(busy->ref), CUSHIM_OK);
-    EXPECT_EQ(cushim_flush(GRACE_MS), CUSHIM_TIMEOUT);
+    pthread_t flusher = START_BLOCKED(flush_fully, NULL);
     EXPECT(!sim || identity(CUSHIM_SIM_POOL_MEMORY, busy->memory));
     expect_work_unharmed(busy);
+    join_thread(flusher);
 }
 
 TEST(on_a_live_stream_the_free_is_queued_and_nobody_waits)
@@ -63,9 +64,10 @@ TEST(after_its_stream_is_destroyed)
     OK(cushim_cuStreamDestroy(stream));
     stream = create_stream(NULL);
     EXPECT_EQ(cushim_release_later(busy.ref), CUSHIM_OK);
-    EXPECT_EQ(cushim_flush(GRACE_MS), CUSHIM_TIMEOUT);
+    pthread_t flusher = START_BLOCKED(flush_fully, NULL);
     OK(cushim_cuStreamDestroy(stream));
     expect_work_unharmed(&busy);
+    join_thread(flusher);
 }
 
 TEST(from_a_default_stream)
@@ -139,13 +141,14 @@ static void expect_waits_for_release(const char *held_call, bool on_stream, void
     CUdeviceptr memory;
     cushim_ref ref;
     struct releaser releaser;
-    pthread_t thread;
     OK(cushim_cuMemAllocAsync_owned(&memory, SIZE, on_stream ? stream : NULL, &ref));
     int hold = sim->hold(held_call, 1, CUSHIM_SIM_BEFORE);
     begin_release(&releaser, ref, NULL);
     EXPECT(sim->wait_held(hold, -1));
-    thread = start_thread(rival, stream);
-    EXPECT(!ends_early(thread));
+    const char *rivals_call = rival == destroy_stream ? "cuStreamDestroy" : "cuStreamBeginCapture";
+    int64_t calls = sim->calls(rivals_call);
+    pthread_t thread = START_BLOCKED(rival, stream);
+    EXPECT_EQ(sim->calls(rivals_call), calls);
     sim->resume(hold);
     EXPECT_EQ(finish_release(&releaser), CUSHIM_OK);
     join_thread(thread);

@@ -112,6 +112,7 @@ TEST(a_finalizer_neither_calls_the_driver_nor_waits_for_the_worker)
         expect_gone(refs[i]);
     }
     EXPECT(!sim || sim->thread_calls(NULL) == calls);
+    settle();
     EXPECT_EQ(cushim_flush(0), CUSHIM_TIMEOUT);
     EXPECT_EQ(cushim_flush(1), CUSHIM_TIMEOUT);
 

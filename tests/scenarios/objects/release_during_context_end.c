@@ -54,14 +54,14 @@ TEST(the_end_waits_for_a_release_in_flight)
     for (size_t i = 0; i < LENGTH(endings); i++) {
         cushim_ref stream;
         struct releaser releaser;
-        pthread_t ender;
         CUcontext context = make_context_with_stream(i, &stream);
         int hold = sim->hold("cuStreamDestroy", 1, CUSHIM_SIM_BEFORE);
         begin_release(&releaser, stream, NULL);
         EXPECT(sim->wait_held(hold, -1));
 
-        EXPECT_EQ(pthread_create(&ender, NULL, endings[i].run, context), 0);
-        EXPECT(!ends_early(ender));
+        int64_t calls = sim->calls(endings[i].call);
+        pthread_t ender = START_BLOCKED(endings[i].run, context);
+        EXPECT_EQ(sim->calls(endings[i].call), calls);
         sim->resume(hold);
         EXPECT_EQ(finish_release(&releaser), CUSHIM_OK);
         finish_ending(i, ender);
@@ -76,7 +76,7 @@ TEST(a_release_keeps_out_of_an_end_in_flight)
         pthread_t ender;
         CUcontext context = make_context_with_stream(i / 2, &stream);
         int hold = sim->hold(endings[i / 2].call, 1, i % 2 ? CUSHIM_SIM_AFTER : CUSHIM_SIM_BEFORE);
-        EXPECT_EQ(pthread_create(&ender, NULL, endings[i / 2].run, context), 0);
+        ender = start_thread(endings[i / 2].run, context);
         EXPECT(sim->wait_held(hold, -1));
 
         EXPECT_EQ(cushim_release(stream), CUSHIM_OK);
@@ -118,7 +118,7 @@ TEST(the_end_does_not_wait_for_a_scope)
         CUcontext context = make_context_with_stream(i, &stream);
         EXPECT_EQ(cushim_enter(stream, 0, &scope), CUSHIM_OK);
         EXPECT_EQ(cushim_release(stream), CUSHIM_OK);
-        EXPECT_EQ(pthread_create(&ender, NULL, endings[i].run, context), 0);
+        ender = start_thread(endings[i].run, context);
         finish_ending(i, ender);
         cushim_leave(&scope);
         EXPECT(current_context() == NULL);
@@ -171,7 +171,7 @@ TEST(many_releases_race_the_end)
         }
         OK(cushim_cuCtxPopCurrent(&context));
         pthread_barrier_wait(&start);
-        EXPECT_EQ(pthread_create(&ender, NULL, endings[ending].run, context), 0);
+        ender = start_thread(endings[ending].run, context);
         for (int racer = 0; racer < RACERS; racer++)
             join_thread(racers[racer]);
         finish_ending(ending, ender);

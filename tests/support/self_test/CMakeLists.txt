@@ -1,3 +1,5 @@
+cushim_add_test(harness_settling SOURCES settling.c)
+
 add_executable(harness_samples samples.c shared_fixture.c)
 add_executable(harness_empty shared_fixture.c)
 target_link_libraries(harness_samples PRIVATE cushim_testing)
