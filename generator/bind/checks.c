@@ -67,6 +67,7 @@ static bool add_range(struct pass *pass, json_t *function, const json_t *entry, 
 {
     struct operands operands = operands_of(pass, function);
     operands.side = side;
+    operands.start = get_string(entry, "in");
     const json_t *path = pick_address(&operands, entry);
     if (!path)
         return false;
@@ -74,8 +75,10 @@ static bool add_range(struct pass *pass, json_t *function, const json_t *entry, 
     const struct operand *address = operand_at(&operands, json_string_value(path), path);
     json_t *range = named_object(address ? address->text : "");
     set_string(range, "address", operand_number(&operands, address, path));
-    static const char *const keys[] = {"each",   "x",     "y",     "z",   "width",
-                                       "height", "depth", "pitch", "rows"};
+    operands.start = NULL;
+    bind_quantity(&operands, range, entry, "each");
+    operands.start = get_string(entry, "in");
+    static const char *const keys[] = {"x", "y", "z", "width", "height", "depth", "pitch", "rows"};
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
         bind_quantity(&operands, range, entry, keys[i]);
     set_string(range, "condition", operands_condition(&operands));
@@ -89,6 +92,11 @@ static bool add_range(struct pass *pass, json_t *function, const json_t *entry, 
 
 static void add_ranges(struct pass *pass, json_t *function, const json_t *entry)
 {
+    if (!json_object_get(entry, "width")) {
+        pass_error(pass, entry, "the range of %s needs a \"width\", or a \"shape\" that has one",
+                   get_string(function, "name"));
+        return;
+    }
     const json_t *sides = json_object_get(entry, "sides");
     bool added = !sides && add_range(pass, function, entry, NULL);
     size_t i;

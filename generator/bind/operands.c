@@ -140,9 +140,11 @@ static const struct operand *select_item(struct operands *operands, const struct
     return add(operands, (struct operand){OPERAND_ITEM, list, NULL, type, text});
 }
 
-static const char *with_side(const struct operands *operands, const char *path)
+static const char *whole_path(const struct operands *operands, const char *path)
 {
     static const char placeholder[] = "{side}";
+    if (operands->start)
+        path = arena_printf(operands->pass->arena, "%s.%s", operands->start, path);
     const char *place = operands->side ? strstr(path, placeholder) : NULL;
     if (!place)
         return path;
@@ -160,13 +162,13 @@ static const char *take_name(const struct operands *operands, const char **path)
 
 bool operands_have(const struct operands *operands, const char *path)
 {
-    path = with_side(operands, path);
+    path = whole_path(operands, path);
     return pass_find_parameter(operands->function, take_name(operands, &path)) != NULL;
 }
 
 const struct operand *operand_at(struct operands *operands, const char *path, const json_t *at)
 {
-    path = with_side(operands, path);
+    path = whole_path(operands, path);
     const char *name = take_name(operands, &path);
     const struct operand *operand = operand_of_parameter(
         operands, pass_parameter(operands->pass, operands->function, name, at));

@@ -36,8 +36,9 @@ struct condition {
 struct operands {
     struct pass *pass;
     const json_t *function;
-    const char *side; /* replaces {side} in paths, or NULL */
-    bool has_items;   /* a path has [], so the statement belongs in a loop */
+    const char *side;  /* replaces {side} in paths, or NULL */
+    const char *start; /* a path that goes before each path, or NULL */
+    bool has_items;    /* a path has [], so the statement belongs in a loop */
     struct condition *conditions;
     size_t condition_count;
 };

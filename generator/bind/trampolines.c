@@ -58,6 +58,8 @@ json_t *callback_for(struct pass *pass, const json_t *function, const json_t *po
     const json_t *signature = type_pointee(pointer);
     const json_t *rule =
         json_object_get(json_object_get(json_object_get(pass->spec, "callbacks"), "types"), name);
+    if (!pass_applies(pass, rule))
+        rule = NULL;
     const json_t *data = data_parameter(pass, signature, rule, name, at);
     if (get_flag(signature, "variadic"))
         pass_error(pass, at, "the callback %s is variadic, so it cannot be forwarded", name);

@@ -268,6 +268,27 @@ static const char *role_in_callback(const struct signature *signature, const jso
     return is_kind(pointee, "record") && !get_flag(pointee, "opaque") ? "reference" : "value";
 }
 
+/* The "lengths" under "callbacks" imply rules, of which Python can follow those for text that an
+ * integer counts. */
+static void drop_unusable_rule(const struct signature *signature, const json_t *parameter)
+{
+    struct pass *pass = signature->python->pass;
+    const char *name = get_string(parameter, "name");
+    const json_t *types = json_object_get(json_object_get(pass->spec, "callbacks"), "types");
+    const json_t *length =
+        json_object_get(json_object_get(json_object_get(types, signature->owner), "lengths"), name);
+    if (!length)
+        return;
+    const json_t *counter = pass_find_parameter(signature->source, json_string_value(length));
+    if (is_char(pointee_of(json_object_get(parameter, "type"))) &&
+        (json_is_integer(length) || is_kind(json_object_get(counter, "type"), "int")))
+        return;
+    json_t *rules = json_object_get(signature->python->section, "rules");
+    const char *place = arena_printf(pass->arena, "%s.%s", signature->owner, name);
+    if (json_object_get(json_object_get(rules, place), "length") == length)
+        json_object_del(rules, place);
+}
+
 json_t *python_callback(struct python *python, const json_t *type, const char *name)
 {
     struct signature signature = {python, name, type, json_array(), json_array()};
@@ -275,6 +296,8 @@ json_t *python_callback(struct python *python, const json_t *type, const char *n
     bool has_data = false;
     size_t i = 0;
     json_t *parameter = NULL;
+    json_array_foreach (json_object_get(type, "parameters"), i, parameter)
+        drop_unusable_rule(&signature, parameter);
     json_array_foreach (json_object_get(type, "parameters"), i, parameter)
         if (i == PYTHON_MAX_PARAMETERS || is_kind(json_object_get(parameter, "type"), "record") ||
             add_row(&signature, parameter, role_in_callback(&signature, parameter, &has_data)))

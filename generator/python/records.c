@@ -45,7 +45,10 @@ static json_t *make_box(struct python *python, const json_t *fields, size_t inde
 {
     json_t *box = json_object(), *value = NULL;
     const char *key = NULL;
-    json_object_foreach (json_object_get(rule, "box"), key, value) {
+    const json_t *edges = json_object_get(rule, "box");
+    if (!json_object_get(edges, "width") || json_object_get(edges, "side"))
+        pass_error(python->pass, edges, "a box needs a \"width\", or a \"shape\" and its \"side\"");
+    json_object_foreach ((json_t *)edges, key, value) {
         int distance = python_distance(python, fields, index, owner, value);
         append_to(box, "edges", json_pack("{sssi}", "name", key, "distance", distance));
     }

@@ -9,8 +9,9 @@ struct load {
     struct arena *arena;
     struct diag *diag;
     struct places *places;
-    size_t earlier_errors; /* those that `diag` held before this load */
-    bool incomplete;       /* a file could not be read, so a missing key proves nothing */
+    size_t earlier_errors;   /* those that `diag` held before this load */
+    bool incomplete;         /* a file could not be read, so a missing key proves nothing */
+    json_t *implied_lengths; /* by rule, the node that spec_imply last gave it */
 };
 
 /* Each step stops early then, so that a file of nothing but errors is refused quickly. */
@@ -25,8 +26,14 @@ const char *spec_decode(struct load *load, const char *file, const char *data, s
 /* Reads past the usual slips, reporting each. NULL if the text cannot be understood. */
 json_t *spec_parse(struct load *load, const char *file, const char *text);
 
+/* Reports each shape of `over` that would change one of `base`. */
+void spec_keep_shapes(struct load *load, const json_t *base, const json_t *over);
+
 /* Lays `over` onto `base`, leaving out the notes. */
 void spec_merge(struct load *load, json_t *base, json_t *over);
+
+/* Adds the keys that follow from others, in what has been merged so far. */
+void spec_imply(struct load *load, json_t *root);
 
 /* Checks the merged spec against the built-in schema. */
 void spec_validate(struct load *load, json_t *root);

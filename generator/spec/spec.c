@@ -108,7 +108,9 @@ static void add_text(struct loader *loader, const struct layer *layer, const cha
     json_object_del(root, "extends");
     json_object_del(root, "$schema");
     json_object_del(root, "review");
+    spec_keep_shapes(load, loader->spec->root, root);
     spec_merge(load, loader->spec->root, root);
+    spec_imply(load, loader->spec->root);
 }
 
 static void report_too_large(struct load *load, const char *file)

@@ -18,16 +18,22 @@ toy_status toy_sum(const int *values, int count, double scale, long *sum);
 toy_status toy_list(toy *toys, int count);
 toy_status toy_wide(long double value);
 int toy_count(void);
+typedef void (*toy_listener)(void *data, const char *text, int size, const char *more, int *left);
+toy_status toy_listen(toy_listener listener, void *data);
 """
 FAILURES = dict.fromkeys(["no_library", "no_function", "invalid", "out_of_memory"], "TOY_BAD")
 
 
 @pytest.fixture
 def generate(tmp_path):
-    def run(rules):
+    def run(rules, lengths=None):
         spec = {"format": 1, "name": "toy", "headers": ["toy.h"], "library": "libtoy.so"}
         spec["status"] = {"type": "toy_status", "ok": "TOY_OK", **FAILURES}
         spec["parameters"] = {"module": "toy", "counts": ["count"], "rules": rules}
+        spec["callbacks"] = {
+            "types": {"toy_listener": {"lengths": lengths or {}}},
+            "functions": {"toy_listen": {"lifetime": "manual"}},
+        }
         (tmp_path / "toy.h").write_text(HEADER)
         (tmp_path / "toy.json").write_text(json.dumps(spec, indent=1))
         command = [GENERATOR, "generate", "./toy.json", "--target", "python", "-I.", "-o", "out"]
@@ -55,6 +61,13 @@ def test_types_and_the_most_specific_rule_decide(generate, tmp_path):
     assert "ROLE_LIST, .length = 1}" in (tmp_path / "out/cushim_toy_python.c").read_text()
 
 
+def test_a_callbacks_text_takes_its_length_from_the_callbacks_section(generate, tmp_path):
+    assert generate({}, {"text": "size", "more": "left"}).returncode == 0
+    tables = (tmp_path / "out/cushim_toy_python.c").read_text()
+    assert '{"text", &type_string, .role = ROLE_BUFFER, .length = 1}' in tables
+    assert '{"more", &type_string, .role = ROLE_VALUE}' in tables
+
+
 @pytest.mark.parametrize(
     ("rules", "message"),
     [
@@ -64,6 +77,7 @@ def test_types_and_the_most_specific_rule_decide(generate, tmp_path):
         ({"toy_sum.*": {"length": "toy_open()"}}, "toy_open cannot measure for toy_sum"),
         ({"toy_sum.values": {"variant": "count"}}, 'not of an enum that "variants" lists'),
         ({"toy_sum.values": {"direction": "up"}}, "inout"),
+        ({"chain.next": {"box": {"x": "from"}}}, 'a box needs a "width"'),
         ({"chain.next": {"data": "from"}}, "only a function pointer"),
     ],
 )
