@@ -1,5 +1,6 @@
 /* Launches are checked and recorded. A test may give a kernel a stand-in on the host. */
 #include "code/code.h"
+#include "graph/graph.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -163,7 +164,10 @@ CUresult sim_cuLaunchKernel(CUfunction function, unsigned int grid_x, unsigned i
         return CUDA_ERROR_INVALID_HANDLE;
     work.kernel.stream = (uintptr_t)handle;
     work.kernel.context = (uintptr_t)stream->context;
-    stream_submit(stream, &work);
+    if (stream->capture)
+        action_set_kernel(&capture_add(stream, &work)->action, &launch, stream->context);
+    else
+        stream_submit(stream, &work);
     return CUDA_SUCCESS;
 }
 

@@ -3,11 +3,52 @@
 #include "graph/graph.h"
 
 struct exec {
-    struct object object; /* its parent is the context that it was made in */
+    struct object object;
+    struct list ties;
     struct graph *graph;
     cuuint64_t flags;
     struct fence latest; /* its launches never overlap */
 };
+
+/* An exec dies with any context that one of its nodes runs in. */
+struct tie {
+    struct object object; /* its parent is that context */
+    struct exec *exec;
+};
+
+static void finish_tie(void *self)
+{
+    struct exec *exec = ((struct tie *)self)->exec;
+    list_remove(&exec->ties, self);
+    if (exec->object.live)
+        object_end(exec, END_RECLAIMED);
+}
+
+static struct type tie_type = {.name = "tie", .size = sizeof(struct tie), .finish = finish_tie};
+
+static void tie_to(struct exec *exec, struct context *context)
+{
+    for (size_t i = 0; i < exec->ties.count; i++)
+        if (((struct object *)exec->ties.items[i])->parent == &context->object)
+            return;
+    struct tie *tie = object_create(&tie_type, BORROWED, context);
+    tie->exec = exec;
+    list_add(&exec->ties, tie);
+}
+
+/* A host node runs in the current context. */
+static void tie_to_nodes(struct exec *exec, const struct graph *graph, struct context *current)
+{
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const struct action *action = &((struct node *)graph->nodes.items[i])->action;
+        struct context *own = action->context ? action->context->owner : NULL;
+        bool lives = own && own->object.live && own->id == action->life;
+        if (action->child)
+            tie_to_nodes(exec, action->child, current);
+        else if (action->type != CU_GRAPH_NODE_TYPE_EMPTY && !action->block)
+            tie_to(exec, lives && action->type != CU_GRAPH_NODE_TYPE_HOST ? own : current);
+    }
+}
 
 static void put_graph(void *subject, uint64_t unused)
 {
@@ -21,6 +62,9 @@ static void put_graph(void *subject, uint64_t unused)
 static void finish(void *self)
 {
     struct exec *exec = self;
+    while (exec->ties.count > 0)
+        object_end(exec->ties.items[0], END_RECLAIMED);
+    list_clear(&exec->ties);
     if (exec->object.end == END_FREED)
         put_graph(exec->graph, 0);
 }
@@ -55,7 +99,8 @@ CUresult sim_cuGraphInstantiateWithFlags(CUgraphExec *handle, CUgraph graph,
     REQUIRE(handle && is_acyclic((struct graph *)graph));
     if (flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH)
         return CUDA_ERROR_NOT_SUPPORTED;
-    struct exec *exec = object_create(&exec_type, CUSHIM_SIM_GRAPH_EXEC, context);
+    struct exec *exec = object_create(&exec_type, CUSHIM_SIM_GRAPH_EXEC, NULL);
+    tie_to_nodes(exec, (struct graph *)graph, context);
     exec->graph = graph_clone((struct graph *)graph, BORROWED);
     exec->graph->users = 1;
     exec->flags = flags & ~(cuuint64_t)CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD;

@@ -16,6 +16,7 @@ static void finish_node(void *self)
     struct node *node = self;
     drop_action(&node->action);
     list_clear(&node->dependencies);
+    list_clear(&node->arguments);
 }
 
 static void finish_graph(void *self)
@@ -51,9 +52,17 @@ CUgraphNodeType node_type_of(const struct work *work)
     }
 }
 
+void action_run_in(struct action *action, struct context *context)
+{
+    action->context = context;
+    action->life = context ? context->owner->id : 0;
+}
+
 static struct action own_copy(const struct action *action)
 {
     struct action copy = *action;
+    if (!copy.context)
+        action_run_in(&copy, this_thread->current);
     if (copy.child)
         copy.child = graph_clone(copy.child, BORROWED);
     if (copy.block)

@@ -12,6 +12,9 @@ struct action {
     struct graph *child;
     struct block *block;
     size_t size;
+    struct context *context; /* that it was given or added in; may be NULL, or have ended */
+    uint64_t life;           /* the id of that context's owner then */
+    CUfunction function;     /* or a CUkernel */
 };
 
 struct node {
@@ -20,8 +23,9 @@ struct node {
     struct list dependencies;
     uint64_t origin; /* the serial of the node that it was cloned from */
     bool disabled;
-    struct node *clone; /* scratch for graph_clone */
-    uint64_t visit;     /* scratch for graph_order */
+    struct list arguments; /* as cuGraphKernelNodeGetParams last gave them */
+    struct node *clone;    /* scratch for graph_clone */
+    uint64_t visit;        /* scratch for graph_order */
 };
 
 struct graph {
@@ -49,7 +53,14 @@ void nodes_merge(struct list *list, const CUgraphNode *nodes, size_t count);
 /* These take a reference to the action's block and a clone of its child. */
 struct node *node_create(struct graph *graph, const struct action *action);
 void node_replace(struct node *node, const struct action *action);
+void action_run_in(struct action *action, struct context *context);
 CUgraphNodeType node_type_of(const struct work *work);
+
+/* node.c */
+
+/* A module's function runs where that is loaded, and a library's kernel in `context`. */
+void action_set_kernel(struct action *action, const CUDA_KERNEL_NODE_PARAMS *kernel,
+                       struct context *context);
 
 /* edge.c */
 

@@ -11,10 +11,23 @@ static CUresult host_action(const CUDA_HOST_NODE_PARAMS *host, struct action *ac
     return CUDA_SUCCESS;
 }
 
+void action_set_kernel(struct action *action, const CUDA_KERNEL_NODE_PARAMS *kernel,
+                       struct context *context)
+{
+    action->function = kernel->func ? kernel->func : (CUfunction)kernel->kern;
+    const struct object *function = (struct object *)action->function;
+    struct context *loaded_in =
+        function->type == &function_type ? ((struct module *)function->parent)->context : NULL;
+    action_run_in(action,
+                  loaded_in && (!context || context->owner != loaded_in) ? loaded_in : context);
+}
+
 static CUresult kernel_action(const CUDA_KERNEL_NODE_PARAMS *kernel, struct action *action)
 {
     *action = (struct action){.type = CU_GRAPH_NODE_TYPE_KERNEL};
-    return launch_work(kernel, &action->work);
+    TRY(launch_work(kernel, &action->work));
+    action_set_kernel(action, kernel, object_live(&context_type, kernel->ctx));
+    return CUDA_SUCCESS;
 }
 
 static CUresult copy_action(const CUDA_MEMCPY3D *copy, struct action *action)
@@ -250,6 +263,38 @@ CUresult sim_cuGraphHostNodeGetParams(CUgraphNode node, CUDA_HOST_NODE_PARAMS *h
     TRY(node_check(node, CU_GRAPH_NODE_TYPE_HOST));
     const struct action *action = &((struct node *)node)->action;
     *host = (CUDA_HOST_NODE_PARAMS){action->work.host.function, action->work.host.data};
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_cuGraphKernelNodeGetParams_v2(CUgraphNode handle, CUDA_KERNEL_NODE_PARAMS *kernel)
+{
+    REQUIRE(kernel);
+    TRY(node_check(handle, CU_GRAPH_NODE_TYPE_KERNEL));
+    struct node *node = (struct node *)handle;
+    cushim_sim_launch *launch = &node->action.work.kernel;
+    CUfunction function = node->action.function;
+    const struct function *live = object_live(&function_type, function);
+    bool is_kernel = object_slot(&kernel_type, function) != NULL;
+    if (is_kernel)
+        live = object_live(&kernel_type, function);
+    node->arguments.count = 0;
+    for (size_t i = 0; live && i < live->declaration->parameter_count; i++) {
+        const struct parameter *parameter = &live->declaration->parameters[i];
+        bool is_kept = parameter->offset + parameter->size <= sizeof launch->parameters;
+        list_add(&node->arguments, is_kept ? launch->parameters + parameter->offset : NULL);
+    }
+    *kernel = (CUDA_KERNEL_NODE_PARAMS){function,
+                                        launch->grid[0],
+                                        launch->grid[1],
+                                        launch->grid[2],
+                                        launch->block[0],
+                                        launch->block[1],
+                                        launch->block[2],
+                                        launch->shared_bytes,
+                                        node->arguments.items,
+                                        NULL,
+                                        is_kernel ? (CUkernel)function : NULL,
+                                        (CUcontext)node->action.context};
     return CUDA_SUCCESS;
 }
 

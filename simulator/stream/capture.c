@@ -76,6 +76,7 @@ CUresult capture_check_legacy(const struct stream *stream)
 struct node *capture_add(struct stream *stream, const struct work *work)
 {
     struct action action = {.type = node_type_of(work), .work = *work};
+    action_run_in(&action, stream->context);
     struct node *node = node_create(stream->capture->graph, &action);
     list_merge(&node->dependencies, &stream->tips);
     stream->tips.count = 0;
@@ -105,19 +106,20 @@ static void release_stream(struct stream *stream)
     stream->capture = NULL;
 }
 
-/* Returns the graph, or NULL if the capture was invalid. */
+/* Returns the graph. An invalid capture destroys that instead, even if it is the caller's. */
 static struct graph *close_capture(struct capture *capture)
 {
     struct graph *graph = capture->graph;
     graph->capturing = false;
     graph_memory_end_capture(graph);
-    if (capture->invalid && capture->owns_graph)
+    if (capture->invalid) {
         object_end(graph, END_RECLAIMED);
-    if (capture->invalid)
         graph = NULL;
+    }
     while (capture->streams.count > 0)
         release_stream(capture->streams.items[0]);
     list_clear(&capture->streams);
+    list_clear(&capture->orphans);
     list_remove(&captures, capture);
     any_open = captures.count > 0;
     free(capture);
@@ -130,6 +132,7 @@ void capture_leave(struct stream *stream)
         stream->capture->invalid = true;
         close_capture(stream->capture);
     } else {
+        list_merge(&stream->capture->orphans, &stream->tips);
         release_stream(stream);
     }
 }
@@ -172,19 +175,25 @@ static bool is_joined(const struct capture *capture, const struct node *tip)
     return list_has(&capture->origin->tips, tip);
 }
 
+static bool are_joined(const struct capture *capture, const struct list *tips)
+{
+    for (size_t i = 0; i < tips->count; i++)
+        if (!is_joined(capture, tips->items[i]))
+            return false;
+    return true;
+}
+
 static CUresult verdict(const struct capture *capture)
 {
     if (capture->mode != CU_STREAM_CAPTURE_MODE_RELAXED && capture->thread != this_thread->serial)
         return CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD;
     if (capture->invalid)
         return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
-    for (size_t i = 1; i < capture->streams.count; i++) {
-        const struct list *tips = &((struct stream *)capture->streams.items[i])->tips;
-        for (size_t j = 0; j < tips->count; j++)
-            if (!is_joined(capture, tips->items[j]))
-                return CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
-    }
-    return CUDA_SUCCESS;
+    for (size_t i = 1; i < capture->streams.count; i++)
+        if (!are_joined(capture, &((struct stream *)capture->streams.items[i])->tips))
+            return CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
+    return are_joined(capture, &capture->orphans) ? CUDA_SUCCESS
+                                                  : CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
 }
 
 CUresult sim_cuStreamEndCapture(CUstream handle, CUgraph *graph)
@@ -197,7 +206,7 @@ CUresult sim_cuStreamEndCapture(CUstream handle, CUgraph *graph)
     if (capture->origin != stream)
         return capture_fail(capture, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
     CUresult status = verdict(capture);
-    capture->invalid = status != CUDA_SUCCESS || !graph;
+    capture->invalid = status != CUDA_SUCCESS || (!graph && capture->owns_graph);
     struct graph *result = close_capture(capture);
     if (graph)
         *graph = (CUgraph)result;

@@ -64,6 +64,7 @@ struct capture {
     struct graph *graph;
     struct stream *origin;
     struct list streams;
+    struct list orphans; /* the tips of streams that were destroyed meanwhile */
     bool invalid, owns_graph;
 };
 

@@ -3,7 +3,7 @@ find_file(CUSHIM_TOOLKIT_STUB libcuda.so NO_DEFAULT_PATH
 mark_as_advanced(CUSHIM_TOOLKIT_STUB)
 
 cushim_add_test(conformance DRIVER
-  SOURCES helpers.c callbacks.c capture.c code.c contexts.c copies.c crashes.c faults.c
+  SOURCES helpers.c callbacks.c capture.c code.c contexts.c copies.c crashes.c execs.c faults.c
     graphs.c loading.c memory.c
   LIBRARIES cushim_testing_cuda
   ENVIRONMENT "CUSHIM_TEST_TOOLKIT_STUB=${CUSHIM_TOOLKIT_STUB}")

@@ -150,3 +150,62 @@ TEST(a_graph_reuses_its_own_addresses_and_may_span_streams)
     EXPECT_EQ(value, 9);
     OK(RAW(cuMemFree)(second));
 }
+
+#if CUDA_VERSION >= 12030
+static void begin_into_new_graph(CUgraph *graph, atomic_int *destroyed)
+{
+    CUdeviceptr memory = allocate(16);
+    captured = create_stream(CU_STREAM_NON_BLOCKING);
+    OK(RAW(cuGraphCreate)(graph, 0));
+    attach_user_object(*graph, destroyed);
+    OK(RAW(cuStreamBeginCaptureToGraph)(captured, *graph, NULL, NULL, 0,
+                                        CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(RAW(cuMemsetD8Async)(memory, 0, 16, captured));
+}
+
+static void end_on_wrong_thread(void *unused)
+{
+    (void)unused;
+    end(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
+}
+
+TEST(a_capture_that_does_not_end_well_destroys_the_callers_graph)
+{
+    static atomic_int destroyed, spared;
+    CUgraph graph;
+    CUevent fork;
+    need_symbol("cuStreamBeginCaptureToGraph");
+    use_primary_context();
+    begin_into_new_graph(&graph, &spared);
+    OK(RAW(cuStreamEndCapture)(captured, NULL));
+
+    begin_into_new_graph(&graph, &destroyed);
+    EXPECT_EQ(RAW(cuStreamSynchronize)(captured), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    EXPECT_EQ(RAW(cuGraphDestroy)(graph), CUDA_ERROR_ILLEGAL_STATE);
+    end(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    AWAIT(destroyed, 1);
+
+    begin_into_new_graph(&graph, &destroyed);
+    on_other_thread(end_on_wrong_thread, NULL);
+    AWAIT(destroyed, 2);
+
+    CUstream side = create_stream(CU_STREAM_NON_BLOCKING);
+    OK(RAW(cuEventCreate)(&fork, 0));
+    begin_into_new_graph(&graph, &destroyed);
+    OK(RAW(cuEventRecord)(fork, captured));
+    OK(RAW(cuStreamWaitEvent)(side, fork, 0));
+    OK(RAW(cuLaunchHostFunc)(side, count_call, &spared));
+    OK(RAW(cuStreamDestroy)(side));
+    end(CUDA_ERROR_STREAM_CAPTURE_UNJOINED);
+    AWAIT(destroyed, 3);
+
+    begin_into_new_graph(&graph, &destroyed);
+    OK(RAW(cuStreamDestroy)(captured));
+    AWAIT(destroyed, 4);
+
+    begin_into_new_graph(&graph, &destroyed);
+    OK(RAW(cuDevicePrimaryCtxReset)(0));
+    AWAIT(destroyed, 5);
+    EXPECT_EQ(spared, 0);
+}
+#endif
