@@ -149,7 +149,7 @@ static void graphs(struct family *family)
     CUgraphExec exec;
     OK(cushim_cuGraphCreate_owned(&graph, 0, next(family)));
     ADD(family, GRAPH, graph, NO_PARENT);
-    OK(cushim_cuGraphAddEmptyNode(&node, graph, NULL, 0));
+    OK(cushim_cuGraphAddHostNode(&node, graph, NULL, 0, &(CUDA_HOST_NODE_PARAMS){free, NULL}));
     OK(cushim_cuGraphClone_owned(&clone, graph, next(family)));
     ADD(family, GRAPH, clone, NO_PARENT);
     OK(cushim_cuGraphInstantiateWithFlags_owned(&exec, graph, 0, next(family)));
