@@ -1,11 +1,11 @@
 /* Writing has two phases. All that can fail for want of space or rights happens in the first, on
  * hidden files beside the real ones; the second only renames. */
 #include "output/output.h"
+#include "output/temporary.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -19,10 +19,16 @@ void outputs_add(struct arena *arena, struct outputs *outputs, const char *path,
     outputs->items[outputs->count++] = (struct output){path, data, size};
 }
 
+struct staged {
+    struct temporary file;
+    const char *final;
+};
+
 struct staging {
     struct arena *arena;
-    struct strings hidden, final; /* in pairs */
-    struct strings folders;       /* made by this run, outermost first */
+    struct staged *staged; /* has room for every output */
+    size_t count;
+    struct strings folders; /* made by this run, outermost first */
 };
 
 static bool is_current(struct arena *arena, const struct output *output)
@@ -54,10 +60,7 @@ static bool make_folder(struct staging *staging, const char *path)
 
 static bool write_and_close(int descriptor, const struct output *output)
 {
-    /* mkstemp gives its files to their owner alone. */
-    mode_t mask = umask(0);
-    umask(mask);
-    bool written = fchmod(descriptor, 0666 & ~mask) == 0;
+    bool written = true;
     for (size_t done = 0; written && done < output->size;) {
         ssize_t count = write(descriptor, output->data + done, output->size - done);
         written = count > 0;
@@ -79,19 +82,21 @@ static const char *stage(struct staging *staging, const struct output *output)
     const char *folder = path_folder(staging->arena, output->path);
     if (!make_folder(staging, folder))
         return strerror(errno);
-    char *hidden = arena_printf(staging->arena, "%s/.cushim-XXXXXX", folder);
-    int descriptor = mkstemp(hidden);
-    if (descriptor < 0)
+    struct temporary file;
+    if (!temporary_create(staging->arena, folder, &file))
         return strerror(errno);
-    strings_add(staging->arena, &staging->hidden, hidden);
-    strings_add(staging->arena, &staging->final, output->path);
-    return write_and_close(descriptor, output) ? NULL : strerror(errno);
+    staging->staged[staging->count++] = (struct staged){file, output->path};
+    /* Closing may be the first to report a full disk, but must not drop the lock. */
+    int copy = fcntl(file.descriptor, F_DUPFD_CLOEXEC, 0);
+    return copy >= 0 && write_and_close(copy, output) ? NULL : strerror(errno);
 }
 
 static void abandon(const struct staging *staging)
 {
-    for (size_t i = 0; i < staging->hidden.count; i++)
-        unlink(staging->hidden.items[i]);
+    for (size_t i = 0; i < staging->count; i++) {
+        unlink(staging->staged[i].file.path);
+        close(staging->staged[i].file.descriptor);
+    }
     for (size_t i = staging->folders.count; i-- > 0;)
         rmdir(staging->folders.items[i]);
 }
@@ -108,18 +113,34 @@ static bool stage_and_rename(struct staging *staging, struct diag *diag,
             return false;
         }
     }
-    for (size_t i = 0; i < staging->hidden.count; i++) {
-        if (rename(staging->hidden.items[i], staging->final.items[i]) != 0) {
-            diag_error(diag, NOWHERE, "cannot replace %s: %s", staging->final.items[i],
-                       strerror(errno));
+    for (size_t i = 0; i < staging->count; i++) {
+        const struct staged *staged = &staging->staged[i];
+        if (rename(staged->file.path, staged->final) != 0) {
+            diag_error(diag, NOWHERE, "cannot replace %s: %s", staged->final, strerror(errno));
             return false;
         }
     }
+    for (size_t i = 0; i < staging->count; i++)
+        close(staging->staged[i].file.descriptor);
     return true;
+}
+
+static void clean_up_after_killed_runs(struct arena *arena, const struct outputs *outputs)
+{
+    struct strings folders = {0};
+    for (size_t i = 0; i < outputs->count; i++) {
+        const char *folder = path_folder(arena, outputs->items[i].path);
+        if (!strings_contain(&folders, folder)) {
+            strings_add(arena, &folders, folder);
+            temporary_remove_abandoned(arena, folder);
+        }
+    }
 }
 
 bool outputs_write(struct arena *arena, struct diag *diag, const struct outputs *outputs)
 {
+    clean_up_after_killed_runs(arena, outputs);
+
     /* An interrupt waits until the files are whole, and a size limit becomes a plain error. */
     sigset_t held;
     sigset_t before;
@@ -130,7 +151,8 @@ bool outputs_write(struct arena *arena, struct diag *diag, const struct outputs 
     pthread_sigmask(SIG_BLOCK, &held, &before);
     signal(SIGXFSZ, SIG_IGN);
 
-    struct staging staging = {.arena = arena};
+    struct staging staging = {.arena = arena,
+                              .staged = arena_alloc(arena, outputs->count * sizeof(struct staged))};
     bool written = stage_and_rename(&staging, diag, outputs);
     if (!written)
         abandon(&staging);

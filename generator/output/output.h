@@ -1,5 +1,5 @@
-/* From a model to files: templates.c renders them in memory, files.c writes or compares them, and
- * depfile.c says what they were made from. */
+/* From a model to files: templates.c renders them in memory, files.c writes them by way of
+ * temporary.c or compares them, and depfile.c says what they were made from. */
 #ifndef CUSHIM_OUTPUT_OUTPUT_H
 #define CUSHIM_OUTPUT_OUTPUT_H
 
@@ -40,7 +40,8 @@ struct templates *templates_load(struct arena *arena, struct diag *diag, const c
 bool templates_render(struct templates *templates, const json_t *model, const char *folder,
                       struct outputs *outputs);
 
-/* Replaces the files that differ, all or none, and makes their folders. False after reporting. */
+/* Replaces the files that differ, all or none, and makes their folders. Removes what a killed run
+ * has left in those. False after reporting. */
 bool outputs_write(struct arena *arena, struct diag *diag, const struct outputs *outputs);
 /* Describes each file that differs from what is on disk, and returns how many do. */
 size_t outputs_compare(struct arena *arena, struct diag *diag, const struct outputs *outputs,
