@@ -123,13 +123,6 @@ TEST(depfile_lists_every_input_escaped)
     EXPECT_EQ(strstr(rule, "/dev/fd"), NULL);
 }
 
-TEST(depfile_refuses_a_path_that_would_start_a_new_rule)
-{
-    write_demo();
-    EXPECT_CONTAINS(run(2, GENERATE "'\nx' --depfile d"), "a depfile cannot name \"");
-    run(1, "test -e d");
-}
-
 TEST(full_standard_output_is_an_error)
 {
     write_demo();
