@@ -58,6 +58,14 @@ void need_symbol(const char *symbol)
         skip("the driver lacks %s", symbol);
 }
 
+void need_release(int version, const char *why)
+{
+    int present;
+    OK(RAW(cuDriverGetVersion)(&present));
+    if (present < version)
+        skip("needs a %d.%d driver: it %s", version / 1000, version % 1000 / 10, why);
+}
+
 CUcontext use_primary_context(void)
 {
     CUcontext context;

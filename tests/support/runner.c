@@ -3,6 +3,7 @@
 
 #include <check.h>
 #include <errno.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -43,9 +44,14 @@ void skip(const char *why, ...)
     va_end(arguments);
     putchar('\n');
     fflush(stdout);
-    if (running)
-        ++*skips;
-    _exit(running ? EXIT_SUCCESS : SKIPPED);
+    if (!running)
+        _exit(SKIPPED);
+    ++*skips;
+    if (running->signal) { /* Check takes no other end for a success */
+        signal(running->signal, SIG_DFL);
+        raise(running->signal);
+    }
+    _exit(EXIT_SUCCESS);
 }
 
 void fail_at(const char *file, int line, const char *format, ...)

@@ -27,6 +27,7 @@ bool driver_has(const char *symbol);
 void need_simulator(const char *why);
 void need_gpu(const char *why);
 void need_symbol(const char *symbol);
+void need_release(int version, const char *why); /* for what is new in an old function */
 
 /* Calls cuInit, retains device 0's primary context and makes it current. */
 CUcontext use_primary_context(void);

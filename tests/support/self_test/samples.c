@@ -45,6 +45,11 @@ TEST(skipping)
     skip("it is %s", "raining");
 }
 
+TEST(skipping_its_signal, .signal = SIGUSR1)
+{
+    skip("it is snowing");
+}
+
 TEST(bad_assertions, .repeat = 14)
 {
     OK(_i == 0);

@@ -24,9 +24,9 @@ expect 134 'bad_count has no case to run' "$samples" good bad_count
 expect 0 '5 passed, 0 skipped, 0 failed' "$samples" good
 expect 0 '(shared (own 2 own) shared)' "$samples" good_repeats
 expect 77 'skipped skipping: it is raining' "$samples" skipping
-expect 0 '1 passed, 1 skipped, 0 failed' "$samples" skipping good_assertions
+expect 0 '1 passed, 2 skipped, 0 failed' "$samples" skipping good_assertions
 
 expect 1 '0 passed, 0 skipped, 14 failed' "$samples" bad_assertions
 expect 1 'on a thread: 1 + 1 is 2, not 3' "$samples" bad_thread
-expect 1 '0 passed, 1 skipped, 1 failed' "$samples" bad_signal skipping
+expect 1 '0 passed, 2 skipped, 1 failed' "$samples" bad_signal skipping
 expect 1 'timeout' "$samples" bad_hang
