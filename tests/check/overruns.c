@@ -84,6 +84,7 @@ TEST(three_dimensions_count_the_slices)
 #if CUDA_VERSION >= 13000
 TEST(a_batch_names_its_item)
 {
+    need_symbol("cuMemcpyBatchAsync_v2");
     CUstream stream;
     OK(cushim_cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
     CUdeviceptr to[] = {large, small}, from[] = {large + 4096, large + 8192};

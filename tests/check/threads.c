@@ -1,4 +1,4 @@
-/* Check mode's own books under many threads, with the driver reusing handles across them. */
+/* Check mode's own tables under many threads, with the driver reusing handles across them. */
 #include "reports.h"
 
 #include <pthread.h>

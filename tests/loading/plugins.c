@@ -121,7 +121,7 @@ TEST(two_bindings_share_one_runtime)
     assert_allocations(0, 1);
 }
 
-TEST(an_embedded_copy_keeps_books_of_its_own)
+TEST(an_embedded_copy_has_a_registry_of_its_own)
 {
     /* Global symbols would capture the copy's calls if its own were not hidden. */
     struct plugin shared = open_plugin("BINDING", RTLD_GLOBAL);

@@ -45,7 +45,7 @@ static void verify_simulator(uint64_t contexts)
     }
 }
 
-static void verify_books(uint64_t objects)
+static void verify_registry(uint64_t objects)
 {
     cushim_counts counts;
     cushim_count(&counts);
@@ -66,12 +66,12 @@ void audit_round(void)
     flush_all();
 
     /* The end of the contexts would hide a leak. */
-    verify_books(ARENAS);
+    verify_registry(ARENAS);
     if (sim && !this_round.fails_releases)
         verify_simulator(ARENAS);
     close_arenas();
     flush_all();
-    verify_books(0);
+    verify_registry(0);
     if (sim)
         verify_simulator(0);
 }

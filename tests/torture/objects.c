@@ -153,7 +153,7 @@ void copy_from_released_buffer(const struct bench *bench)
 
 static void free_host_memory(void *host, size_t size, cushim_ref ref)
 {
-    /* A free that fails leaves the books as they were. */
+    /* A free that fails leaves the registry as it was. */
     do
         verify_found((uintptr_t)host, size, ref);
     while (!TRY(cushim_cuMemFreeHost(host)));

@@ -1,4 +1,4 @@
-/* The runtime API beside the driver API, in one set of books. */
+/* The runtime API beside the driver API, tracked in one registry. */
 #include "../real.h"
 
 #include <cushim_cuda.h>

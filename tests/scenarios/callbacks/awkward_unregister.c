@@ -167,6 +167,7 @@ static void unregister_own_handle(CUasyncNotificationInfo *info, void *data,
 
 TEST(a_notification_is_given_the_handle_that_its_owner_has)
 {
+    need_symbol("cuDeviceRegisterAsyncNotification");
     need_simulator("uses its controls");
     struct probe probe = {0};
     OK(cushim_cuDeviceRegisterAsyncNotification_closure(device, unregister_own_handle, &probe,

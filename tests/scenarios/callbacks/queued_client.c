@@ -201,6 +201,7 @@ static void expect_next_size(CUasyncNotificationInfo *info, void *data,
 
 TEST(notifications_are_copied)
 {
+    need_symbol("cuDeviceRegisterAsyncNotification");
     need_simulator("uses its controls");
     struct probe probe = {.client = open_client(CUSHIM_QUEUED)};
     OK(cushim_cuDeviceRegisterAsyncNotification_closure(device, expect_next_size, &probe,

@@ -130,6 +130,7 @@ TEST(plain_parameters_pass_straight_through)
 #if CUDA_VERSION >= 12020
 TEST(a_tagged_union_is_left_as_the_caller_wrote_it)
 {
+    need_symbol("cuGraphAddNode");
     struct probe probe = {0};
     CUgraph graph;
     CUgraphNode node;
@@ -141,7 +142,7 @@ TEST(a_tagged_union_is_left_as_the_caller_wrote_it)
     EXPECT(given.host.fn == probe_call && given.host.userData == &probe);
 
 #if CUDA_VERSION >= 13020
-    if (driver_has("cuGraphNodeGetParams", 13020)) {
+    if (can_test("cuGraphNodeGetParams", 13020)) {
         CUgraphNodeParams seen = {0};
         OK(cushim_cuGraphNodeGetParams(node, &seen));
         EXPECT(seen.host.fn == probe_call && seen.host.userData == &probe);
@@ -158,6 +159,7 @@ static void forbid_drop(void *data)
 
 TEST(another_kind_of_node_makes_no_closure_and_gets_its_results)
 {
+    need_symbol("cuGraphAddNode");
     CUgraph graph;
     CUgraphNode node;
     cushim_ref ref = 1;

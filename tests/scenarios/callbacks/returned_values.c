@@ -48,16 +48,16 @@ static cushim_site site = {
 /* Returns the token, or NULL. */
 static void *set_oracle(struct probe *probe)
 {
-    cushim_closure books = {.site = &site,
-                            .function = (cushim_fn)answer,
-                            .data = probe,
-                            .client = probe->client,
-                            .drop = probe_drop,
-                            .ref = &probe->ref};
-    if (!cushim_closure_begin(&books))
+    cushim_closure closure = {.site = &site,
+                              .function = (cushim_fn)answer,
+                              .data = probe,
+                              .client = probe->client,
+                              .drop = probe_drop,
+                              .ref = &probe->ref};
+    if (!cushim_closure_begin(&closure))
         return NULL;
-    cushim_closure_end(&books, library.codes.ok);
-    return books.token;
+    cushim_closure_end(&closure, library.codes.ok);
+    return closure.token;
 }
 
 static int ask(void *token)

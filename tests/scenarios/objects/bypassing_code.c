@@ -131,8 +131,8 @@ TEST(a_detach_ends_a_context_only_at_count_zero)
     expect_nothing_left();
 }
 
-/* Libraries that find the driver's functions this way then keep the books too. */
-TEST(looked_up_functions_keep_the_books)
+/* Libraries that find the driver's functions this way are then tracked too. */
+TEST(looked_up_functions_are_tracked)
 {
     use_primary_context();
     __typeof__(cuMemAlloc) *alloc;

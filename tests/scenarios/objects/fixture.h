@@ -23,8 +23,8 @@ uint64_t identity(int sim_kind, uint64_t handle);
 uint64_t memory_identity(CUdeviceptr address);
 
 cushim_counts count(void);
-/* Flushes. The books must then be empty, and the simulator must have nothing but primary contexts
- * and have seen no free of a dead handle. */
+/* Flushes. The registry must then be empty, and the simulator must have nothing but primary
+ * contexts and have seen no free of a dead handle. */
 void expect_nothing_left(void);
 
 /* A release on a new thread, with `context` current there unless that is NULL. */

@@ -13,6 +13,11 @@ struct green {
     cushim_ref refs[MEMBERS];
 };
 
+BEFORE_EACH
+{
+    need_symbol("cuGreenCtxStreamCreate");
+}
+
 static struct green make_green(void)
 {
     struct green green;

@@ -56,8 +56,8 @@ static struct snapshot snapshot(void)
 {
     cushim_sim_counts driver;
     sim->count(CUSHIM_SIM_ANY_KIND, &driver);
-    cushim_counts books = count();
-    return (struct snapshot){books.objects, books.bytes, driver.created};
+    cushim_counts counts = count();
+    return (struct snapshot){counts.objects, counts.bytes, driver.created};
 }
 
 static bool must_retry(CUresult status, struct snapshot before, const char *call)
@@ -126,6 +126,8 @@ static void use_contexts(void)
 static void use_green_context(void)
 {
 #if CUDA_VERSION >= 12050
+    if (!driver_has("cuGreenCtxCreate"))
+        return;
     CUdevResource resource;
     CUdevResourceDesc description;
     CUgreenCtx green;
@@ -178,15 +180,17 @@ static void log_call(void *data, CUlogLevel level, char *message, size_t length)
 static void use_log_callback(cushim_client *client)
 {
 #if CUDA_VERSION >= 12090
-    cushim_ref ref;
-    ATTEMPT(cushim_cuLogsRegisterCallback_closure(log_call, data(), NULL, client, drop, &ref));
-    EXPECT_EQ(sim->raise_log(CU_LOG_LEVEL_ERROR, "text"), 1);
-    cushim_client_dispatch(client, 0);
-    EXPECT_EQ(cushim_release(ref), CUSHIM_OK);
-#else
+    if (driver_has("cuLogsRegisterCallback")) {
+        cushim_ref ref;
+        ATTEMPT(cushim_cuLogsRegisterCallback_closure(log_call, data(), NULL, client, drop, &ref));
+        EXPECT_EQ(sim->raise_log(CU_LOG_LEVEL_ERROR, "text"), 1);
+        cushim_client_dispatch(client, 0);
+        EXPECT_EQ(cushim_release(ref), CUSHIM_OK);
+        return;
+    }
+#endif
     (void)client;
     called++;
-#endif
 }
 
 static void use_closures(unsigned flags)

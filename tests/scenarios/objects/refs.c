@@ -80,6 +80,7 @@ TEST(a_disowned_object_lives_on_and_holds_nothing_back)
 TEST(a_graph_that_is_moved_into_another_is_no_longer_owned)
 {
 #if CUDA_VERSION >= 12090
+    need_release(12090, "moves a graph");
     use_primary_context();
     cushim_ref outer_ref, inner_ref;
     CUgraph outer;

@@ -134,6 +134,7 @@ TEST(a_stream_that_joined_the_capture_waits_for_its_end)
 TEST(the_graph_being_captured_into_waits_for_the_end)
 {
 #if CUDA_VERSION >= 12030
+    need_symbol("cuStreamBeginCaptureToGraph");
     use_primary_context();
     cushim_ref stream_ref, ref, again;
     CUstream stream = create_stream(&stream_ref);

@@ -22,15 +22,15 @@ static void *release_last_count(void *unused)
 static const struct {
     const char *call;
     void *(*run)(void *);
-} endings[] = {{"cuCtxDestroy", destroy_context},
-               {"cuDevicePrimaryCtxReset", reset},
-               {"cuDevicePrimaryCtxRelease", release_last_count}};
+} teardowns[] = {{"cuCtxDestroy", destroy_context},
+                 {"cuDevicePrimaryCtxReset", reset},
+                 {"cuDevicePrimaryCtxRelease", release_last_count}};
 
-static CUcontext make_context_with_stream(size_t ending, cushim_ref *stream)
+static CUcontext make_context_with_stream(size_t teardown, cushim_ref *stream)
 {
     CUcontext context;
     OK(cushim_cuInit(0));
-    if (endings[ending].run == destroy_context)
+    if (teardowns[teardown].run == destroy_context)
         context = create_context(NULL);
     else
         OK(RAW(cuDevicePrimaryCtxRetain)(&context, 0));
@@ -40,10 +40,10 @@ static CUcontext make_context_with_stream(size_t ending, cushim_ref *stream)
     return context;
 }
 
-static void finish_ending(size_t ending, pthread_t thread)
+static void finish_teardown(size_t teardown, pthread_t thread)
 {
     join_thread(thread);
-    if (endings[ending].run == reset)
+    if (teardowns[teardown].run == reset)
         OK(RAW(cuDevicePrimaryCtxRelease)(0));
     expect_nothing_left();
 }
@@ -51,7 +51,7 @@ static void finish_ending(size_t ending, pthread_t thread)
 TEST(the_end_waits_for_a_release_in_flight)
 {
     need_simulator("holds a thread inside the driver");
-    for (size_t i = 0; i < LENGTH(endings); i++) {
+    for (size_t i = 0; i < LENGTH(teardowns); i++) {
         cushim_ref stream;
         struct releaser releaser;
         CUcontext context = make_context_with_stream(i, &stream);
@@ -59,30 +59,31 @@ TEST(the_end_waits_for_a_release_in_flight)
         begin_release(&releaser, stream, NULL);
         EXPECT(sim->wait_held(hold, -1));
 
-        int64_t calls = sim->calls(endings[i].call);
-        pthread_t ender = START_BLOCKED(endings[i].run, context);
-        EXPECT_EQ(sim->calls(endings[i].call), calls);
+        int64_t calls = sim->calls(teardowns[i].call);
+        pthread_t ender = START_BLOCKED(teardowns[i].run, context);
+        EXPECT_EQ(sim->calls(teardowns[i].call), calls);
         sim->resume(hold);
         EXPECT_EQ(finish_release(&releaser), CUSHIM_OK);
-        finish_ending(i, ender);
+        finish_teardown(i, ender);
     }
 }
 
 TEST(a_release_keeps_out_of_an_end_in_flight)
 {
     need_simulator("holds a thread inside the driver");
-    for (size_t i = 0; i < 2 * LENGTH(endings); i++) {
+    for (size_t i = 0; i < 2 * LENGTH(teardowns); i++) {
         cushim_ref stream;
         pthread_t ender;
         CUcontext context = make_context_with_stream(i / 2, &stream);
-        int hold = sim->hold(endings[i / 2].call, 1, i % 2 ? CUSHIM_SIM_AFTER : CUSHIM_SIM_BEFORE);
-        ender = start_thread(endings[i / 2].run, context);
+        int hold =
+            sim->hold(teardowns[i / 2].call, 1, i % 2 ? CUSHIM_SIM_AFTER : CUSHIM_SIM_BEFORE);
+        ender = start_thread(teardowns[i / 2].run, context);
         EXPECT(sim->wait_held(hold, -1));
 
         EXPECT_EQ(cushim_release(stream), CUSHIM_OK);
         EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
         sim->resume(hold);
-        finish_ending(i / 2, ender);
+        finish_teardown(i / 2, ender);
         EXPECT_EQ(sim->calls("cuStreamDestroy"), 0);
     }
 }
@@ -111,15 +112,15 @@ TEST(a_release_goes_ahead_if_the_context_lives_on)
 
 TEST(the_end_does_not_wait_for_a_scope)
 {
-    for (size_t i = 0; i < LENGTH(endings); i++) {
+    for (size_t i = 0; i < LENGTH(teardowns); i++) {
         cushim_ref stream;
         cushim_scope scope;
         pthread_t ender;
         CUcontext context = make_context_with_stream(i, &stream);
         EXPECT_EQ(cushim_enter(stream, 0, &scope), CUSHIM_OK);
         EXPECT_EQ(cushim_release(stream), CUSHIM_OK);
-        ender = start_thread(endings[i].run, context);
-        finish_ending(i, ender);
+        ender = start_thread(teardowns[i].run, context);
+        finish_teardown(i, ender);
         cushim_leave(&scope);
         EXPECT(current_context() == NULL);
         expect_nothing_left();
@@ -152,13 +153,13 @@ static void *release_all(void *state)
 
 TEST(many_releases_race_the_end)
 {
-    for (size_t round = 0; round < (sim ? 40 : 2) * LENGTH(endings); round++) {
-        size_t ending = round % LENGTH(endings);
+    for (size_t round = 0; round < (sim ? 40 : 2) * LENGTH(teardowns); round++) {
+        size_t teardown = round % LENGTH(teardowns);
         pthread_barrier_t start;
         struct race races[RACERS];
         pthread_t racers[RACERS], ender;
         cushim_ref stream;
-        CUcontext context = make_context_with_stream(ending, &stream);
+        CUcontext context = make_context_with_stream(teardown, &stream);
         OK(cushim_cuCtxPushCurrent(context));
         pthread_barrier_init(&start, NULL, RACERS + 1);
         for (int racer = 0; racer < RACERS; racer++) {
@@ -171,10 +172,10 @@ TEST(many_releases_race_the_end)
         }
         OK(cushim_cuCtxPopCurrent(&context));
         pthread_barrier_wait(&start);
-        ender = start_thread(endings[ending].run, context);
+        ender = start_thread(teardowns[teardown].run, context);
         for (int racer = 0; racer < RACERS; racer++)
             join_thread(racers[racer]);
-        finish_ending(ending, ender);
+        finish_teardown(teardown, ender);
         pthread_barrier_destroy(&start);
         EXPECT_EQ(cushim_release(stream), CUSHIM_GONE);
     }
