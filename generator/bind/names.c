@@ -58,6 +58,8 @@ static void name_shims(struct pass *pass, json_t *function)
     set_string(function, "public_name", get_string(function, "name"));
     set_flag(function, "explains_refusal",
              get_flag(function, "returns_status") && !get_flag(function, "if_missing_given"));
+    set_flag(function, "stores_if_missing",
+             get_flag(function, "cleared_output") || get_flag(function, "status_output"));
     set_flag(function, "is_plain", count == 0);
     set_flag(function, "is_tracked", count > 0 && !get_flag(function, "namer"));
     set_flag(function, "has_variant", json_array_size(json_object_get(function, "variants")) > 1);

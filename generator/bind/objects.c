@@ -71,6 +71,10 @@ static void add_create(struct pass *pass, const json_t *kind, json_t *function, 
                : returned ? "return"
                           : operand_or_its_pointer(handle)->text);
     name_parameter(create, handle);
+    /* Nothing else would show that a call which could not be made has created nothing. */
+    if (!get_flag(function, "returns_status") && handle && handle->step == OPERAND_TARGET &&
+        operand_parameter_name(handle->from))
+        set_string(function, "cleared_output", operand_parameter_name(handle->from));
     bind_quantity(&results, create, entry, "size");
     bind_quantity(&results, create, entry, "count");
 

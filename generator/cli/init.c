@@ -25,6 +25,8 @@ static enum exit_status print_draft(const struct invocation *invocation)
     if (!init_draft(invocation->arena, invocation->diag, &request, &draft))
         return EXIT_ERROR;
     fputs(draft.text, stdout);
+    for (size_t i = 0; i < draft.remarks.count; i++)
+        fprintf(stderr, "cushim: %s\n", draft.remarks.items[i]);
     print_next_step(invocation, &draft);
     return EXIT_FINE;
 }

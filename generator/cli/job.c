@@ -37,5 +37,6 @@ bool job_render(const struct invocation *invocation, struct outputs *outputs,
     const char *rule = invocation->depfile ? depfile_rule(arena, diag, outputs, &inputs) : NULL;
     if (rule)
         outputs_add(arena, depfile, invocation->depfile, rule, strlen(rule));
+    diag_flush(diag, stderr); /* warnings come before what the command has to say */
     return diag->errors == 0;
 }

@@ -61,8 +61,16 @@ CXCursor cursor_bare(CXCursor expression)
     return expression;
 }
 
+bool cursor_is_defined(CXCursor function)
+{
+    return !clang_Cursor_isNull(clang_getCursorDefinition(function));
+}
+
 bool cursor_is_exported(CXCursor function)
 {
+    /* A header-only library may give its state one copy through weak, hidden functions. */
+    if (cursor_is_defined(function) && clang_getCursorVisibility(function) == CXVisibility_Hidden)
+        return false;
     return clang_getCursorLinkage(function) == CXLinkage_External &&
            (!clang_Cursor_isFunctionInlined(function) ||
             clang_Cursor_getStorageClass(function) == CX_SC_Extern);

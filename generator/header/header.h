@@ -15,12 +15,17 @@ struct header_request {
     struct strings include;       /* patterns of the library's names; none: all it declares */
     struct strings wanted;        /* constants and types to read wherever they are declared */
     const char *per_thread_macro; /* or NULL */
+    bool survey;                  /* fill in `sources` */
 };
 
 /* The arrays are in the header's order. Functions have no shims yet. */
 struct header {
     json_t *functions, *skipped, *enums, *typedefs, *constants, *records;
     struct strings files; /* every file that was read */
+    /* The same files, whether the library's or not: {name, bracketed, listed, near, system,
+     * exported, defined}. The first two describe its first #include; the last two list the names
+     * of its functions. */
+    json_t *sources;
 };
 
 /* False after reporting every error. */

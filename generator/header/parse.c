@@ -79,6 +79,9 @@ static void report(struct reader *reader, struct location at, const char *messag
     else if (probing && reader->request->per_thread_macro)
         diag_mend(reader->diag, "this happens only when %s is defined",
                   reader->request->per_thread_macro);
+    else if (strstr(message, "name 'namespace'") || strstr(message, "name 'template'") ||
+             strstr(message, "name 'class'"))
+        diag_mend(reader->diag, "this is C++, and cushim reads only C");
     else if (text_starts_with(message, "unknown type name"))
         diag_mend(reader->diag, "if another header declares it, list that first in \"headers\"; "
                                 "if it is a macro, define it with -D");

@@ -2,6 +2,7 @@
  *
  *   parse.c      parses the headers
  *   scan.c       lists their files, macros and declarations
+ *   survey.c     describes those files, for a caller that has no spec yet
  *   probe.c      parses them again, in per-thread mode, to learn what each name evaluates to
  *   ahead.c      lets that parse start early
  *   names.c      finds the public name of each function
@@ -20,9 +21,10 @@ struct source_file {
     const char *text; /* NULL until source_text is asked for it */
     size_t size;
     CXFile handle;
-    bool listed; /* named in the request */
-    bool near;   /* listed, or included by a near file as a part of the same package */
-    bool own;    /* listed, or declares one of the library's functions */
+    json_t *survey; /* its item in header->sources, if those were asked for */
+    bool listed;    /* named in the request */
+    bool near;      /* listed, or included by a near file as a part of the same package */
+    bool own;       /* listed, or declares one of the library's functions */
     bool system;
 };
 
@@ -86,6 +88,7 @@ struct reader {
     const char *builtin_folder; /* or NULL */
 
     struct table files; /* by unique id */
+    struct source_file **surveyed;
     struct items macros, functions, variables, types;
     struct table macro_by_name, function_by_name, type_by_name;
     struct table probes; /* by name */
@@ -116,6 +119,7 @@ struct cursors cursor_children(struct reader *reader, CXCursor cursor);
 CXCursor cursor_last_child(CXCursor cursor);
 /* Without its parentheses and implicit conversions. */
 CXCursor cursor_bare(CXCursor expression);
+bool cursor_is_defined(CXCursor function);
 bool cursor_is_exported(CXCursor function);
 /* The name that the linker sees. */
 const char *cursor_symbol(struct reader *reader, CXCursor function);
@@ -130,6 +134,11 @@ bool is_library_function(const struct reader *reader, const struct source_file *
                          const char *name);
 /* The same for a type, a constant or a variable. */
 bool is_library_item(const struct reader *reader, const struct item *item);
+
+/* survey.c */
+void survey_inclusion(struct reader *reader, const struct item *directive, struct source_file *file,
+                      bool quoted);
+void survey_finish(struct reader *reader);
 
 /* macros.c */
 bool macro_is_usable(struct reader *reader, struct item *macro);

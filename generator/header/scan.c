@@ -36,14 +36,19 @@ const char *source_text(struct reader *reader, struct source_file *file)
     return file->text;
 }
 
-/* A package includes its parts in quotes, or from the folder that its listed header is in. */
-static bool includes_part(struct reader *reader, const struct item *directive)
+static bool is_quoted(struct reader *reader, const struct item *directive)
 {
     unsigned end = 0;
     clang_getExpansionLocation(clang_getRangeEnd(clang_getCursorExtent(directive->cursor)), NULL,
                                NULL, NULL, &end);
     const char *text = source_text(reader, directive->file);
-    if (text && end > 0 && end <= directive->file->size && text[end - 1] == '"')
+    return text && end > 0 && end <= directive->file->size && text[end - 1] == '"';
+}
+
+/* A package includes its parts in quotes, or from the folder that its listed header is in. */
+static bool includes_part(struct reader *reader, const struct item *directive)
+{
+    if (is_quoted(reader, directive))
         return true;
     size_t folder = strcspn(directive->name, "/");
     for (size_t i = 0; directive->name[folder] && i < reader->request->headers.count; i++)
@@ -58,6 +63,8 @@ static void scan_inclusion(struct scan *scan, const struct item *directive)
     struct source_file *file = find_file(reader, clang_getIncludedFile(directive->cursor));
     if (!file)
         return;
+    if (reader->request->survey)
+        survey_inclusion(reader, directive, file, is_quoted(reader, directive));
     if (clang_Location_isFromMainFile(clang_getCursorLocation(directive->cursor))) {
         file->listed = file->near = file->own = true;
     } else if (includes_part(reader, directive)) {
@@ -149,6 +156,8 @@ void scan_unit(struct reader *reader)
         if (is_library_function(reader, function->file, function->name))
             function->file->own = true;
     }
+    if (reader->request->survey)
+        survey_finish(reader);
 }
 
 bool is_library_function(const struct reader *reader, const struct source_file *file,

@@ -113,10 +113,60 @@ static const struct spec *load_draft(struct arena *arena, struct diag *diag, con
     return spec_load_text(arena, diag, DRAFT_FILE, text, strlen(text));
 }
 
+static json_t *as_json(const struct strings *strings)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < strings->count; i++)
+        json_array_append_new(array, json_string(strings->items[i]));
+    return array;
+}
+
+static bool check_scope(struct diag *diag, const struct scope *scope, const char *header)
+{
+    if (scope->exported == 0 && scope->defined > 0) {
+        diag_error(diag, NOWHERE, "%s is header-only: it defines its %zu function%s itself", header,
+                   scope->defined, scope->defined == 1 ? "" : "s");
+        diag_mend(diag, "there is no library to load, so include it and call them directly; if a "
+                        "macro makes it declare them only, define that with -D");
+    }
+    return scope->exported > 0 || scope->defined == 0;
+}
+
+/* Reads again, with the library's parts listed and other libraries' functions left out. */
+static bool narrow(struct guess *guess, struct diag *diag, struct header_request reading,
+                   const struct scope *scope)
+{
+    struct arena *arena = guess->arena;
+    struct header_request listing = reading;
+    listing.headers = (struct strings){0};
+    strings_add(arena, &listing.headers, reading.headers.items[0]);
+    for (size_t i = 0; i < scope->parts.count; i++)
+        strings_add(arena, &listing.headers, scope->parts.items[i]);
+    if (scope->foreign.count) {
+        listing.include = scope->patterns;
+        const char *remark =
+            arena_printf(arena, "Left out as another library's: the functions of %s",
+                         strings_join(arena, &scope->foreign, ", "));
+        strings_add(arena, &guess->remarks, remark);
+        strings_add(arena, &guess->notes, remark);
+    }
+    if (!header_read(arena, &(struct diag){.arena = arena}, &listing, &guess->header)) {
+        /* A part may refuse to be included on its own, and must then be reached by name. */
+        listing = reading;
+        listing.include = scope->patterns;
+        if (!header_read(arena, diag, &listing, &guess->header))
+            return false;
+    }
+    json_object_set(guess->spec, "headers", as_json(&listing.headers));
+    if (listing.include.count)
+        json_object_set(guess->spec, "include", as_json(&listing.include));
+    return true;
+}
+
 static bool read_header(struct guess *guess, struct diag *diag, const struct init_request *request,
                         const char *header, const struct strings *folders)
 {
-    struct header_request reading = {.defines = request->defines};
+    struct header_request reading = {.defines = request->defines, .survey = true};
     strings_add(guess->arena, &reading.headers, header);
     struct toolkit toolkit;
     if (!toolkit_find(guess->arena, diag, &reading.headers, folders, NULL, request->notes,
@@ -125,6 +175,11 @@ static bool read_header(struct guess *guess, struct diag *diag, const struct ini
     reading.folders = toolkit.folders;
     if (!header_read(guess->arena, diag, &reading, &guess->header) ||
         !toolkit_check_unmixed(guess->arena, diag, &toolkit, &guess->header.files))
+        return false;
+    struct scope scope = guess_scope(guess, request->library);
+    if (!check_scope(diag, &scope, header) ||
+        (scope.exported && (scope.parts.count || scope.foreign.count) &&
+         !narrow(guess, diag, reading, &scope)))
         return false;
     if (json_array_size(guess->header.functions) == 0) {
         diag_error(diag, NOWHERE, "%s declares no function that can be shimmed", header);
@@ -158,9 +213,11 @@ static void guess_version(struct guess *guess)
         set_string(guess->review, "version", best);
 }
 
-/* Not a guess, but the reader of a first spec wants to know. */
-static void note_skipped(struct guess *guess)
+/* Not guesses, but the reader of a first spec wants to know. */
+static void add_notes(struct guess *guess)
 {
+    for (size_t i = 0; i < guess->notes.count; i++)
+        append_to(guess->spec, "note", json_string(guess->notes.items[i]));
     for (size_t i = 0; i < json_array_size(guess->header.skipped); i++) {
         const json_t *skipped = json_array_get(guess->header.skipped, i);
         append_to(
@@ -182,7 +239,7 @@ static void make_guesses(struct guess *guess)
     guess_callbacks(guess);
     if (json_object_size(guess->review) > 1)
         json_object_set(guess->spec, "review", guess->review);
-    note_skipped(guess);
+    add_notes(guess);
 }
 
 bool init_draft(struct arena *arena, struct diag *diag, const struct init_request *request,
@@ -202,6 +259,7 @@ bool init_draft(struct arena *arena, struct diag *diag, const struct init_reques
 
     make_guesses(&guess);
     draft->text = json_laid_out(arena, guess.spec);
+    draft->remarks = guess.remarks;
     draft->functions = json_array_size(guess.header.functions);
     draft->skipped = json_array_size(guess.header.skipped);
     return load_draft(arena, diag, draft->text) != NULL;

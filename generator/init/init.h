@@ -17,6 +17,7 @@ struct draft {
     const char *text; /* JSON */
     const char *name;
     struct strings folders; /* the -I options that generating from it needs */
+    struct strings remarks; /* doubts and omissions; the spec notes them too */
     size_t functions, skipped;
 };
 

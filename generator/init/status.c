@@ -1,230 +1,163 @@
-/* The status type is the commonest result that has a constant for success. It is switched on at
- * once: it decides only what a call returns that cannot be made, which would otherwise be 0, the
- * usual success. Only a bare int with no convincing constant is left for review. */
+/* The status type is the commonest result that holds one. It is switched on at once, with its
+ * doubts noted: it decides only what a call returns that cannot be made, which would otherwise be
+ * 0, the usual success. Only an int that looks like a truth value is left for review. */
 #include "init/guess.h"
+#include "model/codes.h"
 
 #include <string.h>
 
-#define SUCCESS_WORDS "success ok succeeded okay noerror good"
-#define BARE_INTEGERS "int int32_t"
-#define STATUS_WORDS "status result error err errno rc ret return code"
+enum { RARE = 10 }; /* one function in so many */
 
-/* Parts of names, best first, in lower case and without underscores. */
-static const struct {
-    const char *key, *parts[10];
-} roles[] = {
-    {"no_library",
-     {"librarynotfound", "objectinitfailed", "notinitialized", "uninitialized", "notloaded"}},
-    {"no_function",
-     {"functionnotfound", "symbolnotfound", "notsupported", "notimplemented", "unimplemented",
-      "unsupported"}},
-    {"invalid",
-     {"invalidvalue", "invalidarg", "invalidparam", "invalidinput", "badparam", "badarg", "misuse",
-      "paramerror", "inval"}},
-    {"out_of_memory",
-     {"outofmemory", "nomem", "allocfailed", "allocationfailed", "memoryallocation", "memerror",
-      "errormemory"}},
-};
-
-static const char *const any_failure[] = {
-    "internalerror", "errorinternal", "errorunknown", "unknownerror",
-    "progerror",     "fail",          "err",          NULL};
+static const char *const refusals[] = {"no_library", "no_function", "invalid", "out_of_memory"};
 
 struct candidate {
-    const json_t *type;
-    const char *field;
-    json_t *values; /* the constants that it may hold */
-    const json_t *ok;
+    struct codes codes;
+    const json_t *functions; /* that return it */
 };
 
-static const char *squeezed(struct arena *arena, const json_t *constant)
+/* Maps each result's spelling to the functions that return it. */
+static json_t *group_by_result(const json_t *functions)
 {
-    struct strings words = words_of(arena, get_string(constant, "name"));
-    return strings_join(arena, &words, "");
-}
-
-static bool is_shorter(const json_t *constant, const json_t *than)
-{
-    return !than || strlen(get_string(constant, "name")) < strlen(get_string(than, "name"));
-}
-
-static const json_t *find_success(struct arena *arena, const json_t *values, bool only_zero)
-{
-    const json_t *best = NULL;
-    for (size_t i = 0; i < json_array_size(values); i++) {
-        const json_t *constant = json_array_get(values, i);
-        struct strings words = words_of(arena, get_string(constant, "name"));
-        const char *name = squeezed(arena, constant);
-        bool named = (words.count && word_rank(words.items[words.count - 1], SUCCESS_WORDS) >= 0) ||
-                     text_ends_with(name, "noerror") || text_ends_with(name, "errornone");
-        if (named && (get_integer(constant, "value") == 0 || !only_zero) &&
-            is_shorter(constant, best))
-            best = constant;
-    }
-    return best;
-}
-
-/* Macros, and the enums that are not some other function's result. */
-static json_t *loose_constants(const struct header *header)
-{
-    json_t *enums = index_by_name(header->enums);
-    for (size_t i = 0; i < json_array_size(header->functions); i++)
-        json_object_del(
-            enums,
-            get_string(json_object_get(json_array_get(header->functions, i), "result"), "enum"));
-    json_t *values = json_array();
-    for (size_t i = 0; i < json_array_size(header->constants); i++)
-        if (json_is_integer(json_object_get(json_array_get(header->constants, i), "value")))
-            json_array_append(values, json_array_get(header->constants, i));
-    const char *name;
-    json_t *entry;
-    json_object_foreach (enums, name, entry)
-        json_array_extend(values, json_object_get(entry, "values"));
-    return values;
-}
-
-static bool may_be_integer_status(struct arena *arena, const json_t *type)
-{
-    const char *spelling = get_string(type, "spelling");
-    return member_is(type, "kind", "int") && (word_rank(spelling, BARE_INTEGERS) >= 0 ||
-                                              name_rank(arena, spelling, STATUS_WORDS) >= 0);
-}
-
-static struct candidate examine(const struct guess *guess, const json_t *result)
-{
-    const struct header *header = &guess->header;
-    struct candidate candidate = {.type = result};
-    const json_t *record = get_named(header->records, get_string(result, "record"));
-    const json_t *field = json_array_get(json_object_get(record, "fields"), 0);
-    const json_t *code = field ? json_object_get(field, "type") : result;
-    candidate.field = get_string(field, "name");
-    bool is_enum = member_is(code, "kind", "enum");
-    if (is_enum)
-        candidate.values =
-            json_object_get(get_named(header->enums, get_string(code, "enum")), "values");
-    else if (may_be_integer_status(guess->arena, result))
-        candidate.values = loose_constants(header);
-    candidate.ok = find_success(guess->arena, candidate.values, true);
-    if (!candidate.ok && is_enum)
-        candidate.ok = find_success(guess->arena, candidate.values, false);
-    return candidate;
-}
-
-/* Maps each result's spelling to the TYPE, once for every function that returns it. */
-static json_t *group_results(const json_t *functions)
-{
-    json_t *groups = json_object();
-    for (size_t i = 0; i < json_array_size(functions); i++) {
-        json_t *result = json_object_get(json_array_get(functions, i), "result");
+    json_t *groups = json_object(), *function;
+    size_t i;
+    json_array_foreach (functions, i, function) {
+        const json_t *result = json_object_get(function, "result");
         if (!get_flag(result, "const"))
-            append_to(groups, get_string(result, "spelling"), result);
+            append_to(groups, get_string(result, "spelling"), function);
     }
     return groups;
 }
 
-/* Among loose constants, only those that begin as the success does are of its family. */
-static json_t *failures_of(struct arena *arena, const struct candidate *status)
+static bool is_certain(const struct codes *codes)
 {
-    struct strings ok_words = words_of(arena, get_string(status->ok, "name"));
-    bool loose = member_is(status->type, "kind", "int") && ok_words.count > 1;
-    json_t *failures = json_array();
-    for (size_t i = 0; i < json_array_size(status->values); i++) {
-        json_t *constant = json_array_get(status->values, i);
-        if (get_integer(constant, "value") != get_integer(status->ok, "value") &&
-            (!loose || text_starts_with(squeezed(arena, constant), ok_words.items[0])))
-            json_array_append(failures, constant);
+    return codes->meaning == ZERO_IS_SUCCESS || (codes->ok && codes->meaning == NO_STATUS);
+}
+
+static bool is_better(const struct candidate *candidate, const struct candidate *than)
+{
+    if (!is_certain(&candidate->codes) && candidate->codes.meaning != PERHAPS_A_STATUS)
+        return false;
+    if (than->functions && is_certain(&candidate->codes) != is_certain(&than->codes))
+        return is_certain(&candidate->codes);
+    return json_array_size(candidate->functions) > json_array_size(than->functions);
+}
+
+static void doubt(struct guess *guess, json_t *entry, const char *text)
+{
+    append_to(entry, "note", json_string(text));
+    strings_add(guess->arena, &guess->remarks,
+                arena_printf(guess->arena, "Review \"status\": %s", text));
+}
+
+/* A constant that is named for neither this refusal nor failure in general would mislead. */
+static void add_refusals(struct guess *guess, const struct codes *codes, json_t *entry)
+{
+    const json_t *general = codes_failure(guess->arena, codes, NULL);
+    bool is_enum = !member_is(codes->type, "kind", "int");
+    const json_t *any = general || !is_enum ? general : json_array_get(codes->failures, 0);
+    struct strings unnamed = {0};
+    for (size_t i = 0; i < sizeof refusals / sizeof *refusals; i++) {
+        const json_t *named = codes_failure(guess->arena, codes, refusals[i]);
+        if (!named)
+            strings_add(guess->arena, &unnamed, refusals[i]);
+        if (named || any)
+            set_string(entry, refusals[i], get_string(named ? named : any, "name"));
+        else
+            set_integer(entry, refusals[i], get_integer(codes->ok, "value") == -1 ? 0 : -1);
     }
-    return failures;
+    if (unnamed.count && any)
+        doubt(guess, entry,
+              arena_printf(guess->arena, "no constant fits %s, so %s stands in.",
+                           strings_join(guess->arena, &unnamed, ", "), get_string(any, "name")));
 }
 
-static json_t *find_failure(struct arena *arena, const json_t *failures, const char *const *parts)
+static json_t *describe(struct guess *guess, const struct candidate *status)
 {
-    const json_t *best = NULL;
-    for (; *parts && !best; parts++)
-        for (size_t i = 0; i < json_array_size(failures); i++)
-            if (strstr(squeezed(arena, json_array_get(failures, i)), *parts) &&
-                is_shorter(json_array_get(failures, i), best))
-                best = json_array_get(failures, i);
-    return json_object_get(best, "name");
-}
-
-/* FOO_ERROR beside FOO_OK is the best there is; then anything that sounds bad. */
-static json_t *general_failure(struct arena *arena, const struct candidate *status,
-                               const json_t *failures)
-{
-    size_t ok_length = words_of(arena, get_string(status->ok, "name")).count;
-    for (size_t i = 0; i < json_array_size(failures); i++) {
-        json_t *name = json_object_get(json_array_get(failures, i), "name");
-        struct strings words = words_of(arena, json_string_value(name));
-        if (words.count == ok_length &&
-            word_rank(words.items[ok_length - 1], "error err fail failed failure") >= 0)
-            return name;
-    }
-    json_t *name = find_failure(arena, failures, any_failure);
-    if (!name && !member_is(status->type, "kind", "int"))
-        name = json_object_get(json_array_get(failures, 0), "name");
-    return name ? name : json_integer(-1);
-}
-
-static json_t *describe(struct arena *arena, const struct candidate *status, size_t users)
-{
+    struct codes codes = status->codes;
+    size_t users = json_array_size(status->functions);
+    const char *type = get_string(codes.type, "spelling");
     json_t *entry = json_object();
-    set_string(entry, "note",
-               arena_printf(arena, "To review: guessed from the %zu function%s with this result.",
-                            users, users == 1 ? "" : "s"));
-    set_string(entry, "type", get_string(status->type, "spelling"));
-    if (status->field)
-        set_string(entry, "field", status->field);
-    set_string(entry, "ok", get_string(status->ok, "name"));
-    const json_t *failures = failures_of(arena, status);
-    json_t *general = general_failure(arena, status, failures);
-    for (size_t i = 0; i < sizeof roles / sizeof *roles; i++) {
-        json_t *name = find_failure(arena, failures, roles[i].parts);
-        json_object_set(entry, roles[i].key, name ? name : general);
-    }
+    append_to(entry, "note",
+              json_string(arena_printf(
+                  guess->arena, "To review: guessed from the %zu function%s with this result.",
+                  users, users == 1 ? "" : "s")));
+    set_string(entry, "type", type);
+    if (codes.field)
+        set_string(entry, "field", codes.field);
+    if (!is_certain(&codes))
+        codes.ok = codes.failures = NULL;
+    if (codes.ok)
+        set_string(entry, "ok", get_string(codes.ok, "name"));
+    else
+        set_integer(entry, "ok", 0);
+
+    if (!codes.ok)
+        doubt(guess, entry,
+              "no constant says that 0 means success. If it means false, -1 reads as true.");
+    else if (codes.generic)
+        doubt(guess, entry,
+              arena_printf(guess->arena,
+                           "%s may also be a count or a truth value. Give such functions an "
+                           "\"if_missing\".",
+                           type));
+    if (users * RARE < json_array_size(guess->header.functions))
+        doubt(
+            guess, entry,
+            arena_printf(guess->arena, "few functions return %s. It may not be the status.", type));
+    add_refusals(guess, &codes, entry);
     return entry;
 }
 
-/* With no constant to go by, an int may as well be a count or a truth value. */
-static json_t *describe_plain_int(void)
+/* A library that keeps its errors in a struct has functions that return true or false. */
+static bool keeps_errors_elsewhere(struct vocabulary *vocabulary)
 {
-    json_t *entry = json_object();
-    set_string(entry, "note", "Without this, a call that cannot be made returns 0.");
-    set_string(entry, "type", "int");
-    set_integer(entry, "ok", 0);
-    for (size_t i = 0; i < sizeof roles / sizeof *roles; i++)
-        set_integer(entry, roles[i].key, -1);
-    return entry;
+    size_t i, j;
+    json_t *record, *field;
+    json_array_foreach (vocabulary->records, i, record) {
+        json_array_foreach (json_object_get(record, "fields"), j, field) {
+            const json_t *type = json_object_get(field, "type");
+            if (member_is(type, "kind", "enum") && codes_of(vocabulary, type).ok)
+                return true;
+        }
+    }
+    return false;
 }
 
-/* FOO_OK vouches for a bare int. FOO_PARSER_OK or an enumerator may be about something else, and
- * the int a truth value, for which a guessed failure would read as success. */
-static bool is_convincing(const struct guess *guess, const struct candidate *status)
+/* An error code would read as true, or as an amount. */
+static void spare_questions(struct guess *guess, const struct candidate *status)
 {
-    const char *ok = get_string(status->ok, "name");
-    return word_rank(get_string(status->type, "spelling"), BARE_INTEGERS) < 0 ||
-           (get_named(guess->header.constants, ok) && words_of(guess->arena, ok).count <= 2);
+    size_t i;
+    json_t *function;
+    json_array_foreach (status->functions, i, function)
+        if (answers_a_question(guess->arena, function))
+            set_integer(guess_section(guess_section(guess->spec, "functions"),
+                                      get_string(function, "name")),
+                        "if_missing", 0);
 }
 
 void guess_status(struct guess *guess)
 {
-    json_t *groups = group_results(guess->header.functions);
+    const struct header *header = &guess->header;
+    struct vocabulary vocabulary = {.arena = guess->arena,
+                                    .functions = header->functions,
+                                    .enums = header->enums,
+                                    .records = header->records,
+                                    .constants = header->constants};
     struct candidate best = {0};
-    size_t most = 0;
     const char *spelling;
-    json_t *group;
+    json_t *group, *groups = group_by_result(header->functions);
     json_object_foreach (groups, spelling, group) {
-        if (json_array_size(group) <= most)
-            continue;
-        struct candidate candidate = examine(guess, json_array_get(group, 0));
-        if (candidate.ok) {
+        struct candidate candidate = {
+            codes_of(&vocabulary, json_object_get(json_array_get(group, 0), "result")), group};
+        if (is_better(&candidate, &best))
             best = candidate;
-            most = json_array_size(group);
-        }
     }
-    if (best.ok)
-        json_object_set(is_convincing(guess, &best) ? guess->spec : guess->review, "status",
-                        describe(guess->arena, &best, most));
-    else if (json_object_get(groups, "int"))
-        json_object_set(guess->review, "status", describe_plain_int());
+    if (!best.functions)
+        return;
+    /* A success that does not speak for these functions belongs to an error that is kept apart. */
+    bool truth_values =
+        !is_certain(&best.codes) && (best.codes.ok || keeps_errors_elsewhere(&vocabulary));
+    json_object_set(truth_values ? guess->review : guess->spec, "status", describe(guess, &best));
+    if (best.codes.generic && !truth_values)
+        spare_questions(guess, &best);
 }

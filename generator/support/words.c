@@ -1,4 +1,4 @@
-#include "init/guess.h"
+#include "support/words.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,0 +1,3 @@
+#pragma once
+#include <api_result.h>
+api_result api_count_events(int *count);

@@ -1,0 +1,1 @@
+int other_start(void);
