@@ -4,9 +4,11 @@ if(CUSHIM_SANITIZE STREQUAL "thread")
   set(fewer CUSHIM_TEST_REGISTRATIONS=100000) # a million take 20 s there
 endif()
 cushim_add_test(simulator SIMULATOR
-  SOURCES evidence.c hooks.c settings.c stress.c
+  SOURCES evidence.c hooks.c old_releases.c settings.c stress.c
   LIBRARIES cushim_testing_cuda
   ENVIRONMENT ${fewer})
+target_include_directories(test_simulator PRIVATE
+  "$<TARGET_PROPERTY:cushim_sim_headers,CUSHIM_GENERATED>")
 
 cushim_add_test(simulator_environment
   SOURCES linked.c LIBRARIES cushim_sim
