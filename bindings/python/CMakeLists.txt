@@ -6,7 +6,8 @@ if(NOT Python3_FOUND OR CMAKE_CROSSCOMPILING)
   return()
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS native/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS native/*.c)
 add_library(cushim_python_objects OBJECT EXCLUDE_FROM_ALL ${sources})
-target_include_directories(cushim_python_objects PRIVATE "${PROJECT_SOURCE_DIR}/runtime/include")
+target_include_directories(cushim_python_objects PRIVATE native
+  "${PROJECT_SOURCE_DIR}/runtime/include")
 target_link_libraries(cushim_python_objects PRIVATE Python3::Module)

@@ -130,7 +130,7 @@ class SourcesWithVendor(sdist):
 
 
 def native(pattern: str) -> list[str]:
-    return sorted(str(path.relative_to(HERE)) for path in HERE.glob(f"native/{pattern}"))
+    return sorted(str(path.relative_to(HERE)) for path in HERE.glob(f"native/**/{pattern}"))
 
 
 setup(

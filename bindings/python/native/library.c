@@ -1,6 +1,13 @@
 /* The names of one library's module. Each is made when it is first asked for, and stored in the
  * module with setdefault, so threads that race all get the same object. */
-#include "native.h"
+#include "library.h"
+
+#include "base/errors.h"
+#include "calls/binding.h"
+#include "calls/call.h"
+#include "values/enum.h"
+#include "values/handle.h"
+#include "values/value.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -46,6 +53,13 @@ static PyObject *library_names(PyObject *self, PyObject *Py_UNUSED(unused))
         if (!append_name(names, constant->name))
             Py_CLEAR(names);
     return names;
+}
+
+static PyTypeObject *class_of(struct type *type)
+{
+    return type->kind == KIND_ENUM     ? enum_class(type)
+           : type->kind == KIND_RECORD ? record_class_of(type)
+                                       : handle_class_of(type);
 }
 
 static PyObject *make(PyObject *self, const char *name)

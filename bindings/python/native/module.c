@@ -1,23 +1,22 @@
-/* cushim._native: every library's tables, over one private copy of the runtime. */
-#include "native.h"
+/* cushim._native: every library's tables, over one private copy of the runtime.
+ *
+ * Each folder uses only those before it: base/, owned/ (objects that hold refs), values/
+ * (conversions) and calls/. The files beside this one put them together. */
+#include "base/errors.h"
+#include "base/interpreter.h"
+#include "calls/binding.h"
+#include "library.h"
+#include "owned/owned.h"
+#include "owned/scope.h"
+#include "runtime.h"
+#include "values/handle.h"
+#include "values/value.h"
 
 #include <string.h>
 
 extern struct library cuda_library, nvrtc_library;
 
 static struct library *const libraries[] = {&cuda_library, &nvrtc_library, NULL};
-
-bool is_our_enum(const PyTypeObject *class)
-{
-    for (struct library *const *library = libraries; *library; library++) {
-        for (size_t i = 0; i < (*library)->member_count; i++) {
-            const struct type *type = (*library)->members[i].type;
-            if (type && type->kind == KIND_ENUM && enum_class_if_made(type) == class)
-                return true;
-        }
-    }
-    return false;
-}
 
 static PyObject *open_library(PyObject *Py_UNUSED(self), PyObject *arguments)
 {

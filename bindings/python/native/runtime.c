@@ -1,5 +1,9 @@
 /* The functions of the runtime that belong to no library: cushim.dispatch, cushim.flush, ... */
-#include "native.h"
+#include "runtime.h"
+
+#include "base/errors.h"
+#include "base/interpreter.h"
+#include "base/number.h"
 
 #include <math.h>
 

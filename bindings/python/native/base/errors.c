@@ -1,0 +1,62 @@
+/* Converters say what is wrong with a value, and their callers add where it was. So a call that
+ * succeeds spends nothing on naming its parameters. */
+#include "base/errors.h"
+
+PyObject *error_class; /* set once, while the module is first imported */
+
+static bool is_about_a_value(const PyObject *class)
+{
+    return class == PyExc_TypeError || class == PyExc_ValueError || class == PyExc_OverflowError ||
+           class == PyExc_BufferError || class == PyExc_MemoryError;
+}
+
+bool error_at(const char *format, ...)
+{
+    /* Other classes come from the user's own code, and may not take a message. */
+    if (!is_about_a_value(PyErr_Occurred()) && !PyErr_ExceptionMatches(PyExc_UnicodeError))
+        return false;
+
+    PyObject *class, *error, *traceback;
+    PyErr_Fetch(&class, &error, &traceback);
+    PyErr_NormalizeException(&class, &error, &traceback);
+
+    va_list arguments;
+    va_start(arguments, format);
+    PyObject *place = PyUnicode_FromFormatV(format, arguments);
+    va_end(arguments);
+    if (place)
+        PyErr_Format(is_about_a_value(class) ? class : PyExc_ValueError, "%U: %S", place, error);
+    Py_XDECREF(place);
+    Py_XDECREF(class);
+    Py_XDECREF(error);
+    Py_XDECREF(traceback);
+    return false;
+}
+
+bool error_expected(const char *wanted, PyObject *got)
+{
+    PyErr_Format(PyExc_TypeError, "expected %s, got %s", wanted, Py_TYPE(got)->tp_name);
+    return false;
+}
+
+bool error_too_short(const char *unit, Py_ssize_t has, uint64_t needs)
+{
+    PyErr_Format(PyExc_ValueError, "too short: has %zd %s, and the call needs %llu", has, unit,
+                 (unsigned long long)needs);
+    return false;
+}
+
+PyObject *error_from_runtime(cushim_status status)
+{
+    long long code = status == CUSHIM_FAILED ? cushim_last_library_status() : 0;
+    const char *text = cushim_last_error();
+    PyObject *message = PyUnicode_DecodeFSDefault(text);
+    PyObject *error = message ? PyObject_CallOneArg(error_class, message) : NULL;
+    PyObject *number = error ? PyLong_FromLongLong(code) : NULL;
+    if (number && PyObject_SetAttrString(error, "status", number) == 0)
+        PyErr_SetObject(error_class, error);
+    Py_XDECREF(message);
+    Py_XDECREF(error);
+    Py_XDECREF(number);
+    return NULL;
+}

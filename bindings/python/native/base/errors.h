@@ -1,0 +1,16 @@
+/* Exceptions. */
+#ifndef CUSHIM_PYTHON_ERRORS_H
+#define CUSHIM_PYTHON_ERRORS_H
+
+#include "base/cpython.h"
+
+extern PyObject *error_class;
+
+/* Puts "place: " before the pending exception's message. Returns false. */
+bool error_at(const char *format, ...);
+bool error_expected(const char *wanted, PyObject *got);
+bool error_too_short(const char *unit, Py_ssize_t has, uint64_t needs);
+/* Raises what the runtime has just said. Returns NULL. */
+PyObject *error_from_runtime(cushim_status status);
+
+#endif

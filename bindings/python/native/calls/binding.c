@@ -1,0 +1,93 @@
+/* Makes the Python function for one entry of the tables. */
+#include "calls/binding.h"
+
+#include "base/lazy.h"
+#include "calls/call.h"
+#include "calls/frame.h"
+#include "values/enum.h"
+
+/* Consumes `text`, and passes a NULL on. */
+static PyObject *append(PyObject *text, const char *before, const char *name, const char *after)
+{
+    PyObject *longer = text ? PyUnicode_FromFormat("%U%s%s%s", text, before, name, after) : NULL;
+    Py_XDECREF(text);
+    return longer;
+}
+
+/* The signature, in the form that inspect reads, and what the call returns. */
+static PyObject *make_doc(const struct binding *binding, const char *name, bool owns_input)
+{
+    const struct function *function = binding->function;
+    int required = binding->arguments - function->optional, taken = 0;
+    PyObject *doc = PyUnicode_FromFormat("%s(", name);
+    for (int i = 0; i < function->count; i++) {
+        if (takes_argument(&function->parameters[i])) {
+            doc = append(doc, taken ? ", " : "", function->parameters[i].name,
+                         taken < required ? "" : "=0");
+            taken++;
+        }
+    }
+    doc = append(doc, function->closure.call ? ", *, queued=False" : "", ")\n--\n\n",
+                 "Returns (status");
+    for (int i = 0; i < function->count; i++)
+        if (gives_output(&function->parameters[i]))
+            doc = append(doc, ", ", function->parameters[i].name, "");
+    return append(doc, owns_input ? ", owned" : "", binding->outputs ? "" : ",", ").");
+}
+
+static bool describe(struct binding *binding, const char *name)
+{
+    const struct function *function = binding->function;
+    bool writes_back = false;
+    for (int i = 0; i < function->count; i++) {
+        const struct parameter *parameter = &function->parameters[i];
+        binding->arguments += takes_argument(parameter);
+        binding->outputs += gives_output(parameter);
+        writes_back |= parameter->role == ROLE_REFERENCE && parameter->type->kind == KIND_HANDLE;
+    }
+    bool owns_input = binding->owned && !(function->owned.call &&
+                                          gives_output(&function->parameters[function->handle]));
+    binding->outputs += owns_input;
+    binding->is_bare = !binding->outputs && !writes_back;
+
+    const struct library *library = binding->library;
+    binding->bare_success =
+        lazy_share(Py_BuildValue("(N)", enum_from_c(library->status, library->ok)));
+    binding->doc = binding->bare_success ? make_doc(binding, name, owns_input) : NULL;
+    const char *doc = binding->doc ? PyUnicode_AsUTF8(binding->doc) : NULL;
+    binding->method =
+        (PyMethodDef){name, choose_entry(binding), METH_FASTCALL | METH_KEYWORDS, doc};
+    return doc != NULL;
+}
+
+PyObject *binding_new(struct library *library, const struct member *member)
+{
+    struct binding *binding = (struct binding *)PyType_GenericAlloc(&binding_class, 0);
+    if (!binding)
+        return NULL;
+    binding->function = member->function;
+    binding->library = library;
+    binding->owned = member->owned;
+    PyObject *module =
+        describe(binding, member->name) ? PyUnicode_FromString(library->module) : NULL;
+    PyObject *function =
+        module ? PyCFunction_NewEx(&binding->method, (PyObject *)binding, module) : NULL;
+    Py_XDECREF(module);
+    Py_DECREF(binding);
+    return lazy_share(function);
+}
+
+static void binding_dealloc(PyObject *self)
+{
+    Py_XDECREF(((struct binding *)self)->bare_success);
+    Py_XDECREF(((struct binding *)self)->doc);
+    Py_TYPE(self)->tp_free(self);
+}
+
+PyTypeObject binding_class = {
+    .ob_base = STATIC_CLASS,
+    .tp_name = "cushim._native.Binding",
+    .tp_basicsize = sizeof(struct binding),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_dealloc = binding_dealloc,
+};

@@ -1,0 +1,11 @@
+/* The Python function for one entry of the tables. */
+#ifndef CUSHIM_PYTHON_BINDING_H
+#define CUSHIM_PYTHON_BINDING_H
+
+#include "base/cpython.h"
+
+extern PyTypeObject binding_class;
+
+PyObject *binding_new(struct library *library, const struct member *member);
+
+#endif

@@ -1,0 +1,122 @@
+/* One call, start to end: convert the arguments, detach, call a shim, attach, convert the outputs.
+ */
+#include "calls/call.h"
+
+#include "base/interpreter.h"
+#include "calls/callback.h"
+#include "calls/frame.h"
+#include "calls/steps.h"
+#include "values/scratch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Read on first use, so a program may still set the variable after its imports. */
+static bool uses_per_thread_stream(struct library *library)
+{
+    int state = atomic_load(&library->per_thread);
+    if (!state) {
+        const char *value = library->per_thread_switch ? getenv(library->per_thread_switch) : NULL;
+        int read = value && *value && strcmp(value, "0") != 0 ? 2 : 1;
+        if (atomic_compare_exchange_strong(&library->per_thread, &state, read))
+            state = read;
+    }
+    return state == 2;
+}
+
+any_function call_shim(struct library *library, const struct form *form)
+{
+    return form->shims[form->shims[1] && uses_per_thread_stream(library)];
+}
+
+static int64_t call_detached(struct binding *binding, const struct form *form, union slot *slots)
+{
+    any_function shim = call_shim(binding->library, form);
+    PyThreadState *thread = PyEval_SaveThread();
+    int64_t status = form->call(shim, slots);
+    PyEval_RestoreThread(thread);
+    return status;
+}
+
+int64_t call_plain(struct binding *binding, union slot *slots)
+{
+    const struct form *form = &binding->function->plain;
+    any_function shim = attached_shim(binding);
+    if (shim)
+        return form->call(shim, slots);
+    int64_t status = call_detached(binding, form, slots);
+    if (binding->function->never_blocks && status == binding->library->ok &&
+        !atomic_load(&binding->warm_shim))
+        atomic_store(&binding->warm_shim, call_shim(binding->library, form));
+    return status;
+}
+
+/* For a callback that has no user data, and so can only run on this thread, during the call. */
+static bool call_lending(struct binding *binding, struct frame *frame, int64_t *status)
+{
+    struct closure *closure = closure_new(frame->callable, frame->data, false);
+    if (!closure)
+        return false;
+    struct closure *previous = closure_lend(closure);
+    *status = call_detached(binding, &frame->function->plain, frame->slots);
+    closure_lend(previous);
+    closure_drop(closure);
+    return true;
+}
+
+static bool call_registering(struct binding *binding, struct frame *frame, bool queued,
+                             int64_t *status)
+{
+    union slot *extra = &frame->slots[frame->function->count];
+    if (!(extra[0].pointer = interpreter_client(queued)))
+        return false;
+    extra[1].function = frame->callable ? (any_function)closure_drop : NULL;
+    extra[2].pointer = binding->owned ? &frame->ref : NULL;
+    if (frame->callable && !(*frame->data_at = closure_new(frame->callable, frame->data, queued)))
+        return false;
+    *status = call_detached(binding, &frame->function->closure, frame->slots);
+    return true;
+}
+
+static bool call_library(struct binding *binding, struct frame *frame, bool queued, int64_t *status)
+{
+    const struct function *function = frame->function;
+    if (function->closure.call && (frame->callable || binding->owned || queued))
+        return call_registering(binding, frame, queued, status);
+    if (frame->callable)
+        return call_lending(binding, frame, status);
+    if (binding->owned) {
+        frame->slots[function->count].pointer = &frame->ref;
+        *status = call_detached(binding, &function->owned, frame->slots);
+    } else {
+        *status = call_plain(binding, frame->slots);
+    }
+    return true;
+}
+
+PyObject *call(PyObject *self, PyObject *const *arguments, Py_ssize_t count, PyObject *keywords)
+{
+    struct binding *binding = (struct binding *)self;
+    PyObject *sorted[MAX_PARAMETERS];
+    bool queued = false;
+    if (keywords || count != binding->arguments) {
+        if (!keywords_sort(binding, arguments, count, keywords, sorted, &queued))
+            return NULL;
+        arguments = sorted;
+    }
+
+    struct frame frame; /* large, so only what is read before it is written is set */
+    frame.function = binding->function;
+    frame.kept = frame.callable = NULL;
+    frame.ref = 0;
+    scratch_open(&frame.scratch, false);
+
+    int64_t status;
+    PyObject *result = NULL;
+    if (inputs_convert(&frame, arguments) && call_library(binding, &frame, queued, &status))
+        result = outputs_convert(binding, &frame, status);
+    if (frame.ref) /* no object could be made to own it */
+        cushim_release_later(frame.ref);
+    scratch_close(&frame.scratch);
+    return result;
+}

@@ -1,0 +1,151 @@
+/* A Python callable and its data, as the user data of a `_closure` shim. A closure never changes,
+ * and the runtime drops it once, after its last call: so there is no table and no lock here. */
+#include "calls/callback.h"
+
+#include "base/errors.h"
+#include "base/interpreter.h"
+#include "base/number.h"
+#include "values/pins.h"
+#include "values/value.h"
+
+#include <string.h>
+
+struct closure {
+    PyObject *callable, *data;
+    bool queued;
+};
+
+static _Thread_local struct closure *lent;
+
+struct closure *closure_new(PyObject *callable, PyObject *data, bool queued)
+{
+    struct closure *closure = PyMem_RawMalloc(sizeof *closure);
+    if (!closure)
+        return (struct closure *)PyErr_NoMemory();
+    *closure = (struct closure){Py_NewRef(callable), Py_NewRef(data), queued};
+    if (!queued)
+        atomic_fetch_add(&direct_closures, 1);
+    return closure;
+}
+
+void closure_drop(void *pointer)
+{
+    struct closure *closure = pointer;
+    PyGILState_STATE state;
+    if (!interpreter_attach(&state))
+        return;
+    direct_callback_depth += !closure->queued;
+    Py_DECREF(closure->callable);
+    Py_DECREF(closure->data);
+    direct_callback_depth -= !closure->queued;
+    if (!closure->queued)
+        atomic_fetch_sub(&direct_closures, 1);
+    PyMem_RawFree(closure);
+    PyGILState_Release(state);
+}
+
+struct closure *closure_lend(struct closure *closure)
+{
+    struct closure *previous = lent;
+    lent = closure;
+    return previous;
+}
+
+static PyObject *argument_from_c(const struct parameter *parameter, const union slot *slot,
+                                 const struct closure *closure)
+{
+    if (parameter->role == ROLE_USER_DATA)
+        return Py_NewRef(closure->data);
+    if (parameter->role == ROLE_VALUE)
+        return value_from_c(parameter->type, slot);
+    if (!slot->pointer)
+        Py_RETURN_NONE;
+    if (parameter->role == ROLE_REFERENCE)
+        return value_from_c(parameter->type, slot->pointer);
+    size_t length = strnlen(slot->pointer, slot[parameter->length].integer);
+    return PyBytes_FromStringAndSize(slot->pointer, (Py_ssize_t)length);
+}
+
+static bool invoke(const struct callback *callback, const union slot *slots,
+                   const struct closure *closure, union slot *result)
+{
+    PyObject *arguments[MAX_PARAMETERS];
+    size_t count = 0;
+    while (count < callback->count && (arguments[count] = argument_from_c(
+                                           &callback->parameters[count], &slots[count], closure)))
+        count++;
+    PyObject *value = count == callback->count
+                          ? PyObject_Vectorcall(closure->callable, arguments, count, NULL)
+                          : NULL;
+    while (count)
+        Py_DECREF(arguments[--count]);
+
+    const struct type *type = callback->result;
+    bool done = value && (!type || value == Py_None ||
+                          integer_to_c(type->size, type->is_signed, value, result) ||
+                          error_at("the callback's result"));
+    Py_XDECREF(value);
+    return done;
+}
+
+static const struct closure *closure_of(const struct callback *callback, const union slot *slots)
+{
+    for (int i = 0; i < callback->count; i++)
+        if (callback->parameters[i].role == ROLE_USER_DATA)
+            return slots[i].pointer;
+    return lent;
+}
+
+union slot callback_run(const struct callback *callback, const union slot *arguments)
+{
+    union slot result = {0};
+    const struct closure *closure = closure_of(callback, arguments);
+    PyGILState_STATE state;
+    if (!closure || !interpreter_attach(&state))
+        return result;
+
+    /* Another extension may have called the library while an exception was on its way up. */
+    PyObject *class, *error, *traceback;
+    PyErr_Fetch(&class, &error, &traceback);
+    direct_callback_depth += !closure->queued;
+    if (!invoke(callback, arguments, closure, &result))
+        PyErr_WriteUnraisable(closure->callable);
+    direct_callback_depth -= !closure->queued;
+    PyErr_Restore(class, error, traceback);
+    PyGILState_Release(state);
+    return result;
+}
+
+static bool recover(void *record, char *base, const struct field *field)
+{
+    const struct field *data = field + field->data;
+    struct closure **at = (struct closure **)(base + data->offset);
+    any_function trampoline = field->type->callback->trampoline;
+    if (*(any_function *)(base + field->offset) != trampoline || !*at)
+        return true;
+    const struct closure *closure = *at;
+    *at = NULL;
+    struct pin callable_pin = {.field = field, .stored = (uintptr_t)trampoline, .is_object = true};
+    struct pin data_pin = {.field = data, .is_object = true};
+    /* Once the clients are closed, every closure has been freed. */
+    return interpreter_is_closing() ||
+           (pin_store(record, base + field->offset, callable_pin, closure->callable) &&
+            pin_store(record, (char *)at, data_pin, closure->data));
+}
+
+bool each_callback_field(const struct type *type, char *base, callback_visitor *visit, void *state)
+{
+    for (uint32_t i = 0; i < type->count; i++) {
+        const struct field *field = &type->fields[i];
+        if (field->data ? !visit(state, base, field)
+                        : field->type->kind == KIND_RECORD &&
+                              !each_callback_field(field->type, base + field->offset, visit, state))
+            return false;
+    }
+    return true;
+}
+
+bool closures_recover(struct record *record)
+{
+    return each_callback_field(record->type, record->data, recover, record);
+}

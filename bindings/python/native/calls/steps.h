@@ -1,0 +1,29 @@
+/* The steps of a call, in the order in which call.c takes them. */
+#ifndef CUSHIM_PYTHON_STEPS_H
+#define CUSHIM_PYTHON_STEPS_H
+
+#include "calls/frame.h"
+#include "values/pins.h"
+
+/* keywords.c */
+
+/* Puts positional and keyword arguments in the order of the parameters. */
+bool keywords_sort(const struct binding *binding, PyObject *const *arguments, Py_ssize_t count,
+                   PyObject *keywords, PyObject **sorted, bool *queued);
+
+/* inputs.c, with the help of variant.c and registration.c */
+
+bool inputs_convert(struct frame *frame, PyObject *const *arguments);
+bool variant_prepare(struct frame *frame, int index);
+bool options_check(struct frame *frame, int index);
+bool registration_from_arguments(struct frame *frame, int index);
+bool registration_from_record(struct frame *frame, int index, struct record *record);
+
+/* outputs.c, with the help of variant.c */
+
+/* A result tuple that holds only the status so far. */
+PyObject *outputs_start(const struct binding *binding, int64_t status);
+PyObject *outputs_convert(const struct binding *binding, struct frame *frame, int64_t status);
+PyObject *variant_output(const struct frame *frame, int index);
+
+#endif

@@ -1,0 +1,19 @@
+/* An object that holds a ref. */
+#ifndef CUSHIM_PYTHON_HOLD_H
+#define CUSHIM_PYTHON_HOLD_H
+
+#include "base/cpython.h"
+
+struct owned {
+    PyObject ob_base;
+    cushim_ref ref;    /* constant; 0 if there was nothing to own */
+    PyObject *handle;  /* constant: a handle, an address, or None for a callback */
+    atomic_bool ended; /* by us; it is all that can be known of a callback's ref */
+    PyObject *buffer;  /* registered memory, which must outlive its registration; or NULL */
+};
+
+bool owned_enter(PyObject *owned, unsigned flags, cushim_scope *scope);
+/* Raises that the object was released or has ended. Returns NULL. */
+PyObject *error_gone(const struct owned *owned);
+
+#endif

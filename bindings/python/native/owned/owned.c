@@ -1,0 +1,175 @@
+/* An object that holds a ref. It needs no lock: the runtime says whether the ref is still alive,
+ * and lets exactly one release consume it. */
+#include "owned/owned.h"
+
+#include "base/errors.h"
+#include "base/interpreter.h"
+#include "owned/hold.h"
+#include "owned/scope.h"
+
+PyObject *owned_new(cushim_ref ref, PyObject *handle, PyObject *buffer)
+{
+    struct owned *owned = handle ? PyObject_New(struct owned, &owned_class) : NULL;
+    if (!owned) {
+        if (ref)
+            cushim_release_later(ref);
+        Py_XDECREF(handle);
+        return NULL;
+    }
+    owned->ref = ref;
+    owned->handle = handle;
+    atomic_init(&owned->ended, false);
+    owned->buffer = Py_XNewRef(buffer);
+    return (PyObject *)owned;
+}
+
+static cushim_status release(cushim_ref ref)
+{
+    PyThreadState *thread = PyEval_SaveThread();
+    cushim_status status = cushim_release(ref);
+    PyEval_RestoreThread(thread);
+    return status;
+}
+
+/* Registered memory must not go back to its allocator while it is pinned. */
+struct pinned {
+    cushim_ref ref;
+    PyObject *view;
+};
+
+/* If the release fails or is put off, nothing will say when the memory is free, so it is kept. */
+static void unpin(struct pinned pinned)
+{
+    uint64_t address = (uintptr_t)PyMemoryView_GET_BUFFER(pinned.view)->buf;
+    cushim_status status = release(pinned.ref);
+    if (status == CUSHIM_GONE ||
+        (status == CUSHIM_OK && cushim_find_allocation(address, NULL) != CUSHIM_OK))
+        Py_DECREF(pinned.view);
+}
+
+static int unpin_pending(void *pinned)
+{
+    unpin(*(struct pinned *)pinned);
+    PyMem_RawFree(pinned);
+    return 0;
+}
+
+/* Inside a callback every release is put off, so the main thread gets the job. */
+static void unpin_elsewhere(struct pinned pinned)
+{
+    struct pinned *copy = PyMem_RawMalloc(sizeof *copy);
+    if (copy)
+        *copy = pinned;
+    if (!copy || Py_AddPendingCall(unpin_pending, copy) != 0) {
+        PyMem_RawFree(copy);
+        cushim_release_later(pinned.ref);
+    }
+}
+
+static void owned_dealloc(PyObject *self)
+{
+    struct owned *owned = (struct owned *)self;
+    const struct pinned pinned = {owned->ref, owned->buffer};
+    if (!owned->ref)
+        Py_XDECREF(owned->buffer);
+    else if (!owned->buffer)
+        cushim_release_later(owned->ref);
+    else if (direct_callback_depth > 0)
+        unpin_elsewhere(pinned);
+    else
+        unpin(pinned);
+    Py_DECREF(owned->handle);
+    Py_TYPE(self)->tp_free(self);
+}
+
+static bool is_alive(const struct owned *owned)
+{
+    if (owned->handle == Py_None)
+        return !atomic_load(&owned->ended);
+    cushim_scope hold = {0};
+    bool alive = !owned->ref || cushim_enter(owned->ref, CUSHIM_HOLD_ONLY, &hold) == CUSHIM_OK;
+    cushim_leave(&hold);
+    return alive;
+}
+
+static PyObject *owned_release(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    struct owned *owned = (struct owned *)self;
+    atomic_store(&owned->ended, true);
+    cushim_status status = owned->ref ? release(owned->ref) : CUSHIM_OK;
+    if (status != CUSHIM_OK && status != CUSHIM_GONE)
+        return error_from_runtime(status);
+    Py_RETURN_NONE;
+}
+
+static PyObject *owned_disown(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    struct owned *owned = (struct owned *)self;
+    atomic_store(&owned->ended, true);
+    if (owned->ref && cushim_disown(owned->ref) != CUSHIM_OK)
+        return error_gone(owned);
+    Py_XINCREF(owned->buffer); /* nothing will say when the memory is unregistered */
+    return Py_NewRef(owned->handle);
+}
+
+static PyObject *owned_with(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    const struct owned *owned = (struct owned *)self;
+    return is_alive(owned) ? Py_NewRef(self) : error_gone(owned);
+}
+
+static PyObject *owned_get_handle(PyObject *self, void *Py_UNUSED(closure))
+{
+    const struct owned *owned = (struct owned *)self;
+    return is_alive(owned) ? Py_NewRef(owned->handle) : error_gone(owned);
+}
+
+static PyObject *owned_get_alive(PyObject *self, void *Py_UNUSED(closure))
+{
+    return PyBool_FromLong(is_alive((struct owned *)self));
+}
+
+static PyObject *owned_int(PyObject *self)
+{
+    PyObject *handle = owned_get_handle(self, NULL);
+    PyObject *integer = handle ? PyNumber_Index(handle) : NULL;
+    Py_XDECREF(handle);
+    return integer;
+}
+
+static PyObject *owned_repr(PyObject *self)
+{
+    const struct owned *owned = (struct owned *)self;
+    return PyUnicode_FromFormat("<Owned %R%s>", owned->handle, is_alive(owned) ? "" : ", gone");
+}
+
+static PyMethodDef methods[] = {
+    {"release", owned_release, METH_NOARGS, "Frees the object now, if it is still alive."},
+    {"disown", owned_disown, METH_NOARGS, "Returns the handle, which the caller must now free."},
+    {"scope", scope_new, METH_NOARGS, "A `with` block in which the object's context is current."},
+    {"__enter__", owned_with, METH_NOARGS, NULL},
+    {"__exit__", owned_release, METH_VARARGS, NULL},
+    {"__class_getitem__", Py_GenericAlias, METH_O | METH_CLASS, NULL},
+    {0},
+};
+
+static PyGetSetDef properties[] = {
+    {"handle", owned_get_handle, NULL, "The plain handle, which keeps nothing alive.", NULL},
+    {"alive", owned_get_alive, NULL, "False once released, or ended with its context.", NULL},
+    {0},
+};
+
+static PyNumberMethods as_number = {.nb_int = owned_int, .nb_index = owned_int};
+
+PyTypeObject owned_class = {
+    .ob_base = STATIC_CLASS,
+    .tp_name = "cushim.Owned",
+    .tp_doc = "An object that is freed by release(), a `with` block or the garbage collector.",
+    .tp_basicsize = sizeof(struct owned),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_dealloc = owned_dealloc,
+    .tp_repr = owned_repr,
+    .tp_as_number = &as_number,
+    .tp_methods = methods,
+    .tp_getset = properties,
+};

@@ -1,0 +1,12 @@
+/* The class cushim.Owned. */
+#ifndef CUSHIM_PYTHON_OWNED_H
+#define CUSHIM_PYTHON_OWNED_H
+
+#include "base/cpython.h"
+
+extern PyTypeObject owned_class;
+
+/* Consumes the ref and `handle`, even when `handle` is NULL. */
+PyObject *owned_new(cushim_ref ref, PyObject *handle, PyObject *buffer);
+
+#endif

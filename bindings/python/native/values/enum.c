@@ -1,0 +1,123 @@
+/* Enums are IntEnum classes. Their members are also kept in C, to return one without a lookup. */
+#include "values/enum.h"
+
+#include "base/errors.h"
+#include "base/lazy.h"
+#include "base/number.h"
+
+#include <string.h>
+
+struct made_enum {
+    struct made_enum *earlier;
+    PyObject *class;
+    PyObject *members[]; /* in the order of the enumerators */
+};
+
+/* The enums of all libraries, latest first. Each is listed before it is published, so that no
+ * thread holds a member of one that is missing here. One that then loses the race stays listed. */
+static struct made_enum *_Atomic all_enums;
+
+static bool is_our_enum(const PyTypeObject *class)
+{
+    const struct made_enum *made = atomic_load(&all_enums);
+    while (made && made->class != (const PyObject *)class)
+        made = made->earlier;
+    return made != NULL;
+}
+
+static PyObject *name_value_pairs(const struct type *type)
+{
+    PyObject *pairs = PyTuple_New(type->count);
+    for (uint32_t i = 0; pairs && i < type->count; i++) {
+        const struct constant *enumerator = &type->enumerators[i];
+        PyObject *pair = Py_BuildValue("sL", enumerator->name, (long long)enumerator->value);
+        if (pair)
+            PyTuple_SET_ITEM(pairs, i, pair);
+        else
+            Py_CLEAR(pairs);
+    }
+    return pairs;
+}
+
+static PyObject *make_class(const struct type *type)
+{
+    const char *name = short_name(type);
+    PyObject *module = PyImport_ImportModule("enum");
+    PyObject *base = module ? PyObject_GetAttrString(module, "IntEnum") : NULL;
+    PyObject *arguments = base ? Py_BuildValue("sN", name, name_value_pairs(type)) : NULL;
+    PyObject *keywords =
+        arguments ? Py_BuildValue("{ss#}", "module", type->name, name - type->name - 1) : NULL;
+    PyObject *class = keywords ? PyObject_Call(base, arguments, keywords) : NULL;
+    Py_XDECREF(module);
+    Py_XDECREF(base);
+    Py_XDECREF(arguments);
+    Py_XDECREF(keywords);
+    return class;
+}
+
+static void discard(struct made_enum *made, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        Py_XDECREF(made->members[i]);
+    Py_XDECREF(made->class);
+    PyMem_RawFree(made);
+}
+
+static const struct made_enum *make(struct type *type)
+{
+    struct made_enum *made = PyMem_RawCalloc(1, sizeof *made + type->count * sizeof(PyObject *));
+    if (!made)
+        return (void *)PyErr_NoMemory();
+    bool complete = (made->class = make_class(type)) != NULL;
+    for (uint32_t i = 0; complete && i < type->count; i++) {
+        made->members[i] =
+            lazy_share(PyMapping_GetItemString(made->class, type->enumerators[i].name));
+        complete = made->members[i] != NULL;
+    }
+    if (!complete) {
+        discard(made, type->count);
+        return NULL;
+    }
+    made->earlier = atomic_load(&all_enums);
+    while (!atomic_compare_exchange_weak(&all_enums, &made->earlier, made))
+        continue;
+    return lazy_publish(type, made);
+}
+
+static const struct made_enum *find_or_make(struct type *type)
+{
+    const struct made_enum *made = atomic_load(&type->made);
+    return made ? made : make(type);
+}
+
+PyTypeObject *enum_class(struct type *type)
+{
+    const struct made_enum *made = find_or_make(type);
+    return made ? (PyTypeObject *)made->class : NULL;
+}
+
+PyTypeObject *enum_class_if_made(const struct type *type)
+{
+    const struct made_enum *made = atomic_load(&type->made);
+    return made ? (PyTypeObject *)made->class : NULL;
+}
+
+PyObject *enum_from_c(struct type *type, int64_t value)
+{
+    const struct made_enum *made = find_or_make(type);
+    if (!made)
+        return NULL;
+    for (uint32_t i = 0; i < type->count; i++)
+        if (type->enumerators[i].value == value)
+            return Py_NewRef(made->members[i]);
+    return PyLong_FromLongLong(value); /* combined flags, or a newer library's value */
+}
+
+bool enum_to_c(struct type *type, PyObject *value, void *to)
+{
+    PyTypeObject *class = Py_TYPE(value);
+    if (class != &PyLong_Type && class != enum_class_if_made(type) &&
+        (!integer_like(value) || is_our_enum(class)))
+        return error_expected(short_name(type), value);
+    return integer_to_c(type->size, type->is_signed, value, to);
+}

@@ -1,0 +1,182 @@
+/* Reading and writing the fields of records. A write that fails changes nothing. */
+#include "base/errors.h"
+#include "base/lazy.h"
+#include "base/number.h"
+#include "values/pins.h"
+#include "values/scratch.h"
+#include "values/value.h"
+
+#include <string.h>
+
+static PyObject *load(struct record *record, struct type *type, char *at)
+{
+    return type->kind == KIND_RECORD ? record_view(record, type, at) : value_from_c(type, at);
+}
+
+static PyObject *load_items(struct record *record, struct type *element, char *at, size_t count)
+{
+    PyObject *list = PyList_New((Py_ssize_t)count);
+    for (size_t i = 0; list && i < count; i++) {
+        PyObject *item = load(record, element, at + i * element->size);
+        if (item)
+            PyList_SET_ITEM(list, (Py_ssize_t)i, item);
+        else
+            Py_CLEAR(list);
+    }
+    return list;
+}
+
+static PyObject *load_list(struct record *record, const struct field *field)
+{
+    struct type *element = field->type->element;
+    char *at = record->data + field->offset;
+    struct pin pin;
+    PyObject *pinned = pin_get(record, at, &pin);
+    if (pinned) {
+        /* In a union, another member may have written this pointer. */
+        struct record *array = (struct record *)pinned;
+        PyObject *list = PyObject_TypeCheck(pinned, &record_class) && array->type == element
+                             ? load_items(array, element, array->data, (size_t)pin.length)
+                             : PyList_New(0);
+        Py_DECREF(pinned);
+        return list;
+    }
+    if (PyErr_Occurred())
+        return NULL;
+    /* The library wrote the pointer and owns the items, so they are copied. */
+    const struct field *length = field + field->length;
+    int64_t count = field->length ? integer_load(length->type, record->data + length->offset) : 1;
+    return list_from_c(element, (void *)(uintptr_t)pin.stored, count > 0 ? (size_t)count : 0);
+}
+
+/* A class that inherits from two records has the accessors of both, and the memory of one. */
+static bool has_field(const struct record *record, const struct field *field)
+{
+    if ((uintptr_t)field - (uintptr_t)record->type->fields < record->type->count * sizeof *field)
+        return true;
+    PyErr_Format(PyExc_AttributeError, "%s has no field '%s'", record->type->name, field->name);
+    return false;
+}
+
+PyObject *field_get(PyObject *self, void *closure)
+{
+    struct record *record = (struct record *)self;
+    const struct field *field = closure;
+    if (!has_field(record, field))
+        return NULL;
+    struct type *type = field->type;
+    char *at = record->data + field->offset;
+    if (type->kind == KIND_LIST)
+        return load_list(record, field);
+    if (type->kind == KIND_ARRAY)
+        return load_items(record, type->element, at, type->count);
+    if (field->data || field->is_data) {
+        struct pin pin;
+        PyObject *object = pin_get(record, at, &pin);
+        if (object && pin.field == field && pin.is_object)
+            return object;
+        Py_XDECREF(object);
+        if (PyErr_Occurred())
+            return NULL;
+    }
+    return load(record, type, at);
+}
+
+static bool store_value(struct record *record, char *at, struct type *type,
+                        const struct field *field, PyObject *value)
+{
+    if (type->kind == KIND_RECORD) {
+        struct record *source = record_cast(type, value);
+        return source && pins_copy(record, at, source);
+    }
+
+    struct scratch scratch;
+    scratch_open(&scratch, true);
+    struct pin pin = {.field = field, .length = UNKNOWN_LENGTH};
+    bool done;
+    if (type->kind == KIND_ADDRESS || type->kind == KIND_ARGUMENTS || type->kind == KIND_STRING ||
+        (type->kind == KIND_HANDLE && type->size == sizeof pin.stored)) {
+        void *pointer = NULL;
+        done = type->kind == KIND_ADDRESS
+                   ? address_to_c(value, field && field->writable, &pointer, &pin.length, &scratch)
+                   : value_to_c(type, value, (void *)&pointer, &scratch);
+        pin.stored = (uintptr_t)pointer;
+        done = done && pin_store(record, at, pin, scratch.kept);
+    } else {
+        union slot small;
+        void *staged = type->size <= sizeof small
+                           ? &small
+                           : scratch_take(&scratch, 1, type->size, type->align);
+        done = staged && value_to_c(type, value, staged, &scratch);
+        if (done)
+            memcpy(at, staged, type->size);
+    }
+    scratch_close(&scratch);
+    return done;
+}
+
+static bool store_list(struct record *record, char *at, const struct field *field, PyObject *value)
+{
+    struct type *element = field->type->element;
+    PyObject *items = list_items(element, value);
+    if (!items)
+        return false;
+    Py_ssize_t count = PyTuple_GET_SIZE(items);
+    struct record *array = record_new(element, (size_t)count);
+    bool done = array != NULL;
+    for (Py_ssize_t i = 0; done && i < count; i++)
+        done = store_value(array, array->data + i * element->size, element, NULL,
+                           PyTuple_GET_ITEM(items, i)) ||
+               error_at("item %zd", i);
+    if (done) {
+        struct pin pin = {
+            .field = field, .stored = count ? (uintptr_t)array->data : 0, .length = count};
+        done = pin_store(record, at, pin, (PyObject *)array);
+    }
+    Py_XDECREF(array);
+    Py_DECREF(items);
+    return done;
+}
+
+/* A callable or its data. Only a call makes a closure of them: see registration.c. */
+static bool store_object(struct record *record, char *at, const struct field *field,
+                         PyObject *value)
+{
+    struct pin pin = {.field = field, .is_object = true};
+    if (field->data)
+        pin.stored = (uintptr_t)field->type->callback->trampoline;
+    else if (PyLong_Check(value))
+        pin.stored = PyLong_AsUnsignedLongMask(value);
+    return pin_store(record, at, pin, value);
+}
+
+static int field_set(PyObject *self, PyObject *value, void *closure)
+{
+    struct record *record = (struct record *)self;
+    const struct field *field = closure;
+    if (!has_field(record, field))
+        return -1;
+    char *at = record->data + field->offset;
+    bool done = false;
+    if (!value)
+        PyErr_SetString(PyExc_TypeError, "a field cannot be deleted");
+    else if (field->is_data || (field->data && is_python_callable(value)))
+        done = store_object(record, at, field, value);
+    else if (field->type->kind == KIND_LIST)
+        done = store_list(record, at, field, value);
+    else
+        done = store_value(record, at, field->type, field, value);
+    return done || error_at("%s.%s", short_name(record->type), field->name) ? 0 : -1;
+}
+
+PyGetSetDef *field_accessors(const struct type *type)
+{
+    PyGetSetDef *accessors = PyMem_RawCalloc(type->count + 1, sizeof *accessors);
+    if (!accessors)
+        return (PyGetSetDef *)PyErr_NoMemory();
+    for (uint32_t i = 0; i < type->count; i++) {
+        const struct field *field = &type->fields[i];
+        accessors[i] = (PyGetSetDef){field->name, field_get, field_set, NULL, (void *)field};
+    }
+    return accessors;
+}

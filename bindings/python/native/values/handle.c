@@ -1,0 +1,232 @@
+/* The base of the classes that wrap one integer or pointer, such as a stream or a device. */
+#include "values/handle.h"
+
+#include "base/errors.h"
+#include "base/lazy.h"
+#include "base/number.h"
+#include "owned/hold.h"
+#include "owned/owned.h"
+#include "values/scratch.h"
+
+#include <string.h>
+
+static struct handle *allocate(PyTypeObject *class, struct type *type)
+{
+    struct handle *handle = class->tp_flags & Py_TPFLAGS_HEAPTYPE
+                                ? (struct handle *)class->tp_alloc(class, 0)
+                                : PyObject_New(struct handle, class);
+    if (handle) {
+        handle->type = type;
+        handle->where = &handle->value;
+        handle->value = 0;
+        handle->kept = NULL;
+    }
+    return handle;
+}
+
+PyTypeObject *handle_class_of(struct type *type)
+{
+    PyTypeObject *class = atomic_load(&type->made);
+    return class ? class : lazy_class(type, &handle_class, NULL);
+}
+
+PyObject *handle_from_c(struct type *type, const void *from)
+{
+    PyTypeObject *class = handle_class_of(type);
+    struct handle *handle = class ? allocate(class, type) : NULL;
+    if (handle)
+        handle->value = (uint64_t)integer_load(type, from);
+    return (PyObject *)handle;
+}
+
+static bool accepts(const struct type *wanted, const struct type *given)
+{
+    return wanted == given || wanted->element == given || wanted->protocol == PROTOCOL_NUMBER ||
+           given->protocol == PROTOCOL_NUMBER;
+}
+
+/* The item of a protocol's tuple that holds the handle. Consumes the tuple. */
+static bool protocol_item_to_c(PyObject *tuple, Py_ssize_t index, void *to)
+{
+    PyObject *item = tuple ? PySequence_GetItem(tuple, index) : NULL;
+    bool done = item && integer_to_c(sizeof(void *), false, item, to);
+    Py_XDECREF(tuple);
+    Py_XDECREF(item);
+    return done;
+}
+
+static bool device_array_to_c(PyObject *value, void *to)
+{
+    PyObject *interface = PyObject_GetAttrString(value, "__cuda_array_interface__");
+    if (!interface)
+        return false;
+    /* Producers leave the strides out, or give None, exactly when the array is C-contiguous. */
+    PyObject *strides = PyObject_CallMethod(interface, "get", "s", "strides");
+    if (strides && strides != Py_None)
+        PyErr_SetString(PyExc_ValueError, "the device array is not contiguous");
+    bool done =
+        strides == Py_None && protocol_item_to_c(PyMapping_GetItemString(interface, "data"), 0, to);
+    Py_XDECREF(strides);
+    Py_DECREF(interface);
+    return done;
+}
+
+static bool foreign_to_c(const struct type *type, PyObject *value, void *to,
+                         struct scratch *scratch)
+{
+    /* Its owner may free the object as soon as nothing refers to it. */
+    if (scratch->lasting && !scratch_keep(scratch, value))
+        return false;
+    if (type->protocol == PROTOCOL_STREAM && PyObject_HasAttrString(value, "__cuda_stream__"))
+        return protocol_item_to_c(PyObject_CallMethod(value, "__cuda_stream__", NULL), 1, to);
+    if (integer_like(value))
+        return integer_to_c(type->size, type->is_signed, value, to);
+    if (type->protocol == PROTOCOL_DEVICE_MEMORY &&
+        PyObject_HasAttrString(value, "__cuda_array_interface__"))
+        return device_array_to_c(value, to);
+    if (type->callback && PyCallable_Check(value) && PyObject_CheckBuffer(value)) {
+        /* A ctypes function, whose bytes are its address. */
+        const Py_buffer *view = scratch_view(scratch, value);
+        if (!view)
+            return false;
+        if (view->len == type->size) {
+            memcpy(to, view->buf, type->size);
+            return true;
+        }
+    }
+    return error_expected(type->callback ? "a callable or an address" : short_name(type), value);
+}
+
+bool handle_to_c(struct type *type, PyObject *value, void *to, struct scratch *scratch)
+{
+    if (Py_IS_TYPE(value, &owned_class)) {
+        if (!scratch_hold(scratch, value))
+            return false;
+        value = ((struct owned *)value)->handle;
+    }
+    if (PyLong_Check(value))
+        return integer_to_c(type->size, type->is_signed, value, to);
+    if (value == Py_None) {
+        memset(to, 0, type->size);
+        return true;
+    }
+    if (!PyObject_TypeCheck(value, &handle_class))
+        return foreign_to_c(type, value, to, scratch);
+
+    const struct handle *handle = (struct handle *)value;
+    if (!accepts(type, handle->type))
+        return error_expected(short_name(type), value);
+    if (type->size != 8 || handle->type->size != 8)
+        return integer_to_c(type->size, type->is_signed, value, to);
+    memcpy(to, handle->where, 8);
+    return true;
+}
+
+static PyObject *handle_new(PyTypeObject *class, PyObject *arguments, PyObject *keywords)
+{
+    static char *names[] = {"init_value", "_ptr", NULL};
+    PyObject *value = Py_None, *address = NULL;
+    struct type *type = class_type(class, &handle_class);
+    if (!type || !PyArg_ParseTupleAndKeywords(arguments, keywords, "|OO", names, &value, &address))
+        return NULL;
+    struct handle *handle = allocate(class, type);
+    if (!handle)
+        return NULL;
+
+    /* Wrapping is an explicit cast, so any other handle will do. */
+    struct type any = {.name = type->name,
+                       .protocol = PyObject_TypeCheck(value, &handle_class) ? PROTOCOL_NUMBER
+                                                                            : type->protocol,
+                       .is_signed = type->is_signed,
+                       .size = type->size,
+                       .callback = type->callback};
+    void *where = NULL;
+    struct scratch scratch;
+    scratch_open(&scratch, false);
+    bool done = (handle_to_c(&any, value, &handle->value, &scratch) ||
+                 error_at("%s() argument 'init_value'", short_name(type))) &&
+                (!address || integer_to_c(sizeof where, false, address, (void *)&where) ||
+                 error_at("%s() argument '_ptr'", short_name(type)));
+    scratch_close(&scratch);
+    if (where)
+        handle->where = where;
+    if (!done)
+        Py_CLEAR(handle);
+    return (PyObject *)handle;
+}
+
+static void handle_dealloc(PyObject *self)
+{
+    Py_XDECREF(((struct handle *)self)->kept);
+    Py_TYPE(self)->tp_free(self);
+}
+
+static int64_t value_of(PyObject *self)
+{
+    const struct handle *handle = (struct handle *)self;
+    return integer_load(handle->type, handle->where);
+}
+
+static PyObject *handle_int(PyObject *self)
+{
+    const struct handle *handle = (struct handle *)self;
+    return integer_from_c(handle->type, handle->where);
+}
+
+static PyObject *handle_repr(PyObject *self)
+{
+    const struct type *type = ((struct handle *)self)->type;
+    PyObject *integer = handle_int(self);
+    PyObject *digits = integer ? PyNumber_ToBase(integer, type->is_pointer ? 16 : 10) : NULL;
+    PyObject *text = digits ? PyUnicode_FromFormat("<%s %U>", short_name(type), digits) : NULL;
+    Py_XDECREF(integer);
+    Py_XDECREF(digits);
+    return text;
+}
+
+static Py_hash_t handle_hash(PyObject *self)
+{
+    Py_hash_t hash = value_of(self);
+    return hash == -1 ? -2 : hash;
+}
+
+static PyObject *handle_compare(PyObject *self, PyObject *other, int operation)
+{
+    if ((operation != Py_EQ && operation != Py_NE) || !PyObject_TypeCheck(other, &handle_class) ||
+        ((struct handle *)self)->type != ((struct handle *)other)->type)
+        Py_RETURN_NOTIMPLEMENTED;
+    return PyBool_FromLong((value_of(self) == value_of(other)) == (operation == Py_EQ));
+}
+
+static PyObject *handle_get_pointer(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    return PyLong_FromVoidPtr(((struct handle *)self)->where);
+}
+
+static PyObject *handle_reduce(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    return Py_BuildValue("O(N)", Py_TYPE(self), handle_int(self));
+}
+
+static PyMethodDef methods[] = {
+    {"getPtr", handle_get_pointer, METH_NOARGS, "The address at which the value is stored."},
+    {"__reduce__", handle_reduce, METH_NOARGS, NULL},
+    {0},
+};
+
+static PyNumberMethods as_number = {.nb_int = handle_int, .nb_index = handle_int};
+
+PyTypeObject handle_class = {
+    .ob_base = STATIC_CLASS,
+    .tp_name = "cushim.Handle",
+    .tp_doc = "An integer or pointer with a type of its own. It owns nothing.",
+    .tp_basicsize = sizeof(struct handle),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+    .tp_new = handle_new,
+    .tp_dealloc = handle_dealloc,
+    .tp_repr = handle_repr,
+    .tp_hash = handle_hash,
+    .tp_richcompare = handle_compare,
+    .tp_as_number = &as_number,
+    .tp_methods = methods,
+};

@@ -1,0 +1,36 @@
+/* What the pointers in a record lead to. */
+#ifndef CUSHIM_PYTHON_PINS_H
+#define CUSHIM_PYTHON_PINS_H
+
+#include "values/scratch.h"
+
+#define UNKNOWN_LENGTH PY_SSIZE_T_MAX
+
+/* A struct or union, an array of anything, or a view of a part of one. */
+struct record {
+    PyObject ob_base;
+    struct type *type;
+    char *data;
+    size_t size;
+    struct record *root; /* the owner of a view's memory; NULL in the owner */
+    void *allocation;    /* NULL in views, and where `_ptr` named the memory */
+    PyObject *pins;      /* in the owner: a dict, see pins.c */
+};
+
+struct pin {
+    const struct field *field; /* NULL for an item of a list */
+    uint64_t stored;           /* the pointer or handle that was written */
+    Py_ssize_t length;         /* of what it points to */
+    bool is_object;            /* the value is a callable or its data, as the user gave it */
+};
+
+/* Writes `pin.stored`, and pins `value` unless that is NULL. */
+bool pin_store(struct record *record, char *at, struct pin pin, PyObject *value);
+/* A new reference, or NULL if nothing is pinned. Either way, `pin->stored` is what `at` holds. */
+PyObject *pin_get(struct record *record, const char *at, struct pin *pin);
+/* Copies a record's bytes together with their pins. */
+bool pins_copy(struct record *to, char *at, struct record *from);
+/* Before a call: checks lengths, and holds what the record points to. */
+bool pins_check(struct record *record, struct scratch *scratch);
+
+#endif

@@ -1,0 +1,187 @@
+/* The base of the struct and union classes: zeroed, aligned memory, and views of its parts. */
+#include "base/errors.h"
+#include "base/lazy.h"
+#include "base/number.h"
+#include "values/pins.h"
+#include "values/value.h"
+
+#include <string.h>
+
+static struct record *allocate(PyTypeObject *class, struct type *type, size_t size)
+{
+    struct record *record = class ? (struct record *)class->tp_alloc(class, 0) : NULL;
+    if (record) {
+        record->type = type;
+        record->size = size;
+    }
+    return record;
+}
+
+/* Takes memory of its own, unless `data` names some. */
+static struct record *new_owner(PyTypeObject *class, struct type *type, size_t count, char *data)
+{
+    struct record *record = allocate(class, type, count * type->size);
+    if (!record)
+        return NULL;
+    if (!data && (data = record->allocation = PyMem_Calloc(1, record->size + type->align)))
+        data += -(uintptr_t)data & (type->align - 1);
+    record->data = data;
+    record->pins = data ? PyDict_New() : PyErr_NoMemory();
+    if (!record->pins)
+        Py_CLEAR(record);
+    return record;
+}
+
+PyTypeObject *record_class_of(struct type *type)
+{
+    PyTypeObject *class = atomic_load(&type->made);
+    if (class)
+        return class;
+    PyGetSetDef *accessors = field_accessors(type);
+    return accessors ? lazy_class(type, &record_class, accessors) : NULL;
+}
+
+struct record *record_new(struct type *type, size_t count)
+{
+    bool single = type->kind == KIND_RECORD && count == 1;
+    return new_owner(single ? record_class_of(type) : &record_class, type, count, NULL);
+}
+
+PyObject *record_view(struct record *parent, struct type *type, char *data)
+{
+    struct record *view = allocate(record_class_of(type), type, type->size);
+    if (view) {
+        view->data = data;
+        view->root = (struct record *)Py_NewRef(parent->root ? parent->root : parent);
+    }
+    return (PyObject *)view;
+}
+
+struct record *record_cast(struct type *type, PyObject *value)
+{
+    if (PyObject_TypeCheck(value, &record_class) && ((struct record *)value)->type == type)
+        return (struct record *)value;
+    error_expected(type->name, value);
+    return NULL;
+}
+
+static bool set_fields(PyObject *self, PyObject *keywords)
+{
+    PyObject *name, *value;
+    for (Py_ssize_t at = 0; keywords && PyDict_Next(keywords, &at, &name, &value);)
+        if (PyUnicode_CompareWithASCIIString(name, "_ptr") != 0 &&
+            PyObject_SetAttr(self, name, value) != 0)
+            return false;
+    return true;
+}
+
+static PyObject *record_construct(PyTypeObject *class, PyObject *arguments, PyObject *keywords)
+{
+    struct type *type = class_type(class, &record_class);
+    PyObject *address = keywords ? PyDict_GetItemString(keywords, "_ptr") : NULL;
+    if (!type || !PyArg_UnpackTuple(arguments, short_name(type), 0, 1, &address))
+        return NULL;
+    char *data = NULL;
+    if (address && !integer_to_c(sizeof data, false, address, (void *)&data)) {
+        error_at("%s() argument '_ptr'", short_name(type));
+        return NULL;
+    }
+    PyObject *self = (PyObject *)new_owner(class, type, 1, data);
+    if (self && !set_fields(self, keywords))
+        Py_CLEAR(self);
+    return self;
+}
+
+/* There is no tp_clear: every cycle passes through the dict of pins, which has one. */
+static int record_traverse(PyObject *self, visitproc visit, void *arg)
+{
+    Py_VISIT(((struct record *)self)->root);
+    Py_VISIT(((struct record *)self)->pins);
+    return 0;
+}
+
+static void record_dealloc(PyObject *self)
+{
+    struct record *record = (struct record *)self;
+    PyObject_GC_UnTrack(self);
+    Py_XDECREF(record->root);
+    Py_XDECREF(record->pins);
+    PyMem_Free(record->allocation);
+    Py_TYPE(self)->tp_free(self);
+}
+
+static PyObject *describe_field(PyObject *self, const struct field *field)
+{
+    /* In a union a pointer may be another member's bytes, so it is never followed here. */
+    bool follows = field->type->kind == KIND_LIST || field->type->kind == KIND_STRING;
+    PyObject *value =
+        follows ? integer_from_c(field->type, ((struct record *)self)->data + field->offset)
+                : field_get(self, (void *)field);
+    PyObject *text = value ? PyUnicode_FromFormat("%s=%R", field->name, value) : NULL;
+    Py_XDECREF(value);
+    return text;
+}
+
+static PyObject *describe_fields(PyObject *self, const struct type *type)
+{
+    PyObject *parts = PyTuple_New(type->count);
+    for (uint32_t i = 0; parts && i < type->count; i++) {
+        PyObject *part = describe_field(self, &type->fields[i]);
+        if (part)
+            PyTuple_SET_ITEM(parts, i, part);
+        else
+            Py_CLEAR(parts);
+    }
+    PyObject *comma = parts ? PyUnicode_FromString(", ") : NULL;
+    PyObject *text = comma ? PyUnicode_Join(comma, parts) : NULL;
+    Py_XDECREF(parts);
+    Py_XDECREF(comma);
+    return text;
+}
+
+static PyObject *record_repr(PyObject *self)
+{
+    const struct type *type = ((struct record *)self)->type;
+    if (Py_IS_TYPE(self, &record_class))
+        return PyUnicode_FromFormat("<array at %p>", ((struct record *)self)->data);
+    int nested = Py_ReprEnter(self);
+    if (nested)
+        return nested > 0 ? PyUnicode_FromString("...") : NULL;
+    PyObject *fields = describe_fields(self, type);
+    Py_ReprLeave(self);
+    PyObject *text = fields ? PyUnicode_FromFormat("%s(%U)", short_name(type), fields) : NULL;
+    Py_XDECREF(fields);
+    return text;
+}
+
+static int record_get_buffer(PyObject *self, Py_buffer *view, int flags)
+{
+    const struct record *record = (struct record *)self;
+    return PyBuffer_FillInfo(view, self, record->data, (Py_ssize_t)record->size, 0, flags);
+}
+
+static PyObject *record_get_pointer(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    return PyLong_FromVoidPtr(((struct record *)self)->data);
+}
+
+static PyMethodDef methods[] = {
+    {"getPtr", record_get_pointer, METH_NOARGS, "The address of the C struct."},
+    {0},
+};
+
+static PyBufferProcs as_buffer = {.bf_getbuffer = record_get_buffer};
+
+PyTypeObject record_class = {
+    .ob_base = STATIC_CLASS,
+    .tp_name = "cushim.Record",
+    .tp_doc = "A C struct or union. It starts zeroed, and keywords set its fields.",
+    .tp_basicsize = sizeof(struct record),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC,
+    .tp_new = record_construct,
+    .tp_traverse = record_traverse,
+    .tp_dealloc = record_dealloc,
+    .tp_repr = record_repr,
+    .tp_as_buffer = &as_buffer,
+    .tp_methods = methods,
+};

@@ -1,0 +1,30 @@
+/* What converted values point into, and what they need kept. */
+#ifndef CUSHIM_PYTHON_SCRATCH_H
+#define CUSHIM_PYTHON_SCRATCH_H
+
+#include "base/cpython.h"
+
+struct scratch {
+    PyObject *kept;          /* a list, or NULL */
+    struct cleanup *cleanup; /* buffers and holds to let go of */
+    size_t used;
+    bool lasting; /* everything goes to `kept`, which alone keeps the values valid */
+    _Alignas(16) char space[768];
+};
+
+static inline void scratch_open(struct scratch *scratch, bool lasting)
+{
+    scratch->kept = NULL;
+    scratch->cleanup = NULL;
+    scratch->used = 0;
+    scratch->lasting = lasting;
+}
+
+void scratch_close(struct scratch *scratch);
+/* Zeroed memory. */
+void *scratch_take(struct scratch *scratch, size_t count, size_t size, size_t align);
+bool scratch_keep(struct scratch *scratch, PyObject *object);
+const Py_buffer *scratch_view(struct scratch *scratch, PyObject *object);
+bool scratch_hold(struct scratch *scratch, PyObject *owned);
+
+#endif

@@ -1,0 +1,216 @@
+/* Conversion between Python objects and C values, by kind of type. */
+#include "values/value.h"
+
+#include "base/errors.h"
+#include "base/number.h"
+#include "owned/owned.h"
+#include "values/enum.h"
+#include "values/handle.h"
+#include "values/pins.h"
+#include "values/scratch.h"
+
+#include <string.h>
+
+bool address_to_c(PyObject *value, bool writable, void **to, Py_ssize_t *length,
+                  struct scratch *scratch)
+{
+    *length = UNKNOWN_LENGTH;
+    if (value == Py_None) {
+        *to = NULL;
+        return true;
+    }
+    if (PyLong_Check(value) || !PyObject_CheckBuffer(value)) {
+        if (!integer_like(value))
+            return error_expected("a buffer, an address or None", value);
+        if (Py_IS_TYPE(value, &owned_class) && !scratch_hold(scratch, value))
+            return false;
+        return integer_to_c(sizeof *to, false, value, to);
+    }
+    const Py_buffer *view = scratch_view(scratch, value);
+    if (!view)
+        return false;
+    if (writable && view->readonly)
+        return error_expected("a writable buffer", value);
+    *to = view->buf;
+    *length = view->len;
+    return true;
+}
+
+static bool string_to_c(PyObject *value, const char **to, struct scratch *scratch)
+{
+    PyObject *bytes = NULL;
+    if (PyBytes_Check(value))
+        bytes = Py_NewRef(value);
+    else if (PyByteArray_Check(value))
+        bytes = PyBytes_FromObject(value);
+    else if (!PyUnicode_Check(value) && !PyObject_HasAttrString(value, "__fspath__"))
+        return error_expected("bytes or str", value);
+    else if (PyUnicode_Check(value))
+        bytes = PyUnicode_AsEncodedString(value, "utf-8", "surrogateescape");
+    else if (!PyUnicode_FSConverter(value, (void *)&bytes))
+        return false;
+    bool kept = bytes && scratch_keep(scratch, bytes);
+    Py_XDECREF(bytes);
+    if (!kept)
+        return false;
+
+    *to = PyBytes_AS_STRING(bytes);
+    for (Py_ssize_t i = (Py_ssize_t)strlen(*to); i < PyBytes_GET_SIZE(bytes); i++) {
+        if ((*to)[i]) {
+            PyErr_SetString(PyExc_ValueError, "embedded null byte");
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool wrong_length(const char *unit, Py_ssize_t got, uint32_t wanted)
+{
+    PyErr_Format(PyExc_ValueError, "expected %u %s, got %zd", wanted, unit, got);
+    return false;
+}
+
+static bool bytes_to_c(const struct type *type, PyObject *value, void *to, struct scratch *scratch)
+{
+    if (!PyObject_CheckBuffer(value))
+        return error_expected("bytes", value);
+    const Py_buffer *view = scratch_view(scratch, value);
+    if (!view)
+        return false;
+    if (view->len != type->count)
+        return wrong_length("bytes", view->len, type->count);
+    memcpy(to, view->buf, type->count);
+    return true;
+}
+
+static bool array_to_c(const struct type *type, PyObject *value, void *to, struct scratch *scratch)
+{
+    PyObject *items = list_items(type->element, value);
+    if (!items)
+        return false;
+    bool done = PyTuple_GET_SIZE(items) == type->count
+                    ? items_to_c(type->element, items, to, scratch)
+                    : wrong_length("items", PyTuple_GET_SIZE(items), type->count);
+    Py_DECREF(items);
+    return done;
+}
+
+static bool record_to_c(struct type *type, PyObject *value, void *to, struct scratch *scratch)
+{
+    struct record *record = record_cast(type, value);
+    if (!record || !pins_check(record, scratch))
+        return false;
+    memcpy(to, record->data, type->size);
+    return true;
+}
+
+static bool bool_to_c(const struct type *type, PyObject *value, void *to)
+{
+    if (!integer_like(value))
+        return error_expected("a bool", value);
+    int truth = PyObject_IsTrue(value);
+    uint64_t bits = truth > 0;
+    memcpy(to, &bits, type->size);
+    return truth >= 0;
+}
+
+bool value_to_c(struct type *type, PyObject *value, void *to, struct scratch *scratch)
+{
+    Py_ssize_t length;
+    switch (type->kind) {
+    case KIND_INT:
+        return integer_to_c(type->size, type->is_signed, value, to);
+    case KIND_BOOL:
+        return bool_to_c(type, value, to);
+    case KIND_FLOAT:
+        return float_to_c(type->size, value, to);
+    case KIND_ENUM:
+        return enum_to_c(type, value, to);
+    case KIND_HANDLE:
+        return handle_to_c(type, value, to, scratch);
+    case KIND_RECORD:
+        return record_to_c(type, value, to, scratch);
+    case KIND_STRING:
+        return string_to_c(value, to, scratch);
+    case KIND_BYTES:
+        return bytes_to_c(type, value, to, scratch);
+    case KIND_ARRAY:
+        return array_to_c(type, value, to, scratch);
+    case KIND_ARGUMENTS:
+        return kernel_arguments_to_c(value, to, scratch);
+    default:
+        return address_to_c(value, false, to, &length, scratch);
+    }
+}
+
+static PyObject *record_from_c(struct type *type, const void *from)
+{
+    struct record *record = record_new(type, 1);
+    if (record)
+        memcpy(record->data, from, type->size);
+    return (PyObject *)record;
+}
+
+PyObject *value_from_c(struct type *type, const void *from)
+{
+    switch (type->kind) {
+    case KIND_BOOL:
+        return PyBool_FromLong(integer_load(type, from) != 0);
+    case KIND_FLOAT:
+        return PyFloat_FromDouble(type->size == sizeof(float) ? *(const float *)from
+                                                              : *(const double *)from);
+    case KIND_ENUM:
+        return enum_from_c(type, integer_load(type, from));
+    case KIND_HANDLE:
+        return handle_from_c(type, from);
+    case KIND_RECORD:
+        return record_from_c(type, from);
+    case KIND_STRING:
+        return Py_BuildValue("y", *(const char *const *)from);
+    case KIND_BYTES:
+        return PyBytes_FromStringAndSize(from, type->count);
+    case KIND_ARRAY:
+        return list_from_c(type->element, from, type->count);
+    default:
+        return integer_from_c(type, from);
+    }
+}
+
+PyObject *list_items(const struct type *element, PyObject *value)
+{
+    if (value == Py_None)
+        return PyTuple_New(0);
+    /* C code passes &x for an array of one. */
+    if ((element->kind == KIND_RECORD && PyObject_TypeCheck(value, &record_class)) ||
+        (element->kind == KIND_HANDLE && PyObject_TypeCheck(value, &handle_class)))
+        return PyTuple_Pack(1, value);
+    if (PySequence_Check(value) && !PyUnicode_Check(value) && !PyBytes_Check(value))
+        return PySequence_Tuple(value);
+    error_expected("a list", value);
+    return NULL;
+}
+
+bool items_to_c(struct type *element, PyObject *items, void *to, struct scratch *scratch)
+{
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(items); i++) {
+        char *at = (char *)to + i * element->size;
+        if (!value_to_c(element, PyTuple_GET_ITEM(items, i), at, scratch))
+            return error_at("item %zd", i);
+    }
+    return true;
+}
+
+PyObject *list_from_c(struct type *element, const void *from, size_t count)
+{
+    if (!from)
+        return PyList_New(0);
+    PyObject *list = PyList_New((Py_ssize_t)count);
+    for (Py_ssize_t i = 0; list && i < PyList_GET_SIZE(list); i++) {
+        PyObject *item = value_from_c(element, (const char *)from + i * element->size);
+        if (item)
+            PyList_SET_ITEM(list, i, item);
+        else
+            Py_CLEAR(list);
+    }
+    return list;
+}
