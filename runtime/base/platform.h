@@ -71,7 +71,8 @@ void csm_watch_process(void (*in_child)(void), void (*at_thread_end)(void *));
 void csm_watch_thread(void *state);
 bool csm_at_exit(void (*handler)(void));
 
-/* A detached thread with all signals blocked. */
+/* A detached thread that takes only the signals that its own instructions raise. Blocking one of
+ * those makes it fatal, and language runtimes raise them on purpose: for safepoints, say. */
 bool csm_spawn(void *(*run)(void *), const char *name);
 uint32_t csm_thread_id(void);
 uint32_t csm_process_id(void);
