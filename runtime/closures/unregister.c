@@ -71,7 +71,7 @@ cushim_status csm_closure_release(cushim_ref token, bool later)
 {
     struct closure *closure = lock_owned(token);
     if (!closure)
-        return csm_explain_gone(token);
+        return CUSHIM_GONE;
     csm_closure_stop(closure);
     /* The library's unregister may wait for a running call, and a release promises not to. */
     bool is_running = closure->uses && !closure->last;

@@ -99,9 +99,12 @@ static void run_unlocked(struct task *task)
 
 void csm_run_here(struct task *task)
 {
+    struct saved_error saved;
+    csm_save_error(&saved);
     csm_acquire(&worker.lock);
     run_unlocked(task);
     csm_unlock(&worker.lock);
+    csm_restore_error(&saved);
 }
 
 static void *work(void *unused)

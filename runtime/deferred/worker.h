@@ -16,7 +16,7 @@ void csm_worker_start(void);
 
 CSM_COLD void csm_put_off(struct task *task);
 
-/* Runs it on this thread, keeping a failure for cushim_flush. */
+/* Runs it on this thread, keeping a failure for cushim_flush and not for the present caller. */
 void csm_run_here(struct task *task);
 
 /* A task that meets an obstacle reads the epoch before it looks, and parks with that. It runs

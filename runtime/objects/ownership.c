@@ -125,14 +125,14 @@ cushim_status csm_consume(cushim_ref ref, struct cushim_record **due)
     *due = NULL;
     struct cushim_record *record = csm_record_lock(ref);
     if (!record)
-        return csm_explain_gone(ref);
+        return CUSHIM_GONE;
     bool live = record->ownership == OWNED && is_live(record);
     if (record->ownership == OWNED)
         record->ownership = RELEASED; /* even if detached: that destroy may fail */
     if (live && csm_record_falls_due(record))
         *due = record;
     csm_record_unlock(record);
-    return live ? CUSHIM_OK : csm_explain_gone(ref);
+    return live ? CUSHIM_OK : CUSHIM_GONE;
 }
 
 /* Once nobody owns it. A closure that its object owns must go on until that is destroyed. */

@@ -292,16 +292,17 @@ cushim_status csm_release_task(struct task *task)
         return CUSHIM_OK;
     }
 
-    cushim_ref ref = csm_ref_of(POOL_OBJECTS, &record->slot);
     if (outcome != TAKEN && detach(&release))
         csm_record_finish(record);
     csm_record_give_up_release(record);
     csm_contexts_bury(release.ended);
     if (outcome == DEAD || outcome == TAKEN)
-        return csm_explain_gone(ref);
+        return CUSHIM_GONE;
     return outcome == FAILED ? CUSHIM_FAILED : CUSHIM_OK;
 }
 
+/* CUSHIM_GONE comes with no explanation. It is a finalizer's usual result after a close, and the
+ * finalizer may have interrupted code that is about to read an explanation of its own. */
 static cushim_status release_ref(cushim_ref ref, bool later)
 {
     if (csm_ref_in(POOL_CLOSURES, ref))
