@@ -28,15 +28,9 @@ static cushim_status verify(const struct view *object, cushim_driver *driver, ui
 static cushim_status make_current(const struct view *object, cushim_driver *driver,
                                   cushim_scope *scope)
 {
-    /* The id alone settles it, but asking with no context current is an error that gets logged. */
-    static _Thread_local uint64_t found_current; /* by the latest scope that asked */
-    uint64_t id;
-    if (object->driver && found_current == object->context_handle &&
-        csm_context_id(driver, 0, &id) == 0 && id == object->context_id)
-        return CUSHIM_OK;
-
-    found_current = csm_current_context(driver);
-    if (found_current == object->context_handle) {
+    /* The id alone would settle it, but asking with no context current is an error that log
+     * callbacks hear. */
+    if (csm_current_context(driver) == object->context_handle) {
         /* What is current may be an earlier, dead context at the same address. */
         cushim_status status = verify(object, driver, 0);
         if (status != CUSHIM_GONE)
