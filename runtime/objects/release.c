@@ -114,10 +114,13 @@ static enum outcome free_in_stream_order(struct release *release, uint64_t strea
         return TAKEN;
     note_death(release);
     int64_t status = release->kind->destroy_on_stream(release->record->value, stream);
-    /* Waiting for an event is enough to draw a stream into a capture. */
-    if (status != release->kind->library->codes.ok &&
-        unless_capturing(release, stream) == CAPTURING)
+    /* Waiting for an event is enough to draw a stream into a capture, which then refuses the free.
+     * That capture may be over already, so a refusal sends the memory the slow way in any case. */
+    const cushim_codes *codes = &release->kind->library->codes;
+    if (status != codes->ok && unless_capturing(release, stream) == CAPTURING)
         return CAPTURING;
+    if (status != codes->ok && status == codes->invalid)
+        return GO_ON;
     return judge(release, release->kind->library, status, "freeing it on its stream");
 }
 
