@@ -52,6 +52,7 @@ static void set_up(void)
     csm_check_read_environment();
     start_afresh();
     csm_watch_process(in_child, at_thread_end);
+    csm_refs_set_stamp(csm_copy_number());
 }
 
 /* A destructor runs after every exit handler, any of which may still free something. */

@@ -106,6 +106,12 @@ void csm_watch_process(void (*in_child)(void), void (*at_thread_end)(void *))
     has_thread_key = pthread_key_create(&thread_key, at_thread_end) == 0;
 }
 
+/* No two users of the process's libc hold the same key, and this one is never given back. */
+unsigned csm_copy_number(void)
+{
+    return has_thread_key ? (unsigned)thread_key : (unsigned)((uintptr_t)&thread_key >> 12);
+}
+
 void csm_watch_thread(void *state)
 {
     if (has_thread_key)

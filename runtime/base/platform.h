@@ -69,6 +69,8 @@ void csm_wake_all(csm_signal *signal);
 void csm_once(void (*set_up)(void));
 void csm_watch_process(void (*in_child)(void), void (*at_thread_end)(void *));
 void csm_watch_thread(void *state);
+/* After csm_watch_process: its low ten bits differ in each copy of the runtime in this process. */
+unsigned csm_copy_number(void);
 bool csm_at_exit(void (*handler)(void));
 
 /* A detached thread that takes only the signals that its own instructions raise. Blocking one of

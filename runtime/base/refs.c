@@ -3,9 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CHUNK_SLOTS = 1024, CHUNK_LIMIT = 1 << 18, BATCH = SLOT_CACHE_SIZE / 2 };
+enum {
+    CHUNK_SLOTS = 1024,
+    CHUNK_LIMIT = (1 << STAMP_SHIFT) / CHUNK_SLOTS,
+    BATCH = SLOT_CACHE_SIZE / 2
+};
 
 #define LAST_GENERATION ((UINT32_C(1) << (TAG_SHIFT - GENERATION_SHIFT)) - 1)
+#define INDEX_BITS ((UINT64_C(1) << STAMP_SHIFT) - 1)
+#define STAMP_BITS ((UINT64_C(1) << GENERATION_SHIFT) - 1 - INDEX_BITS)
 #define NO_SLOT UINT32_MAX
 
 struct pool {
@@ -17,6 +23,14 @@ struct pool {
 };
 
 static struct pool pools[POOL_COUNT];
+
+uint64_t csm_ref_stamp;
+
+/* Its lowest bit is set, as it is in no ref of release 0.1, which had no stamp. */
+void csm_refs_set_stamp(unsigned copy)
+{
+    csm_ref_stamp = ((uint64_t)copy << 1 | 1) << STAMP_SHIFT & STAMP_BITS;
+}
 
 void csm_refs_start(void)
 {
@@ -41,8 +55,9 @@ void csm_slot_range(enum pool_id pool, uint32_t *first, uint32_t *end)
 
 struct slot *csm_slot_find(enum pool_id pool, cushim_ref ref)
 {
-    uint32_t index = (uint32_t)ref;
-    if (!csm_ref_in(pool, ref) || index >= pools[pool].end || index < pools[pool].first)
+    uint32_t index = ref & INDEX_BITS;
+    if (!csm_ref_in(pool, ref) || index >= pools[pool].end || index < pools[pool].first ||
+        (ref & STAMP_BITS) != csm_ref_stamp)
         return NULL;
     return csm_slot_at(pool, index);
 }

@@ -94,8 +94,8 @@ cushim_status csm_closure_disown(cushim_ref token)
 static int64_t refuse_stale(const cushim_site *site)
 {
     csm_fail(site->library->codes.invalid,
-             "this handle from %s is not registered: it was unregistered or released already, or "
-             "its client is closed",
+             "this handle from %s is not registered: it was unregistered or released already, its "
+             "client is closed, or it belongs to another copy of cushim",
              site->call);
     return site->library->codes.invalid;
 }
