@@ -34,7 +34,6 @@ static void in_child(void)
     thread->context = NULL;
     for (int pool = 0; pool < POOL_COUNT; pool++)
         thread->caches[pool].count = 0;
-    csm_count_fork();
     start_afresh();
 }
 
@@ -51,7 +50,7 @@ static void set_up(void)
 {
     csm_check_read_environment();
     start_afresh();
-    csm_watch_process(in_child, at_thread_end);
+    csm_watch_threads(at_thread_end);
     csm_refs_set_stamp(csm_copy_number());
 }
 
@@ -77,6 +76,7 @@ static void object_lives(const cushim_kind *kind, uint64_t value)
 
 const struct hooks csm_hooks = {
     .set_up = set_up,
+    .in_child = in_child,
     .context_ended = context_ended,
     .object_dies = csm_dead_add_record,
     .object_lives = object_lives,

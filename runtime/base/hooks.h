@@ -13,6 +13,8 @@ struct cushim_record;
 extern const struct hooks {
     /* Starts every layer. Runs once, at the runtime's first use. */
     void (*set_up)(void);
+    /* Starts every layer afresh, on the thread that forked. */
+    void (*in_child)(void);
     /* Ends what belonged to a dead context. May run drops. */
     void (*context_ended)(struct context *context);
 

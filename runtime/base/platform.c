@@ -100,9 +100,13 @@ void csm_once(void (*set_up)(void))
     pthread_once(&once, set_up);
 }
 
-void csm_watch_process(void (*in_child)(void), void (*at_thread_end)(void *))
+void csm_watch_forks(void (*before)(void), void (*in_parent)(void), void (*in_child)(void))
 {
-    pthread_atfork(NULL, NULL, in_child);
+    pthread_atfork(before, in_parent, in_child);
+}
+
+void csm_watch_threads(void (*at_thread_end)(void *))
+{
     has_thread_key = pthread_key_create(&thread_key, at_thread_end) == 0;
 }
 
@@ -139,6 +143,11 @@ bool csm_spawn(void *(*run)(void *), const char *name)
         pthread_detach(thread);
     }
     return started;
+}
+
+void csm_yield(void)
+{
+    sched_yield();
 }
 
 uint32_t csm_thread_id(void)

@@ -65,17 +65,20 @@ bool csm_has_passed(csm_deadline deadline);
 bool csm_wait(csm_signal *signal, csm_lock *lock, csm_deadline deadline);
 void csm_wake_all(csm_signal *signal);
 
-/* Runs `set_up` once, and arranges the other two for each fork and each watched thread's end. */
 void csm_once(void (*set_up)(void));
-void csm_watch_process(void (*in_child)(void), void (*at_thread_end)(void *));
+void csm_watch_forks(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
+/* Arranges a call at the end of each watched thread. One that is watched again during that call
+ * gets another, after every other library's destructors have had a turn. */
+void csm_watch_threads(void (*at_thread_end)(void *));
 void csm_watch_thread(void *state);
-/* After csm_watch_process: its low ten bits differ in each copy of the runtime in this process. */
+/* After csm_watch_threads: its low ten bits differ in each copy of the runtime in this process. */
 unsigned csm_copy_number(void);
 bool csm_at_exit(void (*handler)(void));
 
 /* A detached thread that takes only the signals that its own instructions raise. Blocking one of
  * those makes it fatal, and language runtimes raise them on purpose: for safepoints, say. */
 bool csm_spawn(void *(*run)(void *), const char *name);
+void csm_yield(void);
 uint32_t csm_thread_id(void);
 uint32_t csm_process_id(void);
 

@@ -22,7 +22,17 @@ bool csm_has_set_up(void);
 
 /* How many forks lie between the first process and this one. */
 unsigned csm_fork_depth(void);
-void csm_count_fork(void);
+
+extern _Atomic unsigned csm_forks_under_way;
+CSM_COLD void csm_catch_up_with_fork(void);
+
+/* In a child, the fork handlers that were registered before cushim's run first, and may call it. So
+ * every way into the runtime passes this: the set-up, a thread's state, a ref, the fork depth. */
+static inline void csm_notice_fork(void)
+{
+    if (csm_forks_under_way)
+        csm_catch_up_with_fork();
+}
 
 #pragma GCC visibility pop
 

@@ -1,5 +1,7 @@
 #include "refs.h"
 
+#include "process.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -55,6 +57,7 @@ void csm_slot_range(enum pool_id pool, uint32_t *first, uint32_t *end)
 
 struct slot *csm_slot_find(enum pool_id pool, cushim_ref ref)
 {
+    csm_notice_fork();
     uint32_t index = ref & INDEX_BITS;
     if (!csm_ref_in(pool, ref) || index >= pools[pool].end || index < pools[pool].first ||
         (ref & STAMP_BITS) != csm_ref_stamp)

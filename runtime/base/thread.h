@@ -37,6 +37,7 @@ CSM_COLD void csm_adopt_thread(struct thread *thread);
 static inline struct thread *csm_thread(void)
 {
     struct thread *thread = &csm_this_thread;
+    csm_notice_fork();
     if (!thread->watched)
         csm_adopt_thread(thread);
     return thread;

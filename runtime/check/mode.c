@@ -42,6 +42,7 @@ void csm_check_start(void)
 
 cushim_fn cushim_call_begin(cushim_call *call, cushim_library *library, size_t function)
 {
+    csm_notice_fork();
     cushim_fn address = cushim_library_resolve(library, function);
     *call = (cushim_call){.checked = address && csm_checking(),
                           .library = library,

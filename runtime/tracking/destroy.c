@@ -80,6 +80,7 @@ CSM_HOT bool cushim_destroy_begin(cushim_destroy *destroy)
     const cushim_kind *kind = destroy->kind;
     if (!kind->library->outcome)
         csm_set_up();
+    csm_notice_fork();
     /* The usual case, the free of one allocation, needs only its record. */
     if (kind->role != CUSHIM_ROLE_MEMORY || kind->counted || kind->per_context || destroy->size ||
         destroy->effect != CUSHIM_EFFECT_DESTROY || csm_checking())
