@@ -78,7 +78,7 @@ static void run_drop(cushim_client *client, cushim_drop_fn drop, void *data)
     struct thread *thread = csm_thread();
     struct frame frame = {thread->frames, client};
     thread->frames = &frame;
-    if (drop)
+    if (drop && !csm_worker_must_stop())
         drop(data);
     thread->frames = frame.outer;
     if (client)

@@ -204,13 +204,29 @@ static void stop_at_exit(void)
     csm_unlock(&worker.lock);
 }
 
+static void guard_exit(atomic_bool *guarded)
+{
+    if (!*guarded && !atomic_exchange(guarded, true))
+        *guarded = csm_at_exit(stop_at_exit);
+}
+
+static void note_driver(cushim_driver *driver)
+{
+    if (!known_driver && driver && driver->ready)
+        known_driver = driver;
+}
+
 void csm_guard_exit(cushim_library *library)
 {
-    if (library->guards_exit || atomic_exchange(&library->guards_exit, true))
-        return;
-    if (library->driver && library->driver->ready)
-        known_driver = library->driver;
-    library->guards_exit = csm_at_exit(stop_at_exit);
+    note_driver(library->driver);
+    guard_exit(&library->guards_exit);
+}
+
+void csm_guard_exit_for_drops(cushim_driver *driver)
+{
+    static atomic_bool guarded;
+    note_driver(driver);
+    guard_exit(&guarded);
 }
 
 bool csm_worker_must_stop(void)

@@ -36,6 +36,8 @@ cushim_status csm_worker_report_failures(void);
 
 /* Stops the worker at exit, before the library's own exit handlers if those are registered. */
 void csm_guard_exit(cushim_library *library);
+/* The same, before the exit handlers of the language that has just made a closure. */
+void csm_guard_exit_for_drops(cushim_driver *driver);
 
 /* True on the worker once the exit has stopped waiting for its task: the library may be going. */
 bool csm_worker_must_stop(void);

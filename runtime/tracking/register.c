@@ -194,6 +194,7 @@ CSM_HOT bool cushim_closure_begin(cushim_closure *call)
         drop_unused(call);
         return false;
     }
+    csm_guard_exit_for_drops(driver);
     /* Now, since `ref` may lie in the data, which a one-shot can drop before its call returns. */
     if (call->ref)
         *call->ref = (uintptr_t)call->token;
@@ -233,7 +234,9 @@ CSM_HOT void cushim_closure_end(cushim_closure *call, int64_t status)
     bool succeeded = status == site->library->codes.ok;
     if (succeeded && site->lifetime == CUSHIM_LIFETIME_OWNER)
         replace(call);
-    if (succeeded && site->lifetime == CUSHIM_LIFETIME_REGISTERED)
+    /* The driver takes log callbacks before it has started and registered its exit handlers. */
+    bool is_driver = site->library->driver && site->library->driver->library == site->library;
+    if (succeeded && site->lifetime == CUSHIM_LIFETIME_REGISTERED && !is_driver)
         csm_guard_exit(site->library);
     /* A capture that failed may have lost its graph, which releases the user object by itself. */
     if (!succeeded && call->user_object && !call->stream.given)
