@@ -41,6 +41,7 @@ bool csm_access_try(struct access *access)
         barrier = barrier->next;
     if (barrier) {
         barrier->turned_away = true;
+        access->met_capture = barrier->key.what == GATE_CAPTURES;
     } else {
         access->next = gate.accesses;
         gate.accesses = access;

@@ -21,6 +21,7 @@ enum { ACCESS_KEYS = 4 };
 struct access {
     struct gate_key keys[ACCESS_KEYS];
     bool ends_context; /* it will raise barriers itself, so others like it must not wait for it */
+    bool met_capture;  /* after a refusal: the barrier was a capture's, and may stand for long */
 
     /* Guarded by the gate's lock. */
     struct access *next;

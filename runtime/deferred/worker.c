@@ -1,8 +1,10 @@
 /* Invariants:
  * - Tasks run one at a time, in order, with no lock held.
  * - What a task puts off in its turn (a parent after its last child) runs before the next task,
- *   and counts as part of it. So a flush need only wait until `finished` reaches the `accepted`
- *   that it saw, however much other threads add.
+ *   and counts as part of it.
+ * - A task that is delayed by a passing obstacle lets later ones overtake it, and is resumed ahead
+ *   of the rest. `settled` follows `finished` whenever there is no such task. So a flush need only
+ *   wait until `settled` reaches the `accepted` that it saw, however much other threads add.
  * - No task starts once the process is exiting. */
 #include "worker.h"
 
@@ -21,8 +23,8 @@ struct queue {
 static struct {
     csm_lock lock; /* guards all that follows */
     csm_signal has_work, progressed;
-    struct queue ready, consequences, parked, quiet;
-    uint64_t accepted, finished;
+    struct queue ready, consequences, delayed, resumed, parked, quiet;
+    uint64_t accepted, finished, settled;
     _Atomic uint64_t epoch; /* also read without the lock */
     csm_deadline next_poll;
     bool started, busy, exiting;
@@ -42,7 +44,8 @@ void csm_worker_start(void)
     csm_signal_init(&worker.has_work);
     csm_signal_init(&worker.progressed);
     worker.ready = worker.consequences = worker.parked = worker.quiet = (struct queue){0};
-    worker.accepted = worker.finished = worker.failures = 0;
+    worker.delayed = worker.resumed = (struct queue){0};
+    worker.accepted = worker.finished = worker.settled = worker.failures = 0;
     worker.next_poll = CSM_NEVER;
     worker.started = worker.busy = worker.exiting = false;
     worker.abandoned = false;
@@ -84,6 +87,8 @@ static void accept_parked(void)
     worker.epoch++;
     worker.next_poll = CSM_NEVER;
     accept_all(&worker.parked);
+    for (struct task *task; (task = pop(&worker.delayed));)
+        push(&worker.resumed, task);
 }
 
 static void run_unlocked(struct task *task)
@@ -114,7 +119,8 @@ static void *work(void *unused)
     while (!worker.exiting) {
         if (csm_has_passed(worker.next_poll))
             accept_parked();
-        struct task *task = pop(&worker.ready);
+        bool is_new = !worker.resumed.first;
+        struct task *task = pop(is_new ? &worker.ready : &worker.resumed);
         if (!task) {
             csm_wait(&worker.has_work, &worker.lock, worker.next_poll);
             continue;
@@ -124,7 +130,9 @@ static void *work(void *unused)
             run_unlocked(task);
         while (!worker.exiting && (task = pop(&worker.consequences)));
         worker.busy = false;
-        worker.finished++;
+        worker.finished += is_new;
+        if (!worker.delayed.first && !worker.resumed.first)
+            worker.settled = worker.finished;
         csm_wake_all(&worker.progressed);
     }
     csm_unlock(&worker.lock);
@@ -134,7 +142,8 @@ static void *work(void *unused)
 /* Unlocks. If the thread cannot start, its work stays for the next attempt. */
 static void unlock_and_rouse(void)
 {
-    bool needed = !worker.exiting && (worker.ready.first || worker.next_poll != CSM_NEVER);
+    bool needed = !worker.exiting &&
+                  (worker.ready.first || worker.resumed.first || worker.next_poll != CSM_NEVER);
     bool start = needed && !worker.started;
     worker.started |= start;
     csm_unlock(&worker.lock);
@@ -169,14 +178,16 @@ uint64_t csm_retry_epoch(void)
     return worker.epoch;
 }
 
-void csm_park(struct task *task, uint64_t epoch, bool poll)
+void csm_park(struct task *task, uint64_t epoch, enum obstacle obstacle)
 {
     csm_acquire(&worker.lock);
-    if (epoch != worker.epoch)
+    bool passing = obstacle == OBSTACLE_PASSING;
+    /* A flush counts only what the worker has accepted. */
+    if (epoch != worker.epoch || (passing && !csm_this_thread.is_worker))
         accept_task(task);
     else
-        push(&worker.parked, task);
-    if (poll && worker.next_poll == CSM_NEVER)
+        push(passing ? &worker.delayed : &worker.parked, task);
+    if (obstacle == OBSTACLE_UNANNOUNCED && worker.next_poll == CSM_NEVER)
         worker.next_poll = csm_deadline_after(POLL_MS);
     unlock_and_rouse();
 }
@@ -263,19 +274,19 @@ cushim_status csm_worker_await(csm_deadline deadline)
     accept_all(&worker.quiet);
     accept_parked();
     uint64_t target = worker.accepted;
-    bool must_wait = worker.finished < target && !worker.exiting;
+    bool must_wait = worker.settled < target && !worker.exiting;
     unlock_and_rouse();
     bool in_callback = must_wait && is_in_callback();
 
     cushim_status status = CUSHIM_OK;
     csm_acquire(&worker.lock);
-    while (status == CUSHIM_OK && worker.finished < target && !worker.exiting) {
+    while (status == CUSHIM_OK && worker.settled < target && !worker.exiting) {
         if (in_callback)
             status = csm_explain(CUSHIM_WOULD_DEADLOCK,
                                  "cushim_flush: a put-off release may wait for this callback");
         else if (!worker.started)
             status = csm_fail(0, "cushim_flush: cannot start a thread for the put-off releases");
-        else if (!csm_wait(&worker.progressed, &worker.lock, deadline) && worker.finished < target)
+        else if (!csm_wait(&worker.progressed, &worker.lock, deadline) && worker.settled < target)
             status = csm_explain(CUSHIM_TIMEOUT, "cushim_flush: releases are still running");
     }
     csm_unlock(&worker.lock);

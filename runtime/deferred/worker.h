@@ -19,11 +19,16 @@ CSM_COLD void csm_put_off(struct task *task);
 /* Runs it on this thread, keeping a failure for cushim_flush and not for the present caller. */
 void csm_run_here(struct task *task);
 
+enum obstacle {
+    OBSTACLE_PASSING,    /* another thread's call, which a flush waits out */
+    OBSTACLE_LASTING,    /* it stays until the program does something, so a flush does not wait */
+    OBSTACLE_UNANNOUNCED /* the same, and nobody will announce its end: the worker polls */
+};
+
 /* A task that meets an obstacle reads the epoch before it looks, and parks with that. It runs
- * again after the next retry or flush, or at once if there was one in between. `poll` is for an
- * obstacle whose end nobody will announce. */
+ * again after the next retry or flush, or at once if there was one in between. */
 uint64_t csm_retry_epoch(void);
-void csm_park(struct task *task, uint64_t epoch, bool poll);
+void csm_park(struct task *task, uint64_t epoch, enum obstacle obstacle);
 void csm_retry_parked(void);
 
 /* For work that can wait: it runs after the next flush, or whenever the worker next has a task. */

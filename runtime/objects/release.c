@@ -22,9 +22,11 @@ enum outcome {
     DEAD,         /* it died with its context */
     TAKEN,        /* by a plain destroy, which restores it if it fails, or by a sweep */
     CONTEXT_DEAD, /* and nobody had noticed */
+    /* The rest are tried again. */
     WRONG_THREAD,
-    BARRED,   /* by a barrier, which will announce its end */
-    CAPTURING /* perhaps in a capture that cushim does not know */
+    BARRED,            /* by another thread's call */
+    BARRED_BY_CAPTURE, /* which will announce its end */
+    CAPTURING          /* its stream is, perhaps in a capture that cushim does not know */
 };
 
 struct release {
@@ -151,7 +153,7 @@ static enum outcome await_context(const struct release *release)
 {
     struct access access = {.keys = {{GATE_CAPTURES, 0}}};
     if (!csm_access_try(&access))
-        return BARRED;
+        return BARRED_BY_CAPTURE;
     uint64_t mark;
     int status = csm_mark_work(release->driver, release->context->handle, &mark);
     csm_access_end(&access);
@@ -230,7 +232,7 @@ static enum outcome release_in_access(struct release *release)
     if (kind->role == CUSHIM_ROLE_STREAM)
         access.keys[3] = (struct gate_key){GATE_STREAM, release->record->value};
     if (!csm_access_try(&access))
-        return BARRED;
+        return access.met_capture ? BARRED_BY_CAPTURE : BARRED;
 
     enum outcome outcome = DEAD;
     release->context = context && !context->dead ? context : NULL;
@@ -273,10 +275,14 @@ static void try_again(const struct release *release, enum outcome outcome, uint6
 {
     if (release->detached)
         csm_record_restore(release->record);
+    struct task *task = &release->record->task;
     if (outcome == WRONG_THREAD)
-        csm_put_off(&release->record->task);
+        csm_put_off(task);
+    else if (outcome == BARRED)
+        csm_park(task, epoch, OBSTACLE_PASSING);
     else
-        csm_park(&release->record->task, epoch, outcome == CAPTURING);
+        csm_park(task, epoch,
+                 outcome == BARRED_BY_CAPTURE ? OBSTACLE_LASTING : OBSTACLE_UNANNOUNCED);
 }
 
 cushim_status csm_release_task(struct task *task)
@@ -290,7 +296,7 @@ cushim_status csm_release_task(struct task *task)
     uint64_t epoch = csm_retry_epoch();
     struct release release = {record, record->kind, .driver = csm_driver_of(record->kind->library)};
     enum outcome outcome = record->inert ? DONE : attempt(&release);
-    if (outcome == WRONG_THREAD || outcome == BARRED || outcome == CAPTURING) {
+    if (outcome >= WRONG_THREAD) {
         try_again(&release, outcome, epoch);
         return CUSHIM_OK;
     }

@@ -81,7 +81,8 @@ TEST(a_release_keeps_out_of_an_end_in_flight)
         EXPECT(sim->wait_held(hold, -1));
 
         EXPECT_EQ(cushim_release(stream), CUSHIM_OK);
-        EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
+        settle();
+        EXPECT_EQ(cushim_flush(0), CUSHIM_TIMEOUT);
         sim->resume(hold);
         finish_teardown(i / 2, ender);
         EXPECT_EQ(sim->calls("cuStreamDestroy"), 0);
