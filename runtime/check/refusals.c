@@ -2,9 +2,9 @@
 #include "check.h"
 
 #include "../base/thread.h"
-#include "../contexts/teardown.h"
 #include "../loading/driver.h"
 #include "../objects/allocations.h"
+#include "../objects/teardown.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,11 @@
 #include "gate.h"
 
+#include "../base/errors.h"
 #include "../base/thread.h"
 #include "../deferred/worker.h"
 #include "../loading/driver.h"
+
+enum { CALLBACK_WAIT_MS = 1000 };
 
 static struct {
     csm_lock lock; /* guards all that follows */
@@ -73,10 +76,10 @@ static bool must_wait(const struct barrier *barrier)
     return false;
 }
 
-void csm_barrier_raise(struct barrier *barrier, cushim_driver *driver)
+bool csm_barrier_raise(struct barrier *barrier, cushim_driver *driver)
 {
     if (barrier->key.what == GATE_NOTHING)
-        return;
+        return true;
     barrier->turned_away = false;
     csm_acquire(&gate.lock);
     barrier->next = gate.barriers;
@@ -86,11 +89,25 @@ void csm_barrier_raise(struct barrier *barrier, cushim_driver *driver)
 
     /* A release may be waiting for this very host function, whose call the driver will refuse. */
     if (!wait || csm_driver_refuses_thread(driver))
-        return;
+        return true;
+    csm_deadline deadline =
+        csm_deadline_after(csm_this_thread.callback_depth ? CALLBACK_WAIT_MS : -1);
     csm_acquire(&gate.lock);
-    while (must_wait(barrier))
-        csm_wait(&gate.access_ended, &gate.lock, CSM_NEVER);
+    while (must_wait(barrier) && csm_wait(&gate.access_ended, &gate.lock, deadline))
+        continue;
+    bool clear = !must_wait(barrier);
     csm_unlock(&gate.lock);
+    return clear;
+}
+
+bool csm_barrier_refuse(const cushim_library *library, const char *call)
+{
+    const cushim_codes *codes = &library->codes;
+    csm_fail(codes->not_permitted != codes->ok ? codes->not_permitted : codes->invalid,
+             "%s: it must wait for a release on another thread, which may be waiting for this "
+             "callback; call it outside the callback",
+             call);
+    return false;
 }
 
 void csm_barrier_lift(struct barrier *barrier)

@@ -3,7 +3,10 @@
  *
  * The runtime's calls run inside an access, and the user's behind a barrier. An access never
  * waits: if a barrier stands, its work is parked until that lifts. A barrier waits only for the
- * accesses that were open before it, so the two can neither deadlock nor starve a barrier. */
+ * accesses that were open before it, so the two can neither deadlock nor starve a barrier.
+ *
+ * The driver's own locks are the exception. A driver call that fails inside an access waits for its
+ * turn at the log callbacks, so a barrier that is raised inside a callback waits only briefly. */
 #ifndef CUSHIM_GATE_H
 #define CUSHIM_GATE_H
 
@@ -42,9 +45,13 @@ void csm_gate_start(void);
 bool csm_access_try(struct access *access);
 void csm_access_end(struct access *access);
 
-/* A barrier whose key is GATE_NOTHING does nothing. Any thread may lift one. */
-void csm_barrier_raise(struct barrier *barrier, cushim_driver *driver);
+/* A barrier whose key is GATE_NOTHING does nothing. Any thread may lift one. Inside a callback,
+ * raising one may give up waiting and return false: the caller lifts it and refuses its call. */
+bool csm_barrier_raise(struct barrier *barrier, cushim_driver *driver);
 void csm_barrier_lift(struct barrier *barrier);
+
+/* Explains that refusal, sets the library's code for it, and returns false. */
+CSM_COLD bool csm_barrier_refuse(const cushim_library *library, const char *call);
 
 #pragma GCC visibility pop
 

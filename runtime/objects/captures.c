@@ -83,8 +83,12 @@ bool cushim_start_begin(cushim_start *start)
     capture->graph = start->graph;
     capture->captures_barrier.key = (struct gate_key){GATE_CAPTURES, 0};
     capture->stream_barrier.key = (struct gate_key){GATE_STREAM, capture->stream};
-    csm_barrier_raise(&capture->captures_barrier, driver);
-    csm_barrier_raise(&capture->stream_barrier, driver);
+    if (!csm_barrier_raise(&capture->captures_barrier, driver) ||
+        !csm_barrier_raise(&capture->stream_barrier, driver)) {
+        csm_barrier_lift(&capture->stream_barrier);
+        discard(capture);
+        return csm_barrier_refuse(start->library, start->call);
+    }
     start->capture = capture;
     return true;
 }

@@ -4,7 +4,7 @@
 #include "../base/hooks.h"
 #include "../base/thread.h"
 #include "../closures/closures.h"
-#include "../contexts/teardown.h"
+#include "teardown.h"
 
 /* What an owned record keeps alive. */
 struct kept {

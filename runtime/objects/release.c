@@ -8,10 +8,10 @@
 #include "../base/hooks.h"
 #include "../base/thread.h"
 #include "../closures/unregister.h"
-#include "../contexts/teardown.h"
 #include "../deferred/inbox.h"
 #include "../loading/driver.h"
 #include "ownership.h"
+#include "teardown.h"
 
 #include <inttypes.h>
 
@@ -213,7 +213,9 @@ static enum outcome release_context(struct release *release)
     if (release->context && verify_context(release) == CONTEXT_DEAD)
         return CONTEXT_DEAD;
     struct cushim_ending teardown;
-    csm_teardown_begin(&teardown, release->driver, release->kind, release->record->value, true);
+    csm_teardown_begin(&teardown, release->driver,
+                       (struct teardown_call){release->kind, CUSHIM_EFFECT_DESTROY,
+                                              release->record->value, release->record, true});
     enum outcome outcome = destroy(release);
     csm_teardown_finish(&teardown, outcome == DONE);
     release->ended = teardown.marked;

@@ -2,13 +2,13 @@
 #include "../base/errors.h"
 #include "../base/thread.h"
 #include "../check/check.h"
-#include "../contexts/teardown.h"
 #include "../deferred/inbox.h"
 #include "../loading/driver.h"
 #include "../objects/allocations.h"
 #include "../objects/captures.h"
 #include "../objects/ownership.h"
 #include "../objects/release.h"
+#include "../objects/teardown.h"
 
 static bool is_child(const cushim_kind *kind)
 {

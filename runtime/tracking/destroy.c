@@ -2,10 +2,10 @@
 #include "../base/errors.h"
 #include "../base/thread.h"
 #include "../check/check.h"
-#include "../contexts/teardown.h"
 #include "../loading/driver.h"
 #include "../objects/captures.h"
 #include "../objects/ownership.h"
+#include "../objects/teardown.h"
 
 #include <stdlib.h>
 
@@ -43,17 +43,18 @@ static void take_records(cushim_destroy *destroy)
 }
 
 /* No release can pick the stream any more, but one may be using it. */
-CSM_COLD static void clear_stream(cushim_destroy *destroy)
+CSM_COLD static bool clear_stream(cushim_destroy *destroy)
 {
     cushim_driver *driver = csm_driver_of(destroy->kind->library);
     if (!driver || !destroy->value || csm_is_default_stream(driver, destroy->value))
-        return;
-    if (destroy->records) {
-        struct barrier barrier = {.key = {GATE_STREAM, destroy->value}};
-        csm_barrier_raise(&barrier, driver);
-        csm_barrier_lift(&barrier);
-    }
-    destroy->capture = csm_capture_take(driver, (cushim_stream){.handle = destroy->value});
+        return true;
+    struct barrier barrier = {
+        .key = {destroy->records ? GATE_STREAM : GATE_NOTHING, destroy->value}};
+    bool clear = csm_barrier_raise(&barrier, driver);
+    csm_barrier_lift(&barrier);
+    if (clear)
+        destroy->capture = csm_capture_take(driver, (cushim_stream){.handle = destroy->value});
+    return clear;
 }
 
 CSM_APART static bool begin_any(cushim_destroy *destroy)
@@ -62,17 +63,17 @@ CSM_APART static bool begin_any(cushim_destroy *destroy)
     if (csm_checking() && csm_check_refuses_destroy(destroy))
         return false;
     cushim_driver *driver = csm_is_context(kind) ? csm_driver_of(kind->library) : NULL;
-    if (driver) {
-        destroy->ending = malloc(sizeof *destroy->ending);
-        if (!destroy->ending)
-            return csm_out_of_memory(kind->library, destroy->call);
-        csm_teardown_begin(destroy->ending, driver, kind, destroy->value, false);
-    }
+    if (driver && !(destroy->ending = malloc(sizeof *destroy->ending)))
+        return csm_out_of_memory(kind->library, destroy->call);
     if (destroy->effect == CUSHIM_EFFECT_DESTROY || destroy->effect == CUSHIM_EFFECT_TRANSFER)
         take_records(destroy);
-    if (kind->role == CUSHIM_ROLE_STREAM)
-        clear_stream(destroy);
-    return true;
+
+    struct teardown_call call = {kind, destroy->effect, destroy->value, destroy->records, false};
+    if (driver ? csm_teardown_begin(destroy->ending, driver, call)
+               : kind->role != CUSHIM_ROLE_STREAM || clear_stream(destroy))
+        return true;
+    cushim_destroy_end(destroy, ~kind->library->codes.ok); /* as after any failure */
+    return csm_barrier_refuse(kind->library, destroy->call);
 }
 
 CSM_HOT bool cushim_destroy_begin(cushim_destroy *destroy)

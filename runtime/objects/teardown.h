@@ -2,13 +2,18 @@
 #ifndef CUSHIM_TEARDOWN_H
 #define CUSHIM_TEARDOWN_H
 
-#include "contexts.h"
+#include "records.h"
 
 #pragma GCC visibility push(hidden)
 
 struct cushim_ending {
     struct context *context; /* the one that is named, if it is known; counted */
     struct barrier context_barrier, device_barrier;
+    uint64_t device; /* whose primary context may end */
+    bool concerns_device;
+    bool is_harmless; /* the release of a count that is not the last: it has this access, and no
+                         barrier */
+    struct access access;
     struct context *marked;
 };
 
@@ -18,9 +23,18 @@ static inline bool csm_is_context(const cushim_kind *kind)
            kind->role == CUSHIM_ROLE_GREEN_CONTEXT;
 }
 
-/* Waits for the releases in flight there, and turns new ones away. */
-CSM_COLD void csm_teardown_begin(struct cushim_ending *teardown, cushim_driver *driver,
-                                 const cushim_kind *kind, uint64_t value, bool in_access);
+struct teardown_call {
+    const cushim_kind *kind;
+    cushim_effect effect;
+    uint64_t value;
+    const struct cushim_record *record; /* of that value, detached; NULL if there is none */
+    bool in_access;
+};
+
+/* Waits for the releases in flight there, and turns new ones away. Returns what csm_barrier_raise
+ * does, and must be finished in either case. */
+CSM_COLD bool csm_teardown_begin(struct cushim_ending *teardown, cushim_driver *driver,
+                                 struct teardown_call call);
 
 /* Marks what died and lets releases through again. The caller then buries `marked`. */
 CSM_COLD void csm_teardown_finish(struct cushim_ending *teardown, bool destroyed);

@@ -1,0 +1,68 @@
+#include "teardown.h"
+
+#include "../loading/driver.h"
+#include "registry.h"
+
+/* Counted, or NULL. The record comes first: after a fault the driver will not say. */
+static struct context *named_context(cushim_driver *driver, struct teardown_call call)
+{
+    uint64_t handle = call.value;
+    if (call.kind->role == CUSHIM_ROLE_GREEN_CONTEXT) {
+        if (call.record && call.record->had_context)
+            return csm_context_get(csm_context_with_id(call.record->context_id));
+        if (csm_context_of_green(driver, call.value, &handle))
+            return NULL;
+    }
+    return csm_context_with_handle(handle);
+}
+
+/* Whoever takes the remaining count raises a barrier, and so waits for this access. */
+static bool leaves_a_count(struct cushim_ending *teardown, struct teardown_call call)
+{
+    teardown->access.keys[0] = (struct gate_key){GATE_DEVICE, call.value};
+    if (call.effect != CUSHIM_EFFECT_DESTROY || !csm_access_try(&teardown->access))
+        return false;
+    struct view remaining;
+    if (csm_registry_look_up(call.kind, call.value, &remaining))
+        return true;
+    csm_access_end(&teardown->access);
+    return false;
+}
+
+bool csm_teardown_begin(struct cushim_ending *teardown, cushim_driver *driver,
+                        struct teardown_call call)
+{
+    /* A green context holds a count of its device's primary one, perhaps the last. */
+    *teardown = (struct cushim_ending){.concerns_device = call.kind->role != CUSHIM_ROLE_CONTEXT,
+                                       .device = CUSHIM_ANY_DEVICE,
+                                       .context_barrier.in_access = call.in_access,
+                                       .device_barrier.in_access = call.in_access};
+    if (call.kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT) {
+        teardown->device = call.value;
+        teardown->is_harmless = leaves_a_count(teardown, call);
+    } else if ((teardown->context = named_context(driver, call))) {
+        teardown->device = teardown->context->device;
+        teardown->context_barrier.key = (struct gate_key){GATE_CONTEXT, teardown->context->id};
+    }
+    if (!csm_barrier_raise(&teardown->context_barrier, driver))
+        return false;
+    if (teardown->concerns_device && !teardown->is_harmless)
+        teardown->device_barrier.key = (struct gate_key){GATE_DEVICE, teardown->device};
+    return csm_barrier_raise(&teardown->device_barrier, driver);
+}
+
+void csm_teardown_finish(struct cushim_ending *teardown, bool destroyed)
+{
+    if (teardown->context && destroyed)
+        csm_context_mark_dead(teardown->context, &teardown->marked);
+    else if (teardown->context)
+        csm_context_check(teardown->context, &teardown->marked);
+    if (teardown->concerns_device)
+        csm_contexts_check_device(teardown->device, &teardown->marked);
+
+    if (teardown->is_harmless)
+        csm_access_end(&teardown->access);
+    csm_barrier_lift(&teardown->device_barrier);
+    csm_barrier_lift(&teardown->context_barrier);
+    csm_context_put(teardown->context);
+}
