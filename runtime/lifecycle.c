@@ -41,9 +41,16 @@ static void at_thread_end(void *state)
 {
     struct thread *thread = state;
     thread->watched = false; /* a later destructor may come back, and is then watched again */
+    if (thread->is_ending && thread->id)
+        csm_captures_forget_thread(thread->id);
     csm_inbox_close();
     csm_refs_return_caches(thread->caches);
     csm_contexts_leave_thread(thread);
+
+    /* The driver ends the thread's captures in a destructor too, which may be still to come. */
+    if (!thread->is_ending && thread->id)
+        csm_adopt_thread(thread);
+    thread->is_ending = true;
 }
 
 static void set_up(void)

@@ -17,6 +17,7 @@ struct frame {
 struct thread {
     bool watched;
     bool is_worker;
+    bool is_ending;            /* its destructors have had their first turn */
     unsigned callback_depth;   /* of calls from the library, where driver calls are unwelcome */
     uint32_t id;               /* 0 until it is needed */
     const char *teardown_call; /* that is ending a context, for check mode */

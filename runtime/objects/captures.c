@@ -8,11 +8,20 @@
 
 #include <stdlib.h>
 
+/* Each thread has a per-thread stream in each context, and all have one handle. */
+struct stream_name {
+    uint64_t handle;
+    uint32_t thread;  /* of a default stream, else 0 */
+    uint64_t context; /* likewise */
+};
+
+/* While it is listed, the list's lock guards it. Otherwise it belongs to one thread. */
 struct cushim_capture {
     struct cushim_capture *next;
     cushim_driver *driver;
-    uint64_t stream;
-    uint32_t thread; /* of a per-thread stream, else 0 */
+    struct stream_name stream;
+    bool stream_released; /* whose destroy is waiting for this capture */
+    bool in_the_way;      /* of some other release */
     bool knows_context;
     uint64_t context_id;
     uint64_t graph;
@@ -31,9 +40,39 @@ void csm_captures_start(void)
     open_captures.first = NULL;
 }
 
-static uint32_t thread_of(const cushim_driver *driver, uint64_t stream)
+static struct stream_name name_stream(cushim_driver *driver, cushim_stream stream)
 {
-    return csm_is_default_stream(driver, stream) ? csm_this_thread_id() : 0;
+    uint64_t handle = csm_stream_handle(driver, stream);
+    if (!csm_is_default_stream(driver, handle))
+        return (struct stream_name){.handle = handle};
+    return (struct stream_name){handle, csm_this_thread_id(), csm_current_context(driver)};
+}
+
+typedef bool capture_test_fn(const struct cushim_capture *capture, const void *key);
+
+static bool is_of_stream(const struct cushim_capture *capture, const void *key)
+{
+    const struct stream_name *a = &capture->stream, *b = key;
+    return a->handle == b->handle && a->thread == b->thread && a->context == b->context;
+}
+
+static bool is_of_context(const struct cushim_capture *capture, const void *id)
+{
+    return capture->knows_context && capture->context_id == *(const uint64_t *)id;
+}
+
+static bool is_of_thread(const struct cushim_capture *capture, const void *id)
+{
+    return capture->stream.thread == *(const uint32_t *)id;
+}
+
+/* With the lock held: what points to the first that passes the test, or else to NULL. */
+static struct cushim_capture **find_capture(capture_test_fn *test, const void *key)
+{
+    struct cushim_capture **place = &open_captures.first;
+    while (*place && !test(*place, key))
+        place = &(*place)->next;
+    return place;
 }
 
 static void list_capture(struct cushim_capture *capture)
@@ -44,18 +83,12 @@ static void list_capture(struct cushim_capture *capture)
     csm_unlock(&open_captures.lock);
 }
 
-/* Removes the first capture of a stream, or, if that is 0, of a context. */
-static struct cushim_capture *take_capture(uint64_t stream, uint32_t thread, uint64_t context_id)
+static struct cushim_capture *take_capture(capture_test_fn *test, const void *key)
 {
     csm_acquire(&open_captures.lock);
-    struct cushim_capture **place = &open_captures.first, *capture;
-    for (; (capture = *place); place = &capture->next) {
-        if (stream ? capture->stream == stream && capture->thread == thread
-                   : capture->knows_context && capture->context_id == context_id) {
-            *place = capture->next;
-            break;
-        }
-    }
+    struct cushim_capture **place = find_capture(test, key), *capture = *place;
+    if (capture)
+        *place = capture->next;
     csm_unlock(&open_captures.lock);
     return capture;
 }
@@ -78,11 +111,10 @@ bool cushim_start_begin(cushim_start *start)
         return csm_out_of_memory(start->library, start->call);
     }
     capture->driver = driver;
-    capture->stream = csm_stream_handle(driver, start->stream);
-    capture->thread = thread_of(driver, capture->stream);
+    capture->stream = name_stream(driver, start->stream);
     capture->graph = start->graph;
     capture->captures_barrier.key = (struct gate_key){GATE_CAPTURES, 0};
-    capture->stream_barrier.key = (struct gate_key){GATE_STREAM, capture->stream};
+    capture->stream_barrier.key = (struct gate_key){GATE_STREAM, capture->stream.handle};
     if (!csm_barrier_raise(&capture->captures_barrier, driver) ||
         !csm_barrier_raise(&capture->stream_barrier, driver)) {
         csm_barrier_lift(&capture->stream_barrier);
@@ -104,7 +136,7 @@ void cushim_start_end(cushim_start *start, int64_t status)
         return;
     }
 
-    const struct context *context = csm_context_here(capture->driver, capture->stream);
+    const struct context *context = csm_context_here(capture->driver, capture->stream.handle);
     capture->knows_context = context != NULL;
     capture->context_id = context ? context->id : 0;
     struct view graph;
@@ -113,15 +145,15 @@ void cushim_start_end(cushim_start *start, int64_t status)
         capture->held_graph = graph.ref;
 
     /* One that is still listed for this stream was ended by code that bypasses cushim. */
-    csm_capture_settle(take_capture(capture->stream, capture->thread, 0), true);
+    csm_capture_settle(take_capture(is_of_stream, &capture->stream), true);
     list_capture(capture);
 }
 
 struct cushim_capture *csm_capture_take(cushim_driver *driver, cushim_stream stream)
 {
     csm_set_up();
-    uint64_t handle = csm_stream_handle(driver, stream);
-    return take_capture(handle, thread_of(driver, handle), 0);
+    struct stream_name name = name_stream(driver, stream);
+    return take_capture(is_of_stream, &name);
 }
 
 uint64_t csm_capture_settle(struct cushim_capture *capture, bool call_succeeded)
@@ -131,7 +163,7 @@ uint64_t csm_capture_settle(struct cushim_capture *capture, bool call_succeeded)
     /* A failed call ends an invalidated capture, but not one that belongs to another thread. */
     bool goes_on = false;
     if (!call_succeeded)
-        csm_is_capturing(capture->driver, capture->stream, &goes_on);
+        csm_is_capturing(capture->driver, capture->stream.handle, &goes_on);
     uint64_t graph = capture->graph;
     if (goes_on)
         list_capture(capture);
@@ -142,6 +174,75 @@ uint64_t csm_capture_settle(struct cushim_capture *capture, bool call_succeeded)
 
 void csm_captures_forget_context(uint64_t id)
 {
-    for (struct cushim_capture *capture; (capture = take_capture(0, 0, id));)
+    for (struct cushim_capture *capture; (capture = take_capture(is_of_context, &id));)
         discard(capture);
+}
+
+void csm_captures_forget_thread(uint32_t id)
+{
+    for (struct cushim_capture *capture; (capture = take_capture(is_of_thread, &id));)
+        discard(capture);
+}
+
+void csm_captures_note_waiting(void)
+{
+    bool abandons_one = false;
+    csm_acquire(&open_captures.lock);
+    for (struct cushim_capture *capture = open_captures.first; capture; capture = capture->next) {
+        abandons_one |= capture->stream_released && !capture->in_the_way;
+        capture->in_the_way = true;
+    }
+    csm_unlock(&open_captures.lock);
+    if (abandons_one)
+        csm_retry_parked();
+}
+
+static bool has_released_stream(const struct cushim_capture *capture, const void *unused)
+{
+    (void)unused;
+    return capture->stream_released;
+}
+
+void csm_captures_judge_again(void)
+{
+    csm_acquire(&open_captures.lock);
+    bool any = *find_capture(has_released_stream, NULL) != NULL;
+    csm_unlock(&open_captures.lock);
+    if (any)
+        csm_retry_parked();
+}
+
+static bool is_released(cushim_ref ref)
+{
+    struct cushim_record *record = csm_record_lock(ref);
+    if (!record)
+        return false;
+    bool released = record->ownership == RELEASED;
+    csm_record_unlock(record);
+    return released;
+}
+
+static bool is_ruined(cushim_driver *driver, uint64_t stream)
+{
+    uint64_t graph;
+    return csm_capture_graph(driver, stream, &graph) == 0 && !graph;
+}
+
+enum capture_verdict csm_capture_judge(cushim_driver *driver, uint64_t stream,
+                                       const struct context *context)
+{
+    csm_acquire(&open_captures.lock);
+    struct cushim_capture *capture =
+        *find_capture(is_of_stream, &(struct stream_name){.handle = stream});
+    if (capture)
+        capture->stream_released = true;
+    bool in_the_way = capture && capture->in_the_way;
+    cushim_ref graph = capture ? capture->held_graph : 0;
+    csm_unlock(&open_captures.lock);
+
+    if (!capture)
+        return CAPTURE_FOREIGN;
+    bool abandoned = in_the_way || (context && context->waiting) || is_released(graph) ||
+                     is_ruined(driver, stream);
+    return abandoned ? CAPTURE_ABANDONED : CAPTURE_KEPT;
 }

@@ -3,7 +3,7 @@
 #ifndef CUSHIM_CAPTURES_H
 #define CUSHIM_CAPTURES_H
 
-#include "../base/platform.h"
+#include "../contexts/contexts.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -16,7 +16,26 @@ CSM_COLD struct cushim_capture *csm_capture_take(cushim_driver *driver, cushim_s
 /* After that call. NULL is fine. Returns the graph that the caller had supplied, or 0. */
 CSM_COLD uint64_t csm_capture_settle(struct cushim_capture *capture, bool call_succeeded);
 
+/* The driver ends the captures of a context that ends, and of a thread's per-thread streams. */
 void csm_captures_forget_context(uint64_t id);
+void csm_captures_forget_thread(uint32_t id);
+
+/* A stream that is released during its own capture is kept, since its handle may still be used to
+ * end that. But usually nobody will. So the capture counts as abandoned, and the stream's destroy
+ * ends it, once it is ruined or another release waits for it. */
+enum capture_verdict {
+    CAPTURE_FOREIGN, /* the stream has only joined it, or it began outside cushim */
+    CAPTURE_KEPT,
+    CAPTURE_ABANDONED
+};
+
+/* For the release of a stream that is capturing. `context` is the stream's, or NULL. */
+CSM_COLD enum capture_verdict csm_capture_judge(cushim_driver *driver, uint64_t stream,
+                                                const struct context *context);
+/* Some other release has to wait for a capture. */
+CSM_COLD void csm_captures_note_waiting(void);
+/* A context's release has begun to wait for its children, which may include such a stream. */
+CSM_COLD void csm_captures_judge_again(void);
 
 #pragma GCC visibility pop
 

@@ -10,6 +10,7 @@
 #include "../closures/unregister.h"
 #include "../deferred/inbox.h"
 #include "../loading/driver.h"
+#include "captures.h"
 #include "ownership.h"
 #include "teardown.h"
 
@@ -26,6 +27,7 @@ enum outcome {
     WRONG_THREAD,
     BARRED,            /* by another thread's call */
     BARRED_BY_CAPTURE, /* which will announce its end */
+    KEPT_FOR_CAPTURE,  /* a stream, whose own capture may yet be ended */
     CAPTURING          /* its stream is, perhaps in a capture that cushim does not know */
 };
 
@@ -162,15 +164,33 @@ static enum outcome await_context(const struct release *release)
     return judge_step(release, status, "waiting for its context");
 }
 
+static enum outcome destroy_stream(struct release *release)
+{
+    /* Even a question is fatal to ask of a destroyed stream. A plain destroy detaches it first, and
+     * then waits for this access. */
+    uint64_t stream = release->record->value;
+    enum outcome outcome = is_listed(release->record) ? unless_capturing(release, stream) : TAKEN;
+    if (outcome != CAPTURING)
+        return outcome == GO_ON ? destroy(release) : outcome;
+
+    enum capture_verdict verdict = csm_capture_judge(release->driver, stream, release->context);
+    if (verdict != CAPTURE_ABANDONED)
+        return verdict == CAPTURE_KEPT ? KEPT_FOR_CAPTURE : CAPTURING;
+    struct cushim_capture *capture =
+        csm_capture_take(release->driver, (cushim_stream){.handle = stream});
+    if (!capture)
+        return CAPTURING; /* somebody is ending it after all */
+    outcome = destroy(release);
+    csm_capture_settle(capture, outcome == DONE);
+    return outcome;
+}
+
 static enum outcome destroy_in_context(struct release *release)
 {
+    if (release->kind->role == CUSHIM_ROLE_STREAM)
+        return destroy_stream(release);
     enum outcome outcome = GO_ON;
-    if (release->kind->role == CUSHIM_ROLE_STREAM) {
-        /* Even a question is fatal to ask of a destroyed stream. A plain destroy detaches it first,
-         * and then waits for this access. */
-        outcome =
-            is_listed(release->record) ? unless_capturing(release, release->record->value) : TAKEN;
-    } else if (release->kind->destroy_on_stream) {
+    if (release->kind->destroy_on_stream) {
         outcome = free_on_stream(release);
         if (outcome == GO_ON)
             outcome = await_context(release);
@@ -270,6 +290,8 @@ static bool waits_for_children(struct cushim_record *record)
                                   : csm_context_get(record->context);
     bool waits = context && csm_context_await_children(context, &record->task);
     csm_context_put(context);
+    if (waits)
+        csm_captures_judge_again();
     return waits;
 }
 
@@ -277,6 +299,8 @@ static void try_again(const struct release *release, enum outcome outcome, uint6
 {
     if (release->detached)
         csm_record_restore(release->record);
+    if (outcome == BARRED_BY_CAPTURE || outcome == CAPTURING)
+        csm_captures_note_waiting();
     struct task *task = &release->record->task;
     if (outcome == WRONG_THREAD)
         csm_put_off(task);

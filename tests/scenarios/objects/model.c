@@ -2,7 +2,7 @@
 
 void model_destroy(struct model *model, struct object *object, bool unseen)
 {
-    object->alive = false;
+    object->alive = object->capturing = false;
     for (int i = 0; i < model->size; i++) {
         struct object *child = &model->objects[i];
         if (child->alive && child->context == object && child->kind != CUSHIM_SIM_POOL_MEMORY) {
@@ -32,12 +32,29 @@ static bool has_owned_child(const struct model *model, const struct object *pare
     return false;
 }
 
+static bool is_due(const struct object *object)
+{
+    return object->alive && object->released && !object->holds;
+}
+
+static bool note_in_the_way(struct model *model)
+{
+    bool changed = false;
+    for (struct object *each = model->objects; each < model->objects + model->size; each++) {
+        changed |= each->capturing && !each->in_the_way;
+        each->in_the_way = each->capturing;
+    }
+    return changed;
+}
+
 static bool waits_for_capture(const struct model *model, const struct object *object)
 {
     if (object->kind == CUSHIM_SIM_CONTEXT)
         return any_capture(model);
+    if (object->kind == CUSHIM_SIM_STREAM)
+        return object->capturing && !object->in_the_way && !is_due(object->context);
     if (object->kind != CUSHIM_SIM_POOL_MEMORY || !object->context->alive)
-        return object->capturing;
+        return false;
     const struct object *stream = object->stream;
     bool has_stream = stream && stream->alive && (!stream->released || stream->holds);
     return has_stream ? stream->capturing : any_capture(model);
@@ -49,10 +66,13 @@ void model_settle(struct model *model)
         changed = false;
         for (int i = 0; i < model->size; i++) {
             struct object *object = &model->objects[i];
-            if (object->alive && object->released && !object->holds &&
-                !has_owned_child(model, object) && !waits_for_capture(model, object)) {
+            if (!is_due(object) || has_owned_child(model, object))
+                continue;
+            if (!waits_for_capture(model, object)) {
                 model_destroy(model, object, false);
                 changed = true;
+            } else if (object->kind != CUSHIM_SIM_STREAM) {
+                changed |= note_in_the_way(model);
             }
         }
     }

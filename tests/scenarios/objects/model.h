@@ -14,6 +14,7 @@ struct object {
     struct object *context, *parent, *stream; /* each may be NULL */
     int holds;
     bool alive, capturing, seen_gone;
+    bool in_the_way; /* another release has had to wait during its capture */
     bool owned, released;
     bool died_unseen; /* so its ref may not be known to be gone yet */
 };

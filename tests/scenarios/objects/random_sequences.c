@@ -246,6 +246,7 @@ static void begin_capture(struct actor *actor)
         return;
     OK(cushim_cuStreamBeginCapture((CUstream)stream->handle, CU_STREAM_CAPTURE_MODE_GLOBAL));
     stream->capturing = true;
+    stream->in_the_way = false;
     actor->captured = stream;
 }
 
