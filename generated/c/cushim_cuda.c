@@ -2041,6 +2041,236 @@ static type_cuCheckpointProcessRestore first_cuCheckpointProcessRestore,
 typedef CUresult type_cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs *args);
 static type_cuCheckpointProcessUnlock first_cuCheckpointProcessUnlock,
     *_Atomic slot_cuCheckpointProcessUnlock = first_cuCheckpointProcessUnlock;
+typedef CUresult type_cuCtxCreate_v2(CUcontext *pctx, unsigned int flags, CUdevice dev);
+static type_cuCtxCreate_v2 first_cuCtxCreate_v2, *_Atomic slot_cuCtxCreate_v2 =
+    first_cuCtxCreate_v2;
+typedef CUresult type_cuCtxCreate_v3(CUcontext *pctx, CUexecAffinityParam *paramsArray,
+                                     int numParams, unsigned int flags, CUdevice dev);
+static type_cuCtxCreate_v3 first_cuCtxCreate_v3, *_Atomic slot_cuCtxCreate_v3 =
+    first_cuCtxCreate_v3;
+typedef CUresult type_cuCtxDestroy(CUcontext ctx);
+static type_cuCtxDestroy first_cuCtxDestroy, *_Atomic slot_cuCtxDestroy = first_cuCtxDestroy;
+typedef CUresult type_cuCtxPopCurrent(CUcontext *pctx);
+static type_cuCtxPopCurrent first_cuCtxPopCurrent, *_Atomic slot_cuCtxPopCurrent =
+    first_cuCtxPopCurrent;
+typedef CUresult type_cuCtxPushCurrent(CUcontext ctx);
+static type_cuCtxPushCurrent first_cuCtxPushCurrent, *_Atomic slot_cuCtxPushCurrent =
+    first_cuCtxPushCurrent;
+typedef CUresult type_cuDeviceGetUuid(CUuuid *uuid, CUdevice dev);
+static type_cuDeviceGetUuid first_cuDeviceGetUuid, *_Atomic slot_cuDeviceGetUuid =
+    first_cuDeviceGetUuid;
+typedef CUresult type_cuDevicePrimaryCtxRelease(CUdevice dev);
+static type_cuDevicePrimaryCtxRelease first_cuDevicePrimaryCtxRelease,
+    *_Atomic slot_cuDevicePrimaryCtxRelease = first_cuDevicePrimaryCtxRelease;
+typedef CUresult type_cuDevicePrimaryCtxReset(CUdevice dev);
+static type_cuDevicePrimaryCtxReset first_cuDevicePrimaryCtxReset,
+    *_Atomic slot_cuDevicePrimaryCtxReset = first_cuDevicePrimaryCtxReset;
+typedef CUresult type_cuDevicePrimaryCtxSetFlags(CUdevice dev, unsigned int flags);
+static type_cuDevicePrimaryCtxSetFlags first_cuDevicePrimaryCtxSetFlags,
+    *_Atomic slot_cuDevicePrimaryCtxSetFlags = first_cuDevicePrimaryCtxSetFlags;
+typedef CUresult type_cuEventDestroy(CUevent hEvent);
+static type_cuEventDestroy first_cuEventDestroy, *_Atomic slot_cuEventDestroy =
+    first_cuEventDestroy;
+typedef CUresult type_cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd);
+static type_cuEventElapsedTime first_cuEventElapsedTime, *_Atomic slot_cuEventElapsedTime =
+    first_cuEventElapsedTime;
+typedef CUresult type_cuGetProcAddress(const char *symbol, void **pfn, int cudaVersion,
+                                       cuuint64_t flags);
+static type_cuGetProcAddress first_cuGetProcAddress, *_Atomic slot_cuGetProcAddress =
+    first_cuGetProcAddress;
+typedef CUresult type_cuGraphAddDependencies(CUgraph hGraph, const CUgraphNode *from,
+                                             const CUgraphNode *to, size_t numDependencies);
+static type_cuGraphAddDependencies first_cuGraphAddDependencies,
+    *_Atomic slot_cuGraphAddDependencies = first_cuGraphAddDependencies;
+typedef CUresult type_cuGraphAddKernelNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                           const CUgraphNode *dependencies, size_t numDependencies,
+                                           const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams);
+static type_cuGraphAddKernelNode first_cuGraphAddKernelNode, *_Atomic slot_cuGraphAddKernelNode =
+    first_cuGraphAddKernelNode;
+typedef CUresult type_cuGraphAddNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                     const CUgraphNode *dependencies, size_t numDependencies,
+                                     CUgraphNodeParams *nodeParams);
+static type_cuGraphAddNode first_cuGraphAddNode, *_Atomic slot_cuGraphAddNode =
+    first_cuGraphAddNode;
+typedef CUresult type_cuGraphExecKernelNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                     const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams);
+static type_cuGraphExecKernelNodeSetParams first_cuGraphExecKernelNodeSetParams,
+    *_Atomic slot_cuGraphExecKernelNodeSetParams = first_cuGraphExecKernelNodeSetParams;
+typedef CUresult type_cuGraphExecUpdate(CUgraphExec hGraphExec, CUgraph hGraph,
+                                        CUgraphNode *hErrorNode_out,
+                                        CUgraphExecUpdateResult *updateResult_out);
+static type_cuGraphExecUpdate first_cuGraphExecUpdate, *_Atomic slot_cuGraphExecUpdate =
+    first_cuGraphExecUpdate;
+typedef CUresult type_cuGraphGetEdges(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
+                                      size_t *numEdges);
+static type_cuGraphGetEdges first_cuGraphGetEdges, *_Atomic slot_cuGraphGetEdges =
+    first_cuGraphGetEdges;
+typedef CUresult type_cuGraphInstantiate(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                         CUgraphNode *phErrorNode, char *logBuffer,
+                                         size_t bufferSize);
+static type_cuGraphInstantiate first_cuGraphInstantiate, *_Atomic slot_cuGraphInstantiate =
+    first_cuGraphInstantiate;
+typedef CUresult type_cuGraphKernelNodeGetParams(CUgraphNode hNode,
+                                                 CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams);
+static type_cuGraphKernelNodeGetParams first_cuGraphKernelNodeGetParams,
+    *_Atomic slot_cuGraphKernelNodeGetParams = first_cuGraphKernelNodeGetParams;
+typedef CUresult type_cuGraphKernelNodeSetParams(CUgraphNode hNode,
+                                                 const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams);
+static type_cuGraphKernelNodeSetParams first_cuGraphKernelNodeSetParams,
+    *_Atomic slot_cuGraphKernelNodeSetParams = first_cuGraphKernelNodeSetParams;
+typedef CUresult type_cuGraphNodeGetDependencies(CUgraphNode hNode, CUgraphNode *dependencies,
+                                                 size_t *numDependencies);
+static type_cuGraphNodeGetDependencies first_cuGraphNodeGetDependencies,
+    *_Atomic slot_cuGraphNodeGetDependencies = first_cuGraphNodeGetDependencies;
+typedef CUresult type_cuGraphNodeGetDependentNodes(CUgraphNode hNode, CUgraphNode *dependentNodes,
+                                                   size_t *numDependentNodes);
+static type_cuGraphNodeGetDependentNodes first_cuGraphNodeGetDependentNodes,
+    *_Atomic slot_cuGraphNodeGetDependentNodes = first_cuGraphNodeGetDependentNodes;
+typedef CUresult type_cuGraphRemoveDependencies(CUgraph hGraph, const CUgraphNode *from,
+                                                const CUgraphNode *to, size_t numDependencies);
+static type_cuGraphRemoveDependencies first_cuGraphRemoveDependencies,
+    *_Atomic slot_cuGraphRemoveDependencies = first_cuGraphRemoveDependencies;
+typedef CUresult type_cuGraphicsResourceSetMapFlags(CUgraphicsResource resource,
+                                                    unsigned int flags);
+static type_cuGraphicsResourceSetMapFlags first_cuGraphicsResourceSetMapFlags,
+    *_Atomic slot_cuGraphicsResourceSetMapFlags = first_cuGraphicsResourceSetMapFlags;
+typedef CUresult type_cuIpcOpenMemHandle(CUdeviceptr *pdptr, CUipcMemHandle handle,
+                                         unsigned int Flags);
+static type_cuIpcOpenMemHandle first_cuIpcOpenMemHandle, *_Atomic slot_cuIpcOpenMemHandle =
+    first_cuIpcOpenMemHandle;
+typedef CUresult type_cuLinkAddData(CUlinkState state, CUjitInputType type, void *data, size_t size,
+                                    const char *name, unsigned int numOptions,
+                                    CUjit_option *options, void **optionValues);
+static type_cuLinkAddData first_cuLinkAddData, *_Atomic slot_cuLinkAddData = first_cuLinkAddData;
+typedef CUresult type_cuLinkAddFile(CUlinkState state, CUjitInputType type, const char *path,
+                                    unsigned int numOptions, CUjit_option *options,
+                                    void **optionValues);
+static type_cuLinkAddFile first_cuLinkAddFile, *_Atomic slot_cuLinkAddFile = first_cuLinkAddFile;
+typedef CUresult type_cuLinkCreate(unsigned int numOptions, CUjit_option *options,
+                                   void **optionValues, CUlinkState *stateOut);
+static type_cuLinkCreate first_cuLinkCreate, *_Atomic slot_cuLinkCreate = first_cuLinkCreate;
+typedef CUresult type_cuMemAdvise(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
+                                  CUdevice_v1 device);
+static type_cuMemAdvise first_cuMemAdvise, *_Atomic slot_cuMemAdvise = first_cuMemAdvise;
+typedef CUresult type_cuMemHostRegister(void *p, size_t bytesize, unsigned int Flags);
+static type_cuMemHostRegister first_cuMemHostRegister, *_Atomic slot_cuMemHostRegister =
+    first_cuMemHostRegister;
+typedef CUresult type_cuMemPrefetchAsync(CUdeviceptr devPtr, size_t count, CUdevice_v1 dstDevice,
+                                         CUstream hStream);
+static type_cuMemPrefetchAsync first_cuMemPrefetchAsync, *_Atomic slot_cuMemPrefetchAsync =
+    first_cuMemPrefetchAsync;
+typedef CUresult type_cuMemPrefetchAsync_ptsz(CUdeviceptr devPtr, size_t count,
+                                              CUdevice_v1 dstDevice, CUstream hStream);
+static type_cuMemPrefetchAsync_ptsz first_cuMemPrefetchAsync_ptsz,
+    *_Atomic slot_cuMemPrefetchAsync_ptsz = first_cuMemPrefetchAsync_ptsz;
+typedef CUresult type_cuMemcpy3DBatchAsync(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
+                                           size_t *failIdx, unsigned long long flags,
+                                           CUstream hStream);
+static type_cuMemcpy3DBatchAsync first_cuMemcpy3DBatchAsync, *_Atomic slot_cuMemcpy3DBatchAsync =
+    first_cuMemcpy3DBatchAsync;
+typedef CUresult type_cuMemcpy3DBatchAsync_ptsz(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
+                                                size_t *failIdx, unsigned long long flags,
+                                                CUstream hStream);
+static type_cuMemcpy3DBatchAsync_ptsz first_cuMemcpy3DBatchAsync_ptsz,
+    *_Atomic slot_cuMemcpy3DBatchAsync_ptsz = first_cuMemcpy3DBatchAsync_ptsz;
+typedef CUresult type_cuMemcpyBatchAsync(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
+                                         size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs,
+                                         size_t numAttrs, size_t *failIdx, CUstream hStream);
+static type_cuMemcpyBatchAsync first_cuMemcpyBatchAsync, *_Atomic slot_cuMemcpyBatchAsync =
+    first_cuMemcpyBatchAsync;
+typedef CUresult type_cuMemcpyBatchAsync_ptsz(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
+                                              size_t count, CUmemcpyAttributes *attrs,
+                                              size_t *attrsIdxs, size_t numAttrs, size_t *failIdx,
+                                              CUstream hStream);
+static type_cuMemcpyBatchAsync_ptsz first_cuMemcpyBatchAsync_ptsz,
+    *_Atomic slot_cuMemcpyBatchAsync_ptsz = first_cuMemcpyBatchAsync_ptsz;
+typedef CUresult type_cuStreamBatchMemOp(CUstream stream, unsigned int count,
+                                         CUstreamBatchMemOpParams *paramArray, unsigned int flags);
+static type_cuStreamBatchMemOp first_cuStreamBatchMemOp, *_Atomic slot_cuStreamBatchMemOp =
+    first_cuStreamBatchMemOp;
+typedef CUresult type_cuStreamBatchMemOp_ptsz(CUstream stream, unsigned int count,
+                                              CUstreamBatchMemOpParams *paramArray,
+                                              unsigned int flags);
+static type_cuStreamBatchMemOp_ptsz first_cuStreamBatchMemOp_ptsz,
+    *_Atomic slot_cuStreamBatchMemOp_ptsz = first_cuStreamBatchMemOp_ptsz;
+typedef CUresult type_cuStreamBeginCapture(CUstream hStream);
+static type_cuStreamBeginCapture first_cuStreamBeginCapture, *_Atomic slot_cuStreamBeginCapture =
+    first_cuStreamBeginCapture;
+typedef CUresult type_cuStreamBeginCapture_ptsz(CUstream hStream);
+static type_cuStreamBeginCapture_ptsz first_cuStreamBeginCapture_ptsz,
+    *_Atomic slot_cuStreamBeginCapture_ptsz = first_cuStreamBeginCapture_ptsz;
+typedef CUresult type_cuStreamDestroy(CUstream hStream);
+static type_cuStreamDestroy first_cuStreamDestroy, *_Atomic slot_cuStreamDestroy =
+    first_cuStreamDestroy;
+typedef CUresult type_cuStreamGetCaptureInfo(CUstream hStream,
+                                             CUstreamCaptureStatus *captureStatus_out,
+                                             cuuint64_t *id_out);
+static type_cuStreamGetCaptureInfo first_cuStreamGetCaptureInfo,
+    *_Atomic slot_cuStreamGetCaptureInfo = first_cuStreamGetCaptureInfo;
+typedef CUresult type_cuStreamGetCaptureInfo_ptsz(CUstream hStream,
+                                                  CUstreamCaptureStatus *captureStatus_out,
+                                                  cuuint64_t *id_out);
+static type_cuStreamGetCaptureInfo_ptsz first_cuStreamGetCaptureInfo_ptsz,
+    *_Atomic slot_cuStreamGetCaptureInfo_ptsz = first_cuStreamGetCaptureInfo_ptsz;
+typedef CUresult type_cuStreamGetCaptureInfo_v2(CUstream hStream,
+                                                CUstreamCaptureStatus *captureStatus_out,
+                                                cuuint64_t *id_out, CUgraph *graph_out,
+                                                const CUgraphNode **dependencies_out,
+                                                size_t *numDependencies_out);
+static type_cuStreamGetCaptureInfo_v2 first_cuStreamGetCaptureInfo_v2,
+    *_Atomic slot_cuStreamGetCaptureInfo_v2 = first_cuStreamGetCaptureInfo_v2;
+typedef CUresult type_cuStreamGetCaptureInfo_v2_ptsz(CUstream hStream,
+                                                     CUstreamCaptureStatus *captureStatus_out,
+                                                     cuuint64_t *id_out, CUgraph *graph_out,
+                                                     const CUgraphNode **dependencies_out,
+                                                     size_t *numDependencies_out);
+static type_cuStreamGetCaptureInfo_v2_ptsz first_cuStreamGetCaptureInfo_v2_ptsz,
+    *_Atomic slot_cuStreamGetCaptureInfo_v2_ptsz = first_cuStreamGetCaptureInfo_v2_ptsz;
+typedef CUresult type_cuStreamUpdateCaptureDependencies(CUstream hStream, CUgraphNode *dependencies,
+                                                        size_t numDependencies, unsigned int flags);
+static type_cuStreamUpdateCaptureDependencies first_cuStreamUpdateCaptureDependencies,
+    *_Atomic slot_cuStreamUpdateCaptureDependencies = first_cuStreamUpdateCaptureDependencies;
+typedef CUresult type_cuStreamUpdateCaptureDependencies_ptsz(
+    CUstream hStream, CUgraphNode *dependencies, size_t numDependencies, unsigned int flags);
+static type_cuStreamUpdateCaptureDependencies_ptsz first_cuStreamUpdateCaptureDependencies_ptsz,
+    *_Atomic slot_cuStreamUpdateCaptureDependencies_ptsz =
+    first_cuStreamUpdateCaptureDependencies_ptsz;
+typedef CUresult type_cuStreamWaitValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                          unsigned int flags);
+static type_cuStreamWaitValue32 first_cuStreamWaitValue32, *_Atomic slot_cuStreamWaitValue32 =
+    first_cuStreamWaitValue32;
+typedef CUresult type_cuStreamWaitValue32_ptsz(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                               unsigned int flags);
+static type_cuStreamWaitValue32_ptsz first_cuStreamWaitValue32_ptsz,
+    *_Atomic slot_cuStreamWaitValue32_ptsz = first_cuStreamWaitValue32_ptsz;
+typedef CUresult type_cuStreamWaitValue64(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                          unsigned int flags);
+static type_cuStreamWaitValue64 first_cuStreamWaitValue64, *_Atomic slot_cuStreamWaitValue64 =
+    first_cuStreamWaitValue64;
+typedef CUresult type_cuStreamWaitValue64_ptsz(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                               unsigned int flags);
+static type_cuStreamWaitValue64_ptsz first_cuStreamWaitValue64_ptsz,
+    *_Atomic slot_cuStreamWaitValue64_ptsz = first_cuStreamWaitValue64_ptsz;
+typedef CUresult type_cuStreamWriteValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                           unsigned int flags);
+static type_cuStreamWriteValue32 first_cuStreamWriteValue32, *_Atomic slot_cuStreamWriteValue32 =
+    first_cuStreamWriteValue32;
+typedef CUresult type_cuStreamWriteValue32_ptsz(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                                unsigned int flags);
+static type_cuStreamWriteValue32_ptsz first_cuStreamWriteValue32_ptsz,
+    *_Atomic slot_cuStreamWriteValue32_ptsz = first_cuStreamWriteValue32_ptsz;
+typedef CUresult type_cuStreamWriteValue64(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                           unsigned int flags);
+static type_cuStreamWriteValue64 first_cuStreamWriteValue64, *_Atomic slot_cuStreamWriteValue64 =
+    first_cuStreamWriteValue64;
+typedef CUresult type_cuStreamWriteValue64_ptsz(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                                unsigned int flags);
+static type_cuStreamWriteValue64_ptsz first_cuStreamWriteValue64_ptsz,
+    *_Atomic slot_cuStreamWriteValue64_ptsz = first_cuStreamWriteValue64_ptsz;
+typedef CUresult type_cuTexRefSetAddress2D_v2(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc,
+                                              CUdeviceptr dptr, size_t Pitch);
+static type_cuTexRefSetAddress2D_v2 first_cuTexRefSetAddress2D_v2,
+    *_Atomic slot_cuTexRefSetAddress2D_v2 = first_cuTexRefSetAddress2D_v2;
 
 enum {
     ID_cuGetErrorString,
@@ -2577,6 +2807,63 @@ enum {
     ID_cuCheckpointProcessCheckpoint,
     ID_cuCheckpointProcessRestore,
     ID_cuCheckpointProcessUnlock,
+    ID_cuCtxCreate_v2,
+    ID_cuCtxCreate_v3,
+    ID_cuCtxDestroy,
+    ID_cuCtxPopCurrent,
+    ID_cuCtxPushCurrent,
+    ID_cuDeviceGetUuid,
+    ID_cuDevicePrimaryCtxRelease,
+    ID_cuDevicePrimaryCtxReset,
+    ID_cuDevicePrimaryCtxSetFlags,
+    ID_cuEventDestroy,
+    ID_cuEventElapsedTime,
+    ID_cuGetProcAddress,
+    ID_cuGraphAddDependencies,
+    ID_cuGraphAddKernelNode,
+    ID_cuGraphAddNode,
+    ID_cuGraphExecKernelNodeSetParams,
+    ID_cuGraphExecUpdate,
+    ID_cuGraphGetEdges,
+    ID_cuGraphInstantiate,
+    ID_cuGraphKernelNodeGetParams,
+    ID_cuGraphKernelNodeSetParams,
+    ID_cuGraphNodeGetDependencies,
+    ID_cuGraphNodeGetDependentNodes,
+    ID_cuGraphRemoveDependencies,
+    ID_cuGraphicsResourceSetMapFlags,
+    ID_cuIpcOpenMemHandle,
+    ID_cuLinkAddData,
+    ID_cuLinkAddFile,
+    ID_cuLinkCreate,
+    ID_cuMemAdvise,
+    ID_cuMemHostRegister,
+    ID_cuMemPrefetchAsync,
+    ID_cuMemPrefetchAsync_ptsz,
+    ID_cuMemcpy3DBatchAsync,
+    ID_cuMemcpy3DBatchAsync_ptsz,
+    ID_cuMemcpyBatchAsync,
+    ID_cuMemcpyBatchAsync_ptsz,
+    ID_cuStreamBatchMemOp,
+    ID_cuStreamBatchMemOp_ptsz,
+    ID_cuStreamBeginCapture,
+    ID_cuStreamBeginCapture_ptsz,
+    ID_cuStreamDestroy,
+    ID_cuStreamGetCaptureInfo,
+    ID_cuStreamGetCaptureInfo_ptsz,
+    ID_cuStreamGetCaptureInfo_v2,
+    ID_cuStreamGetCaptureInfo_v2_ptsz,
+    ID_cuStreamUpdateCaptureDependencies,
+    ID_cuStreamUpdateCaptureDependencies_ptsz,
+    ID_cuStreamWaitValue32,
+    ID_cuStreamWaitValue32_ptsz,
+    ID_cuStreamWaitValue64,
+    ID_cuStreamWaitValue64_ptsz,
+    ID_cuStreamWriteValue32,
+    ID_cuStreamWriteValue32_ptsz,
+    ID_cuStreamWriteValue64,
+    ID_cuStreamWriteValue64_ptsz,
+    ID_cuTexRefSetAddress2D_v2,
     SHIMMED_FUNCTIONS
 };
 
@@ -3378,6 +3665,276 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
      (cushim_fn)cushim_cuCheckpointProcessRestore, false},
     {"cuCheckpointProcessUnlock", "cuCheckpointProcessUnlock",
      (cushim_fn)cushim_cuCheckpointProcessUnlock, false},
+    {"cuCtxCreate_v2", "cuCtxCreate_v2", (cushim_fn)cushim_cuCtxCreate_v2, true},
+    {"cuCtxCreate_v3", "cuCtxCreate_v3", (cushim_fn)cushim_cuCtxCreate_v3, true},
+    {"cuCtxDestroy", "cuCtxDestroy_v1", (cushim_fn)cushim_cuCtxDestroy_v1, true},
+    {"cuCtxPopCurrent", "cuCtxPopCurrent_v1", (cushim_fn)cushim_cuCtxPopCurrent_v1, false},
+    {"cuCtxPushCurrent", "cuCtxPushCurrent_v1", (cushim_fn)cushim_cuCtxPushCurrent_v1, false},
+    {"cuDeviceGetUuid", "cuDeviceGetUuid_v1", (cushim_fn)cushim_cuDeviceGetUuid_v1, false},
+    {"cuDevicePrimaryCtxRelease", "cuDevicePrimaryCtxRelease_v1",
+     (cushim_fn)cushim_cuDevicePrimaryCtxRelease_v1, true},
+    {"cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxReset_v1",
+     (cushim_fn)cushim_cuDevicePrimaryCtxReset_v1, true},
+    {"cuDevicePrimaryCtxSetFlags", "cuDevicePrimaryCtxSetFlags_v1",
+     (cushim_fn)cushim_cuDevicePrimaryCtxSetFlags_v1, false},
+    {"cuEventDestroy", "cuEventDestroy_v1", (cushim_fn)cushim_cuEventDestroy_v1, true},
+    {"cuEventElapsedTime", "cuEventElapsedTime_v1", (cushim_fn)cushim_cuEventElapsedTime_v1, false},
+    {"cuGetProcAddress", "cuGetProcAddress_v1", (cushim_fn)cushim_cuGetProcAddress_v1, true},
+    {"cuGraphAddDependencies", "cuGraphAddDependencies_v1",
+     (cushim_fn)cushim_cuGraphAddDependencies_v1, false},
+    {"cuGraphAddKernelNode", "cuGraphAddKernelNode_v1", (cushim_fn)cushim_cuGraphAddKernelNode_v1,
+     false},
+    {"cuGraphAddNode", "cuGraphAddNode_v1", (cushim_fn)cushim_cuGraphAddNode_v1, true},
+    {"cuGraphExecKernelNodeSetParams", "cuGraphExecKernelNodeSetParams_v1",
+     (cushim_fn)cushim_cuGraphExecKernelNodeSetParams_v1, false},
+    {"cuGraphExecUpdate", "cuGraphExecUpdate_v1", (cushim_fn)cushim_cuGraphExecUpdate_v1, false},
+    {"cuGraphGetEdges", "cuGraphGetEdges_v1", (cushim_fn)cushim_cuGraphGetEdges_v1, false},
+    {"cuGraphInstantiate", "cuGraphInstantiate_v1", (cushim_fn)cushim_cuGraphInstantiate_v1, true},
+    {"cuGraphKernelNodeGetParams", "cuGraphKernelNodeGetParams_v1",
+     (cushim_fn)cushim_cuGraphKernelNodeGetParams_v1, false},
+    {"cuGraphKernelNodeSetParams", "cuGraphKernelNodeSetParams_v1",
+     (cushim_fn)cushim_cuGraphKernelNodeSetParams_v1, false},
+    {"cuGraphNodeGetDependencies", "cuGraphNodeGetDependencies_v1",
+     (cushim_fn)cushim_cuGraphNodeGetDependencies_v1, false},
+    {"cuGraphNodeGetDependentNodes", "cuGraphNodeGetDependentNodes_v1",
+     (cushim_fn)cushim_cuGraphNodeGetDependentNodes_v1, false},
+    {"cuGraphRemoveDependencies", "cuGraphRemoveDependencies_v1",
+     (cushim_fn)cushim_cuGraphRemoveDependencies_v1, false},
+    {"cuGraphicsResourceSetMapFlags", "cuGraphicsResourceSetMapFlags_v1",
+     (cushim_fn)cushim_cuGraphicsResourceSetMapFlags_v1, false},
+    {"cuIpcOpenMemHandle", "cuIpcOpenMemHandle_v1", (cushim_fn)cushim_cuIpcOpenMemHandle_v1, true},
+    {"cuLinkAddData", "cuLinkAddData_v1", (cushim_fn)cushim_cuLinkAddData_v1, false},
+    {"cuLinkAddFile", "cuLinkAddFile_v1", (cushim_fn)cushim_cuLinkAddFile_v1, false},
+    {"cuLinkCreate", "cuLinkCreate_v1", (cushim_fn)cushim_cuLinkCreate_v1, true},
+    {"cuMemAdvise", "cuMemAdvise_v1", (cushim_fn)cushim_cuMemAdvise_v1, false},
+    {"cuMemHostRegister", "cuMemHostRegister_v1", (cushim_fn)cushim_cuMemHostRegister_v1, true},
+    {"cuMemPrefetchAsync", "cuMemPrefetchAsync_v1", (cushim_fn)cushim_cuMemPrefetchAsync_v1, false},
+    {"cuMemPrefetchAsync_ptsz", "cuMemPrefetchAsync_v1",
+     (cushim_fn)cushim_cuMemPrefetchAsync_v1_ptsz, false},
+    {"cuMemcpy3DBatchAsync", "cuMemcpy3DBatchAsync_v1", (cushim_fn)cushim_cuMemcpy3DBatchAsync_v1,
+     false},
+    {"cuMemcpy3DBatchAsync_ptsz", "cuMemcpy3DBatchAsync_v1",
+     (cushim_fn)cushim_cuMemcpy3DBatchAsync_v1_ptsz, false},
+    {"cuMemcpyBatchAsync", "cuMemcpyBatchAsync_v1", (cushim_fn)cushim_cuMemcpyBatchAsync_v1, false},
+    {"cuMemcpyBatchAsync_ptsz", "cuMemcpyBatchAsync_v1",
+     (cushim_fn)cushim_cuMemcpyBatchAsync_v1_ptsz, false},
+    {"cuStreamBatchMemOp", "cuStreamBatchMemOp_v1", (cushim_fn)cushim_cuStreamBatchMemOp_v1, false},
+    {"cuStreamBatchMemOp_ptsz", "cuStreamBatchMemOp_v1",
+     (cushim_fn)cushim_cuStreamBatchMemOp_v1_ptsz, false},
+    {"cuStreamBeginCapture", "cuStreamBeginCapture_v1", (cushim_fn)cushim_cuStreamBeginCapture_v1,
+     true},
+    {"cuStreamBeginCapture_ptsz", "cuStreamBeginCapture_v1",
+     (cushim_fn)cushim_cuStreamBeginCapture_v1_ptsz, true},
+    {"cuStreamDestroy", "cuStreamDestroy_v1", (cushim_fn)cushim_cuStreamDestroy_v1, true},
+    {"cuStreamGetCaptureInfo", "cuStreamGetCaptureInfo_v1",
+     (cushim_fn)cushim_cuStreamGetCaptureInfo_v1, false},
+    {"cuStreamGetCaptureInfo_ptsz", "cuStreamGetCaptureInfo_v1",
+     (cushim_fn)cushim_cuStreamGetCaptureInfo_v1_ptsz, false},
+    {"cuStreamGetCaptureInfo_v2", "cuStreamGetCaptureInfo_v2",
+     (cushim_fn)cushim_cuStreamGetCaptureInfo_v2, false},
+    {"cuStreamGetCaptureInfo_v2_ptsz", "cuStreamGetCaptureInfo_v2",
+     (cushim_fn)cushim_cuStreamGetCaptureInfo_v2_ptsz, false},
+    {"cuStreamUpdateCaptureDependencies", "cuStreamUpdateCaptureDependencies_v1",
+     (cushim_fn)cushim_cuStreamUpdateCaptureDependencies_v1, false},
+    {"cuStreamUpdateCaptureDependencies_ptsz", "cuStreamUpdateCaptureDependencies_v1",
+     (cushim_fn)cushim_cuStreamUpdateCaptureDependencies_v1_ptsz, false},
+    {"cuStreamWaitValue32", "cuStreamWaitValue32_v1", (cushim_fn)cushim_cuStreamWaitValue32_v1,
+     false},
+    {"cuStreamWaitValue32_ptsz", "cuStreamWaitValue32_v1",
+     (cushim_fn)cushim_cuStreamWaitValue32_v1_ptsz, false},
+    {"cuStreamWaitValue64", "cuStreamWaitValue64_v1", (cushim_fn)cushim_cuStreamWaitValue64_v1,
+     false},
+    {"cuStreamWaitValue64_ptsz", "cuStreamWaitValue64_v1",
+     (cushim_fn)cushim_cuStreamWaitValue64_v1_ptsz, false},
+    {"cuStreamWriteValue32", "cuStreamWriteValue32_v1", (cushim_fn)cushim_cuStreamWriteValue32_v1,
+     false},
+    {"cuStreamWriteValue32_ptsz", "cuStreamWriteValue32_v1",
+     (cushim_fn)cushim_cuStreamWriteValue32_v1_ptsz, false},
+    {"cuStreamWriteValue64", "cuStreamWriteValue64_v1", (cushim_fn)cushim_cuStreamWriteValue64_v1,
+     false},
+    {"cuStreamWriteValue64_ptsz", "cuStreamWriteValue64_v1",
+     (cushim_fn)cushim_cuStreamWriteValue64_v1_ptsz, false},
+    {"cuTexRefSetAddress2D_v2", "cuTexRefSetAddress2D_v2",
+     (cushim_fn)cushim_cuTexRefSetAddress2D_v2, false},
+};
+
+static const cushim_succession succession_table[SHIMMED_FUNCTIONS] = {
+    [ID_cuDeviceGetUuid_v2] = {.since = 11040, .has_older = true, .older = ID_cuDeviceGetUuid},
+    [ID_cuDeviceGetHostAtomicCapabilities] = {.since = 13000},
+    [ID_cuDevicePrimaryCtxRelease_v2] =
+        {.since = 11000, .has_older = true, .older = ID_cuDevicePrimaryCtxRelease},
+    [ID_cuDevicePrimaryCtxSetFlags_v2] =
+        {.since = 11000, .has_older = true, .older = ID_cuDevicePrimaryCtxSetFlags},
+    [ID_cuDevicePrimaryCtxReset_v2] =
+        {.since = 11000, .has_older = true, .older = ID_cuDevicePrimaryCtxReset},
+    [ID_cuCtxCreate_v4] = {.since = 12050, .has_older = true, .older = ID_cuCtxCreate_v3},
+    [ID_cuCtxDestroy_v2] = {.since = 4000, .has_older = true, .older = ID_cuCtxDestroy},
+    [ID_cuCtxPushCurrent_v2] = {.since = 4000, .has_older = true, .older = ID_cuCtxPushCurrent},
+    [ID_cuCtxPopCurrent_v2] = {.since = 4000, .has_older = true, .older = ID_cuCtxPopCurrent},
+    [ID_cuCtxGetDevice_v2] = {.since = 13000, .has_older = true, .older = ID_cuCtxGetDevice},
+    [ID_cuCtxSetFlags] = {.since = 12010},
+    [ID_cuCtxSynchronize_v2] = {.since = 13000, .has_older = true, .older = ID_cuCtxSynchronize},
+    [ID_cuCtxRecordEvent] = {.since = 12050},
+    [ID_cuCtxWaitEvent] = {.since = 12050},
+    [ID_cuModuleGetFunctionCount] = {.since = 12040},
+    [ID_cuModuleEnumerateFunctions] = {.since = 12040},
+    [ID_cuLinkCreate_v2] = {.since = 6050, .has_older = true, .older = ID_cuLinkCreate},
+    [ID_cuLinkAddData_v2] = {.since = 6050, .has_older = true, .older = ID_cuLinkAddData},
+    [ID_cuLinkAddFile_v2] = {.since = 6050, .has_older = true, .older = ID_cuLinkAddFile},
+    [ID_cuLibraryGetKernelCount] = {.since = 12040},
+    [ID_cuLibraryEnumerateKernels] = {.since = 12040},
+    [ID_cuKernelGetLibrary] = {.since = 12050},
+    [ID_cuKernelGetName] = {.since = 12030},
+    [ID_cuKernelGetParamInfo] = {.since = 12040},
+    [ID_cuDeviceRegisterAsyncNotification] = {.since = 12040},
+    [ID_cuDeviceUnregisterAsyncNotification] = {.since = 12040},
+    [ID_cuIpcOpenMemHandle_v2] = {.since = 11000, .has_older = true, .older =
+                                  ID_cuIpcOpenMemHandle},
+    [ID_cuMemHostRegister_v2] = {.since = 6050, .has_older = true, .older = ID_cuMemHostRegister},
+    [ID_cuMemcpyBatchAsync_v2] = {.since = 13000, .has_older = true, .older =
+                                  ID_cuMemcpyBatchAsync},
+    [ID_cuMemcpyBatchAsync_v2_ptsz] =
+        {.since = 13000, .has_older = true, .older = ID_cuMemcpyBatchAsync_ptsz},
+    [ID_cuMemcpy3DBatchAsync_v2] = {.since = 13000, .has_older = true, .older =
+                                    ID_cuMemcpy3DBatchAsync},
+    [ID_cuMemcpy3DBatchAsync_v2_ptsz] =
+        {.since = 13000, .has_older = true, .older = ID_cuMemcpy3DBatchAsync_ptsz},
+    [ID_cuMemBatchDecompressAsync] = {.since = 12060},
+    [ID_cuMemBatchDecompressAsync_ptsz] = {.since = 12060},
+    [ID_cuMemGetDefaultMemPool] = {.since = 13000},
+    [ID_cuMemGetMemPool] = {.since = 13000},
+    [ID_cuMemSetMemPool] = {.since = 13000},
+    [ID_cuMulticastCreate] = {.since = 12010},
+    [ID_cuMulticastAddDevice] = {.since = 12010},
+    [ID_cuMulticastBindMem] = {.since = 12010},
+    [ID_cuMulticastBindAddr] = {.since = 12010},
+    [ID_cuMulticastUnbind] = {.since = 12010},
+    [ID_cuMulticastGetGranularity] = {.since = 12010},
+    [ID_cuMemPrefetchAsync_v2] = {.since = 12020, .has_older = true, .older =
+                                  ID_cuMemPrefetchAsync},
+    [ID_cuMemPrefetchAsync_v2_ptsz] =
+        {.since = 12020, .has_older = true, .older = ID_cuMemPrefetchAsync_ptsz},
+    [ID_cuMemAdvise_v2] = {.since = 12020, .has_older = true, .older = ID_cuMemAdvise},
+    [ID_cuMemPrefetchBatchAsync] = {.since = 13000},
+    [ID_cuMemPrefetchBatchAsync_ptsz] = {.since = 13000},
+    [ID_cuMemDiscardBatchAsync] = {.since = 13000},
+    [ID_cuMemDiscardBatchAsync_ptsz] = {.since = 13000},
+    [ID_cuMemDiscardAndPrefetchBatchAsync] = {.since = 13000},
+    [ID_cuMemDiscardAndPrefetchBatchAsync_ptsz] = {.since = 13000},
+    [ID_cuStreamGetDevice] = {.since = 12080},
+    [ID_cuStreamGetDevice_ptsz] = {.since = 12080},
+    [ID_cuStreamGetCtx_v2] = {.since = 12050, .has_older = true, .older = ID_cuStreamGetCtx},
+    [ID_cuStreamGetCtx_v2_ptsz] = {.since = 12050, .has_older = true, .older =
+                                   ID_cuStreamGetCtx_ptsz},
+    [ID_cuStreamBeginCapture_v2] = {.since = 10010, .has_older = true, .older =
+                                    ID_cuStreamBeginCapture},
+    [ID_cuStreamBeginCapture_v2_ptsz] =
+        {.since = 10010, .has_older = true, .older = ID_cuStreamBeginCapture_ptsz},
+    [ID_cuStreamBeginCaptureToGraph] = {.since = 12030},
+    [ID_cuStreamBeginCaptureToGraph_ptsz] = {.since = 12030},
+    [ID_cuStreamGetCaptureInfo_v3] = {.since = 12030, .has_older = true, .older =
+                                      ID_cuStreamGetCaptureInfo_v2},
+    [ID_cuStreamGetCaptureInfo_v3_ptsz] =
+        {.since = 12030, .has_older = true, .older = ID_cuStreamGetCaptureInfo_v2_ptsz},
+    [ID_cuStreamUpdateCaptureDependencies_v2] =
+        {.since = 12030, .has_older = true, .older = ID_cuStreamUpdateCaptureDependencies},
+    [ID_cuStreamUpdateCaptureDependencies_v2_ptsz] =
+        {.since = 12030, .has_older = true, .older = ID_cuStreamUpdateCaptureDependencies_ptsz},
+    [ID_cuStreamDestroy_v2] = {.since = 4000, .has_older = true, .older = ID_cuStreamDestroy},
+    [ID_cuEventDestroy_v2] = {.since = 4000, .has_older = true, .older = ID_cuEventDestroy},
+    [ID_cuEventElapsedTime_v2] = {.since = 12080, .has_older = true, .older = ID_cuEventElapsedTime,
+                                  .falls_back = true},
+    [ID_cuStreamWaitValue32_v2] = {.since = 11070, .has_older = true, .older =
+                                   ID_cuStreamWaitValue32},
+    [ID_cuStreamWaitValue32_v2_ptsz] =
+        {.since = 11070, .has_older = true, .older = ID_cuStreamWaitValue32_ptsz},
+    [ID_cuStreamWaitValue64_v2] = {.since = 11070, .has_older = true, .older =
+                                   ID_cuStreamWaitValue64},
+    [ID_cuStreamWaitValue64_v2_ptsz] =
+        {.since = 11070, .has_older = true, .older = ID_cuStreamWaitValue64_ptsz},
+    [ID_cuStreamWriteValue32_v2] = {.since = 11070, .has_older = true, .older =
+                                    ID_cuStreamWriteValue32},
+    [ID_cuStreamWriteValue32_v2_ptsz] =
+        {.since = 11070, .has_older = true, .older = ID_cuStreamWriteValue32_ptsz},
+    [ID_cuStreamWriteValue64_v2] = {.since = 11070, .has_older = true, .older =
+                                    ID_cuStreamWriteValue64},
+    [ID_cuStreamWriteValue64_v2_ptsz] =
+        {.since = 11070, .has_older = true, .older = ID_cuStreamWriteValue64_ptsz},
+    [ID_cuStreamBatchMemOp_v2] = {.since = 11070, .has_older = true, .older =
+                                  ID_cuStreamBatchMemOp},
+    [ID_cuStreamBatchMemOp_v2_ptsz] =
+        {.since = 11070, .has_older = true, .older = ID_cuStreamBatchMemOp_ptsz},
+    [ID_cuFuncGetName] = {.since = 12030},
+    [ID_cuFuncGetParamInfo] = {.since = 12040},
+    [ID_cuFuncIsLoaded] = {.since = 12040},
+    [ID_cuFuncLoad] = {.since = 12040},
+    [ID_cuGraphAddKernelNode_v2] = {.since = 12000, .has_older = true, .older =
+                                    ID_cuGraphAddKernelNode},
+    [ID_cuGraphKernelNodeGetParams_v2] =
+        {.since = 12000, .has_older = true, .older = ID_cuGraphKernelNodeGetParams},
+    [ID_cuGraphKernelNodeSetParams_v2] =
+        {.since = 12000, .has_older = true, .older = ID_cuGraphKernelNodeSetParams},
+    [ID_cuGraphGetEdges_v2] = {.since = 12030, .has_older = true, .older = ID_cuGraphGetEdges},
+    [ID_cuGraphNodeGetDependencies_v2] =
+        {.since = 12030, .has_older = true, .older = ID_cuGraphNodeGetDependencies},
+    [ID_cuGraphNodeGetDependentNodes_v2] =
+        {.since = 12030, .has_older = true, .older = ID_cuGraphNodeGetDependentNodes},
+    [ID_cuGraphAddDependencies_v2] = {.since = 12030, .has_older = true, .older =
+                                      ID_cuGraphAddDependencies},
+    [ID_cuGraphRemoveDependencies_v2] =
+        {.since = 12030, .has_older = true, .older = ID_cuGraphRemoveDependencies},
+    [ID_cuGraphExecKernelNodeSetParams_v2] =
+        {.since = 12000, .has_older = true, .older = ID_cuGraphExecKernelNodeSetParams},
+    [ID_cuGraphExecUpdate_v2] = {.since = 12000, .has_older = true, .older = ID_cuGraphExecUpdate},
+    [ID_cuGraphAddNode_v2] = {.since = 12030, .has_older = true, .older = ID_cuGraphAddNode},
+    [ID_cuGraphNodeSetParams] = {.since = 12020},
+    [ID_cuGraphExecNodeSetParams] = {.since = 12020},
+    [ID_cuGraphConditionalHandleCreate] = {.since = 12030},
+    [ID_cuTexRefSetAddress2D_v3] = {.since = 4010, .has_older = true, .older =
+                                    ID_cuTexRefSetAddress2D_v2},
+    [ID_cuTensorMapEncodeIm2colWide] = {.since = 12080},
+    [ID_cuDeviceGetP2PAtomicCapabilities] = {.since = 13000},
+    [ID_cuGraphicsResourceSetMapFlags_v2] =
+        {.since = 6050, .has_older = true, .older = ID_cuGraphicsResourceSetMapFlags},
+    [ID_cuGetProcAddress_v2] = {.since = 12000, .has_older = true, .older = ID_cuGetProcAddress},
+    [ID_cuCoredumpGetAttribute] = {.since = 12010},
+    [ID_cuCoredumpGetAttributeGlobal] = {.since = 12010},
+    [ID_cuCoredumpSetAttribute] = {.since = 12010},
+    [ID_cuCoredumpSetAttributeGlobal] = {.since = 12010},
+    [ID_cuGreenCtxCreate] = {.since = 12040},
+    [ID_cuGreenCtxDestroy] = {.since = 12040},
+    [ID_cuCtxFromGreenCtx] = {.since = 12040},
+    [ID_cuDeviceGetDevResource] = {.since = 12040},
+    [ID_cuCtxGetDevResource] = {.since = 12040},
+    [ID_cuGreenCtxGetDevResource] = {.since = 12040},
+    [ID_cuDevSmResourceSplitByCount] = {.since = 12040},
+    [ID_cuDevResourceGenerateDesc] = {.since = 12040},
+    [ID_cuGreenCtxRecordEvent] = {.since = 12040},
+    [ID_cuGreenCtxWaitEvent] = {.since = 12040},
+    [ID_cuStreamGetGreenCtx] = {.since = 12040},
+    [ID_cuGreenCtxStreamCreate] = {.since = 12050},
+    [ID_cuGreenCtxGetId] = {.since = 12090},
+    [ID_cuLogsRegisterCallback] = {.since = 12090},
+    [ID_cuLogsUnregisterCallback] = {.since = 12090},
+    [ID_cuLogsCurrent] = {.since = 12090},
+    [ID_cuLogsDumpToFile] = {.since = 12090},
+    [ID_cuLogsDumpToMemory] = {.since = 12090},
+    [ID_cuCheckpointProcessGetRestoreThreadId] = {.since = 12080},
+    [ID_cuCheckpointProcessGetState] = {.since = 12080},
+    [ID_cuCheckpointProcessLock] = {.since = 12080},
+    [ID_cuCheckpointProcessCheckpoint] = {.since = 12080},
+    [ID_cuCheckpointProcessRestore] = {.since = 12080},
+    [ID_cuCheckpointProcessUnlock] = {.since = 12080},
+    [ID_cuCtxCreate_v3] = {.since = 11040, .has_older = true, .older = ID_cuCtxCreate_v2},
+    [ID_cuGraphAddNode] = {.since = 12020},
+    [ID_cuMemcpy3DBatchAsync] = {.since = 12080},
+    [ID_cuMemcpy3DBatchAsync_ptsz] = {.since = 12080},
+    [ID_cuMemcpyBatchAsync] = {.since = 12080},
+    [ID_cuMemcpyBatchAsync_ptsz] = {.since = 12080},
+    [ID_cuStreamGetCaptureInfo_v2] = {.since = 11030, .has_older = true, .older =
+                                      ID_cuStreamGetCaptureInfo},
+    [ID_cuStreamGetCaptureInfo_v2_ptsz] =
+        {.since = 11030, .has_older = true, .older = ID_cuStreamGetCaptureInfo_ptsz},
 };
 
 static _Atomic(cushim_fn) function_addresses[SHIMMED_FUNCTIONS];
@@ -3632,6 +4189,8 @@ static cushim_library this_library = {
     .functions = function_table,
     .addresses = function_addresses,
     .function_count = SHIMMED_FUNCTIONS,
+    .versions = &(const cushim_versions){.prefix = "cushim_", .functions = succession_table,
+                                         .oldest = 12000},
     .probe = "cuDriverGetVersion",
     .driver = &the_driver,
 };
@@ -4495,6 +5054,13 @@ static cushim_site cuLogsRegisterCallback_site = {
     .callback = &CUlogsCallback_callback,
     .lifetime = CUSHIM_LIFETIME_REGISTERED,
     .unregister = end_cuLogsRegisterCallback,
+};
+
+static cushim_site cuGraphAddNode_site = {
+    .library = &this_library,
+    .call = "cuGraphAddNode_v1",
+    .callback = &CUhostFn_callback,
+    .lifetime = CUSHIM_LIFETIME_GRAPH,
 };
 
 CUSHIM_COLD static CUresult first_cuGetErrorString(CUresult error, const char **pStr)
@@ -19563,6 +20129,1805 @@ CUSHIM_COLD static CUresult first_cuCheckpointProcessUnlock(int pid, CUcheckpoin
 CUresult cushim_cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs *args)
 {
     return SLOT(cuCheckpointProcessUnlock)(pid, args);
+}
+
+CUSHIM_COLD static CUresult first_cuCtxCreate_v2(CUcontext *pctx, unsigned int flags, CUdevice dev)
+{
+    cushim_call call;
+    type_cuCtxCreate_v2 *real = (type_cuCtxCreate_v2 *)cushim_call_begin(
+        &call, &this_library, ID_cuCtxCreate_v2);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuCtxCreate_v2 = real;
+    CUresult status = real(pctx, flags, dev);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuCtxCreate_v2_owned(CUcontext *pctx, unsigned int flags, CUdevice dev,
+                                     cushim_ref *ref)
+{
+    cushim_create tracking = {
+        .kind = &context_kind,
+        .call = "cuCtxCreate_v2",
+        .ref = ref,
+    };
+    if (!cushim_create_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuCtxCreate_v2)(pctx, flags, dev);
+    if (status == this_library.codes.ok && pctx) {
+        tracking.value = (uintptr_t)*pctx;
+    }
+    cushim_create_end(&tracking, status);
+    return status;
+}
+
+CUresult cushim_cuCtxCreate_v2(CUcontext *pctx, unsigned int flags, CUdevice dev)
+{
+    return cushim_cuCtxCreate_v2_owned(pctx, flags, dev, NULL);
+}
+
+CUSHIM_COLD static CUresult first_cuCtxCreate_v3(CUcontext *pctx, CUexecAffinityParam *paramsArray,
+                                                 int numParams, unsigned int flags, CUdevice dev)
+{
+    cushim_call call;
+    type_cuCtxCreate_v3 *real = (type_cuCtxCreate_v3 *)cushim_call_begin(
+        &call, &this_library, ID_cuCtxCreate_v3);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuCtxCreate_v3 = real;
+    CUresult status = real(pctx, paramsArray, numParams, flags, dev);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuCtxCreate_v3_owned(CUcontext *pctx, CUexecAffinityParam *paramsArray,
+                                     int numParams, unsigned int flags, CUdevice dev,
+                                     cushim_ref *ref)
+{
+    cushim_create tracking = {
+        .kind = &context_kind,
+        .call = "cuCtxCreate_v3",
+        .ref = ref,
+    };
+    if (!cushim_create_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuCtxCreate_v3)(pctx, paramsArray, numParams, flags, dev);
+    if (status == this_library.codes.ok && pctx) {
+        tracking.value = (uintptr_t)*pctx;
+    }
+    cushim_create_end(&tracking, status);
+    return status;
+}
+
+CUresult cushim_cuCtxCreate_v3(CUcontext *pctx, CUexecAffinityParam *paramsArray, int numParams,
+                               unsigned int flags, CUdevice dev)
+{
+    return cushim_cuCtxCreate_v3_owned(pctx, paramsArray, numParams, flags, dev, NULL);
+}
+
+CUSHIM_COLD static CUresult first_cuCtxDestroy(CUcontext ctx)
+{
+    cushim_call call;
+    type_cuCtxDestroy *real = (type_cuCtxDestroy *)cushim_call_begin(
+        &call, &this_library, ID_cuCtxDestroy);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuCtxDestroy = real;
+    CUresult status = real(ctx);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuCtxDestroy_v1(CUcontext ctx)
+{
+    cushim_destroy tracking = {
+        .kind = &context_kind,
+        .call = "cuCtxDestroy_v1",
+        .value = (uintptr_t)ctx,
+        .count = 1,
+    };
+    if (!cushim_destroy_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuCtxDestroy)(ctx);
+    cushim_destroy_end(&tracking, status);
+    return status;
+}
+
+CUSHIM_COLD static CUresult first_cuCtxPopCurrent(CUcontext *pctx)
+{
+    cushim_call call;
+    type_cuCtxPopCurrent *real = (type_cuCtxPopCurrent *)cushim_call_begin(
+        &call, &this_library, ID_cuCtxPopCurrent);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuCtxPopCurrent = real;
+    CUresult status = real(pctx);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuCtxPopCurrent_v1(CUcontext *pctx)
+{
+    return SLOT(cuCtxPopCurrent)(pctx);
+}
+
+CUSHIM_COLD static CUresult first_cuCtxPushCurrent(CUcontext ctx)
+{
+    cushim_call call;
+    type_cuCtxPushCurrent *real = (type_cuCtxPushCurrent *)cushim_call_begin(
+        &call, &this_library, ID_cuCtxPushCurrent);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuCtxPushCurrent = real;
+    else if (cushim_check_refuses(&call, &context_kind, "ctx", (uintptr_t)ctx))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(ctx);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuCtxPushCurrent_v1(CUcontext ctx)
+{
+    return SLOT(cuCtxPushCurrent)(ctx);
+}
+
+CUSHIM_COLD static CUresult first_cuDeviceGetUuid(CUuuid *uuid, CUdevice dev)
+{
+    cushim_call call;
+    type_cuDeviceGetUuid *real = (type_cuDeviceGetUuid *)cushim_call_begin(
+        &call, &this_library, ID_cuDeviceGetUuid);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuDeviceGetUuid = real;
+    CUresult status = real(uuid, dev);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuDeviceGetUuid_v1(CUuuid *uuid, CUdevice dev)
+{
+    return SLOT(cuDeviceGetUuid)(uuid, dev);
+}
+
+/* Its name when it is built from a header in which it is the current version. */
+CUresult cushim_cuDeviceGetUuid(CUuuid *uuid, CUdevice dev)
+{
+    return cushim_cuDeviceGetUuid_v1(uuid, dev);
+}
+
+CUSHIM_COLD static CUresult first_cuDevicePrimaryCtxRelease(CUdevice dev)
+{
+    cushim_call call;
+    type_cuDevicePrimaryCtxRelease *real =
+        (type_cuDevicePrimaryCtxRelease *)cushim_call_begin(
+            &call, &this_library, ID_cuDevicePrimaryCtxRelease);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuDevicePrimaryCtxRelease = real;
+    CUresult status = real(dev);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuDevicePrimaryCtxRelease_v1(CUdevice dev)
+{
+    cushim_destroy tracking = {
+        .kind = &primary_context_kind,
+        .call = "cuDevicePrimaryCtxRelease_v1",
+        .value = dev,
+        .count = 1,
+    };
+    if (!cushim_destroy_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuDevicePrimaryCtxRelease)(dev);
+    cushim_destroy_end(&tracking, status);
+    return status;
+}
+
+CUSHIM_COLD static CUresult first_cuDevicePrimaryCtxReset(CUdevice dev)
+{
+    cushim_call call;
+    type_cuDevicePrimaryCtxReset *real =
+        (type_cuDevicePrimaryCtxReset *)cushim_call_begin(
+            &call, &this_library, ID_cuDevicePrimaryCtxReset);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuDevicePrimaryCtxReset = real;
+    CUresult status = real(dev);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuDevicePrimaryCtxReset_v1(CUdevice dev)
+{
+    cushim_destroy tracking = {
+        .kind = &primary_context_kind,
+        .call = "cuDevicePrimaryCtxReset_v1",
+        .effect = CUSHIM_EFFECT_RESET,
+        .value = dev,
+        .count = 1,
+    };
+    if (!cushim_destroy_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuDevicePrimaryCtxReset)(dev);
+    cushim_destroy_end(&tracking, status);
+    return status;
+}
+
+CUSHIM_COLD static CUresult first_cuDevicePrimaryCtxSetFlags(CUdevice dev, unsigned int flags)
+{
+    cushim_call call;
+    type_cuDevicePrimaryCtxSetFlags *real =
+        (type_cuDevicePrimaryCtxSetFlags *)cushim_call_begin(
+            &call, &this_library, ID_cuDevicePrimaryCtxSetFlags);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuDevicePrimaryCtxSetFlags = real;
+    CUresult status = real(dev, flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuDevicePrimaryCtxSetFlags_v1(CUdevice dev, unsigned int flags)
+{
+    return SLOT(cuDevicePrimaryCtxSetFlags)(dev, flags);
+}
+
+CUSHIM_COLD static CUresult first_cuEventDestroy(CUevent hEvent)
+{
+    cushim_call call;
+    type_cuEventDestroy *real = (type_cuEventDestroy *)cushim_call_begin(
+        &call, &this_library, ID_cuEventDestroy);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuEventDestroy = real;
+    CUresult status = real(hEvent);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuEventDestroy_v1(CUevent hEvent)
+{
+    cushim_destroy tracking = {
+        .kind = &event_kind,
+        .call = "cuEventDestroy_v1",
+        .value = (uintptr_t)hEvent,
+        .count = 1,
+    };
+    if (!cushim_destroy_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuEventDestroy)(hEvent);
+    cushim_destroy_end(&tracking, status);
+    return status;
+}
+
+CUSHIM_COLD static CUresult first_cuEventElapsedTime(float *pMilliseconds, CUevent hStart,
+                                                     CUevent hEnd)
+{
+    cushim_call call;
+    type_cuEventElapsedTime *real = (type_cuEventElapsedTime *)cushim_call_begin(
+        &call, &this_library, ID_cuEventElapsedTime);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuEventElapsedTime = real;
+    else if (cushim_check_refuses(&call, &event_kind, "hStart", (uintptr_t)hStart))
+        return status_of(cushim_last_library_status());
+    else if (cushim_check_refuses(&call, &event_kind, "hEnd", (uintptr_t)hEnd))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(pMilliseconds, hStart, hEnd);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuEventElapsedTime_v1(float *pMilliseconds, CUevent hStart, CUevent hEnd)
+{
+    return SLOT(cuEventElapsedTime)(pMilliseconds, hStart, hEnd);
+}
+
+/* Its name when it is built from a header in which it is the current version. */
+CUresult cushim_cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd)
+{
+    return cushim_cuEventElapsedTime_v1(pMilliseconds, hStart, hEnd);
+}
+
+CUSHIM_COLD static CUresult first_cuGetProcAddress(const char *symbol, void **pfn, int cudaVersion,
+                                                   cuuint64_t flags)
+{
+    cushim_call call;
+    type_cuGetProcAddress *real = (type_cuGetProcAddress *)cushim_call_begin(
+        &call, &this_library, ID_cuGetProcAddress);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGetProcAddress = real;
+    CUresult status = real(symbol, pfn, cudaVersion, flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGetProcAddress_v1(const char *symbol, void **pfn, int cudaVersion,
+                                    cuuint64_t flags)
+{
+    CUresult status = SLOT(cuGetProcAddress)(symbol, pfn, cudaVersion, flags);
+    if (status == this_library.codes.ok && pfn)
+        *pfn = cushim_library_redirect(&this_library, *pfn);
+    return status;
+}
+
+CUSHIM_COLD static CUresult first_cuGraphAddDependencies(
+    CUgraph hGraph, const CUgraphNode *from, const CUgraphNode *to, size_t numDependencies)
+{
+    cushim_call call;
+    type_cuGraphAddDependencies *real =
+        (type_cuGraphAddDependencies *)cushim_call_begin(
+            &call, &this_library, ID_cuGraphAddDependencies);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGraphAddDependencies = real;
+    else if (cushim_check_refuses(&call, &graph_kind, "hGraph", (uintptr_t)hGraph))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(hGraph, from, to, numDependencies);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGraphAddDependencies_v1(CUgraph hGraph, const CUgraphNode *from,
+                                          const CUgraphNode *to, size_t numDependencies)
+{
+    return SLOT(cuGraphAddDependencies)(hGraph, from, to, numDependencies);
+}
+
+/* Its name when it is built from a header in which it is the current version. */
+CUresult cushim_cuGraphAddDependencies(CUgraph hGraph, const CUgraphNode *from,
+                                       const CUgraphNode *to, size_t numDependencies)
+{
+    return cushim_cuGraphAddDependencies_v1(hGraph, from, to, numDependencies);
+}
+
+CUSHIM_COLD static CUresult first_cuGraphAddKernelNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                                       const CUgraphNode *dependencies,
+                                                       size_t numDependencies,
+                                                       const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
+{
+    cushim_call call;
+    type_cuGraphAddKernelNode *real =
+        (type_cuGraphAddKernelNode *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuGraphAddKernelNode);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGraphAddKernelNode = real;
+    else if (cushim_check_refuses(&call, &graph_kind, "hGraph", (uintptr_t)hGraph))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGraphAddKernelNode_v1(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                        const CUgraphNode *dependencies, size_t numDependencies,
+                                        const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
+{
+    return SLOT(cuGraphAddKernelNode)(phGraphNode, hGraph, dependencies, numDependencies,
+                                      nodeParams);
+}
+
+CUSHIM_COLD static CUresult first_cuGraphAddNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                                 const CUgraphNode *dependencies,
+                                                 size_t numDependencies,
+                                                 CUgraphNodeParams *nodeParams)
+{
+    cushim_call call;
+    type_cuGraphAddNode *real = (type_cuGraphAddNode *)cushim_call_begin(
+        &call, &this_library, ID_cuGraphAddNode);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGraphAddNode = real;
+    else if (cushim_check_refuses(&call, &graph_kind, "hGraph", (uintptr_t)hGraph))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+    if (call.checked && status == this_library.codes.ok && nodeParams
+        && nodeParams->type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
+        cushim_check_hidden_loan(&graph_kind);
+    if (call.checked && status == this_library.codes.ok && nodeParams
+        && nodeParams->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+        cushim_check_hidden_loan(&device_kind);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGraphAddNode_v1(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                  const CUgraphNode *dependencies, size_t numDependencies,
+                                  CUgraphNodeParams *nodeParams)
+{
+    if (!(nodeParams && nodeParams->graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE
+          && nodeParams->type == CU_GRAPH_NODE_TYPE_GRAPH)) {
+        return SLOT(cuGraphAddNode)(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+    }
+    cushim_destroy tracking = {
+        .kind = &graph_kind,
+        .call = "cuGraphAddNode_v1",
+        .effect = CUSHIM_EFFECT_TRANSFER,
+        .value = (uintptr_t)nodeParams->graph.graph,
+        .count = 1,
+    };
+    if (!cushim_destroy_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuGraphAddNode)(phGraphNode, hGraph, dependencies, numDependencies,
+                                           nodeParams);
+    cushim_destroy_end(&tracking, status);
+    return status;
+}
+
+CUresult cushim_cuGraphAddNode_v1_closure(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                          const CUgraphNode *dependencies, size_t numDependencies,
+                                          CUgraphNodeParams *nodeParams, cushim_client *client,
+                                          cushim_drop_fn drop, cushim_ref *ref)
+{
+    if (!(nodeParams
+          && nodeParams->type == CU_GRAPH_NODE_TYPE_HOST)) { /* no callback, so no data to consume */
+        if (ref)
+            *ref = 0;
+        return cushim_cuGraphAddNode_v1(phGraphNode, hGraph, dependencies, numDependencies,
+                                        nodeParams);
+    }
+    cushim_closure tracking = {
+        .function = (cushim_fn)nodeParams->host.fn,
+        .data = nodeParams->host.userData,
+        .client = client,
+        .drop = drop,
+        .ref = ref,
+        .site = &cuGraphAddNode_site,
+        .graph = (uintptr_t)hGraph,
+        .graph_kind = &graph_kind,
+    };
+    if (!cushim_closure_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUgraphNodeParams copy = *nodeParams;
+    if (tracking.token) {
+        copy.host.fn = trampoline_CUhostFn;
+        copy.host.userData = tracking.token;
+        nodeParams = &copy;
+    }
+    CUresult status = cushim_cuGraphAddNode_v1(phGraphNode, hGraph, dependencies, numDependencies,
+                                               nodeParams);
+    if (status == this_library.codes.ok && phGraphNode)
+        tracking.node = (uintptr_t)*phGraphNode;
+    cushim_closure_end(&tracking, status);
+    return status;
+}
+
+/* Its name when it is built from a header in which it is the current version. */
+CUresult cushim_cuGraphAddNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                               const CUgraphNode *dependencies, size_t numDependencies,
+                               CUgraphNodeParams *nodeParams)
+{
+    return cushim_cuGraphAddNode_v1(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+}
+
+CUresult cushim_cuGraphAddNode_closure(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                       const CUgraphNode *dependencies, size_t numDependencies,
+                                       CUgraphNodeParams *nodeParams, cushim_client *client,
+                                       cushim_drop_fn drop, cushim_ref *ref)
+{
+    return cushim_cuGraphAddNode_v1_closure(phGraphNode, hGraph, dependencies, numDependencies,
+                                            nodeParams, client, drop, ref);
+}
+
+CUSHIM_COLD static CUresult first_cuGraphExecKernelNodeSetParams(
+    CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
+{
+    cushim_call call;
+    type_cuGraphExecKernelNodeSetParams *real =
+        (type_cuGraphExecKernelNodeSetParams *)cushim_call_begin(
+            &call, &this_library, ID_cuGraphExecKernelNodeSetParams);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGraphExecKernelNodeSetParams = real;
+    else if (cushim_check_refuses(&call, &graph_exec_kind, "hGraphExec", (uintptr_t)hGraphExec))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(hGraphExec, hNode, nodeParams);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGraphExecKernelNodeSetParams_v1(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                  const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
+{
+    return SLOT(cuGraphExecKernelNodeSetParams)(hGraphExec, hNode, nodeParams);
+}
+
+CUSHIM_COLD static CUresult first_cuGraphExecUpdate(CUgraphExec hGraphExec, CUgraph hGraph,
+                                                    CUgraphNode *hErrorNode_out,
+                                                    CUgraphExecUpdateResult *updateResult_out)
+{
+    cushim_call call;
+    type_cuGraphExecUpdate *real = (type_cuGraphExecUpdate *)cushim_call_begin(
+        &call, &this_library, ID_cuGraphExecUpdate);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGraphExecUpdate = real;
+    else if (cushim_check_refuses(&call, &graph_exec_kind, "hGraphExec", (uintptr_t)hGraphExec))
+        return status_of(cushim_last_library_status());
+    else if (cushim_check_refuses(&call, &graph_kind, "hGraph", (uintptr_t)hGraph))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(hGraphExec, hGraph, hErrorNode_out, updateResult_out);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGraphExecUpdate_v1(CUgraphExec hGraphExec, CUgraph hGraph,
+                                     CUgraphNode *hErrorNode_out,
+                                     CUgraphExecUpdateResult *updateResult_out)
+{
+    return SLOT(cuGraphExecUpdate)(hGraphExec, hGraph, hErrorNode_out, updateResult_out);
+}
+
+CUSHIM_COLD static CUresult first_cuGraphGetEdges(CUgraph hGraph, CUgraphNode *from,
+                                                  CUgraphNode *to, size_t *numEdges)
+{
+    cushim_call call;
+    type_cuGraphGetEdges *real = (type_cuGraphGetEdges *)cushim_call_begin(
+        &call, &this_library, ID_cuGraphGetEdges);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGraphGetEdges = real;
+    else if (cushim_check_refuses(&call, &graph_kind, "hGraph", (uintptr_t)hGraph))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(hGraph, from, to, numEdges);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGraphGetEdges_v1(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
+                                   size_t *numEdges)
+{
+    return SLOT(cuGraphGetEdges)(hGraph, from, to, numEdges);
+}
+
+/* Its name when it is built from a header in which it is the current version. */
+CUresult cushim_cuGraphGetEdges(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
+                                size_t *numEdges)
+{
+    return cushim_cuGraphGetEdges_v1(hGraph, from, to, numEdges);
+}
+
+CUSHIM_COLD static CUresult first_cuGraphInstantiate(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                                     CUgraphNode *phErrorNode, char *logBuffer,
+                                                     size_t bufferSize)
+{
+    cushim_call call;
+    type_cuGraphInstantiate *real = (type_cuGraphInstantiate *)cushim_call_begin(
+        &call, &this_library, ID_cuGraphInstantiate);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGraphInstantiate = real;
+    else if (cushim_check_refuses(&call, &graph_kind, "hGraph", (uintptr_t)hGraph))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(phGraphExec, hGraph, phErrorNode, logBuffer, bufferSize);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGraphInstantiate_v1_owned(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                            CUgraphNode *phErrorNode, char *logBuffer,
+                                            size_t bufferSize, cushim_ref *ref)
+{
+    cushim_create tracking = {
+        .kind = &graph_exec_kind,
+        .call = "cuGraphInstantiate_v1",
+        .ref = ref,
+    };
+    if (!cushim_create_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuGraphInstantiate)(phGraphExec, hGraph, phErrorNode, logBuffer,
+                                               bufferSize);
+    if (status == this_library.codes.ok && phGraphExec) {
+        tracking.value = (uintptr_t)*phGraphExec;
+    }
+    cushim_create_end(&tracking, status);
+    return status;
+}
+
+CUresult cushim_cuGraphInstantiate_v1(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                      CUgraphNode *phErrorNode, char *logBuffer, size_t bufferSize)
+{
+    return cushim_cuGraphInstantiate_v1_owned(phGraphExec, hGraph, phErrorNode, logBuffer,
+                                              bufferSize, NULL);
+}
+
+CUSHIM_COLD static CUresult first_cuGraphKernelNodeGetParams(
+    CUgraphNode hNode, CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
+{
+    cushim_call call;
+    type_cuGraphKernelNodeGetParams *real =
+        (type_cuGraphKernelNodeGetParams *)cushim_call_begin(
+            &call, &this_library, ID_cuGraphKernelNodeGetParams);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGraphKernelNodeGetParams = real;
+    CUresult status = real(hNode, nodeParams);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGraphKernelNodeGetParams_v1(CUgraphNode hNode,
+                                              CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
+{
+    return SLOT(cuGraphKernelNodeGetParams)(hNode, nodeParams);
+}
+
+CUSHIM_COLD static CUresult first_cuGraphKernelNodeSetParams(
+    CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
+{
+    cushim_call call;
+    type_cuGraphKernelNodeSetParams *real =
+        (type_cuGraphKernelNodeSetParams *)cushim_call_begin(
+            &call, &this_library, ID_cuGraphKernelNodeSetParams);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGraphKernelNodeSetParams = real;
+    CUresult status = real(hNode, nodeParams);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGraphKernelNodeSetParams_v1(CUgraphNode hNode,
+                                              const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
+{
+    return SLOT(cuGraphKernelNodeSetParams)(hNode, nodeParams);
+}
+
+CUSHIM_COLD static CUresult first_cuGraphNodeGetDependencies(
+    CUgraphNode hNode, CUgraphNode *dependencies, size_t *numDependencies)
+{
+    cushim_call call;
+    type_cuGraphNodeGetDependencies *real =
+        (type_cuGraphNodeGetDependencies *)cushim_call_begin(
+            &call, &this_library, ID_cuGraphNodeGetDependencies);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGraphNodeGetDependencies = real;
+    CUresult status = real(hNode, dependencies, numDependencies);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGraphNodeGetDependencies_v1(CUgraphNode hNode, CUgraphNode *dependencies,
+                                              size_t *numDependencies)
+{
+    return SLOT(cuGraphNodeGetDependencies)(hNode, dependencies, numDependencies);
+}
+
+/* Its name when it is built from a header in which it is the current version. */
+CUresult cushim_cuGraphNodeGetDependencies(CUgraphNode hNode, CUgraphNode *dependencies,
+                                           size_t *numDependencies)
+{
+    return cushim_cuGraphNodeGetDependencies_v1(hNode, dependencies, numDependencies);
+}
+
+CUSHIM_COLD static CUresult first_cuGraphNodeGetDependentNodes(
+    CUgraphNode hNode, CUgraphNode *dependentNodes, size_t *numDependentNodes)
+{
+    cushim_call call;
+    type_cuGraphNodeGetDependentNodes *real =
+        (type_cuGraphNodeGetDependentNodes *)cushim_call_begin(
+            &call, &this_library, ID_cuGraphNodeGetDependentNodes);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGraphNodeGetDependentNodes = real;
+    CUresult status = real(hNode, dependentNodes, numDependentNodes);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGraphNodeGetDependentNodes_v1(CUgraphNode hNode, CUgraphNode *dependentNodes,
+                                                size_t *numDependentNodes)
+{
+    return SLOT(cuGraphNodeGetDependentNodes)(hNode, dependentNodes, numDependentNodes);
+}
+
+/* Its name when it is built from a header in which it is the current version. */
+CUresult cushim_cuGraphNodeGetDependentNodes(CUgraphNode hNode, CUgraphNode *dependentNodes,
+                                             size_t *numDependentNodes)
+{
+    return cushim_cuGraphNodeGetDependentNodes_v1(hNode, dependentNodes, numDependentNodes);
+}
+
+CUSHIM_COLD static CUresult first_cuGraphRemoveDependencies(
+    CUgraph hGraph, const CUgraphNode *from, const CUgraphNode *to, size_t numDependencies)
+{
+    cushim_call call;
+    type_cuGraphRemoveDependencies *real =
+        (type_cuGraphRemoveDependencies *)cushim_call_begin(
+            &call, &this_library, ID_cuGraphRemoveDependencies);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGraphRemoveDependencies = real;
+    else if (cushim_check_refuses(&call, &graph_kind, "hGraph", (uintptr_t)hGraph))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(hGraph, from, to, numDependencies);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGraphRemoveDependencies_v1(CUgraph hGraph, const CUgraphNode *from,
+                                             const CUgraphNode *to, size_t numDependencies)
+{
+    return SLOT(cuGraphRemoveDependencies)(hGraph, from, to, numDependencies);
+}
+
+/* Its name when it is built from a header in which it is the current version. */
+CUresult cushim_cuGraphRemoveDependencies(CUgraph hGraph, const CUgraphNode *from,
+                                          const CUgraphNode *to, size_t numDependencies)
+{
+    return cushim_cuGraphRemoveDependencies_v1(hGraph, from, to, numDependencies);
+}
+
+CUSHIM_COLD static CUresult first_cuGraphicsResourceSetMapFlags(
+    CUgraphicsResource resource, unsigned int flags)
+{
+    cushim_call call;
+    type_cuGraphicsResourceSetMapFlags *real =
+        (type_cuGraphicsResourceSetMapFlags *)cushim_call_begin(
+            &call, &this_library, ID_cuGraphicsResourceSetMapFlags);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGraphicsResourceSetMapFlags = real;
+    CUresult status = real(resource, flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGraphicsResourceSetMapFlags_v1(CUgraphicsResource resource, unsigned int flags)
+{
+    return SLOT(cuGraphicsResourceSetMapFlags)(resource, flags);
+}
+
+CUSHIM_COLD static CUresult first_cuIpcOpenMemHandle(CUdeviceptr *pdptr, CUipcMemHandle handle,
+                                                     unsigned int Flags)
+{
+    cushim_call call;
+    type_cuIpcOpenMemHandle *real = (type_cuIpcOpenMemHandle *)cushim_call_begin(
+        &call, &this_library, ID_cuIpcOpenMemHandle);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuIpcOpenMemHandle = real;
+    CUresult status = real(pdptr, handle, Flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuIpcOpenMemHandle_v1_owned(CUdeviceptr *pdptr, CUipcMemHandle handle,
+                                            unsigned int Flags, cushim_ref *ref)
+{
+    cushim_create tracking = {
+        .kind = &ipc_kind,
+        .call = "cuIpcOpenMemHandle_v1",
+        .ref = ref,
+    };
+    if (!cushim_create_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuIpcOpenMemHandle)(pdptr, handle, Flags);
+    if (status == this_library.codes.ok && pdptr) {
+        tracking.value = *pdptr;
+    }
+    cushim_create_end(&tracking, status);
+    return status;
+}
+
+CUresult cushim_cuIpcOpenMemHandle_v1(CUdeviceptr *pdptr, CUipcMemHandle handle, unsigned int Flags)
+{
+    return cushim_cuIpcOpenMemHandle_v1_owned(pdptr, handle, Flags, NULL);
+}
+
+CUSHIM_COLD static CUresult first_cuLinkAddData(CUlinkState state, CUjitInputType type, void *data,
+                                                size_t size, const char *name,
+                                                unsigned int numOptions, CUjit_option *options,
+                                                void **optionValues)
+{
+    cushim_call call;
+    type_cuLinkAddData *real = (type_cuLinkAddData *)cushim_call_begin(
+        &call, &this_library, ID_cuLinkAddData);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuLinkAddData = real;
+    else if (cushim_check_refuses(&call, &link_state_kind, "state", (uintptr_t)state))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(state, type, data, size, name, numOptions, options, optionValues);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuLinkAddData_v1(CUlinkState state, CUjitInputType type, void *data, size_t size,
+                                 const char *name, unsigned int numOptions, CUjit_option *options,
+                                 void **optionValues)
+{
+    return SLOT(cuLinkAddData)(state, type, data, size, name, numOptions, options, optionValues);
+}
+
+CUSHIM_COLD static CUresult first_cuLinkAddFile(CUlinkState state, CUjitInputType type,
+                                                const char *path, unsigned int numOptions,
+                                                CUjit_option *options, void **optionValues)
+{
+    cushim_call call;
+    type_cuLinkAddFile *real = (type_cuLinkAddFile *)cushim_call_begin(
+        &call, &this_library, ID_cuLinkAddFile);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuLinkAddFile = real;
+    else if (cushim_check_refuses(&call, &link_state_kind, "state", (uintptr_t)state))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(state, type, path, numOptions, options, optionValues);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuLinkAddFile_v1(CUlinkState state, CUjitInputType type, const char *path,
+                                 unsigned int numOptions, CUjit_option *options,
+                                 void **optionValues)
+{
+    return SLOT(cuLinkAddFile)(state, type, path, numOptions, options, optionValues);
+}
+
+CUSHIM_COLD static CUresult first_cuLinkCreate(unsigned int numOptions, CUjit_option *options,
+                                               void **optionValues, CUlinkState *stateOut)
+{
+    cushim_call call;
+    type_cuLinkCreate *real = (type_cuLinkCreate *)cushim_call_begin(
+        &call, &this_library, ID_cuLinkCreate);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuLinkCreate = real;
+    CUresult status = real(numOptions, options, optionValues, stateOut);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuLinkCreate_v1_owned(unsigned int numOptions, CUjit_option *options,
+                                      void **optionValues, CUlinkState *stateOut, cushim_ref *ref)
+{
+    cushim_create tracking = {
+        .kind = &link_state_kind,
+        .call = "cuLinkCreate_v1",
+        .ref = ref,
+    };
+    if (!cushim_create_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuLinkCreate)(numOptions, options, optionValues, stateOut);
+    if (status == this_library.codes.ok && stateOut) {
+        tracking.value = (uintptr_t)*stateOut;
+    }
+    cushim_create_end(&tracking, status);
+    return status;
+}
+
+CUresult cushim_cuLinkCreate_v1(unsigned int numOptions, CUjit_option *options, void **optionValues,
+                                CUlinkState *stateOut)
+{
+    return cushim_cuLinkCreate_v1_owned(numOptions, options, optionValues, stateOut, NULL);
+}
+
+CUSHIM_COLD static CUresult first_cuMemAdvise(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
+                                              CUdevice_v1 device)
+{
+    cushim_call call;
+    type_cuMemAdvise *real = (type_cuMemAdvise *)cushim_call_begin(
+        &call, &this_library, ID_cuMemAdvise);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuMemAdvise = real;
+    else if (cushim_check_refuses(&call, &device_kind, "devPtr", devPtr))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(devPtr, count, advice, device);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuMemAdvise_v1(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
+                               CUdevice_v1 device)
+{
+    return SLOT(cuMemAdvise)(devPtr, count, advice, device);
+}
+
+/* Its name when it is built from a header in which it is the current version. */
+CUresult cushim_cuMemAdvise(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
+                            CUdevice_v1 device)
+{
+    return cushim_cuMemAdvise_v1(devPtr, count, advice, device);
+}
+
+CUSHIM_COLD static CUresult first_cuMemHostRegister(void *p, size_t bytesize, unsigned int Flags)
+{
+    cushim_call call;
+    type_cuMemHostRegister *real = (type_cuMemHostRegister *)cushim_call_begin(
+        &call, &this_library, ID_cuMemHostRegister);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuMemHostRegister = real;
+    CUresult status = real(p, bytesize, Flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuMemHostRegister_v1_owned(void *p, size_t bytesize, unsigned int Flags,
+                                           cushim_ref *ref)
+{
+    cushim_create tracking = {
+        .kind = &registered_kind,
+        .call = "cuMemHostRegister_v1",
+        .ref = ref,
+    };
+    if (!cushim_create_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuMemHostRegister)(p, bytesize, Flags);
+    tracking.value = (uintptr_t)p;
+    tracking.size = bytesize;
+    cushim_create_end(&tracking, status);
+    return status;
+}
+
+CUresult cushim_cuMemHostRegister_v1(void *p, size_t bytesize, unsigned int Flags)
+{
+    return cushim_cuMemHostRegister_v1_owned(p, bytesize, Flags, NULL);
+}
+
+CUSHIM_COLD static CUresult first_cuMemPrefetchAsync(CUdeviceptr devPtr, size_t count,
+                                                     CUdevice_v1 dstDevice, CUstream hStream)
+{
+    cushim_call call;
+    type_cuMemPrefetchAsync *real = (type_cuMemPrefetchAsync *)cushim_call_begin(
+        &call, &this_library, ID_cuMemPrefetchAsync);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuMemPrefetchAsync = real;
+    else if (cushim_check_refuses(&call, &device_kind, "devPtr", devPtr))
+        return status_of(cushim_last_library_status());
+    else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(devPtr, count, dstDevice, hStream);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuMemPrefetchAsync_v1(CUdeviceptr devPtr, size_t count, CUdevice_v1 dstDevice,
+                                      CUstream hStream)
+{
+    return SLOT(cuMemPrefetchAsync)(devPtr, count, dstDevice, hStream);
+}
+
+/* Its name when it is built from a header in which it is the current version. */
+CUresult cushim_cuMemPrefetchAsync(CUdeviceptr devPtr, size_t count, CUdevice_v1 dstDevice,
+                                   CUstream hStream)
+{
+    return cushim_cuMemPrefetchAsync_v1(devPtr, count, dstDevice, hStream);
+}
+
+CUSHIM_COLD static CUresult first_cuMemPrefetchAsync_ptsz(
+    CUdeviceptr devPtr, size_t count, CUdevice_v1 dstDevice, CUstream hStream)
+{
+    cushim_call call;
+    type_cuMemPrefetchAsync_ptsz *real =
+        (type_cuMemPrefetchAsync_ptsz *)cushim_call_begin(
+            &call, &this_library, ID_cuMemPrefetchAsync_ptsz);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuMemPrefetchAsync_ptsz = real;
+    else if (cushim_check_refuses(&call, &device_kind, "devPtr", devPtr))
+        return status_of(cushim_last_library_status());
+    else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(devPtr, count, dstDevice, hStream);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuMemPrefetchAsync_v1_ptsz(CUdeviceptr devPtr, size_t count, CUdevice_v1 dstDevice,
+                                           CUstream hStream)
+{
+    return SLOT(cuMemPrefetchAsync_ptsz)(devPtr, count, dstDevice, hStream);
+}
+
+/* Its name when it is built from a header in which it is the current version. */
+CUresult cushim_cuMemPrefetchAsync_ptsz(CUdeviceptr devPtr, size_t count, CUdevice_v1 dstDevice,
+                                        CUstream hStream)
+{
+    return cushim_cuMemPrefetchAsync_v1_ptsz(devPtr, count, dstDevice, hStream);
+}
+
+CUSHIM_COLD static CUresult first_cuMemcpy3DBatchAsync(size_t numOps,
+                                                       CUDA_MEMCPY3D_BATCH_OP *opList,
+                                                       size_t *failIdx, unsigned long long flags,
+                                                       CUstream hStream)
+{
+    cushim_call call;
+    type_cuMemcpy3DBatchAsync *real =
+        (type_cuMemcpy3DBatchAsync *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuMemcpy3DBatchAsync);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuMemcpy3DBatchAsync = real;
+    else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(numOps, opList, failIdx, flags, hStream);
+    if (call.checked && status == this_library.codes.invalid) {
+        for (size_t item = 0; item < numOps; item++)
+            if (opList && opList[item].dst.type == CU_MEMCPY_OPERAND_TYPE_POINTER
+                && opList[item].src.type == CU_MEMCPY_OPERAND_TYPE_POINTER)
+                cushim_check_range(&call,
+                                   &(cushim_range){.name = "opList[item].dst.op.ptr.ptr", .item =
+                                                   item, .address = opList[item].dst.op.ptr.ptr,
+                                                   .width = opList[item].extent.width, .height =
+                                                   opList[item].extent.height, .depth =
+                                                   opList[item].extent.depth, .pitch =
+                                                   opList[item].dst.op.ptr.rowLength, .rows =
+                                                   opList[item].dst.op.ptr.layerHeight});
+        for (size_t item = 0; item < numOps; item++)
+            if (opList && opList[item].dst.type == CU_MEMCPY_OPERAND_TYPE_POINTER
+                && opList[item].src.type == CU_MEMCPY_OPERAND_TYPE_POINTER)
+                cushim_check_range(&call,
+                                   &(cushim_range){.name = "opList[item].src.op.ptr.ptr", .item =
+                                                   item, .address = opList[item].src.op.ptr.ptr,
+                                                   .width = opList[item].extent.width, .height =
+                                                   opList[item].extent.height, .depth =
+                                                   opList[item].extent.depth, .pitch =
+                                                   opList[item].src.op.ptr.rowLength, .rows =
+                                                   opList[item].src.op.ptr.layerHeight});
+    }
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuMemcpy3DBatchAsync_v1(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
+                                        size_t *failIdx, unsigned long long flags, CUstream hStream)
+{
+    return SLOT(cuMemcpy3DBatchAsync)(numOps, opList, failIdx, flags, hStream);
+}
+
+/* Its name when it is built from a header in which it is the current version. */
+CUresult cushim_cuMemcpy3DBatchAsync(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList, size_t *failIdx,
+                                     unsigned long long flags, CUstream hStream)
+{
+    return cushim_cuMemcpy3DBatchAsync_v1(numOps, opList, failIdx, flags, hStream);
+}
+
+CUSHIM_COLD static CUresult first_cuMemcpy3DBatchAsync_ptsz(
+    size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList, size_t *failIdx, unsigned long long flags,
+    CUstream hStream)
+{
+    cushim_call call;
+    type_cuMemcpy3DBatchAsync_ptsz *real =
+        (type_cuMemcpy3DBatchAsync_ptsz *)cushim_call_begin(
+            &call, &this_library, ID_cuMemcpy3DBatchAsync_ptsz);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuMemcpy3DBatchAsync_ptsz = real;
+    else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(numOps, opList, failIdx, flags, hStream);
+    if (call.checked && status == this_library.codes.invalid) {
+        for (size_t item = 0; item < numOps; item++)
+            if (opList && opList[item].dst.type == CU_MEMCPY_OPERAND_TYPE_POINTER
+                && opList[item].src.type == CU_MEMCPY_OPERAND_TYPE_POINTER)
+                cushim_check_range(&call,
+                                   &(cushim_range){.name = "opList[item].dst.op.ptr.ptr", .item =
+                                                   item, .address = opList[item].dst.op.ptr.ptr,
+                                                   .width = opList[item].extent.width, .height =
+                                                   opList[item].extent.height, .depth =
+                                                   opList[item].extent.depth, .pitch =
+                                                   opList[item].dst.op.ptr.rowLength, .rows =
+                                                   opList[item].dst.op.ptr.layerHeight});
+        for (size_t item = 0; item < numOps; item++)
+            if (opList && opList[item].dst.type == CU_MEMCPY_OPERAND_TYPE_POINTER
+                && opList[item].src.type == CU_MEMCPY_OPERAND_TYPE_POINTER)
+                cushim_check_range(&call,
+                                   &(cushim_range){.name = "opList[item].src.op.ptr.ptr", .item =
+                                                   item, .address = opList[item].src.op.ptr.ptr,
+                                                   .width = opList[item].extent.width, .height =
+                                                   opList[item].extent.height, .depth =
+                                                   opList[item].extent.depth, .pitch =
+                                                   opList[item].src.op.ptr.rowLength, .rows =
+                                                   opList[item].src.op.ptr.layerHeight});
+    }
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuMemcpy3DBatchAsync_v1_ptsz(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
+                                             size_t *failIdx, unsigned long long flags,
+                                             CUstream hStream)
+{
+    return SLOT(cuMemcpy3DBatchAsync_ptsz)(numOps, opList, failIdx, flags, hStream);
+}
+
+/* Its name when it is built from a header in which it is the current version. */
+CUresult cushim_cuMemcpy3DBatchAsync_ptsz(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
+                                          size_t *failIdx, unsigned long long flags,
+                                          CUstream hStream)
+{
+    return cushim_cuMemcpy3DBatchAsync_v1_ptsz(numOps, opList, failIdx, flags, hStream);
+}
+
+CUSHIM_COLD static CUresult first_cuMemcpyBatchAsync(CUdeviceptr *dsts, CUdeviceptr *srcs,
+                                                     size_t *sizes, size_t count,
+                                                     CUmemcpyAttributes *attrs, size_t *attrsIdxs,
+                                                     size_t numAttrs, size_t *failIdx,
+                                                     CUstream hStream)
+{
+    cushim_call call;
+    type_cuMemcpyBatchAsync *real = (type_cuMemcpyBatchAsync *)cushim_call_begin(
+        &call, &this_library, ID_cuMemcpyBatchAsync);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuMemcpyBatchAsync = real;
+    else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, failIdx, hStream);
+    if (call.checked && status == this_library.codes.invalid) {
+        for (size_t item = 0; item < count; item++)
+            if (dsts && sizes)
+                cushim_check_range(&call,
+                                   &(cushim_range){.name = "dsts[item]", .item = item, .address =
+                                                   dsts[item], .width = sizes[item]});
+        for (size_t item = 0; item < count; item++)
+            if (srcs && sizes)
+                cushim_check_range(&call,
+                                   &(cushim_range){.name = "srcs[item]", .item = item, .address =
+                                                   srcs[item], .width = sizes[item]});
+    }
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuMemcpyBatchAsync_v1(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
+                                      size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs,
+                                      size_t numAttrs, size_t *failIdx, CUstream hStream)
+{
+    return SLOT(cuMemcpyBatchAsync)(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, failIdx,
+                                    hStream);
+}
+
+/* Its name when it is built from a header in which it is the current version. */
+CUresult cushim_cuMemcpyBatchAsync(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
+                                   size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs,
+                                   size_t numAttrs, size_t *failIdx, CUstream hStream)
+{
+    return cushim_cuMemcpyBatchAsync_v1(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs,
+                                        failIdx, hStream);
+}
+
+CUSHIM_COLD static CUresult first_cuMemcpyBatchAsync_ptsz(
+    CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes, size_t count, CUmemcpyAttributes *attrs,
+    size_t *attrsIdxs, size_t numAttrs, size_t *failIdx, CUstream hStream)
+{
+    cushim_call call;
+    type_cuMemcpyBatchAsync_ptsz *real =
+        (type_cuMemcpyBatchAsync_ptsz *)cushim_call_begin(
+            &call, &this_library, ID_cuMemcpyBatchAsync_ptsz);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuMemcpyBatchAsync_ptsz = real;
+    else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, failIdx, hStream);
+    if (call.checked && status == this_library.codes.invalid) {
+        for (size_t item = 0; item < count; item++)
+            if (dsts && sizes)
+                cushim_check_range(&call,
+                                   &(cushim_range){.name = "dsts[item]", .item = item, .address =
+                                                   dsts[item], .width = sizes[item]});
+        for (size_t item = 0; item < count; item++)
+            if (srcs && sizes)
+                cushim_check_range(&call,
+                                   &(cushim_range){.name = "srcs[item]", .item = item, .address =
+                                                   srcs[item], .width = sizes[item]});
+    }
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuMemcpyBatchAsync_v1_ptsz(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
+                                           size_t count, CUmemcpyAttributes *attrs,
+                                           size_t *attrsIdxs, size_t numAttrs, size_t *failIdx,
+                                           CUstream hStream)
+{
+    return SLOT(cuMemcpyBatchAsync_ptsz)(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs,
+                                         failIdx, hStream);
+}
+
+/* Its name when it is built from a header in which it is the current version. */
+CUresult cushim_cuMemcpyBatchAsync_ptsz(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
+                                        size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs,
+                                        size_t numAttrs, size_t *failIdx, CUstream hStream)
+{
+    return cushim_cuMemcpyBatchAsync_v1_ptsz(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs,
+                                             failIdx, hStream);
+}
+
+CUSHIM_COLD static CUresult first_cuStreamBatchMemOp(CUstream stream, unsigned int count,
+                                                     CUstreamBatchMemOpParams *paramArray,
+                                                     unsigned int flags)
+{
+    cushim_call call;
+    type_cuStreamBatchMemOp *real = (type_cuStreamBatchMemOp *)cushim_call_begin(
+        &call, &this_library, ID_cuStreamBatchMemOp);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuStreamBatchMemOp = real;
+    else if (cushim_check_refuses(&call, &stream_kind, "stream", (uintptr_t)stream))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(stream, count, paramArray, flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuStreamBatchMemOp_v1(CUstream stream, unsigned int count,
+                                      CUstreamBatchMemOpParams *paramArray, unsigned int flags)
+{
+    return SLOT(cuStreamBatchMemOp)(stream, count, paramArray, flags);
+}
+
+CUSHIM_COLD static CUresult first_cuStreamBatchMemOp_ptsz(
+    CUstream stream, unsigned int count, CUstreamBatchMemOpParams *paramArray, unsigned int flags)
+{
+    cushim_call call;
+    type_cuStreamBatchMemOp_ptsz *real =
+        (type_cuStreamBatchMemOp_ptsz *)cushim_call_begin(
+            &call, &this_library, ID_cuStreamBatchMemOp_ptsz);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuStreamBatchMemOp_ptsz = real;
+    else if (cushim_check_refuses(&call, &stream_kind, "stream", (uintptr_t)stream))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(stream, count, paramArray, flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuStreamBatchMemOp_v1_ptsz(CUstream stream, unsigned int count,
+                                           CUstreamBatchMemOpParams *paramArray, unsigned int flags)
+{
+    return SLOT(cuStreamBatchMemOp_ptsz)(stream, count, paramArray, flags);
+}
+
+CUSHIM_COLD static CUresult first_cuStreamBeginCapture(CUstream hStream)
+{
+    cushim_call call;
+    type_cuStreamBeginCapture *real =
+        (type_cuStreamBeginCapture *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuStreamBeginCapture);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuStreamBeginCapture = real;
+    else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(hStream);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuStreamBeginCapture_v1(CUstream hStream)
+{
+    cushim_start tracking = {
+        .library = &this_library,
+        .call = "cuStreamBeginCapture_v1",
+        .stream = {.handle = (uintptr_t)hStream, .given = true},
+    };
+    if (!cushim_start_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuStreamBeginCapture)(hStream);
+    cushim_start_end(&tracking, status);
+    return status;
+}
+
+CUSHIM_COLD static CUresult first_cuStreamBeginCapture_ptsz(CUstream hStream)
+{
+    cushim_call call;
+    type_cuStreamBeginCapture_ptsz *real =
+        (type_cuStreamBeginCapture_ptsz *)cushim_call_begin(
+            &call, &this_library, ID_cuStreamBeginCapture_ptsz);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuStreamBeginCapture_ptsz = real;
+    else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(hStream);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuStreamBeginCapture_v1_ptsz(CUstream hStream)
+{
+    cushim_start tracking = {
+        .library = &this_library,
+        .call = "cuStreamBeginCapture_v1",
+        .stream = {.handle = (uintptr_t)hStream, .given = true, .per_thread = true},
+    };
+    if (!cushim_start_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuStreamBeginCapture_ptsz)(hStream);
+    cushim_start_end(&tracking, status);
+    return status;
+}
+
+CUSHIM_COLD static CUresult first_cuStreamDestroy(CUstream hStream)
+{
+    cushim_call call;
+    type_cuStreamDestroy *real = (type_cuStreamDestroy *)cushim_call_begin(
+        &call, &this_library, ID_cuStreamDestroy);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuStreamDestroy = real;
+    CUresult status = real(hStream);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuStreamDestroy_v1(CUstream hStream)
+{
+    cushim_destroy tracking = {
+        .kind = &stream_kind,
+        .call = "cuStreamDestroy_v1",
+        .value = (uintptr_t)hStream,
+        .count = 1,
+    };
+    if (!cushim_destroy_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuStreamDestroy)(hStream);
+    cushim_destroy_end(&tracking, status);
+    return status;
+}
+
+CUSHIM_COLD static CUresult first_cuStreamGetCaptureInfo(
+    CUstream hStream, CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out)
+{
+    cushim_call call;
+    type_cuStreamGetCaptureInfo *real =
+        (type_cuStreamGetCaptureInfo *)cushim_call_begin(
+            &call, &this_library, ID_cuStreamGetCaptureInfo);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuStreamGetCaptureInfo = real;
+    else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(hStream, captureStatus_out, id_out);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuStreamGetCaptureInfo_v1(CUstream hStream,
+                                          CUstreamCaptureStatus *captureStatus_out,
+                                          cuuint64_t *id_out)
+{
+    return SLOT(cuStreamGetCaptureInfo)(hStream, captureStatus_out, id_out);
+}
+
+CUSHIM_COLD static CUresult first_cuStreamGetCaptureInfo_ptsz(
+    CUstream hStream, CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out)
+{
+    cushim_call call;
+    type_cuStreamGetCaptureInfo_ptsz *real =
+        (type_cuStreamGetCaptureInfo_ptsz *)cushim_call_begin(
+            &call, &this_library, ID_cuStreamGetCaptureInfo_ptsz);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuStreamGetCaptureInfo_ptsz = real;
+    else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(hStream, captureStatus_out, id_out);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuStreamGetCaptureInfo_v1_ptsz(CUstream hStream,
+                                               CUstreamCaptureStatus *captureStatus_out,
+                                               cuuint64_t *id_out)
+{
+    return SLOT(cuStreamGetCaptureInfo_ptsz)(hStream, captureStatus_out, id_out);
+}
+
+CUSHIM_COLD static CUresult first_cuStreamGetCaptureInfo_v2(
+    CUstream hStream, CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out,
+    CUgraph *graph_out, const CUgraphNode **dependencies_out, size_t *numDependencies_out)
+{
+    cushim_call call;
+    type_cuStreamGetCaptureInfo_v2 *real =
+        (type_cuStreamGetCaptureInfo_v2 *)cushim_call_begin(
+            &call, &this_library, ID_cuStreamGetCaptureInfo_v2);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuStreamGetCaptureInfo_v2 = real;
+    else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(hStream, captureStatus_out, id_out, graph_out, dependencies_out,
+                           numDependencies_out);
+    if (call.checked && status == this_library.codes.ok && graph_out)
+        cushim_check_loan(&graph_kind, (uintptr_t)*graph_out);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuStreamGetCaptureInfo_v2(CUstream hStream,
+                                          CUstreamCaptureStatus *captureStatus_out,
+                                          cuuint64_t *id_out, CUgraph *graph_out,
+                                          const CUgraphNode **dependencies_out,
+                                          size_t *numDependencies_out)
+{
+    return SLOT(cuStreamGetCaptureInfo_v2)(hStream, captureStatus_out, id_out, graph_out,
+                                           dependencies_out, numDependencies_out);
+}
+
+CUSHIM_COLD static CUresult first_cuStreamGetCaptureInfo_v2_ptsz(
+    CUstream hStream, CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out,
+    CUgraph *graph_out, const CUgraphNode **dependencies_out, size_t *numDependencies_out)
+{
+    cushim_call call;
+    type_cuStreamGetCaptureInfo_v2_ptsz *real =
+        (type_cuStreamGetCaptureInfo_v2_ptsz *)cushim_call_begin(
+            &call, &this_library, ID_cuStreamGetCaptureInfo_v2_ptsz);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuStreamGetCaptureInfo_v2_ptsz = real;
+    else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(hStream, captureStatus_out, id_out, graph_out, dependencies_out,
+                           numDependencies_out);
+    if (call.checked && status == this_library.codes.ok && graph_out)
+        cushim_check_loan(&graph_kind, (uintptr_t)*graph_out);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuStreamGetCaptureInfo_v2_ptsz(CUstream hStream,
+                                               CUstreamCaptureStatus *captureStatus_out,
+                                               cuuint64_t *id_out, CUgraph *graph_out,
+                                               const CUgraphNode **dependencies_out,
+                                               size_t *numDependencies_out)
+{
+    return SLOT(cuStreamGetCaptureInfo_v2_ptsz)(hStream, captureStatus_out, id_out, graph_out,
+                                                dependencies_out, numDependencies_out);
+}
+
+CUSHIM_COLD static CUresult first_cuStreamUpdateCaptureDependencies(
+    CUstream hStream, CUgraphNode *dependencies, size_t numDependencies, unsigned int flags)
+{
+    cushim_call call;
+    type_cuStreamUpdateCaptureDependencies *real =
+        (type_cuStreamUpdateCaptureDependencies *)cushim_call_begin(
+            &call, &this_library, ID_cuStreamUpdateCaptureDependencies);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuStreamUpdateCaptureDependencies = real;
+    else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(hStream, dependencies, numDependencies, flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuStreamUpdateCaptureDependencies_v1(CUstream hStream, CUgraphNode *dependencies,
+                                                     size_t numDependencies, unsigned int flags)
+{
+    return SLOT(cuStreamUpdateCaptureDependencies)(hStream, dependencies, numDependencies, flags);
+}
+
+/* Its name when it is built from a header in which it is the current version. */
+CUresult cushim_cuStreamUpdateCaptureDependencies(CUstream hStream, CUgraphNode *dependencies,
+                                                  size_t numDependencies, unsigned int flags)
+{
+    return cushim_cuStreamUpdateCaptureDependencies_v1(hStream, dependencies, numDependencies,
+                                                       flags);
+}
+
+CUSHIM_COLD static CUresult first_cuStreamUpdateCaptureDependencies_ptsz(
+    CUstream hStream, CUgraphNode *dependencies, size_t numDependencies, unsigned int flags)
+{
+    cushim_call call;
+    type_cuStreamUpdateCaptureDependencies_ptsz *real =
+        (type_cuStreamUpdateCaptureDependencies_ptsz *)cushim_call_begin(
+            &call, &this_library, ID_cuStreamUpdateCaptureDependencies_ptsz);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuStreamUpdateCaptureDependencies_ptsz = real;
+    else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(hStream, dependencies, numDependencies, flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuStreamUpdateCaptureDependencies_v1_ptsz(
+    CUstream hStream, CUgraphNode *dependencies, size_t numDependencies, unsigned int flags)
+{
+    return SLOT(cuStreamUpdateCaptureDependencies_ptsz)(hStream, dependencies, numDependencies,
+                                                        flags);
+}
+
+/* Its name when it is built from a header in which it is the current version. */
+CUresult cushim_cuStreamUpdateCaptureDependencies_ptsz(CUstream hStream, CUgraphNode *dependencies,
+                                                       size_t numDependencies, unsigned int flags)
+{
+    return cushim_cuStreamUpdateCaptureDependencies_v1_ptsz(
+        hStream, dependencies, numDependencies, flags);
+}
+
+CUSHIM_COLD static CUresult first_cuStreamWaitValue32(CUstream stream, CUdeviceptr addr,
+                                                      cuuint32_t value, unsigned int flags)
+{
+    cushim_call call;
+    type_cuStreamWaitValue32 *real = (type_cuStreamWaitValue32 *)cushim_call_begin(
+        &call, &this_library, ID_cuStreamWaitValue32);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuStreamWaitValue32 = real;
+    else if (cushim_check_refuses(&call, &stream_kind, "stream", (uintptr_t)stream))
+        return status_of(cushim_last_library_status());
+    else if (cushim_check_refuses(&call, &device_kind, "addr", addr))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(stream, addr, value, flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuStreamWaitValue32_v1(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                       unsigned int flags)
+{
+    return SLOT(cuStreamWaitValue32)(stream, addr, value, flags);
+}
+
+CUSHIM_COLD static CUresult first_cuStreamWaitValue32_ptsz(
+    CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags)
+{
+    cushim_call call;
+    type_cuStreamWaitValue32_ptsz *real =
+        (type_cuStreamWaitValue32_ptsz *)cushim_call_begin(
+            &call, &this_library, ID_cuStreamWaitValue32_ptsz);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuStreamWaitValue32_ptsz = real;
+    else if (cushim_check_refuses(&call, &stream_kind, "stream", (uintptr_t)stream))
+        return status_of(cushim_last_library_status());
+    else if (cushim_check_refuses(&call, &device_kind, "addr", addr))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(stream, addr, value, flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuStreamWaitValue32_v1_ptsz(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                            unsigned int flags)
+{
+    return SLOT(cuStreamWaitValue32_ptsz)(stream, addr, value, flags);
+}
+
+CUSHIM_COLD static CUresult first_cuStreamWaitValue64(CUstream stream, CUdeviceptr addr,
+                                                      cuuint64_t value, unsigned int flags)
+{
+    cushim_call call;
+    type_cuStreamWaitValue64 *real = (type_cuStreamWaitValue64 *)cushim_call_begin(
+        &call, &this_library, ID_cuStreamWaitValue64);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuStreamWaitValue64 = real;
+    else if (cushim_check_refuses(&call, &stream_kind, "stream", (uintptr_t)stream))
+        return status_of(cushim_last_library_status());
+    else if (cushim_check_refuses(&call, &device_kind, "addr", addr))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(stream, addr, value, flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuStreamWaitValue64_v1(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                       unsigned int flags)
+{
+    return SLOT(cuStreamWaitValue64)(stream, addr, value, flags);
+}
+
+CUSHIM_COLD static CUresult first_cuStreamWaitValue64_ptsz(
+    CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags)
+{
+    cushim_call call;
+    type_cuStreamWaitValue64_ptsz *real =
+        (type_cuStreamWaitValue64_ptsz *)cushim_call_begin(
+            &call, &this_library, ID_cuStreamWaitValue64_ptsz);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuStreamWaitValue64_ptsz = real;
+    else if (cushim_check_refuses(&call, &stream_kind, "stream", (uintptr_t)stream))
+        return status_of(cushim_last_library_status());
+    else if (cushim_check_refuses(&call, &device_kind, "addr", addr))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(stream, addr, value, flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuStreamWaitValue64_v1_ptsz(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                            unsigned int flags)
+{
+    return SLOT(cuStreamWaitValue64_ptsz)(stream, addr, value, flags);
+}
+
+CUSHIM_COLD static CUresult first_cuStreamWriteValue32(CUstream stream, CUdeviceptr addr,
+                                                       cuuint32_t value, unsigned int flags)
+{
+    cushim_call call;
+    type_cuStreamWriteValue32 *real =
+        (type_cuStreamWriteValue32 *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuStreamWriteValue32);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuStreamWriteValue32 = real;
+    else if (cushim_check_refuses(&call, &stream_kind, "stream", (uintptr_t)stream))
+        return status_of(cushim_last_library_status());
+    else if (cushim_check_refuses(&call, &device_kind, "addr", addr))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(stream, addr, value, flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuStreamWriteValue32_v1(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                        unsigned int flags)
+{
+    return SLOT(cuStreamWriteValue32)(stream, addr, value, flags);
+}
+
+CUSHIM_COLD static CUresult first_cuStreamWriteValue32_ptsz(
+    CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags)
+{
+    cushim_call call;
+    type_cuStreamWriteValue32_ptsz *real =
+        (type_cuStreamWriteValue32_ptsz *)cushim_call_begin(
+            &call, &this_library, ID_cuStreamWriteValue32_ptsz);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuStreamWriteValue32_ptsz = real;
+    else if (cushim_check_refuses(&call, &stream_kind, "stream", (uintptr_t)stream))
+        return status_of(cushim_last_library_status());
+    else if (cushim_check_refuses(&call, &device_kind, "addr", addr))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(stream, addr, value, flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuStreamWriteValue32_v1_ptsz(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                             unsigned int flags)
+{
+    return SLOT(cuStreamWriteValue32_ptsz)(stream, addr, value, flags);
+}
+
+CUSHIM_COLD static CUresult first_cuStreamWriteValue64(CUstream stream, CUdeviceptr addr,
+                                                       cuuint64_t value, unsigned int flags)
+{
+    cushim_call call;
+    type_cuStreamWriteValue64 *real =
+        (type_cuStreamWriteValue64 *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuStreamWriteValue64);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuStreamWriteValue64 = real;
+    else if (cushim_check_refuses(&call, &stream_kind, "stream", (uintptr_t)stream))
+        return status_of(cushim_last_library_status());
+    else if (cushim_check_refuses(&call, &device_kind, "addr", addr))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(stream, addr, value, flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuStreamWriteValue64_v1(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                        unsigned int flags)
+{
+    return SLOT(cuStreamWriteValue64)(stream, addr, value, flags);
+}
+
+CUSHIM_COLD static CUresult first_cuStreamWriteValue64_ptsz(
+    CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags)
+{
+    cushim_call call;
+    type_cuStreamWriteValue64_ptsz *real =
+        (type_cuStreamWriteValue64_ptsz *)cushim_call_begin(
+            &call, &this_library, ID_cuStreamWriteValue64_ptsz);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuStreamWriteValue64_ptsz = real;
+    else if (cushim_check_refuses(&call, &stream_kind, "stream", (uintptr_t)stream))
+        return status_of(cushim_last_library_status());
+    else if (cushim_check_refuses(&call, &device_kind, "addr", addr))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(stream, addr, value, flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuStreamWriteValue64_v1_ptsz(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                             unsigned int flags)
+{
+    return SLOT(cuStreamWriteValue64_ptsz)(stream, addr, value, flags);
+}
+
+CUSHIM_COLD static CUresult first_cuTexRefSetAddress2D_v2(
+    CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc, CUdeviceptr dptr, size_t Pitch)
+{
+    cushim_call call;
+    type_cuTexRefSetAddress2D_v2 *real =
+        (type_cuTexRefSetAddress2D_v2 *)cushim_call_begin(
+            &call, &this_library, ID_cuTexRefSetAddress2D_v2);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuTexRefSetAddress2D_v2 = real;
+    else if (cushim_check_refuses(&call, &texture_reference_kind, "hTexRef", (uintptr_t)hTexRef))
+        return status_of(cushim_last_library_status());
+    else if (cushim_check_refuses(&call, &device_kind, "dptr", dptr))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(hTexRef, desc, dptr, Pitch);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuTexRefSetAddress2D_v2(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc,
+                                        CUdeviceptr dptr, size_t Pitch)
+{
+    return SLOT(cuTexRefSetAddress2D_v2)(hTexRef, desc, dptr, Pitch);
 }
 
 /* The header in use must be the one that these shims and their model were made from. */

@@ -49,9 +49,11 @@ CUSHIM_SHIM CUresult cushim_cuDeviceTotalMem_v2(size_t *bytes, CUdevice dev);
 CUSHIM_SHIM CUresult cushim_cuDeviceGetTexture1DLinearMaxWidth(
     size_t *maxWidthInElements, CUarray_format format, unsigned int numChannels, CUdevice dev);
 CUSHIM_SHIM CUresult cushim_cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev);
+#if CUDA_VERSION >= 13000
 CUSHIM_SHIM CUresult cushim_cuDeviceGetHostAtomicCapabilities(
     unsigned int *capabilities, const CUatomicOperation *operations, unsigned int count,
     CUdevice dev);
+#endif
 CUSHIM_SHIM CUresult cushim_cuDeviceGetNvSciSyncAttributes(
     void *nvSciSyncAttrList, CUdevice dev, int flags);
 CUSHIM_SHIM CUresult cushim_cuDeviceSetMemPool(CUdevice dev, CUmemoryPool pool);
@@ -71,23 +73,31 @@ CUSHIM_SHIM CUresult cushim_cuDevicePrimaryCtxSetFlags_v2(CUdevice dev, unsigned
 CUSHIM_SHIM CUresult cushim_cuDevicePrimaryCtxGetState(CUdevice dev, unsigned int *flags,
                                                        int *active);
 CUSHIM_SHIM CUresult cushim_cuDevicePrimaryCtxReset_v2(CUdevice dev);
+#if CUDA_VERSION >= 12050
 CUSHIM_SHIM CUresult cushim_cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *ctxCreateParams,
                                            unsigned int flags, CUdevice dev);
 CUSHIM_SHIM CUresult cushim_cuCtxCreate_v4_owned(CUcontext *pctx,
                                                  CUctxCreateParams *ctxCreateParams,
                                                  unsigned int flags, CUdevice dev, cushim_ref *ref);
+#endif
 CUSHIM_SHIM CUresult cushim_cuCtxDestroy_v2(CUcontext ctx);
 CUSHIM_SHIM CUresult cushim_cuCtxPushCurrent_v2(CUcontext ctx);
 CUSHIM_SHIM CUresult cushim_cuCtxPopCurrent_v2(CUcontext *pctx);
 CUSHIM_SHIM CUresult cushim_cuCtxSetCurrent(CUcontext ctx);
 CUSHIM_SHIM CUresult cushim_cuCtxGetCurrent(CUcontext *pctx);
 CUSHIM_SHIM CUresult cushim_cuCtxGetDevice(CUdevice *device);
+#if CUDA_VERSION >= 13000
 CUSHIM_SHIM CUresult cushim_cuCtxGetDevice_v2(CUdevice *device, CUcontext ctx);
+#endif
 CUSHIM_SHIM CUresult cushim_cuCtxGetFlags(unsigned int *flags);
+#if CUDA_VERSION >= 12010
 CUSHIM_SHIM CUresult cushim_cuCtxSetFlags(unsigned int flags);
+#endif
 CUSHIM_SHIM CUresult cushim_cuCtxGetId(CUcontext ctx, unsigned long long *ctxId);
 CUSHIM_SHIM CUresult cushim_cuCtxSynchronize(void);
+#if CUDA_VERSION >= 13000
 CUSHIM_SHIM CUresult cushim_cuCtxSynchronize_v2(CUcontext ctx);
+#endif
 CUSHIM_SHIM CUresult cushim_cuCtxSetLimit(CUlimit limit, size_t value);
 CUSHIM_SHIM CUresult cushim_cuCtxGetLimit(size_t *pvalue, CUlimit limit);
 CUSHIM_SHIM CUresult cushim_cuCtxGetCacheConfig(CUfunc_cache *pconfig);
@@ -97,8 +107,12 @@ CUSHIM_SHIM CUresult cushim_cuCtxGetStreamPriorityRange(int *leastPriority, int 
 CUSHIM_SHIM CUresult cushim_cuCtxResetPersistingL2Cache(void);
 CUSHIM_SHIM CUresult cushim_cuCtxGetExecAffinity(CUexecAffinityParam *pExecAffinity,
                                                  CUexecAffinityType type);
+#if CUDA_VERSION >= 12050
 CUSHIM_SHIM CUresult cushim_cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent);
+#endif
+#if CUDA_VERSION >= 12050
 CUSHIM_SHIM CUresult cushim_cuCtxWaitEvent(CUcontext hCtx, CUevent hEvent);
+#endif
 CUSHIM_SHIM CUresult cushim_cuCtxAttach(CUcontext *pctx, unsigned int flags);
 CUSHIM_SHIM CUresult cushim_cuCtxDetach(CUcontext ctx);
 CUSHIM_SHIM CUresult cushim_cuCtxGetSharedMemConfig(CUsharedconfig *pConfig);
@@ -121,9 +135,13 @@ CUSHIM_SHIM CUresult cushim_cuModuleLoadFatBinary_owned(CUmodule *module, const 
 CUSHIM_SHIM CUresult cushim_cuModuleUnload(CUmodule hmod);
 CUSHIM_SHIM CUresult cushim_cuModuleGetLoadingMode(CUmoduleLoadingMode *mode);
 CUSHIM_SHIM CUresult cushim_cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name);
+#if CUDA_VERSION >= 12040
 CUSHIM_SHIM CUresult cushim_cuModuleGetFunctionCount(unsigned int *count, CUmodule mod);
+#endif
+#if CUDA_VERSION >= 12040
 CUSHIM_SHIM CUresult cushim_cuModuleEnumerateFunctions(CUfunction *functions,
                                                        unsigned int numFunctions, CUmodule mod);
+#endif
 CUSHIM_SHIM CUresult cushim_cuModuleGetGlobal_v2(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod,
                                                  const char *name);
 CUSHIM_SHIM CUresult cushim_cuLinkCreate_v2(unsigned int numOptions, CUjit_option *options,
@@ -173,12 +191,18 @@ CUSHIM_SHIM CUresult cushim_cuLibraryLoadFromFile_owned(CUlibrary *library, cons
 CUSHIM_SHIM CUresult cushim_cuLibraryUnload(CUlibrary library);
 CUSHIM_SHIM CUresult cushim_cuLibraryGetKernel(CUkernel *pKernel, CUlibrary library,
                                                const char *name);
+#if CUDA_VERSION >= 12040
 CUSHIM_SHIM CUresult cushim_cuLibraryGetKernelCount(unsigned int *count, CUlibrary lib);
+#endif
+#if CUDA_VERSION >= 12040
 CUSHIM_SHIM CUresult cushim_cuLibraryEnumerateKernels(CUkernel *kernels, unsigned int numKernels,
                                                       CUlibrary lib);
+#endif
 CUSHIM_SHIM CUresult cushim_cuLibraryGetModule(CUmodule *pMod, CUlibrary library);
 CUSHIM_SHIM CUresult cushim_cuKernelGetFunction(CUfunction *pFunc, CUkernel kernel);
+#if CUDA_VERSION >= 12050
 CUSHIM_SHIM CUresult cushim_cuKernelGetLibrary(CUlibrary *pLib, CUkernel kernel);
+#endif
 CUSHIM_SHIM CUresult cushim_cuLibraryGetGlobal(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
                                                const char *name);
 CUSHIM_SHIM CUresult cushim_cuLibraryGetManaged(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
@@ -191,9 +215,13 @@ CUSHIM_SHIM CUresult cushim_cuKernelSetAttribute(CUfunction_attribute attrib, in
                                                  CUkernel kernel, CUdevice dev);
 CUSHIM_SHIM CUresult cushim_cuKernelSetCacheConfig(CUkernel kernel, CUfunc_cache config,
                                                    CUdevice dev);
+#if CUDA_VERSION >= 12030
 CUSHIM_SHIM CUresult cushim_cuKernelGetName(const char **name, CUkernel hfunc);
+#endif
+#if CUDA_VERSION >= 12040
 CUSHIM_SHIM CUresult cushim_cuKernelGetParamInfo(CUkernel kernel, size_t paramIndex,
                                                  size_t *paramOffset, size_t *paramSize);
+#endif
 CUSHIM_SHIM CUresult cushim_cuMemGetInfo_v2(size_t *free, size_t *total);
 CUSHIM_SHIM CUresult cushim_cuMemAlloc_v2(CUdeviceptr *dptr, size_t bytesize);
 CUSHIM_SHIM CUresult cushim_cuMemAlloc_v2_owned(CUdeviceptr *dptr, size_t bytesize,
@@ -221,13 +249,17 @@ CUSHIM_SHIM CUresult cushim_cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize
                                               unsigned int flags);
 CUSHIM_SHIM CUresult cushim_cuMemAllocManaged_owned(CUdeviceptr *dptr, size_t bytesize,
                                                     unsigned int flags, cushim_ref *ref);
+#if CUDA_VERSION >= 12040
 CUSHIM_SHIM CUresult cushim_cuDeviceRegisterAsyncNotification(
     CUdevice device, CUasyncCallback callbackFunc, void *userData, CUasyncCallbackHandle *callback);
 CUSHIM_SHIM CUresult cushim_cuDeviceRegisterAsyncNotification_closure(
     CUdevice device, CUasyncCallback callbackFunc, void *userData, CUasyncCallbackHandle *callback,
     cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
+#endif
+#if CUDA_VERSION >= 12040
 CUSHIM_SHIM CUresult cushim_cuDeviceUnregisterAsyncNotification(
     CUdevice device, CUasyncCallbackHandle callback);
+#endif
 CUSHIM_SHIM CUresult cushim_cuDeviceGetByPCIBusId(CUdevice *dev, const char *pciBusId);
 CUSHIM_SHIM CUresult cushim_cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev);
 CUSHIM_SHIM CUresult cushim_cuIpcGetEventHandle(CUipcEventHandle *pHandle, CUevent event);
@@ -332,6 +364,7 @@ CUSHIM_SHIM CUresult cushim_cuMemcpy3DAsync_v2_ptsz(const CUDA_MEMCPY3D *pCopy, 
 CUSHIM_SHIM CUresult cushim_cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuMemcpy3DPeerAsync_ptsz(const CUDA_MEMCPY3D_PEER *pCopy,
                                                      CUstream hStream);
+#if CUDA_VERSION >= 13000
 CUSHIM_SHIM CUresult cushim_cuMemcpyBatchAsync_v2(CUdeviceptr *dsts, CUdeviceptr *srcs,
                                                   size_t *sizes, size_t count,
                                                   CUmemcpyAttributes *attrs, size_t *attrsIdxs,
@@ -340,10 +373,13 @@ CUSHIM_SHIM CUresult cushim_cuMemcpyBatchAsync_v2_ptsz(CUdeviceptr *dsts, CUdevi
                                                        size_t *sizes, size_t count,
                                                        CUmemcpyAttributes *attrs, size_t *attrsIdxs,
                                                        size_t numAttrs, CUstream hStream);
+#endif
+#if CUDA_VERSION >= 13000
 CUSHIM_SHIM CUresult cushim_cuMemcpy3DBatchAsync_v2(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
                                                     unsigned long long flags, CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuMemcpy3DBatchAsync_v2_ptsz(
     size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList, unsigned long long flags, CUstream hStream);
+#endif
 CUSHIM_SHIM CUresult cushim_cuMemsetD8_v2(CUdeviceptr dstDevice, unsigned char uc, size_t N);
 CUSHIM_SHIM CUresult cushim_cuMemsetD8_v2_ptds(CUdeviceptr dstDevice, unsigned char uc, size_t N);
 CUSHIM_SHIM CUresult cushim_cuMemsetD16_v2(CUdeviceptr dstDevice, unsigned short us, size_t N);
@@ -430,12 +466,14 @@ CUSHIM_SHIM CUresult cushim_cuMipmappedArrayDestroy(CUmipmappedArray hMipmappedA
 CUSHIM_SHIM CUresult cushim_cuMemGetHandleForAddressRange(
     void *handle, CUdeviceptr dptr, size_t size, CUmemRangeHandleType handleType,
     unsigned long long flags);
+#if CUDA_VERSION >= 12080
 CUSHIM_SHIM CUresult cushim_cuMemBatchDecompressAsync(CUmemDecompressParams *paramsArray,
                                                       size_t count, unsigned int flags,
                                                       size_t *errorIndex, CUstream stream);
 CUSHIM_SHIM CUresult cushim_cuMemBatchDecompressAsync_ptsz(
     CUmemDecompressParams *paramsArray, size_t count, unsigned int flags, size_t *errorIndex,
     CUstream stream);
+#endif
 CUSHIM_SHIM CUresult cushim_cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment,
                                                 CUdeviceptr addr, unsigned long long flags);
 CUSHIM_SHIM CUresult cushim_cuMemAddressReserve_owned(CUdeviceptr *ptr, size_t size,
@@ -500,12 +538,18 @@ CUSHIM_SHIM CUresult cushim_cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolP
 CUSHIM_SHIM CUresult cushim_cuMemPoolCreate_owned(CUmemoryPool *pool,
                                                   const CUmemPoolProps *poolProps, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuMemPoolDestroy(CUmemoryPool pool);
+#if CUDA_VERSION >= 13000
 CUSHIM_SHIM CUresult cushim_cuMemGetDefaultMemPool(CUmemoryPool *pool_out, CUmemLocation *location,
                                                    CUmemAllocationType type);
+#endif
+#if CUDA_VERSION >= 13000
 CUSHIM_SHIM CUresult cushim_cuMemGetMemPool(CUmemoryPool *pool, CUmemLocation *location,
                                             CUmemAllocationType type);
+#endif
+#if CUDA_VERSION >= 13000
 CUSHIM_SHIM CUresult cushim_cuMemSetMemPool(CUmemLocation *location, CUmemAllocationType type,
                                             CUmemoryPool pool);
+#endif
 CUSHIM_SHIM CUresult cushim_cuMemAllocFromPoolAsync(CUdeviceptr *dptr, size_t bytesize,
                                                     CUmemoryPool pool, CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuMemAllocFromPoolAsync_owned(
@@ -529,36 +573,53 @@ CUSHIM_SHIM CUresult cushim_cuMemPoolImportPointer(CUdeviceptr *ptr_out, CUmemor
                                                    CUmemPoolPtrExportData *shareData);
 CUSHIM_SHIM CUresult cushim_cuMemPoolImportPointer_owned(
     CUdeviceptr *ptr_out, CUmemoryPool pool, CUmemPoolPtrExportData *shareData, cushim_ref *ref);
+#if CUDA_VERSION >= 12010
 CUSHIM_SHIM CUresult cushim_cuMulticastCreate(CUmemGenericAllocationHandle *mcHandle,
                                               const CUmulticastObjectProp *prop);
 CUSHIM_SHIM CUresult cushim_cuMulticastCreate_owned(CUmemGenericAllocationHandle *mcHandle,
                                                     const CUmulticastObjectProp *prop,
                                                     cushim_ref *ref);
+#endif
+#if CUDA_VERSION >= 12010
 CUSHIM_SHIM CUresult cushim_cuMulticastAddDevice(CUmemGenericAllocationHandle mcHandle,
                                                  CUdevice dev);
+#endif
+#if CUDA_VERSION >= 12010
 CUSHIM_SHIM CUresult cushim_cuMulticastBindMem(CUmemGenericAllocationHandle mcHandle,
                                                size_t mcOffset,
                                                CUmemGenericAllocationHandle memHandle,
                                                size_t memOffset, size_t size,
                                                unsigned long long flags);
+#endif
+#if CUDA_VERSION >= 12010
 CUSHIM_SHIM CUresult cushim_cuMulticastBindAddr(CUmemGenericAllocationHandle mcHandle,
                                                 size_t mcOffset, CUdeviceptr memptr, size_t size,
                                                 unsigned long long flags);
+#endif
+#if CUDA_VERSION >= 12010
 CUSHIM_SHIM CUresult cushim_cuMulticastUnbind(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
                                               size_t mcOffset, size_t size);
+#endif
+#if CUDA_VERSION >= 12010
 CUSHIM_SHIM CUresult cushim_cuMulticastGetGranularity(size_t *granularity,
                                                       const CUmulticastObjectProp *prop,
                                                       CUmulticastGranularity_flags option);
+#endif
 CUSHIM_SHIM CUresult cushim_cuPointerGetAttribute(void *data, CUpointer_attribute attribute,
                                                   CUdeviceptr ptr);
+#if CUDA_VERSION >= 12020
 CUSHIM_SHIM CUresult cushim_cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size_t count,
                                                   CUmemLocation location, unsigned int flags,
                                                   CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuMemPrefetchAsync_v2_ptsz(CUdeviceptr devPtr, size_t count,
                                                        CUmemLocation location, unsigned int flags,
                                                        CUstream hStream);
+#endif
+#if CUDA_VERSION >= 12020
 CUSHIM_SHIM CUresult cushim_cuMemAdvise_v2(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
                                            CUmemLocation location);
+#endif
+#if CUDA_VERSION >= 13000
 CUSHIM_SHIM CUresult cushim_cuMemPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count,
                                                     CUmemLocation *prefetchLocs,
                                                     size_t *prefetchLocIdxs, size_t numPrefetchLocs,
@@ -566,17 +627,22 @@ CUSHIM_SHIM CUresult cushim_cuMemPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *
 CUSHIM_SHIM CUresult cushim_cuMemPrefetchBatchAsync_ptsz(
     CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs,
     size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream);
+#endif
+#if CUDA_VERSION >= 13000
 CUSHIM_SHIM CUresult cushim_cuMemDiscardBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count,
                                                    unsigned long long flags, CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuMemDiscardBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *sizes,
                                                         size_t count, unsigned long long flags,
                                                         CUstream hStream);
+#endif
+#if CUDA_VERSION >= 13000
 CUSHIM_SHIM CUresult cushim_cuMemDiscardAndPrefetchBatchAsync(
     CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs,
     size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuMemDiscardAndPrefetchBatchAsync_ptsz(
     CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs,
     size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream);
+#endif
 CUSHIM_SHIM CUresult cushim_cuMemRangeGetAttribute(void *data, size_t dataSize,
                                                    CUmem_range_attribute attribute,
                                                    CUdeviceptr devPtr, size_t count);
@@ -598,18 +664,22 @@ CUSHIM_SHIM CUresult cushim_cuStreamCreateWithPriority_owned(
     CUstream *phStream, unsigned int flags, int priority, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuStreamGetPriority(CUstream hStream, int *priority);
 CUSHIM_SHIM CUresult cushim_cuStreamGetPriority_ptsz(CUstream hStream, int *priority);
+#if CUDA_VERSION >= 12080
 CUSHIM_SHIM CUresult cushim_cuStreamGetDevice(CUstream hStream, CUdevice *device);
 CUSHIM_SHIM CUresult cushim_cuStreamGetDevice_ptsz(CUstream hStream, CUdevice *device);
+#endif
 CUSHIM_SHIM CUresult cushim_cuStreamGetFlags(CUstream hStream, unsigned int *flags);
 CUSHIM_SHIM CUresult cushim_cuStreamGetFlags_ptsz(CUstream hStream, unsigned int *flags);
 CUSHIM_SHIM CUresult cushim_cuStreamGetId(CUstream hStream, unsigned long long *streamId);
 CUSHIM_SHIM CUresult cushim_cuStreamGetId_ptsz(CUstream hStream, unsigned long long *streamId);
 CUSHIM_SHIM CUresult cushim_cuStreamGetCtx(CUstream hStream, CUcontext *pctx);
 CUSHIM_SHIM CUresult cushim_cuStreamGetCtx_ptsz(CUstream hStream, CUcontext *pctx);
+#if CUDA_VERSION >= 12050
 CUSHIM_SHIM CUresult cushim_cuStreamGetCtx_v2(CUstream hStream, CUcontext *pCtx,
                                               CUgreenCtx *pGreenCtx);
 CUSHIM_SHIM CUresult cushim_cuStreamGetCtx_v2_ptsz(CUstream hStream, CUcontext *pCtx,
                                                    CUgreenCtx *pGreenCtx);
+#endif
 CUSHIM_SHIM CUresult cushim_cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags);
 CUSHIM_SHIM CUresult cushim_cuStreamWaitEvent_ptsz(CUstream hStream, CUevent hEvent,
                                                    unsigned int Flags);
@@ -627,6 +697,7 @@ CUSHIM_SHIM CUresult cushim_cuStreamAddCallback_ptsz_closure(
 CUSHIM_SHIM CUresult cushim_cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureMode mode);
 CUSHIM_SHIM CUresult cushim_cuStreamBeginCapture_v2_ptsz(
     CUstream hStream, CUstreamCaptureMode mode);
+#if CUDA_VERSION >= 12030
 CUSHIM_SHIM CUresult cushim_cuStreamBeginCaptureToGraph(CUstream hStream, CUgraph hGraph,
                                                         const CUgraphNode *dependencies,
                                                         const CUgraphEdgeData *dependencyData,
@@ -635,6 +706,7 @@ CUSHIM_SHIM CUresult cushim_cuStreamBeginCaptureToGraph(CUstream hStream, CUgrap
 CUSHIM_SHIM CUresult cushim_cuStreamBeginCaptureToGraph_ptsz(
     CUstream hStream, CUgraph hGraph, const CUgraphNode *dependencies,
     const CUgraphEdgeData *dependencyData, size_t numDependencies, CUstreamCaptureMode mode);
+#endif
 CUSHIM_SHIM CUresult cushim_cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode);
 CUSHIM_SHIM CUresult cushim_cuStreamEndCapture(CUstream hStream, CUgraph *phGraph);
 CUSHIM_SHIM CUresult cushim_cuStreamEndCapture_owned(CUstream hStream, CUgraph *phGraph,
@@ -646,6 +718,7 @@ CUSHIM_SHIM CUresult cushim_cuStreamIsCapturing(CUstream hStream,
                                                 CUstreamCaptureStatus *captureStatus);
 CUSHIM_SHIM CUresult cushim_cuStreamIsCapturing_ptsz(CUstream hStream,
                                                      CUstreamCaptureStatus *captureStatus);
+#if CUDA_VERSION >= 12030
 CUSHIM_SHIM CUresult cushim_cuStreamGetCaptureInfo_v3(CUstream hStream,
                                                       CUstreamCaptureStatus *captureStatus_out,
                                                       cuuint64_t *id_out, CUgraph *graph_out,
@@ -656,12 +729,15 @@ CUSHIM_SHIM CUresult cushim_cuStreamGetCaptureInfo_v3_ptsz(
     CUstream hStream, CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out,
     CUgraph *graph_out, const CUgraphNode **dependencies_out, const CUgraphEdgeData **edgeData_out,
     size_t *numDependencies_out);
+#endif
+#if CUDA_VERSION >= 12030
 CUSHIM_SHIM CUresult cushim_cuStreamUpdateCaptureDependencies_v2(
     CUstream hStream, CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
     size_t numDependencies, unsigned int flags);
 CUSHIM_SHIM CUresult cushim_cuStreamUpdateCaptureDependencies_v2_ptsz(
     CUstream hStream, CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
     size_t numDependencies, unsigned int flags);
+#endif
 CUSHIM_SHIM CUresult cushim_cuStreamAttachMemAsync(CUstream hStream, CUdeviceptr dptr,
                                                    size_t length, unsigned int flags);
 CUSHIM_SHIM CUresult cushim_cuStreamAttachMemAsync_ptsz(CUstream hStream, CUdeviceptr dptr,
@@ -693,8 +769,10 @@ CUSHIM_SHIM CUresult cushim_cuEventRecordWithFlags_ptsz(CUevent hEvent, CUstream
 CUSHIM_SHIM CUresult cushim_cuEventQuery(CUevent hEvent);
 CUSHIM_SHIM CUresult cushim_cuEventSynchronize(CUevent hEvent);
 CUSHIM_SHIM CUresult cushim_cuEventDestroy_v2(CUevent hEvent);
+#if CUDA_VERSION >= 12080
 CUSHIM_SHIM CUresult cushim_cuEventElapsedTime_v2(float *pMilliseconds, CUevent hStart,
                                                   CUevent hEnd);
+#endif
 CUSHIM_SHIM CUresult cushim_cuImportExternalMemory(
     CUexternalMemory *extMem_out, const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc);
 CUSHIM_SHIM CUresult cushim_cuImportExternalMemory_owned(
@@ -761,11 +839,19 @@ CUSHIM_SHIM CUresult cushim_cuFuncSetAttribute(CUfunction hfunc, CUfunction_attr
                                                int value);
 CUSHIM_SHIM CUresult cushim_cuFuncSetCacheConfig(CUfunction hfunc, CUfunc_cache config);
 CUSHIM_SHIM CUresult cushim_cuFuncGetModule(CUmodule *hmod, CUfunction hfunc);
+#if CUDA_VERSION >= 12030
 CUSHIM_SHIM CUresult cushim_cuFuncGetName(const char **name, CUfunction hfunc);
+#endif
+#if CUDA_VERSION >= 12040
 CUSHIM_SHIM CUresult cushim_cuFuncGetParamInfo(CUfunction func, size_t paramIndex,
                                                size_t *paramOffset, size_t *paramSize);
+#endif
+#if CUDA_VERSION >= 12040
 CUSHIM_SHIM CUresult cushim_cuFuncIsLoaded(CUfunctionLoadingState *state, CUfunction function);
+#endif
+#if CUDA_VERSION >= 12040
 CUSHIM_SHIM CUresult cushim_cuFuncLoad(CUfunction function);
+#endif
 CUSHIM_SHIM CUresult cushim_cuLaunchKernel(CUfunction f, unsigned int gridDimX,
                                            unsigned int gridDimY, unsigned int gridDimZ,
                                            unsigned int blockDimX, unsigned int blockDimY,
@@ -924,21 +1010,31 @@ CUSHIM_SHIM CUresult cushim_cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeTyp
 CUSHIM_SHIM CUresult cushim_cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes);
 CUSHIM_SHIM CUresult cushim_cuGraphGetRootNodes(CUgraph hGraph, CUgraphNode *rootNodes,
                                                 size_t *numRootNodes);
+#if CUDA_VERSION >= 12030
 CUSHIM_SHIM CUresult cushim_cuGraphGetEdges_v2(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
                                                CUgraphEdgeData *edgeData, size_t *numEdges);
+#endif
+#if CUDA_VERSION >= 12030
 CUSHIM_SHIM CUresult cushim_cuGraphNodeGetDependencies_v2(
     CUgraphNode hNode, CUgraphNode *dependencies, CUgraphEdgeData *edgeData,
     size_t *numDependencies);
+#endif
+#if CUDA_VERSION >= 12030
 CUSHIM_SHIM CUresult cushim_cuGraphNodeGetDependentNodes_v2(
     CUgraphNode hNode, CUgraphNode *dependentNodes, CUgraphEdgeData *edgeData,
     size_t *numDependentNodes);
+#endif
+#if CUDA_VERSION >= 12030
 CUSHIM_SHIM CUresult cushim_cuGraphAddDependencies_v2(CUgraph hGraph, const CUgraphNode *from,
                                                       const CUgraphNode *to,
                                                       const CUgraphEdgeData *edgeData,
                                                       size_t numDependencies);
+#endif
+#if CUDA_VERSION >= 12030
 CUSHIM_SHIM CUresult cushim_cuGraphRemoveDependencies_v2(
     CUgraph hGraph, const CUgraphNode *from, const CUgraphNode *to, const CUgraphEdgeData *edgeData,
     size_t numDependencies);
+#endif
 CUSHIM_SHIM CUresult cushim_cuGraphDestroyNode(CUgraphNode hNode);
 CUSHIM_SHIM CUresult cushim_cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
                                                         unsigned long long flags);
@@ -1012,6 +1108,7 @@ CUSHIM_SHIM CUresult cushim_cuGraphRetainUserObject(CUgraph graph, CUuserObject 
                                                     unsigned int count, unsigned int flags);
 CUSHIM_SHIM CUresult cushim_cuGraphReleaseUserObject(CUgraph graph, CUuserObject object,
                                                      unsigned int count);
+#if CUDA_VERSION >= 12030
 CUSHIM_SHIM CUresult cushim_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
                                               const CUgraphNode *dependencies,
                                               const CUgraphEdgeData *dependencyData,
@@ -1024,18 +1121,25 @@ CUSHIM_SHIM CUresult cushim_cuGraphAddNode_v2_closure(CUgraphNode *phGraphNode, 
                                                       CUgraphNodeParams *nodeParams,
                                                       cushim_client *client, cushim_drop_fn drop,
                                                       cushim_ref *ref);
+#endif
+#if CUDA_VERSION >= 12020
 CUSHIM_SHIM CUresult cushim_cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams);
 CUSHIM_SHIM CUresult cushim_cuGraphNodeSetParams_closure(
     CUgraphNode hNode, CUgraphNodeParams *nodeParams, cushim_client *client, cushim_drop_fn drop,
     cushim_ref *ref);
+#endif
+#if CUDA_VERSION >= 12020
 CUSHIM_SHIM CUresult cushim_cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
                                                      CUgraphNodeParams *nodeParams);
 CUSHIM_SHIM CUresult cushim_cuGraphExecNodeSetParams_closure(
     CUgraphExec hGraphExec, CUgraphNode hNode, CUgraphNodeParams *nodeParams, cushim_client *client,
     cushim_drop_fn drop, cushim_ref *ref);
+#endif
+#if CUDA_VERSION >= 12030
 CUSHIM_SHIM CUresult cushim_cuGraphConditionalHandleCreate(
     CUgraphConditionalHandle *pHandle_out, CUgraph hGraph, CUcontext ctx,
     unsigned int defaultLaunchValue, unsigned int flags);
+#endif
 CUSHIM_SHIM CUresult cushim_cuOccupancyMaxActiveBlocksPerMultiprocessor(
     int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize);
 CUSHIM_SHIM CUresult cushim_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
@@ -1144,6 +1248,7 @@ CUSHIM_SHIM CUresult cushim_cuTensorMapEncodeIm2col(CUtensorMap *tensorMap,
                                                     CUtensorMapSwizzle swizzle,
                                                     CUtensorMapL2promotion l2Promotion,
                                                     CUtensorMapFloatOOBfill oobFill);
+#if CUDA_VERSION >= 12080
 CUSHIM_SHIM CUresult cushim_cuTensorMapEncodeIm2colWide(CUtensorMap *tensorMap,
                                                         CUtensorMapDataType tensorDataType,
                                                         cuuint32_t tensorRank, void *globalAddress,
@@ -1159,6 +1264,7 @@ CUSHIM_SHIM CUresult cushim_cuTensorMapEncodeIm2colWide(CUtensorMap *tensorMap,
                                                         CUtensorMapSwizzle swizzle,
                                                         CUtensorMapL2promotion l2Promotion,
                                                         CUtensorMapFloatOOBfill oobFill);
+#endif
 CUSHIM_SHIM CUresult cushim_cuTensorMapReplaceAddress(CUtensorMap *tensorMap, void *globalAddress);
 CUSHIM_SHIM CUresult cushim_cuDeviceCanAccessPeer(int *canAccessPeer, CUdevice dev,
                                                   CUdevice peerDev);
@@ -1166,9 +1272,11 @@ CUSHIM_SHIM CUresult cushim_cuCtxEnablePeerAccess(CUcontext peerContext, unsigne
 CUSHIM_SHIM CUresult cushim_cuCtxDisablePeerAccess(CUcontext peerContext);
 CUSHIM_SHIM CUresult cushim_cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attrib,
                                                     CUdevice srcDevice, CUdevice dstDevice);
+#if CUDA_VERSION >= 13000
 CUSHIM_SHIM CUresult cushim_cuDeviceGetP2PAtomicCapabilities(
     unsigned int *capabilities, const CUatomicOperation *operations, unsigned int count,
     CUdevice srcDevice, CUdevice dstDevice);
+#endif
 CUSHIM_SHIM CUresult cushim_cuGraphicsUnregisterResource(CUgraphicsResource resource);
 CUSHIM_SHIM CUresult cushim_cuGraphicsSubResourceGetMappedArray(
     CUarray *pArray, CUgraphicsResource resource, unsigned int arrayIndex, unsigned int mipLevel);
@@ -1191,64 +1299,367 @@ CUSHIM_SHIM CUresult cushim_cuGraphicsUnmapResources_ptsz(
 CUSHIM_SHIM CUresult cushim_cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion,
                                                 cuuint64_t flags,
                                                 CUdriverProcAddressQueryResult *symbolStatus);
+#if CUDA_VERSION >= 12010
 CUSHIM_SHIM CUresult cushim_cuCoredumpGetAttribute(CUcoredumpSettings attrib, void *value,
                                                    size_t *size);
+#endif
+#if CUDA_VERSION >= 12010
 CUSHIM_SHIM CUresult cushim_cuCoredumpGetAttributeGlobal(
     CUcoredumpSettings attrib, void *value, size_t *size);
+#endif
+#if CUDA_VERSION >= 12010
 CUSHIM_SHIM CUresult cushim_cuCoredumpSetAttribute(CUcoredumpSettings attrib, void *value,
                                                    size_t *size);
+#endif
+#if CUDA_VERSION >= 12010
 CUSHIM_SHIM CUresult cushim_cuCoredumpSetAttributeGlobal(
     CUcoredumpSettings attrib, void *value, size_t *size);
+#endif
 CUSHIM_SHIM CUresult cushim_cuGetExportTable(const void **ppExportTable,
                                              const CUuuid *pExportTableId);
+#if CUDA_VERSION >= 12040
 CUSHIM_SHIM CUresult cushim_cuGreenCtxCreate(CUgreenCtx *phCtx, CUdevResourceDesc desc,
                                              CUdevice dev, unsigned int flags);
 CUSHIM_SHIM CUresult cushim_cuGreenCtxCreate_owned(CUgreenCtx *phCtx, CUdevResourceDesc desc,
                                                    CUdevice dev, unsigned int flags,
                                                    cushim_ref *ref);
+#endif
+#if CUDA_VERSION >= 12040
 CUSHIM_SHIM CUresult cushim_cuGreenCtxDestroy(CUgreenCtx hCtx);
+#endif
+#if CUDA_VERSION >= 12040
 CUSHIM_SHIM CUresult cushim_cuCtxFromGreenCtx(CUcontext *pContext, CUgreenCtx hCtx);
+#endif
+#if CUDA_VERSION >= 12040
 CUSHIM_SHIM CUresult cushim_cuDeviceGetDevResource(CUdevice device, CUdevResource *resource,
                                                    CUdevResourceType type);
+#endif
+#if CUDA_VERSION >= 12040
 CUSHIM_SHIM CUresult cushim_cuCtxGetDevResource(CUcontext hCtx, CUdevResource *resource,
                                                 CUdevResourceType type);
+#endif
+#if CUDA_VERSION >= 12040
 CUSHIM_SHIM CUresult cushim_cuGreenCtxGetDevResource(CUgreenCtx hCtx, CUdevResource *resource,
                                                      CUdevResourceType type);
+#endif
+#if CUDA_VERSION >= 12040
 CUSHIM_SHIM CUresult cushim_cuDevSmResourceSplitByCount(CUdevResource *result,
                                                         unsigned int *nbGroups,
                                                         const CUdevResource *input,
                                                         CUdevResource *remaining,
                                                         unsigned int useFlags,
                                                         unsigned int minCount);
+#endif
+#if CUDA_VERSION >= 12040
 CUSHIM_SHIM CUresult cushim_cuDevResourceGenerateDesc(CUdevResourceDesc *phDesc,
                                                       CUdevResource *resources,
                                                       unsigned int nbResources);
+#endif
+#if CUDA_VERSION >= 12040
 CUSHIM_SHIM CUresult cushim_cuGreenCtxRecordEvent(CUgreenCtx hCtx, CUevent hEvent);
+#endif
+#if CUDA_VERSION >= 12040
 CUSHIM_SHIM CUresult cushim_cuGreenCtxWaitEvent(CUgreenCtx hCtx, CUevent hEvent);
+#endif
+#if CUDA_VERSION >= 12040
 CUSHIM_SHIM CUresult cushim_cuStreamGetGreenCtx(CUstream hStream, CUgreenCtx *phCtx);
+#endif
+#if CUDA_VERSION >= 12050
 CUSHIM_SHIM CUresult cushim_cuGreenCtxStreamCreate(CUstream *phStream, CUgreenCtx greenCtx,
                                                    unsigned int flags, int priority);
 CUSHIM_SHIM CUresult cushim_cuGreenCtxStreamCreate_owned(
     CUstream *phStream, CUgreenCtx greenCtx, unsigned int flags, int priority, cushim_ref *ref);
+#endif
+#if CUDA_VERSION >= 13000
 CUSHIM_SHIM CUresult cushim_cuGreenCtxGetId(CUgreenCtx greenCtx, unsigned long long *greenCtxId);
+#endif
+#if CUDA_VERSION >= 12090
 CUSHIM_SHIM CUresult cushim_cuLogsRegisterCallback(CUlogsCallback callbackFunc, void *userData,
                                                    CUlogsCallbackHandle *callback_out);
 CUSHIM_SHIM CUresult cushim_cuLogsRegisterCallback_closure(
     CUlogsCallback callbackFunc, void *userData, CUlogsCallbackHandle *callback_out,
     cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
+#endif
+#if CUDA_VERSION >= 12090
 CUSHIM_SHIM CUresult cushim_cuLogsUnregisterCallback(CUlogsCallbackHandle callback);
+#endif
+#if CUDA_VERSION >= 12090
 CUSHIM_SHIM CUresult cushim_cuLogsCurrent(CUlogIterator *iterator_out, unsigned int flags);
+#endif
+#if CUDA_VERSION >= 12090
 CUSHIM_SHIM CUresult cushim_cuLogsDumpToFile(CUlogIterator *iterator, const char *pathToFile,
                                              unsigned int flags);
+#endif
+#if CUDA_VERSION >= 12090
 CUSHIM_SHIM CUresult cushim_cuLogsDumpToMemory(CUlogIterator *iterator, char *buffer, size_t *size,
                                                unsigned int flags);
+#endif
+#if CUDA_VERSION >= 12080
 CUSHIM_SHIM CUresult cushim_cuCheckpointProcessGetRestoreThreadId(int pid, int *tid);
+#endif
+#if CUDA_VERSION >= 12080
 CUSHIM_SHIM CUresult cushim_cuCheckpointProcessGetState(int pid, CUprocessState *state);
+#endif
+#if CUDA_VERSION >= 12080
 CUSHIM_SHIM CUresult cushim_cuCheckpointProcessLock(int pid, CUcheckpointLockArgs *args);
+#endif
+#if CUDA_VERSION >= 12080
 CUSHIM_SHIM CUresult cushim_cuCheckpointProcessCheckpoint(
     int pid, CUcheckpointCheckpointArgs *args);
+#endif
+#if CUDA_VERSION >= 12080
 CUSHIM_SHIM CUresult cushim_cuCheckpointProcessRestore(int pid, CUcheckpointRestoreArgs *args);
+#endif
+#if CUDA_VERSION >= 12080
 CUSHIM_SHIM CUresult cushim_cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs *args);
+#endif
+
+/* Older ABI versions, for libraries that lack the current one. */
+CUSHIM_SHIM CUresult cushim_cuCtxCreate_v2(CUcontext *pctx, unsigned int flags, CUdevice dev);
+CUSHIM_SHIM CUresult cushim_cuCtxCreate_v2_owned(CUcontext *pctx, unsigned int flags, CUdevice dev,
+                                                 cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuCtxCreate_v3(CUcontext *pctx, CUexecAffinityParam *paramsArray,
+                                           int numParams, unsigned int flags, CUdevice dev);
+CUSHIM_SHIM CUresult cushim_cuCtxCreate_v3_owned(CUcontext *pctx, CUexecAffinityParam *paramsArray,
+                                                 int numParams, unsigned int flags, CUdevice dev,
+                                                 cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuCtxDestroy_v1(CUcontext ctx);
+CUSHIM_SHIM CUresult cushim_cuCtxPopCurrent_v1(CUcontext *pctx);
+CUSHIM_SHIM CUresult cushim_cuCtxPushCurrent_v1(CUcontext ctx);
+CUSHIM_SHIM CUresult cushim_cuDeviceGetUuid_v1(CUuuid *uuid, CUdevice dev);
+CUSHIM_SHIM CUresult cushim_cuDeviceGetUuid(CUuuid *uuid, CUdevice dev);
+CUSHIM_SHIM CUresult cushim_cuDevicePrimaryCtxRelease_v1(CUdevice dev);
+CUSHIM_SHIM CUresult cushim_cuDevicePrimaryCtxReset_v1(CUdevice dev);
+CUSHIM_SHIM CUresult cushim_cuDevicePrimaryCtxSetFlags_v1(CUdevice dev, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuEventDestroy_v1(CUevent hEvent);
+CUSHIM_SHIM CUresult cushim_cuEventElapsedTime_v1(float *pMilliseconds, CUevent hStart,
+                                                  CUevent hEnd);
+CUSHIM_SHIM CUresult cushim_cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd);
+CUSHIM_SHIM CUresult cushim_cuGetProcAddress_v1(const char *symbol, void **pfn, int cudaVersion,
+                                                cuuint64_t flags);
+CUSHIM_SHIM CUresult cushim_cuGraphAddDependencies_v1(CUgraph hGraph, const CUgraphNode *from,
+                                                      const CUgraphNode *to,
+                                                      size_t numDependencies);
+CUSHIM_SHIM CUresult cushim_cuGraphAddDependencies(CUgraph hGraph, const CUgraphNode *from,
+                                                   const CUgraphNode *to, size_t numDependencies);
+CUSHIM_SHIM CUresult cushim_cuGraphAddKernelNode_v1(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                                    const CUgraphNode *dependencies,
+                                                    size_t numDependencies,
+                                                    const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams);
+#if CUDA_VERSION >= 12020
+CUSHIM_SHIM CUresult cushim_cuGraphAddNode_v1(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                              const CUgraphNode *dependencies,
+                                              size_t numDependencies,
+                                              CUgraphNodeParams *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphAddNode_v1_closure(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                                      const CUgraphNode *dependencies,
+                                                      size_t numDependencies,
+                                                      CUgraphNodeParams *nodeParams,
+                                                      cushim_client *client, cushim_drop_fn drop,
+                                                      cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphAddNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                           const CUgraphNode *dependencies, size_t numDependencies,
+                                           CUgraphNodeParams *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphAddNode_closure(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                                   const CUgraphNode *dependencies,
+                                                   size_t numDependencies,
+                                                   CUgraphNodeParams *nodeParams,
+                                                   cushim_client *client, cushim_drop_fn drop,
+                                                   cushim_ref *ref);
+#endif
+CUSHIM_SHIM CUresult cushim_cuGraphExecKernelNodeSetParams_v1(
+    CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphExecUpdate_v1(CUgraphExec hGraphExec, CUgraph hGraph,
+                                                 CUgraphNode *hErrorNode_out,
+                                                 CUgraphExecUpdateResult *updateResult_out);
+CUSHIM_SHIM CUresult cushim_cuGraphGetEdges_v1(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
+                                               size_t *numEdges);
+CUSHIM_SHIM CUresult cushim_cuGraphGetEdges(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
+                                            size_t *numEdges);
+CUSHIM_SHIM CUresult cushim_cuGraphInstantiate_v1(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                                  CUgraphNode *phErrorNode, char *logBuffer,
+                                                  size_t bufferSize);
+CUSHIM_SHIM CUresult cushim_cuGraphInstantiate_v1_owned(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                                        CUgraphNode *phErrorNode, char *logBuffer,
+                                                        size_t bufferSize, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphKernelNodeGetParams_v1(
+    CUgraphNode hNode, CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphKernelNodeSetParams_v1(
+    CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphNodeGetDependencies_v1(
+    CUgraphNode hNode, CUgraphNode *dependencies, size_t *numDependencies);
+CUSHIM_SHIM CUresult cushim_cuGraphNodeGetDependencies(CUgraphNode hNode, CUgraphNode *dependencies,
+                                                       size_t *numDependencies);
+CUSHIM_SHIM CUresult cushim_cuGraphNodeGetDependentNodes_v1(
+    CUgraphNode hNode, CUgraphNode *dependentNodes, size_t *numDependentNodes);
+CUSHIM_SHIM CUresult cushim_cuGraphNodeGetDependentNodes(
+    CUgraphNode hNode, CUgraphNode *dependentNodes, size_t *numDependentNodes);
+CUSHIM_SHIM CUresult cushim_cuGraphRemoveDependencies_v1(
+    CUgraph hGraph, const CUgraphNode *from, const CUgraphNode *to, size_t numDependencies);
+CUSHIM_SHIM CUresult cushim_cuGraphRemoveDependencies(CUgraph hGraph, const CUgraphNode *from,
+                                                      const CUgraphNode *to,
+                                                      size_t numDependencies);
+CUSHIM_SHIM CUresult cushim_cuGraphicsResourceSetMapFlags_v1(
+    CUgraphicsResource resource, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuIpcOpenMemHandle_v1(CUdeviceptr *pdptr, CUipcMemHandle handle,
+                                                  unsigned int Flags);
+CUSHIM_SHIM CUresult cushim_cuIpcOpenMemHandle_v1_owned(CUdeviceptr *pdptr, CUipcMemHandle handle,
+                                                        unsigned int Flags, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuLinkAddData_v1(CUlinkState state, CUjitInputType type, void *data,
+                                             size_t size, const char *name, unsigned int numOptions,
+                                             CUjit_option *options, void **optionValues);
+CUSHIM_SHIM CUresult cushim_cuLinkAddFile_v1(CUlinkState state, CUjitInputType type,
+                                             const char *path, unsigned int numOptions,
+                                             CUjit_option *options, void **optionValues);
+CUSHIM_SHIM CUresult cushim_cuLinkCreate_v1(unsigned int numOptions, CUjit_option *options,
+                                            void **optionValues, CUlinkState *stateOut);
+CUSHIM_SHIM CUresult cushim_cuLinkCreate_v1_owned(unsigned int numOptions, CUjit_option *options,
+                                                  void **optionValues, CUlinkState *stateOut,
+                                                  cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuMemAdvise_v1(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
+                                           CUdevice_v1 device);
+CUSHIM_SHIM CUresult cushim_cuMemAdvise(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
+                                        CUdevice_v1 device);
+CUSHIM_SHIM CUresult cushim_cuMemHostRegister_v1(void *p, size_t bytesize, unsigned int Flags);
+CUSHIM_SHIM CUresult cushim_cuMemHostRegister_v1_owned(void *p, size_t bytesize, unsigned int Flags,
+                                                       cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuMemPrefetchAsync_v1(CUdeviceptr devPtr, size_t count,
+                                                  CUdevice_v1 dstDevice, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemPrefetchAsync(CUdeviceptr devPtr, size_t count,
+                                               CUdevice_v1 dstDevice, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemPrefetchAsync_v1_ptsz(CUdeviceptr devPtr, size_t count,
+                                                       CUdevice_v1 dstDevice, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemPrefetchAsync_ptsz(CUdeviceptr devPtr, size_t count,
+                                                    CUdevice_v1 dstDevice, CUstream hStream);
+#if CUDA_VERSION >= 12080
+CUSHIM_SHIM CUresult cushim_cuMemcpy3DBatchAsync_v1(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
+                                                    size_t *failIdx, unsigned long long flags,
+                                                    CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpy3DBatchAsync(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
+                                                 size_t *failIdx, unsigned long long flags,
+                                                 CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpy3DBatchAsync_v1_ptsz(
+    size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList, size_t *failIdx, unsigned long long flags,
+    CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpy3DBatchAsync_ptsz(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
+                                                      size_t *failIdx, unsigned long long flags,
+                                                      CUstream hStream);
+#endif
+#if CUDA_VERSION >= 12080
+CUSHIM_SHIM CUresult cushim_cuMemcpyBatchAsync_v1(CUdeviceptr *dsts, CUdeviceptr *srcs,
+                                                  size_t *sizes, size_t count,
+                                                  CUmemcpyAttributes *attrs, size_t *attrsIdxs,
+                                                  size_t numAttrs, size_t *failIdx,
+                                                  CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpyBatchAsync(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
+                                               size_t count, CUmemcpyAttributes *attrs,
+                                               size_t *attrsIdxs, size_t numAttrs, size_t *failIdx,
+                                               CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpyBatchAsync_v1_ptsz(CUdeviceptr *dsts, CUdeviceptr *srcs,
+                                                       size_t *sizes, size_t count,
+                                                       CUmemcpyAttributes *attrs, size_t *attrsIdxs,
+                                                       size_t numAttrs, size_t *failIdx,
+                                                       CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpyBatchAsync_ptsz(CUdeviceptr *dsts, CUdeviceptr *srcs,
+                                                    size_t *sizes, size_t count,
+                                                    CUmemcpyAttributes *attrs, size_t *attrsIdxs,
+                                                    size_t numAttrs, size_t *failIdx,
+                                                    CUstream hStream);
+#endif
+CUSHIM_SHIM CUresult cushim_cuStreamBatchMemOp_v1(CUstream stream, unsigned int count,
+                                                  CUstreamBatchMemOpParams *paramArray,
+                                                  unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamBatchMemOp_v1_ptsz(CUstream stream, unsigned int count,
+                                                       CUstreamBatchMemOpParams *paramArray,
+                                                       unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamBeginCapture_v1(CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuStreamBeginCapture_v1_ptsz(CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuStreamDestroy_v1(CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuStreamGetCaptureInfo_v1(CUstream hStream,
+                                                      CUstreamCaptureStatus *captureStatus_out,
+                                                      cuuint64_t *id_out);
+CUSHIM_SHIM CUresult cushim_cuStreamGetCaptureInfo_v1_ptsz(
+    CUstream hStream, CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out);
+CUSHIM_SHIM CUresult cushim_cuStreamGetCaptureInfo_v2(CUstream hStream,
+                                                      CUstreamCaptureStatus *captureStatus_out,
+                                                      cuuint64_t *id_out, CUgraph *graph_out,
+                                                      const CUgraphNode **dependencies_out,
+                                                      size_t *numDependencies_out);
+CUSHIM_SHIM CUresult cushim_cuStreamGetCaptureInfo_v2_ptsz(
+    CUstream hStream, CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out,
+    CUgraph *graph_out, const CUgraphNode **dependencies_out, size_t *numDependencies_out);
+CUSHIM_SHIM CUresult cushim_cuStreamUpdateCaptureDependencies_v1(
+    CUstream hStream, CUgraphNode *dependencies, size_t numDependencies, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamUpdateCaptureDependencies(
+    CUstream hStream, CUgraphNode *dependencies, size_t numDependencies, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamUpdateCaptureDependencies_v1_ptsz(
+    CUstream hStream, CUgraphNode *dependencies, size_t numDependencies, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamUpdateCaptureDependencies_ptsz(
+    CUstream hStream, CUgraphNode *dependencies, size_t numDependencies, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamWaitValue32_v1(CUstream stream, CUdeviceptr addr,
+                                                   cuuint32_t value, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamWaitValue32_v1_ptsz(CUstream stream, CUdeviceptr addr,
+                                                        cuuint32_t value, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamWaitValue64_v1(CUstream stream, CUdeviceptr addr,
+                                                   cuuint64_t value, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamWaitValue64_v1_ptsz(CUstream stream, CUdeviceptr addr,
+                                                        cuuint64_t value, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamWriteValue32_v1(CUstream stream, CUdeviceptr addr,
+                                                    cuuint32_t value, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamWriteValue32_v1_ptsz(
+    CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamWriteValue64_v1(CUstream stream, CUdeviceptr addr,
+                                                    cuuint64_t value, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamWriteValue64_v1_ptsz(
+    CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuTexRefSetAddress2D_v2(CUtexref hTexRef,
+                                                    const CUDA_ARRAY_DESCRIPTOR *desc,
+                                                    CUdeviceptr dptr, size_t Pitch);
+
+/* Without a shim:
+ *   cuArray3DCreate_v1: for 32-bit programs
+ *   cuArray3DGetDescriptor_v1: for 32-bit programs
+ *   cuArrayCreate_v1: for 32-bit programs
+ *   cuArrayGetDescriptor_v1: for 32-bit programs
+ *   cuCtxCreate_v1: for 32-bit programs
+ *   cuDeviceTotalMem_v1: for 32-bit programs
+ *   cuGraphicsResourceGetMappedPointer_v1: for 32-bit programs
+ *   cuMemAlloc_v1: for 32-bit programs
+ *   cuMemAllocHost_v1: for 32-bit programs
+ *   cuMemAllocPitch_v1: for 32-bit programs
+ *   cuMemFree_v1: for 32-bit programs
+ *   cuMemGetAddressRange_v1: for 32-bit programs
+ *   cuMemGetInfo_v1: for 32-bit programs
+ *   cuMemHostGetDevicePointer_v1: for 32-bit programs
+ *   cuMemcpy2D_v1: for 32-bit programs
+ *   cuMemcpy2DAsync_v1: for 32-bit programs
+ *   cuMemcpy2DUnaligned_v1: for 32-bit programs
+ *   cuMemcpy3D_v1: for 32-bit programs
+ *   cuMemcpy3DAsync_v1: for 32-bit programs
+ *   cuMemcpyAtoA_v1: for 32-bit programs
+ *   cuMemcpyAtoD_v1: for 32-bit programs
+ *   cuMemcpyAtoH_v1: for 32-bit programs
+ *   cuMemcpyAtoHAsync_v1: for 32-bit programs
+ *   cuMemcpyDtoA_v1: for 32-bit programs
+ *   cuMemcpyDtoD_v1: for 32-bit programs
+ *   cuMemcpyDtoDAsync_v1: for 32-bit programs
+ *   cuMemcpyDtoH_v1: for 32-bit programs
+ *   cuMemcpyDtoHAsync_v1: for 32-bit programs
+ *   cuMemcpyHtoA_v1: for 32-bit programs
+ *   cuMemcpyHtoAAsync_v1: for 32-bit programs
+ *   cuMemcpyHtoD_v1: for 32-bit programs
+ *   cuMemcpyHtoDAsync_v1: for 32-bit programs
+ *   cuMemsetD16_v1: for 32-bit programs
+ *   cuMemsetD2D16_v1: for 32-bit programs
+ *   cuMemsetD2D32_v1: for 32-bit programs
+ *   cuMemsetD2D8_v1: for 32-bit programs
+ *   cuMemsetD32_v1: for 32-bit programs
+ *   cuMemsetD8_v1: for 32-bit programs
+ *   cuModuleGetGlobal_v1: for 32-bit programs
+ *   cuTexRefGetAddress_v1: for 32-bit programs
+ *   cuTexRefSetAddress_v1: for 32-bit programs
+ *   cuTexRefSetAddress2D_v1: for 32-bit programs
+ */
 
 /* Public names lead to the same symbols as in the library's own header. */
 #ifndef CUSHIM_SYMBOLS_ONLY
@@ -1262,6 +1673,8 @@ CUSHIM_SHIM CUresult cushim_cuCheckpointProcessUnlock(int pid, CUcheckpointUnloc
 #define cushim_cuCtxDestroy cushim_cuCtxDestroy_v2
 #define cushim_cuCtxPushCurrent cushim_cuCtxPushCurrent_v2
 #define cushim_cuCtxPopCurrent cushim_cuCtxPopCurrent_v2
+#define cushim_cuCtxGetDevice_v1 cushim_cuCtxGetDevice
+#define cushim_cuCtxSynchronize_v1 cushim_cuCtxSynchronize
 #define cushim_cuModuleGetGlobal cushim_cuModuleGetGlobal_v2
 #define cushim_cuLinkCreate cushim_cuLinkCreate_v2
 #define cushim_cuLinkCreate_owned cushim_cuLinkCreate_v2_owned
@@ -1288,6 +1701,7 @@ CUSHIM_SHIM CUresult cushim_cuCheckpointProcessUnlock(int pid, CUcheckpointUnloc
 #define cushim_cuArray3DCreate_owned cushim_cuArray3DCreate_v2_owned
 #define cushim_cuArray3DGetDescriptor cushim_cuArray3DGetDescriptor_v2
 #define cushim_cuMemAdvise cushim_cuMemAdvise_v2
+#define cushim_cuStreamGetCtx_v1 cushim_cuStreamGetCtx
 #define cushim_cuStreamDestroy cushim_cuStreamDestroy_v2
 #define cushim_cuEventDestroy cushim_cuEventDestroy_v2
 #define cushim_cuEventElapsedTime cushim_cuEventElapsedTime_v2
@@ -1404,6 +1818,18 @@ CUSHIM_SHIM CUresult cushim_cuCheckpointProcessUnlock(int pid, CUcheckpointUnloc
 #define cushim_cuGraphLaunch cushim_cuGraphLaunch_ptsz
 #define cushim_cuGraphicsMapResources cushim_cuGraphicsMapResources_ptsz
 #define cushim_cuGraphicsUnmapResources cushim_cuGraphicsUnmapResources_ptsz
+#define cushim_cuMemPrefetchAsync_v1 cushim_cuMemPrefetchAsync_v1_ptsz
+#define cushim_cuMemcpy3DBatchAsync_v1 cushim_cuMemcpy3DBatchAsync_v1_ptsz
+#define cushim_cuMemcpyBatchAsync_v1 cushim_cuMemcpyBatchAsync_v1_ptsz
+#define cushim_cuStreamBatchMemOp_v1 cushim_cuStreamBatchMemOp_v1_ptsz
+#define cushim_cuStreamBeginCapture_v1 cushim_cuStreamBeginCapture_v1_ptsz
+#define cushim_cuStreamGetCaptureInfo_v1 cushim_cuStreamGetCaptureInfo_v1_ptsz
+#define cushim_cuStreamGetCaptureInfo_v2 cushim_cuStreamGetCaptureInfo_v2_ptsz
+#define cushim_cuStreamUpdateCaptureDependencies_v1 cushim_cuStreamUpdateCaptureDependencies_v1_ptsz
+#define cushim_cuStreamWaitValue32_v1 cushim_cuStreamWaitValue32_v1_ptsz
+#define cushim_cuStreamWaitValue64_v1 cushim_cuStreamWaitValue64_v1_ptsz
+#define cushim_cuStreamWriteValue32_v1 cushim_cuStreamWriteValue32_v1_ptsz
+#define cushim_cuStreamWriteValue64_v1 cushim_cuStreamWriteValue64_v1_ptsz
 
 static inline CUresult cushim_cuGetProcAddress_v2_per_thread(
     const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags,
@@ -1415,6 +1841,16 @@ static inline CUresult cushim_cuGetProcAddress_v2_per_thread(
     return cushim_cuGetProcAddress_v2(symbol, pfn, cudaVersion, flags, symbolStatus);
 }
 #define cushim_cuGetProcAddress_v2 cushim_cuGetProcAddress_v2_per_thread
+
+static inline CUresult cushim_cuGetProcAddress_v1_per_thread(
+    const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags)
+{
+    if (!(flags & (
+        CU_GET_PROC_ADDRESS_LEGACY_STREAM | CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)))
+        flags |= CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
+    return cushim_cuGetProcAddress_v1(symbol, pfn, cudaVersion, flags);
+}
+#define cushim_cuGetProcAddress_v1 cushim_cuGetProcAddress_v1_per_thread
 #else
 #define cushim_cuMemcpyHtoD cushim_cuMemcpyHtoD_v2
 #define cushim_cuMemcpyDtoH cushim_cuMemcpyDtoH_v2
@@ -1451,6 +1887,61 @@ static inline CUresult cushim_cuGetProcAddress_v2_per_thread(
 #define cushim_cuStreamWriteValue32 cushim_cuStreamWriteValue32_v2
 #define cushim_cuStreamWriteValue64 cushim_cuStreamWriteValue64_v2
 #define cushim_cuStreamBatchMemOp cushim_cuStreamBatchMemOp_v2
+#endif
+
+/* Under an older header, these names mean the version that its own macros choose. */
+#if CUDA_VERSION < 13000
+#define CUSHIM_CUDA_SHIM_OF(symbol, form) cushim_##symbol##form
+#define CUSHIM_CUDA_AS_DECLARED(name, form) CUSHIM_CUDA_SHIM_OF(name, form)
+#undef cushim_cuDeviceGetUuid
+#define cushim_cuDeviceGetUuid CUSHIM_CUDA_AS_DECLARED(cuDeviceGetUuid, )
+#undef cushim_cuCtxCreate
+#define cushim_cuCtxCreate CUSHIM_CUDA_AS_DECLARED(cuCtxCreate, )
+#undef cushim_cuCtxCreate_owned
+#define cushim_cuCtxCreate_owned CUSHIM_CUDA_AS_DECLARED(cuCtxCreate, _owned)
+#undef cushim_cuMemcpyBatchAsync
+#define cushim_cuMemcpyBatchAsync CUSHIM_CUDA_AS_DECLARED(cuMemcpyBatchAsync, )
+#if defined(CUDA_API_PER_THREAD_DEFAULT_STREAM) && defined(cuMemcpyBatchAsync_v2)
+#define cushim_cuMemcpyBatchAsync_v2 cushim_cuMemcpyBatchAsync_v2_ptsz
+#endif
+#undef cushim_cuMemcpy3DBatchAsync
+#define cushim_cuMemcpy3DBatchAsync CUSHIM_CUDA_AS_DECLARED(cuMemcpy3DBatchAsync, )
+#if defined(CUDA_API_PER_THREAD_DEFAULT_STREAM) && defined(cuMemcpy3DBatchAsync_v2)
+#define cushim_cuMemcpy3DBatchAsync_v2 cushim_cuMemcpy3DBatchAsync_v2_ptsz
+#endif
+#undef cushim_cuMemPrefetchAsync
+#define cushim_cuMemPrefetchAsync CUSHIM_CUDA_AS_DECLARED(cuMemPrefetchAsync, )
+#if defined(CUDA_API_PER_THREAD_DEFAULT_STREAM) && defined(cuMemPrefetchAsync_v2)
+#define cushim_cuMemPrefetchAsync_v2 cushim_cuMemPrefetchAsync_v2_ptsz
+#endif
+#undef cushim_cuMemAdvise
+#define cushim_cuMemAdvise CUSHIM_CUDA_AS_DECLARED(cuMemAdvise, )
+#undef cushim_cuStreamGetCaptureInfo
+#define cushim_cuStreamGetCaptureInfo CUSHIM_CUDA_AS_DECLARED(cuStreamGetCaptureInfo, )
+#if defined(CUDA_API_PER_THREAD_DEFAULT_STREAM) && defined(cuStreamGetCaptureInfo_v3)
+#define cushim_cuStreamGetCaptureInfo_v3 cushim_cuStreamGetCaptureInfo_v3_ptsz
+#endif
+#undef cushim_cuStreamUpdateCaptureDependencies
+#define cushim_cuStreamUpdateCaptureDependencies CUSHIM_CUDA_AS_DECLARED(cuStreamUpdateCaptureDependencies, )
+#if defined(CUDA_API_PER_THREAD_DEFAULT_STREAM) && defined(cuStreamUpdateCaptureDependencies_v2)
+#define cushim_cuStreamUpdateCaptureDependencies_v2 cushim_cuStreamUpdateCaptureDependencies_v2_ptsz
+#endif
+#undef cushim_cuEventElapsedTime
+#define cushim_cuEventElapsedTime CUSHIM_CUDA_AS_DECLARED(cuEventElapsedTime, )
+#undef cushim_cuGraphGetEdges
+#define cushim_cuGraphGetEdges CUSHIM_CUDA_AS_DECLARED(cuGraphGetEdges, )
+#undef cushim_cuGraphNodeGetDependencies
+#define cushim_cuGraphNodeGetDependencies CUSHIM_CUDA_AS_DECLARED(cuGraphNodeGetDependencies, )
+#undef cushim_cuGraphNodeGetDependentNodes
+#define cushim_cuGraphNodeGetDependentNodes CUSHIM_CUDA_AS_DECLARED(cuGraphNodeGetDependentNodes, )
+#undef cushim_cuGraphAddDependencies
+#define cushim_cuGraphAddDependencies CUSHIM_CUDA_AS_DECLARED(cuGraphAddDependencies, )
+#undef cushim_cuGraphRemoveDependencies
+#define cushim_cuGraphRemoveDependencies CUSHIM_CUDA_AS_DECLARED(cuGraphRemoveDependencies, )
+#undef cushim_cuGraphAddNode
+#define cushim_cuGraphAddNode CUSHIM_CUDA_AS_DECLARED(cuGraphAddNode, )
+#undef cushim_cuGraphAddNode_closure
+#define cushim_cuGraphAddNode_closure CUSHIM_CUDA_AS_DECLARED(cuGraphAddNode, _closure)
 #endif
 #endif
 

@@ -8,70 +8,70 @@
 /* The library's own symbols, so that unchanged source can link this in its place. They are hidden,
  * so that no other library in the process binds to them. Each has another name in C, since the
  * header may have declared its own visible. */
-#define DROP_IN(symbol) \
-    __attribute__((visibility("hidden"))) __typeof__(cushim_##symbol) forward_##symbol __asm__(#symbol)
+#define DROP_IN(symbol, shim) \
+    __attribute__((visibility("hidden"))) __typeof__(shim) forward_##symbol __asm__(#symbol)
 
-DROP_IN(cuGetErrorString);
+DROP_IN(cuGetErrorString, cushim_cuGetErrorString);
 CUresult forward_cuGetErrorString(CUresult error, const char **pStr)
 {
     return cushim_cuGetErrorString(error, pStr);
 }
 
-DROP_IN(cuGetErrorName);
+DROP_IN(cuGetErrorName, cushim_cuGetErrorName);
 CUresult forward_cuGetErrorName(CUresult error, const char **pStr)
 {
     return cushim_cuGetErrorName(error, pStr);
 }
 
-DROP_IN(cuInit);
+DROP_IN(cuInit, cushim_cuInit);
 CUresult forward_cuInit(unsigned int Flags)
 {
     return cushim_cuInit(Flags);
 }
 
-DROP_IN(cuDriverGetVersion);
+DROP_IN(cuDriverGetVersion, cushim_cuDriverGetVersion);
 CUresult forward_cuDriverGetVersion(int *driverVersion)
 {
     return cushim_cuDriverGetVersion(driverVersion);
 }
 
-DROP_IN(cuDeviceGet);
+DROP_IN(cuDeviceGet, cushim_cuDeviceGet);
 CUresult forward_cuDeviceGet(CUdevice *device, int ordinal)
 {
     return cushim_cuDeviceGet(device, ordinal);
 }
 
-DROP_IN(cuDeviceGetCount);
+DROP_IN(cuDeviceGetCount, cushim_cuDeviceGetCount);
 CUresult forward_cuDeviceGetCount(int *count)
 {
     return cushim_cuDeviceGetCount(count);
 }
 
-DROP_IN(cuDeviceGetName);
+DROP_IN(cuDeviceGetName, cushim_cuDeviceGetName);
 CUresult forward_cuDeviceGetName(char *name, int len, CUdevice dev)
 {
     return cushim_cuDeviceGetName(name, len, dev);
 }
 
-DROP_IN(cuDeviceGetUuid_v2);
+DROP_IN(cuDeviceGetUuid_v2, cushim_cuDeviceGetUuid_v2);
 CUresult forward_cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)
 {
     return cushim_cuDeviceGetUuid_v2(uuid, dev);
 }
 
-DROP_IN(cuDeviceGetLuid);
+DROP_IN(cuDeviceGetLuid, cushim_cuDeviceGetLuid);
 CUresult forward_cuDeviceGetLuid(char *luid, unsigned int *deviceNodeMask, CUdevice dev)
 {
     return cushim_cuDeviceGetLuid(luid, deviceNodeMask, dev);
 }
 
-DROP_IN(cuDeviceTotalMem_v2);
+DROP_IN(cuDeviceTotalMem_v2, cushim_cuDeviceTotalMem_v2);
 CUresult forward_cuDeviceTotalMem_v2(size_t *bytes, CUdevice dev)
 {
     return cushim_cuDeviceTotalMem_v2(bytes, dev);
 }
 
-DROP_IN(cuDeviceGetTexture1DLinearMaxWidth);
+DROP_IN(cuDeviceGetTexture1DLinearMaxWidth, cushim_cuDeviceGetTexture1DLinearMaxWidth);
 CUresult forward_cuDeviceGetTexture1DLinearMaxWidth(size_t *maxWidthInElements,
                                                     CUarray_format format, unsigned int numChannels,
                                                     CUdevice dev)
@@ -79,13 +79,13 @@ CUresult forward_cuDeviceGetTexture1DLinearMaxWidth(size_t *maxWidthInElements,
     return cushim_cuDeviceGetTexture1DLinearMaxWidth(maxWidthInElements, format, numChannels, dev);
 }
 
-DROP_IN(cuDeviceGetAttribute);
+DROP_IN(cuDeviceGetAttribute, cushim_cuDeviceGetAttribute);
 CUresult forward_cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
 {
     return cushim_cuDeviceGetAttribute(pi, attrib, dev);
 }
 
-DROP_IN(cuDeviceGetHostAtomicCapabilities);
+DROP_IN(cuDeviceGetHostAtomicCapabilities, cushim_cuDeviceGetHostAtomicCapabilities);
 CUresult forward_cuDeviceGetHostAtomicCapabilities(unsigned int *capabilities,
                                                    const CUatomicOperation *operations,
                                                    unsigned int count, CUdevice dev)
@@ -93,319 +93,319 @@ CUresult forward_cuDeviceGetHostAtomicCapabilities(unsigned int *capabilities,
     return cushim_cuDeviceGetHostAtomicCapabilities(capabilities, operations, count, dev);
 }
 
-DROP_IN(cuDeviceGetNvSciSyncAttributes);
+DROP_IN(cuDeviceGetNvSciSyncAttributes, cushim_cuDeviceGetNvSciSyncAttributes);
 CUresult forward_cuDeviceGetNvSciSyncAttributes(void *nvSciSyncAttrList, CUdevice dev, int flags)
 {
     return cushim_cuDeviceGetNvSciSyncAttributes(nvSciSyncAttrList, dev, flags);
 }
 
-DROP_IN(cuDeviceSetMemPool);
+DROP_IN(cuDeviceSetMemPool, cushim_cuDeviceSetMemPool);
 CUresult forward_cuDeviceSetMemPool(CUdevice dev, CUmemoryPool pool)
 {
     return cushim_cuDeviceSetMemPool(dev, pool);
 }
 
-DROP_IN(cuDeviceGetMemPool);
+DROP_IN(cuDeviceGetMemPool, cushim_cuDeviceGetMemPool);
 CUresult forward_cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice dev)
 {
     return cushim_cuDeviceGetMemPool(pool, dev);
 }
 
-DROP_IN(cuDeviceGetDefaultMemPool);
+DROP_IN(cuDeviceGetDefaultMemPool, cushim_cuDeviceGetDefaultMemPool);
 CUresult forward_cuDeviceGetDefaultMemPool(CUmemoryPool *pool_out, CUdevice dev)
 {
     return cushim_cuDeviceGetDefaultMemPool(pool_out, dev);
 }
 
-DROP_IN(cuDeviceGetExecAffinitySupport);
+DROP_IN(cuDeviceGetExecAffinitySupport, cushim_cuDeviceGetExecAffinitySupport);
 CUresult forward_cuDeviceGetExecAffinitySupport(int *pi, CUexecAffinityType type, CUdevice dev)
 {
     return cushim_cuDeviceGetExecAffinitySupport(pi, type, dev);
 }
 
-DROP_IN(cuFlushGPUDirectRDMAWrites);
+DROP_IN(cuFlushGPUDirectRDMAWrites, cushim_cuFlushGPUDirectRDMAWrites);
 CUresult forward_cuFlushGPUDirectRDMAWrites(CUflushGPUDirectRDMAWritesTarget target,
                                             CUflushGPUDirectRDMAWritesScope scope)
 {
     return cushim_cuFlushGPUDirectRDMAWrites(target, scope);
 }
 
-DROP_IN(cuDeviceGetProperties);
+DROP_IN(cuDeviceGetProperties, cushim_cuDeviceGetProperties);
 CUresult forward_cuDeviceGetProperties(CUdevprop *prop, CUdevice dev)
 {
     return cushim_cuDeviceGetProperties(prop, dev);
 }
 
-DROP_IN(cuDeviceComputeCapability);
+DROP_IN(cuDeviceComputeCapability, cushim_cuDeviceComputeCapability);
 CUresult forward_cuDeviceComputeCapability(int *major, int *minor, CUdevice dev)
 {
     return cushim_cuDeviceComputeCapability(major, minor, dev);
 }
 
-DROP_IN(cuDevicePrimaryCtxRetain);
+DROP_IN(cuDevicePrimaryCtxRetain, cushim_cuDevicePrimaryCtxRetain);
 CUresult forward_cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
 {
     return cushim_cuDevicePrimaryCtxRetain(pctx, dev);
 }
 
-DROP_IN(cuDevicePrimaryCtxRelease_v2);
+DROP_IN(cuDevicePrimaryCtxRelease_v2, cushim_cuDevicePrimaryCtxRelease_v2);
 CUresult forward_cuDevicePrimaryCtxRelease_v2(CUdevice dev)
 {
     return cushim_cuDevicePrimaryCtxRelease_v2(dev);
 }
 
-DROP_IN(cuDevicePrimaryCtxSetFlags_v2);
+DROP_IN(cuDevicePrimaryCtxSetFlags_v2, cushim_cuDevicePrimaryCtxSetFlags_v2);
 CUresult forward_cuDevicePrimaryCtxSetFlags_v2(CUdevice dev, unsigned int flags)
 {
     return cushim_cuDevicePrimaryCtxSetFlags_v2(dev, flags);
 }
 
-DROP_IN(cuDevicePrimaryCtxGetState);
+DROP_IN(cuDevicePrimaryCtxGetState, cushim_cuDevicePrimaryCtxGetState);
 CUresult forward_cuDevicePrimaryCtxGetState(CUdevice dev, unsigned int *flags, int *active)
 {
     return cushim_cuDevicePrimaryCtxGetState(dev, flags, active);
 }
 
-DROP_IN(cuDevicePrimaryCtxReset_v2);
+DROP_IN(cuDevicePrimaryCtxReset_v2, cushim_cuDevicePrimaryCtxReset_v2);
 CUresult forward_cuDevicePrimaryCtxReset_v2(CUdevice dev)
 {
     return cushim_cuDevicePrimaryCtxReset_v2(dev);
 }
 
-DROP_IN(cuCtxCreate_v4);
+DROP_IN(cuCtxCreate_v4, cushim_cuCtxCreate_v4);
 CUresult forward_cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *ctxCreateParams,
                                 unsigned int flags, CUdevice dev)
 {
     return cushim_cuCtxCreate_v4(pctx, ctxCreateParams, flags, dev);
 }
 
-DROP_IN(cuCtxDestroy_v2);
+DROP_IN(cuCtxDestroy_v2, cushim_cuCtxDestroy_v2);
 CUresult forward_cuCtxDestroy_v2(CUcontext ctx)
 {
     return cushim_cuCtxDestroy_v2(ctx);
 }
 
-DROP_IN(cuCtxPushCurrent_v2);
+DROP_IN(cuCtxPushCurrent_v2, cushim_cuCtxPushCurrent_v2);
 CUresult forward_cuCtxPushCurrent_v2(CUcontext ctx)
 {
     return cushim_cuCtxPushCurrent_v2(ctx);
 }
 
-DROP_IN(cuCtxPopCurrent_v2);
+DROP_IN(cuCtxPopCurrent_v2, cushim_cuCtxPopCurrent_v2);
 CUresult forward_cuCtxPopCurrent_v2(CUcontext *pctx)
 {
     return cushim_cuCtxPopCurrent_v2(pctx);
 }
 
-DROP_IN(cuCtxSetCurrent);
+DROP_IN(cuCtxSetCurrent, cushim_cuCtxSetCurrent);
 CUresult forward_cuCtxSetCurrent(CUcontext ctx)
 {
     return cushim_cuCtxSetCurrent(ctx);
 }
 
-DROP_IN(cuCtxGetCurrent);
+DROP_IN(cuCtxGetCurrent, cushim_cuCtxGetCurrent);
 CUresult forward_cuCtxGetCurrent(CUcontext *pctx)
 {
     return cushim_cuCtxGetCurrent(pctx);
 }
 
-DROP_IN(cuCtxGetDevice);
+DROP_IN(cuCtxGetDevice, cushim_cuCtxGetDevice);
 CUresult forward_cuCtxGetDevice(CUdevice *device)
 {
     return cushim_cuCtxGetDevice(device);
 }
 
-DROP_IN(cuCtxGetDevice_v2);
+DROP_IN(cuCtxGetDevice_v2, cushim_cuCtxGetDevice_v2);
 CUresult forward_cuCtxGetDevice_v2(CUdevice *device, CUcontext ctx)
 {
     return cushim_cuCtxGetDevice_v2(device, ctx);
 }
 
-DROP_IN(cuCtxGetFlags);
+DROP_IN(cuCtxGetFlags, cushim_cuCtxGetFlags);
 CUresult forward_cuCtxGetFlags(unsigned int *flags)
 {
     return cushim_cuCtxGetFlags(flags);
 }
 
-DROP_IN(cuCtxSetFlags);
+DROP_IN(cuCtxSetFlags, cushim_cuCtxSetFlags);
 CUresult forward_cuCtxSetFlags(unsigned int flags)
 {
     return cushim_cuCtxSetFlags(flags);
 }
 
-DROP_IN(cuCtxGetId);
+DROP_IN(cuCtxGetId, cushim_cuCtxGetId);
 CUresult forward_cuCtxGetId(CUcontext ctx, unsigned long long *ctxId)
 {
     return cushim_cuCtxGetId(ctx, ctxId);
 }
 
-DROP_IN(cuCtxSynchronize);
+DROP_IN(cuCtxSynchronize, cushim_cuCtxSynchronize);
 CUresult forward_cuCtxSynchronize(void)
 {
     return cushim_cuCtxSynchronize();
 }
 
-DROP_IN(cuCtxSynchronize_v2);
+DROP_IN(cuCtxSynchronize_v2, cushim_cuCtxSynchronize_v2);
 CUresult forward_cuCtxSynchronize_v2(CUcontext ctx)
 {
     return cushim_cuCtxSynchronize_v2(ctx);
 }
 
-DROP_IN(cuCtxSetLimit);
+DROP_IN(cuCtxSetLimit, cushim_cuCtxSetLimit);
 CUresult forward_cuCtxSetLimit(CUlimit limit, size_t value)
 {
     return cushim_cuCtxSetLimit(limit, value);
 }
 
-DROP_IN(cuCtxGetLimit);
+DROP_IN(cuCtxGetLimit, cushim_cuCtxGetLimit);
 CUresult forward_cuCtxGetLimit(size_t *pvalue, CUlimit limit)
 {
     return cushim_cuCtxGetLimit(pvalue, limit);
 }
 
-DROP_IN(cuCtxGetCacheConfig);
+DROP_IN(cuCtxGetCacheConfig, cushim_cuCtxGetCacheConfig);
 CUresult forward_cuCtxGetCacheConfig(CUfunc_cache *pconfig)
 {
     return cushim_cuCtxGetCacheConfig(pconfig);
 }
 
-DROP_IN(cuCtxSetCacheConfig);
+DROP_IN(cuCtxSetCacheConfig, cushim_cuCtxSetCacheConfig);
 CUresult forward_cuCtxSetCacheConfig(CUfunc_cache config)
 {
     return cushim_cuCtxSetCacheConfig(config);
 }
 
-DROP_IN(cuCtxGetApiVersion);
+DROP_IN(cuCtxGetApiVersion, cushim_cuCtxGetApiVersion);
 CUresult forward_cuCtxGetApiVersion(CUcontext ctx, unsigned int *version)
 {
     return cushim_cuCtxGetApiVersion(ctx, version);
 }
 
-DROP_IN(cuCtxGetStreamPriorityRange);
+DROP_IN(cuCtxGetStreamPriorityRange, cushim_cuCtxGetStreamPriorityRange);
 CUresult forward_cuCtxGetStreamPriorityRange(int *leastPriority, int *greatestPriority)
 {
     return cushim_cuCtxGetStreamPriorityRange(leastPriority, greatestPriority);
 }
 
-DROP_IN(cuCtxResetPersistingL2Cache);
+DROP_IN(cuCtxResetPersistingL2Cache, cushim_cuCtxResetPersistingL2Cache);
 CUresult forward_cuCtxResetPersistingL2Cache(void)
 {
     return cushim_cuCtxResetPersistingL2Cache();
 }
 
-DROP_IN(cuCtxGetExecAffinity);
+DROP_IN(cuCtxGetExecAffinity, cushim_cuCtxGetExecAffinity);
 CUresult forward_cuCtxGetExecAffinity(CUexecAffinityParam *pExecAffinity, CUexecAffinityType type)
 {
     return cushim_cuCtxGetExecAffinity(pExecAffinity, type);
 }
 
-DROP_IN(cuCtxRecordEvent);
+DROP_IN(cuCtxRecordEvent, cushim_cuCtxRecordEvent);
 CUresult forward_cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent)
 {
     return cushim_cuCtxRecordEvent(hCtx, hEvent);
 }
 
-DROP_IN(cuCtxWaitEvent);
+DROP_IN(cuCtxWaitEvent, cushim_cuCtxWaitEvent);
 CUresult forward_cuCtxWaitEvent(CUcontext hCtx, CUevent hEvent)
 {
     return cushim_cuCtxWaitEvent(hCtx, hEvent);
 }
 
-DROP_IN(cuCtxAttach);
+DROP_IN(cuCtxAttach, cushim_cuCtxAttach);
 CUresult forward_cuCtxAttach(CUcontext *pctx, unsigned int flags)
 {
     return cushim_cuCtxAttach(pctx, flags);
 }
 
-DROP_IN(cuCtxDetach);
+DROP_IN(cuCtxDetach, cushim_cuCtxDetach);
 CUresult forward_cuCtxDetach(CUcontext ctx)
 {
     return cushim_cuCtxDetach(ctx);
 }
 
-DROP_IN(cuCtxGetSharedMemConfig);
+DROP_IN(cuCtxGetSharedMemConfig, cushim_cuCtxGetSharedMemConfig);
 CUresult forward_cuCtxGetSharedMemConfig(CUsharedconfig *pConfig)
 {
     return cushim_cuCtxGetSharedMemConfig(pConfig);
 }
 
-DROP_IN(cuCtxSetSharedMemConfig);
+DROP_IN(cuCtxSetSharedMemConfig, cushim_cuCtxSetSharedMemConfig);
 CUresult forward_cuCtxSetSharedMemConfig(CUsharedconfig config)
 {
     return cushim_cuCtxSetSharedMemConfig(config);
 }
 
-DROP_IN(cuModuleLoad);
+DROP_IN(cuModuleLoad, cushim_cuModuleLoad);
 CUresult forward_cuModuleLoad(CUmodule *module, const char *fname)
 {
     return cushim_cuModuleLoad(module, fname);
 }
 
-DROP_IN(cuModuleLoadData);
+DROP_IN(cuModuleLoadData, cushim_cuModuleLoadData);
 CUresult forward_cuModuleLoadData(CUmodule *module, const void *image)
 {
     return cushim_cuModuleLoadData(module, image);
 }
 
-DROP_IN(cuModuleLoadDataEx);
+DROP_IN(cuModuleLoadDataEx, cushim_cuModuleLoadDataEx);
 CUresult forward_cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned int numOptions,
                                     CUjit_option *options, void **optionValues)
 {
     return cushim_cuModuleLoadDataEx(module, image, numOptions, options, optionValues);
 }
 
-DROP_IN(cuModuleLoadFatBinary);
+DROP_IN(cuModuleLoadFatBinary, cushim_cuModuleLoadFatBinary);
 CUresult forward_cuModuleLoadFatBinary(CUmodule *module, const void *fatCubin)
 {
     return cushim_cuModuleLoadFatBinary(module, fatCubin);
 }
 
-DROP_IN(cuModuleUnload);
+DROP_IN(cuModuleUnload, cushim_cuModuleUnload);
 CUresult forward_cuModuleUnload(CUmodule hmod)
 {
     return cushim_cuModuleUnload(hmod);
 }
 
-DROP_IN(cuModuleGetLoadingMode);
+DROP_IN(cuModuleGetLoadingMode, cushim_cuModuleGetLoadingMode);
 CUresult forward_cuModuleGetLoadingMode(CUmoduleLoadingMode *mode)
 {
     return cushim_cuModuleGetLoadingMode(mode);
 }
 
-DROP_IN(cuModuleGetFunction);
+DROP_IN(cuModuleGetFunction, cushim_cuModuleGetFunction);
 CUresult forward_cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
 {
     return cushim_cuModuleGetFunction(hfunc, hmod, name);
 }
 
-DROP_IN(cuModuleGetFunctionCount);
+DROP_IN(cuModuleGetFunctionCount, cushim_cuModuleGetFunctionCount);
 CUresult forward_cuModuleGetFunctionCount(unsigned int *count, CUmodule mod)
 {
     return cushim_cuModuleGetFunctionCount(count, mod);
 }
 
-DROP_IN(cuModuleEnumerateFunctions);
+DROP_IN(cuModuleEnumerateFunctions, cushim_cuModuleEnumerateFunctions);
 CUresult forward_cuModuleEnumerateFunctions(CUfunction *functions, unsigned int numFunctions,
                                             CUmodule mod)
 {
     return cushim_cuModuleEnumerateFunctions(functions, numFunctions, mod);
 }
 
-DROP_IN(cuModuleGetGlobal_v2);
+DROP_IN(cuModuleGetGlobal_v2, cushim_cuModuleGetGlobal_v2);
 CUresult forward_cuModuleGetGlobal_v2(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod,
                                       const char *name)
 {
     return cushim_cuModuleGetGlobal_v2(dptr, bytes, hmod, name);
 }
 
-DROP_IN(cuLinkCreate_v2);
+DROP_IN(cuLinkCreate_v2, cushim_cuLinkCreate_v2);
 CUresult forward_cuLinkCreate_v2(unsigned int numOptions, CUjit_option *options,
                                  void **optionValues, CUlinkState *stateOut)
 {
     return cushim_cuLinkCreate_v2(numOptions, options, optionValues, stateOut);
 }
 
-DROP_IN(cuLinkAddData_v2);
+DROP_IN(cuLinkAddData_v2, cushim_cuLinkAddData_v2);
 CUresult forward_cuLinkAddData_v2(CUlinkState state, CUjitInputType type, void *data, size_t size,
                                   const char *name, unsigned int numOptions, CUjit_option *options,
                                   void **optionValues)
@@ -414,7 +414,7 @@ CUresult forward_cuLinkAddData_v2(CUlinkState state, CUjitInputType type, void *
                                    optionValues);
 }
 
-DROP_IN(cuLinkAddFile_v2);
+DROP_IN(cuLinkAddFile_v2, cushim_cuLinkAddFile_v2);
 CUresult forward_cuLinkAddFile_v2(CUlinkState state, CUjitInputType type, const char *path,
                                   unsigned int numOptions, CUjit_option *options,
                                   void **optionValues)
@@ -422,31 +422,31 @@ CUresult forward_cuLinkAddFile_v2(CUlinkState state, CUjitInputType type, const 
     return cushim_cuLinkAddFile_v2(state, type, path, numOptions, options, optionValues);
 }
 
-DROP_IN(cuLinkComplete);
+DROP_IN(cuLinkComplete, cushim_cuLinkComplete);
 CUresult forward_cuLinkComplete(CUlinkState state, void **cubinOut, size_t *sizeOut)
 {
     return cushim_cuLinkComplete(state, cubinOut, sizeOut);
 }
 
-DROP_IN(cuLinkDestroy);
+DROP_IN(cuLinkDestroy, cushim_cuLinkDestroy);
 CUresult forward_cuLinkDestroy(CUlinkState state)
 {
     return cushim_cuLinkDestroy(state);
 }
 
-DROP_IN(cuModuleGetTexRef);
+DROP_IN(cuModuleGetTexRef, cushim_cuModuleGetTexRef);
 CUresult forward_cuModuleGetTexRef(CUtexref *pTexRef, CUmodule hmod, const char *name)
 {
     return cushim_cuModuleGetTexRef(pTexRef, hmod, name);
 }
 
-DROP_IN(cuModuleGetSurfRef);
+DROP_IN(cuModuleGetSurfRef, cushim_cuModuleGetSurfRef);
 CUresult forward_cuModuleGetSurfRef(CUsurfref *pSurfRef, CUmodule hmod, const char *name)
 {
     return cushim_cuModuleGetSurfRef(pSurfRef, hmod, name);
 }
 
-DROP_IN(cuLibraryLoadData);
+DROP_IN(cuLibraryLoadData, cushim_cuLibraryLoadData);
 CUresult forward_cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *jitOptions,
                                    void **jitOptionsValues, unsigned int numJitOptions,
                                    CUlibraryOption *libraryOptions, void **libraryOptionValues,
@@ -456,7 +456,7 @@ CUresult forward_cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_o
                                     libraryOptions, libraryOptionValues, numLibraryOptions);
 }
 
-DROP_IN(cuLibraryLoadFromFile);
+DROP_IN(cuLibraryLoadFromFile, cushim_cuLibraryLoadFromFile);
 CUresult forward_cuLibraryLoadFromFile(CUlibrary *library, const char *fileName,
                                        CUjit_option *jitOptions, void **jitOptionsValues,
                                        unsigned int numJitOptions, CUlibraryOption *libraryOptions,
@@ -467,433 +467,433 @@ CUresult forward_cuLibraryLoadFromFile(CUlibrary *library, const char *fileName,
                                         numLibraryOptions);
 }
 
-DROP_IN(cuLibraryUnload);
+DROP_IN(cuLibraryUnload, cushim_cuLibraryUnload);
 CUresult forward_cuLibraryUnload(CUlibrary library)
 {
     return cushim_cuLibraryUnload(library);
 }
 
-DROP_IN(cuLibraryGetKernel);
+DROP_IN(cuLibraryGetKernel, cushim_cuLibraryGetKernel);
 CUresult forward_cuLibraryGetKernel(CUkernel *pKernel, CUlibrary library, const char *name)
 {
     return cushim_cuLibraryGetKernel(pKernel, library, name);
 }
 
-DROP_IN(cuLibraryGetKernelCount);
+DROP_IN(cuLibraryGetKernelCount, cushim_cuLibraryGetKernelCount);
 CUresult forward_cuLibraryGetKernelCount(unsigned int *count, CUlibrary lib)
 {
     return cushim_cuLibraryGetKernelCount(count, lib);
 }
 
-DROP_IN(cuLibraryEnumerateKernels);
+DROP_IN(cuLibraryEnumerateKernels, cushim_cuLibraryEnumerateKernels);
 CUresult forward_cuLibraryEnumerateKernels(CUkernel *kernels, unsigned int numKernels,
                                            CUlibrary lib)
 {
     return cushim_cuLibraryEnumerateKernels(kernels, numKernels, lib);
 }
 
-DROP_IN(cuLibraryGetModule);
+DROP_IN(cuLibraryGetModule, cushim_cuLibraryGetModule);
 CUresult forward_cuLibraryGetModule(CUmodule *pMod, CUlibrary library)
 {
     return cushim_cuLibraryGetModule(pMod, library);
 }
 
-DROP_IN(cuKernelGetFunction);
+DROP_IN(cuKernelGetFunction, cushim_cuKernelGetFunction);
 CUresult forward_cuKernelGetFunction(CUfunction *pFunc, CUkernel kernel)
 {
     return cushim_cuKernelGetFunction(pFunc, kernel);
 }
 
-DROP_IN(cuKernelGetLibrary);
+DROP_IN(cuKernelGetLibrary, cushim_cuKernelGetLibrary);
 CUresult forward_cuKernelGetLibrary(CUlibrary *pLib, CUkernel kernel)
 {
     return cushim_cuKernelGetLibrary(pLib, kernel);
 }
 
-DROP_IN(cuLibraryGetGlobal);
+DROP_IN(cuLibraryGetGlobal, cushim_cuLibraryGetGlobal);
 CUresult forward_cuLibraryGetGlobal(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
                                     const char *name)
 {
     return cushim_cuLibraryGetGlobal(dptr, bytes, library, name);
 }
 
-DROP_IN(cuLibraryGetManaged);
+DROP_IN(cuLibraryGetManaged, cushim_cuLibraryGetManaged);
 CUresult forward_cuLibraryGetManaged(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
                                      const char *name)
 {
     return cushim_cuLibraryGetManaged(dptr, bytes, library, name);
 }
 
-DROP_IN(cuLibraryGetUnifiedFunction);
+DROP_IN(cuLibraryGetUnifiedFunction, cushim_cuLibraryGetUnifiedFunction);
 CUresult forward_cuLibraryGetUnifiedFunction(void **fptr, CUlibrary library, const char *symbol)
 {
     return cushim_cuLibraryGetUnifiedFunction(fptr, library, symbol);
 }
 
-DROP_IN(cuKernelGetAttribute);
+DROP_IN(cuKernelGetAttribute, cushim_cuKernelGetAttribute);
 CUresult forward_cuKernelGetAttribute(int *pi, CUfunction_attribute attrib, CUkernel kernel,
                                       CUdevice dev)
 {
     return cushim_cuKernelGetAttribute(pi, attrib, kernel, dev);
 }
 
-DROP_IN(cuKernelSetAttribute);
+DROP_IN(cuKernelSetAttribute, cushim_cuKernelSetAttribute);
 CUresult forward_cuKernelSetAttribute(CUfunction_attribute attrib, int val, CUkernel kernel,
                                       CUdevice dev)
 {
     return cushim_cuKernelSetAttribute(attrib, val, kernel, dev);
 }
 
-DROP_IN(cuKernelSetCacheConfig);
+DROP_IN(cuKernelSetCacheConfig, cushim_cuKernelSetCacheConfig);
 CUresult forward_cuKernelSetCacheConfig(CUkernel kernel, CUfunc_cache config, CUdevice dev)
 {
     return cushim_cuKernelSetCacheConfig(kernel, config, dev);
 }
 
-DROP_IN(cuKernelGetName);
+DROP_IN(cuKernelGetName, cushim_cuKernelGetName);
 CUresult forward_cuKernelGetName(const char **name, CUkernel hfunc)
 {
     return cushim_cuKernelGetName(name, hfunc);
 }
 
-DROP_IN(cuKernelGetParamInfo);
+DROP_IN(cuKernelGetParamInfo, cushim_cuKernelGetParamInfo);
 CUresult forward_cuKernelGetParamInfo(CUkernel kernel, size_t paramIndex, size_t *paramOffset,
                                       size_t *paramSize)
 {
     return cushim_cuKernelGetParamInfo(kernel, paramIndex, paramOffset, paramSize);
 }
 
-DROP_IN(cuMemGetInfo_v2);
+DROP_IN(cuMemGetInfo_v2, cushim_cuMemGetInfo_v2);
 CUresult forward_cuMemGetInfo_v2(size_t *free, size_t *total)
 {
     return cushim_cuMemGetInfo_v2(free, total);
 }
 
-DROP_IN(cuMemAlloc_v2);
+DROP_IN(cuMemAlloc_v2, cushim_cuMemAlloc_v2);
 CUresult forward_cuMemAlloc_v2(CUdeviceptr *dptr, size_t bytesize)
 {
     return cushim_cuMemAlloc_v2(dptr, bytesize);
 }
 
-DROP_IN(cuMemAllocPitch_v2);
+DROP_IN(cuMemAllocPitch_v2, cushim_cuMemAllocPitch_v2);
 CUresult forward_cuMemAllocPitch_v2(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInBytes,
                                     size_t Height, unsigned int ElementSizeBytes)
 {
     return cushim_cuMemAllocPitch_v2(dptr, pPitch, WidthInBytes, Height, ElementSizeBytes);
 }
 
-DROP_IN(cuMemFree_v2);
+DROP_IN(cuMemFree_v2, cushim_cuMemFree_v2);
 CUresult forward_cuMemFree_v2(CUdeviceptr dptr)
 {
     return cushim_cuMemFree_v2(dptr);
 }
 
-DROP_IN(cuMemGetAddressRange_v2);
+DROP_IN(cuMemGetAddressRange_v2, cushim_cuMemGetAddressRange_v2);
 CUresult forward_cuMemGetAddressRange_v2(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr)
 {
     return cushim_cuMemGetAddressRange_v2(pbase, psize, dptr);
 }
 
-DROP_IN(cuMemAllocHost_v2);
+DROP_IN(cuMemAllocHost_v2, cushim_cuMemAllocHost_v2);
 CUresult forward_cuMemAllocHost_v2(void **pp, size_t bytesize)
 {
     return cushim_cuMemAllocHost_v2(pp, bytesize);
 }
 
-DROP_IN(cuMemFreeHost);
+DROP_IN(cuMemFreeHost, cushim_cuMemFreeHost);
 CUresult forward_cuMemFreeHost(void *p)
 {
     return cushim_cuMemFreeHost(p);
 }
 
-DROP_IN(cuMemHostAlloc);
+DROP_IN(cuMemHostAlloc, cushim_cuMemHostAlloc);
 CUresult forward_cuMemHostAlloc(void **pp, size_t bytesize, unsigned int Flags)
 {
     return cushim_cuMemHostAlloc(pp, bytesize, Flags);
 }
 
-DROP_IN(cuMemHostGetDevicePointer_v2);
+DROP_IN(cuMemHostGetDevicePointer_v2, cushim_cuMemHostGetDevicePointer_v2);
 CUresult forward_cuMemHostGetDevicePointer_v2(CUdeviceptr *pdptr, void *p, unsigned int Flags)
 {
     return cushim_cuMemHostGetDevicePointer_v2(pdptr, p, Flags);
 }
 
-DROP_IN(cuMemHostGetFlags);
+DROP_IN(cuMemHostGetFlags, cushim_cuMemHostGetFlags);
 CUresult forward_cuMemHostGetFlags(unsigned int *pFlags, void *p)
 {
     return cushim_cuMemHostGetFlags(pFlags, p);
 }
 
-DROP_IN(cuMemAllocManaged);
+DROP_IN(cuMemAllocManaged, cushim_cuMemAllocManaged);
 CUresult forward_cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize, unsigned int flags)
 {
     return cushim_cuMemAllocManaged(dptr, bytesize, flags);
 }
 
-DROP_IN(cuDeviceRegisterAsyncNotification);
+DROP_IN(cuDeviceRegisterAsyncNotification, cushim_cuDeviceRegisterAsyncNotification);
 CUresult forward_cuDeviceRegisterAsyncNotification(CUdevice device, CUasyncCallback callbackFunc,
                                                    void *userData, CUasyncCallbackHandle *callback)
 {
     return cushim_cuDeviceRegisterAsyncNotification(device, callbackFunc, userData, callback);
 }
 
-DROP_IN(cuDeviceUnregisterAsyncNotification);
+DROP_IN(cuDeviceUnregisterAsyncNotification, cushim_cuDeviceUnregisterAsyncNotification);
 CUresult forward_cuDeviceUnregisterAsyncNotification(CUdevice device,
                                                      CUasyncCallbackHandle callback)
 {
     return cushim_cuDeviceUnregisterAsyncNotification(device, callback);
 }
 
-DROP_IN(cuDeviceGetByPCIBusId);
+DROP_IN(cuDeviceGetByPCIBusId, cushim_cuDeviceGetByPCIBusId);
 CUresult forward_cuDeviceGetByPCIBusId(CUdevice *dev, const char *pciBusId)
 {
     return cushim_cuDeviceGetByPCIBusId(dev, pciBusId);
 }
 
-DROP_IN(cuDeviceGetPCIBusId);
+DROP_IN(cuDeviceGetPCIBusId, cushim_cuDeviceGetPCIBusId);
 CUresult forward_cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev)
 {
     return cushim_cuDeviceGetPCIBusId(pciBusId, len, dev);
 }
 
-DROP_IN(cuIpcGetEventHandle);
+DROP_IN(cuIpcGetEventHandle, cushim_cuIpcGetEventHandle);
 CUresult forward_cuIpcGetEventHandle(CUipcEventHandle *pHandle, CUevent event)
 {
     return cushim_cuIpcGetEventHandle(pHandle, event);
 }
 
-DROP_IN(cuIpcOpenEventHandle);
+DROP_IN(cuIpcOpenEventHandle, cushim_cuIpcOpenEventHandle);
 CUresult forward_cuIpcOpenEventHandle(CUevent *phEvent, CUipcEventHandle handle)
 {
     return cushim_cuIpcOpenEventHandle(phEvent, handle);
 }
 
-DROP_IN(cuIpcGetMemHandle);
+DROP_IN(cuIpcGetMemHandle, cushim_cuIpcGetMemHandle);
 CUresult forward_cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr)
 {
     return cushim_cuIpcGetMemHandle(pHandle, dptr);
 }
 
-DROP_IN(cuIpcOpenMemHandle_v2);
+DROP_IN(cuIpcOpenMemHandle_v2, cushim_cuIpcOpenMemHandle_v2);
 CUresult forward_cuIpcOpenMemHandle_v2(CUdeviceptr *pdptr, CUipcMemHandle handle,
                                        unsigned int Flags)
 {
     return cushim_cuIpcOpenMemHandle_v2(pdptr, handle, Flags);
 }
 
-DROP_IN(cuIpcCloseMemHandle);
+DROP_IN(cuIpcCloseMemHandle, cushim_cuIpcCloseMemHandle);
 CUresult forward_cuIpcCloseMemHandle(CUdeviceptr dptr)
 {
     return cushim_cuIpcCloseMemHandle(dptr);
 }
 
-DROP_IN(cuMemHostRegister_v2);
+DROP_IN(cuMemHostRegister_v2, cushim_cuMemHostRegister_v2);
 CUresult forward_cuMemHostRegister_v2(void *p, size_t bytesize, unsigned int Flags)
 {
     return cushim_cuMemHostRegister_v2(p, bytesize, Flags);
 }
 
-DROP_IN(cuMemHostUnregister);
+DROP_IN(cuMemHostUnregister, cushim_cuMemHostUnregister);
 CUresult forward_cuMemHostUnregister(void *p)
 {
     return cushim_cuMemHostUnregister(p);
 }
 
-DROP_IN(cuMemcpy);
+DROP_IN(cuMemcpy, cushim_cuMemcpy);
 CUresult forward_cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)
 {
     return cushim_cuMemcpy(dst, src, ByteCount);
 }
 
-DROP_IN(cuMemcpy_ptds);
+DROP_IN(cuMemcpy_ptds, cushim_cuMemcpy_ptds);
 CUresult forward_cuMemcpy_ptds(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)
 {
     return cushim_cuMemcpy_ptds(dst, src, ByteCount);
 }
 
-DROP_IN(cuMemcpyPeer);
+DROP_IN(cuMemcpyPeer, cushim_cuMemcpyPeer);
 CUresult forward_cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice,
                               CUcontext srcContext, size_t ByteCount)
 {
     return cushim_cuMemcpyPeer(dstDevice, dstContext, srcDevice, srcContext, ByteCount);
 }
 
-DROP_IN(cuMemcpyPeer_ptds);
+DROP_IN(cuMemcpyPeer_ptds, cushim_cuMemcpyPeer_ptds);
 CUresult forward_cuMemcpyPeer_ptds(CUdeviceptr dstDevice, CUcontext dstContext,
                                    CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount)
 {
     return cushim_cuMemcpyPeer_ptds(dstDevice, dstContext, srcDevice, srcContext, ByteCount);
 }
 
-DROP_IN(cuMemcpyHtoD_v2);
+DROP_IN(cuMemcpyHtoD_v2, cushim_cuMemcpyHtoD_v2);
 CUresult forward_cuMemcpyHtoD_v2(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)
 {
     return cushim_cuMemcpyHtoD_v2(dstDevice, srcHost, ByteCount);
 }
 
-DROP_IN(cuMemcpyHtoD_v2_ptds);
+DROP_IN(cuMemcpyHtoD_v2_ptds, cushim_cuMemcpyHtoD_v2_ptds);
 CUresult forward_cuMemcpyHtoD_v2_ptds(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)
 {
     return cushim_cuMemcpyHtoD_v2_ptds(dstDevice, srcHost, ByteCount);
 }
 
-DROP_IN(cuMemcpyDtoH_v2);
+DROP_IN(cuMemcpyDtoH_v2, cushim_cuMemcpyDtoH_v2);
 CUresult forward_cuMemcpyDtoH_v2(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount)
 {
     return cushim_cuMemcpyDtoH_v2(dstHost, srcDevice, ByteCount);
 }
 
-DROP_IN(cuMemcpyDtoH_v2_ptds);
+DROP_IN(cuMemcpyDtoH_v2_ptds, cushim_cuMemcpyDtoH_v2_ptds);
 CUresult forward_cuMemcpyDtoH_v2_ptds(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount)
 {
     return cushim_cuMemcpyDtoH_v2_ptds(dstHost, srcDevice, ByteCount);
 }
 
-DROP_IN(cuMemcpyDtoD_v2);
+DROP_IN(cuMemcpyDtoD_v2, cushim_cuMemcpyDtoD_v2);
 CUresult forward_cuMemcpyDtoD_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount)
 {
     return cushim_cuMemcpyDtoD_v2(dstDevice, srcDevice, ByteCount);
 }
 
-DROP_IN(cuMemcpyDtoD_v2_ptds);
+DROP_IN(cuMemcpyDtoD_v2_ptds, cushim_cuMemcpyDtoD_v2_ptds);
 CUresult forward_cuMemcpyDtoD_v2_ptds(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
                                       size_t ByteCount)
 {
     return cushim_cuMemcpyDtoD_v2_ptds(dstDevice, srcDevice, ByteCount);
 }
 
-DROP_IN(cuMemcpyDtoA_v2);
+DROP_IN(cuMemcpyDtoA_v2, cushim_cuMemcpyDtoA_v2);
 CUresult forward_cuMemcpyDtoA_v2(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice,
                                  size_t ByteCount)
 {
     return cushim_cuMemcpyDtoA_v2(dstArray, dstOffset, srcDevice, ByteCount);
 }
 
-DROP_IN(cuMemcpyDtoA_v2_ptds);
+DROP_IN(cuMemcpyDtoA_v2_ptds, cushim_cuMemcpyDtoA_v2_ptds);
 CUresult forward_cuMemcpyDtoA_v2_ptds(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice,
                                       size_t ByteCount)
 {
     return cushim_cuMemcpyDtoA_v2_ptds(dstArray, dstOffset, srcDevice, ByteCount);
 }
 
-DROP_IN(cuMemcpyAtoD_v2);
+DROP_IN(cuMemcpyAtoD_v2, cushim_cuMemcpyAtoD_v2);
 CUresult forward_cuMemcpyAtoD_v2(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset,
                                  size_t ByteCount)
 {
     return cushim_cuMemcpyAtoD_v2(dstDevice, srcArray, srcOffset, ByteCount);
 }
 
-DROP_IN(cuMemcpyAtoD_v2_ptds);
+DROP_IN(cuMemcpyAtoD_v2_ptds, cushim_cuMemcpyAtoD_v2_ptds);
 CUresult forward_cuMemcpyAtoD_v2_ptds(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset,
                                       size_t ByteCount)
 {
     return cushim_cuMemcpyAtoD_v2_ptds(dstDevice, srcArray, srcOffset, ByteCount);
 }
 
-DROP_IN(cuMemcpyHtoA_v2);
+DROP_IN(cuMemcpyHtoA_v2, cushim_cuMemcpyHtoA_v2);
 CUresult forward_cuMemcpyHtoA_v2(CUarray dstArray, size_t dstOffset, const void *srcHost,
                                  size_t ByteCount)
 {
     return cushim_cuMemcpyHtoA_v2(dstArray, dstOffset, srcHost, ByteCount);
 }
 
-DROP_IN(cuMemcpyHtoA_v2_ptds);
+DROP_IN(cuMemcpyHtoA_v2_ptds, cushim_cuMemcpyHtoA_v2_ptds);
 CUresult forward_cuMemcpyHtoA_v2_ptds(CUarray dstArray, size_t dstOffset, const void *srcHost,
                                       size_t ByteCount)
 {
     return cushim_cuMemcpyHtoA_v2_ptds(dstArray, dstOffset, srcHost, ByteCount);
 }
 
-DROP_IN(cuMemcpyAtoH_v2);
+DROP_IN(cuMemcpyAtoH_v2, cushim_cuMemcpyAtoH_v2);
 CUresult forward_cuMemcpyAtoH_v2(void *dstHost, CUarray srcArray, size_t srcOffset,
                                  size_t ByteCount)
 {
     return cushim_cuMemcpyAtoH_v2(dstHost, srcArray, srcOffset, ByteCount);
 }
 
-DROP_IN(cuMemcpyAtoH_v2_ptds);
+DROP_IN(cuMemcpyAtoH_v2_ptds, cushim_cuMemcpyAtoH_v2_ptds);
 CUresult forward_cuMemcpyAtoH_v2_ptds(void *dstHost, CUarray srcArray, size_t srcOffset,
                                       size_t ByteCount)
 {
     return cushim_cuMemcpyAtoH_v2_ptds(dstHost, srcArray, srcOffset, ByteCount);
 }
 
-DROP_IN(cuMemcpyAtoA_v2);
+DROP_IN(cuMemcpyAtoA_v2, cushim_cuMemcpyAtoA_v2);
 CUresult forward_cuMemcpyAtoA_v2(CUarray dstArray, size_t dstOffset, CUarray srcArray,
                                  size_t srcOffset, size_t ByteCount)
 {
     return cushim_cuMemcpyAtoA_v2(dstArray, dstOffset, srcArray, srcOffset, ByteCount);
 }
 
-DROP_IN(cuMemcpyAtoA_v2_ptds);
+DROP_IN(cuMemcpyAtoA_v2_ptds, cushim_cuMemcpyAtoA_v2_ptds);
 CUresult forward_cuMemcpyAtoA_v2_ptds(CUarray dstArray, size_t dstOffset, CUarray srcArray,
                                       size_t srcOffset, size_t ByteCount)
 {
     return cushim_cuMemcpyAtoA_v2_ptds(dstArray, dstOffset, srcArray, srcOffset, ByteCount);
 }
 
-DROP_IN(cuMemcpy2D_v2);
+DROP_IN(cuMemcpy2D_v2, cushim_cuMemcpy2D_v2);
 CUresult forward_cuMemcpy2D_v2(const CUDA_MEMCPY2D *pCopy)
 {
     return cushim_cuMemcpy2D_v2(pCopy);
 }
 
-DROP_IN(cuMemcpy2D_v2_ptds);
+DROP_IN(cuMemcpy2D_v2_ptds, cushim_cuMemcpy2D_v2_ptds);
 CUresult forward_cuMemcpy2D_v2_ptds(const CUDA_MEMCPY2D *pCopy)
 {
     return cushim_cuMemcpy2D_v2_ptds(pCopy);
 }
 
-DROP_IN(cuMemcpy2DUnaligned_v2);
+DROP_IN(cuMemcpy2DUnaligned_v2, cushim_cuMemcpy2DUnaligned_v2);
 CUresult forward_cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *pCopy)
 {
     return cushim_cuMemcpy2DUnaligned_v2(pCopy);
 }
 
-DROP_IN(cuMemcpy2DUnaligned_v2_ptds);
+DROP_IN(cuMemcpy2DUnaligned_v2_ptds, cushim_cuMemcpy2DUnaligned_v2_ptds);
 CUresult forward_cuMemcpy2DUnaligned_v2_ptds(const CUDA_MEMCPY2D *pCopy)
 {
     return cushim_cuMemcpy2DUnaligned_v2_ptds(pCopy);
 }
 
-DROP_IN(cuMemcpy3D_v2);
+DROP_IN(cuMemcpy3D_v2, cushim_cuMemcpy3D_v2);
 CUresult forward_cuMemcpy3D_v2(const CUDA_MEMCPY3D *pCopy)
 {
     return cushim_cuMemcpy3D_v2(pCopy);
 }
 
-DROP_IN(cuMemcpy3D_v2_ptds);
+DROP_IN(cuMemcpy3D_v2_ptds, cushim_cuMemcpy3D_v2_ptds);
 CUresult forward_cuMemcpy3D_v2_ptds(const CUDA_MEMCPY3D *pCopy)
 {
     return cushim_cuMemcpy3D_v2_ptds(pCopy);
 }
 
-DROP_IN(cuMemcpy3DPeer);
+DROP_IN(cuMemcpy3DPeer, cushim_cuMemcpy3DPeer);
 CUresult forward_cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *pCopy)
 {
     return cushim_cuMemcpy3DPeer(pCopy);
 }
 
-DROP_IN(cuMemcpy3DPeer_ptds);
+DROP_IN(cuMemcpy3DPeer_ptds, cushim_cuMemcpy3DPeer_ptds);
 CUresult forward_cuMemcpy3DPeer_ptds(const CUDA_MEMCPY3D_PEER *pCopy)
 {
     return cushim_cuMemcpy3DPeer_ptds(pCopy);
 }
 
-DROP_IN(cuMemcpyAsync);
+DROP_IN(cuMemcpyAsync, cushim_cuMemcpyAsync);
 CUresult forward_cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyAsync(dst, src, ByteCount, hStream);
 }
 
-DROP_IN(cuMemcpyAsync_ptsz);
+DROP_IN(cuMemcpyAsync_ptsz, cushim_cuMemcpyAsync_ptsz);
 CUresult forward_cuMemcpyAsync_ptsz(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount,
                                     CUstream hStream)
 {
     return cushim_cuMemcpyAsync_ptsz(dst, src, ByteCount, hStream);
 }
 
-DROP_IN(cuMemcpyPeerAsync);
+DROP_IN(cuMemcpyPeerAsync, cushim_cuMemcpyPeerAsync);
 CUresult forward_cuMemcpyPeerAsync(CUdeviceptr dstDevice, CUcontext dstContext,
                                    CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount,
                                    CUstream hStream)
@@ -902,7 +902,7 @@ CUresult forward_cuMemcpyPeerAsync(CUdeviceptr dstDevice, CUcontext dstContext,
                                     hStream);
 }
 
-DROP_IN(cuMemcpyPeerAsync_ptsz);
+DROP_IN(cuMemcpyPeerAsync_ptsz, cushim_cuMemcpyPeerAsync_ptsz);
 CUresult forward_cuMemcpyPeerAsync_ptsz(CUdeviceptr dstDevice, CUcontext dstContext,
                                         CUdeviceptr srcDevice, CUcontext srcContext,
                                         size_t ByteCount, CUstream hStream)
@@ -911,113 +911,113 @@ CUresult forward_cuMemcpyPeerAsync_ptsz(CUdeviceptr dstDevice, CUcontext dstCont
                                          hStream);
 }
 
-DROP_IN(cuMemcpyHtoDAsync_v2);
+DROP_IN(cuMemcpyHtoDAsync_v2, cushim_cuMemcpyHtoDAsync_v2);
 CUresult forward_cuMemcpyHtoDAsync_v2(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount,
                                       CUstream hStream)
 {
     return cushim_cuMemcpyHtoDAsync_v2(dstDevice, srcHost, ByteCount, hStream);
 }
 
-DROP_IN(cuMemcpyHtoDAsync_v2_ptsz);
+DROP_IN(cuMemcpyHtoDAsync_v2_ptsz, cushim_cuMemcpyHtoDAsync_v2_ptsz);
 CUresult forward_cuMemcpyHtoDAsync_v2_ptsz(CUdeviceptr dstDevice, const void *srcHost,
                                            size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyHtoDAsync_v2_ptsz(dstDevice, srcHost, ByteCount, hStream);
 }
 
-DROP_IN(cuMemcpyDtoHAsync_v2);
+DROP_IN(cuMemcpyDtoHAsync_v2, cushim_cuMemcpyDtoHAsync_v2);
 CUresult forward_cuMemcpyDtoHAsync_v2(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount,
                                       CUstream hStream)
 {
     return cushim_cuMemcpyDtoHAsync_v2(dstHost, srcDevice, ByteCount, hStream);
 }
 
-DROP_IN(cuMemcpyDtoHAsync_v2_ptsz);
+DROP_IN(cuMemcpyDtoHAsync_v2_ptsz, cushim_cuMemcpyDtoHAsync_v2_ptsz);
 CUresult forward_cuMemcpyDtoHAsync_v2_ptsz(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount,
                                            CUstream hStream)
 {
     return cushim_cuMemcpyDtoHAsync_v2_ptsz(dstHost, srcDevice, ByteCount, hStream);
 }
 
-DROP_IN(cuMemcpyDtoDAsync_v2);
+DROP_IN(cuMemcpyDtoDAsync_v2, cushim_cuMemcpyDtoDAsync_v2);
 CUresult forward_cuMemcpyDtoDAsync_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
                                       size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyDtoDAsync_v2(dstDevice, srcDevice, ByteCount, hStream);
 }
 
-DROP_IN(cuMemcpyDtoDAsync_v2_ptsz);
+DROP_IN(cuMemcpyDtoDAsync_v2_ptsz, cushim_cuMemcpyDtoDAsync_v2_ptsz);
 CUresult forward_cuMemcpyDtoDAsync_v2_ptsz(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
                                            size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyDtoDAsync_v2_ptsz(dstDevice, srcDevice, ByteCount, hStream);
 }
 
-DROP_IN(cuMemcpyHtoAAsync_v2);
+DROP_IN(cuMemcpyHtoAAsync_v2, cushim_cuMemcpyHtoAAsync_v2);
 CUresult forward_cuMemcpyHtoAAsync_v2(CUarray dstArray, size_t dstOffset, const void *srcHost,
                                       size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyHtoAAsync_v2(dstArray, dstOffset, srcHost, ByteCount, hStream);
 }
 
-DROP_IN(cuMemcpyHtoAAsync_v2_ptsz);
+DROP_IN(cuMemcpyHtoAAsync_v2_ptsz, cushim_cuMemcpyHtoAAsync_v2_ptsz);
 CUresult forward_cuMemcpyHtoAAsync_v2_ptsz(CUarray dstArray, size_t dstOffset, const void *srcHost,
                                            size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyHtoAAsync_v2_ptsz(dstArray, dstOffset, srcHost, ByteCount, hStream);
 }
 
-DROP_IN(cuMemcpyAtoHAsync_v2);
+DROP_IN(cuMemcpyAtoHAsync_v2, cushim_cuMemcpyAtoHAsync_v2);
 CUresult forward_cuMemcpyAtoHAsync_v2(void *dstHost, CUarray srcArray, size_t srcOffset,
                                       size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyAtoHAsync_v2(dstHost, srcArray, srcOffset, ByteCount, hStream);
 }
 
-DROP_IN(cuMemcpyAtoHAsync_v2_ptsz);
+DROP_IN(cuMemcpyAtoHAsync_v2_ptsz, cushim_cuMemcpyAtoHAsync_v2_ptsz);
 CUresult forward_cuMemcpyAtoHAsync_v2_ptsz(void *dstHost, CUarray srcArray, size_t srcOffset,
                                            size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyAtoHAsync_v2_ptsz(dstHost, srcArray, srcOffset, ByteCount, hStream);
 }
 
-DROP_IN(cuMemcpy2DAsync_v2);
+DROP_IN(cuMemcpy2DAsync_v2, cushim_cuMemcpy2DAsync_v2);
 CUresult forward_cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
 {
     return cushim_cuMemcpy2DAsync_v2(pCopy, hStream);
 }
 
-DROP_IN(cuMemcpy2DAsync_v2_ptsz);
+DROP_IN(cuMemcpy2DAsync_v2_ptsz, cushim_cuMemcpy2DAsync_v2_ptsz);
 CUresult forward_cuMemcpy2DAsync_v2_ptsz(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
 {
     return cushim_cuMemcpy2DAsync_v2_ptsz(pCopy, hStream);
 }
 
-DROP_IN(cuMemcpy3DAsync_v2);
+DROP_IN(cuMemcpy3DAsync_v2, cushim_cuMemcpy3DAsync_v2);
 CUresult forward_cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *pCopy, CUstream hStream)
 {
     return cushim_cuMemcpy3DAsync_v2(pCopy, hStream);
 }
 
-DROP_IN(cuMemcpy3DAsync_v2_ptsz);
+DROP_IN(cuMemcpy3DAsync_v2_ptsz, cushim_cuMemcpy3DAsync_v2_ptsz);
 CUresult forward_cuMemcpy3DAsync_v2_ptsz(const CUDA_MEMCPY3D *pCopy, CUstream hStream)
 {
     return cushim_cuMemcpy3DAsync_v2_ptsz(pCopy, hStream);
 }
 
-DROP_IN(cuMemcpy3DPeerAsync);
+DROP_IN(cuMemcpy3DPeerAsync, cushim_cuMemcpy3DPeerAsync);
 CUresult forward_cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream)
 {
     return cushim_cuMemcpy3DPeerAsync(pCopy, hStream);
 }
 
-DROP_IN(cuMemcpy3DPeerAsync_ptsz);
+DROP_IN(cuMemcpy3DPeerAsync_ptsz, cushim_cuMemcpy3DPeerAsync_ptsz);
 CUresult forward_cuMemcpy3DPeerAsync_ptsz(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream)
 {
     return cushim_cuMemcpy3DPeerAsync_ptsz(pCopy, hStream);
 }
 
-DROP_IN(cuMemcpyBatchAsync_v2);
+DROP_IN(cuMemcpyBatchAsync_v2, cushim_cuMemcpyBatchAsync_v2);
 CUresult forward_cuMemcpyBatchAsync_v2(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
                                        size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs,
                                        size_t numAttrs, CUstream hStream)
@@ -1026,7 +1026,7 @@ CUresult forward_cuMemcpyBatchAsync_v2(CUdeviceptr *dsts, CUdeviceptr *srcs, siz
                                         hStream);
 }
 
-DROP_IN(cuMemcpyBatchAsync_v2_ptsz);
+DROP_IN(cuMemcpyBatchAsync_v2_ptsz, cushim_cuMemcpyBatchAsync_v2_ptsz);
 CUresult forward_cuMemcpyBatchAsync_v2_ptsz(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
                                             size_t count, CUmemcpyAttributes *attrs,
                                             size_t *attrsIdxs, size_t numAttrs, CUstream hStream)
@@ -1035,248 +1035,248 @@ CUresult forward_cuMemcpyBatchAsync_v2_ptsz(CUdeviceptr *dsts, CUdeviceptr *srcs
                                              hStream);
 }
 
-DROP_IN(cuMemcpy3DBatchAsync_v2);
+DROP_IN(cuMemcpy3DBatchAsync_v2, cushim_cuMemcpy3DBatchAsync_v2);
 CUresult forward_cuMemcpy3DBatchAsync_v2(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
                                          unsigned long long flags, CUstream hStream)
 {
     return cushim_cuMemcpy3DBatchAsync_v2(numOps, opList, flags, hStream);
 }
 
-DROP_IN(cuMemcpy3DBatchAsync_v2_ptsz);
+DROP_IN(cuMemcpy3DBatchAsync_v2_ptsz, cushim_cuMemcpy3DBatchAsync_v2_ptsz);
 CUresult forward_cuMemcpy3DBatchAsync_v2_ptsz(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
                                               unsigned long long flags, CUstream hStream)
 {
     return cushim_cuMemcpy3DBatchAsync_v2_ptsz(numOps, opList, flags, hStream);
 }
 
-DROP_IN(cuMemsetD8_v2);
+DROP_IN(cuMemsetD8_v2, cushim_cuMemsetD8_v2);
 CUresult forward_cuMemsetD8_v2(CUdeviceptr dstDevice, unsigned char uc, size_t N)
 {
     return cushim_cuMemsetD8_v2(dstDevice, uc, N);
 }
 
-DROP_IN(cuMemsetD8_v2_ptds);
+DROP_IN(cuMemsetD8_v2_ptds, cushim_cuMemsetD8_v2_ptds);
 CUresult forward_cuMemsetD8_v2_ptds(CUdeviceptr dstDevice, unsigned char uc, size_t N)
 {
     return cushim_cuMemsetD8_v2_ptds(dstDevice, uc, N);
 }
 
-DROP_IN(cuMemsetD16_v2);
+DROP_IN(cuMemsetD16_v2, cushim_cuMemsetD16_v2);
 CUresult forward_cuMemsetD16_v2(CUdeviceptr dstDevice, unsigned short us, size_t N)
 {
     return cushim_cuMemsetD16_v2(dstDevice, us, N);
 }
 
-DROP_IN(cuMemsetD16_v2_ptds);
+DROP_IN(cuMemsetD16_v2_ptds, cushim_cuMemsetD16_v2_ptds);
 CUresult forward_cuMemsetD16_v2_ptds(CUdeviceptr dstDevice, unsigned short us, size_t N)
 {
     return cushim_cuMemsetD16_v2_ptds(dstDevice, us, N);
 }
 
-DROP_IN(cuMemsetD32_v2);
+DROP_IN(cuMemsetD32_v2, cushim_cuMemsetD32_v2);
 CUresult forward_cuMemsetD32_v2(CUdeviceptr dstDevice, unsigned int ui, size_t N)
 {
     return cushim_cuMemsetD32_v2(dstDevice, ui, N);
 }
 
-DROP_IN(cuMemsetD32_v2_ptds);
+DROP_IN(cuMemsetD32_v2_ptds, cushim_cuMemsetD32_v2_ptds);
 CUresult forward_cuMemsetD32_v2_ptds(CUdeviceptr dstDevice, unsigned int ui, size_t N)
 {
     return cushim_cuMemsetD32_v2_ptds(dstDevice, ui, N);
 }
 
-DROP_IN(cuMemsetD2D8_v2);
+DROP_IN(cuMemsetD2D8_v2, cushim_cuMemsetD2D8_v2);
 CUresult forward_cuMemsetD2D8_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
                                  size_t Width, size_t Height)
 {
     return cushim_cuMemsetD2D8_v2(dstDevice, dstPitch, uc, Width, Height);
 }
 
-DROP_IN(cuMemsetD2D8_v2_ptds);
+DROP_IN(cuMemsetD2D8_v2_ptds, cushim_cuMemsetD2D8_v2_ptds);
 CUresult forward_cuMemsetD2D8_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
                                       size_t Width, size_t Height)
 {
     return cushim_cuMemsetD2D8_v2_ptds(dstDevice, dstPitch, uc, Width, Height);
 }
 
-DROP_IN(cuMemsetD2D16_v2);
+DROP_IN(cuMemsetD2D16_v2, cushim_cuMemsetD2D16_v2);
 CUresult forward_cuMemsetD2D16_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
                                   size_t Width, size_t Height)
 {
     return cushim_cuMemsetD2D16_v2(dstDevice, dstPitch, us, Width, Height);
 }
 
-DROP_IN(cuMemsetD2D16_v2_ptds);
+DROP_IN(cuMemsetD2D16_v2_ptds, cushim_cuMemsetD2D16_v2_ptds);
 CUresult forward_cuMemsetD2D16_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
                                        size_t Width, size_t Height)
 {
     return cushim_cuMemsetD2D16_v2_ptds(dstDevice, dstPitch, us, Width, Height);
 }
 
-DROP_IN(cuMemsetD2D32_v2);
+DROP_IN(cuMemsetD2D32_v2, cushim_cuMemsetD2D32_v2);
 CUresult forward_cuMemsetD2D32_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
                                   size_t Width, size_t Height)
 {
     return cushim_cuMemsetD2D32_v2(dstDevice, dstPitch, ui, Width, Height);
 }
 
-DROP_IN(cuMemsetD2D32_v2_ptds);
+DROP_IN(cuMemsetD2D32_v2_ptds, cushim_cuMemsetD2D32_v2_ptds);
 CUresult forward_cuMemsetD2D32_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
                                        size_t Width, size_t Height)
 {
     return cushim_cuMemsetD2D32_v2_ptds(dstDevice, dstPitch, ui, Width, Height);
 }
 
-DROP_IN(cuMemsetD8Async);
+DROP_IN(cuMemsetD8Async, cushim_cuMemsetD8Async);
 CUresult forward_cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N,
                                  CUstream hStream)
 {
     return cushim_cuMemsetD8Async(dstDevice, uc, N, hStream);
 }
 
-DROP_IN(cuMemsetD8Async_ptsz);
+DROP_IN(cuMemsetD8Async_ptsz, cushim_cuMemsetD8Async_ptsz);
 CUresult forward_cuMemsetD8Async_ptsz(CUdeviceptr dstDevice, unsigned char uc, size_t N,
                                       CUstream hStream)
 {
     return cushim_cuMemsetD8Async_ptsz(dstDevice, uc, N, hStream);
 }
 
-DROP_IN(cuMemsetD16Async);
+DROP_IN(cuMemsetD16Async, cushim_cuMemsetD16Async);
 CUresult forward_cuMemsetD16Async(CUdeviceptr dstDevice, unsigned short us, size_t N,
                                   CUstream hStream)
 {
     return cushim_cuMemsetD16Async(dstDevice, us, N, hStream);
 }
 
-DROP_IN(cuMemsetD16Async_ptsz);
+DROP_IN(cuMemsetD16Async_ptsz, cushim_cuMemsetD16Async_ptsz);
 CUresult forward_cuMemsetD16Async_ptsz(CUdeviceptr dstDevice, unsigned short us, size_t N,
                                        CUstream hStream)
 {
     return cushim_cuMemsetD16Async_ptsz(dstDevice, us, N, hStream);
 }
 
-DROP_IN(cuMemsetD32Async);
+DROP_IN(cuMemsetD32Async, cushim_cuMemsetD32Async);
 CUresult forward_cuMemsetD32Async(CUdeviceptr dstDevice, unsigned int ui, size_t N,
                                   CUstream hStream)
 {
     return cushim_cuMemsetD32Async(dstDevice, ui, N, hStream);
 }
 
-DROP_IN(cuMemsetD32Async_ptsz);
+DROP_IN(cuMemsetD32Async_ptsz, cushim_cuMemsetD32Async_ptsz);
 CUresult forward_cuMemsetD32Async_ptsz(CUdeviceptr dstDevice, unsigned int ui, size_t N,
                                        CUstream hStream)
 {
     return cushim_cuMemsetD32Async_ptsz(dstDevice, ui, N, hStream);
 }
 
-DROP_IN(cuMemsetD2D8Async);
+DROP_IN(cuMemsetD2D8Async, cushim_cuMemsetD2D8Async);
 CUresult forward_cuMemsetD2D8Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
                                    size_t Width, size_t Height, CUstream hStream)
 {
     return cushim_cuMemsetD2D8Async(dstDevice, dstPitch, uc, Width, Height, hStream);
 }
 
-DROP_IN(cuMemsetD2D8Async_ptsz);
+DROP_IN(cuMemsetD2D8Async_ptsz, cushim_cuMemsetD2D8Async_ptsz);
 CUresult forward_cuMemsetD2D8Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
                                         size_t Width, size_t Height, CUstream hStream)
 {
     return cushim_cuMemsetD2D8Async_ptsz(dstDevice, dstPitch, uc, Width, Height, hStream);
 }
 
-DROP_IN(cuMemsetD2D16Async);
+DROP_IN(cuMemsetD2D16Async, cushim_cuMemsetD2D16Async);
 CUresult forward_cuMemsetD2D16Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
                                     size_t Width, size_t Height, CUstream hStream)
 {
     return cushim_cuMemsetD2D16Async(dstDevice, dstPitch, us, Width, Height, hStream);
 }
 
-DROP_IN(cuMemsetD2D16Async_ptsz);
+DROP_IN(cuMemsetD2D16Async_ptsz, cushim_cuMemsetD2D16Async_ptsz);
 CUresult forward_cuMemsetD2D16Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
                                          size_t Width, size_t Height, CUstream hStream)
 {
     return cushim_cuMemsetD2D16Async_ptsz(dstDevice, dstPitch, us, Width, Height, hStream);
 }
 
-DROP_IN(cuMemsetD2D32Async);
+DROP_IN(cuMemsetD2D32Async, cushim_cuMemsetD2D32Async);
 CUresult forward_cuMemsetD2D32Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
                                     size_t Width, size_t Height, CUstream hStream)
 {
     return cushim_cuMemsetD2D32Async(dstDevice, dstPitch, ui, Width, Height, hStream);
 }
 
-DROP_IN(cuMemsetD2D32Async_ptsz);
+DROP_IN(cuMemsetD2D32Async_ptsz, cushim_cuMemsetD2D32Async_ptsz);
 CUresult forward_cuMemsetD2D32Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
                                          size_t Width, size_t Height, CUstream hStream)
 {
     return cushim_cuMemsetD2D32Async_ptsz(dstDevice, dstPitch, ui, Width, Height, hStream);
 }
 
-DROP_IN(cuArrayCreate_v2);
+DROP_IN(cuArrayCreate_v2, cushim_cuArrayCreate_v2);
 CUresult forward_cuArrayCreate_v2(CUarray *pHandle, const CUDA_ARRAY_DESCRIPTOR *pAllocateArray)
 {
     return cushim_cuArrayCreate_v2(pHandle, pAllocateArray);
 }
 
-DROP_IN(cuArrayGetDescriptor_v2);
+DROP_IN(cuArrayGetDescriptor_v2, cushim_cuArrayGetDescriptor_v2);
 CUresult forward_cuArrayGetDescriptor_v2(CUDA_ARRAY_DESCRIPTOR *pArrayDescriptor, CUarray hArray)
 {
     return cushim_cuArrayGetDescriptor_v2(pArrayDescriptor, hArray);
 }
 
-DROP_IN(cuArrayGetSparseProperties);
+DROP_IN(cuArrayGetSparseProperties, cushim_cuArrayGetSparseProperties);
 CUresult forward_cuArrayGetSparseProperties(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties,
                                             CUarray array)
 {
     return cushim_cuArrayGetSparseProperties(sparseProperties, array);
 }
 
-DROP_IN(cuMipmappedArrayGetSparseProperties);
+DROP_IN(cuMipmappedArrayGetSparseProperties, cushim_cuMipmappedArrayGetSparseProperties);
 CUresult forward_cuMipmappedArrayGetSparseProperties(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties,
                                                      CUmipmappedArray mipmap)
 {
     return cushim_cuMipmappedArrayGetSparseProperties(sparseProperties, mipmap);
 }
 
-DROP_IN(cuArrayGetMemoryRequirements);
+DROP_IN(cuArrayGetMemoryRequirements, cushim_cuArrayGetMemoryRequirements);
 CUresult forward_cuArrayGetMemoryRequirements(CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements,
                                               CUarray array, CUdevice device)
 {
     return cushim_cuArrayGetMemoryRequirements(memoryRequirements, array, device);
 }
 
-DROP_IN(cuMipmappedArrayGetMemoryRequirements);
+DROP_IN(cuMipmappedArrayGetMemoryRequirements, cushim_cuMipmappedArrayGetMemoryRequirements);
 CUresult forward_cuMipmappedArrayGetMemoryRequirements(
     CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements, CUmipmappedArray mipmap, CUdevice device)
 {
     return cushim_cuMipmappedArrayGetMemoryRequirements(memoryRequirements, mipmap, device);
 }
 
-DROP_IN(cuArrayGetPlane);
+DROP_IN(cuArrayGetPlane, cushim_cuArrayGetPlane);
 CUresult forward_cuArrayGetPlane(CUarray *pPlaneArray, CUarray hArray, unsigned int planeIdx)
 {
     return cushim_cuArrayGetPlane(pPlaneArray, hArray, planeIdx);
 }
 
-DROP_IN(cuArrayDestroy);
+DROP_IN(cuArrayDestroy, cushim_cuArrayDestroy);
 CUresult forward_cuArrayDestroy(CUarray hArray)
 {
     return cushim_cuArrayDestroy(hArray);
 }
 
-DROP_IN(cuArray3DCreate_v2);
+DROP_IN(cuArray3DCreate_v2, cushim_cuArray3DCreate_v2);
 CUresult forward_cuArray3DCreate_v2(CUarray *pHandle, const CUDA_ARRAY3D_DESCRIPTOR *pAllocateArray)
 {
     return cushim_cuArray3DCreate_v2(pHandle, pAllocateArray);
 }
 
-DROP_IN(cuArray3DGetDescriptor_v2);
+DROP_IN(cuArray3DGetDescriptor_v2, cushim_cuArray3DGetDescriptor_v2);
 CUresult forward_cuArray3DGetDescriptor_v2(CUDA_ARRAY3D_DESCRIPTOR *pArrayDescriptor,
                                            CUarray hArray)
 {
     return cushim_cuArray3DGetDescriptor_v2(pArrayDescriptor, hArray);
 }
 
-DROP_IN(cuMipmappedArrayCreate);
+DROP_IN(cuMipmappedArrayCreate, cushim_cuMipmappedArrayCreate);
 CUresult forward_cuMipmappedArrayCreate(CUmipmappedArray *pHandle,
                                         const CUDA_ARRAY3D_DESCRIPTOR *pMipmappedArrayDesc,
                                         unsigned int numMipmapLevels)
@@ -1284,20 +1284,20 @@ CUresult forward_cuMipmappedArrayCreate(CUmipmappedArray *pHandle,
     return cushim_cuMipmappedArrayCreate(pHandle, pMipmappedArrayDesc, numMipmapLevels);
 }
 
-DROP_IN(cuMipmappedArrayGetLevel);
+DROP_IN(cuMipmappedArrayGetLevel, cushim_cuMipmappedArrayGetLevel);
 CUresult forward_cuMipmappedArrayGetLevel(CUarray *pLevelArray, CUmipmappedArray hMipmappedArray,
                                           unsigned int level)
 {
     return cushim_cuMipmappedArrayGetLevel(pLevelArray, hMipmappedArray, level);
 }
 
-DROP_IN(cuMipmappedArrayDestroy);
+DROP_IN(cuMipmappedArrayDestroy, cushim_cuMipmappedArrayDestroy);
 CUresult forward_cuMipmappedArrayDestroy(CUmipmappedArray hMipmappedArray)
 {
     return cushim_cuMipmappedArrayDestroy(hMipmappedArray);
 }
 
-DROP_IN(cuMemGetHandleForAddressRange);
+DROP_IN(cuMemGetHandleForAddressRange, cushim_cuMemGetHandleForAddressRange);
 CUresult forward_cuMemGetHandleForAddressRange(void *handle, CUdeviceptr dptr, size_t size,
                                                CUmemRangeHandleType handleType,
                                                unsigned long long flags)
@@ -1305,14 +1305,14 @@ CUresult forward_cuMemGetHandleForAddressRange(void *handle, CUdeviceptr dptr, s
     return cushim_cuMemGetHandleForAddressRange(handle, dptr, size, handleType, flags);
 }
 
-DROP_IN(cuMemBatchDecompressAsync);
+DROP_IN(cuMemBatchDecompressAsync, cushim_cuMemBatchDecompressAsync);
 CUresult forward_cuMemBatchDecompressAsync(CUmemDecompressParams *paramsArray, size_t count,
                                            unsigned int flags, size_t *errorIndex, CUstream stream)
 {
     return cushim_cuMemBatchDecompressAsync(paramsArray, count, flags, errorIndex, stream);
 }
 
-DROP_IN(cuMemBatchDecompressAsync_ptsz);
+DROP_IN(cuMemBatchDecompressAsync_ptsz, cushim_cuMemBatchDecompressAsync_ptsz);
 CUresult forward_cuMemBatchDecompressAsync_ptsz(CUmemDecompressParams *paramsArray, size_t count,
                                                 unsigned int flags, size_t *errorIndex,
                                                 CUstream stream)
@@ -1320,74 +1320,74 @@ CUresult forward_cuMemBatchDecompressAsync_ptsz(CUmemDecompressParams *paramsArr
     return cushim_cuMemBatchDecompressAsync_ptsz(paramsArray, count, flags, errorIndex, stream);
 }
 
-DROP_IN(cuMemAddressReserve);
+DROP_IN(cuMemAddressReserve, cushim_cuMemAddressReserve);
 CUresult forward_cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment,
                                      CUdeviceptr addr, unsigned long long flags)
 {
     return cushim_cuMemAddressReserve(ptr, size, alignment, addr, flags);
 }
 
-DROP_IN(cuMemAddressFree);
+DROP_IN(cuMemAddressFree, cushim_cuMemAddressFree);
 CUresult forward_cuMemAddressFree(CUdeviceptr ptr, size_t size)
 {
     return cushim_cuMemAddressFree(ptr, size);
 }
 
-DROP_IN(cuMemCreate);
+DROP_IN(cuMemCreate, cushim_cuMemCreate);
 CUresult forward_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
                              const CUmemAllocationProp *prop, unsigned long long flags)
 {
     return cushim_cuMemCreate(handle, size, prop, flags);
 }
 
-DROP_IN(cuMemRelease);
+DROP_IN(cuMemRelease, cushim_cuMemRelease);
 CUresult forward_cuMemRelease(CUmemGenericAllocationHandle handle)
 {
     return cushim_cuMemRelease(handle);
 }
 
-DROP_IN(cuMemMap);
+DROP_IN(cuMemMap, cushim_cuMemMap);
 CUresult forward_cuMemMap(CUdeviceptr ptr, size_t size, size_t offset,
                           CUmemGenericAllocationHandle handle, unsigned long long flags)
 {
     return cushim_cuMemMap(ptr, size, offset, handle, flags);
 }
 
-DROP_IN(cuMemMapArrayAsync);
+DROP_IN(cuMemMapArrayAsync, cushim_cuMemMapArrayAsync);
 CUresult forward_cuMemMapArrayAsync(CUarrayMapInfo *mapInfoList, unsigned int count,
                                     CUstream hStream)
 {
     return cushim_cuMemMapArrayAsync(mapInfoList, count, hStream);
 }
 
-DROP_IN(cuMemMapArrayAsync_ptsz);
+DROP_IN(cuMemMapArrayAsync_ptsz, cushim_cuMemMapArrayAsync_ptsz);
 CUresult forward_cuMemMapArrayAsync_ptsz(CUarrayMapInfo *mapInfoList, unsigned int count,
                                          CUstream hStream)
 {
     return cushim_cuMemMapArrayAsync_ptsz(mapInfoList, count, hStream);
 }
 
-DROP_IN(cuMemUnmap);
+DROP_IN(cuMemUnmap, cushim_cuMemUnmap);
 CUresult forward_cuMemUnmap(CUdeviceptr ptr, size_t size)
 {
     return cushim_cuMemUnmap(ptr, size);
 }
 
-DROP_IN(cuMemSetAccess);
+DROP_IN(cuMemSetAccess, cushim_cuMemSetAccess);
 CUresult forward_cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc,
                                 size_t count)
 {
     return cushim_cuMemSetAccess(ptr, size, desc, count);
 }
 
-DROP_IN(cuMemGetAccess);
+DROP_IN(cuMemGetAccess, cushim_cuMemGetAccess);
 CUresult forward_cuMemGetAccess(unsigned long long *flags, const CUmemLocation *location,
                                 CUdeviceptr ptr)
 {
     return cushim_cuMemGetAccess(flags, location, ptr);
 }
 
-DROP_IN(cuMemExportToShareableHandle);
+DROP_IN(cuMemExportToShareableHandle, cushim_cuMemExportToShareableHandle);
 CUresult forward_cuMemExportToShareableHandle(void *shareableHandle,
                                               CUmemGenericAllocationHandle handle,
                                               CUmemAllocationHandleType handleType,
@@ -1396,7 +1396,7 @@ CUresult forward_cuMemExportToShareableHandle(void *shareableHandle,
     return cushim_cuMemExportToShareableHandle(shareableHandle, handle, handleType, flags);
 }
 
-DROP_IN(cuMemImportFromShareableHandle);
+DROP_IN(cuMemImportFromShareableHandle, cushim_cuMemImportFromShareableHandle);
 CUresult forward_cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle,
                                                 void *osHandle,
                                                 CUmemAllocationHandleType shHandleType)
@@ -1404,129 +1404,129 @@ CUresult forward_cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *ha
     return cushim_cuMemImportFromShareableHandle(handle, osHandle, shHandleType);
 }
 
-DROP_IN(cuMemGetAllocationGranularity);
+DROP_IN(cuMemGetAllocationGranularity, cushim_cuMemGetAllocationGranularity);
 CUresult forward_cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *prop,
                                                CUmemAllocationGranularity_flags option)
 {
     return cushim_cuMemGetAllocationGranularity(granularity, prop, option);
 }
 
-DROP_IN(cuMemGetAllocationPropertiesFromHandle);
+DROP_IN(cuMemGetAllocationPropertiesFromHandle, cushim_cuMemGetAllocationPropertiesFromHandle);
 CUresult forward_cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *prop,
                                                         CUmemGenericAllocationHandle handle)
 {
     return cushim_cuMemGetAllocationPropertiesFromHandle(prop, handle);
 }
 
-DROP_IN(cuMemRetainAllocationHandle);
+DROP_IN(cuMemRetainAllocationHandle, cushim_cuMemRetainAllocationHandle);
 CUresult forward_cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *addr)
 {
     return cushim_cuMemRetainAllocationHandle(handle, addr);
 }
 
-DROP_IN(cuMemFreeAsync);
+DROP_IN(cuMemFreeAsync, cushim_cuMemFreeAsync);
 CUresult forward_cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
 {
     return cushim_cuMemFreeAsync(dptr, hStream);
 }
 
-DROP_IN(cuMemFreeAsync_ptsz);
+DROP_IN(cuMemFreeAsync_ptsz, cushim_cuMemFreeAsync_ptsz);
 CUresult forward_cuMemFreeAsync_ptsz(CUdeviceptr dptr, CUstream hStream)
 {
     return cushim_cuMemFreeAsync_ptsz(dptr, hStream);
 }
 
-DROP_IN(cuMemAllocAsync);
+DROP_IN(cuMemAllocAsync, cushim_cuMemAllocAsync);
 CUresult forward_cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)
 {
     return cushim_cuMemAllocAsync(dptr, bytesize, hStream);
 }
 
-DROP_IN(cuMemAllocAsync_ptsz);
+DROP_IN(cuMemAllocAsync_ptsz, cushim_cuMemAllocAsync_ptsz);
 CUresult forward_cuMemAllocAsync_ptsz(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)
 {
     return cushim_cuMemAllocAsync_ptsz(dptr, bytesize, hStream);
 }
 
-DROP_IN(cuMemPoolTrimTo);
+DROP_IN(cuMemPoolTrimTo, cushim_cuMemPoolTrimTo);
 CUresult forward_cuMemPoolTrimTo(CUmemoryPool pool, size_t minBytesToKeep)
 {
     return cushim_cuMemPoolTrimTo(pool, minBytesToKeep);
 }
 
-DROP_IN(cuMemPoolSetAttribute);
+DROP_IN(cuMemPoolSetAttribute, cushim_cuMemPoolSetAttribute);
 CUresult forward_cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attr, void *value)
 {
     return cushim_cuMemPoolSetAttribute(pool, attr, value);
 }
 
-DROP_IN(cuMemPoolGetAttribute);
+DROP_IN(cuMemPoolGetAttribute, cushim_cuMemPoolGetAttribute);
 CUresult forward_cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attr, void *value)
 {
     return cushim_cuMemPoolGetAttribute(pool, attr, value);
 }
 
-DROP_IN(cuMemPoolSetAccess);
+DROP_IN(cuMemPoolSetAccess, cushim_cuMemPoolSetAccess);
 CUresult forward_cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *map, size_t count)
 {
     return cushim_cuMemPoolSetAccess(pool, map, count);
 }
 
-DROP_IN(cuMemPoolGetAccess);
+DROP_IN(cuMemPoolGetAccess, cushim_cuMemPoolGetAccess);
 CUresult forward_cuMemPoolGetAccess(CUmemAccess_flags *flags, CUmemoryPool memPool,
                                     CUmemLocation *location)
 {
     return cushim_cuMemPoolGetAccess(flags, memPool, location);
 }
 
-DROP_IN(cuMemPoolCreate);
+DROP_IN(cuMemPoolCreate, cushim_cuMemPoolCreate);
 CUresult forward_cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *poolProps)
 {
     return cushim_cuMemPoolCreate(pool, poolProps);
 }
 
-DROP_IN(cuMemPoolDestroy);
+DROP_IN(cuMemPoolDestroy, cushim_cuMemPoolDestroy);
 CUresult forward_cuMemPoolDestroy(CUmemoryPool pool)
 {
     return cushim_cuMemPoolDestroy(pool);
 }
 
-DROP_IN(cuMemGetDefaultMemPool);
+DROP_IN(cuMemGetDefaultMemPool, cushim_cuMemGetDefaultMemPool);
 CUresult forward_cuMemGetDefaultMemPool(CUmemoryPool *pool_out, CUmemLocation *location,
                                         CUmemAllocationType type)
 {
     return cushim_cuMemGetDefaultMemPool(pool_out, location, type);
 }
 
-DROP_IN(cuMemGetMemPool);
+DROP_IN(cuMemGetMemPool, cushim_cuMemGetMemPool);
 CUresult forward_cuMemGetMemPool(CUmemoryPool *pool, CUmemLocation *location,
                                  CUmemAllocationType type)
 {
     return cushim_cuMemGetMemPool(pool, location, type);
 }
 
-DROP_IN(cuMemSetMemPool);
+DROP_IN(cuMemSetMemPool, cushim_cuMemSetMemPool);
 CUresult forward_cuMemSetMemPool(CUmemLocation *location, CUmemAllocationType type,
                                  CUmemoryPool pool)
 {
     return cushim_cuMemSetMemPool(location, type, pool);
 }
 
-DROP_IN(cuMemAllocFromPoolAsync);
+DROP_IN(cuMemAllocFromPoolAsync, cushim_cuMemAllocFromPoolAsync);
 CUresult forward_cuMemAllocFromPoolAsync(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool,
                                          CUstream hStream)
 {
     return cushim_cuMemAllocFromPoolAsync(dptr, bytesize, pool, hStream);
 }
 
-DROP_IN(cuMemAllocFromPoolAsync_ptsz);
+DROP_IN(cuMemAllocFromPoolAsync_ptsz, cushim_cuMemAllocFromPoolAsync_ptsz);
 CUresult forward_cuMemAllocFromPoolAsync_ptsz(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool,
                                               CUstream hStream)
 {
     return cushim_cuMemAllocFromPoolAsync_ptsz(dptr, bytesize, pool, hStream);
 }
 
-DROP_IN(cuMemPoolExportToShareableHandle);
+DROP_IN(cuMemPoolExportToShareableHandle, cushim_cuMemPoolExportToShareableHandle);
 CUresult forward_cuMemPoolExportToShareableHandle(void *handle_out, CUmemoryPool pool,
                                                   CUmemAllocationHandleType handleType,
                                                   unsigned long long flags)
@@ -1534,7 +1534,7 @@ CUresult forward_cuMemPoolExportToShareableHandle(void *handle_out, CUmemoryPool
     return cushim_cuMemPoolExportToShareableHandle(handle_out, pool, handleType, flags);
 }
 
-DROP_IN(cuMemPoolImportFromShareableHandle);
+DROP_IN(cuMemPoolImportFromShareableHandle, cushim_cuMemPoolImportFromShareableHandle);
 CUresult forward_cuMemPoolImportFromShareableHandle(CUmemoryPool *pool_out, void *handle,
                                                     CUmemAllocationHandleType handleType,
                                                     unsigned long long flags)
@@ -1542,33 +1542,33 @@ CUresult forward_cuMemPoolImportFromShareableHandle(CUmemoryPool *pool_out, void
     return cushim_cuMemPoolImportFromShareableHandle(pool_out, handle, handleType, flags);
 }
 
-DROP_IN(cuMemPoolExportPointer);
+DROP_IN(cuMemPoolExportPointer, cushim_cuMemPoolExportPointer);
 CUresult forward_cuMemPoolExportPointer(CUmemPoolPtrExportData *shareData_out, CUdeviceptr ptr)
 {
     return cushim_cuMemPoolExportPointer(shareData_out, ptr);
 }
 
-DROP_IN(cuMemPoolImportPointer);
+DROP_IN(cuMemPoolImportPointer, cushim_cuMemPoolImportPointer);
 CUresult forward_cuMemPoolImportPointer(CUdeviceptr *ptr_out, CUmemoryPool pool,
                                         CUmemPoolPtrExportData *shareData)
 {
     return cushim_cuMemPoolImportPointer(ptr_out, pool, shareData);
 }
 
-DROP_IN(cuMulticastCreate);
+DROP_IN(cuMulticastCreate, cushim_cuMulticastCreate);
 CUresult forward_cuMulticastCreate(CUmemGenericAllocationHandle *mcHandle,
                                    const CUmulticastObjectProp *prop)
 {
     return cushim_cuMulticastCreate(mcHandle, prop);
 }
 
-DROP_IN(cuMulticastAddDevice);
+DROP_IN(cuMulticastAddDevice, cushim_cuMulticastAddDevice);
 CUresult forward_cuMulticastAddDevice(CUmemGenericAllocationHandle mcHandle, CUdevice dev)
 {
     return cushim_cuMulticastAddDevice(mcHandle, dev);
 }
 
-DROP_IN(cuMulticastBindMem);
+DROP_IN(cuMulticastBindMem, cushim_cuMulticastBindMem);
 CUresult forward_cuMulticastBindMem(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
                                     CUmemGenericAllocationHandle memHandle, size_t memOffset,
                                     size_t size, unsigned long long flags)
@@ -1576,41 +1576,41 @@ CUresult forward_cuMulticastBindMem(CUmemGenericAllocationHandle mcHandle, size_
     return cushim_cuMulticastBindMem(mcHandle, mcOffset, memHandle, memOffset, size, flags);
 }
 
-DROP_IN(cuMulticastBindAddr);
+DROP_IN(cuMulticastBindAddr, cushim_cuMulticastBindAddr);
 CUresult forward_cuMulticastBindAddr(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
                                      CUdeviceptr memptr, size_t size, unsigned long long flags)
 {
     return cushim_cuMulticastBindAddr(mcHandle, mcOffset, memptr, size, flags);
 }
 
-DROP_IN(cuMulticastUnbind);
+DROP_IN(cuMulticastUnbind, cushim_cuMulticastUnbind);
 CUresult forward_cuMulticastUnbind(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
                                    size_t mcOffset, size_t size)
 {
     return cushim_cuMulticastUnbind(mcHandle, dev, mcOffset, size);
 }
 
-DROP_IN(cuMulticastGetGranularity);
+DROP_IN(cuMulticastGetGranularity, cushim_cuMulticastGetGranularity);
 CUresult forward_cuMulticastGetGranularity(size_t *granularity, const CUmulticastObjectProp *prop,
                                            CUmulticastGranularity_flags option)
 {
     return cushim_cuMulticastGetGranularity(granularity, prop, option);
 }
 
-DROP_IN(cuPointerGetAttribute);
+DROP_IN(cuPointerGetAttribute, cushim_cuPointerGetAttribute);
 CUresult forward_cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdeviceptr ptr)
 {
     return cushim_cuPointerGetAttribute(data, attribute, ptr);
 }
 
-DROP_IN(cuMemPrefetchAsync_v2);
+DROP_IN(cuMemPrefetchAsync_v2, cushim_cuMemPrefetchAsync_v2);
 CUresult forward_cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size_t count, CUmemLocation location,
                                        unsigned int flags, CUstream hStream)
 {
     return cushim_cuMemPrefetchAsync_v2(devPtr, count, location, flags, hStream);
 }
 
-DROP_IN(cuMemPrefetchAsync_v2_ptsz);
+DROP_IN(cuMemPrefetchAsync_v2_ptsz, cushim_cuMemPrefetchAsync_v2_ptsz);
 CUresult forward_cuMemPrefetchAsync_v2_ptsz(CUdeviceptr devPtr, size_t count,
                                             CUmemLocation location, unsigned int flags,
                                             CUstream hStream)
@@ -1618,14 +1618,14 @@ CUresult forward_cuMemPrefetchAsync_v2_ptsz(CUdeviceptr devPtr, size_t count,
     return cushim_cuMemPrefetchAsync_v2_ptsz(devPtr, count, location, flags, hStream);
 }
 
-DROP_IN(cuMemAdvise_v2);
+DROP_IN(cuMemAdvise_v2, cushim_cuMemAdvise_v2);
 CUresult forward_cuMemAdvise_v2(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
                                 CUmemLocation location)
 {
     return cushim_cuMemAdvise_v2(devPtr, count, advice, location);
 }
 
-DROP_IN(cuMemPrefetchBatchAsync);
+DROP_IN(cuMemPrefetchBatchAsync, cushim_cuMemPrefetchBatchAsync);
 CUresult forward_cuMemPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count,
                                          CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs,
                                          size_t numPrefetchLocs, unsigned long long flags,
@@ -1635,7 +1635,7 @@ CUresult forward_cuMemPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size
                                           numPrefetchLocs, flags, hStream);
 }
 
-DROP_IN(cuMemPrefetchBatchAsync_ptsz);
+DROP_IN(cuMemPrefetchBatchAsync_ptsz, cushim_cuMemPrefetchBatchAsync_ptsz);
 CUresult forward_cuMemPrefetchBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *sizes, size_t count,
                                               CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs,
                                               size_t numPrefetchLocs, unsigned long long flags,
@@ -1645,21 +1645,21 @@ CUresult forward_cuMemPrefetchBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *sizes,
                                                numPrefetchLocs, flags, hStream);
 }
 
-DROP_IN(cuMemDiscardBatchAsync);
+DROP_IN(cuMemDiscardBatchAsync, cushim_cuMemDiscardBatchAsync);
 CUresult forward_cuMemDiscardBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count,
                                         unsigned long long flags, CUstream hStream)
 {
     return cushim_cuMemDiscardBatchAsync(dptrs, sizes, count, flags, hStream);
 }
 
-DROP_IN(cuMemDiscardBatchAsync_ptsz);
+DROP_IN(cuMemDiscardBatchAsync_ptsz, cushim_cuMemDiscardBatchAsync_ptsz);
 CUresult forward_cuMemDiscardBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *sizes, size_t count,
                                              unsigned long long flags, CUstream hStream)
 {
     return cushim_cuMemDiscardBatchAsync_ptsz(dptrs, sizes, count, flags, hStream);
 }
 
-DROP_IN(cuMemDiscardAndPrefetchBatchAsync);
+DROP_IN(cuMemDiscardAndPrefetchBatchAsync, cushim_cuMemDiscardAndPrefetchBatchAsync);
 CUresult forward_cuMemDiscardAndPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count,
                                                    CUmemLocation *prefetchLocs,
                                                    size_t *prefetchLocIdxs, size_t numPrefetchLocs,
@@ -1670,7 +1670,7 @@ CUresult forward_cuMemDiscardAndPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *s
                                                     hStream);
 }
 
-DROP_IN(cuMemDiscardAndPrefetchBatchAsync_ptsz);
+DROP_IN(cuMemDiscardAndPrefetchBatchAsync_ptsz, cushim_cuMemDiscardAndPrefetchBatchAsync_ptsz);
 CUresult forward_cuMemDiscardAndPrefetchBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *sizes,
                                                         size_t count, CUmemLocation *prefetchLocs,
                                                         size_t *prefetchLocIdxs,
@@ -1681,7 +1681,7 @@ CUresult forward_cuMemDiscardAndPrefetchBatchAsync_ptsz(CUdeviceptr *dptrs, size
         dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream);
 }
 
-DROP_IN(cuMemRangeGetAttribute);
+DROP_IN(cuMemRangeGetAttribute, cushim_cuMemRangeGetAttribute);
 CUresult forward_cuMemRangeGetAttribute(void *data, size_t dataSize,
                                         CUmem_range_attribute attribute, CUdeviceptr devPtr,
                                         size_t count)
@@ -1689,7 +1689,7 @@ CUresult forward_cuMemRangeGetAttribute(void *data, size_t dataSize,
     return cushim_cuMemRangeGetAttribute(data, dataSize, attribute, devPtr, count);
 }
 
-DROP_IN(cuMemRangeGetAttributes);
+DROP_IN(cuMemRangeGetAttributes, cushim_cuMemRangeGetAttributes);
 CUresult forward_cuMemRangeGetAttributes(void **data, size_t *dataSizes,
                                          CUmem_range_attribute *attributes, size_t numAttributes,
                                          CUdeviceptr devPtr, size_t count)
@@ -1698,143 +1698,143 @@ CUresult forward_cuMemRangeGetAttributes(void **data, size_t *dataSizes,
                                           count);
 }
 
-DROP_IN(cuPointerSetAttribute);
+DROP_IN(cuPointerSetAttribute, cushim_cuPointerSetAttribute);
 CUresult forward_cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
                                        CUdeviceptr ptr)
 {
     return cushim_cuPointerSetAttribute(value, attribute, ptr);
 }
 
-DROP_IN(cuPointerGetAttributes);
+DROP_IN(cuPointerGetAttributes, cushim_cuPointerGetAttributes);
 CUresult forward_cuPointerGetAttributes(unsigned int numAttributes, CUpointer_attribute *attributes,
                                         void **data, CUdeviceptr ptr)
 {
     return cushim_cuPointerGetAttributes(numAttributes, attributes, data, ptr);
 }
 
-DROP_IN(cuStreamCreate);
+DROP_IN(cuStreamCreate, cushim_cuStreamCreate);
 CUresult forward_cuStreamCreate(CUstream *phStream, unsigned int Flags)
 {
     return cushim_cuStreamCreate(phStream, Flags);
 }
 
-DROP_IN(cuStreamCreateWithPriority);
+DROP_IN(cuStreamCreateWithPriority, cushim_cuStreamCreateWithPriority);
 CUresult forward_cuStreamCreateWithPriority(CUstream *phStream, unsigned int flags, int priority)
 {
     return cushim_cuStreamCreateWithPriority(phStream, flags, priority);
 }
 
-DROP_IN(cuStreamGetPriority);
+DROP_IN(cuStreamGetPriority, cushim_cuStreamGetPriority);
 CUresult forward_cuStreamGetPriority(CUstream hStream, int *priority)
 {
     return cushim_cuStreamGetPriority(hStream, priority);
 }
 
-DROP_IN(cuStreamGetPriority_ptsz);
+DROP_IN(cuStreamGetPriority_ptsz, cushim_cuStreamGetPriority_ptsz);
 CUresult forward_cuStreamGetPriority_ptsz(CUstream hStream, int *priority)
 {
     return cushim_cuStreamGetPriority_ptsz(hStream, priority);
 }
 
-DROP_IN(cuStreamGetDevice);
+DROP_IN(cuStreamGetDevice, cushim_cuStreamGetDevice);
 CUresult forward_cuStreamGetDevice(CUstream hStream, CUdevice *device)
 {
     return cushim_cuStreamGetDevice(hStream, device);
 }
 
-DROP_IN(cuStreamGetDevice_ptsz);
+DROP_IN(cuStreamGetDevice_ptsz, cushim_cuStreamGetDevice_ptsz);
 CUresult forward_cuStreamGetDevice_ptsz(CUstream hStream, CUdevice *device)
 {
     return cushim_cuStreamGetDevice_ptsz(hStream, device);
 }
 
-DROP_IN(cuStreamGetFlags);
+DROP_IN(cuStreamGetFlags, cushim_cuStreamGetFlags);
 CUresult forward_cuStreamGetFlags(CUstream hStream, unsigned int *flags)
 {
     return cushim_cuStreamGetFlags(hStream, flags);
 }
 
-DROP_IN(cuStreamGetFlags_ptsz);
+DROP_IN(cuStreamGetFlags_ptsz, cushim_cuStreamGetFlags_ptsz);
 CUresult forward_cuStreamGetFlags_ptsz(CUstream hStream, unsigned int *flags)
 {
     return cushim_cuStreamGetFlags_ptsz(hStream, flags);
 }
 
-DROP_IN(cuStreamGetId);
+DROP_IN(cuStreamGetId, cushim_cuStreamGetId);
 CUresult forward_cuStreamGetId(CUstream hStream, unsigned long long *streamId)
 {
     return cushim_cuStreamGetId(hStream, streamId);
 }
 
-DROP_IN(cuStreamGetId_ptsz);
+DROP_IN(cuStreamGetId_ptsz, cushim_cuStreamGetId_ptsz);
 CUresult forward_cuStreamGetId_ptsz(CUstream hStream, unsigned long long *streamId)
 {
     return cushim_cuStreamGetId_ptsz(hStream, streamId);
 }
 
-DROP_IN(cuStreamGetCtx);
+DROP_IN(cuStreamGetCtx, cushim_cuStreamGetCtx);
 CUresult forward_cuStreamGetCtx(CUstream hStream, CUcontext *pctx)
 {
     return cushim_cuStreamGetCtx(hStream, pctx);
 }
 
-DROP_IN(cuStreamGetCtx_ptsz);
+DROP_IN(cuStreamGetCtx_ptsz, cushim_cuStreamGetCtx_ptsz);
 CUresult forward_cuStreamGetCtx_ptsz(CUstream hStream, CUcontext *pctx)
 {
     return cushim_cuStreamGetCtx_ptsz(hStream, pctx);
 }
 
-DROP_IN(cuStreamGetCtx_v2);
+DROP_IN(cuStreamGetCtx_v2, cushim_cuStreamGetCtx_v2);
 CUresult forward_cuStreamGetCtx_v2(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx)
 {
     return cushim_cuStreamGetCtx_v2(hStream, pCtx, pGreenCtx);
 }
 
-DROP_IN(cuStreamGetCtx_v2_ptsz);
+DROP_IN(cuStreamGetCtx_v2_ptsz, cushim_cuStreamGetCtx_v2_ptsz);
 CUresult forward_cuStreamGetCtx_v2_ptsz(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx)
 {
     return cushim_cuStreamGetCtx_v2_ptsz(hStream, pCtx, pGreenCtx);
 }
 
-DROP_IN(cuStreamWaitEvent);
+DROP_IN(cuStreamWaitEvent, cushim_cuStreamWaitEvent);
 CUresult forward_cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)
 {
     return cushim_cuStreamWaitEvent(hStream, hEvent, Flags);
 }
 
-DROP_IN(cuStreamWaitEvent_ptsz);
+DROP_IN(cuStreamWaitEvent_ptsz, cushim_cuStreamWaitEvent_ptsz);
 CUresult forward_cuStreamWaitEvent_ptsz(CUstream hStream, CUevent hEvent, unsigned int Flags)
 {
     return cushim_cuStreamWaitEvent_ptsz(hStream, hEvent, Flags);
 }
 
-DROP_IN(cuStreamAddCallback);
+DROP_IN(cuStreamAddCallback, cushim_cuStreamAddCallback);
 CUresult forward_cuStreamAddCallback(CUstream hStream, CUstreamCallback callback, void *userData,
                                      unsigned int flags)
 {
     return cushim_cuStreamAddCallback(hStream, callback, userData, flags);
 }
 
-DROP_IN(cuStreamAddCallback_ptsz);
+DROP_IN(cuStreamAddCallback_ptsz, cushim_cuStreamAddCallback_ptsz);
 CUresult forward_cuStreamAddCallback_ptsz(CUstream hStream, CUstreamCallback callback,
                                           void *userData, unsigned int flags)
 {
     return cushim_cuStreamAddCallback_ptsz(hStream, callback, userData, flags);
 }
 
-DROP_IN(cuStreamBeginCapture_v2);
+DROP_IN(cuStreamBeginCapture_v2, cushim_cuStreamBeginCapture_v2);
 CUresult forward_cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureMode mode)
 {
     return cushim_cuStreamBeginCapture_v2(hStream, mode);
 }
 
-DROP_IN(cuStreamBeginCapture_v2_ptsz);
+DROP_IN(cuStreamBeginCapture_v2_ptsz, cushim_cuStreamBeginCapture_v2_ptsz);
 CUresult forward_cuStreamBeginCapture_v2_ptsz(CUstream hStream, CUstreamCaptureMode mode)
 {
     return cushim_cuStreamBeginCapture_v2_ptsz(hStream, mode);
 }
 
-DROP_IN(cuStreamBeginCaptureToGraph);
+DROP_IN(cuStreamBeginCaptureToGraph, cushim_cuStreamBeginCaptureToGraph);
 CUresult forward_cuStreamBeginCaptureToGraph(CUstream hStream, CUgraph hGraph,
                                              const CUgraphNode *dependencies,
                                              const CUgraphEdgeData *dependencyData,
@@ -1844,7 +1844,7 @@ CUresult forward_cuStreamBeginCaptureToGraph(CUstream hStream, CUgraph hGraph,
                                               numDependencies, mode);
 }
 
-DROP_IN(cuStreamBeginCaptureToGraph_ptsz);
+DROP_IN(cuStreamBeginCaptureToGraph_ptsz, cushim_cuStreamBeginCaptureToGraph_ptsz);
 CUresult forward_cuStreamBeginCaptureToGraph_ptsz(CUstream hStream, CUgraph hGraph,
                                                   const CUgraphNode *dependencies,
                                                   const CUgraphEdgeData *dependencyData,
@@ -1854,37 +1854,37 @@ CUresult forward_cuStreamBeginCaptureToGraph_ptsz(CUstream hStream, CUgraph hGra
                                                    numDependencies, mode);
 }
 
-DROP_IN(cuThreadExchangeStreamCaptureMode);
+DROP_IN(cuThreadExchangeStreamCaptureMode, cushim_cuThreadExchangeStreamCaptureMode);
 CUresult forward_cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
 {
     return cushim_cuThreadExchangeStreamCaptureMode(mode);
 }
 
-DROP_IN(cuStreamEndCapture);
+DROP_IN(cuStreamEndCapture, cushim_cuStreamEndCapture);
 CUresult forward_cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)
 {
     return cushim_cuStreamEndCapture(hStream, phGraph);
 }
 
-DROP_IN(cuStreamEndCapture_ptsz);
+DROP_IN(cuStreamEndCapture_ptsz, cushim_cuStreamEndCapture_ptsz);
 CUresult forward_cuStreamEndCapture_ptsz(CUstream hStream, CUgraph *phGraph)
 {
     return cushim_cuStreamEndCapture_ptsz(hStream, phGraph);
 }
 
-DROP_IN(cuStreamIsCapturing);
+DROP_IN(cuStreamIsCapturing, cushim_cuStreamIsCapturing);
 CUresult forward_cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)
 {
     return cushim_cuStreamIsCapturing(hStream, captureStatus);
 }
 
-DROP_IN(cuStreamIsCapturing_ptsz);
+DROP_IN(cuStreamIsCapturing_ptsz, cushim_cuStreamIsCapturing_ptsz);
 CUresult forward_cuStreamIsCapturing_ptsz(CUstream hStream, CUstreamCaptureStatus *captureStatus)
 {
     return cushim_cuStreamIsCapturing_ptsz(hStream, captureStatus);
 }
 
-DROP_IN(cuStreamGetCaptureInfo_v3);
+DROP_IN(cuStreamGetCaptureInfo_v3, cushim_cuStreamGetCaptureInfo_v3);
 CUresult forward_cuStreamGetCaptureInfo_v3(CUstream hStream,
                                            CUstreamCaptureStatus *captureStatus_out,
                                            cuuint64_t *id_out, CUgraph *graph_out,
@@ -1896,7 +1896,7 @@ CUresult forward_cuStreamGetCaptureInfo_v3(CUstream hStream,
                                             dependencies_out, edgeData_out, numDependencies_out);
 }
 
-DROP_IN(cuStreamGetCaptureInfo_v3_ptsz);
+DROP_IN(cuStreamGetCaptureInfo_v3_ptsz, cushim_cuStreamGetCaptureInfo_v3_ptsz);
 CUresult forward_cuStreamGetCaptureInfo_v3_ptsz(CUstream hStream,
                                                 CUstreamCaptureStatus *captureStatus_out,
                                                 cuuint64_t *id_out, CUgraph *graph_out,
@@ -1909,7 +1909,7 @@ CUresult forward_cuStreamGetCaptureInfo_v3_ptsz(CUstream hStream,
                                                  numDependencies_out);
 }
 
-DROP_IN(cuStreamUpdateCaptureDependencies_v2);
+DROP_IN(cuStreamUpdateCaptureDependencies_v2, cushim_cuStreamUpdateCaptureDependencies_v2);
 CUresult forward_cuStreamUpdateCaptureDependencies_v2(CUstream hStream, CUgraphNode *dependencies,
                                                       const CUgraphEdgeData *dependencyData,
                                                       size_t numDependencies, unsigned int flags)
@@ -1918,7 +1918,8 @@ CUresult forward_cuStreamUpdateCaptureDependencies_v2(CUstream hStream, CUgraphN
                                                        numDependencies, flags);
 }
 
-DROP_IN(cuStreamUpdateCaptureDependencies_v2_ptsz);
+DROP_IN(cuStreamUpdateCaptureDependencies_v2_ptsz,
+        cushim_cuStreamUpdateCaptureDependencies_v2_ptsz);
 CUresult forward_cuStreamUpdateCaptureDependencies_v2_ptsz(
     CUstream hStream, CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
     size_t numDependencies, unsigned int flags)
@@ -1927,159 +1928,159 @@ CUresult forward_cuStreamUpdateCaptureDependencies_v2_ptsz(
         hStream, dependencies, dependencyData, numDependencies, flags);
 }
 
-DROP_IN(cuStreamAttachMemAsync);
+DROP_IN(cuStreamAttachMemAsync, cushim_cuStreamAttachMemAsync);
 CUresult forward_cuStreamAttachMemAsync(CUstream hStream, CUdeviceptr dptr, size_t length,
                                         unsigned int flags)
 {
     return cushim_cuStreamAttachMemAsync(hStream, dptr, length, flags);
 }
 
-DROP_IN(cuStreamAttachMemAsync_ptsz);
+DROP_IN(cuStreamAttachMemAsync_ptsz, cushim_cuStreamAttachMemAsync_ptsz);
 CUresult forward_cuStreamAttachMemAsync_ptsz(CUstream hStream, CUdeviceptr dptr, size_t length,
                                              unsigned int flags)
 {
     return cushim_cuStreamAttachMemAsync_ptsz(hStream, dptr, length, flags);
 }
 
-DROP_IN(cuStreamQuery);
+DROP_IN(cuStreamQuery, cushim_cuStreamQuery);
 CUresult forward_cuStreamQuery(CUstream hStream)
 {
     return cushim_cuStreamQuery(hStream);
 }
 
-DROP_IN(cuStreamQuery_ptsz);
+DROP_IN(cuStreamQuery_ptsz, cushim_cuStreamQuery_ptsz);
 CUresult forward_cuStreamQuery_ptsz(CUstream hStream)
 {
     return cushim_cuStreamQuery_ptsz(hStream);
 }
 
-DROP_IN(cuStreamSynchronize);
+DROP_IN(cuStreamSynchronize, cushim_cuStreamSynchronize);
 CUresult forward_cuStreamSynchronize(CUstream hStream)
 {
     return cushim_cuStreamSynchronize(hStream);
 }
 
-DROP_IN(cuStreamSynchronize_ptsz);
+DROP_IN(cuStreamSynchronize_ptsz, cushim_cuStreamSynchronize_ptsz);
 CUresult forward_cuStreamSynchronize_ptsz(CUstream hStream)
 {
     return cushim_cuStreamSynchronize_ptsz(hStream);
 }
 
-DROP_IN(cuStreamDestroy_v2);
+DROP_IN(cuStreamDestroy_v2, cushim_cuStreamDestroy_v2);
 CUresult forward_cuStreamDestroy_v2(CUstream hStream)
 {
     return cushim_cuStreamDestroy_v2(hStream);
 }
 
-DROP_IN(cuStreamCopyAttributes);
+DROP_IN(cuStreamCopyAttributes, cushim_cuStreamCopyAttributes);
 CUresult forward_cuStreamCopyAttributes(CUstream dst, CUstream src)
 {
     return cushim_cuStreamCopyAttributes(dst, src);
 }
 
-DROP_IN(cuStreamCopyAttributes_ptsz);
+DROP_IN(cuStreamCopyAttributes_ptsz, cushim_cuStreamCopyAttributes_ptsz);
 CUresult forward_cuStreamCopyAttributes_ptsz(CUstream dst, CUstream src)
 {
     return cushim_cuStreamCopyAttributes_ptsz(dst, src);
 }
 
-DROP_IN(cuStreamGetAttribute);
+DROP_IN(cuStreamGetAttribute, cushim_cuStreamGetAttribute);
 CUresult forward_cuStreamGetAttribute(CUstream hStream, CUstreamAttrID attr,
                                       CUstreamAttrValue *value_out)
 {
     return cushim_cuStreamGetAttribute(hStream, attr, value_out);
 }
 
-DROP_IN(cuStreamGetAttribute_ptsz);
+DROP_IN(cuStreamGetAttribute_ptsz, cushim_cuStreamGetAttribute_ptsz);
 CUresult forward_cuStreamGetAttribute_ptsz(CUstream hStream, CUstreamAttrID attr,
                                            CUstreamAttrValue *value_out)
 {
     return cushim_cuStreamGetAttribute_ptsz(hStream, attr, value_out);
 }
 
-DROP_IN(cuStreamSetAttribute);
+DROP_IN(cuStreamSetAttribute, cushim_cuStreamSetAttribute);
 CUresult forward_cuStreamSetAttribute(CUstream hStream, CUstreamAttrID attr,
                                       const CUstreamAttrValue *value)
 {
     return cushim_cuStreamSetAttribute(hStream, attr, value);
 }
 
-DROP_IN(cuStreamSetAttribute_ptsz);
+DROP_IN(cuStreamSetAttribute_ptsz, cushim_cuStreamSetAttribute_ptsz);
 CUresult forward_cuStreamSetAttribute_ptsz(CUstream hStream, CUstreamAttrID attr,
                                            const CUstreamAttrValue *value)
 {
     return cushim_cuStreamSetAttribute_ptsz(hStream, attr, value);
 }
 
-DROP_IN(cuEventCreate);
+DROP_IN(cuEventCreate, cushim_cuEventCreate);
 CUresult forward_cuEventCreate(CUevent *phEvent, unsigned int Flags)
 {
     return cushim_cuEventCreate(phEvent, Flags);
 }
 
-DROP_IN(cuEventRecord);
+DROP_IN(cuEventRecord, cushim_cuEventRecord);
 CUresult forward_cuEventRecord(CUevent hEvent, CUstream hStream)
 {
     return cushim_cuEventRecord(hEvent, hStream);
 }
 
-DROP_IN(cuEventRecord_ptsz);
+DROP_IN(cuEventRecord_ptsz, cushim_cuEventRecord_ptsz);
 CUresult forward_cuEventRecord_ptsz(CUevent hEvent, CUstream hStream)
 {
     return cushim_cuEventRecord_ptsz(hEvent, hStream);
 }
 
-DROP_IN(cuEventRecordWithFlags);
+DROP_IN(cuEventRecordWithFlags, cushim_cuEventRecordWithFlags);
 CUresult forward_cuEventRecordWithFlags(CUevent hEvent, CUstream hStream, unsigned int flags)
 {
     return cushim_cuEventRecordWithFlags(hEvent, hStream, flags);
 }
 
-DROP_IN(cuEventRecordWithFlags_ptsz);
+DROP_IN(cuEventRecordWithFlags_ptsz, cushim_cuEventRecordWithFlags_ptsz);
 CUresult forward_cuEventRecordWithFlags_ptsz(CUevent hEvent, CUstream hStream, unsigned int flags)
 {
     return cushim_cuEventRecordWithFlags_ptsz(hEvent, hStream, flags);
 }
 
-DROP_IN(cuEventQuery);
+DROP_IN(cuEventQuery, cushim_cuEventQuery);
 CUresult forward_cuEventQuery(CUevent hEvent)
 {
     return cushim_cuEventQuery(hEvent);
 }
 
-DROP_IN(cuEventSynchronize);
+DROP_IN(cuEventSynchronize, cushim_cuEventSynchronize);
 CUresult forward_cuEventSynchronize(CUevent hEvent)
 {
     return cushim_cuEventSynchronize(hEvent);
 }
 
-DROP_IN(cuEventDestroy_v2);
+DROP_IN(cuEventDestroy_v2, cushim_cuEventDestroy_v2);
 CUresult forward_cuEventDestroy_v2(CUevent hEvent)
 {
     return cushim_cuEventDestroy_v2(hEvent);
 }
 
-DROP_IN(cuEventElapsedTime_v2);
+DROP_IN(cuEventElapsedTime_v2, cushim_cuEventElapsedTime_v2);
 CUresult forward_cuEventElapsedTime_v2(float *pMilliseconds, CUevent hStart, CUevent hEnd)
 {
     return cushim_cuEventElapsedTime_v2(pMilliseconds, hStart, hEnd);
 }
 
-DROP_IN(cuImportExternalMemory);
+DROP_IN(cuImportExternalMemory, cushim_cuImportExternalMemory);
 CUresult forward_cuImportExternalMemory(CUexternalMemory *extMem_out,
                                         const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc)
 {
     return cushim_cuImportExternalMemory(extMem_out, memHandleDesc);
 }
 
-DROP_IN(cuExternalMemoryGetMappedBuffer);
+DROP_IN(cuExternalMemoryGetMappedBuffer, cushim_cuExternalMemoryGetMappedBuffer);
 CUresult forward_cuExternalMemoryGetMappedBuffer(CUdeviceptr *devPtr, CUexternalMemory extMem,
                                                  const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *bufferDesc)
 {
     return cushim_cuExternalMemoryGetMappedBuffer(devPtr, extMem, bufferDesc);
 }
 
-DROP_IN(cuExternalMemoryGetMappedMipmappedArray);
+DROP_IN(cuExternalMemoryGetMappedMipmappedArray, cushim_cuExternalMemoryGetMappedMipmappedArray);
 CUresult forward_cuExternalMemoryGetMappedMipmappedArray(
     CUmipmappedArray *mipmap, CUexternalMemory extMem,
     const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC *mipmapDesc)
@@ -2087,20 +2088,20 @@ CUresult forward_cuExternalMemoryGetMappedMipmappedArray(
     return cushim_cuExternalMemoryGetMappedMipmappedArray(mipmap, extMem, mipmapDesc);
 }
 
-DROP_IN(cuDestroyExternalMemory);
+DROP_IN(cuDestroyExternalMemory, cushim_cuDestroyExternalMemory);
 CUresult forward_cuDestroyExternalMemory(CUexternalMemory extMem)
 {
     return cushim_cuDestroyExternalMemory(extMem);
 }
 
-DROP_IN(cuImportExternalSemaphore);
+DROP_IN(cuImportExternalSemaphore, cushim_cuImportExternalSemaphore);
 CUresult forward_cuImportExternalSemaphore(CUexternalSemaphore *extSem_out,
                                            const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *semHandleDesc)
 {
     return cushim_cuImportExternalSemaphore(extSem_out, semHandleDesc);
 }
 
-DROP_IN(cuSignalExternalSemaphoresAsync);
+DROP_IN(cuSignalExternalSemaphoresAsync, cushim_cuSignalExternalSemaphoresAsync);
 CUresult forward_cuSignalExternalSemaphoresAsync(
     const CUexternalSemaphore *extSemArray,
     const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems,
@@ -2109,7 +2110,7 @@ CUresult forward_cuSignalExternalSemaphoresAsync(
     return cushim_cuSignalExternalSemaphoresAsync(extSemArray, paramsArray, numExtSems, stream);
 }
 
-DROP_IN(cuSignalExternalSemaphoresAsync_ptsz);
+DROP_IN(cuSignalExternalSemaphoresAsync_ptsz, cushim_cuSignalExternalSemaphoresAsync_ptsz);
 CUresult forward_cuSignalExternalSemaphoresAsync_ptsz(
     const CUexternalSemaphore *extSemArray,
     const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems,
@@ -2119,7 +2120,7 @@ CUresult forward_cuSignalExternalSemaphoresAsync_ptsz(
                                                        stream);
 }
 
-DROP_IN(cuWaitExternalSemaphoresAsync);
+DROP_IN(cuWaitExternalSemaphoresAsync, cushim_cuWaitExternalSemaphoresAsync);
 CUresult forward_cuWaitExternalSemaphoresAsync(
     const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray,
     unsigned int numExtSems, CUstream stream)
@@ -2127,7 +2128,7 @@ CUresult forward_cuWaitExternalSemaphoresAsync(
     return cushim_cuWaitExternalSemaphoresAsync(extSemArray, paramsArray, numExtSems, stream);
 }
 
-DROP_IN(cuWaitExternalSemaphoresAsync_ptsz);
+DROP_IN(cuWaitExternalSemaphoresAsync_ptsz, cushim_cuWaitExternalSemaphoresAsync_ptsz);
 CUresult forward_cuWaitExternalSemaphoresAsync_ptsz(
     const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray,
     unsigned int numExtSems, CUstream stream)
@@ -2135,76 +2136,76 @@ CUresult forward_cuWaitExternalSemaphoresAsync_ptsz(
     return cushim_cuWaitExternalSemaphoresAsync_ptsz(extSemArray, paramsArray, numExtSems, stream);
 }
 
-DROP_IN(cuDestroyExternalSemaphore);
+DROP_IN(cuDestroyExternalSemaphore, cushim_cuDestroyExternalSemaphore);
 CUresult forward_cuDestroyExternalSemaphore(CUexternalSemaphore extSem)
 {
     return cushim_cuDestroyExternalSemaphore(extSem);
 }
 
-DROP_IN(cuStreamWaitValue32_v2);
+DROP_IN(cuStreamWaitValue32_v2, cushim_cuStreamWaitValue32_v2);
 CUresult forward_cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
                                         unsigned int flags)
 {
     return cushim_cuStreamWaitValue32_v2(stream, addr, value, flags);
 }
 
-DROP_IN(cuStreamWaitValue32_v2_ptsz);
+DROP_IN(cuStreamWaitValue32_v2_ptsz, cushim_cuStreamWaitValue32_v2_ptsz);
 CUresult forward_cuStreamWaitValue32_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint32_t value,
                                              unsigned int flags)
 {
     return cushim_cuStreamWaitValue32_v2_ptsz(stream, addr, value, flags);
 }
 
-DROP_IN(cuStreamWaitValue64_v2);
+DROP_IN(cuStreamWaitValue64_v2, cushim_cuStreamWaitValue64_v2);
 CUresult forward_cuStreamWaitValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
                                         unsigned int flags)
 {
     return cushim_cuStreamWaitValue64_v2(stream, addr, value, flags);
 }
 
-DROP_IN(cuStreamWaitValue64_v2_ptsz);
+DROP_IN(cuStreamWaitValue64_v2_ptsz, cushim_cuStreamWaitValue64_v2_ptsz);
 CUresult forward_cuStreamWaitValue64_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint64_t value,
                                              unsigned int flags)
 {
     return cushim_cuStreamWaitValue64_v2_ptsz(stream, addr, value, flags);
 }
 
-DROP_IN(cuStreamWriteValue32_v2);
+DROP_IN(cuStreamWriteValue32_v2, cushim_cuStreamWriteValue32_v2);
 CUresult forward_cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
                                          unsigned int flags)
 {
     return cushim_cuStreamWriteValue32_v2(stream, addr, value, flags);
 }
 
-DROP_IN(cuStreamWriteValue32_v2_ptsz);
+DROP_IN(cuStreamWriteValue32_v2_ptsz, cushim_cuStreamWriteValue32_v2_ptsz);
 CUresult forward_cuStreamWriteValue32_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint32_t value,
                                               unsigned int flags)
 {
     return cushim_cuStreamWriteValue32_v2_ptsz(stream, addr, value, flags);
 }
 
-DROP_IN(cuStreamWriteValue64_v2);
+DROP_IN(cuStreamWriteValue64_v2, cushim_cuStreamWriteValue64_v2);
 CUresult forward_cuStreamWriteValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
                                          unsigned int flags)
 {
     return cushim_cuStreamWriteValue64_v2(stream, addr, value, flags);
 }
 
-DROP_IN(cuStreamWriteValue64_v2_ptsz);
+DROP_IN(cuStreamWriteValue64_v2_ptsz, cushim_cuStreamWriteValue64_v2_ptsz);
 CUresult forward_cuStreamWriteValue64_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint64_t value,
                                               unsigned int flags)
 {
     return cushim_cuStreamWriteValue64_v2_ptsz(stream, addr, value, flags);
 }
 
-DROP_IN(cuStreamBatchMemOp_v2);
+DROP_IN(cuStreamBatchMemOp_v2, cushim_cuStreamBatchMemOp_v2);
 CUresult forward_cuStreamBatchMemOp_v2(CUstream stream, unsigned int count,
                                        CUstreamBatchMemOpParams *paramArray, unsigned int flags)
 {
     return cushim_cuStreamBatchMemOp_v2(stream, count, paramArray, flags);
 }
 
-DROP_IN(cuStreamBatchMemOp_v2_ptsz);
+DROP_IN(cuStreamBatchMemOp_v2_ptsz, cushim_cuStreamBatchMemOp_v2_ptsz);
 CUresult forward_cuStreamBatchMemOp_v2_ptsz(CUstream stream, unsigned int count,
                                             CUstreamBatchMemOpParams *paramArray,
                                             unsigned int flags)
@@ -2212,56 +2213,56 @@ CUresult forward_cuStreamBatchMemOp_v2_ptsz(CUstream stream, unsigned int count,
     return cushim_cuStreamBatchMemOp_v2_ptsz(stream, count, paramArray, flags);
 }
 
-DROP_IN(cuFuncGetAttribute);
+DROP_IN(cuFuncGetAttribute, cushim_cuFuncGetAttribute);
 CUresult forward_cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc)
 {
     return cushim_cuFuncGetAttribute(pi, attrib, hfunc);
 }
 
-DROP_IN(cuFuncSetAttribute);
+DROP_IN(cuFuncSetAttribute, cushim_cuFuncSetAttribute);
 CUresult forward_cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value)
 {
     return cushim_cuFuncSetAttribute(hfunc, attrib, value);
 }
 
-DROP_IN(cuFuncSetCacheConfig);
+DROP_IN(cuFuncSetCacheConfig, cushim_cuFuncSetCacheConfig);
 CUresult forward_cuFuncSetCacheConfig(CUfunction hfunc, CUfunc_cache config)
 {
     return cushim_cuFuncSetCacheConfig(hfunc, config);
 }
 
-DROP_IN(cuFuncGetModule);
+DROP_IN(cuFuncGetModule, cushim_cuFuncGetModule);
 CUresult forward_cuFuncGetModule(CUmodule *hmod, CUfunction hfunc)
 {
     return cushim_cuFuncGetModule(hmod, hfunc);
 }
 
-DROP_IN(cuFuncGetName);
+DROP_IN(cuFuncGetName, cushim_cuFuncGetName);
 CUresult forward_cuFuncGetName(const char **name, CUfunction hfunc)
 {
     return cushim_cuFuncGetName(name, hfunc);
 }
 
-DROP_IN(cuFuncGetParamInfo);
+DROP_IN(cuFuncGetParamInfo, cushim_cuFuncGetParamInfo);
 CUresult forward_cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset,
                                     size_t *paramSize)
 {
     return cushim_cuFuncGetParamInfo(func, paramIndex, paramOffset, paramSize);
 }
 
-DROP_IN(cuFuncIsLoaded);
+DROP_IN(cuFuncIsLoaded, cushim_cuFuncIsLoaded);
 CUresult forward_cuFuncIsLoaded(CUfunctionLoadingState *state, CUfunction function)
 {
     return cushim_cuFuncIsLoaded(state, function);
 }
 
-DROP_IN(cuFuncLoad);
+DROP_IN(cuFuncLoad, cushim_cuFuncLoad);
 CUresult forward_cuFuncLoad(CUfunction function)
 {
     return cushim_cuFuncLoad(function);
 }
 
-DROP_IN(cuLaunchKernel);
+DROP_IN(cuLaunchKernel, cushim_cuLaunchKernel);
 CUresult forward_cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY,
                                 unsigned int gridDimZ, unsigned int blockDimX,
                                 unsigned int blockDimY, unsigned int blockDimZ,
@@ -2272,7 +2273,7 @@ CUresult forward_cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned in
                                  sharedMemBytes, hStream, kernelParams, extra);
 }
 
-DROP_IN(cuLaunchKernel_ptsz);
+DROP_IN(cuLaunchKernel_ptsz, cushim_cuLaunchKernel_ptsz);
 CUresult forward_cuLaunchKernel_ptsz(CUfunction f, unsigned int gridDimX, unsigned int gridDimY,
                                      unsigned int gridDimZ, unsigned int blockDimX,
                                      unsigned int blockDimY, unsigned int blockDimZ,
@@ -2283,21 +2284,21 @@ CUresult forward_cuLaunchKernel_ptsz(CUfunction f, unsigned int gridDimX, unsign
                                       blockDimZ, sharedMemBytes, hStream, kernelParams, extra);
 }
 
-DROP_IN(cuLaunchKernelEx);
+DROP_IN(cuLaunchKernelEx, cushim_cuLaunchKernelEx);
 CUresult forward_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams,
                                   void **extra)
 {
     return cushim_cuLaunchKernelEx(config, f, kernelParams, extra);
 }
 
-DROP_IN(cuLaunchKernelEx_ptsz);
+DROP_IN(cuLaunchKernelEx_ptsz, cushim_cuLaunchKernelEx_ptsz);
 CUresult forward_cuLaunchKernelEx_ptsz(const CUlaunchConfig *config, CUfunction f,
                                        void **kernelParams, void **extra)
 {
     return cushim_cuLaunchKernelEx_ptsz(config, f, kernelParams, extra);
 }
 
-DROP_IN(cuLaunchCooperativeKernel);
+DROP_IN(cuLaunchCooperativeKernel, cushim_cuLaunchCooperativeKernel);
 CUresult forward_cuLaunchCooperativeKernel(CUfunction f, unsigned int gridDimX,
                                            unsigned int gridDimY, unsigned int gridDimZ,
                                            unsigned int blockDimX, unsigned int blockDimY,
@@ -2308,7 +2309,7 @@ CUresult forward_cuLaunchCooperativeKernel(CUfunction f, unsigned int gridDimX,
                                             blockDimZ, sharedMemBytes, hStream, kernelParams);
 }
 
-DROP_IN(cuLaunchCooperativeKernel_ptsz);
+DROP_IN(cuLaunchCooperativeKernel_ptsz, cushim_cuLaunchCooperativeKernel_ptsz);
 CUresult forward_cuLaunchCooperativeKernel_ptsz(CUfunction f, unsigned int gridDimX,
                                                 unsigned int gridDimY, unsigned int gridDimZ,
                                                 unsigned int blockDimX, unsigned int blockDimY,
@@ -2320,98 +2321,98 @@ CUresult forward_cuLaunchCooperativeKernel_ptsz(CUfunction f, unsigned int gridD
                                                  kernelParams);
 }
 
-DROP_IN(cuLaunchCooperativeKernelMultiDevice);
+DROP_IN(cuLaunchCooperativeKernelMultiDevice, cushim_cuLaunchCooperativeKernelMultiDevice);
 CUresult forward_cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launchParamsList,
                                                       unsigned int numDevices, unsigned int flags)
 {
     return cushim_cuLaunchCooperativeKernelMultiDevice(launchParamsList, numDevices, flags);
 }
 
-DROP_IN(cuLaunchHostFunc);
+DROP_IN(cuLaunchHostFunc, cushim_cuLaunchHostFunc);
 CUresult forward_cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)
 {
     return cushim_cuLaunchHostFunc(hStream, fn, userData);
 }
 
-DROP_IN(cuLaunchHostFunc_ptsz);
+DROP_IN(cuLaunchHostFunc_ptsz, cushim_cuLaunchHostFunc_ptsz);
 CUresult forward_cuLaunchHostFunc_ptsz(CUstream hStream, CUhostFn fn, void *userData)
 {
     return cushim_cuLaunchHostFunc_ptsz(hStream, fn, userData);
 }
 
-DROP_IN(cuFuncSetBlockShape);
+DROP_IN(cuFuncSetBlockShape, cushim_cuFuncSetBlockShape);
 CUresult forward_cuFuncSetBlockShape(CUfunction hfunc, int x, int y, int z)
 {
     return cushim_cuFuncSetBlockShape(hfunc, x, y, z);
 }
 
-DROP_IN(cuFuncSetSharedSize);
+DROP_IN(cuFuncSetSharedSize, cushim_cuFuncSetSharedSize);
 CUresult forward_cuFuncSetSharedSize(CUfunction hfunc, unsigned int bytes)
 {
     return cushim_cuFuncSetSharedSize(hfunc, bytes);
 }
 
-DROP_IN(cuParamSetSize);
+DROP_IN(cuParamSetSize, cushim_cuParamSetSize);
 CUresult forward_cuParamSetSize(CUfunction hfunc, unsigned int numbytes)
 {
     return cushim_cuParamSetSize(hfunc, numbytes);
 }
 
-DROP_IN(cuParamSeti);
+DROP_IN(cuParamSeti, cushim_cuParamSeti);
 CUresult forward_cuParamSeti(CUfunction hfunc, int offset, unsigned int value)
 {
     return cushim_cuParamSeti(hfunc, offset, value);
 }
 
-DROP_IN(cuParamSetf);
+DROP_IN(cuParamSetf, cushim_cuParamSetf);
 CUresult forward_cuParamSetf(CUfunction hfunc, int offset, float value)
 {
     return cushim_cuParamSetf(hfunc, offset, value);
 }
 
-DROP_IN(cuParamSetv);
+DROP_IN(cuParamSetv, cushim_cuParamSetv);
 CUresult forward_cuParamSetv(CUfunction hfunc, int offset, void *ptr, unsigned int numbytes)
 {
     return cushim_cuParamSetv(hfunc, offset, ptr, numbytes);
 }
 
-DROP_IN(cuLaunch);
+DROP_IN(cuLaunch, cushim_cuLaunch);
 CUresult forward_cuLaunch(CUfunction f)
 {
     return cushim_cuLaunch(f);
 }
 
-DROP_IN(cuLaunchGrid);
+DROP_IN(cuLaunchGrid, cushim_cuLaunchGrid);
 CUresult forward_cuLaunchGrid(CUfunction f, int grid_width, int grid_height)
 {
     return cushim_cuLaunchGrid(f, grid_width, grid_height);
 }
 
-DROP_IN(cuLaunchGridAsync);
+DROP_IN(cuLaunchGridAsync, cushim_cuLaunchGridAsync);
 CUresult forward_cuLaunchGridAsync(CUfunction f, int grid_width, int grid_height, CUstream hStream)
 {
     return cushim_cuLaunchGridAsync(f, grid_width, grid_height, hStream);
 }
 
-DROP_IN(cuParamSetTexRef);
+DROP_IN(cuParamSetTexRef, cushim_cuParamSetTexRef);
 CUresult forward_cuParamSetTexRef(CUfunction hfunc, int texunit, CUtexref hTexRef)
 {
     return cushim_cuParamSetTexRef(hfunc, texunit, hTexRef);
 }
 
-DROP_IN(cuFuncSetSharedMemConfig);
+DROP_IN(cuFuncSetSharedMemConfig, cushim_cuFuncSetSharedMemConfig);
 CUresult forward_cuFuncSetSharedMemConfig(CUfunction hfunc, CUsharedconfig config)
 {
     return cushim_cuFuncSetSharedMemConfig(hfunc, config);
 }
 
-DROP_IN(cuGraphCreate);
+DROP_IN(cuGraphCreate, cushim_cuGraphCreate);
 CUresult forward_cuGraphCreate(CUgraph *phGraph, unsigned int flags)
 {
     return cushim_cuGraphCreate(phGraph, flags);
 }
 
-DROP_IN(cuGraphAddKernelNode_v2);
+DROP_IN(cuGraphAddKernelNode_v2, cushim_cuGraphAddKernelNode_v2);
 CUresult forward_cuGraphAddKernelNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
                                          const CUgraphNode *dependencies, size_t numDependencies,
                                          const CUDA_KERNEL_NODE_PARAMS *nodeParams)
@@ -2420,21 +2421,21 @@ CUresult forward_cuGraphAddKernelNode_v2(CUgraphNode *phGraphNode, CUgraph hGrap
                                           nodeParams);
 }
 
-DROP_IN(cuGraphKernelNodeGetParams_v2);
+DROP_IN(cuGraphKernelNodeGetParams_v2, cushim_cuGraphKernelNodeGetParams_v2);
 CUresult forward_cuGraphKernelNodeGetParams_v2(CUgraphNode hNode,
                                                CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphKernelNodeGetParams_v2(hNode, nodeParams);
 }
 
-DROP_IN(cuGraphKernelNodeSetParams_v2);
+DROP_IN(cuGraphKernelNodeSetParams_v2, cushim_cuGraphKernelNodeSetParams_v2);
 CUresult forward_cuGraphKernelNodeSetParams_v2(CUgraphNode hNode,
                                                const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphKernelNodeSetParams_v2(hNode, nodeParams);
 }
 
-DROP_IN(cuGraphAddMemcpyNode);
+DROP_IN(cuGraphAddMemcpyNode, cushim_cuGraphAddMemcpyNode);
 CUresult forward_cuGraphAddMemcpyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                       const CUgraphNode *dependencies, size_t numDependencies,
                                       const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
@@ -2443,19 +2444,19 @@ CUresult forward_cuGraphAddMemcpyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                        copyParams, ctx);
 }
 
-DROP_IN(cuGraphMemcpyNodeGetParams);
+DROP_IN(cuGraphMemcpyNodeGetParams, cushim_cuGraphMemcpyNodeGetParams);
 CUresult forward_cuGraphMemcpyNodeGetParams(CUgraphNode hNode, CUDA_MEMCPY3D *nodeParams)
 {
     return cushim_cuGraphMemcpyNodeGetParams(hNode, nodeParams);
 }
 
-DROP_IN(cuGraphMemcpyNodeSetParams);
+DROP_IN(cuGraphMemcpyNodeSetParams, cushim_cuGraphMemcpyNodeSetParams);
 CUresult forward_cuGraphMemcpyNodeSetParams(CUgraphNode hNode, const CUDA_MEMCPY3D *nodeParams)
 {
     return cushim_cuGraphMemcpyNodeSetParams(hNode, nodeParams);
 }
 
-DROP_IN(cuGraphAddMemsetNode);
+DROP_IN(cuGraphAddMemsetNode, cushim_cuGraphAddMemsetNode);
 CUresult forward_cuGraphAddMemsetNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                       const CUgraphNode *dependencies, size_t numDependencies,
                                       const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)
@@ -2464,20 +2465,20 @@ CUresult forward_cuGraphAddMemsetNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                        memsetParams, ctx);
 }
 
-DROP_IN(cuGraphMemsetNodeGetParams);
+DROP_IN(cuGraphMemsetNodeGetParams, cushim_cuGraphMemsetNodeGetParams);
 CUresult forward_cuGraphMemsetNodeGetParams(CUgraphNode hNode, CUDA_MEMSET_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphMemsetNodeGetParams(hNode, nodeParams);
 }
 
-DROP_IN(cuGraphMemsetNodeSetParams);
+DROP_IN(cuGraphMemsetNodeSetParams, cushim_cuGraphMemsetNodeSetParams);
 CUresult forward_cuGraphMemsetNodeSetParams(CUgraphNode hNode,
                                             const CUDA_MEMSET_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphMemsetNodeSetParams(hNode, nodeParams);
 }
 
-DROP_IN(cuGraphAddHostNode);
+DROP_IN(cuGraphAddHostNode, cushim_cuGraphAddHostNode);
 CUresult forward_cuGraphAddHostNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                     const CUgraphNode *dependencies, size_t numDependencies,
                                     const CUDA_HOST_NODE_PARAMS *nodeParams)
@@ -2486,20 +2487,20 @@ CUresult forward_cuGraphAddHostNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                      nodeParams);
 }
 
-DROP_IN(cuGraphHostNodeGetParams);
+DROP_IN(cuGraphHostNodeGetParams, cushim_cuGraphHostNodeGetParams);
 CUresult forward_cuGraphHostNodeGetParams(CUgraphNode hNode, CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphHostNodeGetParams(hNode, nodeParams);
 }
 
-DROP_IN(cuGraphHostNodeSetParams);
+DROP_IN(cuGraphHostNodeSetParams, cushim_cuGraphHostNodeSetParams);
 CUresult forward_cuGraphHostNodeSetParams(CUgraphNode hNode,
                                           const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphHostNodeSetParams(hNode, nodeParams);
 }
 
-DROP_IN(cuGraphAddChildGraphNode);
+DROP_IN(cuGraphAddChildGraphNode, cushim_cuGraphAddChildGraphNode);
 CUresult forward_cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                           const CUgraphNode *dependencies, size_t numDependencies,
                                           CUgraph childGraph)
@@ -2508,20 +2509,20 @@ CUresult forward_cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGra
                                            childGraph);
 }
 
-DROP_IN(cuGraphChildGraphNodeGetGraph);
+DROP_IN(cuGraphChildGraphNodeGetGraph, cushim_cuGraphChildGraphNodeGetGraph);
 CUresult forward_cuGraphChildGraphNodeGetGraph(CUgraphNode hNode, CUgraph *phGraph)
 {
     return cushim_cuGraphChildGraphNodeGetGraph(hNode, phGraph);
 }
 
-DROP_IN(cuGraphAddEmptyNode);
+DROP_IN(cuGraphAddEmptyNode, cushim_cuGraphAddEmptyNode);
 CUresult forward_cuGraphAddEmptyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                      const CUgraphNode *dependencies, size_t numDependencies)
 {
     return cushim_cuGraphAddEmptyNode(phGraphNode, hGraph, dependencies, numDependencies);
 }
 
-DROP_IN(cuGraphAddEventRecordNode);
+DROP_IN(cuGraphAddEventRecordNode, cushim_cuGraphAddEventRecordNode);
 CUresult forward_cuGraphAddEventRecordNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                            const CUgraphNode *dependencies, size_t numDependencies,
                                            CUevent event)
@@ -2530,19 +2531,19 @@ CUresult forward_cuGraphAddEventRecordNode(CUgraphNode *phGraphNode, CUgraph hGr
                                             event);
 }
 
-DROP_IN(cuGraphEventRecordNodeGetEvent);
+DROP_IN(cuGraphEventRecordNodeGetEvent, cushim_cuGraphEventRecordNodeGetEvent);
 CUresult forward_cuGraphEventRecordNodeGetEvent(CUgraphNode hNode, CUevent *event_out)
 {
     return cushim_cuGraphEventRecordNodeGetEvent(hNode, event_out);
 }
 
-DROP_IN(cuGraphEventRecordNodeSetEvent);
+DROP_IN(cuGraphEventRecordNodeSetEvent, cushim_cuGraphEventRecordNodeSetEvent);
 CUresult forward_cuGraphEventRecordNodeSetEvent(CUgraphNode hNode, CUevent event)
 {
     return cushim_cuGraphEventRecordNodeSetEvent(hNode, event);
 }
 
-DROP_IN(cuGraphAddEventWaitNode);
+DROP_IN(cuGraphAddEventWaitNode, cushim_cuGraphAddEventWaitNode);
 CUresult forward_cuGraphAddEventWaitNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                          const CUgraphNode *dependencies, size_t numDependencies,
                                          CUevent event)
@@ -2551,19 +2552,19 @@ CUresult forward_cuGraphAddEventWaitNode(CUgraphNode *phGraphNode, CUgraph hGrap
                                           event);
 }
 
-DROP_IN(cuGraphEventWaitNodeGetEvent);
+DROP_IN(cuGraphEventWaitNodeGetEvent, cushim_cuGraphEventWaitNodeGetEvent);
 CUresult forward_cuGraphEventWaitNodeGetEvent(CUgraphNode hNode, CUevent *event_out)
 {
     return cushim_cuGraphEventWaitNodeGetEvent(hNode, event_out);
 }
 
-DROP_IN(cuGraphEventWaitNodeSetEvent);
+DROP_IN(cuGraphEventWaitNodeSetEvent, cushim_cuGraphEventWaitNodeSetEvent);
 CUresult forward_cuGraphEventWaitNodeSetEvent(CUgraphNode hNode, CUevent event)
 {
     return cushim_cuGraphEventWaitNodeSetEvent(hNode, event);
 }
 
-DROP_IN(cuGraphAddExternalSemaphoresSignalNode);
+DROP_IN(cuGraphAddExternalSemaphoresSignalNode, cushim_cuGraphAddExternalSemaphoresSignalNode);
 CUresult forward_cuGraphAddExternalSemaphoresSignalNode(
     CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
     size_t numDependencies, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
@@ -2572,21 +2573,23 @@ CUresult forward_cuGraphAddExternalSemaphoresSignalNode(
         phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
 }
 
-DROP_IN(cuGraphExternalSemaphoresSignalNodeGetParams);
+DROP_IN(cuGraphExternalSemaphoresSignalNodeGetParams,
+        cushim_cuGraphExternalSemaphoresSignalNodeGetParams);
 CUresult forward_cuGraphExternalSemaphoresSignalNodeGetParams(
     CUgraphNode hNode, CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *params_out)
 {
     return cushim_cuGraphExternalSemaphoresSignalNodeGetParams(hNode, params_out);
 }
 
-DROP_IN(cuGraphExternalSemaphoresSignalNodeSetParams);
+DROP_IN(cuGraphExternalSemaphoresSignalNodeSetParams,
+        cushim_cuGraphExternalSemaphoresSignalNodeSetParams);
 CUresult forward_cuGraphExternalSemaphoresSignalNodeSetParams(
     CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExternalSemaphoresSignalNodeSetParams(hNode, nodeParams);
 }
 
-DROP_IN(cuGraphAddExternalSemaphoresWaitNode);
+DROP_IN(cuGraphAddExternalSemaphoresWaitNode, cushim_cuGraphAddExternalSemaphoresWaitNode);
 CUresult forward_cuGraphAddExternalSemaphoresWaitNode(
     CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
     size_t numDependencies, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
@@ -2595,21 +2598,23 @@ CUresult forward_cuGraphAddExternalSemaphoresWaitNode(
                                                        numDependencies, nodeParams);
 }
 
-DROP_IN(cuGraphExternalSemaphoresWaitNodeGetParams);
+DROP_IN(cuGraphExternalSemaphoresWaitNodeGetParams,
+        cushim_cuGraphExternalSemaphoresWaitNodeGetParams);
 CUresult forward_cuGraphExternalSemaphoresWaitNodeGetParams(
     CUgraphNode hNode, CUDA_EXT_SEM_WAIT_NODE_PARAMS *params_out)
 {
     return cushim_cuGraphExternalSemaphoresWaitNodeGetParams(hNode, params_out);
 }
 
-DROP_IN(cuGraphExternalSemaphoresWaitNodeSetParams);
+DROP_IN(cuGraphExternalSemaphoresWaitNodeSetParams,
+        cushim_cuGraphExternalSemaphoresWaitNodeSetParams);
 CUresult forward_cuGraphExternalSemaphoresWaitNodeSetParams(
     CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExternalSemaphoresWaitNodeSetParams(hNode, nodeParams);
 }
 
-DROP_IN(cuGraphAddBatchMemOpNode);
+DROP_IN(cuGraphAddBatchMemOpNode, cushim_cuGraphAddBatchMemOpNode);
 CUresult forward_cuGraphAddBatchMemOpNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                           const CUgraphNode *dependencies, size_t numDependencies,
                                           const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
@@ -2618,28 +2623,28 @@ CUresult forward_cuGraphAddBatchMemOpNode(CUgraphNode *phGraphNode, CUgraph hGra
                                            nodeParams);
 }
 
-DROP_IN(cuGraphBatchMemOpNodeGetParams);
+DROP_IN(cuGraphBatchMemOpNodeGetParams, cushim_cuGraphBatchMemOpNodeGetParams);
 CUresult forward_cuGraphBatchMemOpNodeGetParams(CUgraphNode hNode,
                                                 CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams_out)
 {
     return cushim_cuGraphBatchMemOpNodeGetParams(hNode, nodeParams_out);
 }
 
-DROP_IN(cuGraphBatchMemOpNodeSetParams);
+DROP_IN(cuGraphBatchMemOpNodeSetParams, cushim_cuGraphBatchMemOpNodeSetParams);
 CUresult forward_cuGraphBatchMemOpNodeSetParams(CUgraphNode hNode,
                                                 const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphBatchMemOpNodeSetParams(hNode, nodeParams);
 }
 
-DROP_IN(cuGraphExecBatchMemOpNodeSetParams);
+DROP_IN(cuGraphExecBatchMemOpNodeSetParams, cushim_cuGraphExecBatchMemOpNodeSetParams);
 CUresult forward_cuGraphExecBatchMemOpNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
                                                     const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExecBatchMemOpNodeSetParams(hGraphExec, hNode, nodeParams);
 }
 
-DROP_IN(cuGraphAddMemAllocNode);
+DROP_IN(cuGraphAddMemAllocNode, cushim_cuGraphAddMemAllocNode);
 CUresult forward_cuGraphAddMemAllocNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                         const CUgraphNode *dependencies, size_t numDependencies,
                                         CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams)
@@ -2648,14 +2653,14 @@ CUresult forward_cuGraphAddMemAllocNode(CUgraphNode *phGraphNode, CUgraph hGraph
                                          nodeParams);
 }
 
-DROP_IN(cuGraphMemAllocNodeGetParams);
+DROP_IN(cuGraphMemAllocNodeGetParams, cushim_cuGraphMemAllocNodeGetParams);
 CUresult forward_cuGraphMemAllocNodeGetParams(CUgraphNode hNode,
                                               CUDA_MEM_ALLOC_NODE_PARAMS *params_out)
 {
     return cushim_cuGraphMemAllocNodeGetParams(hNode, params_out);
 }
 
-DROP_IN(cuGraphAddMemFreeNode);
+DROP_IN(cuGraphAddMemFreeNode, cushim_cuGraphAddMemFreeNode);
 CUresult forward_cuGraphAddMemFreeNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                        const CUgraphNode *dependencies, size_t numDependencies,
                                        CUdeviceptr dptr)
@@ -2663,78 +2668,78 @@ CUresult forward_cuGraphAddMemFreeNode(CUgraphNode *phGraphNode, CUgraph hGraph,
     return cushim_cuGraphAddMemFreeNode(phGraphNode, hGraph, dependencies, numDependencies, dptr);
 }
 
-DROP_IN(cuGraphMemFreeNodeGetParams);
+DROP_IN(cuGraphMemFreeNodeGetParams, cushim_cuGraphMemFreeNodeGetParams);
 CUresult forward_cuGraphMemFreeNodeGetParams(CUgraphNode hNode, CUdeviceptr *dptr_out)
 {
     return cushim_cuGraphMemFreeNodeGetParams(hNode, dptr_out);
 }
 
-DROP_IN(cuDeviceGraphMemTrim);
+DROP_IN(cuDeviceGraphMemTrim, cushim_cuDeviceGraphMemTrim);
 CUresult forward_cuDeviceGraphMemTrim(CUdevice device)
 {
     return cushim_cuDeviceGraphMemTrim(device);
 }
 
-DROP_IN(cuDeviceGetGraphMemAttribute);
+DROP_IN(cuDeviceGetGraphMemAttribute, cushim_cuDeviceGetGraphMemAttribute);
 CUresult forward_cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr,
                                               void *value)
 {
     return cushim_cuDeviceGetGraphMemAttribute(device, attr, value);
 }
 
-DROP_IN(cuDeviceSetGraphMemAttribute);
+DROP_IN(cuDeviceSetGraphMemAttribute, cushim_cuDeviceSetGraphMemAttribute);
 CUresult forward_cuDeviceSetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr,
                                               void *value)
 {
     return cushim_cuDeviceSetGraphMemAttribute(device, attr, value);
 }
 
-DROP_IN(cuGraphClone);
+DROP_IN(cuGraphClone, cushim_cuGraphClone);
 CUresult forward_cuGraphClone(CUgraph *phGraphClone, CUgraph originalGraph)
 {
     return cushim_cuGraphClone(phGraphClone, originalGraph);
 }
 
-DROP_IN(cuGraphNodeFindInClone);
+DROP_IN(cuGraphNodeFindInClone, cushim_cuGraphNodeFindInClone);
 CUresult forward_cuGraphNodeFindInClone(CUgraphNode *phNode, CUgraphNode hOriginalNode,
                                         CUgraph hClonedGraph)
 {
     return cushim_cuGraphNodeFindInClone(phNode, hOriginalNode, hClonedGraph);
 }
 
-DROP_IN(cuGraphNodeGetType);
+DROP_IN(cuGraphNodeGetType, cushim_cuGraphNodeGetType);
 CUresult forward_cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type)
 {
     return cushim_cuGraphNodeGetType(hNode, type);
 }
 
-DROP_IN(cuGraphGetNodes);
+DROP_IN(cuGraphGetNodes, cushim_cuGraphGetNodes);
 CUresult forward_cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes)
 {
     return cushim_cuGraphGetNodes(hGraph, nodes, numNodes);
 }
 
-DROP_IN(cuGraphGetRootNodes);
+DROP_IN(cuGraphGetRootNodes, cushim_cuGraphGetRootNodes);
 CUresult forward_cuGraphGetRootNodes(CUgraph hGraph, CUgraphNode *rootNodes, size_t *numRootNodes)
 {
     return cushim_cuGraphGetRootNodes(hGraph, rootNodes, numRootNodes);
 }
 
-DROP_IN(cuGraphGetEdges_v2);
+DROP_IN(cuGraphGetEdges_v2, cushim_cuGraphGetEdges_v2);
 CUresult forward_cuGraphGetEdges_v2(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
                                     CUgraphEdgeData *edgeData, size_t *numEdges)
 {
     return cushim_cuGraphGetEdges_v2(hGraph, from, to, edgeData, numEdges);
 }
 
-DROP_IN(cuGraphNodeGetDependencies_v2);
+DROP_IN(cuGraphNodeGetDependencies_v2, cushim_cuGraphNodeGetDependencies_v2);
 CUresult forward_cuGraphNodeGetDependencies_v2(CUgraphNode hNode, CUgraphNode *dependencies,
                                                CUgraphEdgeData *edgeData, size_t *numDependencies)
 {
     return cushim_cuGraphNodeGetDependencies_v2(hNode, dependencies, edgeData, numDependencies);
 }
 
-DROP_IN(cuGraphNodeGetDependentNodes_v2);
+DROP_IN(cuGraphNodeGetDependentNodes_v2, cushim_cuGraphNodeGetDependentNodes_v2);
 CUresult forward_cuGraphNodeGetDependentNodes_v2(CUgraphNode hNode, CUgraphNode *dependentNodes,
                                                  CUgraphEdgeData *edgeData,
                                                  size_t *numDependentNodes)
@@ -2743,7 +2748,7 @@ CUresult forward_cuGraphNodeGetDependentNodes_v2(CUgraphNode hNode, CUgraphNode 
                                                   numDependentNodes);
 }
 
-DROP_IN(cuGraphAddDependencies_v2);
+DROP_IN(cuGraphAddDependencies_v2, cushim_cuGraphAddDependencies_v2);
 CUresult forward_cuGraphAddDependencies_v2(CUgraph hGraph, const CUgraphNode *from,
                                            const CUgraphNode *to, const CUgraphEdgeData *edgeData,
                                            size_t numDependencies)
@@ -2751,7 +2756,7 @@ CUresult forward_cuGraphAddDependencies_v2(CUgraph hGraph, const CUgraphNode *fr
     return cushim_cuGraphAddDependencies_v2(hGraph, from, to, edgeData, numDependencies);
 }
 
-DROP_IN(cuGraphRemoveDependencies_v2);
+DROP_IN(cuGraphRemoveDependencies_v2, cushim_cuGraphRemoveDependencies_v2);
 CUresult forward_cuGraphRemoveDependencies_v2(CUgraph hGraph, const CUgraphNode *from,
                                               const CUgraphNode *to,
                                               const CUgraphEdgeData *edgeData,
@@ -2760,54 +2765,54 @@ CUresult forward_cuGraphRemoveDependencies_v2(CUgraph hGraph, const CUgraphNode 
     return cushim_cuGraphRemoveDependencies_v2(hGraph, from, to, edgeData, numDependencies);
 }
 
-DROP_IN(cuGraphDestroyNode);
+DROP_IN(cuGraphDestroyNode, cushim_cuGraphDestroyNode);
 CUresult forward_cuGraphDestroyNode(CUgraphNode hNode)
 {
     return cushim_cuGraphDestroyNode(hNode);
 }
 
-DROP_IN(cuGraphInstantiateWithFlags);
+DROP_IN(cuGraphInstantiateWithFlags, cushim_cuGraphInstantiateWithFlags);
 CUresult forward_cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
                                              unsigned long long flags)
 {
     return cushim_cuGraphInstantiateWithFlags(phGraphExec, hGraph, flags);
 }
 
-DROP_IN(cuGraphInstantiateWithParams);
+DROP_IN(cuGraphInstantiateWithParams, cushim_cuGraphInstantiateWithParams);
 CUresult forward_cuGraphInstantiateWithParams(CUgraphExec *phGraphExec, CUgraph hGraph,
                                               CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)
 {
     return cushim_cuGraphInstantiateWithParams(phGraphExec, hGraph, instantiateParams);
 }
 
-DROP_IN(cuGraphInstantiateWithParams_ptsz);
+DROP_IN(cuGraphInstantiateWithParams_ptsz, cushim_cuGraphInstantiateWithParams_ptsz);
 CUresult forward_cuGraphInstantiateWithParams_ptsz(CUgraphExec *phGraphExec, CUgraph hGraph,
                                                    CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)
 {
     return cushim_cuGraphInstantiateWithParams_ptsz(phGraphExec, hGraph, instantiateParams);
 }
 
-DROP_IN(cuGraphExecGetFlags);
+DROP_IN(cuGraphExecGetFlags, cushim_cuGraphExecGetFlags);
 CUresult forward_cuGraphExecGetFlags(CUgraphExec hGraphExec, cuuint64_t *flags)
 {
     return cushim_cuGraphExecGetFlags(hGraphExec, flags);
 }
 
-DROP_IN(cuGraphExecKernelNodeSetParams_v2);
+DROP_IN(cuGraphExecKernelNodeSetParams_v2, cushim_cuGraphExecKernelNodeSetParams_v2);
 CUresult forward_cuGraphExecKernelNodeSetParams_v2(CUgraphExec hGraphExec, CUgraphNode hNode,
                                                    const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExecKernelNodeSetParams_v2(hGraphExec, hNode, nodeParams);
 }
 
-DROP_IN(cuGraphExecMemcpyNodeSetParams);
+DROP_IN(cuGraphExecMemcpyNodeSetParams, cushim_cuGraphExecMemcpyNodeSetParams);
 CUresult forward_cuGraphExecMemcpyNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
                                                 const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
 {
     return cushim_cuGraphExecMemcpyNodeSetParams(hGraphExec, hNode, copyParams, ctx);
 }
 
-DROP_IN(cuGraphExecMemsetNodeSetParams);
+DROP_IN(cuGraphExecMemsetNodeSetParams, cushim_cuGraphExecMemsetNodeSetParams);
 CUresult forward_cuGraphExecMemsetNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
                                                 const CUDA_MEMSET_NODE_PARAMS *memsetParams,
                                                 CUcontext ctx)
@@ -2815,164 +2820,166 @@ CUresult forward_cuGraphExecMemsetNodeSetParams(CUgraphExec hGraphExec, CUgraphN
     return cushim_cuGraphExecMemsetNodeSetParams(hGraphExec, hNode, memsetParams, ctx);
 }
 
-DROP_IN(cuGraphExecHostNodeSetParams);
+DROP_IN(cuGraphExecHostNodeSetParams, cushim_cuGraphExecHostNodeSetParams);
 CUresult forward_cuGraphExecHostNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
                                               const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExecHostNodeSetParams(hGraphExec, hNode, nodeParams);
 }
 
-DROP_IN(cuGraphExecChildGraphNodeSetParams);
+DROP_IN(cuGraphExecChildGraphNodeSetParams, cushim_cuGraphExecChildGraphNodeSetParams);
 CUresult forward_cuGraphExecChildGraphNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
                                                     CUgraph childGraph)
 {
     return cushim_cuGraphExecChildGraphNodeSetParams(hGraphExec, hNode, childGraph);
 }
 
-DROP_IN(cuGraphExecEventRecordNodeSetEvent);
+DROP_IN(cuGraphExecEventRecordNodeSetEvent, cushim_cuGraphExecEventRecordNodeSetEvent);
 CUresult forward_cuGraphExecEventRecordNodeSetEvent(CUgraphExec hGraphExec, CUgraphNode hNode,
                                                     CUevent event)
 {
     return cushim_cuGraphExecEventRecordNodeSetEvent(hGraphExec, hNode, event);
 }
 
-DROP_IN(cuGraphExecEventWaitNodeSetEvent);
+DROP_IN(cuGraphExecEventWaitNodeSetEvent, cushim_cuGraphExecEventWaitNodeSetEvent);
 CUresult forward_cuGraphExecEventWaitNodeSetEvent(CUgraphExec hGraphExec, CUgraphNode hNode,
                                                   CUevent event)
 {
     return cushim_cuGraphExecEventWaitNodeSetEvent(hGraphExec, hNode, event);
 }
 
-DROP_IN(cuGraphExecExternalSemaphoresSignalNodeSetParams);
+DROP_IN(cuGraphExecExternalSemaphoresSignalNodeSetParams,
+        cushim_cuGraphExecExternalSemaphoresSignalNodeSetParams);
 CUresult forward_cuGraphExecExternalSemaphoresSignalNodeSetParams(
     CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExecExternalSemaphoresSignalNodeSetParams(hGraphExec, hNode, nodeParams);
 }
 
-DROP_IN(cuGraphExecExternalSemaphoresWaitNodeSetParams);
+DROP_IN(cuGraphExecExternalSemaphoresWaitNodeSetParams,
+        cushim_cuGraphExecExternalSemaphoresWaitNodeSetParams);
 CUresult forward_cuGraphExecExternalSemaphoresWaitNodeSetParams(
     CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExecExternalSemaphoresWaitNodeSetParams(hGraphExec, hNode, nodeParams);
 }
 
-DROP_IN(cuGraphNodeSetEnabled);
+DROP_IN(cuGraphNodeSetEnabled, cushim_cuGraphNodeSetEnabled);
 CUresult forward_cuGraphNodeSetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode,
                                        unsigned int isEnabled)
 {
     return cushim_cuGraphNodeSetEnabled(hGraphExec, hNode, isEnabled);
 }
 
-DROP_IN(cuGraphNodeGetEnabled);
+DROP_IN(cuGraphNodeGetEnabled, cushim_cuGraphNodeGetEnabled);
 CUresult forward_cuGraphNodeGetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode,
                                        unsigned int *isEnabled)
 {
     return cushim_cuGraphNodeGetEnabled(hGraphExec, hNode, isEnabled);
 }
 
-DROP_IN(cuGraphUpload);
+DROP_IN(cuGraphUpload, cushim_cuGraphUpload);
 CUresult forward_cuGraphUpload(CUgraphExec hGraphExec, CUstream hStream)
 {
     return cushim_cuGraphUpload(hGraphExec, hStream);
 }
 
-DROP_IN(cuGraphUpload_ptsz);
+DROP_IN(cuGraphUpload_ptsz, cushim_cuGraphUpload_ptsz);
 CUresult forward_cuGraphUpload_ptsz(CUgraphExec hGraphExec, CUstream hStream)
 {
     return cushim_cuGraphUpload_ptsz(hGraphExec, hStream);
 }
 
-DROP_IN(cuGraphLaunch);
+DROP_IN(cuGraphLaunch, cushim_cuGraphLaunch);
 CUresult forward_cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)
 {
     return cushim_cuGraphLaunch(hGraphExec, hStream);
 }
 
-DROP_IN(cuGraphLaunch_ptsz);
+DROP_IN(cuGraphLaunch_ptsz, cushim_cuGraphLaunch_ptsz);
 CUresult forward_cuGraphLaunch_ptsz(CUgraphExec hGraphExec, CUstream hStream)
 {
     return cushim_cuGraphLaunch_ptsz(hGraphExec, hStream);
 }
 
-DROP_IN(cuGraphExecDestroy);
+DROP_IN(cuGraphExecDestroy, cushim_cuGraphExecDestroy);
 CUresult forward_cuGraphExecDestroy(CUgraphExec hGraphExec)
 {
     return cushim_cuGraphExecDestroy(hGraphExec);
 }
 
-DROP_IN(cuGraphDestroy);
+DROP_IN(cuGraphDestroy, cushim_cuGraphDestroy);
 CUresult forward_cuGraphDestroy(CUgraph hGraph)
 {
     return cushim_cuGraphDestroy(hGraph);
 }
 
-DROP_IN(cuGraphExecUpdate_v2);
+DROP_IN(cuGraphExecUpdate_v2, cushim_cuGraphExecUpdate_v2);
 CUresult forward_cuGraphExecUpdate_v2(CUgraphExec hGraphExec, CUgraph hGraph,
                                       CUgraphExecUpdateResultInfo *resultInfo)
 {
     return cushim_cuGraphExecUpdate_v2(hGraphExec, hGraph, resultInfo);
 }
 
-DROP_IN(cuGraphKernelNodeCopyAttributes);
+DROP_IN(cuGraphKernelNodeCopyAttributes, cushim_cuGraphKernelNodeCopyAttributes);
 CUresult forward_cuGraphKernelNodeCopyAttributes(CUgraphNode dst, CUgraphNode src)
 {
     return cushim_cuGraphKernelNodeCopyAttributes(dst, src);
 }
 
-DROP_IN(cuGraphKernelNodeGetAttribute);
+DROP_IN(cuGraphKernelNodeGetAttribute, cushim_cuGraphKernelNodeGetAttribute);
 CUresult forward_cuGraphKernelNodeGetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr,
                                                CUkernelNodeAttrValue *value_out)
 {
     return cushim_cuGraphKernelNodeGetAttribute(hNode, attr, value_out);
 }
 
-DROP_IN(cuGraphKernelNodeSetAttribute);
+DROP_IN(cuGraphKernelNodeSetAttribute, cushim_cuGraphKernelNodeSetAttribute);
 CUresult forward_cuGraphKernelNodeSetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr,
                                                const CUkernelNodeAttrValue *value)
 {
     return cushim_cuGraphKernelNodeSetAttribute(hNode, attr, value);
 }
 
-DROP_IN(cuGraphDebugDotPrint);
+DROP_IN(cuGraphDebugDotPrint, cushim_cuGraphDebugDotPrint);
 CUresult forward_cuGraphDebugDotPrint(CUgraph hGraph, const char *path, unsigned int flags)
 {
     return cushim_cuGraphDebugDotPrint(hGraph, path, flags);
 }
 
-DROP_IN(cuUserObjectCreate);
+DROP_IN(cuUserObjectCreate, cushim_cuUserObjectCreate);
 CUresult forward_cuUserObjectCreate(CUuserObject *object_out, void *ptr, CUhostFn destroy,
                                     unsigned int initialRefcount, unsigned int flags)
 {
     return cushim_cuUserObjectCreate(object_out, ptr, destroy, initialRefcount, flags);
 }
 
-DROP_IN(cuUserObjectRetain);
+DROP_IN(cuUserObjectRetain, cushim_cuUserObjectRetain);
 CUresult forward_cuUserObjectRetain(CUuserObject object, unsigned int count)
 {
     return cushim_cuUserObjectRetain(object, count);
 }
 
-DROP_IN(cuUserObjectRelease);
+DROP_IN(cuUserObjectRelease, cushim_cuUserObjectRelease);
 CUresult forward_cuUserObjectRelease(CUuserObject object, unsigned int count)
 {
     return cushim_cuUserObjectRelease(object, count);
 }
 
-DROP_IN(cuGraphRetainUserObject);
+DROP_IN(cuGraphRetainUserObject, cushim_cuGraphRetainUserObject);
 CUresult forward_cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned int count,
                                          unsigned int flags)
 {
     return cushim_cuGraphRetainUserObject(graph, object, count, flags);
 }
 
-DROP_IN(cuGraphReleaseUserObject);
+DROP_IN(cuGraphReleaseUserObject, cushim_cuGraphReleaseUserObject);
 CUresult forward_cuGraphReleaseUserObject(CUgraph graph, CUuserObject object, unsigned int count)
 {
     return cushim_cuGraphReleaseUserObject(graph, object, count);
 }
 
-DROP_IN(cuGraphAddNode_v2);
+DROP_IN(cuGraphAddNode_v2, cushim_cuGraphAddNode_v2);
 CUresult forward_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
                                    const CUgraphNode *dependencies,
                                    const CUgraphEdgeData *dependencyData, size_t numDependencies,
@@ -2982,20 +2989,20 @@ CUresult forward_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
                                     numDependencies, nodeParams);
 }
 
-DROP_IN(cuGraphNodeSetParams);
+DROP_IN(cuGraphNodeSetParams, cushim_cuGraphNodeSetParams);
 CUresult forward_cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
 {
     return cushim_cuGraphNodeSetParams(hNode, nodeParams);
 }
 
-DROP_IN(cuGraphExecNodeSetParams);
+DROP_IN(cuGraphExecNodeSetParams, cushim_cuGraphExecNodeSetParams);
 CUresult forward_cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
                                           CUgraphNodeParams *nodeParams)
 {
     return cushim_cuGraphExecNodeSetParams(hGraphExec, hNode, nodeParams);
 }
 
-DROP_IN(cuGraphConditionalHandleCreate);
+DROP_IN(cuGraphConditionalHandleCreate, cushim_cuGraphConditionalHandleCreate);
 CUresult forward_cuGraphConditionalHandleCreate(CUgraphConditionalHandle *pHandle_out,
                                                 CUgraph hGraph, CUcontext ctx,
                                                 unsigned int defaultLaunchValue, unsigned int flags)
@@ -3004,7 +3011,8 @@ CUresult forward_cuGraphConditionalHandleCreate(CUgraphConditionalHandle *pHandl
                                                  flags);
 }
 
-DROP_IN(cuOccupancyMaxActiveBlocksPerMultiprocessor);
+DROP_IN(cuOccupancyMaxActiveBlocksPerMultiprocessor,
+        cushim_cuOccupancyMaxActiveBlocksPerMultiprocessor);
 CUresult forward_cuOccupancyMaxActiveBlocksPerMultiprocessor(
     int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize)
 {
@@ -3012,7 +3020,8 @@ CUresult forward_cuOccupancyMaxActiveBlocksPerMultiprocessor(
         numBlocks, func, blockSize, dynamicSMemSize);
 }
 
-DROP_IN(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags);
+DROP_IN(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
+        cushim_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags);
 CUresult forward_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
     int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize, unsigned int flags)
 {
@@ -3020,7 +3029,7 @@ CUresult forward_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
         numBlocks, func, blockSize, dynamicSMemSize, flags);
 }
 
-DROP_IN(cuOccupancyMaxPotentialBlockSize);
+DROP_IN(cuOccupancyMaxPotentialBlockSize, cushim_cuOccupancyMaxPotentialBlockSize);
 CUresult forward_cuOccupancyMaxPotentialBlockSize(int *minGridSize, int *blockSize, CUfunction func,
                                                   CUoccupancyB2DSize blockSizeToDynamicSMemSize,
                                                   size_t dynamicSMemSize, int blockSizeLimit)
@@ -3030,7 +3039,8 @@ CUresult forward_cuOccupancyMaxPotentialBlockSize(int *minGridSize, int *blockSi
                                                    blockSizeLimit);
 }
 
-DROP_IN(cuOccupancyMaxPotentialBlockSizeWithFlags);
+DROP_IN(cuOccupancyMaxPotentialBlockSizeWithFlags,
+        cushim_cuOccupancyMaxPotentialBlockSizeWithFlags);
 CUresult forward_cuOccupancyMaxPotentialBlockSizeWithFlags(
     int *minGridSize, int *blockSize, CUfunction func,
     CUoccupancyB2DSize blockSizeToDynamicSMemSize, size_t dynamicSMemSize, int blockSizeLimit,
@@ -3041,7 +3051,7 @@ CUresult forward_cuOccupancyMaxPotentialBlockSizeWithFlags(
         flags);
 }
 
-DROP_IN(cuOccupancyAvailableDynamicSMemPerBlock);
+DROP_IN(cuOccupancyAvailableDynamicSMemPerBlock, cushim_cuOccupancyAvailableDynamicSMemPerBlock);
 CUresult forward_cuOccupancyAvailableDynamicSMemPerBlock(
     size_t *dynamicSmemSize, CUfunction func, int numBlocks, int blockSize)
 {
@@ -3049,200 +3059,200 @@ CUresult forward_cuOccupancyAvailableDynamicSMemPerBlock(
         dynamicSmemSize, func, numBlocks, blockSize);
 }
 
-DROP_IN(cuOccupancyMaxPotentialClusterSize);
+DROP_IN(cuOccupancyMaxPotentialClusterSize, cushim_cuOccupancyMaxPotentialClusterSize);
 CUresult forward_cuOccupancyMaxPotentialClusterSize(int *clusterSize, CUfunction func,
                                                     const CUlaunchConfig *config)
 {
     return cushim_cuOccupancyMaxPotentialClusterSize(clusterSize, func, config);
 }
 
-DROP_IN(cuOccupancyMaxActiveClusters);
+DROP_IN(cuOccupancyMaxActiveClusters, cushim_cuOccupancyMaxActiveClusters);
 CUresult forward_cuOccupancyMaxActiveClusters(int *numClusters, CUfunction func,
                                               const CUlaunchConfig *config)
 {
     return cushim_cuOccupancyMaxActiveClusters(numClusters, func, config);
 }
 
-DROP_IN(cuTexRefSetArray);
+DROP_IN(cuTexRefSetArray, cushim_cuTexRefSetArray);
 CUresult forward_cuTexRefSetArray(CUtexref hTexRef, CUarray hArray, unsigned int Flags)
 {
     return cushim_cuTexRefSetArray(hTexRef, hArray, Flags);
 }
 
-DROP_IN(cuTexRefSetMipmappedArray);
+DROP_IN(cuTexRefSetMipmappedArray, cushim_cuTexRefSetMipmappedArray);
 CUresult forward_cuTexRefSetMipmappedArray(CUtexref hTexRef, CUmipmappedArray hMipmappedArray,
                                            unsigned int Flags)
 {
     return cushim_cuTexRefSetMipmappedArray(hTexRef, hMipmappedArray, Flags);
 }
 
-DROP_IN(cuTexRefSetAddress_v2);
+DROP_IN(cuTexRefSetAddress_v2, cushim_cuTexRefSetAddress_v2);
 CUresult forward_cuTexRefSetAddress_v2(size_t *ByteOffset, CUtexref hTexRef, CUdeviceptr dptr,
                                        size_t bytes)
 {
     return cushim_cuTexRefSetAddress_v2(ByteOffset, hTexRef, dptr, bytes);
 }
 
-DROP_IN(cuTexRefSetAddress2D_v3);
+DROP_IN(cuTexRefSetAddress2D_v3, cushim_cuTexRefSetAddress2D_v3);
 CUresult forward_cuTexRefSetAddress2D_v3(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc,
                                          CUdeviceptr dptr, size_t Pitch)
 {
     return cushim_cuTexRefSetAddress2D_v3(hTexRef, desc, dptr, Pitch);
 }
 
-DROP_IN(cuTexRefSetFormat);
+DROP_IN(cuTexRefSetFormat, cushim_cuTexRefSetFormat);
 CUresult forward_cuTexRefSetFormat(CUtexref hTexRef, CUarray_format fmt, int NumPackedComponents)
 {
     return cushim_cuTexRefSetFormat(hTexRef, fmt, NumPackedComponents);
 }
 
-DROP_IN(cuTexRefSetAddressMode);
+DROP_IN(cuTexRefSetAddressMode, cushim_cuTexRefSetAddressMode);
 CUresult forward_cuTexRefSetAddressMode(CUtexref hTexRef, int dim, CUaddress_mode am)
 {
     return cushim_cuTexRefSetAddressMode(hTexRef, dim, am);
 }
 
-DROP_IN(cuTexRefSetFilterMode);
+DROP_IN(cuTexRefSetFilterMode, cushim_cuTexRefSetFilterMode);
 CUresult forward_cuTexRefSetFilterMode(CUtexref hTexRef, CUfilter_mode fm)
 {
     return cushim_cuTexRefSetFilterMode(hTexRef, fm);
 }
 
-DROP_IN(cuTexRefSetMipmapFilterMode);
+DROP_IN(cuTexRefSetMipmapFilterMode, cushim_cuTexRefSetMipmapFilterMode);
 CUresult forward_cuTexRefSetMipmapFilterMode(CUtexref hTexRef, CUfilter_mode fm)
 {
     return cushim_cuTexRefSetMipmapFilterMode(hTexRef, fm);
 }
 
-DROP_IN(cuTexRefSetMipmapLevelBias);
+DROP_IN(cuTexRefSetMipmapLevelBias, cushim_cuTexRefSetMipmapLevelBias);
 CUresult forward_cuTexRefSetMipmapLevelBias(CUtexref hTexRef, float bias)
 {
     return cushim_cuTexRefSetMipmapLevelBias(hTexRef, bias);
 }
 
-DROP_IN(cuTexRefSetMipmapLevelClamp);
+DROP_IN(cuTexRefSetMipmapLevelClamp, cushim_cuTexRefSetMipmapLevelClamp);
 CUresult forward_cuTexRefSetMipmapLevelClamp(CUtexref hTexRef, float minMipmapLevelClamp,
                                              float maxMipmapLevelClamp)
 {
     return cushim_cuTexRefSetMipmapLevelClamp(hTexRef, minMipmapLevelClamp, maxMipmapLevelClamp);
 }
 
-DROP_IN(cuTexRefSetMaxAnisotropy);
+DROP_IN(cuTexRefSetMaxAnisotropy, cushim_cuTexRefSetMaxAnisotropy);
 CUresult forward_cuTexRefSetMaxAnisotropy(CUtexref hTexRef, unsigned int maxAniso)
 {
     return cushim_cuTexRefSetMaxAnisotropy(hTexRef, maxAniso);
 }
 
-DROP_IN(cuTexRefSetBorderColor);
+DROP_IN(cuTexRefSetBorderColor, cushim_cuTexRefSetBorderColor);
 CUresult forward_cuTexRefSetBorderColor(CUtexref hTexRef, float *pBorderColor)
 {
     return cushim_cuTexRefSetBorderColor(hTexRef, pBorderColor);
 }
 
-DROP_IN(cuTexRefSetFlags);
+DROP_IN(cuTexRefSetFlags, cushim_cuTexRefSetFlags);
 CUresult forward_cuTexRefSetFlags(CUtexref hTexRef, unsigned int Flags)
 {
     return cushim_cuTexRefSetFlags(hTexRef, Flags);
 }
 
-DROP_IN(cuTexRefGetAddress_v2);
+DROP_IN(cuTexRefGetAddress_v2, cushim_cuTexRefGetAddress_v2);
 CUresult forward_cuTexRefGetAddress_v2(CUdeviceptr *pdptr, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetAddress_v2(pdptr, hTexRef);
 }
 
-DROP_IN(cuTexRefGetArray);
+DROP_IN(cuTexRefGetArray, cushim_cuTexRefGetArray);
 CUresult forward_cuTexRefGetArray(CUarray *phArray, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetArray(phArray, hTexRef);
 }
 
-DROP_IN(cuTexRefGetMipmappedArray);
+DROP_IN(cuTexRefGetMipmappedArray, cushim_cuTexRefGetMipmappedArray);
 CUresult forward_cuTexRefGetMipmappedArray(CUmipmappedArray *phMipmappedArray, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetMipmappedArray(phMipmappedArray, hTexRef);
 }
 
-DROP_IN(cuTexRefGetAddressMode);
+DROP_IN(cuTexRefGetAddressMode, cushim_cuTexRefGetAddressMode);
 CUresult forward_cuTexRefGetAddressMode(CUaddress_mode *pam, CUtexref hTexRef, int dim)
 {
     return cushim_cuTexRefGetAddressMode(pam, hTexRef, dim);
 }
 
-DROP_IN(cuTexRefGetFilterMode);
+DROP_IN(cuTexRefGetFilterMode, cushim_cuTexRefGetFilterMode);
 CUresult forward_cuTexRefGetFilterMode(CUfilter_mode *pfm, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetFilterMode(pfm, hTexRef);
 }
 
-DROP_IN(cuTexRefGetFormat);
+DROP_IN(cuTexRefGetFormat, cushim_cuTexRefGetFormat);
 CUresult forward_cuTexRefGetFormat(CUarray_format *pFormat, int *pNumChannels, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetFormat(pFormat, pNumChannels, hTexRef);
 }
 
-DROP_IN(cuTexRefGetMipmapFilterMode);
+DROP_IN(cuTexRefGetMipmapFilterMode, cushim_cuTexRefGetMipmapFilterMode);
 CUresult forward_cuTexRefGetMipmapFilterMode(CUfilter_mode *pfm, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetMipmapFilterMode(pfm, hTexRef);
 }
 
-DROP_IN(cuTexRefGetMipmapLevelBias);
+DROP_IN(cuTexRefGetMipmapLevelBias, cushim_cuTexRefGetMipmapLevelBias);
 CUresult forward_cuTexRefGetMipmapLevelBias(float *pbias, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetMipmapLevelBias(pbias, hTexRef);
 }
 
-DROP_IN(cuTexRefGetMipmapLevelClamp);
+DROP_IN(cuTexRefGetMipmapLevelClamp, cushim_cuTexRefGetMipmapLevelClamp);
 CUresult forward_cuTexRefGetMipmapLevelClamp(float *pminMipmapLevelClamp,
                                              float *pmaxMipmapLevelClamp, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetMipmapLevelClamp(pminMipmapLevelClamp, pmaxMipmapLevelClamp, hTexRef);
 }
 
-DROP_IN(cuTexRefGetMaxAnisotropy);
+DROP_IN(cuTexRefGetMaxAnisotropy, cushim_cuTexRefGetMaxAnisotropy);
 CUresult forward_cuTexRefGetMaxAnisotropy(int *pmaxAniso, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetMaxAnisotropy(pmaxAniso, hTexRef);
 }
 
-DROP_IN(cuTexRefGetBorderColor);
+DROP_IN(cuTexRefGetBorderColor, cushim_cuTexRefGetBorderColor);
 CUresult forward_cuTexRefGetBorderColor(float *pBorderColor, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetBorderColor(pBorderColor, hTexRef);
 }
 
-DROP_IN(cuTexRefGetFlags);
+DROP_IN(cuTexRefGetFlags, cushim_cuTexRefGetFlags);
 CUresult forward_cuTexRefGetFlags(unsigned int *pFlags, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetFlags(pFlags, hTexRef);
 }
 
-DROP_IN(cuTexRefCreate);
+DROP_IN(cuTexRefCreate, cushim_cuTexRefCreate);
 CUresult forward_cuTexRefCreate(CUtexref *pTexRef)
 {
     return cushim_cuTexRefCreate(pTexRef);
 }
 
-DROP_IN(cuTexRefDestroy);
+DROP_IN(cuTexRefDestroy, cushim_cuTexRefDestroy);
 CUresult forward_cuTexRefDestroy(CUtexref hTexRef)
 {
     return cushim_cuTexRefDestroy(hTexRef);
 }
 
-DROP_IN(cuSurfRefSetArray);
+DROP_IN(cuSurfRefSetArray, cushim_cuSurfRefSetArray);
 CUresult forward_cuSurfRefSetArray(CUsurfref hSurfRef, CUarray hArray, unsigned int Flags)
 {
     return cushim_cuSurfRefSetArray(hSurfRef, hArray, Flags);
 }
 
-DROP_IN(cuSurfRefGetArray);
+DROP_IN(cuSurfRefGetArray, cushim_cuSurfRefGetArray);
 CUresult forward_cuSurfRefGetArray(CUarray *phArray, CUsurfref hSurfRef)
 {
     return cushim_cuSurfRefGetArray(phArray, hSurfRef);
 }
 
-DROP_IN(cuTexObjectCreate);
+DROP_IN(cuTexObjectCreate, cushim_cuTexObjectCreate);
 CUresult forward_cuTexObjectCreate(CUtexObject *pTexObject, const CUDA_RESOURCE_DESC *pResDesc,
                                    const CUDA_TEXTURE_DESC *pTexDesc,
                                    const CUDA_RESOURCE_VIEW_DESC *pResViewDesc)
@@ -3250,50 +3260,50 @@ CUresult forward_cuTexObjectCreate(CUtexObject *pTexObject, const CUDA_RESOURCE_
     return cushim_cuTexObjectCreate(pTexObject, pResDesc, pTexDesc, pResViewDesc);
 }
 
-DROP_IN(cuTexObjectDestroy);
+DROP_IN(cuTexObjectDestroy, cushim_cuTexObjectDestroy);
 CUresult forward_cuTexObjectDestroy(CUtexObject texObject)
 {
     return cushim_cuTexObjectDestroy(texObject);
 }
 
-DROP_IN(cuTexObjectGetResourceDesc);
+DROP_IN(cuTexObjectGetResourceDesc, cushim_cuTexObjectGetResourceDesc);
 CUresult forward_cuTexObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc, CUtexObject texObject)
 {
     return cushim_cuTexObjectGetResourceDesc(pResDesc, texObject);
 }
 
-DROP_IN(cuTexObjectGetTextureDesc);
+DROP_IN(cuTexObjectGetTextureDesc, cushim_cuTexObjectGetTextureDesc);
 CUresult forward_cuTexObjectGetTextureDesc(CUDA_TEXTURE_DESC *pTexDesc, CUtexObject texObject)
 {
     return cushim_cuTexObjectGetTextureDesc(pTexDesc, texObject);
 }
 
-DROP_IN(cuTexObjectGetResourceViewDesc);
+DROP_IN(cuTexObjectGetResourceViewDesc, cushim_cuTexObjectGetResourceViewDesc);
 CUresult forward_cuTexObjectGetResourceViewDesc(CUDA_RESOURCE_VIEW_DESC *pResViewDesc,
                                                 CUtexObject texObject)
 {
     return cushim_cuTexObjectGetResourceViewDesc(pResViewDesc, texObject);
 }
 
-DROP_IN(cuSurfObjectCreate);
+DROP_IN(cuSurfObjectCreate, cushim_cuSurfObjectCreate);
 CUresult forward_cuSurfObjectCreate(CUsurfObject *pSurfObject, const CUDA_RESOURCE_DESC *pResDesc)
 {
     return cushim_cuSurfObjectCreate(pSurfObject, pResDesc);
 }
 
-DROP_IN(cuSurfObjectDestroy);
+DROP_IN(cuSurfObjectDestroy, cushim_cuSurfObjectDestroy);
 CUresult forward_cuSurfObjectDestroy(CUsurfObject surfObject)
 {
     return cushim_cuSurfObjectDestroy(surfObject);
 }
 
-DROP_IN(cuSurfObjectGetResourceDesc);
+DROP_IN(cuSurfObjectGetResourceDesc, cushim_cuSurfObjectGetResourceDesc);
 CUresult forward_cuSurfObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc, CUsurfObject surfObject)
 {
     return cushim_cuSurfObjectGetResourceDesc(pResDesc, surfObject);
 }
 
-DROP_IN(cuTensorMapEncodeTiled);
+DROP_IN(cuTensorMapEncodeTiled, cushim_cuTensorMapEncodeTiled);
 CUresult forward_cuTensorMapEncodeTiled(CUtensorMap *tensorMap, CUtensorMapDataType tensorDataType,
                                         cuuint32_t tensorRank, void *globalAddress,
                                         const cuuint64_t *globalDim,
@@ -3309,7 +3319,7 @@ CUresult forward_cuTensorMapEncodeTiled(CUtensorMap *tensorMap, CUtensorMapDataT
                                          interleave, swizzle, l2Promotion, oobFill);
 }
 
-DROP_IN(cuTensorMapEncodeIm2col);
+DROP_IN(cuTensorMapEncodeIm2col, cushim_cuTensorMapEncodeIm2col);
 CUresult forward_cuTensorMapEncodeIm2col(CUtensorMap *tensorMap, CUtensorMapDataType tensorDataType,
                                          cuuint32_t tensorRank, void *globalAddress,
                                          const cuuint64_t *globalDim,
@@ -3330,7 +3340,7 @@ CUresult forward_cuTensorMapEncodeIm2col(CUtensorMap *tensorMap, CUtensorMapData
                                           oobFill);
 }
 
-DROP_IN(cuTensorMapEncodeIm2colWide);
+DROP_IN(cuTensorMapEncodeIm2colWide, cushim_cuTensorMapEncodeIm2colWide);
 CUresult forward_cuTensorMapEncodeIm2colWide(CUtensorMap *tensorMap,
                                              CUtensorMapDataType tensorDataType,
                                              cuuint32_t tensorRank, void *globalAddress,
@@ -3354,38 +3364,38 @@ CUresult forward_cuTensorMapEncodeIm2colWide(CUtensorMap *tensorMap,
                                               swizzle, l2Promotion, oobFill);
 }
 
-DROP_IN(cuTensorMapReplaceAddress);
+DROP_IN(cuTensorMapReplaceAddress, cushim_cuTensorMapReplaceAddress);
 CUresult forward_cuTensorMapReplaceAddress(CUtensorMap *tensorMap, void *globalAddress)
 {
     return cushim_cuTensorMapReplaceAddress(tensorMap, globalAddress);
 }
 
-DROP_IN(cuDeviceCanAccessPeer);
+DROP_IN(cuDeviceCanAccessPeer, cushim_cuDeviceCanAccessPeer);
 CUresult forward_cuDeviceCanAccessPeer(int *canAccessPeer, CUdevice dev, CUdevice peerDev)
 {
     return cushim_cuDeviceCanAccessPeer(canAccessPeer, dev, peerDev);
 }
 
-DROP_IN(cuCtxEnablePeerAccess);
+DROP_IN(cuCtxEnablePeerAccess, cushim_cuCtxEnablePeerAccess);
 CUresult forward_cuCtxEnablePeerAccess(CUcontext peerContext, unsigned int Flags)
 {
     return cushim_cuCtxEnablePeerAccess(peerContext, Flags);
 }
 
-DROP_IN(cuCtxDisablePeerAccess);
+DROP_IN(cuCtxDisablePeerAccess, cushim_cuCtxDisablePeerAccess);
 CUresult forward_cuCtxDisablePeerAccess(CUcontext peerContext)
 {
     return cushim_cuCtxDisablePeerAccess(peerContext);
 }
 
-DROP_IN(cuDeviceGetP2PAttribute);
+DROP_IN(cuDeviceGetP2PAttribute, cushim_cuDeviceGetP2PAttribute);
 CUresult forward_cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attrib,
                                          CUdevice srcDevice, CUdevice dstDevice)
 {
     return cushim_cuDeviceGetP2PAttribute(value, attrib, srcDevice, dstDevice);
 }
 
-DROP_IN(cuDeviceGetP2PAtomicCapabilities);
+DROP_IN(cuDeviceGetP2PAtomicCapabilities, cushim_cuDeviceGetP2PAtomicCapabilities);
 CUresult forward_cuDeviceGetP2PAtomicCapabilities(unsigned int *capabilities,
                                                   const CUatomicOperation *operations,
                                                   unsigned int count, CUdevice srcDevice,
@@ -3395,145 +3405,146 @@ CUresult forward_cuDeviceGetP2PAtomicCapabilities(unsigned int *capabilities,
                                                    dstDevice);
 }
 
-DROP_IN(cuGraphicsUnregisterResource);
+DROP_IN(cuGraphicsUnregisterResource, cushim_cuGraphicsUnregisterResource);
 CUresult forward_cuGraphicsUnregisterResource(CUgraphicsResource resource)
 {
     return cushim_cuGraphicsUnregisterResource(resource);
 }
 
-DROP_IN(cuGraphicsSubResourceGetMappedArray);
+DROP_IN(cuGraphicsSubResourceGetMappedArray, cushim_cuGraphicsSubResourceGetMappedArray);
 CUresult forward_cuGraphicsSubResourceGetMappedArray(CUarray *pArray, CUgraphicsResource resource,
                                                      unsigned int arrayIndex, unsigned int mipLevel)
 {
     return cushim_cuGraphicsSubResourceGetMappedArray(pArray, resource, arrayIndex, mipLevel);
 }
 
-DROP_IN(cuGraphicsResourceGetMappedMipmappedArray);
+DROP_IN(cuGraphicsResourceGetMappedMipmappedArray,
+        cushim_cuGraphicsResourceGetMappedMipmappedArray);
 CUresult forward_cuGraphicsResourceGetMappedMipmappedArray(
     CUmipmappedArray *pMipmappedArray, CUgraphicsResource resource)
 {
     return cushim_cuGraphicsResourceGetMappedMipmappedArray(pMipmappedArray, resource);
 }
 
-DROP_IN(cuGraphicsResourceGetMappedPointer_v2);
+DROP_IN(cuGraphicsResourceGetMappedPointer_v2, cushim_cuGraphicsResourceGetMappedPointer_v2);
 CUresult forward_cuGraphicsResourceGetMappedPointer_v2(CUdeviceptr *pDevPtr, size_t *pSize,
                                                        CUgraphicsResource resource)
 {
     return cushim_cuGraphicsResourceGetMappedPointer_v2(pDevPtr, pSize, resource);
 }
 
-DROP_IN(cuGraphicsResourceSetMapFlags_v2);
+DROP_IN(cuGraphicsResourceSetMapFlags_v2, cushim_cuGraphicsResourceSetMapFlags_v2);
 CUresult forward_cuGraphicsResourceSetMapFlags_v2(CUgraphicsResource resource, unsigned int flags)
 {
     return cushim_cuGraphicsResourceSetMapFlags_v2(resource, flags);
 }
 
-DROP_IN(cuGraphicsMapResources);
+DROP_IN(cuGraphicsMapResources, cushim_cuGraphicsMapResources);
 CUresult forward_cuGraphicsMapResources(unsigned int count, CUgraphicsResource *resources,
                                         CUstream hStream)
 {
     return cushim_cuGraphicsMapResources(count, resources, hStream);
 }
 
-DROP_IN(cuGraphicsMapResources_ptsz);
+DROP_IN(cuGraphicsMapResources_ptsz, cushim_cuGraphicsMapResources_ptsz);
 CUresult forward_cuGraphicsMapResources_ptsz(unsigned int count, CUgraphicsResource *resources,
                                              CUstream hStream)
 {
     return cushim_cuGraphicsMapResources_ptsz(count, resources, hStream);
 }
 
-DROP_IN(cuGraphicsUnmapResources);
+DROP_IN(cuGraphicsUnmapResources, cushim_cuGraphicsUnmapResources);
 CUresult forward_cuGraphicsUnmapResources(unsigned int count, CUgraphicsResource *resources,
                                           CUstream hStream)
 {
     return cushim_cuGraphicsUnmapResources(count, resources, hStream);
 }
 
-DROP_IN(cuGraphicsUnmapResources_ptsz);
+DROP_IN(cuGraphicsUnmapResources_ptsz, cushim_cuGraphicsUnmapResources_ptsz);
 CUresult forward_cuGraphicsUnmapResources_ptsz(unsigned int count, CUgraphicsResource *resources,
                                                CUstream hStream)
 {
     return cushim_cuGraphicsUnmapResources_ptsz(count, resources, hStream);
 }
 
-DROP_IN(cuGetProcAddress_v2);
+DROP_IN(cuGetProcAddress_v2, cushim_cuGetProcAddress_v2);
 CUresult forward_cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion,
                                      cuuint64_t flags, CUdriverProcAddressQueryResult *symbolStatus)
 {
     return cushim_cuGetProcAddress_v2(symbol, pfn, cudaVersion, flags, symbolStatus);
 }
 
-DROP_IN(cuCoredumpGetAttribute);
+DROP_IN(cuCoredumpGetAttribute, cushim_cuCoredumpGetAttribute);
 CUresult forward_cuCoredumpGetAttribute(CUcoredumpSettings attrib, void *value, size_t *size)
 {
     return cushim_cuCoredumpGetAttribute(attrib, value, size);
 }
 
-DROP_IN(cuCoredumpGetAttributeGlobal);
+DROP_IN(cuCoredumpGetAttributeGlobal, cushim_cuCoredumpGetAttributeGlobal);
 CUresult forward_cuCoredumpGetAttributeGlobal(CUcoredumpSettings attrib, void *value, size_t *size)
 {
     return cushim_cuCoredumpGetAttributeGlobal(attrib, value, size);
 }
 
-DROP_IN(cuCoredumpSetAttribute);
+DROP_IN(cuCoredumpSetAttribute, cushim_cuCoredumpSetAttribute);
 CUresult forward_cuCoredumpSetAttribute(CUcoredumpSettings attrib, void *value, size_t *size)
 {
     return cushim_cuCoredumpSetAttribute(attrib, value, size);
 }
 
-DROP_IN(cuCoredumpSetAttributeGlobal);
+DROP_IN(cuCoredumpSetAttributeGlobal, cushim_cuCoredumpSetAttributeGlobal);
 CUresult forward_cuCoredumpSetAttributeGlobal(CUcoredumpSettings attrib, void *value, size_t *size)
 {
     return cushim_cuCoredumpSetAttributeGlobal(attrib, value, size);
 }
 
-DROP_IN(cuGetExportTable);
+DROP_IN(cuGetExportTable, cushim_cuGetExportTable);
 CUresult forward_cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId)
 {
     return cushim_cuGetExportTable(ppExportTable, pExportTableId);
 }
 
-DROP_IN(cuGreenCtxCreate);
+DROP_IN(cuGreenCtxCreate, cushim_cuGreenCtxCreate);
 CUresult forward_cuGreenCtxCreate(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev,
                                   unsigned int flags)
 {
     return cushim_cuGreenCtxCreate(phCtx, desc, dev, flags);
 }
 
-DROP_IN(cuGreenCtxDestroy);
+DROP_IN(cuGreenCtxDestroy, cushim_cuGreenCtxDestroy);
 CUresult forward_cuGreenCtxDestroy(CUgreenCtx hCtx)
 {
     return cushim_cuGreenCtxDestroy(hCtx);
 }
 
-DROP_IN(cuCtxFromGreenCtx);
+DROP_IN(cuCtxFromGreenCtx, cushim_cuCtxFromGreenCtx);
 CUresult forward_cuCtxFromGreenCtx(CUcontext *pContext, CUgreenCtx hCtx)
 {
     return cushim_cuCtxFromGreenCtx(pContext, hCtx);
 }
 
-DROP_IN(cuDeviceGetDevResource);
+DROP_IN(cuDeviceGetDevResource, cushim_cuDeviceGetDevResource);
 CUresult forward_cuDeviceGetDevResource(CUdevice device, CUdevResource *resource,
                                         CUdevResourceType type)
 {
     return cushim_cuDeviceGetDevResource(device, resource, type);
 }
 
-DROP_IN(cuCtxGetDevResource);
+DROP_IN(cuCtxGetDevResource, cushim_cuCtxGetDevResource);
 CUresult forward_cuCtxGetDevResource(CUcontext hCtx, CUdevResource *resource,
                                      CUdevResourceType type)
 {
     return cushim_cuCtxGetDevResource(hCtx, resource, type);
 }
 
-DROP_IN(cuGreenCtxGetDevResource);
+DROP_IN(cuGreenCtxGetDevResource, cushim_cuGreenCtxGetDevResource);
 CUresult forward_cuGreenCtxGetDevResource(CUgreenCtx hCtx, CUdevResource *resource,
                                           CUdevResourceType type)
 {
     return cushim_cuGreenCtxGetDevResource(hCtx, resource, type);
 }
 
-DROP_IN(cuDevSmResourceSplitByCount);
+DROP_IN(cuDevSmResourceSplitByCount, cushim_cuDevSmResourceSplitByCount);
 CUresult forward_cuDevSmResourceSplitByCount(CUdevResource *result, unsigned int *nbGroups,
                                              const CUdevResource *input, CUdevResource *remaining,
                                              unsigned int useFlags, unsigned int minCount)
@@ -3542,109 +3553,513 @@ CUresult forward_cuDevSmResourceSplitByCount(CUdevResource *result, unsigned int
                                               minCount);
 }
 
-DROP_IN(cuDevResourceGenerateDesc);
+DROP_IN(cuDevResourceGenerateDesc, cushim_cuDevResourceGenerateDesc);
 CUresult forward_cuDevResourceGenerateDesc(CUdevResourceDesc *phDesc, CUdevResource *resources,
                                            unsigned int nbResources)
 {
     return cushim_cuDevResourceGenerateDesc(phDesc, resources, nbResources);
 }
 
-DROP_IN(cuGreenCtxRecordEvent);
+DROP_IN(cuGreenCtxRecordEvent, cushim_cuGreenCtxRecordEvent);
 CUresult forward_cuGreenCtxRecordEvent(CUgreenCtx hCtx, CUevent hEvent)
 {
     return cushim_cuGreenCtxRecordEvent(hCtx, hEvent);
 }
 
-DROP_IN(cuGreenCtxWaitEvent);
+DROP_IN(cuGreenCtxWaitEvent, cushim_cuGreenCtxWaitEvent);
 CUresult forward_cuGreenCtxWaitEvent(CUgreenCtx hCtx, CUevent hEvent)
 {
     return cushim_cuGreenCtxWaitEvent(hCtx, hEvent);
 }
 
-DROP_IN(cuStreamGetGreenCtx);
+DROP_IN(cuStreamGetGreenCtx, cushim_cuStreamGetGreenCtx);
 CUresult forward_cuStreamGetGreenCtx(CUstream hStream, CUgreenCtx *phCtx)
 {
     return cushim_cuStreamGetGreenCtx(hStream, phCtx);
 }
 
-DROP_IN(cuGreenCtxStreamCreate);
+DROP_IN(cuGreenCtxStreamCreate, cushim_cuGreenCtxStreamCreate);
 CUresult forward_cuGreenCtxStreamCreate(CUstream *phStream, CUgreenCtx greenCtx, unsigned int flags,
                                         int priority)
 {
     return cushim_cuGreenCtxStreamCreate(phStream, greenCtx, flags, priority);
 }
 
-DROP_IN(cuGreenCtxGetId);
+DROP_IN(cuGreenCtxGetId, cushim_cuGreenCtxGetId);
 CUresult forward_cuGreenCtxGetId(CUgreenCtx greenCtx, unsigned long long *greenCtxId)
 {
     return cushim_cuGreenCtxGetId(greenCtx, greenCtxId);
 }
 
-DROP_IN(cuLogsRegisterCallback);
+DROP_IN(cuLogsRegisterCallback, cushim_cuLogsRegisterCallback);
 CUresult forward_cuLogsRegisterCallback(CUlogsCallback callbackFunc, void *userData,
                                         CUlogsCallbackHandle *callback_out)
 {
     return cushim_cuLogsRegisterCallback(callbackFunc, userData, callback_out);
 }
 
-DROP_IN(cuLogsUnregisterCallback);
+DROP_IN(cuLogsUnregisterCallback, cushim_cuLogsUnregisterCallback);
 CUresult forward_cuLogsUnregisterCallback(CUlogsCallbackHandle callback)
 {
     return cushim_cuLogsUnregisterCallback(callback);
 }
 
-DROP_IN(cuLogsCurrent);
+DROP_IN(cuLogsCurrent, cushim_cuLogsCurrent);
 CUresult forward_cuLogsCurrent(CUlogIterator *iterator_out, unsigned int flags)
 {
     return cushim_cuLogsCurrent(iterator_out, flags);
 }
 
-DROP_IN(cuLogsDumpToFile);
+DROP_IN(cuLogsDumpToFile, cushim_cuLogsDumpToFile);
 CUresult forward_cuLogsDumpToFile(CUlogIterator *iterator, const char *pathToFile,
                                   unsigned int flags)
 {
     return cushim_cuLogsDumpToFile(iterator, pathToFile, flags);
 }
 
-DROP_IN(cuLogsDumpToMemory);
+DROP_IN(cuLogsDumpToMemory, cushim_cuLogsDumpToMemory);
 CUresult forward_cuLogsDumpToMemory(CUlogIterator *iterator, char *buffer, size_t *size,
                                     unsigned int flags)
 {
     return cushim_cuLogsDumpToMemory(iterator, buffer, size, flags);
 }
 
-DROP_IN(cuCheckpointProcessGetRestoreThreadId);
+DROP_IN(cuCheckpointProcessGetRestoreThreadId, cushim_cuCheckpointProcessGetRestoreThreadId);
 CUresult forward_cuCheckpointProcessGetRestoreThreadId(int pid, int *tid)
 {
     return cushim_cuCheckpointProcessGetRestoreThreadId(pid, tid);
 }
 
-DROP_IN(cuCheckpointProcessGetState);
+DROP_IN(cuCheckpointProcessGetState, cushim_cuCheckpointProcessGetState);
 CUresult forward_cuCheckpointProcessGetState(int pid, CUprocessState *state)
 {
     return cushim_cuCheckpointProcessGetState(pid, state);
 }
 
-DROP_IN(cuCheckpointProcessLock);
+DROP_IN(cuCheckpointProcessLock, cushim_cuCheckpointProcessLock);
 CUresult forward_cuCheckpointProcessLock(int pid, CUcheckpointLockArgs *args)
 {
     return cushim_cuCheckpointProcessLock(pid, args);
 }
 
-DROP_IN(cuCheckpointProcessCheckpoint);
+DROP_IN(cuCheckpointProcessCheckpoint, cushim_cuCheckpointProcessCheckpoint);
 CUresult forward_cuCheckpointProcessCheckpoint(int pid, CUcheckpointCheckpointArgs *args)
 {
     return cushim_cuCheckpointProcessCheckpoint(pid, args);
 }
 
-DROP_IN(cuCheckpointProcessRestore);
+DROP_IN(cuCheckpointProcessRestore, cushim_cuCheckpointProcessRestore);
 CUresult forward_cuCheckpointProcessRestore(int pid, CUcheckpointRestoreArgs *args)
 {
     return cushim_cuCheckpointProcessRestore(pid, args);
 }
 
-DROP_IN(cuCheckpointProcessUnlock);
+DROP_IN(cuCheckpointProcessUnlock, cushim_cuCheckpointProcessUnlock);
 CUresult forward_cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs *args)
 {
     return cushim_cuCheckpointProcessUnlock(pid, args);
+}
+
+DROP_IN(cuCtxCreate_v2, cushim_cuCtxCreate_v2);
+CUresult forward_cuCtxCreate_v2(CUcontext *pctx, unsigned int flags, CUdevice dev)
+{
+    return cushim_cuCtxCreate_v2(pctx, flags, dev);
+}
+
+DROP_IN(cuCtxCreate_v3, cushim_cuCtxCreate_v3);
+CUresult forward_cuCtxCreate_v3(CUcontext *pctx, CUexecAffinityParam *paramsArray, int numParams,
+                                unsigned int flags, CUdevice dev)
+{
+    return cushim_cuCtxCreate_v3(pctx, paramsArray, numParams, flags, dev);
+}
+
+DROP_IN(cuCtxDestroy, cushim_cuCtxDestroy_v1);
+CUresult forward_cuCtxDestroy(CUcontext ctx)
+{
+    return cushim_cuCtxDestroy_v1(ctx);
+}
+
+DROP_IN(cuCtxPopCurrent, cushim_cuCtxPopCurrent_v1);
+CUresult forward_cuCtxPopCurrent(CUcontext *pctx)
+{
+    return cushim_cuCtxPopCurrent_v1(pctx);
+}
+
+DROP_IN(cuCtxPushCurrent, cushim_cuCtxPushCurrent_v1);
+CUresult forward_cuCtxPushCurrent(CUcontext ctx)
+{
+    return cushim_cuCtxPushCurrent_v1(ctx);
+}
+
+DROP_IN(cuDeviceGetUuid, cushim_cuDeviceGetUuid_v1);
+CUresult forward_cuDeviceGetUuid(CUuuid *uuid, CUdevice dev)
+{
+    return cushim_cuDeviceGetUuid_v1(uuid, dev);
+}
+
+DROP_IN(cuDevicePrimaryCtxRelease, cushim_cuDevicePrimaryCtxRelease_v1);
+CUresult forward_cuDevicePrimaryCtxRelease(CUdevice dev)
+{
+    return cushim_cuDevicePrimaryCtxRelease_v1(dev);
+}
+
+DROP_IN(cuDevicePrimaryCtxReset, cushim_cuDevicePrimaryCtxReset_v1);
+CUresult forward_cuDevicePrimaryCtxReset(CUdevice dev)
+{
+    return cushim_cuDevicePrimaryCtxReset_v1(dev);
+}
+
+DROP_IN(cuDevicePrimaryCtxSetFlags, cushim_cuDevicePrimaryCtxSetFlags_v1);
+CUresult forward_cuDevicePrimaryCtxSetFlags(CUdevice dev, unsigned int flags)
+{
+    return cushim_cuDevicePrimaryCtxSetFlags_v1(dev, flags);
+}
+
+DROP_IN(cuEventDestroy, cushim_cuEventDestroy_v1);
+CUresult forward_cuEventDestroy(CUevent hEvent)
+{
+    return cushim_cuEventDestroy_v1(hEvent);
+}
+
+DROP_IN(cuEventElapsedTime, cushim_cuEventElapsedTime_v1);
+CUresult forward_cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd)
+{
+    return cushim_cuEventElapsedTime_v1(pMilliseconds, hStart, hEnd);
+}
+
+DROP_IN(cuGetProcAddress, cushim_cuGetProcAddress_v1);
+CUresult forward_cuGetProcAddress(const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags)
+{
+    return cushim_cuGetProcAddress_v1(symbol, pfn, cudaVersion, flags);
+}
+
+DROP_IN(cuGraphAddDependencies, cushim_cuGraphAddDependencies_v1);
+CUresult forward_cuGraphAddDependencies(CUgraph hGraph, const CUgraphNode *from,
+                                        const CUgraphNode *to, size_t numDependencies)
+{
+    return cushim_cuGraphAddDependencies_v1(hGraph, from, to, numDependencies);
+}
+
+DROP_IN(cuGraphAddKernelNode, cushim_cuGraphAddKernelNode_v1);
+CUresult forward_cuGraphAddKernelNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                      const CUgraphNode *dependencies, size_t numDependencies,
+                                      const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
+{
+    return cushim_cuGraphAddKernelNode_v1(phGraphNode, hGraph, dependencies, numDependencies,
+                                          nodeParams);
+}
+
+DROP_IN(cuGraphAddNode, cushim_cuGraphAddNode_v1);
+CUresult forward_cuGraphAddNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                const CUgraphNode *dependencies, size_t numDependencies,
+                                CUgraphNodeParams *nodeParams)
+{
+    return cushim_cuGraphAddNode_v1(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+}
+
+DROP_IN(cuGraphExecKernelNodeSetParams, cushim_cuGraphExecKernelNodeSetParams_v1);
+CUresult forward_cuGraphExecKernelNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
+{
+    return cushim_cuGraphExecKernelNodeSetParams_v1(hGraphExec, hNode, nodeParams);
+}
+
+DROP_IN(cuGraphExecUpdate, cushim_cuGraphExecUpdate_v1);
+CUresult forward_cuGraphExecUpdate(CUgraphExec hGraphExec, CUgraph hGraph,
+                                   CUgraphNode *hErrorNode_out,
+                                   CUgraphExecUpdateResult *updateResult_out)
+{
+    return cushim_cuGraphExecUpdate_v1(hGraphExec, hGraph, hErrorNode_out, updateResult_out);
+}
+
+DROP_IN(cuGraphGetEdges, cushim_cuGraphGetEdges_v1);
+CUresult forward_cuGraphGetEdges(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
+                                 size_t *numEdges)
+{
+    return cushim_cuGraphGetEdges_v1(hGraph, from, to, numEdges);
+}
+
+DROP_IN(cuGraphInstantiate, cushim_cuGraphInstantiate_v1);
+CUresult forward_cuGraphInstantiate(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                    CUgraphNode *phErrorNode, char *logBuffer, size_t bufferSize)
+{
+    return cushim_cuGraphInstantiate_v1(phGraphExec, hGraph, phErrorNode, logBuffer, bufferSize);
+}
+
+DROP_IN(cuGraphKernelNodeGetParams, cushim_cuGraphKernelNodeGetParams_v1);
+CUresult forward_cuGraphKernelNodeGetParams(CUgraphNode hNode,
+                                            CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
+{
+    return cushim_cuGraphKernelNodeGetParams_v1(hNode, nodeParams);
+}
+
+DROP_IN(cuGraphKernelNodeSetParams, cushim_cuGraphKernelNodeSetParams_v1);
+CUresult forward_cuGraphKernelNodeSetParams(CUgraphNode hNode,
+                                            const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
+{
+    return cushim_cuGraphKernelNodeSetParams_v1(hNode, nodeParams);
+}
+
+DROP_IN(cuGraphNodeGetDependencies, cushim_cuGraphNodeGetDependencies_v1);
+CUresult forward_cuGraphNodeGetDependencies(CUgraphNode hNode, CUgraphNode *dependencies,
+                                            size_t *numDependencies)
+{
+    return cushim_cuGraphNodeGetDependencies_v1(hNode, dependencies, numDependencies);
+}
+
+DROP_IN(cuGraphNodeGetDependentNodes, cushim_cuGraphNodeGetDependentNodes_v1);
+CUresult forward_cuGraphNodeGetDependentNodes(CUgraphNode hNode, CUgraphNode *dependentNodes,
+                                              size_t *numDependentNodes)
+{
+    return cushim_cuGraphNodeGetDependentNodes_v1(hNode, dependentNodes, numDependentNodes);
+}
+
+DROP_IN(cuGraphRemoveDependencies, cushim_cuGraphRemoveDependencies_v1);
+CUresult forward_cuGraphRemoveDependencies(CUgraph hGraph, const CUgraphNode *from,
+                                           const CUgraphNode *to, size_t numDependencies)
+{
+    return cushim_cuGraphRemoveDependencies_v1(hGraph, from, to, numDependencies);
+}
+
+DROP_IN(cuGraphicsResourceSetMapFlags, cushim_cuGraphicsResourceSetMapFlags_v1);
+CUresult forward_cuGraphicsResourceSetMapFlags(CUgraphicsResource resource, unsigned int flags)
+{
+    return cushim_cuGraphicsResourceSetMapFlags_v1(resource, flags);
+}
+
+DROP_IN(cuIpcOpenMemHandle, cushim_cuIpcOpenMemHandle_v1);
+CUresult forward_cuIpcOpenMemHandle(CUdeviceptr *pdptr, CUipcMemHandle handle, unsigned int Flags)
+{
+    return cushim_cuIpcOpenMemHandle_v1(pdptr, handle, Flags);
+}
+
+DROP_IN(cuLinkAddData, cushim_cuLinkAddData_v1);
+CUresult forward_cuLinkAddData(CUlinkState state, CUjitInputType type, void *data, size_t size,
+                               const char *name, unsigned int numOptions, CUjit_option *options,
+                               void **optionValues)
+{
+    return cushim_cuLinkAddData_v1(state, type, data, size, name, numOptions, options,
+                                   optionValues);
+}
+
+DROP_IN(cuLinkAddFile, cushim_cuLinkAddFile_v1);
+CUresult forward_cuLinkAddFile(CUlinkState state, CUjitInputType type, const char *path,
+                               unsigned int numOptions, CUjit_option *options, void **optionValues)
+{
+    return cushim_cuLinkAddFile_v1(state, type, path, numOptions, options, optionValues);
+}
+
+DROP_IN(cuLinkCreate, cushim_cuLinkCreate_v1);
+CUresult forward_cuLinkCreate(unsigned int numOptions, CUjit_option *options, void **optionValues,
+                              CUlinkState *stateOut)
+{
+    return cushim_cuLinkCreate_v1(numOptions, options, optionValues, stateOut);
+}
+
+DROP_IN(cuMemAdvise, cushim_cuMemAdvise_v1);
+CUresult forward_cuMemAdvise(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
+                             CUdevice_v1 device)
+{
+    return cushim_cuMemAdvise_v1(devPtr, count, advice, device);
+}
+
+DROP_IN(cuMemHostRegister, cushim_cuMemHostRegister_v1);
+CUresult forward_cuMemHostRegister(void *p, size_t bytesize, unsigned int Flags)
+{
+    return cushim_cuMemHostRegister_v1(p, bytesize, Flags);
+}
+
+DROP_IN(cuMemPrefetchAsync, cushim_cuMemPrefetchAsync_v1);
+CUresult forward_cuMemPrefetchAsync(CUdeviceptr devPtr, size_t count, CUdevice_v1 dstDevice,
+                                    CUstream hStream)
+{
+    return cushim_cuMemPrefetchAsync_v1(devPtr, count, dstDevice, hStream);
+}
+
+DROP_IN(cuMemPrefetchAsync_ptsz, cushim_cuMemPrefetchAsync_v1_ptsz);
+CUresult forward_cuMemPrefetchAsync_ptsz(CUdeviceptr devPtr, size_t count, CUdevice_v1 dstDevice,
+                                         CUstream hStream)
+{
+    return cushim_cuMemPrefetchAsync_v1_ptsz(devPtr, count, dstDevice, hStream);
+}
+
+DROP_IN(cuMemcpy3DBatchAsync, cushim_cuMemcpy3DBatchAsync_v1);
+CUresult forward_cuMemcpy3DBatchAsync(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
+                                      size_t *failIdx, unsigned long long flags, CUstream hStream)
+{
+    return cushim_cuMemcpy3DBatchAsync_v1(numOps, opList, failIdx, flags, hStream);
+}
+
+DROP_IN(cuMemcpy3DBatchAsync_ptsz, cushim_cuMemcpy3DBatchAsync_v1_ptsz);
+CUresult forward_cuMemcpy3DBatchAsync_ptsz(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
+                                           size_t *failIdx, unsigned long long flags,
+                                           CUstream hStream)
+{
+    return cushim_cuMemcpy3DBatchAsync_v1_ptsz(numOps, opList, failIdx, flags, hStream);
+}
+
+DROP_IN(cuMemcpyBatchAsync, cushim_cuMemcpyBatchAsync_v1);
+CUresult forward_cuMemcpyBatchAsync(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
+                                    size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs,
+                                    size_t numAttrs, size_t *failIdx, CUstream hStream)
+{
+    return cushim_cuMemcpyBatchAsync_v1(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs,
+                                        failIdx, hStream);
+}
+
+DROP_IN(cuMemcpyBatchAsync_ptsz, cushim_cuMemcpyBatchAsync_v1_ptsz);
+CUresult forward_cuMemcpyBatchAsync_ptsz(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
+                                         size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs,
+                                         size_t numAttrs, size_t *failIdx, CUstream hStream)
+{
+    return cushim_cuMemcpyBatchAsync_v1_ptsz(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs,
+                                             failIdx, hStream);
+}
+
+DROP_IN(cuStreamBatchMemOp, cushim_cuStreamBatchMemOp_v1);
+CUresult forward_cuStreamBatchMemOp(CUstream stream, unsigned int count,
+                                    CUstreamBatchMemOpParams *paramArray, unsigned int flags)
+{
+    return cushim_cuStreamBatchMemOp_v1(stream, count, paramArray, flags);
+}
+
+DROP_IN(cuStreamBatchMemOp_ptsz, cushim_cuStreamBatchMemOp_v1_ptsz);
+CUresult forward_cuStreamBatchMemOp_ptsz(CUstream stream, unsigned int count,
+                                         CUstreamBatchMemOpParams *paramArray, unsigned int flags)
+{
+    return cushim_cuStreamBatchMemOp_v1_ptsz(stream, count, paramArray, flags);
+}
+
+DROP_IN(cuStreamBeginCapture, cushim_cuStreamBeginCapture_v1);
+CUresult forward_cuStreamBeginCapture(CUstream hStream)
+{
+    return cushim_cuStreamBeginCapture_v1(hStream);
+}
+
+DROP_IN(cuStreamBeginCapture_ptsz, cushim_cuStreamBeginCapture_v1_ptsz);
+CUresult forward_cuStreamBeginCapture_ptsz(CUstream hStream)
+{
+    return cushim_cuStreamBeginCapture_v1_ptsz(hStream);
+}
+
+DROP_IN(cuStreamDestroy, cushim_cuStreamDestroy_v1);
+CUresult forward_cuStreamDestroy(CUstream hStream)
+{
+    return cushim_cuStreamDestroy_v1(hStream);
+}
+
+DROP_IN(cuStreamGetCaptureInfo, cushim_cuStreamGetCaptureInfo_v1);
+CUresult forward_cuStreamGetCaptureInfo(CUstream hStream, CUstreamCaptureStatus *captureStatus_out,
+                                        cuuint64_t *id_out)
+{
+    return cushim_cuStreamGetCaptureInfo_v1(hStream, captureStatus_out, id_out);
+}
+
+DROP_IN(cuStreamGetCaptureInfo_ptsz, cushim_cuStreamGetCaptureInfo_v1_ptsz);
+CUresult forward_cuStreamGetCaptureInfo_ptsz(CUstream hStream,
+                                             CUstreamCaptureStatus *captureStatus_out,
+                                             cuuint64_t *id_out)
+{
+    return cushim_cuStreamGetCaptureInfo_v1_ptsz(hStream, captureStatus_out, id_out);
+}
+
+DROP_IN(cuStreamGetCaptureInfo_v2, cushim_cuStreamGetCaptureInfo_v2);
+CUresult forward_cuStreamGetCaptureInfo_v2(CUstream hStream,
+                                           CUstreamCaptureStatus *captureStatus_out,
+                                           cuuint64_t *id_out, CUgraph *graph_out,
+                                           const CUgraphNode **dependencies_out,
+                                           size_t *numDependencies_out)
+{
+    return cushim_cuStreamGetCaptureInfo_v2(hStream, captureStatus_out, id_out, graph_out,
+                                            dependencies_out, numDependencies_out);
+}
+
+DROP_IN(cuStreamGetCaptureInfo_v2_ptsz, cushim_cuStreamGetCaptureInfo_v2_ptsz);
+CUresult forward_cuStreamGetCaptureInfo_v2_ptsz(CUstream hStream,
+                                                CUstreamCaptureStatus *captureStatus_out,
+                                                cuuint64_t *id_out, CUgraph *graph_out,
+                                                const CUgraphNode **dependencies_out,
+                                                size_t *numDependencies_out)
+{
+    return cushim_cuStreamGetCaptureInfo_v2_ptsz(hStream, captureStatus_out, id_out, graph_out,
+                                                 dependencies_out, numDependencies_out);
+}
+
+DROP_IN(cuStreamUpdateCaptureDependencies, cushim_cuStreamUpdateCaptureDependencies_v1);
+CUresult forward_cuStreamUpdateCaptureDependencies(CUstream hStream, CUgraphNode *dependencies,
+                                                   size_t numDependencies, unsigned int flags)
+{
+    return cushim_cuStreamUpdateCaptureDependencies_v1(hStream, dependencies, numDependencies,
+                                                       flags);
+}
+
+DROP_IN(cuStreamUpdateCaptureDependencies_ptsz, cushim_cuStreamUpdateCaptureDependencies_v1_ptsz);
+CUresult forward_cuStreamUpdateCaptureDependencies_ptsz(CUstream hStream, CUgraphNode *dependencies,
+                                                        size_t numDependencies, unsigned int flags)
+{
+    return cushim_cuStreamUpdateCaptureDependencies_v1_ptsz(
+        hStream, dependencies, numDependencies, flags);
+}
+
+DROP_IN(cuStreamWaitValue32, cushim_cuStreamWaitValue32_v1);
+CUresult forward_cuStreamWaitValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                     unsigned int flags)
+{
+    return cushim_cuStreamWaitValue32_v1(stream, addr, value, flags);
+}
+
+DROP_IN(cuStreamWaitValue32_ptsz, cushim_cuStreamWaitValue32_v1_ptsz);
+CUresult forward_cuStreamWaitValue32_ptsz(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                          unsigned int flags)
+{
+    return cushim_cuStreamWaitValue32_v1_ptsz(stream, addr, value, flags);
+}
+
+DROP_IN(cuStreamWaitValue64, cushim_cuStreamWaitValue64_v1);
+CUresult forward_cuStreamWaitValue64(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                     unsigned int flags)
+{
+    return cushim_cuStreamWaitValue64_v1(stream, addr, value, flags);
+}
+
+DROP_IN(cuStreamWaitValue64_ptsz, cushim_cuStreamWaitValue64_v1_ptsz);
+CUresult forward_cuStreamWaitValue64_ptsz(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                          unsigned int flags)
+{
+    return cushim_cuStreamWaitValue64_v1_ptsz(stream, addr, value, flags);
+}
+
+DROP_IN(cuStreamWriteValue32, cushim_cuStreamWriteValue32_v1);
+CUresult forward_cuStreamWriteValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                      unsigned int flags)
+{
+    return cushim_cuStreamWriteValue32_v1(stream, addr, value, flags);
+}
+
+DROP_IN(cuStreamWriteValue32_ptsz, cushim_cuStreamWriteValue32_v1_ptsz);
+CUresult forward_cuStreamWriteValue32_ptsz(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                           unsigned int flags)
+{
+    return cushim_cuStreamWriteValue32_v1_ptsz(stream, addr, value, flags);
+}
+
+DROP_IN(cuStreamWriteValue64, cushim_cuStreamWriteValue64_v1);
+CUresult forward_cuStreamWriteValue64(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                      unsigned int flags)
+{
+    return cushim_cuStreamWriteValue64_v1(stream, addr, value, flags);
+}
+
+DROP_IN(cuStreamWriteValue64_ptsz, cushim_cuStreamWriteValue64_v1_ptsz);
+CUresult forward_cuStreamWriteValue64_ptsz(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                           unsigned int flags)
+{
+    return cushim_cuStreamWriteValue64_v1_ptsz(stream, addr, value, flags);
+}
+
+DROP_IN(cuTexRefSetAddress2D_v2, cushim_cuTexRefSetAddress2D_v2);
+CUresult forward_cuTexRefSetAddress2D_v2(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc,
+                                         CUdeviceptr dptr, size_t Pitch)
+{
+    return cushim_cuTexRefSetAddress2D_v2(hTexRef, desc, dptr, Pitch);
 }

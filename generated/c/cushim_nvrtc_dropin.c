@@ -6,34 +6,34 @@
 /* The library's own symbols, so that unchanged source can link this in its place. They are hidden,
  * so that no other library in the process binds to them. Each has another name in C, since the
  * header may have declared its own visible. */
-#define DROP_IN(symbol) \
-    __attribute__((visibility("hidden"))) __typeof__(cushim_##symbol) forward_##symbol __asm__(#symbol)
+#define DROP_IN(symbol, shim) \
+    __attribute__((visibility("hidden"))) __typeof__(shim) forward_##symbol __asm__(#symbol)
 
-DROP_IN(nvrtcGetErrorString);
+DROP_IN(nvrtcGetErrorString, cushim_nvrtcGetErrorString);
 const char *forward_nvrtcGetErrorString(nvrtcResult result)
 {
     return cushim_nvrtcGetErrorString(result);
 }
 
-DROP_IN(nvrtcVersion);
+DROP_IN(nvrtcVersion, cushim_nvrtcVersion);
 nvrtcResult forward_nvrtcVersion(int *major, int *minor)
 {
     return cushim_nvrtcVersion(major, minor);
 }
 
-DROP_IN(nvrtcGetNumSupportedArchs);
+DROP_IN(nvrtcGetNumSupportedArchs, cushim_nvrtcGetNumSupportedArchs);
 nvrtcResult forward_nvrtcGetNumSupportedArchs(int *numArchs)
 {
     return cushim_nvrtcGetNumSupportedArchs(numArchs);
 }
 
-DROP_IN(nvrtcGetSupportedArchs);
+DROP_IN(nvrtcGetSupportedArchs, cushim_nvrtcGetSupportedArchs);
 nvrtcResult forward_nvrtcGetSupportedArchs(int *supportedArchs)
 {
     return cushim_nvrtcGetSupportedArchs(supportedArchs);
 }
 
-DROP_IN(nvrtcCreateProgram);
+DROP_IN(nvrtcCreateProgram, cushim_nvrtcCreateProgram);
 nvrtcResult forward_nvrtcCreateProgram(nvrtcProgram *prog, const char *src, const char *name,
                                        int numHeaders, const char *const *headers,
                                        const char *const *includeNames)
@@ -41,117 +41,117 @@ nvrtcResult forward_nvrtcCreateProgram(nvrtcProgram *prog, const char *src, cons
     return cushim_nvrtcCreateProgram(prog, src, name, numHeaders, headers, includeNames);
 }
 
-DROP_IN(nvrtcDestroyProgram);
+DROP_IN(nvrtcDestroyProgram, cushim_nvrtcDestroyProgram);
 nvrtcResult forward_nvrtcDestroyProgram(nvrtcProgram *prog)
 {
     return cushim_nvrtcDestroyProgram(prog);
 }
 
-DROP_IN(nvrtcCompileProgram);
+DROP_IN(nvrtcCompileProgram, cushim_nvrtcCompileProgram);
 nvrtcResult forward_nvrtcCompileProgram(nvrtcProgram prog, int numOptions,
                                         const char *const *options)
 {
     return cushim_nvrtcCompileProgram(prog, numOptions, options);
 }
 
-DROP_IN(nvrtcGetPTXSize);
+DROP_IN(nvrtcGetPTXSize, cushim_nvrtcGetPTXSize);
 nvrtcResult forward_nvrtcGetPTXSize(nvrtcProgram prog, size_t *ptxSizeRet)
 {
     return cushim_nvrtcGetPTXSize(prog, ptxSizeRet);
 }
 
-DROP_IN(nvrtcGetPTX);
+DROP_IN(nvrtcGetPTX, cushim_nvrtcGetPTX);
 nvrtcResult forward_nvrtcGetPTX(nvrtcProgram prog, char *ptx)
 {
     return cushim_nvrtcGetPTX(prog, ptx);
 }
 
-DROP_IN(nvrtcGetCUBINSize);
+DROP_IN(nvrtcGetCUBINSize, cushim_nvrtcGetCUBINSize);
 nvrtcResult forward_nvrtcGetCUBINSize(nvrtcProgram prog, size_t *cubinSizeRet)
 {
     return cushim_nvrtcGetCUBINSize(prog, cubinSizeRet);
 }
 
-DROP_IN(nvrtcGetCUBIN);
+DROP_IN(nvrtcGetCUBIN, cushim_nvrtcGetCUBIN);
 nvrtcResult forward_nvrtcGetCUBIN(nvrtcProgram prog, char *cubin)
 {
     return cushim_nvrtcGetCUBIN(prog, cubin);
 }
 
-DROP_IN(nvrtcGetLTOIRSize);
+DROP_IN(nvrtcGetLTOIRSize, cushim_nvrtcGetLTOIRSize);
 nvrtcResult forward_nvrtcGetLTOIRSize(nvrtcProgram prog, size_t *LTOIRSizeRet)
 {
     return cushim_nvrtcGetLTOIRSize(prog, LTOIRSizeRet);
 }
 
-DROP_IN(nvrtcGetLTOIR);
+DROP_IN(nvrtcGetLTOIR, cushim_nvrtcGetLTOIR);
 nvrtcResult forward_nvrtcGetLTOIR(nvrtcProgram prog, char *LTOIR)
 {
     return cushim_nvrtcGetLTOIR(prog, LTOIR);
 }
 
-DROP_IN(nvrtcGetOptiXIRSize);
+DROP_IN(nvrtcGetOptiXIRSize, cushim_nvrtcGetOptiXIRSize);
 nvrtcResult forward_nvrtcGetOptiXIRSize(nvrtcProgram prog, size_t *optixirSizeRet)
 {
     return cushim_nvrtcGetOptiXIRSize(prog, optixirSizeRet);
 }
 
-DROP_IN(nvrtcGetOptiXIR);
+DROP_IN(nvrtcGetOptiXIR, cushim_nvrtcGetOptiXIR);
 nvrtcResult forward_nvrtcGetOptiXIR(nvrtcProgram prog, char *optixir)
 {
     return cushim_nvrtcGetOptiXIR(prog, optixir);
 }
 
-DROP_IN(nvrtcGetProgramLogSize);
+DROP_IN(nvrtcGetProgramLogSize, cushim_nvrtcGetProgramLogSize);
 nvrtcResult forward_nvrtcGetProgramLogSize(nvrtcProgram prog, size_t *logSizeRet)
 {
     return cushim_nvrtcGetProgramLogSize(prog, logSizeRet);
 }
 
-DROP_IN(nvrtcGetProgramLog);
+DROP_IN(nvrtcGetProgramLog, cushim_nvrtcGetProgramLog);
 nvrtcResult forward_nvrtcGetProgramLog(nvrtcProgram prog, char *log)
 {
     return cushim_nvrtcGetProgramLog(prog, log);
 }
 
-DROP_IN(nvrtcAddNameExpression);
+DROP_IN(nvrtcAddNameExpression, cushim_nvrtcAddNameExpression);
 nvrtcResult forward_nvrtcAddNameExpression(nvrtcProgram prog, const char *const name_expression)
 {
     return cushim_nvrtcAddNameExpression(prog, name_expression);
 }
 
-DROP_IN(nvrtcGetLoweredName);
+DROP_IN(nvrtcGetLoweredName, cushim_nvrtcGetLoweredName);
 nvrtcResult forward_nvrtcGetLoweredName(nvrtcProgram prog, const char *const name_expression,
                                         const char **lowered_name)
 {
     return cushim_nvrtcGetLoweredName(prog, name_expression, lowered_name);
 }
 
-DROP_IN(nvrtcGetPCHHeapSize);
+DROP_IN(nvrtcGetPCHHeapSize, cushim_nvrtcGetPCHHeapSize);
 nvrtcResult forward_nvrtcGetPCHHeapSize(size_t *ret)
 {
     return cushim_nvrtcGetPCHHeapSize(ret);
 }
 
-DROP_IN(nvrtcSetPCHHeapSize);
+DROP_IN(nvrtcSetPCHHeapSize, cushim_nvrtcSetPCHHeapSize);
 nvrtcResult forward_nvrtcSetPCHHeapSize(size_t size)
 {
     return cushim_nvrtcSetPCHHeapSize(size);
 }
 
-DROP_IN(nvrtcGetPCHCreateStatus);
+DROP_IN(nvrtcGetPCHCreateStatus, cushim_nvrtcGetPCHCreateStatus);
 nvrtcResult forward_nvrtcGetPCHCreateStatus(nvrtcProgram prog)
 {
     return cushim_nvrtcGetPCHCreateStatus(prog);
 }
 
-DROP_IN(nvrtcGetPCHHeapSizeRequired);
+DROP_IN(nvrtcGetPCHHeapSizeRequired, cushim_nvrtcGetPCHHeapSizeRequired);
 nvrtcResult forward_nvrtcGetPCHHeapSizeRequired(nvrtcProgram prog, size_t *size)
 {
     return cushim_nvrtcGetPCHHeapSizeRequired(prog, size);
 }
 
-DROP_IN(nvrtcSetFlowCallback);
+DROP_IN(nvrtcSetFlowCallback, cushim_nvrtcSetFlowCallback);
 nvrtcResult forward_nvrtcSetFlowCallback(nvrtcProgram prog, int (*callback)(void *arg0, void *arg1),
                                          void *payload)
 {

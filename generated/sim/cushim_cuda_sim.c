@@ -82,7 +82,6 @@
 #pragma weak sim_cuDeviceGetPCIBusId
 #pragma weak sim_cuDeviceGetProperties
 #pragma weak sim_cuDeviceGetTexture1DLinearMaxWidth
-#pragma weak sim_cuDeviceGetUuid
 #pragma weak sim_cuDeviceGetUuid_v2
 #pragma weak sim_cuDeviceGraphMemTrim
 #pragma weak sim_cuDevicePrimaryCtxGetState
@@ -99,7 +98,6 @@
 #pragma weak sim_cuEventCreate
 #pragma weak sim_cuEventDestroy_v2
 #pragma weak sim_cuEventElapsedTime
-#pragma weak sim_cuEventElapsedTime_v2
 #pragma weak sim_cuEventQuery
 #pragma weak sim_cuEventRecord
 #pragma weak sim_cuEventRecordWithFlags
@@ -180,6 +178,7 @@
 #pragma weak sim_cuGraphGetRootNodes
 #pragma weak sim_cuGraphHostNodeGetParams
 #pragma weak sim_cuGraphHostNodeSetParams
+#pragma weak sim_cuGraphInstantiate
 #pragma weak sim_cuGraphInstantiateWithFlags
 #pragma weak sim_cuGraphInstantiateWithParams
 #pragma weak sim_cuGraphKernelNodeCopyAttributes
@@ -403,8 +402,8 @@
 #pragma weak sim_cuSignalExternalSemaphoresAsync
 #pragma weak sim_cuStreamAddCallback
 #pragma weak sim_cuStreamAttachMemAsync
-#pragma weak sim_cuStreamBatchMemOp
 #pragma weak sim_cuStreamBatchMemOp_v2
+#pragma weak sim_cuStreamBeginCapture
 #pragma weak sim_cuStreamBeginCapture_v2
 #pragma weak sim_cuStreamBeginCaptureToGraph
 #pragma weak sim_cuStreamCopyAttributes
@@ -430,13 +429,9 @@
 #pragma weak sim_cuStreamUpdateCaptureDependencies
 #pragma weak sim_cuStreamUpdateCaptureDependencies_v2
 #pragma weak sim_cuStreamWaitEvent
-#pragma weak sim_cuStreamWaitValue32
 #pragma weak sim_cuStreamWaitValue32_v2
-#pragma weak sim_cuStreamWaitValue64
 #pragma weak sim_cuStreamWaitValue64_v2
-#pragma weak sim_cuStreamWriteValue32
 #pragma weak sim_cuStreamWriteValue32_v2
-#pragma weak sim_cuStreamWriteValue64
 #pragma weak sim_cuStreamWriteValue64_v2
 #pragma weak sim_cuSurfObjectCreate
 #pragma weak sim_cuSurfObjectDestroy
@@ -732,7 +727,7 @@ static CUresult entry_cuCtxCreate(void)
 }
 EXPORT(cuCtxCreate);
 
-static CUresult entry_cuCtxCreate_v2(CUcontext *pctx, unsigned int flags, CUdevice_v1 dev)
+static CUresult entry_cuCtxCreate_v2(CUcontext *pctx, unsigned int flags, CUdevice dev)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxCreate_v2, sim_cuCtxCreate_v2 != NULL);
@@ -743,7 +738,7 @@ static CUresult entry_cuCtxCreate_v2(CUcontext *pctx, unsigned int flags, CUdevi
 EXPORT(cuCtxCreate_v2);
 
 static CUresult entry_cuCtxCreate_v3(CUcontext *pctx, CUexecAffinityParam *paramsArray,
-                                     int numParams, unsigned int flags, CUdevice_v1 dev)
+                                     int numParams, unsigned int flags, CUdevice dev)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxCreate_v3, sim_cuCtxCreate_v3 != NULL);
@@ -764,10 +759,13 @@ static CUresult entry_cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *ctxCrea
 }
 EXPORT(cuCtxCreate_v4);
 
-static CUresult entry_cuCtxDestroy(void)
+static CUresult entry_cuCtxDestroy(CUcontext ctx)
 {
     struct call call;
-    return call_end(&call, call_begin(&call, SYMBOL_cuCtxDestroy, false));
+    CUresult status = call_begin(&call, SYMBOL_cuCtxDestroy, sim_cuCtxDestroy_v2 != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuCtxDestroy_v2(ctx);
+    return call_end(&call, status);
 }
 EXPORT(cuCtxDestroy);
 
@@ -950,10 +948,13 @@ static CUresult entry_cuCtxGetStreamPriorityRange(int *leastPriority, int *great
 }
 EXPORT(cuCtxGetStreamPriorityRange);
 
-static CUresult entry_cuCtxPopCurrent(void)
+static CUresult entry_cuCtxPopCurrent(CUcontext *pctx)
 {
     struct call call;
-    return call_end(&call, call_begin(&call, SYMBOL_cuCtxPopCurrent, false));
+    CUresult status = call_begin(&call, SYMBOL_cuCtxPopCurrent, sim_cuCtxPopCurrent_v2 != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuCtxPopCurrent_v2(pctx);
+    return call_end(&call, status);
 }
 EXPORT(cuCtxPopCurrent);
 
@@ -967,10 +968,13 @@ static CUresult entry_cuCtxPopCurrent_v2(CUcontext *pctx)
 }
 EXPORT(cuCtxPopCurrent_v2);
 
-static CUresult entry_cuCtxPushCurrent(void)
+static CUresult entry_cuCtxPushCurrent(CUcontext ctx)
 {
     struct call call;
-    return call_end(&call, call_begin(&call, SYMBOL_cuCtxPushCurrent, false));
+    CUresult status = call_begin(&call, SYMBOL_cuCtxPushCurrent, sim_cuCtxPushCurrent_v2 != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuCtxPushCurrent_v2(ctx);
+    return call_end(&call, status);
 }
 EXPORT(cuCtxPushCurrent);
 
@@ -1365,12 +1369,12 @@ static CUresult entry_cuDeviceGetTexture1DLinearMaxWidth(
 }
 EXPORT(cuDeviceGetTexture1DLinearMaxWidth);
 
-static CUresult entry_cuDeviceGetUuid(CUuuid *uuid, CUdevice_v1 dev)
+static CUresult entry_cuDeviceGetUuid(CUuuid *uuid, CUdevice dev)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetUuid, sim_cuDeviceGetUuid != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuDeviceGetUuid, sim_cuDeviceGetUuid_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuDeviceGetUuid(uuid, dev);
+        status = sim_cuDeviceGetUuid_v2(uuid, dev);
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetUuid);
@@ -1407,10 +1411,14 @@ static CUresult entry_cuDevicePrimaryCtxGetState(CUdevice dev, unsigned int *fla
 }
 EXPORT(cuDevicePrimaryCtxGetState);
 
-static CUresult entry_cuDevicePrimaryCtxRelease(void)
+static CUresult entry_cuDevicePrimaryCtxRelease(CUdevice dev)
 {
     struct call call;
-    return call_end(&call, call_begin(&call, SYMBOL_cuDevicePrimaryCtxRelease, false));
+    CUresult status = call_begin(&call, SYMBOL_cuDevicePrimaryCtxRelease,
+                                 sim_cuDevicePrimaryCtxRelease_v2 != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuDevicePrimaryCtxRelease_v2(dev);
+    return call_end(&call, status);
 }
 EXPORT(cuDevicePrimaryCtxRelease);
 
@@ -1425,10 +1433,14 @@ static CUresult entry_cuDevicePrimaryCtxRelease_v2(CUdevice dev)
 }
 EXPORT(cuDevicePrimaryCtxRelease_v2);
 
-static CUresult entry_cuDevicePrimaryCtxReset(void)
+static CUresult entry_cuDevicePrimaryCtxReset(CUdevice dev)
 {
     struct call call;
-    return call_end(&call, call_begin(&call, SYMBOL_cuDevicePrimaryCtxReset, false));
+    CUresult status = call_begin(&call, SYMBOL_cuDevicePrimaryCtxReset,
+                                 sim_cuDevicePrimaryCtxReset_v2 != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuDevicePrimaryCtxReset_v2(dev);
+    return call_end(&call, status);
 }
 EXPORT(cuDevicePrimaryCtxReset);
 
@@ -1454,10 +1466,14 @@ static CUresult entry_cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
 }
 EXPORT(cuDevicePrimaryCtxRetain);
 
-static CUresult entry_cuDevicePrimaryCtxSetFlags(void)
+static CUresult entry_cuDevicePrimaryCtxSetFlags(CUdevice dev, unsigned int flags)
 {
     struct call call;
-    return call_end(&call, call_begin(&call, SYMBOL_cuDevicePrimaryCtxSetFlags, false));
+    CUresult status = call_begin(&call, SYMBOL_cuDevicePrimaryCtxSetFlags,
+                                 sim_cuDevicePrimaryCtxSetFlags_v2 != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuDevicePrimaryCtxSetFlags_v2(dev, flags);
+    return call_end(&call, status);
 }
 EXPORT(cuDevicePrimaryCtxSetFlags);
 
@@ -1558,10 +1574,13 @@ static CUresult entry_cuEventCreate(CUevent *phEvent, unsigned int Flags)
 }
 EXPORT(cuEventCreate);
 
-static CUresult entry_cuEventDestroy(void)
+static CUresult entry_cuEventDestroy(CUevent hEvent)
 {
     struct call call;
-    return call_end(&call, call_begin(&call, SYMBOL_cuEventDestroy, false));
+    CUresult status = call_begin(&call, SYMBOL_cuEventDestroy, sim_cuEventDestroy_v2 != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuEventDestroy_v2(hEvent);
+    return call_end(&call, status);
 }
 EXPORT(cuEventDestroy);
 
@@ -1589,9 +1608,9 @@ static CUresult entry_cuEventElapsedTime_v2(float *pMilliseconds, CUevent hStart
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuEventElapsedTime_v2,
-                                 sim_cuEventElapsedTime_v2 != NULL);
+                                 sim_cuEventElapsedTime != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuEventElapsedTime_v2(pMilliseconds, hStart, hEnd);
+        status = sim_cuEventElapsedTime(pMilliseconds, hStart, hEnd);
     return call_end(&call, status);
 }
 EXPORT(cuEventElapsedTime_v2);
@@ -1842,13 +1861,13 @@ static CUresult entry_cuGetExportTable(const void **ppExportTable, const CUuuid 
 }
 EXPORT(cuGetExportTable);
 
-static CUresult entry_cuGetProcAddress(const char *symbol, void **pfn, int driverVersion,
+static CUresult entry_cuGetProcAddress(const char *symbol, void **pfn, int cudaVersion,
                                        cuuint64_t flags)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGetProcAddress, sim_cuGetProcAddress != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuGetProcAddress(symbol, pfn, driverVersion, flags);
+        status = sim_cuGetProcAddress(symbol, pfn, cudaVersion, flags);
     return call_end(&call, status);
 }
 EXPORT(cuGetProcAddress);
@@ -2566,10 +2585,15 @@ static CUresult entry_cuGraphHostNodeSetParams(CUgraphNode hNode,
 }
 EXPORT(cuGraphHostNodeSetParams);
 
-static CUresult entry_cuGraphInstantiate(void)
+static CUresult entry_cuGraphInstantiate(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                         CUgraphNode *phErrorNode, char *logBuffer,
+                                         size_t bufferSize)
 {
     struct call call;
-    return call_end(&call, call_begin(&call, SYMBOL_cuGraphInstantiate, false));
+    CUresult status = call_begin(&call, SYMBOL_cuGraphInstantiate, sim_cuGraphInstantiate != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuGraphInstantiate(phGraphExec, hGraph, phErrorNode, logBuffer, bufferSize);
+    return call_end(&call, status);
 }
 EXPORT(cuGraphInstantiate);
 
@@ -3022,10 +3046,14 @@ static CUresult entry_cuGraphicsResourceGetMappedPointer_v2(
 }
 EXPORT(cuGraphicsResourceGetMappedPointer_v2);
 
-static CUresult entry_cuGraphicsResourceSetMapFlags(void)
+static CUresult entry_cuGraphicsResourceSetMapFlags(CUgraphicsResource resource, unsigned int flags)
 {
     struct call call;
-    return call_end(&call, call_begin(&call, SYMBOL_cuGraphicsResourceSetMapFlags, false));
+    CUresult status = call_begin(&call, SYMBOL_cuGraphicsResourceSetMapFlags,
+                                 sim_cuGraphicsResourceSetMapFlags_v2 != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuGraphicsResourceSetMapFlags_v2(resource, flags);
+    return call_end(&call, status);
 }
 EXPORT(cuGraphicsResourceSetMapFlags);
 
@@ -3242,10 +3270,15 @@ static CUresult entry_cuIpcOpenEventHandle(CUevent *phEvent, CUipcEventHandle ha
 }
 EXPORT(cuIpcOpenEventHandle);
 
-static CUresult entry_cuIpcOpenMemHandle(void)
+static CUresult entry_cuIpcOpenMemHandle(CUdeviceptr *pdptr, CUipcMemHandle handle,
+                                         unsigned int Flags)
 {
     struct call call;
-    return call_end(&call, call_begin(&call, SYMBOL_cuIpcOpenMemHandle, false));
+    CUresult status = call_begin(&call, SYMBOL_cuIpcOpenMemHandle,
+                                 sim_cuIpcOpenMemHandle_v2 != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuIpcOpenMemHandle_v2(pdptr, handle, Flags);
+    return call_end(&call, status);
 }
 EXPORT(cuIpcOpenMemHandle);
 
@@ -3609,10 +3642,16 @@ static CUresult entry_cuLibraryUnload(CUlibrary library)
 }
 EXPORT(cuLibraryUnload);
 
-static CUresult entry_cuLinkAddData(void)
+static CUresult entry_cuLinkAddData(CUlinkState state, CUjitInputType type, void *data, size_t size,
+                                    const char *name, unsigned int numOptions,
+                                    CUjit_option *options, void **optionValues)
 {
     struct call call;
-    return call_end(&call, call_begin(&call, SYMBOL_cuLinkAddData, false));
+    CUresult status = call_begin(&call, SYMBOL_cuLinkAddData, sim_cuLinkAddData_v2 != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuLinkAddData_v2(state, type, data, size, name, numOptions, options,
+                                      optionValues);
+    return call_end(&call, status);
 }
 EXPORT(cuLinkAddData);
 
@@ -3629,10 +3668,15 @@ static CUresult entry_cuLinkAddData_v2(CUlinkState state, CUjitInputType type, v
 }
 EXPORT(cuLinkAddData_v2);
 
-static CUresult entry_cuLinkAddFile(void)
+static CUresult entry_cuLinkAddFile(CUlinkState state, CUjitInputType type, const char *path,
+                                    unsigned int numOptions, CUjit_option *options,
+                                    void **optionValues)
 {
     struct call call;
-    return call_end(&call, call_begin(&call, SYMBOL_cuLinkAddFile, false));
+    CUresult status = call_begin(&call, SYMBOL_cuLinkAddFile, sim_cuLinkAddFile_v2 != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuLinkAddFile_v2(state, type, path, numOptions, options, optionValues);
+    return call_end(&call, status);
 }
 EXPORT(cuLinkAddFile);
 
@@ -3658,10 +3702,14 @@ static CUresult entry_cuLinkComplete(CUlinkState state, void **cubinOut, size_t 
 }
 EXPORT(cuLinkComplete);
 
-static CUresult entry_cuLinkCreate(void)
+static CUresult entry_cuLinkCreate(unsigned int numOptions, CUjit_option *options,
+                                   void **optionValues, CUlinkState *stateOut)
 {
     struct call call;
-    return call_end(&call, call_begin(&call, SYMBOL_cuLinkCreate, false));
+    CUresult status = call_begin(&call, SYMBOL_cuLinkCreate, sim_cuLinkCreate_v2 != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuLinkCreate_v2(numOptions, options, optionValues, stateOut);
+    return call_end(&call, status);
 }
 EXPORT(cuLinkCreate);
 
@@ -3763,7 +3811,7 @@ static CUresult entry_cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t 
 }
 EXPORT(cuMemAddressReserve);
 
-static CUresult entry_cuMemAdvise(CUdeviceptr_v2 devPtr, size_t count, CUmem_advise advice,
+static CUresult entry_cuMemAdvise(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
                                   CUdevice_v1 device)
 {
     struct call call;
@@ -4190,10 +4238,13 @@ static CUresult entry_cuMemHostGetFlags(unsigned int *pFlags, void *p)
 }
 EXPORT(cuMemHostGetFlags);
 
-static CUresult entry_cuMemHostRegister(void)
+static CUresult entry_cuMemHostRegister(void *p, size_t bytesize, unsigned int Flags)
 {
     struct call call;
-    return call_end(&call, call_begin(&call, SYMBOL_cuMemHostRegister, false));
+    CUresult status = call_begin(&call, SYMBOL_cuMemHostRegister, sim_cuMemHostRegister_v2 != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuMemHostRegister_v2(p, bytesize, Flags);
+    return call_end(&call, status);
 }
 EXPORT(cuMemHostRegister);
 
@@ -4391,7 +4442,7 @@ static CUresult entry_cuMemPoolTrimTo(CUmemoryPool pool, size_t minBytesToKeep)
 }
 EXPORT(cuMemPoolTrimTo);
 
-static CUresult entry_cuMemPrefetchAsync(CUdeviceptr_v2 devPtr, size_t count, CUdevice_v1 dstDevice,
+static CUresult entry_cuMemPrefetchAsync(CUdeviceptr devPtr, size_t count, CUdevice_v1 dstDevice,
                                          CUstream hStream)
 {
     struct call call;
@@ -4402,7 +4453,7 @@ static CUresult entry_cuMemPrefetchAsync(CUdeviceptr_v2 devPtr, size_t count, CU
 }
 EXPORT(cuMemPrefetchAsync);
 
-static CUresult entry_cuMemPrefetchAsync_ptsz(CUdeviceptr_v2 devPtr, size_t count,
+static CUresult entry_cuMemPrefetchAsync_ptsz(CUdeviceptr devPtr, size_t count,
                                               CUdevice_v1 dstDevice, CUstream hStream)
 {
     struct call call;
@@ -4710,7 +4761,7 @@ static CUresult entry_cuMemcpy3DAsync_v2_ptsz(const CUDA_MEMCPY3D *pCopy, CUstre
 }
 EXPORT(cuMemcpy3DAsync_v2_ptsz);
 
-static CUresult entry_cuMemcpy3DBatchAsync(size_t numParams, CUDA_MEMCPY3D_BATCH_OP_v1 *opList,
+static CUresult entry_cuMemcpy3DBatchAsync(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
                                            size_t *failIdx, unsigned long long flags,
                                            CUstream hStream)
 {
@@ -4718,12 +4769,12 @@ static CUresult entry_cuMemcpy3DBatchAsync(size_t numParams, CUDA_MEMCPY3D_BATCH
     CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DBatchAsync,
                                  sim_cuMemcpy3DBatchAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuMemcpy3DBatchAsync(numParams, opList, failIdx, flags, hStream);
+        status = sim_cuMemcpy3DBatchAsync(numOps, opList, failIdx, flags, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy3DBatchAsync);
 
-static CUresult entry_cuMemcpy3DBatchAsync_ptsz(size_t numParams, CUDA_MEMCPY3D_BATCH_OP_v1 *opList,
+static CUresult entry_cuMemcpy3DBatchAsync_ptsz(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
                                                 size_t *failIdx, unsigned long long flags,
                                                 CUstream hStream)
 {
@@ -4731,7 +4782,7 @@ static CUresult entry_cuMemcpy3DBatchAsync_ptsz(size_t numParams, CUDA_MEMCPY3D_
     CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DBatchAsync_ptsz,
                                  sim_cuMemcpy3DBatchAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuMemcpy3DBatchAsync(numParams, opList, failIdx, flags, hStream);
+        status = sim_cuMemcpy3DBatchAsync(numOps, opList, failIdx, flags, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy3DBatchAsync_ptsz);
@@ -4942,30 +4993,29 @@ static CUresult entry_cuMemcpyAtoHAsync_v2_ptsz(void *dstHost, CUarray srcArray,
 }
 EXPORT(cuMemcpyAtoHAsync_v2_ptsz);
 
-static CUresult entry_cuMemcpyBatchAsync(CUdeviceptr_v2 *dsts, CUdeviceptr_v2 *srcs, size_t *sizes,
-                                         size_t count, CUmemcpyAttributes_v1 *attrs,
-                                         size_t *attrIdxs, size_t numAttrs, size_t *failIdx,
-                                         CUstream hStream)
+static CUresult entry_cuMemcpyBatchAsync(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
+                                         size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs,
+                                         size_t numAttrs, size_t *failIdx, CUstream hStream)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyBatchAsync, sim_cuMemcpyBatchAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuMemcpyBatchAsync(dsts, srcs, sizes, count, attrs, attrIdxs, numAttrs,
+        status = sim_cuMemcpyBatchAsync(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs,
                                         failIdx, hStream);
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyBatchAsync);
 
-static CUresult entry_cuMemcpyBatchAsync_ptsz(CUdeviceptr_v2 *dsts, CUdeviceptr_v2 *srcs,
-                                              size_t *sizes, size_t count,
-                                              CUmemcpyAttributes_v1 *attrs, size_t *attrIdxs,
-                                              size_t numAttrs, size_t *failIdx, CUstream hStream)
+static CUresult entry_cuMemcpyBatchAsync_ptsz(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
+                                              size_t count, CUmemcpyAttributes *attrs,
+                                              size_t *attrsIdxs, size_t numAttrs, size_t *failIdx,
+                                              CUstream hStream)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyBatchAsync_ptsz,
                                  sim_cuMemcpyBatchAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuMemcpyBatchAsync(dsts, srcs, sizes, count, attrs, attrIdxs, numAttrs,
+        status = sim_cuMemcpyBatchAsync(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs,
                                         failIdx, hStream);
     return call_end(&call, status);
 }
@@ -6151,22 +6201,23 @@ static CUresult entry_cuStreamBatchMemOp(CUstream stream, unsigned int count,
                                          CUstreamBatchMemOpParams *paramArray, unsigned int flags)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuStreamBatchMemOp, sim_cuStreamBatchMemOp != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuStreamBatchMemOp,
+                                 sim_cuStreamBatchMemOp_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuStreamBatchMemOp(stream, count, paramArray, flags);
+        status = sim_cuStreamBatchMemOp_v2(stream, count, paramArray, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamBatchMemOp);
 
 static CUresult entry_cuStreamBatchMemOp_ptsz(CUstream stream, unsigned int count,
-                                              CUstreamBatchMemOpParams_v1 *paramArray,
+                                              CUstreamBatchMemOpParams *paramArray,
                                               unsigned int flags)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuStreamBatchMemOp_ptsz,
-                                 sim_cuStreamBatchMemOp != NULL);
+                                 sim_cuStreamBatchMemOp_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuStreamBatchMemOp(stream, count, paramArray, flags);
+        status = sim_cuStreamBatchMemOp_v2(stream, count, paramArray, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamBatchMemOp_ptsz);
@@ -6197,17 +6248,25 @@ static CUresult entry_cuStreamBatchMemOp_v2_ptsz(CUstream stream, unsigned int c
 }
 EXPORT(cuStreamBatchMemOp_v2_ptsz);
 
-static CUresult entry_cuStreamBeginCapture(void)
+static CUresult entry_cuStreamBeginCapture(CUstream hStream)
 {
     struct call call;
-    return call_end(&call, call_begin(&call, SYMBOL_cuStreamBeginCapture, false));
+    CUresult status = call_begin(&call, SYMBOL_cuStreamBeginCapture,
+                                 sim_cuStreamBeginCapture != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuStreamBeginCapture(hStream);
+    return call_end(&call, status);
 }
 EXPORT(cuStreamBeginCapture);
 
-static CUresult entry_cuStreamBeginCapture_ptsz(void)
+static CUresult entry_cuStreamBeginCapture_ptsz(CUstream hStream)
 {
     struct call call;
-    return call_end(&call, call_begin(&call, SYMBOL_cuStreamBeginCapture_ptsz, false));
+    CUresult status = call_begin(&call, SYMBOL_cuStreamBeginCapture_ptsz,
+                                 sim_cuStreamBeginCapture != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuStreamBeginCapture(hStream);
+    return call_end(&call, status);
 }
 EXPORT(cuStreamBeginCapture_ptsz);
 
@@ -6308,10 +6367,13 @@ static CUresult entry_cuStreamCreateWithPriority(CUstream *phStream, unsigned in
 }
 EXPORT(cuStreamCreateWithPriority);
 
-static CUresult entry_cuStreamDestroy(void)
+static CUresult entry_cuStreamDestroy(CUstream hStream)
 {
     struct call call;
-    return call_end(&call, call_begin(&call, SYMBOL_cuStreamDestroy, false));
+    CUresult status = call_begin(&call, SYMBOL_cuStreamDestroy, sim_cuStreamDestroy_v2 != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuStreamDestroy_v2(hStream);
+    return call_end(&call, status);
 }
 EXPORT(cuStreamDestroy);
 
@@ -6762,26 +6824,26 @@ static CUresult entry_cuStreamWaitEvent_ptsz(CUstream hStream, CUevent hEvent, u
 }
 EXPORT(cuStreamWaitEvent_ptsz);
 
-static CUresult entry_cuStreamWaitValue32(CUstream stream, CUdeviceptr_v2 addr, cuuint32_t value,
+static CUresult entry_cuStreamWaitValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value,
                                           unsigned int flags)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue32,
-                                 sim_cuStreamWaitValue32 != NULL);
+                                 sim_cuStreamWaitValue32_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuStreamWaitValue32(stream, addr, value, flags);
+        status = sim_cuStreamWaitValue32_v2(stream, addr, value, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamWaitValue32);
 
-static CUresult entry_cuStreamWaitValue32_ptsz(CUstream stream, CUdeviceptr_v2 addr,
-                                               cuuint32_t value, unsigned int flags)
+static CUresult entry_cuStreamWaitValue32_ptsz(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                               unsigned int flags)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue32_ptsz,
-                                 sim_cuStreamWaitValue32 != NULL);
+                                 sim_cuStreamWaitValue32_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuStreamWaitValue32(stream, addr, value, flags);
+        status = sim_cuStreamWaitValue32_v2(stream, addr, value, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamWaitValue32_ptsz);
@@ -6810,26 +6872,26 @@ static CUresult entry_cuStreamWaitValue32_v2_ptsz(CUstream stream, CUdeviceptr a
 }
 EXPORT(cuStreamWaitValue32_v2_ptsz);
 
-static CUresult entry_cuStreamWaitValue64(CUstream stream, CUdeviceptr_v2 addr, cuuint64_t value,
+static CUresult entry_cuStreamWaitValue64(CUstream stream, CUdeviceptr addr, cuuint64_t value,
                                           unsigned int flags)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue64,
-                                 sim_cuStreamWaitValue64 != NULL);
+                                 sim_cuStreamWaitValue64_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuStreamWaitValue64(stream, addr, value, flags);
+        status = sim_cuStreamWaitValue64_v2(stream, addr, value, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamWaitValue64);
 
-static CUresult entry_cuStreamWaitValue64_ptsz(CUstream stream, CUdeviceptr_v2 addr,
-                                               cuuint64_t value, unsigned int flags)
+static CUresult entry_cuStreamWaitValue64_ptsz(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                               unsigned int flags)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue64_ptsz,
-                                 sim_cuStreamWaitValue64 != NULL);
+                                 sim_cuStreamWaitValue64_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuStreamWaitValue64(stream, addr, value, flags);
+        status = sim_cuStreamWaitValue64_v2(stream, addr, value, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamWaitValue64_ptsz);
@@ -6858,26 +6920,26 @@ static CUresult entry_cuStreamWaitValue64_v2_ptsz(CUstream stream, CUdeviceptr a
 }
 EXPORT(cuStreamWaitValue64_v2_ptsz);
 
-static CUresult entry_cuStreamWriteValue32(CUstream stream, CUdeviceptr_v2 addr, cuuint32_t value,
+static CUresult entry_cuStreamWriteValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value,
                                            unsigned int flags)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue32,
-                                 sim_cuStreamWriteValue32 != NULL);
+                                 sim_cuStreamWriteValue32_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuStreamWriteValue32(stream, addr, value, flags);
+        status = sim_cuStreamWriteValue32_v2(stream, addr, value, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamWriteValue32);
 
-static CUresult entry_cuStreamWriteValue32_ptsz(CUstream stream, CUdeviceptr_v2 addr,
-                                                cuuint32_t value, unsigned int flags)
+static CUresult entry_cuStreamWriteValue32_ptsz(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                                unsigned int flags)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue32_ptsz,
-                                 sim_cuStreamWriteValue32 != NULL);
+                                 sim_cuStreamWriteValue32_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuStreamWriteValue32(stream, addr, value, flags);
+        status = sim_cuStreamWriteValue32_v2(stream, addr, value, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamWriteValue32_ptsz);
@@ -6906,26 +6968,26 @@ static CUresult entry_cuStreamWriteValue32_v2_ptsz(CUstream stream, CUdeviceptr 
 }
 EXPORT(cuStreamWriteValue32_v2_ptsz);
 
-static CUresult entry_cuStreamWriteValue64(CUstream stream, CUdeviceptr_v2 addr, cuuint64_t value,
+static CUresult entry_cuStreamWriteValue64(CUstream stream, CUdeviceptr addr, cuuint64_t value,
                                            unsigned int flags)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue64,
-                                 sim_cuStreamWriteValue64 != NULL);
+                                 sim_cuStreamWriteValue64_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuStreamWriteValue64(stream, addr, value, flags);
+        status = sim_cuStreamWriteValue64_v2(stream, addr, value, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamWriteValue64);
 
-static CUresult entry_cuStreamWriteValue64_ptsz(CUstream stream, CUdeviceptr_v2 addr,
-                                                cuuint64_t value, unsigned int flags)
+static CUresult entry_cuStreamWriteValue64_ptsz(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                                unsigned int flags)
 {
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue64_ptsz,
-                                 sim_cuStreamWriteValue64 != NULL);
+                                 sim_cuStreamWriteValue64_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuStreamWriteValue64(stream, addr, value, flags);
+        status = sim_cuStreamWriteValue64_v2(stream, addr, value, flags);
     return call_end(&call, status);
 }
 EXPORT(cuStreamWriteValue64_ptsz);
@@ -7342,10 +7404,15 @@ static CUresult entry_cuTexRefSetAddress2D(void)
 }
 EXPORT(cuTexRefSetAddress2D);
 
-static CUresult entry_cuTexRefSetAddress2D_v2(void)
+static CUresult entry_cuTexRefSetAddress2D_v2(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc,
+                                              CUdeviceptr dptr, size_t Pitch)
 {
     struct call call;
-    return call_end(&call, call_begin(&call, SYMBOL_cuTexRefSetAddress2D_v2, false));
+    CUresult status = call_begin(&call, SYMBOL_cuTexRefSetAddress2D_v2,
+                                 sim_cuTexRefSetAddress2D_v3 != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuTexRefSetAddress2D_v3(hTexRef, desc, dptr, Pitch);
+    return call_end(&call, status);
 }
 EXPORT(cuTexRefSetAddress2D_v2);
 

@@ -66,9 +66,9 @@ CUresult sim_cuCoredumpGetAttributeGlobal(CUcoredumpSettings attrib, void *value
 CUresult sim_cuCoredumpSetAttribute(CUcoredumpSettings attrib, void *value, size_t *size);
 CUresult sim_cuCoredumpSetAttributeGlobal(CUcoredumpSettings attrib, void *value, size_t *size);
 CUresult sim_cuCtxAttach(CUcontext *pctx, unsigned int flags);
-CUresult sim_cuCtxCreate_v2(CUcontext *pctx, unsigned int flags, CUdevice_v1 dev);
+CUresult sim_cuCtxCreate_v2(CUcontext *pctx, unsigned int flags, CUdevice dev);
 CUresult sim_cuCtxCreate_v3(CUcontext *pctx, CUexecAffinityParam *paramsArray, int numParams,
-                            unsigned int flags, CUdevice_v1 dev);
+                            unsigned int flags, CUdevice dev);
 CUresult sim_cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *ctxCreateParams, unsigned int flags,
                             CUdevice dev);
 CUresult sim_cuCtxDestroy_v2(CUcontext ctx);
@@ -135,7 +135,6 @@ CUresult sim_cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev);
 CUresult sim_cuDeviceGetProperties(CUdevprop *prop, CUdevice dev);
 CUresult sim_cuDeviceGetTexture1DLinearMaxWidth(size_t *maxWidthInElements, CUarray_format format,
                                                 unsigned int numChannels, CUdevice dev);
-CUresult sim_cuDeviceGetUuid(CUuuid *uuid, CUdevice_v1 dev);
 CUresult sim_cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev);
 CUresult sim_cuDeviceGraphMemTrim(CUdevice device);
 CUresult sim_cuDevicePrimaryCtxGetState(CUdevice dev, unsigned int *flags, int *active);
@@ -153,7 +152,6 @@ CUresult sim_cuDriverGetVersion(int *driverVersion);
 CUresult sim_cuEventCreate(CUevent *phEvent, unsigned int Flags);
 CUresult sim_cuEventDestroy_v2(CUevent hEvent);
 CUresult sim_cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd);
-CUresult sim_cuEventElapsedTime_v2(float *pMilliseconds, CUevent hStart, CUevent hEnd);
 CUresult sim_cuEventQuery(CUevent hEvent);
 CUresult sim_cuEventRecord(CUevent hEvent, CUstream hStream);
 CUresult sim_cuEventRecordWithFlags(CUevent hEvent, CUstream hStream, unsigned int flags);
@@ -180,7 +178,7 @@ CUresult sim_cuFuncSetSharedSize(CUfunction hfunc, unsigned int bytes);
 CUresult sim_cuGetErrorName(CUresult error, const char **pStr);
 CUresult sim_cuGetErrorString(CUresult error, const char **pStr);
 CUresult sim_cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId);
-CUresult sim_cuGetProcAddress(const char *symbol, void **pfn, int driverVersion, cuuint64_t flags);
+CUresult sim_cuGetProcAddress(const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags);
 CUresult sim_cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags,
                                  CUdriverProcAddressQueryResult *symbolStatus);
 CUresult sim_cuGraphAddBatchMemOpNode(CUgraphNode *phGraphNode, CUgraph hGraph,
@@ -300,6 +298,8 @@ CUresult sim_cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNode
 CUresult sim_cuGraphGetRootNodes(CUgraph hGraph, CUgraphNode *rootNodes, size_t *numRootNodes);
 CUresult sim_cuGraphHostNodeGetParams(CUgraphNode hNode, CUDA_HOST_NODE_PARAMS *nodeParams);
 CUresult sim_cuGraphHostNodeSetParams(CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams);
+CUresult sim_cuGraphInstantiate(CUgraphExec *phGraphExec, CUgraph hGraph, CUgraphNode *phErrorNode,
+                                char *logBuffer, size_t bufferSize);
 CUresult sim_cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
                                          unsigned long long flags);
 CUresult sim_cuGraphInstantiateWithParams(CUgraphExec *phGraphExec, CUgraph hGraph,
@@ -445,8 +445,7 @@ CUresult sim_cuLogsUnregisterCallback(CUlogsCallbackHandle callback);
 CUresult sim_cuMemAddressFree(CUdeviceptr ptr, size_t size);
 CUresult sim_cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment, CUdeviceptr addr,
                                  unsigned long long flags);
-CUresult sim_cuMemAdvise(CUdeviceptr_v2 devPtr, size_t count, CUmem_advise advice,
-                         CUdevice_v1 device);
+CUresult sim_cuMemAdvise(CUdeviceptr devPtr, size_t count, CUmem_advise advice, CUdevice_v1 device);
 CUresult sim_cuMemAdvise_v2(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
                             CUmemLocation location);
 CUresult sim_cuMemAlloc_v2(CUdeviceptr *dptr, size_t bytesize);
@@ -515,7 +514,7 @@ CUresult sim_cuMemPoolImportPointer(CUdeviceptr *ptr_out, CUmemoryPool pool,
 CUresult sim_cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *map, size_t count);
 CUresult sim_cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attr, void *value);
 CUresult sim_cuMemPoolTrimTo(CUmemoryPool pool, size_t minBytesToKeep);
-CUresult sim_cuMemPrefetchAsync(CUdeviceptr_v2 devPtr, size_t count, CUdevice_v1 dstDevice,
+CUresult sim_cuMemPrefetchAsync(CUdeviceptr devPtr, size_t count, CUdevice_v1 dstDevice,
                                 CUstream hStream);
 CUresult sim_cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size_t count, CUmemLocation location,
                                    unsigned int flags, CUstream hStream);
@@ -540,8 +539,8 @@ CUresult sim_cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *pCopy, CUstream hStream);
 CUresult sim_cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *pCopy);
 CUresult sim_cuMemcpy3D_v2(const CUDA_MEMCPY3D *pCopy);
 CUresult sim_cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *pCopy, CUstream hStream);
-CUresult sim_cuMemcpy3DBatchAsync(size_t numParams, CUDA_MEMCPY3D_BATCH_OP_v1 *opList,
-                                  size_t *failIdx, unsigned long long flags, CUstream hStream);
+CUresult sim_cuMemcpy3DBatchAsync(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList, size_t *failIdx,
+                                  unsigned long long flags, CUstream hStream);
 CUresult sim_cuMemcpy3DBatchAsync_v2(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
                                      unsigned long long flags, CUstream hStream);
 CUresult sim_cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *pCopy);
@@ -554,9 +553,9 @@ CUresult sim_cuMemcpyAtoD_v2(CUdeviceptr dstDevice, CUarray srcArray, size_t src
 CUresult sim_cuMemcpyAtoH_v2(void *dstHost, CUarray srcArray, size_t srcOffset, size_t ByteCount);
 CUresult sim_cuMemcpyAtoHAsync_v2(void *dstHost, CUarray srcArray, size_t srcOffset,
                                   size_t ByteCount, CUstream hStream);
-CUresult sim_cuMemcpyBatchAsync(CUdeviceptr_v2 *dsts, CUdeviceptr_v2 *srcs, size_t *sizes,
-                                size_t count, CUmemcpyAttributes_v1 *attrs, size_t *attrIdxs,
-                                size_t numAttrs, size_t *failIdx, CUstream hStream);
+CUresult sim_cuMemcpyBatchAsync(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes, size_t count,
+                                CUmemcpyAttributes *attrs, size_t *attrsIdxs, size_t numAttrs,
+                                size_t *failIdx, CUstream hStream);
 CUresult sim_cuMemcpyBatchAsync_v2(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
                                    size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs,
                                    size_t numAttrs, CUstream hStream);
@@ -669,10 +668,9 @@ CUresult sim_cuStreamAddCallback(CUstream hStream, CUstreamCallback callback, vo
                                  unsigned int flags);
 CUresult sim_cuStreamAttachMemAsync(CUstream hStream, CUdeviceptr dptr, size_t length,
                                     unsigned int flags);
-CUresult sim_cuStreamBatchMemOp(CUstream stream, unsigned int count,
-                                CUstreamBatchMemOpParams *paramArray, unsigned int flags);
 CUresult sim_cuStreamBatchMemOp_v2(CUstream stream, unsigned int count,
                                    CUstreamBatchMemOpParams *paramArray, unsigned int flags);
+CUresult sim_cuStreamBeginCapture(CUstream hStream);
 CUresult sim_cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureMode mode);
 CUresult sim_cuStreamBeginCaptureToGraph(CUstream hStream, CUgraph hGraph,
                                          const CUgraphNode *dependencies,
@@ -714,20 +712,12 @@ CUresult sim_cuStreamUpdateCaptureDependencies_v2(CUstream hStream, CUgraphNode 
                                                   const CUgraphEdgeData *dependencyData,
                                                   size_t numDependencies, unsigned int flags);
 CUresult sim_cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags);
-CUresult sim_cuStreamWaitValue32(CUstream stream, CUdeviceptr_v2 addr, cuuint32_t value,
-                                 unsigned int flags);
 CUresult sim_cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
                                     unsigned int flags);
-CUresult sim_cuStreamWaitValue64(CUstream stream, CUdeviceptr_v2 addr, cuuint64_t value,
-                                 unsigned int flags);
 CUresult sim_cuStreamWaitValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
                                     unsigned int flags);
-CUresult sim_cuStreamWriteValue32(CUstream stream, CUdeviceptr_v2 addr, cuuint32_t value,
-                                  unsigned int flags);
 CUresult sim_cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
                                      unsigned int flags);
-CUresult sim_cuStreamWriteValue64(CUstream stream, CUdeviceptr_v2 addr, cuuint64_t value,
-                                  unsigned int flags);
 CUresult sim_cuStreamWriteValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
                                      unsigned int flags);
 CUresult sim_cuSurfObjectCreate(CUsurfObject *pSurfObject, const CUDA_RESOURCE_DESC *pResDesc);

@@ -63,9 +63,12 @@ void for_each_function(struct pass *pass, const json_t *functions, const json_t 
 {
     size_t i;
     json_t *pair, *pairs = functions_of(pass, functions);
-    json_array_foreach (pairs, i, pair)
-        add(pass, json_object_get(pair, "function"),
-            shared_entry ? shared_entry : json_object_get(pair, "entry"));
+    json_array_foreach (pairs, i, pair) {
+        json_t *function = json_object_get(pair, "function");
+        pass->subject = function;
+        add(pass, function, shared_entry ? shared_entry : json_object_get(pair, "entry"));
+    }
+    pass->subject = NULL;
 }
 
 const char *constant_text(struct pass *pass, const json_t *node)

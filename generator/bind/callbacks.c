@@ -5,7 +5,7 @@
 
 static void report_further(struct pass *pass, const json_t *function, const char *path)
 {
-    pass_undecided(pass, function,
+    pass_undecided(pass, function, false,
                    arena_printf(pass->arena,
                                 "also takes a callback in %s; list it under \"unmanaged\" in its "
                                 "entry if it may pass straight through",
@@ -288,6 +288,7 @@ void bind_callbacks(struct pass *pass)
     size_t i;
     json_array_foreach (pairs, i, each) {
         const char *name = get_string(json_object_get(each, "function"), "name");
+        pass->subject = json_object_get(each, "function");
         if (json_object_get(entries, name))
             pass_error(pass, json_object_get(each, "entry"), "%s has another entry already", name);
         json_object_set(entries, name, json_object_get(each, "entry"));
@@ -297,13 +298,15 @@ void bind_callbacks(struct pass *pass)
     json_array_foreach (json_object_get(pass->model, "functions"), i, each) {
         const json_t *entry = json_object_get(entries, get_string(each, "name"));
         const json_t *paths = function_pointers_of(pass, each, barren);
+        pass->subject = each;
         if (entry)
             decide(pass, each, entry, paths);
         else if (json_array_size(paths))
-            pass_undecided(pass, each,
+            pass_undecided(pass, each, false,
                            arena_printf(pass->arena,
                                         "takes a callback in %s; give it a \"lifetime\" in "
                                         "\"functions\" under \"callbacks\", or exclude it",
                                         json_string_value(json_array_get(paths, 0))));
     }
+    pass->subject = NULL;
 }

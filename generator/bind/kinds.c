@@ -193,14 +193,17 @@ static void add_releases(struct pass *pass, json_t *kind, const json_t *entry)
 {
     const json_t *pair = pick_destroy(pass, kind, json_object_get(entry, "release"));
     const json_t *symbol = json_object_get(entry, "release_in_driver");
+    pass->subject = json_object_get(pair, "function");
     json_object_set(kind, "release",
                     !pair    ? json_false()
                     : symbol ? describe_driver_release(pass, kind, symbol, pair)
                              : describe_release(pass, kind, pair, false));
     const json_t *name = json_object_get(entry, "release_on_stream");
     pair = name ? pick_destroy(pass, kind, name) : NULL;
+    pass->subject = json_object_get(pair, "function");
     json_object_set(kind, "release_on_stream",
                     pair ? describe_release(pass, kind, pair, true) : json_false());
+    pass->subject = NULL;
 }
 
 static const char *string_or(const json_t *entry, const char *key, const char *otherwise)

@@ -76,6 +76,8 @@ void bind_names(struct pass *pass)
         name_variables(pass, each);
     json_array_foreach (json_object_get(pass->model, "functions"), i, each) {
         name_variables(pass, each);
+        pass->subject = each;
         name_shims(pass, each);
     }
+    pass->subject = NULL;
 }

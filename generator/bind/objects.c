@@ -144,8 +144,12 @@ static void add_each(struct pass *pass, const json_t *kind, const json_t *pairs,
 {
     size_t i;
     json_t *pair;
-    json_array_foreach (pairs, i, pair)
-        add(pass, kind, json_object_get(pair, "function"), json_object_get(pair, "entry"));
+    json_array_foreach (pairs, i, pair) {
+        json_t *function = json_object_get(pair, "function");
+        pass->subject = function;
+        add(pass, kind, function, json_object_get(pair, "entry"));
+    }
+    pass->subject = NULL;
 }
 
 static bool matches_any(const json_t *patterns, const char *name)
@@ -175,10 +179,9 @@ void bind_undecided(struct pass *pass)
             get_flag(function, "closure") || !matches_any(json_object_get(section, "expect"), name))
             continue;
         append_to(pass->model, "undecided", named_object(name));
-        if (pass->undecided)
-            pass_undecided(pass, function,
-                           "looks like a create or destroy; add it to a kind or to \"ignore\" "
-                           "under \"objects\"");
+        pass_undecided(pass, function, true,
+                       "looks like a create or destroy; add it to a kind or to \"ignore\" "
+                       "under \"objects\"");
     }
 }
 

@@ -35,6 +35,7 @@ static struct probing *read_first(struct reader *reader, struct parse *first, st
     ahead_give_end(reader->arena, second, probe_source(probing));
     reach_library_entities(reader);
     start_functions(reader);
+    appendix_read(reader);
     finish_records(reader);
     return probing;
 }

@@ -14,6 +14,7 @@ struct header_request {
     struct strings defines;       /* NAME or NAME=VALUE */
     struct strings include;       /* patterns of the library's names; none: all it declares */
     struct strings wanted;        /* constants and types to read wherever they are declared */
+    struct strings appendix;      /* typedefs to read after the headers, one line each */
     const char *per_thread_macro; /* or NULL */
     bool survey;                  /* fill in `sources` */
 };
@@ -21,6 +22,7 @@ struct header_request {
 /* The arrays are in the header's order. Functions have no shims yet. */
 struct header {
     json_t *functions, *skipped, *enums, *typedefs, *constants, *records;
+    json_t *appendix;     /* the TYPE of each line of the request's, or null if it has errors */
     struct strings files; /* every file that was read */
     /* The same files, whether the library's or not: {name, bracketed, listed, near, system,
      * exported, defined}. The first two describe its first #include; the last two list the names

@@ -44,6 +44,8 @@ struct parse parse_prepare(const struct reader *reader, bool probing)
     struct text source = {.arena = reader->arena};
     for (size_t i = 0; i < reader->request->headers.count; i++)
         text_printf(&source, "#include <%s>\n", reader->request->headers.items[i]);
+    if (!probing)
+        appendix_write(reader, &source);
     /* An index caches paths without a lock, so each parse has its own. */
     return (struct parse){.index = clang_createIndex(0, 0),
                           .arguments = compiler_arguments(reader, probing),
@@ -115,7 +117,7 @@ bool parse_check(struct reader *reader, const struct parse *parse,
             struct location at = locate(reader, diagnostic);
             if (on_line && at.file && strcmp(at.file, PROBE_FILE) == 0)
                 on_line(context, (unsigned)at.line);
-            else if (++errors <= MOST_ERRORS)
+            else if (!(at.file && strcmp(at.file, APPENDIX_FILE) == 0) && ++errors <= MOST_ERRORS)
                 report(reader, at, take_string(reader, clang_getDiagnosticSpelling(diagnostic)),
                        on_line != NULL);
         }

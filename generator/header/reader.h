@@ -111,6 +111,11 @@ void parse_run(struct parse *parse);
 bool parse_check(struct reader *reader, const struct parse *parse,
                  void (*on_line)(void *context, unsigned line), void *context);
 
+/* appendix.c */
+#define APPENDIX_FILE "cushim-appendix.c"
+void appendix_write(const struct reader *reader, struct text *source);
+void appendix_read(struct reader *reader);
+
 /* cursor.c */
 const char *take_string(struct reader *reader, CXString string);
 const char *cursor_name(struct reader *reader, CXCursor cursor);

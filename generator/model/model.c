@@ -2,6 +2,7 @@
 
 #include "header/header.h"
 #include "header/toolkit.h"
+#include "model/older.h"
 #include "model/steps.h"
 #include "spec/spec.h"
 
@@ -12,8 +13,9 @@ static const struct {
     const char *target;
     void (*decorate)(struct pass *);
 } passes[] = {
-    {NULL, library_decorate}, {NULL, selection_decorate}, {NULL, status_decorate},
-    {NULL, bind_decorate},    {"sim", sim_decorate},      {"python", python_decorate},
+    {NULL, library_decorate}, {NULL, versions_decorate},   {NULL, selection_decorate},
+    {NULL, status_decorate},  {NULL, bind_decorate},       {NULL, succession_decorate},
+    {"sim", sim_decorate},    {"python", python_decorate},
 };
 
 static struct strings strings_of(struct arena *arena, const json_t *spec, const char *key)
@@ -100,39 +102,90 @@ static const char *spec_folder(struct arena *arena, const struct spec *spec)
     return file && strings_contain(&spec->files, file) ? path_folder(arena, file) : NULL;
 }
 
-bool model_build(struct arena *arena, struct diag *diag, const struct spec *spec,
-                 const struct model_options *options, struct model *model)
+static void run_passes(struct pass *pass)
 {
-    struct header_request request = make_request(arena, spec->root, options);
-    struct toolkit toolkit;
-    if (!toolkit_find(arena, diag, &request.headers, &options->folders, spec_folder(arena, spec),
-                      options->notes, &toolkit))
-        return false;
-    request.folders = toolkit.folders;
-    struct header header;
-    if (!header_read(arena, diag, &request, &header) ||
-        !toolkit_check_unmixed(arena, diag, &toolkit, &header.files))
-        return false;
-
-    size_t errors = diag->errors;
-    struct diag unheard = {.arena = arena};
-    struct pass pass = {.arena = arena,
-                        .diag = options->tolerant ? &unheard : diag,
-                        .spec = spec->root,
-                        .model = start_model(arena, spec->root, &request, &header),
-                        .target = options->target ? options->target : "c",
-                        .header_path = toolkit_locate(arena, &toolkit, request.headers.items[0]),
-                        .files = &header.files,
-                        .undecided = options->tolerant ? json_array() : NULL,
-                        .misfits = options->tolerant ? json_array() : NULL,
-                        .source = spec};
-    index_header(&pass, &header);
+    const char *name = NULL;
+    json_t *why = NULL;
+    size_t errors = pass->diag->errors;
     for (size_t i = 0; i < sizeof passes / sizeof *passes; i++) {
         /* A target's pass may count on a model that the others have completed. */
         if (!passes[i].target ||
-            (strcmp(passes[i].target, pass.target) == 0 && pass.diag->errors == errors))
-            passes[i].decorate(&pass);
+            (strcmp(passes[i].target, pass->target) == 0 && pass->diag->errors == errors))
+            passes[i].decorate(pass);
     }
+    json_object_foreach (pass->excused, name, why) {
+        diag_warning(pass->diag, spec_location(pass->source, NULL), "the spec does not fit %s: %s",
+                     name, json_string_value(why));
+        if (!pass->diag->strict)
+            diag_mend(pass->diag, "until it does, its shim passes calls straight through");
+    }
+}
+
+/* What is common to the attempts to build a model. */
+struct build {
+    struct arena *arena;
+    const struct spec *spec;
+    const struct model_options *options;
+    struct header_request request;
+    struct toolkit toolkit;
+    struct older_sources older;
+    json_t *excused;
+};
+
+static bool attempt(struct build *build, struct diag *diag, struct model *model)
+{
+    struct arena *arena = build->arena;
+    bool tolerant = build->options->tolerant;
+    struct header header;
+    if (!header_read(arena, diag, &build->request, &header) ||
+        !toolkit_check_unmixed(arena, diag, &build->toolkit, &header.files) ||
+        !older_read(arena, diag, build->spec, &build->request, &header, &build->older))
+        return false;
+    for (size_t i = 0; i < build->older.files.count; i++)
+        strings_add(arena, &header.files, build->older.files.items[i]);
+
+    struct diag unheard = {.arena = arena};
+    struct pass pass = {.arena = arena,
+                        .diag = tolerant ? &unheard : diag,
+                        .spec = build->spec->root,
+                        .model = start_model(arena, build->spec->root, &build->request, &header),
+                        .target = build->options->target ? build->options->target : "c",
+                        .older = &build->older,
+                        .excused = tolerant ? json_object() : build->excused,
+                        .undecided = tolerant ? json_array() : NULL,
+                        .misfits = tolerant ? json_array() : NULL,
+                        .source = build->spec};
+    index_header(&pass, &header);
+    run_passes(&pass);
     *model = (struct model){pass.model, header.files, pass.undecided, pass.misfits};
-    return diag->errors == errors;
+    return diag->errors == 0;
+}
+
+bool model_build(struct arena *arena, struct diag *diag, const struct spec *spec,
+                 const struct model_options *options, struct model *model)
+{
+    struct build build = {.arena = arena,
+                          .spec = spec,
+                          .options = options,
+                          .request = make_request(arena, spec->root, options),
+                          .excused = json_object()};
+    if (!toolkit_find(arena, diag, &build.request.headers, &options->folders,
+                      spec_folder(arena, spec), options->notes, &build.toolkit))
+        return false;
+    build.request.folders = build.toolkit.folders;
+    size_t errors = diag->errors;
+    older_prepare(arena, diag, spec, &build.toolkit,
+                  options->target && strcmp(options->target, "sim") == 0, &build.request,
+                  &build.older);
+
+    /* The passes change what the header gave, so each attempt reads it anew. */
+    for (;;) {
+        struct diag trial = {.arena = arena, .strict = diag->strict};
+        size_t excused = json_object_size(build.excused);
+        bool built = attempt(&build, &trial, model);
+        if (json_object_size(build.excused) == excused) {
+            diag_append(diag, &trial);
+            return built && diag->errors == errors;
+        }
+    }
 }

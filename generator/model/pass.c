@@ -4,6 +4,23 @@
 #include "spec/spec.h"
 #include "support/match.h"
 
+bool pass_is_bundled(const struct pass *pass, const json_t *node)
+{
+    const char *file = spec_location(pass->source, node).file;
+    return file && !strings_contain(&pass->source->files, file);
+}
+
+static bool has_bundled_headers(const struct pass *pass)
+{
+    return pass_is_bundled(pass, json_object_get(pass->spec, "headers"));
+}
+
+static bool could_not_have_known(const struct pass *pass, const json_t *at)
+{
+    return get_flag(pass->subject, "current") ||
+           (has_bundled_headers(pass) && (!at || pass_is_bundled(pass, at)));
+}
+
 void pass_error(struct pass *pass, const json_t *at, const char *format, ...)
 {
     va_list arguments;
@@ -12,12 +29,32 @@ void pass_error(struct pass *pass, const json_t *at, const char *format, ...)
     va_end(arguments);
     diag_error(pass->diag, spec_location(pass->source, at), "%s", message);
     json_array_append_new(pass->misfits, json_string(message));
+    const char *name = get_string(pass->subject, "name");
+    if (name && could_not_have_known(pass, at) && !json_object_get(pass->excused, name))
+        set_string(pass->excused, name, message);
 }
 
-void pass_undecided(struct pass *pass, const json_t *function, const char *why)
+void pass_unused(struct pass *pass, const json_t *entry, const char *message)
+{
+    if (pass->misfits || !has_bundled_headers(pass) || !pass_is_bundled(pass, entry))
+        pass_error(pass, entry, "%s", message);
+    else
+        diag_warning(pass->diag, spec_location(pass->source, entry), "%s", message);
+}
+
+void pass_undecided(struct pass *pass, const json_t *function, bool is_safe, const char *why)
 {
     const char *name = get_string(function, "name");
-    diag_error(pass->diag, spec_location(pass->source, NULL), "%s %s", name, why);
+    if (get_flag(function, "current") || json_object_get(pass->excused, name))
+        return;
+    struct location at = spec_location(pass->source, NULL);
+    if (is_safe || has_bundled_headers(pass)) {
+        diag_warning(pass->diag, at, "%s %s", name, why);
+        if (!pass->diag->strict)
+            diag_mend(pass->diag, "until then, its shim passes calls straight through");
+    } else {
+        diag_error(pass->diag, at, "%s %s", name, why);
+    }
     if (pass->undecided) {
         json_t *item = named_object(name);
         set_string(item, "reason", why);
@@ -71,8 +108,9 @@ static void report_absent(struct pass *pass, const char *pattern, const json_t *
     if (json_object_get(pass->model, "version"))
         header = arena_printf(pass->arena, "%s (version %" JSON_INTEGER_FORMAT ")", header,
                               get_integer(pass->model, "version"));
-    pass_error(pass, entry, "%s has no function %s\"%s\"", header,
-               glob_is_pattern(pattern) ? "that matches " : "", pattern);
+    pass_unused(pass, entry,
+                arena_printf(pass->arena, "%s has no function %s\"%s\"", header,
+                             glob_is_pattern(pattern) ? "that matches " : "", pattern));
     const char *name = public_name_of(pass, pattern);
     diag_suggest(pass->diag, name ? name : suggest_key(pattern, pass->functions));
     if (!name)
@@ -80,7 +118,16 @@ static void report_absent(struct pass *pass, const char *pattern, const json_t *
                               "\"since\" or \"until\" under \"functions\"");
 }
 
-json_t *pass_match(struct pass *pass, const char *pattern, const json_t *entry)
+static void add_match(const struct pass *pass, json_t *matches, json_t *function)
+{
+    json_array_append(matches, function);
+    size_t i;
+    json_t *name;
+    json_array_foreach (json_object_get(function, "older_names"), i, name)
+        json_array_append(matches, pass_find_function(pass, json_string_value(name)));
+}
+
+json_t *pass_find_matches(const struct pass *pass, const char *pattern, const json_t *entry)
 {
     json_t *matches = json_array();
     if (!pass_applies(pass, entry))
@@ -89,13 +136,23 @@ json_t *pass_match(struct pass *pass, const char *pattern, const json_t *entry)
         const char *name = NULL;
         json_t *function = NULL;
         json_object_foreach (pass->functions, name, function)
-            if (glob_match(pattern, name))
-                json_array_append(matches, function);
+            if (glob_match(pattern, name) && !get_flag(function, "current"))
+                add_match(pass, matches, function);
     } else if (pass_find_function(pass, pattern)) {
-        json_array_append(matches, pass_find_function(pass, pattern));
+        add_match(pass, matches, pass_find_function(pass, pattern));
     }
-    if (json_array_size(matches) == 0 && !may_be_absent(pass, pattern, entry))
+    return matches;
+}
+
+json_t *pass_match(struct pass *pass, const char *pattern, const json_t *entry)
+{
+    json_t *matches = pass_find_matches(pass, pattern, entry);
+    if (json_array_size(matches) == 0 && pass_applies(pass, entry) &&
+        !may_be_absent(pass, pattern, entry))
         report_absent(pass, pattern, entry);
+    for (size_t i = json_array_size(matches); i-- > 0;)
+        if (json_object_get(pass->excused, get_string(json_array_get(matches, i), "name")))
+            json_array_remove(matches, i);
     return matches;
 }
 

@@ -12,6 +12,7 @@
 #include "support/file.h"
 #include "support/value.h"
 
+struct older_sources;
 struct spec;
 
 struct pass {
@@ -20,8 +21,13 @@ struct pass {
     json_t *spec; /* checked against its schema, with "extends" merged in */
     json_t *model;
     const char *target;
-    const char *header_path; /* of the spec's first header */
-    struct strings *files;   /* those read, for the depfile; a pass that reads another adds it */
+    const struct older_sources *older;
+
+    /* The function that an entry is being applied to, or NULL. If the entry does not fit it, and
+     * the user could not have known, the error goes into `excused` under the function's name. The
+     * passes then start afresh, and no entry selects that function. */
+    const json_t *subject;
+    json_t *excused;
 
     /* If these are arrays, they get what is reported, for `cushim diff` to list:
      * pass_undecided adds {name, reason} to the first, and pass_error a string to the second. */
@@ -38,16 +44,22 @@ void python_decorate(struct pass *pass);
 
 /* Follow with diag_mend(pass->diag, ...) to say what to do. */
 void pass_error(struct pass *pass, const json_t *at, const char *format, ...) PRINTF_LIKE(3, 4);
-/* The spec must say something about this function and does not: an error, or an item in the list
- * of `cushim diff`. `why` follows the function's name: "takes a callback; add it to ...". */
-void pass_undecided(struct pass *pass, const json_t *function, const char *why);
+/* The spec must say something about this function and does not. `why` follows the function's name:
+ * "takes a callback; add it to ...". It is a warning if a plain shim is safe, or if the headers are
+ * those of a bundled spec, which they may be newer than. `cushim diff` lists it. */
+void pass_undecided(struct pass *pass, const json_t *function, bool is_safe, const char *why);
+/* For an entry that selects nothing: an error in the user's file, a warning in a bundled one. */
+void pass_unused(struct pass *pass, const json_t *entry, const char *message);
+bool pass_is_bundled(const struct pass *pass, const json_t *node);
 
 /* Whether the header's version is within the entry's "since" and "until", if it has any. */
 bool pass_applies(const struct pass *pass, const json_t *entry);
-/* An array of the functions that an entry's name or pattern selects, in the header's order. It is
- * empty if the entry does not apply. Matching nothing is an error unless the entry or "functions"
- * makes the name optional or bounds it, or the header has the function and it is skipped. */
+/* An array of the functions that an entry's name or pattern selects, in the header's order,
+ * each followed by its older ABI versions. It is empty if the entry does not apply. Matching
+ * nothing is an error unless the entry or "functions" makes the name optional or bounds it, or the
+ * header has the function and it is skipped. */
 json_t *pass_match(struct pass *pass, const char *pattern, const json_t *entry);
+json_t *pass_find_matches(const struct pass *pass, const char *pattern, const json_t *entry);
 /* The same for one name: its function, or NULL. */
 json_t *pass_function(struct pass *pass, const char *name, const json_t *entry);
 json_t *pass_find_function(const struct pass *pass, const char *name);
@@ -74,6 +86,9 @@ json_t *pass_typedef(struct pass *pass, const char *name, const json_t *at);
 json_t *pass_find_typedef(const struct pass *pass, const char *name);
 
 json_t *pass_find_enum(const struct pass *pass, const char *name);
+
+/* Whether two functions take and return the same types, whatever typedefs they are written with. */
+bool same_signature(const json_t *a, const json_t *b);
 
 /* C text that declares `name` with a TYPE, such as "void (*name)(int)". */
 const char *pass_declare(struct pass *pass, const json_t *type, const char *name);

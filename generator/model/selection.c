@@ -27,8 +27,10 @@ static json_t *collect_reasons(struct pass *pass)
 
     json_object_foreach (json_object_get(pass->spec, "functions"), key, value) {
         check_bounds(pass, value);
-        const json_t *matches = pass_match(pass, key, value);
-        for (size_t i = 0; get_flag(value, "skip") && i < json_array_size(matches); i++)
+        pass_match(pass, key, value);
+        const json_t *matches =
+            get_flag(value, "skip") ? pass_find_matches(pass, key, value) : NULL;
+        for (size_t i = 0; i < json_array_size(matches); i++)
             set_string(reasons, get_string(json_array_get(matches, i), "name"),
                        get_string(value, "skip"));
     }
@@ -37,9 +39,10 @@ static json_t *collect_reasons(struct pass *pass)
 
 static void name_shim(struct pass *pass, json_t *object)
 {
+    const char *stem = get_string(object, "shim_stem");
     set_string(object, "shim",
                arena_printf(pass->arena, "%s%s", get_string(pass->model, "prefix"),
-                            get_string(object, "symbol")));
+                            stem ? stem : get_string(object, "symbol")));
 }
 
 static void name_shims(struct pass *pass, json_t *function)
@@ -50,8 +53,7 @@ static void name_shims(struct pass *pass, json_t *function)
         name_shim(pass, json_array_get(variants, i));
 }
 
-/* Templates put a reason in a comment, which it must neither end nor continue. */
-static const char *fit_for_comment(struct arena *arena, const char *reason)
+const char *selection_fit_for_comment(struct arena *arena, const char *reason)
 {
     struct text text = {.arena = arena};
     for (const char *at = reason; *at; at++) {
@@ -65,7 +67,7 @@ static const char *fit_for_comment(struct arena *arena, const char *reason)
 static void skip(struct pass *pass, const char *name, const char *reason)
 {
     json_t *skipped = named_object(name);
-    set_string(skipped, "reason", fit_for_comment(pass->arena, reason));
+    set_string(skipped, "reason", selection_fit_for_comment(pass->arena, reason));
     append_to(pass->model, "skipped", skipped);
     json_object_set(pass->skipped, name, skipped);
     json_object_del(pass->functions, name);
@@ -79,8 +81,11 @@ void selection_decorate(struct pass *pass)
     for (size_t i = 0; i < json_array_size(declared); i++) {
         json_t *function = json_array_get(declared, i);
         const char *name = get_string(function, "name");
-        if (get_string(reasons, name)) {
-            skip(pass, name, get_string(reasons, name));
+        const char *reason = get_string(reasons, name);
+        if (!reason && get_flag(function, "current"))
+            reason = get_string(reasons, get_string(function, "current"));
+        if (reason) {
+            skip(pass, name, reason);
         } else {
             name_shims(pass, function);
             json_array_append(kept, function);

@@ -99,7 +99,13 @@ static void add_members(struct python *python, json_t *bound, const json_t *func
 static void add_function(struct python *python, const json_t *function, bool never_blocks)
 {
     const char *name = get_string(function, "name"), *why_not = NULL;
+    if (json_object_get(python->pass->excused, name)) {
+        python_add_unbound(python, name, "the spec does not fit it");
+        return;
+    }
+    python->pass->subject = function;
     json_t *rows = python_parameters(python, function, &why_not);
+    python->pass->subject = NULL;
     if (json_array_size(rows) > PYTHON_MAX_PARAMETERS)
         why_not = "it has too many parameters";
     if (why_not || (why_not = add_result(python, function, rows))) {

@@ -60,8 +60,9 @@ void python_report_unused_rules(struct python *python)
         if (get_flag(python->used_rules, key) || get_flag(rule, "optional") ||
             !pass_applies(python->pass, rule) || is_about_a_skipped_function(python, key))
             continue;
-        pass_error(python->pass, rule, "no pointer parameter or field takes its rule from \"%s\"",
-                   key);
+        pass_unused(python->pass, rule,
+                    arena_printf(python->pass->arena,
+                                 "no pointer parameter or field takes its rule from \"%s\"", key));
         diag_suggest(python->pass->diag, suggest_key(key, python->places));
     }
 }

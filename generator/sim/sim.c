@@ -3,8 +3,8 @@
  *               behaviour, declares}], by family, then version, then stream variant
  *   statuses: [{name}], and status_count
  * `behaviour` is the symbol whose hand-written function serves this one, and is missing where the
- * signature is unknown. `declares` is set on that symbol itself. */
-#include "sim/releases.h"
+ * symbol has no shim. `declares` is set on that symbol itself. */
+#include "model/older.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,69 +16,68 @@ static int compare(const void *left, const void *right)
     json_int_t age = get_integer(a, "since") - get_integer(b, "since");
     if (order == 0)
         order = (age > 0) - (age < 0);
-    return order ? order : strcmp(get_string(a, "suffix"), get_string(b, "suffix"));
+    return order ? order : strcmp(get_string(a, "symbol"), get_string(b, "symbol"));
 }
 
-static json_t *sorted(struct arena *arena, const json_t *releases)
+static json_t *sorted(struct arena *arena, json_t *by_symbol)
 {
-    size_t count = json_array_size(releases);
-    json_t **items = arena_alloc(arena, (count + 1) * sizeof *items);
-    for (size_t i = 0; i < count; i++)
-        items[i] = json_array_get(releases, i);
+    size_t count = 0;
+    json_t **items = arena_alloc(arena, (json_object_size(by_symbol) + 1) * sizeof *items), *item;
+    const char *symbol = NULL;
+    json_object_foreach (by_symbol, symbol, item)
+        items[count++] = item;
     qsort(items, count, sizeof *items, compare);
     json_t *result = json_array();
     for (size_t i = 0; i < count; i++)
-        if (i == 0 || compare(&items[i - 1], &items[i]) != 0)
-            json_array_append(result, items[i]);
+        json_array_append(result, items[i]);
     return result;
 }
 
-/* A family's first signature is exported under its bare name, and the next ones as _v2, _v3 and
- * so on. A stream variant adds its suffix to the symbol that was current when it came. */
-static json_t *name_symbols(struct arena *arena, const json_t *releases)
+static json_t *add_symbol(json_t *by_symbol, const char *symbol, const char *family,
+                          json_int_t since, bool per_thread)
 {
-    json_t *by_symbol = json_object(), *release;
-    const char *previous = "";
-    int generation = 0;
-    size_t index;
-    json_array_foreach (releases, index, release) {
-        const char *family = get_string(release, "family");
-        bool per_thread = get_flag(release, "suffix");
-        generation = (strcmp(family, previous) == 0 ? generation : 0) + !per_thread;
-        previous = family;
-        const char *base =
-            generation > 1 ? arena_printf(arena, "%s_v%d", family, generation) : family;
-        const char *symbol = arena_printf(arena, "%s%s", base, get_string(release, "suffix"));
-        set_string(release, "symbol", symbol);
-        set_string(release, "public_name", family);
-        set_flag(release, "per_thread", per_thread);
-        if (get_flag(release, "declarations"))
-            set_string(release, "behaviour", base);
-        else
-            set_string(release, "declarations", "void");
-        json_object_set(by_symbol, symbol, release);
-    }
-    return by_symbol;
+    json_t *entry =
+        json_pack("{ss ss ss sI sb ss}", "symbol", symbol, "family", family, "public_name", family,
+                  "since", since, "per_thread", per_thread, "declarations", "void");
+    json_object_set(by_symbol, symbol, entry);
+    return entry;
 }
 
-/* The main header has the last word on what it declares. */
-static void add_declared(json_t *releases, const json_t *by_symbol, const json_t *function)
+/* Versions that take the same arguments share a behaviour. Its name must not depend on the header:
+ * it is that of the latest of them that every supported release has, or else of the first. */
+static const json_t *behaviour_of(const struct pass *pass, const json_t *function,
+                                  const json_t *by_name, const json_t *successors)
 {
+    json_int_t oldest = get_integer(pass->model, "oldest_release");
+    while (get_integer(function, "since") > oldest && get_flag(function, "replaces")) {
+        const json_t *older = json_object_get(by_name, get_string(function, "replaces"));
+        if (!older || !same_signature(function, older))
+            break;
+        function = older;
+    }
+    for (;;) {
+        const json_t *newer = json_object_get(successors, get_string(function, "name"));
+        if (!newer || get_integer(newer, "since") > oldest || !same_signature(function, newer))
+            return function;
+        function = newer;
+    }
+}
+
+static void add_function(json_t *by_symbol, const json_t *function, const json_t *behaviour)
+{
+    const char *name = get_string(function, get_flag(function, "current") ? "family" : "name");
     size_t index;
     json_t *variant;
     json_array_foreach (json_object_get(function, "variants"), index, variant) {
         const char *symbol = get_string(variant, "symbol");
-        json_t *release = json_object_get(by_symbol, symbol);
-        if (!release) {
-            release = json_pack("{ss ss si ss sb}", "symbol", symbol, "family",
-                                get_string(function, "name"), "since", 0, "suffix", symbol,
-                                "per_thread", get_flag(variant, "per_thread"));
-            json_array_append(releases, release);
-        }
-        set_string(release, "public_name", get_string(function, "name"));
-        set_string(release, "behaviour", get_string(function, "symbol"));
-        set_string(release, "declarations", get_string(function, "declarations"));
-        set_string(release, "arguments", get_string(function, "arguments"));
+        json_t *entry = json_object_get(by_symbol, symbol);
+        if (!entry)
+            entry = add_symbol(by_symbol, symbol, name, 0, get_flag(variant, "per_thread"));
+        set_string(entry, "public_name", name);
+        set_string(entry, "behaviour", get_string(behaviour, "symbol"));
+        set_flag(entry, "declares", member_is(behaviour, "symbol", symbol));
+        set_string(entry, "declarations", get_string(function, "declarations"));
+        set_string(entry, "arguments", get_string(function, "arguments"));
     }
 }
 
@@ -100,15 +99,18 @@ static void add_statuses(struct pass *pass)
 void sim_decorate(struct pass *pass)
 {
     add_statuses(pass);
-    json_t *releases = releases_read(pass);
-    if (!releases)
-        return;
-    releases = sorted(pass->arena, releases);
-    json_t *by_symbol = name_symbols(pass->arena, releases), *item;
+    json_t *by_symbol = json_object(), *successors = json_object(), *function;
+    const struct releases *releases = &pass->older->releases;
+    for (const struct release *at = releases->at; at < releases->at + releases->count; at++)
+        add_symbol(by_symbol, at->symbol, at->family, at->since, *at->suffix);
+
+    const json_t *functions = json_object_get(pass->model, "all_functions");
+    const json_t *by_name = index_by_name(functions);
     size_t index;
-    json_array_foreach (json_object_get(pass->model, "functions"), index, item)
-        add_declared(releases, by_symbol, item);
-    json_array_foreach (releases, index, item)
-        set_flag(item, "declares", get_flag(item, "behaviour") && !get_flag(item, "per_thread"));
-    json_object_set(pass->model, "symbols", sorted(pass->arena, releases));
+    json_array_foreach (functions, index, function)
+        if (get_flag(function, "replaces"))
+            json_object_set(successors, get_string(function, "replaces"), function);
+    json_array_foreach (functions, index, function)
+        add_function(by_symbol, function, behaviour_of(pass, function, by_name, successors));
+    json_object_set(pass->model, "symbols", sorted(pass->arena, by_symbol));
 }

@@ -62,6 +62,13 @@ void diag_suggest(struct diag *diag, const char *name)
         diag_mend(diag, "did you mean \"%s\"?", name);
 }
 
+void diag_append(struct diag *diag, const struct diag *other)
+{
+    diag->text.arena = diag->arena;
+    text_add(&diag->text, diag_string(other));
+    diag->errors += other->errors;
+}
+
 const char *diag_string(const struct diag *diag)
 {
     return text_string(&diag->text);

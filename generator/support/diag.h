@@ -31,6 +31,9 @@ void diag_mend(struct diag *diag, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Adds "did you mean ...?" to the latest error, unless `name` is NULL. */
 void diag_suggest(struct diag *diag, const char *name);
 
+/* Adds all that `other` holds. */
+void diag_append(struct diag *diag, const struct diag *other);
+
 /* All that was reported since the last flush. */
 const char *diag_string(const struct diag *diag);
 /* Prints that and forgets it; the count of errors stays. */

@@ -30,6 +30,21 @@ typedef struct {
     bool keeps_books; /* the shim tracks objects, captures or closures */
 } cushim_function;
 
+/* Where a function stands among its ABI versions. All zero if there is nothing to say. */
+typedef struct {
+    int32_t since;  /* the library's first release that has it, or 0 */
+    uint16_t older; /* the index of the version before it */
+    bool has_older;
+    bool falls_back; /* that one takes the same arguments to the same effect */
+} cushim_succession;
+
+typedef struct {
+    const char *prefix;                 /* of the shims' names */
+    const cushim_succession *functions; /* one for each function */
+    int32_t oldest;                     /* the first release that is supported, or 0 */
+    uint64_t reserved[2];
+} cushim_versions;
+
 /* The library's own codes. One that it lacks equals `ok`. */
 typedef struct {
     int64_t ok, no_library, no_function, invalid, out_of_memory;
@@ -57,7 +72,8 @@ typedef struct {
 
     _Atomic(struct cushim_outcome *) outcome; /* runtime */
     atomic_bool guards_exit;                  /* runtime */
-    uint64_t reserved[8];
+    const cushim_versions *versions;          /* may be NULL */
+    uint64_t reserved[7];
 } cushim_library;
 
 CUSHIM_API cushim_status cushim_library_load(cushim_library *library, const char *path);

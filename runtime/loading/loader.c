@@ -7,6 +7,7 @@
 #include "loader.h"
 
 #include "../base/thread.h"
+#include "missing.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -211,7 +212,7 @@ static cushim_fn address_of(cushim_library *library, void *handle, size_t functi
     return address;
 }
 
-cushim_fn cushim_library_resolve(cushim_library *library, size_t function)
+static cushim_fn resolve_function(cushim_library *library, size_t function, bool may_fall_back)
 {
     const cushim_function *entry = &library->functions[function];
     const struct cushim_outcome *outcome = first_outcome(library);
@@ -220,24 +221,32 @@ cushim_fn cushim_library_resolve(cushim_library *library, size_t function)
         return NULL;
     }
     cushim_fn address = address_of(library, outcome->handle, function);
+    const cushim_succession *all = library->versions ? library->versions->functions : NULL;
+    for (size_t at = function; !address && may_fall_back && all && all[at].falls_back;) {
+        at = all[at].older;
+        address = address_of(library, outcome->handle, at);
+    }
     if (!address)
-        csm_fail(library->codes.no_function,
-                 "%s: %s does not export %s; it may be older than the header", entry->name,
-                 outcome->text, entry->symbol);
+        csm_explain_missing(library, function, outcome->handle, outcome->text);
     return address;
+}
+
+cushim_fn cushim_library_resolve(cushim_library *library, size_t function)
+{
+    return resolve_function(library, function, true);
 }
 
 int cushim_library_has(cushim_library *library, const char *symbol_or_name)
 {
     if (!symbol_or_name)
         return 0;
-    /* A public name comes first: its bare symbol may be an older function that no shim calls. */
+    /* A public name comes first: as a symbol, it may be that of an older version. */
     for (size_t i = 0; i < library->function_count; i++)
         if (strcmp(library->functions[i].name, symbol_or_name) == 0)
             return cushim_library_resolve(library, i) != NULL;
     for (size_t i = 0; i < library->function_count; i++)
         if (strcmp(library->functions[i].symbol, symbol_or_name) == 0)
-            return cushim_library_resolve(library, i) != NULL;
+            return resolve_function(library, i, false) != NULL;
     csm_explain(CUSHIM_OK, "%s has no shim in this build of %s", symbol_or_name, library->name);
     return 0;
 }

@@ -87,11 +87,6 @@ CUresult sim_cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device)
     return CUDA_SUCCESS;
 }
 
-CUresult sim_cuDeviceGetUuid(CUuuid *uuid, CUdevice device)
-{
-    return sim_cuDeviceGetUuid_v2(uuid, device);
-}
-
 CUresult sim_cuDeviceTotalMem_v2(size_t *bytes, CUdevice device)
 {
     REQUIRE(bytes);

@@ -190,7 +190,7 @@ static CUresult read_time(CUevent handle, double *milliseconds)
     return sim_cuEventQuery(handle);
 }
 
-CUresult sim_cuEventElapsedTime_v2(float *milliseconds, CUevent start, CUevent end)
+CUresult sim_cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end)
 {
     double from, to;
     REQUIRE(milliseconds);
@@ -198,9 +198,4 @@ CUresult sim_cuEventElapsedTime_v2(float *milliseconds, CUevent start, CUevent e
     TRY(read_time(end, &to));
     *milliseconds = (float)(to - from);
     return CUDA_SUCCESS;
-}
-
-CUresult sim_cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end)
-{
-    return sim_cuEventElapsedTime_v2(milliseconds, start, end);
 }

@@ -21,7 +21,7 @@ TEST(output_is_the_same_from_anywhere)
     run(0, "cushim generate cuda -I \"$CUDA_INCLUDE\" -o first");
     write_file("second toolkit/include/cuda.h", "#error the wrong toolkit\n");
     write_file("second toolkit/include/stdint.h", "#error the wrong toolkit\n");
-    run(0, "mkdir -p 'café dir/deep' && cp \"$CUDA_INCLUDE/cuda.h\" 'café dir'");
+    run(0, "mkdir -p 'café dir/deep' && cp \"$CUDA_INCLUDE\"/cuda*.h 'café dir'");
     run(0, "other=\"$PWD/second toolkit\" && cd 'café dir/deep' && umask 077 &&"
            " CUDA_PATH=$other CUDA_HOME=$other CPATH=$other/include C_INCLUDE_PATH=$other/include"
            " LC_ALL=C.UTF-8 TZ=Asia/Tokyo USER=other HOME=/nonexistent"

@@ -6,41 +6,41 @@
 /* The library's own symbols, so that unchanged source can link this in its place. They are hidden,
  * so that no other library in the process binds to them. Each has another name in C, since the
  * header may have declared its own visible. */
-#define DROP_IN(symbol) \
-    __attribute__((visibility("hidden"))) __typeof__(cushim_##symbol) forward_##symbol __asm__(#symbol)
+#define DROP_IN(symbol, shim) \
+    __attribute__((visibility("hidden"))) __typeof__(shim) forward_##symbol __asm__(#symbol)
 
-DROP_IN(demo_create_7);
+DROP_IN(demo_create_7, cushim_demo_create_7);
 demo_status forward_demo_create_7(demo_thing_t *thing, int ref)
 {
     return cushim_demo_create_7(thing, ref);
 }
 
-DROP_IN(demo_destroy);
+DROP_IN(demo_destroy, cushim_demo_destroy);
 demo_status forward_demo_destroy(demo_thing_t *thing, unsigned int flags)
 {
     return cushim_demo_destroy(thing, flags);
 }
 
-DROP_IN(demo_use);
+DROP_IN(demo_use, cushim_demo_use);
 demo_status forward_demo_use(demo_thing_t thing)
 {
     return cushim_demo_use(thing);
 }
 
-DROP_IN(demo_listen);
+DROP_IN(demo_listen, cushim_demo_listen);
 demo_status forward_demo_listen(int channel, demo_callback callback, void *data,
                                 demo_ticket_t *ticket)
 {
     return cushim_demo_listen(channel, callback, data, ticket);
 }
 
-DROP_IN(demo_stop);
+DROP_IN(demo_stop, cushim_demo_stop);
 demo_status forward_demo_stop(int channel, demo_ticket_t ticket)
 {
     return cushim_demo_stop(channel, ticket);
 }
 
-DROP_IN(demo_name);
+DROP_IN(demo_name, cushim_demo_name);
 const char *forward_demo_name(demo_status status)
 {
     return cushim_demo_name(status);
