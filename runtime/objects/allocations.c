@@ -26,15 +26,18 @@ static bool look_in_cell(const char *space, uint64_t cell, unsigned level, uint6
     if (level == 0)
         return csm_registry_look_in_cell(space, cell, address, view);
 
-    cushim_ref refs[RANGE_CANDIDATES];
-    size_t count = csm_ranges_in_cell(space, cell, level, address, refs);
-    for (size_t i = 0; i < count; i++)
-        if (view_if_listed(refs[i], view))
-            return true;
-    return false;
+    /* When the first count of a range leaves, another takes its place in the index. */
+    for (cushim_ref tried = 0, refs[RANGE_CANDIDATES];; tried = refs[0]) {
+        size_t count = csm_ranges_in_cell(space, cell, level, address, refs);
+        for (size_t i = 0; i < count; i++)
+            if (view_if_listed(refs[i], view))
+                return true;
+        if (!count || refs[0] == tried)
+            return false;
+    }
 }
 
-bool csm_find_holder(const char *space, uint64_t address, struct view *view)
+static bool find_range(const char *space, uint64_t address, struct view *view)
 {
     uint32_t levels = csm_range_levels() | 1;
     for (uint64_t back = 0; back <= LEVEL_SPAN; back++)
@@ -43,6 +46,15 @@ bool csm_find_holder(const char *space, uint64_t address, struct view *view)
                 look_in_cell(space, csm_cell_of(address, level) - back, level, address, view))
                 return true;
     return false;
+}
+
+bool csm_find_holder(const char *space, uint64_t address, struct view *view)
+{
+    if (!find_range(space, address, view))
+        return false;
+    if (view->kind->counted && view->ownership != OWNED)
+        csm_registry_look_up(view->kind, view->value, view); /* which prefers an owned count */
+    return true;
 }
 
 cushim_status cushim_find_allocation(uint64_t address, cushim_allocation *allocation)

@@ -135,11 +135,16 @@ cushim_status csm_consume(cushim_ref ref, struct cushim_record **due)
     return live ? CUSHIM_OK : CUSHIM_GONE;
 }
 
+static bool owns_closure(const struct cushim_record *record)
+{
+    return can_own_closure(record) && record->closure;
+}
+
 /* Once nobody owns it. A closure that its object owns must go on until that is destroyed. */
 static bool is_worth_keeping(const struct cushim_record *record)
 {
-    return !record->inert && (record->kind->always_recorded || csm_checking() ||
-                              (can_own_closure(record) && record->closure));
+    return !record->inert &&
+           (record->kind->always_recorded || csm_checking() || owns_closure(record));
 }
 
 cushim_status csm_disown(cushim_ref ref)
@@ -152,7 +157,7 @@ cushim_status csm_disown(cushim_ref ref)
         return csm_explain_gone(ref);
     }
 
-    if (!is_worth_keeping(record)) {
+    if (!is_worth_keeping(record) || (!owns_closure(record) && csm_record_merge_count(record))) {
         csm_record_unlist(record);
         record->ownership = RELEASED;
         csm_record_unlock(record);
@@ -161,7 +166,7 @@ cushim_status csm_disown(cushim_ref ref)
         return CUSHIM_OK;
     }
     struct kept kept = kept_by(record);
-    record->ownership = UNOWNED;
+    csm_record_set_unowned(record);
     if (!record->sibling.place)
         record->context = NULL;
     csm_record_unlock(record);

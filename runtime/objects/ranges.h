@@ -44,7 +44,7 @@ static inline uint64_t csm_cell_of(uint64_t address, unsigned level)
 uint32_t csm_range_levels(void);
 
 /* The ranges that start in this cell and hold the address. The newest may be on its way in or out,
- * in front of a live one: a second count, say. Returns how many there are. */
+ * in front of a live one. Returns how many there are. */
 enum { RANGE_CANDIDATES = 4 };
 size_t csm_ranges_in_cell(const char *space, uint64_t cell, unsigned level, uint64_t address,
                           cushim_ref refs[RANGE_CANDIDATES]);

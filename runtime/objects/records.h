@@ -30,9 +30,14 @@ struct cushim_record {
         uint64_t context_id; /* while detached: its context may be freed meanwhile */
     };
 
-    struct link by_range; /* guarded by the range index */
-    struct task task;     /* its releaser's, while `due` */
-    cushim_ref parent;    /* held, unless UNOWNED */
+    union {
+        struct link by_range; /* guarded by the range index */
+        struct {
+            uint32_t number, total;
+        } follower; /* if it `follows` */
+    };
+    struct task task;  /* its releaser's, while `due` */
+    cushim_ref parent; /* held, unless UNOWNED */
     union {
         cushim_ref stream;       /* that pool memory was allocated on; immutable */
         uint64_t context_handle; /* of a primary context; immutable */
@@ -46,6 +51,7 @@ struct cushim_record {
     bool inert; /* immutable: a null or borrowed result, with a ref and nothing to destroy */
     unsigned ownership : 2;
     bool listed : 1, taken : 1, due : 1;
+    bool follows : 1;     /* while listed: another count of its key is the first; see counts.c */
     bool had_context : 1; /* while detached: `context_id` is valid */
 };
 

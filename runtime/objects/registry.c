@@ -1,14 +1,14 @@
 /* Invariants, each kept under the lock of the shard concerned:
  * - A listed record is in its shard's table, in its totals and, if its context lives, in that
  *   context's list for this shard.
- * - Only counts of one counted kind share a key.
- * - A large range enters the range index before it is listed, and leaves it after it is unlisted
- *   but before it is restored or retired. */
+ * - Only counts of counted kinds share a key. counts.c files those, in the range index too.
+ * - Any other large range enters the range index before it is listed, and leaves it after it is
+ * unlisted but before it is restored or retired. */
 #include "registry.h"
 
 #include "../base/process.h"
 #include "../closures/closures.h"
-#include "ranges.h"
+#include "counts.h"
 
 struct shard {
     _Alignas(CSM_CACHE_LINE) csm_spinlock lock; /* guards the rest */
@@ -27,18 +27,6 @@ void csm_registry_start(void)
         csm_table_init(&shard->table, &shard->only_bucket);
     }
     csm_ranges_start();
-}
-
-static uint64_t hash_of_key(const cushim_kind *kind, uint64_t value)
-{
-    return csm_hash(csm_is_ranged(kind) ? value >> CELL_BITS : value);
-}
-
-static uint64_t hash_of_link(const struct link *link)
-{
-    const struct cushim_record *record = csm_record_of(link);
-    /* Inert records are never looked for, and all null results would share one chain. */
-    return record->inert ? csm_hash((uintptr_t)record) : hash_of_key(record->kind, record->value);
 }
 
 static struct shard *shard_of(uint64_t hash)
@@ -65,37 +53,17 @@ static void set_shard(struct cushim_record *record, const struct shard *shard)
     atomic_store_explicit(&record->shard, shard ? shard - shards + 1 : 0, memory_order_relaxed);
 }
 
-struct key {
-    const cushim_kind *kind;
-    uint64_t value, context_id;
-};
-
-static struct cushim_record *next_match(struct link *link, const struct key *key)
+static bool is_count(const struct cushim_record *record)
 {
-    for (; link; link = link->next) {
-        struct cushim_record *record = csm_record_of(link);
-        if (record->value == key->value && !record->inert &&
-            csm_same_text(record->kind->space, key->kind->space) &&
-            (!key->kind->per_context ||
-             (record->context ? record->context->id : 0) == key->context_id))
-            return record;
-    }
-    return NULL;
+    return record->kind->counted && !record->inert;
 }
 
-static struct cushim_record *first_match(struct shard *shard, uint64_t hash, const struct key *key)
-{
-    return next_match(*csm_table_chain(&shard->table, hash), key);
-}
-
-/* The first with this ownership, or else the first of any. */
+/* One with this ownership, or else any. */
 static struct cushim_record *best_match(struct shard *shard, uint64_t hash, const struct key *key,
                                         enum ownership wanted)
 {
-    struct cushim_record *first = first_match(shard, hash, key), *record = first;
-    while (record && record->kind->counted && record->ownership != wanted)
-        record = next_match(record->by_value.next, key);
-    return record ? record : first;
+    struct cushim_record *first = csm_first_with_key(&shard->table, hash, key);
+    return first && first->kind->counted ? csm_counts_pick(&shard->table, first, wanted) : first;
 }
 
 static void tally(struct shard *shard, const struct cushim_record *record, int sign)
@@ -110,7 +78,10 @@ static void tally(struct shard *shard, const struct cushim_record *record, int s
 
 static void unlist(struct shard *shard, uint64_t hash, struct cushim_record *record)
 {
-    csm_table_remove(&shard->table, &record->by_value, hash, hash_of_link);
+    if (is_count(record))
+        csm_counts_remove(&shard->table, record);
+    else
+        csm_table_remove(&shard->table, &record->by_value, hash, csm_hash_listed);
     tally(shard, record, -1);
     csm_list_remove(&record->sibling);
     record->listed = false;
@@ -126,13 +97,34 @@ static void unlist(struct shard *shard, uint64_t hash, struct cushim_record *rec
 
 void csm_record_unlist(struct cushim_record *record)
 {
-    uint64_t hash = hash_of_link(&record->by_value);
+    uint64_t hash = csm_hash_first(record);
     unlist(shard_of(hash), hash, record);
 }
 
 void csm_record_left(struct cushim_record *record)
 {
-    csm_ranges_remove(record);
+    if (!is_count(record))
+        csm_ranges_remove(record);
+}
+
+bool csm_record_merge_count(struct cushim_record *record)
+{
+    const struct key key = csm_key_of(record);
+    uint64_t hash = csm_hash_key(&key);
+    return is_count(record) &&
+           csm_counts_merge(csm_first_with_key(&shard_of(hash)->table, hash, &key), record);
+}
+
+void csm_record_set_unowned(struct cushim_record *record)
+{
+    record->ownership = UNOWNED;
+    if (!is_count(record))
+        return;
+    struct table *table = &shard_of(csm_hash_first(record))->table;
+    if (record->follows) {
+        csm_counts_remove(table, record);
+        csm_counts_add(table, record);
+    }
 }
 
 static bool are_counts_of_one(const struct cushim_record *a, const struct cushim_record *b)
@@ -144,29 +136,34 @@ static bool are_counts_of_one(const struct cushim_record *a, const struct cushim
 static bool make_room(struct shard *shard, uint64_t hash, struct cushim_record *record, bool is_new,
                       struct cushim_record **dead)
 {
-    const struct key key = {record->kind, record->value, record->context ? record->context->id : 0};
-    for (struct cushim_record *old = first_match(shard, hash, &key), *next; old; old = next) {
-        next = next_match(old->by_value.next, &key);
-        if (!are_counts_of_one(old, record)) {
-            if (!is_new)
-                return false;
-            unlist(shard, hash, old);
-            csm_chain(dead, old);
-        } else if (record->ownership != UNOWNED) {
-            break;
-        } else if (old->ownership == UNOWNED && old->counts <= UINT32_MAX - record->counts) {
-            old->counts += record->counts;
+    const struct key key = csm_key_of(record);
+    for (struct cushim_record *old; (old = csm_first_with_key(&shard->table, hash, &key));) {
+        if (are_counts_of_one(old, record))
+            return record->ownership != UNOWNED || !csm_counts_merge(old, record);
+        if (!is_new)
             return false;
-        }
+        unlist(shard, hash, old);
+        csm_chain(dead, old);
     }
     return true;
 }
 
+static void list_record(struct shard *shard, uint64_t hash, struct cushim_record *record)
+{
+    record->follows = false;
+    if (is_count(record))
+        csm_counts_add(&shard->table, record);
+    else
+        csm_table_insert(&shard->table, &record->by_value, hash, csm_hash_listed);
+    tally(shard, record, +1);
+}
+
 static struct cushim_record *insert(struct cushim_record *record, bool is_new, bool context_died)
 {
-    uint64_t hash = hash_of_link(&record->by_value);
+    uint64_t hash = csm_hash_first(record);
     struct cushim_record *dead = NULL;
-    csm_ranges_add(record);
+    if (!is_count(record))
+        csm_ranges_add(record);
 
     struct shard *shard = lock_shard(hash);
     struct context *context = record->context;
@@ -180,12 +177,10 @@ static struct cushim_record *insert(struct cushim_record *record, bool is_new, b
         csm_list_add(&context->objects[shard - shards], &record->sibling);
     else if (record->ownership == UNOWNED)
         record->context = NULL;
-    if (lives) {
-        csm_table_insert(&shard->table, &record->by_value, hash, hash_of_link);
-        tally(shard, record, +1);
-    } else {
+    if (lives)
+        list_record(shard, hash, record);
+    else
         csm_chain(&dead, record);
-    }
     set_shard(record, lives || record->ownership != UNOWNED ? shard : NULL);
     bool due = lives && csm_record_falls_due(record);
     csm_spin_unlock(&shard->lock);
@@ -214,7 +209,7 @@ uint64_t csm_registry_take(const cushim_kind *kind, uint64_t value, uint64_t con
                            uint64_t counts, struct cushim_record **chain)
 {
     const struct key key = {kind, value, context_id};
-    uint64_t hash = hash_of_key(kind, value), partial = 0;
+    uint64_t hash = csm_hash_key(&key), partial = 0;
     struct cushim_record *earlier = *chain;
 
     struct shard *shard = lock_shard(hash);
@@ -240,7 +235,7 @@ uint64_t csm_registry_take(const cushim_kind *kind, uint64_t value, uint64_t con
 void csm_registry_return_counts(const cushim_kind *kind, uint64_t value, uint64_t counts)
 {
     const struct key key = {kind, value, 0};
-    uint64_t hash = hash_of_key(kind, value);
+    uint64_t hash = csm_hash_key(&key);
     struct shard *shard = lock_shard(hash);
     struct cushim_record *record = best_match(shard, hash, &key, UNOWNED);
     if (record && record->ownership == UNOWNED)
@@ -336,7 +331,7 @@ void csm_record_view(struct cushim_record *record, struct view *view)
 bool csm_registry_look_up(const cushim_kind *kind, uint64_t value, struct view *view)
 {
     const struct key key = {kind, value, 0};
-    uint64_t hash = hash_of_key(kind, value);
+    uint64_t hash = csm_hash_key(&key);
     struct shard *shard = lock_shard(hash);
     struct cushim_record *record = best_match(shard, hash, &key, OWNED);
     if (record)

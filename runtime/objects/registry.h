@@ -36,6 +36,10 @@ void csm_record_view(struct cushim_record *record, struct view *view);
 /* With its shard locked: unlists it; csm_record_left must follow once that is unlocked. */
 void csm_record_unlist(struct cushim_record *record);
 void csm_record_left(struct cushim_record *record);
+/* With its shard locked, for a listed record whose ref ends. The first returns true if it is a
+ * count that has joined the unowned ones of its key: the caller then unlists it. */
+bool csm_record_merge_count(struct cushim_record *record);
+void csm_record_set_unowned(struct cushim_record *record);
 /* Unlocks. If nothing lists or claims it any more, returns true: the caller retires it. */
 bool csm_record_unlock_last(struct cushim_record *record);
 

@@ -26,3 +26,5 @@ target_link_libraries(imports_stand_in PRIVATE cushim_sim cushim_cuda_headers)
 cushim_add_test(objects_imported_objects SOURCES imported_objects.c LIBRARIES object_fixture
   ENVIRONMENT "CUSHIM_CUDA_LIBRARY=$<TARGET_FILE:imports_stand_in>")
 add_dependencies(test_objects_imported_objects imports_stand_in)
+
+cushim_add_test(objects_many_counts SOURCES many_counts.c LIBRARIES cushim_runtime)
