@@ -3,25 +3,13 @@
 #include "../base/hooks.h"
 #include "../base/thread.h"
 #include "../loading/driver.h"
+#include "living.h"
 
 #include <stdlib.h>
 
-static struct {
-    csm_lock lock;         /* guards the rest */
-    struct context *first; /* in falling order of id */
-} living;
-
 void csm_contexts_start(void)
 {
-    csm_lock_init(&living.lock);
-    living.first = NULL;
-}
-
-struct context *csm_context_get(struct context *context)
-{
-    if (context)
-        context->count++;
-    return context;
+    csm_living_start();
 }
 
 void csm_context_put(struct context *context)
@@ -67,65 +55,26 @@ static struct context *cache(struct context *context)
     return context;
 }
 
-/* With the lock held: where the first context with this id or a lower one is. */
-static struct context **place_of(uint64_t id)
-{
-    struct context **place = &living.first;
-    while (*place && (*place)->id > id)
-        place = &(*place)->next;
-    return place;
-}
-
-/* Counted. Walks the list without keeping it locked. */
-CSM_COLD static struct context *at_or_below(uint64_t id)
-{
-    csm_acquire(&living.lock);
-    struct context *context = csm_context_get(*place_of(id));
-    csm_unlock(&living.lock);
-    return context;
-}
-
-static struct context *put_and_advance(struct context *context)
-{
-    uint64_t id = context->id;
-    csm_context_put(context);
-    return id ? at_or_below(id - 1) : NULL;
-}
-
 struct context *csm_context_with_id(uint64_t id)
 {
     struct context *context = csm_this_thread.context;
     if (context && context->id == id)
         return context->dead ? NULL : context;
-    context = at_or_below(id);
-    if (context && context->id == id)
-        return cache(context);
-    csm_context_put(context);
-    return NULL;
+    context = csm_living_with_id(id);
+    return context ? cache(context) : NULL;
 }
 
 struct context *csm_context_with_handle(uint64_t handle)
 {
-    csm_acquire(&living.lock);
-    struct context *context = living.first;
-    while (context && context->handle != handle)
-        context = context->next;
-    csm_context_get(context);
-    csm_unlock(&living.lock);
-    return context;
+    return csm_living_with_handle(handle, UINT64_MAX);
 }
 
 void csm_context_mark_dead(struct context *context, struct context **marked)
 {
-    csm_acquire(&living.lock);
-    struct context **place = place_of(context->id);
-    if (*place == context) {
-        context->dead = true;
-        *place = context->next;
-        context->next = *marked;
-        *marked = context;
-    }
-    csm_unlock(&living.lock);
+    if (!csm_living_remove(context))
+        return;
+    context->next = *marked;
+    *marked = context;
 }
 
 /* Asks afresh, since an id that this thread saw earlier may itself be the stale one. */
@@ -149,10 +98,18 @@ static void check_unless_ending(struct context *context, struct context **marked
 
 void csm_contexts_check_device(uint64_t device, struct context **marked)
 {
-    for (struct context *each = at_or_below(UINT64_MAX); each; each = put_and_advance(each))
-        if (!each->created && (device == CUSHIM_ANY_DEVICE || each->device == CUSHIM_ANY_DEVICE ||
-                               each->device == device))
-            check_unless_ending(each, marked);
+    /* The green contexts of a primary one join the walk when that is marked. */
+    const struct context *before;
+    do {
+        before = *marked;
+        for (struct context *each = csm_living_after(NULL), *next; each; each = next) {
+            next = csm_living_after(each);
+            if (device == CUSHIM_ANY_DEVICE || each->device == CUSHIM_ANY_DEVICE ||
+                each->device == device)
+                check_unless_ending(each, marked);
+            csm_context_put(each);
+        }
+    } while (*marked != before);
 }
 
 void csm_context_wake_waiting(struct context *context)
@@ -183,9 +140,12 @@ CSM_COLD void csm_context_end(uint64_t id)
 static void end_namesakes(uint64_t handle, uint64_t id)
 {
     struct context *marked = NULL;
-    for (struct context *each = at_or_below(UINT64_MAX); each; each = put_and_advance(each))
-        if (each->handle == handle && each->id != id)
+    for (struct context *each = csm_context_with_handle(handle), *older; each; each = older) {
+        if (each->id != id)
             check_unless_ending(each, &marked);
+        older = each->id ? csm_living_with_handle(handle, each->id - 1) : NULL;
+        csm_context_put(each);
+    }
     csm_contexts_bury(marked);
 }
 
@@ -199,25 +159,18 @@ CSM_COLD static struct context *adopt(cushim_driver *driver, uint64_t handle, ui
         return NULL;
 
     struct thread *thread = csm_thread();
-    struct context *fresh = thread->spare_context;
+    struct context *fresh = thread->spare_context, *next_spare = fresh->next;
     *fresh = (struct context){.driver = driver,
                               .handle = handle,
                               .id = id,
                               .device = knows_device ? (uint64_t)device : CUSHIM_ANY_DEVICE,
                               .created = created,
-                              .next = fresh->next,
+                              .next = next_spare,
                               .count = 1};
 
-    csm_acquire(&living.lock);
-    struct context **place = place_of(id);
-    if (!*place || (*place)->id != id) {
-        thread->spare_context = fresh->next;
-        fresh->primary = csm_context_get(primary);
-        fresh->next = *place;
-        *place = fresh;
-    }
-    struct context *context = csm_context_get(*place);
-    csm_unlock(&living.lock);
+    struct context *context = csm_living_add(fresh, primary);
+    if (context == fresh)
+        thread->spare_context = next_spare;
     return cache(context);
 }
 

@@ -2,7 +2,7 @@
  *
  * The driver reuses a context's address, and a primary context keeps it across a reset, so a life
  * is named by its id. Invariants:
- * - A context is counted by the list of the living, by each thread's cache and by each owned
+ * - A context is counted by the index of the living, by each thread's cache and by each owned
  *   record. Other records point to it uncounted, and only while they are its children.
  * - `dead` is set before the children are swept, and a child checks it under the lock that the
  *   sweep takes. So none is added behind the sweep. */
@@ -10,6 +10,7 @@
 #define CUSHIM_CONTEXTS_H
 
 #include "../base/list.h"
+#include "../base/table.h"
 #include "../deferred/worker.h"
 #include "gate.h"
 
@@ -27,7 +28,11 @@ struct context {
 
     _Atomic cushim_ref green; /* the record of a green context */
     atomic_bool dead;
-    struct context *next; /* guarded by the list's lock; after death, by whoever marked it */
+    struct context *next; /* among a thread's spares, or the dead that one thread has marked */
+
+    /* Guarded by the index; see living.c. */
+    struct link by_id, by_handle;
+    struct member sibling, *greens;
 
     _Alignas(CSM_CACHE_LINE) _Atomic uint64_t count;
     _Atomic uint64_t owned_children;
@@ -40,7 +45,13 @@ struct context {
 
 void csm_contexts_start(void);
 
-struct context *csm_context_get(struct context *context);
+static inline struct context *csm_context_get(struct context *context)
+{
+    if (context)
+        context->count++;
+    return context;
+}
+
 void csm_context_put(struct context *context); /* NULL is fine */
 
 /* Makes sure that this thread can record one more context. False if out of memory. */

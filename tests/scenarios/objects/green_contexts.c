@@ -81,6 +81,17 @@ TEST(its_destroy_may_end_the_primary_context)
     expect_nothing_left();
 }
 
+TEST(it_ends_with_a_primary_context_that_is_released_once_too_often)
+{
+    need_simulator("what a surplus release does is up to the driver");
+    struct green first = make_green(), second = make_green();
+    OK(cushim_cuDevicePrimaryCtxRelease(0));
+    OK(cushim_cuDevicePrimaryCtxRelease(0));
+    EXPECT_EQ(count().objects, 2); /* pool memory outlives every context */
+    EXPECT_EQ(cushim_release(first.refs[STREAM]), CUSHIM_GONE);
+    EXPECT_EQ(cushim_release(second.refs[GREEN]), CUSHIM_GONE);
+}
+
 #else
 
 TEST(green_contexts)
