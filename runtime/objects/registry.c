@@ -328,6 +328,16 @@ void csm_record_view(struct cushim_record *record, struct view *view)
         view->context_handle = record->context_handle;
 }
 
+bool csm_registry_has(const cushim_kind *kind, uint64_t value)
+{
+    const struct key key = {kind, value, 0};
+    uint64_t hash = csm_hash_key(&key);
+    struct shard *shard = lock_shard(hash);
+    bool has = csm_first_with_key(&shard->table, hash, &key) != NULL;
+    csm_spin_unlock(&shard->lock);
+    return has;
+}
+
 bool csm_registry_look_up(const cushim_kind *kind, uint64_t value, struct view *view)
 {
     const struct key key = {kind, value, 0};

@@ -43,6 +43,7 @@ void csm_record_set_unowned(struct cushim_record *record);
 /* Unlocks. If nothing lists or claims it any more, returns true: the caller retires it. */
 bool csm_record_unlock_last(struct cushim_record *record);
 
+bool csm_registry_has(const cushim_kind *kind, uint64_t value);
 /* A record of this value in the kind's space; an owned one if there is one. */
 bool csm_registry_look_up(const cushim_kind *kind, uint64_t value, struct view *view);
 

@@ -22,8 +22,7 @@ static bool leaves_a_count(struct cushim_ending *teardown, struct teardown_call 
     teardown->access.keys[0] = (struct gate_key){GATE_DEVICE, call.value};
     if (call.effect != CUSHIM_EFFECT_DESTROY || !csm_access_try(&teardown->access))
         return false;
-    struct view remaining;
-    if (csm_registry_look_up(call.kind, call.value, &remaining))
+    if (csm_registry_has(call.kind, call.value))
         return true;
     csm_access_end(&teardown->access);
     return false;
