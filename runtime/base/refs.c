@@ -43,16 +43,10 @@ void csm_refs_start(void)
     }
 }
 
-struct slot *csm_slot_at(enum pool_id pool, uint32_t index)
+static struct slot *slot_at(enum pool_id pool, uint32_t index)
 {
     char *chunk = pools[pool].chunks[index / CHUNK_SLOTS];
     return (struct slot *)(void *)(chunk + (size_t)(index % CHUNK_SLOTS) * SLOT_SIZE);
-}
-
-void csm_slot_range(enum pool_id pool, uint32_t *first, uint32_t *end)
-{
-    *end = pools[pool].end;
-    *first = *end ? pools[pool].first : 0;
 }
 
 struct slot *csm_slot_find(enum pool_id pool, cushim_ref ref)
@@ -62,7 +56,7 @@ struct slot *csm_slot_find(enum pool_id pool, cushim_ref ref)
     if (!csm_ref_in(pool, ref) || index >= pools[pool].end || index < pools[pool].first ||
         (ref & STAMP_BITS) != csm_ref_stamp)
         return NULL;
-    return csm_slot_at(pool, index);
+    return slot_at(pool, index);
 }
 
 /* The index of a slot that has never been used, or NO_SLOT. */
@@ -89,7 +83,7 @@ CSM_COLD static void refill(struct slot_cache *cache, enum pool_id id)
         uint32_t index = reused ? pool->free : grow(pool);
         if (index == NO_SLOT)
             break;
-        struct slot *slot = csm_slot_at(id, index);
+        struct slot *slot = slot_at(id, index);
         if (reused)
             pool->free = slot->index;
         atomic_store_explicit(&slot->index, index, memory_order_relaxed); /* see csm_ref_of */

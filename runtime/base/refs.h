@@ -47,10 +47,6 @@ void csm_slot_free(struct slot_cache caches[POOL_COUNT], enum pool_id pool, stru
 /* NULL for a ref of another pool, of another copy, of a parent process, or of nothing. */
 struct slot *csm_slot_find(enum pool_id pool, cushim_ref ref);
 
-/* For a walk over all slots: the indexes in use are first <= index < end. */
-void csm_slot_range(enum pool_id pool, uint32_t *first, uint32_t *end);
-struct slot *csm_slot_at(enum pool_id pool, uint32_t index);
-
 /* No user-space address has a tag, so a ref can stand in for a driver's handle. */
 static inline bool csm_ref_in(enum pool_id pool, cushim_ref ref)
 {

@@ -2,7 +2,7 @@
 #ifndef CUSHIM_CLIENTS_H
 #define CUSHIM_CLIENTS_H
 
-#include "../base/platform.h"
+#include "../contexts/contexts.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -34,6 +34,9 @@ struct cushim_client {
     cushim_client *next; /* immutable; keeps it reachable for leak checkers */
     bool queued;         /* immutable */
     atomic_bool closed;  /* written under the lock */
+
+    /* Its closures, each list guarded by the lock of their shard. */
+    _Alignas(CSM_CACHE_LINE) struct member *undropped[CLOSURE_SHARDS];
 };
 
 void csm_clients_start(void);

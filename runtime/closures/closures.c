@@ -49,6 +49,8 @@ cushim_ref csm_closure_publish(struct closure *closure, struct context *context)
         closure->disowned = closure->dropped = closure->announced = false;
         if (context && !context->dead)
             csm_list_add(&context->closures[shard - closure_shards], &closure->sibling);
+        if (closure->client)
+            csm_list_add(&closure->client->undropped[shard - closure_shards], &closure->of_client);
         shard->undropped++;
     }
     csm_spin_unlock(&shard->lock);
@@ -106,6 +108,8 @@ bool csm_closure_settle(struct closure *closure, enum leave leave)
     closure->tasked |= task;
     closure->exists = !closure->dropped || closure->tasked || closure->unregistering;
     shard_of_closure(closure)->undropped -= drop;
+    if (drop)
+        csm_list_remove(&closure->of_client);
 
     bool exists = closure->exists;
     cushim_client *client = closure->client;
@@ -165,23 +169,32 @@ void csm_closures_sweep(struct context *context)
     }
 }
 
-/* A close is rare, so it walks all slots and spares each registration a list. */
-bool csm_closures_end_client(const cushim_client *client)
+static struct closure *closure_of(struct member *of_client)
+{
+    return of_client ? CSM_CONTAINER(of_client, struct closure, of_client) : NULL;
+}
+
+bool csm_closures_end_client(cushim_client *client)
 {
     unsigned fork_depth = csm_fork_depth();
     bool registering_here = false;
-    uint32_t index, end;
-    csm_slot_range(POOL_CLOSURES, &index, &end);
-    for (; index < end && csm_fork_depth() == fork_depth; index++) {
-        struct closure *closure = (struct closure *)csm_slot_at(POOL_CLOSURES, index);
-        csm_spin_lock(&shard_at(index)->lock);
-        if (closure->exists && closure->client == client) {
+    for (size_t i = 0; i < CLOSURE_SHARDS; i++) {
+        csm_spin_lock(&closure_shards[i].lock);
+        for (struct closure *closure = closure_of(client->undropped[i]); closure;) {
+            struct closure *next = closure_of(closure->of_client.next);
+            cushim_ref next_token = next ? token_of(next) : 0;
             registering_here |= closure->registering && closure->registrar == &csm_this_thread;
             csm_closure_stop(closure);
             csm_closure_settle(closure, ALL_DROPS_NO_DRIVER);
-        } else {
-            csm_spin_unlock(&shard_at(index)->lock);
+            if (csm_fork_depth() != fork_depth)
+                return false;
+
+            /* Those in use stay in the list. Start again only if the next one has left it. */
+            csm_spin_lock(&closure_shards[i].lock);
+            bool has_left = next && (!next->of_client.place || token_of(next) != next_token);
+            closure = has_left ? closure_of(client->undropped[i]) : next;
         }
+        csm_spin_unlock(&closure_shards[i].lock);
     }
     return registering_here;
 }

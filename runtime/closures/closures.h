@@ -23,11 +23,12 @@ struct closure {
     void *data;
     cushim_drop_fn drop;
     cushim_client *client;
-    struct delivery *last; /* reserved for a queued client's drop, and a one-shot's call */
-    struct member sibling; /* among those that a context's end would skip */
+    struct delivery *last;   /* reserved for a queued client's drop, and a one-shot's call */
+    struct member sibling;   /* among those that a context's end would skip */
+    struct member of_client; /* among its client's, until it is dropped */
     struct task task;
-    const struct thread *registrar; /* only compared, and only while `registering` */
     union {
+        const struct thread *registrar; /* only compared, and only while `registering` */
         struct {
             uint64_t handle, key; /* of the library's registration */
         };
@@ -37,11 +38,12 @@ struct closure {
         };
     };
     uint32_t uses;
-    bool exists, live, once, disowned, registering, dropped;
-    bool announced;     /* `last` has been queued */
-    bool registered;    /* with the library, and nobody has set about unregistering it */
-    bool unregistering; /* somebody has */
-    bool tasked;        /* the worker has `task` */
+    bool exists, once; /* bytes of their own: a slot's taker writes `once` with no lock */
+    bool live : 1, disowned : 1, registering : 1, dropped : 1;
+    bool announced : 1;     /* `last` has been queued */
+    bool registered : 1;    /* with the library, and nobody has set about unregistering it */
+    bool unregistering : 1; /* somebody has */
+    bool tasked : 1;        /* the worker has `task` */
 };
 
 _Static_assert(sizeof(struct closure) <= SLOT_SIZE, "a closure must fit its slot");
@@ -79,7 +81,7 @@ bool csm_closure_end_use(cushim_ref token, enum leave leave);
 
 void csm_closures_sweep(struct context *context);
 /* Returns true if this very thread is still registering one of the client's closures. */
-bool csm_closures_end_client(const cushim_client *client);
+bool csm_closures_end_client(cushim_client *client);
 void csm_closures_count(cushim_counts *counts);
 
 #pragma GCC visibility pop

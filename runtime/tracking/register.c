@@ -124,7 +124,6 @@ static bool fill(struct closure *closure, const cushim_closure *call, const stru
     closure->drop = call->drop;
     closure->client = call->client;
     closure->task.run = csm_closure_task;
-    closure->node = 0;
     closure->graph = plan->graph_ref;
     closure->once = plan->once;
     closure->last = NULL;

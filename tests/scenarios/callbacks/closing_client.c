@@ -55,6 +55,31 @@ TEST(it_waits_for_a_dispatched_call_and_discards_the_queued)
     EXPECT(queued.calls == 0 && queued.drops == 1);
 }
 
+static void release_neighbour(struct probe *probe)
+{
+    cushim_release(((struct probe *)probe->extra)->ref);
+}
+
+/* The close then loses its place among the client's closures. */
+TEST(it_finds_every_closure_though_drops_end_others)
+{
+    static struct probe probes[300];
+    cushim_client *client = open_client(CUSHIM_DIRECT);
+    CUgraph graph;
+    CUgraphNode node;
+    OK(cushim_cuGraphCreate(&graph, 0));
+    for (size_t i = 0; i < LENGTH(probes); i++) {
+        probes[i].client = client;
+        probes[i].on_drop = i % 3 == 2 ? release_neighbour : NULL;
+        probes[i].extra = i % 3 == 2 ? &probes[i - 1] : NULL;
+        OK(add_host_node(graph, &probes[i], &node));
+    }
+    OK(cushim_client_close(client, 0));
+    for (size_t i = 0; i < LENGTH(probes); i++)
+        EXPECT_EQ(probes[i].drops, 1);
+    OK(cushim_cuGraphDestroy(graph));
+}
+
 static void *launch_on_thread(void *probe)
 {
     OK(launch(stream, probe));
