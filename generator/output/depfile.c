@@ -9,7 +9,7 @@
 enum position { TARGET, FIRST_INPUT, LATER_INPUT };
 
 /* Why make has no way to write the path, or NULL. */
-static const char *obstacle(const char *path)
+static const char *obstacle(const char *path, enum position position)
 {
     if (strpbrk(path, "\n\r\t\v\f"))
         return "a line break or a tab";
@@ -17,6 +17,8 @@ static const char *obstacle(const char *path)
         return "a semicolon";
     if (strchr(path, '\\') && strpbrk(path, WILDCARDS "="))
         return "a backslash as well as '*', '?', '[' or '='";
+    if (position == TARGET && strchr(path, '%') && strpbrk(path, WILDCARDS))
+        return "'%' as well as '*', '?' or '[' in a target";
     /* These would join lines, vanish, end or group the targets, or name a member of an archive. */
     if (strchr("\\ :&)", path[strlen(path) - 1]))
         return "a backslash, a space, ':', '&' or ')' at its end";
@@ -25,7 +27,7 @@ static const char *obstacle(const char *path)
 
 static void add_path(struct text *rule, struct diag *diag, const char *path, enum position position)
 {
-    const char *problem = obstacle(path);
+    const char *problem = obstacle(path, position);
     if (problem) {
         diag_error(diag, NOWHERE, "a depfile cannot name \"%s\": make cannot read a path with %s",
                    path, problem);

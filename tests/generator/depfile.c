@@ -132,6 +132,12 @@ static const struct {
     {"a&", "at its end"},     {"a(b)", "at its end"},
 };
 
+TEST(output_that_make_would_take_for_a_pattern_is_refused)
+{
+    write_demo_in("a%[b]");
+    EXPECT_CONTAINS(run(2, GENERATE), "'%' as well as");
+}
+
 TEST(path_that_make_cannot_read_is_refused, .repeat = LENGTH(refused))
 {
     write_demo_in(refused[_i].name);
