@@ -164,16 +164,20 @@ void arena_hold_json(struct arena *arena)
 void heap_prepare(void)
 {
 #if defined(__GLIBC__) && defined(MADV_HUGEPAGE)
-    enum { STEP = 32 << 20, HUGE_PAGE = 2 << 20 };
+    enum { STEP = 32 << 20, HUGE_PAGE = 2 << 20, SLACK = 64 };
     mallopt(M_ARENA_MAX, 1);
     mallopt(M_TOP_PAD, 2 * STEP);
     mallopt(M_MMAP_THRESHOLD, STEP);
     mallopt(M_TRIM_THRESHOLD, 8 * STEP);
-    char *start = sbrk(0);
-    void *volatile forces_growth = malloc(HUGE_PAGE);
-    free(forces_growth);
+    /* A page that is touched before the advice stays small, and so do its neighbours. So the block
+     * that makes the heap grow ends short of the first huge page, and is never used or freed. */
+    static void *volatile padding;
     char *end = sbrk(0);
+    char *start = end + HUGE_PAGE / 4;
     start += -(uintptr_t)start % HUGE_PAGE;
+    if (!padding)
+        padding = malloc((size_t)(start - end) - SLACK);
+    end = sbrk(0);
     if (start < end)
         madvise(start, (size_t)(end - start), MADV_HUGEPAGE);
 #endif
