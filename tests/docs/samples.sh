@@ -10,7 +10,7 @@ cd "$here/../.."
 pages=("$@")
 (($#)) || pages=(README.md docs/*.md)
 
-for need in jq pkg-config python3 /usr/include/{zlib,sqlite3}.h; do
+for need in jq make pkg-config python3 /usr/include/{zlib,sqlite3}.h; do
     if [[ ! -f $need ]] && ! command -v "$need" >/dev/null; then
         echo "skipped: the samples need $need"
         exit 77
@@ -68,6 +68,13 @@ try_cmake() {
     cmake -S . -B build
     cmake --build build
     ctest --test-dir build --output-on-failure
+}
+
+try_make() {
+    rm -rf shims
+    make -f sample
+    make -f sample --question
+    ! make -f sample --question --what-if="$TOOLKIT/include/cuda.h"
 }
 
 try_python() {
