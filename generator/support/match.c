@@ -14,6 +14,9 @@ bool glob_match(const char *pattern, const char *name)
             return *pattern == *name;
     if (*pattern == '*' && !pattern[1])
         return true;
+    /* Most others lack the letter that follows a star. */
+    if (*pattern == '*' && isalpha((unsigned char)pattern[1]) && !strchr(name, pattern[1]))
+        return false;
     return fnmatch(pattern, name, FNM_NOESCAPE) == 0;
 }
 
