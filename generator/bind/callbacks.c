@@ -156,6 +156,13 @@ static const json_t *add_unregister(struct pass *pass, json_t *function, json_t 
         pass_error(pass, name, "%s takes no %s", json_string_value(name),
                    get_string(type, "spelling"));
     set_string(unregister, "site", get_string(function, "symbol"));
+    /* The runtime knows a token by this name, and one unregister may serve several functions. */
+    const char *first = get_string(json_object_get(ender, "unregister"), "registrar");
+    set_string(unregister, "registrar", first ? first : get_string(function, "name"));
+    set_string(closure, "registrar", get_string(unregister, "registrar"));
+    if (!member_is(type, "spelling", "void *")) /* which would not tell it from anything else */
+        set_string(json_object_get(pass->model, "site_of_handle_type"),
+                   get_string(type, "spelling"), get_string(function, "symbol"));
     json_object_set(ender, "unregister", unregister);
     json_object_set(closure, "ender",
                     json_pack("{ssss}", "symbol", get_string(ender, "symbol"), "arguments",
@@ -295,6 +302,7 @@ void bind_callbacks(struct pass *pass)
     }
 
     json_object_set(pass->model, "callbacks", json_array());
+    json_object_set(pass->model, "site_of_handle_type", json_object());
     json_array_foreach (json_object_get(pass->model, "functions"), i, each) {
         const json_t *entry = json_object_get(entries, get_string(each, "name"));
         const json_t *paths = function_pointers_of(pass, each, barren);

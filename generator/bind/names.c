@@ -34,6 +34,24 @@ static void name_form(struct pass *pass, json_t *function, const char *key, cons
     json_object_set(function, key, json_object_get(json_array_get(variants, 0), key));
 }
 
+/* The caller of a registration holds a token, for which the library must get its own handle. */
+static bool add_token_user(struct pass *pass, json_t *function)
+{
+    const json_t *sites = json_object_get(pass->model, "site_of_handle_type");
+    size_t i;
+    json_t *parameter;
+    json_array_foreach (json_object_get(function, "parameters"), i, parameter) {
+        const char *type = get_string(json_object_get(parameter, "type"), "spelling");
+        if (!get_string(sites, type))
+            continue;
+        json_object_set(function, "token_user",
+                        json_pack("{ssssss}", "parameter", get_string(parameter, "name"), "type",
+                                  type, "site", get_string(sites, type)));
+        return true;
+    }
+    return false;
+}
+
 static void name_shims(struct pass *pass, json_t *function)
 {
     const json_t *create = json_object_get(function, "create");
@@ -52,6 +70,8 @@ static void name_shims(struct pass *pass, json_t *function)
     size_t count = get_flag(closure, "serves_plain_form");
     for (size_t i = 0; i < sizeof roles / sizeof *roles; i++)
         count += get_flag(function, roles[i]);
+    if (count == 0 && !closure)
+        count = add_token_user(pass, function);
     if (count > 1)
         pass_error(pass, NULL, "the spec gives %s two roles that one shim cannot combine",
                    get_string(function, "name"));

@@ -100,6 +100,23 @@ static int64_t refuse_stale(const cushim_site *site)
     return site->library->codes.invalid;
 }
 
+bool cushim_closure_handle(const cushim_site *site, uint64_t *handle)
+{
+    if (!csm_ref_in(POOL_CLOSURES, *handle))
+        return true; /* from code that bypasses cushim */
+
+    struct closure *closure = csm_closure_lock(*handle);
+    bool is_registered = closure && closure->live && closure->registered &&
+                         csm_same_text(closure->site->call, site->call);
+    if (is_registered)
+        *handle = closure->handle;
+    if (closure)
+        csm_closure_unlock(closure);
+    if (!is_registered)
+        refuse_stale(site);
+    return is_registered;
+}
+
 int64_t cushim_closure_unregister(cushim_site *site, uint64_t handle, uint64_t key)
 {
     const cushim_codes *codes = &site->library->codes;

@@ -308,6 +308,10 @@ CUSHIM_API void cushim_closure_call(void *token, void *arguments, const cushim_p
 
 CUSHIM_API int64_t cushim_closure_unregister(cushim_site *site, uint64_t handle, uint64_t key);
 
+/* Replaces a registration's token with the library's own handle, and leaves any other value as it
+ * is. False, with an explanation, if the registration has ended. */
+CUSHIM_API bool cushim_closure_handle(const cushim_site *site, uint64_t *handle);
+
 /* If these are a trampoline and a live token, replaces them with the user's function and data. */
 CUSHIM_API bool cushim_closure_reveal(cushim_fn *function, void **data);
 

@@ -1,5 +1,5 @@
-# Two small libraries of our own, with the shapes that cuda.h lacks.
-foreach(name plain layer)
+# Small libraries of our own, with the shapes that cuda.h lacks.
+foreach(name plain tracer layer)
   add_library(cushim_toy_${name} SHARED ${name}.c)
   cushim_generate(toy_${name}_shims SHARED SPEC ${name}.json INCLUDE_DIRS .)
   add_dependencies(toy_${name}_shims cushim_toy_${name})
@@ -12,6 +12,9 @@ target_link_libraries(cushim_toy_layer PRIVATE cushim_sim cushim_cuda_headers)
 cushim_add_test(libraries_toy_plain SOURCES plain_test.c
   LIBRARIES toy_plain_shims cushim_testing_cuda
   ENVIRONMENT "CUSHIM_PLAIN_LIBRARY=$<TARGET_FILE:cushim_toy_plain>")
+cushim_add_test(libraries_toy_tracer SOURCES tracer_test.c
+  LIBRARIES toy_tracer_shims cushim_testing
+  ENVIRONMENT "CUSHIM_TRACER_LIBRARY=$<TARGET_FILE:cushim_toy_tracer>")
 cushim_add_test(libraries_toy_layer SOURCES layer_test.c SIMULATOR
   LIBRARIES toy_layer_shims cushim_cuda cushim_testing_cuda
   ENVIRONMENT "CUSHIM_LAYER_LIBRARY=$<TARGET_FILE:cushim_toy_layer>")
