@@ -38,6 +38,11 @@ static void add_root(struct arena *arena, struct toolkits *all, const char *orig
             strings_add(arena, &toolkit->folders, folder);
     }
     strings_add(arena, &toolkit->folders, plain);
+    /* NVIDIA's installers keep these two apart. */
+    static const char *const apart[] = {"extras/CUPTI/include", "nvvm/include"};
+    for (size_t i = 0; i < sizeof apart / sizeof *apart; i++)
+        if (folder_exists(path_join(arena, root, apart[i])))
+            strings_add(arena, &toolkit->folders, path_join(arena, root, apart[i]));
 }
 
 /* The folders in a variable such as PATH. */
