@@ -214,9 +214,9 @@ static void examine_integer(struct vocabulary *vocabulary, const json_t *type, s
     }
 }
 
-struct codes codes_of(struct vocabulary *vocabulary, const json_t *type)
+static struct codes examine(struct vocabulary *vocabulary, const json_t *type)
 {
-    struct codes codes = {.type = type};
+    struct codes codes = {.type = type, .chosen = json_object()};
     const json_t *record = get_named(vocabulary->records, get_string(type, "record"));
     const json_t *field = json_array_get(json_object_get(record, "fields"), 0);
     const json_t *code = field ? json_object_get(field, "type") : type;
@@ -226,6 +226,18 @@ struct codes codes_of(struct vocabulary *vocabulary, const json_t *type)
     else if (member_is(type, "kind", "int"))
         examine_integer(vocabulary, type, &codes);
     return codes;
+}
+
+struct codes codes_of(struct vocabulary *vocabulary, const json_t *type)
+{
+    const void *key = type;
+    struct codes *codes = table_get(&vocabulary->examined, &key, sizeof key);
+    if (!codes) {
+        codes = arena_alloc(vocabulary->arena, sizeof *codes);
+        *codes = examine(vocabulary, type);
+        table_put(vocabulary->arena, &vocabulary->examined, &key, sizeof key, codes);
+    }
+    return *codes;
 }
 
 /* FOO_ERROR beside FOO_OK is the best there is; then anything that sounds bad. */
@@ -259,13 +271,25 @@ static const json_t *find_whole(struct arena *arena, const struct codes *codes,
     return NULL;
 }
 
-const json_t *codes_failure(struct arena *arena, const struct codes *codes, const char *key)
+static const json_t *choose_failure(struct arena *arena, const struct codes *codes, const char *key)
 {
     for (size_t i = 0; key && i < sizeof roles / sizeof *roles; i++)
         if (strcmp(roles[i].key, key) == 0)
             return roles[i].whole ? find_whole(arena, codes, roles[i].parts)
                                   : find_named(arena, codes->failures, roles[i].parts);
     return general_failure(arena, codes);
+}
+
+const json_t *codes_failure(struct arena *arena, const struct codes *codes, const char *key)
+{
+    if (!codes->failures)
+        return NULL;
+    const json_t *failure = json_object_get(codes->chosen, key ? key : "");
+    if (!failure) {
+        failure = choose_failure(arena, codes, key);
+        json_object_set(codes->chosen, key ? key : "", failure ? (json_t *)failure : json_null());
+    }
+    return json_is_null(failure) ? NULL : failure;
 }
 
 bool answers_a_question(struct arena *arena, const json_t *function)

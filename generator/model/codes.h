@@ -5,13 +5,15 @@
 #define CUSHIM_MODEL_CODES_H
 
 #include "support/file.h"
+#include "support/table.h"
 #include "support/value.h"
 
 /* The arrays of a header or a model. */
 struct vocabulary {
     struct arena *arena;
     const json_t *functions, *enums, *records, *constants;
-    json_t *loose; /* NULL at first: the constants that belong to no type in use */
+    json_t *loose;         /* NULL at first: the constants that belong to no type in use */
+    struct table examined; /* the codes of each TYPE so far */
 };
 
 enum meaning {
@@ -27,6 +29,7 @@ struct codes {
     bool generic;      /* an integer type that may also hold counts and truth values */
     const json_t *ok;  /* {name, value}; NULL if no constant is named for success */
     json_t *failures;  /* the constants that go with it */
+    json_t *chosen;    /* private: what codes_failure has answered, by key */
 };
 
 struct codes codes_of(struct vocabulary *vocabulary, const json_t *type);

@@ -20,10 +20,16 @@ static json_t *collect_reasons(struct pass *pass)
     const char *key = NULL;
     json_t *value = NULL;
     const json_t *patterns = json_object_get(pass->spec, "exclude");
-    for (size_t i = 0; i < json_array_size(patterns); i++)
+    for (size_t i = 0; i < json_array_size(patterns); i++) {
+        const char *pattern = json_string_value(json_array_get(patterns, i));
+        if (!glob_is_pattern(pattern)) {
+            set_string(reasons, pattern, "excluded by the spec");
+            continue;
+        }
         json_object_foreach (pass->functions, key, value)
-            if (glob_match(json_string_value(json_array_get(patterns, i)), key))
+            if (glob_match(pattern, key))
                 set_string(reasons, key, "excluded by the spec");
+    }
 
     json_object_foreach (json_object_get(pass->spec, "functions"), key, value) {
         check_bounds(pass, value);
