@@ -9,11 +9,7 @@ static CUdeviceptr memory;
 
 static void create_context(void)
 {
-#if CUDA_VERSION >= 13000
-    OK(cushim_cuCtxCreate(&context, NULL, 0, 0));
-#else
-    OK(cushim_cuCtxCreate(&context, 0, 0));
-#endif
+    OK(any_context_create(&context, NULL));
 }
 
 static void destroy_context(void)
@@ -47,7 +43,8 @@ TEST(restoring_a_dead_context_is_refused)
     OK(cushim_cuCtxSetCurrent(primary));
     EXPECT_EQ(cushim_cuCtxSetCurrent(saved), CUDA_ERROR_CONTEXT_IS_DESTROYED);
     expect_text("cuCtxSetCurrent refused");
-    expect_text("a destroyed context, created by cuCtxCreate on thread %u", this_thread());
+    expect_text("a destroyed context, created by cuCtxCreate");
+    expect_text(" on thread %u and destroyed", this_thread());
     expect_text("destroyed by cuCtxDestroy on thread %u", destroyer);
     EXPECT_STR(cushim_last_error(), latest_report());
     EXPECT_EQ(cushim_cuCtxPushCurrent(saved), CUDA_ERROR_CONTEXT_IS_DESTROYED);

@@ -106,6 +106,25 @@ TEST(a_fault_in_an_unrelated_call_lists_the_launches_since_the_last_wait)
     EXPECT_EQ(report_count(), 1);
 }
 
+/* As on a driver before 12.3. */
+TEST(a_launch_is_blamed_though_its_kernel_cannot_be_described, .repeat = 2)
+{
+    static const char *const getters[] = {"cuFuncGetName", "cuFuncGetParamInfo", "cuKernelGetName",
+                                          "cuKernelGetParamInfo"};
+    for (size_t i = 0; i < LENGTH(getters); i++)
+        if (driver_has(getters[i])) {
+            need_simulator("hides a function");
+            OK(sim->hide(getters[i], 1));
+        }
+    start_checking(_i ? "sync" : "1");
+    poke = test_kernel("poke");
+    EXPECT_EQ(launch_poke(8), _i ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_SUCCESS);
+    EXPECT_EQ(cushim_cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
+    expect_text("cuLaunchKernel");
+    expect_text("grid (1, 1, 1), block (1, 1, 1)");
+    EXPECT_EQ(report_count(), 1);
+}
+
 TEST(a_misaligned_pointer_surfaces_in_a_module_load)
 {
     CUmodule module;

@@ -2,7 +2,7 @@
 #ifndef REPORTS_H
 #define REPORTS_H
 
-#include "testing_cuda.h"
+#include "testing_versions.h"
 
 #include <cushim_cuda.h>
 

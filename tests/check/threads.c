@@ -58,11 +58,7 @@ static void end_a_context_with_children(void)
     CUcontext context;
     CUstream stream;
     CUdeviceptr memory;
-#if CUDA_VERSION >= 13000
-    OK(cushim_cuCtxCreate(&context, NULL, 0, 0));
-#else
-    OK(cushim_cuCtxCreate(&context, 0, 0));
-#endif
+    OK(any_context_create(&context, NULL));
     OK(cushim_cuStreamCreate(&stream, 0));
     OK(cushim_cuMemAlloc(&memory, 512));
     OK(cushim_cuCtxDestroy(context));
@@ -134,11 +130,7 @@ TEST(a_handle_reused_before_its_burial_is_accepted)
     if (!sim)
         skip("only the simulator can hold a call");
     start_checking("1");
-#if CUDA_VERSION >= 13000
-    OK(cushim_cuCtxCreate(&doomed, NULL, 0, 0));
-#else
-    OK(cushim_cuCtxCreate(&doomed, 0, 0));
-#endif
+    OK(any_context_create(&doomed, NULL));
     OK(cushim_cuStreamCreate(&old, 0));
     OK(cushim_cuCtxPopCurrent(NULL));
     int hold = sim->hold("cuCtxDestroy", 1, CUSHIM_SIM_AFTER);

@@ -106,7 +106,7 @@ static CUresult add_tagged_node(struct probe *probe)
 {
     CUgraphNode added;
     CUgraphNodeParams parameters = tagged(probe);
-    return ADD_NODE(&added, graph, &parameters, probe->client, probe_drop, &probe->ref);
+    return any_graph_add_node(&added, graph, &parameters, probe->client, probe_drop, &probe->ref);
 }
 
 static CUresult set_tagged_node(struct probe *probe)

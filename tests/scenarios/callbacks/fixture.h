@@ -3,7 +3,7 @@
 #ifndef CALLBACKS_FIXTURE_H
 #define CALLBACKS_FIXTURE_H
 
-#include "testing_cuda.h"
+#include "testing_versions.h"
 
 #include <cushim_cuda.h>
 
@@ -42,14 +42,6 @@ CUgraph capture(struct probe *probe);
 CUgraph keep(CUgraph graph);
 CUgraphExec instantiate(CUgraph graph);
 void run_graph(CUgraphExec exec);
-
-/* cuGraphAddNode gained a parameter in 13.0. */
-#if CUDA_VERSION >= 13000
-#define ADD_NODE(node, graph, ...) \
-    cushim_cuGraphAddNode_closure(node, graph, NULL, NULL, 0, __VA_ARGS__)
-#elif CUDA_VERSION >= 12020
-#define ADD_NODE(node, graph, ...) cushim_cuGraphAddNode_closure(node, graph, NULL, 0, __VA_ARGS__)
-#endif
 
 /* Later work in the stream waits until it is unblocked. One stream at a time. */
 void block_stream(CUstream blocked);

@@ -138,7 +138,7 @@ TEST(a_tagged_union_is_left_as_the_caller_wrote_it)
     given.host.fn = probe_call;
     given.host.userData = &probe;
     OK(cushim_cuGraphCreate(&graph, 0));
-    OK(ADD_NODE(&node, graph, &given, NULL, probe_drop, NULL));
+    OK(any_graph_add_node(&node, graph, &given, NULL, probe_drop, NULL));
     EXPECT(given.host.fn == probe_call && given.host.userData == &probe);
 
 #if CUDA_VERSION >= 13020
@@ -168,7 +168,7 @@ TEST(another_kind_of_node_makes_no_closure_and_gets_its_results)
     given.alloc.poolProps.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
     given.alloc.bytesize = 4096;
     OK(cushim_cuGraphCreate(&graph, 0));
-    OK(ADD_NODE(&node, graph, &given, NULL, forbid_drop, &ref));
+    OK(any_graph_add_node(&node, graph, &given, NULL, forbid_drop, &ref));
     EXPECT(given.alloc.dptr != 0);
     EXPECT_EQ(ref, 0);
     OK(cushim_cuGraphDestroy(graph));

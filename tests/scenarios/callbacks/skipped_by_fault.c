@@ -50,11 +50,7 @@ TEST(the_end_of_the_streams_own_context_drops_it)
     struct probe probe = {0};
     CUcontext context;
     CUstream own;
-#if CUDA_VERSION >= 13000
-    OK(cushim_cuCtxCreate(&context, NULL, 0, device));
-#else
-    OK(cushim_cuCtxCreate(&context, 0, device));
-#endif
+    OK(any_context_create(&context, NULL));
     OK(cushim_cuStreamCreate(&own, CU_STREAM_NON_BLOCKING));
     queue_fault(own);
     OK(cushim_cuCtxPopCurrent(&context));

@@ -38,11 +38,9 @@ TEST(a_value_that_comes_back_proves_its_old_record_dead)
 static CUcontext create_unseen(void)
 {
     CUcontext context;
-#if CUDA_VERSION >= 13000
-    OK(RAW(cuCtxCreate)(&context, NULL, 0, 0));
-#else
-    OK(RAW(cuCtxCreate)(&context, 0, 0));
-#endif
+    /* Every driver has this version, but a new header does not declare it. */
+    OK(((CUresult(*)(CUcontext *, unsigned, CUdevice))driver_function("cuCtxCreate_v2"))(&context,
+                                                                                         0, 0));
     return context;
 }
 

@@ -3,11 +3,7 @@
 CUcontext create_context(cushim_ref *ref)
 {
     CUcontext context;
-#if CUDA_VERSION >= 13000
-    OK(cushim_cuCtxCreate_owned(&context, NULL, 0, 0, ref));
-#else
-    OK(cushim_cuCtxCreate_owned(&context, 0, 0, ref));
-#endif
+    OK(any_context_create(&context, ref));
     OK(cushim_cuCtxPopCurrent(&context));
     return context;
 }

@@ -3,7 +3,7 @@
 #define OBJECTS_FIXTURE_H
 
 #include "cushim_cuda.h"
-#include "testing_cuda.h"
+#include "testing_versions.h"
 
 #include <semaphore.h>
 

@@ -15,7 +15,7 @@ struct green {
 
 BEFORE_EACH
 {
-    need_symbol("cuGreenCtxStreamCreate");
+    need_symbol("cuGreenCtxCreate");
 }
 
 static struct green make_green(void)
@@ -30,9 +30,13 @@ static struct green make_green(void)
     OK(cushim_cuDevResourceGenerateDesc(&description, &resource, 1));
     OK(cushim_cuGreenCtxCreate_owned(&green.context, description, 0, CU_GREEN_CTX_DEFAULT_STREAM,
                                      &green.refs[GREEN]));
-    OK(cushim_cuGreenCtxStreamCreate_owned(&green.stream, green.context, CU_STREAM_NON_BLOCKING, 0,
-                                           &green.refs[STREAM]));
+    bool has_own_streams = cushim_cuda_has("cuGreenCtxStreamCreate"); /* 12.4 has none */
+    if (has_own_streams)
+        OK(cushim_cuGreenCtxStreamCreate_owned(&green.stream, green.context, CU_STREAM_NON_BLOCKING,
+                                               0, &green.refs[STREAM]));
     EXPECT_EQ(cushim_enter(green.refs[GREEN], 0, &scope), CUSHIM_OK);
+    if (!has_own_streams)
+        green.stream = create_stream(&green.refs[STREAM]);
     green.memory = allocate(256, &green.refs[MEMORY]);
     OK(cushim_cuMemAllocAsync_owned(&pooled, 256, green.stream, &green.refs[POOL_MEMORY]));
     cushim_leave(&scope);

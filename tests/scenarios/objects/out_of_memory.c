@@ -107,11 +107,7 @@ static void use_contexts(void)
     CUstream stream;
     cushim_ref context_ref, stream_ref;
     for (int explicitly = 0; explicitly < 2; explicitly++) {
-#if CUDA_VERSION >= 13000
-        ATTEMPT(cushim_cuCtxCreate_owned(&context, NULL, 0, 0, &context_ref));
-#else
-        ATTEMPT(cushim_cuCtxCreate_owned(&context, 0, 0, &context_ref));
-#endif
+        ATTEMPT(any_context_create(&context, &context_ref));
         ATTEMPT(cushim_cuStreamCreate_owned(&stream, 0, &stream_ref));
         OK(cushim_cuCtxPopCurrent(&context));
         if (explicitly)
