@@ -1,6 +1,7 @@
 # For a longer run: torture [SECONDS [THREADS [SEED]]]
 add_executable(torture main.c audit.c checks.c closures.c objects.c shelves.c upheavals.c)
-target_link_libraries(torture PRIVATE cushim_cuda cushim_runtime cushim_sim_headers Threads::Threads
-  ${CMAKE_DL_LIBS})
+target_link_libraries(torture PRIVATE cushim_cuda cushim_runtime cushim_testing_cuda)
 add_dependencies(torture cushim_sim)
 cushim_add_test(torture COMMAND torture 4 8 DRIVER)
+cushim_add_test(torture_on_12000 COMMAND torture 2 8 SIMULATOR
+  ENVIRONMENT CUSHIM_SIM_DRIVER_VERSION=12000)

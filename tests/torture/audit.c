@@ -19,7 +19,7 @@ size_t heap_in_use(void)
 static void flush_all(void)
 {
     verify_outcome(cushim_flush(-1));
-    VERIFY(cushim_flush(-1) == CUSHIM_OK);
+    EXPECT(cushim_flush(-1) == CUSHIM_OK);
 }
 
 static void await_drops(void)
@@ -32,16 +32,16 @@ static void await_drops(void)
 
 static void verify_simulator(uint64_t contexts)
 {
-    VERIFY(sim->wait_idle(-1));
+    EXPECT(sim->wait_idle(-1));
     for (int kind = 0; kind < CUSHIM_SIM_KINDS; kind++) {
         cushim_sim_counts counts;
-        VERIFY(sim->count(kind, &counts) == 0);
+        EXPECT(sim->count(kind, &counts) == 0);
         bool leaks = counts.live != (kind == CUSHIM_SIM_CONTEXT ? contexts : 0) &&
                      kind != CUSHIM_SIM_USER_OBJECT;
         if (leaks || counts.invalid_frees)
             fprintf(stderr, "the simulator's kind %d: %llu live, %llu invalid frees\n", kind,
                     (unsigned long long)counts.live, (unsigned long long)counts.invalid_frees);
-        VERIFY(!leaks && counts.invalid_frees == 0);
+        EXPECT(!leaks && counts.invalid_frees == 0);
     }
 }
 
@@ -49,8 +49,8 @@ static void verify_registry(uint64_t objects)
 {
     cushim_counts counts;
     cushim_count(&counts);
-    VERIFY(counts.objects == objects && counts.allocations == 0 && counts.bytes == 0);
-    VERIFY(counts.closures == 0 && closures_undropped() == 0);
+    EXPECT(counts.objects == objects && counts.allocations == 0 && counts.bytes == 0);
+    EXPECT(counts.closures == 0 && closures_undropped() == 0);
 }
 
 void audit_round(void)

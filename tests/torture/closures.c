@@ -28,7 +28,7 @@ static _Atomic uint64_t opened, made, dropped;
 static struct tenant *open_tenant(unsigned flags)
 {
     struct tenant *tenant = calloc(1, sizeof *tenant);
-    VERIFY(tenant && (tenant->client = cushim_client_open(flags)));
+    EXPECT(tenant && (tenant->client = cushim_client_open(flags)));
     /* A client keeps its descriptor for ever. */
     tenant->polled = opened++ < DESCRIPTOR_LIMIT && flags == CUSHIM_QUEUED;
     tenant->next = all_tenants;
@@ -42,9 +42,9 @@ static void close_tenant(struct tenant *tenant)
     cushim_status status;
     while ((status = cushim_client_close(tenant->client, (int)random_below(2))) == CUSHIM_TIMEOUT)
         continue;
-    VERIFY(status == CUSHIM_OK);
+    EXPECT(status == CUSHIM_OK);
     tenant->closed = true;
-    VERIFY(cushim_client_dispatch(tenant->client, 0) == -1);
+    EXPECT(cushim_client_dispatch(tenant->client, 0) == -1);
 }
 
 void open_clients(void)
@@ -72,7 +72,7 @@ void dispatch_any(void)
     const struct tenant *tenant = tenants[random_below(CLIENTS / 2) * 2 + 1];
     if (tenant->polled) {
         struct pollfd readable = {.fd = cushim_client_fd(tenant->client), .events = POLLIN};
-        VERIFY(readable.fd >= 0);
+        EXPECT(readable.fd >= 0);
         if (poll(&readable, 1, 0) == 0)
             return;
     }
@@ -82,7 +82,7 @@ void dispatch_any(void)
 void dispatch_all(void)
 {
     for (unsigned i = 1; i < CLIENTS; i += 2)
-        VERIFY(cushim_client_dispatch(tenants[i]->client, 1) >= 0);
+        EXPECT(cushim_client_dispatch(tenants[i]->client, 1) >= 0);
 }
 
 cushim_client *any_client(void)
@@ -108,7 +108,7 @@ uint64_t closures_undropped(void)
 static struct payload *new_payload(bool once, bool needs_client)
 {
     struct payload *payload = calloc(1, sizeof *payload);
-    VERIFY(payload);
+    EXPECT(payload);
     payload->magic = ALIVE;
     payload->once = once;
     if (needs_client || random_below(4))
@@ -126,17 +126,17 @@ static void call(void *data)
 {
     struct payload *payload = data;
     payload->running++;
-    VERIFY(payload->magic == ALIVE && !(payload->calls++ && payload->once));
+    EXPECT(payload->magic == ALIVE && !(payload->calls++ && payload->once));
     if (!random_below(4))
         release_any();
-    VERIFY(!payload->tenant || !payload->tenant->closed);
+    EXPECT(!payload->tenant || !payload->tenant->closed);
     payload->running--;
 }
 
 static void drop(void *data)
 {
     struct payload *payload = data;
-    VERIFY(payload->magic == ALIVE && payload->running == 0);
+    EXPECT(payload->magic == ALIVE && payload->running == 0);
     payload->magic = 0;
     free(payload);
     if (!random_below(4))
@@ -157,7 +157,7 @@ static bool registered(int line, const char *what, cushim_client *client, CUresu
 static void stream_call(CUstream stream, CUresult status, void *data)
 {
     (void)stream;
-    VERIFY(status == CUDA_SUCCESS);
+    EXPECT(status == CUDA_SUCCESS);
     call(data);
 }
 
@@ -172,7 +172,7 @@ void queue_host_function(const struct bench *bench)
                                                                drop, &ref))
             : REGISTER(client, cushim_cuStreamAddCallback_closure(bench->stream, stream_call,
                                                                   payload, 0, client, drop, &ref));
-    VERIFY(queued == (ref != 0));
+    EXPECT(queued == (ref != 0));
     if (queued && !random_below(4))
         shelve(bench->arena, OTHERS, ref);
 }
@@ -203,7 +203,7 @@ void capture_graph(const struct bench *bench)
     for (int i = 0; i < 4; i++)
         release_somehow(pick(bench->arena, (enum shelf)random_below(SHELVES)));
     INSIST(cushim_cuThreadExchangeStreamCaptureMode(&mode));
-    VERIFY(mode == CU_STREAM_CAPTURE_MODE_GLOBAL);
+    EXPECT(mode == CU_STREAM_CAPTURE_MODE_GLOBAL);
 
     CUgraph graph;
     cushim_ref ref;
@@ -257,7 +257,7 @@ static bool unregistered(int line, const char *what, cushim_client *client, CUre
 static void notification_call(CUasyncNotificationInfo *info, void *data,
                               CUasyncCallbackHandle handle)
 {
-    VERIFY(info && handle);
+    EXPECT(info && handle);
     call(data);
 }
 #endif
@@ -266,7 +266,7 @@ static void notification_call(CUasyncNotificationInfo *info, void *data,
 static void log_call(void *data, CUlogLevel level, char *message, size_t length)
 {
     (void)level;
-    VERIFY(message && length);
+    EXPECT(message && length);
     call(data);
 }
 #endif
@@ -274,6 +274,10 @@ static void log_call(void *data, CUlogLevel level, char *message, size_t length)
 void register_log_callback(const struct bench *bench)
 {
 #if CUDA_VERSION >= 12090
+    if (!cushim_cuda_has("cuLogsRegisterCallback")) {
+        queue_host_function(bench);
+        return;
+    }
     struct payload *payload = new_payload(false, false);
     cushim_client *client = client_of(payload);
     CUlogsCallbackHandle handle;
@@ -286,7 +290,7 @@ void register_log_callback(const struct bench *bench)
         return;
     }
     UNREGISTER(client, cushim_cuLogsUnregisterCallback(handle));
-    VERIFY(cushim_cuLogsUnregisterCallback(handle) == CUDA_ERROR_INVALID_VALUE);
+    EXPECT(cushim_cuLogsUnregisterCallback(handle) == CUDA_ERROR_INVALID_VALUE);
 #else
     queue_host_function(bench);
 #endif
@@ -295,6 +299,10 @@ void register_log_callback(const struct bench *bench)
 void register_notification(const struct bench *bench)
 {
 #if CUDA_VERSION >= 12040
+    if (!cushim_cuda_has("cuDeviceRegisterAsyncNotification")) {
+        queue_host_function(bench);
+        return;
+    }
     struct payload *payload = new_payload(false, false);
     cushim_client *client = client_of(payload);
     CUasyncCallbackHandle handle;
@@ -314,7 +322,7 @@ void register_notification(const struct bench *bench)
 void provoke_callbacks(void)
 {
     CUdevice device;
-    VERIFY(cushim_cuDeviceGet(&device, -1) != CUDA_SUCCESS);
+    EXPECT(cushim_cuDeviceGet(&device, -1) != CUDA_SUCCESS);
     if (sim)
         sim->raise_notification(0, 1);
 }

@@ -1,6 +1,5 @@
 #include "torture.h"
 
-#include <dlfcn.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -12,7 +11,6 @@ enum { THREAD_LIMIT = 1024, WATCHDOG_SECONDS = 90, BENCH_OPERATIONS = 6 };
 /* Tables and queues keep the size of their worst moment, which takes some seconds to come. */
 enum { HEAP_SLACK_PER_THREAD = 512 << 10, HEAP_SLACK = 4 << 20, CLIENT_SIZE = 320 };
 
-const cushim_sim_api *sim;
 struct round this_round;
 
 static const struct operation {
@@ -93,7 +91,7 @@ static void run_on_bench(const struct operation *operation)
     cushim_scope scope;
     cushim_ref stream;
     pthread_rwlock_rdlock(&bench.arena->lock);
-    VERIFY(cushim_enter(bench.arena->context, 0, &scope) == CUSHIM_OK);
+    EXPECT(cushim_enter(bench.arena->context, 0, &scope) == CUSHIM_OK);
     INSIST(cushim_cuStreamCreate_owned(&bench.stream, CU_STREAM_NON_BLOCKING, &stream));
     for (int i = 0; i < BENCH_OPERATIONS && operation->on_bench; i++) {
         operation->on_bench(&bench);
@@ -121,7 +119,7 @@ static void *torment(void *seed)
         }
         CUcontext current;
         INSIST(cushim_cuCtxGetCurrent(&current));
-        VERIFY(current == NULL);
+        EXPECT(current == NULL);
     }
     return NULL;
 }
@@ -148,7 +146,7 @@ static void run_round(unsigned thread_count)
     stop = false;
     for (unsigned i = 0; i < thread_count; i++) {
         void *seed = (void *)(uintptr_t)random_below(UINT32_MAX);
-        VERIFY(pthread_create(&threads[i], NULL, torment, seed) == 0);
+        EXPECT(pthread_create(&threads[i], NULL, torment, seed) == 0);
     }
     /* Contexts take a GPU a good part of a second to make and to end. */
     nanosleep(sim ? &(struct timespec){0, 100000000} : &(struct timespec){2, 0}, NULL);
@@ -198,7 +196,7 @@ static void torture(uint64_t seconds, unsigned threads)
     printf("%u rounds, %" PRIu64 " operations, %" PRIu64 " closures, %" PRIu64
            " clients; the heap grew by %lld KiB after the first quarter\n",
            rounds, operations_done, closures_made(), clients_opened(), growth / 1024);
-    VERIFY(growth < HEAP_SLACK + (long long)threads * HEAP_SLACK_PER_THREAD);
+    EXPECT(growth < HEAP_SLACK + (long long)threads * HEAP_SLACK_PER_THREAD);
 }
 
 static bool parse(const char *text, uint64_t *value)
@@ -219,8 +217,6 @@ int main(int argc, char **argv)
         return 2;
     }
     INSIST(cushim_cuInit(0));
-    const char *path = getenv("CUSHIM_CUDA_LIBRARY");
-    sim = dlsym(dlopen(path ? path : "libcuda.so.1", RTLD_NOW), "cushim_sim_table");
 
     setvbuf(stdout, NULL, _IOLBF, 0);
     printf("on %s; to repeat: %s %" PRIu64 " %" PRIu64 " %" PRIu64 "\n",

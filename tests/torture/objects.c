@@ -15,8 +15,8 @@ static size_t random_size(void)
 static void verify_found(CUdeviceptr base, size_t size, cushim_ref ref)
 {
     cushim_allocation found;
-    VERIFY(cushim_find_allocation(base + random_below(size), &found) == CUSHIM_OK);
-    VERIFY(found.base == base && found.size == size && found.ref == ref);
+    EXPECT(cushim_find_allocation(base + random_below(size), &found) == CUSHIM_OK);
+    EXPECT(found.base == base && found.size == size && found.ref == ref);
 }
 
 static void stamp_and_shelve(const struct bench *bench, CUstream stream, CUdeviceptr memory,
@@ -33,7 +33,7 @@ void make_memory(const struct bench *bench)
     cushim_ref ref = 1;
     size_t size = random_size();
     if (!TRY(cushim_cuMemAlloc_owned(&memory, size, &ref))) {
-        VERIFY(ref == 0);
+        EXPECT(ref == 0);
         return;
     }
     verify_found(memory, size, ref);
@@ -90,7 +90,7 @@ void make_other(const struct bench *bench)
 void make_green_family(const struct bench *bench)
 {
 #if CUDA_VERSION >= 12050
-    if (bench->arena != &arenas[0])
+    if (bench->arena != &arenas[0] || !cushim_cuda_has("cuGreenCtxStreamCreate"))
         return;
     CUdevResource resource;
     CUdevResourceDesc description;
@@ -105,7 +105,7 @@ void make_green_family(const struct bench *bench)
                                          &refs[0]));
     INSIST(
         cushim_cuGreenCtxStreamCreate_owned(&stream, green, CU_STREAM_NON_BLOCKING, 0, &refs[1]));
-    VERIFY(cushim_enter(refs[0], 0, &scope) == CUSHIM_OK);
+    EXPECT(cushim_enter(refs[0], 0, &scope) == CUSHIM_OK);
     INSIST(cushim_cuMemAlloc_owned(&memory, random_size(), &refs[2]));
     cushim_leave(&scope);
     unsigned first = random_below(LENGTH(refs));
@@ -126,9 +126,9 @@ void read_memory(const struct bench *bench)
             release_somehow(ref);
         INSIST(cushim_cuMemcpyDtoHAsync(&stamp, scope.handle, sizeof stamp, bench->stream));
         INSIST(cushim_cuStreamSynchronize(bench->stream));
-        VERIFY(stamp == ref);
+        EXPECT(stamp == ref);
     } else {
-        VERIFY(status == CUSHIM_GONE);
+        EXPECT(status == CUSHIM_GONE);
     }
     cushim_leave(&scope);
 }
@@ -147,7 +147,7 @@ void copy_from_released_buffer(const struct bench *bench)
     release_somehow(host_ref);
     INSIST(cushim_cuMemcpyDtoHAsync(arrived, memory, sizeof arrived, bench->stream));
     INSIST(cushim_cuStreamSynchronize(bench->stream));
-    VERIFY(memcmp(arrived, expected, sizeof expected) == 0);
+    EXPECT(memcmp(arrived, expected, sizeof expected) == 0);
     release_somehow(memory_ref);
 }
 
@@ -170,7 +170,7 @@ void allocate_and_free(const struct bench *bench)
         INSIST(cushim_cuMemFreeAsync(memory, bench->stream));
     } else if (TRY(cushim_cuMemAllocHost_owned(&host, size, &ref))) {
         free_host_memory(host, size, ref);
-        VERIFY(cushim_release(ref) == CUSHIM_GONE);
+        EXPECT(cushim_release(ref) == CUSHIM_GONE);
     }
 }
 
@@ -184,8 +184,8 @@ void disown_and_free(const struct bench *bench)
         return;
     shelve(bench->arena, OTHERS, ref);
     cushim_status status = cushim_disown(ref);
-    VERIFY(status == CUSHIM_OK || status == CUSHIM_GONE);
-    VERIFY(cushim_release(ref) == CUSHIM_GONE);
+    EXPECT(status == CUSHIM_OK || status == CUSHIM_GONE);
+    EXPECT(cushim_release(ref) == CUSHIM_GONE);
     if (status == CUSHIM_OK)
         free_host_memory(host, size, 0);
 }
@@ -201,7 +201,7 @@ void enter_any(void)
     for (size_t i = 0; i < LENGTH(scopes); i++) {
         cushim_ref ref = pick(&arenas[random_below(ARENAS)], random_below(2) ? MEMORY : STREAMS);
         cushim_status status = cushim_enter(ref, 0, &scopes[i]);
-        VERIFY(status == CUSHIM_OK || status == CUSHIM_GONE);
+        EXPECT(status == CUSHIM_OK || status == CUSHIM_GONE);
     }
     release_any();
     for (size_t i = LENGTH(scopes); i--;)
@@ -212,9 +212,9 @@ void look_around(void)
 {
     cushim_counts counts;
     cushim_count(&counts);
-    VERIFY(counts.allocations <= counts.objects && counts.allocations <= counts.bytes);
-    VERIFY(cushim_find_allocation(random_below(4096), NULL) == CUSHIM_GONE);
-    VERIFY(cushim_cuda_has("cuInit") && !cushim_cuda_has("cuNothing"));
+    EXPECT(counts.allocations <= counts.objects && counts.allocations <= counts.bytes);
+    EXPECT(cushim_find_allocation(random_below(4096), NULL) == CUSHIM_GONE);
+    EXPECT(cushim_cuda_has("cuInit") && !cushim_cuda_has("cuNothing"));
 }
 
 void flush_briefly(void)

@@ -5,12 +5,12 @@ struct arena arenas[ARENAS];
 void release_somehow(cushim_ref ref)
 {
     verify_outcome(random_below(2) ? cushim_release(ref) : cushim_release_later(ref));
-    VERIFY(cushim_release(ref) == CUSHIM_GONE);
+    EXPECT(cushim_release(ref) == CUSHIM_GONE);
 }
 
 void shelve(struct arena *arena, enum shelf shelf, cushim_ref ref)
 {
-    VERIFY(ref != 0);
+    EXPECT(ref != 0);
     release_somehow(atomic_exchange(&arena->shelves[shelf][random_below(SHELF_SLOTS)], ref));
 }
 

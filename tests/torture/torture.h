@@ -6,14 +6,7 @@
 #ifndef TORTURE_H
 #define TORTURE_H
 
-#include "cushim_cuda.h"
-#include "cushim_sim.h"
-
-#include <pthread.h>
-#include <stdatomic.h>
-#include <stdbool.h>
-
-#define LENGTH(array) (sizeof(array) / sizeof *(array))
+#include "testing_versions.h"
 
 enum { ARENAS = 3, SHELF_SLOTS = 16 };
 enum shelf { MEMORY, STREAMS, EXECS, OTHERS, SHELVES };
@@ -32,7 +25,6 @@ struct round {
     bool fails_releases; /* which leaves objects behind until their context ends */
 };
 
-extern const cushim_sim_api *sim; /* NULL on a GPU */
 extern struct arena arenas[ARENAS];
 extern struct round this_round;
 
@@ -40,12 +32,10 @@ extern struct round this_round;
 
 #define INJECTED CUDA_ERROR_UNKNOWN
 
-#define VERIFY(condition) ((condition) ? (void)0 : die(__FILE__, __LINE__, #condition, 0))
 /* False if the call failed by injection. Any other failure is fatal. */
 #define TRY(call) tried(__FILE__, __LINE__, #call, call)
 #define INSIST(call) while (!TRY(call))
 
-_Noreturn void die(const char *file, int line, const char *what, long long status);
 bool tried(const char *file, int line, const char *call, CUresult status);
 /* Verifies that a release or a flush gave what it may in this round. */
 void verify_outcome(cushim_status status);

@@ -11,11 +11,7 @@ static void open_arena(struct arena *arena)
         INSIST(cushim_cuDevicePrimaryCtxRetain_owned(&context, 0, &arena->context));
         return;
     }
-#if CUDA_VERSION >= 13000
-    INSIST(cushim_cuCtxCreate_owned(&context, NULL, 0, 0, &arena->context));
-#else
-    INSIST(cushim_cuCtxCreate_owned(&context, 0, 0, &arena->context));
-#endif
+    INSIST(any_context_create(&context, &arena->context));
     INSIST(cushim_cuCtxPopCurrent(&context));
 }
 
@@ -43,7 +39,7 @@ void close_arenas(void)
 static void end_primary(cushim_ref ref)
 {
     if (random_below(2)) {
-        VERIFY(cushim_disown(ref) == CUSHIM_OK);
+        EXPECT(cushim_disown(ref) == CUSHIM_OK);
         INSIST(cushim_cuDevicePrimaryCtxRelease(0));
         return;
     }
@@ -57,10 +53,10 @@ static void end_primary(cushim_ref ref)
 static void end_created(cushim_ref ref)
 {
     cushim_scope scope;
-    VERIFY(cushim_enter(ref, CUSHIM_HOLD_ONLY, &scope) == CUSHIM_OK);
+    EXPECT(cushim_enter(ref, CUSHIM_HOLD_ONLY, &scope) == CUSHIM_OK);
     INSIST(cushim_cuCtxDestroy((CUcontext)(uintptr_t)scope.handle));
     cushim_leave(&scope);
-    VERIFY(cushim_release(ref) == CUSHIM_GONE);
+    EXPECT(cushim_release(ref) == CUSHIM_GONE);
 }
 
 void end_context(void)
@@ -100,11 +96,11 @@ void fork_and_check(void)
     cushim_ref ref = pick(&arenas[random_below(ARENAS)], MEMORY);
     cushim_client *client = any_client();
     pid_t child = fork();
-    VERIFY(child >= 0);
+    EXPECT(child >= 0);
     if (child == 0) {
         alarm(60); /* a child that hangs must not outlive the watchdog */
         _exit(!inherits_nothing(ref, client));
     }
     int status;
-    VERIFY(waitpid(child, &status, 0) == child && status == 0);
+    EXPECT(waitpid(child, &status, 0) == child && status == 0);
 }
