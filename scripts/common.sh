@@ -4,6 +4,7 @@
 #   deps   where downloads are kept: $CUSHIM_DEPS_DIR, else .deps in the source tree
 #   build  the build folder: $CUSHIM_BUILD_DIR, else build in the source tree
 #   jobs   how many things to run at once
+#   cuda_releases, newest_release   every supported release of the headers, and the last of them
 
 set -euo pipefail
 shopt -s inherit_errexit
@@ -12,7 +13,9 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 deps=$(realpath -m "${CUSHIM_DEPS_DIR:-$root/.deps}")
 build=$(realpath -m "${CUSHIM_BUILD_DIR:-$root/build}")
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
-export root deps build jobs
+cuda_releases=(12.0 12.1 12.2 12.3 12.4 12.5 12.6 12.8 12.9 13.0 13.1 13.2 13.3 13.4 13.5)
+newest_release=${cuda_releases[-1]}
+export root deps build jobs newest_release
 
 note() {
     printf '%s\n' "$*" >&2

@@ -2110,6 +2110,11 @@ typedef CUresult type_cuGraphInstantiate(CUgraphExec *phGraphExec, CUgraph hGrap
                                          size_t bufferSize);
 static type_cuGraphInstantiate first_cuGraphInstantiate, *_Atomic slot_cuGraphInstantiate =
     first_cuGraphInstantiate;
+typedef CUresult type_cuGraphInstantiate_v2(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                            CUgraphNode *phErrorNode, char *logBuffer,
+                                            size_t bufferSize);
+static type_cuGraphInstantiate_v2 first_cuGraphInstantiate_v2, *_Atomic slot_cuGraphInstantiate_v2 =
+    first_cuGraphInstantiate_v2;
 typedef CUresult type_cuGraphKernelNodeGetParams(CUgraphNode hNode,
                                                  CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams);
 static type_cuGraphKernelNodeGetParams first_cuGraphKernelNodeGetParams,
@@ -2826,6 +2831,7 @@ enum {
     ID_cuGraphExecUpdate,
     ID_cuGraphGetEdges,
     ID_cuGraphInstantiate,
+    ID_cuGraphInstantiate_v2,
     ID_cuGraphKernelNodeGetParams,
     ID_cuGraphKernelNodeSetParams,
     ID_cuGraphNodeGetDependencies,
@@ -3690,6 +3696,8 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
     {"cuGraphExecUpdate", "cuGraphExecUpdate_v1", (cushim_fn)cushim_cuGraphExecUpdate_v1, false},
     {"cuGraphGetEdges", "cuGraphGetEdges_v1", (cushim_fn)cushim_cuGraphGetEdges_v1, false},
     {"cuGraphInstantiate", "cuGraphInstantiate_v1", (cushim_fn)cushim_cuGraphInstantiate_v1, true},
+    {"cuGraphInstantiate_v2", "cuGraphInstantiate_v2", (cushim_fn)cushim_cuGraphInstantiate_v2,
+     true},
     {"cuGraphKernelNodeGetParams", "cuGraphKernelNodeGetParams_v1",
      (cushim_fn)cushim_cuGraphKernelNodeGetParams_v1, false},
     {"cuGraphKernelNodeSetParams", "cuGraphKernelNodeSetParams_v1",
@@ -3927,6 +3935,8 @@ static const cushim_succession succession_table[SHIMMED_FUNCTIONS] = {
     [ID_cuCheckpointProcessUnlock] = {.since = 12080},
     [ID_cuCtxCreate_v3] = {.since = 11040, .has_older = true, .older = ID_cuCtxCreate_v2},
     [ID_cuGraphAddNode] = {.since = 12020},
+    [ID_cuGraphInstantiate_v2] = {.since = 11000, .has_older = true, .older =
+                                  ID_cuGraphInstantiate},
     [ID_cuMemcpy3DBatchAsync] = {.since = 12080},
     [ID_cuMemcpy3DBatchAsync_ptsz] = {.since = 12080},
     [ID_cuMemcpyBatchAsync] = {.since = 12080},
@@ -20751,6 +20761,52 @@ CUresult cushim_cuGraphInstantiate_v1(CUgraphExec *phGraphExec, CUgraph hGraph,
                                       CUgraphNode *phErrorNode, char *logBuffer, size_t bufferSize)
 {
     return cushim_cuGraphInstantiate_v1_owned(phGraphExec, hGraph, phErrorNode, logBuffer,
+                                              bufferSize, NULL);
+}
+
+CUSHIM_COLD static CUresult first_cuGraphInstantiate_v2(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                                        CUgraphNode *phErrorNode, char *logBuffer,
+                                                        size_t bufferSize)
+{
+    cushim_call call;
+    type_cuGraphInstantiate_v2 *real =
+        (type_cuGraphInstantiate_v2 *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuGraphInstantiate_v2);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGraphInstantiate_v2 = real;
+    else if (cushim_check_refuses(&call, &graph_kind, "hGraph", (uintptr_t)hGraph))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(phGraphExec, hGraph, phErrorNode, logBuffer, bufferSize);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGraphInstantiate_v2_owned(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                            CUgraphNode *phErrorNode, char *logBuffer,
+                                            size_t bufferSize, cushim_ref *ref)
+{
+    cushim_create tracking = {
+        .kind = &graph_exec_kind,
+        .call = "cuGraphInstantiate_v2",
+        .ref = ref,
+    };
+    if (!cushim_create_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuGraphInstantiate_v2)(phGraphExec, hGraph, phErrorNode, logBuffer,
+                                                  bufferSize);
+    if (status == this_library.codes.ok && phGraphExec) {
+        tracking.value = (uintptr_t)*phGraphExec;
+    }
+    cushim_create_end(&tracking, status);
+    return status;
+}
+
+CUresult cushim_cuGraphInstantiate_v2(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                      CUgraphNode *phErrorNode, char *logBuffer, size_t bufferSize)
+{
+    return cushim_cuGraphInstantiate_v2_owned(phGraphExec, hGraph, phErrorNode, logBuffer,
                                               bufferSize, NULL);
 }
 

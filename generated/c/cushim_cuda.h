@@ -1482,6 +1482,12 @@ CUSHIM_SHIM CUresult cushim_cuGraphInstantiate_v1(CUgraphExec *phGraphExec, CUgr
 CUSHIM_SHIM CUresult cushim_cuGraphInstantiate_v1_owned(CUgraphExec *phGraphExec, CUgraph hGraph,
                                                         CUgraphNode *phErrorNode, char *logBuffer,
                                                         size_t bufferSize, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphInstantiate_v2(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                                  CUgraphNode *phErrorNode, char *logBuffer,
+                                                  size_t bufferSize);
+CUSHIM_SHIM CUresult cushim_cuGraphInstantiate_v2_owned(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                                        CUgraphNode *phErrorNode, char *logBuffer,
+                                                        size_t bufferSize, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuGraphKernelNodeGetParams_v1(
     CUgraphNode hNode, CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams);
 CUSHIM_SHIM CUresult cushim_cuGraphKernelNodeSetParams_v1(

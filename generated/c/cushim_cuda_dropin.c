@@ -3786,6 +3786,13 @@ CUresult forward_cuGraphInstantiate(CUgraphExec *phGraphExec, CUgraph hGraph,
     return cushim_cuGraphInstantiate_v1(phGraphExec, hGraph, phErrorNode, logBuffer, bufferSize);
 }
 
+DROP_IN(cuGraphInstantiate_v2, cushim_cuGraphInstantiate_v2);
+CUresult forward_cuGraphInstantiate_v2(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                       CUgraphNode *phErrorNode, char *logBuffer, size_t bufferSize)
+{
+    return cushim_cuGraphInstantiate_v2(phGraphExec, hGraph, phErrorNode, logBuffer, bufferSize);
+}
+
 DROP_IN(cuGraphKernelNodeGetParams, cushim_cuGraphKernelNodeGetParams_v1);
 CUresult forward_cuGraphKernelNodeGetParams(CUgraphNode hNode,
                                             CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)

@@ -178,7 +178,7 @@
 #pragma weak sim_cuGraphGetRootNodes
 #pragma weak sim_cuGraphHostNodeGetParams
 #pragma weak sim_cuGraphHostNodeSetParams
-#pragma weak sim_cuGraphInstantiate
+#pragma weak sim_cuGraphInstantiate_v2
 #pragma weak sim_cuGraphInstantiateWithFlags
 #pragma weak sim_cuGraphInstantiateWithParams
 #pragma weak sim_cuGraphKernelNodeCopyAttributes
@@ -2590,17 +2590,24 @@ static CUresult entry_cuGraphInstantiate(CUgraphExec *phGraphExec, CUgraph hGrap
                                          size_t bufferSize)
 {
     struct call call;
-    CUresult status = call_begin(&call, SYMBOL_cuGraphInstantiate, sim_cuGraphInstantiate != NULL);
+    CUresult status = call_begin(&call, SYMBOL_cuGraphInstantiate,
+                                 sim_cuGraphInstantiate_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = sim_cuGraphInstantiate(phGraphExec, hGraph, phErrorNode, logBuffer, bufferSize);
+        status = sim_cuGraphInstantiate_v2(phGraphExec, hGraph, phErrorNode, logBuffer, bufferSize);
     return call_end(&call, status);
 }
 EXPORT(cuGraphInstantiate);
 
-static CUresult entry_cuGraphInstantiate_v2(void)
+static CUresult entry_cuGraphInstantiate_v2(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                            CUgraphNode *phErrorNode, char *logBuffer,
+                                            size_t bufferSize)
 {
     struct call call;
-    return call_end(&call, call_begin(&call, SYMBOL_cuGraphInstantiate_v2, false));
+    CUresult status = call_begin(&call, SYMBOL_cuGraphInstantiate_v2,
+                                 sim_cuGraphInstantiate_v2 != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuGraphInstantiate_v2(phGraphExec, hGraph, phErrorNode, logBuffer, bufferSize);
+    return call_end(&call, status);
 }
 EXPORT(cuGraphInstantiate_v2);
 

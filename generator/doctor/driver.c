@@ -76,16 +76,22 @@ static void report_stub(struct exam *exam, const struct driver *driver)
 
 static void report_version(struct exam *exam, const struct driver *driver, int version)
 {
+    int oldest = (int)get_integer(json_object_get(exam->spec, "versions"), "oldest");
     bool older = version < exam->header_version;
-    exam_report(exam, "driver", older ? VERDICT_WARNING : VERDICT_OK, "%s (%s), version %s%s",
-                driver->path, driver->override ? driver->variable : "the loader's path",
+    enum verdict verdict = version < oldest ? VERDICT_PROBLEM
+                           : older          ? VERDICT_WARNING
+                                            : VERDICT_OK;
+    exam_report(exam, "driver", verdict, "%s (%s), version %s%s", driver->path,
+                driver->override ? driver->variable : "the loader's path",
                 exam_version(exam, version),
                 dlsym(driver->handle, "cushim_sim_table") ? ", simulated" : "");
-    if (older) {
+    if (version < oldest) {
+        exam_detail(exam, "too old: update it to one for version %s or later",
+                    exam_version(exam, oldest));
+    } else if (older) {
         exam_detail(exam, "older than the headers (%s): a call to a newer function will fail",
                     exam_version(exam, exam->header_version));
-        exam_detail(exam, "update the driver, or generate from headers of version %s",
-                    exam_version(exam, version));
+        exam_detail(exam, "its error names the older shim to call instead, if there is one");
     }
 }
 

@@ -16,9 +16,15 @@ const char *older_reason_to_skip(const json_t *spec, const struct release *relea
     return is_skipped ? get_string(skip, "reason") : NULL;
 }
 
-static bool needs_signature(const json_t *spec, const struct release *release)
+/* A family's last version may be gone from the header too, where its name now means another
+ * function. Reading all that a header has always declared would only cost time. */
+static bool needs_signature(const json_t *spec, const struct releases *releases, size_t index)
 {
-    return release->until && !*release->suffix && !older_reason_to_skip(spec, release);
+    const struct release *release = &releases->at[index];
+    if (*release->suffix || older_reason_to_skip(spec, release))
+        return false;
+    return release->until || (index > 0 && strcmp(release[-1].family, release->family) == 0 &&
+                              !older_reason_to_skip(spec, &release[-1]));
 }
 
 static bool read_typedefs(struct arena *arena, const char *path, struct older_sources *sources)
@@ -58,7 +64,7 @@ void older_prepare(struct arena *arena, struct diag *diag, const struct spec *sp
     }
     releases_name(arena, &sources->releases);
     for (size_t i = 0; i < sources->releases.count; i++)
-        if (needs_signature(spec->root, &sources->releases.at[i]))
+        if (needs_signature(spec->root, &sources->releases, i))
             strings_add(arena, &request->appendix, sources->releases.at[i].line);
 }
 
@@ -87,7 +93,7 @@ bool older_read(struct arena *arena, struct diag *diag, const struct spec *spec,
     size_t line = 0;
     for (size_t i = 0; i < sources->releases.count; i++) {
         const struct release *release = &sources->releases.at[i];
-        if (!needs_signature(spec->root, release))
+        if (!needs_signature(spec->root, &sources->releases, i))
             continue;
         json_t *signature = json_object_get(json_array_get(header->appendix, line++), "pointee");
         if (signature)

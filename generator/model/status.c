@@ -240,7 +240,7 @@ static void apply_if_missing(struct pass *pass, const char *pattern, const json_
     const char *name = NULL;
     json_t *function = NULL;
     json_object_foreach (pass->functions, name, function) {
-        if (!glob_match(pattern, name))
+        if (!glob_match(pattern, name) && !member_is(function, "current", pattern))
             continue;
         const json_t *result = json_object_get(function, "result");
         if (get_flag(function, "returns_void") ||

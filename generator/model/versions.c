@@ -164,7 +164,7 @@ static void add_released(struct versions *versions)
             continue;
         }
         function = json_object_get(versions->by_symbol, at->symbol);
-        if (!function && at->until)
+        if (!function && (at->until || previous))
             function =
                 add_older(versions, at->symbol, at->family, older_reason_to_skip(pass->spec, at));
         if (!function)

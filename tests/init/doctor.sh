@@ -79,6 +79,8 @@ says 'off LD_LIBRARY_PATH'
 examine 0 FAKE_VERSION=12040
 says 'driver warning'
 says 'older than the headers (12.9)'
+examine 1 FAKE_VERSION=11080
+says 'too old: update it to one for version 12.0 or later'
 examine 1 FAKE_INIT=100
 says 'devices problem cuInit fails with FAKE_ERROR (100)'
 says 'CUDA_VISIBLE_DEVICES'
