@@ -48,13 +48,15 @@ foreach(name IN ITEMS tally gpu)
   endif()
 endforeach()
 
-if(TARGET cushim::cushim)
+if(CUSHIM_BUILD_GENERATOR)
   cushim_add_test(compat_old_specs ONCE SOURCES old_specs.c LIBRARIES cushim_scratch
     ENVIRONMENT "CUSHIM=$<TARGET_FILE:cushim>" "PROJECT=${PROJECT_SOURCE_DIR}"
       "CUDA_INCLUDE=${CUSHIM_CUDA_INCLUDE_DIR}")
   target_include_directories(test_compat_old_specs PRIVATE ../generator)
   add_dependencies(test_compat_old_specs cushim)
+endif()
 
+if(TARGET cushim::cushim)
   add_custom_target(freeze VERBATIM
     COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/freeze.sh" $<TARGET_FILE:cushim::cushim>
       ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
