@@ -174,7 +174,6 @@ CSM_COLD static struct context *adopt(cushim_driver *driver, uint64_t handle, ui
     return cache(context);
 }
 
-/* The current one if `handle` is 0. */
 static struct context *look_up(cushim_driver *driver, uint64_t handle, bool created,
                                struct context *primary)
 {
@@ -182,19 +181,17 @@ static struct context *look_up(cushim_driver *driver, uint64_t handle, bool crea
     if (csm_context_id(driver, handle, &id))
         return NULL;
     struct context *context = csm_context_with_id(id);
-    if (context)
-        return context;
-    handle = handle ? handle : csm_current_context(driver);
-    return handle ? adopt(driver, handle, id, created, primary) : NULL;
+    return context ? context : adopt(driver, handle, id, created, primary);
 }
 
 struct context *csm_context_here(cushim_driver *driver, uint64_t stream)
 {
     uint64_t handle = 0;
-    if (stream && !csm_is_default_stream(driver, stream) &&
-        csm_context_of_stream(driver, stream, &handle))
+    if (!stream || csm_is_default_stream(driver, stream))
+        handle = csm_current_context(driver);
+    else if (csm_context_of_stream(driver, stream, &handle))
         return NULL;
-    return look_up(driver, handle, false, NULL);
+    return handle ? look_up(driver, handle, false, NULL) : NULL;
 }
 
 CSM_COLD struct context *csm_context_created(cushim_driver *driver, uint64_t handle)

@@ -90,6 +90,16 @@ int csm_primary_context(cushim_driver *driver, int device, uint64_t *context)
     return status ? status : CALL(driver, CUSHIM_OP_RELEASE_PRIMARY, (int), device);
 }
 
+int csm_primary_state(cushim_driver *driver, int device, bool *active)
+{
+    unsigned flags;
+    int answer = 0;
+    int status =
+        CALL(driver, CUSHIM_OP_PRIMARY_STATE, (int, unsigned *, int *), device, &flags, &answer);
+    *active = answer != 0;
+    return status;
+}
+
 bool csm_means_destroyed(const cushim_driver *driver, int status)
 {
     return status == driver->values.context_destroyed || status == driver->values.invalid_context;

@@ -32,6 +32,7 @@ int csm_device_of_context(cushim_driver *driver, uint64_t context, int *device);
 int csm_context_of_green(cushim_driver *driver, uint64_t green, uint64_t *context);
 /* Only while something else retains it. */
 int csm_primary_context(cushim_driver *driver, int device, uint64_t *context);
+int csm_primary_state(cushim_driver *driver, int device, bool *active);
 
 /* Whether a status proves that the context is no more. */
 bool csm_means_destroyed(const cushim_driver *driver, int status);

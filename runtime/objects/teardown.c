@@ -28,11 +28,55 @@ static bool leaves_a_count(struct cushim_ending *teardown, struct teardown_call 
     return false;
 }
 
+/* The device that a call without one means: the current context's, or else the first. */
+static int device_meant(cushim_driver *driver, uint64_t device)
+{
+    int current = 0;
+    if (device != CUSHIM_ANY_DEVICE)
+        return (int)device;
+    uint64_t handle = csm_current_context(driver);
+    return handle && csm_device_of_context(driver, handle, &current) ? 0 : current;
+}
+
+/* Counted, or NULL. Knowing it beforehand spares asking a dead context for its id, which is an
+ * error that log callbacks hear. */
+static struct context *primary_context(const struct cushim_ending *teardown, cushim_driver *driver,
+                                       struct teardown_call call)
+{
+    if (call.kind->role != CUSHIM_ROLE_PRIMARY_CONTEXT)
+        return teardown->context ? csm_context_get(teardown->context->primary) : NULL;
+    if (call.record)
+        return csm_context_with_handle(call.record->context_handle);
+    struct view count;
+    if (csm_registry_look_up(call.kind, call.value, &count))
+        return csm_context_with_handle(count.context_handle);
+
+    int device = device_meant(driver, call.value);
+    bool active;
+    uint64_t handle;
+    if (csm_primary_state(driver, device, &active) || !active ||
+        csm_primary_context(driver, device, &handle))
+        return NULL;
+    return csm_context_with_handle(handle);
+}
+
+static bool primary_has_ended(const struct cushim_ending *teardown, bool succeeded)
+{
+    const struct context *primary = teardown->primary;
+    if (succeeded && teardown->effect == CUSHIM_EFFECT_RESET &&
+        teardown->device != CUSHIM_ANY_DEVICE)
+        return true;
+    bool active;
+    return primary->device != CUSHIM_ANY_DEVICE &&
+           csm_primary_state(primary->driver, (int)primary->device, &active) == 0 && !active;
+}
+
 bool csm_teardown_begin(struct cushim_ending *teardown, cushim_driver *driver,
                         struct teardown_call call)
 {
     /* A green context holds a count of its device's primary one, perhaps the last. */
     *teardown = (struct cushim_ending){.concerns_device = call.kind->role != CUSHIM_ROLE_CONTEXT,
+                                       .effect = call.effect,
                                        .device = CUSHIM_ANY_DEVICE,
                                        .context_barrier.in_access = call.in_access,
                                        .device_barrier.in_access = call.in_access};
@@ -47,15 +91,21 @@ bool csm_teardown_begin(struct cushim_ending *teardown, cushim_driver *driver,
         return false;
     if (teardown->concerns_device && !teardown->is_harmless)
         teardown->device_barrier.key = (struct gate_key){GATE_DEVICE, teardown->device};
-    return csm_barrier_raise(&teardown->device_barrier, driver);
+    if (!csm_barrier_raise(&teardown->device_barrier, driver))
+        return false;
+    if (teardown->concerns_device && !teardown->is_harmless)
+        teardown->primary = primary_context(teardown, driver, call);
+    return true;
 }
 
-void csm_teardown_finish(struct cushim_ending *teardown, bool destroyed)
+void csm_teardown_finish(struct cushim_ending *teardown, bool succeeded)
 {
-    if (teardown->context && destroyed)
+    if (teardown->context && succeeded && teardown->effect == CUSHIM_EFFECT_DESTROY)
         csm_context_mark_dead(teardown->context, &teardown->marked);
     else if (teardown->context)
         csm_context_check(teardown->context, &teardown->marked);
+    if (teardown->primary && primary_has_ended(teardown, succeeded))
+        csm_context_mark_dead(teardown->primary, &teardown->marked);
     if (teardown->concerns_device)
         csm_contexts_check_device(teardown->device, &teardown->marked);
 
@@ -63,5 +113,6 @@ void csm_teardown_finish(struct cushim_ending *teardown, bool destroyed)
         csm_access_end(&teardown->access);
     csm_barrier_lift(&teardown->device_barrier);
     csm_barrier_lift(&teardown->context_barrier);
+    csm_context_put(teardown->primary);
     csm_context_put(teardown->context);
 }

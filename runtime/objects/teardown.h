@@ -8,7 +8,9 @@
 
 struct cushim_ending {
     struct context *context; /* the one that is named, if it is known; counted */
+    struct context *primary; /* of `device`, likewise */
     struct barrier context_barrier, device_barrier;
+    cushim_effect effect;
     uint64_t device; /* whose primary context may end */
     bool concerns_device;
     bool is_harmless; /* the release of a count that is not the last: it has this access, and no
@@ -37,7 +39,7 @@ CSM_COLD bool csm_teardown_begin(struct cushim_ending *teardown, cushim_driver *
                                  struct teardown_call call);
 
 /* Marks what died and lets releases through again. The caller then buries `marked`. */
-CSM_COLD void csm_teardown_finish(struct cushim_ending *teardown, bool destroyed);
+CSM_COLD void csm_teardown_finish(struct cushim_ending *teardown, bool succeeded);
 
 #pragma GCC visibility pop
 

@@ -103,7 +103,7 @@ CSM_HOT void cushim_destroy_end(cushim_destroy *destroy, int64_t status)
 
     struct context *dead = NULL;
     if (destroy->ending) {
-        csm_teardown_finish(destroy->ending, succeeded && destroy->effect == CUSHIM_EFFECT_DESTROY);
+        csm_teardown_finish(destroy->ending, succeeded);
         dead = destroy->ending->marked;
         free(destroy->ending);
     }
