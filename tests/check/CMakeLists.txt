@@ -16,6 +16,7 @@ endforeach()
 set(loud
   callbacks_naive_designs callbacks_skipped_by_fault objects_failed_calls # fault, or free wrongly
   callbacks_shutdown objects_allocation_map objects_fork_and_exit # exit with objects live
+  objects_language_runtimes objects_log_callbacks
   objects_bypassing_code objects_release_during_capture) # other code reuses a dead handle
 foreach(half callbacks objects)
   set(folder "${PROJECT_SOURCE_DIR}/tests/scenarios/${half}")

@@ -140,3 +140,16 @@ TEST(an_embedded_copy_has_a_registry_of_its_own)
     release(shared, shared_ref);
     assert_allocations(0, 2);
 }
+
+TEST(a_ref_means_nothing_to_another_copy_of_the_runtime)
+{
+    struct plugin shared = open_plugin("BINDING", RTLD_LOCAL);
+    struct plugin embedded = open_plugin("EMBEDDED_BINDING", RTLD_LOCAL);
+    uint64_t address;
+    cushim_ref shared_ref = allocate(shared, &address), embedded_ref = allocate(embedded, &address);
+    EXPECT_EQ(shared.api->release_later(embedded_ref), CUSHIM_GONE);
+    EXPECT_EQ(embedded.api->release_later(shared_ref), CUSHIM_GONE);
+    release(shared, shared_ref);
+    release(embedded, embedded_ref);
+    assert_allocations(0, 2);
+}

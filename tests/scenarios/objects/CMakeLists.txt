@@ -1,7 +1,8 @@
 add_library(object_fixture OBJECT fixture.c families.c)
 target_link_libraries(object_fixture PUBLIC cushim_testing_cuda cushim_cuda cushim_runtime)
 
-foreach(scenario allocation_map bypassing_code captured_allocations counted_kinds failed_calls
+foreach(scenario abandoned_captures explanations language_runtimes log_callbacks overtaken_creates
+    allocation_map bypassing_code captured_allocations counted_kinds failed_calls
     fork_and_exit green_contexts link_states pinned_sources pool_memory_order refs release_after_reset
     release_during_capture release_during_context_end release_in_any_order release_in_callback
     release_on_any_thread reused_addresses scope_over_dead_context scopes)

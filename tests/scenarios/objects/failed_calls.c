@@ -216,3 +216,32 @@ TEST(a_faulted_context_reports_its_children_and_is_still_destroyed)
     cushim_sim_counts contexts;
     EXPECT(!sim || (sim->count(CUSHIM_SIM_CONTEXT, &contexts) == 0 && contexts.live == 0));
 }
+
+TEST(the_end_of_a_green_context_is_noticed_after_a_fault, .repeat = 2)
+{
+#if CUDA_VERSION >= 12050
+    need_symbol("cuGreenCtxStreamCreate");
+    CUdevResource resource;
+    CUdevResourceDesc description;
+    CUgreenCtx green;
+    CUstream stream;
+    cushim_ref ref;
+    cushim_scope scope;
+    OK(cushim_cuInit(0));
+    OK(cushim_cuDeviceGetDevResource(0, &resource, CU_DEV_RESOURCE_TYPE_SM));
+    OK(cushim_cuDevResourceGenerateDesc(&description, &resource, 1));
+    OK(cushim_cuGreenCtxCreate_owned(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM, &ref));
+    OK(cushim_cuGreenCtxStreamCreate(&stream, green, CU_STREAM_NON_BLOCKING, 0));
+    OK(cushim_enter(ref, 0, &scope));
+    allocate(256, NULL); /* the primary context's, which only the green one retains */
+    provoke_fault(stream);
+    EXPECT_EQ(cushim_cuStreamSynchronize(stream), CUDA_ERROR_ILLEGAL_ADDRESS);
+    cushim_leave(&scope);
+
+    OK(_i ? (int)cushim_cuGreenCtxDestroy(green) : cushim_release(ref));
+    OK(cushim_flush(-1));
+    EXPECT_EQ(count().objects, 0);
+#else
+    skip("this cuda.h has no streams of green contexts");
+#endif
+}

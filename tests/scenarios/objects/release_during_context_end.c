@@ -96,7 +96,7 @@ TEST(a_release_goes_ahead_if_the_context_lives_on)
     cushim_ref stream;
     pthread_t ender;
     create_stream(&stream);
-    OK(cushim_cuDevicePrimaryCtxRetain(&primary, 0));
+    OK(cushim_cuDevicePrimaryCtxRetain(&primary, 0)); /* the only count that cushim sees */
     int hold = sim->hold("cuDevicePrimaryCtxRelease", 1, CUSHIM_SIM_BEFORE);
     ender = start_thread(release_last_count, NULL);
     EXPECT(sim->wait_held(hold, -1));
@@ -108,6 +108,58 @@ TEST(a_release_goes_ahead_if_the_context_lives_on)
     EXPECT(sim->wait_held(destroyed, -1));
     sim->resume(destroyed);
     join_thread(ender);
+    expect_nothing_left();
+}
+
+TEST(a_flush_waits_out_a_call_that_might_have_ended_the_context, .repeat = 2)
+{
+    need_simulator("holds a thread inside the driver");
+    CUcontext primary = use_primary_context();
+    cushim_ref ref;
+    CUdeviceptr memory = allocate(256, &ref);
+    OK(cushim_cuDevicePrimaryCtxRetain(&primary, 0));
+    pthread_t ender =
+        start_held("cuDevicePrimaryCtxRelease", CUSHIM_SIM_AFTER, release_last_count, NULL);
+    OK(_i ? cushim_release_later(ref) : cushim_release(ref));
+    pthread_t flusher = START_BLOCKED(flush_fully, NULL);
+    finish_held(ender);
+    join_thread(flusher);
+    EXPECT_EQ(memory_identity(memory), 0);
+}
+
+static void retain_twice(void)
+{
+    CUcontext primary;
+    OK(cushim_cuInit(0));
+    OK(cushim_cuDevicePrimaryCtxRetain(&primary, 0));
+    OK(cushim_cuDevicePrimaryCtxRetain(&primary, 0));
+    OK(cushim_cuCtxSetCurrent(primary));
+}
+
+TEST(a_count_that_is_not_the_last_delays_no_release)
+{
+    need_simulator("holds a thread inside the driver");
+    retain_twice();
+    cushim_ref ref;
+    CUdeviceptr memory = allocate(256, &ref);
+    pthread_t borrower =
+        start_held("cuDevicePrimaryCtxRelease", CUSHIM_SIM_BEFORE, release_last_count, NULL);
+    OK(cushim_release(ref));
+    EXPECT_EQ(memory_identity(memory), 0);
+    finish_held(borrower);
+    release_last_count(NULL);
+}
+
+/* Otherwise the call that took no precautions could turn out to be the last. */
+TEST(the_last_count_waits_for_the_one_before_it)
+{
+    need_simulator("holds a thread inside the driver");
+    retain_twice();
+    pthread_t first =
+        start_held("cuDevicePrimaryCtxRelease", CUSHIM_SIM_BEFORE, release_last_count, NULL);
+    pthread_t last = START_BLOCKED(release_last_count, NULL);
+    finish_held(first);
+    join_thread(last);
     expect_nothing_left();
 }
 
