@@ -4,6 +4,7 @@
 #include "../base/hooks.h"
 #include "../base/thread.h"
 #include "../closures/closures.h"
+#include "../loading/driver.h"
 #include "teardown.h"
 
 /* What an owned record keeps alive. */
@@ -74,11 +75,40 @@ CSM_COLD static void finish_chain(struct cushim_record *chain)
     }
 }
 
+/* A context that another thread is destroying is not safe to ask, and as good as ended. */
+static bool is_ending(const struct context *context)
+{
+    struct access access = {.keys = {{GATE_CONTEXT, context->id}}};
+    if (!csm_access_try(&access))
+        return true;
+    int status;
+    bool ended = context->dead ||
+                 csm_context_has_ended(context->driver, context->handle, context->id, &status);
+    csm_access_end(&access);
+    return ended;
+}
+
+CSM_COLD static struct cushim_record *settle_contest(struct cushim_record *record,
+                                                     struct contest contest)
+{
+    struct context *context = csm_context_get(record->context); /* it may be only borrowed */
+    struct cushim_record *dead = NULL;
+    while (contest.rival) {
+        contest = (struct contest){.beaten = contest.rival, .lost = is_ending(context)};
+        dead = csm_registry_add(record, &contest);
+    }
+    csm_context_put(context);
+    return dead;
+}
+
 void csm_record_publish(struct cushim_record *record)
 {
     if (csm_checking())
         csm_hooks.object_lives(record->kind, record->value);
-    struct cushim_record *dead = csm_registry_add(record);
+    struct contest contest = {0};
+    struct cushim_record *dead = csm_registry_add(record, &contest);
+    if (contest.rival)
+        dead = settle_contest(record, contest);
     if (dead)
         finish_chain(dead);
 }

@@ -158,7 +158,21 @@ static void list_record(struct shard *shard, uint64_t hash, struct cushim_record
     tally(shard, record, +1);
 }
 
-static struct cushim_record *insert(struct cushim_record *record, bool is_new, bool context_died)
+/* With the shard locked: a record of another context that a new one would displace, or 0. */
+static cushim_ref rival_of(struct shard *shard, uint64_t hash, const struct cushim_record *record)
+{
+    if (!record->context || record->kind->fate != CUSHIM_CONTEXT_DIES)
+        return 0;
+    const struct key key = csm_key_of(record);
+    struct cushim_record *old = csm_first_with_key(&shard->table, hash, &key);
+    return old && old->context != record->context && !are_counts_of_one(old, record)
+               ? csm_ref_of(POOL_OBJECTS, &old->slot)
+               : 0;
+}
+
+/* `contest` is NULL unless the record is new. */
+static struct cushim_record *insert(struct cushim_record *record, struct contest *contest,
+                                    bool context_died)
 {
     uint64_t hash = csm_hash_first(record);
     struct cushim_record *dead = NULL;
@@ -166,10 +180,20 @@ static struct cushim_record *insert(struct cushim_record *record, bool is_new, b
         csm_ranges_add(record);
 
     struct shard *shard = lock_shard(hash);
+    if (contest && !context_died) {
+        contest->rival = rival_of(shard, hash, record);
+        if (contest->rival == contest->beaten)
+            contest->rival = 0;
+        if (contest->rival) {
+            csm_spin_unlock(&shard->lock);
+            csm_record_left(record);
+            return NULL;
+        }
+    }
     struct context *context = record->context;
     context_died |= context && context->dead;
     bool lives = !(context_died && record->kind->fate == CUSHIM_CONTEXT_DIES) &&
-                 (record->inert || make_room(shard, hash, record, is_new, &dead));
+                 (record->inert || make_room(shard, hash, record, contest != NULL, &dead));
     record->listed = lives;
     record->taken = !lives;
     record->sibling.place = NULL;
@@ -190,9 +214,9 @@ static struct cushim_record *insert(struct cushim_record *record, bool is_new, b
     return dead;
 }
 
-struct cushim_record *csm_registry_add(struct cushim_record *record)
+struct cushim_record *csm_registry_add(struct cushim_record *record, struct contest *contest)
 {
-    return insert(record, true, false);
+    return insert(record, contest, contest->lost);
 }
 
 struct cushim_record *csm_registry_put_back(struct cushim_record *record)
@@ -202,7 +226,7 @@ struct cushim_record *csm_registry_put_back(struct cushim_record *record)
         record->context = csm_context_with_id(record->context_id);
         context_died = !record->context;
     }
-    return insert(record, false, context_died);
+    return insert(record, NULL, context_died);
 }
 
 uint64_t csm_registry_take(const cushim_kind *kind, uint64_t value, uint64_t context_id,

@@ -11,9 +11,17 @@
 
 void csm_registry_start(void);
 
+/* A new record usually proves an old one of its value dead. But if they are of two contexts, the
+ * new one's may have ended during its create, and the other be its successor. Adding then names
+ * the rival and does nothing; the caller finds out, says who won, and tries again. */
+struct contest {
+    cushim_ref rival, beaten;
+    bool lost;
+};
+
 /* These three return a chain of the records that they found dead and unlisted. Each still needs
  * csm_record_left and csm_record_finish; ownership.h has the functions that do it all. */
-struct cushim_record *csm_registry_add(struct cushim_record *record);
+struct cushim_record *csm_registry_add(struct cushim_record *record, struct contest *contest);
 struct cushim_record *csm_registry_put_back(struct cushim_record *record);
 struct cushim_record *csm_registry_sweep(struct context *context, size_t shard);
 
