@@ -4229,6 +4229,7 @@ static cushim_driver the_driver = {
         [CUSHIM_OP_KERNEL_NAME] = "cuKernelGetName",
         [CUSHIM_OP_KERNEL_PARAMETER] = "cuKernelGetParamInfo",
         [CUSHIM_OP_POP_CONTEXT] = "cuCtxPopCurrent_v2",
+        [CUSHIM_OP_PRIMARY_STATE] = "cuDevicePrimaryCtxGetState",
         [CUSHIM_OP_PUSH_CONTEXT] = "cuCtxPushCurrent_v2",
         [CUSHIM_OP_RECORD_CONTEXT] = "cuCtxRecordEvent",
         [CUSHIM_OP_RELEASE_PRIMARY] = "cuDevicePrimaryCtxRelease_v2",

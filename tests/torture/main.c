@@ -29,6 +29,8 @@ static const struct operation {
     {30, .on_bench = disown_and_free},
     {100, .on_bench = queue_host_function},
     {30, .on_bench = capture_graph},
+    {10, .on_bench = abandon_capture},
+    {10, .on_bench = start_and_end_thread},
     {30, .on_bench = build_graph},
     {40, .on_bench = launch_exec},
     {20, .on_bench = register_log_callback},

@@ -95,6 +95,10 @@ uint64_t clients_opened(void);
 uint64_t closures_made(void);
 uint64_t closures_undropped(void);
 
+/* abandonment.c */
+void abandon_capture(const struct bench *bench);
+void start_and_end_thread(const struct bench *bench);
+
 /* upheavals.c */
 void open_arenas(void);
 void close_arenas(void);

@@ -54,15 +54,14 @@ TEST(nested_scopes_on_a_thread_with_no_context_log_nothing)
 
 TEST(a_create_that_needs_no_context_logs_nothing)
 {
-    CUgraph graph;
-    CUmemoryPool pool;
-    cushim_ref refs[2];
-    const CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                       .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
-    OK(cushim_cuGraphCreate_owned(&graph, 0, &refs[0]));
-    OK(cushim_cuMemPoolCreate_owned(&pool, &properties, &refs[1]));
-    OK(cushim_release(refs[0]));
-    OK(cushim_release(refs[1]));
+    CUdevResource resource;
+    CUdevResourceDesc description;
+    CUgreenCtx green;
+    CUstream green_stream;
+    OK(cushim_cuDeviceGetDevResource(0, &resource, CU_DEV_RESOURCE_TYPE_SM));
+    OK(cushim_cuDevResourceGenerateDesc(&description, &resource, 1));
+    OK(cushim_cuGreenCtxCreate(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM));
+    OK(cushim_cuGreenCtxStreamCreate(&green_stream, green, CU_STREAM_NON_BLOCKING, 0));
     EXPECT_EQ(lines, 0);
 }
 
