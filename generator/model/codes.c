@@ -112,24 +112,22 @@ static void forget_enums_of(json_t *enums, const json_t *members)
 }
 
 /* What a plain integer may hold: macros, and the enums that no result or field has as its type. */
-static json_t *loose_constants(struct vocabulary *vocabulary)
+static json_t *loose_constants(const struct vocabulary *vocabulary)
 {
-    if (vocabulary->loose)
-        return vocabulary->loose;
     json_t *enums = index_by_name(vocabulary->enums), *each;
     size_t i;
     json_array_foreach (vocabulary->functions, i, each)
         json_object_del(enums, get_string(json_object_get(each, "result"), "enum"));
     json_array_foreach (vocabulary->records, i, each)
         forget_enums_of(enums, json_object_get(each, "fields"));
-    vocabulary->loose = json_array();
+    json_t *loose = json_array();
     json_array_foreach (vocabulary->constants, i, each)
         if (json_is_integer(json_object_get(each, "value")))
-            json_array_append(vocabulary->loose, each);
+            json_array_append(loose, each);
     const char *name;
     json_object_foreach (enums, name, each)
-        json_array_extend(vocabulary->loose, json_object_get(each, "values"));
-    return vocabulary->loose;
+        json_array_extend(loose, json_object_get(each, "values"));
+    return loose;
 }
 
 /* `family` begins the names of those that go with the success. Where errors are negative, callers
@@ -190,6 +188,32 @@ static bool speaks_for_library(struct arena *arena, const json_t *ok)
             (words.count == 3 && word_rank(words.items[1], STATUS_WORDS " e") >= 0));
 }
 
+/* What the loose constants say, which is the same for every integer type. */
+struct loose_codes {
+    const json_t *ok;
+    json_t *failures;
+    bool zero_is_success, zero_is_failure; /* in the whole library */
+};
+
+static const struct loose_codes *loose_codes(struct vocabulary *vocabulary)
+{
+    if (vocabulary->loose)
+        return vocabulary->loose;
+    struct arena *arena = vocabulary->arena;
+    const json_t *values = loose_constants(vocabulary);
+    const json_t *ok = find_success(arena, values, true);
+    const json_t *other = find_success(arena, values, false);
+    struct loose_codes *loose = vocabulary->loose = arena_alloc(arena, sizeof *loose);
+    loose->ok = ok;
+    loose->zero_is_success = ok && speaks_for_library(arena, ok);
+    loose->zero_is_failure = other && speaks_for_library(arena, other) && !loose->zero_is_success;
+    if (ok) {
+        struct strings words = words_of(arena, get_string(ok, "name"));
+        loose->failures = list_failures(arena, values, ok, words.count > 1 ? words.items[0] : "");
+    }
+    return loose;
+}
+
 static void examine_integer(struct vocabulary *vocabulary, const json_t *type, struct codes *codes)
 {
     struct arena *arena = vocabulary->arena;
@@ -200,18 +224,13 @@ static void examine_integer(struct vocabulary *vocabulary, const json_t *type, s
     if (codes->generic && (!get_flag(type, "signed") || get_integer(type, "size") != sizeof(int)))
         return;
 
-    const json_t *values = loose_constants(vocabulary);
-    const json_t *ok = find_success(arena, values, true);
-    const json_t *other = find_success(arena, values, false);
-    if (other && speaks_for_library(arena, other) && !(ok && speaks_for_library(arena, ok)))
+    const struct loose_codes *loose = loose_codes(vocabulary);
+    if (loose->zero_is_failure)
         return;
-    bool certain = !codes->generic || (ok && speaks_for_library(arena, ok));
+    bool certain = !codes->generic || loose->zero_is_success;
     codes->meaning = certain ? ZERO_IS_SUCCESS : PERHAPS_A_STATUS;
-    codes->ok = ok;
-    if (ok) {
-        struct strings words = words_of(arena, get_string(ok, "name"));
-        codes->failures = list_failures(arena, values, ok, words.count > 1 ? words.items[0] : "");
-    }
+    codes->ok = loose->ok;
+    codes->failures = loose->failures;
 }
 
 static struct codes examine(struct vocabulary *vocabulary, const json_t *type)

@@ -12,8 +12,8 @@
 struct vocabulary {
     struct arena *arena;
     const json_t *functions, *enums, *records, *constants;
-    json_t *loose;         /* NULL at first: the constants that belong to no type in use */
-    struct table examined; /* the codes of each TYPE so far */
+    struct loose_codes *loose; /* NULL at first: of the constants that belong to no type in use */
+    struct table examined;     /* the codes of each TYPE so far */
 };
 
 enum meaning {

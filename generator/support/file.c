@@ -28,8 +28,10 @@ bool strings_contain(const struct strings *strings, const char *string)
 const char *strings_join(struct arena *arena, const struct strings *strings, const char *between)
 {
     struct text text = {.arena = arena};
-    for (size_t i = 0; i < strings->count; i++)
-        text_printf(&text, "%s%s", i ? between : "", strings->items[i]);
+    for (size_t i = 0; i < strings->count; i++) {
+        text_add(&text, i ? between : "");
+        text_add(&text, strings->items[i]);
+    }
     return text_string(&text);
 }
 

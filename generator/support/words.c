@@ -30,8 +30,8 @@ struct strings words_of(struct arena *arena, const char *name)
 int word_rank(const char *word, const char *choices)
 {
     for (int rank = 0; *choices; rank++) {
-        size_t length = strcspn(choices, " ");
-        if (length == strlen(word) && strncmp(choices, word, length) == 0)
+        size_t length = (size_t)(strchrnul(choices, ' ') - choices);
+        if (*choices == *word && strncmp(choices, word, length) == 0 && !word[length])
             return rank;
         choices += length + (choices[length] == ' ');
     }
