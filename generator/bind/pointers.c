@@ -13,9 +13,9 @@ static void search_type(struct search *search, const json_t *type, const char *p
 
 static void search_record(struct search *search, const char *name, const char *path)
 {
-    if (get_flag(search->entered, name))
-        search->cycles++;
-    if (get_flag(search->entered, name) || get_flag(search->barren, name))
+    bool entered = get_flag(search->entered, name);
+    search->cycles += entered;
+    if (entered || get_flag(search->barren, name))
         return;
     size_t found = json_array_size(search->paths), cycles = search->cycles, i;
     json_t *field;
@@ -34,12 +34,13 @@ static void search_record(struct search *search, const char *name, const char *p
 
 static void search_type(struct search *search, const json_t *type, const char *path)
 {
-    while (type_pointee(type))
-        type = type_pointee(type);
-    if (member_is(type, "kind", "function"))
+    for (const json_t *pointee; (pointee = type_pointee(type));)
+        type = pointee;
+    const char *record = get_string(type, "record");
+    if (record)
+        search_record(search, record, path);
+    else if (member_is(type, "kind", "function"))
         json_array_append(search->paths, json_string(path));
-    else if (get_string(type, "record"))
-        search_record(search, get_string(type, "record"), path);
 }
 
 json_t *function_pointers_of(struct pass *pass, const json_t *function, json_t *barren)
