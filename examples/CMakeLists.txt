@@ -15,6 +15,15 @@ if(CUSHIM_TESTS)
   cushim_add_test(example_launch_dropin COMMAND launch_dropin DRIVER)
 endif()
 
+# The same program from standalone files, with no CUDA header on its include path.
+if(CUSHIM_TESTS AND TARGET cushim::cushim)
+  cushim_newest_headers(newest)
+  cushim_generate(standalone_cuda STANDALONE SPEC cuda INCLUDE_DIRS "${newest}")
+  add_executable(launch_standalone launch.c)
+  target_link_libraries(launch_standalone PRIVATE standalone_cuda example_kernel Threads::Threads)
+  cushim_add_test(example_launch_standalone COMMAND launch_standalone DRIVER)
+endif()
+
 # rustc and luajit run on the host, and cannot load a sanitized library.
 if(CUSHIM_TESTS AND NOT CUSHIM_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   set(libraries $<TARGET_FILE:cushim::runtime> $<TARGET_FILE:cushim::cuda>)

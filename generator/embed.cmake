@@ -1,4 +1,5 @@
-# Writes OUTPUT, a C file that holds FILES (relative to ROOT) as support/embedded.h declares.
+# Writes OUTPUT, a C file that holds FILES (relative to ROOT) in the array NAME, as
+# support/embedded.h declares.
 cmake_minimum_required(VERSION 3.20)
 
 set(arrays "")
@@ -13,4 +14,4 @@ foreach(path IN LISTS FILES)
   math(EXPR index "${index} + 1")
 endforeach()
 file(WRITE "${OUTPUT}" "#include \"support/embedded.h\"\n\n${arrays}
-const struct embedded_file embedded_files[] = {\n${table}    {0},\n};\n")
+const struct embedded_file ${NAME}[] = {\n${table}    {0},\n};\n")

@@ -1,5 +1,5 @@
 foreach(folder IN ITEMS support runtime conformance simulator scenarios torture check libraries
-    bench loading versions compat consumers docs)
+    bench loading versions compat consumers docs standalone)
   add_subdirectory(${folder})
 endforeach()
 

@@ -9,10 +9,6 @@
 #pragma GCC diagnostic pop
 #include <cushim.h>
 
-#if defined(CUDA_VERSION) && CUDA_VERSION != 13000
-#error "these shims are for CUDA_VERSION 13000: run cushim generate on the header in use"
-#endif
-
 /* Spares each call a jump through the procedure linkage table. */
 #ifndef CUSHIM_SHIM
 #if defined(__GNUC__) && !defined(__clang__) && defined(__x86_64__) && !defined(__CUDACC__)
@@ -1953,6 +1949,765 @@ static inline CUresult cushim_cuGetProcAddress_v1_per_thread(
 
 #ifdef __cplusplus
 }
+#endif
+
+/* A header of any release will do, if it lays out the types as these shims expect. */
+#include <stddef.h>
+#ifndef CUSHIM_ASSERT
+#if defined(__cplusplus) && __cplusplus >= 201103L
+#define CUSHIM_ASSERT static_assert
+#define CUSHIM_ALIGNOF alignof
+#elif defined(__STDC_VERSION__) && __STDC_VERSION__ >= 201112L
+#define CUSHIM_ASSERT _Static_assert
+#define CUSHIM_ALIGNOF _Alignof
+#else
+#define CUSHIM_ASSERT(holds, message) struct cushim_unchecked
+#endif
+#endif
+#ifdef __cplusplus
+#pragma GCC diagnostic ignored "-Winvalid-offsetof" /* for a record that holds a va_list */
+#endif
+#ifndef CUSHIM_FITS
+#define CUSHIM_FITS(holds, what) \
+    CUSHIM_ASSERT(holds, what " differs: run cushim generate, and compile as C11")
+#define CUSHIM_SIZE(type, size) CUSHIM_FITS(sizeof(type) == (size), #type)
+#define CUSHIM_RECORD(type, relation, size, align) \
+    CUSHIM_FITS(sizeof(type) relation (size) && CUSHIM_ALIGNOF(type) >= (align), #type)
+#define CUSHIM_OFFSET(type, field, offset) \
+    CUSHIM_FITS(offsetof(type, field) == (offset), #type "." #field)
+#define CUSHIM_FIELD(type, field, offset, size) \
+    CUSHIM_FITS(offsetof(type, field) == (offset) && sizeof(((type *)0)->field) == (size), \
+                #type "." #field)
+#endif
+
+#if CUDA_VERSION < 12000
+#error "CUDA_VERSION differs: these shims need a header from 12000 on"
+#elif CUDA_VERSION < 13000 && defined(CUSHIM_BUILDING)
+#error "this header lacks cuDeviceGetHostAtomicCapabilities: run cushim generate on it, or generate with --standalone"
+#elif CUDA_VERSION < 13000
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUdevice, 4);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUuuid, 16);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUdevprop, 56);
+#endif
+#if CUDA_VERSION >= 12050
+CUSHIM_SIZE(CUctxCreateParams, 24);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUexecAffinityParam, 8);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUdeviceptr, 8);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUipcEventHandle, 64);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUipcMemHandle, 64);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUDA_MEMCPY2D, 128);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUDA_MEMCPY3D, 200);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUDA_MEMCPY3D_PEER, 200);
+#endif
+#if CUDA_VERSION >= 12080
+CUSHIM_SIZE(CUmemcpyAttributes, 24);
+#endif
+#if CUDA_VERSION >= 12080
+CUSHIM_SIZE(CUDA_MEMCPY3D_BATCH_OP, 112);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUDA_ARRAY_DESCRIPTOR, 24);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUDA_ARRAY_SPARSE_PROPERTIES, 48);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUDA_ARRAY_MEMORY_REQUIREMENTS, 32);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUDA_ARRAY3D_DESCRIPTOR, 40);
+#endif
+#if CUDA_VERSION >= 12080
+CUSHIM_SIZE(CUmemDecompressParams, 64);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUmemGenericAllocationHandle, 8);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUmemAllocationProp, 32);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUarrayMapInfo, 96);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUmemAccessDesc, 12);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUmemLocation, 8);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUmemPoolProps, 88);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUmemPoolPtrExportData, 64);
+#endif
+#if CUDA_VERSION >= 12010
+CUSHIM_SIZE(CUmulticastObjectProp, 32);
+#endif
+#if CUDA_VERSION >= 12030
+CUSHIM_SIZE(CUgraphEdgeData, 8);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(cuuint64_t, 8);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUstreamAttrValue, 64);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUDA_EXTERNAL_MEMORY_HANDLE_DESC, 104);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUDA_EXTERNAL_MEMORY_BUFFER_DESC, 88);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC, 120);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC, 96);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS, 144);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS, 144);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(cuuint32_t, 4);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUstreamBatchMemOpParams, 48);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUlaunchConfig, 56);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUDA_LAUNCH_PARAMS, 56);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUDA_KERNEL_NODE_PARAMS, 72);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUDA_MEMSET_NODE_PARAMS, 40);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUDA_HOST_NODE_PARAMS, 16);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUDA_EXT_SEM_SIGNAL_NODE_PARAMS, 24);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUDA_EXT_SEM_WAIT_NODE_PARAMS, 24);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUDA_BATCH_MEM_OP_NODE_PARAMS, 32);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUDA_MEM_ALLOC_NODE_PARAMS, 120);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUDA_GRAPH_INSTANTIATE_PARAMS, 32);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUgraphExecUpdateResultInfo, 24);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUkernelNodeAttrValue, 64);
+#endif
+#if CUDA_VERSION >= 12020
+CUSHIM_SIZE(CUgraphNodeParams, 256);
+#endif
+#if CUDA_VERSION >= 12030
+CUSHIM_SIZE(CUgraphConditionalHandle, 8);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUtexObject, 8);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUDA_RESOURCE_DESC, 144);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUDA_TEXTURE_DESC, 104);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUDA_RESOURCE_VIEW_DESC, 112);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUsurfObject, 8);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUtensorMap, 128);
+#endif
+#if CUDA_VERSION >= 12040
+CUSHIM_SIZE(CUdevResource, 144);
+#endif
+#if CUDA_VERSION >= 12090
+CUSHIM_SIZE(CUlogIterator, 4);
+#endif
+#if CUDA_VERSION >= 12080
+CUSHIM_SIZE(CUcheckpointLockArgs, 64);
+#endif
+#if CUDA_VERSION >= 12080
+CUSHIM_SIZE(CUcheckpointCheckpointArgs, 64);
+#endif
+#if CUDA_VERSION >= 12080
+CUSHIM_SIZE(CUcheckpointRestoreArgs, 64);
+#endif
+#if CUDA_VERSION >= 12080
+CUSHIM_SIZE(CUcheckpointUnlockArgs, 64);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUDA_KERNEL_NODE_PARAMS_v1, 56);
+#endif
+#if CUDA_VERSION >= 12000
+CUSHIM_SIZE(CUdevice_v1, 4);
+#endif
+#elif defined(CUSHIM_BUILDING) || CUDA_VERSION != 13000
+CUSHIM_SIZE(CUdevice, 4);
+CUSHIM_SIZE(CUdeviceptr, 8);
+CUSHIM_SIZE(CUmemGenericAllocationHandle, 8);
+CUSHIM_SIZE(cuuint64_t, 8);
+CUSHIM_SIZE(cuuint32_t, 4);
+CUSHIM_SIZE(CUgraphConditionalHandle, 8);
+CUSHIM_SIZE(CUtexObject, 8);
+CUSHIM_SIZE(CUsurfObject, 8);
+CUSHIM_SIZE(CUlogIterator, 4);
+CUSHIM_RECORD(CUuuid, ==, 16, 1);
+CUSHIM_FIELD(CUuuid, bytes, 0, 16);
+CUSHIM_RECORD(CUmemFabricHandle_v1, ==, 64, 1);
+CUSHIM_FIELD(CUmemFabricHandle_v1, data, 0, 64);
+CUSHIM_RECORD(CUipcEventHandle_v1, ==, 64, 1);
+CUSHIM_RECORD(CUipcMemHandle_v1, ==, 64, 1);
+CUSHIM_RECORD(CUstreamBatchMemOpParams_v1, ==, 48, 8);
+CUSHIM_FIELD(CUstreamBatchMemOpParams_v1, operation, 0, 4);
+CUSHIM_FIELD(CUstreamBatchMemOpParams_v1, waitValue.operation, 0, 4);
+CUSHIM_FIELD(CUstreamBatchMemOpParams_v1, waitValue.address, 8, 8);
+CUSHIM_FIELD(CUstreamBatchMemOpParams_v1, waitValue.value, 16, 4);
+CUSHIM_FIELD(CUstreamBatchMemOpParams_v1, waitValue.value64, 16, 8);
+CUSHIM_FIELD(CUstreamBatchMemOpParams_v1, waitValue.flags, 24, 4);
+CUSHIM_FIELD(CUstreamBatchMemOpParams_v1, waitValue.alias, 32, 8);
+CUSHIM_FIELD(CUstreamBatchMemOpParams_v1, writeValue.operation, 0, 4);
+CUSHIM_FIELD(CUstreamBatchMemOpParams_v1, writeValue.address, 8, 8);
+CUSHIM_FIELD(CUstreamBatchMemOpParams_v1, writeValue.value, 16, 4);
+CUSHIM_FIELD(CUstreamBatchMemOpParams_v1, writeValue.value64, 16, 8);
+CUSHIM_FIELD(CUstreamBatchMemOpParams_v1, writeValue.flags, 24, 4);
+CUSHIM_FIELD(CUstreamBatchMemOpParams_v1, writeValue.alias, 32, 8);
+CUSHIM_FIELD(CUstreamBatchMemOpParams_v1, flushRemoteWrites.operation, 0, 4);
+CUSHIM_FIELD(CUstreamBatchMemOpParams_v1, flushRemoteWrites.flags, 4, 4);
+CUSHIM_FIELD(CUstreamBatchMemOpParams_v1, memoryBarrier.operation, 0, 4);
+CUSHIM_FIELD(CUstreamBatchMemOpParams_v1, memoryBarrier.flags, 4, 4);
+CUSHIM_RECORD(CUDA_BATCH_MEM_OP_NODE_PARAMS_v1, ==, 32, 8);
+CUSHIM_FIELD(CUDA_BATCH_MEM_OP_NODE_PARAMS_v1, ctx, 0, 8);
+CUSHIM_FIELD(CUDA_BATCH_MEM_OP_NODE_PARAMS_v1, count, 8, 4);
+CUSHIM_FIELD(CUDA_BATCH_MEM_OP_NODE_PARAMS_v1, paramArray, 16, 8);
+CUSHIM_FIELD(CUDA_BATCH_MEM_OP_NODE_PARAMS_v1, flags, 24, 4);
+CUSHIM_RECORD(CUDA_BATCH_MEM_OP_NODE_PARAMS_v2, >=, 32, 8);
+CUSHIM_FIELD(CUDA_BATCH_MEM_OP_NODE_PARAMS_v2, ctx, 0, 8);
+CUSHIM_FIELD(CUDA_BATCH_MEM_OP_NODE_PARAMS_v2, count, 8, 4);
+CUSHIM_FIELD(CUDA_BATCH_MEM_OP_NODE_PARAMS_v2, paramArray, 16, 8);
+CUSHIM_FIELD(CUDA_BATCH_MEM_OP_NODE_PARAMS_v2, flags, 24, 4);
+CUSHIM_RECORD(CUasyncNotificationInfo, ==, 16, 8);
+CUSHIM_FIELD(CUasyncNotificationInfo, type, 0, 4);
+CUSHIM_FIELD(CUasyncNotificationInfo, info.overBudget.bytesOverBudget, 8, 8);
+CUSHIM_RECORD(CUdevprop_v1, ==, 56, 4);
+CUSHIM_FIELD(CUdevprop_v1, maxThreadsPerBlock, 0, 4);
+CUSHIM_FIELD(CUdevprop_v1, maxThreadsDim, 4, 12);
+CUSHIM_FIELD(CUdevprop_v1, maxGridSize, 16, 12);
+CUSHIM_FIELD(CUdevprop_v1, sharedMemPerBlock, 28, 4);
+CUSHIM_FIELD(CUdevprop_v1, totalConstantMemory, 32, 4);
+CUSHIM_FIELD(CUdevprop_v1, SIMDWidth, 36, 4);
+CUSHIM_FIELD(CUdevprop_v1, memPitch, 40, 4);
+CUSHIM_FIELD(CUdevprop_v1, regsPerBlock, 44, 4);
+CUSHIM_FIELD(CUdevprop_v1, clockRate, 48, 4);
+CUSHIM_FIELD(CUdevprop_v1, textureAlign, 52, 4);
+CUSHIM_RECORD(CUaccessPolicyWindow_v1, >=, 32, 8);
+CUSHIM_FIELD(CUaccessPolicyWindow_v1, base_ptr, 0, 8);
+CUSHIM_FIELD(CUaccessPolicyWindow_v1, num_bytes, 8, 8);
+CUSHIM_FIELD(CUaccessPolicyWindow_v1, hitRatio, 16, 4);
+CUSHIM_FIELD(CUaccessPolicyWindow_v1, hitProp, 20, 4);
+CUSHIM_FIELD(CUaccessPolicyWindow_v1, missProp, 24, 4);
+CUSHIM_RECORD(CUDA_KERNEL_NODE_PARAMS_v1, ==, 56, 8);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v1, func, 0, 8);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v1, gridDimX, 8, 4);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v1, gridDimY, 12, 4);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v1, gridDimZ, 16, 4);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v1, blockDimX, 20, 4);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v1, blockDimY, 24, 4);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v1, blockDimZ, 28, 4);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v1, sharedMemBytes, 32, 4);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v1, kernelParams, 40, 8);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v1, extra, 48, 8);
+CUSHIM_RECORD(CUDA_KERNEL_NODE_PARAMS_v2, ==, 72, 8);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v2, func, 0, 8);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v2, gridDimX, 8, 4);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v2, gridDimY, 12, 4);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v2, gridDimZ, 16, 4);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v2, blockDimX, 20, 4);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v2, blockDimY, 24, 4);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v2, blockDimZ, 28, 4);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v2, sharedMemBytes, 32, 4);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v2, kernelParams, 40, 8);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v2, extra, 48, 8);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v2, kern, 56, 8);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v2, ctx, 64, 8);
+CUSHIM_RECORD(CUDA_KERNEL_NODE_PARAMS_v3, >=, 72, 8);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v3, func, 0, 8);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v3, gridDimX, 8, 4);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v3, gridDimY, 12, 4);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v3, gridDimZ, 16, 4);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v3, blockDimX, 20, 4);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v3, blockDimY, 24, 4);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v3, blockDimZ, 28, 4);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v3, sharedMemBytes, 32, 4);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v3, kernelParams, 40, 8);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v3, extra, 48, 8);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v3, kern, 56, 8);
+CUSHIM_FIELD(CUDA_KERNEL_NODE_PARAMS_v3, ctx, 64, 8);
+CUSHIM_RECORD(CUDA_MEMSET_NODE_PARAMS_v1, ==, 40, 8);
+CUSHIM_FIELD(CUDA_MEMSET_NODE_PARAMS_v1, dst, 0, 8);
+CUSHIM_FIELD(CUDA_MEMSET_NODE_PARAMS_v1, pitch, 8, 8);
+CUSHIM_FIELD(CUDA_MEMSET_NODE_PARAMS_v1, value, 16, 4);
+CUSHIM_FIELD(CUDA_MEMSET_NODE_PARAMS_v1, elementSize, 20, 4);
+CUSHIM_FIELD(CUDA_MEMSET_NODE_PARAMS_v1, width, 24, 8);
+CUSHIM_FIELD(CUDA_MEMSET_NODE_PARAMS_v1, height, 32, 8);
+CUSHIM_RECORD(CUDA_MEMSET_NODE_PARAMS_v2, >=, 48, 8);
+CUSHIM_FIELD(CUDA_MEMSET_NODE_PARAMS_v2, dst, 0, 8);
+CUSHIM_FIELD(CUDA_MEMSET_NODE_PARAMS_v2, pitch, 8, 8);
+CUSHIM_FIELD(CUDA_MEMSET_NODE_PARAMS_v2, value, 16, 4);
+CUSHIM_FIELD(CUDA_MEMSET_NODE_PARAMS_v2, elementSize, 20, 4);
+CUSHIM_FIELD(CUDA_MEMSET_NODE_PARAMS_v2, width, 24, 8);
+CUSHIM_FIELD(CUDA_MEMSET_NODE_PARAMS_v2, height, 32, 8);
+CUSHIM_FIELD(CUDA_MEMSET_NODE_PARAMS_v2, ctx, 40, 8);
+CUSHIM_RECORD(CUDA_HOST_NODE_PARAMS_v1, ==, 16, 8);
+CUSHIM_FIELD(CUDA_HOST_NODE_PARAMS_v1, fn, 0, 8);
+CUSHIM_FIELD(CUDA_HOST_NODE_PARAMS_v1, userData, 8, 8);
+CUSHIM_RECORD(CUDA_HOST_NODE_PARAMS_v2, >=, 16, 8);
+CUSHIM_FIELD(CUDA_HOST_NODE_PARAMS_v2, fn, 0, 8);
+CUSHIM_FIELD(CUDA_HOST_NODE_PARAMS_v2, userData, 8, 8);
+CUSHIM_RECORD(CUDA_CONDITIONAL_NODE_PARAMS, >=, 32, 8);
+CUSHIM_FIELD(CUDA_CONDITIONAL_NODE_PARAMS, handle, 0, 8);
+CUSHIM_FIELD(CUDA_CONDITIONAL_NODE_PARAMS, type, 8, 4);
+CUSHIM_FIELD(CUDA_CONDITIONAL_NODE_PARAMS, size, 12, 4);
+CUSHIM_FIELD(CUDA_CONDITIONAL_NODE_PARAMS, phGraph_out, 16, 8);
+CUSHIM_FIELD(CUDA_CONDITIONAL_NODE_PARAMS, ctx, 24, 8);
+CUSHIM_RECORD(CUgraphEdgeData, ==, 8, 1);
+CUSHIM_FIELD(CUgraphEdgeData, from_port, 0, 1);
+CUSHIM_FIELD(CUgraphEdgeData, to_port, 1, 1);
+CUSHIM_FIELD(CUgraphEdgeData, type, 2, 1);
+CUSHIM_RECORD(CUDA_GRAPH_INSTANTIATE_PARAMS, ==, 32, 8);
+CUSHIM_FIELD(CUDA_GRAPH_INSTANTIATE_PARAMS, flags, 0, 8);
+CUSHIM_FIELD(CUDA_GRAPH_INSTANTIATE_PARAMS, hUploadStream, 8, 8);
+CUSHIM_FIELD(CUDA_GRAPH_INSTANTIATE_PARAMS, hErrNode_out, 16, 8);
+CUSHIM_FIELD(CUDA_GRAPH_INSTANTIATE_PARAMS, result_out, 24, 4);
+CUSHIM_RECORD(CUlaunchMemSyncDomainMap, >=, 2, 1);
+CUSHIM_FIELD(CUlaunchMemSyncDomainMap, default_, 0, 1);
+CUSHIM_FIELD(CUlaunchMemSyncDomainMap, remote, 1, 1);
+CUSHIM_RECORD(CUlaunchAttributeValue, ==, 64, 8);
+CUSHIM_OFFSET(CUlaunchAttributeValue, accessPolicyWindow, 0);
+CUSHIM_FIELD(CUlaunchAttributeValue, cooperative, 0, 4);
+CUSHIM_FIELD(CUlaunchAttributeValue, syncPolicy, 0, 4);
+CUSHIM_FIELD(CUlaunchAttributeValue, clusterDim.x, 0, 4);
+CUSHIM_FIELD(CUlaunchAttributeValue, clusterDim.y, 4, 4);
+CUSHIM_FIELD(CUlaunchAttributeValue, clusterDim.z, 8, 4);
+CUSHIM_FIELD(CUlaunchAttributeValue, clusterSchedulingPolicyPreference, 0, 4);
+CUSHIM_FIELD(CUlaunchAttributeValue, programmaticStreamSerializationAllowed, 0, 4);
+CUSHIM_FIELD(CUlaunchAttributeValue, programmaticEvent.event, 0, 8);
+CUSHIM_FIELD(CUlaunchAttributeValue, programmaticEvent.flags, 8, 4);
+CUSHIM_FIELD(CUlaunchAttributeValue, programmaticEvent.triggerAtBlockStart, 12, 4);
+CUSHIM_FIELD(CUlaunchAttributeValue, launchCompletionEvent.event, 0, 8);
+CUSHIM_FIELD(CUlaunchAttributeValue, launchCompletionEvent.flags, 8, 4);
+CUSHIM_FIELD(CUlaunchAttributeValue, priority, 0, 4);
+CUSHIM_OFFSET(CUlaunchAttributeValue, memSyncDomainMap, 0);
+CUSHIM_FIELD(CUlaunchAttributeValue, memSyncDomain, 0, 4);
+CUSHIM_FIELD(CUlaunchAttributeValue, preferredClusterDim.x, 0, 4);
+CUSHIM_FIELD(CUlaunchAttributeValue, preferredClusterDim.y, 4, 4);
+CUSHIM_FIELD(CUlaunchAttributeValue, preferredClusterDim.z, 8, 4);
+CUSHIM_FIELD(CUlaunchAttributeValue, deviceUpdatableKernelNode.deviceUpdatable, 0, 4);
+CUSHIM_FIELD(CUlaunchAttributeValue, deviceUpdatableKernelNode.devNode, 8, 8);
+CUSHIM_FIELD(CUlaunchAttributeValue, sharedMemCarveout, 0, 4);
+CUSHIM_FIELD(CUlaunchAttributeValue, nvlinkUtilCentricScheduling, 0, 4);
+CUSHIM_RECORD(CUlaunchAttribute, ==, 72, 8);
+CUSHIM_FIELD(CUlaunchAttribute, id, 0, 4);
+CUSHIM_OFFSET(CUlaunchAttribute, value, 8);
+CUSHIM_RECORD(CUlaunchConfig, ==, 56, 8);
+CUSHIM_FIELD(CUlaunchConfig, gridDimX, 0, 4);
+CUSHIM_FIELD(CUlaunchConfig, gridDimY, 4, 4);
+CUSHIM_FIELD(CUlaunchConfig, gridDimZ, 8, 4);
+CUSHIM_FIELD(CUlaunchConfig, blockDimX, 12, 4);
+CUSHIM_FIELD(CUlaunchConfig, blockDimY, 16, 4);
+CUSHIM_FIELD(CUlaunchConfig, blockDimZ, 20, 4);
+CUSHIM_FIELD(CUlaunchConfig, sharedMemBytes, 24, 4);
+CUSHIM_FIELD(CUlaunchConfig, hStream, 32, 8);
+CUSHIM_FIELD(CUlaunchConfig, attrs, 40, 8);
+CUSHIM_FIELD(CUlaunchConfig, numAttrs, 48, 4);
+CUSHIM_RECORD(CUexecAffinitySmCount_v1, >=, 4, 4);
+CUSHIM_FIELD(CUexecAffinitySmCount_v1, val, 0, 4);
+CUSHIM_RECORD(CUexecAffinityParam_v1, ==, 8, 4);
+CUSHIM_FIELD(CUexecAffinityParam_v1, type, 0, 4);
+CUSHIM_OFFSET(CUexecAffinityParam_v1, param.smCount, 4);
+CUSHIM_RECORD(CUctxCigParam, ==, 16, 8);
+CUSHIM_FIELD(CUctxCigParam, sharedDataType, 0, 4);
+CUSHIM_FIELD(CUctxCigParam, sharedData, 8, 8);
+CUSHIM_RECORD(CUctxCreateParams, ==, 24, 8);
+CUSHIM_FIELD(CUctxCreateParams, execAffinityParams, 0, 8);
+CUSHIM_FIELD(CUctxCreateParams, numExecAffinityParams, 8, 4);
+CUSHIM_FIELD(CUctxCreateParams, cigParams, 16, 8);
+CUSHIM_RECORD(CUlibraryHostUniversalFunctionAndDataTable, ==, 32, 8);
+CUSHIM_FIELD(CUlibraryHostUniversalFunctionAndDataTable, functionTable, 0, 8);
+CUSHIM_FIELD(CUlibraryHostUniversalFunctionAndDataTable, functionWindowSize, 8, 8);
+CUSHIM_FIELD(CUlibraryHostUniversalFunctionAndDataTable, dataTable, 16, 8);
+CUSHIM_FIELD(CUlibraryHostUniversalFunctionAndDataTable, dataWindowSize, 24, 8);
+CUSHIM_RECORD(CUDA_MEMCPY2D_v2, ==, 128, 8);
+CUSHIM_FIELD(CUDA_MEMCPY2D_v2, srcXInBytes, 0, 8);
+CUSHIM_FIELD(CUDA_MEMCPY2D_v2, srcY, 8, 8);
+CUSHIM_FIELD(CUDA_MEMCPY2D_v2, srcMemoryType, 16, 4);
+CUSHIM_FIELD(CUDA_MEMCPY2D_v2, srcHost, 24, 8);
+CUSHIM_FIELD(CUDA_MEMCPY2D_v2, srcDevice, 32, 8);
+CUSHIM_FIELD(CUDA_MEMCPY2D_v2, srcArray, 40, 8);
+CUSHIM_FIELD(CUDA_MEMCPY2D_v2, srcPitch, 48, 8);
+CUSHIM_FIELD(CUDA_MEMCPY2D_v2, dstXInBytes, 56, 8);
+CUSHIM_FIELD(CUDA_MEMCPY2D_v2, dstY, 64, 8);
+CUSHIM_FIELD(CUDA_MEMCPY2D_v2, dstMemoryType, 72, 4);
+CUSHIM_FIELD(CUDA_MEMCPY2D_v2, dstHost, 80, 8);
+CUSHIM_FIELD(CUDA_MEMCPY2D_v2, dstDevice, 88, 8);
+CUSHIM_FIELD(CUDA_MEMCPY2D_v2, dstArray, 96, 8);
+CUSHIM_FIELD(CUDA_MEMCPY2D_v2, dstPitch, 104, 8);
+CUSHIM_FIELD(CUDA_MEMCPY2D_v2, WidthInBytes, 112, 8);
+CUSHIM_FIELD(CUDA_MEMCPY2D_v2, Height, 120, 8);
+CUSHIM_RECORD(CUDA_MEMCPY3D_v2, ==, 200, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_v2, srcXInBytes, 0, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_v2, srcY, 8, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_v2, srcZ, 16, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_v2, srcLOD, 24, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_v2, srcMemoryType, 32, 4);
+CUSHIM_FIELD(CUDA_MEMCPY3D_v2, srcHost, 40, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_v2, srcDevice, 48, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_v2, srcArray, 56, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_v2, srcPitch, 72, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_v2, srcHeight, 80, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_v2, dstXInBytes, 88, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_v2, dstY, 96, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_v2, dstZ, 104, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_v2, dstLOD, 112, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_v2, dstMemoryType, 120, 4);
+CUSHIM_FIELD(CUDA_MEMCPY3D_v2, dstHost, 128, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_v2, dstDevice, 136, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_v2, dstArray, 144, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_v2, dstPitch, 160, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_v2, dstHeight, 168, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_v2, WidthInBytes, 176, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_v2, Height, 184, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_v2, Depth, 192, 8);
+CUSHIM_RECORD(CUDA_MEMCPY3D_PEER_v1, ==, 200, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_PEER_v1, srcXInBytes, 0, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_PEER_v1, srcY, 8, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_PEER_v1, srcZ, 16, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_PEER_v1, srcLOD, 24, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_PEER_v1, srcMemoryType, 32, 4);
+CUSHIM_FIELD(CUDA_MEMCPY3D_PEER_v1, srcHost, 40, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_PEER_v1, srcDevice, 48, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_PEER_v1, srcArray, 56, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_PEER_v1, srcContext, 64, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_PEER_v1, srcPitch, 72, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_PEER_v1, srcHeight, 80, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_PEER_v1, dstXInBytes, 88, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_PEER_v1, dstY, 96, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_PEER_v1, dstZ, 104, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_PEER_v1, dstLOD, 112, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_PEER_v1, dstMemoryType, 120, 4);
+CUSHIM_FIELD(CUDA_MEMCPY3D_PEER_v1, dstHost, 128, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_PEER_v1, dstDevice, 136, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_PEER_v1, dstArray, 144, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_PEER_v1, dstContext, 152, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_PEER_v1, dstPitch, 160, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_PEER_v1, dstHeight, 168, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_PEER_v1, WidthInBytes, 176, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_PEER_v1, Height, 184, 8);
+CUSHIM_FIELD(CUDA_MEMCPY3D_PEER_v1, Depth, 192, 8);
+CUSHIM_RECORD(CUDA_MEMCPY_NODE_PARAMS, >=, 216, 8);
+CUSHIM_FIELD(CUDA_MEMCPY_NODE_PARAMS, flags, 0, 4);
+CUSHIM_FIELD(CUDA_MEMCPY_NODE_PARAMS, copyCtx, 8, 8);
+CUSHIM_OFFSET(CUDA_MEMCPY_NODE_PARAMS, copyParams, 16);
+CUSHIM_RECORD(CUDA_ARRAY_DESCRIPTOR_v2, ==, 24, 8);
+CUSHIM_FIELD(CUDA_ARRAY_DESCRIPTOR_v2, Width, 0, 8);
+CUSHIM_FIELD(CUDA_ARRAY_DESCRIPTOR_v2, Height, 8, 8);
+CUSHIM_FIELD(CUDA_ARRAY_DESCRIPTOR_v2, Format, 16, 4);
+CUSHIM_FIELD(CUDA_ARRAY_DESCRIPTOR_v2, NumChannels, 20, 4);
+CUSHIM_RECORD(CUDA_ARRAY3D_DESCRIPTOR_v2, ==, 40, 8);
+CUSHIM_FIELD(CUDA_ARRAY3D_DESCRIPTOR_v2, Width, 0, 8);
+CUSHIM_FIELD(CUDA_ARRAY3D_DESCRIPTOR_v2, Height, 8, 8);
+CUSHIM_FIELD(CUDA_ARRAY3D_DESCRIPTOR_v2, Depth, 16, 8);
+CUSHIM_FIELD(CUDA_ARRAY3D_DESCRIPTOR_v2, Format, 24, 4);
+CUSHIM_FIELD(CUDA_ARRAY3D_DESCRIPTOR_v2, NumChannels, 28, 4);
+CUSHIM_FIELD(CUDA_ARRAY3D_DESCRIPTOR_v2, Flags, 32, 4);
+CUSHIM_RECORD(CUDA_ARRAY_SPARSE_PROPERTIES_v1, ==, 48, 8);
+CUSHIM_FIELD(CUDA_ARRAY_SPARSE_PROPERTIES_v1, tileExtent.width, 0, 4);
+CUSHIM_FIELD(CUDA_ARRAY_SPARSE_PROPERTIES_v1, tileExtent.height, 4, 4);
+CUSHIM_FIELD(CUDA_ARRAY_SPARSE_PROPERTIES_v1, tileExtent.depth, 8, 4);
+CUSHIM_FIELD(CUDA_ARRAY_SPARSE_PROPERTIES_v1, miptailFirstLevel, 12, 4);
+CUSHIM_FIELD(CUDA_ARRAY_SPARSE_PROPERTIES_v1, miptailSize, 16, 8);
+CUSHIM_FIELD(CUDA_ARRAY_SPARSE_PROPERTIES_v1, flags, 24, 4);
+CUSHIM_RECORD(CUDA_ARRAY_MEMORY_REQUIREMENTS_v1, ==, 32, 8);
+CUSHIM_FIELD(CUDA_ARRAY_MEMORY_REQUIREMENTS_v1, size, 0, 8);
+CUSHIM_FIELD(CUDA_ARRAY_MEMORY_REQUIREMENTS_v1, alignment, 8, 8);
+CUSHIM_RECORD(CUDA_RESOURCE_DESC_v1, ==, 144, 8);
+CUSHIM_FIELD(CUDA_RESOURCE_DESC_v1, resType, 0, 4);
+CUSHIM_FIELD(CUDA_RESOURCE_DESC_v1, res.array.hArray, 8, 8);
+CUSHIM_FIELD(CUDA_RESOURCE_DESC_v1, res.mipmap.hMipmappedArray, 8, 8);
+CUSHIM_FIELD(CUDA_RESOURCE_DESC_v1, res.linear.devPtr, 8, 8);
+CUSHIM_FIELD(CUDA_RESOURCE_DESC_v1, res.linear.format, 16, 4);
+CUSHIM_FIELD(CUDA_RESOURCE_DESC_v1, res.linear.numChannels, 20, 4);
+CUSHIM_FIELD(CUDA_RESOURCE_DESC_v1, res.linear.sizeInBytes, 24, 8);
+CUSHIM_FIELD(CUDA_RESOURCE_DESC_v1, res.pitch2D.devPtr, 8, 8);
+CUSHIM_FIELD(CUDA_RESOURCE_DESC_v1, res.pitch2D.format, 16, 4);
+CUSHIM_FIELD(CUDA_RESOURCE_DESC_v1, res.pitch2D.numChannels, 20, 4);
+CUSHIM_FIELD(CUDA_RESOURCE_DESC_v1, res.pitch2D.width, 24, 8);
+CUSHIM_FIELD(CUDA_RESOURCE_DESC_v1, res.pitch2D.height, 32, 8);
+CUSHIM_FIELD(CUDA_RESOURCE_DESC_v1, res.pitch2D.pitchInBytes, 40, 8);
+CUSHIM_FIELD(CUDA_RESOURCE_DESC_v1, flags, 136, 4);
+CUSHIM_RECORD(CUDA_TEXTURE_DESC_v1, ==, 104, 4);
+CUSHIM_FIELD(CUDA_TEXTURE_DESC_v1, addressMode, 0, 12);
+CUSHIM_FIELD(CUDA_TEXTURE_DESC_v1, filterMode, 12, 4);
+CUSHIM_FIELD(CUDA_TEXTURE_DESC_v1, flags, 16, 4);
+CUSHIM_FIELD(CUDA_TEXTURE_DESC_v1, maxAnisotropy, 20, 4);
+CUSHIM_FIELD(CUDA_TEXTURE_DESC_v1, mipmapFilterMode, 24, 4);
+CUSHIM_FIELD(CUDA_TEXTURE_DESC_v1, mipmapLevelBias, 28, 4);
+CUSHIM_FIELD(CUDA_TEXTURE_DESC_v1, minMipmapLevelClamp, 32, 4);
+CUSHIM_FIELD(CUDA_TEXTURE_DESC_v1, maxMipmapLevelClamp, 36, 4);
+CUSHIM_FIELD(CUDA_TEXTURE_DESC_v1, borderColor, 40, 16);
+CUSHIM_RECORD(CUDA_RESOURCE_VIEW_DESC_v1, ==, 112, 8);
+CUSHIM_FIELD(CUDA_RESOURCE_VIEW_DESC_v1, format, 0, 4);
+CUSHIM_FIELD(CUDA_RESOURCE_VIEW_DESC_v1, width, 8, 8);
+CUSHIM_FIELD(CUDA_RESOURCE_VIEW_DESC_v1, height, 16, 8);
+CUSHIM_FIELD(CUDA_RESOURCE_VIEW_DESC_v1, depth, 24, 8);
+CUSHIM_FIELD(CUDA_RESOURCE_VIEW_DESC_v1, firstMipmapLevel, 32, 4);
+CUSHIM_FIELD(CUDA_RESOURCE_VIEW_DESC_v1, lastMipmapLevel, 36, 4);
+CUSHIM_FIELD(CUDA_RESOURCE_VIEW_DESC_v1, firstLayer, 40, 4);
+CUSHIM_FIELD(CUDA_RESOURCE_VIEW_DESC_v1, lastLayer, 44, 4);
+CUSHIM_RECORD(CUtensorMap, ==, 128, 128);
+CUSHIM_FIELD(CUtensorMap, opaque, 0, 128);
+CUSHIM_RECORD(CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1, ==, 16, 8);
+CUSHIM_FIELD(CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1, p2pToken, 0, 8);
+CUSHIM_FIELD(CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1, vaSpaceToken, 8, 4);
+CUSHIM_RECORD(CUDA_LAUNCH_PARAMS_v1, ==, 56, 8);
+CUSHIM_FIELD(CUDA_LAUNCH_PARAMS_v1, function, 0, 8);
+CUSHIM_FIELD(CUDA_LAUNCH_PARAMS_v1, gridDimX, 8, 4);
+CUSHIM_FIELD(CUDA_LAUNCH_PARAMS_v1, gridDimY, 12, 4);
+CUSHIM_FIELD(CUDA_LAUNCH_PARAMS_v1, gridDimZ, 16, 4);
+CUSHIM_FIELD(CUDA_LAUNCH_PARAMS_v1, blockDimX, 20, 4);
+CUSHIM_FIELD(CUDA_LAUNCH_PARAMS_v1, blockDimY, 24, 4);
+CUSHIM_FIELD(CUDA_LAUNCH_PARAMS_v1, blockDimZ, 28, 4);
+CUSHIM_FIELD(CUDA_LAUNCH_PARAMS_v1, sharedMemBytes, 32, 4);
+CUSHIM_FIELD(CUDA_LAUNCH_PARAMS_v1, hStream, 40, 8);
+CUSHIM_FIELD(CUDA_LAUNCH_PARAMS_v1, kernelParams, 48, 8);
+CUSHIM_RECORD(CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1, ==, 104, 8);
+CUSHIM_FIELD(CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1, type, 0, 4);
+CUSHIM_FIELD(CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1, handle.fd, 8, 4);
+CUSHIM_FIELD(CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1, handle.win32.handle, 8, 8);
+CUSHIM_FIELD(CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1, handle.win32.name, 16, 8);
+CUSHIM_FIELD(CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1, handle.nvSciBufObject, 8, 8);
+CUSHIM_FIELD(CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1, size, 24, 8);
+CUSHIM_FIELD(CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1, flags, 32, 4);
+CUSHIM_RECORD(CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1, ==, 88, 8);
+CUSHIM_FIELD(CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1, offset, 0, 8);
+CUSHIM_FIELD(CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1, size, 8, 8);
+CUSHIM_FIELD(CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1, flags, 16, 4);
+CUSHIM_RECORD(CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1, ==, 120, 8);
+CUSHIM_FIELD(CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1, offset, 0, 8);
+CUSHIM_OFFSET(CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1, arrayDesc, 8);
+CUSHIM_FIELD(CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1, numLevels, 48, 4);
+CUSHIM_RECORD(CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1, ==, 96, 8);
+CUSHIM_FIELD(CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1, type, 0, 4);
+CUSHIM_FIELD(CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1, handle.fd, 8, 4);
+CUSHIM_FIELD(CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1, handle.win32.handle, 8, 8);
+CUSHIM_FIELD(CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1, handle.win32.name, 16, 8);
+CUSHIM_FIELD(CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1, handle.nvSciSyncObj, 8, 8);
+CUSHIM_FIELD(CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1, flags, 24, 4);
+CUSHIM_RECORD(CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1, ==, 144, 8);
+CUSHIM_FIELD(CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1, params.fence.value, 0, 8);
+CUSHIM_FIELD(CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1, params.nvSciSync.fence, 8, 8);
+CUSHIM_FIELD(CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1, params.keyedMutex.key, 16, 8);
+CUSHIM_FIELD(CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1, flags, 72, 4);
+CUSHIM_RECORD(CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1, ==, 144, 8);
+CUSHIM_FIELD(CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1, params.fence.value, 0, 8);
+CUSHIM_FIELD(CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1, params.nvSciSync.fence, 8, 8);
+CUSHIM_FIELD(CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1, params.keyedMutex.key, 16, 8);
+CUSHIM_FIELD(CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1, params.keyedMutex.timeoutMs, 24, 4);
+CUSHIM_FIELD(CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1, flags, 72, 4);
+CUSHIM_RECORD(CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1, ==, 24, 8);
+CUSHIM_FIELD(CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1, extSemArray, 0, 8);
+CUSHIM_FIELD(CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1, paramsArray, 8, 8);
+CUSHIM_FIELD(CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1, numExtSems, 16, 4);
+CUSHIM_RECORD(CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2, >=, 24, 8);
+CUSHIM_FIELD(CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2, extSemArray, 0, 8);
+CUSHIM_FIELD(CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2, paramsArray, 8, 8);
+CUSHIM_FIELD(CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2, numExtSems, 16, 4);
+CUSHIM_RECORD(CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1, ==, 24, 8);
+CUSHIM_FIELD(CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1, extSemArray, 0, 8);
+CUSHIM_FIELD(CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1, paramsArray, 8, 8);
+CUSHIM_FIELD(CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1, numExtSems, 16, 4);
+CUSHIM_RECORD(CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2, >=, 24, 8);
+CUSHIM_FIELD(CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2, extSemArray, 0, 8);
+CUSHIM_FIELD(CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2, paramsArray, 8, 8);
+CUSHIM_FIELD(CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2, numExtSems, 16, 4);
+CUSHIM_RECORD(CUarrayMapInfo_v1, ==, 96, 8);
+CUSHIM_FIELD(CUarrayMapInfo_v1, resourceType, 0, 4);
+CUSHIM_FIELD(CUarrayMapInfo_v1, resource.mipmap, 8, 8);
+CUSHIM_FIELD(CUarrayMapInfo_v1, resource.array, 8, 8);
+CUSHIM_FIELD(CUarrayMapInfo_v1, subresourceType, 16, 4);
+CUSHIM_FIELD(CUarrayMapInfo_v1, subresource.sparseLevel.level, 24, 4);
+CUSHIM_FIELD(CUarrayMapInfo_v1, subresource.sparseLevel.layer, 28, 4);
+CUSHIM_FIELD(CUarrayMapInfo_v1, subresource.sparseLevel.offsetX, 32, 4);
+CUSHIM_FIELD(CUarrayMapInfo_v1, subresource.sparseLevel.offsetY, 36, 4);
+CUSHIM_FIELD(CUarrayMapInfo_v1, subresource.sparseLevel.offsetZ, 40, 4);
+CUSHIM_FIELD(CUarrayMapInfo_v1, subresource.sparseLevel.extentWidth, 44, 4);
+CUSHIM_FIELD(CUarrayMapInfo_v1, subresource.sparseLevel.extentHeight, 48, 4);
+CUSHIM_FIELD(CUarrayMapInfo_v1, subresource.sparseLevel.extentDepth, 52, 4);
+CUSHIM_FIELD(CUarrayMapInfo_v1, subresource.miptail.layer, 24, 4);
+CUSHIM_FIELD(CUarrayMapInfo_v1, subresource.miptail.offset, 32, 8);
+CUSHIM_FIELD(CUarrayMapInfo_v1, subresource.miptail.size, 40, 8);
+CUSHIM_FIELD(CUarrayMapInfo_v1, memOperationType, 56, 4);
+CUSHIM_FIELD(CUarrayMapInfo_v1, memHandleType, 60, 4);
+CUSHIM_FIELD(CUarrayMapInfo_v1, memHandle.memHandle, 64, 8);
+CUSHIM_FIELD(CUarrayMapInfo_v1, offset, 72, 8);
+CUSHIM_FIELD(CUarrayMapInfo_v1, deviceBitMask, 80, 4);
+CUSHIM_FIELD(CUarrayMapInfo_v1, flags, 84, 4);
+CUSHIM_RECORD(CUmemLocation_v1, ==, 8, 4);
+CUSHIM_FIELD(CUmemLocation_v1, type, 0, 4);
+CUSHIM_FIELD(CUmemLocation_v1, id, 4, 4);
+CUSHIM_RECORD(CUmemAllocationProp_v1, ==, 32, 8);
+CUSHIM_FIELD(CUmemAllocationProp_v1, type, 0, 4);
+CUSHIM_FIELD(CUmemAllocationProp_v1, requestedHandleTypes, 4, 4);
+CUSHIM_OFFSET(CUmemAllocationProp_v1, location, 8);
+CUSHIM_FIELD(CUmemAllocationProp_v1, win32HandleMetaData, 16, 8);
+CUSHIM_FIELD(CUmemAllocationProp_v1, allocFlags.compressionType, 24, 1);
+CUSHIM_FIELD(CUmemAllocationProp_v1, allocFlags.gpuDirectRDMACapable, 25, 1);
+CUSHIM_FIELD(CUmemAllocationProp_v1, allocFlags.usage, 26, 2);
+CUSHIM_RECORD(CUmulticastObjectProp_v1, ==, 32, 8);
+CUSHIM_FIELD(CUmulticastObjectProp_v1, numDevices, 0, 4);
+CUSHIM_FIELD(CUmulticastObjectProp_v1, size, 8, 8);
+CUSHIM_FIELD(CUmulticastObjectProp_v1, handleTypes, 16, 8);
+CUSHIM_FIELD(CUmulticastObjectProp_v1, flags, 24, 8);
+CUSHIM_RECORD(CUmemAccessDesc_v1, ==, 12, 4);
+CUSHIM_OFFSET(CUmemAccessDesc_v1, location, 0);
+CUSHIM_FIELD(CUmemAccessDesc_v1, flags, 8, 4);
+CUSHIM_RECORD(CUgraphExecUpdateResultInfo_v1, ==, 24, 8);
+CUSHIM_FIELD(CUgraphExecUpdateResultInfo_v1, result, 0, 4);
+CUSHIM_FIELD(CUgraphExecUpdateResultInfo_v1, errorNode, 8, 8);
+CUSHIM_FIELD(CUgraphExecUpdateResultInfo_v1, errorFromNode, 16, 8);
+CUSHIM_RECORD(CUmemPoolProps_v1, ==, 88, 8);
+CUSHIM_FIELD(CUmemPoolProps_v1, allocType, 0, 4);
+CUSHIM_FIELD(CUmemPoolProps_v1, handleTypes, 4, 4);
+CUSHIM_OFFSET(CUmemPoolProps_v1, location, 8);
+CUSHIM_FIELD(CUmemPoolProps_v1, win32SecurityAttributes, 16, 8);
+CUSHIM_FIELD(CUmemPoolProps_v1, maxSize, 24, 8);
+CUSHIM_FIELD(CUmemPoolProps_v1, usage, 32, 2);
+CUSHIM_RECORD(CUmemPoolPtrExportData_v1, ==, 64, 1);
+CUSHIM_RECORD(CUmemcpyAttributes_v1, ==, 24, 4);
+CUSHIM_FIELD(CUmemcpyAttributes_v1, srcAccessOrder, 0, 4);
+CUSHIM_OFFSET(CUmemcpyAttributes_v1, srcLocHint, 4);
+CUSHIM_OFFSET(CUmemcpyAttributes_v1, dstLocHint, 12);
+CUSHIM_FIELD(CUmemcpyAttributes_v1, flags, 20, 4);
+CUSHIM_RECORD(CUoffset3D_v1, >=, 24, 8);
+CUSHIM_FIELD(CUoffset3D_v1, x, 0, 8);
+CUSHIM_FIELD(CUoffset3D_v1, y, 8, 8);
+CUSHIM_FIELD(CUoffset3D_v1, z, 16, 8);
+CUSHIM_RECORD(CUextent3D_v1, >=, 24, 8);
+CUSHIM_FIELD(CUextent3D_v1, width, 0, 8);
+CUSHIM_FIELD(CUextent3D_v1, height, 8, 8);
+CUSHIM_FIELD(CUextent3D_v1, depth, 16, 8);
+CUSHIM_RECORD(CUmemcpy3DOperand_v1, >=, 40, 8);
+CUSHIM_FIELD(CUmemcpy3DOperand_v1, type, 0, 4);
+CUSHIM_FIELD(CUmemcpy3DOperand_v1, op.ptr.ptr, 8, 8);
+CUSHIM_FIELD(CUmemcpy3DOperand_v1, op.ptr.rowLength, 16, 8);
+CUSHIM_FIELD(CUmemcpy3DOperand_v1, op.ptr.layerHeight, 24, 8);
+CUSHIM_OFFSET(CUmemcpy3DOperand_v1, op.ptr.locHint, 32);
+CUSHIM_FIELD(CUmemcpy3DOperand_v1, op.array.array, 8, 8);
+CUSHIM_OFFSET(CUmemcpy3DOperand_v1, op.array.offset, 16);
+CUSHIM_RECORD(CUDA_MEMCPY3D_BATCH_OP_v1, ==, 112, 8);
+CUSHIM_OFFSET(CUDA_MEMCPY3D_BATCH_OP_v1, src, 0);
+CUSHIM_OFFSET(CUDA_MEMCPY3D_BATCH_OP_v1, dst, 40);
+CUSHIM_OFFSET(CUDA_MEMCPY3D_BATCH_OP_v1, extent, 80);
+CUSHIM_FIELD(CUDA_MEMCPY3D_BATCH_OP_v1, srcAccessOrder, 104, 4);
+CUSHIM_FIELD(CUDA_MEMCPY3D_BATCH_OP_v1, flags, 108, 4);
+CUSHIM_RECORD(CUDA_MEM_ALLOC_NODE_PARAMS_v1, ==, 120, 8);
+CUSHIM_OFFSET(CUDA_MEM_ALLOC_NODE_PARAMS_v1, poolProps, 0);
+CUSHIM_FIELD(CUDA_MEM_ALLOC_NODE_PARAMS_v1, accessDescs, 88, 8);
+CUSHIM_FIELD(CUDA_MEM_ALLOC_NODE_PARAMS_v1, accessDescCount, 96, 8);
+CUSHIM_FIELD(CUDA_MEM_ALLOC_NODE_PARAMS_v1, bytesize, 104, 8);
+CUSHIM_FIELD(CUDA_MEM_ALLOC_NODE_PARAMS_v1, dptr, 112, 8);
+CUSHIM_RECORD(CUDA_MEM_ALLOC_NODE_PARAMS_v2, >=, 120, 8);
+CUSHIM_OFFSET(CUDA_MEM_ALLOC_NODE_PARAMS_v2, poolProps, 0);
+CUSHIM_FIELD(CUDA_MEM_ALLOC_NODE_PARAMS_v2, accessDescs, 88, 8);
+CUSHIM_FIELD(CUDA_MEM_ALLOC_NODE_PARAMS_v2, accessDescCount, 96, 8);
+CUSHIM_FIELD(CUDA_MEM_ALLOC_NODE_PARAMS_v2, bytesize, 104, 8);
+CUSHIM_FIELD(CUDA_MEM_ALLOC_NODE_PARAMS_v2, dptr, 112, 8);
+CUSHIM_RECORD(CUDA_MEM_FREE_NODE_PARAMS, >=, 8, 8);
+CUSHIM_FIELD(CUDA_MEM_FREE_NODE_PARAMS, dptr, 0, 8);
+CUSHIM_RECORD(CUDA_CHILD_GRAPH_NODE_PARAMS, >=, 16, 8);
+CUSHIM_FIELD(CUDA_CHILD_GRAPH_NODE_PARAMS, graph, 0, 8);
+CUSHIM_FIELD(CUDA_CHILD_GRAPH_NODE_PARAMS, ownership, 8, 4);
+CUSHIM_RECORD(CUDA_EVENT_RECORD_NODE_PARAMS, >=, 8, 8);
+CUSHIM_FIELD(CUDA_EVENT_RECORD_NODE_PARAMS, event, 0, 8);
+CUSHIM_RECORD(CUDA_EVENT_WAIT_NODE_PARAMS, >=, 8, 8);
+CUSHIM_FIELD(CUDA_EVENT_WAIT_NODE_PARAMS, event, 0, 8);
+CUSHIM_RECORD(CUgraphNodeParams, ==, 256, 8);
+CUSHIM_FIELD(CUgraphNodeParams, type, 0, 4);
+CUSHIM_OFFSET(CUgraphNodeParams, kernel, 16);
+CUSHIM_OFFSET(CUgraphNodeParams, memcpy, 16);
+CUSHIM_OFFSET(CUgraphNodeParams, memset, 16);
+CUSHIM_OFFSET(CUgraphNodeParams, host, 16);
+CUSHIM_OFFSET(CUgraphNodeParams, graph, 16);
+CUSHIM_OFFSET(CUgraphNodeParams, eventWait, 16);
+CUSHIM_OFFSET(CUgraphNodeParams, eventRecord, 16);
+CUSHIM_OFFSET(CUgraphNodeParams, extSemSignal, 16);
+CUSHIM_OFFSET(CUgraphNodeParams, extSemWait, 16);
+CUSHIM_OFFSET(CUgraphNodeParams, alloc, 16);
+CUSHIM_OFFSET(CUgraphNodeParams, free, 16);
+CUSHIM_OFFSET(CUgraphNodeParams, memOp, 16);
+CUSHIM_OFFSET(CUgraphNodeParams, conditional, 16);
+CUSHIM_RECORD(CUcheckpointLockArgs, ==, 64, 8);
+CUSHIM_FIELD(CUcheckpointLockArgs, timeoutMs, 0, 4);
+CUSHIM_RECORD(CUcheckpointCheckpointArgs, ==, 64, 8);
+CUSHIM_RECORD(CUcheckpointGpuPair, ==, 32, 1);
+CUSHIM_OFFSET(CUcheckpointGpuPair, oldUuid, 0);
+CUSHIM_OFFSET(CUcheckpointGpuPair, newUuid, 16);
+CUSHIM_RECORD(CUcheckpointRestoreArgs, ==, 64, 8);
+CUSHIM_FIELD(CUcheckpointRestoreArgs, gpuPairs, 0, 8);
+CUSHIM_FIELD(CUcheckpointRestoreArgs, gpuPairsCount, 8, 4);
+CUSHIM_RECORD(CUcheckpointUnlockArgs, ==, 64, 8);
+CUSHIM_RECORD(CUmemDecompressParams, ==, 64, 8);
+CUSHIM_FIELD(CUmemDecompressParams, srcNumBytes, 0, 8);
+CUSHIM_FIELD(CUmemDecompressParams, dstNumBytes, 8, 8);
+CUSHIM_FIELD(CUmemDecompressParams, dstActBytes, 16, 8);
+CUSHIM_FIELD(CUmemDecompressParams, src, 24, 8);
+CUSHIM_FIELD(CUmemDecompressParams, dst, 32, 8);
+CUSHIM_FIELD(CUmemDecompressParams, algo, 40, 4);
+CUSHIM_RECORD(CUdevSmResource, >=, 12, 4);
+CUSHIM_FIELD(CUdevSmResource, smCount, 0, 4);
+CUSHIM_FIELD(CUdevSmResource, minSmPartitionSize, 4, 4);
+CUSHIM_FIELD(CUdevSmResource, smCoscheduledAlignment, 8, 4);
+CUSHIM_RECORD(CUdevResource_v1, ==, 144, 4);
+CUSHIM_FIELD(CUdevResource_v1, type, 0, 4);
+CUSHIM_OFFSET(CUdevResource_v1, sm, 96);
 #endif
 #pragma GCC diagnostic pop
 

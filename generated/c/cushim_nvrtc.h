@@ -81,6 +81,38 @@ CUSHIM_SHIM nvrtcResult cushim_nvrtcSetFlowCallback_closure(
 #ifdef __cplusplus
 }
 #endif
+
+/* A header of any release will do, if it lays out the types as these shims expect. */
+#include <stddef.h>
+#ifndef CUSHIM_ASSERT
+#if defined(__cplusplus) && __cplusplus >= 201103L
+#define CUSHIM_ASSERT static_assert
+#define CUSHIM_ALIGNOF alignof
+#elif defined(__STDC_VERSION__) && __STDC_VERSION__ >= 201112L
+#define CUSHIM_ASSERT _Static_assert
+#define CUSHIM_ALIGNOF _Alignof
+#else
+#define CUSHIM_ASSERT(holds, message) struct cushim_unchecked
+#endif
+#endif
+#ifdef __cplusplus
+#pragma GCC diagnostic ignored "-Winvalid-offsetof" /* for a record that holds a va_list */
+#endif
+#ifndef CUSHIM_FITS
+#define CUSHIM_FITS(holds, what) \
+    CUSHIM_ASSERT(holds, what " differs: run cushim generate, and compile as C11")
+#define CUSHIM_SIZE(type, size) CUSHIM_FITS(sizeof(type) == (size), #type)
+#define CUSHIM_RECORD(type, relation, size, align) \
+    CUSHIM_FITS(sizeof(type) relation (size) && CUSHIM_ALIGNOF(type) >= (align), #type)
+#define CUSHIM_OFFSET(type, field, offset) \
+    CUSHIM_FITS(offsetof(type, field) == (offset), #type "." #field)
+#define CUSHIM_FIELD(type, field, offset, size) \
+    CUSHIM_FITS(offsetof(type, field) == (offset) && sizeof(((type *)0)->field) == (size), \
+                #type "." #field)
+#endif
+
+#if defined(CUSHIM_BUILDING)
+#endif
 #pragma GCC diagnostic pop
 
 #endif

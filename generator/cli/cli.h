@@ -19,7 +19,8 @@ enum option {
     OPTION_JSON = 1 << 8,
     OPTION_LIBRARY = 1 << 9,
     OPTION_NAME = 1 << 10,
-    OPTION_STRICT = 1 << 11
+    OPTION_STRICT = 1 << 11,
+    OPTION_STANDALONE = 1 << 12
 };
 
 /* What is not given is NULL, empty or false, except that `target` is "c". */
@@ -31,7 +32,7 @@ struct invocation {
     const char *operand;
     const char *output, *target, *templates, *depfile, *library, *name;
     struct strings folders, defines, old_folders, new_folders;
-    bool json, strict, help;
+    bool json, strict, standalone, help;
 };
 
 struct command {

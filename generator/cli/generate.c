@@ -18,6 +18,7 @@ const struct command generate_command = {
                    "files that change are replaced, and after an error none is.",
     .examples = "  cushim generate cuda -o shims\n"
                 "  cushim generate cuda -o shims -I /usr/local/cuda-12.9/include\n"
+                "  cushim generate cuda -o vendor --standalone\n"
                 "  cushim generate mine.json -o lua --templates templates --target lua\n",
     .run = generate,
 };

@@ -9,6 +9,7 @@ bool job_model(const struct invocation *invocation, const struct spec *spec, str
     struct model_options options = {.folders = invocation->folders,
                                     .defines = invocation->defines,
                                     .target = invocation->target,
+                                    .standalone = invocation->standalone,
                                     .notes = stderr};
     return model_build(invocation->arena, invocation->diag, spec, &options, model);
 }

@@ -8,7 +8,7 @@
 
 enum {
     JOB_OPTIONS = OPTION_OUTPUT | OPTION_INCLUDE | OPTION_DEFINE | OPTION_TARGET |
-                  OPTION_TEMPLATES | OPTION_DEPFILE | OPTION_STRICT
+                  OPTION_TEMPLATES | OPTION_DEPFILE | OPTION_STRICT | OPTION_STANDALONE
 };
 
 bool job_model(const struct invocation *invocation, const struct spec *spec, struct model *model);

@@ -22,7 +22,8 @@ const struct command model_command = {
     .name = "model",
     .summary = "print the JSON that templates see",
     .operand = "SPEC",
-    .options = OPTION_INCLUDE | OPTION_DEFINE | OPTION_TARGET | OPTION_TEMPLATES,
+    .options =
+        OPTION_INCLUDE | OPTION_DEFINE | OPTION_TARGET | OPTION_TEMPLATES | OPTION_STANDALONE,
     .description =
         "Prints the model: the functions, types and constants of the spec's headers, with\n"
         "all that the spec adds to them.",

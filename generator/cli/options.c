@@ -34,6 +34,8 @@ static const struct option_form {
      "DIR/TARGET/*.mustache override or add to the built-in templates"},
     {OPTION_DEPFILE, ONE_VALUE, AT(depfile), "--depfile", NULL, "FILE",
      "write a make rule that lists the files read"},
+    {OPTION_STANDALONE, FLAG, AT(standalone), "--standalone", NULL, NULL,
+     "write the declarations and the runtime too: no header is needed"},
     {OPTION_STRICT, FLAG, AT(strict), "--strict", NULL, NULL, "treat warnings as errors"},
     {OPTION_JSON, FLAG, AT(json), "--json", NULL, NULL, "print JSON instead of text"},
 };
@@ -122,6 +124,11 @@ static void check_values(const struct command *command, const struct invocation 
                        form->value);
     for (size_t i = 0; i < invocation->defines.count; i++)
         check_define(invocation, invocation->defines.items[i]);
+    if (invocation->standalone && !invocation->templates && strcmp(invocation->target, "c") != 0) {
+        diag_error(invocation->diag, NOWHERE, "--standalone does not apply to target %s",
+                   invocation->target);
+        diag_mend(invocation->diag, "it is for target c, and for templates of your own");
+    }
     if (strchr(invocation->target, '/') || *invocation->target == '.')
         diag_error(invocation->diag, NOWHERE, "--target takes a name, not the path \"%s\"",
                    invocation->target);

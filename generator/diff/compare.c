@@ -2,6 +2,7 @@
  * the new one. */
 #include "diff/diff.h"
 #include "diff/shape.h"
+#include "header/declare.h"
 
 #include <string.h>
 
@@ -161,18 +162,6 @@ static const char *describe_field(struct comparison *c, const json_t *field)
         return NULL;
     return arena_printf(c->arena, "%s at %s",
                         get_string(json_object_get(field, "type"), "spelling"), position(c, field));
-}
-
-/* Space that a header sets aside, and later gives to new fields. */
-static bool is_padding(const char *name)
-{
-    const char *last = strrchr(name, '.');
-    last = last ? last + 1 : name;
-    last += strspn(last, "_");
-    const char *number = text_starts_with(last, "padding") ? last + strlen("padding")
-                         : text_starts_with(last, "pad")   ? last + strlen("pad")
-                                                           : NULL;
-    return text_starts_with(last, "reserved") || (number && !number[strspn(number, "_0123456789")]);
 }
 
 static void compare_fields(struct comparison *c, const json_t *before, const json_t *after)

@@ -85,3 +85,14 @@ bool is_keyword(const char *name)
             return true;
     return false;
 }
+
+bool is_padding(const char *name)
+{
+    const char *last = strrchr(name, '.');
+    last = last ? last + 1 : name;
+    last += strspn(last, "_");
+    const char *number = text_starts_with(last, "padding") ? last + strlen("padding")
+                         : text_starts_with(last, "pad")   ? last + strlen("pad")
+                                                           : NULL;
+    return text_starts_with(last, "reserved") || (number && !number[strspn(number, "_0123456789")]);
+}

@@ -13,5 +13,7 @@ const char *type_prefix(struct arena *arena, const json_t *type);
 bool type_is_nameable(const json_t *type);
 
 bool is_keyword(const char *name);
+/* Whether a field, or the last in a path, is space that a later release may give to new ones. */
+bool is_padding(const char *name);
 
 #endif

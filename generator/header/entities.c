@@ -97,6 +97,8 @@ static json_t *start_record(struct reader *reader, CXCursor declaration, const c
         type = clang_getCursorType(named->cursor);
     set_flag(json, "union", declaration.kind == CXCursor_UnionDecl);
     set_flag(json, "opaque", opaque);
+    if (clang_getCursorLexicalParent(declaration).kind != CXCursor_TranslationUnit)
+        set_flag(json, "scoped", true); /* C++ knows it only within the record around it */
     set_integer(json, "size", opaque ? 0 : clang_Type_getSizeOf(type));
     set_integer(json, "align", opaque ? 0 : clang_Type_getAlignOf(type));
     json_object_set_new(json, "fields", json_array());
@@ -138,6 +140,10 @@ static json_t *read_typedef(struct reader *reader, CXCursor declaration)
                                       arena_printf(reader->arena, "%s_record", name));
     json_object_set(json, "type", type);
     set_string(json, "declaration", declare_typedef(reader, underlying, type, name));
+    CXType named = clang_getCursorType(declaration);
+    long long align = clang_Type_getAlignOf(named);
+    if (align > 0 && align != clang_Type_getAlignOf(clang_getCanonicalType(named)))
+        set_integer(json, "align", align);
     return json;
 }
 
@@ -162,6 +168,9 @@ json_t *reach_entity(struct reader *reader, CXCursor declaration, const char *hi
         entity->next_unfinished = reader->unfinished;
         reader->unfinished = entity;
     }
+    const struct source_file *file = cursor_file(reader, entity->declaration, NULL);
+    if (!file || file->libc)
+        set_flag(entity->json, "libc", true);
     const void *key = identity(declaration);
     table_put(reader->arena, &reader->entities, &key, sizeof key, entity);
     reader->reached =
@@ -280,4 +289,15 @@ void list_entities(struct reader *reader)
     }
     for (size_t i = 0; i < reader->reached_count; i++)
         list_entity(reader, reader->reached[i]);
+}
+
+bool is_reached(const struct reader *reader, CXCursor declaration)
+{
+    return find_entity(reader, declaration) != NULL;
+}
+
+void visit_entities(struct reader *reader, void (*visit)(struct reader *, json_t *, CXCursor))
+{
+    for (size_t i = 0; i < reader->reached_count; i++)
+        visit(reader, reader->reached[i]->json, reader->reached[i]->declaration);
 }

@@ -45,7 +45,11 @@ static void read_rest(struct reader *reader, const struct ahead *second)
     name_functions(reader);
     read_functions(reader);
     read_constants(reader);
+    if (reader->request->standalone)
+        reach_guarded_entities(reader);
     list_entities(reader);
+    if (reader->request->standalone)
+        read_origins(reader);
 
     struct listing listing = {reader, second->pipe_path};
     clang_getInclusions(reader->unit, add_file, &listing);

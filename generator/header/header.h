@@ -16,13 +16,15 @@ struct header_request {
     struct strings wanted;        /* constants and types to read wherever they are declared */
     struct strings appendix;      /* typedefs to read after the headers, one line each */
     const char *per_thread_macro; /* or NULL */
+    bool standalone;              /* all types and constants will be declared again */
     bool survey;                  /* fill in `sources` */
 };
 
 /* The arrays are in the header's order. Functions have no shims yet. */
 struct header {
     json_t *functions, *skipped, *enums, *typedefs, *constants, *records;
-    json_t *appendix;     /* the TYPE of each line of the request's, or null if it has errors */
+    json_t *appendix; /* the TYPE of each line of the request's, or null if it has errors */
+    json_t *origins;  /* {includes, guards, type_macros} if any will be declared again, or NULL */
     struct strings files; /* every file that was read */
     /* The same files, whether the library's or not: {name, bracketed, listed, near, system,
      * exported, defined}. The first two describe its first #include; the last two list the names

@@ -3,10 +3,12 @@
  *   parse.c      parses the headers
  *   scan.c       lists their files, macros and declarations
  *   survey.c     describes those files, for a caller that has no spec yet
+ *   libc.c       tells which of those files are the C library's
  *   probe.c      parses them again, in per-thread mode, to learn what each name evaluates to
  *   ahead.c      lets that parse start early
  *   names.c      finds the public name of each function
  *   functions.c, constants.c, entities.c and types.c turn the library's share into JSON
+ *   origins.c    with guards.c, adds what it takes to declare that share again
  */
 #ifndef CUSHIM_HEADER_READER_H
 #define CUSHIM_HEADER_READER_H
@@ -26,6 +28,8 @@ struct source_file {
     bool near;      /* listed, or included by a near file as a part of the same package */
     bool own;       /* listed, or declares one of the library's functions */
     bool system;
+    bool libc;
+    struct guards *guards; /* NULL until guard_around is asked */
 };
 
 enum macro_use { MACRO_UNCHECKED, MACRO_USABLE, MACRO_UNUSABLE };
@@ -91,7 +95,8 @@ struct reader {
     struct source_file **surveyed;
     struct items macros, functions, variables, types;
     struct table macro_by_name, function_by_name, type_by_name;
-    struct table probes; /* by name */
+    struct table probes;         /* by name */
+    struct strings libc_headers; /* those that other files include, as they write them */
 
     struct table type_cache;   /* TYPE by libclang's type */
     struct table entities;     /* by declaration */
@@ -133,6 +138,8 @@ CXCursor cursor_forwards_to(struct reader *reader, CXCursor function);
 
 /* scan.c */
 void scan_unit(struct reader *reader);
+/* Where a cursor stands, or NULL if it is built into the compiler. */
+struct source_file *cursor_file(struct reader *reader, CXCursor cursor, unsigned *offset);
 const char *source_text(struct reader *reader, struct source_file *file);
 /* Whether a function of this name, declared in this file, is the library's. */
 bool is_library_function(const struct reader *reader, const struct source_file *file,
@@ -144,6 +151,9 @@ bool is_library_item(const struct reader *reader, const struct item *item);
 void survey_inclusion(struct reader *reader, const struct item *directive, struct source_file *file,
                       bool quoted);
 void survey_finish(struct reader *reader);
+
+/* libc.c */
+void note_libc(struct reader *reader, const struct item *directive, struct source_file *included);
 
 /* macros.c */
 bool macro_is_usable(struct reader *reader, struct item *macro);
@@ -189,5 +199,11 @@ void reach_library_entities(struct reader *reader);
 /* Reads the fields of the records reached so far, and of those that they reach. */
 void finish_records(struct reader *reader);
 void list_entities(struct reader *reader);
+bool is_reached(const struct reader *reader, CXCursor declaration);
+void visit_entities(struct reader *reader, void (*visit)(struct reader *, json_t *, CXCursor));
+
+/* origins.c */
+void reach_guarded_entities(struct reader *reader);
+void read_origins(struct reader *reader);
 
 #endif

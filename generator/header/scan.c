@@ -29,6 +29,13 @@ static struct source_file *find_file(struct reader *reader, CXFile handle)
     return file;
 }
 
+struct source_file *cursor_file(struct reader *reader, CXCursor cursor, unsigned *offset)
+{
+    CXFile handle = NULL;
+    clang_getExpansionLocation(clang_getCursorLocation(cursor), &handle, NULL, NULL, offset);
+    return find_file(reader, handle);
+}
+
 const char *source_text(struct reader *reader, struct source_file *file)
 {
     if (!file->text)
@@ -65,6 +72,7 @@ static void scan_inclusion(struct scan *scan, const struct item *directive)
         return;
     if (reader->request->survey)
         survey_inclusion(reader, directive, file, is_quoted(reader, directive));
+    note_libc(reader, directive, file);
     if (clang_Location_isFromMainFile(clang_getCursorLocation(directive->cursor))) {
         file->listed = file->near = file->own = true;
     } else if (includes_part(reader, directive)) {

@@ -103,6 +103,23 @@ static json_t *expand_all(struct pass *pass, const char *key)
     return items;
 }
 
+/* Under a header where one of these differs, the shims would load another release's library. */
+static void list_soname_macros(struct pass *pass)
+{
+    const char *text = json_string_value(json_array_get(as_list(pass->spec, "library"), 0));
+    const char *soname =
+        get_string(json_array_get(json_object_get(pass->model, "libraries"), 0), "literal");
+    for (struct placeholder found; next_placeholder(pass->arena, text, &found) && found.macro;
+         text = found.end) {
+        const json_t *constant = pass_find_constant(pass, found.macro);
+        if (constant)
+            append_to(pass->model, "soname_macros",
+                      json_pack("{sssIsIss}", "name", found.macro, "divisor",
+                                (json_int_t)found.divisor, "value",
+                                get_integer(constant, "value") / found.divisor, "soname", soname));
+    }
+}
+
 void library_decorate(struct pass *pass)
 {
     json_t *macro = json_object_get(pass->spec, "version");
@@ -113,4 +130,5 @@ void library_decorate(struct pass *pass)
     }
     json_object_set_new(pass->model, "libraries", expand_all(pass, "library"));
     json_object_set_new(pass->model, "search", expand_all(pass, "search"));
+    list_soname_macros(pass);
 }

@@ -13,9 +13,10 @@ static const struct {
     const char *target;
     void (*decorate)(struct pass *);
 } passes[] = {
-    {NULL, library_decorate}, {NULL, versions_decorate},   {NULL, selection_decorate},
-    {NULL, status_decorate},  {NULL, bind_decorate},       {NULL, succession_decorate},
-    {"sim", sim_decorate},    {"python", python_decorate},
+    {NULL, library_decorate},    {NULL, versions_decorate}, {NULL, selection_decorate},
+    {NULL, status_decorate},     {NULL, bind_decorate},     {NULL, succession_decorate},
+    {NULL, declare_decorate},    {"c", fit_decorate},       {"sim", sim_decorate},
+    {"python", python_decorate},
 };
 
 static struct strings strings_of(struct arena *arena, const json_t *spec, const char *key)
@@ -36,6 +37,7 @@ static struct header_request make_request(struct arena *arena, const json_t *spe
                                      .per_thread_macro = get_string(spec, "per_thread_macro")};
     for (size_t i = 0; i < options->defines.count; i++)
         strings_add(arena, &request.defines, options->defines.items[i]);
+    request.standalone = options->standalone;
     library_wanted(arena, spec, &request.wanted);
     status_wanted(arena, spec, &request.wanted);
     return request;
@@ -70,6 +72,7 @@ static json_t *start_model(struct arena *arena, const json_t *spec,
     for (size_t i = 0; i < request->headers.count; i++)
         append_to(model, "headers", named_object(request->headers.items[i]));
     json_object_set_new(model, "defines", list_defines(arena, request));
+    set_flag(model, "standalone", request->standalone);
     if (request->per_thread_macro)
         set_string(model, "per_thread_macro", request->per_thread_macro);
     json_object_set(model, "functions", header->functions);
@@ -83,6 +86,7 @@ static json_t *start_model(struct arena *arena, const json_t *spec,
 
 static void index_header(struct pass *pass, const struct header *header)
 {
+    pass->origins = header->origins;
     pass->functions = index_by_name(header->functions);
     pass->skipped = index_by_name(header->skipped);
     pass->records = index_by_name(header->records);

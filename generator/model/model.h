@@ -12,6 +12,7 @@ struct model_options {
     struct strings defines; /* -D */
     const char *target;     /* NULL for "c" */
     FILE *notes;            /* told which headers are used; may be NULL */
+    bool standalone;        /* the output must compile without the headers */
     bool tolerant;          /* a spec that does not fit the header is no error */
 };
 

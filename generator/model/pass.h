@@ -35,10 +35,13 @@ struct pass {
 
     /* For the helpers below. */
     const struct spec *source;
+    const json_t *origins;                                                /* as in struct header */
     json_t *functions, *skipped, *records, *enums, *typedefs, *constants; /* by name */
 };
 
 void bind_decorate(struct pass *pass);
+void declare_decorate(struct pass *pass);
+void fit_decorate(struct pass *pass);
 void sim_decorate(struct pass *pass);
 void python_decorate(struct pass *pass);
 

@@ -1,5 +1,6 @@
 #include "model/model.h"
 #include "output/output.h"
+#include "output/runtime.h"
 #include "output/wrap.h"
 #include "support/embedded.h"
 #include "support/match.h"
@@ -11,6 +12,7 @@
 #define PARTS "parts/"
 #define SUFFIX ".mustache"
 #define MODEL_FILE "cushim_NAME.json"
+#define DROP_IN_FILE "cushim_NAME_dropin.c"
 
 enum { LARGEST_TEMPLATE = 16 << 20 };
 
@@ -26,13 +28,21 @@ static void add_source(struct templates *templates, const char *path, struct mus
     table_put_name(arena, &templates->sources, name, kept);
 }
 
-static void add_bundled(struct templates *templates)
+static void add_embedded(struct templates *templates, const char *root, const char *below)
 {
-    const char *prefix = arena_printf(templates->engine.arena, BUNDLED "%s/", templates->target);
+    const char *prefix = arena_printf(templates->engine.arena, "%s%s", root, below);
     for (const struct embedded_file *file = embedded_files; file->path; file++)
         if (text_starts_with(file->path, prefix) && text_ends_with(file->path, SUFFIX))
-            add_source(templates, file->path + strlen(prefix),
+            add_source(templates, file->path + strlen(root),
                        (struct mustache_source){file->path, file->data, file->size});
+}
+
+/* The partials in templates/parts serve every target, the user's too. */
+static void add_bundled(struct templates *templates)
+{
+    add_embedded(templates, BUNDLED, PARTS);
+    add_embedded(templates, arena_printf(templates->engine.arena, BUNDLED "%s/", templates->target),
+                 "");
 }
 
 static void add_folder(struct templates *templates, const char *root, const char *below)
@@ -74,7 +84,7 @@ static struct strings list_targets(struct arena *arena, const char *folder)
 {
     struct strings targets = {0};
     for (const struct embedded_file *file = embedded_files; file->path; file++) {
-        if (!text_starts_with(file->path, BUNDLED))
+        if (!text_starts_with(file->path, BUNDLED) || text_starts_with(file->path, BUNDLED PARTS))
             continue;
         const char *rest = file->path + strlen(BUNDLED);
         const char *target = arena_strndup(arena, rest, strcspn(rest, "/"));
@@ -175,9 +185,20 @@ bool templates_render(struct templates *templates, const json_t *model, const ch
     struct arena *arena = templates->engine.arena;
     struct diag *diag = templates->engine.diag;
     size_t errors = diag->errors;
+    bool is_c = strcmp(templates->target, "c") == 0;
+    /* A standalone folder is compiled whole, so it holds nothing that a build must leave out. */
+    bool standalone = is_c && get_flag(model, "standalone");
     struct strings paths = {0};
+    if (standalone) {
+        size_t first = outputs->count;
+        runtime_join(arena, folder, outputs);
+        while (first < outputs->count)
+            strings_add(arena, &paths, outputs->items[first++].path);
+    }
     for (size_t i = 0; i < templates->names.count; i++) {
         const char *name = templates->names.items[i];
+        if (standalone && strcmp(name, DROP_IN_FILE) == 0)
+            continue;
         const char *path = output_path(arena, folder, name, model);
         if (strings_contain(&paths, path))
             diag_error(diag, NOWHERE, "two templates would write %s", path);
@@ -186,7 +207,7 @@ bool templates_render(struct templates *templates, const json_t *model, const ch
         strings_add(arena, &paths, path);
     }
     const char *path = output_path(arena, folder, MODEL_FILE, model);
-    if (strcmp(templates->target, "c") == 0 && !strings_contain(&paths, path)) {
+    if (is_c && !standalone && !strings_contain(&paths, path)) {
         const char *json = model_export(arena, model);
         outputs_add(arena, outputs, path, json, strlen(json));
     }

@@ -1,4 +1,4 @@
-/* The templates and specs that are built into the program. */
+/* The templates, specs and runtime sources that are built into the program. */
 #ifndef CUSHIM_SUPPORT_EMBEDDED_H
 #define CUSHIM_SUPPORT_EMBEDDED_H
 
@@ -11,9 +11,9 @@ struct embedded_file {
 };
 
 /* Sorted by path, and ended by a NULL path. */
-extern const struct embedded_file embedded_files[];
+extern const struct embedded_file embedded_files[], embedded_runtime[];
 
-/* NULL if there is none. */
+/* Among the templates and specs. NULL if there is none. */
 const struct embedded_file *embedded_find(const char *path);
 
 #endif

@@ -1,0 +1,12 @@
+# Standalone output, and the fit of shims to a real header. releases.sh needs fetched headers, so
+# .ci/run runs it.
+if(NOT TARGET cushim::cushim OR CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
+set(folders "${CUSHIM_CUDA_INCLUDE_DIR}" ${CUSHIM_INCLUDE_DIRS})
+set(options ONCE ENVIRONMENT "CUSHIM=$<TARGET_FILE:cushim::cushim>")
+cushim_add_test(standalone_awkward COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/awkward.sh" ${options})
+cushim_add_test(standalone_bundled
+  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/bundled.sh" ${folders} ${options})
+cushim_add_test(standalone_fit COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/fit.sh" ${options})
