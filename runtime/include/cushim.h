@@ -90,16 +90,19 @@ CUSHIM_API int cushim_client_dispatch(cushim_client *client, int timeout_ms);
  * drops. Calls no driver function. After CUSHIM_OK nothing of the client runs again. */
 CUSHIM_API cushim_status cushim_client_close(cushim_client *client, int timeout_ms);
 
-/* Gives up ownership, and consumes the ref whatever happens. May block in the driver. */
+/* Gives up ownership, and consumes the ref whatever happens. May block in the driver.
+ * CUSHIM_GONE comes with no explanation. */
 CUSHIM_API cushim_status cushim_release(cushim_ref ref);
 
-/* The same for finalizers: takes only leaf locks, and runs no driver or user code. */
+/* The same for finalizers: takes only leaf locks, runs no driver or user code, and leaves
+ * cushim_last_error alone. */
 CUSHIM_API cushim_status cushim_release_later(cushim_ref ref);
 
 /* Ends the ref and keeps the object, to hand it to other code. Never blocks. */
 CUSHIM_API cushim_status cushim_disown(cushim_ref ref);
 
-/* Waits for the put-off releases that are ready to run, and reports the first that failed. */
+/* Waits for the put-off releases that no scope, child or capture holds back, and reports the first
+ * that failed. */
 CUSHIM_API cushim_status cushim_flush(int timeout_ms);
 
 /* Holds the object and makes its context current. Scopes nest on one OS thread. With
