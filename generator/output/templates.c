@@ -4,6 +4,7 @@
 #include "output/wrap.h"
 #include "support/embedded.h"
 #include "support/match.h"
+#include "support/parallel.h"
 
 #include <errno.h>
 #include <string.h>
@@ -163,20 +164,41 @@ static const char *output_path(struct arena *arena, const char *folder, const ch
     return path_join(arena, folder, text_string(&file));
 }
 
-static void render(struct templates *templates, const char *name, const json_t *model,
-                   const char *path, struct outputs *outputs)
+/* The files to make, which only read the templates and the model, and so are made side by side. */
+struct batch {
+    const struct templates *templates;
+    const json_t *model;
+    struct strings names;   /* of their templates; NULL for the model's own file */
+    struct output *outputs; /* one for each name */
+};
+
+static struct text render(const struct batch *batch, const char *name, struct diag *diag)
 {
-    struct text text = {.arena = templates->engine.arena};
-    if (!mustache_render(&templates->engine, table_get_name(&templates->parsed, name), model,
-                         &text))
-        return;
+    const struct templates *templates = batch->templates;
+    struct text text = {.arena = diag->arena};
+    if (!mustache_render(diag, table_get_name(&templates->parsed, name), batch->model, &text))
+        return text;
     /* What the user's own templates write is left exactly as it is. */
     const struct mustache_source *source = table_get_name(&templates->sources, name);
     const struct embedded_file *bundled = embedded_find(source->file);
     if (bundled && bundled->data == source->data &&
         (text_ends_with(name, ".c") || text_ends_with(name, ".h")))
-        text = wrap_c_source(&text);
-    outputs_add(text.arena, outputs, path, text_string(&text), text.length);
+        return wrap_c_source(&text);
+    return text;
+}
+
+static void fill_output(void *context, size_t index, struct diag *diag)
+{
+    const struct batch *batch = context;
+    struct output *output = &batch->outputs[index];
+    if (batch->names.items[index]) {
+        struct text text = render(batch, batch->names.items[index], diag);
+        output->data = text_string(&text);
+        output->size = text.length;
+    } else {
+        output->data = model_export(diag->arena, batch->model);
+        output->size = strlen(output->data);
+    }
 }
 
 bool templates_render(struct templates *templates, const json_t *model, const char *folder,
@@ -195,6 +217,7 @@ bool templates_render(struct templates *templates, const json_t *model, const ch
         while (first < outputs->count)
             strings_add(arena, &paths, outputs->items[first++].path);
     }
+    struct batch batch = {.templates = templates, .model = model};
     for (size_t i = 0; i < templates->names.count; i++) {
         const char *name = templates->names.items[i];
         if (standalone && strcmp(name, DROP_IN_FILE) == 0)
@@ -202,14 +225,16 @@ bool templates_render(struct templates *templates, const json_t *model, const ch
         const char *path = output_path(arena, folder, name, model);
         if (strings_contain(&paths, path))
             diag_error(diag, NOWHERE, "two templates would write %s", path);
-        else
-            render(templates, name, model, path, outputs);
+        strings_add(arena, &batch.names, name);
+        outputs_add(arena, outputs, path, NULL, 0);
         strings_add(arena, &paths, path);
     }
     const char *path = output_path(arena, folder, MODEL_FILE, model);
     if (is_c && !standalone && !strings_contain(&paths, path)) {
-        const char *json = model_export(arena, model);
-        outputs_add(arena, outputs, path, json, strlen(json));
+        strings_add(arena, &batch.names, NULL);
+        outputs_add(arena, outputs, path, NULL, 0);
     }
+    batch.outputs = &outputs->items[outputs->count - batch.names.count];
+    parallel_for(diag, batch.names.count, fill_output, &batch);
     return diag->errors == errors;
 }

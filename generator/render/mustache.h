@@ -42,8 +42,8 @@ struct mustache {
 const struct mustache_template *mustache_parse(struct mustache *engine,
                                                struct mustache_source source);
 
-/* Appends to `out`. False after reporting an error. */
-bool mustache_render(struct mustache *engine, const struct mustache_template *template,
+/* Appends to `out`, and changes nothing else. False after reporting an error. */
+bool mustache_render(struct diag *diag, const struct mustache_template *template,
                      const json_t *data, struct text *out);
 
 #endif

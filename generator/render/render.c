@@ -208,10 +208,10 @@ static bool render_nodes(struct renderer *renderer, const struct node *nodes, si
     return true;
 }
 
-bool mustache_render(struct mustache *engine, const struct mustache_template *template,
+bool mustache_render(struct diag *diag, const struct mustache_template *template,
                      const json_t *data, struct text *out)
 {
-    struct renderer renderer = {.diag = engine->diag, .out = out, .start = out->length};
+    struct renderer renderer = {.diag = diag, .out = out, .start = out->length};
     return render_nodes(&renderer, template->nodes, template->count, &(struct scope){.value = data},
                         &(struct call){0});
 }

@@ -29,7 +29,7 @@ struct arena_block {
     alignas(max_align_t) char bytes[];
 };
 
-static struct arena *json_arena;
+static _Thread_local struct arena *json_arena;
 
 static _Noreturn void out_of_memory(void)
 {
@@ -159,6 +159,11 @@ void arena_hold_json(struct arena *arena)
     json_set_alloc_funcs(allocate_json, keep_json);
 }
 
+void arena_hold_thread_json(struct arena *arena)
+{
+    json_arena = arena;
+}
+
 /* A fifth of a run went on page faults, libclang's and ours. So all threads share one heap, which
  * grows in one step and gets huge pages. Each call is a hint, and may fail. */
 void heap_prepare(void)
@@ -181,6 +186,17 @@ void heap_prepare(void)
     if (start < end)
         madvise(start, (size_t)(end - start), MADV_HUGEPAGE);
 #endif
+}
+
+void arena_adopt(struct arena *arena, struct arena *other)
+{
+    while (other->blocks) {
+        struct arena_block *block = other->blocks;
+        other->blocks = block->next;
+        block->next = arena->blocks;
+        arena->blocks = block;
+    }
+    *other = (struct arena){0};
 }
 
 void arena_free(struct arena *arena)

@@ -29,10 +29,14 @@ void *arena_grow(struct arena *arena, void *items, size_t count, size_t item_siz
 /* Until arena_free, Jansson allocates here: no value needs json_decref, and no string that
  * json_dumps returns may be given to free. */
 void arena_hold_json(struct arena *arena);
+/* A further thread that uses Jansson names its own arena first. */
+void arena_hold_thread_json(struct arena *arena);
 
 /* Asks the C library for a heap that suits one short run. Call it first, if at all. */
 void heap_prepare(void);
 
+/* Takes over all of the other's memory, and leaves it empty. */
+void arena_adopt(struct arena *arena, struct arena *other);
 void arena_free(struct arena *arena);
 
 #endif

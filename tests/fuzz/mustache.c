@@ -35,7 +35,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct text out = {.arena = &arena};
     const struct mustache_template *template =
         mustache_parse(&engine, (struct mustache_source){"0", parts[0].data, parts[0].size});
-    bool done = template && mustache_render(&engine, template, json_loads(model, 0, NULL), &out);
+    bool done =
+        template && mustache_render(engine.diag, template, json_loads(model, 0, NULL), &out);
 
     EXPECT(done == (diag.errors == 0));
     EXPECT(strlen(text_string(&out)) == out.length);

@@ -3,10 +3,12 @@
 
 #include "support/file.h"
 #include "support/match.h"
+#include "support/parallel.h"
 #include "support/table.h"
 #include "support/text.h"
 
 #include <errno.h>
+#include <limits.h>
 
 TEST(table_and_arrays_keep_their_items_as_they_grow)
 {
@@ -78,4 +80,54 @@ TEST(reading_stops_at_the_limit)
     int error = errno;
     EXPECT_EQ(text, NULL);
     EXPECT_EQ(error, EFBIG);
+}
+
+TEST(formats_give_what_printf_gives_at_every_length)
+{
+    char word[300] = {0}, expected[2 * sizeof word];
+    for (size_t length = 0; length + 1 < sizeof word; word[length++] = 'x') {
+        snprintf(expected, sizeof expected, "<%s%s>", word, "y");
+        EXPECT_STR(arena_printf(&scratch_arena, "<%s%s>", word, "y"), expected);
+        snprintf(expected, sizeof expected, "%s 100%% %.1s%d", word, "yz", -7);
+        EXPECT_STR(arena_printf(&scratch_arena, "%s 100%% %.1s%d", word, "yz", -7), expected);
+    }
+}
+
+TEST(integers_are_printed_to_their_limits)
+{
+    static const long long values[] = {LLONG_MIN, -10, -1, 0, 9, 10, LLONG_MAX};
+    for (size_t i = 0; i < LENGTH(values); i++) {
+        struct text text = {.arena = &scratch_arena};
+        text_add_integer(&text, values[i]);
+        EXPECT_STR(text.data, arena_printf(&scratch_arena, "%lld", values[i]));
+    }
+}
+
+struct pieces {
+    atomic_int second_has_reported;
+    json_t *made[3];
+};
+
+/* The first waits for the second, so they are on different threads and report out of order. */
+static void make_piece(void *context, size_t index, struct diag *diag)
+{
+    struct pieces *pieces = context;
+    if (index == 0)
+        AWAIT(pieces->second_has_reported, 1);
+    diag_error(diag, NOWHERE, "piece %zu", index);
+    if (index == 1)
+        pieces->second_has_reported = 1;
+    pieces->made[index] = json_integer((json_int_t)index + 1);
+}
+
+TEST(parallel_work_outlives_its_thread_and_reports_in_order)
+{
+    struct pieces pieces = {0};
+    struct diag diag = {.arena = &scratch_arena};
+    parallel_for(&diag, LENGTH(pieces.made), make_piece, &pieces);
+    EXPECT_STR(diag_string(&diag),
+               "cushim: error: piece 0\ncushim: error: piece 1\ncushim: error: piece 2\n");
+    EXPECT_EQ(diag.errors, 3);
+    for (size_t i = 0; i < LENGTH(pieces.made); i++)
+        EXPECT_EQ(json_integer_value(pieces.made[i]), i + 1);
 }

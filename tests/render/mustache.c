@@ -78,7 +78,8 @@ static const char *render_with(struct mustache *engine, const char *source)
     const struct mustache_template *template =
         mustache_parse(engine, (struct mustache_source){"template", source, strlen(source)});
     struct text out = {.arena = &arena};
-    bool done = template && mustache_render(engine, template, json_loads(data, 0, NULL), &out);
+    bool done =
+        template && mustache_render(engine->diag, template, json_loads(data, 0, NULL), &out);
     return done ? text_string(&out) : NULL;
 }
 
