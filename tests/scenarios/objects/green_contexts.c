@@ -94,6 +94,10 @@ TEST(it_ends_with_a_primary_context_that_is_released_once_too_often)
     EXPECT_EQ(count().objects, 2); /* pool memory outlives every context */
     EXPECT_EQ(cushim_release(first.refs[STREAM]), CUSHIM_GONE);
     EXPECT_EQ(cushim_release(second.refs[GREEN]), CUSHIM_GONE);
+    use_primary_context();
+    OK(cushim_release(first.refs[POOL_MEMORY]));
+    OK(cushim_release(second.refs[POOL_MEMORY]));
+    expect_nothing_left();
 }
 
 #else

@@ -83,6 +83,8 @@ static void close_plainly(size_t value)
 static void shrink(size_t value, uint64_t choice, uint64_t which)
 {
     uint64_t destroyed = model[value].destroyed;
+    if (!model[value].ref_count && !model[value].unowned)
+        return;
     if (choice == 0 && model[value].ref_count) {
         OK(cushim_disown(take_ref(value, which % model[value].ref_count)));
         model[value].unowned++;
@@ -91,7 +93,7 @@ static void shrink(size_t value, uint64_t choice, uint64_t which)
         destroyed++;
     } else if (choice == 4) {
         close_range(value, 1);
-    } else if (model[value].ref_count || model[value].unowned) {
+    } else {
         close_plainly(value);
     }
     EXPECT_EQ(model[value].destroyed, destroyed);
@@ -152,4 +154,5 @@ TEST(a_range_is_found_while_its_other_counts_come_and_go)
         OK(cushim_find_allocation(address_of(0) + SIZE / 2, NULL));
     done = true;
     join_thread(thread);
+    OK(cushim_release(steady));
 }
