@@ -1,12 +1,13 @@
 #include "inbox.h"
 
+#include "../base/table.h"
 #include "../base/thread.h"
 
 struct inbox {
     uint32_t thread; /* 0 until it is listed; only its own thread writes it */
 
-    /* Guarded by the list's lock. */
-    struct inbox *next;
+    /* Guarded by the table's lock. */
+    struct link link;
     struct task *waiting;
 };
 
@@ -14,14 +15,25 @@ static _Thread_local struct inbox own_inbox;
 
 static struct {
     csm_lock lock; /* guards the rest */
-    struct inbox *first;
+    struct table table;
+    struct link *only_bucket;
 } inboxes;
 
 void csm_inboxes_start(void)
 {
     csm_lock_init(&inboxes.lock);
-    inboxes.first = NULL;
+    csm_table_init(&inboxes.table, &inboxes.only_bucket);
     own_inbox.thread = 0;
+}
+
+static struct inbox *inbox_of(const struct link *link)
+{
+    return link ? CSM_CONTAINER(link, struct inbox, link) : NULL;
+}
+
+static uint64_t hash_of_inbox(const struct link *link)
+{
+    return csm_hash(inbox_of(link)->thread);
 }
 
 void csm_inbox_open(void)
@@ -33,8 +45,8 @@ void csm_inbox_open(void)
     }
     uint32_t thread = csm_this_thread_id();
     csm_acquire(&inboxes.lock);
-    *inbox = (struct inbox){.thread = thread, .next = inboxes.first};
-    inboxes.first = inbox;
+    *inbox = (struct inbox){.thread = thread};
+    csm_table_insert(&inboxes.table, &inbox->link, csm_hash(thread), hash_of_inbox);
     csm_unlock(&inboxes.lock);
 }
 
@@ -43,9 +55,9 @@ bool csm_inbox_send(uint32_t thread, struct task *task)
     if (thread == own_inbox.thread)
         return false;
     csm_acquire(&inboxes.lock);
-    struct inbox *inbox = inboxes.first;
+    struct inbox *inbox = inbox_of(*csm_table_chain(&inboxes.table, csm_hash(thread)));
     while (inbox && inbox->thread != thread)
-        inbox = inbox->next;
+        inbox = inbox_of(inbox->link.next);
     if (inbox) {
         task->next = inbox->waiting;
         inbox->waiting = task;
@@ -83,10 +95,7 @@ void csm_inbox_close(void)
     if (!inbox->thread)
         return;
     csm_acquire(&inboxes.lock);
-    struct inbox **place = &inboxes.first;
-    while (*place != inbox)
-        place = &(*place)->next;
-    *place = inbox->next;
+    csm_table_remove(&inboxes.table, &inbox->link, csm_hash(inbox->thread), hash_of_inbox);
     inbox->thread = 0;
     csm_unlock(&inboxes.lock);
     for (struct task *task = take_all(inbox), *next; task; task = next) {
