@@ -11,7 +11,8 @@ static struct {
     csm_lock lock; /* guards all that follows */
     csm_signal access_ended;
     struct access *accesses;
-    struct barrier *barriers;
+    struct member *barriers; /* of calls in progress, so a few for each thread at most */
+    struct member *captures; /* these last, and all bar the same accesses */
 } gate;
 
 void csm_gate_start(void)
@@ -19,7 +20,7 @@ void csm_gate_start(void)
     csm_lock_init(&gate.lock);
     csm_signal_init(&gate.access_ended);
     gate.accesses = NULL;
-    gate.barriers = NULL;
+    gate.barriers = gate.captures = NULL;
 }
 
 static bool bars(const struct barrier *barrier, const struct access *access)
@@ -35,13 +36,26 @@ static bool bars(const struct barrier *barrier, const struct access *access)
     return false;
 }
 
+static struct barrier *barrier_of(struct member *member)
+{
+    return CSM_CONTAINER(member, struct barrier, member);
+}
+
+static struct barrier *obstacle_to(const struct access *access)
+{
+    if (gate.captures && bars(barrier_of(gate.captures), access))
+        return barrier_of(gate.captures);
+    for (struct member *member = gate.barriers; member; member = member->next)
+        if (bars(barrier_of(member), access))
+            return barrier_of(member);
+    return NULL;
+}
+
 bool csm_access_try(struct access *access)
 {
     access->thread = &csm_this_thread;
     csm_acquire(&gate.lock);
-    struct barrier *barrier = gate.barriers;
-    while (barrier && !bars(barrier, access))
-        barrier = barrier->next;
+    struct barrier *barrier = obstacle_to(access);
     if (barrier) {
         barrier->turned_away = true;
         access->met_capture = barrier->key.what == GATE_CAPTURES;
@@ -61,7 +75,7 @@ void csm_access_end(struct access *access)
         place = &(*place)->next;
     if (*place) /* else it was opened before a fork */
         *place = access->next;
-    if (gate.barriers)
+    if (gate.barriers || gate.captures)
         csm_wake_all(&gate.access_ended);
     csm_unlock(&gate.lock);
 }
@@ -81,9 +95,10 @@ bool csm_barrier_raise(struct barrier *barrier, cushim_driver *driver)
     if (barrier->key.what == GATE_NOTHING)
         return true;
     barrier->turned_away = false;
+    barrier->fork_depth = csm_fork_depth();
     csm_acquire(&gate.lock);
-    barrier->next = gate.barriers;
-    gate.barriers = barrier;
+    csm_list_add(barrier->key.what == GATE_CAPTURES ? &gate.captures : &gate.barriers,
+                 &barrier->member);
     bool wait = must_wait(barrier);
     csm_unlock(&gate.lock);
 
@@ -115,11 +130,8 @@ void csm_barrier_lift(struct barrier *barrier)
     if (barrier->key.what == GATE_NOTHING)
         return;
     csm_acquire(&gate.lock);
-    struct barrier **place = &gate.barriers;
-    while (*place && *place != barrier)
-        place = &(*place)->next;
-    if (*place)
-        *place = barrier->next;
+    if (barrier->fork_depth == csm_fork_depth())
+        csm_list_remove(&barrier->member);
     bool retry = barrier->turned_away;
     csm_unlock(&gate.lock);
     if (retry)

@@ -10,6 +10,7 @@
 #ifndef CUSHIM_GATE_H
 #define CUSHIM_GATE_H
 
+#include "../base/list.h"
 #include "../base/platform.h"
 
 #pragma GCC visibility push(hidden)
@@ -36,7 +37,8 @@ struct barrier {
     bool in_access; /* raised inside an access that ends a context */
 
     /* Guarded by the gate's lock. */
-    struct barrier *next;
+    struct member member;
+    unsigned fork_depth;
     bool turned_away;
 };
 
