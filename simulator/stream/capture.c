@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 static struct list captures;
+/* While these are 0, no call need look at each capture. */
+static size_t strict_captures, blocking_streams_in_captures;
 static atomic_bool any_open; /* lets cuStreamIsCapturing do without the lock */
 
 CUresult capture_fail(struct capture *capture, CUresult status)
@@ -35,7 +37,7 @@ static bool forbids_unsafe_calls(const struct capture *capture, const struct con
 {
     (void)unused;
     CUstreamCaptureMode mode = this_thread->capture_mode;
-    if (mode == CU_STREAM_CAPTURE_MODE_RELAXED || capture->mode == CU_STREAM_CAPTURE_MODE_RELAXED)
+    if (capture->mode == CU_STREAM_CAPTURE_MODE_RELAXED)
         return false;
     return capture->thread == this_thread->serial ||
            (mode == CU_STREAM_CAPTURE_MODE_GLOBAL && capture->mode == mode);
@@ -56,8 +58,15 @@ static bool blocks_legacy_stream(const struct capture *capture, const struct con
     return false;
 }
 
+static bool may_be_blocked(const struct stream *stream)
+{
+    return stream->ordering == ORDER_LEGACY && blocking_streams_in_captures > 0;
+}
+
 CUresult capture_check_unsafe(void)
 {
+    if (!strict_captures || this_thread->capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED)
+        return CUDA_SUCCESS;
     return fail_all(forbids_unsafe_calls, NULL, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
 }
 
@@ -68,7 +77,7 @@ CUresult capture_check_context(const struct context *context)
 
 CUresult capture_check_legacy(const struct stream *stream)
 {
-    if (stream->ordering != ORDER_LEGACY)
+    if (!may_be_blocked(stream))
         return CUDA_SUCCESS;
     return fail_all(blocks_legacy_stream, stream->context, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
 }
@@ -92,8 +101,10 @@ CUresult capture_join(struct capture *capture, struct stream *stream, const stru
         stream->capture->invalid = true;
         return capture_fail(capture, CUDA_ERROR_STREAM_CAPTURE_MERGE);
     }
-    if (!stream->capture)
+    if (!stream->capture) {
         list_add(&capture->streams, stream);
+        blocking_streams_in_captures += stream->ordering == ORDER_BLOCKING;
+    }
     stream->capture = capture;
     list_merge(&stream->tips, tips);
     return CUDA_SUCCESS;
@@ -102,6 +113,7 @@ CUresult capture_join(struct capture *capture, struct stream *stream, const stru
 static void release_stream(struct stream *stream)
 {
     list_remove(&stream->capture->streams, stream);
+    blocking_streams_in_captures -= stream->ordering == ORDER_BLOCKING;
     list_clear(&stream->tips);
     stream->capture = NULL;
 }
@@ -121,6 +133,7 @@ static struct graph *close_capture(struct capture *capture)
     list_clear(&capture->streams);
     list_clear(&capture->orphans);
     list_remove(&captures, capture);
+    strict_captures -= capture->mode != CU_STREAM_CAPTURE_MODE_RELAXED;
     any_open = captures.count > 0;
     free(capture);
     return graph;
@@ -156,6 +169,7 @@ static CUresult begin(CUstream handle, struct graph *graph, const struct list *t
                                 .owns_graph = !graph};
     capture->graph->capturing = true;
     list_add(&captures, capture);
+    strict_captures += mode != CU_STREAM_CAPTURE_MODE_RELAXED;
     any_open = true;
     return capture_join(capture, stream, tips);
 }
@@ -220,7 +234,7 @@ CUresult sim_cuStreamGetCaptureInfo_v2(CUstream handle, CUstreamCaptureStatus *s
     struct stream *stream;
     REQUIRE(status);
     TRY(stream_get(handle, &stream));
-    for (size_t i = 0; stream->ordering == ORDER_LEGACY && i < captures.count; i++)
+    for (size_t i = 0; may_be_blocked(stream) && i < captures.count; i++)
         if (blocks_legacy_stream(captures.items[i], stream->context))
             return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
     const struct capture *capture = stream->capture;
