@@ -22,8 +22,8 @@ foreach(half callbacks objects)
   set(folder "${PROJECT_SOURCE_DIR}/tests/scenarios/${half}")
   get_property(scenarios DIRECTORY "${folder}" PROPERTY TESTS)
   list(REMOVE_ITEM scenarios ${loud})
-  # These bring their own driver, allocator or text.
-  list(FILTER scenarios EXCLUDE REGEX "imported|out_of_memory|random_sequences|manual")
+  # These bring their own driver, kinds, allocator or text.
+  list(FILTER scenarios EXCLUDE REGEX "imported|out_of_memory|random_sequences|many_counts|manual")
   foreach(scenario IN LISTS scenarios)
     add_quiet_test(${scenario} 1 test_${scenario})
   endforeach()

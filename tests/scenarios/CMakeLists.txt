@@ -1,2 +1,3 @@
+add_subdirectory(silence)
 add_subdirectory(callbacks)
 add_subdirectory(objects)

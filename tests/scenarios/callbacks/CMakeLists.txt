@@ -1,7 +1,7 @@
 # One program for each scenario, which runs on the simulator and on a GPU.
 
 add_library(callback_fixture STATIC entrances.c fixture.c races.c subscriptions.c)
-target_link_libraries(callback_fixture PUBLIC cushim_cuda cushim_testing_cuda)
+target_link_libraries(callback_fixture PUBLIC cushim_cuda log_listener)
 
 foreach(scenario
     awkward_unregister

@@ -105,6 +105,7 @@ static void unregister_in_plain_callback(const struct subscription *subscription
 /* There cushim does not know that it is on the driver's thread until the driver refuses. */
 TEST(a_plain_host_function_may_unregister)
 {
+    allow_in_log(CUDA_ERROR_NOT_PERMITTED);
     for_each(subscriptions, unregister_in_plain_callback);
 }
 
@@ -124,6 +125,7 @@ static void fail_to_unregister(const struct subscription *subscription)
 
 TEST(a_failed_unregister_changes_nothing)
 {
+    allow_in_log(CUDA_ERROR_UNKNOWN);
     need_simulator("uses its controls");
     for_each(firing_subscriptions, fail_to_unregister);
 }
@@ -140,6 +142,7 @@ static void be_refused_once(const struct subscription *subscription)
 
 TEST(a_refused_unregister_is_put_off)
 {
+    allow_in_log(CUDA_ERROR_NOT_PERMITTED);
     need_simulator("uses its controls");
     for_each(subscriptions, be_refused_once);
 }

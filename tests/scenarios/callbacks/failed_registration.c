@@ -54,6 +54,7 @@ static void fail_each_step(const struct entrance *entrance, struct probe *probe)
 
 TEST(each_driver_call_fails_in_turn)
 {
+    allow_in_log(CUDA_ERROR_OUT_OF_MEMORY);
     need_simulator("uses its controls");
     for_each_entrance(fail_each_step);
 }

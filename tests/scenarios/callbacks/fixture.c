@@ -39,7 +39,7 @@ AFTER_EACH
     OK(cushim_flush(PATIENCE_MS));
     EXPECT_EQ(counts_now().closures, 0);
     if (sim) {
-        EXPECT_EQ(live_in_simulator(CUSHIM_SIM_LOG_CALLBACK), 0);
+        EXPECT_EQ(live_in_simulator(CUSHIM_SIM_LOG_CALLBACK), log_listeners());
         EXPECT_EQ(live_in_simulator(CUSHIM_SIM_NOTIFICATION), 0);
     }
 

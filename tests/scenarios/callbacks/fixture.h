@@ -4,6 +4,7 @@
 #define CALLBACKS_FIXTURE_H
 
 #include "testing_versions.h"
+#include "listener.h"
 
 #include <cushim_cuda.h>
 

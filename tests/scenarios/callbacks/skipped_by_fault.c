@@ -4,6 +4,7 @@
 /* The stream is left blocked, so that what follows is queued before the fault happens. */
 static void queue_fault(CUstream on)
 {
+    allow_in_log(CUDA_ERROR_ILLEGAL_ADDRESS);
     CUfunction poke = test_kernel("poke");
     block_stream(on);
     launch_fault(poke, on);

@@ -1,5 +1,5 @@
 add_library(object_fixture OBJECT fixture.c families.c)
-target_link_libraries(object_fixture PUBLIC cushim_testing_cuda cushim_cuda cushim_runtime)
+target_link_libraries(object_fixture PUBLIC log_listener cushim_cuda cushim_runtime)
 
 foreach(scenario abandoned_captures explanations language_runtimes log_callbacks overtaken_creates
     allocation_map bypassing_code captured_allocations counted_kinds failed_calls
@@ -15,7 +15,7 @@ cushim_add_test(objects_random_sequences SOURCES random_sequences.c model.c
 # The linker can redirect the runtime's allocations only if it and the shims are in the program.
 cushim_add_test(objects_out_of_memory
   SOURCES out_of_memory.c fixture.c $<TARGET_OBJECTS:cushim_cuda>
-  LIBRARIES cushim_testing_cuda cushim_runtime_static SIMULATOR)
+  LIBRARIES log_listener cushim_runtime_static SIMULATOR)
 target_include_directories(test_objects_out_of_memory PRIVATE
   $<TARGET_PROPERTY:cushim_cuda,INTERFACE_INCLUDE_DIRECTORIES>)
 add_dependencies(test_objects_out_of_memory cushim_cuda)

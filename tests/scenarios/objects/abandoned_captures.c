@@ -177,6 +177,7 @@ TEST(one_thread_captures_its_per_thread_stream_in_two_contexts, .repeat = 2)
 
 TEST(pool_memory_is_freed_though_its_stream_passes_through_a_capture)
 {
+    allow_in_log(CUDA_ERROR_INVALID_VALUE); /* the capture refuses the first free */
     need_simulator("holds a thread inside the driver");
     cushim_ref origin_ref, side_ref, memory_ref;
     CUevent event;

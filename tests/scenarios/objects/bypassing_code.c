@@ -46,6 +46,7 @@ static CUcontext create_unseen(void)
 
 TEST(a_context_is_made_and_destroyed_unseen)
 {
+    allow_in_log(CUDA_ERROR_CONTEXT_IS_DESTROYED);
     OK(cushim_cuInit(0));
     cushim_ref released, entered;
     cushim_scope scope;
@@ -112,6 +113,8 @@ TEST(pool_memory_forgets_a_stream_from_before_an_unseen_reset)
 
 TEST(a_detach_ends_a_context_only_at_count_zero)
 {
+    allow_in_log(
+        CUDA_ERROR_CONTEXT_IS_DESTROYED); /* nothing else tells that the count was the last */
     OK(cushim_cuInit(0));
     cushim_ref context_ref, child;
     CUcontext context = create_context(&context_ref);

@@ -41,6 +41,7 @@ TEST(a_release_that_discovers_a_reset_leaves_no_text)
 
 TEST(a_put_off_release_inside_a_create_reports_only_to_the_flush)
 {
+    allow_in_log(CUDA_ERROR_UNKNOWN);
     need_simulator("makes a call fail");
     use_primary_context();
     CUlinkState state;

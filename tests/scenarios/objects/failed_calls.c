@@ -160,6 +160,7 @@ TEST(a_release_that_lost_to_a_failing_free_still_happens)
 
 TEST(a_failed_release_consumes_its_ref)
 {
+    allow_in_log(INJECTED);
     need_simulator("makes a call fail");
     use_primary_context();
     cushim_ref ref;
@@ -178,6 +179,8 @@ TEST(a_failed_release_consumes_its_ref)
 
 TEST(a_flush_reports_the_failures_of_put_off_releases_once)
 {
+    allow_in_log(CUDA_ERROR_NOT_PERMITTED);
+    allow_in_log(INJECTED);
     need_simulator("makes a call fail");
     use_primary_context();
     cushim_ref refs[3];
@@ -197,6 +200,7 @@ TEST(a_flush_reports_the_failures_of_put_off_releases_once)
 
 TEST(a_faulted_context_reports_its_children_and_is_still_destroyed)
 {
+    allow_in_log(CUDA_ERROR_ILLEGAL_ADDRESS);
     OK(cushim_cuInit(0));
     cushim_ref context, memory, stream;
     cushim_scope scope;
@@ -219,6 +223,7 @@ TEST(a_faulted_context_reports_its_children_and_is_still_destroyed)
 
 TEST(the_end_of_a_green_context_is_noticed_after_a_fault, .repeat = 2)
 {
+    allow_in_log(CUDA_ERROR_ILLEGAL_ADDRESS);
 #if CUDA_VERSION >= 12050
     need_symbol("cuGreenCtxStreamCreate");
     CUdevResource resource;

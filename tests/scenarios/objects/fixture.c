@@ -88,8 +88,10 @@ void expect_nothing_left(void)
     for (int kind = 0; sim && kind < CUSHIM_SIM_KINDS; kind++) {
         cushim_sim_counts seen;
         sim->count(kind, &seen);
-        if (seen.invalid_frees ||
-            seen.live != (kind == CUSHIM_SIM_CONTEXT ? active_primaries() : 0))
+        uint64_t lasting = kind == CUSHIM_SIM_CONTEXT        ? active_primaries()
+                           : kind == CUSHIM_SIM_LOG_CALLBACK ? (uint64_t)log_listeners()
+                                                             : 0;
+        if (seen.invalid_frees || seen.live != lasting)
             FAIL("the simulator's kind %d: %d live, %d invalid frees", kind, (int)seen.live,
                  (int)seen.invalid_frees);
     }

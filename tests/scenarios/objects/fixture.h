@@ -4,6 +4,7 @@
 
 #include "cushim_cuda.h"
 #include "testing_versions.h"
+#include "listener.h"
 
 #include <semaphore.h>
 

@@ -87,6 +87,7 @@ TEST(its_destroy_may_end_the_primary_context)
 
 TEST(it_ends_with_a_primary_context_that_is_released_once_too_often)
 {
+    allow_in_log(CUDA_ERROR_CONTEXT_IS_DESTROYED);
     need_simulator("what a surplus release does is up to the driver");
     struct green first = make_green(), second = make_green();
     OK(cushim_cuDevicePrimaryCtxRelease(0));

@@ -120,6 +120,7 @@ static void let_the_release_fail_and_wait(void)
 TEST(a_callback_does_not_deadlock_with_a_release_that_fails, .repeat = LENGTH(waiters),
      .seconds = 30)
 {
+    allow_in_log(CUDA_ERROR_UNKNOWN);
     need_simulator("holds a thread inside the driver");
     CUcontext primary;
     CUdeviceptr memory;

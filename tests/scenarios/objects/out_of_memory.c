@@ -179,7 +179,7 @@ static void use_log_callback(cushim_client *client)
     if (driver_has("cuLogsRegisterCallback")) {
         cushim_ref ref;
         ATTEMPT(cushim_cuLogsRegisterCallback_closure(log_call, data(), NULL, client, drop, &ref));
-        EXPECT_EQ(sim->raise_log(CU_LOG_LEVEL_ERROR, "text"), 1);
+        EXPECT_EQ(sim->raise_log(CU_LOG_LEVEL_ERROR, "text"), 1 + log_listeners());
         cushim_client_dispatch(client, 0);
         EXPECT_EQ(cushim_release(ref), CUSHIM_OK);
         return;

@@ -40,6 +40,7 @@ static const struct {
 
 TEST(the_living_object_keeps_its_record, .repeat = 4 * LENGTH(ends))
 {
+    allow_in_log(CUDA_ERROR_CONTEXT_IS_DESTROYED);
     need_simulator("holds threads inside the driver");
     bool owned = _i & 1, dead_one_first = _i & 2;
     int end = _i / 4;

@@ -206,6 +206,7 @@ static void *release_all(void *state)
 
 TEST(many_releases_race_the_end)
 {
+    allow_in_log(CUDA_ERROR_CONTEXT_IS_DESTROYED); /* a scope does not wait, so it asks meanwhile */
     for (size_t round = 0; round < (sim ? 40 : 2) * LENGTH(teardowns); round++) {
         size_t teardown = round % LENGTH(teardowns);
         pthread_barrier_t start;

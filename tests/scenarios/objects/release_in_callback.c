@@ -67,6 +67,7 @@ TEST(in_the_drop_of_a_graph)
 /* cushim cannot know where it is until the driver refuses. */
 TEST(in_a_host_function_that_bypasses_cushim)
 {
+    allow_in_log(CUDA_ERROR_NOT_PERMITTED);
     struct finalizer finalizer;
     CUstream stream;
     CUgraph graph;
@@ -96,6 +97,7 @@ static void finalize_and_flush(void *data)
 
 TEST(a_flush_there_does_not_wait_for_itself)
 {
+    allow_in_log(CUDA_ERROR_NOT_PERMITTED);
     struct finalizer finalizer;
     CUstream stream;
     prepare(&finalizer, &stream);

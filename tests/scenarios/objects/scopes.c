@@ -99,6 +99,7 @@ TEST(what_has_no_living_context_is_only_held)
 
 TEST(a_failed_enter_holds_nothing)
 {
+    allow_in_log(CUDA_ERROR_UNKNOWN);
     need_simulator("makes a call fail");
     use_primary_context();
     cushim_ref ref;
