@@ -11,6 +11,7 @@
 #include "deferred/inbox.h"
 #include "deferred/worker.h"
 #include "objects/captures.h"
+#include "objects/late.h"
 #include "objects/ownership.h"
 
 static void start_afresh(void)
@@ -20,6 +21,7 @@ static void start_afresh(void)
     csm_contexts_start();
     csm_gate_start();
     csm_captures_start();
+    csm_late_start();
     csm_closures_start();
     csm_worker_start();
     csm_inboxes_start();

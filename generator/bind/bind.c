@@ -7,6 +7,7 @@ void bind_decorate(struct pass *pass)
     bind_driver(pass);
     bind_kinds(pass);
     bind_objects(pass);
+    bind_traits(pass);
     bind_callbacks(pass);
     bind_undecided(pass);
     bind_special(pass);

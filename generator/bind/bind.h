@@ -45,10 +45,15 @@ json_t *function_pointers_of(struct pass *pass, const json_t *function, json_t *
 json_t *callback_for(struct pass *pass, const json_t *function, const json_t *pointer,
                      const json_t *handle_type, const json_t *at);
 
+/* What a create's shim puts into cushim_extras, or false if it needs none. */
+json_t *describe_extras(struct pass *pass, json_t *kind, const json_t *function,
+                        const json_t *entry, const struct operand *handle);
+
 /* The steps, in order. */
 void bind_driver(struct pass *pass);
 void bind_kinds(struct pass *pass);
 void bind_objects(struct pass *pass);
+void bind_traits(struct pass *pass);
 void bind_callbacks(struct pass *pass);
 void bind_undecided(struct pass *pass);
 void bind_special(struct pass *pass);

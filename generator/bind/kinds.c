@@ -198,7 +198,10 @@ static void add_releases(struct pass *pass, json_t *kind, const json_t *entry)
                     !pair    ? json_false()
                     : symbol ? describe_driver_release(pass, kind, symbol, pair)
                              : describe_release(pass, kind, pair, false));
-    const json_t *name = json_object_get(entry, "release_on_stream");
+    const json_t *name = json_object_get(json_object_get(entry, "progress"), "abort");
+    pair = name ? pick_destroy(pass, kind, name) : NULL;
+    json_object_set(kind, "abort", pair ? describe_release(pass, kind, pair, false) : json_false());
+    name = json_object_get(entry, "release_on_stream");
     pair = name ? pick_destroy(pass, kind, name) : NULL;
     pass->subject = json_object_get(pair, "function");
     json_object_set(kind, "release_on_stream",

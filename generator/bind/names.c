@@ -66,7 +66,7 @@ static void name_shims(struct pass *pass, json_t *function)
     }
 
     static const char *const roles[] = {"create", "destroy", "start", "unregister",
-                                        "getter", "lookup",  "namer"};
+                                        "getter", "lookup",  "namer", "notices"};
     size_t count = get_flag(closure, "serves_plain_form");
     for (size_t i = 0; i < sizeof roles / sizeof *roles; i++)
         count += get_flag(function, roles[i]);

@@ -55,7 +55,7 @@ static void name_parameter(json_t *view, const struct operand *handle)
     set_string(view, "handle_parameter", name ? name : "");
 }
 
-static void add_create(struct pass *pass, const json_t *kind, json_t *function, const json_t *entry)
+static void add_create(struct pass *pass, json_t *kind, json_t *function, const json_t *entry)
 {
     json_t *create = json_object();
     struct operands inputs = operands_of(pass, function), results = operands_of(pass, function);
@@ -95,12 +95,15 @@ static void add_create(struct pass *pass, const json_t *kind, json_t *function, 
     set_string(create, "stream_kind", kind_id(kind_with_role(pass, "stream")));
     set_flag(create, "ends_capture", get_flag(entry, "ends_capture"));
     json_object_set(create, "parents", describe_parents(pass, function, entry));
+    json_object_set(create, "extras", describe_extras(pass, kind, function, entry, handle));
+    /* A handle that the caller gives, as to a registration, is real if the call accepts it. */
+    if (operand_parameter_name(handle) && member_is(kind, "role", "handle"))
+        set_flag(kind, "null_is_valid", true);
     set_flag(create, "can_be_owned", get_flag(kind, "release"));
     give_role(pass, function, "create", create, entry);
 }
 
-static void add_destroy(struct pass *pass, const json_t *kind, json_t *function,
-                        const json_t *entry)
+static void add_destroy(struct pass *pass, json_t *kind, json_t *function, const json_t *entry)
 {
     /* Kinds of one space may share a destroy, which finds its record by value. */
     if (member_is(json_object_get(function, "destroy"), "space", get_string(kind, "space")))
@@ -123,8 +126,7 @@ static void add_destroy(struct pass *pass, const json_t *kind, json_t *function,
     give_role(pass, function, "destroy", destroy, entry);
 }
 
-static void add_start(struct pass *pass, const json_t *unused, json_t *function,
-                      const json_t *entry)
+static void add_start(struct pass *pass, json_t *unused, json_t *function, const json_t *entry)
 {
     (void)unused;
     json_t *start = json_object();
@@ -139,8 +141,8 @@ static void add_start(struct pass *pass, const json_t *unused, json_t *function,
     give_role(pass, function, "start", start, entry);
 }
 
-static void add_each(struct pass *pass, const json_t *kind, const json_t *pairs,
-                     void (*add)(struct pass *, const json_t *, json_t *, const json_t *))
+static void add_each(struct pass *pass, json_t *kind, const json_t *pairs,
+                     void (*add)(struct pass *, json_t *, json_t *, const json_t *))
 {
     size_t i;
     json_t *pair;

@@ -194,6 +194,11 @@ struct context *csm_context_here(cushim_driver *driver, uint64_t stream)
     return handle ? look_up(driver, handle, false, NULL) : NULL;
 }
 
+CSM_COLD struct context *csm_context_at(cushim_driver *driver, uint64_t handle)
+{
+    return look_up(driver, handle, false, NULL);
+}
+
 CSM_COLD struct context *csm_context_created(cushim_driver *driver, uint64_t handle)
 {
     return look_up(driver, handle, true, NULL);

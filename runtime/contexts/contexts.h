@@ -60,12 +60,14 @@ bool csm_context_reserve(void);
 bool csm_green_context_reserve(void);
 void csm_contexts_leave_thread(struct thread *thread);
 
-/* The results of the next four are borrowed from the thread's cache: they last until the thread
+/* The results of the next five are borrowed from the thread's cache: they last until the thread
  * next calls the driver, user code or one of them.
  *
  * The context of a stream, or the current one if the stream is 0 or a default stream. NULL if
  * there is none, or no memory for it. */
 struct context *csm_context_here(cushim_driver *driver, uint64_t stream);
+/* The context with this handle, which must not have been destroyed. */
+struct context *csm_context_at(cushim_driver *driver, uint64_t handle);
 /* Records a context, or a green context, that was just created. */
 struct context *csm_context_created(cushim_driver *driver, uint64_t handle);
 struct context *csm_green_context_created(cushim_driver *driver, uint64_t green);

@@ -120,6 +120,11 @@ enum {
     CUSHIM_OP_KERNEL_NAME,
     CUSHIM_OP_KERNEL_PARAMETER,
     CUSHIM_OP_PRIMARY_STATE,
+    CUSHIM_OP_GRAPH_NODES,
+    CUSHIM_OP_NODE_TYPE,
+    CUSHIM_OP_KERNEL_NODE_PARAMETERS,
+    CUSHIM_OP_CHILD_GRAPH,
+    CUSHIM_OP_POINTER_ATTRIBUTE,
     CUSHIM_OP_ROOM = 48
 };
 
@@ -130,7 +135,8 @@ struct cushim_driver {
         int invalid_context, context_destroyed;
         int legacy_stream, per_thread_stream, relaxed_capture, capture_active;
         int event_flags, user_object_flags, graph_retain_flags, launch_buffer;
-        int reserved[20];
+        int kernel_node, host_node, child_node, empty_node, pointer_context;
+        int reserved[15];
     } values;
 
     _Atomic(cushim_fn) found[CUSHIM_OP_ROOM]; /* runtime */
@@ -157,6 +163,21 @@ typedef enum {
 
 typedef enum { CUSHIM_CONTEXT_NONE, CUSHIM_CONTEXT_DIES, CUSHIM_CONTEXT_SURVIVES } cushim_fate;
 
+/* What only some kinds need. */
+typedef struct {
+    bool null_is_valid; /* 0 is a handle like any other */
+    bool in_primary; /* it is made in the current device's primary context, whichever is current */
+    bool spans_contexts; /* it is made from a graph, and dies with each context of its nodes */
+
+    /* If given, a release asks this first. It waits while the answer is `in_progress`, and calls
+     * `abort` in place of the destroy after any other failure. */
+    int64_t (*progress)(uint64_t value);
+    int64_t in_progress;
+    const char *aborter;
+    int64_t (*abort)(uint64_t value, uint64_t size, uint64_t count);
+    uint64_t reserved[8];
+} cushim_traits;
+
 typedef struct {
     const char *name;
     const char *space;  /* values are unique within a space, across all shims */
@@ -170,8 +191,25 @@ typedef struct {
     const char *destroyer;
     int64_t (*destroy)(uint64_t value, uint64_t size, uint64_t count);
     int64_t (*destroy_on_stream)(uint64_t value, uint64_t stream); /* may be NULL */
-    uint64_t reserved[4];
+    const cushim_traits *traits;                                   /* may be NULL */
+    uint64_t reserved[3];
 } cushim_kind;
+
+/* What only some creates need. */
+typedef struct {
+    const cushim_kind *graph_kind;
+    uint64_t graph;                     /* for a kind that spans contexts */
+    const cushim_kind *kind_in_context; /* its kind instead, if the memory belongs to a context */
+
+    /* If given, the runtime reads the handle from here. Begin may put another place in its stead,
+     * which the library is then to get. */
+    void **output;
+    bool even_on_failure; /* a handle that a failed call stores must be destroyed too */
+    bool late;            /* the library may store it after the call has returned */
+
+    struct cushim_late *pending; /* runtime */
+    uint64_t reserved[6];
+} cushim_extras;
 
 /* A shim fills in what it knows, calls begin, calls the library unless begin returned false, adds
  * the results and calls end. After false, cushim_last_library_status gives the code to return. */
@@ -191,11 +229,24 @@ typedef struct {
     struct cushim_capture *capture; /* runtime */
     uint64_t context_id;            /* runtime */
     bool knows_context, captured;   /* runtime */
-    uint64_t reserved[2];
+    cushim_extras *extras;          /* may be NULL */
+    uint64_t reserved[1];
 } cushim_create;
 
 CUSHIM_API bool cushim_create_begin(cushim_create *create);
 CUSHIM_API void cushim_create_end(cushim_create *create, int64_t status);
+
+/* After a call that may have finished a late create: hands over the results that have arrived. */
+CUSHIM_API void cushim_late_collect(void);
+
+/* After a call that gives an object its resources: the first such moves it to the current context.
+ */
+CUSHIM_API void cushim_object_bind(const cushim_kind *kind, uint64_t value);
+
+/* Before a call that uses an object on a stream: if that captures, its graph keeps the object.
+ * After false, cushim_last_library_status gives the code to return. */
+CUSHIM_API bool cushim_capture_keeps(const cushim_kind *kind, uint64_t value, cushim_stream stream,
+                                     const char *call);
 
 typedef enum {
     CUSHIM_EFFECT_DESTROY,

@@ -82,12 +82,23 @@ int csm_context_of_green(cushim_driver *driver, uint64_t green, uint64_t *contex
     return status;
 }
 
-int csm_primary_context(cushim_driver *driver, int device, uint64_t *context)
+int csm_retain_primary(cushim_driver *driver, int device, uint64_t *context)
 {
     void *answer = NULL;
     int status = CALL(driver, CUSHIM_OP_RETAIN_PRIMARY, (void **, int), &answer, device);
     *context = (uintptr_t)answer;
-    return status ? status : CALL(driver, CUSHIM_OP_RELEASE_PRIMARY, (int), device);
+    return status;
+}
+
+int csm_release_primary(cushim_driver *driver, int device)
+{
+    return CALL(driver, CUSHIM_OP_RELEASE_PRIMARY, (int), device);
+}
+
+int csm_primary_context(cushim_driver *driver, int device, uint64_t *context)
+{
+    int status = csm_retain_primary(driver, device, context);
+    return status ? status : csm_release_primary(driver, device);
 }
 
 int csm_primary_state(cushim_driver *driver, int device, bool *active)
@@ -228,6 +239,45 @@ uint64_t csm_allocation_size(cushim_driver *driver, uint64_t address)
     return status || base > address ? 0 : base + size - address;
 }
 
+bool csm_is_in_context(cushim_driver *driver, uint64_t address)
+{
+    void *context = NULL;
+    return CALL(driver, CUSHIM_OP_POINTER_ATTRIBUTE, (void *, int, unsigned long long), &context,
+                driver->values.pointer_context, address) == 0 &&
+           context;
+}
+
+int csm_graph_nodes(cushim_driver *driver, uint64_t graph, void **nodes, size_t *count)
+{
+    return CALL(driver, CUSHIM_OP_GRAPH_NODES, (void *, void **, size_t *), pointer(graph), nodes,
+                count);
+}
+
+int csm_node_type(cushim_driver *driver, uint64_t node, int *type)
+{
+    return CALL(driver, CUSHIM_OP_NODE_TYPE, (void *, int *), pointer(node), type);
+}
+
+int csm_child_graph(cushim_driver *driver, uint64_t node, uint64_t *graph)
+{
+    void *answer = NULL;
+    int status = CALL(driver, CUSHIM_OP_CHILD_GRAPH, (void *, void **), pointer(node), &answer);
+    *graph = (uintptr_t)answer;
+    return status;
+}
+
+uint64_t csm_context_of_kernel_node(cushim_driver *driver, uint64_t node)
+{
+    struct {
+        void *function;
+        unsigned grid[3], block[3], shared_bytes;
+        void **parameters, **extra, *kernel, *context;
+    } launch = {0};
+    int status =
+        CALL(driver, CUSHIM_OP_KERNEL_NODE_PARAMETERS, (void *, void *), pointer(node), &launch);
+    return status ? 0 : (uintptr_t)launch.context;
+}
+
 int csm_attach_to_graph(cushim_driver *driver, uint64_t graph, void (*destructor)(void *),
                         void *data, uint64_t *object)
 {
@@ -241,8 +291,7 @@ int csm_attach_to_graph(cushim_driver *driver, uint64_t graph, void (*destructor
                   pointer(graph), created, 1, driver->values.graph_retain_flags);
     if (status)
         (void)CALL(driver, CUSHIM_OP_RELEASE_USER_OBJECT, (void *, unsigned), created, 1);
-    else
-        *object = (uintptr_t)created;
+    *object = (uintptr_t)created;
     return status;
 }
 

@@ -30,6 +30,8 @@ int csm_push_context(cushim_driver *driver, uint64_t context);
 void csm_pop_context(cushim_driver *driver);
 int csm_device_of_context(cushim_driver *driver, uint64_t context, int *device);
 int csm_context_of_green(cushim_driver *driver, uint64_t green, uint64_t *context);
+int csm_retain_primary(cushim_driver *driver, int device, uint64_t *context);
+int csm_release_primary(cushim_driver *driver, int device);
 /* Only while something else retains it. */
 int csm_primary_context(cushim_driver *driver, int device, uint64_t *context);
 int csm_primary_state(cushim_driver *driver, int device, bool *active);
@@ -62,7 +64,18 @@ int csm_await_mark(cushim_driver *driver, uint64_t mark);
 /* 0 if the driver does not know. */
 CSM_COLD uint64_t csm_allocation_size(cushim_driver *driver, uint64_t address);
 
-/* Makes the graph own a new user object. If that fails, `destructor` may still be called. */
+/* Whether the memory at a valid address ends with a context. */
+CSM_COLD bool csm_is_in_context(cushim_driver *driver, uint64_t address);
+
+/* With NULL `nodes`, only counts them. */
+CSM_COLD int csm_graph_nodes(cushim_driver *driver, uint64_t graph, void **nodes, size_t *count);
+CSM_COLD int csm_node_type(cushim_driver *driver, uint64_t node, int *type);
+CSM_COLD int csm_child_graph(cushim_driver *driver, uint64_t node, uint64_t *graph);
+/* 0 if the driver will not say. */
+CSM_COLD uint64_t csm_context_of_kernel_node(cushim_driver *driver, uint64_t node);
+
+/* Makes the graph own a new user object. Even if that fails, `destructor` is called provided that
+ * `*object` was set. */
 CSM_COLD int csm_attach_to_graph(cushim_driver *driver, uint64_t graph, void (*destructor)(void *),
                                  void *data, uint64_t *object);
 CSM_COLD void csm_detach_from_graph(cushim_driver *driver, uint64_t graph, uint64_t object);

@@ -100,6 +100,24 @@ static void discard(struct cushim_capture *capture)
     free(capture);
 }
 
+/* The driver destroys the graph then, even one that the caller supplied. No release can have run in
+ * the meantime, since the record is held; and if its address is taken already, the ref is stale. */
+static void discard_with_graph(struct cushim_capture *capture)
+{
+    csm_record_end(capture->held_graph, "the failure of a capture into it");
+    discard(capture);
+}
+
+static void note_capture_context(const struct cushim_capture *capture)
+{
+    struct cushim_record *graph = csm_record_lock(capture->held_graph);
+    if (!graph)
+        return;
+    if (csm_has_spare_word(graph->kind))
+        graph->captured_in = capture->context_id;
+    csm_record_unlock(graph);
+}
+
 bool cushim_start_begin(cushim_start *start)
 {
     cushim_driver *driver = csm_driver_of(start->library);
@@ -143,9 +161,12 @@ void cushim_start_end(cushim_start *start, int64_t status)
     if (start->graph && csm_registry_look_up(start->graph_kind, start->graph, &graph) &&
         csm_hold(graph.ref, &graph))
         capture->held_graph = graph.ref;
+    note_capture_context(capture);
 
     /* One that is still listed for this stream was ended by code that bypasses cushim. */
-    csm_capture_settle(take_capture(is_of_stream, &capture->stream), true);
+    struct cushim_capture *stale = take_capture(is_of_stream, &capture->stream);
+    if (stale)
+        discard(stale);
     list_capture(capture);
 }
 
@@ -156,32 +177,35 @@ struct cushim_capture *csm_capture_take(cushim_driver *driver, cushim_stream str
     return take_capture(is_of_stream, &name);
 }
 
-uint64_t csm_capture_settle(struct cushim_capture *capture, bool call_succeeded)
+void csm_capture_settle(struct cushim_capture *capture, bool call_succeeded)
 {
-    if (!capture)
-        return 0;
     /* A failed call ends an invalidated capture, but not one that belongs to another thread. */
     bool goes_on = false;
     if (!call_succeeded)
         csm_is_capturing(capture->driver, capture->stream.handle, &goes_on);
-    uint64_t graph = capture->graph;
     if (goes_on)
         list_capture(capture);
     else
-        discard(capture);
+        discard_with_graph(capture);
+}
+
+struct captured_graph csm_capture_complete(struct cushim_capture *capture)
+{
+    struct captured_graph graph = {capture->graph != 0, capture->context_id};
+    discard(capture);
     return graph;
 }
 
 void csm_captures_forget_context(uint64_t id)
 {
     for (struct cushim_capture *capture; (capture = take_capture(is_of_context, &id));)
-        discard(capture);
+        discard_with_graph(capture);
 }
 
 void csm_captures_forget_thread(uint32_t id)
 {
     for (struct cushim_capture *capture; (capture = take_capture(is_of_thread, &id));)
-        discard(capture);
+        discard_with_graph(capture);
 }
 
 void csm_captures_note_waiting(void)

@@ -13,8 +13,14 @@ void csm_captures_start(void);
  * capture on the same stream cannot be taken for it. */
 CSM_COLD struct cushim_capture *csm_capture_take(cushim_driver *driver, cushim_stream stream);
 
-/* After that call. NULL is fine. Returns the graph that the caller had supplied, or 0. */
-CSM_COLD uint64_t csm_capture_settle(struct cushim_capture *capture, bool call_succeeded);
+/* After that call: the first if it gave a graph, and otherwise the second. */
+struct captured_graph {
+    bool was_supplied;
+    uint64_t context_id; /* 0 if that is not known */
+};
+
+CSM_COLD struct captured_graph csm_capture_complete(struct cushim_capture *capture);
+CSM_COLD void csm_capture_settle(struct cushim_capture *capture, bool call_succeeded);
 
 /* The driver ends the captures of a context that ends, and of a thread's per-thread streams. */
 void csm_captures_forget_context(uint64_t id);

@@ -7,11 +7,14 @@
 #include "../loading/driver.h"
 #include "teardown.h"
 
+#include <stdlib.h>
+
 /* What an owned record keeps alive. */
 struct kept {
     struct context *context;
     bool is_child;
     cushim_ref parent;
+    struct other_contexts *others;
 };
 
 static struct kept kept_by(const struct cushim_record *record)
@@ -19,7 +22,7 @@ static struct kept kept_by(const struct cushim_record *record)
     if (record->ownership == UNOWNED)
         return (struct kept){0};
     return (struct kept){record->context, record->context && !csm_is_context(record->kind),
-                         record->parent};
+                         record->parent, csm_other_contexts(record)};
 }
 
 static void let_go(struct kept kept)
@@ -28,6 +31,11 @@ static void let_go(struct kept kept)
     if (kept.is_child)
         csm_context_remove_owned(kept.context);
     csm_context_put(kept.context);
+    for (struct other_contexts *other; (other = kept.others); free(other)) {
+        kept.others = other->next;
+        csm_context_remove_owned(other->context);
+        csm_context_put(other->context);
+    }
 }
 
 cushim_ref csm_record_own(struct cushim_record *record, cushim_ref parent)
@@ -38,7 +46,19 @@ cushim_ref csm_record_own(struct cushim_record *record, cushim_ref parent)
     if (kept_by(record).is_child)
         csm_context_add_owned(record->context);
     csm_context_get(record->context);
+    for (const struct other_contexts *each = csm_other_contexts(record); each; each = each->next)
+        csm_context_add_owned(each->context);
     return csm_ref_of(POOL_OBJECTS, &record->slot);
+}
+
+void csm_record_move_and_unlock(struct cushim_record *record, struct context *context)
+{
+    struct kept before = kept_by(record);
+    csm_record_set_context(record, context);
+    if (record->ownership != UNOWNED)
+        csm_context_add_owned(csm_context_get(context));
+    csm_record_unlock(record);
+    let_go((struct kept){.context = before.context, .is_child = before.is_child});
 }
 
 static bool can_own_closure(const struct cushim_record *record)
@@ -67,7 +87,7 @@ void csm_record_finish(struct cushim_record *record)
     retire(record);
 }
 
-CSM_COLD static void finish_chain(struct cushim_record *chain)
+CSM_COLD void csm_records_finish(struct cushim_record *chain)
 {
     for (struct cushim_record *record; (record = csm_unchain(&chain));) {
         csm_record_left(record);
@@ -110,14 +130,14 @@ void csm_record_publish(struct cushim_record *record)
     if (contest.rival)
         dead = settle_contest(record, contest);
     if (dead)
-        finish_chain(dead);
+        csm_records_finish(dead);
 }
 
 void csm_record_restore(struct cushim_record *record)
 {
     if (csm_checking())
         csm_hooks.object_lives(record->kind, record->value);
-    finish_chain(csm_registry_put_back(record));
+    csm_records_finish(csm_registry_put_back(record));
 }
 
 void csm_records_sweep(struct context *context)
@@ -127,8 +147,16 @@ void csm_records_sweep(struct context *context)
         for (struct cushim_record *each = dead; each && csm_checking();
              each = csm_record_of(each->by_value.next))
             csm_hooks.object_dies(each, "the end of its context", csm_this_thread.teardown_call);
-        finish_chain(dead);
+        csm_records_finish(dead);
     }
+}
+
+void csm_record_end(cushim_ref ref, const char *cause)
+{
+    struct cushim_record *dead = csm_registry_take_ref(ref);
+    if (dead && csm_checking())
+        csm_hooks.object_dies(dead, cause, NULL);
+    csm_records_finish(dead);
 }
 
 void csm_record_give_up_release(struct cushim_record *record)
@@ -197,6 +225,8 @@ cushim_status csm_disown(cushim_ref ref)
     }
     struct kept kept = kept_by(record);
     csm_record_set_unowned(record);
+    if (kept.others)
+        record->others = NULL;
     if (!record->sibling.place)
         record->context = NULL;
     csm_record_unlock(record);
@@ -204,12 +234,22 @@ cushim_status csm_disown(cushim_ref ref)
     return CUSHIM_OK;
 }
 
+/* No sweep finds a record through those, so it stays until it is released. */
+static bool has_lost_other_context(const struct cushim_record *record)
+{
+    const struct other_contexts *each = csm_other_contexts(record);
+    while (each && !each->context->dead)
+        each = each->next;
+    return each != NULL;
+}
+
 static bool hold(cushim_ref ref, bool only_owned, struct view *view)
 {
     struct cushim_record *record = csm_record_lock(ref);
     if (!record)
         return false;
-    bool held = is_live(record) && (only_owned ? record->ownership == OWNED : !record->due) &&
+    bool held = is_live(record) && !has_lost_other_context(record) &&
+                (only_owned ? record->ownership == OWNED : !record->due) &&
                 record->holds < UINT32_MAX;
     if (held) {
         record->holds++;

@@ -37,6 +37,14 @@ cushim_ref csm_give_closure(const cushim_kind *kind, uint64_t owner, cushim_ref 
 void csm_record_finish(struct cushim_record *record);
 void csm_record_give_up_release(struct cushim_record *record);
 
+/* For a chain that the registry has returned. May run drops. */
+void csm_records_finish(struct cushim_record *chain);
+/* For an object that the driver has destroyed unasked. Accepts stale refs and 0. */
+CSM_COLD void csm_record_end(cushim_ref ref, const char *cause);
+
+/* With its shard locked, for a child that is listed and not due, and a living context. */
+CSM_COLD void csm_record_move_and_unlock(struct cushim_record *record, struct context *context);
+
 #pragma GCC visibility pop
 
 #endif

@@ -19,12 +19,18 @@ enum ownership {
     RELEASED /* its ref is consumed, and its destroy is to come */
 };
 
+/* The further contexts that an object dies with, each counted. */
+struct other_contexts {
+    struct other_contexts *next;
+    struct context *context;
+};
+
 struct cushim_record {
     struct slot slot;
     struct link by_value;    /* once detached, chains the records that a thread has taken */
     const cushim_kind *kind; /* immutable */
-    uint64_t value, size;    /* immutable */
-    struct context *context; /* counted, and fixed, unless UNOWNED */
+    uint64_t value, size;    /* immutable, but see csm_registry_fill */
+    struct context *context; /* counted unless UNOWNED, and fixed while `due` or detached */
     union {
         struct member sibling;
         uint64_t context_id; /* while detached: its context may be freed meanwhile */
@@ -35,6 +41,9 @@ struct cushim_record {
         struct {
             uint32_t number, total;
         } follower; /* if it `follows` */
+        /* These two only where csm_has_spare_word holds. */
+        uint64_t captured_in;          /* of a graph: the id of its capture's context, or 0 */
+        struct other_contexts *others; /* of a kind that spans contexts; NULL if UNOWNED */
     };
     struct task task;  /* its releaser's, while `due` */
     cushim_ref parent; /* held, unless UNOWNED */
@@ -52,6 +61,7 @@ struct cushim_record {
     unsigned ownership : 2;
     bool listed : 1, taken : 1, due : 1;
     bool follows : 1;     /* while listed: another count of its key is the first; see counts.c */
+    bool bound : 1;       /* cushim_object_bind has settled its context */
     bool had_context : 1; /* while detached: `context_id` is valid */
 };
 
@@ -72,6 +82,18 @@ struct view {
 static inline bool csm_is_ranged(const cushim_kind *kind)
 {
     return kind->role == CUSHIM_ROLE_MEMORY || kind->role == CUSHIM_ROLE_ADDRESS_RANGE;
+}
+
+/* Neither the range index nor the counts of a key need that word of its records. */
+static inline bool csm_has_spare_word(const cushim_kind *kind)
+{
+    return kind->role == CUSHIM_ROLE_HANDLE && !kind->counted;
+}
+
+static inline struct other_contexts *csm_other_contexts(const struct cushim_record *record)
+{
+    const cushim_traits *traits = record->kind->traits;
+    return traits && traits->spans_contexts ? record->others : NULL;
 }
 
 /* A NULL space means any memory. */

@@ -229,6 +229,60 @@ struct cushim_record *csm_registry_put_back(struct cushim_record *record)
     return insert(record, NULL, context_died);
 }
 
+static bool has_died(const struct cushim_record *record)
+{
+    return record->kind->fate == CUSHIM_CONTEXT_DIES && record->context && record->context->dead;
+}
+
+struct cushim_record *csm_registry_fill(cushim_ref ref, uint64_t value)
+{
+    struct cushim_record *record = csm_record_lock(ref), *dead = NULL;
+    if (!record)
+        return NULL;
+    uint64_t hash = csm_hash_key(&(struct key){record->kind, value, 0});
+    struct shard *from = &shards[shard_number(record) - 1], *to = shard_of(hash);
+    if (to != from)
+        csm_spin_lock(&to->lock);
+    /* A sweep may have passed the new shard, but then the context is marked. */
+    if (record->listed && !has_died(record)) {
+        csm_table_remove(&from->table, &record->by_value, csm_hash_first(record), csm_hash_listed);
+        tally(from, record, -1);
+        csm_list_remove(&record->sibling);
+        record->value = value;
+        record->inert = false;
+        make_room(to, hash, record, true, &dead);
+        list_record(to, hash, record);
+        set_shard(record, to);
+        if (record->context && !record->context->dead)
+            csm_list_add(&record->context->objects[to - shards], &record->sibling);
+    }
+    if (to != from)
+        csm_spin_unlock(&to->lock);
+    csm_spin_unlock(&from->lock);
+    return dead;
+}
+
+void csm_record_set_context(struct cushim_record *record, struct context *context)
+{
+    csm_list_remove(&record->sibling);
+    record->context = context;
+    csm_list_add(&context->objects[shard_number(record) - 1], &record->sibling);
+}
+
+struct cushim_record *csm_registry_take_ref(cushim_ref ref)
+{
+    struct cushim_record *record = csm_record_lock(ref), *chain = NULL;
+    if (!record)
+        return NULL;
+    struct shard *shard = &shards[shard_number(record) - 1];
+    if (record->listed) {
+        csm_record_unlist(record);
+        csm_chain(&chain, record);
+    }
+    csm_spin_unlock(&shard->lock);
+    return chain;
+}
+
 uint64_t csm_registry_take(const cushim_kind *kind, uint64_t value, uint64_t context_id,
                            uint64_t counts, struct cushim_record **chain)
 {
@@ -302,13 +356,16 @@ struct cushim_record *csm_registry_sweep(struct context *context, size_t shard)
 struct cushim_record *csm_record_lock(cushim_ref ref)
 {
     struct cushim_record *record = (struct cushim_record *)csm_slot_find(POOL_OBJECTS, ref);
-    unsigned number = record ? shard_number(record) : 0;
-    if (!number)
-        return NULL;
-    csm_spin_lock(&shards[number - 1].lock);
-    if (shard_number(record) == number && csm_ref_of(POOL_OBJECTS, &record->slot) == ref)
-        return record;
-    csm_spin_unlock(&shards[number - 1].lock);
+    /* A late result moves its record to another shard. */
+    for (unsigned number; record && (number = shard_number(record));) {
+        csm_spin_lock(&shards[number - 1].lock);
+        bool moved = shard_number(record) != number;
+        if (!moved && csm_ref_of(POOL_OBJECTS, &record->slot) == ref)
+            return record;
+        csm_spin_unlock(&shards[number - 1].lock);
+        if (!moved)
+            break;
+    }
     return NULL;
 }
 

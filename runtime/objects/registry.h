@@ -25,6 +25,13 @@ struct cushim_record *csm_registry_add(struct cushim_record *record, struct cont
 struct cushim_record *csm_registry_put_back(struct cushim_record *record);
 struct cushim_record *csm_registry_sweep(struct context *context, size_t shard);
 
+/* Gives a value to a listed record that is inert and held, and returns such a chain. It takes two
+ * shards' locks, so only one thread at a time may call it. */
+CSM_COLD struct cushim_record *csm_registry_fill(cushim_ref ref, uint64_t value);
+
+/* Detaches the record, if it is listed, for an object that has ended already. */
+CSM_COLD struct cushim_record *csm_registry_take_ref(cushim_ref ref);
+
 /* Detaches what a plain destroy of `counts` counts of this value ends, onto a chain: unowned
  * counts first. Returns the counts that came off a record that stays. `context_id` matters only
  * for a per-context kind. */
@@ -48,6 +55,8 @@ void csm_record_left(struct cushim_record *record);
  * count that has joined the unowned ones of its key: the caller then unlists it. */
 bool csm_record_merge_count(struct cushim_record *record);
 void csm_record_set_unowned(struct cushim_record *record);
+/* With its shard locked, for a listed record and a living context. */
+void csm_record_set_context(struct cushim_record *record, struct context *context);
 /* Unlocks. If nothing lists or claims it any more, returns true: the caller retires it. */
 bool csm_record_unlock_last(struct cushim_record *record);
 

@@ -28,6 +28,7 @@ enum outcome {
     BARRED,            /* by another thread's call */
     BARRED_BY_CAPTURE, /* which will announce its end */
     KEPT_FOR_CAPTURE,  /* a stream, whose own capture may yet be ended */
+    IN_PROGRESS,       /* its library is still busy with it */
     CAPTURING          /* its stream is, perhaps in a capture that cushim does not know */
 };
 
@@ -67,10 +68,10 @@ static bool detach(struct release *release)
     return release->detached;
 }
 
-static void note_death(const struct release *release)
+static void note_death(const struct release *release, const char *destroyer)
 {
     if (csm_checking())
-        csm_hooks.object_dies(release->record, "cushim_release", release->kind->destroyer);
+        csm_hooks.object_dies(release->record, "cushim_release", destroyer);
 }
 
 static bool is_listed(struct cushim_record *record)
@@ -81,16 +82,51 @@ static bool is_listed(struct cushim_record *record)
     return listed;
 }
 
-static enum outcome destroy(struct release *release)
+static enum outcome call_destroyer(const struct release *release)
 {
     const struct cushim_record *record = release->record;
+    const cushim_kind *kind = release->kind;
+    const cushim_traits *traits = kind->traits;
+    bool is_broken = false;
+    if (traits && traits->progress) {
+        int64_t state = traits->progress(record->value);
+        if (state == traits->in_progress)
+            return IN_PROGRESS;
+        is_broken = state != kind->library->codes.ok;
+    }
+    const char *destroyer = is_broken ? traits->aborter : kind->destroyer;
+    note_death(release, destroyer);
+    int64_t status =
+        (is_broken ? traits->abort : kind->destroy)(record->value, record->size, record->counts);
+    return judge(release, kind->library, status, destroyer);
+}
+
+/* A library on top of the driver may select a device as it destroys, and so replace the current
+ * context. One that has been destroyed cannot be made current again. */
+static enum outcome call_destroyer_keeping_context(const struct release *release)
+{
+    cushim_driver *driver = release->driver;
+    uint64_t before = csm_current_context(driver), id;
+    bool can_return = before && (release->context || csm_context_id(driver, 0, &id) == 0);
+    enum outcome outcome = call_destroyer(release);
+    uint64_t after = csm_worker_must_stop() ? before : csm_current_context(driver);
+    if (after && after != before)
+        csm_pop_context(driver);
+    if (can_return && after != before)
+        csm_push_context(driver, before);
+    return outcome;
+}
+
+static enum outcome destroy(struct release *release)
+{
+    const cushim_kind *kind = release->kind;
     if (!detach(release))
         return TAKEN;
     if (csm_worker_must_stop())
         return DONE;
-    note_death(release);
-    int64_t status = release->kind->destroy(record->value, record->size, record->counts);
-    return judge(release, release->kind->library, status, release->kind->destroyer);
+    bool may_switch = release->driver && release->driver->library != kind->library &&
+                      kind->fate != CUSHIM_CONTEXT_NONE && !csm_is_context(kind);
+    return may_switch ? call_destroyer_keeping_context(release) : call_destroyer(release);
 }
 
 static enum outcome verify_context(const struct release *release)
@@ -116,7 +152,7 @@ static enum outcome free_in_stream_order(struct release *release, uint64_t strea
         return outcome == CAPTURING ? CAPTURING : GO_ON;
     if (!detach(release))
         return TAKEN;
-    note_death(release);
+    note_death(release, release->kind->destroyer);
     int64_t status = release->kind->destroy_on_stream(release->record->value, stream);
     /* Waiting for an event is enough to draw a stream into a capture, which then refuses the free.
      * That capture may be over already, so a refusal sends the memory the slow way in any case. */
@@ -225,6 +261,24 @@ static enum outcome release_child(struct release *release)
     return outcome;
 }
 
+/* Keeps each of its further contexts from ending, as the caller does the first. */
+static enum outcome release_in_others(struct release *release, const struct other_contexts *other)
+{
+    if (!other)
+        return release_child(release);
+    const struct context *context = other->context;
+    struct access access = {0};
+    csm_context_keys(context, access.keys);
+    if (!csm_access_try(&access))
+        return BARRED;
+    int status;
+    bool dead = context->dead ||
+                csm_context_has_ended(release->driver, context->handle, context->id, &status);
+    enum outcome outcome = dead ? DEAD : release_in_others(release, other->next);
+    csm_access_end(&access);
+    return outcome;
+}
+
 static enum outcome release_context(struct release *release)
 {
     if (!detach(release))
@@ -261,7 +315,9 @@ static enum outcome release_in_access(struct release *release)
     if (release->context || !context || kind->fate != CUSHIM_CONTEXT_DIES) {
         int mode = release->driver->values.relaxed_capture;
         bool relaxed = csm_exchange_capture_mode(release->driver, &mode);
-        outcome = access.ends_context ? release_context(release) : release_child(release);
+        outcome = access.ends_context
+                      ? release_context(release)
+                      : release_in_others(release, csm_other_contexts(release->record));
         if (relaxed && !csm_worker_must_stop())
             csm_exchange_capture_mode(release->driver, &mode);
     }

@@ -6,9 +6,13 @@
 #include "../loading/driver.h"
 #include "../objects/allocations.h"
 #include "../objects/captures.h"
+#include "../objects/late.h"
 #include "../objects/ownership.h"
+#include "../objects/placement.h"
 #include "../objects/release.h"
 #include "../objects/teardown.h"
+
+#include <stdlib.h>
 
 static bool is_child(const cushim_kind *kind)
 {
@@ -38,6 +42,19 @@ static bool is_recorded(const cushim_kind *kind)
     return kind->always_recorded || csm_checking();
 }
 
+/* Only a handle that is not null afterwards shows that the library stored one. */
+CSM_COLD static bool prepare_output(cushim_create *create)
+{
+    cushim_extras *extras = create->extras;
+    if (!extras->output)
+        return true;
+    *extras->output = NULL;
+    if (!extras->late || !create->ref || csm_late_begin(extras))
+        return true;
+    csm_slot_free(csm_thread()->caches, POOL_OBJECTS, &create->record->slot);
+    return csm_out_of_memory(create->kind->library, create->call);
+}
+
 CSM_HOT bool cushim_create_begin(cushim_create *create)
 {
     const cushim_kind *kind = create->kind;
@@ -60,6 +77,8 @@ CSM_HOT bool cushim_create_begin(cushim_create *create)
     create->record = (struct cushim_record *)csm_slot_take(thread->caches, POOL_OBJECTS);
     if (!create->record)
         return csm_out_of_memory(kind->library, create->call);
+    if (create->extras && !prepare_output(create))
+        return false;
     if (create->ends_capture && driver)
         create->capture = csm_capture_take(driver, create->stream);
     return true;
@@ -78,10 +97,22 @@ static struct context *context_of(cushim_create *create, cushim_driver *driver, 
     if (kind->role == CUSHIM_ROLE_STREAM && create->parent_kind)
         return csm_context_here(driver, create->value); /* its parent's, not the current one */
     /* A library may make its context in its first call. */
-    if (!create->knows_context && !learn_context(create, driver))
-        return NULL;
-    struct context *context = csm_context_with_id(create->context_id);
-    *died = !context;
+    if (!create->knows_context)
+        learn_context(create, driver);
+    struct context *context =
+        create->knows_context ? csm_context_with_id(create->context_id) : NULL;
+    *died = create->knows_context && !context;
+    if (*died || !kind->traits)
+        return context;
+
+    uint64_t id = create->context_id;
+    if (kind->traits->in_primary)
+        id = csm_context_primary_here(driver);
+    else if (create->extras && create->extras->graph_kind)
+        id = csm_context_of_nodes(driver, create->extras->graph_kind, create->extras->graph, id,
+                                  create->ref ? &create->record->others : NULL);
+    context = id ? csm_context_with_id(id) : NULL;
+    *died = id && !context;
     return context;
 }
 
@@ -121,6 +152,8 @@ static void describe(struct cushim_record *record, const cushim_create *create, 
     record->counts = create->count ? (uint32_t)create->count : 1;
     record->ownership = UNOWNED;
     record->due = false;
+    record->bound = false;
+    record->others = NULL;
     record->inert = inert;
 }
 
@@ -150,14 +183,38 @@ static bool place(struct cushim_record *record, cushim_create *create, cushim_re
     return !died || kind->fate != CUSHIM_CONTEXT_DIES;
 }
 
+static void forget_others(struct cushim_record *record)
+{
+    for (struct other_contexts *other; (other = csm_other_contexts(record)); free(other)) {
+        record->others = other->next;
+        csm_context_put(other->context);
+    }
+}
+
+static bool is_null(const cushim_create *create)
+{
+    const cushim_kind *kind = create->kind;
+    return !create->value && kind->role != CUSHIM_ROLE_PRIMARY_CONTEXT &&
+           !(kind->traits && kind->traits->null_is_valid);
+}
+
+static struct captured_graph end_capture(const cushim_create *create, bool succeeded)
+{
+    if (create->capture && succeeded)
+        return csm_capture_complete(create->capture);
+    if (create->capture)
+        csm_capture_settle(create->capture, false);
+    return (struct captured_graph){0};
+}
+
 CSM_APART static void end_any(cushim_create *create, int64_t status)
 {
     struct cushim_record *record = create->record;
     const cushim_kind *kind = create->kind;
     bool succeeded = status == kind->library->codes.ok;
-    bool supplied = create->capture && csm_capture_settle(create->capture, succeeded) != 0;
-    bool is_null = !create->value && kind->role != CUSHIM_ROLE_PRIMARY_CONTEXT;
-    bool inert = is_null || supplied || create->captured;
+    struct captured_graph graph = end_capture(create, succeeded);
+    bool is_late = create->extras && create->extras->pending;
+    bool inert = is_late || is_null(create) || graph.was_supplied || create->captured;
 
     if (csm_checking() && !succeeded)
         csm_check_overlap(create, status);
@@ -165,10 +222,15 @@ CSM_APART static void end_any(cushim_create *create, int64_t status)
         csm_dead_forget(kind, create->value, create->size);
 
     cushim_ref parent = 0;
-    bool wanted = succeeded && (create->ref || (is_recorded(kind) && !inert));
+    /* An exec that is made from a captured graph will need to know the capture's context. */
+    bool wanted = succeeded && (create->ref || ((is_recorded(kind) || graph.context_id) && !inert));
     if (wanted)
         describe(record, create, inert);
-    if (!wanted || (!inert && !place(record, create, &parent))) {
+    if (wanted && graph.context_id && csm_has_spare_word(kind))
+        record->captured_in = graph.context_id;
+    if (!wanted || ((!inert || is_late) && !place(record, create, &parent))) {
+        if (wanted)
+            forget_others(record);
         if (wanted && create->ref)
             *create->ref = csm_ref_of(POOL_OBJECTS, &record->slot); /* gone from the start */
         csm_slot_free(csm_thread()->caches, POOL_OBJECTS, &record->slot);
@@ -176,6 +238,7 @@ CSM_APART static void end_any(cushim_create *create, int64_t status)
     }
     if (create->ref) {
         record->task.run = csm_release_task;
+        record->holds = is_late;
         *create->ref = csm_record_own(record, parent);
     }
     csm_record_publish(record);
@@ -199,8 +262,35 @@ static bool ends_simply(cushim_create *create)
     return true;
 }
 
+CSM_COLD static void end_with_extras(cushim_create *create, int64_t status)
+{
+    cushim_extras *extras = create->extras;
+    const cushim_library *library = create->kind->library;
+    if (extras->output)
+        create->value = csm_read_output(extras->output);
+    if (extras->even_on_failure && create->value)
+        status = library->codes.ok;
+    bool succeeded = status == library->codes.ok;
+
+    cushim_driver *driver = csm_driver_of(library);
+    if (extras->kind_in_context && succeeded && create->value && driver &&
+        csm_is_in_context(driver, create->value))
+        create->kind = extras->kind_in_context;
+
+    struct cushim_late *late = extras->pending;
+    if (late && (create->value || !succeeded))
+        extras->pending = NULL;
+    end_any(create, status);
+    if (extras->pending)
+        csm_late_await(late, create->kind, *create->ref);
+    else if (late)
+        csm_late_end(late, create->value);
+}
+
 CSM_HOT void cushim_create_end(cushim_create *create, int64_t status)
 {
-    if (create->record && (status != create->kind->library->codes.ok || !ends_simply(create)))
+    if (create->record && create->extras)
+        end_with_extras(create, status);
+    else if (create->record && (status != create->kind->library->codes.ok || !ends_simply(create)))
         end_any(create, status);
 }

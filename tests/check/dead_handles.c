@@ -232,3 +232,19 @@ TEST(repeats_are_folded_but_still_explained)
     }
     EXPECT_EQ(report_count(), 1);
 }
+
+#if CUDA_VERSION >= 12030
+TEST(a_graph_that_went_with_its_failed_capture_is_refused)
+{
+    CUstream stream;
+    CUgraph graph;
+    need_symbol("cuStreamBeginCaptureToGraph");
+    OK(cushim_cuStreamCreate(&stream, 0));
+    OK(cushim_cuGraphCreate(&graph, 0));
+    OK(cushim_cuStreamBeginCaptureToGraph(stream, graph, NULL, NULL, 0,
+                                          CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(cushim_cuStreamDestroy(stream));
+    EXPECT_NE(cushim_cuGraphGetNodes(graph, NULL, &(size_t){0}), CUDA_SUCCESS);
+    EXPECT_CONTAINS(cushim_last_error(), "the failure of a capture into it");
+}
+#endif

@@ -209,3 +209,30 @@ TEST(a_capture_that_does_not_end_well_destroys_the_callers_graph)
     EXPECT_EQ(spared, 0);
 }
 #endif
+
+static void begin_per_thread(void *unused)
+{
+    (void)unused;
+    OK(RAW(cuStreamBeginCapture)(CU_STREAM_PER_THREAD, CU_STREAM_CAPTURE_MODE_GLOBAL));
+}
+
+static void begin_on_created_stream(void *unused)
+{
+    (void)unused;
+    begin();
+}
+
+TEST(a_threads_end_ends_only_the_captures_of_its_per_thread_streams)
+{
+    CUstreamCaptureStatus status;
+    use_primary_context();
+    on_other_thread(begin_per_thread, NULL);
+    OK(synchronize_context());
+
+    captured = create_stream(0);
+    on_other_thread(begin_on_created_stream, NULL);
+    OK(RAW(cuStreamIsCapturing)(captured, &status));
+    EXPECT_EQ(status, CU_STREAM_CAPTURE_STATUS_ACTIVE);
+    OK(RAW(cuStreamDestroy)(captured));
+    OK(synchronize_context());
+}

@@ -2,7 +2,8 @@ add_library(object_fixture OBJECT fixture.c families.c)
 target_link_libraries(object_fixture PUBLIC log_listener cushim_cuda cushim_runtime)
 
 foreach(scenario abandoned_captures explanations language_runtimes log_callbacks overtaken_creates
-    allocation_map bypassing_code captured_allocations counted_kinds failed_calls
+    allocation_map bypassing_code captured_allocations counted_kinds exec_contexts failed_calls
+    failed_captures
     fork_and_exit green_contexts link_states pinned_sources pool_memory_order refs release_after_reset
     release_during_capture release_during_context_end release_in_any_order release_in_callback
     release_on_any_thread reused_addresses scope_over_dead_context scopes)

@@ -1,0 +1,22 @@
+/* Which context an object belongs to, where that is not the one current at its creation. */
+#ifndef CUSHIM_PLACEMENT_H
+#define CUSHIM_PLACEMENT_H
+
+#include "records.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Both return the id of a context, or 0. */
+
+/* The primary context of the current device. */
+CSM_COLD uint64_t csm_context_primary_here(cushim_driver *driver);
+
+/* The first of the contexts that a graph's nodes run in, if they run in any. The rest go
+ * to `*others`, unless that is NULL. `current_id` is 0 if no context is current. */
+CSM_COLD uint64_t csm_context_of_nodes(cushim_driver *driver, const cushim_kind *graph_kind,
+                                       uint64_t graph, uint64_t current_id,
+                                       struct other_contexts **others);
+
+#pragma GCC visibility pop
+
+#endif
