@@ -4213,6 +4213,7 @@ static cushim_driver the_driver = {
         [CUSHIM_OP_CAPTURE_GRAPH] = "cuStreamGetCaptureInfo_v2",
         [CUSHIM_OP_CAPTURE_GRAPH_WITH_EDGES] = "cuStreamGetCaptureInfo_v3",
         [CUSHIM_OP_CAPTURE_STATUS] = "cuStreamIsCapturing",
+        [CUSHIM_OP_CHILD_GRAPH] = "cuGraphChildGraphNodeGetGraph",
         [CUSHIM_OP_CONTEXT_ID] = "cuCtxGetId",
         [CUSHIM_OP_CONTEXT_OF_GREEN] = "cuCtxFromGreenCtx",
         [CUSHIM_OP_CONTEXT_OF_STREAM] = "cuStreamGetCtx",
@@ -4224,11 +4225,15 @@ static cushim_driver the_driver = {
         [CUSHIM_OP_EXCHANGE_CAPTURE_MODE] = "cuThreadExchangeStreamCaptureMode",
         [CUSHIM_OP_FUNCTION_NAME] = "cuFuncGetName",
         [CUSHIM_OP_FUNCTION_PARAMETER] = "cuFuncGetParamInfo",
+        [CUSHIM_OP_GRAPH_NODES] = "cuGraphGetNodes",
         [CUSHIM_OP_GRAPH_RELEASE] = "cuGraphReleaseUserObject",
         [CUSHIM_OP_GRAPH_RETAIN] = "cuGraphRetainUserObject",
         [CUSHIM_OP_HOST_NODE_PARAMETERS] = "cuGraphHostNodeGetParams",
         [CUSHIM_OP_KERNEL_NAME] = "cuKernelGetName",
+        [CUSHIM_OP_KERNEL_NODE_PARAMETERS] = "cuGraphKernelNodeGetParams_v2",
         [CUSHIM_OP_KERNEL_PARAMETER] = "cuKernelGetParamInfo",
+        [CUSHIM_OP_NODE_TYPE] = "cuGraphNodeGetType",
+        [CUSHIM_OP_POINTER_ATTRIBUTE] = "cuPointerGetAttribute",
         [CUSHIM_OP_POP_CONTEXT] = "cuCtxPopCurrent_v2",
         [CUSHIM_OP_PRIMARY_STATE] = "cuDevicePrimaryCtxGetState",
         [CUSHIM_OP_PUSH_CONTEXT] = "cuCtxPushCurrent_v2",
@@ -4242,13 +4247,18 @@ static cushim_driver the_driver = {
     },
     .values = {
         .capture_active = 1,
+        .child_node = 4,
         .context_destroyed = 709,
+        .empty_node = 5,
         .event_flags = 3,
         .graph_retain_flags = 1,
+        .host_node = 3,
         .invalid_context = 201,
+        .kernel_node = 0,
         .launch_buffer = 1,
         .legacy_stream = 1,
         .per_thread_stream = 2,
+        .pointer_context = 1,
         .relaxed_capture = 2,
         .user_object_flags = 1,
     },
@@ -4433,6 +4443,10 @@ static int64_t release_graph_exec_object(uint64_t value, uint64_t size, uint64_t
     return SLOT(cuGraphExecDestroy)(handle);
 }
 
+static const cushim_traits graph_exec_traits = {
+    .spans_contexts = true,
+};
+
 static const cushim_kind graph_exec_kind = {
     .name = "graph exec",
     .space = "graph exec",
@@ -4442,6 +4456,7 @@ static const cushim_kind graph_exec_kind = {
     .fate = CUSHIM_CONTEXT_DIES,
     .destroyer = "cuGraphExecDestroy",
     .destroy = release_graph_exec_object,
+    .traits = &graph_exec_traits,
 };
 
 static int64_t release_green_context_object(uint64_t value, uint64_t size, uint64_t count)
@@ -4854,6 +4869,10 @@ static int64_t release_user_object_object(uint64_t value, uint64_t size, uint64_
     return SLOT(cuUserObjectRelease)(handle, (unsigned int)count);
 }
 
+static const cushim_traits user_object_traits = {
+    .null_is_valid = true,
+};
+
 static const cushim_kind user_object_kind = {
     .name = "user object",
     .space = "user object",
@@ -4865,6 +4884,7 @@ static const cushim_kind user_object_kind = {
     .always_recorded = true,
     .destroyer = "cuUserObjectRelease",
     .destroy = release_user_object_object,
+    .traits = &user_object_traits,
 };
 
 struct CUasyncCallback_arguments {
@@ -16734,6 +16754,10 @@ CUresult cushim_cuGraphInstantiateWithFlags_owned(CUgraphExec *phGraphExec, CUgr
         .kind = &graph_exec_kind,
         .call = "cuGraphInstantiate",
         .ref = ref,
+        .extras = &(cushim_extras){
+            .graph_kind = &graph_kind,
+            .graph = (uintptr_t)hGraph,
+        },
     };
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
@@ -16777,6 +16801,10 @@ CUresult cushim_cuGraphInstantiateWithParams_owned(CUgraphExec *phGraphExec, CUg
         .kind = &graph_exec_kind,
         .call = "cuGraphInstantiateWithParams",
         .ref = ref,
+        .extras = &(cushim_extras){
+            .graph_kind = &graph_kind,
+            .graph = (uintptr_t)hGraph,
+        },
     };
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
@@ -16820,6 +16848,10 @@ CUresult cushim_cuGraphInstantiateWithParams_ptsz_owned(
         .kind = &graph_exec_kind,
         .call = "cuGraphInstantiateWithParams",
         .ref = ref,
+        .extras = &(cushim_extras){
+            .graph_kind = &graph_kind,
+            .graph = (uintptr_t)hGraph,
+        },
     };
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
@@ -20747,6 +20779,10 @@ CUresult cushim_cuGraphInstantiate_v1_owned(CUgraphExec *phGraphExec, CUgraph hG
         .kind = &graph_exec_kind,
         .call = "cuGraphInstantiate_v1",
         .ref = ref,
+        .extras = &(cushim_extras){
+            .graph_kind = &graph_kind,
+            .graph = (uintptr_t)hGraph,
+        },
     };
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
@@ -20793,6 +20829,10 @@ CUresult cushim_cuGraphInstantiate_v2_owned(CUgraphExec *phGraphExec, CUgraph hG
         .kind = &graph_exec_kind,
         .call = "cuGraphInstantiate_v2",
         .ref = ref,
+        .extras = &(cushim_extras){
+            .graph_kind = &graph_kind,
+            .graph = (uintptr_t)hGraph,
+        },
     };
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());

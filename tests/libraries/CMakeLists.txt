@@ -97,9 +97,13 @@ else()
 endif()
 add_library_test(cudnn cudnn.c SPECS cudnn)
 add_library_test(compile_and_launch gpu/compile_and_launch.c SPECS nvrtc nvjitlink OPTIONS DRIVER)
-add_library_test(cudart gpu/cudart.c SPECS cudart OPTIONS DRIVER)
-add_library_test(maths gpu/maths.c SPECS cudart cublas cufft OPTIONS DRIVER)
-add_library_test(nvml gpu/nvml.c SPECS nvml OPTIONS DRIVER)
+
+# gpu/NAME.c lists a spec's kinds for the tests of gpu/lifecycle.c.
+foreach(name IN LISTS specs)
+  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/gpu/${name}.c")
+    add_library_test(lifecycle_${name} "gpu/${name}.c;gpu/lifecycle.c" SPECS ${name} OPTIONS DRIVER)
+  endif()
+endforeach()
 
 # NVML comes with the driver, so its exports can be checked only beside a GPU.
 add_library_test(nvml_exports exports.c SPECS nvml OPTIONS DRIVER)

@@ -1,7 +1,6 @@
 /* The runtime API beside the driver API, tracked in one registry. */
-#include "../real.h"
+#include "lifecycle.h"
 
-#include <cushim_cuda.h>
 #include <cushim_cudart.h>
 #include <dlfcn.h>
 #include <pthread.h>
@@ -37,6 +36,68 @@ static bool is_allocated(const void *memory)
     size_t size = 0;
     return RAW(cuMemGetAddressRange)(&base, &size, (uintptr_t)memory) == CUDA_SUCCESS &&
            base == (uintptr_t)memory && size == SIZE;
+}
+
+static cushim_ref make_memory(void)
+{
+    cushim_ref ref;
+    OK(cushim_cudaMalloc_owned(&(void *){NULL}, SIZE, &ref));
+    return ref;
+}
+
+static cushim_ref make_pool_memory(void)
+{
+    cushim_ref ref;
+    OK(cushim_cudaMallocAsync_owned(&(void *){NULL}, SIZE, NULL, &ref));
+    return ref;
+}
+
+static void fill(void *memory)
+{
+    char value;
+    OK(cushim_cudaMemset(memory, 7, SIZE));
+    download(&value, memory, 1);
+    EXPECT_EQ(value, 7);
+}
+
+/* Its node is in the primary context, and another is current when it is instantiated. */
+static cushim_ref make_exec(void)
+{
+    cudaStream_t stream;
+    cudaGraph_t graph;
+    cushim_ref ref;
+    OK(cushim_cudaStreamCreate(&stream));
+    void *memory = upload(&(char){0}, 1);
+    OK(cushim_cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    OK(cushim_cudaMemsetAsync(memory, 7, 1, stream));
+    OK(cushim_cudaStreamEndCapture(stream, &graph));
+    use_new_context();
+    OK(cushim_cudaGraphInstantiate_owned(&(cudaGraphExec_t){NULL}, graph, 0, &ref));
+    OK(cushim_cudaGraphDestroy(graph));
+    OK(cushim_cuCtxPopCurrent(NULL));
+    return ref;
+}
+
+static void launch(void *exec)
+{
+    OK(cushim_cudaGraphLaunch(exec, NULL));
+    OK(cushim_cudaDeviceSynchronize());
+}
+
+LIBRARY(cudart, ON_GPU, {"memory", make_memory, fill, DIES},
+        {"pool memory", make_pool_memory, fill, SURVIVES}, {"exec", make_exec, launch, DIES});
+
+TEST(a_failed_capture_ends_the_graph_that_it_was_given)
+{
+    cudaStream_t stream;
+    cudaGraph_t graph;
+    cushim_ref ref;
+    OK(cushim_cudaStreamCreate(&stream));
+    OK(cushim_cudaGraphCreate_owned(&graph, 0, &ref));
+    OK(cushim_cudaStreamBeginCaptureToGraph(stream, graph, NULL, NULL, 0, cudaStreamCaptureModeGlobal));
+    EXPECT_NE(cushim_cudaStreamSynchronize(stream), cudaSuccess);
+    EXPECT_NE(cushim_cudaStreamEndCapture(stream, &graph), cudaSuccess);
+    EXPECT_EQ(cushim_release(ref), CUSHIM_GONE);
 }
 
 TEST(a_captured_host_function_lives_as_long_as_its_exec)
@@ -253,8 +314,7 @@ TEST(check_mode_explains_dead_objects_overruns_and_faults)
 
 BEFORE_EACH
 {
-    need_gpu("runs the toolkit's own libraries");
     if (strstr(test_name(), "check_mode"))
         setenv("CUSHIM_CHECK", "1", 1);
-    need_library(cushim_cudart_load(NULL));
+    need_this_library();
 }

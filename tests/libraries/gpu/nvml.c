@@ -1,7 +1,23 @@
-#include "../real.h"
+#include "lifecycle.h"
 
-#include <cushim_cuda.h>
 #include <cushim_nvml.h>
+
+static cushim_ref make_event_set(void)
+{
+    cushim_ref ref;
+    OK(cushim_nvmlInit());
+    OK(cushim_nvmlEventSetCreate_owned(&(nvmlEventSet_t){NULL}, &ref));
+    return ref;
+}
+
+static void listen_to_nothing(void *set)
+{
+    nvmlDevice_t device;
+    OK(cushim_nvmlDeviceGetHandleByIndex(0, &device));
+    OK(cushim_nvmlDeviceRegisterEvents(device, nvmlEventTypeNone, set));
+}
+
+LIBRARY(nvml, ON_GPU, {"event set", make_event_set, listen_to_nothing, SURVIVES});
 
 TEST(it_describes_the_device_as_the_driver_does)
 {
@@ -35,7 +51,6 @@ TEST(a_release_works_before_and_after_the_shutdown)
 
 BEFORE_EACH
 {
-    need_gpu("runs the toolkit's own libraries");
-    need_library(cushim_nvml_load(NULL));
+    need_this_library();
     OK(cushim_nvmlInit());
 }
