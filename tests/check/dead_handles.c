@@ -239,6 +239,7 @@ TEST(a_graph_that_went_with_its_failed_capture_is_refused)
     CUstream stream;
     CUgraph graph;
     need_symbol("cuStreamBeginCaptureToGraph");
+    start_checking("1");
     OK(cushim_cuStreamCreate(&stream, 0));
     OK(cushim_cuGraphCreate(&graph, 0));
     OK(cushim_cuStreamBeginCaptureToGraph(stream, graph, NULL, NULL, 0,
