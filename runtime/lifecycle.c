@@ -73,7 +73,7 @@ __attribute__((destructor(101))) static void at_unload(void)
 static void context_ended(struct context *context)
 {
     csm_records_sweep(context);
-    csm_captures_forget_context(context->id);
+    csm_captures_forget_context(context);
     csm_context_wake_waiting(context);
     csm_closures_sweep(context);
 }

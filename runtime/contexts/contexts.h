@@ -34,6 +34,8 @@ struct context {
     struct link by_id, by_handle;
     struct member sibling, *greens;
 
+    struct member *captures; /* guarded by the lock in captures.c */
+
     _Alignas(CSM_CACHE_LINE) _Atomic uint64_t count;
     _Atomic uint64_t owned_children;
     _Atomic(struct task *) waiting; /* a release of this context, until those are gone */

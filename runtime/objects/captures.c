@@ -15,13 +15,14 @@ struct stream_name {
     uint64_t context; /* likewise */
 };
 
-/* While it is listed, the list's lock guards it. Otherwise it belongs to one thread. */
+/* While it is listed, the table's lock guards it. Otherwise it belongs to one thread. */
 struct cushim_capture {
-    struct cushim_capture *next;
+    struct link by_stream;
+    struct member of_context; /* if that lived when it was listed */
     cushim_driver *driver;
     struct stream_name stream;
-    bool stream_released; /* whose destroy is waiting for this capture */
-    bool in_the_way;      /* of some other release */
+    bool stream_released;   /* whose destroy is waiting for this capture */
+    uint64_t earlier_waits; /* it is in the way of each later one */
     bool knows_context;
     uint64_t context_id;
     uint64_t graph;
@@ -31,13 +32,19 @@ struct cushim_capture {
 
 static struct {
     csm_lock lock; /* guards the rest */
-    struct cushim_capture *first;
+    struct table table;
+    struct link *only_bucket;
+    uint64_t waits;          /* how often a release has had to wait for a capture */
+    size_t released_streams; /* of the listed captures */
+    bool stream_kept;        /* perhaps one of those is in nobody's way yet */
 } open_captures;
 
 void csm_captures_start(void)
 {
     csm_lock_init(&open_captures.lock);
-    open_captures.first = NULL;
+    csm_table_init(&open_captures.table, &open_captures.only_bucket);
+    open_captures.released_streams = 0;
+    open_captures.stream_kept = false;
 }
 
 static struct stream_name name_stream(cushim_driver *driver, cushim_stream stream)
@@ -48,49 +55,77 @@ static struct stream_name name_stream(cushim_driver *driver, cushim_stream strea
     return (struct stream_name){handle, csm_this_thread_id(), csm_current_context(driver)};
 }
 
-typedef bool capture_test_fn(const struct cushim_capture *capture, const void *key);
-
-static bool is_of_stream(const struct cushim_capture *capture, const void *key)
+/* All the default streams of a thread share a chain. */
+static uint64_t hash_of_stream(const struct stream_name *name)
 {
-    const struct stream_name *a = &capture->stream, *b = key;
-    return a->handle == b->handle && a->thread == b->thread && a->context == b->context;
+    return csm_hash(name->thread ? name->thread : name->handle);
 }
 
-static bool is_of_context(const struct cushim_capture *capture, const void *id)
+static struct cushim_capture *capture_of(const struct link *by_stream)
 {
-    return capture->knows_context && capture->context_id == *(const uint64_t *)id;
+    return by_stream ? CSM_CONTAINER(by_stream, struct cushim_capture, by_stream) : NULL;
 }
 
-static bool is_of_thread(const struct cushim_capture *capture, const void *id)
+static uint64_t hash_of_capture(const struct link *by_stream)
 {
-    return capture->stream.thread == *(const uint32_t *)id;
+    return hash_of_stream(&capture_of(by_stream)->stream);
 }
 
-/* With the lock held: what points to the first that passes the test, or else to NULL. */
-static struct cushim_capture **find_capture(capture_test_fn *test, const void *key)
+/* With the lock held. A name without a handle finds any capture of its thread. */
+static struct cushim_capture *find_capture(const struct stream_name *wanted)
 {
-    struct cushim_capture **place = &open_captures.first;
-    while (*place && !test(*place, key))
-        place = &(*place)->next;
-    return place;
+    const struct link *link = *csm_table_chain(&open_captures.table, hash_of_stream(wanted));
+    for (; link; link = link->next) {
+        const struct stream_name *name = &capture_of(link)->stream;
+        if (name->thread == wanted->thread &&
+            (!wanted->handle ||
+             (name->handle == wanted->handle && name->context == wanted->context)))
+            break;
+    }
+    return capture_of(link);
 }
 
-static void list_capture(struct cushim_capture *capture)
+static void list_capture(struct cushim_capture *capture, bool is_new)
 {
+    struct context *context =
+        capture->knows_context ? csm_context_with_id(capture->context_id) : NULL;
     csm_acquire(&open_captures.lock);
-    capture->next = open_captures.first;
-    open_captures.first = capture;
+    csm_table_insert(&open_captures.table, &capture->by_stream, hash_of_stream(&capture->stream),
+                     hash_of_capture);
+    if (context && !context->dead)
+        csm_list_add(&context->captures, &capture->of_context);
+    if (is_new)
+        capture->earlier_waits = open_captures.waits;
+    open_captures.released_streams += capture->stream_released;
+    open_captures.stream_kept |= capture->stream_released;
     csm_unlock(&open_captures.lock);
 }
 
-static struct cushim_capture *take_capture(capture_test_fn *test, const void *key)
+/* Takes it out, unless it is NULL, and unlocks. */
+static struct cushim_capture *unlist_and_unlock(struct cushim_capture *capture)
 {
-    csm_acquire(&open_captures.lock);
-    struct cushim_capture **place = find_capture(test, key), *capture = *place;
-    if (capture)
-        *place = capture->next;
+    if (capture) {
+        csm_table_remove(&open_captures.table, &capture->by_stream,
+                         hash_of_stream(&capture->stream), hash_of_capture);
+        csm_list_remove(&capture->of_context);
+        open_captures.released_streams -= capture->stream_released;
+    }
     csm_unlock(&open_captures.lock);
     return capture;
+}
+
+static struct cushim_capture *take_capture(struct stream_name name)
+{
+    csm_acquire(&open_captures.lock);
+    return unlist_and_unlock(find_capture(&name));
+}
+
+static struct cushim_capture *take_capture_in(struct context *context)
+{
+    csm_acquire(&open_captures.lock);
+    struct member *first = context->captures;
+    return unlist_and_unlock(first ? CSM_CONTAINER(first, struct cushim_capture, of_context)
+                                   : NULL);
 }
 
 static void discard(struct cushim_capture *capture)
@@ -164,17 +199,16 @@ void cushim_start_end(cushim_start *start, int64_t status)
     note_capture_context(capture);
 
     /* One that is still listed for this stream was ended by code that bypasses cushim. */
-    struct cushim_capture *stale = take_capture(is_of_stream, &capture->stream);
+    struct cushim_capture *stale = take_capture(capture->stream);
     if (stale)
         discard(stale);
-    list_capture(capture);
+    list_capture(capture, true);
 }
 
 struct cushim_capture *csm_capture_take(cushim_driver *driver, cushim_stream stream)
 {
     csm_set_up();
-    struct stream_name name = name_stream(driver, stream);
-    return take_capture(is_of_stream, &name);
+    return take_capture(name_stream(driver, stream));
 }
 
 void csm_capture_settle(struct cushim_capture *capture, bool call_succeeded)
@@ -184,7 +218,7 @@ void csm_capture_settle(struct cushim_capture *capture, bool call_succeeded)
     if (!call_succeeded)
         csm_is_capturing(capture->driver, capture->stream.handle, &goes_on);
     if (goes_on)
-        list_capture(capture);
+        list_capture(capture, false);
     else
         discard_with_graph(capture);
 }
@@ -196,41 +230,34 @@ struct captured_graph csm_capture_complete(struct cushim_capture *capture)
     return graph;
 }
 
-void csm_captures_forget_context(uint64_t id)
+void csm_captures_forget_context(struct context *context)
 {
-    for (struct cushim_capture *capture; (capture = take_capture(is_of_context, &id));)
+    for (struct cushim_capture *capture; (capture = take_capture_in(context));)
         discard_with_graph(capture);
 }
 
 void csm_captures_forget_thread(uint32_t id)
 {
-    for (struct cushim_capture *capture; (capture = take_capture(is_of_thread, &id));)
+    for (struct cushim_capture *capture;
+         (capture = take_capture((struct stream_name){.thread = id}));)
         discard_with_graph(capture);
 }
 
 void csm_captures_note_waiting(void)
 {
-    bool abandons_one = false;
     csm_acquire(&open_captures.lock);
-    for (struct cushim_capture *capture = open_captures.first; capture; capture = capture->next) {
-        abandons_one |= capture->stream_released && !capture->in_the_way;
-        capture->in_the_way = true;
-    }
+    bool abandons_one = open_captures.stream_kept && open_captures.released_streams;
+    open_captures.stream_kept = false;
+    open_captures.waits++;
     csm_unlock(&open_captures.lock);
     if (abandons_one)
         csm_retry_parked();
 }
 
-static bool has_released_stream(const struct cushim_capture *capture, const void *unused)
-{
-    (void)unused;
-    return capture->stream_released;
-}
-
 void csm_captures_judge_again(void)
 {
     csm_acquire(&open_captures.lock);
-    bool any = *find_capture(has_released_stream, NULL) != NULL;
+    bool any = open_captures.released_streams > 0;
     csm_unlock(&open_captures.lock);
     if (any)
         csm_retry_parked();
@@ -256,11 +283,13 @@ enum capture_verdict csm_capture_judge(cushim_driver *driver, uint64_t stream,
                                        const struct context *context)
 {
     csm_acquire(&open_captures.lock);
-    struct cushim_capture *capture =
-        *find_capture(is_of_stream, &(struct stream_name){.handle = stream});
-    if (capture)
+    struct cushim_capture *capture = find_capture(&(struct stream_name){.handle = stream});
+    bool in_the_way = capture && capture->earlier_waits != open_captures.waits;
+    if (capture) {
+        open_captures.released_streams += !capture->stream_released;
+        open_captures.stream_kept |= !in_the_way;
         capture->stream_released = true;
-    bool in_the_way = capture && capture->in_the_way;
+    }
     cushim_ref graph = capture ? capture->held_graph : 0;
     csm_unlock(&open_captures.lock);
 

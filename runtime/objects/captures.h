@@ -23,7 +23,7 @@ CSM_COLD struct captured_graph csm_capture_complete(struct cushim_capture *captu
 CSM_COLD void csm_capture_settle(struct cushim_capture *capture, bool call_succeeded);
 
 /* The driver ends the captures of a context that ends, and of a thread's per-thread streams. */
-void csm_captures_forget_context(uint64_t id);
+void csm_captures_forget_context(struct context *context);
 void csm_captures_forget_thread(uint32_t id);
 
 /* A stream that is released during its own capture is kept, since its handle may still be used to
