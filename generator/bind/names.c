@@ -1,27 +1,38 @@
 /* The last step: the names of each function's further shims, and of its shims' variables. */
 #include "bind/bind.h"
 
+#include <string.h>
+
 /* A variable gets an underscore where the function has a parameter of its name. */
 static const char *const variables[] = {"call",     "client",   "copy",    "data", "drop",
                                         "function", "handle",   "real",    "ref",  "status",
                                         "packed",   "pointees", "tracking"};
 
+static bool hides_a_variable(const json_t *holder)
+{
+    size_t i;
+    json_t *parameter;
+    json_array_foreach (json_object_get(holder, "parameters"), i, parameter) {
+        const char *name = get_string(parameter, "name");
+        for (size_t j = 0; j < sizeof variables / sizeof *variables; j++)
+            if (*name == *variables[j] && strcmp(name, variables[j]) == 0)
+                return true;
+    }
+    return false;
+}
+
 static void name_variables(struct pass *pass, json_t *holder)
 {
-    json_t *names = NULL;
+    if (holder != pass->model && !hides_a_variable(holder))
+        return;
+    json_t *names = json_object();
     for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
         const char *name = variables[i];
         while (pass_find_parameter(holder, name))
             name = arena_printf(pass->arena, "%s_", name);
-        if (name == variables[i] && holder != pass->model)
-            continue;
-        if (!names)
-            names = holder == pass->model ? json_object()
-                                          : json_copy(json_object_get(pass->model, "var"));
         set_string(names, variables[i], name);
     }
-    if (names)
-        json_object_set(holder, "var", names);
+    json_object_set(holder, "var", names);
 }
 
 static void name_form(struct pass *pass, json_t *function, const char *key, const char *suffix)
