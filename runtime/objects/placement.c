@@ -21,6 +21,17 @@ uint64_t csm_context_primary_here(cushim_driver *driver)
     return context ? context->id : 0;
 }
 
+uint64_t csm_context_by_default(cushim_driver *driver)
+{
+    bool active;
+    uint64_t primary;
+    if (csm_current_context(driver) || csm_primary_state(driver, 0, &active) || !active ||
+        csm_primary_context(driver, 0, &primary))
+        return 0;
+    const struct context *context = csm_context_at(driver, primary);
+    return context ? context->id : 0;
+}
+
 struct node_survey {
     cushim_driver *driver;
     struct context *first;          /* counted */
@@ -134,7 +145,11 @@ void cushim_object_bind(const cushim_kind *kind, uint64_t value)
     csm_record_unlock(record);
 
     cushim_driver *driver = ref ? csm_driver_of(kind->library) : NULL;
-    struct context *context = driver ? csm_owning_context(csm_context_here(driver, 0)) : NULL;
+    if (!driver)
+        return;
+    uint64_t id = csm_context_by_default(driver);
+    struct context *context =
+        id ? csm_context_with_id(id) : csm_owning_context(csm_context_here(driver, 0));
     if (!context || !(record = csm_record_lock(ref)))
         return;
     if (!awaits_binding(record) || context->dead) {

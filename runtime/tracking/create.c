@@ -84,6 +84,22 @@ CSM_HOT bool cushim_create_begin(cushim_create *create)
     return true;
 }
 
+/* The id of a child's context, or 0. */
+static uint64_t home_of(const cushim_create *create, cushim_driver *driver)
+{
+    const cushim_kind *kind = create->kind;
+    const cushim_extras *extras = create->extras;
+    if (kind->traits && kind->traits->in_primary)
+        return csm_context_primary_here(driver);
+    if (extras && extras->graph_kind)
+        return csm_context_of_nodes(driver, extras->graph_kind, extras->graph, create->context_id,
+                                    create->ref ? &create->record->others : NULL);
+    if (!create->knows_context && kind->fate == CUSHIM_CONTEXT_DIES &&
+        kind->library != driver->library)
+        return csm_context_by_default(driver);
+    return create->context_id;
+}
+
 /* Borrowed. Sets `*died` if the context that the call began in has ended since. */
 static struct context *context_of(cushim_create *create, cushim_driver *driver, bool *died)
 {
@@ -99,19 +115,11 @@ static struct context *context_of(cushim_create *create, cushim_driver *driver, 
     /* A library may make its context in its first call. */
     if (!create->knows_context)
         learn_context(create, driver);
-    struct context *context =
-        create->knows_context ? csm_context_with_id(create->context_id) : NULL;
-    *died = create->knows_context && !context;
-    if (*died || !kind->traits)
-        return context;
-
-    uint64_t id = create->context_id;
-    if (kind->traits->in_primary)
-        id = csm_context_primary_here(driver);
-    else if (create->extras && create->extras->graph_kind)
-        id = csm_context_of_nodes(driver, create->extras->graph_kind, create->extras->graph, id,
-                                  create->ref ? &create->record->others : NULL);
-    context = id ? csm_context_with_id(id) : NULL;
+    *died = create->knows_context && !csm_context_with_id(create->context_id);
+    if (*died)
+        return NULL;
+    uint64_t id = home_of(create, driver);
+    struct context *context = id ? csm_context_with_id(id) : NULL;
     *died = id && !context;
     return context;
 }

@@ -39,7 +39,10 @@ static CUresult copy_action(const CUDA_MEMCPY3D *copy, struct action *action)
 static CUresult fill_action(const CUDA_MEMSET_NODE_PARAMS *fill, struct action *action)
 {
     *action = (struct action){.type = CU_GRAPH_NODE_TYPE_MEMSET};
-    return fill_work(fill, &action->work);
+    TRY(fill_work(fill, &action->work));
+    const struct allocation *target = allocation_holding(fill->dst);
+    action_run_in(action, target ? target->context : NULL);
+    return CUDA_SUCCESS;
 }
 
 static CUresult child_action(CUgraph child, struct action *action)

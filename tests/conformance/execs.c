@@ -51,6 +51,14 @@ static void add_captured_fill(CUgraph graph)
     add_child(graph, child);
 }
 
+static void add_fill_for_visitor(CUgraph graph)
+{
+    CUDA_MEMSET_NODE_PARAMS fill = {
+        .dst = allocate(16), .elementSize = 1, .width = 16, .height = 1};
+    OK(RAW(cuCtxSetCurrent)(visitor));
+    OK(RAW(cuGraphAddMemsetNode)(&(CUgraphNode){NULL}, graph, NULL, 0, &fill, visitor));
+}
+
 static void add_kernel_and_host_function(CUgraph graph)
 {
     add_kernel(graph);
@@ -76,6 +84,7 @@ static const struct {
 } graphs[] = {
     {"a kernel", add_kernel, true, false},
     {"a captured fill", add_captured_fill, true, false},
+    {"an added fill", add_fill_for_visitor, true, false},
     {"a host function", add_host_function, false, true},
     {"a kernel and a host function", add_kernel_and_host_function, true, true},
     {"kernels of both", add_kernels_of_both, true, true},

@@ -94,7 +94,8 @@ TEST(a_failed_capture_ends_the_graph_that_it_was_given)
     cushim_ref ref;
     OK(cushim_cudaStreamCreate(&stream));
     OK(cushim_cudaGraphCreate_owned(&graph, 0, &ref));
-    OK(cushim_cudaStreamBeginCaptureToGraph(stream, graph, NULL, NULL, 0, cudaStreamCaptureModeGlobal));
+    OK(cushim_cudaStreamBeginCaptureToGraph(stream, graph, NULL, NULL, 0,
+                                            cudaStreamCaptureModeGlobal));
     EXPECT_NE(cushim_cudaStreamSynchronize(stream), cudaSuccess);
     EXPECT_NE(cushim_cudaStreamEndCapture(stream, &graph), cudaSuccess);
     EXPECT_EQ(cushim_release(ref), CUSHIM_GONE);
@@ -206,6 +207,8 @@ static struct objects make_objects(void)
     OK(cushim_cudaMallocHost_owned(&pinned, SIZE, &refs[PINNED]));
     OK(cushim_cudaStreamCreate_owned(&stream, &refs[STREAM]));
     OK(cushim_cudaEventCreate_owned(&event, &refs[EVENT]));
+    OK(cushim_cudaGraphAddHostNode(&(cudaGraphNode_t){NULL}, graph, NULL, 0,
+                                   &(struct cudaHostNodeParams){count_call, &calls}));
     OK(cushim_cudaGraphInstantiate_owned(&exec, graph, 0, &refs[EXEC]));
     OK(cushim_cudaMallocArray_owned(&resource.res.array.array, &format, 8, 8, 0, &refs[ARRAY]));
     OK(cushim_cudaCreateTextureObject_owned(&texture, &resource, &(struct cudaTextureDesc){0}, NULL,

@@ -38,3 +38,13 @@ static void plan_and_transform(void *plan)
 
 LIBRARY(cufft, ON_GPU, {"plan", make_plan, transform, DIES},
         {"blank plan", make_blank_plan, plan_and_transform, DIES});
+
+TEST(a_plan_that_is_made_with_no_context_current_dies_with_the_primary_one)
+{
+    cufftHandle plan;
+    cushim_ref ref;
+    need_this_library();
+    OK(cushim_cufftCreate_owned(&plan, &ref));
+    OK(cushim_cufftMakePlan1d(plan, POINTS, CUFFT_C2C, 1, &(size_t){0}));
+    EXPECT_EQ(release_after_reset(ref), CUSHIM_GONE);
+}

@@ -52,7 +52,19 @@ habits_status habits_plan_create(habits_plan *plan)
 
 habits_status habits_plan_run(habits_plan plan)
 {
-    return count(0, plan->memory ? CUDA_SUCCESS : cuMemAlloc(&plan->memory, 64));
+    CUcontext current = NULL;
+    cuInit(0);
+    cuCtxGetCurrent(&current);
+    cuCtxPushCurrent(current ? current : primary());
+    CUresult result = plan->memory ? CUDA_SUCCESS : cuMemAlloc(&plan->memory, 64);
+    cuCtxPopCurrent(NULL);
+    return count(0, result);
+}
+
+habits_status habits_plan_create_ready(habits_plan *plan)
+{
+    habits_plan_create(plan);
+    return habits_plan_run(*plan);
 }
 
 habits_status habits_plan_destroy(habits_plan plan)

@@ -21,8 +21,10 @@ typedef struct habits_link_st *habits_link;
 int habits_live(void);
 int habits_aborted(void);
 
-/* A plan needs no context until it is first run, which takes memory in the current one. */
+/* A plan needs no context until it is first run, which takes memory in the current one. If none
+ * is current it takes the primary one's, and leaves none current. The second create runs it too. */
 habits_status habits_plan_create(habits_plan *plan);
+habits_status habits_plan_create_ready(habits_plan *plan);
 habits_status habits_plan_run(habits_plan plan);
 habits_status habits_plan_destroy(habits_plan plan);
 

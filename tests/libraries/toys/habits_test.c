@@ -59,6 +59,18 @@ IN_BOTH_MODES(what_is_made_before_any_context_dies_with_that_of_its_first_use)
     EXPECT_EQ(release_after_reset(ref), CUSHIM_GONE);
 }
 
+IN_BOTH_MODES(what_is_made_with_no_context_current_dies_with_the_primary_one)
+{
+    habits_plan plan;
+    cushim_ref bound, ready;
+    OK(cushim_habits_plan_create_owned(&plan, &bound));
+    OK(cushim_habits_plan_run(plan));
+    OK(cushim_habits_plan_create_ready_owned(&plan, &ready));
+    EXPECT(!current_context());
+    EXPECT_EQ(release_after_reset(ready), CUSHIM_GONE);
+    EXPECT_EQ(cushim_release(bound), CUSHIM_GONE);
+}
+
 IN_BOTH_MODES(only_the_first_use_moves_an_object_and_what_it_keeps_alive)
 {
     habits_plan plan;

@@ -24,6 +24,7 @@ static void destroy_stream(void)
 
 static void abandon(void)
 {
+    allow_in_log(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
     ruin();
     OK(cushim_release(stream_ref));
     OK(cushim_flush(-1));
