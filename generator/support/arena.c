@@ -94,10 +94,10 @@ static int join_strings(char *buffer, size_t size, const char *format, va_list a
             continue;
         }
         const char *string = *++format == 's' ? va_arg(arguments, const char *) : NULL;
-        size_t added = string ? strlen(string) : size;
-        if (added >= size - length)
+        size_t added = string ? strlen(string) : 0;
+        if (!string || added >= size - length)
             return -1;
-        memcpy(buffer + length, string, added);
+        memcpy(buffer + length, string, added + 1);
         length += added;
     }
     return length < size ? (int)length : -1;
