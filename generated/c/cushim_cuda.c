@@ -2042,6 +2042,114 @@ static type_cuCheckpointProcessRestore first_cuCheckpointProcessRestore,
 typedef CUresult type_cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs *args);
 static type_cuCheckpointProcessUnlock first_cuCheckpointProcessUnlock,
     *_Atomic slot_cuCheckpointProcessUnlock = first_cuCheckpointProcessUnlock;
+typedef CUresult type_cuGraphicsEGLRegisterImage(CUgraphicsResource *pCudaResource, void *image,
+                                                 unsigned int flags);
+static type_cuGraphicsEGLRegisterImage first_cuGraphicsEGLRegisterImage,
+    *_Atomic slot_cuGraphicsEGLRegisterImage = first_cuGraphicsEGLRegisterImage;
+typedef CUresult type_cuEGLStreamConsumerConnect(struct CUeglStreamConnection_st **conn,
+                                                 void *stream);
+static type_cuEGLStreamConsumerConnect first_cuEGLStreamConsumerConnect,
+    *_Atomic slot_cuEGLStreamConsumerConnect = first_cuEGLStreamConsumerConnect;
+typedef CUresult type_cuEGLStreamConsumerConnectWithFlags(
+    struct CUeglStreamConnection_st **conn, void *stream, unsigned int flags);
+static type_cuEGLStreamConsumerConnectWithFlags first_cuEGLStreamConsumerConnectWithFlags,
+    *_Atomic slot_cuEGLStreamConsumerConnectWithFlags = first_cuEGLStreamConsumerConnectWithFlags;
+typedef CUresult type_cuEGLStreamConsumerDisconnect(struct CUeglStreamConnection_st **conn);
+static type_cuEGLStreamConsumerDisconnect first_cuEGLStreamConsumerDisconnect,
+    *_Atomic slot_cuEGLStreamConsumerDisconnect = first_cuEGLStreamConsumerDisconnect;
+typedef CUresult type_cuEGLStreamConsumerAcquireFrame(struct CUeglStreamConnection_st **conn,
+                                                      CUgraphicsResource *pCudaResource,
+                                                      CUstream *pStream, unsigned int timeout);
+static type_cuEGLStreamConsumerAcquireFrame first_cuEGLStreamConsumerAcquireFrame,
+    *_Atomic slot_cuEGLStreamConsumerAcquireFrame = first_cuEGLStreamConsumerAcquireFrame;
+typedef CUresult type_cuEGLStreamConsumerReleaseFrame(struct CUeglStreamConnection_st **conn,
+                                                      CUgraphicsResource pCudaResource,
+                                                      CUstream *pStream);
+static type_cuEGLStreamConsumerReleaseFrame first_cuEGLStreamConsumerReleaseFrame,
+    *_Atomic slot_cuEGLStreamConsumerReleaseFrame = first_cuEGLStreamConsumerReleaseFrame;
+typedef CUresult type_cuEGLStreamProducerConnect(struct CUeglStreamConnection_st **conn,
+                                                 void *stream, int width, int height);
+static type_cuEGLStreamProducerConnect first_cuEGLStreamProducerConnect,
+    *_Atomic slot_cuEGLStreamProducerConnect = first_cuEGLStreamProducerConnect;
+typedef CUresult type_cuEGLStreamProducerDisconnect(struct CUeglStreamConnection_st **conn);
+static type_cuEGLStreamProducerDisconnect first_cuEGLStreamProducerDisconnect,
+    *_Atomic slot_cuEGLStreamProducerDisconnect = first_cuEGLStreamProducerDisconnect;
+typedef CUresult type_cuEGLStreamProducerPresentFrame(struct CUeglStreamConnection_st **conn,
+                                                      struct CUeglFrame_st eglframe,
+                                                      CUstream *pStream);
+static type_cuEGLStreamProducerPresentFrame first_cuEGLStreamProducerPresentFrame,
+    *_Atomic slot_cuEGLStreamProducerPresentFrame = first_cuEGLStreamProducerPresentFrame;
+typedef CUresult type_cuEGLStreamProducerReturnFrame(struct CUeglStreamConnection_st **conn,
+                                                     struct CUeglFrame_st *eglframe,
+                                                     CUstream *pStream);
+static type_cuEGLStreamProducerReturnFrame first_cuEGLStreamProducerReturnFrame,
+    *_Atomic slot_cuEGLStreamProducerReturnFrame = first_cuEGLStreamProducerReturnFrame;
+typedef CUresult type_cuGraphicsResourceGetMappedEglFrame(
+    struct CUeglFrame_st *eglFrame, CUgraphicsResource resource, unsigned int index,
+    unsigned int mipLevel);
+static type_cuGraphicsResourceGetMappedEglFrame first_cuGraphicsResourceGetMappedEglFrame,
+    *_Atomic slot_cuGraphicsResourceGetMappedEglFrame = first_cuGraphicsResourceGetMappedEglFrame;
+typedef CUresult type_cuEventCreateFromEGLSync(CUevent *phEvent, void *eglSync, unsigned int flags);
+static type_cuEventCreateFromEGLSync first_cuEventCreateFromEGLSync,
+    *_Atomic slot_cuEventCreateFromEGLSync = first_cuEventCreateFromEGLSync;
+typedef CUresult type_cuGraphicsGLRegisterBuffer(CUgraphicsResource *pCudaResource,
+                                                 unsigned int buffer, unsigned int Flags);
+static type_cuGraphicsGLRegisterBuffer first_cuGraphicsGLRegisterBuffer,
+    *_Atomic slot_cuGraphicsGLRegisterBuffer = first_cuGraphicsGLRegisterBuffer;
+typedef CUresult type_cuGraphicsGLRegisterImage(CUgraphicsResource *pCudaResource,
+                                                unsigned int image, unsigned int target,
+                                                unsigned int Flags);
+static type_cuGraphicsGLRegisterImage first_cuGraphicsGLRegisterImage,
+    *_Atomic slot_cuGraphicsGLRegisterImage = first_cuGraphicsGLRegisterImage;
+typedef CUresult type_cuGLGetDevices_v2(unsigned int *pCudaDeviceCount, CUdevice *pCudaDevices,
+                                        unsigned int cudaDeviceCount, unsigned int deviceList);
+static type_cuGLGetDevices_v2 first_cuGLGetDevices_v2, *_Atomic slot_cuGLGetDevices_v2 =
+    first_cuGLGetDevices_v2;
+typedef CUresult type_cuGLCtxCreate_v2(CUcontext *pCtx, unsigned int Flags, CUdevice device);
+static type_cuGLCtxCreate_v2 first_cuGLCtxCreate_v2, *_Atomic slot_cuGLCtxCreate_v2 =
+    first_cuGLCtxCreate_v2;
+typedef CUresult type_cuGLInit(void);
+static type_cuGLInit first_cuGLInit, *_Atomic slot_cuGLInit = first_cuGLInit;
+typedef CUresult type_cuGLRegisterBufferObject(unsigned int buffer);
+static type_cuGLRegisterBufferObject first_cuGLRegisterBufferObject,
+    *_Atomic slot_cuGLRegisterBufferObject = first_cuGLRegisterBufferObject;
+typedef CUresult type_cuGLMapBufferObject_v2(CUdeviceptr *dptr, size_t *size, unsigned int buffer);
+static type_cuGLMapBufferObject_v2 first_cuGLMapBufferObject_v2,
+    *_Atomic slot_cuGLMapBufferObject_v2 = first_cuGLMapBufferObject_v2;
+typedef CUresult type_cuGLMapBufferObject_v2_ptds(CUdeviceptr *dptr, size_t *size,
+                                                  unsigned int buffer);
+static type_cuGLMapBufferObject_v2_ptds first_cuGLMapBufferObject_v2_ptds,
+    *_Atomic slot_cuGLMapBufferObject_v2_ptds = first_cuGLMapBufferObject_v2_ptds;
+typedef CUresult type_cuGLUnmapBufferObject(unsigned int buffer);
+static type_cuGLUnmapBufferObject first_cuGLUnmapBufferObject, *_Atomic slot_cuGLUnmapBufferObject =
+    first_cuGLUnmapBufferObject;
+typedef CUresult type_cuGLUnregisterBufferObject(unsigned int buffer);
+static type_cuGLUnregisterBufferObject first_cuGLUnregisterBufferObject,
+    *_Atomic slot_cuGLUnregisterBufferObject = first_cuGLUnregisterBufferObject;
+typedef CUresult type_cuGLSetBufferObjectMapFlags(unsigned int buffer, unsigned int Flags);
+static type_cuGLSetBufferObjectMapFlags first_cuGLSetBufferObjectMapFlags,
+    *_Atomic slot_cuGLSetBufferObjectMapFlags = first_cuGLSetBufferObjectMapFlags;
+typedef CUresult type_cuGLMapBufferObjectAsync_v2(CUdeviceptr *dptr, size_t *size,
+                                                  unsigned int buffer, CUstream hStream);
+static type_cuGLMapBufferObjectAsync_v2 first_cuGLMapBufferObjectAsync_v2,
+    *_Atomic slot_cuGLMapBufferObjectAsync_v2 = first_cuGLMapBufferObjectAsync_v2;
+typedef CUresult type_cuGLMapBufferObjectAsync_v2_ptsz(CUdeviceptr *dptr, size_t *size,
+                                                       unsigned int buffer, CUstream hStream);
+static type_cuGLMapBufferObjectAsync_v2_ptsz first_cuGLMapBufferObjectAsync_v2_ptsz,
+    *_Atomic slot_cuGLMapBufferObjectAsync_v2_ptsz = first_cuGLMapBufferObjectAsync_v2_ptsz;
+typedef CUresult type_cuGLUnmapBufferObjectAsync(unsigned int buffer, CUstream hStream);
+static type_cuGLUnmapBufferObjectAsync first_cuGLUnmapBufferObjectAsync,
+    *_Atomic slot_cuGLUnmapBufferObjectAsync = first_cuGLUnmapBufferObjectAsync;
+typedef CUresult type_cuProfilerInitialize(const char *configFile, const char *outputFile,
+                                           unsigned int outputMode);
+static type_cuProfilerInitialize first_cuProfilerInitialize, *_Atomic slot_cuProfilerInitialize =
+    first_cuProfilerInitialize;
+typedef CUresult type_cuProfilerStart(void);
+static type_cuProfilerStart first_cuProfilerStart, *_Atomic slot_cuProfilerStart =
+    first_cuProfilerStart;
+typedef CUresult type_cuProfilerStop(void);
+static type_cuProfilerStop first_cuProfilerStop, *_Atomic slot_cuProfilerStop =
+    first_cuProfilerStop;
 typedef CUresult type_cuCtxCreate_v2(CUcontext *pctx, unsigned int flags, CUdevice dev);
 static type_cuCtxCreate_v2 first_cuCtxCreate_v2, *_Atomic slot_cuCtxCreate_v2 =
     first_cuCtxCreate_v2;
@@ -2075,6 +2183,10 @@ static type_cuEventDestroy first_cuEventDestroy, *_Atomic slot_cuEventDestroy =
 typedef CUresult type_cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd);
 static type_cuEventElapsedTime first_cuEventElapsedTime, *_Atomic slot_cuEventElapsedTime =
     first_cuEventElapsedTime;
+typedef CUresult type_cuGLGetDevices(unsigned int *pCudaDeviceCount, CUdevice *pCudaDevices,
+                                     unsigned int cudaDeviceCount, unsigned int deviceList);
+static type_cuGLGetDevices first_cuGLGetDevices, *_Atomic slot_cuGLGetDevices =
+    first_cuGLGetDevices;
 typedef CUresult type_cuGetProcAddress(const char *symbol, void **pfn, int cudaVersion,
                                        cuuint64_t flags);
 static type_cuGetProcAddress first_cuGetProcAddress, *_Atomic slot_cuGetProcAddress =
@@ -2813,6 +2925,35 @@ enum {
     ID_cuCheckpointProcessCheckpoint,
     ID_cuCheckpointProcessRestore,
     ID_cuCheckpointProcessUnlock,
+    ID_cuGraphicsEGLRegisterImage,
+    ID_cuEGLStreamConsumerConnect,
+    ID_cuEGLStreamConsumerConnectWithFlags,
+    ID_cuEGLStreamConsumerDisconnect,
+    ID_cuEGLStreamConsumerAcquireFrame,
+    ID_cuEGLStreamConsumerReleaseFrame,
+    ID_cuEGLStreamProducerConnect,
+    ID_cuEGLStreamProducerDisconnect,
+    ID_cuEGLStreamProducerPresentFrame,
+    ID_cuEGLStreamProducerReturnFrame,
+    ID_cuGraphicsResourceGetMappedEglFrame,
+    ID_cuEventCreateFromEGLSync,
+    ID_cuGraphicsGLRegisterBuffer,
+    ID_cuGraphicsGLRegisterImage,
+    ID_cuGLGetDevices_v2,
+    ID_cuGLCtxCreate_v2,
+    ID_cuGLInit,
+    ID_cuGLRegisterBufferObject,
+    ID_cuGLMapBufferObject_v2,
+    ID_cuGLMapBufferObject_v2_ptds,
+    ID_cuGLUnmapBufferObject,
+    ID_cuGLUnregisterBufferObject,
+    ID_cuGLSetBufferObjectMapFlags,
+    ID_cuGLMapBufferObjectAsync_v2,
+    ID_cuGLMapBufferObjectAsync_v2_ptsz,
+    ID_cuGLUnmapBufferObjectAsync,
+    ID_cuProfilerInitialize,
+    ID_cuProfilerStart,
+    ID_cuProfilerStop,
     ID_cuCtxCreate_v2,
     ID_cuCtxCreate_v3,
     ID_cuCtxDestroy,
@@ -2824,6 +2965,7 @@ enum {
     ID_cuDevicePrimaryCtxSetFlags,
     ID_cuEventDestroy,
     ID_cuEventElapsedTime,
+    ID_cuGLGetDevices,
     ID_cuGetProcAddress,
     ID_cuGraphAddDependencies,
     ID_cuGraphAddKernelNode,
@@ -3607,7 +3749,7 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
     {"cuDeviceGetP2PAtomicCapabilities", "cuDeviceGetP2PAtomicCapabilities",
      (cushim_fn)cushim_cuDeviceGetP2PAtomicCapabilities, false},
     {"cuGraphicsUnregisterResource", "cuGraphicsUnregisterResource",
-     (cushim_fn)cushim_cuGraphicsUnregisterResource, false},
+     (cushim_fn)cushim_cuGraphicsUnregisterResource, true},
     {"cuGraphicsSubResourceGetMappedArray", "cuGraphicsSubResourceGetMappedArray",
      (cushim_fn)cushim_cuGraphicsSubResourceGetMappedArray, false},
     {"cuGraphicsResourceGetMappedMipmappedArray", "cuGraphicsResourceGetMappedMipmappedArray",
@@ -3672,6 +3814,58 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
      (cushim_fn)cushim_cuCheckpointProcessRestore, false},
     {"cuCheckpointProcessUnlock", "cuCheckpointProcessUnlock",
      (cushim_fn)cushim_cuCheckpointProcessUnlock, false},
+    {"cuGraphicsEGLRegisterImage", "cuGraphicsEGLRegisterImage",
+     (cushim_fn)cushim_cuGraphicsEGLRegisterImage, true},
+    {"cuEGLStreamConsumerConnect", "cuEGLStreamConsumerConnect",
+     (cushim_fn)cushim_cuEGLStreamConsumerConnect, true},
+    {"cuEGLStreamConsumerConnectWithFlags", "cuEGLStreamConsumerConnectWithFlags",
+     (cushim_fn)cushim_cuEGLStreamConsumerConnectWithFlags, true},
+    {"cuEGLStreamConsumerDisconnect", "cuEGLStreamConsumerDisconnect",
+     (cushim_fn)cushim_cuEGLStreamConsumerDisconnect, true},
+    {"cuEGLStreamConsumerAcquireFrame", "cuEGLStreamConsumerAcquireFrame",
+     (cushim_fn)cushim_cuEGLStreamConsumerAcquireFrame, false},
+    {"cuEGLStreamConsumerReleaseFrame", "cuEGLStreamConsumerReleaseFrame",
+     (cushim_fn)cushim_cuEGLStreamConsumerReleaseFrame, false},
+    {"cuEGLStreamProducerConnect", "cuEGLStreamProducerConnect",
+     (cushim_fn)cushim_cuEGLStreamProducerConnect, true},
+    {"cuEGLStreamProducerDisconnect", "cuEGLStreamProducerDisconnect",
+     (cushim_fn)cushim_cuEGLStreamProducerDisconnect, true},
+    {"cuEGLStreamProducerPresentFrame", "cuEGLStreamProducerPresentFrame",
+     (cushim_fn)cushim_cuEGLStreamProducerPresentFrame, false},
+    {"cuEGLStreamProducerReturnFrame", "cuEGLStreamProducerReturnFrame",
+     (cushim_fn)cushim_cuEGLStreamProducerReturnFrame, false},
+    {"cuGraphicsResourceGetMappedEglFrame", "cuGraphicsResourceGetMappedEglFrame",
+     (cushim_fn)cushim_cuGraphicsResourceGetMappedEglFrame, false},
+    {"cuEventCreateFromEGLSync", "cuEventCreateFromEGLSync",
+     (cushim_fn)cushim_cuEventCreateFromEGLSync, true},
+    {"cuGraphicsGLRegisterBuffer", "cuGraphicsGLRegisterBuffer",
+     (cushim_fn)cushim_cuGraphicsGLRegisterBuffer, true},
+    {"cuGraphicsGLRegisterImage", "cuGraphicsGLRegisterImage",
+     (cushim_fn)cushim_cuGraphicsGLRegisterImage, true},
+    {"cuGLGetDevices_v2", "cuGLGetDevices", (cushim_fn)cushim_cuGLGetDevices_v2, false},
+    {"cuGLCtxCreate_v2", "cuGLCtxCreate", (cushim_fn)cushim_cuGLCtxCreate_v2, true},
+    {"cuGLInit", "cuGLInit", (cushim_fn)cushim_cuGLInit, false},
+    {"cuGLRegisterBufferObject", "cuGLRegisterBufferObject",
+     (cushim_fn)cushim_cuGLRegisterBufferObject, false},
+    {"cuGLMapBufferObject_v2", "cuGLMapBufferObject", (cushim_fn)cushim_cuGLMapBufferObject_v2,
+     false},
+    {"cuGLMapBufferObject_v2_ptds", "cuGLMapBufferObject",
+     (cushim_fn)cushim_cuGLMapBufferObject_v2_ptds, false},
+    {"cuGLUnmapBufferObject", "cuGLUnmapBufferObject", (cushim_fn)cushim_cuGLUnmapBufferObject,
+     false},
+    {"cuGLUnregisterBufferObject", "cuGLUnregisterBufferObject",
+     (cushim_fn)cushim_cuGLUnregisterBufferObject, false},
+    {"cuGLSetBufferObjectMapFlags", "cuGLSetBufferObjectMapFlags",
+     (cushim_fn)cushim_cuGLSetBufferObjectMapFlags, false},
+    {"cuGLMapBufferObjectAsync_v2", "cuGLMapBufferObjectAsync",
+     (cushim_fn)cushim_cuGLMapBufferObjectAsync_v2, false},
+    {"cuGLMapBufferObjectAsync_v2_ptsz", "cuGLMapBufferObjectAsync",
+     (cushim_fn)cushim_cuGLMapBufferObjectAsync_v2_ptsz, false},
+    {"cuGLUnmapBufferObjectAsync", "cuGLUnmapBufferObjectAsync",
+     (cushim_fn)cushim_cuGLUnmapBufferObjectAsync, false},
+    {"cuProfilerInitialize", "cuProfilerInitialize", (cushim_fn)cushim_cuProfilerInitialize, false},
+    {"cuProfilerStart", "cuProfilerStart", (cushim_fn)cushim_cuProfilerStart, false},
+    {"cuProfilerStop", "cuProfilerStop", (cushim_fn)cushim_cuProfilerStop, false},
     {"cuCtxCreate_v2", "cuCtxCreate_v2", (cushim_fn)cushim_cuCtxCreate_v2, true},
     {"cuCtxCreate_v3", "cuCtxCreate_v3", (cushim_fn)cushim_cuCtxCreate_v3, true},
     {"cuCtxDestroy", "cuCtxDestroy_v1", (cushim_fn)cushim_cuCtxDestroy_v1, true},
@@ -3686,6 +3880,7 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
      (cushim_fn)cushim_cuDevicePrimaryCtxSetFlags_v1, false},
     {"cuEventDestroy", "cuEventDestroy_v1", (cushim_fn)cushim_cuEventDestroy_v1, true},
     {"cuEventElapsedTime", "cuEventElapsedTime_v1", (cushim_fn)cushim_cuEventElapsedTime_v1, false},
+    {"cuGLGetDevices", "cuGLGetDevices_v1", (cushim_fn)cushim_cuGLGetDevices_v1, false},
     {"cuGetProcAddress", "cuGetProcAddress_v1", (cushim_fn)cushim_cuGetProcAddress_v1, true},
     {"cuGraphAddDependencies", "cuGraphAddDependencies_v1",
      (cushim_fn)cushim_cuGraphAddDependencies_v1, false},
@@ -3934,6 +4129,7 @@ static const cushim_succession succession_table[SHIMMED_FUNCTIONS] = {
     [ID_cuCheckpointProcessCheckpoint] = {.since = 12080},
     [ID_cuCheckpointProcessRestore] = {.since = 12080},
     [ID_cuCheckpointProcessUnlock] = {.since = 12080},
+    [ID_cuGLGetDevices_v2] = {.since = 6050, .has_older = true, .older = ID_cuGLGetDevices},
     [ID_cuCtxCreate_v3] = {.since = 11040, .has_older = true, .older = ID_cuCtxCreate_v2},
     [ID_cuGraphAddNode] = {.since = 12020},
     [ID_cuGraphInstantiate_v2] = {.since = 11000, .has_older = true, .older =
@@ -4338,6 +4534,66 @@ static const cushim_kind device_kind = {
     .destroy = release_device_object,
 };
 
+static int64_t release_egl_consumer_object(uint64_t value, uint64_t size, uint64_t count)
+{
+    (void)size;
+    (void)count;
+    CUeglStreamConnection handle = (CUeglStreamConnection)(uintptr_t)value;
+    return SLOT(cuEGLStreamConsumerDisconnect)(&handle);
+}
+
+static const cushim_kind egl_consumer_kind = {
+    .name = "egl consumer",
+    .space = "egl connection",
+    .family = "egl consumer",
+    .library = &this_library,
+    .role = CUSHIM_ROLE_HANDLE,
+    .fate = CUSHIM_CONTEXT_DIES,
+    .outside_captures = true,
+    .destroyer = "cuEGLStreamConsumerDisconnect",
+    .destroy = release_egl_consumer_object,
+};
+
+static int64_t release_egl_producer_object(uint64_t value, uint64_t size, uint64_t count)
+{
+    (void)size;
+    (void)count;
+    CUeglStreamConnection handle = (CUeglStreamConnection)(uintptr_t)value;
+    return SLOT(cuEGLStreamProducerDisconnect)(&handle);
+}
+
+static const cushim_kind egl_producer_kind = {
+    .name = "egl producer",
+    .space = "egl connection",
+    .family = "egl producer",
+    .library = &this_library,
+    .role = CUSHIM_ROLE_HANDLE,
+    .fate = CUSHIM_CONTEXT_DIES,
+    .outside_captures = true,
+    .destroyer = "cuEGLStreamProducerDisconnect",
+    .destroy = release_egl_producer_object,
+};
+
+static int64_t release_egl_resource_object(uint64_t value, uint64_t size, uint64_t count)
+{
+    (void)size;
+    (void)count;
+    CUgraphicsResource handle = (CUgraphicsResource)(uintptr_t)value;
+    return SLOT(cuGraphicsUnregisterResource)(handle);
+}
+
+static const cushim_kind egl_resource_kind = {
+    .name = "egl resource",
+    .space = "graphics resource",
+    .family = "graphics resource",
+    .library = &this_library,
+    .role = CUSHIM_ROLE_HANDLE,
+    .fate = CUSHIM_CONTEXT_DIES,
+    .outside_captures = true,
+    .destroyer = "cuGraphicsUnregisterResource",
+    .destroy = release_egl_resource_object,
+};
+
 static int64_t release_event_object(uint64_t value, uint64_t size, uint64_t count)
 {
     (void)size;
@@ -4413,6 +4669,27 @@ static const cushim_kind external_semaphore_kind = {
     .fate = CUSHIM_CONTEXT_DIES,
     .destroyer = "cuDestroyExternalSemaphore",
     .destroy = release_external_semaphore_object,
+};
+
+static int64_t release_gl_resource_object(uint64_t value, uint64_t size, uint64_t count)
+{
+    (void)size;
+    (void)count;
+    CUgraphicsResource handle = (CUgraphicsResource)(uintptr_t)value;
+    return SLOT(cuGraphicsUnregisterResource)(handle);
+}
+
+static const cushim_kind gl_resource_kind = {
+    .name = "gl resource",
+    .space = "graphics resource",
+    .family = "graphics resource",
+    .library = &this_library,
+    .role = CUSHIM_ROLE_HANDLE,
+    .fate = CUSHIM_CONTEXT_DIES,
+    .thread_bound = true,
+    .outside_captures = true,
+    .destroyer = "cuGraphicsUnregisterResource",
+    .destroy = release_gl_resource_object,
 };
 
 static int64_t release_graph_object(uint64_t value, uint64_t size, uint64_t count)
@@ -19261,7 +19538,17 @@ CUSHIM_COLD static CUresult first_cuGraphicsUnregisterResource(CUgraphicsResourc
 
 CUresult cushim_cuGraphicsUnregisterResource(CUgraphicsResource resource)
 {
-    return SLOT(cuGraphicsUnregisterResource)(resource);
+    cushim_destroy tracking = {
+        .kind = &egl_resource_kind,
+        .call = "cuGraphicsUnregisterResource",
+        .value = (uintptr_t)resource,
+        .count = 1,
+    };
+    if (!cushim_destroy_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuGraphicsUnregisterResource)(resource);
+    cushim_destroy_end(&tracking, status);
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphicsSubResourceGetMappedArray(
@@ -19275,6 +19562,8 @@ CUSHIM_COLD static CUresult first_cuGraphicsSubResourceGetMappedArray(
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuGraphicsSubResourceGetMappedArray = real;
+    else if (cushim_check_refuses(&call, &egl_resource_kind, "resource", (uintptr_t)resource))
+        return status_of(cushim_last_library_status());
     CUresult status = real(pArray, resource, arrayIndex, mipLevel);
     if (call.checked && status == this_library.codes.ok && pArray)
         cushim_check_loan(&array_kind, (uintptr_t)*pArray);
@@ -19299,6 +19588,8 @@ CUSHIM_COLD static CUresult first_cuGraphicsResourceGetMappedMipmappedArray(
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuGraphicsResourceGetMappedMipmappedArray = real;
+    else if (cushim_check_refuses(&call, &egl_resource_kind, "resource", (uintptr_t)resource))
+        return status_of(cushim_last_library_status());
     CUresult status = real(pMipmappedArray, resource);
     if (call.checked && status == this_library.codes.ok && pMipmappedArray)
         cushim_check_loan(&mipmapped_array_kind, (uintptr_t)*pMipmappedArray);
@@ -19323,6 +19614,8 @@ CUSHIM_COLD static CUresult first_cuGraphicsResourceGetMappedPointer_v2(
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuGraphicsResourceGetMappedPointer_v2 = real;
+    else if (cushim_check_refuses(&call, &egl_resource_kind, "resource", (uintptr_t)resource))
+        return status_of(cushim_last_library_status());
     CUresult status = real(pDevPtr, pSize, resource);
     cushim_call_end(&call, status);
     return status;
@@ -19345,6 +19638,8 @@ CUSHIM_COLD static CUresult first_cuGraphicsResourceSetMapFlags_v2(
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuGraphicsResourceSetMapFlags_v2 = real;
+    else if (cushim_check_refuses(&call, &egl_resource_kind, "resource", (uintptr_t)resource))
+        return status_of(cushim_last_library_status());
     CUresult status = real(resource, flags);
     cushim_call_end(&call, status);
     return status;
@@ -19369,6 +19664,8 @@ CUSHIM_COLD static CUresult first_cuGraphicsMapResources(
     else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
         return status_of(cushim_last_library_status());
     CUresult status = real(count, resources, hStream);
+    if (call.checked && status == this_library.codes.ok && resources)
+        cushim_check_loan(&egl_resource_kind, (uintptr_t)*resources);
     cushim_call_end(&call, status);
     return status;
 }
@@ -19393,6 +19690,8 @@ CUSHIM_COLD static CUresult first_cuGraphicsMapResources_ptsz(
     else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
         return status_of(cushim_last_library_status());
     CUresult status = real(count, resources, hStream);
+    if (call.checked && status == this_library.codes.ok && resources)
+        cushim_check_loan(&egl_resource_kind, (uintptr_t)*resources);
     cushim_call_end(&call, status);
     return status;
 }
@@ -19417,6 +19716,8 @@ CUSHIM_COLD static CUresult first_cuGraphicsUnmapResources(
     else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
         return status_of(cushim_last_library_status());
     CUresult status = real(count, resources, hStream);
+    if (call.checked && status == this_library.codes.ok && resources)
+        cushim_check_loan(&egl_resource_kind, (uintptr_t)*resources);
     cushim_call_end(&call, status);
     return status;
 }
@@ -19441,6 +19742,8 @@ CUSHIM_COLD static CUresult first_cuGraphicsUnmapResources_ptsz(
     else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
         return status_of(cushim_last_library_status());
     CUresult status = real(count, resources, hStream);
+    if (call.checked && status == this_library.codes.ok && resources)
+        cushim_check_loan(&egl_resource_kind, (uintptr_t)*resources);
     cushim_call_end(&call, status);
     return status;
 }
@@ -20175,6 +20478,825 @@ CUresult cushim_cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs *args)
     return SLOT(cuCheckpointProcessUnlock)(pid, args);
 }
 
+CUSHIM_COLD static CUresult first_cuGraphicsEGLRegisterImage(
+    CUgraphicsResource *pCudaResource, void *image, unsigned int flags)
+{
+    cushim_call call;
+    type_cuGraphicsEGLRegisterImage *real =
+        (type_cuGraphicsEGLRegisterImage *)cushim_call_begin(
+            &call, &this_library, ID_cuGraphicsEGLRegisterImage);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGraphicsEGLRegisterImage = real;
+    CUresult status = real(pCudaResource, image, flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGraphicsEGLRegisterImage_owned(CUgraphicsResource *pCudaResource, void *image,
+                                                 unsigned int flags, cushim_ref *ref)
+{
+    cushim_create tracking = {
+        .kind = &egl_resource_kind,
+        .call = "cuGraphicsEGLRegisterImage",
+        .ref = ref,
+    };
+    if (!cushim_create_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuGraphicsEGLRegisterImage)(pCudaResource, image, flags);
+    if (status == this_library.codes.ok && pCudaResource) {
+        tracking.value = (uintptr_t)*pCudaResource;
+    }
+    cushim_create_end(&tracking, status);
+    return status;
+}
+
+CUresult cushim_cuGraphicsEGLRegisterImage(CUgraphicsResource *pCudaResource, void *image,
+                                           unsigned int flags)
+{
+    return cushim_cuGraphicsEGLRegisterImage_owned(pCudaResource, image, flags, NULL);
+}
+
+CUSHIM_COLD static CUresult first_cuEGLStreamConsumerConnect(
+    struct CUeglStreamConnection_st **conn, void *stream)
+{
+    cushim_call call;
+    type_cuEGLStreamConsumerConnect *real =
+        (type_cuEGLStreamConsumerConnect *)cushim_call_begin(
+            &call, &this_library, ID_cuEGLStreamConsumerConnect);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuEGLStreamConsumerConnect = real;
+    CUresult status = real(conn, stream);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuEGLStreamConsumerConnect_owned(struct CUeglStreamConnection_st **conn,
+                                                 void *stream, cushim_ref *ref)
+{
+    cushim_create tracking = {
+        .kind = &egl_consumer_kind,
+        .call = "cuEGLStreamConsumerConnect",
+        .ref = ref,
+    };
+    if (!cushim_create_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuEGLStreamConsumerConnect)(conn, stream);
+    if (status == this_library.codes.ok && conn) {
+        tracking.value = (uintptr_t)*conn;
+    }
+    cushim_create_end(&tracking, status);
+    return status;
+}
+
+CUresult cushim_cuEGLStreamConsumerConnect(struct CUeglStreamConnection_st **conn, void *stream)
+{
+    return cushim_cuEGLStreamConsumerConnect_owned(conn, stream, NULL);
+}
+
+CUSHIM_COLD static CUresult first_cuEGLStreamConsumerConnectWithFlags(
+    struct CUeglStreamConnection_st **conn, void *stream, unsigned int flags)
+{
+    cushim_call call;
+    type_cuEGLStreamConsumerConnectWithFlags *real =
+        (type_cuEGLStreamConsumerConnectWithFlags *)cushim_call_begin(
+            &call, &this_library, ID_cuEGLStreamConsumerConnectWithFlags);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuEGLStreamConsumerConnectWithFlags = real;
+    CUresult status = real(conn, stream, flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuEGLStreamConsumerConnectWithFlags_owned(
+    struct CUeglStreamConnection_st **conn, void *stream, unsigned int flags, cushim_ref *ref)
+{
+    cushim_create tracking = {
+        .kind = &egl_consumer_kind,
+        .call = "cuEGLStreamConsumerConnectWithFlags",
+        .ref = ref,
+    };
+    if (!cushim_create_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuEGLStreamConsumerConnectWithFlags)(conn, stream, flags);
+    if (status == this_library.codes.ok && conn) {
+        tracking.value = (uintptr_t)*conn;
+    }
+    cushim_create_end(&tracking, status);
+    return status;
+}
+
+CUresult cushim_cuEGLStreamConsumerConnectWithFlags(struct CUeglStreamConnection_st **conn,
+                                                    void *stream, unsigned int flags)
+{
+    return cushim_cuEGLStreamConsumerConnectWithFlags_owned(conn, stream, flags, NULL);
+}
+
+CUSHIM_COLD static CUresult first_cuEGLStreamConsumerDisconnect(
+    struct CUeglStreamConnection_st **conn)
+{
+    cushim_call call;
+    type_cuEGLStreamConsumerDisconnect *real =
+        (type_cuEGLStreamConsumerDisconnect *)cushim_call_begin(
+            &call, &this_library, ID_cuEGLStreamConsumerDisconnect);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuEGLStreamConsumerDisconnect = real;
+    CUresult status = real(conn);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuEGLStreamConsumerDisconnect(struct CUeglStreamConnection_st **conn)
+{
+    if (!(conn)) {
+        return SLOT(cuEGLStreamConsumerDisconnect)(conn);
+    }
+    cushim_destroy tracking = {
+        .kind = &egl_consumer_kind,
+        .call = "cuEGLStreamConsumerDisconnect",
+        .value = (uintptr_t)*conn,
+        .count = 1,
+    };
+    if (!cushim_destroy_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuEGLStreamConsumerDisconnect)(conn);
+    cushim_destroy_end(&tracking, status);
+    return status;
+}
+
+CUSHIM_COLD static CUresult first_cuEGLStreamConsumerAcquireFrame(
+    struct CUeglStreamConnection_st **conn, CUgraphicsResource *pCudaResource, CUstream *pStream,
+    unsigned int timeout)
+{
+    cushim_call call;
+    type_cuEGLStreamConsumerAcquireFrame *real =
+        (type_cuEGLStreamConsumerAcquireFrame *)cushim_call_begin(
+            &call, &this_library, ID_cuEGLStreamConsumerAcquireFrame);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuEGLStreamConsumerAcquireFrame = real;
+    CUresult status = real(conn, pCudaResource, pStream, timeout);
+    if (call.checked && status == this_library.codes.ok && conn)
+        cushim_check_loan(&egl_consumer_kind, (uintptr_t)*conn);
+    if (call.checked && status == this_library.codes.ok && pCudaResource)
+        cushim_check_loan(&egl_resource_kind, (uintptr_t)*pCudaResource);
+    if (call.checked && status == this_library.codes.ok && pStream)
+        cushim_check_loan(&stream_kind, (uintptr_t)*pStream);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuEGLStreamConsumerAcquireFrame(struct CUeglStreamConnection_st **conn,
+                                                CUgraphicsResource *pCudaResource,
+                                                CUstream *pStream, unsigned int timeout)
+{
+    return SLOT(cuEGLStreamConsumerAcquireFrame)(conn, pCudaResource, pStream, timeout);
+}
+
+CUSHIM_COLD static CUresult first_cuEGLStreamConsumerReleaseFrame(
+    struct CUeglStreamConnection_st **conn, CUgraphicsResource pCudaResource, CUstream *pStream)
+{
+    cushim_call call;
+    type_cuEGLStreamConsumerReleaseFrame *real =
+        (type_cuEGLStreamConsumerReleaseFrame *)cushim_call_begin(
+            &call, &this_library, ID_cuEGLStreamConsumerReleaseFrame);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuEGLStreamConsumerReleaseFrame = real;
+    else if (cushim_check_refuses(&call, &egl_resource_kind, "pCudaResource",
+                                  (uintptr_t)pCudaResource))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(conn, pCudaResource, pStream);
+    if (call.checked && status == this_library.codes.ok && conn)
+        cushim_check_loan(&egl_consumer_kind, (uintptr_t)*conn);
+    if (call.checked && status == this_library.codes.ok && pStream)
+        cushim_check_loan(&stream_kind, (uintptr_t)*pStream);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuEGLStreamConsumerReleaseFrame(struct CUeglStreamConnection_st **conn,
+                                                CUgraphicsResource pCudaResource, CUstream *pStream)
+{
+    return SLOT(cuEGLStreamConsumerReleaseFrame)(conn, pCudaResource, pStream);
+}
+
+CUSHIM_COLD static CUresult first_cuEGLStreamProducerConnect(
+    struct CUeglStreamConnection_st **conn, void *stream, int width, int height)
+{
+    cushim_call call;
+    type_cuEGLStreamProducerConnect *real =
+        (type_cuEGLStreamProducerConnect *)cushim_call_begin(
+            &call, &this_library, ID_cuEGLStreamProducerConnect);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuEGLStreamProducerConnect = real;
+    CUresult status = real(conn, stream, width, height);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuEGLStreamProducerConnect_owned(struct CUeglStreamConnection_st **conn,
+                                                 void *stream, int width, int height,
+                                                 cushim_ref *ref)
+{
+    cushim_create tracking = {
+        .kind = &egl_producer_kind,
+        .call = "cuEGLStreamProducerConnect",
+        .ref = ref,
+    };
+    if (!cushim_create_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuEGLStreamProducerConnect)(conn, stream, width, height);
+    if (status == this_library.codes.ok && conn) {
+        tracking.value = (uintptr_t)*conn;
+    }
+    cushim_create_end(&tracking, status);
+    return status;
+}
+
+CUresult cushim_cuEGLStreamProducerConnect(struct CUeglStreamConnection_st **conn, void *stream,
+                                           int width, int height)
+{
+    return cushim_cuEGLStreamProducerConnect_owned(conn, stream, width, height, NULL);
+}
+
+CUSHIM_COLD static CUresult first_cuEGLStreamProducerDisconnect(
+    struct CUeglStreamConnection_st **conn)
+{
+    cushim_call call;
+    type_cuEGLStreamProducerDisconnect *real =
+        (type_cuEGLStreamProducerDisconnect *)cushim_call_begin(
+            &call, &this_library, ID_cuEGLStreamProducerDisconnect);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuEGLStreamProducerDisconnect = real;
+    CUresult status = real(conn);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuEGLStreamProducerDisconnect(struct CUeglStreamConnection_st **conn)
+{
+    if (!(conn)) {
+        return SLOT(cuEGLStreamProducerDisconnect)(conn);
+    }
+    cushim_destroy tracking = {
+        .kind = &egl_producer_kind,
+        .call = "cuEGLStreamProducerDisconnect",
+        .value = (uintptr_t)*conn,
+        .count = 1,
+    };
+    if (!cushim_destroy_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuEGLStreamProducerDisconnect)(conn);
+    cushim_destroy_end(&tracking, status);
+    return status;
+}
+
+CUSHIM_COLD static CUresult first_cuEGLStreamProducerPresentFrame(
+    struct CUeglStreamConnection_st **conn, struct CUeglFrame_st eglframe, CUstream *pStream)
+{
+    cushim_call call;
+    type_cuEGLStreamProducerPresentFrame *real =
+        (type_cuEGLStreamProducerPresentFrame *)cushim_call_begin(
+            &call, &this_library, ID_cuEGLStreamProducerPresentFrame);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuEGLStreamProducerPresentFrame = real;
+    CUresult status = real(conn, eglframe, pStream);
+    if (call.checked && status == this_library.codes.ok && conn)
+        cushim_check_loan(&egl_consumer_kind, (uintptr_t)*conn);
+    if (call.checked && status == this_library.codes.ok && pStream)
+        cushim_check_loan(&stream_kind, (uintptr_t)*pStream);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuEGLStreamProducerPresentFrame(struct CUeglStreamConnection_st **conn,
+                                                struct CUeglFrame_st eglframe, CUstream *pStream)
+{
+    return SLOT(cuEGLStreamProducerPresentFrame)(conn, eglframe, pStream);
+}
+
+CUSHIM_COLD static CUresult first_cuEGLStreamProducerReturnFrame(
+    struct CUeglStreamConnection_st **conn, struct CUeglFrame_st *eglframe, CUstream *pStream)
+{
+    cushim_call call;
+    type_cuEGLStreamProducerReturnFrame *real =
+        (type_cuEGLStreamProducerReturnFrame *)cushim_call_begin(
+            &call, &this_library, ID_cuEGLStreamProducerReturnFrame);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuEGLStreamProducerReturnFrame = real;
+    CUresult status = real(conn, eglframe, pStream);
+    if (call.checked && status == this_library.codes.ok && conn)
+        cushim_check_loan(&egl_consumer_kind, (uintptr_t)*conn);
+    if (call.checked && status == this_library.codes.ok && pStream)
+        cushim_check_loan(&stream_kind, (uintptr_t)*pStream);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuEGLStreamProducerReturnFrame(struct CUeglStreamConnection_st **conn,
+                                               struct CUeglFrame_st *eglframe, CUstream *pStream)
+{
+    return SLOT(cuEGLStreamProducerReturnFrame)(conn, eglframe, pStream);
+}
+
+CUSHIM_COLD static CUresult first_cuGraphicsResourceGetMappedEglFrame(
+    struct CUeglFrame_st *eglFrame, CUgraphicsResource resource, unsigned int index,
+    unsigned int mipLevel)
+{
+    cushim_call call;
+    type_cuGraphicsResourceGetMappedEglFrame *real =
+        (type_cuGraphicsResourceGetMappedEglFrame *)cushim_call_begin(
+            &call, &this_library, ID_cuGraphicsResourceGetMappedEglFrame);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGraphicsResourceGetMappedEglFrame = real;
+    else if (cushim_check_refuses(&call, &egl_resource_kind, "resource", (uintptr_t)resource))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(eglFrame, resource, index, mipLevel);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGraphicsResourceGetMappedEglFrame(struct CUeglFrame_st *eglFrame,
+                                                    CUgraphicsResource resource, unsigned int index,
+                                                    unsigned int mipLevel)
+{
+    return SLOT(cuGraphicsResourceGetMappedEglFrame)(eglFrame, resource, index, mipLevel);
+}
+
+CUSHIM_COLD static CUresult first_cuEventCreateFromEGLSync(
+    CUevent *phEvent, void *eglSync, unsigned int flags)
+{
+    cushim_call call;
+    type_cuEventCreateFromEGLSync *real =
+        (type_cuEventCreateFromEGLSync *)cushim_call_begin(
+            &call, &this_library, ID_cuEventCreateFromEGLSync);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuEventCreateFromEGLSync = real;
+    CUresult status = real(phEvent, eglSync, flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuEventCreateFromEGLSync_owned(CUevent *phEvent, void *eglSync, unsigned int flags,
+                                               cushim_ref *ref)
+{
+    cushim_create tracking = {
+        .kind = &event_kind,
+        .call = "cuEventCreateFromEGLSync",
+        .ref = ref,
+    };
+    if (!cushim_create_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuEventCreateFromEGLSync)(phEvent, eglSync, flags);
+    if (status == this_library.codes.ok && phEvent) {
+        tracking.value = (uintptr_t)*phEvent;
+    }
+    cushim_create_end(&tracking, status);
+    return status;
+}
+
+CUresult cushim_cuEventCreateFromEGLSync(CUevent *phEvent, void *eglSync, unsigned int flags)
+{
+    return cushim_cuEventCreateFromEGLSync_owned(phEvent, eglSync, flags, NULL);
+}
+
+CUSHIM_COLD static CUresult first_cuGraphicsGLRegisterBuffer(
+    CUgraphicsResource *pCudaResource, unsigned int buffer, unsigned int Flags)
+{
+    cushim_call call;
+    type_cuGraphicsGLRegisterBuffer *real =
+        (type_cuGraphicsGLRegisterBuffer *)cushim_call_begin(
+            &call, &this_library, ID_cuGraphicsGLRegisterBuffer);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGraphicsGLRegisterBuffer = real;
+    CUresult status = real(pCudaResource, buffer, Flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGraphicsGLRegisterBuffer_owned(CUgraphicsResource *pCudaResource,
+                                                 unsigned int buffer, unsigned int Flags,
+                                                 cushim_ref *ref)
+{
+    cushim_create tracking = {
+        .kind = &gl_resource_kind,
+        .call = "cuGraphicsGLRegisterBuffer",
+        .ref = ref,
+    };
+    if (!cushim_create_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuGraphicsGLRegisterBuffer)(pCudaResource, buffer, Flags);
+    if (status == this_library.codes.ok && pCudaResource) {
+        tracking.value = (uintptr_t)*pCudaResource;
+    }
+    cushim_create_end(&tracking, status);
+    return status;
+}
+
+CUresult cushim_cuGraphicsGLRegisterBuffer(CUgraphicsResource *pCudaResource, unsigned int buffer,
+                                           unsigned int Flags)
+{
+    return cushim_cuGraphicsGLRegisterBuffer_owned(pCudaResource, buffer, Flags, NULL);
+}
+
+CUSHIM_COLD static CUresult first_cuGraphicsGLRegisterImage(
+    CUgraphicsResource *pCudaResource, unsigned int image, unsigned int target, unsigned int Flags)
+{
+    cushim_call call;
+    type_cuGraphicsGLRegisterImage *real =
+        (type_cuGraphicsGLRegisterImage *)cushim_call_begin(
+            &call, &this_library, ID_cuGraphicsGLRegisterImage);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGraphicsGLRegisterImage = real;
+    CUresult status = real(pCudaResource, image, target, Flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGraphicsGLRegisterImage_owned(CUgraphicsResource *pCudaResource,
+                                                unsigned int image, unsigned int target,
+                                                unsigned int Flags, cushim_ref *ref)
+{
+    cushim_create tracking = {
+        .kind = &gl_resource_kind,
+        .call = "cuGraphicsGLRegisterImage",
+        .ref = ref,
+    };
+    if (!cushim_create_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuGraphicsGLRegisterImage)(pCudaResource, image, target, Flags);
+    if (status == this_library.codes.ok && pCudaResource) {
+        tracking.value = (uintptr_t)*pCudaResource;
+    }
+    cushim_create_end(&tracking, status);
+    return status;
+}
+
+CUresult cushim_cuGraphicsGLRegisterImage(CUgraphicsResource *pCudaResource, unsigned int image,
+                                          unsigned int target, unsigned int Flags)
+{
+    return cushim_cuGraphicsGLRegisterImage_owned(pCudaResource, image, target, Flags, NULL);
+}
+
+CUSHIM_COLD static CUresult first_cuGLGetDevices_v2(unsigned int *pCudaDeviceCount,
+                                                    CUdevice *pCudaDevices,
+                                                    unsigned int cudaDeviceCount,
+                                                    unsigned int deviceList)
+{
+    cushim_call call;
+    type_cuGLGetDevices_v2 *real = (type_cuGLGetDevices_v2 *)cushim_call_begin(
+        &call, &this_library, ID_cuGLGetDevices_v2);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGLGetDevices_v2 = real;
+    CUresult status = real(pCudaDeviceCount, pCudaDevices, cudaDeviceCount, deviceList);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGLGetDevices_v2(unsigned int *pCudaDeviceCount, CUdevice *pCudaDevices,
+                                  unsigned int cudaDeviceCount, unsigned int deviceList)
+{
+    return SLOT(cuGLGetDevices_v2)(pCudaDeviceCount, pCudaDevices, cudaDeviceCount, deviceList);
+}
+
+CUSHIM_COLD static CUresult first_cuGLCtxCreate_v2(CUcontext *pCtx, unsigned int Flags,
+                                                   CUdevice device)
+{
+    cushim_call call;
+    type_cuGLCtxCreate_v2 *real = (type_cuGLCtxCreate_v2 *)cushim_call_begin(
+        &call, &this_library, ID_cuGLCtxCreate_v2);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGLCtxCreate_v2 = real;
+    CUresult status = real(pCtx, Flags, device);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGLCtxCreate_v2_owned(CUcontext *pCtx, unsigned int Flags, CUdevice device,
+                                       cushim_ref *ref)
+{
+    cushim_create tracking = {
+        .kind = &context_kind,
+        .call = "cuGLCtxCreate",
+        .ref = ref,
+    };
+    if (!cushim_create_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuGLCtxCreate_v2)(pCtx, Flags, device);
+    if (status == this_library.codes.ok && pCtx) {
+        tracking.value = (uintptr_t)*pCtx;
+    }
+    cushim_create_end(&tracking, status);
+    return status;
+}
+
+CUresult cushim_cuGLCtxCreate_v2(CUcontext *pCtx, unsigned int Flags, CUdevice device)
+{
+    return cushim_cuGLCtxCreate_v2_owned(pCtx, Flags, device, NULL);
+}
+
+CUSHIM_COLD static CUresult first_cuGLInit(void)
+{
+    cushim_call call;
+    type_cuGLInit *real = (type_cuGLInit *)cushim_call_begin(&call, &this_library, ID_cuGLInit);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGLInit = real;
+    CUresult status = real();
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGLInit(void)
+{
+    return SLOT(cuGLInit)();
+}
+
+CUSHIM_COLD static CUresult first_cuGLRegisterBufferObject(unsigned int buffer)
+{
+    cushim_call call;
+    type_cuGLRegisterBufferObject *real =
+        (type_cuGLRegisterBufferObject *)cushim_call_begin(
+            &call, &this_library, ID_cuGLRegisterBufferObject);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGLRegisterBufferObject = real;
+    CUresult status = real(buffer);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGLRegisterBufferObject(unsigned int buffer)
+{
+    return SLOT(cuGLRegisterBufferObject)(buffer);
+}
+
+CUSHIM_COLD static CUresult first_cuGLMapBufferObject_v2(
+    CUdeviceptr *dptr, size_t *size, unsigned int buffer)
+{
+    cushim_call call;
+    type_cuGLMapBufferObject_v2 *real =
+        (type_cuGLMapBufferObject_v2 *)cushim_call_begin(
+            &call, &this_library, ID_cuGLMapBufferObject_v2);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGLMapBufferObject_v2 = real;
+    CUresult status = real(dptr, size, buffer);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGLMapBufferObject_v2(CUdeviceptr *dptr, size_t *size, unsigned int buffer)
+{
+    return SLOT(cuGLMapBufferObject_v2)(dptr, size, buffer);
+}
+
+CUSHIM_COLD static CUresult first_cuGLMapBufferObject_v2_ptds(
+    CUdeviceptr *dptr, size_t *size, unsigned int buffer)
+{
+    cushim_call call;
+    type_cuGLMapBufferObject_v2_ptds *real =
+        (type_cuGLMapBufferObject_v2_ptds *)cushim_call_begin(
+            &call, &this_library, ID_cuGLMapBufferObject_v2_ptds);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGLMapBufferObject_v2_ptds = real;
+    CUresult status = real(dptr, size, buffer);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGLMapBufferObject_v2_ptds(CUdeviceptr *dptr, size_t *size, unsigned int buffer)
+{
+    return SLOT(cuGLMapBufferObject_v2_ptds)(dptr, size, buffer);
+}
+
+CUSHIM_COLD static CUresult first_cuGLUnmapBufferObject(unsigned int buffer)
+{
+    cushim_call call;
+    type_cuGLUnmapBufferObject *real =
+        (type_cuGLUnmapBufferObject *)cushim_call_begin(&call, &this_library,
+                                                        ID_cuGLUnmapBufferObject);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGLUnmapBufferObject = real;
+    CUresult status = real(buffer);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGLUnmapBufferObject(unsigned int buffer)
+{
+    return SLOT(cuGLUnmapBufferObject)(buffer);
+}
+
+CUSHIM_COLD static CUresult first_cuGLUnregisterBufferObject(unsigned int buffer)
+{
+    cushim_call call;
+    type_cuGLUnregisterBufferObject *real =
+        (type_cuGLUnregisterBufferObject *)cushim_call_begin(
+            &call, &this_library, ID_cuGLUnregisterBufferObject);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGLUnregisterBufferObject = real;
+    CUresult status = real(buffer);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGLUnregisterBufferObject(unsigned int buffer)
+{
+    return SLOT(cuGLUnregisterBufferObject)(buffer);
+}
+
+CUSHIM_COLD static CUresult first_cuGLSetBufferObjectMapFlags(
+    unsigned int buffer, unsigned int Flags)
+{
+    cushim_call call;
+    type_cuGLSetBufferObjectMapFlags *real =
+        (type_cuGLSetBufferObjectMapFlags *)cushim_call_begin(
+            &call, &this_library, ID_cuGLSetBufferObjectMapFlags);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGLSetBufferObjectMapFlags = real;
+    CUresult status = real(buffer, Flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGLSetBufferObjectMapFlags(unsigned int buffer, unsigned int Flags)
+{
+    return SLOT(cuGLSetBufferObjectMapFlags)(buffer, Flags);
+}
+
+CUSHIM_COLD static CUresult first_cuGLMapBufferObjectAsync_v2(
+    CUdeviceptr *dptr, size_t *size, unsigned int buffer, CUstream hStream)
+{
+    cushim_call call;
+    type_cuGLMapBufferObjectAsync_v2 *real =
+        (type_cuGLMapBufferObjectAsync_v2 *)cushim_call_begin(
+            &call, &this_library, ID_cuGLMapBufferObjectAsync_v2);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGLMapBufferObjectAsync_v2 = real;
+    else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(dptr, size, buffer, hStream);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGLMapBufferObjectAsync_v2(CUdeviceptr *dptr, size_t *size, unsigned int buffer,
+                                            CUstream hStream)
+{
+    return SLOT(cuGLMapBufferObjectAsync_v2)(dptr, size, buffer, hStream);
+}
+
+CUSHIM_COLD static CUresult first_cuGLMapBufferObjectAsync_v2_ptsz(
+    CUdeviceptr *dptr, size_t *size, unsigned int buffer, CUstream hStream)
+{
+    cushim_call call;
+    type_cuGLMapBufferObjectAsync_v2_ptsz *real =
+        (type_cuGLMapBufferObjectAsync_v2_ptsz *)cushim_call_begin(
+            &call, &this_library, ID_cuGLMapBufferObjectAsync_v2_ptsz);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGLMapBufferObjectAsync_v2_ptsz = real;
+    else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(dptr, size, buffer, hStream);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGLMapBufferObjectAsync_v2_ptsz(CUdeviceptr *dptr, size_t *size,
+                                                 unsigned int buffer, CUstream hStream)
+{
+    return SLOT(cuGLMapBufferObjectAsync_v2_ptsz)(dptr, size, buffer, hStream);
+}
+
+CUSHIM_COLD static CUresult first_cuGLUnmapBufferObjectAsync(unsigned int buffer, CUstream hStream)
+{
+    cushim_call call;
+    type_cuGLUnmapBufferObjectAsync *real =
+        (type_cuGLUnmapBufferObjectAsync *)cushim_call_begin(
+            &call, &this_library, ID_cuGLUnmapBufferObjectAsync);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGLUnmapBufferObjectAsync = real;
+    else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
+        return status_of(cushim_last_library_status());
+    CUresult status = real(buffer, hStream);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGLUnmapBufferObjectAsync(unsigned int buffer, CUstream hStream)
+{
+    return SLOT(cuGLUnmapBufferObjectAsync)(buffer, hStream);
+}
+
+CUSHIM_COLD static CUresult first_cuProfilerInitialize(const char *configFile,
+                                                       const char *outputFile,
+                                                       unsigned int outputMode)
+{
+    cushim_call call;
+    type_cuProfilerInitialize *real =
+        (type_cuProfilerInitialize *)cushim_call_begin(&call, &this_library,
+                                                       ID_cuProfilerInitialize);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuProfilerInitialize = real;
+    CUresult status = real(configFile, outputFile, outputMode);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuProfilerInitialize(const char *configFile, const char *outputFile,
+                                     unsigned int outputMode)
+{
+    return SLOT(cuProfilerInitialize)(configFile, outputFile, outputMode);
+}
+
+CUSHIM_COLD static CUresult first_cuProfilerStart(void)
+{
+    cushim_call call;
+    type_cuProfilerStart *real = (type_cuProfilerStart *)cushim_call_begin(
+        &call, &this_library, ID_cuProfilerStart);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuProfilerStart = real;
+    CUresult status = real();
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuProfilerStart(void)
+{
+    return SLOT(cuProfilerStart)();
+}
+
+CUSHIM_COLD static CUresult first_cuProfilerStop(void)
+{
+    cushim_call call;
+    type_cuProfilerStop *real = (type_cuProfilerStop *)cushim_call_begin(
+        &call, &this_library, ID_cuProfilerStop);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuProfilerStop = real;
+    CUresult status = real();
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuProfilerStop(void)
+{
+    return SLOT(cuProfilerStop)();
+}
+
 CUSHIM_COLD static CUresult first_cuCtxCreate_v2(CUcontext *pctx, unsigned int flags, CUdevice dev)
 {
     cushim_call call;
@@ -20484,6 +21606,29 @@ CUresult cushim_cuEventElapsedTime_v1(float *pMilliseconds, CUevent hStart, CUev
 CUresult cushim_cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd)
 {
     return cushim_cuEventElapsedTime_v1(pMilliseconds, hStart, hEnd);
+}
+
+CUSHIM_COLD static CUresult first_cuGLGetDevices(unsigned int *pCudaDeviceCount,
+                                                 CUdevice *pCudaDevices,
+                                                 unsigned int cudaDeviceCount,
+                                                 unsigned int deviceList)
+{
+    cushim_call call;
+    type_cuGLGetDevices *real = (type_cuGLGetDevices *)cushim_call_begin(
+        &call, &this_library, ID_cuGLGetDevices);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGLGetDevices = real;
+    CUresult status = real(pCudaDeviceCount, pCudaDevices, cudaDeviceCount, deviceList);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGLGetDevices_v1(unsigned int *pCudaDeviceCount, CUdevice *pCudaDevices,
+                                  unsigned int cudaDeviceCount, unsigned int deviceList)
+{
+    return SLOT(cuGLGetDevices)(pCudaDeviceCount, pCudaDevices, cudaDeviceCount, deviceList);
 }
 
 CUSHIM_COLD static CUresult first_cuGetProcAddress(const char *symbol, void **pfn, int cudaVersion,
@@ -20996,6 +22141,8 @@ CUSHIM_COLD static CUresult first_cuGraphicsResourceSetMapFlags(
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cuGraphicsResourceSetMapFlags = real;
+    else if (cushim_check_refuses(&call, &egl_resource_kind, "resource", (uintptr_t)resource))
+        return status_of(cushim_last_library_status());
     CUresult status = real(resource, flags);
     cushim_call_end(&call, status);
     return status;

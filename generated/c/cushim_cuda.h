@@ -30,6 +30,10 @@ CUSHIM_API cushim_status cushim_cuda_load(const char *path);
 /* Whether the library has a function, given its symbol or its public name. */
 CUSHIM_API int cushim_cuda_has(const char *symbol);
 
+/* From headers that this one does not include. */
+struct CUeglStreamConnection_st;
+struct CUeglFrame_st;
+
 /* One shim for each symbol. An _owned form also gives a ref that owns the new object. A _closure
  * form consumes the user data, and calls `drop` once it is free. */
 CUSHIM_SHIM CUresult cushim_cuGetErrorString(CUresult error, const char **pStr);
@@ -1409,6 +1413,74 @@ CUSHIM_SHIM CUresult cushim_cuCheckpointProcessRestore(int pid, CUcheckpointRest
 #if CUDA_VERSION >= 12080
 CUSHIM_SHIM CUresult cushim_cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs *args);
 #endif
+CUSHIM_SHIM CUresult cushim_cuGraphicsEGLRegisterImage(CUgraphicsResource *pCudaResource,
+                                                       void *image, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuGraphicsEGLRegisterImage_owned(
+    CUgraphicsResource *pCudaResource, void *image, unsigned int flags, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuEGLStreamConsumerConnect(struct CUeglStreamConnection_st **conn,
+                                                       void *stream);
+CUSHIM_SHIM CUresult cushim_cuEGLStreamConsumerConnect_owned(
+    struct CUeglStreamConnection_st **conn, void *stream, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuEGLStreamConsumerConnectWithFlags(
+    struct CUeglStreamConnection_st **conn, void *stream, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuEGLStreamConsumerConnectWithFlags_owned(
+    struct CUeglStreamConnection_st **conn, void *stream, unsigned int flags, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuEGLStreamConsumerDisconnect(struct CUeglStreamConnection_st **conn);
+CUSHIM_SHIM CUresult cushim_cuEGLStreamConsumerAcquireFrame(
+    struct CUeglStreamConnection_st **conn, CUgraphicsResource *pCudaResource, CUstream *pStream,
+    unsigned int timeout);
+CUSHIM_SHIM CUresult cushim_cuEGLStreamConsumerReleaseFrame(
+    struct CUeglStreamConnection_st **conn, CUgraphicsResource pCudaResource, CUstream *pStream);
+CUSHIM_SHIM CUresult cushim_cuEGLStreamProducerConnect(struct CUeglStreamConnection_st **conn,
+                                                       void *stream, int width, int height);
+CUSHIM_SHIM CUresult cushim_cuEGLStreamProducerConnect_owned(
+    struct CUeglStreamConnection_st **conn, void *stream, int width, int height, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuEGLStreamProducerDisconnect(struct CUeglStreamConnection_st **conn);
+CUSHIM_SHIM CUresult cushim_cuEGLStreamProducerPresentFrame(
+    struct CUeglStreamConnection_st **conn, struct CUeglFrame_st eglframe, CUstream *pStream);
+CUSHIM_SHIM CUresult cushim_cuEGLStreamProducerReturnFrame(
+    struct CUeglStreamConnection_st **conn, struct CUeglFrame_st *eglframe, CUstream *pStream);
+CUSHIM_SHIM CUresult cushim_cuGraphicsResourceGetMappedEglFrame(
+    struct CUeglFrame_st *eglFrame, CUgraphicsResource resource, unsigned int index,
+    unsigned int mipLevel);
+CUSHIM_SHIM CUresult cushim_cuEventCreateFromEGLSync(CUevent *phEvent, void *eglSync,
+                                                     unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuEventCreateFromEGLSync_owned(
+    CUevent *phEvent, void *eglSync, unsigned int flags, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphicsGLRegisterBuffer(CUgraphicsResource *pCudaResource,
+                                                       unsigned int buffer, unsigned int Flags);
+CUSHIM_SHIM CUresult cushim_cuGraphicsGLRegisterBuffer_owned(
+    CUgraphicsResource *pCudaResource, unsigned int buffer, unsigned int Flags, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphicsGLRegisterImage(CUgraphicsResource *pCudaResource,
+                                                      unsigned int image, unsigned int target,
+                                                      unsigned int Flags);
+CUSHIM_SHIM CUresult cushim_cuGraphicsGLRegisterImage_owned(
+    CUgraphicsResource *pCudaResource, unsigned int image, unsigned int target, unsigned int Flags,
+    cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGLGetDevices_v2(unsigned int *pCudaDeviceCount,
+                                              CUdevice *pCudaDevices, unsigned int cudaDeviceCount,
+                                              unsigned int deviceList);
+CUSHIM_SHIM CUresult cushim_cuGLCtxCreate_v2(CUcontext *pCtx, unsigned int Flags, CUdevice device);
+CUSHIM_SHIM CUresult cushim_cuGLCtxCreate_v2_owned(CUcontext *pCtx, unsigned int Flags,
+                                                   CUdevice device, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGLInit(void);
+CUSHIM_SHIM CUresult cushim_cuGLRegisterBufferObject(unsigned int buffer);
+CUSHIM_SHIM CUresult cushim_cuGLMapBufferObject_v2(CUdeviceptr *dptr, size_t *size,
+                                                   unsigned int buffer);
+CUSHIM_SHIM CUresult cushim_cuGLMapBufferObject_v2_ptds(CUdeviceptr *dptr, size_t *size,
+                                                        unsigned int buffer);
+CUSHIM_SHIM CUresult cushim_cuGLUnmapBufferObject(unsigned int buffer);
+CUSHIM_SHIM CUresult cushim_cuGLUnregisterBufferObject(unsigned int buffer);
+CUSHIM_SHIM CUresult cushim_cuGLSetBufferObjectMapFlags(unsigned int buffer, unsigned int Flags);
+CUSHIM_SHIM CUresult cushim_cuGLMapBufferObjectAsync_v2(CUdeviceptr *dptr, size_t *size,
+                                                        unsigned int buffer, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuGLMapBufferObjectAsync_v2_ptsz(
+    CUdeviceptr *dptr, size_t *size, unsigned int buffer, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuGLUnmapBufferObjectAsync(unsigned int buffer, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuProfilerInitialize(const char *configFile, const char *outputFile,
+                                                 unsigned int outputMode);
+CUSHIM_SHIM CUresult cushim_cuProfilerStart(void);
+CUSHIM_SHIM CUresult cushim_cuProfilerStop(void);
 
 /* Older ABI versions, for libraries that lack the current one. */
 CUSHIM_SHIM CUresult cushim_cuCtxCreate_v2(CUcontext *pctx, unsigned int flags, CUdevice dev);
@@ -1431,6 +1503,9 @@ CUSHIM_SHIM CUresult cushim_cuEventDestroy_v1(CUevent hEvent);
 CUSHIM_SHIM CUresult cushim_cuEventElapsedTime_v1(float *pMilliseconds, CUevent hStart,
                                                   CUevent hEnd);
 CUSHIM_SHIM CUresult cushim_cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd);
+CUSHIM_SHIM CUresult cushim_cuGLGetDevices_v1(unsigned int *pCudaDeviceCount,
+                                              CUdevice *pCudaDevices, unsigned int cudaDeviceCount,
+                                              unsigned int deviceList);
 CUSHIM_SHIM CUresult cushim_cuGetProcAddress_v1(const char *symbol, void **pfn, int cudaVersion,
                                                 cuuint64_t flags);
 CUSHIM_SHIM CUresult cushim_cuGraphAddDependencies_v1(CUgraph hGraph, const CUgraphNode *from,
@@ -1625,6 +1700,9 @@ CUSHIM_SHIM CUresult cushim_cuTexRefSetAddress2D_v2(CUtexref hTexRef,
  *   cuArrayGetDescriptor_v1: for 32-bit programs
  *   cuCtxCreate_v1: for 32-bit programs
  *   cuDeviceTotalMem_v1: for 32-bit programs
+ *   cuGLCtxCreate_v1: for 32-bit programs
+ *   cuGLMapBufferObject_v1: for 32-bit programs
+ *   cuGLMapBufferObjectAsync_v1: for 32-bit programs
  *   cuGraphicsResourceGetMappedPointer_v1: for 32-bit programs
  *   cuMemAlloc_v1: for 32-bit programs
  *   cuMemAllocHost_v1: for 32-bit programs
@@ -1727,6 +1805,9 @@ CUSHIM_SHIM CUresult cushim_cuTexRefSetAddress2D_v2(CUtexref hTexRef,
 #define cushim_cuGraphicsResourceGetMappedPointer cushim_cuGraphicsResourceGetMappedPointer_v2
 #define cushim_cuGraphicsResourceSetMapFlags cushim_cuGraphicsResourceSetMapFlags_v2
 #define cushim_cuGetProcAddress cushim_cuGetProcAddress_v2
+#define cushim_cuGLGetDevices cushim_cuGLGetDevices_v2
+#define cushim_cuGLCtxCreate cushim_cuGLCtxCreate_v2
+#define cushim_cuGLCtxCreate_owned cushim_cuGLCtxCreate_v2_owned
 
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
 #define cushim_cuMemcpy cushim_cuMemcpy_ptds
@@ -1820,6 +1901,8 @@ CUSHIM_SHIM CUresult cushim_cuTexRefSetAddress2D_v2(CUtexref hTexRef,
 #define cushim_cuGraphLaunch cushim_cuGraphLaunch_ptsz
 #define cushim_cuGraphicsMapResources cushim_cuGraphicsMapResources_ptsz
 #define cushim_cuGraphicsUnmapResources cushim_cuGraphicsUnmapResources_ptsz
+#define cushim_cuGLMapBufferObject cushim_cuGLMapBufferObject_v2_ptds
+#define cushim_cuGLMapBufferObjectAsync cushim_cuGLMapBufferObjectAsync_v2_ptsz
 #define cushim_cuMemPrefetchAsync_v1 cushim_cuMemPrefetchAsync_v1_ptsz
 #define cushim_cuMemcpy3DBatchAsync_v1 cushim_cuMemcpy3DBatchAsync_v1_ptsz
 #define cushim_cuMemcpyBatchAsync_v1 cushim_cuMemcpyBatchAsync_v1_ptsz
@@ -1889,6 +1972,8 @@ static inline CUresult cushim_cuGetProcAddress_v1_per_thread(
 #define cushim_cuStreamWriteValue32 cushim_cuStreamWriteValue32_v2
 #define cushim_cuStreamWriteValue64 cushim_cuStreamWriteValue64_v2
 #define cushim_cuStreamBatchMemOp cushim_cuStreamBatchMemOp_v2
+#define cushim_cuGLMapBufferObject cushim_cuGLMapBufferObject_v2
+#define cushim_cuGLMapBufferObjectAsync cushim_cuGLMapBufferObjectAsync_v2
 #endif
 
 /* Under an older header, these names mean the version that its own macros choose. */
@@ -2711,4 +2796,278 @@ CUSHIM_OFFSET(CUdevResource_v1, sm, 96);
 #endif
 #pragma GCC diagnostic pop
 
+#endif
+
+/* For a program that wants the types of the library's further headers, and does not include them. */
+#if (defined(CUSHIM_COMPANION_TYPES) || defined(CUSHIM_BUILDING)) && !defined(CUSHIM_CUDA_COMPANIONS_H)
+#define CUSHIM_CUDA_COMPANIONS_H
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wpedantic"
+/* The library's types and constants. Each section is left out if the real header came first.
+ * CUSHIM_HAS_* lets the headers of several libraries define what they share only once. */
+
+#ifndef CUSHIM_ASSERT
+#if defined(__cplusplus) && __cplusplus >= 201103L
+#define CUSHIM_ASSERT static_assert
+#define CUSHIM_ALIGNOF alignof
+#elif defined(__STDC_VERSION__) && __STDC_VERSION__ >= 201112L
+#define CUSHIM_ASSERT _Static_assert
+#define CUSHIM_ALIGNOF _Alignof
+#else
+#define CUSHIM_ASSERT(holds, message) struct cushim_unchecked
+#endif
+#endif
+#ifndef CUSHIM_ALIGNED
+#ifdef _MSC_VER
+#define CUSHIM_ALIGNED(bytes) __declspec(align(bytes))
+#else
+#define CUSHIM_ALIGNED(bytes) __attribute__((aligned(bytes)))
+#endif
+#define CUSHIM_LAYOUT(type, size, align) \
+    CUSHIM_ASSERT(sizeof(type) == (size) && CUSHIM_ALIGNOF(type) == (align), \
+                  "this compiler does not lay out " #type " as the library does")
+#endif
+#if defined(__cplusplus) && !defined(_Bool)
+#define _Bool bool
+#endif
+#ifndef CUDAEGL_H
+#define CUSHIM_HAS_CUDAEGL_H
+#endif
+#ifndef CUDAGL_H
+#define CUSHIM_HAS_CUDAGL_H
+#endif
+#ifndef cuda_profiler_H
+#define CUSHIM_HAS_cuda_profiler_H
+#endif
+
+#if !defined(CUDAEGL_H) || defined(CUSHIM_HAS_CUDAEGL_H)
+
+#ifndef CUSHIM_HAS_enum_CUeglFrameType_enum
+#define CUSHIM_HAS_enum_CUeglFrameType_enum
+enum CUeglFrameType_enum {
+    CU_EGL_FRAME_TYPE_ARRAY = 0,
+    CU_EGL_FRAME_TYPE_PITCH = 1,
+};
+CUSHIM_LAYOUT(enum CUeglFrameType_enum, 4, 4);
+#endif
+typedef enum CUeglFrameType_enum CUeglFrameType;
+
+#ifndef CUSHIM_HAS_enum_CUeglResourceLocationFlags_enum
+#define CUSHIM_HAS_enum_CUeglResourceLocationFlags_enum
+enum CUeglResourceLocationFlags_enum {
+    CU_EGL_RESOURCE_LOCATION_SYSMEM = 0,
+    CU_EGL_RESOURCE_LOCATION_VIDMEM = 1,
+};
+CUSHIM_LAYOUT(enum CUeglResourceLocationFlags_enum, 4, 4);
+#endif
+typedef enum CUeglResourceLocationFlags_enum CUeglResourceLocationFlags;
+
+#ifndef CUSHIM_HAS_enum_CUeglColorFormat_enum
+#define CUSHIM_HAS_enum_CUeglColorFormat_enum
+enum CUeglColorFormat_enum {
+    CU_EGL_COLOR_FORMAT_YUV420_PLANAR = 0,
+    CU_EGL_COLOR_FORMAT_YUV420_SEMIPLANAR = 1,
+    CU_EGL_COLOR_FORMAT_YUV422_PLANAR = 2,
+    CU_EGL_COLOR_FORMAT_YUV422_SEMIPLANAR = 3,
+    CU_EGL_COLOR_FORMAT_RGB = 4,
+    CU_EGL_COLOR_FORMAT_BGR = 5,
+    CU_EGL_COLOR_FORMAT_ARGB = 6,
+    CU_EGL_COLOR_FORMAT_RGBA = 7,
+    CU_EGL_COLOR_FORMAT_L = 8,
+    CU_EGL_COLOR_FORMAT_R = 9,
+    CU_EGL_COLOR_FORMAT_YUV444_PLANAR = 10,
+    CU_EGL_COLOR_FORMAT_YUV444_SEMIPLANAR = 11,
+    CU_EGL_COLOR_FORMAT_YUYV_422 = 12,
+    CU_EGL_COLOR_FORMAT_UYVY_422 = 13,
+    CU_EGL_COLOR_FORMAT_ABGR = 14,
+    CU_EGL_COLOR_FORMAT_BGRA = 15,
+    CU_EGL_COLOR_FORMAT_A = 16,
+    CU_EGL_COLOR_FORMAT_RG = 17,
+    CU_EGL_COLOR_FORMAT_AYUV = 18,
+    CU_EGL_COLOR_FORMAT_YVU444_SEMIPLANAR = 19,
+    CU_EGL_COLOR_FORMAT_YVU422_SEMIPLANAR = 20,
+    CU_EGL_COLOR_FORMAT_YVU420_SEMIPLANAR = 21,
+    CU_EGL_COLOR_FORMAT_Y10V10U10_444_SEMIPLANAR = 22,
+    CU_EGL_COLOR_FORMAT_Y10V10U10_420_SEMIPLANAR = 23,
+    CU_EGL_COLOR_FORMAT_Y12V12U12_444_SEMIPLANAR = 24,
+    CU_EGL_COLOR_FORMAT_Y12V12U12_420_SEMIPLANAR = 25,
+    CU_EGL_COLOR_FORMAT_VYUY_ER = 26,
+    CU_EGL_COLOR_FORMAT_UYVY_ER = 27,
+    CU_EGL_COLOR_FORMAT_YUYV_ER = 28,
+    CU_EGL_COLOR_FORMAT_YVYU_ER = 29,
+    CU_EGL_COLOR_FORMAT_YUV_ER = 30,
+    CU_EGL_COLOR_FORMAT_YUVA_ER = 31,
+    CU_EGL_COLOR_FORMAT_AYUV_ER = 32,
+    CU_EGL_COLOR_FORMAT_YUV444_PLANAR_ER = 33,
+    CU_EGL_COLOR_FORMAT_YUV422_PLANAR_ER = 34,
+    CU_EGL_COLOR_FORMAT_YUV420_PLANAR_ER = 35,
+    CU_EGL_COLOR_FORMAT_YUV444_SEMIPLANAR_ER = 36,
+    CU_EGL_COLOR_FORMAT_YUV422_SEMIPLANAR_ER = 37,
+    CU_EGL_COLOR_FORMAT_YUV420_SEMIPLANAR_ER = 38,
+    CU_EGL_COLOR_FORMAT_YVU444_PLANAR_ER = 39,
+    CU_EGL_COLOR_FORMAT_YVU422_PLANAR_ER = 40,
+    CU_EGL_COLOR_FORMAT_YVU420_PLANAR_ER = 41,
+    CU_EGL_COLOR_FORMAT_YVU444_SEMIPLANAR_ER = 42,
+    CU_EGL_COLOR_FORMAT_YVU422_SEMIPLANAR_ER = 43,
+    CU_EGL_COLOR_FORMAT_YVU420_SEMIPLANAR_ER = 44,
+    CU_EGL_COLOR_FORMAT_BAYER_RGGB = 45,
+    CU_EGL_COLOR_FORMAT_BAYER_BGGR = 46,
+    CU_EGL_COLOR_FORMAT_BAYER_GRBG = 47,
+    CU_EGL_COLOR_FORMAT_BAYER_GBRG = 48,
+    CU_EGL_COLOR_FORMAT_BAYER10_RGGB = 49,
+    CU_EGL_COLOR_FORMAT_BAYER10_BGGR = 50,
+    CU_EGL_COLOR_FORMAT_BAYER10_GRBG = 51,
+    CU_EGL_COLOR_FORMAT_BAYER10_GBRG = 52,
+    CU_EGL_COLOR_FORMAT_BAYER12_RGGB = 53,
+    CU_EGL_COLOR_FORMAT_BAYER12_BGGR = 54,
+    CU_EGL_COLOR_FORMAT_BAYER12_GRBG = 55,
+    CU_EGL_COLOR_FORMAT_BAYER12_GBRG = 56,
+    CU_EGL_COLOR_FORMAT_BAYER14_RGGB = 57,
+    CU_EGL_COLOR_FORMAT_BAYER14_BGGR = 58,
+    CU_EGL_COLOR_FORMAT_BAYER14_GRBG = 59,
+    CU_EGL_COLOR_FORMAT_BAYER14_GBRG = 60,
+    CU_EGL_COLOR_FORMAT_BAYER20_RGGB = 61,
+    CU_EGL_COLOR_FORMAT_BAYER20_BGGR = 62,
+    CU_EGL_COLOR_FORMAT_BAYER20_GRBG = 63,
+    CU_EGL_COLOR_FORMAT_BAYER20_GBRG = 64,
+    CU_EGL_COLOR_FORMAT_YVU444_PLANAR = 65,
+    CU_EGL_COLOR_FORMAT_YVU422_PLANAR = 66,
+    CU_EGL_COLOR_FORMAT_YVU420_PLANAR = 67,
+    CU_EGL_COLOR_FORMAT_BAYER_ISP_RGGB = 68,
+    CU_EGL_COLOR_FORMAT_BAYER_ISP_BGGR = 69,
+    CU_EGL_COLOR_FORMAT_BAYER_ISP_GRBG = 70,
+    CU_EGL_COLOR_FORMAT_BAYER_ISP_GBRG = 71,
+    CU_EGL_COLOR_FORMAT_BAYER_BCCR = 72,
+    CU_EGL_COLOR_FORMAT_BAYER_RCCB = 73,
+    CU_EGL_COLOR_FORMAT_BAYER_CRBC = 74,
+    CU_EGL_COLOR_FORMAT_BAYER_CBRC = 75,
+    CU_EGL_COLOR_FORMAT_BAYER10_CCCC = 76,
+    CU_EGL_COLOR_FORMAT_BAYER12_BCCR = 77,
+    CU_EGL_COLOR_FORMAT_BAYER12_RCCB = 78,
+    CU_EGL_COLOR_FORMAT_BAYER12_CRBC = 79,
+    CU_EGL_COLOR_FORMAT_BAYER12_CBRC = 80,
+    CU_EGL_COLOR_FORMAT_BAYER12_CCCC = 81,
+    CU_EGL_COLOR_FORMAT_Y = 82,
+    CU_EGL_COLOR_FORMAT_YUV420_SEMIPLANAR_2020 = 83,
+    CU_EGL_COLOR_FORMAT_YVU420_SEMIPLANAR_2020 = 84,
+    CU_EGL_COLOR_FORMAT_YUV420_PLANAR_2020 = 85,
+    CU_EGL_COLOR_FORMAT_YVU420_PLANAR_2020 = 86,
+    CU_EGL_COLOR_FORMAT_YUV420_SEMIPLANAR_709 = 87,
+    CU_EGL_COLOR_FORMAT_YVU420_SEMIPLANAR_709 = 88,
+    CU_EGL_COLOR_FORMAT_YUV420_PLANAR_709 = 89,
+    CU_EGL_COLOR_FORMAT_YVU420_PLANAR_709 = 90,
+    CU_EGL_COLOR_FORMAT_Y10V10U10_420_SEMIPLANAR_709 = 91,
+    CU_EGL_COLOR_FORMAT_Y10V10U10_420_SEMIPLANAR_2020 = 92,
+    CU_EGL_COLOR_FORMAT_Y10V10U10_422_SEMIPLANAR_2020 = 93,
+    CU_EGL_COLOR_FORMAT_Y10V10U10_422_SEMIPLANAR = 94,
+    CU_EGL_COLOR_FORMAT_Y10V10U10_422_SEMIPLANAR_709 = 95,
+    CU_EGL_COLOR_FORMAT_Y_ER = 96,
+    CU_EGL_COLOR_FORMAT_Y_709_ER = 97,
+    CU_EGL_COLOR_FORMAT_Y10_ER = 98,
+    CU_EGL_COLOR_FORMAT_Y10_709_ER = 99,
+    CU_EGL_COLOR_FORMAT_Y12_ER = 100,
+    CU_EGL_COLOR_FORMAT_Y12_709_ER = 101,
+    CU_EGL_COLOR_FORMAT_YUVA = 102,
+    CU_EGL_COLOR_FORMAT_YUV = 103,
+    CU_EGL_COLOR_FORMAT_YVYU = 104,
+    CU_EGL_COLOR_FORMAT_VYUY = 105,
+    CU_EGL_COLOR_FORMAT_Y10V10U10_420_SEMIPLANAR_ER = 106,
+    CU_EGL_COLOR_FORMAT_Y10V10U10_420_SEMIPLANAR_709_ER = 107,
+    CU_EGL_COLOR_FORMAT_Y10V10U10_444_SEMIPLANAR_ER = 108,
+    CU_EGL_COLOR_FORMAT_Y10V10U10_444_SEMIPLANAR_709_ER = 109,
+    CU_EGL_COLOR_FORMAT_Y12V12U12_420_SEMIPLANAR_ER = 110,
+    CU_EGL_COLOR_FORMAT_Y12V12U12_420_SEMIPLANAR_709_ER = 111,
+    CU_EGL_COLOR_FORMAT_Y12V12U12_444_SEMIPLANAR_ER = 112,
+    CU_EGL_COLOR_FORMAT_Y12V12U12_444_SEMIPLANAR_709_ER = 113,
+    CU_EGL_COLOR_FORMAT_UYVY_709 = 114,
+    CU_EGL_COLOR_FORMAT_UYVY_709_ER = 115,
+    CU_EGL_COLOR_FORMAT_UYVY_2020 = 116,
+    CU_EGL_COLOR_FORMAT_MAX = 117,
+};
+CUSHIM_LAYOUT(enum CUeglColorFormat_enum, 4, 4);
+#endif
+typedef enum CUeglColorFormat_enum CUeglColorFormat;
+typedef struct CUeglFrame_st CUeglFrame_v1;
+
+#ifndef CUSHIM_HAS_struct_CUeglFrame_st
+#define CUSHIM_HAS_struct_CUeglFrame_st
+struct CUeglFrame_st {
+    union {
+        CUarray pArray[3];
+        void *pPitch[3];
+    } frame;
+    unsigned int width;
+    unsigned int height;
+    unsigned int depth;
+    unsigned int pitch;
+    unsigned int planeCount;
+    unsigned int numChannels;
+    CUeglFrameType frameType;
+    CUeglColorFormat eglColorFormat;
+    CUarray_format cuFormat;
+};
+CUSHIM_LAYOUT(struct CUeglFrame_st, 64, 8);
+#endif
+typedef CUeglFrame_v1 CUeglFrame;
+typedef struct CUeglStreamConnection_st *CUeglStreamConnection;
+#endif
+
+#if !defined(CUDAGL_H) || defined(CUSHIM_HAS_CUDAGL_H)
+
+#ifndef CUSHIM_HAS_enum_CUGLDeviceList_enum
+#define CUSHIM_HAS_enum_CUGLDeviceList_enum
+enum CUGLDeviceList_enum {
+    CU_GL_DEVICE_LIST_ALL = 1,
+    CU_GL_DEVICE_LIST_CURRENT_FRAME = 2,
+    CU_GL_DEVICE_LIST_NEXT_FRAME = 3,
+};
+CUSHIM_LAYOUT(enum CUGLDeviceList_enum, 4, 4);
+#endif
+typedef enum CUGLDeviceList_enum CUGLDeviceList;
+
+#ifndef CUSHIM_HAS_enum_CUGLmap_flags_enum
+#define CUSHIM_HAS_enum_CUGLmap_flags_enum
+enum CUGLmap_flags_enum {
+    CU_GL_MAP_RESOURCE_FLAGS_NONE = 0,
+    CU_GL_MAP_RESOURCE_FLAGS_READ_ONLY = 1,
+    CU_GL_MAP_RESOURCE_FLAGS_WRITE_DISCARD = 2,
+};
+CUSHIM_LAYOUT(enum CUGLmap_flags_enum, 4, 4);
+#endif
+typedef enum CUGLmap_flags_enum CUGLmap_flags;
+#endif
+
+#if !defined(cuda_profiler_H) || defined(CUSHIM_HAS_cuda_profiler_H)
+
+#ifndef CUSHIM_HAS_enum_CUoutput_mode_enum
+#define CUSHIM_HAS_enum_CUoutput_mode_enum
+enum CUoutput_mode_enum {
+    CU_OUT_KEY_VALUE_PAIR = 0,
+    CU_OUT_CSV = 1,
+};
+CUSHIM_LAYOUT(enum CUoutput_mode_enum, 4, 4);
+#endif
+typedef enum CUoutput_mode_enum CUoutput_mode;
+#endif
+
+#if !defined(CUDAEGL_H) || defined(CUSHIM_HAS_CUDAEGL_H)
+#ifndef MAX_PLANES
+#define MAX_PLANES 3
+#endif
+#ifndef CUDA_EGL_INFINITE_TIMEOUT
+#define CUDA_EGL_INFINITE_TIMEOUT 4294967295U
+#endif
+#endif
+
+/* A real header that comes later then skips what stands above. */
+#ifndef CUDAEGL_H
+#define CUDAEGL_H
+#endif
+#ifndef CUDAGL_H
+#define CUDAGL_H
+#endif
+#ifndef cuda_profiler_H
+#define cuda_profiler_H
+#endif
+#pragma GCC diagnostic pop
 #endif

@@ -3661,6 +3661,197 @@ CUresult forward_cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs *args
     return cushim_cuCheckpointProcessUnlock(pid, args);
 }
 
+DROP_IN(cuGraphicsEGLRegisterImage, cushim_cuGraphicsEGLRegisterImage);
+CUresult forward_cuGraphicsEGLRegisterImage(CUgraphicsResource *pCudaResource, void *image,
+                                            unsigned int flags)
+{
+    return cushim_cuGraphicsEGLRegisterImage(pCudaResource, image, flags);
+}
+
+DROP_IN(cuEGLStreamConsumerConnect, cushim_cuEGLStreamConsumerConnect);
+CUresult forward_cuEGLStreamConsumerConnect(struct CUeglStreamConnection_st **conn, void *stream)
+{
+    return cushim_cuEGLStreamConsumerConnect(conn, stream);
+}
+
+DROP_IN(cuEGLStreamConsumerConnectWithFlags, cushim_cuEGLStreamConsumerConnectWithFlags);
+CUresult forward_cuEGLStreamConsumerConnectWithFlags(struct CUeglStreamConnection_st **conn,
+                                                     void *stream, unsigned int flags)
+{
+    return cushim_cuEGLStreamConsumerConnectWithFlags(conn, stream, flags);
+}
+
+DROP_IN(cuEGLStreamConsumerDisconnect, cushim_cuEGLStreamConsumerDisconnect);
+CUresult forward_cuEGLStreamConsumerDisconnect(struct CUeglStreamConnection_st **conn)
+{
+    return cushim_cuEGLStreamConsumerDisconnect(conn);
+}
+
+DROP_IN(cuEGLStreamConsumerAcquireFrame, cushim_cuEGLStreamConsumerAcquireFrame);
+CUresult forward_cuEGLStreamConsumerAcquireFrame(struct CUeglStreamConnection_st **conn,
+                                                 CUgraphicsResource *pCudaResource,
+                                                 CUstream *pStream, unsigned int timeout)
+{
+    return cushim_cuEGLStreamConsumerAcquireFrame(conn, pCudaResource, pStream, timeout);
+}
+
+DROP_IN(cuEGLStreamConsumerReleaseFrame, cushim_cuEGLStreamConsumerReleaseFrame);
+CUresult forward_cuEGLStreamConsumerReleaseFrame(struct CUeglStreamConnection_st **conn,
+                                                 CUgraphicsResource pCudaResource,
+                                                 CUstream *pStream)
+{
+    return cushim_cuEGLStreamConsumerReleaseFrame(conn, pCudaResource, pStream);
+}
+
+DROP_IN(cuEGLStreamProducerConnect, cushim_cuEGLStreamProducerConnect);
+CUresult forward_cuEGLStreamProducerConnect(struct CUeglStreamConnection_st **conn, void *stream,
+                                            int width, int height)
+{
+    return cushim_cuEGLStreamProducerConnect(conn, stream, width, height);
+}
+
+DROP_IN(cuEGLStreamProducerDisconnect, cushim_cuEGLStreamProducerDisconnect);
+CUresult forward_cuEGLStreamProducerDisconnect(struct CUeglStreamConnection_st **conn)
+{
+    return cushim_cuEGLStreamProducerDisconnect(conn);
+}
+
+DROP_IN(cuEGLStreamProducerPresentFrame, cushim_cuEGLStreamProducerPresentFrame);
+CUresult forward_cuEGLStreamProducerPresentFrame(struct CUeglStreamConnection_st **conn,
+                                                 struct CUeglFrame_st eglframe, CUstream *pStream)
+{
+    return cushim_cuEGLStreamProducerPresentFrame(conn, eglframe, pStream);
+}
+
+DROP_IN(cuEGLStreamProducerReturnFrame, cushim_cuEGLStreamProducerReturnFrame);
+CUresult forward_cuEGLStreamProducerReturnFrame(struct CUeglStreamConnection_st **conn,
+                                                struct CUeglFrame_st *eglframe, CUstream *pStream)
+{
+    return cushim_cuEGLStreamProducerReturnFrame(conn, eglframe, pStream);
+}
+
+DROP_IN(cuGraphicsResourceGetMappedEglFrame, cushim_cuGraphicsResourceGetMappedEglFrame);
+CUresult forward_cuGraphicsResourceGetMappedEglFrame(struct CUeglFrame_st *eglFrame,
+                                                     CUgraphicsResource resource,
+                                                     unsigned int index, unsigned int mipLevel)
+{
+    return cushim_cuGraphicsResourceGetMappedEglFrame(eglFrame, resource, index, mipLevel);
+}
+
+DROP_IN(cuEventCreateFromEGLSync, cushim_cuEventCreateFromEGLSync);
+CUresult forward_cuEventCreateFromEGLSync(CUevent *phEvent, void *eglSync, unsigned int flags)
+{
+    return cushim_cuEventCreateFromEGLSync(phEvent, eglSync, flags);
+}
+
+DROP_IN(cuGraphicsGLRegisterBuffer, cushim_cuGraphicsGLRegisterBuffer);
+CUresult forward_cuGraphicsGLRegisterBuffer(CUgraphicsResource *pCudaResource, unsigned int buffer,
+                                            unsigned int Flags)
+{
+    return cushim_cuGraphicsGLRegisterBuffer(pCudaResource, buffer, Flags);
+}
+
+DROP_IN(cuGraphicsGLRegisterImage, cushim_cuGraphicsGLRegisterImage);
+CUresult forward_cuGraphicsGLRegisterImage(CUgraphicsResource *pCudaResource, unsigned int image,
+                                           unsigned int target, unsigned int Flags)
+{
+    return cushim_cuGraphicsGLRegisterImage(pCudaResource, image, target, Flags);
+}
+
+DROP_IN(cuGLGetDevices_v2, cushim_cuGLGetDevices_v2);
+CUresult forward_cuGLGetDevices_v2(unsigned int *pCudaDeviceCount, CUdevice *pCudaDevices,
+                                   unsigned int cudaDeviceCount, unsigned int deviceList)
+{
+    return cushim_cuGLGetDevices_v2(pCudaDeviceCount, pCudaDevices, cudaDeviceCount, deviceList);
+}
+
+DROP_IN(cuGLCtxCreate_v2, cushim_cuGLCtxCreate_v2);
+CUresult forward_cuGLCtxCreate_v2(CUcontext *pCtx, unsigned int Flags, CUdevice device)
+{
+    return cushim_cuGLCtxCreate_v2(pCtx, Flags, device);
+}
+
+DROP_IN(cuGLInit, cushim_cuGLInit);
+CUresult forward_cuGLInit(void)
+{
+    return cushim_cuGLInit();
+}
+
+DROP_IN(cuGLRegisterBufferObject, cushim_cuGLRegisterBufferObject);
+CUresult forward_cuGLRegisterBufferObject(unsigned int buffer)
+{
+    return cushim_cuGLRegisterBufferObject(buffer);
+}
+
+DROP_IN(cuGLMapBufferObject_v2, cushim_cuGLMapBufferObject_v2);
+CUresult forward_cuGLMapBufferObject_v2(CUdeviceptr *dptr, size_t *size, unsigned int buffer)
+{
+    return cushim_cuGLMapBufferObject_v2(dptr, size, buffer);
+}
+
+DROP_IN(cuGLMapBufferObject_v2_ptds, cushim_cuGLMapBufferObject_v2_ptds);
+CUresult forward_cuGLMapBufferObject_v2_ptds(CUdeviceptr *dptr, size_t *size, unsigned int buffer)
+{
+    return cushim_cuGLMapBufferObject_v2_ptds(dptr, size, buffer);
+}
+
+DROP_IN(cuGLUnmapBufferObject, cushim_cuGLUnmapBufferObject);
+CUresult forward_cuGLUnmapBufferObject(unsigned int buffer)
+{
+    return cushim_cuGLUnmapBufferObject(buffer);
+}
+
+DROP_IN(cuGLUnregisterBufferObject, cushim_cuGLUnregisterBufferObject);
+CUresult forward_cuGLUnregisterBufferObject(unsigned int buffer)
+{
+    return cushim_cuGLUnregisterBufferObject(buffer);
+}
+
+DROP_IN(cuGLSetBufferObjectMapFlags, cushim_cuGLSetBufferObjectMapFlags);
+CUresult forward_cuGLSetBufferObjectMapFlags(unsigned int buffer, unsigned int Flags)
+{
+    return cushim_cuGLSetBufferObjectMapFlags(buffer, Flags);
+}
+
+DROP_IN(cuGLMapBufferObjectAsync_v2, cushim_cuGLMapBufferObjectAsync_v2);
+CUresult forward_cuGLMapBufferObjectAsync_v2(CUdeviceptr *dptr, size_t *size, unsigned int buffer,
+                                             CUstream hStream)
+{
+    return cushim_cuGLMapBufferObjectAsync_v2(dptr, size, buffer, hStream);
+}
+
+DROP_IN(cuGLMapBufferObjectAsync_v2_ptsz, cushim_cuGLMapBufferObjectAsync_v2_ptsz);
+CUresult forward_cuGLMapBufferObjectAsync_v2_ptsz(CUdeviceptr *dptr, size_t *size,
+                                                  unsigned int buffer, CUstream hStream)
+{
+    return cushim_cuGLMapBufferObjectAsync_v2_ptsz(dptr, size, buffer, hStream);
+}
+
+DROP_IN(cuGLUnmapBufferObjectAsync, cushim_cuGLUnmapBufferObjectAsync);
+CUresult forward_cuGLUnmapBufferObjectAsync(unsigned int buffer, CUstream hStream)
+{
+    return cushim_cuGLUnmapBufferObjectAsync(buffer, hStream);
+}
+
+DROP_IN(cuProfilerInitialize, cushim_cuProfilerInitialize);
+CUresult forward_cuProfilerInitialize(const char *configFile, const char *outputFile,
+                                      unsigned int outputMode)
+{
+    return cushim_cuProfilerInitialize(configFile, outputFile, outputMode);
+}
+
+DROP_IN(cuProfilerStart, cushim_cuProfilerStart);
+CUresult forward_cuProfilerStart(void)
+{
+    return cushim_cuProfilerStart();
+}
+
+DROP_IN(cuProfilerStop, cushim_cuProfilerStop);
+CUresult forward_cuProfilerStop(void)
+{
+    return cushim_cuProfilerStop();
+}
+
 DROP_IN(cuCtxCreate_v2, cushim_cuCtxCreate_v2);
 CUresult forward_cuCtxCreate_v2(CUcontext *pctx, unsigned int flags, CUdevice dev)
 {
@@ -3726,6 +3917,13 @@ DROP_IN(cuEventElapsedTime, cushim_cuEventElapsedTime_v1);
 CUresult forward_cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd)
 {
     return cushim_cuEventElapsedTime_v1(pMilliseconds, hStart, hEnd);
+}
+
+DROP_IN(cuGLGetDevices, cushim_cuGLGetDevices_v1);
+CUresult forward_cuGLGetDevices(unsigned int *pCudaDeviceCount, CUdevice *pCudaDevices,
+                                unsigned int cudaDeviceCount, unsigned int deviceList)
+{
+    return cushim_cuGLGetDevices_v1(pCudaDeviceCount, pCudaDevices, cudaDeviceCount, deviceList);
 }
 
 DROP_IN(cuGetProcAddress, cushim_cuGetProcAddress_v1);

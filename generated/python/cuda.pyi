@@ -101,6 +101,8 @@ CU_DEVICE_CPU: _Final[int]
 CU_DEVICE_INVALID: _Final[int]
 RESOURCE_ABI_VERSION: _Final[int]
 RESOURCE_ABI_EXTERNAL_BYTES: _Final[int]
+MAX_PLANES: _Final[int]
+CUDA_EGL_INFINITE_TIMEOUT: _Final[int]
 
 class CUresult(_IntEnum):
     CUDA_SUCCESS = 0
@@ -3616,6 +3618,203 @@ _CUlogsCallback_like: _Alias = CUlogsCallback | _Owned[CUlogsCallback] | int | N
 class CUlogIterator(_Handle): ...
 _CUlogIterator_like: _Alias = CUlogIterator | _Owned[CUlogIterator] | int | None
 
+class CUeglFrameType(_IntEnum):
+    CU_EGL_FRAME_TYPE_ARRAY = 0
+    CU_EGL_FRAME_TYPE_PITCH = 1
+
+class CUeglResourceLocationFlags(_IntEnum):
+    CU_EGL_RESOURCE_LOCATION_SYSMEM = 0
+    CU_EGL_RESOURCE_LOCATION_VIDMEM = 1
+
+class CUeglColorFormat(_IntEnum):
+    CU_EGL_COLOR_FORMAT_YUV420_PLANAR = 0
+    CU_EGL_COLOR_FORMAT_YUV420_SEMIPLANAR = 1
+    CU_EGL_COLOR_FORMAT_YUV422_PLANAR = 2
+    CU_EGL_COLOR_FORMAT_YUV422_SEMIPLANAR = 3
+    CU_EGL_COLOR_FORMAT_RGB = 4
+    CU_EGL_COLOR_FORMAT_BGR = 5
+    CU_EGL_COLOR_FORMAT_ARGB = 6
+    CU_EGL_COLOR_FORMAT_RGBA = 7
+    CU_EGL_COLOR_FORMAT_L = 8
+    CU_EGL_COLOR_FORMAT_R = 9
+    CU_EGL_COLOR_FORMAT_YUV444_PLANAR = 10
+    CU_EGL_COLOR_FORMAT_YUV444_SEMIPLANAR = 11
+    CU_EGL_COLOR_FORMAT_YUYV_422 = 12
+    CU_EGL_COLOR_FORMAT_UYVY_422 = 13
+    CU_EGL_COLOR_FORMAT_ABGR = 14
+    CU_EGL_COLOR_FORMAT_BGRA = 15
+    CU_EGL_COLOR_FORMAT_A = 16
+    CU_EGL_COLOR_FORMAT_RG = 17
+    CU_EGL_COLOR_FORMAT_AYUV = 18
+    CU_EGL_COLOR_FORMAT_YVU444_SEMIPLANAR = 19
+    CU_EGL_COLOR_FORMAT_YVU422_SEMIPLANAR = 20
+    CU_EGL_COLOR_FORMAT_YVU420_SEMIPLANAR = 21
+    CU_EGL_COLOR_FORMAT_Y10V10U10_444_SEMIPLANAR = 22
+    CU_EGL_COLOR_FORMAT_Y10V10U10_420_SEMIPLANAR = 23
+    CU_EGL_COLOR_FORMAT_Y12V12U12_444_SEMIPLANAR = 24
+    CU_EGL_COLOR_FORMAT_Y12V12U12_420_SEMIPLANAR = 25
+    CU_EGL_COLOR_FORMAT_VYUY_ER = 26
+    CU_EGL_COLOR_FORMAT_UYVY_ER = 27
+    CU_EGL_COLOR_FORMAT_YUYV_ER = 28
+    CU_EGL_COLOR_FORMAT_YVYU_ER = 29
+    CU_EGL_COLOR_FORMAT_YUV_ER = 30
+    CU_EGL_COLOR_FORMAT_YUVA_ER = 31
+    CU_EGL_COLOR_FORMAT_AYUV_ER = 32
+    CU_EGL_COLOR_FORMAT_YUV444_PLANAR_ER = 33
+    CU_EGL_COLOR_FORMAT_YUV422_PLANAR_ER = 34
+    CU_EGL_COLOR_FORMAT_YUV420_PLANAR_ER = 35
+    CU_EGL_COLOR_FORMAT_YUV444_SEMIPLANAR_ER = 36
+    CU_EGL_COLOR_FORMAT_YUV422_SEMIPLANAR_ER = 37
+    CU_EGL_COLOR_FORMAT_YUV420_SEMIPLANAR_ER = 38
+    CU_EGL_COLOR_FORMAT_YVU444_PLANAR_ER = 39
+    CU_EGL_COLOR_FORMAT_YVU422_PLANAR_ER = 40
+    CU_EGL_COLOR_FORMAT_YVU420_PLANAR_ER = 41
+    CU_EGL_COLOR_FORMAT_YVU444_SEMIPLANAR_ER = 42
+    CU_EGL_COLOR_FORMAT_YVU422_SEMIPLANAR_ER = 43
+    CU_EGL_COLOR_FORMAT_YVU420_SEMIPLANAR_ER = 44
+    CU_EGL_COLOR_FORMAT_BAYER_RGGB = 45
+    CU_EGL_COLOR_FORMAT_BAYER_BGGR = 46
+    CU_EGL_COLOR_FORMAT_BAYER_GRBG = 47
+    CU_EGL_COLOR_FORMAT_BAYER_GBRG = 48
+    CU_EGL_COLOR_FORMAT_BAYER10_RGGB = 49
+    CU_EGL_COLOR_FORMAT_BAYER10_BGGR = 50
+    CU_EGL_COLOR_FORMAT_BAYER10_GRBG = 51
+    CU_EGL_COLOR_FORMAT_BAYER10_GBRG = 52
+    CU_EGL_COLOR_FORMAT_BAYER12_RGGB = 53
+    CU_EGL_COLOR_FORMAT_BAYER12_BGGR = 54
+    CU_EGL_COLOR_FORMAT_BAYER12_GRBG = 55
+    CU_EGL_COLOR_FORMAT_BAYER12_GBRG = 56
+    CU_EGL_COLOR_FORMAT_BAYER14_RGGB = 57
+    CU_EGL_COLOR_FORMAT_BAYER14_BGGR = 58
+    CU_EGL_COLOR_FORMAT_BAYER14_GRBG = 59
+    CU_EGL_COLOR_FORMAT_BAYER14_GBRG = 60
+    CU_EGL_COLOR_FORMAT_BAYER20_RGGB = 61
+    CU_EGL_COLOR_FORMAT_BAYER20_BGGR = 62
+    CU_EGL_COLOR_FORMAT_BAYER20_GRBG = 63
+    CU_EGL_COLOR_FORMAT_BAYER20_GBRG = 64
+    CU_EGL_COLOR_FORMAT_YVU444_PLANAR = 65
+    CU_EGL_COLOR_FORMAT_YVU422_PLANAR = 66
+    CU_EGL_COLOR_FORMAT_YVU420_PLANAR = 67
+    CU_EGL_COLOR_FORMAT_BAYER_ISP_RGGB = 68
+    CU_EGL_COLOR_FORMAT_BAYER_ISP_BGGR = 69
+    CU_EGL_COLOR_FORMAT_BAYER_ISP_GRBG = 70
+    CU_EGL_COLOR_FORMAT_BAYER_ISP_GBRG = 71
+    CU_EGL_COLOR_FORMAT_BAYER_BCCR = 72
+    CU_EGL_COLOR_FORMAT_BAYER_RCCB = 73
+    CU_EGL_COLOR_FORMAT_BAYER_CRBC = 74
+    CU_EGL_COLOR_FORMAT_BAYER_CBRC = 75
+    CU_EGL_COLOR_FORMAT_BAYER10_CCCC = 76
+    CU_EGL_COLOR_FORMAT_BAYER12_BCCR = 77
+    CU_EGL_COLOR_FORMAT_BAYER12_RCCB = 78
+    CU_EGL_COLOR_FORMAT_BAYER12_CRBC = 79
+    CU_EGL_COLOR_FORMAT_BAYER12_CBRC = 80
+    CU_EGL_COLOR_FORMAT_BAYER12_CCCC = 81
+    CU_EGL_COLOR_FORMAT_Y = 82
+    CU_EGL_COLOR_FORMAT_YUV420_SEMIPLANAR_2020 = 83
+    CU_EGL_COLOR_FORMAT_YVU420_SEMIPLANAR_2020 = 84
+    CU_EGL_COLOR_FORMAT_YUV420_PLANAR_2020 = 85
+    CU_EGL_COLOR_FORMAT_YVU420_PLANAR_2020 = 86
+    CU_EGL_COLOR_FORMAT_YUV420_SEMIPLANAR_709 = 87
+    CU_EGL_COLOR_FORMAT_YVU420_SEMIPLANAR_709 = 88
+    CU_EGL_COLOR_FORMAT_YUV420_PLANAR_709 = 89
+    CU_EGL_COLOR_FORMAT_YVU420_PLANAR_709 = 90
+    CU_EGL_COLOR_FORMAT_Y10V10U10_420_SEMIPLANAR_709 = 91
+    CU_EGL_COLOR_FORMAT_Y10V10U10_420_SEMIPLANAR_2020 = 92
+    CU_EGL_COLOR_FORMAT_Y10V10U10_422_SEMIPLANAR_2020 = 93
+    CU_EGL_COLOR_FORMAT_Y10V10U10_422_SEMIPLANAR = 94
+    CU_EGL_COLOR_FORMAT_Y10V10U10_422_SEMIPLANAR_709 = 95
+    CU_EGL_COLOR_FORMAT_Y_ER = 96
+    CU_EGL_COLOR_FORMAT_Y_709_ER = 97
+    CU_EGL_COLOR_FORMAT_Y10_ER = 98
+    CU_EGL_COLOR_FORMAT_Y10_709_ER = 99
+    CU_EGL_COLOR_FORMAT_Y12_ER = 100
+    CU_EGL_COLOR_FORMAT_Y12_709_ER = 101
+    CU_EGL_COLOR_FORMAT_YUVA = 102
+    CU_EGL_COLOR_FORMAT_YUV = 103
+    CU_EGL_COLOR_FORMAT_YVYU = 104
+    CU_EGL_COLOR_FORMAT_VYUY = 105
+    CU_EGL_COLOR_FORMAT_Y10V10U10_420_SEMIPLANAR_ER = 106
+    CU_EGL_COLOR_FORMAT_Y10V10U10_420_SEMIPLANAR_709_ER = 107
+    CU_EGL_COLOR_FORMAT_Y10V10U10_444_SEMIPLANAR_ER = 108
+    CU_EGL_COLOR_FORMAT_Y10V10U10_444_SEMIPLANAR_709_ER = 109
+    CU_EGL_COLOR_FORMAT_Y12V12U12_420_SEMIPLANAR_ER = 110
+    CU_EGL_COLOR_FORMAT_Y12V12U12_420_SEMIPLANAR_709_ER = 111
+    CU_EGL_COLOR_FORMAT_Y12V12U12_444_SEMIPLANAR_ER = 112
+    CU_EGL_COLOR_FORMAT_Y12V12U12_444_SEMIPLANAR_709_ER = 113
+    CU_EGL_COLOR_FORMAT_UYVY_709 = 114
+    CU_EGL_COLOR_FORMAT_UYVY_709_ER = 115
+    CU_EGL_COLOR_FORMAT_UYVY_2020 = 116
+    CU_EGL_COLOR_FORMAT_MAX = 117
+
+class CUeglFrame_st_frame(_Record):
+    @property
+    def pArray(self) -> list[CUarray]: ...
+    @pArray.setter
+    def pArray(self, value: _Sequence[_CUarray_like]) -> None: ...
+    @property
+    def pPitch(self) -> list[int]: ...
+    @pPitch.setter
+    def pPitch(self, value: _Sequence[_Address]) -> None: ...
+
+class CUeglFrame(_Record):
+    @property
+    def frame(self) -> CUeglFrame_st_frame: ...
+    @frame.setter
+    def frame(self, value: CUeglFrame_st_frame) -> None: ...
+    @property
+    def width(self) -> int: ...
+    @width.setter
+    def width(self, value: _Int) -> None: ...
+    @property
+    def height(self) -> int: ...
+    @height.setter
+    def height(self, value: _Int) -> None: ...
+    @property
+    def depth(self) -> int: ...
+    @depth.setter
+    def depth(self, value: _Int) -> None: ...
+    @property
+    def pitch(self) -> int: ...
+    @pitch.setter
+    def pitch(self, value: _Int) -> None: ...
+    @property
+    def planeCount(self) -> int: ...
+    @planeCount.setter
+    def planeCount(self, value: _Int) -> None: ...
+    @property
+    def numChannels(self) -> int: ...
+    @numChannels.setter
+    def numChannels(self, value: _Int) -> None: ...
+    @property
+    def frameType(self) -> CUeglFrameType: ...
+    @frameType.setter
+    def frameType(self, value: CUeglFrameType | int) -> None: ...
+    @property
+    def eglColorFormat(self) -> CUeglColorFormat: ...
+    @eglColorFormat.setter
+    def eglColorFormat(self, value: CUeglColorFormat | int) -> None: ...
+    @property
+    def cuFormat(self) -> CUarray_format: ...
+    @cuFormat.setter
+    def cuFormat(self, value: CUarray_format | int) -> None: ...
+
+class CUeglStreamConnection(_Handle): ...
+_CUeglStreamConnection_like: _Alias = CUeglStreamConnection | _Owned[CUeglStreamConnection] | int | None
+
+class CUGLDeviceList(_IntEnum):
+    CU_GL_DEVICE_LIST_ALL = 1
+    CU_GL_DEVICE_LIST_CURRENT_FRAME = 2
+    CU_GL_DEVICE_LIST_NEXT_FRAME = 3
+
+class CUGLmap_flags(_IntEnum):
+    CU_GL_MAP_RESOURCE_FLAGS_NONE = 0
+    CU_GL_MAP_RESOURCE_FLAGS_READ_ONLY = 1
+    CU_GL_MAP_RESOURCE_FLAGS_WRITE_DISCARD = 2
+
+class CUoutput_mode(_IntEnum):
+    CU_OUT_KEY_VALUE_PAIR = 0
+    CU_OUT_CSV = 1
+
 def cuGetErrorString(error: CUresult | int) -> tuple[CUresult, _Bytes]: ...
 def cuGetErrorName(error: CUresult | int) -> tuple[CUresult, _Bytes]: ...
 def cuInit(Flags: _Int) -> tuple[CUresult]: ...
@@ -4125,6 +4324,41 @@ def cuCheckpointProcessLock(pid: _Int, args: CUcheckpointLockArgs | None) -> tup
 def cuCheckpointProcessCheckpoint(pid: _Int, args: CUcheckpointCheckpointArgs | None) -> tuple[CUresult]: ...
 def cuCheckpointProcessRestore(pid: _Int, args: CUcheckpointRestoreArgs | None) -> tuple[CUresult]: ...
 def cuCheckpointProcessUnlock(pid: _Int, args: CUcheckpointUnlockArgs | None) -> tuple[CUresult]: ...
+def cuGraphicsEGLRegisterImage(image: _Address, flags: _Int) -> tuple[CUresult, CUgraphicsResource]: ...
+def cuGraphicsEGLRegisterImage_owned(image: _Address, flags: _Int) -> tuple[CUresult, _Owned[CUgraphicsResource]]: ...
+def cuEGLStreamConsumerConnect(stream: _Address) -> tuple[CUresult, CUeglStreamConnection]: ...
+def cuEGLStreamConsumerConnect_owned(stream: _Address) -> tuple[CUresult, _Owned[CUeglStreamConnection]]: ...
+def cuEGLStreamConsumerConnectWithFlags(stream: _Address, flags: _Int) -> tuple[CUresult, CUeglStreamConnection]: ...
+def cuEGLStreamConsumerConnectWithFlags_owned(stream: _Address, flags: _Int) -> tuple[CUresult, _Owned[CUeglStreamConnection]]: ...
+def cuEGLStreamConsumerDisconnect(conn: _CUeglStreamConnection_like) -> tuple[CUresult]: ...
+def cuEGLStreamConsumerAcquireFrame(conn: _CUeglStreamConnection_like, pStream: _CUstream_like, timeout: _Int) -> tuple[CUresult, CUgraphicsResource]: ...
+def cuEGLStreamConsumerReleaseFrame(conn: _CUeglStreamConnection_like, pCudaResource: _CUgraphicsResource_like, pStream: _CUstream_like) -> tuple[CUresult]: ...
+def cuEGLStreamProducerConnect(stream: _Address, width: _Int, height: _Int) -> tuple[CUresult, CUeglStreamConnection]: ...
+def cuEGLStreamProducerConnect_owned(stream: _Address, width: _Int, height: _Int) -> tuple[CUresult, _Owned[CUeglStreamConnection]]: ...
+def cuEGLStreamProducerDisconnect(conn: _CUeglStreamConnection_like) -> tuple[CUresult]: ...
+def cuEGLStreamProducerPresentFrame(conn: _CUeglStreamConnection_like, eglframe: CUeglFrame, pStream: _CUstream_like) -> tuple[CUresult]: ...
+def cuEGLStreamProducerReturnFrame(conn: _CUeglStreamConnection_like, pStream: _CUstream_like) -> tuple[CUresult, CUeglFrame]: ...
+def cuGraphicsResourceGetMappedEglFrame(resource: _CUgraphicsResource_like, index: _Int, mipLevel: _Int) -> tuple[CUresult, CUeglFrame]: ...
+def cuEventCreateFromEGLSync(eglSync: _Address, flags: _Int) -> tuple[CUresult, CUevent]: ...
+def cuEventCreateFromEGLSync_owned(eglSync: _Address, flags: _Int) -> tuple[CUresult, _Owned[CUevent]]: ...
+def cuGraphicsGLRegisterBuffer(buffer: _Int, Flags: _Int) -> tuple[CUresult, CUgraphicsResource]: ...
+def cuGraphicsGLRegisterBuffer_owned(buffer: _Int, Flags: _Int) -> tuple[CUresult, _Owned[CUgraphicsResource]]: ...
+def cuGraphicsGLRegisterImage(image: _Int, target: _Int, Flags: _Int) -> tuple[CUresult, CUgraphicsResource]: ...
+def cuGraphicsGLRegisterImage_owned(image: _Int, target: _Int, Flags: _Int) -> tuple[CUresult, _Owned[CUgraphicsResource]]: ...
+def cuGLGetDevices(cudaDeviceCount: _Int, deviceList: CUGLDeviceList | int) -> tuple[CUresult, int, list[CUdevice]]: ...
+def cuGLCtxCreate(Flags: _Int, device: _CUdevice_like) -> tuple[CUresult, CUcontext]: ...
+def cuGLCtxCreate_owned(Flags: _Int, device: _CUdevice_like) -> tuple[CUresult, _Owned[CUcontext]]: ...
+def cuGLInit() -> tuple[CUresult]: ...
+def cuGLRegisterBufferObject(buffer: _Int) -> tuple[CUresult]: ...
+def cuGLMapBufferObject(buffer: _Int) -> tuple[CUresult, CUdeviceptr, int]: ...
+def cuGLUnmapBufferObject(buffer: _Int) -> tuple[CUresult]: ...
+def cuGLUnregisterBufferObject(buffer: _Int) -> tuple[CUresult]: ...
+def cuGLSetBufferObjectMapFlags(buffer: _Int, Flags: _Int) -> tuple[CUresult]: ...
+def cuGLMapBufferObjectAsync(buffer: _Int, hStream: _CUstream_like) -> tuple[CUresult, CUdeviceptr, int]: ...
+def cuGLUnmapBufferObjectAsync(buffer: _Int, hStream: _CUstream_like) -> tuple[CUresult]: ...
+def cuProfilerInitialize(configFile: _Text, outputFile: _Text, outputMode: CUoutput_mode | int) -> tuple[CUresult]: ...
+def cuProfilerStart() -> tuple[CUresult]: ...
+def cuProfilerStop() -> tuple[CUresult]: ...
 
 CUDA_ARRAY3D_DESCRIPTOR_st = CUDA_ARRAY3D_DESCRIPTOR
 CUDA_ARRAY3D_DESCRIPTOR_v2 = CUDA_ARRAY3D_DESCRIPTOR
@@ -4193,6 +4427,8 @@ CUDA_RESOURCE_VIEW_DESC_st = CUDA_RESOURCE_VIEW_DESC
 CUDA_RESOURCE_VIEW_DESC_v1 = CUDA_RESOURCE_VIEW_DESC
 CUDA_TEXTURE_DESC_st = CUDA_TEXTURE_DESC
 CUDA_TEXTURE_DESC_v1 = CUDA_TEXTURE_DESC
+CUGLDeviceList_enum = CUGLDeviceList
+CUGLmap_flags_enum = CUGLmap_flags
 CUGPUDirectRDMAWritesOrdering_enum = CUGPUDirectRDMAWritesOrdering
 CUaccessPolicyWindow_st = CUaccessPolicyWindow
 CUaccessPolicyWindow_v1 = CUaccessPolicyWindow
@@ -4231,6 +4467,11 @@ CUdevprop_st = CUdevprop
 CUdevprop_v1 = CUdevprop
 CUdriverProcAddressQueryResult_enum = CUdriverProcAddressQueryResult
 CUdriverProcAddress_flags_enum = CUdriverProcAddress_flags
+CUeglColorFormat_enum = CUeglColorFormat
+CUeglFrameType_enum = CUeglFrameType
+CUeglFrame_st = CUeglFrame
+CUeglFrame_v1 = CUeglFrame
+CUeglResourceLocationFlags_enum = CUeglResourceLocationFlags
 CUevent_flags_enum = CUevent_flags
 CUevent_record_flags_enum = CUevent_record_flags
 CUevent_sched_flags_enum = CUevent_sched_flags
@@ -4333,6 +4574,7 @@ CUmulticastObjectProp_v1 = CUmulticastObjectProp
 CUoccupancy_flags_enum = CUoccupancy_flags
 CUoffset3D_st = CUoffset3D
 CUoffset3D_v1 = CUoffset3D
+CUoutput_mode_enum = CUoutput_mode
 CUpointer_attribute_enum = CUpointer_attribute
 CUprocessState_enum = CUprocessState
 CUresourceViewFormat_enum = CUresourceViewFormat

@@ -95,7 +95,17 @@
 #pragma weak sim_cuDeviceTotalMem_v2
 #pragma weak sim_cuDeviceUnregisterAsyncNotification
 #pragma weak sim_cuDriverGetVersion
+#pragma weak sim_cuEGLStreamConsumerAcquireFrame
+#pragma weak sim_cuEGLStreamConsumerConnect
+#pragma weak sim_cuEGLStreamConsumerConnectWithFlags
+#pragma weak sim_cuEGLStreamConsumerDisconnect
+#pragma weak sim_cuEGLStreamConsumerReleaseFrame
+#pragma weak sim_cuEGLStreamProducerConnect
+#pragma weak sim_cuEGLStreamProducerDisconnect
+#pragma weak sim_cuEGLStreamProducerPresentFrame
+#pragma weak sim_cuEGLStreamProducerReturnFrame
 #pragma weak sim_cuEventCreate
+#pragma weak sim_cuEventCreateFromEGLSync
 #pragma weak sim_cuEventDestroy_v2
 #pragma weak sim_cuEventElapsedTime
 #pragma weak sim_cuEventQuery
@@ -116,6 +126,16 @@
 #pragma weak sim_cuFuncSetCacheConfig
 #pragma weak sim_cuFuncSetSharedMemConfig
 #pragma weak sim_cuFuncSetSharedSize
+#pragma weak sim_cuGLCtxCreate_v2
+#pragma weak sim_cuGLGetDevices_v2
+#pragma weak sim_cuGLInit
+#pragma weak sim_cuGLMapBufferObject_v2
+#pragma weak sim_cuGLMapBufferObjectAsync_v2
+#pragma weak sim_cuGLRegisterBufferObject
+#pragma weak sim_cuGLSetBufferObjectMapFlags
+#pragma weak sim_cuGLUnmapBufferObject
+#pragma weak sim_cuGLUnmapBufferObjectAsync
+#pragma weak sim_cuGLUnregisterBufferObject
 #pragma weak sim_cuGetErrorName
 #pragma weak sim_cuGetErrorString
 #pragma weak sim_cuGetExportTable
@@ -209,7 +229,11 @@
 #pragma weak sim_cuGraphRemoveDependencies_v2
 #pragma weak sim_cuGraphRetainUserObject
 #pragma weak sim_cuGraphUpload
+#pragma weak sim_cuGraphicsEGLRegisterImage
+#pragma weak sim_cuGraphicsGLRegisterBuffer
+#pragma weak sim_cuGraphicsGLRegisterImage
 #pragma weak sim_cuGraphicsMapResources
+#pragma weak sim_cuGraphicsResourceGetMappedEglFrame
 #pragma weak sim_cuGraphicsResourceGetMappedMipmappedArray
 #pragma weak sim_cuGraphicsResourceGetMappedPointer_v2
 #pragma weak sim_cuGraphicsResourceSetMapFlags_v2
@@ -399,6 +423,9 @@
 #pragma weak sim_cuPointerGetAttribute
 #pragma weak sim_cuPointerGetAttributes
 #pragma weak sim_cuPointerSetAttribute
+#pragma weak sim_cuProfilerInitialize
+#pragma weak sim_cuProfilerStart
+#pragma weak sim_cuProfilerStop
 #pragma weak sim_cuSignalExternalSemaphoresAsync
 #pragma weak sim_cuStreamAddCallback
 #pragma weak sim_cuStreamAttachMemAsync
@@ -1564,6 +1591,116 @@ static CUresult entry_cuDriverGetVersion(int *driverVersion)
 }
 EXPORT(cuDriverGetVersion);
 
+static CUresult entry_cuEGLStreamConsumerAcquireFrame(struct CUeglStreamConnection_st **conn,
+                                                      CUgraphicsResource *pCudaResource,
+                                                      CUstream *pStream, unsigned int timeout)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuEGLStreamConsumerAcquireFrame,
+                                 sim_cuEGLStreamConsumerAcquireFrame != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuEGLStreamConsumerAcquireFrame(conn, pCudaResource, pStream, timeout);
+    return call_end(&call, status);
+}
+EXPORT(cuEGLStreamConsumerAcquireFrame);
+
+static CUresult entry_cuEGLStreamConsumerConnect(struct CUeglStreamConnection_st **conn,
+                                                 void *stream)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuEGLStreamConsumerConnect,
+                                 sim_cuEGLStreamConsumerConnect != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuEGLStreamConsumerConnect(conn, stream);
+    return call_end(&call, status);
+}
+EXPORT(cuEGLStreamConsumerConnect);
+
+static CUresult entry_cuEGLStreamConsumerConnectWithFlags(
+    struct CUeglStreamConnection_st **conn, void *stream, unsigned int flags)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuEGLStreamConsumerConnectWithFlags,
+                                 sim_cuEGLStreamConsumerConnectWithFlags != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuEGLStreamConsumerConnectWithFlags(conn, stream, flags);
+    return call_end(&call, status);
+}
+EXPORT(cuEGLStreamConsumerConnectWithFlags);
+
+static CUresult entry_cuEGLStreamConsumerDisconnect(struct CUeglStreamConnection_st **conn)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuEGLStreamConsumerDisconnect,
+                                 sim_cuEGLStreamConsumerDisconnect != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuEGLStreamConsumerDisconnect(conn);
+    return call_end(&call, status);
+}
+EXPORT(cuEGLStreamConsumerDisconnect);
+
+static CUresult entry_cuEGLStreamConsumerReleaseFrame(struct CUeglStreamConnection_st **conn,
+                                                      CUgraphicsResource pCudaResource,
+                                                      CUstream *pStream)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuEGLStreamConsumerReleaseFrame,
+                                 sim_cuEGLStreamConsumerReleaseFrame != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuEGLStreamConsumerReleaseFrame(conn, pCudaResource, pStream);
+    return call_end(&call, status);
+}
+EXPORT(cuEGLStreamConsumerReleaseFrame);
+
+static CUresult entry_cuEGLStreamProducerConnect(struct CUeglStreamConnection_st **conn,
+                                                 void *stream, int width, int height)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuEGLStreamProducerConnect,
+                                 sim_cuEGLStreamProducerConnect != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuEGLStreamProducerConnect(conn, stream, width, height);
+    return call_end(&call, status);
+}
+EXPORT(cuEGLStreamProducerConnect);
+
+static CUresult entry_cuEGLStreamProducerDisconnect(struct CUeglStreamConnection_st **conn)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuEGLStreamProducerDisconnect,
+                                 sim_cuEGLStreamProducerDisconnect != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuEGLStreamProducerDisconnect(conn);
+    return call_end(&call, status);
+}
+EXPORT(cuEGLStreamProducerDisconnect);
+
+static CUresult entry_cuEGLStreamProducerPresentFrame(struct CUeglStreamConnection_st **conn,
+                                                      struct CUeglFrame_st eglframe,
+                                                      CUstream *pStream)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuEGLStreamProducerPresentFrame,
+                                 sim_cuEGLStreamProducerPresentFrame != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuEGLStreamProducerPresentFrame(conn, eglframe, pStream);
+    return call_end(&call, status);
+}
+EXPORT(cuEGLStreamProducerPresentFrame);
+
+static CUresult entry_cuEGLStreamProducerReturnFrame(struct CUeglStreamConnection_st **conn,
+                                                     struct CUeglFrame_st *eglframe,
+                                                     CUstream *pStream)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuEGLStreamProducerReturnFrame,
+                                 sim_cuEGLStreamProducerReturnFrame != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuEGLStreamProducerReturnFrame(conn, eglframe, pStream);
+    return call_end(&call, status);
+}
+EXPORT(cuEGLStreamProducerReturnFrame);
+
 static CUresult entry_cuEventCreate(CUevent *phEvent, unsigned int Flags)
 {
     struct call call;
@@ -1573,6 +1710,17 @@ static CUresult entry_cuEventCreate(CUevent *phEvent, unsigned int Flags)
     return call_end(&call, status);
 }
 EXPORT(cuEventCreate);
+
+static CUresult entry_cuEventCreateFromEGLSync(CUevent *phEvent, void *eglSync, unsigned int flags)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuEventCreateFromEGLSync,
+                                 sim_cuEventCreateFromEGLSync != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuEventCreateFromEGLSync(phEvent, eglSync, flags);
+    return call_end(&call, status);
+}
+EXPORT(cuEventCreateFromEGLSync);
 
 static CUresult entry_cuEventDestroy(CUevent hEvent)
 {
@@ -1830,6 +1978,171 @@ static CUresult entry_cuFuncSetSharedSize(CUfunction hfunc, unsigned int bytes)
     return call_end(&call, status);
 }
 EXPORT(cuFuncSetSharedSize);
+
+static CUresult entry_cuGLCtxCreate(void)
+{
+    struct call call;
+    return call_end(&call, call_begin(&call, SYMBOL_cuGLCtxCreate, false));
+}
+EXPORT(cuGLCtxCreate);
+
+static CUresult entry_cuGLCtxCreate_v2(CUcontext *pCtx, unsigned int Flags, CUdevice device)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuGLCtxCreate_v2, sim_cuGLCtxCreate_v2 != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuGLCtxCreate_v2(pCtx, Flags, device);
+    return call_end(&call, status);
+}
+EXPORT(cuGLCtxCreate_v2);
+
+static CUresult entry_cuGLGetDevices(unsigned int *pCudaDeviceCount, CUdevice *pCudaDevices,
+                                     unsigned int cudaDeviceCount, unsigned int deviceList)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuGLGetDevices, sim_cuGLGetDevices_v2 != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuGLGetDevices_v2(pCudaDeviceCount, pCudaDevices, cudaDeviceCount, deviceList);
+    return call_end(&call, status);
+}
+EXPORT(cuGLGetDevices);
+
+static CUresult entry_cuGLGetDevices_v2(unsigned int *pCudaDeviceCount, CUdevice *pCudaDevices,
+                                        unsigned int cudaDeviceCount, unsigned int deviceList)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuGLGetDevices_v2, sim_cuGLGetDevices_v2 != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuGLGetDevices_v2(pCudaDeviceCount, pCudaDevices, cudaDeviceCount, deviceList);
+    return call_end(&call, status);
+}
+EXPORT(cuGLGetDevices_v2);
+
+static CUresult entry_cuGLInit(void)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuGLInit, sim_cuGLInit != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuGLInit();
+    return call_end(&call, status);
+}
+EXPORT(cuGLInit);
+
+static CUresult entry_cuGLMapBufferObject(void)
+{
+    struct call call;
+    return call_end(&call, call_begin(&call, SYMBOL_cuGLMapBufferObject, false));
+}
+EXPORT(cuGLMapBufferObject);
+
+static CUresult entry_cuGLMapBufferObject_v2(CUdeviceptr *dptr, size_t *size, unsigned int buffer)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuGLMapBufferObject_v2,
+                                 sim_cuGLMapBufferObject_v2 != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuGLMapBufferObject_v2(dptr, size, buffer);
+    return call_end(&call, status);
+}
+EXPORT(cuGLMapBufferObject_v2);
+
+static CUresult entry_cuGLMapBufferObject_v2_ptds(CUdeviceptr *dptr, size_t *size,
+                                                  unsigned int buffer)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuGLMapBufferObject_v2_ptds,
+                                 sim_cuGLMapBufferObject_v2 != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuGLMapBufferObject_v2(dptr, size, buffer);
+    return call_end(&call, status);
+}
+EXPORT(cuGLMapBufferObject_v2_ptds);
+
+static CUresult entry_cuGLMapBufferObjectAsync(void)
+{
+    struct call call;
+    return call_end(&call, call_begin(&call, SYMBOL_cuGLMapBufferObjectAsync, false));
+}
+EXPORT(cuGLMapBufferObjectAsync);
+
+static CUresult entry_cuGLMapBufferObjectAsync_v2(CUdeviceptr *dptr, size_t *size,
+                                                  unsigned int buffer, CUstream hStream)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuGLMapBufferObjectAsync_v2,
+                                 sim_cuGLMapBufferObjectAsync_v2 != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuGLMapBufferObjectAsync_v2(dptr, size, buffer, hStream);
+    return call_end(&call, status);
+}
+EXPORT(cuGLMapBufferObjectAsync_v2);
+
+static CUresult entry_cuGLMapBufferObjectAsync_v2_ptsz(CUdeviceptr *dptr, size_t *size,
+                                                       unsigned int buffer, CUstream hStream)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuGLMapBufferObjectAsync_v2_ptsz,
+                                 sim_cuGLMapBufferObjectAsync_v2 != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuGLMapBufferObjectAsync_v2(dptr, size, buffer, hStream);
+    return call_end(&call, status);
+}
+EXPORT(cuGLMapBufferObjectAsync_v2_ptsz);
+
+static CUresult entry_cuGLRegisterBufferObject(unsigned int buffer)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuGLRegisterBufferObject,
+                                 sim_cuGLRegisterBufferObject != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuGLRegisterBufferObject(buffer);
+    return call_end(&call, status);
+}
+EXPORT(cuGLRegisterBufferObject);
+
+static CUresult entry_cuGLSetBufferObjectMapFlags(unsigned int buffer, unsigned int Flags)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuGLSetBufferObjectMapFlags,
+                                 sim_cuGLSetBufferObjectMapFlags != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuGLSetBufferObjectMapFlags(buffer, Flags);
+    return call_end(&call, status);
+}
+EXPORT(cuGLSetBufferObjectMapFlags);
+
+static CUresult entry_cuGLUnmapBufferObject(unsigned int buffer)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuGLUnmapBufferObject,
+                                 sim_cuGLUnmapBufferObject != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuGLUnmapBufferObject(buffer);
+    return call_end(&call, status);
+}
+EXPORT(cuGLUnmapBufferObject);
+
+static CUresult entry_cuGLUnmapBufferObjectAsync(unsigned int buffer, CUstream hStream)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuGLUnmapBufferObjectAsync,
+                                 sim_cuGLUnmapBufferObjectAsync != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuGLUnmapBufferObjectAsync(buffer, hStream);
+    return call_end(&call, status);
+}
+EXPORT(cuGLUnmapBufferObjectAsync);
+
+static CUresult entry_cuGLUnregisterBufferObject(unsigned int buffer)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuGLUnregisterBufferObject,
+                                 sim_cuGLUnregisterBufferObject != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuGLUnregisterBufferObject(buffer);
+    return call_end(&call, status);
+}
+EXPORT(cuGLUnregisterBufferObject);
 
 static CUresult entry_cuGetErrorName(CUresult error, const char **pStr)
 {
@@ -2998,6 +3311,43 @@ static CUresult entry_cuGraphUpload_ptsz(CUgraphExec hGraphExec, CUstream hStrea
 }
 EXPORT(cuGraphUpload_ptsz);
 
+static CUresult entry_cuGraphicsEGLRegisterImage(CUgraphicsResource *pCudaResource, void *image,
+                                                 unsigned int flags)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuGraphicsEGLRegisterImage,
+                                 sim_cuGraphicsEGLRegisterImage != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuGraphicsEGLRegisterImage(pCudaResource, image, flags);
+    return call_end(&call, status);
+}
+EXPORT(cuGraphicsEGLRegisterImage);
+
+static CUresult entry_cuGraphicsGLRegisterBuffer(CUgraphicsResource *pCudaResource,
+                                                 unsigned int buffer, unsigned int Flags)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuGraphicsGLRegisterBuffer,
+                                 sim_cuGraphicsGLRegisterBuffer != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuGraphicsGLRegisterBuffer(pCudaResource, buffer, Flags);
+    return call_end(&call, status);
+}
+EXPORT(cuGraphicsGLRegisterBuffer);
+
+static CUresult entry_cuGraphicsGLRegisterImage(CUgraphicsResource *pCudaResource,
+                                                unsigned int image, unsigned int target,
+                                                unsigned int Flags)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuGraphicsGLRegisterImage,
+                                 sim_cuGraphicsGLRegisterImage != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuGraphicsGLRegisterImage(pCudaResource, image, target, Flags);
+    return call_end(&call, status);
+}
+EXPORT(cuGraphicsGLRegisterImage);
+
 static CUresult entry_cuGraphicsMapResources(unsigned int count, CUgraphicsResource *resources,
                                              CUstream hStream)
 {
@@ -3021,6 +3371,19 @@ static CUresult entry_cuGraphicsMapResources_ptsz(unsigned int count, CUgraphics
     return call_end(&call, status);
 }
 EXPORT(cuGraphicsMapResources_ptsz);
+
+static CUresult entry_cuGraphicsResourceGetMappedEglFrame(
+    struct CUeglFrame_st *eglFrame, CUgraphicsResource resource, unsigned int index,
+    unsigned int mipLevel)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuGraphicsResourceGetMappedEglFrame,
+                                 sim_cuGraphicsResourceGetMappedEglFrame != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuGraphicsResourceGetMappedEglFrame(eglFrame, resource, index, mipLevel);
+    return call_end(&call, status);
+}
+EXPORT(cuGraphicsResourceGetMappedEglFrame);
 
 static CUresult entry_cuGraphicsResourceGetMappedMipmappedArray(
     CUmipmappedArray *pMipmappedArray, CUgraphicsResource resource)
@@ -6127,6 +6490,38 @@ static CUresult entry_cuPointerSetAttribute(const void *value, CUpointer_attribu
     return call_end(&call, status);
 }
 EXPORT(cuPointerSetAttribute);
+
+static CUresult entry_cuProfilerInitialize(const char *configFile, const char *outputFile,
+                                           unsigned int outputMode)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuProfilerInitialize,
+                                 sim_cuProfilerInitialize != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuProfilerInitialize(configFile, outputFile, outputMode);
+    return call_end(&call, status);
+}
+EXPORT(cuProfilerInitialize);
+
+static CUresult entry_cuProfilerStart(void)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuProfilerStart, sim_cuProfilerStart != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuProfilerStart();
+    return call_end(&call, status);
+}
+EXPORT(cuProfilerStart);
+
+static CUresult entry_cuProfilerStop(void)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuProfilerStop, sim_cuProfilerStop != NULL);
+    if (status == CUDA_SUCCESS)
+        status = sim_cuProfilerStop();
+    return call_end(&call, status);
+}
+EXPORT(cuProfilerStop);
 
 static CUresult entry_cuSignalExternalSemaphoresAsync(
     const CUexternalSemaphore *extSemArray,

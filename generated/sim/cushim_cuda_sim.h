@@ -5,6 +5,272 @@
 #define CUSHIM_CUDA_SIM_H
 
 #include <cuda.h>
+/* The library's types and constants. Each section is left out if the real header came first.
+ * CUSHIM_HAS_* lets the headers of several libraries define what they share only once. */
+
+#ifndef CUSHIM_ASSERT
+#if defined(__cplusplus) && __cplusplus >= 201103L
+#define CUSHIM_ASSERT static_assert
+#define CUSHIM_ALIGNOF alignof
+#elif defined(__STDC_VERSION__) && __STDC_VERSION__ >= 201112L
+#define CUSHIM_ASSERT _Static_assert
+#define CUSHIM_ALIGNOF _Alignof
+#else
+#define CUSHIM_ASSERT(holds, message) struct cushim_unchecked
+#endif
+#endif
+#ifndef CUSHIM_ALIGNED
+#ifdef _MSC_VER
+#define CUSHIM_ALIGNED(bytes) __declspec(align(bytes))
+#else
+#define CUSHIM_ALIGNED(bytes) __attribute__((aligned(bytes)))
+#endif
+#define CUSHIM_LAYOUT(type, size, align) \
+    CUSHIM_ASSERT(sizeof(type) == (size) && CUSHIM_ALIGNOF(type) == (align), \
+                  "this compiler does not lay out " #type " as the library does")
+#endif
+#if defined(__cplusplus) && !defined(_Bool)
+#define _Bool bool
+#endif
+#ifndef CUDAEGL_H
+#define CUSHIM_HAS_CUDAEGL_H
+#endif
+#ifndef CUDAGL_H
+#define CUSHIM_HAS_CUDAGL_H
+#endif
+#ifndef cuda_profiler_H
+#define CUSHIM_HAS_cuda_profiler_H
+#endif
+
+#if !defined(CUDAEGL_H) || defined(CUSHIM_HAS_CUDAEGL_H)
+
+#ifndef CUSHIM_HAS_enum_CUeglFrameType_enum
+#define CUSHIM_HAS_enum_CUeglFrameType_enum
+enum CUeglFrameType_enum {
+    CU_EGL_FRAME_TYPE_ARRAY = 0,
+    CU_EGL_FRAME_TYPE_PITCH = 1,
+};
+CUSHIM_LAYOUT(enum CUeglFrameType_enum, 4, 4);
+#endif
+typedef enum CUeglFrameType_enum CUeglFrameType;
+
+#ifndef CUSHIM_HAS_enum_CUeglResourceLocationFlags_enum
+#define CUSHIM_HAS_enum_CUeglResourceLocationFlags_enum
+enum CUeglResourceLocationFlags_enum {
+    CU_EGL_RESOURCE_LOCATION_SYSMEM = 0,
+    CU_EGL_RESOURCE_LOCATION_VIDMEM = 1,
+};
+CUSHIM_LAYOUT(enum CUeglResourceLocationFlags_enum, 4, 4);
+#endif
+typedef enum CUeglResourceLocationFlags_enum CUeglResourceLocationFlags;
+
+#ifndef CUSHIM_HAS_enum_CUeglColorFormat_enum
+#define CUSHIM_HAS_enum_CUeglColorFormat_enum
+enum CUeglColorFormat_enum {
+    CU_EGL_COLOR_FORMAT_YUV420_PLANAR = 0,
+    CU_EGL_COLOR_FORMAT_YUV420_SEMIPLANAR = 1,
+    CU_EGL_COLOR_FORMAT_YUV422_PLANAR = 2,
+    CU_EGL_COLOR_FORMAT_YUV422_SEMIPLANAR = 3,
+    CU_EGL_COLOR_FORMAT_RGB = 4,
+    CU_EGL_COLOR_FORMAT_BGR = 5,
+    CU_EGL_COLOR_FORMAT_ARGB = 6,
+    CU_EGL_COLOR_FORMAT_RGBA = 7,
+    CU_EGL_COLOR_FORMAT_L = 8,
+    CU_EGL_COLOR_FORMAT_R = 9,
+    CU_EGL_COLOR_FORMAT_YUV444_PLANAR = 10,
+    CU_EGL_COLOR_FORMAT_YUV444_SEMIPLANAR = 11,
+    CU_EGL_COLOR_FORMAT_YUYV_422 = 12,
+    CU_EGL_COLOR_FORMAT_UYVY_422 = 13,
+    CU_EGL_COLOR_FORMAT_ABGR = 14,
+    CU_EGL_COLOR_FORMAT_BGRA = 15,
+    CU_EGL_COLOR_FORMAT_A = 16,
+    CU_EGL_COLOR_FORMAT_RG = 17,
+    CU_EGL_COLOR_FORMAT_AYUV = 18,
+    CU_EGL_COLOR_FORMAT_YVU444_SEMIPLANAR = 19,
+    CU_EGL_COLOR_FORMAT_YVU422_SEMIPLANAR = 20,
+    CU_EGL_COLOR_FORMAT_YVU420_SEMIPLANAR = 21,
+    CU_EGL_COLOR_FORMAT_Y10V10U10_444_SEMIPLANAR = 22,
+    CU_EGL_COLOR_FORMAT_Y10V10U10_420_SEMIPLANAR = 23,
+    CU_EGL_COLOR_FORMAT_Y12V12U12_444_SEMIPLANAR = 24,
+    CU_EGL_COLOR_FORMAT_Y12V12U12_420_SEMIPLANAR = 25,
+    CU_EGL_COLOR_FORMAT_VYUY_ER = 26,
+    CU_EGL_COLOR_FORMAT_UYVY_ER = 27,
+    CU_EGL_COLOR_FORMAT_YUYV_ER = 28,
+    CU_EGL_COLOR_FORMAT_YVYU_ER = 29,
+    CU_EGL_COLOR_FORMAT_YUV_ER = 30,
+    CU_EGL_COLOR_FORMAT_YUVA_ER = 31,
+    CU_EGL_COLOR_FORMAT_AYUV_ER = 32,
+    CU_EGL_COLOR_FORMAT_YUV444_PLANAR_ER = 33,
+    CU_EGL_COLOR_FORMAT_YUV422_PLANAR_ER = 34,
+    CU_EGL_COLOR_FORMAT_YUV420_PLANAR_ER = 35,
+    CU_EGL_COLOR_FORMAT_YUV444_SEMIPLANAR_ER = 36,
+    CU_EGL_COLOR_FORMAT_YUV422_SEMIPLANAR_ER = 37,
+    CU_EGL_COLOR_FORMAT_YUV420_SEMIPLANAR_ER = 38,
+    CU_EGL_COLOR_FORMAT_YVU444_PLANAR_ER = 39,
+    CU_EGL_COLOR_FORMAT_YVU422_PLANAR_ER = 40,
+    CU_EGL_COLOR_FORMAT_YVU420_PLANAR_ER = 41,
+    CU_EGL_COLOR_FORMAT_YVU444_SEMIPLANAR_ER = 42,
+    CU_EGL_COLOR_FORMAT_YVU422_SEMIPLANAR_ER = 43,
+    CU_EGL_COLOR_FORMAT_YVU420_SEMIPLANAR_ER = 44,
+    CU_EGL_COLOR_FORMAT_BAYER_RGGB = 45,
+    CU_EGL_COLOR_FORMAT_BAYER_BGGR = 46,
+    CU_EGL_COLOR_FORMAT_BAYER_GRBG = 47,
+    CU_EGL_COLOR_FORMAT_BAYER_GBRG = 48,
+    CU_EGL_COLOR_FORMAT_BAYER10_RGGB = 49,
+    CU_EGL_COLOR_FORMAT_BAYER10_BGGR = 50,
+    CU_EGL_COLOR_FORMAT_BAYER10_GRBG = 51,
+    CU_EGL_COLOR_FORMAT_BAYER10_GBRG = 52,
+    CU_EGL_COLOR_FORMAT_BAYER12_RGGB = 53,
+    CU_EGL_COLOR_FORMAT_BAYER12_BGGR = 54,
+    CU_EGL_COLOR_FORMAT_BAYER12_GRBG = 55,
+    CU_EGL_COLOR_FORMAT_BAYER12_GBRG = 56,
+    CU_EGL_COLOR_FORMAT_BAYER14_RGGB = 57,
+    CU_EGL_COLOR_FORMAT_BAYER14_BGGR = 58,
+    CU_EGL_COLOR_FORMAT_BAYER14_GRBG = 59,
+    CU_EGL_COLOR_FORMAT_BAYER14_GBRG = 60,
+    CU_EGL_COLOR_FORMAT_BAYER20_RGGB = 61,
+    CU_EGL_COLOR_FORMAT_BAYER20_BGGR = 62,
+    CU_EGL_COLOR_FORMAT_BAYER20_GRBG = 63,
+    CU_EGL_COLOR_FORMAT_BAYER20_GBRG = 64,
+    CU_EGL_COLOR_FORMAT_YVU444_PLANAR = 65,
+    CU_EGL_COLOR_FORMAT_YVU422_PLANAR = 66,
+    CU_EGL_COLOR_FORMAT_YVU420_PLANAR = 67,
+    CU_EGL_COLOR_FORMAT_BAYER_ISP_RGGB = 68,
+    CU_EGL_COLOR_FORMAT_BAYER_ISP_BGGR = 69,
+    CU_EGL_COLOR_FORMAT_BAYER_ISP_GRBG = 70,
+    CU_EGL_COLOR_FORMAT_BAYER_ISP_GBRG = 71,
+    CU_EGL_COLOR_FORMAT_BAYER_BCCR = 72,
+    CU_EGL_COLOR_FORMAT_BAYER_RCCB = 73,
+    CU_EGL_COLOR_FORMAT_BAYER_CRBC = 74,
+    CU_EGL_COLOR_FORMAT_BAYER_CBRC = 75,
+    CU_EGL_COLOR_FORMAT_BAYER10_CCCC = 76,
+    CU_EGL_COLOR_FORMAT_BAYER12_BCCR = 77,
+    CU_EGL_COLOR_FORMAT_BAYER12_RCCB = 78,
+    CU_EGL_COLOR_FORMAT_BAYER12_CRBC = 79,
+    CU_EGL_COLOR_FORMAT_BAYER12_CBRC = 80,
+    CU_EGL_COLOR_FORMAT_BAYER12_CCCC = 81,
+    CU_EGL_COLOR_FORMAT_Y = 82,
+    CU_EGL_COLOR_FORMAT_YUV420_SEMIPLANAR_2020 = 83,
+    CU_EGL_COLOR_FORMAT_YVU420_SEMIPLANAR_2020 = 84,
+    CU_EGL_COLOR_FORMAT_YUV420_PLANAR_2020 = 85,
+    CU_EGL_COLOR_FORMAT_YVU420_PLANAR_2020 = 86,
+    CU_EGL_COLOR_FORMAT_YUV420_SEMIPLANAR_709 = 87,
+    CU_EGL_COLOR_FORMAT_YVU420_SEMIPLANAR_709 = 88,
+    CU_EGL_COLOR_FORMAT_YUV420_PLANAR_709 = 89,
+    CU_EGL_COLOR_FORMAT_YVU420_PLANAR_709 = 90,
+    CU_EGL_COLOR_FORMAT_Y10V10U10_420_SEMIPLANAR_709 = 91,
+    CU_EGL_COLOR_FORMAT_Y10V10U10_420_SEMIPLANAR_2020 = 92,
+    CU_EGL_COLOR_FORMAT_Y10V10U10_422_SEMIPLANAR_2020 = 93,
+    CU_EGL_COLOR_FORMAT_Y10V10U10_422_SEMIPLANAR = 94,
+    CU_EGL_COLOR_FORMAT_Y10V10U10_422_SEMIPLANAR_709 = 95,
+    CU_EGL_COLOR_FORMAT_Y_ER = 96,
+    CU_EGL_COLOR_FORMAT_Y_709_ER = 97,
+    CU_EGL_COLOR_FORMAT_Y10_ER = 98,
+    CU_EGL_COLOR_FORMAT_Y10_709_ER = 99,
+    CU_EGL_COLOR_FORMAT_Y12_ER = 100,
+    CU_EGL_COLOR_FORMAT_Y12_709_ER = 101,
+    CU_EGL_COLOR_FORMAT_YUVA = 102,
+    CU_EGL_COLOR_FORMAT_YUV = 103,
+    CU_EGL_COLOR_FORMAT_YVYU = 104,
+    CU_EGL_COLOR_FORMAT_VYUY = 105,
+    CU_EGL_COLOR_FORMAT_Y10V10U10_420_SEMIPLANAR_ER = 106,
+    CU_EGL_COLOR_FORMAT_Y10V10U10_420_SEMIPLANAR_709_ER = 107,
+    CU_EGL_COLOR_FORMAT_Y10V10U10_444_SEMIPLANAR_ER = 108,
+    CU_EGL_COLOR_FORMAT_Y10V10U10_444_SEMIPLANAR_709_ER = 109,
+    CU_EGL_COLOR_FORMAT_Y12V12U12_420_SEMIPLANAR_ER = 110,
+    CU_EGL_COLOR_FORMAT_Y12V12U12_420_SEMIPLANAR_709_ER = 111,
+    CU_EGL_COLOR_FORMAT_Y12V12U12_444_SEMIPLANAR_ER = 112,
+    CU_EGL_COLOR_FORMAT_Y12V12U12_444_SEMIPLANAR_709_ER = 113,
+    CU_EGL_COLOR_FORMAT_UYVY_709 = 114,
+    CU_EGL_COLOR_FORMAT_UYVY_709_ER = 115,
+    CU_EGL_COLOR_FORMAT_UYVY_2020 = 116,
+    CU_EGL_COLOR_FORMAT_MAX = 117,
+};
+CUSHIM_LAYOUT(enum CUeglColorFormat_enum, 4, 4);
+#endif
+typedef enum CUeglColorFormat_enum CUeglColorFormat;
+typedef struct CUeglFrame_st CUeglFrame_v1;
+
+#ifndef CUSHIM_HAS_struct_CUeglFrame_st
+#define CUSHIM_HAS_struct_CUeglFrame_st
+struct CUeglFrame_st {
+    union {
+        CUarray pArray[3];
+        void *pPitch[3];
+    } frame;
+    unsigned int width;
+    unsigned int height;
+    unsigned int depth;
+    unsigned int pitch;
+    unsigned int planeCount;
+    unsigned int numChannels;
+    CUeglFrameType frameType;
+    CUeglColorFormat eglColorFormat;
+    CUarray_format cuFormat;
+};
+CUSHIM_LAYOUT(struct CUeglFrame_st, 64, 8);
+#endif
+typedef CUeglFrame_v1 CUeglFrame;
+typedef struct CUeglStreamConnection_st *CUeglStreamConnection;
+#endif
+
+#if !defined(CUDAGL_H) || defined(CUSHIM_HAS_CUDAGL_H)
+
+#ifndef CUSHIM_HAS_enum_CUGLDeviceList_enum
+#define CUSHIM_HAS_enum_CUGLDeviceList_enum
+enum CUGLDeviceList_enum {
+    CU_GL_DEVICE_LIST_ALL = 1,
+    CU_GL_DEVICE_LIST_CURRENT_FRAME = 2,
+    CU_GL_DEVICE_LIST_NEXT_FRAME = 3,
+};
+CUSHIM_LAYOUT(enum CUGLDeviceList_enum, 4, 4);
+#endif
+typedef enum CUGLDeviceList_enum CUGLDeviceList;
+
+#ifndef CUSHIM_HAS_enum_CUGLmap_flags_enum
+#define CUSHIM_HAS_enum_CUGLmap_flags_enum
+enum CUGLmap_flags_enum {
+    CU_GL_MAP_RESOURCE_FLAGS_NONE = 0,
+    CU_GL_MAP_RESOURCE_FLAGS_READ_ONLY = 1,
+    CU_GL_MAP_RESOURCE_FLAGS_WRITE_DISCARD = 2,
+};
+CUSHIM_LAYOUT(enum CUGLmap_flags_enum, 4, 4);
+#endif
+typedef enum CUGLmap_flags_enum CUGLmap_flags;
+#endif
+
+#if !defined(cuda_profiler_H) || defined(CUSHIM_HAS_cuda_profiler_H)
+
+#ifndef CUSHIM_HAS_enum_CUoutput_mode_enum
+#define CUSHIM_HAS_enum_CUoutput_mode_enum
+enum CUoutput_mode_enum {
+    CU_OUT_KEY_VALUE_PAIR = 0,
+    CU_OUT_CSV = 1,
+};
+CUSHIM_LAYOUT(enum CUoutput_mode_enum, 4, 4);
+#endif
+typedef enum CUoutput_mode_enum CUoutput_mode;
+#endif
+
+#if !defined(CUDAEGL_H) || defined(CUSHIM_HAS_CUDAEGL_H)
+#ifndef MAX_PLANES
+#define MAX_PLANES 3
+#endif
+#ifndef CUDA_EGL_INFINITE_TIMEOUT
+#define CUDA_EGL_INFINITE_TIMEOUT 4294967295U
+#endif
+#endif
+
+/* A real header that comes later then skips what stands above. */
+#ifndef CUDAEGL_H
+#define CUDAEGL_H
+#endif
+#ifndef CUDAGL_H
+#define CUDAGL_H
+#endif
+#ifndef cuda_profiler_H
+#define cuda_profiler_H
+#endif
 
 #include <stdbool.h>
 
@@ -149,7 +415,24 @@ CUresult sim_cuDeviceSetMemPool(CUdevice dev, CUmemoryPool pool);
 CUresult sim_cuDeviceTotalMem_v2(size_t *bytes, CUdevice dev);
 CUresult sim_cuDeviceUnregisterAsyncNotification(CUdevice device, CUasyncCallbackHandle callback);
 CUresult sim_cuDriverGetVersion(int *driverVersion);
+CUresult sim_cuEGLStreamConsumerAcquireFrame(struct CUeglStreamConnection_st **conn,
+                                             CUgraphicsResource *pCudaResource, CUstream *pStream,
+                                             unsigned int timeout);
+CUresult sim_cuEGLStreamConsumerConnect(struct CUeglStreamConnection_st **conn, void *stream);
+CUresult sim_cuEGLStreamConsumerConnectWithFlags(struct CUeglStreamConnection_st **conn,
+                                                 void *stream, unsigned int flags);
+CUresult sim_cuEGLStreamConsumerDisconnect(struct CUeglStreamConnection_st **conn);
+CUresult sim_cuEGLStreamConsumerReleaseFrame(struct CUeglStreamConnection_st **conn,
+                                             CUgraphicsResource pCudaResource, CUstream *pStream);
+CUresult sim_cuEGLStreamProducerConnect(struct CUeglStreamConnection_st **conn, void *stream,
+                                        int width, int height);
+CUresult sim_cuEGLStreamProducerDisconnect(struct CUeglStreamConnection_st **conn);
+CUresult sim_cuEGLStreamProducerPresentFrame(struct CUeglStreamConnection_st **conn,
+                                             struct CUeglFrame_st eglframe, CUstream *pStream);
+CUresult sim_cuEGLStreamProducerReturnFrame(struct CUeglStreamConnection_st **conn,
+                                            struct CUeglFrame_st *eglframe, CUstream *pStream);
 CUresult sim_cuEventCreate(CUevent *phEvent, unsigned int Flags);
+CUresult sim_cuEventCreateFromEGLSync(CUevent *phEvent, void *eglSync, unsigned int flags);
 CUresult sim_cuEventDestroy_v2(CUevent hEvent);
 CUresult sim_cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd);
 CUresult sim_cuEventQuery(CUevent hEvent);
@@ -175,6 +458,18 @@ CUresult sim_cuFuncSetBlockShape(CUfunction hfunc, int x, int y, int z);
 CUresult sim_cuFuncSetCacheConfig(CUfunction hfunc, CUfunc_cache config);
 CUresult sim_cuFuncSetSharedMemConfig(CUfunction hfunc, CUsharedconfig config);
 CUresult sim_cuFuncSetSharedSize(CUfunction hfunc, unsigned int bytes);
+CUresult sim_cuGLCtxCreate_v2(CUcontext *pCtx, unsigned int Flags, CUdevice device);
+CUresult sim_cuGLGetDevices_v2(unsigned int *pCudaDeviceCount, CUdevice *pCudaDevices,
+                               unsigned int cudaDeviceCount, unsigned int deviceList);
+CUresult sim_cuGLInit(void);
+CUresult sim_cuGLMapBufferObject_v2(CUdeviceptr *dptr, size_t *size, unsigned int buffer);
+CUresult sim_cuGLMapBufferObjectAsync_v2(CUdeviceptr *dptr, size_t *size, unsigned int buffer,
+                                         CUstream hStream);
+CUresult sim_cuGLRegisterBufferObject(unsigned int buffer);
+CUresult sim_cuGLSetBufferObjectMapFlags(unsigned int buffer, unsigned int Flags);
+CUresult sim_cuGLUnmapBufferObject(unsigned int buffer);
+CUresult sim_cuGLUnmapBufferObjectAsync(unsigned int buffer, CUstream hStream);
+CUresult sim_cuGLUnregisterBufferObject(unsigned int buffer);
 CUresult sim_cuGetErrorName(CUresult error, const char **pStr);
 CUresult sim_cuGetErrorString(CUresult error, const char **pStr);
 CUresult sim_cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId);
@@ -349,8 +644,17 @@ CUresult sim_cuGraphRemoveDependencies_v2(CUgraph hGraph, const CUgraphNode *fro
 CUresult sim_cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned int count,
                                      unsigned int flags);
 CUresult sim_cuGraphUpload(CUgraphExec hGraphExec, CUstream hStream);
+CUresult sim_cuGraphicsEGLRegisterImage(CUgraphicsResource *pCudaResource, void *image,
+                                        unsigned int flags);
+CUresult sim_cuGraphicsGLRegisterBuffer(CUgraphicsResource *pCudaResource, unsigned int buffer,
+                                        unsigned int Flags);
+CUresult sim_cuGraphicsGLRegisterImage(CUgraphicsResource *pCudaResource, unsigned int image,
+                                       unsigned int target, unsigned int Flags);
 CUresult sim_cuGraphicsMapResources(unsigned int count, CUgraphicsResource *resources,
                                     CUstream hStream);
+CUresult sim_cuGraphicsResourceGetMappedEglFrame(struct CUeglFrame_st *eglFrame,
+                                                 CUgraphicsResource resource, unsigned int index,
+                                                 unsigned int mipLevel);
 CUresult sim_cuGraphicsResourceGetMappedMipmappedArray(CUmipmappedArray *pMipmappedArray,
                                                        CUgraphicsResource resource);
 CUresult sim_cuGraphicsResourceGetMappedPointer_v2(CUdeviceptr *pDevPtr, size_t *pSize,
@@ -660,6 +964,10 @@ CUresult sim_cuPointerGetAttributes(unsigned int numAttributes, CUpointer_attrib
                                     void **data, CUdeviceptr ptr);
 CUresult sim_cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
                                    CUdeviceptr ptr);
+CUresult sim_cuProfilerInitialize(const char *configFile, const char *outputFile,
+                                  unsigned int outputMode);
+CUresult sim_cuProfilerStart(void);
+CUresult sim_cuProfilerStop(void);
 CUresult sim_cuSignalExternalSemaphoresAsync(
     const CUexternalSemaphore *extSemArray,
     const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems,

@@ -134,7 +134,27 @@ SYMBOL(cuDeviceTotalMem_v2, "cuDeviceTotalMem", "cuDeviceTotalMem", 3020, false)
 SYMBOL(cuDeviceUnregisterAsyncNotification, "cuDeviceUnregisterAsyncNotification",
        "cuDeviceUnregisterAsyncNotification", 12040, false)
 SYMBOL(cuDriverGetVersion, "cuDriverGetVersion", "cuDriverGetVersion", 2020, false)
+SYMBOL(cuEGLStreamConsumerAcquireFrame, "cuEGLStreamConsumerAcquireFrame",
+       "cuEGLStreamConsumerAcquireFrame", 7000, false)
+SYMBOL(cuEGLStreamConsumerConnect, "cuEGLStreamConsumerConnect", "cuEGLStreamConsumerConnect", 7000,
+       false)
+SYMBOL(cuEGLStreamConsumerConnectWithFlags, "cuEGLStreamConsumerConnectWithFlags",
+       "cuEGLStreamConsumerConnectWithFlags", 8000, false)
+SYMBOL(cuEGLStreamConsumerDisconnect, "cuEGLStreamConsumerDisconnect",
+       "cuEGLStreamConsumerDisconnect", 7000, false)
+SYMBOL(cuEGLStreamConsumerReleaseFrame, "cuEGLStreamConsumerReleaseFrame",
+       "cuEGLStreamConsumerReleaseFrame", 7000, false)
+SYMBOL(cuEGLStreamProducerConnect, "cuEGLStreamProducerConnect", "cuEGLStreamProducerConnect", 7000,
+       false)
+SYMBOL(cuEGLStreamProducerDisconnect, "cuEGLStreamProducerDisconnect",
+       "cuEGLStreamProducerDisconnect", 7000, false)
+SYMBOL(cuEGLStreamProducerPresentFrame, "cuEGLStreamProducerPresentFrame",
+       "cuEGLStreamProducerPresentFrame", 7000, false)
+SYMBOL(cuEGLStreamProducerReturnFrame, "cuEGLStreamProducerReturnFrame",
+       "cuEGLStreamProducerReturnFrame", 7000, false)
 SYMBOL(cuEventCreate, "cuEventCreate", "cuEventCreate", 2000, false)
+SYMBOL(cuEventCreateFromEGLSync, "cuEventCreateFromEGLSync", "cuEventCreateFromEGLSync", 9000,
+       false)
 SYMBOL(cuEventDestroy, "cuEventDestroy", "cuEventDestroy", 2000, false)
 SYMBOL(cuEventDestroy_v2, "cuEventDestroy", "cuEventDestroy", 4000, false)
 SYMBOL(cuEventElapsedTime, "cuEventElapsedTime", "cuEventElapsedTime", 2000, false)
@@ -163,6 +183,29 @@ SYMBOL(cuFuncSetCacheConfig, "cuFuncSetCacheConfig", "cuFuncSetCacheConfig", 300
 SYMBOL(cuFuncSetSharedMemConfig, "cuFuncSetSharedMemConfig", "cuFuncSetSharedMemConfig", 4020,
        false)
 SYMBOL(cuFuncSetSharedSize, "cuFuncSetSharedSize", "cuFuncSetSharedSize", 2000, false)
+SYMBOL(cuGLCtxCreate, "cuGLCtxCreate", "cuGLCtxCreate", 2000, false)
+SYMBOL(cuGLCtxCreate_v2, "cuGLCtxCreate", "cuGLCtxCreate", 3020, false)
+SYMBOL(cuGLGetDevices, "cuGLGetDevices", "cuGLGetDevices", 4010, false)
+SYMBOL(cuGLGetDevices_v2, "cuGLGetDevices", "cuGLGetDevices", 6050, false)
+SYMBOL(cuGLInit, "cuGLInit", "cuGLInit", 2000, false)
+SYMBOL(cuGLMapBufferObject, "cuGLMapBufferObject", "cuGLMapBufferObject", 2000, false)
+SYMBOL(cuGLMapBufferObject_v2, "cuGLMapBufferObject", "cuGLMapBufferObject", 3020, false)
+SYMBOL(cuGLMapBufferObject_v2_ptds, "cuGLMapBufferObject", "cuGLMapBufferObject", 7000, true)
+SYMBOL(cuGLMapBufferObjectAsync, "cuGLMapBufferObjectAsync", "cuGLMapBufferObjectAsync", 2030,
+       false)
+SYMBOL(cuGLMapBufferObjectAsync_v2, "cuGLMapBufferObjectAsync", "cuGLMapBufferObjectAsync", 3020,
+       false)
+SYMBOL(cuGLMapBufferObjectAsync_v2_ptsz, "cuGLMapBufferObjectAsync", "cuGLMapBufferObjectAsync",
+       7000, true)
+SYMBOL(cuGLRegisterBufferObject, "cuGLRegisterBufferObject", "cuGLRegisterBufferObject", 2000,
+       false)
+SYMBOL(cuGLSetBufferObjectMapFlags, "cuGLSetBufferObjectMapFlags", "cuGLSetBufferObjectMapFlags",
+       2030, false)
+SYMBOL(cuGLUnmapBufferObject, "cuGLUnmapBufferObject", "cuGLUnmapBufferObject", 2000, false)
+SYMBOL(cuGLUnmapBufferObjectAsync, "cuGLUnmapBufferObjectAsync", "cuGLUnmapBufferObjectAsync", 2030,
+       false)
+SYMBOL(cuGLUnregisterBufferObject, "cuGLUnregisterBufferObject", "cuGLUnregisterBufferObject", 2000,
+       false)
 SYMBOL(cuGetErrorName, "cuGetErrorName", "cuGetErrorName", 6000, false)
 SYMBOL(cuGetErrorString, "cuGetErrorString", "cuGetErrorString", 6000, false)
 SYMBOL(cuGetExportTable, "cuGetExportTable", "cuGetExportTable", 3000, false)
@@ -316,8 +359,16 @@ SYMBOL(cuGraphRemoveDependencies_v2, "cuGraphRemoveDependencies", "cuGraphRemove
 SYMBOL(cuGraphRetainUserObject, "cuGraphRetainUserObject", "cuGraphRetainUserObject", 11030, false)
 SYMBOL(cuGraphUpload, "cuGraphUpload", "cuGraphUpload", 11010, false)
 SYMBOL(cuGraphUpload_ptsz, "cuGraphUpload", "cuGraphUpload", 11010, true)
+SYMBOL(cuGraphicsEGLRegisterImage, "cuGraphicsEGLRegisterImage", "cuGraphicsEGLRegisterImage", 7000,
+       false)
+SYMBOL(cuGraphicsGLRegisterBuffer, "cuGraphicsGLRegisterBuffer", "cuGraphicsGLRegisterBuffer", 3000,
+       false)
+SYMBOL(cuGraphicsGLRegisterImage, "cuGraphicsGLRegisterImage", "cuGraphicsGLRegisterImage", 3000,
+       false)
 SYMBOL(cuGraphicsMapResources, "cuGraphicsMapResources", "cuGraphicsMapResources", 3000, false)
 SYMBOL(cuGraphicsMapResources_ptsz, "cuGraphicsMapResources", "cuGraphicsMapResources", 7000, true)
+SYMBOL(cuGraphicsResourceGetMappedEglFrame, "cuGraphicsResourceGetMappedEglFrame",
+       "cuGraphicsResourceGetMappedEglFrame", 7000, false)
 SYMBOL(cuGraphicsResourceGetMappedMipmappedArray, "cuGraphicsResourceGetMappedMipmappedArray",
        "cuGraphicsResourceGetMappedMipmappedArray", 5000, false)
 SYMBOL(cuGraphicsResourceGetMappedPointer, "cuGraphicsResourceGetMappedPointer",
@@ -648,6 +699,9 @@ SYMBOL(cuParamSetv, "cuParamSetv", "cuParamSetv", 2000, false)
 SYMBOL(cuPointerGetAttribute, "cuPointerGetAttribute", "cuPointerGetAttribute", 4000, false)
 SYMBOL(cuPointerGetAttributes, "cuPointerGetAttributes", "cuPointerGetAttributes", 7000, false)
 SYMBOL(cuPointerSetAttribute, "cuPointerSetAttribute", "cuPointerSetAttribute", 6000, false)
+SYMBOL(cuProfilerInitialize, "cuProfilerInitialize", "cuProfilerInitialize", 4000, false)
+SYMBOL(cuProfilerStart, "cuProfilerStart", "cuProfilerStart", 4000, false)
+SYMBOL(cuProfilerStop, "cuProfilerStop", "cuProfilerStop", 4000, false)
 SYMBOL(cuSignalExternalSemaphoresAsync, "cuSignalExternalSemaphoresAsync",
        "cuSignalExternalSemaphoresAsync", 10000, false)
 SYMBOL(cuSignalExternalSemaphoresAsync_ptsz, "cuSignalExternalSemaphoresAsync",

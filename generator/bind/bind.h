@@ -52,6 +52,7 @@ json_t *describe_extras(struct pass *pass, json_t *kind, const json_t *function,
 /* The steps, in order. */
 void bind_driver(struct pass *pass);
 void bind_kinds(struct pass *pass);
+void yield_to_users_kinds(struct pass *pass);
 void bind_objects(struct pass *pass);
 void bind_traits(struct pass *pass);
 void bind_callbacks(struct pass *pass);

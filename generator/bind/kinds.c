@@ -297,6 +297,7 @@ void bind_kinds(struct pass *pass)
         if (get_flag(kind, "creates") || get_flag(kind, "destroys") || get_flag(kind, "borrowed"))
             add_kind(pass, kind);
     }
+    yield_to_users_kinds(pass);
     size_t i;
     json_t *kind;
     json_array_foreach (kinds_of(pass), i, kind)

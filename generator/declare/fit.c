@@ -26,6 +26,14 @@ static void note_signature(struct fitting *fitting, const json_t *function)
         note_use(fitting, json_object_get(json_array_get(parameters, i), "type"), fitting->exposed);
 }
 
+/* The C library's types are its own business, and a companion's are asserted where they are
+ * declared, since the header may do without them. */
+static bool is_exempt(const struct pass *pass, const json_t *entity)
+{
+    return get_flag(entity, "libc") ||
+           (get_flag(entity, "declared") && !get_flag(pass->model, "standalone"));
+}
+
 /* A prototype that uses a typedef reads the same whatever that becomes. */
 static void note_scalar(struct fitting *fitting, const json_t *type)
 {
@@ -33,7 +41,7 @@ static void note_scalar(struct fitting *fitting, const json_t *type)
     if (!name || json_object_get(fitting->scalars, name))
         return;
     json_object_set_new(fitting->scalars, name, json_true());
-    if (!get_flag(pass_find_typedef(fitting->pass, name), "libc"))
+    if (!is_exempt(fitting->pass, pass_find_typedef(fitting->pass, name)))
         append_to(fitting->result, "scalars",
                   json_pack("{sssI}", "type", name, "size", get_integer(type, "size")));
 }
@@ -115,7 +123,8 @@ static void list_layouts(struct fitting *fitting)
     const json_t *record;
     json_array_foreach (json_object_get(fitting->pass->model, "records"), i, record) {
         const char *name = get_string(record, "name");
-        if (!get_integer(record, "size") || !has_own_name(record) || get_flag(record, "libc"))
+        if (!get_integer(record, "size") || !has_own_name(record) ||
+            is_exempt(fitting->pass, record))
             continue;
         const char *type = get_string(fitting->names, name);
         json_t *layout = json_object();
@@ -135,7 +144,8 @@ static void note_passed(struct fitting *fitting, json_t *known, const json_t *ty
 {
     const char *name = get_string(type, "typedef");
     if (!name || !get_integer(type, "size") || member_is(type, "kind", "pointer") ||
-        member_is(type, "kind", "enum") || get_flag(pass_find_typedef(fitting->pass, name), "libc"))
+        member_is(type, "kind", "enum") ||
+        is_exempt(fitting->pass, pass_find_typedef(fitting->pass, name)))
         return;
     json_t *item = json_object_get(known, name);
     if (!item) {

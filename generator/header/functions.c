@@ -116,6 +116,8 @@ static json_t *read_function(struct reader *reader, const struct item *item)
     set_string(function, "name", item->public_name);
     set_string(function, "identifier", item->name);
     set_string(function, "symbol", symbol);
+    if (item->file->companion)
+        set_string(function, "companion", item->file->companion->name);
     set_flag(function, "renamed", strcmp(symbol, item->public_name) != 0);
     set_flag(function, "inline", wrapper != NULL);
     set_flag(function, "deprecated", is_deprecated(item) || is_deprecated(wrapper));

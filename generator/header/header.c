@@ -16,6 +16,8 @@ static void add_file(CXFile file, CXSourceLocation *stack, unsigned depth, CXCli
     const struct listing *listing = data;
     struct strings *files = &listing->reader->header->files;
     const char *path = take_string(listing->reader, clang_getFileName(file));
+    const struct companion *companion = companion_of(listing->reader, path);
+    path = companion ? companion->path : path;
     bool is_ours = depth == 0 || (listing->pipe_path && strcmp(path, listing->pipe_path) == 0);
     if (!is_ours && !strings_contain(files, path))
         strings_add(listing->reader->arena, files, path);
@@ -48,7 +50,7 @@ static void read_rest(struct reader *reader, const struct ahead *second)
     if (reader->request->standalone)
         reach_guarded_entities(reader);
     list_entities(reader);
-    if (reader->request->standalone)
+    if (reader->request->standalone || reader->request->companion_count)
         read_origins(reader);
 
     struct listing listing = {reader, second->pipe_path};
@@ -80,6 +82,8 @@ bool header_read(struct arena *arena, struct diag *diag, const struct header_req
                             .request = request,
                             .header = header,
                             .builtin_folder = libclang_builtin_folder(arena)};
+    if (!companions_load(&reader))
+        return false;
     struct parse first = parse_prepare(&reader, false);
     struct ahead second;
     ahead_start(arena, &second, parse_prepare(&reader, true));

@@ -8,6 +8,12 @@
 
 #include <jansson.h>
 
+/* A header that is read after the listed ones, without its #include lines. */
+struct companion {
+    const char *name, *path;
+    struct strings defines; /* NAME or NAME=VALUE: they stand in for what it would include */
+};
+
 struct header_request {
     struct strings headers;       /* as written between < and > */
     struct strings folders;       /* where to look for them */
@@ -17,7 +23,9 @@ struct header_request {
     struct strings appendix;      /* typedefs to read after the headers, one line each */
     const char *per_thread_macro; /* or NULL */
     bool standalone;              /* all types and constants will be declared again */
-    bool survey;                  /* fill in `sources` */
+    const struct companion *companions;
+    size_t companion_count;
+    bool survey; /* fill in `sources` */
 };
 
 /* The arrays are in the header's order. Functions have no shims yet. */

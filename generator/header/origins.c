@@ -7,7 +7,7 @@
 
 static bool is_declared(const struct reader *reader, const struct source_file *file)
 {
-    return file && !file->libc && reader->request->standalone;
+    return file && !file->libc && (reader->request->standalone || file->companion);
 }
 
 /* A guard is "claimed" if all the types within it are written. Defining it then makes the real
@@ -149,7 +149,7 @@ void read_origins(struct reader *reader)
 {
     json_t *origins = json_pack("{s[]s[]s[]}", "includes", "guards", "type_macros");
     reader->header->origins = origins;
-    for (size_t i = 0; i < reader->libc_headers.count; i++)
+    for (size_t i = 0; reader->request->standalone && i < reader->libc_headers.count; i++)
         append_to(origins, "includes", named_object(reader->libc_headers.items[i]));
     visit_entities(reader, describe_entity);
     describe_values(reader, &reader->macros);

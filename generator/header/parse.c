@@ -44,21 +44,28 @@ struct parse parse_prepare(const struct reader *reader, bool probing)
     struct text source = {.arena = reader->arena};
     for (size_t i = 0; i < reader->request->headers.count; i++)
         text_printf(&source, "#include <%s>\n", reader->request->headers.items[i]);
+    companions_write(reader, &source);
     if (!probing)
         appendix_write(reader, &source);
+    size_t count = reader->request->companion_count;
+    struct CXUnsavedFile *files = arena_alloc(reader->arena, (count + 1) * sizeof *files);
+    memcpy(files, reader->copies, count * sizeof *files);
     /* An index caches paths without a lock, so each parse has its own. */
     return (struct parse){.index = clang_createIndex(0, 0),
                           .arguments = compiler_arguments(reader, probing),
                           .source = text_string(&source),
+                          .files = files,
+                          .file_count = count + 1,
                           .options = probing ? 0 : CXTranslationUnit_DetailedPreprocessingRecord};
 }
 
 void parse_run(struct parse *parse)
 {
-    struct CXUnsavedFile file = {MAIN_FILE, parse->source, strlen(parse->source)};
-    parse->code = clang_parseTranslationUnit2(parse->index, MAIN_FILE, parse->arguments.items,
-                                              (int)parse->arguments.count, &file, 1, parse->options,
-                                              &parse->unit);
+    parse->files[parse->file_count - 1] =
+        (struct CXUnsavedFile){MAIN_FILE, parse->source, strlen(parse->source)};
+    parse->code = clang_parseTranslationUnit2(
+        parse->index, MAIN_FILE, parse->arguments.items, (int)parse->arguments.count, parse->files,
+        (unsigned)parse->file_count, parse->options, &parse->unit);
 }
 
 static bool lacks_builtin_header(const char *message)

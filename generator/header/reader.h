@@ -1,5 +1,6 @@
 /* The state that the steps of header_read share. In order:
  *
+ *   companions.c copies the headers that the output will not include
  *   parse.c      parses the headers
  *   scan.c       lists their files, macros and declarations
  *   survey.c     describes those files, for a caller that has no spec yet
@@ -29,7 +30,8 @@ struct source_file {
     bool own;       /* listed, or declares one of the library's functions */
     bool system;
     bool libc;
-    struct guards *guards; /* NULL until guard_around is asked */
+    const struct companion *companion; /* if this is the copy of one */
+    struct guards *guards;             /* NULL until guard_around is asked */
 };
 
 enum macro_use { MACRO_UNCHECKED, MACRO_USABLE, MACRO_UNUSABLE };
@@ -77,6 +79,8 @@ struct parse {
     CXIndex index;
     struct strings arguments;
     const char *source;
+    struct CXUnsavedFile *files; /* the copies of the companions, and room for `source` */
+    size_t file_count;
     unsigned options;
     CXTranslationUnit unit; /* NULL if it failed */
     enum CXErrorCode code;
@@ -91,7 +95,8 @@ struct reader {
     CXTranslationUnit unit;     /* of the first parse */
     const char *builtin_folder; /* or NULL */
 
-    struct table files; /* by unique id */
+    struct CXUnsavedFile *copies; /* of the request's companions */
+    struct table files;           /* by unique id */
     struct source_file **surveyed;
     struct items macros, functions, variables, types;
     struct table macro_by_name, function_by_name, type_by_name;
@@ -120,6 +125,13 @@ bool parse_check(struct reader *reader, const struct parse *parse,
 #define APPENDIX_FILE "cushim-appendix.c"
 void appendix_write(const struct reader *reader, struct text *source);
 void appendix_read(struct reader *reader);
+
+/* companions.c */
+/* False after reporting one that cannot be read. */
+bool companions_load(struct reader *reader);
+void companions_write(const struct reader *reader, struct text *source);
+/* The one whose copy has this path, or NULL. */
+const struct companion *companion_of(const struct reader *reader, const char *path);
 
 /* cursor.c */
 const char *take_string(struct reader *reader, CXString string);

@@ -3,6 +3,7 @@
 #include "header/reader.h"
 #include "support/match.h"
 
+#include <stdint.h>
 #include <string.h>
 
 struct inclusion {
@@ -20,6 +21,8 @@ static struct source_file *find_file(struct reader *reader, CXFile handle)
     CXFileUniqueID id;
     if (!handle || clang_getFileUniqueID(handle, &id) != 0)
         return NULL;
+    if (id.data[1] == 0) /* a file in memory has no inode */
+        id.data[2] = (uintptr_t)handle;
     struct source_file *file = table_get(&reader->files, &id, sizeof id);
     if (!file) {
         file = arena_alloc(reader->arena, sizeof *file);
@@ -75,6 +78,7 @@ static void scan_inclusion(struct scan *scan, const struct item *directive)
     note_libc(reader, directive, file);
     if (clang_Location_isFromMainFile(clang_getCursorLocation(directive->cursor))) {
         file->listed = file->near = file->own = true;
+        file->companion = companion_of(reader, directive->name);
     } else if (includes_part(reader, directive)) {
         scan->parts = arena_grow(reader->arena, scan->parts, scan->part_count, sizeof *scan->parts);
         scan->parts[scan->part_count++] = (struct inclusion){directive->file, file};

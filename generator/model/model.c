@@ -2,6 +2,7 @@
 
 #include "header/header.h"
 #include "header/toolkit.h"
+#include "model/companions.h"
 #include "model/older.h"
 #include "model/steps.h"
 #include "spec/spec.h"
@@ -13,10 +14,10 @@ static const struct {
     const char *target;
     void (*decorate)(struct pass *);
 } passes[] = {
-    {NULL, library_decorate},    {NULL, versions_decorate}, {NULL, selection_decorate},
-    {NULL, status_decorate},     {NULL, bind_decorate},     {NULL, succession_decorate},
-    {NULL, declare_decorate},    {"c", fit_decorate},       {"sim", sim_decorate},
-    {"python", python_decorate},
+    {NULL, library_decorate},    {NULL, versions_decorate},   {NULL, selection_decorate},
+    {NULL, companions_decorate}, {NULL, status_decorate},     {NULL, bind_decorate},
+    {NULL, succession_decorate}, {NULL, declare_decorate},    {"c", fit_decorate},
+    {"sim", sim_decorate},       {"python", python_decorate},
 };
 
 static struct strings strings_of(struct arena *arena, const json_t *spec, const char *key)
@@ -177,6 +178,7 @@ bool model_build(struct arena *arena, struct diag *diag, const struct spec *spec
                       spec_folder(arena, spec), options->notes, &build.toolkit))
         return false;
     build.request.folders = build.toolkit.folders;
+    companions_find(arena, spec->root, &build.toolkit, &build.request);
     size_t errors = diag->errors;
     older_prepare(arena, diag, spec, &build.toolkit,
                   options->target && strcmp(options->target, "sim") == 0, &build.request,

@@ -34,9 +34,12 @@ static void read_line(struct arena *arena, struct releases *releases, const char
 
 void releases_read(struct arena *arena, struct releases *releases, const char *text)
 {
+    bool for_windows = false;
     for (const char *line = text; *line; line += strspn(line, " \t\r\n")) {
         size_t length = strcspn(line, "\n");
-        if (text_starts_with(line, "typedef"))
+        if (text_starts_with(line, "#ifdef _WIN32") || text_starts_with(line, "#e"))
+            for_windows = line[1] == 'i';
+        if (!for_windows && text_starts_with(line, "typedef"))
             read_line(arena, releases, line, length);
         line += length;
     }

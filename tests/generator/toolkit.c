@@ -5,7 +5,8 @@
 
 TEST(model_agrees_with_the_compiler)
 {
-    run(0, "cushim generate cuda -I \"$CUDA_INCLUDE\" --templates \"$CASES/templates\""
+    write_file("spec.json", "{\"extends\": \"cuda\", \"companions\": null}"); /* they need GL */
+    run(0, "cushim generate spec.json -I \"$CUDA_INCLUDE\" --templates \"$CASES/templates\""
            " --target verify -o out");
     const char *source = read_file("out/verify.c");
     EXPECT_CONTAINS(source, "_Alignof(struct CUtensorMap_st)");

@@ -63,6 +63,8 @@ foreach(name IN LISTS specs)
       ENVIRONMENT ${tools} "CUDA_PATH=${CUSHIM_CUDA_INCLUDE_DIR}/..")
   endif()
 endforeach()
+cushim_add_test(libraries_companions ONCE ENVIRONMENT ${tools}
+  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/companions.sh" cuda "${CUSHIM_CUDA_INCLUDE_DIR}")
 cushim_add_test(libraries_checks_can_fail ONCE ENVIRONMENT ${tools}
   COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/checks-can-fail.sh" "${CUSHIM_CUDA_INCLUDE_DIR}"
     "$<TARGET_FILE:cushim_toy_plain>")
@@ -97,6 +99,7 @@ else()
 endif()
 add_library_test(cudnn cudnn.c SPECS cudnn)
 add_library_test(compile_and_launch gpu/compile_and_launch.c SPECS nvrtc nvjitlink OPTIONS DRIVER)
+add_library_test(opengl gpu/opengl.c SPECS cudart OPTIONS DRIVER)
 
 # gpu/NAME.c lists a spec's kinds for the tests of gpu/lifecycle.c.
 foreach(name IN LISTS specs)

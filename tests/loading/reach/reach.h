@@ -2,6 +2,7 @@
 #ifndef REACH_H
 #define REACH_H
 
+#define CUSHIM_COMPANION_TYPES
 #include <cushim_cuda.h>
 #include <stdbool.h>
 #include <stddef.h>

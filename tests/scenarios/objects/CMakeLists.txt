@@ -10,6 +10,8 @@ foreach(scenario abandoned_captures explanations language_runtimes log_callbacks
   cushim_add_test(objects_${scenario} SOURCES ${scenario}.c LIBRARIES object_fixture DRIVER)
 endforeach()
 
+cushim_add_test(objects_graphics_resources SOURCES graphics_resources.c
+  LIBRARIES object_fixture SIMULATOR)
 cushim_add_test(objects_random_sequences SOURCES random_sequences.c model.c
   LIBRARIES object_fixture SIMULATOR)
 

@@ -1,0 +1,3 @@
+typedef enum { DEMO_OK, DEMO_FAILED } demoStatus;
+typedef struct demoDevice *demoDevice;
+demoStatus demoOpen(demoDevice *device);
