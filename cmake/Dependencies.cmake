@@ -13,6 +13,13 @@ function(cushim_require what package alternative)
   endforeach()
 endfunction()
 
+# Sets OUT to the CUDA_VERSION that a header defines.
+function(cushim_header_version header out)
+  file(STRINGS "${header}" line REGEX "^#define CUDA_VERSION " LIMIT_COUNT 1)
+  string(REGEX MATCH "[0-9]+" version "${line}")
+  set(${out} ${version} PARENT_SCOPE)
+endfunction()
+
 include("${CMAKE_CURRENT_LIST_DIR}/CushimCudaHeaders.cmake")
 if(NOT EXISTS "${CUSHIM_CUDA_INCLUDE_DIR}/cuda.h")
   message(FATAL_ERROR "cuda.h was not found (CUSHIM_CUDA_INCLUDE_DIR is "
@@ -20,8 +27,7 @@ if(NOT EXISTS "${CUSHIM_CUDA_INCLUDE_DIR}/cuda.h")
     "scripts/cuda-headers fetches the headers and prints their folder.")
 endif()
 set(CUSHIM_CUDA_INCLUDE_DIR "${CUSHIM_CUDA_INCLUDE_DIR}" CACHE PATH "The folder that holds cuda.h")
-file(STRINGS "${CUSHIM_CUDA_INCLUDE_DIR}/cuda.h" line REGEX "^#define CUDA_VERSION ")
-string(REGEX MATCH "[0-9]+" CUSHIM_CUDA_VERSION "${line}")
+cushim_header_version("${CUSHIM_CUDA_INCLUDE_DIR}/cuda.h" CUSHIM_CUDA_VERSION)
 message(STATUS "cuda.h: version ${CUSHIM_CUDA_VERSION} in ${CUSHIM_CUDA_INCLUDE_DIR}")
 add_library(cushim_cuda_headers INTERFACE)
 target_include_directories(cushim_cuda_headers SYSTEM INTERFACE

@@ -29,9 +29,17 @@ function(cushim_publish)
   endforeach()
 endfunction()
 
+# The CUDA_VERSION that the driver's shims and the simulator are generated for.
+if(TARGET cushim::cushim OR CUSHIM_BUILD_GENERATOR)
+  set(CUSHIM_SHIMS_VERSION ${CUSHIM_CUDA_VERSION})
+else()
+  cushim_header_version("${PROJECT_SOURCE_DIR}/generated/c/cushim_cuda_types.h" CUSHIM_SHIMS_VERSION)
+endif()
+
 # Sets FOLDER_OUT to the folder with the files that `--target KIND` writes for the cuda spec, and
 # adds the target cushim_cuda_KIND_files for their users to depend on. They are generated for the
-# header that was found, or taken from generated/KIND if there is no generator.
+# header that was found, or taken from generated/KIND if there is no generator. Those are for the
+# newest release, and compile against generated/c/cushim_cuda_types.h whatever the toolkit.
 function(cushim_cuda_files kind folder_out)
   if(TARGET cushim::cushim)
     set(folder "${PROJECT_BINARY_DIR}/generated/${kind}")
@@ -44,10 +52,6 @@ function(cushim_cuda_files kind folder_out)
     endif()
     cushim_generate_files(cushim_cuda_${kind}_files
       SPEC cuda TARGET ${kind} OUTPUT_DIR "${folder}" OUTPUTS ${outputs})
-  elseif(NOT CUSHIM_CUDA_VERSION EQUAL 13000)
-    message(FATAL_ERROR "generated/ is for cuda.h 13000, and ${CUSHIM_CUDA_INCLUDE_DIR} has "
-      "${CUSHIM_CUDA_VERSION}. Set CUSHIM_CUDA_INCLUDE_DIR to what `scripts/cuda-headers 13.0` "
-      "prints, or generate with CUSHIM_BUILD_GENERATOR=ON or CUSHIM_GENERATOR.")
   else()
     set(folder "${PROJECT_SOURCE_DIR}/generated/${kind}")
     add_custom_target(cushim_cuda_${kind}_files)

@@ -13,6 +13,11 @@ target_include_directories(cushim_sim
   PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
   PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}" "${generated}")
 target_link_libraries(cushim_sim PUBLIC cushim_cuda_headers PRIVATE Threads::Threads)
+if(NOT TARGET cushim::cushim)
+  # The committed files are for the newest release, whose types stand in for the toolkit's.
+  target_compile_options(cushim_sim PRIVATE
+    "-include${PROJECT_SOURCE_DIR}/generated/c/cushim_cuda_types.h")
+endif()
 set_target_properties(cushim_sim PROPERTIES
   OUTPUT_NAME cuda SUFFIX .so.1 C_VISIBILITY_PRESET hidden)
 cushim_export_only(cushim_sim "cu*")

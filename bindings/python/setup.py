@@ -1,14 +1,12 @@
 """Compiles the committed shims and tables, the runtime and native/ into one extension.
 
-That takes a C compiler, and the cuda.h and nvrtc.h that generated/ was made for. Headers that no
-installed toolkit has come from NVIDIA's wheels, as build requirements.
+That takes only a C compiler: generated/ declares the libraries' types itself.
 """
 
 import os
 import re
 import shutil
 import subprocess
-import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -21,9 +19,7 @@ from setuptools.command.sdist import sdist
 HERE = Path(__file__).resolve().parent
 # A source distribution carries its own copy of what lies outside this folder.
 ROOT = HERE / "vendor" if (HERE / "vendor").is_dir() else HERE.parents[1]
-CUDA_MAJOR, CUDA_MINOR = 13, 0
 MODULES = {"cuda": "driver", "nvrtc": "nvrtc"}
-HEADER_WHEELS = {"cuda.h": "nvidia-cuda-runtime", "nvrtc.h": "nvidia-cuda-nvrtc"}
 FLAGS = ["-std=c11", "-O2", "-g0", "-fvisibility=hidden"]
 FASTER_IF_SUPPORTED = ["-fno-plt", "-flto=auto", "-mtls-dialect=gnu2"]
 
@@ -33,42 +29,12 @@ def version() -> str:
     return ".".join(re.findall(r"#define CUSHIM_VERSION_[A-Z]+ (\d+)", header))
 
 
-def toolkit_folders() -> list[Path]:
-    """CUDA_PATH or CUDA_HOME, if set, is the only toolkit that is tried."""
-    chosen = os.environ.get("CUDA_PATH") or os.environ.get("CUDA_HOME")
-    nvcc = shutil.which("nvcc")
-    roots = [Path(chosen)] if chosen else [Path("/usr/local/cuda"), Path(sys.prefix)]
-    if nvcc and not chosen:
-        roots.insert(0, Path(nvcc).resolve().parents[1])
-    return [f for root in roots for f in (root / "include", *root.glob("targets/*/include"))]
-
-
-def has_fitting_cuda_header(folder: Path) -> bool:
-    header = folder / "cuda.h"
-    line = f"#define CUDA_VERSION {CUDA_MAJOR * 1000 + CUDA_MINOR * 10}"
-    return header.is_file() and line in header.read_text(errors="replace")
-
-
-def find_header(name: str) -> Path | None:
-    """nvrtc.h has no version of its own, so the cuda.h beside it vouches for it."""
-    wheels = [Path(entry, f"nvidia/cu{CUDA_MAJOR}/include") for entry in sys.path]
-    for folder in toolkit_folders() + wheels:
-        if (folder / name).is_file() and has_fitting_cuda_header(folder):
-            return folder
-    return None
-
-
-def header_requirements() -> list[str]:
-    if all(find_header(name) for name in HEADER_WHEELS):
-        return []
-    return [f"{wheel}=={CUDA_MAJOR}.{CUDA_MINOR}.*" for wheel in HEADER_WHEELS.values()]
-
-
 def borrowed_files() -> list[Path]:
     """What the build needs from outside this folder."""
     patterns = ["runtime/**/*.[ch]"]
     for name in MODULES:
         patterns += [f"generated/c/cushim_{name}.[ch]", f"generated/python/*{name}*"]
+        patterns += [f"generated/c/cushim_{name}_types.h"]
     return sorted(path for pattern in patterns for path in ROOT.glob(pattern))
 
 
@@ -80,14 +46,8 @@ class BuildExtension(build_ext):
             return subprocess.run(command, input=probe, capture_output=True).returncode == 0
 
     def build_extension(self, ext: Extension) -> None:
-        toolkit = find_header("nvrtc.h")
-        if not toolkit:
-            raise SystemExit(
-                f"error: found no cuda.h and nvrtc.h of CUDA {CUDA_MAJOR}.{CUDA_MINOR}. Set "
-                f"CUDA_PATH to that toolkit, or: pip install {' '.join(header_requirements())}"
-            )
         flags = FLAGS + [flag for flag in FASTER_IF_SUPPORTED if self.supports(flag)]
-        folders = [HERE / "native", ROOT / "runtime/include", ROOT / "generated/c", toolkit]
+        folders = [HERE / "native", ROOT / "runtime/include", ROOT / "generated/c"]
         sources = [HERE / source for source in ext.sources]
         sources += [path for path in borrowed_files() if path.suffix == ".c"]
 
@@ -95,7 +55,7 @@ class BuildExtension(build_ext):
             objects: list[str] = self.compiler.compile(
                 [str(source)],
                 output_dir=self.build_temp,
-                macros=[("CUSHIM_EMBED", None), ("_GNU_SOURCE", "1")],
+                macros=[("CUSHIM_EMBED", None), ("CUSHIM_OWN_TYPES", None), ("_GNU_SOURCE", "1")],
                 include_dirs=[str(folder) for folder in folders],
                 extra_postargs=flags,
             )
@@ -135,7 +95,6 @@ def native(pattern: str) -> list[str]:
 
 setup(
     version=version(),
-    setup_requires=header_requirements(),
     ext_modules=[Extension("cushim._native", native("*.c"), depends=native("*.h"))],
     cmdclass={"build_ext": BuildExtension, "build_py": BuildWithStubs, "sdist": SourcesWithVendor},
 )

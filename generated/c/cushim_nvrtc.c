@@ -91,6 +91,23 @@ typedef nvrtcResult type_nvrtcSetFlowCallback(nvrtcProgram prog,
                                               void *payload);
 static type_nvrtcSetFlowCallback first_nvrtcSetFlowCallback, *_Atomic slot_nvrtcSetFlowCallback =
     first_nvrtcSetFlowCallback;
+typedef nvrtcResult type_nvrtcGetTileIRSize(nvrtcProgram prog, size_t *TileIRSizeRet);
+static type_nvrtcGetTileIRSize first_nvrtcGetTileIRSize, *_Atomic slot_nvrtcGetTileIRSize =
+    first_nvrtcGetTileIRSize;
+typedef nvrtcResult type_nvrtcGetTileIR(nvrtcProgram prog, char *TileIR);
+static type_nvrtcGetTileIR first_nvrtcGetTileIR, *_Atomic slot_nvrtcGetTileIR =
+    first_nvrtcGetTileIR;
+typedef nvrtcResult type_nvrtcInstallBundledHeaders(const char *installPath, unsigned int flags,
+                                                    const char **errorLog);
+static type_nvrtcInstallBundledHeaders first_nvrtcInstallBundledHeaders,
+    *_Atomic slot_nvrtcInstallBundledHeaders = first_nvrtcInstallBundledHeaders;
+typedef nvrtcResult type_nvrtcGetBundledHeadersInfo(nvrtcBundledHeadersInfo *info,
+                                                    const char **errorLog);
+static type_nvrtcGetBundledHeadersInfo first_nvrtcGetBundledHeadersInfo,
+    *_Atomic slot_nvrtcGetBundledHeadersInfo = first_nvrtcGetBundledHeadersInfo;
+typedef nvrtcResult type_nvrtcRemoveBundledHeaders(const char *installPath, const char **errorLog);
+static type_nvrtcRemoveBundledHeaders first_nvrtcRemoveBundledHeaders,
+    *_Atomic slot_nvrtcRemoveBundledHeaders = first_nvrtcRemoveBundledHeaders;
 
 enum {
     ID_nvrtcGetErrorString,
@@ -117,6 +134,11 @@ enum {
     ID_nvrtcGetPCHCreateStatus,
     ID_nvrtcGetPCHHeapSizeRequired,
     ID_nvrtcSetFlowCallback,
+    ID_nvrtcGetTileIRSize,
+    ID_nvrtcGetTileIR,
+    ID_nvrtcInstallBundledHeaders,
+    ID_nvrtcGetBundledHeadersInfo,
+    ID_nvrtcRemoveBundledHeaders,
     SHIMMED_FUNCTIONS
 };
 
@@ -151,6 +173,14 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
     {"nvrtcGetPCHHeapSizeRequired", "nvrtcGetPCHHeapSizeRequired",
      (cushim_fn)cushim_nvrtcGetPCHHeapSizeRequired, false},
     {"nvrtcSetFlowCallback", "nvrtcSetFlowCallback", (cushim_fn)cushim_nvrtcSetFlowCallback, true},
+    {"nvrtcGetTileIRSize", "nvrtcGetTileIRSize", (cushim_fn)cushim_nvrtcGetTileIRSize, false},
+    {"nvrtcGetTileIR", "nvrtcGetTileIR", (cushim_fn)cushim_nvrtcGetTileIR, false},
+    {"nvrtcInstallBundledHeaders", "nvrtcInstallBundledHeaders",
+     (cushim_fn)cushim_nvrtcInstallBundledHeaders, false},
+    {"nvrtcGetBundledHeadersInfo", "nvrtcGetBundledHeadersInfo",
+     (cushim_fn)cushim_nvrtcGetBundledHeadersInfo, false},
+    {"nvrtcRemoveBundledHeaders", "nvrtcRemoveBundledHeaders",
+     (cushim_fn)cushim_nvrtcRemoveBundledHeaders, false},
 };
 
 static _Atomic(cushim_fn) function_addresses[SHIMMED_FUNCTIONS];
@@ -194,6 +224,8 @@ static const char *name_of_code(int64_t code)
         return "NVRTC_ERROR_CANCELLED";
     case NVRTC_ERROR_TIME_TRACE_FILE_WRITE_FAILED:
         return "NVRTC_ERROR_TIME_TRACE_FILE_WRITE_FAILED";
+    case NVRTC_ERROR_BUSY:
+        return "NVRTC_ERROR_BUSY";
     default:
         return NULL;
     }
@@ -844,6 +876,101 @@ nvrtcResult cushim_nvrtcSetFlowCallback(nvrtcProgram prog, int (*callback)(void 
     return status;
 }
 
+CUSHIM_COLD static nvrtcResult first_nvrtcGetTileIRSize(nvrtcProgram prog, size_t *TileIRSizeRet)
+{
+    cushim_call call;
+    type_nvrtcGetTileIRSize *real = (type_nvrtcGetTileIRSize *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcGetTileIRSize);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_nvrtcGetTileIRSize = real;
+    else if (cushim_check_refuses(&call, &nvrtc_program_kind, "prog", (uintptr_t)prog))
+        return status_of(cushim_last_library_status());
+    nvrtcResult status = real(prog, TileIRSizeRet);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+nvrtcResult cushim_nvrtcGetTileIRSize(nvrtcProgram prog, size_t *TileIRSizeRet)
+{
+    return SLOT(nvrtcGetTileIRSize)(prog, TileIRSizeRet);
+}
+
+CUSHIM_COLD static nvrtcResult first_nvrtcGetTileIR(nvrtcProgram prog, char *TileIR)
+{
+    cushim_call call;
+    type_nvrtcGetTileIR *real = (type_nvrtcGetTileIR *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcGetTileIR);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_nvrtcGetTileIR = real;
+    else if (cushim_check_refuses(&call, &nvrtc_program_kind, "prog", (uintptr_t)prog))
+        return status_of(cushim_last_library_status());
+    nvrtcResult status = real(prog, TileIR);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+nvrtcResult cushim_nvrtcGetTileIR(nvrtcProgram prog, char *TileIR)
+{
+    return SLOT(nvrtcGetTileIR)(prog, TileIR);
+}
+
+CUSHIM_COLD static nvrtcResult first_nvrtcInstallBundledHeaders(
+    const char *installPath, unsigned int flags, const char **errorLog)
+{
+    type_nvrtcInstallBundledHeaders *real =
+        (type_nvrtcInstallBundledHeaders *)cushim_library_resolve(
+            &this_library, ID_nvrtcInstallBundledHeaders);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    slot_nvrtcInstallBundledHeaders = real;
+    return real(installPath, flags, errorLog);
+}
+
+nvrtcResult cushim_nvrtcInstallBundledHeaders(const char *installPath, unsigned int flags,
+                                              const char **errorLog)
+{
+    return SLOT(nvrtcInstallBundledHeaders)(installPath, flags, errorLog);
+}
+
+CUSHIM_COLD static nvrtcResult first_nvrtcGetBundledHeadersInfo(
+    nvrtcBundledHeadersInfo *info, const char **errorLog)
+{
+    type_nvrtcGetBundledHeadersInfo *real =
+        (type_nvrtcGetBundledHeadersInfo *)cushim_library_resolve(
+            &this_library, ID_nvrtcGetBundledHeadersInfo);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    slot_nvrtcGetBundledHeadersInfo = real;
+    return real(info, errorLog);
+}
+
+nvrtcResult cushim_nvrtcGetBundledHeadersInfo(nvrtcBundledHeadersInfo *info, const char **errorLog)
+{
+    return SLOT(nvrtcGetBundledHeadersInfo)(info, errorLog);
+}
+
+CUSHIM_COLD static nvrtcResult first_nvrtcRemoveBundledHeaders(
+    const char *installPath, const char **errorLog)
+{
+    type_nvrtcRemoveBundledHeaders *real =
+        (type_nvrtcRemoveBundledHeaders *)cushim_library_resolve(
+            &this_library, ID_nvrtcRemoveBundledHeaders);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    slot_nvrtcRemoveBundledHeaders = real;
+    return real(installPath, errorLog);
+}
+
+nvrtcResult cushim_nvrtcRemoveBundledHeaders(const char *installPath, const char **errorLog)
+{
+    return SLOT(nvrtcRemoveBundledHeaders)(installPath, errorLog);
+}
+
+#ifndef CUSHIM_NVRTC_TYPES_H
 /* The header in use must declare each function as the one that these shims were made from did. */
 #define SAME_PROTOTYPE(symbol, type) \
     _Static_assert(_Generic(&symbol, type *: 1, default: 0), #symbol " differs: run cushim generate")
@@ -872,3 +999,9 @@ SAME_PROTOTYPE(nvrtcSetPCHHeapSize, type_nvrtcSetPCHHeapSize);
 SAME_PROTOTYPE(nvrtcGetPCHCreateStatus, type_nvrtcGetPCHCreateStatus);
 SAME_PROTOTYPE(nvrtcGetPCHHeapSizeRequired, type_nvrtcGetPCHHeapSizeRequired);
 SAME_PROTOTYPE(nvrtcSetFlowCallback, type_nvrtcSetFlowCallback);
+SAME_PROTOTYPE(nvrtcGetTileIRSize, type_nvrtcGetTileIRSize);
+SAME_PROTOTYPE(nvrtcGetTileIR, type_nvrtcGetTileIR);
+SAME_PROTOTYPE(nvrtcInstallBundledHeaders, type_nvrtcInstallBundledHeaders);
+SAME_PROTOTYPE(nvrtcGetBundledHeadersInfo, type_nvrtcGetBundledHeadersInfo);
+SAME_PROTOTYPE(nvrtcRemoveBundledHeaders, type_nvrtcRemoveBundledHeaders);
+#endif

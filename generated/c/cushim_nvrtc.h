@@ -5,7 +5,17 @@
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wpedantic" /* both for the library's own header only */
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+/* Where `--target types` has written its file, the shims themselves need no other header. */
+#ifdef CUSHIM_OWN_TYPES
+#include "cushim_nvrtc_types.h"
+#elif defined(CUSHIM_BUILDING) && defined(__has_include)
+#if __has_include("cushim_nvrtc_types.h")
+#include "cushim_nvrtc_types.h"
+#endif
+#endif
+#ifndef CUSHIM_NVRTC_TYPES_H
 #include <nvrtc.h>
+#endif
 #pragma GCC diagnostic pop
 #include <cushim.h>
 
@@ -73,6 +83,14 @@ CUSHIM_SHIM nvrtcResult cushim_nvrtcSetFlowCallback(nvrtcProgram prog,
 CUSHIM_SHIM nvrtcResult cushim_nvrtcSetFlowCallback_closure(
     nvrtcProgram prog, int (*callback)(void *arg0, void *arg1), void *payload,
     cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
+CUSHIM_SHIM nvrtcResult cushim_nvrtcGetTileIRSize(nvrtcProgram prog, size_t *TileIRSizeRet);
+CUSHIM_SHIM nvrtcResult cushim_nvrtcGetTileIR(nvrtcProgram prog, char *TileIR);
+CUSHIM_SHIM nvrtcResult cushim_nvrtcInstallBundledHeaders(
+    const char *installPath, unsigned int flags, const char **errorLog);
+CUSHIM_SHIM nvrtcResult cushim_nvrtcGetBundledHeadersInfo(
+    nvrtcBundledHeadersInfo *info, const char **errorLog);
+CUSHIM_SHIM nvrtcResult cushim_nvrtcRemoveBundledHeaders(
+    const char *installPath, const char **errorLog);
 
 /* Public names lead to the same symbols as in the library's own header. */
 #ifndef CUSHIM_SYMBOLS_ONLY
@@ -112,6 +130,13 @@ CUSHIM_SHIM nvrtcResult cushim_nvrtcSetFlowCallback_closure(
 #endif
 
 #if defined(CUSHIM_BUILDING)
+CUSHIM_RECORD(nvrtcBundledHeadersInfo, ==, 40, 8);
+CUSHIM_FIELD(nvrtcBundledHeadersInfo, available, 0, 4);
+CUSHIM_FIELD(nvrtcBundledHeadersInfo, compressedSize, 8, 8);
+CUSHIM_FIELD(nvrtcBundledHeadersInfo, uncompressedSize, 16, 8);
+CUSHIM_FIELD(nvrtcBundledHeadersInfo, cudaVersionMajor, 24, 4);
+CUSHIM_FIELD(nvrtcBundledHeadersInfo, cudaVersionMinor, 28, 4);
+CUSHIM_FIELD(nvrtcBundledHeadersInfo, numFiles, 32, 4);
 #endif
 #pragma GCC diagnostic pop
 

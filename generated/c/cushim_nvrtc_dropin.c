@@ -158,3 +158,34 @@ nvrtcResult forward_nvrtcSetFlowCallback(nvrtcProgram prog, int (*callback)(void
 {
     return cushim_nvrtcSetFlowCallback(prog, callback, payload);
 }
+
+DROP_IN(nvrtcGetTileIRSize, cushim_nvrtcGetTileIRSize);
+nvrtcResult forward_nvrtcGetTileIRSize(nvrtcProgram prog, size_t *TileIRSizeRet)
+{
+    return cushim_nvrtcGetTileIRSize(prog, TileIRSizeRet);
+}
+
+DROP_IN(nvrtcGetTileIR, cushim_nvrtcGetTileIR);
+nvrtcResult forward_nvrtcGetTileIR(nvrtcProgram prog, char *TileIR)
+{
+    return cushim_nvrtcGetTileIR(prog, TileIR);
+}
+
+DROP_IN(nvrtcInstallBundledHeaders, cushim_nvrtcInstallBundledHeaders);
+nvrtcResult forward_nvrtcInstallBundledHeaders(const char *installPath, unsigned int flags,
+                                               const char **errorLog)
+{
+    return cushim_nvrtcInstallBundledHeaders(installPath, flags, errorLog);
+}
+
+DROP_IN(nvrtcGetBundledHeadersInfo, cushim_nvrtcGetBundledHeadersInfo);
+nvrtcResult forward_nvrtcGetBundledHeadersInfo(nvrtcBundledHeadersInfo *info, const char **errorLog)
+{
+    return cushim_nvrtcGetBundledHeadersInfo(info, errorLog);
+}
+
+DROP_IN(nvrtcRemoveBundledHeaders, cushim_nvrtcRemoveBundledHeaders);
+nvrtcResult forward_nvrtcRemoveBundledHeaders(const char *installPath, const char **errorLog)
+{
+    return cushim_nvrtcRemoveBundledHeaders(installPath, errorLog);
+}

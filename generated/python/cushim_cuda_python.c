@@ -24,6 +24,7 @@ static const struct constant enumerators_CUresult[] = {
     {"CUDA_ERROR_STUB_LIBRARY", 34},
     {"CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER", 36},
     {"CUDA_ERROR_DEVICE_UNAVAILABLE", 46},
+    {"CUDA_ERROR_MULTICAST_RESOURCE_FULL", 47},
     {"CUDA_ERROR_NO_DEVICE", 100},
     {"CUDA_ERROR_INVALID_DEVICE", 101},
     {"CUDA_ERROR_DEVICE_NOT_LICENSED", 102},
@@ -52,6 +53,7 @@ static const struct constant enumerators_CUresult[] = {
     {"CUDA_ERROR_UNSUPPORTED_EXEC_AFFINITY", 224},
     {"CUDA_ERROR_UNSUPPORTED_DEVSIDE_SYNC", 225},
     {"CUDA_ERROR_CONTAINED", 226},
+    {"CUDA_ERROR_INSUFFICIENT_LOADER_VERSION", 227},
     {"CUDA_ERROR_INVALID_SOURCE", 300},
     {"CUDA_ERROR_FILE_NOT_FOUND", 301},
     {"CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND", 302},
@@ -112,10 +114,13 @@ static const struct constant enumerators_CUresult[] = {
     {"CUDA_ERROR_INVALID_RESOURCE_TYPE", 914},
     {"CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION", 915},
     {"CUDA_ERROR_KEY_ROTATION", 916},
+    {"CUDA_ERROR_STREAM_DETACHED", 917},
+    {"CUDA_ERROR_GRAPH_RECAPTURE_FAILURE", 918},
+    {"CUDA_ERROR_FABRIC_NOT_READY", 919},
     {"CUDA_ERROR_UNKNOWN", 999},
 };
 static struct type type_CUresult = {
-    "cushim.driver.CUresult", KIND_ENUM, .size = 4, .align = 4, .count = 101,
+    "cushim.driver.CUresult", KIND_ENUM, .size = 4, .align = 4, .count = 106,
     .enumerators = enumerators_CUresult};
 
 static struct type type_cuuint32_t = {
@@ -308,6 +313,14 @@ static struct type type_cl_context_flags = {
     "cushim.driver.cl_context_flags", KIND_ENUM, .size = 4, .align = 4, .count = 4,
     .enumerators = enumerators_cl_context_flags};
 
+static const struct constant enumerators_CUhostTaskSyncMode[] = {
+    {"CU_HOST_TASK_BLOCKING", 0},
+    {"CU_HOST_TASK_SPINWAIT", 1},
+};
+static struct type type_CUhostTaskSyncMode = {
+    "cushim.driver.CUhostTaskSyncMode", KIND_ENUM, .size = 4, .align = 4, .count = 2,
+    .enumerators = enumerators_CUhostTaskSyncMode};
+
 static const struct constant enumerators_CUstream_flags[] = {
     {"CU_STREAM_DEFAULT", 0},
     {"CU_STREAM_NON_BLOCKING", 1},
@@ -342,6 +355,39 @@ static struct type type_CUevent_wait_flags = {
     "cushim.driver.CUevent_wait_flags", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUevent_wait_flags};
 
+static const struct constant enumerators_CUatomicOperation[] = {
+    {"CU_ATOMIC_OPERATION_INTEGER_ADD", 0},
+    {"CU_ATOMIC_OPERATION_INTEGER_MIN", 1},
+    {"CU_ATOMIC_OPERATION_INTEGER_MAX", 2},
+    {"CU_ATOMIC_OPERATION_INTEGER_INCREMENT", 3},
+    {"CU_ATOMIC_OPERATION_INTEGER_DECREMENT", 4},
+    {"CU_ATOMIC_OPERATION_AND", 5},
+    {"CU_ATOMIC_OPERATION_OR", 6},
+    {"CU_ATOMIC_OPERATION_XOR", 7},
+    {"CU_ATOMIC_OPERATION_EXCHANGE", 8},
+    {"CU_ATOMIC_OPERATION_CAS", 9},
+    {"CU_ATOMIC_OPERATION_FLOAT_ADD", 10},
+    {"CU_ATOMIC_OPERATION_FLOAT_MIN", 11},
+    {"CU_ATOMIC_OPERATION_FLOAT_MAX", 12},
+    {"CU_ATOMIC_OPERATION_MAX", 13},
+};
+static struct type type_CUatomicOperation = {
+    "cushim.driver.CUatomicOperation", KIND_ENUM, .size = 4, .align = 4, .count = 14,
+    .enumerators = enumerators_CUatomicOperation};
+
+static const struct constant enumerators_CUatomicOperationCapability[] = {
+    {"CU_ATOMIC_CAPABILITY_SIGNED", 1},
+    {"CU_ATOMIC_CAPABILITY_UNSIGNED", 2},
+    {"CU_ATOMIC_CAPABILITY_REDUCTION", 4},
+    {"CU_ATOMIC_CAPABILITY_SCALAR_32", 8},
+    {"CU_ATOMIC_CAPABILITY_SCALAR_64", 16},
+    {"CU_ATOMIC_CAPABILITY_SCALAR_128", 32},
+    {"CU_ATOMIC_CAPABILITY_VECTOR_32x4", 64},
+};
+static struct type type_CUatomicOperationCapability = {
+    "cushim.driver.CUatomicOperationCapability", KIND_ENUM, .size = 4, .align = 4, .count = 7,
+    .enumerators = enumerators_CUatomicOperationCapability};
+
 static const struct constant enumerators_CUstreamWaitValue_flags[] = {
     {"CU_STREAM_WAIT_VALUE_GEQ", 0},
     {"CU_STREAM_WAIT_VALUE_EQ", 1},
@@ -367,10 +413,11 @@ static const struct constant enumerators_CUstreamBatchMemOpType[] = {
     {"CU_STREAM_MEM_OP_WAIT_VALUE_64", 4},
     {"CU_STREAM_MEM_OP_WRITE_VALUE_64", 5},
     {"CU_STREAM_MEM_OP_BARRIER", 6},
+    {"CU_STREAM_MEM_OP_ATOMIC_REDUCTION", 8},
     {"CU_STREAM_MEM_OP_FLUSH_REMOTE_WRITES", 3},
 };
 static struct type type_CUstreamBatchMemOpType = {
-    "cushim.driver.CUstreamBatchMemOpType", KIND_ENUM, .size = 4, .align = 4, .count = 6,
+    "cushim.driver.CUstreamBatchMemOpType", KIND_ENUM, .size = 4, .align = 4, .count = 7,
     .enumerators = enumerators_CUstreamBatchMemOpType};
 
 static const struct constant enumerators_CUstreamMemoryBarrier_flags[] = {
@@ -380,6 +427,23 @@ static const struct constant enumerators_CUstreamMemoryBarrier_flags[] = {
 static struct type type_CUstreamMemoryBarrier_flags = {
     "cushim.driver.CUstreamMemoryBarrier_flags", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUstreamMemoryBarrier_flags};
+
+static const struct constant enumerators_CUstreamAtomicReductionOpType[] = {
+    {"CU_STREAM_ATOMIC_REDUCTION_OP_OR", 6},
+    {"CU_STREAM_ATOMIC_REDUCTION_OP_AND", 5},
+    {"CU_STREAM_ATOMIC_REDUCTION_OP_ADD", 0},
+};
+static struct type type_CUstreamAtomicReductionOpType = {
+    "cushim.driver.CUstreamAtomicReductionOpType", KIND_ENUM, .size = 4, .align = 4, .count = 3,
+    .enumerators = enumerators_CUstreamAtomicReductionOpType};
+
+static const struct constant enumerators_CUstreamAtomicReductionDataType[] = {
+    {"CU_STREAM_ATOMIC_REDUCTION_UNSIGNED_32", 14},
+    {"CU_STREAM_ATOMIC_REDUCTION_UNSIGNED_64", 22},
+};
+static struct type type_CUstreamAtomicReductionDataType = {
+    "cushim.driver.CUstreamAtomicReductionDataType", KIND_ENUM, .size = 4, .align = 4, .count = 2,
+    .enumerators = enumerators_CUstreamAtomicReductionDataType};
 
 static struct type type_uint32 = {
     "uint32", KIND_INT, .size = 4, .align = 4};
@@ -428,6 +492,20 @@ static struct type type_CUstreamMemOpMemoryBarrierParams_st = {
         .count = 2,
     .fields = fields_CUstreamMemOpMemoryBarrierParams_st};
 
+static const struct field fields_CUstreamMemOpAtomicReductionParams_st[] = {
+    {"operation", &type_CUstreamBatchMemOpType, .offset = 0},
+    {"flags", &type_uint32, .offset = 4},
+    {"reductionOp", &type_CUstreamAtomicReductionOpType, .offset = 8},
+    {"dataType", &type_CUstreamAtomicReductionDataType, .offset = 12},
+    {"address", &type_CUdeviceptr, .offset = 16},
+    {"value", &type_cuuint64_t, .offset = 24},
+    {"alias", &type_CUdeviceptr, .offset = 32},
+};
+static struct type type_CUstreamMemOpAtomicReductionParams_st = {
+    "cushim.driver.CUstreamMemOpAtomicReductionParams_st", KIND_RECORD, .size = 40, .align = 8,
+        .count = 7,
+    .fields = fields_CUstreamMemOpAtomicReductionParams_st};
+
 static struct type type_array6_of_cuuint64_t = {
     "array6_of_cuuint64_t", KIND_ARRAY, .size = 48, .align = 8, .count = 6, .element =
         &type_cuuint64_t};
@@ -438,10 +516,11 @@ static const struct field fields_CUstreamBatchMemOpParams[] = {
     {"writeValue", &type_CUstreamMemOpWriteValueParams_st, .offset = 0},
     {"flushRemoteWrites", &type_CUstreamMemOpFlushRemoteWritesParams_st, .offset = 0},
     {"memoryBarrier", &type_CUstreamMemOpMemoryBarrierParams_st, .offset = 0},
+    {"atomicReduction", &type_CUstreamMemOpAtomicReductionParams_st, .offset = 0},
     {"pad", &type_array6_of_cuuint64_t, .offset = 0},
 };
 static struct type type_CUstreamBatchMemOpParams = {
-    "cushim.driver.CUstreamBatchMemOpParams", KIND_RECORD, .size = 48, .align = 8, .count = 6,
+    "cushim.driver.CUstreamBatchMemOpParams", KIND_RECORD, .size = 48, .align = 8, .count = 7,
     .fields = fields_CUstreamBatchMemOpParams};
 
 static struct type type_list_of_CUstreamBatchMemOpParams = {
@@ -593,10 +672,24 @@ static const struct constant enumerators_CUarray_format[] = {
     {"CU_AD_FORMAT_YUV444_8bit_SemiPlanar", 180},
     {"CU_AD_FORMAT_YUV444_16bit_SemiPlanar", 181},
     {"CU_AD_FORMAT_UNORM_INT_101010_2", 80},
+    {"CU_AD_FORMAT_UINT8_PACKED_422", 81},
+    {"CU_AD_FORMAT_UINT8_PACKED_444", 82},
+    {"CU_AD_FORMAT_UINT8_SEMIPLANAR_420", 83},
+    {"CU_AD_FORMAT_UINT16_SEMIPLANAR_420", 84},
+    {"CU_AD_FORMAT_UINT8_SEMIPLANAR_422", 85},
+    {"CU_AD_FORMAT_UINT16_SEMIPLANAR_422", 86},
+    {"CU_AD_FORMAT_UINT8_SEMIPLANAR_444", 87},
+    {"CU_AD_FORMAT_UINT16_SEMIPLANAR_444", 88},
+    {"CU_AD_FORMAT_UINT8_PLANAR_420", 89},
+    {"CU_AD_FORMAT_UINT16_PLANAR_420", 90},
+    {"CU_AD_FORMAT_UINT8_PLANAR_422", 91},
+    {"CU_AD_FORMAT_UINT16_PLANAR_422", 92},
+    {"CU_AD_FORMAT_UINT8_PLANAR_444", 93},
+    {"CU_AD_FORMAT_UINT16_PLANAR_444", 94},
     {"CU_AD_FORMAT_MAX", 2147483647},
 };
 static struct type type_CUarray_format = {
-    "cushim.driver.CUarray_format", KIND_ENUM, .size = 4, .align = 4, .count = 52,
+    "cushim.driver.CUarray_format", KIND_ENUM, .size = 4, .align = 4, .count = 66,
     .enumerators = enumerators_CUarray_format};
 
 static const struct constant enumerators_CUaddress_mode[] = {
@@ -771,10 +864,24 @@ static const struct constant enumerators_CUdevice_attribute[] = {
     {"CU_DEVICE_ATTRIBUTE_HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED", 145},
     {"CU_DEVICE_ATTRIBUTE_HOST_ALLOC_DMA_BUF_SUPPORTED", 146},
     {"CU_DEVICE_ATTRIBUTE_ONLY_PARTIAL_HOST_NATIVE_ATOMIC_SUPPORTED", 147},
-    {"CU_DEVICE_ATTRIBUTE_MAX", 148},
+    {"CU_DEVICE_ATTRIBUTE_ATOMIC_REDUCTION_SUPPORTED", 148},
+    {"CU_DEVICE_ATTRIBUTE_LOCALITY_DOMAIN_COUNT", 149},
+    {"CU_DEVICE_ATTRIBUTE_MAX_OVERSIZED_SHARED_MEMORY_PER_BLOCK", 150},
+    {"CU_DEVICE_ATTRIBUTE_D3D12_CIG_STREAMS_SUPPORTED", 151},
+    {"CU_DEVICE_ATTRIBUTE_DMA_BUF_MMAP_SUPPORTED", 152},
+    {"CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_UNICAST_SUPPORTED", 153},
+    {"CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_MULTICAST_SUPPORTED", 154},
+    {"CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_COUNTED_OPS_SUPPORTED", 155},
+    {"CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_UNICAST_ACCESS_ON_OWNER_DEVICE_SUPPORTED", 156},
+    {"CU_DEVICE_ATTRIBUTE_LOCALITY_DOMAIN_MULTIPROCESSOR_COUNT", 157},
+    {"CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_SUPPORTED_HANDLE_TYPES", 158},
+    {"CU_DEVICE_ATTRIBUTE_VULKAN_CIG_STREAMS_SUPPORTED", 159},
+    {"CU_DEVICE_ATTRIBUTE_TENSOR_MAP_LARGE_TENSOR_MIN_SIZE", 160},
+    {"CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_LOCALIZED_MEMORY_SUPPORTED", 161},
+    {"CU_DEVICE_ATTRIBUTE_MAX", 162},
 };
 static struct type type_CUdevice_attribute = {
-    "cushim.driver.CUdevice_attribute", KIND_ENUM, .size = 4, .align = 4, .count = 154,
+    "cushim.driver.CUdevice_attribute", KIND_ENUM, .size = 4, .align = 4, .count = 168,
     .enumerators = enumerators_CUdevice_attribute};
 
 static struct type type_int32 = {
@@ -821,9 +928,10 @@ static const struct constant enumerators_CUpointer_attribute[] = {
     {"CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR", 19},
     {"CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID", 20},
     {"CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE", 21},
+    {"CU_POINTER_ATTRIBUTE_LOCALITY_DOMAIN_ORDINAL", 22},
 };
 static struct type type_CUpointer_attribute = {
-    "cushim.driver.CUpointer_attribute", KIND_ENUM, .size = 4, .align = 4, .count = 21,
+    "cushim.driver.CUpointer_attribute", KIND_ENUM, .size = 4, .align = 4, .count = 22,
     .enumerators = enumerators_CUpointer_attribute};
 
 static const struct constant enumerators_CUfunction_attribute[] = {
@@ -843,10 +951,12 @@ static const struct constant enumerators_CUfunction_attribute[] = {
     {"CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH", 13},
     {"CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED", 14},
     {"CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE", 15},
-    {"CU_FUNC_ATTRIBUTE_MAX", 16},
+    {"CU_FUNC_ATTRIBUTE_DEVICE_NODE_UPDATE_SUPPORTED", 16},
+    {"CU_FUNC_ATTRIBUTE_SHARED_MEMORY_MODE", 17},
+    {"CU_FUNC_ATTRIBUTE_MAX", 18},
 };
 static struct type type_CUfunction_attribute = {
-    "cushim.driver.CUfunction_attribute", KIND_ENUM, .size = 4, .align = 4, .count = 17,
+    "cushim.driver.CUfunction_attribute", KIND_ENUM, .size = 4, .align = 4, .count = 19,
     .enumerators = enumerators_CUfunction_attribute};
 
 static const struct constant enumerators_CUfunc_cache[] = {
@@ -959,10 +1069,11 @@ static const struct constant enumerators_CUjit_option[] = {
     {"CU_JIT_MAX_THREADS_PER_BLOCK", 32},
     {"CU_JIT_OVERRIDE_DIRECTIVE_VALUES", 33},
     {"CU_JIT_SPLIT_COMPILE", 34},
-    {"CU_JIT_NUM_OPTIONS", 35},
+    {"CU_JIT_BINARY_LOADER_THREAD_COUNT", 35},
+    {"CU_JIT_NUM_OPTIONS", 36},
 };
 static struct type type_CUjit_option = {
-    "cushim.driver.CUjit_option", KIND_ENUM, .size = 4, .align = 4, .count = 36,
+    "cushim.driver.CUjit_option", KIND_ENUM, .size = 4, .align = 4, .count = 37,
     .enumerators = enumerators_CUjit_option};
 
 static const struct constant enumerators_CUjit_target[] = {
@@ -987,22 +1098,25 @@ static const struct constant enumerators_CUjit_target[] = {
     {"CU_TARGET_COMPUTE_100", 100},
     {"CU_TARGET_COMPUTE_110", 110},
     {"CU_TARGET_COMPUTE_103", 103},
+    {"CU_TARGET_COMPUTE_107", 107},
     {"CU_TARGET_COMPUTE_120", 120},
     {"CU_TARGET_COMPUTE_121", 121},
     {"CU_TARGET_COMPUTE_90A", 65626},
     {"CU_TARGET_COMPUTE_100A", 65636},
     {"CU_TARGET_COMPUTE_110A", 65646},
     {"CU_TARGET_COMPUTE_103A", 65639},
+    {"CU_TARGET_COMPUTE_107A", 65643},
     {"CU_TARGET_COMPUTE_120A", 65656},
     {"CU_TARGET_COMPUTE_121A", 65657},
     {"CU_TARGET_COMPUTE_100F", 131172},
     {"CU_TARGET_COMPUTE_110F", 131182},
     {"CU_TARGET_COMPUTE_103F", 131175},
+    {"CU_TARGET_COMPUTE_107F", 131179},
     {"CU_TARGET_COMPUTE_120F", 131192},
     {"CU_TARGET_COMPUTE_121F", 131193},
 };
 static struct type type_CUjit_target = {
-    "cushim.driver.CUjit_target", KIND_ENUM, .size = 4, .align = 4, .count = 34,
+    "cushim.driver.CUjit_target", KIND_ENUM, .size = 4, .align = 4, .count = 37,
     .enumerators = enumerators_CUjit_target};
 
 static const struct constant enumerators_CUjit_fallback[] = {
@@ -1081,10 +1195,11 @@ static const struct constant enumerators_CUlimit[] = {
     {"CU_LIMIT_SHMEM_SIZE", 7},
     {"CU_LIMIT_CIG_ENABLED", 8},
     {"CU_LIMIT_CIG_SHMEM_FALLBACK_ENABLED", 9},
-    {"CU_LIMIT_MAX", 10},
+    {"CU_LIMIT_PER_BLOCK_MEMORY_SIZE", 10},
+    {"CU_LIMIT_MAX", 11},
 };
 static struct type type_CUlimit = {
-    "cushim.driver.CUlimit", KIND_ENUM, .size = 4, .align = 4, .count = 11,
+    "cushim.driver.CUlimit", KIND_ENUM, .size = 4, .align = 4, .count = 12,
     .enumerators = enumerators_CUlimit};
 
 static const struct constant enumerators_CUresourcetype[] = {
@@ -1226,9 +1341,12 @@ static struct type type_CUDA_HOST_NODE_PARAMS = {
 static const struct field fields_CUDA_HOST_NODE_PARAMS_v2[] = {
     {"fn", &type_CUhostFn, .offset = 0, .data = 1},
     {"userData", &type_address, .offset = 8, .is_data = true},
+    {"syncMode", &type_uint32, .offset = 16},
+    {"ctx", &type_CUcontext, .offset = 24},
+    {"gCtx", &type_CUgreenCtx, .offset = 24},
 };
 static struct type type_CUDA_HOST_NODE_PARAMS_v2 = {
-    "cushim.driver.CUDA_HOST_NODE_PARAMS_v2", KIND_RECORD, .size = 16, .align = 8, .count = 2,
+    "cushim.driver.CUDA_HOST_NODE_PARAMS_v2", KIND_RECORD, .size = 32, .align = 8, .count = 5,
     .fields = fields_CUDA_HOST_NODE_PARAMS_v2};
 
 static const struct constant enumerators_CUgraphConditionalNodeType[] = {
@@ -1269,9 +1387,13 @@ static const struct constant enumerators_CUgraphNodeType[] = {
     {"CU_GRAPH_NODE_TYPE_MEM_FREE", 11},
     {"CU_GRAPH_NODE_TYPE_BATCH_MEM_OP", 12},
     {"CU_GRAPH_NODE_TYPE_CONDITIONAL", 13},
+    {"CU_GRAPH_NODE_TYPE_MEMCPY_BATCH", 14},
+    {"CU_GRAPH_NODE_TYPE_RESERVED_16", 16},
+    {"CU_GRAPH_NODE_TYPE_EXTERNAL_ENGINE", 17},
+    {"CU_GRAPH_NODE_TYPE_FABRIC_CPY_BATCH", 18},
 };
 static struct type type_CUgraphNodeType = {
-    "cushim.driver.CUgraphNodeType", KIND_ENUM, .size = 4, .align = 4, .count = 14,
+    "cushim.driver.CUgraphNodeType", KIND_ENUM, .size = 4, .align = 4, .count = 18,
     .enumerators = enumerators_CUgraphNodeType};
 
 static const struct constant enumerators_CUgraphDependencyType[] = {
@@ -1334,9 +1456,10 @@ static const struct constant enumerators_CUclusterSchedulingPolicy[] = {
     {"CU_CLUSTER_SCHEDULING_POLICY_DEFAULT", 0},
     {"CU_CLUSTER_SCHEDULING_POLICY_SPREAD", 1},
     {"CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING", 2},
+    {"CU_CLUSTER_SCHEDULING_POLICY_RUBIN_DSMEM_LOCALITY", 3},
 };
 static struct type type_CUclusterSchedulingPolicy = {
-    "cushim.driver.CUclusterSchedulingPolicy", KIND_ENUM, .size = 4, .align = 4, .count = 3,
+    "cushim.driver.CUclusterSchedulingPolicy", KIND_ENUM, .size = 4, .align = 4, .count = 4,
     .enumerators = enumerators_CUclusterSchedulingPolicy};
 
 static const struct constant enumerators_CUlaunchMemSyncDomain[] = {
@@ -1355,6 +1478,27 @@ static struct type type_CUlaunchMemSyncDomainMap = {
     "cushim.driver.CUlaunchMemSyncDomainMap", KIND_RECORD, .size = 2, .align = 1, .count = 2,
     .fields = fields_CUlaunchMemSyncDomainMap};
 
+static const struct constant enumerators_CUlaunchAttributePortableClusterMode[] = {
+    {"CU_LAUNCH_PORTABLE_CLUSTER_MODE_DEFAULT", 0},
+    {"CU_LAUNCH_PORTABLE_CLUSTER_MODE_REQUIRE_PORTABLE", 1},
+    {"CU_LAUNCH_PORTABLE_CLUSTER_MODE_ALLOW_NON_PORTABLE", 2},
+};
+static struct type type_CUlaunchAttributePortableClusterMode = {
+    "cushim.driver.CUlaunchAttributePortableClusterMode", KIND_ENUM, .size = 4, .align = 4, .count =
+        3,
+    .enumerators = enumerators_CUlaunchAttributePortableClusterMode};
+
+static const struct constant enumerators_CUsharedMemoryMode[] = {
+    {"CU_SHARED_MEMORY_MODE_DEFAULT", 0},
+    {"CU_SHARED_MEMORY_MODE_REQUIRE_PORTABLE", 1},
+    {"CU_SHARED_MEMORY_MODE_ALLOW_NON_PORTABLE", 2},
+    {"CU_SHARED_MEMORY_MODE_ALLOW_OVERSIZED_SHARED_MEMORY", 3},
+    {"CU_SHARED_MEMORY_MODE_PREFER_OVERSIZED_SHARED_MEMORY", 4},
+};
+static struct type type_CUsharedMemoryMode = {
+    "cushim.driver.CUsharedMemoryMode", KIND_ENUM, .size = 4, .align = 4, .count = 5,
+    .enumerators = enumerators_CUsharedMemoryMode};
+
 static const struct constant enumerators_CUlaunchAttributeID[] = {
     {"CU_LAUNCH_ATTRIBUTE_IGNORE", 0},
     {"CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW", 1},
@@ -1372,9 +1516,11 @@ static const struct constant enumerators_CUlaunchAttributeID[] = {
     {"CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE", 13},
     {"CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT", 14},
     {"CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING", 16},
+    {"CU_LAUNCH_ATTRIBUTE_PORTABLE_CLUSTER_SIZE_MODE", 17},
+    {"CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE", 18},
 };
 static struct type type_CUlaunchAttributeID = {
-    "cushim.driver.CUlaunchAttributeID", KIND_ENUM, .size = 4, .align = 4, .count = 16,
+    "cushim.driver.CUlaunchAttributeID", KIND_ENUM, .size = 4, .align = 4, .count = 18,
     .enumerators = enumerators_CUlaunchAttributeID};
 
 static const struct field fields_CUlaunchAttributeValue_union_clusterDim[] = {
@@ -1444,9 +1590,11 @@ static const struct field fields_CUlaunchAttributeValue[] = {
      .offset = 0},
     {"sharedMemCarveout", &type_uint32, .offset = 0},
     {"nvlinkUtilCentricScheduling", &type_uint32, .offset = 0},
+    {"portableClusterSizeMode", &type_CUlaunchAttributePortableClusterMode, .offset = 0},
+    {"sharedMemoryMode", &type_CUsharedMemoryMode, .offset = 0},
 };
 static struct type type_CUlaunchAttributeValue = {
-    "cushim.driver.CUlaunchAttributeValue", KIND_RECORD, .size = 64, .align = 8, .count = 16,
+    "cushim.driver.CUlaunchAttributeValue", KIND_RECORD, .size = 64, .align = 8, .count = 18,
     .fields = fields_CUlaunchAttributeValue};
 
 static struct type type_bytes4 = {
@@ -1579,6 +1727,33 @@ static struct type type_CUctxCreateParams = {
     "cushim.driver.CUctxCreateParams", KIND_RECORD, .size = 24, .align = 8, .count = 3,
     .fields = fields_CUctxCreateParams};
 
+static const struct constant enumerators_CUstreamCigDataType[] = {
+    {"STREAM_CIG_DATA_TYPE_D3D12_COMMAND_LIST", 1},
+    {"STREAM_CIG_DATA_TYPE_VULKAN_COMMAND_BUFFER_HANDLE_NV", 2},
+};
+static struct type type_CUstreamCigDataType = {
+    "cushim.driver.CUstreamCigDataType", KIND_ENUM, .size = 4, .align = 4, .count = 2,
+    .enumerators = enumerators_CUstreamCigDataType};
+
+static const struct field fields_CUstreamCigParam[] = {
+    {"streamSharedDataType", &type_CUstreamCigDataType, .offset = 0},
+    {"streamSharedData", &type_address, .offset = 8},
+};
+static struct type type_CUstreamCigParam = {
+    "cushim.driver.CUstreamCigParam", KIND_RECORD, .size = 16, .align = 8, .count = 2,
+    .fields = fields_CUstreamCigParam};
+
+static struct type type_list_of_CUstreamCigParam = {
+    "list_of_CUstreamCigParam", KIND_LIST, .size = 8, .align = 8, .element =
+        &type_CUstreamCigParam};
+
+static const struct field fields_CUstreamCigCaptureParams[] = {
+    {"streamCigParams", &type_list_of_CUstreamCigParam, .offset = 0},
+};
+static struct type type_CUstreamCigCaptureParams = {
+    "cushim.driver.CUstreamCigCaptureParams", KIND_RECORD, .size = 8, .align = 8, .count = 1,
+    .fields = fields_CUstreamCigCaptureParams};
+
 static const struct constant enumerators_CUlibraryOption[] = {
     {"CU_LIBRARY_HOST_UNIVERSAL_FUNCTION_AND_DATA_TABLE", 0},
     {"CU_LIBRARY_BINARY_IS_PRESERVED", 1},
@@ -1610,39 +1785,6 @@ static const struct constant enumerators_CUdevice_P2PAttribute[] = {
 static struct type type_CUdevice_P2PAttribute = {
     "cushim.driver.CUdevice_P2PAttribute", KIND_ENUM, .size = 4, .align = 4, .count = 6,
     .enumerators = enumerators_CUdevice_P2PAttribute};
-
-static const struct constant enumerators_CUatomicOperation[] = {
-    {"CU_ATOMIC_OPERATION_INTEGER_ADD", 0},
-    {"CU_ATOMIC_OPERATION_INTEGER_MIN", 1},
-    {"CU_ATOMIC_OPERATION_INTEGER_MAX", 2},
-    {"CU_ATOMIC_OPERATION_INTEGER_INCREMENT", 3},
-    {"CU_ATOMIC_OPERATION_INTEGER_DECREMENT", 4},
-    {"CU_ATOMIC_OPERATION_AND", 5},
-    {"CU_ATOMIC_OPERATION_OR", 6},
-    {"CU_ATOMIC_OPERATION_XOR", 7},
-    {"CU_ATOMIC_OPERATION_EXCHANGE", 8},
-    {"CU_ATOMIC_OPERATION_CAS", 9},
-    {"CU_ATOMIC_OPERATION_FLOAT_ADD", 10},
-    {"CU_ATOMIC_OPERATION_FLOAT_MIN", 11},
-    {"CU_ATOMIC_OPERATION_FLOAT_MAX", 12},
-    {"CU_ATOMIC_OPERATION_MAX", 13},
-};
-static struct type type_CUatomicOperation = {
-    "cushim.driver.CUatomicOperation", KIND_ENUM, .size = 4, .align = 4, .count = 14,
-    .enumerators = enumerators_CUatomicOperation};
-
-static const struct constant enumerators_CUatomicOperationCapability[] = {
-    {"CU_ATOMIC_CAPABILITY_SIGNED", 1},
-    {"CU_ATOMIC_CAPABILITY_UNSIGNED", 2},
-    {"CU_ATOMIC_CAPABILITY_REDUCTION", 4},
-    {"CU_ATOMIC_CAPABILITY_SCALAR_32", 8},
-    {"CU_ATOMIC_CAPABILITY_SCALAR_64", 16},
-    {"CU_ATOMIC_CAPABILITY_SCALAR_128", 32},
-    {"CU_ATOMIC_CAPABILITY_VECTOR_32x4", 64},
-};
-static struct type type_CUatomicOperationCapability = {
-    "cushim.driver.CUatomicOperationCapability", KIND_ENUM, .size = 4, .align = 4, .count = 7,
-    .enumerators = enumerators_CUatomicOperationCapability};
 
 static const struct callback callback_CUstreamCallback;
 static void trampoline_CUstreamCallback(CUstream hStream, CUresult status, void *userData)
@@ -2074,6 +2216,15 @@ static struct type type_CUtensorMapIm2ColWideMode = {
     "cushim.driver.CUtensorMapIm2ColWideMode", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUtensorMapIm2ColWideMode};
 
+static const struct constant enumerators_CUtensorMapAllocClass[] = {
+    {"CU_TENSOR_MAP_ALLOC_CLASS_AUTO", 0},
+    {"CU_TENSOR_MAP_ALLOC_CLASS_SMALL", 1},
+    {"CU_TENSOR_MAP_ALLOC_CLASS_LARGE", 2},
+};
+static struct type type_CUtensorMapAllocClass = {
+    "cushim.driver.CUtensorMapAllocClass", KIND_ENUM, .size = 4, .align = 4, .count = 3,
+    .enumerators = enumerators_CUtensorMapAllocClass};
+
 static const struct field fields_CUDA_POINTER_ATTRIBUTE_P2P_TOKENS[] = {
     {"p2pToken", &type_uint64, .offset = 0},
     {"vaSpaceToken", &type_uint32, .offset = 8},
@@ -2344,10 +2495,12 @@ static const struct field fields_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2[] = {
     {"extSemArray", &type_list_of_CUexternalSemaphore, .offset = 0, .length = 2},
     {"paramsArray", &type_list_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS, .offset = 8, .length = 1},
     {"numExtSems", &type_uint32, .offset = 16},
+    {"ctx", &type_CUcontext, .offset = 24},
+    {"gCtx", &type_CUgreenCtx, .offset = 24},
 };
 static struct type type_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2 = {
-    "cushim.driver.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2", KIND_RECORD, .size = 24, .align = 8,
-        .count = 3,
+    "cushim.driver.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2", KIND_RECORD, .size = 32, .align = 8,
+        .count = 5,
     .fields = fields_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2};
 
 static struct type type_list_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS = {
@@ -2367,10 +2520,12 @@ static const struct field fields_CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2[] = {
     {"extSemArray", &type_list_of_CUexternalSemaphore, .offset = 0, .length = 2},
     {"paramsArray", &type_list_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS, .offset = 8, .length = 1},
     {"numExtSems", &type_uint32, .offset = 16},
+    {"ctx", &type_CUcontext, .offset = 24},
+    {"gCtx", &type_CUgreenCtx, .offset = 24},
 };
 static struct type type_CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2 = {
-    "cushim.driver.CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2", KIND_RECORD, .size = 24, .align = 8, .count =
-        3,
+    "cushim.driver.CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2", KIND_RECORD, .size = 32, .align = 8, .count =
+        5,
     .fields = fields_CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2};
 
 static struct type type_CUmemGenericAllocationHandle = {
@@ -2405,10 +2560,12 @@ static const struct constant enumerators_CUmemLocationType[] = {
     {"CU_MEM_LOCATION_TYPE_HOST", 2},
     {"CU_MEM_LOCATION_TYPE_HOST_NUMA", 3},
     {"CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT", 4},
+    {"CU_MEM_LOCATION_TYPE_INVISIBLE", 5},
+    {"CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN", 6},
     {"CU_MEM_LOCATION_TYPE_MAX", 2147483647},
 };
 static struct type type_CUmemLocationType = {
-    "cushim.driver.CUmemLocationType", KIND_ENUM, .size = 4, .align = 4, .count = 7,
+    "cushim.driver.CUmemLocationType", KIND_ENUM, .size = 4, .align = 4, .count = 9,
     .enumerators = enumerators_CUmemLocationType};
 
 static const struct constant enumerators_CUmemAllocationType[] = {
@@ -2535,12 +2692,22 @@ static struct type type_CUarrayMapInfo = {
     "cushim.driver.CUarrayMapInfo", KIND_RECORD, .size = 96, .align = 8, .count = 11,
     .fields = fields_CUarrayMapInfo};
 
+static const struct field fields_CUmemLocation_st_anonymous1_localized[] = {
+    {"deviceId", &type_uint8, .offset = 0},
+    {"localityDomainId", &type_uint8, .offset = 1},
+};
+static struct type type_CUmemLocation_st_anonymous1_localized = {
+    "cushim.driver.CUmemLocation_st_anonymous1_localized", KIND_RECORD, .size = 2, .align = 1,
+        .count = 2,
+    .fields = fields_CUmemLocation_st_anonymous1_localized};
+
 static const struct field fields_CUmemLocation[] = {
     {"type", &type_CUmemLocationType, .offset = 0},
     {"id", &type_int32, .offset = 4},
+    {"localized", &type_CUmemLocation_st_anonymous1_localized, .offset = 4},
 };
 static struct type type_CUmemLocation = {
-    "cushim.driver.CUmemLocation", KIND_RECORD, .size = 8, .align = 4, .count = 2,
+    "cushim.driver.CUmemLocation", KIND_RECORD, .size = 8, .align = 4, .count = 3,
     .fields = fields_CUmemLocation};
 
 static const struct constant enumerators_CUmemAllocationCompType[] = {
@@ -2635,13 +2802,20 @@ static const struct constant enumerators_CUmemPool_attribute[] = {
     {"CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH", 6},
     {"CU_MEMPOOL_ATTR_USED_MEM_CURRENT", 7},
     {"CU_MEMPOOL_ATTR_USED_MEM_HIGH", 8},
+    {"CU_MEMPOOL_ATTR_ALLOCATION_TYPE", 9},
+    {"CU_MEMPOOL_ATTR_EXPORT_HANDLE_TYPES", 10},
+    {"CU_MEMPOOL_ATTR_LOCATION_ID", 11},
+    {"CU_MEMPOOL_ATTR_LOCATION_TYPE", 12},
+    {"CU_MEMPOOL_ATTR_MAX_POOL_SIZE", 13},
+    {"CU_MEMPOOL_ATTR_HW_DECOMPRESS_ENABLED", 14},
+    {"CU_MEMPOOL_ATTR_LOCALITY_DOMAIN_ID", 15},
 };
 static struct type type_CUmemPool_attribute = {
-    "cushim.driver.CUmemPool_attribute", KIND_ENUM, .size = 4, .align = 4, .count = 8,
+    "cushim.driver.CUmemPool_attribute", KIND_ENUM, .size = 4, .align = 4, .count = 15,
     .enumerators = enumerators_CUmemPool_attribute};
 
-static struct type type_bytes54 = {
-    "bytes54", KIND_BYTES, .size = 54, .align = 1, .count = 54};
+static struct type type_bytes53 = {
+    "bytes53", KIND_BYTES, .size = 53, .align = 1, .count = 53};
 
 static const struct field fields_CUmemPoolProps[] = {
     {"allocType", &type_CUmemAllocationType, .offset = 0},
@@ -2650,10 +2824,11 @@ static const struct field fields_CUmemPoolProps[] = {
     {"win32SecurityAttributes", &type_address, .offset = 16},
     {"maxSize", &type_uint64, .offset = 24},
     {"usage", &type_uint16, .offset = 32},
-    {"reserved", &type_bytes54, .offset = 34},
+    {"gpuDirectRDMACapable", &type_uint8, .offset = 34},
+    {"reserved", &type_bytes53, .offset = 35},
 };
 static struct type type_CUmemPoolProps = {
-    "cushim.driver.CUmemPoolProps", KIND_RECORD, .size = 88, .align = 8, .count = 7,
+    "cushim.driver.CUmemPoolProps", KIND_RECORD, .size = 88, .align = 8, .count = 8,
     .fields = fields_CUmemPoolProps};
 
 static const struct field fields_CUmemPoolPtrExportData[] = {
@@ -2809,9 +2984,11 @@ static struct type type_CUgraphMem_attribute = {
 static const struct constant enumerators_CUgraphChildGraphNodeOwnership[] = {
     {"CU_GRAPH_CHILD_GRAPH_OWNERSHIP_CLONE", 0},
     {"CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE", 1},
+    {"CU_GRAPH_CHILD_GRAPH_OWNERSHIP_INVALID", -1},
 };
 static struct type type_CUgraphChildGraphNodeOwnership = {
-    "cushim.driver.CUgraphChildGraphNodeOwnership", KIND_ENUM, .size = 4, .align = 4, .count = 2,
+    "cushim.driver.CUgraphChildGraphNodeOwnership", KIND_ENUM, .size = 4, .align = 4, .is_signed =
+        true, .count = 3,
     .enumerators = enumerators_CUgraphChildGraphNodeOwnership};
 
 static const struct field fields_CUDA_CHILD_GRAPH_NODE_PARAMS[] = {
@@ -2824,9 +3001,11 @@ static struct type type_CUDA_CHILD_GRAPH_NODE_PARAMS = {
 
 static const struct field fields_CUDA_EVENT_RECORD_NODE_PARAMS[] = {
     {"event", &type_CUevent, .offset = 0},
+    {"ctx", &type_CUcontext, .offset = 8},
+    {"gCtx", &type_CUgreenCtx, .offset = 8},
 };
 static struct type type_CUDA_EVENT_RECORD_NODE_PARAMS = {
-    "cushim.driver.CUDA_EVENT_RECORD_NODE_PARAMS", KIND_RECORD, .size = 8, .align = 8, .count = 1,
+    "cushim.driver.CUDA_EVENT_RECORD_NODE_PARAMS", KIND_RECORD, .size = 16, .align = 8, .count = 3,
     .fields = fields_CUDA_EVENT_RECORD_NODE_PARAMS};
 
 static const struct field fields_CUDA_EVENT_WAIT_NODE_PARAMS[] = {
@@ -2836,11 +3015,110 @@ static struct type type_CUDA_EVENT_WAIT_NODE_PARAMS = {
     "cushim.driver.CUDA_EVENT_WAIT_NODE_PARAMS", KIND_RECORD, .size = 8, .align = 8, .count = 1,
     .fields = fields_CUDA_EVENT_WAIT_NODE_PARAMS};
 
+static struct type type_list_of_CUdeviceptr = {
+    "list_of_CUdeviceptr", KIND_LIST, .size = 8, .align = 8, .element = &type_CUdeviceptr};
+
+static struct type type_list_of_uint64 = {
+    "list_of_uint64", KIND_LIST, .size = 8, .align = 8, .element = &type_uint64};
+
+static struct type type_list_of_CUmemcpyAttributes = {
+    "list_of_CUmemcpyAttributes", KIND_LIST, .size = 8, .align = 8, .element =
+        &type_CUmemcpyAttributes};
+
+static const struct field fields_CUDA_MEMCPY_BATCH_NODE_PARAMS_V1[] = {
+    {"count", &type_uint64, .offset = 0},
+    {"dsts", &type_list_of_CUdeviceptr, .offset = 8, .length = -1},
+    {"srcs", &type_list_of_CUdeviceptr, .offset = 16, .length = -2},
+    {"sizes", &type_list_of_uint64, .offset = 24, .length = -3},
+    {"attrs", &type_list_of_CUmemcpyAttributes, .offset = 32, .length = 2},
+    {"attrsIdxs", &type_list_of_uint64, .offset = 40, .length = 1},
+    {"numAttrs", &type_uint64, .offset = 48},
+    {"ctx", &type_CUcontext, .offset = 56},
+    {"gCtx", &type_CUgreenCtx, .offset = 56},
+};
+static struct type type_CUDA_MEMCPY_BATCH_NODE_PARAMS_V1 = {
+    "cushim.driver.CUDA_MEMCPY_BATCH_NODE_PARAMS_V1", KIND_RECORD, .size = 64, .align = 8, .count =
+        9,
+    .fields = fields_CUDA_MEMCPY_BATCH_NODE_PARAMS_V1};
+
+static const struct constant enumerators_CUfabricCpyOperandType[] = {
+    {"CU_FABRIC_COPY_OPERAND_TYPE_POINTER", 1},
+    {"CU_FABRIC_COPY_OPERAND_TYPE_LOGICAL_ENDPOINT", 2},
+    {"CU_FABRIC_COPY_OPERAND_TYPE_MAX", 2147483647},
+};
+static struct type type_CUfabricCpyOperandType = {
+    "cushim.driver.CUfabricCpyOperandType", KIND_ENUM, .size = 4, .align = 4, .count = 3,
+    .enumerators = enumerators_CUfabricCpyOperandType};
+
+static const struct field fields_CUfabricCpyOperand_st_op_ptr[] = {
+    {"ptr", &type_CUdeviceptr, .offset = 0},
+    {"locHint", &type_CUmemLocation, .offset = 8},
+};
+static struct type type_CUfabricCpyOperand_st_op_ptr = {
+    "cushim.driver.CUfabricCpyOperand_st_op_ptr", KIND_RECORD, .size = 16, .align = 8, .count = 2,
+    .fields = fields_CUfabricCpyOperand_st_op_ptr};
+
+static struct type type_CUlogicalEndpointId = {
+    "cushim.driver.CUlogicalEndpointId", KIND_HANDLE, .size = 4, .align = 4};
+
+static const struct field fields_CUfabricCpyOperand_st_op_le[] = {
+    {"id", &type_CUlogicalEndpointId, .offset = 0},
+    {"offset", &type_cuuint64_t, .offset = 8},
+};
+static struct type type_CUfabricCpyOperand_st_op_le = {
+    "cushim.driver.CUfabricCpyOperand_st_op_le", KIND_RECORD, .size = 16, .align = 8, .count = 2,
+    .fields = fields_CUfabricCpyOperand_st_op_le};
+
+static const struct field fields_CUfabricCpyOperand_st_op[] = {
+    {"ptr", &type_CUfabricCpyOperand_st_op_ptr, .offset = 0},
+    {"le", &type_CUfabricCpyOperand_st_op_le, .offset = 0},
+};
+static struct type type_CUfabricCpyOperand_st_op = {
+    "cushim.driver.CUfabricCpyOperand_st_op", KIND_RECORD, .size = 16, .align = 8, .count = 2,
+    .fields = fields_CUfabricCpyOperand_st_op};
+
+static const struct field fields_CUfabricCpyOperand[] = {
+    {"type", &type_CUfabricCpyOperandType, .offset = 0},
+    {"op", &type_CUfabricCpyOperand_st_op, .offset = 8},
+};
+static struct type type_CUfabricCpyOperand = {
+    "cushim.driver.CUfabricCpyOperand", KIND_RECORD, .size = 24, .align = 8, .count = 2,
+    .fields = fields_CUfabricCpyOperand};
+
+static const struct field fields_CUDA_FABRIC_COPY_BATCH_OP[] = {
+    {"src", &type_CUfabricCpyOperand, .offset = 0},
+    {"dst", &type_CUfabricCpyOperand, .offset = 24},
+    {"size", &type_uint64, .offset = 48},
+    {"flags", &type_uint32, .offset = 56},
+};
+static struct type type_CUDA_FABRIC_COPY_BATCH_OP = {
+    "cushim.driver.CUDA_FABRIC_COPY_BATCH_OP", KIND_RECORD, .size = 64, .align = 8, .count = 4,
+    .fields = fields_CUDA_FABRIC_COPY_BATCH_OP};
+
+static struct type type_list_of_CUDA_FABRIC_COPY_BATCH_OP = {
+    "list_of_CUDA_FABRIC_COPY_BATCH_OP", KIND_LIST, .size = 8, .align = 8, .element =
+        &type_CUDA_FABRIC_COPY_BATCH_OP};
+
+static const struct field fields_CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1[] = {
+    {"numOps", &type_uint64, .offset = 0},
+    {"opList", &type_list_of_CUDA_FABRIC_COPY_BATCH_OP, .offset = 8, .length = -1},
+    {"flags", &type_uint64, .offset = 16},
+    {"ctx", &type_CUcontext, .offset = 24},
+    {"gCtx", &type_CUgreenCtx, .offset = 24},
+};
+static struct type type_CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1 = {
+    "cushim.driver.CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1", KIND_RECORD, .size = 32, .align = 8,
+        .count = 5,
+    .fields = fields_CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1};
+
 static struct type type_int64 = {
     "int64", KIND_INT, .size = 8, .align = 8, .is_signed = true};
 
 static struct type type_array29_of_int64 = {
     "array29_of_int64", KIND_ARRAY, .size = 232, .align = 8, .count = 29, .element = &type_int64};
+
+static struct type type_bytes232 = {
+    "bytes232", KIND_BYTES, .size = 232, .align = 1, .count = 232};
 
 static const struct field fields_CUgraphNodeParams[] = {
     {"type", &type_CUgraphNodeType, .offset = 0},
@@ -2859,10 +3137,13 @@ static const struct field fields_CUgraphNodeParams[] = {
     {"free", &type_CUDA_MEM_FREE_NODE_PARAMS, .offset = 16},
     {"memOp", &type_CUDA_BATCH_MEM_OP_NODE_PARAMS_v2, .offset = 16},
     {"conditional", &type_CUDA_CONDITIONAL_NODE_PARAMS, .offset = 16},
+    {"memcpyBatch", &type_CUDA_MEMCPY_BATCH_NODE_PARAMS_V1, .offset = 16},
+    {"fabricCpyBatch", &type_CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1, .offset = 16},
+    {"asBytes", &type_bytes232, .offset = 16},
     {"reserved2", &type_int64, .offset = 248},
 };
 static struct type type_CUgraphNodeParams = {
-    "cushim.driver.CUgraphNodeParams", KIND_RECORD, .size = 256, .align = 8, .count = 17,
+    "cushim.driver.CUgraphNodeParams", KIND_RECORD, .size = 256, .align = 8, .count = 20,
     .fields = fields_CUgraphNodeParams};
 
 static const struct constant enumerators_CUflushGPUDirectRDMAWritesOptions[] = {
@@ -2914,9 +3195,11 @@ static const struct constant enumerators_CUgraphDebugDot_flags[] = {
     {"CU_GRAPH_DEBUG_DOT_FLAGS_BATCH_MEM_OP_NODE_PARAMS", 8192},
     {"CU_GRAPH_DEBUG_DOT_FLAGS_EXTRA_TOPO_INFO", 16384},
     {"CU_GRAPH_DEBUG_DOT_FLAGS_CONDITIONAL_NODE_PARAMS", 32768},
+    {"CU_GRAPH_DEBUG_DOT_FLAGS_MEMCPY_BATCH_NODE_PARAMS", 65536},
+    {"CU_GRAPH_DEBUG_DOT_FLAGS_FABRIC_CPY_BATCH_NODE_PARAMS", 131072},
 };
 static struct type type_CUgraphDebugDot_flags = {
-    "cushim.driver.CUgraphDebugDot_flags", KIND_ENUM, .size = 4, .align = 4, .count = 16,
+    "cushim.driver.CUgraphDebugDot_flags", KIND_ENUM, .size = 4, .align = 4, .count = 18,
     .enumerators = enumerators_CUgraphDebugDot_flags};
 
 static const struct constant enumerators_CUuserObject_flags[] = {
@@ -2956,10 +3239,40 @@ static const struct constant enumerators_CUprocessState[] = {
     {"CU_PROCESS_STATE_LOCKED", 1},
     {"CU_PROCESS_STATE_CHECKPOINTED", 2},
     {"CU_PROCESS_STATE_FAILED", 3},
+    {"CU_PROCESS_STATE_CHECKPOINTING", 4},
+    {"CU_PROCESS_STATE_RESTORING", 5},
 };
 static struct type type_CUprocessState = {
-    "cushim.driver.CUprocessState", KIND_ENUM, .size = 4, .align = 4, .count = 4,
+    "cushim.driver.CUprocessState", KIND_ENUM, .size = 4, .align = 4, .count = 6,
     .enumerators = enumerators_CUprocessState};
+
+static const struct field fields_CUcheckpointCustomStoragePerDeviceData[] = {
+    {"devPtr", &type_CUdeviceptr, .offset = 0},
+    {"size", &type_uint64, .offset = 8},
+    {"stream", &type_CUstream, .offset = 16},
+};
+static struct type type_CUcheckpointCustomStoragePerDeviceData = {
+    "cushim.driver.CUcheckpointCustomStoragePerDeviceData", KIND_RECORD, .size = 24, .align = 8,
+        .count = 3,
+    .fields = fields_CUcheckpointCustomStoragePerDeviceData};
+
+static struct type type_CUcheckpointOperationHandle = {
+    "cushim.driver.CUcheckpointOperationHandle", KIND_HANDLE, .size = 8, .align = 8, .is_pointer =
+        true};
+
+static struct type type_list_of_CUcheckpointCustomStoragePerDeviceData = {
+    "list_of_CUcheckpointCustomStoragePerDeviceData", KIND_LIST, .size = 8, .align = 8, .element =
+        &type_CUcheckpointCustomStoragePerDeviceData};
+
+static const struct field fields_CUcheckpointCustomStorageInfo[] = {
+    {"handle", &type_CUcheckpointOperationHandle, .offset = 0},
+    {"perDeviceData", &type_list_of_CUcheckpointCustomStoragePerDeviceData, .offset = 8, .length =
+     1},
+    {"deviceCount", &type_uint32, .offset = 16},
+};
+static struct type type_CUcheckpointCustomStorageInfo = {
+    "cushim.driver.CUcheckpointCustomStorageInfo", KIND_RECORD, .size = 24, .align = 8, .count = 3,
+    .fields = fields_CUcheckpointCustomStorageInfo};
 
 static struct type type_array7_of_cuuint64_t = {
     "array7_of_cuuint64_t", KIND_ARRAY, .size = 56, .align = 8, .count = 7, .element =
@@ -2974,15 +3287,15 @@ static struct type type_CUcheckpointLockArgs = {
     "cushim.driver.CUcheckpointLockArgs", KIND_RECORD, .size = 64, .align = 8, .count = 3,
     .fields = fields_CUcheckpointLockArgs};
 
-static struct type type_array8_of_cuuint64_t = {
-    "array8_of_cuuint64_t", KIND_ARRAY, .size = 64, .align = 8, .count = 8, .element =
-        &type_cuuint64_t};
+static struct type type_bytes56 = {
+    "bytes56", KIND_BYTES, .size = 56, .align = 1, .count = 56};
 
 static const struct field fields_CUcheckpointCheckpointArgs[] = {
-    {"reserved", &type_array8_of_cuuint64_t, .offset = 0},
+    {"customStorageInfo_out", &type_address, .offset = 0},
+    {"reserved", &type_bytes56, .offset = 8},
 };
 static struct type type_CUcheckpointCheckpointArgs = {
-    "cushim.driver.CUcheckpointCheckpointArgs", KIND_RECORD, .size = 64, .align = 8, .count = 1,
+    "cushim.driver.CUcheckpointCheckpointArgs", KIND_RECORD, .size = 64, .align = 8, .count = 2,
     .fields = fields_CUcheckpointCheckpointArgs};
 
 static const struct field fields_CUcheckpointGpuPair[] = {
@@ -2997,18 +3310,23 @@ static struct type type_list_of_CUcheckpointGpuPair = {
     "list_of_CUcheckpointGpuPair", KIND_LIST, .size = 8, .align = 8, .element =
         &type_CUcheckpointGpuPair};
 
-static struct type type_bytes44 = {
-    "bytes44", KIND_BYTES, .size = 44, .align = 1, .count = 44};
+static struct type type_bytes40 = {
+    "bytes40", KIND_BYTES, .size = 40, .align = 1, .count = 40};
 
 static const struct field fields_CUcheckpointRestoreArgs[] = {
     {"gpuPairs", &type_list_of_CUcheckpointGpuPair, .offset = 0, .length = 1},
     {"gpuPairsCount", &type_uint32, .offset = 8},
-    {"reserved", &type_bytes44, .offset = 12},
-    {"reserved1", &type_cuuint64_t, .offset = 56},
+    {"padding0", &type_uint32, .offset = 12},
+    {"customStorageInfo_out", &type_address, .offset = 16},
+    {"reserved", &type_bytes40, .offset = 24},
 };
 static struct type type_CUcheckpointRestoreArgs = {
-    "cushim.driver.CUcheckpointRestoreArgs", KIND_RECORD, .size = 64, .align = 8, .count = 4,
+    "cushim.driver.CUcheckpointRestoreArgs", KIND_RECORD, .size = 64, .align = 8, .count = 5,
     .fields = fields_CUcheckpointRestoreArgs};
+
+static struct type type_array8_of_cuuint64_t = {
+    "array8_of_cuuint64_t", KIND_ARRAY, .size = 64, .align = 8, .count = 8, .element =
+        &type_cuuint64_t};
 
 static const struct field fields_CUcheckpointUnlockArgs[] = {
     {"reserved", &type_array8_of_cuuint64_t, .offset = 0},
@@ -3051,6 +3369,119 @@ static struct type type_CUmemDecompressParams = {
     "cushim.driver.CUmemDecompressParams", KIND_RECORD, .size = 64, .align = 8, .count = 7,
     .fields = fields_CUmemDecompressParams};
 
+static const struct constant enumerators_CUcliqueType[] = {
+    {"CU_CLIQUE_TYPE_UNICAST_POINTER", 0},
+    {"CU_CLIQUE_TYPE_MULTICAST_POINTER", 1},
+    {"CU_CLIQUE_TYPE_UNICAST_LOGICAL_ENDPOINT", 2},
+    {"CU_CLIQUE_TYPE_MULTICAST_LOGICAL_ENDPOINT", 3},
+};
+static struct type type_CUcliqueType = {
+    "cushim.driver.CUcliqueType", KIND_ENUM, .size = 4, .align = 4, .count = 4,
+    .enumerators = enumerators_CUcliqueType};
+
+static const struct field fields_CUcliqueInfo[] = {
+    {"type", &type_CUcliqueType, .offset = 0},
+    {"id", &type_uint32, .offset = 4},
+};
+static struct type type_CUcliqueInfo = {
+    "cushim.driver.CUcliqueInfo", KIND_RECORD, .size = 8, .align = 4, .count = 2,
+    .fields = fields_CUcliqueInfo};
+
+static const struct constant enumerators_CUlogicalEndpointIpcHandleType[] = {
+    {"CU_LOGICAL_ENDPOINT_IPC_HANDLE_TYPE_NONE", 0},
+    {"CU_LOGICAL_ENDPOINT_IPC_HANDLE_TYPE_FABRIC", 1},
+};
+static struct type type_CUlogicalEndpointIpcHandleType = {
+    "cushim.driver.CUlogicalEndpointIpcHandleType", KIND_ENUM, .size = 4, .align = 4, .count = 2,
+    .enumerators = enumerators_CUlogicalEndpointIpcHandleType};
+
+static const struct field fields_CUlogicalEndpointFabricHandle[] = {
+    {"data", &type_bytes64, .offset = 0},
+};
+static struct type type_CUlogicalEndpointFabricHandle = {
+    "cushim.driver.CUlogicalEndpointFabricHandle", KIND_RECORD, .size = 64, .align = 1, .count = 1,
+    .fields = fields_CUlogicalEndpointFabricHandle};
+
+static const struct constant enumerators_CUlogicalEndpointType[] = {
+    {"CU_LOGICAL_ENDPOINT_TYPE_INVALID", 0},
+    {"CU_LOGICAL_ENDPOINT_TYPE_UNICAST", 1},
+    {"CU_LOGICAL_ENDPOINT_TYPE_MULTICAST", 2},
+};
+static struct type type_CUlogicalEndpointType = {
+    "cushim.driver.CUlogicalEndpointType", KIND_ENUM, .size = 4, .align = 4, .count = 3,
+    .enumerators = enumerators_CUlogicalEndpointType};
+
+static const struct constant enumerators_CUlogicalEndpointFlag[] = {
+    {"CU_LOGICAL_ENDPOINT_FLAG_NONE", 0},
+    {"CU_LOGICAL_ENDPOINT_FLAG_COUNTED_OPS", 1},
+};
+static struct type type_CUlogicalEndpointFlag = {
+    "cushim.driver.CUlogicalEndpointFlag", KIND_ENUM, .size = 4, .align = 4, .count = 2,
+    .enumerators = enumerators_CUlogicalEndpointFlag};
+
+static const struct field fields_CUlogicalEndpointProp_struct_anonymous1_unicast[] = {
+    {"device", &type_CUdevice, .offset = 0},
+};
+static struct type type_CUlogicalEndpointProp_struct_anonymous1_unicast = {
+    "cushim.driver.CUlogicalEndpointProp_struct_anonymous1_unicast", KIND_RECORD, .size = 4,
+        .align = 4, .count = 1,
+    .fields = fields_CUlogicalEndpointProp_struct_anonymous1_unicast};
+
+static const struct field fields_CUlogicalEndpointProp_struct_anonymous1_multicast[] = {
+    {"numDevices", &type_uint32, .offset = 0},
+};
+static struct type type_CUlogicalEndpointProp_struct_anonymous1_multicast = {
+    "cushim.driver.CUlogicalEndpointProp_struct_anonymous1_multicast", KIND_RECORD, .size = 4,
+        .align = 4, .count = 1,
+    .fields = fields_CUlogicalEndpointProp_struct_anonymous1_multicast};
+
+static const struct field fields_CUlogicalEndpointProp[] = {
+    {"type", &type_CUlogicalEndpointType, .offset = 0},
+    {"unicast", &type_CUlogicalEndpointProp_struct_anonymous1_unicast, .offset = 4},
+    {"multicast", &type_CUlogicalEndpointProp_struct_anonymous1_multicast, .offset = 4},
+    {"size", &type_uint64, .offset = 8},
+    {"ipcHandleTypes", &type_uint32, .offset = 16},
+    {"flags", &type_uint32, .offset = 20},
+};
+static struct type type_CUlogicalEndpointProp = {
+    "cushim.driver.CUlogicalEndpointProp", KIND_RECORD, .size = 24, .align = 8, .count = 6,
+    .fields = fields_CUlogicalEndpointProp};
+
+static const struct constant enumerators_CUgraphRecaptureStatus[] = {
+    {"CU_GRAPH_RECAPTURE_ELIGIBLE_FOR_UPDATE", 0},
+    {"CU_GRAPH_RECAPTURE_INELIGIBLE_FOR_UPDATE", 1},
+    {"CU_GRAPH_RECAPTURE_ERROR", 2},
+};
+static struct type type_CUgraphRecaptureStatus = {
+    "cushim.driver.CUgraphRecaptureStatus", KIND_ENUM, .size = 4, .align = 4, .count = 3,
+    .enumerators = enumerators_CUgraphRecaptureStatus};
+
+static const struct callback callback_CUgraphRecaptureCallback;
+static CUresult trampoline_CUgraphRecaptureCallback(void *data, CUgraphNode node,
+                                                    const CUgraphNodeParams *originalParams,
+                                                    const CUgraphNodeParams *recaptureParams,
+                                                    CUgraphRecaptureStatus status)
+{
+    const union slot slots_[] = {{.pointer = (void *)data}, {.pointer = (void *)node},
+                                 {.pointer = (void *)originalParams},
+                                 {.pointer = (void *)recaptureParams}, {.integer = status}};
+    return callback_run(&callback_CUgraphRecaptureCallback, slots_).integer;
+}
+static const struct parameter parameters_CUgraphRecaptureCallback[] = {
+    {"data", &type_address, .role = ROLE_USER_DATA},
+    {"node", &type_CUgraphNode, .role = ROLE_VALUE},
+    {"originalParams", &type_CUgraphNodeParams, .role = ROLE_REFERENCE},
+    {"recaptureParams", &type_CUgraphNodeParams, .role = ROLE_REFERENCE},
+    {"status", &type_CUgraphRecaptureStatus, .role = ROLE_VALUE},
+};
+static const struct callback callback_CUgraphRecaptureCallback = {
+    (any_function)trampoline_CUgraphRecaptureCallback, &type_CUresult,
+        parameters_CUgraphRecaptureCallback, 5};
+static struct type type_CUgraphRecaptureCallback = {
+    "cushim.driver.CUgraphRecaptureCallback", KIND_HANDLE, .size = 8, .align = 8, .is_pointer =
+        true,
+    .callback = &callback_CUgraphRecaptureCallback};
+
 static const struct constant enumerators_CUfunctionLoadingState[] = {
     {"CU_FUNCTION_LOADING_STATE_UNLOADED", 0},
     {"CU_FUNCTION_LOADING_STATE_LOADED", 1},
@@ -3082,61 +3513,145 @@ static const struct constant enumerators_CUCoredumpGenerationFlags[] = {
     {"CU_COREDUMP_SKIP_LOCAL_MEMORY", 8},
     {"CU_COREDUMP_SKIP_ABORT", 16},
     {"CU_COREDUMP_SKIP_CONSTBANK_MEMORY", 32},
-    {"CU_COREDUMP_LIGHTWEIGHT_FLAGS", 47},
+    {"CU_COREDUMP_GZIP_COMPRESS", 64},
+    {"CU_COREDUMP_FAULTED_CONTEXTS_ONLY", 128},
+    {"CU_COREDUMP_SKIP_TENSOR_MEMORY", 256},
+    {"CU_COREDUMP_NO_ERRBAR_AT_EXIT", 1073741824},
+    {"CU_COREDUMP_LOG_ONLY", -2147483648},
+    {"CU_COREDUMP_LIGHTWEIGHT_FLAGS", 303},
 };
 static struct type type_CUCoredumpGenerationFlags = {
-    "cushim.driver.CUCoredumpGenerationFlags", KIND_ENUM, .size = 4, .align = 4, .count = 8,
+    "cushim.driver.CUCoredumpGenerationFlags", KIND_ENUM, .size = 4, .align = 4, .is_signed = true,
+        .count = 13,
     .enumerators = enumerators_CUCoredumpGenerationFlags};
+
+static struct type type_CUcoredumpCallbackHandle = {
+    "cushim.driver.CUcoredumpCallbackHandle", KIND_HANDLE, .size = 8, .align = 8, .is_pointer =
+        true};
+
+static const struct callback callback_CUcoredumpStatusCallback;
+static void trampoline_CUcoredumpStatusCallback(void *userData, int pid, CUdevice dev)
+{
+    const union slot slots_[] = {{.pointer = (void *)userData}, {.integer = pid}, {.integer = dev}};
+    callback_run(&callback_CUcoredumpStatusCallback, slots_);
+}
+static const struct parameter parameters_CUcoredumpStatusCallback[] = {
+    {"userData", &type_address, .role = ROLE_USER_DATA},
+    {"pid", &type_int32, .role = ROLE_VALUE},
+    {"dev", &type_CUdevice, .role = ROLE_VALUE},
+};
+static const struct callback callback_CUcoredumpStatusCallback = {
+    (any_function)trampoline_CUcoredumpStatusCallback, NULL, parameters_CUcoredumpStatusCallback,
+        3};
+static struct type type_CUcoredumpStatusCallback = {
+    "cushim.driver.CUcoredumpStatusCallback", KIND_HANDLE, .size = 8, .align = 8, .is_pointer =
+        true,
+    .callback = &callback_CUcoredumpStatusCallback};
 
 static struct type type_CUdevResourceDesc = {
     "cushim.driver.CUdevResourceDesc", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
 static const struct constant enumerators_CUgreenCtxCreate_flags[] = {
+    {"CU_GREEN_CTX_NONE", 0},
     {"CU_GREEN_CTX_DEFAULT_STREAM", 1},
 };
 static struct type type_CUgreenCtxCreate_flags = {
-    "cushim.driver.CUgreenCtxCreate_flags", KIND_ENUM, .size = 4, .align = 4, .count = 1,
+    "cushim.driver.CUgreenCtxCreate_flags", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUgreenCtxCreate_flags};
 
-static const struct constant enumerators_CUdevSmResourceSplit_flags[] = {
+static const struct constant enumerators_CUdevSmResourceGroup_flags[] = {
+    {"CU_DEV_SM_RESOURCE_GROUP_DEFAULT", 0},
+    {"CU_DEV_SM_RESOURCE_GROUP_BACKFILL", 1},
+    {"CU_DEV_SM_RESOURCE_GROUP_LOCALITY_DOMAIN_ID", 2},
+    {"CU_DEV_SM_RESOURCE_GROUP_LOCALITY_DOMAIN_SUPPLEMENTAL_SMS", 4},
+};
+static struct type type_CUdevSmResourceGroup_flags = {
+    "cushim.driver.CUdevSmResourceGroup_flags", KIND_ENUM, .size = 4, .align = 4, .count = 4,
+    .enumerators = enumerators_CUdevSmResourceGroup_flags};
+
+static const struct constant enumerators_CUdevSmResourceSplitByCount_flags[] = {
     {"CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING", 1},
     {"CU_DEV_SM_RESOURCE_SPLIT_MAX_POTENTIAL_CLUSTER_SIZE", 2},
 };
-static struct type type_CUdevSmResourceSplit_flags = {
-    "cushim.driver.CUdevSmResourceSplit_flags", KIND_ENUM, .size = 4, .align = 4, .count = 2,
-    .enumerators = enumerators_CUdevSmResourceSplit_flags};
+static struct type type_CUdevSmResourceSplitByCount_flags = {
+    "cushim.driver.CUdevSmResourceSplitByCount_flags", KIND_ENUM, .size = 4, .align = 4, .count = 2,
+    .enumerators = enumerators_CUdevSmResourceSplitByCount_flags};
 
 static const struct constant enumerators_CUdevResourceType[] = {
     {"CU_DEV_RESOURCE_TYPE_INVALID", 0},
     {"CU_DEV_RESOURCE_TYPE_SM", 1},
+    {"CU_DEV_RESOURCE_TYPE_WORKQUEUE_CONFIG", 1000},
+    {"CU_DEV_RESOURCE_TYPE_WORKQUEUE", 10000},
 };
 static struct type type_CUdevResourceType = {
-    "cushim.driver.CUdevResourceType", KIND_ENUM, .size = 4, .align = 4, .count = 2,
+    "cushim.driver.CUdevResourceType", KIND_ENUM, .size = 4, .align = 4, .count = 4,
     .enumerators = enumerators_CUdevResourceType};
 
 static const struct field fields_CUdevSmResource[] = {
     {"smCount", &type_uint32, .offset = 0},
     {"minSmPartitionSize", &type_uint32, .offset = 4},
     {"smCoscheduledAlignment", &type_uint32, .offset = 8},
+    {"flags", &type_uint32, .offset = 12},
+    {"localityDomainId", &type_uint32, .offset = 16},
 };
 static struct type type_CUdevSmResource = {
-    "cushim.driver.CUdevSmResource", KIND_RECORD, .size = 12, .align = 4, .count = 3,
+    "cushim.driver.CUdevSmResource", KIND_RECORD, .size = 20, .align = 4, .count = 5,
     .fields = fields_CUdevSmResource};
+
+static const struct constant enumerators_CUdevWorkqueueConfigScope[] = {
+    {"CU_WORKQUEUE_SCOPE_DEVICE_CTX", 0},
+    {"CU_WORKQUEUE_SCOPE_GREEN_CTX_BALANCED", 1},
+};
+static struct type type_CUdevWorkqueueConfigScope = {
+    "cushim.driver.CUdevWorkqueueConfigScope", KIND_ENUM, .size = 4, .align = 4, .count = 2,
+    .enumerators = enumerators_CUdevWorkqueueConfigScope};
+
+static const struct field fields_CUdevWorkqueueConfigResource[] = {
+    {"device", &type_CUdevice, .offset = 0},
+    {"wqConcurrencyLimit", &type_uint32, .offset = 4},
+    {"sharingScope", &type_CUdevWorkqueueConfigScope, .offset = 8},
+};
+static struct type type_CUdevWorkqueueConfigResource = {
+    "cushim.driver.CUdevWorkqueueConfigResource", KIND_RECORD, .size = 12, .align = 4, .count = 3,
+    .fields = fields_CUdevWorkqueueConfigResource};
+
+static const struct field fields_CUdevWorkqueueResource[] = {
+    {"reserved", &type_bytes40, .offset = 0},
+};
+static struct type type_CUdevWorkqueueResource = {
+    "cushim.driver.CUdevWorkqueueResource", KIND_RECORD, .size = 40, .align = 1, .count = 1,
+    .fields = fields_CUdevWorkqueueResource};
+
+static struct type type_array11_of_uint32 = {
+    "array11_of_uint32", KIND_ARRAY, .size = 44, .align = 4, .count = 11, .element = &type_uint32};
+
+static const struct field fields_CU_DEV_SM_RESOURCE_GROUP_PARAMS[] = {
+    {"smCount", &type_uint32, .offset = 0},
+    {"coscheduledSmCount", &type_uint32, .offset = 4},
+    {"preferredCoscheduledSmCount", &type_uint32, .offset = 8},
+    {"flags", &type_uint32, .offset = 12},
+    {"localityDomainId", &type_uint32, .offset = 16},
+    {"reserved", &type_array11_of_uint32, .offset = 20},
+};
+static struct type type_CU_DEV_SM_RESOURCE_GROUP_PARAMS = {
+    "cushim.driver.CU_DEV_SM_RESOURCE_GROUP_PARAMS", KIND_RECORD, .size = 64, .align = 4, .count =
+        6,
+    .fields = fields_CU_DEV_SM_RESOURCE_GROUP_PARAMS};
 
 static struct type type_bytes92 = {
     "bytes92", KIND_BYTES, .size = 92, .align = 1, .count = 92};
-
-static struct type type_bytes48 = {
-    "bytes48", KIND_BYTES, .size = 48, .align = 1, .count = 48};
 
 static const struct field fields_CUdevResource[] = {
     {"type", &type_CUdevResourceType, .offset = 0},
     {"_internal_padding", &type_bytes92, .offset = 4},
     {"sm", &type_CUdevSmResource, .offset = 96},
-    {"_oversize", &type_bytes48, .offset = 96},
+    {"wqConfig", &type_CUdevWorkqueueConfigResource, .offset = 96},
+    {"wq", &type_CUdevWorkqueueResource, .offset = 96},
+    {"_oversize", &type_bytes40, .offset = 96},
+    {"nextResource", &type_address, .offset = 136},
 };
 static struct type type_CUdevResource = {
-    "cushim.driver.CUdevResource", KIND_RECORD, .size = 144, .align = 4, .count = 4,
+    "cushim.driver.CUdevResource", KIND_RECORD, .size = 144, .align = 8, .count = 7,
     .fields = fields_CUdevResource};
 
 static const struct constant enumerators_CUlogLevel[] = {
@@ -4585,6 +5100,18 @@ static const struct function function_cuKernelGetParamInfo = {
     "cuKernelGetParamInfo", parameters_cuKernelGetParamInfo, 4,
     .plain = {call_cuKernelGetParamInfo, {(any_function)cushim_cuKernelGetParamInfo}}};
 
+static int64_t call_cuKernelGetParamCount(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuKernelGetParamCount))shim)(a[0].pointer, a[1].pointer);
+}
+static const struct parameter parameters_cuKernelGetParamCount[] = {
+    {"kernel", &type_CUkernel, .role = ROLE_VALUE},
+    {"paramCount", &type_uint64, .role = ROLE_OUT},
+};
+static const struct function function_cuKernelGetParamCount = {
+    "cuKernelGetParamCount", parameters_cuKernelGetParamCount, 2,
+    .plain = {call_cuKernelGetParamCount, {(any_function)cushim_cuKernelGetParamCount}}};
+
 static int64_t call_cuMemGetInfo(any_function shim, union slot *a)
 {
     return ((__typeof__(&cushim_cuMemGetInfo_v2))shim)(a[0].pointer, a[1].pointer);
@@ -5330,6 +5857,40 @@ static const struct function function_cuMemcpy3DBatchAsync = {
               {(any_function)cushim_cuMemcpy3DBatchAsync_v2,
                (any_function)cushim_cuMemcpy3DBatchAsync_v2_ptsz}}};
 
+static int64_t call_cuMemcpyWithAttributesAsync(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuMemcpyWithAttributesAsync))shim)(
+        a[0].integer, a[1].integer, a[2].integer, a[3].pointer, a[4].pointer);
+}
+static const struct parameter parameters_cuMemcpyWithAttributesAsync[] = {
+    {"dst", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"src", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"size", &type_uint64, .role = ROLE_VALUE},
+    {"attr", &type_CUmemcpyAttributes, .role = ROLE_REFERENCE},
+    {"hStream", &type_CUstream, .role = ROLE_VALUE},
+};
+static const struct function function_cuMemcpyWithAttributesAsync = {
+    "cuMemcpyWithAttributesAsync", parameters_cuMemcpyWithAttributesAsync, 5,
+    .plain = {call_cuMemcpyWithAttributesAsync,
+              {(any_function)cushim_cuMemcpyWithAttributesAsync,
+               (any_function)cushim_cuMemcpyWithAttributesAsync_ptsz}}};
+
+static int64_t call_cuMemcpy3DWithAttributesAsync(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuMemcpy3DWithAttributesAsync))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer);
+}
+static const struct parameter parameters_cuMemcpy3DWithAttributesAsync[] = {
+    {"op", &type_CUDA_MEMCPY3D_BATCH_OP, .role = ROLE_REFERENCE},
+    {"flags", &type_uint64, .role = ROLE_VALUE},
+    {"hStream", &type_CUstream, .role = ROLE_VALUE},
+};
+static const struct function function_cuMemcpy3DWithAttributesAsync = {
+    "cuMemcpy3DWithAttributesAsync", parameters_cuMemcpy3DWithAttributesAsync, 3,
+    .plain = {call_cuMemcpy3DWithAttributesAsync,
+              {(any_function)cushim_cuMemcpy3DWithAttributesAsync,
+               (any_function)cushim_cuMemcpy3DWithAttributesAsync_ptsz}}};
+
 static int64_t call_cuMemsetD8(any_function shim, union slot *a)
 {
     return ((__typeof__(&cushim_cuMemsetD8_v2))shim)(a[0].integer, a[1].integer, a[2].integer);
@@ -6043,7 +6604,7 @@ static const struct parameter parameters_cuMemPoolSetAttribute[] = {
     {"pool", &type_CUmemoryPool, .role = ROLE_VALUE},
     {"attr", &type_CUmemPool_attribute, .role = ROLE_VALUE},
     {"value", &type_address, .role = ROLE_VARIANT, .selector = -1,
-     .choice_count = 8, .choices = (const struct choice[]){
+     .choice_count = 15, .choices = (const struct choice[]){
          {.key = CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES, .type = &type_int32},
          {.key = CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC, .type = &type_int32},
          {.key = CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, .type = &type_int32},
@@ -6052,6 +6613,13 @@ static const struct parameter parameters_cuMemPoolSetAttribute[] = {
          {.key = CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH, .type = &type_cuuint64_t},
          {.key = CU_MEMPOOL_ATTR_USED_MEM_CURRENT, .type = &type_cuuint64_t},
          {.key = CU_MEMPOOL_ATTR_USED_MEM_HIGH, .type = &type_cuuint64_t},
+         {.key = CU_MEMPOOL_ATTR_ALLOCATION_TYPE, .type = &type_int32},
+         {.key = CU_MEMPOOL_ATTR_EXPORT_HANDLE_TYPES, .type = &type_int32},
+         {.key = CU_MEMPOOL_ATTR_LOCATION_ID, .type = &type_int32},
+         {.key = CU_MEMPOOL_ATTR_LOCATION_TYPE, .type = &type_int32},
+         {.key = CU_MEMPOOL_ATTR_MAX_POOL_SIZE, .type = &type_cuuint64_t},
+         {.key = CU_MEMPOOL_ATTR_HW_DECOMPRESS_ENABLED, .type = &type_int32},
+         {.key = CU_MEMPOOL_ATTR_LOCALITY_DOMAIN_ID, .type = &type_int32},
      }},
 };
 static const struct function function_cuMemPoolSetAttribute = {
@@ -6067,7 +6635,7 @@ static const struct parameter parameters_cuMemPoolGetAttribute[] = {
     {"pool", &type_CUmemoryPool, .role = ROLE_VALUE},
     {"attr", &type_CUmemPool_attribute, .role = ROLE_VALUE},
     {"value", &type_address, .role = ROLE_OUT_VARIANT, .selector = -1,
-     .choice_count = 8, .choices = (const struct choice[]){
+     .choice_count = 15, .choices = (const struct choice[]){
          {.key = CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES, .type = &type_int32},
          {.key = CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC, .type = &type_int32},
          {.key = CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, .type = &type_int32},
@@ -6076,6 +6644,13 @@ static const struct parameter parameters_cuMemPoolGetAttribute[] = {
          {.key = CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH, .type = &type_cuuint64_t},
          {.key = CU_MEMPOOL_ATTR_USED_MEM_CURRENT, .type = &type_cuuint64_t},
          {.key = CU_MEMPOOL_ATTR_USED_MEM_HIGH, .type = &type_cuuint64_t},
+         {.key = CU_MEMPOOL_ATTR_ALLOCATION_TYPE, .type = &type_int32},
+         {.key = CU_MEMPOOL_ATTR_EXPORT_HANDLE_TYPES, .type = &type_int32},
+         {.key = CU_MEMPOOL_ATTR_LOCATION_ID, .type = &type_int32},
+         {.key = CU_MEMPOOL_ATTR_LOCATION_TYPE, .type = &type_int32},
+         {.key = CU_MEMPOOL_ATTR_MAX_POOL_SIZE, .type = &type_cuuint64_t},
+         {.key = CU_MEMPOOL_ATTR_HW_DECOMPRESS_ENABLED, .type = &type_int32},
+         {.key = CU_MEMPOOL_ATTR_LOCALITY_DOMAIN_ID, .type = &type_int32},
      }},
 };
 static const struct function function_cuMemPoolGetAttribute = {
@@ -6328,6 +6903,25 @@ static const struct function function_cuMulticastBindMem = {
     "cuMulticastBindMem", parameters_cuMulticastBindMem, 6,
     .plain = {call_cuMulticastBindMem, {(any_function)cushim_cuMulticastBindMem}}};
 
+static int64_t call_cuMulticastBindMem_v2(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuMulticastBindMem_v2))shim)(
+        a[0].integer, a[1].integer, a[2].integer, a[3].integer, a[4].integer, a[5].integer,
+        a[6].integer);
+}
+static const struct parameter parameters_cuMulticastBindMem_v2[] = {
+    {"mcHandle", &type_CUmemGenericAllocationHandle, .role = ROLE_VALUE},
+    {"dev", &type_CUdevice, .role = ROLE_VALUE},
+    {"mcOffset", &type_uint64, .role = ROLE_VALUE},
+    {"memHandle", &type_CUmemGenericAllocationHandle, .role = ROLE_VALUE},
+    {"memOffset", &type_uint64, .role = ROLE_VALUE},
+    {"size", &type_uint64, .role = ROLE_VALUE},
+    {"flags", &type_uint64, .role = ROLE_VALUE},
+};
+static const struct function function_cuMulticastBindMem_v2 = {
+    "cuMulticastBindMem_v2", parameters_cuMulticastBindMem_v2, 7,
+    .plain = {call_cuMulticastBindMem_v2, {(any_function)cushim_cuMulticastBindMem_v2}}};
+
 static int64_t call_cuMulticastBindAddr(any_function shim, union slot *a)
 {
     return ((__typeof__(&cushim_cuMulticastBindAddr))shim)(
@@ -6343,6 +6937,23 @@ static const struct parameter parameters_cuMulticastBindAddr[] = {
 static const struct function function_cuMulticastBindAddr = {
     "cuMulticastBindAddr", parameters_cuMulticastBindAddr, 5,
     .plain = {call_cuMulticastBindAddr, {(any_function)cushim_cuMulticastBindAddr}}};
+
+static int64_t call_cuMulticastBindAddr_v2(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuMulticastBindAddr_v2))shim)(
+        a[0].integer, a[1].integer, a[2].integer, a[3].integer, a[4].integer, a[5].integer);
+}
+static const struct parameter parameters_cuMulticastBindAddr_v2[] = {
+    {"mcHandle", &type_CUmemGenericAllocationHandle, .role = ROLE_VALUE},
+    {"dev", &type_CUdevice, .role = ROLE_VALUE},
+    {"mcOffset", &type_uint64, .role = ROLE_VALUE},
+    {"memptr", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"size", &type_uint64, .role = ROLE_VALUE},
+    {"flags", &type_uint64, .role = ROLE_VALUE},
+};
+static const struct function function_cuMulticastBindAddr_v2 = {
+    "cuMulticastBindAddr_v2", parameters_cuMulticastBindAddr_v2, 6,
+    .plain = {call_cuMulticastBindAddr_v2, {(any_function)cushim_cuMulticastBindAddr_v2}}};
 
 static int64_t call_cuMulticastUnbind(any_function shim, union slot *a)
 {
@@ -6373,6 +6984,251 @@ static const struct function function_cuMulticastGetGranularity = {
     "cuMulticastGetGranularity", parameters_cuMulticastGetGranularity, 3,
     .plain = {call_cuMulticastGetGranularity, {(any_function)cushim_cuMulticastGetGranularity}}};
 
+static int64_t call_cuDeviceGetFabricClusterUuid(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuDeviceGetFabricClusterUuid))shim)(a[0].pointer, a[1].integer);
+}
+static const struct parameter parameters_cuDeviceGetFabricClusterUuid[] = {
+    {"uuid", &type_CUuuid, .role = ROLE_OUT},
+    {"dev", &type_CUdevice, .role = ROLE_VALUE},
+};
+static const struct function function_cuDeviceGetFabricClusterUuid = {
+    "cuDeviceGetFabricClusterUuid", parameters_cuDeviceGetFabricClusterUuid, 2,
+    .plain = {call_cuDeviceGetFabricClusterUuid,
+              {(any_function)cushim_cuDeviceGetFabricClusterUuid}}};
+
+static int64_t call_cuDeviceGetCliqueCount(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuDeviceGetCliqueCount))shim)(a[0].pointer, a[1].integer);
+}
+static const struct parameter parameters_cuDeviceGetCliqueCount[] = {
+    {"count", &type_uint64, .role = ROLE_OUT},
+    {"dev", &type_CUdevice, .role = ROLE_VALUE},
+};
+static const struct function function_cuDeviceGetCliqueCount = {
+    "cuDeviceGetCliqueCount", parameters_cuDeviceGetCliqueCount, 2,
+    .plain = {call_cuDeviceGetCliqueCount, {(any_function)cushim_cuDeviceGetCliqueCount}}};
+
+static int64_t call_cuDeviceGetCliqueInfo(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuDeviceGetCliqueInfo))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer);
+}
+static const struct parameter parameters_cuDeviceGetCliqueInfo[] = {
+    {"cliqueInfo", &type_CUcliqueInfo, .role = ROLE_OUT_LIST, .length = 1},
+    {"count", &type_uint64, .role = ROLE_INOUT},
+    {"dev", &type_CUdevice, .role = ROLE_VALUE},
+};
+static const struct function function_cuDeviceGetCliqueInfo = {
+    "cuDeviceGetCliqueInfo", parameters_cuDeviceGetCliqueInfo, 3,
+    .plain = {call_cuDeviceGetCliqueInfo, {(any_function)cushim_cuDeviceGetCliqueInfo}}};
+
+static int64_t call_cuLogicalEndpointIdReserve(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuLogicalEndpointIdReserve))shim)(a[0].pointer, a[1].integer);
+}
+static int64_t owned_cuLogicalEndpointIdReserve(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuLogicalEndpointIdReserve_owned))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer);
+}
+static const struct parameter parameters_cuLogicalEndpointIdReserve[] = {
+    {"baseLeId", &type_CUlogicalEndpointId, .role = ROLE_OUT},
+    {"count", &type_cuuint32_t, .role = ROLE_VALUE},
+};
+static const struct function function_cuLogicalEndpointIdReserve = {
+    "cuLogicalEndpointIdReserve", parameters_cuLogicalEndpointIdReserve, 2, .handle = 0,
+    .plain = {call_cuLogicalEndpointIdReserve, {(any_function)cushim_cuLogicalEndpointIdReserve}},
+    .owned = {owned_cuLogicalEndpointIdReserve,
+              {(any_function)cushim_cuLogicalEndpointIdReserve_owned}}};
+
+static int64_t call_cuLogicalEndpointIdRelease(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuLogicalEndpointIdRelease))shim)(a[0].integer, a[1].integer);
+}
+static const struct parameter parameters_cuLogicalEndpointIdRelease[] = {
+    {"baseLeId", &type_CUlogicalEndpointId, .role = ROLE_VALUE},
+    {"count", &type_cuuint32_t, .role = ROLE_VALUE},
+};
+static const struct function function_cuLogicalEndpointIdRelease = {
+    "cuLogicalEndpointIdRelease", parameters_cuLogicalEndpointIdRelease, 2,
+    .plain = {call_cuLogicalEndpointIdRelease, {(any_function)cushim_cuLogicalEndpointIdRelease}}};
+
+static int64_t call_cuLogicalEndpointCreate(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuLogicalEndpointCreate))shim)(a[0].integer, a[1].pointer);
+}
+static int64_t owned_cuLogicalEndpointCreate(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuLogicalEndpointCreate_owned))shim)(
+        a[0].integer, a[1].pointer, a[2].pointer);
+}
+static const struct parameter parameters_cuLogicalEndpointCreate[] = {
+    {"leId", &type_CUlogicalEndpointId, .role = ROLE_VALUE},
+    {"prop", &type_CUlogicalEndpointProp, .role = ROLE_REFERENCE},
+};
+static const struct function function_cuLogicalEndpointCreate = {
+    "cuLogicalEndpointCreate", parameters_cuLogicalEndpointCreate, 2, .handle = 0,
+    .plain = {call_cuLogicalEndpointCreate, {(any_function)cushim_cuLogicalEndpointCreate}},
+    .owned = {owned_cuLogicalEndpointCreate, {(any_function)cushim_cuLogicalEndpointCreate_owned}}};
+
+static int64_t call_cuLogicalEndpointAddDevice(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuLogicalEndpointAddDevice))shim)(a[0].integer, a[1].integer);
+}
+static const struct parameter parameters_cuLogicalEndpointAddDevice[] = {
+    {"leId", &type_CUlogicalEndpointId, .role = ROLE_VALUE},
+    {"dev", &type_CUdevice, .role = ROLE_VALUE},
+};
+static const struct function function_cuLogicalEndpointAddDevice = {
+    "cuLogicalEndpointAddDevice", parameters_cuLogicalEndpointAddDevice, 2,
+    .plain = {call_cuLogicalEndpointAddDevice, {(any_function)cushim_cuLogicalEndpointAddDevice}}};
+
+static int64_t call_cuLogicalEndpointDestroy(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuLogicalEndpointDestroy))shim)(a[0].integer);
+}
+static const struct parameter parameters_cuLogicalEndpointDestroy[] = {
+    {"leId", &type_CUlogicalEndpointId, .role = ROLE_VALUE},
+};
+static const struct function function_cuLogicalEndpointDestroy = {
+    "cuLogicalEndpointDestroy", parameters_cuLogicalEndpointDestroy, 1,
+    .plain = {call_cuLogicalEndpointDestroy, {(any_function)cushim_cuLogicalEndpointDestroy}}};
+
+static int64_t call_cuLogicalEndpointBindAddr(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuLogicalEndpointBindAddr))shim)(
+        a[0].integer, a[1].integer, a[2].integer, a[3].pointer, a[4].integer, a[5].integer);
+}
+static const struct parameter parameters_cuLogicalEndpointBindAddr[] = {
+    {"leId", &type_CUlogicalEndpointId, .role = ROLE_VALUE},
+    {"dev", &type_CUdevice, .role = ROLE_VALUE},
+    {"offset", &type_cuuint64_t, .role = ROLE_VALUE},
+    {"ptr", &type_address, .role = ROLE_VALUE},
+    {"size", &type_cuuint64_t, .role = ROLE_VALUE},
+    {"flags", &type_uint64, .role = ROLE_VALUE},
+};
+static const struct function function_cuLogicalEndpointBindAddr = {
+    "cuLogicalEndpointBindAddr", parameters_cuLogicalEndpointBindAddr, 6,
+    .plain = {call_cuLogicalEndpointBindAddr, {(any_function)cushim_cuLogicalEndpointBindAddr}}};
+
+static int64_t call_cuLogicalEndpointBindMem(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuLogicalEndpointBindMem))shim)(
+        a[0].integer, a[1].integer, a[2].integer, a[3].integer, a[4].integer, a[5].integer,
+        a[6].integer);
+}
+static const struct parameter parameters_cuLogicalEndpointBindMem[] = {
+    {"leId", &type_CUlogicalEndpointId, .role = ROLE_VALUE},
+    {"dev", &type_CUdevice, .role = ROLE_VALUE},
+    {"offset", &type_cuuint64_t, .role = ROLE_VALUE},
+    {"memHandle", &type_CUmemGenericAllocationHandle, .role = ROLE_VALUE},
+    {"memOffset", &type_cuuint64_t, .role = ROLE_VALUE},
+    {"size", &type_cuuint64_t, .role = ROLE_VALUE},
+    {"flags", &type_uint64, .role = ROLE_VALUE},
+};
+static const struct function function_cuLogicalEndpointBindMem = {
+    "cuLogicalEndpointBindMem", parameters_cuLogicalEndpointBindMem, 7,
+    .plain = {call_cuLogicalEndpointBindMem, {(any_function)cushim_cuLogicalEndpointBindMem}}};
+
+static int64_t call_cuLogicalEndpointUnbind(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuLogicalEndpointUnbind))shim)(
+        a[0].integer, a[1].integer, a[2].integer, a[3].integer);
+}
+static const struct parameter parameters_cuLogicalEndpointUnbind[] = {
+    {"leId", &type_CUlogicalEndpointId, .role = ROLE_VALUE},
+    {"dev", &type_CUdevice, .role = ROLE_VALUE},
+    {"offset", &type_cuuint64_t, .role = ROLE_VALUE},
+    {"size", &type_cuuint64_t, .role = ROLE_VALUE},
+};
+static const struct function function_cuLogicalEndpointUnbind = {
+    "cuLogicalEndpointUnbind", parameters_cuLogicalEndpointUnbind, 4,
+    .plain = {call_cuLogicalEndpointUnbind, {(any_function)cushim_cuLogicalEndpointUnbind}}};
+
+static int64_t call_cuLogicalEndpointExport(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuLogicalEndpointExport))shim)(
+        a[0].pointer, a[1].integer, a[2].integer);
+}
+static const struct parameter parameters_cuLogicalEndpointExport[] = {
+    {"handle", &type_address, .role = ROLE_OUT_VARIANT, .selector = 2,
+     .choice_count = 1, .choices = (const struct choice[]){
+         {.key = CU_LOGICAL_ENDPOINT_IPC_HANDLE_TYPE_FABRIC, .type =
+          &type_CUlogicalEndpointFabricHandle},
+     }},
+    {"leId", &type_CUlogicalEndpointId, .role = ROLE_VALUE},
+    {"handleType", &type_CUlogicalEndpointIpcHandleType, .role = ROLE_VALUE},
+};
+static const struct function function_cuLogicalEndpointExport = {
+    "cuLogicalEndpointExport", parameters_cuLogicalEndpointExport, 3,
+    .plain = {call_cuLogicalEndpointExport, {(any_function)cushim_cuLogicalEndpointExport}}};
+
+static int64_t call_cuLogicalEndpointImport(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuLogicalEndpointImport))shim)(
+        a[0].integer, a[1].pointer, a[2].integer);
+}
+static int64_t owned_cuLogicalEndpointImport(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuLogicalEndpointImport_owned))shim)(
+        a[0].integer, a[1].pointer, a[2].integer, a[3].pointer);
+}
+static const struct parameter parameters_cuLogicalEndpointImport[] = {
+    {"leId", &type_CUlogicalEndpointId, .role = ROLE_VALUE},
+    {"handle", &type_address, .role = ROLE_VALUE},
+    {"handleType", &type_CUlogicalEndpointIpcHandleType, .role = ROLE_VALUE},
+};
+static const struct function function_cuLogicalEndpointImport = {
+    "cuLogicalEndpointImport", parameters_cuLogicalEndpointImport, 3, .handle = 0,
+    .plain = {call_cuLogicalEndpointImport, {(any_function)cushim_cuLogicalEndpointImport}},
+    .owned = {owned_cuLogicalEndpointImport, {(any_function)cushim_cuLogicalEndpointImport_owned}}};
+
+static int64_t call_cuLogicalEndpointGetLimits(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuLogicalEndpointGetLimits))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer);
+}
+static const struct parameter parameters_cuLogicalEndpointGetLimits[] = {
+    {"bindAlignment", &type_cuuint64_t, .role = ROLE_OUT},
+    {"maxSize", &type_cuuint64_t, .role = ROLE_OUT},
+    {"prop", &type_CUlogicalEndpointProp, .role = ROLE_REFERENCE},
+};
+static const struct function function_cuLogicalEndpointGetLimits = {
+    "cuLogicalEndpointGetLimits", parameters_cuLogicalEndpointGetLimits, 3,
+    .plain = {call_cuLogicalEndpointGetLimits, {(any_function)cushim_cuLogicalEndpointGetLimits}}};
+
+static int64_t call_cuLogicalEndpointQuery(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuLogicalEndpointQuery))shim)(
+        a[0].integer, a[1].integer, a[2].pointer);
+}
+static const struct parameter parameters_cuLogicalEndpointQuery[] = {
+    {"leId", &type_CUlogicalEndpointId, .role = ROLE_VALUE},
+    {"count", &type_cuuint32_t, .role = ROLE_VALUE},
+    {"queryStatus", &type_int32, .role = ROLE_OUT},
+};
+static const struct function function_cuLogicalEndpointQuery = {
+    "cuLogicalEndpointQuery", parameters_cuLogicalEndpointQuery, 3,
+    .plain = {call_cuLogicalEndpointQuery, {(any_function)cushim_cuLogicalEndpointQuery}}};
+
+static int64_t call_cuFabricCpyBatchAsync(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuFabricCpyBatchAsync))shim)(
+        a[0].integer, a[1].pointer, a[2].integer, a[3].pointer);
+}
+static const struct parameter parameters_cuFabricCpyBatchAsync[] = {
+    {"numOps", &type_uint64, .role = ROLE_VALUE},
+    {"opList", &type_CUDA_FABRIC_COPY_BATCH_OP, .role = ROLE_LIST, .length = -1},
+    {"flags", &type_uint64, .role = ROLE_VALUE},
+    {"hStream", &type_CUstream, .role = ROLE_VALUE},
+};
+static const struct function function_cuFabricCpyBatchAsync = {
+    "cuFabricCpyBatchAsync", parameters_cuFabricCpyBatchAsync, 4,
+    .plain = {call_cuFabricCpyBatchAsync,
+              {(any_function)cushim_cuFabricCpyBatchAsync,
+               (any_function)cushim_cuFabricCpyBatchAsync_ptsz}}};
+
 static int64_t call_cuPointerGetAttribute(any_function shim, union slot *a)
 {
     return ((__typeof__(&cushim_cuPointerGetAttribute))shim)(
@@ -6380,7 +7236,7 @@ static int64_t call_cuPointerGetAttribute(any_function shim, union slot *a)
 }
 static const struct parameter parameters_cuPointerGetAttribute[] = {
     {"data", &type_address, .role = ROLE_OUT_VARIANT, .selector = 1,
-     .choice_count = 21, .choices = (const struct choice[]){
+     .choice_count = 22, .choices = (const struct choice[]){
          {.key = CU_POINTER_ATTRIBUTE_CONTEXT, .type = &type_CUcontext},
          {.key = CU_POINTER_ATTRIBUTE_MEMORY_TYPE, .type = &type_uint32},
          {.key = CU_POINTER_ATTRIBUTE_DEVICE_POINTER, .type = &type_CUdeviceptr},
@@ -6402,6 +7258,7 @@ static const struct parameter parameters_cuPointerGetAttribute[] = {
          {.key = CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, .type = &type_CUdeviceptr},
          {.key = CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID, .type = &type_uint64},
          {.key = CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE, .type = &type_bool32},
+         {.key = CU_POINTER_ATTRIBUTE_LOCALITY_DOMAIN_ORDINAL, .type = &type_int32},
      }},
     {"attribute", &type_CUpointer_attribute, .role = ROLE_VALUE},
     {"ptr", &type_CUdeviceptr, .role = ROLE_VALUE},
@@ -6505,6 +7362,22 @@ static const struct function function_cuMemDiscardAndPrefetchBatchAsync = {
               {(any_function)cushim_cuMemDiscardAndPrefetchBatchAsync,
                (any_function)cushim_cuMemDiscardAndPrefetchBatchAsync_ptsz}}};
 
+static int64_t call_cuMemGetLocationInfo(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuMemGetLocationInfo))shim)(
+        a[0].integer, a[1].integer, a[2].integer, a[3].integer, a[4].pointer);
+}
+static const struct parameter parameters_cuMemGetLocationInfo[] = {
+    {"ptr", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"size", &type_uint64, .role = ROLE_VALUE},
+    {"summaryGranularity", &type_uint64, .role = ROLE_VALUE},
+    {"samplingGranularity", &type_uint64, .role = ROLE_VALUE},
+    {"location_out", &type_address, .role = ROLE_VALUE},
+};
+static const struct function function_cuMemGetLocationInfo = {
+    "cuMemGetLocationInfo", parameters_cuMemGetLocationInfo, 5,
+    .plain = {call_cuMemGetLocationInfo, {(any_function)cushim_cuMemGetLocationInfo}}};
+
 static int64_t call_cuMemRangeGetAttribute(any_function shim, union slot *a)
 {
     return ((__typeof__(&cushim_cuMemRangeGetAttribute))shim)(
@@ -6565,7 +7438,7 @@ static int64_t call_cuPointerSetAttribute(any_function shim, union slot *a)
 }
 static const struct parameter parameters_cuPointerSetAttribute[] = {
     {"value", &type_address, .role = ROLE_VARIANT, .selector = 1,
-     .choice_count = 21, .choices = (const struct choice[]){
+     .choice_count = 22, .choices = (const struct choice[]){
          {.key = CU_POINTER_ATTRIBUTE_CONTEXT, .type = &type_CUcontext},
          {.key = CU_POINTER_ATTRIBUTE_MEMORY_TYPE, .type = &type_uint32},
          {.key = CU_POINTER_ATTRIBUTE_DEVICE_POINTER, .type = &type_CUdeviceptr},
@@ -6587,6 +7460,7 @@ static const struct parameter parameters_cuPointerSetAttribute[] = {
          {.key = CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, .type = &type_CUdeviceptr},
          {.key = CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID, .type = &type_uint64},
          {.key = CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE, .type = &type_bool32},
+         {.key = CU_POINTER_ATTRIBUTE_LOCALITY_DOMAIN_ORDINAL, .type = &type_int32},
      }},
     {"attribute", &type_CUpointer_attribute, .role = ROLE_VALUE},
     {"ptr", &type_CUdeviceptr, .role = ROLE_VALUE},
@@ -6604,7 +7478,7 @@ static const struct parameter parameters_cuPointerGetAttributes[] = {
     {"numAttributes", &type_uint32, .role = ROLE_VALUE},
     {"attributes", &type_CUpointer_attribute, .role = ROLE_LIST, .length = -1},
     {"data", &type_address, .role = ROLE_OUT_VARIANTS, .length = -2, .selector = -1,
-     .choice_count = 21, .choices = (const struct choice[]){
+     .choice_count = 22, .choices = (const struct choice[]){
          {.key = CU_POINTER_ATTRIBUTE_CONTEXT, .type = &type_CUcontext},
          {.key = CU_POINTER_ATTRIBUTE_MEMORY_TYPE, .type = &type_uint32},
          {.key = CU_POINTER_ATTRIBUTE_DEVICE_POINTER, .type = &type_CUdeviceptr},
@@ -6626,6 +7500,7 @@ static const struct parameter parameters_cuPointerGetAttributes[] = {
          {.key = CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, .type = &type_CUdeviceptr},
          {.key = CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID, .type = &type_uint64},
          {.key = CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE, .type = &type_bool32},
+         {.key = CU_POINTER_ATTRIBUTE_LOCALITY_DOMAIN_ORDINAL, .type = &type_int32},
      }},
     {"ptr", &type_CUdeviceptr, .role = ROLE_VALUE},
 };
@@ -6671,6 +7546,33 @@ static const struct function function_cuStreamCreateWithPriority = {
     .plain = {call_cuStreamCreateWithPriority, {(any_function)cushim_cuStreamCreateWithPriority}},
     .owned = {owned_cuStreamCreateWithPriority,
               {(any_function)cushim_cuStreamCreateWithPriority_owned}}};
+
+static int64_t call_cuStreamBeginCaptureToCig(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuStreamBeginCaptureToCig))shim)(a[0].pointer, a[1].pointer);
+}
+static const struct parameter parameters_cuStreamBeginCaptureToCig[] = {
+    {"hStream", &type_CUstream, .role = ROLE_VALUE},
+    {"streamCigCaptureParams", &type_CUstreamCigCaptureParams, .role = ROLE_REFERENCE},
+};
+static const struct function function_cuStreamBeginCaptureToCig = {
+    "cuStreamBeginCaptureToCig", parameters_cuStreamBeginCaptureToCig, 2,
+    .plain = {call_cuStreamBeginCaptureToCig,
+              {(any_function)cushim_cuStreamBeginCaptureToCig,
+               (any_function)cushim_cuStreamBeginCaptureToCig_ptsz}}};
+
+static int64_t call_cuStreamEndCaptureToCig(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuStreamEndCaptureToCig))shim)(a[0].pointer);
+}
+static const struct parameter parameters_cuStreamEndCaptureToCig[] = {
+    {"hStream", &type_CUstream, .role = ROLE_VALUE},
+};
+static const struct function function_cuStreamEndCaptureToCig = {
+    "cuStreamEndCaptureToCig", parameters_cuStreamEndCaptureToCig, 1,
+    .plain = {call_cuStreamEndCaptureToCig,
+              {(any_function)cushim_cuStreamEndCaptureToCig,
+               (any_function)cushim_cuStreamEndCaptureToCig_ptsz}}};
 
 static int64_t call_cuStreamGetPriority(any_function shim, union slot *a)
 {
@@ -6809,6 +7711,35 @@ static const struct function function_cuStreamBeginCapture = {
     .plain = {call_cuStreamBeginCapture,
               {(any_function)cushim_cuStreamBeginCapture_v2,
                (any_function)cushim_cuStreamBeginCapture_v2_ptsz}}};
+
+static int64_t call_cuStreamBeginRecaptureToGraph(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuStreamBeginRecaptureToGraph))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer, (CUgraphRecaptureCallback)a[3].function,
+        a[4].pointer);
+}
+static int64_t closure_cuStreamBeginRecaptureToGraph(any_function shim, union slot *a)
+{
+    const union slot *more = a + 5;
+    return ((__typeof__(&cushim_cuStreamBeginRecaptureToGraph_closure))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer, (CUgraphRecaptureCallback)a[3].function,
+        a[4].pointer, more[0].pointer, (cushim_drop_fn)more[1].function, more[2].pointer);
+}
+static const struct parameter parameters_cuStreamBeginRecaptureToGraph[] = {
+    {"hStream", &type_CUstream, .role = ROLE_VALUE},
+    {"mode", &type_CUstreamCaptureMode, .role = ROLE_VALUE},
+    {"hGraph", &type_CUgraph, .role = ROLE_VALUE},
+    {"callbackFunc", &type_CUgraphRecaptureCallback, .role = ROLE_CALLBACK, .selector = 1},
+    {"userData", &type_address, .role = ROLE_USER_DATA},
+};
+static const struct function function_cuStreamBeginRecaptureToGraph = {
+    "cuStreamBeginRecaptureToGraph", parameters_cuStreamBeginRecaptureToGraph, 5,
+    .plain = {call_cuStreamBeginRecaptureToGraph,
+              {(any_function)cushim_cuStreamBeginRecaptureToGraph,
+               (any_function)cushim_cuStreamBeginRecaptureToGraph_ptsz}},
+    .closure = {closure_cuStreamBeginRecaptureToGraph,
+                {(any_function)cushim_cuStreamBeginRecaptureToGraph_closure,
+                 (any_function)cushim_cuStreamBeginRecaptureToGraph_ptsz_closure}}};
 
 static int64_t call_cuStreamBeginCaptureToGraph(any_function shim, union slot *a)
 {
@@ -7409,6 +8340,18 @@ static const struct function function_cuFuncGetParamInfo = {
     "cuFuncGetParamInfo", parameters_cuFuncGetParamInfo, 4,
     .plain = {call_cuFuncGetParamInfo, {(any_function)cushim_cuFuncGetParamInfo}}};
 
+static int64_t call_cuFuncGetParamCount(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuFuncGetParamCount))shim)(a[0].pointer, a[1].pointer);
+}
+static const struct parameter parameters_cuFuncGetParamCount[] = {
+    {"func", &type_CUfunction, .role = ROLE_VALUE},
+    {"paramCount", &type_uint64, .role = ROLE_OUT},
+};
+static const struct function function_cuFuncGetParamCount = {
+    "cuFuncGetParamCount", parameters_cuFuncGetParamCount, 2,
+    .plain = {call_cuFuncGetParamCount, {(any_function)cushim_cuFuncGetParamCount}}};
+
 static int64_t call_cuFuncIsLoaded(any_function shim, union slot *a)
 {
     return ((__typeof__(&cushim_cuFuncIsLoaded))shim)(a[0].pointer, a[1].pointer);
@@ -7497,21 +8440,6 @@ static const struct function function_cuLaunchCooperativeKernel = {
               {(any_function)cushim_cuLaunchCooperativeKernel,
                (any_function)cushim_cuLaunchCooperativeKernel_ptsz}}};
 
-static int64_t call_cuLaunchCooperativeKernelMultiDevice(any_function shim, union slot *a)
-{
-    return ((__typeof__(&cushim_cuLaunchCooperativeKernelMultiDevice))shim)(
-        a[0].pointer, a[1].integer, a[2].integer);
-}
-static const struct parameter parameters_cuLaunchCooperativeKernelMultiDevice[] = {
-    {"launchParamsList", &type_CUDA_LAUNCH_PARAMS, .role = ROLE_LIST, .length = 1},
-    {"numDevices", &type_uint32, .role = ROLE_VALUE},
-    {"flags", &type_uint32, .role = ROLE_VALUE},
-};
-static const struct function function_cuLaunchCooperativeKernelMultiDevice = {
-    "cuLaunchCooperativeKernelMultiDevice", parameters_cuLaunchCooperativeKernelMultiDevice, 3,
-    .plain = {call_cuLaunchCooperativeKernelMultiDevice,
-              {(any_function)cushim_cuLaunchCooperativeKernelMultiDevice}}};
-
 static int64_t call_cuLaunchHostFunc(any_function shim, union slot *a)
 {
     return ((__typeof__(&cushim_cuLaunchHostFunc))shim)(a[0].pointer, (CUhostFn)a[1].function,
@@ -7536,6 +8464,33 @@ static const struct function function_cuLaunchHostFunc = {
     .closure = {closure_cuLaunchHostFunc,
                 {(any_function)cushim_cuLaunchHostFunc_closure,
                  (any_function)cushim_cuLaunchHostFunc_ptsz_closure}}};
+
+static int64_t call_cuLaunchHostFunc_v2(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuLaunchHostFunc_v2))shim)(
+        a[0].pointer, (CUhostFn)a[1].function, a[2].pointer, a[3].integer);
+}
+static int64_t closure_cuLaunchHostFunc_v2(any_function shim, union slot *a)
+{
+    const union slot *more = a + 4;
+    return ((__typeof__(&cushim_cuLaunchHostFunc_v2_closure))shim)(
+        a[0].pointer, (CUhostFn)a[1].function, a[2].pointer, a[3].integer, more[0].pointer,
+        (cushim_drop_fn)more[1].function, more[2].pointer);
+}
+static const struct parameter parameters_cuLaunchHostFunc_v2[] = {
+    {"hStream", &type_CUstream, .role = ROLE_VALUE},
+    {"fn", &type_CUhostFn, .role = ROLE_CALLBACK, .selector = 1},
+    {"userData", &type_address, .role = ROLE_USER_DATA},
+    {"syncMode", &type_uint32, .role = ROLE_VALUE},
+};
+static const struct function function_cuLaunchHostFunc_v2 = {
+    "cuLaunchHostFunc_v2", parameters_cuLaunchHostFunc_v2, 4,
+    .plain = {call_cuLaunchHostFunc_v2,
+              {(any_function)cushim_cuLaunchHostFunc_v2,
+               (any_function)cushim_cuLaunchHostFunc_v2_ptsz}},
+    .closure = {closure_cuLaunchHostFunc_v2,
+                {(any_function)cushim_cuLaunchHostFunc_v2_closure,
+                 (any_function)cushim_cuLaunchHostFunc_v2_ptsz_closure}}};
 
 static int64_t call_cuFuncSetBlockShape(any_function shim, union slot *a)
 {
@@ -7655,6 +8610,21 @@ static const struct parameter parameters_cuLaunchGridAsync[] = {
 static const struct function function_cuLaunchGridAsync = {
     "cuLaunchGridAsync", parameters_cuLaunchGridAsync, 4,
     .plain = {call_cuLaunchGridAsync, {(any_function)cushim_cuLaunchGridAsync}}};
+
+static int64_t call_cuLaunchCooperativeKernelMultiDevice(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuLaunchCooperativeKernelMultiDevice))shim)(
+        a[0].pointer, a[1].integer, a[2].integer);
+}
+static const struct parameter parameters_cuLaunchCooperativeKernelMultiDevice[] = {
+    {"launchParamsList", &type_CUDA_LAUNCH_PARAMS, .role = ROLE_LIST, .length = 1},
+    {"numDevices", &type_uint32, .role = ROLE_VALUE},
+    {"flags", &type_uint32, .role = ROLE_VALUE},
+};
+static const struct function function_cuLaunchCooperativeKernelMultiDevice = {
+    "cuLaunchCooperativeKernelMultiDevice", parameters_cuLaunchCooperativeKernelMultiDevice, 3,
+    .plain = {call_cuLaunchCooperativeKernelMultiDevice,
+              {(any_function)cushim_cuLaunchCooperativeKernelMultiDevice}}};
 
 static int64_t call_cuParamSetTexRef(any_function shim, union slot *a)
 {
@@ -8313,6 +9283,67 @@ static const struct function function_cuGraphNodeGetType = {
     "cuGraphNodeGetType", parameters_cuGraphNodeGetType, 2,
     .plain = {call_cuGraphNodeGetType, {(any_function)cushim_cuGraphNodeGetType}}};
 
+static int64_t call_cuGraphNodeGetContainingGraph(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuGraphNodeGetContainingGraph))shim)(a[0].pointer, a[1].pointer);
+}
+static const struct parameter parameters_cuGraphNodeGetContainingGraph[] = {
+    {"hNode", &type_CUgraphNode, .role = ROLE_VALUE},
+    {"phGraph", &type_CUgraph, .role = ROLE_OUT},
+};
+static const struct function function_cuGraphNodeGetContainingGraph = {
+    "cuGraphNodeGetContainingGraph", parameters_cuGraphNodeGetContainingGraph, 2,
+    .plain = {call_cuGraphNodeGetContainingGraph,
+              {(any_function)cushim_cuGraphNodeGetContainingGraph}}};
+
+static int64_t call_cuGraphNodeGetLocalId(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuGraphNodeGetLocalId))shim)(a[0].pointer, a[1].pointer);
+}
+static const struct parameter parameters_cuGraphNodeGetLocalId[] = {
+    {"hNode", &type_CUgraphNode, .role = ROLE_VALUE},
+    {"nodeId", &type_uint32, .role = ROLE_OUT},
+};
+static const struct function function_cuGraphNodeGetLocalId = {
+    "cuGraphNodeGetLocalId", parameters_cuGraphNodeGetLocalId, 2,
+    .plain = {call_cuGraphNodeGetLocalId, {(any_function)cushim_cuGraphNodeGetLocalId}}};
+
+static int64_t call_cuGraphNodeGetToolsId(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuGraphNodeGetToolsId))shim)(a[0].pointer, a[1].pointer);
+}
+static const struct parameter parameters_cuGraphNodeGetToolsId[] = {
+    {"hNode", &type_CUgraphNode, .role = ROLE_VALUE},
+    {"toolsNodeId", &type_uint64, .role = ROLE_OUT},
+};
+static const struct function function_cuGraphNodeGetToolsId = {
+    "cuGraphNodeGetToolsId", parameters_cuGraphNodeGetToolsId, 2,
+    .plain = {call_cuGraphNodeGetToolsId, {(any_function)cushim_cuGraphNodeGetToolsId}}};
+
+static int64_t call_cuGraphGetId(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuGraphGetId))shim)(a[0].pointer, a[1].pointer);
+}
+static const struct parameter parameters_cuGraphGetId[] = {
+    {"hGraph", &type_CUgraph, .role = ROLE_VALUE},
+    {"graphId", &type_uint32, .role = ROLE_OUT},
+};
+static const struct function function_cuGraphGetId = {
+    "cuGraphGetId", parameters_cuGraphGetId, 2,
+    .plain = {call_cuGraphGetId, {(any_function)cushim_cuGraphGetId}}};
+
+static int64_t call_cuGraphExecGetId(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuGraphExecGetId))shim)(a[0].pointer, a[1].pointer);
+}
+static const struct parameter parameters_cuGraphExecGetId[] = {
+    {"hGraphExec", &type_CUgraphExec, .role = ROLE_VALUE},
+    {"graphId", &type_uint32, .role = ROLE_OUT},
+};
+static const struct function function_cuGraphExecGetId = {
+    "cuGraphExecGetId", parameters_cuGraphExecGetId, 2,
+    .plain = {call_cuGraphExecGetId, {(any_function)cushim_cuGraphExecGetId}}};
+
 static int64_t call_cuGraphGetNodes(any_function shim, union slot *a)
 {
     return ((__typeof__(&cushim_cuGraphGetNodes))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
@@ -8894,6 +9925,34 @@ static const struct function function_cuGraphAddNode = {
     .plain = {call_cuGraphAddNode, {(any_function)cushim_cuGraphAddNode_v2}},
     .closure = {closure_cuGraphAddNode, {(any_function)cushim_cuGraphAddNode_v2_closure}}};
 
+static int64_t call_cuGraphAddNode_v3(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuGraphAddNode_v3))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].integer, a[5].pointer);
+}
+static int64_t closure_cuGraphAddNode_v3(any_function shim, union slot *a)
+{
+    const union slot *more = a + 6;
+    return ((__typeof__(&cushim_cuGraphAddNode_v3_closure))shim)(
+        a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer, a[4].integer, a[5].pointer,
+        more[0].pointer, (cushim_drop_fn)more[1].function, more[2].pointer);
+}
+static const struct parameter parameters_cuGraphAddNode_v3[] = {
+    {"phGraphNode", &type_CUgraphNode, .role = ROLE_OUT},
+    {"hGraph", &type_CUgraph, .role = ROLE_VALUE},
+    {"dependencies", &type_CUgraphNode, .role = ROLE_LIST, .length = 2},
+    {"dependencyData", &type_CUgraphEdgeData, .role = ROLE_LIST, .length = 1, .nullable = true},
+    {"numDependencies", &type_uint64, .role = ROLE_VALUE},
+    {"nodeParams", &type_CUgraphNodeParams, .role = ROLE_REFERENCE, .tag_field = 0,
+     .choice_count = 1, .choices = (const struct choice[]){
+         {.key = CU_GRAPH_NODE_TYPE_HOST},
+     }},
+};
+static const struct function function_cuGraphAddNode_v3 = {
+    "cuGraphAddNode_v3", parameters_cuGraphAddNode_v3, 6,
+    .plain = {call_cuGraphAddNode_v3, {(any_function)cushim_cuGraphAddNode_v3}},
+    .closure = {closure_cuGraphAddNode_v3, {(any_function)cushim_cuGraphAddNode_v3_closure}}};
+
 static int64_t call_cuGraphNodeSetParams(any_function shim, union slot *a)
 {
     return ((__typeof__(&cushim_cuGraphNodeSetParams))shim)(a[0].pointer, a[1].pointer);
@@ -8916,6 +9975,42 @@ static const struct function function_cuGraphNodeSetParams = {
     "cuGraphNodeSetParams", parameters_cuGraphNodeSetParams, 2,
     .plain = {call_cuGraphNodeSetParams, {(any_function)cushim_cuGraphNodeSetParams}},
     .closure = {closure_cuGraphNodeSetParams, {(any_function)cushim_cuGraphNodeSetParams_closure}}};
+
+static int64_t call_cuGraphNodeSetParams_v2(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuGraphNodeSetParams_v2))shim)(a[0].pointer, a[1].pointer);
+}
+static int64_t closure_cuGraphNodeSetParams_v2(any_function shim, union slot *a)
+{
+    const union slot *more = a + 2;
+    return ((__typeof__(&cushim_cuGraphNodeSetParams_v2_closure))shim)(
+        a[0].pointer, a[1].pointer, more[0].pointer, (cushim_drop_fn)more[1].function,
+        more[2].pointer);
+}
+static const struct parameter parameters_cuGraphNodeSetParams_v2[] = {
+    {"hNode", &type_CUgraphNode, .role = ROLE_VALUE},
+    {"nodeParams", &type_CUgraphNodeParams, .role = ROLE_REFERENCE, .tag_field = 0,
+     .choice_count = 1, .choices = (const struct choice[]){
+         {.key = CU_GRAPH_NODE_TYPE_HOST},
+     }},
+};
+static const struct function function_cuGraphNodeSetParams_v2 = {
+    "cuGraphNodeSetParams_v2", parameters_cuGraphNodeSetParams_v2, 2,
+    .plain = {call_cuGraphNodeSetParams_v2, {(any_function)cushim_cuGraphNodeSetParams_v2}},
+    .closure = {closure_cuGraphNodeSetParams_v2,
+                {(any_function)cushim_cuGraphNodeSetParams_v2_closure}}};
+
+static int64_t call_cuGraphNodeGetParams(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuGraphNodeGetParams))shim)(a[0].pointer, a[1].pointer);
+}
+static const struct parameter parameters_cuGraphNodeGetParams[] = {
+    {"hNode", &type_CUgraphNode, .role = ROLE_VALUE},
+    {"nodeParams", &type_CUgraphNodeParams, .role = ROLE_OUT},
+};
+static const struct function function_cuGraphNodeGetParams = {
+    "cuGraphNodeGetParams", parameters_cuGraphNodeGetParams, 2,
+    .plain = {call_cuGraphNodeGetParams, {(any_function)cushim_cuGraphNodeGetParams}}};
 
 static int64_t call_cuGraphExecNodeSetParams(any_function shim, union slot *a)
 {
@@ -9663,6 +10758,21 @@ static const struct function function_cuTensorMapReplaceAddress = {
     "cuTensorMapReplaceAddress", parameters_cuTensorMapReplaceAddress, 2,
     .plain = {call_cuTensorMapReplaceAddress, {(any_function)cushim_cuTensorMapReplaceAddress}}};
 
+static int64_t call_cuTensorMapSetAllocationClass(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuTensorMapSetAllocationClass))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer);
+}
+static const struct parameter parameters_cuTensorMapSetAllocationClass[] = {
+    {"tensorMap", &type_CUtensorMap, .role = ROLE_REFERENCE},
+    {"allocClass", &type_CUtensorMapAllocClass, .role = ROLE_VALUE},
+    {"outAllocClass", &type_CUtensorMapAllocClass, .role = ROLE_OUT},
+};
+static const struct function function_cuTensorMapSetAllocationClass = {
+    "cuTensorMapSetAllocationClass", parameters_cuTensorMapSetAllocationClass, 3,
+    .plain = {call_cuTensorMapSetAllocationClass,
+              {(any_function)cushim_cuTensorMapSetAllocationClass}}};
+
 static int64_t call_cuDeviceCanAccessPeer(any_function shim, union slot *a)
 {
     return ((__typeof__(&cushim_cuDeviceCanAccessPeer))shim)(
@@ -9945,6 +11055,78 @@ static const struct function function_cuCoredumpSetAttributeGlobal = {
     .plain = {call_cuCoredumpSetAttributeGlobal,
               {(any_function)cushim_cuCoredumpSetAttributeGlobal}}};
 
+static int64_t call_cuCoredumpRegisterStartCallback(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuCoredumpRegisterStartCallback))shim)(
+        (CUcoredumpStatusCallback)a[0].function, a[1].pointer, a[2].pointer);
+}
+static int64_t closure_cuCoredumpRegisterStartCallback(any_function shim, union slot *a)
+{
+    const union slot *more = a + 3;
+    return ((__typeof__(&cushim_cuCoredumpRegisterStartCallback_closure))shim)(
+        (CUcoredumpStatusCallback)a[0].function, a[1].pointer, a[2].pointer, more[0].pointer,
+        (cushim_drop_fn)more[1].function, more[2].pointer);
+}
+static const struct parameter parameters_cuCoredumpRegisterStartCallback[] = {
+    {"callback", &type_CUcoredumpStatusCallback, .role = ROLE_CALLBACK, .selector = 1},
+    {"userData", &type_address, .role = ROLE_USER_DATA},
+    {"callbackOut", &type_CUcoredumpCallbackHandle, .role = ROLE_OUT},
+};
+static const struct function function_cuCoredumpRegisterStartCallback = {
+    "cuCoredumpRegisterStartCallback", parameters_cuCoredumpRegisterStartCallback, 3,
+    .plain = {call_cuCoredumpRegisterStartCallback,
+              {(any_function)cushim_cuCoredumpRegisterStartCallback}},
+    .closure = {closure_cuCoredumpRegisterStartCallback,
+                {(any_function)cushim_cuCoredumpRegisterStartCallback_closure}}};
+
+static int64_t call_cuCoredumpRegisterCompleteCallback(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuCoredumpRegisterCompleteCallback))shim)(
+        (CUcoredumpStatusCallback)a[0].function, a[1].pointer, a[2].pointer);
+}
+static int64_t closure_cuCoredumpRegisterCompleteCallback(any_function shim, union slot *a)
+{
+    const union slot *more = a + 3;
+    return ((__typeof__(&cushim_cuCoredumpRegisterCompleteCallback_closure))shim)(
+        (CUcoredumpStatusCallback)a[0].function, a[1].pointer, a[2].pointer, more[0].pointer,
+        (cushim_drop_fn)more[1].function, more[2].pointer);
+}
+static const struct parameter parameters_cuCoredumpRegisterCompleteCallback[] = {
+    {"callback", &type_CUcoredumpStatusCallback, .role = ROLE_CALLBACK, .selector = 1},
+    {"userData", &type_address, .role = ROLE_USER_DATA},
+    {"callbackOut", &type_CUcoredumpCallbackHandle, .role = ROLE_OUT},
+};
+static const struct function function_cuCoredumpRegisterCompleteCallback = {
+    "cuCoredumpRegisterCompleteCallback", parameters_cuCoredumpRegisterCompleteCallback, 3,
+    .plain = {call_cuCoredumpRegisterCompleteCallback,
+              {(any_function)cushim_cuCoredumpRegisterCompleteCallback}},
+    .closure = {closure_cuCoredumpRegisterCompleteCallback,
+                {(any_function)cushim_cuCoredumpRegisterCompleteCallback_closure}}};
+
+static int64_t call_cuCoredumpDeregisterStartCallback(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuCoredumpDeregisterStartCallback))shim)(a[0].pointer);
+}
+static const struct parameter parameters_cuCoredumpDeregisterStartCallback[] = {
+    {"callback", &type_CUcoredumpCallbackHandle, .role = ROLE_VALUE},
+};
+static const struct function function_cuCoredumpDeregisterStartCallback = {
+    "cuCoredumpDeregisterStartCallback", parameters_cuCoredumpDeregisterStartCallback, 1,
+    .plain = {call_cuCoredumpDeregisterStartCallback,
+              {(any_function)cushim_cuCoredumpDeregisterStartCallback}}};
+
+static int64_t call_cuCoredumpDeregisterCompleteCallback(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuCoredumpDeregisterCompleteCallback))shim)(a[0].pointer);
+}
+static const struct parameter parameters_cuCoredumpDeregisterCompleteCallback[] = {
+    {"callback", &type_CUcoredumpCallbackHandle, .role = ROLE_VALUE},
+};
+static const struct function function_cuCoredumpDeregisterCompleteCallback = {
+    "cuCoredumpDeregisterCompleteCallback", parameters_cuCoredumpDeregisterCompleteCallback, 1,
+    .plain = {call_cuCoredumpDeregisterCompleteCallback,
+              {(any_function)cushim_cuCoredumpDeregisterCompleteCallback}}};
+
 static int64_t call_cuGetExportTable(any_function shim, union slot *a)
 {
     return ((__typeof__(&cushim_cuGetExportTable))shim)(a[0].pointer, a[1].pointer);
@@ -10052,14 +11234,31 @@ static const struct parameter parameters_cuDevSmResourceSplitByCount[] = {
     {"result", &type_CUdevResource, .role = ROLE_OUT_LIST, .length = 1},
     {"nbGroups", &type_uint32, .role = ROLE_INOUT},
     {"input_", &type_CUdevResource, .role = ROLE_REFERENCE},
-    {"remaining", &type_CUdevResource, .role = ROLE_OUT},
-    {"useFlags", &type_uint32, .role = ROLE_VALUE},
+    {"remainder", &type_CUdevResource, .role = ROLE_OUT},
+    {"flags", &type_uint32, .role = ROLE_VALUE, .former_name = "useFlags"},
     {"minCount", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuDevSmResourceSplitByCount = {
     "cuDevSmResourceSplitByCount", parameters_cuDevSmResourceSplitByCount, 6,
     .plain = {call_cuDevSmResourceSplitByCount,
               {(any_function)cushim_cuDevSmResourceSplitByCount}}};
+
+static int64_t call_cuDevSmResourceSplit(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuDevSmResourceSplit))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer, a[3].pointer, a[4].integer, a[5].pointer);
+}
+static const struct parameter parameters_cuDevSmResourceSplit[] = {
+    {"result", &type_CUdevResource, .role = ROLE_OUT_LIST, .length = 1},
+    {"nbGroups", &type_uint32, .role = ROLE_VALUE},
+    {"input_", &type_CUdevResource, .role = ROLE_REFERENCE},
+    {"remainder", &type_CUdevResource, .role = ROLE_OUT},
+    {"flags", &type_uint32, .role = ROLE_VALUE},
+    {"groupParams", &type_CU_DEV_SM_RESOURCE_GROUP_PARAMS, .role = ROLE_LIST, .length = -4},
+};
+static const struct function function_cuDevSmResourceSplit = {
+    "cuDevSmResourceSplit", parameters_cuDevSmResourceSplit, 6,
+    .plain = {call_cuDevSmResourceSplit, {(any_function)cushim_cuDevSmResourceSplit}}};
 
 static int64_t call_cuDevResourceGenerateDesc(any_function shim, union slot *a)
 {
@@ -10143,6 +11342,22 @@ static const struct parameter parameters_cuGreenCtxGetId[] = {
 static const struct function function_cuGreenCtxGetId = {
     "cuGreenCtxGetId", parameters_cuGreenCtxGetId, 2,
     .plain = {call_cuGreenCtxGetId, {(any_function)cushim_cuGreenCtxGetId}}};
+
+static int64_t call_cuStreamGetDevResource(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuStreamGetDevResource))shim)(
+        a[0].pointer, a[1].pointer, a[2].integer);
+}
+static const struct parameter parameters_cuStreamGetDevResource[] = {
+    {"hStream", &type_CUstream, .role = ROLE_VALUE},
+    {"resource", &type_CUdevResource, .role = ROLE_OUT},
+    {"typename", &type_CUdevResourceType, .role = ROLE_VALUE},
+};
+static const struct function function_cuStreamGetDevResource = {
+    "cuStreamGetDevResource", parameters_cuStreamGetDevResource, 3,
+    .plain = {call_cuStreamGetDevResource,
+              {(any_function)cushim_cuStreamGetDevResource,
+               (any_function)cushim_cuStreamGetDevResource_ptsz}}};
 
 static int64_t call_cuLogsRegisterCallback(any_function shim, union slot *a)
 {
@@ -10281,6 +11496,18 @@ static const struct parameter parameters_cuCheckpointProcessRestore[] = {
 static const struct function function_cuCheckpointProcessRestore = {
     "cuCheckpointProcessRestore", parameters_cuCheckpointProcessRestore, 2,
     .plain = {call_cuCheckpointProcessRestore, {(any_function)cushim_cuCheckpointProcessRestore}}};
+
+static int64_t call_cuCheckpointOperationComplete(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuCheckpointOperationComplete))shim)(a[0].pointer);
+}
+static const struct parameter parameters_cuCheckpointOperationComplete[] = {
+    {"handle", &type_CUcheckpointOperationHandle, .role = ROLE_VALUE},
+};
+static const struct function function_cuCheckpointOperationComplete = {
+    "cuCheckpointOperationComplete", parameters_cuCheckpointOperationComplete, 1,
+    .plain = {call_cuCheckpointOperationComplete,
+              {(any_function)cushim_cuCheckpointOperationComplete}}};
 
 static int64_t call_cuCheckpointProcessUnlock(any_function shim, union slot *a)
 {
@@ -10801,6 +12028,14 @@ static const struct member members[] = {
     {"CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1", &type_CUDA_EXT_SEM_WAIT_NODE_PARAMS, NULL, false},
     {"CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2", &type_CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2, NULL, false},
     {"CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st", &type_CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2, NULL, false},
+    {"CUDA_FABRIC_COPY_BATCH_OP", &type_CUDA_FABRIC_COPY_BATCH_OP, NULL, false},
+    {"CUDA_FABRIC_COPY_BATCH_OP_st", &type_CUDA_FABRIC_COPY_BATCH_OP, NULL, false},
+    {"CUDA_FABRIC_COPY_BATCH_OP_v1", &type_CUDA_FABRIC_COPY_BATCH_OP, NULL, false},
+    {"CUDA_FABRIC_CPY_BATCH_NODE_PARAMS", &type_CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1, NULL, false},
+    {"CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1", &type_CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1, NULL,
+     false},
+    {"CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1_st", &type_CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1, NULL,
+     false},
     {"CUDA_GRAPH_INSTANTIATE_PARAMS", &type_CUDA_GRAPH_INSTANTIATE_PARAMS, NULL, false},
     {"CUDA_GRAPH_INSTANTIATE_PARAMS_st", &type_CUDA_GRAPH_INSTANTIATE_PARAMS, NULL, false},
     {"CUDA_HOST_NODE_PARAMS", &type_CUDA_HOST_NODE_PARAMS, NULL, false},
@@ -10830,6 +12065,9 @@ static const struct member members[] = {
     {"CUDA_MEMCPY3D_PEER_v1", &type_CUDA_MEMCPY3D_PEER, NULL, false},
     {"CUDA_MEMCPY3D_st", &type_CUDA_MEMCPY3D, NULL, false},
     {"CUDA_MEMCPY3D_v2", &type_CUDA_MEMCPY3D, NULL, false},
+    {"CUDA_MEMCPY_BATCH_NODE_PARAMS", &type_CUDA_MEMCPY_BATCH_NODE_PARAMS_V1, NULL, false},
+    {"CUDA_MEMCPY_BATCH_NODE_PARAMS_V1", &type_CUDA_MEMCPY_BATCH_NODE_PARAMS_V1, NULL, false},
+    {"CUDA_MEMCPY_BATCH_NODE_PARAMS_V1_st", &type_CUDA_MEMCPY_BATCH_NODE_PARAMS_V1, NULL, false},
     {"CUDA_MEMCPY_NODE_PARAMS", &type_CUDA_MEMCPY_NODE_PARAMS, NULL, false},
     {"CUDA_MEMCPY_NODE_PARAMS_st", &type_CUDA_MEMCPY_NODE_PARAMS, NULL, false},
     {"CUDA_MEMSET_NODE_PARAMS", &type_CUDA_MEMSET_NODE_PARAMS, NULL, false},
@@ -10871,6 +12109,8 @@ static const struct member members[] = {
     {"CUGLmap_flags_enum", &type_CUGLmap_flags, NULL, false},
     {"CUGPUDirectRDMAWritesOrdering", &type_CUGPUDirectRDMAWritesOrdering, NULL, false},
     {"CUGPUDirectRDMAWritesOrdering_enum", &type_CUGPUDirectRDMAWritesOrdering, NULL, false},
+    {"CU_DEV_SM_RESOURCE_GROUP_PARAMS", &type_CU_DEV_SM_RESOURCE_GROUP_PARAMS, NULL, false},
+    {"CU_DEV_SM_RESOURCE_GROUP_PARAMS_st", &type_CU_DEV_SM_RESOURCE_GROUP_PARAMS, NULL, false},
     {"CUaccessPolicyWindow", &type_CUaccessPolicyWindow, NULL, false},
     {"CUaccessPolicyWindow_st", &type_CUaccessPolicyWindow, NULL, false},
     {"CUaccessPolicyWindow_v1", &type_CUaccessPolicyWindow, NULL, false},
@@ -10910,23 +12150,36 @@ static const struct member members[] = {
     {"CUatomicOperation_enum", &type_CUatomicOperation, NULL, false},
     {"CUcheckpointCheckpointArgs", &type_CUcheckpointCheckpointArgs, NULL, false},
     {"CUcheckpointCheckpointArgs_st", &type_CUcheckpointCheckpointArgs, NULL, false},
+    {"CUcheckpointCustomStorageInfo", &type_CUcheckpointCustomStorageInfo, NULL, false},
+    {"CUcheckpointCustomStorageInfo_st", &type_CUcheckpointCustomStorageInfo, NULL, false},
+    {"CUcheckpointCustomStoragePerDeviceData", &type_CUcheckpointCustomStoragePerDeviceData, NULL,
+     false},
+    {"CUcheckpointCustomStoragePerDeviceData_st", &type_CUcheckpointCustomStoragePerDeviceData,
+     NULL, false},
     {"CUcheckpointGpuPair", &type_CUcheckpointGpuPair, NULL, false},
     {"CUcheckpointGpuPair_st", &type_CUcheckpointGpuPair, NULL, false},
     {"CUcheckpointLockArgs", &type_CUcheckpointLockArgs, NULL, false},
     {"CUcheckpointLockArgs_st", &type_CUcheckpointLockArgs, NULL, false},
+    {"CUcheckpointOperationHandle", &type_CUcheckpointOperationHandle, NULL, false},
     {"CUcheckpointRestoreArgs", &type_CUcheckpointRestoreArgs, NULL, false},
     {"CUcheckpointRestoreArgs_st", &type_CUcheckpointRestoreArgs, NULL, false},
     {"CUcheckpointUnlockArgs", &type_CUcheckpointUnlockArgs, NULL, false},
     {"CUcheckpointUnlockArgs_st", &type_CUcheckpointUnlockArgs, NULL, false},
     {"CUcigDataType", &type_CUcigDataType, NULL, false},
     {"CUcigDataType_enum", &type_CUcigDataType, NULL, false},
+    {"CUcliqueInfo", &type_CUcliqueInfo, NULL, false},
+    {"CUcliqueInfo_st", &type_CUcliqueInfo, NULL, false},
+    {"CUcliqueType", &type_CUcliqueType, NULL, false},
+    {"CUcliqueType_enum", &type_CUcliqueType, NULL, false},
     {"CUclusterSchedulingPolicy", &type_CUclusterSchedulingPolicy, NULL, false},
     {"CUclusterSchedulingPolicy_enum", &type_CUclusterSchedulingPolicy, NULL, false},
     {"CUcomputemode", &type_CUcomputemode, NULL, false},
     {"CUcomputemode_enum", &type_CUcomputemode, NULL, false},
     {"CUcontext", &type_CUcontext, NULL, false},
+    {"CUcoredumpCallbackHandle", &type_CUcoredumpCallbackHandle, NULL, false},
     {"CUcoredumpSettings", &type_CUcoredumpSettings, NULL, false},
     {"CUcoredumpSettings_enum", &type_CUcoredumpSettings, NULL, false},
+    {"CUcoredumpStatusCallback", &type_CUcoredumpStatusCallback, NULL, false},
     {"CUctxCigParam", &type_CUctxCigParam, NULL, false},
     {"CUctxCigParam_st", &type_CUctxCigParam, NULL, false},
     {"CUctxCreateParams", &type_CUctxCreateParams, NULL, false},
@@ -10939,8 +12192,15 @@ static const struct member members[] = {
     {"CUdevResource_st", &type_CUdevResource, NULL, false},
     {"CUdevResource_v1", &type_CUdevResource, NULL, false},
     {"CUdevSmResource", &type_CUdevSmResource, NULL, false},
-    {"CUdevSmResourceSplit_flags", &type_CUdevSmResourceSplit_flags, NULL, false},
+    {"CUdevSmResourceGroup_flags", &type_CUdevSmResourceGroup_flags, NULL, false},
+    {"CUdevSmResourceSplitByCount_flags", &type_CUdevSmResourceSplitByCount_flags, NULL, false},
+    {"CUdevSmResourceSplit_flags", &type_CUdevSmResourceSplitByCount_flags, NULL, false},
     {"CUdevSmResource_st", &type_CUdevSmResource, NULL, false},
+    {"CUdevWorkqueueConfigResource", &type_CUdevWorkqueueConfigResource, NULL, false},
+    {"CUdevWorkqueueConfigResource_st", &type_CUdevWorkqueueConfigResource, NULL, false},
+    {"CUdevWorkqueueConfigScope", &type_CUdevWorkqueueConfigScope, NULL, false},
+    {"CUdevWorkqueueResource", &type_CUdevWorkqueueResource, NULL, false},
+    {"CUdevWorkqueueResource_st", &type_CUdevWorkqueueResource, NULL, false},
     {"CUdevice", &type_CUdevice, NULL, false},
     {"CUdeviceNumaConfig", &type_CUdeviceNumaConfig, NULL, false},
     {"CUdeviceNumaConfig_enum", &type_CUdeviceNumaConfig, NULL, false},
@@ -10996,6 +12256,13 @@ static const struct member members[] = {
     {"CUexternalSemaphore", &type_CUexternalSemaphore, NULL, false},
     {"CUexternalSemaphoreHandleType", &type_CUexternalSemaphoreHandleType, NULL, false},
     {"CUexternalSemaphoreHandleType_enum", &type_CUexternalSemaphoreHandleType, NULL, false},
+    {"CUfabricCpyOperand", &type_CUfabricCpyOperand, NULL, false},
+    {"CUfabricCpyOperandType", &type_CUfabricCpyOperandType, NULL, false},
+    {"CUfabricCpyOperandType_enum", &type_CUfabricCpyOperandType, NULL, false},
+    {"CUfabricCpyOperand_st", &type_CUfabricCpyOperand, NULL, false},
+    {"CUfabricCpyOperand_st_op", &type_CUfabricCpyOperand_st_op, NULL, false},
+    {"CUfabricCpyOperand_st_op_le", &type_CUfabricCpyOperand_st_op_le, NULL, false},
+    {"CUfabricCpyOperand_st_op_ptr", &type_CUfabricCpyOperand_st_op_ptr, NULL, false},
     {"CUfilter_mode", &type_CUfilter_mode, NULL, false},
     {"CUfilter_mode_enum", &type_CUfilter_mode, NULL, false},
     {"CUflushGPUDirectRDMAWritesOptions", &type_CUflushGPUDirectRDMAWritesOptions, NULL, false},
@@ -11042,6 +12309,9 @@ static const struct member members[] = {
     {"CUgraphNodeParams_st", &type_CUgraphNodeParams, NULL, false},
     {"CUgraphNodeType", &type_CUgraphNodeType, NULL, false},
     {"CUgraphNodeType_enum", &type_CUgraphNodeType, NULL, false},
+    {"CUgraphRecaptureCallback", &type_CUgraphRecaptureCallback, NULL, false},
+    {"CUgraphRecaptureStatus", &type_CUgraphRecaptureStatus, NULL, false},
+    {"CUgraphRecaptureStatus_enum", &type_CUgraphRecaptureStatus, NULL, false},
     {"CUgraphicsMapResourceFlags", &type_CUgraphicsMapResourceFlags, NULL, false},
     {"CUgraphicsMapResourceFlags_enum", &type_CUgraphicsMapResourceFlags, NULL, false},
     {"CUgraphicsRegisterFlags", &type_CUgraphicsRegisterFlags, NULL, false},
@@ -11050,6 +12320,8 @@ static const struct member members[] = {
     {"CUgreenCtx", &type_CUgreenCtx, NULL, false},
     {"CUgreenCtxCreate_flags", &type_CUgreenCtxCreate_flags, NULL, false},
     {"CUhostFn", &type_CUhostFn, NULL, false},
+    {"CUhostTaskSyncMode", &type_CUhostTaskSyncMode, NULL, false},
+    {"CUhostTaskSyncMode_enum", &type_CUhostTaskSyncMode, NULL, false},
     {"CUipcEventHandle", &type_CUipcEventHandle, NULL, false},
     {"CUipcEventHandle_st", &type_CUipcEventHandle, NULL, false},
     {"CUipcEventHandle_v1", &type_CUipcEventHandle, NULL, false},
@@ -11075,6 +12347,10 @@ static const struct member members[] = {
     {"CUlaunchAttribute", &type_CUlaunchAttribute, NULL, false},
     {"CUlaunchAttributeID", &type_CUlaunchAttributeID, NULL, false},
     {"CUlaunchAttributeID_enum", &type_CUlaunchAttributeID, NULL, false},
+    {"CUlaunchAttributePortableClusterMode", &type_CUlaunchAttributePortableClusterMode, NULL,
+     false},
+    {"CUlaunchAttributePortableClusterMode_enum", &type_CUlaunchAttributePortableClusterMode, NULL,
+     false},
     {"CUlaunchAttributeValue", &type_CUlaunchAttributeValue, NULL, false},
     {"CUlaunchAttributeValue_union", &type_CUlaunchAttributeValue, NULL, false},
     {"CUlaunchAttributeValue_union_clusterDim", &type_CUlaunchAttributeValue_union_clusterDim, NULL,
@@ -11107,6 +12383,21 @@ static const struct member members[] = {
     {"CUlogIterator", &type_CUlogIterator, NULL, false},
     {"CUlogLevel", &type_CUlogLevel, NULL, false},
     {"CUlogLevel_enum", &type_CUlogLevel, NULL, false},
+    {"CUlogicalEndpointFabricHandle", &type_CUlogicalEndpointFabricHandle, NULL, false},
+    {"CUlogicalEndpointFabricHandle_st", &type_CUlogicalEndpointFabricHandle, NULL, false},
+    {"CUlogicalEndpointFlag", &type_CUlogicalEndpointFlag, NULL, false},
+    {"CUlogicalEndpointFlag_enum", &type_CUlogicalEndpointFlag, NULL, false},
+    {"CUlogicalEndpointId", &type_CUlogicalEndpointId, NULL, false},
+    {"CUlogicalEndpointIpcHandleType", &type_CUlogicalEndpointIpcHandleType, NULL, false},
+    {"CUlogicalEndpointIpcHandleType_enum", &type_CUlogicalEndpointIpcHandleType, NULL, false},
+    {"CUlogicalEndpointProp", &type_CUlogicalEndpointProp, NULL, false},
+    {"CUlogicalEndpointProp_struct", &type_CUlogicalEndpointProp, NULL, false},
+    {"CUlogicalEndpointProp_struct_anonymous1_multicast",
+     &type_CUlogicalEndpointProp_struct_anonymous1_multicast, NULL, false},
+    {"CUlogicalEndpointProp_struct_anonymous1_unicast",
+     &type_CUlogicalEndpointProp_struct_anonymous1_unicast, NULL, false},
+    {"CUlogicalEndpointType", &type_CUlogicalEndpointType, NULL, false},
+    {"CUlogicalEndpointType_enum", &type_CUlogicalEndpointType, NULL, false},
     {"CUlogsCallback", &type_CUlogsCallback, NULL, false},
     {"CUlogsCallbackHandle", &type_CUlogsCallbackHandle, NULL, false},
     {"CUmemAccessDesc", &type_CUmemAccessDesc, NULL, false},
@@ -11143,6 +12434,8 @@ static const struct member members[] = {
     {"CUmemLocationType", &type_CUmemLocationType, NULL, false},
     {"CUmemLocationType_enum", &type_CUmemLocationType, NULL, false},
     {"CUmemLocation_st", &type_CUmemLocation, NULL, false},
+    {"CUmemLocation_st_anonymous1_localized", &type_CUmemLocation_st_anonymous1_localized, NULL,
+     false},
     {"CUmemLocation_v1", &type_CUmemLocation, NULL, false},
     {"CUmemOperationType", &type_CUmemOperationType, NULL, false},
     {"CUmemOperationType_enum", &type_CUmemOperationType, NULL, false},
@@ -11206,11 +12499,17 @@ static const struct member members[] = {
     {"CUresourcetype", &type_CUresourcetype, NULL, false},
     {"CUresourcetype_enum", &type_CUresourcetype, NULL, false},
     {"CUresult", &type_CUresult, NULL, false},
+    {"CUsharedMemoryMode", &type_CUsharedMemoryMode, NULL, false},
+    {"CUsharedMemoryMode_enum", &type_CUsharedMemoryMode, NULL, false},
     {"CUshared_carveout", &type_CUshared_carveout, NULL, false},
     {"CUshared_carveout_enum", &type_CUshared_carveout, NULL, false},
     {"CUsharedconfig", &type_CUsharedconfig, NULL, false},
     {"CUsharedconfig_enum", &type_CUsharedconfig, NULL, false},
     {"CUstream", &type_CUstream, NULL, false},
+    {"CUstreamAtomicReductionDataType", &type_CUstreamAtomicReductionDataType, NULL, false},
+    {"CUstreamAtomicReductionDataType_enum", &type_CUstreamAtomicReductionDataType, NULL, false},
+    {"CUstreamAtomicReductionOpType", &type_CUstreamAtomicReductionOpType, NULL, false},
+    {"CUstreamAtomicReductionOpType_enum", &type_CUstreamAtomicReductionOpType, NULL, false},
     {"CUstreamAttrID", &type_CUlaunchAttributeID, NULL, false},
     {"CUstreamAttrValue", &type_CUlaunchAttributeValue, NULL, false},
     {"CUstreamAttrValue_v1", &type_CUlaunchAttributeValue, NULL, false},
@@ -11224,6 +12523,14 @@ static const struct member members[] = {
     {"CUstreamCaptureMode_enum", &type_CUstreamCaptureMode, NULL, false},
     {"CUstreamCaptureStatus", &type_CUstreamCaptureStatus, NULL, false},
     {"CUstreamCaptureStatus_enum", &type_CUstreamCaptureStatus, NULL, false},
+    {"CUstreamCigCaptureParams", &type_CUstreamCigCaptureParams, NULL, false},
+    {"CUstreamCigCaptureParams_st", &type_CUstreamCigCaptureParams, NULL, false},
+    {"CUstreamCigDataType", &type_CUstreamCigDataType, NULL, false},
+    {"CUstreamCigDataType_enum", &type_CUstreamCigDataType, NULL, false},
+    {"CUstreamCigParam", &type_CUstreamCigParam, NULL, false},
+    {"CUstreamCigParam_st", &type_CUstreamCigParam, NULL, false},
+    {"CUstreamMemOpAtomicReductionParams_st", &type_CUstreamMemOpAtomicReductionParams_st, NULL,
+     false},
     {"CUstreamMemOpFlushRemoteWritesParams_st", &type_CUstreamMemOpFlushRemoteWritesParams_st, NULL,
      false},
     {"CUstreamMemOpMemoryBarrierParams_st", &type_CUstreamMemOpMemoryBarrierParams_st, NULL, false},
@@ -11247,6 +12554,8 @@ static const struct member members[] = {
     {"CUsynchronizationPolicy", &type_CUsynchronizationPolicy, NULL, false},
     {"CUsynchronizationPolicy_enum", &type_CUsynchronizationPolicy, NULL, false},
     {"CUtensorMap", &type_CUtensorMap, NULL, false},
+    {"CUtensorMapAllocClass", &type_CUtensorMapAllocClass, NULL, false},
+    {"CUtensorMapAllocClass_enum", &type_CUtensorMapAllocClass, NULL, false},
     {"CUtensorMapDataType", &type_CUtensorMapDataType, NULL, false},
     {"CUtensorMapDataType_enum", &type_CUtensorMapDataType, NULL, false},
     {"CUtensorMapFloatOOBfill", &type_CUtensorMapFloatOOBfill, NULL, false},
@@ -11284,6 +12593,7 @@ static const struct member members[] = {
     {"cuArrayGetMemoryRequirements", NULL, &function_cuArrayGetMemoryRequirements, false},
     {"cuArrayGetPlane", NULL, &function_cuArrayGetPlane, false},
     {"cuArrayGetSparseProperties", NULL, &function_cuArrayGetSparseProperties, false},
+    {"cuCheckpointOperationComplete", NULL, &function_cuCheckpointOperationComplete, false},
     {"cuCheckpointProcessCheckpoint", NULL, &function_cuCheckpointProcessCheckpoint, false},
     {"cuCheckpointProcessGetRestoreThreadId", NULL, &function_cuCheckpointProcessGetRestoreThreadId,
      false},
@@ -11291,8 +12601,18 @@ static const struct member members[] = {
     {"cuCheckpointProcessLock", NULL, &function_cuCheckpointProcessLock, false},
     {"cuCheckpointProcessRestore", NULL, &function_cuCheckpointProcessRestore, false},
     {"cuCheckpointProcessUnlock", NULL, &function_cuCheckpointProcessUnlock, false},
+    {"cuCoredumpDeregisterCompleteCallback", NULL, &function_cuCoredumpDeregisterCompleteCallback,
+     false},
+    {"cuCoredumpDeregisterStartCallback", NULL, &function_cuCoredumpDeregisterStartCallback, false},
     {"cuCoredumpGetAttribute", NULL, &function_cuCoredumpGetAttribute, false},
     {"cuCoredumpGetAttributeGlobal", NULL, &function_cuCoredumpGetAttributeGlobal, false},
+    {"cuCoredumpRegisterCompleteCallback", NULL, &function_cuCoredumpRegisterCompleteCallback,
+     false},
+    {"cuCoredumpRegisterCompleteCallback_owned", NULL, &function_cuCoredumpRegisterCompleteCallback,
+     true},
+    {"cuCoredumpRegisterStartCallback", NULL, &function_cuCoredumpRegisterStartCallback, false},
+    {"cuCoredumpRegisterStartCallback_owned", NULL, &function_cuCoredumpRegisterStartCallback,
+     true},
     {"cuCoredumpSetAttribute", NULL, &function_cuCoredumpSetAttribute, false},
     {"cuCoredumpSetAttributeGlobal", NULL, &function_cuCoredumpSetAttributeGlobal, false},
     {"cuCtxAttach", NULL, &function_cuCtxAttach, false},
@@ -11330,16 +12650,20 @@ static const struct member members[] = {
     {"cuDestroyExternalMemory", NULL, &function_cuDestroyExternalMemory, false},
     {"cuDestroyExternalSemaphore", NULL, &function_cuDestroyExternalSemaphore, false},
     {"cuDevResourceGenerateDesc", NULL, &function_cuDevResourceGenerateDesc, false},
+    {"cuDevSmResourceSplit", NULL, &function_cuDevSmResourceSplit, false},
     {"cuDevSmResourceSplitByCount", NULL, &function_cuDevSmResourceSplitByCount, false},
     {"cuDeviceCanAccessPeer", NULL, &function_cuDeviceCanAccessPeer, false},
     {"cuDeviceComputeCapability", NULL, &function_cuDeviceComputeCapability, false},
     {"cuDeviceGet", NULL, &function_cuDeviceGet, false},
     {"cuDeviceGetAttribute", NULL, &function_cuDeviceGetAttribute, false},
     {"cuDeviceGetByPCIBusId", NULL, &function_cuDeviceGetByPCIBusId, false},
+    {"cuDeviceGetCliqueCount", NULL, &function_cuDeviceGetCliqueCount, false},
+    {"cuDeviceGetCliqueInfo", NULL, &function_cuDeviceGetCliqueInfo, false},
     {"cuDeviceGetCount", NULL, &function_cuDeviceGetCount, false},
     {"cuDeviceGetDefaultMemPool", NULL, &function_cuDeviceGetDefaultMemPool, false},
     {"cuDeviceGetDevResource", NULL, &function_cuDeviceGetDevResource, false},
     {"cuDeviceGetExecAffinitySupport", NULL, &function_cuDeviceGetExecAffinitySupport, false},
+    {"cuDeviceGetFabricClusterUuid", NULL, &function_cuDeviceGetFabricClusterUuid, false},
     {"cuDeviceGetGraphMemAttribute", NULL, &function_cuDeviceGetGraphMemAttribute, false},
     {"cuDeviceGetHostAtomicCapabilities", NULL, &function_cuDeviceGetHostAtomicCapabilities, false},
     {"cuDeviceGetLuid", NULL, &function_cuDeviceGetLuid, false},
@@ -11400,10 +12724,12 @@ static const struct member members[] = {
      &function_cuExternalMemoryGetMappedMipmappedArray, false},
     {"cuExternalMemoryGetMappedMipmappedArray_owned", NULL,
      &function_cuExternalMemoryGetMappedMipmappedArray, true},
+    {"cuFabricCpyBatchAsync", NULL, &function_cuFabricCpyBatchAsync, false},
     {"cuFlushGPUDirectRDMAWrites", NULL, &function_cuFlushGPUDirectRDMAWrites, false},
     {"cuFuncGetAttribute", NULL, &function_cuFuncGetAttribute, false},
     {"cuFuncGetModule", NULL, &function_cuFuncGetModule, false},
     {"cuFuncGetName", NULL, &function_cuFuncGetName, false},
+    {"cuFuncGetParamCount", NULL, &function_cuFuncGetParamCount, false},
     {"cuFuncGetParamInfo", NULL, &function_cuFuncGetParamInfo, false},
     {"cuFuncIsLoaded", NULL, &function_cuFuncIsLoaded, false},
     {"cuFuncLoad", NULL, &function_cuFuncLoad, false},
@@ -11446,6 +12772,8 @@ static const struct member members[] = {
     {"cuGraphAddMemsetNode", NULL, &function_cuGraphAddMemsetNode, false},
     {"cuGraphAddNode", NULL, &function_cuGraphAddNode, false},
     {"cuGraphAddNode_owned", NULL, &function_cuGraphAddNode, true},
+    {"cuGraphAddNode_v3", NULL, &function_cuGraphAddNode_v3, false},
+    {"cuGraphAddNode_v3_owned", NULL, &function_cuGraphAddNode_v3, true},
     {"cuGraphBatchMemOpNodeGetParams", NULL, &function_cuGraphBatchMemOpNodeGetParams, false},
     {"cuGraphBatchMemOpNodeSetParams", NULL, &function_cuGraphBatchMemOpNodeSetParams, false},
     {"cuGraphChildGraphNodeGetGraph", NULL, &function_cuGraphChildGraphNodeGetGraph, false},
@@ -11474,6 +12802,7 @@ static const struct member members[] = {
     {"cuGraphExecExternalSemaphoresWaitNodeSetParams", NULL,
      &function_cuGraphExecExternalSemaphoresWaitNodeSetParams, false},
     {"cuGraphExecGetFlags", NULL, &function_cuGraphExecGetFlags, false},
+    {"cuGraphExecGetId", NULL, &function_cuGraphExecGetId, false},
     {"cuGraphExecHostNodeSetParams", NULL, &function_cuGraphExecHostNodeSetParams, false},
     {"cuGraphExecHostNodeSetParams_owned", NULL, &function_cuGraphExecHostNodeSetParams, true},
     {"cuGraphExecKernelNodeSetParams", NULL, &function_cuGraphExecKernelNodeSetParams, false},
@@ -11491,6 +12820,7 @@ static const struct member members[] = {
     {"cuGraphExternalSemaphoresWaitNodeSetParams", NULL,
      &function_cuGraphExternalSemaphoresWaitNodeSetParams, false},
     {"cuGraphGetEdges", NULL, &function_cuGraphGetEdges, false},
+    {"cuGraphGetId", NULL, &function_cuGraphGetId, false},
     {"cuGraphGetNodes", NULL, &function_cuGraphGetNodes, false},
     {"cuGraphGetRootNodes", NULL, &function_cuGraphGetRootNodes, false},
     {"cuGraphHostNodeGetParams", NULL, &function_cuGraphHostNodeGetParams, false},
@@ -11513,13 +12843,19 @@ static const struct member members[] = {
     {"cuGraphMemsetNodeGetParams", NULL, &function_cuGraphMemsetNodeGetParams, false},
     {"cuGraphMemsetNodeSetParams", NULL, &function_cuGraphMemsetNodeSetParams, false},
     {"cuGraphNodeFindInClone", NULL, &function_cuGraphNodeFindInClone, false},
+    {"cuGraphNodeGetContainingGraph", NULL, &function_cuGraphNodeGetContainingGraph, false},
     {"cuGraphNodeGetDependencies", NULL, &function_cuGraphNodeGetDependencies, false},
     {"cuGraphNodeGetDependentNodes", NULL, &function_cuGraphNodeGetDependentNodes, false},
     {"cuGraphNodeGetEnabled", NULL, &function_cuGraphNodeGetEnabled, false},
+    {"cuGraphNodeGetLocalId", NULL, &function_cuGraphNodeGetLocalId, false},
+    {"cuGraphNodeGetParams", NULL, &function_cuGraphNodeGetParams, false},
+    {"cuGraphNodeGetToolsId", NULL, &function_cuGraphNodeGetToolsId, false},
     {"cuGraphNodeGetType", NULL, &function_cuGraphNodeGetType, false},
     {"cuGraphNodeSetEnabled", NULL, &function_cuGraphNodeSetEnabled, false},
     {"cuGraphNodeSetParams", NULL, &function_cuGraphNodeSetParams, false},
     {"cuGraphNodeSetParams_owned", NULL, &function_cuGraphNodeSetParams, true},
+    {"cuGraphNodeSetParams_v2", NULL, &function_cuGraphNodeSetParams_v2, false},
+    {"cuGraphNodeSetParams_v2_owned", NULL, &function_cuGraphNodeSetParams_v2, true},
     {"cuGraphReleaseUserObject", NULL, &function_cuGraphReleaseUserObject, false},
     {"cuGraphRemoveDependencies", NULL, &function_cuGraphRemoveDependencies, false},
     {"cuGraphRetainUserObject", NULL, &function_cuGraphRetainUserObject, false},
@@ -11567,6 +12903,7 @@ static const struct member members[] = {
     {"cuKernelGetFunction", NULL, &function_cuKernelGetFunction, false},
     {"cuKernelGetLibrary", NULL, &function_cuKernelGetLibrary, false},
     {"cuKernelGetName", NULL, &function_cuKernelGetName, false},
+    {"cuKernelGetParamCount", NULL, &function_cuKernelGetParamCount, false},
     {"cuKernelGetParamInfo", NULL, &function_cuKernelGetParamInfo, false},
     {"cuKernelSetAttribute", NULL, &function_cuKernelSetAttribute, false},
     {"cuKernelSetCacheConfig", NULL, &function_cuKernelSetCacheConfig, false},
@@ -11578,6 +12915,8 @@ static const struct member members[] = {
     {"cuLaunchGridAsync", NULL, &function_cuLaunchGridAsync, false},
     {"cuLaunchHostFunc", NULL, &function_cuLaunchHostFunc, false},
     {"cuLaunchHostFunc_owned", NULL, &function_cuLaunchHostFunc, true},
+    {"cuLaunchHostFunc_v2", NULL, &function_cuLaunchHostFunc_v2, false},
+    {"cuLaunchHostFunc_v2_owned", NULL, &function_cuLaunchHostFunc_v2, true},
     {"cuLaunchKernel", NULL, &function_cuLaunchKernel, false},
     {"cuLaunchKernelEx", NULL, &function_cuLaunchKernelEx, false},
     {"cuLibraryEnumerateKernels", NULL, &function_cuLibraryEnumerateKernels, false},
@@ -11598,6 +12937,21 @@ static const struct member members[] = {
     {"cuLinkCreate", NULL, &function_cuLinkCreate, false},
     {"cuLinkCreate_owned", NULL, &function_cuLinkCreate, true},
     {"cuLinkDestroy", NULL, &function_cuLinkDestroy, false},
+    {"cuLogicalEndpointAddDevice", NULL, &function_cuLogicalEndpointAddDevice, false},
+    {"cuLogicalEndpointBindAddr", NULL, &function_cuLogicalEndpointBindAddr, false},
+    {"cuLogicalEndpointBindMem", NULL, &function_cuLogicalEndpointBindMem, false},
+    {"cuLogicalEndpointCreate", NULL, &function_cuLogicalEndpointCreate, false},
+    {"cuLogicalEndpointCreate_owned", NULL, &function_cuLogicalEndpointCreate, true},
+    {"cuLogicalEndpointDestroy", NULL, &function_cuLogicalEndpointDestroy, false},
+    {"cuLogicalEndpointExport", NULL, &function_cuLogicalEndpointExport, false},
+    {"cuLogicalEndpointGetLimits", NULL, &function_cuLogicalEndpointGetLimits, false},
+    {"cuLogicalEndpointIdRelease", NULL, &function_cuLogicalEndpointIdRelease, false},
+    {"cuLogicalEndpointIdReserve", NULL, &function_cuLogicalEndpointIdReserve, false},
+    {"cuLogicalEndpointIdReserve_owned", NULL, &function_cuLogicalEndpointIdReserve, true},
+    {"cuLogicalEndpointImport", NULL, &function_cuLogicalEndpointImport, false},
+    {"cuLogicalEndpointImport_owned", NULL, &function_cuLogicalEndpointImport, true},
+    {"cuLogicalEndpointQuery", NULL, &function_cuLogicalEndpointQuery, false},
+    {"cuLogicalEndpointUnbind", NULL, &function_cuLogicalEndpointUnbind, false},
     {"cuLogsCurrent", NULL, &function_cuLogsCurrent, false},
     {"cuLogsDumpToFile", NULL, &function_cuLogsDumpToFile, false},
     {"cuLogsDumpToMemory", NULL, &function_cuLogsDumpToMemory, false},
@@ -11637,6 +12991,7 @@ static const struct member members[] = {
     {"cuMemGetDefaultMemPool", NULL, &function_cuMemGetDefaultMemPool, false},
     {"cuMemGetHandleForAddressRange", NULL, &function_cuMemGetHandleForAddressRange, false},
     {"cuMemGetInfo", NULL, &function_cuMemGetInfo, false},
+    {"cuMemGetLocationInfo", NULL, &function_cuMemGetLocationInfo, false},
     {"cuMemGetMemPool", NULL, &function_cuMemGetMemPool, false},
     {"cuMemHostAlloc", NULL, &function_cuMemHostAlloc, false},
     {"cuMemHostAlloc_owned", NULL, &function_cuMemHostAlloc, true},
@@ -11685,6 +13040,7 @@ static const struct member members[] = {
     {"cuMemcpy3DBatchAsync", NULL, &function_cuMemcpy3DBatchAsync, false},
     {"cuMemcpy3DPeer", NULL, &function_cuMemcpy3DPeer, false},
     {"cuMemcpy3DPeerAsync", NULL, &function_cuMemcpy3DPeerAsync, false},
+    {"cuMemcpy3DWithAttributesAsync", NULL, &function_cuMemcpy3DWithAttributesAsync, false},
     {"cuMemcpyAsync", NULL, &function_cuMemcpyAsync, false},
     {"cuMemcpyAtoA", NULL, &function_cuMemcpyAtoA, false},
     {"cuMemcpyAtoD", NULL, &function_cuMemcpyAtoD, false},
@@ -11702,6 +13058,7 @@ static const struct member members[] = {
     {"cuMemcpyHtoDAsync", NULL, &function_cuMemcpyHtoDAsync, false},
     {"cuMemcpyPeer", NULL, &function_cuMemcpyPeer, false},
     {"cuMemcpyPeerAsync", NULL, &function_cuMemcpyPeerAsync, false},
+    {"cuMemcpyWithAttributesAsync", NULL, &function_cuMemcpyWithAttributesAsync, false},
     {"cuMemsetD16", NULL, &function_cuMemsetD16, false},
     {"cuMemsetD16Async", NULL, &function_cuMemsetD16Async, false},
     {"cuMemsetD2D16", NULL, &function_cuMemsetD2D16, false},
@@ -11740,7 +13097,9 @@ static const struct member members[] = {
     {"cuModuleUnload", NULL, &function_cuModuleUnload, false},
     {"cuMulticastAddDevice", NULL, &function_cuMulticastAddDevice, false},
     {"cuMulticastBindAddr", NULL, &function_cuMulticastBindAddr, false},
+    {"cuMulticastBindAddr_v2", NULL, &function_cuMulticastBindAddr_v2, false},
     {"cuMulticastBindMem", NULL, &function_cuMulticastBindMem, false},
+    {"cuMulticastBindMem_v2", NULL, &function_cuMulticastBindMem_v2, false},
     {"cuMulticastCreate", NULL, &function_cuMulticastCreate, false},
     {"cuMulticastCreate_owned", NULL, &function_cuMulticastCreate, true},
     {"cuMulticastGetGranularity", NULL, &function_cuMulticastGetGranularity, false},
@@ -11774,7 +13133,10 @@ static const struct member members[] = {
     {"cuStreamAttachMemAsync", NULL, &function_cuStreamAttachMemAsync, false},
     {"cuStreamBatchMemOp", NULL, &function_cuStreamBatchMemOp, false},
     {"cuStreamBeginCapture", NULL, &function_cuStreamBeginCapture, false},
+    {"cuStreamBeginCaptureToCig", NULL, &function_cuStreamBeginCaptureToCig, false},
     {"cuStreamBeginCaptureToGraph", NULL, &function_cuStreamBeginCaptureToGraph, false},
+    {"cuStreamBeginRecaptureToGraph", NULL, &function_cuStreamBeginRecaptureToGraph, false},
+    {"cuStreamBeginRecaptureToGraph_owned", NULL, &function_cuStreamBeginRecaptureToGraph, true},
     {"cuStreamCopyAttributes", NULL, &function_cuStreamCopyAttributes, false},
     {"cuStreamCreate", NULL, &function_cuStreamCreate, false},
     {"cuStreamCreateWithPriority", NULL, &function_cuStreamCreateWithPriority, false},
@@ -11782,11 +13144,13 @@ static const struct member members[] = {
     {"cuStreamCreate_owned", NULL, &function_cuStreamCreate, true},
     {"cuStreamDestroy", NULL, &function_cuStreamDestroy, false},
     {"cuStreamEndCapture", NULL, &function_cuStreamEndCapture, false},
+    {"cuStreamEndCaptureToCig", NULL, &function_cuStreamEndCaptureToCig, false},
     {"cuStreamEndCapture_owned", NULL, &function_cuStreamEndCapture, true},
     {"cuStreamGetAttribute", NULL, &function_cuStreamGetAttribute, false},
     {"cuStreamGetCaptureInfo", NULL, &function_cuStreamGetCaptureInfo, false},
     {"cuStreamGetCtx", NULL, &function_cuStreamGetCtx, false},
     {"cuStreamGetCtx_v2", NULL, &function_cuStreamGetCtx_v2, false},
+    {"cuStreamGetDevResource", NULL, &function_cuStreamGetDevResource, false},
     {"cuStreamGetDevice", NULL, &function_cuStreamGetDevice, false},
     {"cuStreamGetFlags", NULL, &function_cuStreamGetFlags, false},
     {"cuStreamGetGreenCtx", NULL, &function_cuStreamGetGreenCtx, false},
@@ -11812,6 +13176,7 @@ static const struct member members[] = {
     {"cuTensorMapEncodeIm2colWide", NULL, &function_cuTensorMapEncodeIm2colWide, false},
     {"cuTensorMapEncodeTiled", NULL, &function_cuTensorMapEncodeTiled, false},
     {"cuTensorMapReplaceAddress", NULL, &function_cuTensorMapReplaceAddress, false},
+    {"cuTensorMapSetAllocationClass", NULL, &function_cuTensorMapSetAllocationClass, false},
     {"cuTexObjectCreate", NULL, &function_cuTexObjectCreate, false},
     {"cuTexObjectCreate_owned", NULL, &function_cuTexObjectCreate, true},
     {"cuTexObjectDestroy", NULL, &function_cuTexObjectDestroy, false},
@@ -11859,7 +13224,7 @@ static const struct member members[] = {
 };
 
 static const struct constant constants[] = {
-    {"CUDA_VERSION", 13000},
+    {"CUDA_VERSION", 13050},
     {"CU_IPC_HANDLE_SIZE", 64},
     {"CU_STREAM_LEGACY", 1},
     {"CU_STREAM_PER_THREAD", 2},
@@ -11900,6 +13265,7 @@ static const struct constant constants[] = {
     {"CUDA_NVSCISYNC_ATTR_WAIT", 2},
     {"CU_MEM_CREATE_USAGE_TILE_POOL", 1},
     {"CU_MEM_CREATE_USAGE_HW_DECOMPRESS", 2},
+    {"CU_MEM_CREATE_USAGE_GPU_DIRECT_RDMA_OVER_PCIE", 4},
     {"CU_MEM_POOL_CREATE_USAGE_HW_DECOMPRESS", 2},
     {"CUDA_COOPERATIVE_LAUNCH_MULTI_DEVICE_NO_PRE_LAUNCH_SYNC", 1},
     {"CUDA_COOPERATIVE_LAUNCH_MULTI_DEVICE_NO_POST_LAUNCH_SYNC", 2},
@@ -11929,59 +13295,15 @@ static const struct constant constants[] = {
     {"CU_PARAM_TR_DEFAULT", -1},
     {"CU_DEVICE_CPU", -1},
     {"CU_DEVICE_INVALID", -2},
-    {"RESOURCE_ABI_VERSION", 1},
-    {"RESOURCE_ABI_EXTERNAL_BYTES", 48},
+    {"CU_DEV_SM_RESOURCE_GROUP_LOCALITY_DOMAIN_ID_ANY", 4294967295},
     {"MAX_PLANES", 3},
     {"CUDA_EGL_INFINITE_TIMEOUT", 4294967295},
+    {"RESOURCE_ABI_EXTERNAL_BYTES", 48},
+    {"RESOURCE_ABI_VERSION", 1},
     {0},
 };
 
 static const struct unbound unbound[] = {
-    {"cuArray3DCreate_v1", "for 32-bit programs"},
-    {"cuArray3DGetDescriptor_v1", "for 32-bit programs"},
-    {"cuArrayCreate_v1", "for 32-bit programs"},
-    {"cuArrayGetDescriptor_v1", "for 32-bit programs"},
-    {"cuCtxCreate_v1", "for 32-bit programs"},
-    {"cuDeviceTotalMem_v1", "for 32-bit programs"},
-    {"cuGLCtxCreate_v1", "for 32-bit programs"},
-    {"cuGLMapBufferObject_v1", "for 32-bit programs"},
-    {"cuGLMapBufferObjectAsync_v1", "for 32-bit programs"},
-    {"cuGraphicsResourceGetMappedPointer_v1", "for 32-bit programs"},
-    {"cuMemAlloc_v1", "for 32-bit programs"},
-    {"cuMemAllocHost_v1", "for 32-bit programs"},
-    {"cuMemAllocPitch_v1", "for 32-bit programs"},
-    {"cuMemFree_v1", "for 32-bit programs"},
-    {"cuMemGetAddressRange_v1", "for 32-bit programs"},
-    {"cuMemGetInfo_v1", "for 32-bit programs"},
-    {"cuMemHostGetDevicePointer_v1", "for 32-bit programs"},
-    {"cuMemcpy2D_v1", "for 32-bit programs"},
-    {"cuMemcpy2DAsync_v1", "for 32-bit programs"},
-    {"cuMemcpy2DUnaligned_v1", "for 32-bit programs"},
-    {"cuMemcpy3D_v1", "for 32-bit programs"},
-    {"cuMemcpy3DAsync_v1", "for 32-bit programs"},
-    {"cuMemcpyAtoA_v1", "for 32-bit programs"},
-    {"cuMemcpyAtoD_v1", "for 32-bit programs"},
-    {"cuMemcpyAtoH_v1", "for 32-bit programs"},
-    {"cuMemcpyAtoHAsync_v1", "for 32-bit programs"},
-    {"cuMemcpyDtoA_v1", "for 32-bit programs"},
-    {"cuMemcpyDtoD_v1", "for 32-bit programs"},
-    {"cuMemcpyDtoDAsync_v1", "for 32-bit programs"},
-    {"cuMemcpyDtoH_v1", "for 32-bit programs"},
-    {"cuMemcpyDtoHAsync_v1", "for 32-bit programs"},
-    {"cuMemcpyHtoA_v1", "for 32-bit programs"},
-    {"cuMemcpyHtoAAsync_v1", "for 32-bit programs"},
-    {"cuMemcpyHtoD_v1", "for 32-bit programs"},
-    {"cuMemcpyHtoDAsync_v1", "for 32-bit programs"},
-    {"cuMemsetD16_v1", "for 32-bit programs"},
-    {"cuMemsetD2D16_v1", "for 32-bit programs"},
-    {"cuMemsetD2D32_v1", "for 32-bit programs"},
-    {"cuMemsetD2D8_v1", "for 32-bit programs"},
-    {"cuMemsetD32_v1", "for 32-bit programs"},
-    {"cuMemsetD8_v1", "for 32-bit programs"},
-    {"cuModuleGetGlobal_v1", "for 32-bit programs"},
-    {"cuTexRefGetAddress_v1", "for 32-bit programs"},
-    {"cuTexRefSetAddress_v1", "for 32-bit programs"},
-    {"cuTexRefSetAddress2D_v1", "for 32-bit programs"},
     {0},
 };
 

@@ -30,22 +30,38 @@ static const struct constant enumerators_nvrtcResult[] = {
     {"NVRTC_ERROR_PCH_CREATE", 15},
     {"NVRTC_ERROR_CANCELLED", 16},
     {"NVRTC_ERROR_TIME_TRACE_FILE_WRITE_FAILED", 17},
+    {"NVRTC_ERROR_BUSY", 18},
 };
 static struct type type_nvrtcResult = {
-    "cushim.nvrtc.nvrtcResult", KIND_ENUM, .size = 4, .align = 4, .count = 18,
+    "cushim.nvrtc.nvrtcResult", KIND_ENUM, .size = 4, .align = 4, .count = 19,
     .enumerators = enumerators_nvrtcResult};
 
 static struct type type_nvrtcProgram = {
     "cushim.nvrtc.nvrtcProgram", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
-
-static struct type type_string = {
-    "string", KIND_STRING, .size = 8, .align = 8};
 
 static struct type type_int32 = {
     "int32", KIND_INT, .size = 4, .align = 4, .is_signed = true};
 
 static struct type type_uint64 = {
     "uint64", KIND_INT, .size = 8, .align = 8};
+
+static struct type type_uint32 = {
+    "uint32", KIND_INT, .size = 4, .align = 4};
+
+static const struct field fields_nvrtcBundledHeadersInfo[] = {
+    {"available", &type_int32, .offset = 0},
+    {"compressedSize", &type_uint64, .offset = 8},
+    {"uncompressedSize", &type_uint64, .offset = 16},
+    {"cudaVersionMajor", &type_int32, .offset = 24},
+    {"cudaVersionMinor", &type_int32, .offset = 28},
+    {"numFiles", &type_uint32, .offset = 32},
+};
+static struct type type_nvrtcBundledHeadersInfo = {
+    "cushim.nvrtc.nvrtcBundledHeadersInfo", KIND_RECORD, .size = 40, .align = 8, .count = 6,
+    .fields = fields_nvrtcBundledHeadersInfo};
+
+static struct type type_string = {
+    "string", KIND_STRING, .size = 8, .align = 8};
 
 static struct type type_address = {
     "address", KIND_ADDRESS, .size = 8, .align = 8};
@@ -75,6 +91,7 @@ static const struct function function_nvrtcGetCUBINSize;
 static const struct function function_nvrtcGetLTOIRSize;
 static const struct function function_nvrtcGetOptiXIRSize;
 static const struct function function_nvrtcGetProgramLogSize;
+static const struct function function_nvrtcGetTileIRSize;
 
 static int64_t call_nvrtcGetErrorString(any_function shim, union slot *a)
 {
@@ -392,12 +409,77 @@ static const struct function function_nvrtcSetFlowCallback = {
     .plain = {call_nvrtcSetFlowCallback, {(any_function)cushim_nvrtcSetFlowCallback}},
     .closure = {closure_nvrtcSetFlowCallback, {(any_function)cushim_nvrtcSetFlowCallback_closure}}};
 
+static int64_t call_nvrtcGetTileIRSize(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_nvrtcGetTileIRSize))shim)(a[0].pointer, a[1].pointer);
+}
+static const struct parameter parameters_nvrtcGetTileIRSize[] = {
+    {"prog", &type_nvrtcProgram, .role = ROLE_VALUE},
+    {"TileIRSizeRet", &type_uint64, .role = ROLE_OUT},
+};
+static const struct function function_nvrtcGetTileIRSize = {
+    "nvrtcGetTileIRSize", parameters_nvrtcGetTileIRSize, 2,
+    .plain = {call_nvrtcGetTileIRSize, {(any_function)cushim_nvrtcGetTileIRSize}}};
+
+static int64_t call_nvrtcGetTileIR(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_nvrtcGetTileIR))shim)(a[0].pointer, a[1].pointer);
+}
+static const struct parameter parameters_nvrtcGetTileIR[] = {
+    {"prog", &type_nvrtcProgram, .role = ROLE_VALUE},
+    {"TileIR", &type_string, .role = ROLE_BUFFER, .measure = &function_nvrtcGetTileIRSize,
+     .writable = true},
+};
+static const struct function function_nvrtcGetTileIR = {
+    "nvrtcGetTileIR", parameters_nvrtcGetTileIR, 2,
+    .plain = {call_nvrtcGetTileIR, {(any_function)cushim_nvrtcGetTileIR}}};
+
+static int64_t call_nvrtcInstallBundledHeaders(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_nvrtcInstallBundledHeaders))shim)(
+        a[0].pointer, a[1].integer, a[2].pointer);
+}
+static const struct parameter parameters_nvrtcInstallBundledHeaders[] = {
+    {"installPath", &type_string, .role = ROLE_VALUE},
+    {"flags", &type_uint32, .role = ROLE_VALUE},
+    {"errorLog", &type_string, .role = ROLE_OUT, .on_failure = true},
+};
+static const struct function function_nvrtcInstallBundledHeaders = {
+    "nvrtcInstallBundledHeaders", parameters_nvrtcInstallBundledHeaders, 3,
+    .plain = {call_nvrtcInstallBundledHeaders, {(any_function)cushim_nvrtcInstallBundledHeaders}}};
+
+static int64_t call_nvrtcGetBundledHeadersInfo(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_nvrtcGetBundledHeadersInfo))shim)(a[0].pointer, a[1].pointer);
+}
+static const struct parameter parameters_nvrtcGetBundledHeadersInfo[] = {
+    {"info", &type_nvrtcBundledHeadersInfo, .role = ROLE_OUT},
+    {"errorLog", &type_string, .role = ROLE_OUT, .on_failure = true},
+};
+static const struct function function_nvrtcGetBundledHeadersInfo = {
+    "nvrtcGetBundledHeadersInfo", parameters_nvrtcGetBundledHeadersInfo, 2,
+    .plain = {call_nvrtcGetBundledHeadersInfo, {(any_function)cushim_nvrtcGetBundledHeadersInfo}}};
+
+static int64_t call_nvrtcRemoveBundledHeaders(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_nvrtcRemoveBundledHeaders))shim)(a[0].pointer, a[1].pointer);
+}
+static const struct parameter parameters_nvrtcRemoveBundledHeaders[] = {
+    {"installPath", &type_string, .role = ROLE_VALUE},
+    {"errorLog", &type_string, .role = ROLE_OUT, .on_failure = true},
+};
+static const struct function function_nvrtcRemoveBundledHeaders = {
+    "nvrtcRemoveBundledHeaders", parameters_nvrtcRemoveBundledHeaders, 2,
+    .plain = {call_nvrtcRemoveBundledHeaders, {(any_function)cushim_nvrtcRemoveBundledHeaders}}};
+
 static const struct member members[] = {
     {"nvrtcAddNameExpression", NULL, &function_nvrtcAddNameExpression, false},
+    {"nvrtcBundledHeadersInfo", &type_nvrtcBundledHeadersInfo, NULL, false},
     {"nvrtcCompileProgram", NULL, &function_nvrtcCompileProgram, false},
     {"nvrtcCreateProgram", NULL, &function_nvrtcCreateProgram, false},
     {"nvrtcCreateProgram_owned", NULL, &function_nvrtcCreateProgram, true},
     {"nvrtcDestroyProgram", NULL, &function_nvrtcDestroyProgram, false},
+    {"nvrtcGetBundledHeadersInfo", NULL, &function_nvrtcGetBundledHeadersInfo, false},
     {"nvrtcGetCUBIN", NULL, &function_nvrtcGetCUBIN, false},
     {"nvrtcGetCUBINSize", NULL, &function_nvrtcGetCUBINSize, false},
     {"nvrtcGetErrorString", NULL, &function_nvrtcGetErrorString, false},
@@ -415,7 +497,11 @@ static const struct member members[] = {
     {"nvrtcGetProgramLog", NULL, &function_nvrtcGetProgramLog, false},
     {"nvrtcGetProgramLogSize", NULL, &function_nvrtcGetProgramLogSize, false},
     {"nvrtcGetSupportedArchs", NULL, &function_nvrtcGetSupportedArchs, false},
+    {"nvrtcGetTileIR", NULL, &function_nvrtcGetTileIR, false},
+    {"nvrtcGetTileIRSize", NULL, &function_nvrtcGetTileIRSize, false},
+    {"nvrtcInstallBundledHeaders", NULL, &function_nvrtcInstallBundledHeaders, false},
     {"nvrtcProgram", &type_nvrtcProgram, NULL, false},
+    {"nvrtcRemoveBundledHeaders", NULL, &function_nvrtcRemoveBundledHeaders, false},
     {"nvrtcResult", &type_nvrtcResult, NULL, false},
     {"nvrtcSetFlowCallback", NULL, &function_nvrtcSetFlowCallback, false},
     {"nvrtcSetFlowCallback_callback", &type_nvrtcSetFlowCallback_callback, NULL, false},
@@ -425,6 +511,9 @@ static const struct member members[] = {
 };
 
 static const struct constant constants[] = {
+    {"NVRTC_INSTALL_HEADERS_SKIP_IF_EXISTS", 0},
+    {"NVRTC_INSTALL_HEADERS_FORCE_OVERWRITE", 1},
+    {"NVRTC_INSTALL_HEADERS_NO_WAIT", 2},
     {0},
 };
 

@@ -29,7 +29,7 @@ static const struct option_form {
     {OPTION_DEFINE, MANY_VALUES, AT(defines), "-D", NULL, "NAME[=VALUE]",
      "define a macro before the headers are read"},
     {OPTION_TARGET, ONE_VALUE, AT(target), "--target", NULL, "TARGET",
-     "c (the default), sim, python, or a folder within --templates"},
+     "c (the default), types, sim, python, or a folder within --templates"},
     {OPTION_TEMPLATES, ONE_VALUE, AT(templates), "--templates", NULL, "DIR",
      "DIR/TARGET/*.mustache override or add to the built-in templates"},
     {OPTION_DEPFILE, ONE_VALUE, AT(depfile), "--depfile", NULL, "FILE",

@@ -38,7 +38,8 @@ static struct header_request make_request(struct arena *arena, const json_t *spe
                                      .per_thread_macro = get_string(spec, "per_thread_macro")};
     for (size_t i = 0; i < options->defines.count; i++)
         strings_add(arena, &request.defines, options->defines.items[i]);
-    request.standalone = options->standalone;
+    request.standalone =
+        options->standalone || (options->target && strcmp(options->target, "types") == 0);
     library_wanted(arena, spec, &request.wanted);
     status_wanted(arena, spec, &request.wanted);
     return request;

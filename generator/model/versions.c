@@ -92,6 +92,7 @@ static void list_as_skipped(struct pass *pass, const char *name, const char *rea
 {
     json_t *skipped = named_object(name);
     set_string(skipped, "reason", selection_fit_for_comment(pass->arena, reason));
+    set_flag(skipped, "is_older", true);
     append_to(pass->model, "skipped", skipped);
 }
 

@@ -17,7 +17,8 @@ static void add_skipped(struct python *python)
     size_t i = 0;
     json_t *skipped = NULL;
     json_array_foreach (json_object_get(python->pass->model, "skipped"), i, skipped)
-        python_add_unbound(python, get_string(skipped, "name"), get_string(skipped, "reason"));
+        if (!get_flag(skipped, "is_older")) /* the module has only the header's own versions */
+            python_add_unbound(python, get_string(skipped, "name"), get_string(skipped, "reason"));
 }
 
 static int compare_names(const void *left, const void *right)
@@ -75,6 +76,7 @@ void python_decorate(struct pass *pass)
     python_export_types(&python);
     python_add_functions(&python);
     add_constants(&python);
+    python_add_former_names(&python);
     add_skipped(&python);
     sort_members(&python);
     python_report_unused_rules(&python);

@@ -80,4 +80,7 @@ void python_add_callback_tag(struct python *python, json_t *row, const char *fun
 void python_add_functions(struct python *python);
 void python_add_unbound(struct python *python, const char *name, const char *reason);
 
+/* former.c */
+void python_add_former_names(struct python *python);
+
 #endif

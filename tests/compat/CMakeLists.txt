@@ -10,9 +10,12 @@ endfunction()
 
 pin(runtime_symbols "$<TARGET_FILE:cushim_runtime>" cushim_runtime)
 
-# The shims follow the header, and the list is that of the committed output.
-if(CUSHIM_CUDA_VERSION EQUAL 13000)
+# The shims follow the header. The list is that of 13.0, to which later releases only add.
+if(CUSHIM_SHIMS_VERSION EQUAL 13000)
   pin(cuda_symbols "$<TARGET_FILE:cushim_cuda>" cushim_cuda)
+elseif(CUSHIM_SHIMS_VERSION GREATER 13000)
+  cushim_add_test(compat_cuda_symbols ONCE COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/compare.sh"
+    cuda_symbols.txt "$<TARGET_FILE:cushim_cuda>" --or-more)
 endif()
 
 if(TARGET cushim::cushim)

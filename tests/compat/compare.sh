@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: compare.sh PINNED FILE
+# Usage: compare.sh PINNED FILE [--or-more]
 # Compares a shared library's exported symbols, or a text, with the list in pinned/PINNED.
 # With REFRESH set, it replaces that list.
 
@@ -13,7 +13,9 @@ else
     actual=$(nm --dynamic --defined-only "$2" | awk '{ print $3 }' | LC_ALL=C sort)
 fi
 
-if [[ ${REFRESH:-} ]]; then
+if [[ ${3:-} == --or-more ]]; then
+    ! LC_ALL=C comm -23 "$pinned" - <<<"$actual" | sed 's/^/missing: /' | grep .
+elif [[ ${REFRESH:-} ]]; then
     printf '%s\n' "$actual" >"$pinned"
 elif ! diff --unified "$pinned" - <<<"$actual"; then
     echo "A removed or changed line breaks existing binaries. To accept additions, build the" \

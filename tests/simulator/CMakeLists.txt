@@ -7,6 +7,7 @@ cushim_add_test(simulator SIMULATOR
   SOURCES evidence.c hooks.c old_releases.c settings.c stress.c
   LIBRARIES cushim_testing_cuda
   ENVIRONMENT ${fewer})
+target_compile_definitions(test_simulator PRIVATE SIMULATED_VERSION=${CUSHIM_SHIMS_VERSION})
 target_include_directories(test_simulator PRIVATE
   "$<TARGET_PROPERTY:cushim_sim_headers,CUSHIM_GENERATED>")
 

@@ -28,7 +28,7 @@ TEST(an_older_driver_lacks_newer_functions)
     int version;
     void *library = driver_library();
     OK(RAW(cuDriverGetVersion)(&version));
-    EXPECT_EQ(version, CUDA_VERSION);
+    EXPECT_EQ(version, SIMULATED_VERSION);
     EXPECT_EQ(by_version("cuCtxCreate", 11030), dlsym(library, "cuCtxCreate_v2"));
     EXPECT_EQ(by_version("cuCtxCreate", 11040), dlsym(library, "cuCtxCreate_v3"));
 

@@ -1,5 +1,12 @@
 # Standalone output, and the fit of shims to a real header. releases.sh needs fetched headers, so
 # .ci/run runs it.
+foreach(place IN ITEMS before after)
+  cushim_add_test(standalone_own_header_${place} SOURCES own_header.c DRIVER
+    LIBRARIES cushim_testing cushim::cuda_dropin)
+  string(TOUPPER ${place} macro)
+  target_compile_definitions(test_standalone_own_header_${place} PRIVATE INCLUDE_${macro})
+endforeach()
+
 if(NOT TARGET cushim::cushim OR CMAKE_CROSSCOMPILING)
   return()
 endif()
@@ -10,3 +17,5 @@ cushim_add_test(standalone_awkward COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/awkward.
 cushim_add_test(standalone_bundled
   COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/bundled.sh" ${folders} ${options})
 cushim_add_test(standalone_fit COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/fit.sh" ${options})
+cushim_add_test(standalone_cmake COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/cmake.sh" ${options}
+  "CMAKE=${CMAKE_COMMAND}")

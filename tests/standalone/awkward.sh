@@ -29,6 +29,14 @@ compiles -include "$case/second.h" -include out/cushim_awkward.h -include out/cu
 compiles -include out/cushim_awkward.h -include "$case/second.h"
 gcc -fsyntax-only -include "$case/awkward.h" -include out/cushim_second.h out/cushim_awkward.h
 
+echo "Shims with their types beside them need no header either."
+generate "$case/awkward.json" -o typed
+generate "$case/awkward.json" -o typed --target types
+gcc -std=c11 "${strict[@]}" -fsyntax-only -I "$here/../../runtime/include" typed/*.c
+compiles -I "$here/../../runtime/include" -DCUSHIM_OWN_TYPES -include typed/cushim_awkward.h
+sed -i 's/AWKWARD_VERSION 3/AWKWARD_VERSION 2/' typed/cushim_awkward_types.h
+refuses "is of another release" -I "$here/../../runtime/include" typed/cushim_awkward.c
+
 echo "check sees a change in any of the files."
 "$CUSHIM" check "$case/awkward.json" -o out --standalone
 echo >>out/cushim.c

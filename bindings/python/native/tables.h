@@ -123,6 +123,7 @@ struct parameter {
     bool on_failure;                /* an output that explains a failure */
     const struct choice *choices;   /* of a variant or options */
     const struct function *measure; /* gives the length, from the same first arguments */
+    const char *former_name;        /* a second keyword, or NULL */
 };
 
 struct callback {

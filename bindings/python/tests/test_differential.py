@@ -184,8 +184,7 @@ def test_functions_have_the_same_names_and_parameters(ours, theirs):
     assert missing <= {"cuGraphInstantiateWithFlags"}
     for name in ours.function_pointers().keys() - missing:
         mine, other = (inspect.signature(getattr(m, name)).parameters for m in (ours, theirs))
-        renamed = {"useFlags": "flags"} if "useFlags" not in other else {}  # by a later toolkit
-        assert [renamed.get(p, p) for p in mine if p != "queued"] == list(other), name
+        assert [p for p in mine if p != "queued"] == list(other), name
 
 
 @pytest.mark.parametrize(("ours", "theirs"), PAIRS)
@@ -217,6 +216,7 @@ def harmless_arguments(cu, function):
         "cuStreamSetAttribute": (0, cu.CUstreamAttrID(1), cu.CUstreamAttrValue()),
         "cuGraphKernelNodeSetAttribute": (0, cu.CUkernelNodeAttrID(1), cu.CUkernelNodeAttrValue()),
         "cuDeviceSetGraphMemAttribute": (0, cu.CUgraphMem_attribute(1), cu.cuuint64_t(0)),
+        "cuLogicalEndpointExport": (0, cu.CUlogicalEndpointIpcHandleType(1)),
         "cuGraphicsMapResources": (1, cu.CUgraphicsResource(), 0),
         "cuGraphicsUnmapResources": (1, cu.CUgraphicsResource(), 0),
         "cuTexRefSetBorderColor": (0, [0.0] * 4 if cu is driver else 0.0),
@@ -239,6 +239,7 @@ def test_every_function_returns_as_many_outputs(context, sim):
         for function in stubs
         if isinstance(function, ast.FunctionDef)
         and hasattr(their_driver, function.name)
+        and driver.has_function(function.name)  # the simulator may be of an older release
         # cuda-bindings asks for these at a version that hides them.
         and not function.name.startswith("cuLogs")
     ]

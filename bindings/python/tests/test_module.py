@@ -49,8 +49,8 @@ def test_the_gil_stays_off():
 
 def test_every_function_is_bound():
     assert cu.unbound_functions() == nvrtc.unbound_functions() == {}
-    assert len(cu.function_pointers().keys() - {"cuGraphInstantiateWithFlags"}) == 449  # an alias
-    assert len(nvrtc.function_pointers()) == 24
+    assert len(cu.function_pointers().keys() - {"cuGraphInstantiateWithFlags"}) == 492  # an alias
+    assert len(nvrtc.function_pointers()) == 29
 
 
 def test_threads_that_race_to_first_use_get_the_same_objects():

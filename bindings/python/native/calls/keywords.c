@@ -2,6 +2,13 @@
 #include "calls/frame.h"
 #include "calls/steps.h"
 
+static bool is_called(const struct parameter *parameter, PyObject *name)
+{
+    return PyUnicode_CompareWithASCIIString(name, parameter->name) == 0 ||
+           (parameter->former_name &&
+            PyUnicode_CompareWithASCIIString(name, parameter->former_name) == 0);
+}
+
 static bool place_keyword(const struct binding *binding, PyObject *name, PyObject *value,
                           PyObject **sorted, bool *queued)
 {
@@ -9,7 +16,7 @@ static bool place_keyword(const struct binding *binding, PyObject *name, PyObjec
     for (int i = 0; i < function->count; i++) {
         if (!takes_argument(&function->parameters[i]))
             continue;
-        if (PyUnicode_CompareWithASCIIString(name, function->parameters[i].name) == 0) {
+        if (is_called(&function->parameters[i], name)) {
             if (*sorted) {
                 PyErr_Format(PyExc_TypeError, "%s() got multiple values for argument %R",
                              binding->method.ml_name, name);

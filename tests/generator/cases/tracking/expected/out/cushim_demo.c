@@ -321,6 +321,7 @@ const char *cushim_demo_name(demo_status status)
     return status_ ? status_ : "unknown status";
 }
 
+#ifndef CUSHIM_DEMO_TYPES_H
 /* The header in use must declare each function as the one that these shims were made from did. */
 #define SAME_PROTOTYPE(symbol, type) \
     _Static_assert(_Generic(&symbol, type *: 1, default: 0), #symbol " differs: run cushim generate")
@@ -331,3 +332,4 @@ SAME_PROTOTYPE(demo_use, type_demo_use);
 SAME_PROTOTYPE(demo_listen, type_demo_listen);
 SAME_PROTOTYPE(demo_stop, type_demo_stop);
 SAME_PROTOTYPE(demo_name, type_demo_name);
+#endif

@@ -5,7 +5,17 @@
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wpedantic" /* both for the library's own header only */
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+/* Where `--target types` has written its file, the shims themselves need no other header. */
+#ifdef CUSHIM_OWN_TYPES
+#include "cushim_demo_types.h"
+#elif defined(CUSHIM_BUILDING) && defined(__has_include)
+#if __has_include("cushim_demo_types.h")
+#include "cushim_demo_types.h"
+#endif
+#endif
+#ifndef CUSHIM_DEMO_TYPES_H
 #include <demo.h>
+#endif
 #pragma GCC diagnostic pop
 #include <cushim.h>
 
