@@ -179,8 +179,7 @@ static json_t *describe_query(struct pass *pass, const json_t *kind, const json_
 static void add_traits(struct pass *pass, json_t *kind, const json_t *entry)
 {
     const json_t *binders = json_object_get(entry, "bound_by");
-    bool in_primary = get_flag(entry, "in_primary");
-    if ((binders || in_primary) &&
+    if ((binders || get_flag(entry, "in_primary")) &&
         (member_is(kind, "upper_fate", "NONE") || !is_simple_handle(kind)))
         pass_error(
             pass, entry,
@@ -190,12 +189,17 @@ static void add_traits(struct pass *pass, json_t *kind, const json_t *entry)
         add_keepers(pass, kind, entry);
     const json_t *query = json_object_get(json_object_get(entry, "progress"), "query");
     json_object_set(kind, "progress", query ? describe_query(pass, kind, query) : json_false());
-    set_flag(kind, "in_primary", in_primary);
-    if (get_flag(entry, "null_is_valid"))
-        set_flag(kind, "null_is_valid", true);
-    set_flag(kind, "has_traits",
-             in_primary || query || get_flag(kind, "null_is_valid") ||
-                 get_flag(kind, "spans_contexts"));
+    if (get_flag(entry, "ends_first") && !member_is(kind, "upper_fate", "DIES"))
+        pass_error(pass, entry, "\"ends_first\" is for a kind that dies with its context");
+
+    bool has_traits = query != NULL;
+    static const char *const flags[] = {"null_is_valid", "spans_contexts", "ends_first",
+                                        "in_primary"};
+    for (size_t i = 0; i < sizeof flags / sizeof *flags; i++) {
+        set_flag(kind, flags[i], get_flag(kind, flags[i]) || get_flag(entry, flags[i]));
+        has_traits |= get_flag(kind, flags[i]);
+    }
+    set_flag(kind, "has_traits", has_traits);
 }
 
 void bind_traits(struct pass *pass)

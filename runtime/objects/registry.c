@@ -353,6 +353,25 @@ struct cushim_record *csm_registry_sweep(struct context *context, size_t shard)
     return dead;
 }
 
+struct cushim_record *csm_registry_take_children(struct context *context,
+                                                 bool (*test)(const struct cushim_record *))
+{
+    struct cushim_record *chain = NULL;
+    for (size_t shard = 0; shard < OBJECT_SHARDS; shard++) {
+        csm_spin_lock(&shards[shard].lock);
+        for (struct member *each = context->objects[shard], *next; each; each = next) {
+            next = each->next;
+            struct cushim_record *record = CSM_CONTAINER(each, struct cushim_record, sibling);
+            if (test(record)) {
+                csm_record_unlist(record);
+                csm_chain(&chain, record);
+            }
+        }
+        csm_spin_unlock(&shards[shard].lock);
+    }
+    return chain;
+}
+
 struct cushim_record *csm_record_lock(cushim_ref ref)
 {
     struct cushim_record *record = (struct cushim_record *)csm_slot_find(POOL_OBJECTS, ref);

@@ -32,6 +32,10 @@ CSM_COLD struct cushim_record *csm_registry_fill(cushim_ref ref, uint64_t value)
 /* Detaches the record, if it is listed, for an object that has ended already. */
 CSM_COLD struct cushim_record *csm_registry_take_ref(cushim_ref ref);
 
+/* Detaches the children of a living context that pass the test, which runs under a shard's lock. */
+CSM_COLD struct cushim_record *
+csm_registry_take_children(struct context *context, bool (*test)(const struct cushim_record *));
+
 /* Detaches what a plain destroy of `counts` counts of this value ends, onto a chain: unowned
  * counts first. Returns the counts that came off a record that stays. `context_id` matters only
  * for a per-context kind. */

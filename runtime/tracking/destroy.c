@@ -4,6 +4,7 @@
 #include "../check/check.h"
 #include "../loading/driver.h"
 #include "../objects/captures.h"
+#include "../objects/ends_first.h"
 #include "../objects/ownership.h"
 #include "../objects/teardown.h"
 
@@ -57,6 +58,21 @@ CSM_COLD static bool clear_stream(cushim_destroy *destroy)
     return clear;
 }
 
+/* Only a reset and the destroy of a created context are sure to end one. */
+CSM_COLD static bool clear_context(cushim_destroy *destroy, cushim_driver *driver)
+{
+    struct teardown_call call = {destroy->kind, destroy->effect, destroy->value, destroy->records,
+                                 false};
+    if (!csm_teardown_begin(destroy->ending, driver, call))
+        return false;
+    if (destroy->effect == CUSHIM_EFFECT_RESET && destroy->ending->primary)
+        csm_end_first(destroy->ending->primary, destroy->call);
+    else if (destroy->effect == CUSHIM_EFFECT_DESTROY &&
+             destroy->kind->role == CUSHIM_ROLE_CONTEXT && destroy->ending->context)
+        csm_end_first(destroy->ending->context, destroy->call);
+    return true;
+}
+
 CSM_APART static bool begin_any(cushim_destroy *destroy)
 {
     const cushim_kind *kind = destroy->kind;
@@ -68,8 +84,7 @@ CSM_APART static bool begin_any(cushim_destroy *destroy)
     if (destroy->effect == CUSHIM_EFFECT_DESTROY || destroy->effect == CUSHIM_EFFECT_TRANSFER)
         take_records(destroy);
 
-    struct teardown_call call = {kind, destroy->effect, destroy->value, destroy->records, false};
-    if (driver ? csm_teardown_begin(destroy->ending, driver, call)
+    if (driver ? clear_context(destroy, driver)
                : kind->role != CUSHIM_ROLE_STREAM || clear_stream(destroy))
         return true;
     cushim_destroy_end(destroy, ~kind->library->codes.ok); /* as after any failure */

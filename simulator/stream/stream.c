@@ -145,7 +145,15 @@ CUresult sim_cuStreamDestroy_v2(CUstream handle)
     if (died_with_green_context(handle))
         return invalid_free(CUSHIM_SIM_STREAM, CUDA_ERROR_CONTEXT_IS_DESTROYED);
     TRY(stream_check(handle));
+    const struct stream *stream = (struct stream *)handle;
+    bool ends_ruined_capture =
+        stream->capture && stream->capture->origin == stream && stream->capture->invalid;
     object_end(handle, END_FREED);
+    if (ends_ruined_capture) {
+        unlock();
+        cushim_sim_raise_log(0, "The destroyed stream's capture had been invalidated");
+        lock();
+    }
     return CUDA_SUCCESS;
 }
 

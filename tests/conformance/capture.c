@@ -236,3 +236,24 @@ TEST(a_threads_end_ends_only_the_captures_of_its_per_thread_streams)
     OK(RAW(cuStreamDestroy)(captured));
     OK(synchronize_context());
 }
+
+#if CUDA_VERSION >= 12090
+static void count_message(void *counter, CUlogLevel level, char *message, size_t length)
+{
+    (void)level, (void)message, (void)length;
+    count_call(counter);
+}
+
+TEST(destroying_the_stream_of_a_ruined_capture_is_logged)
+{
+    static atomic_int messages;
+    need_symbol("cuLogsRegisterCallback");
+    use_primary_context();
+    captured = create_stream(0);
+    begin();
+    EXPECT_EQ(RAW(cuStreamSynchronize)(captured), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    OK(RAW(cuLogsRegisterCallback)(count_message, &messages, &(CUlogsCallbackHandle){NULL}));
+    OK(RAW(cuStreamDestroy)(captured));
+    EXPECT_EQ(messages, 1);
+}
+#endif

@@ -45,7 +45,8 @@ static cushim_ref register_file(void)
     open_driver();
     CUfileDescr_t file = {.type = CU_FILE_HANDLE_TYPE_OPAQUE_FD, .handle.fd = mkstemp(name)};
     EXPECT_EQ(write(file.handle.fd, "text", 5), 5);
-    CUfileOpError status = cushim_cuFileHandleRegister_owned(&(CUfileHandle_t){NULL}, &file, &ref).err;
+    CUfileOpError status =
+        cushim_cuFileHandleRegister_owned(&(CUfileHandle_t){NULL}, &file, &ref).err;
     unlink(name);
     if (status != CU_FILE_SUCCESS)
         skip("cuFile refuses a file in /dev/shm with status %d", status);
@@ -68,8 +69,8 @@ static cushim_ref make_batch(void)
     return ref;
 }
 
-LIBRARY(cufile, ON_GPU, {"buffer", register_buffer, refuse_second_registration, SURVIVES},
-        {"stream", register_stream, NULL, DIES}, {"file", register_file, read_file, SURVIVES},
+LIBRARY(cufile, ON_GPU, {"buffer", register_buffer, refuse_second_registration, ENDS_FIRST},
+        {"stream", register_stream, NULL, ENDS_FIRST}, {"file", register_file, read_file, SURVIVES},
         {"batch", make_batch, NULL, DIES});
 
 TEST(the_null_stream_is_deregistered)
@@ -80,4 +81,16 @@ TEST(the_null_stream_is_deregistered)
     OK(cushim_cuFileStreamRegister_owned(NULL, 0, &ref).err);
     OK(cushim_release(ref));
     EXPECT_NE(cushim_cuFileStreamDeregister(NULL).err, CU_FILE_SUCCESS);
+}
+
+TEST(what_was_registered_before_a_reset_can_be_registered_again)
+{
+    static char buffer[BYTES];
+    need_this_library();
+    for (int life = 0; life < 2; life++) {
+        open_driver();
+        OK(cushim_cuFileBufRegister_owned(buffer, BYTES, 0, &(cushim_ref){0}).err);
+        OK(cushim_cuFileStreamRegister_owned(NULL, 0, &(cushim_ref){0}).err);
+        OK(cushim_cuDevicePrimaryCtxReset(0));
+    }
 }

@@ -123,7 +123,10 @@ TEST(a_release_after_a_reset_frees_nothing_of_the_new_context, .count = kind_cou
 {
     cushim_ref ref = make(_i);
     use(_i, ref);
-    EXPECT_EQ(release_after_reset(ref), library.kinds[_i].at_reset == DIES ? CUSHIM_GONE : CUSHIM_OK);
+    if (library.kinds[_i].at_reset == ENDS_FIRST)
+        OK(cushim_cuDevicePrimaryCtxReset(0));
+    EXPECT_EQ(release_after_reset(ref),
+              library.kinds[_i].at_reset == SURVIVES ? CUSHIM_OK : CUSHIM_GONE);
     ref = make(_i);
     use(_i, ref);
     OK(cushim_release(ref));

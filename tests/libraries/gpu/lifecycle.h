@@ -12,9 +12,9 @@
 
 struct kind {
     const char *name;
-    cushim_ref (*make)(void); /* may be the process's first call */
+    cushim_ref (*make)(void);  /* may be the process's first call */
     void (*use)(void *handle); /* with a context current; checks its result. May be NULL */
-    enum { DIES, SURVIVES } at_reset;
+    enum { DIES, SURVIVES, ENDS_FIRST } at_reset;
 };
 
 struct library {

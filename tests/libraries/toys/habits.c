@@ -17,6 +17,7 @@ struct habits_link_st {
 static atomic_int live, aborted;
 static habits_link *split_output;
 static int split_gives_none;
+static CUstream registration;
 
 static habits_status count(int change, CUresult result)
 {
@@ -202,11 +203,13 @@ habits_status habits_free(void *memory)
 habits_status habits_register(const void *address)
 {
     (void)address;
-    return count(1, CUDA_SUCCESS);
+    return registration ? HABITS_INVALID : count(1, cuStreamCreate(&registration, 0));
 }
 
 habits_status habits_deregister(const void *address)
 {
     (void)address;
-    return count(-1, CUDA_SUCCESS);
+    CUresult result = cuStreamDestroy(registration);
+    registration = NULL;
+    return count(-1, result);
 }

@@ -52,7 +52,8 @@ habits_status habits_finish_unseen(void);
 habits_status habits_alloc(void **memory, size_t size, int plain);
 habits_status habits_free(void *memory);
 
-/* Any value will do, also NULL. No context's end undoes it. */
+/* One address at a time, which may be NULL. It stays registered when its context ends, but has a
+ * stream of that context. */
 habits_status habits_register(const void *address);
 habits_status habits_deregister(const void *address);
 

@@ -293,11 +293,50 @@ IN_BOTH_MODES(a_destroy_that_selects_a_device_leaves_the_context_stack_as_it_was
     EXPECT(popped == own && !current_context());
 }
 
-IN_BOTH_MODES(a_registration_of_null_is_undone_even_after_a_reset)
+IN_BOTH_MODES(a_registration_of_null_is_undone)
 {
     cushim_ref ref;
     use_primary_context();
     OK(cushim_habits_register_owned(NULL, &ref));
-    OK(release_after_reset(ref));
+    OK(cushim_release(ref));
     EXPECT_EQ(cushim_habits_live(), 0);
+}
+
+IN_BOTH_MODES(a_registration_is_undone_before_its_context_ends_whatever_holds_it)
+{
+    cushim_ref ref;
+    cushim_scope scope;
+    use_primary_context();
+    OK(cushim_habits_register_owned(&ref, &ref));
+    OK(cushim_cuDevicePrimaryCtxReset(0));
+    EXPECT_EQ(cushim_release(ref), CUSHIM_GONE);
+
+    CUcontext context = use_new_context(NULL);
+    OK(cushim_habits_register_owned(&ref, &ref));
+    OK(cushim_enter(ref, CUSHIM_HOLD_ONLY, &scope));
+    OK(cushim_release_later(ref));
+    OK(cushim_cuCtxDestroy(context));
+    cushim_leave(&scope);
+    OK(cushim_flush(-1));
+    EXPECT_EQ(cushim_habits_live(), 0);
+}
+
+IN_BOTH_MODES(a_registration_that_nobody_owns_is_left_alone)
+{
+    use_primary_context();
+    OK(cushim_habits_register(NULL));
+    OK(cushim_cuDevicePrimaryCtxReset(0));
+    EXPECT_EQ(cushim_habits_live(), 1);
+}
+
+IN_BOTH_MODES(a_registration_is_left_alone_after_an_unseen_reset)
+{
+    cushim_ref ref;
+    use_primary_context();
+    OK(cushim_habits_register_owned(&ref, &ref));
+    OK(RAW(cuDevicePrimaryCtxReset)(0));
+    use_primary_context();
+    OK(cushim_cuDevicePrimaryCtxReset(0));
+    EXPECT_EQ(cushim_release(ref), CUSHIM_GONE);
+    EXPECT_EQ(cushim_habits_live(), 1);
 }

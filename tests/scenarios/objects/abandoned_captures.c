@@ -93,6 +93,7 @@ TEST(a_released_stream_goes_once_its_capture_is_ruined)
 {
     cushim_ref ref;
     CUdeviceptr memory;
+    allow_in_log(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED); /* the driver logs that destroy */
     begin_capture(&ref, CU_STREAM_CAPTURE_MODE_GLOBAL);
     release_and_flush(ref);
     EXPECT_EQ(cushim_cuMemAlloc(&memory, 256), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
