@@ -15,7 +15,8 @@ enum { LARGEST_HEADER = 64 << 20 };
 static const char *path_below(struct arena *arena, const char *folder, const char *path)
 {
     const char *start = path_join(arena, path_real(arena, folder), "");
-    return text_starts_with(path, start) ? path + strlen(start) : NULL;
+    size_t length = strlen(start);
+    return strncmp(path, start, length) == 0 ? path + length : NULL;
 }
 
 static const char *name_within(struct arena *arena, const struct strings *folders, const char *path)
@@ -133,33 +134,33 @@ static bool check_scope(struct diag *diag, const struct scope *scope, const char
 }
 
 /* Reads again, with the library's parts listed and other libraries' functions left out. */
-static bool narrow(struct guess *guess, struct diag *diag, struct header_request reading,
+static bool narrow(struct guess *guess, struct diag *diag, struct header_request *reading,
                    const struct scope *scope)
 {
     struct arena *arena = guess->arena;
-    struct header_request listing = reading;
-    listing.headers = (struct strings){0};
-    strings_add(arena, &listing.headers, reading.headers.items[0]);
+    if (!scope->exported || reading->include.count || !(scope->parts.count || scope->foreign.count))
+        return true;
+    size_t listed = reading->headers.count;
     for (size_t i = 0; i < scope->parts.count; i++)
-        strings_add(arena, &listing.headers, scope->parts.items[i]);
+        strings_add(arena, &reading->headers, scope->parts.items[i]);
     if (scope->foreign.count) {
-        listing.include = scope->patterns;
+        reading->include = scope->patterns;
         const char *remark =
             arena_printf(arena, "Left out as another library's: the functions of %s",
                          strings_join(arena, &scope->foreign, ", "));
         strings_add(arena, &guess->remarks, remark);
         strings_add(arena, &guess->notes, remark);
     }
-    if (!header_read(arena, &(struct diag){.arena = arena}, &listing, &guess->header)) {
+    if (!header_read(arena, &(struct diag){.arena = arena}, reading, &guess->header)) {
         /* A part may refuse to be included on its own, and must then be reached by name. */
-        listing = reading;
-        listing.include = scope->patterns;
-        if (!header_read(arena, diag, &listing, &guess->header))
+        reading->headers.count = listed;
+        reading->include = scope->patterns;
+        if (!header_read(arena, diag, reading, &guess->header))
             return false;
     }
-    json_object_set(guess->spec, "headers", as_json(&listing.headers));
-    if (listing.include.count)
-        json_object_set(guess->spec, "include", as_json(&listing.include));
+    json_object_set(guess->spec, "headers", as_json(&reading->headers));
+    if (reading->include.count)
+        json_object_set(guess->spec, "include", as_json(&reading->include));
     return true;
 }
 
@@ -177,9 +178,11 @@ static bool read_header(struct guess *guess, struct diag *diag, const struct ini
         !toolkit_check_unmixed(guess->arena, diag, &toolkit, &guess->header.files))
         return false;
     struct scope scope = guess_scope(guess, request->library);
-    if (!check_scope(diag, &scope, header) ||
-        (scope.exported && (scope.parts.count || scope.foreign.count) &&
-         !narrow(guess, diag, reading, &scope)))
+    if (!check_scope(diag, &scope, header) || !narrow(guess, diag, &reading, &scope))
+        return false;
+    /* A part that is now listed may bring in another library's header. */
+    scope = guess_scope(guess, request->library);
+    if (!narrow(guess, diag, &reading, &scope))
         return false;
     if (json_array_size(guess->header.functions) == 0) {
         diag_error(diag, NOWHERE, "%s declares no function that can be shimmed", header);

@@ -1,0 +1,3 @@
+#pragma once
+#include "window.h"
+void api_draw(int window);

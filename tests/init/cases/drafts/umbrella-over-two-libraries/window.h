@@ -1,0 +1,1 @@
+void window_close(int window);
