@@ -29,6 +29,9 @@
     CUSHIM_ASSERT(sizeof(type) == (size) && CUSHIM_ALIGNOF(type) == (align), \
                   "this compiler does not lay out " #type " as the library does")
 #endif
+#if defined(__GNUC__) && __GNUC__ >= 8 && !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wpacked-not-aligned" /* the layouts are the library's choice */
+#endif
 #if defined(__cplusplus) && !defined(_Bool)
 #define _Bool bool
 #endif

@@ -52,6 +52,8 @@ static void place(struct reader *reader, json_t *json, struct source_file *file,
 {
     const struct guard *guard = guard_around(reader, file, offset, outermost);
     set_flag(json, "declared", true);
+    if (file->companion)
+        set_string(json, "companion", file->companion->name);
     set_string(json, "guard", guard ? guard->macro : "");
     if (guard)
         note_guard(reader, guard, file->own || guard->whole);

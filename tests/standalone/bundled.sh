@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: bundled.sh INCLUDE_DIR...
-# The standalone files of every bundled spec whose headers are in those folders: each alone, all in
-# one file in both orders and after the real headers, and all in one program.
+# The standalone files of each bundled spec, or each in SPECS, whose headers are in those folders:
+# alone, all in one file in both orders and after the real headers, and all in one program.
 # shellcheck source=tests/standalone/common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -11,7 +11,7 @@ for folder; do
 done
 
 names=() forwards=() backwards=() real=()
-for name in $("$CUSHIM" generate --help | sed -n 's/^SPEC is .*: //p' | tr -d ,.); do
+for name in ${SPECS:-$("$CUSHIM" generate --help | sed -n 's/^SPEC is .*: //p' | tr -d ,.)}; do
     if ! "$CUSHIM" generate "$name" -o out --standalone "${includes[@]}" 2>generate.log; then
         grep -qE "cannot find|not found" generate.log || fail "$name: $(cat generate.log)"
         echo "$name: left out, since its headers are not here"

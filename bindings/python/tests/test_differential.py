@@ -217,6 +217,7 @@ def harmless_arguments(cu, function):
         "cuGraphKernelNodeSetAttribute": (0, cu.CUkernelNodeAttrID(1), cu.CUkernelNodeAttrValue()),
         "cuDeviceSetGraphMemAttribute": (0, cu.CUgraphMem_attribute(1), cu.cuuint64_t(0)),
         "cuLogicalEndpointExport": (0, cu.CUlogicalEndpointIpcHandleType(1)),
+        "cuMemGetLocationInfo": (0, 0, 0, 0, None),
         "cuGraphicsMapResources": (1, cu.CUgraphicsResource(), 0),
         "cuGraphicsUnmapResources": (1, cu.CUgraphicsResource(), 0),
         "cuTexRefSetBorderColor": (0, [0.0] * 4 if cu is driver else 0.0),

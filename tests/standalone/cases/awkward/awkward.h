@@ -42,6 +42,7 @@ struct awkwardPackedByTwo { char first; union { double second; char other; }; };
 struct awkwardAlignedField { char first; __attribute__((aligned(64))) char second; };
 struct awkwardAlignedFirst { __attribute__((aligned(128))) uint64_t words[4]; };
 struct __attribute__((aligned(16))) awkwardAligned { float x; };
+struct __attribute__((packed)) awkwardSqueezed { char first; struct awkwardAligned second; };
 typedef struct { char byte; } awkwardRaised __attribute__((aligned(32)));
 typedef int awkwardWideInt __attribute__((aligned(16)));
 typedef long long awkwardLooseLong __attribute__((aligned(4)));
