@@ -13,8 +13,8 @@ struct cushim_ending {
     cushim_effect effect;
     uint64_t device; /* whose primary context may end */
     bool concerns_device;
-    bool is_harmless; /* the release of a count that is not the last: it has this access, and no
-                         barrier */
+    /* The release of a count that is not the last opens this access in place of a barrier. */
+    bool is_harmless;
     struct access access;
     struct context *marked;
 };

@@ -89,6 +89,23 @@ TEST(a_released_stream_gives_way_to_one_that_joined_it)
     expect_nothing_left();
 }
 
+TEST(a_released_stream_gives_way_to_the_graph_that_it_captures_into)
+{
+#if CUDA_VERSION >= 12030
+    need_symbol("cuStreamBeginCaptureToGraph");
+    cushim_ref stream_ref, graph_ref;
+    CUgraph graph;
+    OK(cushim_cuGraphCreate_owned(&graph, 0, &graph_ref));
+    OK(cushim_cuStreamBeginCaptureToGraph(create_stream(&stream_ref), graph, NULL, NULL, 0,
+                                          CU_STREAM_CAPTURE_MODE_GLOBAL));
+    release_and_flush(stream_ref);
+    release_and_flush(graph_ref);
+    expect_nothing_left();
+#else
+    skip("this cuda.h cannot capture into a graph");
+#endif
+}
+
 TEST(a_released_stream_goes_once_its_capture_is_ruined)
 {
     cushim_ref ref;
