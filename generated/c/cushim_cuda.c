@@ -5256,6 +5256,10 @@ static int64_t release_logical_endpoint_ids_object(uint64_t value, uint64_t size
     return SLOT(cuLogicalEndpointIdRelease)(handle, (cuuint32_t)size);
 }
 
+static const cushim_traits logical_endpoint_ids_traits = {
+    .null_is_valid = true,
+};
+
 static const cushim_kind logical_endpoint_ids_kind = {
     .name = "logical endpoint ids",
     .space = "logical endpoint ids",
@@ -5266,6 +5270,7 @@ static const cushim_kind logical_endpoint_ids_kind = {
     .always_recorded = true,
     .destroyer = "cuLogicalEndpointIdRelease",
     .destroy = release_logical_endpoint_ids_object,
+    .traits = &logical_endpoint_ids_traits,
 };
 
 static int64_t release_managed_object(uint64_t value, uint64_t size, uint64_t count)
@@ -5819,7 +5824,7 @@ static cushim_site cuStreamBeginRecaptureToGraph_site = {
     .library = &this_library,
     .call = "cuStreamBeginRecaptureToGraph",
     .callback = &CUgraphRecaptureCallback_callback,
-    .lifetime = CUSHIM_LIFETIME_MANUAL,
+    .lifetime = CUSHIM_LIFETIME_CAPTURE,
 };
 
 static cushim_site cuLaunchHostFunc_site = {
@@ -14922,6 +14927,7 @@ CUresult cushim_cuStreamBeginRecaptureToGraph_closure(CUstream hStream, CUstream
         .drop = drop,
         .ref = ref,
         .site = &cuStreamBeginRecaptureToGraph_site,
+        .stream = {.handle = (uintptr_t)hStream, .given = true},
     };
     if (!cushim_closure_begin(&tracking))
         return status_of(cushim_last_library_status());
@@ -14988,6 +14994,7 @@ CUresult cushim_cuStreamBeginRecaptureToGraph_ptsz_closure(
         .drop = drop,
         .ref = ref,
         .site = &cuStreamBeginRecaptureToGraph_site,
+        .stream = {.handle = (uintptr_t)hStream, .given = true, .per_thread = true},
     };
     if (!cushim_closure_begin(&tracking))
         return status_of(cushim_last_library_status());
@@ -23688,7 +23695,7 @@ CUresult cushim_cuDevicePrimaryCtxReset_v1(CUdevice dev)
     cushim_destroy tracking = {
         .kind = &primary_context_kind,
         .call = "cuDevicePrimaryCtxReset_v1",
-        .effect = CUSHIM_EFFECT_RESET,
+        .effect = CUSHIM_EFFECT_CLEAR,
         .value = dev,
         .count = 1,
     };

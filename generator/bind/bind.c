@@ -35,12 +35,17 @@ bool is_listed(const json_t *list, const char *text)
     return false;
 }
 
-static void add_matches(struct pass *pass, json_t *pairs, const char *pattern, json_t *entry)
+/* An older version follows its family's entry, unless it has one of its own among `entries`. */
+static void add_matches(struct pass *pass, json_t *pairs, const char *pattern, json_t *entry,
+                        const json_t *entries)
 {
     size_t i;
     json_t *function, *matches = pass_match(pass, pattern, entry);
-    json_array_foreach (matches, i, function)
-        json_array_append(pairs, json_pack("{sOsO}", "function", function, "entry", entry));
+    json_array_foreach (matches, i, function) {
+        const json_t *own = json_object_get(entries, get_string(function, "name"));
+        if (!own || own == entry || !get_flag(function, "current"))
+            json_array_append(pairs, json_pack("{sOsO}", "function", function, "entry", entry));
+    }
 }
 
 json_t *functions_of(struct pass *pass, const json_t *value)
@@ -49,13 +54,13 @@ json_t *functions_of(struct pass *pass, const json_t *value)
     if (json_is_object(value)) {
         const char *pattern;
         json_object_foreach ((json_t *)value, pattern, entry)
-            add_matches(pass, pairs, pattern, entry);
+            add_matches(pass, pairs, pattern, entry, value);
         return pairs;
     }
     size_t i;
     json_t *names = list_of(value);
     json_array_foreach (names, i, entry)
-        add_matches(pass, pairs, json_string_value(entry), entry);
+        add_matches(pass, pairs, json_string_value(entry), entry, NULL);
     return pairs;
 }
 

@@ -182,7 +182,8 @@ static const char *kind_of_parameter(struct pass *pass, const json_t *function, 
     return kind_id(kind);
 }
 
-static void check_needs(struct pass *pass, const json_t *closure, const json_t *entry)
+static void check_needs(struct pass *pass, const json_t *function, const json_t *closure,
+                        const json_t *entry)
 {
     static const char *const needs[] = {"stream", "graph", "node"};
     for (size_t i = 0; i < sizeof needs / sizeof *needs; i++) {
@@ -194,6 +195,10 @@ static void check_needs(struct pass *pass, const json_t *closure, const json_t *
         if (!json_object_get(pass->model, "driver"))
             pass_error(pass, entry, "this lifetime needs \"extends\": \"parts/driver\"");
     }
+    if (member_is(entry, "lifetime", "capture") &&
+        !(get_flag(entry, "stream") && get_flag(function, "start")))
+        pass_error(pass, entry,
+                   "this lifetime needs \"stream\", and a function under \"captures\"");
     if (get_flag(closure, "owner") && !get_flag(closure, "owner_kind"))
         pass_error(pass, json_object_get(entry, "owner"), "no kind under \"objects\" has its type");
 }
@@ -217,7 +222,7 @@ static void add_closure(struct pass *pass, json_t *function, const json_t *entry
     set_string(closure, "owner_kind", kind_of_parameter(pass, function, entry, "owner"));
     const json_t *new_node = output(pass, function, entry, "new_node");
     set_string(closure, "new_node", new_node ? get_string(new_node, "name") : "");
-    check_needs(pass, closure, entry);
+    check_needs(pass, function, closure, entry);
 
     bool registers = strcmp(lifetime, "registered") == 0, replaces = strcmp(lifetime, "owner") == 0;
     const json_t *handle_type = registers ? add_unregister(pass, function, closure, entry) : NULL;

@@ -253,7 +253,8 @@ typedef enum {
     CUSHIM_EFFECT_DESTROY,
     CUSHIM_EFFECT_TRANSFER, /* it lives on under another owner */
     CUSHIM_EFFECT_DETACH,   /* a context, which may live on */
-    CUSHIM_EFFECT_RESET     /* a primary context ends, and its count stays */
+    CUSHIM_EFFECT_RESET,    /* a primary context ends, and its count stays */
+    CUSHIM_EFFECT_CLEAR     /* it ends, and its count goes to 0 */
 } cushim_effect;
 
 #define CUSHIM_ANY_DEVICE UINT64_MAX
@@ -298,7 +299,8 @@ typedef enum {
     CUSHIM_LIFETIME_NODE,       /* the same, where the node's graph is known */
     CUSHIM_LIFETIME_MANUAL,     /* until its ref is released */
     CUSHIM_LIFETIME_REGISTERED, /* until it is unregistered */
-    CUSHIM_LIFETIME_OWNER       /* until it is replaced, or its owner is destroyed */
+    CUSHIM_LIFETIME_OWNER,      /* until it is replaced, or its owner is destroyed */
+    CUSHIM_LIFETIME_CAPTURE     /* until the end of the capture that the call begins */
 } cushim_lifetime;
 
 /* One type of callback. Its arguments, and its result if it has one, travel in a structure. */

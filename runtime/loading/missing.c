@@ -13,15 +13,20 @@ static void say_release(struct message *message, const char *before, int release
     csm_say(message, "%sCUDA %d.%d", before, release / 1000, release % 1000 / 10);
 }
 
+static void say_too_old(struct message *message, int installed, int needed)
+{
+    say_release(message, "this driver is too old: it is for ", installed);
+    say_release(message, ", and cushim needs one for ", needed);
+    csm_say(message, " or later");
+}
+
 static void say_releases(struct message *message, const cushim_versions *versions, size_t function,
                          int installed)
 {
     int needed = versions->functions[function].since;
     if (installed < versions->oldest) {
-        say_release(message, "; this driver is too old: it is for ", installed);
-        say_release(message, ", and cushim needs one for ",
-                    needed > versions->oldest ? needed : versions->oldest);
-        csm_say(message, " or later");
+        csm_say(message, "; ");
+        say_too_old(message, installed, needed > versions->oldest ? needed : versions->oldest);
     } else if (installed < needed) {
         say_release(message, "; that needs a driver for ", needed);
         say_release(message, " or later, and this one is for ", installed);
@@ -58,4 +63,17 @@ void csm_explain_missing(const cushim_library *library, size_t function, void *h
     if (library->versions)
         say_older_shim(&message, library, function, handle);
     csm_fail(library->codes.no_function, "%s", message.text);
+}
+
+bool csm_refuse_old_driver(cushim_driver *driver, void *handle, const char *call)
+{
+    const cushim_library *library = driver->library;
+    int installed = library->versions ? installed_release(library, handle) : 0;
+    if (installed <= 0 || installed >= library->versions->oldest)
+        return false;
+    struct message message = {0};
+    say_too_old(&message, installed, library->versions->oldest);
+    csm_fail(library->codes.no_function, "%s: nothing in a context can be owned; %s", call,
+             message.text);
+    return true;
 }

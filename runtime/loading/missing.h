@@ -10,6 +10,10 @@
 CSM_COLD void csm_explain_missing(const cushim_library *library, size_t function, void *handle,
                                   const char *path);
 
+/* True, with an explanation, if the driver cannot tell one life of a context from the next. An
+ * object's release could then free somebody else's. */
+CSM_COLD bool csm_refuse_old_driver(cushim_driver *driver, void *handle, const char *call);
+
 #pragma GCC visibility pop
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "../base/errors.h"
 #include "../base/thread.h"
+#include "../closures/closures.h"
 #include "../contexts/contexts.h"
 #include "../loading/driver.h"
 #include "ownership.h"
@@ -27,6 +28,7 @@ struct cushim_capture {
     uint64_t context_id;
     uint64_t graph;
     cushim_ref held_graph; /* the driver refuses to destroy a graph that is being captured into */
+    cushim_ref closure;    /* that ends with it */
     struct barrier captures_barrier, stream_barrier;
 };
 
@@ -132,6 +134,7 @@ static void discard(struct cushim_capture *capture)
 {
     csm_barrier_lift(&capture->captures_barrier);
     csm_unhold(capture->held_graph);
+    csm_closure_kill(capture->closure);
     free(capture);
 }
 
@@ -203,6 +206,17 @@ void cushim_start_end(cushim_start *start, int64_t status)
     if (stale)
         discard(stale);
     list_capture(capture, true);
+}
+
+bool csm_capture_adopt(cushim_driver *driver, cushim_stream stream, cushim_ref closure)
+{
+    struct stream_name name = name_stream(driver, stream);
+    csm_acquire(&open_captures.lock);
+    struct cushim_capture *capture = find_capture(&name);
+    if (capture)
+        capture->closure = closure;
+    csm_unlock(&open_captures.lock);
+    return capture != NULL;
 }
 
 struct cushim_capture *csm_capture_take(cushim_driver *driver, cushim_stream stream)

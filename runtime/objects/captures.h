@@ -9,6 +9,9 @@
 
 void csm_captures_start(void);
 
+/* Makes a closure end with the stream's capture. False if that has ended already. */
+CSM_COLD bool csm_capture_adopt(cushim_driver *driver, cushim_stream stream, cushim_ref closure);
+
 /* Before a call that ends the stream's capture, if it has one: it leaves the list, so that a new
  * capture on the same stream cannot be taken for it. */
 CSM_COLD struct cushim_capture *csm_capture_take(cushim_driver *driver, cushim_stream stream);

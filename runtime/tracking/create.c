@@ -4,6 +4,8 @@
 #include "../check/check.h"
 #include "../deferred/inbox.h"
 #include "../loading/driver.h"
+#include "../loading/loader.h"
+#include "../loading/missing.h"
 #include "../objects/allocations.h"
 #include "../objects/captures.h"
 #include "../objects/late.h"
@@ -71,6 +73,9 @@ CSM_HOT bool cushim_create_begin(cushim_create *create)
         csm_is_capturing(driver, csm_stream_handle(driver, create->stream), &create->captured);
     bool needs_spare =
         driver && needs_context(create) && !(is_child(kind) && learn_context(create, driver));
+    if (needs_spare && create->ref && !driver->found[CUSHIM_OP_CONTEXT_ID] &&
+        csm_refuse_old_driver(driver, csm_library_handle(driver->library), create->call))
+        return false;
     bool is_green = kind->role == CUSHIM_ROLE_GREEN_CONTEXT;
     if (needs_spare && !(is_green ? csm_green_context_reserve() : csm_context_reserve()))
         return csm_out_of_memory(kind->library, create->call);
@@ -128,7 +133,7 @@ static cushim_ref parent_of(const cushim_create *create)
 {
     const cushim_kind *kind = create->parent_kind;
     struct view view;
-    if (!kind || !create->parent)
+    if (!kind || (!create->parent && !(kind->traits && kind->traits->null_is_valid)))
         return 0;
     bool found = csm_is_ranged(kind) ? csm_find_holder(kind->space, create->parent, &view)
                                      : csm_registry_look_up(kind, create->parent, &view);

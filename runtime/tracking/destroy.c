@@ -81,7 +81,9 @@ CSM_APART static bool begin_any(cushim_destroy *destroy)
     cushim_driver *driver = csm_is_context(kind) ? csm_driver_of(kind->library) : NULL;
     if (driver && !(destroy->ending = malloc(sizeof *destroy->ending)))
         return csm_out_of_memory(kind->library, destroy->call);
-    if (destroy->effect == CUSHIM_EFFECT_DESTROY || destroy->effect == CUSHIM_EFFECT_TRANSFER)
+    if (destroy->effect == CUSHIM_EFFECT_CLEAR)
+        destroy->count = UINT64_MAX;
+    if (destroy->effect != CUSHIM_EFFECT_DETACH && destroy->effect != CUSHIM_EFFECT_RESET)
         take_records(destroy);
 
     if (driver ? clear_context(destroy, driver)

@@ -5,6 +5,7 @@
 #include "../closures/delivery.h"
 #include "../closures/unregister.h"
 #include "../loading/driver.h"
+#include "../objects/captures.h"
 #include "../objects/ownership.h"
 
 #include <stdlib.h>
@@ -237,6 +238,9 @@ CSM_HOT void cushim_closure_end(cushim_closure *call, int64_t status)
     bool is_driver = site->library->driver && site->library->driver->library == site->library;
     if (succeeded && site->lifetime == CUSHIM_LIFETIME_REGISTERED && !is_driver)
         csm_guard_exit(site->library);
+    if (succeeded && site->lifetime == CUSHIM_LIFETIME_CAPTURE && call->token &&
+        !csm_capture_adopt(site->library->driver, call->stream, (uintptr_t)call->token))
+        csm_closure_kill((uintptr_t)call->token);
     /* A capture that failed may have lost its graph, which releases the user object by itself. */
     if (!succeeded && call->user_object && !call->stream.given)
         csm_detach_from_graph(site->library->driver, call->graph, call->user_object);

@@ -54,11 +54,13 @@ CUresult sim_cuDevicePrimaryCtxReset_v2(CUdevice ordinal)
 {
     TRY(device_check(ordinal));
     struct device *device = &devices[ordinal];
-    if (!is_active(device))
-        return CUDA_SUCCESS;
-    if (device->primary->greens > 0)
+    if (is_active(device) && device->primary->greens > 0)
         return CUDA_ERROR_NOT_PERMITTED;
-    context_destroy(device->primary);
+    /* The first version also forgets who had retained it. */
+    if (this_thread->calling == &symbols[SYMBOL_cuDevicePrimaryCtxReset])
+        device->primary_retains = 0;
+    if (is_active(device))
+        context_destroy(device->primary);
     return CUDA_SUCCESS;
 }
 

@@ -37,6 +37,13 @@ struct graph {
     unsigned users; /* of an exec's own graph: the exec, and its launches that are under way */
 };
 
+struct recapture {
+    struct graph *original;
+    CUresult (*compare)(const struct capture *capture); /* gives the lock up around the callback */
+    void (*callback)(void);
+    void *data;
+};
+
 extern struct type graph_type, node_type;
 
 /* graph.c */

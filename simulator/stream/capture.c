@@ -132,6 +132,9 @@ static struct graph *close_capture(struct capture *capture)
         release_stream(capture->streams.items[0]);
     list_clear(&capture->streams);
     list_clear(&capture->orphans);
+    if (capture->recapture)
+        object_end(capture->recapture->original, END_RECLAIMED);
+    free(capture->recapture);
     list_remove(&captures, capture);
     strict_captures -= capture->mode != CU_STREAM_CAPTURE_MODE_RELAXED;
     any_open = captures.count > 0;
@@ -150,8 +153,8 @@ void capture_leave(struct stream *stream)
     }
 }
 
-static CUresult begin(CUstream handle, struct graph *graph, const struct list *tips,
-                      CUstreamCaptureMode mode)
+CUresult capture_begin(CUstream handle, struct graph *graph, const struct list *tips,
+                       CUstreamCaptureMode mode)
 {
     struct stream *stream;
     REQUIRE(mode <= CU_STREAM_CAPTURE_MODE_RELAXED);
@@ -176,7 +179,7 @@ static CUresult begin(CUstream handle, struct graph *graph, const struct list *t
 
 CUresult sim_cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode)
 {
-    return begin(stream, NULL, &(struct list){0}, mode);
+    return capture_begin(stream, NULL, &(struct list){0}, mode);
 }
 
 /* Whether any node depends on this one, or will once the origin goes on. */
@@ -220,6 +223,8 @@ CUresult sim_cuStreamEndCapture(CUstream handle, CUgraph *graph)
     if (capture->origin != stream)
         return capture_fail(capture, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
     CUresult status = verdict(capture);
+    if (status == CUDA_SUCCESS && capture->recapture)
+        status = capture->recapture->compare(capture);
     capture->invalid = status != CUDA_SUCCESS || (!graph && capture->owns_graph);
     struct graph *result = close_capture(capture);
     if (graph)
@@ -311,7 +316,7 @@ CUresult sim_cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph, const C
     TRY(edges_check_plain(edges, count));
     struct list tips = {0};
     nodes_merge(&tips, nodes, count);
-    CUresult status = begin(stream, (struct graph *)graph, &tips, mode);
+    CUresult status = capture_begin(stream, (struct graph *)graph, &tips, mode);
     list_clear(&tips);
     return status;
 }

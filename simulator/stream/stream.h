@@ -66,6 +66,7 @@ struct capture {
     struct list streams;
     struct list orphans; /* the tips of streams that were destroyed meanwhile */
     bool invalid, owns_graph;
+    struct recapture *recapture; /* NULL unless it replaces what its graph had */
 };
 
 CUresult capture_check_unsafe(void);
@@ -77,6 +78,8 @@ CUresult capture_fail(struct capture *capture, CUresult status);
 struct capture *capture_find(uint64_t id);
 struct node *capture_add(struct stream *stream, const struct work *work);
 CUresult capture_join(struct capture *capture, struct stream *stream, const struct list *tips);
+CUresult capture_begin(CUstream handle, struct graph *graph, const struct list *tips,
+                       CUstreamCaptureMode mode);
 /* For a stream that is ending. */
 void capture_leave(struct stream *stream);
 

@@ -13,15 +13,14 @@ check() {
     "$root/tests/libraries/bundled.sh" "$@"
 }
 
-for version in 12.0 12.9 13.0 13.2; do
-    cuda=$("$root/scripts/cuda-headers" $version)
-    crt=$("$root/scripts/cuda-headers" $version crt)
-    check decided cuda "$cuda"
+for version in 12.0 "$newest_release"; do
+    cuda=$("$root/scripts/cuda-headers" "$version")
+    crt=$("$root/scripts/cuda-headers" "$version" crt)
     check compiled cudart "$cuda" "$crt"
 done
-for version in 12.0 13.0; do
+for version in 12.0 "$newest_release"; do
     for name in nvml nvrtc; do
-        headers=$("$root/scripts/cuda-headers" $version $name)
+        headers=$("$root/scripts/cuda-headers" "$version" $name)
         check compiled $name "$headers"
     done
 done

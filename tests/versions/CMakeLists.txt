@@ -1,6 +1,7 @@
 cushim_add_test(versions_tracking SOURCES tracking.c LIBRARIES object_fixture DRIVER)
+cushim_add_test(versions_newest SOURCES newest.c LIBRARIES object_fixture DRIVER)
 cushim_add_test(versions_old_drivers SOURCES old_drivers.c LIBRARIES object_fixture SIMULATOR)
-foreach(test IN ITEMS test_versions_tracking test_versions_old_drivers)
+foreach(test IN ITEMS test_versions_tracking test_versions_newest test_versions_old_drivers)
   target_include_directories(${test} PRIVATE ../scenarios/objects)
 endforeach()
 

@@ -61,3 +61,17 @@ TEST(a_driver_before_the_oldest_is_too_old)
     EXPECT_CONTAINS(cushim_last_error(), "this driver is too old: it is for CUDA 11.8, and cushim "
                                          "needs one for CUDA 12.0 or later");
 }
+
+TEST(nothing_is_owned_in_a_context_whose_end_could_not_be_seen)
+{
+    CUdeviceptr memory;
+    cushim_ref ref = 1;
+    play(11080);
+    use_primary_context();
+    EXPECT_EQ(cushim_cuMemAlloc_owned(&memory, 64, &ref),
+              CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND);
+    EXPECT_CONTAINS(cushim_last_error(), "too old");
+    EXPECT_EQ(ref, 0);
+    OK(cushim_cuMemAlloc(&memory, 64));
+    OK(cushim_cuMemFree(memory));
+}

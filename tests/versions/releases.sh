@@ -21,7 +21,7 @@ flags=(-std=c11 -D_GNU_SOURCE -Wall -Wextra -Werror)
 generate() {
     local log
     log=$("$build/generator/cushim" generate "$2" --strict -o "$work/$1/$3" "${@:4}" \
-        -I "$deps/$1/include" -I "$deps/crt-$1/include" -I "$deps/profiler-$1/include" 2>&1) ||
+        -I "$deps/$1/include" -I "$deps/crt-$1/include" 2>&1) ||
         die "$2 $1: $log"
 }
 
@@ -70,7 +70,7 @@ check() {
 }
 
 for release in "$@" "$newest_release"; do
-    for part in '' crt profiler; do
+    for part in '' crt; do
         "$root/scripts/cuda-headers" "$release" $part >/dev/null
     done
 done

@@ -35,7 +35,30 @@ TEST(the_first_primary_release_and_reset_end_its_objects, .repeat = 2)
     OK(_i ? cushim_cuDevicePrimaryCtxReset_v1(0) : cushim_cuDevicePrimaryCtxRelease_v1(0));
     EXPECT_EQ(count().allocations, 0);
     EXPECT_EQ(cushim_release(memory), CUSHIM_GONE);
-    EXPECT_EQ(cushim_release(context_ref), _i ? CUSHIM_OK : CUSHIM_GONE);
+    EXPECT_EQ(cushim_release(context_ref), CUSHIM_GONE);
+    expect_nothing_left();
+}
+
+TEST(the_first_reset_ends_every_count_so_that_none_takes_a_later_one)
+{
+    CUcontext context;
+    cushim_ref earlier[2], later, memory;
+    OK(cushim_cuInit(0));
+    for (size_t i = 0; i < LENGTH(earlier); i++)
+        OK(cushim_cuDevicePrimaryCtxRetain_owned(&context, 0, &earlier[i]));
+    OK(cushim_cuDevicePrimaryCtxReset_v1(0));
+    OK(cushim_cuDevicePrimaryCtxRetain_owned(&context, 0, &later));
+    for (size_t i = 0; i < LENGTH(earlier); i++)
+        EXPECT_EQ(cushim_release(earlier[i]), CUSHIM_GONE);
+    OK(cushim_cuCtxSetCurrent(context));
+    allocate(64, &memory);
+    OK(cushim_release(memory));
+    OK(cushim_release(later));
+
+    unsigned flags;
+    int active;
+    OK(cushim_cuDevicePrimaryCtxGetState(0, &flags, &active));
+    EXPECT(!active);
     expect_nothing_left();
 }
 
