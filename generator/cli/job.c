@@ -1,5 +1,6 @@
 #include "cli/job.h"
 
+#include "header/warm_up.h"
 #include "spec/spec.h"
 
 #include <string.h>
@@ -19,9 +20,11 @@ bool job_render(const struct invocation *invocation, struct outputs *outputs,
 {
     struct arena *arena = invocation->arena;
     struct diag *diag = invocation->diag;
+    struct warm_up warm_up = warm_up_start();
     const struct spec *spec = spec_load(arena, diag, invocation->operand);
     struct templates *templates =
         templates_load(arena, diag, invocation->target, invocation->templates);
+    warm_up_finish(&warm_up);
     if (templates && invocation->templates && templates->users_own == 0)
         fprintf(stderr, "cushim: %s has no template for target %s, such as %s/FILE.mustache\n",
                 invocation->templates, invocation->target, invocation->target);
