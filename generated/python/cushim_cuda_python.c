@@ -11603,7 +11603,7 @@ static int64_t call_cuEGLStreamConsumerAcquireFrame(any_function shim, union slo
 }
 static const struct parameter parameters_cuEGLStreamConsumerAcquireFrame[] = {
     {"conn", &type_CUeglStreamConnection, .role = ROLE_REFERENCE},
-    {"pCudaResource", &type_CUgraphicsResource, .role = ROLE_OUT},
+    {"pCudaResource", &type_CUgraphicsResource, .role = ROLE_INOUT},
     {"pStream", &type_CUstream, .role = ROLE_REFERENCE, .nullable = true},
     {"timeout", &type_uint32, .role = ROLE_VALUE},
 };
@@ -11683,7 +11683,7 @@ static int64_t call_cuEGLStreamProducerReturnFrame(any_function shim, union slot
 }
 static const struct parameter parameters_cuEGLStreamProducerReturnFrame[] = {
     {"conn", &type_CUeglStreamConnection, .role = ROLE_REFERENCE},
-    {"eglframe", &type_CUeglFrame, .role = ROLE_OUT},
+    {"eglframe", &type_CUeglFrame, .role = ROLE_REFERENCE},
     {"pStream", &type_CUstream, .role = ROLE_REFERENCE, .nullable = true},
 };
 static const struct function function_cuEGLStreamProducerReturnFrame = {

@@ -181,7 +181,8 @@ def shared(ours, theirs):
 @pytest.mark.parametrize(("ours", "theirs"), PAIRS)
 def test_functions_have_the_same_names_and_parameters(ours, theirs):
     missing = {name for name in ours.function_pointers() if not hasattr(theirs, name)}
-    assert missing <= {"cuGraphInstantiateWithFlags"}
+    deprecated = {name for name in missing if name.startswith("cuGL")} - {"cuGLGetDevices"}
+    assert missing - deprecated <= {"cuGraphInstantiateWithFlags", "cuProfilerInitialize"}
     for name in ours.function_pointers().keys() - missing:
         mine, other = (inspect.signature(getattr(m, name)).parameters for m in (ours, theirs))
         assert [p for p in mine if p != "queued"] == list(other), name
@@ -243,6 +244,8 @@ def test_every_function_returns_as_many_outputs(context, sim):
         and driver.has_function(function.name)  # the simulator may be of an older release
         # cuda-bindings asks for these at a version that hides them.
         and not function.name.startswith("cuLogs")
+        # It changes its argument there, and ours returns the resource.
+        and function.name != "cuEGLStreamConsumerAcquireFrame"
     ]
     assert len(functions) >= 440
     ok(their_driver.cuInit(0))  # it looks all its functions up now
