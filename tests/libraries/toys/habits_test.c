@@ -307,12 +307,12 @@ IN_BOTH_MODES(a_registration_is_undone_before_its_context_ends_whatever_holds_it
     cushim_ref ref;
     cushim_scope scope;
     use_primary_context();
-    OK(cushim_habits_register_owned(&ref, &ref));
+    OK(cushim_habits_register_owned("an address", &ref));
     OK(cushim_cuDevicePrimaryCtxReset(0));
     EXPECT_EQ(cushim_release(ref), CUSHIM_GONE);
 
     CUcontext context = use_new_context(NULL);
-    OK(cushim_habits_register_owned(&ref, &ref));
+    OK(cushim_habits_register_owned("an address", &ref));
     OK(cushim_enter(ref, CUSHIM_HOLD_ONLY, &scope));
     OK(cushim_release_later(ref));
     OK(cushim_cuCtxDestroy(context));
@@ -333,7 +333,7 @@ IN_BOTH_MODES(a_registration_is_left_alone_after_an_unseen_reset)
 {
     cushim_ref ref;
     use_primary_context();
-    OK(cushim_habits_register_owned(&ref, &ref));
+    OK(cushim_habits_register_owned("an address", &ref));
     OK(RAW(cuDevicePrimaryCtxReset)(0));
     use_primary_context();
     OK(cushim_cuDevicePrimaryCtxReset(0));
