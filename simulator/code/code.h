@@ -30,6 +30,7 @@ struct function {
     struct object object;
     const struct declaration *declaration;
     int max_dynamic_shared;
+    struct lifetime *lifetime;
 };
 
 struct module {
@@ -54,16 +55,19 @@ CUresult jit_answer(unsigned count, const CUjit_option *options, void **values);
 
 /* function.c */
 
+/* That of its module or library. */
+struct lifetime *function_lifetime(struct function *function);
 CUresult function_check(CUfunction handle);
 /* For calls that take a CUkernel too. */
 CUresult function_or_kernel_check(CUfunction handle);
 
 /* launch.c */
 
+/* The work borrows its arguments from a buffer that the next call overwrites. */
 CUresult launch_work(const CUDA_KERNEL_NODE_PARAMS *launch, struct work *work);
 void launch_record(const cushim_sim_launch *launch);
 bool kernel_has_stand_in(const char *name);
 /* Gives the lock up while a stand-in runs. */
-CUresult kernel_run(const cushim_sim_launch *launch);
+CUresult kernel_run(const struct work *work);
 
 #endif

@@ -3,10 +3,27 @@
 
 enum { REGISTERS = 32, WARP = 32, RESIDENT_THREADS = 2048, RESIDENT_BLOCKS = 32 };
 
-struct type function_type = {
-    .name = "function", .size = sizeof(struct function), .bad_handle = CUDA_ERROR_INVALID_HANDLE};
-struct type kernel_type = {
-    .name = "kernel", .size = sizeof(struct function), .bad_handle = CUDA_ERROR_INVALID_HANDLE};
+static void finish(void *self)
+{
+    lifetime_retire(&((struct function *)self)->lifetime);
+}
+
+struct type function_type = {.name = "function",
+                             .size = sizeof(struct function),
+                             .bad_handle = CUDA_ERROR_INVALID_HANDLE,
+                             .finish = finish};
+struct type kernel_type = {.name = "kernel",
+                           .size = sizeof(struct function),
+                           .bad_handle = CUDA_ERROR_INVALID_HANDLE,
+                           .finish = finish};
+
+struct lifetime *function_lifetime(struct function *function)
+{
+    const struct object *parent = function->object.parent;
+    if (!function->lifetime)
+        function->lifetime = lifetime_create(parent->type->name, (uintptr_t)parent, 0);
+    return function->lifetime;
+}
 
 CUresult function_check(CUfunction handle)
 {

@@ -15,6 +15,7 @@ struct stand_in {
 static struct list stand_ins;
 static cushim_sim_launch recent[256];
 static uint64_t launches;
+static unsigned char packed[32764]; /* the most that a kernel can take */
 
 static struct stand_in *find_stand_in(const char *name)
 {
@@ -32,15 +33,26 @@ bool kernel_has_stand_in(const char *name)
     return stand_in && stand_in->run;
 }
 
-CUresult kernel_run(const cushim_sim_launch *launch)
+CUresult kernel_run(const struct work *work)
 {
+    const cushim_sim_launch *launch = &work->kernel;
     if (!kernel_has_stand_in(launch->name))
         return CUDA_SUCCESS;
     struct stand_in stand_in = *find_stand_in(launch->name);
+    this_thread->standing_in = work->operands;
     unlock();
     int status = stand_in.run(launch, stand_in.data);
     lock();
+    this_thread->standing_in = NULL;
     return status;
+}
+
+const void *cushim_sim_parameters(uint64_t *size)
+{
+    const struct operands *operands = this_thread ? this_thread->standing_in : NULL;
+    if (size)
+        *size = operands ? operands->size : 0;
+    return operands ? operands->bytes : NULL;
 }
 
 int cushim_sim_set_kernel(const char *name, cushim_sim_kernel_fn run, void *data)
@@ -83,17 +95,7 @@ int cushim_sim_get_launch(uint64_t index, cushim_sim_launch *launch)
     return known ? 0 : -1;
 }
 
-static void store(cushim_sim_launch *launch, size_t offset, const void *bytes, size_t size)
-{
-    if (offset >= sizeof launch->parameters)
-        return;
-    if (size > sizeof launch->parameters - offset)
-        size = sizeof launch->parameters - offset;
-    memcpy(launch->parameters + offset, bytes, size);
-    launch->parameter_bytes = (uint32_t)(offset + size);
-}
-
-static CUresult store_buffer(cushim_sim_launch *launch, size_t expected, void **extra)
+static CUresult pack_buffer(size_t *packed_size, void **extra)
 {
     const void *buffer = NULL;
     const size_t *size = NULL;
@@ -105,20 +107,30 @@ static CUresult store_buffer(cushim_sim_launch *launch, size_t expected, void **
             size = extra[1];
     }
     REQUIRE(buffer && size);
-    store(launch, 0, buffer, *size < expected ? *size : expected);
+    if (*size < *packed_size)
+        *packed_size = *size;
+    memcpy(packed, buffer, *packed_size);
     return CUDA_SUCCESS;
 }
 
-static CUresult store_arguments(cushim_sim_launch *launch, const struct declaration *kernel,
+static CUresult store_arguments(struct work *work, const struct declaration *kernel,
                                 void **arguments, void **extra)
 {
-    REQUIRE(!arguments || !extra);
-    if (extra && kernel->size > 0)
-        return store_buffer(launch, kernel->size, extra);
-    for (size_t i = 0; i < kernel->parameter_count; i++) {
+    size_t size = kernel->size;
+    REQUIRE((!arguments || !extra) && size <= sizeof packed);
+    memset(packed, 0, size);
+    if (extra && size > 0)
+        TRY(pack_buffer(&size, extra));
+    for (size_t i = 0; !extra && i < kernel->parameter_count; i++) {
         REQUIRE(arguments && arguments[i]);
-        store(launch, kernel->parameters[i].offset, arguments[i], kernel->parameters[i].size);
+        memcpy(packed + kernel->parameters[i].offset, arguments[i], kernel->parameters[i].size);
     }
+    work->given.bytes = packed;
+    work->given.size = kernel->size;
+    cushim_sim_launch *launch = &work->kernel;
+    launch->parameter_bytes =
+        (uint32_t)(size < sizeof launch->parameters ? size : sizeof launch->parameters);
+    memcpy(launch->parameters, packed, launch->parameter_bytes);
     return CUDA_SUCCESS;
 }
 
@@ -132,11 +144,12 @@ CUresult launch_work(const CUDA_KERNEL_NODE_PARAMS *launch, struct work *work)
     REQUIRE(launch);
     CUfunction handle = launch->func ? launch->func : (CUfunction)launch->kern;
     TRY(function_or_kernel_check(handle));
-    const struct function *function = (struct function *)handle;
+    struct function *function = (struct function *)handle;
     *work = (struct work){
         WORK_KERNEL, .kernel = {.grid = {launch->gridDimX, launch->gridDimY, launch->gridDimZ},
                                 .block = {launch->blockDimX, launch->blockDimY, launch->blockDimZ},
                                 .shared_bytes = launch->sharedMemBytes}};
+    work->given.function = function;
     cushim_sim_launch *record = &work->kernel;
     REQUIRE(is_within(record->grid, INT_MAX, 65535, 65535));
     REQUIRE(is_within(record->block, MAX_BLOCK_THREADS, MAX_BLOCK_THREADS, 64));
@@ -144,7 +157,7 @@ CUresult launch_work(const CUDA_KERNEL_NODE_PARAMS *launch, struct work *work)
     REQUIRE(record->shared_bytes <= (uint32_t)function->max_dynamic_shared);
     const char *name = function->declaration->name;
     memcpy(record->name, name, strnlen(name, sizeof record->name - 1));
-    return store_arguments(record, function->declaration, launch->kernelParams, launch->extra);
+    return store_arguments(work, function->declaration, launch->kernelParams, launch->extra);
 }
 
 CUresult sim_cuLaunchKernel(CUfunction function, unsigned int grid_x, unsigned int grid_y,

@@ -5,7 +5,6 @@
 #include "core/object.h"
 
 enum { MULTIPROCESSORS = 132, MAX_BLOCK_THREADS = 1024, MAX_SHARED_BYTES = 232448 };
-#define DEVICE_BYTES ((size_t)16 << 30)
 
 struct device {
     struct context *primary; /* keeps its slot for ever */
@@ -34,6 +33,7 @@ extern struct device devices[MAX_DEVICES];
 extern struct type context_type;
 
 CUresult device_check(CUdevice device);
+size_t device_room(CUdevice device);
 
 struct context *context_create(CUdevice device, int kind, struct context *owner);
 void context_revive(struct context *context);

@@ -39,6 +39,8 @@ static const int attributes[CU_DEVICE_ATTRIBUTE_MAX] = {
     [CU_DEVICE_ATTRIBUTE_GPU_OVERLAP] = 1,
     [CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY] = 1,
     [CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM] = 1,
+    [CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS] = 1,
+    [CU_DEVICE_ATTRIBUTE_CAN_USE_STREAM_WAIT_VALUE_NOR] = 1,
     [CU_DEVICE_ATTRIBUTE_CONCURRENT_KERNELS] = 1,
     [CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS] = 1,
     [CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH] = 1,
@@ -49,6 +51,12 @@ static const int attributes[CU_DEVICE_ATTRIBUTE_MAX] = {
     [CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING] = 1,
     [CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED] = 1,
 };
+
+size_t device_room(CUdevice device)
+{
+    size_t total = process.device_bytes, used = devices[device].bytes_used;
+    return total > used ? total - used : 0;
+}
 
 CUresult device_check(CUdevice device)
 {
@@ -91,7 +99,7 @@ CUresult sim_cuDeviceTotalMem_v2(size_t *bytes, CUdevice device)
 {
     REQUIRE(bytes);
     TRY(device_check(device));
-    *bytes = DEVICE_BYTES;
+    *bytes = process.device_bytes;
     return CUDA_SUCCESS;
 }
 

@@ -45,7 +45,7 @@ CUresult sim_cuCtxSynchronize_v2(CUcontext handle)
     struct context *context;
     TRY(context_get(handle, &context));
     TRY(capture_check_context(context));
-    return context_synchronize(context);
+    return synchronize(fence_of_context(context), context->device);
 }
 
 CUresult sim_cuCtxSynchronize(void)

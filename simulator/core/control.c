@@ -32,6 +32,19 @@ static bool set_waits(char *text)
     return waits == 0 || waits == 1;
 }
 
+static bool set_memory(char *text)
+{
+    int mebibytes = number(text);
+    return mebibytes > 0 && cushim_sim_set_device_memory((uint64_t)mebibytes << 20) == 0;
+}
+
+static bool set_aborts(char *text)
+{
+    int aborts = number(text);
+    cushim_sim_set_abort_on_use_after_free(aborts);
+    return aborts == 0 || aborts == 1;
+}
+
 static bool hide(char *text)
 {
     return cushim_sim_hide(text, 1) == 0;
@@ -51,6 +64,8 @@ static const struct {
 } variables[] = {
     {"CUSHIM_SIM_DRIVER_VERSION", "a version such as 12080", set_version},
     {"CUSHIM_SIM_DEVICES", "a number from 0 to 16", set_devices},
+    {"CUSHIM_SIM_DEVICE_MIB", "a number above 0", set_memory},
+    {"CUSHIM_SIM_ABORT_ON_USE_AFTER_FREE", "0 or 1", set_aborts},
     {"CUSHIM_SIM_UNREGISTER_WAITS", "0 or 1", set_waits},
     {"CUSHIM_SIM_HIDE", "driver functions, separated by commas", hide},
     {"CUSHIM_SIM_FAIL", "FUNCTION:NTH:STATUS, or several separated by commas", fail},
@@ -95,4 +110,8 @@ const cushim_sim_api cushim_sim_table = {
     .count = cushim_sim_count,
     .serial = cushim_sim_serial,
     .wait_idle = cushim_sim_wait_idle,
+    .set_device_memory = cushim_sim_set_device_memory,
+    .set_abort_on_use_after_free = cushim_sim_set_abort_on_use_after_free,
+    .uses_after_free = cushim_sim_uses_after_free,
+    .parameters = cushim_sim_parameters,
 };

@@ -27,6 +27,7 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 enum { MAX_DEVICES = 16 };
+#define DEFAULT_DEVICE_BYTES ((size_t)16 << 30)
 
 /* process.c, control.c */
 
@@ -36,6 +37,7 @@ struct process {
     _Atomic enum phase phase;
     atomic_int driver_version, device_count;
     atomic_bool unregister_waits;
+    _Atomic size_t device_bytes;
 };
 
 extern struct process process;
@@ -84,6 +86,7 @@ struct thread {
     struct list contexts;
     struct list streams; /* its per-thread streams; under the driver lock */
     const struct symbol *calling;
+    const struct operands *standing_in; /* of the kernel whose stand-in it is running */
     uint64_t serial;
     CUstreamCaptureMode capture_mode;
     bool in_callback;

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-struct process process = {PHASE_LOADED, CUDA_VERSION, 1, true};
+struct process process = {PHASE_LOADED, CUDA_VERSION, 1, true, DEFAULT_DEVICE_BYTES};
 
 static void before_fork(void)
 {
@@ -78,6 +78,14 @@ int cushim_sim_set_device_count(int count)
         process.device_count = count;
     unlock();
     return valid ? 0 : -1;
+}
+
+int cushim_sim_set_device_memory(uint64_t bytes)
+{
+    if (bytes == 0)
+        return -1;
+    process.device_bytes = bytes;
+    return 0;
 }
 
 void cushim_sim_set_unregister_waits(int waits)

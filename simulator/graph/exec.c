@@ -8,6 +8,7 @@ struct exec {
     struct graph *graph;
     cuuint64_t flags;
     struct fence latest; /* its launches never overlap */
+    bool launched;
 };
 
 /* An exec dies with any context that one of its nodes runs in. */
@@ -43,6 +44,8 @@ static void tie_to_nodes(struct exec *exec, const struct graph *graph, struct co
         const struct action *action = &((struct node *)graph->nodes.items[i])->action;
         struct context *own = action->context ? action->context->owner : NULL;
         bool lives = own && own->object.live && own->id == action->life;
+        for (size_t j = 0; j < action->bodies.count; j++)
+            tie_to_nodes(exec, action->bodies.items[j], current);
         if (action->child)
             tie_to_nodes(exec, action->child, current);
         else if (action->type != CU_GRAPH_NODE_TYPE_EMPTY && !action->block)
@@ -90,6 +93,32 @@ static bool is_acyclic(const struct graph *graph)
     return acyclic;
 }
 
+static bool allows_one_exec(const struct action *action)
+{
+    return action->block || action_is_conditional(action);
+}
+
+static bool is_unfit_for_body(const struct action *action)
+{
+    return action->block || action->event || action->type == CU_GRAPH_NODE_TYPE_HOST ||
+           action->type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP;
+}
+
+static bool has_unfit_body(const struct action *action)
+{
+    for (size_t i = 0; i < action->bodies.count; i++)
+        if (!is_acyclic(action->bodies.items[i]) ||
+            graph_has(action->bodies.items[i], is_unfit_for_body))
+            return true;
+    return false;
+}
+
+static bool can_instantiate(const struct graph *graph)
+{
+    bool has_exec = graph->exec && object_survives(graph->exec, graph->exec_serial);
+    return !(has_exec && graph_has(graph, allows_one_exec)) && !graph_has(graph, has_unfit_body);
+}
+
 CUresult sim_cuGraphInstantiateWithFlags(CUgraphExec *handle, CUgraph graph,
                                          unsigned long long flags)
 {
@@ -97,13 +126,16 @@ CUresult sim_cuGraphInstantiateWithFlags(CUgraphExec *handle, CUgraph graph,
     TRY(context_current(&context));
     TRY(object_check(&graph_type, graph));
     REQUIRE(handle && is_acyclic((struct graph *)graph));
-    if (flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH)
+    if (flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH ||
+        !can_instantiate((struct graph *)graph))
         return CUDA_ERROR_NOT_SUPPORTED;
     struct exec *exec = object_create(&exec_type, CUSHIM_SIM_GRAPH_EXEC, NULL);
     tie_to_nodes(exec, (struct graph *)graph, context);
     exec->graph = graph_clone((struct graph *)graph, BORROWED);
     exec->graph->users = 1;
     exec->flags = flags & ~(cuuint64_t)CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD;
+    ((struct graph *)graph)->exec = exec;
+    ((struct graph *)graph)->exec_serial = exec->object.serial;
     *handle = (CUgraphExec)exec;
     return CUDA_SUCCESS;
 }
@@ -131,7 +163,10 @@ CUresult sim_cuGraphExecDestroy(CUgraphExec exec)
 {
     if (exec_check(exec) != CUDA_SUCCESS)
         return invalid_free(CUSHIM_SIM_GRAPH_EXEC, CUDA_ERROR_INVALID_VALUE);
-    object_end(exec, END_FREED);
+    if (((struct exec *)exec)->launched)
+        object_end(exec, END_FREED);
+    else
+        end_with_destructors(exec);
     return CUDA_SUCCESS;
 }
 
@@ -146,10 +181,11 @@ static void submit_graph(const struct graph *graph, struct stream *stream, CUstr
             action.work.kernel.stream = (uintptr_t)handle;
             action.work.kernel.context = (uintptr_t)stream->context;
         }
-        if (action.child)
-            submit_graph(action.child, stream, handle);
+        const struct graph *inner = action.child ? action.child : conditional_choose(&action);
+        if (inner)
+            submit_graph(inner, stream, handle);
         else if (action.block)
-            graph_memory_launch(&action);
+            graph_memory_launch(&action, stream);
         else if (action.event && event_check(action.event) == CUDA_SUCCESS)
             (action.type == CU_GRAPH_NODE_TYPE_EVENT_RECORD ? event_record
                                                             : event_wait)(action.event, stream);
@@ -165,6 +201,9 @@ CUresult sim_cuGraphLaunch(CUgraphExec handle, CUstream stream_handle)
     struct stream *stream;
     TRY(exec_check(handle));
     TRY(stream_get_uncaptured(stream_handle, &stream));
+    REQUIRE(exec->flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH ||
+            !graph_has(exec->graph, action_is_unfreed));
+    exec->launched = true;
     if (!fence_reached(exec->latest))
         queue_submit(stream->queue, &(struct work){WORK_WAIT, .wait = exec->latest});
     submit_graph(exec->graph, stream, stream_handle);

@@ -3,10 +3,22 @@
 
 #include "memory/memory.h"
 
-static void drop_action(const struct action *action)
+static void drop_graph(struct graph *graph)
 {
+    if (graph->capturing)
+        graph->abandoned = true;
+    else
+        object_end(graph, END_RECLAIMED);
+}
+
+static void drop_action(struct action *action)
+{
+    work_drop(&action->work);
     if (action->child)
-        object_end(action->child, END_RECLAIMED);
+        drop_graph(action->child);
+    for (size_t i = 0; i < action->bodies.count; i++)
+        drop_graph(action->bodies.items[i]);
+    list_clear(&action->bodies);
     if (action->block)
         block_put(action->block);
 }
@@ -42,6 +54,8 @@ CUgraphNodeType node_type_of(const struct work *work)
         return CU_GRAPH_NODE_TYPE_MEMCPY;
     case WORK_FILL:
         return CU_GRAPH_NODE_TYPE_MEMSET;
+    case WORK_VALUES:
+        return CU_GRAPH_NODE_TYPE_BATCH_MEM_OP;
     case WORK_KERNEL:
     case WORK_FAULT:
         return CU_GRAPH_NODE_TYPE_KERNEL;
@@ -61,10 +75,15 @@ void action_run_in(struct action *action, struct context *context)
 static struct action own_copy(const struct action *action)
 {
     struct action copy = *action;
+    work_keep(&copy.work);
+    copy.work.from_graph = true;
     if (!copy.context)
         action_run_in(&copy, this_thread->current);
     if (copy.child)
         copy.child = graph_clone(copy.child, BORROWED);
+    copy.bodies = (struct list){0};
+    for (size_t i = 0; i < action->bodies.count; i++)
+        list_add(&copy.bodies, graph_clone(action->bodies.items[i], BORROWED));
     if (copy.block)
         copy.block->references++;
     return copy;
@@ -139,6 +158,24 @@ struct node *graph_find_clone(const struct graph *graph, const struct node *orig
     return NULL;
 }
 
+bool graph_has(const struct graph *graph, bool (*matches)(const struct action *action))
+{
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const struct action *action = &((struct node *)graph->nodes.items[i])->action;
+        if (matches(action) || (action->child && graph_has(action->child, matches)))
+            return true;
+        for (size_t j = 0; j < action->bodies.count; j++)
+            if (graph_has(action->bodies.items[j], matches))
+                return true;
+    }
+    return false;
+}
+
+bool action_is_conditional(const struct action *action)
+{
+    return action->bodies.count > 0;
+}
+
 CUresult nodes_check(const struct graph *graph, const CUgraphNode *nodes, size_t count)
 {
     REQUIRE(nodes || count == 0);
@@ -167,6 +204,8 @@ CUresult sim_cuGraphClone(CUgraph *clone, CUgraph original)
 {
     REQUIRE(clone);
     TRY(object_check(&graph_type, original));
+    if (graph_has((struct graph *)original, action_is_conditional))
+        return CUDA_ERROR_NOT_SUPPORTED;
     *clone = (CUgraph)graph_clone((struct graph *)original, CUSHIM_SIM_GRAPH);
     return CUDA_SUCCESS;
 }

@@ -45,10 +45,20 @@ static CUresult fill_action(const CUDA_MEMSET_NODE_PARAMS *fill, struct action *
     return CUDA_SUCCESS;
 }
 
+static CUresult values_action(const CUDA_BATCH_MEM_OP_NODE_PARAMS *batch, struct action *action)
+{
+    REQUIRE(batch);
+    *action = (struct action){.type = CU_GRAPH_NODE_TYPE_BATCH_MEM_OP};
+    action_run_in(action, object_live(&context_type, batch->ctx));
+    return values_work(batch->paramArray, batch->count, batch->flags, &action->work);
+}
+
 static CUresult child_action(CUgraph child, struct action *action)
 {
     *action = (struct action){CU_GRAPH_NODE_TYPE_GRAPH, .child = (struct graph *)child};
-    return object_check(&graph_type, child);
+    TRY(object_check(&graph_type, child));
+    return graph_has(action->child, action_is_conditional) ? CUDA_ERROR_NOT_SUPPORTED
+                                                           : CUDA_SUCCESS;
 }
 
 static CUresult event_action(CUgraphNodeType type, CUevent event, struct action *action)
@@ -57,8 +67,8 @@ static CUresult event_action(CUgraphNodeType type, CUevent event, struct action 
     return event_check(event);
 }
 
-static CUresult add(CUgraphNode *handle, CUgraph graph, const CUgraphNode *after, size_t count,
-                    const struct action *action)
+CUresult node_add(CUgraphNode *handle, CUgraph graph, const CUgraphNode *after, size_t count,
+                  const struct action *action)
 {
     REQUIRE(handle);
     TRY(object_check(&graph_type, graph));
@@ -101,7 +111,7 @@ CUresult sim_cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType *type)
 CUresult sim_cuGraphAddEmptyNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
                                  size_t count)
 {
-    return add(node, graph, after, count, &(struct action){.type = CU_GRAPH_NODE_TYPE_EMPTY});
+    return node_add(node, graph, after, count, &(struct action){.type = CU_GRAPH_NODE_TYPE_EMPTY});
 }
 
 CUresult sim_cuGraphAddHostNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
@@ -109,7 +119,7 @@ CUresult sim_cuGraphAddHostNode(CUgraphNode *node, CUgraph graph, const CUgraphN
 {
     struct action action;
     TRY(host_action(host, &action));
-    return add(node, graph, after, count, &action);
+    return node_add(node, graph, after, count, &action);
 }
 
 CUresult sim_cuGraphHostNodeSetParams(CUgraphNode node, const CUDA_HOST_NODE_PARAMS *host)
@@ -132,7 +142,7 @@ CUresult sim_cuGraphAddKernelNode_v2(CUgraphNode *node, CUgraph graph, const CUg
 {
     struct action action;
     TRY(kernel_action(kernel, &action));
-    return add(node, graph, after, count, &action);
+    return node_add(node, graph, after, count, &action);
 }
 
 CUresult sim_cuGraphKernelNodeSetParams_v2(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *kernel)
@@ -156,7 +166,7 @@ CUresult sim_cuGraphAddMemcpyNode(CUgraphNode *node, CUgraph graph, const CUgrap
     (void)context;
     struct action action;
     TRY(copy_action(copy, &action));
-    return add(node, graph, after, count, &action);
+    return node_add(node, graph, after, count, &action);
 }
 
 CUresult sim_cuGraphMemcpyNodeSetParams(CUgraphNode node, const CUDA_MEMCPY3D *copy)
@@ -182,7 +192,7 @@ CUresult sim_cuGraphAddMemsetNode(CUgraphNode *node, CUgraph graph, const CUgrap
     (void)context;
     struct action action;
     TRY(fill_action(fill, &action));
-    return add(node, graph, after, count, &action);
+    return node_add(node, graph, after, count, &action);
 }
 
 CUresult sim_cuGraphMemsetNodeSetParams(CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS *fill)
@@ -201,12 +211,36 @@ CUresult sim_cuGraphExecMemsetNodeSetParams(CUgraphExec exec, CUgraphNode node,
     return set_in_exec(exec, node, &action);
 }
 
+CUresult sim_cuGraphAddBatchMemOpNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
+                                      size_t count, const CUDA_BATCH_MEM_OP_NODE_PARAMS *batch)
+{
+    struct action action;
+    TRY(values_action(batch, &action));
+    return node_add(node, graph, after, count, &action);
+}
+
+CUresult sim_cuGraphBatchMemOpNodeSetParams(CUgraphNode node,
+                                            const CUDA_BATCH_MEM_OP_NODE_PARAMS *batch)
+{
+    struct action action;
+    TRY(values_action(batch, &action));
+    return set(node, &action);
+}
+
+CUresult sim_cuGraphExecBatchMemOpNodeSetParams(CUgraphExec exec, CUgraphNode node,
+                                                const CUDA_BATCH_MEM_OP_NODE_PARAMS *batch)
+{
+    struct action action;
+    TRY(values_action(batch, &action));
+    return set_in_exec(exec, node, &action);
+}
+
 CUresult sim_cuGraphAddChildGraphNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
                                       size_t count, CUgraph child)
 {
     struct action action;
     TRY(child_action(child, &action));
-    return add(node, graph, after, count, &action);
+    return node_add(node, graph, after, count, &action);
 }
 
 CUresult sim_cuGraphExecChildGraphNodeSetParams(CUgraphExec exec, CUgraphNode node, CUgraph child)
@@ -221,7 +255,7 @@ CUresult sim_cuGraphAddEventRecordNode(CUgraphNode *node, CUgraph graph, const C
 {
     struct action action;
     TRY(event_action(CU_GRAPH_NODE_TYPE_EVENT_RECORD, event, &action));
-    return add(node, graph, after, count, &action);
+    return node_add(node, graph, after, count, &action);
 }
 
 CUresult sim_cuGraphEventRecordNodeSetEvent(CUgraphNode node, CUevent event)
@@ -243,7 +277,7 @@ CUresult sim_cuGraphAddEventWaitNode(CUgraphNode *node, CUgraph graph, const CUg
 {
     struct action action;
     TRY(event_action(CU_GRAPH_NODE_TYPE_WAIT_EVENT, event, &action));
-    return add(node, graph, after, count, &action);
+    return node_add(node, graph, after, count, &action);
 }
 
 CUresult sim_cuGraphEventWaitNodeSetEvent(CUgraphNode node, CUevent event)
@@ -276,16 +310,16 @@ CUresult sim_cuGraphKernelNodeGetParams_v2(CUgraphNode handle, CUDA_KERNEL_NODE_
     struct node *node = (struct node *)handle;
     cushim_sim_launch *launch = &node->action.work.kernel;
     CUfunction function = node->action.function;
-    const struct function *live = object_live(&function_type, function);
+    struct operands *operands = node->action.work.operands;
+    REQUIRE(operands);
     bool is_kernel = object_slot(&kernel_type, function) != NULL;
-    if (is_kernel)
-        live = object_live(&kernel_type, function);
+    const struct function *live = object_live(is_kernel ? &kernel_type : &function_type, function);
+    /* After an unload, the handle may be another function's. */
+    if (live && live->lifetime != operands->lifetimes.items[0])
+        live = NULL;
     node->arguments.count = 0;
-    for (size_t i = 0; live && i < live->declaration->parameter_count; i++) {
-        const struct parameter *parameter = &live->declaration->parameters[i];
-        bool is_kept = parameter->offset + parameter->size <= sizeof launch->parameters;
-        list_add(&node->arguments, is_kept ? launch->parameters + parameter->offset : NULL);
-    }
+    for (size_t i = 0; live && i < live->declaration->parameter_count; i++)
+        list_add(&node->arguments, operands->bytes + live->declaration->parameters[i].offset);
     *kernel = (CUDA_KERNEL_NODE_PARAMS){function,
                                         launch->grid[0],
                                         launch->grid[1],
@@ -298,6 +332,18 @@ CUresult sim_cuGraphKernelNodeGetParams_v2(CUgraphNode handle, CUDA_KERNEL_NODE_
                                         NULL,
                                         is_kernel ? (CUkernel)function : NULL,
                                         (CUcontext)node->action.context};
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_cuGraphBatchMemOpNodeGetParams(CUgraphNode node, CUDA_BATCH_MEM_OP_NODE_PARAMS *batch)
+{
+    REQUIRE(batch);
+    TRY(node_check(node, CU_GRAPH_NODE_TYPE_BATCH_MEM_OP));
+    const struct action *action = &((struct node *)node)->action;
+    struct operands *operands = action->work.operands;
+    *batch = (CUDA_BATCH_MEM_OP_NODE_PARAMS){(CUcontext)action->context,
+                                             (unsigned)(operands->size / sizeof *batch->paramArray),
+                                             (void *)operands->bytes, 0};
     return CUDA_SUCCESS;
 }
 
@@ -338,7 +384,7 @@ CUresult sim_cuGraphAddMemAllocNode(CUgraphNode *node, CUgraph graph, const CUgr
     action.block = block_take(SPACE_DEVICE, action.size, memory->poolProps.location.id);
     if (!action.block)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    CUresult status = add(node, graph, after, count, &action);
+    CUresult status = node_add(node, graph, after, count, &action);
     if (status == CUDA_SUCCESS)
         memory->dptr = action.block->address;
     block_put(action.block);
@@ -351,8 +397,8 @@ CUresult sim_cuGraphAddMemFreeNode(CUgraphNode *node, CUgraph graph, const CUgra
     struct block *block = block_find(address, 1);
     REQUIRE(block && block->address == address && block->references > 0);
     REQUIRE(!block->allocation || allocation_is(block->allocation, CUSHIM_SIM_GRAPH_MEMORY));
-    return add(node, graph, after, count,
-               &(struct action){CU_GRAPH_NODE_TYPE_MEM_FREE, .block = block});
+    return node_add(node, graph, after, count,
+                    &(struct action){CU_GRAPH_NODE_TYPE_MEM_FREE, .block = block});
 }
 
 #if CUDA_VERSION >= 12020
@@ -379,6 +425,11 @@ static CUresult any_action(const CUgraphNodeParams *any, struct action *action)
         return fill_action(&(CUDA_MEMSET_NODE_PARAMS){f->dst, f->pitch, f->value, f->elementSize,
                                                       f->width, f->height},
                            action);
+    case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
+        return values_action(&(CUDA_BATCH_MEM_OP_NODE_PARAMS){any->memOp.ctx, any->memOp.count,
+                                                              any->memOp.paramArray,
+                                                              any->memOp.flags},
+                             action);
     case CU_GRAPH_NODE_TYPE_GRAPH:
 #if CUDA_VERSION >= 12090
         if (any->graph.ownership != CU_GRAPH_CHILD_GRAPH_OWNERSHIP_CLONE)
@@ -401,7 +452,7 @@ static CUresult move_child(CUgraphNode *node, CUgraph graph, const CUgraphNode *
     struct graph *child = object_live(&graph_type, handle);
     REQUIRE(child && handle != graph && child->object.kind != BORROWED && !child->moved &&
             !child->capturing);
-    TRY(add(node, graph, after, count, &(struct action){.type = CU_GRAPH_NODE_TYPE_GRAPH}));
+    TRY(node_add(node, graph, after, count, &(struct action){.type = CU_GRAPH_NODE_TYPE_GRAPH}));
     ((struct node *)*node)->action.child = child;
     child->moved = true;
     return CUDA_SUCCESS;
@@ -416,6 +467,10 @@ CUresult sim_cuGraphAddNode(CUgraphNode *node, CUgraph graph, const CUgraphNode 
         any->graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE)
         return move_child(node, graph, after, count, any->graph.graph);
 #endif
+#if CUDA_VERSION >= 12030
+    if (any && any->type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
+        return conditional_add(node, graph, after, count, &any->conditional);
+#endif
     if (any && any->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
         return sim_cuGraphAddMemFreeNode(node, graph, after, count, any->free.dptr);
     if (any && any->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {
@@ -427,7 +482,7 @@ CUresult sim_cuGraphAddNode(CUgraphNode *node, CUgraph graph, const CUgraphNode 
     }
     struct action action;
     TRY(any_action(any, &action));
-    return add(node, graph, after, count, &action);
+    return node_add(node, graph, after, count, &action);
 }
 
 CUresult sim_cuGraphNodeSetParams(CUgraphNode node, CUgraphNodeParams *any)

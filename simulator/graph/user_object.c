@@ -1,4 +1,5 @@
-/* User objects. A destructor runs later, on a thread of the driver, and after a fault too. */
+/* User objects. A destructor runs later, on a thread of the driver, and after a fault too. Only
+ * an exec that was never launched runs them as it is destroyed. */
 #include "graph/graph.h"
 
 #include <limits.h>
@@ -21,6 +22,8 @@ static struct type user_object_type = {.name = "user object",
                                        .bad_handle = CUDA_ERROR_INVALID_VALUE,
                                        .crashes = true};
 
+static struct list *due_here; /* of struct work, during end_with_destructors */
+
 static void destroy_if_unused(struct user_object *object)
 {
     static struct queue *destructors;
@@ -28,9 +31,25 @@ static void destroy_if_unused(struct user_object *object)
         return;
     if (!destructors)
         destructors = queue_open(NULL, ORDER_ALONE);
-    queue_submit(destructors,
-                 &(struct work){WORK_HOST_FUNCTION, .host = {object->destroy, object->data}});
+    struct work work = {WORK_HOST_FUNCTION, .host = {object->destroy, object->data}};
+    if (due_here)
+        list_add(due_here, duplicate(&work, sizeof work));
+    else
+        queue_submit(destructors, &work);
     object_end(object, END_FREED);
+}
+
+void end_with_destructors(void *object)
+{
+    struct list due = {0};
+    due_here = &due;
+    object_end(object, END_FREED);
+    due_here = NULL;
+    for (size_t i = 0; i < due.count; i++) {
+        work_run(due.items[i], NULL);
+        free(due.items[i]);
+    }
+    list_clear(&due);
 }
 
 static struct holding *find_holding(const struct graph *graph, const struct user_object *object)

@@ -11,7 +11,8 @@
  *
  * The environment is read once, as the library loads:
  *   CUSHIM_SIM_DRIVER_VERSION=12080   CUSHIM_SIM_DEVICES=2   CUSHIM_SIM_HIDE=cuA,cuB
- *   CUSHIM_SIM_UNREGISTER_WAITS=0     CUSHIM_SIM_FAIL=cuMemAlloc:3:2 (function:nth:status) */
+ *   CUSHIM_SIM_UNREGISTER_WAITS=0     CUSHIM_SIM_FAIL=cuMemAlloc:3:2 (function:nth:status)
+ *   CUSHIM_SIM_DEVICE_MIB=64          CUSHIM_SIM_ABORT_ON_USE_AFTER_FREE=0 */
 #ifndef CUSHIM_SIM_H
 #define CUSHIM_SIM_H
 
@@ -30,6 +31,13 @@ CUSHIM_SIM_API int cushim_sim_set_driver_version(int version);
 
 /* 0 to 16, before cuInit. The default is 1. */
 CUSHIM_SIM_API int cushim_sim_set_device_count(int count);
+
+/* The size of each device's memory; the default is 16 GiB. What is allocated already stays. */
+CUSHIM_SIM_API int cushim_sim_set_device_memory(uint64_t bytes);
+
+/* Work whose memory or code was freed while it waited, in a stream or a graph, is reported on
+ * stderr and aborts the program. With 0 it is reported and counted, and then runs. */
+CUSHIM_SIM_API void cushim_sim_set_abort_on_use_after_free(int aborts);
 
 /* Whether registering and unregistering wait for callbacks that run on other threads, as the real
  * driver's do. With 0, a callback may still start or run after its unregister has returned. */
@@ -88,6 +96,9 @@ typedef int (*cushim_sim_kernel_fn)(const cushim_sim_launch *launch, void *data)
 
 /* Gives the kernels of that name a stand-in on the host; NULL removes it. Others do nothing. */
 CUSHIM_SIM_API int cushim_sim_set_kernel(const char *name, cushim_sim_kernel_fn run, void *data);
+
+/* Inside a stand-in: all of its launch's parameters, however long. Elsewhere NULL. */
+CUSHIM_SIM_API const void *cushim_sim_parameters(uint64_t *size);
 
 /* The bytes behind an address as a kernel sees them, or NULL where it would fault. */
 CUSHIM_SIM_API void *cushim_sim_bytes(uint64_t address, uint64_t size);
@@ -155,6 +166,9 @@ CUSHIM_SIM_API int cushim_sim_count(int kind, cushim_sim_counts *counts);
 /* 0 unless the handle (for memory, the base address) is live. No two objects share a serial. */
 CUSHIM_SIM_API uint64_t cushim_sim_serial(int kind, uint64_t handle);
 
+/* How much work has used what was freed. `latest` may be NULL, or gets the latest report. */
+CUSHIM_SIM_API uint64_t cushim_sim_uses_after_free(char *latest, uint64_t room);
+
 /* Waits until every stream is empty and every due destructor has run. Returns 1, or 0 after the
  * timeout. */
 CUSHIM_SIM_API int cushim_sim_wait_idle(int timeout_ms);
@@ -184,6 +198,10 @@ typedef struct {
     __typeof__(cushim_sim_count) *count;
     __typeof__(cushim_sim_serial) *serial;
     __typeof__(cushim_sim_wait_idle) *wait_idle;
+    __typeof__(cushim_sim_set_device_memory) *set_device_memory;
+    __typeof__(cushim_sim_set_abort_on_use_after_free) *set_abort_on_use_after_free;
+    __typeof__(cushim_sim_uses_after_free) *uses_after_free;
+    __typeof__(cushim_sim_parameters) *parameters;
 } cushim_sim_api;
 
 CUSHIM_SIM_API extern const cushim_sim_api cushim_sim_table;

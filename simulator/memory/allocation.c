@@ -6,6 +6,10 @@ static void finish(void *self)
     struct allocation *allocation = self;
     if (allocation->release)
         allocation->release(allocation);
+    if (allocation->object.kind != CUSHIM_SIM_GRAPH_MEMORY)
+        lifetime_retire(&allocation->block->lifetime);
+    else if (!allocation->planned && !allocation->ends_in_order)
+        lifetime_end(allocation->block->lifetime, NULL); /* until its graph's next launch */
     allocation->block->allocation = NULL;
     block_put(allocation->block);
 }
@@ -63,6 +67,18 @@ CUresult allocation_free(struct allocation *allocation)
     return CUDA_SUCCESS;
 }
 
+struct lifetime *allocation_end_in_order(struct allocation *allocation)
+{
+    struct lifetime *lifetime = allocation->block->lifetime;
+    if (allocation->object.kind == CUSHIM_SIM_GRAPH_MEMORY)
+        lifetime_get(lifetime);
+    else
+        allocation->block->lifetime = NULL;
+    allocation->ends_in_order = true;
+    object_end(allocation, END_FREED);
+    return lifetime;
+}
+
 static CUresult allocate_here(int kind, CUdeviceptr *address, size_t size)
 {
     struct context *context;
@@ -115,8 +131,8 @@ CUresult sim_cuMemGetInfo_v2(size_t *unused, size_t *total)
     struct context *context;
     TRY(context_current(&context));
     if (unused)
-        *unused = DEVICE_BYTES - devices[context->device].bytes_used;
+        *unused = device_room(context->device);
     if (total)
-        *total = DEVICE_BYTES;
+        *total = process.device_bytes;
     return CUDA_SUCCESS;
 }

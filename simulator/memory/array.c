@@ -85,7 +85,8 @@ CUresult side_of_array(CUarray handle, struct extent origin, struct extent exten
     size_t offset = (origin.depth * whole.height + origin.height) * whole.width + origin.width;
     array->block->touched = true;
     *side = (struct side){
-        .rows = {array->block->bytes + offset, whole.width, whole.width * whole.height}};
+        .rows = {array->block->bytes + offset, whole.width, whole.width * whole.height},
+        .span = {array->block->address, 1}};
     return CUDA_SUCCESS;
 }
 
@@ -117,6 +118,7 @@ static struct array *create(const CUDA_ARRAY3D_DESCRIPTOR *descriptor, struct co
     array->descriptor = *descriptor;
     array->extent = extent;
     array->block = block;
+    block->array = (CUarray)array;
     return array;
 }
 

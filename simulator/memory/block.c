@@ -108,13 +108,18 @@ static int order_of(size_t size)
     return order;
 }
 
+size_t block_capacity(size_t size)
+{
+    return (size_t)1 << order_of(size);
+}
+
 struct block *block_take(enum space space, size_t size, CUdevice device)
 {
     int order = order_of(size);
     size_t capacity = (size_t)1 << order;
     size_t charge = space == SPACE_DEVICE ? capacity : 0;
-    if (order == ORDERS || (space == SPACE_HOST && size > DEVICE_BYTES) ||
-        charge > DEVICE_BYTES - devices[device].bytes_used)
+    if (order == ORDERS || (space == SPACE_HOST && size > DEFAULT_DEVICE_BYTES) ||
+        charge > device_room(device))
         return NULL;
     struct shelf *shelf = &shelves[space][order];
     struct block *block = shelf->unused ? shelf->unused : cut(shelf, space, capacity);
@@ -125,6 +130,7 @@ struct block *block_take(enum space space, size_t size, CUdevice device)
     block->device = device;
     block->references = 1;
     block->freed_on = 0;
+    block->array = NULL;
     block->touched = space == SPACE_HOST;
     return block;
 }
@@ -137,6 +143,30 @@ struct block *block_lend(CUdeviceptr address, void *bytes, size_t size)
     *block = (struct block){address, bytes, size, SPACE_LENT, .references = 1};
     index_block(block);
     return block;
+}
+
+static const char *name_of_kind(int kind)
+{
+    static const char *const names[BORROWED + 1] = {
+        [CUSHIM_SIM_MANAGED_MEMORY] = "managed memory",
+        [CUSHIM_SIM_PINNED_MEMORY] = "pinned memory",
+        [CUSHIM_SIM_REGISTERED_MEMORY] = "registered memory",
+        [CUSHIM_SIM_POOL_MEMORY] = "pool memory",
+        [CUSHIM_SIM_GRAPH_MEMORY] = "graph memory",
+        [CUSHIM_SIM_IPC_MEMORY] = "IPC memory",
+        [CUSHIM_SIM_MAPPING] = "mapped memory",
+    };
+    return names[kind] ? names[kind] : "device memory";
+}
+
+struct lifetime *block_lifetime(struct block *block)
+{
+    const struct allocation *allocation = block->allocation;
+    if (!block->lifetime)
+        block->lifetime = allocation ? lifetime_create(name_of_kind(allocation->object.kind),
+                                                       block->address, allocation->size)
+                                     : lifetime_create("array", (uintptr_t)block->array, 0);
+    return block->lifetime;
 }
 
 static void wipe(const struct block *block)
@@ -152,6 +182,7 @@ void block_put(struct block *block)
 {
     if (--block->references > 0)
         return;
+    lifetime_retire(&block->lifetime);
     if (block->space == SPACE_LENT) {
         tdelete(block, &by_address, compare);
         free(block);

@@ -54,7 +54,7 @@ CUresult copy_work(const CUDA_MEMCPY3D *copy, struct work *work)
     struct plan plan;
     TRY(make_plan(copy, &plan));
     REQUIRE(plan.extent.width > 0 && plan.extent.height > 0 && plan.extent.depth > 0);
-    *work = (struct work){WORK_COPY, .copy = {plan.to.rows, plan.from.rows, plan.extent, NULL}};
+    *work = copy_between(&plan.to, &plan.from, plan.extent);
     return CUDA_SUCCESS;
 }
 

@@ -37,6 +37,7 @@ CUresult side_at(CUdeviceptr address, size_t size, bool any, struct side *side)
     REQUIRE(holds(block->allocation, offset, size));
     block->touched = true;
     *side = (struct side){.rows.bytes = block->bytes + offset,
+                          .span = {address, size},
                           .on_host = (uintptr_t)block->bytes == block->address};
     return CUDA_SUCCESS;
 }
@@ -82,6 +83,12 @@ static void stage(struct work *work)
     work->copy.staging = staged.bytes;
 }
 
+struct work copy_between(const struct side *to, const struct side *from, struct extent extent)
+{
+    return (struct work){WORK_COPY, .copy = {to->rows, from->rows, extent, NULL},
+                         .given = {.to = to->span, .from = from->span}};
+}
+
 CUresult copy_submit(const struct side *to, const struct side *from, struct extent extent,
                      CUstream handle, bool synchronous)
 {
@@ -91,7 +98,7 @@ CUresult copy_submit(const struct side *to, const struct side *from, struct exte
     if (is_empty(extent))
         return CUDA_SUCCESS;
     const struct device *device = &devices[stream->context->device];
-    struct work work = {WORK_COPY, .copy = {to->rows, from->rows, extent, NULL}};
+    struct work work = copy_between(to, from, extent);
     if (stream->capture) {
         capture_add(stream, &work);
     } else if (to->pageable || (synchronous && (to->on_host || from->on_host))) {

@@ -11,7 +11,8 @@ CUresult fill_work(const CUDA_MEMSET_NODE_PARAMS *fill, struct work *work)
     struct extent extent = {fill->width * element, fill->width ? fill->height : 0, 1};
     struct side side;
     TRY(side_of_box(fill->dst, fill->pitch, fill->height, extent, false, &side));
-    *work = (struct work){WORK_FILL, .fill = {side.rows, extent, fill->value, element}};
+    *work = (struct work){WORK_FILL, .fill = {side.rows, extent, fill->value, element},
+                          .given.to = side.span};
     return CUDA_SUCCESS;
 }
 

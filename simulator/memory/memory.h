@@ -30,6 +30,9 @@ struct block {
     off_t file_offset;
     struct allocation *allocation; /* the live one, if any */
     uint64_t freed_on;             /* the stream or capture that may reuse it straight away */
+    struct pending_free *pending;  /* the free that it waits for, unless it was handed out again */
+    struct lifetime *lifetime;
+    CUarray array; /* that it is the storage of */
     struct block *next;
 };
 
@@ -40,6 +43,11 @@ struct block *block_lend(CUdeviceptr address, void *bytes, size_t size);
 void block_put(struct block *block);
 /* A block, in use or not, that overlaps the range. */
 struct block *block_find(CUdeviceptr address, size_t size);
+
+/* That of its allocation or array. */
+struct lifetime *block_lifetime(struct block *block);
+/* What it takes from the device for this size. */
+size_t block_capacity(size_t size);
 
 /* The file behind all device memory. file_extend returns the offset of the new part, or -1. */
 extern int memory_file;
@@ -55,8 +63,10 @@ struct allocation {
     CUdevice device;
     unsigned flags;
     bool planned; /* graph memory that is still being captured */
+    bool ends_in_order;
     unsigned opens;
     struct pool *pool;
+    uint64_t pool_serial;
     void *source; /* what a mapping maps */
     void (*release)(struct allocation *allocation);
 };
@@ -71,11 +81,40 @@ struct allocation *allocation_holding(CUdeviceptr address);
 bool allocation_is(const struct allocation *allocation, int kind);
 /* Waits for the work of its context first, if it has one. */
 CUresult allocation_free(struct allocation *allocation);
+/* Ends it for the host. The caller gets a reference to its lifetime, if any, to end later. */
+struct lifetime *allocation_end_in_order(struct allocation *allocation);
+
+/* pool.c: a pool is an account. Its blocks lie on the device's shelves like any others. */
+
+struct pool {
+    struct object object;
+    CUdevice device;
+    cuuint64_t release_threshold;
+    size_t used; /* by its allocations */
+    size_t kept; /* freed, and still charged to the device */
+};
+
+extern struct type pool_type;
+
+struct pool *pool_current(CUdevice device);
+/* Like block_take, but what the pool has kept counts as free. */
+struct block *pool_take(struct pool *pool, size_t size);
+void pool_keep(struct pool *pool, size_t bytes);
+void pools_trim(CUdevice device);
+
+/* value.c */
+
+CUresult values_work(const CUstreamBatchMemOpParams *operations, unsigned count, unsigned flags,
+                     struct work *work);
+struct span value_span(const CUstreamBatchMemOpParams *operation);
+/* Gives the lock up while it waits. */
+void values_run(const struct work *work, const struct device *device);
 
 /* copy.c */
 
 struct side {
     struct rows rows;
+    struct span span;
     bool pageable, on_host;
 };
 
@@ -84,6 +123,7 @@ CUresult side_at(CUdeviceptr address, size_t size, bool any, struct side *side);
 /* The same for a box, given its first byte. */
 CUresult side_of_box(CUdeviceptr address, size_t row_pitch, size_t layer_rows, struct extent extent,
                      bool any, struct side *side);
+struct work copy_between(const struct side *to, const struct side *from, struct extent extent);
 CUresult copy_submit(const struct side *to, const struct side *from, struct extent extent,
                      CUstream handle, bool synchronous);
 /* For calls that name no stream, yet return before the device is done. */

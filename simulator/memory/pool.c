@@ -1,20 +1,64 @@
-/* Pools and stream-ordered allocation. Neither belongs to a context. */
-#include "graph/graph.h"
+/* Pools, which belong to no context. */
 #include "memory/memory.h"
 
-struct pool {
-    struct object object;
-    CUdevice device;
-    cuuint64_t release_threshold;
-};
+static struct list pools;
 
-static struct type pool_type = {
-    .name = "pool", .size = sizeof(struct pool), .bad_handle = CUDA_ERROR_INVALID_VALUE};
+static void give_back(struct pool *pool, size_t bytes)
+{
+    pool->kept -= bytes;
+    devices[pool->device].bytes_used -= bytes;
+}
+
+static void finish(void *self)
+{
+    struct pool *pool = self;
+    give_back(pool, pool->kept);
+    list_remove(&pools, pool);
+}
+
+struct type pool_type = {.name = "pool",
+                         .size = sizeof(struct pool),
+                         .bad_handle = CUDA_ERROR_INVALID_VALUE,
+                         .finish = finish};
+
+void pool_keep(struct pool *pool, size_t bytes)
+{
+    pool->kept += bytes;
+    devices[pool->device].bytes_used += bytes;
+}
+
+struct block *pool_take(struct pool *pool, size_t size)
+{
+    size_t capacity = block_capacity(size);
+    size_t reused = pool->kept < capacity ? pool->kept : capacity;
+    give_back(pool, reused);
+    struct block *block = block_take(SPACE_DEVICE, size, pool->device);
+    if (!block)
+        pool_keep(pool, reused);
+    return block;
+}
+
+static void trim(struct pool *pool, size_t threshold)
+{
+    size_t allowed = threshold > pool->used ? threshold - pool->used : 0;
+    if (pool->kept > allowed)
+        give_back(pool, pool->kept - allowed);
+}
+
+void pools_trim(CUdevice device)
+{
+    for (size_t i = 0; i < pools.count; i++) {
+        struct pool *pool = pools.items[i];
+        if (pool->device == device)
+            trim(pool, pool->release_threshold);
+    }
+}
 
 static struct pool *pool_create(int kind, CUdevice device)
 {
     struct pool *pool = object_create(&pool_type, kind, NULL);
     pool->device = device;
+    list_add(&pools, pool);
     return pool;
 }
 
@@ -25,7 +69,7 @@ static struct pool *default_pool(CUdevice device)
     return devices[device].default_pool;
 }
 
-static struct pool *current_pool(CUdevice device)
+struct pool *pool_current(CUdevice device)
 {
     return devices[device].current_pool ? devices[device].current_pool : default_pool(device);
 }
@@ -42,7 +86,7 @@ CUresult sim_cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice device)
 {
     REQUIRE(pool);
     TRY(device_check(device));
-    *pool = (CUmemoryPool)current_pool(device);
+    *pool = (CUmemoryPool)pool_current(device);
     return CUDA_SUCCESS;
 }
 
@@ -76,11 +120,11 @@ CUresult sim_cuMemPoolDestroy(CUmemoryPool handle)
     return CUDA_SUCCESS;
 }
 
-/* A pool holds nothing back, so there is never anything to trim. */
 CUresult sim_cuMemPoolTrimTo(CUmemoryPool pool, size_t keep)
 {
-    (void)keep;
-    return object_check(&pool_type, pool);
+    TRY(object_check(&pool_type, pool));
+    trim((struct pool *)pool, keep);
+    return CUDA_SUCCESS;
 }
 
 static CUresult check_attribute(CUmemoryPool pool, CUmemPool_attribute attribute, const void *value)
@@ -102,131 +146,4 @@ CUresult sim_cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attrib
     TRY(check_attribute(pool, attribute, value));
     *(cuuint64_t *)value = ((struct pool *)pool)->release_threshold;
     return CUDA_SUCCESS;
-}
-
-static uint64_t order_of(const struct stream *stream)
-{
-    return stream->capture ? stream->capture->id : stream->object.serial;
-}
-
-/* What a stream has freed is at once fit for its own later work, though not for anyone else's. */
-static struct block *take_block(struct stream *stream, size_t size, CUdevice device)
-{
-    struct block *spare = stream->spare;
-    if (!spare || spare->references == 0 || spare->freed_on != order_of(stream) ||
-        spare->device != device || size > spare->capacity)
-        return block_take(SPACE_DEVICE, size, device);
-    spare->freed_on = 0;
-    spare->references++;
-    return spare;
-}
-
-static void capture_memory_node(struct stream *stream, CUgraphNodeType type,
-                                const struct allocation *allocation)
-{
-    struct action *action = &capture_add(stream, &(struct work){.type = WORK_NOTHING})->action;
-    action->type = type;
-    action->block = allocation->block;
-    action->size = allocation->size;
-    action->block->references++;
-}
-
-static CUresult allocate_on(struct stream *stream, struct pool *pool, CUdeviceptr *address,
-                            size_t size)
-{
-    REQUIRE(address);
-    if (!stream->capture)
-        TRY(capture_check_unsafe());
-    if (size == 0) {
-        *address = 0;
-        return CUDA_SUCCESS;
-    }
-    struct block *block = take_block(stream, size, pool->device);
-    if (!block)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    int kind = stream->capture ? CUSHIM_SIM_GRAPH_MEMORY : CUSHIM_SIM_POOL_MEMORY;
-    struct allocation *allocation = allocation_create(kind, block, size, NULL);
-    allocation->planned = stream->capture != NULL;
-    if (stream->capture)
-        capture_memory_node(stream, CU_GRAPH_NODE_TYPE_MEM_ALLOC, allocation);
-    else
-        allocation->pool = pool;
-    *address = block->address;
-    return CUDA_SUCCESS;
-}
-
-CUresult sim_cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream handle)
-{
-    struct stream *stream;
-    TRY(stream_get_for_work(handle, &stream));
-    return allocate_on(stream, current_pool(stream->context->device), address, size);
-}
-
-CUresult sim_cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemoryPool pool,
-                                     CUstream handle)
-{
-    struct stream *stream;
-    TRY(stream_get_for_work(handle, &stream));
-    TRY(object_check(&pool_type, pool));
-    return allocate_on(stream, (struct pool *)pool, address, size);
-}
-
-static void put_block(void *block, uint64_t unused)
-{
-    (void)unused;
-    block_put(block);
-}
-
-CUresult sim_cuMemFreeAsync(CUdeviceptr address, CUstream handle)
-{
-    struct stream *stream;
-    TRY(stream_get_for_work(handle, &stream));
-    if (!stream->capture)
-        TRY(capture_check_unsafe());
-    if (address == 0)
-        return CUDA_SUCCESS;
-    struct allocation *allocation = allocation_at(address);
-    if (allocation_is(allocation, CUSHIM_SIM_MANAGED_MEMORY))
-        return CUDA_ERROR_NOT_SUPPORTED;
-    int kind = allocation ? allocation->object.kind : BORROWED;
-    if (kind != CUSHIM_SIM_POOL_MEMORY && kind != CUSHIM_SIM_DEVICE_MEMORY &&
-        kind != CUSHIM_SIM_GRAPH_MEMORY)
-        return invalid_free(CUSHIM_SIM_POOL_MEMORY, CUDA_ERROR_INVALID_VALUE);
-    REQUIRE(stream->capture ? kind == CUSHIM_SIM_GRAPH_MEMORY : !allocation->planned);
-
-    struct block *block = allocation->block;
-    block->freed_on = order_of(stream);
-    stream->spare = block;
-    if (stream->capture) {
-        capture_memory_node(stream, CU_GRAPH_NODE_TYPE_MEM_FREE, allocation);
-        if (allocation->planned)
-            object_end(allocation, END_FREED);
-        return CUDA_SUCCESS;
-    }
-    if (kind == CUSHIM_SIM_GRAPH_MEMORY) /* its graph keeps the address */
-        stream->spare = NULL;
-    block->references++;
-    object_end(allocation, END_FREED);
-    queue_submit(stream->queue, &(struct work){WORK_SETTLE, .settle = {put_block, block, 0}});
-    return CUDA_SUCCESS;
-}
-
-void graph_memory_end_capture(const struct graph *graph)
-{
-    for (size_t i = 0; i < graph->nodes.count; i++) {
-        const struct block *block = ((struct node *)graph->nodes.items[i])->action.block;
-        if (block && block->allocation && block->allocation->planned)
-            object_end(block->allocation, END_RECLAIMED);
-    }
-}
-
-void graph_memory_launch(const struct action *action)
-{
-    struct block *block = action->block;
-    if (action->type == CU_GRAPH_NODE_TYPE_MEM_FREE && block->allocation) {
-        object_end(block->allocation, END_FREED);
-    } else if (action->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC && !block->allocation) {
-        block->references++;
-        allocation_create(CUSHIM_SIM_GRAPH_MEMORY, block, action->size, NULL);
-    }
 }

@@ -115,7 +115,7 @@ CUresult sim_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     REQUIRE(handle && size > 0 && is_granular(size) && flags == 0);
     TRY(check_properties(properties));
     struct device *device = &devices[properties->location.id];
-    off_t offset = size <= DEVICE_BYTES - device->bytes_used ? file_extend(size) : -1;
+    off_t offset = size <= device_room(properties->location.id) ? file_extend(size) : -1;
     if (offset < 0)
         return CUDA_ERROR_OUT_OF_MEMORY;
     device->bytes_used += size;

@@ -124,10 +124,12 @@ static struct graph *close_capture(struct capture *capture)
     struct graph *graph = capture->graph;
     graph->capturing = false;
     graph_memory_end_capture(graph);
-    if (capture->invalid) {
+    bool in_node = graph->object.kind == BORROWED || graph->moved;
+    bool is_lost = capture->invalid || graph->abandoned;
+    if (in_node ? graph->abandoned : is_lost)
         object_end(graph, END_RECLAIMED);
+    if (is_lost)
         graph = NULL;
-    }
     while (capture->streams.count > 0)
         release_stream(capture->streams.items[0]);
     list_clear(&capture->streams);
@@ -204,7 +206,7 @@ static CUresult verdict(const struct capture *capture)
 {
     if (capture->mode != CU_STREAM_CAPTURE_MODE_RELAXED && capture->thread != this_thread->serial)
         return CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD;
-    if (capture->invalid)
+    if (capture->invalid || capture->graph->abandoned)
         return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
     for (size_t i = 1; i < capture->streams.count; i++)
         if (!are_joined(capture, &((struct stream *)capture->streams.items[i])->tips))

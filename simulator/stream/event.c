@@ -175,9 +175,7 @@ CUresult sim_cuEventSynchronize(CUevent handle)
 {
     TRY(check_observable(handle));
     const struct event *event = (struct event *)handle;
-    const struct device *device = &devices[event->context->device];
-    fence_wait(event->fence);
-    return device->fault;
+    return synchronize(event->fence, event->context->device);
 }
 
 static CUresult read_time(CUevent handle, double *milliseconds)

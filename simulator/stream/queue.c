@@ -118,6 +118,7 @@ static void serve_head(struct queue *queue)
         fence_wait(job->work.wait);
     work_run(&job->work, queue->context);
     queue->head = job->next;
+    work_drop(&job->work);
     free(job);
     if (!queue->head) {
         list_remove(&busy, queue);
@@ -154,19 +155,20 @@ static void start_thread(struct queue *queue)
     queue->has_thread = true;
 }
 
-static bool is_clear(const struct queue *queue)
+bool queue_is_clear(const struct queue *queue)
 {
     return !queue->head && fence_reached(implicit_fence(queue, last_ticket));
 }
 
 void queue_submit(struct queue *queue, const struct work *work)
 {
-    if (work_is_instant(work) && is_clear(queue)) {
+    if (work_is_instant(work) && queue_is_clear(queue)) {
         work_run(work, queue->context);
         return;
     }
     struct job *job = resize(NULL, 1, sizeof *job);
     *job = (struct job){NULL, ++last_ticket, *work};
+    work_keep(&job->work);
     if (queue->head) {
         queue->tail->next = job;
     } else {
@@ -181,7 +183,7 @@ void queue_submit(struct queue *queue, const struct work *work)
 
 void queue_run(struct queue *queue, const struct work *work)
 {
-    if (is_clear(queue)) {
+    if (queue_is_clear(queue)) {
         work_run(work, queue->context);
     } else {
         queue_submit(queue, work);

@@ -1,6 +1,7 @@
 #include "stream/stream.h"
 
 #include "code/code.h"
+#include "memory/memory.h"
 
 static void finish(void *self)
 {
@@ -164,13 +165,18 @@ CUresult sim_cuStreamQuery(CUstream handle)
     return fence_reached(fence_of_queue(stream->queue)) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
+CUresult synchronize(struct fence fence, CUdevice device)
+{
+    fence_wait(fence);
+    pools_trim(device);
+    return devices[device].fault;
+}
+
 CUresult sim_cuStreamSynchronize(CUstream handle)
 {
     struct stream *stream;
     TRY(stream_get_uncaptured(handle, &stream));
-    const struct device *device = &devices[stream->context->device];
-    fence_wait(fence_of_queue(stream->queue));
-    return device->fault;
+    return synchronize(fence_of_queue(stream->queue), stream->context->device);
 }
 
 CUresult sim_cuLaunchHostFunc(CUstream handle, CUhostFn function, void *data)

@@ -17,6 +17,8 @@ enum ordering {
 struct queue *queue_open(struct context *context, enum ordering ordering);
 /* Its pending work still runs. */
 void queue_close(struct queue *queue);
+/* Whether new work would be at its head at once. */
+bool queue_is_clear(const struct queue *queue);
 void queue_submit(struct queue *queue, const struct work *work);
 /* Runs the work on this thread if nothing is ahead of it, and otherwise submits it and waits. */
 void queue_run(struct queue *queue, const struct work *work);
@@ -55,6 +57,8 @@ CUresult stream_get_for_work(CUstream handle, struct stream **stream);
 CUresult stream_get_uncaptured(CUstream handle, struct stream **stream);
 /* Queues the work, or makes a node of it under capture. */
 void stream_submit(struct stream *stream, const struct work *work);
+/* What the three synchronize calls do: wait, trim the pools and return the fault. */
+CUresult synchronize(struct fence fence, CUdevice device);
 
 /* capture.c. The checks invalidate the captures that they fail for. */
 

@@ -1,6 +1,7 @@
 #include "stream/work.h"
 
 #include "code/code.h"
+#include "memory/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -57,6 +58,8 @@ bool work_is_instant(const struct work *work)
 void work_run(const struct work *work, struct context *context)
 {
     CUresult fault = context ? devices[context->device].fault : CUDA_SUCCESS;
+    if (fault == CUDA_SUCCESS && context && context->object.live)
+        work_check(work);
     switch (fault == CUDA_SUCCESS || work->type >= WORK_CALLBACK ? work->type : WORK_NOTHING) {
     case WORK_NOTHING:
     case WORK_WAIT:
@@ -69,8 +72,12 @@ void work_run(const struct work *work, struct context *context)
             fill_row(row(&work->fill.to, y, 0), work->fill.extent.width, work->fill.value,
                      work->fill.element_size);
         break;
+    case WORK_VALUES:
+        if (context)
+            values_run(work, &devices[context->device]);
+        break;
     case WORK_KERNEL:
-        raise_fault(context, kernel_run(&work->kernel));
+        raise_fault(context, kernel_run(work));
         break;
     case WORK_FAULT:
         raise_fault(context, work->fault);

@@ -1,9 +1,11 @@
-/* One piece of work, as a stream queues it and as a graph's node keeps it. It is plain data, and
- * its pointers to device and pinned bytes never dangle, because blocks are never unmapped. */
+/* One piece of work, as a stream queues it and as a graph's node keeps it. It is plain data but
+ * for its operands. Its pointers to device and pinned bytes never dangle, because blocks are never
+ * unmapped. */
 #ifndef SIM_WORK_H
 #define SIM_WORK_H
 
 #include "context/context.h"
+#include "core/lifetime.h"
 
 /* All work in the process is numbered in the order of its submission. A fence is reached when no
  * work in its scope with a ticket up to its own is left. {0} is always reached. */
@@ -23,11 +25,34 @@ struct rows {
     size_t row_pitch, layer_pitch;
 };
 
+struct span {
+    CUdeviceptr address;
+    size_t size; /* 0 for ordinary host memory */
+};
+
+/* What the call gave the work. It is borrowed, and good only while that call keeps the lock. */
+struct given {
+    struct span to, from;
+    struct function *function;
+    const void *bytes; /* a kernel's arguments, or a batch of memory operations */
+    size_t size;
+};
+
+/* The lasting form of that, which a node shares with its clones and launches. */
+struct operands {
+    unsigned references;
+    const struct symbol *call;
+    struct list lifetimes;
+    size_t size;
+    _Alignas(max_align_t) unsigned char bytes[];
+};
+
 enum work_type {
     WORK_NOTHING,
     WORK_WAIT,
     WORK_COPY,
     WORK_FILL,
+    WORK_VALUES,
     WORK_KERNEL,
     WORK_HOST_FUNCTION,
     WORK_FAULT,
@@ -67,7 +92,19 @@ struct work {
             uint64_t serial;
         } settle;
     };
+    struct given given;
+    struct operands *operands; /* NULL until it is kept, so work that runs at once pays nothing */
+    bool from_graph;
 };
+
+/* operands.c: a job or node keeps its copy of the work, and drops it at its end */
+
+void work_keep(struct work *work);
+void work_drop(const struct work *work);
+/* Reports work that is about to use what has been freed. */
+void work_check(const struct work *work);
+
+/* work.c */
 
 void copy_rows(const struct rows *to, const struct rows *from, const struct extent *extent);
 

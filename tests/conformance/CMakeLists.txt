@@ -3,8 +3,8 @@ find_file(CUSHIM_TOOLKIT_STUB libcuda.so NO_DEFAULT_PATH
 mark_as_advanced(CUSHIM_TOOLKIT_STUB)
 
 cushim_add_test(conformance DRIVER
-  SOURCES helpers.c callbacks.c capture.c code.c contexts.c copies.c crashes.c execs.c faults.c
-    graphs.c loading.c memory.c
+  SOURCES helpers.c stall.c bystanders.c callbacks.c capture.c code.c contexts.c copies.c crashes.c
+    execs.c faults.c graphs.c loading.c memory.c nodes.c pools.c streams.c
   LIBRARIES cushim_testing_cuda
   ENVIRONMENT "CUSHIM_TEST_TOOLKIT_STUB=${CUSHIM_TOOLKIT_STUB}")
 target_include_directories(test_conformance PRIVATE

@@ -29,6 +29,7 @@ struct objects {
 void make_objects(struct objects *objects);
 CUcontext create_context(void);
 CUstream create_stream(unsigned flags);
+CUevent create_event(void);
 CUdeviceptr allocate(size_t size);
 CUmemGenericAllocationHandle map_granule(CUdeviceptr address);
 #if CUDA_VERSION >= 12040
@@ -48,5 +49,15 @@ bool stays_at_zero(atomic_int *counter);
 void on_other_thread(void (*function)(void *), void *data);
 /* Whether the function returns only once the closed gate is open. Opens it in any case. */
 bool waits_for(struct gate *gate, void (*function)(void *), void *data);
+
+/* stall.c: a kernel that runs until end_stall. Unlike a gate, it holds up no other stream. */
+
+/* Makes the primary context current and loads the kernels, which would wait for a stall. */
+void prepare_stalls(void);
+void stall(CUstream stream);
+void end_stall(void);
+void launch_nothing(CUstream stream);
+/* Whether a kernel that is launched there now has to wait. */
+bool is_held_up(CUstream stream);
 
 #endif

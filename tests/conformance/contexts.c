@@ -65,6 +65,19 @@ TEST(the_primary_context_keeps_its_address_and_count_and_gets_a_new_id)
     EXPECT_EQ(RAW(cuDevicePrimaryCtxRelease)(0), CUDA_ERROR_INVALID_CONTEXT);
 }
 
+TEST(the_first_version_of_the_reset_forgets_the_retains)
+{
+    CUresult (*first_reset)(CUdevice) =
+        (CUresult(*)(CUdevice))driver_function("cuDevicePrimaryCtxReset");
+    use_primary_context();
+    use_primary_context();
+    OK(first_reset(0));
+    use_primary_context();
+    OK(RAW(cuDevicePrimaryCtxRelease)(0));
+    EXPECT(!primary_is_active());
+    EXPECT_EQ(RAW(cuDevicePrimaryCtxRelease)(0), CUDA_ERROR_INVALID_CONTEXT);
+}
+
 TEST(a_late_free_after_a_reset_frees_the_new_allocation)
 {
     use_primary_context();

@@ -19,6 +19,13 @@ CUstream create_stream(unsigned flags)
     return stream;
 }
 
+CUevent create_event(void)
+{
+    CUevent event;
+    OK(RAW(cuEventCreate)(&event, CU_EVENT_DISABLE_TIMING));
+    return event;
+}
+
 CUdeviceptr allocate(size_t size)
 {
     CUdeviceptr address;

@@ -4,7 +4,7 @@ if(CUSHIM_SANITIZE STREQUAL "thread")
   set(fewer CUSHIM_TEST_REGISTRATIONS=100000) # a million take 20 s there
 endif()
 cushim_add_test(simulator SIMULATOR
-  SOURCES evidence.c hooks.c old_releases.c settings.c stress.c
+  SOURCES evidence.c hooks.c old_releases.c settings.c stress.c use_after_free.c
   LIBRARIES cushim_testing_cuda
   ENVIRONMENT ${fewer})
 target_compile_definitions(test_simulator PRIVATE SIMULATED_VERSION=${CUSHIM_SHIMS_VERSION})

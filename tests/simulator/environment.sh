@@ -13,6 +13,9 @@ expect() {
 
 expect 'devices 1, cuMemAlloc found, calls 5' CUSHIM_SIM_HIDE=
 expect 'version 12000, devices 4' CUSHIM_SIM_DRIVER_VERSION=12000 CUSHIM_SIM_DEVICES=4
+expect '64 MiB' CUSHIM_SIM_DEVICE_MIB=64
+expect 'it must be a number above 0' CUSHIM_SIM_DEVICE_MIB=0
+expect 'it must be 0 or 1' CUSHIM_SIM_ABORT_ON_USE_AFTER_FREE=2
 expect 'init 100 100' CUSHIM_SIM_DEVICES=0
 expect 'cuMemAlloc hidden' CUSHIM_SIM_HIDE=cuMemFree,cuMemAlloc
 expect 'init 0 999' CUSHIM_SIM_FAIL=cuInit:2:999

@@ -15,5 +15,8 @@ int main(void)
     cuGetProcAddress("cuMemAlloc", &hidden, 12000, 0, NULL);
     printf("init %d %d, version %d, devices %d, cuMemAlloc %s, calls %d\n", first, second, version,
            devices, hidden ? "found" : "hidden", (int)cushim_sim_calls(NULL));
+    size_t bytes = 0;
+    cuDeviceTotalMem(&bytes, 0);
+    printf("%zu MiB\n", bytes >> 20);
     return 0;
 }
