@@ -4,7 +4,9 @@
  * moves anything that an older program uses, so neither counts as a difference. */
 #include "declare/declare.h"
 #include "header/declare.h"
+#include "support/table.h"
 
+#include <stdint.h>
 #include <string.h>
 
 struct fitting {
@@ -14,7 +16,18 @@ struct fitting {
     json_t *exposed; /* as a set: records that are passed, pointed to or put in arrays */
     json_t *names;   /* for a record's name, its first typedef: tags change between releases */
     json_t *scalars; /* as a set: the typedefs that are listed */
+    struct table uses;
 };
+
+/* All uses of a type share one object, and a header has few types for its many parameters. */
+static bool is_first_use(struct fitting *fitting, const json_t *type, uintptr_t way)
+{
+    uintptr_t use[] = {(uintptr_t)type, way};
+    if (table_get(&fitting->uses, use, sizeof use))
+        return false;
+    table_put(fitting->pass->arena, &fitting->uses, use, sizeof use, fitting);
+    return true;
+}
 
 static void note_use(struct fitting *fitting, const json_t *type, json_t *by_value);
 
@@ -48,6 +61,8 @@ static void note_scalar(struct fitting *fitting, const json_t *type)
 
 static void note_use(struct fitting *fitting, const json_t *type, json_t *by_value)
 {
+    if (!is_first_use(fitting, type, (uintptr_t)by_value))
+        return;
     const char *kind = get_string(type, "kind");
     if (strcmp(kind, "record") == 0)
         json_object_set_new(by_value, get_string(type, "record"), json_true());
@@ -142,6 +157,9 @@ static void list_layouts(struct fitting *fitting)
 static void note_passed(struct fitting *fitting, json_t *known, const json_t *type,
                         json_int_t first)
 {
+    if (!is_first_use(fitting, type, (uintptr_t)first))
+        return;
+    type = written_base(type);
     const char *name = get_string(type, "typedef");
     if (!name || !get_integer(type, "size") || member_is(type, "kind", "pointer") ||
         member_is(type, "kind", "enum") ||
@@ -167,8 +185,7 @@ static void list_for_older_headers(struct fitting *fitting, json_int_t oldest)
         json_int_t first = get_integer(function, "first_header");
         const json_t *parameter;
         json_array_foreach (json_object_get(function, "parameters"), j, parameter)
-            note_passed(fitting, known, written_base(json_object_get(parameter, "type")),
-                        first ? first : oldest);
+            note_passed(fitting, known, json_object_get(parameter, "type"), first ? first : oldest);
         if (first > get_integer(newest, "first_header"))
             newest = function;
     }

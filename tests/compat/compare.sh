@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Usage: compare.sh PINNED FILE [--or-more]
 # Compares a shared library's exported symbols, or a text, with the list in pinned/PINNED.
+# With --or-more, only a symbol that is missing counts.
 # With REFRESH set, it replaces that list.
 
 set -euo pipefail
@@ -14,7 +15,8 @@ else
 fi
 
 if [[ ${3:-} == --or-more ]]; then
-    ! LC_ALL=C comm -23 "$pinned" - <<<"$actual" | sed 's/^/missing: /' | grep .
+    missing=$(LC_ALL=C comm -23 "$pinned" - <<<"$actual")
+    [[ ! $missing ]] || { echo "Existing binaries need these: $missing" && exit 1; }
 elif [[ ${REFRESH:-} ]]; then
     printf '%s\n' "$actual" >"$pinned"
 elif ! diff --unified "$pinned" - <<<"$actual"; then
