@@ -22,6 +22,14 @@ if(TARGET cushim_sim)
   add_dependencies(benchmarks bench_driver)
 endif()
 
+# It has green contexts and notifications among its subjects.
+if(TARGET cushim_sim AND CUSHIM_CUDA_VERSION GREATER_EQUAL 12050)
+  file(GLOB growth_sources CONFIGURE_DEPENDS growth/*.c)
+  add_executable(bench_growth ${growth_sources})
+  target_link_libraries(bench_growth PRIVATE bench_harness cushim_sim)
+  add_dependencies(benchmarks bench_growth)
+endif()
+
 include(CheckLanguage)
 check_language(CXX)
 if(CMAKE_CXX_COMPILER)
