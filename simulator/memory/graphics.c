@@ -71,6 +71,8 @@ CUresult sim_cuGraphicsUnregisterResource(CUgraphicsResource handle)
     CUresult status = check(handle, &resource);
     if (status != CUDA_SUCCESS)
         return invalid_free(CUSHIM_SIM_GRAPHICS_RESOURCE, status);
+    if (is_mapped(resource))
+        return CUDA_ERROR_ALREADY_MAPPED;
     return context_free_child((struct context *)resource->object.parent, resource);
 }
 

@@ -32,11 +32,22 @@ static void *look_up(const char *name, int version, bool per_thread, int expecte
     return address;
 }
 
+/* A driver may lack some of those, such as cuEventCreateFromEGLSync. */
+static bool is_missing_graphics_function(const char *name, int version)
+{
+    void *address = NULL;
+    if (sim || !strstr(name, "GL"))
+        return false;
+    OK(RAW(cuGetProcAddress)(name, &address, version, 0, NULL));
+    return !address;
+}
+
 TEST(every_symbol_is_exported_and_is_the_answer_for_its_own_version)
 {
     int version = driver_version(), checked = 0;
     for (size_t i = 0; i < sizeof symbols / sizeof *symbols; i++) {
-        if (symbols[i].since > version || symbols[i].since == 0)
+        if (symbols[i].since > version || symbols[i].since == 0 ||
+            is_missing_graphics_function(symbols[i].family, symbols[i].since))
             continue;
         void *exported = dlsym(driver_library(), symbols[i].name);
         void *answer = look_up(symbols[i].family, symbols[i].since, symbols[i].per_thread, 0);

@@ -5,6 +5,7 @@
 #include <cushim_cuda.h>
 #include <cushim_cudart.h>
 #include <dlfcn.h>
+#include <signal.h>
 
 enum {
     EGL_NONE = 0x3038,
@@ -142,13 +143,13 @@ TEST(a_finalizer_on_another_thread_releases_it, .repeat = APIS)
     EXPECT_EQ(live_objects(), before);
 }
 
-TEST(it_can_be_released_while_it_is_mapped, .repeat = APIS)
+TEST(it_cannot_be_released_while_it_is_mapped, .repeat = APIS)
 {
     cushim_ref ref;
     uint64_t before = live_objects();
     map_and_fill(register_buffer(_i, &ref));
-    OK(cushim_release(ref));
-    OK(cushim_flush(-1));
+    EXPECT_EQ(cushim_release(ref), CUSHIM_FAILED);
+    EXPECT_EQ(cushim_last_library_status(), CUDA_ERROR_ALREADY_MAPPED);
     EXPECT_EQ(live_objects(), before);
     OK(RAW(cuCtxSynchronize)());
 }
@@ -192,8 +193,8 @@ static void *unregister_without_gl(void *resource)
     return NULL;
 }
 
-/* This is why the kind is "thread_bound", and what the simulator does. */
-TEST(the_driver_does_not_unregister_on_a_thread_without_opengl)
+/* This is why the kind is "thread_bound". */
+TEST(unregistering_on_a_thread_without_opengl_ends_in_a_crash, .signal = SIGSEGV)
 {
     primary = current_context();
     CUgraphicsResource resource = register_buffer(THROUGH_DRIVER, NULL);

@@ -53,7 +53,7 @@ TEST(an_egl_one_goes_on_any_thread)
     expect_nothing_left();
 }
 
-TEST(a_mapped_one_can_be_used_and_released, .repeat = LENGTH(registrations))
+TEST(a_mapped_one_can_be_used_but_not_released, .repeat = LENGTH(registrations))
 {
     cushim_ref ref;
     CUgraphicsResource resource = registrations[_i](&ref);
@@ -62,8 +62,12 @@ TEST(a_mapped_one_can_be_used_and_released, .repeat = LENGTH(registrations))
     OK(cushim_cuGraphicsMapResources(1, &resource, NULL));
     OK(cushim_cuGraphicsResourceGetMappedPointer(&address, &size, resource));
     OK(cushim_cuMemsetD8(address, 1, size));
-    OK(cushim_release(ref));
+    allow_in_log(CUDA_ERROR_ALREADY_MAPPED);
+    EXPECT_EQ(cushim_release(ref), CUSHIM_FAILED);
+    EXPECT_CONTAINS(cushim_last_error(), "CUDA_ERROR_ALREADY_MAPPED");
+    OK(RAW(cuGraphicsUnmapResources)(1, &resource, NULL));
     EXPECT_EQ(sim->bytes(address, 1), NULL);
+    OK(RAW(cuGraphicsUnregisterResource)(resource));
     expect_nothing_left();
 }
 
