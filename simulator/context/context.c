@@ -83,6 +83,18 @@ CUresult context_free_child(const struct context *context, void *child)
     return CUDA_SUCCESS;
 }
 
+void context_announce_free(struct context *context)
+{
+    struct fence fence = fence_of_context(context);
+    context->freeing = fence_reached(fence) ? 0 : fence.ticket;
+}
+
+void context_wait_for_frees(const struct context *context)
+{
+    if (context->freeing)
+        fence_wait((struct fence){.context = context, .ticket = context->freeing});
+}
+
 CUresult context_check(const struct context *context)
 {
     return context->object.live ? devices[context->device].fault : CUDA_ERROR_CONTEXT_IS_DESTROYED;

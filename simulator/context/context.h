@@ -23,6 +23,7 @@ struct context {
     _Atomic uint64_t id;
     _Atomic CUresult fault; /* if the device's fault happened in this context */
     unsigned flags, stacked, attachments, greens, multiprocessors;
+    uint64_t freeing; /* the ticket of the last work that a cuMemFree has waited for */
     struct stream *legacy_stream;
     struct list views; /* textures and surfaces by handle - 1, with holes */
     size_t limits[CU_LIMIT_MAX];
@@ -41,6 +42,9 @@ void context_revive(struct context *context);
 void context_destroy(struct context *context);
 /* Waits for the context's work, then frees an object that the work may use. */
 CUresult context_free_child(const struct context *context, void *child);
+/* Once a cuMemFree has announced itself, other calls wait for the same work as it does. */
+void context_announce_free(struct context *context);
+void context_wait_for_frees(const struct context *context);
 void context_pop(void);
 
 /* Whether work can be done in it. These need no lock for the current context. */

@@ -7,10 +7,11 @@
 #include <string.h>
 
 enum {
-    BEFORE_INIT = 1, /* works without cuInit, and in a forked child */
-    IN_CALLBACK = 2, /* works inside a host function */
-    UNLOCKED = 4,    /* takes the driver lock itself, if at all */
-    UNSAFE = 8,      /* refused during a capture, which it ruins, unless the mode is relaxed */
+    BEFORE_INIT = 1,  /* works without cuInit, and in a forked child */
+    IN_CALLBACK = 2,  /* works inside a host function */
+    UNLOCKED = 4,     /* takes the driver lock itself, if at all */
+    UNSAFE = 8,       /* refused during a capture, which it ruins, unless the mode is relaxed */
+    BEHIND_FREE = 16, /* waits while a cuMemFree waits for the current context's work */
     ALWAYS = BEFORE_INIT | IN_CALLBACK | UNLOCKED
 };
 
@@ -74,14 +75,23 @@ static const struct {
     {"cuTexObjectDestroy", UNSAFE},
 };
 
+/* The beginnings of the names that have BEHIND_FREE. */
+static const char *const behind_free[] = {"cuEventCreate",  "cuEventRecord", "cuGraphLaunch",
+                                          "cuLaunch",       "cuMemAlloc",    "cuMemcpy",
+                                          "cuMemFreeAsync", "cuMemset"};
+
 static unsigned char traits[SYMBOL_COUNT]; /* constant once the library has loaded */
 
 void call_set_up(void)
 {
-    for (size_t id = 0; id < SYMBOL_COUNT; id++)
+    for (size_t id = 0; id < SYMBOL_COUNT; id++) {
         for (size_t i = 0; i < COUNT_OF(exceptions); i++)
             if (strcmp(symbols[id].family, exceptions[i].function) == 0)
                 traits[id] = exceptions[i].traits;
+        for (size_t i = 0; i < COUNT_OF(behind_free); i++)
+            if (strncmp(symbols[id].family, behind_free[i], strlen(behind_free[i])) == 0)
+                traits[id] |= BEHIND_FREE;
+    }
 }
 
 static CUresult admit(const struct thread *thread, unsigned allowed)
@@ -126,6 +136,8 @@ __attribute__((noinline)) static CUresult begin(struct call *call, enum symbol_i
         return CUDA_SUCCESS;
     lock();
     call->locked = true;
+    if (traits[id] & BEHIND_FREE && thread->current)
+        context_wait_for_frees(thread->current->owner);
     return traits[id] & UNSAFE ? capture_check_unsafe() : CUDA_SUCCESS;
 }
 

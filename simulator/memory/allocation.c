@@ -121,8 +121,11 @@ CUresult sim_cuMemFree_v2(CUdeviceptr address)
     if (allocation_is(allocation, CUSHIM_SIM_DEVICE_MEMORY) ||
         allocation_is(allocation, CUSHIM_SIM_MANAGED_MEMORY) ||
         allocation_is(allocation, CUSHIM_SIM_POOL_MEMORY) ||
-        allocation_is(allocation, CUSHIM_SIM_GRAPH_MEMORY))
+        allocation_is(allocation, CUSHIM_SIM_GRAPH_MEMORY)) {
+        if (allocation->context)
+            context_announce_free(allocation->context);
         return allocation_free(allocation);
+    }
     return invalid_free(CUSHIM_SIM_DEVICE_MEMORY, CUDA_ERROR_INVALID_VALUE);
 }
 

@@ -157,3 +157,37 @@ TEST(shared_memory_opens_only_in_another_process_and_is_counted)
     OK(RAW(cuMemcpyDtoH)(&value, address, sizeof value));
     EXPECT_EQ(value, 42);
 }
+
+static CUcontext busy_context;
+
+static void *free_memory(void *address)
+{
+    OK(RAW(cuCtxSetCurrent)(busy_context));
+    OK(RAW(cuMemFree)(*(CUdeviceptr *)address));
+    return NULL;
+}
+
+static void *launch_in_busy_context(void *stream)
+{
+    OK(RAW(cuCtxSetCurrent)(busy_context));
+    launch_nothing(stream);
+    return NULL;
+}
+
+TEST(a_free_that_waits_holds_up_its_contexts_launches_and_no_other_contexts_free)
+{
+    CUcontext other = create_context();
+    CUdeviceptr elsewhere = allocate(64 << 20);
+    prepare_stalls();
+    busy_context = current_context();
+    CUdeviceptr address = allocate(64 << 20);
+    CUstream idle = create_stream(CU_STREAM_NON_BLOCKING);
+    stall(create_stream(CU_STREAM_NON_BLOCKING));
+    pthread_t freer = START_BLOCKED(free_memory, &address);
+    pthread_t launcher = START_BLOCKED(launch_in_busy_context, idle);
+    OK(RAW(cuCtxSetCurrent)(other));
+    OK(RAW(cuMemFree)(elsewhere));
+    end_stall();
+    join_thread(freer);
+    join_thread(launcher);
+}
