@@ -25,8 +25,8 @@ static bool differs(const struct work *a, const struct work *b)
         return a->fill.to.bytes != b->fill.to.bytes || a->fill.value != b->fill.value;
     if (a->type == WORK_COPY)
         return a->copy.to.bytes != b->copy.to.bytes || a->copy.from.bytes != b->copy.from.bytes;
-    return a->type == WORK_KERNEL &&
-           memcmp(a->kernel.parameters, b->kernel.parameters, a->kernel.parameter_bytes) != 0;
+    const struct operands *old = a->operands, *new = b->operands;
+    return old && new && (old->size != new->size || memcmp(old->bytes, new->bytes, old->size) != 0);
 }
 
 static CUresult compare(const struct capture *capture)

@@ -55,6 +55,23 @@ static void restore_destroyed_context(void)
     OK(RAW(cuCtxPopCurrent)(NULL));
 }
 
+static void launch_clone_of_freed_copy(void)
+{
+    CUstream stream = create_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr to = allocate(GRANULE), from = allocate(GRANULE);
+    CUgraph graph, clone;
+    CUgraphExec exec = NULL;
+    OK(RAW(cuStreamBeginCapture)(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(RAW(cuMemcpyDtoDAsync)(to, from, GRANULE, stream));
+    OK(RAW(cuStreamEndCapture)(stream, &graph));
+    OK(RAW(cuGraphClone)(&clone, graph));
+    OK(RAW(cuGraphDestroy)(graph));
+    OK(RAW(cuMemFree)(from));
+    RAW(cuGraphInstantiate)(&exec, clone, 0);
+    RAW(cuGraphLaunch)(exec, stream);
+    RAW(cuStreamSynchronize)(stream);
+}
+
 static void unload_library_twice(void)
 {
     CUlibrary library;
@@ -110,7 +127,7 @@ static void destroy_link_on_another_thread(void)
 static void (*const mistakes[])(void) = {
     destroy_link_on_another_thread, use_destroyed_stream,          use_destroyed_event,
     destroy_stream_after_reset,     destroy_exec_after_reset,      restore_destroyed_context,
-    unload_library_twice,
+    unload_library_twice,           launch_clone_of_freed_copy,
 #if CUDA_VERSION >= 12090
     unregister_log_twice,           unregister_notification_twice,
 #endif
