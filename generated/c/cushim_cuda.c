@@ -4988,6 +4988,10 @@ static int64_t release_egl_resource_object(uint64_t value, uint64_t size, uint64
     (void)size;
     (void)count;
     CUgraphicsResource handle = (CUgraphicsResource)(uintptr_t)value;
+    int64_t code = SLOT(cuGraphicsUnregisterResource)(handle);
+    if (code != CUDA_ERROR_ALREADY_MAPPED)
+        return code;
+    SLOT(cuGraphicsUnmapResources)(1, &handle, 0);
     return SLOT(cuGraphicsUnregisterResource)(handle);
 }
 
@@ -5085,8 +5089,16 @@ static int64_t release_gl_resource_object(uint64_t value, uint64_t size, uint64_
     (void)size;
     (void)count;
     CUgraphicsResource handle = (CUgraphicsResource)(uintptr_t)value;
+    int64_t code = SLOT(cuGraphicsUnregisterResource)(handle);
+    if (code != CUDA_ERROR_ALREADY_MAPPED)
+        return code;
+    SLOT(cuGraphicsUnmapResources)(1, &handle, 0);
     return SLOT(cuGraphicsUnregisterResource)(handle);
 }
+
+static const cushim_traits gl_resource_traits = {
+    .needs_its_thread = true,
+};
 
 static const cushim_kind gl_resource_kind = {
     .name = "gl resource",
@@ -5099,6 +5111,7 @@ static const cushim_kind gl_resource_kind = {
     .outside_captures = true,
     .destroyer = "cuGraphicsUnregisterResource",
     .destroy = release_gl_resource_object,
+    .traits = &gl_resource_traits,
 };
 
 static int64_t release_graph_object(uint64_t value, uint64_t size, uint64_t count)

@@ -189,6 +189,20 @@ static json_t *describe_driver_release(struct pass *pass, const json_t *kind, co
     return release;
 }
 
+/* A call that clears the way, after which a refused release tries once more. */
+static void add_remedy(struct pass *pass, json_t *kind, const json_t *entry)
+{
+    json_t *release = json_object_get(kind, "release");
+    const json_t *name = json_object_get(entry, "call");
+    json_t *function = name ? pass_function(pass, json_string_value(name), name) : NULL;
+    if (!function || !get_flag(release, "returns_status"))
+        return;
+    json_t *remedy = describe_release(
+        pass, kind, json_pack("{sOsO}", "function", function, "entry", entry), false);
+    set_string(remedy, "refusal", constant_text(pass, json_object_get(entry, "status")));
+    json_object_set(release, "remedy", remedy);
+}
+
 static void add_releases(struct pass *pass, json_t *kind, const json_t *entry)
 {
     const json_t *pair = pick_destroy(pass, kind, json_object_get(entry, "release"));
@@ -198,6 +212,7 @@ static void add_releases(struct pass *pass, json_t *kind, const json_t *entry)
                     !pair    ? json_false()
                     : symbol ? describe_driver_release(pass, kind, symbol, pair)
                              : describe_release(pass, kind, pair, false));
+    add_remedy(pass, kind, json_object_get(entry, "if_refused"));
     const json_t *name = json_object_get(json_object_get(entry, "progress"), "abort");
     pair = name ? pick_destroy(pass, kind, name) : NULL;
     json_object_set(kind, "abort", pair ? describe_release(pass, kind, pair, false) : json_false());

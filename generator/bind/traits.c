@@ -194,12 +194,14 @@ static void add_traits(struct pass *pass, json_t *kind, const json_t *entry)
 
     bool has_traits = query != NULL;
     static const char *const flags[] = {"null_is_valid", "spans_contexts", "ends_first",
-                                        "in_primary"};
+                                        "in_primary", "needs_its_thread"};
     for (size_t i = 0; i < sizeof flags / sizeof *flags; i++) {
         set_flag(kind, flags[i], get_flag(kind, flags[i]) || get_flag(entry, flags[i]));
         has_traits |= get_flag(kind, flags[i]);
     }
     set_flag(kind, "has_traits", has_traits);
+    if (get_flag(kind, "needs_its_thread"))
+        set_flag(kind, "thread_bound", true);
 }
 
 void bind_traits(struct pass *pass)

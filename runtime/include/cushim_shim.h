@@ -167,8 +167,9 @@ typedef enum { CUSHIM_CONTEXT_NONE, CUSHIM_CONTEXT_DIES, CUSHIM_CONTEXT_SURVIVES
 typedef struct {
     bool null_is_valid; /* 0 is a handle like any other */
     bool in_primary; /* it is made in the current device's primary context, whichever is current */
-    bool spans_contexts; /* it is made from a graph, and dies with each context of its nodes */
-    bool ends_first;     /* an owned one is destroyed before a call that ends its context */
+    bool spans_contexts;   /* it is made from a graph, and dies with each context of its nodes */
+    bool ends_first;       /* an owned one is destroyed before a call that ends its context */
+    bool needs_its_thread; /* thread-bound, and never destroyed once that thread has ended */
 
     /* If given, a release asks this first. It waits while the answer is `in_progress`, and calls
      * `abort` in place of the destroy after any other failure. */

@@ -87,6 +87,12 @@ static enum outcome call_destroyer(const struct release *release)
     const struct cushim_record *record = release->record;
     const cushim_kind *kind = release->kind;
     const cushim_traits *traits = kind->traits;
+    if (traits && traits->needs_its_thread && record->creator_thread != csm_this_thread_id()) {
+        csm_fail(kind->library->codes.invalid,
+                 "cannot release %s 0x%" PRIx64 " from %s: the thread that made it has ended",
+                 kind->name, record->value, record->creator);
+        return FAILED;
+    }
     bool is_broken = false;
     if (traits && traits->progress) {
         int64_t state = traits->progress(record->value);

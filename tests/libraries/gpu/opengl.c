@@ -143,14 +143,14 @@ TEST(a_finalizer_on_another_thread_releases_it, .repeat = APIS)
     EXPECT_EQ(live_objects(), before);
 }
 
-TEST(it_cannot_be_released_while_it_is_mapped, .repeat = APIS)
+TEST(it_can_be_released_while_it_is_mapped, .repeat = APIS)
 {
     cushim_ref ref;
     uint64_t before = live_objects();
     map_and_fill(register_buffer(_i, &ref));
-    EXPECT_EQ(cushim_release(ref), CUSHIM_FAILED);
-    EXPECT_EQ(cushim_last_library_status(), CUDA_ERROR_ALREADY_MAPPED);
+    OK(cushim_release(ref));
     EXPECT_EQ(live_objects(), before);
+    EXPECT_EQ(last_word_in_gl(), PATTERN);
     OK(RAW(cuCtxSynchronize)());
 }
 

@@ -43,6 +43,24 @@ TEST(an_opengl_one_that_a_finalizer_releases_waits_for_its_thread)
     expect_nothing_left();
 }
 
+static void *register_on_this_thread(void *ref)
+{
+    use_primary_context();
+    return register_buffer(ref);
+}
+
+TEST(an_opengl_one_whose_thread_has_ended_is_left_to_its_context)
+{
+    cushim_ref ref;
+    CUgraphicsResource resource = join_thread(start_thread(register_on_this_thread, &ref));
+    EXPECT_EQ(cushim_release(ref), CUSHIM_FAILED);
+    EXPECT_CONTAINS(cushim_last_error(), "the thread that made it has ended");
+    EXPECT_EQ(sim->calls("cuGraphicsUnregisterResource"), 0);
+    EXPECT(is_registered(resource));
+    reset_primary();
+    expect_nothing_left();
+}
+
 TEST(an_egl_one_goes_on_any_thread)
 {
     cushim_ref ref;
@@ -53,7 +71,7 @@ TEST(an_egl_one_goes_on_any_thread)
     expect_nothing_left();
 }
 
-TEST(a_mapped_one_can_be_used_but_not_released, .repeat = LENGTH(registrations))
+TEST(a_mapped_one_can_be_used_and_released, .repeat = LENGTH(registrations))
 {
     cushim_ref ref;
     CUgraphicsResource resource = registrations[_i](&ref);
@@ -63,11 +81,8 @@ TEST(a_mapped_one_can_be_used_but_not_released, .repeat = LENGTH(registrations))
     OK(cushim_cuGraphicsResourceGetMappedPointer(&address, &size, resource));
     OK(cushim_cuMemsetD8(address, 1, size));
     allow_in_log(CUDA_ERROR_ALREADY_MAPPED);
-    EXPECT_EQ(cushim_release(ref), CUSHIM_FAILED);
-    EXPECT_CONTAINS(cushim_last_error(), "CUDA_ERROR_ALREADY_MAPPED");
-    OK(RAW(cuGraphicsUnmapResources)(1, &resource, NULL));
+    OK(cushim_release(ref));
     EXPECT_EQ(sim->bytes(address, 1), NULL);
-    OK(RAW(cuGraphicsUnregisterResource)(resource));
     expect_nothing_left();
 }
 
