@@ -29,4 +29,17 @@ static inline void csm_list_remove(struct member *member)
     member->place = NULL;
 }
 
+/* Removes the first member and returns it, or NULL. */
+static inline struct member *csm_list_take(struct member **head)
+{
+    struct member *first = *head;
+    if (!first)
+        return NULL;
+    *head = first->next;
+    if (first->next)
+        first->next->place = head;
+    first->place = NULL;
+    return first;
+}
+
 #endif

@@ -68,10 +68,8 @@ bool csm_living_remove(struct context *context)
         csm_table_remove(&living.by_handle, &context->by_handle, csm_hash(context->handle),
                          hash_of_context_handle);
         csm_list_remove(&context->sibling);
-        for (struct member *green; (green = context->greens);) {
-            csm_list_remove(green);
+        for (struct member *green; (green = csm_list_take(&context->greens));)
             csm_list_add(&living.may_be_reset, green);
-        }
     }
     csm_unlock(&living.lock);
     return lived;

@@ -125,7 +125,7 @@ static struct cushim_capture *take_capture(struct stream_name name)
 static struct cushim_capture *take_capture_in(struct context *context)
 {
     csm_acquire(&open_captures.lock);
-    struct member *first = context->captures;
+    struct member *first = csm_list_take(&context->captures);
     return unlist_and_unlock(first ? CSM_CONTAINER(first, struct cushim_capture, of_context)
                                    : NULL);
 }
