@@ -1,5 +1,6 @@
 /* Libraries, which belong to no context and lend a module to each that asks. */
 #include "code/code.h"
+#include "stream/stream.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -55,9 +56,16 @@ CUresult sim_cuLibraryLoadFromFile(CUlibrary *library, const char *path, CUjit_o
     return status;
 }
 
-CUresult sim_cuLibraryUnload(CUlibrary library)
+/* It waits for each context that it has lent a module to. */
+CUresult sim_cuLibraryUnload(CUlibrary handle)
 {
+    struct library *library = (struct library *)handle;
     TRY(object_check_free(&library_type, CUSHIM_SIM_LIBRARY, library));
+    for (size_t i = 0; i < library->modules.count; i++) {
+        const struct module *module = library->modules.items[i];
+        fence_wait(fence_of_context(module->context));
+        TRY(object_check_free(&library_type, CUSHIM_SIM_LIBRARY, library));
+    }
     object_end(library, END_FREED);
     return CUDA_SUCCESS;
 }

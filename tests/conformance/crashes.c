@@ -69,7 +69,8 @@ static void launch_clone_of_freed_copy(void)
     OK(RAW(cuMemFree)(from));
     RAW(cuGraphInstantiate)(&exec, clone, 0);
     RAW(cuGraphLaunch)(exec, stream);
-    RAW(cuStreamSynchronize)(stream);
+    if (RAW(cuStreamSynchronize)(stream) && !sim)
+        abort(); /* what it read was wrong enough to fault the context, which ends the rounds */
 }
 
 static void unload_library_twice(void)

@@ -191,3 +191,47 @@ TEST(a_free_that_waits_holds_up_its_contexts_launches_and_no_other_contexts_free
     join_thread(freer);
     join_thread(launcher);
 }
+
+static struct objects made;
+
+static void *destroy_one(void *which)
+{
+    OK(RAW(cuCtxSetCurrent)(busy_context));
+    switch (*(int *)which) {
+    case 0:
+        OK(RAW(cuMemFreeHost)(made.pinned));
+        break;
+    case 1:
+        OK(RAW(cuModuleUnload)(made.module));
+        break;
+    case 2:
+        OK(RAW(cuLibraryUnload)(made.library));
+        break;
+    default:
+        OK(RAW(cuArrayDestroy)(made.array));
+    }
+    return NULL;
+}
+
+TEST(unloading_and_freeing_wait_for_a_kernel_and_unmapping_does_not)
+{
+    prepare_stalls();
+    busy_context = current_context();
+    make_objects(&made);
+    OK(RAW(cuLibraryGetModule)(&(CUmodule){NULL}, made.library));
+    OK(RAW(cuTexObjectDestroy)(made.texture));
+    OK(RAW(cuSurfObjectDestroy)(made.surface));
+    static const char *const calls[] = {"cuMemFreeHost", "cuModuleUnload", "cuLibraryUnload",
+                                        "cuArrayDestroy"};
+    for (int i = 0; i < (int)LENGTH(calls); i++) {
+        subject = calls[i];
+        stall(made.stream);
+        if (i == 0) {
+            OK(RAW(cuMemRelease)(made.physical));
+            OK(RAW(cuMemUnmap)(made.range, GRANULE));
+        }
+        pthread_t destroyer = START_BLOCKED(destroy_one, &i);
+        end_stall();
+        join_thread(destroyer);
+    }
+}
