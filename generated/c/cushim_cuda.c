@@ -4988,10 +4988,12 @@ static int64_t release_egl_resource_object(uint64_t value, uint64_t size, uint64
     (void)size;
     (void)count;
     CUgraphicsResource handle = (CUgraphicsResource)(uintptr_t)value;
-    int64_t code = SLOT(cuGraphicsUnregisterResource)(handle);
-    if (code != CUDA_ERROR_ALREADY_MAPPED)
-        return code;
-    SLOT(cuGraphicsUnmapResources)(1, &handle, 0);
+    /* Not through their slots: check mode already counts the handle as destroyed. */
+    cushim_fn ask = cushim_library_resolve(&this_library, ID_cuGraphicsResourceSetMapFlags_v2);
+    cushim_fn prepare = cushim_library_resolve(&this_library, ID_cuGraphicsUnmapResources);
+    if (ask && prepare
+        && ((type_cuGraphicsResourceSetMapFlags_v2 *)ask)(handle, 0) != this_library.codes.ok)
+        ((type_cuGraphicsUnmapResources *)prepare)(1, &handle, 0);
     return SLOT(cuGraphicsUnregisterResource)(handle);
 }
 
@@ -5089,10 +5091,12 @@ static int64_t release_gl_resource_object(uint64_t value, uint64_t size, uint64_
     (void)size;
     (void)count;
     CUgraphicsResource handle = (CUgraphicsResource)(uintptr_t)value;
-    int64_t code = SLOT(cuGraphicsUnregisterResource)(handle);
-    if (code != CUDA_ERROR_ALREADY_MAPPED)
-        return code;
-    SLOT(cuGraphicsUnmapResources)(1, &handle, 0);
+    /* Not through their slots: check mode already counts the handle as destroyed. */
+    cushim_fn ask = cushim_library_resolve(&this_library, ID_cuGraphicsResourceSetMapFlags_v2);
+    cushim_fn prepare = cushim_library_resolve(&this_library, ID_cuGraphicsUnmapResources);
+    if (ask && prepare
+        && ((type_cuGraphicsResourceSetMapFlags_v2 *)ask)(handle, 0) != this_library.codes.ok)
+        ((type_cuGraphicsUnmapResources *)prepare)(1, &handle, 0);
     return SLOT(cuGraphicsUnregisterResource)(handle);
 }
 

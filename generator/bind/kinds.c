@@ -189,18 +189,27 @@ static json_t *describe_driver_release(struct pass *pass, const json_t *kind, co
     return release;
 }
 
-/* A call that clears the way, after which a refused release tries once more. */
-static void add_remedy(struct pass *pass, json_t *kind, const json_t *entry)
+static json_t *describe_step(struct pass *pass, const json_t *kind, const json_t *entry)
 {
-    json_t *release = json_object_get(kind, "release");
     const json_t *name = json_object_get(entry, "call");
     json_t *function = name ? pass_function(pass, json_string_value(name), name) : NULL;
-    if (!function || !get_flag(release, "returns_status"))
+    if (!function)
+        return json_false();
+    return describe_release(pass, kind, json_pack("{sOsO}", "function", function, "entry", entry),
+                            false);
+}
+
+/* A call that clears the way for the destroy, and one whose failure shows that it is needed. */
+static void add_remedy(struct pass *pass, json_t *kind, const json_t *entry)
+{
+    const json_t *unless = json_object_get(entry, "unless");
+    json_t *remedy = describe_step(pass, kind, entry), *probe = describe_step(pass, kind, unless);
+    if (!json_is_object(remedy) || !json_is_object(probe))
         return;
-    json_t *remedy = describe_release(
-        pass, kind, json_pack("{sOsO}", "function", function, "entry", entry), false);
-    set_string(remedy, "refusal", constant_text(pass, json_object_get(entry, "status")));
-    json_object_set(release, "remedy", remedy);
+    if (!get_flag(probe, "returns_status"))
+        pass_error(pass, unless, "%s must return a status", get_string(probe, "name"));
+    json_object_set(remedy, "probe", probe);
+    json_object_set(json_object_get(kind, "release"), "remedy", remedy);
 }
 
 static void add_releases(struct pass *pass, json_t *kind, const json_t *entry)
@@ -212,7 +221,7 @@ static void add_releases(struct pass *pass, json_t *kind, const json_t *entry)
                     !pair    ? json_false()
                     : symbol ? describe_driver_release(pass, kind, symbol, pair)
                              : describe_release(pass, kind, pair, false));
-    add_remedy(pass, kind, json_object_get(entry, "if_refused"));
+    add_remedy(pass, kind, json_object_get(entry, "before_release"));
     const json_t *name = json_object_get(json_object_get(entry, "progress"), "abort");
     pair = name ? pick_destroy(pass, kind, name) : NULL;
     json_object_set(kind, "abort", pair ? describe_release(pass, kind, pair, false) : json_false());

@@ -10,6 +10,7 @@ struct resource {
     uint64_t gl_thread;        /* its serial, or 0 for EGL */
     struct allocation *mapped; /* or NULL */
     uint64_t mapped_serial;
+    bool refused; /* the real driver frees part of it even when it refuses to unregister it */
 };
 
 static bool is_mapped(const struct resource *resource)
@@ -35,6 +36,9 @@ static CUresult check(CUgraphicsResource handle, struct resource **resource)
 {
     TRY(object_check(&resource_type, handle));
     *resource = (struct resource *)handle;
+    if ((*resource)->refused)
+        crash("graphics resource %p failed to unregister; the real driver crashes here",
+              (void *)handle);
     uint64_t thread = (*resource)->gl_thread;
     return thread && thread != this_thread->serial ? CUDA_ERROR_INVALID_GRAPHICS_CONTEXT
                                                    : CUDA_SUCCESS;
@@ -67,13 +71,23 @@ CUresult sim_cuGraphicsEGLRegisterImage(CUgraphicsResource *handle, void *image,
 
 CUresult sim_cuGraphicsUnregisterResource(CUgraphicsResource handle)
 {
-    struct resource *resource;
+    struct resource *resource = NULL;
     CUresult status = check(handle, &resource);
+    if (resource)
+        resource->refused = status != CUDA_SUCCESS || is_mapped(resource);
     if (status != CUDA_SUCCESS)
         return invalid_free(CUSHIM_SIM_GRAPHICS_RESOURCE, status);
     if (is_mapped(resource))
         return CUDA_ERROR_ALREADY_MAPPED;
     return context_free_child((struct context *)resource->object.parent, resource);
+}
+
+CUresult sim_cuGraphicsResourceSetMapFlags_v2(CUgraphicsResource handle, unsigned int flags)
+{
+    struct resource *resource;
+    TRY(check(handle, &resource));
+    REQUIRE(flags <= CU_GRAPHICS_MAP_RESOURCE_FLAGS_WRITE_DISCARD);
+    return is_mapped(resource) ? CUDA_ERROR_ALREADY_MAPPED : CUDA_SUCCESS;
 }
 
 /* Either all of them change, or none. */

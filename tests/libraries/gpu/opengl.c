@@ -201,3 +201,15 @@ TEST(unregistering_on_a_thread_without_opengl_ends_in_a_crash, .signal = SIGSEGV
     join_thread(start_thread(unregister_without_gl, resource));
     OK(cushim_cuGraphicsUnregisterResource(resource));
 }
+
+/* This is why a release asks first, and does not unmap once it has been refused. */
+TEST(unmapping_after_a_refused_unregister_crashes, .signal = SIGSEGV)
+{
+    CUgraphicsResource resource = register_buffer(THROUGH_DRIVER, NULL);
+    OK(RAW(cuGraphicsResourceSetMapFlags)(resource, 0));
+    map_and_fill(resource);
+    EXPECT_EQ(RAW(cuGraphicsResourceSetMapFlags)(resource, 0), CUDA_ERROR_ALREADY_MAPPED);
+    EXPECT_EQ(RAW(cuGraphicsUnregisterResource)(resource), CUDA_ERROR_ALREADY_MAPPED);
+    RAW(cuGraphicsUnmapResources)(1, &resource, NULL);
+    RAW(cuGraphicsUnregisterResource)(resource);
+}
