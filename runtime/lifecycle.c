@@ -8,11 +8,19 @@
 #include "closures/closures.h"
 #include "contexts/contexts.h"
 #include "contexts/gate.h"
+#include "contexts/marks.h"
+#include "contexts/streams.h"
 #include "deferred/inbox.h"
 #include "deferred/worker.h"
 #include "objects/captures.h"
+#include "objects/depend.h"
+#include "objects/keeps.h"
+#include "objects/kernels.h"
+#include "objects/lanes.h"
 #include "objects/late.h"
 #include "objects/ownership.h"
+#include "objects/pool.h"
+#include "objects/rounds.h"
 
 static void start_afresh(void)
 {
@@ -20,7 +28,13 @@ static void start_afresh(void)
     csm_registry_start();
     csm_contexts_start();
     csm_gate_start();
+    csm_streams_start();
+    csm_marks_start();
     csm_captures_start();
+    csm_holders_start();
+    csm_bundles_start();
+    csm_kernels_start();
+    csm_lanes_start();
     csm_late_start();
     csm_closures_start();
     csm_worker_start();
@@ -32,7 +46,8 @@ static void in_child(void)
 {
     struct thread *thread = &csm_this_thread;
     thread->id = 0;
-    thread->is_worker = false;
+    thread->is_worker = thread->defers_drops = false;
+    thread->generation = 0;
     thread->context = NULL;
     for (int pool = 0; pool < POOL_COUNT; pool++)
         thread->caches[pool].count = 0;
@@ -72,6 +87,10 @@ __attribute__((destructor(101))) static void at_unload(void)
 
 static void context_ended(struct context *context)
 {
+    csm_streams_forget_context(context);
+    csm_marks_prune(NULL, context);
+    for (int i = 0; i < CONTEXT_LANES; i++)
+        csm_lane_wake(&context->lanes[i]);
     csm_records_sweep(context);
     csm_captures_forget_context(context);
     csm_context_wake_waiting(context);
@@ -87,6 +106,11 @@ const struct hooks csm_hooks = {
     .set_up = set_up,
     .in_child = in_child,
     .context_ended = context_ended,
+    .holder_retired = csm_holder_retire,
+    .lane_of = csm_lane_of,
+    .advance = {[LANE_OBJECTS] = csm_advance_objects,
+                [LANE_POOL] = csm_advance_pool,
+                [LANE_KEEPS] = csm_advance_keeps},
     .object_dies = csm_dead_add_record,
     .object_lives = object_lives,
     .is_dead_stream = csm_check_is_dead_stream,

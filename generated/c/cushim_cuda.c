@@ -3345,12 +3345,12 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
     {"cuModuleUnload", "cuModuleUnload", (cushim_fn)cushim_cuModuleUnload, true},
     {"cuModuleGetLoadingMode", "cuModuleGetLoadingMode", (cushim_fn)cushim_cuModuleGetLoadingMode,
      false},
-    {"cuModuleGetFunction", "cuModuleGetFunction", (cushim_fn)cushim_cuModuleGetFunction, false},
+    {"cuModuleGetFunction", "cuModuleGetFunction", (cushim_fn)cushim_cuModuleGetFunction, true},
     {"cuModuleGetFunctionCount", "cuModuleGetFunctionCount",
      (cushim_fn)cushim_cuModuleGetFunctionCount, false},
     {"cuModuleEnumerateFunctions", "cuModuleEnumerateFunctions",
-     (cushim_fn)cushim_cuModuleEnumerateFunctions, false},
-    {"cuModuleGetGlobal_v2", "cuModuleGetGlobal", (cushim_fn)cushim_cuModuleGetGlobal_v2, false},
+     (cushim_fn)cushim_cuModuleEnumerateFunctions, true},
+    {"cuModuleGetGlobal_v2", "cuModuleGetGlobal", (cushim_fn)cushim_cuModuleGetGlobal_v2, true},
     {"cuLinkCreate_v2", "cuLinkCreate", (cushim_fn)cushim_cuLinkCreate_v2, true},
     {"cuLinkAddData_v2", "cuLinkAddData", (cushim_fn)cushim_cuLinkAddData_v2, false},
     {"cuLinkAddFile_v2", "cuLinkAddFile", (cushim_fn)cushim_cuLinkAddFile_v2, false},
@@ -3362,18 +3362,18 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
     {"cuLibraryLoadFromFile", "cuLibraryLoadFromFile", (cushim_fn)cushim_cuLibraryLoadFromFile,
      true},
     {"cuLibraryUnload", "cuLibraryUnload", (cushim_fn)cushim_cuLibraryUnload, true},
-    {"cuLibraryGetKernel", "cuLibraryGetKernel", (cushim_fn)cushim_cuLibraryGetKernel, false},
+    {"cuLibraryGetKernel", "cuLibraryGetKernel", (cushim_fn)cushim_cuLibraryGetKernel, true},
     {"cuLibraryGetKernelCount", "cuLibraryGetKernelCount",
      (cushim_fn)cushim_cuLibraryGetKernelCount, false},
     {"cuLibraryEnumerateKernels", "cuLibraryEnumerateKernels",
-     (cushim_fn)cushim_cuLibraryEnumerateKernels, false},
-    {"cuLibraryGetModule", "cuLibraryGetModule", (cushim_fn)cushim_cuLibraryGetModule, false},
-    {"cuKernelGetFunction", "cuKernelGetFunction", (cushim_fn)cushim_cuKernelGetFunction, false},
+     (cushim_fn)cushim_cuLibraryEnumerateKernels, true},
+    {"cuLibraryGetModule", "cuLibraryGetModule", (cushim_fn)cushim_cuLibraryGetModule, true},
+    {"cuKernelGetFunction", "cuKernelGetFunction", (cushim_fn)cushim_cuKernelGetFunction, true},
     {"cuKernelGetLibrary", "cuKernelGetLibrary", (cushim_fn)cushim_cuKernelGetLibrary, false},
-    {"cuLibraryGetGlobal", "cuLibraryGetGlobal", (cushim_fn)cushim_cuLibraryGetGlobal, false},
-    {"cuLibraryGetManaged", "cuLibraryGetManaged", (cushim_fn)cushim_cuLibraryGetManaged, false},
+    {"cuLibraryGetGlobal", "cuLibraryGetGlobal", (cushim_fn)cushim_cuLibraryGetGlobal, true},
+    {"cuLibraryGetManaged", "cuLibraryGetManaged", (cushim_fn)cushim_cuLibraryGetManaged, true},
     {"cuLibraryGetUnifiedFunction", "cuLibraryGetUnifiedFunction",
-     (cushim_fn)cushim_cuLibraryGetUnifiedFunction, false},
+     (cushim_fn)cushim_cuLibraryGetUnifiedFunction, true},
     {"cuKernelGetAttribute", "cuKernelGetAttribute", (cushim_fn)cushim_cuKernelGetAttribute, false},
     {"cuKernelSetAttribute", "cuKernelSetAttribute", (cushim_fn)cushim_cuKernelSetAttribute, false},
     {"cuKernelSetCacheConfig", "cuKernelSetCacheConfig", (cushim_fn)cushim_cuKernelSetCacheConfig,
@@ -3409,107 +3409,103 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
     {"cuIpcCloseMemHandle", "cuIpcCloseMemHandle", (cushim_fn)cushim_cuIpcCloseMemHandle, true},
     {"cuMemHostRegister_v2", "cuMemHostRegister", (cushim_fn)cushim_cuMemHostRegister_v2, true},
     {"cuMemHostUnregister", "cuMemHostUnregister", (cushim_fn)cushim_cuMemHostUnregister, true},
-    {"cuMemcpy", "cuMemcpy", (cushim_fn)cushim_cuMemcpy, false},
-    {"cuMemcpy_ptds", "cuMemcpy", (cushim_fn)cushim_cuMemcpy_ptds, false},
-    {"cuMemcpyPeer", "cuMemcpyPeer", (cushim_fn)cushim_cuMemcpyPeer, false},
-    {"cuMemcpyPeer_ptds", "cuMemcpyPeer", (cushim_fn)cushim_cuMemcpyPeer_ptds, false},
-    {"cuMemcpyHtoD_v2", "cuMemcpyHtoD", (cushim_fn)cushim_cuMemcpyHtoD_v2, false},
-    {"cuMemcpyHtoD_v2_ptds", "cuMemcpyHtoD", (cushim_fn)cushim_cuMemcpyHtoD_v2_ptds, false},
+    {"cuMemcpy", "cuMemcpy", (cushim_fn)cushim_cuMemcpy, true},
+    {"cuMemcpy_ptds", "cuMemcpy", (cushim_fn)cushim_cuMemcpy_ptds, true},
+    {"cuMemcpyPeer", "cuMemcpyPeer", (cushim_fn)cushim_cuMemcpyPeer, true},
+    {"cuMemcpyPeer_ptds", "cuMemcpyPeer", (cushim_fn)cushim_cuMemcpyPeer_ptds, true},
+    {"cuMemcpyHtoD_v2", "cuMemcpyHtoD", (cushim_fn)cushim_cuMemcpyHtoD_v2, true},
+    {"cuMemcpyHtoD_v2_ptds", "cuMemcpyHtoD", (cushim_fn)cushim_cuMemcpyHtoD_v2_ptds, true},
     {"cuMemcpyDtoH_v2", "cuMemcpyDtoH", (cushim_fn)cushim_cuMemcpyDtoH_v2, false},
     {"cuMemcpyDtoH_v2_ptds", "cuMemcpyDtoH", (cushim_fn)cushim_cuMemcpyDtoH_v2_ptds, false},
-    {"cuMemcpyDtoD_v2", "cuMemcpyDtoD", (cushim_fn)cushim_cuMemcpyDtoD_v2, false},
-    {"cuMemcpyDtoD_v2_ptds", "cuMemcpyDtoD", (cushim_fn)cushim_cuMemcpyDtoD_v2_ptds, false},
-    {"cuMemcpyDtoA_v2", "cuMemcpyDtoA", (cushim_fn)cushim_cuMemcpyDtoA_v2, false},
-    {"cuMemcpyDtoA_v2_ptds", "cuMemcpyDtoA", (cushim_fn)cushim_cuMemcpyDtoA_v2_ptds, false},
-    {"cuMemcpyAtoD_v2", "cuMemcpyAtoD", (cushim_fn)cushim_cuMemcpyAtoD_v2, false},
-    {"cuMemcpyAtoD_v2_ptds", "cuMemcpyAtoD", (cushim_fn)cushim_cuMemcpyAtoD_v2_ptds, false},
-    {"cuMemcpyHtoA_v2", "cuMemcpyHtoA", (cushim_fn)cushim_cuMemcpyHtoA_v2, false},
-    {"cuMemcpyHtoA_v2_ptds", "cuMemcpyHtoA", (cushim_fn)cushim_cuMemcpyHtoA_v2_ptds, false},
+    {"cuMemcpyDtoD_v2", "cuMemcpyDtoD", (cushim_fn)cushim_cuMemcpyDtoD_v2, true},
+    {"cuMemcpyDtoD_v2_ptds", "cuMemcpyDtoD", (cushim_fn)cushim_cuMemcpyDtoD_v2_ptds, true},
+    {"cuMemcpyDtoA_v2", "cuMemcpyDtoA", (cushim_fn)cushim_cuMemcpyDtoA_v2, true},
+    {"cuMemcpyDtoA_v2_ptds", "cuMemcpyDtoA", (cushim_fn)cushim_cuMemcpyDtoA_v2_ptds, true},
+    {"cuMemcpyAtoD_v2", "cuMemcpyAtoD", (cushim_fn)cushim_cuMemcpyAtoD_v2, true},
+    {"cuMemcpyAtoD_v2_ptds", "cuMemcpyAtoD", (cushim_fn)cushim_cuMemcpyAtoD_v2_ptds, true},
+    {"cuMemcpyHtoA_v2", "cuMemcpyHtoA", (cushim_fn)cushim_cuMemcpyHtoA_v2, true},
+    {"cuMemcpyHtoA_v2_ptds", "cuMemcpyHtoA", (cushim_fn)cushim_cuMemcpyHtoA_v2_ptds, true},
     {"cuMemcpyAtoH_v2", "cuMemcpyAtoH", (cushim_fn)cushim_cuMemcpyAtoH_v2, false},
     {"cuMemcpyAtoH_v2_ptds", "cuMemcpyAtoH", (cushim_fn)cushim_cuMemcpyAtoH_v2_ptds, false},
-    {"cuMemcpyAtoA_v2", "cuMemcpyAtoA", (cushim_fn)cushim_cuMemcpyAtoA_v2, false},
-    {"cuMemcpyAtoA_v2_ptds", "cuMemcpyAtoA", (cushim_fn)cushim_cuMemcpyAtoA_v2_ptds, false},
-    {"cuMemcpy2D_v2", "cuMemcpy2D", (cushim_fn)cushim_cuMemcpy2D_v2, false},
-    {"cuMemcpy2D_v2_ptds", "cuMemcpy2D", (cushim_fn)cushim_cuMemcpy2D_v2_ptds, false},
+    {"cuMemcpyAtoA_v2", "cuMemcpyAtoA", (cushim_fn)cushim_cuMemcpyAtoA_v2, true},
+    {"cuMemcpyAtoA_v2_ptds", "cuMemcpyAtoA", (cushim_fn)cushim_cuMemcpyAtoA_v2_ptds, true},
+    {"cuMemcpy2D_v2", "cuMemcpy2D", (cushim_fn)cushim_cuMemcpy2D_v2, true},
+    {"cuMemcpy2D_v2_ptds", "cuMemcpy2D", (cushim_fn)cushim_cuMemcpy2D_v2_ptds, true},
     {"cuMemcpy2DUnaligned_v2", "cuMemcpy2DUnaligned", (cushim_fn)cushim_cuMemcpy2DUnaligned_v2,
-     false},
+     true},
     {"cuMemcpy2DUnaligned_v2_ptds", "cuMemcpy2DUnaligned",
-     (cushim_fn)cushim_cuMemcpy2DUnaligned_v2_ptds, false},
-    {"cuMemcpy3D_v2", "cuMemcpy3D", (cushim_fn)cushim_cuMemcpy3D_v2, false},
-    {"cuMemcpy3D_v2_ptds", "cuMemcpy3D", (cushim_fn)cushim_cuMemcpy3D_v2_ptds, false},
-    {"cuMemcpy3DPeer", "cuMemcpy3DPeer", (cushim_fn)cushim_cuMemcpy3DPeer, false},
-    {"cuMemcpy3DPeer_ptds", "cuMemcpy3DPeer", (cushim_fn)cushim_cuMemcpy3DPeer_ptds, false},
-    {"cuMemcpyAsync", "cuMemcpyAsync", (cushim_fn)cushim_cuMemcpyAsync, false},
-    {"cuMemcpyAsync_ptsz", "cuMemcpyAsync", (cushim_fn)cushim_cuMemcpyAsync_ptsz, false},
-    {"cuMemcpyPeerAsync", "cuMemcpyPeerAsync", (cushim_fn)cushim_cuMemcpyPeerAsync, false},
-    {"cuMemcpyPeerAsync_ptsz", "cuMemcpyPeerAsync", (cushim_fn)cushim_cuMemcpyPeerAsync_ptsz,
-     false},
-    {"cuMemcpyHtoDAsync_v2", "cuMemcpyHtoDAsync", (cushim_fn)cushim_cuMemcpyHtoDAsync_v2, false},
+     (cushim_fn)cushim_cuMemcpy2DUnaligned_v2_ptds, true},
+    {"cuMemcpy3D_v2", "cuMemcpy3D", (cushim_fn)cushim_cuMemcpy3D_v2, true},
+    {"cuMemcpy3D_v2_ptds", "cuMemcpy3D", (cushim_fn)cushim_cuMemcpy3D_v2_ptds, true},
+    {"cuMemcpy3DPeer", "cuMemcpy3DPeer", (cushim_fn)cushim_cuMemcpy3DPeer, true},
+    {"cuMemcpy3DPeer_ptds", "cuMemcpy3DPeer", (cushim_fn)cushim_cuMemcpy3DPeer_ptds, true},
+    {"cuMemcpyAsync", "cuMemcpyAsync", (cushim_fn)cushim_cuMemcpyAsync, true},
+    {"cuMemcpyAsync_ptsz", "cuMemcpyAsync", (cushim_fn)cushim_cuMemcpyAsync_ptsz, true},
+    {"cuMemcpyPeerAsync", "cuMemcpyPeerAsync", (cushim_fn)cushim_cuMemcpyPeerAsync, true},
+    {"cuMemcpyPeerAsync_ptsz", "cuMemcpyPeerAsync", (cushim_fn)cushim_cuMemcpyPeerAsync_ptsz, true},
+    {"cuMemcpyHtoDAsync_v2", "cuMemcpyHtoDAsync", (cushim_fn)cushim_cuMemcpyHtoDAsync_v2, true},
     {"cuMemcpyHtoDAsync_v2_ptsz", "cuMemcpyHtoDAsync", (cushim_fn)cushim_cuMemcpyHtoDAsync_v2_ptsz,
-     false},
-    {"cuMemcpyDtoHAsync_v2", "cuMemcpyDtoHAsync", (cushim_fn)cushim_cuMemcpyDtoHAsync_v2, false},
+     true},
+    {"cuMemcpyDtoHAsync_v2", "cuMemcpyDtoHAsync", (cushim_fn)cushim_cuMemcpyDtoHAsync_v2, true},
     {"cuMemcpyDtoHAsync_v2_ptsz", "cuMemcpyDtoHAsync", (cushim_fn)cushim_cuMemcpyDtoHAsync_v2_ptsz,
-     false},
-    {"cuMemcpyDtoDAsync_v2", "cuMemcpyDtoDAsync", (cushim_fn)cushim_cuMemcpyDtoDAsync_v2, false},
+     true},
+    {"cuMemcpyDtoDAsync_v2", "cuMemcpyDtoDAsync", (cushim_fn)cushim_cuMemcpyDtoDAsync_v2, true},
     {"cuMemcpyDtoDAsync_v2_ptsz", "cuMemcpyDtoDAsync", (cushim_fn)cushim_cuMemcpyDtoDAsync_v2_ptsz,
-     false},
-    {"cuMemcpyHtoAAsync_v2", "cuMemcpyHtoAAsync", (cushim_fn)cushim_cuMemcpyHtoAAsync_v2, false},
+     true},
+    {"cuMemcpyHtoAAsync_v2", "cuMemcpyHtoAAsync", (cushim_fn)cushim_cuMemcpyHtoAAsync_v2, true},
     {"cuMemcpyHtoAAsync_v2_ptsz", "cuMemcpyHtoAAsync", (cushim_fn)cushim_cuMemcpyHtoAAsync_v2_ptsz,
-     false},
-    {"cuMemcpyAtoHAsync_v2", "cuMemcpyAtoHAsync", (cushim_fn)cushim_cuMemcpyAtoHAsync_v2, false},
+     true},
+    {"cuMemcpyAtoHAsync_v2", "cuMemcpyAtoHAsync", (cushim_fn)cushim_cuMemcpyAtoHAsync_v2, true},
     {"cuMemcpyAtoHAsync_v2_ptsz", "cuMemcpyAtoHAsync", (cushim_fn)cushim_cuMemcpyAtoHAsync_v2_ptsz,
-     false},
-    {"cuMemcpy2DAsync_v2", "cuMemcpy2DAsync", (cushim_fn)cushim_cuMemcpy2DAsync_v2, false},
-    {"cuMemcpy2DAsync_v2_ptsz", "cuMemcpy2DAsync", (cushim_fn)cushim_cuMemcpy2DAsync_v2_ptsz,
-     false},
-    {"cuMemcpy3DAsync_v2", "cuMemcpy3DAsync", (cushim_fn)cushim_cuMemcpy3DAsync_v2, false},
-    {"cuMemcpy3DAsync_v2_ptsz", "cuMemcpy3DAsync", (cushim_fn)cushim_cuMemcpy3DAsync_v2_ptsz,
-     false},
-    {"cuMemcpy3DPeerAsync", "cuMemcpy3DPeerAsync", (cushim_fn)cushim_cuMemcpy3DPeerAsync, false},
+     true},
+    {"cuMemcpy2DAsync_v2", "cuMemcpy2DAsync", (cushim_fn)cushim_cuMemcpy2DAsync_v2, true},
+    {"cuMemcpy2DAsync_v2_ptsz", "cuMemcpy2DAsync", (cushim_fn)cushim_cuMemcpy2DAsync_v2_ptsz, true},
+    {"cuMemcpy3DAsync_v2", "cuMemcpy3DAsync", (cushim_fn)cushim_cuMemcpy3DAsync_v2, true},
+    {"cuMemcpy3DAsync_v2_ptsz", "cuMemcpy3DAsync", (cushim_fn)cushim_cuMemcpy3DAsync_v2_ptsz, true},
+    {"cuMemcpy3DPeerAsync", "cuMemcpy3DPeerAsync", (cushim_fn)cushim_cuMemcpy3DPeerAsync, true},
     {"cuMemcpy3DPeerAsync_ptsz", "cuMemcpy3DPeerAsync", (cushim_fn)cushim_cuMemcpy3DPeerAsync_ptsz,
-     false},
-    {"cuMemcpyBatchAsync_v2", "cuMemcpyBatchAsync", (cushim_fn)cushim_cuMemcpyBatchAsync_v2, false},
+     true},
+    {"cuMemcpyBatchAsync_v2", "cuMemcpyBatchAsync", (cushim_fn)cushim_cuMemcpyBatchAsync_v2, true},
     {"cuMemcpyBatchAsync_v2_ptsz", "cuMemcpyBatchAsync",
-     (cushim_fn)cushim_cuMemcpyBatchAsync_v2_ptsz, false},
+     (cushim_fn)cushim_cuMemcpyBatchAsync_v2_ptsz, true},
     {"cuMemcpy3DBatchAsync_v2", "cuMemcpy3DBatchAsync", (cushim_fn)cushim_cuMemcpy3DBatchAsync_v2,
-     false},
+     true},
     {"cuMemcpy3DBatchAsync_v2_ptsz", "cuMemcpy3DBatchAsync",
-     (cushim_fn)cushim_cuMemcpy3DBatchAsync_v2_ptsz, false},
+     (cushim_fn)cushim_cuMemcpy3DBatchAsync_v2_ptsz, true},
     {"cuMemcpyWithAttributesAsync", "cuMemcpyWithAttributesAsync",
-     (cushim_fn)cushim_cuMemcpyWithAttributesAsync, false},
+     (cushim_fn)cushim_cuMemcpyWithAttributesAsync, true},
     {"cuMemcpyWithAttributesAsync_ptsz", "cuMemcpyWithAttributesAsync",
-     (cushim_fn)cushim_cuMemcpyWithAttributesAsync_ptsz, false},
+     (cushim_fn)cushim_cuMemcpyWithAttributesAsync_ptsz, true},
     {"cuMemcpy3DWithAttributesAsync", "cuMemcpy3DWithAttributesAsync",
-     (cushim_fn)cushim_cuMemcpy3DWithAttributesAsync, false},
+     (cushim_fn)cushim_cuMemcpy3DWithAttributesAsync, true},
     {"cuMemcpy3DWithAttributesAsync_ptsz", "cuMemcpy3DWithAttributesAsync",
-     (cushim_fn)cushim_cuMemcpy3DWithAttributesAsync_ptsz, false},
-    {"cuMemsetD8_v2", "cuMemsetD8", (cushim_fn)cushim_cuMemsetD8_v2, false},
-    {"cuMemsetD8_v2_ptds", "cuMemsetD8", (cushim_fn)cushim_cuMemsetD8_v2_ptds, false},
-    {"cuMemsetD16_v2", "cuMemsetD16", (cushim_fn)cushim_cuMemsetD16_v2, false},
-    {"cuMemsetD16_v2_ptds", "cuMemsetD16", (cushim_fn)cushim_cuMemsetD16_v2_ptds, false},
-    {"cuMemsetD32_v2", "cuMemsetD32", (cushim_fn)cushim_cuMemsetD32_v2, false},
-    {"cuMemsetD32_v2_ptds", "cuMemsetD32", (cushim_fn)cushim_cuMemsetD32_v2_ptds, false},
-    {"cuMemsetD2D8_v2", "cuMemsetD2D8", (cushim_fn)cushim_cuMemsetD2D8_v2, false},
-    {"cuMemsetD2D8_v2_ptds", "cuMemsetD2D8", (cushim_fn)cushim_cuMemsetD2D8_v2_ptds, false},
-    {"cuMemsetD2D16_v2", "cuMemsetD2D16", (cushim_fn)cushim_cuMemsetD2D16_v2, false},
-    {"cuMemsetD2D16_v2_ptds", "cuMemsetD2D16", (cushim_fn)cushim_cuMemsetD2D16_v2_ptds, false},
-    {"cuMemsetD2D32_v2", "cuMemsetD2D32", (cushim_fn)cushim_cuMemsetD2D32_v2, false},
-    {"cuMemsetD2D32_v2_ptds", "cuMemsetD2D32", (cushim_fn)cushim_cuMemsetD2D32_v2_ptds, false},
-    {"cuMemsetD8Async", "cuMemsetD8Async", (cushim_fn)cushim_cuMemsetD8Async, false},
-    {"cuMemsetD8Async_ptsz", "cuMemsetD8Async", (cushim_fn)cushim_cuMemsetD8Async_ptsz, false},
-    {"cuMemsetD16Async", "cuMemsetD16Async", (cushim_fn)cushim_cuMemsetD16Async, false},
-    {"cuMemsetD16Async_ptsz", "cuMemsetD16Async", (cushim_fn)cushim_cuMemsetD16Async_ptsz, false},
-    {"cuMemsetD32Async", "cuMemsetD32Async", (cushim_fn)cushim_cuMemsetD32Async, false},
-    {"cuMemsetD32Async_ptsz", "cuMemsetD32Async", (cushim_fn)cushim_cuMemsetD32Async_ptsz, false},
-    {"cuMemsetD2D8Async", "cuMemsetD2D8Async", (cushim_fn)cushim_cuMemsetD2D8Async, false},
-    {"cuMemsetD2D8Async_ptsz", "cuMemsetD2D8Async", (cushim_fn)cushim_cuMemsetD2D8Async_ptsz,
-     false},
-    {"cuMemsetD2D16Async", "cuMemsetD2D16Async", (cushim_fn)cushim_cuMemsetD2D16Async, false},
+     (cushim_fn)cushim_cuMemcpy3DWithAttributesAsync_ptsz, true},
+    {"cuMemsetD8_v2", "cuMemsetD8", (cushim_fn)cushim_cuMemsetD8_v2, true},
+    {"cuMemsetD8_v2_ptds", "cuMemsetD8", (cushim_fn)cushim_cuMemsetD8_v2_ptds, true},
+    {"cuMemsetD16_v2", "cuMemsetD16", (cushim_fn)cushim_cuMemsetD16_v2, true},
+    {"cuMemsetD16_v2_ptds", "cuMemsetD16", (cushim_fn)cushim_cuMemsetD16_v2_ptds, true},
+    {"cuMemsetD32_v2", "cuMemsetD32", (cushim_fn)cushim_cuMemsetD32_v2, true},
+    {"cuMemsetD32_v2_ptds", "cuMemsetD32", (cushim_fn)cushim_cuMemsetD32_v2_ptds, true},
+    {"cuMemsetD2D8_v2", "cuMemsetD2D8", (cushim_fn)cushim_cuMemsetD2D8_v2, true},
+    {"cuMemsetD2D8_v2_ptds", "cuMemsetD2D8", (cushim_fn)cushim_cuMemsetD2D8_v2_ptds, true},
+    {"cuMemsetD2D16_v2", "cuMemsetD2D16", (cushim_fn)cushim_cuMemsetD2D16_v2, true},
+    {"cuMemsetD2D16_v2_ptds", "cuMemsetD2D16", (cushim_fn)cushim_cuMemsetD2D16_v2_ptds, true},
+    {"cuMemsetD2D32_v2", "cuMemsetD2D32", (cushim_fn)cushim_cuMemsetD2D32_v2, true},
+    {"cuMemsetD2D32_v2_ptds", "cuMemsetD2D32", (cushim_fn)cushim_cuMemsetD2D32_v2_ptds, true},
+    {"cuMemsetD8Async", "cuMemsetD8Async", (cushim_fn)cushim_cuMemsetD8Async, true},
+    {"cuMemsetD8Async_ptsz", "cuMemsetD8Async", (cushim_fn)cushim_cuMemsetD8Async_ptsz, true},
+    {"cuMemsetD16Async", "cuMemsetD16Async", (cushim_fn)cushim_cuMemsetD16Async, true},
+    {"cuMemsetD16Async_ptsz", "cuMemsetD16Async", (cushim_fn)cushim_cuMemsetD16Async_ptsz, true},
+    {"cuMemsetD32Async", "cuMemsetD32Async", (cushim_fn)cushim_cuMemsetD32Async, true},
+    {"cuMemsetD32Async_ptsz", "cuMemsetD32Async", (cushim_fn)cushim_cuMemsetD32Async_ptsz, true},
+    {"cuMemsetD2D8Async", "cuMemsetD2D8Async", (cushim_fn)cushim_cuMemsetD2D8Async, true},
+    {"cuMemsetD2D8Async_ptsz", "cuMemsetD2D8Async", (cushim_fn)cushim_cuMemsetD2D8Async_ptsz, true},
+    {"cuMemsetD2D16Async", "cuMemsetD2D16Async", (cushim_fn)cushim_cuMemsetD2D16Async, true},
     {"cuMemsetD2D16Async_ptsz", "cuMemsetD2D16Async", (cushim_fn)cushim_cuMemsetD2D16Async_ptsz,
-     false},
-    {"cuMemsetD2D32Async", "cuMemsetD2D32Async", (cushim_fn)cushim_cuMemsetD2D32Async, false},
+     true},
+    {"cuMemsetD2D32Async", "cuMemsetD2D32Async", (cushim_fn)cushim_cuMemsetD2D32Async, true},
     {"cuMemsetD2D32Async_ptsz", "cuMemsetD2D32Async", (cushim_fn)cushim_cuMemsetD2D32Async_ptsz,
-     false},
+     true},
     {"cuArrayCreate_v2", "cuArrayCreate", (cushim_fn)cushim_cuArrayCreate_v2, true},
     {"cuArrayGetDescriptor_v2", "cuArrayGetDescriptor", (cushim_fn)cushim_cuArrayGetDescriptor_v2,
      false},
@@ -3521,7 +3517,7 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
      (cushim_fn)cushim_cuArrayGetMemoryRequirements, false},
     {"cuMipmappedArrayGetMemoryRequirements", "cuMipmappedArrayGetMemoryRequirements",
      (cushim_fn)cushim_cuMipmappedArrayGetMemoryRequirements, false},
-    {"cuArrayGetPlane", "cuArrayGetPlane", (cushim_fn)cushim_cuArrayGetPlane, false},
+    {"cuArrayGetPlane", "cuArrayGetPlane", (cushim_fn)cushim_cuArrayGetPlane, true},
     {"cuArrayDestroy", "cuArrayDestroy", (cushim_fn)cushim_cuArrayDestroy, true},
     {"cuArray3DCreate_v2", "cuArray3DCreate", (cushim_fn)cushim_cuArray3DCreate_v2, true},
     {"cuArray3DGetDescriptor_v2", "cuArray3DGetDescriptor",
@@ -3529,23 +3525,23 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
     {"cuMipmappedArrayCreate", "cuMipmappedArrayCreate", (cushim_fn)cushim_cuMipmappedArrayCreate,
      true},
     {"cuMipmappedArrayGetLevel", "cuMipmappedArrayGetLevel",
-     (cushim_fn)cushim_cuMipmappedArrayGetLevel, false},
+     (cushim_fn)cushim_cuMipmappedArrayGetLevel, true},
     {"cuMipmappedArrayDestroy", "cuMipmappedArrayDestroy",
      (cushim_fn)cushim_cuMipmappedArrayDestroy, true},
     {"cuMemGetHandleForAddressRange", "cuMemGetHandleForAddressRange",
      (cushim_fn)cushim_cuMemGetHandleForAddressRange, false},
     {"cuMemBatchDecompressAsync", "cuMemBatchDecompressAsync",
-     (cushim_fn)cushim_cuMemBatchDecompressAsync, false},
+     (cushim_fn)cushim_cuMemBatchDecompressAsync, true},
     {"cuMemBatchDecompressAsync_ptsz", "cuMemBatchDecompressAsync",
-     (cushim_fn)cushim_cuMemBatchDecompressAsync_ptsz, false},
+     (cushim_fn)cushim_cuMemBatchDecompressAsync_ptsz, true},
     {"cuMemAddressReserve", "cuMemAddressReserve", (cushim_fn)cushim_cuMemAddressReserve, true},
     {"cuMemAddressFree", "cuMemAddressFree", (cushim_fn)cushim_cuMemAddressFree, true},
     {"cuMemCreate", "cuMemCreate", (cushim_fn)cushim_cuMemCreate, true},
     {"cuMemRelease", "cuMemRelease", (cushim_fn)cushim_cuMemRelease, true},
     {"cuMemMap", "cuMemMap", (cushim_fn)cushim_cuMemMap, true},
-    {"cuMemMapArrayAsync", "cuMemMapArrayAsync", (cushim_fn)cushim_cuMemMapArrayAsync, false},
+    {"cuMemMapArrayAsync", "cuMemMapArrayAsync", (cushim_fn)cushim_cuMemMapArrayAsync, true},
     {"cuMemMapArrayAsync_ptsz", "cuMemMapArrayAsync", (cushim_fn)cushim_cuMemMapArrayAsync_ptsz,
-     false},
+     true},
     {"cuMemUnmap", "cuMemUnmap", (cushim_fn)cushim_cuMemUnmap, true},
     {"cuMemSetAccess", "cuMemSetAccess", (cushim_fn)cushim_cuMemSetAccess, false},
     {"cuMemGetAccess", "cuMemGetAccess", (cushim_fn)cushim_cuMemGetAccess, false},
@@ -3630,27 +3626,27 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
     {"cuLogicalEndpointQuery", "cuLogicalEndpointQuery", (cushim_fn)cushim_cuLogicalEndpointQuery,
      false},
     {"cuFabricCpyBatchAsync", "cuFabricCpyBatchAsync", (cushim_fn)cushim_cuFabricCpyBatchAsync,
-     false},
+     true},
     {"cuFabricCpyBatchAsync_ptsz", "cuFabricCpyBatchAsync",
-     (cushim_fn)cushim_cuFabricCpyBatchAsync_ptsz, false},
+     (cushim_fn)cushim_cuFabricCpyBatchAsync_ptsz, true},
     {"cuPointerGetAttribute", "cuPointerGetAttribute", (cushim_fn)cushim_cuPointerGetAttribute,
      false},
-    {"cuMemPrefetchAsync_v2", "cuMemPrefetchAsync", (cushim_fn)cushim_cuMemPrefetchAsync_v2, false},
+    {"cuMemPrefetchAsync_v2", "cuMemPrefetchAsync", (cushim_fn)cushim_cuMemPrefetchAsync_v2, true},
     {"cuMemPrefetchAsync_v2_ptsz", "cuMemPrefetchAsync",
-     (cushim_fn)cushim_cuMemPrefetchAsync_v2_ptsz, false},
+     (cushim_fn)cushim_cuMemPrefetchAsync_v2_ptsz, true},
     {"cuMemAdvise_v2", "cuMemAdvise", (cushim_fn)cushim_cuMemAdvise_v2, false},
     {"cuMemPrefetchBatchAsync", "cuMemPrefetchBatchAsync",
-     (cushim_fn)cushim_cuMemPrefetchBatchAsync, false},
+     (cushim_fn)cushim_cuMemPrefetchBatchAsync, true},
     {"cuMemPrefetchBatchAsync_ptsz", "cuMemPrefetchBatchAsync",
-     (cushim_fn)cushim_cuMemPrefetchBatchAsync_ptsz, false},
+     (cushim_fn)cushim_cuMemPrefetchBatchAsync_ptsz, true},
     {"cuMemDiscardBatchAsync", "cuMemDiscardBatchAsync", (cushim_fn)cushim_cuMemDiscardBatchAsync,
-     false},
+     true},
     {"cuMemDiscardBatchAsync_ptsz", "cuMemDiscardBatchAsync",
-     (cushim_fn)cushim_cuMemDiscardBatchAsync_ptsz, false},
+     (cushim_fn)cushim_cuMemDiscardBatchAsync_ptsz, true},
     {"cuMemDiscardAndPrefetchBatchAsync", "cuMemDiscardAndPrefetchBatchAsync",
-     (cushim_fn)cushim_cuMemDiscardAndPrefetchBatchAsync, false},
+     (cushim_fn)cushim_cuMemDiscardAndPrefetchBatchAsync, true},
     {"cuMemDiscardAndPrefetchBatchAsync_ptsz", "cuMemDiscardAndPrefetchBatchAsync",
-     (cushim_fn)cushim_cuMemDiscardAndPrefetchBatchAsync_ptsz, false},
+     (cushim_fn)cushim_cuMemDiscardAndPrefetchBatchAsync_ptsz, true},
     {"cuMemGetLocationInfo", "cuMemGetLocationInfo", (cushim_fn)cushim_cuMemGetLocationInfo, false},
     {"cuMemRangeGetAttribute", "cuMemRangeGetAttribute", (cushim_fn)cushim_cuMemRangeGetAttribute,
      false},
@@ -3686,12 +3682,11 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
     {"cuStreamGetCtx_v2", "cuStreamGetCtx_v2", (cushim_fn)cushim_cuStreamGetCtx_v2, false},
     {"cuStreamGetCtx_v2_ptsz", "cuStreamGetCtx_v2", (cushim_fn)cushim_cuStreamGetCtx_v2_ptsz,
      false},
-    {"cuStreamWaitEvent", "cuStreamWaitEvent", (cushim_fn)cushim_cuStreamWaitEvent, false},
-    {"cuStreamWaitEvent_ptsz", "cuStreamWaitEvent", (cushim_fn)cushim_cuStreamWaitEvent_ptsz,
-     false},
-    {"cuStreamAddCallback", "cuStreamAddCallback", (cushim_fn)cushim_cuStreamAddCallback, false},
+    {"cuStreamWaitEvent", "cuStreamWaitEvent", (cushim_fn)cushim_cuStreamWaitEvent, true},
+    {"cuStreamWaitEvent_ptsz", "cuStreamWaitEvent", (cushim_fn)cushim_cuStreamWaitEvent_ptsz, true},
+    {"cuStreamAddCallback", "cuStreamAddCallback", (cushim_fn)cushim_cuStreamAddCallback, true},
     {"cuStreamAddCallback_ptsz", "cuStreamAddCallback", (cushim_fn)cushim_cuStreamAddCallback_ptsz,
-     false},
+     true},
     {"cuStreamBeginCapture_v2", "cuStreamBeginCapture", (cushim_fn)cushim_cuStreamBeginCapture_v2,
      true},
     {"cuStreamBeginCapture_v2_ptsz", "cuStreamBeginCapture",
@@ -3713,17 +3708,17 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
     {"cuStreamIsCapturing_ptsz", "cuStreamIsCapturing", (cushim_fn)cushim_cuStreamIsCapturing_ptsz,
      false},
     {"cuStreamGetCaptureInfo_v3", "cuStreamGetCaptureInfo",
-     (cushim_fn)cushim_cuStreamGetCaptureInfo_v3, false},
+     (cushim_fn)cushim_cuStreamGetCaptureInfo_v3, true},
     {"cuStreamGetCaptureInfo_v3_ptsz", "cuStreamGetCaptureInfo",
-     (cushim_fn)cushim_cuStreamGetCaptureInfo_v3_ptsz, false},
+     (cushim_fn)cushim_cuStreamGetCaptureInfo_v3_ptsz, true},
     {"cuStreamUpdateCaptureDependencies_v2", "cuStreamUpdateCaptureDependencies",
      (cushim_fn)cushim_cuStreamUpdateCaptureDependencies_v2, false},
     {"cuStreamUpdateCaptureDependencies_v2_ptsz", "cuStreamUpdateCaptureDependencies",
      (cushim_fn)cushim_cuStreamUpdateCaptureDependencies_v2_ptsz, false},
     {"cuStreamAttachMemAsync", "cuStreamAttachMemAsync", (cushim_fn)cushim_cuStreamAttachMemAsync,
-     false},
+     true},
     {"cuStreamAttachMemAsync_ptsz", "cuStreamAttachMemAsync",
-     (cushim_fn)cushim_cuStreamAttachMemAsync_ptsz, false},
+     (cushim_fn)cushim_cuStreamAttachMemAsync_ptsz, true},
     {"cuStreamQuery", "cuStreamQuery", (cushim_fn)cushim_cuStreamQuery, false},
     {"cuStreamQuery_ptsz", "cuStreamQuery", (cushim_fn)cushim_cuStreamQuery_ptsz, false},
     {"cuStreamSynchronize", "cuStreamSynchronize", (cushim_fn)cushim_cuStreamSynchronize, false},
@@ -3741,12 +3736,12 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
     {"cuStreamSetAttribute_ptsz", "cuStreamSetAttribute",
      (cushim_fn)cushim_cuStreamSetAttribute_ptsz, false},
     {"cuEventCreate", "cuEventCreate", (cushim_fn)cushim_cuEventCreate, true},
-    {"cuEventRecord", "cuEventRecord", (cushim_fn)cushim_cuEventRecord, false},
-    {"cuEventRecord_ptsz", "cuEventRecord", (cushim_fn)cushim_cuEventRecord_ptsz, false},
+    {"cuEventRecord", "cuEventRecord", (cushim_fn)cushim_cuEventRecord, true},
+    {"cuEventRecord_ptsz", "cuEventRecord", (cushim_fn)cushim_cuEventRecord_ptsz, true},
     {"cuEventRecordWithFlags", "cuEventRecordWithFlags", (cushim_fn)cushim_cuEventRecordWithFlags,
-     false},
+     true},
     {"cuEventRecordWithFlags_ptsz", "cuEventRecordWithFlags",
-     (cushim_fn)cushim_cuEventRecordWithFlags_ptsz, false},
+     (cushim_fn)cushim_cuEventRecordWithFlags_ptsz, true},
     {"cuEventQuery", "cuEventQuery", (cushim_fn)cushim_cuEventQuery, false},
     {"cuEventSynchronize", "cuEventSynchronize", (cushim_fn)cushim_cuEventSynchronize, false},
     {"cuEventDestroy_v2", "cuEventDestroy", (cushim_fn)cushim_cuEventDestroy_v2, true},
@@ -3762,34 +3757,34 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
     {"cuImportExternalSemaphore", "cuImportExternalSemaphore",
      (cushim_fn)cushim_cuImportExternalSemaphore, true},
     {"cuSignalExternalSemaphoresAsync", "cuSignalExternalSemaphoresAsync",
-     (cushim_fn)cushim_cuSignalExternalSemaphoresAsync, false},
+     (cushim_fn)cushim_cuSignalExternalSemaphoresAsync, true},
     {"cuSignalExternalSemaphoresAsync_ptsz", "cuSignalExternalSemaphoresAsync",
-     (cushim_fn)cushim_cuSignalExternalSemaphoresAsync_ptsz, false},
+     (cushim_fn)cushim_cuSignalExternalSemaphoresAsync_ptsz, true},
     {"cuWaitExternalSemaphoresAsync", "cuWaitExternalSemaphoresAsync",
-     (cushim_fn)cushim_cuWaitExternalSemaphoresAsync, false},
+     (cushim_fn)cushim_cuWaitExternalSemaphoresAsync, true},
     {"cuWaitExternalSemaphoresAsync_ptsz", "cuWaitExternalSemaphoresAsync",
-     (cushim_fn)cushim_cuWaitExternalSemaphoresAsync_ptsz, false},
+     (cushim_fn)cushim_cuWaitExternalSemaphoresAsync_ptsz, true},
     {"cuDestroyExternalSemaphore", "cuDestroyExternalSemaphore",
      (cushim_fn)cushim_cuDestroyExternalSemaphore, true},
     {"cuStreamWaitValue32_v2", "cuStreamWaitValue32", (cushim_fn)cushim_cuStreamWaitValue32_v2,
-     false},
+     true},
     {"cuStreamWaitValue32_v2_ptsz", "cuStreamWaitValue32",
-     (cushim_fn)cushim_cuStreamWaitValue32_v2_ptsz, false},
+     (cushim_fn)cushim_cuStreamWaitValue32_v2_ptsz, true},
     {"cuStreamWaitValue64_v2", "cuStreamWaitValue64", (cushim_fn)cushim_cuStreamWaitValue64_v2,
-     false},
+     true},
     {"cuStreamWaitValue64_v2_ptsz", "cuStreamWaitValue64",
-     (cushim_fn)cushim_cuStreamWaitValue64_v2_ptsz, false},
+     (cushim_fn)cushim_cuStreamWaitValue64_v2_ptsz, true},
     {"cuStreamWriteValue32_v2", "cuStreamWriteValue32", (cushim_fn)cushim_cuStreamWriteValue32_v2,
-     false},
+     true},
     {"cuStreamWriteValue32_v2_ptsz", "cuStreamWriteValue32",
-     (cushim_fn)cushim_cuStreamWriteValue32_v2_ptsz, false},
+     (cushim_fn)cushim_cuStreamWriteValue32_v2_ptsz, true},
     {"cuStreamWriteValue64_v2", "cuStreamWriteValue64", (cushim_fn)cushim_cuStreamWriteValue64_v2,
-     false},
+     true},
     {"cuStreamWriteValue64_v2_ptsz", "cuStreamWriteValue64",
-     (cushim_fn)cushim_cuStreamWriteValue64_v2_ptsz, false},
-    {"cuStreamBatchMemOp_v2", "cuStreamBatchMemOp", (cushim_fn)cushim_cuStreamBatchMemOp_v2, false},
+     (cushim_fn)cushim_cuStreamWriteValue64_v2_ptsz, true},
+    {"cuStreamBatchMemOp_v2", "cuStreamBatchMemOp", (cushim_fn)cushim_cuStreamBatchMemOp_v2, true},
     {"cuStreamBatchMemOp_v2_ptsz", "cuStreamBatchMemOp",
-     (cushim_fn)cushim_cuStreamBatchMemOp_v2_ptsz, false},
+     (cushim_fn)cushim_cuStreamBatchMemOp_v2_ptsz, true},
     {"cuFuncGetAttribute", "cuFuncGetAttribute", (cushim_fn)cushim_cuFuncGetAttribute, false},
     {"cuFuncSetAttribute", "cuFuncSetAttribute", (cushim_fn)cushim_cuFuncSetAttribute, false},
     {"cuFuncSetCacheConfig", "cuFuncSetCacheConfig", (cushim_fn)cushim_cuFuncSetCacheConfig, false},
@@ -3799,98 +3794,98 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
     {"cuFuncGetParamCount", "cuFuncGetParamCount", (cushim_fn)cushim_cuFuncGetParamCount, false},
     {"cuFuncIsLoaded", "cuFuncIsLoaded", (cushim_fn)cushim_cuFuncIsLoaded, false},
     {"cuFuncLoad", "cuFuncLoad", (cushim_fn)cushim_cuFuncLoad, false},
-    {"cuLaunchKernel", "cuLaunchKernel", (cushim_fn)cushim_cuLaunchKernel, false},
-    {"cuLaunchKernel_ptsz", "cuLaunchKernel", (cushim_fn)cushim_cuLaunchKernel_ptsz, false},
-    {"cuLaunchKernelEx", "cuLaunchKernelEx", (cushim_fn)cushim_cuLaunchKernelEx, false},
-    {"cuLaunchKernelEx_ptsz", "cuLaunchKernelEx", (cushim_fn)cushim_cuLaunchKernelEx_ptsz, false},
+    {"cuLaunchKernel", "cuLaunchKernel", (cushim_fn)cushim_cuLaunchKernel, true},
+    {"cuLaunchKernel_ptsz", "cuLaunchKernel", (cushim_fn)cushim_cuLaunchKernel_ptsz, true},
+    {"cuLaunchKernelEx", "cuLaunchKernelEx", (cushim_fn)cushim_cuLaunchKernelEx, true},
+    {"cuLaunchKernelEx_ptsz", "cuLaunchKernelEx", (cushim_fn)cushim_cuLaunchKernelEx_ptsz, true},
     {"cuLaunchCooperativeKernel", "cuLaunchCooperativeKernel",
-     (cushim_fn)cushim_cuLaunchCooperativeKernel, false},
+     (cushim_fn)cushim_cuLaunchCooperativeKernel, true},
     {"cuLaunchCooperativeKernel_ptsz", "cuLaunchCooperativeKernel",
-     (cushim_fn)cushim_cuLaunchCooperativeKernel_ptsz, false},
-    {"cuLaunchHostFunc", "cuLaunchHostFunc", (cushim_fn)cushim_cuLaunchHostFunc, false},
-    {"cuLaunchHostFunc_ptsz", "cuLaunchHostFunc", (cushim_fn)cushim_cuLaunchHostFunc_ptsz, false},
-    {"cuLaunchHostFunc_v2", "cuLaunchHostFunc_v2", (cushim_fn)cushim_cuLaunchHostFunc_v2, false},
+     (cushim_fn)cushim_cuLaunchCooperativeKernel_ptsz, true},
+    {"cuLaunchHostFunc", "cuLaunchHostFunc", (cushim_fn)cushim_cuLaunchHostFunc, true},
+    {"cuLaunchHostFunc_ptsz", "cuLaunchHostFunc", (cushim_fn)cushim_cuLaunchHostFunc_ptsz, true},
+    {"cuLaunchHostFunc_v2", "cuLaunchHostFunc_v2", (cushim_fn)cushim_cuLaunchHostFunc_v2, true},
     {"cuLaunchHostFunc_v2_ptsz", "cuLaunchHostFunc_v2", (cushim_fn)cushim_cuLaunchHostFunc_v2_ptsz,
-     false},
+     true},
     {"cuFuncSetBlockShape", "cuFuncSetBlockShape", (cushim_fn)cushim_cuFuncSetBlockShape, false},
     {"cuFuncSetSharedSize", "cuFuncSetSharedSize", (cushim_fn)cushim_cuFuncSetSharedSize, false},
     {"cuParamSetSize", "cuParamSetSize", (cushim_fn)cushim_cuParamSetSize, false},
     {"cuParamSeti", "cuParamSeti", (cushim_fn)cushim_cuParamSeti, false},
     {"cuParamSetf", "cuParamSetf", (cushim_fn)cushim_cuParamSetf, false},
     {"cuParamSetv", "cuParamSetv", (cushim_fn)cushim_cuParamSetv, false},
-    {"cuLaunch", "cuLaunch", (cushim_fn)cushim_cuLaunch, false},
-    {"cuLaunchGrid", "cuLaunchGrid", (cushim_fn)cushim_cuLaunchGrid, false},
-    {"cuLaunchGridAsync", "cuLaunchGridAsync", (cushim_fn)cushim_cuLaunchGridAsync, false},
+    {"cuLaunch", "cuLaunch", (cushim_fn)cushim_cuLaunch, true},
+    {"cuLaunchGrid", "cuLaunchGrid", (cushim_fn)cushim_cuLaunchGrid, true},
+    {"cuLaunchGridAsync", "cuLaunchGridAsync", (cushim_fn)cushim_cuLaunchGridAsync, true},
     {"cuLaunchCooperativeKernelMultiDevice", "cuLaunchCooperativeKernelMultiDevice",
-     (cushim_fn)cushim_cuLaunchCooperativeKernelMultiDevice, false},
+     (cushim_fn)cushim_cuLaunchCooperativeKernelMultiDevice, true},
     {"cuParamSetTexRef", "cuParamSetTexRef", (cushim_fn)cushim_cuParamSetTexRef, false},
     {"cuFuncSetSharedMemConfig", "cuFuncSetSharedMemConfig",
      (cushim_fn)cushim_cuFuncSetSharedMemConfig, false},
     {"cuGraphCreate", "cuGraphCreate", (cushim_fn)cushim_cuGraphCreate, true},
     {"cuGraphAddKernelNode_v2", "cuGraphAddKernelNode", (cushim_fn)cushim_cuGraphAddKernelNode_v2,
-     false},
+     true},
     {"cuGraphKernelNodeGetParams_v2", "cuGraphKernelNodeGetParams",
      (cushim_fn)cushim_cuGraphKernelNodeGetParams_v2, false},
     {"cuGraphKernelNodeSetParams_v2", "cuGraphKernelNodeSetParams",
-     (cushim_fn)cushim_cuGraphKernelNodeSetParams_v2, false},
-    {"cuGraphAddMemcpyNode", "cuGraphAddMemcpyNode", (cushim_fn)cushim_cuGraphAddMemcpyNode, false},
+     (cushim_fn)cushim_cuGraphKernelNodeSetParams_v2, true},
+    {"cuGraphAddMemcpyNode", "cuGraphAddMemcpyNode", (cushim_fn)cushim_cuGraphAddMemcpyNode, true},
     {"cuGraphMemcpyNodeGetParams", "cuGraphMemcpyNodeGetParams",
      (cushim_fn)cushim_cuGraphMemcpyNodeGetParams, false},
     {"cuGraphMemcpyNodeSetParams", "cuGraphMemcpyNodeSetParams",
-     (cushim_fn)cushim_cuGraphMemcpyNodeSetParams, false},
-    {"cuGraphAddMemsetNode", "cuGraphAddMemsetNode", (cushim_fn)cushim_cuGraphAddMemsetNode, false},
+     (cushim_fn)cushim_cuGraphMemcpyNodeSetParams, true},
+    {"cuGraphAddMemsetNode", "cuGraphAddMemsetNode", (cushim_fn)cushim_cuGraphAddMemsetNode, true},
     {"cuGraphMemsetNodeGetParams", "cuGraphMemsetNodeGetParams",
      (cushim_fn)cushim_cuGraphMemsetNodeGetParams, false},
     {"cuGraphMemsetNodeSetParams", "cuGraphMemsetNodeSetParams",
-     (cushim_fn)cushim_cuGraphMemsetNodeSetParams, false},
-    {"cuGraphAddHostNode", "cuGraphAddHostNode", (cushim_fn)cushim_cuGraphAddHostNode, false},
+     (cushim_fn)cushim_cuGraphMemsetNodeSetParams, true},
+    {"cuGraphAddHostNode", "cuGraphAddHostNode", (cushim_fn)cushim_cuGraphAddHostNode, true},
     {"cuGraphHostNodeGetParams", "cuGraphHostNodeGetParams",
      (cushim_fn)cushim_cuGraphHostNodeGetParams, true},
     {"cuGraphHostNodeSetParams", "cuGraphHostNodeSetParams",
-     (cushim_fn)cushim_cuGraphHostNodeSetParams, false},
+     (cushim_fn)cushim_cuGraphHostNodeSetParams, true},
     {"cuGraphAddChildGraphNode", "cuGraphAddChildGraphNode",
-     (cushim_fn)cushim_cuGraphAddChildGraphNode, false},
+     (cushim_fn)cushim_cuGraphAddChildGraphNode, true},
     {"cuGraphChildGraphNodeGetGraph", "cuGraphChildGraphNodeGetGraph",
-     (cushim_fn)cushim_cuGraphChildGraphNodeGetGraph, false},
-    {"cuGraphAddEmptyNode", "cuGraphAddEmptyNode", (cushim_fn)cushim_cuGraphAddEmptyNode, false},
+     (cushim_fn)cushim_cuGraphChildGraphNodeGetGraph, true},
+    {"cuGraphAddEmptyNode", "cuGraphAddEmptyNode", (cushim_fn)cushim_cuGraphAddEmptyNode, true},
     {"cuGraphAddEventRecordNode", "cuGraphAddEventRecordNode",
-     (cushim_fn)cushim_cuGraphAddEventRecordNode, false},
+     (cushim_fn)cushim_cuGraphAddEventRecordNode, true},
     {"cuGraphEventRecordNodeGetEvent", "cuGraphEventRecordNodeGetEvent",
      (cushim_fn)cushim_cuGraphEventRecordNodeGetEvent, false},
     {"cuGraphEventRecordNodeSetEvent", "cuGraphEventRecordNodeSetEvent",
-     (cushim_fn)cushim_cuGraphEventRecordNodeSetEvent, false},
+     (cushim_fn)cushim_cuGraphEventRecordNodeSetEvent, true},
     {"cuGraphAddEventWaitNode", "cuGraphAddEventWaitNode",
-     (cushim_fn)cushim_cuGraphAddEventWaitNode, false},
+     (cushim_fn)cushim_cuGraphAddEventWaitNode, true},
     {"cuGraphEventWaitNodeGetEvent", "cuGraphEventWaitNodeGetEvent",
      (cushim_fn)cushim_cuGraphEventWaitNodeGetEvent, false},
     {"cuGraphEventWaitNodeSetEvent", "cuGraphEventWaitNodeSetEvent",
-     (cushim_fn)cushim_cuGraphEventWaitNodeSetEvent, false},
+     (cushim_fn)cushim_cuGraphEventWaitNodeSetEvent, true},
     {"cuGraphAddExternalSemaphoresSignalNode", "cuGraphAddExternalSemaphoresSignalNode",
-     (cushim_fn)cushim_cuGraphAddExternalSemaphoresSignalNode, false},
+     (cushim_fn)cushim_cuGraphAddExternalSemaphoresSignalNode, true},
     {"cuGraphExternalSemaphoresSignalNodeGetParams", "cuGraphExternalSemaphoresSignalNodeGetParams",
      (cushim_fn)cushim_cuGraphExternalSemaphoresSignalNodeGetParams, false},
     {"cuGraphExternalSemaphoresSignalNodeSetParams", "cuGraphExternalSemaphoresSignalNodeSetParams",
-     (cushim_fn)cushim_cuGraphExternalSemaphoresSignalNodeSetParams, false},
+     (cushim_fn)cushim_cuGraphExternalSemaphoresSignalNodeSetParams, true},
     {"cuGraphAddExternalSemaphoresWaitNode", "cuGraphAddExternalSemaphoresWaitNode",
-     (cushim_fn)cushim_cuGraphAddExternalSemaphoresWaitNode, false},
+     (cushim_fn)cushim_cuGraphAddExternalSemaphoresWaitNode, true},
     {"cuGraphExternalSemaphoresWaitNodeGetParams", "cuGraphExternalSemaphoresWaitNodeGetParams",
      (cushim_fn)cushim_cuGraphExternalSemaphoresWaitNodeGetParams, false},
     {"cuGraphExternalSemaphoresWaitNodeSetParams", "cuGraphExternalSemaphoresWaitNodeSetParams",
-     (cushim_fn)cushim_cuGraphExternalSemaphoresWaitNodeSetParams, false},
+     (cushim_fn)cushim_cuGraphExternalSemaphoresWaitNodeSetParams, true},
     {"cuGraphAddBatchMemOpNode", "cuGraphAddBatchMemOpNode",
-     (cushim_fn)cushim_cuGraphAddBatchMemOpNode, false},
+     (cushim_fn)cushim_cuGraphAddBatchMemOpNode, true},
     {"cuGraphBatchMemOpNodeGetParams", "cuGraphBatchMemOpNodeGetParams",
      (cushim_fn)cushim_cuGraphBatchMemOpNodeGetParams, false},
     {"cuGraphBatchMemOpNodeSetParams", "cuGraphBatchMemOpNodeSetParams",
-     (cushim_fn)cushim_cuGraphBatchMemOpNodeSetParams, false},
+     (cushim_fn)cushim_cuGraphBatchMemOpNodeSetParams, true},
     {"cuGraphExecBatchMemOpNodeSetParams", "cuGraphExecBatchMemOpNodeSetParams",
-     (cushim_fn)cushim_cuGraphExecBatchMemOpNodeSetParams, false},
+     (cushim_fn)cushim_cuGraphExecBatchMemOpNodeSetParams, true},
     {"cuGraphAddMemAllocNode", "cuGraphAddMemAllocNode", (cushim_fn)cushim_cuGraphAddMemAllocNode,
-     false},
+     true},
     {"cuGraphMemAllocNodeGetParams", "cuGraphMemAllocNodeGetParams",
      (cushim_fn)cushim_cuGraphMemAllocNodeGetParams, false},
     {"cuGraphAddMemFreeNode", "cuGraphAddMemFreeNode", (cushim_fn)cushim_cuGraphAddMemFreeNode,
-     false},
+     true},
     {"cuGraphMemFreeNodeGetParams", "cuGraphMemFreeNodeGetParams",
      (cushim_fn)cushim_cuGraphMemFreeNodeGetParams, false},
     {"cuDeviceGraphMemTrim", "cuDeviceGraphMemTrim", (cushim_fn)cushim_cuDeviceGraphMemTrim, false},
@@ -3900,7 +3895,7 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
      (cushim_fn)cushim_cuDeviceSetGraphMemAttribute, false},
     {"cuGraphClone", "cuGraphClone", (cushim_fn)cushim_cuGraphClone, true},
     {"cuGraphNodeFindInClone", "cuGraphNodeFindInClone", (cushim_fn)cushim_cuGraphNodeFindInClone,
-     false},
+     true},
     {"cuGraphNodeGetType", "cuGraphNodeGetType", (cushim_fn)cushim_cuGraphNodeGetType, false},
     {"cuGraphNodeGetContainingGraph", "cuGraphNodeGetContainingGraph",
      (cushim_fn)cushim_cuGraphNodeGetContainingGraph, false},
@@ -3910,18 +3905,18 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
      false},
     {"cuGraphGetId", "cuGraphGetId", (cushim_fn)cushim_cuGraphGetId, false},
     {"cuGraphExecGetId", "cuGraphExecGetId", (cushim_fn)cushim_cuGraphExecGetId, false},
-    {"cuGraphGetNodes", "cuGraphGetNodes", (cushim_fn)cushim_cuGraphGetNodes, false},
-    {"cuGraphGetRootNodes", "cuGraphGetRootNodes", (cushim_fn)cushim_cuGraphGetRootNodes, false},
-    {"cuGraphGetEdges_v2", "cuGraphGetEdges", (cushim_fn)cushim_cuGraphGetEdges_v2, false},
+    {"cuGraphGetNodes", "cuGraphGetNodes", (cushim_fn)cushim_cuGraphGetNodes, true},
+    {"cuGraphGetRootNodes", "cuGraphGetRootNodes", (cushim_fn)cushim_cuGraphGetRootNodes, true},
+    {"cuGraphGetEdges_v2", "cuGraphGetEdges", (cushim_fn)cushim_cuGraphGetEdges_v2, true},
     {"cuGraphNodeGetDependencies_v2", "cuGraphNodeGetDependencies",
-     (cushim_fn)cushim_cuGraphNodeGetDependencies_v2, false},
+     (cushim_fn)cushim_cuGraphNodeGetDependencies_v2, true},
     {"cuGraphNodeGetDependentNodes_v2", "cuGraphNodeGetDependentNodes",
-     (cushim_fn)cushim_cuGraphNodeGetDependentNodes_v2, false},
+     (cushim_fn)cushim_cuGraphNodeGetDependentNodes_v2, true},
     {"cuGraphAddDependencies_v2", "cuGraphAddDependencies",
      (cushim_fn)cushim_cuGraphAddDependencies_v2, false},
     {"cuGraphRemoveDependencies_v2", "cuGraphRemoveDependencies",
      (cushim_fn)cushim_cuGraphRemoveDependencies_v2, false},
-    {"cuGraphDestroyNode", "cuGraphDestroyNode", (cushim_fn)cushim_cuGraphDestroyNode, false},
+    {"cuGraphDestroyNode", "cuGraphDestroyNode", (cushim_fn)cushim_cuGraphDestroyNode, true},
     {"cuGraphInstantiateWithFlags", "cuGraphInstantiate",
      (cushim_fn)cushim_cuGraphInstantiateWithFlags, true},
     {"cuGraphInstantiateWithParams", "cuGraphInstantiateWithParams",
@@ -3930,36 +3925,36 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
      (cushim_fn)cushim_cuGraphInstantiateWithParams_ptsz, true},
     {"cuGraphExecGetFlags", "cuGraphExecGetFlags", (cushim_fn)cushim_cuGraphExecGetFlags, false},
     {"cuGraphExecKernelNodeSetParams_v2", "cuGraphExecKernelNodeSetParams",
-     (cushim_fn)cushim_cuGraphExecKernelNodeSetParams_v2, false},
+     (cushim_fn)cushim_cuGraphExecKernelNodeSetParams_v2, true},
     {"cuGraphExecMemcpyNodeSetParams", "cuGraphExecMemcpyNodeSetParams",
-     (cushim_fn)cushim_cuGraphExecMemcpyNodeSetParams, false},
+     (cushim_fn)cushim_cuGraphExecMemcpyNodeSetParams, true},
     {"cuGraphExecMemsetNodeSetParams", "cuGraphExecMemsetNodeSetParams",
-     (cushim_fn)cushim_cuGraphExecMemsetNodeSetParams, false},
+     (cushim_fn)cushim_cuGraphExecMemsetNodeSetParams, true},
     {"cuGraphExecHostNodeSetParams", "cuGraphExecHostNodeSetParams",
-     (cushim_fn)cushim_cuGraphExecHostNodeSetParams, false},
+     (cushim_fn)cushim_cuGraphExecHostNodeSetParams, true},
     {"cuGraphExecChildGraphNodeSetParams", "cuGraphExecChildGraphNodeSetParams",
-     (cushim_fn)cushim_cuGraphExecChildGraphNodeSetParams, false},
+     (cushim_fn)cushim_cuGraphExecChildGraphNodeSetParams, true},
     {"cuGraphExecEventRecordNodeSetEvent", "cuGraphExecEventRecordNodeSetEvent",
-     (cushim_fn)cushim_cuGraphExecEventRecordNodeSetEvent, false},
+     (cushim_fn)cushim_cuGraphExecEventRecordNodeSetEvent, true},
     {"cuGraphExecEventWaitNodeSetEvent", "cuGraphExecEventWaitNodeSetEvent",
-     (cushim_fn)cushim_cuGraphExecEventWaitNodeSetEvent, false},
+     (cushim_fn)cushim_cuGraphExecEventWaitNodeSetEvent, true},
     {"cuGraphExecExternalSemaphoresSignalNodeSetParams",
      "cuGraphExecExternalSemaphoresSignalNodeSetParams",
-     (cushim_fn)cushim_cuGraphExecExternalSemaphoresSignalNodeSetParams, false},
+     (cushim_fn)cushim_cuGraphExecExternalSemaphoresSignalNodeSetParams, true},
     {"cuGraphExecExternalSemaphoresWaitNodeSetParams",
      "cuGraphExecExternalSemaphoresWaitNodeSetParams",
-     (cushim_fn)cushim_cuGraphExecExternalSemaphoresWaitNodeSetParams, false},
+     (cushim_fn)cushim_cuGraphExecExternalSemaphoresWaitNodeSetParams, true},
     {"cuGraphNodeSetEnabled", "cuGraphNodeSetEnabled", (cushim_fn)cushim_cuGraphNodeSetEnabled,
      false},
     {"cuGraphNodeGetEnabled", "cuGraphNodeGetEnabled", (cushim_fn)cushim_cuGraphNodeGetEnabled,
      false},
-    {"cuGraphUpload", "cuGraphUpload", (cushim_fn)cushim_cuGraphUpload, false},
-    {"cuGraphUpload_ptsz", "cuGraphUpload", (cushim_fn)cushim_cuGraphUpload_ptsz, false},
-    {"cuGraphLaunch", "cuGraphLaunch", (cushim_fn)cushim_cuGraphLaunch, false},
-    {"cuGraphLaunch_ptsz", "cuGraphLaunch", (cushim_fn)cushim_cuGraphLaunch_ptsz, false},
+    {"cuGraphUpload", "cuGraphUpload", (cushim_fn)cushim_cuGraphUpload, true},
+    {"cuGraphUpload_ptsz", "cuGraphUpload", (cushim_fn)cushim_cuGraphUpload_ptsz, true},
+    {"cuGraphLaunch", "cuGraphLaunch", (cushim_fn)cushim_cuGraphLaunch, true},
+    {"cuGraphLaunch_ptsz", "cuGraphLaunch", (cushim_fn)cushim_cuGraphLaunch_ptsz, true},
     {"cuGraphExecDestroy", "cuGraphExecDestroy", (cushim_fn)cushim_cuGraphExecDestroy, true},
     {"cuGraphDestroy", "cuGraphDestroy", (cushim_fn)cushim_cuGraphDestroy, true},
-    {"cuGraphExecUpdate_v2", "cuGraphExecUpdate", (cushim_fn)cushim_cuGraphExecUpdate_v2, false},
+    {"cuGraphExecUpdate_v2", "cuGraphExecUpdate", (cushim_fn)cushim_cuGraphExecUpdate_v2, true},
     {"cuGraphKernelNodeCopyAttributes", "cuGraphKernelNodeCopyAttributes",
      (cushim_fn)cushim_cuGraphKernelNodeCopyAttributes, false},
     {"cuGraphKernelNodeGetAttribute", "cuGraphKernelNodeGetAttribute",
@@ -3976,12 +3971,12 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
      (cushim_fn)cushim_cuGraphReleaseUserObject, false},
     {"cuGraphAddNode_v2", "cuGraphAddNode", (cushim_fn)cushim_cuGraphAddNode_v2, true},
     {"cuGraphAddNode_v3", "cuGraphAddNode_v3", (cushim_fn)cushim_cuGraphAddNode_v3, true},
-    {"cuGraphNodeSetParams", "cuGraphNodeSetParams", (cushim_fn)cushim_cuGraphNodeSetParams, false},
+    {"cuGraphNodeSetParams", "cuGraphNodeSetParams", (cushim_fn)cushim_cuGraphNodeSetParams, true},
     {"cuGraphNodeSetParams_v2", "cuGraphNodeSetParams_v2",
-     (cushim_fn)cushim_cuGraphNodeSetParams_v2, false},
+     (cushim_fn)cushim_cuGraphNodeSetParams_v2, true},
     {"cuGraphNodeGetParams", "cuGraphNodeGetParams", (cushim_fn)cushim_cuGraphNodeGetParams, true},
     {"cuGraphExecNodeSetParams", "cuGraphExecNodeSetParams",
-     (cushim_fn)cushim_cuGraphExecNodeSetParams, false},
+     (cushim_fn)cushim_cuGraphExecNodeSetParams, true},
     {"cuGraphConditionalHandleCreate", "cuGraphConditionalHandleCreate",
      (cushim_fn)cushim_cuGraphConditionalHandleCreate, false},
     {"cuOccupancyMaxActiveBlocksPerMultiprocessor", "cuOccupancyMaxActiveBlocksPerMultiprocessor",
@@ -4088,13 +4083,13 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
     {"cuGraphicsResourceSetMapFlags_v2", "cuGraphicsResourceSetMapFlags",
      (cushim_fn)cushim_cuGraphicsResourceSetMapFlags_v2, false},
     {"cuGraphicsMapResources", "cuGraphicsMapResources", (cushim_fn)cushim_cuGraphicsMapResources,
-     false},
+     true},
     {"cuGraphicsMapResources_ptsz", "cuGraphicsMapResources",
-     (cushim_fn)cushim_cuGraphicsMapResources_ptsz, false},
+     (cushim_fn)cushim_cuGraphicsMapResources_ptsz, true},
     {"cuGraphicsUnmapResources", "cuGraphicsUnmapResources",
-     (cushim_fn)cushim_cuGraphicsUnmapResources, false},
+     (cushim_fn)cushim_cuGraphicsUnmapResources, true},
     {"cuGraphicsUnmapResources_ptsz", "cuGraphicsUnmapResources",
-     (cushim_fn)cushim_cuGraphicsUnmapResources_ptsz, false},
+     (cushim_fn)cushim_cuGraphicsUnmapResources_ptsz, true},
     {"cuGetProcAddress_v2", "cuGetProcAddress", (cushim_fn)cushim_cuGetProcAddress_v2, true},
     {"cuCoredumpGetAttribute", "cuCoredumpGetAttribute", (cushim_fn)cushim_cuCoredumpGetAttribute,
      false},
@@ -4167,17 +4162,17 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
     {"cuEGLStreamConsumerDisconnect", "cuEGLStreamConsumerDisconnect",
      (cushim_fn)cushim_cuEGLStreamConsumerDisconnect, true},
     {"cuEGLStreamConsumerAcquireFrame", "cuEGLStreamConsumerAcquireFrame",
-     (cushim_fn)cushim_cuEGLStreamConsumerAcquireFrame, false},
+     (cushim_fn)cushim_cuEGLStreamConsumerAcquireFrame, true},
     {"cuEGLStreamConsumerReleaseFrame", "cuEGLStreamConsumerReleaseFrame",
-     (cushim_fn)cushim_cuEGLStreamConsumerReleaseFrame, false},
+     (cushim_fn)cushim_cuEGLStreamConsumerReleaseFrame, true},
     {"cuEGLStreamProducerConnect", "cuEGLStreamProducerConnect",
      (cushim_fn)cushim_cuEGLStreamProducerConnect, true},
     {"cuEGLStreamProducerDisconnect", "cuEGLStreamProducerDisconnect",
      (cushim_fn)cushim_cuEGLStreamProducerDisconnect, true},
     {"cuEGLStreamProducerPresentFrame", "cuEGLStreamProducerPresentFrame",
-     (cushim_fn)cushim_cuEGLStreamProducerPresentFrame, false},
+     (cushim_fn)cushim_cuEGLStreamProducerPresentFrame, true},
     {"cuEGLStreamProducerReturnFrame", "cuEGLStreamProducerReturnFrame",
-     (cushim_fn)cushim_cuEGLStreamProducerReturnFrame, false},
+     (cushim_fn)cushim_cuEGLStreamProducerReturnFrame, true},
     {"cuGraphicsResourceGetMappedEglFrame", "cuGraphicsResourceGetMappedEglFrame",
      (cushim_fn)cushim_cuGraphicsResourceGetMappedEglFrame, false},
     {"cuEventCreateFromEGLSync", "cuEventCreateFromEGLSync",
@@ -4202,11 +4197,11 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
     {"cuGLSetBufferObjectMapFlags", "cuGLSetBufferObjectMapFlags",
      (cushim_fn)cushim_cuGLSetBufferObjectMapFlags, false},
     {"cuGLMapBufferObjectAsync_v2", "cuGLMapBufferObjectAsync",
-     (cushim_fn)cushim_cuGLMapBufferObjectAsync_v2, false},
+     (cushim_fn)cushim_cuGLMapBufferObjectAsync_v2, true},
     {"cuGLMapBufferObjectAsync_v2_ptsz", "cuGLMapBufferObjectAsync",
-     (cushim_fn)cushim_cuGLMapBufferObjectAsync_v2_ptsz, false},
+     (cushim_fn)cushim_cuGLMapBufferObjectAsync_v2_ptsz, true},
     {"cuGLUnmapBufferObjectAsync", "cuGLUnmapBufferObjectAsync",
-     (cushim_fn)cushim_cuGLUnmapBufferObjectAsync, false},
+     (cushim_fn)cushim_cuGLUnmapBufferObjectAsync, true},
     {"cuProfilerInitialize", "cuProfilerInitialize", (cushim_fn)cushim_cuProfilerInitialize, false},
     {"cuProfilerStart", "cuProfilerStart", (cushim_fn)cushim_cuProfilerStart, false},
     {"cuProfilerStop", "cuProfilerStop", (cushim_fn)cushim_cuProfilerStop, false},
@@ -4229,23 +4224,23 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
     {"cuGraphAddDependencies", "cuGraphAddDependencies_v1",
      (cushim_fn)cushim_cuGraphAddDependencies_v1, false},
     {"cuGraphAddKernelNode", "cuGraphAddKernelNode_v1", (cushim_fn)cushim_cuGraphAddKernelNode_v1,
-     false},
+     true},
     {"cuGraphAddNode", "cuGraphAddNode_v1", (cushim_fn)cushim_cuGraphAddNode_v1, true},
     {"cuGraphExecKernelNodeSetParams", "cuGraphExecKernelNodeSetParams_v1",
-     (cushim_fn)cushim_cuGraphExecKernelNodeSetParams_v1, false},
-    {"cuGraphExecUpdate", "cuGraphExecUpdate_v1", (cushim_fn)cushim_cuGraphExecUpdate_v1, false},
-    {"cuGraphGetEdges", "cuGraphGetEdges_v1", (cushim_fn)cushim_cuGraphGetEdges_v1, false},
+     (cushim_fn)cushim_cuGraphExecKernelNodeSetParams_v1, true},
+    {"cuGraphExecUpdate", "cuGraphExecUpdate_v1", (cushim_fn)cushim_cuGraphExecUpdate_v1, true},
+    {"cuGraphGetEdges", "cuGraphGetEdges_v1", (cushim_fn)cushim_cuGraphGetEdges_v1, true},
     {"cuGraphInstantiate", "cuGraphInstantiate_v1", (cushim_fn)cushim_cuGraphInstantiate_v1, true},
     {"cuGraphInstantiate_v2", "cuGraphInstantiate_v2", (cushim_fn)cushim_cuGraphInstantiate_v2,
      true},
     {"cuGraphKernelNodeGetParams", "cuGraphKernelNodeGetParams_v1",
      (cushim_fn)cushim_cuGraphKernelNodeGetParams_v1, false},
     {"cuGraphKernelNodeSetParams", "cuGraphKernelNodeSetParams_v1",
-     (cushim_fn)cushim_cuGraphKernelNodeSetParams_v1, false},
+     (cushim_fn)cushim_cuGraphKernelNodeSetParams_v1, true},
     {"cuGraphNodeGetDependencies", "cuGraphNodeGetDependencies_v1",
-     (cushim_fn)cushim_cuGraphNodeGetDependencies_v1, false},
+     (cushim_fn)cushim_cuGraphNodeGetDependencies_v1, true},
     {"cuGraphNodeGetDependentNodes", "cuGraphNodeGetDependentNodes_v1",
-     (cushim_fn)cushim_cuGraphNodeGetDependentNodes_v1, false},
+     (cushim_fn)cushim_cuGraphNodeGetDependentNodes_v1, true},
     {"cuGraphRemoveDependencies", "cuGraphRemoveDependencies_v1",
      (cushim_fn)cushim_cuGraphRemoveDependencies_v1, false},
     {"cuGraphicsResourceSetMapFlags", "cuGraphicsResourceSetMapFlags_v1",
@@ -4256,19 +4251,19 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
     {"cuLinkCreate", "cuLinkCreate_v1", (cushim_fn)cushim_cuLinkCreate_v1, true},
     {"cuMemAdvise", "cuMemAdvise_v1", (cushim_fn)cushim_cuMemAdvise_v1, false},
     {"cuMemHostRegister", "cuMemHostRegister_v1", (cushim_fn)cushim_cuMemHostRegister_v1, true},
-    {"cuMemPrefetchAsync", "cuMemPrefetchAsync_v1", (cushim_fn)cushim_cuMemPrefetchAsync_v1, false},
+    {"cuMemPrefetchAsync", "cuMemPrefetchAsync_v1", (cushim_fn)cushim_cuMemPrefetchAsync_v1, true},
     {"cuMemPrefetchAsync_ptsz", "cuMemPrefetchAsync_v1",
-     (cushim_fn)cushim_cuMemPrefetchAsync_v1_ptsz, false},
+     (cushim_fn)cushim_cuMemPrefetchAsync_v1_ptsz, true},
     {"cuMemcpy3DBatchAsync", "cuMemcpy3DBatchAsync_v1", (cushim_fn)cushim_cuMemcpy3DBatchAsync_v1,
-     false},
+     true},
     {"cuMemcpy3DBatchAsync_ptsz", "cuMemcpy3DBatchAsync_v1",
-     (cushim_fn)cushim_cuMemcpy3DBatchAsync_v1_ptsz, false},
-    {"cuMemcpyBatchAsync", "cuMemcpyBatchAsync_v1", (cushim_fn)cushim_cuMemcpyBatchAsync_v1, false},
+     (cushim_fn)cushim_cuMemcpy3DBatchAsync_v1_ptsz, true},
+    {"cuMemcpyBatchAsync", "cuMemcpyBatchAsync_v1", (cushim_fn)cushim_cuMemcpyBatchAsync_v1, true},
     {"cuMemcpyBatchAsync_ptsz", "cuMemcpyBatchAsync_v1",
-     (cushim_fn)cushim_cuMemcpyBatchAsync_v1_ptsz, false},
-    {"cuStreamBatchMemOp", "cuStreamBatchMemOp_v1", (cushim_fn)cushim_cuStreamBatchMemOp_v1, false},
+     (cushim_fn)cushim_cuMemcpyBatchAsync_v1_ptsz, true},
+    {"cuStreamBatchMemOp", "cuStreamBatchMemOp_v1", (cushim_fn)cushim_cuStreamBatchMemOp_v1, true},
     {"cuStreamBatchMemOp_ptsz", "cuStreamBatchMemOp_v1",
-     (cushim_fn)cushim_cuStreamBatchMemOp_v1_ptsz, false},
+     (cushim_fn)cushim_cuStreamBatchMemOp_v1_ptsz, true},
     {"cuStreamBeginCapture", "cuStreamBeginCapture_v1", (cushim_fn)cushim_cuStreamBeginCapture_v1,
      true},
     {"cuStreamBeginCapture_ptsz", "cuStreamBeginCapture_v1",
@@ -4279,29 +4274,29 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
     {"cuStreamGetCaptureInfo_ptsz", "cuStreamGetCaptureInfo_v1",
      (cushim_fn)cushim_cuStreamGetCaptureInfo_v1_ptsz, false},
     {"cuStreamGetCaptureInfo_v2", "cuStreamGetCaptureInfo_v2",
-     (cushim_fn)cushim_cuStreamGetCaptureInfo_v2, false},
+     (cushim_fn)cushim_cuStreamGetCaptureInfo_v2, true},
     {"cuStreamGetCaptureInfo_v2_ptsz", "cuStreamGetCaptureInfo_v2",
-     (cushim_fn)cushim_cuStreamGetCaptureInfo_v2_ptsz, false},
+     (cushim_fn)cushim_cuStreamGetCaptureInfo_v2_ptsz, true},
     {"cuStreamUpdateCaptureDependencies", "cuStreamUpdateCaptureDependencies_v1",
      (cushim_fn)cushim_cuStreamUpdateCaptureDependencies_v1, false},
     {"cuStreamUpdateCaptureDependencies_ptsz", "cuStreamUpdateCaptureDependencies_v1",
      (cushim_fn)cushim_cuStreamUpdateCaptureDependencies_v1_ptsz, false},
     {"cuStreamWaitValue32", "cuStreamWaitValue32_v1", (cushim_fn)cushim_cuStreamWaitValue32_v1,
-     false},
+     true},
     {"cuStreamWaitValue32_ptsz", "cuStreamWaitValue32_v1",
-     (cushim_fn)cushim_cuStreamWaitValue32_v1_ptsz, false},
+     (cushim_fn)cushim_cuStreamWaitValue32_v1_ptsz, true},
     {"cuStreamWaitValue64", "cuStreamWaitValue64_v1", (cushim_fn)cushim_cuStreamWaitValue64_v1,
-     false},
+     true},
     {"cuStreamWaitValue64_ptsz", "cuStreamWaitValue64_v1",
-     (cushim_fn)cushim_cuStreamWaitValue64_v1_ptsz, false},
+     (cushim_fn)cushim_cuStreamWaitValue64_v1_ptsz, true},
     {"cuStreamWriteValue32", "cuStreamWriteValue32_v1", (cushim_fn)cushim_cuStreamWriteValue32_v1,
-     false},
+     true},
     {"cuStreamWriteValue32_ptsz", "cuStreamWriteValue32_v1",
-     (cushim_fn)cushim_cuStreamWriteValue32_v1_ptsz, false},
+     (cushim_fn)cushim_cuStreamWriteValue32_v1_ptsz, true},
     {"cuStreamWriteValue64", "cuStreamWriteValue64_v1", (cushim_fn)cushim_cuStreamWriteValue64_v1,
-     false},
+     true},
     {"cuStreamWriteValue64_ptsz", "cuStreamWriteValue64_v1",
-     (cushim_fn)cushim_cuStreamWriteValue64_v1_ptsz, false},
+     (cushim_fn)cushim_cuStreamWriteValue64_v1_ptsz, true},
     {"cuTexRefSetAddress2D_v2", "cuTexRefSetAddress2D_v2",
      (cushim_fn)cushim_cuTexRefSetAddress2D_v2, false},
 };
@@ -4815,6 +4810,7 @@ static cushim_driver the_driver = {
     .library = &this_library,
     .symbols = {
         [CUSHIM_OP_ADDRESS_RANGE] = "cuMemGetAddressRange_v2",
+        [CUSHIM_OP_ALLOCATE] = "cuMemAlloc_v2",
         [CUSHIM_OP_CAPTURE_GRAPH] = "cuStreamGetCaptureInfo_v2",
         [CUSHIM_OP_CAPTURE_GRAPH_WITH_EDGES] = "cuStreamGetCaptureInfo_v3",
         [CUSHIM_OP_CAPTURE_STATUS] = "cuStreamIsCapturing",
@@ -4823,11 +4819,15 @@ static cushim_driver the_driver = {
         [CUSHIM_OP_CONTEXT_OF_GREEN] = "cuCtxFromGreenCtx",
         [CUSHIM_OP_CONTEXT_OF_STREAM] = "cuStreamGetCtx",
         [CUSHIM_OP_CREATE_EVENT] = "cuEventCreate",
+        [CUSHIM_OP_CREATE_STREAM] = "cuStreamCreate",
         [CUSHIM_OP_CREATE_USER_OBJECT] = "cuUserObjectCreate",
         [CUSHIM_OP_CURRENT_CONTEXT] = "cuCtxGetCurrent",
         [CUSHIM_OP_CURRENT_DEVICE] = "cuCtxGetDevice",
         [CUSHIM_OP_DESTROY_EVENT] = "cuEventDestroy_v2",
+        [CUSHIM_OP_DESTROY_STREAM] = "cuStreamDestroy_v2",
         [CUSHIM_OP_EXCHANGE_CAPTURE_MODE] = "cuThreadExchangeStreamCaptureMode",
+        [CUSHIM_OP_FREE] = "cuMemFree_v2",
+        [CUSHIM_OP_FUNCTION_MODULE] = "cuFuncGetModule",
         [CUSHIM_OP_FUNCTION_NAME] = "cuFuncGetName",
         [CUSHIM_OP_FUNCTION_PARAMETER] = "cuFuncGetParamInfo",
         [CUSHIM_OP_GRAPH_NODES] = "cuGraphGetNodes",
@@ -4842,10 +4842,15 @@ static cushim_driver the_driver = {
         [CUSHIM_OP_POP_CONTEXT] = "cuCtxPopCurrent_v2",
         [CUSHIM_OP_PRIMARY_STATE] = "cuDevicePrimaryCtxGetState",
         [CUSHIM_OP_PUSH_CONTEXT] = "cuCtxPushCurrent_v2",
+        [CUSHIM_OP_QUERY_EVENT] = "cuEventQuery",
+        [CUSHIM_OP_QUERY_STREAM] = "cuStreamQuery",
         [CUSHIM_OP_RECORD_CONTEXT] = "cuCtxRecordEvent",
+        [CUSHIM_OP_RECORD_EVENT] = "cuEventRecord",
         [CUSHIM_OP_RELEASE_PRIMARY] = "cuDevicePrimaryCtxRelease_v2",
         [CUSHIM_OP_RELEASE_USER_OBJECT] = "cuUserObjectRelease",
         [CUSHIM_OP_RETAIN_PRIMARY] = "cuDevicePrimaryCtxRetain",
+        [CUSHIM_OP_STREAM_ID] = "cuStreamGetId",
+        [CUSHIM_OP_STREAM_WAIT] = "cuStreamWaitEvent",
         [CUSHIM_OP_SYNCHRONIZE_CONTEXT] = "cuCtxSynchronize",
         [CUSHIM_OP_SYNCHRONIZE_EVENT] = "cuEventSynchronize",
         [CUSHIM_OP_SYNCHRONIZE_STREAM] = "cuStreamSynchronize",
@@ -4861,10 +4866,14 @@ static cushim_driver the_driver = {
         .invalid_context = 201,
         .kernel_node = 0,
         .launch_buffer = 1,
+        .launch_buffer_size = 2,
         .legacy_stream = 1,
+        .mark_flags = 2,
+        .not_ready = 600,
         .per_thread_stream = 2,
         .pointer_context = 1,
         .relaxed_capture = 2,
+        .stream_flags = 1,
         .user_object_flags = 1,
     },
 };
@@ -5017,6 +5026,10 @@ static int64_t release_event_object(uint64_t value, uint64_t size, uint64_t coun
     return SLOT(cuEventDestroy_v2)(handle);
 }
 
+static const cushim_traits event_traits = {
+    .ignores_work = true,
+};
+
 static const cushim_kind event_kind = {
     .name = "event",
     .space = "event",
@@ -5026,6 +5039,7 @@ static const cushim_kind event_kind = {
     .fate = CUSHIM_CONTEXT_DIES,
     .destroyer = "cuEventDestroy",
     .destroy = release_event_object,
+    .traits = &event_traits,
 };
 
 static int64_t release_external_buffer_object(uint64_t value, uint64_t size, uint64_t count)
@@ -5157,6 +5171,7 @@ static const cushim_kind graph_exec_kind = {
     .library = &this_library,
     .role = CUSHIM_ROLE_HANDLE,
     .fate = CUSHIM_CONTEXT_DIES,
+    .always_recorded = true,
     .destroyer = "cuGraphExecDestroy",
     .destroy = release_graph_exec_object,
     .traits = &graph_exec_traits,
@@ -5323,7 +5338,7 @@ static const cushim_kind mapping_kind = {
     .family = "mapping",
     .library = &this_library,
     .role = CUSHIM_ROLE_MEMORY,
-    .fate = CUSHIM_CONTEXT_NONE,
+    .fate = CUSHIM_CONTEXT_SURVIVES,
     .always_recorded = true,
     .destroyer = "cuMemUnmap",
     .destroy = release_mapping_object,
@@ -6431,6 +6446,10 @@ CUresult cushim_cuDevicePrimaryCtxRetain_owned(CUcontext *pctx, CUdevice dev, cu
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuDevicePrimaryCtxRetain)(pctx, dev);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuDevicePrimaryCtxRetain)(pctx, dev);
+    }
     if (status == this_library.codes.ok && pctx) {
         tracking.value = dev;
         tracking.context = (uintptr_t)*pctx;
@@ -6573,6 +6592,10 @@ CUresult cushim_cuCtxCreate_v4_owned(CUcontext *pctx, CUctxCreateParams *ctxCrea
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuCtxCreate_v4)(pctx, ctxCreateParams, flags, dev);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuCtxCreate_v4)(pctx, ctxCreateParams, flags, dev);
+    }
     if (status == this_library.codes.ok && pctx) {
         tracking.value = (uintptr_t)*pctx;
     }
@@ -7156,6 +7179,10 @@ CUresult cushim_cuModuleLoad_owned(CUmodule *module, const char *fname, cushim_r
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuModuleLoad)(module, fname);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuModuleLoad)(module, fname);
+    }
     if (status == this_library.codes.ok && module) {
         tracking.value = (uintptr_t)*module;
     }
@@ -7192,6 +7219,10 @@ CUresult cushim_cuModuleLoadData_owned(CUmodule *module, const void *image, cush
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuModuleLoadData)(module, image);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuModuleLoadData)(module, image);
+    }
     if (status == this_library.codes.ok && module) {
         tracking.value = (uintptr_t)*module;
     }
@@ -7232,6 +7263,10 @@ CUresult cushim_cuModuleLoadDataEx_owned(CUmodule *module, const void *image,
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuModuleLoadDataEx)(module, image, numOptions, options, optionValues);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuModuleLoadDataEx)(module, image, numOptions, options, optionValues);
+    }
     if (status == this_library.codes.ok && module) {
         tracking.value = (uintptr_t)*module;
     }
@@ -7270,6 +7305,10 @@ CUresult cushim_cuModuleLoadFatBinary_owned(CUmodule *module, const void *fatCub
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuModuleLoadFatBinary)(module, fatCubin);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuModuleLoadFatBinary)(module, fatCubin);
+    }
     if (status == this_library.codes.ok && module) {
         tracking.value = (uintptr_t)*module;
     }
@@ -7350,7 +7389,12 @@ CUSHIM_COLD static CUresult first_cuModuleGetFunction(CUfunction *hfunc, CUmodul
 
 CUresult cushim_cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
 {
-    return SLOT(cuModuleGetFunction)(hfunc, hmod, name);
+    CUresult status = SLOT(cuModuleGetFunction)(hfunc, hmod, name);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (hfunc)
+        cushim_part_of(&this_library, (uintptr_t)*hfunc, (uintptr_t)hmod);
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuModuleGetFunctionCount(unsigned int *count, CUmodule mod)
@@ -7396,7 +7440,16 @@ CUSHIM_COLD static CUresult first_cuModuleEnumerateFunctions(
 CUresult cushim_cuModuleEnumerateFunctions(CUfunction *functions, unsigned int numFunctions,
                                            CUmodule mod)
 {
-    return SLOT(cuModuleEnumerateFunctions)(functions, numFunctions, mod);
+    CUresult status = SLOT(cuModuleEnumerateFunctions)(functions, numFunctions, mod);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (functions) {
+        unsigned int filled = 0;
+        SLOT(cuModuleGetFunctionCount)(&filled, mod);
+        for (size_t item = 0; item < (size_t)numFunctions && item < (size_t)filled; item++)
+            cushim_part_of(&this_library, (uintptr_t)functions[item], (uintptr_t)mod);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuModuleGetGlobal_v2(CUdeviceptr *dptr, size_t *bytes,
@@ -7420,7 +7473,12 @@ CUSHIM_COLD static CUresult first_cuModuleGetGlobal_v2(CUdeviceptr *dptr, size_t
 CUresult cushim_cuModuleGetGlobal_v2(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod,
                                      const char *name)
 {
-    return SLOT(cuModuleGetGlobal_v2)(dptr, bytes, hmod, name);
+    CUresult status = SLOT(cuModuleGetGlobal_v2)(dptr, bytes, hmod, name);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (dptr)
+        cushim_part_of(&this_library, *dptr, (uintptr_t)hmod);
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuLinkCreate_v2(unsigned int numOptions, CUjit_option *options,
@@ -7449,6 +7507,10 @@ CUresult cushim_cuLinkCreate_v2_owned(unsigned int numOptions, CUjit_option *opt
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuLinkCreate_v2)(numOptions, options, optionValues, stateOut);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuLinkCreate_v2)(numOptions, options, optionValues, stateOut);
+    }
     if (status == this_library.codes.ok && stateOut) {
         tracking.value = (uintptr_t)*stateOut;
     }
@@ -7647,6 +7709,11 @@ CUresult cushim_cuLibraryLoadData_owned(CUlibrary *library, const void *code,
     CUresult status = SLOT(cuLibraryLoadData)(library, code, jitOptions, jitOptionsValues,
                                               numJitOptions, libraryOptions, libraryOptionValues,
                                               numLibraryOptions);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuLibraryLoadData)(library, code, jitOptions, jitOptionsValues, numJitOptions,
+                                         libraryOptions, libraryOptionValues, numLibraryOptions);
+    }
     if (status == this_library.codes.ok && library) {
         tracking.value = (uintptr_t)*library;
     }
@@ -7703,6 +7770,12 @@ CUresult cushim_cuLibraryLoadFromFile_owned(CUlibrary *library, const char *file
     CUresult status = SLOT(cuLibraryLoadFromFile)(library, fileName, jitOptions, jitOptionsValues,
                                                   numJitOptions, libraryOptions,
                                                   libraryOptionValues, numLibraryOptions);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuLibraryLoadFromFile)(library, fileName, jitOptions, jitOptionsValues,
+                                             numJitOptions, libraryOptions, libraryOptionValues,
+                                             numLibraryOptions);
+    }
     if (status == this_library.codes.ok && library) {
         tracking.value = (uintptr_t)*library;
     }
@@ -7768,7 +7841,12 @@ CUSHIM_COLD static CUresult first_cuLibraryGetKernel(CUkernel *pKernel, CUlibrar
 
 CUresult cushim_cuLibraryGetKernel(CUkernel *pKernel, CUlibrary library, const char *name)
 {
-    return SLOT(cuLibraryGetKernel)(pKernel, library, name);
+    CUresult status = SLOT(cuLibraryGetKernel)(pKernel, library, name);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (pKernel)
+        cushim_part_of(&this_library, (uintptr_t)*pKernel, (uintptr_t)library);
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuLibraryGetKernelCount(unsigned int *count, CUlibrary lib)
@@ -7813,7 +7891,16 @@ CUSHIM_COLD static CUresult first_cuLibraryEnumerateKernels(
 
 CUresult cushim_cuLibraryEnumerateKernels(CUkernel *kernels, unsigned int numKernels, CUlibrary lib)
 {
-    return SLOT(cuLibraryEnumerateKernels)(kernels, numKernels, lib);
+    CUresult status = SLOT(cuLibraryEnumerateKernels)(kernels, numKernels, lib);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (kernels) {
+        unsigned int filled = 0;
+        SLOT(cuLibraryGetKernelCount)(&filled, lib);
+        for (size_t item = 0; item < (size_t)numKernels && item < (size_t)filled; item++)
+            cushim_part_of(&this_library, (uintptr_t)kernels[item], (uintptr_t)lib);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuLibraryGetModule(CUmodule *pMod, CUlibrary library)
@@ -7836,7 +7923,12 @@ CUSHIM_COLD static CUresult first_cuLibraryGetModule(CUmodule *pMod, CUlibrary l
 
 CUresult cushim_cuLibraryGetModule(CUmodule *pMod, CUlibrary library)
 {
-    return SLOT(cuLibraryGetModule)(pMod, library);
+    CUresult status = SLOT(cuLibraryGetModule)(pMod, library);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (pMod)
+        cushim_part_of(&this_library, (uintptr_t)*pMod, (uintptr_t)library);
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuKernelGetFunction(CUfunction *pFunc, CUkernel kernel)
@@ -7855,7 +7947,12 @@ CUSHIM_COLD static CUresult first_cuKernelGetFunction(CUfunction *pFunc, CUkerne
 
 CUresult cushim_cuKernelGetFunction(CUfunction *pFunc, CUkernel kernel)
 {
-    return SLOT(cuKernelGetFunction)(pFunc, kernel);
+    CUresult status = SLOT(cuKernelGetFunction)(pFunc, kernel);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (pFunc)
+        cushim_part_of(&this_library, (uintptr_t)*pFunc, (uintptr_t)kernel);
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuKernelGetLibrary(CUlibrary *pLib, CUkernel kernel)
@@ -7899,7 +7996,12 @@ CUSHIM_COLD static CUresult first_cuLibraryGetGlobal(CUdeviceptr *dptr, size_t *
 CUresult cushim_cuLibraryGetGlobal(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
                                    const char *name)
 {
-    return SLOT(cuLibraryGetGlobal)(dptr, bytes, library, name);
+    CUresult status = SLOT(cuLibraryGetGlobal)(dptr, bytes, library, name);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (dptr)
+        cushim_part_of(&this_library, *dptr, (uintptr_t)library);
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuLibraryGetManaged(CUdeviceptr *dptr, size_t *bytes,
@@ -7922,7 +8024,12 @@ CUSHIM_COLD static CUresult first_cuLibraryGetManaged(CUdeviceptr *dptr, size_t 
 CUresult cushim_cuLibraryGetManaged(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
                                     const char *name)
 {
-    return SLOT(cuLibraryGetManaged)(dptr, bytes, library, name);
+    CUresult status = SLOT(cuLibraryGetManaged)(dptr, bytes, library, name);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (dptr)
+        cushim_part_of(&this_library, *dptr, (uintptr_t)library);
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuLibraryGetUnifiedFunction(
@@ -7945,7 +8052,12 @@ CUSHIM_COLD static CUresult first_cuLibraryGetUnifiedFunction(
 
 CUresult cushim_cuLibraryGetUnifiedFunction(void **fptr, CUlibrary library, const char *symbol)
 {
-    return SLOT(cuLibraryGetUnifiedFunction)(fptr, library, symbol);
+    CUresult status = SLOT(cuLibraryGetUnifiedFunction)(fptr, library, symbol);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (fptr)
+        cushim_part_of(&this_library, (uintptr_t)*fptr, (uintptr_t)library);
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuKernelGetAttribute(int *pi, CUfunction_attribute attrib,
@@ -8117,6 +8229,10 @@ CUresult cushim_cuMemAlloc_v2_owned(CUdeviceptr *dptr, size_t bytesize, cushim_r
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemAlloc_v2)(dptr, bytesize);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuMemAlloc_v2)(dptr, bytesize);
+    }
     if (status == this_library.codes.ok && dptr) {
         tracking.value = *dptr;
         tracking.size = bytesize;
@@ -8159,6 +8275,10 @@ CUresult cushim_cuMemAllocPitch_v2_owned(CUdeviceptr *dptr, size_t *pPitch, size
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemAllocPitch_v2)(dptr, pPitch, WidthInBytes, Height,
                                                ElementSizeBytes);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuMemAllocPitch_v2)(dptr, pPitch, WidthInBytes, Height, ElementSizeBytes);
+    }
     if (status == this_library.codes.ok && dptr && pPitch) {
         tracking.value = *dptr;
         tracking.size = (uint64_t)*pPitch * Height;
@@ -8248,6 +8368,10 @@ CUresult cushim_cuMemAllocHost_v2_owned(void **pp, size_t bytesize, cushim_ref *
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemAllocHost_v2)(pp, bytesize);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuMemAllocHost_v2)(pp, bytesize);
+    }
     if (status == this_library.codes.ok && pp) {
         tracking.value = (uintptr_t)*pp;
         tracking.size = bytesize;
@@ -8315,6 +8439,10 @@ CUresult cushim_cuMemHostAlloc_owned(void **pp, size_t bytesize, unsigned int Fl
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemHostAlloc)(pp, bytesize, Flags);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuMemHostAlloc)(pp, bytesize, Flags);
+    }
     if (status == this_library.codes.ok && pp) {
         tracking.value = (uintptr_t)*pp;
         tracking.size = bytesize;
@@ -8394,6 +8522,10 @@ CUresult cushim_cuMemAllocManaged_owned(CUdeviceptr *dptr, size_t bytesize, unsi
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemAllocManaged)(dptr, bytesize, flags);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuMemAllocManaged)(dptr, bytesize, flags);
+    }
     if (status == this_library.codes.ok && dptr) {
         tracking.value = *dptr;
         tracking.size = bytesize;
@@ -8568,6 +8700,10 @@ CUresult cushim_cuIpcOpenEventHandle_owned(CUevent *phEvent, CUipcEventHandle ha
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuIpcOpenEventHandle)(phEvent, handle);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuIpcOpenEventHandle)(phEvent, handle);
+    }
     if (status == this_library.codes.ok && phEvent) {
         tracking.value = (uintptr_t)*phEvent;
     }
@@ -8628,6 +8764,10 @@ CUresult cushim_cuIpcOpenMemHandle_v2_owned(CUdeviceptr *pdptr, CUipcMemHandle h
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuIpcOpenMemHandle_v2)(pdptr, handle, Flags);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuIpcOpenMemHandle_v2)(pdptr, handle, Flags);
+    }
     if (status == this_library.codes.ok && pdptr) {
         tracking.value = *pdptr;
     }
@@ -8695,6 +8835,10 @@ CUresult cushim_cuMemHostRegister_v2_owned(void *p, size_t bytesize, unsigned in
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemHostRegister_v2)(p, bytesize, Flags);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuMemHostRegister_v2)(p, bytesize, Flags);
+    }
     tracking.value = (uintptr_t)p;
     tracking.size = bytesize;
     cushim_create_end(&tracking, status);
@@ -8760,7 +8904,16 @@ CUSHIM_COLD static CUresult first_cuMemcpy(CUdeviceptr dst, CUdeviceptr src, siz
 
 CUresult cushim_cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)
 {
-    return SLOT(cuMemcpy)(dst, src, ByteCount);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpy)(dst, src, ByteCount);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library, (cushim_stream){.handle = 0, .given = true})) {
+        cushim_work_uses(&work, dst);
+        cushim_work_uses(&work, src);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy_ptds(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)
@@ -8789,7 +8942,17 @@ CUSHIM_COLD static CUresult first_cuMemcpy_ptds(CUdeviceptr dst, CUdeviceptr src
 
 CUresult cushim_cuMemcpy_ptds(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)
 {
-    return SLOT(cuMemcpy_ptds)(dst, src, ByteCount);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpy_ptds)(dst, src, ByteCount);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = 0, .given = true, .per_thread = true})) {
+        cushim_work_uses(&work, dst);
+        cushim_work_uses(&work, src);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext dstContext,
@@ -8827,7 +8990,18 @@ CUSHIM_COLD static CUresult first_cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext 
 CUresult cushim_cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice,
                              CUcontext srcContext, size_t ByteCount)
 {
-    return SLOT(cuMemcpyPeer)(dstDevice, dstContext, srcDevice, srcContext, ByteCount);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyPeer)(dstDevice, dstContext, srcDevice, srcContext, ByteCount);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library, (cushim_stream){.handle = 0, .given = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_uses(&work, (uintptr_t)dstContext);
+        cushim_work_uses(&work, srcDevice);
+        cushim_work_uses(&work, (uintptr_t)srcContext);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyPeer_ptds(CUdeviceptr dstDevice, CUcontext dstContext,
@@ -8865,7 +9039,20 @@ CUSHIM_COLD static CUresult first_cuMemcpyPeer_ptds(CUdeviceptr dstDevice, CUcon
 CUresult cushim_cuMemcpyPeer_ptds(CUdeviceptr dstDevice, CUcontext dstContext,
                                   CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount)
 {
-    return SLOT(cuMemcpyPeer_ptds)(dstDevice, dstContext, srcDevice, srcContext, ByteCount);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyPeer_ptds)(dstDevice, dstContext, srcDevice, srcContext,
+                                              ByteCount);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = 0, .given = true, .per_thread = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_uses(&work, (uintptr_t)dstContext);
+        cushim_work_uses(&work, srcDevice);
+        cushim_work_uses(&work, (uintptr_t)srcContext);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyHtoD_v2(CUdeviceptr dstDevice, const void *srcHost,
@@ -8895,7 +9082,16 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoD_v2(CUdeviceptr dstDevice, const v
 
 CUresult cushim_cuMemcpyHtoD_v2(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)
 {
-    return SLOT(cuMemcpyHtoD_v2)(dstDevice, srcHost, ByteCount);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyHtoD_v2)(dstDevice, srcHost, ByteCount);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library, (cushim_stream){.handle = 0, .given = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_uses(&work, (uintptr_t)srcHost);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyHtoD_v2_ptds(CUdeviceptr dstDevice, const void *srcHost,
@@ -8926,7 +9122,17 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoD_v2_ptds(CUdeviceptr dstDevice, co
 
 CUresult cushim_cuMemcpyHtoD_v2_ptds(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)
 {
-    return SLOT(cuMemcpyHtoD_v2_ptds)(dstDevice, srcHost, ByteCount);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyHtoD_v2_ptds)(dstDevice, srcHost, ByteCount);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = 0, .given = true, .per_thread = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_uses(&work, (uintptr_t)srcHost);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyDtoH_v2(void *dstHost, CUdeviceptr srcDevice,
@@ -9019,7 +9225,16 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoD_v2(CUdeviceptr dstDevice, CUdevic
 
 CUresult cushim_cuMemcpyDtoD_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount)
 {
-    return SLOT(cuMemcpyDtoD_v2)(dstDevice, srcDevice, ByteCount);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyDtoD_v2)(dstDevice, srcDevice, ByteCount);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library, (cushim_stream){.handle = 0, .given = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_uses(&work, srcDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyDtoD_v2_ptds(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
@@ -9052,7 +9267,17 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoD_v2_ptds(CUdeviceptr dstDevice, CU
 
 CUresult cushim_cuMemcpyDtoD_v2_ptds(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount)
 {
-    return SLOT(cuMemcpyDtoD_v2_ptds)(dstDevice, srcDevice, ByteCount);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyDtoD_v2_ptds)(dstDevice, srcDevice, ByteCount);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = 0, .given = true, .per_thread = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_uses(&work, srcDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyDtoA_v2(CUarray dstArray, size_t dstOffset,
@@ -9082,7 +9307,16 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoA_v2(CUarray dstArray, size_t dstOf
 CUresult cushim_cuMemcpyDtoA_v2(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice,
                                 size_t ByteCount)
 {
-    return SLOT(cuMemcpyDtoA_v2)(dstArray, dstOffset, srcDevice, ByteCount);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyDtoA_v2)(dstArray, dstOffset, srcDevice, ByteCount);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library, (cushim_stream){.handle = 0, .given = true})) {
+        cushim_work_uses(&work, (uintptr_t)dstArray);
+        cushim_work_uses(&work, srcDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyDtoA_v2_ptds(CUarray dstArray, size_t dstOffset,
@@ -9113,7 +9347,17 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoA_v2_ptds(CUarray dstArray, size_t 
 CUresult cushim_cuMemcpyDtoA_v2_ptds(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice,
                                      size_t ByteCount)
 {
-    return SLOT(cuMemcpyDtoA_v2_ptds)(dstArray, dstOffset, srcDevice, ByteCount);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyDtoA_v2_ptds)(dstArray, dstOffset, srcDevice, ByteCount);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = 0, .given = true, .per_thread = true})) {
+        cushim_work_uses(&work, (uintptr_t)dstArray);
+        cushim_work_uses(&work, srcDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyAtoD_v2(CUdeviceptr dstDevice, CUarray srcArray,
@@ -9143,7 +9387,16 @@ CUSHIM_COLD static CUresult first_cuMemcpyAtoD_v2(CUdeviceptr dstDevice, CUarray
 CUresult cushim_cuMemcpyAtoD_v2(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset,
                                 size_t ByteCount)
 {
-    return SLOT(cuMemcpyAtoD_v2)(dstDevice, srcArray, srcOffset, ByteCount);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyAtoD_v2)(dstDevice, srcArray, srcOffset, ByteCount);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library, (cushim_stream){.handle = 0, .given = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_uses(&work, (uintptr_t)srcArray);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyAtoD_v2_ptds(CUdeviceptr dstDevice, CUarray srcArray,
@@ -9174,7 +9427,17 @@ CUSHIM_COLD static CUresult first_cuMemcpyAtoD_v2_ptds(CUdeviceptr dstDevice, CU
 CUresult cushim_cuMemcpyAtoD_v2_ptds(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset,
                                      size_t ByteCount)
 {
-    return SLOT(cuMemcpyAtoD_v2_ptds)(dstDevice, srcArray, srcOffset, ByteCount);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyAtoD_v2_ptds)(dstDevice, srcArray, srcOffset, ByteCount);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = 0, .given = true, .per_thread = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_uses(&work, (uintptr_t)srcArray);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyHtoA_v2(CUarray dstArray, size_t dstOffset,
@@ -9202,7 +9465,16 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoA_v2(CUarray dstArray, size_t dstOf
 CUresult cushim_cuMemcpyHtoA_v2(CUarray dstArray, size_t dstOffset, const void *srcHost,
                                 size_t ByteCount)
 {
-    return SLOT(cuMemcpyHtoA_v2)(dstArray, dstOffset, srcHost, ByteCount);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyHtoA_v2)(dstArray, dstOffset, srcHost, ByteCount);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library, (cushim_stream){.handle = 0, .given = true})) {
+        cushim_work_uses(&work, (uintptr_t)dstArray);
+        cushim_work_uses(&work, (uintptr_t)srcHost);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyHtoA_v2_ptds(CUarray dstArray, size_t dstOffset,
@@ -9231,7 +9503,17 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoA_v2_ptds(CUarray dstArray, size_t 
 CUresult cushim_cuMemcpyHtoA_v2_ptds(CUarray dstArray, size_t dstOffset, const void *srcHost,
                                      size_t ByteCount)
 {
-    return SLOT(cuMemcpyHtoA_v2_ptds)(dstArray, dstOffset, srcHost, ByteCount);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyHtoA_v2_ptds)(dstArray, dstOffset, srcHost, ByteCount);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = 0, .given = true, .per_thread = true})) {
+        cushim_work_uses(&work, (uintptr_t)dstArray);
+        cushim_work_uses(&work, (uintptr_t)srcHost);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyAtoH_v2(void *dstHost, CUarray srcArray, size_t srcOffset,
@@ -9313,7 +9595,16 @@ CUSHIM_COLD static CUresult first_cuMemcpyAtoA_v2(CUarray dstArray, size_t dstOf
 CUresult cushim_cuMemcpyAtoA_v2(CUarray dstArray, size_t dstOffset, CUarray srcArray,
                                 size_t srcOffset, size_t ByteCount)
 {
-    return SLOT(cuMemcpyAtoA_v2)(dstArray, dstOffset, srcArray, srcOffset, ByteCount);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyAtoA_v2)(dstArray, dstOffset, srcArray, srcOffset, ByteCount);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library, (cushim_stream){.handle = 0, .given = true})) {
+        cushim_work_uses(&work, (uintptr_t)dstArray);
+        cushim_work_uses(&work, (uintptr_t)srcArray);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyAtoA_v2_ptds(CUarray dstArray, size_t dstOffset,
@@ -9340,7 +9631,18 @@ CUSHIM_COLD static CUresult first_cuMemcpyAtoA_v2_ptds(CUarray dstArray, size_t 
 CUresult cushim_cuMemcpyAtoA_v2_ptds(CUarray dstArray, size_t dstOffset, CUarray srcArray,
                                      size_t srcOffset, size_t ByteCount)
 {
-    return SLOT(cuMemcpyAtoA_v2_ptds)(dstArray, dstOffset, srcArray, srcOffset, ByteCount);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyAtoA_v2_ptds)(dstArray, dstOffset, srcArray, srcOffset,
+                                                 ByteCount);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = 0, .given = true, .per_thread = true})) {
+        cushim_work_uses(&work, (uintptr_t)dstArray);
+        cushim_work_uses(&work, (uintptr_t)srcArray);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy2D_v2(const CUDA_MEMCPY2D *pCopy)
@@ -9391,7 +9693,15 @@ CUSHIM_COLD static CUresult first_cuMemcpy2D_v2(const CUDA_MEMCPY2D *pCopy)
 
 CUresult cushim_cuMemcpy2D_v2(const CUDA_MEMCPY2D *pCopy)
 {
-    return SLOT(cuMemcpy2D_v2)(pCopy);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpy2D_v2)(pCopy);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library, (cushim_stream){.handle = 0, .given = true})) {
+        cushim_work_uses_words(&work, pCopy, sizeof *pCopy);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy2D_v2_ptds(const CUDA_MEMCPY2D *pCopy)
@@ -9442,7 +9752,16 @@ CUSHIM_COLD static CUresult first_cuMemcpy2D_v2_ptds(const CUDA_MEMCPY2D *pCopy)
 
 CUresult cushim_cuMemcpy2D_v2_ptds(const CUDA_MEMCPY2D *pCopy)
 {
-    return SLOT(cuMemcpy2D_v2_ptds)(pCopy);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpy2D_v2_ptds)(pCopy);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = 0, .given = true, .per_thread = true})) {
+        cushim_work_uses_words(&work, pCopy, sizeof *pCopy);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *pCopy)
@@ -9494,7 +9813,15 @@ CUSHIM_COLD static CUresult first_cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *pC
 
 CUresult cushim_cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *pCopy)
 {
-    return SLOT(cuMemcpy2DUnaligned_v2)(pCopy);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpy2DUnaligned_v2)(pCopy);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library, (cushim_stream){.handle = 0, .given = true})) {
+        cushim_work_uses_words(&work, pCopy, sizeof *pCopy);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy2DUnaligned_v2_ptds(const CUDA_MEMCPY2D *pCopy)
@@ -9546,7 +9873,16 @@ CUSHIM_COLD static CUresult first_cuMemcpy2DUnaligned_v2_ptds(const CUDA_MEMCPY2
 
 CUresult cushim_cuMemcpy2DUnaligned_v2_ptds(const CUDA_MEMCPY2D *pCopy)
 {
-    return SLOT(cuMemcpy2DUnaligned_v2_ptds)(pCopy);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpy2DUnaligned_v2_ptds)(pCopy);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = 0, .given = true, .per_thread = true})) {
+        cushim_work_uses_words(&work, pCopy, sizeof *pCopy);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy3D_v2(const CUDA_MEMCPY3D *pCopy)
@@ -9603,7 +9939,15 @@ CUSHIM_COLD static CUresult first_cuMemcpy3D_v2(const CUDA_MEMCPY3D *pCopy)
 
 CUresult cushim_cuMemcpy3D_v2(const CUDA_MEMCPY3D *pCopy)
 {
-    return SLOT(cuMemcpy3D_v2)(pCopy);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpy3D_v2)(pCopy);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library, (cushim_stream){.handle = 0, .given = true})) {
+        cushim_work_uses_words(&work, pCopy, sizeof *pCopy);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy3D_v2_ptds(const CUDA_MEMCPY3D *pCopy)
@@ -9660,7 +10004,16 @@ CUSHIM_COLD static CUresult first_cuMemcpy3D_v2_ptds(const CUDA_MEMCPY3D *pCopy)
 
 CUresult cushim_cuMemcpy3D_v2_ptds(const CUDA_MEMCPY3D *pCopy)
 {
-    return SLOT(cuMemcpy3D_v2_ptds)(pCopy);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpy3D_v2_ptds)(pCopy);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = 0, .given = true, .per_thread = true})) {
+        cushim_work_uses_words(&work, pCopy, sizeof *pCopy);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *pCopy)
@@ -9717,7 +10070,15 @@ CUSHIM_COLD static CUresult first_cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *pCopy
 
 CUresult cushim_cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *pCopy)
 {
-    return SLOT(cuMemcpy3DPeer)(pCopy);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpy3DPeer)(pCopy);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library, (cushim_stream){.handle = 0, .given = true})) {
+        cushim_work_uses_words(&work, pCopy, sizeof *pCopy);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy3DPeer_ptds(const CUDA_MEMCPY3D_PEER *pCopy)
@@ -9774,7 +10135,16 @@ CUSHIM_COLD static CUresult first_cuMemcpy3DPeer_ptds(const CUDA_MEMCPY3D_PEER *
 
 CUresult cushim_cuMemcpy3DPeer_ptds(const CUDA_MEMCPY3D_PEER *pCopy)
 {
-    return SLOT(cuMemcpy3DPeer_ptds)(pCopy);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpy3DPeer_ptds)(pCopy);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = 0, .given = true, .per_thread = true})) {
+        cushim_work_uses_words(&work, pCopy, sizeof *pCopy);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount,
@@ -9806,7 +10176,17 @@ CUSHIM_COLD static CUresult first_cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src
 
 CUresult cushim_cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)
 {
-    return SLOT(cuMemcpyAsync)(dst, src, ByteCount, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyAsync)(dst, src, ByteCount, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses(&work, dst);
+        cushim_work_uses(&work, src);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyAsync_ptsz(CUdeviceptr dst, CUdeviceptr src,
@@ -9839,7 +10219,18 @@ CUSHIM_COLD static CUresult first_cuMemcpyAsync_ptsz(CUdeviceptr dst, CUdevicept
 CUresult cushim_cuMemcpyAsync_ptsz(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount,
                                    CUstream hStream)
 {
-    return SLOT(cuMemcpyAsync_ptsz)(dst, src, ByteCount, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyAsync_ptsz)(dst, src, ByteCount, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, dst);
+        cushim_work_uses(&work, src);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyPeerAsync(CUdeviceptr dstDevice, CUcontext dstContext,
@@ -9880,8 +10271,20 @@ CUresult cushim_cuMemcpyPeerAsync(CUdeviceptr dstDevice, CUcontext dstContext,
                                   CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount,
                                   CUstream hStream)
 {
-    return SLOT(cuMemcpyPeerAsync)(dstDevice, dstContext, srcDevice, srcContext, ByteCount,
-                                   hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyPeerAsync)(dstDevice, dstContext, srcDevice, srcContext,
+                                              ByteCount, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_uses(&work, (uintptr_t)dstContext);
+        cushim_work_uses(&work, srcDevice);
+        cushim_work_uses(&work, (uintptr_t)srcContext);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyPeerAsync_ptsz(
@@ -9923,8 +10326,21 @@ CUresult cushim_cuMemcpyPeerAsync_ptsz(CUdeviceptr dstDevice, CUcontext dstConte
                                        CUdeviceptr srcDevice, CUcontext srcContext,
                                        size_t ByteCount, CUstream hStream)
 {
-    return SLOT(cuMemcpyPeerAsync_ptsz)(dstDevice, dstContext, srcDevice, srcContext, ByteCount,
-                                        hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyPeerAsync_ptsz)(dstDevice, dstContext, srcDevice, srcContext,
+                                                   ByteCount, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_uses(&work, (uintptr_t)dstContext);
+        cushim_work_uses(&work, srcDevice);
+        cushim_work_uses(&work, (uintptr_t)srcContext);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyHtoDAsync_v2(CUdeviceptr dstDevice, const void *srcHost,
@@ -9958,7 +10374,17 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoDAsync_v2(CUdeviceptr dstDevice, co
 CUresult cushim_cuMemcpyHtoDAsync_v2(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount,
                                      CUstream hStream)
 {
-    return SLOT(cuMemcpyHtoDAsync_v2)(dstDevice, srcHost, ByteCount, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyHtoDAsync_v2)(dstDevice, srcHost, ByteCount, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_uses(&work, (uintptr_t)srcHost);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyHtoDAsync_v2_ptsz(
@@ -9992,7 +10418,18 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoDAsync_v2_ptsz(
 CUresult cushim_cuMemcpyHtoDAsync_v2_ptsz(CUdeviceptr dstDevice, const void *srcHost,
                                           size_t ByteCount, CUstream hStream)
 {
-    return SLOT(cuMemcpyHtoDAsync_v2_ptsz)(dstDevice, srcHost, ByteCount, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyHtoDAsync_v2_ptsz)(dstDevice, srcHost, ByteCount, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_uses(&work, (uintptr_t)srcHost);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyDtoHAsync_v2(void *dstHost, CUdeviceptr srcDevice,
@@ -10026,7 +10463,17 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoHAsync_v2(void *dstHost, CUdevicept
 CUresult cushim_cuMemcpyDtoHAsync_v2(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount,
                                      CUstream hStream)
 {
-    return SLOT(cuMemcpyDtoHAsync_v2)(dstHost, srcDevice, ByteCount, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyDtoHAsync_v2)(dstHost, srcDevice, ByteCount, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses(&work, (uintptr_t)dstHost);
+        cushim_work_uses(&work, srcDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyDtoHAsync_v2_ptsz(
@@ -10060,7 +10507,18 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoHAsync_v2_ptsz(
 CUresult cushim_cuMemcpyDtoHAsync_v2_ptsz(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount,
                                           CUstream hStream)
 {
-    return SLOT(cuMemcpyDtoHAsync_v2_ptsz)(dstHost, srcDevice, ByteCount, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyDtoHAsync_v2_ptsz)(dstHost, srcDevice, ByteCount, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, (uintptr_t)dstHost);
+        cushim_work_uses(&work, srcDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyDtoDAsync_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
@@ -10096,7 +10554,17 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoDAsync_v2(CUdeviceptr dstDevice, CU
 CUresult cushim_cuMemcpyDtoDAsync_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount,
                                      CUstream hStream)
 {
-    return SLOT(cuMemcpyDtoDAsync_v2)(dstDevice, srcDevice, ByteCount, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyDtoDAsync_v2)(dstDevice, srcDevice, ByteCount, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_uses(&work, srcDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyDtoDAsync_v2_ptsz(
@@ -10132,7 +10600,18 @@ CUSHIM_COLD static CUresult first_cuMemcpyDtoDAsync_v2_ptsz(
 CUresult cushim_cuMemcpyDtoDAsync_v2_ptsz(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
                                           size_t ByteCount, CUstream hStream)
 {
-    return SLOT(cuMemcpyDtoDAsync_v2_ptsz)(dstDevice, srcDevice, ByteCount, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyDtoDAsync_v2_ptsz)(dstDevice, srcDevice, ByteCount, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_uses(&work, srcDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyHtoAAsync_v2(CUarray dstArray, size_t dstOffset,
@@ -10164,7 +10643,17 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoAAsync_v2(CUarray dstArray, size_t 
 CUresult cushim_cuMemcpyHtoAAsync_v2(CUarray dstArray, size_t dstOffset, const void *srcHost,
                                      size_t ByteCount, CUstream hStream)
 {
-    return SLOT(cuMemcpyHtoAAsync_v2)(dstArray, dstOffset, srcHost, ByteCount, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyHtoAAsync_v2)(dstArray, dstOffset, srcHost, ByteCount, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses(&work, (uintptr_t)dstArray);
+        cushim_work_uses(&work, (uintptr_t)srcHost);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyHtoAAsync_v2_ptsz(
@@ -10195,7 +10684,19 @@ CUSHIM_COLD static CUresult first_cuMemcpyHtoAAsync_v2_ptsz(
 CUresult cushim_cuMemcpyHtoAAsync_v2_ptsz(CUarray dstArray, size_t dstOffset, const void *srcHost,
                                           size_t ByteCount, CUstream hStream)
 {
-    return SLOT(cuMemcpyHtoAAsync_v2_ptsz)(dstArray, dstOffset, srcHost, ByteCount, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyHtoAAsync_v2_ptsz)(dstArray, dstOffset, srcHost, ByteCount,
+                                                      hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, (uintptr_t)dstArray);
+        cushim_work_uses(&work, (uintptr_t)srcHost);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyAtoHAsync_v2(void *dstHost, CUarray srcArray,
@@ -10227,7 +10728,17 @@ CUSHIM_COLD static CUresult first_cuMemcpyAtoHAsync_v2(void *dstHost, CUarray sr
 CUresult cushim_cuMemcpyAtoHAsync_v2(void *dstHost, CUarray srcArray, size_t srcOffset,
                                      size_t ByteCount, CUstream hStream)
 {
-    return SLOT(cuMemcpyAtoHAsync_v2)(dstHost, srcArray, srcOffset, ByteCount, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyAtoHAsync_v2)(dstHost, srcArray, srcOffset, ByteCount, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses(&work, (uintptr_t)dstHost);
+        cushim_work_uses(&work, (uintptr_t)srcArray);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyAtoHAsync_v2_ptsz(
@@ -10258,7 +10769,19 @@ CUSHIM_COLD static CUresult first_cuMemcpyAtoHAsync_v2_ptsz(
 CUresult cushim_cuMemcpyAtoHAsync_v2_ptsz(void *dstHost, CUarray srcArray, size_t srcOffset,
                                           size_t ByteCount, CUstream hStream)
 {
-    return SLOT(cuMemcpyAtoHAsync_v2_ptsz)(dstHost, srcArray, srcOffset, ByteCount, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyAtoHAsync_v2_ptsz)(dstHost, srcArray, srcOffset, ByteCount,
+                                                      hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, (uintptr_t)dstHost);
+        cushim_work_uses(&work, (uintptr_t)srcArray);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
@@ -10311,7 +10834,16 @@ CUSHIM_COLD static CUresult first_cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *pCopy,
 
 CUresult cushim_cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
 {
-    return SLOT(cuMemcpy2DAsync_v2)(pCopy, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpy2DAsync_v2)(pCopy, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses_words(&work, pCopy, sizeof *pCopy);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy2DAsync_v2_ptsz(
@@ -10366,7 +10898,17 @@ CUSHIM_COLD static CUresult first_cuMemcpy2DAsync_v2_ptsz(
 
 CUresult cushim_cuMemcpy2DAsync_v2_ptsz(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
 {
-    return SLOT(cuMemcpy2DAsync_v2_ptsz)(pCopy, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpy2DAsync_v2_ptsz)(pCopy, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses_words(&work, pCopy, sizeof *pCopy);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *pCopy, CUstream hStream)
@@ -10425,7 +10967,16 @@ CUSHIM_COLD static CUresult first_cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *pCopy,
 
 CUresult cushim_cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *pCopy, CUstream hStream)
 {
-    return SLOT(cuMemcpy3DAsync_v2)(pCopy, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpy3DAsync_v2)(pCopy, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses_words(&work, pCopy, sizeof *pCopy);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy3DAsync_v2_ptsz(
@@ -10486,7 +11037,17 @@ CUSHIM_COLD static CUresult first_cuMemcpy3DAsync_v2_ptsz(
 
 CUresult cushim_cuMemcpy3DAsync_v2_ptsz(const CUDA_MEMCPY3D *pCopy, CUstream hStream)
 {
-    return SLOT(cuMemcpy3DAsync_v2_ptsz)(pCopy, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpy3DAsync_v2_ptsz)(pCopy, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses_words(&work, pCopy, sizeof *pCopy);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *pCopy,
@@ -10546,7 +11107,16 @@ CUSHIM_COLD static CUresult first_cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *
 
 CUresult cushim_cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream)
 {
-    return SLOT(cuMemcpy3DPeerAsync)(pCopy, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpy3DPeerAsync)(pCopy, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses_words(&work, pCopy, sizeof *pCopy);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy3DPeerAsync_ptsz(
@@ -10607,7 +11177,17 @@ CUSHIM_COLD static CUresult first_cuMemcpy3DPeerAsync_ptsz(
 
 CUresult cushim_cuMemcpy3DPeerAsync_ptsz(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream)
 {
-    return SLOT(cuMemcpy3DPeerAsync_ptsz)(pCopy, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpy3DPeerAsync_ptsz)(pCopy, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses_words(&work, pCopy, sizeof *pCopy);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyBatchAsync_v2(CUdeviceptr *dsts, CUdeviceptr *srcs,
@@ -10647,8 +11227,18 @@ CUresult cushim_cuMemcpyBatchAsync_v2(CUdeviceptr *dsts, CUdeviceptr *srcs, size
                                       size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs,
                                       size_t numAttrs, CUstream hStream)
 {
-    return SLOT(cuMemcpyBatchAsync_v2)(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs,
-                                       hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyBatchAsync_v2)(dsts, srcs, sizes, count, attrs, attrsIdxs,
+                                                  numAttrs, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses_words(&work, dsts, count * sizeof *dsts);
+        cushim_work_uses_words(&work, srcs, count * sizeof *srcs);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyBatchAsync_v2_ptsz(
@@ -10686,8 +11276,19 @@ CUresult cushim_cuMemcpyBatchAsync_v2_ptsz(CUdeviceptr *dsts, CUdeviceptr *srcs,
                                            size_t count, CUmemcpyAttributes *attrs,
                                            size_t *attrsIdxs, size_t numAttrs, CUstream hStream)
 {
-    return SLOT(cuMemcpyBatchAsync_v2_ptsz)(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs,
-                                            hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyBatchAsync_v2_ptsz)(dsts, srcs, sizes, count, attrs, attrsIdxs,
+                                                       numAttrs, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses_words(&work, dsts, count * sizeof *dsts);
+        cushim_work_uses_words(&work, srcs, count * sizeof *srcs);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy3DBatchAsync_v2(
@@ -10735,7 +11336,16 @@ CUSHIM_COLD static CUresult first_cuMemcpy3DBatchAsync_v2(
 CUresult cushim_cuMemcpy3DBatchAsync_v2(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
                                         unsigned long long flags, CUstream hStream)
 {
-    return SLOT(cuMemcpy3DBatchAsync_v2)(numOps, opList, flags, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpy3DBatchAsync_v2)(numOps, opList, flags, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses_words(&work, opList, numOps * sizeof *opList);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy3DBatchAsync_v2_ptsz(
@@ -10783,7 +11393,17 @@ CUSHIM_COLD static CUresult first_cuMemcpy3DBatchAsync_v2_ptsz(
 CUresult cushim_cuMemcpy3DBatchAsync_v2_ptsz(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
                                              unsigned long long flags, CUstream hStream)
 {
-    return SLOT(cuMemcpy3DBatchAsync_v2_ptsz)(numOps, opList, flags, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpy3DBatchAsync_v2_ptsz)(numOps, opList, flags, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses_words(&work, opList, numOps * sizeof *opList);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyWithAttributesAsync(
@@ -10815,7 +11435,17 @@ CUSHIM_COLD static CUresult first_cuMemcpyWithAttributesAsync(
 CUresult cushim_cuMemcpyWithAttributesAsync(CUdeviceptr dst, CUdeviceptr src, size_t size,
                                             CUmemcpyAttributes *attr, CUstream hStream)
 {
-    return SLOT(cuMemcpyWithAttributesAsync)(dst, src, size, attr, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyWithAttributesAsync)(dst, src, size, attr, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses(&work, dst);
+        cushim_work_uses(&work, src);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpyWithAttributesAsync_ptsz(
@@ -10847,7 +11477,18 @@ CUSHIM_COLD static CUresult first_cuMemcpyWithAttributesAsync_ptsz(
 CUresult cushim_cuMemcpyWithAttributesAsync_ptsz(CUdeviceptr dst, CUdeviceptr src, size_t size,
                                                  CUmemcpyAttributes *attr, CUstream hStream)
 {
-    return SLOT(cuMemcpyWithAttributesAsync_ptsz)(dst, src, size, attr, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyWithAttributesAsync_ptsz)(dst, src, size, attr, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, dst);
+        cushim_work_uses(&work, src);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy3DWithAttributesAsync(
@@ -10889,7 +11530,16 @@ CUSHIM_COLD static CUresult first_cuMemcpy3DWithAttributesAsync(
 CUresult cushim_cuMemcpy3DWithAttributesAsync(CUDA_MEMCPY3D_BATCH_OP *op, unsigned long long flags,
                                               CUstream hStream)
 {
-    return SLOT(cuMemcpy3DWithAttributesAsync)(op, flags, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpy3DWithAttributesAsync)(op, flags, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses_words(&work, op, sizeof *op);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemcpy3DWithAttributesAsync_ptsz(
@@ -10931,7 +11581,17 @@ CUSHIM_COLD static CUresult first_cuMemcpy3DWithAttributesAsync_ptsz(
 CUresult cushim_cuMemcpy3DWithAttributesAsync_ptsz(CUDA_MEMCPY3D_BATCH_OP *op,
                                                    unsigned long long flags, CUstream hStream)
 {
-    return SLOT(cuMemcpy3DWithAttributesAsync_ptsz)(op, flags, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpy3DWithAttributesAsync_ptsz)(op, flags, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses_words(&work, op, sizeof *op);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD8_v2(CUdeviceptr dstDevice, unsigned char uc, size_t N)
@@ -10956,7 +11616,15 @@ CUSHIM_COLD static CUresult first_cuMemsetD8_v2(CUdeviceptr dstDevice, unsigned 
 
 CUresult cushim_cuMemsetD8_v2(CUdeviceptr dstDevice, unsigned char uc, size_t N)
 {
-    return SLOT(cuMemsetD8_v2)(dstDevice, uc, N);
+    cushim_work work;
+    CUresult status = SLOT(cuMemsetD8_v2)(dstDevice, uc, N);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library, (cushim_stream){.handle = 0, .given = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD8_v2_ptds(CUdeviceptr dstDevice, unsigned char uc,
@@ -10982,7 +11650,16 @@ CUSHIM_COLD static CUresult first_cuMemsetD8_v2_ptds(CUdeviceptr dstDevice, unsi
 
 CUresult cushim_cuMemsetD8_v2_ptds(CUdeviceptr dstDevice, unsigned char uc, size_t N)
 {
-    return SLOT(cuMemsetD8_v2_ptds)(dstDevice, uc, N);
+    cushim_work work;
+    CUresult status = SLOT(cuMemsetD8_v2_ptds)(dstDevice, uc, N);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = 0, .given = true, .per_thread = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD16_v2(CUdeviceptr dstDevice, unsigned short us, size_t N)
@@ -11009,7 +11686,15 @@ CUSHIM_COLD static CUresult first_cuMemsetD16_v2(CUdeviceptr dstDevice, unsigned
 
 CUresult cushim_cuMemsetD16_v2(CUdeviceptr dstDevice, unsigned short us, size_t N)
 {
-    return SLOT(cuMemsetD16_v2)(dstDevice, us, N);
+    cushim_work work;
+    CUresult status = SLOT(cuMemsetD16_v2)(dstDevice, us, N);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library, (cushim_stream){.handle = 0, .given = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD16_v2_ptds(CUdeviceptr dstDevice, unsigned short us,
@@ -11037,7 +11722,16 @@ CUSHIM_COLD static CUresult first_cuMemsetD16_v2_ptds(CUdeviceptr dstDevice, uns
 
 CUresult cushim_cuMemsetD16_v2_ptds(CUdeviceptr dstDevice, unsigned short us, size_t N)
 {
-    return SLOT(cuMemsetD16_v2_ptds)(dstDevice, us, N);
+    cushim_work work;
+    CUresult status = SLOT(cuMemsetD16_v2_ptds)(dstDevice, us, N);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = 0, .given = true, .per_thread = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD32_v2(CUdeviceptr dstDevice, unsigned int ui, size_t N)
@@ -11064,7 +11758,15 @@ CUSHIM_COLD static CUresult first_cuMemsetD32_v2(CUdeviceptr dstDevice, unsigned
 
 CUresult cushim_cuMemsetD32_v2(CUdeviceptr dstDevice, unsigned int ui, size_t N)
 {
-    return SLOT(cuMemsetD32_v2)(dstDevice, ui, N);
+    cushim_work work;
+    CUresult status = SLOT(cuMemsetD32_v2)(dstDevice, ui, N);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library, (cushim_stream){.handle = 0, .given = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD32_v2_ptds(CUdeviceptr dstDevice, unsigned int ui,
@@ -11092,7 +11794,16 @@ CUSHIM_COLD static CUresult first_cuMemsetD32_v2_ptds(CUdeviceptr dstDevice, uns
 
 CUresult cushim_cuMemsetD32_v2_ptds(CUdeviceptr dstDevice, unsigned int ui, size_t N)
 {
-    return SLOT(cuMemsetD32_v2_ptds)(dstDevice, ui, N);
+    cushim_work work;
+    CUresult status = SLOT(cuMemsetD32_v2_ptds)(dstDevice, ui, N);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = 0, .given = true, .per_thread = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD2D8_v2(CUdeviceptr dstDevice, size_t dstPitch,
@@ -11120,7 +11831,15 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D8_v2(CUdeviceptr dstDevice, size_t 
 CUresult cushim_cuMemsetD2D8_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
                                 size_t Width, size_t Height)
 {
-    return SLOT(cuMemsetD2D8_v2)(dstDevice, dstPitch, uc, Width, Height);
+    cushim_work work;
+    CUresult status = SLOT(cuMemsetD2D8_v2)(dstDevice, dstPitch, uc, Width, Height);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library, (cushim_stream){.handle = 0, .given = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD2D8_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch,
@@ -11150,7 +11869,16 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D8_v2_ptds(CUdeviceptr dstDevice, si
 CUresult cushim_cuMemsetD2D8_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
                                      size_t Width, size_t Height)
 {
-    return SLOT(cuMemsetD2D8_v2_ptds)(dstDevice, dstPitch, uc, Width, Height);
+    cushim_work work;
+    CUresult status = SLOT(cuMemsetD2D8_v2_ptds)(dstDevice, dstPitch, uc, Width, Height);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = 0, .given = true, .per_thread = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD2D16_v2(CUdeviceptr dstDevice, size_t dstPitch,
@@ -11180,7 +11908,15 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D16_v2(CUdeviceptr dstDevice, size_t
 CUresult cushim_cuMemsetD2D16_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
                                  size_t Width, size_t Height)
 {
-    return SLOT(cuMemsetD2D16_v2)(dstDevice, dstPitch, us, Width, Height);
+    cushim_work work;
+    CUresult status = SLOT(cuMemsetD2D16_v2)(dstDevice, dstPitch, us, Width, Height);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library, (cushim_stream){.handle = 0, .given = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD2D16_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch,
@@ -11212,7 +11948,16 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D16_v2_ptds(CUdeviceptr dstDevice, s
 CUresult cushim_cuMemsetD2D16_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
                                       size_t Width, size_t Height)
 {
-    return SLOT(cuMemsetD2D16_v2_ptds)(dstDevice, dstPitch, us, Width, Height);
+    cushim_work work;
+    CUresult status = SLOT(cuMemsetD2D16_v2_ptds)(dstDevice, dstPitch, us, Width, Height);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = 0, .given = true, .per_thread = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD2D32_v2(CUdeviceptr dstDevice, size_t dstPitch,
@@ -11242,7 +11987,15 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D32_v2(CUdeviceptr dstDevice, size_t
 CUresult cushim_cuMemsetD2D32_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
                                  size_t Width, size_t Height)
 {
-    return SLOT(cuMemsetD2D32_v2)(dstDevice, dstPitch, ui, Width, Height);
+    cushim_work work;
+    CUresult status = SLOT(cuMemsetD2D32_v2)(dstDevice, dstPitch, ui, Width, Height);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library, (cushim_stream){.handle = 0, .given = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD2D32_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch,
@@ -11274,7 +12027,16 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D32_v2_ptds(CUdeviceptr dstDevice, s
 CUresult cushim_cuMemsetD2D32_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
                                       size_t Width, size_t Height)
 {
-    return SLOT(cuMemsetD2D32_v2_ptds)(dstDevice, dstPitch, ui, Width, Height);
+    cushim_work work;
+    CUresult status = SLOT(cuMemsetD2D32_v2_ptds)(dstDevice, dstPitch, ui, Width, Height);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = 0, .given = true, .per_thread = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N,
@@ -11302,7 +12064,16 @@ CUSHIM_COLD static CUresult first_cuMemsetD8Async(CUdeviceptr dstDevice, unsigne
 
 CUresult cushim_cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream)
 {
-    return SLOT(cuMemsetD8Async)(dstDevice, uc, N, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemsetD8Async)(dstDevice, uc, N, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD8Async_ptsz(CUdeviceptr dstDevice, unsigned char uc,
@@ -11332,7 +12103,17 @@ CUSHIM_COLD static CUresult first_cuMemsetD8Async_ptsz(CUdeviceptr dstDevice, un
 CUresult cushim_cuMemsetD8Async_ptsz(CUdeviceptr dstDevice, unsigned char uc, size_t N,
                                      CUstream hStream)
 {
-    return SLOT(cuMemsetD8Async_ptsz)(dstDevice, uc, N, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemsetD8Async_ptsz)(dstDevice, uc, N, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD16Async(CUdeviceptr dstDevice, unsigned short us,
@@ -11363,7 +12144,16 @@ CUSHIM_COLD static CUresult first_cuMemsetD16Async(CUdeviceptr dstDevice, unsign
 CUresult cushim_cuMemsetD16Async(CUdeviceptr dstDevice, unsigned short us, size_t N,
                                  CUstream hStream)
 {
-    return SLOT(cuMemsetD16Async)(dstDevice, us, N, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemsetD16Async)(dstDevice, us, N, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD16Async_ptsz(CUdeviceptr dstDevice, unsigned short us,
@@ -11395,7 +12185,17 @@ CUSHIM_COLD static CUresult first_cuMemsetD16Async_ptsz(CUdeviceptr dstDevice, u
 CUresult cushim_cuMemsetD16Async_ptsz(CUdeviceptr dstDevice, unsigned short us, size_t N,
                                       CUstream hStream)
 {
-    return SLOT(cuMemsetD16Async_ptsz)(dstDevice, us, N, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemsetD16Async_ptsz)(dstDevice, us, N, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD32Async(CUdeviceptr dstDevice, unsigned int ui, size_t N,
@@ -11425,7 +12225,16 @@ CUSHIM_COLD static CUresult first_cuMemsetD32Async(CUdeviceptr dstDevice, unsign
 
 CUresult cushim_cuMemsetD32Async(CUdeviceptr dstDevice, unsigned int ui, size_t N, CUstream hStream)
 {
-    return SLOT(cuMemsetD32Async)(dstDevice, ui, N, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemsetD32Async)(dstDevice, ui, N, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD32Async_ptsz(CUdeviceptr dstDevice, unsigned int ui,
@@ -11457,7 +12266,17 @@ CUSHIM_COLD static CUresult first_cuMemsetD32Async_ptsz(CUdeviceptr dstDevice, u
 CUresult cushim_cuMemsetD32Async_ptsz(CUdeviceptr dstDevice, unsigned int ui, size_t N,
                                       CUstream hStream)
 {
-    return SLOT(cuMemsetD32Async_ptsz)(dstDevice, ui, N, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemsetD32Async_ptsz)(dstDevice, ui, N, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD2D8Async(CUdeviceptr dstDevice, size_t dstPitch,
@@ -11488,7 +12307,16 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D8Async(CUdeviceptr dstDevice, size_
 CUresult cushim_cuMemsetD2D8Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
                                   size_t Width, size_t Height, CUstream hStream)
 {
-    return SLOT(cuMemsetD2D8Async)(dstDevice, dstPitch, uc, Width, Height, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemsetD2D8Async)(dstDevice, dstPitch, uc, Width, Height, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD2D8Async_ptsz(
@@ -11520,7 +12348,17 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D8Async_ptsz(
 CUresult cushim_cuMemsetD2D8Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
                                        size_t Width, size_t Height, CUstream hStream)
 {
-    return SLOT(cuMemsetD2D8Async_ptsz)(dstDevice, dstPitch, uc, Width, Height, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemsetD2D8Async_ptsz)(dstDevice, dstPitch, uc, Width, Height, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD2D16Async(CUdeviceptr dstDevice, size_t dstPitch,
@@ -11553,7 +12391,16 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D16Async(CUdeviceptr dstDevice, size
 CUresult cushim_cuMemsetD2D16Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
                                    size_t Width, size_t Height, CUstream hStream)
 {
-    return SLOT(cuMemsetD2D16Async)(dstDevice, dstPitch, us, Width, Height, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemsetD2D16Async)(dstDevice, dstPitch, us, Width, Height, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD2D16Async_ptsz(
@@ -11587,7 +12434,18 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D16Async_ptsz(
 CUresult cushim_cuMemsetD2D16Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
                                         size_t Width, size_t Height, CUstream hStream)
 {
-    return SLOT(cuMemsetD2D16Async_ptsz)(dstDevice, dstPitch, us, Width, Height, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemsetD2D16Async_ptsz)(dstDevice, dstPitch, us, Width, Height,
+                                                    hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD2D32Async(CUdeviceptr dstDevice, size_t dstPitch,
@@ -11620,7 +12478,16 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D32Async(CUdeviceptr dstDevice, size
 CUresult cushim_cuMemsetD2D32Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
                                    size_t Width, size_t Height, CUstream hStream)
 {
-    return SLOT(cuMemsetD2D32Async)(dstDevice, dstPitch, ui, Width, Height, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemsetD2D32Async)(dstDevice, dstPitch, ui, Width, Height, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemsetD2D32Async_ptsz(
@@ -11654,7 +12521,18 @@ CUSHIM_COLD static CUresult first_cuMemsetD2D32Async_ptsz(
 CUresult cushim_cuMemsetD2D32Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
                                         size_t Width, size_t Height, CUstream hStream)
 {
-    return SLOT(cuMemsetD2D32Async_ptsz)(dstDevice, dstPitch, ui, Width, Height, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemsetD2D32Async_ptsz)(dstDevice, dstPitch, ui, Width, Height,
+                                                    hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, dstDevice);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuArrayCreate_v2(CUarray *pHandle,
@@ -11683,6 +12561,10 @@ CUresult cushim_cuArrayCreate_v2_owned(CUarray *pHandle,
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuArrayCreate_v2)(pHandle, pAllocateArray);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuArrayCreate_v2)(pHandle, pAllocateArray);
+    }
     if (status == this_library.codes.ok && pHandle) {
         tracking.value = (uintptr_t)*pHandle;
     }
@@ -11835,7 +12717,12 @@ CUSHIM_COLD static CUresult first_cuArrayGetPlane(CUarray *pPlaneArray, CUarray 
 
 CUresult cushim_cuArrayGetPlane(CUarray *pPlaneArray, CUarray hArray, unsigned int planeIdx)
 {
-    return SLOT(cuArrayGetPlane)(pPlaneArray, hArray, planeIdx);
+    CUresult status = SLOT(cuArrayGetPlane)(pPlaneArray, hArray, planeIdx);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (pPlaneArray)
+        cushim_part_of(&this_library, (uintptr_t)*pPlaneArray, (uintptr_t)hArray);
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuArrayDestroy(CUarray hArray)
@@ -11894,6 +12781,10 @@ CUresult cushim_cuArray3DCreate_v2_owned(CUarray *pHandle,
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuArray3DCreate_v2)(pHandle, pAllocateArray);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuArray3DCreate_v2)(pHandle, pAllocateArray);
+    }
     if (status == this_library.codes.ok && pHandle) {
         tracking.value = (uintptr_t)*pHandle;
     }
@@ -11958,6 +12849,10 @@ CUresult cushim_cuMipmappedArrayCreate_owned(CUmipmappedArray *pHandle,
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMipmappedArrayCreate)(pHandle, pMipmappedArrayDesc, numMipmapLevels);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuMipmappedArrayCreate)(pHandle, pMipmappedArrayDesc, numMipmapLevels);
+    }
     if (status == this_library.codes.ok && pHandle) {
         tracking.value = (uintptr_t)*pHandle;
     }
@@ -11996,7 +12891,12 @@ CUSHIM_COLD static CUresult first_cuMipmappedArrayGetLevel(
 CUresult cushim_cuMipmappedArrayGetLevel(CUarray *pLevelArray, CUmipmappedArray hMipmappedArray,
                                          unsigned int level)
 {
-    return SLOT(cuMipmappedArrayGetLevel)(pLevelArray, hMipmappedArray, level);
+    CUresult status = SLOT(cuMipmappedArrayGetLevel)(pLevelArray, hMipmappedArray, level);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (pLevelArray)
+        cushim_part_of(&this_library, (uintptr_t)*pLevelArray, (uintptr_t)hMipmappedArray);
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMipmappedArrayDestroy(CUmipmappedArray hMipmappedArray)
@@ -12077,7 +12977,17 @@ CUSHIM_COLD static CUresult first_cuMemBatchDecompressAsync(
 CUresult cushim_cuMemBatchDecompressAsync(CUmemDecompressParams *paramsArray, size_t count,
                                           unsigned int flags, size_t *errorIndex, CUstream stream)
 {
-    return SLOT(cuMemBatchDecompressAsync)(paramsArray, count, flags, errorIndex, stream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemBatchDecompressAsync)(paramsArray, count, flags, errorIndex,
+                                                      stream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)stream, .given = true})) {
+        cushim_work_uses_words(&work, paramsArray, count * sizeof *paramsArray);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemBatchDecompressAsync_ptsz(
@@ -12103,7 +13013,18 @@ CUresult cushim_cuMemBatchDecompressAsync_ptsz(CUmemDecompressParams *paramsArra
                                                unsigned int flags, size_t *errorIndex,
                                                CUstream stream)
 {
-    return SLOT(cuMemBatchDecompressAsync_ptsz)(paramsArray, count, flags, errorIndex, stream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemBatchDecompressAsync_ptsz)(
+        paramsArray, count, flags, errorIndex, stream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)stream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses_words(&work, paramsArray, count * sizeof *paramsArray);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemAddressReserve(CUdeviceptr *ptr, size_t size,
@@ -12134,6 +13055,10 @@ CUresult cushim_cuMemAddressReserve_owned(CUdeviceptr *ptr, size_t size, size_t 
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemAddressReserve)(ptr, size, alignment, addr, flags);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuMemAddressReserve)(ptr, size, alignment, addr, flags);
+    }
     if (status == this_library.codes.ok && ptr) {
         tracking.value = *ptr;
         tracking.size = size;
@@ -12206,6 +13131,10 @@ CUresult cushim_cuMemCreate_owned(CUmemGenericAllocationHandle *handle, size_t s
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemCreate)(handle, size, prop, flags);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuMemCreate)(handle, size, prop, flags);
+    }
     if (status == this_library.codes.ok && handle) {
         tracking.value = *handle;
     }
@@ -12275,6 +13204,10 @@ CUresult cushim_cuMemMap_owned(CUdeviceptr ptr, size_t size, size_t offset,
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemMap)(ptr, size, offset, handle, flags);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuMemMap)(ptr, size, offset, handle, flags);
+    }
     tracking.value = ptr;
     tracking.size = size;
     if (status == this_library.codes.ok) {
@@ -12311,7 +13244,16 @@ CUSHIM_COLD static CUresult first_cuMemMapArrayAsync(CUarrayMapInfo *mapInfoList
 CUresult cushim_cuMemMapArrayAsync(CUarrayMapInfo *mapInfoList, unsigned int count,
                                    CUstream hStream)
 {
-    return SLOT(cuMemMapArrayAsync)(mapInfoList, count, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemMapArrayAsync)(mapInfoList, count, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses_words(&work, mapInfoList, count * sizeof *mapInfoList);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemMapArrayAsync_ptsz(
@@ -12335,7 +13277,17 @@ CUSHIM_COLD static CUresult first_cuMemMapArrayAsync_ptsz(
 CUresult cushim_cuMemMapArrayAsync_ptsz(CUarrayMapInfo *mapInfoList, unsigned int count,
                                         CUstream hStream)
 {
-    return SLOT(cuMemMapArrayAsync_ptsz)(mapInfoList, count, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemMapArrayAsync_ptsz)(mapInfoList, count, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses_words(&work, mapInfoList, count * sizeof *mapInfoList);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemUnmap(CUdeviceptr ptr, size_t size)
@@ -12466,6 +13418,10 @@ CUresult cushim_cuMemImportFromShareableHandle_owned(CUmemGenericAllocationHandl
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemImportFromShareableHandle)(handle, osHandle, shHandleType);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuMemImportFromShareableHandle)(handle, osHandle, shHandleType);
+    }
     if (status == this_library.codes.ok && handle) {
         tracking.value = *handle;
     }
@@ -12550,6 +13506,10 @@ CUresult cushim_cuMemRetainAllocationHandle_owned(CUmemGenericAllocationHandle *
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemRetainAllocationHandle)(handle, addr);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuMemRetainAllocationHandle)(handle, addr);
+    }
     if (status == this_library.codes.ok && handle) {
         tracking.value = *handle;
     }
@@ -12578,6 +13538,20 @@ CUSHIM_COLD static CUresult first_cuMemFreeAsync(CUdeviceptr dptr, CUstream hStr
     return status;
 }
 
+static CUresult work_cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
+{
+    cushim_work work;
+    CUresult status = SLOT(cuMemFreeAsync)(dptr, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_frees(&work, &pool_kind, dptr);
+        cushim_work_end(&work);
+    }
+    return status;
+}
+
 CUresult cushim_cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
 {
     cushim_destroy tracking = {
@@ -12588,7 +13562,8 @@ CUresult cushim_cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
     };
     if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
-    CUresult status = SLOT(cuMemFreeAsync)(dptr, hStream);
+    CUresult status = tracking.records ? SLOT(cuMemFreeAsync)(dptr, hStream)
+        : work_cuMemFreeAsync(dptr, hStream);
     cushim_destroy_end(&tracking, status);
     return status;
 }
@@ -12609,6 +13584,21 @@ CUSHIM_COLD static CUresult first_cuMemFreeAsync_ptsz(CUdeviceptr dptr, CUstream
     return status;
 }
 
+static CUresult work_cuMemFreeAsync_ptsz(CUdeviceptr dptr, CUstream hStream)
+{
+    cushim_work work;
+    CUresult status = SLOT(cuMemFreeAsync_ptsz)(dptr, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_frees(&work, &pool_kind, dptr);
+        cushim_work_end(&work);
+    }
+    return status;
+}
+
 CUresult cushim_cuMemFreeAsync_ptsz(CUdeviceptr dptr, CUstream hStream)
 {
     cushim_destroy tracking = {
@@ -12619,7 +13609,8 @@ CUresult cushim_cuMemFreeAsync_ptsz(CUdeviceptr dptr, CUstream hStream)
     };
     if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
-    CUresult status = SLOT(cuMemFreeAsync_ptsz)(dptr, hStream);
+    CUresult status = tracking.records ? SLOT(cuMemFreeAsync_ptsz)(dptr, hStream)
+        : work_cuMemFreeAsync_ptsz(dptr, hStream);
     cushim_destroy_end(&tracking, status);
     return status;
 }
@@ -12654,6 +13645,10 @@ CUresult cushim_cuMemAllocAsync_owned(CUdeviceptr *dptr, size_t bytesize, CUstre
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemAllocAsync)(dptr, bytesize, hStream);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuMemAllocAsync)(dptr, bytesize, hStream);
+    }
     if (status == this_library.codes.ok && dptr) {
         tracking.value = *dptr;
         tracking.size = bytesize;
@@ -12698,6 +13693,10 @@ CUresult cushim_cuMemAllocAsync_ptsz_owned(CUdeviceptr *dptr, size_t bytesize, C
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemAllocAsync_ptsz)(dptr, bytesize, hStream);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuMemAllocAsync_ptsz)(dptr, bytesize, hStream);
+    }
     if (status == this_library.codes.ok && dptr) {
         tracking.value = *dptr;
         tracking.size = bytesize;
@@ -12849,6 +13848,10 @@ CUresult cushim_cuMemPoolCreate_owned(CUmemoryPool *pool, const CUmemPoolProps *
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemPoolCreate)(pool, poolProps);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuMemPoolCreate)(pool, poolProps);
+    }
     if (status == this_library.codes.ok && pool) {
         tracking.value = (uintptr_t)*pool;
     }
@@ -12993,6 +13996,10 @@ CUresult cushim_cuMemAllocFromPoolAsync_owned(CUdeviceptr *dptr, size_t bytesize
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemAllocFromPoolAsync)(dptr, bytesize, pool, hStream);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuMemAllocFromPoolAsync)(dptr, bytesize, pool, hStream);
+    }
     if (status == this_library.codes.ok && dptr) {
         tracking.value = *dptr;
         tracking.size = bytesize;
@@ -13045,6 +14052,10 @@ CUresult cushim_cuMemAllocFromPoolAsync_ptsz_owned(CUdeviceptr *dptr, size_t byt
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemAllocFromPoolAsync_ptsz)(dptr, bytesize, pool, hStream);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuMemAllocFromPoolAsync_ptsz)(dptr, bytesize, pool, hStream);
+    }
     if (status == this_library.codes.ok && dptr) {
         tracking.value = *dptr;
         tracking.size = bytesize;
@@ -13118,6 +14129,10 @@ CUresult cushim_cuMemPoolImportFromShareableHandle_owned(
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemPoolImportFromShareableHandle)(pool_out, handle, handleType, flags);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuMemPoolImportFromShareableHandle)(pool_out, handle, handleType, flags);
+    }
     if (status == this_library.codes.ok && pool_out) {
         tracking.value = (uintptr_t)*pool_out;
     }
@@ -13185,6 +14200,10 @@ CUresult cushim_cuMemPoolImportPointer_owned(CUdeviceptr *ptr_out, CUmemoryPool 
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemPoolImportPointer)(ptr_out, pool, shareData);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuMemPoolImportPointer)(ptr_out, pool, shareData);
+    }
     if (status == this_library.codes.ok && ptr_out) {
         tracking.value = *ptr_out;
     }
@@ -13228,6 +14247,10 @@ CUresult cushim_cuMulticastCreate_owned(CUmemGenericAllocationHandle *mcHandle,
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMulticastCreate)(mcHandle, prop);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuMulticastCreate)(mcHandle, prop);
+    }
     if (status == this_library.codes.ok && mcHandle) {
         tracking.value = *mcHandle;
     }
@@ -13494,6 +14517,10 @@ CUresult cushim_cuLogicalEndpointIdReserve_owned(CUlogicalEndpointId *baseLeId, 
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuLogicalEndpointIdReserve)(baseLeId, count);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuLogicalEndpointIdReserve)(baseLeId, count);
+    }
     if (status == this_library.codes.ok && baseLeId) {
         tracking.value = *baseLeId;
         tracking.size = count;
@@ -13566,6 +14593,10 @@ CUresult cushim_cuLogicalEndpointCreate_owned(CUlogicalEndpointId leId,
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuLogicalEndpointCreate)(leId, prop);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuLogicalEndpointCreate)(leId, prop);
+    }
     tracking.value = leId;
     if (status == this_library.codes.ok) {
         tracking.parent_kind = &logical_endpoint_ids_kind;
@@ -13761,6 +14792,10 @@ CUresult cushim_cuLogicalEndpointImport_owned(CUlogicalEndpointId leId, const vo
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuLogicalEndpointImport)(leId, handle, handleType);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuLogicalEndpointImport)(leId, handle, handleType);
+    }
     tracking.value = leId;
     if (status == this_library.codes.ok) {
         tracking.parent_kind = &logical_endpoint_ids_kind;
@@ -13841,7 +14876,16 @@ CUSHIM_COLD static CUresult first_cuFabricCpyBatchAsync(size_t numOps,
 CUresult cushim_cuFabricCpyBatchAsync(size_t numOps, CUDA_FABRIC_COPY_BATCH_OP *opList,
                                       unsigned long long flags, CUstream hStream)
 {
-    return SLOT(cuFabricCpyBatchAsync)(numOps, opList, flags, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuFabricCpyBatchAsync)(numOps, opList, flags, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses_words(&work, opList, numOps * sizeof *opList);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuFabricCpyBatchAsync_ptsz(
@@ -13865,7 +14909,17 @@ CUSHIM_COLD static CUresult first_cuFabricCpyBatchAsync_ptsz(
 CUresult cushim_cuFabricCpyBatchAsync_ptsz(size_t numOps, CUDA_FABRIC_COPY_BATCH_OP *opList,
                                            unsigned long long flags, CUstream hStream)
 {
-    return SLOT(cuFabricCpyBatchAsync_ptsz)(numOps, opList, flags, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuFabricCpyBatchAsync_ptsz)(numOps, opList, flags, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses_words(&work, opList, numOps * sizeof *opList);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuPointerGetAttribute(void *data, CUpointer_attribute attribute,
@@ -13913,7 +14967,16 @@ CUSHIM_COLD static CUresult first_cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size
 CUresult cushim_cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size_t count, CUmemLocation location,
                                       unsigned int flags, CUstream hStream)
 {
-    return SLOT(cuMemPrefetchAsync_v2)(devPtr, count, location, flags, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemPrefetchAsync_v2)(devPtr, count, location, flags, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses(&work, devPtr);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemPrefetchAsync_v2_ptsz(
@@ -13939,7 +15002,17 @@ CUSHIM_COLD static CUresult first_cuMemPrefetchAsync_v2_ptsz(
 CUresult cushim_cuMemPrefetchAsync_v2_ptsz(CUdeviceptr devPtr, size_t count, CUmemLocation location,
                                            unsigned int flags, CUstream hStream)
 {
-    return SLOT(cuMemPrefetchAsync_v2_ptsz)(devPtr, count, location, flags, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemPrefetchAsync_v2_ptsz)(devPtr, count, location, flags, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, devPtr);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemAdvise_v2(CUdeviceptr devPtr, size_t count,
@@ -13990,8 +15063,18 @@ CUresult cushim_cuMemPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_
                                         size_t numPrefetchLocs, unsigned long long flags,
                                         CUstream hStream)
 {
-    return SLOT(cuMemPrefetchBatchAsync)(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs,
-                                         numPrefetchLocs, flags, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemPrefetchBatchAsync)(dptrs, sizes, count, prefetchLocs,
+                                                    prefetchLocIdxs, numPrefetchLocs, flags,
+                                                    hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses_words(&work, dptrs, count * sizeof *dptrs);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemPrefetchBatchAsync_ptsz(
@@ -14019,8 +15102,18 @@ CUresult cushim_cuMemPrefetchBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *sizes, 
                                              size_t numPrefetchLocs, unsigned long long flags,
                                              CUstream hStream)
 {
-    return SLOT(cuMemPrefetchBatchAsync_ptsz)(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs,
-                                              numPrefetchLocs, flags, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemPrefetchBatchAsync_ptsz)(
+        dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses_words(&work, dptrs, count * sizeof *dptrs);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemDiscardBatchAsync(
@@ -14044,7 +15137,16 @@ CUSHIM_COLD static CUresult first_cuMemDiscardBatchAsync(
 CUresult cushim_cuMemDiscardBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count,
                                        unsigned long long flags, CUstream hStream)
 {
-    return SLOT(cuMemDiscardBatchAsync)(dptrs, sizes, count, flags, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemDiscardBatchAsync)(dptrs, sizes, count, flags, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses_words(&work, dptrs, count * sizeof *dptrs);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemDiscardBatchAsync_ptsz(
@@ -14068,7 +15170,17 @@ CUSHIM_COLD static CUresult first_cuMemDiscardBatchAsync_ptsz(
 CUresult cushim_cuMemDiscardBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *sizes, size_t count,
                                             unsigned long long flags, CUstream hStream)
 {
-    return SLOT(cuMemDiscardBatchAsync_ptsz)(dptrs, sizes, count, flags, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemDiscardBatchAsync_ptsz)(dptrs, sizes, count, flags, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses_words(&work, dptrs, count * sizeof *dptrs);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemDiscardAndPrefetchBatchAsync(
@@ -14096,9 +15208,17 @@ CUresult cushim_cuMemDiscardAndPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *si
                                                   size_t *prefetchLocIdxs, size_t numPrefetchLocs,
                                                   unsigned long long flags, CUstream hStream)
 {
-    return SLOT(cuMemDiscardAndPrefetchBatchAsync)(dptrs, sizes, count, prefetchLocs,
-                                                   prefetchLocIdxs, numPrefetchLocs, flags,
-                                                   hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemDiscardAndPrefetchBatchAsync)(
+        dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses_words(&work, dptrs, count * sizeof *dptrs);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemDiscardAndPrefetchBatchAsync_ptsz(
@@ -14127,9 +15247,18 @@ CUresult cushim_cuMemDiscardAndPrefetchBatchAsync_ptsz(CUdeviceptr *dptrs, size_
                                                        size_t numPrefetchLocs,
                                                        unsigned long long flags, CUstream hStream)
 {
-    return SLOT(cuMemDiscardAndPrefetchBatchAsync_ptsz)(dptrs, sizes, count, prefetchLocs,
-                                                        prefetchLocIdxs, numPrefetchLocs, flags,
-                                                        hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemDiscardAndPrefetchBatchAsync_ptsz)(
+        dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses_words(&work, dptrs, count * sizeof *dptrs);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuMemGetLocationInfo(CUdeviceptr ptr, size_t size,
@@ -14280,6 +15409,10 @@ CUresult cushim_cuStreamCreate_owned(CUstream *phStream, unsigned int Flags, cus
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuStreamCreate)(phStream, Flags);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuStreamCreate)(phStream, Flags);
+    }
     if (status == this_library.codes.ok && phStream) {
         tracking.value = (uintptr_t)*phStream;
     }
@@ -14319,6 +15452,10 @@ CUresult cushim_cuStreamCreateWithPriority_owned(CUstream *phStream, unsigned in
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuStreamCreateWithPriority)(phStream, flags, priority);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuStreamCreateWithPriority)(phStream, flags, priority);
+    }
     if (status == this_library.codes.ok && phStream) {
         tracking.value = (uintptr_t)*phStream;
     }
@@ -14702,7 +15839,18 @@ CUSHIM_COLD static CUresult first_cuStreamWaitEvent(CUstream hStream, CUevent hE
 
 CUresult cushim_cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)
 {
-    return SLOT(cuStreamWaitEvent)(hStream, hEvent, Flags);
+    cushim_stream_may_join(&this_library,
+                           (cushim_stream){.handle = (uintptr_t)hStream, .given = true});
+    cushim_work work;
+    CUresult status = SLOT(cuStreamWaitEvent)(hStream, hEvent, Flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses(&work, (uintptr_t)hEvent);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuStreamWaitEvent_ptsz(
@@ -14727,7 +15875,20 @@ CUSHIM_COLD static CUresult first_cuStreamWaitEvent_ptsz(
 
 CUresult cushim_cuStreamWaitEvent_ptsz(CUstream hStream, CUevent hEvent, unsigned int Flags)
 {
-    return SLOT(cuStreamWaitEvent_ptsz)(hStream, hEvent, Flags);
+    cushim_stream_may_join(&this_library,
+                           (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                           .per_thread = true});
+    cushim_work work;
+    CUresult status = SLOT(cuStreamWaitEvent_ptsz)(hStream, hEvent, Flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, (uintptr_t)hEvent);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuStreamAddCallback(CUstream hStream, CUstreamCallback callback,
@@ -14750,7 +15911,16 @@ CUSHIM_COLD static CUresult first_cuStreamAddCallback(CUstream hStream, CUstream
 CUresult cushim_cuStreamAddCallback(CUstream hStream, CUstreamCallback callback, void *userData,
                                     unsigned int flags)
 {
-    return SLOT(cuStreamAddCallback)(hStream, callback, userData, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuStreamAddCallback)(hStream, callback, userData, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses(&work, (uintptr_t)userData);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUresult cushim_cuStreamAddCallback_closure(CUstream hStream, CUstreamCallback callback,
@@ -14799,7 +15969,17 @@ CUSHIM_COLD static CUresult first_cuStreamAddCallback_ptsz(
 CUresult cushim_cuStreamAddCallback_ptsz(CUstream hStream, CUstreamCallback callback,
                                          void *userData, unsigned int flags)
 {
-    return SLOT(cuStreamAddCallback_ptsz)(hStream, callback, userData, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuStreamAddCallback_ptsz)(hStream, callback, userData, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, (uintptr_t)userData);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUresult cushim_cuStreamAddCallback_ptsz_closure(CUstream hStream, CUstreamCallback callback,
@@ -15285,8 +16465,18 @@ CUresult cushim_cuStreamGetCaptureInfo_v3(CUstream hStream,
                                           const CUgraphEdgeData **edgeData_out,
                                           size_t *numDependencies_out)
 {
-    return SLOT(cuStreamGetCaptureInfo_v3)(hStream, captureStatus_out, id_out, graph_out,
-                                           dependencies_out, edgeData_out, numDependencies_out);
+    CUresult status = SLOT(cuStreamGetCaptureInfo_v3)(hStream, captureStatus_out, id_out, graph_out,
+                                                      dependencies_out, edgeData_out,
+                                                      numDependencies_out);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (captureStatus_out && *captureStatus_out == CU_STREAM_CAPTURE_STATUS_ACTIVE
+        && dependencies_out && *dependencies_out && numDependencies_out && graph_out) {
+        for (size_t item = 0; item < (size_t)*numDependencies_out; item++)
+            cushim_part_of(&this_library, (uintptr_t)(*dependencies_out)[item],
+                           (uintptr_t)*graph_out);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuStreamGetCaptureInfo_v3_ptsz(
@@ -15319,9 +16509,18 @@ CUresult cushim_cuStreamGetCaptureInfo_v3_ptsz(CUstream hStream,
                                                const CUgraphEdgeData **edgeData_out,
                                                size_t *numDependencies_out)
 {
-    return SLOT(cuStreamGetCaptureInfo_v3_ptsz)(hStream, captureStatus_out, id_out, graph_out,
-                                                dependencies_out, edgeData_out,
-                                                numDependencies_out);
+    CUresult status = SLOT(cuStreamGetCaptureInfo_v3_ptsz)(
+        hStream, captureStatus_out, id_out, graph_out, dependencies_out, edgeData_out,
+        numDependencies_out);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (captureStatus_out && *captureStatus_out == CU_STREAM_CAPTURE_STATUS_ACTIVE
+        && dependencies_out && *dependencies_out && numDependencies_out && graph_out) {
+        for (size_t item = 0; item < (size_t)*numDependencies_out; item++)
+            cushim_part_of(&this_library, (uintptr_t)(*dependencies_out)[item],
+                           (uintptr_t)*graph_out);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuStreamUpdateCaptureDependencies_v2(
@@ -15401,7 +16600,16 @@ CUSHIM_COLD static CUresult first_cuStreamAttachMemAsync(
 CUresult cushim_cuStreamAttachMemAsync(CUstream hStream, CUdeviceptr dptr, size_t length,
                                        unsigned int flags)
 {
-    return SLOT(cuStreamAttachMemAsync)(hStream, dptr, length, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuStreamAttachMemAsync)(hStream, dptr, length, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses(&work, dptr);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuStreamAttachMemAsync_ptsz(
@@ -15427,7 +16635,17 @@ CUSHIM_COLD static CUresult first_cuStreamAttachMemAsync_ptsz(
 CUresult cushim_cuStreamAttachMemAsync_ptsz(CUstream hStream, CUdeviceptr dptr, size_t length,
                                             unsigned int flags)
 {
-    return SLOT(cuStreamAttachMemAsync_ptsz)(hStream, dptr, length, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuStreamAttachMemAsync_ptsz)(hStream, dptr, length, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, dptr);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuStreamQuery(CUstream hStream)
@@ -15724,6 +16942,10 @@ CUresult cushim_cuEventCreate_owned(CUevent *phEvent, unsigned int Flags, cushim
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuEventCreate)(phEvent, Flags);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuEventCreate)(phEvent, Flags);
+    }
     if (status == this_library.codes.ok && phEvent) {
         tracking.value = (uintptr_t)*phEvent;
     }
@@ -15756,7 +16978,16 @@ CUSHIM_COLD static CUresult first_cuEventRecord(CUevent hEvent, CUstream hStream
 
 CUresult cushim_cuEventRecord(CUevent hEvent, CUstream hStream)
 {
-    return SLOT(cuEventRecord)(hEvent, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuEventRecord)(hEvent, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses(&work, (uintptr_t)hEvent);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuEventRecord_ptsz(CUevent hEvent, CUstream hStream)
@@ -15779,7 +17010,17 @@ CUSHIM_COLD static CUresult first_cuEventRecord_ptsz(CUevent hEvent, CUstream hS
 
 CUresult cushim_cuEventRecord_ptsz(CUevent hEvent, CUstream hStream)
 {
-    return SLOT(cuEventRecord_ptsz)(hEvent, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuEventRecord_ptsz)(hEvent, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, (uintptr_t)hEvent);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuEventRecordWithFlags(
@@ -15804,7 +17045,16 @@ CUSHIM_COLD static CUresult first_cuEventRecordWithFlags(
 
 CUresult cushim_cuEventRecordWithFlags(CUevent hEvent, CUstream hStream, unsigned int flags)
 {
-    return SLOT(cuEventRecordWithFlags)(hEvent, hStream, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuEventRecordWithFlags)(hEvent, hStream, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses(&work, (uintptr_t)hEvent);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuEventRecordWithFlags_ptsz(
@@ -15829,7 +17079,17 @@ CUSHIM_COLD static CUresult first_cuEventRecordWithFlags_ptsz(
 
 CUresult cushim_cuEventRecordWithFlags_ptsz(CUevent hEvent, CUstream hStream, unsigned int flags)
 {
-    return SLOT(cuEventRecordWithFlags_ptsz)(hEvent, hStream, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuEventRecordWithFlags_ptsz)(hEvent, hStream, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, (uintptr_t)hEvent);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuEventQuery(CUevent hEvent)
@@ -16000,6 +17260,10 @@ CUresult cushim_cuExternalMemoryGetMappedBuffer_owned(
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuExternalMemoryGetMappedBuffer)(devPtr, extMem, bufferDesc);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuExternalMemoryGetMappedBuffer)(devPtr, extMem, bufferDesc);
+    }
     if (status == this_library.codes.ok && devPtr && bufferDesc) {
         tracking.value = *devPtr;
         tracking.size = bufferDesc->size;
@@ -16049,6 +17313,10 @@ CUresult cushim_cuExternalMemoryGetMappedMipmappedArray_owned(
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuExternalMemoryGetMappedMipmappedArray)(mipmap, extMem, mipmapDesc);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuExternalMemoryGetMappedMipmappedArray)(mipmap, extMem, mipmapDesc);
+    }
     if (status == this_library.codes.ok && mipmap) {
         tracking.value = (uintptr_t)*mipmap;
     }
@@ -16163,7 +17431,18 @@ CUresult cushim_cuSignalExternalSemaphoresAsync(
     const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems,
     CUstream stream)
 {
-    return SLOT(cuSignalExternalSemaphoresAsync)(extSemArray, paramsArray, numExtSems, stream);
+    cushim_work work;
+    CUresult status = SLOT(cuSignalExternalSemaphoresAsync)(
+        extSemArray, paramsArray, numExtSems, stream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)stream, .given = true})) {
+        cushim_work_uses_words(&work, extSemArray, numExtSems * sizeof *extSemArray);
+        cushim_work_uses_words(&work, paramsArray, numExtSems * sizeof *paramsArray);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuSignalExternalSemaphoresAsync_ptsz(
@@ -16191,7 +17470,19 @@ CUresult cushim_cuSignalExternalSemaphoresAsync_ptsz(
     const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems,
     CUstream stream)
 {
-    return SLOT(cuSignalExternalSemaphoresAsync_ptsz)(extSemArray, paramsArray, numExtSems, stream);
+    cushim_work work;
+    CUresult status = SLOT(cuSignalExternalSemaphoresAsync_ptsz)(
+        extSemArray, paramsArray, numExtSems, stream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)stream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses_words(&work, extSemArray, numExtSems * sizeof *extSemArray);
+        cushim_work_uses_words(&work, paramsArray, numExtSems * sizeof *paramsArray);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuWaitExternalSemaphoresAsync(
@@ -16217,7 +17508,18 @@ CUresult cushim_cuWaitExternalSemaphoresAsync(
     const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray,
     unsigned int numExtSems, CUstream stream)
 {
-    return SLOT(cuWaitExternalSemaphoresAsync)(extSemArray, paramsArray, numExtSems, stream);
+    cushim_work work;
+    CUresult status = SLOT(cuWaitExternalSemaphoresAsync)(
+        extSemArray, paramsArray, numExtSems, stream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)stream, .given = true})) {
+        cushim_work_uses_words(&work, extSemArray, numExtSems * sizeof *extSemArray);
+        cushim_work_uses_words(&work, paramsArray, numExtSems * sizeof *paramsArray);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuWaitExternalSemaphoresAsync_ptsz(
@@ -16243,7 +17545,19 @@ CUresult cushim_cuWaitExternalSemaphoresAsync_ptsz(
     const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray,
     unsigned int numExtSems, CUstream stream)
 {
-    return SLOT(cuWaitExternalSemaphoresAsync_ptsz)(extSemArray, paramsArray, numExtSems, stream);
+    cushim_work work;
+    CUresult status = SLOT(cuWaitExternalSemaphoresAsync_ptsz)(
+        extSemArray, paramsArray, numExtSems, stream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)stream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses_words(&work, extSemArray, numExtSems * sizeof *extSemArray);
+        cushim_work_uses_words(&work, paramsArray, numExtSems * sizeof *paramsArray);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuDestroyExternalSemaphore(CUexternalSemaphore extSem)
@@ -16299,7 +17613,16 @@ CUSHIM_COLD static CUresult first_cuStreamWaitValue32_v2(
 CUresult cushim_cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
                                        unsigned int flags)
 {
-    return SLOT(cuStreamWaitValue32_v2)(stream, addr, value, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuStreamWaitValue32_v2)(stream, addr, value, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)stream, .given = true})) {
+        cushim_work_uses(&work, addr);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuStreamWaitValue32_v2_ptsz(
@@ -16325,7 +17648,17 @@ CUSHIM_COLD static CUresult first_cuStreamWaitValue32_v2_ptsz(
 CUresult cushim_cuStreamWaitValue32_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint32_t value,
                                             unsigned int flags)
 {
-    return SLOT(cuStreamWaitValue32_v2_ptsz)(stream, addr, value, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuStreamWaitValue32_v2_ptsz)(stream, addr, value, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)stream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, addr);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuStreamWaitValue64_v2(
@@ -16351,7 +17684,16 @@ CUSHIM_COLD static CUresult first_cuStreamWaitValue64_v2(
 CUresult cushim_cuStreamWaitValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
                                        unsigned int flags)
 {
-    return SLOT(cuStreamWaitValue64_v2)(stream, addr, value, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuStreamWaitValue64_v2)(stream, addr, value, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)stream, .given = true})) {
+        cushim_work_uses(&work, addr);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuStreamWaitValue64_v2_ptsz(
@@ -16377,7 +17719,17 @@ CUSHIM_COLD static CUresult first_cuStreamWaitValue64_v2_ptsz(
 CUresult cushim_cuStreamWaitValue64_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint64_t value,
                                             unsigned int flags)
 {
-    return SLOT(cuStreamWaitValue64_v2_ptsz)(stream, addr, value, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuStreamWaitValue64_v2_ptsz)(stream, addr, value, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)stream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, addr);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuStreamWriteValue32_v2(
@@ -16403,7 +17755,16 @@ CUSHIM_COLD static CUresult first_cuStreamWriteValue32_v2(
 CUresult cushim_cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
                                         unsigned int flags)
 {
-    return SLOT(cuStreamWriteValue32_v2)(stream, addr, value, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuStreamWriteValue32_v2)(stream, addr, value, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)stream, .given = true})) {
+        cushim_work_uses(&work, addr);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuStreamWriteValue32_v2_ptsz(
@@ -16429,7 +17790,17 @@ CUSHIM_COLD static CUresult first_cuStreamWriteValue32_v2_ptsz(
 CUresult cushim_cuStreamWriteValue32_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint32_t value,
                                              unsigned int flags)
 {
-    return SLOT(cuStreamWriteValue32_v2_ptsz)(stream, addr, value, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuStreamWriteValue32_v2_ptsz)(stream, addr, value, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)stream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, addr);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuStreamWriteValue64_v2(
@@ -16455,7 +17826,16 @@ CUSHIM_COLD static CUresult first_cuStreamWriteValue64_v2(
 CUresult cushim_cuStreamWriteValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
                                         unsigned int flags)
 {
-    return SLOT(cuStreamWriteValue64_v2)(stream, addr, value, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuStreamWriteValue64_v2)(stream, addr, value, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)stream, .given = true})) {
+        cushim_work_uses(&work, addr);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuStreamWriteValue64_v2_ptsz(
@@ -16481,7 +17861,17 @@ CUSHIM_COLD static CUresult first_cuStreamWriteValue64_v2_ptsz(
 CUresult cushim_cuStreamWriteValue64_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint64_t value,
                                              unsigned int flags)
 {
-    return SLOT(cuStreamWriteValue64_v2_ptsz)(stream, addr, value, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuStreamWriteValue64_v2_ptsz)(stream, addr, value, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)stream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, addr);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuStreamBatchMemOp_v2(CUstream stream, unsigned int count,
@@ -16506,7 +17896,16 @@ CUSHIM_COLD static CUresult first_cuStreamBatchMemOp_v2(CUstream stream, unsigne
 CUresult cushim_cuStreamBatchMemOp_v2(CUstream stream, unsigned int count,
                                       CUstreamBatchMemOpParams *paramArray, unsigned int flags)
 {
-    return SLOT(cuStreamBatchMemOp_v2)(stream, count, paramArray, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuStreamBatchMemOp_v2)(stream, count, paramArray, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)stream, .given = true})) {
+        cushim_work_uses_words(&work, paramArray, count * sizeof *paramArray);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuStreamBatchMemOp_v2_ptsz(
@@ -16530,7 +17929,17 @@ CUSHIM_COLD static CUresult first_cuStreamBatchMemOp_v2_ptsz(
 CUresult cushim_cuStreamBatchMemOp_v2_ptsz(CUstream stream, unsigned int count,
                                            CUstreamBatchMemOpParams *paramArray, unsigned int flags)
 {
-    return SLOT(cuStreamBatchMemOp_v2_ptsz)(stream, count, paramArray, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuStreamBatchMemOp_v2_ptsz)(stream, count, paramArray, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)stream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses_words(&work, paramArray, count * sizeof *paramArray);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuFuncGetAttribute(int *pi, CUfunction_attribute attrib,
@@ -16747,8 +18156,17 @@ CUresult cushim_cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int
                                unsigned int sharedMemBytes, CUstream hStream, void **kernelParams,
                                void **extra)
 {
-    return SLOT(cuLaunchKernel)(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ,
-                                sharedMemBytes, hStream, kernelParams, extra);
+    cushim_work work;
+    CUresult status = SLOT(cuLaunchKernel)(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY,
+                                           blockDimZ, sharedMemBytes, hStream, kernelParams, extra);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_launches(&work, (uintptr_t)f, kernelParams, extra, NULL);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuLaunchKernel_ptsz(CUfunction f, unsigned int gridDimX,
@@ -16788,8 +18206,19 @@ CUresult cushim_cuLaunchKernel_ptsz(CUfunction f, unsigned int gridDimX, unsigne
                                     unsigned int sharedMemBytes, CUstream hStream,
                                     void **kernelParams, void **extra)
 {
-    return SLOT(cuLaunchKernel_ptsz)(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY,
-                                     blockDimZ, sharedMemBytes, hStream, kernelParams, extra);
+    cushim_work work;
+    CUresult status = SLOT(cuLaunchKernel_ptsz)(f, gridDimX, gridDimY, gridDimZ, blockDimX,
+                                                blockDimY, blockDimZ, sharedMemBytes, hStream,
+                                                kernelParams, extra);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_launches(&work, (uintptr_t)f, kernelParams, extra, NULL);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f,
@@ -16822,7 +18251,20 @@ CUSHIM_COLD static CUresult first_cuLaunchKernelEx(const CUlaunchConfig *config,
 CUresult cushim_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams,
                                  void **extra)
 {
-    return SLOT(cuLaunchKernelEx)(config, f, kernelParams, extra);
+    cushim_work work;
+    CUresult status = SLOT(cuLaunchKernelEx)(config, f, kernelParams, extra);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (config
+        && cushim_work_on_stream(&work, &this_library,
+                                 (cushim_stream){.handle = (uintptr_t)config->hStream, .given =
+                                                 true})) {
+        cushim_work_launches(&work, (uintptr_t)f, kernelParams, extra, NULL);
+        if (config)
+            cushim_work_uses_words(&work, config->attrs, config->numAttrs * sizeof *config->attrs);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuLaunchKernelEx_ptsz(const CUlaunchConfig *config, CUfunction f,
@@ -16856,7 +18298,20 @@ CUSHIM_COLD static CUresult first_cuLaunchKernelEx_ptsz(const CUlaunchConfig *co
 CUresult cushim_cuLaunchKernelEx_ptsz(const CUlaunchConfig *config, CUfunction f,
                                       void **kernelParams, void **extra)
 {
-    return SLOT(cuLaunchKernelEx_ptsz)(config, f, kernelParams, extra);
+    cushim_work work;
+    CUresult status = SLOT(cuLaunchKernelEx_ptsz)(config, f, kernelParams, extra);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (config
+        && cushim_work_on_stream(&work, &this_library,
+                                 (cushim_stream){.handle = (uintptr_t)config->hStream, .given =
+                                                 true, .per_thread = true})) {
+        cushim_work_launches(&work, (uintptr_t)f, kernelParams, extra, NULL);
+        if (config)
+            cushim_work_uses_words(&work, config->attrs, config->numAttrs * sizeof *config->attrs);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuLaunchCooperativeKernel(
@@ -16893,8 +18348,18 @@ CUresult cushim_cuLaunchCooperativeKernel(CUfunction f, unsigned int gridDimX,
                                           unsigned int blockDimZ, unsigned int sharedMemBytes,
                                           CUstream hStream, void **kernelParams)
 {
-    return SLOT(cuLaunchCooperativeKernel)(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY,
-                                           blockDimZ, sharedMemBytes, hStream, kernelParams);
+    cushim_work work;
+    CUresult status = SLOT(cuLaunchCooperativeKernel)(f, gridDimX, gridDimY, gridDimZ, blockDimX,
+                                                      blockDimY, blockDimZ, sharedMemBytes, hStream,
+                                                      kernelParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_launches(&work, (uintptr_t)f, kernelParams, NULL, NULL);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuLaunchCooperativeKernel_ptsz(
@@ -16931,9 +18396,19 @@ CUresult cushim_cuLaunchCooperativeKernel_ptsz(CUfunction f, unsigned int gridDi
                                                unsigned int blockDimZ, unsigned int sharedMemBytes,
                                                CUstream hStream, void **kernelParams)
 {
-    return SLOT(cuLaunchCooperativeKernel_ptsz)(f, gridDimX, gridDimY, gridDimZ, blockDimX,
-                                                blockDimY, blockDimZ, sharedMemBytes, hStream,
-                                                kernelParams);
+    cushim_work work;
+    CUresult status = SLOT(cuLaunchCooperativeKernel_ptsz)(
+        f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream,
+        kernelParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_launches(&work, (uintptr_t)f, kernelParams, NULL, NULL);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)
@@ -16954,7 +18429,16 @@ CUSHIM_COLD static CUresult first_cuLaunchHostFunc(CUstream hStream, CUhostFn fn
 
 CUresult cushim_cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)
 {
-    return SLOT(cuLaunchHostFunc)(hStream, fn, userData);
+    cushim_work work;
+    CUresult status = SLOT(cuLaunchHostFunc)(hStream, fn, userData);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses(&work, (uintptr_t)userData);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUresult cushim_cuLaunchHostFunc_closure(CUstream hStream, CUhostFn fn, void *userData,
@@ -17001,7 +18485,17 @@ CUSHIM_COLD static CUresult first_cuLaunchHostFunc_ptsz(CUstream hStream, CUhost
 
 CUresult cushim_cuLaunchHostFunc_ptsz(CUstream hStream, CUhostFn fn, void *userData)
 {
-    return SLOT(cuLaunchHostFunc_ptsz)(hStream, fn, userData);
+    cushim_work work;
+    CUresult status = SLOT(cuLaunchHostFunc_ptsz)(hStream, fn, userData);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, (uintptr_t)userData);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUresult cushim_cuLaunchHostFunc_ptsz_closure(CUstream hStream, CUhostFn fn, void *userData,
@@ -17048,7 +18542,16 @@ CUSHIM_COLD static CUresult first_cuLaunchHostFunc_v2(CUstream hStream, CUhostFn
 CUresult cushim_cuLaunchHostFunc_v2(CUstream hStream, CUhostFn fn, void *userData,
                                     unsigned int syncMode)
 {
-    return SLOT(cuLaunchHostFunc_v2)(hStream, fn, userData, syncMode);
+    cushim_work work;
+    CUresult status = SLOT(cuLaunchHostFunc_v2)(hStream, fn, userData, syncMode);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses(&work, (uintptr_t)userData);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUresult cushim_cuLaunchHostFunc_v2_closure(CUstream hStream, CUhostFn fn, void *userData,
@@ -17096,7 +18599,17 @@ CUSHIM_COLD static CUresult first_cuLaunchHostFunc_v2_ptsz(
 CUresult cushim_cuLaunchHostFunc_v2_ptsz(CUstream hStream, CUhostFn fn, void *userData,
                                          unsigned int syncMode)
 {
-    return SLOT(cuLaunchHostFunc_v2_ptsz)(hStream, fn, userData, syncMode);
+    cushim_work work;
+    CUresult status = SLOT(cuLaunchHostFunc_v2_ptsz)(hStream, fn, userData, syncMode);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, (uintptr_t)userData);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUresult cushim_cuLaunchHostFunc_v2_ptsz_closure(CUstream hStream, CUhostFn fn, void *userData,
@@ -17253,7 +18766,15 @@ CUSHIM_COLD static CUresult first_cuLaunch(CUfunction f)
 
 CUresult cushim_cuLaunch(CUfunction f)
 {
-    return SLOT(cuLaunch)(f);
+    cushim_work work;
+    CUresult status = SLOT(cuLaunch)(f);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library, (cushim_stream){.handle = 0, .given = true})) {
+        cushim_work_launches(&work, (uintptr_t)f, NULL, NULL, NULL);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuLaunchGrid(CUfunction f, int grid_width, int grid_height)
@@ -17272,7 +18793,15 @@ CUSHIM_COLD static CUresult first_cuLaunchGrid(CUfunction f, int grid_width, int
 
 CUresult cushim_cuLaunchGrid(CUfunction f, int grid_width, int grid_height)
 {
-    return SLOT(cuLaunchGrid)(f, grid_width, grid_height);
+    cushim_work work;
+    CUresult status = SLOT(cuLaunchGrid)(f, grid_width, grid_height);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library, (cushim_stream){.handle = 0, .given = true})) {
+        cushim_work_launches(&work, (uintptr_t)f, NULL, NULL, NULL);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuLaunchGridAsync(CUfunction f, int grid_width, int grid_height,
@@ -17298,7 +18827,16 @@ CUSHIM_COLD static CUresult first_cuLaunchGridAsync(CUfunction f, int grid_width
 
 CUresult cushim_cuLaunchGridAsync(CUfunction f, int grid_width, int grid_height, CUstream hStream)
 {
-    return SLOT(cuLaunchGridAsync)(f, grid_width, grid_height, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuLaunchGridAsync)(f, grid_width, grid_height, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_launches(&work, (uintptr_t)f, NULL, NULL, NULL);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuLaunchCooperativeKernelMultiDevice(
@@ -17320,7 +18858,21 @@ CUSHIM_COLD static CUresult first_cuLaunchCooperativeKernelMultiDevice(
 CUresult cushim_cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launchParamsList,
                                                      unsigned int numDevices, unsigned int flags)
 {
-    return SLOT(cuLaunchCooperativeKernelMultiDevice)(launchParamsList, numDevices, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuLaunchCooperativeKernelMultiDevice)(
+        launchParamsList, numDevices, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    for (size_t item = 0; launchParamsList && item < (size_t)numDevices; item++)
+        if (cushim_work_on_stream(
+            &work, &this_library,
+            (cushim_stream){.handle = (uintptr_t)launchParamsList[item].hStream, .given = true})) {
+            if (launchParamsList && launchParamsList[item].function)
+                cushim_work_launches(&work, (uintptr_t)launchParamsList[item].function,
+                                     launchParamsList[item].kernelParams, NULL, NULL);
+            cushim_work_end(&work);
+        }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuParamSetTexRef(CUfunction hfunc, int texunit, CUtexref hTexRef)
@@ -17388,6 +18940,10 @@ CUresult cushim_cuGraphCreate_owned(CUgraph *phGraph, unsigned int flags, cushim
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuGraphCreate)(phGraph, flags);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuGraphCreate)(phGraph, flags);
+    }
     if (status == this_library.codes.ok && phGraph) {
         tracking.value = (uintptr_t)*phGraph;
     }
@@ -17423,8 +18979,22 @@ CUresult cushim_cuGraphAddKernelNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph
                                         const CUgraphNode *dependencies, size_t numDependencies,
                                         const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
-    return SLOT(cuGraphAddKernelNode_v2)(phGraphNode, hGraph, dependencies, numDependencies,
-                                         nodeParams);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphAddKernelNode_v2)(phGraphNode, hGraph, dependencies,
+                                                    numDependencies, nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (phGraphNode
+        && cushim_work_in_graph(&work, &this_library, (uintptr_t)hGraph, (uintptr_t)*phGraphNode)) {
+        if (nodeParams && nodeParams->func)
+            cushim_work_launches(&work, (uintptr_t)nodeParams->func, nodeParams->kernelParams,
+                                 nodeParams->extra, NULL);
+        if (nodeParams && (uintptr_t)nodeParams->func == 0 && nodeParams->kern)
+            cushim_work_launches(&work, (uintptr_t)nodeParams->kern, nodeParams->kernelParams,
+                                 nodeParams->extra, NULL);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphKernelNodeGetParams_v2(
@@ -17468,7 +19038,20 @@ CUSHIM_COLD static CUresult first_cuGraphKernelNodeSetParams_v2(
 CUresult cushim_cuGraphKernelNodeSetParams_v2(CUgraphNode hNode,
                                               const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
-    return SLOT(cuGraphKernelNodeSetParams_v2)(hNode, nodeParams);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphKernelNodeSetParams_v2)(hNode, nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
+        if (nodeParams && nodeParams->func)
+            cushim_work_launches(&work, (uintptr_t)nodeParams->func, nodeParams->kernelParams,
+                                 nodeParams->extra, NULL);
+        if (nodeParams && (uintptr_t)nodeParams->func == 0 && nodeParams->kern)
+            cushim_work_launches(&work, (uintptr_t)nodeParams->kern, nodeParams->kernelParams,
+                                 nodeParams->extra, NULL);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphAddMemcpyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
@@ -17498,8 +19081,18 @@ CUresult cushim_cuGraphAddMemcpyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                      const CUgraphNode *dependencies, size_t numDependencies,
                                      const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
 {
-    return SLOT(cuGraphAddMemcpyNode)(phGraphNode, hGraph, dependencies, numDependencies,
-                                      copyParams, ctx);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphAddMemcpyNode)(phGraphNode, hGraph, dependencies, numDependencies,
+                                                 copyParams, ctx);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (phGraphNode
+        && cushim_work_in_graph(&work, &this_library, (uintptr_t)hGraph, (uintptr_t)*phGraphNode)) {
+        cushim_work_uses_words(&work, copyParams, sizeof *copyParams);
+        cushim_work_uses(&work, (uintptr_t)ctx);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphMemcpyNodeGetParams(
@@ -17541,7 +19134,15 @@ CUSHIM_COLD static CUresult first_cuGraphMemcpyNodeSetParams(
 
 CUresult cushim_cuGraphMemcpyNodeSetParams(CUgraphNode hNode, const CUDA_MEMCPY3D *nodeParams)
 {
-    return SLOT(cuGraphMemcpyNodeSetParams)(hNode, nodeParams);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphMemcpyNodeSetParams)(hNode, nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
+        cushim_work_uses_words(&work, nodeParams, sizeof *nodeParams);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphAddMemsetNode(CUgraphNode *phGraphNode, CUgraph hGraph,
@@ -17571,8 +19172,18 @@ CUresult cushim_cuGraphAddMemsetNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                      const CUgraphNode *dependencies, size_t numDependencies,
                                      const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)
 {
-    return SLOT(cuGraphAddMemsetNode)(phGraphNode, hGraph, dependencies, numDependencies,
-                                      memsetParams, ctx);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphAddMemsetNode)(phGraphNode, hGraph, dependencies, numDependencies,
+                                                 memsetParams, ctx);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (phGraphNode
+        && cushim_work_in_graph(&work, &this_library, (uintptr_t)hGraph, (uintptr_t)*phGraphNode)) {
+        cushim_work_uses_words(&work, memsetParams, sizeof *memsetParams);
+        cushim_work_uses(&work, (uintptr_t)ctx);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphMemsetNodeGetParams(
@@ -17615,7 +19226,15 @@ CUSHIM_COLD static CUresult first_cuGraphMemsetNodeSetParams(
 CUresult cushim_cuGraphMemsetNodeSetParams(CUgraphNode hNode,
                                            const CUDA_MEMSET_NODE_PARAMS *nodeParams)
 {
-    return SLOT(cuGraphMemsetNodeSetParams)(hNode, nodeParams);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphMemsetNodeSetParams)(hNode, nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
+        cushim_work_uses_words(&work, nodeParams, sizeof *nodeParams);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphAddHostNode(CUgraphNode *phGraphNode, CUgraph hGraph,
@@ -17641,7 +19260,17 @@ CUresult cushim_cuGraphAddHostNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                    const CUgraphNode *dependencies, size_t numDependencies,
                                    const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
-    return SLOT(cuGraphAddHostNode)(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphAddHostNode)(phGraphNode, hGraph, dependencies, numDependencies,
+                                               nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (phGraphNode
+        && cushim_work_in_graph(&work, &this_library, (uintptr_t)hGraph, (uintptr_t)*phGraphNode)) {
+        cushim_work_uses_words(&work, nodeParams, sizeof *nodeParams);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUresult cushim_cuGraphAddHostNode_closure(CUgraphNode *phGraphNode, CUgraph hGraph,
@@ -17727,7 +19356,15 @@ CUSHIM_COLD static CUresult first_cuGraphHostNodeSetParams(
 
 CUresult cushim_cuGraphHostNodeSetParams(CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
-    return SLOT(cuGraphHostNodeSetParams)(hNode, nodeParams);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphHostNodeSetParams)(hNode, nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
+        cushim_work_uses_words(&work, nodeParams, sizeof *nodeParams);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUresult cushim_cuGraphHostNodeSetParams_closure(CUgraphNode hNode,
@@ -17787,8 +19424,17 @@ CUresult cushim_cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGrap
                                          const CUgraphNode *dependencies, size_t numDependencies,
                                          CUgraph childGraph)
 {
-    return SLOT(cuGraphAddChildGraphNode)(phGraphNode, hGraph, dependencies, numDependencies,
-                                          childGraph);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphAddChildGraphNode)(phGraphNode, hGraph, dependencies,
+                                                     numDependencies, childGraph);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (phGraphNode
+        && cushim_work_in_graph(&work, &this_library, (uintptr_t)hGraph, (uintptr_t)*phGraphNode)) {
+        cushim_work_includes(&work, (uintptr_t)childGraph);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphChildGraphNodeGetGraph(CUgraphNode hNode, CUgraph *phGraph)
@@ -17810,7 +19456,12 @@ CUSHIM_COLD static CUresult first_cuGraphChildGraphNodeGetGraph(CUgraphNode hNod
 
 CUresult cushim_cuGraphChildGraphNodeGetGraph(CUgraphNode hNode, CUgraph *phGraph)
 {
-    return SLOT(cuGraphChildGraphNodeGetGraph)(hNode, phGraph);
+    CUresult status = SLOT(cuGraphChildGraphNodeGetGraph)(hNode, phGraph);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (phGraph)
+        cushim_part_of(&this_library, (uintptr_t)*phGraph, (uintptr_t)hNode);
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphAddEmptyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
@@ -17834,7 +19485,15 @@ CUSHIM_COLD static CUresult first_cuGraphAddEmptyNode(CUgraphNode *phGraphNode, 
 CUresult cushim_cuGraphAddEmptyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                     const CUgraphNode *dependencies, size_t numDependencies)
 {
-    return SLOT(cuGraphAddEmptyNode)(phGraphNode, hGraph, dependencies, numDependencies);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphAddEmptyNode)(phGraphNode, hGraph, dependencies, numDependencies);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (phGraphNode
+        && cushim_work_in_graph(&work, &this_library, (uintptr_t)hGraph, (uintptr_t)*phGraphNode)) {
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphAddEventRecordNode(
@@ -17862,8 +19521,17 @@ CUresult cushim_cuGraphAddEventRecordNode(CUgraphNode *phGraphNode, CUgraph hGra
                                           const CUgraphNode *dependencies, size_t numDependencies,
                                           CUevent event)
 {
-    return SLOT(cuGraphAddEventRecordNode)(phGraphNode, hGraph, dependencies, numDependencies,
-                                           event);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphAddEventRecordNode)(phGraphNode, hGraph, dependencies,
+                                                      numDependencies, event);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (phGraphNode
+        && cushim_work_in_graph(&work, &this_library, (uintptr_t)hGraph, (uintptr_t)*phGraphNode)) {
+        cushim_work_uses(&work, (uintptr_t)event);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphEventRecordNodeGetEvent(
@@ -17908,7 +19576,15 @@ CUSHIM_COLD static CUresult first_cuGraphEventRecordNodeSetEvent(CUgraphNode hNo
 
 CUresult cushim_cuGraphEventRecordNodeSetEvent(CUgraphNode hNode, CUevent event)
 {
-    return SLOT(cuGraphEventRecordNodeSetEvent)(hNode, event);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphEventRecordNodeSetEvent)(hNode, event);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
+        cushim_work_uses(&work, (uintptr_t)event);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphAddEventWaitNode(
@@ -17936,7 +19612,17 @@ CUresult cushim_cuGraphAddEventWaitNode(CUgraphNode *phGraphNode, CUgraph hGraph
                                         const CUgraphNode *dependencies, size_t numDependencies,
                                         CUevent event)
 {
-    return SLOT(cuGraphAddEventWaitNode)(phGraphNode, hGraph, dependencies, numDependencies, event);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphAddEventWaitNode)(phGraphNode, hGraph, dependencies,
+                                                    numDependencies, event);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (phGraphNode
+        && cushim_work_in_graph(&work, &this_library, (uintptr_t)hGraph, (uintptr_t)*phGraphNode)) {
+        cushim_work_uses(&work, (uintptr_t)event);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphEventWaitNodeGetEvent(
@@ -17981,7 +19667,15 @@ CUSHIM_COLD static CUresult first_cuGraphEventWaitNodeSetEvent(CUgraphNode hNode
 
 CUresult cushim_cuGraphEventWaitNodeSetEvent(CUgraphNode hNode, CUevent event)
 {
-    return SLOT(cuGraphEventWaitNodeSetEvent)(hNode, event);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphEventWaitNodeSetEvent)(hNode, event);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
+        cushim_work_uses(&work, (uintptr_t)event);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphAddExternalSemaphoresSignalNode(
@@ -18007,8 +19701,19 @@ CUresult cushim_cuGraphAddExternalSemaphoresSignalNode(
     CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
     size_t numDependencies, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
-    return SLOT(cuGraphAddExternalSemaphoresSignalNode)(phGraphNode, hGraph, dependencies,
-                                                        numDependencies, nodeParams);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphAddExternalSemaphoresSignalNode)(
+        phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (phGraphNode
+        && cushim_work_in_graph(&work, &this_library, (uintptr_t)hGraph, (uintptr_t)*phGraphNode)) {
+        if (nodeParams)
+            cushim_work_uses_words(&work, nodeParams->extSemArray,
+                                   nodeParams->numExtSems * sizeof *nodeParams->extSemArray);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphExternalSemaphoresSignalNodeGetParams(
@@ -18052,7 +19757,17 @@ CUSHIM_COLD static CUresult first_cuGraphExternalSemaphoresSignalNodeSetParams(
 CUresult cushim_cuGraphExternalSemaphoresSignalNodeSetParams(
     CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
-    return SLOT(cuGraphExternalSemaphoresSignalNodeSetParams)(hNode, nodeParams);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphExternalSemaphoresSignalNodeSetParams)(hNode, nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
+        if (nodeParams)
+            cushim_work_uses_words(&work, nodeParams->extSemArray,
+                                   nodeParams->numExtSems * sizeof *nodeParams->extSemArray);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphAddExternalSemaphoresWaitNode(
@@ -18078,8 +19793,19 @@ CUresult cushim_cuGraphAddExternalSemaphoresWaitNode(
     CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
     size_t numDependencies, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
-    return SLOT(cuGraphAddExternalSemaphoresWaitNode)(phGraphNode, hGraph, dependencies,
-                                                      numDependencies, nodeParams);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphAddExternalSemaphoresWaitNode)(
+        phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (phGraphNode
+        && cushim_work_in_graph(&work, &this_library, (uintptr_t)hGraph, (uintptr_t)*phGraphNode)) {
+        if (nodeParams)
+            cushim_work_uses_words(&work, nodeParams->extSemArray,
+                                   nodeParams->numExtSems * sizeof *nodeParams->extSemArray);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphExternalSemaphoresWaitNodeGetParams(
@@ -18123,7 +19849,17 @@ CUSHIM_COLD static CUresult first_cuGraphExternalSemaphoresWaitNodeSetParams(
 CUresult cushim_cuGraphExternalSemaphoresWaitNodeSetParams(
     CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
-    return SLOT(cuGraphExternalSemaphoresWaitNodeSetParams)(hNode, nodeParams);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphExternalSemaphoresWaitNodeSetParams)(hNode, nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
+        if (nodeParams)
+            cushim_work_uses_words(&work, nodeParams->extSemArray,
+                                   nodeParams->numExtSems * sizeof *nodeParams->extSemArray);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphAddBatchMemOpNode(
@@ -18149,8 +19885,19 @@ CUresult cushim_cuGraphAddBatchMemOpNode(CUgraphNode *phGraphNode, CUgraph hGrap
                                          const CUgraphNode *dependencies, size_t numDependencies,
                                          const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
-    return SLOT(cuGraphAddBatchMemOpNode)(phGraphNode, hGraph, dependencies, numDependencies,
-                                          nodeParams);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphAddBatchMemOpNode)(phGraphNode, hGraph, dependencies,
+                                                     numDependencies, nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (phGraphNode
+        && cushim_work_in_graph(&work, &this_library, (uintptr_t)hGraph, (uintptr_t)*phGraphNode)) {
+        if (nodeParams)
+            cushim_work_uses_words(&work, nodeParams->paramArray,
+                                   nodeParams->count * sizeof *nodeParams->paramArray);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphBatchMemOpNodeGetParams(
@@ -18194,7 +19941,17 @@ CUSHIM_COLD static CUresult first_cuGraphBatchMemOpNodeSetParams(
 CUresult cushim_cuGraphBatchMemOpNodeSetParams(CUgraphNode hNode,
                                                const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
-    return SLOT(cuGraphBatchMemOpNodeSetParams)(hNode, nodeParams);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphBatchMemOpNodeSetParams)(hNode, nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
+        if (nodeParams)
+            cushim_work_uses_words(&work, nodeParams->paramArray,
+                                   nodeParams->count * sizeof *nodeParams->paramArray);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphExecBatchMemOpNodeSetParams(
@@ -18218,7 +19975,17 @@ CUSHIM_COLD static CUresult first_cuGraphExecBatchMemOpNodeSetParams(
 CUresult cushim_cuGraphExecBatchMemOpNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
                                                    const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
-    return SLOT(cuGraphExecBatchMemOpNodeSetParams)(hGraphExec, hNode, nodeParams);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphExecBatchMemOpNodeSetParams)(hGraphExec, hNode, nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
+        if (nodeParams)
+            cushim_work_uses_words(&work, nodeParams->paramArray,
+                                   nodeParams->count * sizeof *nodeParams->paramArray);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphAddMemAllocNode(
@@ -18246,8 +20013,18 @@ CUresult cushim_cuGraphAddMemAllocNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                        const CUgraphNode *dependencies, size_t numDependencies,
                                        CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams)
 {
-    return SLOT(cuGraphAddMemAllocNode)(phGraphNode, hGraph, dependencies, numDependencies,
-                                        nodeParams);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphAddMemAllocNode)(phGraphNode, hGraph, dependencies,
+                                                   numDependencies, nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (phGraphNode
+        && cushim_work_in_graph(&work, &this_library, (uintptr_t)hGraph, (uintptr_t)*phGraphNode)) {
+        if (nodeParams)
+            cushim_work_allocates(&work, &pool_kind, nodeParams->dptr, nodeParams->bytesize);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphMemAllocNodeGetParams(
@@ -18297,7 +20074,17 @@ CUresult cushim_cuGraphAddMemFreeNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                       const CUgraphNode *dependencies, size_t numDependencies,
                                       CUdeviceptr dptr)
 {
-    return SLOT(cuGraphAddMemFreeNode)(phGraphNode, hGraph, dependencies, numDependencies, dptr);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphAddMemFreeNode)(phGraphNode, hGraph, dependencies,
+                                                  numDependencies, dptr);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (phGraphNode
+        && cushim_work_in_graph(&work, &this_library, (uintptr_t)hGraph, (uintptr_t)*phGraphNode)) {
+        cushim_work_frees(&work, &pool_kind, dptr);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphMemFreeNodeGetParams(
@@ -18411,10 +20198,16 @@ CUresult cushim_cuGraphClone_owned(CUgraph *phGraphClone, CUgraph originalGraph,
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuGraphClone)(phGraphClone, originalGraph);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuGraphClone)(phGraphClone, originalGraph);
+    }
     if (status == this_library.codes.ok && phGraphClone) {
         tracking.value = (uintptr_t)*phGraphClone;
     }
     cushim_create_end(&tracking, status);
+    if (status == this_library.codes.ok && phGraphClone)
+        cushim_graph_copied(&this_library, (uintptr_t)*phGraphClone, (uintptr_t)originalGraph);
     return status;
 }
 
@@ -18444,7 +20237,12 @@ CUSHIM_COLD static CUresult first_cuGraphNodeFindInClone(
 CUresult cushim_cuGraphNodeFindInClone(CUgraphNode *phNode, CUgraphNode hOriginalNode,
                                        CUgraph hClonedGraph)
 {
-    return SLOT(cuGraphNodeFindInClone)(phNode, hOriginalNode, hClonedGraph);
+    CUresult status = SLOT(cuGraphNodeFindInClone)(phNode, hOriginalNode, hClonedGraph);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (phNode)
+        cushim_part_of(&this_library, (uintptr_t)*phNode, (uintptr_t)hClonedGraph);
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type)
@@ -18590,7 +20388,15 @@ CUSHIM_COLD static CUresult first_cuGraphGetNodes(CUgraph hGraph, CUgraphNode *n
 
 CUresult cushim_cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes)
 {
-    return SLOT(cuGraphGetNodes)(hGraph, nodes, numNodes);
+    size_t room = numNodes ? (size_t)*numNodes : 0;
+    CUresult status = SLOT(cuGraphGetNodes)(hGraph, nodes, numNodes);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (nodes && numNodes) {
+        for (size_t item = 0; item < (size_t)*numNodes && item < room; item++)
+            cushim_part_of(&this_library, (uintptr_t)nodes[item], (uintptr_t)hGraph);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphGetRootNodes(CUgraph hGraph, CUgraphNode *rootNodes,
@@ -18612,7 +20418,15 @@ CUSHIM_COLD static CUresult first_cuGraphGetRootNodes(CUgraph hGraph, CUgraphNod
 
 CUresult cushim_cuGraphGetRootNodes(CUgraph hGraph, CUgraphNode *rootNodes, size_t *numRootNodes)
 {
-    return SLOT(cuGraphGetRootNodes)(hGraph, rootNodes, numRootNodes);
+    size_t room = numRootNodes ? (size_t)*numRootNodes : 0;
+    CUresult status = SLOT(cuGraphGetRootNodes)(hGraph, rootNodes, numRootNodes);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (rootNodes && numRootNodes) {
+        for (size_t item = 0; item < (size_t)*numRootNodes && item < room; item++)
+            cushim_part_of(&this_library, (uintptr_t)rootNodes[item], (uintptr_t)hGraph);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphGetEdges_v2(CUgraph hGraph, CUgraphNode *from,
@@ -18636,7 +20450,19 @@ CUSHIM_COLD static CUresult first_cuGraphGetEdges_v2(CUgraph hGraph, CUgraphNode
 CUresult cushim_cuGraphGetEdges_v2(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
                                    CUgraphEdgeData *edgeData, size_t *numEdges)
 {
-    return SLOT(cuGraphGetEdges_v2)(hGraph, from, to, edgeData, numEdges);
+    size_t room = numEdges ? (size_t)*numEdges : 0;
+    CUresult status = SLOT(cuGraphGetEdges_v2)(hGraph, from, to, edgeData, numEdges);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (from && numEdges) {
+        for (size_t item = 0; item < (size_t)*numEdges && item < room; item++)
+            cushim_part_of(&this_library, (uintptr_t)from[item], (uintptr_t)hGraph);
+    }
+    if (to && numEdges) {
+        for (size_t item = 0; item < (size_t)*numEdges && item < room; item++)
+            cushim_part_of(&this_library, (uintptr_t)to[item], (uintptr_t)hGraph);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphNodeGetDependencies_v2(
@@ -18659,7 +20485,16 @@ CUSHIM_COLD static CUresult first_cuGraphNodeGetDependencies_v2(
 CUresult cushim_cuGraphNodeGetDependencies_v2(CUgraphNode hNode, CUgraphNode *dependencies,
                                               CUgraphEdgeData *edgeData, size_t *numDependencies)
 {
-    return SLOT(cuGraphNodeGetDependencies_v2)(hNode, dependencies, edgeData, numDependencies);
+    size_t room = numDependencies ? (size_t)*numDependencies : 0;
+    CUresult status = SLOT(cuGraphNodeGetDependencies_v2)(
+        hNode, dependencies, edgeData, numDependencies);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (dependencies && numDependencies) {
+        for (size_t item = 0; item < (size_t)*numDependencies && item < room; item++)
+            cushim_part_of(&this_library, (uintptr_t)dependencies[item], (uintptr_t)hNode);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphNodeGetDependentNodes_v2(
@@ -18683,8 +20518,16 @@ CUresult cushim_cuGraphNodeGetDependentNodes_v2(CUgraphNode hNode, CUgraphNode *
                                                 CUgraphEdgeData *edgeData,
                                                 size_t *numDependentNodes)
 {
-    return SLOT(cuGraphNodeGetDependentNodes_v2)(hNode, dependentNodes, edgeData,
-                                                 numDependentNodes);
+    size_t room = numDependentNodes ? (size_t)*numDependentNodes : 0;
+    CUresult status = SLOT(cuGraphNodeGetDependentNodes_v2)(
+        hNode, dependentNodes, edgeData, numDependentNodes);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (dependentNodes && numDependentNodes) {
+        for (size_t item = 0; item < (size_t)*numDependentNodes && item < room; item++)
+            cushim_part_of(&this_library, (uintptr_t)dependentNodes[item], (uintptr_t)hNode);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphAddDependencies_v2(
@@ -18755,7 +20598,14 @@ CUSHIM_COLD static CUresult first_cuGraphDestroyNode(CUgraphNode hNode)
 
 CUresult cushim_cuGraphDestroyNode(CUgraphNode hNode)
 {
-    return SLOT(cuGraphDestroyNode)(hNode);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphDestroyNode)(hNode);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphInstantiateWithFlags(
@@ -18791,10 +20641,16 @@ CUresult cushim_cuGraphInstantiateWithFlags_owned(CUgraphExec *phGraphExec, CUgr
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuGraphInstantiateWithFlags)(phGraphExec, hGraph, flags);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuGraphInstantiateWithFlags)(phGraphExec, hGraph, flags);
+    }
     if (status == this_library.codes.ok && phGraphExec) {
         tracking.value = (uintptr_t)*phGraphExec;
     }
     cushim_create_end(&tracking, status);
+    if (status == this_library.codes.ok && phGraphExec)
+        cushim_graph_copied(&this_library, (uintptr_t)*phGraphExec, (uintptr_t)hGraph);
     return status;
 }
 
@@ -18838,10 +20694,16 @@ CUresult cushim_cuGraphInstantiateWithParams_owned(CUgraphExec *phGraphExec, CUg
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuGraphInstantiateWithParams)(phGraphExec, hGraph, instantiateParams);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuGraphInstantiateWithParams)(phGraphExec, hGraph, instantiateParams);
+    }
     if (status == this_library.codes.ok && phGraphExec) {
         tracking.value = (uintptr_t)*phGraphExec;
     }
     cushim_create_end(&tracking, status);
+    if (status == this_library.codes.ok && phGraphExec)
+        cushim_graph_copied(&this_library, (uintptr_t)*phGraphExec, (uintptr_t)hGraph);
     return status;
 }
 
@@ -18886,10 +20748,16 @@ CUresult cushim_cuGraphInstantiateWithParams_ptsz_owned(
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuGraphInstantiateWithParams_ptsz)(
         phGraphExec, hGraph, instantiateParams);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuGraphInstantiateWithParams_ptsz)(phGraphExec, hGraph, instantiateParams);
+    }
     if (status == this_library.codes.ok && phGraphExec) {
         tracking.value = (uintptr_t)*phGraphExec;
     }
     cushim_create_end(&tracking, status);
+    if (status == this_library.codes.ok && phGraphExec)
+        cushim_graph_copied(&this_library, (uintptr_t)*phGraphExec, (uintptr_t)hGraph);
     return status;
 }
 
@@ -18942,7 +20810,20 @@ CUSHIM_COLD static CUresult first_cuGraphExecKernelNodeSetParams_v2(
 CUresult cushim_cuGraphExecKernelNodeSetParams_v2(CUgraphExec hGraphExec, CUgraphNode hNode,
                                                   const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
-    return SLOT(cuGraphExecKernelNodeSetParams_v2)(hGraphExec, hNode, nodeParams);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphExecKernelNodeSetParams_v2)(hGraphExec, hNode, nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
+        if (nodeParams && nodeParams->func)
+            cushim_work_launches(&work, (uintptr_t)nodeParams->func, nodeParams->kernelParams,
+                                 nodeParams->extra, NULL);
+        if (nodeParams && (uintptr_t)nodeParams->func == 0 && nodeParams->kern)
+            cushim_work_launches(&work, (uintptr_t)nodeParams->kern, nodeParams->kernelParams,
+                                 nodeParams->extra, NULL);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphExecMemcpyNodeSetParams(
@@ -18968,7 +20849,16 @@ CUSHIM_COLD static CUresult first_cuGraphExecMemcpyNodeSetParams(
 CUresult cushim_cuGraphExecMemcpyNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
                                                const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
 {
-    return SLOT(cuGraphExecMemcpyNodeSetParams)(hGraphExec, hNode, copyParams, ctx);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphExecMemcpyNodeSetParams)(hGraphExec, hNode, copyParams, ctx);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
+        cushim_work_uses_words(&work, copyParams, sizeof *copyParams);
+        cushim_work_uses(&work, (uintptr_t)ctx);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphExecMemsetNodeSetParams(
@@ -18996,7 +20886,16 @@ CUresult cushim_cuGraphExecMemsetNodeSetParams(CUgraphExec hGraphExec, CUgraphNo
                                                const CUDA_MEMSET_NODE_PARAMS *memsetParams,
                                                CUcontext ctx)
 {
-    return SLOT(cuGraphExecMemsetNodeSetParams)(hGraphExec, hNode, memsetParams, ctx);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphExecMemsetNodeSetParams)(hGraphExec, hNode, memsetParams, ctx);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
+        cushim_work_uses_words(&work, memsetParams, sizeof *memsetParams);
+        cushim_work_uses(&work, (uintptr_t)ctx);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphExecHostNodeSetParams(
@@ -19020,7 +20919,15 @@ CUSHIM_COLD static CUresult first_cuGraphExecHostNodeSetParams(
 CUresult cushim_cuGraphExecHostNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
                                              const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
-    return SLOT(cuGraphExecHostNodeSetParams)(hGraphExec, hNode, nodeParams);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphExecHostNodeSetParams)(hGraphExec, hNode, nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
+        cushim_work_uses_words(&work, nodeParams, sizeof *nodeParams);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUresult cushim_cuGraphExecHostNodeSetParams_closure(CUgraphExec hGraphExec, CUgraphNode hNode,
@@ -19077,7 +20984,15 @@ CUSHIM_COLD static CUresult first_cuGraphExecChildGraphNodeSetParams(
 CUresult cushim_cuGraphExecChildGraphNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
                                                    CUgraph childGraph)
 {
-    return SLOT(cuGraphExecChildGraphNodeSetParams)(hGraphExec, hNode, childGraph);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphExecChildGraphNodeSetParams)(hGraphExec, hNode, childGraph);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
+        cushim_work_includes(&work, (uintptr_t)childGraph);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphExecEventRecordNodeSetEvent(
@@ -19103,7 +21018,15 @@ CUSHIM_COLD static CUresult first_cuGraphExecEventRecordNodeSetEvent(
 CUresult cushim_cuGraphExecEventRecordNodeSetEvent(CUgraphExec hGraphExec, CUgraphNode hNode,
                                                    CUevent event)
 {
-    return SLOT(cuGraphExecEventRecordNodeSetEvent)(hGraphExec, hNode, event);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphExecEventRecordNodeSetEvent)(hGraphExec, hNode, event);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
+        cushim_work_uses(&work, (uintptr_t)event);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphExecEventWaitNodeSetEvent(
@@ -19129,7 +21052,15 @@ CUSHIM_COLD static CUresult first_cuGraphExecEventWaitNodeSetEvent(
 CUresult cushim_cuGraphExecEventWaitNodeSetEvent(CUgraphExec hGraphExec, CUgraphNode hNode,
                                                  CUevent event)
 {
-    return SLOT(cuGraphExecEventWaitNodeSetEvent)(hGraphExec, hNode, event);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphExecEventWaitNodeSetEvent)(hGraphExec, hNode, event);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
+        cushim_work_uses(&work, (uintptr_t)event);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphExecExternalSemaphoresSignalNodeSetParams(
@@ -19153,7 +21084,18 @@ CUSHIM_COLD static CUresult first_cuGraphExecExternalSemaphoresSignalNodeSetPara
 CUresult cushim_cuGraphExecExternalSemaphoresSignalNodeSetParams(
     CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
-    return SLOT(cuGraphExecExternalSemaphoresSignalNodeSetParams)(hGraphExec, hNode, nodeParams);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphExecExternalSemaphoresSignalNodeSetParams)(
+        hGraphExec, hNode, nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
+        if (nodeParams)
+            cushim_work_uses_words(&work, nodeParams->extSemArray,
+                                   nodeParams->numExtSems * sizeof *nodeParams->extSemArray);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphExecExternalSemaphoresWaitNodeSetParams(
@@ -19177,7 +21119,18 @@ CUSHIM_COLD static CUresult first_cuGraphExecExternalSemaphoresWaitNodeSetParams
 CUresult cushim_cuGraphExecExternalSemaphoresWaitNodeSetParams(
     CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
-    return SLOT(cuGraphExecExternalSemaphoresWaitNodeSetParams)(hGraphExec, hNode, nodeParams);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphExecExternalSemaphoresWaitNodeSetParams)(
+        hGraphExec, hNode, nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
+        if (nodeParams)
+            cushim_work_uses_words(&work, nodeParams->extSemArray,
+                                   nodeParams->numExtSems * sizeof *nodeParams->extSemArray);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphNodeSetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode,
@@ -19248,7 +21201,16 @@ CUSHIM_COLD static CUresult first_cuGraphUpload(CUgraphExec hGraphExec, CUstream
 
 CUresult cushim_cuGraphUpload(CUgraphExec hGraphExec, CUstream hStream)
 {
-    return SLOT(cuGraphUpload)(hGraphExec, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphUpload)(hGraphExec, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses(&work, (uintptr_t)hGraphExec);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphUpload_ptsz(CUgraphExec hGraphExec, CUstream hStream)
@@ -19271,7 +21233,17 @@ CUSHIM_COLD static CUresult first_cuGraphUpload_ptsz(CUgraphExec hGraphExec, CUs
 
 CUresult cushim_cuGraphUpload_ptsz(CUgraphExec hGraphExec, CUstream hStream)
 {
-    return SLOT(cuGraphUpload_ptsz)(hGraphExec, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphUpload_ptsz)(hGraphExec, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, (uintptr_t)hGraphExec);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)
@@ -19297,7 +21269,17 @@ CUSHIM_COLD static CUresult first_cuGraphLaunch(CUgraphExec hGraphExec, CUstream
 
 CUresult cushim_cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)
 {
-    return SLOT(cuGraphLaunch)(hGraphExec, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphLaunch)(hGraphExec, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses(&work, (uintptr_t)hGraphExec);
+        cushim_work_end(&work);
+    }
+    cushim_graph_launched(&this_library, (uintptr_t)hGraphExec);
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphLaunch_ptsz(CUgraphExec hGraphExec, CUstream hStream)
@@ -19323,7 +21305,18 @@ CUSHIM_COLD static CUresult first_cuGraphLaunch_ptsz(CUgraphExec hGraphExec, CUs
 
 CUresult cushim_cuGraphLaunch_ptsz(CUgraphExec hGraphExec, CUstream hStream)
 {
-    return SLOT(cuGraphLaunch_ptsz)(hGraphExec, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphLaunch_ptsz)(hGraphExec, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, (uintptr_t)hGraphExec);
+        cushim_work_end(&work);
+    }
+    cushim_graph_launched(&this_library, (uintptr_t)hGraphExec);
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphExecDestroy(CUgraphExec hGraphExec)
@@ -19407,7 +21400,11 @@ CUSHIM_COLD static CUresult first_cuGraphExecUpdate_v2(CUgraphExec hGraphExec, C
 CUresult cushim_cuGraphExecUpdate_v2(CUgraphExec hGraphExec, CUgraph hGraph,
                                      CUgraphExecUpdateResultInfo *resultInfo)
 {
-    return SLOT(cuGraphExecUpdate_v2)(hGraphExec, hGraph, resultInfo);
+    CUresult status = SLOT(cuGraphExecUpdate_v2)(hGraphExec, hGraph, resultInfo);
+    if (status != CUDA_SUCCESS)
+        return status;
+    cushim_graph_copied(&this_library, (uintptr_t)hGraphExec, (uintptr_t)hGraph);
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphKernelNodeCopyAttributes(CUgraphNode dst, CUgraphNode src)
@@ -19579,6 +21576,10 @@ CUresult cushim_cuUserObjectRetain_owned(CUuserObject object, unsigned int count
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuUserObjectRetain)(object, count);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuUserObjectRetain)(object, count);
+    }
     tracking.value = (uintptr_t)object;
     tracking.count = count;
     cushim_create_end(&tracking, status);
@@ -19707,6 +21708,80 @@ CUSHIM_COLD static CUresult first_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CU
     return status;
 }
 
+static CUresult work_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                       const CUgraphNode *dependencies,
+                                       const CUgraphEdgeData *dependencyData,
+                                       size_t numDependencies, CUgraphNodeParams *nodeParams)
+{
+    cushim_work work;
+    CUresult status = SLOT(cuGraphAddNode_v2)(phGraphNode, hGraph, dependencies, dependencyData,
+                                              numDependencies, nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (phGraphNode
+        && cushim_work_in_graph(&work, &this_library, (uintptr_t)hGraph, (uintptr_t)*phGraphNode)) {
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_KERNEL && nodeParams->kernel.func)
+            cushim_work_launches(&work, (uintptr_t)nodeParams->kernel.func,
+                                 nodeParams->kernel.kernelParams, nodeParams->kernel.extra, NULL);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_KERNEL
+            && (uintptr_t)nodeParams->kernel.func == 0 && nodeParams->kernel.kern)
+            cushim_work_launches(&work, (uintptr_t)nodeParams->kernel.kern,
+                                 nodeParams->kernel.kernelParams, nodeParams->kernel.extra, NULL);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEMCPY)
+            cushim_work_uses_words(&work, &nodeParams->memcpy.copyParams,
+                                   sizeof nodeParams->memcpy.copyParams);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEMSET)
+            cushim_work_uses(&work, nodeParams->memset.dst);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_HOST)
+            cushim_work_uses(&work, (uintptr_t)nodeParams->host.userData);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_GRAPH)
+            cushim_work_includes(&work, (uintptr_t)nodeParams->graph.graph);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_WAIT_EVENT)
+            cushim_work_uses(&work, (uintptr_t)nodeParams->eventWait.event);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_EVENT_RECORD)
+            cushim_work_uses(&work, (uintptr_t)nodeParams->eventRecord.event);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL)
+            cushim_work_uses_words(
+                &work, nodeParams->extSemSignal.extSemArray,
+                nodeParams->extSemSignal.numExtSems * sizeof *nodeParams->extSemSignal.extSemArray);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT)
+            cushim_work_uses_words(
+                &work, nodeParams->extSemWait.extSemArray,
+                nodeParams->extSemWait.numExtSems * sizeof *nodeParams->extSemWait.extSemArray);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+            cushim_work_allocates(&work, &pool_kind, nodeParams->alloc.dptr,
+                                  nodeParams->alloc.bytesize);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
+            cushim_work_frees(&work, &pool_kind, nodeParams->free.dptr);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP)
+            cushim_work_uses_words(&work, nodeParams->memOp.paramArray,
+                                   nodeParams->memOp.count * sizeof *nodeParams->memOp.paramArray);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEMCPY_BATCH)
+            cushim_work_uses_words(
+                &work, nodeParams->memcpyBatch.dsts,
+                nodeParams->memcpyBatch.count * sizeof *nodeParams->memcpyBatch.dsts);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEMCPY_BATCH)
+            cushim_work_uses_words(
+                &work, nodeParams->memcpyBatch.srcs,
+                nodeParams->memcpyBatch.count * sizeof *nodeParams->memcpyBatch.srcs);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_FABRIC_CPY_BATCH)
+            cushim_work_uses_words(
+                &work, nodeParams->fabricCpyBatch.opList,
+                nodeParams->fabricCpyBatch.numOps * sizeof *nodeParams->fabricCpyBatch.opList);
+        cushim_work_end(&work);
+    }
+    if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_CONDITIONAL
+        && nodeParams->conditional.phGraph_out && phGraphNode) {
+        for (size_t item = 0; item < (size_t)nodeParams->conditional.size; item++)
+            cushim_part_of(&this_library, (uintptr_t)nodeParams->conditional.phGraph_out[item],
+                           (uintptr_t)*phGraphNode);
+    }
+    if (nodeParams && nodeParams->graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE
+        && nodeParams->type == CU_GRAPH_NODE_TYPE_GRAPH && phGraphNode)
+        cushim_part_of(&this_library, (uintptr_t)nodeParams->graph.graph, (uintptr_t)*phGraphNode);
+    return status;
+}
+
 CUresult cushim_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
                                   const CUgraphNode *dependencies,
                                   const CUgraphEdgeData *dependencyData, size_t numDependencies,
@@ -19714,8 +21789,8 @@ CUresult cushim_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
 {
     if (!(nodeParams && nodeParams->graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE
           && nodeParams->type == CU_GRAPH_NODE_TYPE_GRAPH)) {
-        return SLOT(cuGraphAddNode_v2)(phGraphNode, hGraph, dependencies, dependencyData,
-                                       numDependencies, nodeParams);
+        return work_cuGraphAddNode_v2(phGraphNode, hGraph, dependencies, dependencyData,
+                                      numDependencies, nodeParams);
     }
     cushim_destroy tracking = {
         .kind = &graph_kind,
@@ -19726,8 +21801,8 @@ CUresult cushim_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
     };
     if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
-    CUresult status = SLOT(cuGraphAddNode_v2)(phGraphNode, hGraph, dependencies, dependencyData,
-                                              numDependencies, nodeParams);
+    CUresult status = work_cuGraphAddNode_v2(phGraphNode, hGraph, dependencies, dependencyData,
+                                             numDependencies, nodeParams);
     cushim_destroy_end(&tracking, status);
     return status;
 }
@@ -19799,6 +21874,80 @@ CUSHIM_COLD static CUresult first_cuGraphAddNode_v3(CUgraphNode *phGraphNode, CU
     return status;
 }
 
+static CUresult work_cuGraphAddNode_v3(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                       const CUgraphNode *dependencies,
+                                       const CUgraphEdgeData *dependencyData,
+                                       size_t numDependencies, CUgraphNodeParams *nodeParams)
+{
+    cushim_work work;
+    CUresult status = SLOT(cuGraphAddNode_v3)(phGraphNode, hGraph, dependencies, dependencyData,
+                                              numDependencies, nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (phGraphNode
+        && cushim_work_in_graph(&work, &this_library, (uintptr_t)hGraph, (uintptr_t)*phGraphNode)) {
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_KERNEL && nodeParams->kernel.func)
+            cushim_work_launches(&work, (uintptr_t)nodeParams->kernel.func,
+                                 nodeParams->kernel.kernelParams, nodeParams->kernel.extra, NULL);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_KERNEL
+            && (uintptr_t)nodeParams->kernel.func == 0 && nodeParams->kernel.kern)
+            cushim_work_launches(&work, (uintptr_t)nodeParams->kernel.kern,
+                                 nodeParams->kernel.kernelParams, nodeParams->kernel.extra, NULL);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEMCPY)
+            cushim_work_uses_words(&work, &nodeParams->memcpy.copyParams,
+                                   sizeof nodeParams->memcpy.copyParams);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEMSET)
+            cushim_work_uses(&work, nodeParams->memset.dst);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_HOST)
+            cushim_work_uses(&work, (uintptr_t)nodeParams->host.userData);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_GRAPH)
+            cushim_work_includes(&work, (uintptr_t)nodeParams->graph.graph);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_WAIT_EVENT)
+            cushim_work_uses(&work, (uintptr_t)nodeParams->eventWait.event);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_EVENT_RECORD)
+            cushim_work_uses(&work, (uintptr_t)nodeParams->eventRecord.event);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL)
+            cushim_work_uses_words(
+                &work, nodeParams->extSemSignal.extSemArray,
+                nodeParams->extSemSignal.numExtSems * sizeof *nodeParams->extSemSignal.extSemArray);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT)
+            cushim_work_uses_words(
+                &work, nodeParams->extSemWait.extSemArray,
+                nodeParams->extSemWait.numExtSems * sizeof *nodeParams->extSemWait.extSemArray);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+            cushim_work_allocates(&work, &pool_kind, nodeParams->alloc.dptr,
+                                  nodeParams->alloc.bytesize);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
+            cushim_work_frees(&work, &pool_kind, nodeParams->free.dptr);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP)
+            cushim_work_uses_words(&work, nodeParams->memOp.paramArray,
+                                   nodeParams->memOp.count * sizeof *nodeParams->memOp.paramArray);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEMCPY_BATCH)
+            cushim_work_uses_words(
+                &work, nodeParams->memcpyBatch.dsts,
+                nodeParams->memcpyBatch.count * sizeof *nodeParams->memcpyBatch.dsts);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEMCPY_BATCH)
+            cushim_work_uses_words(
+                &work, nodeParams->memcpyBatch.srcs,
+                nodeParams->memcpyBatch.count * sizeof *nodeParams->memcpyBatch.srcs);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_FABRIC_CPY_BATCH)
+            cushim_work_uses_words(
+                &work, nodeParams->fabricCpyBatch.opList,
+                nodeParams->fabricCpyBatch.numOps * sizeof *nodeParams->fabricCpyBatch.opList);
+        cushim_work_end(&work);
+    }
+    if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_CONDITIONAL
+        && nodeParams->conditional.phGraph_out && phGraphNode) {
+        for (size_t item = 0; item < (size_t)nodeParams->conditional.size; item++)
+            cushim_part_of(&this_library, (uintptr_t)nodeParams->conditional.phGraph_out[item],
+                           (uintptr_t)*phGraphNode);
+    }
+    if (nodeParams && nodeParams->graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE
+        && nodeParams->type == CU_GRAPH_NODE_TYPE_GRAPH && phGraphNode)
+        cushim_part_of(&this_library, (uintptr_t)nodeParams->graph.graph, (uintptr_t)*phGraphNode);
+    return status;
+}
+
 CUresult cushim_cuGraphAddNode_v3(CUgraphNode *phGraphNode, CUgraph hGraph,
                                   const CUgraphNode *dependencies,
                                   const CUgraphEdgeData *dependencyData, size_t numDependencies,
@@ -19806,8 +21955,8 @@ CUresult cushim_cuGraphAddNode_v3(CUgraphNode *phGraphNode, CUgraph hGraph,
 {
     if (!(nodeParams && nodeParams->graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE
           && nodeParams->type == CU_GRAPH_NODE_TYPE_GRAPH)) {
-        return SLOT(cuGraphAddNode_v3)(phGraphNode, hGraph, dependencies, dependencyData,
-                                       numDependencies, nodeParams);
+        return work_cuGraphAddNode_v3(phGraphNode, hGraph, dependencies, dependencyData,
+                                      numDependencies, nodeParams);
     }
     cushim_destroy tracking = {
         .kind = &graph_kind,
@@ -19818,8 +21967,8 @@ CUresult cushim_cuGraphAddNode_v3(CUgraphNode *phGraphNode, CUgraph hGraph,
     };
     if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
-    CUresult status = SLOT(cuGraphAddNode_v3)(phGraphNode, hGraph, dependencies, dependencyData,
-                                              numDependencies, nodeParams);
+    CUresult status = work_cuGraphAddNode_v3(phGraphNode, hGraph, dependencies, dependencyData,
+                                             numDependencies, nodeParams);
     cushim_destroy_end(&tracking, status);
     return status;
 }
@@ -19882,7 +22031,62 @@ CUSHIM_COLD static CUresult first_cuGraphNodeSetParams(CUgraphNode hNode,
 
 CUresult cushim_cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
 {
-    return SLOT(cuGraphNodeSetParams)(hNode, nodeParams);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphNodeSetParams)(hNode, nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_KERNEL && nodeParams->kernel.func)
+            cushim_work_launches(&work, (uintptr_t)nodeParams->kernel.func,
+                                 nodeParams->kernel.kernelParams, nodeParams->kernel.extra, NULL);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_KERNEL
+            && (uintptr_t)nodeParams->kernel.func == 0 && nodeParams->kernel.kern)
+            cushim_work_launches(&work, (uintptr_t)nodeParams->kernel.kern,
+                                 nodeParams->kernel.kernelParams, nodeParams->kernel.extra, NULL);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEMCPY)
+            cushim_work_uses_words(&work, &nodeParams->memcpy.copyParams,
+                                   sizeof nodeParams->memcpy.copyParams);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEMSET)
+            cushim_work_uses(&work, nodeParams->memset.dst);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_HOST)
+            cushim_work_uses(&work, (uintptr_t)nodeParams->host.userData);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_GRAPH)
+            cushim_work_includes(&work, (uintptr_t)nodeParams->graph.graph);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_WAIT_EVENT)
+            cushim_work_uses(&work, (uintptr_t)nodeParams->eventWait.event);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_EVENT_RECORD)
+            cushim_work_uses(&work, (uintptr_t)nodeParams->eventRecord.event);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL)
+            cushim_work_uses_words(
+                &work, nodeParams->extSemSignal.extSemArray,
+                nodeParams->extSemSignal.numExtSems * sizeof *nodeParams->extSemSignal.extSemArray);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT)
+            cushim_work_uses_words(
+                &work, nodeParams->extSemWait.extSemArray,
+                nodeParams->extSemWait.numExtSems * sizeof *nodeParams->extSemWait.extSemArray);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+            cushim_work_allocates(&work, &pool_kind, nodeParams->alloc.dptr,
+                                  nodeParams->alloc.bytesize);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
+            cushim_work_frees(&work, &pool_kind, nodeParams->free.dptr);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP)
+            cushim_work_uses_words(&work, nodeParams->memOp.paramArray,
+                                   nodeParams->memOp.count * sizeof *nodeParams->memOp.paramArray);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEMCPY_BATCH)
+            cushim_work_uses_words(
+                &work, nodeParams->memcpyBatch.dsts,
+                nodeParams->memcpyBatch.count * sizeof *nodeParams->memcpyBatch.dsts);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEMCPY_BATCH)
+            cushim_work_uses_words(
+                &work, nodeParams->memcpyBatch.srcs,
+                nodeParams->memcpyBatch.count * sizeof *nodeParams->memcpyBatch.srcs);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_FABRIC_CPY_BATCH)
+            cushim_work_uses_words(
+                &work, nodeParams->fabricCpyBatch.opList,
+                nodeParams->fabricCpyBatch.numOps * sizeof *nodeParams->fabricCpyBatch.opList);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUresult cushim_cuGraphNodeSetParams_closure(CUgraphNode hNode, CUgraphNodeParams *nodeParams,
@@ -19935,7 +22139,62 @@ CUSHIM_COLD static CUresult first_cuGraphNodeSetParams_v2(
 
 CUresult cushim_cuGraphNodeSetParams_v2(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
 {
-    return SLOT(cuGraphNodeSetParams_v2)(hNode, nodeParams);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphNodeSetParams_v2)(hNode, nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_KERNEL && nodeParams->kernel.func)
+            cushim_work_launches(&work, (uintptr_t)nodeParams->kernel.func,
+                                 nodeParams->kernel.kernelParams, nodeParams->kernel.extra, NULL);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_KERNEL
+            && (uintptr_t)nodeParams->kernel.func == 0 && nodeParams->kernel.kern)
+            cushim_work_launches(&work, (uintptr_t)nodeParams->kernel.kern,
+                                 nodeParams->kernel.kernelParams, nodeParams->kernel.extra, NULL);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEMCPY)
+            cushim_work_uses_words(&work, &nodeParams->memcpy.copyParams,
+                                   sizeof nodeParams->memcpy.copyParams);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEMSET)
+            cushim_work_uses(&work, nodeParams->memset.dst);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_HOST)
+            cushim_work_uses(&work, (uintptr_t)nodeParams->host.userData);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_GRAPH)
+            cushim_work_includes(&work, (uintptr_t)nodeParams->graph.graph);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_WAIT_EVENT)
+            cushim_work_uses(&work, (uintptr_t)nodeParams->eventWait.event);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_EVENT_RECORD)
+            cushim_work_uses(&work, (uintptr_t)nodeParams->eventRecord.event);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL)
+            cushim_work_uses_words(
+                &work, nodeParams->extSemSignal.extSemArray,
+                nodeParams->extSemSignal.numExtSems * sizeof *nodeParams->extSemSignal.extSemArray);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT)
+            cushim_work_uses_words(
+                &work, nodeParams->extSemWait.extSemArray,
+                nodeParams->extSemWait.numExtSems * sizeof *nodeParams->extSemWait.extSemArray);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+            cushim_work_allocates(&work, &pool_kind, nodeParams->alloc.dptr,
+                                  nodeParams->alloc.bytesize);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
+            cushim_work_frees(&work, &pool_kind, nodeParams->free.dptr);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP)
+            cushim_work_uses_words(&work, nodeParams->memOp.paramArray,
+                                   nodeParams->memOp.count * sizeof *nodeParams->memOp.paramArray);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEMCPY_BATCH)
+            cushim_work_uses_words(
+                &work, nodeParams->memcpyBatch.dsts,
+                nodeParams->memcpyBatch.count * sizeof *nodeParams->memcpyBatch.dsts);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEMCPY_BATCH)
+            cushim_work_uses_words(
+                &work, nodeParams->memcpyBatch.srcs,
+                nodeParams->memcpyBatch.count * sizeof *nodeParams->memcpyBatch.srcs);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_FABRIC_CPY_BATCH)
+            cushim_work_uses_words(
+                &work, nodeParams->fabricCpyBatch.opList,
+                nodeParams->fabricCpyBatch.numOps * sizeof *nodeParams->fabricCpyBatch.opList);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUresult cushim_cuGraphNodeSetParams_v2_closure(CUgraphNode hNode, CUgraphNodeParams *nodeParams,
@@ -19990,9 +22249,25 @@ CUSHIM_COLD static CUresult first_cuGraphNodeGetParams(CUgraphNode hNode,
     return status;
 }
 
-CUresult cushim_cuGraphNodeGetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
+static CUresult work_cuGraphNodeGetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
 {
     CUresult status = SLOT(cuGraphNodeGetParams)(hNode, nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_CONDITIONAL
+        && nodeParams->conditional.phGraph_out) {
+        for (size_t item = 0; item < (size_t)nodeParams->conditional.size; item++)
+            cushim_part_of(&this_library, (uintptr_t)nodeParams->conditional.phGraph_out[item],
+                           (uintptr_t)hNode);
+    }
+    if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_GRAPH)
+        cushim_part_of(&this_library, (uintptr_t)nodeParams->graph.graph, (uintptr_t)hNode);
+    return status;
+}
+
+CUresult cushim_cuGraphNodeGetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
+{
+    CUresult status = work_cuGraphNodeGetParams(hNode, nodeParams);
     if (status == this_library.codes.ok && nodeParams
         && nodeParams->type == CU_GRAPH_NODE_TYPE_HOST) {
         cushim_fn function = (cushim_fn)nodeParams->host.fn;
@@ -20023,7 +22298,62 @@ CUSHIM_COLD static CUresult first_cuGraphExecNodeSetParams(
 CUresult cushim_cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
                                          CUgraphNodeParams *nodeParams)
 {
-    return SLOT(cuGraphExecNodeSetParams)(hGraphExec, hNode, nodeParams);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphExecNodeSetParams)(hGraphExec, hNode, nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_KERNEL && nodeParams->kernel.func)
+            cushim_work_launches(&work, (uintptr_t)nodeParams->kernel.func,
+                                 nodeParams->kernel.kernelParams, nodeParams->kernel.extra, NULL);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_KERNEL
+            && (uintptr_t)nodeParams->kernel.func == 0 && nodeParams->kernel.kern)
+            cushim_work_launches(&work, (uintptr_t)nodeParams->kernel.kern,
+                                 nodeParams->kernel.kernelParams, nodeParams->kernel.extra, NULL);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEMCPY)
+            cushim_work_uses_words(&work, &nodeParams->memcpy.copyParams,
+                                   sizeof nodeParams->memcpy.copyParams);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEMSET)
+            cushim_work_uses(&work, nodeParams->memset.dst);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_HOST)
+            cushim_work_uses(&work, (uintptr_t)nodeParams->host.userData);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_GRAPH)
+            cushim_work_includes(&work, (uintptr_t)nodeParams->graph.graph);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_WAIT_EVENT)
+            cushim_work_uses(&work, (uintptr_t)nodeParams->eventWait.event);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_EVENT_RECORD)
+            cushim_work_uses(&work, (uintptr_t)nodeParams->eventRecord.event);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL)
+            cushim_work_uses_words(
+                &work, nodeParams->extSemSignal.extSemArray,
+                nodeParams->extSemSignal.numExtSems * sizeof *nodeParams->extSemSignal.extSemArray);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT)
+            cushim_work_uses_words(
+                &work, nodeParams->extSemWait.extSemArray,
+                nodeParams->extSemWait.numExtSems * sizeof *nodeParams->extSemWait.extSemArray);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+            cushim_work_allocates(&work, &pool_kind, nodeParams->alloc.dptr,
+                                  nodeParams->alloc.bytesize);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
+            cushim_work_frees(&work, &pool_kind, nodeParams->free.dptr);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP)
+            cushim_work_uses_words(&work, nodeParams->memOp.paramArray,
+                                   nodeParams->memOp.count * sizeof *nodeParams->memOp.paramArray);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEMCPY_BATCH)
+            cushim_work_uses_words(
+                &work, nodeParams->memcpyBatch.dsts,
+                nodeParams->memcpyBatch.count * sizeof *nodeParams->memcpyBatch.dsts);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEMCPY_BATCH)
+            cushim_work_uses_words(
+                &work, nodeParams->memcpyBatch.srcs,
+                nodeParams->memcpyBatch.count * sizeof *nodeParams->memcpyBatch.srcs);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_FABRIC_CPY_BATCH)
+            cushim_work_uses_words(
+                &work, nodeParams->fabricCpyBatch.opList,
+                nodeParams->fabricCpyBatch.numOps * sizeof *nodeParams->fabricCpyBatch.opList);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUresult cushim_cuGraphExecNodeSetParams_closure(CUgraphExec hGraphExec, CUgraphNode hNode,
@@ -20853,6 +23183,10 @@ CUresult cushim_cuTexRefCreate_owned(CUtexref *pTexRef, cushim_ref *ref)
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuTexRefCreate)(pTexRef);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuTexRefCreate)(pTexRef);
+    }
     if (status == this_library.codes.ok && pTexRef) {
         tracking.value = (uintptr_t)*pTexRef;
     }
@@ -20967,6 +23301,10 @@ CUresult cushim_cuTexObjectCreate_owned(CUtexObject *pTexObject, const CUDA_RESO
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuTexObjectCreate)(pTexObject, pResDesc, pTexDesc, pResViewDesc);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuTexObjectCreate)(pTexObject, pResDesc, pTexDesc, pResViewDesc);
+    }
     if (status == this_library.codes.ok && pTexObject) {
         tracking.value = *pTexObject;
     }
@@ -21126,6 +23464,10 @@ CUresult cushim_cuSurfObjectCreate_owned(CUsurfObject *pSurfObject,
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuSurfObjectCreate)(pSurfObject, pResDesc);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuSurfObjectCreate)(pSurfObject, pResDesc);
+    }
     if (status == this_library.codes.ok && pSurfObject) {
         tracking.value = *pSurfObject;
     }
@@ -21625,7 +23967,16 @@ CUSHIM_COLD static CUresult first_cuGraphicsMapResources(
 CUresult cushim_cuGraphicsMapResources(unsigned int count, CUgraphicsResource *resources,
                                        CUstream hStream)
 {
-    return SLOT(cuGraphicsMapResources)(count, resources, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphicsMapResources)(count, resources, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses_words(&work, resources, count * sizeof *resources);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphicsMapResources_ptsz(
@@ -21651,7 +24002,17 @@ CUSHIM_COLD static CUresult first_cuGraphicsMapResources_ptsz(
 CUresult cushim_cuGraphicsMapResources_ptsz(unsigned int count, CUgraphicsResource *resources,
                                             CUstream hStream)
 {
-    return SLOT(cuGraphicsMapResources_ptsz)(count, resources, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphicsMapResources_ptsz)(count, resources, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses_words(&work, resources, count * sizeof *resources);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphicsUnmapResources(
@@ -21677,7 +24038,16 @@ CUSHIM_COLD static CUresult first_cuGraphicsUnmapResources(
 CUresult cushim_cuGraphicsUnmapResources(unsigned int count, CUgraphicsResource *resources,
                                          CUstream hStream)
 {
-    return SLOT(cuGraphicsUnmapResources)(count, resources, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphicsUnmapResources)(count, resources, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses_words(&work, resources, count * sizeof *resources);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphicsUnmapResources_ptsz(
@@ -21703,7 +24073,17 @@ CUSHIM_COLD static CUresult first_cuGraphicsUnmapResources_ptsz(
 CUresult cushim_cuGraphicsUnmapResources_ptsz(unsigned int count, CUgraphicsResource *resources,
                                               CUstream hStream)
 {
-    return SLOT(cuGraphicsUnmapResources_ptsz)(count, resources, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphicsUnmapResources_ptsz)(count, resources, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses_words(&work, resources, count * sizeof *resources);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGetProcAddress_v2(const char *symbol, void **pfn,
@@ -22010,6 +24390,10 @@ CUresult cushim_cuGreenCtxCreate_owned(CUgreenCtx *phCtx, CUdevResourceDesc desc
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuGreenCtxCreate)(phCtx, desc, dev, flags);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuGreenCtxCreate)(phCtx, desc, dev, flags);
+    }
     if (status == this_library.codes.ok && phCtx) {
         tracking.value = (uintptr_t)*phCtx;
     }
@@ -22310,6 +24694,10 @@ CUresult cushim_cuGreenCtxStreamCreate_owned(CUstream *phStream, CUgreenCtx gree
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuGreenCtxStreamCreate)(phStream, greenCtx, flags, priority);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuGreenCtxStreamCreate)(phStream, greenCtx, flags, priority);
+    }
     if (status == this_library.codes.ok && phStream) {
         tracking.value = (uintptr_t)*phStream;
     }
@@ -22699,6 +25087,10 @@ CUresult cushim_cuGraphicsEGLRegisterImage_owned(CUgraphicsResource *pCudaResour
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuGraphicsEGLRegisterImage)(pCudaResource, image, flags);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuGraphicsEGLRegisterImage)(pCudaResource, image, flags);
+    }
     if (status == this_library.codes.ok && pCudaResource) {
         tracking.value = (uintptr_t)*pCudaResource;
     }
@@ -22739,6 +25131,10 @@ CUresult cushim_cuEGLStreamConsumerConnect_owned(struct CUeglStreamConnection_st
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuEGLStreamConsumerConnect)(conn, stream);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuEGLStreamConsumerConnect)(conn, stream);
+    }
     if (status == this_library.codes.ok && conn) {
         tracking.value = (uintptr_t)*conn;
     }
@@ -22778,6 +25174,10 @@ CUresult cushim_cuEGLStreamConsumerConnectWithFlags_owned(
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuEGLStreamConsumerConnectWithFlags)(conn, stream, flags);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuEGLStreamConsumerConnectWithFlags)(conn, stream, flags);
+    }
     if (status == this_library.codes.ok && conn) {
         tracking.value = (uintptr_t)*conn;
     }
@@ -22852,7 +25252,16 @@ CUresult cushim_cuEGLStreamConsumerAcquireFrame(struct CUeglStreamConnection_st 
                                                 CUgraphicsResource *pCudaResource,
                                                 CUstream *pStream, unsigned int timeout)
 {
-    return SLOT(cuEGLStreamConsumerAcquireFrame)(conn, pCudaResource, pStream, timeout);
+    cushim_work work;
+    CUresult status = SLOT(cuEGLStreamConsumerAcquireFrame)(conn, pCudaResource, pStream, timeout);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (pStream
+        && cushim_work_on_stream(&work, &this_library,
+                                 (cushim_stream){.handle = (uintptr_t)*pStream, .given = true})) {
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuEGLStreamConsumerReleaseFrame(
@@ -22881,7 +25290,17 @@ CUSHIM_COLD static CUresult first_cuEGLStreamConsumerReleaseFrame(
 CUresult cushim_cuEGLStreamConsumerReleaseFrame(struct CUeglStreamConnection_st **conn,
                                                 CUgraphicsResource pCudaResource, CUstream *pStream)
 {
-    return SLOT(cuEGLStreamConsumerReleaseFrame)(conn, pCudaResource, pStream);
+    cushim_work work;
+    CUresult status = SLOT(cuEGLStreamConsumerReleaseFrame)(conn, pCudaResource, pStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (pStream
+        && cushim_work_on_stream(&work, &this_library,
+                                 (cushim_stream){.handle = (uintptr_t)*pStream, .given = true})) {
+        cushim_work_uses(&work, (uintptr_t)pCudaResource);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuEGLStreamProducerConnect(
@@ -22912,6 +25331,10 @@ CUresult cushim_cuEGLStreamProducerConnect_owned(struct CUeglStreamConnection_st
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuEGLStreamProducerConnect)(conn, stream, width, height);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuEGLStreamProducerConnect)(conn, stream, width, height);
+    }
     if (status == this_library.codes.ok && conn) {
         tracking.value = (uintptr_t)*conn;
     }
@@ -22982,7 +25405,17 @@ CUSHIM_COLD static CUresult first_cuEGLStreamProducerPresentFrame(
 CUresult cushim_cuEGLStreamProducerPresentFrame(struct CUeglStreamConnection_st **conn,
                                                 struct CUeglFrame_st eglframe, CUstream *pStream)
 {
-    return SLOT(cuEGLStreamProducerPresentFrame)(conn, eglframe, pStream);
+    cushim_work work;
+    CUresult status = SLOT(cuEGLStreamProducerPresentFrame)(conn, eglframe, pStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (pStream
+        && cushim_work_on_stream(&work, &this_library,
+                                 (cushim_stream){.handle = (uintptr_t)*pStream, .given = true})) {
+        cushim_work_uses_words(&work, &eglframe, sizeof eglframe);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuEGLStreamProducerReturnFrame(
@@ -23008,7 +25441,17 @@ CUSHIM_COLD static CUresult first_cuEGLStreamProducerReturnFrame(
 CUresult cushim_cuEGLStreamProducerReturnFrame(struct CUeglStreamConnection_st **conn,
                                                struct CUeglFrame_st *eglframe, CUstream *pStream)
 {
-    return SLOT(cuEGLStreamProducerReturnFrame)(conn, eglframe, pStream);
+    cushim_work work;
+    CUresult status = SLOT(cuEGLStreamProducerReturnFrame)(conn, eglframe, pStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (pStream
+        && cushim_work_on_stream(&work, &this_library,
+                                 (cushim_stream){.handle = (uintptr_t)*pStream, .given = true})) {
+        cushim_work_uses_words(&work, eglframe, sizeof *eglframe);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphicsResourceGetMappedEglFrame(
@@ -23064,6 +25507,10 @@ CUresult cushim_cuEventCreateFromEGLSync_owned(CUevent *phEvent, void *eglSync, 
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuEventCreateFromEGLSync)(phEvent, eglSync, flags);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuEventCreateFromEGLSync)(phEvent, eglSync, flags);
+    }
     if (status == this_library.codes.ok && phEvent) {
         tracking.value = (uintptr_t)*phEvent;
     }
@@ -23104,6 +25551,10 @@ CUresult cushim_cuGraphicsGLRegisterBuffer_owned(CUgraphicsResource *pCudaResour
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuGraphicsGLRegisterBuffer)(pCudaResource, buffer, Flags);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuGraphicsGLRegisterBuffer)(pCudaResource, buffer, Flags);
+    }
     if (status == this_library.codes.ok && pCudaResource) {
         tracking.value = (uintptr_t)*pCudaResource;
     }
@@ -23145,6 +25596,10 @@ CUresult cushim_cuGraphicsGLRegisterImage_owned(CUgraphicsResource *pCudaResourc
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuGraphicsGLRegisterImage)(pCudaResource, image, target, Flags);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuGraphicsGLRegisterImage)(pCudaResource, image, target, Flags);
+    }
     if (status == this_library.codes.ok && pCudaResource) {
         tracking.value = (uintptr_t)*pCudaResource;
     }
@@ -23207,6 +25662,10 @@ CUresult cushim_cuGLCtxCreate_v2_owned(CUcontext *pCtx, unsigned int Flags, CUde
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuGLCtxCreate_v2)(pCtx, Flags, device);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuGLCtxCreate_v2)(pCtx, Flags, device);
+    }
     if (status == this_library.codes.ok && pCtx) {
         tracking.value = (uintptr_t)*pCtx;
     }
@@ -23381,7 +25840,15 @@ CUSHIM_COLD static CUresult first_cuGLMapBufferObjectAsync_v2(
 CUresult cushim_cuGLMapBufferObjectAsync_v2(CUdeviceptr *dptr, size_t *size, unsigned int buffer,
                                             CUstream hStream)
 {
-    return SLOT(cuGLMapBufferObjectAsync_v2)(dptr, size, buffer, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuGLMapBufferObjectAsync_v2)(dptr, size, buffer, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGLMapBufferObjectAsync_v2_ptsz(
@@ -23405,7 +25872,16 @@ CUSHIM_COLD static CUresult first_cuGLMapBufferObjectAsync_v2_ptsz(
 CUresult cushim_cuGLMapBufferObjectAsync_v2_ptsz(CUdeviceptr *dptr, size_t *size,
                                                  unsigned int buffer, CUstream hStream)
 {
-    return SLOT(cuGLMapBufferObjectAsync_v2_ptsz)(dptr, size, buffer, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuGLMapBufferObjectAsync_v2_ptsz)(dptr, size, buffer, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGLUnmapBufferObjectAsync(unsigned int buffer, CUstream hStream)
@@ -23427,7 +25903,15 @@ CUSHIM_COLD static CUresult first_cuGLUnmapBufferObjectAsync(unsigned int buffer
 
 CUresult cushim_cuGLUnmapBufferObjectAsync(unsigned int buffer, CUstream hStream)
 {
-    return SLOT(cuGLUnmapBufferObjectAsync)(buffer, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuGLUnmapBufferObjectAsync)(buffer, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuProfilerInitialize(const char *configFile,
@@ -23516,6 +26000,10 @@ CUresult cushim_cuCtxCreate_v2_owned(CUcontext *pctx, unsigned int flags, CUdevi
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuCtxCreate_v2)(pctx, flags, dev);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuCtxCreate_v2)(pctx, flags, dev);
+    }
     if (status == this_library.codes.ok && pctx) {
         tracking.value = (uintptr_t)*pctx;
     }
@@ -23555,6 +26043,10 @@ CUresult cushim_cuCtxCreate_v3_owned(CUcontext *pctx, CUexecAffinityParam *param
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuCtxCreate_v3)(pctx, paramsArray, numParams, flags, dev);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuCtxCreate_v3)(pctx, paramsArray, numParams, flags, dev);
+    }
     if (status == this_library.codes.ok && pctx) {
         tracking.value = (uintptr_t)*pctx;
     }
@@ -23904,8 +26396,19 @@ CUresult cushim_cuGraphAddKernelNode_v1(CUgraphNode *phGraphNode, CUgraph hGraph
                                         const CUgraphNode *dependencies, size_t numDependencies,
                                         const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
 {
-    return SLOT(cuGraphAddKernelNode)(phGraphNode, hGraph, dependencies, numDependencies,
-                                      nodeParams);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphAddKernelNode)(phGraphNode, hGraph, dependencies, numDependencies,
+                                                 nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (phGraphNode
+        && cushim_work_in_graph(&work, &this_library, (uintptr_t)hGraph, (uintptr_t)*phGraphNode)) {
+        if (nodeParams && nodeParams->func)
+            cushim_work_launches(&work, (uintptr_t)nodeParams->func, nodeParams->kernelParams,
+                                 nodeParams->extra, NULL);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphAddNode(CUgraphNode *phGraphNode, CUgraph hGraph,
@@ -23933,13 +26436,86 @@ CUSHIM_COLD static CUresult first_cuGraphAddNode(CUgraphNode *phGraphNode, CUgra
     return status;
 }
 
+static CUresult work_cuGraphAddNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                    const CUgraphNode *dependencies, size_t numDependencies,
+                                    CUgraphNodeParams *nodeParams)
+{
+    cushim_work work;
+    CUresult status = SLOT(cuGraphAddNode)(phGraphNode, hGraph, dependencies, numDependencies,
+                                           nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (phGraphNode
+        && cushim_work_in_graph(&work, &this_library, (uintptr_t)hGraph, (uintptr_t)*phGraphNode)) {
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_KERNEL && nodeParams->kernel.func)
+            cushim_work_launches(&work, (uintptr_t)nodeParams->kernel.func,
+                                 nodeParams->kernel.kernelParams, nodeParams->kernel.extra, NULL);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_KERNEL
+            && (uintptr_t)nodeParams->kernel.func == 0 && nodeParams->kernel.kern)
+            cushim_work_launches(&work, (uintptr_t)nodeParams->kernel.kern,
+                                 nodeParams->kernel.kernelParams, nodeParams->kernel.extra, NULL);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEMCPY)
+            cushim_work_uses_words(&work, &nodeParams->memcpy.copyParams,
+                                   sizeof nodeParams->memcpy.copyParams);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEMSET)
+            cushim_work_uses(&work, nodeParams->memset.dst);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_HOST)
+            cushim_work_uses(&work, (uintptr_t)nodeParams->host.userData);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_GRAPH)
+            cushim_work_includes(&work, (uintptr_t)nodeParams->graph.graph);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_WAIT_EVENT)
+            cushim_work_uses(&work, (uintptr_t)nodeParams->eventWait.event);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_EVENT_RECORD)
+            cushim_work_uses(&work, (uintptr_t)nodeParams->eventRecord.event);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL)
+            cushim_work_uses_words(
+                &work, nodeParams->extSemSignal.extSemArray,
+                nodeParams->extSemSignal.numExtSems * sizeof *nodeParams->extSemSignal.extSemArray);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT)
+            cushim_work_uses_words(
+                &work, nodeParams->extSemWait.extSemArray,
+                nodeParams->extSemWait.numExtSems * sizeof *nodeParams->extSemWait.extSemArray);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+            cushim_work_allocates(&work, &pool_kind, nodeParams->alloc.dptr,
+                                  nodeParams->alloc.bytesize);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
+            cushim_work_frees(&work, &pool_kind, nodeParams->free.dptr);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP)
+            cushim_work_uses_words(&work, nodeParams->memOp.paramArray,
+                                   nodeParams->memOp.count * sizeof *nodeParams->memOp.paramArray);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEMCPY_BATCH)
+            cushim_work_uses_words(
+                &work, nodeParams->memcpyBatch.dsts,
+                nodeParams->memcpyBatch.count * sizeof *nodeParams->memcpyBatch.dsts);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_MEMCPY_BATCH)
+            cushim_work_uses_words(
+                &work, nodeParams->memcpyBatch.srcs,
+                nodeParams->memcpyBatch.count * sizeof *nodeParams->memcpyBatch.srcs);
+        if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_FABRIC_CPY_BATCH)
+            cushim_work_uses_words(
+                &work, nodeParams->fabricCpyBatch.opList,
+                nodeParams->fabricCpyBatch.numOps * sizeof *nodeParams->fabricCpyBatch.opList);
+        cushim_work_end(&work);
+    }
+    if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_CONDITIONAL
+        && nodeParams->conditional.phGraph_out && phGraphNode) {
+        for (size_t item = 0; item < (size_t)nodeParams->conditional.size; item++)
+            cushim_part_of(&this_library, (uintptr_t)nodeParams->conditional.phGraph_out[item],
+                           (uintptr_t)*phGraphNode);
+    }
+    if (nodeParams && nodeParams->graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE
+        && nodeParams->type == CU_GRAPH_NODE_TYPE_GRAPH && phGraphNode)
+        cushim_part_of(&this_library, (uintptr_t)nodeParams->graph.graph, (uintptr_t)*phGraphNode);
+    return status;
+}
+
 CUresult cushim_cuGraphAddNode_v1(CUgraphNode *phGraphNode, CUgraph hGraph,
                                   const CUgraphNode *dependencies, size_t numDependencies,
                                   CUgraphNodeParams *nodeParams)
 {
     if (!(nodeParams && nodeParams->graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE
           && nodeParams->type == CU_GRAPH_NODE_TYPE_GRAPH)) {
-        return SLOT(cuGraphAddNode)(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+        return work_cuGraphAddNode(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
     }
     cushim_destroy tracking = {
         .kind = &graph_kind,
@@ -23950,8 +26526,8 @@ CUresult cushim_cuGraphAddNode_v1(CUgraphNode *phGraphNode, CUgraph hGraph,
     };
     if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
-    CUresult status = SLOT(cuGraphAddNode)(phGraphNode, hGraph, dependencies, numDependencies,
-                                           nodeParams);
+    CUresult status = work_cuGraphAddNode(phGraphNode, hGraph, dependencies, numDependencies,
+                                          nodeParams);
     cushim_destroy_end(&tracking, status);
     return status;
 }
@@ -24032,7 +26608,17 @@ CUSHIM_COLD static CUresult first_cuGraphExecKernelNodeSetParams(
 CUresult cushim_cuGraphExecKernelNodeSetParams_v1(CUgraphExec hGraphExec, CUgraphNode hNode,
                                                   const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
 {
-    return SLOT(cuGraphExecKernelNodeSetParams)(hGraphExec, hNode, nodeParams);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphExecKernelNodeSetParams)(hGraphExec, hNode, nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
+        if (nodeParams && nodeParams->func)
+            cushim_work_launches(&work, (uintptr_t)nodeParams->func, nodeParams->kernelParams,
+                                 nodeParams->extra, NULL);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphExecUpdate(CUgraphExec hGraphExec, CUgraph hGraph,
@@ -24059,7 +26645,11 @@ CUresult cushim_cuGraphExecUpdate_v1(CUgraphExec hGraphExec, CUgraph hGraph,
                                      CUgraphNode *hErrorNode_out,
                                      CUgraphExecUpdateResult *updateResult_out)
 {
-    return SLOT(cuGraphExecUpdate)(hGraphExec, hGraph, hErrorNode_out, updateResult_out);
+    CUresult status = SLOT(cuGraphExecUpdate)(hGraphExec, hGraph, hErrorNode_out, updateResult_out);
+    if (status != CUDA_SUCCESS)
+        return status;
+    cushim_graph_copied(&this_library, (uintptr_t)hGraphExec, (uintptr_t)hGraph);
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphGetEdges(CUgraph hGraph, CUgraphNode *from,
@@ -24082,7 +26672,19 @@ CUSHIM_COLD static CUresult first_cuGraphGetEdges(CUgraph hGraph, CUgraphNode *f
 CUresult cushim_cuGraphGetEdges_v1(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
                                    size_t *numEdges)
 {
-    return SLOT(cuGraphGetEdges)(hGraph, from, to, numEdges);
+    size_t room = numEdges ? (size_t)*numEdges : 0;
+    CUresult status = SLOT(cuGraphGetEdges)(hGraph, from, to, numEdges);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (from && numEdges) {
+        for (size_t item = 0; item < (size_t)*numEdges && item < room; item++)
+            cushim_part_of(&this_library, (uintptr_t)from[item], (uintptr_t)hGraph);
+    }
+    if (to && numEdges) {
+        for (size_t item = 0; item < (size_t)*numEdges && item < room; item++)
+            cushim_part_of(&this_library, (uintptr_t)to[item], (uintptr_t)hGraph);
+    }
+    return status;
 }
 
 /* Its name when it is built from a header in which it is the current version. */
@@ -24127,10 +26729,16 @@ CUresult cushim_cuGraphInstantiate_v1_owned(CUgraphExec *phGraphExec, CUgraph hG
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuGraphInstantiate)(phGraphExec, hGraph, phErrorNode, logBuffer,
                                                bufferSize);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuGraphInstantiate)(phGraphExec, hGraph, phErrorNode, logBuffer, bufferSize);
+    }
     if (status == this_library.codes.ok && phGraphExec) {
         tracking.value = (uintptr_t)*phGraphExec;
     }
     cushim_create_end(&tracking, status);
+    if (status == this_library.codes.ok && phGraphExec)
+        cushim_graph_copied(&this_library, (uintptr_t)*phGraphExec, (uintptr_t)hGraph);
     return status;
 }
 
@@ -24177,10 +26785,17 @@ CUresult cushim_cuGraphInstantiate_v2_owned(CUgraphExec *phGraphExec, CUgraph hG
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuGraphInstantiate_v2)(phGraphExec, hGraph, phErrorNode, logBuffer,
                                                   bufferSize);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuGraphInstantiate_v2)(phGraphExec, hGraph, phErrorNode, logBuffer,
+                                             bufferSize);
+    }
     if (status == this_library.codes.ok && phGraphExec) {
         tracking.value = (uintptr_t)*phGraphExec;
     }
     cushim_create_end(&tracking, status);
+    if (status == this_library.codes.ok && phGraphExec)
+        cushim_graph_copied(&this_library, (uintptr_t)*phGraphExec, (uintptr_t)hGraph);
     return status;
 }
 
@@ -24232,7 +26847,17 @@ CUSHIM_COLD static CUresult first_cuGraphKernelNodeSetParams(
 CUresult cushim_cuGraphKernelNodeSetParams_v1(CUgraphNode hNode,
                                               const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
 {
-    return SLOT(cuGraphKernelNodeSetParams)(hNode, nodeParams);
+    cushim_work work;
+    CUresult status = SLOT(cuGraphKernelNodeSetParams)(hNode, nodeParams);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
+        if (nodeParams && nodeParams->func)
+            cushim_work_launches(&work, (uintptr_t)nodeParams->func, nodeParams->kernelParams,
+                                 nodeParams->extra, NULL);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuGraphNodeGetDependencies(
@@ -24254,7 +26879,15 @@ CUSHIM_COLD static CUresult first_cuGraphNodeGetDependencies(
 CUresult cushim_cuGraphNodeGetDependencies_v1(CUgraphNode hNode, CUgraphNode *dependencies,
                                               size_t *numDependencies)
 {
-    return SLOT(cuGraphNodeGetDependencies)(hNode, dependencies, numDependencies);
+    size_t room = numDependencies ? (size_t)*numDependencies : 0;
+    CUresult status = SLOT(cuGraphNodeGetDependencies)(hNode, dependencies, numDependencies);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (dependencies && numDependencies) {
+        for (size_t item = 0; item < (size_t)*numDependencies && item < room; item++)
+            cushim_part_of(&this_library, (uintptr_t)dependencies[item], (uintptr_t)hNode);
+    }
+    return status;
 }
 
 /* Its name when it is built from a header in which it is the current version. */
@@ -24283,7 +26916,15 @@ CUSHIM_COLD static CUresult first_cuGraphNodeGetDependentNodes(
 CUresult cushim_cuGraphNodeGetDependentNodes_v1(CUgraphNode hNode, CUgraphNode *dependentNodes,
                                                 size_t *numDependentNodes)
 {
-    return SLOT(cuGraphNodeGetDependentNodes)(hNode, dependentNodes, numDependentNodes);
+    size_t room = numDependentNodes ? (size_t)*numDependentNodes : 0;
+    CUresult status = SLOT(cuGraphNodeGetDependentNodes)(hNode, dependentNodes, numDependentNodes);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (dependentNodes && numDependentNodes) {
+        for (size_t item = 0; item < (size_t)*numDependentNodes && item < room; item++)
+            cushim_part_of(&this_library, (uintptr_t)dependentNodes[item], (uintptr_t)hNode);
+    }
+    return status;
 }
 
 /* Its name when it is built from a header in which it is the current version. */
@@ -24373,6 +27014,10 @@ CUresult cushim_cuIpcOpenMemHandle_v1_owned(CUdeviceptr *pdptr, CUipcMemHandle h
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuIpcOpenMemHandle)(pdptr, handle, Flags);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuIpcOpenMemHandle)(pdptr, handle, Flags);
+    }
     if (status == this_library.codes.ok && pdptr) {
         tracking.value = *pdptr;
     }
@@ -24462,6 +27107,10 @@ CUresult cushim_cuLinkCreate_v1_owned(unsigned int numOptions, CUjit_option *opt
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuLinkCreate)(numOptions, options, optionValues, stateOut);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuLinkCreate)(numOptions, options, optionValues, stateOut);
+    }
     if (status == this_library.codes.ok && stateOut) {
         tracking.value = (uintptr_t)*stateOut;
     }
@@ -24530,6 +27179,10 @@ CUresult cushim_cuMemHostRegister_v1_owned(void *p, size_t bytesize, unsigned in
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
     CUresult status = SLOT(cuMemHostRegister)(p, bytesize, Flags);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuMemHostRegister)(p, bytesize, Flags);
+    }
     tracking.value = (uintptr_t)p;
     tracking.size = bytesize;
     cushim_create_end(&tracking, status);
@@ -24563,7 +27216,16 @@ CUSHIM_COLD static CUresult first_cuMemPrefetchAsync(CUdeviceptr devPtr, size_t 
 CUresult cushim_cuMemPrefetchAsync_v1(CUdeviceptr devPtr, size_t count, CUdevice_v1 dstDevice,
                                       CUstream hStream)
 {
-    return SLOT(cuMemPrefetchAsync)(devPtr, count, dstDevice, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemPrefetchAsync)(devPtr, count, dstDevice, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses(&work, devPtr);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 /* Its name when it is built from a header in which it is the current version. */
@@ -24596,7 +27258,17 @@ CUSHIM_COLD static CUresult first_cuMemPrefetchAsync_ptsz(
 CUresult cushim_cuMemPrefetchAsync_v1_ptsz(CUdeviceptr devPtr, size_t count, CUdevice_v1 dstDevice,
                                            CUstream hStream)
 {
-    return SLOT(cuMemPrefetchAsync_ptsz)(devPtr, count, dstDevice, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemPrefetchAsync_ptsz)(devPtr, count, dstDevice, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, devPtr);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 /* Its name when it is built from a header in which it is the current version. */
@@ -24653,7 +27325,16 @@ CUSHIM_COLD static CUresult first_cuMemcpy3DBatchAsync(size_t numOps,
 CUresult cushim_cuMemcpy3DBatchAsync_v1(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
                                         size_t *failIdx, unsigned long long flags, CUstream hStream)
 {
-    return SLOT(cuMemcpy3DBatchAsync)(numOps, opList, failIdx, flags, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpy3DBatchAsync)(numOps, opList, failIdx, flags, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses_words(&work, opList, numOps * sizeof *opList);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 /* Its name when it is built from a header in which it is the current version. */
@@ -24710,7 +27391,17 @@ CUresult cushim_cuMemcpy3DBatchAsync_v1_ptsz(size_t numOps, CUDA_MEMCPY3D_BATCH_
                                              size_t *failIdx, unsigned long long flags,
                                              CUstream hStream)
 {
-    return SLOT(cuMemcpy3DBatchAsync_ptsz)(numOps, opList, failIdx, flags, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpy3DBatchAsync_ptsz)(numOps, opList, failIdx, flags, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses_words(&work, opList, numOps * sizeof *opList);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 /* Its name when it is built from a header in which it is the current version. */
@@ -24757,8 +27448,18 @@ CUresult cushim_cuMemcpyBatchAsync_v1(CUdeviceptr *dsts, CUdeviceptr *srcs, size
                                       size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs,
                                       size_t numAttrs, size_t *failIdx, CUstream hStream)
 {
-    return SLOT(cuMemcpyBatchAsync)(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, failIdx,
-                                    hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyBatchAsync)(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs,
+                                               failIdx, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true})) {
+        cushim_work_uses_words(&work, dsts, count * sizeof *dsts);
+        cushim_work_uses_words(&work, srcs, count * sizeof *srcs);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 /* Its name when it is built from a header in which it is the current version. */
@@ -24806,8 +27507,19 @@ CUresult cushim_cuMemcpyBatchAsync_v1_ptsz(CUdeviceptr *dsts, CUdeviceptr *srcs,
                                            size_t *attrsIdxs, size_t numAttrs, size_t *failIdx,
                                            CUstream hStream)
 {
-    return SLOT(cuMemcpyBatchAsync_ptsz)(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs,
-                                         failIdx, hStream);
+    cushim_work work;
+    CUresult status = SLOT(cuMemcpyBatchAsync_ptsz)(dsts, srcs, sizes, count, attrs, attrsIdxs,
+                                                    numAttrs, failIdx, hStream);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)hStream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses_words(&work, dsts, count * sizeof *dsts);
+        cushim_work_uses_words(&work, srcs, count * sizeof *srcs);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 /* Its name when it is built from a header in which it is the current version. */
@@ -24840,7 +27552,16 @@ CUSHIM_COLD static CUresult first_cuStreamBatchMemOp(CUstream stream, unsigned i
 CUresult cushim_cuStreamBatchMemOp_v1(CUstream stream, unsigned int count,
                                       CUstreamBatchMemOpParams *paramArray, unsigned int flags)
 {
-    return SLOT(cuStreamBatchMemOp)(stream, count, paramArray, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuStreamBatchMemOp)(stream, count, paramArray, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)stream, .given = true})) {
+        cushim_work_uses_words(&work, paramArray, count * sizeof *paramArray);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuStreamBatchMemOp_ptsz(
@@ -24864,7 +27585,17 @@ CUSHIM_COLD static CUresult first_cuStreamBatchMemOp_ptsz(
 CUresult cushim_cuStreamBatchMemOp_v1_ptsz(CUstream stream, unsigned int count,
                                            CUstreamBatchMemOpParams *paramArray, unsigned int flags)
 {
-    return SLOT(cuStreamBatchMemOp_ptsz)(stream, count, paramArray, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuStreamBatchMemOp_ptsz)(stream, count, paramArray, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)stream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses_words(&work, paramArray, count * sizeof *paramArray);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuStreamBeginCapture(CUstream hStream)
@@ -25036,8 +27767,17 @@ CUresult cushim_cuStreamGetCaptureInfo_v2(CUstream hStream,
                                           const CUgraphNode **dependencies_out,
                                           size_t *numDependencies_out)
 {
-    return SLOT(cuStreamGetCaptureInfo_v2)(hStream, captureStatus_out, id_out, graph_out,
-                                           dependencies_out, numDependencies_out);
+    CUresult status = SLOT(cuStreamGetCaptureInfo_v2)(hStream, captureStatus_out, id_out, graph_out,
+                                                      dependencies_out, numDependencies_out);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (captureStatus_out && *captureStatus_out == CU_STREAM_CAPTURE_STATUS_ACTIVE
+        && dependencies_out && *dependencies_out && numDependencies_out && graph_out) {
+        for (size_t item = 0; item < (size_t)*numDependencies_out; item++)
+            cushim_part_of(&this_library, (uintptr_t)(*dependencies_out)[item],
+                           (uintptr_t)*graph_out);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuStreamGetCaptureInfo_v2_ptsz(
@@ -25068,8 +27808,17 @@ CUresult cushim_cuStreamGetCaptureInfo_v2_ptsz(CUstream hStream,
                                                const CUgraphNode **dependencies_out,
                                                size_t *numDependencies_out)
 {
-    return SLOT(cuStreamGetCaptureInfo_v2_ptsz)(hStream, captureStatus_out, id_out, graph_out,
-                                                dependencies_out, numDependencies_out);
+    CUresult status = SLOT(cuStreamGetCaptureInfo_v2_ptsz)(
+        hStream, captureStatus_out, id_out, graph_out, dependencies_out, numDependencies_out);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (captureStatus_out && *captureStatus_out == CU_STREAM_CAPTURE_STATUS_ACTIVE
+        && dependencies_out && *dependencies_out && numDependencies_out && graph_out) {
+        for (size_t item = 0; item < (size_t)*numDependencies_out; item++)
+            cushim_part_of(&this_library, (uintptr_t)(*dependencies_out)[item],
+                           (uintptr_t)*graph_out);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuStreamUpdateCaptureDependencies(
@@ -25159,7 +27908,16 @@ CUSHIM_COLD static CUresult first_cuStreamWaitValue32(CUstream stream, CUdevicep
 CUresult cushim_cuStreamWaitValue32_v1(CUstream stream, CUdeviceptr addr, cuuint32_t value,
                                        unsigned int flags)
 {
-    return SLOT(cuStreamWaitValue32)(stream, addr, value, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuStreamWaitValue32)(stream, addr, value, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)stream, .given = true})) {
+        cushim_work_uses(&work, addr);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuStreamWaitValue32_ptsz(
@@ -25185,7 +27943,17 @@ CUSHIM_COLD static CUresult first_cuStreamWaitValue32_ptsz(
 CUresult cushim_cuStreamWaitValue32_v1_ptsz(CUstream stream, CUdeviceptr addr, cuuint32_t value,
                                             unsigned int flags)
 {
-    return SLOT(cuStreamWaitValue32_ptsz)(stream, addr, value, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuStreamWaitValue32_ptsz)(stream, addr, value, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)stream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, addr);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuStreamWaitValue64(CUstream stream, CUdeviceptr addr,
@@ -25210,7 +27978,16 @@ CUSHIM_COLD static CUresult first_cuStreamWaitValue64(CUstream stream, CUdevicep
 CUresult cushim_cuStreamWaitValue64_v1(CUstream stream, CUdeviceptr addr, cuuint64_t value,
                                        unsigned int flags)
 {
-    return SLOT(cuStreamWaitValue64)(stream, addr, value, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuStreamWaitValue64)(stream, addr, value, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)stream, .given = true})) {
+        cushim_work_uses(&work, addr);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuStreamWaitValue64_ptsz(
@@ -25236,7 +28013,17 @@ CUSHIM_COLD static CUresult first_cuStreamWaitValue64_ptsz(
 CUresult cushim_cuStreamWaitValue64_v1_ptsz(CUstream stream, CUdeviceptr addr, cuuint64_t value,
                                             unsigned int flags)
 {
-    return SLOT(cuStreamWaitValue64_ptsz)(stream, addr, value, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuStreamWaitValue64_ptsz)(stream, addr, value, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)stream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, addr);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuStreamWriteValue32(CUstream stream, CUdeviceptr addr,
@@ -25262,7 +28049,16 @@ CUSHIM_COLD static CUresult first_cuStreamWriteValue32(CUstream stream, CUdevice
 CUresult cushim_cuStreamWriteValue32_v1(CUstream stream, CUdeviceptr addr, cuuint32_t value,
                                         unsigned int flags)
 {
-    return SLOT(cuStreamWriteValue32)(stream, addr, value, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuStreamWriteValue32)(stream, addr, value, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)stream, .given = true})) {
+        cushim_work_uses(&work, addr);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuStreamWriteValue32_ptsz(
@@ -25288,7 +28084,17 @@ CUSHIM_COLD static CUresult first_cuStreamWriteValue32_ptsz(
 CUresult cushim_cuStreamWriteValue32_v1_ptsz(CUstream stream, CUdeviceptr addr, cuuint32_t value,
                                              unsigned int flags)
 {
-    return SLOT(cuStreamWriteValue32_ptsz)(stream, addr, value, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuStreamWriteValue32_ptsz)(stream, addr, value, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)stream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, addr);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuStreamWriteValue64(CUstream stream, CUdeviceptr addr,
@@ -25314,7 +28120,16 @@ CUSHIM_COLD static CUresult first_cuStreamWriteValue64(CUstream stream, CUdevice
 CUresult cushim_cuStreamWriteValue64_v1(CUstream stream, CUdeviceptr addr, cuuint64_t value,
                                         unsigned int flags)
 {
-    return SLOT(cuStreamWriteValue64)(stream, addr, value, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuStreamWriteValue64)(stream, addr, value, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)stream, .given = true})) {
+        cushim_work_uses(&work, addr);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuStreamWriteValue64_ptsz(
@@ -25340,7 +28155,17 @@ CUSHIM_COLD static CUresult first_cuStreamWriteValue64_ptsz(
 CUresult cushim_cuStreamWriteValue64_v1_ptsz(CUstream stream, CUdeviceptr addr, cuuint64_t value,
                                              unsigned int flags)
 {
-    return SLOT(cuStreamWriteValue64_ptsz)(stream, addr, value, flags);
+    cushim_work work;
+    CUresult status = SLOT(cuStreamWriteValue64_ptsz)(stream, addr, value, flags);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (cushim_work_on_stream(&work, &this_library,
+                              (cushim_stream){.handle = (uintptr_t)stream, .given = true,
+                                              .per_thread = true})) {
+        cushim_work_uses(&work, addr);
+        cushim_work_end(&work);
+    }
+    return status;
 }
 
 CUSHIM_COLD static CUresult first_cuTexRefSetAddress2D_v2(

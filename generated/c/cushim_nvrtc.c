@@ -419,6 +419,10 @@ nvrtcResult cushim_nvrtcCreateProgram_owned(nvrtcProgram *prog, const char *src,
         return status_of(cushim_last_library_status());
     nvrtcResult status = SLOT(nvrtcCreateProgram)(prog, src, name, numHeaders, headers,
                                                   includeNames);
+    while (status == NVRTC_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(nvrtcCreateProgram)(prog, src, name, numHeaders, headers, includeNames);
+    }
     if (status == this_library.codes.ok && prog) {
         tracking.value = (uintptr_t)*prog;
     }

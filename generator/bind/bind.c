@@ -12,6 +12,8 @@ void bind_decorate(struct pass *pass)
     bind_undecided(pass);
     bind_special(pass);
     bind_checks(pass);
+    bind_work(pass);
+    bind_retries(pass);
     bind_names(pass);
 }
 

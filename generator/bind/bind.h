@@ -59,6 +59,8 @@ void bind_callbacks(struct pass *pass);
 void bind_undecided(struct pass *pass);
 void bind_special(struct pass *pass);
 void bind_checks(struct pass *pass);
+void bind_work(struct pass *pass);
+void bind_retries(struct pass *pass);
 void bind_names(struct pass *pass);
 
 #endif

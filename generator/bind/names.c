@@ -4,9 +4,9 @@
 #include <string.h>
 
 /* A variable gets an underscore where the function has a parameter of its name. */
-static const char *const variables[] = {"call",     "client",   "copy",    "data", "drop",
-                                        "function", "handle",   "real",    "ref",  "status",
-                                        "packed",   "pointees", "tracking"};
+static const char *const variables[] = {
+    "call", "client", "copy",   "data",     "drop",     "function", "handle", "real",
+    "ref",  "status", "packed", "pointees", "tracking", "work",     "room",   "filled"};
 
 static bool hides_a_variable(const json_t *holder)
 {
@@ -83,7 +83,7 @@ static void name_shims(struct pass *pass, json_t *function)
         count += get_flag(function, roles[i]);
     if (count == 0 && !closure)
         count = add_token_user(pass, function);
-    if (count > 1)
+    if (count > 1 || (get_flag(function, "unregister") && get_flag(function, "work")))
         pass_error(pass, NULL, "the spec gives %s two roles that one shim cannot combine",
                    get_string(function, "name"));
     set_string(function, "public_name", get_string(function, "name"));
@@ -91,8 +91,12 @@ static void name_shims(struct pass *pass, json_t *function)
              get_flag(function, "returns_status") && !get_flag(function, "if_missing_given"));
     set_flag(function, "stores_if_missing",
              get_flag(function, "cleared_output") || get_flag(function, "status_output"));
-    set_flag(function, "is_plain", count == 0);
-    set_flag(function, "is_tracked", count > 0 && !get_flag(function, "namer"));
+    /* A shim that has another role calls its work as an inner function. */
+    json_t *work = json_object_get(function, "work");
+    if (work)
+        set_flag(work, "is_inner", count > 0);
+    set_flag(function, "is_plain", count == 0 && !work);
+    set_flag(function, "is_tracked", work || (count > 0 && !get_flag(function, "namer")));
     set_flag(function, "has_variant", json_array_size(json_object_get(function, "variants")) > 1);
 }
 

@@ -99,6 +99,7 @@ static void add_create(struct pass *pass, json_t *kind, json_t *function, const 
     /* A handle that the caller gives, as to a registration, is real if the call accepts it. */
     if (operand_parameter_name(handle) && member_is(kind, "role", "handle"))
         set_flag(kind, "null_is_valid", true);
+    json_object_set(create, "retry", json_object_get(entry, "retry"));
     set_flag(create, "can_be_owned", get_flag(kind, "release"));
     give_role(pass, function, "create", create, entry);
 }

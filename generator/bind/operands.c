@@ -190,9 +190,12 @@ void operands_require(struct operands *operands, const json_t *entry)
     json_t *wanted;
     json_object_foreach (json_object_get(entry, "when"), path, wanted) {
         const struct operand *operand = operand_at(operands, path, wanted);
-        bool comparable = operand_is_number(operands, operand, wanted);
         size_t i;
         json_t *constant, *constants = list_of(wanted);
+        if (member_is(type_pointee(operand_type(operand)), "kind", "enum") &&
+            json_is_string(json_array_get(constants, 0)))
+            operand = operand_follow(operands, operand);
+        bool comparable = operand_is_number(operands, operand, wanted);
         json_array_foreach (constants, i, constant)
             if (json_is_string(constant) &&
                 !pass_constant(operands->pass, json_string_value(constant), constant))

@@ -132,28 +132,6 @@ static void add_binders(struct pass *pass, const json_t *kind, const json_t *nam
     }
 }
 
-static void add_keepers(struct pass *pass, const json_t *kind, const json_t *at)
-{
-    size_t i, count = 0;
-    json_t *function;
-    json_array_foreach (json_object_get(pass->model, "functions"), i, function) {
-        struct operands operands = operands_of(pass, function);
-        const struct operand *handle = parameter_of_kind(&operands, kind);
-        const struct operand *stream = parameter_of_kind(&operands, kind_with_role(pass, "stream"));
-        if (!handle || !stream)
-            continue;
-        json_t *kept = describe_object(&operands, kind, handle, at);
-        set_string(kept, "stream", operand_number(&operands, stream, at));
-        append_to(notices_of(function), "keeps", kept);
-        count++;
-    }
-    if (!count) {
-        pass_error(pass, at, "no function takes both a %s and a stream",
-                   get_string(kind, "handle_type"));
-        diag_mend(pass->diag, "for the driver's streams, add \"extends\": \"parts/on-streams\"");
-    }
-}
-
 static json_t *describe_query(struct pass *pass, const json_t *kind, const json_t *name)
 {
     const json_t *function = pass_function(pass, json_string_value(name), name);
@@ -185,16 +163,14 @@ static void add_traits(struct pass *pass, json_t *kind, const json_t *entry)
             pass, entry,
             "\"bound_by\" and \"in_primary\" are for an uncounted handle that has a \"context\"");
     add_binders(pass, kind, binders);
-    if (get_flag(entry, "kept_by_graphs"))
-        add_keepers(pass, kind, entry);
     const json_t *query = json_object_get(json_object_get(entry, "progress"), "query");
     json_object_set(kind, "progress", query ? describe_query(pass, kind, query) : json_false());
     if (get_flag(entry, "ends_first") && !member_is(kind, "upper_fate", "DIES"))
         pass_error(pass, entry, "\"ends_first\" is for a kind that dies with its context");
 
     bool has_traits = query != NULL;
-    static const char *const flags[] = {"null_is_valid", "spans_contexts", "ends_first",
-                                        "in_primary", "needs_its_thread"};
+    static const char *const flags[] = {"null_is_valid", "spans_contexts",   "ends_first",
+                                        "in_primary",    "needs_its_thread", "ignores_work"};
     for (size_t i = 0; i < sizeof flags / sizeof *flags; i++) {
         set_flag(kind, flags[i], get_flag(kind, flags[i]) || get_flag(entry, flags[i]));
         has_traits |= get_flag(kind, flags[i]);

@@ -9,6 +9,11 @@
 
 struct context;
 struct cushim_record;
+struct lane;
+struct task;
+struct turn;
+
+enum context_lane { LANE_OBJECTS, LANE_POOL, LANE_KEEPS, CONTEXT_LANES };
 
 extern const struct hooks {
     /* Starts every layer. Runs once, at the runtime's first use. */
@@ -17,6 +22,12 @@ extern const struct hooks {
     void (*in_child)(void);
     /* Ends what belonged to a dead context. May run drops. */
     void (*context_ended)(struct context *context);
+    /* Lets go of what a record held. May run drops. */
+    void (*holder_retired)(cushim_ref ref, bool destroyed);
+
+    /* NULL for the lane of drops. */
+    struct lane *(*lane_of)(struct task *task);
+    void (*advance[CONTEXT_LANES])(struct lane *lane, struct turn *turn);
 
     /* Only in check mode. A death is told before the call that causes it, where there is one. */
     void (*object_dies)(const struct cushim_record *record, const char *destroyer,

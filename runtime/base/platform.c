@@ -55,7 +55,7 @@ void csm_spin_wait(csm_spinlock *lock)
     }
 }
 
-static csm_deadline now(void)
+csm_deadline csm_now(void)
 {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
@@ -66,12 +66,12 @@ csm_deadline csm_deadline_after(int timeout_ms)
 {
     if (timeout_ms < 0)
         return CSM_NEVER;
-    return timeout_ms ? now() + (int64_t)timeout_ms * (NANOSECONDS / 1000) : 0;
+    return timeout_ms ? csm_now() + (int64_t)timeout_ms * (NANOSECONDS / 1000) : 0;
 }
 
 bool csm_has_passed(csm_deadline deadline)
 {
-    return deadline != CSM_NEVER && now() >= deadline;
+    return deadline != CSM_NEVER && csm_now() >= deadline;
 }
 
 bool csm_wait(csm_signal *signal, csm_lock *lock, csm_deadline deadline)
@@ -87,6 +87,20 @@ bool csm_wait(csm_signal *signal, csm_lock *lock, csm_deadline deadline)
                                        : pthread_cond_timedwait(signal, lock, &until);
     pthread_setcancelstate(cancel_state, NULL);
     return result != ETIMEDOUT;
+}
+
+void csm_pause_until(csm_deadline deadline)
+{
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    const struct timespec until = {deadline / NANOSECONDS, deadline % NANOSECONDS};
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+    pthread_setcancelstate(cancel_state, NULL);
+}
+
+void csm_wake_one(csm_signal *signal)
+{
+    pthread_cond_signal(signal);
 }
 
 void csm_wake_all(csm_signal *signal)

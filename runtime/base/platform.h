@@ -18,7 +18,8 @@
 #define CSM_CONTAINER(pointer, type, member) \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
-/* Every lock is a leaf: its holder takes no other, and calls no driver, loader or user code. */
+/* No lock's holder calls driver, loader or user code. Nor does it take another, but see holders.h.
+ */
 typedef pthread_mutex_t csm_lock;
 typedef pthread_cond_t csm_signal;
 
@@ -59,10 +60,13 @@ static inline void csm_spin_unlock(csm_spinlock *lock)
 typedef int64_t csm_deadline;
 #define CSM_NEVER INT64_MAX
 
+csm_deadline csm_now(void);
 csm_deadline csm_deadline_after(int timeout_ms);
 bool csm_has_passed(csm_deadline deadline);
 /* Returns false once the deadline has passed. May wake early. */
 bool csm_wait(csm_signal *signal, csm_lock *lock, csm_deadline deadline);
+void csm_pause_until(csm_deadline deadline); /* may wake early too */
+void csm_wake_one(csm_signal *signal);
 void csm_wake_all(csm_signal *signal);
 
 void csm_once(void (*set_up)(void));

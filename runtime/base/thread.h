@@ -13,6 +13,13 @@ struct frame {
     cushim_client *client;
 };
 
+/* A stream that cushim made, for as long as no other has departed; see streams.c. */
+struct known_stream {
+    uint64_t handle, departures;
+};
+
+enum { KNOWN_STREAM_BITS = 3 };
+
 /* Only its own thread touches it. */
 struct thread {
     bool watched;
@@ -25,6 +32,13 @@ struct thread {
     struct context *context;       /* the one last looked up; counted */
     struct context *spare_context; /* memory for one that is only known after a call */
     struct slot_cache caches[POOL_COUNT];
+
+    /* During a lane's turn. */
+    uint64_t generation; /* of the running task, or 0 */
+    bool defers_drops, made_progress;
+
+    uint64_t joining_stream; /* that has just been marked, since it may join a capture */
+    struct known_stream streams[1 << KNOWN_STREAM_BITS];
 };
 
 /* In a shared library each use of a thread-local variable is a call. Like errno, this lets the

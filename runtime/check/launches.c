@@ -65,20 +65,13 @@ void csm_launches_lose_stream(uint64_t stream)
     csm_unlock(&launches.lock);
 }
 
-static const char *argument_buffer(const cushim_driver *driver, void *const *extra)
-{
-    for (; extra && extra[0]; extra += 2)
-        if ((uintptr_t)extra[0] == (uintptr_t)driver->values.launch_buffer)
-            return extra[1];
-    return NULL;
-}
-
 static void note_pointers(struct launch *launch, cushim_driver *driver, const cushim_launch *given,
                           bool is_function)
 {
     void *const *parameters = (void *const *)given->parameters;
-    const char *buffer = parameters ? NULL : argument_buffer(driver, (void *const *)given->extra);
     size_t offset, size;
+    const char *buffer =
+        parameters ? NULL : csm_argument_buffer(driver, (const void *)given->extra, &size);
     for (size_t i = 0; (parameters || buffer) && launch->pointer_count < REMEMBERED_POINTERS &&
                        csm_kernel_parameter(driver, given->kernel, is_function, i, &offset, &size);
          i++) {

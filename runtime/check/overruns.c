@@ -72,14 +72,19 @@ static void say_argument(struct message *report, const cushim_range *range)
         csm_say(report, "%s", range->name);
 }
 
-/* Mappings, which belong to no context, may lie end to end, and one access may then cross them. */
+/* A mapping outlives every context, and unlike pool memory is not freed on a stream. */
+static bool is_mapping(const cushim_kind *kind)
+{
+    return kind->fate != CUSHIM_CONTEXT_DIES && !kind->destroy_on_stream;
+}
+
+/* Mappings may lie end to end, and one access may then cross them. */
 static void follow_mappings(struct view *holder, uint64_t end)
 {
     struct view next;
-    while (holder->kind->fate == CUSHIM_CONTEXT_NONE && holder->size &&
-           end - holder->value > holder->size &&
+    while (is_mapping(holder->kind) && holder->size && end - holder->value > holder->size &&
            csm_registry_look_up(holder->kind, holder->value + holder->size, &next) &&
-           next.kind->fate == CUSHIM_CONTEXT_NONE && next.size)
+           is_mapping(next.kind) && next.size)
         *holder = next;
 }
 

@@ -94,6 +94,10 @@ bool csm_closure_settle(struct closure *closure, enum leave leave)
         return false;
     }
 
+    /* A drop may block, and must not hold up a context's releases. */
+    if (leave == DIRECT_DROPS && closure->drop && csm_this_thread.defers_drops)
+        leave = NO_USER_CODE;
+
     /* A queued drop takes its place in line at once, as one more use. If another thread still runs
      * a call when its turn comes, the drop follows that call. */
     bool must_queue = closure->last && leave < ALL_DROPS;
@@ -138,6 +142,16 @@ void csm_closure_kill(cushim_ref token)
     struct closure *closure = csm_closure_lock(token);
     if (!closure)
         return;
+    csm_closure_stop(closure);
+    csm_closure_settle(closure, DIRECT_DROPS);
+}
+
+void csm_closure_abandon(cushim_ref token)
+{
+    struct closure *closure = csm_closure_lock(token);
+    if (!closure)
+        return;
+    closure->drop = NULL;
     csm_closure_stop(closure);
     csm_closure_settle(closure, DIRECT_DROPS);
 }

@@ -77,6 +77,7 @@ static inline void csm_closure_stop(struct closure *closure)
 
 /* These accept stale tokens. */
 CSM_COLD void csm_closure_kill(cushim_ref token);
+CSM_COLD void csm_closure_abandon(cushim_ref token); /* ends it without its drop */
 bool csm_closure_end_use(cushim_ref token, enum leave leave);
 
 void csm_closures_sweep(struct context *context);

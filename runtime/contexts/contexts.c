@@ -149,6 +149,14 @@ static void end_namesakes(uint64_t handle, uint64_t id)
     csm_contexts_bury(marked);
 }
 
+static void hold_for_lane(struct lane *lane, bool held)
+{
+    if (held)
+        csm_context_get(lane->owner);
+    else
+        csm_context_put(lane->owner);
+}
+
 CSM_COLD static struct context *adopt(cushim_driver *driver, uint64_t handle, uint64_t id,
                                       bool created, struct context *primary)
 {
@@ -167,6 +175,9 @@ CSM_COLD static struct context *adopt(cushim_driver *driver, uint64_t handle, ui
                               .created = created,
                               .next = next_spare,
                               .count = 1};
+    for (int i = 0; i < CONTEXT_LANES; i++)
+        fresh->lanes[i] =
+            (struct lane){.advance = csm_hooks.advance[i], .hold = hold_for_lane, .owner = fresh};
 
     struct context *context = csm_living_add(fresh, primary);
     if (context == fresh)

@@ -9,6 +9,7 @@
 #ifndef CUSHIM_CONTEXTS_H
 #define CUSHIM_CONTEXTS_H
 
+#include "../base/hooks.h"
 #include "../base/list.h"
 #include "../base/table.h"
 #include "../deferred/worker.h"
@@ -35,6 +36,20 @@ struct context {
     struct member sibling, *greens;
 
     struct member *captures; /* guarded by the lock in captures.c */
+
+    /* The rest of this block is unused in a green context. */
+    struct member *streams; /* changed under the lock in streams.c, like their count */
+    _Atomic size_t stream_count;
+    struct member *marks; /* guarded by the lock in marks.c, like their count */
+    size_t mark_count;
+    /* Rises when work may have gone unmarked; and its value at the last wait for all work. */
+    _Atomic uint64_t unmarked, unmarked_awaited;
+    struct lane lanes[CONTEXT_LANES]; /* each counts the context while it is active */
+
+    /* See pool.c. */
+    _Atomic size_t pool_backlog;
+    _Atomic uint64_t wanted_stream;
+    atomic_bool has_queued_frees;
 
     _Alignas(CSM_CACHE_LINE) _Atomic uint64_t count;
     _Atomic uint64_t owned_children;

@@ -1,39 +1,46 @@
 /* Invariants:
- * - Tasks run one at a time, in order, with no lock held.
- * - What a task puts off in its turn (a parent after its last child) runs before the next task,
- *   and counts as part of it.
- * - A task that is delayed by a passing obstacle lets later ones overtake it, and is resumed ahead
- *   of the rest. `settled` follows `finished` whenever there is no such task. So a flush need only
- *   wait until `settled` reaches the `accepted` that it saw, however much other threads add.
+ * - A lane has at most one turn at a time, with no lock held. It is active, and so in the list,
+ *   while it has anything to do or wait for.
+ * - Each task that a flush should wait for counts in one of its lane's four generations. What it
+ *   puts off is counted before it stops counting itself.
+ * - While a lane is due or will be, one thread is idle and wakes in time, unless all that are
+ *   allowed are busy. The last of those is kept for drops.
  * - No task starts once the process is exiting. */
 #include "worker.h"
 
 #include "../base/errors.h"
+#include "../base/hooks.h"
 #include "../base/thread.h"
 #include "../loading/driver.h"
 
 #include <stdio.h>
 
-enum { POLL_MS = 100, EXIT_WAIT_MS = 2000 };
-
-struct queue {
-    struct task *first, *last;
-};
+enum { MOST_THREADS = 16, GATHER_MS = 1, POLL_MS = 100, EXIT_WAIT_MS = 2000 };
 
 static struct {
     csm_lock lock; /* guards all that follows */
     csm_signal has_work, progressed;
-    struct queue ready, consequences, delayed, resumed, parked, quiet;
-    uint64_t accepted, finished, settled;
-    _Atomic uint64_t epoch; /* also read without the lock */
+    struct member *lanes;
+    struct lane drops;
+    struct queue quiet;
+    csm_generation generation;
+    csm_deadline alarm; /* when an idle thread will next look */
     csm_deadline next_poll;
-    bool started, busy, exiting;
-    atomic_bool abandoned; /* by the exit; also read without the lock */
+    unsigned threads, busy, waiters, pressers;
+
+    /* Also read without the lock. */
+    _Atomic uint64_t epoch;
+    atomic_bool exiting, abandoned;
 
     uint64_t failures; /* since the last flush; the first is kept */
     int64_t failure_code;
     char failure[MESSAGE_SIZE];
 } worker;
+
+/* Every create reads it, so it has a cache line to itself. */
+static struct {
+    _Alignas(CSM_CACHE_LINE) _Atomic uint32_t count;
+} progress;
 
 /* Of any library that has work for the worker, to ask which threads are the driver's own. */
 static _Atomic(cushim_driver *) known_driver;
@@ -43,74 +50,214 @@ void csm_worker_start(void)
     csm_lock_init(&worker.lock);
     csm_signal_init(&worker.has_work);
     csm_signal_init(&worker.progressed);
-    worker.ready = worker.consequences = worker.parked = worker.quiet = (struct queue){0};
-    worker.delayed = worker.resumed = (struct queue){0};
-    worker.accepted = worker.finished = worker.settled = worker.failures = 0;
-    worker.next_poll = CSM_NEVER;
-    worker.started = worker.busy = worker.exiting = false;
-    worker.abandoned = false;
+    worker.lanes = NULL;
+    worker.drops = (struct lane){0};
+    worker.quiet = (struct queue){0};
+    worker.generation = FIRST_GENERATION;
+    worker.alarm = worker.next_poll = CSM_NEVER;
+    worker.threads = worker.busy = worker.waiters = worker.pressers = 0;
+    worker.failures = 0;
+    worker.exiting = worker.abandoned = false;
 }
 
-static void push(struct queue *queue, struct task *task)
+/* Lanes, with the lock held */
+
+static struct lane *lane_at(struct member *active)
 {
-    task->next = NULL;
-    *(queue->first ? &queue->last->next : &queue->first) = task;
-    queue->last = task;
+    return active ? CSM_CONTAINER(active, struct lane, active) : NULL;
 }
 
-static struct task *pop(struct queue *queue)
+#define EACH_LANE(lane)                                        \
+    for (struct lane * (lane) = lane_at(worker.lanes); (lane); \
+         (lane) = lane_at((lane)->active.next))
+
+static void activate(struct lane *lane)
 {
-    struct task *task = queue->first;
-    if (task)
-        queue->first = task->next;
-    return task;
+    if (lane->active.place)
+        return;
+    lane->of_tasks = lane->of_delayed = lane->of_turn = NO_GENERATION;
+    lane->unfinished = lane->asked = NO_GENERATION;
+    lane->due = CSM_NEVER;
+    csm_list_add(&worker.lanes, &lane->active);
+    if (lane->hold)
+        lane->hold(lane, true);
 }
 
-static void accept_task(struct task *task)
+static void make_due(struct lane *lane, csm_deadline when)
 {
-    if (worker.busy && csm_this_thread.is_worker) {
-        push(&worker.consequences, task);
-    } else {
-        push(&worker.ready, task);
-        worker.accepted++;
-    }
+    if (when < lane->due)
+        lane->due = when;
 }
 
-static void accept_all(struct queue *queue)
+static csm_generation own_generation(void)
 {
-    for (struct task *task; (task = pop(queue));)
-        accept_task(task);
+    csm_generation inherited = csm_this_thread.generation;
+    return inherited ? inherited : worker.generation;
+}
+
+/* After tasks have been added. Returns whether the lane is due sooner than it was. */
+static bool count_tasks(struct lane *lane, csm_generation generation)
+{
+    csm_deadline before = lane->due;
+    if (!lane->advance || generation < worker.generation)
+        make_due(lane, 0);
+    else if (lane->of_tasks == NO_GENERATION)
+        make_due(lane, csm_deadline_after(GATHER_MS));
+    lane->of_tasks = csm_older(lane->of_tasks, generation);
+    return lane->due < before;
+}
+
+static bool accept_tasks(struct lane *lane, struct queue *tasks, csm_generation generation)
+{
+    if (!tasks->first)
+        return false;
+    activate(lane);
+    csm_queue_move(&lane->tasks, tasks);
+    return count_tasks(lane, generation);
 }
 
 static void accept_parked(void)
 {
     worker.epoch++;
     worker.next_poll = CSM_NEVER;
-    accept_all(&worker.parked);
-    for (struct task *task; (task = pop(&worker.delayed));)
-        push(&worker.resumed, task);
+    EACH_LANE (lane) {
+        accept_tasks(lane, &lane->delayed, lane->of_delayed);
+        accept_tasks(lane, &lane->parked, own_generation());
+        lane->of_delayed = NO_GENERATION;
+    }
 }
 
-static void run_unlocked(struct task *task)
+static csm_generation oldest_work(const struct lane *lane)
 {
-    csm_unlock(&worker.lock);
-    cushim_status status = task->run(task);
+    return csm_older(csm_older(lane->of_tasks, lane->of_delayed),
+                     csm_older(lane->of_turn, lane->unfinished));
+}
+
+static bool may_start(const struct lane *lane)
+{
+    bool drops_have_theirs = lane == &worker.drops || worker.drops.in_turn;
+    return !lane->in_turn && worker.busy + !drops_have_theirs < MOST_THREADS;
+}
+
+/* Of those that could start, the one that is due first; of equals, the longest active. */
+static struct lane *next_lane(void)
+{
+    struct lane *next = NULL;
+    EACH_LANE (lane)
+        if (lane->due != CSM_NEVER && may_start(lane) && (!next || lane->due <= next->due))
+            next = lane;
+    return next;
+}
+
+static csm_deadline next_deadline(void)
+{
+    const struct lane *lane = next_lane();
+    return lane && lane->due < worker.next_poll ? lane->due : worker.next_poll;
+}
+
+/* Turns */
+
+void csm_keep_failure(void)
+{
     csm_acquire(&worker.lock);
-    if (status == CUSHIM_FAILED && worker.failures++ == 0) {
+    if (worker.failures++ == 0) {
         worker.failure_code = cushim_last_library_status();
         snprintf(worker.failure, sizeof worker.failure, "%s", cushim_last_error());
     }
+    csm_unlock(&worker.lock);
+    cushim_clear_error();
 }
 
 void csm_run_here(struct task *task)
 {
     struct saved_error saved;
     csm_save_error(&saved);
-    csm_acquire(&worker.lock);
-    run_unlocked(task);
-    csm_unlock(&worker.lock);
+    if (task->run(task) == CUSHIM_FAILED)
+        csm_keep_failure();
     csm_restore_error(&saved);
 }
+
+bool csm_turn_goes_on(const struct turn *turn, csm_generation generation)
+{
+    csm_this_thread.generation = generation;
+    return !worker.exiting && turn->fork_depth == csm_fork_depth();
+}
+
+bool csm_turn_run(const struct turn *turn, csm_generation generation, struct task *task,
+                  cushim_status (*run)(struct task *))
+{
+    if (!csm_turn_goes_on(turn, generation))
+        return false;
+    if (run(task) == CUSHIM_FAILED)
+        csm_keep_failure();
+    return true;
+}
+
+void csm_turn_run_all(struct turn *turn)
+{
+    for (struct task *task; (task = csm_queue_pop(&turn->tasks));)
+        if (!csm_turn_run(turn, turn->generation, task, task->run))
+            return;
+}
+
+static struct turn begin_turn(struct lane *lane)
+{
+    struct turn turn = {.tasks = lane->tasks,
+                        .generation = lane->of_tasks,
+                        .flushed = worker.generation - 1,
+                        .asked = lane->asked,
+                        .pressed = worker.pressers > 0,
+                        .unfinished = NO_GENERATION,
+                        .next = CSM_NEVER,
+                        .fork_depth = csm_fork_depth()};
+    lane->tasks.first = NULL;
+    lane->of_turn = lane->of_tasks;
+    lane->of_tasks = NO_GENERATION;
+    lane->due = CSM_NEVER;
+    lane->in_turn = true;
+    lane->asked_again = lane->wants_flushes = false;
+    return turn;
+}
+
+/* With no lock held; returns with it. False in the child of a task that forked. */
+static bool take_turn(struct lane *lane, struct turn *turn)
+{
+    struct thread *thread = &csm_this_thread;
+    csm_generation outer_generation = thread->generation; /* a drop may lend a hand */
+    bool outer_defers = thread->defers_drops;
+    thread->defers_drops = lane != &worker.drops;
+    thread->made_progress = false;
+    if (lane->advance)
+        lane->advance(lane, turn);
+    else
+        csm_turn_run_all(turn);
+    if (thread->made_progress)
+        progress.count++;
+    thread->defers_drops = outer_defers;
+    thread->generation = outer_generation;
+
+    csm_acquire(&worker.lock);
+    if (turn->fork_depth != csm_fork_depth())
+        return false;
+    lane->in_turn = false;
+    lane->of_turn = NO_GENERATION;
+    lane->unfinished = turn->unfinished;
+    lane->wants_flushes |= turn->wants_flushes;
+    if (!lane->asked_again)
+        lane->asked = NO_GENERATION;
+    make_due(lane, turn->next);
+    if (worker.waiters)
+        csm_wake_all(&worker.progressed);
+    if (lane->due == CSM_NEVER && !lane->delayed.first && !lane->parked.first &&
+        !lane->wants_flushes) {
+        csm_list_remove(&lane->active);
+        if (lane->hold)
+            lane->hold(lane, false);
+    }
+    return true;
+}
+
+static void unlock_and_rouse(void);
 
 static void *work(void *unused)
 {
@@ -119,57 +266,108 @@ static void *work(void *unused)
     while (!worker.exiting) {
         if (csm_has_passed(worker.next_poll))
             accept_parked();
-        bool is_new = !worker.resumed.first;
-        struct task *task = pop(is_new ? &worker.ready : &worker.resumed);
-        if (!task) {
-            csm_wait(&worker.has_work, &worker.lock, worker.next_poll);
+        struct lane *lane = next_lane();
+        if (!lane || !csm_has_passed(lane->due)) {
+            /* One thread keeps the time, and the others sleep until they are called. */
+            csm_deadline until = next_deadline();
+            bool keeps_time = until < worker.alarm;
+            if (keeps_time)
+                worker.alarm = until;
+            csm_wait(&worker.has_work, &worker.lock, keeps_time ? until : CSM_NEVER);
+            if (keeps_time && worker.alarm == until)
+                worker.alarm = CSM_NEVER;
             continue;
         }
-        worker.busy = true;
-        do
-            run_unlocked(task);
-        while (!worker.exiting && (task = pop(&worker.consequences)));
-        worker.busy = false;
-        worker.finished += is_new;
-        if (!worker.delayed.first && !worker.resumed.first)
-            worker.settled = worker.finished;
-        csm_wake_all(&worker.progressed);
+        struct turn turn = begin_turn(lane);
+        worker.busy++;
+        unlock_and_rouse();
+        if (!take_turn(lane, &turn))
+            break;
+        worker.busy--;
     }
     csm_unlock(&worker.lock);
     return unused;
 }
 
-/* Unlocks. If the thread cannot start, its work stays for the next attempt. */
+/* Unlocks. If a thread cannot start, its work stays for the others, or for the next attempt. */
 static void unlock_and_rouse(void)
 {
-    bool needed = !worker.exiting &&
-                  (worker.ready.first || worker.resumed.first || worker.next_poll != CSM_NEVER);
-    bool start = needed && !worker.started;
-    worker.started |= start;
+    bool needed = !worker.exiting && next_deadline() < worker.alarm;
+    bool start = needed && worker.threads == worker.busy && worker.threads < MOST_THREADS;
+    worker.threads += start;
     csm_unlock(&worker.lock);
-    if (needed)
-        csm_wake_all(&worker.has_work);
+    if (needed && !start)
+        csm_wake_one(&worker.has_work);
     if (!start || csm_spawn(work, "cushim"))
         return;
 
     csm_acquire(&worker.lock);
-    worker.started = false;
+    worker.threads--;
     csm_wake_all(&worker.progressed);
     csm_unlock(&worker.lock);
 }
 
+/* Handing over */
+
+static struct lane *lane_of(struct task *task)
+{
+    struct lane *lane = csm_hooks.lane_of(task);
+    return lane ? lane : &worker.drops;
+}
+
+void csm_put_off_in(struct lane *lane, struct task *task)
+{
+    task->next = NULL;
+    csm_acquire(&worker.lock);
+    bool is_sooner = accept_tasks(&worker.drops, &worker.quiet, own_generation());
+    is_sooner |= accept_tasks(lane, &(struct queue){task, task}, own_generation());
+    if (is_sooner || worker.threads == 0)
+        unlock_and_rouse();
+    else
+        csm_unlock(&worker.lock);
+}
+
 void csm_put_off(struct task *task)
 {
+    csm_put_off_in(lane_of(task), task);
+}
+
+void csm_lane_remind(struct lane *lane, bool soon)
+{
     csm_acquire(&worker.lock);
-    accept_all(&worker.quiet);
-    accept_task(task);
+    activate(lane);
+    lane->wants_flushes = true;
+    if (soon)
+        make_due(lane, 0);
+    unlock_and_rouse();
+}
+
+void csm_lane_wake(struct lane *lane)
+{
+    csm_acquire(&worker.lock);
+    if (lane->active.place)
+        make_due(lane, 0);
+    unlock_and_rouse();
+}
+
+void csm_lane_borrow(struct lane *lane, void *guest)
+{
+    csm_acquire(&worker.lock);
+    if (!lane->active.place || lane->in_turn || worker.exiting) {
+        csm_unlock(&worker.lock);
+        return;
+    }
+    struct turn turn = begin_turn(lane);
+    turn.guest = guest;
+    csm_unlock(&worker.lock);
+    take_turn(lane, &turn);
     unlock_and_rouse();
 }
 
 void csm_park_quietly(struct task *task)
 {
     csm_acquire(&worker.lock);
-    push(&worker.quiet, task);
+    csm_queue_push(&worker.quiet, task);
     csm_unlock(&worker.lock);
 }
 
@@ -180,13 +378,18 @@ uint64_t csm_retry_epoch(void)
 
 void csm_park(struct task *task, uint64_t epoch, enum obstacle obstacle)
 {
+    struct lane *lane = lane_of(task);
     csm_acquire(&worker.lock);
-    bool passing = obstacle == OBSTACLE_PASSING;
-    /* A flush counts only what the worker has accepted. */
-    if (epoch != worker.epoch || (passing && !csm_this_thread.is_worker))
-        accept_task(task);
-    else
-        push(passing ? &worker.delayed : &worker.parked, task);
+    activate(lane);
+    if (epoch != worker.epoch) {
+        csm_queue_push(&lane->tasks, task);
+        count_tasks(lane, own_generation());
+    } else if (obstacle == OBSTACLE_PASSING) {
+        csm_queue_push(&lane->delayed, task);
+        lane->of_delayed = csm_older(lane->of_delayed, own_generation());
+    } else {
+        csm_queue_push(&lane->parked, task);
+    }
     if (obstacle == OBSTACLE_UNANNOUNCED && worker.next_poll == CSM_NEVER)
         worker.next_poll = csm_deadline_after(POLL_MS);
     unlock_and_rouse();
@@ -199,16 +402,20 @@ void csm_retry_parked(void)
     unlock_and_rouse();
 }
 
-/* The wait is bounded: the task may itself wait for something that the exiting thread holds. */
+/* Exit */
+
+/* The wait is bounded: a task may itself wait for something that the exiting thread holds. */
 static void stop_at_exit(void)
 {
-    csm_deadline deadline = csm_deadline_after(csm_this_thread.is_worker ? 0 : EXIT_WAIT_MS);
+    csm_deadline deadline = csm_deadline_after(EXIT_WAIT_MS);
+    unsigned own = csm_this_thread.is_worker;
     csm_acquire(&worker.lock);
     if (!worker.exiting) {
         worker.exiting = true;
+        worker.waiters++;
         csm_wake_all(&worker.has_work);
         csm_wake_all(&worker.progressed);
-        while (worker.busy && csm_wait(&worker.progressed, &worker.lock, deadline))
+        while (worker.busy > own && csm_wait(&worker.progressed, &worker.lock, deadline))
             continue;
         worker.abandoned = true;
     }
@@ -245,6 +452,8 @@ bool csm_worker_must_stop(void)
     return worker.abandoned && csm_this_thread.is_worker;
 }
 
+/* Waiting */
+
 cushim_status csm_worker_report_failures(void)
 {
     cushim_status status = CUSHIM_OK;
@@ -260,7 +469,7 @@ cushim_status csm_worker_report_failures(void)
 }
 
 /* A plain host function passes through no trampoline, so only the driver knows of it. */
-static bool is_in_callback(void)
+bool csm_is_in_callback(void)
 {
     const struct thread *thread = csm_thread();
     cushim_driver *driver = known_driver;
@@ -268,27 +477,95 @@ static bool is_in_callback(void)
            (driver && csm_driver_refuses_thread(driver));
 }
 
+/* Ends a generation, and has each lane that waits for the GPU look again. */
+static csm_generation ask_lanes(void)
+{
+    accept_parked();
+    csm_generation generation = worker.generation++;
+    EACH_LANE (lane) {
+        if (!lane->advance)
+            continue;
+        make_due(lane, 0);
+        lane->asked = csm_older(lane->asked, generation);
+        lane->asked_again = true;
+    }
+    return generation;
+}
+
+enum backlog { NOTHING_LEFT, LOOKS_LEFT, WORK_LEFT };
+
+static enum backlog backlog_of(csm_generation generation, bool with_drops)
+{
+    enum backlog backlog = NOTHING_LEFT;
+    EACH_LANE (lane) {
+        if (oldest_work(lane) <= generation && (with_drops || lane != &worker.drops))
+            return worker.exiting ? NOTHING_LEFT : WORK_LEFT;
+        if (lane->asked <= generation && worker.threads && !worker.exiting)
+            backlog = LOOKS_LEFT;
+    }
+    return backlog;
+}
+
+static bool await_progress(csm_deadline deadline)
+{
+    worker.waiters++;
+    bool in_time = csm_wait(&worker.progressed, &worker.lock, deadline);
+    worker.waiters--;
+    return in_time;
+}
+
 cushim_status csm_worker_await(csm_deadline deadline)
 {
     csm_acquire(&worker.lock);
-    accept_all(&worker.quiet);
-    accept_parked();
-    uint64_t target = worker.accepted;
-    bool must_wait = worker.settled < target && !worker.exiting;
+    accept_tasks(&worker.drops, &worker.quiet, own_generation());
+    csm_generation generation = ask_lanes();
+    bool may_wait = worker.lanes && !worker.exiting;
     unlock_and_rouse();
-    bool in_callback = must_wait && is_in_callback();
+    bool in_callback = may_wait && csm_is_in_callback();
 
-    cushim_status status = CUSHIM_OK;
     csm_acquire(&worker.lock);
-    while (status == CUSHIM_OK && worker.settled < target && !worker.exiting) {
-        if (in_callback)
-            status = csm_explain(CUSHIM_WOULD_DEADLOCK,
-                                 "cushim_flush: a put-off release may wait for this callback");
-        else if (!worker.started)
-            status = csm_fail(0, "cushim_flush: cannot start a thread for the put-off releases");
-        else if (!csm_wait(&worker.progressed, &worker.lock, deadline) && worker.settled < target)
-            status = csm_explain(CUSHIM_TIMEOUT, "cushim_flush: releases are still running");
-    }
+    enum backlog backlog = backlog_of(generation, true);
+    for (bool in_time = true; backlog != NOTHING_LEFT && in_time && !in_callback && worker.threads;
+         backlog = backlog_of(generation, true))
+        in_time = await_progress(deadline);
+    bool has_threads = worker.threads > 0;
+    csm_unlock(&worker.lock);
+
+    if (backlog != WORK_LEFT)
+        return CUSHIM_OK;
+    if (in_callback)
+        return csm_explain(CUSHIM_WOULD_DEADLOCK,
+                           "cushim_flush: a put-off release may wait for this callback");
+    if (!has_threads)
+        return csm_fail(0, "cushim_flush: cannot start a thread for the put-off releases");
+    return csm_explain(CUSHIM_TIMEOUT, "cushim_flush: releases are still running");
+}
+
+/* Relaxed: a change only prompts another attempt, and the driver orders the memory itself. */
+uint32_t csm_worker_progress(void)
+{
+    return atomic_load_explicit(&progress.count, memory_order_relaxed);
+}
+
+cushim_status csm_worker_press(csm_generation *generation, uint32_t seen, csm_deadline deadline)
+{
+    csm_acquire(&worker.lock);
+    worker.pressers++;
+    csm_generation asked = ask_lanes();
+    if (!*generation)
+        *generation = asked;
+    unlock_and_rouse();
+
+    csm_acquire(&worker.lock);
+    cushim_status status = CUSHIM_OK;
+    while (
+        status == CUSHIM_OK && progress.count == seen &&
+        (backlog_of(*generation, false) != NOTHING_LEFT || backlog_of(asked, false) == LOOKS_LEFT))
+        if (!worker.threads || !await_progress(deadline))
+            status = CUSHIM_TIMEOUT;
+    if (status == CUSHIM_OK && backlog_of(*generation, false) != NOTHING_LEFT)
+        status = CUSHIM_GONE;
+    worker.pressers--;
     csm_unlock(&worker.lock);
     return status;
 }

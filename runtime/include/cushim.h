@@ -95,11 +95,28 @@ CUSHIM_API cushim_status cushim_client_close(cushim_client *client, int timeout_
 CUSHIM_API cushim_status cushim_release(cushim_ref ref);
 
 /* The same for finalizers: takes only leaf locks, runs no driver or user code, and leaves
- * cushim_last_error alone. */
+ * cushim_last_error alone. The object outlives the work that is already queued in its context. */
 CUSHIM_API cushim_status cushim_release_later(cushim_ref ref);
 
 /* Ends the ref and keeps the object, to hand it to other code. Never blocks. */
 CUSHIM_API cushim_status cushim_disown(cushim_ref ref);
+
+/* The object outlives the work queued on this stream so far; under capture, the graph. NULL is the
+ * legacy stream. Calls the driver, and does not wait for it. */
+CUSHIM_API cushim_status cushim_keep(cushim_ref ref, void *stream);
+
+/* `used` is destroyed only after `user` is. A cycle is refused. Calls no driver function. */
+CUSHIM_API cushim_status cushim_depend(cushim_ref user, cushim_ref used);
+
+/* A ref for the binding's own data, whose destroy is `drop`. It can be kept and depended on.
+ * Returns 0, with an explanation, if the client is closed or out of memory; `drop` is not called.
+ */
+CUSHIM_API cushim_ref cushim_own(cushim_client *client, cushim_drop_fn drop, void *user_data);
+
+/* `collect` is called on the allocating thread, with no lock held, before an allocation reports
+ * that it is out of memory. It lasts until the client is closed. */
+CUSHIM_API cushim_status cushim_on_pressure(cushim_client *client, void (*collect)(void *),
+                                            void *user_data);
 
 /* Waits for the put-off releases that no scope, child or capture holds back, and reports the first
  * that failed. */

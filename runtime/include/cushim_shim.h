@@ -15,7 +15,7 @@
 
 /* A shim written for interface N works with every runtime whose range includes N. */
 #define CUSHIM_INTERFACE_OLDEST 1
-#define CUSHIM_INTERFACE 1
+#define CUSHIM_INTERFACE 2
 
 #define CUSHIM_COLD __attribute__((cold))
 
@@ -125,6 +125,16 @@ enum {
     CUSHIM_OP_KERNEL_NODE_PARAMETERS,
     CUSHIM_OP_CHILD_GRAPH,
     CUSHIM_OP_POINTER_ATTRIBUTE,
+    CUSHIM_OP_RECORD_EVENT,
+    CUSHIM_OP_QUERY_EVENT,
+    CUSHIM_OP_STREAM_ID,
+    CUSHIM_OP_QUERY_STREAM,
+    CUSHIM_OP_CREATE_STREAM,
+    CUSHIM_OP_DESTROY_STREAM,
+    CUSHIM_OP_STREAM_WAIT,
+    CUSHIM_OP_ALLOCATE,
+    CUSHIM_OP_FREE,
+    CUSHIM_OP_FUNCTION_MODULE,
     CUSHIM_OP_ROOM = 48
 };
 
@@ -136,7 +146,8 @@ struct cushim_driver {
         int legacy_stream, per_thread_stream, relaxed_capture, capture_active;
         int event_flags, user_object_flags, graph_retain_flags, launch_buffer;
         int kernel_node, host_node, child_node, empty_node, pointer_context;
-        int reserved[15];
+        int not_ready, mark_flags, stream_flags, launch_buffer_size;
+        int reserved[11];
     } values;
 
     _Atomic(cushim_fn) found[CUSHIM_OP_ROOM]; /* runtime */
@@ -170,6 +181,7 @@ typedef struct {
     bool spans_contexts;   /* it is made from a graph, and dies with each context of its nodes */
     bool ends_first;       /* an owned one is destroyed before a call that ends its context */
     bool needs_its_thread; /* thread-bound, and never destroyed once that thread has ended */
+    bool ignores_work;     /* it may be destroyed while queued work refers to it */
 
     /* If given, a release asks this first. It waits while the answer is `in_progress`, and calls
      * `abort` in place of the destroy after any other failure. */
@@ -232,11 +244,16 @@ typedef struct {
     uint64_t context_id;            /* runtime */
     bool knows_context, captured;   /* runtime */
     cushim_extras *extras;          /* may be NULL */
-    uint64_t reserved[1];
+    uint32_t progress, stage;       /* runtime */
 } cushim_create;
 
 CUSHIM_API bool cushim_create_begin(cushim_create *create);
 CUSHIM_API void cushim_create_end(cushim_create *create, int64_t status);
+
+/* Between the library's function and cushim_create_end, which may be given `status` unchanged:
+ *     do status = function(...); while (cushim_create_retry(&create, status));
+ * True if the call ran out of memory, and some may have been freed since. */
+CUSHIM_API bool cushim_create_retry(cushim_create *create, int64_t status);
 
 /* After a call that may have finished a late create: hands over the results that have arrived. */
 CUSHIM_API void cushim_late_collect(void);
@@ -244,11 +261,6 @@ CUSHIM_API void cushim_late_collect(void);
 /* After a call that gives an object its resources: the first such moves it to the current context.
  */
 CUSHIM_API void cushim_object_bind(const cushim_kind *kind, uint64_t value);
-
-/* Before a call that uses an object on a stream: if that captures, its graph keeps the object.
- * After false, cushim_last_library_status gives the code to return. */
-CUSHIM_API bool cushim_capture_keeps(const cushim_kind *kind, uint64_t value, cushim_stream stream,
-                                     const char *call);
 
 typedef enum {
     CUSHIM_EFFECT_DESTROY,
@@ -290,6 +302,57 @@ typedef struct {
 
 CUSHIM_API bool cushim_start_begin(cushim_start *start);
 CUSHIM_API void cushim_start_end(cushim_start *start, int64_t status);
+
+/* Work: what a call puts on a stream or in a graph
+ *
+ * A shim calls one of the next three once the library's function has succeeded. If that returns
+ * true, the work has gone into a graph. The shim then names what the work uses, and calls
+ * cushim_work_end. The graph keeps whichever of those objects are owned. */
+
+typedef struct {
+    cushim_driver *driver; /* runtime, like all that follow */
+    uint64_t graph, node, stream, capture, context_id, bundle;
+    cushim_ref carrier;
+    int target;
+    bool is_open, is_first;
+    uint64_t reserved[3];
+} cushim_work;
+
+CUSHIM_API bool cushim_work_on_stream(cushim_work *work, cushim_library *library,
+                                      cushim_stream stream);
+/* A new node of the graph; or, if `graph` is 0, new parameters for the node. */
+CUSHIM_API bool cushim_work_in_graph(cushim_work *work, cushim_library *library, uint64_t graph,
+                                     uint64_t node);
+CUSHIM_API bool cushim_work_in_exec(cushim_work *work, cushim_library *library, uint64_t exec,
+                                    uint64_t node);
+
+/* A handle of any kind, or an address within an allocation. Any other value does no harm. */
+CUSHIM_API void cushim_work_uses(cushim_work *work, uint64_t value);
+/* Each aligned 64-bit word there may be one. `data` may be NULL. */
+CUSHIM_API void cushim_work_uses_words(cushim_work *work, const void *data, size_t size);
+/* A kernel, with its arguments in either form. `function_of` may be NULL; if the kernel is an
+ * address in the program's own code, it gives the driver's function for that, or 0. */
+CUSHIM_API void cushim_work_launches(cushim_work *work, uint64_t kernel, const void *parameters,
+                                     const void *extra, uint64_t (*function_of)(uint64_t));
+/* All that another graph uses. */
+CUSHIM_API void cushim_work_includes(cushim_work *work, uint64_t graph);
+/* Memory that each launch of the graph allocates, or frees. */
+CUSHIM_API void cushim_work_allocates(cushim_work *work, const cushim_kind *kind, uint64_t address,
+                                      uint64_t size);
+CUSHIM_API void cushim_work_frees(cushim_work *work, const cushim_kind *kind, uint64_t address);
+CUSHIM_API void cushim_work_end(cushim_work *work);
+
+/* Before a call that may draw the stream into a capture. */
+CUSHIM_API void cushim_stream_may_join(cushim_library *library, cushim_stream stream);
+
+/* The next three follow a call that has succeeded, and its cushim_create_end if it has one. */
+
+/* `copy`, a graph or an exec, now uses what `graph` does, and nothing else. */
+CUSHIM_API void cushim_graph_copied(cushim_library *library, uint64_t copy, uint64_t graph);
+CUSHIM_API void cushim_graph_launched(cushim_library *library, uint64_t exec);
+/* The handle or address `part` belongs to `whole`, which is an object or another of its parts: a
+ * node to its graph, a function to its module. To use the part is to use the whole. */
+CUSHIM_API void cushim_part_of(cushim_library *library, uint64_t part, uint64_t whole);
 
 /* Closures */
 

@@ -21,6 +21,8 @@ static void *pointer(uint64_t handle)
     return (void *)(uintptr_t)handle;
 }
 
+static _Atomic(cushim_driver *) marking_driver;
+
 /* Threads may do this at once: they store the same values. */
 cushim_driver *csm_driver_prepare(cushim_driver *driver)
 {
@@ -30,8 +32,23 @@ cushim_driver *csm_driver_prepare(cushim_driver *driver)
     for (int i = 0; i < CUSHIM_OP_ROOM; i++)
         if (driver->symbols[i])
             driver->found[i] = csm_library_symbol(handle, driver->symbols[i]);
+    if (csm_can_mark(driver))
+        atomic_compare_exchange_strong(&marking_driver, &(cushim_driver *){NULL}, driver);
     driver->ready = true;
     return driver;
+}
+
+cushim_driver *csm_marking_driver(void)
+{
+    return marking_driver;
+}
+
+cushim_driver *csm_find_marking_driver(void)
+{
+    const cushim_library *shims = marking_driver ? NULL : csm_driver_shims();
+    if (shims)
+        csm_driver_of(shims);
+    return marking_driver;
 }
 
 uint64_t csm_current_context(cushim_driver *driver)
@@ -166,6 +183,78 @@ int csm_synchronize_stream(cushim_driver *driver, uint64_t stream)
     return CALL(driver, CUSHIM_OP_SYNCHRONIZE_STREAM, (void *), pointer(stream));
 }
 
+int csm_stream_id(cushim_driver *driver, uint64_t stream, uint64_t *id)
+{
+    unsigned long long answer = 0;
+    int status = would_crash(stream)
+                     ? DRIVER_NOT_ASKED
+                     : CALL(driver, CUSHIM_OP_STREAM_ID, (void *, unsigned long long *),
+                            pointer(stream), &answer);
+    *id = answer;
+    return status;
+}
+
+int csm_create_stream(cushim_driver *driver, uint64_t *stream)
+{
+    void *answer = NULL;
+    int status = CALL(driver, CUSHIM_OP_CREATE_STREAM, (void **, unsigned), &answer,
+                      driver->values.stream_flags);
+    *stream = (uintptr_t)answer;
+    return status;
+}
+
+void csm_destroy_stream(cushim_driver *driver, uint64_t stream)
+{
+    (void)CALL(driver, CUSHIM_OP_DESTROY_STREAM, (void *), pointer(stream));
+}
+
+int csm_stream_wait(cushim_driver *driver, uint64_t stream, uint64_t event)
+{
+    return CALL(driver, CUSHIM_OP_STREAM_WAIT, (void *, void *, unsigned), pointer(stream),
+                pointer(event), 0);
+}
+
+static int judge_query(const cushim_driver *driver, int status, bool *done)
+{
+    *done = status == 0;
+    return status == driver->values.not_ready ? 0 : status;
+}
+
+int csm_query_legacy_stream(cushim_driver *driver, bool *idle)
+{
+    void *legacy = pointer(driver->values.legacy_stream);
+    int ignored;
+    int status = CALL(driver, CUSHIM_OP_CAPTURE_STATUS, (void *, int *), legacy, &ignored);
+    if (!status)
+        status = CALL(driver, CUSHIM_OP_QUERY_STREAM, (void *), legacy);
+    return judge_query(driver, status, idle);
+}
+
+int csm_create_event(cushim_driver *driver, uint64_t *event)
+{
+    void *answer = NULL;
+    int status = CALL(driver, CUSHIM_OP_CREATE_EVENT, (void **, unsigned), &answer,
+                      driver->values.mark_flags);
+    *event = (uintptr_t)answer;
+    return status;
+}
+
+void csm_destroy_event(cushim_driver *driver, uint64_t event)
+{
+    (void)CALL(driver, CUSHIM_OP_DESTROY_EVENT, (void *), pointer(event));
+}
+
+int csm_record_event(cushim_driver *driver, uint64_t event, uint64_t stream)
+{
+    return CALL(driver, CUSHIM_OP_RECORD_EVENT, (void *, void *), pointer(event), pointer(stream));
+}
+
+int csm_query_event(cushim_driver *driver, uint64_t event, bool *passed)
+{
+    return judge_query(driver, CALL(driver, CUSHIM_OP_QUERY_EVENT, (void *), pointer(event)),
+                       passed);
+}
+
 int csm_is_capturing(cushim_driver *driver, uint64_t stream, bool *capturing)
 {
     int answer = 0, status = 0;
@@ -178,29 +267,32 @@ int csm_is_capturing(cushim_driver *driver, uint64_t stream, bool *capturing)
     return status;
 }
 
-int csm_capture_graph(cushim_driver *driver, uint64_t stream, uint64_t *graph)
+int csm_capture_state(cushim_driver *driver, uint64_t stream, struct capture_state *state)
 {
-    int state = 0;
-    void *answer = NULL;
+    *state = (struct capture_state){0};
+    if (stream == (uint64_t)driver->values.legacy_stream)
+        return 0;
+    if (would_crash(stream))
+        return DRIVER_NOT_ASKED;
+    int answer = 0;
+    uint64_t id = 0;
+    void *graph = NULL;
     int status = CALL(driver, CUSHIM_OP_CAPTURE_GRAPH_WITH_EDGES,
                       (void *, int *, uint64_t *, void **, const void **, const void **, size_t *),
-                      pointer(stream), &state, NULL, &answer, NULL, NULL, NULL);
+                      pointer(stream), &answer, &id, &graph, NULL, NULL, NULL);
     if (status == DRIVER_LACKS_IT)
         status = CALL(driver, CUSHIM_OP_CAPTURE_GRAPH,
                       (void *, int *, uint64_t *, void **, const void **, size_t *),
-                      pointer(stream), &state, NULL, &answer, NULL, NULL);
-    *graph = !status && state == driver->values.capture_active ? (uintptr_t)answer : 0;
+                      pointer(stream), &answer, &id, &graph, NULL, NULL);
+    state->is_open = !status && answer != 0;
+    if (!status && answer == driver->values.capture_active)
+        *state = (struct capture_state){true, id, (uintptr_t)graph};
     return status;
 }
 
 bool csm_exchange_capture_mode(cushim_driver *driver, int *mode)
 {
     return CALL(driver, CUSHIM_OP_EXCHANGE_CAPTURE_MODE, (int *), mode) == 0;
-}
-
-static void destroy_event(cushim_driver *driver, void *event)
-{
-    (void)CALL(driver, CUSHIM_OP_DESTROY_EVENT, (void *), event);
 }
 
 int csm_mark_work(cushim_driver *driver, uint64_t context, uint64_t *mark)
@@ -215,7 +307,7 @@ int csm_mark_work(cushim_driver *driver, uint64_t context, uint64_t *mark)
             *mark = (uintptr_t)event;
             return 0;
         }
-        destroy_event(driver, event);
+        csm_destroy_event(driver, (uintptr_t)event);
     }
     cushim_fn synchronize = operation(driver, CUSHIM_OP_SYNCHRONIZE_CONTEXT);
     return synchronize ? ((int (*)(void))synchronize)() : DRIVER_LACKS_IT;
@@ -226,8 +318,15 @@ int csm_await_mark(cushim_driver *driver, uint64_t mark)
     if (!mark)
         return 0;
     int status = CALL(driver, CUSHIM_OP_SYNCHRONIZE_EVENT, (void *), pointer(mark));
-    destroy_event(driver, pointer(mark));
+    csm_destroy_event(driver, mark);
     return status;
+}
+
+int csm_allocate_and_free(cushim_driver *driver)
+{
+    unsigned long long address;
+    int status = CALL(driver, CUSHIM_OP_ALLOCATE, (unsigned long long *, size_t), &address, 1);
+    return status ? status : CALL(driver, CUSHIM_OP_FREE, (unsigned long long), address);
 }
 
 uint64_t csm_allocation_size(cushim_driver *driver, uint64_t address)
@@ -332,4 +431,25 @@ bool csm_kernel_parameter(cushim_driver *driver, uint64_t kernel, bool is_functi
     int which = is_function ? CUSHIM_OP_FUNCTION_PARAMETER : CUSHIM_OP_KERNEL_PARAMETER;
     return CALL(driver, which, (void *, size_t, size_t *, size_t *), pointer(kernel), index, offset,
                 size) == 0;
+}
+
+uint64_t csm_module_of_function(cushim_driver *driver, uint64_t function)
+{
+    void *module = NULL;
+    int status =
+        CALL(driver, CUSHIM_OP_FUNCTION_MODULE, (void **, void *), &module, pointer(function));
+    return status ? 0 : (uintptr_t)module;
+}
+
+const char *csm_argument_buffer(const cushim_driver *driver, const void *extra, size_t *size)
+{
+    const char *buffer = NULL;
+    *size = 0;
+    for (void *const *option = extra; option && option[0]; option += 2) {
+        if ((uintptr_t)option[0] == (uintptr_t)driver->values.launch_buffer)
+            buffer = option[1];
+        else if ((uintptr_t)option[0] == (uintptr_t)driver->values.launch_buffer_size && option[1])
+            *size = *(const size_t *)option[1];
+    }
+    return buffer;
 }

@@ -22,6 +22,18 @@ static inline cushim_driver *csm_driver_of(const cushim_library *library)
     return !driver || driver->ready ? driver : csm_driver_prepare(driver);
 }
 
+/* Shims of 0.1 do not name the operations that marks need, and tell of no work. `driver` may be
+ * NULL. Relaxed: like any operation, it follows the load of `ready`. */
+static inline bool csm_can_mark(cushim_driver *driver)
+{
+    return driver &&
+           atomic_load_explicit(&driver->found[CUSHIM_OP_STREAM_ID], memory_order_relaxed);
+}
+
+/* Any one that can, or NULL. The second also prepares that of the driver's own shims. */
+cushim_driver *csm_marking_driver(void);
+cushim_driver *csm_find_marking_driver(void);
+
 /* 0 if there is none, or the driver will not say. */
 uint64_t csm_current_context(cushim_driver *driver);
 /* Of the current context if `context` is 0. */
@@ -49,17 +61,37 @@ uint64_t csm_stream_handle(const cushim_driver *driver, cushim_stream stream);
 bool csm_is_default_stream(const cushim_driver *driver, uint64_t stream);
 int csm_context_of_stream(cushim_driver *driver, uint64_t stream, uint64_t *context);
 int csm_synchronize_stream(cushim_driver *driver, uint64_t stream);
+int csm_stream_id(cushim_driver *driver, uint64_t stream, uint64_t *id);
+/* One that does not wait for the legacy stream. */
+int csm_create_stream(cushim_driver *driver, uint64_t *stream);
+void csm_destroy_stream(cushim_driver *driver, uint64_t stream);
+int csm_stream_wait(cushim_driver *driver, uint64_t stream, uint64_t event);
+/* Fails while a blocking stream captures, unless that begins meanwhile: then it ruins the capture.
+ */
+int csm_query_legacy_stream(cushim_driver *driver, bool *idle);
+
+int csm_create_event(cushim_driver *driver, uint64_t *event);
+void csm_destroy_event(cushim_driver *driver, uint64_t event);
+int csm_record_event(cushim_driver *driver, uint64_t event, uint64_t stream);
+int csm_query_event(cushim_driver *driver, uint64_t event, bool *passed);
 
 /* An invalidated capture that has not been ended counts too. */
 int csm_is_capturing(cushim_driver *driver, uint64_t stream, bool *capturing);
-/* The graph is 0 unless a valid capture is in progress. */
-CSM_COLD int csm_capture_graph(cushim_driver *driver, uint64_t stream, uint64_t *graph);
+
+struct capture_state {
+    bool is_open;
+    uint64_t id, graph; /* 0 unless it is also valid */
+};
+
+int csm_capture_state(cushim_driver *driver, uint64_t stream, struct capture_state *state);
 bool csm_exchange_capture_mode(cushim_driver *driver, int *mode);
 
 /* Marks all work now queued in the current context, which must not be capturing. A driver that
  * cannot mark waits for that work instead, and the mark is 0. */
 int csm_mark_work(cushim_driver *driver, uint64_t context, uint64_t *mark);
 int csm_await_mark(cushim_driver *driver, uint64_t mark);
+/* Of one byte, in the current context. */
+CSM_COLD int csm_allocate_and_free(cushim_driver *driver);
 
 /* 0 if the driver does not know. */
 CSM_COLD uint64_t csm_allocation_size(cushim_driver *driver, uint64_t address);
@@ -85,6 +117,10 @@ int csm_host_node(cushim_driver *driver, uint64_t node, cushim_fn *function, voi
 const char *csm_kernel_name(cushim_driver *driver, uint64_t kernel, bool *is_function);
 bool csm_kernel_parameter(cushim_driver *driver, uint64_t kernel, bool is_function, size_t index,
                           size_t *offset, size_t *size);
+/* 0 if the driver will not say. */
+uint64_t csm_module_of_function(cushim_driver *driver, uint64_t function);
+/* The arguments among a launch's `extra` options, or NULL. */
+const char *csm_argument_buffer(const cushim_driver *driver, const void *extra, size_t *size);
 
 #pragma GCC visibility pop
 

@@ -30,6 +30,11 @@ struct attempt {
 /* The first shims of the driver itself to have loaded it. Their file is pinned by then. */
 static _Atomic(cushim_library *) driver_shims;
 
+cushim_library *csm_driver_shims(void)
+{
+    return driver_shims;
+}
+
 static bool is_stub(const cushim_library *library, void *handle)
 {
     cushim_fn probe = library->probe ? csm_library_symbol(handle, library->probe) : NULL;

@@ -9,6 +9,9 @@
 /* The library's handle, or NULL. Makes the first attempt if need be, and explains nothing. */
 void *csm_library_handle(cushim_library *library);
 
+/* The first shims of the driver itself to have loaded it, or NULL. */
+cushim_library *csm_driver_shims(void);
+
 /* Calls `visit` for each file of this name where toolkits, conda and wheels put libraries,
  * until it returns true. */
 bool csm_search(const cushim_library *library, const char *soname,

@@ -3,7 +3,7 @@
 #include "../base/errors.h"
 #include "../base/thread.h"
 #include "../closures/closures.h"
-#include "../contexts/contexts.h"
+#include "../contexts/streams.h"
 #include "../loading/driver.h"
 #include "ownership.h"
 
@@ -25,7 +25,8 @@ struct cushim_capture {
     bool stream_released;   /* whose destroy is waiting for this capture */
     uint64_t earlier_waits; /* it is in the way of each later one */
     bool knows_context;
-    uint64_t context_id;
+    bool stream_is_marked;
+    uint64_t id, context_id;
     uint64_t graph;
     cushim_ref held_graph; /* the driver refuses to destroy a graph that is being captured into */
     cushim_ref closure;    /* that ends with it */
@@ -177,6 +178,8 @@ bool cushim_start_begin(cushim_start *start)
         discard(capture);
         return csm_barrier_refuse(start->library, start->call);
     }
+    capture->stream_is_marked =
+        csm_stream_before_capture(csm_marking_driver(), capture->stream.handle);
     start->capture = capture;
     return true;
 }
@@ -186,6 +189,12 @@ void cushim_start_end(cushim_start *start, int64_t status)
     struct cushim_capture *capture = start->capture;
     if (!capture)
         return;
+    struct capture_state state = {0};
+    if (status == start->library->codes.ok)
+        csm_capture_state(capture->driver, capture->stream.handle, &state);
+    capture->id = state.id;
+    if (capture->stream_is_marked)
+        csm_stream_in_capture(capture->stream.handle, capture->id);
     csm_barrier_lift(&capture->stream_barrier);
     if (status != start->library->codes.ok) {
         discard(capture);
@@ -206,6 +215,14 @@ void cushim_start_end(cushim_start *start, int64_t status)
     if (stale)
         discard(stale);
     list_capture(capture, true);
+}
+
+bool csm_any_capture_is_open(void)
+{
+    csm_acquire(&open_captures.lock);
+    bool any = open_captures.table.count > 0;
+    csm_unlock(&open_captures.lock);
+    return any;
 }
 
 bool csm_capture_adopt(cushim_driver *driver, cushim_stream stream, cushim_ref closure)
@@ -239,7 +256,7 @@ void csm_capture_settle(struct cushim_capture *capture, bool call_succeeded)
 
 struct captured_graph csm_capture_complete(struct cushim_capture *capture)
 {
-    struct captured_graph graph = {capture->graph != 0, capture->context_id};
+    struct captured_graph graph = {capture->graph != 0, capture->id, capture->context_id};
     discard(capture);
     return graph;
 }
@@ -277,20 +294,10 @@ void csm_captures_judge_again(void)
         csm_retry_parked();
 }
 
-static bool is_released(cushim_ref ref)
-{
-    struct cushim_record *record = csm_record_lock(ref);
-    if (!record)
-        return false;
-    bool released = record->ownership == RELEASED;
-    csm_record_unlock(record);
-    return released;
-}
-
 static bool is_ruined(cushim_driver *driver, uint64_t stream)
 {
-    uint64_t graph;
-    return csm_capture_graph(driver, stream, &graph) == 0 && !graph;
+    struct capture_state state;
+    return csm_capture_state(driver, stream, &state) == 0 && !state.graph;
 }
 
 enum capture_verdict csm_capture_judge(cushim_driver *driver, uint64_t stream,
@@ -309,7 +316,7 @@ enum capture_verdict csm_capture_judge(cushim_driver *driver, uint64_t stream,
 
     if (!capture)
         return CAPTURE_FOREIGN;
-    bool abandoned = in_the_way || (context && context->waiting) || is_released(graph) ||
+    bool abandoned = in_the_way || (context && context->waiting) || csm_is_released(graph, false) ||
                      is_ruined(driver, stream);
     return abandoned ? CAPTURE_ABANDONED : CAPTURE_KEPT;
 }

@@ -9,6 +9,8 @@
 
 void csm_captures_start(void);
 
+bool csm_any_capture_is_open(void);
+
 /* Makes a closure end with the stream's capture. False if that has ended already. */
 CSM_COLD bool csm_capture_adopt(cushim_driver *driver, cushim_stream stream, cushim_ref closure);
 
@@ -19,7 +21,7 @@ CSM_COLD struct cushim_capture *csm_capture_take(cushim_driver *driver, cushim_s
 /* After that call: the first if it gave a graph, and otherwise the second. */
 struct captured_graph {
     bool was_supplied;
-    uint64_t context_id; /* 0 if that is not known */
+    uint64_t capture_id, context_id; /* 0 if that is not known */
 };
 
 CSM_COLD struct captured_graph csm_capture_complete(struct cushim_capture *capture);

@@ -4,6 +4,7 @@
 #include "../base/hooks.h"
 #include "../base/thread.h"
 #include "../closures/closures.h"
+#include "../contexts/streams.h"
 #include "../loading/driver.h"
 #include "teardown.h"
 
@@ -69,21 +70,34 @@ static bool can_own_closure(const struct cushim_record *record)
 static void retire(struct cushim_record *record)
 {
     cushim_ref closure = can_own_closure(record) ? record->closure : 0;
+    cushim_ref holder = record->has_holder ? csm_ref_of(POOL_OBJECTS, &record->slot) : 0;
+    bool destroyed = record->destroyed;
     if (record->ownership != UNOWNED)
         let_go(kept_by(record));
     csm_slot_free(csm_thread()->caches, POOL_OBJECTS, &record->slot);
+    if (holder)
+        csm_hooks.holder_retired(holder, destroyed);
     if (closure)
         csm_closure_kill(closure);
 }
 
-void csm_record_finish(struct cushim_record *record)
+void csm_record_finish(struct cushim_record *record, bool destroyed)
 {
-    if (record->shard) {
+    bool is_reachable = record->shard;
+    if (is_reachable)
         csm_record_lock_claimed(record);
-        record->taken = false;
-        if (!csm_record_unlock_last(record))
-            return;
-    }
+    record->taken = false;
+    record->destroyed = destroyed;
+    if (!is_reachable || csm_record_unlock_last(record))
+        retire(record);
+}
+
+void csm_record_finish_release(struct cushim_record *record, bool destroyed)
+{
+    csm_record_lock_claimed(record);
+    record->taken = record->due = false;
+    record->destroyed = destroyed;
+    csm_record_unlock_last(record);
     retire(record);
 }
 
@@ -91,7 +105,7 @@ CSM_COLD void csm_records_finish(struct cushim_record *chain)
 {
     for (struct cushim_record *record; (record = csm_unchain(&chain));) {
         csm_record_left(record);
-        csm_record_finish(record);
+        csm_record_finish(record, false);
     }
 }
 
@@ -193,16 +207,16 @@ cushim_status csm_consume(cushim_ref ref, struct cushim_record **due)
     return live ? CUSHIM_OK : CUSHIM_GONE;
 }
 
-static bool owns_closure(const struct cushim_record *record)
+static bool holds_anything(const struct cushim_record *record)
 {
-    return can_own_closure(record) && record->closure;
+    return record->has_holder || (can_own_closure(record) && record->closure);
 }
 
-/* Once nobody owns it. A closure that its object owns must go on until that is destroyed. */
+/* Once nobody owns it. What it holds must go on until it is destroyed. */
 static bool is_worth_keeping(const struct cushim_record *record)
 {
     return !record->inert &&
-           (record->kind->always_recorded || csm_checking() || owns_closure(record));
+           (record->kind->always_recorded || csm_checking() || holds_anything(record));
 }
 
 cushim_status csm_disown(cushim_ref ref)
@@ -215,14 +229,17 @@ cushim_status csm_disown(cushim_ref ref)
         return csm_explain_gone(ref);
     }
 
-    if (!is_worth_keeping(record) || (!owns_closure(record) && csm_record_merge_count(record))) {
+    if (!is_worth_keeping(record) || (!holds_anything(record) && csm_record_merge_count(record))) {
+        cushim_ref own_data = record->inert && can_own_closure(record) ? record->closure : 0;
         csm_record_unlist(record);
         record->ownership = RELEASED;
         csm_record_unlock(record);
+        csm_closure_abandon(own_data);
         csm_record_left(record);
-        csm_record_finish(record);
+        csm_record_finish(record, false);
         return CUSHIM_OK;
     }
+    uint64_t stream = record->kind->role == CUSHIM_ROLE_STREAM ? record->value : 0;
     struct kept kept = kept_by(record);
     csm_record_set_unowned(record);
     if (kept.others)
@@ -230,6 +247,8 @@ cushim_status csm_disown(cushim_ref ref)
     if (!record->sibling.place)
         record->context = NULL;
     csm_record_unlock(record);
+    if (stream)
+        csm_streams_remove(NULL, stream);
     let_go(kept);
     return CUSHIM_OK;
 }
@@ -243,14 +262,14 @@ static bool has_lost_other_context(const struct cushim_record *record)
     return each != NULL;
 }
 
-static bool hold(cushim_ref ref, bool only_owned, struct view *view)
+/* `accepted` has a bit for each ownership. */
+static bool hold(cushim_ref ref, unsigned accepted, struct view *view)
 {
     struct cushim_record *record = csm_record_lock(ref);
     if (!record)
         return false;
     bool held = is_live(record) && !has_lost_other_context(record) &&
-                (only_owned ? record->ownership == OWNED : !record->due) &&
-                record->holds < UINT32_MAX;
+                (accepted >> record->ownership & 1) && !record->due && record->holds < MOST_HOLDS;
     if (held) {
         record->holds++;
         csm_record_view(record, view);
@@ -261,12 +280,17 @@ static bool hold(cushim_ref ref, bool only_owned, struct view *view)
 
 bool csm_hold(cushim_ref ref, struct view *view)
 {
-    return hold(ref, false, view);
+    return hold(ref, 1 << UNOWNED | 1 << OWNED | 1 << RELEASED, view);
+}
+
+bool csm_hold_if_owned(cushim_ref ref, struct view *view)
+{
+    return hold(ref, 1 << OWNED | 1 << RELEASED, view);
 }
 
 bool csm_hold_owned(cushim_ref ref, struct view *view)
 {
-    return hold(ref, true, view);
+    return hold(ref, 1 << OWNED, view);
 }
 
 void csm_unhold(cushim_ref ref)
@@ -279,6 +303,17 @@ void csm_unhold(cushim_ref ref)
     csm_record_unlock(record);
     if (due)
         csm_put_off(&record->task);
+}
+
+bool csm_is_released(cushim_ref ref, bool only_memory)
+{
+    struct cushim_record *record = csm_record_lock(ref);
+    if (!record)
+        return false;
+    bool released =
+        record->ownership == RELEASED && (!only_memory || record->kind->role == CUSHIM_ROLE_MEMORY);
+    csm_record_unlock(record);
+    return released;
 }
 
 cushim_ref csm_give_closure(const cushim_kind *kind, uint64_t owner, cushim_ref closure)

@@ -24,18 +24,24 @@ cushim_status csm_consume(cushim_ref ref, struct cushim_record **due);
 cushim_status csm_disown(cushim_ref ref);
 
 /* Puts off a record's destroy until csm_unhold, which accepts stale refs and 0. A scope can hold
- * only what is owned; the runtime, whatever is not yet due. */
+ * only what is owned; the runtime, whatever is not yet due; a graph, that unless nobody has owned
+ * it. */
 bool csm_hold(cushim_ref ref, struct view *view);
+bool csm_hold_if_owned(cushim_ref ref, struct view *view);
 bool csm_hold_owned(cushim_ref ref, struct view *view);
 void csm_unhold(cushim_ref ref);
+
+/* Whether its ref has been consumed, and it is still there. */
+bool csm_is_released(cushim_ref ref, bool only_memory);
 
 /* Makes a closure end with its owner. Returns the closure that it replaces, or 0. */
 cushim_ref csm_give_closure(const cushim_kind *kind, uint64_t owner, cushim_ref closure);
 
-/* Gives up the claim of its detacher, when its object has ended; or that of its releaser. Either
- * may run a drop. */
-void csm_record_finish(struct cushim_record *record);
+/* Gives up the claim of its detacher, when its object has ended; or that of its releaser; or
+ * both. Each may run drops. `destroyed` is false if it ended otherwise, or may not have. */
+void csm_record_finish(struct cushim_record *record, bool destroyed);
 void csm_record_give_up_release(struct cushim_record *record);
+void csm_record_finish_release(struct cushim_record *record, bool destroyed);
 
 /* For a chain that the registry has returned. May run drops. */
 void csm_records_finish(struct cushim_record *chain);

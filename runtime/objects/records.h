@@ -19,6 +19,12 @@ enum ownership {
     RELEASED /* its ref is consumed, and its destroy is to come */
 };
 
+enum { MOST_HOLDS = (1 << 30) - 1 };
+
+/* No handle that is a pointer, and no address, lies outside these. */
+#define SMALLEST_ADDRESS (UINT64_C(1) << 16)
+#define LARGEST_ADDRESS (UINT64_C(1) << 57)
+
 /* The further contexts that an object dies with, each counted. */
 struct other_contexts {
     struct other_contexts *next;
@@ -48,15 +54,17 @@ struct cushim_record {
     struct task task;  /* its releaser's, while `due` */
     cushim_ref parent; /* held, unless UNOWNED */
     union {
-        cushim_ref stream;       /* that pool memory was allocated on; immutable */
+        uint64_t stream;         /* of pool memory: a ref, or see csm_pool_name_stream; immutable */
         uint64_t context_handle; /* of a primary context; immutable */
         cushim_ref closure;      /* of a handle that owns one */
     };
     const char *creator;     /* immutable */
     uint32_t creator_thread; /* immutable; known in check mode, or if thread-bound */
-    uint32_t holds;
-    uint32_t counts;        /* of a counted kind; otherwise 1 */
-    _Atomic uint16_t shard; /* its number plus 1, or 0 if it cannot be reached by its ref */
+    uint32_t holds : 30;
+    uint32_t has_holder : 1; /* see holders.h */
+    uint32_t destroyed : 1;  /* cushim has seen that succeed */
+    uint32_t counts;         /* of a counted kind; otherwise 1 */
+    _Atomic uint16_t shard;  /* its number plus 1, or 0 if it cannot be reached by its ref */
     bool inert; /* immutable: a null or borrowed result, with a ref and nothing to destroy */
     unsigned ownership : 2;
     bool listed : 1, taken : 1, due : 1;

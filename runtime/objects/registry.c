@@ -20,6 +20,8 @@ struct shard {
 
 static struct shard shards[OBJECT_SHARDS];
 
+atomic_bool csm_has_per_context_objects;
+
 void csm_registry_start(void)
 {
     for (struct shard *shard = shards; shard < shards + OBJECT_SHARDS; shard++) {
@@ -444,6 +446,31 @@ bool csm_registry_look_up(const cushim_kind *kind, uint64_t value, struct view *
     uint64_t hash = csm_hash_key(&key);
     struct shard *shard = lock_shard(hash);
     struct cushim_record *record = best_match(shard, hash, &key, OWNED);
+    if (record)
+        csm_record_view(record, view);
+    csm_spin_unlock(&shard->lock);
+    return record != NULL;
+}
+
+static bool is_handle(const struct cushim_record *record, uint64_t value, uint64_t context_id)
+{
+    const cushim_kind *kind = record->kind;
+    return record->value == value && kind->role == CUSHIM_ROLE_HANDLE && !record->inert &&
+           !record->follows &&
+           (kind->per_context ? csm_key_of(record).context_id : 0) == context_id;
+}
+
+bool csm_registry_find_handle(uint64_t value, uint64_t context_id, struct view *view)
+{
+    if (!value)
+        return false;
+    uint64_t hash = context_id ? csm_hash_aside(csm_hash(value), context_id) : csm_hash(value);
+    struct shard *shard = lock_shard(hash);
+    struct cushim_record *record = csm_record_of(*csm_table_chain(&shard->table, hash));
+    while (record && !is_handle(record, value, context_id))
+        record = csm_record_of(record->by_value.next);
+    if (record && record->kind->counted)
+        record = csm_counts_pick(&shard->table, record, OWNED);
     if (record)
         csm_record_view(record, view);
     csm_spin_unlock(&shard->lock);

@@ -68,6 +68,11 @@ bool csm_registry_has(const cushim_kind *kind, uint64_t value);
 /* A record of this value in the kind's space; an owned one if there is one. */
 bool csm_registry_look_up(const cushim_kind *kind, uint64_t value, struct view *view);
 
+/* A handle of any kind; an owned one if there is one. With an id it is one whose values are unique
+ * only within that context, of which there is none until csm_has_per_context_objects is set. */
+bool csm_registry_find_handle(uint64_t value, uint64_t context_id, struct view *view);
+extern atomic_bool csm_has_per_context_objects;
+
 /* A record that starts in this cell and holds the address. A NULL space means any memory. */
 bool csm_registry_look_in_cell(const char *space, uint64_t cell, uint64_t address,
                                struct view *view);

@@ -8,6 +8,7 @@
 #include "../base/hooks.h"
 #include "../base/thread.h"
 #include "../closures/unregister.h"
+#include "../contexts/streams.h"
 #include "../deferred/inbox.h"
 #include "../loading/driver.h"
 #include "captures.h"
@@ -37,7 +38,7 @@ struct release {
     const cushim_kind *kind;
     cushim_driver *driver;   /* may be NULL */
     struct context *context; /* NULL if it has none that lives */
-    bool detached;
+    bool is_behind_work, detached;
     struct context *ended; /* to be buried */
 };
 
@@ -130,6 +131,8 @@ static enum outcome destroy(struct release *release)
         return TAKEN;
     if (csm_worker_must_stop())
         return DONE;
+    if (kind->role == CUSHIM_ROLE_STREAM)
+        csm_streams_remove(csm_marking_driver(), release->record->value);
     bool may_switch = release->driver && release->driver->library != kind->library &&
                       kind->fate != CUSHIM_CONTEXT_NONE && !csm_is_context(kind);
     return may_switch ? call_destroyer_keeping_context(release) : call_destroyer(release);
@@ -151,11 +154,8 @@ static enum outcome unless_capturing(const struct release *release, uint64_t str
     return capturing ? CAPTURING : judge_step(release, status, "its stream");
 }
 
-static enum outcome free_in_stream_order(struct release *release, uint64_t stream)
+static enum outcome queue_free(struct release *release, uint64_t stream)
 {
-    enum outcome outcome = unless_capturing(release, stream);
-    if (outcome != GO_ON)
-        return outcome == CAPTURING ? CAPTURING : GO_ON;
     if (!detach(release))
         return TAKEN;
     note_death(release, release->kind->destroyer);
@@ -168,6 +168,14 @@ static enum outcome free_in_stream_order(struct release *release, uint64_t strea
     if (status != codes->ok && status == codes->invalid)
         return GO_ON;
     return judge(release, release->kind->library, status, "freeing it on its stream");
+}
+
+static enum outcome free_in_stream_order(struct release *release, uint64_t stream)
+{
+    enum outcome outcome = unless_capturing(release, stream);
+    if (outcome != GO_ON)
+        return outcome == CAPTURING ? CAPTURING : GO_ON;
+    return queue_free(release, stream);
 }
 
 /* GO_ON if its stream is of no use. */
@@ -232,7 +240,7 @@ static enum outcome destroy_in_context(struct release *release)
     if (release->kind->role == CUSHIM_ROLE_STREAM)
         return destroy_stream(release);
     enum outcome outcome = GO_ON;
-    if (release->kind->destroy_on_stream) {
+    if (release->kind->destroy_on_stream && !release->is_behind_work) {
         outcome = free_on_stream(release);
         if (outcome == GO_ON)
             outcome = await_context(release);
@@ -357,14 +365,25 @@ static bool waits_for_children(struct cushim_record *record)
     return waits;
 }
 
+bool csm_is_ordered(const struct cushim_record *record)
+{
+    const cushim_kind *kind = record->kind;
+    return record->context && !record->inert && !csm_is_context(kind) &&
+           kind->role != CUSHIM_ROLE_STREAM && !(kind->traits && kind->traits->ignores_work) &&
+           csm_can_mark(csm_driver_of(kind->library));
+}
+
 static void try_again(const struct release *release, enum outcome outcome, uint64_t epoch)
 {
     if (release->detached)
         csm_record_restore(release->record);
-    if (outcome == BARRED_BY_CAPTURE || outcome == CAPTURING)
+    bool met_capture = outcome == BARRED_BY_CAPTURE || outcome == CAPTURING;
+    bool lane_can_do_it = met_capture && release->kind->destroy_on_stream &&
+                          !release->is_behind_work && csm_is_ordered(release->record);
+    if (met_capture && !lane_can_do_it)
         csm_captures_note_waiting();
     struct task *task = &release->record->task;
-    if (outcome == WRONG_THREAD)
+    if (outcome == WRONG_THREAD || lane_can_do_it)
         csm_put_off(task);
     else if (outcome == BARRED)
         csm_park(task, epoch, OBSTACLE_PASSING);
@@ -373,29 +392,70 @@ static void try_again(const struct release *release, enum outcome outcome, uint6
                  outcome == BARRED_BY_CAPTURE ? OBSTACLE_LASTING : OBSTACLE_UNANNOUNCED);
 }
 
-cushim_status csm_release_task(struct task *task)
+static cushim_status conclude(struct release *release, enum outcome outcome)
+{
+    csm_this_thread.made_progress = true;
+    struct context *context = release->context;
+    if (release->kind->destroy_on_stream && context && !context->has_queued_frees)
+        context->has_queued_frees = true;
+
+    if (outcome != TAKEN && detach(release))
+        csm_record_finish_release(release->record, outcome == DONE);
+    else
+        csm_record_give_up_release(release->record);
+    if (release->ended)
+        csm_contexts_bury(release->ended);
+    if (outcome == DEAD || outcome == TAKEN)
+        return CUSHIM_GONE;
+    return outcome == FAILED ? CUSHIM_FAILED : CUSHIM_OK;
+}
+
+static struct release release_of(struct task *task, bool is_behind_work)
 {
     struct cushim_record *record = CSM_CONTAINER(task, struct cushim_record, task);
+    return (struct release){record, record->kind, csm_driver_of(record->kind->library),
+                            .is_behind_work = is_behind_work};
+}
+
+static cushim_status run_release(struct task *task, bool is_behind_work)
+{
+    struct release release = release_of(task, is_behind_work);
+    struct cushim_record *record = release.record;
     if (!record->inert && waits_for_children(record))
         return CUSHIM_OK;
     if (record->kind->thread_bound && csm_inbox_send(record->creator_thread, task))
         return CUSHIM_OK;
 
     uint64_t epoch = csm_retry_epoch();
-    struct release release = {record, record->kind, .driver = csm_driver_of(record->kind->library)};
     enum outcome outcome = record->inert ? DONE : attempt(&release);
-    if (outcome >= WRONG_THREAD) {
-        try_again(&release, outcome, epoch);
-        return CUSHIM_OK;
-    }
+    if (outcome < WRONG_THREAD)
+        return conclude(&release, outcome);
+    try_again(&release, outcome, epoch);
+    return CUSHIM_OK;
+}
 
-    if (outcome != TAKEN && detach(&release))
-        csm_record_finish(record);
-    csm_record_give_up_release(record);
-    csm_contexts_bury(release.ended);
-    if (outcome == DEAD || outcome == TAKEN)
-        return CUSHIM_GONE;
-    return outcome == FAILED ? CUSHIM_FAILED : CUSHIM_OK;
+cushim_status csm_release_task(struct task *task)
+{
+    return run_release(task, false);
+}
+
+cushim_status csm_release_ordered(struct task *task)
+{
+    return run_release(task, true);
+}
+
+CSM_HOT bool csm_release_on_stream(struct task *task, uint64_t stream)
+{
+    struct release release = release_of(task, true);
+    release.context = release.record->context;
+    enum outcome outcome = queue_free(&release, stream);
+    if (outcome == GO_ON || outcome >= WRONG_THREAD) {
+        csm_record_restore(release.record);
+        return false;
+    }
+    if (conclude(&release, outcome) == CUSHIM_FAILED)
+        csm_keep_failure();
+    return true;
 }
 
 /* CUSHIM_GONE comes with no explanation. It is a finalizer's usual result after a close, and the

@@ -2,15 +2,18 @@
 #include "../base/errors.h"
 #include "../base/thread.h"
 #include "../check/check.h"
+#include "../contexts/streams.h"
 #include "../deferred/inbox.h"
 #include "../loading/driver.h"
 #include "../loading/loader.h"
 #include "../loading/missing.h"
 #include "../objects/allocations.h"
 #include "../objects/captures.h"
+#include "../objects/graphs.h"
 #include "../objects/late.h"
 #include "../objects/ownership.h"
 #include "../objects/placement.h"
+#include "../objects/pool.h"
 #include "../objects/release.h"
 #include "../objects/teardown.h"
 
@@ -57,10 +60,18 @@ CSM_COLD static bool prepare_output(cushim_create *create)
     return csm_out_of_memory(create->kind->library, create->call);
 }
 
+static void lend_a_hand(const cushim_create *create, cushim_driver *driver)
+{
+    struct context *context = csm_owning_context(csm_context_with_id(create->context_id));
+    if (context && csm_can_mark(driver) && !csm_this_thread.callback_depth)
+        csm_pool_lend_a_hand(driver, context, csm_stream_handle(driver, create->stream));
+}
+
 CSM_HOT bool cushim_create_begin(cushim_create *create)
 {
     const cushim_kind *kind = create->kind;
     struct thread *thread = csm_thread();
+    create->progress = csm_worker_progress();
     if (kind->thread_bound)
         csm_inbox_open();
     if (create->ref)
@@ -76,6 +87,9 @@ CSM_HOT bool cushim_create_begin(cushim_create *create)
     if (needs_spare && create->ref && !driver->found[CUSHIM_OP_CONTEXT_ID] &&
         csm_refuse_old_driver(driver, csm_library_handle(driver->library), create->call))
         return false;
+    if (create->ref && kind->destroy_on_stream && create->knows_context && !create->captured &&
+        create->stream.given)
+        lend_a_hand(create, driver);
     bool is_green = kind->role == CUSHIM_ROLE_GREEN_CONTEXT;
     if (needs_spare && !(is_green ? csm_green_context_reserve() : csm_context_reserve()))
         return csm_out_of_memory(kind->library, create->call);
@@ -141,13 +155,15 @@ static cushim_ref parent_of(const cushim_create *create)
 }
 
 /* A record from before an unseen reset may have the address of another stream. */
-static cushim_ref stream_of(const cushim_create *create)
+static uint64_t stream_of(const cushim_create *create, cushim_driver *driver)
 {
     struct view view;
-    return create->stream.handle && create->stream_kind &&
-                   csm_registry_look_up(create->stream_kind, create->stream.handle, &view) &&
-                   view.driver && view.context_id == create->context_id
-               ? view.ref
+    if (create->stream.handle && create->stream_kind &&
+        csm_registry_look_up(create->stream_kind, create->stream.handle, &view) && view.driver &&
+        view.context_id == create->context_id)
+        return view.ref;
+    return driver && create->stream.given
+               ? csm_pool_name_stream(driver, csm_stream_handle(driver, create->stream))
                : 0;
 }
 
@@ -161,7 +177,7 @@ static void describe(struct cushim_record *record, const cushim_create *create, 
     record->creator = create->call;
     record->creator_thread =
         csm_checking() || create->kind->thread_bound ? csm_this_thread_id() : 0;
-    record->holds = 0;
+    record->holds = record->has_holder = record->destroyed = 0;
     record->counts = create->count ? (uint32_t)create->count : 1;
     record->ownership = UNOWNED;
     record->due = false;
@@ -177,13 +193,15 @@ static bool place(struct cushim_record *record, cushim_create *create, cushim_re
     cushim_driver *driver = csm_driver_of(kind->library);
     if (kind->role == CUSHIM_ROLE_MEMORY && !record->size && driver)
         record->size = csm_allocation_size(driver, record->value);
+    if (kind->role == CUSHIM_ROLE_MEMORY && create->ref)
+        record->stream = stream_of(create, driver);
 
     bool died = false;
     struct context *context = context_of(create, driver, &died);
     if (kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT)
         record->context_handle = create->context;
-    else if (kind->role == CUSHIM_ROLE_MEMORY && create->ref)
-        record->stream = stream_of(create);
+    else if (kind->role == CUSHIM_ROLE_STREAM && context && csm_can_mark(driver))
+        csm_streams_add(driver, context, record->value);
     if (create->ref)
         *parent = parent_of(create);
 
@@ -211,6 +229,28 @@ static bool is_null(const cushim_create *create)
            !(kind->traits && kind->traits->null_is_valid);
 }
 
+/* It has no record until the graph is launched. */
+CSM_COLD static void note_captured_allocation(const cushim_create *create)
+{
+    cushim_driver *driver = csm_driver_of(create->kind->library);
+    cushim_work work;
+    uint64_t user_object;
+    if (!csm_can_mark(driver) ||
+        !csm_work_in_capture(&work, driver, csm_stream_handle(driver, create->stream)))
+        return;
+    csm_work_note_memory(&work, create->kind, create->value, create->size);
+    csm_work_finish(&work, &user_object);
+}
+
+static void prepare_to_own(struct cushim_record *record, bool is_late)
+{
+    record->task.run = csm_release_task;
+    record->holds = is_late;
+    csm_watch_work();
+    if (record->kind->per_context && !csm_has_per_context_objects)
+        csm_has_per_context_objects = true;
+}
+
 static struct captured_graph end_capture(const cushim_create *create, bool succeeded)
 {
     if (create->capture && succeeded)
@@ -233,6 +273,10 @@ CSM_APART static void end_any(cushim_create *create, int64_t status)
         csm_check_overlap(create, status);
     else if (csm_checking() && create->captured)
         csm_dead_forget(kind, create->value, create->size);
+    if (succeeded && create->captured)
+        note_captured_allocation(create);
+    if (graph.was_supplied)
+        csm_graph_captured(create->value, graph.capture_id);
 
     cushim_ref parent = 0;
     /* An exec that is made from a captured graph will need to know the capture's context. */
@@ -250,11 +294,12 @@ CSM_APART static void end_any(cushim_create *create, int64_t status)
         return;
     }
     if (create->ref) {
-        record->task.run = csm_release_task;
-        record->holds = is_late;
+        prepare_to_own(record, is_late);
         *create->ref = csm_record_own(record, parent);
     }
     csm_record_publish(record);
+    if (graph.capture_id && !graph.was_supplied)
+        csm_graph_captured(create->value, graph.capture_id);
     if (create->ref)
         csm_guard_exit(kind->library);
 }

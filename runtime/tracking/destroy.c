@@ -2,6 +2,7 @@
 #include "../base/errors.h"
 #include "../base/thread.h"
 #include "../check/check.h"
+#include "../contexts/streams.h"
 #include "../loading/driver.h"
 #include "../objects/captures.h"
 #include "../objects/ends_first.h"
@@ -81,6 +82,9 @@ CSM_APART static bool begin_any(cushim_destroy *destroy)
     cushim_driver *driver = csm_is_context(kind) ? csm_driver_of(kind->library) : NULL;
     if (driver && !(destroy->ending = malloc(sizeof *destroy->ending)))
         return csm_out_of_memory(kind->library, destroy->call);
+    if (kind->role == CUSHIM_ROLE_STREAM &&
+        !csm_streams_remove(csm_marking_driver(), destroy->value))
+        return csm_barrier_refuse(kind->library, destroy->call);
     if (destroy->effect == CUSHIM_EFFECT_CLEAR)
         destroy->count = UINT64_MAX;
     if (destroy->effect != CUSHIM_EFFECT_DETACH && destroy->effect != CUSHIM_EFFECT_RESET)
@@ -126,7 +130,7 @@ CSM_HOT void cushim_destroy_end(cushim_destroy *destroy, int64_t status)
     }
     for (struct cushim_record *record; (record = csm_unchain(&destroy->records));) {
         if (succeeded)
-            csm_record_finish(record);
+            csm_record_finish(record, true);
         else
             csm_record_restore(record);
     }

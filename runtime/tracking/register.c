@@ -6,6 +6,7 @@
 #include "../closures/unregister.h"
 #include "../loading/driver.h"
 #include "../objects/captures.h"
+#include "../objects/graphs.h"
 #include "../objects/ownership.h"
 
 #include <stdlib.h>
@@ -22,12 +23,11 @@ static void plan_for_stream(const cushim_closure *call, cushim_driver *driver, s
 {
     uint64_t stream = csm_stream_handle(driver, call->stream);
     if (call->site->lifetime == CUSHIM_LIFETIME_STREAM) {
-        bool capturing;
-        int status = csm_is_capturing(driver, stream, &capturing);
-        if (capturing)
-            csm_capture_graph(driver, stream, &plan->graph);
+        struct capture_state capture;
+        int status = csm_capture_state(driver, stream, &capture);
+        plan->graph = capture.graph;
         /* In doubt it may be called many times: better a late drop than a lost call. */
-        plan->once = !status && !capturing;
+        plan->once = !status && !capture.is_open;
     }
     if (!plan->graph)
         plan->context = csm_owning_context(csm_context_here(driver, stream));
@@ -73,14 +73,6 @@ static struct plan make_plan(const cushim_closure *call, cushim_driver *driver)
             plan.graph_ref = graph.ref;
     }
     return plan;
-}
-
-static void graph_is_gone(void *token)
-{
-    struct thread *thread = csm_thread();
-    thread->callback_depth++;
-    csm_closure_kill((uintptr_t)token);
-    thread->callback_depth--;
 }
 
 /* For data that never became a closure's. The drop may call cushim, so what the caller is about to
@@ -153,13 +145,22 @@ static bool publish_closure(cushim_closure *call, const struct plan *plan, struc
                   : csm_out_of_memory(call->site->library, call->site->call);
 }
 
-static bool attach(cushim_closure *call, cushim_driver *driver, uint64_t graph)
+CSM_COLD static bool attach(cushim_closure *call, cushim_driver *driver, uint64_t graph)
 {
-    int status = csm_attach_to_graph(driver, graph, graph_is_gone, call->token, &call->user_object);
+    cushim_work work;
+    if (!call->stream.given ||
+        !csm_work_in_capture(&work, driver, csm_stream_handle(driver, call->stream)))
+        csm_work_in_node(&work, driver, INTO_GRAPH, graph, 0);
+    csm_holders_lock();
+    struct bundle *bundle = csm_work_bundle(&work);
+    bool is_noted = bundle && csm_map_add(&bundle->contents, (uintptr_t)call->token);
+    csm_holders_unlock();
+    int status = csm_work_finish(&work, &call->user_object);
     call->graph = graph;
-    if (!status)
-        return true;
+
     const cushim_library *library = call->site->library;
+    if (!status)
+        return is_noted || csm_out_of_memory(library, call->site->call);
     csm_fail(library == driver->library && status > 0 ? status : library->codes.invalid,
              "%s: cannot tie the callback to its graph: %s", call->site->call,
              csm_code_text(driver->library, status).text);

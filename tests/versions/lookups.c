@@ -29,8 +29,8 @@ TEST(a_lookup_of_any_version_gives_its_tracking_shim_or_the_drivers_function)
         EXPECT_EQ(found_by_v1, found);
         ++*(at->tracking_shim ? &tracking : &plain);
     }
-    EXPECT_GT(tracking, 70);
-    EXPECT_GT(plain, 350);
+    EXPECT_GT(tracking, 200);
+    EXPECT_GT(plain, 200);
 }
 
 TEST(has_knows_every_version_by_name_and_by_symbol)

@@ -184,26 +184,6 @@ IN_BOTH_MODES(a_graph_and_its_exec_keep_what_they_captured)
     await_live(0);
 }
 
-IN_BOTH_MODES(a_call_is_refused_if_its_graph_cannot_keep_the_object)
-{
-    static const char *const steps[] = {"cuUserObjectCreate", "cuGraphRetainUserObject"};
-    habits_link link;
-    CUstream stream;
-    cushim_ref ref;
-    use_primary_context();
-    OK(cushim_habits_link_create_owned(&link, HABITS_OK, &ref));
-    OK(cushim_cuStreamCreate(&stream, 0));
-    OK(cushim_cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    for (size_t i = 0; i < LENGTH(steps); i++) {
-        sim->fail(steps[i], 1, CUDA_ERROR_OUT_OF_MEMORY);
-        EXPECT_EQ(cushim_habits_link_send(link, stream), HABITS_INVALID);
-        EXPECT_CONTAINS(cushim_last_error(), "cannot tie the link to its graph");
-    }
-    OK(cushim_cuStreamEndCapture(stream, &(CUgraph){NULL}));
-    OK(cushim_release(ref));
-    await_live(0);
-}
-
 IN_BOTH_MODES(a_late_result_is_there_when_the_call_that_finishes_it_returns)
 {
     habits_link link;

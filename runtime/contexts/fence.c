@@ -1,0 +1,114 @@
+#include "fence.h"
+
+#include "../loading/driver.h"
+#include "streams.h"
+
+#include <stdlib.h>
+
+enum { SOONEST_LOOK_NS = 20000, URGENT_LOOK_NS = 1000000, LATEST_LOOK_NS = 10000000 };
+
+enum marking { MARKED, MARKING_BARRED, MARKING_CAPTURED };
+
+/* A capture may begin on the stream at any moment. Recording into it does no harm, but asking about
+ * that event would, so the stream is asked again first. */
+static enum marking mark_made(const struct visit *visit, const struct made_stream *stream,
+                              struct marks *marks)
+{
+    struct capture_state capture;
+    if (csm_capture_state(visit->driver, stream->handle, &capture) == 0 && !capture.is_open) {
+        struct mark *mark = csm_mark_new(visit->driver, visit->context, stream->handle, stream->id);
+        csm_capture_state(visit->driver, stream->handle, &capture);
+        if (mark && !capture.is_open)
+            marks->at[marks->count++] = mark;
+        else if (mark)
+            csm_mark_put(visit, mark);
+        else
+            visit->context->unmarked++;
+    }
+    bool is_covered = !capture.is_open || (capture.id && capture.id == stream->marked_capture);
+    return is_covered ? MARKED : MARKING_CAPTURED;
+}
+
+/* With no room for a mark, only asks whether it still captures. */
+static enum marking mark_if_made(const struct visit *visit, uint64_t handle, struct marks *marks)
+{
+    struct access access = {.keys = {{GATE_STREAM, handle}}};
+    if (!csm_access_try(&access))
+        return MARKING_BARRED;
+    enum marking marking = MARKED;
+    struct made_stream stream;
+    struct capture_state capture;
+    if (!csm_streams_look_up(handle, &stream))
+        marking = MARKED; /* it has left its last mark in the list */
+    else if (marks)
+        marking = mark_made(visit, &stream, marks);
+    else if (csm_capture_state(visit->driver, handle, &capture) == 0 && capture.is_open &&
+             !(capture.id && capture.id == stream.marked_capture))
+        marking = MARKING_CAPTURED;
+    csm_access_end(&access);
+    return marking;
+}
+
+static void set_fence(const struct visit *visit, struct fence *fence)
+{
+    uint64_t *handles;
+    size_t count;
+    csm_fence_clear(visit, fence);
+    bool has_room = csm_streams_list(visit->context, &handles, &count) &&
+                    (!count || (fence->pending.at = malloc(count * sizeof(struct mark *))));
+    fence->is_set = true;
+    for (size_t i = 0; has_room && i < count && fence->is_set; i++) {
+        enum marking marking = mark_if_made(visit, handles[i], &fence->pending);
+        fence->is_set = marking != MARKING_BARRED;
+        if (marking == MARKING_CAPTURED)
+            fence->capturing = handles[i];
+    }
+    free(handles);
+    if (!has_room || !csm_marks_take(visit->context, &fence->pending))
+        visit->context->unmarked++;
+}
+
+void csm_fence_update(const struct visit *visit, struct fence *fence)
+{
+    if (!fence->is_set ||
+        (fence->capturing && mark_if_made(visit, fence->capturing, NULL) == MARKED))
+        set_fence(visit, fence);
+    struct marks *pending = &fence->pending;
+    for (size_t i = pending->count; i-- > 0;) {
+        if (csm_mark_is_passed(visit, pending->at[i])) {
+            csm_mark_put(visit, pending->at[i]);
+            pending->at[i] = pending->at[--pending->count];
+        }
+    }
+}
+
+void csm_fence_clear(const struct visit *visit, struct fence *fence)
+{
+    for (size_t i = 0; i < fence->pending.count; i++)
+        csm_mark_put(visit, fence->pending.at[i]);
+    free(fence->pending.at);
+    *fence = (struct fence){0};
+}
+
+bool csm_has_unmarked_work(const struct context *context)
+{
+    return context->unmarked > context->unmarked_awaited;
+}
+
+/* A free waits for the context, and is the only such call that leaves every capture valid. */
+void csm_await_all_work(const struct visit *visit)
+{
+    struct context *context = visit->context;
+    uint64_t unmarked = context->unmarked, mark;
+    if (csm_allocate_and_free(visit->driver) &&
+        csm_mark_work(visit->driver, context->handle, &mark) == 0)
+        csm_await_mark(visit->driver, mark);
+    context->unmarked_awaited = unmarked; /* a racing, lower value only costs another wait */
+}
+
+csm_deadline csm_next_look(csm_deadline since, bool is_urgent)
+{
+    csm_deadline now = csm_now();
+    int64_t pause = (now - since) / 8, latest = is_urgent ? URGENT_LOOK_NS : LATEST_LOOK_NS;
+    return now + (pause < SOONEST_LOOK_NS ? SOONEST_LOOK_NS : pause > latest ? latest : pause);
+}

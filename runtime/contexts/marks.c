@@ -1,0 +1,251 @@
+/* Invariants, kept under the one lock:
+ * - At most one mark is listed for a stream, and only while its context lives.
+ * - A listed mark is behind all work of each call for which csm_mark_latest has returned, or else
+ *   has a recorder. One that replaces it is recorded later, on the same stream.
+ * - A sealed mark gets no new recorder, so it is passed in the end. */
+#include "marks.h"
+
+#include "../base/thread.h"
+#include "../loading/driver.h"
+
+#include <stdlib.h>
+
+enum { PRUNE_EVERY = 64 };
+
+static struct {
+    csm_lock lock; /* guards the rest, and each context's list */
+    struct table table;
+    struct link *only_bucket;
+} listed_marks;
+
+void csm_marks_start(void)
+{
+    csm_lock_init(&listed_marks.lock);
+    csm_table_init(&listed_marks.table, &listed_marks.only_bucket);
+}
+
+static struct mark *mark_of(const struct link *by_stream)
+{
+    return by_stream ? CSM_CONTAINER(by_stream, struct mark, by_stream) : NULL;
+}
+
+static uint64_t hash_of_mark(const struct link *by_stream)
+{
+    return csm_hash(mark_of(by_stream)->stream_id);
+}
+
+static struct mark *find_mark(uint64_t stream_id)
+{
+    struct mark *mark = mark_of(*csm_table_chain(&listed_marks.table, csm_hash(stream_id)));
+    while (mark && mark->stream_id != stream_id)
+        mark = mark_of(mark->by_stream.next);
+    return mark;
+}
+
+/* The list's use becomes the caller's. False if it was not listed. */
+static bool unlist_mark(struct context *context, struct mark *mark)
+{
+    if (!mark->of_context.place)
+        return false;
+    csm_table_remove(&listed_marks.table, &mark->by_stream, csm_hash(mark->stream_id),
+                     hash_of_mark);
+    csm_list_remove(&mark->of_context);
+    context->mark_count--;
+    return true;
+}
+
+/* `driver` is NULL if the event has died with its context. */
+static void put_mark(cushim_driver *driver, struct mark *mark)
+{
+    csm_acquire(&listed_marks.lock);
+    bool last = --mark->users == 0;
+    csm_unlock(&listed_marks.lock);
+    if (!last)
+        return;
+    if (driver && !csm_worker_must_stop())
+        csm_destroy_event(driver, mark->event);
+    free(mark);
+}
+
+void csm_mark_put(const struct visit *visit, struct mark *mark)
+{
+    put_mark(visit ? visit->driver : NULL, mark);
+}
+
+static struct mark *make_mark(cushim_driver *driver, const struct context *context,
+                              uint64_t stream_id)
+{
+    bool push = csm_current_context(driver) != context->handle;
+    if (push && csm_push_context(driver, context->handle))
+        return NULL;
+    uint64_t event;
+    struct mark *mark = malloc(sizeof *mark);
+    if (mark && csm_create_event(driver, &event) == 0) {
+        *mark = (struct mark){.stream_id = stream_id, .event = event, .users = 1};
+    } else {
+        free(mark);
+        mark = NULL;
+    }
+    if (push)
+        csm_pop_context(driver);
+    return mark;
+}
+
+struct mark *csm_mark_new(cushim_driver *driver, const struct context *context, uint64_t stream,
+                          uint64_t stream_id)
+{
+    struct mark *mark = make_mark(driver, context, stream_id);
+    if (!mark || csm_record_event(driver, mark->event, stream) == 0)
+        return mark;
+    put_mark(driver, mark);
+    return NULL;
+}
+
+static struct mark *join_open_mark(uint64_t stream_id)
+{
+    csm_acquire(&listed_marks.lock);
+    struct mark *mark = find_mark(stream_id);
+    if (mark && !mark->sealed) {
+        mark->users++;
+        mark->recorders++;
+    } else {
+        mark = NULL;
+    }
+    csm_unlock(&listed_marks.lock);
+    return mark;
+}
+
+static struct mark *list_new_mark(cushim_driver *driver, struct context *context,
+                                  uint64_t stream_id)
+{
+    struct mark *mark = make_mark(driver, context, stream_id);
+    if (!mark)
+        return NULL;
+
+    mark->recorders = 1;
+    csm_acquire(&listed_marks.lock);
+    struct mark *earlier = find_mark(stream_id);
+    bool replaces = earlier && unlist_mark(context, earlier);
+    if (!context->dead) {
+        csm_table_insert(&listed_marks.table, &mark->by_stream, csm_hash(stream_id), hash_of_mark);
+        csm_list_add(&context->marks, &mark->of_context);
+        context->mark_count++;
+        mark->users++;
+    }
+    size_t count = context->mark_count;
+    csm_unlock(&listed_marks.lock);
+    if (replaces)
+        put_mark(driver, earlier);
+    else if (count == 1 || count % PRUNE_EVERY == 0)
+        csm_lane_remind(&context->lanes[LANE_KEEPS], count > 1);
+    return mark;
+}
+
+static bool record_latest(cushim_driver *driver, struct context *context, uint64_t stream)
+{
+    uint64_t stream_id;
+    if (csm_stream_id(driver, stream, &stream_id))
+        return false;
+    struct mark *mark = join_open_mark(stream_id);
+    if (!mark && !(mark = list_new_mark(driver, context, stream_id)))
+        return false;
+    bool recorded = csm_record_event(driver, mark->event, stream) == 0;
+    if (!recorded)
+        context->unmarked++; /* before anyone can take the mark for passed */
+    csm_acquire(&listed_marks.lock);
+    mark->recorders--;
+    bool last = mark->users == 1;
+    mark->users -= !last;
+    csm_unlock(&listed_marks.lock);
+    if (last)
+        put_mark(driver, mark);
+    return true;
+}
+
+void csm_mark_latest(cushim_driver *driver, uint64_t stream)
+{
+    csm_thread();
+    struct context *context = csm_owning_context(csm_context_here(driver, stream));
+    /* Work cannot use an object that is made after it was queued. */
+    if (!context || context->owned_children == 0)
+        return;
+    csm_context_get(context);
+    struct access access = {0};
+    csm_context_keys(context, access.keys);
+    bool admitted = csm_access_try(&access);
+    if (!admitted || context->dead || !record_latest(driver, context, stream))
+        context->unmarked++;
+    if (admitted)
+        csm_access_end(&access);
+    csm_context_put(context);
+}
+
+bool csm_marks_take(struct context *context, struct marks *marks)
+{
+    csm_acquire(&listed_marks.lock);
+    size_t room = marks->count + context->mark_count;
+    struct mark **at = room ? realloc(marks->at, room * sizeof(struct mark *)) : NULL;
+    for (struct member *each = at ? context->marks : NULL; each; each = each->next) {
+        struct mark *mark = at[marks->count++] = CSM_CONTAINER(each, struct mark, of_context);
+        mark->users++;
+        mark->sealed = true;
+    }
+    csm_unlock(&listed_marks.lock);
+    if (at)
+        marks->at = at;
+    return at || !room;
+}
+
+static bool has_no_recorder(const struct mark *mark)
+{
+    csm_acquire(&listed_marks.lock);
+    bool recorded = mark->recorders == 0;
+    csm_unlock(&listed_marks.lock);
+    return recorded;
+}
+
+bool csm_mark_delays(const struct visit *visit, const struct mark *mark, uint64_t stream)
+{
+    return has_no_recorder(mark) && csm_stream_wait(visit->driver, stream, mark->event) == 0;
+}
+
+bool csm_mark_is_passed(const struct visit *visit, struct mark *mark)
+{
+    if (!visit)
+        return true;
+    bool passed = false;
+    if (has_no_recorder(mark) && csm_query_event(visit->driver, mark->event, &passed)) {
+        visit->context->unmarked++;
+        passed = true;
+    }
+    if (!passed)
+        return false;
+
+    csm_acquire(&listed_marks.lock);
+    mark->users -= unlist_mark(visit->context, mark); /* the caller is another user */
+    csm_unlock(&listed_marks.lock);
+    return true;
+}
+
+bool csm_marks_prune(const struct visit *visit, struct context *context)
+{
+    while (!visit) {
+        csm_acquire(&listed_marks.lock);
+        struct mark *mark =
+            context->marks ? CSM_CONTAINER(context->marks, struct mark, of_context) : NULL;
+        bool unlisted = mark && unlist_mark(context, mark);
+        csm_unlock(&listed_marks.lock);
+        if (!unlisted)
+            return false;
+        put_mark(NULL, mark);
+    }
+
+    struct marks marks = {0};
+    bool left = !csm_marks_take(context, &marks);
+    for (size_t i = 0; i < marks.count; i++) {
+        left |= !csm_mark_is_passed(visit, marks.at[i]);
+        csm_mark_put(visit, marks.at[i]);
+    }
+    free(marks.at);
+    return left;
+}

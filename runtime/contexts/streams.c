@@ -1,0 +1,185 @@
+/* Invariants:
+ * - A stream's last mark is listed before the stream leaves the table. So whoever marks the streams
+ *   first, and takes the listed marks afterwards, misses no work.
+ * - It leaves the table before its barrier is raised, and is destroyed only after that. */
+#include "streams.h"
+
+#include "../base/thread.h"
+#include "../loading/driver.h"
+#include "marks.h"
+
+#include <stdlib.h>
+
+struct stream_entry {
+    struct link by_handle;
+    struct member of_owner;
+    struct context *context; /* counted; a green one, or the owner itself */
+    struct made_stream stream;
+};
+
+static struct {
+    csm_lock lock; /* guards the rest, and each context's list */
+    struct table table;
+    struct link *only_bucket;
+} made_streams;
+
+/* Rises before a stream leaves, and so voids what threads remember. Each launch reads it. */
+static struct {
+    _Alignas(CSM_CACHE_LINE) _Atomic uint64_t count;
+} departures;
+
+void csm_streams_start(void)
+{
+    csm_lock_init(&made_streams.lock);
+    csm_table_init(&made_streams.table, &made_streams.only_bucket);
+    departures.count++;
+}
+
+static struct stream_entry *entry_of_stream(const struct link *by_handle)
+{
+    return by_handle ? CSM_CONTAINER(by_handle, struct stream_entry, by_handle) : NULL;
+}
+
+static uint64_t hash_of_made_stream(const struct link *by_handle)
+{
+    return csm_hash(entry_of_stream(by_handle)->stream.handle);
+}
+
+static struct stream_entry *find_stream(uint64_t handle)
+{
+    struct stream_entry *entry =
+        entry_of_stream(*csm_table_chain(&made_streams.table, csm_hash(handle)));
+    while (entry && entry->stream.handle != handle)
+        entry = entry_of_stream(entry->by_handle.next);
+    return entry;
+}
+
+static void delete_stream(struct stream_entry *entry)
+{
+    if (!entry)
+        return;
+    departures.count++;
+    csm_table_remove(&made_streams.table, &entry->by_handle, csm_hash(entry->stream.handle),
+                     hash_of_made_stream);
+    csm_list_remove(&entry->of_owner);
+    csm_owning_context(entry->context)->stream_count--;
+    csm_context_put(entry->context);
+    free(entry);
+}
+
+void csm_streams_add(cushim_driver *driver, struct context *context, uint64_t handle)
+{
+    csm_context_get(context);
+    struct stream_entry *entry = calloc(1, sizeof *entry);
+    bool usable = entry && csm_stream_id(driver, handle, &entry->stream.id) == 0;
+    struct context *owner = csm_owning_context(context);
+    csm_acquire(&made_streams.lock);
+    delete_stream(find_stream(handle)); /* which went unseen */
+    usable = usable && !context->dead;
+    if (usable) {
+        entry->context = context;
+        entry->stream.handle = handle;
+        csm_table_insert(&made_streams.table, &entry->by_handle, csm_hash(handle),
+                         hash_of_made_stream);
+        csm_list_add(&owner->streams, &entry->of_owner);
+        owner->stream_count++;
+    }
+    csm_unlock(&made_streams.lock);
+    if (usable)
+        return;
+    free(entry);
+    csm_context_put(context);
+}
+
+bool csm_streams_remove(cushim_driver *driver, uint64_t handle)
+{
+    if (!csm_stream_is_made(handle))
+        return true;
+    bool capturing = false;
+    bool marked = driver && csm_is_capturing(driver, handle, &capturing) == 0 && !capturing;
+    if (marked)
+        csm_mark_latest(driver, handle);
+
+    struct capture_state capture = {0};
+    if (capturing)
+        csm_capture_state(driver, handle, &capture);
+    csm_acquire(&made_streams.lock);
+    struct stream_entry *entry = find_stream(handle);
+    if (entry && !marked && !(capture.id && entry->stream.marked_capture == capture.id))
+        csm_owning_context(entry->context)->unmarked++;
+    delete_stream(entry);
+    csm_unlock(&made_streams.lock);
+
+    struct barrier barrier = {.key = {GATE_STREAM, handle}};
+    bool clear = csm_barrier_raise(&barrier, csm_marking_driver());
+    csm_barrier_lift(&barrier);
+    return clear;
+}
+
+void csm_streams_forget_context(struct context *context)
+{
+    csm_acquire(&made_streams.lock);
+    for (struct member *each = csm_owning_context(context)->streams, *next; each; each = next) {
+        struct stream_entry *entry = CSM_CONTAINER(each, struct stream_entry, of_owner);
+        next = each->next;
+        if (entry->context == context || !context->primary)
+            delete_stream(entry);
+    }
+    csm_unlock(&made_streams.lock);
+}
+
+bool csm_streams_look_up(uint64_t handle, struct made_stream *stream)
+{
+    csm_acquire(&made_streams.lock);
+    const struct stream_entry *entry = find_stream(handle);
+    bool lives = entry && !entry->context->dead;
+    if (lives)
+        *stream = entry->stream;
+    csm_unlock(&made_streams.lock);
+    return lives;
+}
+
+bool csm_stream_is_made(uint64_t handle)
+{
+    struct thread *thread = csm_thread();
+    struct known_stream *known = &thread->streams[csm_hash(handle) >> (64 - KNOWN_STREAM_BITS)];
+    uint64_t count = departures.count;
+    if (known->handle == handle && known->departures == count)
+        return true;
+    struct made_stream stream;
+    if (!csm_streams_look_up(handle, &stream))
+        return false;
+    *known = (struct known_stream){handle, count};
+    return true;
+}
+
+bool csm_streams_list(struct context *context, uint64_t **handles, size_t *count)
+{
+    csm_acquire(&made_streams.lock);
+    size_t room = context->stream_count;
+    *handles = room ? malloc(room * sizeof **handles) : NULL;
+    *count = 0;
+    for (struct member *each = *handles ? context->streams : NULL; each; each = each->next)
+        (*handles)[(*count)++] = CSM_CONTAINER(each, struct stream_entry, of_owner)->stream.handle;
+    csm_unlock(&made_streams.lock);
+    return *count == room;
+}
+
+bool csm_stream_before_capture(cushim_driver *driver, uint64_t handle)
+{
+    bool capturing;
+    if (!csm_can_mark(driver) || !csm_stream_is_made(handle) ||
+        csm_is_capturing(driver, handle, &capturing) || capturing)
+        return false;
+    csm_mark_latest(driver, handle);
+    return true;
+}
+
+void csm_stream_in_capture(uint64_t handle, uint64_t capture_id)
+{
+    csm_acquire(&made_streams.lock);
+    struct stream_entry *entry = find_stream(handle);
+    if (entry)
+        entry->stream.marked_capture = capture_id;
+    csm_unlock(&made_streams.lock);
+}

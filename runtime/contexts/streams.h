@@ -1,0 +1,37 @@
+/* The streams that cushim made and has not seen go, which it may therefore mark at any time. */
+#ifndef CUSHIM_STREAMS_H
+#define CUSHIM_STREAMS_H
+
+#include "contexts.h"
+
+#pragma GCC visibility push(hidden)
+
+struct made_stream {
+    uint64_t handle, id;
+    uint64_t marked_capture; /* the id of a capture, just before which it was marked */
+};
+
+void csm_streams_start(void);
+
+/* If this fails, the stream is treated like any that cushim did not make. */
+void csm_streams_add(cushim_driver *driver, struct context *context, uint64_t handle);
+/* Before it is destroyed; with no driver, before other code gets it. Returns what csm_barrier_raise
+ * does. */
+bool csm_streams_remove(cushim_driver *driver, uint64_t handle);
+void csm_streams_forget_context(struct context *context);
+
+bool csm_stream_is_made(uint64_t handle);
+/* To use the stream, ask inside an access with its key. */
+bool csm_streams_look_up(uint64_t handle, struct made_stream *stream);
+/* Those of a context and its green contexts. The caller frees `*handles`. False if out of memory.
+ */
+bool csm_streams_list(struct context *context, uint64_t **handles, size_t *count);
+
+/* Around a call that may make the stream capture. Its earlier work cannot be marked after that. The
+ * second is for when the first has returned true. */
+bool csm_stream_before_capture(cushim_driver *driver, uint64_t handle);
+void csm_stream_in_capture(uint64_t handle, uint64_t capture_id);
+
+#pragma GCC visibility pop
+
+#endif

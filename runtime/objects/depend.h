@@ -1,0 +1,15 @@
+/* Dependencies between refs, and refs for a binding's own data. */
+#ifndef CUSHIM_DEPEND_H
+#define CUSHIM_DEPEND_H
+
+#include "../base/platform.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Lets go of all that a retired record held. `destroyed` says that cushim saw its destroy succeed.
+ * May run drops. */
+void csm_holder_retire(cushim_ref ref, bool destroyed);
+
+#pragma GCC visibility pop
+
+#endif

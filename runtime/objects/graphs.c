@@ -1,0 +1,223 @@
+/* The library's call has already succeeded, so running out of memory here cannot refuse it. An
+ * object that cannot be noted is held for good instead. */
+#include "graphs.h"
+
+#include "../base/process.h"
+#include "../loading/driver.h"
+#include "allocations.h"
+#include "ownership.h"
+
+#include <string.h>
+
+atomic_bool csm_work_matters, csm_any_graph_memory;
+
+bool csm_work_in_capture(cushim_work *work, cushim_driver *driver, uint64_t stream)
+{
+    struct capture_state capture;
+    csm_capture_state(driver, stream, &capture);
+    *work = (cushim_work){.driver = driver,
+                          .target = INTO_CAPTURE,
+                          .graph = capture.graph,
+                          .stream = stream,
+                          .capture = capture.id,
+                          .is_open = capture.is_open,
+                          .bundle = csm_bundle_id_of_capture(capture.id)};
+    return capture.graph != 0;
+}
+
+static uint64_t handle_of(cushim_ref ref)
+{
+    struct cushim_record *record = csm_record_lock(ref);
+    uint64_t handle = record ? record->value : 0;
+    if (record)
+        csm_record_unlock(record);
+    return handle;
+}
+
+void csm_work_in_node(cushim_work *work, cushim_driver *driver, enum work_target target,
+                      uint64_t graph, uint64_t node)
+{
+    *work = (cushim_work){.driver = driver,
+                          .target = target,
+                          .graph = graph,
+                          .node = node,
+                          .bundle = csm_bundle_new_id()};
+    csm_holders_lock();
+    work->carrier = csm_whole_of(target == INTO_NODE ? node : graph);
+    if (target == INTO_GRAPH)
+        csm_part_add(node, work->carrier);
+    csm_holders_unlock();
+    if (target == INTO_NODE)
+        work->graph = handle_of(work->carrier);
+}
+
+struct bundle *csm_work_bundle(cushim_work *work)
+{
+    struct bundle *bundle = csm_bundle_find(work->bundle);
+    if (!bundle && (bundle = csm_bundle_new(work->bundle)))
+        work->is_first = true;
+    return bundle;
+}
+
+void csm_work_hold(cushim_work *work, cushim_ref ref)
+{
+    struct view view;
+    const struct bundle *known = csm_bundle_find(work->bundle);
+    if (!ref || ref == work->carrier || (known && csm_map_find(&known->contents, ref)) ||
+        !csm_hold_if_owned(ref, &view))
+        return;
+    struct bundle *bundle = csm_work_bundle(work);
+    if (bundle && csm_map_add(&bundle->contents, ref))
+        bundle->holds_objects = true;
+}
+
+void csm_work_use(cushim_work *work, uint64_t value, bool may_be_small)
+{
+    struct view view;
+    if (value < SMALLEST_ADDRESS) {
+        if (may_be_small && value && work->context_id &&
+            csm_registry_find_handle(value, work->context_id, &view))
+            csm_work_hold(work, view.ref);
+    } else if (value <= LARGEST_ADDRESS) {
+        csm_work_hold(work, csm_find_holder(NULL, value, &view) ? view.ref : csm_whole_of(value));
+    }
+}
+
+void csm_work_use_words(cushim_work *work, const void *data, size_t size)
+{
+    for (size_t at = 0; data && at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
+        uint64_t word;
+        memcpy(&word, (const char *)data + at, sizeof word);
+        csm_work_use(work, word, true);
+    }
+}
+
+void csm_work_note_memory(cushim_work *work, const cushim_kind *kind, uint64_t address,
+                          uint64_t size)
+{
+    csm_watch_work();
+    csm_any_graph_memory = true;
+    csm_holders_lock();
+    struct bundle *bundle = address ? csm_work_bundle(work) : NULL;
+    struct entry *entry = bundle ? csm_map_add(&bundle->memory, address) : NULL;
+    if (entry) {
+        entry->value = size;
+        bundle->memory_kind = kind;
+        struct holder *carrier = csm_holder_find(csm_whole_of(work->graph));
+        if (carrier)
+            carrier->allocates = true;
+    }
+    csm_holders_unlock();
+}
+
+static struct context *context_of_exec(cushim_ref exec)
+{
+    struct cushim_record *record = csm_record_lock(exec);
+    if (!record)
+        return NULL;
+    struct context *context = record->listed ? csm_context_get(record->context) : NULL;
+    csm_record_unlock(record);
+    return context;
+}
+
+/* The node's earlier bundle, if it was made for this very graph, leaves it. */
+static struct bundle replaced_by(const cushim_work *work, const struct holder *carrier)
+{
+    const struct entry *entry =
+        work->target == INTO_NODE && carrier ? csm_map_find(&carrier->bundles, work->node) : NULL;
+    const struct bundle *earlier = entry ? csm_bundle_find(entry->value) : NULL;
+    return earlier && !earlier->let_go_by_driver ? *earlier : (struct bundle){0};
+}
+
+int csm_work_finish(cushim_work *work, uint64_t *user_object)
+{
+    if (!work->is_first && (work->target == INTO_CAPTURE || work->target == INTO_GRAPH))
+        return 0;
+    int status = 0;
+    if (work->is_first && work->target != INTO_EXEC)
+        status = csm_bundle_attach(work->driver, work->bundle, work->graph, user_object);
+
+    dead_bundles dead = NULL;
+    csm_holders_lock();
+    struct bundle *bundle = work->is_first ? csm_bundle_find(work->bundle) : NULL;
+    if (work->target == INTO_CAPTURE)
+        work->carrier = csm_whole_of(work->graph);
+    struct holder *carrier =
+        bundle ? csm_holder_get(work->carrier) : csm_holder_find(work->carrier);
+    if (bundle && work->target == INTO_EXEC) {
+        bundle->stranded = true;
+        bundle->context = context_of_exec(work->carrier);
+    }
+    const struct bundle replaced = replaced_by(work, carrier);
+    if (carrier)
+        csm_bundle_carry(carrier, work->node ? work->node : work->bundle, bundle, &dead);
+    if (bundle)
+        csm_bundle_unclaim(bundle, &dead);
+    csm_holders_unlock();
+
+    if (replaced.user_object)
+        csm_detach_from_graph(work->driver, replaced.graph, replaced.user_object);
+    csm_bundles_bury(dead);
+    return status;
+}
+
+void csm_graph_captured(uint64_t graph, uint64_t capture_id)
+{
+    dead_bundles dead = NULL;
+    csm_holders_lock();
+    struct bundle *bundle = csm_bundle_find(csm_bundle_id_of_capture(capture_id));
+    struct holder *carrier = bundle ? csm_holder_get(csm_whole_of(graph)) : NULL;
+    if (carrier)
+        csm_bundle_carry(carrier, bundle->id, bundle, &dead);
+    csm_holders_unlock();
+}
+
+static bool is_exec(cushim_ref ref)
+{
+    struct cushim_record *record = csm_record_lock(ref);
+    if (!record)
+        return false;
+    bool dies_with_a_context = record->kind->fate == CUSHIM_CONTEXT_DIES;
+    csm_record_unlock(record);
+    return dies_with_a_context;
+}
+
+void cushim_graph_copied(cushim_library *library, uint64_t copy, uint64_t graph)
+{
+    (void)library;
+    csm_set_up();
+    dead_bundles dead = NULL;
+    csm_holders_lock();
+    const struct holder *from = csm_holder_find(csm_whole_of(graph));
+    cushim_ref ref = csm_whole_of(copy);
+    struct holder *to = from && from->bundles.count ? csm_holder_get(ref) : csm_holder_find(ref);
+    if (to && to != from) {
+        /* The new ones first, since they may be the same. */
+        struct holder before = {.bundles = to->bundles};
+        to->bundles = (struct map){0};
+        to->allocates = false;
+        to->is_exec = is_exec(ref);
+        for (struct entry *entry = NULL; from && (entry = csm_map_next(&from->bundles, entry));)
+            csm_bundle_carry(to, entry->value, csm_bundle_find(entry->value), &dead);
+        csm_bundles_drop_all(&before, false, &dead);
+    }
+    csm_holders_unlock();
+    csm_bundles_bury(dead);
+}
+
+void cushim_work_includes(cushim_work *work, uint64_t graph)
+{
+    csm_holders_lock();
+    const struct holder *child = csm_holder_find(csm_whole_of(graph));
+    for (struct entry *entry = NULL; child && (entry = csm_map_next(&child->bundles, entry));) {
+        /* A graph may be given a copy of one of its own child graphs, and cycles must not arise. */
+        struct bundle *inner = entry->value != work->bundle ? csm_bundle_find(entry->value) : NULL;
+        struct bundle *bundle = inner ? csm_work_bundle(work) : NULL;
+        if (!inner || (bundle && csm_map_find(&bundle->contents, inner->id)))
+            continue;
+        inner->claims++;
+        if (bundle && csm_map_add(&bundle->contents, inner->id))
+            bundle->holds_objects |= inner->holds_objects;
+    }
+    csm_holders_unlock();
+}

@@ -1,0 +1,16 @@
+/* What a launch of a kernel uses: its module, and whatever its arguments point into. */
+#ifndef CUSHIM_KERNELS_H
+#define CUSHIM_KERNELS_H
+
+#include "graphs.h"
+
+#pragma GCC visibility push(hidden)
+
+void csm_kernels_start(void);
+
+/* With the holders' lock: a library has handed this out, perhaps for another kernel than before. */
+void csm_kernel_handed_out(uint64_t kernel, cushim_ref whole);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,25 @@
+/* Put-off releases of memory whose free is itself work on a stream, and waits for nothing. */
+#ifndef CUSHIM_POOL_H
+#define CUSHIM_POOL_H
+
+#include "../contexts/contexts.h"
+
+#pragma GCC visibility push(hidden)
+
+/* What a record has for its stream, if cushim has no record of that. */
+uint64_t csm_pool_name_stream(cushim_driver *driver, uint64_t stream);
+
+/* Before an allocation on a stream that is not capturing. The driver serves one thread at a time,
+ * so frees on the worker slow the allocations down several times over. Instead, an allocation frees
+ * a batch now and then. */
+void csm_pool_lend_a_hand(cushim_driver *driver, struct context *context, uint64_t stream);
+
+/* Waits for the frees that are queued, and has the pools give their memory back. False if cushim
+ * has queued none since the last time, or at the deadline. */
+CSM_COLD bool csm_pool_drain(struct context *context, csm_deadline deadline);
+
+void csm_advance_pool(struct lane *lane, struct turn *turn);
+
+#pragma GCC visibility pop
+
+#endif

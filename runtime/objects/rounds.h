@@ -1,0 +1,34 @@
+/* A round is the releases that came to a lane together, with the one fence that they wait for. */
+#ifndef CUSHIM_ROUNDS_H
+#define CUSHIM_ROUNDS_H
+
+#include "../contexts/fence.h"
+
+#pragma GCC visibility push(hidden)
+
+struct round {
+    struct round *next;
+    struct queue tasks;
+    csm_generation generation;
+    csm_deadline since;
+    struct fence fence;
+};
+
+enum round_state {
+    ROUND_READY,    /* the rest of its tasks may run */
+    ROUND_WAITS,    /* for the GPU, so a flush waits too */
+    ROUND_HELD_BACK /* by a capture */
+};
+
+/* Judges a round whose fence is set and up to date. It may do some of the tasks itself. */
+typedef enum round_state round_judge(const struct visit *visit, struct round *round,
+                                     const struct turn *turn);
+
+/* A turn of a context's lane, whose `state` is its list of rounds. */
+void csm_rounds_advance(struct lane *lane, struct turn *turn, round_judge *judge);
+
+void csm_advance_objects(struct lane *lane, struct turn *turn);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,178 @@
+/* What a create does before it reports that it is out of memory: it waits for the put-off releases,
+ * has the bindings collect their garbage, and waits again.
+ *
+ * The GPU may itself be waiting for this thread, through a lock that a host function wants or a
+ * value that is yet to be written. So the waits end when nothing has been freed for a while. */
+#include "../base/errors.h"
+#include "../base/thread.h"
+#include "../closures/clients.h"
+#include "../loading/driver.h"
+#include "../objects/bundles.h"
+#include "../objects/pool.h"
+#include "../objects/registry.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { PATIENCE_MS = 5000 };
+
+/* Never removed: a client is never freed either, and a closed one's are passed over. */
+struct pressure_handler {
+    struct pressure_handler *next;
+    cushim_client *client;
+    void (*collect)(void *);
+    void *data;
+};
+
+static _Atomic(struct pressure_handler *) pressure_handlers;
+
+enum stage { NOT_BEGUN, BEFORE_COLLECTION, COLLECTION, AFTER_COLLECTION, EXHAUSTED };
+
+/* Of the create that this thread is retrying. */
+static _Thread_local struct {
+    csm_generation generation;
+    bool timed_out, collecting;
+} pressure;
+
+cushim_status cushim_on_pressure(cushim_client *client, void (*collect)(void *), void *user_data)
+{
+    csm_set_up();
+    if (!collect || csm_client_is_closed(client))
+        return csm_fail(0, "cushim_on_pressure: %s",
+                        collect ? "its client is closed" : "the function is NULL");
+    struct pressure_handler *handler = malloc(sizeof *handler);
+    if (!handler)
+        return csm_fail(0, "cushim_on_pressure: out of memory");
+    *handler = (struct pressure_handler){pressure_handlers, client, collect, user_data};
+    while (!atomic_compare_exchange_weak(&pressure_handlers, &handler->next, handler))
+        continue;
+    return CUSHIM_OK;
+}
+
+/* A close waits for a handler as it does for a closure. Returns whether any ran. */
+static bool collect_garbage(void)
+{
+    struct thread *thread = csm_thread();
+    bool ran = false;
+    pressure.collecting = true;
+    for (const struct pressure_handler *each = pressure_handlers; each; each = each->next) {
+        if (each->client && !csm_client_add_closure(each->client))
+            continue;
+        struct frame frame = {thread->frames, each->client};
+        thread->frames = &frame;
+        if (!csm_client_is_closed(each->client)) {
+            each->collect(each->data);
+            ran = true;
+        }
+        thread->frames = frame.outer;
+        if (each->client)
+            csm_client_remove_closure(each->client);
+    }
+    pressure.collecting = false;
+    return ran;
+}
+
+static csm_deadline end_of_patience(void)
+{
+    const char *text = csm_environment("CUSHIM_PRESSURE_WAIT_MS");
+    char *end = NULL;
+    long milliseconds = text ? strtol(text, &end, 10) : 0;
+    bool is_given = text && !*end && milliseconds >= -1 && milliseconds <= INT32_MAX;
+    /* Once the GPU has proved stuck, only what needs no more of it is worth a moment. */
+    int patience = is_given ? (int)milliseconds : PATIENCE_MS;
+    return csm_deadline_after(pressure.timed_out ? patience / 10 : patience);
+}
+
+static bool drain_pool(const cushim_create *create, csm_deadline deadline)
+{
+    cushim_driver *driver = csm_driver_of(create->kind->library);
+    if (!driver)
+        return false;
+    uint64_t stream = create->stream.given ? csm_stream_handle(driver, create->stream) : 0;
+    struct context *context = csm_context_get(csm_owning_context(csm_context_here(driver, stream)));
+    bool drained = context && csm_pool_drain(context, deadline);
+    csm_context_put(context);
+    return drained;
+}
+
+/* Returns whether anything has been freed since the last attempt. Moves on once none is left. */
+static bool await_releases(cushim_create *create)
+{
+    csm_deadline deadline = end_of_patience();
+    cushim_status status = csm_worker_press(&pressure.generation, create->progress, deadline);
+    bool drained = status == CUSHIM_OK && drain_pool(create, deadline);
+    pressure.timed_out |= csm_has_passed(deadline);
+    if (status != CUSHIM_GONE) {
+        create->stage++;
+        pressure.generation = 0;
+    }
+    uint32_t seen = create->progress;
+    create->progress = csm_worker_progress();
+    return drained || create->progress != seen;
+}
+
+struct shortage {
+    struct map in_graphs;
+    uint64_t live, pending, kept;
+};
+
+static void note_bundle(const struct bundle *bundle, void *shortage)
+{
+    CSM_EACH_ENTRY (entry, &bundle->contents)
+        csm_map_add(&((struct shortage *)shortage)->in_graphs, entry->key);
+}
+
+static void note_record(struct cushim_record *record, void *state)
+{
+    struct shortage *shortage = state;
+    uint64_t size = record->kind->role == CUSHIM_ROLE_MEMORY ? record->size : 0;
+    if (record->ownership != RELEASED)
+        shortage->live += size;
+    else if (csm_map_find(&shortage->in_graphs, csm_ref_of(POOL_OBJECTS, &record->slot)))
+        shortage->kept += size;
+    else
+        shortage->pending += size;
+}
+
+static void explain_shortage(const cushim_create *create, int64_t status, const char *remark)
+{
+    struct shortage shortage = {0};
+    csm_holders_lock();
+    csm_bundles_visit(note_bundle, &shortage);
+    csm_holders_unlock();
+    csm_registry_visit(note_record, &shortage);
+    csm_map_free(&shortage.in_graphs);
+    csm_fail(status,
+             "%s: out of memory, with %" PRIu64 " bytes live, %" PRIu64
+             " bytes pending release and %" PRIu64 " bytes kept by graphs%s",
+             create->call, shortage.live, shortage.pending, shortage.kept, remark);
+}
+
+bool cushim_create_retry(cushim_create *create, int64_t status)
+{
+    const cushim_codes *codes = &create->kind->library->codes;
+    if (status != codes->out_of_memory || status == codes->ok)
+        return false;
+    if (pressure.collecting || csm_is_in_callback()) {
+        explain_shortage(create, status, "; a callback cannot wait for releases");
+        return false;
+    }
+    if (create->stage == NOT_BEGUN) {
+        pressure.generation = 0;
+        pressure.timed_out = false;
+        create->stage++;
+    }
+
+    bool has_collected = false;
+    while (create->stage != EXHAUSTED) {
+        if (create->stage == COLLECTION) {
+            has_collected = collect_garbage();
+            create->stage = has_collected ? AFTER_COLLECTION : EXHAUSTED;
+        } else if (await_releases(create) || has_collected) {
+            return true;
+        }
+    }
+    explain_shortage(create, status,
+                     pressure.timed_out ? "; cushim gave up waiting for the GPU" : "");
+    return false;
+}

@@ -1,0 +1,103 @@
+/* What a shim does after a call that has put work on a stream or in a graph. */
+#include "../base/thread.h"
+#include "../contexts/marks.h"
+#include "../contexts/streams.h"
+#include "../loading/driver.h"
+#include "../objects/captures.h"
+#include "../objects/kernels.h"
+#include "../objects/registry.h"
+
+static cushim_driver *driver_for_work(const cushim_library *library)
+{
+    cushim_driver *driver = csm_driver_of(library);
+    return csm_can_mark(driver) ? driver : NULL;
+}
+
+/* A texture's handle is a small number, which means something only within a context. */
+CSM_COLD static bool prepare_work(cushim_work *work)
+{
+    const struct context *context =
+        csm_has_per_context_objects ? csm_context_here(work->driver, work->stream) : NULL;
+    work->context_id = context ? csm_owning_context((struct context *)context)->id : 0;
+    return true;
+}
+
+CSM_HOT bool cushim_work_on_stream(cushim_work *work, cushim_library *library, cushim_stream stream)
+{
+    cushim_driver *driver = csm_work_matters ? driver_for_work(library) : NULL;
+    if (!driver)
+        return false;
+    uint64_t handle = csm_stream_handle(driver, stream);
+    if (csm_work_in_capture(work, driver, handle)) {
+        struct thread *thread = csm_thread();
+        if (thread->joining_stream == handle)
+            csm_stream_in_capture(handle, work->capture);
+        thread->joining_stream = 0;
+        return !csm_has_per_context_objects || prepare_work(work);
+    }
+    if (!work->is_open && !csm_stream_is_made(handle))
+        csm_mark_latest(driver, handle);
+    return false;
+}
+
+void cushim_stream_may_join(cushim_library *library, cushim_stream stream)
+{
+    cushim_driver *driver = csm_work_matters ? driver_for_work(library) : NULL;
+    if (!driver)
+        return;
+    uint64_t handle = csm_stream_handle(driver, stream);
+    bool is_marked = csm_any_capture_is_open() && csm_stream_before_capture(driver, handle);
+    csm_thread()->joining_stream = is_marked ? handle : 0;
+}
+
+static bool begin_in_node(cushim_work *work, const cushim_library *library, enum work_target target,
+                          uint64_t graph, uint64_t node)
+{
+    csm_set_up();
+    cushim_driver *driver = driver_for_work(library);
+    if (!driver)
+        return false;
+    csm_work_in_node(work, driver, target, graph, node);
+    return (target == INTO_GRAPH || work->carrier) && prepare_work(work);
+}
+
+bool cushim_work_in_graph(cushim_work *work, cushim_library *library, uint64_t graph, uint64_t node)
+{
+    return begin_in_node(work, library, graph ? INTO_GRAPH : INTO_NODE, graph, node);
+}
+
+bool cushim_work_in_exec(cushim_work *work, cushim_library *library, uint64_t exec, uint64_t node)
+{
+    return begin_in_node(work, library, INTO_EXEC, exec, node);
+}
+
+void cushim_work_uses(cushim_work *work, uint64_t value)
+{
+    csm_holders_lock();
+    csm_work_use(work, value, false);
+    csm_holders_unlock();
+}
+
+void cushim_work_uses_words(cushim_work *work, const void *data, size_t size)
+{
+    csm_holders_lock();
+    csm_work_use_words(work, data, size);
+    csm_holders_unlock();
+}
+
+void cushim_work_end(cushim_work *work)
+{
+    uint64_t user_object;
+    csm_work_finish(work, &user_object);
+}
+
+void cushim_part_of(cushim_library *library, uint64_t part, uint64_t whole)
+{
+    (void)library;
+    csm_set_up();
+    csm_holders_lock();
+    cushim_ref ref = csm_whole_of(whole);
+    csm_part_add(part, ref);
+    csm_kernel_handed_out(part, ref);
+    csm_holders_unlock();
+}
