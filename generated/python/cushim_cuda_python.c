@@ -3290,9 +3290,13 @@ static struct type type_CUcheckpointLockArgs = {
 static struct type type_bytes56 = {
     "bytes56", KIND_BYTES, .size = 56, .align = 1, .count = 56};
 
+static struct type type_array8_of_cuuint64_t = {
+    "array8_of_cuuint64_t", KIND_ARRAY, .size = 64, .align = 8, .count = 8, .element =
+        &type_cuuint64_t};
+
 static const struct field fields_CUcheckpointCheckpointArgs[] = {
     {"customStorageInfo_out", &type_address, .offset = 0},
-    {"reserved", &type_bytes56, .offset = 8},
+    {"reserved", &type_array8_of_cuuint64_t, .offset = 0},
 };
 static struct type type_CUcheckpointCheckpointArgs = {
     "cushim.driver.CUcheckpointCheckpointArgs", KIND_RECORD, .size = 64, .align = 8, .count = 2,
@@ -3313,20 +3317,20 @@ static struct type type_list_of_CUcheckpointGpuPair = {
 static struct type type_bytes40 = {
     "bytes40", KIND_BYTES, .size = 40, .align = 1, .count = 40};
 
+static struct type type_bytes44 = {
+    "bytes44", KIND_BYTES, .size = 44, .align = 1, .count = 44};
+
 static const struct field fields_CUcheckpointRestoreArgs[] = {
     {"gpuPairs", &type_list_of_CUcheckpointGpuPair, .offset = 0, .length = 1},
     {"gpuPairsCount", &type_uint32, .offset = 8},
     {"padding0", &type_uint32, .offset = 12},
     {"customStorageInfo_out", &type_address, .offset = 16},
-    {"reserved", &type_bytes40, .offset = 24},
+    {"reserved", &type_bytes44, .offset = 12},
+    {"reserved1", &type_cuuint64_t, .offset = 56},
 };
 static struct type type_CUcheckpointRestoreArgs = {
-    "cushim.driver.CUcheckpointRestoreArgs", KIND_RECORD, .size = 64, .align = 8, .count = 5,
+    "cushim.driver.CUcheckpointRestoreArgs", KIND_RECORD, .size = 64, .align = 8, .count = 6,
     .fields = fields_CUcheckpointRestoreArgs};
-
-static struct type type_array8_of_cuuint64_t = {
-    "array8_of_cuuint64_t", KIND_ARRAY, .size = 64, .align = 8, .count = 8, .element =
-        &type_cuuint64_t};
 
 static const struct field fields_CUcheckpointUnlockArgs[] = {
     {"reserved", &type_array8_of_cuuint64_t, .offset = 0},

@@ -82,5 +82,6 @@ void python_add_unbound(struct python *python, const char *name, const char *rea
 
 /* former.c */
 void python_add_former_names(struct python *python);
+void python_add_former_fields(struct python *python, json_t *row);
 
 #endif

@@ -83,6 +83,7 @@ static void apply_rule(struct python *python, json_t *fields, size_t index, cons
 void python_add_fields(struct python *python, json_t *row, const json_t *record)
 {
     collect(python, row, record, 0);
+    python_add_former_fields(python, row);
     json_t *fields = json_object_get(row, "fields");
     for (size_t i = 0; i < json_array_size(fields); i++)
         apply_rule(python, fields, i, get_string(row, "id"));

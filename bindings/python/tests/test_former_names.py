@@ -18,3 +18,10 @@ def test_a_renamed_keyword_is_still_taken():
     assert split(0, resource, useFlags=0, minCount=1)[0] == split(0, resource, 0, 1)[0]
     with pytest.raises(TypeError, match="multiple values"):
         split(0, resource, flags=0, useFlags=0, minCount=1)
+
+
+def test_reserved_fields_that_changed_can_still_be_zeroed():
+    restore = cu.CUcheckpointRestoreArgs(gpuPairsCount=3, reserved=bytes(44), reserved1=0)
+    assert (restore.gpuPairsCount, restore.reserved, int(restore.reserved1)) == (3, bytes(44), 0)
+    checkpoint = cu.CUcheckpointCheckpointArgs(reserved=[0] * 8)
+    assert [int(word) for word in checkpoint.reserved] == [0] * 8
