@@ -5,12 +5,16 @@
 
 #include <string.h>
 
-bool job_model(const struct invocation *invocation, const struct spec *spec, struct model *model)
+bool job_model(const struct invocation *invocation, const struct spec *spec,
+               const struct templates *templates, struct model *model)
 {
+    /* Such a template may count on the spec's headers to declare all that the model lists. */
+    bool unaware = templates && templates->users_files && !templates->says_companion;
     struct model_options options = {.folders = invocation->folders,
                                     .defines = invocation->defines,
                                     .target = invocation->target,
                                     .standalone = invocation->standalone,
+                                    .own_companions = unaware,
                                     .notes = stderr};
     return model_build(invocation->arena, invocation->diag, spec, &options, model);
 }
@@ -29,7 +33,7 @@ bool job_render(const struct invocation *invocation, struct outputs *outputs,
         fprintf(stderr, "cushim: %s has no template for target %s, such as %s/FILE.mustache\n",
                 invocation->templates, invocation->target, invocation->target);
     struct model model;
-    if (!spec || !job_model(invocation, spec, &model) || !templates ||
+    if (!spec || !job_model(invocation, spec, templates, &model) || !templates ||
         !templates_render(templates, model.root, invocation->output, outputs))
         return false;
 

@@ -11,7 +11,9 @@ enum {
                   OPTION_TEMPLATES | OPTION_DEPFILE | OPTION_STRICT | OPTION_STANDALONE
 };
 
-bool job_model(const struct invocation *invocation, const struct spec *spec, struct model *model);
+/* The model that these templates see. */
+bool job_model(const struct invocation *invocation, const struct spec *spec,
+               const struct templates *templates, struct model *model);
 /* Renders the target in memory. `depfile` gets one more output if that was asked for. */
 bool job_render(const struct invocation *invocation, struct outputs *outputs,
                 struct outputs *depfile);

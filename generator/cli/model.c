@@ -1,16 +1,13 @@
 #include "cli/job.h"
 #include "spec/spec.h"
 
-#include <string.h>
-
 static enum exit_status print_model(const struct invocation *invocation)
 {
     const struct spec *spec = spec_load(invocation->arena, invocation->diag, invocation->operand);
-    bool known_target = strcmp(invocation->target, "c") == 0 ||
-                        templates_load(invocation->arena, invocation->diag, invocation->target,
-                                       invocation->templates);
+    const struct templates *templates = templates_load(invocation->arena, invocation->diag,
+                                                       invocation->target, invocation->templates);
     struct model model;
-    if (!spec || !known_target || !job_model(invocation, spec, &model))
+    if (!spec || !templates || !job_model(invocation, spec, templates, &model))
         return EXIT_ERROR;
     if (json_dumpf(model.root, stdout, JSON_INDENT(2)) != 0)
         return EXIT_ERROR;

@@ -5,15 +5,22 @@
 
 #include "header/declare.h"
 #include "model/steps.h"
+#include "spec/spec.h"
 
-void companions_find(struct arena *arena, json_t *spec, const struct toolkit *toolkit,
-                     struct header_request *request)
+static bool is_users(const struct spec *spec, const json_t *entry)
 {
-    json_t *entries = json_object_get(spec, "companions"), *entry;
+    const char *file = spec_location(spec, entry).file;
+    return file && strings_contain(&spec->files, file);
+}
+
+void companions_find(struct arena *arena, const struct spec *spec, bool only_users,
+                     const struct toolkit *toolkit, struct header_request *request)
+{
+    json_t *entries = json_object_get(spec->root, "companions"), *entry;
     struct strings names = {0};
     const char *name;
     json_object_foreach (entries, name, entry)
-        if (!strings_contain(&request->headers, name))
+        if (!strings_contain(&request->headers, name) && (!only_users || is_users(spec, entry)))
             strings_add(arena, &names, name);
     strings_sort(&names);
 

@@ -6,9 +6,10 @@
 #include "header/toolkit.h"
 #include "model/pass.h"
 
-/* Adds to the request those of the spec's that the toolkit has, in the order of their names. */
-void companions_find(struct arena *arena, json_t *spec, const struct toolkit *toolkit,
-                     struct header_request *request);
+/* Adds to the request those of the spec's that the toolkit has, in the order of their names.
+ * `only_users` leaves out those that it inherits from a bundled spec. */
+void companions_find(struct arena *arena, const struct spec *spec, bool only_users,
+                     const struct toolkit *toolkit, struct header_request *request);
 
 /* Writes their functions' prototypes without their types, and lists the "companion_tags" that
  * these need. */

@@ -45,8 +45,13 @@ static const struct shape type_shape[] = {MEMBER("spelling"),
                                           {0}};
 static const struct shape parameter_shape[3] = {MEMBER("name"), SHAPED("type", type_shape), {0}};
 static const struct shape name_shape[] = {MEMBER("name"), {0}};
-static const struct shape value_shape[] = {
-    MEMBER("name"), SHAPED("type", type_shape), {.key = "value", .always = true}, {0}};
+static const struct shape value_shape[] = {MEMBER("name"),
+                                           MEMBER("companion"),
+                                           SHAPED("type", type_shape),
+                                           {.key = "value", .always = true},
+                                           {0}};
+static const struct shape typedef_shape[] = {
+    MEMBER("name"), MEMBER("companion"), SHAPED("type", type_shape), {0}};
 static const struct shape variant_shape[] = {MEMBER("symbol"),     MEMBER("shim"),
                                              MEMBER("owned_shim"), MEMBER("closure_shim"),
                                              MEMBER("per_thread"), {0}};
@@ -61,6 +66,7 @@ static const struct shape function_shape[] = {MEMBER("name"),
                                               SHAPED("aliases", name_shape),
                                               MEMBER("since"),
                                               MEMBER("current"),
+                                              MEMBER("companion"),
                                               MEMBER("deprecated"),
                                               MEMBER("returns_status"),
                                               SHAPED("owned", owned_shape),
@@ -70,9 +76,13 @@ static const struct shape function_shape[] = {MEMBER("name"),
                                               LIST("parameters", parameter_shape),
                                               {0}};
 static const struct shape skipped_shape[] = {MEMBER("name"), MEMBER("reason"), {0}};
-static const struct shape enum_shape[] = {
-    MEMBER("name"),   MEMBER("spelling"),          MEMBER("size"),
-    MEMBER("signed"), LIST("values", value_shape), {0}};
+static const struct shape enum_shape[] = {MEMBER("name"),
+                                          MEMBER("spelling"),
+                                          MEMBER("size"),
+                                          MEMBER("signed"),
+                                          MEMBER("companion"),
+                                          LIST("values", value_shape),
+                                          {0}};
 static const struct shape field_shape[] = {{.key = "name", .always = true},
                                            MEMBER("anonymous"),
                                            MEMBER("offset"),
@@ -86,6 +96,7 @@ static const struct shape record_shape[] = {MEMBER("name"),
                                             MEMBER("opaque"),
                                             MEMBER("size"),
                                             MEMBER("align"),
+                                            MEMBER("companion"),
                                             LIST("fields", field_shape),
                                             {0}};
 static const struct shape model_shape[] = {MEMBER("format"),
@@ -103,7 +114,7 @@ static const struct shape model_shape[] = {MEMBER("format"),
                                            SHAPED("older", function_shape),
                                            LIST("skipped", skipped_shape),
                                            LIST("enums", enum_shape),
-                                           LIST("typedefs", parameter_shape),
+                                           LIST("typedefs", typedef_shape),
                                            LIST("constants", value_shape),
                                            LIST("records", record_shape),
                                            {0}};

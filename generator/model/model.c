@@ -179,7 +179,8 @@ bool model_build(struct arena *arena, struct diag *diag, const struct spec *spec
                       spec_folder(arena, spec), options->notes, &build.toolkit))
         return false;
     build.request.folders = build.toolkit.folders;
-    companions_find(arena, spec->root, &build.toolkit, &build.request);
+    companions_find(arena, spec, options->own_companions && !build.request.standalone,
+                    &build.toolkit, &build.request);
     size_t errors = diag->errors;
     older_prepare(arena, diag, spec, &build.toolkit,
                   options->target && strcmp(options->target, "sim") == 0, &build.request,

@@ -13,6 +13,7 @@ struct model_options {
     const char *target;     /* NULL for "c" */
     FILE *notes;            /* told which headers are used; may be NULL */
     bool standalone;        /* the output must compile without the headers */
+    bool own_companions;    /* read no companion that a bundled spec names */
     bool tolerant;          /* a spec that does not fit the header is no error */
 };
 

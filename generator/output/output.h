@@ -31,6 +31,8 @@ struct templates {
     struct table parsed;   /* by name */
     struct strings inputs; /* the user's files and folders that were read */
     size_t users_own;      /* how many of the sources are the user's */
+    bool users_files;      /* one of those writes a file */
+    bool says_companion;   /* one of those has that word */
 };
 
 /* `folder` holds the user's templates, or is NULL. NULL after reporting every error. */

@@ -67,6 +67,9 @@ static void add_folder(struct templates *templates, const char *root, const char
         }
         strings_add(arena, &templates->inputs, source.file);
         templates->users_own++;
+        templates->users_files |= !*below;
+        templates->says_companion |=
+            strstr(source.data, "companion") || strstr(source.data, "COMPANION");
         add_source(templates, arena_printf(arena, "%s%s", below, names.items[i]), source);
     }
 }

@@ -54,7 +54,7 @@ endforeach()
 if(CUSHIM_BUILD_GENERATOR)
   cushim_add_test(compat_old_specs ONCE SOURCES old_specs.c LIBRARIES cushim_scratch
     ENVIRONMENT "CUSHIM=$<TARGET_FILE:cushim>" "PROJECT=${PROJECT_SOURCE_DIR}"
-      "CUDA_INCLUDE=${CUSHIM_CUDA_INCLUDE_DIR}")
+      "CUDA_INCLUDE=${CUSHIM_CUDA_INCLUDE_DIR}" "CC=${CMAKE_C_COMPILER}")
   target_include_directories(test_compat_old_specs PRIVATE ../generator)
   add_dependencies(test_compat_old_specs cushim)
 endif()

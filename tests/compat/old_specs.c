@@ -83,6 +83,27 @@ TEST(the_old_keys_and_the_shapes_give_the_same_geometry)
     EXPECT_STR(run(0, "comm -23 old.txt mixed.txt; comm -23 old.txt today.txt"), "");
 }
 
+/* templates/stored uses only what 0.1.0 called stable, and includes only the spec's headers. */
+#define STORED "--templates \"$PROJECT\"/tests/compat/templates --target stored "
+
+TEST(a_template_can_name_all_that_the_model_lists)
+{
+    run(0, GENERATE "cuda " STORED "-o out");
+    run(0, "\"$CC\" -std=c11 -Werror -Wno-deprecated-declarations -fsyntax-only "
+           "-I \"$CUDA_INCLUDE\" out/cuda.c");
+}
+
+TEST(a_template_gets_the_companions_by_mentioning_them)
+{
+    run(0, "mkdir -p t/c/parts t/aware && echo '/* Mine. */' > t/c/parts/banner.mustache");
+    run(0,
+        "echo '{{! companions too }}{{#functions}}{{name}} {{/functions}}' > t/aware/x.mustache");
+    run(0, GENERATE "cuda --templates t -o out && " GENERATE
+                    "cuda --templates t --target aware -o out");
+    EXPECT_CONTAINS(read_file("out/x"), " cuGLGetDevices ");
+    EXPECT_CONTAINS(read_file("out/cushim_cuda.json"), "\"companion\":\"cudaGL.h\"");
+}
+
 /* The merged rule of a spec that extends cuda with these members, as JSON. */
 static const char *rule_after(const char *members, const char *key)
 {
