@@ -2,7 +2,9 @@
  * exit(), so a handler that fails or hangs fails the test. */
 #include "fixture.h"
 
+#include <signal.h>
 #include <stdatomic.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -175,4 +177,45 @@ TEST(an_exit_with_a_long_queue)
         allocate(256, &refs[i]);
     for (size_t i = 0; i < LENGTH(refs); i++)
         EXPECT_EQ(cushim_release_later(refs[i]), CUSHIM_OK);
+}
+
+enum { CHILD_EXITED = 42 };
+
+static void report_exit(void)
+{
+    _exit(CHILD_EXITED);
+}
+
+static void fork_and_return(void *child)
+{
+    if ((*(pid_t *)child = fork()) > 0)
+        return;
+    prctl(PR_SET_PDEATHSIG, SIGKILL); /* it has the worker's mask, so nothing less would end it */
+    atexit(report_exit);
+}
+
+static void never_called(void *unused)
+{
+    (void)unused;
+    FAIL("the graph was not launched");
+}
+
+TEST(a_child_that_returns_from_a_drop_on_the_worker_ends, .seconds = 60)
+{
+    use_primary_context();
+    CUgraph graph;
+    cushim_ref graph_ref, closure;
+    pid_t child = 0;
+    OK(cushim_cuGraphCreate_owned(&graph, 0, &graph_ref));
+    OK(cushim_cuGraphAddHostNode_closure(&(CUgraphNode){NULL}, graph, NULL, 0,
+                                         &(CUDA_HOST_NODE_PARAMS){never_called, &child}, NULL,
+                                         fork_and_return, &closure));
+    OK(cushim_release_later(closure));
+    settle();
+    OK(cushim_flush(-1));
+    int status;
+    EXPECT_GT(child, 0);
+    EXPECT_EQ(waitpid(child, &status, 0), child);
+    EXPECT(WIFEXITED(status) && WEXITSTATUS(status) == CHILD_EXITED);
+    OK(cushim_release(graph_ref));
 }
