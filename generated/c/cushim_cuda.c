@@ -26204,7 +26204,7 @@ CUresult cushim_cuDevicePrimaryCtxReset_v1(CUdevice dev)
     cushim_destroy tracking = {
         .kind = &primary_context_kind,
         .call = "cuDevicePrimaryCtxReset_v1",
-        .effect = CUSHIM_EFFECT_CLEAR,
+        .effect = CUSHIM_EFFECT_RESET_RELEASE,
         .value = dev,
         .count = 1,
     };

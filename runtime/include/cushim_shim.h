@@ -264,10 +264,10 @@ CUSHIM_API void cushim_object_bind(const cushim_kind *kind, uint64_t value);
 
 typedef enum {
     CUSHIM_EFFECT_DESTROY,
-    CUSHIM_EFFECT_TRANSFER, /* it lives on under another owner */
-    CUSHIM_EFFECT_DETACH,   /* a context, which may live on */
-    CUSHIM_EFFECT_RESET,    /* a primary context ends, and its count stays */
-    CUSHIM_EFFECT_CLEAR     /* it ends, and its count goes to 0 */
+    CUSHIM_EFFECT_TRANSFER,     /* it lives on under another owner */
+    CUSHIM_EFFECT_DETACH,       /* a context, which may live on */
+    CUSHIM_EFFECT_RESET,        /* a primary context ends, and its count stays */
+    CUSHIM_EFFECT_RESET_RELEASE /* it ends, and loses one count */
 } cushim_effect;
 
 #define CUSHIM_ANY_DEVICE UINT64_MAX

@@ -63,9 +63,7 @@ static struct context *primary_context(const struct cushim_ending *teardown, cus
 static bool primary_has_ended(const struct cushim_ending *teardown, bool succeeded)
 {
     const struct context *primary = teardown->primary;
-    bool resets =
-        teardown->effect == CUSHIM_EFFECT_RESET || teardown->effect == CUSHIM_EFFECT_CLEAR;
-    if (succeeded && resets && teardown->device != CUSHIM_ANY_DEVICE)
+    if (succeeded && csm_effect_resets(teardown->effect) && teardown->device != CUSHIM_ANY_DEVICE)
         return true;
     bool active;
     return primary->device != CUSHIM_ANY_DEVICE &&

@@ -33,6 +33,11 @@ struct teardown_call {
     bool in_access;
 };
 
+static inline bool csm_effect_resets(cushim_effect effect)
+{
+    return effect == CUSHIM_EFFECT_RESET || effect == CUSHIM_EFFECT_RESET_RELEASE;
+}
+
 /* Waits for the releases in flight there, and turns new ones away. Returns what csm_barrier_raise
  * does, and must be finished in either case. */
 CSM_COLD bool csm_teardown_begin(struct cushim_ending *teardown, cushim_driver *driver,

@@ -66,7 +66,7 @@ CSM_COLD static bool clear_context(cushim_destroy *destroy, cushim_driver *drive
                                  false};
     if (!csm_teardown_begin(destroy->ending, driver, call))
         return false;
-    if (destroy->effect == CUSHIM_EFFECT_RESET && destroy->ending->primary)
+    if (csm_effect_resets(destroy->effect) && destroy->ending->primary)
         csm_end_first(destroy->ending->primary, destroy->call);
     else if (destroy->effect == CUSHIM_EFFECT_DESTROY &&
              destroy->kind->role == CUSHIM_ROLE_CONTEXT && destroy->ending->context)
@@ -85,8 +85,6 @@ CSM_APART static bool begin_any(cushim_destroy *destroy)
     if (kind->role == CUSHIM_ROLE_STREAM &&
         !csm_streams_remove(csm_marking_driver(), destroy->value))
         return csm_barrier_refuse(kind->library, destroy->call);
-    if (destroy->effect == CUSHIM_EFFECT_CLEAR)
-        destroy->count = UINT64_MAX;
     if (destroy->effect != CUSHIM_EFFECT_DETACH && destroy->effect != CUSHIM_EFFECT_RESET)
         take_records(destroy);
 

@@ -47,6 +47,10 @@ CUresult sim_cuDevicePrimaryCtxRetain(CUcontext *handle, CUdevice device)
 
 CUresult sim_cuDevicePrimaryCtxRelease_v2(CUdevice device)
 {
+    TRY(device_check(device));
+    bool is_first_version = this_thread->calling == &symbols[SYMBOL_cuDevicePrimaryCtxRelease];
+    if (is_first_version && devices[device].primary_retains == 0)
+        return CUDA_SUCCESS;
     return primary_release(device);
 }
 
@@ -56,9 +60,9 @@ CUresult sim_cuDevicePrimaryCtxReset_v2(CUdevice ordinal)
     struct device *device = &devices[ordinal];
     if (is_active(device) && device->primary->greens > 0)
         return CUDA_ERROR_NOT_PERMITTED;
-    /* The first version also forgets who had retained it. */
-    if (this_thread->calling == &symbols[SYMBOL_cuDevicePrimaryCtxReset])
-        device->primary_retains = 0;
+    /* The first version also releases it once. */
+    if (this_thread->calling == &symbols[SYMBOL_cuDevicePrimaryCtxReset] && device->primary_retains)
+        device->primary_retains--;
     if (is_active(device))
         context_destroy(device->primary);
     return CUDA_SUCCESS;

@@ -65,17 +65,22 @@ TEST(the_primary_context_keeps_its_address_and_count_and_gets_a_new_id)
     EXPECT_EQ(RAW(cuDevicePrimaryCtxRelease)(0), CUDA_ERROR_INVALID_CONTEXT);
 }
 
-TEST(the_first_version_of_the_reset_forgets_the_retains)
+TEST(the_first_reset_takes_one_count_and_the_first_release_needs_none)
 {
     CUresult (*first_reset)(CUdevice) =
         (CUresult(*)(CUdevice))driver_function("cuDevicePrimaryCtxReset");
-    use_primary_context();
-    use_primary_context();
+    CUresult (*first_release)(CUdevice) =
+        (CUresult(*)(CUdevice))driver_function("cuDevicePrimaryCtxRelease");
+    OK(RAW(cuInit)(0));
     OK(first_reset(0));
-    use_primary_context();
-    OK(RAW(cuDevicePrimaryCtxRelease)(0));
+    for (int i = 0; i < 3; i++)
+        use_primary_context();
+    OK(first_reset(0));
     EXPECT(!primary_is_active());
-    EXPECT_EQ(RAW(cuDevicePrimaryCtxRelease)(0), CUDA_ERROR_INVALID_CONTEXT);
+    for (int i = 0; i < 2; i++)
+        OK(RAW(cuDevicePrimaryCtxRelease)(0));
+    EXPECT_NE(RAW(cuDevicePrimaryCtxRelease)(0), CUDA_SUCCESS);
+    OK(first_release(0));
 }
 
 TEST(a_late_free_after_a_reset_frees_the_new_allocation)

@@ -39,7 +39,7 @@ TEST(the_first_primary_release_and_reset_end_its_objects, .repeat = 2)
     expect_nothing_left();
 }
 
-TEST(the_first_reset_ends_every_count_so_that_none_takes_a_later_one)
+TEST(the_first_reset_ends_one_count_so_that_none_takes_a_later_one)
 {
     CUcontext context;
     cushim_ref earlier[2], later, memory;
@@ -48,8 +48,9 @@ TEST(the_first_reset_ends_every_count_so_that_none_takes_a_later_one)
         OK(cushim_cuDevicePrimaryCtxRetain_owned(&context, 0, &earlier[i]));
     OK(cushim_cuDevicePrimaryCtxReset_v1(0));
     OK(cushim_cuDevicePrimaryCtxRetain_owned(&context, 0, &later));
-    for (size_t i = 0; i < LENGTH(earlier); i++)
-        EXPECT_EQ(cushim_release(earlier[i]), CUSHIM_GONE);
+    cushim_status first = cushim_release(earlier[0]);
+    EXPECT(first == CUSHIM_OK || first == CUSHIM_GONE);
+    EXPECT_EQ(cushim_release(earlier[1]), first == CUSHIM_OK ? CUSHIM_GONE : CUSHIM_OK);
     OK(cushim_cuCtxSetCurrent(context));
     allocate(64, &memory);
     OK(cushim_release(memory));

@@ -291,6 +291,11 @@ IN_BOTH_MODES(a_registration_is_undone_before_its_context_ends_whatever_holds_it
     OK(cushim_cuDevicePrimaryCtxReset(0));
     EXPECT_EQ(cushim_release(ref), CUSHIM_GONE);
 
+    use_primary_context();
+    OK(cushim_habits_register_owned("an address", &ref));
+    OK(cushim_cuDevicePrimaryCtxReset_v1(0));
+    EXPECT_EQ(cushim_habits_live(), 0);
+
     CUcontext context = use_new_context(NULL);
     OK(cushim_habits_register_owned("an address", &ref));
     OK(cushim_enter(ref, CUSHIM_HOLD_ONLY, &scope));
