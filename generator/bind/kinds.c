@@ -23,12 +23,7 @@ json_t *kind_named(struct pass *pass, const json_t *name)
 
 json_t *kind_with_role(const struct pass *pass, const char *role)
 {
-    size_t i;
-    json_t *kind;
-    json_array_foreach (kinds_of(pass), i, kind)
-        if (member_is(kind, "role", role))
-            return kind;
-    return NULL;
+    return json_object_get(pass->kinds_by_role, role);
 }
 
 static bool has_handle_type(const json_t *kind, const json_t *type)
@@ -305,6 +300,9 @@ static void add_kind(struct pass *pass, json_t *kind)
         if (!json_object_get(index, json_string_value(name)))
             json_object_set(index, json_string_value(name), place);
     append_to(pass->model, "kinds", kind);
+    const char *role = get_string(kind, "role");
+    if (!kind_with_role(pass, role))
+        json_object_set(pass->kinds_by_role, role, kind);
 }
 
 void bind_kinds(struct pass *pass)
@@ -312,6 +310,7 @@ void bind_kinds(struct pass *pass)
     json_object_set(pass->model, "kind_of_type", json_object());
     json_t *entries = json_object_get(json_object_get(pass->spec, "objects"), "kinds"), *entry;
     json_object_set(pass->model, "kinds", json_array());
+    pass->kinds_by_role = json_object();
     const char *name;
     json_object_foreach (entries, name, entry) {
         if (!pass_applies(pass, entry))

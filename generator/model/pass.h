@@ -37,6 +37,7 @@ struct pass {
     const struct spec *source;
     const json_t *origins;                                                /* as in struct header */
     json_t *functions, *skipped, *records, *enums, *typedefs, *constants; /* by name */
+    json_t *kinds_by_role; /* the first kind with each role */
 };
 
 void bind_decorate(struct pass *pass);
