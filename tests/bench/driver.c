@@ -10,16 +10,18 @@
 #include <unistd.h>
 
 static const char kernel_source[] = ".version 7.0\n.target sm_75\n.address_size 64\n"
-                                    ".visible .entry idle(.param .u64 unused) { ret; }\n";
+                                    ".visible .entry idle(.param .u64 a, .param .u64 b,\n"
+                                    "    .param .u64 c, .param .u32 n) { ret; }\n";
 
 static CUcontext context, current;
-static CUstream stream;
+static CUstream stream; /* that the trials use */
 static CUfunction kernel;
-static CUdeviceptr memory, scratch;
-static cushim_ref memory_ref, ref;
+static CUdeviceptr buffers[3], scratch;
+static cushim_ref buffer_refs[3], ref;
 static cushim_scope scope;
 static cushim_client *client;
-static void *arguments[] = {&memory};
+static unsigned length = 64;
+static void *arguments[] = {&buffers[0], &buffers[1], &buffers[2], &length};
 
 static void nothing(void *unused)
 {
@@ -51,13 +53,82 @@ TRIAL(shim_pool,
 TRIAL(owned_pool,
       MUST(cushim_cuMemAllocAsync_owned(&scratch, 256, stream, &ref) || cushim_release(ref)))
 TRIAL(raw_push, MUST(cuCtxPushCurrent(context) || cuCtxPopCurrent(&current)))
-TRIAL(shim_enter, MUST(cushim_enter(memory_ref, 0, &scope)); cushim_leave(&scope))
+TRIAL(shim_enter, MUST(cushim_enter(buffer_refs[0], 0, &scope)); cushim_leave(&scope))
 TRIAL(raw_host, MUST(cuLaunchHostFunc(stream, nothing, NULL)))
 TRIAL(shim_host,
       MUST(cushim_cuLaunchHostFunc_closure(stream, nothing, NULL, client, nothing, &ref)))
 TRIAL(raw_launch, MUST(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL)))
 TRIAL(shim_launch,
       MUST(cushim_cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL)))
+
+static double later_pool(size_t count)
+{
+    double start = seconds_now();
+    for (size_t i = 0; i < count; i++)
+        MUST(cushim_cuMemAllocAsync_owned(&scratch, 256, stream, &ref) ||
+             cushim_release_later(ref));
+    MUST(cushim_flush(-1));
+    double elapsed = seconds_now() - start;
+    MUST(cuStreamSynchronize(stream));
+    return elapsed;
+}
+
+/* From the capture's start to its end, so the graph's first sight of each object counts too. */
+static double raw_captured(size_t count)
+{
+    CUgraph graph;
+    double start = seconds_now();
+    MUST(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    for (size_t i = 0; i < count; i++)
+        MUST(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL));
+    MUST(cuStreamEndCapture(stream, &graph));
+    double elapsed = seconds_now() - start;
+    MUST(cuGraphDestroy(graph));
+    return elapsed;
+}
+
+static double shim_captured(size_t count)
+{
+    CUgraph graph;
+    double start = seconds_now();
+    MUST(cushim_cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    for (size_t i = 0; i < count; i++)
+        MUST(cushim_cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL));
+    MUST(cushim_cuStreamEndCapture(stream, &graph));
+    double elapsed = seconds_now() - start;
+    MUST(cushim_cuGraphDestroy(graph) || cushim_flush(-1));
+    return elapsed;
+}
+
+static void compare(const char *label, size_t count, trial_fn *raw, trial_fn *shim, double target)
+{
+    report_ratio(label, best_of(count > 1000 ? 30 : 100, count, raw, shim), AT_MOST, target);
+}
+
+static void compare_calls(void)
+{
+    compare("cuCtxGetCurrent", 200000, raw_current, shim_current, 1.10);
+    compare("enter + leave, against push + pop", 20000, raw_push, shim_enter, 1.00);
+    compare("cuMemAlloc + cuMemFree", 500, raw_alloc, shim_alloc, 1.03);
+    compare("cuMemAlloc_owned + cushim_release", 500, raw_alloc, owned_alloc, NO_TARGET);
+    compare("cuMemAllocAsync + cuMemFreeAsync", 500, raw_pool, shim_pool, 1.10);
+    compare("cuMemAllocAsync_owned + cushim_release", 500, raw_pool, owned_pool, 1.25);
+    compare("the same with release_later, and a flush", 20000, raw_pool, later_pool, 1.50);
+    compare("cuLaunchHostFunc_closure", 200, raw_host, shim_host, 1.10);
+    compare("cuLaunchKernel", 500, raw_launch, shim_launch, 1.02);
+    compare("cuLaunchKernel, captured", 500, raw_captured, shim_captured, 1.25);
+}
+
+/* cushim must mark the work on such a stream call by call. */
+static void compare_on_other_stream(const char *name, CUstream other)
+{
+    CUstream own = stream;
+    stream = other;
+    printf("on %s\n", name);
+    compare("cuMemAllocAsync_owned, release_later, flush", 20000, raw_pool, later_pool, 1.50);
+    compare("cuLaunchKernel", 500, raw_launch, shim_launch, 1.02);
+    stream = own;
+}
 
 static void call_raw(void)
 {
@@ -114,7 +185,8 @@ int main(void)
     MUST(cushim_cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
     MUST(cushim_cuModuleLoadData(&module, kernel_source));
     MUST(cushim_cuModuleGetFunction(&kernel, module, "idle"));
-    MUST(cushim_cuMemAlloc_owned(&memory, 256, &memory_ref));
+    for (int i = 0; i < 3; i++)
+        MUST(cushim_cuMemAlloc_owned(&buffers[i], 256, &buffer_refs[i]));
     client = cushim_client_open(CUSHIM_DIRECT);
 
     if (checked) {
@@ -122,24 +194,16 @@ int main(void)
                      AT_MOST, 1.15);
     } else {
         printf("driver calls on %s\n", name);
-        report_ratio("cuCtxGetCurrent", best_of(100, 200000, raw_current, shim_current), AT_MOST,
-                     1.10);
-        report_ratio("cuMemAlloc + cuMemFree", best_of(100, 500, raw_alloc, shim_alloc), AT_MOST,
-                     1.05);
-        report_ratio("cuMemAlloc_owned + cushim_release", best_of(100, 500, raw_alloc, owned_alloc),
-                     AT_MOST, NO_TARGET);
-        report_ratio("cuMemAllocAsync + cuMemFreeAsync", best_of(100, 500, raw_pool, shim_pool),
-                     AT_MOST, 1.10);
-        report_ratio("cuMemAllocAsync_owned + cushim_release",
-                     best_of(100, 500, raw_pool, owned_pool), AT_MOST, NO_TARGET);
-        report_ratio("enter + leave, against push + pop", best_of(100, 20000, raw_push, shim_enter),
-                     AT_MOST, 1.00);
-        report_ratio("cuLaunchHostFunc_closure", best_of(100, 200, raw_host, shim_host), AT_MOST,
-                     1.10);
-        report_ratio("cuLaunchKernel", best_of(100, 500, raw_launch, shim_launch), AT_MOST,
-                     NO_TARGET);
+        compare_calls();
+        CUstream foreign;
+        MUST(cuStreamCreate(&foreign, CU_STREAM_NON_BLOCKING));
+        compare_on_other_stream("a stream that cushim did not make", foreign);
+        compare_on_other_stream("the legacy stream", NULL);
+        MUST(cuStreamDestroy(foreign));
     }
-    MUST(cushim_release(memory_ref) || cushim_cuModuleUnload(module));
+    for (int i = 0; i < 3; i++)
+        MUST(cushim_release(buffer_refs[i]));
+    MUST(cushim_cuModuleUnload(module));
     MUST(cushim_cuStreamDestroy(stream) || cushim_cuDevicePrimaryCtxRelease(0));
     return 0;
 }
