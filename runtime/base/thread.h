@@ -13,9 +13,11 @@ struct frame {
     cushim_client *client;
 };
 
-/* A stream that cushim made, for as long as no other has departed; see streams.c. */
+/* What streams.c said of a handle. It holds until a stream comes or goes. */
 struct known_stream {
-    uint64_t handle, departures;
+    uint64_t handle, changes;
+    cushim_ref ref; /* 0 unless cushim made it */
+    uint64_t context_handle, context_id;
 };
 
 enum { KNOWN_STREAM_BITS = 3 };

@@ -14,6 +14,7 @@ struct stream_entry {
     struct link by_handle;
     struct member of_owner;
     struct context *context; /* counted; a green one, or the owner itself */
+    cushim_ref ref;
     struct made_stream stream;
 };
 
@@ -23,16 +24,16 @@ static struct {
     struct link *only_bucket;
 } made_streams;
 
-/* Rises before a stream leaves, and so voids what threads remember. Each launch reads it. */
+/* Rises as a stream comes or goes, and so voids what threads remember. Each launch reads it. */
 static struct {
     _Alignas(CSM_CACHE_LINE) _Atomic uint64_t count;
-} departures;
+} stream_changes;
 
 void csm_streams_start(void)
 {
     csm_lock_init(&made_streams.lock);
     csm_table_init(&made_streams.table, &made_streams.only_bucket);
-    departures.count++;
+    stream_changes.count++;
 }
 
 static struct stream_entry *entry_of_stream(const struct link *by_handle)
@@ -58,7 +59,7 @@ static void delete_stream(struct stream_entry *entry)
 {
     if (!entry)
         return;
-    departures.count++;
+    stream_changes.count++;
     csm_table_remove(&made_streams.table, &entry->by_handle, csm_hash(entry->stream.handle),
                      hash_of_made_stream);
     csm_list_remove(&entry->of_owner);
@@ -67,7 +68,8 @@ static void delete_stream(struct stream_entry *entry)
     free(entry);
 }
 
-void csm_streams_add(cushim_driver *driver, struct context *context, uint64_t handle)
+void csm_streams_add(cushim_driver *driver, struct context *context, uint64_t handle,
+                     cushim_ref ref)
 {
     csm_context_get(context);
     struct stream_entry *entry = calloc(1, sizeof *entry);
@@ -77,7 +79,9 @@ void csm_streams_add(cushim_driver *driver, struct context *context, uint64_t ha
     delete_stream(find_stream(handle)); /* which went unseen */
     usable = usable && !context->dead;
     if (usable) {
+        stream_changes.count++;
         entry->context = context;
+        entry->ref = ref;
         entry->stream.handle = handle;
         csm_table_insert(&made_streams.table, &entry->by_handle, csm_hash(handle),
                          hash_of_made_stream);
@@ -139,18 +143,48 @@ bool csm_streams_look_up(uint64_t handle, struct made_stream *stream)
     return lives;
 }
 
-bool csm_stream_is_made(uint64_t handle)
+CSM_APART static void get_to_know(struct known_stream *known, uint64_t handle)
 {
-    struct thread *thread = csm_thread();
-    struct known_stream *known = &thread->streams[csm_hash(handle) >> (64 - KNOWN_STREAM_BITS)];
-    uint64_t count = departures.count;
-    if (known->handle == handle && known->departures == count)
-        return true;
-    struct made_stream stream;
-    if (!csm_streams_look_up(handle, &stream))
-        return false;
-    *known = (struct known_stream){handle, count};
-    return true;
+    csm_acquire(&made_streams.lock);
+    const struct stream_entry *entry = find_stream(handle);
+    *known = (struct known_stream){.handle = handle, .changes = stream_changes.count};
+    if (entry && !entry->context->dead)
+        *known = (struct known_stream){handle, known->changes, entry->ref, entry->context->handle,
+                                       entry->context->id};
+    csm_unlock(&made_streams.lock);
+}
+
+bool csm_is_still_known(const struct known_stream *known)
+{
+    return known->changes == stream_changes.count;
+}
+
+const struct known_stream *csm_known_stream(uint64_t handle)
+{
+    struct known_stream *known =
+        &csm_thread()->streams[csm_hash(handle) >> (64 - KNOWN_STREAM_BITS)];
+    if (known->handle != handle || !csm_is_still_known(known))
+        get_to_know(known, handle);
+    return known;
+}
+
+const struct known_stream *csm_known_stream_of(cushim_ref ref)
+{
+    const struct thread *thread = csm_thread();
+    for (size_t i = 0; ref && i < 1 << KNOWN_STREAM_BITS; i++)
+        if (thread->streams[i].ref == ref && csm_is_still_known(&thread->streams[i]))
+            return &thread->streams[i];
+    return NULL;
+}
+
+/* The driver names the current context several times faster than a stream's. */
+struct context *csm_stream_context(cushim_driver *driver, uint64_t handle)
+{
+    const struct known_stream *known = csm_known_stream(handle);
+    uint64_t id = known->context_id;
+    if (known->ref && csm_context_is_current(driver, known->context_handle, id))
+        return csm_context_with_id(id);
+    return csm_context_here(driver, handle);
 }
 
 bool csm_streams_list(struct context *context, uint64_t **handles, size_t *count)

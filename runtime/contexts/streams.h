@@ -2,6 +2,7 @@
 #ifndef CUSHIM_STREAMS_H
 #define CUSHIM_STREAMS_H
 
+#include "../base/thread.h"
 #include "contexts.h"
 
 #pragma GCC visibility push(hidden)
@@ -14,13 +15,26 @@ struct made_stream {
 void csm_streams_start(void);
 
 /* If this fails, the stream is treated like any that cushim did not make. */
-void csm_streams_add(cushim_driver *driver, struct context *context, uint64_t handle);
+void csm_streams_add(cushim_driver *driver, struct context *context, uint64_t handle,
+                     cushim_ref ref);
 /* Before it is destroyed; with no driver, before other code gets it. Returns what csm_barrier_raise
  * does. */
 bool csm_streams_remove(cushim_driver *driver, uint64_t handle);
 void csm_streams_forget_context(struct context *context);
 
-bool csm_stream_is_made(uint64_t handle);
+/* These usually take no lock. A result is borrowed from the thread's cache, as a context is. The
+ * second looks only there, and may give NULL. */
+const struct known_stream *csm_known_stream(uint64_t handle);
+const struct known_stream *csm_known_stream_of(cushim_ref ref);
+bool csm_is_still_known(const struct known_stream *known);
+/* As csm_context_here. */
+struct context *csm_stream_context(cushim_driver *driver, uint64_t handle);
+
+static inline bool csm_stream_is_made(uint64_t handle)
+{
+    return csm_known_stream(handle)->ref != 0;
+}
+
 /* To use the stream, ask inside an access with its key. */
 bool csm_streams_look_up(uint64_t handle, struct made_stream *stream);
 /* Those of a context and its green contexts. The caller frees `*handles`. False if out of memory.

@@ -248,19 +248,11 @@ static enum outcome destroy_in_context(struct release *release)
     return outcome == GO_ON ? destroy(release) : outcome;
 }
 
-/* The address is not enough: what is current may be an earlier, dead context that had it. */
-static bool is_current(const struct release *release)
-{
-    uint64_t id;
-    return csm_current_context(release->driver) == release->context->handle &&
-           csm_context_id(release->driver, 0, &id) == 0 && id == release->context->id;
-}
-
 static enum outcome release_child(struct release *release)
 {
     if (!release->context)
         return destroy(release);
-    if (is_current(release))
+    if (csm_context_is_current(release->driver, release->context->handle, release->context->id))
         return destroy_in_context(release);
 
     enum outcome outcome = verify_context(release);
@@ -310,7 +302,7 @@ static enum outcome release_context(struct release *release)
     return outcome;
 }
 
-static enum outcome release_in_access(struct release *release)
+CSM_APART static enum outcome release_in_access(struct release *release)
 {
     const cushim_kind *kind = release->kind;
     struct context *context = release->record->context;
@@ -339,11 +331,43 @@ static enum outcome release_in_access(struct release *release)
     return outcome;
 }
 
+/* The usual case for pool memory: this thread has lately used its stream, and has its context
+ * current. One access then does for both. GO_ON if that is not so. */
+static enum outcome free_on_known_stream(struct release *release)
+{
+    const struct known_stream *cached = csm_known_stream_of(release->record->stream);
+    struct context *context = release->record->context;
+    if (!cached || !context || cached->context_id != context->id)
+        return GO_ON;
+    const struct known_stream stream = *cached;
+    struct access access = {.keys[2] = {GATE_STREAM, stream.handle}};
+    csm_context_keys(context, access.keys);
+    if (!csm_access_try(&access))
+        return GO_ON;
+
+    enum outcome outcome = GO_ON;
+    if (csm_is_still_known(&stream) && !context->dead &&
+        csm_context_is_current(release->driver, context->handle, context->id)) {
+        int mode = release->driver->values.relaxed_capture;
+        bool relaxed = csm_exchange_capture_mode(release->driver, &mode);
+        release->context = context;
+        outcome = free_in_stream_order(release, stream.handle);
+        if (relaxed)
+            csm_exchange_capture_mode(release->driver, &mode);
+    }
+    csm_access_end(&access);
+    return outcome;
+}
+
 static enum outcome attempt(struct release *release)
 {
     if (!release->driver)
         return destroy(release);
-    enum outcome outcome = release_in_access(release);
+    enum outcome outcome = release->kind->destroy_on_stream && !release->is_behind_work
+                               ? free_on_known_stream(release)
+                               : GO_ON;
+    if (outcome == GO_ON)
+        outcome = release_in_access(release);
     if (outcome != CONTEXT_DEAD)
         return outcome;
     csm_context_end(release->record->context->id);
@@ -373,7 +397,7 @@ bool csm_is_ordered(const struct cushim_record *record)
            csm_can_mark(csm_driver_of(kind->library));
 }
 
-static void try_again(const struct release *release, enum outcome outcome, uint64_t epoch)
+CSM_COLD static void try_again(const struct release *release, enum outcome outcome, uint64_t epoch)
 {
     if (release->detached)
         csm_record_restore(release->record);
@@ -434,7 +458,7 @@ static cushim_status run_release(struct task *task, bool is_behind_work)
     return CUSHIM_OK;
 }
 
-cushim_status csm_release_task(struct task *task)
+CSM_HOT cushim_status csm_release_task(struct task *task)
 {
     return run_release(task, false);
 }

@@ -35,8 +35,9 @@ static bool needs_context(const cushim_create *create)
  * then counts as dead and at worst leaks; learnt afterwards, a dead object could count as live. */
 static bool learn_context(cushim_create *create, cushim_driver *driver)
 {
-    uint64_t stream = create->stream.given ? csm_stream_handle(driver, create->stream) : 0;
-    const struct context *context = csm_context_here(driver, stream);
+    const struct context *context =
+        create->stream.given ? csm_stream_context(driver, csm_stream_handle(driver, create->stream))
+                             : csm_context_here(driver, 0);
     create->knows_context = context != NULL;
     create->context_id = context ? context->id : 0;
     return create->knows_context;
@@ -157,14 +158,18 @@ static cushim_ref parent_of(const cushim_create *create)
 /* A record from before an unseen reset may have the address of another stream. */
 static uint64_t stream_of(const cushim_create *create, cushim_driver *driver)
 {
+    if (!driver || !create->stream.given)
+        return 0;
+    uint64_t handle = csm_stream_handle(driver, create->stream);
+    const struct known_stream *known = csm_known_stream(handle);
+    if (known->ref && known->context_id == create->context_id)
+        return known->ref;
     struct view view;
     if (create->stream.handle && create->stream_kind &&
-        csm_registry_look_up(create->stream_kind, create->stream.handle, &view) && view.driver &&
+        csm_registry_look_up(create->stream_kind, handle, &view) && view.driver &&
         view.context_id == create->context_id)
         return view.ref;
-    return driver && create->stream.given
-               ? csm_pool_name_stream(driver, csm_stream_handle(driver, create->stream))
-               : 0;
+    return csm_pool_name_stream(driver, handle);
 }
 
 static void describe(struct cushim_record *record, const cushim_create *create, bool inert)
@@ -201,7 +206,7 @@ static bool place(struct cushim_record *record, cushim_create *create, cushim_re
     if (kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT)
         record->context_handle = create->context;
     else if (kind->role == CUSHIM_ROLE_STREAM && context && csm_can_mark(driver))
-        csm_streams_add(driver, context, record->value);
+        csm_streams_add(driver, context, record->value, csm_ref_of(POOL_OBJECTS, &record->slot));
     if (create->ref)
         *parent = parent_of(create);
 
@@ -304,19 +309,29 @@ CSM_APART static void end_any(cushim_create *create, int64_t status)
         csm_guard_exit(kind->library);
 }
 
-/* The usual case, an allocation that nobody owns, has few of those questions to ask. */
+/* The usual case, an allocation, has few of those questions to ask. */
 static bool ends_simply(cushim_create *create)
 {
-    if (create->kind->role != CUSHIM_ROLE_MEMORY || create->ref || create->captured ||
-        !create->value || !create->size || csm_checking())
+    const cushim_kind *kind = create->kind;
+    if (kind->role != CUSHIM_ROLE_MEMORY || create->captured || !create->value || !create->size ||
+        kind->traits || csm_checking())
         return false;
+    uint64_t stream = create->ref ? stream_of(create, csm_driver_of(kind->library)) : 0;
     struct context *context =
         create->knows_context ? csm_context_with_id(create->context_id) : NULL;
-    if (!context && needs_context(create))
+    if (context ? context->primary && create->ref : needs_context(create))
         return false;
-    describe(create->record, create, false);
-    create->record->context = csm_owning_context(context);
-    csm_record_publish(create->record);
+
+    struct cushim_record *record = create->record;
+    describe(record, create, false);
+    record->context = csm_owning_context(context);
+    record->stream = stream;
+    if (create->ref) {
+        prepare_to_own(record, false);
+        *create->ref = csm_record_own(record, parent_of(create));
+        csm_guard_exit(kind->library);
+    }
+    csm_record_publish(record);
     return true;
 }
 

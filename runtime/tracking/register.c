@@ -4,6 +4,7 @@
 #include "../check/check.h"
 #include "../closures/delivery.h"
 #include "../closures/unregister.h"
+#include "../contexts/streams.h"
 #include "../loading/driver.h"
 #include "../objects/captures.h"
 #include "../objects/graphs.h"
@@ -30,7 +31,7 @@ static void plan_for_stream(const cushim_closure *call, cushim_driver *driver, s
         plan->once = !status && !capture.is_open;
     }
     if (!plan->graph)
-        plan->context = csm_owning_context(csm_context_here(driver, stream));
+        plan->context = csm_owning_context(csm_stream_context(driver, stream));
 }
 
 /* The driver will not name a node's graph, but the node's present closure may remember it. A clone
