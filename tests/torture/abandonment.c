@@ -7,13 +7,22 @@ static CUstreamCaptureMode any_mode(void)
     return (CUstreamCaptureMode)random_below(CU_STREAM_CAPTURE_MODE_RELAXED + 1);
 }
 
-/* Its release waits for every capture. */
 static cushim_ref allocate_from_pool(void)
 {
     CUdeviceptr memory;
     cushim_ref ref;
     INSIST(cushim_cuMemAllocAsync_owned(&memory, 256, CU_STREAM_PER_THREAD, &ref));
     return ref;
+}
+
+/* A released stream is kept until its capture is in the way of something, such as this. */
+void end_abandoned_captures(void)
+{
+    CUcontext context;
+    cushim_ref ref;
+    INSIST(any_context_create(&context, &ref));
+    INSIST(cushim_cuCtxPopCurrent(&context));
+    release_somehow(ref);
 }
 
 void abandon_capture(const struct bench *bench)

@@ -33,6 +33,7 @@ static void await_drops(void)
 static void verify_simulator(uint64_t contexts)
 {
     EXPECT(sim->wait_idle(-1));
+    flush_all(); /* for the runtime's own events, now all passed */
     for (int kind = 0; kind < CUSHIM_SIM_KINDS; kind++) {
         cushim_sim_counts counts;
         EXPECT(sim->count(kind, &counts) == 0);
@@ -57,6 +58,8 @@ void audit_round(void)
 {
     for (struct arena *arena = arenas; arena < arenas + ARENAS; arena++)
         clear_shelves(arena);
+    flush_all();
+    end_abandoned_captures();
     /* A close would hide a lost drop. */
     if (!this_round.ends_contexts)
         await_drops();

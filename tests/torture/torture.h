@@ -97,6 +97,7 @@ uint64_t closures_undropped(void);
 
 /* abandonment.c */
 void abandon_capture(const struct bench *bench);
+void end_abandoned_captures(void);
 void start_and_end_thread(const struct bench *bench);
 
 /* upheavals.c */

@@ -144,7 +144,7 @@ TEST(a_graph_outlives_the_context_that_captured_it)
 }
 
 /* The driver never releases the user objects of such an exec. */
-TEST(an_exec_that_dies_with_its_context_leaves_the_drop_to_the_owner)
+TEST(an_exec_that_dies_with_its_context_lets_go_of_it_all_the_same)
 {
     struct probe by_ref = {0}, by_client = {.client = open_client(CUSHIM_DIRECT)};
     CUgraph first = capture(&by_ref), second = capture(&by_client);
@@ -152,11 +152,13 @@ TEST(an_exec_that_dies_with_its_context_leaves_the_drop_to_the_owner)
     run_graph(instantiate(second));
     OK(cushim_cuGraphDestroy(first));
     OK(cushim_cuGraphDestroy(second));
-    OK(cushim_cuDevicePrimaryCtxReset(device));
     expect_alive(&by_ref, 1);
     expect_alive(&by_client, 1);
+    OK(cushim_cuDevicePrimaryCtxReset(device));
+    await_drop(&by_ref);
+    await_drop(&by_client);
 
-    OK(cushim_release(by_ref.ref));
+    EXPECT_EQ(cushim_release(by_ref.ref), CUSHIM_GONE);
     EXPECT_EQ(by_ref.drops, 1);
     OK(cushim_client_close(by_client.client, 0));
     EXPECT_EQ(by_client.drops, 1);

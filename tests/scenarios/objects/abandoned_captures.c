@@ -8,12 +8,11 @@ BEFORE_EACH
     primary = use_primary_context();
 }
 
-/* On the default stream, so that its release waits for every capture. */
-static cushim_ref allocate_from_pool(void)
+/* Its release waits for every capture. */
+static cushim_ref spare_context(void)
 {
-    CUdeviceptr memory;
     cushim_ref ref;
-    OK(cushim_cuMemAllocAsync_owned(&memory, 256, NULL, &ref));
+    create_context(&ref);
     return ref;
 }
 
@@ -43,17 +42,19 @@ static const CUstreamCaptureMode modes[] = {CU_STREAM_CAPTURE_MODE_GLOBAL,
 
 TEST(a_released_stream_is_kept_while_its_capture_harms_nothing)
 {
-    cushim_ref ref;
+    cushim_ref ref, memory;
+    OK(cushim_cuMemAllocAsync_owned(&(CUdeviceptr){0}, 256, NULL, &memory));
     CUstream stream = begin_capture(&ref, CU_STREAM_CAPTURE_MODE_GLOBAL);
     release_and_flush(ref);
+    release_and_flush(memory);
     EXPECT_EQ(count().objects, 1);
     end_capture(stream);
     expect_nothing_left();
 }
 
-TEST(a_released_stream_gives_way_to_pool_memory, .repeat = 2 * LENGTH(modes))
+TEST(a_released_stream_gives_way_to_any_context, .repeat = 2 * LENGTH(modes))
 {
-    cushim_ref refs[2] = {allocate_from_pool()};
+    cushim_ref refs[2] = {spare_context()};
     begin_capture(&refs[1], modes[_i / 2]);
     release_and_flush(refs[_i % 2]);
     release_and_flush(refs[1 - _i % 2]);
@@ -133,12 +134,13 @@ static void *capture_and_end_thread(void *state)
     return NULL;
 }
 
-static void release_behind(struct capturer *capturer, cushim_ref memory)
+static void release_behind(struct capturer *capturer, cushim_ref context)
 {
     pthread_t thread = start_thread(capture_and_end_thread, capturer);
     gate_wait_reached(&capturer->gate);
-    release_and_flush(memory);
-    EXPECT_EQ(count().allocations, 1);
+    uint64_t objects = count().objects;
+    release_and_flush(context);
+    EXPECT_EQ(count().objects, objects);
     gate_open(&capturer->gate);
     join_thread(thread);
 }
@@ -146,7 +148,7 @@ static void release_behind(struct capturer *capturer, cushim_ref memory)
 TEST(a_per_thread_streams_capture_ends_with_its_thread, .repeat = LENGTH(modes))
 {
     struct capturer capturer = {.stream = CU_STREAM_PER_THREAD, .mode = modes[_i]};
-    release_behind(&capturer, allocate_from_pool());
+    release_behind(&capturer, spare_context());
     expect_nothing_left();
 }
 
@@ -155,7 +157,7 @@ TEST(another_streams_capture_outlives_its_thread)
     cushim_ref ref;
     struct capturer capturer = {.stream = create_stream(&ref),
                                 .mode = CU_STREAM_CAPTURE_MODE_RELAXED};
-    release_behind(&capturer, allocate_from_pool());
+    release_behind(&capturer, spare_context());
     OK(cushim_flush(-1));
     end_capture(capturer.stream);
     OK(cushim_release(ref));
@@ -166,25 +168,24 @@ TEST(a_capture_whose_thread_has_ended_goes_with_its_stream, .repeat = LENGTH(mod
 {
     cushim_ref ref;
     struct capturer capturer = {.stream = create_stream(&ref), .mode = modes[_i]};
-    release_behind(&capturer, allocate_from_pool());
+    release_behind(&capturer, spare_context());
     OK(cushim_release(ref));
     expect_nothing_left();
 }
 
 TEST(one_thread_captures_its_per_thread_stream_in_two_contexts, .repeat = 2)
 {
-    cushim_ref context_ref, memory;
+    cushim_ref context_ref, spare = spare_context();
     const CUcontext contexts[2] = {primary, create_context(&context_ref)};
     CUcontext longer = contexts[_i], shorter = contexts[1 - _i];
-    OK(cushim_cuCtxSetCurrent(longer));
-    memory = allocate_from_pool();
     for (int i = 0; i < 2; i++) {
         OK(cushim_cuCtxSetCurrent(contexts[i]));
         OK(cushim_cuStreamBeginCapture(CU_STREAM_PER_THREAD, CU_STREAM_CAPTURE_MODE_RELAXED));
     }
     OK(cushim_cuCtxSetCurrent(shorter));
     end_capture(CU_STREAM_PER_THREAD);
-    release_and_flush(memory);
+    release_and_flush(spare);
+    EXPECT_EQ(count().objects, 2);
     OK(cushim_cuCtxSetCurrent(longer));
     end_capture(CU_STREAM_PER_THREAD);
 

@@ -85,6 +85,7 @@ void expect_nothing_left(void)
     EXPECT_EQ(counts.objects, 0);
     EXPECT_EQ(counts.allocations, 0);
     EXPECT_EQ(counts.bytes, 0);
+    EXPECT_EQ(cushim_flush(-1), CUSHIM_OK); /* for the runtime's own events, now all passed */
     for (int kind = 0; sim && kind < CUSHIM_SIM_KINDS; kind++) {
         cushim_sim_counts seen;
         sim->count(kind, &seen);

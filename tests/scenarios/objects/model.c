@@ -8,7 +8,7 @@ void model_destroy(struct model *model, struct object *object, bool unseen)
         if (child->alive && child->context == object && child->kind != CUSHIM_SIM_POOL_MEMORY) {
             child->alive = child->capturing = false;
             child->died_unseen = unseen;
-            model->reclaimed++;
+            model->reclaimed += child->kind != CUSHIM_SIM_EVENT;
         }
     }
 }
@@ -51,13 +51,7 @@ static bool waits_for_capture(const struct model *model, const struct object *ob
 {
     if (object->kind == CUSHIM_SIM_CONTEXT)
         return any_capture(model);
-    if (object->kind == CUSHIM_SIM_STREAM)
-        return object->capturing && !object->in_the_way && !is_due(object->context);
-    if (object->kind != CUSHIM_SIM_POOL_MEMORY || !object->context->alive)
-        return false;
-    const struct object *stream = object->stream;
-    bool has_stream = stream && stream->alive && (!stream->released || stream->holds);
-    return has_stream ? stream->capturing : any_capture(model);
+    return object->capturing && !object->in_the_way && !is_due(object->context);
 }
 
 void model_settle(struct model *model)

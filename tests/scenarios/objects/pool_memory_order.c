@@ -64,10 +64,10 @@ TEST(after_its_stream_is_destroyed)
     OK(cushim_cuStreamDestroy(stream));
     stream = create_stream(NULL);
     EXPECT_EQ(cushim_release_later(busy.ref), CUSHIM_OK);
-    pthread_t flusher = START_BLOCKED(flush_fully, NULL);
+    EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
+    EXPECT(!sim || (sim->calls("cuStreamWaitEvent") > 0 && sim->calls("cuMemFree") == 0));
     OK(cushim_cuStreamDestroy(stream));
     expect_work_unharmed(&busy);
-    join_thread(flusher);
 }
 
 TEST(from_a_default_stream)
@@ -107,7 +107,7 @@ TEST(while_its_stream_or_another_captures)
     EXPECT_EQ(release_elsewhere(own, NULL), CUSHIM_OK);
     EXPECT_EQ(release_elsewhere(foreign, NULL), CUSHIM_OK);
     EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
-    EXPECT_EQ(count().allocations, 2);
+    EXPECT_EQ(count().allocations, 0);
 
     OK(cushim_cuStreamEndCapture(stream, &graph));
     OK(cushim_cuGraphGetNodes(graph, NULL, &nodes));

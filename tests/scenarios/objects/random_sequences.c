@@ -317,8 +317,9 @@ static void expect_each_freed_once(void)
     reset_primary(); /* brings an unseen one to light */
     expect_nothing_left();
 
+    /* Not events: the runtime has some of its own. */
     const int kinds[] = {CUSHIM_SIM_DEVICE_MEMORY, CUSHIM_SIM_POOL_MEMORY, CUSHIM_SIM_POOL,
-                         CUSHIM_SIM_STREAM, CUSHIM_SIM_EVENT};
+                         CUSHIM_SIM_STREAM};
     uint64_t reclaimed = 0;
     for (size_t i = 0; i < LENGTH(kinds); i++) {
         cushim_sim_counts counts;

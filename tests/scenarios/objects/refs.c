@@ -105,14 +105,17 @@ TEST(a_finalizer_neither_calls_the_driver_nor_waits_for_the_worker)
     cushim_ref refs[3];
     allocate(256, &refs[0]);
     allocate(256, &refs[1]);
-    CUstream stream = create_stream(&refs[2]);
+    CUevent event;
+    OK(cushim_cuEventCreate_owned(&event, 0, &refs[2]));
     stall_stream(&gate, NULL);
     int64_t calls = sim ? sim->thread_calls(NULL) : 0;
     for (size_t i = 0; i < LENGTH(refs); i++) {
         EXPECT_EQ(cushim_release_later(refs[i]), CUSHIM_OK);
         expect_gone(refs[i]);
+        EXPECT_EQ(sim ? sim->thread_calls(NULL) : 0, calls);
+        while (sim && !sim->calls("cuMemFree"))
+            settle();
     }
-    EXPECT(!sim || sim->thread_calls(NULL) == calls);
     settle();
     EXPECT_EQ(cushim_flush(0), CUSHIM_TIMEOUT);
     EXPECT_EQ(cushim_flush(1), CUSHIM_TIMEOUT);
@@ -120,7 +123,7 @@ TEST(a_finalizer_neither_calls_the_driver_nor_waits_for_the_worker)
     /* A plain destroy that overtakes the worker leaves it nothing to touch. A GPU's driver would
      * keep that call waiting behind the free. */
     if (sim)
-        OK(cushim_cuStreamDestroy(stream));
+        OK(cushim_cuEventDestroy(event));
     gate_open(&gate);
     expect_nothing_left();
 }

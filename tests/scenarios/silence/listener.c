@@ -56,6 +56,15 @@ static bool is_allowed(const char *message)
     return status < STATUSES && allowed[status];
 }
 
+/* The driver tells how many parameters a kernel has only by refusing the one after the last. */
+static bool ends_parameters(const char *message, const char *entry)
+{
+    return entry && strcmp(entry, "cushim_work_launches") == 0 &&
+           (!strstr(message, "Returning ") ||
+            strstr(message, "(CUDA_ERROR_INVALID_VALUE) from cuFuncGetParamInfo") ||
+            strstr(message, "(CUDA_ERROR_INVALID_VALUE) from cuKernelGetParamInfo"));
+}
+
 static void hear(void *unused, int level, char *message, size_t length)
 {
     enum { MOST_SHOWN = 10 };
@@ -63,6 +72,8 @@ static void hear(void *unused, int level, char *message, size_t length)
     if (is_allowed(message))
         return;
     const char *entry = runtime_on_stack();
+    if (ends_parameters(message, entry))
+        return;
     if ((entry || hears_own_calls) && unwanted++ < MOST_SHOWN)
         fprintf(stderr, "%s: heard in %s: %s\n", test_name(), entry ? entry : "its own call",
                 message);

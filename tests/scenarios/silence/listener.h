@@ -3,6 +3,7 @@
  * Every scenario runs with a log callback of the raw driver. The log runs on the thread whose call
  * failed, so the stack tells who made that call. One that the test made, directly or through a
  * shim, gives it a status to judge. One that the runtime made fails the test as its process exits.
+ * The exception is the one with which it counts the parameters of a kernel that is put in a graph.
  * A driver before 12.9 has no log, and then nothing is heard. */
 #ifndef SCENARIOS_LISTENER_H
 #define SCENARIOS_LISTENER_H
