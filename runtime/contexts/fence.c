@@ -38,8 +38,8 @@ static enum marking mark_if_made(const struct visit *visit, uint64_t handle, str
     enum marking marking = MARKED;
     struct made_stream stream;
     struct capture_state capture;
-    if (!csm_streams_look_up(handle, &stream))
-        marking = MARKED; /* it has left its last mark in the list */
+    if (!csm_streams_look_up(handle, &stream) || stream.owner_id != visit->context->id)
+        marking = MARKED; /* it has gone, and left its last mark in the list */
     else if (marks)
         marking = mark_made(visit, &stream, marks);
     else if (csm_capture_state(visit->driver, handle, &capture) == 0 && capture.is_open &&

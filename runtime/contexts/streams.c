@@ -85,6 +85,7 @@ void csm_streams_add(cushim_driver *driver, struct context *context, uint64_t ha
         entry->stream.handle = handle;
         csm_table_insert(&made_streams.table, &entry->by_handle, csm_hash(handle),
                          hash_of_made_stream);
+        entry->stream.owner_id = owner->id;
         csm_list_add(&owner->streams, &entry->of_owner);
         owner->stream_count++;
     }

@@ -9,6 +9,7 @@
 
 struct made_stream {
     uint64_t handle, id;
+    uint64_t owner_id;       /* of its context, or of that one's primary if it is green */
     uint64_t marked_capture; /* the id of a capture, just before which it was marked */
 };
 

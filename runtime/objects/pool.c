@@ -9,6 +9,8 @@
  * marks, and the free goes on that. */
 #include "pool.h"
 
+#include "../base/hooks.h"
+#include "../base/process.h"
 #include "../contexts/streams.h"
 #include "../loading/driver.h"
 #include "ownership.h"
@@ -93,6 +95,8 @@ static uint64_t stream_behind(const struct visit *visit, const struct fence *fen
     uint64_t stream;
     if (csm_create_stream(visit->driver, &stream))
         return 0;
+    if (csm_checking())
+        csm_hooks.object_lives(NULL, stream);
     for (size_t i = 0; i < fence->pending.count; i++) {
         if (!csm_mark_delays(visit, fence->pending.at[i], stream)) {
             csm_destroy_stream(visit->driver, stream);

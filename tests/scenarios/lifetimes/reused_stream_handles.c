@@ -1,0 +1,57 @@
+/* The driver hands a destroyed stream's handle to the next stream, whoever makes that. */
+#include "fixture.h"
+
+static CUstream create_non_blocking(void)
+{
+    CUstream stream;
+    OK(cushim_cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    return stream;
+}
+
+static cushim_ref allocate_on(CUstream stream)
+{
+    cushim_ref ref;
+    OK(cushim_cuMemAllocAsync_owned(&(CUdeviceptr){0}, 256, stream, &ref));
+    return ref;
+}
+
+/* A log callback would hear of an event that is recorded in the wrong context. */
+TEST(a_release_leaves_alone_another_contexts_stream_that_got_a_listed_handle)
+{
+    need_simulator("holds the worker in the driver");
+    use_primary_context();
+    CUcontext other = create_context(NULL);
+    CUstream older = create_non_blocking(), newer = create_non_blocking();
+    cushim_ref memory = allocate_on(newer);
+    int hold = sim->hold("cuEventRecord", 1, CUSHIM_SIM_AFTER);
+    OK(cushim_release_later(memory));
+    EXPECT(sim->wait_held(hold, PATIENCE_MS));
+
+    OK(cushim_cuStreamDestroy(older));
+    OK(cushim_cuCtxPushCurrent(other));
+    EXPECT_EQ(create_non_blocking(), older);
+    sim->resume(hold);
+    OK(cushim_flush(-1));
+    OK(cushim_cuCtxDestroy(other));
+    OK(cushim_cuStreamDestroy(newer));
+    expect_nothing_left();
+}
+
+TEST(check_mode_does_not_take_the_stream_of_a_flush_for_a_destroyed_one)
+{
+    need_simulator("relies on the reuse of a handle");
+    setenv("CUSHIM_CHECK", "1", 1);
+    use_primary_context();
+    struct gate gate;
+    CUstream own = create_non_blocking(), busy = create_non_blocking();
+    cushim_ref memory = allocate_on(own);
+    stall_stream(&gate, busy);
+    OK(cushim_cuStreamDestroy(create_non_blocking()));
+
+    OK(cushim_release_later(memory));
+    OK(cushim_flush(-1));
+    gate_open(&gate);
+    OK(cushim_cuStreamDestroy(own));
+    OK(cushim_cuStreamDestroy(busy));
+    expect_nothing_left();
+}
