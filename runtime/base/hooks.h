@@ -32,7 +32,7 @@ extern const struct hooks {
     /* Only in check mode. A death is told before the call that causes it, where there is one. */
     void (*object_dies)(const struct cushim_record *record, const char *destroyer,
                         const char *through);
-    void (*object_lives)(const cushim_kind *kind, uint64_t value); /* NULL for a stream */
+    void (*object_lives)(const cushim_kind *kind, uint64_t value);
     bool (*is_dead_stream)(uint64_t stream);
 } csm_hooks;
 

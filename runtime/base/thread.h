@@ -38,6 +38,7 @@ struct thread {
     /* During a lane's turn. */
     uint64_t generation; /* of the running task, or 0 */
     bool defers_drops, made_progress;
+    uint64_t own_stream; /* the runtime's, in use; check mode may know its handle as dead */
 
     uint64_t joining_stream; /* that has just been marked, since it may join a capture */
     struct known_stream streams[1 << KNOWN_STREAM_BITS];

@@ -33,7 +33,8 @@ static bool is_in_other_context(const struct dead *dead)
 static bool is_dead(const cushim_kind *kind, uint64_t value, bool interior, struct dead *dead)
 {
     struct view live;
-    if (!value || (interior && csm_find_holder(kind->space, value, &live)))
+    if (!value || value == csm_this_thread.own_stream ||
+        (interior && csm_find_holder(kind->space, value, &live)))
         return false;
     return csm_dead_find(kind, value, interior, dead) &&
            !csm_registry_look_up(dead->kind, value, &live) && !is_in_other_context(dead) &&

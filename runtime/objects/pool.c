@@ -9,8 +9,7 @@
  * marks, and the free goes on that. */
 #include "pool.h"
 
-#include "../base/hooks.h"
-#include "../base/process.h"
+#include "../base/thread.h"
 #include "../contexts/streams.h"
 #include "../loading/driver.h"
 #include "ownership.h"
@@ -95,8 +94,6 @@ static uint64_t stream_behind(const struct visit *visit, const struct fence *fen
     uint64_t stream;
     if (csm_create_stream(visit->driver, &stream))
         return 0;
-    if (csm_checking())
-        csm_hooks.object_lives(NULL, stream);
     for (size_t i = 0; i < fence->pending.count; i++) {
         if (!csm_mark_delays(visit, fence->pending.at[i], stream)) {
             csm_destroy_stream(visit->driver, stream);
@@ -130,8 +127,11 @@ static bool free_in_order(const struct visit *visit, struct round *round, const 
 
         bool is_left = tasks.first && record_of_task(tasks.first)->stream == name;
         if (is_left && has_record && hurries &&
-            (own_stream || (own_stream = stream_behind(visit, fence))))
+            (own_stream || (own_stream = stream_behind(visit, fence)))) {
+            csm_this_thread.own_stream = own_stream;
             free_on(own_stream, name, &tasks, round, turn);
+            csm_this_thread.own_stream = 0;
+        }
         for (; tasks.first && record_of_task(tasks.first)->stream == name;
              any_unknown |= !has_record)
             csm_queue_push(&round->tasks, csm_queue_pop(&tasks));

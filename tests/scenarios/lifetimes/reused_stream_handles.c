@@ -55,3 +55,39 @@ TEST(check_mode_does_not_take_the_stream_of_a_flush_for_a_destroyed_one)
     OK(cushim_cuStreamDestroy(busy));
     expect_nothing_left();
 }
+
+static void *destroy_context(void *context)
+{
+    OK(cushim_cuCtxDestroy(context));
+    return NULL;
+}
+
+/* Check mode learns that a context's streams have died only after their handles are free again. */
+TEST(nor_for_one_whose_death_it_learns_of_later)
+{
+    need_simulator("holds two threads in the driver");
+    setenv("CUSHIM_CHECK", "1", 1);
+    use_primary_context();
+    struct gate gate;
+    CUstream own = create_non_blocking(), busy = create_non_blocking();
+    cushim_ref memory = allocate_on(own);
+    stall_stream(&gate, busy);
+    CUcontext other = create_context(NULL);
+    OK(cushim_cuCtxPushCurrent(other));
+    create_non_blocking();
+    OK(cushim_cuCtxPopCurrent(NULL));
+
+    int destroy = sim->hold("cuCtxDestroy", 1, CUSHIM_SIM_AFTER);
+    pthread_t destroyer = start_thread(destroy_context, other);
+    EXPECT(sim->wait_held(destroy, PATIENCE_MS));
+    OK(cushim_release_later(memory));
+    pthread_t flusher = start_held("cuStreamWaitEvent", CUSHIM_SIM_AFTER, flush_fully, NULL);
+    sim->resume(destroy);
+    join_thread(destroyer);
+    finish_held(flusher);
+
+    gate_open(&gate);
+    OK(cushim_cuStreamDestroy(own));
+    OK(cushim_cuStreamDestroy(busy));
+    expect_nothing_left();
+}
