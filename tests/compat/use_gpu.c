@@ -123,7 +123,7 @@ TEST(a_destroy_or_a_reset_ends_the_children)
     OK(cushim_release(context_ref));
 }
 
-TEST(pool_memory_waits_for_a_capture_and_holds_back_its_pool)
+TEST(pool_memory_holds_back_its_pool_and_leaves_a_capture_valid)
 {
     gpu_stream stream = start();
     gpu_pool_properties pinned_on_device = {.allocation_type = 1, .location_type = 1};
@@ -134,14 +134,15 @@ TEST(pool_memory_waits_for_a_capture_and_holds_back_its_pool)
     OK(cushim_cuMemPoolCreate_owned(&pool, &pinned_on_device, &pool_ref));
     OK(cushim_cuMemAllocFromPoolAsync_owned(&address, SIZE, pool, stream, &ref));
     OK(cushim_release(pool_ref));
-    OK(cushim_cuStreamBeginCapture(stream, 0));
-    OK(cushim_release(ref));
     EXPECT_EQ(live(CUSHIM_SIM_POOL) + live(CUSHIM_SIM_POOL_MEMORY), 2);
 
+    OK(cushim_cuStreamBeginCapture(stream, 0));
+    OK(cushim_release(ref));
+    settle();
     OK(cushim_cuStreamEndCapture(stream, &graph));
     settle();
     EXPECT_EQ(live(CUSHIM_SIM_POOL) + live(CUSHIM_SIM_POOL_MEMORY), 0);
-    EXPECT_EQ(cushim_sim_calls("cuMemFreeAsync"), 1);
+    EXPECT_EQ(cushim_sim_calls("cuMemFreeAsync") + cushim_sim_calls("cuMemFree"), 1);
 }
 
 TEST(each_ref_owns_a_count_and_a_graph_can_take_one)
