@@ -4830,6 +4830,7 @@ static cushim_driver the_driver = {
         [CUSHIM_OP_FUNCTION_MODULE] = "cuFuncGetModule",
         [CUSHIM_OP_FUNCTION_NAME] = "cuFuncGetName",
         [CUSHIM_OP_FUNCTION_PARAMETER] = "cuFuncGetParamInfo",
+        [CUSHIM_OP_FUNCTION_PARAMETER_COUNT] = "cuFuncGetParamCount",
         [CUSHIM_OP_GRAPH_NODES] = "cuGraphGetNodes",
         [CUSHIM_OP_GRAPH_RELEASE] = "cuGraphReleaseUserObject",
         [CUSHIM_OP_GRAPH_RETAIN] = "cuGraphRetainUserObject",
@@ -4837,6 +4838,7 @@ static cushim_driver the_driver = {
         [CUSHIM_OP_KERNEL_NAME] = "cuKernelGetName",
         [CUSHIM_OP_KERNEL_NODE_PARAMETERS] = "cuGraphKernelNodeGetParams_v2",
         [CUSHIM_OP_KERNEL_PARAMETER] = "cuKernelGetParamInfo",
+        [CUSHIM_OP_KERNEL_PARAMETER_COUNT] = "cuKernelGetParamCount",
         [CUSHIM_OP_NODE_TYPE] = "cuGraphNodeGetType",
         [CUSHIM_OP_POINTER_ATTRIBUTE] = "cuPointerGetAttribute",
         [CUSHIM_OP_POP_CONTEXT] = "cuCtxPopCurrent_v2",
@@ -7393,7 +7395,7 @@ CUresult cushim_cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char
     if (status != CUDA_SUCCESS)
         return status;
     if (hfunc)
-        cushim_part_of(&this_library, (uintptr_t)*hfunc, (uintptr_t)hmod);
+        cushim_part_of(&this_library, (uintptr_t)*hfunc, 0, (uintptr_t)hmod);
     return status;
 }
 
@@ -7447,7 +7449,7 @@ CUresult cushim_cuModuleEnumerateFunctions(CUfunction *functions, unsigned int n
         unsigned int filled = 0;
         SLOT(cuModuleGetFunctionCount)(&filled, mod);
         for (size_t item = 0; item < (size_t)numFunctions && item < (size_t)filled; item++)
-            cushim_part_of(&this_library, (uintptr_t)functions[item], (uintptr_t)mod);
+            cushim_part_of(&this_library, (uintptr_t)functions[item], 0, (uintptr_t)mod);
     }
     return status;
 }
@@ -7473,11 +7475,12 @@ CUSHIM_COLD static CUresult first_cuModuleGetGlobal_v2(CUdeviceptr *dptr, size_t
 CUresult cushim_cuModuleGetGlobal_v2(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod,
                                      const char *name)
 {
+    bytes = dptr && !bytes ? &(size_t){0} : bytes;
     CUresult status = SLOT(cuModuleGetGlobal_v2)(dptr, bytes, hmod, name);
     if (status != CUDA_SUCCESS)
         return status;
     if (dptr)
-        cushim_part_of(&this_library, *dptr, (uintptr_t)hmod);
+        cushim_part_of(&this_library, *dptr, *bytes, (uintptr_t)hmod);
     return status;
 }
 
@@ -7845,7 +7848,7 @@ CUresult cushim_cuLibraryGetKernel(CUkernel *pKernel, CUlibrary library, const c
     if (status != CUDA_SUCCESS)
         return status;
     if (pKernel)
-        cushim_part_of(&this_library, (uintptr_t)*pKernel, (uintptr_t)library);
+        cushim_part_of(&this_library, (uintptr_t)*pKernel, 0, (uintptr_t)library);
     return status;
 }
 
@@ -7898,7 +7901,7 @@ CUresult cushim_cuLibraryEnumerateKernels(CUkernel *kernels, unsigned int numKer
         unsigned int filled = 0;
         SLOT(cuLibraryGetKernelCount)(&filled, lib);
         for (size_t item = 0; item < (size_t)numKernels && item < (size_t)filled; item++)
-            cushim_part_of(&this_library, (uintptr_t)kernels[item], (uintptr_t)lib);
+            cushim_part_of(&this_library, (uintptr_t)kernels[item], 0, (uintptr_t)lib);
     }
     return status;
 }
@@ -7927,7 +7930,7 @@ CUresult cushim_cuLibraryGetModule(CUmodule *pMod, CUlibrary library)
     if (status != CUDA_SUCCESS)
         return status;
     if (pMod)
-        cushim_part_of(&this_library, (uintptr_t)*pMod, (uintptr_t)library);
+        cushim_part_of(&this_library, (uintptr_t)*pMod, 0, (uintptr_t)library);
     return status;
 }
 
@@ -7951,7 +7954,7 @@ CUresult cushim_cuKernelGetFunction(CUfunction *pFunc, CUkernel kernel)
     if (status != CUDA_SUCCESS)
         return status;
     if (pFunc)
-        cushim_part_of(&this_library, (uintptr_t)*pFunc, (uintptr_t)kernel);
+        cushim_part_of(&this_library, (uintptr_t)*pFunc, 0, (uintptr_t)kernel);
     return status;
 }
 
@@ -7996,11 +7999,12 @@ CUSHIM_COLD static CUresult first_cuLibraryGetGlobal(CUdeviceptr *dptr, size_t *
 CUresult cushim_cuLibraryGetGlobal(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
                                    const char *name)
 {
+    bytes = dptr && !bytes ? &(size_t){0} : bytes;
     CUresult status = SLOT(cuLibraryGetGlobal)(dptr, bytes, library, name);
     if (status != CUDA_SUCCESS)
         return status;
     if (dptr)
-        cushim_part_of(&this_library, *dptr, (uintptr_t)library);
+        cushim_part_of(&this_library, *dptr, *bytes, (uintptr_t)library);
     return status;
 }
 
@@ -8024,11 +8028,12 @@ CUSHIM_COLD static CUresult first_cuLibraryGetManaged(CUdeviceptr *dptr, size_t 
 CUresult cushim_cuLibraryGetManaged(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
                                     const char *name)
 {
+    bytes = dptr && !bytes ? &(size_t){0} : bytes;
     CUresult status = SLOT(cuLibraryGetManaged)(dptr, bytes, library, name);
     if (status != CUDA_SUCCESS)
         return status;
     if (dptr)
-        cushim_part_of(&this_library, *dptr, (uintptr_t)library);
+        cushim_part_of(&this_library, *dptr, *bytes, (uintptr_t)library);
     return status;
 }
 
@@ -8056,7 +8061,7 @@ CUresult cushim_cuLibraryGetUnifiedFunction(void **fptr, CUlibrary library, cons
     if (status != CUDA_SUCCESS)
         return status;
     if (fptr)
-        cushim_part_of(&this_library, (uintptr_t)*fptr, (uintptr_t)library);
+        cushim_part_of(&this_library, (uintptr_t)*fptr, 0, (uintptr_t)library);
     return status;
 }
 
@@ -12721,7 +12726,7 @@ CUresult cushim_cuArrayGetPlane(CUarray *pPlaneArray, CUarray hArray, unsigned i
     if (status != CUDA_SUCCESS)
         return status;
     if (pPlaneArray)
-        cushim_part_of(&this_library, (uintptr_t)*pPlaneArray, (uintptr_t)hArray);
+        cushim_part_of(&this_library, (uintptr_t)*pPlaneArray, 0, (uintptr_t)hArray);
     return status;
 }
 
@@ -12895,7 +12900,7 @@ CUresult cushim_cuMipmappedArrayGetLevel(CUarray *pLevelArray, CUmipmappedArray 
     if (status != CUDA_SUCCESS)
         return status;
     if (pLevelArray)
-        cushim_part_of(&this_library, (uintptr_t)*pLevelArray, (uintptr_t)hMipmappedArray);
+        cushim_part_of(&this_library, (uintptr_t)*pLevelArray, 0, (uintptr_t)hMipmappedArray);
     return status;
 }
 
@@ -13562,8 +13567,8 @@ CUresult cushim_cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
     };
     if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
-    CUresult status = tracking.records ? SLOT(cuMemFreeAsync)(dptr, hStream)
-        : work_cuMemFreeAsync(dptr, hStream);
+    CUresult status = tracking.records && !tracking.may_be_captured
+        ? SLOT(cuMemFreeAsync)(dptr, hStream) : work_cuMemFreeAsync(dptr, hStream);
     cushim_destroy_end(&tracking, status);
     return status;
 }
@@ -13609,8 +13614,8 @@ CUresult cushim_cuMemFreeAsync_ptsz(CUdeviceptr dptr, CUstream hStream)
     };
     if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
-    CUresult status = tracking.records ? SLOT(cuMemFreeAsync_ptsz)(dptr, hStream)
-        : work_cuMemFreeAsync_ptsz(dptr, hStream);
+    CUresult status = tracking.records && !tracking.may_be_captured
+        ? SLOT(cuMemFreeAsync_ptsz)(dptr, hStream) : work_cuMemFreeAsync_ptsz(dptr, hStream);
     cushim_destroy_end(&tracking, status);
     return status;
 }
@@ -16473,7 +16478,7 @@ CUresult cushim_cuStreamGetCaptureInfo_v3(CUstream hStream,
     if (captureStatus_out && *captureStatus_out == CU_STREAM_CAPTURE_STATUS_ACTIVE
         && dependencies_out && *dependencies_out && numDependencies_out && graph_out) {
         for (size_t item = 0; item < (size_t)*numDependencies_out; item++)
-            cushim_part_of(&this_library, (uintptr_t)(*dependencies_out)[item],
+            cushim_part_of(&this_library, (uintptr_t)(*dependencies_out)[item], 0,
                            (uintptr_t)*graph_out);
     }
     return status;
@@ -16517,7 +16522,7 @@ CUresult cushim_cuStreamGetCaptureInfo_v3_ptsz(CUstream hStream,
     if (captureStatus_out && *captureStatus_out == CU_STREAM_CAPTURE_STATUS_ACTIVE
         && dependencies_out && *dependencies_out && numDependencies_out && graph_out) {
         for (size_t item = 0; item < (size_t)*numDependencies_out; item++)
-            cushim_part_of(&this_library, (uintptr_t)(*dependencies_out)[item],
+            cushim_part_of(&this_library, (uintptr_t)(*dependencies_out)[item], 0,
                            (uintptr_t)*graph_out);
     }
     return status;
@@ -19460,7 +19465,7 @@ CUresult cushim_cuGraphChildGraphNodeGetGraph(CUgraphNode hNode, CUgraph *phGrap
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraph)
-        cushim_part_of(&this_library, (uintptr_t)*phGraph, (uintptr_t)hNode);
+        cushim_part_of(&this_library, (uintptr_t)*phGraph, 0, (uintptr_t)hNode);
     return status;
 }
 
@@ -20241,7 +20246,7 @@ CUresult cushim_cuGraphNodeFindInClone(CUgraphNode *phNode, CUgraphNode hOrigina
     if (status != CUDA_SUCCESS)
         return status;
     if (phNode)
-        cushim_part_of(&this_library, (uintptr_t)*phNode, (uintptr_t)hClonedGraph);
+        cushim_part_of(&this_library, (uintptr_t)*phNode, 0, (uintptr_t)hClonedGraph);
     return status;
 }
 
@@ -20394,7 +20399,7 @@ CUresult cushim_cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numN
         return status;
     if (nodes && numNodes) {
         for (size_t item = 0; item < (size_t)*numNodes && item < room; item++)
-            cushim_part_of(&this_library, (uintptr_t)nodes[item], (uintptr_t)hGraph);
+            cushim_part_of(&this_library, (uintptr_t)nodes[item], 0, (uintptr_t)hGraph);
     }
     return status;
 }
@@ -20424,7 +20429,7 @@ CUresult cushim_cuGraphGetRootNodes(CUgraph hGraph, CUgraphNode *rootNodes, size
         return status;
     if (rootNodes && numRootNodes) {
         for (size_t item = 0; item < (size_t)*numRootNodes && item < room; item++)
-            cushim_part_of(&this_library, (uintptr_t)rootNodes[item], (uintptr_t)hGraph);
+            cushim_part_of(&this_library, (uintptr_t)rootNodes[item], 0, (uintptr_t)hGraph);
     }
     return status;
 }
@@ -20456,11 +20461,11 @@ CUresult cushim_cuGraphGetEdges_v2(CUgraph hGraph, CUgraphNode *from, CUgraphNod
         return status;
     if (from && numEdges) {
         for (size_t item = 0; item < (size_t)*numEdges && item < room; item++)
-            cushim_part_of(&this_library, (uintptr_t)from[item], (uintptr_t)hGraph);
+            cushim_part_of(&this_library, (uintptr_t)from[item], 0, (uintptr_t)hGraph);
     }
     if (to && numEdges) {
         for (size_t item = 0; item < (size_t)*numEdges && item < room; item++)
-            cushim_part_of(&this_library, (uintptr_t)to[item], (uintptr_t)hGraph);
+            cushim_part_of(&this_library, (uintptr_t)to[item], 0, (uintptr_t)hGraph);
     }
     return status;
 }
@@ -20492,7 +20497,7 @@ CUresult cushim_cuGraphNodeGetDependencies_v2(CUgraphNode hNode, CUgraphNode *de
         return status;
     if (dependencies && numDependencies) {
         for (size_t item = 0; item < (size_t)*numDependencies && item < room; item++)
-            cushim_part_of(&this_library, (uintptr_t)dependencies[item], (uintptr_t)hNode);
+            cushim_part_of(&this_library, (uintptr_t)dependencies[item], 0, (uintptr_t)hNode);
     }
     return status;
 }
@@ -20525,7 +20530,7 @@ CUresult cushim_cuGraphNodeGetDependentNodes_v2(CUgraphNode hNode, CUgraphNode *
         return status;
     if (dependentNodes && numDependentNodes) {
         for (size_t item = 0; item < (size_t)*numDependentNodes && item < room; item++)
-            cushim_part_of(&this_library, (uintptr_t)dependentNodes[item], (uintptr_t)hNode);
+            cushim_part_of(&this_library, (uintptr_t)dependentNodes[item], 0, (uintptr_t)hNode);
     }
     return status;
 }
@@ -21773,12 +21778,13 @@ static CUresult work_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
     if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_CONDITIONAL
         && nodeParams->conditional.phGraph_out && phGraphNode) {
         for (size_t item = 0; item < (size_t)nodeParams->conditional.size; item++)
-            cushim_part_of(&this_library, (uintptr_t)nodeParams->conditional.phGraph_out[item],
+            cushim_part_of(&this_library, (uintptr_t)nodeParams->conditional.phGraph_out[item], 0,
                            (uintptr_t)*phGraphNode);
     }
     if (nodeParams && nodeParams->graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE
         && nodeParams->type == CU_GRAPH_NODE_TYPE_GRAPH && phGraphNode)
-        cushim_part_of(&this_library, (uintptr_t)nodeParams->graph.graph, (uintptr_t)*phGraphNode);
+        cushim_part_of(&this_library, (uintptr_t)nodeParams->graph.graph, 0,
+                       (uintptr_t)*phGraphNode);
     return status;
 }
 
@@ -21939,12 +21945,13 @@ static CUresult work_cuGraphAddNode_v3(CUgraphNode *phGraphNode, CUgraph hGraph,
     if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_CONDITIONAL
         && nodeParams->conditional.phGraph_out && phGraphNode) {
         for (size_t item = 0; item < (size_t)nodeParams->conditional.size; item++)
-            cushim_part_of(&this_library, (uintptr_t)nodeParams->conditional.phGraph_out[item],
+            cushim_part_of(&this_library, (uintptr_t)nodeParams->conditional.phGraph_out[item], 0,
                            (uintptr_t)*phGraphNode);
     }
     if (nodeParams && nodeParams->graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE
         && nodeParams->type == CU_GRAPH_NODE_TYPE_GRAPH && phGraphNode)
-        cushim_part_of(&this_library, (uintptr_t)nodeParams->graph.graph, (uintptr_t)*phGraphNode);
+        cushim_part_of(&this_library, (uintptr_t)nodeParams->graph.graph, 0,
+                       (uintptr_t)*phGraphNode);
     return status;
 }
 
@@ -22257,11 +22264,11 @@ static CUresult work_cuGraphNodeGetParams(CUgraphNode hNode, CUgraphNodeParams *
     if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_CONDITIONAL
         && nodeParams->conditional.phGraph_out) {
         for (size_t item = 0; item < (size_t)nodeParams->conditional.size; item++)
-            cushim_part_of(&this_library, (uintptr_t)nodeParams->conditional.phGraph_out[item],
+            cushim_part_of(&this_library, (uintptr_t)nodeParams->conditional.phGraph_out[item], 0,
                            (uintptr_t)hNode);
     }
     if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_GRAPH)
-        cushim_part_of(&this_library, (uintptr_t)nodeParams->graph.graph, (uintptr_t)hNode);
+        cushim_part_of(&this_library, (uintptr_t)nodeParams->graph.graph, 0, (uintptr_t)hNode);
     return status;
 }
 
@@ -26500,12 +26507,13 @@ static CUresult work_cuGraphAddNode(CUgraphNode *phGraphNode, CUgraph hGraph,
     if (nodeParams && nodeParams->type == CU_GRAPH_NODE_TYPE_CONDITIONAL
         && nodeParams->conditional.phGraph_out && phGraphNode) {
         for (size_t item = 0; item < (size_t)nodeParams->conditional.size; item++)
-            cushim_part_of(&this_library, (uintptr_t)nodeParams->conditional.phGraph_out[item],
+            cushim_part_of(&this_library, (uintptr_t)nodeParams->conditional.phGraph_out[item], 0,
                            (uintptr_t)*phGraphNode);
     }
     if (nodeParams && nodeParams->graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE
         && nodeParams->type == CU_GRAPH_NODE_TYPE_GRAPH && phGraphNode)
-        cushim_part_of(&this_library, (uintptr_t)nodeParams->graph.graph, (uintptr_t)*phGraphNode);
+        cushim_part_of(&this_library, (uintptr_t)nodeParams->graph.graph, 0,
+                       (uintptr_t)*phGraphNode);
     return status;
 }
 
@@ -26678,11 +26686,11 @@ CUresult cushim_cuGraphGetEdges_v1(CUgraph hGraph, CUgraphNode *from, CUgraphNod
         return status;
     if (from && numEdges) {
         for (size_t item = 0; item < (size_t)*numEdges && item < room; item++)
-            cushim_part_of(&this_library, (uintptr_t)from[item], (uintptr_t)hGraph);
+            cushim_part_of(&this_library, (uintptr_t)from[item], 0, (uintptr_t)hGraph);
     }
     if (to && numEdges) {
         for (size_t item = 0; item < (size_t)*numEdges && item < room; item++)
-            cushim_part_of(&this_library, (uintptr_t)to[item], (uintptr_t)hGraph);
+            cushim_part_of(&this_library, (uintptr_t)to[item], 0, (uintptr_t)hGraph);
     }
     return status;
 }
@@ -26885,7 +26893,7 @@ CUresult cushim_cuGraphNodeGetDependencies_v1(CUgraphNode hNode, CUgraphNode *de
         return status;
     if (dependencies && numDependencies) {
         for (size_t item = 0; item < (size_t)*numDependencies && item < room; item++)
-            cushim_part_of(&this_library, (uintptr_t)dependencies[item], (uintptr_t)hNode);
+            cushim_part_of(&this_library, (uintptr_t)dependencies[item], 0, (uintptr_t)hNode);
     }
     return status;
 }
@@ -26922,7 +26930,7 @@ CUresult cushim_cuGraphNodeGetDependentNodes_v1(CUgraphNode hNode, CUgraphNode *
         return status;
     if (dependentNodes && numDependentNodes) {
         for (size_t item = 0; item < (size_t)*numDependentNodes && item < room; item++)
-            cushim_part_of(&this_library, (uintptr_t)dependentNodes[item], (uintptr_t)hNode);
+            cushim_part_of(&this_library, (uintptr_t)dependentNodes[item], 0, (uintptr_t)hNode);
     }
     return status;
 }
@@ -27774,7 +27782,7 @@ CUresult cushim_cuStreamGetCaptureInfo_v2(CUstream hStream,
     if (captureStatus_out && *captureStatus_out == CU_STREAM_CAPTURE_STATUS_ACTIVE
         && dependencies_out && *dependencies_out && numDependencies_out && graph_out) {
         for (size_t item = 0; item < (size_t)*numDependencies_out; item++)
-            cushim_part_of(&this_library, (uintptr_t)(*dependencies_out)[item],
+            cushim_part_of(&this_library, (uintptr_t)(*dependencies_out)[item], 0,
                            (uintptr_t)*graph_out);
     }
     return status;
@@ -27815,7 +27823,7 @@ CUresult cushim_cuStreamGetCaptureInfo_v2_ptsz(CUstream hStream,
     if (captureStatus_out && *captureStatus_out == CU_STREAM_CAPTURE_STATUS_ACTIVE
         && dependencies_out && *dependencies_out && numDependencies_out && graph_out) {
         for (size_t item = 0; item < (size_t)*numDependencies_out; item++)
-            cushim_part_of(&this_library, (uintptr_t)(*dependencies_out)[item],
+            cushim_part_of(&this_library, (uintptr_t)(*dependencies_out)[item], 0,
                            (uintptr_t)*graph_out);
     }
     return status;

@@ -79,6 +79,23 @@ static bool describe_list(struct operands *operands, json_t *view, const json_t 
     return json_object_set(view, "counter", describe_counter(operands, rule)) == 0;
 }
 
+/* The shim supplies a place for the size if its caller does not. */
+static void describe_size(struct pass *pass, const json_t *function, json_t *view,
+                          const json_t *path)
+{
+    struct operands operands = operands_of(pass, function);
+    const struct operand *size = operand_at(&operands, json_string_value(path), path);
+    if (!size)
+        return;
+    const json_t *type = type_pointee(size->type);
+    if (!operand_parameter_name(size) || !type_is_integer(type)) {
+        pass_error(pass, path, "%s is not a parameter that points to an integer", size->text);
+        return;
+    }
+    set_string(view, "size", size->text);
+    set_string(view, "size_type", get_string(type, "spelling"));
+}
+
 static void add_part(struct pass *pass, json_t *function, const json_t *rule, const json_t *path)
 {
     struct operands operands = operands_of(pass, function);
@@ -86,11 +103,15 @@ static void add_part(struct pass *pass, json_t *function, const json_t *rule, co
     if (get_flag(function, "current") && !operands_have(&operands, json_string_value(path)))
         return;
     operands_require(&operands, rule);
-    json_t *view = json_pack("{sssssb}", "count", "", "room", "", "counter", false);
+    json_t *view = json_pack("{sssssssb}", "count", "", "room", "", "size", "", "counter", false);
     if (!json_object_get(rule, "count"))
         set_string(view, "part", handle_text(&operands, path));
     else if (!describe_list(&operands, view, rule, path))
         return;
+    if (json_object_get(rule, "size") && json_object_get(rule, "count"))
+        pass_error(pass, rule, "a part has a \"size\" or a \"count\", not both");
+    else if (json_object_get(rule, "size"))
+        describe_size(pass, function, view, json_object_get(rule, "size"));
     set_string(view, "whole", handle_text(&operands, json_object_get(rule, "of")));
     set_string(view, "condition", operands_condition(&operands));
     if (operands.has_items)

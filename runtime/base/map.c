@@ -5,19 +5,19 @@
 #include <stdlib.h>
 
 /* Where the key is, or would go. The map is never more than half full. */
-static struct entry *place_of(const struct map *map, uint64_t key)
+static struct map_entry *place_of(const struct map *map, uint64_t key)
 {
     size_t index = csm_hash(key) >> 32;
     for (;; index++) {
-        struct entry *entry = &map->entries[index & (map->room - 1)];
+        struct map_entry *entry = &map->entries[index & (map->room - 1)];
         if (!entry->key || entry->key == key)
             return entry;
     }
 }
 
-struct entry *csm_map_find(const struct map *map, uint64_t key)
+struct map_entry *csm_map_find(const struct map *map, uint64_t key)
 {
-    struct entry *entry = map->room ? place_of(map, key) : NULL;
+    struct map_entry *entry = map->room ? place_of(map, key) : NULL;
     return entry && entry->key ? entry : NULL;
 }
 
@@ -34,9 +34,9 @@ static bool grow_map(struct map *map)
     return true;
 }
 
-struct entry *csm_map_add(struct map *map, uint64_t key)
+struct map_entry *csm_map_add(struct map *map, uint64_t key)
 {
-    struct entry *entry = csm_map_find(map, key);
+    struct map_entry *entry = csm_map_find(map, key);
     if (entry)
         return entry;
     if (2 * map->count >= map->room && !grow_map(map))
@@ -53,7 +53,7 @@ void csm_map_free(struct map *map)
     *map = (struct map){0};
 }
 
-struct entry *csm_map_next(const struct map *map, const struct entry *entry)
+struct map_entry *csm_map_next(const struct map *map, const struct map_entry *entry)
 {
     for (size_t i = entry ? (size_t)(entry - map->entries) + 1 : 0; i < map->room; i++)
         if (map->entries[i].key)

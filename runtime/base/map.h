@@ -6,27 +6,27 @@
 
 #pragma GCC visibility push(hidden)
 
-struct entry {
+struct map_entry {
     uint64_t key; /* 0 in a vacant one */
     uint64_t value;
 };
 
 struct map {
-    struct entry *entries;
+    struct map_entry *entries;
     size_t room, count;
 };
 
 /* NULL if it has no such key. Keys are never 0, and never leave. */
-struct entry *csm_map_find(const struct map *map, uint64_t key);
+struct map_entry *csm_map_find(const struct map *map, uint64_t key);
 /* A new entry's value is 0. NULL if out of memory. */
-struct entry *csm_map_add(struct map *map, uint64_t key);
+struct map_entry *csm_map_add(struct map *map, uint64_t key);
 void csm_map_free(struct map *map);
 
 /* The first entry after `entry`, or the first of all after NULL; NULL at the end. */
-struct entry *csm_map_next(const struct map *map, const struct entry *entry);
+struct map_entry *csm_map_next(const struct map *map, const struct map_entry *entry);
 
 #define CSM_EACH_ENTRY(entry_, map) \
-    for (struct entry * (entry_) = NULL; ((entry_) = csm_map_next(map, entry_));)
+    for (struct map_entry * (entry_) = NULL; ((entry_) = csm_map_next(map, entry_));)
 
 #pragma GCC visibility pop
 

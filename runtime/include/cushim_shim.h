@@ -135,6 +135,8 @@ enum {
     CUSHIM_OP_ALLOCATE,
     CUSHIM_OP_FREE,
     CUSHIM_OP_FUNCTION_MODULE,
+    CUSHIM_OP_FUNCTION_PARAMETER_COUNT,
+    CUSHIM_OP_KERNEL_PARAMETER_COUNT,
     CUSHIM_OP_ROOM = 48
 };
 
@@ -282,7 +284,8 @@ typedef struct {
     struct cushim_ending *ending;   /* runtime */
     struct cushim_capture *capture; /* runtime */
     uint64_t counts_taken;          /* runtime */
-    uint64_t reserved[2];
+    bool may_be_captured;           /* runtime: even with records, it may only go into a graph */
+    uint64_t reserved[1];
 } cushim_destroy;
 
 CUSHIM_API bool cushim_destroy_begin(cushim_destroy *destroy);
@@ -351,8 +354,10 @@ CUSHIM_API void cushim_stream_may_join(cushim_library *library, cushim_stream st
 CUSHIM_API void cushim_graph_copied(cushim_library *library, uint64_t copy, uint64_t graph);
 CUSHIM_API void cushim_graph_launched(cushim_library *library, uint64_t exec);
 /* The handle or address `part` belongs to `whole`, which is an object or another of its parts: a
- * node to its graph, a function to its module. To use the part is to use the whole. */
-CUSHIM_API void cushim_part_of(cushim_library *library, uint64_t part, uint64_t whole);
+ * node to its graph, a function to its module. To use the part is to use the whole. `size` is 0
+ * for a handle. */
+CUSHIM_API void cushim_part_of(cushim_library *library, uint64_t part, uint64_t size,
+                               uint64_t whole);
 
 /* Closures */
 

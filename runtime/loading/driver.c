@@ -432,6 +432,13 @@ const char *csm_kernel_name(cushim_driver *driver, uint64_t kernel, bool *is_fun
     return NULL;
 }
 
+size_t csm_kernel_parameter_count(cushim_driver *driver, uint64_t kernel, bool is_function)
+{
+    size_t count;
+    int which = is_function ? CUSHIM_OP_FUNCTION_PARAMETER_COUNT : CUSHIM_OP_KERNEL_PARAMETER_COUNT;
+    return CALL(driver, which, (void *, size_t *), pointer(kernel), &count) ? SIZE_MAX : count;
+}
+
 bool csm_kernel_parameter(cushim_driver *driver, uint64_t kernel, bool is_function, size_t index,
                           size_t *offset, size_t *size)
 {

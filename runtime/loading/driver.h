@@ -117,6 +117,8 @@ int csm_host_node(cushim_driver *driver, uint64_t node, cushim_fn *function, voi
 
 /* For a function or a kernel, which the driver tells apart by refusing the wrong question. */
 const char *csm_kernel_name(cushim_driver *driver, uint64_t kernel, bool *is_function);
+/* SIZE_MAX if the driver will not say. */
+size_t csm_kernel_parameter_count(cushim_driver *driver, uint64_t kernel, bool is_function);
 bool csm_kernel_parameter(cushim_driver *driver, uint64_t kernel, bool is_function, size_t index,
                           size_t *offset, size_t *size);
 /* 0 if the driver will not say. */

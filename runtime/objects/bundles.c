@@ -77,9 +77,9 @@ void csm_bundle_unclaim(struct bundle *bundle, dead_bundles *dead)
 
 /* The driver lets go a moment after the last destroy, on a thread of its own. A flush should not
  * return just before that, so a lane waits for it a little. Other code may have an exec too. */
-static void lose_carrier(struct bundle *bundle, dead_bundles *dead)
+static void end_or_await(struct bundle *bundle, dead_bundles *dead)
 {
-    if (--bundle->carriers == 0 && bundle->holds_objects && !bundle->stranded &&
+    if (!bundle->carriers && bundle->holds_objects && !bundle->stranded &&
         !bundle->let_go_by_driver && !bundle->awaited && !bundle->claims) {
         bundle->awaited = true;
         bundle->next_dead = *dead;
@@ -88,10 +88,16 @@ static void lose_carrier(struct bundle *bundle, dead_bundles *dead)
     end_if_unused(bundle, dead);
 }
 
+static void lose_carrier(struct bundle *bundle, dead_bundles *dead)
+{
+    bundle->carriers--;
+    end_or_await(bundle, dead);
+}
+
 void csm_bundle_carry(struct holder *holder, uint64_t key, struct bundle *bundle,
                       dead_bundles *dead)
 {
-    struct entry *entry =
+    struct map_entry *entry =
         bundle ? csm_map_add(&holder->bundles, key) : csm_map_find(&holder->bundles, key);
     if (bundle && !entry)
         bundle->carriers++; /* out of memory: it must not go for want of this carrier */
@@ -101,7 +107,7 @@ void csm_bundle_carry(struct holder *holder, uint64_t key, struct bundle *bundle
     entry->value = bundle ? bundle->id : 0;
     if (bundle) {
         bundle->carriers++;
-        holder->allocates |= bundle->memory_kind != NULL;
+        holder->allocates |= bundle->changes_memory;
     }
     if (replaced)
         lose_carrier(replaced, dead);
@@ -148,8 +154,10 @@ static void let_go_of_contents(struct bundle *bundle, dead_bundles *dead)
         } else {
             csm_holders_lock();
             struct bundle *inner = csm_bundle_find(entry->key);
-            if (inner)
-                csm_bundle_unclaim(inner, dead);
+            if (inner) {
+                inner->claims--;
+                end_or_await(inner, dead);
+            }
             csm_holders_unlock();
         }
     }

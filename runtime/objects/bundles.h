@@ -19,11 +19,13 @@ struct bundle {
     struct map contents; /* refs of objects and closures, and ids of bundles */
 
     const cushim_kind *memory_kind;
-    struct map memory; /* what each launch allocates, with its size, or frees, with 0 */
+    struct map memory;     /* what each launch allocates, with its size, or frees, with 0 */
+    uint64_t memory_order; /* later work has a higher one */
 
     uint32_t carriers;
     uint32_t claims; /* by bundles that contain it, and by a call that is filling it */
     bool stranded, let_go_by_driver, awaited, holds_objects;
+    bool changes_memory; /* it does, or one that it contains */
 
     uint64_t graph, user_object; /* where it was attached */
     struct context *context;     /* of the exec that it was made for; counted */

@@ -2,11 +2,44 @@
 
 #include "../base/errors.h"
 #include "../base/thread.h"
+#include "../closures/closures.h"
 #include "bundles.h"
 #include "ownership.h"
 #include "teardown.h"
 
 #include <stdlib.h>
+
+static void let_go_of_dependencies(struct holder *holder)
+{
+    CSM_EACH_ENTRY (entry, &holder->dependencies)
+        csm_unhold(entry->key);
+    csm_map_free(&holder->dependencies);
+    free(holder);
+}
+
+static void drop_and_let_go(void *retired)
+{
+    struct holder *holder = retired;
+    holder->drop(holder->data);
+    let_go_of_dependencies(holder);
+}
+
+/* A binding's own data is destroyed by its drop, which is still to come, and may be queued. */
+static bool hand_to_drop(struct holder *holder)
+{
+    struct closure *closure = csm_closure_lock(holder->own_data);
+    if (!closure)
+        return false;
+    bool is_to_come = closure->drop && !closure->dropped;
+    if (is_to_come) {
+        holder->drop = closure->drop;
+        holder->data = closure->data;
+        closure->drop = drop_and_let_go;
+        closure->data = holder;
+    }
+    csm_closure_unlock(closure);
+    return is_to_come;
+}
 
 void csm_holder_retire(cushim_ref ref, bool destroyed)
 {
@@ -16,12 +49,8 @@ void csm_holder_retire(cushim_ref ref, bool destroyed)
     if (holder)
         csm_bundles_drop_all(holder, holder->is_exec && !destroyed, &dead);
     csm_holders_unlock();
-    if (!holder)
-        return;
-    CSM_EACH_ENTRY (entry, &holder->dependencies)
-        csm_unhold(entry->key);
-    csm_map_free(&holder->dependencies);
-    free(holder);
+    if (holder && !hand_to_drop(holder))
+        let_go_of_dependencies(holder);
     csm_bundles_bury(dead);
 }
 
@@ -62,11 +91,12 @@ static void reach_what_it_holds(struct reach_search *search, uint64_t id)
 {
     const struct bundle *bundle = csm_bundle_find(id);
     const struct holder *holder = csm_holder_find(id);
-    for (struct entry *each = NULL; bundle && (each = csm_map_next(&bundle->contents, each));)
+    for (struct map_entry *each = NULL; bundle && (each = csm_map_next(&bundle->contents, each));)
         reach(search, each->key);
-    for (struct entry *each = NULL; holder && (each = csm_map_next(&holder->dependencies, each));)
+    for (struct map_entry *each = NULL;
+         holder && (each = csm_map_next(&holder->dependencies, each));)
         reach(search, each->key);
-    for (struct entry *each = NULL; holder && (each = csm_map_next(&holder->bundles, each));)
+    for (struct map_entry *each = NULL; holder && (each = csm_map_next(&holder->bundles, each));)
         reach(search, each->value);
 
     struct cushim_record *record = csm_record_lock(id);

@@ -11,6 +11,9 @@
 
 atomic_bool csm_work_matters, csm_any_graph_memory;
 
+static _Thread_local uint64_t ending_capture;
+static _Thread_local bool has_captured_free;
+
 bool csm_work_in_capture(cushim_work *work, cushim_driver *driver, uint64_t stream)
 {
     struct capture_state capture;
@@ -45,7 +48,7 @@ void csm_work_in_node(cushim_work *work, cushim_driver *driver, enum work_target
     csm_holders_lock();
     work->carrier = csm_whole_of(target == INTO_NODE ? node : graph);
     if (target == INTO_GRAPH)
-        csm_part_add(node, work->carrier);
+        csm_part_add(node, 0, work->carrier);
     csm_holders_unlock();
     if (target == INTO_NODE)
         work->graph = handle_of(work->carrier);
@@ -79,7 +82,8 @@ void csm_work_use(cushim_work *work, uint64_t value, bool may_be_small)
             csm_registry_find_handle(value, work->context_id, &view))
             csm_work_hold(work, view.ref);
     } else if (value <= LARGEST_ADDRESS) {
-        csm_work_hold(work, csm_find_holder(NULL, value, &view) ? view.ref : csm_whole_of(value));
+        cushim_ref ref = csm_find_holder(NULL, value, &view) ? view.ref : csm_whole_of(value);
+        csm_work_hold(work, ref ? ref : csm_whole_around(value));
     }
 }
 
@@ -95,19 +99,30 @@ void csm_work_use_words(cushim_work *work, const void *data, size_t size)
 void csm_work_note_memory(cushim_work *work, const cushim_kind *kind, uint64_t address,
                           uint64_t size)
 {
+    static uint64_t notes; /* guarded by the holders' lock */
     csm_watch_work();
     csm_any_graph_memory = true;
+    has_captured_free = !size && work->target == INTO_CAPTURE;
     csm_holders_lock();
     struct bundle *bundle = address ? csm_work_bundle(work) : NULL;
-    struct entry *entry = bundle ? csm_map_add(&bundle->memory, address) : NULL;
+    struct map_entry *entry = bundle ? csm_map_add(&bundle->memory, address) : NULL;
     if (entry) {
         entry->value = size;
         bundle->memory_kind = kind;
+        bundle->memory_order = ++notes;
+        bundle->changes_memory = true;
         struct holder *carrier = csm_holder_find(csm_whole_of(work->graph));
         if (carrier)
             carrier->allocates = true;
     }
     csm_holders_unlock();
+}
+
+bool csm_free_was_captured(void)
+{
+    bool was = has_captured_free;
+    has_captured_free = false;
+    return was;
 }
 
 static struct context *context_of_exec(cushim_ref exec)
@@ -120,17 +135,37 @@ static struct context *context_of_exec(cushim_ref exec)
     return context;
 }
 
-/* The node's earlier bundle, if it was made for this very graph, leaves it. */
+/* The node's earlier bundle, if it was made for this very graph, leaves it. One of a child graph
+ * may be another node's, which had the same handle and went with that child. */
 static struct bundle replaced_by(const cushim_work *work, const struct holder *carrier)
 {
-    const struct entry *entry =
+    const struct map_entry *entry =
         work->target == INTO_NODE && carrier ? csm_map_find(&carrier->bundles, work->node) : NULL;
     const struct bundle *earlier = entry ? csm_bundle_find(entry->value) : NULL;
-    return earlier && !earlier->let_go_by_driver ? *earlier : (struct bundle){0};
+    return earlier && !earlier->let_go_by_driver && earlier->graph == work->graph
+               ? *earlier
+               : (struct bundle){0};
+}
+
+/* For want of memory, nothing may have got into it. */
+static void discard_if_empty(cushim_work *work)
+{
+    dead_bundles dead = NULL;
+    csm_holders_lock();
+    struct bundle *bundle = csm_bundle_find(work->bundle);
+    if (!bundle->contents.count && !bundle->memory.count) {
+        work->is_first = false;
+        bundle->stranded = true;
+        csm_bundle_unclaim(bundle, &dead);
+    }
+    csm_holders_unlock();
+    csm_bundles_bury(dead);
 }
 
 int csm_work_finish(cushim_work *work, uint64_t *user_object)
 {
+    if (work->is_first)
+        discard_if_empty(work);
     if (!work->is_first && (work->target == INTO_CAPTURE || work->target == INTO_GRAPH))
         return 0;
     int status = 0;
@@ -161,6 +196,18 @@ int csm_work_finish(cushim_work *work, uint64_t *user_object)
     return status;
 }
 
+void csm_foreign_capture_ends(cushim_driver *driver, cushim_stream stream)
+{
+    struct capture_state capture;
+    csm_capture_state(driver, csm_stream_handle(driver, stream), &capture);
+    ending_capture = capture.id;
+}
+
+uint64_t csm_foreign_capture_id(void)
+{
+    return ending_capture;
+}
+
 void csm_graph_captured(uint64_t graph, uint64_t capture_id)
 {
     dead_bundles dead = NULL;
@@ -182,13 +229,42 @@ static bool is_exec(cushim_ref ref)
     return dies_with_a_context;
 }
 
+static void include_graph(cushim_work *work, uint64_t graph)
+{
+    const struct holder *child = csm_holder_find(csm_whole_of(graph));
+    if (!child)
+        return;
+    CSM_EACH_ENTRY (entry, &child->dependencies)
+        csm_work_hold(work, entry->key);
+    CSM_EACH_ENTRY (entry, &child->bundles) {
+        /* A graph may be given a copy of one of its own child graphs, and cycles must not arise. */
+        struct bundle *inner = entry->value != work->bundle ? csm_bundle_find(entry->value) : NULL;
+        struct bundle *bundle = inner ? csm_work_bundle(work) : NULL;
+        if (!inner || (bundle && csm_map_find(&bundle->contents, inner->id)))
+            continue;
+        inner->claims++;
+        if (bundle && csm_map_add(&bundle->contents, inner->id)) {
+            bundle->holds_objects |= inner->holds_objects;
+            bundle->changes_memory |= inner->changes_memory;
+        }
+    }
+}
+
+void cushim_work_includes(cushim_work *work, uint64_t graph)
+{
+    csm_holders_lock();
+    include_graph(work, graph);
+    csm_holders_unlock();
+}
+
 void cushim_graph_copied(cushim_library *library, uint64_t copy, uint64_t graph)
 {
-    (void)library;
     csm_set_up();
     dead_bundles dead = NULL;
     csm_holders_lock();
     const struct holder *from = csm_holder_find(csm_whole_of(graph));
+    /* The driver's copy lacks dependencies, and what a child graph's parent keeps on its behalf. */
+    bool needs_more = from && (from->dependencies.count || from->handle != graph);
     cushim_ref ref = csm_whole_of(copy);
     struct holder *to = from && from->bundles.count ? csm_holder_get(ref) : csm_holder_find(ref);
     if (to && to != from) {
@@ -197,27 +273,18 @@ void cushim_graph_copied(cushim_library *library, uint64_t copy, uint64_t graph)
         to->bundles = (struct map){0};
         to->allocates = false;
         to->is_exec = is_exec(ref);
-        for (struct entry *entry = NULL; from && (entry = csm_map_next(&from->bundles, entry));)
+        for (struct map_entry *entry = NULL; from && (entry = csm_map_next(&from->bundles, entry));)
             csm_bundle_carry(to, entry->value, csm_bundle_find(entry->value), &dead);
         csm_bundles_drop_all(&before, false, &dead);
     }
     csm_holders_unlock();
-    csm_bundles_bury(dead);
-}
 
-void cushim_work_includes(cushim_work *work, uint64_t graph)
-{
-    csm_holders_lock();
-    const struct holder *child = csm_holder_find(csm_whole_of(graph));
-    for (struct entry *entry = NULL; child && (entry = csm_map_next(&child->bundles, entry));) {
-        /* A graph may be given a copy of one of its own child graphs, and cycles must not arise. */
-        struct bundle *inner = entry->value != work->bundle ? csm_bundle_find(entry->value) : NULL;
-        struct bundle *bundle = inner ? csm_work_bundle(work) : NULL;
-        if (!inner || (bundle && csm_map_find(&bundle->contents, inner->id)))
-            continue;
-        inner->claims++;
-        if (bundle && csm_map_add(&bundle->contents, inner->id))
-            bundle->holds_objects |= inner->holds_objects;
+    cushim_driver *driver = needs_more && ref ? csm_driver_of(library) : NULL;
+    if (driver) {
+        cushim_work work;
+        csm_work_in_node(&work, driver, is_exec(ref) ? INTO_EXEC : INTO_GRAPH, copy, 0);
+        cushim_work_includes(&work, graph);
+        csm_work_finish(&work, &(uint64_t){0});
     }
-    csm_holders_unlock();
+    csm_bundles_bury(dead);
 }

@@ -34,9 +34,15 @@ void csm_work_use_words(cushim_work *work, const void *data, size_t size);
 void csm_work_note_memory(cushim_work *work, const cushim_kind *kind, uint64_t address,
                           uint64_t size);
 extern atomic_bool csm_any_graph_memory;
+/* Whether this thread's latest free has only gone into a graph. It tells that once. */
+bool csm_free_was_captured(void);
 
 /* Returns the driver's status. `*user_object` is set if this work made one. */
 int csm_work_finish(cushim_work *work, uint64_t *user_object);
+
+/* Before and after the call that ends a capture which began outside cushim. */
+CSM_COLD void csm_foreign_capture_ends(cushim_driver *driver, cushim_stream stream);
+CSM_COLD uint64_t csm_foreign_capture_id(void);
 
 /* The graph that a capture has yielded becomes the carrier of that capture's bundle. */
 void csm_graph_captured(uint64_t graph, uint64_t capture_id);

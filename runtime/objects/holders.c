@@ -4,12 +4,14 @@
 
 #include "registry.h"
 
+#include <search.h>
 #include <stdlib.h>
 
 struct part {
     struct link by_handle;
     struct member of_holder;
     uint64_t handle;
+    uint64_t size; /* 0 unless it is among the ranges */
     struct holder *whole;
 };
 
@@ -17,6 +19,7 @@ static struct {
     csm_lock lock;
     struct table by_ref, parts;
     struct link *only_buckets[2];
+    void *ranges; /* for tsearch: the parts that have a size, none of which overlap */
 } holders;
 
 void csm_holders_start(void)
@@ -24,6 +27,7 @@ void csm_holders_start(void)
     csm_lock_init(&holders.lock);
     csm_table_init(&holders.by_ref, &holders.only_buckets[0]);
     csm_table_init(&holders.parts, &holders.only_buckets[1]);
+    holders.ranges = NULL;
 }
 
 void csm_holders_lock(void)
@@ -71,15 +75,50 @@ static void give_part(struct part *part, struct holder *whole)
     part->whole = whole;
 }
 
-static void add_part(uint64_t handle, struct holder *whole)
+static int compare_parts(const void *first, const void *second)
+{
+    const struct part *a = first, *b = second;
+    return (a->handle >= b->handle + b->size) - (b->handle >= a->handle + a->size);
+}
+
+static struct part *overlapping_part(uint64_t address, uint64_t size)
+{
+    struct part **found =
+        tfind(&(struct part){.handle = address, .size = size}, &holders.ranges, compare_parts);
+    return found ? *found : NULL;
+}
+
+static void forget_size(struct part *part)
+{
+    if (part->size)
+        tdelete(part, &holders.ranges, compare_parts);
+    part->size = 0;
+}
+
+/* Whatever it overlaps has gone unseen. */
+static void set_size(struct part *part, uint64_t size)
+{
+    if (part->size == size)
+        return;
+    forget_size(part);
+    for (struct part *stale; size && (stale = overlapping_part(part->handle, size));)
+        forget_size(stale);
+    part->size = size;
+    if (size && !tsearch(part, &holders.ranges, compare_parts))
+        part->size = 0;
+}
+
+static void add_part(uint64_t handle, uint64_t size, struct holder *whole)
 {
     struct part *part = find_part(handle);
     if (!part && (part = calloc(1, sizeof *part))) {
         part->handle = handle;
         csm_table_insert(&holders.parts, &part->by_handle, csm_hash(handle), hash_of_part);
     }
-    if (part)
-        give_part(part, whole);
+    if (!part)
+        return;
+    give_part(part, whole);
+    set_size(part, size);
 }
 
 struct holder *csm_holder_find(cushim_ref ref)
@@ -99,16 +138,20 @@ struct holder *csm_holder_get(cushim_ref ref)
     bool listed = record->listed;
     uint64_t handle =
         record->kind->role == CUSHIM_ROLE_HANDLE && !record->inert ? record->value : 0;
+    cushim_ref own_data =
+        record->kind->role == CUSHIM_ROLE_HANDLE && record->inert ? record->closure : 0;
     record->has_holder |= listed;
     csm_record_unlock(record);
     if (!listed || !(holder = calloc(1, sizeof *holder)))
         return NULL;
 
     holder->ref = ref;
+    holder->handle = handle >= SMALLEST_ADDRESS ? handle : 0;
+    holder->own_data = own_data;
     csm_table_insert(&holders.by_ref, &holder->by_ref, csm_hash(ref), hash_of_holder);
     /* So it is still found during the call that moves it into another, when it is not listed. */
-    if (handle >= SMALLEST_ADDRESS)
-        add_part(handle, holder);
+    if (holder->handle)
+        add_part(handle, 0, holder);
     return holder;
 }
 
@@ -122,6 +165,7 @@ struct holder *csm_holder_take(cushim_ref ref)
         struct part *part = CSM_CONTAINER(each, struct part, of_holder);
         next = each->next;
         csm_table_remove(&holders.parts, &part->by_handle, csm_hash(part->handle), hash_of_part);
+        forget_size(part);
         free(part);
     }
     return holder;
@@ -136,9 +180,21 @@ cushim_ref csm_whole_of(uint64_t handle)
     return part ? part->whole->ref : 0;
 }
 
-void csm_part_add(uint64_t part, cushim_ref whole)
+cushim_ref csm_whole_around(uint64_t address)
+{
+    const struct part *part = holders.ranges ? overlapping_part(address, 1) : NULL;
+    return part ? part->whole->ref : 0;
+}
+
+void csm_part_add(uint64_t part, uint64_t size, cushim_ref whole)
 {
     struct holder *holder = part && whole ? csm_holder_get(whole) : NULL;
-    if (holder)
-        add_part(part, holder);
+    if (!holder)
+        return;
+    /* An object that is moved into another brings its parts along. */
+    const struct part *known = find_part(part);
+    struct holder *moved = known && known->whole->handle == part ? known->whole : holder;
+    while (moved != holder && moved->parts)
+        give_part(CSM_CONTAINER(moved->parts, struct part, of_holder), holder);
+    add_part(part, size, holder);
 }

@@ -17,8 +17,14 @@
 struct holder {
     struct link by_ref;
     cushim_ref ref;
+    uint64_t handle;         /* 0 unless it is a part of itself */
     struct map dependencies; /* the refs that it holds */
     struct member *parts;
+
+    /* Of a binding's own data: its closure, and once the record has gone, what that was to drop. */
+    cushim_ref own_data;
+    cushim_drop_fn drop;
+    void *data;
 
     /* Of a graph or an exec. */
     struct map bundles; /* their ids, under the node that each is for, or else under themselves */
@@ -39,8 +45,10 @@ struct holder *csm_holder_take(cushim_ref ref);
 
 /* The record that has this handle, or of which it is a part; or 0. */
 cushim_ref csm_whole_of(uint64_t handle);
-/* Does nothing if `whole` is 0, or out of memory. */
-void csm_part_add(uint64_t part, cushim_ref whole);
+/* The record of which a range around this address is a part, or 0. */
+cushim_ref csm_whole_around(uint64_t address);
+/* `size` is 0 for a handle. Does nothing if `whole` is 0, or out of memory. */
+void csm_part_add(uint64_t part, uint64_t size, cushim_ref whole);
 
 #pragma GCC visibility pop
 

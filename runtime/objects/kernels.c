@@ -1,4 +1,4 @@
-/* The driver tells how many parameters a kernel has only by failing, which log callbacks hear. So
+/* Most drivers tell how many parameters a kernel has only by failing, which log callbacks hear. So
  * each kernel's are remembered. Its handle may come back for another, so once for each bundle it is
  * asked what succeeds: its name, and its last parameter. */
 #include "kernels.h"
@@ -89,10 +89,10 @@ static struct kernel *learn_kernel(cushim_driver *driver, uint64_t handle, bool 
     if (!kernel->is_host_code && is_function)
         kernel->module = csm_module_of_function(driver, handle);
 
-    size_t room = 0;
+    size_t room = 0, most = name ? csm_kernel_parameter_count(driver, handle, is_function) : 0;
     for (struct parameter next;
-         name && csm_kernel_parameter(driver, handle, is_function, kernel->count, &next.offset,
-                                      &next.size);) {
+         kernel->count < most && csm_kernel_parameter(driver, handle, is_function, kernel->count,
+                                                      &next.offset, &next.size);) {
         if (kernel->count == room) {
             room = 2 * room + 4;
             struct kernel *larger = realloc(kernel, sizeof *kernel + room * sizeof next);
@@ -120,8 +120,10 @@ static bool is_unchanged(cushim_driver *driver, const struct kernel *known)
                 (!is_function || csm_module_of_function(driver, was.handle) == was.module) &&
                 (!was.count || csm_kernel_parameter(driver, was.handle, is_function, was.count - 1,
                                                     &now.offset, &now.size));
+    size_t count = same ? csm_kernel_parameter_count(driver, was.handle, is_function) : SIZE_MAX;
     csm_holders_lock();
-    return same && now.offset == last.offset && now.size == last.size;
+    return same && (count == SIZE_MAX || count == was.count) && now.offset == last.offset &&
+           now.size == last.size;
 }
 
 /* With the lock, which it may give up meanwhile. NULL if out of memory. */

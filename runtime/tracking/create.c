@@ -99,8 +99,9 @@ CSM_HOT bool cushim_create_begin(cushim_create *create)
         return csm_out_of_memory(kind->library, create->call);
     if (create->extras && !prepare_output(create))
         return false;
-    if (create->ends_capture && driver)
-        create->capture = csm_capture_take(driver, create->stream);
+    if (create->ends_capture && driver &&
+        !(create->capture = csm_capture_take(driver, create->stream)))
+        csm_foreign_capture_ends(driver, create->stream);
     return true;
 }
 
@@ -262,7 +263,8 @@ static struct captured_graph end_capture(const cushim_create *create, bool succe
         return csm_capture_complete(create->capture);
     if (create->capture)
         csm_capture_settle(create->capture, false);
-    return (struct captured_graph){0};
+    bool is_foreign = create->ends_capture && succeeded;
+    return (struct captured_graph){.capture_id = is_foreign ? csm_foreign_capture_id() : 0};
 }
 
 CSM_APART static void end_any(cushim_create *create, int64_t status)

@@ -6,6 +6,7 @@
 #include "../loading/driver.h"
 #include "../objects/captures.h"
 #include "../objects/ends_first.h"
+#include "../objects/graphs.h"
 #include "../objects/ownership.h"
 #include "../objects/teardown.h"
 
@@ -101,6 +102,7 @@ CSM_HOT bool cushim_destroy_begin(cushim_destroy *destroy)
     if (!kind->library->outcome)
         csm_set_up();
     csm_notice_fork();
+    destroy->may_be_captured = csm_any_graph_memory;
     /* The usual case, the free of one allocation, needs only its record. */
     if (kind->role != CUSHIM_ROLE_MEMORY || kind->counted || kind->per_context || destroy->size ||
         destroy->effect != CUSHIM_EFFECT_DESTROY || csm_checking())
@@ -126,8 +128,9 @@ CSM_HOT void cushim_destroy_end(cushim_destroy *destroy, int64_t status)
         dead = destroy->ending->marked;
         free(destroy->ending);
     }
+    bool has_ended = succeeded && !(csm_any_graph_memory && csm_free_was_captured());
     for (struct cushim_record *record; (record = csm_unchain(&destroy->records));) {
-        if (succeeded)
+        if (has_ended)
             csm_record_finish(record, true);
         else
             csm_record_restore(record);

@@ -8,7 +8,7 @@
 
 struct change {
     const cushim_kind *kind;
-    uint64_t address, size;
+    uint64_t address, size, order;
 };
 
 void cushim_work_allocates(cushim_work *work, const cushim_kind *kind, uint64_t address,
@@ -22,18 +22,35 @@ void cushim_work_frees(cushim_work *work, const cushim_kind *kind, uint64_t addr
     csm_work_note_memory(work, kind, address, 0);
 }
 
-/* With the lock. Counts them if `changes` is NULL. */
+/* Adds to the `count` that there are, and returns the sum. Only counts if `changes` is NULL. */
+static size_t list_changes_of(const struct bundle *bundle, struct change *changes, size_t count)
+{
+    if (!bundle || !bundle->changes_memory)
+        return count;
+    CSM_EACH_ENTRY (each, &bundle->memory) {
+        if (changes)
+            changes[count] =
+                (struct change){bundle->memory_kind, each->key, each->value, bundle->memory_order};
+        count++;
+    }
+    CSM_EACH_ENTRY (each, &bundle->contents)
+        count = list_changes_of(csm_bundle_find(each->key), changes, count);
+    return count;
+}
+
+/* With the lock. */
 static size_t list_changes(const struct holder *exec, struct change *changes)
 {
     size_t count = 0;
-    CSM_EACH_ENTRY (carried, &exec->bundles) {
-        const struct bundle *bundle = csm_bundle_find(carried->value);
-        for (struct entry *each = NULL; bundle && (each = csm_map_next(&bundle->memory, each));
-             count++)
-            if (changes)
-                changes[count] = (struct change){bundle->memory_kind, each->key, each->value};
-    }
+    CSM_EACH_ENTRY (carried, &exec->bundles)
+        count = list_changes_of(csm_bundle_find(carried->value), changes, count);
     return count;
+}
+
+static int compare_changes(const void *first, const void *second)
+{
+    const struct change *a = first, *b = second;
+    return (a->order > b->order) - (a->order < b->order);
 }
 
 static void apply_change(const struct change *change)
@@ -66,9 +83,10 @@ void cushim_graph_launched(cushim_library *library, uint64_t exec)
     count = changes ? list_changes(holder, changes) : 0;
     csm_holders_unlock();
 
-    for (int frees = 0; frees < 2; frees++)
-        for (size_t i = 0; i < count; i++)
-            if ((changes[i].size == 0) == frees)
-                apply_change(&changes[i]);
+    /* One address may be allocated, freed and allocated again. */
+    if (count)
+        qsort(changes, count, sizeof *changes, compare_changes);
+    for (size_t i = 0; i < count; i++)
+        apply_change(&changes[i]);
     free(changes);
 }

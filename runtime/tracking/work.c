@@ -91,13 +91,13 @@ void cushim_work_end(cushim_work *work)
     csm_work_finish(work, &user_object);
 }
 
-void cushim_part_of(cushim_library *library, uint64_t part, uint64_t whole)
+void cushim_part_of(cushim_library *library, uint64_t part, uint64_t size, uint64_t whole)
 {
     (void)library;
     csm_set_up();
     csm_holders_lock();
     cushim_ref ref = csm_whole_of(whole);
-    csm_part_add(part, ref);
+    csm_part_add(part, size, ref);
     csm_kernel_handed_out(part, ref);
     csm_holders_unlock();
 }

@@ -151,8 +151,6 @@ void expect_graph_keeps_buffer(CUgraph graph)
 void need_parameters(void)
 {
     need_symbol("cuFuncGetParamInfo");
-    if (!driver_has("cuFuncGetParamCount"))
-        allow_in_log(CUDA_ERROR_INVALID_VALUE); /* the only way to count them */
 }
 
 static const char ptx[] =

@@ -310,8 +310,8 @@ demo_status cushim_demo_free_async(void *address, demo_stream stream)
     };
     if (!cushim_destroy_begin(&tracking))
         return status_of(cushim_last_library_status());
-    demo_status status = tracking.records ? SLOT(demo_free_async)(address, stream)
-        : work_demo_free_async(address, stream);
+    demo_status status = tracking.records && !tracking.may_be_captured
+        ? SLOT(demo_free_async)(address, stream) : work_demo_free_async(address, stream);
     cushim_destroy_end(&tracking, status);
     return status;
 }
@@ -569,7 +569,7 @@ demo_status cushim_demo_nodes(demo_graph graph, demo_node *nodes, size_t *count)
         return status;
     if (nodes && count) {
         for (size_t item = 0; item < (size_t)*count && item < room; item++)
-            cushim_part_of(&this_library, (uintptr_t)nodes[item], (uintptr_t)graph);
+            cushim_part_of(&this_library, (uintptr_t)nodes[item], 0, (uintptr_t)graph);
     }
     return status;
 }
