@@ -105,6 +105,11 @@ CUSHIM_API cushim_status cushim_disown(cushim_ref ref);
  * legacy stream. Calls the driver, and does not wait for it. */
 CUSHIM_API cushim_status cushim_keep(cushim_ref ref, void *stream);
 
+/* Around a shim's call, on one thread: if the call puts work in a graph, by capture or in a node,
+ * that work uses the object too. The end returns 1 if so, else 0. Neither calls the driver. */
+CUSHIM_API void cushim_use_begin(cushim_ref ref);
+CUSHIM_API int cushim_use_end(void);
+
 /* `used` is destroyed only after `user` is. A cycle is refused. Calls no driver function. */
 CUSHIM_API cushim_status cushim_depend(cushim_ref user, cushim_ref used);
 

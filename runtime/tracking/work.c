@@ -7,6 +7,25 @@
 #include "../objects/kernels.h"
 #include "../objects/registry.h"
 
+/* Between cushim_use_begin and cushim_use_end. */
+static _Thread_local struct {
+    cushim_ref ref;
+    bool is_in_graph;
+} also_used;
+
+void cushim_use_begin(cushim_ref ref)
+{
+    also_used.ref = csm_ref_in(POOL_OBJECTS, ref) ? ref : 0;
+    also_used.is_in_graph = false;
+}
+
+int cushim_use_end(void)
+{
+    bool is_in_graph = also_used.is_in_graph;
+    cushim_use_begin(0);
+    return is_in_graph;
+}
+
 static cushim_driver *driver_for_work(const cushim_library *library)
 {
     cushim_driver *driver = csm_driver_of(library);
@@ -87,6 +106,12 @@ void cushim_work_uses_words(cushim_work *work, const void *data, size_t size)
 
 void cushim_work_end(cushim_work *work)
 {
+    if (also_used.ref) {
+        csm_holders_lock();
+        csm_work_hold(work, also_used.ref);
+        csm_holders_unlock();
+        also_used.is_in_graph = true;
+    }
     uint64_t user_object;
     csm_work_finish(work, &user_object);
 }
