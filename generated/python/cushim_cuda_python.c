@@ -4383,7 +4383,7 @@ static int64_t call_cuCtxSynchronize(any_function shim, union slot *a)
     return ((__typeof__(&cushim_cuCtxSynchronize))shim)();
 }
 static const struct function function_cuCtxSynchronize = {
-    "cuCtxSynchronize", NULL, 0,
+    "cuCtxSynchronize", NULL, 0, .effect = EFFECT_AWAITS_CONTEXT, .on = -1,
     .plain = {call_cuCtxSynchronize, {(any_function)cushim_cuCtxSynchronize}}};
 
 static int64_t call_cuCtxSynchronize_v2(any_function shim, union slot *a)
@@ -4394,7 +4394,8 @@ static const struct parameter parameters_cuCtxSynchronize_v2[] = {
     {"ctx", &type_CUcontext, .role = ROLE_VALUE},
 };
 static const struct function function_cuCtxSynchronize_v2 = {
-    "cuCtxSynchronize_v2", parameters_cuCtxSynchronize_v2, 1,
+    "cuCtxSynchronize_v2", parameters_cuCtxSynchronize_v2, 1, .effect = EFFECT_AWAITS_CONTEXT, .on =
+        0,
     .plain = {call_cuCtxSynchronize_v2, {(any_function)cushim_cuCtxSynchronize_v2}}};
 
 static int64_t call_cuCtxSetLimit(any_function shim, union slot *a)
@@ -4666,7 +4667,7 @@ static int64_t call_cuModuleGetFunction(any_function shim, union slot *a)
         a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuModuleGetFunction[] = {
-    {"hfunc", &type_CUfunction, .role = ROLE_OUT},
+    {"hfunc", &type_CUfunction, .role = ROLE_OUT, .whole = 1},
     {"hmod", &type_CUmodule, .role = ROLE_VALUE},
     {"name", &type_string, .role = ROLE_VALUE},
 };
@@ -4692,7 +4693,7 @@ static int64_t call_cuModuleEnumerateFunctions(any_function shim, union slot *a)
         a[0].pointer, a[1].integer, a[2].pointer);
 }
 static const struct parameter parameters_cuModuleEnumerateFunctions[] = {
-    {"functions", &type_CUfunction, .role = ROLE_OUT_LIST, .length = 1},
+    {"functions", &type_CUfunction, .role = ROLE_OUT_LIST, .length = 1, .whole = 2},
     {"numFunctions", &type_uint32, .role = ROLE_VALUE},
     {"mod", &type_CUmodule, .role = ROLE_VALUE},
 };
@@ -4706,7 +4707,7 @@ static int64_t call_cuModuleGetGlobal(any_function shim, union slot *a)
         a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
 }
 static const struct parameter parameters_cuModuleGetGlobal[] = {
-    {"dptr", &type_CUdeviceptr, .role = ROLE_OUT},
+    {"dptr", &type_CUdeviceptr, .role = ROLE_OUT, .whole = 2},
     {"numbytes", &type_uint64, .role = ROLE_OUT},
     {"hmod", &type_CUmodule, .role = ROLE_VALUE},
     {"name", &type_string, .role = ROLE_VALUE},
@@ -4815,7 +4816,7 @@ static int64_t call_cuModuleGetTexRef(any_function shim, union slot *a)
     return ((__typeof__(&cushim_cuModuleGetTexRef))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuModuleGetTexRef[] = {
-    {"pTexRef", &type_CUtexref, .role = ROLE_OUT},
+    {"pTexRef", &type_CUtexref, .role = ROLE_OUT, .whole = 1},
     {"hmod", &type_CUmodule, .role = ROLE_VALUE},
     {"name", &type_string, .role = ROLE_VALUE},
 };
@@ -4828,7 +4829,7 @@ static int64_t call_cuModuleGetSurfRef(any_function shim, union slot *a)
     return ((__typeof__(&cushim_cuModuleGetSurfRef))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuModuleGetSurfRef[] = {
-    {"pSurfRef", &type_CUsurfref, .role = ROLE_OUT},
+    {"pSurfRef", &type_CUsurfref, .role = ROLE_OUT, .whole = 1},
     {"hmod", &type_CUmodule, .role = ROLE_VALUE},
     {"name", &type_string, .role = ROLE_VALUE},
 };
@@ -4918,7 +4919,7 @@ static int64_t call_cuLibraryGetKernel(any_function shim, union slot *a)
     return ((__typeof__(&cushim_cuLibraryGetKernel))shim)(a[0].pointer, a[1].pointer, a[2].pointer);
 }
 static const struct parameter parameters_cuLibraryGetKernel[] = {
-    {"pKernel", &type_CUkernel, .role = ROLE_OUT},
+    {"pKernel", &type_CUkernel, .role = ROLE_OUT, .whole = 1},
     {"library", &type_CUlibrary, .role = ROLE_VALUE},
     {"name", &type_string, .role = ROLE_VALUE},
 };
@@ -4944,7 +4945,7 @@ static int64_t call_cuLibraryEnumerateKernels(any_function shim, union slot *a)
         a[0].pointer, a[1].integer, a[2].pointer);
 }
 static const struct parameter parameters_cuLibraryEnumerateKernels[] = {
-    {"kernels", &type_CUkernel, .role = ROLE_OUT_LIST, .length = 1},
+    {"kernels", &type_CUkernel, .role = ROLE_OUT_LIST, .length = 1, .whole = 2},
     {"numKernels", &type_uint32, .role = ROLE_VALUE},
     {"lib", &type_CUlibrary, .role = ROLE_VALUE},
 };
@@ -4957,7 +4958,7 @@ static int64_t call_cuLibraryGetModule(any_function shim, union slot *a)
     return ((__typeof__(&cushim_cuLibraryGetModule))shim)(a[0].pointer, a[1].pointer);
 }
 static const struct parameter parameters_cuLibraryGetModule[] = {
-    {"pMod", &type_CUmodule, .role = ROLE_OUT},
+    {"pMod", &type_CUmodule, .role = ROLE_OUT, .whole = 1},
     {"library", &type_CUlibrary, .role = ROLE_VALUE},
 };
 static const struct function function_cuLibraryGetModule = {
@@ -4969,7 +4970,7 @@ static int64_t call_cuKernelGetFunction(any_function shim, union slot *a)
     return ((__typeof__(&cushim_cuKernelGetFunction))shim)(a[0].pointer, a[1].pointer);
 }
 static const struct parameter parameters_cuKernelGetFunction[] = {
-    {"pFunc", &type_CUfunction, .role = ROLE_OUT},
+    {"pFunc", &type_CUfunction, .role = ROLE_OUT, .whole = 1},
     {"kernel", &type_CUkernel, .role = ROLE_VALUE},
 };
 static const struct function function_cuKernelGetFunction = {
@@ -4981,7 +4982,7 @@ static int64_t call_cuKernelGetLibrary(any_function shim, union slot *a)
     return ((__typeof__(&cushim_cuKernelGetLibrary))shim)(a[0].pointer, a[1].pointer);
 }
 static const struct parameter parameters_cuKernelGetLibrary[] = {
-    {"pLib", &type_CUlibrary, .role = ROLE_OUT},
+    {"pLib", &type_CUlibrary, .role = ROLE_OUT, .whole = 1},
     {"kernel", &type_CUkernel, .role = ROLE_VALUE},
 };
 static const struct function function_cuKernelGetLibrary = {
@@ -4994,7 +4995,7 @@ static int64_t call_cuLibraryGetGlobal(any_function shim, union slot *a)
         a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
 }
 static const struct parameter parameters_cuLibraryGetGlobal[] = {
-    {"dptr", &type_CUdeviceptr, .role = ROLE_OUT},
+    {"dptr", &type_CUdeviceptr, .role = ROLE_OUT, .whole = 2},
     {"numbytes", &type_uint64, .role = ROLE_OUT},
     {"library", &type_CUlibrary, .role = ROLE_VALUE},
     {"name", &type_string, .role = ROLE_VALUE},
@@ -5009,7 +5010,7 @@ static int64_t call_cuLibraryGetManaged(any_function shim, union slot *a)
         a[0].pointer, a[1].pointer, a[2].pointer, a[3].pointer);
 }
 static const struct parameter parameters_cuLibraryGetManaged[] = {
-    {"dptr", &type_CUdeviceptr, .role = ROLE_OUT},
+    {"dptr", &type_CUdeviceptr, .role = ROLE_OUT, .whole = 2},
     {"numbytes", &type_uint64, .role = ROLE_OUT},
     {"library", &type_CUlibrary, .role = ROLE_VALUE},
     {"name", &type_string, .role = ROLE_VALUE},
@@ -5670,7 +5671,7 @@ static const struct parameter parameters_cuMemcpyAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpyAsync = {
-    "cuMemcpyAsync", parameters_cuMemcpyAsync, 4,
+    "cuMemcpyAsync", parameters_cuMemcpyAsync, 4, .effect = EFFECT_QUEUES, .on = 3,
     .plain = {call_cuMemcpyAsync,
               {(any_function)cushim_cuMemcpyAsync, (any_function)cushim_cuMemcpyAsync_ptsz}}};
 
@@ -5688,7 +5689,7 @@ static const struct parameter parameters_cuMemcpyPeerAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpyPeerAsync = {
-    "cuMemcpyPeerAsync", parameters_cuMemcpyPeerAsync, 6,
+    "cuMemcpyPeerAsync", parameters_cuMemcpyPeerAsync, 6, .effect = EFFECT_QUEUES, .on = 5,
     .plain = {call_cuMemcpyPeerAsync,
               {(any_function)cushim_cuMemcpyPeerAsync,
                (any_function)cushim_cuMemcpyPeerAsync_ptsz}}};
@@ -5705,7 +5706,7 @@ static const struct parameter parameters_cuMemcpyHtoDAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpyHtoDAsync = {
-    "cuMemcpyHtoDAsync", parameters_cuMemcpyHtoDAsync, 4,
+    "cuMemcpyHtoDAsync", parameters_cuMemcpyHtoDAsync, 4, .effect = EFFECT_QUEUES, .on = 3,
     .plain = {call_cuMemcpyHtoDAsync,
               {(any_function)cushim_cuMemcpyHtoDAsync_v2,
                (any_function)cushim_cuMemcpyHtoDAsync_v2_ptsz}}};
@@ -5722,7 +5723,7 @@ static const struct parameter parameters_cuMemcpyDtoHAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpyDtoHAsync = {
-    "cuMemcpyDtoHAsync", parameters_cuMemcpyDtoHAsync, 4,
+    "cuMemcpyDtoHAsync", parameters_cuMemcpyDtoHAsync, 4, .effect = EFFECT_QUEUES, .on = 3,
     .plain = {call_cuMemcpyDtoHAsync,
               {(any_function)cushim_cuMemcpyDtoHAsync_v2,
                (any_function)cushim_cuMemcpyDtoHAsync_v2_ptsz}}};
@@ -5739,7 +5740,7 @@ static const struct parameter parameters_cuMemcpyDtoDAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpyDtoDAsync = {
-    "cuMemcpyDtoDAsync", parameters_cuMemcpyDtoDAsync, 4,
+    "cuMemcpyDtoDAsync", parameters_cuMemcpyDtoDAsync, 4, .effect = EFFECT_QUEUES, .on = 3,
     .plain = {call_cuMemcpyDtoDAsync,
               {(any_function)cushim_cuMemcpyDtoDAsync_v2,
                (any_function)cushim_cuMemcpyDtoDAsync_v2_ptsz}}};
@@ -5757,7 +5758,7 @@ static const struct parameter parameters_cuMemcpyHtoAAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpyHtoAAsync = {
-    "cuMemcpyHtoAAsync", parameters_cuMemcpyHtoAAsync, 5,
+    "cuMemcpyHtoAAsync", parameters_cuMemcpyHtoAAsync, 5, .effect = EFFECT_QUEUES, .on = 4,
     .plain = {call_cuMemcpyHtoAAsync,
               {(any_function)cushim_cuMemcpyHtoAAsync_v2,
                (any_function)cushim_cuMemcpyHtoAAsync_v2_ptsz}}};
@@ -5775,7 +5776,7 @@ static const struct parameter parameters_cuMemcpyAtoHAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpyAtoHAsync = {
-    "cuMemcpyAtoHAsync", parameters_cuMemcpyAtoHAsync, 5,
+    "cuMemcpyAtoHAsync", parameters_cuMemcpyAtoHAsync, 5, .effect = EFFECT_QUEUES, .on = 4,
     .plain = {call_cuMemcpyAtoHAsync,
               {(any_function)cushim_cuMemcpyAtoHAsync_v2,
                (any_function)cushim_cuMemcpyAtoHAsync_v2_ptsz}}};
@@ -5789,7 +5790,7 @@ static const struct parameter parameters_cuMemcpy2DAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpy2DAsync = {
-    "cuMemcpy2DAsync", parameters_cuMemcpy2DAsync, 2,
+    "cuMemcpy2DAsync", parameters_cuMemcpy2DAsync, 2, .effect = EFFECT_QUEUES, .on = 1,
     .plain = {call_cuMemcpy2DAsync,
               {(any_function)cushim_cuMemcpy2DAsync_v2,
                (any_function)cushim_cuMemcpy2DAsync_v2_ptsz}}};
@@ -5803,7 +5804,7 @@ static const struct parameter parameters_cuMemcpy3DAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpy3DAsync = {
-    "cuMemcpy3DAsync", parameters_cuMemcpy3DAsync, 2,
+    "cuMemcpy3DAsync", parameters_cuMemcpy3DAsync, 2, .effect = EFFECT_QUEUES, .on = 1,
     .plain = {call_cuMemcpy3DAsync,
               {(any_function)cushim_cuMemcpy3DAsync_v2,
                (any_function)cushim_cuMemcpy3DAsync_v2_ptsz}}};
@@ -5817,7 +5818,7 @@ static const struct parameter parameters_cuMemcpy3DPeerAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpy3DPeerAsync = {
-    "cuMemcpy3DPeerAsync", parameters_cuMemcpy3DPeerAsync, 2,
+    "cuMemcpy3DPeerAsync", parameters_cuMemcpy3DPeerAsync, 2, .effect = EFFECT_QUEUES, .on = 1,
     .plain = {call_cuMemcpy3DPeerAsync,
               {(any_function)cushim_cuMemcpy3DPeerAsync,
                (any_function)cushim_cuMemcpy3DPeerAsync_ptsz}}};
@@ -5839,7 +5840,7 @@ static const struct parameter parameters_cuMemcpyBatchAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpyBatchAsync = {
-    "cuMemcpyBatchAsync", parameters_cuMemcpyBatchAsync, 8,
+    "cuMemcpyBatchAsync", parameters_cuMemcpyBatchAsync, 8, .effect = EFFECT_QUEUES, .on = 7,
     .plain = {call_cuMemcpyBatchAsync,
               {(any_function)cushim_cuMemcpyBatchAsync_v2,
                (any_function)cushim_cuMemcpyBatchAsync_v2_ptsz}}};
@@ -5856,7 +5857,7 @@ static const struct parameter parameters_cuMemcpy3DBatchAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpy3DBatchAsync = {
-    "cuMemcpy3DBatchAsync", parameters_cuMemcpy3DBatchAsync, 4,
+    "cuMemcpy3DBatchAsync", parameters_cuMemcpy3DBatchAsync, 4, .effect = EFFECT_QUEUES, .on = 3,
     .plain = {call_cuMemcpy3DBatchAsync,
               {(any_function)cushim_cuMemcpy3DBatchAsync_v2,
                (any_function)cushim_cuMemcpy3DBatchAsync_v2_ptsz}}};
@@ -5874,7 +5875,8 @@ static const struct parameter parameters_cuMemcpyWithAttributesAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpyWithAttributesAsync = {
-    "cuMemcpyWithAttributesAsync", parameters_cuMemcpyWithAttributesAsync, 5,
+    "cuMemcpyWithAttributesAsync", parameters_cuMemcpyWithAttributesAsync, 5, .effect =
+        EFFECT_QUEUES, .on = 4,
     .plain = {call_cuMemcpyWithAttributesAsync,
               {(any_function)cushim_cuMemcpyWithAttributesAsync,
                (any_function)cushim_cuMemcpyWithAttributesAsync_ptsz}}};
@@ -5890,7 +5892,8 @@ static const struct parameter parameters_cuMemcpy3DWithAttributesAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpy3DWithAttributesAsync = {
-    "cuMemcpy3DWithAttributesAsync", parameters_cuMemcpy3DWithAttributesAsync, 3,
+    "cuMemcpy3DWithAttributesAsync", parameters_cuMemcpy3DWithAttributesAsync, 3, .effect =
+        EFFECT_QUEUES, .on = 2,
     .plain = {call_cuMemcpy3DWithAttributesAsync,
               {(any_function)cushim_cuMemcpy3DWithAttributesAsync,
                (any_function)cushim_cuMemcpy3DWithAttributesAsync_ptsz}}};
@@ -6000,7 +6003,7 @@ static const struct parameter parameters_cuMemsetD8Async[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemsetD8Async = {
-    "cuMemsetD8Async", parameters_cuMemsetD8Async, 4,
+    "cuMemsetD8Async", parameters_cuMemsetD8Async, 4, .effect = EFFECT_QUEUES, .on = 3,
     .plain = {call_cuMemsetD8Async,
               {(any_function)cushim_cuMemsetD8Async, (any_function)cushim_cuMemsetD8Async_ptsz}}};
 
@@ -6016,7 +6019,7 @@ static const struct parameter parameters_cuMemsetD16Async[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemsetD16Async = {
-    "cuMemsetD16Async", parameters_cuMemsetD16Async, 4,
+    "cuMemsetD16Async", parameters_cuMemsetD16Async, 4, .effect = EFFECT_QUEUES, .on = 3,
     .plain = {call_cuMemsetD16Async,
               {(any_function)cushim_cuMemsetD16Async, (any_function)cushim_cuMemsetD16Async_ptsz}}};
 
@@ -6032,7 +6035,7 @@ static const struct parameter parameters_cuMemsetD32Async[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemsetD32Async = {
-    "cuMemsetD32Async", parameters_cuMemsetD32Async, 4,
+    "cuMemsetD32Async", parameters_cuMemsetD32Async, 4, .effect = EFFECT_QUEUES, .on = 3,
     .plain = {call_cuMemsetD32Async,
               {(any_function)cushim_cuMemsetD32Async, (any_function)cushim_cuMemsetD32Async_ptsz}}};
 
@@ -6050,7 +6053,7 @@ static const struct parameter parameters_cuMemsetD2D8Async[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemsetD2D8Async = {
-    "cuMemsetD2D8Async", parameters_cuMemsetD2D8Async, 6,
+    "cuMemsetD2D8Async", parameters_cuMemsetD2D8Async, 6, .effect = EFFECT_QUEUES, .on = 5,
     .plain = {call_cuMemsetD2D8Async,
               {(any_function)cushim_cuMemsetD2D8Async,
                (any_function)cushim_cuMemsetD2D8Async_ptsz}}};
@@ -6069,7 +6072,7 @@ static const struct parameter parameters_cuMemsetD2D16Async[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemsetD2D16Async = {
-    "cuMemsetD2D16Async", parameters_cuMemsetD2D16Async, 6,
+    "cuMemsetD2D16Async", parameters_cuMemsetD2D16Async, 6, .effect = EFFECT_QUEUES, .on = 5,
     .plain = {call_cuMemsetD2D16Async,
               {(any_function)cushim_cuMemsetD2D16Async,
                (any_function)cushim_cuMemsetD2D16Async_ptsz}}};
@@ -6088,7 +6091,7 @@ static const struct parameter parameters_cuMemsetD2D32Async[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemsetD2D32Async = {
-    "cuMemsetD2D32Async", parameters_cuMemsetD2D32Async, 6,
+    "cuMemsetD2D32Async", parameters_cuMemsetD2D32Async, 6, .effect = EFFECT_QUEUES, .on = 5,
     .plain = {call_cuMemsetD2D32Async,
               {(any_function)cushim_cuMemsetD2D32Async,
                (any_function)cushim_cuMemsetD2D32Async_ptsz}}};
@@ -6184,7 +6187,7 @@ static int64_t call_cuArrayGetPlane(any_function shim, union slot *a)
     return ((__typeof__(&cushim_cuArrayGetPlane))shim)(a[0].pointer, a[1].pointer, a[2].integer);
 }
 static const struct parameter parameters_cuArrayGetPlane[] = {
-    {"pPlaneArray", &type_CUarray, .role = ROLE_OUT},
+    {"pPlaneArray", &type_CUarray, .role = ROLE_OUT, .whole = 1},
     {"hArray", &type_CUarray, .role = ROLE_VALUE},
     {"planeIdx", &type_uint32, .role = ROLE_VALUE},
 };
@@ -6259,7 +6262,7 @@ static int64_t call_cuMipmappedArrayGetLevel(any_function shim, union slot *a)
         a[0].pointer, a[1].pointer, a[2].integer);
 }
 static const struct parameter parameters_cuMipmappedArrayGetLevel[] = {
-    {"pLevelArray", &type_CUarray, .role = ROLE_OUT},
+    {"pLevelArray", &type_CUarray, .role = ROLE_OUT, .whole = 1},
     {"hMipmappedArray", &type_CUmipmappedArray, .role = ROLE_VALUE},
     {"level", &type_uint32, .role = ROLE_VALUE},
 };
@@ -6311,7 +6314,8 @@ static const struct parameter parameters_cuMemBatchDecompressAsync[] = {
     {"stream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemBatchDecompressAsync = {
-    "cuMemBatchDecompressAsync", parameters_cuMemBatchDecompressAsync, 5,
+    "cuMemBatchDecompressAsync", parameters_cuMemBatchDecompressAsync, 5, .effect = EFFECT_QUEUES,
+        .on = 4,
     .plain = {call_cuMemBatchDecompressAsync,
               {(any_function)cushim_cuMemBatchDecompressAsync,
                (any_function)cushim_cuMemBatchDecompressAsync_ptsz}}};
@@ -6414,7 +6418,7 @@ static const struct parameter parameters_cuMemMapArrayAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemMapArrayAsync = {
-    "cuMemMapArrayAsync", parameters_cuMemMapArrayAsync, 3,
+    "cuMemMapArrayAsync", parameters_cuMemMapArrayAsync, 3, .effect = EFFECT_QUEUES, .on = 2,
     .plain = {call_cuMemMapArrayAsync,
               {(any_function)cushim_cuMemMapArrayAsync,
                (any_function)cushim_cuMemMapArrayAsync_ptsz}}};
@@ -6561,7 +6565,7 @@ static const struct parameter parameters_cuMemFreeAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemFreeAsync = {
-    "cuMemFreeAsync", parameters_cuMemFreeAsync, 2,
+    "cuMemFreeAsync", parameters_cuMemFreeAsync, 2, .effect = EFFECT_QUEUES, .on = 1,
     .plain = {call_cuMemFreeAsync,
               {(any_function)cushim_cuMemFreeAsync, (any_function)cushim_cuMemFreeAsync_ptsz}}};
 
@@ -7228,7 +7232,7 @@ static const struct parameter parameters_cuFabricCpyBatchAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuFabricCpyBatchAsync = {
-    "cuFabricCpyBatchAsync", parameters_cuFabricCpyBatchAsync, 4,
+    "cuFabricCpyBatchAsync", parameters_cuFabricCpyBatchAsync, 4, .effect = EFFECT_QUEUES, .on = 3,
     .plain = {call_cuFabricCpyBatchAsync,
               {(any_function)cushim_cuFabricCpyBatchAsync,
                (any_function)cushim_cuFabricCpyBatchAsync_ptsz}}};
@@ -7284,7 +7288,7 @@ static const struct parameter parameters_cuMemPrefetchAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemPrefetchAsync = {
-    "cuMemPrefetchAsync", parameters_cuMemPrefetchAsync, 5,
+    "cuMemPrefetchAsync", parameters_cuMemPrefetchAsync, 5, .effect = EFFECT_QUEUES, .on = 4,
     .plain = {call_cuMemPrefetchAsync,
               {(any_function)cushim_cuMemPrefetchAsync_v2,
                (any_function)cushim_cuMemPrefetchAsync_v2_ptsz}}};
@@ -7321,7 +7325,8 @@ static const struct parameter parameters_cuMemPrefetchBatchAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemPrefetchBatchAsync = {
-    "cuMemPrefetchBatchAsync", parameters_cuMemPrefetchBatchAsync, 8,
+    "cuMemPrefetchBatchAsync", parameters_cuMemPrefetchBatchAsync, 8, .effect = EFFECT_QUEUES, .on =
+        7,
     .plain = {call_cuMemPrefetchBatchAsync,
               {(any_function)cushim_cuMemPrefetchBatchAsync,
                (any_function)cushim_cuMemPrefetchBatchAsync_ptsz}}};
@@ -7339,7 +7344,8 @@ static const struct parameter parameters_cuMemDiscardBatchAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemDiscardBatchAsync = {
-    "cuMemDiscardBatchAsync", parameters_cuMemDiscardBatchAsync, 5,
+    "cuMemDiscardBatchAsync", parameters_cuMemDiscardBatchAsync, 5, .effect = EFFECT_QUEUES, .on =
+        4,
     .plain = {call_cuMemDiscardBatchAsync,
               {(any_function)cushim_cuMemDiscardBatchAsync,
                (any_function)cushim_cuMemDiscardBatchAsync_ptsz}}};
@@ -7361,7 +7367,8 @@ static const struct parameter parameters_cuMemDiscardAndPrefetchBatchAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemDiscardAndPrefetchBatchAsync = {
-    "cuMemDiscardAndPrefetchBatchAsync", parameters_cuMemDiscardAndPrefetchBatchAsync, 8,
+    "cuMemDiscardAndPrefetchBatchAsync", parameters_cuMemDiscardAndPrefetchBatchAsync, 8, .effect =
+        EFFECT_QUEUES, .on = 7,
     .plain = {call_cuMemDiscardAndPrefetchBatchAsync,
               {(any_function)cushim_cuMemDiscardAndPrefetchBatchAsync,
                (any_function)cushim_cuMemDiscardAndPrefetchBatchAsync_ptsz}}};
@@ -7670,7 +7677,7 @@ static const struct parameter parameters_cuStreamWaitEvent[] = {
     {"Flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuStreamWaitEvent = {
-    "cuStreamWaitEvent", parameters_cuStreamWaitEvent, 3,
+    "cuStreamWaitEvent", parameters_cuStreamWaitEvent, 3, .effect = EFFECT_QUEUES, .on = 0,
     .plain = {call_cuStreamWaitEvent,
               {(any_function)cushim_cuStreamWaitEvent,
                (any_function)cushim_cuStreamWaitEvent_ptsz}}};
@@ -7694,7 +7701,7 @@ static const struct parameter parameters_cuStreamAddCallback[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuStreamAddCallback = {
-    "cuStreamAddCallback", parameters_cuStreamAddCallback, 4,
+    "cuStreamAddCallback", parameters_cuStreamAddCallback, 4, .effect = EFFECT_QUEUES, .on = 0,
     .plain = {call_cuStreamAddCallback,
               {(any_function)cushim_cuStreamAddCallback,
                (any_function)cushim_cuStreamAddCallback_ptsz}},
@@ -7863,7 +7870,8 @@ static const struct parameter parameters_cuStreamAttachMemAsync[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuStreamAttachMemAsync = {
-    "cuStreamAttachMemAsync", parameters_cuStreamAttachMemAsync, 4,
+    "cuStreamAttachMemAsync", parameters_cuStreamAttachMemAsync, 4, .effect = EFFECT_QUEUES, .on =
+        0,
     .plain = {call_cuStreamAttachMemAsync,
               {(any_function)cushim_cuStreamAttachMemAsync,
                (any_function)cushim_cuStreamAttachMemAsync_ptsz}}};
@@ -7876,7 +7884,7 @@ static const struct parameter parameters_cuStreamQuery[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuStreamQuery = {
-    "cuStreamQuery", parameters_cuStreamQuery, 1,
+    "cuStreamQuery", parameters_cuStreamQuery, 1, .effect = EFFECT_AWAITS_STREAM, .on = 0,
     .plain = {call_cuStreamQuery,
               {(any_function)cushim_cuStreamQuery, (any_function)cushim_cuStreamQuery_ptsz}}};
 
@@ -7888,7 +7896,8 @@ static const struct parameter parameters_cuStreamSynchronize[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuStreamSynchronize = {
-    "cuStreamSynchronize", parameters_cuStreamSynchronize, 1,
+    "cuStreamSynchronize", parameters_cuStreamSynchronize, 1, .effect = EFFECT_AWAITS_STREAM, .on =
+        0,
     .plain = {call_cuStreamSynchronize,
               {(any_function)cushim_cuStreamSynchronize,
                (any_function)cushim_cuStreamSynchronize_ptsz}}};
@@ -7977,7 +7986,7 @@ static const struct parameter parameters_cuEventRecord[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuEventRecord = {
-    "cuEventRecord", parameters_cuEventRecord, 2,
+    "cuEventRecord", parameters_cuEventRecord, 2, .effect = EFFECT_QUEUES, .on = 1,
     .plain = {call_cuEventRecord,
               {(any_function)cushim_cuEventRecord, (any_function)cushim_cuEventRecord_ptsz}}};
 
@@ -7992,7 +8001,8 @@ static const struct parameter parameters_cuEventRecordWithFlags[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuEventRecordWithFlags = {
-    "cuEventRecordWithFlags", parameters_cuEventRecordWithFlags, 3,
+    "cuEventRecordWithFlags", parameters_cuEventRecordWithFlags, 3, .effect = EFFECT_QUEUES, .on =
+        1,
     .plain = {call_cuEventRecordWithFlags,
               {(any_function)cushim_cuEventRecordWithFlags,
                (any_function)cushim_cuEventRecordWithFlags_ptsz}}};
@@ -8149,7 +8159,8 @@ static const struct parameter parameters_cuSignalExternalSemaphoresAsync[] = {
     {"stream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuSignalExternalSemaphoresAsync = {
-    "cuSignalExternalSemaphoresAsync", parameters_cuSignalExternalSemaphoresAsync, 4,
+    "cuSignalExternalSemaphoresAsync", parameters_cuSignalExternalSemaphoresAsync, 4, .effect =
+        EFFECT_QUEUES, .on = 3,
     .plain = {call_cuSignalExternalSemaphoresAsync,
               {(any_function)cushim_cuSignalExternalSemaphoresAsync,
                (any_function)cushim_cuSignalExternalSemaphoresAsync_ptsz}}};
@@ -8166,7 +8177,8 @@ static const struct parameter parameters_cuWaitExternalSemaphoresAsync[] = {
     {"stream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuWaitExternalSemaphoresAsync = {
-    "cuWaitExternalSemaphoresAsync", parameters_cuWaitExternalSemaphoresAsync, 4,
+    "cuWaitExternalSemaphoresAsync", parameters_cuWaitExternalSemaphoresAsync, 4, .effect =
+        EFFECT_QUEUES, .on = 3,
     .plain = {call_cuWaitExternalSemaphoresAsync,
               {(any_function)cushim_cuWaitExternalSemaphoresAsync,
                (any_function)cushim_cuWaitExternalSemaphoresAsync_ptsz}}};
@@ -8194,7 +8206,7 @@ static const struct parameter parameters_cuStreamWaitValue32[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuStreamWaitValue32 = {
-    "cuStreamWaitValue32", parameters_cuStreamWaitValue32, 4,
+    "cuStreamWaitValue32", parameters_cuStreamWaitValue32, 4, .effect = EFFECT_QUEUES, .on = 0,
     .plain = {call_cuStreamWaitValue32,
               {(any_function)cushim_cuStreamWaitValue32_v2,
                (any_function)cushim_cuStreamWaitValue32_v2_ptsz}}};
@@ -8211,7 +8223,7 @@ static const struct parameter parameters_cuStreamWaitValue64[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuStreamWaitValue64 = {
-    "cuStreamWaitValue64", parameters_cuStreamWaitValue64, 4,
+    "cuStreamWaitValue64", parameters_cuStreamWaitValue64, 4, .effect = EFFECT_QUEUES, .on = 0,
     .plain = {call_cuStreamWaitValue64,
               {(any_function)cushim_cuStreamWaitValue64_v2,
                (any_function)cushim_cuStreamWaitValue64_v2_ptsz}}};
@@ -8228,7 +8240,7 @@ static const struct parameter parameters_cuStreamWriteValue32[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuStreamWriteValue32 = {
-    "cuStreamWriteValue32", parameters_cuStreamWriteValue32, 4,
+    "cuStreamWriteValue32", parameters_cuStreamWriteValue32, 4, .effect = EFFECT_QUEUES, .on = 0,
     .plain = {call_cuStreamWriteValue32,
               {(any_function)cushim_cuStreamWriteValue32_v2,
                (any_function)cushim_cuStreamWriteValue32_v2_ptsz}}};
@@ -8245,7 +8257,7 @@ static const struct parameter parameters_cuStreamWriteValue64[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuStreamWriteValue64 = {
-    "cuStreamWriteValue64", parameters_cuStreamWriteValue64, 4,
+    "cuStreamWriteValue64", parameters_cuStreamWriteValue64, 4, .effect = EFFECT_QUEUES, .on = 0,
     .plain = {call_cuStreamWriteValue64,
               {(any_function)cushim_cuStreamWriteValue64_v2,
                (any_function)cushim_cuStreamWriteValue64_v2_ptsz}}};
@@ -8262,7 +8274,7 @@ static const struct parameter parameters_cuStreamBatchMemOp[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuStreamBatchMemOp = {
-    "cuStreamBatchMemOp", parameters_cuStreamBatchMemOp, 4,
+    "cuStreamBatchMemOp", parameters_cuStreamBatchMemOp, 4, .effect = EFFECT_QUEUES, .on = 0,
     .plain = {call_cuStreamBatchMemOp,
               {(any_function)cushim_cuStreamBatchMemOp_v2,
                (any_function)cushim_cuStreamBatchMemOp_v2_ptsz}}};
@@ -8310,7 +8322,7 @@ static int64_t call_cuFuncGetModule(any_function shim, union slot *a)
     return ((__typeof__(&cushim_cuFuncGetModule))shim)(a[0].pointer, a[1].pointer);
 }
 static const struct parameter parameters_cuFuncGetModule[] = {
-    {"hmod", &type_CUmodule, .role = ROLE_OUT},
+    {"hmod", &type_CUmodule, .role = ROLE_OUT, .whole = 1},
     {"hfunc", &type_CUfunction, .role = ROLE_VALUE},
 };
 static const struct function function_cuFuncGetModule = {
@@ -8462,7 +8474,7 @@ static const struct parameter parameters_cuLaunchHostFunc[] = {
     {"userData", &type_address, .role = ROLE_USER_DATA},
 };
 static const struct function function_cuLaunchHostFunc = {
-    "cuLaunchHostFunc", parameters_cuLaunchHostFunc, 3,
+    "cuLaunchHostFunc", parameters_cuLaunchHostFunc, 3, .effect = EFFECT_QUEUES, .on = 0,
     .plain = {call_cuLaunchHostFunc,
               {(any_function)cushim_cuLaunchHostFunc, (any_function)cushim_cuLaunchHostFunc_ptsz}},
     .closure = {closure_cuLaunchHostFunc,
@@ -8488,7 +8500,7 @@ static const struct parameter parameters_cuLaunchHostFunc_v2[] = {
     {"syncMode", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuLaunchHostFunc_v2 = {
-    "cuLaunchHostFunc_v2", parameters_cuLaunchHostFunc_v2, 4,
+    "cuLaunchHostFunc_v2", parameters_cuLaunchHostFunc_v2, 4, .effect = EFFECT_QUEUES, .on = 0,
     .plain = {call_cuLaunchHostFunc_v2,
               {(any_function)cushim_cuLaunchHostFunc_v2,
                (any_function)cushim_cuLaunchHostFunc_v2_ptsz}},
@@ -8686,7 +8698,8 @@ static const struct parameter parameters_cuGraphAddKernelNode[] = {
     {"nodeParams", &type_CUDA_KERNEL_NODE_PARAMS, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuGraphAddKernelNode = {
-    "cuGraphAddKernelNode", parameters_cuGraphAddKernelNode, 5,
+    "cuGraphAddKernelNode", parameters_cuGraphAddKernelNode, 5, .effect = EFFECT_SETS_NODE, .on =
+        -1,
     .plain = {call_cuGraphAddKernelNode, {(any_function)cushim_cuGraphAddKernelNode_v2}}};
 
 static int64_t call_cuGraphKernelNodeGetParams(any_function shim, union slot *a)
@@ -8711,7 +8724,8 @@ static const struct parameter parameters_cuGraphKernelNodeSetParams[] = {
     {"nodeParams", &type_CUDA_KERNEL_NODE_PARAMS, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuGraphKernelNodeSetParams = {
-    "cuGraphKernelNodeSetParams", parameters_cuGraphKernelNodeSetParams, 2,
+    "cuGraphKernelNodeSetParams", parameters_cuGraphKernelNodeSetParams, 2, .effect =
+        EFFECT_SETS_NODE, .on = -1,
     .plain = {call_cuGraphKernelNodeSetParams,
               {(any_function)cushim_cuGraphKernelNodeSetParams_v2}}};
 
@@ -8729,7 +8743,8 @@ static const struct parameter parameters_cuGraphAddMemcpyNode[] = {
     {"ctx", &type_CUcontext, .role = ROLE_VALUE},
 };
 static const struct function function_cuGraphAddMemcpyNode = {
-    "cuGraphAddMemcpyNode", parameters_cuGraphAddMemcpyNode, 6,
+    "cuGraphAddMemcpyNode", parameters_cuGraphAddMemcpyNode, 6, .effect = EFFECT_SETS_NODE, .on =
+        -1,
     .plain = {call_cuGraphAddMemcpyNode, {(any_function)cushim_cuGraphAddMemcpyNode}}};
 
 static int64_t call_cuGraphMemcpyNodeGetParams(any_function shim, union slot *a)
@@ -8753,7 +8768,8 @@ static const struct parameter parameters_cuGraphMemcpyNodeSetParams[] = {
     {"nodeParams", &type_CUDA_MEMCPY3D, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuGraphMemcpyNodeSetParams = {
-    "cuGraphMemcpyNodeSetParams", parameters_cuGraphMemcpyNodeSetParams, 2,
+    "cuGraphMemcpyNodeSetParams", parameters_cuGraphMemcpyNodeSetParams, 2, .effect =
+        EFFECT_SETS_NODE, .on = -1,
     .plain = {call_cuGraphMemcpyNodeSetParams, {(any_function)cushim_cuGraphMemcpyNodeSetParams}}};
 
 static int64_t call_cuGraphAddMemsetNode(any_function shim, union slot *a)
@@ -8770,7 +8786,8 @@ static const struct parameter parameters_cuGraphAddMemsetNode[] = {
     {"ctx", &type_CUcontext, .role = ROLE_VALUE},
 };
 static const struct function function_cuGraphAddMemsetNode = {
-    "cuGraphAddMemsetNode", parameters_cuGraphAddMemsetNode, 6,
+    "cuGraphAddMemsetNode", parameters_cuGraphAddMemsetNode, 6, .effect = EFFECT_SETS_NODE, .on =
+        -1,
     .plain = {call_cuGraphAddMemsetNode, {(any_function)cushim_cuGraphAddMemsetNode}}};
 
 static int64_t call_cuGraphMemsetNodeGetParams(any_function shim, union slot *a)
@@ -8794,7 +8811,8 @@ static const struct parameter parameters_cuGraphMemsetNodeSetParams[] = {
     {"nodeParams", &type_CUDA_MEMSET_NODE_PARAMS, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuGraphMemsetNodeSetParams = {
-    "cuGraphMemsetNodeSetParams", parameters_cuGraphMemsetNodeSetParams, 2,
+    "cuGraphMemsetNodeSetParams", parameters_cuGraphMemsetNodeSetParams, 2, .effect =
+        EFFECT_SETS_NODE, .on = -1,
     .plain = {call_cuGraphMemsetNodeSetParams, {(any_function)cushim_cuGraphMemsetNodeSetParams}}};
 
 static int64_t call_cuGraphAddHostNode(any_function shim, union slot *a)
@@ -8817,7 +8835,7 @@ static const struct parameter parameters_cuGraphAddHostNode[] = {
     {"nodeParams", &type_CUDA_HOST_NODE_PARAMS, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuGraphAddHostNode = {
-    "cuGraphAddHostNode", parameters_cuGraphAddHostNode, 5,
+    "cuGraphAddHostNode", parameters_cuGraphAddHostNode, 5, .effect = EFFECT_SETS_NODE, .on = -1,
     .plain = {call_cuGraphAddHostNode, {(any_function)cushim_cuGraphAddHostNode}},
     .closure = {closure_cuGraphAddHostNode, {(any_function)cushim_cuGraphAddHostNode_closure}}};
 
@@ -8849,7 +8867,8 @@ static const struct parameter parameters_cuGraphHostNodeSetParams[] = {
     {"nodeParams", &type_CUDA_HOST_NODE_PARAMS, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuGraphHostNodeSetParams = {
-    "cuGraphHostNodeSetParams", parameters_cuGraphHostNodeSetParams, 2,
+    "cuGraphHostNodeSetParams", parameters_cuGraphHostNodeSetParams, 2, .effect = EFFECT_SETS_NODE,
+        .on = -1,
     .plain = {call_cuGraphHostNodeSetParams, {(any_function)cushim_cuGraphHostNodeSetParams}},
     .closure = {closure_cuGraphHostNodeSetParams,
                 {(any_function)cushim_cuGraphHostNodeSetParams_closure}}};
@@ -8867,7 +8886,8 @@ static const struct parameter parameters_cuGraphAddChildGraphNode[] = {
     {"childGraph", &type_CUgraph, .role = ROLE_VALUE},
 };
 static const struct function function_cuGraphAddChildGraphNode = {
-    "cuGraphAddChildGraphNode", parameters_cuGraphAddChildGraphNode, 5,
+    "cuGraphAddChildGraphNode", parameters_cuGraphAddChildGraphNode, 5, .effect = EFFECT_SETS_NODE,
+        .on = -1,
     .plain = {call_cuGraphAddChildGraphNode, {(any_function)cushim_cuGraphAddChildGraphNode}}};
 
 static int64_t call_cuGraphChildGraphNodeGetGraph(any_function shim, union slot *a)
@@ -8895,7 +8915,7 @@ static const struct parameter parameters_cuGraphAddEmptyNode[] = {
     {"numDependencies", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuGraphAddEmptyNode = {
-    "cuGraphAddEmptyNode", parameters_cuGraphAddEmptyNode, 4,
+    "cuGraphAddEmptyNode", parameters_cuGraphAddEmptyNode, 4, .effect = EFFECT_SETS_NODE, .on = -1,
     .plain = {call_cuGraphAddEmptyNode, {(any_function)cushim_cuGraphAddEmptyNode}}};
 
 static int64_t call_cuGraphAddEventRecordNode(any_function shim, union slot *a)
@@ -8911,7 +8931,8 @@ static const struct parameter parameters_cuGraphAddEventRecordNode[] = {
     {"event", &type_CUevent, .role = ROLE_VALUE},
 };
 static const struct function function_cuGraphAddEventRecordNode = {
-    "cuGraphAddEventRecordNode", parameters_cuGraphAddEventRecordNode, 5,
+    "cuGraphAddEventRecordNode", parameters_cuGraphAddEventRecordNode, 5, .effect =
+        EFFECT_SETS_NODE, .on = -1,
     .plain = {call_cuGraphAddEventRecordNode, {(any_function)cushim_cuGraphAddEventRecordNode}}};
 
 static int64_t call_cuGraphEventRecordNodeGetEvent(any_function shim, union slot *a)
@@ -8936,7 +8957,8 @@ static const struct parameter parameters_cuGraphEventRecordNodeSetEvent[] = {
     {"event", &type_CUevent, .role = ROLE_VALUE},
 };
 static const struct function function_cuGraphEventRecordNodeSetEvent = {
-    "cuGraphEventRecordNodeSetEvent", parameters_cuGraphEventRecordNodeSetEvent, 2,
+    "cuGraphEventRecordNodeSetEvent", parameters_cuGraphEventRecordNodeSetEvent, 2, .effect =
+        EFFECT_SETS_NODE, .on = -1,
     .plain = {call_cuGraphEventRecordNodeSetEvent,
               {(any_function)cushim_cuGraphEventRecordNodeSetEvent}}};
 
@@ -8953,7 +8975,8 @@ static const struct parameter parameters_cuGraphAddEventWaitNode[] = {
     {"event", &type_CUevent, .role = ROLE_VALUE},
 };
 static const struct function function_cuGraphAddEventWaitNode = {
-    "cuGraphAddEventWaitNode", parameters_cuGraphAddEventWaitNode, 5,
+    "cuGraphAddEventWaitNode", parameters_cuGraphAddEventWaitNode, 5, .effect = EFFECT_SETS_NODE,
+        .on = -1,
     .plain = {call_cuGraphAddEventWaitNode, {(any_function)cushim_cuGraphAddEventWaitNode}}};
 
 static int64_t call_cuGraphEventWaitNodeGetEvent(any_function shim, union slot *a)
@@ -8978,7 +9001,8 @@ static const struct parameter parameters_cuGraphEventWaitNodeSetEvent[] = {
     {"event", &type_CUevent, .role = ROLE_VALUE},
 };
 static const struct function function_cuGraphEventWaitNodeSetEvent = {
-    "cuGraphEventWaitNodeSetEvent", parameters_cuGraphEventWaitNodeSetEvent, 2,
+    "cuGraphEventWaitNodeSetEvent", parameters_cuGraphEventWaitNodeSetEvent, 2, .effect =
+        EFFECT_SETS_NODE, .on = -1,
     .plain = {call_cuGraphEventWaitNodeSetEvent,
               {(any_function)cushim_cuGraphEventWaitNodeSetEvent}}};
 
@@ -8996,6 +9020,7 @@ static const struct parameter parameters_cuGraphAddExternalSemaphoresSignalNode[
 };
 static const struct function function_cuGraphAddExternalSemaphoresSignalNode = {
     "cuGraphAddExternalSemaphoresSignalNode", parameters_cuGraphAddExternalSemaphoresSignalNode, 5,
+        .effect = EFFECT_SETS_NODE, .on = -1,
     .plain = {call_cuGraphAddExternalSemaphoresSignalNode,
               {(any_function)cushim_cuGraphAddExternalSemaphoresSignalNode}}};
 
@@ -9025,7 +9050,8 @@ static const struct parameter parameters_cuGraphExternalSemaphoresSignalNodeSetP
 };
 static const struct function function_cuGraphExternalSemaphoresSignalNodeSetParams = {
     "cuGraphExternalSemaphoresSignalNodeSetParams",
-        parameters_cuGraphExternalSemaphoresSignalNodeSetParams, 2,
+        parameters_cuGraphExternalSemaphoresSignalNodeSetParams, 2, .effect = EFFECT_SETS_NODE,
+        .on = -1,
     .plain = {call_cuGraphExternalSemaphoresSignalNodeSetParams,
               {(any_function)cushim_cuGraphExternalSemaphoresSignalNodeSetParams}}};
 
@@ -9043,6 +9069,7 @@ static const struct parameter parameters_cuGraphAddExternalSemaphoresWaitNode[] 
 };
 static const struct function function_cuGraphAddExternalSemaphoresWaitNode = {
     "cuGraphAddExternalSemaphoresWaitNode", parameters_cuGraphAddExternalSemaphoresWaitNode, 5,
+        .effect = EFFECT_SETS_NODE, .on = -1,
     .plain = {call_cuGraphAddExternalSemaphoresWaitNode,
               {(any_function)cushim_cuGraphAddExternalSemaphoresWaitNode}}};
 
@@ -9072,7 +9099,8 @@ static const struct parameter parameters_cuGraphExternalSemaphoresWaitNodeSetPar
 };
 static const struct function function_cuGraphExternalSemaphoresWaitNodeSetParams = {
     "cuGraphExternalSemaphoresWaitNodeSetParams",
-        parameters_cuGraphExternalSemaphoresWaitNodeSetParams, 2,
+        parameters_cuGraphExternalSemaphoresWaitNodeSetParams, 2, .effect = EFFECT_SETS_NODE, .on =
+        -1,
     .plain = {call_cuGraphExternalSemaphoresWaitNodeSetParams,
               {(any_function)cushim_cuGraphExternalSemaphoresWaitNodeSetParams}}};
 
@@ -9089,7 +9117,8 @@ static const struct parameter parameters_cuGraphAddBatchMemOpNode[] = {
     {"nodeParams", &type_CUDA_BATCH_MEM_OP_NODE_PARAMS, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuGraphAddBatchMemOpNode = {
-    "cuGraphAddBatchMemOpNode", parameters_cuGraphAddBatchMemOpNode, 5,
+    "cuGraphAddBatchMemOpNode", parameters_cuGraphAddBatchMemOpNode, 5, .effect = EFFECT_SETS_NODE,
+        .on = -1,
     .plain = {call_cuGraphAddBatchMemOpNode, {(any_function)cushim_cuGraphAddBatchMemOpNode}}};
 
 static int64_t call_cuGraphBatchMemOpNodeGetParams(any_function shim, union slot *a)
@@ -9114,7 +9143,8 @@ static const struct parameter parameters_cuGraphBatchMemOpNodeSetParams[] = {
     {"nodeParams", &type_CUDA_BATCH_MEM_OP_NODE_PARAMS, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuGraphBatchMemOpNodeSetParams = {
-    "cuGraphBatchMemOpNodeSetParams", parameters_cuGraphBatchMemOpNodeSetParams, 2,
+    "cuGraphBatchMemOpNodeSetParams", parameters_cuGraphBatchMemOpNodeSetParams, 2, .effect =
+        EFFECT_SETS_NODE, .on = -1,
     .plain = {call_cuGraphBatchMemOpNodeSetParams,
               {(any_function)cushim_cuGraphBatchMemOpNodeSetParams}}};
 
@@ -9130,6 +9160,7 @@ static const struct parameter parameters_cuGraphExecBatchMemOpNodeSetParams[] = 
 };
 static const struct function function_cuGraphExecBatchMemOpNodeSetParams = {
     "cuGraphExecBatchMemOpNodeSetParams", parameters_cuGraphExecBatchMemOpNodeSetParams, 3,
+        .effect = EFFECT_SETS_NODE, .on = -1,
     .plain = {call_cuGraphExecBatchMemOpNodeSetParams,
               {(any_function)cushim_cuGraphExecBatchMemOpNodeSetParams}}};
 
@@ -9146,7 +9177,8 @@ static const struct parameter parameters_cuGraphAddMemAllocNode[] = {
     {"nodeParams", &type_CUDA_MEM_ALLOC_NODE_PARAMS, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuGraphAddMemAllocNode = {
-    "cuGraphAddMemAllocNode", parameters_cuGraphAddMemAllocNode, 5,
+    "cuGraphAddMemAllocNode", parameters_cuGraphAddMemAllocNode, 5, .effect = EFFECT_SETS_NODE,
+        .on = -1,
     .plain = {call_cuGraphAddMemAllocNode, {(any_function)cushim_cuGraphAddMemAllocNode}}};
 
 static int64_t call_cuGraphMemAllocNodeGetParams(any_function shim, union slot *a)
@@ -9175,7 +9207,8 @@ static const struct parameter parameters_cuGraphAddMemFreeNode[] = {
     {"dptr", &type_CUdeviceptr, .role = ROLE_VALUE},
 };
 static const struct function function_cuGraphAddMemFreeNode = {
-    "cuGraphAddMemFreeNode", parameters_cuGraphAddMemFreeNode, 5,
+    "cuGraphAddMemFreeNode", parameters_cuGraphAddMemFreeNode, 5, .effect = EFFECT_SETS_NODE, .on =
+        -1,
     .plain = {call_cuGraphAddMemFreeNode, {(any_function)cushim_cuGraphAddMemFreeNode}}};
 
 static int64_t call_cuGraphMemFreeNodeGetParams(any_function shim, union slot *a)
@@ -9463,7 +9496,7 @@ static const struct parameter parameters_cuGraphDestroyNode[] = {
     {"hNode", &type_CUgraphNode, .role = ROLE_VALUE},
 };
 static const struct function function_cuGraphDestroyNode = {
-    "cuGraphDestroyNode", parameters_cuGraphDestroyNode, 1,
+    "cuGraphDestroyNode", parameters_cuGraphDestroyNode, 1, .effect = EFFECT_SETS_NODE, .on = -1,
     .plain = {call_cuGraphDestroyNode, {(any_function)cushim_cuGraphDestroyNode}}};
 
 static int64_t call_cuGraphInstantiate(any_function shim, union slot *a)
@@ -9533,7 +9566,8 @@ static const struct parameter parameters_cuGraphExecKernelNodeSetParams[] = {
     {"nodeParams", &type_CUDA_KERNEL_NODE_PARAMS, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuGraphExecKernelNodeSetParams = {
-    "cuGraphExecKernelNodeSetParams", parameters_cuGraphExecKernelNodeSetParams, 3,
+    "cuGraphExecKernelNodeSetParams", parameters_cuGraphExecKernelNodeSetParams, 3, .effect =
+        EFFECT_SETS_NODE, .on = -1,
     .plain = {call_cuGraphExecKernelNodeSetParams,
               {(any_function)cushim_cuGraphExecKernelNodeSetParams_v2}}};
 
@@ -9549,7 +9583,8 @@ static const struct parameter parameters_cuGraphExecMemcpyNodeSetParams[] = {
     {"ctx", &type_CUcontext, .role = ROLE_VALUE},
 };
 static const struct function function_cuGraphExecMemcpyNodeSetParams = {
-    "cuGraphExecMemcpyNodeSetParams", parameters_cuGraphExecMemcpyNodeSetParams, 4,
+    "cuGraphExecMemcpyNodeSetParams", parameters_cuGraphExecMemcpyNodeSetParams, 4, .effect =
+        EFFECT_SETS_NODE, .on = -1,
     .plain = {call_cuGraphExecMemcpyNodeSetParams,
               {(any_function)cushim_cuGraphExecMemcpyNodeSetParams}}};
 
@@ -9565,7 +9600,8 @@ static const struct parameter parameters_cuGraphExecMemsetNodeSetParams[] = {
     {"ctx", &type_CUcontext, .role = ROLE_VALUE},
 };
 static const struct function function_cuGraphExecMemsetNodeSetParams = {
-    "cuGraphExecMemsetNodeSetParams", parameters_cuGraphExecMemsetNodeSetParams, 4,
+    "cuGraphExecMemsetNodeSetParams", parameters_cuGraphExecMemsetNodeSetParams, 4, .effect =
+        EFFECT_SETS_NODE, .on = -1,
     .plain = {call_cuGraphExecMemsetNodeSetParams,
               {(any_function)cushim_cuGraphExecMemsetNodeSetParams}}};
 
@@ -9587,7 +9623,8 @@ static const struct parameter parameters_cuGraphExecHostNodeSetParams[] = {
     {"nodeParams", &type_CUDA_HOST_NODE_PARAMS, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuGraphExecHostNodeSetParams = {
-    "cuGraphExecHostNodeSetParams", parameters_cuGraphExecHostNodeSetParams, 3,
+    "cuGraphExecHostNodeSetParams", parameters_cuGraphExecHostNodeSetParams, 3, .effect =
+        EFFECT_SETS_NODE, .on = -1,
     .plain = {call_cuGraphExecHostNodeSetParams,
               {(any_function)cushim_cuGraphExecHostNodeSetParams}},
     .closure = {closure_cuGraphExecHostNodeSetParams,
@@ -9605,6 +9642,7 @@ static const struct parameter parameters_cuGraphExecChildGraphNodeSetParams[] = 
 };
 static const struct function function_cuGraphExecChildGraphNodeSetParams = {
     "cuGraphExecChildGraphNodeSetParams", parameters_cuGraphExecChildGraphNodeSetParams, 3,
+        .effect = EFFECT_SETS_NODE, .on = -1,
     .plain = {call_cuGraphExecChildGraphNodeSetParams,
               {(any_function)cushim_cuGraphExecChildGraphNodeSetParams}}};
 
@@ -9620,6 +9658,7 @@ static const struct parameter parameters_cuGraphExecEventRecordNodeSetEvent[] = 
 };
 static const struct function function_cuGraphExecEventRecordNodeSetEvent = {
     "cuGraphExecEventRecordNodeSetEvent", parameters_cuGraphExecEventRecordNodeSetEvent, 3,
+        .effect = EFFECT_SETS_NODE, .on = -1,
     .plain = {call_cuGraphExecEventRecordNodeSetEvent,
               {(any_function)cushim_cuGraphExecEventRecordNodeSetEvent}}};
 
@@ -9634,7 +9673,8 @@ static const struct parameter parameters_cuGraphExecEventWaitNodeSetEvent[] = {
     {"event", &type_CUevent, .role = ROLE_VALUE},
 };
 static const struct function function_cuGraphExecEventWaitNodeSetEvent = {
-    "cuGraphExecEventWaitNodeSetEvent", parameters_cuGraphExecEventWaitNodeSetEvent, 3,
+    "cuGraphExecEventWaitNodeSetEvent", parameters_cuGraphExecEventWaitNodeSetEvent, 3, .effect =
+        EFFECT_SETS_NODE, .on = -1,
     .plain = {call_cuGraphExecEventWaitNodeSetEvent,
               {(any_function)cushim_cuGraphExecEventWaitNodeSetEvent}}};
 
@@ -9651,7 +9691,8 @@ static const struct parameter parameters_cuGraphExecExternalSemaphoresSignalNode
 };
 static const struct function function_cuGraphExecExternalSemaphoresSignalNodeSetParams = {
     "cuGraphExecExternalSemaphoresSignalNodeSetParams",
-        parameters_cuGraphExecExternalSemaphoresSignalNodeSetParams, 3,
+        parameters_cuGraphExecExternalSemaphoresSignalNodeSetParams, 3, .effect = EFFECT_SETS_NODE,
+        .on = -1,
     .plain = {call_cuGraphExecExternalSemaphoresSignalNodeSetParams,
               {(any_function)cushim_cuGraphExecExternalSemaphoresSignalNodeSetParams}}};
 
@@ -9667,7 +9708,8 @@ static const struct parameter parameters_cuGraphExecExternalSemaphoresWaitNodeSe
 };
 static const struct function function_cuGraphExecExternalSemaphoresWaitNodeSetParams = {
     "cuGraphExecExternalSemaphoresWaitNodeSetParams",
-        parameters_cuGraphExecExternalSemaphoresWaitNodeSetParams, 3,
+        parameters_cuGraphExecExternalSemaphoresWaitNodeSetParams, 3, .effect = EFFECT_SETS_NODE,
+        .on = -1,
     .plain = {call_cuGraphExecExternalSemaphoresWaitNodeSetParams,
               {(any_function)cushim_cuGraphExecExternalSemaphoresWaitNodeSetParams}}};
 
@@ -9708,7 +9750,7 @@ static const struct parameter parameters_cuGraphUpload[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuGraphUpload = {
-    "cuGraphUpload", parameters_cuGraphUpload, 2,
+    "cuGraphUpload", parameters_cuGraphUpload, 2, .effect = EFFECT_QUEUES, .on = 1,
     .plain = {call_cuGraphUpload,
               {(any_function)cushim_cuGraphUpload, (any_function)cushim_cuGraphUpload_ptsz}}};
 
@@ -9721,7 +9763,7 @@ static const struct parameter parameters_cuGraphLaunch[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuGraphLaunch = {
-    "cuGraphLaunch", parameters_cuGraphLaunch, 2,
+    "cuGraphLaunch", parameters_cuGraphLaunch, 2, .effect = EFFECT_QUEUES, .on = 1,
     .plain = {call_cuGraphLaunch,
               {(any_function)cushim_cuGraphLaunch, (any_function)cushim_cuGraphLaunch_ptsz}}};
 
@@ -9925,7 +9967,7 @@ static const struct parameter parameters_cuGraphAddNode[] = {
      }},
 };
 static const struct function function_cuGraphAddNode = {
-    "cuGraphAddNode", parameters_cuGraphAddNode, 6,
+    "cuGraphAddNode", parameters_cuGraphAddNode, 6, .effect = EFFECT_SETS_NODE, .on = -1,
     .plain = {call_cuGraphAddNode, {(any_function)cushim_cuGraphAddNode_v2}},
     .closure = {closure_cuGraphAddNode, {(any_function)cushim_cuGraphAddNode_v2_closure}}};
 
@@ -9953,7 +9995,7 @@ static const struct parameter parameters_cuGraphAddNode_v3[] = {
      }},
 };
 static const struct function function_cuGraphAddNode_v3 = {
-    "cuGraphAddNode_v3", parameters_cuGraphAddNode_v3, 6,
+    "cuGraphAddNode_v3", parameters_cuGraphAddNode_v3, 6, .effect = EFFECT_SETS_NODE, .on = -1,
     .plain = {call_cuGraphAddNode_v3, {(any_function)cushim_cuGraphAddNode_v3}},
     .closure = {closure_cuGraphAddNode_v3, {(any_function)cushim_cuGraphAddNode_v3_closure}}};
 
@@ -9976,7 +10018,8 @@ static const struct parameter parameters_cuGraphNodeSetParams[] = {
      }},
 };
 static const struct function function_cuGraphNodeSetParams = {
-    "cuGraphNodeSetParams", parameters_cuGraphNodeSetParams, 2,
+    "cuGraphNodeSetParams", parameters_cuGraphNodeSetParams, 2, .effect = EFFECT_SETS_NODE, .on =
+        -1,
     .plain = {call_cuGraphNodeSetParams, {(any_function)cushim_cuGraphNodeSetParams}},
     .closure = {closure_cuGraphNodeSetParams, {(any_function)cushim_cuGraphNodeSetParams_closure}}};
 
@@ -9999,7 +10042,8 @@ static const struct parameter parameters_cuGraphNodeSetParams_v2[] = {
      }},
 };
 static const struct function function_cuGraphNodeSetParams_v2 = {
-    "cuGraphNodeSetParams_v2", parameters_cuGraphNodeSetParams_v2, 2,
+    "cuGraphNodeSetParams_v2", parameters_cuGraphNodeSetParams_v2, 2, .effect = EFFECT_SETS_NODE,
+        .on = -1,
     .plain = {call_cuGraphNodeSetParams_v2, {(any_function)cushim_cuGraphNodeSetParams_v2}},
     .closure = {closure_cuGraphNodeSetParams_v2,
                 {(any_function)cushim_cuGraphNodeSetParams_v2_closure}}};
@@ -10037,7 +10081,8 @@ static const struct parameter parameters_cuGraphExecNodeSetParams[] = {
      }},
 };
 static const struct function function_cuGraphExecNodeSetParams = {
-    "cuGraphExecNodeSetParams", parameters_cuGraphExecNodeSetParams, 3,
+    "cuGraphExecNodeSetParams", parameters_cuGraphExecNodeSetParams, 3, .effect = EFFECT_SETS_NODE,
+        .on = -1,
     .plain = {call_cuGraphExecNodeSetParams, {(any_function)cushim_cuGraphExecNodeSetParams}},
     .closure = {closure_cuGraphExecNodeSetParams,
                 {(any_function)cushim_cuGraphExecNodeSetParams_closure}}};
@@ -10928,7 +10973,8 @@ static const struct parameter parameters_cuGraphicsMapResources[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuGraphicsMapResources = {
-    "cuGraphicsMapResources", parameters_cuGraphicsMapResources, 3,
+    "cuGraphicsMapResources", parameters_cuGraphicsMapResources, 3, .effect = EFFECT_QUEUES, .on =
+        2,
     .plain = {call_cuGraphicsMapResources,
               {(any_function)cushim_cuGraphicsMapResources,
                (any_function)cushim_cuGraphicsMapResources_ptsz}}};
@@ -10944,7 +10990,8 @@ static const struct parameter parameters_cuGraphicsUnmapResources[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuGraphicsUnmapResources = {
-    "cuGraphicsUnmapResources", parameters_cuGraphicsUnmapResources, 3,
+    "cuGraphicsUnmapResources", parameters_cuGraphicsUnmapResources, 3, .effect = EFFECT_QUEUES,
+        .on = 2,
     .plain = {call_cuGraphicsUnmapResources,
               {(any_function)cushim_cuGraphicsUnmapResources,
                (any_function)cushim_cuGraphicsUnmapResources_ptsz}}};
@@ -11892,7 +11939,8 @@ static const struct parameter parameters_cuGLMapBufferObjectAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuGLMapBufferObjectAsync = {
-    "cuGLMapBufferObjectAsync", parameters_cuGLMapBufferObjectAsync, 4,
+    "cuGLMapBufferObjectAsync", parameters_cuGLMapBufferObjectAsync, 4, .effect = EFFECT_QUEUES,
+        .on = 3,
     .plain = {call_cuGLMapBufferObjectAsync,
               {(any_function)cushim_cuGLMapBufferObjectAsync_v2,
                (any_function)cushim_cuGLMapBufferObjectAsync_v2_ptsz}}};
@@ -11906,7 +11954,8 @@ static const struct parameter parameters_cuGLUnmapBufferObjectAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuGLUnmapBufferObjectAsync = {
-    "cuGLUnmapBufferObjectAsync", parameters_cuGLUnmapBufferObjectAsync, 2,
+    "cuGLUnmapBufferObjectAsync", parameters_cuGLUnmapBufferObjectAsync, 2, .effect = EFFECT_QUEUES,
+        .on = 1,
     .plain = {call_cuGLUnmapBufferObjectAsync, {(any_function)cushim_cuGLUnmapBufferObjectAsync}}};
 
 static int64_t call_cuProfilerInitialize(any_function shim, union slot *a)
@@ -13317,6 +13366,9 @@ struct library cuda_library = {
     .status = &type_CUresult,
     .ok = CUDA_SUCCESS,
     .per_thread_switch = "CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM",
+    .per_thread_stream = 2,
+    .stream_id = &function_cuStreamGetId,
+    .context_of_stream = &function_cuStreamGetCtx,
     .load = cushim_cuda_load,
     .has = cushim_cuda_has,
     .members = members,

@@ -120,6 +120,7 @@ static void add_function(struct python *python, const json_t *function, bool nev
     set_flag(bound, "has_owned_form",
              get_flag(function, "owned_shim") || get_flag(function, "closure_shim"));
     sort_parameters(bound, function);
+    python_add_effect(bound, function);
     append_to(python->output, "bound", bound);
     add_members(python, bound, function);
 }

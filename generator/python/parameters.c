@@ -159,6 +159,18 @@ static void apply_length(const struct signature *signature, size_t index, const 
         pass_error(pass, length, "\"%s\" of %s is not an integer", text, signature->owner);
 }
 
+static void apply_keeps(const struct signature *signature, size_t index, const json_t *name)
+{
+    const json_t *row = json_array_get(signature->rows, index);
+    const json_t *whole = link_to(signature, index, "whole", name);
+    bool gives_handles = (python_is(row, "out") || python_is(row, "out_list")) &&
+                         python_is(json_object_get(row, "type"), "handle");
+    if (whole && !(gives_handles && python_is(whole, "value")))
+        pass_error(signature->python->pass, name,
+                   "\"keeps\" is for a handle that %s returns, and names a value that it takes",
+                   signature->owner);
+}
+
 static void apply_rule(const struct signature *signature, size_t index)
 {
     static const char *const flags[] = {"nullable", "kept", "on_failure", "defaults_to_zero"};
@@ -169,6 +181,7 @@ static void apply_rule(const struct signature *signature, size_t index)
         set_flag(row, flags[i], get_flag(rule, flags[i]));
     set_flag(row, "writable", member_is(rule, "direction", "fill"));
     apply_length(signature, index, rule);
+    apply_keeps(signature, index, json_object_get(rule, "keeps"));
     link_to(signature, index, "sizes", json_object_get(rule, "sizes"));
     link_to(signature, index, "selector", json_object_get(rule, "size_of"));
 

@@ -75,6 +75,12 @@ void python_add_option_sizes(struct python *python, json_t *row, const json_t *s
 /* From the function's "when" under "callbacks". */
 void python_add_callback_tag(struct python *python, json_t *row, const char *function);
 
+/* effects.c */
+
+void python_add_effect(json_t *bound, const json_t *function);
+/* The functions that tell streams apart, if the library has them. */
+void python_add_stream_queries(struct python *python);
+
 /* functions.c */
 
 void python_add_functions(struct python *python);

@@ -4,7 +4,7 @@
 
 #include "base/errors.h"
 #include "calls/binding.h"
-#include "calls/call.h"
+#include "calls/shim.h"
 #include "values/enum.h"
 #include "values/handle.h"
 #include "values/value.h"

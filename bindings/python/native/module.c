@@ -6,7 +6,9 @@
 #include "base/interpreter.h"
 #include "calls/binding.h"
 #include "library.h"
+#include "owned/loan.h"
 #include "owned/owned.h"
+#include "owned/pressure.h"
 #include "owned/scope.h"
 #include "runtime.h"
 #include "values/handle.h"
@@ -59,7 +61,8 @@ PyMODINIT_FUNC PyInit__native(void)
 #ifdef Py_GIL_DISABLED
     PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED);
 #endif
-    if (!add_classes(module) || !runtime_init(module) || !kernel_init() || !interpreter_init())
+    if (!add_classes(module) || !runtime_init(module) || !kernel_init() || !interpreter_init() ||
+        !loans_init() || !pressure_init())
         Py_CLEAR(module);
     return module;
 }

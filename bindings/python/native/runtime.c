@@ -4,6 +4,7 @@
 #include "base/errors.h"
 #include "base/interpreter.h"
 #include "base/number.h"
+#include "owned/loan.h"
 
 #include <math.h>
 
@@ -61,8 +62,11 @@ static PyObject *flush(PyObject *Py_UNUSED(self), PyObject *arguments, PyObject 
         PyThreadState *thread = PyEval_SaveThread();
         cushim_status status = cushim_flush(take_slice(&left));
         PyEval_RestoreThread(thread);
-        if (status != CUSHIM_TIMEOUT)
-            return status == CUSHIM_OK ? Py_NewRef(Py_True) : error_from_runtime(status);
+        if (status != CUSHIM_OK && status != CUSHIM_TIMEOUT)
+            return error_from_runtime(status);
+        loans_settle();
+        if (status == CUSHIM_OK)
+            Py_RETURN_TRUE;
         if (PyErr_CheckSignals() != 0)
             return NULL;
     } while (left > 0);
@@ -122,7 +126,7 @@ bool runtime_init(PyObject *module)
         {"objects", "recorded objects, allocations included"},
         {"allocations", "those that are memory"},
         {"bytes", "their total size"},
-        {"closures", "callbacks that are still kept alive"},
+        {"closures", "callbacks and host buffers that are still kept alive"},
         {"lost_calls", "repeating calls that found the queue full"},
         {0},
     };

@@ -115,6 +115,7 @@ struct parameter {
     int8_t length;   /* the parameter that counts this one's items or bytes */
     int8_t sizes;    /* the list with the size of each variant */
     int8_t selector; /* of a variant or options; of a callback, its user data */
+    int8_t whole;    /* the parameter whose owner this output keeps alive */
     int16_t extra;   /* added to the length */
     uint8_t choice_count;
     uint8_t tag_field; /* of a record that holds a callback only while this is the one choice */
@@ -139,6 +140,15 @@ struct form {
     any_function shims[2];
 };
 
+/* What a function means for the host buffers that the GPU reads and writes. */
+enum effect {
+    EFFECT_NONE,
+    EFFECT_QUEUES,         /* work on a stream, which may use the call's buffers */
+    EFFECT_SETS_NODE,      /* the same, in a graph or an exec */
+    EFFECT_AWAITS_STREAM,  /* if it succeeds, the stream's earlier work is done */
+    EFFECT_AWAITS_CONTEXT, /* likewise */
+};
+
 struct function {
     const char *name;
     const struct parameter *parameters;
@@ -146,6 +156,8 @@ struct function {
     uint8_t optional;  /* how many of the last Python arguments default to 0 */
     uint8_t handle;    /* the parameter that `owned` owns */
     bool never_blocks; /* so the thread may stay attached to the interpreter */
+    uint8_t effect;
+    int8_t on; /* the parameter with the effect's stream or context; -1 for the current context */
     struct form plain, owned, closure;
 };
 
@@ -166,6 +178,8 @@ struct library {
     struct type *status;
     int64_t ok;
     const char *per_thread_switch; /* an environment variable, or NULL */
+    uint64_t per_thread_stream;    /* what stream 0 means under that switch */
+    const struct function *stream_id, *context_of_stream; /* (stream, &answer); may be NULL */
     cushim_status (*load)(const char *path);
     int (*has)(const char *name);
     const struct member *members; /* sorted by name */

@@ -22,6 +22,13 @@ def gpu():
         pytest.skip("needs a GPU: the simulator runs no kernels")
 
 
+@pytest.fixture
+def manual_gc():
+    gc.disable()
+    yield
+    gc.enable()
+
+
 @pytest.fixture(scope="session")
 def primary():
     ok(cu.cuInit(0))

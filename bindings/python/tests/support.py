@@ -69,6 +69,12 @@ def eventually(condition):
         time.sleep(0.001)
 
 
+def garbage(*objects):
+    """Leaves the objects to the cyclic collector."""
+    cycle = [*objects]
+    cycle.append(cycle)
+
+
 def run_script(*parts, **environment):
     """Runs Python code in a fresh process, which must exit cleanly, and returns what it printed."""
     path = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.getenv("PYTHONPATH")]))
@@ -120,8 +126,8 @@ class Simulator:
         name = function and function.encode()
         assert library.cushim_sim_fail(name, ctypes.c_uint64(nth), status) == 0
 
-    def hold(self, function):
-        return library.cushim_sim_hold(function.encode(), ctypes.c_uint64(1), 0)
+    def hold(self, function, after=False):
+        return library.cushim_sim_hold(function.encode(), ctypes.c_uint64(1), after)
 
     def wait_held(self, hold):
         assert library.cushim_sim_wait_held(hold, PATIENCE * 1000) == 1

@@ -1,6 +1,5 @@
 """Objects that free themselves, and context scopes."""
 
-import ctypes
 import gc
 import threading
 
@@ -8,26 +7,13 @@ import pytest
 
 import cushim
 from cushim import driver as cu
-from support import WITH_CONTEXT, elsewhere, eventually, ok, run_script, together
+from support import WITH_CONTEXT, elsewhere, eventually, garbage, ok, run_script, together
 
 GLOBAL = cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_GLOBAL
 
 
 def is_allocated(address):
     return cu.cuMemGetAddressRange(address)[0] == 0
-
-
-def garbage(*objects):
-    """Leaves the objects to the cyclic collector."""
-    cycle = [*objects]
-    cycle.append(cycle)
-
-
-@pytest.fixture
-def manual_gc():
-    gc.disable()
-    yield
-    gc.enable()
 
 
 def test_a_with_block_frees(context):
@@ -105,41 +91,6 @@ def test_an_object_outlives_a_call_that_another_thread_is_making(context, sim):
     assert together(2, use_or_release) == [(0,), True]
     cushim.flush()
     assert not sim.is_live(sim.DEVICE_MEMORY, address)
-
-
-def test_registered_memory_stays_until_it_is_unregistered(context):
-    buffer = bytearray(8192)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(buffer))
-    registration = ok(cu.cuMemHostRegister_owned(buffer, len(buffer), 0))
-    assert int(registration) == address
-    with pytest.raises(BufferError):
-        buffer.clear()
-    del registration
-    assert cu.cuMemHostGetFlags(address)[0] != 0
-    buffer.clear()
-
-
-def test_registered_memory_that_is_dropped_in_a_callback_stays_too(stream, sim):
-    buffer = bytearray(8192)
-    registrations = [ok(cu.cuMemHostRegister_owned(buffer, len(buffer), 0))]
-    address, freed_early = int(registrations[0]), []
-
-    def is_free():
-        try:
-            buffer.append(0)
-        except BufferError:
-            return False
-        return True
-
-    def drop(_):
-        registrations.clear()
-        freed_early.append(is_free())  # unregistering waits for this very callback
-
-    ok(cu.cuLaunchHostFunc(stream, drop, None))
-    ok(cu.cuStreamSynchronize(stream))
-    assert freed_early == [False]
-    eventually(is_free)
-    assert cu.cuMemHostGetFlags(address)[0] != 0
 
 
 def test_a_scope_makes_the_context_current_and_then_restores(context):

@@ -11,12 +11,12 @@
 #include "base/errors.h"
 
 #include <pthread.h>
+#include <time.h>
 
 /* A callback that runs longer than this at exit is abandoned, like a daemon thread. */
 enum { EXIT_PATIENCE_MS = 2000 };
 
 atomic_size_t direct_closures;
-_Thread_local unsigned direct_callback_depth;
 
 static cushim_client *_Atomic clients[2]; /* direct, then queued */
 static atomic_bool closing, finished;
@@ -59,6 +59,13 @@ bool interpreter_attach(PyGILState_STATE *state)
     if (is_new && pthread_setspecific(thread_state_key, PyThreadState_Get()) == 0)
         PyGILState_Ensure();
     return true;
+}
+
+void interpreter_pause(long microseconds)
+{
+    PyThreadState *thread = PyEval_SaveThread();
+    nanosleep(&(struct timespec){.tv_nsec = microseconds * 1000}, NULL);
+    PyEval_RestoreThread(thread);
 }
 
 static void end_thread(void *thread_state)

@@ -48,6 +48,8 @@ static bool describe(struct binding *binding, const char *name)
     bool owns_input = binding->owned && !(function->owned.call &&
                                           gives_output(&function->parameters[function->handle]));
     binding->outputs += owns_input;
+    binding->lends = function->effect == EFFECT_QUEUES || function->effect == EFFECT_SETS_NODE ||
+                     (owns_input && function->owned.call);
     binding->is_bare = !binding->outputs && !writes_back;
 
     const struct library *library = binding->library;

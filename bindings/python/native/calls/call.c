@@ -5,29 +5,10 @@
 #include "base/interpreter.h"
 #include "calls/callback.h"
 #include "calls/frame.h"
+#include "calls/shim.h"
 #include "calls/steps.h"
+#include "owned/loan.h"
 #include "values/scratch.h"
-
-#include <stdlib.h>
-#include <string.h>
-
-/* Read on first use, so a program may still set the variable after its imports. */
-static bool uses_per_thread_stream(struct library *library)
-{
-    int state = atomic_load(&library->per_thread);
-    if (!state) {
-        const char *value = library->per_thread_switch ? getenv(library->per_thread_switch) : NULL;
-        int read = value && *value && strcmp(value, "0") != 0 ? 2 : 1;
-        if (atomic_compare_exchange_strong(&library->per_thread, &state, read))
-            state = read;
-    }
-    return state == 2;
-}
-
-any_function call_shim(struct library *library, const struct form *form)
-{
-    return form->shims[form->shims[1] && uses_per_thread_stream(library)];
-}
 
 static int64_t call_detached(struct binding *binding, const struct form *form, union slot *slots)
 {
@@ -94,6 +75,46 @@ static bool call_library(struct binding *binding, struct frame *frame, bool queu
     return true;
 }
 
+/* For a call that has been given buffers which the library may go on using. */
+static bool call_with_loan(struct binding *binding, struct frame *frame, bool queued,
+                           int64_t *status)
+{
+    struct loan *loan = loan_new(frame->scratch.lent, &frame->loan);
+    if (!loan)
+        return false;
+    Py_CLEAR(frame->scratch.lent);
+    cushim_use_begin(frame->loan);
+    bool called = call_library(binding, frame, queued, status);
+    bool is_in_graph = cushim_use_end();
+    if (!called || *status != binding->library->ok) {
+        loan_release(frame->loan);
+        frame->loan = 0;
+    } else if (!is_in_graph) {
+        effect_keep_loan(binding, frame, loan);
+    }
+    return called;
+}
+
+static bool call_awaiting(struct binding *binding, struct frame *frame, bool queued,
+                          int64_t *status)
+{
+    uint64_t so_far = loans_so_far();
+    bool called = call_library(binding, frame, queued, status);
+    if (called && *status == binding->library->ok && atomic_load(&queued_loans))
+        effect_end_loans(binding, frame, so_far);
+    return called;
+}
+
+static bool call_converted(struct binding *binding, struct frame *frame, bool queued,
+                           int64_t *status)
+{
+    if (frame->scratch.lent)
+        return call_with_loan(binding, frame, queued, status);
+    if (awaits_work(frame->function))
+        return call_awaiting(binding, frame, queued, status);
+    return call_library(binding, frame, queued, status);
+}
+
 PyObject *call(PyObject *self, PyObject *const *arguments, Py_ssize_t count, PyObject *keywords)
 {
     struct binding *binding = (struct binding *)self;
@@ -108,15 +129,18 @@ PyObject *call(PyObject *self, PyObject *const *arguments, Py_ssize_t count, PyO
     struct frame frame; /* large, so only what is read before it is written is set */
     frame.function = binding->function;
     frame.kept = frame.callable = NULL;
-    frame.ref = 0;
+    frame.ref = frame.loan = 0;
     scratch_open(&frame.scratch, false);
+    frame.scratch.lends = binding->lends;
 
     int64_t status;
     PyObject *result = NULL;
-    if (inputs_convert(&frame, arguments) && call_library(binding, &frame, queued, &status))
+    if (inputs_convert(&frame, arguments) && call_converted(binding, &frame, queued, &status))
         result = outputs_convert(binding, &frame, status);
     if (frame.ref) /* no object could be made to own it */
         cushim_release_later(frame.ref);
+    if (frame.loan)
+        cushim_release_later(frame.loan);
     scratch_close(&frame.scratch);
     return result;
 }

@@ -17,6 +17,5 @@ PyObject *call(PyObject *self, PyObject *const *arguments, Py_ssize_t count, PyO
 /* The fastest function that can serve the binding. */
 PyCFunction choose_entry(struct binding *binding);
 int64_t call_plain(struct binding *binding, union slot *slots);
-any_function call_shim(struct library *library, const struct form *form);
 
 #endif

@@ -34,10 +34,8 @@ void closure_drop(void *pointer)
     PyGILState_STATE state;
     if (!interpreter_attach(&state))
         return;
-    direct_callback_depth += !closure->queued;
     Py_DECREF(closure->callable);
     Py_DECREF(closure->data);
-    direct_callback_depth -= !closure->queued;
     if (!closure->queued)
         atomic_fetch_sub(&direct_closures, 1);
     PyMem_RawFree(closure);
@@ -107,10 +105,8 @@ union slot callback_run(const struct callback *callback, const union slot *argum
     /* Another extension may have called the library while an exception was on its way up. */
     PyObject *class, *error, *traceback;
     PyErr_Fetch(&class, &error, &traceback);
-    direct_callback_depth += !closure->queued;
     if (!invoke(callback, arguments, closure, &result))
         PyErr_WriteUnraisable(closure->callable);
-    direct_callback_depth -= !closure->queued;
     PyErr_Restore(class, error, traceback);
     PyGILState_Release(state);
     return result;

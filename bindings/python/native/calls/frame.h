@@ -17,6 +17,7 @@ struct binding {
     PyMethodDef method;
     uint8_t arguments, outputs;
     bool owned;
+    bool lends;                     /* the library may use buffers after the call */
     bool is_bare;                   /* a success has nothing to return or write back */
     const struct type *only_output; /* of a scalar call, or NULL */
     _Atomic any_function warm_shim; /* of a getter, set once a call has succeeded */
@@ -34,6 +35,7 @@ struct frame {
     PyObject *callable, *data;            /* borrowed: the Python callback, or NULL */
     void **data_at;                       /* where its closure goes; NULL if there is no place */
     cushim_ref ref;
+    cushim_ref loan; /* of the buffers that `ref` depends on, or 0 */
     struct scratch scratch;
 };
 
@@ -45,6 +47,11 @@ static inline bool takes_argument(const struct parameter *parameter)
 static inline bool gives_output(const struct parameter *parameter)
 {
     return parameter->role >= ROLE_INOUT && parameter->role <= ROLE_RESULT;
+}
+
+static inline bool awaits_work(const struct function *function)
+{
+    return function->effect >= EFFECT_AWAITS_STREAM;
 }
 
 /* The value of the integer parameter `index`, whether it is passed by value or by pointer. */

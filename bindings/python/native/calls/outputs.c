@@ -47,11 +47,20 @@ static PyObject *output(const struct frame *frame, const struct parameter *param
     }
 }
 
-static PyObject *own(struct frame *frame, PyObject *handle, PyObject *buffer)
+/* `value` is a new handle, or a list of them. */
+static void set_whole(PyObject *value, PyObject *given)
 {
-    cushim_ref ref = frame->ref;
-    frame->ref = 0;
-    return owned_new(ref, handle, buffer);
+    if (PyObject_TypeCheck(value, &handle_class))
+        handle_set_whole(value, given);
+    for (Py_ssize_t i = 0; PyList_Check(value) && i < PyList_GET_SIZE(value); i++)
+        handle_set_whole(PyList_GET_ITEM(value, i), given);
+}
+
+static PyObject *own(struct frame *frame, PyObject *handle)
+{
+    cushim_ref ref = frame->ref, loan = frame->loan;
+    frame->ref = frame->loan = 0;
+    return owned_new(ref, handle, loan);
 }
 
 /* For a call that owns what it was given: a callback, or the memory that it registered. */
@@ -59,15 +68,9 @@ static PyObject *own_input(struct frame *frame)
 {
     const struct function *function = frame->function;
     if (!function->owned.call)
-        return own(frame, Py_NewRef(Py_None), NULL);
+        return own(frame, Py_NewRef(Py_None));
     const struct parameter *parameter = &function->parameters[function->handle];
-    PyObject *given = frame->objects[function->handle], *view = NULL;
-    if (PyObject_CheckBuffer(given) && !(view = PyMemoryView_FromObject(given)))
-        return NULL;
-    PyObject *owned =
-        own(frame, value_from_c(parameter->type, &frame->slots[function->handle]), view);
-    Py_XDECREF(view);
-    return owned;
+    return own(frame, value_from_c(parameter->type, &frame->slots[function->handle]));
 }
 
 /* A handle that was passed by reference shows what the library left in it, as it would in C. */
@@ -91,8 +94,10 @@ static bool fill(const struct binding *binding, struct frame *frame, bool ok, Py
             continue;
         PyObject *value =
             ok || parameter->on_failure ? output(frame, parameter, i) : Py_NewRef(Py_None);
+        if (value && parameter->whole)
+            set_whole(value, frame->objects[i + parameter->whole]);
         if (binding->owned && ok && function->owned.call && i == function->handle)
-            value = own(frame, value, NULL);
+            value = own(frame, value);
         if (!value)
             return false;
         PyTuple_SET_ITEM(result, filled++, value);

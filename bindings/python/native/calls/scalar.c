@@ -8,6 +8,7 @@
 #include "calls/call.h"
 #include "calls/frame.h"
 #include "calls/steps.h"
+#include "owned/loan.h"
 #include "values/enum.h"
 #include "values/handle.h"
 #include "values/value.h"
@@ -24,7 +25,7 @@ struct answer {
 static bool is_scalar(const struct parameter *parameter)
 {
     int kind = parameter->type->kind;
-    return (parameter->role == ROLE_VALUE || parameter->role == ROLE_OUT) &&
+    return (parameter->role == ROLE_VALUE || parameter->role == ROLE_OUT) && !parameter->whole &&
            (kind == KIND_INT || kind == KIND_ENUM || kind == KIND_HANDLE || kind == KIND_ADDRESS);
 }
 
@@ -34,7 +35,7 @@ static inline bool scalar_to_c(const struct type *type, PyObject *value, union s
     if (type->kind == KIND_HANDLE && class == atomic_load(&type->made)) {
         const struct handle *handle = (struct handle *)value;
         slot->integer = handle->value;
-        return handle->where == &handle->value;
+        return handle->where == &handle->value && !whole_was_released(handle);
     }
     if (class != &PyLong_Type && (type->kind != KIND_ENUM || class != enum_class_if_made(type)))
         return false;
@@ -92,6 +93,12 @@ static PyObject *call_scalars(PyObject *self, PyObject *const *arguments, Py_ssi
         !fill_slots(binding->function, arguments, slots, cells))
         return call(self, arguments, count, keywords);
     return make_result(binding, call_plain(binding, slots), cells);
+}
+
+static PyObject *call_wait(PyObject *self, PyObject *const *arguments, Py_ssize_t count,
+                           PyObject *keywords)
+{
+    return (atomic_load(&queued_loans) ? call : call_scalars)(self, arguments, count, keywords);
 }
 
 __attribute__((cold)) static void remember(struct answer *_Atomic *place, uint64_t value,
@@ -159,6 +166,8 @@ PyCFunction choose_entry(struct binding *binding)
         if (parameter->role == ROLE_OUT && binding->outputs == 1)
             binding->only_output = parameter->type;
     }
+    if (awaits_work(function))
+        return METHOD(call_wait);
     return function->never_blocks && binding->only_output ? METHOD(call_getter)
                                                           : METHOD(call_scalars);
 }

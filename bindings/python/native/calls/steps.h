@@ -3,6 +3,7 @@
 #define CUSHIM_PYTHON_STEPS_H
 
 #include "calls/frame.h"
+#include "owned/loan.h"
 #include "values/pins.h"
 
 /* keywords.c */
@@ -18,6 +19,13 @@ bool variant_prepare(struct frame *frame, int index);
 bool options_check(struct frame *frame, int index);
 bool registration_from_arguments(struct frame *frame, int index);
 bool registration_from_record(struct frame *frame, int index, struct record *record);
+
+/* effects.c, after a call that has succeeded */
+
+/* Has the frame's loan last as long as what the call queued or registered. */
+void effect_keep_loan(const struct binding *binding, struct frame *frame, struct loan *loan);
+/* Ends the loans, up to `so_far`, of the work that the call has waited for. */
+void effect_end_loans(const struct binding *binding, const struct frame *frame, uint64_t so_far);
 
 /* outputs.c, with the help of variant.c */
 

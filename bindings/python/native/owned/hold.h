@@ -6,10 +6,11 @@
 
 struct owned {
     PyObject ob_base;
-    cushim_ref ref;    /* constant; 0 if there was nothing to own */
-    PyObject *handle;  /* constant: a handle, an address, or None for a callback */
-    atomic_bool ended; /* by us; it is all that can be known of a callback's ref */
-    PyObject *buffer;  /* registered memory, which must outlive its registration; or NULL */
+    cushim_ref ref;       /* constant; 0 if there was nothing to own */
+    PyObject *handle;     /* constant: a handle, an address, or None for a callback */
+    atomic_bool ended;    /* by us; it is all that can be known of a callback's ref */
+    atomic_bool released; /* by release(), so that its parts are of no use either */
+    cushim_ref loan;      /* constant: of registered memory, on which `ref` depends; or 0 */
 };
 
 bool owned_enter(PyObject *owned, unsigned flags, cushim_scope *scope);

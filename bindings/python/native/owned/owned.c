@@ -5,21 +5,25 @@
 #include "base/errors.h"
 #include "base/interpreter.h"
 #include "owned/hold.h"
+#include "owned/loan.h"
 #include "owned/scope.h"
 
-PyObject *owned_new(cushim_ref ref, PyObject *handle, PyObject *buffer)
+PyObject *owned_new(cushim_ref ref, PyObject *handle, cushim_ref loan)
 {
     struct owned *owned = handle ? PyObject_New(struct owned, &owned_class) : NULL;
     if (!owned) {
         if (ref)
             cushim_release_later(ref);
+        if (loan)
+            cushim_release_later(loan);
         Py_XDECREF(handle);
         return NULL;
     }
     owned->ref = ref;
     owned->handle = handle;
     atomic_init(&owned->ended, false);
-    owned->buffer = Py_XNewRef(buffer);
+    atomic_init(&owned->released, false);
+    owned->loan = loan;
     return (PyObject *)owned;
 }
 
@@ -31,53 +35,14 @@ static cushim_status release(cushim_ref ref)
     return status;
 }
 
-/* Registered memory must not go back to its allocator while it is pinned. */
-struct pinned {
-    cushim_ref ref;
-    PyObject *view;
-};
-
-/* If the release fails or is put off, nothing will say when the memory is free, so it is kept. */
-static void unpin(struct pinned pinned)
-{
-    uint64_t address = (uintptr_t)PyMemoryView_GET_BUFFER(pinned.view)->buf;
-    cushim_status status = release(pinned.ref);
-    if (status == CUSHIM_GONE ||
-        (status == CUSHIM_OK && cushim_find_allocation(address, NULL) != CUSHIM_OK))
-        Py_DECREF(pinned.view);
-}
-
-static int unpin_pending(void *pinned)
-{
-    unpin(*(struct pinned *)pinned);
-    PyMem_RawFree(pinned);
-    return 0;
-}
-
-/* Inside a callback every release is put off, so the main thread gets the job. */
-static void unpin_elsewhere(struct pinned pinned)
-{
-    struct pinned *copy = PyMem_RawMalloc(sizeof *copy);
-    if (copy)
-        *copy = pinned;
-    if (!copy || Py_AddPendingCall(unpin_pending, copy) != 0) {
-        PyMem_RawFree(copy);
-        cushim_release_later(pinned.ref);
-    }
-}
-
 static void owned_dealloc(PyObject *self)
 {
     struct owned *owned = (struct owned *)self;
-    const struct pinned pinned = {owned->ref, owned->buffer};
-    if (!owned->ref)
-        Py_XDECREF(owned->buffer);
-    else if (!owned->buffer)
-        cushim_release_later(owned->ref);
-    else if (direct_callback_depth > 0)
-        unpin_elsewhere(pinned);
-    else
-        unpin(pinned);
+    cushim_status status = owned->ref ? cushim_release_later(owned->ref) : CUSHIM_GONE;
+    if (owned->loan && status == CUSHIM_GONE)
+        loan_release(owned->loan); /* the memory was unregistered by other means */
+    else if (owned->loan)
+        cushim_release_later(owned->loan);
     Py_DECREF(owned->handle);
     Py_TYPE(self)->tp_free(self);
 }
@@ -95,10 +60,17 @@ static bool is_alive(const struct owned *owned)
 static PyObject *owned_release(PyObject *self, PyObject *Py_UNUSED(unused))
 {
     struct owned *owned = (struct owned *)self;
-    atomic_store(&owned->ended, true);
+    if (!atomic_exchange(&owned->ended, true))
+        atomic_store(&owned->released, true);
     cushim_status status = owned->ref ? release(owned->ref) : CUSHIM_OK;
-    if (status != CUSHIM_OK && status != CUSHIM_GONE)
-        return error_from_runtime(status);
+    if (status != CUSHIM_OK && status != CUSHIM_GONE) {
+        error_from_runtime(status);
+        if (owned->loan)
+            cushim_disown(owned->loan); /* the memory may still be pinned */
+        return NULL;
+    }
+    if (owned->loan)
+        loan_release(owned->loan);
     Py_RETURN_NONE;
 }
 
@@ -108,7 +80,6 @@ static PyObject *owned_disown(PyObject *self, PyObject *Py_UNUSED(unused))
     atomic_store(&owned->ended, true);
     if (owned->ref && cushim_disown(owned->ref) != CUSHIM_OK)
         return error_gone(owned);
-    Py_XINCREF(owned->buffer); /* nothing will say when the memory is unregistered */
     return Py_NewRef(owned->handle);
 }
 

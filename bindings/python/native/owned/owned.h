@@ -6,7 +6,7 @@
 
 extern PyTypeObject owned_class;
 
-/* Consumes the ref and `handle`, even when `handle` is NULL. */
-PyObject *owned_new(cushim_ref ref, PyObject *handle, PyObject *buffer);
+/* Consumes both refs and `handle`, even when `handle` is NULL. */
+PyObject *owned_new(cushim_ref ref, PyObject *handle, cushim_ref loan);
 
 #endif

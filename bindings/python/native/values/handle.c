@@ -4,7 +4,6 @@
 #include "base/errors.h"
 #include "base/lazy.h"
 #include "base/number.h"
-#include "owned/hold.h"
 #include "owned/owned.h"
 #include "values/scratch.h"
 
@@ -19,7 +18,7 @@ static struct handle *allocate(PyTypeObject *class, struct type *type)
         handle->type = type;
         handle->where = &handle->value;
         handle->value = 0;
-        handle->kept = NULL;
+        handle->kept = handle->whole = NULL;
     }
     return handle;
 }
@@ -37,6 +36,14 @@ PyObject *handle_from_c(struct type *type, const void *from)
     if (handle)
         handle->value = (uint64_t)integer_load(type, from);
     return (PyObject *)handle;
+}
+
+void handle_set_whole(PyObject *handle, PyObject *given)
+{
+    if (PyObject_TypeCheck(given, &handle_class))
+        ((struct handle *)handle)->whole = Py_XNewRef(((struct handle *)given)->whole);
+    else if (Py_IS_TYPE(given, &owned_class))
+        ((struct handle *)handle)->whole = Py_NewRef(given);
 }
 
 static bool accepts(const struct type *wanted, const struct type *given)
@@ -97,6 +104,13 @@ static bool foreign_to_c(const struct type *type, PyObject *value, void *to,
     return error_expected(type->callback ? "a callable or an address" : short_name(type), value);
 }
 
+bool error_whole_released(const struct handle *handle)
+{
+    PyErr_Format(PyExc_ValueError, "%R belongs to %R, which was released", handle,
+                 ((struct owned *)handle->whole)->handle);
+    return false;
+}
+
 bool handle_to_c(struct type *type, PyObject *value, void *to, struct scratch *scratch)
 {
     if (Py_IS_TYPE(value, &owned_class)) {
@@ -116,6 +130,11 @@ bool handle_to_c(struct type *type, PyObject *value, void *to, struct scratch *s
     const struct handle *handle = (struct handle *)value;
     if (!accepts(type, handle->type))
         return error_expected(short_name(type), value);
+    if (whole_was_released(handle))
+        return error_whole_released(handle);
+    /* The handle, since a call would refuse an Owned that has merely been disowned. */
+    if (handle->whole && scratch->lasting && !scratch_keep(scratch, value))
+        return false;
     if (type->size != 8 || handle->type->size != 8)
         return integer_to_c(type->size, type->is_signed, value, to);
     memcpy(to, handle->where, 8);
@@ -150,6 +169,8 @@ static PyObject *handle_new(PyTypeObject *class, PyObject *arguments, PyObject *
     scratch_close(&scratch);
     if (where)
         handle->where = where;
+    if (done && PyObject_TypeCheck(value, &handle_class))
+        handle_set_whole((PyObject *)handle, value);
     if (!done)
         Py_CLEAR(handle);
     return (PyObject *)handle;
@@ -158,6 +179,7 @@ static PyObject *handle_new(PyTypeObject *class, PyObject *arguments, PyObject *
 static void handle_dealloc(PyObject *self)
 {
     Py_XDECREF(((struct handle *)self)->kept);
+    Py_XDECREF(((struct handle *)self)->whole);
     Py_TYPE(self)->tp_free(self);
 }
 
@@ -219,7 +241,7 @@ static PyNumberMethods as_number = {.nb_int = handle_int, .nb_index = handle_int
 PyTypeObject handle_class = {
     .ob_base = STATIC_CLASS,
     .tp_name = "cushim.Handle",
-    .tp_doc = "An integer or pointer with a type of its own. It owns nothing.",
+    .tp_doc = "An integer or pointer with a type of its own. It frees nothing.",
     .tp_basicsize = sizeof(struct handle),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
     .tp_new = handle_new,

@@ -2,6 +2,7 @@
 #ifndef CUSHIM_PYTHON_HANDLE_H
 #define CUSHIM_PYTHON_HANDLE_H
 
+#include "owned/hold.h"
 #include "values/scratch.h"
 
 struct handle {
@@ -9,11 +10,20 @@ struct handle {
     struct type *type;
     void *where; /* &value, or the memory that `_ptr` named */
     uint64_t value;
-    PyObject *kept; /* what the object behind the handle points into, or NULL */
+    PyObject *kept;  /* what the object behind the handle points into, or NULL */
+    PyObject *whole; /* the Owned that it is a part of, as a function is of a module; or NULL */
 };
 
 extern PyTypeObject handle_class;
 
+static inline bool whole_was_released(const struct handle *handle)
+{
+    return handle->whole && atomic_load(&((struct owned *)handle->whole)->released);
+}
+
+bool error_whole_released(const struct handle *handle);
+/* Makes a new handle keep alive `given`, if that is an Owned, or else what `given` is a part of. */
+void handle_set_whole(PyObject *handle, PyObject *given);
 /* Borrowed, and valid for ever. */
 PyTypeObject *handle_class_of(struct type *type);
 PyObject *handle_from_c(struct type *type, const void *from);

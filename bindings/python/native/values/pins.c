@@ -10,6 +10,7 @@
 #include "base/errors.h"
 #include "base/number.h"
 #include "owned/owned.h"
+#include "values/handle.h"
 #include "values/scratch.h"
 
 #include <string.h>
@@ -170,14 +171,19 @@ static bool check_length(const struct pin *pin, const char *at)
 }
 
 /* `value` is the array behind a list, or the objects that a lasting scratch kept. */
-static bool hold_contents(PyObject *value, struct scratch *scratch)
+static bool hold_contents(const struct pin *pin, PyObject *value, struct scratch *scratch)
 {
     if (!PyList_Check(value))
         return pins_check((struct record *)value, scratch);
+    bool lends = scratch->lends && (!pin->field || pin->field->type->kind == KIND_ADDRESS);
     for (Py_ssize_t i = 0; i < PyList_GET_SIZE(value); i++) {
         PyObject *item = PyList_GET_ITEM(value, i);
         if (Py_IS_TYPE(item, &owned_class) && !scratch_hold(scratch, item))
             return false;
+        if (lends && PyMemoryView_Check(item) && !scratch_lend(scratch, item))
+            return false;
+        if (PyObject_TypeCheck(item, &handle_class) && whole_was_released((struct handle *)item))
+            return error_whole_released((struct handle *)item);
     }
     return true;
 }
@@ -196,7 +202,7 @@ bool pins_check(struct record *record, struct scratch *scratch)
         PyObject *value = entry ? unpack(entry, at, &pin) : NULL;
         if (!value || pin.is_object)
             continue;
-        done = check_length(&pin, at) && hold_contents(value, scratch);
+        done = check_length(&pin, at) && hold_contents(&pin, value, scratch);
         if (!done && pin.field)
             error_at("field '%s'", pin.field->name);
     }

@@ -24,13 +24,22 @@ void scratch_close(struct scratch *scratch)
             cushim_leave(&cleanup->hold);
     }
     Py_XDECREF(scratch->kept);
+    Py_XDECREF(scratch->lent);
+}
+
+static bool append(PyObject **list, PyObject *object)
+{
+    return (*list || (*list = PyList_New(0))) && PyList_Append(*list, object) == 0;
 }
 
 bool scratch_keep(struct scratch *scratch, PyObject *object)
 {
-    if (!scratch->kept && !(scratch->kept = PyList_New(0)))
-        return false;
-    return PyList_Append(scratch->kept, object) == 0;
+    return append(&scratch->kept, object);
+}
+
+bool scratch_lend(struct scratch *scratch, PyObject *view)
+{
+    return append(&scratch->lent, view);
 }
 
 static void free_capsule(PyObject *capsule)
@@ -77,10 +86,10 @@ static struct cleanup *take_cleanup(struct scratch *scratch)
     return scratch_take(scratch, 1, sizeof(struct cleanup), _Alignof(struct cleanup));
 }
 
-static const Py_buffer *lasting_view(struct scratch *scratch, PyObject *object)
+static const Py_buffer *view_in(PyObject **list, PyObject *object)
 {
     PyObject *view = PyMemoryView_FromObject(object);
-    bool kept = view && scratch_keep(scratch, view);
+    bool kept = view && append(list, view);
     Py_XDECREF(view);
     return kept ? PyMemoryView_GET_BUFFER(view) : NULL;
 }
@@ -96,15 +105,25 @@ static const Py_buffer *passing_view(struct scratch *scratch, PyObject *object)
     return &cleanup->view;
 }
 
-const Py_buffer *scratch_view(struct scratch *scratch, PyObject *object)
+static const Py_buffer *if_contiguous(const Py_buffer *view)
 {
-    const Py_buffer *view =
-        scratch->lasting ? lasting_view(scratch, object) : passing_view(scratch, object);
     if (view && !PyBuffer_IsContiguous(view, 'A')) {
         PyErr_SetString(PyExc_ValueError, "the buffer is not contiguous");
         return NULL;
     }
     return view;
+}
+
+const Py_buffer *scratch_view(struct scratch *scratch, PyObject *object)
+{
+    return if_contiguous(scratch->lasting ? view_in(&scratch->kept, object)
+                                          : passing_view(scratch, object));
+}
+
+const Py_buffer *scratch_address(struct scratch *scratch, PyObject *object)
+{
+    return scratch->lends ? if_contiguous(view_in(&scratch->lent, object))
+                          : scratch_view(scratch, object);
 }
 
 bool scratch_hold(struct scratch *scratch, PyObject *owned)

@@ -6,18 +6,21 @@
 
 struct scratch {
     PyObject *kept;          /* a list, or NULL */
+    PyObject *lent;          /* a list of the views whose addresses were taken, or NULL */
     struct cleanup *cleanup; /* buffers and holds to let go of */
     size_t used;
     bool lasting; /* everything goes to `kept`, which alone keeps the values valid */
+    bool lends;   /* the library may use an address after the call, so `lent` is filled */
     _Alignas(16) char space[768];
 };
 
 static inline void scratch_open(struct scratch *scratch, bool lasting)
 {
-    scratch->kept = NULL;
+    scratch->kept = scratch->lent = NULL;
     scratch->cleanup = NULL;
     scratch->used = 0;
     scratch->lasting = lasting;
+    scratch->lends = false;
 }
 
 void scratch_close(struct scratch *scratch);
@@ -25,6 +28,9 @@ void scratch_close(struct scratch *scratch);
 void *scratch_take(struct scratch *scratch, size_t count, size_t size, size_t align);
 bool scratch_keep(struct scratch *scratch, PyObject *object);
 const Py_buffer *scratch_view(struct scratch *scratch, PyObject *object);
+/* For a buffer whose address goes to the library. */
+const Py_buffer *scratch_address(struct scratch *scratch, PyObject *object);
+bool scratch_lend(struct scratch *scratch, PyObject *view);
 bool scratch_hold(struct scratch *scratch, PyObject *owned);
 
 #endif

@@ -26,7 +26,7 @@ bool address_to_c(PyObject *value, bool writable, void **to, Py_ssize_t *length,
             return false;
         return integer_to_c(sizeof *to, false, value, to);
     }
-    const Py_buffer *view = scratch_view(scratch, value);
+    const Py_buffer *view = scratch_address(scratch, value);
     if (!view)
         return false;
     if (writable && view->readonly)
