@@ -95,15 +95,29 @@ bool csm_has_unmarked_work(const struct context *context)
     return context->unmarked > context->unmarked_awaited;
 }
 
+/* It would ruin any capture in the context. */
+static bool await_context_mark(const struct visit *visit)
+{
+    struct access access = {.keys = {{GATE_CAPTURES, 0}}};
+    if (!csm_access_try(&access))
+        return false;
+    uint64_t mark;
+    int status = csm_mark_work(visit->driver, visit->context->handle, &mark);
+    csm_access_end(&access);
+    if (!status)
+        csm_await_mark(visit->driver, mark);
+    return true;
+}
+
 /* A free waits for the context, and is the only such call that leaves every capture valid. */
-void csm_await_all_work(const struct visit *visit)
+bool csm_await_all_work(const struct visit *visit, const struct fence *fence)
 {
     struct context *context = visit->context;
-    uint64_t unmarked = context->unmarked, mark;
-    if (csm_allocate_and_free(visit->driver) &&
-        csm_mark_work(visit->driver, context->handle, &mark) == 0)
-        csm_await_mark(visit->driver, mark);
+    uint64_t unmarked = context->unmarked;
+    if (csm_allocate_and_free(visit->driver) && (fence->capturing || !await_context_mark(visit)))
+        return false;
     context->unmarked_awaited = unmarked; /* a racing, lower value only costs another wait */
+    return true;
 }
 
 csm_deadline csm_next_look(csm_deadline since, bool is_urgent)

@@ -24,8 +24,9 @@ void csm_fence_clear(const struct visit *visit, struct fence *fence);
 /* Whether some work of the context may be behind no mark. */
 bool csm_has_unmarked_work(const struct context *context);
 /* The last resort, which covers that too: waits for all the context's work. Meanwhile the driver
- * keeps other threads' calls in the context waiting. */
-void csm_await_all_work(const struct visit *visit);
+ * keeps other threads' calls in the context waiting. False if, with the device's memory full, that
+ * cannot be done without ruining a capture. */
+bool csm_await_all_work(const struct visit *visit, const struct fence *fence);
 
 /* When to ask again about a wait that began at `since`. */
 csm_deadline csm_next_look(csm_deadline since, bool is_urgent);

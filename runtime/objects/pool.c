@@ -152,7 +152,7 @@ static bool all_are_of_default_streams(const struct round *round)
 }
 
 /* The last two ways. Asking the legacy stream would ruin a capture on a blocking one. */
-static bool await_unknown_streams(const struct visit *visit, const struct round *round)
+static enum round_state await_unknown_streams(const struct visit *visit, const struct round *round)
 {
     struct access access = {.keys = {{GATE_CAPTURES, 0}}};
     if (all_are_of_default_streams(round) && csm_access_try(&access)) {
@@ -160,10 +160,9 @@ static bool await_unknown_streams(const struct visit *visit, const struct round 
         int status = csm_query_legacy_stream(visit->driver, &idle);
         csm_access_end(&access);
         if (!status && (idle || csm_now() - round->since < HOPE_FOR_IDLE_NS))
-            return idle;
+            return idle ? ROUND_READY : ROUND_WAITS;
     }
-    csm_await_all_work(visit);
-    return true;
+    return csm_await_all_work(visit, &round->fence) ? ROUND_READY : ROUND_HELD_BACK;
 }
 
 static enum round_state judge_pool(const struct visit *visit, struct round *round,
@@ -176,7 +175,8 @@ static enum round_state judge_pool(const struct visit *visit, struct round *roun
     if (csm_has_unmarked_work(visit->context)) {
         if (fence->pending.count || turn->guest)
             return ROUND_WAITS;
-        csm_await_all_work(visit);
+        if (!csm_await_all_work(visit, fence))
+            return ROUND_HELD_BACK;
     }
     if (fence->pending.count > 2 && !hurries) /* a stream has at most two */
         return ROUND_WAITS;
@@ -186,7 +186,7 @@ static enum round_state judge_pool(const struct visit *visit, struct round *roun
         return ROUND_WAITS;
     if (any_unknown && (turn->guest || (!hurries && csm_now() - round->since < HOPE_FOR_A_HAND_NS)))
         return ROUND_WAITS;
-    return !any_unknown || await_unknown_streams(visit, round) ? ROUND_READY : ROUND_WAITS;
+    return any_unknown ? await_unknown_streams(visit, round) : ROUND_READY;
 }
 
 void csm_advance_pool(struct lane *lane, struct turn *turn)

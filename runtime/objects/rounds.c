@@ -68,10 +68,10 @@ static struct round *judge_rounds(const struct visit *visit, struct lane *lane, 
         if (visit && (!one_waits || !round->fence.is_set || round->fence.capturing ||
                       round->generation <= turn->flushed || turn->guest)) {
             csm_fence_update(visit, &round->fence);
-            if (round->fence.capturing)
-                csm_captures_note_waiting();
             if (round->fence.is_set)
                 state = judge(visit, round, turn);
+            if (round->fence.capturing || state == ROUND_HELD_BACK)
+                csm_captures_note_waiting();
         }
         if (state != ROUND_READY && round->tasks.first) {
             keep_waiting(round, state, turn);
@@ -97,7 +97,8 @@ CSM_COLD static void do_without_round(struct context *context, struct turn *turn
     while ((admission = csm_visit_begin(&visit, csm_marking_driver(), context)) == VISIT_BARRED)
         csm_pause_until(csm_deadline_after(1));
     if (admission == VISIT_BEGUN) {
-        csm_await_all_work(&visit);
+        while (!csm_await_all_work(&visit, &(struct fence){0}))
+            csm_pause_until(csm_deadline_after(1));
         csm_visit_end(&visit);
     }
     run_tasks(turn, &turn->tasks, turn->generation);
@@ -135,9 +136,8 @@ static enum round_state judge_objects(const struct visit *visit, struct round *r
         return ROUND_WAITS;
     if (round->fence.capturing && round->generation > turn->flushed)
         return ROUND_HELD_BACK;
-    if (round->fence.capturing || csm_has_unmarked_work(visit->context))
-        csm_await_all_work(visit);
-    return ROUND_READY;
+    bool is_covered = !round->fence.capturing && !csm_has_unmarked_work(visit->context);
+    return is_covered || csm_await_all_work(visit, &round->fence) ? ROUND_READY : ROUND_HELD_BACK;
 }
 
 void csm_advance_objects(struct lane *lane, struct turn *turn)

@@ -117,6 +117,27 @@ TEST(while_its_stream_or_another_captures)
     expect_nothing_left();
 }
 
+/* With no memory for the free that waits, only a call that ruins captures is left. */
+TEST(when_memory_is_full_it_waits_for_a_capture_to_end)
+{
+    need_simulator("makes an allocation fail");
+    allow_in_log(CUDA_ERROR_OUT_OF_MEMORY);
+    use_primary_context();
+    cushim_ref stream_ref, memory_ref, graph_ref;
+    CUstream foreign, stream = create_stream(&stream_ref);
+    OK(RAW(cuStreamCreate)(&foreign, CU_STREAM_NON_BLOCKING));
+    OK(cushim_cuMemAllocAsync_owned(&(CUdeviceptr){0}, SIZE, foreign, &memory_ref));
+    OK(RAW(cuStreamDestroy)(foreign));
+    OK(sim->fail("cuMemAlloc", 0, CUDA_ERROR_OUT_OF_MEMORY));
+    OK(cushim_cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(cushim_release_later(memory_ref));
+    OK(cushim_flush(-1));
+    OK(cushim_cuStreamEndCapture_owned(stream, &(CUgraph){NULL}, &graph_ref));
+    OK(cushim_release(graph_ref));
+    OK(cushim_release(stream_ref));
+    expect_nothing_left();
+}
+
 static void *capture_nothing(void *stream)
 {
     CUgraph graph;
