@@ -238,13 +238,16 @@ void csm_context_keys(const struct context *context, struct gate_key keys[2])
 
 void csm_context_add_owned(struct context *context)
 {
-    context->owned_children++;
+    if (context->owned_children++ == 0)
+        csm_context_get(context);
 }
 
 void csm_context_remove_owned(struct context *context)
 {
-    if (--context->owned_children == 0)
-        csm_context_wake_waiting(context);
+    if (--context->owned_children > 0)
+        return;
+    csm_context_wake_waiting(context);
+    csm_context_put(context);
 }
 
 bool csm_context_await_children(struct context *context, struct task *task)

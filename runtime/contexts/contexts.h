@@ -2,8 +2,9 @@
  *
  * The driver reuses a context's address, and a primary context keeps it across a reset, so a life
  * is named by its id. Invariants:
- * - A context is counted by the index of the living, by each thread's cache and by each owned
- *   record. Other records point to it uncounted, and only while they are its children.
+ * - A context is counted by the index of the living, by each thread's cache, by its own ref and
+ *   once by all its owned children. Other records point to it uncounted, and only while they are
+ * its children.
  * - `dead` is set before the children are swept, and a child checks it under the lock that the
  *   sweep takes. So none is added behind the sweep. */
 #ifndef CUSHIM_CONTEXTS_H

@@ -95,7 +95,7 @@ struct cushim_record *csm_counts_pick(const struct table *table, struct cushim_r
 
 bool csm_counts_merge(struct cushim_record *first, const struct cushim_record *record)
 {
-    if (first->ownership != UNOWNED || first->counts > UINT32_MAX - record->counts)
+    if (first->ownership != UNOWNED || first->counts > MOST_COUNTS - record->counts)
         return false;
     first->counts += record->counts;
     return true;

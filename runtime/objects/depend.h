@@ -6,7 +6,7 @@
 
 #pragma GCC visibility push(hidden)
 
-/* Lets go of all that a retired record held. `destroyed` says that cushim saw its destroy succeed.
+/* Lets go of all that an ended object held. `destroyed` says that cushim saw its destroy succeed.
  * May run drops. */
 void csm_holder_retire(cushim_ref ref, bool destroyed);
 

@@ -1,4 +1,4 @@
-/* A record says that it has a holder before the holder exists, and the record's retirement then
+/* A record says that it has a holder before the holder exists, and its object's end then
  * takes the lock. So no holder outlives its record. */
 #include "holders.h"
 
@@ -140,7 +140,8 @@ struct holder *csm_holder_get(cushim_ref ref)
         record->kind->role == CUSHIM_ROLE_HANDLE && !record->inert ? record->value : 0;
     cushim_ref own_data =
         record->kind->role == CUSHIM_ROLE_HANDLE && record->inert ? record->closure : 0;
-    record->has_holder |= listed;
+    if (listed)
+        record->has_holder = true;
     csm_record_unlock(record);
     if (!listed || !(holder = calloc(1, sizeof *holder)))
         return NULL;

@@ -46,8 +46,10 @@ struct lane *csm_lane_of(struct task *task)
     if (!record->kind->destroy_on_stream || !csm_is_ordered(record))
         return &context->lanes[LANE_OBJECTS];
 
-    /* Relaxed: it only decides when an allocation lends a hand. */
-    atomic_fetch_add_explicit(&context->pool_backlog, 1 + record->size / BYTES_PER_WEIGHT,
-                              memory_order_relaxed);
+    /* Relaxed, and a racing addition may be lost: it only decides when an allocation lends a hand.
+     */
+    size_t backlog = atomic_load_explicit(&context->pool_backlog, memory_order_relaxed);
+    atomic_store_explicit(&context->pool_backlog, backlog + 1 + record->size / BYTES_PER_WEIGHT,
+                          memory_order_relaxed);
     return &context->lanes[LANE_POOL];
 }

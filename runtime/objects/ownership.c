@@ -31,7 +31,8 @@ static void let_go(struct kept kept)
     csm_unhold(kept.parent);
     if (kept.is_child)
         csm_context_remove_owned(kept.context);
-    csm_context_put(kept.context);
+    else
+        csm_context_put(kept.context);
     for (struct other_contexts *other; (other = kept.others); free(other)) {
         kept.others = other->next;
         csm_context_remove_owned(other->context);
@@ -46,7 +47,8 @@ cushim_ref csm_record_own(struct cushim_record *record, cushim_ref parent)
     record->parent = csm_hold(parent, &view) ? parent : 0;
     if (kept_by(record).is_child)
         csm_context_add_owned(record->context);
-    csm_context_get(record->context);
+    else
+        csm_context_get(record->context);
     for (const struct other_contexts *each = csm_other_contexts(record); each; each = each->next)
         csm_context_add_owned(each->context);
     return csm_ref_of(POOL_OBJECTS, &record->slot);
@@ -57,7 +59,7 @@ void csm_record_move_and_unlock(struct cushim_record *record, struct context *co
     struct kept before = kept_by(record);
     csm_record_set_context(record, context);
     if (record->ownership != UNOWNED)
-        csm_context_add_owned(csm_context_get(context));
+        csm_context_add_owned(context);
     csm_record_unlock(record);
     let_go((struct kept){.context = before.context, .is_child = before.is_child});
 }
@@ -70,13 +72,9 @@ static bool can_own_closure(const struct cushim_record *record)
 static void retire(struct cushim_record *record)
 {
     cushim_ref closure = can_own_closure(record) ? record->closure : 0;
-    cushim_ref holder = record->has_holder ? csm_ref_of(POOL_OBJECTS, &record->slot) : 0;
-    bool destroyed = record->destroyed;
     if (record->ownership != UNOWNED)
         let_go(kept_by(record));
     csm_slot_free(csm_thread()->caches, POOL_OBJECTS, &record->slot);
-    if (holder)
-        csm_hooks.holder_retired(holder, destroyed);
     if (closure)
         csm_closure_kill(closure);
 }
@@ -86,19 +84,12 @@ void csm_record_finish(struct cushim_record *record, bool destroyed)
     bool is_reachable = record->shard;
     if (is_reachable)
         csm_record_lock_claimed(record);
+    cushim_ref holder = record->has_holder ? csm_ref_of(POOL_OBJECTS, &record->slot) : 0;
     record->taken = false;
-    record->destroyed = destroyed;
     if (!is_reachable || csm_record_unlock_last(record))
         retire(record);
-}
-
-void csm_record_finish_release(struct cushim_record *record, bool destroyed)
-{
-    csm_record_lock_claimed(record);
-    record->taken = record->due = false;
-    record->destroyed = destroyed;
-    csm_record_unlock_last(record);
-    retire(record);
+    if (holder)
+        csm_hooks.holder_retired(holder, destroyed);
 }
 
 CSM_COLD void csm_records_finish(struct cushim_record *chain)
@@ -269,7 +260,7 @@ static bool hold(cushim_ref ref, unsigned accepted, struct view *view)
     if (!record)
         return false;
     bool held = is_live(record) && !has_lost_other_context(record) &&
-                (accepted >> record->ownership & 1) && !record->due && record->holds < MOST_HOLDS;
+                (accepted >> record->ownership & 1) && !record->due && record->holds < UINT32_MAX;
     if (held) {
         record->holds++;
         csm_record_view(record, view);

@@ -37,11 +37,11 @@ bool csm_is_released(cushim_ref ref, bool only_memory);
 /* Makes a closure end with its owner. Returns the closure that it replaces, or 0. */
 cushim_ref csm_give_closure(const cushim_kind *kind, uint64_t owner, cushim_ref closure);
 
-/* Gives up the claim of its detacher, when its object has ended; or that of its releaser; or
- * both. Each may run drops. `destroyed` is false if it ended otherwise, or may not have. */
+/* Gives up the claim of its detacher, when its object has ended; or that of a releaser who has not
+ * detached it. Either may run drops. `destroyed` is false if it ended otherwise, or may not have.
+ */
 void csm_record_finish(struct cushim_record *record, bool destroyed);
 void csm_record_give_up_release(struct cushim_record *record);
-void csm_record_finish_release(struct cushim_record *record, bool destroyed);
 
 /* For a chain that the registry has returned. May run drops. */
 void csm_records_finish(struct cushim_record *chain);

@@ -19,7 +19,7 @@ enum ownership {
     RELEASED /* its ref is consumed, and its destroy is to come */
 };
 
-enum { MOST_HOLDS = (1 << 30) - 1 };
+enum { MOST_COUNTS = INT32_MAX };
 
 /* No handle that is a pointer, and no address, lies outside these. */
 #define SMALLEST_ADDRESS (UINT64_C(1) << 16)
@@ -36,7 +36,7 @@ struct cushim_record {
     struct link by_value;    /* once detached, chains the records that a thread has taken */
     const cushim_kind *kind; /* immutable */
     uint64_t value, size;    /* immutable, but see csm_registry_fill */
-    struct context *context; /* counted unless UNOWNED, and fixed while `due` or detached */
+    struct context *context; /* kept unless UNOWNED, and fixed while `due` or detached */
     union {
         struct member sibling;
         uint64_t context_id; /* while detached: its context may be freed meanwhile */
@@ -60,10 +60,9 @@ struct cushim_record {
     };
     const char *creator;     /* immutable */
     uint32_t creator_thread; /* immutable; known in check mode, or if thread-bound */
-    uint32_t holds : 30;
+    uint32_t holds;
+    uint32_t counts : 31;    /* of a counted kind; otherwise 1 */
     uint32_t has_holder : 1; /* see holders.h */
-    uint32_t destroyed : 1;  /* cushim has seen that succeed */
-    uint32_t counts;         /* of a counted kind; otherwise 1 */
     _Atomic uint16_t shard;  /* its number plus 1, or 0 if it cannot be reached by its ref */
     bool inert; /* immutable: a null or borrowed result, with a ref and nothing to destroy */
     unsigned ownership : 2;

@@ -224,7 +224,7 @@ struct cushim_record *csm_registry_add(struct cushim_record *record, struct cont
 struct cushim_record *csm_registry_put_back(struct cushim_record *record)
 {
     bool context_died = false;
-    if (!shard_number(record) && record->had_context) {
+    if (record->ownership == UNOWNED && record->had_context) {
         record->context = csm_context_with_id(record->context_id);
         context_died = !record->context;
     }
@@ -325,11 +325,14 @@ void csm_registry_return_counts(const cushim_kind *kind, uint64_t value, uint64_
 
 bool csm_registry_detach(struct cushim_record *record)
 {
-    csm_record_lock_claimed(record);
+    struct shard *shard = &shards[shard_number(record) - 1];
+    csm_spin_lock(&shard->lock);
     bool listed = record->listed;
-    if (listed)
+    if (listed) {
         csm_record_unlist(record);
-    csm_record_unlock(record);
+        set_shard(record, NULL); /* nothing has a use for its ref any more */
+    }
+    csm_spin_unlock(&shard->lock);
     if (listed)
         csm_record_left(record);
     return listed;

@@ -43,7 +43,7 @@ uint64_t csm_registry_take(const cushim_kind *kind, uint64_t value, uint64_t con
                            uint64_t counts, struct cushim_record **chain);
 CSM_COLD void csm_registry_return_counts(const cushim_kind *kind, uint64_t value, uint64_t counts);
 
-/* False if it is no longer listed. The caller has a claim on it. */
+/* False if it is no longer listed. For the releaser of a record that is due. */
 bool csm_registry_detach(struct cushim_record *record);
 
 /* Returns the record with its shard locked, or NULL. */

@@ -424,7 +424,7 @@ static cushim_status conclude(struct release *release, enum outcome outcome)
         context->has_queued_frees = true;
 
     if (outcome != TAKEN && detach(release))
-        csm_record_finish_release(release->record, outcome == DONE);
+        csm_record_finish(release->record, outcome == DONE);
     else
         csm_record_give_up_release(release->record);
     if (release->ended)

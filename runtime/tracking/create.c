@@ -183,7 +183,8 @@ static void describe(struct cushim_record *record, const cushim_create *create, 
     record->creator = create->call;
     record->creator_thread =
         csm_checking() || create->kind->thread_bound ? csm_this_thread_id() : 0;
-    record->holds = record->has_holder = record->destroyed = 0;
+    record->holds = 0;
+    record->has_holder = false;
     record->counts = create->count ? (uint32_t)create->count : 1;
     record->ownership = UNOWNED;
     record->due = false;
