@@ -36,8 +36,9 @@ struct thread {
     struct slot_cache caches[POOL_COUNT];
 
     /* During a lane's turn. */
-    uint64_t generation; /* of the running task, or 0 */
-    bool defers_drops, made_progress;
+    uint64_t generation;  /* of the running task, or 0 */
+    uint64_t oldest_done; /* the oldest generation of which it has done a release */
+    bool defers_drops;
     uint64_t own_stream; /* the runtime's, in use; check mode may know its handle as dead */
 
     uint64_t joining_stream; /* that has just been marked, since it may join a capture */

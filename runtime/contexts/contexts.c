@@ -236,6 +236,13 @@ void csm_context_keys(const struct context *context, struct gate_key keys[2])
     keys[1] = (struct gate_key){context->created ? GATE_NOTHING : GATE_DEVICE, context->device};
 }
 
+struct gate_key csm_captures_key(struct context *context)
+{
+    if (context && !context->created)
+        return csm_device_captures_key(context->device);
+    return csm_key_of_tally(context ? &context->tally : NULL);
+}
+
 void csm_context_add_owned(struct context *context)
 {
     if (context->owned_children++ == 0)

@@ -37,6 +37,7 @@ struct context {
     struct member sibling, *greens;
 
     struct member *captures; /* guarded by the lock in captures.c */
+    struct capture_tally tally;
 
     /* The rest of this block is unused in a green context. */
     struct member *streams; /* changed under the lock in streams.c, like their count */
@@ -50,7 +51,7 @@ struct context {
     /* See pool.c. */
     _Atomic size_t pool_backlog;
     _Atomic uint64_t wanted_stream;
-    atomic_bool has_queued_frees;
+    atomic_bool has_queued_frees, has_hidden_captures;
 
     _Alignas(CSM_CACHE_LINE) _Atomic uint64_t count;
     _Atomic uint64_t owned_children;
@@ -113,6 +114,9 @@ void csm_context_end(uint64_t id);
 
 /* The keys of an access that must not overlap this context's end. */
 void csm_context_keys(const struct context *context, struct gate_key keys[2]);
+/* The key of its captures, or with NULL of all. One that cushim did not see created may be a green
+ * one, so it counts as its device's primary context. */
+struct gate_key csm_captures_key(struct context *context);
 
 void csm_context_add_owned(struct context *context);
 void csm_context_remove_owned(struct context *context);

@@ -29,50 +29,61 @@ static enum marking mark_made(const struct visit *visit, const struct made_strea
     return is_covered ? MARKED : MARKING_CAPTURED;
 }
 
-/* With no room for a mark, only asks whether it still captures. */
 static enum marking mark_if_made(const struct visit *visit, uint64_t handle, struct marks *marks)
 {
     struct access access = {.keys = {{GATE_STREAM, handle}}};
     if (!csm_access_try(&access))
         return MARKING_BARRED;
-    enum marking marking = MARKED;
+    /* One that has gone has left its last mark in the list. */
     struct made_stream stream;
-    struct capture_state capture;
-    if (!csm_streams_look_up(handle, &stream) || stream.owner_id != visit->context->id)
-        marking = MARKED; /* it has gone, and left its last mark in the list */
-    else if (marks)
-        marking = mark_made(visit, &stream, marks);
-    else if (csm_capture_state(visit->driver, handle, &capture) == 0 && capture.is_open &&
-             !(capture.id && capture.id == stream.marked_capture))
-        marking = MARKING_CAPTURED;
+    bool lives = csm_streams_look_up(handle, &stream) && stream.owner_id == visit->context->id;
+    enum marking marking = lives ? mark_made(visit, &stream, marks) : MARKED;
     csm_access_end(&access);
     return marking;
 }
 
+static bool reserve_marks(struct marks *marks, size_t more)
+{
+    struct mark **at =
+        more ? realloc(marks->at, (marks->count + more) * sizeof(struct mark *)) : NULL;
+    if (at)
+        marks->at = at;
+    return at || !more;
+}
+
+/* Each stream is marked as soon as it can be, so captures that overlap do not starve the fence.
+ * Returns false if another thread's call was in the way of one. */
+static bool mark_streams(const struct visit *visit, struct fence *fence)
+{
+    size_t count = fence->capturing;
+    bool has_room = reserve_marks(&fence->pending, count), is_clear = true;
+    fence->capturing = 0;
+    for (size_t i = 0; has_room && i < count; i++) {
+        enum marking marking = mark_if_made(visit, fence->streams[i], &fence->pending);
+        is_clear &= marking != MARKING_BARRED;
+        if (marking != MARKED)
+            fence->streams[fence->capturing++] = fence->streams[i];
+    }
+    bool has_changed = !fence->is_set || fence->capturing < count;
+    if (!has_room || (has_changed && !csm_marks_take(visit->context, &fence->pending)))
+        visit->context->unmarked++;
+    return is_clear;
+}
+
 static void set_fence(const struct visit *visit, struct fence *fence)
 {
-    uint64_t *handles;
-    size_t count;
     csm_fence_clear(visit, fence);
-    bool has_room = csm_streams_list(visit->context, &handles, &count) &&
-                    (!count || (fence->pending.at = malloc(count * sizeof(struct mark *))));
-    fence->is_set = true;
-    for (size_t i = 0; has_room && i < count && fence->is_set; i++) {
-        enum marking marking = mark_if_made(visit, handles[i], &fence->pending);
-        fence->is_set = marking != MARKING_BARRED;
-        if (marking == MARKING_CAPTURED)
-            fence->capturing = handles[i];
-    }
-    free(handles);
-    if (!has_room || !csm_marks_take(visit->context, &fence->pending))
+    if (!csm_streams_list(visit->context, &fence->streams, &fence->capturing))
         visit->context->unmarked++;
+    fence->is_set = mark_streams(visit, fence);
 }
 
 void csm_fence_update(const struct visit *visit, struct fence *fence)
 {
-    if (!fence->is_set ||
-        (fence->capturing && mark_if_made(visit, fence->capturing, NULL) == MARKED))
+    if (!fence->is_set)
         set_fence(visit, fence);
+    else if (fence->capturing)
+        mark_streams(visit, fence);
     struct marks *pending = &fence->pending;
     for (size_t i = pending->count; i-- > 0;) {
         if (csm_mark_is_passed(visit, pending->at[i])) {
@@ -87,6 +98,7 @@ void csm_fence_clear(const struct visit *visit, struct fence *fence)
     for (size_t i = 0; i < fence->pending.count; i++)
         csm_mark_put(visit, fence->pending.at[i]);
     free(fence->pending.at);
+    free(fence->streams);
     *fence = (struct fence){0};
 }
 
@@ -98,7 +110,7 @@ bool csm_has_unmarked_work(const struct context *context)
 /* It would ruin any capture in the context. */
 static bool await_context_mark(const struct visit *visit)
 {
-    struct access access = {.keys = {{GATE_CAPTURES, 0}}};
+    struct access access = {.keys = {csm_captures_key(visit->context)}};
     if (!csm_access_try(&access))
         return false;
     uint64_t mark;
@@ -109,7 +121,8 @@ static bool await_context_mark(const struct visit *visit)
     return true;
 }
 
-/* A free waits for the context, and is the only such call that leaves every capture valid. */
+/* A free waits for the context, and is the only such call that leaves every capture valid. It is
+ * one of host memory, since the device may be full. */
 bool csm_await_all_work(const struct visit *visit, const struct fence *fence)
 {
     struct context *context = visit->context;

@@ -11,8 +11,9 @@
 struct fence {
     struct marks pending; /* those not yet passed */
     bool is_set;
-    /* If not 0, a stream that could not be marked, since a capture had begun on it unannounced. */
-    uint64_t capturing;
+    /* The streams still to be marked, since a capture had begun on them unannounced. */
+    uint64_t *streams;
+    size_t capturing;
 };
 
 /* Sets it if it is not, completes it if it can, and drops the marks that are passed. It stays unset
@@ -24,7 +25,7 @@ void csm_fence_clear(const struct visit *visit, struct fence *fence);
 /* Whether some work of the context may be behind no mark. */
 bool csm_has_unmarked_work(const struct context *context);
 /* The last resort, which covers that too: waits for all the context's work. Meanwhile the driver
- * keeps other threads' calls in the context waiting. False if, with the device's memory full, that
+ * keeps other threads' calls in the context waiting. False if, with no pinned memory left, that
  * cannot be done without ruining a capture. */
 bool csm_await_all_work(const struct visit *visit, const struct fence *fence);
 

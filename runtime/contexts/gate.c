@@ -5,14 +5,15 @@
 #include "../deferred/worker.h"
 #include "../loading/driver.h"
 
-enum { CALLBACK_WAIT_MS = 1000 };
+enum { CALLBACK_WAIT_MS = 1000, TALLIED_DEVICES = 64 };
 
 static struct {
     csm_lock lock; /* guards all that follows */
     csm_signal access_ended;
     struct access *accesses;
     struct member *barriers; /* of calls in progress, so a few for each thread at most */
-    struct member *captures; /* these last, and all bar the same accesses */
+    /* A capture counts in the first, and in one more. */
+    struct capture_tally all_captures, unplaced_captures, of_device[TALLIED_DEVICES];
 } gate;
 
 void csm_gate_start(void)
@@ -20,7 +21,29 @@ void csm_gate_start(void)
     csm_lock_init(&gate.lock);
     csm_signal_init(&gate.access_ended);
     gate.accesses = NULL;
-    gate.barriers = gate.captures = NULL;
+    gate.barriers = NULL;
+    gate.all_captures = gate.unplaced_captures = (struct capture_tally){0};
+    for (size_t i = 0; i < TALLIED_DEVICES; i++)
+        gate.of_device[i] = (struct capture_tally){0};
+}
+
+struct gate_key csm_device_captures_key(uint64_t device)
+{
+    return csm_key_of_tally(device < TALLIED_DEVICES ? &gate.of_device[device] : NULL);
+}
+
+static struct capture_tally *tally_of(struct gate_key key, struct capture_tally *otherwise)
+{
+    return key.which ? (struct capture_tally *)(uintptr_t)key.which : otherwise;
+}
+
+/* Returns whether that has ended the wait of some access. */
+static bool take_from_tally(struct capture_tally *tally)
+{
+    if (--tally->open || !tally->turned_away)
+        return false;
+    tally->turned_away = false;
+    return true;
 }
 
 static bool bars(const struct barrier *barrier, const struct access *access)
@@ -30,7 +53,8 @@ static bool bars(const struct barrier *barrier, const struct access *access)
         struct gate_key other = access->keys[i];
         bool any_device = key.what == GATE_DEVICE &&
                           (key.which == CUSHIM_ANY_DEVICE || other.which == CUSHIM_ANY_DEVICE);
-        if (other.what == key.what && (other.which == key.which || any_device))
+        bool any_tally = key.what == GATE_CAPTURES && (!key.which || !other.which);
+        if (other.what == key.what && (other.which == key.which || any_device || any_tally))
             return true;
     }
     return false;
@@ -41,10 +65,20 @@ static struct barrier *barrier_of(struct member *member)
     return CSM_CONTAINER(member, struct barrier, member);
 }
 
-static struct barrier *obstacle_to(const struct access *access)
+static struct capture_tally *captures_before(const struct access *access)
 {
-    if (gate.captures && bars(barrier_of(gate.captures), access))
-        return barrier_of(gate.captures);
+    for (int i = 0; gate.all_captures.open && i < ACCESS_KEYS; i++) {
+        if (access->keys[i].what != GATE_CAPTURES)
+            continue;
+        struct capture_tally *tally = tally_of(access->keys[i], &gate.all_captures);
+        if (tally->open || gate.unplaced_captures.open)
+            return tally->open ? tally : &gate.unplaced_captures;
+    }
+    return NULL;
+}
+
+static struct barrier *barrier_before(const struct access *access)
+{
     for (struct member *member = gate.barriers; member; member = member->next)
         if (bars(barrier_of(member), access))
             return barrier_of(member);
@@ -55,16 +89,19 @@ bool csm_access_try(struct access *access)
 {
     access->thread = &csm_this_thread;
     csm_acquire(&gate.lock);
-    struct barrier *barrier = obstacle_to(access);
-    if (barrier) {
+    struct capture_tally *captures = captures_before(access);
+    struct barrier *barrier = captures ? NULL : barrier_before(access);
+    access->met_capture = captures != NULL;
+    if (captures) {
+        captures->turned_away = true;
+    } else if (barrier) {
         barrier->turned_away = true;
-        access->met_capture = barrier->key.what == GATE_CAPTURES;
     } else {
         access->next = gate.accesses;
         gate.accesses = access;
     }
     csm_unlock(&gate.lock);
-    return !barrier;
+    return !captures && !barrier;
 }
 
 void csm_access_end(struct access *access)
@@ -75,7 +112,7 @@ void csm_access_end(struct access *access)
         place = &(*place)->next;
     if (*place) /* else it was opened before a fork */
         *place = access->next;
-    if (gate.barriers || gate.captures)
+    if (gate.barriers || gate.all_captures.open)
         csm_wake_all(&gate.access_ended);
     csm_unlock(&gate.lock);
 }
@@ -97,8 +134,12 @@ bool csm_barrier_raise(struct barrier *barrier, cushim_driver *driver)
     barrier->turned_away = false;
     barrier->fork_depth = csm_fork_depth();
     csm_acquire(&gate.lock);
-    csm_list_add(barrier->key.what == GATE_CAPTURES ? &gate.captures : &gate.barriers,
-                 &barrier->member);
+    if (barrier->key.what == GATE_CAPTURES) {
+        gate.all_captures.open++;
+        tally_of(barrier->key, &gate.unplaced_captures)->open++;
+    } else {
+        csm_list_add(&gate.barriers, &barrier->member);
+    }
     bool wait = must_wait(barrier);
     csm_unlock(&gate.lock);
 
@@ -127,13 +168,27 @@ bool csm_barrier_refuse(const cushim_library *library, const char *call)
 
 void csm_barrier_lift(struct barrier *barrier)
 {
-    if (barrier->key.what == GATE_NOTHING)
+    if (barrier->key.what == GATE_NOTHING || barrier->fork_depth != csm_fork_depth())
         return;
     csm_acquire(&gate.lock);
-    if (barrier->fork_depth == csm_fork_depth())
-        csm_list_remove(&barrier->member);
     bool retry = barrier->turned_away;
+    if (barrier->key.what == GATE_CAPTURES) {
+        retry |= take_from_tally(&gate.all_captures);
+        retry |= take_from_tally(tally_of(barrier->key, &gate.unplaced_captures));
+    } else {
+        csm_list_remove(&barrier->member);
+    }
     csm_unlock(&gate.lock);
     if (retry)
         csm_retry_parked();
+}
+
+void csm_barrier_widen(struct barrier *barrier)
+{
+    csm_acquire(&gate.lock);
+    gate.unplaced_captures.open++;
+    if (take_from_tally(tally_of(barrier->key, &gate.unplaced_captures)))
+        gate.unplaced_captures.turned_away = true;
+    barrier->key = csm_key_of_tally(NULL);
+    csm_unlock(&gate.lock);
 }

@@ -17,8 +17,23 @@
 
 struct gate_key {
     enum { GATE_NOTHING, GATE_CONTEXT, GATE_DEVICE, GATE_STREAM, GATE_CAPTURES } what;
-    uint64_t which; /* a context's id, a device or CUSHIM_ANY_DEVICE, a stream, or 0 */
+    uint64_t which; /* a context's id, a device or CUSHIM_ANY_DEVICE, a stream, or a tally */
 };
+
+/* Captures last, and may be many, so the gate only counts their barriers. Guarded by its lock. */
+struct capture_tally {
+    size_t open;
+    bool turned_away;
+};
+
+/* The tally must outlast the access or barrier. NULL stands for every one. */
+static inline struct gate_key csm_key_of_tally(struct capture_tally *tally)
+{
+    return (struct gate_key){GATE_CAPTURES, (uintptr_t)tally};
+}
+
+/* For the captures of a device's primary context, and of its green ones. */
+struct gate_key csm_device_captures_key(uint64_t device);
 
 enum { ACCESS_KEYS = 4 };
 
@@ -51,6 +66,8 @@ void csm_access_end(struct access *access);
  * raising one may give up waiting and return false: the caller lifts it and refuses its call. */
 bool csm_barrier_raise(struct barrier *barrier, cushim_driver *driver);
 void csm_barrier_lift(struct barrier *barrier);
+/* Makes a capture's barrier, which is up, stand in every context. Does not wait. */
+void csm_barrier_widen(struct barrier *barrier);
 
 /* Explains that refusal, sets the library's code for it, and returns false. */
 CSM_COLD bool csm_barrier_refuse(const cushim_library *library, const char *call);

@@ -20,13 +20,13 @@ enum { MOST_THREADS = 16, GATHER_MS = 1, POLL_MS = 100, EXIT_WAIT_MS = 2000 };
 static struct {
     csm_lock lock; /* guards all that follows */
     csm_signal has_work, progressed;
-    struct member *lanes;
+    struct member *lanes, *presses;
     struct lane drops;
     struct queue quiet;
     csm_generation generation;
     csm_deadline alarm; /* when an idle thread will next look */
     csm_deadline next_poll;
-    unsigned threads, busy, waiters, pressers;
+    unsigned threads, busy, waiters, flushers;
 
     /* Also read without the lock. */
     _Atomic uint64_t epoch;
@@ -50,12 +50,12 @@ void csm_worker_start(void)
     csm_lock_init(&worker.lock);
     csm_signal_init(&worker.has_work);
     csm_signal_init(&worker.progressed);
-    worker.lanes = NULL;
+    worker.lanes = worker.presses = NULL;
     worker.drops = (struct lane){0};
     worker.quiet = (struct queue){0};
     worker.generation = FIRST_GENERATION;
     worker.alarm = worker.next_poll = CSM_NEVER;
-    worker.threads = worker.busy = worker.waiters = worker.pressers = 0;
+    worker.threads = worker.busy = worker.waiters = worker.flushers = 0;
     worker.failures = 0;
     worker.exiting = worker.abandoned = false;
 }
@@ -76,7 +76,7 @@ static void activate(struct lane *lane)
     if (lane->active.place)
         return;
     lane->of_tasks = lane->of_delayed = lane->of_turn = NO_GENERATION;
-    lane->unfinished = lane->asked = NO_GENERATION;
+    lane->unfinished = lane->asked = lane->answering = NO_GENERATION;
     lane->due = CSM_NEVER;
     csm_list_add(&worker.lanes, &lane->active);
     if (lane->hold)
@@ -116,10 +116,17 @@ static bool accept_tasks(struct lane *lane, struct queue *tasks, csm_generation 
     return count_tasks(lane, generation);
 }
 
+static void accept_polled(void)
+{
+    worker.next_poll = CSM_NEVER;
+    EACH_LANE (lane)
+        accept_tasks(lane, &lane->polled, own_generation());
+}
+
 static void accept_parked(void)
 {
     worker.epoch++;
-    worker.next_poll = CSM_NEVER;
+    accept_polled();
     EACH_LANE (lane) {
         accept_tasks(lane, &lane->delayed, lane->of_delayed);
         accept_tasks(lane, &lane->parked, own_generation());
@@ -206,7 +213,8 @@ static struct turn begin_turn(struct lane *lane)
                         .generation = lane->of_tasks,
                         .flushed = worker.generation - 1,
                         .asked = lane->asked,
-                        .pressed = worker.pressers > 0,
+                        .awaited = worker.flushers > 0,
+                        .pressed = worker.presses != NULL,
                         .unfinished = NO_GENERATION,
                         .next = CSM_NEVER,
                         .fork_depth = csm_fork_depth()};
@@ -215,8 +223,21 @@ static struct turn begin_turn(struct lane *lane)
     lane->of_tasks = NO_GENERATION;
     lane->due = CSM_NEVER;
     lane->in_turn = true;
-    lane->asked_again = lane->wants_flushes = false;
+    lane->answering = lane->asked;
+    lane->asked = NO_GENERATION;
+    lane->wants_flushes = false;
     return turn;
+}
+
+static void count_progress(csm_generation oldest_done)
+{
+    if (oldest_done == NO_GENERATION)
+        return;
+    progress.count++;
+    for (struct member *each = worker.presses; each; each = each->next) {
+        struct press *press = CSM_CONTAINER(each, struct press, member);
+        press->was_helped |= oldest_done <= press->generation;
+    }
 }
 
 /* With no lock held; returns with it. False in the child of a task that forked. */
@@ -226,30 +247,27 @@ static bool take_turn(struct lane *lane, struct turn *turn)
     csm_generation outer_generation = thread->generation; /* a drop may lend a hand */
     bool outer_defers = thread->defers_drops;
     thread->defers_drops = lane != &worker.drops;
-    thread->made_progress = false;
+    thread->oldest_done = NO_GENERATION;
     if (lane->advance)
         lane->advance(lane, turn);
     else
         csm_turn_run_all(turn);
-    if (thread->made_progress)
-        progress.count++;
     thread->defers_drops = outer_defers;
     thread->generation = outer_generation;
 
     csm_acquire(&worker.lock);
     if (turn->fork_depth != csm_fork_depth())
         return false;
+    count_progress(thread->oldest_done);
     lane->in_turn = false;
-    lane->of_turn = NO_GENERATION;
+    lane->of_turn = lane->answering = NO_GENERATION;
     lane->unfinished = turn->unfinished;
     lane->wants_flushes |= turn->wants_flushes;
-    if (!lane->asked_again)
-        lane->asked = NO_GENERATION;
     make_due(lane, turn->next);
     if (worker.waiters)
         csm_wake_all(&worker.progressed);
     if (lane->due == CSM_NEVER && !lane->delayed.first && !lane->parked.first &&
-        !lane->wants_flushes) {
+        !lane->polled.first && !lane->wants_flushes) {
         csm_list_remove(&lane->active);
         if (lane->hold)
             lane->hold(lane, false);
@@ -265,7 +283,7 @@ static void *work(void *unused)
     csm_acquire(&worker.lock);
     while (!worker.exiting) {
         if (csm_has_passed(worker.next_poll))
-            accept_parked();
+            accept_polled();
         struct lane *lane = next_lane();
         if (!lane || !csm_has_passed(lane->due)) {
             /* One thread keeps the time, and the others sleep until they are called. */
@@ -388,7 +406,7 @@ void csm_park(struct task *task, uint64_t epoch, enum obstacle obstacle)
         csm_queue_push(&lane->delayed, task);
         lane->of_delayed = csm_older(lane->of_delayed, own_generation());
     } else {
-        csm_queue_push(&lane->parked, task);
+        csm_queue_push(obstacle == OBSTACLE_LASTING ? &lane->parked : &lane->polled, task);
     }
     if (obstacle == OBSTACLE_UNANNOUNCED && worker.next_poll == CSM_NEVER)
         worker.next_poll = csm_deadline_after(POLL_MS);
@@ -487,23 +505,25 @@ static csm_generation ask_lanes(void)
             continue;
         make_due(lane, 0);
         lane->asked = csm_older(lane->asked, generation);
-        lane->asked_again = true;
     }
     return generation;
 }
 
-enum backlog { NOTHING_LEFT, LOOKS_LEFT, WORK_LEFT };
-
-static enum backlog backlog_of(csm_generation generation, bool with_drops)
+static bool has_work(csm_generation generation, bool with_drops)
 {
-    enum backlog backlog = NOTHING_LEFT;
-    EACH_LANE (lane) {
+    EACH_LANE (lane)
         if (oldest_work(lane) <= generation && (with_drops || lane != &worker.drops))
-            return worker.exiting ? NOTHING_LEFT : WORK_LEFT;
-        if (lane->asked <= generation && worker.threads && !worker.exiting)
-            backlog = LOOKS_LEFT;
-    }
-    return backlog;
+            return !worker.exiting;
+    return false;
+}
+
+/* Whether a lane has yet to look, as it was asked to. */
+static bool has_looks(csm_generation generation)
+{
+    EACH_LANE (lane)
+        if (csm_older(lane->asked, lane->answering) <= generation)
+            return worker.threads && !worker.exiting;
+    return false;
 }
 
 static bool await_progress(csm_deadline deadline)
@@ -519,19 +539,21 @@ cushim_status csm_worker_await(csm_deadline deadline)
     csm_acquire(&worker.lock);
     accept_tasks(&worker.drops, &worker.quiet, own_generation());
     csm_generation generation = ask_lanes();
+    worker.flushers++;
     bool may_wait = worker.lanes && !worker.exiting;
     unlock_and_rouse();
     bool in_callback = may_wait && csm_is_in_callback();
 
     csm_acquire(&worker.lock);
-    enum backlog backlog = backlog_of(generation, true);
-    for (bool in_time = true; backlog != NOTHING_LEFT && in_time && !in_callback && worker.threads;
-         backlog = backlog_of(generation, true))
-        in_time = await_progress(deadline);
+    while (!in_callback && worker.threads &&
+           (has_work(generation, true) || has_looks(generation)) && await_progress(deadline))
+        continue;
+    worker.flushers--;
+    bool is_done = !has_work(generation, true);
     bool has_threads = worker.threads > 0;
     csm_unlock(&worker.lock);
 
-    if (backlog != WORK_LEFT)
+    if (is_done)
         return CUSHIM_OK;
     if (in_callback)
         return csm_explain(CUSHIM_WOULD_DEADLOCK,
@@ -547,25 +569,25 @@ uint32_t csm_worker_progress(void)
     return atomic_load_explicit(&progress.count, memory_order_relaxed);
 }
 
-cushim_status csm_worker_press(csm_generation *generation, uint32_t seen, csm_deadline deadline)
+cushim_status csm_worker_press(struct press *press, uint32_t seen, csm_deadline deadline)
 {
     csm_acquire(&worker.lock);
-    worker.pressers++;
+    csm_list_add(&worker.presses, &press->member);
     csm_generation asked = ask_lanes();
-    if (!*generation)
-        *generation = asked;
+    if (!press->generation)
+        press->generation = asked;
+    press->was_helped = false;
     unlock_and_rouse();
 
     csm_acquire(&worker.lock);
     cushim_status status = CUSHIM_OK;
-    while (
-        status == CUSHIM_OK && progress.count == seen &&
-        (backlog_of(*generation, false) != NOTHING_LEFT || backlog_of(asked, false) == LOOKS_LEFT))
-        if (!worker.threads || !await_progress(deadline))
+    while (status == CUSHIM_OK && (has_work(press->generation, false) || has_looks(asked))) {
+        if (progress.count != seen)
+            status = CUSHIM_GONE;
+        else if (!worker.threads || !await_progress(deadline))
             status = CUSHIM_TIMEOUT;
-    if (status == CUSHIM_OK && backlog_of(*generation, false) != NOTHING_LEFT)
-        status = CUSHIM_GONE;
-    worker.pressers--;
+    }
+    csm_list_remove(&press->member);
     csm_unlock(&worker.lock);
     return status;
 }

@@ -6,7 +6,7 @@
 #define CUSHIM_WORKER_H
 
 #include "../base/list.h"
-#include "../base/platform.h"
+#include "../base/thread.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -61,6 +61,7 @@ struct turn {
     csm_generation generation; /* the oldest of theirs */
     csm_generation flushed;    /* somebody has asked for this one and the earlier ones */
     csm_generation asked;      /* the oldest whose flush waits for this very turn */
+    bool awaited;              /* a flush is waiting */
     bool pressed;              /* an allocation is waiting for memory */
     void *guest;               /* see csm_lane_borrow */
 
@@ -84,11 +85,11 @@ struct lane {
 
     /* Guarded by the worker's lock, and meaningless unless it is `active`. */
     struct member active;
-    struct queue tasks, delayed, parked;
+    struct queue tasks, delayed, parked, polled;
     csm_generation of_tasks, of_delayed, of_turn, unfinished;
-    csm_generation asked; /* a flush waits for a turn that begins after it */
+    csm_generation asked, answering; /* a flush waits for the next turn, or for this one */
     csm_deadline due;
-    bool in_turn, asked_again, wants_flushes;
+    bool in_turn, wants_flushes;
 };
 
 void csm_worker_start(void);
@@ -137,12 +138,25 @@ CSM_COLD void csm_park_quietly(struct task *task);
 cushim_status csm_worker_await(csm_deadline deadline);
 cushim_status csm_worker_report_failures(void);
 
-/* Rises whenever a put-off release has been done. */
+/* A release has been done. */
+static inline void csm_note_progress(void)
+{
+    struct thread *thread = &csm_this_thread;
+    thread->oldest_done = csm_older(thread->oldest_done, thread->generation);
+}
+
+/* Rises after each turn in which one was. */
 uint32_t csm_worker_progress(void);
+
+struct press {
+    csm_generation generation; /* starts as 0 */
+    bool was_helped;           /* during the wait, a release of that generation has been done */
+    struct member member;      /* both guarded by the worker's lock meanwhile */
+};
+
 /* For an allocation that has failed. Waits as a flush does, but for no drop, and only until the
- * progress is another than `seen`: then it returns CUSHIM_GONE. `*generation` starts as 0. */
-CSM_COLD cushim_status csm_worker_press(csm_generation *generation, uint32_t seen,
-                                        csm_deadline deadline);
+ * progress is another than `seen`: then it returns CUSHIM_GONE. */
+CSM_COLD cushim_status csm_worker_press(struct press *press, uint32_t seen, csm_deadline deadline);
 
 /* Whether put-off work may be waiting for the code that this thread runs. */
 bool csm_is_in_callback(void);

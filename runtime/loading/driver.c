@@ -227,13 +227,19 @@ static int judge_query(const cushim_driver *driver, int status, bool *done)
     return status == driver->values.not_ready ? 0 : status;
 }
 
+int csm_check_legacy_stream(cushim_driver *driver)
+{
+    int ignored;
+    return CALL(driver, CUSHIM_OP_CAPTURE_STATUS, (void *, int *),
+                pointer(driver->values.legacy_stream), &ignored);
+}
+
 int csm_query_legacy_stream(cushim_driver *driver, bool *idle)
 {
-    void *legacy = pointer(driver->values.legacy_stream);
-    int ignored;
-    int status = CALL(driver, CUSHIM_OP_CAPTURE_STATUS, (void *, int *), legacy, &ignored);
+    int status = csm_check_legacy_stream(driver);
     if (!status)
-        status = CALL(driver, CUSHIM_OP_QUERY_STREAM, (void *), legacy);
+        status =
+            CALL(driver, CUSHIM_OP_QUERY_STREAM, (void *), pointer(driver->values.legacy_stream));
     return judge_query(driver, status, idle);
 }
 
@@ -331,9 +337,9 @@ int csm_await_mark(cushim_driver *driver, uint64_t mark)
 
 int csm_allocate_and_free(cushim_driver *driver)
 {
-    unsigned long long address;
-    int status = CALL(driver, CUSHIM_OP_ALLOCATE, (unsigned long long *, size_t), &address, 1);
-    return status ? status : CALL(driver, CUSHIM_OP_FREE, (unsigned long long), address);
+    void *address;
+    int status = CALL(driver, CUSHIM_OP_ALLOCATE, (void **, size_t), &address, 1);
+    return status ? status : CALL(driver, CUSHIM_OP_FREE, (void *), address);
 }
 
 uint64_t csm_allocation_size(cushim_driver *driver, uint64_t address)

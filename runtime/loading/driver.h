@@ -68,8 +68,8 @@ int csm_stream_id(cushim_driver *driver, uint64_t stream, uint64_t *id);
 int csm_create_stream(cushim_driver *driver, uint64_t *stream);
 void csm_destroy_stream(cushim_driver *driver, uint64_t stream);
 int csm_stream_wait(cushim_driver *driver, uint64_t stream, uint64_t event);
-/* Fails while a blocking stream captures, unless that begins meanwhile: then it ruins the capture.
- */
+/* Both fail while a blocking stream captures. The second ruins a capture that begins meanwhile. */
+int csm_check_legacy_stream(cushim_driver *driver);
 int csm_query_legacy_stream(cushim_driver *driver, bool *idle);
 
 int csm_create_event(cushim_driver *driver, uint64_t *event);
@@ -92,7 +92,7 @@ bool csm_exchange_capture_mode(cushim_driver *driver, int *mode);
  * cannot mark waits for that work instead, and the mark is 0. */
 int csm_mark_work(cushim_driver *driver, uint64_t context, uint64_t *mark);
 int csm_await_mark(cushim_driver *driver, uint64_t mark);
-/* Of one byte, in the current context. */
+/* Of one byte of pinned memory, in the current context. */
 CSM_COLD int csm_allocate_and_free(cushim_driver *driver);
 
 /* 0 if the driver does not know. */

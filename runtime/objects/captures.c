@@ -24,9 +24,9 @@ struct cushim_capture {
     struct stream_name stream;
     bool stream_released;   /* whose destroy is waiting for this capture */
     uint64_t earlier_waits; /* it is in the way of each later one */
-    bool knows_context;
     bool stream_is_marked;
-    uint64_t id, context_id;
+    uint64_t id;
+    struct context *context; /* counted; NULL if it is not known */
     uint64_t graph;
     cushim_ref held_graph; /* the driver refuses to destroy a graph that is being captured into */
     cushim_ref closure;    /* that ends with it */
@@ -90,8 +90,7 @@ static struct cushim_capture *find_capture(const struct stream_name *wanted)
 
 static void list_capture(struct cushim_capture *capture, bool is_new)
 {
-    struct context *context =
-        capture->knows_context ? csm_context_with_id(capture->context_id) : NULL;
+    struct context *context = capture->context;
     csm_acquire(&open_captures.lock);
     csm_table_insert(&open_captures.table, &capture->by_stream, hash_of_stream(&capture->stream),
                      hash_of_capture);
@@ -136,6 +135,7 @@ static void discard(struct cushim_capture *capture)
     csm_barrier_lift(&capture->captures_barrier);
     csm_unhold(capture->held_graph);
     csm_closure_kill(capture->closure);
+    csm_context_put(capture->context);
     free(capture);
 }
 
@@ -147,13 +147,18 @@ static void discard_with_graph(struct cushim_capture *capture)
     discard(capture);
 }
 
+static uint64_t context_id_of(const struct cushim_capture *capture)
+{
+    return capture->context ? capture->context->id : 0;
+}
+
 static void note_capture_context(const struct cushim_capture *capture)
 {
     struct cushim_record *graph = csm_record_lock(capture->held_graph);
     if (!graph)
         return;
     if (csm_has_spare_word(graph->kind))
-        graph->captured_in = capture->context_id;
+        graph->captured_in = context_id_of(capture);
     csm_record_unlock(graph);
 }
 
@@ -170,7 +175,8 @@ bool cushim_start_begin(cushim_start *start)
     capture->driver = driver;
     capture->stream = name_stream(driver, start->stream);
     capture->graph = start->graph;
-    capture->captures_barrier.key = (struct gate_key){GATE_CAPTURES, 0};
+    capture->context = csm_context_get(csm_context_here(driver, capture->stream.handle));
+    capture->captures_barrier.key = csm_captures_key(capture->context);
     capture->stream_barrier.key = (struct gate_key){GATE_STREAM, capture->stream.handle};
     if (!csm_barrier_raise(&capture->captures_barrier, driver) ||
         !csm_barrier_raise(&capture->stream_barrier, driver)) {
@@ -201,9 +207,6 @@ void cushim_start_end(cushim_start *start, int64_t status)
         return;
     }
 
-    const struct context *context = csm_context_here(capture->driver, capture->stream.handle);
-    capture->knows_context = context != NULL;
-    capture->context_id = context ? context->id : 0;
     struct view graph;
     if (start->graph && csm_registry_look_up(start->graph_kind, start->graph, &graph) &&
         csm_hold(graph.ref, &graph))
@@ -256,7 +259,7 @@ void csm_capture_settle(struct cushim_capture *capture, bool call_succeeded)
 
 struct captured_graph csm_capture_complete(struct cushim_capture *capture)
 {
-    struct captured_graph graph = {capture->graph != 0, capture->id, capture->context_id};
+    struct captured_graph graph = {capture->graph != 0, capture->id, context_id_of(capture)};
     discard(capture);
     return graph;
 }
@@ -306,6 +309,7 @@ enum capture_verdict csm_capture_judge(cushim_driver *driver, uint64_t stream,
     csm_acquire(&open_captures.lock);
     struct cushim_capture *capture = find_capture(&(struct stream_name){.handle = stream});
     bool in_the_way = capture && capture->earlier_waits != open_captures.waits;
+    bool is_newly_kept = capture && !in_the_way && !capture->stream_released;
     if (capture) {
         open_captures.released_streams += !capture->stream_released;
         open_captures.stream_kept |= !in_the_way;
@@ -316,6 +320,8 @@ enum capture_verdict csm_capture_judge(cushim_driver *driver, uint64_t stream,
 
     if (!capture)
         return CAPTURE_FOREIGN;
+    if (is_newly_kept)
+        csm_retry_parked(); /* a release that was parked before it began may wait for it now */
     bool abandoned = in_the_way || (context && context->waiting) || csm_is_released(graph, false) ||
                      is_ruined(driver, stream);
     return abandoned ? CAPTURE_ABANDONED : CAPTURE_KEPT;

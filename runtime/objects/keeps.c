@@ -14,6 +14,7 @@ struct keep {
     cushim_ref ref;
     struct mark *mark;
     csm_deadline since;
+    bool is_wanted;                        /* an allocation has waited for it */
     struct keep *next_line, *last_in_line; /* of the first in its line */
 };
 
@@ -67,11 +68,14 @@ static void take_passed(const struct visit *visit, struct lane *lane, struct que
 
 static bool delays_memory(struct keep *lines)
 {
-    for (; lines; lines = lines->next_line)
-        for (struct keep *keep = lines; keep; keep = keep_of(keep->task.next))
-            if (csm_is_released(keep->ref, true))
-                return true;
-    return false;
+    bool any = false;
+    for (; lines; lines = lines->next_line) {
+        for (struct keep *keep = lines; keep; keep = keep_of(keep->task.next)) {
+            keep->is_wanted = keep->is_wanted || csm_is_released(keep->ref, true);
+            any |= keep->is_wanted;
+        }
+    }
+    return any;
 }
 
 void csm_advance_keeps(struct lane *lane, struct turn *turn)
@@ -97,7 +101,8 @@ void csm_advance_keeps(struct lane *lane, struct turn *turn)
     /* A keep is not work that a flush waits for, but what its end lets go is. */
     csm_generation generation = csm_older(turn->asked, turn->flushed + 1);
     for (struct task *task; (task = csm_queue_pop(&passed));)
-        if (!csm_turn_run(turn, generation, task, end_keep))
+        if (!csm_turn_run(turn, keep_of(task)->is_wanted ? FIRST_GENERATION : generation, task,
+                          end_keep))
             return;
     for (const struct keep *first = lane->state; first; first = first->next_line) {
         csm_deadline look = csm_next_look(first->since, turn->pressed);
@@ -126,11 +131,14 @@ static cushim_status keep_behind_work(cushim_driver *driver, cushim_ref ref, uin
     *keep = (struct keep){.task.run = end_keep, .ref = ref, .since = csm_now()};
     csm_guard_exit(driver->library);
 
+    /* An event on the legacy stream would ruin the capture of a blocking one. */
+    bool can_mark =
+        stream != (uint64_t)driver->values.legacy_stream || csm_check_legacy_stream(driver) == 0;
     /* A default stream is that of the current context, which may be a green one. */
     struct access access = {0};
     uint64_t stream_id;
     csm_context_keys(context, access.keys);
-    if (csm_access_try(&access)) {
+    if (can_mark && csm_access_try(&access)) {
         if (!context->dead && csm_stream_id(driver, stream, &stream_id) == 0)
             keep->mark = csm_mark_new(driver, context, stream, stream_id);
         csm_access_end(&access);

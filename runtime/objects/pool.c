@@ -151,18 +151,32 @@ static bool all_are_of_default_streams(const struct round *round)
     return true;
 }
 
-/* The last two ways. Asking the legacy stream would ruin a capture on a blocking one. */
-static enum round_state await_unknown_streams(const struct visit *visit, const struct round *round)
+static enum round_state await_all(const struct visit *visit, struct round *round,
+                                  const struct turn *turn)
 {
-    struct access access = {.keys = {{GATE_CAPTURES, 0}}};
-    if (all_are_of_default_streams(round) && csm_access_try(&access)) {
+    if (round->fence.pending.count || turn->guest || !csm_round_finds_calm(visit, round, turn))
+        return ROUND_WAITS;
+    return csm_await_all_work(visit, &round->fence) ? ROUND_READY : ROUND_HELD_BACK;
+}
+
+/* The last two ways. Asking the legacy stream would ruin a capture that begins on a blocking one
+ * just then, so it is given up in a context where other code has been seen to begin one. */
+static enum round_state await_unknown_streams(const struct visit *visit, struct round *round,
+                                              const struct turn *turn)
+{
+    struct context *context = visit->context;
+    struct access access = {.keys = {csm_captures_key(context)}};
+    if (!context->has_hidden_captures && all_are_of_default_streams(round) &&
+        csm_access_try(&access)) {
         bool idle;
         int status = csm_query_legacy_stream(visit->driver, &idle);
         csm_access_end(&access);
-        if (!status && (idle || csm_now() - round->since < HOPE_FOR_IDLE_NS))
+        if (status)
+            context->has_hidden_captures = true;
+        else if (idle || csm_now() - round->since < HOPE_FOR_IDLE_NS)
             return idle ? ROUND_READY : ROUND_WAITS;
     }
-    return csm_await_all_work(visit, &round->fence) ? ROUND_READY : ROUND_HELD_BACK;
+    return await_all(visit, round, turn);
 }
 
 static enum round_state judge_pool(const struct visit *visit, struct round *round,
@@ -170,14 +184,10 @@ static enum round_state judge_pool(const struct visit *visit, struct round *roun
 {
     const struct fence *fence = &round->fence;
     bool hurries = round->generation <= turn->flushed;
-    if (fence->capturing)
+    if (fence->capturing && !turn->pressed)
         return ROUND_HELD_BACK;
-    if (csm_has_unmarked_work(visit->context)) {
-        if (fence->pending.count || turn->guest)
-            return ROUND_WAITS;
-        if (!csm_await_all_work(visit, fence))
-            return ROUND_HELD_BACK;
-    }
+    if (fence->capturing || csm_has_unmarked_work(visit->context))
+        return await_all(visit, round, turn);
     if (fence->pending.count > 2 && !hurries) /* a stream has at most two */
         return ROUND_WAITS;
 
@@ -186,7 +196,7 @@ static enum round_state judge_pool(const struct visit *visit, struct round *roun
         return ROUND_WAITS;
     if (any_unknown && (turn->guest || (!hurries && csm_now() - round->since < HOPE_FOR_A_HAND_NS)))
         return ROUND_WAITS;
-    return any_unknown ? await_unknown_streams(visit, round) : ROUND_READY;
+    return any_unknown ? await_unknown_streams(visit, round, turn) : ROUND_READY;
 }
 
 void csm_advance_pool(struct lane *lane, struct turn *turn)
@@ -221,9 +231,9 @@ bool csm_pool_drain(struct context *context, csm_deadline deadline)
     for (csm_deadline since = csm_now();; csm_pause_until(csm_next_look(since, true))) {
         struct visit visit;
         enum admission admission = csm_visit_begin(&visit, driver, context);
-        if (admission == VISIT_BARRED)
+        if (admission == VISIT_BARRED && !csm_has_passed(deadline))
             continue;
-        if (admission == VISIT_FUTILE) {
+        if (admission != VISIT_BEGUN) {
             csm_fence_clear(NULL, &fence);
             return false;
         }

@@ -203,7 +203,7 @@ static enum outcome free_on_stream(struct release *release)
 /* Only the marking can harm a capture, so one may begin during the wait. */
 static enum outcome await_context(const struct release *release)
 {
-    struct access access = {.keys = {{GATE_CAPTURES, 0}}};
+    struct access access = {.keys = {csm_captures_key(release->context)}};
     if (!csm_access_try(&access))
         return BARRED_BY_CAPTURE;
     uint64_t mark;
@@ -309,8 +309,10 @@ CSM_APART static enum outcome release_in_access(struct release *release)
     struct access access = {.ends_context = csm_is_context(kind)};
     if (context && !context->dead)
         csm_context_keys(context, access.keys);
-    if (kind->outside_captures || access.ends_context)
-        access.keys[2] = (struct gate_key){GATE_CAPTURES, 0};
+    if (kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT)
+        access.keys[2] = csm_device_captures_key(release->record->value);
+    else if (kind->outside_captures || access.ends_context)
+        access.keys[2] = csm_captures_key(context && !context->dead ? context : NULL);
     if (kind->role == CUSHIM_ROLE_STREAM)
         access.keys[3] = (struct gate_key){GATE_STREAM, release->record->value};
     if (!csm_access_try(&access))
@@ -418,7 +420,7 @@ CSM_COLD static void try_again(const struct release *release, enum outcome outco
 
 static cushim_status conclude(struct release *release, enum outcome outcome)
 {
-    csm_this_thread.made_progress = true;
+    csm_note_progress();
     struct context *context = release->context;
     if (release->kind->destroy_on_stream && context && !context->has_queued_frees)
         context->has_queued_frees = true;

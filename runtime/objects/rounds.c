@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_ROUNDS = 64 };
+enum { MOST_ROUNDS = 64, MOST_FURTHER_FENCES = 3 };
 
 /* The new tasks' round, at the end of the list. Beyond the limit they join the last, which then
  * needs a new fence. NULL if out of memory. */
@@ -49,7 +49,7 @@ static void run_tasks(const struct turn *turn, struct queue *tasks, csm_generati
 
 static void keep_waiting(const struct round *round, enum round_state state, struct turn *turn)
 {
-    bool is_urgent = state == ROUND_WAITS && round->generation <= turn->flushed;
+    bool is_urgent = state == ROUND_WAITS && (turn->awaited || turn->pressed);
     csm_deadline look = csm_next_look(round->since, is_urgent);
     if (look < turn->next)
         turn->next = look;
@@ -57,25 +57,46 @@ static void keep_waiting(const struct round *round, enum round_state state, stru
         turn->unfinished = csm_older(turn->unfinished, round->generation);
 }
 
+bool csm_round_finds_calm(const struct visit *visit, struct round *round, const struct turn *turn)
+{
+    if (round->needs_no_calm || round->further_fences == MOST_FURTHER_FENCES ||
+        (turn->awaited && round->generation <= turn->flushed))
+        return true;
+    round->further_fences++;
+    round->fence.is_set = false;
+    csm_fence_update(visit, &round->fence);
+    return round->fence.is_set && !round->fence.pending.count;
+}
+
+/* Returns whether it is stuck in a way that will hold up the later rounds of its state too. */
+static bool judge_round(const struct visit *visit, struct round *round, const struct turn *turn,
+                        round_judge *judge)
+{
+    struct fence *fence = &round->fence;
+    size_t capturing = fence->capturing;
+    csm_fence_update(visit, fence);
+    round->state = fence->is_set ? judge(visit, round, turn) : ROUND_WAITS;
+    if ((fence->is_set && fence->capturing) || round->state == ROUND_HELD_BACK)
+        csm_captures_note_waiting();
+    return round->state == ROUND_WAITS ? fence->pending.count > 0 : fence->capturing == capturing;
+}
+
 /* Takes out the rounds that are ready, and returns them. */
 static struct round *judge_rounds(const struct visit *visit, struct lane *lane, struct turn *turn,
                                   round_judge *judge)
 {
     struct round *ready = NULL, **ready_end = &ready, *first = lane->state, **place = &first;
-    bool one_waits = false;
+    bool asks_all = turn->asked != NO_GENERATION || turn->guest;
+    bool one_is_stuck[ROUND_HELD_BACK + 1] = {false};
     for (struct round *round; (round = *place);) {
-        enum round_state state = visit ? ROUND_WAITS : ROUND_READY;
-        if (visit && (!one_waits || !round->fence.is_set || round->fence.capturing ||
-                      round->generation <= turn->flushed || turn->guest)) {
-            csm_fence_update(visit, &round->fence);
-            if (round->fence.is_set)
-                state = judge(visit, round, turn);
-            if (round->fence.capturing || state == ROUND_HELD_BACK)
-                csm_captures_note_waiting();
-        }
-        if (state != ROUND_READY && round->tasks.first) {
-            keep_waiting(round, state, turn);
-            one_waits |= state == ROUND_WAITS && round->fence.pending.count;
+        round->needs_no_calm = ready || !round->fence.is_set;
+        if (!visit)
+            round->state = ROUND_READY;
+        else if ((asks_all || !round->fence.is_set || !one_is_stuck[round->state]) &&
+                 judge_round(visit, round, turn, judge))
+            one_is_stuck[round->state] = true;
+        if (round->state != ROUND_READY && round->tasks.first) {
+            keep_waiting(round, round->state, turn);
             place = &round->next;
             continue;
         }
@@ -129,15 +150,33 @@ void csm_rounds_advance(struct lane *lane, struct turn *turn, round_judge *judge
     }
 }
 
+/* Their destroy would ruin the capture. They come back in a new round. */
+static void park_those_outside_captures(struct round *round)
+{
+    struct queue all = round->tasks;
+    round->tasks.first = NULL;
+    for (struct task *task; (task = csm_queue_pop(&all));) {
+        if (task->run == csm_release_task &&
+            CSM_CONTAINER(task, struct cushim_record, task)->kind->outside_captures)
+            csm_park(task, csm_retry_epoch(), OBSTACLE_UNANNOUNCED);
+        else
+            csm_queue_push(&round->tasks, task);
+    }
+}
+
 static enum round_state judge_objects(const struct visit *visit, struct round *round,
                                       const struct turn *turn)
 {
-    if (round->fence.pending.count)
+    const struct fence *fence = &round->fence;
+    if (fence->pending.count || (!fence->capturing && !csm_round_finds_calm(visit, round, turn)))
         return ROUND_WAITS;
-    if (round->fence.capturing && round->generation > turn->flushed)
+    if (fence->capturing && round->generation > turn->flushed)
         return ROUND_HELD_BACK;
-    bool is_covered = !round->fence.capturing && !csm_has_unmarked_work(visit->context);
-    return is_covered || csm_await_all_work(visit, &round->fence) ? ROUND_READY : ROUND_HELD_BACK;
+    if (fence->capturing)
+        park_those_outside_captures(round);
+    bool is_covered = !fence->capturing && !csm_has_unmarked_work(visit->context);
+    return is_covered || !round->tasks.first || csm_await_all_work(visit, fence) ? ROUND_READY
+                                                                                 : ROUND_HELD_BACK;
 }
 
 void csm_advance_objects(struct lane *lane, struct turn *turn)

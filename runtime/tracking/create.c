@@ -170,6 +170,10 @@ static uint64_t stream_of(const cushim_create *create, cushim_driver *driver)
         csm_registry_look_up(create->stream_kind, handle, &view) && view.driver &&
         view.context_id == create->context_id)
         return view.ref;
+    /* Frees run in the primary context, whose default streams are others than a green one's. */
+    const struct context *context = csm_context_with_id(create->context_id);
+    if (context && context->primary && csm_is_default_stream(driver, handle))
+        return 0;
     return csm_pool_name_stream(driver, handle);
 }
 

@@ -2,7 +2,8 @@
  * has the bindings collect their garbage, and waits again.
  *
  * The GPU may itself be waiting for this thread, through a lock that a host function wants or a
- * value that is yet to be written. So the waits end when nothing has been freed for a while. */
+ * value that is yet to be written. So a wait ends when nothing that it waits for has been freed
+ * for a while. */
 #include "../base/errors.h"
 #include "../base/thread.h"
 #include "../closures/clients.h"
@@ -30,7 +31,8 @@ enum stage { NOT_BEGUN, BEFORE_COLLECTION, COLLECTION, AFTER_COLLECTION, EXHAUST
 
 /* Of the create that this thread is retrying. */
 static _Thread_local struct {
-    csm_generation generation;
+    struct press press;
+    csm_deadline deadline;
     bool timed_out, collecting;
 } pressure;
 
@@ -98,13 +100,16 @@ static bool drain_pool(const cushim_create *create, csm_deadline deadline)
 /* Returns whether anything has been freed since the last attempt. Moves on once none is left. */
 static bool await_releases(cushim_create *create)
 {
-    csm_deadline deadline = end_of_patience();
-    cushim_status status = csm_worker_press(&pressure.generation, create->progress, deadline);
+    if (!pressure.press.generation || pressure.press.was_helped)
+        pressure.deadline = end_of_patience();
+    csm_deadline deadline = pressure.deadline;
+    cushim_status status = csm_worker_press(&pressure.press, create->progress, deadline);
     bool drained = status == CUSHIM_OK && drain_pool(create, deadline);
-    pressure.timed_out |= csm_has_passed(deadline);
-    if (status != CUSHIM_GONE) {
+    bool is_late = csm_has_passed(deadline);
+    pressure.timed_out |= is_late;
+    if (status != CUSHIM_GONE || is_late) {
         create->stage++;
-        pressure.generation = 0;
+        pressure.press.generation = 0;
     }
     uint32_t seen = create->progress;
     create->progress = csm_worker_progress();
@@ -158,7 +163,7 @@ bool cushim_create_retry(cushim_create *create, int64_t status)
         return false;
     }
     if (create->stage == NOT_BEGUN) {
-        pressure.generation = 0;
+        pressure.press.generation = 0;
         pressure.timed_out = false;
         create->stage++;
     }
