@@ -15,3 +15,4 @@ foreach(source IN LISTS sources)
     cushim_add_test(lifetimes_${scenario} SOURCES ${source} LIBRARIES lifetime_fixture DRIVER)
   endif()
 endforeach()
+set_tests_properties(lifetimes_pressure PROPERTIES RUN_SERIAL TRUE) # it fills the device

@@ -1,0 +1,338 @@
+/* A create reports that it is out of memory only when no pending release and no collection can
+ * help. Each block takes most of the device, so that two never fit. */
+#include "busy.h"
+
+#include <stdio.h>
+
+static struct stall *stall;
+static size_t block_size;
+
+BEFORE_EACH
+{
+    size_t free_bytes, total;
+    if (sim)
+        sim->set_device_memory(20 << 20);
+    use_primary_context();
+    stall = prepare_stall();
+    OK(RAW(cuMemGetInfo)(&free_bytes, &total));
+    block_size = free_bytes / 5 * 3 >> 21 << 21;
+}
+
+/* Only for a test whose wait is meant to be in vain. */
+static void be_impatient(void)
+{
+    OK(setenv("CUSHIM_PRESSURE_WAIT_MS", "100", 1));
+}
+
+static CUresult try_block(struct buffer *block, CUstream pool_stream)
+{
+    return pool_stream
+               ? cushim_cuMemAllocAsync_owned(&block->address, block_size, pool_stream, &block->ref)
+               : cushim_cuMemAlloc_owned(&block->address, block_size, &block->ref);
+}
+
+static struct buffer take_block(CUstream pool_stream)
+{
+    struct buffer block;
+    OK(try_block(&block, pool_stream));
+    return block;
+}
+
+static void expect_shortage(size_t live, size_t pending, size_t kept)
+{
+    char text[200];
+    struct buffer block;
+    EXPECT_EQ(try_block(&block, NULL), CUDA_ERROR_OUT_OF_MEMORY);
+    EXPECT_EQ(block.ref, 0);
+    snprintf(text, sizeof text, "%zu bytes live, %zu bytes pending release and %zu bytes kept",
+             live, pending, kept);
+    EXPECT_CONTAINS(cushim_last_error(), text);
+}
+
+static void *take_block_in(void *context)
+{
+    OK(cushim_cuCtxSetCurrent(context));
+    take_block(NULL);
+    return NULL;
+}
+
+static void expect_allocation_waits_for_stall(CUcontext context)
+{
+    pthread_t thread = START_BLOCKED(take_block_in, context);
+    end_stall(stall);
+    join_thread(thread);
+}
+
+enum { FROM_DEVICE, FROM_MADE, FROM_LEGACY, FROM_FOREIGN, SOURCES };
+
+static CUstream stream_of_source(int source)
+{
+    return source == FROM_DEVICE   ? NULL
+           : source == FROM_LEGACY ? CU_STREAM_LEGACY
+           : source == FROM_MADE   ? made_stream()
+                                   : foreign_stream();
+}
+
+TEST(a_loop_that_holds_one_block_at_a_time_never_fails, .repeat = SOURCES + 1)
+{
+    CUfunction spin = test_kernel("spin");
+    CUstream busy = made_stream(), streams[SOURCES];
+    for (int source = 0; source < SOURCES; source++)
+        streams[source] = stream_of_source(source);
+    for (int turn = 0; turn < (sim ? 100 : 5); turn++) {
+        struct buffer block = take_block(streams[_i < SOURCES ? _i : turn % SOURCES]);
+        OK(cushim_cuLaunchKernel(spin, 1, 1, 1, 1, 1, 1, 0, busy, (void *[]){&(uint64_t){200000}},
+                                 NULL));
+        OK(cushim_release_later(block.ref));
+    }
+}
+
+TEST(it_waits_for_a_release_that_waits_for_the_gpu, .repeat = SOURCES)
+{
+    struct buffer block = take_block(stream_of_source(_i));
+    begin_stall(stall, made_stream());
+    OK(cushim_release_later(block.ref));
+    expect_allocation_waits_for_stall(current_context());
+}
+
+TEST(it_waits_for_a_free_that_is_queued_on_a_stream)
+{
+    CUstream stream = made_stream();
+    struct buffer block = take_block(stream);
+    begin_stall(stall, stream);
+    OK(cushim_release(block.ref));
+    expect_allocation_waits_for_stall(current_context());
+}
+
+TEST(it_waits_for_a_keep, .repeat = 2)
+{
+    struct buffer block = take_block(_i ? made_stream() : NULL);
+    CUstream stream = foreign_stream();
+    begin_stall_unseen(stall, stream);
+    OK(cushim_keep(block.ref, stream));
+    OK(cushim_release(block.ref));
+    expect_allocation_waits_for_stall(current_context());
+}
+
+static cushim_ref graph_that_fills(struct buffer block)
+{
+    CUgraph graph;
+    cushim_ref ref;
+    CUstream stream = made_stream();
+    begin_capture_seen(stream);
+    OK(cushim_cuMemsetD8Async(block.address, 0, 1, stream));
+    OK(cushim_cuStreamEndCapture_owned(stream, &graph, &ref));
+    return ref;
+}
+
+TEST(a_true_shortage_says_where_the_bytes_are)
+{
+    be_impatient();
+    struct buffer block = take_block(NULL), kept = device_buffer();
+    expect_shortage(block_size + BUFFER_SIZE, 0, 0);
+    graph_that_fills(kept);
+    OK(cushim_release_later(kept.ref));
+    expect_shortage(block_size, 0, BUFFER_SIZE);
+    EXPECT(!strstr(cushim_last_error(), "gave up"));
+
+    begin_stall(stall, made_stream());
+    OK(cushim_release_later(block.ref));
+    expect_shortage(0, block_size, BUFFER_SIZE);
+    EXPECT_CONTAINS(cushim_last_error(), "gave up waiting");
+    end_stall(stall);
+}
+
+struct garbage {
+    cushim_ref ref;
+    int collections;
+    pthread_t collector;
+};
+
+static void collect(void *state)
+{
+    struct garbage *garbage = state;
+    garbage->collections++;
+    garbage->collector = pthread_self();
+    cushim_release_later(garbage->ref);
+}
+
+TEST(a_collection_comes_only_after_the_pending_releases, .repeat = 2)
+{
+    static struct garbage garbage;
+    OK(cushim_on_pressure(NULL, collect, &garbage));
+    OK(cushim_release_later(take_block(NULL).ref));
+    garbage.ref = take_block(_i ? made_stream() : NULL).ref;
+    EXPECT_EQ(garbage.collections, 0);
+
+    take_block(NULL);
+    EXPECT_EQ(garbage.collections, 1);
+    EXPECT(pthread_equal(garbage.collector, pthread_self()));
+    expect_shortage(block_size, 0, 0);
+    EXPECT_EQ(garbage.collections, 2);
+}
+
+TEST(a_closed_client_collects_no_more)
+{
+    static struct garbage garbage;
+    cushim_client *client = cushim_client_open(CUSHIM_DIRECT);
+    OK(cushim_on_pressure(client, collect, &garbage));
+    OK(cushim_client_close(client, -1));
+    take_block(NULL);
+    expect_shortage(block_size, 0, 0);
+    EXPECT_EQ(garbage.collections, 0);
+    EXPECT_EQ(cushim_on_pressure(client, collect, &garbage), CUSHIM_FAILED);
+}
+
+static void allocate_in_vain(void *calls)
+{
+    use_primary_context();
+    expect_shortage(block_size, 0, 0);
+    ++*(atomic_int *)calls;
+}
+
+TEST(a_collection_may_run_out_of_memory_itself)
+{
+    static atomic_int calls;
+    OK(cushim_on_pressure(NULL, allocate_in_vain, &calls));
+    take_block(NULL);
+    expect_shortage(block_size, 0, 0);
+    EXPECT_EQ(calls, 1);
+}
+
+TEST(a_drop_may_run_out_of_memory)
+{
+    static atomic_int calls;
+    take_block(NULL);
+    OK(cushim_release_later(cushim_own(NULL, allocate_in_vain, &calls)));
+    OK(cushim_flush(-1));
+    EXPECT_EQ(calls, 1);
+}
+
+#if CUDA_VERSION >= 12090
+static void allocate_from_log(void *state, CUlogLevel level, char *message, size_t length)
+{
+    (void)level, (void)message, (void)length;
+    atomic_int *calls = state;
+    if (atomic_fetch_add(calls, 1) > 0)
+        return;
+    expect_shortage(0, block_size, 0);
+    EXPECT_CONTAINS(cushim_last_error(), "a callback cannot wait");
+}
+
+TEST(a_callback_does_not_wait)
+{
+    static atomic_int calls;
+    CUlogsCallbackHandle handle;
+    cushim_ref closure;
+    need_simulator("raises a log message");
+    need_symbol("cuLogsRegisterCallback");
+    struct buffer block = take_block(NULL);
+    begin_stall(stall, made_stream());
+    OK(cushim_release_later(block.ref));
+    OK(cushim_cuLogsRegisterCallback_closure(allocate_from_log, &calls, &handle, NULL, NULL,
+                                             &closure));
+    sim->raise_log(CU_LOG_LEVEL_WARNING, "a warning");
+    EXPECT_GE(calls, 1);
+    OK(cushim_release(closure));
+    end_stall(stall);
+}
+#endif
+
+TEST(it_waits_under_a_capture_and_leaves_that_valid, .repeat = 3 * SOURCES)
+{
+    int capture = _i / SOURCES;
+    allow_in_log(CUDA_ERROR_OUT_OF_MEMORY);
+    CUstream stream = capture == 2 ? foreign_stream() : made_stream();
+    struct buffer block = take_block(stream_of_source(_i % SOURCES));
+    (capture ? begin_capture_unseen : begin_capture_seen)(stream);
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    OK(cushim_cuThreadExchangeStreamCaptureMode(&mode));
+    OK(cushim_release_later(block.ref));
+    take_block(NULL);
+    expect_shortage(block_size, 0, 0);
+    (capture ? end_capture_unseen : end_capture_seen)(stream);
+}
+
+static pthread_mutex_t language_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void want_the_lock(void *unused)
+{
+    (void)unused;
+    pthread_mutex_lock(&language_lock);
+    pthread_mutex_unlock(&language_lock);
+}
+
+TEST(a_lock_that_a_host_function_wants_is_no_deadlock, .repeat = SOURCES)
+{
+    static struct garbage garbage;
+    be_impatient();
+    OK(cushim_on_pressure(NULL, collect, &garbage));
+    struct buffer block = take_block(stream_of_source(_i));
+    pthread_mutex_lock(&language_lock);
+    OK(cushim_cuLaunchHostFunc(made_stream(), want_the_lock, NULL));
+    OK(cushim_release_later(block.ref));
+    expect_shortage(0, block_size, 0);
+    pthread_mutex_unlock(&language_lock);
+    OK(unsetenv("CUSHIM_PRESSURE_WAIT_MS"));
+    take_block(NULL);
+}
+
+/* A free that began now would wait for the host function, and the allocation for that free. */
+TEST(nor_is_one_that_was_queued_after_the_release)
+{
+    static struct garbage garbage;
+    be_impatient();
+    OK(cushim_on_pressure(NULL, collect, &garbage));
+    CUstream stream = made_stream();
+    struct buffer block = take_block(NULL);
+    begin_stall(stall, stream);
+    OK(cushim_release_later(block.ref));
+    EXPECT_EQ(cushim_flush(20), CUSHIM_TIMEOUT);
+    pthread_mutex_lock(&language_lock);
+    OK(cushim_cuLaunchHostFunc(stream, want_the_lock, NULL));
+    end_stall(stall);
+    expect_shortage(0, block_size, 0);
+    pthread_mutex_unlock(&language_lock);
+    await_free(block);
+}
+
+static void *release_events(void *state)
+{
+    struct gate *stop = state;
+    OK(cushim_cuCtxSetCurrent(create_context(NULL)));
+    while (!stop->opened) {
+        CUevent event;
+        cushim_ref ref;
+        OK(cushim_cuEventCreate_owned(&event, 0, &ref));
+        OK(cushim_release_later(ref));
+        stop->reached++;
+        watch();
+    }
+    return NULL;
+}
+
+TEST(other_threads_releases_do_not_prolong_the_wait)
+{
+    struct gate stop = {0};
+    be_impatient();
+    pthread_t thread = start_thread(release_events, &stop);
+    AWAIT(stop.reached, 1);
+    struct buffer block = take_block(NULL);
+    begin_stall(stall, made_stream());
+    OK(cushim_release_later(block.ref));
+    expect_shortage(0, block_size, 0);
+    stop.opened = 1;
+    join_thread(thread);
+    end_stall(stall);
+}
+
+TEST(any_create_tries_again)
+{
+    need_simulator("makes a call fail");
+    static struct garbage garbage;
+    CUstream stream;
+    OK(cushim_on_pressure(NULL, collect, &garbage));
+    sim->fail("cuStreamCreate", 1, CUDA_ERROR_OUT_OF_MEMORY);
+    OK(cushim_cuStreamCreate(&stream, 0));
+    EXPECT_EQ(garbage.collections, 1);
+}
