@@ -259,7 +259,8 @@ int csm_bundle_attach(cushim_driver *driver, uint64_t id, uint64_t graph, uint64
     csm_holders_lock();
     struct bundle *bundle = csm_bundle_find(id);
     if (status) {
-        bundle->stranded = true;
+        bundle->unattached = true;
+        bundle->claims++;
     } else {
         bundle->graph = graph;
         bundle->user_object = *user_object;

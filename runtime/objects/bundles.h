@@ -25,6 +25,7 @@ struct bundle {
     uint32_t carriers;
     uint32_t claims; /* by bundles that contain it, and by a call that is filling it */
     bool stranded, let_go_by_driver, awaited, holds_objects;
+    bool unattached;     /* the driver refused: it keeps a claim, until a later call tries again */
     bool changes_memory; /* it does, or one that it contains */
 
     uint64_t graph, user_object; /* where it was attached */

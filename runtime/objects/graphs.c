@@ -6,8 +6,21 @@
 #include "../loading/driver.h"
 #include "allocations.h"
 #include "ownership.h"
+#include "shortcuts.h"
 
 #include <string.h>
+
+enum { RECENT_USES = 8 };
+
+/* Addresses that a thread has dealt with for one bundle. A capture names the same few again and
+ * again, and to find that one lies in no allocation takes dozens of look-ups. */
+struct recent_uses {
+    uint64_t bundle, edition;
+    size_t count;
+    struct span {
+        uint64_t base, size;
+    } spans[RECENT_USES];
+};
 
 atomic_bool csm_work_matters, csm_any_graph_memory;
 
@@ -59,6 +72,10 @@ struct bundle *csm_work_bundle(cushim_work *work)
     struct bundle *bundle = csm_bundle_find(work->bundle);
     if (!bundle && (bundle = csm_bundle_new(work->bundle)))
         work->is_first = true;
+    if (bundle && bundle->unattached) {
+        bundle->unattached = false;
+        work->is_first = true;
+    }
     return bundle;
 }
 
@@ -74,6 +91,38 @@ void csm_work_hold(cushim_work *work, cushim_ref ref)
         bundle->holds_objects = true;
 }
 
+static struct recent_uses *recent_uses_of(const cushim_work *work)
+{
+    static _Thread_local struct recent_uses of_this_thread;
+    struct recent_uses *recent = &of_this_thread;
+    uint64_t edition = csm_edition();
+    if (recent->bundle != work->bundle || recent->edition != edition) {
+        recent->bundle = work->bundle;
+        recent->edition = edition;
+        recent->count = 0;
+    }
+    return recent;
+}
+
+static void use_address(cushim_work *work, uint64_t value)
+{
+    struct recent_uses *recent = recent_uses_of(work);
+    for (size_t i = 0; i < recent->count && i < RECENT_USES; i++)
+        if (value - recent->spans[i].base < recent->spans[i].size)
+            return;
+
+    struct view view;
+    struct span span = {value, 1};
+    if (csm_may_be_owned_memory(value) && csm_find_holder(NULL, value, &view)) {
+        span = (struct span){view.value, view.size};
+        csm_work_hold(work, view.ref);
+    } else {
+        cushim_ref whole = csm_whole_of(value);
+        csm_work_hold(work, whole ? whole : csm_whole_around(value));
+    }
+    recent->spans[recent->count++ % RECENT_USES] = span;
+}
+
 void csm_work_use(cushim_work *work, uint64_t value, bool may_be_small)
 {
     struct view view;
@@ -82,8 +131,7 @@ void csm_work_use(cushim_work *work, uint64_t value, bool may_be_small)
             csm_registry_find_handle(value, work->context_id, &view))
             csm_work_hold(work, view.ref);
     } else if (value <= LARGEST_ADDRESS) {
-        cushim_ref ref = csm_find_holder(NULL, value, &view) ? view.ref : csm_whole_of(value);
-        csm_work_hold(work, ref ? ref : csm_whole_around(value));
+        use_address(work, value);
     }
 }
 

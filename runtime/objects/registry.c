@@ -9,6 +9,7 @@
 #include "../base/process.h"
 #include "../closures/closures.h"
 #include "counts.h"
+#include "shortcuts.h"
 
 struct shard {
     _Alignas(CSM_CACHE_LINE) csm_spinlock lock; /* guards the rest */
@@ -152,6 +153,8 @@ static bool make_room(struct shard *shard, uint64_t hash, struct cushim_record *
 
 static void list_record(struct shard *shard, uint64_t hash, struct cushim_record *record)
 {
+    if (record->ownership != UNOWNED && !record->inert)
+        csm_shortcuts_add(record);
     record->follows = false;
     if (is_count(record))
         csm_counts_add(&shard->table, record);

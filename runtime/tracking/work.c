@@ -6,6 +6,7 @@
 #include "../objects/captures.h"
 #include "../objects/kernels.h"
 #include "../objects/registry.h"
+#include "../objects/shortcuts.h"
 
 /* Between cushim_use_begin and cushim_use_end. */
 static _Thread_local struct {
@@ -124,5 +125,6 @@ void cushim_part_of(cushim_library *library, uint64_t part, uint64_t size, uint6
     cushim_ref ref = csm_whole_of(whole);
     csm_part_add(part, size, ref);
     csm_kernel_handed_out(part, ref);
+    csm_next_edition();
     csm_holders_unlock();
 }

@@ -247,3 +247,33 @@ TEST(a_capture_into_a_given_graph_adds_to_what_it_keeps)
     expect_freed(&earlier);
 }
 #endif
+
+TEST(if_the_driver_refuses_a_user_object_nothing_is_freed_early, .repeat = 2)
+{
+    need_simulator("makes a call fail");
+    allow_in_log(CUDA_ERROR_OUT_OF_MEMORY);
+    sim->fail(_i ? "cuGraphRetainUserObject" : "cuUserObjectCreate", 1, CUDA_ERROR_OUT_OF_MEMORY);
+    CUgraph graph = captured_fill(scene.buffer.at);
+    release_in_vain(scene.buffer.ref);
+    run(instantiate(graph));
+}
+
+TEST(and_the_next_object_of_the_capture_makes_up_for_it)
+{
+    need_simulator("makes a call fail");
+    allow_in_log(CUDA_ERROR_OUT_OF_MEMORY);
+    struct buffer other = new_buffer();
+    sim->fail("cuUserObjectCreate", 1, CUDA_ERROR_OUT_OF_MEMORY);
+    begin_capture();
+    OK(cushim_cuMemsetD32Async(scene.buffer.at, MARK, 1, scene.stream));
+    OK(cushim_cuMemsetD32Async(other.at, MARK, 1, scene.stream));
+    expect_graph_keeps_buffer(end_capture());
+}
+
+TEST(a_buffer_of_any_size_is_found_by_its_last_word, .repeat = 4)
+{
+    const size_t size = (size_t)1028 << 6 * _i;
+    scene.buffer.at = allocate(size, &scene.buffer.ref);
+    scene.buffer.identity = memory_identity(scene.buffer.at);
+    expect_graph_keeps_buffer(captured_fill(scene.buffer.at + size - 4));
+}

@@ -178,3 +178,26 @@ TEST(a_texture_among_the_arguments_is_kept)
     CUgraph graph = captured_launch(marking_kernel("mark_boxed"), (void *[]){&(uint32_t){0}, &box});
     expect_graph_keeps_code(graph, ref, scene.spare);
 }
+
+TEST(a_global_that_is_looked_up_during_the_capture_counts_from_then_on)
+{
+    CUmodule module;
+    CUdeviceptr table;
+    cushim_ref ref;
+    CUfunction mark = marking_kernel("mark");
+    OK(cushim_cuModuleLoadData_owned(&module, marking_ptx(), &ref));
+    OK(RAW(cuModuleGetGlobal)(&table, NULL, module, "table"));
+    begin_capture();
+    launch(mark, (void *[]){&table});
+    OK(cushim_cuModuleGetGlobal(&table, NULL, module, "table"));
+    launch(mark, (void *[]){&table});
+    expect_graph_keeps_code(end_capture(), ref, table);
+}
+
+TEST(a_driver_that_counts_parameters_is_not_asked_past_the_last)
+{
+    need_simulator("counts the driver's calls");
+    need_symbol("cuFuncGetParamCount");
+    captured_launch(marking_kernel("mark"), (void *[]){&scene.buffer.at});
+    EXPECT_EQ(sim->calls("cuFuncGetParamInfo"), 1);
+}
