@@ -75,7 +75,7 @@ bool csm_living_remove(struct context *context)
     return lived;
 }
 
-struct context *csm_living_with_id(uint64_t id)
+CSM_APART struct context *csm_living_with_id(uint64_t id)
 {
     csm_acquire(&living.lock);
     return unlock_with(find_id(id));

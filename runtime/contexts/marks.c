@@ -162,7 +162,7 @@ static bool record_latest(cushim_driver *driver, struct context *context, uint64
     return true;
 }
 
-void csm_mark_latest(cushim_driver *driver, uint64_t stream)
+CSM_APART void csm_mark_latest(cushim_driver *driver, uint64_t stream)
 {
     csm_thread();
     struct context *context = csm_owning_context(csm_context_here(driver, stream));

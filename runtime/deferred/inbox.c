@@ -36,7 +36,7 @@ static uint64_t hash_of_inbox(const struct link *link)
     return csm_hash(inbox_of(link)->thread);
 }
 
-void csm_inbox_open(void)
+CSM_APART void csm_inbox_open(void)
 {
     struct inbox *inbox = &own_inbox;
     if (inbox->thread) {

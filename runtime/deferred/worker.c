@@ -333,7 +333,7 @@ static struct lane *lane_of(struct task *task)
     return lane ? lane : &worker.drops;
 }
 
-void csm_put_off_in(struct lane *lane, struct task *task)
+CSM_APART void csm_put_off_in(struct lane *lane, struct task *task)
 {
     task->next = NULL;
     csm_acquire(&worker.lock);
@@ -368,7 +368,7 @@ void csm_lane_wake(struct lane *lane)
     unlock_and_rouse();
 }
 
-void csm_lane_borrow(struct lane *lane, void *guest)
+CSM_APART void csm_lane_borrow(struct lane *lane, void *guest)
 {
     csm_acquire(&worker.lock);
     if (!lane->active.place || lane->in_turn || worker.exiting) {

@@ -7,7 +7,7 @@
 #pragma GCC visibility push(hidden)
 
 /* The library's handle, or NULL. Makes the first attempt if need be, and explains nothing. */
-void *csm_library_handle(cushim_library *library);
+CSM_COLD void *csm_library_handle(cushim_library *library);
 
 /* The first shims of the driver itself to have loaded it, or NULL. */
 cushim_library *csm_driver_shims(void);

@@ -207,18 +207,23 @@ void csm_advance_pool(struct lane *lane, struct turn *turn)
     csm_rounds_advance(lane, turn, judge_pool);
 }
 
+CSM_APART static void take_pool_turn(cushim_driver *driver, struct context *context,
+                                     uint64_t stream, uint64_t wanted)
+{
+    csm_context_get(context);
+    struct lent_stream lent = {stream, csm_pool_name_stream(driver, stream)};
+    if (!wanted || lent.name == wanted)
+        csm_lane_borrow(&context->lanes[LANE_POOL], &lent);
+    csm_context_put(context);
+}
+
 void csm_pool_lend_a_hand(cushim_driver *driver, struct context *context, uint64_t stream)
 {
     size_t batch = SMALLEST_BATCH + BATCH_PER_STREAM * context->stream_count;
     bool is_full = context->pool_backlog >= (batch < LARGEST_BATCH ? batch : LARGEST_BATCH);
     uint64_t wanted = context->wanted_stream;
-    if (!is_full && !wanted)
-        return;
-    csm_context_get(context);
-    struct lent_stream lent = {stream, csm_pool_name_stream(driver, stream)};
-    if (is_full || lent.name == wanted)
-        csm_lane_borrow(&context->lanes[LANE_POOL], &lent);
-    csm_context_put(context);
+    if (is_full || wanted)
+        take_pool_turn(driver, context, stream, is_full ? 0 : wanted);
 }
 
 bool csm_pool_drain(struct context *context, csm_deadline deadline)
