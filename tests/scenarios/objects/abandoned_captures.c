@@ -8,11 +8,11 @@ BEFORE_EACH
     primary = use_primary_context();
 }
 
-/* Its release waits for every capture. */
-static cushim_ref spare_context(void)
+/* Its release waits for the captures in the primary context. */
+static cushim_ref spare_count(void)
 {
     cushim_ref ref;
-    create_context(&ref);
+    OK(cushim_cuDevicePrimaryCtxRetain_owned(&(CUcontext){NULL}, 0, &ref));
     return ref;
 }
 
@@ -52,12 +52,16 @@ TEST(a_released_stream_is_kept_while_its_capture_harms_nothing)
     expect_nothing_left();
 }
 
-TEST(a_released_stream_gives_way_to_any_context, .repeat = 2 * LENGTH(modes))
+TEST(a_released_stream_gives_way_to_any_release_that_waits, .repeat = 2 * LENGTH(modes))
 {
-    cushim_ref refs[2] = {spare_context()};
+    cushim_ref refs[2];
+    OK(cushim_cuCtxSetCurrent(create_context(&refs[0])));
+    CUstream elsewhere = begin_capture(NULL, CU_STREAM_CAPTURE_MODE_RELAXED);
+    OK(cushim_cuCtxSetCurrent(primary));
     begin_capture(&refs[1], modes[_i / 2]);
     release_and_flush(refs[_i % 2]);
     release_and_flush(refs[1 - _i % 2]);
+    end_capture(elsewhere);
     expect_nothing_left();
 
     /* The thread that began it is no longer capturing. */
@@ -134,12 +138,12 @@ static void *capture_and_end_thread(void *state)
     return NULL;
 }
 
-static void release_behind(struct capturer *capturer, cushim_ref context)
+static void release_behind(struct capturer *capturer, cushim_ref primary_count)
 {
     pthread_t thread = start_thread(capture_and_end_thread, capturer);
     gate_wait_reached(&capturer->gate);
     uint64_t objects = count().objects;
-    release_and_flush(context);
+    release_and_flush(primary_count);
     EXPECT_EQ(count().objects, objects);
     gate_open(&capturer->gate);
     join_thread(thread);
@@ -148,7 +152,7 @@ static void release_behind(struct capturer *capturer, cushim_ref context)
 TEST(a_per_thread_streams_capture_ends_with_its_thread, .repeat = LENGTH(modes))
 {
     struct capturer capturer = {.stream = CU_STREAM_PER_THREAD, .mode = modes[_i]};
-    release_behind(&capturer, spare_context());
+    release_behind(&capturer, spare_count());
     expect_nothing_left();
 }
 
@@ -157,7 +161,7 @@ TEST(another_streams_capture_outlives_its_thread)
     cushim_ref ref;
     struct capturer capturer = {.stream = create_stream(&ref),
                                 .mode = CU_STREAM_CAPTURE_MODE_RELAXED};
-    release_behind(&capturer, spare_context());
+    release_behind(&capturer, spare_count());
     OK(cushim_flush(-1));
     end_capture(capturer.stream);
     OK(cushim_release(ref));
@@ -168,14 +172,14 @@ TEST(a_capture_whose_thread_has_ended_goes_with_its_stream, .repeat = LENGTH(mod
 {
     cushim_ref ref;
     struct capturer capturer = {.stream = create_stream(&ref), .mode = modes[_i]};
-    release_behind(&capturer, spare_context());
+    release_behind(&capturer, spare_count());
     OK(cushim_release(ref));
     expect_nothing_left();
 }
 
 TEST(one_thread_captures_its_per_thread_stream_in_two_contexts, .repeat = 2)
 {
-    cushim_ref context_ref, spare = spare_context();
+    cushim_ref context_ref, spare = spare_count();
     const CUcontext contexts[2] = {primary, create_context(&context_ref)};
     CUcontext longer = contexts[_i], shorter = contexts[1 - _i];
     for (int i = 0; i < 2; i++) {
@@ -184,13 +188,13 @@ TEST(one_thread_captures_its_per_thread_stream_in_two_contexts, .repeat = 2)
     }
     OK(cushim_cuCtxSetCurrent(shorter));
     end_capture(CU_STREAM_PER_THREAD);
-    release_and_flush(spare);
+    release_and_flush(longer == primary ? spare : context_ref);
     EXPECT_EQ(count().objects, 2);
     OK(cushim_cuCtxSetCurrent(longer));
     end_capture(CU_STREAM_PER_THREAD);
 
     OK(cushim_cuCtxSetCurrent(primary));
-    OK(cushim_release(context_ref));
+    OK(cushim_release(longer == primary ? context_ref : spare));
     expect_nothing_left();
 }
 

@@ -13,10 +13,10 @@ void model_destroy(struct model *model, struct object *object, bool unseen)
     }
 }
 
-static bool any_capture(const struct model *model)
+static bool any_capture_in(const struct model *model, const struct object *context)
 {
     for (int i = 0; i < model->size; i++)
-        if (model->objects[i].capturing)
+        if (model->objects[i].capturing && model->objects[i].context == context)
             return true;
     return false;
 }
@@ -50,7 +50,7 @@ static bool note_in_the_way(struct model *model)
 static bool waits_for_capture(const struct model *model, const struct object *object)
 {
     if (object->kind == CUSHIM_SIM_CONTEXT)
-        return any_capture(model);
+        return any_capture_in(model, object);
     return object->capturing && !object->in_the_way && !is_due(object->context);
 }
 

@@ -128,10 +128,11 @@ TEST(when_memory_is_full_it_waits_for_a_capture_to_end)
     OK(RAW(cuStreamCreate)(&foreign, CU_STREAM_NON_BLOCKING));
     OK(cushim_cuMemAllocAsync_owned(&(CUdeviceptr){0}, SIZE, foreign, &memory_ref));
     OK(RAW(cuStreamDestroy)(foreign));
-    OK(sim->fail("cuMemAlloc", 0, CUDA_ERROR_OUT_OF_MEMORY));
+    OK(sim->fail("cuMemAllocHost", 0, CUDA_ERROR_OUT_OF_MEMORY));
     OK(cushim_cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
     OK(cushim_release_later(memory_ref));
     OK(cushim_flush(-1));
+    EXPECT_EQ(count().allocations, 1);
     OK(cushim_cuStreamEndCapture_owned(stream, &(CUgraph){NULL}, &graph_ref));
     OK(cushim_release(graph_ref));
     OK(cushim_release(stream_ref));

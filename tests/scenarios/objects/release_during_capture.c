@@ -50,8 +50,9 @@ static void release_every_kind(cushim_status (*release)(cushim_ref), bool unseen
 {
     for (size_t i = 0; i < FAMILY_COUNT; i++) {
         struct family family = make_family(i);
-        /* Only a capture that cushim knows of holds back pool memory of a default stream. */
-        if (unseen && family.members[family.size - 1].sim_kind == CUSHIM_SIM_POOL_MEMORY)
+        /* An explicit release of a default stream's pool memory marks the whole context. */
+        if (unseen && release == cushim_release &&
+            family.members[family.size - 1].sim_kind == CUSHIM_SIM_POOL_MEMORY)
             EXPECT_EQ(cushim_release(family.members[--family.size].ref), CUSHIM_OK);
         struct capture capture = begin_capture(unseen);
         for (int member = family.size; member--;) {
@@ -90,19 +91,26 @@ TEST(every_kind_during_a_capture_that_bypasses_cushim)
 {
     use_primary_context();
     release_every_kind(cushim_release, true);
+    release_every_kind(cushim_release_later, true);
 }
 
-TEST(a_context_waits_for_the_end_of_the_capture)
+TEST(a_context_waits_only_for_a_capture_of_its_own, .repeat = 2)
 {
     use_primary_context();
     cushim_ref ref;
-    create_context(&ref);
+    CUcontext context = create_context(&ref);
+    if (_i)
+        OK(cushim_cuCtxSetCurrent(context));
     struct capture capture = begin_capture(false);
     uint64_t objects = count().objects;
     EXPECT_EQ(cushim_release(ref), CUSHIM_OK);
     EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
-    EXPECT_EQ(count().objects, objects);
-    expect_capture_works(capture);
+    EXPECT_EQ(count().objects, _i ? objects : objects - 1);
+    expect_still_capturing(capture.stream, "a context", 0);
+    if (_i)
+        OK(cushim_cuStreamDestroy(capture.stream));
+    else
+        expect_capture_works(capture);
     expect_nothing_left();
 }
 
