@@ -14,6 +14,8 @@ cushim_add_test(objects_graphics_resources SOURCES graphics_resources.c
   LIBRARIES object_fixture SIMULATOR)
 cushim_add_test(objects_random_sequences SOURCES random_sequences.c model.c
   LIBRARIES object_fixture SIMULATOR)
+file(GLOB random_lifetimes CONFIGURE_DEPENDS random_lifetimes/*.c)
+cushim_add_test(objects_random_lifetimes SOURCES ${random_lifetimes} LIBRARIES object_fixture DRIVER)
 
 # The linker can redirect the runtime's allocations only if it and the shims are in the program.
 cushim_add_test(objects_out_of_memory

@@ -77,6 +77,13 @@ static unsigned active_primaries(void)
     return total;
 }
 
+static bool user_objects_were_lost;
+
+void note_exec_died_with_context(void)
+{
+    user_objects_were_lost = true;
+}
+
 void expect_nothing_left(void)
 {
     EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
@@ -87,6 +94,8 @@ void expect_nothing_left(void)
     EXPECT_EQ(counts.bytes, 0);
     EXPECT_EQ(cushim_flush(-1), CUSHIM_OK); /* for the runtime's own events, now all passed */
     for (int kind = 0; sim && kind < CUSHIM_SIM_KINDS; kind++) {
+        if (kind == CUSHIM_SIM_USER_OBJECT && user_objects_were_lost)
+            continue;
         cushim_sim_counts seen;
         sim->count(kind, &seen);
         uint64_t lasting = kind == CUSHIM_SIM_CONTEXT        ? active_primaries()

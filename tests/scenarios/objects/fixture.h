@@ -3,8 +3,8 @@
 #define OBJECTS_FIXTURE_H
 
 #include "cushim_cuda.h"
-#include "testing_versions.h"
 #include "listener.h"
+#include "testing_versions.h"
 
 #include <semaphore.h>
 
@@ -27,6 +27,8 @@ cushim_counts count(void);
 /* Flushes. The registry must then be empty, and the simulator must have nothing but primary
  * contexts and have seen no free of a dead handle. */
 void expect_nothing_left(void);
+/* The driver never releases the user objects of such an exec, so they no longer count. */
+void note_exec_died_with_context(void);
 
 /* A release on a new thread, with `context` current there unless that is NULL. */
 struct releaser {
