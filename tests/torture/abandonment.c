@@ -15,14 +15,18 @@ static cushim_ref allocate_from_pool(void)
     return ref;
 }
 
-/* A released stream is kept until its capture is in the way of something, such as this. */
+/* A released stream is kept until some release has to wait for a capture, as this one does. */
 void end_abandoned_captures(void)
 {
     CUcontext context;
+    CUstream stream;
     cushim_ref ref;
     INSIST(any_context_create(&context, &ref));
+    INSIST(cushim_cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    INSIST(cushim_cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
     INSIST(cushim_cuCtxPopCurrent(&context));
-    release_somehow(ref);
+    EXPECT_EQ(cushim_release(ref), CUSHIM_OK);
+    INSIST(cushim_cuStreamDestroy(stream));
 }
 
 void abandon_capture(const struct bench *bench)

@@ -22,9 +22,16 @@ static void flush_all(void)
     EXPECT(cushim_flush(-1) == CUSHIM_OK);
 }
 
+static uint64_t allocations_left(void)
+{
+    cushim_counts counts;
+    cushim_count(&counts);
+    return counts.allocations;
+}
+
 static void await_drops(void)
 {
-    while (closures_undropped()) {
+    while (closures_undropped() || data_undropped() || allocations_left()) {
         dispatch_all();
         verify_outcome(cushim_flush(-1));
     }
@@ -58,11 +65,13 @@ void audit_round(void)
 {
     for (struct arena *arena = arenas; arena < arenas + ARENAS; arena++)
         clear_shelves(arena);
+    collect_garbage();
     flush_all();
     end_abandoned_captures();
+    if (sim)
+        EXPECT(sim->wait_idle(-1));
     /* A close would hide a lost drop. */
-    if (!this_round.ends_contexts)
-        await_drops();
+    await_drops();
     close_clients();
     while (closures_undropped())
         verify_outcome(cushim_flush(-1));

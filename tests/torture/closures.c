@@ -105,13 +105,13 @@ uint64_t closures_undropped(void)
     return made - dropped;
 }
 
-static struct payload *new_payload(bool once, bool needs_client)
+static struct payload *new_payload(bool once)
 {
     struct payload *payload = calloc(1, sizeof *payload);
     EXPECT(payload);
     payload->magic = ALIVE;
     payload->once = once;
-    if (needs_client || random_below(4))
+    if (random_below(4))
         payload->tenant = tenants[random_below(CLIENTS)];
     made++;
     return payload;
@@ -163,7 +163,7 @@ static void stream_call(CUstream stream, CUresult status, void *data)
 
 void queue_host_function(const struct bench *bench)
 {
-    struct payload *payload = new_payload(true, false);
+    struct payload *payload = new_payload(true);
     cushim_client *client = client_of(payload);
     cushim_ref ref;
     bool queued =
@@ -192,8 +192,7 @@ void capture_graph(const struct bench *bench)
     make_pool_memory(bench);
     if (!TRY(cushim_cuStreamBeginCapture(bench->stream, CU_STREAM_CAPTURE_MODE_GLOBAL)))
         return;
-    /* An exec that dies with its context never lets go of its closures: only a close does. */
-    struct payload *payload = new_payload(false, true);
+    struct payload *payload = new_payload(false);
     cushim_client *client = client_of(payload);
     REGISTER(client,
              cushim_cuLaunchHostFunc_closure(bench->stream, call, payload, client, drop, NULL));
@@ -218,13 +217,13 @@ void build_graph(const struct bench *bench)
     cushim_ref ref;
     if (!TRY(cushim_cuGraphCreate_owned(&graph, 0, &ref)))
         return;
-    CUDA_HOST_NODE_PARAMS parameters = {call, new_payload(false, true)};
+    CUDA_HOST_NODE_PARAMS parameters = {call, new_payload(false)};
     cushim_client *client = client_of(parameters.userData);
     if (REGISTER(client, cushim_cuGraphAddHostNode_closure(&node, graph, NULL, 0, &parameters,
                                                            client, drop, NULL)) &&
         random_below(2)) {
         cushim_ref setter;
-        parameters.userData = new_payload(false, true);
+        parameters.userData = new_payload(false);
         client = client_of(parameters.userData);
         if (REGISTER(client, cushim_cuGraphHostNodeSetParams_closure(node, &parameters, client,
                                                                      drop, &setter)))
@@ -278,7 +277,7 @@ void register_log_callback(const struct bench *bench)
         queue_host_function(bench);
         return;
     }
-    struct payload *payload = new_payload(false, false);
+    struct payload *payload = new_payload(false);
     cushim_client *client = client_of(payload);
     CUlogsCallbackHandle handle;
     cushim_ref ref;
@@ -303,7 +302,7 @@ void register_notification(const struct bench *bench)
         queue_host_function(bench);
         return;
     }
-    struct payload *payload = new_payload(false, false);
+    struct payload *payload = new_payload(false);
     cushim_client *client = client_of(payload);
     CUasyncCallbackHandle handle;
     cushim_ref ref;

@@ -25,6 +25,11 @@ static const struct operation {
     {4, .on_bench = make_green_family},
     {120, .on_bench = read_memory},
     {30, .on_bench = copy_from_released_buffer},
+    {40, .on_bench = read_kept_memory},
+    {60, .on_bench = finalize_busy_memory},
+    {40, .on_bench = keep_data},
+    {50, .on_bench = make_graph_of_a_kernel},
+    {40, .on_bench = allocate_under_pressure},
     {50, .on_bench = allocate_and_free},
     {30, .on_bench = disown_and_free},
     {100, .on_bench = queue_host_function},
@@ -37,6 +42,7 @@ static const struct operation {
     {10, .on_bench = register_notification},
     {200, .anywhere = release_any},
     {150, .anywhere = enter_any},
+    {80, .anywhere = depend_any},
     {20, .anywhere = look_around},
     {60, .anywhere = flush_briefly},
     {40, .anywhere = provoke_callbacks},
@@ -61,8 +67,6 @@ static const char *const failing_calls[] = {
     "cuStreamAddCallback",
     "cuGraphLaunch",
     "cuStreamBeginCapture",
-    "cuUserObjectCreate",
-    "cuGraphRetainUserObject",
     "cuGraphAddHostNode",
     "cuGraphHostNodeSetParams",
     "cuLogsRegisterCallback",
@@ -195,9 +199,10 @@ static void torture(uint64_t seconds, unsigned threads)
         elapsed = now() - start;
     }
     long long growth = heap_without_clients() - warm_heap;
-    printf("%u rounds, %" PRIu64 " operations, %" PRIu64 " closures, %" PRIu64
-           " clients; the heap grew by %lld KiB after the first quarter\n",
-           rounds, operations_done, closures_made(), clients_opened(), growth / 1024);
+    printf("%u rounds, %" PRIu64 " operations, %" PRIu64 " closures, %" PRIu64 " clients, %" PRIu64
+           " collections; the heap grew by %lld KiB after the first quarter\n",
+           rounds, operations_done, closures_made(), clients_opened(), collections_made(),
+           growth / 1024);
     EXPECT(growth < HEAP_SLACK + (long long)threads * HEAP_SLACK_PER_THREAD);
 }
 
@@ -219,6 +224,7 @@ int main(int argc, char **argv)
         return 2;
     }
     INSIST(cushim_cuInit(0));
+    prepare_pressure();
 
     setvbuf(stdout, NULL, _IOLBF, 0);
     printf("on %s; to repeat: %s %" PRIu64 " %" PRIu64 " %" PRIu64 "\n",

@@ -24,7 +24,7 @@ cushim_ref pick_any(void)
     return pick(&arenas[random_below(ARENAS)], (enum shelf)random_below(SHELVES));
 }
 
-void clear_shelf(struct arena *arena, enum shelf shelf)
+static void clear_shelf(struct arena *arena, enum shelf shelf)
 {
     for (int slot = 0; slot < SHELF_SLOTS; slot++)
         release_somehow(arena->shelves[shelf][slot]);

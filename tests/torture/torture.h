@@ -50,7 +50,6 @@ void shelve(struct arena *arena, enum shelf shelf, cushim_ref ref);
 cushim_ref pick(struct arena *arena, enum shelf shelf);
 cushim_ref pick_any(void);
 void release_somehow(cushim_ref ref);
-void clear_shelf(struct arena *arena, enum shelf shelf);
 void clear_shelves(struct arena *arena);
 
 /* Operations. One that takes an arena runs with its lock held and its context current, and may
@@ -94,6 +93,27 @@ cushim_client *any_client(void);
 uint64_t clients_opened(void);
 uint64_t closures_made(void);
 uint64_t closures_undropped(void);
+
+/* holds.c */
+void read_kept_memory(const struct bench *bench);
+void finalize_busy_memory(const struct bench *bench);
+void keep_data(const struct bench *bench);
+void depend_any(void);
+
+void delay_stream(CUstream stream);
+/* Queues a host function that reads the data, whose ref is the caller's to release. */
+cushim_ref keep_data_for_work(CUstream stream);
+uint64_t data_undropped(void);
+
+/* graphs.c */
+void make_graph_of_a_kernel(const struct bench *bench);
+
+/* pressure.c */
+void allocate_under_pressure(const struct bench *bench);
+
+void prepare_pressure(void);
+void collect_garbage(void);
+uint64_t collections_made(void);
 
 /* abandonment.c */
 void abandon_capture(const struct bench *bench);

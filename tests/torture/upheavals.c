@@ -65,9 +65,6 @@ void end_context(void)
         return;
     struct arena *arena = &arenas[random_below(ARENAS)];
     pthread_rwlock_wrlock(&arena->lock);
-    /* The driver leaks the user objects of an exec that dies with its context. */
-    clear_shelf(arena, EXECS);
-    verify_outcome(cushim_flush(-1));
     if (!random_below(3)) {
         release_somehow(arena->context);
         clear_shelves(arena);
