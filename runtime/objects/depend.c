@@ -108,6 +108,17 @@ static void reach_what_it_holds(struct reach_search *search, uint64_t id)
     reach(search, parent);
 }
 
+/* No walk can find what nothing but the caller holds. That keeps a growing chain linear. */
+static bool may_be_reached(const struct view *user)
+{
+    struct cushim_record *record = csm_record_lock(user->ref);
+    if (!record)
+        return true;
+    bool is_held = record->holds > 1;
+    csm_record_unlock(record);
+    return is_held || csm_is_context(user->kind);
+}
+
 /* With the lock. Returns why not, or NULL. */
 static const char *add_dependency(const struct view *user, cushim_ref used, bool *is_new)
 {
@@ -118,7 +129,8 @@ static const char *add_dependency(const struct view *user, cushim_ref used, bool
         return NULL;
 
     struct reach_search search = {.wanted = *user};
-    reach(&search, used);
+    if (may_be_reached(user))
+        reach(&search, used);
     while (search.depth && !search.found && !search.out_of_memory)
         reach_what_it_holds(&search, search.stack[--search.depth]);
     csm_map_free(&search.seen);

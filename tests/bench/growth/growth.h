@@ -53,6 +53,7 @@ void add_population(struct population population);
 void add_objects(void);
 void add_closures(void);
 void add_captures(void);
+void add_holds(void);
 void add_threads(void);
 
 /* From kinds.c. A new context, which is current. */

@@ -216,6 +216,7 @@ int main(int argc, char **argv)
     add_objects();
     add_closures();
     add_captures();
+    add_holds();
     add_threads();
     if (!operation_count) {
         fprintf(stderr, "no operation has \"%s\" in its name\n", word);
