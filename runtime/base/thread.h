@@ -41,7 +41,8 @@ struct thread {
     bool defers_drops;
     uint64_t own_stream; /* the runtime's, in use; check mode may know its handle as dead */
 
-    uint64_t joining_stream; /* that has just been marked, since it may join a capture */
+    uint64_t joining_stream; /* during a call that may draw it into a capture */
+    bool joining_is_marked;
     struct known_stream streams[1 << KNOWN_STREAM_BITS];
 };
 

@@ -51,6 +51,7 @@ struct context {
     /* See pool.c. */
     _Atomic size_t pool_backlog;
     _Atomic uint64_t wanted_stream;
+    atomic_uint drainers; /* see drain.c */
     atomic_bool has_queued_frees, has_hidden_captures;
 
     _Alignas(CSM_CACHE_LINE) _Atomic uint64_t count;

@@ -192,3 +192,11 @@ void csm_barrier_widen(struct barrier *barrier)
     barrier->key = csm_key_of_tally(NULL);
     csm_unlock(&gate.lock);
 }
+
+bool csm_any_capture_elsewhere(struct gate_key key)
+{
+    csm_acquire(&gate.lock);
+    bool any = gate.all_captures.open > tally_of(key, &gate.unplaced_captures)->open;
+    csm_unlock(&gate.lock);
+    return any;
+}

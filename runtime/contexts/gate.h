@@ -68,6 +68,8 @@ bool csm_barrier_raise(struct barrier *barrier, cushim_driver *driver);
 void csm_barrier_lift(struct barrier *barrier);
 /* Makes a capture's barrier, which is up, stand in every context. Does not wait. */
 void csm_barrier_widen(struct barrier *barrier);
+/* Whether any capture counts in another tally than this key's. */
+bool csm_any_capture_elsewhere(struct gate_key key);
 
 /* Explains that refusal, sets the library's code for it, and returns false. */
 CSM_COLD bool csm_barrier_refuse(const cushim_library *library, const char *call);

@@ -94,6 +94,20 @@ struct context *csm_living_with_handle(uint64_t handle, uint64_t newest)
     return unlock_with(found);
 }
 
+struct context *csm_living_from(uint64_t id)
+{
+    struct context *found = NULL;
+    csm_acquire(&living.lock);
+    for (size_t i = 0; i <= living.by_id.mask; i++) {
+        for (struct link *link = living.by_id.buckets[i]; link; link = link->next) {
+            struct context *each = CSM_CONTAINER(link, struct context, by_id);
+            if (each->id >= id && (!found || each->id < found->id))
+                found = each;
+        }
+    }
+    return unlock_with(found);
+}
+
 struct context *csm_living_after(const struct context *previous)
 {
     csm_acquire(&living.lock);

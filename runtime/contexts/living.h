@@ -17,6 +17,8 @@ bool csm_living_remove(struct context *context);
 struct context *csm_living_with_id(uint64_t id);
 /* The newest whose id is at most `newest`. */
 struct context *csm_living_with_handle(uint64_t handle, uint64_t newest);
+/* The one with the least id that is at least `id`. It looks at them all. */
+struct context *csm_living_from(uint64_t id);
 /* A walk over those that may end with a device's primary context: all that cushim did not see
  * created, except the green contexts of a living primary one. It starts at NULL, and starts again
  * if `previous` has died. */

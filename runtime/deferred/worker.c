@@ -569,6 +569,11 @@ uint32_t csm_worker_progress(void)
     return atomic_load_explicit(&progress.count, memory_order_relaxed);
 }
 
+void csm_worker_add_progress(void)
+{
+    progress.count++;
+}
+
 cushim_status csm_worker_press(struct press *press, uint32_t seen, csm_deadline deadline)
 {
     csm_acquire(&worker.lock);

@@ -145,8 +145,9 @@ static inline void csm_note_progress(void)
     thread->oldest_done = csm_older(thread->oldest_done, thread->generation);
 }
 
-/* Rises after each turn in which one was. */
+/* Rises after each turn in which one was, and with the second. */
 uint32_t csm_worker_progress(void);
+void csm_worker_add_progress(void);
 
 struct press {
     csm_generation generation; /* starts as 0 */

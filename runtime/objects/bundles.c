@@ -236,6 +236,17 @@ void csm_bundles_start(void)
     bundles.waiting.first = NULL;
 }
 
+/* The driver has been quicker than the last destroy, for which a flush may be waiting. The lane
+ * must have the bundle before that destroy can end, so the holders' lock is held. */
+static void leave_to_lane(struct bundle *bundle, struct thread *thread)
+{
+    csm_generation outer = thread->generation;
+    bundle->awaited = true;
+    thread->generation = FIRST_GENERATION;
+    csm_put_off_in(&bundles.awaited, &bundle->task);
+    thread->generation = outer;
+}
+
 static void driver_lets_go(void *id)
 {
     struct thread *thread = csm_thread();
@@ -244,6 +255,8 @@ static void driver_lets_go(void *id)
     struct bundle *bundle = csm_bundle_find((uintptr_t)id);
     if (bundle) {
         bundle->let_go_by_driver = true;
+        if (bundle->carriers && bundle->holds_objects && !bundle->awaited)
+            leave_to_lane(bundle, thread);
         end_if_unused(bundle, &dead);
     }
     csm_holders_unlock();

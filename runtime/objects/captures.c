@@ -220,12 +220,52 @@ void cushim_start_end(cushim_start *start, int64_t status)
     list_capture(capture, true);
 }
 
-bool csm_any_capture_is_open(void)
+void csm_capture_before_join(cushim_driver *driver, uint64_t stream)
 {
+    struct thread *thread = csm_thread();
     csm_acquire(&open_captures.lock);
     bool any = open_captures.table.count > 0;
     csm_unlock(&open_captures.lock);
-    return any;
+    thread->joining_stream = any ? stream : 0;
+    thread->joining_is_marked = any && csm_stream_before_capture(driver, stream);
+}
+
+/* Returns whether the capture was another context's alone. */
+static bool spread_capture(uint64_t id, struct gate_key joined)
+{
+    bool spread = false;
+    csm_acquire(&open_captures.lock);
+    for (size_t i = 0; i <= open_captures.table.mask; i++) {
+        for (const struct link *link = open_captures.table.buckets[i]; link; link = link->next) {
+            struct barrier *barrier = &capture_of(link)->captures_barrier;
+            if (capture_of(link)->id != id || !barrier->key.which ||
+                barrier->key.which == joined.which)
+                continue;
+            csm_barrier_widen(barrier);
+            spread = true;
+        }
+    }
+    csm_unlock(&open_captures.lock);
+    return spread;
+}
+
+void csm_capture_after_join(cushim_driver *driver, uint64_t stream, uint64_t capture_id)
+{
+    struct thread *thread = csm_thread();
+    bool has_joined = capture_id && thread->joining_stream == stream;
+    thread->joining_stream = 0;
+    if (!has_joined)
+        return;
+    if (thread->joining_is_marked)
+        csm_stream_in_capture(stream, capture_id);
+
+    struct context *context = csm_context_get(csm_stream_context(driver, stream));
+    struct barrier barrier = {.key = csm_captures_key(context)};
+    if (csm_any_capture_elsewhere(barrier.key) && spread_capture(capture_id, barrier.key)) {
+        csm_barrier_raise(&barrier, driver); /* for the releases in flight there */
+        csm_barrier_lift(&barrier);
+    }
+    csm_context_put(context);
 }
 
 bool csm_capture_adopt(cushim_driver *driver, cushim_stream stream, cushim_ref closure)

@@ -1,5 +1,5 @@
 /* The stream captures that began through cushim and have not ended. Each keeps a barrier up
- * against the releases that would invalidate it. */
+ * against the releases in its context that would invalidate it. */
 #ifndef CUSHIM_CAPTURES_H
 #define CUSHIM_CAPTURES_H
 
@@ -9,7 +9,9 @@
 
 void csm_captures_start(void);
 
-bool csm_any_capture_is_open(void);
+/* Around a call that may draw a stream into a capture. `capture_id` is 0 if it is in none then. */
+void csm_capture_before_join(cushim_driver *driver, uint64_t stream);
+CSM_COLD void csm_capture_after_join(cushim_driver *driver, uint64_t stream, uint64_t capture_id);
 
 /* Makes a closure end with the stream's capture. False if that has ended already. */
 CSM_COLD bool csm_capture_adopt(cushim_driver *driver, cushim_stream stream, cushim_ref closure);

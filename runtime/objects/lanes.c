@@ -38,6 +38,8 @@ struct lane *csm_lane_of(struct task *task)
     if (task->run != csm_release_task)
         return NULL;
     const struct cushim_record *record = CSM_CONTAINER(task, struct cushim_record, task);
+    if (record->inert && record->kind->role == CUSHIM_ROLE_HANDLE && record->closure)
+        return NULL; /* own data, whose destroy is a drop */
     struct context *context = csm_owning_context(record->context);
     if (record->kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT)
         return lane_with_key(record->value + 1);

@@ -8,7 +8,7 @@
 
 void csm_lanes_start(void);
 
-/* NULL unless the task is a record's release. */
+/* NULL for the lane of drops. */
 struct lane *csm_lane_of(struct task *task);
 
 #pragma GCC visibility pop

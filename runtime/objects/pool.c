@@ -225,39 +225,3 @@ void csm_pool_lend_a_hand(cushim_driver *driver, struct context *context, uint64
     if (is_full || wanted)
         take_pool_turn(driver, context, stream, is_full ? 0 : wanted);
 }
-
-bool csm_pool_drain(struct context *context, csm_deadline deadline)
-{
-    cushim_driver *driver = csm_marking_driver();
-    if (!driver || !atomic_exchange(&context->has_queued_frees, false))
-        return false;
-    struct fence fence = {0};
-    bool drained = false;
-    for (csm_deadline since = csm_now();; csm_pause_until(csm_next_look(since, true))) {
-        struct visit visit;
-        enum admission admission = csm_visit_begin(&visit, driver, context);
-        if (admission == VISIT_BARRED && !csm_has_passed(deadline))
-            continue;
-        if (admission != VISIT_BEGUN) {
-            csm_fence_clear(NULL, &fence);
-            return false;
-        }
-        csm_fence_update(&visit, &fence);
-        drained = fence.is_set && !fence.pending.count;
-        bool is_over = drained || csm_has_passed(deadline);
-        if (is_over)
-            csm_fence_clear(&visit, &fence);
-        /* A pool gives memory back only when something is synchronized. */
-        uint64_t stream;
-        if (drained && csm_create_stream(driver, &stream) == 0) {
-            csm_synchronize_stream(driver, stream);
-            csm_destroy_stream(driver, stream);
-        }
-        csm_visit_end(&visit);
-        if (is_over)
-            break;
-    }
-    if (!drained)
-        context->has_queued_frees = true;
-    return drained;
-}

@@ -14,10 +14,6 @@ uint64_t csm_pool_name_stream(cushim_driver *driver, uint64_t stream);
  * a batch now and then. */
 void csm_pool_lend_a_hand(cushim_driver *driver, struct context *context, uint64_t stream);
 
-/* Waits for the frees that are queued, and has the pools give their memory back. False if cushim
- * has queued none since the last time, or at the deadline. */
-CSM_COLD bool csm_pool_drain(struct context *context, csm_deadline deadline);
-
 void csm_advance_pool(struct lane *lane, struct turn *turn);
 
 #pragma GCC visibility pop

@@ -7,15 +7,14 @@
 #include "../base/errors.h"
 #include "../base/thread.h"
 #include "../closures/clients.h"
-#include "../loading/driver.h"
 #include "../objects/bundles.h"
-#include "../objects/pool.h"
 #include "../objects/registry.h"
+#include "drain.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { PATIENCE_MS = 5000 };
+enum { PATIENCE_MS = 5000, MOST_REPEATS = 32 };
 
 /* Never removed: a client is never freed either, and a closed one's are passed over. */
 struct pressure_handler {
@@ -33,7 +32,8 @@ enum stage { NOT_BEGUN, BEFORE_COLLECTION, COLLECTION, AFTER_COLLECTION, EXHAUST
 static _Thread_local struct {
     struct press press;
     csm_deadline deadline;
-    bool timed_out, collecting;
+    unsigned repeats;
+    bool has_trimmed, timed_out, collecting;
 } pressure;
 
 cushim_status cushim_on_pressure(cushim_client *client, void (*collect)(void *), void *user_data)
@@ -74,6 +74,14 @@ static bool collect_garbage(void)
     return ran;
 }
 
+static void next_stage(cushim_create *create)
+{
+    create->stage++;
+    pressure.press.generation = 0;
+    pressure.repeats = 0;
+    pressure.has_trimmed = false;
+}
+
 static csm_deadline end_of_patience(void)
 {
     const char *text = csm_environment("CUSHIM_PRESSURE_WAIT_MS");
@@ -85,35 +93,31 @@ static csm_deadline end_of_patience(void)
     return csm_deadline_after(pressure.timed_out ? patience / 10 : patience);
 }
 
-static bool drain_pool(const cushim_create *create, csm_deadline deadline)
-{
-    cushim_driver *driver = csm_driver_of(create->kind->library);
-    if (!driver)
-        return false;
-    uint64_t stream = create->stream.given ? csm_stream_handle(driver, create->stream) : 0;
-    struct context *context = csm_context_get(csm_owning_context(csm_context_here(driver, stream)));
-    bool drained = context && csm_pool_drain(context, deadline);
-    csm_context_put(context);
-    return drained;
-}
-
 /* Returns whether anything has been freed since the last attempt. Moves on once none is left. */
 static bool await_releases(cushim_create *create)
 {
-    if (!pressure.press.generation || pressure.press.was_helped)
+    if (!pressure.repeats && (!pressure.press.generation || pressure.press.was_helped))
         pressure.deadline = end_of_patience();
-    csm_deadline deadline = pressure.deadline;
-    cushim_status status = csm_worker_press(&pressure.press, create->progress, deadline);
-    bool drained = status == CUSHIM_OK && drain_pool(create, deadline);
-    bool is_late = csm_has_passed(deadline);
+    /* What the pools can give at once comes before any wait. */
+    bool is_first = !pressure.has_trimmed;
+    pressure.has_trimmed = true;
+    if (is_first && csm_drain_pools(create, 0))
+        return true;
+
+    cushim_status status = csm_worker_press(&pressure.press, create->progress, pressure.deadline);
+    bool drained = csm_drain_pools(create, status == CUSHIM_OK ? pressure.deadline : 0);
+    bool is_late = csm_has_passed(pressure.deadline);
     pressure.timed_out |= is_late;
-    if (status != CUSHIM_GONE || is_late) {
-        create->stage++;
-        pressure.press.generation = 0;
-    }
     uint32_t seen = create->progress;
     create->progress = csm_worker_progress();
-    return drained || create->progress != seen;
+    bool has_freed = drained || create->progress != seen;
+
+    /* Other threads may take what was freed, and release it in their turn. */
+    if (status == CUSHIM_OK && has_freed && !is_late && pressure.repeats++ < MOST_REPEATS)
+        pressure.press.generation = 0;
+    else if (status != CUSHIM_GONE || is_late)
+        next_stage(create);
+    return has_freed;
 }
 
 struct shortage {
@@ -163,9 +167,8 @@ bool cushim_create_retry(cushim_create *create, int64_t status)
         return false;
     }
     if (create->stage == NOT_BEGUN) {
-        pressure.press.generation = 0;
         pressure.timed_out = false;
-        create->stage++;
+        next_stage(create);
     }
 
     bool has_collected = false;

@@ -48,13 +48,11 @@ CSM_HOT bool cushim_work_on_stream(cushim_work *work, cushim_library *library, c
     if (!driver)
         return false;
     uint64_t handle = csm_stream_handle(driver, stream);
-    if (csm_work_in_capture(work, driver, handle)) {
-        struct thread *thread = csm_thread();
-        if (thread->joining_stream == handle)
-            csm_stream_in_capture(handle, work->capture);
-        thread->joining_stream = 0;
+    bool is_captured = csm_work_in_capture(work, driver, handle);
+    if (csm_this_thread.joining_stream)
+        csm_capture_after_join(driver, handle, work->capture);
+    if (is_captured)
         return !csm_has_per_context_objects || prepare_work(work);
-    }
     if (!work->is_open && !csm_stream_is_made(handle))
         csm_mark_latest(driver, handle);
     return false;
@@ -63,11 +61,8 @@ CSM_HOT bool cushim_work_on_stream(cushim_work *work, cushim_library *library, c
 void cushim_stream_may_join(cushim_library *library, cushim_stream stream)
 {
     cushim_driver *driver = csm_work_matters ? driver_for_work(library) : NULL;
-    if (!driver)
-        return;
-    uint64_t handle = csm_stream_handle(driver, stream);
-    bool is_marked = csm_any_capture_is_open() && csm_stream_before_capture(driver, handle);
-    csm_thread()->joining_stream = is_marked ? handle : 0;
+    if (driver)
+        csm_capture_before_join(driver, csm_stream_handle(driver, stream));
 }
 
 static bool begin_in_node(cushim_work *work, const cushim_library *library, enum work_target target,

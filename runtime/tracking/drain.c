@@ -1,0 +1,93 @@
+#include "drain.h"
+
+#include "../contexts/fence.h"
+#include "../contexts/living.h"
+#include "../loading/driver.h"
+
+/* A pool gives memory back only when something is synchronized. */
+static void trim_pools(cushim_driver *driver)
+{
+    uint64_t stream;
+    if (csm_create_stream(driver, &stream))
+        return;
+    csm_synchronize_stream(driver, stream);
+    csm_destroy_stream(driver, stream);
+}
+
+static bool may_be_on_device(const struct visit *visit, int wanted)
+{
+    int device;
+    return wanted < 0 || csm_device_of_context(visit->driver, visit->context->handle, &device) ||
+           device == wanted;
+}
+
+/* Waits for the frees that are queued on the context's streams, and trims the pools, at the
+ * deadline if not before. False if that could not help. */
+static bool drain_context(cushim_driver *driver, struct context *context, int device,
+                          csm_deadline deadline)
+{
+    struct fence fence = {0};
+    for (csm_deadline since = csm_now();; csm_pause_until(csm_next_look(since, true))) {
+        struct visit visit;
+        enum admission admission = csm_visit_begin(&visit, driver, context);
+        if (admission == VISIT_BARRED && !csm_has_passed(deadline))
+            continue;
+        if (admission != VISIT_BEGUN) {
+            csm_fence_clear(NULL, &fence);
+            return false;
+        }
+        bool helps = may_be_on_device(&visit, device);
+        if (helps)
+            csm_fence_update(&visit, &fence);
+        bool is_over = !helps || (fence.is_set && !fence.pending.count) || csm_has_passed(deadline);
+        if (is_over)
+            csm_fence_clear(&visit, &fence);
+        if (is_over && helps)
+            trim_pools(driver);
+        csm_visit_end(&visit);
+        if (is_over)
+            return helps;
+    }
+}
+
+/* Another thread that has run out must not conclude that there is nothing to wait for: it finds the
+ * flag, or a drainer, or the progress. */
+static bool drain_if_needed(cushim_driver *driver, struct context *context, int device,
+                            csm_deadline deadline)
+{
+    if (!context->has_queued_frees && !context->drainers)
+        return false;
+    context->drainers++;
+    bool had_frees = atomic_exchange(&context->has_queued_frees, false);
+    bool helps = drain_context(driver, context, device, deadline);
+    if (had_frees && (!helps || csm_has_passed(deadline)))
+        context->has_queued_frees = true;
+    else if (had_frees)
+        csm_worker_add_progress();
+    context->drainers--;
+    return helps;
+}
+
+/* -1 if it is not known. */
+static int device_of_create(const cushim_create *create, cushim_driver *driver)
+{
+    int device;
+    uint64_t stream = create->stream.given ? csm_stream_handle(driver, create->stream) : 0;
+    const struct context *context = csm_context_here(driver, stream);
+    return context && csm_device_of_context(driver, context->handle, &device) == 0 ? device : -1;
+}
+
+bool csm_drain_pools(const cushim_create *create, csm_deadline deadline)
+{
+    cushim_driver *driver = csm_marking_driver();
+    if (!driver || !csm_driver_of(create->kind->library))
+        return false;
+    int device = device_of_create(create, driver);
+    bool any = false;
+    for (struct context *each = csm_living_from(0), *next; each; each = next) {
+        any |= drain_if_needed(driver, each, device, deadline);
+        next = csm_living_from(each->id + 1);
+        csm_context_put(each);
+    }
+    return any;
+}
