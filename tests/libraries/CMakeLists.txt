@@ -114,6 +114,8 @@ foreach(name IN LISTS specs)
   endif()
 endforeach()
 
+set_tests_properties(libraries_lifecycle_cudart PROPERTIES RUN_SERIAL TRUE) # it fills the device
+
 # NVML comes with the driver, so its exports can be checked only beside a GPU.
 add_library_test(nvml_exports exports.c SPECS nvml OPTIONS DRIVER)
 if(TARGET test_libraries_nvml_exports)

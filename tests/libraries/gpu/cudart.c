@@ -87,6 +87,36 @@ static void launch(void *exec)
 LIBRARY(cudart, ON_GPU, {"memory", make_memory, fill, DIES},
         {"pool memory", make_pool_memory, fill, SURVIVES}, {"exec", make_exec, launch, DIES});
 
+static void collect(void *garbage)
+{
+    cushim_release_later(*(cushim_ref *)garbage);
+}
+
+/* Each block takes most of the device, so that two never fit. */
+TEST(it_is_out_of_memory_only_when_nothing_can_be_freed)
+{
+    static cushim_ref garbage;
+    size_t free_bytes, total;
+    void *memory;
+    cushim_ref ref;
+    OK(cushim_cudaMemGetInfo(&free_bytes, &total));
+    size_t size = free_bytes / 5 * 3;
+    for (int turn = 0; turn < 4; turn++) {
+        OK(turn % 2 ? cushim_cudaMallocAsync_owned(&memory, size, NULL, &ref)
+                    : cushim_cudaMalloc_owned(&memory, size, &ref));
+        OK(cushim_cudaMemsetAsync(memory, 7, size, NULL));
+        OK(cushim_release_later(ref));
+    }
+    OK(cushim_on_pressure(NULL, collect, &garbage));
+    OK(cushim_cudaMalloc_owned(&memory, size, &garbage));
+    OK(cushim_cudaMalloc_owned(&memory, size, &ref));
+    EXPECT_EQ(cushim_cudaGetLastError(), cudaSuccess); /* the failed attempts leave no trace */
+
+    EXPECT_EQ(cushim_cudaMalloc(&memory, size), cudaErrorMemoryAllocation);
+    EXPECT_CONTAINS(cushim_last_error(), "0 bytes pending release");
+    EXPECT_EQ(cushim_cudaGetLastError(), cudaErrorMemoryAllocation);
+}
+
 TEST(a_failed_capture_ends_the_graph_that_it_was_given)
 {
     cudaStream_t stream;

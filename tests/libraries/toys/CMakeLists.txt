@@ -16,7 +16,7 @@ cushim_add_test(libraries_toy_plain SOURCES plain_test.c
 cushim_add_test(libraries_toy_tracer SOURCES tracer_test.c
   LIBRARIES toy_tracer_shims cushim_testing
   ENVIRONMENT "CUSHIM_TRACER_LIBRARY=$<TARGET_FILE:cushim_toy_tracer>")
-cushim_add_test(libraries_toy_layer SOURCES layer_test.c SIMULATOR
+cushim_add_test(libraries_toy_layer SOURCES layer_test.c layer_handles_test.c SIMULATOR
   LIBRARIES toy_layer_shims cushim_cuda cushim_testing_cuda
   ENVIRONMENT "CUSHIM_LAYER_LIBRARY=$<TARGET_FILE:cushim_toy_layer>")
 cushim_add_test(libraries_toy_habits SOURCES habits_test.c SIMULATOR

@@ -87,3 +87,15 @@ int layer_links(void)
 {
     return links;
 }
+
+layer_status layer_handle_create(layer_handle *handle)
+{
+    *handle = malloc(1);
+    return judge(wake());
+}
+
+layer_status layer_handle_destroy(layer_handle handle)
+{
+    free(handle);
+    return AWAKE(cuCtxSynchronize());
+}

@@ -15,6 +15,7 @@ typedef struct {
 typedef struct CUstream_st *layer_stream;
 typedef struct CUgraph_st *layer_graph;
 typedef struct layer_link_st *layer_link;
+typedef struct layer_handle_st *layer_handle;
 
 layer_status layer_wake(int *ignored);
 layer_status layer_lookup(const char *name, void **function);
@@ -24,6 +25,10 @@ layer_status layer_clear(void *memory, size_t size, layer_stream stream);
 layer_status layer_call(layer_stream stream, void (*function)(void *), void *data);
 layer_status layer_graph_create(layer_graph *graph);
 layer_status layer_graph_destroy(layer_graph graph);
+
+/* The destroy synchronizes the current context, as those of the maths libraries do. */
+layer_status layer_handle_create(layer_handle *handle);
+layer_status layer_handle_destroy(layer_handle handle);
 
 /* These two always give LAYER_BUSY. */
 layer_status layer_link_create(layer_link *link);

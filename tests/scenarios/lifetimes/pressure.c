@@ -87,6 +87,39 @@ TEST(a_loop_that_holds_one_block_at_a_time_never_fails, .repeat = SOURCES + 1)
     }
 }
 
+static void *hold_one_at_a_time(void *context)
+{
+    static atomic_int threads;
+    OK(cushim_cuCtxSetCurrent(context));
+    CUstream stream = stream_of_source(threads++ % 2 ? FROM_MADE : FROM_DEVICE);
+    for (int turn = 0; turn < (sim ? 300 : 30); turn++)
+        OK(cushim_release_later(take_block(stream).ref));
+    return NULL;
+}
+
+TEST(nor_do_several_whose_blocks_fit_together)
+{
+    pthread_t threads[4];
+    block_size /= LENGTH(threads) + 2;
+    for (size_t i = 0; i < LENGTH(threads); i++)
+        threads[i] = start_thread(hold_one_at_a_time, current_context());
+    for (size_t i = 0; i < LENGTH(threads); i++)
+        join_thread(threads[i]);
+}
+
+TEST(a_stalled_stream_does_not_hide_what_a_pool_can_give)
+{
+    OK(setenv("CUSHIM_PRESSURE_WAIT_MS", "-1", 1));
+    CUstream stream = made_stream();
+    OK(cushim_release(take_block(stream).ref));
+    while (RAW(cuStreamQuery)(stream) == CUDA_ERROR_NOT_READY)
+        continue;
+    begin_stall(stall, stream);
+    take_block(NULL);
+    EXPECT_EQ(RAW(cuStreamQuery)(stream), CUDA_ERROR_NOT_READY);
+    end_stall(stall);
+}
+
 TEST(it_waits_for_a_release_that_waits_for_the_gpu, .repeat = SOURCES)
 {
     struct buffer block = take_block(stream_of_source(_i));
@@ -102,6 +135,16 @@ TEST(it_waits_for_a_free_that_is_queued_on_a_stream)
     begin_stall(stall, stream);
     OK(cushim_release(block.ref));
     expect_allocation_waits_for_stall(current_context());
+}
+
+TEST(it_waits_for_another_context_of_the_device, .repeat = 2)
+{
+    CUcontext other = create_context(NULL);
+    CUstream stream = made_stream();
+    struct buffer block = take_block(_i ? stream : NULL);
+    begin_stall(stall, stream);
+    OK(cushim_release_later(block.ref));
+    expect_allocation_waits_for_stall(other);
 }
 
 TEST(it_waits_for_a_keep, .repeat = 2)
@@ -123,6 +166,16 @@ static cushim_ref graph_that_fills(struct buffer block)
     OK(cushim_cuMemsetD8Async(block.address, 0, 1, stream));
     OK(cushim_cuStreamEndCapture_owned(stream, &graph, &ref));
     return ref;
+}
+
+TEST(it_waits_for_what_a_released_graph_kept)
+{
+    for (int turn = 0; turn < (sim ? 100 : 3); turn++) {
+        struct buffer block = take_block(NULL);
+        cushim_ref graph = graph_that_fills(block);
+        OK(cushim_release_later(block.ref));
+        OK(cushim_release_later(graph));
+    }
 }
 
 TEST(a_true_shortage_says_where_the_bytes_are)
@@ -241,7 +294,6 @@ TEST(a_callback_does_not_wait)
 TEST(it_waits_under_a_capture_and_leaves_that_valid, .repeat = 3 * SOURCES)
 {
     int capture = _i / SOURCES;
-    allow_in_log(CUDA_ERROR_OUT_OF_MEMORY);
     CUstream stream = capture == 2 ? foreign_stream() : made_stream();
     struct buffer block = take_block(stream_of_source(_i % SOURCES));
     (capture ? begin_capture_unseen : begin_capture_seen)(stream);

@@ -89,6 +89,25 @@ TEST(work_from_before_a_stream_joined_a_capture_counts)
     end_capture_seen(origin);
 }
 
+TEST(an_earlier_wait_does_not_vouch_for_a_later_capture)
+{
+    CUstream stream = made_stream(), elsewhere = made_stream();
+    struct buffer buffer = pool_buffer(made_stream());
+    CUdeviceptr target = allocate(1, NULL);
+    begin_capture_seen(elsewhere);
+    make_wait(stream, made_stream());
+    end_capture_seen(elsewhere);
+    begin_stall_unseen(stall, stream);
+    begin_capture_unseen(stream);
+    OK(cushim_cuMemsetD8Async(target, 0, 1, stream));
+    OK(cushim_release_later(buffer.ref));
+    watch();
+    EXPECT(is_there(buffer));
+    end_capture_unseen(stream);
+    end_stall(stall);
+    await_free(buffer);
+}
+
 TEST(work_from_before_a_capture_counts_once_the_stream_is_destroyed, .repeat = 2)
 {
     CUstream stream = made_stream();
@@ -138,11 +157,9 @@ TEST(captures_that_overlap_without_end_starve_no_free, .repeat = 2)
     end(streams[turn % 2]);
 }
 
-/* The usual way to wait for all of a context's work needs a byte of device memory. */
 TEST(a_capture_stays_valid_when_the_device_is_full)
 {
     need_simulator("makes allocations fail");
-    allow_in_log(CUDA_ERROR_OUT_OF_MEMORY);
     CUstream stream = foreign_stream();
     struct buffer buffer = pool_buffer(foreign_stream());
     sim->fail("cuMemAlloc", 0, CUDA_ERROR_OUT_OF_MEMORY);
