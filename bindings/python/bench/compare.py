@@ -19,6 +19,7 @@ from support import ON_SIMULATOR, PTX, STORE_TYPES, ok, together
 MODULES = "cushim.driver", "cuda.bindings.driver"
 ROUNDS = 25
 LAUNCH = "cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, 0)"
+COPY = "cuMemcpyHtoDAsync(memory, buffer, 64, stream)"
 # What is timed, how many calls a round, and the target on the simulator.
 CALLS = [
     ("cuCtxGetCurrent", "cuCtxGetCurrent()", 20_000, 3),
@@ -27,6 +28,8 @@ CALLS = [
     ("cuStreamGetFlags (detaches)", "cuStreamGetFlags(stream)", 20_000, 3),
     ("cuMemAlloc + cuMemFree", "cuMemFree(cuMemAlloc(256)[1])", 2_000, 2),
     ("cuLaunchKernel, 4 arguments", LAUNCH, 500, 2),
+    ("cuMemcpyHtoDAsync, a buffer", COPY, 500, None),
+    ("the same, and a synchronize", f"{COPY}; cuStreamSynchronize(stream)", 500, None),
 ]
 
 
@@ -43,6 +46,8 @@ def prepare(name):
         "attribute": cu.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_WARP_SIZE,
         "stream": ok(cu.cuStreamCreate(1)),
         "kernel": ok(cu.cuModuleGetFunction(ok(cu.cuModuleLoadData(PTX)), b"store")),
+        "memory": ok(cu.cuMemAlloc(64)),
+        "buffer": bytearray(64),
         "arguments": ((int(ok(cu.cuMemAlloc(16))), 1, 2.0, 3), STORE_TYPES),
     }
 

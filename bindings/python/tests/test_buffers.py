@@ -5,13 +5,23 @@ import contextlib
 import ctypes
 import mmap
 import threading
+import time
 import weakref
 
 import pytest
 
 import cushim
 from cushim import driver as cu
-from support import PATIENCE, WITH_CONTEXT, elsewhere, eventually, ok, run_script, together
+from support import (
+    ON_SIMULATOR,
+    PATIENCE,
+    WITH_CONTEXT,
+    elsewhere,
+    eventually,
+    ok,
+    run_script,
+    together,
+)
 
 SIZE = 256
 HOST, DEVICE = cu.CUmemorytype.CU_MEMORYTYPE_HOST, cu.CUmemorytype.CU_MEMORYTYPE_DEVICE
@@ -47,9 +57,9 @@ def contents(memory):
 
 
 @contextlib.contextmanager
-def stalled(stream):
+def stalled(stream, seconds=PATIENCE):
     go = threading.Event()
-    ok(cu.cuLaunchHostFunc(stream, lambda _: go.wait(PATIENCE), None))
+    ok(cu.cuLaunchHostFunc(stream, lambda _: go.wait(seconds), None))
     try:
         yield
     finally:
@@ -89,8 +99,11 @@ each_upload = pytest.mark.parametrize("copy", UPLOADS.values(), ids=UPLOADS)
 def test_a_source_lives_until_its_copy_is_done(stream, memory, copy):
     source = filled(7)
     watch = weakref.ref(source)
-    with stalled(stream):
+    with stalled(stream, PATIENCE if ON_SIMULATOR else 5):
+        start = time.monotonic()
         ok(copy(source, memory, stream))
+        if not ON_SIMULATOR and time.monotonic() - start > 4:
+            pytest.skip("this driver waits for the stream before such a copy of pageable memory")
         del source
         assert stays_lent(watch())
     eventually(lambda: watch() is None)  # with no further call
