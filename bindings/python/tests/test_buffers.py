@@ -406,6 +406,7 @@ def test_exit_frees_no_buffer_under_a_copy():
 
         @atexit.register  # before cushim's own, so it runs after that
         def finish():
+            cushim.flush(0)  # lets go of whatever counts as finished
             print([watch() is not None for watch in watches])
             flag[0] = 1
             ok(cu.cuStreamSynchronize(stream))
