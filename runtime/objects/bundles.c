@@ -113,6 +113,16 @@ void csm_bundle_carry(struct holder *holder, uint64_t key, struct bundle *bundle
         lose_carrier(replaced, dead);
 }
 
+void csm_bundle_runs_in(struct bundle *bundle, struct context *context)
+{
+    if (!bundle || !context || csm_map_find(&bundle->contexts, (uintptr_t)context))
+        return;
+    if (csm_map_add(&bundle->contexts, (uintptr_t)context))
+        csm_context_get(context);
+    else
+        bundle->carriers++; /* out of memory: only the driver can end it now */
+}
+
 /* What it contains is a child graph's, whose user objects the exec had too. */
 static void strand(struct bundle *bundle)
 {
@@ -161,6 +171,9 @@ static void let_go_of_contents(struct bundle *bundle, dead_bundles *dead)
             csm_holders_unlock();
         }
     }
+    CSM_EACH_ENTRY (entry, &bundle->contexts)
+        csm_context_put((struct context *)(uintptr_t)entry->key);
+    csm_map_free(&bundle->contexts);
     csm_map_free(&bundle->contents);
     csm_map_free(&bundle->memory);
     free(bundle);
@@ -168,24 +181,35 @@ static void let_go_of_contents(struct bundle *bundle, dead_bundles *dead)
 
 static cushim_status bury_after_launches(struct task *task)
 {
-    dead_bundles dead = NULL;
-    let_go_of_contents(CSM_CONTAINER(task, struct bundle, task), &dead);
-    csm_bundles_bury(dead);
+    struct bundle *bundle = CSM_CONTAINER(task, struct bundle, task);
+    bundle->next_dead = NULL;
+    csm_bundles_bury(bundle);
     return CUSHIM_OK;
+}
+
+/* Gives each context that may still have a launch to run, once, and then NULL. */
+static struct context *next_to_wait_for(struct bundle *bundle)
+{
+    CSM_EACH_ENTRY (entry, &bundle->contexts) {
+        struct context *context = (struct context *)(uintptr_t)entry->key;
+        if (!bundle->let_go_by_driver && !context->dead && !entry->value++)
+            return context;
+    }
+    return NULL;
 }
 
 void csm_bundles_bury(dead_bundles dead)
 {
     for (struct bundle *bundle; (bundle = dead);) {
         dead = bundle->next_dead;
-        struct context *context = bundle->context;
+        struct context *context = bundle->awaited ? NULL : next_to_wait_for(bundle);
         if (bundle->awaited) {
             bundle->patience = csm_deadline_after(DRIVER_PATIENCE_MS);
             csm_put_off_in(&bundles.awaited, &bundle->task);
         } else if (context) {
             /* No user object waits for the exec's launches, so the context's fence does. */
             bundle->task.run = bury_after_launches;
-            csm_put_off_in(&context->lanes[LANE_OBJECTS], &bundle->task);
+            csm_put_off_in(&csm_context_get(context)->lanes[LANE_OBJECTS], &bundle->task);
             csm_context_put(context);
         } else {
             let_go_of_contents(bundle, &dead);

@@ -29,7 +29,7 @@ struct bundle {
     bool changes_memory; /* it does, or one that it contains */
 
     uint64_t graph, user_object; /* where it was attached */
-    struct context *context;     /* of the exec that it was made for; counted */
+    struct map contexts;         /* of the execs that have carried it; counted */
     struct task task;
     csm_deadline patience;
     struct bundle *next_dead;
@@ -51,6 +51,8 @@ void csm_bundle_unclaim(struct bundle *bundle, dead_bundles *dead);
 /* `bundle` takes the place of whichever the holder had under that key, and may be NULL. */
 void csm_bundle_carry(struct holder *holder, uint64_t key, struct bundle *bundle,
                       dead_bundles *dead);
+/* An exec of this context carries it. Both may be NULL. */
+void csm_bundle_runs_in(struct bundle *bundle, struct context *context);
 /* If `stranded`, the holder is an exec that was not destroyed. */
 void csm_bundles_drop_all(struct holder *holder, bool stranded, dead_bundles *dead);
 void csm_bundles_visit(void (*visit)(const struct bundle *, void *), void *state);

@@ -63,14 +63,26 @@ void csm_work_in_node(cushim_work *work, cushim_driver *driver, enum work_target
     if (target == INTO_GRAPH)
         csm_part_add(node, 0, work->carrier);
     csm_holders_unlock();
-    if (target == INTO_NODE)
+    if (target != INTO_GRAPH && !work->carrier)
+        work->target = INTO_UNKNOWN;
+    else if (target == INTO_NODE)
         work->graph = handle_of(work->carrier);
+}
+
+/* All that is held for good shares one, so that setting a node again and again takes no memory. */
+static uint64_t bundle_id_for(const cushim_work *work)
+{
+    static uint64_t lasting; /* guarded by the holders' lock */
+    if (work->target != INTO_UNKNOWN)
+        return work->bundle;
+    return lasting = lasting ? lasting : csm_bundle_new_id();
 }
 
 struct bundle *csm_work_bundle(cushim_work *work)
 {
-    struct bundle *bundle = csm_bundle_find(work->bundle);
-    if (!bundle && (bundle = csm_bundle_new(work->bundle)))
+    uint64_t id = bundle_id_for(work);
+    struct bundle *bundle = csm_bundle_find(id);
+    if (!bundle && (bundle = csm_bundle_new(id)))
         work->is_first = true;
     if (bundle && bundle->unattached) {
         bundle->unattached = false;
@@ -82,7 +94,7 @@ struct bundle *csm_work_bundle(cushim_work *work)
 void csm_work_hold(cushim_work *work, cushim_ref ref)
 {
     struct view view;
-    const struct bundle *known = csm_bundle_find(work->bundle);
+    const struct bundle *known = csm_bundle_find(bundle_id_for(work));
     if (!ref || ref == work->carrier || (known && csm_map_find(&known->contents, ref)) ||
         !csm_hold_if_owned(ref, &view))
         return;
@@ -212,6 +224,8 @@ static void discard_if_empty(cushim_work *work)
 
 int csm_work_finish(cushim_work *work, uint64_t *user_object)
 {
+    if (work->target == INTO_UNKNOWN)
+        return 0;
     if (work->is_first)
         discard_if_empty(work);
     if (!work->is_first && (work->target == INTO_CAPTURE || work->target == INTO_GRAPH))
@@ -229,7 +243,9 @@ int csm_work_finish(cushim_work *work, uint64_t *user_object)
         bundle ? csm_holder_get(work->carrier) : csm_holder_find(work->carrier);
     if (bundle && work->target == INTO_EXEC) {
         bundle->stranded = true;
-        bundle->context = context_of_exec(work->carrier);
+        struct context *context = context_of_exec(work->carrier);
+        csm_bundle_runs_in(bundle, context);
+        csm_context_put(context);
     }
     const struct bundle replaced = replaced_by(work, carrier);
     if (carrier)
@@ -321,8 +337,13 @@ void cushim_graph_copied(cushim_library *library, uint64_t copy, uint64_t graph)
         to->bundles = (struct map){0};
         to->allocates = false;
         to->is_exec = is_exec(ref);
-        for (struct map_entry *entry = NULL; from && (entry = csm_map_next(&from->bundles, entry));)
-            csm_bundle_carry(to, entry->value, csm_bundle_find(entry->value), &dead);
+        struct context *context = to->is_exec ? context_of_exec(ref) : NULL;
+        for (struct map_entry *each = NULL; from && (each = csm_map_next(&from->bundles, each));) {
+            struct bundle *bundle = csm_bundle_find(each->value);
+            csm_bundle_carry(to, each->value, bundle, &dead);
+            csm_bundle_runs_in(bundle, context);
+        }
+        csm_context_put(context);
         csm_bundles_drop_all(&before, false, &dead);
     }
     csm_holders_unlock();

@@ -6,7 +6,9 @@
 
 #pragma GCC visibility push(hidden)
 
-enum work_target { INTO_CAPTURE, INTO_GRAPH, INTO_NODE, INTO_EXEC };
+/* The last is a node or an exec that only other code has handled. Nothing will tell of its end, so
+ * what it uses is held for good. */
+enum work_target { INTO_CAPTURE, INTO_GRAPH, INTO_NODE, INTO_EXEC, INTO_UNKNOWN };
 
 /* Set once anything is owned, or a graph allocates. Until then work needs no attention. */
 extern atomic_bool csm_work_matters;

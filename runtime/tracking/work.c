@@ -73,7 +73,7 @@ static bool begin_in_node(cushim_work *work, const cushim_library *library, enum
     if (!driver)
         return false;
     csm_work_in_node(work, driver, target, graph, node);
-    return (target == INTO_GRAPH || work->carrier) && prepare_work(work);
+    return prepare_work(work);
 }
 
 bool cushim_work_in_graph(cushim_work *work, cushim_library *library, uint64_t graph, uint64_t node)

@@ -148,3 +148,36 @@ TEST(a_context_and_all_in_it_can_be_released_in_any_order, .repeat = 5)
         OK(cushim_release_later(refs[(2 * i + _i) % LENGTH(refs)]));
     expect_objects(objects);
 }
+
+static atomic_int calls;
+
+static void count_call(void *unused)
+{
+    (void)unused;
+    calls++;
+}
+
+/* A host node runs in whichever context is current at the instantiation. */
+TEST(a_pending_launch_in_another_context_still_gets_its_call)
+{
+    need_simulator("ends a context while a host function blocks");
+    static struct gate gate;
+    CUgraph graph = new_graph();
+    const CUDA_HOST_NODE_PARAMS host = {count_call, &drops};
+    OK(cushim_cuGraphAddHostNode_closure(&(CUgraphNode){NULL}, graph, NULL, 0, &host, NULL,
+                                         count_up, NULL));
+    instantiate(graph);
+    OK(cushim_cuCtxSetCurrent(scene.context));
+    CUstream stream = create_stream(NULL);
+    CUgraphExec survivor = instantiate(graph);
+    stall_stream(&gate, stream);
+    OK(cushim_cuGraphLaunch(survivor, stream));
+    OK(cushim_cuGraphExecDestroy(survivor));
+    OK(cushim_cuGraphDestroy(graph));
+    end_context();
+    settle();
+    EXPECT_EQ(drops, 0);
+    gate_open(&gate);
+    AWAIT(drops, 1);
+    EXPECT_EQ(calls, 1);
+}

@@ -82,6 +82,21 @@ TEST(a_node_of_a_graph_that_other_code_made_keeps_its_buffer)
     expect_graph_keeps_buffer(graph);
 }
 
+TEST(what_is_set_on_a_node_or_exec_that_cushim_never_saw_is_not_freed, .repeat = 2)
+{
+    CUgraphNode node;
+    CUgraphExec exec;
+    const CUDA_MEMSET_NODE_PARAMS fill = fill_of(scene.spare);
+    OK(RAW(cuGraphAddMemsetNode)(&node, graph, NULL, 0, &fill, scene.context));
+    if (!_i)
+        set_fill(node, scene.buffer.at);
+    OK(RAW(cuGraphInstantiateWithFlags)(&exec, graph, 0));
+    if (_i)
+        set_fill_in_exec(exec, node, scene.buffer.at);
+    release_in_vain(scene.buffer.ref);
+    run(exec);
+}
+
 TEST(new_parameters_take_the_place_of_the_old)
 {
     struct buffer old = new_buffer();
