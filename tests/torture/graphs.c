@@ -101,7 +101,8 @@ static void change_kernel(const struct bench *bench, struct graph graph, CUgraph
 void make_graph_of_a_kernel(const struct bench *bench)
 {
     struct kernel kernel;
-    if (!cushim_cuda_has("cuFuncGetParamInfo") || !begin_kernel(bench, &kernel))
+    if (this_round.fails_user_objects || !cushim_cuda_has("cuFuncGetParamInfo") ||
+        !begin_kernel(bench, &kernel))
         return;
     struct graph graph = random_below(2) ? capture(bench, &kernel) : build(&kernel);
     while (!random_below(3))

@@ -73,6 +73,8 @@ static const char *const failing_calls[] = {
     "cuDeviceRegisterAsyncNotification",
 };
 
+static const char *const failing_user_objects[] = {"cuUserObjectCreate", "cuGraphRetainUserObject"};
+
 /* Of objects that the end of their context reclaims. */
 static const char *const failing_destroys[] = {"cuMemFreeHost", "cuStreamDestroy", "cuEventDestroy",
                                                "cuModuleUnload"};
@@ -141,10 +143,13 @@ static void run_round(unsigned thread_count)
     this_round.ends_contexts = random_below(2);
     this_round.fails_calls = random_below(3) && sim;
     this_round.fails_releases = random_below(2) && this_round.fails_calls;
+    this_round.fails_user_objects = !random_below(3) && this_round.fails_calls;
     open_arenas();
     open_clients();
     if (this_round.fails_calls)
         inject(failing_calls, LENGTH(failing_calls));
+    if (this_round.fails_user_objects)
+        inject(failing_user_objects, LENGTH(failing_user_objects));
     if (this_round.fails_releases)
         inject(failing_destroys, LENGTH(failing_destroys));
 

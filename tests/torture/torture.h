@@ -22,7 +22,8 @@ struct arena {
 struct round {
     bool ends_contexts;
     bool fails_calls;
-    bool fails_releases; /* which leaves objects behind until their context ends */
+    bool fails_user_objects; /* a graph then keeps its objects for good, so none is given any */
+    bool fails_releases;     /* which leaves objects behind until their context ends */
 };
 
 extern struct arena arenas[ARENAS];

@@ -91,6 +91,7 @@ TEST(every_kind_during_a_capture_that_bypasses_cushim)
 {
     use_primary_context();
     release_every_kind(cushim_release, true);
+    allow_in_log(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT); /* how the legacy stream tells of it */
     release_every_kind(cushim_release_later, true);
 }
 
