@@ -8,12 +8,15 @@ enum { MOST_READS = 256, SCRIBBLE_OFFSET = 64 };
 static uint32_t *arrived, expected[MOST_READS];
 static size_t read_count;
 
+/* Check mode takes a foreign stream for the dead one that had its handle, so there it sees all. */
+#define FOREIGN_CALL(function) (getenv("CUSHIM_CHECK") ? cushim_##function : RAW(function))
+
 static void open_stream(struct place *place, enum sort sort)
 {
     struct stream *stream = &place->streams[sort];
     *stream = (struct stream){.handle = sort == LEGACY ? NULL : CU_STREAM_PER_THREAD};
     if (sort == FOREIGN)
-        OK(RAW(cuStreamCreate)(&stream->handle, CU_STREAM_NON_BLOCKING));
+        OK(FOREIGN_CALL(cuStreamCreate)(&stream->handle, CU_STREAM_NON_BLOCKING));
     else if (sort < FOREIGN)
         stream->handle = create_stream(&stream->ref);
 }
@@ -22,7 +25,7 @@ static void close_stream(struct place *place, enum sort sort)
 {
     const struct stream *stream = &place->streams[sort];
     if (sort == FOREIGN)
-        OK(RAW(cuStreamDestroy)(stream->handle));
+        OK(FOREIGN_CALL(cuStreamDestroy)(stream->handle));
     else if (sort < FOREIGN && below(3))
         OK((below(2) ? cushim_release : cushim_release_later)(stream->ref));
     else if (sort < FOREIGN)
