@@ -125,6 +125,7 @@ static struct mark *list_new_mark(cushim_driver *driver, struct context *context
     mark->recorders = 1;
     csm_acquire(&listed_marks.lock);
     struct mark *earlier = find_mark(stream_id);
+    mark->follows_frees = earlier && earlier->follows_frees;
     bool replaces = earlier && unlist_mark(context, earlier);
     if (!context->dead) {
         csm_table_insert(&listed_marks.table, &mark->by_stream, csm_hash(stream_id), hash_of_mark);
@@ -141,7 +142,8 @@ static struct mark *list_new_mark(cushim_driver *driver, struct context *context
     return mark;
 }
 
-static bool record_latest(cushim_driver *driver, struct context *context, uint64_t stream)
+static bool record_latest(cushim_driver *driver, struct context *context, uint64_t stream,
+                          bool follows_frees)
 {
     uint64_t stream_id;
     if (csm_stream_id(driver, stream, &stream_id))
@@ -154,6 +156,7 @@ static bool record_latest(cushim_driver *driver, struct context *context, uint64
         context->unmarked++; /* before anyone can take the mark for passed */
     csm_acquire(&listed_marks.lock);
     mark->recorders--;
+    mark->follows_frees |= follows_frees;
     bool last = mark->users == 1;
     mark->users -= !last;
     csm_unlock(&listed_marks.lock);
@@ -162,22 +165,32 @@ static bool record_latest(cushim_driver *driver, struct context *context, uint64
     return true;
 }
 
-CSM_APART void csm_mark_latest(cushim_driver *driver, uint64_t stream)
+CSM_APART static void mark_stream(cushim_driver *driver, uint64_t stream, bool follows_frees)
 {
     csm_thread();
     struct context *context = csm_owning_context(csm_context_here(driver, stream));
     /* Work cannot use an object that is made after it was queued. */
-    if (!context || context->owned_children == 0)
+    if (!context || (context->owned_children == 0 && !follows_frees))
         return;
     csm_context_get(context);
     struct access access = {0};
     csm_context_keys(context, access.keys);
     bool admitted = csm_access_try(&access);
-    if (!admitted || context->dead || !record_latest(driver, context, stream))
+    if (!admitted || context->dead || !record_latest(driver, context, stream, follows_frees))
         context->unmarked++;
     if (admitted)
         csm_access_end(&access);
     csm_context_put(context);
+}
+
+void csm_mark_latest(cushim_driver *driver, uint64_t stream)
+{
+    mark_stream(driver, stream, false);
+}
+
+void csm_mark_frees(cushim_driver *driver, uint64_t stream)
+{
+    mark_stream(driver, stream, true);
 }
 
 bool csm_marks_take(struct context *context, struct marks *marks)
@@ -209,22 +222,28 @@ bool csm_mark_delays(const struct visit *visit, const struct mark *mark, uint64_
     return has_no_recorder(mark) && csm_stream_wait(visit->driver, stream, mark->event) == 0;
 }
 
-bool csm_mark_is_passed(const struct visit *visit, struct mark *mark)
+static bool settle_mark(const struct visit *visit, struct mark *mark, bool prunes)
 {
-    if (!visit)
-        return true;
     bool passed = false;
-    if (has_no_recorder(mark) && csm_query_event(visit->driver, mark->event, &passed)) {
+    bool is_lost = has_no_recorder(mark) && csm_query_event(visit->driver, mark->event, &passed);
+    if (is_lost)
         visit->context->unmarked++;
-        passed = true;
-    }
-    if (!passed)
+    else if (!passed)
         return false;
 
     csm_acquire(&listed_marks.lock);
-    mark->users -= unlist_mark(visit->context, mark); /* the caller is another user */
+    bool synchronizes = visit->drains_pools || (prunes && mark->follows_frees);
+    if (synchronizes || is_lost || !mark->follows_frees)
+        mark->users -= unlist_mark(visit->context, mark); /* the caller is another user */
     csm_unlock(&listed_marks.lock);
+    if (synchronizes && !is_lost)
+        csm_synchronize_event(visit->driver, mark->event);
     return true;
+}
+
+bool csm_mark_is_passed(const struct visit *visit, struct mark *mark)
+{
+    return !visit || settle_mark(visit, mark, false);
 }
 
 bool csm_marks_prune(const struct visit *visit, struct context *context)
@@ -243,7 +262,7 @@ bool csm_marks_prune(const struct visit *visit, struct context *context)
     struct marks marks = {0};
     bool left = !csm_marks_take(context, &marks);
     for (size_t i = 0; i < marks.count; i++) {
-        left |= !csm_mark_is_passed(visit, marks.at[i]);
+        left |= !settle_mark(visit, marks.at[i], true);
         csm_mark_put(visit, marks.at[i]);
     }
     free(marks.at);

@@ -20,6 +20,7 @@ struct mark {
     uint32_t users;     /* the list, fences, and threads that are recording it */
     uint32_t recorders; /* while there are any, it cannot be asked */
     bool sealed;        /* somebody waits for it, so later work gets another */
+    bool follows_frees; /* of pool memory, which the driver has not been made to notice */
 };
 
 /* Starts as {0}. */
@@ -37,6 +38,10 @@ struct mark *csm_mark_new(cushim_driver *driver, const struct context *context, 
 /* Lists a mark behind the work of a stream that the caller knows to be alive and not capturing. If
  * that cannot be done, the context counts as having unmarked work. */
 void csm_mark_latest(cushim_driver *driver, uint64_t stream);
+/* The same after freeing pool memory there. Only a synchronize behind such a free lets other
+ * allocations have the memory, and it also trims the pool. So the mark stays listed until a prune
+ * or a visit that drains pools has done that; the latter synchronizes on every passed mark. */
+void csm_mark_frees(cushim_driver *driver, uint64_t stream);
 
 /* Adds the listed marks, sealed. False if out of memory. */
 bool csm_marks_take(struct context *context, struct marks *marks);

@@ -13,6 +13,7 @@ struct visit {
     struct access access;
     int mode;
     bool relaxed, pushed;
+    bool drains_pools; /* see csm_mark_is_passed */
 };
 
 enum admission {

@@ -262,6 +262,11 @@ int csm_record_event(cushim_driver *driver, uint64_t event, uint64_t stream)
     return CALL(driver, CUSHIM_OP_RECORD_EVENT, (void *, void *), pointer(event), pointer(stream));
 }
 
+int csm_synchronize_event(cushim_driver *driver, uint64_t event)
+{
+    return CALL(driver, CUSHIM_OP_SYNCHRONIZE_EVENT, (void *), pointer(event));
+}
+
 int csm_query_event(cushim_driver *driver, uint64_t event, bool *passed)
 {
     return judge_query(driver, CALL(driver, CUSHIM_OP_QUERY_EVENT, (void *), pointer(event)),
@@ -330,7 +335,7 @@ int csm_await_mark(cushim_driver *driver, uint64_t mark)
 {
     if (!mark)
         return 0;
-    int status = CALL(driver, CUSHIM_OP_SYNCHRONIZE_EVENT, (void *), pointer(mark));
+    int status = csm_synchronize_event(driver, mark);
     csm_destroy_event(driver, mark);
     return status;
 }

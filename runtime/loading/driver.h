@@ -75,6 +75,7 @@ int csm_query_legacy_stream(cushim_driver *driver, bool *idle);
 int csm_create_event(cushim_driver *driver, uint64_t *event);
 void csm_destroy_event(cushim_driver *driver, uint64_t event);
 int csm_record_event(cushim_driver *driver, uint64_t event, uint64_t stream);
+int csm_synchronize_event(cushim_driver *driver, uint64_t event);
 int csm_query_event(cushim_driver *driver, uint64_t event, bool *passed);
 
 /* An invalidated capture that has not been ended counts too. */

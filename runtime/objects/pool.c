@@ -88,6 +88,14 @@ static void free_on_recorded(const struct visit *visit, cushim_ref ref, struct q
     csm_unhold(ref);
 }
 
+static void free_on_lent(const struct visit *visit, struct queue *tasks, const struct round *round,
+                         const struct turn *turn)
+{
+    const struct lent_stream *lent = turn->guest;
+    free_on(lent->handle, lent->name, tasks, round, turn);
+    csm_mark_frees(visit->driver, lent->handle);
+}
+
 /* 0 if it cannot be had. */
 static uint64_t stream_behind(const struct visit *visit, const struct fence *fence)
 {
@@ -121,7 +129,7 @@ static bool free_in_order(const struct visit *visit, struct round *round, const 
         if (has_record)
             free_on_recorded(visit, name, &tasks, round, turn);
         else if (name && can_go && lent && lent->name == name)
-            free_on(lent->handle, name, &tasks, round, turn);
+            free_on_lent(visit, &tasks, round, turn);
         else if (name && can_go)
             visit->context->wanted_stream = name;
 

@@ -63,9 +63,12 @@ CSM_COLD static bool prepare_output(cushim_create *create)
 
 static void lend_a_hand(const cushim_create *create, cushim_driver *driver)
 {
-    struct context *context = csm_owning_context(csm_context_with_id(create->context_id));
-    if (context && csm_can_mark(driver) && !csm_this_thread.callback_depth)
-        csm_pool_lend_a_hand(driver, context, csm_stream_handle(driver, create->stream));
+    struct context *context = csm_context_with_id(create->context_id);
+    uint64_t stream = csm_stream_handle(driver, create->stream);
+    /* The turn has the primary context current, where a default stream is another one. */
+    bool would_change = context && context->primary && csm_is_default_stream(driver, stream);
+    if (context && !would_change && csm_can_mark(driver) && !csm_this_thread.callback_depth)
+        csm_pool_lend_a_hand(driver, csm_owning_context(context), stream);
 }
 
 CSM_HOT bool cushim_create_begin(cushim_create *create)

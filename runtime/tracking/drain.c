@@ -4,7 +4,7 @@
 #include "../contexts/living.h"
 #include "../loading/driver.h"
 
-/* A pool gives memory back only when something is synchronized. */
+/* For frees on streams that have gone, any synchronize will do. */
 static void trim_pools(cushim_driver *driver)
 {
     uint64_t stream;
@@ -37,6 +37,7 @@ static bool drain_context(cushim_driver *driver, struct context *context, int de
             return false;
         }
         bool helps = may_be_on_device(&visit, device);
+        visit.drains_pools = true;
         if (helps)
             csm_fence_update(&visit, &fence);
         bool is_over = !helps || (fence.is_set && !fence.pending.count) || csm_has_passed(deadline);

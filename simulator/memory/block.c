@@ -118,6 +118,8 @@ struct block *block_take(enum space space, size_t size, CUdevice device)
     int order = order_of(size);
     size_t capacity = (size_t)1 << order;
     size_t charge = space == SPACE_DEVICE ? capacity : 0;
+    if (charge > device_room(device))
+        pools_make_room(device);
     if (order == ORDERS || (space == SPACE_HOST && size > DEFAULT_DEVICE_BYTES) ||
         charge > device_room(device))
         return NULL;

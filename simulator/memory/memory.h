@@ -90,8 +90,9 @@ struct pool {
     struct object object;
     CUdevice device;
     cuuint64_t release_threshold;
-    size_t used; /* by its allocations */
-    size_t kept; /* freed, and still charged to the device */
+    size_t used;           /* by its allocations */
+    size_t kept;           /* freed, and still charged to the device */
+    struct list unnoticed; /* those of the frees that no synchronize has covered, by queue */
 };
 
 extern struct type pool_type;
@@ -99,8 +100,14 @@ extern struct type pool_type;
 struct pool *pool_current(CUdevice device);
 /* Like block_take, but what the pool has kept counts as free. */
 struct block *pool_take(struct pool *pool, size_t size);
-void pool_keep(struct pool *pool, size_t bytes);
-void pools_trim(CUdevice device);
+/* For a free that the queue has reached, and that it was given at this ticket. */
+void pool_keep(struct pool *pool, size_t bytes, struct queue *queue, uint64_t ticket);
+/* After a synchronize: the pools notice the frees behind the fence, and keep to their thresholds.
+ */
+void pools_trim(CUdevice device, struct fence fence);
+void pools_forget_queue(const struct queue *queue);
+/* For want of room: they give back all that they have noticed. */
+void pools_make_room(CUdevice device);
 
 /* value.c */
 

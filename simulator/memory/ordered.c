@@ -11,6 +11,7 @@ struct pending_free {
     struct lifetime *lifetime;
     struct pool *pool; /* NULL for other memory */
     uint64_t pool_serial;
+    struct queue *queue;
     struct fence done;
     TAILQ_ENTRY(pending_free) link;
 };
@@ -131,7 +132,7 @@ static void run_free(const struct pending_free *due)
     lifetime_end(due->lifetime, "cuMemFreeAsync");
     lifetime_put(due->lifetime);
     if (block->references == 1 && due->pool && object_survives(due->pool, due->pool_serial))
-        pool_keep(due->pool, block->capacity);
+        pool_keep(due->pool, block->capacity, due->queue, due->done.ticket);
     block_put(block);
 }
 
@@ -150,7 +151,9 @@ static void free_in_order(struct allocation *allocation, struct queue *queue)
 {
     struct pending_free due = {.block = allocation->block,
                                .pool = allocation->pool,
-                               .pool_serial = allocation->pool_serial};
+                               .pool_serial = allocation->pool_serial,
+                               .queue = queue,
+                               .done = fence_of_queue(queue)};
     due.block->references++;
     due.lifetime = allocation_end_in_order(allocation);
     if (queue_is_clear(queue)) {

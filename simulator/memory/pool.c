@@ -1,6 +1,14 @@
 /* Pools, which belong to no context. */
 #include "memory/memory.h"
 
+#include <stdlib.h>
+
+struct frees {
+    struct queue *queue;
+    uint64_t ticket; /* of the latest */
+    size_t bytes;
+};
+
 static struct list pools;
 
 static void give_back(struct pool *pool, size_t bytes)
@@ -9,10 +17,19 @@ static void give_back(struct pool *pool, size_t bytes)
     devices[pool->device].bytes_used -= bytes;
 }
 
+static void notice(struct pool *pool, struct frees *frees)
+{
+    list_remove(&pool->unnoticed, frees);
+    free(frees);
+}
+
 static void finish(void *self)
 {
     struct pool *pool = self;
     give_back(pool, pool->kept);
+    while (pool->unnoticed.count)
+        notice(pool, pool->unnoticed.items[0]);
+    list_clear(&pool->unnoticed);
     list_remove(&pools, pool);
 }
 
@@ -21,10 +38,39 @@ struct type pool_type = {.name = "pool",
                          .bad_handle = CUDA_ERROR_INVALID_VALUE,
                          .finish = finish};
 
-void pool_keep(struct pool *pool, size_t bytes)
+static void keep(struct pool *pool, size_t bytes)
 {
     pool->kept += bytes;
     devices[pool->device].bytes_used += bytes;
+}
+
+static struct frees *frees_on(const struct pool *pool, const struct queue *queue)
+{
+    for (size_t i = 0; i < pool->unnoticed.count; i++)
+        if (((struct frees *)pool->unnoticed.items[i])->queue == queue)
+            return pool->unnoticed.items[i];
+    return NULL;
+}
+
+void pool_keep(struct pool *pool, size_t bytes, struct queue *queue, uint64_t ticket)
+{
+    keep(pool, bytes);
+    if (!queue_is_open(queue))
+        return;
+    struct frees *frees = frees_on(pool, queue);
+    if (!frees)
+        list_add(&pool->unnoticed, frees = allocate(sizeof *frees));
+    bytes += frees->bytes;
+    *frees = (struct frees){queue, ticket, bytes < pool->kept ? bytes : pool->kept};
+}
+
+void pools_forget_queue(const struct queue *queue)
+{
+    for (size_t i = 0; i < pools.count; i++) {
+        struct frees *frees = frees_on(pools.items[i], queue);
+        if (frees)
+            notice(pools.items[i], frees);
+    }
 }
 
 struct block *pool_take(struct pool *pool, size_t size)
@@ -34,21 +80,37 @@ struct block *pool_take(struct pool *pool, size_t size)
     give_back(pool, reused);
     struct block *block = block_take(SPACE_DEVICE, size, pool->device);
     if (!block)
-        pool_keep(pool, reused);
+        keep(pool, reused);
     return block;
 }
 
 static void trim(struct pool *pool, size_t threshold)
 {
-    size_t allowed = threshold > pool->used ? threshold - pool->used : 0;
+    size_t allowed = threshold > pool->used ? threshold - pool->used : 0, unnoticed = 0;
+    for (size_t i = 0; i < pool->unnoticed.count; i++)
+        unnoticed += ((struct frees *)pool->unnoticed.items[i])->bytes;
+    if (allowed < unnoticed)
+        allowed = unnoticed;
     if (pool->kept > allowed)
         give_back(pool, pool->kept - allowed);
 }
 
-void pools_trim(CUdevice device)
+void pools_make_room(CUdevice device)
+{
+    for (size_t i = 0; i < pools.count; i++)
+        if (((struct pool *)pools.items[i])->device == device)
+            trim(pools.items[i], 0);
+}
+
+void pools_trim(CUdevice device, struct fence fence)
 {
     for (size_t i = 0; i < pools.count; i++) {
         struct pool *pool = pools.items[i];
+        for (size_t j = pool->unnoticed.count; j-- > 0;) {
+            struct frees *frees = pool->unnoticed.items[j];
+            if (fence_covers(fence, frees->queue, frees->ticket))
+                notice(pool, frees);
+        }
         if (pool->device == device)
             trim(pool, pool->release_threshold);
     }
@@ -120,10 +182,10 @@ CUresult sim_cuMemPoolDestroy(CUmemoryPool handle)
     return CUDA_SUCCESS;
 }
 
-CUresult sim_cuMemPoolTrimTo(CUmemoryPool pool, size_t keep)
+CUresult sim_cuMemPoolTrimTo(CUmemoryPool pool, size_t least)
 {
     TRY(object_check(&pool_type, pool));
-    trim((struct pool *)pool, keep);
+    trim((struct pool *)pool, least);
     return CUDA_SUCCESS;
 }
 

@@ -49,9 +49,27 @@ void queue_close(struct queue *queue)
         list_add(&unused, queue);
 }
 
+bool queue_is_open(const struct queue *queue)
+{
+    return queue->open;
+}
+
 static bool is_behind(const struct queue *queue, uint64_t ticket)
 {
     return queue->head && queue->head->ticket <= ticket;
+}
+
+static bool is_in_scope(struct fence fence, const struct queue *queue)
+{
+    if (fence.queue || !fence.context)
+        return fence.queue == queue;
+    return fence.blocking_only ? queue->context == fence.context && queue->ordering != ORDER_ALONE
+                               : queue->context == fence.context || queue->owner == fence.context;
+}
+
+bool fence_covers(struct fence fence, const struct queue *queue, uint64_t ticket)
+{
+    return is_in_scope(fence, queue) && ticket <= fence.ticket;
 }
 
 /* A queue that keeps the fence from being reached, or NULL. */
@@ -61,10 +79,7 @@ static struct queue *obstacle(struct fence fence)
         return is_behind(fence.queue, fence.ticket) ? fence.queue : NULL;
     for (size_t i = 0; fence.context && i < busy.count; i++) {
         struct queue *queue = busy.items[i];
-        bool in_scope = fence.blocking_only
-                            ? queue->context == fence.context && queue->ordering != ORDER_ALONE
-                            : queue->context == fence.context || queue->owner == fence.context;
-        if (in_scope && is_behind(queue, fence.ticket))
+        if (is_in_scope(fence, queue) && is_behind(queue, fence.ticket))
             return queue;
     }
     return NULL;

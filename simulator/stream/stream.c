@@ -12,6 +12,7 @@ static void finish(void *self)
         list_remove(&stream->thread->streams, stream);
     if (stream->ordering == ORDER_LEGACY)
         stream->context->legacy_stream = NULL;
+    pools_forget_queue(stream->queue);
     queue_close(stream->queue);
 }
 
@@ -168,7 +169,7 @@ CUresult sim_cuStreamQuery(CUstream handle)
 CUresult synchronize(struct fence fence, CUdevice device)
 {
     fence_wait(fence);
-    pools_trim(device);
+    pools_trim(device, fence);
     return devices[device].fault;
 }
 

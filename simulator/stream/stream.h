@@ -26,6 +26,8 @@ void queue_run(struct queue *queue, const struct work *work);
 /* Fences behind all work submitted so far. */
 struct fence fence_of_queue(struct queue *queue);
 struct fence fence_of_context(const struct context *context);
+bool queue_is_open(const struct queue *queue);
+bool fence_covers(struct fence fence, const struct queue *queue, uint64_t ticket);
 bool fence_reached(struct fence fence);
 void fence_wait(struct fence fence);
 

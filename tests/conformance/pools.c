@@ -33,7 +33,7 @@ static CUresult synchronize(int how, CUevent event)
     return how == 1 ? RAW(cuEventSynchronize)(event) : RAW(cuCtxSynchronize)();
 }
 
-TEST(a_pool_keeps_what_was_freed_until_a_synchronize, .repeat = 3)
+TEST(a_pool_keeps_what_was_freed_until_a_synchronize_behind_it, .repeat = 3)
 {
     CUevent event = create_event();
     launch_nothing(stream);
@@ -41,12 +41,13 @@ TEST(a_pool_keeps_what_was_freed_until_a_synchronize, .repeat = 3)
     OK(RAW(cuEventRecord)(event, stream));
     while (RAW(cuEventQuery)(event) == CUDA_ERROR_NOT_READY)
         settle();
+    OK(RAW(cuStreamSynchronize)(create_stream(CU_STREAM_NON_BLOCKING)));
     EXPECT(!fits());
     OK(synchronize(_i, event));
     EXPECT(fits());
 }
 
-TEST(a_pool_keeps_its_release_threshold_for_its_own_allocations)
+TEST(a_pool_keeps_its_release_threshold_until_the_memory_is_needed)
 {
     CUmemoryPool pool;
     OK(RAW(cuDeviceGetMemPool)(&pool, 0));
@@ -60,8 +61,13 @@ TEST(a_pool_keeps_its_release_threshold_for_its_own_allocations)
     OK(RAW(cuMemAllocAsync)(&pooled, most, NULL));
     OK(RAW(cuMemFreeAsync)(pooled, NULL));
     OK(RAW(cuStreamSynchronize)(NULL));
-    OK(RAW(cuMemPoolTrimTo)(pool, 0));
     EXPECT(fits());
+    OK(RAW(cuMemAllocAsync)(&pooled, most, NULL));
+    OK(RAW(cuMemFreeAsync)(pooled, NULL));
+    OK(RAW(cuStreamSynchronize)(NULL));
+    OK(RAW(cuMemPoolTrimTo)(pool, 0));
+    OK(RAW(cuMemGetInfo)(&room, &total));
+    EXPECT_LT(most, room);
 }
 
 TEST(when_nothing_else_fits_a_stream_takes_a_pending_free_and_waits_for_it)

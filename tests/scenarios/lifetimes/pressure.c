@@ -114,9 +114,10 @@ TEST(a_stalled_stream_does_not_hide_what_a_pool_can_give)
     OK(cushim_release(take_block(stream).ref));
     while (RAW(cuStreamQuery)(stream) == CUDA_ERROR_NOT_READY)
         continue;
-    begin_stall(stall, stream);
+    CUstream stalled = made_stream();
+    begin_stall(stall, stalled);
     take_block(NULL);
-    EXPECT_EQ(RAW(cuStreamQuery)(stream), CUDA_ERROR_NOT_READY);
+    EXPECT_EQ(RAW(cuStreamQuery)(stalled), CUDA_ERROR_NOT_READY);
     end_stall(stall);
 }
 
@@ -135,6 +136,18 @@ TEST(it_waits_for_a_free_that_is_queued_on_a_stream)
     begin_stall(stall, stream);
     OK(cushim_release(block.ref));
     expect_allocation_waits_for_stall(current_context());
+}
+
+TEST(what_a_batch_has_freed_on_any_stream_comes_back, .repeat = SOURCES - FROM_MADE)
+{
+    CUstream stream = stream_of_source(FROM_MADE + _i);
+    struct buffer block = take_block(stream), small;
+    EXPECT_EQ(cushim_release_later(block.ref), CUSHIM_OK);
+    while (cushim_find_allocation(block.address + block_size - 1, NULL) == CUSHIM_OK) {
+        OK(cushim_cuMemAllocAsync_owned(&small.address, 16, stream, &small.ref));
+        EXPECT_EQ(cushim_release_later(small.ref), CUSHIM_OK);
+    }
+    take_block(NULL);
 }
 
 TEST(it_waits_for_another_context_of_the_device, .repeat = 2)
