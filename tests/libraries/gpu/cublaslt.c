@@ -18,7 +18,8 @@ static void square(void *handle)
     cushim_ref refs[2];
     OK(cushim_cublasLtMatmulDescCreate_owned(&product, CUBLAS_COMPUTE_32F, CUDA_R_32F, &refs[0]));
     OK(cushim_cublasLtMatrixLayoutCreate_owned(&layout, CUDA_R_32F, 2, 2, 2, &refs[1]));
-    OK(cushim_cublasLtMatmul(handle, product, &one, in, layout, in, layout, &zero, out, layout, out, layout, NULL, NULL, 0, NULL));
+    OK(cushim_cublasLtMatmul(handle, product, &one, in, layout, in, layout, &zero, out, layout, out,
+                             layout, NULL, NULL, 0, NULL));
     download(values, out, sizeof values);
     EXPECT(values[0] == 7 && values[1] == 10 && values[2] == 15 && values[3] == 22);
     OK(cushim_release(refs[0]));

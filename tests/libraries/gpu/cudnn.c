@@ -12,7 +12,8 @@ static cushim_ref make_handle(void)
 static cushim_ref make_descriptor(void)
 {
     cushim_ref ref;
-    OK(cushim_cudnnBackendCreateDescriptor_owned(CUDNN_BACKEND_TENSOR_DESCRIPTOR, &(cudnnBackendDescriptor_t){NULL}, &ref));
+    OK(cushim_cudnnBackendCreateDescriptor_owned(CUDNN_BACKEND_TENSOR_DESCRIPTOR,
+                                                 &(cudnnBackendDescriptor_t){NULL}, &ref));
     return ref;
 }
 
@@ -31,7 +32,8 @@ static void scale(void *handle)
 
 static void describe(void *descriptor)
 {
-    OK(cushim_cudnnBackendSetAttribute(descriptor, CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, 1, &(int64_t){1}));
+    OK(cushim_cudnnBackendSetAttribute(descriptor, CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, 1,
+                                       &(int64_t){1}));
 }
 
 LIBRARY(cudnn, ON_GPU, {"handle", make_handle, scale, DIES},

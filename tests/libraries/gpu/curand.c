@@ -5,21 +5,24 @@
 static cushim_ref make_generator(void)
 {
     cushim_ref ref;
-    OK(cushim_curandCreateGenerator_owned(&(curandGenerator_t){NULL}, CURAND_RNG_PSEUDO_DEFAULT, &ref));
+    OK(cushim_curandCreateGenerator_owned(&(curandGenerator_t){NULL}, CURAND_RNG_PSEUDO_DEFAULT,
+                                          &ref));
     return ref;
 }
 
 static cushim_ref make_host_generator(void)
 {
     cushim_ref ref;
-    OK(cushim_curandCreateGeneratorHost_owned(&(curandGenerator_t){NULL}, CURAND_RNG_PSEUDO_DEFAULT, &ref));
+    OK(cushim_curandCreateGeneratorHost_owned(&(curandGenerator_t){NULL}, CURAND_RNG_PSEUDO_DEFAULT,
+                                              &ref));
     return ref;
 }
 
 static cushim_ref make_distribution(void)
 {
     cushim_ref ref;
-    OK(cushim_curandCreatePoissonDistribution_owned(10, &(curandDiscreteDistribution_t){NULL}, &ref));
+    OK(cushim_curandCreatePoissonDistribution_owned(10, &(curandDiscreteDistribution_t){NULL},
+                                                    &ref));
     return ref;
 }
 

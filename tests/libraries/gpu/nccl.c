@@ -6,9 +6,11 @@
 
 __attribute__((constructor)) static void stay_on_loopback(void)
 {
-    static const char *const settings[][2] = {
-        {"NCCL_SOCKET_IFNAME", "lo"}, {"NCCL_NET", "Socket"}, {"NCCL_IB_DISABLE", "1"},
-        {"NCCL_NET_PLUGIN", "none"}, {"NCCL_RAS_ENABLE", "0"}};
+    static const char *const settings[][2] = {{"NCCL_SOCKET_IFNAME", "lo"},
+                                              {"NCCL_NET", "Socket"},
+                                              {"NCCL_IB_DISABLE", "1"},
+                                              {"NCCL_NET_PLUGIN", "none"},
+                                              {"NCCL_RAS_ENABLE", "0"}};
     for (size_t i = 0; i < LENGTH(settings); i++)
         setenv(settings[i][0], settings[i][1], 1);
     unsetenv("NCCL_COMM_ID");

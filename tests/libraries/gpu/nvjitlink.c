@@ -14,13 +14,15 @@ static cushim_ref make_link(void)
 static cushim_ref make_failed_link(void)
 {
     cushim_ref ref;
-    EXPECT_EQ(cushim_nvJitLinkCreate_owned(&(nvJitLinkHandle){NULL}, 2, options, &ref), NVJITLINK_ERROR_UNRECOGNIZED_OPTION);
+    EXPECT_EQ(cushim_nvJitLinkCreate_owned(&(nvJitLinkHandle){NULL}, 2, options, &ref),
+              NVJITLINK_ERROR_UNRECOGNIZED_OPTION);
     return ref;
 }
 
 static void link_kernels(void *link)
 {
-    OK(cushim_nvJitLinkAddData(link, NVJITLINK_INPUT_PTX, test_ptx(), strlen(test_ptx()) + 1, "kernels"));
+    OK(cushim_nvJitLinkAddData(link, NVJITLINK_INPUT_PTX, test_ptx(), strlen(test_ptx()) + 1,
+                               "kernels"));
     OK(cushim_nvJitLinkComplete(link));
 }
 

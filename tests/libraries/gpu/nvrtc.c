@@ -5,7 +5,8 @@
 static cushim_ref make_program(void)
 {
     cushim_ref ref;
-    OK(cushim_nvrtcCreateProgram_owned(&(nvrtcProgram){NULL}, "__global__ void idle() {}", "idle.cu", 0, NULL, NULL, &ref));
+    OK(cushim_nvrtcCreateProgram_owned(&(nvrtcProgram){NULL}, "__global__ void idle() {}",
+                                       "idle.cu", 0, NULL, NULL, &ref));
     return ref;
 }
 

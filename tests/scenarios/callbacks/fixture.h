@@ -3,8 +3,8 @@
 #ifndef CALLBACKS_FIXTURE_H
 #define CALLBACKS_FIXTURE_H
 
-#include "testing_versions.h"
 #include "listener.h"
+#include "testing_versions.h"
 
 #include <cushim_cuda.h>
 
