@@ -63,6 +63,7 @@ uint64_t csm_stream_handle(const cushim_driver *driver, cushim_stream stream);
 bool csm_is_default_stream(const cushim_driver *driver, uint64_t stream);
 int csm_context_of_stream(cushim_driver *driver, uint64_t stream, uint64_t *context);
 int csm_synchronize_stream(cushim_driver *driver, uint64_t stream);
+/* Ruins a capture on that stream. */
 int csm_stream_id(cushim_driver *driver, uint64_t stream, uint64_t *id);
 /* One that does not wait for the legacy stream. */
 int csm_create_stream(cushim_driver *driver, uint64_t *stream);

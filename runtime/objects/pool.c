@@ -74,11 +74,10 @@ static void free_on_recorded(const struct visit *visit, cushim_ref ref, struct q
     if (csm_access_try(&access)) {
         /* A plain destroy ignores holds. It detaches first, and then waits for accesses. */
         if (csm_hold(ref, &stream)) {
-            uint64_t id = 0;
+            struct made_stream made = {0}; /* to ask for its id would ruin a capture on it */
             bool capturing;
-            if (round->fence.pending.count)
-                csm_stream_id(visit->driver, stream.value, &id);
-            if (is_behind_the_fence(&round->fence, id) &&
+            csm_streams_look_up(stream.value, &made);
+            if (is_behind_the_fence(&round->fence, made.id) &&
                 csm_is_capturing(visit->driver, stream.value, &capturing) == 0 && !capturing)
                 free_on(stream.value, ref, tasks, round, turn);
             csm_unhold(ref);

@@ -1,4 +1,5 @@
 /* What can be asked of a stream. */
+#include "graph/graph.h"
 #include "stream/stream.h"
 
 CUresult sim_cuStreamGetCtx(CUstream handle, CUcontext *context)
@@ -42,6 +43,8 @@ CUresult sim_cuStreamGetId(CUstream handle, unsigned long long *id)
     struct stream *stream;
     REQUIRE(id);
     TRY(stream_get(handle, &stream));
+    if (stream->capture)
+        return capture_fail(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     *id = stream->object.serial;
     return CUDA_SUCCESS;
 }

@@ -14,7 +14,8 @@ TEST(a_lookup_of_any_version_gives_its_tracking_shim_or_the_drivers_function)
     enum { FIRST_WITH_PER_THREAD_STREAMS = 7000 };
     int release = driver_release(), tracking = 0, plain = 0;
     for (const struct version *at = versions; at->family; at++) {
-        if (at->since > release)
+        /* The driver exports this one, but its cuGetProcAddress does not know it. */
+        if (at->since > release || strcmp(at->family, "cuEventCreateFromEGLSync") == 0)
             continue;
         subject = at->symbol;
         int asked = at->per_thread && at->since < FIRST_WITH_PER_THREAD_STREAMS
