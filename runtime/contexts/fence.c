@@ -7,26 +7,36 @@
 
 enum { SOONEST_LOOK_NS = 20000, URGENT_LOOK_NS = 1000000, LATEST_LOOK_NS = 10000000 };
 
+enum { WARY_MS = 1000 };
+
 enum marking { MARKED, MARKING_BARRED, MARKING_CAPTURED };
 
-/* A capture may begin on the stream at any moment. Recording into it does no harm, but asking about
- * that event would, so the stream is asked again first. */
+/* Other code may begin a capture on the stream at any moment. To record into that can crash the
+ * driver, and to ask about such an event ruins the capture. So the record follows the question at
+ * once, the stream is asked again, and one that has lately been found capturing is left alone. */
 static enum marking mark_made(const struct visit *visit, const struct made_stream *stream,
                               struct marks *marks)
 {
+    cushim_driver *driver = visit->driver;
+    bool is_wary = stream->wary_until && !csm_has_passed(stream->wary_until), is_recorded = false;
+    struct mark *mark = is_wary ? NULL : csm_mark_blank(driver, visit->context, stream->id);
     struct capture_state capture;
-    if (csm_capture_state(visit->driver, stream->handle, &capture) == 0 && !capture.is_open) {
-        struct mark *mark = csm_mark_new(visit->driver, visit->context, stream->handle, stream->id);
-        csm_capture_state(visit->driver, stream->handle, &capture);
-        if (mark && !capture.is_open)
-            marks->at[marks->count++] = mark;
-        else if (mark)
-            csm_mark_put(visit, mark);
+    if (csm_capture_state(driver, stream->handle, &capture) == 0 && !capture.is_open) {
+        is_recorded = mark && csm_record_event(driver, mark->event, stream->handle) == 0;
+        if (is_recorded)
+            csm_capture_state(driver, stream->handle, &capture);
         else
             visit->context->unmarked++;
     }
-    bool is_covered = !capture.is_open || (capture.id && capture.id == stream->marked_capture);
-    return is_covered ? MARKED : MARKING_CAPTURED;
+    if (is_recorded && !capture.is_open)
+        marks->at[marks->count++] = mark;
+    else if (mark)
+        csm_mark_put(visit, mark);
+
+    if (!capture.is_open || (capture.id && capture.id == stream->marked_capture))
+        return MARKED;
+    csm_stream_be_wary(stream->handle, csm_deadline_after(WARY_MS));
+    return MARKING_CAPTURED;
 }
 
 static enum marking mark_if_made(const struct visit *visit, uint64_t handle, struct marks *marks)

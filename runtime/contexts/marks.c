@@ -42,15 +42,20 @@ static struct mark *find_mark(uint64_t stream_id)
     return mark;
 }
 
+static void unfile_mark(struct context *context, struct mark *mark)
+{
+    csm_table_remove(&listed_marks.table, &mark->by_stream, csm_hash(mark->stream_id),
+                     hash_of_mark);
+    context->mark_count--;
+}
+
 /* The list's use becomes the caller's. False if it was not listed. */
 static bool unlist_mark(struct context *context, struct mark *mark)
 {
     if (!mark->of_context.place)
         return false;
-    csm_table_remove(&listed_marks.table, &mark->by_stream, csm_hash(mark->stream_id),
-                     hash_of_mark);
     csm_list_remove(&mark->of_context);
-    context->mark_count--;
+    unfile_mark(context, mark);
     return true;
 }
 
@@ -72,8 +77,8 @@ void csm_mark_put(const struct visit *visit, struct mark *mark)
     put_mark(visit ? visit->driver : NULL, mark);
 }
 
-static struct mark *make_mark(cushim_driver *driver, const struct context *context,
-                              uint64_t stream_id)
+struct mark *csm_mark_blank(cushim_driver *driver, const struct context *context,
+                            uint64_t stream_id)
 {
     bool push = csm_current_context(driver) != context->handle;
     if (push && csm_push_context(driver, context->handle))
@@ -94,7 +99,7 @@ static struct mark *make_mark(cushim_driver *driver, const struct context *conte
 struct mark *csm_mark_new(cushim_driver *driver, const struct context *context, uint64_t stream,
                           uint64_t stream_id)
 {
-    struct mark *mark = make_mark(driver, context, stream_id);
+    struct mark *mark = csm_mark_blank(driver, context, stream_id);
     if (!mark || csm_record_event(driver, mark->event, stream) == 0)
         return mark;
     put_mark(driver, mark);
@@ -118,7 +123,7 @@ static struct mark *join_open_mark(uint64_t stream_id)
 static struct mark *list_new_mark(cushim_driver *driver, struct context *context,
                                   uint64_t stream_id)
 {
-    struct mark *mark = make_mark(driver, context, stream_id);
+    struct mark *mark = csm_mark_blank(driver, context, stream_id);
     if (!mark)
         return NULL;
 
@@ -250,11 +255,12 @@ bool csm_marks_prune(const struct visit *visit, struct context *context)
 {
     while (!visit) {
         csm_acquire(&listed_marks.lock);
-        struct mark *mark =
-            context->marks ? CSM_CONTAINER(context->marks, struct mark, of_context) : NULL;
-        bool unlisted = mark && unlist_mark(context, mark);
+        struct member *first = csm_list_take(&context->marks);
+        struct mark *mark = first ? CSM_CONTAINER(first, struct mark, of_context) : NULL;
+        if (mark)
+            unfile_mark(context, mark);
         csm_unlock(&listed_marks.lock);
-        if (!unlisted)
+        if (!mark)
             return false;
         put_mark(NULL, mark);
     }

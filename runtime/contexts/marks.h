@@ -31,6 +31,9 @@ struct marks {
 
 void csm_marks_start(void);
 
+/* An unlisted mark that the caller is to record, or NULL. */
+struct mark *csm_mark_blank(cushim_driver *driver, const struct context *context,
+                            uint64_t stream_id);
 /* An unlisted mark behind the stream's work, or NULL. */
 struct mark *csm_mark_new(cushim_driver *driver, const struct context *context, uint64_t stream,
                           uint64_t stream_id);

@@ -218,3 +218,12 @@ void csm_stream_in_capture(uint64_t handle, uint64_t capture_id)
         entry->stream.marked_capture = capture_id;
     csm_unlock(&made_streams.lock);
 }
+
+void csm_stream_be_wary(uint64_t handle, csm_deadline until)
+{
+    csm_acquire(&made_streams.lock);
+    struct stream_entry *entry = find_stream(handle);
+    if (entry)
+        entry->stream.wary_until = until;
+    csm_unlock(&made_streams.lock);
+}

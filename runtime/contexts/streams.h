@@ -11,6 +11,7 @@ struct made_stream {
     uint64_t handle, id;
     uint64_t owner_id;       /* of its context, or of that one's primary if it is green */
     uint64_t marked_capture; /* the id of a capture, just before which it was marked */
+    csm_deadline wary_until; /* a capture has lately begun on it unannounced */
 };
 
 void csm_streams_start(void);
@@ -46,6 +47,8 @@ bool csm_streams_list(struct context *context, uint64_t **handles, size_t *count
  * second is for when the first has returned true. */
 bool csm_stream_before_capture(cushim_driver *driver, uint64_t handle);
 void csm_stream_in_capture(uint64_t handle, uint64_t capture_id);
+
+void csm_stream_be_wary(uint64_t handle, csm_deadline until);
 
 #pragma GCC visibility pop
 

@@ -473,6 +473,8 @@ cushim_status csm_release_ordered(struct task *task)
 CSM_HOT bool csm_release_on_stream(struct task *task, uint64_t stream)
 {
     struct release release = release_of(task, true);
+    if (!release.driver)
+        return false;
     release.context = release.record->context;
     enum outcome outcome = queue_free(&release, stream);
     if (outcome == GO_ON || outcome >= WRONG_THREAD) {
