@@ -153,8 +153,9 @@ static void add_released(struct versions *versions)
     struct pass *pass = versions->pass;
     const struct releases *releases = &pass->older->releases;
     json_t *function = NULL, *previous = NULL;
-    for (const struct release *at = releases->at; at < releases->at + releases->count; at++) {
-        if (at == releases->at || strcmp(at->family, at[-1].family) != 0)
+    for (size_t i = 0; i < releases->count; i++) {
+        const struct release *at = &releases->at[i];
+        if (i == 0 || strcmp(at->family, at[-1].family) != 0)
             function = previous = NULL;
         if (*at->suffix) {
             if (get_flag(function, "current") && get_flag(pass->model, "per_thread_macro"))
