@@ -101,8 +101,10 @@ void sim_decorate(struct pass *pass)
     add_statuses(pass);
     json_t *by_symbol = json_object(), *successors = json_object(), *function;
     const struct releases *releases = &pass->older->releases;
-    for (const struct release *at = releases->at; at < releases->at + releases->count; at++)
+    for (size_t i = 0; i < releases->count; i++) {
+        const struct release *at = &releases->at[i];
         add_symbol(by_symbol, at->symbol, at->family, at->since, *at->suffix);
+    }
 
     const json_t *functions = json_object_get(pass->model, "all_functions");
     const json_t *by_name = index_by_name(functions);
