@@ -7,10 +7,18 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 # Programs then run from a copy of the build tree too, which scripts/gpu-suite relies on.
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
-add_compile_definitions(_GNU_SOURCE)
-add_compile_options(-Wall -Wextra -Wpedantic)
-if(CUSHIM_WERROR)
-  add_compile_options(-Werror)
+if(NOT WIN32)
+  add_compile_definitions(_GNU_SOURCE)
+elseif(CUSHIM_IS_TOP_LEVEL)
+  # Windows has no RPATH: a program finds the DLLs that lie beside it.
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+endif()
+
+if(MSVC)
+  add_compile_options(/W3 /utf-8 $<$<BOOL:${CUSHIM_WERROR}>:/WX>)
+  add_compile_definitions(_CRT_SECURE_NO_WARNINGS)
+else()
+  add_compile_options(-Wall -Wextra -Wpedantic $<$<BOOL:${CUSHIM_WERROR}>:-Werror>)
 endif()
 
 if(CUSHIM_SANITIZE STREQUAL "address")

@@ -150,9 +150,13 @@ endfunction()
 
 # Options worth some nanoseconds a call. Tuned for a generic x86, gcc clears a shim's structs with
 # "rep stos", which takes longer to start than plain stores take to finish.
+# Microsoft's compiler has <stdatomic.h> only on request.
 function(_cushim_tune target)
-  target_compile_options(${target} PRIVATE
-    "$<$<C_COMPILER_ID:GNU,Clang>:-fno-plt;-fno-semantic-interposition>")
+  target_compile_options(${target} PRIVATE "$<$<C_COMPILER_ID:MSVC>:/experimental:c11atomics>")
+  if(NOT WIN32)
+    target_compile_options(${target} PRIVATE
+      "$<$<C_COMPILER_ID:GNU,Clang>:-fno-plt;-fno-semantic-interposition>")
+  endif()
   if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
     target_compile_options(${target} PRIVATE -mtune=skylake)
   endif()
@@ -173,12 +177,14 @@ function(_cushim_add_shims target type name folder dropin)
   if(runtime)
     target_link_libraries(${target} PUBLIC ${runtime})
   else()
-    find_package(Threads REQUIRED)
     target_sources(${target} PRIVATE "${folder}/cushim.c")
-    target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+    if(NOT WIN32)
+      find_package(Threads REQUIRED)
+      target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+    endif()
   endif()
   _cushim_tune(${target})
-  if(type STREQUAL "SHARED")
+  if(type STREQUAL "SHARED" AND NOT WIN32)
     # The driver keeps pointers to trampolines, so dlclose must never unmap them.
     target_link_options(${target} PRIVATE "LINKER:-z,nodelete")
   endif()

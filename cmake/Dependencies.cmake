@@ -61,7 +61,7 @@ elseif(CUSHIM_GENERATOR)
   set_target_properties(cushim::cushim PROPERTIES IMPORTED_LOCATION "${CUSHIM_GENERATOR}")
 endif()
 
-if(CUSHIM_TESTS)
+if(CUSHIM_TESTS AND NOT WIN32)
   # Static where possible, so that the test programs run on a GPU machine that lacks Check.
   find_path(CUSHIM_CHECK_INCLUDE_DIR check.h)
   find_library(CUSHIM_CHECK_LIBRARY NAMES libcheck_pic.a libcheck.a check)

@@ -2,7 +2,12 @@
 
 # Makes a shared library export only the symbols that match the patterns, and stay mapped after
 # dlclose: threads and trampolines of its code may outlive the caller's handle.
+# A DLL does both in its source, and has the same name whichever compiler built it.
 function(cushim_export_only target)
+  if(WIN32)
+    set_target_properties(${target} PROPERTIES PREFIX "")
+    return()
+  endif()
   set(script "${CMAKE_CURRENT_BINARY_DIR}/${target}.map")
   list(JOIN ARGN "; " patterns)
   file(CONFIGURE OUTPUT "${script}" CONTENT "{ global: ${patterns}; local: *; };\n")

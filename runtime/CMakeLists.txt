@@ -6,9 +6,15 @@ add_library(cushim_runtime_static STATIC ${sources})
 foreach(target cushim_runtime cushim_runtime_static)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME cushim)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-  target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  if(NOT WIN32)
+    target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  endif()
   _cushim_tune(${target})
 endforeach()
+if(MSVC)
+  # cushim.lib is the DLL's import library.
+  set_target_properties(cushim_runtime_static PROPERTIES OUTPUT_NAME cushim_static)
+endif()
 
 # The hot paths cross several small files. The archive stays plain, for any compiler to link.
 if(NOT CUSHIM_SANITIZE AND CMAKE_BUILD_TYPE MATCHES "Rel")
