@@ -137,12 +137,13 @@ enum {
     CUSHIM_OP_FUNCTION_MODULE,
     CUSHIM_OP_FUNCTION_PARAMETER_COUNT,
     CUSHIM_OP_KERNEL_PARAMETER_COUNT,
-    CUSHIM_OP_ROOM = 48
+    CUSHIM_OP_ROOM = 48,
+    CUSHIM_OP_FULL_ROOM = 128
 };
 
 struct cushim_driver {
     cushim_library *library;
-    const char *symbols[CUSHIM_OP_ROOM];
+    const char *symbols[CUSHIM_OP_ROOM]; /* as release 0.1 gives them; see `more` */
     struct {
         int invalid_context, context_destroyed;
         int legacy_stream, per_thread_stream, relaxed_capture, capture_active;
@@ -154,6 +155,12 @@ struct cushim_driver {
 
     _Atomic(cushim_fn) found[CUSHIM_OP_ROOM]; /* runtime */
     atomic_bool ready;                        /* runtime */
+
+    /* Not there at all if `library` has interface 1. */
+    struct {
+        const char *symbols[CUSHIM_OP_FULL_ROOM];
+        _Atomic(cushim_fn) found[CUSHIM_OP_FULL_ROOM - CUSHIM_OP_ROOM]; /* runtime */
+    } more;
 };
 
 /* A stream argument. Under the per-thread default stream, 0 means another stream. */

@@ -6,10 +6,31 @@
 #include "../base/process.h"
 #include "loader.h"
 
+static bool has_more(const cushim_driver *driver)
+{
+    return driver->library->interface > 1;
+}
+
+/* NULL if the shims have no room for it. */
+static _Atomic(cushim_fn) *slot_of_operation(cushim_driver *driver, int which)
+{
+    if (which < CUSHIM_OP_ROOM)
+        return &driver->found[which];
+    return has_more(driver) ? &driver->more.found[which - CUSHIM_OP_ROOM] : NULL;
+}
+
+static const char *symbol_of_operation(const cushim_driver *driver, int which)
+{
+    if (which < CUSHIM_OP_ROOM && driver->symbols[which])
+        return driver->symbols[which];
+    return has_more(driver) ? driver->more.symbols[which] : NULL;
+}
+
 /* Relaxed: pairs with the load of `ready` in csm_driver_of, which every caller has passed. */
 static cushim_fn operation(cushim_driver *driver, int which)
 {
-    return atomic_load_explicit(&driver->found[which], memory_order_relaxed);
+    _Atomic(cushim_fn) *slot = slot_of_operation(driver, which);
+    return slot ? atomic_load_explicit(slot, memory_order_relaxed) : NULL;
 }
 
 #define CALL(driver, which, prototype, ...)                                               \
@@ -29,9 +50,11 @@ cushim_driver *csm_driver_prepare(cushim_driver *driver)
     void *handle = csm_library_handle(driver->library);
     if (!handle)
         return NULL;
-    for (int i = 0; i < CUSHIM_OP_ROOM; i++)
-        if (driver->symbols[i])
-            driver->found[i] = csm_library_symbol(handle, driver->symbols[i]);
+    for (int i = 0; i < CUSHIM_OP_FULL_ROOM; i++) {
+        const char *symbol = symbol_of_operation(driver, i);
+        if (symbol)
+            *slot_of_operation(driver, i) = csm_library_symbol(handle, symbol);
+    }
     if (csm_can_mark(driver))
         atomic_compare_exchange_strong(&marking_driver, &(cushim_driver *){NULL}, driver);
     driver->ready = true;
