@@ -4808,7 +4808,7 @@ static cushim_library this_library = {
 
 static cushim_driver the_driver = {
     .library = &this_library,
-    .symbols = {
+    .more.symbols = {
         [CUSHIM_OP_ADDRESS_RANGE] = "cuMemGetAddressRange_v2",
         [CUSHIM_OP_ALLOCATE] = "cuMemAllocHost_v2",
         [CUSHIM_OP_CAPTURE_GRAPH] = "cuStreamGetCaptureInfo_v2",
