@@ -4778,7 +4778,7 @@ static const int64_t fault_codes[] = {
 static cushim_driver the_driver;
 
 static cushim_library this_library = {
-    .interface = 1,
+    .interface = 2,
     .name = "cuda",
     .variable = "CUSHIM_CUDA_LIBRARY",
     .sonames = (const char *const[]){ "libcuda.so.1", NULL },

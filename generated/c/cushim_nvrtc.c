@@ -232,7 +232,7 @@ static const char *name_of_code(int64_t code)
 }
 
 static cushim_library this_library = {
-    .interface = 1,
+    .interface = 2,
     .name = "nvrtc",
     .variable = "CUSHIM_NVRTC_LIBRARY",
     .sonames = (const char *const[]){ "libnvrtc.so.13", "libnvrtc.so.12", NULL },
