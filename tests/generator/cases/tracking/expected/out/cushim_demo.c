@@ -6,7 +6,7 @@
 
 #include <cushim_shim.h>
 
-#if CUSHIM_INTERFACE_OLDEST > 1 || CUSHIM_INTERFACE < 1
+#if CUSHIM_INTERFACE_OLDEST > 2 || CUSHIM_INTERFACE < 2
 #error "these shims need a cushim runtime with interface 1: run that cushim's generate"
 #endif
 
@@ -64,7 +64,7 @@ static const char *name_of_code(int64_t code)
 }
 
 static cushim_library this_library = {
-    .interface = 1,
+    .interface = 2,
     .name = "demo",
     .variable = "CUSHIM_DEMO_LIBRARY",
     .sonames = (const char *const[]){ "libdemo.so.7", NULL },
