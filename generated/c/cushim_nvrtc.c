@@ -6,7 +6,7 @@
 
 #include <cushim_shim.h>
 
-#if CUSHIM_INTERFACE_OLDEST > 1 || CUSHIM_INTERFACE < 1
+#if CUSHIM_INTERFACE_OLDEST > 2 || CUSHIM_INTERFACE < 2
 #error "these shims need a cushim runtime with interface 1: run that cushim's generate"
 #endif
 
