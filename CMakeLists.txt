@@ -26,7 +26,9 @@ endif()
 
 add_subdirectory(generated)
 add_subdirectory(simulator)
-cushim_publish(cushim_sim)
+if(CUSHIM_BUILD_SIMULATOR)
+  cushim_publish(cushim_sim)
+endif()
 
 if(CUSHIM_BUILD_EXAMPLES OR CUSHIM_TESTS)
   add_subdirectory(examples)

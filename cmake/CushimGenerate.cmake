@@ -35,7 +35,7 @@ function(cushim_generate_files target)
   endif()
   if(NOT TARGET cushim::cushim)
     message(FATAL_ERROR "cushim: '${target}' needs the generator, and this cushim has none. "
-      "Set CUSHIM_GENERATOR to a built one, or build with CUSHIM_BUILD_GENERATOR=ON.")
+      "Install it, set CUSHIM_GENERATOR to a built one, or build with CUSHIM_BUILD_GENERATOR=ON.")
   endif()
   _cushim_resolve_spec("${arg_SPEC}" spec name)
   cmake_path(ABSOLUTE_PATH arg_OUTPUT_DIR BASE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")

@@ -4,6 +4,12 @@
 # dlclose: threads and trampolines of its code may outlive the caller's handle.
 # A DLL does both in its source, and has the same name whichever compiler built it.
 function(cushim_export_only target)
+  target_link_options(${target} PRIVATE "LINKER:-z,nodelete")
+  # Meson hands even private link options on to a library's users, whose own symbols the script
+  # would hide. There, hidden visibility alone keeps the rest in.
+  if(CUSHIM_IN_MESON)
+    return()
+  endif()
   if(WIN32)
     set_target_properties(${target} PROPERTIES PREFIX "")
     return()
@@ -11,7 +17,7 @@ function(cushim_export_only target)
   set(script "${CMAKE_CURRENT_BINARY_DIR}/${target}.map")
   list(JOIN ARGN "; " patterns)
   file(CONFIGURE OUTPUT "${script}" CONTENT "{ global: ${patterns}; local: *; };\n")
-  target_link_options(${target} PRIVATE "LINKER:--version-script=${script}" "LINKER:-z,nodelete")
+  target_link_options(${target} PRIVATE "LINKER:--version-script=${script}")
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS "${script}")
   # Clang leaves its sanitizer runtime to the program, so there some symbols stay undefined.
   if(NOT CUSHIM_SANITIZE)

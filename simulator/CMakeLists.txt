@@ -1,6 +1,9 @@
 add_library(cushim_sim_headers INTERFACE)
 target_include_directories(cushim_sim_headers INTERFACE
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
+if(NOT CUSHIM_BUILD_SIMULATOR)
+  return()
+endif()
 
 cushim_cuda_files(sim generated)
 # For tests that go through every symbol.

@@ -11,6 +11,7 @@ function(add_consumer name script)
 endfunction()
 
 add_consumer(installed_files installed-files.sh)
+add_consumer(split split.sh)
 add_consumer(pkg_config pkg-config.sh)
 add_consumer(cpack cpack.sh)
 add_consumer(fetch_content fetch-content.sh)
