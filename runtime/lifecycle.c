@@ -79,7 +79,7 @@ static void set_up(void)
 }
 
 /* A destructor runs after every exit handler, any of which may still free something. */
-__attribute__((destructor(101))) static void at_unload(void)
+CSM_AT_UNLOAD(at_unload)
 {
     if (csm_has_set_up() && csm_checking())
         csm_report_leaks();

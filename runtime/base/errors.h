@@ -4,7 +4,7 @@
 
 #include "platform.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 enum { MESSAGE_SIZE = 4096 };
 
@@ -44,6 +44,6 @@ struct code_text {
 
 CSM_COLD struct code_text csm_code_text(const cushim_library *library, int64_t code);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

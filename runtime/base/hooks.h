@@ -5,7 +5,7 @@
 
 #include "platform.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 struct context;
 struct cushim_record;
@@ -36,6 +36,6 @@ extern const struct hooks {
     bool (*is_dead_stream)(uint64_t stream);
 } csm_hooks;
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "platform.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 struct map_entry {
     uint64_t key; /* 0 in a vacant one */
@@ -28,6 +28,6 @@ struct map_entry *csm_map_next(const struct map *map, const struct map_entry *en
 #define CSM_EACH_ENTRY(entry_, map) \
     for (struct map_entry * (entry_) = NULL; ((entry_) = csm_map_next(map, entry_));)
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

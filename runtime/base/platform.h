@@ -1,30 +1,47 @@
-/* Everything that the runtime asks of the operating system. */
+/* Everything that the runtime asks of the operating system. platform_linux*.c and
+ * platform_windows*.c answer it; each is empty on the other system. They include the runtime's
+ * headers before their #if, since the standalone file holds each header only once. */
 #ifndef CUSHIM_PLATFORM_H
 #define CUSHIM_PLATFORM_H
 
+#ifndef CUSHIM_BUILDING
+#define CUSHIM_BUILDING
+#endif
+#include "compiler.h"
 #include "cushim_shim.h"
 
+#include <stdlib.h>
+#ifdef _WIN32
+#include <malloc.h>
+#else
 #include <pthread.h>
+#endif
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 #define CSM_CACHE_LINE 64
-#define CSM_PRINTF(string, first) __attribute__((format(printf, string, first)))
-/* With link-time optimisation a hot entry point becomes one function, up to the callees
- * that are cold or kept apart. */
-#define CSM_HOT __attribute__((flatten))
-#define CSM_APART __attribute__((flatten, noinline))
-#define CSM_COLD __attribute__((cold, noinline))
 #define CSM_CONTAINER(pointer, type, member) \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
 /* No lock's holder calls driver, loader or user code. Nor does it take another, but see holders.h.
  */
+#ifdef _WIN32
+/* An SRWLOCK and a CONDITION_VARIABLE, without the macros that windows.h would bring. */
+typedef struct {
+    void *state;
+} csm_lock;
+typedef struct {
+    void *state;
+} csm_signal;
+
+void csm_acquire(csm_lock *lock);
+void csm_unlock(csm_lock *lock);
+
+#define csm_aligned_alloc(alignment, size) _aligned_malloc(size, alignment)
+#define csm_aligned_free _aligned_free
+#else
 typedef pthread_mutex_t csm_lock;
 typedef pthread_cond_t csm_signal;
-
-void csm_lock_init(csm_lock *lock);
-void csm_signal_init(csm_signal *signal);
 
 static inline void csm_acquire(csm_lock *lock)
 {
@@ -35,6 +52,13 @@ static inline void csm_unlock(csm_lock *lock)
 {
     pthread_mutex_unlock(lock);
 }
+
+#define csm_aligned_alloc aligned_alloc
+#define csm_aligned_free free
+#endif
+
+void csm_lock_init(csm_lock *lock);
+void csm_signal_init(csm_signal *signal);
 
 /* The lock of a shard, which is held for some nanoseconds and seldom wanted meanwhile. It costs
  * one atomic operation where a mutex costs two, and leaves the shard a single cache line; the map
@@ -61,8 +85,19 @@ typedef int64_t csm_deadline;
 #define CSM_NEVER INT64_MAX
 
 csm_deadline csm_now(void);
-csm_deadline csm_deadline_after(int timeout_ms);
-bool csm_has_passed(csm_deadline deadline);
+
+static inline csm_deadline csm_deadline_after(int timeout_ms)
+{
+    if (timeout_ms < 0)
+        return CSM_NEVER;
+    return timeout_ms ? csm_now() + (int64_t)timeout_ms * 1000000 : 0;
+}
+
+static inline bool csm_has_passed(csm_deadline deadline)
+{
+    return deadline != CSM_NEVER && csm_now() >= deadline;
+}
+
 /* Returns false once the deadline has passed. May wake early. */
 bool csm_wait(csm_signal *signal, csm_lock *lock, csm_deadline deadline);
 void csm_pause_until(csm_deadline deadline); /* may wake early too */
@@ -89,6 +124,14 @@ uint32_t csm_process_id(void);
 /* NULL if unset or empty, and always in a set-uid program. */
 const char *csm_environment(const char *name);
 
+/* Where this system's installations keep libraries. A prefix is a toolkit, a conda environment or a
+ * Python installation. */
+extern const struct system_layout {
+    const char *packages;               /* of Python, under a prefix; a pattern that ends in / */
+    const char *const *library_folders; /* patterns under a prefix; ends with NULL */
+    const char *default_toolkit;        /* a prefix, or NULL */
+} csm_layout;
+
 void *csm_library_open(const char *path);
 const char *csm_library_error(void);
 cushim_fn csm_library_symbol(void *library, const char *symbol);
@@ -112,6 +155,6 @@ void csm_flag_lower(int flag);
 
 void csm_write_standard_error(const char *text);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "platform.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 enum check_level { CHECK_OFF, CHECK_ON, CHECK_SYNC };
 
@@ -34,6 +34,6 @@ static inline void csm_notice_fork(void)
         csm_catch_up_with_fork();
 }
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -65,7 +65,7 @@ static uint32_t grow(struct pool *pool)
     uint32_t index = pool->end;
     if (index % CHUNK_SLOTS == 0) {
         size_t size = (size_t)CHUNK_SLOTS * SLOT_SIZE;
-        char *chunk = index / CHUNK_SLOTS < CHUNK_LIMIT ? aligned_alloc(SLOT_SIZE, size) : NULL;
+        char *chunk = index / CHUNK_SLOTS < CHUNK_LIMIT ? csm_aligned_alloc(SLOT_SIZE, size) : NULL;
         if (!chunk)
             return NO_SLOT;
         pool->chunks[index / CHUNK_SLOTS] = memset(chunk, 0, size);
@@ -118,8 +118,8 @@ struct slot *csm_slot_take(struct slot_cache caches[POOL_COUNT], enum pool_id po
         refill(cache, pool);
     /* A closure's slot was last written by the driver's thread. */
     if (pool == POOL_CLOSURES && cache->count > 1) {
-        __builtin_prefetch(cache->slots[cache->count - 2], 1);
-        __builtin_prefetch((char *)cache->slots[cache->count - 2] + CSM_CACHE_LINE, 1);
+        csm_prefetch_to_write(cache->slots[cache->count - 2]);
+        csm_prefetch_to_write((char *)cache->slots[cache->count - 2] + CSM_CACHE_LINE);
     }
     return cache->count ? cache->slots[--cache->count] : NULL;
 }

@@ -13,7 +13,7 @@
 
 #include "platform.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 enum pool_id { POOL_OBJECTS, POOL_CLOSURES, POOL_COUNT };
 
@@ -61,6 +61,6 @@ static inline cushim_ref csm_ref_of(enum pool_id pool, struct slot *slot)
            atomic_load_explicit(&slot->index, memory_order_relaxed);
 }
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

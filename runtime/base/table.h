@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 struct link {
     struct link *next;
@@ -66,6 +66,6 @@ static inline void csm_table_remove(struct table *table, struct link *link, uint
         csm_table_resize(table, buckets / 2, hash_of);
 }
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -1,6 +1,6 @@
 #include "thread.h"
 
-__attribute__((noinline)) struct thread *csm_thread_location(void)
+CSM_NOINLINE struct thread *csm_thread_location(void)
 {
     static _Thread_local struct thread state;
     return &state;

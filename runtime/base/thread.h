@@ -5,7 +5,7 @@
 #include "process.h"
 #include "refs.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 /* A closure's call or drop, or a dispatch, that this thread is inside. */
 struct frame {
@@ -48,7 +48,7 @@ struct thread {
 
 /* In a shared library each use of a thread-local variable is a call. Like errno, this lets the
  * compiler make one serve a whole function. */
-__attribute__((const)) struct thread *csm_thread_location(void);
+CSM_CONST struct thread *csm_thread_location(void);
 #define csm_this_thread (*csm_thread_location())
 
 CSM_COLD void csm_adopt_thread(struct thread *thread);
@@ -65,6 +65,6 @@ static inline struct thread *csm_thread(void)
 
 CSM_COLD uint32_t csm_this_thread_id(void);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -6,7 +6,7 @@
 #include "../base/process.h"
 #include "../objects/records.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 void csm_check_read_environment(void);
 void csm_check_start(void);
@@ -60,6 +60,6 @@ bool csm_is_fault(const cushim_library *library, int64_t status);
 /* A call that still has its launch is the one that was waited for. */
 void csm_report_fault(const cushim_call *call, int64_t status);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

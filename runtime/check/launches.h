@@ -4,7 +4,7 @@
 
 #include "check.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 enum { REMEMBERED_LAUNCHES = 256, KERNEL_NAME_SIZE = 160, REMEMBERED_POINTERS = 16 };
 
@@ -51,6 +51,6 @@ bool csm_has_other_suspects(uint64_t serial);
  * fault surfaced, and the rest. A NULL context stands for all of them. */
 void csm_say_suspects(struct message *message, uint64_t waited_for, const uint64_t *context_id);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -10,7 +10,7 @@
  * use, and it may be other code that initialised the driver in the parent. */
 static uint32_t first_process;
 
-__attribute__((constructor(101))) static void note_process(void)
+CSM_AT_LOAD(note_process)
 {
     first_process = csm_process_id();
 }

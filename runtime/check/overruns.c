@@ -12,8 +12,7 @@ static uint64_t add(uint64_t a, uint64_t b)
 
 static uint64_t multiply(uint64_t a, uint64_t b)
 {
-    uint64_t product;
-    return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
+    return a && b > UINT64_MAX / a ? UINT64_MAX : a * b;
 }
 
 static uint64_t at_least_one(uint64_t extent)

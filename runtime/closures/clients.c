@@ -44,7 +44,7 @@ cushim_client *cushim_client_open(unsigned flags)
         return NULL;
     }
     csm_set_up();
-    cushim_client *client = aligned_alloc(CSM_CACHE_LINE, sizeof *client);
+    cushim_client *client = csm_aligned_alloc(CSM_CACHE_LINE, sizeof *client);
     if (!client) {
         csm_fail(0, "cushim_client_open: out of memory");
         return NULL;

@@ -4,7 +4,7 @@
 
 #include "../contexts/contexts.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 struct call {
     const cushim_callback *callback;
@@ -18,7 +18,7 @@ struct delivery {
     cushim_ref token;
     struct call call;
     bool is_last; /* the closure's own, and freed with its drop */
-    max_align_t arguments[];
+    _Alignas(CSM_ANY_ALIGNMENT) char arguments[];
 };
 
 struct cushim_client {
@@ -57,6 +57,6 @@ void csm_client_enqueue(cushim_client *client, struct delivery *delivery);
 bool csm_client_offer(cushim_client *client, struct delivery *delivery, bool once);
 uint64_t csm_lost_calls(void);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -14,7 +14,7 @@
 #include "../base/refs.h"
 #include "../contexts/contexts.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 struct closure {
     struct slot slot;
@@ -85,6 +85,6 @@ void csm_closures_sweep(struct context *context);
 bool csm_closures_end_client(cushim_client *client);
 void csm_closures_count(cushim_counts *counts);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

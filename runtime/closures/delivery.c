@@ -30,7 +30,7 @@ static size_t size_of(const char *source, const cushim_pointee *pointee)
 /* With a NUL after it, and the next aligned for anything. */
 static size_t room_for(size_t size)
 {
-    return (size / sizeof(max_align_t) + 1) * sizeof(max_align_t);
+    return (size / CSM_ANY_ALIGNMENT + 1) * CSM_ANY_ALIGNMENT;
 }
 
 static struct delivery *copy_call(cushim_ref token, const struct call *call, const void *arguments,

@@ -4,13 +4,13 @@
 
 #include "clients.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 /* NULL if out of memory. */
 struct delivery *csm_delivery_reserve(cushim_ref token, const cushim_callback *callback);
 /* Returns how many calls and drops ran. */
 int csm_deliver(cushim_client *client, struct delivery *delivery, bool discard);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "closures.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 cushim_status csm_closure_release(cushim_ref token, bool later);
 cushim_status csm_closure_disown(cushim_ref token);
@@ -12,6 +12,6 @@ cushim_status csm_closure_disown(cushim_ref token);
 /* The worker's part in a closure's end: unregistering it, and a direct drop. */
 cushim_status csm_closure_task(struct task *task);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -16,14 +16,14 @@ void csm_context_put(struct context *context)
 {
     if (context && --context->count == 0) {
         csm_context_put(context->primary);
-        free(context);
+        csm_aligned_free(context);
     }
 }
 
 /* A thread's spares are chained through `next`. */
 static bool reserve(struct context **spare)
 {
-    if (!*spare && (*spare = aligned_alloc(CSM_CACHE_LINE, sizeof **spare)))
+    if (!*spare && (*spare = csm_aligned_alloc(CSM_CACHE_LINE, sizeof **spare)))
         (*spare)->next = NULL;
     return *spare != NULL;
 }
@@ -42,7 +42,7 @@ void csm_contexts_leave_thread(struct thread *thread)
 {
     csm_context_put(thread->context);
     thread->context = NULL;
-    for (struct context *spare; (spare = thread->spare_context); free(spare))
+    for (struct context *spare; (spare = thread->spare_context); csm_aligned_free(spare))
         thread->spare_context = spare->next;
 }
 

@@ -16,7 +16,7 @@
 #include "../deferred/worker.h"
 #include "gate.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 enum { OBJECT_SHARD_BITS = 8, OBJECT_SHARDS = 1 << OBJECT_SHARD_BITS, CLOSURE_SHARDS = 64 };
 
@@ -127,6 +127,6 @@ bool csm_context_await_children(struct context *context, struct task *task);
 /* Puts that task off now, if there is one. */
 void csm_context_wake_waiting(struct context *context);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

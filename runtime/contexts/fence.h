@@ -5,7 +5,7 @@
 
 #include "marks.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 /* Starts as {0}. */
 struct fence {
@@ -32,6 +32,6 @@ bool csm_await_all_work(const struct visit *visit, const struct fence *fence);
 /* When to ask again about a wait that began at `since`. */
 csm_deadline csm_next_look(csm_deadline since, bool is_urgent);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -13,7 +13,7 @@
 #include "../base/list.h"
 #include "../base/platform.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 struct gate_key {
     enum { GATE_NOTHING, GATE_CONTEXT, GATE_DEVICE, GATE_STREAM, GATE_CAPTURES } what;
@@ -74,6 +74,6 @@ bool csm_any_capture_elsewhere(struct gate_key key);
 /* Explains that refusal, sets the library's code for it, and returns false. */
 CSM_COLD bool csm_barrier_refuse(const cushim_library *library, const char *call);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "contexts.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 void csm_living_start(void);
 
@@ -24,6 +24,6 @@ struct context *csm_living_from(uint64_t id);
  * if `previous` has died. */
 struct context *csm_living_after(const struct context *previous);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

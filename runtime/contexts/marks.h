@@ -9,7 +9,7 @@
 
 #include "visit.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 struct mark {
     uint64_t stream_id, event; /* immutable */
@@ -59,6 +59,6 @@ void csm_mark_put(const struct visit *visit, struct mark *mark);
 /* Unlists the marks that are of no more use. Returns whether any are left. */
 bool csm_marks_prune(const struct visit *visit, struct context *context);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -5,7 +5,7 @@
 #include "../base/thread.h"
 #include "contexts.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 struct made_stream {
     uint64_t handle, id;
@@ -50,6 +50,6 @@ void csm_stream_in_capture(uint64_t handle, uint64_t capture_id);
 
 void csm_stream_be_wary(uint64_t handle, csm_deadline until);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

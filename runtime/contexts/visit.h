@@ -5,7 +5,7 @@
 
 #include "contexts.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 struct visit {
     cushim_driver *driver;
@@ -26,6 +26,6 @@ enum admission {
 enum admission csm_visit_begin(struct visit *visit, cushim_driver *driver, struct context *context);
 void csm_visit_end(struct visit *visit);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

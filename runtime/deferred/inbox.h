@@ -7,7 +7,7 @@
 
 #include "worker.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 void csm_inboxes_start(void);
 
@@ -23,6 +23,6 @@ bool csm_inbox_run(void);
 /* At a thread's end. What still waits goes to the worker. */
 void csm_inbox_close(void);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -8,7 +8,7 @@
 #include "../base/list.h"
 #include "../base/thread.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 /* From the moment it is handed over until `run` starts, a task belongs to its lane. */
 struct task {
@@ -170,6 +170,6 @@ void csm_guard_exit_for_drops(cushim_driver *driver);
 /* True on a worker once the exit has stopped waiting for its task: the library may be going. */
 bool csm_worker_must_stop(void);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

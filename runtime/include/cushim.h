@@ -12,11 +12,16 @@
 #define CUSHIM_VERSION_PATCH 0
 
 /* To compile a private copy of the runtime and shims into a library of your own, use
- * -DCUSHIM_EMBED -fvisibility=hidden: none of their symbols is then exported. */
-#ifdef CUSHIM_EMBED
+ * -DCUSHIM_EMBED -fvisibility=hidden: none of their symbols is then exported. On Windows a caller
+ * needs no dllimport, since only functions are exported: one header serves a DLL and an archive. */
+#if defined(__ELF__) && defined(CUSHIM_EMBED)
 #define CUSHIM_API __attribute__((visibility("hidden")))
-#else
+#elif defined(__ELF__)
 #define CUSHIM_API __attribute__((visibility("default")))
+#elif defined(_WIN32) && defined(CUSHIM_BUILDING) && !defined(CUSHIM_EMBED)
+#define CUSHIM_API __declspec(dllexport)
+#else
+#define CUSHIM_API
 #endif
 
 #ifdef __cplusplus

@@ -17,7 +17,16 @@
 #define CUSHIM_INTERFACE_OLDEST 1
 #define CUSHIM_INTERFACE 2
 
+#ifdef __GNUC__
 #define CUSHIM_COLD __attribute__((cold))
+#else
+#define CUSHIM_COLD
+#endif
+#if defined(__GNUC__) || defined(__clang__)
+#define CUSHIM_UNUSED __attribute__((unused))
+#else
+#define CUSHIM_UNUSED
+#endif
 
 typedef void (*cushim_fn)(void);
 

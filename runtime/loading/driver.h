@@ -8,7 +8,7 @@
 
 #include "../base/platform.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 enum { DRIVER_LACKS_IT = -1, DRIVER_NOT_ASKED = -2 };
 
@@ -128,6 +128,6 @@ uint64_t csm_module_of_function(cushim_driver *driver, uint64_t function);
 /* The arguments among a launch's `extra` options, or NULL. */
 const char *csm_argument_buffer(const cushim_driver *driver, const void *extra, size_t *size);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "../base/errors.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 /* The library's handle, or NULL. Makes the first attempt if need be, and explains nothing. */
 CSM_COLD void *csm_library_handle(cushim_library *library);
@@ -17,6 +17,6 @@ cushim_library *csm_driver_shims(void);
 bool csm_search(const cushim_library *library, const char *soname,
                 bool (*visit)(const char *, void *), void *state);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "../base/errors.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 /* Sets the explanation and the library status. `handle` and `path` are the loaded file's. */
 CSM_COLD void csm_explain_missing(const cushim_library *library, size_t function, void *handle,
@@ -14,6 +14,6 @@ CSM_COLD void csm_explain_missing(const cushim_library *library, size_t function
  * object's release could then free somebody else's. */
 CSM_COLD bool csm_refuse_old_driver(cushim_driver *driver, void *handle, const char *call);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -30,13 +30,16 @@ static bool look_in_folders(const struct search *search, const char *root, const
     return false;
 }
 
-/* A prefix is a toolkit, a conda environment or a Python installation. */
 static bool look_in_prefix(const struct search *search, const char *prefix)
 {
-    return prefix &&
-           (look_in_folders(search, prefix, "lib/python3*/*-packages/") ||
-            look_in_folders(search, prefix, "") || look_in(search, prefix, "", "lib64") ||
-            look_in(search, prefix, "", "lib") || look_in(search, prefix, "", "targets/*/lib"));
+    if (!prefix)
+        return false;
+    if (look_in_folders(search, prefix, csm_layout.packages) || look_in_folders(search, prefix, ""))
+        return true;
+    for (const char *const *folder = csm_layout.library_folders; *folder; folder++)
+        if (look_in(search, prefix, "", *folder))
+            return true;
+    return false;
 }
 
 static bool go_up(char *path)
@@ -86,5 +89,5 @@ bool csm_search(const cushim_library *library, const char *soname,
     for (size_t i = 0; i < sizeof variables / sizeof *variables; i++)
         if (look_in_prefix(&search, csm_environment(variables[i])))
             return true;
-    return look_beside_program(&search) || look_in_prefix(&search, "/usr/local/cuda");
+    return look_beside_program(&search) || look_in_prefix(&search, csm_layout.default_toolkit);
 }

@@ -4,11 +4,11 @@
 
 #include "registry.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 /* A NULL space means any memory. */
 bool csm_find_holder(const char *space, uint64_t address, struct view *view);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -10,7 +10,7 @@
 
 #include "holders.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 /* All of it is guarded by the holders' lock. */
 struct bundle {
@@ -62,6 +62,6 @@ void csm_bundles_bury(dead_bundles dead);
 /* Gives the graph a user object for a bundle that the caller has a claim on. */
 int csm_bundle_attach(cushim_driver *driver, uint64_t id, uint64_t graph, uint64_t *user_object);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

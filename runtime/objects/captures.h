@@ -5,7 +5,7 @@
 
 #include "../contexts/contexts.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 void csm_captures_start(void);
 
@@ -50,6 +50,6 @@ CSM_COLD void csm_captures_note_waiting(void);
 /* A context's release has begun to wait for its children, which may include such a stream. */
 CSM_COLD void csm_captures_judge_again(void);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -5,7 +5,7 @@
 
 #include "keys.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 /* Into and out of both the table and the range index. */
 void csm_counts_add(struct table *table, struct cushim_record *record);
@@ -18,6 +18,6 @@ struct cushim_record *csm_counts_pick(const struct table *table, struct cushim_r
 /* Adds a record's counts to `first`, if that is unowned and has room for them. */
 bool csm_counts_merge(struct cushim_record *first, const struct cushim_record *record);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

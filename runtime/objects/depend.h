@@ -4,12 +4,12 @@
 
 #include "../base/platform.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 /* Lets go of all that an ended object held. `destroyed` says that cushim saw its destroy succeed.
  * May run drops. */
 void csm_holder_retire(cushim_ref ref, bool destroyed);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -5,12 +5,12 @@
 
 #include "records.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 /* Destroys those that are owned, whatever holds them. The caller has raised the barrier for this
  * context's end, so no release is in flight there. */
 CSM_COLD void csm_end_first(struct context *context, const char *call);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

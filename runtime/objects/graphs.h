@@ -4,7 +4,7 @@
 
 #include "bundles.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 /* The last is a node or an exec that only other code has handled. Nothing will tell of its end, so
  * what it uses is held for good. */
@@ -49,6 +49,6 @@ CSM_COLD uint64_t csm_foreign_capture_id(void);
 /* The graph that a capture has yielded becomes the carrier of that capture's bundle. */
 void csm_graph_captured(uint64_t graph, uint64_t capture_id);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -12,7 +12,7 @@
 #include "../base/map.h"
 #include "records.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 struct holder {
     struct link by_ref;
@@ -50,6 +50,6 @@ cushim_ref csm_whole_around(uint64_t address);
 /* `size` is 0 for a handle. Does nothing if `whole` is 0, or out of memory. */
 void csm_part_add(uint64_t part, uint64_t size, cushim_ref whole);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -4,11 +4,11 @@
 
 #include "../deferred/worker.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 /* This lane also drops the context's listed marks once they are passed. */
 void csm_advance_keeps(struct lane *lane, struct turn *turn);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

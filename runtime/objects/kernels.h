@@ -4,13 +4,13 @@
 
 #include "graphs.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 void csm_kernels_start(void);
 
 /* With the holders' lock: a library has handed this out, perhaps for another kernel than before. */
 void csm_kernel_handed_out(uint64_t kernel, cushim_ref whole);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "ranges.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 struct key {
     const cushim_kind *kind;
@@ -66,6 +66,6 @@ static inline struct cushim_record *csm_first_with_key(const struct table *table
     return NULL;
 }
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

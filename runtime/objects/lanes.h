@@ -4,13 +4,13 @@
 
 #include "../deferred/worker.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 void csm_lanes_start(void);
 
 /* NULL for the lane of drops. */
 struct lane *csm_lane_of(struct task *task);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

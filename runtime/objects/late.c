@@ -42,7 +42,7 @@ bool csm_late_begin(cushim_extras *extras)
 
 static void store_output(const struct cushim_late *late, uint64_t value)
 {
-    __atomic_store_n(late->output, (void *)(uintptr_t)value, __ATOMIC_SEQ_CST);
+    atomic_store((_Atomic(void *) *)late->output, (void *)(uintptr_t)value);
 }
 
 void csm_late_end(struct cushim_late *late, uint64_t value)

@@ -8,7 +8,7 @@
 
 #include "../base/platform.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 void csm_late_start(void);
 
@@ -21,9 +21,9 @@ CSM_COLD void csm_late_await(struct cushim_late *late, const cushim_kind *kind, 
 /* A thread of the library's may be storing to it. */
 static inline uint64_t csm_read_output(void **output)
 {
-    return (uintptr_t)__atomic_load_n(output, __ATOMIC_SEQ_CST);
+    return (uintptr_t)atomic_load((_Atomic(void *) *)output);
 }
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

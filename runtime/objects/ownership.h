@@ -4,7 +4,7 @@
 
 #include "registry.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 /* Before publication: gives it what an owned record holds. Returns its ref. */
 cushim_ref csm_record_own(struct cushim_record *record, cushim_ref parent);
@@ -51,6 +51,6 @@ CSM_COLD void csm_record_end(cushim_ref ref, const char *cause);
 /* With its shard locked, for a child that is listed and not due, and a living context. */
 CSM_COLD void csm_record_move_and_unlock(struct cushim_record *record, struct context *context);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

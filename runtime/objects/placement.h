@@ -4,7 +4,7 @@
 
 #include "records.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 /* Each returns the id of a context, or 0. */
 
@@ -20,6 +20,6 @@ CSM_COLD uint64_t csm_context_of_nodes(cushim_driver *driver, const cushim_kind 
                                        uint64_t graph, uint64_t current_id,
                                        struct other_contexts **others);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "../contexts/contexts.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 /* What a record has for its stream, if cushim has no record of that. */
 uint64_t csm_pool_name_stream(cushim_driver *driver, uint64_t stream);
@@ -16,6 +16,6 @@ void csm_pool_lend_a_hand(cushim_driver *driver, struct context *context, uint64
 
 void csm_advance_pool(struct lane *lane, struct turn *turn);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -24,7 +24,7 @@ void csm_ranges_start(void)
 
 static unsigned level_of(uint64_t size)
 {
-    unsigned bits = 64 - __builtin_clzll(size - 1);
+    unsigned bits = csm_bit_width(size - 1);
     return (bits - CELL_BITS - 1) / LEVEL_BITS;
 }
 

@@ -4,7 +4,7 @@
 
 #include "records.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 /* Addresses are filed by cell, so that an interior address leads to a small allocation. */
 enum { CELL_BITS = 9 };
@@ -49,6 +49,6 @@ enum { RANGE_CANDIDATES = 4 };
 size_t csm_ranges_in_cell(const char *space, uint64_t cell, unsigned level, uint64_t address,
                           cushim_ref refs[RANGE_CANDIDATES]);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -11,7 +11,7 @@
 #include "../base/table.h"
 #include "../contexts/contexts.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 enum ownership {
     UNOWNED,
@@ -141,6 +141,6 @@ static inline struct cushim_record *csm_unchain(struct cushim_record **chain)
     return record;
 }
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -7,7 +7,7 @@
 
 #include "records.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 void csm_registry_start(void);
 
@@ -80,6 +80,6 @@ bool csm_registry_look_in_cell(const char *space, uint64_t cell, uint64_t addres
 /* Calls `visit` with a shard locked, for each record. */
 void csm_registry_visit(void (*visit)(struct cushim_record *, void *), void *state);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "records.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 /* The task of a record that is due. CUSHIM_OK also when it has been put off again. */
 cushim_status csm_release_task(struct task *task);
@@ -17,6 +17,6 @@ cushim_status csm_release_ordered(struct task *task);
  * stream refuses it. */
 bool csm_release_on_stream(struct task *task, uint64_t stream);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "../contexts/fence.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 enum round_state {
     ROUND_READY,    /* the rest of its tasks may run */
@@ -37,6 +37,6 @@ void csm_rounds_advance(struct lane *lane, struct turn *turn, round_judge *judge
 
 void csm_advance_objects(struct lane *lane, struct turn *turn);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "records.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 /* With its shard locked, as an owned record is listed. */
 void csm_shortcuts_add(const struct cushim_record *record);
@@ -17,6 +17,6 @@ bool csm_may_be_owned_memory(uint64_t address);
 uint64_t csm_edition(void);
 void csm_next_edition(void);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "records.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 struct cushim_ending {
     struct context *context; /* the one that is named, if it is known; counted */
@@ -46,6 +46,6 @@ CSM_COLD bool csm_teardown_begin(struct cushim_ending *teardown, cushim_driver *
 /* Marks what died and lets releases through again. The caller then buries `marked`. */
 CSM_COLD void csm_teardown_finish(struct cushim_ending *teardown, bool succeeded);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

@@ -4,12 +4,12 @@
 
 #include "../base/platform.h"
 
-#pragma GCC visibility push(hidden)
+CSM_PRIVATE_BEGIN
 
 /* In each context of the create's device where cushim has freed pool memory: waits for the frees
  * until the deadline, and has the pools give back what they can. False if there was none. */
 CSM_COLD bool csm_drain_pools(const cushim_create *create, csm_deadline deadline);
 
-#pragma GCC visibility pop
+CSM_PRIVATE_END
 
 #endif

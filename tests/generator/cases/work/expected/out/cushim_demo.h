@@ -2,9 +2,14 @@
 #ifndef CUSHIM_DEMO_SHIMS_H
 #define CUSHIM_DEMO_SHIMS_H
 
+#if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wpedantic" /* both for the library's own header only */
+#pragma GCC diagnostic ignored "-Wpedantic"
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#elif defined(_MSC_VER)
+#pragma warning(push)
+#pragma warning(disable : 4201 4996)
+#endif
 /* Where `--target types` has written its file, the shims themselves need no other header. */
 #ifdef CUSHIM_OWN_TYPES
 #include "cushim_demo_types.h"
@@ -16,20 +21,32 @@
 #ifndef CUSHIM_DEMO_TYPES_H
 #include <demo.h>
 #endif
+#if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic pop
+#elif defined(_MSC_VER)
+#pragma warning(pop)
+#endif
 #include <cushim.h>
 
 /* Spares each call a jump through the procedure linkage table. */
 #ifndef CUSHIM_SHIM
-#if defined(__GNUC__) && !defined(__clang__) && defined(__x86_64__) && !defined(__CUDACC__)
+#if defined(__GNUC__) && !defined(__clang__) && defined(__x86_64__) && defined(__ELF__) && !defined(__CUDACC__)
 #define CUSHIM_SHIM CUSHIM_API __attribute__((noplt))
 #else
 #define CUSHIM_SHIM CUSHIM_API
 #endif
 #endif
 
+#if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic push
+#elif defined(_MSC_VER)
+#pragma warning(push)
+#endif
+#if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#elif defined(_MSC_VER)
+#pragma warning(disable : 4996)
+#endif
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -81,7 +98,7 @@ CUSHIM_SHIM demo_status cushim_demo_undecided(demo_stream stream);
 #define CUSHIM_ASSERT(holds, message) struct cushim_unchecked
 #endif
 #endif
-#ifdef __cplusplus
+#if defined(__cplusplus) && (defined(__GNUC__) || defined(__clang__))
 #pragma GCC diagnostic ignored "-Winvalid-offsetof" /* for a record that holds a va_list */
 #endif
 #ifndef CUSHIM_FITS
@@ -112,6 +129,10 @@ CUSHIM_OFFSET(demo_node_options, run, 8);
 CUSHIM_FIELD(demo_node_options, child, 8, 8);
 CUSHIM_OFFSET(demo_node_options, memory, 8);
 #endif
+#if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic pop
+#elif defined(_MSC_VER)
+#pragma warning(pop)
+#endif
 
 #endif
