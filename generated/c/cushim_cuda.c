@@ -3,7 +3,11 @@
 #undef CUDA_API_PER_THREAD_DEFAULT_STREAM
 #define CUSHIM_BUILDING
 #define CUSHIM_SYMBOLS_ONLY
+#if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#elif defined(_MSC_VER)
+#pragma warning(disable : 4996)
+#endif
 #include "cushim_cuda.h"
 
 #include <cushim_shim.h>
@@ -4880,7 +4884,7 @@ static cushim_driver the_driver = {
     },
 };
 
-__attribute__((unused)) static CUresult status_of(int64_t code)
+CUSHIM_UNUSED static CUresult status_of(int64_t code)
 {
     return (CUresult)code;
 }

@@ -2,9 +2,14 @@
 #ifndef CUSHIM_CUDA_SHIMS_H
 #define CUSHIM_CUDA_SHIMS_H
 
+#if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wpedantic" /* both for the library's own header only */
+#pragma GCC diagnostic ignored "-Wpedantic"
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#elif defined(_MSC_VER)
+#pragma warning(push)
+#pragma warning(disable : 4201 4996)
+#endif
 /* Where `--target types` has written its file, the shims themselves need no other header. */
 #ifdef CUSHIM_OWN_TYPES
 #include "cushim_cuda_types.h"
@@ -18,20 +23,32 @@
 #elif CUDA_VERSION != 13050 && defined(CUSHIM_BUILDING)
 #error "cushim_cuda_types.h is of another release: run cushim generate --target types"
 #endif
+#if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic pop
+#elif defined(_MSC_VER)
+#pragma warning(pop)
+#endif
 #include <cushim.h>
 
 /* Spares each call a jump through the procedure linkage table. */
 #ifndef CUSHIM_SHIM
-#if defined(__GNUC__) && !defined(__clang__) && defined(__x86_64__) && !defined(__CUDACC__)
+#if defined(__GNUC__) && !defined(__clang__) && defined(__x86_64__) && defined(__ELF__) && !defined(__CUDACC__)
 #define CUSHIM_SHIM CUSHIM_API __attribute__((noplt))
 #else
 #define CUSHIM_SHIM CUSHIM_API
 #endif
 #endif
 
+#if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic push
+#elif defined(_MSC_VER)
+#pragma warning(push)
+#endif
+#if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#elif defined(_MSC_VER)
+#pragma warning(disable : 4996)
+#endif
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -2307,7 +2324,7 @@ static inline CUresult cushim_cuGetProcAddress_v1_per_thread(
 #define CUSHIM_ASSERT(holds, message) struct cushim_unchecked
 #endif
 #endif
-#ifdef __cplusplus
+#if defined(__cplusplus) && (defined(__GNUC__) || defined(__clang__))
 #pragma GCC diagnostic ignored "-Winvalid-offsetof" /* for a record that holds a va_list */
 #endif
 #ifndef CUSHIM_FITS
@@ -3165,15 +3182,25 @@ CUSHIM_OFFSET(CUdevResource_v1, wqConfig, 96);
 CUSHIM_OFFSET(CUdevResource_v1, wq, 96);
 CUSHIM_FIELD(CUdevResource_v1, nextResource, 136, 8);
 #endif
+#if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic pop
+#elif defined(_MSC_VER)
+#pragma warning(pop)
+#endif
 
 #endif
 
 /* For a program that wants the types of the library's further headers, and does not include them. */
 #if (defined(CUSHIM_COMPANION_TYPES) || defined(CUSHIM_BUILDING)) && !defined(CUSHIM_CUDA_COMPANIONS_H)
 #define CUSHIM_CUDA_COMPANIONS_H
+#if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wpedantic"
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#elif defined(_MSC_VER)
+#pragma warning(push)
+#pragma warning(disable : 4201 4996)
+#endif
 /* The library's types and constants. Each section is left out if the real header came first.
  * CUSHIM_HAS_* lets the headers of several libraries define what they share only once. */
 
@@ -3443,5 +3470,9 @@ typedef enum CUoutput_mode_enum CUoutput_mode;
 #ifndef cuda_profiler_H
 #define cuda_profiler_H
 #endif
+#if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic pop
+#elif defined(_MSC_VER)
+#pragma warning(pop)
+#endif
 #endif

@@ -3,2142 +3,2485 @@
 #undef CUDA_API_PER_THREAD_DEFAULT_STREAM
 #define CUSHIM_BUILDING
 #define CUSHIM_SYMBOLS_ONLY
+#if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#elif defined(_MSC_VER)
+#pragma warning(disable : 4996)
+#endif
 #include "cushim_cuda.h"
 
-/* The library's own symbols, so that unchanged source can link this in its place. They are hidden,
- * so that no other library in the process binds to them. Each has another name in C, since the
- * header may have declared its own visible. */
+/* The library's own symbols, so that unchanged source can link this in its place. With ELF they are
+ * hidden, so that no other library in the process binds to them, and each has another name in C,
+ * since the header may have declared its own visible. */
+#ifdef __ELF__
 #define DROP_IN(symbol, shim) \
     __attribute__((visibility("hidden"))) __typeof__(shim) forward_##symbol __asm__(#symbol)
+#define FORWARDER(symbol) forward_##symbol
+#else
+#define DROP_IN(symbol, shim) struct drop_in
+#define FORWARDER(symbol) symbol
+#endif
 
+#undef cuGetErrorString
 DROP_IN(cuGetErrorString, cushim_cuGetErrorString);
-CUresult forward_cuGetErrorString(CUresult error, const char **pStr)
+CUresult FORWARDER(cuGetErrorString)(CUresult error, const char **pStr)
 {
     return cushim_cuGetErrorString(error, pStr);
 }
 
+#undef cuGetErrorName
 DROP_IN(cuGetErrorName, cushim_cuGetErrorName);
-CUresult forward_cuGetErrorName(CUresult error, const char **pStr)
+CUresult FORWARDER(cuGetErrorName)(CUresult error, const char **pStr)
 {
     return cushim_cuGetErrorName(error, pStr);
 }
 
+#undef cuInit
 DROP_IN(cuInit, cushim_cuInit);
-CUresult forward_cuInit(unsigned int Flags)
+CUresult FORWARDER(cuInit)(unsigned int Flags)
 {
     return cushim_cuInit(Flags);
 }
 
+#undef cuDriverGetVersion
 DROP_IN(cuDriverGetVersion, cushim_cuDriverGetVersion);
-CUresult forward_cuDriverGetVersion(int *driverVersion)
+CUresult FORWARDER(cuDriverGetVersion)(int *driverVersion)
 {
     return cushim_cuDriverGetVersion(driverVersion);
 }
 
+#undef cuDeviceGet
 DROP_IN(cuDeviceGet, cushim_cuDeviceGet);
-CUresult forward_cuDeviceGet(CUdevice *device, int ordinal)
+CUresult FORWARDER(cuDeviceGet)(CUdevice *device, int ordinal)
 {
     return cushim_cuDeviceGet(device, ordinal);
 }
 
+#undef cuDeviceGetCount
 DROP_IN(cuDeviceGetCount, cushim_cuDeviceGetCount);
-CUresult forward_cuDeviceGetCount(int *count)
+CUresult FORWARDER(cuDeviceGetCount)(int *count)
 {
     return cushim_cuDeviceGetCount(count);
 }
 
+#undef cuDeviceGetName
 DROP_IN(cuDeviceGetName, cushim_cuDeviceGetName);
-CUresult forward_cuDeviceGetName(char *name, int len, CUdevice dev)
+CUresult FORWARDER(cuDeviceGetName)(char *name, int len, CUdevice dev)
 {
     return cushim_cuDeviceGetName(name, len, dev);
 }
 
+#undef cuDeviceGetUuid_v2
 DROP_IN(cuDeviceGetUuid_v2, cushim_cuDeviceGetUuid_v2);
-CUresult forward_cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)
+CUresult FORWARDER(cuDeviceGetUuid_v2)(CUuuid *uuid, CUdevice dev)
 {
     return cushim_cuDeviceGetUuid_v2(uuid, dev);
 }
 
+#undef cuDeviceGetLuid
 DROP_IN(cuDeviceGetLuid, cushim_cuDeviceGetLuid);
-CUresult forward_cuDeviceGetLuid(char *luid, unsigned int *deviceNodeMask, CUdevice dev)
+CUresult FORWARDER(cuDeviceGetLuid)(char *luid, unsigned int *deviceNodeMask, CUdevice dev)
 {
     return cushim_cuDeviceGetLuid(luid, deviceNodeMask, dev);
 }
 
+#undef cuDeviceTotalMem_v2
 DROP_IN(cuDeviceTotalMem_v2, cushim_cuDeviceTotalMem_v2);
-CUresult forward_cuDeviceTotalMem_v2(size_t *bytes, CUdevice dev)
+CUresult FORWARDER(cuDeviceTotalMem_v2)(size_t *bytes, CUdevice dev)
 {
     return cushim_cuDeviceTotalMem_v2(bytes, dev);
 }
 
+#undef cuDeviceGetTexture1DLinearMaxWidth
 DROP_IN(cuDeviceGetTexture1DLinearMaxWidth, cushim_cuDeviceGetTexture1DLinearMaxWidth);
-CUresult forward_cuDeviceGetTexture1DLinearMaxWidth(size_t *maxWidthInElements,
-                                                    CUarray_format format, unsigned int numChannels,
-                                                    CUdevice dev)
+CUresult FORWARDER(cuDeviceGetTexture1DLinearMaxWidth)(size_t *maxWidthInElements,
+                                                       CUarray_format format,
+                                                       unsigned int numChannels, CUdevice dev)
 {
     return cushim_cuDeviceGetTexture1DLinearMaxWidth(maxWidthInElements, format, numChannels, dev);
 }
 
+#undef cuDeviceGetAttribute
 DROP_IN(cuDeviceGetAttribute, cushim_cuDeviceGetAttribute);
-CUresult forward_cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
+CUresult FORWARDER(cuDeviceGetAttribute)(int *pi, CUdevice_attribute attrib, CUdevice dev)
 {
     return cushim_cuDeviceGetAttribute(pi, attrib, dev);
 }
 
+#undef cuDeviceGetHostAtomicCapabilities
 DROP_IN(cuDeviceGetHostAtomicCapabilities, cushim_cuDeviceGetHostAtomicCapabilities);
-CUresult forward_cuDeviceGetHostAtomicCapabilities(unsigned int *capabilities,
-                                                   const CUatomicOperation *operations,
-                                                   unsigned int count, CUdevice dev)
+CUresult FORWARDER(cuDeviceGetHostAtomicCapabilities)(unsigned int *capabilities,
+                                                      const CUatomicOperation *operations,
+                                                      unsigned int count, CUdevice dev)
 {
     return cushim_cuDeviceGetHostAtomicCapabilities(capabilities, operations, count, dev);
 }
 
+#undef cuDeviceGetNvSciSyncAttributes
 DROP_IN(cuDeviceGetNvSciSyncAttributes, cushim_cuDeviceGetNvSciSyncAttributes);
-CUresult forward_cuDeviceGetNvSciSyncAttributes(void *nvSciSyncAttrList, CUdevice dev, int flags)
+CUresult FORWARDER(cuDeviceGetNvSciSyncAttributes)(void *nvSciSyncAttrList, CUdevice dev, int flags)
 {
     return cushim_cuDeviceGetNvSciSyncAttributes(nvSciSyncAttrList, dev, flags);
 }
 
+#undef cuDeviceSetMemPool
 DROP_IN(cuDeviceSetMemPool, cushim_cuDeviceSetMemPool);
-CUresult forward_cuDeviceSetMemPool(CUdevice dev, CUmemoryPool pool)
+CUresult FORWARDER(cuDeviceSetMemPool)(CUdevice dev, CUmemoryPool pool)
 {
     return cushim_cuDeviceSetMemPool(dev, pool);
 }
 
+#undef cuDeviceGetMemPool
 DROP_IN(cuDeviceGetMemPool, cushim_cuDeviceGetMemPool);
-CUresult forward_cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice dev)
+CUresult FORWARDER(cuDeviceGetMemPool)(CUmemoryPool *pool, CUdevice dev)
 {
     return cushim_cuDeviceGetMemPool(pool, dev);
 }
 
+#undef cuDeviceGetDefaultMemPool
 DROP_IN(cuDeviceGetDefaultMemPool, cushim_cuDeviceGetDefaultMemPool);
-CUresult forward_cuDeviceGetDefaultMemPool(CUmemoryPool *pool_out, CUdevice dev)
+CUresult FORWARDER(cuDeviceGetDefaultMemPool)(CUmemoryPool *pool_out, CUdevice dev)
 {
     return cushim_cuDeviceGetDefaultMemPool(pool_out, dev);
 }
 
+#undef cuDeviceGetExecAffinitySupport
 DROP_IN(cuDeviceGetExecAffinitySupport, cushim_cuDeviceGetExecAffinitySupport);
-CUresult forward_cuDeviceGetExecAffinitySupport(int *pi, CUexecAffinityType type, CUdevice dev)
+CUresult FORWARDER(cuDeviceGetExecAffinitySupport)(int *pi, CUexecAffinityType type, CUdevice dev)
 {
     return cushim_cuDeviceGetExecAffinitySupport(pi, type, dev);
 }
 
+#undef cuFlushGPUDirectRDMAWrites
 DROP_IN(cuFlushGPUDirectRDMAWrites, cushim_cuFlushGPUDirectRDMAWrites);
-CUresult forward_cuFlushGPUDirectRDMAWrites(CUflushGPUDirectRDMAWritesTarget target,
-                                            CUflushGPUDirectRDMAWritesScope scope)
+CUresult FORWARDER(cuFlushGPUDirectRDMAWrites)(CUflushGPUDirectRDMAWritesTarget target,
+                                               CUflushGPUDirectRDMAWritesScope scope)
 {
     return cushim_cuFlushGPUDirectRDMAWrites(target, scope);
 }
 
+#undef cuDeviceGetProperties
 DROP_IN(cuDeviceGetProperties, cushim_cuDeviceGetProperties);
-CUresult forward_cuDeviceGetProperties(CUdevprop *prop, CUdevice dev)
+CUresult FORWARDER(cuDeviceGetProperties)(CUdevprop *prop, CUdevice dev)
 {
     return cushim_cuDeviceGetProperties(prop, dev);
 }
 
+#undef cuDeviceComputeCapability
 DROP_IN(cuDeviceComputeCapability, cushim_cuDeviceComputeCapability);
-CUresult forward_cuDeviceComputeCapability(int *major, int *minor, CUdevice dev)
+CUresult FORWARDER(cuDeviceComputeCapability)(int *major, int *minor, CUdevice dev)
 {
     return cushim_cuDeviceComputeCapability(major, minor, dev);
 }
 
+#undef cuDevicePrimaryCtxRetain
 DROP_IN(cuDevicePrimaryCtxRetain, cushim_cuDevicePrimaryCtxRetain);
-CUresult forward_cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
+CUresult FORWARDER(cuDevicePrimaryCtxRetain)(CUcontext *pctx, CUdevice dev)
 {
     return cushim_cuDevicePrimaryCtxRetain(pctx, dev);
 }
 
+#undef cuDevicePrimaryCtxRelease_v2
 DROP_IN(cuDevicePrimaryCtxRelease_v2, cushim_cuDevicePrimaryCtxRelease_v2);
-CUresult forward_cuDevicePrimaryCtxRelease_v2(CUdevice dev)
+CUresult FORWARDER(cuDevicePrimaryCtxRelease_v2)(CUdevice dev)
 {
     return cushim_cuDevicePrimaryCtxRelease_v2(dev);
 }
 
+#undef cuDevicePrimaryCtxSetFlags_v2
 DROP_IN(cuDevicePrimaryCtxSetFlags_v2, cushim_cuDevicePrimaryCtxSetFlags_v2);
-CUresult forward_cuDevicePrimaryCtxSetFlags_v2(CUdevice dev, unsigned int flags)
+CUresult FORWARDER(cuDevicePrimaryCtxSetFlags_v2)(CUdevice dev, unsigned int flags)
 {
     return cushim_cuDevicePrimaryCtxSetFlags_v2(dev, flags);
 }
 
+#undef cuDevicePrimaryCtxGetState
 DROP_IN(cuDevicePrimaryCtxGetState, cushim_cuDevicePrimaryCtxGetState);
-CUresult forward_cuDevicePrimaryCtxGetState(CUdevice dev, unsigned int *flags, int *active)
+CUresult FORWARDER(cuDevicePrimaryCtxGetState)(CUdevice dev, unsigned int *flags, int *active)
 {
     return cushim_cuDevicePrimaryCtxGetState(dev, flags, active);
 }
 
+#undef cuDevicePrimaryCtxReset_v2
 DROP_IN(cuDevicePrimaryCtxReset_v2, cushim_cuDevicePrimaryCtxReset_v2);
-CUresult forward_cuDevicePrimaryCtxReset_v2(CUdevice dev)
+CUresult FORWARDER(cuDevicePrimaryCtxReset_v2)(CUdevice dev)
 {
     return cushim_cuDevicePrimaryCtxReset_v2(dev);
 }
 
+#undef cuCtxCreate_v4
 DROP_IN(cuCtxCreate_v4, cushim_cuCtxCreate_v4);
-CUresult forward_cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *ctxCreateParams,
-                                unsigned int flags, CUdevice dev)
+CUresult FORWARDER(cuCtxCreate_v4)(CUcontext *pctx, CUctxCreateParams *ctxCreateParams,
+                                   unsigned int flags, CUdevice dev)
 {
     return cushim_cuCtxCreate_v4(pctx, ctxCreateParams, flags, dev);
 }
 
+#undef cuCtxDestroy_v2
 DROP_IN(cuCtxDestroy_v2, cushim_cuCtxDestroy_v2);
-CUresult forward_cuCtxDestroy_v2(CUcontext ctx)
+CUresult FORWARDER(cuCtxDestroy_v2)(CUcontext ctx)
 {
     return cushim_cuCtxDestroy_v2(ctx);
 }
 
+#undef cuCtxPushCurrent_v2
 DROP_IN(cuCtxPushCurrent_v2, cushim_cuCtxPushCurrent_v2);
-CUresult forward_cuCtxPushCurrent_v2(CUcontext ctx)
+CUresult FORWARDER(cuCtxPushCurrent_v2)(CUcontext ctx)
 {
     return cushim_cuCtxPushCurrent_v2(ctx);
 }
 
+#undef cuCtxPopCurrent_v2
 DROP_IN(cuCtxPopCurrent_v2, cushim_cuCtxPopCurrent_v2);
-CUresult forward_cuCtxPopCurrent_v2(CUcontext *pctx)
+CUresult FORWARDER(cuCtxPopCurrent_v2)(CUcontext *pctx)
 {
     return cushim_cuCtxPopCurrent_v2(pctx);
 }
 
+#undef cuCtxSetCurrent
 DROP_IN(cuCtxSetCurrent, cushim_cuCtxSetCurrent);
-CUresult forward_cuCtxSetCurrent(CUcontext ctx)
+CUresult FORWARDER(cuCtxSetCurrent)(CUcontext ctx)
 {
     return cushim_cuCtxSetCurrent(ctx);
 }
 
+#undef cuCtxGetCurrent
 DROP_IN(cuCtxGetCurrent, cushim_cuCtxGetCurrent);
-CUresult forward_cuCtxGetCurrent(CUcontext *pctx)
+CUresult FORWARDER(cuCtxGetCurrent)(CUcontext *pctx)
 {
     return cushim_cuCtxGetCurrent(pctx);
 }
 
+#undef cuCtxGetDevice
 DROP_IN(cuCtxGetDevice, cushim_cuCtxGetDevice);
-CUresult forward_cuCtxGetDevice(CUdevice *device)
+CUresult FORWARDER(cuCtxGetDevice)(CUdevice *device)
 {
     return cushim_cuCtxGetDevice(device);
 }
 
+#undef cuCtxGetDevice_v2
 DROP_IN(cuCtxGetDevice_v2, cushim_cuCtxGetDevice_v2);
-CUresult forward_cuCtxGetDevice_v2(CUdevice *device, CUcontext ctx)
+CUresult FORWARDER(cuCtxGetDevice_v2)(CUdevice *device, CUcontext ctx)
 {
     return cushim_cuCtxGetDevice_v2(device, ctx);
 }
 
+#undef cuCtxGetFlags
 DROP_IN(cuCtxGetFlags, cushim_cuCtxGetFlags);
-CUresult forward_cuCtxGetFlags(unsigned int *flags)
+CUresult FORWARDER(cuCtxGetFlags)(unsigned int *flags)
 {
     return cushim_cuCtxGetFlags(flags);
 }
 
+#undef cuCtxSetFlags
 DROP_IN(cuCtxSetFlags, cushim_cuCtxSetFlags);
-CUresult forward_cuCtxSetFlags(unsigned int flags)
+CUresult FORWARDER(cuCtxSetFlags)(unsigned int flags)
 {
     return cushim_cuCtxSetFlags(flags);
 }
 
+#undef cuCtxGetId
 DROP_IN(cuCtxGetId, cushim_cuCtxGetId);
-CUresult forward_cuCtxGetId(CUcontext ctx, unsigned long long *ctxId)
+CUresult FORWARDER(cuCtxGetId)(CUcontext ctx, unsigned long long *ctxId)
 {
     return cushim_cuCtxGetId(ctx, ctxId);
 }
 
+#undef cuCtxSynchronize
 DROP_IN(cuCtxSynchronize, cushim_cuCtxSynchronize);
-CUresult forward_cuCtxSynchronize(void)
+CUresult FORWARDER(cuCtxSynchronize)(void)
 {
     return cushim_cuCtxSynchronize();
 }
 
+#undef cuCtxSynchronize_v2
 DROP_IN(cuCtxSynchronize_v2, cushim_cuCtxSynchronize_v2);
-CUresult forward_cuCtxSynchronize_v2(CUcontext ctx)
+CUresult FORWARDER(cuCtxSynchronize_v2)(CUcontext ctx)
 {
     return cushim_cuCtxSynchronize_v2(ctx);
 }
 
+#undef cuCtxSetLimit
 DROP_IN(cuCtxSetLimit, cushim_cuCtxSetLimit);
-CUresult forward_cuCtxSetLimit(CUlimit limit, size_t value)
+CUresult FORWARDER(cuCtxSetLimit)(CUlimit limit, size_t value)
 {
     return cushim_cuCtxSetLimit(limit, value);
 }
 
+#undef cuCtxGetLimit
 DROP_IN(cuCtxGetLimit, cushim_cuCtxGetLimit);
-CUresult forward_cuCtxGetLimit(size_t *pvalue, CUlimit limit)
+CUresult FORWARDER(cuCtxGetLimit)(size_t *pvalue, CUlimit limit)
 {
     return cushim_cuCtxGetLimit(pvalue, limit);
 }
 
+#undef cuCtxGetCacheConfig
 DROP_IN(cuCtxGetCacheConfig, cushim_cuCtxGetCacheConfig);
-CUresult forward_cuCtxGetCacheConfig(CUfunc_cache *pconfig)
+CUresult FORWARDER(cuCtxGetCacheConfig)(CUfunc_cache *pconfig)
 {
     return cushim_cuCtxGetCacheConfig(pconfig);
 }
 
+#undef cuCtxSetCacheConfig
 DROP_IN(cuCtxSetCacheConfig, cushim_cuCtxSetCacheConfig);
-CUresult forward_cuCtxSetCacheConfig(CUfunc_cache config)
+CUresult FORWARDER(cuCtxSetCacheConfig)(CUfunc_cache config)
 {
     return cushim_cuCtxSetCacheConfig(config);
 }
 
+#undef cuCtxGetApiVersion
 DROP_IN(cuCtxGetApiVersion, cushim_cuCtxGetApiVersion);
-CUresult forward_cuCtxGetApiVersion(CUcontext ctx, unsigned int *version)
+CUresult FORWARDER(cuCtxGetApiVersion)(CUcontext ctx, unsigned int *version)
 {
     return cushim_cuCtxGetApiVersion(ctx, version);
 }
 
+#undef cuCtxGetStreamPriorityRange
 DROP_IN(cuCtxGetStreamPriorityRange, cushim_cuCtxGetStreamPriorityRange);
-CUresult forward_cuCtxGetStreamPriorityRange(int *leastPriority, int *greatestPriority)
+CUresult FORWARDER(cuCtxGetStreamPriorityRange)(int *leastPriority, int *greatestPriority)
 {
     return cushim_cuCtxGetStreamPriorityRange(leastPriority, greatestPriority);
 }
 
+#undef cuCtxResetPersistingL2Cache
 DROP_IN(cuCtxResetPersistingL2Cache, cushim_cuCtxResetPersistingL2Cache);
-CUresult forward_cuCtxResetPersistingL2Cache(void)
+CUresult FORWARDER(cuCtxResetPersistingL2Cache)(void)
 {
     return cushim_cuCtxResetPersistingL2Cache();
 }
 
+#undef cuCtxGetExecAffinity
 DROP_IN(cuCtxGetExecAffinity, cushim_cuCtxGetExecAffinity);
-CUresult forward_cuCtxGetExecAffinity(CUexecAffinityParam *pExecAffinity, CUexecAffinityType type)
+CUresult FORWARDER(cuCtxGetExecAffinity)(CUexecAffinityParam *pExecAffinity,
+                                         CUexecAffinityType type)
 {
     return cushim_cuCtxGetExecAffinity(pExecAffinity, type);
 }
 
+#undef cuCtxRecordEvent
 DROP_IN(cuCtxRecordEvent, cushim_cuCtxRecordEvent);
-CUresult forward_cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent)
+CUresult FORWARDER(cuCtxRecordEvent)(CUcontext hCtx, CUevent hEvent)
 {
     return cushim_cuCtxRecordEvent(hCtx, hEvent);
 }
 
+#undef cuCtxWaitEvent
 DROP_IN(cuCtxWaitEvent, cushim_cuCtxWaitEvent);
-CUresult forward_cuCtxWaitEvent(CUcontext hCtx, CUevent hEvent)
+CUresult FORWARDER(cuCtxWaitEvent)(CUcontext hCtx, CUevent hEvent)
 {
     return cushim_cuCtxWaitEvent(hCtx, hEvent);
 }
 
+#undef cuCtxAttach
 DROP_IN(cuCtxAttach, cushim_cuCtxAttach);
-CUresult forward_cuCtxAttach(CUcontext *pctx, unsigned int flags)
+CUresult FORWARDER(cuCtxAttach)(CUcontext *pctx, unsigned int flags)
 {
     return cushim_cuCtxAttach(pctx, flags);
 }
 
+#undef cuCtxDetach
 DROP_IN(cuCtxDetach, cushim_cuCtxDetach);
-CUresult forward_cuCtxDetach(CUcontext ctx)
+CUresult FORWARDER(cuCtxDetach)(CUcontext ctx)
 {
     return cushim_cuCtxDetach(ctx);
 }
 
+#undef cuCtxGetSharedMemConfig
 DROP_IN(cuCtxGetSharedMemConfig, cushim_cuCtxGetSharedMemConfig);
-CUresult forward_cuCtxGetSharedMemConfig(CUsharedconfig *pConfig)
+CUresult FORWARDER(cuCtxGetSharedMemConfig)(CUsharedconfig *pConfig)
 {
     return cushim_cuCtxGetSharedMemConfig(pConfig);
 }
 
+#undef cuCtxSetSharedMemConfig
 DROP_IN(cuCtxSetSharedMemConfig, cushim_cuCtxSetSharedMemConfig);
-CUresult forward_cuCtxSetSharedMemConfig(CUsharedconfig config)
+CUresult FORWARDER(cuCtxSetSharedMemConfig)(CUsharedconfig config)
 {
     return cushim_cuCtxSetSharedMemConfig(config);
 }
 
+#undef cuModuleLoad
 DROP_IN(cuModuleLoad, cushim_cuModuleLoad);
-CUresult forward_cuModuleLoad(CUmodule *module, const char *fname)
+CUresult FORWARDER(cuModuleLoad)(CUmodule *module, const char *fname)
 {
     return cushim_cuModuleLoad(module, fname);
 }
 
+#undef cuModuleLoadData
 DROP_IN(cuModuleLoadData, cushim_cuModuleLoadData);
-CUresult forward_cuModuleLoadData(CUmodule *module, const void *image)
+CUresult FORWARDER(cuModuleLoadData)(CUmodule *module, const void *image)
 {
     return cushim_cuModuleLoadData(module, image);
 }
 
+#undef cuModuleLoadDataEx
 DROP_IN(cuModuleLoadDataEx, cushim_cuModuleLoadDataEx);
-CUresult forward_cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned int numOptions,
-                                    CUjit_option *options, void **optionValues)
+CUresult FORWARDER(cuModuleLoadDataEx)(CUmodule *module, const void *image, unsigned int numOptions,
+                                       CUjit_option *options, void **optionValues)
 {
     return cushim_cuModuleLoadDataEx(module, image, numOptions, options, optionValues);
 }
 
+#undef cuModuleLoadFatBinary
 DROP_IN(cuModuleLoadFatBinary, cushim_cuModuleLoadFatBinary);
-CUresult forward_cuModuleLoadFatBinary(CUmodule *module, const void *fatCubin)
+CUresult FORWARDER(cuModuleLoadFatBinary)(CUmodule *module, const void *fatCubin)
 {
     return cushim_cuModuleLoadFatBinary(module, fatCubin);
 }
 
+#undef cuModuleUnload
 DROP_IN(cuModuleUnload, cushim_cuModuleUnload);
-CUresult forward_cuModuleUnload(CUmodule hmod)
+CUresult FORWARDER(cuModuleUnload)(CUmodule hmod)
 {
     return cushim_cuModuleUnload(hmod);
 }
 
+#undef cuModuleGetLoadingMode
 DROP_IN(cuModuleGetLoadingMode, cushim_cuModuleGetLoadingMode);
-CUresult forward_cuModuleGetLoadingMode(CUmoduleLoadingMode *mode)
+CUresult FORWARDER(cuModuleGetLoadingMode)(CUmoduleLoadingMode *mode)
 {
     return cushim_cuModuleGetLoadingMode(mode);
 }
 
+#undef cuModuleGetFunction
 DROP_IN(cuModuleGetFunction, cushim_cuModuleGetFunction);
-CUresult forward_cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
+CUresult FORWARDER(cuModuleGetFunction)(CUfunction *hfunc, CUmodule hmod, const char *name)
 {
     return cushim_cuModuleGetFunction(hfunc, hmod, name);
 }
 
+#undef cuModuleGetFunctionCount
 DROP_IN(cuModuleGetFunctionCount, cushim_cuModuleGetFunctionCount);
-CUresult forward_cuModuleGetFunctionCount(unsigned int *count, CUmodule mod)
+CUresult FORWARDER(cuModuleGetFunctionCount)(unsigned int *count, CUmodule mod)
 {
     return cushim_cuModuleGetFunctionCount(count, mod);
 }
 
+#undef cuModuleEnumerateFunctions
 DROP_IN(cuModuleEnumerateFunctions, cushim_cuModuleEnumerateFunctions);
-CUresult forward_cuModuleEnumerateFunctions(CUfunction *functions, unsigned int numFunctions,
-                                            CUmodule mod)
+CUresult FORWARDER(cuModuleEnumerateFunctions)(CUfunction *functions, unsigned int numFunctions,
+                                               CUmodule mod)
 {
     return cushim_cuModuleEnumerateFunctions(functions, numFunctions, mod);
 }
 
+#undef cuModuleGetGlobal_v2
 DROP_IN(cuModuleGetGlobal_v2, cushim_cuModuleGetGlobal_v2);
-CUresult forward_cuModuleGetGlobal_v2(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod,
-                                      const char *name)
+CUresult FORWARDER(cuModuleGetGlobal_v2)(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod,
+                                         const char *name)
 {
     return cushim_cuModuleGetGlobal_v2(dptr, bytes, hmod, name);
 }
 
+#undef cuLinkCreate_v2
 DROP_IN(cuLinkCreate_v2, cushim_cuLinkCreate_v2);
-CUresult forward_cuLinkCreate_v2(unsigned int numOptions, CUjit_option *options,
-                                 void **optionValues, CUlinkState *stateOut)
+CUresult FORWARDER(cuLinkCreate_v2)(unsigned int numOptions, CUjit_option *options,
+                                    void **optionValues, CUlinkState *stateOut)
 {
     return cushim_cuLinkCreate_v2(numOptions, options, optionValues, stateOut);
 }
 
+#undef cuLinkAddData_v2
 DROP_IN(cuLinkAddData_v2, cushim_cuLinkAddData_v2);
-CUresult forward_cuLinkAddData_v2(CUlinkState state, CUjitInputType type, void *data, size_t size,
-                                  const char *name, unsigned int numOptions, CUjit_option *options,
-                                  void **optionValues)
+CUresult FORWARDER(cuLinkAddData_v2)(CUlinkState state, CUjitInputType type, void *data,
+                                     size_t size, const char *name, unsigned int numOptions,
+                                     CUjit_option *options, void **optionValues)
 {
     return cushim_cuLinkAddData_v2(state, type, data, size, name, numOptions, options,
                                    optionValues);
 }
 
+#undef cuLinkAddFile_v2
 DROP_IN(cuLinkAddFile_v2, cushim_cuLinkAddFile_v2);
-CUresult forward_cuLinkAddFile_v2(CUlinkState state, CUjitInputType type, const char *path,
-                                  unsigned int numOptions, CUjit_option *options,
-                                  void **optionValues)
+CUresult FORWARDER(cuLinkAddFile_v2)(CUlinkState state, CUjitInputType type, const char *path,
+                                     unsigned int numOptions, CUjit_option *options,
+                                     void **optionValues)
 {
     return cushim_cuLinkAddFile_v2(state, type, path, numOptions, options, optionValues);
 }
 
+#undef cuLinkComplete
 DROP_IN(cuLinkComplete, cushim_cuLinkComplete);
-CUresult forward_cuLinkComplete(CUlinkState state, void **cubinOut, size_t *sizeOut)
+CUresult FORWARDER(cuLinkComplete)(CUlinkState state, void **cubinOut, size_t *sizeOut)
 {
     return cushim_cuLinkComplete(state, cubinOut, sizeOut);
 }
 
+#undef cuLinkDestroy
 DROP_IN(cuLinkDestroy, cushim_cuLinkDestroy);
-CUresult forward_cuLinkDestroy(CUlinkState state)
+CUresult FORWARDER(cuLinkDestroy)(CUlinkState state)
 {
     return cushim_cuLinkDestroy(state);
 }
 
+#undef cuModuleGetTexRef
 DROP_IN(cuModuleGetTexRef, cushim_cuModuleGetTexRef);
-CUresult forward_cuModuleGetTexRef(CUtexref *pTexRef, CUmodule hmod, const char *name)
+CUresult FORWARDER(cuModuleGetTexRef)(CUtexref *pTexRef, CUmodule hmod, const char *name)
 {
     return cushim_cuModuleGetTexRef(pTexRef, hmod, name);
 }
 
+#undef cuModuleGetSurfRef
 DROP_IN(cuModuleGetSurfRef, cushim_cuModuleGetSurfRef);
-CUresult forward_cuModuleGetSurfRef(CUsurfref *pSurfRef, CUmodule hmod, const char *name)
+CUresult FORWARDER(cuModuleGetSurfRef)(CUsurfref *pSurfRef, CUmodule hmod, const char *name)
 {
     return cushim_cuModuleGetSurfRef(pSurfRef, hmod, name);
 }
 
+#undef cuLibraryLoadData
 DROP_IN(cuLibraryLoadData, cushim_cuLibraryLoadData);
-CUresult forward_cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *jitOptions,
-                                   void **jitOptionsValues, unsigned int numJitOptions,
-                                   CUlibraryOption *libraryOptions, void **libraryOptionValues,
-                                   unsigned int numLibraryOptions)
+CUresult FORWARDER(cuLibraryLoadData)(CUlibrary *library, const void *code,
+                                      CUjit_option *jitOptions, void **jitOptionsValues,
+                                      unsigned int numJitOptions, CUlibraryOption *libraryOptions,
+                                      void **libraryOptionValues, unsigned int numLibraryOptions)
 {
     return cushim_cuLibraryLoadData(library, code, jitOptions, jitOptionsValues, numJitOptions,
                                     libraryOptions, libraryOptionValues, numLibraryOptions);
 }
 
+#undef cuLibraryLoadFromFile
 DROP_IN(cuLibraryLoadFromFile, cushim_cuLibraryLoadFromFile);
-CUresult forward_cuLibraryLoadFromFile(CUlibrary *library, const char *fileName,
-                                       CUjit_option *jitOptions, void **jitOptionsValues,
-                                       unsigned int numJitOptions, CUlibraryOption *libraryOptions,
-                                       void **libraryOptionValues, unsigned int numLibraryOptions)
+CUresult FORWARDER(cuLibraryLoadFromFile)(CUlibrary *library, const char *fileName,
+                                          CUjit_option *jitOptions, void **jitOptionsValues,
+                                          unsigned int numJitOptions,
+                                          CUlibraryOption *libraryOptions,
+                                          void **libraryOptionValues,
+                                          unsigned int numLibraryOptions)
 {
     return cushim_cuLibraryLoadFromFile(library, fileName, jitOptions, jitOptionsValues,
                                         numJitOptions, libraryOptions, libraryOptionValues,
                                         numLibraryOptions);
 }
 
+#undef cuLibraryUnload
 DROP_IN(cuLibraryUnload, cushim_cuLibraryUnload);
-CUresult forward_cuLibraryUnload(CUlibrary library)
+CUresult FORWARDER(cuLibraryUnload)(CUlibrary library)
 {
     return cushim_cuLibraryUnload(library);
 }
 
+#undef cuLibraryGetKernel
 DROP_IN(cuLibraryGetKernel, cushim_cuLibraryGetKernel);
-CUresult forward_cuLibraryGetKernel(CUkernel *pKernel, CUlibrary library, const char *name)
+CUresult FORWARDER(cuLibraryGetKernel)(CUkernel *pKernel, CUlibrary library, const char *name)
 {
     return cushim_cuLibraryGetKernel(pKernel, library, name);
 }
 
+#undef cuLibraryGetKernelCount
 DROP_IN(cuLibraryGetKernelCount, cushim_cuLibraryGetKernelCount);
-CUresult forward_cuLibraryGetKernelCount(unsigned int *count, CUlibrary lib)
+CUresult FORWARDER(cuLibraryGetKernelCount)(unsigned int *count, CUlibrary lib)
 {
     return cushim_cuLibraryGetKernelCount(count, lib);
 }
 
+#undef cuLibraryEnumerateKernels
 DROP_IN(cuLibraryEnumerateKernels, cushim_cuLibraryEnumerateKernels);
-CUresult forward_cuLibraryEnumerateKernels(CUkernel *kernels, unsigned int numKernels,
-                                           CUlibrary lib)
+CUresult FORWARDER(cuLibraryEnumerateKernels)(CUkernel *kernels, unsigned int numKernels,
+                                              CUlibrary lib)
 {
     return cushim_cuLibraryEnumerateKernels(kernels, numKernels, lib);
 }
 
+#undef cuLibraryGetModule
 DROP_IN(cuLibraryGetModule, cushim_cuLibraryGetModule);
-CUresult forward_cuLibraryGetModule(CUmodule *pMod, CUlibrary library)
+CUresult FORWARDER(cuLibraryGetModule)(CUmodule *pMod, CUlibrary library)
 {
     return cushim_cuLibraryGetModule(pMod, library);
 }
 
+#undef cuKernelGetFunction
 DROP_IN(cuKernelGetFunction, cushim_cuKernelGetFunction);
-CUresult forward_cuKernelGetFunction(CUfunction *pFunc, CUkernel kernel)
+CUresult FORWARDER(cuKernelGetFunction)(CUfunction *pFunc, CUkernel kernel)
 {
     return cushim_cuKernelGetFunction(pFunc, kernel);
 }
 
+#undef cuKernelGetLibrary
 DROP_IN(cuKernelGetLibrary, cushim_cuKernelGetLibrary);
-CUresult forward_cuKernelGetLibrary(CUlibrary *pLib, CUkernel kernel)
+CUresult FORWARDER(cuKernelGetLibrary)(CUlibrary *pLib, CUkernel kernel)
 {
     return cushim_cuKernelGetLibrary(pLib, kernel);
 }
 
+#undef cuLibraryGetGlobal
 DROP_IN(cuLibraryGetGlobal, cushim_cuLibraryGetGlobal);
-CUresult forward_cuLibraryGetGlobal(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
-                                    const char *name)
+CUresult FORWARDER(cuLibraryGetGlobal)(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
+                                       const char *name)
 {
     return cushim_cuLibraryGetGlobal(dptr, bytes, library, name);
 }
 
+#undef cuLibraryGetManaged
 DROP_IN(cuLibraryGetManaged, cushim_cuLibraryGetManaged);
-CUresult forward_cuLibraryGetManaged(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
-                                     const char *name)
+CUresult FORWARDER(cuLibraryGetManaged)(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
+                                        const char *name)
 {
     return cushim_cuLibraryGetManaged(dptr, bytes, library, name);
 }
 
+#undef cuLibraryGetUnifiedFunction
 DROP_IN(cuLibraryGetUnifiedFunction, cushim_cuLibraryGetUnifiedFunction);
-CUresult forward_cuLibraryGetUnifiedFunction(void **fptr, CUlibrary library, const char *symbol)
+CUresult FORWARDER(cuLibraryGetUnifiedFunction)(void **fptr, CUlibrary library, const char *symbol)
 {
     return cushim_cuLibraryGetUnifiedFunction(fptr, library, symbol);
 }
 
+#undef cuKernelGetAttribute
 DROP_IN(cuKernelGetAttribute, cushim_cuKernelGetAttribute);
-CUresult forward_cuKernelGetAttribute(int *pi, CUfunction_attribute attrib, CUkernel kernel,
-                                      CUdevice dev)
+CUresult FORWARDER(cuKernelGetAttribute)(int *pi, CUfunction_attribute attrib, CUkernel kernel,
+                                         CUdevice dev)
 {
     return cushim_cuKernelGetAttribute(pi, attrib, kernel, dev);
 }
 
+#undef cuKernelSetAttribute
 DROP_IN(cuKernelSetAttribute, cushim_cuKernelSetAttribute);
-CUresult forward_cuKernelSetAttribute(CUfunction_attribute attrib, int val, CUkernel kernel,
-                                      CUdevice dev)
+CUresult FORWARDER(cuKernelSetAttribute)(CUfunction_attribute attrib, int val, CUkernel kernel,
+                                         CUdevice dev)
 {
     return cushim_cuKernelSetAttribute(attrib, val, kernel, dev);
 }
 
+#undef cuKernelSetCacheConfig
 DROP_IN(cuKernelSetCacheConfig, cushim_cuKernelSetCacheConfig);
-CUresult forward_cuKernelSetCacheConfig(CUkernel kernel, CUfunc_cache config, CUdevice dev)
+CUresult FORWARDER(cuKernelSetCacheConfig)(CUkernel kernel, CUfunc_cache config, CUdevice dev)
 {
     return cushim_cuKernelSetCacheConfig(kernel, config, dev);
 }
 
+#undef cuKernelGetName
 DROP_IN(cuKernelGetName, cushim_cuKernelGetName);
-CUresult forward_cuKernelGetName(const char **name, CUkernel hfunc)
+CUresult FORWARDER(cuKernelGetName)(const char **name, CUkernel hfunc)
 {
     return cushim_cuKernelGetName(name, hfunc);
 }
 
+#undef cuKernelGetParamInfo
 DROP_IN(cuKernelGetParamInfo, cushim_cuKernelGetParamInfo);
-CUresult forward_cuKernelGetParamInfo(CUkernel kernel, size_t paramIndex, size_t *paramOffset,
-                                      size_t *paramSize)
+CUresult FORWARDER(cuKernelGetParamInfo)(CUkernel kernel, size_t paramIndex, size_t *paramOffset,
+                                         size_t *paramSize)
 {
     return cushim_cuKernelGetParamInfo(kernel, paramIndex, paramOffset, paramSize);
 }
 
+#undef cuKernelGetParamCount
 DROP_IN(cuKernelGetParamCount, cushim_cuKernelGetParamCount);
-CUresult forward_cuKernelGetParamCount(CUkernel kernel, size_t *paramCount)
+CUresult FORWARDER(cuKernelGetParamCount)(CUkernel kernel, size_t *paramCount)
 {
     return cushim_cuKernelGetParamCount(kernel, paramCount);
 }
 
+#undef cuMemGetInfo_v2
 DROP_IN(cuMemGetInfo_v2, cushim_cuMemGetInfo_v2);
-CUresult forward_cuMemGetInfo_v2(size_t *free, size_t *total)
+CUresult FORWARDER(cuMemGetInfo_v2)(size_t *free, size_t *total)
 {
     return cushim_cuMemGetInfo_v2(free, total);
 }
 
+#undef cuMemAlloc_v2
 DROP_IN(cuMemAlloc_v2, cushim_cuMemAlloc_v2);
-CUresult forward_cuMemAlloc_v2(CUdeviceptr *dptr, size_t bytesize)
+CUresult FORWARDER(cuMemAlloc_v2)(CUdeviceptr *dptr, size_t bytesize)
 {
     return cushim_cuMemAlloc_v2(dptr, bytesize);
 }
 
+#undef cuMemAllocPitch_v2
 DROP_IN(cuMemAllocPitch_v2, cushim_cuMemAllocPitch_v2);
-CUresult forward_cuMemAllocPitch_v2(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInBytes,
-                                    size_t Height, unsigned int ElementSizeBytes)
+CUresult FORWARDER(cuMemAllocPitch_v2)(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInBytes,
+                                       size_t Height, unsigned int ElementSizeBytes)
 {
     return cushim_cuMemAllocPitch_v2(dptr, pPitch, WidthInBytes, Height, ElementSizeBytes);
 }
 
+#undef cuMemFree_v2
 DROP_IN(cuMemFree_v2, cushim_cuMemFree_v2);
-CUresult forward_cuMemFree_v2(CUdeviceptr dptr)
+CUresult FORWARDER(cuMemFree_v2)(CUdeviceptr dptr)
 {
     return cushim_cuMemFree_v2(dptr);
 }
 
+#undef cuMemGetAddressRange_v2
 DROP_IN(cuMemGetAddressRange_v2, cushim_cuMemGetAddressRange_v2);
-CUresult forward_cuMemGetAddressRange_v2(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr)
+CUresult FORWARDER(cuMemGetAddressRange_v2)(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr)
 {
     return cushim_cuMemGetAddressRange_v2(pbase, psize, dptr);
 }
 
+#undef cuMemAllocHost_v2
 DROP_IN(cuMemAllocHost_v2, cushim_cuMemAllocHost_v2);
-CUresult forward_cuMemAllocHost_v2(void **pp, size_t bytesize)
+CUresult FORWARDER(cuMemAllocHost_v2)(void **pp, size_t bytesize)
 {
     return cushim_cuMemAllocHost_v2(pp, bytesize);
 }
 
+#undef cuMemFreeHost
 DROP_IN(cuMemFreeHost, cushim_cuMemFreeHost);
-CUresult forward_cuMemFreeHost(void *p)
+CUresult FORWARDER(cuMemFreeHost)(void *p)
 {
     return cushim_cuMemFreeHost(p);
 }
 
+#undef cuMemHostAlloc
 DROP_IN(cuMemHostAlloc, cushim_cuMemHostAlloc);
-CUresult forward_cuMemHostAlloc(void **pp, size_t bytesize, unsigned int Flags)
+CUresult FORWARDER(cuMemHostAlloc)(void **pp, size_t bytesize, unsigned int Flags)
 {
     return cushim_cuMemHostAlloc(pp, bytesize, Flags);
 }
 
+#undef cuMemHostGetDevicePointer_v2
 DROP_IN(cuMemHostGetDevicePointer_v2, cushim_cuMemHostGetDevicePointer_v2);
-CUresult forward_cuMemHostGetDevicePointer_v2(CUdeviceptr *pdptr, void *p, unsigned int Flags)
+CUresult FORWARDER(cuMemHostGetDevicePointer_v2)(CUdeviceptr *pdptr, void *p, unsigned int Flags)
 {
     return cushim_cuMemHostGetDevicePointer_v2(pdptr, p, Flags);
 }
 
+#undef cuMemHostGetFlags
 DROP_IN(cuMemHostGetFlags, cushim_cuMemHostGetFlags);
-CUresult forward_cuMemHostGetFlags(unsigned int *pFlags, void *p)
+CUresult FORWARDER(cuMemHostGetFlags)(unsigned int *pFlags, void *p)
 {
     return cushim_cuMemHostGetFlags(pFlags, p);
 }
 
+#undef cuMemAllocManaged
 DROP_IN(cuMemAllocManaged, cushim_cuMemAllocManaged);
-CUresult forward_cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize, unsigned int flags)
+CUresult FORWARDER(cuMemAllocManaged)(CUdeviceptr *dptr, size_t bytesize, unsigned int flags)
 {
     return cushim_cuMemAllocManaged(dptr, bytesize, flags);
 }
 
+#undef cuDeviceRegisterAsyncNotification
 DROP_IN(cuDeviceRegisterAsyncNotification, cushim_cuDeviceRegisterAsyncNotification);
-CUresult forward_cuDeviceRegisterAsyncNotification(CUdevice device, CUasyncCallback callbackFunc,
-                                                   void *userData, CUasyncCallbackHandle *callback)
+CUresult FORWARDER(cuDeviceRegisterAsyncNotification)(CUdevice device, CUasyncCallback callbackFunc,
+                                                      void *userData,
+                                                      CUasyncCallbackHandle *callback)
 {
     return cushim_cuDeviceRegisterAsyncNotification(device, callbackFunc, userData, callback);
 }
 
+#undef cuDeviceUnregisterAsyncNotification
 DROP_IN(cuDeviceUnregisterAsyncNotification, cushim_cuDeviceUnregisterAsyncNotification);
-CUresult forward_cuDeviceUnregisterAsyncNotification(CUdevice device,
-                                                     CUasyncCallbackHandle callback)
+CUresult FORWARDER(cuDeviceUnregisterAsyncNotification)(CUdevice device,
+                                                        CUasyncCallbackHandle callback)
 {
     return cushim_cuDeviceUnregisterAsyncNotification(device, callback);
 }
 
+#undef cuDeviceGetByPCIBusId
 DROP_IN(cuDeviceGetByPCIBusId, cushim_cuDeviceGetByPCIBusId);
-CUresult forward_cuDeviceGetByPCIBusId(CUdevice *dev, const char *pciBusId)
+CUresult FORWARDER(cuDeviceGetByPCIBusId)(CUdevice *dev, const char *pciBusId)
 {
     return cushim_cuDeviceGetByPCIBusId(dev, pciBusId);
 }
 
+#undef cuDeviceGetPCIBusId
 DROP_IN(cuDeviceGetPCIBusId, cushim_cuDeviceGetPCIBusId);
-CUresult forward_cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev)
+CUresult FORWARDER(cuDeviceGetPCIBusId)(char *pciBusId, int len, CUdevice dev)
 {
     return cushim_cuDeviceGetPCIBusId(pciBusId, len, dev);
 }
 
+#undef cuIpcGetEventHandle
 DROP_IN(cuIpcGetEventHandle, cushim_cuIpcGetEventHandle);
-CUresult forward_cuIpcGetEventHandle(CUipcEventHandle *pHandle, CUevent event)
+CUresult FORWARDER(cuIpcGetEventHandle)(CUipcEventHandle *pHandle, CUevent event)
 {
     return cushim_cuIpcGetEventHandle(pHandle, event);
 }
 
+#undef cuIpcOpenEventHandle
 DROP_IN(cuIpcOpenEventHandle, cushim_cuIpcOpenEventHandle);
-CUresult forward_cuIpcOpenEventHandle(CUevent *phEvent, CUipcEventHandle handle)
+CUresult FORWARDER(cuIpcOpenEventHandle)(CUevent *phEvent, CUipcEventHandle handle)
 {
     return cushim_cuIpcOpenEventHandle(phEvent, handle);
 }
 
+#undef cuIpcGetMemHandle
 DROP_IN(cuIpcGetMemHandle, cushim_cuIpcGetMemHandle);
-CUresult forward_cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr)
+CUresult FORWARDER(cuIpcGetMemHandle)(CUipcMemHandle *pHandle, CUdeviceptr dptr)
 {
     return cushim_cuIpcGetMemHandle(pHandle, dptr);
 }
 
+#undef cuIpcOpenMemHandle_v2
 DROP_IN(cuIpcOpenMemHandle_v2, cushim_cuIpcOpenMemHandle_v2);
-CUresult forward_cuIpcOpenMemHandle_v2(CUdeviceptr *pdptr, CUipcMemHandle handle,
-                                       unsigned int Flags)
+CUresult FORWARDER(cuIpcOpenMemHandle_v2)(CUdeviceptr *pdptr, CUipcMemHandle handle,
+                                          unsigned int Flags)
 {
     return cushim_cuIpcOpenMemHandle_v2(pdptr, handle, Flags);
 }
 
+#undef cuIpcCloseMemHandle
 DROP_IN(cuIpcCloseMemHandle, cushim_cuIpcCloseMemHandle);
-CUresult forward_cuIpcCloseMemHandle(CUdeviceptr dptr)
+CUresult FORWARDER(cuIpcCloseMemHandle)(CUdeviceptr dptr)
 {
     return cushim_cuIpcCloseMemHandle(dptr);
 }
 
+#undef cuMemHostRegister_v2
 DROP_IN(cuMemHostRegister_v2, cushim_cuMemHostRegister_v2);
-CUresult forward_cuMemHostRegister_v2(void *p, size_t bytesize, unsigned int Flags)
+CUresult FORWARDER(cuMemHostRegister_v2)(void *p, size_t bytesize, unsigned int Flags)
 {
     return cushim_cuMemHostRegister_v2(p, bytesize, Flags);
 }
 
+#undef cuMemHostUnregister
 DROP_IN(cuMemHostUnregister, cushim_cuMemHostUnregister);
-CUresult forward_cuMemHostUnregister(void *p)
+CUresult FORWARDER(cuMemHostUnregister)(void *p)
 {
     return cushim_cuMemHostUnregister(p);
 }
 
+#undef cuMemcpy
 DROP_IN(cuMemcpy, cushim_cuMemcpy);
-CUresult forward_cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)
+CUresult FORWARDER(cuMemcpy)(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)
 {
     return cushim_cuMemcpy(dst, src, ByteCount);
 }
 
+#undef cuMemcpy_ptds
 DROP_IN(cuMemcpy_ptds, cushim_cuMemcpy_ptds);
-CUresult forward_cuMemcpy_ptds(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)
+CUresult FORWARDER(cuMemcpy_ptds)(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)
 {
     return cushim_cuMemcpy_ptds(dst, src, ByteCount);
 }
 
+#undef cuMemcpyPeer
 DROP_IN(cuMemcpyPeer, cushim_cuMemcpyPeer);
-CUresult forward_cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice,
-                              CUcontext srcContext, size_t ByteCount)
+CUresult FORWARDER(cuMemcpyPeer)(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice,
+                                 CUcontext srcContext, size_t ByteCount)
 {
     return cushim_cuMemcpyPeer(dstDevice, dstContext, srcDevice, srcContext, ByteCount);
 }
 
+#undef cuMemcpyPeer_ptds
 DROP_IN(cuMemcpyPeer_ptds, cushim_cuMemcpyPeer_ptds);
-CUresult forward_cuMemcpyPeer_ptds(CUdeviceptr dstDevice, CUcontext dstContext,
-                                   CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount)
+CUresult FORWARDER(cuMemcpyPeer_ptds)(CUdeviceptr dstDevice, CUcontext dstContext,
+                                      CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount)
 {
     return cushim_cuMemcpyPeer_ptds(dstDevice, dstContext, srcDevice, srcContext, ByteCount);
 }
 
+#undef cuMemcpyHtoD_v2
 DROP_IN(cuMemcpyHtoD_v2, cushim_cuMemcpyHtoD_v2);
-CUresult forward_cuMemcpyHtoD_v2(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)
+CUresult FORWARDER(cuMemcpyHtoD_v2)(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)
 {
     return cushim_cuMemcpyHtoD_v2(dstDevice, srcHost, ByteCount);
 }
 
+#undef cuMemcpyHtoD_v2_ptds
 DROP_IN(cuMemcpyHtoD_v2_ptds, cushim_cuMemcpyHtoD_v2_ptds);
-CUresult forward_cuMemcpyHtoD_v2_ptds(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)
+CUresult FORWARDER(cuMemcpyHtoD_v2_ptds)(CUdeviceptr dstDevice, const void *srcHost,
+                                         size_t ByteCount)
 {
     return cushim_cuMemcpyHtoD_v2_ptds(dstDevice, srcHost, ByteCount);
 }
 
+#undef cuMemcpyDtoH_v2
 DROP_IN(cuMemcpyDtoH_v2, cushim_cuMemcpyDtoH_v2);
-CUresult forward_cuMemcpyDtoH_v2(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount)
+CUresult FORWARDER(cuMemcpyDtoH_v2)(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount)
 {
     return cushim_cuMemcpyDtoH_v2(dstHost, srcDevice, ByteCount);
 }
 
+#undef cuMemcpyDtoH_v2_ptds
 DROP_IN(cuMemcpyDtoH_v2_ptds, cushim_cuMemcpyDtoH_v2_ptds);
-CUresult forward_cuMemcpyDtoH_v2_ptds(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount)
+CUresult FORWARDER(cuMemcpyDtoH_v2_ptds)(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount)
 {
     return cushim_cuMemcpyDtoH_v2_ptds(dstHost, srcDevice, ByteCount);
 }
 
+#undef cuMemcpyDtoD_v2
 DROP_IN(cuMemcpyDtoD_v2, cushim_cuMemcpyDtoD_v2);
-CUresult forward_cuMemcpyDtoD_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount)
+CUresult FORWARDER(cuMemcpyDtoD_v2)(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount)
 {
     return cushim_cuMemcpyDtoD_v2(dstDevice, srcDevice, ByteCount);
 }
 
+#undef cuMemcpyDtoD_v2_ptds
 DROP_IN(cuMemcpyDtoD_v2_ptds, cushim_cuMemcpyDtoD_v2_ptds);
-CUresult forward_cuMemcpyDtoD_v2_ptds(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
-                                      size_t ByteCount)
+CUresult FORWARDER(cuMemcpyDtoD_v2_ptds)(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
+                                         size_t ByteCount)
 {
     return cushim_cuMemcpyDtoD_v2_ptds(dstDevice, srcDevice, ByteCount);
 }
 
+#undef cuMemcpyDtoA_v2
 DROP_IN(cuMemcpyDtoA_v2, cushim_cuMemcpyDtoA_v2);
-CUresult forward_cuMemcpyDtoA_v2(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice,
-                                 size_t ByteCount)
+CUresult FORWARDER(cuMemcpyDtoA_v2)(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice,
+                                    size_t ByteCount)
 {
     return cushim_cuMemcpyDtoA_v2(dstArray, dstOffset, srcDevice, ByteCount);
 }
 
+#undef cuMemcpyDtoA_v2_ptds
 DROP_IN(cuMemcpyDtoA_v2_ptds, cushim_cuMemcpyDtoA_v2_ptds);
-CUresult forward_cuMemcpyDtoA_v2_ptds(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice,
-                                      size_t ByteCount)
+CUresult FORWARDER(cuMemcpyDtoA_v2_ptds)(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice,
+                                         size_t ByteCount)
 {
     return cushim_cuMemcpyDtoA_v2_ptds(dstArray, dstOffset, srcDevice, ByteCount);
 }
 
+#undef cuMemcpyAtoD_v2
 DROP_IN(cuMemcpyAtoD_v2, cushim_cuMemcpyAtoD_v2);
-CUresult forward_cuMemcpyAtoD_v2(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset,
-                                 size_t ByteCount)
+CUresult FORWARDER(cuMemcpyAtoD_v2)(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset,
+                                    size_t ByteCount)
 {
     return cushim_cuMemcpyAtoD_v2(dstDevice, srcArray, srcOffset, ByteCount);
 }
 
+#undef cuMemcpyAtoD_v2_ptds
 DROP_IN(cuMemcpyAtoD_v2_ptds, cushim_cuMemcpyAtoD_v2_ptds);
-CUresult forward_cuMemcpyAtoD_v2_ptds(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset,
-                                      size_t ByteCount)
+CUresult FORWARDER(cuMemcpyAtoD_v2_ptds)(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset,
+                                         size_t ByteCount)
 {
     return cushim_cuMemcpyAtoD_v2_ptds(dstDevice, srcArray, srcOffset, ByteCount);
 }
 
+#undef cuMemcpyHtoA_v2
 DROP_IN(cuMemcpyHtoA_v2, cushim_cuMemcpyHtoA_v2);
-CUresult forward_cuMemcpyHtoA_v2(CUarray dstArray, size_t dstOffset, const void *srcHost,
-                                 size_t ByteCount)
+CUresult FORWARDER(cuMemcpyHtoA_v2)(CUarray dstArray, size_t dstOffset, const void *srcHost,
+                                    size_t ByteCount)
 {
     return cushim_cuMemcpyHtoA_v2(dstArray, dstOffset, srcHost, ByteCount);
 }
 
+#undef cuMemcpyHtoA_v2_ptds
 DROP_IN(cuMemcpyHtoA_v2_ptds, cushim_cuMemcpyHtoA_v2_ptds);
-CUresult forward_cuMemcpyHtoA_v2_ptds(CUarray dstArray, size_t dstOffset, const void *srcHost,
-                                      size_t ByteCount)
+CUresult FORWARDER(cuMemcpyHtoA_v2_ptds)(CUarray dstArray, size_t dstOffset, const void *srcHost,
+                                         size_t ByteCount)
 {
     return cushim_cuMemcpyHtoA_v2_ptds(dstArray, dstOffset, srcHost, ByteCount);
 }
 
+#undef cuMemcpyAtoH_v2
 DROP_IN(cuMemcpyAtoH_v2, cushim_cuMemcpyAtoH_v2);
-CUresult forward_cuMemcpyAtoH_v2(void *dstHost, CUarray srcArray, size_t srcOffset,
-                                 size_t ByteCount)
+CUresult FORWARDER(cuMemcpyAtoH_v2)(void *dstHost, CUarray srcArray, size_t srcOffset,
+                                    size_t ByteCount)
 {
     return cushim_cuMemcpyAtoH_v2(dstHost, srcArray, srcOffset, ByteCount);
 }
 
+#undef cuMemcpyAtoH_v2_ptds
 DROP_IN(cuMemcpyAtoH_v2_ptds, cushim_cuMemcpyAtoH_v2_ptds);
-CUresult forward_cuMemcpyAtoH_v2_ptds(void *dstHost, CUarray srcArray, size_t srcOffset,
-                                      size_t ByteCount)
+CUresult FORWARDER(cuMemcpyAtoH_v2_ptds)(void *dstHost, CUarray srcArray, size_t srcOffset,
+                                         size_t ByteCount)
 {
     return cushim_cuMemcpyAtoH_v2_ptds(dstHost, srcArray, srcOffset, ByteCount);
 }
 
+#undef cuMemcpyAtoA_v2
 DROP_IN(cuMemcpyAtoA_v2, cushim_cuMemcpyAtoA_v2);
-CUresult forward_cuMemcpyAtoA_v2(CUarray dstArray, size_t dstOffset, CUarray srcArray,
-                                 size_t srcOffset, size_t ByteCount)
+CUresult FORWARDER(cuMemcpyAtoA_v2)(CUarray dstArray, size_t dstOffset, CUarray srcArray,
+                                    size_t srcOffset, size_t ByteCount)
 {
     return cushim_cuMemcpyAtoA_v2(dstArray, dstOffset, srcArray, srcOffset, ByteCount);
 }
 
+#undef cuMemcpyAtoA_v2_ptds
 DROP_IN(cuMemcpyAtoA_v2_ptds, cushim_cuMemcpyAtoA_v2_ptds);
-CUresult forward_cuMemcpyAtoA_v2_ptds(CUarray dstArray, size_t dstOffset, CUarray srcArray,
-                                      size_t srcOffset, size_t ByteCount)
+CUresult FORWARDER(cuMemcpyAtoA_v2_ptds)(CUarray dstArray, size_t dstOffset, CUarray srcArray,
+                                         size_t srcOffset, size_t ByteCount)
 {
     return cushim_cuMemcpyAtoA_v2_ptds(dstArray, dstOffset, srcArray, srcOffset, ByteCount);
 }
 
+#undef cuMemcpy2D_v2
 DROP_IN(cuMemcpy2D_v2, cushim_cuMemcpy2D_v2);
-CUresult forward_cuMemcpy2D_v2(const CUDA_MEMCPY2D *pCopy)
+CUresult FORWARDER(cuMemcpy2D_v2)(const CUDA_MEMCPY2D *pCopy)
 {
     return cushim_cuMemcpy2D_v2(pCopy);
 }
 
+#undef cuMemcpy2D_v2_ptds
 DROP_IN(cuMemcpy2D_v2_ptds, cushim_cuMemcpy2D_v2_ptds);
-CUresult forward_cuMemcpy2D_v2_ptds(const CUDA_MEMCPY2D *pCopy)
+CUresult FORWARDER(cuMemcpy2D_v2_ptds)(const CUDA_MEMCPY2D *pCopy)
 {
     return cushim_cuMemcpy2D_v2_ptds(pCopy);
 }
 
+#undef cuMemcpy2DUnaligned_v2
 DROP_IN(cuMemcpy2DUnaligned_v2, cushim_cuMemcpy2DUnaligned_v2);
-CUresult forward_cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *pCopy)
+CUresult FORWARDER(cuMemcpy2DUnaligned_v2)(const CUDA_MEMCPY2D *pCopy)
 {
     return cushim_cuMemcpy2DUnaligned_v2(pCopy);
 }
 
+#undef cuMemcpy2DUnaligned_v2_ptds
 DROP_IN(cuMemcpy2DUnaligned_v2_ptds, cushim_cuMemcpy2DUnaligned_v2_ptds);
-CUresult forward_cuMemcpy2DUnaligned_v2_ptds(const CUDA_MEMCPY2D *pCopy)
+CUresult FORWARDER(cuMemcpy2DUnaligned_v2_ptds)(const CUDA_MEMCPY2D *pCopy)
 {
     return cushim_cuMemcpy2DUnaligned_v2_ptds(pCopy);
 }
 
+#undef cuMemcpy3D_v2
 DROP_IN(cuMemcpy3D_v2, cushim_cuMemcpy3D_v2);
-CUresult forward_cuMemcpy3D_v2(const CUDA_MEMCPY3D *pCopy)
+CUresult FORWARDER(cuMemcpy3D_v2)(const CUDA_MEMCPY3D *pCopy)
 {
     return cushim_cuMemcpy3D_v2(pCopy);
 }
 
+#undef cuMemcpy3D_v2_ptds
 DROP_IN(cuMemcpy3D_v2_ptds, cushim_cuMemcpy3D_v2_ptds);
-CUresult forward_cuMemcpy3D_v2_ptds(const CUDA_MEMCPY3D *pCopy)
+CUresult FORWARDER(cuMemcpy3D_v2_ptds)(const CUDA_MEMCPY3D *pCopy)
 {
     return cushim_cuMemcpy3D_v2_ptds(pCopy);
 }
 
+#undef cuMemcpy3DPeer
 DROP_IN(cuMemcpy3DPeer, cushim_cuMemcpy3DPeer);
-CUresult forward_cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *pCopy)
+CUresult FORWARDER(cuMemcpy3DPeer)(const CUDA_MEMCPY3D_PEER *pCopy)
 {
     return cushim_cuMemcpy3DPeer(pCopy);
 }
 
+#undef cuMemcpy3DPeer_ptds
 DROP_IN(cuMemcpy3DPeer_ptds, cushim_cuMemcpy3DPeer_ptds);
-CUresult forward_cuMemcpy3DPeer_ptds(const CUDA_MEMCPY3D_PEER *pCopy)
+CUresult FORWARDER(cuMemcpy3DPeer_ptds)(const CUDA_MEMCPY3D_PEER *pCopy)
 {
     return cushim_cuMemcpy3DPeer_ptds(pCopy);
 }
 
+#undef cuMemcpyAsync
 DROP_IN(cuMemcpyAsync, cushim_cuMemcpyAsync);
-CUresult forward_cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)
+CUresult FORWARDER(cuMemcpyAsync)(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount,
+                                  CUstream hStream)
 {
     return cushim_cuMemcpyAsync(dst, src, ByteCount, hStream);
 }
 
+#undef cuMemcpyAsync_ptsz
 DROP_IN(cuMemcpyAsync_ptsz, cushim_cuMemcpyAsync_ptsz);
-CUresult forward_cuMemcpyAsync_ptsz(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount,
-                                    CUstream hStream)
+CUresult FORWARDER(cuMemcpyAsync_ptsz)(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount,
+                                       CUstream hStream)
 {
     return cushim_cuMemcpyAsync_ptsz(dst, src, ByteCount, hStream);
 }
 
+#undef cuMemcpyPeerAsync
 DROP_IN(cuMemcpyPeerAsync, cushim_cuMemcpyPeerAsync);
-CUresult forward_cuMemcpyPeerAsync(CUdeviceptr dstDevice, CUcontext dstContext,
-                                   CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount,
-                                   CUstream hStream)
+CUresult FORWARDER(cuMemcpyPeerAsync)(CUdeviceptr dstDevice, CUcontext dstContext,
+                                      CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount,
+                                      CUstream hStream)
 {
     return cushim_cuMemcpyPeerAsync(dstDevice, dstContext, srcDevice, srcContext, ByteCount,
                                     hStream);
 }
 
+#undef cuMemcpyPeerAsync_ptsz
 DROP_IN(cuMemcpyPeerAsync_ptsz, cushim_cuMemcpyPeerAsync_ptsz);
-CUresult forward_cuMemcpyPeerAsync_ptsz(CUdeviceptr dstDevice, CUcontext dstContext,
-                                        CUdeviceptr srcDevice, CUcontext srcContext,
-                                        size_t ByteCount, CUstream hStream)
+CUresult FORWARDER(cuMemcpyPeerAsync_ptsz)(CUdeviceptr dstDevice, CUcontext dstContext,
+                                           CUdeviceptr srcDevice, CUcontext srcContext,
+                                           size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyPeerAsync_ptsz(dstDevice, dstContext, srcDevice, srcContext, ByteCount,
                                          hStream);
 }
 
+#undef cuMemcpyHtoDAsync_v2
 DROP_IN(cuMemcpyHtoDAsync_v2, cushim_cuMemcpyHtoDAsync_v2);
-CUresult forward_cuMemcpyHtoDAsync_v2(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount,
-                                      CUstream hStream)
+CUresult FORWARDER(cuMemcpyHtoDAsync_v2)(CUdeviceptr dstDevice, const void *srcHost,
+                                         size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyHtoDAsync_v2(dstDevice, srcHost, ByteCount, hStream);
 }
 
+#undef cuMemcpyHtoDAsync_v2_ptsz
 DROP_IN(cuMemcpyHtoDAsync_v2_ptsz, cushim_cuMemcpyHtoDAsync_v2_ptsz);
-CUresult forward_cuMemcpyHtoDAsync_v2_ptsz(CUdeviceptr dstDevice, const void *srcHost,
-                                           size_t ByteCount, CUstream hStream)
+CUresult FORWARDER(cuMemcpyHtoDAsync_v2_ptsz)(CUdeviceptr dstDevice, const void *srcHost,
+                                              size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyHtoDAsync_v2_ptsz(dstDevice, srcHost, ByteCount, hStream);
 }
 
+#undef cuMemcpyDtoHAsync_v2
 DROP_IN(cuMemcpyDtoHAsync_v2, cushim_cuMemcpyDtoHAsync_v2);
-CUresult forward_cuMemcpyDtoHAsync_v2(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount,
-                                      CUstream hStream)
+CUresult FORWARDER(cuMemcpyDtoHAsync_v2)(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount,
+                                         CUstream hStream)
 {
     return cushim_cuMemcpyDtoHAsync_v2(dstHost, srcDevice, ByteCount, hStream);
 }
 
+#undef cuMemcpyDtoHAsync_v2_ptsz
 DROP_IN(cuMemcpyDtoHAsync_v2_ptsz, cushim_cuMemcpyDtoHAsync_v2_ptsz);
-CUresult forward_cuMemcpyDtoHAsync_v2_ptsz(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount,
-                                           CUstream hStream)
+CUresult FORWARDER(cuMemcpyDtoHAsync_v2_ptsz)(void *dstHost, CUdeviceptr srcDevice,
+                                              size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyDtoHAsync_v2_ptsz(dstHost, srcDevice, ByteCount, hStream);
 }
 
+#undef cuMemcpyDtoDAsync_v2
 DROP_IN(cuMemcpyDtoDAsync_v2, cushim_cuMemcpyDtoDAsync_v2);
-CUresult forward_cuMemcpyDtoDAsync_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
-                                      size_t ByteCount, CUstream hStream)
+CUresult FORWARDER(cuMemcpyDtoDAsync_v2)(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
+                                         size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyDtoDAsync_v2(dstDevice, srcDevice, ByteCount, hStream);
 }
 
+#undef cuMemcpyDtoDAsync_v2_ptsz
 DROP_IN(cuMemcpyDtoDAsync_v2_ptsz, cushim_cuMemcpyDtoDAsync_v2_ptsz);
-CUresult forward_cuMemcpyDtoDAsync_v2_ptsz(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
-                                           size_t ByteCount, CUstream hStream)
+CUresult FORWARDER(cuMemcpyDtoDAsync_v2_ptsz)(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
+                                              size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyDtoDAsync_v2_ptsz(dstDevice, srcDevice, ByteCount, hStream);
 }
 
+#undef cuMemcpyHtoAAsync_v2
 DROP_IN(cuMemcpyHtoAAsync_v2, cushim_cuMemcpyHtoAAsync_v2);
-CUresult forward_cuMemcpyHtoAAsync_v2(CUarray dstArray, size_t dstOffset, const void *srcHost,
-                                      size_t ByteCount, CUstream hStream)
+CUresult FORWARDER(cuMemcpyHtoAAsync_v2)(CUarray dstArray, size_t dstOffset, const void *srcHost,
+                                         size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyHtoAAsync_v2(dstArray, dstOffset, srcHost, ByteCount, hStream);
 }
 
+#undef cuMemcpyHtoAAsync_v2_ptsz
 DROP_IN(cuMemcpyHtoAAsync_v2_ptsz, cushim_cuMemcpyHtoAAsync_v2_ptsz);
-CUresult forward_cuMemcpyHtoAAsync_v2_ptsz(CUarray dstArray, size_t dstOffset, const void *srcHost,
-                                           size_t ByteCount, CUstream hStream)
+CUresult FORWARDER(cuMemcpyHtoAAsync_v2_ptsz)(CUarray dstArray, size_t dstOffset,
+                                              const void *srcHost, size_t ByteCount,
+                                              CUstream hStream)
 {
     return cushim_cuMemcpyHtoAAsync_v2_ptsz(dstArray, dstOffset, srcHost, ByteCount, hStream);
 }
 
+#undef cuMemcpyAtoHAsync_v2
 DROP_IN(cuMemcpyAtoHAsync_v2, cushim_cuMemcpyAtoHAsync_v2);
-CUresult forward_cuMemcpyAtoHAsync_v2(void *dstHost, CUarray srcArray, size_t srcOffset,
-                                      size_t ByteCount, CUstream hStream)
+CUresult FORWARDER(cuMemcpyAtoHAsync_v2)(void *dstHost, CUarray srcArray, size_t srcOffset,
+                                         size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyAtoHAsync_v2(dstHost, srcArray, srcOffset, ByteCount, hStream);
 }
 
+#undef cuMemcpyAtoHAsync_v2_ptsz
 DROP_IN(cuMemcpyAtoHAsync_v2_ptsz, cushim_cuMemcpyAtoHAsync_v2_ptsz);
-CUresult forward_cuMemcpyAtoHAsync_v2_ptsz(void *dstHost, CUarray srcArray, size_t srcOffset,
-                                           size_t ByteCount, CUstream hStream)
+CUresult FORWARDER(cuMemcpyAtoHAsync_v2_ptsz)(void *dstHost, CUarray srcArray, size_t srcOffset,
+                                              size_t ByteCount, CUstream hStream)
 {
     return cushim_cuMemcpyAtoHAsync_v2_ptsz(dstHost, srcArray, srcOffset, ByteCount, hStream);
 }
 
+#undef cuMemcpy2DAsync_v2
 DROP_IN(cuMemcpy2DAsync_v2, cushim_cuMemcpy2DAsync_v2);
-CUresult forward_cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
+CUresult FORWARDER(cuMemcpy2DAsync_v2)(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
 {
     return cushim_cuMemcpy2DAsync_v2(pCopy, hStream);
 }
 
+#undef cuMemcpy2DAsync_v2_ptsz
 DROP_IN(cuMemcpy2DAsync_v2_ptsz, cushim_cuMemcpy2DAsync_v2_ptsz);
-CUresult forward_cuMemcpy2DAsync_v2_ptsz(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
+CUresult FORWARDER(cuMemcpy2DAsync_v2_ptsz)(const CUDA_MEMCPY2D *pCopy, CUstream hStream)
 {
     return cushim_cuMemcpy2DAsync_v2_ptsz(pCopy, hStream);
 }
 
+#undef cuMemcpy3DAsync_v2
 DROP_IN(cuMemcpy3DAsync_v2, cushim_cuMemcpy3DAsync_v2);
-CUresult forward_cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *pCopy, CUstream hStream)
+CUresult FORWARDER(cuMemcpy3DAsync_v2)(const CUDA_MEMCPY3D *pCopy, CUstream hStream)
 {
     return cushim_cuMemcpy3DAsync_v2(pCopy, hStream);
 }
 
+#undef cuMemcpy3DAsync_v2_ptsz
 DROP_IN(cuMemcpy3DAsync_v2_ptsz, cushim_cuMemcpy3DAsync_v2_ptsz);
-CUresult forward_cuMemcpy3DAsync_v2_ptsz(const CUDA_MEMCPY3D *pCopy, CUstream hStream)
+CUresult FORWARDER(cuMemcpy3DAsync_v2_ptsz)(const CUDA_MEMCPY3D *pCopy, CUstream hStream)
 {
     return cushim_cuMemcpy3DAsync_v2_ptsz(pCopy, hStream);
 }
 
+#undef cuMemcpy3DPeerAsync
 DROP_IN(cuMemcpy3DPeerAsync, cushim_cuMemcpy3DPeerAsync);
-CUresult forward_cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream)
+CUresult FORWARDER(cuMemcpy3DPeerAsync)(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream)
 {
     return cushim_cuMemcpy3DPeerAsync(pCopy, hStream);
 }
 
+#undef cuMemcpy3DPeerAsync_ptsz
 DROP_IN(cuMemcpy3DPeerAsync_ptsz, cushim_cuMemcpy3DPeerAsync_ptsz);
-CUresult forward_cuMemcpy3DPeerAsync_ptsz(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream)
+CUresult FORWARDER(cuMemcpy3DPeerAsync_ptsz)(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream)
 {
     return cushim_cuMemcpy3DPeerAsync_ptsz(pCopy, hStream);
 }
 
+#undef cuMemcpyBatchAsync_v2
 DROP_IN(cuMemcpyBatchAsync_v2, cushim_cuMemcpyBatchAsync_v2);
-CUresult forward_cuMemcpyBatchAsync_v2(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
-                                       size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs,
-                                       size_t numAttrs, CUstream hStream)
+CUresult FORWARDER(cuMemcpyBatchAsync_v2)(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
+                                          size_t count, CUmemcpyAttributes *attrs,
+                                          size_t *attrsIdxs, size_t numAttrs, CUstream hStream)
 {
     return cushim_cuMemcpyBatchAsync_v2(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs,
                                         hStream);
 }
 
+#undef cuMemcpyBatchAsync_v2_ptsz
 DROP_IN(cuMemcpyBatchAsync_v2_ptsz, cushim_cuMemcpyBatchAsync_v2_ptsz);
-CUresult forward_cuMemcpyBatchAsync_v2_ptsz(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
-                                            size_t count, CUmemcpyAttributes *attrs,
-                                            size_t *attrsIdxs, size_t numAttrs, CUstream hStream)
+CUresult FORWARDER(cuMemcpyBatchAsync_v2_ptsz)(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
+                                               size_t count, CUmemcpyAttributes *attrs,
+                                               size_t *attrsIdxs, size_t numAttrs, CUstream hStream)
 {
     return cushim_cuMemcpyBatchAsync_v2_ptsz(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs,
                                              hStream);
 }
 
+#undef cuMemcpy3DBatchAsync_v2
 DROP_IN(cuMemcpy3DBatchAsync_v2, cushim_cuMemcpy3DBatchAsync_v2);
-CUresult forward_cuMemcpy3DBatchAsync_v2(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
-                                         unsigned long long flags, CUstream hStream)
+CUresult FORWARDER(cuMemcpy3DBatchAsync_v2)(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
+                                            unsigned long long flags, CUstream hStream)
 {
     return cushim_cuMemcpy3DBatchAsync_v2(numOps, opList, flags, hStream);
 }
 
+#undef cuMemcpy3DBatchAsync_v2_ptsz
 DROP_IN(cuMemcpy3DBatchAsync_v2_ptsz, cushim_cuMemcpy3DBatchAsync_v2_ptsz);
-CUresult forward_cuMemcpy3DBatchAsync_v2_ptsz(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
-                                              unsigned long long flags, CUstream hStream)
+CUresult FORWARDER(cuMemcpy3DBatchAsync_v2_ptsz)(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
+                                                 unsigned long long flags, CUstream hStream)
 {
     return cushim_cuMemcpy3DBatchAsync_v2_ptsz(numOps, opList, flags, hStream);
 }
 
+#undef cuMemcpyWithAttributesAsync
 DROP_IN(cuMemcpyWithAttributesAsync, cushim_cuMemcpyWithAttributesAsync);
-CUresult forward_cuMemcpyWithAttributesAsync(CUdeviceptr dst, CUdeviceptr src, size_t size,
-                                             CUmemcpyAttributes *attr, CUstream hStream)
+CUresult FORWARDER(cuMemcpyWithAttributesAsync)(CUdeviceptr dst, CUdeviceptr src, size_t size,
+                                                CUmemcpyAttributes *attr, CUstream hStream)
 {
     return cushim_cuMemcpyWithAttributesAsync(dst, src, size, attr, hStream);
 }
 
+#undef cuMemcpyWithAttributesAsync_ptsz
 DROP_IN(cuMemcpyWithAttributesAsync_ptsz, cushim_cuMemcpyWithAttributesAsync_ptsz);
-CUresult forward_cuMemcpyWithAttributesAsync_ptsz(CUdeviceptr dst, CUdeviceptr src, size_t size,
-                                                  CUmemcpyAttributes *attr, CUstream hStream)
+CUresult FORWARDER(cuMemcpyWithAttributesAsync_ptsz)(CUdeviceptr dst, CUdeviceptr src, size_t size,
+                                                     CUmemcpyAttributes *attr, CUstream hStream)
 {
     return cushim_cuMemcpyWithAttributesAsync_ptsz(dst, src, size, attr, hStream);
 }
 
+#undef cuMemcpy3DWithAttributesAsync
 DROP_IN(cuMemcpy3DWithAttributesAsync, cushim_cuMemcpy3DWithAttributesAsync);
-CUresult forward_cuMemcpy3DWithAttributesAsync(CUDA_MEMCPY3D_BATCH_OP *op, unsigned long long flags,
-                                               CUstream hStream)
+CUresult FORWARDER(cuMemcpy3DWithAttributesAsync)(CUDA_MEMCPY3D_BATCH_OP *op,
+                                                  unsigned long long flags, CUstream hStream)
 {
     return cushim_cuMemcpy3DWithAttributesAsync(op, flags, hStream);
 }
 
+#undef cuMemcpy3DWithAttributesAsync_ptsz
 DROP_IN(cuMemcpy3DWithAttributesAsync_ptsz, cushim_cuMemcpy3DWithAttributesAsync_ptsz);
-CUresult forward_cuMemcpy3DWithAttributesAsync_ptsz(CUDA_MEMCPY3D_BATCH_OP *op,
-                                                    unsigned long long flags, CUstream hStream)
+CUresult FORWARDER(cuMemcpy3DWithAttributesAsync_ptsz)(CUDA_MEMCPY3D_BATCH_OP *op,
+                                                       unsigned long long flags, CUstream hStream)
 {
     return cushim_cuMemcpy3DWithAttributesAsync_ptsz(op, flags, hStream);
 }
 
+#undef cuMemsetD8_v2
 DROP_IN(cuMemsetD8_v2, cushim_cuMemsetD8_v2);
-CUresult forward_cuMemsetD8_v2(CUdeviceptr dstDevice, unsigned char uc, size_t N)
+CUresult FORWARDER(cuMemsetD8_v2)(CUdeviceptr dstDevice, unsigned char uc, size_t N)
 {
     return cushim_cuMemsetD8_v2(dstDevice, uc, N);
 }
 
+#undef cuMemsetD8_v2_ptds
 DROP_IN(cuMemsetD8_v2_ptds, cushim_cuMemsetD8_v2_ptds);
-CUresult forward_cuMemsetD8_v2_ptds(CUdeviceptr dstDevice, unsigned char uc, size_t N)
+CUresult FORWARDER(cuMemsetD8_v2_ptds)(CUdeviceptr dstDevice, unsigned char uc, size_t N)
 {
     return cushim_cuMemsetD8_v2_ptds(dstDevice, uc, N);
 }
 
+#undef cuMemsetD16_v2
 DROP_IN(cuMemsetD16_v2, cushim_cuMemsetD16_v2);
-CUresult forward_cuMemsetD16_v2(CUdeviceptr dstDevice, unsigned short us, size_t N)
+CUresult FORWARDER(cuMemsetD16_v2)(CUdeviceptr dstDevice, unsigned short us, size_t N)
 {
     return cushim_cuMemsetD16_v2(dstDevice, us, N);
 }
 
+#undef cuMemsetD16_v2_ptds
 DROP_IN(cuMemsetD16_v2_ptds, cushim_cuMemsetD16_v2_ptds);
-CUresult forward_cuMemsetD16_v2_ptds(CUdeviceptr dstDevice, unsigned short us, size_t N)
+CUresult FORWARDER(cuMemsetD16_v2_ptds)(CUdeviceptr dstDevice, unsigned short us, size_t N)
 {
     return cushim_cuMemsetD16_v2_ptds(dstDevice, us, N);
 }
 
+#undef cuMemsetD32_v2
 DROP_IN(cuMemsetD32_v2, cushim_cuMemsetD32_v2);
-CUresult forward_cuMemsetD32_v2(CUdeviceptr dstDevice, unsigned int ui, size_t N)
+CUresult FORWARDER(cuMemsetD32_v2)(CUdeviceptr dstDevice, unsigned int ui, size_t N)
 {
     return cushim_cuMemsetD32_v2(dstDevice, ui, N);
 }
 
+#undef cuMemsetD32_v2_ptds
 DROP_IN(cuMemsetD32_v2_ptds, cushim_cuMemsetD32_v2_ptds);
-CUresult forward_cuMemsetD32_v2_ptds(CUdeviceptr dstDevice, unsigned int ui, size_t N)
+CUresult FORWARDER(cuMemsetD32_v2_ptds)(CUdeviceptr dstDevice, unsigned int ui, size_t N)
 {
     return cushim_cuMemsetD32_v2_ptds(dstDevice, ui, N);
 }
 
+#undef cuMemsetD2D8_v2
 DROP_IN(cuMemsetD2D8_v2, cushim_cuMemsetD2D8_v2);
-CUresult forward_cuMemsetD2D8_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
-                                 size_t Width, size_t Height)
+CUresult FORWARDER(cuMemsetD2D8_v2)(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
+                                    size_t Width, size_t Height)
 {
     return cushim_cuMemsetD2D8_v2(dstDevice, dstPitch, uc, Width, Height);
 }
 
+#undef cuMemsetD2D8_v2_ptds
 DROP_IN(cuMemsetD2D8_v2_ptds, cushim_cuMemsetD2D8_v2_ptds);
-CUresult forward_cuMemsetD2D8_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
-                                      size_t Width, size_t Height)
+CUresult FORWARDER(cuMemsetD2D8_v2_ptds)(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
+                                         size_t Width, size_t Height)
 {
     return cushim_cuMemsetD2D8_v2_ptds(dstDevice, dstPitch, uc, Width, Height);
 }
 
+#undef cuMemsetD2D16_v2
 DROP_IN(cuMemsetD2D16_v2, cushim_cuMemsetD2D16_v2);
-CUresult forward_cuMemsetD2D16_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
-                                  size_t Width, size_t Height)
+CUresult FORWARDER(cuMemsetD2D16_v2)(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
+                                     size_t Width, size_t Height)
 {
     return cushim_cuMemsetD2D16_v2(dstDevice, dstPitch, us, Width, Height);
 }
 
+#undef cuMemsetD2D16_v2_ptds
 DROP_IN(cuMemsetD2D16_v2_ptds, cushim_cuMemsetD2D16_v2_ptds);
-CUresult forward_cuMemsetD2D16_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
-                                       size_t Width, size_t Height)
+CUresult FORWARDER(cuMemsetD2D16_v2_ptds)(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
+                                          size_t Width, size_t Height)
 {
     return cushim_cuMemsetD2D16_v2_ptds(dstDevice, dstPitch, us, Width, Height);
 }
 
+#undef cuMemsetD2D32_v2
 DROP_IN(cuMemsetD2D32_v2, cushim_cuMemsetD2D32_v2);
-CUresult forward_cuMemsetD2D32_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
-                                  size_t Width, size_t Height)
+CUresult FORWARDER(cuMemsetD2D32_v2)(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
+                                     size_t Width, size_t Height)
 {
     return cushim_cuMemsetD2D32_v2(dstDevice, dstPitch, ui, Width, Height);
 }
 
+#undef cuMemsetD2D32_v2_ptds
 DROP_IN(cuMemsetD2D32_v2_ptds, cushim_cuMemsetD2D32_v2_ptds);
-CUresult forward_cuMemsetD2D32_v2_ptds(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
-                                       size_t Width, size_t Height)
+CUresult FORWARDER(cuMemsetD2D32_v2_ptds)(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
+                                          size_t Width, size_t Height)
 {
     return cushim_cuMemsetD2D32_v2_ptds(dstDevice, dstPitch, ui, Width, Height);
 }
 
+#undef cuMemsetD8Async
 DROP_IN(cuMemsetD8Async, cushim_cuMemsetD8Async);
-CUresult forward_cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N,
-                                 CUstream hStream)
+CUresult FORWARDER(cuMemsetD8Async)(CUdeviceptr dstDevice, unsigned char uc, size_t N,
+                                    CUstream hStream)
 {
     return cushim_cuMemsetD8Async(dstDevice, uc, N, hStream);
 }
 
+#undef cuMemsetD8Async_ptsz
 DROP_IN(cuMemsetD8Async_ptsz, cushim_cuMemsetD8Async_ptsz);
-CUresult forward_cuMemsetD8Async_ptsz(CUdeviceptr dstDevice, unsigned char uc, size_t N,
-                                      CUstream hStream)
+CUresult FORWARDER(cuMemsetD8Async_ptsz)(CUdeviceptr dstDevice, unsigned char uc, size_t N,
+                                         CUstream hStream)
 {
     return cushim_cuMemsetD8Async_ptsz(dstDevice, uc, N, hStream);
 }
 
+#undef cuMemsetD16Async
 DROP_IN(cuMemsetD16Async, cushim_cuMemsetD16Async);
-CUresult forward_cuMemsetD16Async(CUdeviceptr dstDevice, unsigned short us, size_t N,
-                                  CUstream hStream)
+CUresult FORWARDER(cuMemsetD16Async)(CUdeviceptr dstDevice, unsigned short us, size_t N,
+                                     CUstream hStream)
 {
     return cushim_cuMemsetD16Async(dstDevice, us, N, hStream);
 }
 
+#undef cuMemsetD16Async_ptsz
 DROP_IN(cuMemsetD16Async_ptsz, cushim_cuMemsetD16Async_ptsz);
-CUresult forward_cuMemsetD16Async_ptsz(CUdeviceptr dstDevice, unsigned short us, size_t N,
-                                       CUstream hStream)
+CUresult FORWARDER(cuMemsetD16Async_ptsz)(CUdeviceptr dstDevice, unsigned short us, size_t N,
+                                          CUstream hStream)
 {
     return cushim_cuMemsetD16Async_ptsz(dstDevice, us, N, hStream);
 }
 
+#undef cuMemsetD32Async
 DROP_IN(cuMemsetD32Async, cushim_cuMemsetD32Async);
-CUresult forward_cuMemsetD32Async(CUdeviceptr dstDevice, unsigned int ui, size_t N,
-                                  CUstream hStream)
+CUresult FORWARDER(cuMemsetD32Async)(CUdeviceptr dstDevice, unsigned int ui, size_t N,
+                                     CUstream hStream)
 {
     return cushim_cuMemsetD32Async(dstDevice, ui, N, hStream);
 }
 
+#undef cuMemsetD32Async_ptsz
 DROP_IN(cuMemsetD32Async_ptsz, cushim_cuMemsetD32Async_ptsz);
-CUresult forward_cuMemsetD32Async_ptsz(CUdeviceptr dstDevice, unsigned int ui, size_t N,
-                                       CUstream hStream)
+CUresult FORWARDER(cuMemsetD32Async_ptsz)(CUdeviceptr dstDevice, unsigned int ui, size_t N,
+                                          CUstream hStream)
 {
     return cushim_cuMemsetD32Async_ptsz(dstDevice, ui, N, hStream);
 }
 
+#undef cuMemsetD2D8Async
 DROP_IN(cuMemsetD2D8Async, cushim_cuMemsetD2D8Async);
-CUresult forward_cuMemsetD2D8Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
-                                   size_t Width, size_t Height, CUstream hStream)
+CUresult FORWARDER(cuMemsetD2D8Async)(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
+                                      size_t Width, size_t Height, CUstream hStream)
 {
     return cushim_cuMemsetD2D8Async(dstDevice, dstPitch, uc, Width, Height, hStream);
 }
 
+#undef cuMemsetD2D8Async_ptsz
 DROP_IN(cuMemsetD2D8Async_ptsz, cushim_cuMemsetD2D8Async_ptsz);
-CUresult forward_cuMemsetD2D8Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
-                                        size_t Width, size_t Height, CUstream hStream)
+CUresult FORWARDER(cuMemsetD2D8Async_ptsz)(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
+                                           size_t Width, size_t Height, CUstream hStream)
 {
     return cushim_cuMemsetD2D8Async_ptsz(dstDevice, dstPitch, uc, Width, Height, hStream);
 }
 
+#undef cuMemsetD2D16Async
 DROP_IN(cuMemsetD2D16Async, cushim_cuMemsetD2D16Async);
-CUresult forward_cuMemsetD2D16Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
-                                    size_t Width, size_t Height, CUstream hStream)
+CUresult FORWARDER(cuMemsetD2D16Async)(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
+                                       size_t Width, size_t Height, CUstream hStream)
 {
     return cushim_cuMemsetD2D16Async(dstDevice, dstPitch, us, Width, Height, hStream);
 }
 
+#undef cuMemsetD2D16Async_ptsz
 DROP_IN(cuMemsetD2D16Async_ptsz, cushim_cuMemsetD2D16Async_ptsz);
-CUresult forward_cuMemsetD2D16Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
-                                         size_t Width, size_t Height, CUstream hStream)
+CUresult FORWARDER(cuMemsetD2D16Async_ptsz)(CUdeviceptr dstDevice, size_t dstPitch,
+                                            unsigned short us, size_t Width, size_t Height,
+                                            CUstream hStream)
 {
     return cushim_cuMemsetD2D16Async_ptsz(dstDevice, dstPitch, us, Width, Height, hStream);
 }
 
+#undef cuMemsetD2D32Async
 DROP_IN(cuMemsetD2D32Async, cushim_cuMemsetD2D32Async);
-CUresult forward_cuMemsetD2D32Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
-                                    size_t Width, size_t Height, CUstream hStream)
+CUresult FORWARDER(cuMemsetD2D32Async)(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
+                                       size_t Width, size_t Height, CUstream hStream)
 {
     return cushim_cuMemsetD2D32Async(dstDevice, dstPitch, ui, Width, Height, hStream);
 }
 
+#undef cuMemsetD2D32Async_ptsz
 DROP_IN(cuMemsetD2D32Async_ptsz, cushim_cuMemsetD2D32Async_ptsz);
-CUresult forward_cuMemsetD2D32Async_ptsz(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
-                                         size_t Width, size_t Height, CUstream hStream)
+CUresult FORWARDER(cuMemsetD2D32Async_ptsz)(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
+                                            size_t Width, size_t Height, CUstream hStream)
 {
     return cushim_cuMemsetD2D32Async_ptsz(dstDevice, dstPitch, ui, Width, Height, hStream);
 }
 
+#undef cuArrayCreate_v2
 DROP_IN(cuArrayCreate_v2, cushim_cuArrayCreate_v2);
-CUresult forward_cuArrayCreate_v2(CUarray *pHandle, const CUDA_ARRAY_DESCRIPTOR *pAllocateArray)
+CUresult FORWARDER(cuArrayCreate_v2)(CUarray *pHandle, const CUDA_ARRAY_DESCRIPTOR *pAllocateArray)
 {
     return cushim_cuArrayCreate_v2(pHandle, pAllocateArray);
 }
 
+#undef cuArrayGetDescriptor_v2
 DROP_IN(cuArrayGetDescriptor_v2, cushim_cuArrayGetDescriptor_v2);
-CUresult forward_cuArrayGetDescriptor_v2(CUDA_ARRAY_DESCRIPTOR *pArrayDescriptor, CUarray hArray)
+CUresult FORWARDER(cuArrayGetDescriptor_v2)(CUDA_ARRAY_DESCRIPTOR *pArrayDescriptor, CUarray hArray)
 {
     return cushim_cuArrayGetDescriptor_v2(pArrayDescriptor, hArray);
 }
 
+#undef cuArrayGetSparseProperties
 DROP_IN(cuArrayGetSparseProperties, cushim_cuArrayGetSparseProperties);
-CUresult forward_cuArrayGetSparseProperties(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties,
-                                            CUarray array)
+CUresult FORWARDER(cuArrayGetSparseProperties)(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties,
+                                               CUarray array)
 {
     return cushim_cuArrayGetSparseProperties(sparseProperties, array);
 }
 
+#undef cuMipmappedArrayGetSparseProperties
 DROP_IN(cuMipmappedArrayGetSparseProperties, cushim_cuMipmappedArrayGetSparseProperties);
-CUresult forward_cuMipmappedArrayGetSparseProperties(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties,
-                                                     CUmipmappedArray mipmap)
+CUresult FORWARDER(cuMipmappedArrayGetSparseProperties)(
+    CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties, CUmipmappedArray mipmap)
 {
     return cushim_cuMipmappedArrayGetSparseProperties(sparseProperties, mipmap);
 }
 
+#undef cuArrayGetMemoryRequirements
 DROP_IN(cuArrayGetMemoryRequirements, cushim_cuArrayGetMemoryRequirements);
-CUresult forward_cuArrayGetMemoryRequirements(CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements,
-                                              CUarray array, CUdevice device)
+CUresult FORWARDER(cuArrayGetMemoryRequirements)(CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements,
+                                                 CUarray array, CUdevice device)
 {
     return cushim_cuArrayGetMemoryRequirements(memoryRequirements, array, device);
 }
 
+#undef cuMipmappedArrayGetMemoryRequirements
 DROP_IN(cuMipmappedArrayGetMemoryRequirements, cushim_cuMipmappedArrayGetMemoryRequirements);
-CUresult forward_cuMipmappedArrayGetMemoryRequirements(
+CUresult FORWARDER(cuMipmappedArrayGetMemoryRequirements)(
     CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements, CUmipmappedArray mipmap, CUdevice device)
 {
     return cushim_cuMipmappedArrayGetMemoryRequirements(memoryRequirements, mipmap, device);
 }
 
+#undef cuArrayGetPlane
 DROP_IN(cuArrayGetPlane, cushim_cuArrayGetPlane);
-CUresult forward_cuArrayGetPlane(CUarray *pPlaneArray, CUarray hArray, unsigned int planeIdx)
+CUresult FORWARDER(cuArrayGetPlane)(CUarray *pPlaneArray, CUarray hArray, unsigned int planeIdx)
 {
     return cushim_cuArrayGetPlane(pPlaneArray, hArray, planeIdx);
 }
 
+#undef cuArrayDestroy
 DROP_IN(cuArrayDestroy, cushim_cuArrayDestroy);
-CUresult forward_cuArrayDestroy(CUarray hArray)
+CUresult FORWARDER(cuArrayDestroy)(CUarray hArray)
 {
     return cushim_cuArrayDestroy(hArray);
 }
 
+#undef cuArray3DCreate_v2
 DROP_IN(cuArray3DCreate_v2, cushim_cuArray3DCreate_v2);
-CUresult forward_cuArray3DCreate_v2(CUarray *pHandle, const CUDA_ARRAY3D_DESCRIPTOR *pAllocateArray)
+CUresult FORWARDER(cuArray3DCreate_v2)(CUarray *pHandle,
+                                       const CUDA_ARRAY3D_DESCRIPTOR *pAllocateArray)
 {
     return cushim_cuArray3DCreate_v2(pHandle, pAllocateArray);
 }
 
+#undef cuArray3DGetDescriptor_v2
 DROP_IN(cuArray3DGetDescriptor_v2, cushim_cuArray3DGetDescriptor_v2);
-CUresult forward_cuArray3DGetDescriptor_v2(CUDA_ARRAY3D_DESCRIPTOR *pArrayDescriptor,
-                                           CUarray hArray)
+CUresult FORWARDER(cuArray3DGetDescriptor_v2)(CUDA_ARRAY3D_DESCRIPTOR *pArrayDescriptor,
+                                              CUarray hArray)
 {
     return cushim_cuArray3DGetDescriptor_v2(pArrayDescriptor, hArray);
 }
 
+#undef cuMipmappedArrayCreate
 DROP_IN(cuMipmappedArrayCreate, cushim_cuMipmappedArrayCreate);
-CUresult forward_cuMipmappedArrayCreate(CUmipmappedArray *pHandle,
-                                        const CUDA_ARRAY3D_DESCRIPTOR *pMipmappedArrayDesc,
-                                        unsigned int numMipmapLevels)
+CUresult FORWARDER(cuMipmappedArrayCreate)(CUmipmappedArray *pHandle,
+                                           const CUDA_ARRAY3D_DESCRIPTOR *pMipmappedArrayDesc,
+                                           unsigned int numMipmapLevels)
 {
     return cushim_cuMipmappedArrayCreate(pHandle, pMipmappedArrayDesc, numMipmapLevels);
 }
 
+#undef cuMipmappedArrayGetLevel
 DROP_IN(cuMipmappedArrayGetLevel, cushim_cuMipmappedArrayGetLevel);
-CUresult forward_cuMipmappedArrayGetLevel(CUarray *pLevelArray, CUmipmappedArray hMipmappedArray,
-                                          unsigned int level)
+CUresult FORWARDER(cuMipmappedArrayGetLevel)(CUarray *pLevelArray, CUmipmappedArray hMipmappedArray,
+                                             unsigned int level)
 {
     return cushim_cuMipmappedArrayGetLevel(pLevelArray, hMipmappedArray, level);
 }
 
+#undef cuMipmappedArrayDestroy
 DROP_IN(cuMipmappedArrayDestroy, cushim_cuMipmappedArrayDestroy);
-CUresult forward_cuMipmappedArrayDestroy(CUmipmappedArray hMipmappedArray)
+CUresult FORWARDER(cuMipmappedArrayDestroy)(CUmipmappedArray hMipmappedArray)
 {
     return cushim_cuMipmappedArrayDestroy(hMipmappedArray);
 }
 
+#undef cuMemGetHandleForAddressRange
 DROP_IN(cuMemGetHandleForAddressRange, cushim_cuMemGetHandleForAddressRange);
-CUresult forward_cuMemGetHandleForAddressRange(void *handle, CUdeviceptr dptr, size_t size,
-                                               CUmemRangeHandleType handleType,
-                                               unsigned long long flags)
+CUresult FORWARDER(cuMemGetHandleForAddressRange)(void *handle, CUdeviceptr dptr, size_t size,
+                                                  CUmemRangeHandleType handleType,
+                                                  unsigned long long flags)
 {
     return cushim_cuMemGetHandleForAddressRange(handle, dptr, size, handleType, flags);
 }
 
+#undef cuMemBatchDecompressAsync
 DROP_IN(cuMemBatchDecompressAsync, cushim_cuMemBatchDecompressAsync);
-CUresult forward_cuMemBatchDecompressAsync(CUmemDecompressParams *paramsArray, size_t count,
-                                           unsigned int flags, size_t *errorIndex, CUstream stream)
+CUresult FORWARDER(cuMemBatchDecompressAsync)(CUmemDecompressParams *paramsArray, size_t count,
+                                              unsigned int flags, size_t *errorIndex,
+                                              CUstream stream)
 {
     return cushim_cuMemBatchDecompressAsync(paramsArray, count, flags, errorIndex, stream);
 }
 
+#undef cuMemBatchDecompressAsync_ptsz
 DROP_IN(cuMemBatchDecompressAsync_ptsz, cushim_cuMemBatchDecompressAsync_ptsz);
-CUresult forward_cuMemBatchDecompressAsync_ptsz(CUmemDecompressParams *paramsArray, size_t count,
-                                                unsigned int flags, size_t *errorIndex,
-                                                CUstream stream)
+CUresult FORWARDER(cuMemBatchDecompressAsync_ptsz)(CUmemDecompressParams *paramsArray, size_t count,
+                                                   unsigned int flags, size_t *errorIndex,
+                                                   CUstream stream)
 {
     return cushim_cuMemBatchDecompressAsync_ptsz(paramsArray, count, flags, errorIndex, stream);
 }
 
+#undef cuMemAddressReserve
 DROP_IN(cuMemAddressReserve, cushim_cuMemAddressReserve);
-CUresult forward_cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment,
-                                     CUdeviceptr addr, unsigned long long flags)
+CUresult FORWARDER(cuMemAddressReserve)(CUdeviceptr *ptr, size_t size, size_t alignment,
+                                        CUdeviceptr addr, unsigned long long flags)
 {
     return cushim_cuMemAddressReserve(ptr, size, alignment, addr, flags);
 }
 
+#undef cuMemAddressFree
 DROP_IN(cuMemAddressFree, cushim_cuMemAddressFree);
-CUresult forward_cuMemAddressFree(CUdeviceptr ptr, size_t size)
+CUresult FORWARDER(cuMemAddressFree)(CUdeviceptr ptr, size_t size)
 {
     return cushim_cuMemAddressFree(ptr, size);
 }
 
+#undef cuMemCreate
 DROP_IN(cuMemCreate, cushim_cuMemCreate);
-CUresult forward_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
-                             const CUmemAllocationProp *prop, unsigned long long flags)
+CUresult FORWARDER(cuMemCreate)(CUmemGenericAllocationHandle *handle, size_t size,
+                                const CUmemAllocationProp *prop, unsigned long long flags)
 {
     return cushim_cuMemCreate(handle, size, prop, flags);
 }
 
+#undef cuMemRelease
 DROP_IN(cuMemRelease, cushim_cuMemRelease);
-CUresult forward_cuMemRelease(CUmemGenericAllocationHandle handle)
+CUresult FORWARDER(cuMemRelease)(CUmemGenericAllocationHandle handle)
 {
     return cushim_cuMemRelease(handle);
 }
 
+#undef cuMemMap
 DROP_IN(cuMemMap, cushim_cuMemMap);
-CUresult forward_cuMemMap(CUdeviceptr ptr, size_t size, size_t offset,
-                          CUmemGenericAllocationHandle handle, unsigned long long flags)
+CUresult FORWARDER(cuMemMap)(CUdeviceptr ptr, size_t size, size_t offset,
+                             CUmemGenericAllocationHandle handle, unsigned long long flags)
 {
     return cushim_cuMemMap(ptr, size, offset, handle, flags);
 }
 
+#undef cuMemMapArrayAsync
 DROP_IN(cuMemMapArrayAsync, cushim_cuMemMapArrayAsync);
-CUresult forward_cuMemMapArrayAsync(CUarrayMapInfo *mapInfoList, unsigned int count,
-                                    CUstream hStream)
+CUresult FORWARDER(cuMemMapArrayAsync)(CUarrayMapInfo *mapInfoList, unsigned int count,
+                                       CUstream hStream)
 {
     return cushim_cuMemMapArrayAsync(mapInfoList, count, hStream);
 }
 
+#undef cuMemMapArrayAsync_ptsz
 DROP_IN(cuMemMapArrayAsync_ptsz, cushim_cuMemMapArrayAsync_ptsz);
-CUresult forward_cuMemMapArrayAsync_ptsz(CUarrayMapInfo *mapInfoList, unsigned int count,
-                                         CUstream hStream)
+CUresult FORWARDER(cuMemMapArrayAsync_ptsz)(CUarrayMapInfo *mapInfoList, unsigned int count,
+                                            CUstream hStream)
 {
     return cushim_cuMemMapArrayAsync_ptsz(mapInfoList, count, hStream);
 }
 
+#undef cuMemUnmap
 DROP_IN(cuMemUnmap, cushim_cuMemUnmap);
-CUresult forward_cuMemUnmap(CUdeviceptr ptr, size_t size)
+CUresult FORWARDER(cuMemUnmap)(CUdeviceptr ptr, size_t size)
 {
     return cushim_cuMemUnmap(ptr, size);
 }
 
+#undef cuMemSetAccess
 DROP_IN(cuMemSetAccess, cushim_cuMemSetAccess);
-CUresult forward_cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc,
-                                size_t count)
+CUresult FORWARDER(cuMemSetAccess)(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc,
+                                   size_t count)
 {
     return cushim_cuMemSetAccess(ptr, size, desc, count);
 }
 
+#undef cuMemGetAccess
 DROP_IN(cuMemGetAccess, cushim_cuMemGetAccess);
-CUresult forward_cuMemGetAccess(unsigned long long *flags, const CUmemLocation *location,
-                                CUdeviceptr ptr)
+CUresult FORWARDER(cuMemGetAccess)(unsigned long long *flags, const CUmemLocation *location,
+                                   CUdeviceptr ptr)
 {
     return cushim_cuMemGetAccess(flags, location, ptr);
 }
 
+#undef cuMemExportToShareableHandle
 DROP_IN(cuMemExportToShareableHandle, cushim_cuMemExportToShareableHandle);
-CUresult forward_cuMemExportToShareableHandle(void *shareableHandle,
-                                              CUmemGenericAllocationHandle handle,
-                                              CUmemAllocationHandleType handleType,
-                                              unsigned long long flags)
+CUresult FORWARDER(cuMemExportToShareableHandle)(void *shareableHandle,
+                                                 CUmemGenericAllocationHandle handle,
+                                                 CUmemAllocationHandleType handleType,
+                                                 unsigned long long flags)
 {
     return cushim_cuMemExportToShareableHandle(shareableHandle, handle, handleType, flags);
 }
 
+#undef cuMemImportFromShareableHandle
 DROP_IN(cuMemImportFromShareableHandle, cushim_cuMemImportFromShareableHandle);
-CUresult forward_cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle,
-                                                void *osHandle,
-                                                CUmemAllocationHandleType shHandleType)
+CUresult FORWARDER(cuMemImportFromShareableHandle)(CUmemGenericAllocationHandle *handle,
+                                                   void *osHandle,
+                                                   CUmemAllocationHandleType shHandleType)
 {
     return cushim_cuMemImportFromShareableHandle(handle, osHandle, shHandleType);
 }
 
+#undef cuMemGetAllocationGranularity
 DROP_IN(cuMemGetAllocationGranularity, cushim_cuMemGetAllocationGranularity);
-CUresult forward_cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *prop,
-                                               CUmemAllocationGranularity_flags option)
+CUresult FORWARDER(cuMemGetAllocationGranularity)(size_t *granularity,
+                                                  const CUmemAllocationProp *prop,
+                                                  CUmemAllocationGranularity_flags option)
 {
     return cushim_cuMemGetAllocationGranularity(granularity, prop, option);
 }
 
+#undef cuMemGetAllocationPropertiesFromHandle
 DROP_IN(cuMemGetAllocationPropertiesFromHandle, cushim_cuMemGetAllocationPropertiesFromHandle);
-CUresult forward_cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *prop,
-                                                        CUmemGenericAllocationHandle handle)
+CUresult FORWARDER(cuMemGetAllocationPropertiesFromHandle)(
+    CUmemAllocationProp *prop, CUmemGenericAllocationHandle handle)
 {
     return cushim_cuMemGetAllocationPropertiesFromHandle(prop, handle);
 }
 
+#undef cuMemRetainAllocationHandle
 DROP_IN(cuMemRetainAllocationHandle, cushim_cuMemRetainAllocationHandle);
-CUresult forward_cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *addr)
+CUresult FORWARDER(cuMemRetainAllocationHandle)(CUmemGenericAllocationHandle *handle, void *addr)
 {
     return cushim_cuMemRetainAllocationHandle(handle, addr);
 }
 
+#undef cuMemFreeAsync
 DROP_IN(cuMemFreeAsync, cushim_cuMemFreeAsync);
-CUresult forward_cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
+CUresult FORWARDER(cuMemFreeAsync)(CUdeviceptr dptr, CUstream hStream)
 {
     return cushim_cuMemFreeAsync(dptr, hStream);
 }
 
+#undef cuMemFreeAsync_ptsz
 DROP_IN(cuMemFreeAsync_ptsz, cushim_cuMemFreeAsync_ptsz);
-CUresult forward_cuMemFreeAsync_ptsz(CUdeviceptr dptr, CUstream hStream)
+CUresult FORWARDER(cuMemFreeAsync_ptsz)(CUdeviceptr dptr, CUstream hStream)
 {
     return cushim_cuMemFreeAsync_ptsz(dptr, hStream);
 }
 
+#undef cuMemAllocAsync
 DROP_IN(cuMemAllocAsync, cushim_cuMemAllocAsync);
-CUresult forward_cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)
+CUresult FORWARDER(cuMemAllocAsync)(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)
 {
     return cushim_cuMemAllocAsync(dptr, bytesize, hStream);
 }
 
+#undef cuMemAllocAsync_ptsz
 DROP_IN(cuMemAllocAsync_ptsz, cushim_cuMemAllocAsync_ptsz);
-CUresult forward_cuMemAllocAsync_ptsz(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)
+CUresult FORWARDER(cuMemAllocAsync_ptsz)(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)
 {
     return cushim_cuMemAllocAsync_ptsz(dptr, bytesize, hStream);
 }
 
+#undef cuMemPoolTrimTo
 DROP_IN(cuMemPoolTrimTo, cushim_cuMemPoolTrimTo);
-CUresult forward_cuMemPoolTrimTo(CUmemoryPool pool, size_t minBytesToKeep)
+CUresult FORWARDER(cuMemPoolTrimTo)(CUmemoryPool pool, size_t minBytesToKeep)
 {
     return cushim_cuMemPoolTrimTo(pool, minBytesToKeep);
 }
 
+#undef cuMemPoolSetAttribute
 DROP_IN(cuMemPoolSetAttribute, cushim_cuMemPoolSetAttribute);
-CUresult forward_cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attr, void *value)
+CUresult FORWARDER(cuMemPoolSetAttribute)(CUmemoryPool pool, CUmemPool_attribute attr, void *value)
 {
     return cushim_cuMemPoolSetAttribute(pool, attr, value);
 }
 
+#undef cuMemPoolGetAttribute
 DROP_IN(cuMemPoolGetAttribute, cushim_cuMemPoolGetAttribute);
-CUresult forward_cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attr, void *value)
+CUresult FORWARDER(cuMemPoolGetAttribute)(CUmemoryPool pool, CUmemPool_attribute attr, void *value)
 {
     return cushim_cuMemPoolGetAttribute(pool, attr, value);
 }
 
+#undef cuMemPoolSetAccess
 DROP_IN(cuMemPoolSetAccess, cushim_cuMemPoolSetAccess);
-CUresult forward_cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *map, size_t count)
+CUresult FORWARDER(cuMemPoolSetAccess)(CUmemoryPool pool, const CUmemAccessDesc *map, size_t count)
 {
     return cushim_cuMemPoolSetAccess(pool, map, count);
 }
 
+#undef cuMemPoolGetAccess
 DROP_IN(cuMemPoolGetAccess, cushim_cuMemPoolGetAccess);
-CUresult forward_cuMemPoolGetAccess(CUmemAccess_flags *flags, CUmemoryPool memPool,
-                                    CUmemLocation *location)
+CUresult FORWARDER(cuMemPoolGetAccess)(CUmemAccess_flags *flags, CUmemoryPool memPool,
+                                       CUmemLocation *location)
 {
     return cushim_cuMemPoolGetAccess(flags, memPool, location);
 }
 
+#undef cuMemPoolCreate
 DROP_IN(cuMemPoolCreate, cushim_cuMemPoolCreate);
-CUresult forward_cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *poolProps)
+CUresult FORWARDER(cuMemPoolCreate)(CUmemoryPool *pool, const CUmemPoolProps *poolProps)
 {
     return cushim_cuMemPoolCreate(pool, poolProps);
 }
 
+#undef cuMemPoolDestroy
 DROP_IN(cuMemPoolDestroy, cushim_cuMemPoolDestroy);
-CUresult forward_cuMemPoolDestroy(CUmemoryPool pool)
+CUresult FORWARDER(cuMemPoolDestroy)(CUmemoryPool pool)
 {
     return cushim_cuMemPoolDestroy(pool);
 }
 
+#undef cuMemGetDefaultMemPool
 DROP_IN(cuMemGetDefaultMemPool, cushim_cuMemGetDefaultMemPool);
-CUresult forward_cuMemGetDefaultMemPool(CUmemoryPool *pool_out, CUmemLocation *location,
-                                        CUmemAllocationType type)
+CUresult FORWARDER(cuMemGetDefaultMemPool)(CUmemoryPool *pool_out, CUmemLocation *location,
+                                           CUmemAllocationType type)
 {
     return cushim_cuMemGetDefaultMemPool(pool_out, location, type);
 }
 
+#undef cuMemGetMemPool
 DROP_IN(cuMemGetMemPool, cushim_cuMemGetMemPool);
-CUresult forward_cuMemGetMemPool(CUmemoryPool *pool, CUmemLocation *location,
-                                 CUmemAllocationType type)
+CUresult FORWARDER(cuMemGetMemPool)(CUmemoryPool *pool, CUmemLocation *location,
+                                    CUmemAllocationType type)
 {
     return cushim_cuMemGetMemPool(pool, location, type);
 }
 
+#undef cuMemSetMemPool
 DROP_IN(cuMemSetMemPool, cushim_cuMemSetMemPool);
-CUresult forward_cuMemSetMemPool(CUmemLocation *location, CUmemAllocationType type,
-                                 CUmemoryPool pool)
+CUresult FORWARDER(cuMemSetMemPool)(CUmemLocation *location, CUmemAllocationType type,
+                                    CUmemoryPool pool)
 {
     return cushim_cuMemSetMemPool(location, type, pool);
 }
 
+#undef cuMemAllocFromPoolAsync
 DROP_IN(cuMemAllocFromPoolAsync, cushim_cuMemAllocFromPoolAsync);
-CUresult forward_cuMemAllocFromPoolAsync(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool,
-                                         CUstream hStream)
+CUresult FORWARDER(cuMemAllocFromPoolAsync)(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool,
+                                            CUstream hStream)
 {
     return cushim_cuMemAllocFromPoolAsync(dptr, bytesize, pool, hStream);
 }
 
+#undef cuMemAllocFromPoolAsync_ptsz
 DROP_IN(cuMemAllocFromPoolAsync_ptsz, cushim_cuMemAllocFromPoolAsync_ptsz);
-CUresult forward_cuMemAllocFromPoolAsync_ptsz(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool,
-                                              CUstream hStream)
+CUresult FORWARDER(cuMemAllocFromPoolAsync_ptsz)(CUdeviceptr *dptr, size_t bytesize,
+                                                 CUmemoryPool pool, CUstream hStream)
 {
     return cushim_cuMemAllocFromPoolAsync_ptsz(dptr, bytesize, pool, hStream);
 }
 
+#undef cuMemPoolExportToShareableHandle
 DROP_IN(cuMemPoolExportToShareableHandle, cushim_cuMemPoolExportToShareableHandle);
-CUresult forward_cuMemPoolExportToShareableHandle(void *handle_out, CUmemoryPool pool,
-                                                  CUmemAllocationHandleType handleType,
-                                                  unsigned long long flags)
+CUresult FORWARDER(cuMemPoolExportToShareableHandle)(void *handle_out, CUmemoryPool pool,
+                                                     CUmemAllocationHandleType handleType,
+                                                     unsigned long long flags)
 {
     return cushim_cuMemPoolExportToShareableHandle(handle_out, pool, handleType, flags);
 }
 
+#undef cuMemPoolImportFromShareableHandle
 DROP_IN(cuMemPoolImportFromShareableHandle, cushim_cuMemPoolImportFromShareableHandle);
-CUresult forward_cuMemPoolImportFromShareableHandle(CUmemoryPool *pool_out, void *handle,
-                                                    CUmemAllocationHandleType handleType,
-                                                    unsigned long long flags)
+CUresult FORWARDER(cuMemPoolImportFromShareableHandle)(CUmemoryPool *pool_out, void *handle,
+                                                       CUmemAllocationHandleType handleType,
+                                                       unsigned long long flags)
 {
     return cushim_cuMemPoolImportFromShareableHandle(pool_out, handle, handleType, flags);
 }
 
+#undef cuMemPoolExportPointer
 DROP_IN(cuMemPoolExportPointer, cushim_cuMemPoolExportPointer);
-CUresult forward_cuMemPoolExportPointer(CUmemPoolPtrExportData *shareData_out, CUdeviceptr ptr)
+CUresult FORWARDER(cuMemPoolExportPointer)(CUmemPoolPtrExportData *shareData_out, CUdeviceptr ptr)
 {
     return cushim_cuMemPoolExportPointer(shareData_out, ptr);
 }
 
+#undef cuMemPoolImportPointer
 DROP_IN(cuMemPoolImportPointer, cushim_cuMemPoolImportPointer);
-CUresult forward_cuMemPoolImportPointer(CUdeviceptr *ptr_out, CUmemoryPool pool,
-                                        CUmemPoolPtrExportData *shareData)
+CUresult FORWARDER(cuMemPoolImportPointer)(CUdeviceptr *ptr_out, CUmemoryPool pool,
+                                           CUmemPoolPtrExportData *shareData)
 {
     return cushim_cuMemPoolImportPointer(ptr_out, pool, shareData);
 }
 
+#undef cuMulticastCreate
 DROP_IN(cuMulticastCreate, cushim_cuMulticastCreate);
-CUresult forward_cuMulticastCreate(CUmemGenericAllocationHandle *mcHandle,
-                                   const CUmulticastObjectProp *prop)
+CUresult FORWARDER(cuMulticastCreate)(CUmemGenericAllocationHandle *mcHandle,
+                                      const CUmulticastObjectProp *prop)
 {
     return cushim_cuMulticastCreate(mcHandle, prop);
 }
 
+#undef cuMulticastAddDevice
 DROP_IN(cuMulticastAddDevice, cushim_cuMulticastAddDevice);
-CUresult forward_cuMulticastAddDevice(CUmemGenericAllocationHandle mcHandle, CUdevice dev)
+CUresult FORWARDER(cuMulticastAddDevice)(CUmemGenericAllocationHandle mcHandle, CUdevice dev)
 {
     return cushim_cuMulticastAddDevice(mcHandle, dev);
 }
 
+#undef cuMulticastBindMem
 DROP_IN(cuMulticastBindMem, cushim_cuMulticastBindMem);
-CUresult forward_cuMulticastBindMem(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
-                                    CUmemGenericAllocationHandle memHandle, size_t memOffset,
-                                    size_t size, unsigned long long flags)
+CUresult FORWARDER(cuMulticastBindMem)(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
+                                       CUmemGenericAllocationHandle memHandle, size_t memOffset,
+                                       size_t size, unsigned long long flags)
 {
     return cushim_cuMulticastBindMem(mcHandle, mcOffset, memHandle, memOffset, size, flags);
 }
 
+#undef cuMulticastBindMem_v2
 DROP_IN(cuMulticastBindMem_v2, cushim_cuMulticastBindMem_v2);
-CUresult forward_cuMulticastBindMem_v2(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
-                                       size_t mcOffset, CUmemGenericAllocationHandle memHandle,
-                                       size_t memOffset, size_t size, unsigned long long flags)
+CUresult FORWARDER(cuMulticastBindMem_v2)(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
+                                          size_t mcOffset, CUmemGenericAllocationHandle memHandle,
+                                          size_t memOffset, size_t size, unsigned long long flags)
 {
     return cushim_cuMulticastBindMem_v2(mcHandle, dev, mcOffset, memHandle, memOffset, size, flags);
 }
 
+#undef cuMulticastBindAddr
 DROP_IN(cuMulticastBindAddr, cushim_cuMulticastBindAddr);
-CUresult forward_cuMulticastBindAddr(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
-                                     CUdeviceptr memptr, size_t size, unsigned long long flags)
+CUresult FORWARDER(cuMulticastBindAddr)(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
+                                        CUdeviceptr memptr, size_t size, unsigned long long flags)
 {
     return cushim_cuMulticastBindAddr(mcHandle, mcOffset, memptr, size, flags);
 }
 
+#undef cuMulticastBindAddr_v2
 DROP_IN(cuMulticastBindAddr_v2, cushim_cuMulticastBindAddr_v2);
-CUresult forward_cuMulticastBindAddr_v2(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
-                                        size_t mcOffset, CUdeviceptr memptr, size_t size,
-                                        unsigned long long flags)
+CUresult FORWARDER(cuMulticastBindAddr_v2)(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
+                                           size_t mcOffset, CUdeviceptr memptr, size_t size,
+                                           unsigned long long flags)
 {
     return cushim_cuMulticastBindAddr_v2(mcHandle, dev, mcOffset, memptr, size, flags);
 }
 
+#undef cuMulticastUnbind
 DROP_IN(cuMulticastUnbind, cushim_cuMulticastUnbind);
-CUresult forward_cuMulticastUnbind(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
-                                   size_t mcOffset, size_t size)
+CUresult FORWARDER(cuMulticastUnbind)(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
+                                      size_t mcOffset, size_t size)
 {
     return cushim_cuMulticastUnbind(mcHandle, dev, mcOffset, size);
 }
 
+#undef cuMulticastGetGranularity
 DROP_IN(cuMulticastGetGranularity, cushim_cuMulticastGetGranularity);
-CUresult forward_cuMulticastGetGranularity(size_t *granularity, const CUmulticastObjectProp *prop,
-                                           CUmulticastGranularity_flags option)
+CUresult FORWARDER(cuMulticastGetGranularity)(size_t *granularity,
+                                              const CUmulticastObjectProp *prop,
+                                              CUmulticastGranularity_flags option)
 {
     return cushim_cuMulticastGetGranularity(granularity, prop, option);
 }
 
+#undef cuDeviceGetFabricClusterUuid
 DROP_IN(cuDeviceGetFabricClusterUuid, cushim_cuDeviceGetFabricClusterUuid);
-CUresult forward_cuDeviceGetFabricClusterUuid(CUuuid *uuid, CUdevice dev)
+CUresult FORWARDER(cuDeviceGetFabricClusterUuid)(CUuuid *uuid, CUdevice dev)
 {
     return cushim_cuDeviceGetFabricClusterUuid(uuid, dev);
 }
 
+#undef cuDeviceGetCliqueCount
 DROP_IN(cuDeviceGetCliqueCount, cushim_cuDeviceGetCliqueCount);
-CUresult forward_cuDeviceGetCliqueCount(size_t *count, CUdevice dev)
+CUresult FORWARDER(cuDeviceGetCliqueCount)(size_t *count, CUdevice dev)
 {
     return cushim_cuDeviceGetCliqueCount(count, dev);
 }
 
+#undef cuDeviceGetCliqueInfo
 DROP_IN(cuDeviceGetCliqueInfo, cushim_cuDeviceGetCliqueInfo);
-CUresult forward_cuDeviceGetCliqueInfo(CUcliqueInfo *cliqueInfo, size_t *count, CUdevice dev)
+CUresult FORWARDER(cuDeviceGetCliqueInfo)(CUcliqueInfo *cliqueInfo, size_t *count, CUdevice dev)
 {
     return cushim_cuDeviceGetCliqueInfo(cliqueInfo, count, dev);
 }
 
+#undef cuLogicalEndpointIdReserve
 DROP_IN(cuLogicalEndpointIdReserve, cushim_cuLogicalEndpointIdReserve);
-CUresult forward_cuLogicalEndpointIdReserve(CUlogicalEndpointId *baseLeId, cuuint32_t count)
+CUresult FORWARDER(cuLogicalEndpointIdReserve)(CUlogicalEndpointId *baseLeId, cuuint32_t count)
 {
     return cushim_cuLogicalEndpointIdReserve(baseLeId, count);
 }
 
+#undef cuLogicalEndpointIdRelease
 DROP_IN(cuLogicalEndpointIdRelease, cushim_cuLogicalEndpointIdRelease);
-CUresult forward_cuLogicalEndpointIdRelease(CUlogicalEndpointId baseLeId, cuuint32_t count)
+CUresult FORWARDER(cuLogicalEndpointIdRelease)(CUlogicalEndpointId baseLeId, cuuint32_t count)
 {
     return cushim_cuLogicalEndpointIdRelease(baseLeId, count);
 }
 
+#undef cuLogicalEndpointCreate
 DROP_IN(cuLogicalEndpointCreate, cushim_cuLogicalEndpointCreate);
-CUresult forward_cuLogicalEndpointCreate(CUlogicalEndpointId leId,
-                                         const CUlogicalEndpointProp *prop)
+CUresult FORWARDER(cuLogicalEndpointCreate)(CUlogicalEndpointId leId,
+                                            const CUlogicalEndpointProp *prop)
 {
     return cushim_cuLogicalEndpointCreate(leId, prop);
 }
 
+#undef cuLogicalEndpointAddDevice
 DROP_IN(cuLogicalEndpointAddDevice, cushim_cuLogicalEndpointAddDevice);
-CUresult forward_cuLogicalEndpointAddDevice(CUlogicalEndpointId leId, CUdevice dev)
+CUresult FORWARDER(cuLogicalEndpointAddDevice)(CUlogicalEndpointId leId, CUdevice dev)
 {
     return cushim_cuLogicalEndpointAddDevice(leId, dev);
 }
 
+#undef cuLogicalEndpointDestroy
 DROP_IN(cuLogicalEndpointDestroy, cushim_cuLogicalEndpointDestroy);
-CUresult forward_cuLogicalEndpointDestroy(CUlogicalEndpointId leId)
+CUresult FORWARDER(cuLogicalEndpointDestroy)(CUlogicalEndpointId leId)
 {
     return cushim_cuLogicalEndpointDestroy(leId);
 }
 
+#undef cuLogicalEndpointBindAddr
 DROP_IN(cuLogicalEndpointBindAddr, cushim_cuLogicalEndpointBindAddr);
-CUresult forward_cuLogicalEndpointBindAddr(CUlogicalEndpointId leId, CUdevice dev,
-                                           cuuint64_t offset, void *ptr, cuuint64_t size,
-                                           unsigned long long flags)
+CUresult FORWARDER(cuLogicalEndpointBindAddr)(CUlogicalEndpointId leId, CUdevice dev,
+                                              cuuint64_t offset, void *ptr, cuuint64_t size,
+                                              unsigned long long flags)
 {
     return cushim_cuLogicalEndpointBindAddr(leId, dev, offset, ptr, size, flags);
 }
 
+#undef cuLogicalEndpointBindMem
 DROP_IN(cuLogicalEndpointBindMem, cushim_cuLogicalEndpointBindMem);
-CUresult forward_cuLogicalEndpointBindMem(CUlogicalEndpointId leId, CUdevice dev, cuuint64_t offset,
-                                          CUmemGenericAllocationHandle memHandle,
-                                          cuuint64_t memOffset, cuuint64_t size,
-                                          unsigned long long flags)
+CUresult FORWARDER(cuLogicalEndpointBindMem)(CUlogicalEndpointId leId, CUdevice dev,
+                                             cuuint64_t offset,
+                                             CUmemGenericAllocationHandle memHandle,
+                                             cuuint64_t memOffset, cuuint64_t size,
+                                             unsigned long long flags)
 {
     return cushim_cuLogicalEndpointBindMem(leId, dev, offset, memHandle, memOffset, size, flags);
 }
 
+#undef cuLogicalEndpointUnbind
 DROP_IN(cuLogicalEndpointUnbind, cushim_cuLogicalEndpointUnbind);
-CUresult forward_cuLogicalEndpointUnbind(CUlogicalEndpointId leId, CUdevice dev, cuuint64_t offset,
-                                         cuuint64_t size)
+CUresult FORWARDER(cuLogicalEndpointUnbind)(CUlogicalEndpointId leId, CUdevice dev,
+                                            cuuint64_t offset, cuuint64_t size)
 {
     return cushim_cuLogicalEndpointUnbind(leId, dev, offset, size);
 }
 
+#undef cuLogicalEndpointExport
 DROP_IN(cuLogicalEndpointExport, cushim_cuLogicalEndpointExport);
-CUresult forward_cuLogicalEndpointExport(void *handle, CUlogicalEndpointId leId,
-                                         CUlogicalEndpointIpcHandleType handleType)
+CUresult FORWARDER(cuLogicalEndpointExport)(void *handle, CUlogicalEndpointId leId,
+                                            CUlogicalEndpointIpcHandleType handleType)
 {
     return cushim_cuLogicalEndpointExport(handle, leId, handleType);
 }
 
+#undef cuLogicalEndpointImport
 DROP_IN(cuLogicalEndpointImport, cushim_cuLogicalEndpointImport);
-CUresult forward_cuLogicalEndpointImport(CUlogicalEndpointId leId, const void *handle,
-                                         CUlogicalEndpointIpcHandleType handleType)
+CUresult FORWARDER(cuLogicalEndpointImport)(CUlogicalEndpointId leId, const void *handle,
+                                            CUlogicalEndpointIpcHandleType handleType)
 {
     return cushim_cuLogicalEndpointImport(leId, handle, handleType);
 }
 
+#undef cuLogicalEndpointGetLimits
 DROP_IN(cuLogicalEndpointGetLimits, cushim_cuLogicalEndpointGetLimits);
-CUresult forward_cuLogicalEndpointGetLimits(cuuint64_t *bindAlignment, cuuint64_t *maxSize,
-                                            const CUlogicalEndpointProp *prop)
+CUresult FORWARDER(cuLogicalEndpointGetLimits)(cuuint64_t *bindAlignment, cuuint64_t *maxSize,
+                                               const CUlogicalEndpointProp *prop)
 {
     return cushim_cuLogicalEndpointGetLimits(bindAlignment, maxSize, prop);
 }
 
+#undef cuLogicalEndpointQuery
 DROP_IN(cuLogicalEndpointQuery, cushim_cuLogicalEndpointQuery);
-CUresult forward_cuLogicalEndpointQuery(CUlogicalEndpointId leId, cuuint32_t count,
-                                        int *queryStatus)
+CUresult FORWARDER(cuLogicalEndpointQuery)(CUlogicalEndpointId leId, cuuint32_t count,
+                                           int *queryStatus)
 {
     return cushim_cuLogicalEndpointQuery(leId, count, queryStatus);
 }
 
+#undef cuFabricCpyBatchAsync
 DROP_IN(cuFabricCpyBatchAsync, cushim_cuFabricCpyBatchAsync);
-CUresult forward_cuFabricCpyBatchAsync(size_t numOps, CUDA_FABRIC_COPY_BATCH_OP *opList,
-                                       unsigned long long flags, CUstream hStream)
+CUresult FORWARDER(cuFabricCpyBatchAsync)(size_t numOps, CUDA_FABRIC_COPY_BATCH_OP *opList,
+                                          unsigned long long flags, CUstream hStream)
 {
     return cushim_cuFabricCpyBatchAsync(numOps, opList, flags, hStream);
 }
 
+#undef cuFabricCpyBatchAsync_ptsz
 DROP_IN(cuFabricCpyBatchAsync_ptsz, cushim_cuFabricCpyBatchAsync_ptsz);
-CUresult forward_cuFabricCpyBatchAsync_ptsz(size_t numOps, CUDA_FABRIC_COPY_BATCH_OP *opList,
-                                            unsigned long long flags, CUstream hStream)
+CUresult FORWARDER(cuFabricCpyBatchAsync_ptsz)(size_t numOps, CUDA_FABRIC_COPY_BATCH_OP *opList,
+                                               unsigned long long flags, CUstream hStream)
 {
     return cushim_cuFabricCpyBatchAsync_ptsz(numOps, opList, flags, hStream);
 }
 
+#undef cuPointerGetAttribute
 DROP_IN(cuPointerGetAttribute, cushim_cuPointerGetAttribute);
-CUresult forward_cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdeviceptr ptr)
+CUresult FORWARDER(cuPointerGetAttribute)(void *data, CUpointer_attribute attribute,
+                                          CUdeviceptr ptr)
 {
     return cushim_cuPointerGetAttribute(data, attribute, ptr);
 }
 
+#undef cuMemPrefetchAsync_v2
 DROP_IN(cuMemPrefetchAsync_v2, cushim_cuMemPrefetchAsync_v2);
-CUresult forward_cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size_t count, CUmemLocation location,
-                                       unsigned int flags, CUstream hStream)
+CUresult FORWARDER(cuMemPrefetchAsync_v2)(CUdeviceptr devPtr, size_t count, CUmemLocation location,
+                                          unsigned int flags, CUstream hStream)
 {
     return cushim_cuMemPrefetchAsync_v2(devPtr, count, location, flags, hStream);
 }
 
+#undef cuMemPrefetchAsync_v2_ptsz
 DROP_IN(cuMemPrefetchAsync_v2_ptsz, cushim_cuMemPrefetchAsync_v2_ptsz);
-CUresult forward_cuMemPrefetchAsync_v2_ptsz(CUdeviceptr devPtr, size_t count,
-                                            CUmemLocation location, unsigned int flags,
-                                            CUstream hStream)
+CUresult FORWARDER(cuMemPrefetchAsync_v2_ptsz)(CUdeviceptr devPtr, size_t count,
+                                               CUmemLocation location, unsigned int flags,
+                                               CUstream hStream)
 {
     return cushim_cuMemPrefetchAsync_v2_ptsz(devPtr, count, location, flags, hStream);
 }
 
+#undef cuMemAdvise_v2
 DROP_IN(cuMemAdvise_v2, cushim_cuMemAdvise_v2);
-CUresult forward_cuMemAdvise_v2(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
-                                CUmemLocation location)
+CUresult FORWARDER(cuMemAdvise_v2)(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
+                                   CUmemLocation location)
 {
     return cushim_cuMemAdvise_v2(devPtr, count, advice, location);
 }
 
+#undef cuMemPrefetchBatchAsync
 DROP_IN(cuMemPrefetchBatchAsync, cushim_cuMemPrefetchBatchAsync);
-CUresult forward_cuMemPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count,
-                                         CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs,
-                                         size_t numPrefetchLocs, unsigned long long flags,
-                                         CUstream hStream)
+CUresult FORWARDER(cuMemPrefetchBatchAsync)(CUdeviceptr *dptrs, size_t *sizes, size_t count,
+                                            CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs,
+                                            size_t numPrefetchLocs, unsigned long long flags,
+                                            CUstream hStream)
 {
     return cushim_cuMemPrefetchBatchAsync(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs,
                                           numPrefetchLocs, flags, hStream);
 }
 
+#undef cuMemPrefetchBatchAsync_ptsz
 DROP_IN(cuMemPrefetchBatchAsync_ptsz, cushim_cuMemPrefetchBatchAsync_ptsz);
-CUresult forward_cuMemPrefetchBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *sizes, size_t count,
-                                              CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs,
-                                              size_t numPrefetchLocs, unsigned long long flags,
-                                              CUstream hStream)
+CUresult FORWARDER(cuMemPrefetchBatchAsync_ptsz)(CUdeviceptr *dptrs, size_t *sizes, size_t count,
+                                                 CUmemLocation *prefetchLocs,
+                                                 size_t *prefetchLocIdxs, size_t numPrefetchLocs,
+                                                 unsigned long long flags, CUstream hStream)
 {
     return cushim_cuMemPrefetchBatchAsync_ptsz(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs,
                                                numPrefetchLocs, flags, hStream);
 }
 
+#undef cuMemDiscardBatchAsync
 DROP_IN(cuMemDiscardBatchAsync, cushim_cuMemDiscardBatchAsync);
-CUresult forward_cuMemDiscardBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count,
-                                        unsigned long long flags, CUstream hStream)
+CUresult FORWARDER(cuMemDiscardBatchAsync)(CUdeviceptr *dptrs, size_t *sizes, size_t count,
+                                           unsigned long long flags, CUstream hStream)
 {
     return cushim_cuMemDiscardBatchAsync(dptrs, sizes, count, flags, hStream);
 }
 
+#undef cuMemDiscardBatchAsync_ptsz
 DROP_IN(cuMemDiscardBatchAsync_ptsz, cushim_cuMemDiscardBatchAsync_ptsz);
-CUresult forward_cuMemDiscardBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *sizes, size_t count,
-                                             unsigned long long flags, CUstream hStream)
+CUresult FORWARDER(cuMemDiscardBatchAsync_ptsz)(CUdeviceptr *dptrs, size_t *sizes, size_t count,
+                                                unsigned long long flags, CUstream hStream)
 {
     return cushim_cuMemDiscardBatchAsync_ptsz(dptrs, sizes, count, flags, hStream);
 }
 
+#undef cuMemDiscardAndPrefetchBatchAsync
 DROP_IN(cuMemDiscardAndPrefetchBatchAsync, cushim_cuMemDiscardAndPrefetchBatchAsync);
-CUresult forward_cuMemDiscardAndPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count,
-                                                   CUmemLocation *prefetchLocs,
-                                                   size_t *prefetchLocIdxs, size_t numPrefetchLocs,
-                                                   unsigned long long flags, CUstream hStream)
+CUresult FORWARDER(cuMemDiscardAndPrefetchBatchAsync)(CUdeviceptr *dptrs, size_t *sizes,
+                                                      size_t count, CUmemLocation *prefetchLocs,
+                                                      size_t *prefetchLocIdxs,
+                                                      size_t numPrefetchLocs,
+                                                      unsigned long long flags, CUstream hStream)
 {
     return cushim_cuMemDiscardAndPrefetchBatchAsync(dptrs, sizes, count, prefetchLocs,
                                                     prefetchLocIdxs, numPrefetchLocs, flags,
                                                     hStream);
 }
 
+#undef cuMemDiscardAndPrefetchBatchAsync_ptsz
 DROP_IN(cuMemDiscardAndPrefetchBatchAsync_ptsz, cushim_cuMemDiscardAndPrefetchBatchAsync_ptsz);
-CUresult forward_cuMemDiscardAndPrefetchBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *sizes,
-                                                        size_t count, CUmemLocation *prefetchLocs,
-                                                        size_t *prefetchLocIdxs,
-                                                        size_t numPrefetchLocs,
-                                                        unsigned long long flags, CUstream hStream)
+CUresult FORWARDER(cuMemDiscardAndPrefetchBatchAsync_ptsz)(
+    CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs,
+    size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream)
 {
     return cushim_cuMemDiscardAndPrefetchBatchAsync_ptsz(
         dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream);
 }
 
+#undef cuMemGetLocationInfo
 DROP_IN(cuMemGetLocationInfo, cushim_cuMemGetLocationInfo);
-CUresult forward_cuMemGetLocationInfo(CUdeviceptr ptr, size_t size, size_t summaryGranularity,
-                                      size_t samplingGranularity, CUmemLocation *location_out)
+CUresult FORWARDER(cuMemGetLocationInfo)(CUdeviceptr ptr, size_t size, size_t summaryGranularity,
+                                         size_t samplingGranularity, CUmemLocation *location_out)
 {
     return cushim_cuMemGetLocationInfo(ptr, size, summaryGranularity, samplingGranularity,
                                        location_out);
 }
 
+#undef cuMemRangeGetAttribute
 DROP_IN(cuMemRangeGetAttribute, cushim_cuMemRangeGetAttribute);
-CUresult forward_cuMemRangeGetAttribute(void *data, size_t dataSize,
-                                        CUmem_range_attribute attribute, CUdeviceptr devPtr,
-                                        size_t count)
+CUresult FORWARDER(cuMemRangeGetAttribute)(void *data, size_t dataSize,
+                                           CUmem_range_attribute attribute, CUdeviceptr devPtr,
+                                           size_t count)
 {
     return cushim_cuMemRangeGetAttribute(data, dataSize, attribute, devPtr, count);
 }
 
+#undef cuMemRangeGetAttributes
 DROP_IN(cuMemRangeGetAttributes, cushim_cuMemRangeGetAttributes);
-CUresult forward_cuMemRangeGetAttributes(void **data, size_t *dataSizes,
-                                         CUmem_range_attribute *attributes, size_t numAttributes,
-                                         CUdeviceptr devPtr, size_t count)
+CUresult FORWARDER(cuMemRangeGetAttributes)(void **data, size_t *dataSizes,
+                                            CUmem_range_attribute *attributes, size_t numAttributes,
+                                            CUdeviceptr devPtr, size_t count)
 {
     return cushim_cuMemRangeGetAttributes(data, dataSizes, attributes, numAttributes, devPtr,
                                           count);
 }
 
+#undef cuPointerSetAttribute
 DROP_IN(cuPointerSetAttribute, cushim_cuPointerSetAttribute);
-CUresult forward_cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
-                                       CUdeviceptr ptr)
+CUresult FORWARDER(cuPointerSetAttribute)(const void *value, CUpointer_attribute attribute,
+                                          CUdeviceptr ptr)
 {
     return cushim_cuPointerSetAttribute(value, attribute, ptr);
 }
 
+#undef cuPointerGetAttributes
 DROP_IN(cuPointerGetAttributes, cushim_cuPointerGetAttributes);
-CUresult forward_cuPointerGetAttributes(unsigned int numAttributes, CUpointer_attribute *attributes,
-                                        void **data, CUdeviceptr ptr)
+CUresult FORWARDER(cuPointerGetAttributes)(unsigned int numAttributes,
+                                           CUpointer_attribute *attributes, void **data,
+                                           CUdeviceptr ptr)
 {
     return cushim_cuPointerGetAttributes(numAttributes, attributes, data, ptr);
 }
 
+#undef cuStreamCreate
 DROP_IN(cuStreamCreate, cushim_cuStreamCreate);
-CUresult forward_cuStreamCreate(CUstream *phStream, unsigned int Flags)
+CUresult FORWARDER(cuStreamCreate)(CUstream *phStream, unsigned int Flags)
 {
     return cushim_cuStreamCreate(phStream, Flags);
 }
 
+#undef cuStreamCreateWithPriority
 DROP_IN(cuStreamCreateWithPriority, cushim_cuStreamCreateWithPriority);
-CUresult forward_cuStreamCreateWithPriority(CUstream *phStream, unsigned int flags, int priority)
+CUresult FORWARDER(cuStreamCreateWithPriority)(CUstream *phStream, unsigned int flags, int priority)
 {
     return cushim_cuStreamCreateWithPriority(phStream, flags, priority);
 }
 
+#undef cuStreamBeginCaptureToCig
 DROP_IN(cuStreamBeginCaptureToCig, cushim_cuStreamBeginCaptureToCig);
-CUresult forward_cuStreamBeginCaptureToCig(CUstream hStream,
-                                           CUstreamCigCaptureParams *streamCigCaptureParams)
+CUresult FORWARDER(cuStreamBeginCaptureToCig)(CUstream hStream,
+                                              CUstreamCigCaptureParams *streamCigCaptureParams)
 {
     return cushim_cuStreamBeginCaptureToCig(hStream, streamCigCaptureParams);
 }
 
+#undef cuStreamBeginCaptureToCig_ptsz
 DROP_IN(cuStreamBeginCaptureToCig_ptsz, cushim_cuStreamBeginCaptureToCig_ptsz);
-CUresult forward_cuStreamBeginCaptureToCig_ptsz(CUstream hStream,
-                                                CUstreamCigCaptureParams *streamCigCaptureParams)
+CUresult FORWARDER(cuStreamBeginCaptureToCig_ptsz)(CUstream hStream,
+                                                   CUstreamCigCaptureParams *streamCigCaptureParams)
 {
     return cushim_cuStreamBeginCaptureToCig_ptsz(hStream, streamCigCaptureParams);
 }
 
+#undef cuStreamEndCaptureToCig
 DROP_IN(cuStreamEndCaptureToCig, cushim_cuStreamEndCaptureToCig);
-CUresult forward_cuStreamEndCaptureToCig(CUstream hStream)
+CUresult FORWARDER(cuStreamEndCaptureToCig)(CUstream hStream)
 {
     return cushim_cuStreamEndCaptureToCig(hStream);
 }
 
+#undef cuStreamEndCaptureToCig_ptsz
 DROP_IN(cuStreamEndCaptureToCig_ptsz, cushim_cuStreamEndCaptureToCig_ptsz);
-CUresult forward_cuStreamEndCaptureToCig_ptsz(CUstream hStream)
+CUresult FORWARDER(cuStreamEndCaptureToCig_ptsz)(CUstream hStream)
 {
     return cushim_cuStreamEndCaptureToCig_ptsz(hStream);
 }
 
+#undef cuStreamGetPriority
 DROP_IN(cuStreamGetPriority, cushim_cuStreamGetPriority);
-CUresult forward_cuStreamGetPriority(CUstream hStream, int *priority)
+CUresult FORWARDER(cuStreamGetPriority)(CUstream hStream, int *priority)
 {
     return cushim_cuStreamGetPriority(hStream, priority);
 }
 
+#undef cuStreamGetPriority_ptsz
 DROP_IN(cuStreamGetPriority_ptsz, cushim_cuStreamGetPriority_ptsz);
-CUresult forward_cuStreamGetPriority_ptsz(CUstream hStream, int *priority)
+CUresult FORWARDER(cuStreamGetPriority_ptsz)(CUstream hStream, int *priority)
 {
     return cushim_cuStreamGetPriority_ptsz(hStream, priority);
 }
 
+#undef cuStreamGetDevice
 DROP_IN(cuStreamGetDevice, cushim_cuStreamGetDevice);
-CUresult forward_cuStreamGetDevice(CUstream hStream, CUdevice *device)
+CUresult FORWARDER(cuStreamGetDevice)(CUstream hStream, CUdevice *device)
 {
     return cushim_cuStreamGetDevice(hStream, device);
 }
 
+#undef cuStreamGetDevice_ptsz
 DROP_IN(cuStreamGetDevice_ptsz, cushim_cuStreamGetDevice_ptsz);
-CUresult forward_cuStreamGetDevice_ptsz(CUstream hStream, CUdevice *device)
+CUresult FORWARDER(cuStreamGetDevice_ptsz)(CUstream hStream, CUdevice *device)
 {
     return cushim_cuStreamGetDevice_ptsz(hStream, device);
 }
 
+#undef cuStreamGetFlags
 DROP_IN(cuStreamGetFlags, cushim_cuStreamGetFlags);
-CUresult forward_cuStreamGetFlags(CUstream hStream, unsigned int *flags)
+CUresult FORWARDER(cuStreamGetFlags)(CUstream hStream, unsigned int *flags)
 {
     return cushim_cuStreamGetFlags(hStream, flags);
 }
 
+#undef cuStreamGetFlags_ptsz
 DROP_IN(cuStreamGetFlags_ptsz, cushim_cuStreamGetFlags_ptsz);
-CUresult forward_cuStreamGetFlags_ptsz(CUstream hStream, unsigned int *flags)
+CUresult FORWARDER(cuStreamGetFlags_ptsz)(CUstream hStream, unsigned int *flags)
 {
     return cushim_cuStreamGetFlags_ptsz(hStream, flags);
 }
 
+#undef cuStreamGetId
 DROP_IN(cuStreamGetId, cushim_cuStreamGetId);
-CUresult forward_cuStreamGetId(CUstream hStream, unsigned long long *streamId)
+CUresult FORWARDER(cuStreamGetId)(CUstream hStream, unsigned long long *streamId)
 {
     return cushim_cuStreamGetId(hStream, streamId);
 }
 
+#undef cuStreamGetId_ptsz
 DROP_IN(cuStreamGetId_ptsz, cushim_cuStreamGetId_ptsz);
-CUresult forward_cuStreamGetId_ptsz(CUstream hStream, unsigned long long *streamId)
+CUresult FORWARDER(cuStreamGetId_ptsz)(CUstream hStream, unsigned long long *streamId)
 {
     return cushim_cuStreamGetId_ptsz(hStream, streamId);
 }
 
+#undef cuStreamGetCtx
 DROP_IN(cuStreamGetCtx, cushim_cuStreamGetCtx);
-CUresult forward_cuStreamGetCtx(CUstream hStream, CUcontext *pctx)
+CUresult FORWARDER(cuStreamGetCtx)(CUstream hStream, CUcontext *pctx)
 {
     return cushim_cuStreamGetCtx(hStream, pctx);
 }
 
+#undef cuStreamGetCtx_ptsz
 DROP_IN(cuStreamGetCtx_ptsz, cushim_cuStreamGetCtx_ptsz);
-CUresult forward_cuStreamGetCtx_ptsz(CUstream hStream, CUcontext *pctx)
+CUresult FORWARDER(cuStreamGetCtx_ptsz)(CUstream hStream, CUcontext *pctx)
 {
     return cushim_cuStreamGetCtx_ptsz(hStream, pctx);
 }
 
+#undef cuStreamGetCtx_v2
 DROP_IN(cuStreamGetCtx_v2, cushim_cuStreamGetCtx_v2);
-CUresult forward_cuStreamGetCtx_v2(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx)
+CUresult FORWARDER(cuStreamGetCtx_v2)(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx)
 {
     return cushim_cuStreamGetCtx_v2(hStream, pCtx, pGreenCtx);
 }
 
+#undef cuStreamGetCtx_v2_ptsz
 DROP_IN(cuStreamGetCtx_v2_ptsz, cushim_cuStreamGetCtx_v2_ptsz);
-CUresult forward_cuStreamGetCtx_v2_ptsz(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx)
+CUresult FORWARDER(cuStreamGetCtx_v2_ptsz)(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx)
 {
     return cushim_cuStreamGetCtx_v2_ptsz(hStream, pCtx, pGreenCtx);
 }
 
+#undef cuStreamWaitEvent
 DROP_IN(cuStreamWaitEvent, cushim_cuStreamWaitEvent);
-CUresult forward_cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)
+CUresult FORWARDER(cuStreamWaitEvent)(CUstream hStream, CUevent hEvent, unsigned int Flags)
 {
     return cushim_cuStreamWaitEvent(hStream, hEvent, Flags);
 }
 
+#undef cuStreamWaitEvent_ptsz
 DROP_IN(cuStreamWaitEvent_ptsz, cushim_cuStreamWaitEvent_ptsz);
-CUresult forward_cuStreamWaitEvent_ptsz(CUstream hStream, CUevent hEvent, unsigned int Flags)
+CUresult FORWARDER(cuStreamWaitEvent_ptsz)(CUstream hStream, CUevent hEvent, unsigned int Flags)
 {
     return cushim_cuStreamWaitEvent_ptsz(hStream, hEvent, Flags);
 }
 
+#undef cuStreamAddCallback
 DROP_IN(cuStreamAddCallback, cushim_cuStreamAddCallback);
-CUresult forward_cuStreamAddCallback(CUstream hStream, CUstreamCallback callback, void *userData,
-                                     unsigned int flags)
+CUresult FORWARDER(cuStreamAddCallback)(CUstream hStream, CUstreamCallback callback, void *userData,
+                                        unsigned int flags)
 {
     return cushim_cuStreamAddCallback(hStream, callback, userData, flags);
 }
 
+#undef cuStreamAddCallback_ptsz
 DROP_IN(cuStreamAddCallback_ptsz, cushim_cuStreamAddCallback_ptsz);
-CUresult forward_cuStreamAddCallback_ptsz(CUstream hStream, CUstreamCallback callback,
-                                          void *userData, unsigned int flags)
+CUresult FORWARDER(cuStreamAddCallback_ptsz)(CUstream hStream, CUstreamCallback callback,
+                                             void *userData, unsigned int flags)
 {
     return cushim_cuStreamAddCallback_ptsz(hStream, callback, userData, flags);
 }
 
+#undef cuStreamBeginCapture_v2
 DROP_IN(cuStreamBeginCapture_v2, cushim_cuStreamBeginCapture_v2);
-CUresult forward_cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureMode mode)
+CUresult FORWARDER(cuStreamBeginCapture_v2)(CUstream hStream, CUstreamCaptureMode mode)
 {
     return cushim_cuStreamBeginCapture_v2(hStream, mode);
 }
 
+#undef cuStreamBeginCapture_v2_ptsz
 DROP_IN(cuStreamBeginCapture_v2_ptsz, cushim_cuStreamBeginCapture_v2_ptsz);
-CUresult forward_cuStreamBeginCapture_v2_ptsz(CUstream hStream, CUstreamCaptureMode mode)
+CUresult FORWARDER(cuStreamBeginCapture_v2_ptsz)(CUstream hStream, CUstreamCaptureMode mode)
 {
     return cushim_cuStreamBeginCapture_v2_ptsz(hStream, mode);
 }
 
+#undef cuStreamBeginRecaptureToGraph
 DROP_IN(cuStreamBeginRecaptureToGraph, cushim_cuStreamBeginRecaptureToGraph);
-CUresult forward_cuStreamBeginRecaptureToGraph(CUstream hStream, CUstreamCaptureMode mode,
-                                               CUgraph hGraph,
-                                               CUgraphRecaptureCallback callbackFunc,
-                                               void *userData)
+CUresult FORWARDER(cuStreamBeginRecaptureToGraph)(CUstream hStream, CUstreamCaptureMode mode,
+                                                  CUgraph hGraph,
+                                                  CUgraphRecaptureCallback callbackFunc,
+                                                  void *userData)
 {
     return cushim_cuStreamBeginRecaptureToGraph(hStream, mode, hGraph, callbackFunc, userData);
 }
 
+#undef cuStreamBeginRecaptureToGraph_ptsz
 DROP_IN(cuStreamBeginRecaptureToGraph_ptsz, cushim_cuStreamBeginRecaptureToGraph_ptsz);
-CUresult forward_cuStreamBeginRecaptureToGraph_ptsz(CUstream hStream, CUstreamCaptureMode mode,
-                                                    CUgraph hGraph,
-                                                    CUgraphRecaptureCallback callbackFunc,
-                                                    void *userData)
+CUresult FORWARDER(cuStreamBeginRecaptureToGraph_ptsz)(CUstream hStream, CUstreamCaptureMode mode,
+                                                       CUgraph hGraph,
+                                                       CUgraphRecaptureCallback callbackFunc,
+                                                       void *userData)
 {
     return cushim_cuStreamBeginRecaptureToGraph_ptsz(hStream, mode, hGraph, callbackFunc, userData);
 }
 
+#undef cuStreamBeginCaptureToGraph
 DROP_IN(cuStreamBeginCaptureToGraph, cushim_cuStreamBeginCaptureToGraph);
-CUresult forward_cuStreamBeginCaptureToGraph(CUstream hStream, CUgraph hGraph,
-                                             const CUgraphNode *dependencies,
-                                             const CUgraphEdgeData *dependencyData,
-                                             size_t numDependencies, CUstreamCaptureMode mode)
+CUresult FORWARDER(cuStreamBeginCaptureToGraph)(CUstream hStream, CUgraph hGraph,
+                                                const CUgraphNode *dependencies,
+                                                const CUgraphEdgeData *dependencyData,
+                                                size_t numDependencies, CUstreamCaptureMode mode)
 {
     return cushim_cuStreamBeginCaptureToGraph(hStream, hGraph, dependencies, dependencyData,
                                               numDependencies, mode);
 }
 
+#undef cuStreamBeginCaptureToGraph_ptsz
 DROP_IN(cuStreamBeginCaptureToGraph_ptsz, cushim_cuStreamBeginCaptureToGraph_ptsz);
-CUresult forward_cuStreamBeginCaptureToGraph_ptsz(CUstream hStream, CUgraph hGraph,
-                                                  const CUgraphNode *dependencies,
-                                                  const CUgraphEdgeData *dependencyData,
-                                                  size_t numDependencies, CUstreamCaptureMode mode)
+CUresult FORWARDER(cuStreamBeginCaptureToGraph_ptsz)(CUstream hStream, CUgraph hGraph,
+                                                     const CUgraphNode *dependencies,
+                                                     const CUgraphEdgeData *dependencyData,
+                                                     size_t numDependencies,
+                                                     CUstreamCaptureMode mode)
 {
     return cushim_cuStreamBeginCaptureToGraph_ptsz(hStream, hGraph, dependencies, dependencyData,
                                                    numDependencies, mode);
 }
 
+#undef cuThreadExchangeStreamCaptureMode
 DROP_IN(cuThreadExchangeStreamCaptureMode, cushim_cuThreadExchangeStreamCaptureMode);
-CUresult forward_cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
+CUresult FORWARDER(cuThreadExchangeStreamCaptureMode)(CUstreamCaptureMode *mode)
 {
     return cushim_cuThreadExchangeStreamCaptureMode(mode);
 }
 
+#undef cuStreamEndCapture
 DROP_IN(cuStreamEndCapture, cushim_cuStreamEndCapture);
-CUresult forward_cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)
+CUresult FORWARDER(cuStreamEndCapture)(CUstream hStream, CUgraph *phGraph)
 {
     return cushim_cuStreamEndCapture(hStream, phGraph);
 }
 
+#undef cuStreamEndCapture_ptsz
 DROP_IN(cuStreamEndCapture_ptsz, cushim_cuStreamEndCapture_ptsz);
-CUresult forward_cuStreamEndCapture_ptsz(CUstream hStream, CUgraph *phGraph)
+CUresult FORWARDER(cuStreamEndCapture_ptsz)(CUstream hStream, CUgraph *phGraph)
 {
     return cushim_cuStreamEndCapture_ptsz(hStream, phGraph);
 }
 
+#undef cuStreamIsCapturing
 DROP_IN(cuStreamIsCapturing, cushim_cuStreamIsCapturing);
-CUresult forward_cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)
+CUresult FORWARDER(cuStreamIsCapturing)(CUstream hStream, CUstreamCaptureStatus *captureStatus)
 {
     return cushim_cuStreamIsCapturing(hStream, captureStatus);
 }
 
+#undef cuStreamIsCapturing_ptsz
 DROP_IN(cuStreamIsCapturing_ptsz, cushim_cuStreamIsCapturing_ptsz);
-CUresult forward_cuStreamIsCapturing_ptsz(CUstream hStream, CUstreamCaptureStatus *captureStatus)
+CUresult FORWARDER(cuStreamIsCapturing_ptsz)(CUstream hStream, CUstreamCaptureStatus *captureStatus)
 {
     return cushim_cuStreamIsCapturing_ptsz(hStream, captureStatus);
 }
 
+#undef cuStreamGetCaptureInfo_v3
 DROP_IN(cuStreamGetCaptureInfo_v3, cushim_cuStreamGetCaptureInfo_v3);
-CUresult forward_cuStreamGetCaptureInfo_v3(CUstream hStream,
-                                           CUstreamCaptureStatus *captureStatus_out,
-                                           cuuint64_t *id_out, CUgraph *graph_out,
-                                           const CUgraphNode **dependencies_out,
-                                           const CUgraphEdgeData **edgeData_out,
-                                           size_t *numDependencies_out)
+CUresult FORWARDER(cuStreamGetCaptureInfo_v3)(CUstream hStream,
+                                              CUstreamCaptureStatus *captureStatus_out,
+                                              cuuint64_t *id_out, CUgraph *graph_out,
+                                              const CUgraphNode **dependencies_out,
+                                              const CUgraphEdgeData **edgeData_out,
+                                              size_t *numDependencies_out)
 {
     return cushim_cuStreamGetCaptureInfo_v3(hStream, captureStatus_out, id_out, graph_out,
                                             dependencies_out, edgeData_out, numDependencies_out);
 }
 
+#undef cuStreamGetCaptureInfo_v3_ptsz
 DROP_IN(cuStreamGetCaptureInfo_v3_ptsz, cushim_cuStreamGetCaptureInfo_v3_ptsz);
-CUresult forward_cuStreamGetCaptureInfo_v3_ptsz(CUstream hStream,
-                                                CUstreamCaptureStatus *captureStatus_out,
-                                                cuuint64_t *id_out, CUgraph *graph_out,
-                                                const CUgraphNode **dependencies_out,
-                                                const CUgraphEdgeData **edgeData_out,
-                                                size_t *numDependencies_out)
+CUresult FORWARDER(cuStreamGetCaptureInfo_v3_ptsz)(CUstream hStream,
+                                                   CUstreamCaptureStatus *captureStatus_out,
+                                                   cuuint64_t *id_out, CUgraph *graph_out,
+                                                   const CUgraphNode **dependencies_out,
+                                                   const CUgraphEdgeData **edgeData_out,
+                                                   size_t *numDependencies_out)
 {
     return cushim_cuStreamGetCaptureInfo_v3_ptsz(hStream, captureStatus_out, id_out, graph_out,
                                                  dependencies_out, edgeData_out,
                                                  numDependencies_out);
 }
 
+#undef cuStreamUpdateCaptureDependencies_v2
 DROP_IN(cuStreamUpdateCaptureDependencies_v2, cushim_cuStreamUpdateCaptureDependencies_v2);
-CUresult forward_cuStreamUpdateCaptureDependencies_v2(CUstream hStream, CUgraphNode *dependencies,
-                                                      const CUgraphEdgeData *dependencyData,
-                                                      size_t numDependencies, unsigned int flags)
+CUresult FORWARDER(cuStreamUpdateCaptureDependencies_v2)(
+    CUstream hStream, CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
+    size_t numDependencies, unsigned int flags)
 {
     return cushim_cuStreamUpdateCaptureDependencies_v2(hStream, dependencies, dependencyData,
                                                        numDependencies, flags);
 }
 
+#undef cuStreamUpdateCaptureDependencies_v2_ptsz
 DROP_IN(cuStreamUpdateCaptureDependencies_v2_ptsz,
         cushim_cuStreamUpdateCaptureDependencies_v2_ptsz);
-CUresult forward_cuStreamUpdateCaptureDependencies_v2_ptsz(
+CUresult FORWARDER(cuStreamUpdateCaptureDependencies_v2_ptsz)(
     CUstream hStream, CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
     size_t numDependencies, unsigned int flags)
 {
@@ -2146,181 +2489,211 @@ CUresult forward_cuStreamUpdateCaptureDependencies_v2_ptsz(
         hStream, dependencies, dependencyData, numDependencies, flags);
 }
 
+#undef cuStreamAttachMemAsync
 DROP_IN(cuStreamAttachMemAsync, cushim_cuStreamAttachMemAsync);
-CUresult forward_cuStreamAttachMemAsync(CUstream hStream, CUdeviceptr dptr, size_t length,
-                                        unsigned int flags)
+CUresult FORWARDER(cuStreamAttachMemAsync)(CUstream hStream, CUdeviceptr dptr, size_t length,
+                                           unsigned int flags)
 {
     return cushim_cuStreamAttachMemAsync(hStream, dptr, length, flags);
 }
 
+#undef cuStreamAttachMemAsync_ptsz
 DROP_IN(cuStreamAttachMemAsync_ptsz, cushim_cuStreamAttachMemAsync_ptsz);
-CUresult forward_cuStreamAttachMemAsync_ptsz(CUstream hStream, CUdeviceptr dptr, size_t length,
-                                             unsigned int flags)
+CUresult FORWARDER(cuStreamAttachMemAsync_ptsz)(CUstream hStream, CUdeviceptr dptr, size_t length,
+                                                unsigned int flags)
 {
     return cushim_cuStreamAttachMemAsync_ptsz(hStream, dptr, length, flags);
 }
 
+#undef cuStreamQuery
 DROP_IN(cuStreamQuery, cushim_cuStreamQuery);
-CUresult forward_cuStreamQuery(CUstream hStream)
+CUresult FORWARDER(cuStreamQuery)(CUstream hStream)
 {
     return cushim_cuStreamQuery(hStream);
 }
 
+#undef cuStreamQuery_ptsz
 DROP_IN(cuStreamQuery_ptsz, cushim_cuStreamQuery_ptsz);
-CUresult forward_cuStreamQuery_ptsz(CUstream hStream)
+CUresult FORWARDER(cuStreamQuery_ptsz)(CUstream hStream)
 {
     return cushim_cuStreamQuery_ptsz(hStream);
 }
 
+#undef cuStreamSynchronize
 DROP_IN(cuStreamSynchronize, cushim_cuStreamSynchronize);
-CUresult forward_cuStreamSynchronize(CUstream hStream)
+CUresult FORWARDER(cuStreamSynchronize)(CUstream hStream)
 {
     return cushim_cuStreamSynchronize(hStream);
 }
 
+#undef cuStreamSynchronize_ptsz
 DROP_IN(cuStreamSynchronize_ptsz, cushim_cuStreamSynchronize_ptsz);
-CUresult forward_cuStreamSynchronize_ptsz(CUstream hStream)
+CUresult FORWARDER(cuStreamSynchronize_ptsz)(CUstream hStream)
 {
     return cushim_cuStreamSynchronize_ptsz(hStream);
 }
 
+#undef cuStreamDestroy_v2
 DROP_IN(cuStreamDestroy_v2, cushim_cuStreamDestroy_v2);
-CUresult forward_cuStreamDestroy_v2(CUstream hStream)
+CUresult FORWARDER(cuStreamDestroy_v2)(CUstream hStream)
 {
     return cushim_cuStreamDestroy_v2(hStream);
 }
 
+#undef cuStreamCopyAttributes
 DROP_IN(cuStreamCopyAttributes, cushim_cuStreamCopyAttributes);
-CUresult forward_cuStreamCopyAttributes(CUstream dst, CUstream src)
+CUresult FORWARDER(cuStreamCopyAttributes)(CUstream dst, CUstream src)
 {
     return cushim_cuStreamCopyAttributes(dst, src);
 }
 
+#undef cuStreamCopyAttributes_ptsz
 DROP_IN(cuStreamCopyAttributes_ptsz, cushim_cuStreamCopyAttributes_ptsz);
-CUresult forward_cuStreamCopyAttributes_ptsz(CUstream dst, CUstream src)
+CUresult FORWARDER(cuStreamCopyAttributes_ptsz)(CUstream dst, CUstream src)
 {
     return cushim_cuStreamCopyAttributes_ptsz(dst, src);
 }
 
+#undef cuStreamGetAttribute
 DROP_IN(cuStreamGetAttribute, cushim_cuStreamGetAttribute);
-CUresult forward_cuStreamGetAttribute(CUstream hStream, CUstreamAttrID attr,
-                                      CUstreamAttrValue *value_out)
+CUresult FORWARDER(cuStreamGetAttribute)(CUstream hStream, CUstreamAttrID attr,
+                                         CUstreamAttrValue *value_out)
 {
     return cushim_cuStreamGetAttribute(hStream, attr, value_out);
 }
 
+#undef cuStreamGetAttribute_ptsz
 DROP_IN(cuStreamGetAttribute_ptsz, cushim_cuStreamGetAttribute_ptsz);
-CUresult forward_cuStreamGetAttribute_ptsz(CUstream hStream, CUstreamAttrID attr,
-                                           CUstreamAttrValue *value_out)
+CUresult FORWARDER(cuStreamGetAttribute_ptsz)(CUstream hStream, CUstreamAttrID attr,
+                                              CUstreamAttrValue *value_out)
 {
     return cushim_cuStreamGetAttribute_ptsz(hStream, attr, value_out);
 }
 
+#undef cuStreamSetAttribute
 DROP_IN(cuStreamSetAttribute, cushim_cuStreamSetAttribute);
-CUresult forward_cuStreamSetAttribute(CUstream hStream, CUstreamAttrID attr,
-                                      const CUstreamAttrValue *value)
+CUresult FORWARDER(cuStreamSetAttribute)(CUstream hStream, CUstreamAttrID attr,
+                                         const CUstreamAttrValue *value)
 {
     return cushim_cuStreamSetAttribute(hStream, attr, value);
 }
 
+#undef cuStreamSetAttribute_ptsz
 DROP_IN(cuStreamSetAttribute_ptsz, cushim_cuStreamSetAttribute_ptsz);
-CUresult forward_cuStreamSetAttribute_ptsz(CUstream hStream, CUstreamAttrID attr,
-                                           const CUstreamAttrValue *value)
+CUresult FORWARDER(cuStreamSetAttribute_ptsz)(CUstream hStream, CUstreamAttrID attr,
+                                              const CUstreamAttrValue *value)
 {
     return cushim_cuStreamSetAttribute_ptsz(hStream, attr, value);
 }
 
+#undef cuEventCreate
 DROP_IN(cuEventCreate, cushim_cuEventCreate);
-CUresult forward_cuEventCreate(CUevent *phEvent, unsigned int Flags)
+CUresult FORWARDER(cuEventCreate)(CUevent *phEvent, unsigned int Flags)
 {
     return cushim_cuEventCreate(phEvent, Flags);
 }
 
+#undef cuEventRecord
 DROP_IN(cuEventRecord, cushim_cuEventRecord);
-CUresult forward_cuEventRecord(CUevent hEvent, CUstream hStream)
+CUresult FORWARDER(cuEventRecord)(CUevent hEvent, CUstream hStream)
 {
     return cushim_cuEventRecord(hEvent, hStream);
 }
 
+#undef cuEventRecord_ptsz
 DROP_IN(cuEventRecord_ptsz, cushim_cuEventRecord_ptsz);
-CUresult forward_cuEventRecord_ptsz(CUevent hEvent, CUstream hStream)
+CUresult FORWARDER(cuEventRecord_ptsz)(CUevent hEvent, CUstream hStream)
 {
     return cushim_cuEventRecord_ptsz(hEvent, hStream);
 }
 
+#undef cuEventRecordWithFlags
 DROP_IN(cuEventRecordWithFlags, cushim_cuEventRecordWithFlags);
-CUresult forward_cuEventRecordWithFlags(CUevent hEvent, CUstream hStream, unsigned int flags)
+CUresult FORWARDER(cuEventRecordWithFlags)(CUevent hEvent, CUstream hStream, unsigned int flags)
 {
     return cushim_cuEventRecordWithFlags(hEvent, hStream, flags);
 }
 
+#undef cuEventRecordWithFlags_ptsz
 DROP_IN(cuEventRecordWithFlags_ptsz, cushim_cuEventRecordWithFlags_ptsz);
-CUresult forward_cuEventRecordWithFlags_ptsz(CUevent hEvent, CUstream hStream, unsigned int flags)
+CUresult FORWARDER(cuEventRecordWithFlags_ptsz)(CUevent hEvent, CUstream hStream,
+                                                unsigned int flags)
 {
     return cushim_cuEventRecordWithFlags_ptsz(hEvent, hStream, flags);
 }
 
+#undef cuEventQuery
 DROP_IN(cuEventQuery, cushim_cuEventQuery);
-CUresult forward_cuEventQuery(CUevent hEvent)
+CUresult FORWARDER(cuEventQuery)(CUevent hEvent)
 {
     return cushim_cuEventQuery(hEvent);
 }
 
+#undef cuEventSynchronize
 DROP_IN(cuEventSynchronize, cushim_cuEventSynchronize);
-CUresult forward_cuEventSynchronize(CUevent hEvent)
+CUresult FORWARDER(cuEventSynchronize)(CUevent hEvent)
 {
     return cushim_cuEventSynchronize(hEvent);
 }
 
+#undef cuEventDestroy_v2
 DROP_IN(cuEventDestroy_v2, cushim_cuEventDestroy_v2);
-CUresult forward_cuEventDestroy_v2(CUevent hEvent)
+CUresult FORWARDER(cuEventDestroy_v2)(CUevent hEvent)
 {
     return cushim_cuEventDestroy_v2(hEvent);
 }
 
+#undef cuEventElapsedTime_v2
 DROP_IN(cuEventElapsedTime_v2, cushim_cuEventElapsedTime_v2);
-CUresult forward_cuEventElapsedTime_v2(float *pMilliseconds, CUevent hStart, CUevent hEnd)
+CUresult FORWARDER(cuEventElapsedTime_v2)(float *pMilliseconds, CUevent hStart, CUevent hEnd)
 {
     return cushim_cuEventElapsedTime_v2(pMilliseconds, hStart, hEnd);
 }
 
+#undef cuImportExternalMemory
 DROP_IN(cuImportExternalMemory, cushim_cuImportExternalMemory);
-CUresult forward_cuImportExternalMemory(CUexternalMemory *extMem_out,
-                                        const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc)
+CUresult FORWARDER(cuImportExternalMemory)(CUexternalMemory *extMem_out,
+                                           const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc)
 {
     return cushim_cuImportExternalMemory(extMem_out, memHandleDesc);
 }
 
+#undef cuExternalMemoryGetMappedBuffer
 DROP_IN(cuExternalMemoryGetMappedBuffer, cushim_cuExternalMemoryGetMappedBuffer);
-CUresult forward_cuExternalMemoryGetMappedBuffer(CUdeviceptr *devPtr, CUexternalMemory extMem,
-                                                 const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *bufferDesc)
+CUresult FORWARDER(cuExternalMemoryGetMappedBuffer)(
+    CUdeviceptr *devPtr, CUexternalMemory extMem,
+    const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *bufferDesc)
 {
     return cushim_cuExternalMemoryGetMappedBuffer(devPtr, extMem, bufferDesc);
 }
 
+#undef cuExternalMemoryGetMappedMipmappedArray
 DROP_IN(cuExternalMemoryGetMappedMipmappedArray, cushim_cuExternalMemoryGetMappedMipmappedArray);
-CUresult forward_cuExternalMemoryGetMappedMipmappedArray(
+CUresult FORWARDER(cuExternalMemoryGetMappedMipmappedArray)(
     CUmipmappedArray *mipmap, CUexternalMemory extMem,
     const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC *mipmapDesc)
 {
     return cushim_cuExternalMemoryGetMappedMipmappedArray(mipmap, extMem, mipmapDesc);
 }
 
+#undef cuDestroyExternalMemory
 DROP_IN(cuDestroyExternalMemory, cushim_cuDestroyExternalMemory);
-CUresult forward_cuDestroyExternalMemory(CUexternalMemory extMem)
+CUresult FORWARDER(cuDestroyExternalMemory)(CUexternalMemory extMem)
 {
     return cushim_cuDestroyExternalMemory(extMem);
 }
 
+#undef cuImportExternalSemaphore
 DROP_IN(cuImportExternalSemaphore, cushim_cuImportExternalSemaphore);
-CUresult forward_cuImportExternalSemaphore(CUexternalSemaphore *extSem_out,
-                                           const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *semHandleDesc)
+CUresult FORWARDER(cuImportExternalSemaphore)(
+    CUexternalSemaphore *extSem_out, const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *semHandleDesc)
 {
     return cushim_cuImportExternalSemaphore(extSem_out, semHandleDesc);
 }
 
+#undef cuSignalExternalSemaphoresAsync
 DROP_IN(cuSignalExternalSemaphoresAsync, cushim_cuSignalExternalSemaphoresAsync);
-CUresult forward_cuSignalExternalSemaphoresAsync(
+CUresult FORWARDER(cuSignalExternalSemaphoresAsync)(
     const CUexternalSemaphore *extSemArray,
     const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems,
     CUstream stream)
@@ -2328,8 +2701,9 @@ CUresult forward_cuSignalExternalSemaphoresAsync(
     return cushim_cuSignalExternalSemaphoresAsync(extSemArray, paramsArray, numExtSems, stream);
 }
 
+#undef cuSignalExternalSemaphoresAsync_ptsz
 DROP_IN(cuSignalExternalSemaphoresAsync_ptsz, cushim_cuSignalExternalSemaphoresAsync_ptsz);
-CUresult forward_cuSignalExternalSemaphoresAsync_ptsz(
+CUresult FORWARDER(cuSignalExternalSemaphoresAsync_ptsz)(
     const CUexternalSemaphore *extSemArray,
     const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems,
     CUstream stream)
@@ -2338,472 +2712,542 @@ CUresult forward_cuSignalExternalSemaphoresAsync_ptsz(
                                                        stream);
 }
 
+#undef cuWaitExternalSemaphoresAsync
 DROP_IN(cuWaitExternalSemaphoresAsync, cushim_cuWaitExternalSemaphoresAsync);
-CUresult forward_cuWaitExternalSemaphoresAsync(
+CUresult FORWARDER(cuWaitExternalSemaphoresAsync)(
     const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray,
     unsigned int numExtSems, CUstream stream)
 {
     return cushim_cuWaitExternalSemaphoresAsync(extSemArray, paramsArray, numExtSems, stream);
 }
 
+#undef cuWaitExternalSemaphoresAsync_ptsz
 DROP_IN(cuWaitExternalSemaphoresAsync_ptsz, cushim_cuWaitExternalSemaphoresAsync_ptsz);
-CUresult forward_cuWaitExternalSemaphoresAsync_ptsz(
+CUresult FORWARDER(cuWaitExternalSemaphoresAsync_ptsz)(
     const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray,
     unsigned int numExtSems, CUstream stream)
 {
     return cushim_cuWaitExternalSemaphoresAsync_ptsz(extSemArray, paramsArray, numExtSems, stream);
 }
 
+#undef cuDestroyExternalSemaphore
 DROP_IN(cuDestroyExternalSemaphore, cushim_cuDestroyExternalSemaphore);
-CUresult forward_cuDestroyExternalSemaphore(CUexternalSemaphore extSem)
+CUresult FORWARDER(cuDestroyExternalSemaphore)(CUexternalSemaphore extSem)
 {
     return cushim_cuDestroyExternalSemaphore(extSem);
 }
 
+#undef cuStreamWaitValue32_v2
 DROP_IN(cuStreamWaitValue32_v2, cushim_cuStreamWaitValue32_v2);
-CUresult forward_cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
-                                        unsigned int flags)
+CUresult FORWARDER(cuStreamWaitValue32_v2)(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                           unsigned int flags)
 {
     return cushim_cuStreamWaitValue32_v2(stream, addr, value, flags);
 }
 
+#undef cuStreamWaitValue32_v2_ptsz
 DROP_IN(cuStreamWaitValue32_v2_ptsz, cushim_cuStreamWaitValue32_v2_ptsz);
-CUresult forward_cuStreamWaitValue32_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint32_t value,
-                                             unsigned int flags)
+CUresult FORWARDER(cuStreamWaitValue32_v2_ptsz)(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                                unsigned int flags)
 {
     return cushim_cuStreamWaitValue32_v2_ptsz(stream, addr, value, flags);
 }
 
+#undef cuStreamWaitValue64_v2
 DROP_IN(cuStreamWaitValue64_v2, cushim_cuStreamWaitValue64_v2);
-CUresult forward_cuStreamWaitValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
-                                        unsigned int flags)
+CUresult FORWARDER(cuStreamWaitValue64_v2)(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                           unsigned int flags)
 {
     return cushim_cuStreamWaitValue64_v2(stream, addr, value, flags);
 }
 
+#undef cuStreamWaitValue64_v2_ptsz
 DROP_IN(cuStreamWaitValue64_v2_ptsz, cushim_cuStreamWaitValue64_v2_ptsz);
-CUresult forward_cuStreamWaitValue64_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint64_t value,
-                                             unsigned int flags)
+CUresult FORWARDER(cuStreamWaitValue64_v2_ptsz)(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                                unsigned int flags)
 {
     return cushim_cuStreamWaitValue64_v2_ptsz(stream, addr, value, flags);
 }
 
+#undef cuStreamWriteValue32_v2
 DROP_IN(cuStreamWriteValue32_v2, cushim_cuStreamWriteValue32_v2);
-CUresult forward_cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
-                                         unsigned int flags)
+CUresult FORWARDER(cuStreamWriteValue32_v2)(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                            unsigned int flags)
 {
     return cushim_cuStreamWriteValue32_v2(stream, addr, value, flags);
 }
 
+#undef cuStreamWriteValue32_v2_ptsz
 DROP_IN(cuStreamWriteValue32_v2_ptsz, cushim_cuStreamWriteValue32_v2_ptsz);
-CUresult forward_cuStreamWriteValue32_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint32_t value,
-                                              unsigned int flags)
+CUresult FORWARDER(cuStreamWriteValue32_v2_ptsz)(CUstream stream, CUdeviceptr addr,
+                                                 cuuint32_t value, unsigned int flags)
 {
     return cushim_cuStreamWriteValue32_v2_ptsz(stream, addr, value, flags);
 }
 
+#undef cuStreamWriteValue64_v2
 DROP_IN(cuStreamWriteValue64_v2, cushim_cuStreamWriteValue64_v2);
-CUresult forward_cuStreamWriteValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
-                                         unsigned int flags)
+CUresult FORWARDER(cuStreamWriteValue64_v2)(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                            unsigned int flags)
 {
     return cushim_cuStreamWriteValue64_v2(stream, addr, value, flags);
 }
 
+#undef cuStreamWriteValue64_v2_ptsz
 DROP_IN(cuStreamWriteValue64_v2_ptsz, cushim_cuStreamWriteValue64_v2_ptsz);
-CUresult forward_cuStreamWriteValue64_v2_ptsz(CUstream stream, CUdeviceptr addr, cuuint64_t value,
-                                              unsigned int flags)
+CUresult FORWARDER(cuStreamWriteValue64_v2_ptsz)(CUstream stream, CUdeviceptr addr,
+                                                 cuuint64_t value, unsigned int flags)
 {
     return cushim_cuStreamWriteValue64_v2_ptsz(stream, addr, value, flags);
 }
 
+#undef cuStreamBatchMemOp_v2
 DROP_IN(cuStreamBatchMemOp_v2, cushim_cuStreamBatchMemOp_v2);
-CUresult forward_cuStreamBatchMemOp_v2(CUstream stream, unsigned int count,
-                                       CUstreamBatchMemOpParams *paramArray, unsigned int flags)
+CUresult FORWARDER(cuStreamBatchMemOp_v2)(CUstream stream, unsigned int count,
+                                          CUstreamBatchMemOpParams *paramArray, unsigned int flags)
 {
     return cushim_cuStreamBatchMemOp_v2(stream, count, paramArray, flags);
 }
 
+#undef cuStreamBatchMemOp_v2_ptsz
 DROP_IN(cuStreamBatchMemOp_v2_ptsz, cushim_cuStreamBatchMemOp_v2_ptsz);
-CUresult forward_cuStreamBatchMemOp_v2_ptsz(CUstream stream, unsigned int count,
-                                            CUstreamBatchMemOpParams *paramArray,
-                                            unsigned int flags)
+CUresult FORWARDER(cuStreamBatchMemOp_v2_ptsz)(CUstream stream, unsigned int count,
+                                               CUstreamBatchMemOpParams *paramArray,
+                                               unsigned int flags)
 {
     return cushim_cuStreamBatchMemOp_v2_ptsz(stream, count, paramArray, flags);
 }
 
+#undef cuFuncGetAttribute
 DROP_IN(cuFuncGetAttribute, cushim_cuFuncGetAttribute);
-CUresult forward_cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc)
+CUresult FORWARDER(cuFuncGetAttribute)(int *pi, CUfunction_attribute attrib, CUfunction hfunc)
 {
     return cushim_cuFuncGetAttribute(pi, attrib, hfunc);
 }
 
+#undef cuFuncSetAttribute
 DROP_IN(cuFuncSetAttribute, cushim_cuFuncSetAttribute);
-CUresult forward_cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value)
+CUresult FORWARDER(cuFuncSetAttribute)(CUfunction hfunc, CUfunction_attribute attrib, int value)
 {
     return cushim_cuFuncSetAttribute(hfunc, attrib, value);
 }
 
+#undef cuFuncSetCacheConfig
 DROP_IN(cuFuncSetCacheConfig, cushim_cuFuncSetCacheConfig);
-CUresult forward_cuFuncSetCacheConfig(CUfunction hfunc, CUfunc_cache config)
+CUresult FORWARDER(cuFuncSetCacheConfig)(CUfunction hfunc, CUfunc_cache config)
 {
     return cushim_cuFuncSetCacheConfig(hfunc, config);
 }
 
+#undef cuFuncGetModule
 DROP_IN(cuFuncGetModule, cushim_cuFuncGetModule);
-CUresult forward_cuFuncGetModule(CUmodule *hmod, CUfunction hfunc)
+CUresult FORWARDER(cuFuncGetModule)(CUmodule *hmod, CUfunction hfunc)
 {
     return cushim_cuFuncGetModule(hmod, hfunc);
 }
 
+#undef cuFuncGetName
 DROP_IN(cuFuncGetName, cushim_cuFuncGetName);
-CUresult forward_cuFuncGetName(const char **name, CUfunction hfunc)
+CUresult FORWARDER(cuFuncGetName)(const char **name, CUfunction hfunc)
 {
     return cushim_cuFuncGetName(name, hfunc);
 }
 
+#undef cuFuncGetParamInfo
 DROP_IN(cuFuncGetParamInfo, cushim_cuFuncGetParamInfo);
-CUresult forward_cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset,
-                                    size_t *paramSize)
+CUresult FORWARDER(cuFuncGetParamInfo)(CUfunction func, size_t paramIndex, size_t *paramOffset,
+                                       size_t *paramSize)
 {
     return cushim_cuFuncGetParamInfo(func, paramIndex, paramOffset, paramSize);
 }
 
+#undef cuFuncGetParamCount
 DROP_IN(cuFuncGetParamCount, cushim_cuFuncGetParamCount);
-CUresult forward_cuFuncGetParamCount(CUfunction func, size_t *paramCount)
+CUresult FORWARDER(cuFuncGetParamCount)(CUfunction func, size_t *paramCount)
 {
     return cushim_cuFuncGetParamCount(func, paramCount);
 }
 
+#undef cuFuncIsLoaded
 DROP_IN(cuFuncIsLoaded, cushim_cuFuncIsLoaded);
-CUresult forward_cuFuncIsLoaded(CUfunctionLoadingState *state, CUfunction function)
+CUresult FORWARDER(cuFuncIsLoaded)(CUfunctionLoadingState *state, CUfunction function)
 {
     return cushim_cuFuncIsLoaded(state, function);
 }
 
+#undef cuFuncLoad
 DROP_IN(cuFuncLoad, cushim_cuFuncLoad);
-CUresult forward_cuFuncLoad(CUfunction function)
+CUresult FORWARDER(cuFuncLoad)(CUfunction function)
 {
     return cushim_cuFuncLoad(function);
 }
 
+#undef cuLaunchKernel
 DROP_IN(cuLaunchKernel, cushim_cuLaunchKernel);
-CUresult forward_cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY,
-                                unsigned int gridDimZ, unsigned int blockDimX,
-                                unsigned int blockDimY, unsigned int blockDimZ,
-                                unsigned int sharedMemBytes, CUstream hStream, void **kernelParams,
-                                void **extra)
+CUresult FORWARDER(cuLaunchKernel)(CUfunction f, unsigned int gridDimX, unsigned int gridDimY,
+                                   unsigned int gridDimZ, unsigned int blockDimX,
+                                   unsigned int blockDimY, unsigned int blockDimZ,
+                                   unsigned int sharedMemBytes, CUstream hStream,
+                                   void **kernelParams, void **extra)
 {
     return cushim_cuLaunchKernel(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ,
                                  sharedMemBytes, hStream, kernelParams, extra);
 }
 
+#undef cuLaunchKernel_ptsz
 DROP_IN(cuLaunchKernel_ptsz, cushim_cuLaunchKernel_ptsz);
-CUresult forward_cuLaunchKernel_ptsz(CUfunction f, unsigned int gridDimX, unsigned int gridDimY,
-                                     unsigned int gridDimZ, unsigned int blockDimX,
-                                     unsigned int blockDimY, unsigned int blockDimZ,
-                                     unsigned int sharedMemBytes, CUstream hStream,
-                                     void **kernelParams, void **extra)
+CUresult FORWARDER(cuLaunchKernel_ptsz)(CUfunction f, unsigned int gridDimX, unsigned int gridDimY,
+                                        unsigned int gridDimZ, unsigned int blockDimX,
+                                        unsigned int blockDimY, unsigned int blockDimZ,
+                                        unsigned int sharedMemBytes, CUstream hStream,
+                                        void **kernelParams, void **extra)
 {
     return cushim_cuLaunchKernel_ptsz(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY,
                                       blockDimZ, sharedMemBytes, hStream, kernelParams, extra);
 }
 
+#undef cuLaunchKernelEx
 DROP_IN(cuLaunchKernelEx, cushim_cuLaunchKernelEx);
-CUresult forward_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams,
-                                  void **extra)
+CUresult FORWARDER(cuLaunchKernelEx)(const CUlaunchConfig *config, CUfunction f,
+                                     void **kernelParams, void **extra)
 {
     return cushim_cuLaunchKernelEx(config, f, kernelParams, extra);
 }
 
+#undef cuLaunchKernelEx_ptsz
 DROP_IN(cuLaunchKernelEx_ptsz, cushim_cuLaunchKernelEx_ptsz);
-CUresult forward_cuLaunchKernelEx_ptsz(const CUlaunchConfig *config, CUfunction f,
-                                       void **kernelParams, void **extra)
+CUresult FORWARDER(cuLaunchKernelEx_ptsz)(const CUlaunchConfig *config, CUfunction f,
+                                          void **kernelParams, void **extra)
 {
     return cushim_cuLaunchKernelEx_ptsz(config, f, kernelParams, extra);
 }
 
+#undef cuLaunchCooperativeKernel
 DROP_IN(cuLaunchCooperativeKernel, cushim_cuLaunchCooperativeKernel);
-CUresult forward_cuLaunchCooperativeKernel(CUfunction f, unsigned int gridDimX,
-                                           unsigned int gridDimY, unsigned int gridDimZ,
-                                           unsigned int blockDimX, unsigned int blockDimY,
-                                           unsigned int blockDimZ, unsigned int sharedMemBytes,
-                                           CUstream hStream, void **kernelParams)
+CUresult FORWARDER(cuLaunchCooperativeKernel)(CUfunction f, unsigned int gridDimX,
+                                              unsigned int gridDimY, unsigned int gridDimZ,
+                                              unsigned int blockDimX, unsigned int blockDimY,
+                                              unsigned int blockDimZ, unsigned int sharedMemBytes,
+                                              CUstream hStream, void **kernelParams)
 {
     return cushim_cuLaunchCooperativeKernel(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY,
                                             blockDimZ, sharedMemBytes, hStream, kernelParams);
 }
 
+#undef cuLaunchCooperativeKernel_ptsz
 DROP_IN(cuLaunchCooperativeKernel_ptsz, cushim_cuLaunchCooperativeKernel_ptsz);
-CUresult forward_cuLaunchCooperativeKernel_ptsz(CUfunction f, unsigned int gridDimX,
-                                                unsigned int gridDimY, unsigned int gridDimZ,
-                                                unsigned int blockDimX, unsigned int blockDimY,
-                                                unsigned int blockDimZ, unsigned int sharedMemBytes,
-                                                CUstream hStream, void **kernelParams)
+CUresult FORWARDER(cuLaunchCooperativeKernel_ptsz)(CUfunction f, unsigned int gridDimX,
+                                                   unsigned int gridDimY, unsigned int gridDimZ,
+                                                   unsigned int blockDimX, unsigned int blockDimY,
+                                                   unsigned int blockDimZ,
+                                                   unsigned int sharedMemBytes, CUstream hStream,
+                                                   void **kernelParams)
 {
     return cushim_cuLaunchCooperativeKernel_ptsz(f, gridDimX, gridDimY, gridDimZ, blockDimX,
                                                  blockDimY, blockDimZ, sharedMemBytes, hStream,
                                                  kernelParams);
 }
 
+#undef cuLaunchHostFunc
 DROP_IN(cuLaunchHostFunc, cushim_cuLaunchHostFunc);
-CUresult forward_cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)
+CUresult FORWARDER(cuLaunchHostFunc)(CUstream hStream, CUhostFn fn, void *userData)
 {
     return cushim_cuLaunchHostFunc(hStream, fn, userData);
 }
 
+#undef cuLaunchHostFunc_ptsz
 DROP_IN(cuLaunchHostFunc_ptsz, cushim_cuLaunchHostFunc_ptsz);
-CUresult forward_cuLaunchHostFunc_ptsz(CUstream hStream, CUhostFn fn, void *userData)
+CUresult FORWARDER(cuLaunchHostFunc_ptsz)(CUstream hStream, CUhostFn fn, void *userData)
 {
     return cushim_cuLaunchHostFunc_ptsz(hStream, fn, userData);
 }
 
+#undef cuLaunchHostFunc_v2
 DROP_IN(cuLaunchHostFunc_v2, cushim_cuLaunchHostFunc_v2);
-CUresult forward_cuLaunchHostFunc_v2(CUstream hStream, CUhostFn fn, void *userData,
-                                     unsigned int syncMode)
+CUresult FORWARDER(cuLaunchHostFunc_v2)(CUstream hStream, CUhostFn fn, void *userData,
+                                        unsigned int syncMode)
 {
     return cushim_cuLaunchHostFunc_v2(hStream, fn, userData, syncMode);
 }
 
+#undef cuLaunchHostFunc_v2_ptsz
 DROP_IN(cuLaunchHostFunc_v2_ptsz, cushim_cuLaunchHostFunc_v2_ptsz);
-CUresult forward_cuLaunchHostFunc_v2_ptsz(CUstream hStream, CUhostFn fn, void *userData,
-                                          unsigned int syncMode)
+CUresult FORWARDER(cuLaunchHostFunc_v2_ptsz)(CUstream hStream, CUhostFn fn, void *userData,
+                                             unsigned int syncMode)
 {
     return cushim_cuLaunchHostFunc_v2_ptsz(hStream, fn, userData, syncMode);
 }
 
+#undef cuFuncSetBlockShape
 DROP_IN(cuFuncSetBlockShape, cushim_cuFuncSetBlockShape);
-CUresult forward_cuFuncSetBlockShape(CUfunction hfunc, int x, int y, int z)
+CUresult FORWARDER(cuFuncSetBlockShape)(CUfunction hfunc, int x, int y, int z)
 {
     return cushim_cuFuncSetBlockShape(hfunc, x, y, z);
 }
 
+#undef cuFuncSetSharedSize
 DROP_IN(cuFuncSetSharedSize, cushim_cuFuncSetSharedSize);
-CUresult forward_cuFuncSetSharedSize(CUfunction hfunc, unsigned int bytes)
+CUresult FORWARDER(cuFuncSetSharedSize)(CUfunction hfunc, unsigned int bytes)
 {
     return cushim_cuFuncSetSharedSize(hfunc, bytes);
 }
 
+#undef cuParamSetSize
 DROP_IN(cuParamSetSize, cushim_cuParamSetSize);
-CUresult forward_cuParamSetSize(CUfunction hfunc, unsigned int numbytes)
+CUresult FORWARDER(cuParamSetSize)(CUfunction hfunc, unsigned int numbytes)
 {
     return cushim_cuParamSetSize(hfunc, numbytes);
 }
 
+#undef cuParamSeti
 DROP_IN(cuParamSeti, cushim_cuParamSeti);
-CUresult forward_cuParamSeti(CUfunction hfunc, int offset, unsigned int value)
+CUresult FORWARDER(cuParamSeti)(CUfunction hfunc, int offset, unsigned int value)
 {
     return cushim_cuParamSeti(hfunc, offset, value);
 }
 
+#undef cuParamSetf
 DROP_IN(cuParamSetf, cushim_cuParamSetf);
-CUresult forward_cuParamSetf(CUfunction hfunc, int offset, float value)
+CUresult FORWARDER(cuParamSetf)(CUfunction hfunc, int offset, float value)
 {
     return cushim_cuParamSetf(hfunc, offset, value);
 }
 
+#undef cuParamSetv
 DROP_IN(cuParamSetv, cushim_cuParamSetv);
-CUresult forward_cuParamSetv(CUfunction hfunc, int offset, void *ptr, unsigned int numbytes)
+CUresult FORWARDER(cuParamSetv)(CUfunction hfunc, int offset, void *ptr, unsigned int numbytes)
 {
     return cushim_cuParamSetv(hfunc, offset, ptr, numbytes);
 }
 
+#undef cuLaunch
 DROP_IN(cuLaunch, cushim_cuLaunch);
-CUresult forward_cuLaunch(CUfunction f)
+CUresult FORWARDER(cuLaunch)(CUfunction f)
 {
     return cushim_cuLaunch(f);
 }
 
+#undef cuLaunchGrid
 DROP_IN(cuLaunchGrid, cushim_cuLaunchGrid);
-CUresult forward_cuLaunchGrid(CUfunction f, int grid_width, int grid_height)
+CUresult FORWARDER(cuLaunchGrid)(CUfunction f, int grid_width, int grid_height)
 {
     return cushim_cuLaunchGrid(f, grid_width, grid_height);
 }
 
+#undef cuLaunchGridAsync
 DROP_IN(cuLaunchGridAsync, cushim_cuLaunchGridAsync);
-CUresult forward_cuLaunchGridAsync(CUfunction f, int grid_width, int grid_height, CUstream hStream)
+CUresult FORWARDER(cuLaunchGridAsync)(CUfunction f, int grid_width, int grid_height,
+                                      CUstream hStream)
 {
     return cushim_cuLaunchGridAsync(f, grid_width, grid_height, hStream);
 }
 
+#undef cuLaunchCooperativeKernelMultiDevice
 DROP_IN(cuLaunchCooperativeKernelMultiDevice, cushim_cuLaunchCooperativeKernelMultiDevice);
-CUresult forward_cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launchParamsList,
-                                                      unsigned int numDevices, unsigned int flags)
+CUresult FORWARDER(cuLaunchCooperativeKernelMultiDevice)(
+    CUDA_LAUNCH_PARAMS *launchParamsList, unsigned int numDevices, unsigned int flags)
 {
     return cushim_cuLaunchCooperativeKernelMultiDevice(launchParamsList, numDevices, flags);
 }
 
+#undef cuParamSetTexRef
 DROP_IN(cuParamSetTexRef, cushim_cuParamSetTexRef);
-CUresult forward_cuParamSetTexRef(CUfunction hfunc, int texunit, CUtexref hTexRef)
+CUresult FORWARDER(cuParamSetTexRef)(CUfunction hfunc, int texunit, CUtexref hTexRef)
 {
     return cushim_cuParamSetTexRef(hfunc, texunit, hTexRef);
 }
 
+#undef cuFuncSetSharedMemConfig
 DROP_IN(cuFuncSetSharedMemConfig, cushim_cuFuncSetSharedMemConfig);
-CUresult forward_cuFuncSetSharedMemConfig(CUfunction hfunc, CUsharedconfig config)
+CUresult FORWARDER(cuFuncSetSharedMemConfig)(CUfunction hfunc, CUsharedconfig config)
 {
     return cushim_cuFuncSetSharedMemConfig(hfunc, config);
 }
 
+#undef cuGraphCreate
 DROP_IN(cuGraphCreate, cushim_cuGraphCreate);
-CUresult forward_cuGraphCreate(CUgraph *phGraph, unsigned int flags)
+CUresult FORWARDER(cuGraphCreate)(CUgraph *phGraph, unsigned int flags)
 {
     return cushim_cuGraphCreate(phGraph, flags);
 }
 
+#undef cuGraphAddKernelNode_v2
 DROP_IN(cuGraphAddKernelNode_v2, cushim_cuGraphAddKernelNode_v2);
-CUresult forward_cuGraphAddKernelNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                         const CUgraphNode *dependencies, size_t numDependencies,
-                                         const CUDA_KERNEL_NODE_PARAMS *nodeParams)
+CUresult FORWARDER(cuGraphAddKernelNode_v2)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                            const CUgraphNode *dependencies, size_t numDependencies,
+                                            const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphAddKernelNode_v2(phGraphNode, hGraph, dependencies, numDependencies,
                                           nodeParams);
 }
 
+#undef cuGraphKernelNodeGetParams_v2
 DROP_IN(cuGraphKernelNodeGetParams_v2, cushim_cuGraphKernelNodeGetParams_v2);
-CUresult forward_cuGraphKernelNodeGetParams_v2(CUgraphNode hNode,
-                                               CUDA_KERNEL_NODE_PARAMS *nodeParams)
+CUresult FORWARDER(cuGraphKernelNodeGetParams_v2)(CUgraphNode hNode,
+                                                  CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphKernelNodeGetParams_v2(hNode, nodeParams);
 }
 
+#undef cuGraphKernelNodeSetParams_v2
 DROP_IN(cuGraphKernelNodeSetParams_v2, cushim_cuGraphKernelNodeSetParams_v2);
-CUresult forward_cuGraphKernelNodeSetParams_v2(CUgraphNode hNode,
-                                               const CUDA_KERNEL_NODE_PARAMS *nodeParams)
+CUresult FORWARDER(cuGraphKernelNodeSetParams_v2)(CUgraphNode hNode,
+                                                  const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphKernelNodeSetParams_v2(hNode, nodeParams);
 }
 
+#undef cuGraphAddMemcpyNode
 DROP_IN(cuGraphAddMemcpyNode, cushim_cuGraphAddMemcpyNode);
-CUresult forward_cuGraphAddMemcpyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                      const CUgraphNode *dependencies, size_t numDependencies,
-                                      const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
+CUresult FORWARDER(cuGraphAddMemcpyNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                         const CUgraphNode *dependencies, size_t numDependencies,
+                                         const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
 {
     return cushim_cuGraphAddMemcpyNode(phGraphNode, hGraph, dependencies, numDependencies,
                                        copyParams, ctx);
 }
 
+#undef cuGraphMemcpyNodeGetParams
 DROP_IN(cuGraphMemcpyNodeGetParams, cushim_cuGraphMemcpyNodeGetParams);
-CUresult forward_cuGraphMemcpyNodeGetParams(CUgraphNode hNode, CUDA_MEMCPY3D *nodeParams)
+CUresult FORWARDER(cuGraphMemcpyNodeGetParams)(CUgraphNode hNode, CUDA_MEMCPY3D *nodeParams)
 {
     return cushim_cuGraphMemcpyNodeGetParams(hNode, nodeParams);
 }
 
+#undef cuGraphMemcpyNodeSetParams
 DROP_IN(cuGraphMemcpyNodeSetParams, cushim_cuGraphMemcpyNodeSetParams);
-CUresult forward_cuGraphMemcpyNodeSetParams(CUgraphNode hNode, const CUDA_MEMCPY3D *nodeParams)
+CUresult FORWARDER(cuGraphMemcpyNodeSetParams)(CUgraphNode hNode, const CUDA_MEMCPY3D *nodeParams)
 {
     return cushim_cuGraphMemcpyNodeSetParams(hNode, nodeParams);
 }
 
+#undef cuGraphAddMemsetNode
 DROP_IN(cuGraphAddMemsetNode, cushim_cuGraphAddMemsetNode);
-CUresult forward_cuGraphAddMemsetNode(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                      const CUgraphNode *dependencies, size_t numDependencies,
-                                      const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)
+CUresult FORWARDER(cuGraphAddMemsetNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                         const CUgraphNode *dependencies, size_t numDependencies,
+                                         const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)
 {
     return cushim_cuGraphAddMemsetNode(phGraphNode, hGraph, dependencies, numDependencies,
                                        memsetParams, ctx);
 }
 
+#undef cuGraphMemsetNodeGetParams
 DROP_IN(cuGraphMemsetNodeGetParams, cushim_cuGraphMemsetNodeGetParams);
-CUresult forward_cuGraphMemsetNodeGetParams(CUgraphNode hNode, CUDA_MEMSET_NODE_PARAMS *nodeParams)
+CUresult FORWARDER(cuGraphMemsetNodeGetParams)(CUgraphNode hNode,
+                                               CUDA_MEMSET_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphMemsetNodeGetParams(hNode, nodeParams);
 }
 
+#undef cuGraphMemsetNodeSetParams
 DROP_IN(cuGraphMemsetNodeSetParams, cushim_cuGraphMemsetNodeSetParams);
-CUresult forward_cuGraphMemsetNodeSetParams(CUgraphNode hNode,
-                                            const CUDA_MEMSET_NODE_PARAMS *nodeParams)
+CUresult FORWARDER(cuGraphMemsetNodeSetParams)(CUgraphNode hNode,
+                                               const CUDA_MEMSET_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphMemsetNodeSetParams(hNode, nodeParams);
 }
 
+#undef cuGraphAddHostNode
 DROP_IN(cuGraphAddHostNode, cushim_cuGraphAddHostNode);
-CUresult forward_cuGraphAddHostNode(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                    const CUgraphNode *dependencies, size_t numDependencies,
-                                    const CUDA_HOST_NODE_PARAMS *nodeParams)
+CUresult FORWARDER(cuGraphAddHostNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                       const CUgraphNode *dependencies, size_t numDependencies,
+                                       const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphAddHostNode(phGraphNode, hGraph, dependencies, numDependencies,
                                      nodeParams);
 }
 
+#undef cuGraphHostNodeGetParams
 DROP_IN(cuGraphHostNodeGetParams, cushim_cuGraphHostNodeGetParams);
-CUresult forward_cuGraphHostNodeGetParams(CUgraphNode hNode, CUDA_HOST_NODE_PARAMS *nodeParams)
+CUresult FORWARDER(cuGraphHostNodeGetParams)(CUgraphNode hNode, CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphHostNodeGetParams(hNode, nodeParams);
 }
 
+#undef cuGraphHostNodeSetParams
 DROP_IN(cuGraphHostNodeSetParams, cushim_cuGraphHostNodeSetParams);
-CUresult forward_cuGraphHostNodeSetParams(CUgraphNode hNode,
-                                          const CUDA_HOST_NODE_PARAMS *nodeParams)
+CUresult FORWARDER(cuGraphHostNodeSetParams)(CUgraphNode hNode,
+                                             const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphHostNodeSetParams(hNode, nodeParams);
 }
 
+#undef cuGraphAddChildGraphNode
 DROP_IN(cuGraphAddChildGraphNode, cushim_cuGraphAddChildGraphNode);
-CUresult forward_cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                          const CUgraphNode *dependencies, size_t numDependencies,
-                                          CUgraph childGraph)
+CUresult FORWARDER(cuGraphAddChildGraphNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                             const CUgraphNode *dependencies,
+                                             size_t numDependencies, CUgraph childGraph)
 {
     return cushim_cuGraphAddChildGraphNode(phGraphNode, hGraph, dependencies, numDependencies,
                                            childGraph);
 }
 
+#undef cuGraphChildGraphNodeGetGraph
 DROP_IN(cuGraphChildGraphNodeGetGraph, cushim_cuGraphChildGraphNodeGetGraph);
-CUresult forward_cuGraphChildGraphNodeGetGraph(CUgraphNode hNode, CUgraph *phGraph)
+CUresult FORWARDER(cuGraphChildGraphNodeGetGraph)(CUgraphNode hNode, CUgraph *phGraph)
 {
     return cushim_cuGraphChildGraphNodeGetGraph(hNode, phGraph);
 }
 
+#undef cuGraphAddEmptyNode
 DROP_IN(cuGraphAddEmptyNode, cushim_cuGraphAddEmptyNode);
-CUresult forward_cuGraphAddEmptyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                     const CUgraphNode *dependencies, size_t numDependencies)
+CUresult FORWARDER(cuGraphAddEmptyNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                        const CUgraphNode *dependencies, size_t numDependencies)
 {
     return cushim_cuGraphAddEmptyNode(phGraphNode, hGraph, dependencies, numDependencies);
 }
 
+#undef cuGraphAddEventRecordNode
 DROP_IN(cuGraphAddEventRecordNode, cushim_cuGraphAddEventRecordNode);
-CUresult forward_cuGraphAddEventRecordNode(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                           const CUgraphNode *dependencies, size_t numDependencies,
-                                           CUevent event)
+CUresult FORWARDER(cuGraphAddEventRecordNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                              const CUgraphNode *dependencies,
+                                              size_t numDependencies, CUevent event)
 {
     return cushim_cuGraphAddEventRecordNode(phGraphNode, hGraph, dependencies, numDependencies,
                                             event);
 }
 
+#undef cuGraphEventRecordNodeGetEvent
 DROP_IN(cuGraphEventRecordNodeGetEvent, cushim_cuGraphEventRecordNodeGetEvent);
-CUresult forward_cuGraphEventRecordNodeGetEvent(CUgraphNode hNode, CUevent *event_out)
+CUresult FORWARDER(cuGraphEventRecordNodeGetEvent)(CUgraphNode hNode, CUevent *event_out)
 {
     return cushim_cuGraphEventRecordNodeGetEvent(hNode, event_out);
 }
 
+#undef cuGraphEventRecordNodeSetEvent
 DROP_IN(cuGraphEventRecordNodeSetEvent, cushim_cuGraphEventRecordNodeSetEvent);
-CUresult forward_cuGraphEventRecordNodeSetEvent(CUgraphNode hNode, CUevent event)
+CUresult FORWARDER(cuGraphEventRecordNodeSetEvent)(CUgraphNode hNode, CUevent event)
 {
     return cushim_cuGraphEventRecordNodeSetEvent(hNode, event);
 }
 
+#undef cuGraphAddEventWaitNode
 DROP_IN(cuGraphAddEventWaitNode, cushim_cuGraphAddEventWaitNode);
-CUresult forward_cuGraphAddEventWaitNode(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                         const CUgraphNode *dependencies, size_t numDependencies,
-                                         CUevent event)
+CUresult FORWARDER(cuGraphAddEventWaitNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                            const CUgraphNode *dependencies, size_t numDependencies,
+                                            CUevent event)
 {
     return cushim_cuGraphAddEventWaitNode(phGraphNode, hGraph, dependencies, numDependencies,
                                           event);
 }
 
+#undef cuGraphEventWaitNodeGetEvent
 DROP_IN(cuGraphEventWaitNodeGetEvent, cushim_cuGraphEventWaitNodeGetEvent);
-CUresult forward_cuGraphEventWaitNodeGetEvent(CUgraphNode hNode, CUevent *event_out)
+CUresult FORWARDER(cuGraphEventWaitNodeGetEvent)(CUgraphNode hNode, CUevent *event_out)
 {
     return cushim_cuGraphEventWaitNodeGetEvent(hNode, event_out);
 }
 
+#undef cuGraphEventWaitNodeSetEvent
 DROP_IN(cuGraphEventWaitNodeSetEvent, cushim_cuGraphEventWaitNodeSetEvent);
-CUresult forward_cuGraphEventWaitNodeSetEvent(CUgraphNode hNode, CUevent event)
+CUresult FORWARDER(cuGraphEventWaitNodeSetEvent)(CUgraphNode hNode, CUevent event)
 {
     return cushim_cuGraphEventWaitNodeSetEvent(hNode, event);
 }
 
+#undef cuGraphAddExternalSemaphoresSignalNode
 DROP_IN(cuGraphAddExternalSemaphoresSignalNode, cushim_cuGraphAddExternalSemaphoresSignalNode);
-CUresult forward_cuGraphAddExternalSemaphoresSignalNode(
+CUresult FORWARDER(cuGraphAddExternalSemaphoresSignalNode)(
     CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
     size_t numDependencies, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
@@ -2811,24 +3255,27 @@ CUresult forward_cuGraphAddExternalSemaphoresSignalNode(
         phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
 }
 
+#undef cuGraphExternalSemaphoresSignalNodeGetParams
 DROP_IN(cuGraphExternalSemaphoresSignalNodeGetParams,
         cushim_cuGraphExternalSemaphoresSignalNodeGetParams);
-CUresult forward_cuGraphExternalSemaphoresSignalNodeGetParams(
+CUresult FORWARDER(cuGraphExternalSemaphoresSignalNodeGetParams)(
     CUgraphNode hNode, CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *params_out)
 {
     return cushim_cuGraphExternalSemaphoresSignalNodeGetParams(hNode, params_out);
 }
 
+#undef cuGraphExternalSemaphoresSignalNodeSetParams
 DROP_IN(cuGraphExternalSemaphoresSignalNodeSetParams,
         cushim_cuGraphExternalSemaphoresSignalNodeSetParams);
-CUresult forward_cuGraphExternalSemaphoresSignalNodeSetParams(
+CUresult FORWARDER(cuGraphExternalSemaphoresSignalNodeSetParams)(
     CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExternalSemaphoresSignalNodeSetParams(hNode, nodeParams);
 }
 
+#undef cuGraphAddExternalSemaphoresWaitNode
 DROP_IN(cuGraphAddExternalSemaphoresWaitNode, cushim_cuGraphAddExternalSemaphoresWaitNode);
-CUresult forward_cuGraphAddExternalSemaphoresWaitNode(
+CUresult FORWARDER(cuGraphAddExternalSemaphoresWaitNode)(
     CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
     size_t numDependencies, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
@@ -2836,502 +3283,579 @@ CUresult forward_cuGraphAddExternalSemaphoresWaitNode(
                                                        numDependencies, nodeParams);
 }
 
+#undef cuGraphExternalSemaphoresWaitNodeGetParams
 DROP_IN(cuGraphExternalSemaphoresWaitNodeGetParams,
         cushim_cuGraphExternalSemaphoresWaitNodeGetParams);
-CUresult forward_cuGraphExternalSemaphoresWaitNodeGetParams(
+CUresult FORWARDER(cuGraphExternalSemaphoresWaitNodeGetParams)(
     CUgraphNode hNode, CUDA_EXT_SEM_WAIT_NODE_PARAMS *params_out)
 {
     return cushim_cuGraphExternalSemaphoresWaitNodeGetParams(hNode, params_out);
 }
 
+#undef cuGraphExternalSemaphoresWaitNodeSetParams
 DROP_IN(cuGraphExternalSemaphoresWaitNodeSetParams,
         cushim_cuGraphExternalSemaphoresWaitNodeSetParams);
-CUresult forward_cuGraphExternalSemaphoresWaitNodeSetParams(
+CUresult FORWARDER(cuGraphExternalSemaphoresWaitNodeSetParams)(
     CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExternalSemaphoresWaitNodeSetParams(hNode, nodeParams);
 }
 
+#undef cuGraphAddBatchMemOpNode
 DROP_IN(cuGraphAddBatchMemOpNode, cushim_cuGraphAddBatchMemOpNode);
-CUresult forward_cuGraphAddBatchMemOpNode(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                          const CUgraphNode *dependencies, size_t numDependencies,
-                                          const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
+CUresult FORWARDER(cuGraphAddBatchMemOpNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                             const CUgraphNode *dependencies,
+                                             size_t numDependencies,
+                                             const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphAddBatchMemOpNode(phGraphNode, hGraph, dependencies, numDependencies,
                                            nodeParams);
 }
 
+#undef cuGraphBatchMemOpNodeGetParams
 DROP_IN(cuGraphBatchMemOpNodeGetParams, cushim_cuGraphBatchMemOpNodeGetParams);
-CUresult forward_cuGraphBatchMemOpNodeGetParams(CUgraphNode hNode,
-                                                CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams_out)
+CUresult FORWARDER(cuGraphBatchMemOpNodeGetParams)(CUgraphNode hNode,
+                                                   CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams_out)
 {
     return cushim_cuGraphBatchMemOpNodeGetParams(hNode, nodeParams_out);
 }
 
+#undef cuGraphBatchMemOpNodeSetParams
 DROP_IN(cuGraphBatchMemOpNodeSetParams, cushim_cuGraphBatchMemOpNodeSetParams);
-CUresult forward_cuGraphBatchMemOpNodeSetParams(CUgraphNode hNode,
-                                                const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
+CUresult FORWARDER(cuGraphBatchMemOpNodeSetParams)(CUgraphNode hNode,
+                                                   const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphBatchMemOpNodeSetParams(hNode, nodeParams);
 }
 
+#undef cuGraphExecBatchMemOpNodeSetParams
 DROP_IN(cuGraphExecBatchMemOpNodeSetParams, cushim_cuGraphExecBatchMemOpNodeSetParams);
-CUresult forward_cuGraphExecBatchMemOpNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                                    const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
+CUresult FORWARDER(cuGraphExecBatchMemOpNodeSetParams)(
+    CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExecBatchMemOpNodeSetParams(hGraphExec, hNode, nodeParams);
 }
 
+#undef cuGraphAddMemAllocNode
 DROP_IN(cuGraphAddMemAllocNode, cushim_cuGraphAddMemAllocNode);
-CUresult forward_cuGraphAddMemAllocNode(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                        const CUgraphNode *dependencies, size_t numDependencies,
-                                        CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams)
+CUresult FORWARDER(cuGraphAddMemAllocNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                           const CUgraphNode *dependencies, size_t numDependencies,
+                                           CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphAddMemAllocNode(phGraphNode, hGraph, dependencies, numDependencies,
                                          nodeParams);
 }
 
+#undef cuGraphMemAllocNodeGetParams
 DROP_IN(cuGraphMemAllocNodeGetParams, cushim_cuGraphMemAllocNodeGetParams);
-CUresult forward_cuGraphMemAllocNodeGetParams(CUgraphNode hNode,
-                                              CUDA_MEM_ALLOC_NODE_PARAMS *params_out)
+CUresult FORWARDER(cuGraphMemAllocNodeGetParams)(CUgraphNode hNode,
+                                                 CUDA_MEM_ALLOC_NODE_PARAMS *params_out)
 {
     return cushim_cuGraphMemAllocNodeGetParams(hNode, params_out);
 }
 
+#undef cuGraphAddMemFreeNode
 DROP_IN(cuGraphAddMemFreeNode, cushim_cuGraphAddMemFreeNode);
-CUresult forward_cuGraphAddMemFreeNode(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                       const CUgraphNode *dependencies, size_t numDependencies,
-                                       CUdeviceptr dptr)
+CUresult FORWARDER(cuGraphAddMemFreeNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                          const CUgraphNode *dependencies, size_t numDependencies,
+                                          CUdeviceptr dptr)
 {
     return cushim_cuGraphAddMemFreeNode(phGraphNode, hGraph, dependencies, numDependencies, dptr);
 }
 
+#undef cuGraphMemFreeNodeGetParams
 DROP_IN(cuGraphMemFreeNodeGetParams, cushim_cuGraphMemFreeNodeGetParams);
-CUresult forward_cuGraphMemFreeNodeGetParams(CUgraphNode hNode, CUdeviceptr *dptr_out)
+CUresult FORWARDER(cuGraphMemFreeNodeGetParams)(CUgraphNode hNode, CUdeviceptr *dptr_out)
 {
     return cushim_cuGraphMemFreeNodeGetParams(hNode, dptr_out);
 }
 
+#undef cuDeviceGraphMemTrim
 DROP_IN(cuDeviceGraphMemTrim, cushim_cuDeviceGraphMemTrim);
-CUresult forward_cuDeviceGraphMemTrim(CUdevice device)
+CUresult FORWARDER(cuDeviceGraphMemTrim)(CUdevice device)
 {
     return cushim_cuDeviceGraphMemTrim(device);
 }
 
+#undef cuDeviceGetGraphMemAttribute
 DROP_IN(cuDeviceGetGraphMemAttribute, cushim_cuDeviceGetGraphMemAttribute);
-CUresult forward_cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr,
-                                              void *value)
+CUresult FORWARDER(cuDeviceGetGraphMemAttribute)(CUdevice device, CUgraphMem_attribute attr,
+                                                 void *value)
 {
     return cushim_cuDeviceGetGraphMemAttribute(device, attr, value);
 }
 
+#undef cuDeviceSetGraphMemAttribute
 DROP_IN(cuDeviceSetGraphMemAttribute, cushim_cuDeviceSetGraphMemAttribute);
-CUresult forward_cuDeviceSetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr,
-                                              void *value)
+CUresult FORWARDER(cuDeviceSetGraphMemAttribute)(CUdevice device, CUgraphMem_attribute attr,
+                                                 void *value)
 {
     return cushim_cuDeviceSetGraphMemAttribute(device, attr, value);
 }
 
+#undef cuGraphClone
 DROP_IN(cuGraphClone, cushim_cuGraphClone);
-CUresult forward_cuGraphClone(CUgraph *phGraphClone, CUgraph originalGraph)
+CUresult FORWARDER(cuGraphClone)(CUgraph *phGraphClone, CUgraph originalGraph)
 {
     return cushim_cuGraphClone(phGraphClone, originalGraph);
 }
 
+#undef cuGraphNodeFindInClone
 DROP_IN(cuGraphNodeFindInClone, cushim_cuGraphNodeFindInClone);
-CUresult forward_cuGraphNodeFindInClone(CUgraphNode *phNode, CUgraphNode hOriginalNode,
-                                        CUgraph hClonedGraph)
+CUresult FORWARDER(cuGraphNodeFindInClone)(CUgraphNode *phNode, CUgraphNode hOriginalNode,
+                                           CUgraph hClonedGraph)
 {
     return cushim_cuGraphNodeFindInClone(phNode, hOriginalNode, hClonedGraph);
 }
 
+#undef cuGraphNodeGetType
 DROP_IN(cuGraphNodeGetType, cushim_cuGraphNodeGetType);
-CUresult forward_cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type)
+CUresult FORWARDER(cuGraphNodeGetType)(CUgraphNode hNode, CUgraphNodeType *type)
 {
     return cushim_cuGraphNodeGetType(hNode, type);
 }
 
+#undef cuGraphNodeGetContainingGraph
 DROP_IN(cuGraphNodeGetContainingGraph, cushim_cuGraphNodeGetContainingGraph);
-CUresult forward_cuGraphNodeGetContainingGraph(CUgraphNode hNode, CUgraph *phGraph)
+CUresult FORWARDER(cuGraphNodeGetContainingGraph)(CUgraphNode hNode, CUgraph *phGraph)
 {
     return cushim_cuGraphNodeGetContainingGraph(hNode, phGraph);
 }
 
+#undef cuGraphNodeGetLocalId
 DROP_IN(cuGraphNodeGetLocalId, cushim_cuGraphNodeGetLocalId);
-CUresult forward_cuGraphNodeGetLocalId(CUgraphNode hNode, unsigned int *nodeId)
+CUresult FORWARDER(cuGraphNodeGetLocalId)(CUgraphNode hNode, unsigned int *nodeId)
 {
     return cushim_cuGraphNodeGetLocalId(hNode, nodeId);
 }
 
+#undef cuGraphNodeGetToolsId
 DROP_IN(cuGraphNodeGetToolsId, cushim_cuGraphNodeGetToolsId);
-CUresult forward_cuGraphNodeGetToolsId(CUgraphNode hNode, unsigned long long *toolsNodeId)
+CUresult FORWARDER(cuGraphNodeGetToolsId)(CUgraphNode hNode, unsigned long long *toolsNodeId)
 {
     return cushim_cuGraphNodeGetToolsId(hNode, toolsNodeId);
 }
 
+#undef cuGraphGetId
 DROP_IN(cuGraphGetId, cushim_cuGraphGetId);
-CUresult forward_cuGraphGetId(CUgraph hGraph, unsigned int *graphId)
+CUresult FORWARDER(cuGraphGetId)(CUgraph hGraph, unsigned int *graphId)
 {
     return cushim_cuGraphGetId(hGraph, graphId);
 }
 
+#undef cuGraphExecGetId
 DROP_IN(cuGraphExecGetId, cushim_cuGraphExecGetId);
-CUresult forward_cuGraphExecGetId(CUgraphExec hGraphExec, unsigned int *graphId)
+CUresult FORWARDER(cuGraphExecGetId)(CUgraphExec hGraphExec, unsigned int *graphId)
 {
     return cushim_cuGraphExecGetId(hGraphExec, graphId);
 }
 
+#undef cuGraphGetNodes
 DROP_IN(cuGraphGetNodes, cushim_cuGraphGetNodes);
-CUresult forward_cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes)
+CUresult FORWARDER(cuGraphGetNodes)(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes)
 {
     return cushim_cuGraphGetNodes(hGraph, nodes, numNodes);
 }
 
+#undef cuGraphGetRootNodes
 DROP_IN(cuGraphGetRootNodes, cushim_cuGraphGetRootNodes);
-CUresult forward_cuGraphGetRootNodes(CUgraph hGraph, CUgraphNode *rootNodes, size_t *numRootNodes)
+CUresult FORWARDER(cuGraphGetRootNodes)(CUgraph hGraph, CUgraphNode *rootNodes,
+                                        size_t *numRootNodes)
 {
     return cushim_cuGraphGetRootNodes(hGraph, rootNodes, numRootNodes);
 }
 
+#undef cuGraphGetEdges_v2
 DROP_IN(cuGraphGetEdges_v2, cushim_cuGraphGetEdges_v2);
-CUresult forward_cuGraphGetEdges_v2(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
-                                    CUgraphEdgeData *edgeData, size_t *numEdges)
+CUresult FORWARDER(cuGraphGetEdges_v2)(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
+                                       CUgraphEdgeData *edgeData, size_t *numEdges)
 {
     return cushim_cuGraphGetEdges_v2(hGraph, from, to, edgeData, numEdges);
 }
 
+#undef cuGraphNodeGetDependencies_v2
 DROP_IN(cuGraphNodeGetDependencies_v2, cushim_cuGraphNodeGetDependencies_v2);
-CUresult forward_cuGraphNodeGetDependencies_v2(CUgraphNode hNode, CUgraphNode *dependencies,
-                                               CUgraphEdgeData *edgeData, size_t *numDependencies)
+CUresult FORWARDER(cuGraphNodeGetDependencies_v2)(CUgraphNode hNode, CUgraphNode *dependencies,
+                                                  CUgraphEdgeData *edgeData,
+                                                  size_t *numDependencies)
 {
     return cushim_cuGraphNodeGetDependencies_v2(hNode, dependencies, edgeData, numDependencies);
 }
 
+#undef cuGraphNodeGetDependentNodes_v2
 DROP_IN(cuGraphNodeGetDependentNodes_v2, cushim_cuGraphNodeGetDependentNodes_v2);
-CUresult forward_cuGraphNodeGetDependentNodes_v2(CUgraphNode hNode, CUgraphNode *dependentNodes,
-                                                 CUgraphEdgeData *edgeData,
-                                                 size_t *numDependentNodes)
+CUresult FORWARDER(cuGraphNodeGetDependentNodes_v2)(CUgraphNode hNode, CUgraphNode *dependentNodes,
+                                                    CUgraphEdgeData *edgeData,
+                                                    size_t *numDependentNodes)
 {
     return cushim_cuGraphNodeGetDependentNodes_v2(hNode, dependentNodes, edgeData,
                                                   numDependentNodes);
 }
 
+#undef cuGraphAddDependencies_v2
 DROP_IN(cuGraphAddDependencies_v2, cushim_cuGraphAddDependencies_v2);
-CUresult forward_cuGraphAddDependencies_v2(CUgraph hGraph, const CUgraphNode *from,
-                                           const CUgraphNode *to, const CUgraphEdgeData *edgeData,
-                                           size_t numDependencies)
-{
-    return cushim_cuGraphAddDependencies_v2(hGraph, from, to, edgeData, numDependencies);
-}
-
-DROP_IN(cuGraphRemoveDependencies_v2, cushim_cuGraphRemoveDependencies_v2);
-CUresult forward_cuGraphRemoveDependencies_v2(CUgraph hGraph, const CUgraphNode *from,
+CUresult FORWARDER(cuGraphAddDependencies_v2)(CUgraph hGraph, const CUgraphNode *from,
                                               const CUgraphNode *to,
                                               const CUgraphEdgeData *edgeData,
                                               size_t numDependencies)
 {
+    return cushim_cuGraphAddDependencies_v2(hGraph, from, to, edgeData, numDependencies);
+}
+
+#undef cuGraphRemoveDependencies_v2
+DROP_IN(cuGraphRemoveDependencies_v2, cushim_cuGraphRemoveDependencies_v2);
+CUresult FORWARDER(cuGraphRemoveDependencies_v2)(CUgraph hGraph, const CUgraphNode *from,
+                                                 const CUgraphNode *to,
+                                                 const CUgraphEdgeData *edgeData,
+                                                 size_t numDependencies)
+{
     return cushim_cuGraphRemoveDependencies_v2(hGraph, from, to, edgeData, numDependencies);
 }
 
+#undef cuGraphDestroyNode
 DROP_IN(cuGraphDestroyNode, cushim_cuGraphDestroyNode);
-CUresult forward_cuGraphDestroyNode(CUgraphNode hNode)
+CUresult FORWARDER(cuGraphDestroyNode)(CUgraphNode hNode)
 {
     return cushim_cuGraphDestroyNode(hNode);
 }
 
+#undef cuGraphInstantiateWithFlags
 DROP_IN(cuGraphInstantiateWithFlags, cushim_cuGraphInstantiateWithFlags);
-CUresult forward_cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
-                                             unsigned long long flags)
+CUresult FORWARDER(cuGraphInstantiateWithFlags)(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                                unsigned long long flags)
 {
     return cushim_cuGraphInstantiateWithFlags(phGraphExec, hGraph, flags);
 }
 
+#undef cuGraphInstantiateWithParams
 DROP_IN(cuGraphInstantiateWithParams, cushim_cuGraphInstantiateWithParams);
-CUresult forward_cuGraphInstantiateWithParams(CUgraphExec *phGraphExec, CUgraph hGraph,
-                                              CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)
+CUresult FORWARDER(cuGraphInstantiateWithParams)(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                                 CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)
 {
     return cushim_cuGraphInstantiateWithParams(phGraphExec, hGraph, instantiateParams);
 }
 
+#undef cuGraphInstantiateWithParams_ptsz
 DROP_IN(cuGraphInstantiateWithParams_ptsz, cushim_cuGraphInstantiateWithParams_ptsz);
-CUresult forward_cuGraphInstantiateWithParams_ptsz(CUgraphExec *phGraphExec, CUgraph hGraph,
-                                                   CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)
+CUresult FORWARDER(cuGraphInstantiateWithParams_ptsz)(
+    CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)
 {
     return cushim_cuGraphInstantiateWithParams_ptsz(phGraphExec, hGraph, instantiateParams);
 }
 
+#undef cuGraphExecGetFlags
 DROP_IN(cuGraphExecGetFlags, cushim_cuGraphExecGetFlags);
-CUresult forward_cuGraphExecGetFlags(CUgraphExec hGraphExec, cuuint64_t *flags)
+CUresult FORWARDER(cuGraphExecGetFlags)(CUgraphExec hGraphExec, cuuint64_t *flags)
 {
     return cushim_cuGraphExecGetFlags(hGraphExec, flags);
 }
 
+#undef cuGraphExecKernelNodeSetParams_v2
 DROP_IN(cuGraphExecKernelNodeSetParams_v2, cushim_cuGraphExecKernelNodeSetParams_v2);
-CUresult forward_cuGraphExecKernelNodeSetParams_v2(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                                   const CUDA_KERNEL_NODE_PARAMS *nodeParams)
+CUresult FORWARDER(cuGraphExecKernelNodeSetParams_v2)(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                      const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExecKernelNodeSetParams_v2(hGraphExec, hNode, nodeParams);
 }
 
+#undef cuGraphExecMemcpyNodeSetParams
 DROP_IN(cuGraphExecMemcpyNodeSetParams, cushim_cuGraphExecMemcpyNodeSetParams);
-CUresult forward_cuGraphExecMemcpyNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                                const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
+CUresult FORWARDER(cuGraphExecMemcpyNodeSetParams)(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                   const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
 {
     return cushim_cuGraphExecMemcpyNodeSetParams(hGraphExec, hNode, copyParams, ctx);
 }
 
+#undef cuGraphExecMemsetNodeSetParams
 DROP_IN(cuGraphExecMemsetNodeSetParams, cushim_cuGraphExecMemsetNodeSetParams);
-CUresult forward_cuGraphExecMemsetNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                                const CUDA_MEMSET_NODE_PARAMS *memsetParams,
-                                                CUcontext ctx)
+CUresult FORWARDER(cuGraphExecMemsetNodeSetParams)(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                   const CUDA_MEMSET_NODE_PARAMS *memsetParams,
+                                                   CUcontext ctx)
 {
     return cushim_cuGraphExecMemsetNodeSetParams(hGraphExec, hNode, memsetParams, ctx);
 }
 
+#undef cuGraphExecHostNodeSetParams
 DROP_IN(cuGraphExecHostNodeSetParams, cushim_cuGraphExecHostNodeSetParams);
-CUresult forward_cuGraphExecHostNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                              const CUDA_HOST_NODE_PARAMS *nodeParams)
+CUresult FORWARDER(cuGraphExecHostNodeSetParams)(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                 const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExecHostNodeSetParams(hGraphExec, hNode, nodeParams);
 }
 
+#undef cuGraphExecChildGraphNodeSetParams
 DROP_IN(cuGraphExecChildGraphNodeSetParams, cushim_cuGraphExecChildGraphNodeSetParams);
-CUresult forward_cuGraphExecChildGraphNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                                    CUgraph childGraph)
+CUresult FORWARDER(cuGraphExecChildGraphNodeSetParams)(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                       CUgraph childGraph)
 {
     return cushim_cuGraphExecChildGraphNodeSetParams(hGraphExec, hNode, childGraph);
 }
 
+#undef cuGraphExecEventRecordNodeSetEvent
 DROP_IN(cuGraphExecEventRecordNodeSetEvent, cushim_cuGraphExecEventRecordNodeSetEvent);
-CUresult forward_cuGraphExecEventRecordNodeSetEvent(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                                    CUevent event)
+CUresult FORWARDER(cuGraphExecEventRecordNodeSetEvent)(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                       CUevent event)
 {
     return cushim_cuGraphExecEventRecordNodeSetEvent(hGraphExec, hNode, event);
 }
 
+#undef cuGraphExecEventWaitNodeSetEvent
 DROP_IN(cuGraphExecEventWaitNodeSetEvent, cushim_cuGraphExecEventWaitNodeSetEvent);
-CUresult forward_cuGraphExecEventWaitNodeSetEvent(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                                  CUevent event)
+CUresult FORWARDER(cuGraphExecEventWaitNodeSetEvent)(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                     CUevent event)
 {
     return cushim_cuGraphExecEventWaitNodeSetEvent(hGraphExec, hNode, event);
 }
 
+#undef cuGraphExecExternalSemaphoresSignalNodeSetParams
 DROP_IN(cuGraphExecExternalSemaphoresSignalNodeSetParams,
         cushim_cuGraphExecExternalSemaphoresSignalNodeSetParams);
-CUresult forward_cuGraphExecExternalSemaphoresSignalNodeSetParams(
+CUresult FORWARDER(cuGraphExecExternalSemaphoresSignalNodeSetParams)(
     CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExecExternalSemaphoresSignalNodeSetParams(hGraphExec, hNode, nodeParams);
 }
 
+#undef cuGraphExecExternalSemaphoresWaitNodeSetParams
 DROP_IN(cuGraphExecExternalSemaphoresWaitNodeSetParams,
         cushim_cuGraphExecExternalSemaphoresWaitNodeSetParams);
-CUresult forward_cuGraphExecExternalSemaphoresWaitNodeSetParams(
+CUresult FORWARDER(cuGraphExecExternalSemaphoresWaitNodeSetParams)(
     CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
     return cushim_cuGraphExecExternalSemaphoresWaitNodeSetParams(hGraphExec, hNode, nodeParams);
 }
 
+#undef cuGraphNodeSetEnabled
 DROP_IN(cuGraphNodeSetEnabled, cushim_cuGraphNodeSetEnabled);
-CUresult forward_cuGraphNodeSetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                       unsigned int isEnabled)
+CUresult FORWARDER(cuGraphNodeSetEnabled)(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                          unsigned int isEnabled)
 {
     return cushim_cuGraphNodeSetEnabled(hGraphExec, hNode, isEnabled);
 }
 
+#undef cuGraphNodeGetEnabled
 DROP_IN(cuGraphNodeGetEnabled, cushim_cuGraphNodeGetEnabled);
-CUresult forward_cuGraphNodeGetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                       unsigned int *isEnabled)
+CUresult FORWARDER(cuGraphNodeGetEnabled)(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                          unsigned int *isEnabled)
 {
     return cushim_cuGraphNodeGetEnabled(hGraphExec, hNode, isEnabled);
 }
 
+#undef cuGraphUpload
 DROP_IN(cuGraphUpload, cushim_cuGraphUpload);
-CUresult forward_cuGraphUpload(CUgraphExec hGraphExec, CUstream hStream)
+CUresult FORWARDER(cuGraphUpload)(CUgraphExec hGraphExec, CUstream hStream)
 {
     return cushim_cuGraphUpload(hGraphExec, hStream);
 }
 
+#undef cuGraphUpload_ptsz
 DROP_IN(cuGraphUpload_ptsz, cushim_cuGraphUpload_ptsz);
-CUresult forward_cuGraphUpload_ptsz(CUgraphExec hGraphExec, CUstream hStream)
+CUresult FORWARDER(cuGraphUpload_ptsz)(CUgraphExec hGraphExec, CUstream hStream)
 {
     return cushim_cuGraphUpload_ptsz(hGraphExec, hStream);
 }
 
+#undef cuGraphLaunch
 DROP_IN(cuGraphLaunch, cushim_cuGraphLaunch);
-CUresult forward_cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)
+CUresult FORWARDER(cuGraphLaunch)(CUgraphExec hGraphExec, CUstream hStream)
 {
     return cushim_cuGraphLaunch(hGraphExec, hStream);
 }
 
+#undef cuGraphLaunch_ptsz
 DROP_IN(cuGraphLaunch_ptsz, cushim_cuGraphLaunch_ptsz);
-CUresult forward_cuGraphLaunch_ptsz(CUgraphExec hGraphExec, CUstream hStream)
+CUresult FORWARDER(cuGraphLaunch_ptsz)(CUgraphExec hGraphExec, CUstream hStream)
 {
     return cushim_cuGraphLaunch_ptsz(hGraphExec, hStream);
 }
 
+#undef cuGraphExecDestroy
 DROP_IN(cuGraphExecDestroy, cushim_cuGraphExecDestroy);
-CUresult forward_cuGraphExecDestroy(CUgraphExec hGraphExec)
+CUresult FORWARDER(cuGraphExecDestroy)(CUgraphExec hGraphExec)
 {
     return cushim_cuGraphExecDestroy(hGraphExec);
 }
 
+#undef cuGraphDestroy
 DROP_IN(cuGraphDestroy, cushim_cuGraphDestroy);
-CUresult forward_cuGraphDestroy(CUgraph hGraph)
+CUresult FORWARDER(cuGraphDestroy)(CUgraph hGraph)
 {
     return cushim_cuGraphDestroy(hGraph);
 }
 
+#undef cuGraphExecUpdate_v2
 DROP_IN(cuGraphExecUpdate_v2, cushim_cuGraphExecUpdate_v2);
-CUresult forward_cuGraphExecUpdate_v2(CUgraphExec hGraphExec, CUgraph hGraph,
-                                      CUgraphExecUpdateResultInfo *resultInfo)
+CUresult FORWARDER(cuGraphExecUpdate_v2)(CUgraphExec hGraphExec, CUgraph hGraph,
+                                         CUgraphExecUpdateResultInfo *resultInfo)
 {
     return cushim_cuGraphExecUpdate_v2(hGraphExec, hGraph, resultInfo);
 }
 
+#undef cuGraphKernelNodeCopyAttributes
 DROP_IN(cuGraphKernelNodeCopyAttributes, cushim_cuGraphKernelNodeCopyAttributes);
-CUresult forward_cuGraphKernelNodeCopyAttributes(CUgraphNode dst, CUgraphNode src)
+CUresult FORWARDER(cuGraphKernelNodeCopyAttributes)(CUgraphNode dst, CUgraphNode src)
 {
     return cushim_cuGraphKernelNodeCopyAttributes(dst, src);
 }
 
+#undef cuGraphKernelNodeGetAttribute
 DROP_IN(cuGraphKernelNodeGetAttribute, cushim_cuGraphKernelNodeGetAttribute);
-CUresult forward_cuGraphKernelNodeGetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr,
-                                               CUkernelNodeAttrValue *value_out)
+CUresult FORWARDER(cuGraphKernelNodeGetAttribute)(CUgraphNode hNode, CUkernelNodeAttrID attr,
+                                                  CUkernelNodeAttrValue *value_out)
 {
     return cushim_cuGraphKernelNodeGetAttribute(hNode, attr, value_out);
 }
 
+#undef cuGraphKernelNodeSetAttribute
 DROP_IN(cuGraphKernelNodeSetAttribute, cushim_cuGraphKernelNodeSetAttribute);
-CUresult forward_cuGraphKernelNodeSetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr,
-                                               const CUkernelNodeAttrValue *value)
+CUresult FORWARDER(cuGraphKernelNodeSetAttribute)(CUgraphNode hNode, CUkernelNodeAttrID attr,
+                                                  const CUkernelNodeAttrValue *value)
 {
     return cushim_cuGraphKernelNodeSetAttribute(hNode, attr, value);
 }
 
+#undef cuGraphDebugDotPrint
 DROP_IN(cuGraphDebugDotPrint, cushim_cuGraphDebugDotPrint);
-CUresult forward_cuGraphDebugDotPrint(CUgraph hGraph, const char *path, unsigned int flags)
+CUresult FORWARDER(cuGraphDebugDotPrint)(CUgraph hGraph, const char *path, unsigned int flags)
 {
     return cushim_cuGraphDebugDotPrint(hGraph, path, flags);
 }
 
+#undef cuUserObjectCreate
 DROP_IN(cuUserObjectCreate, cushim_cuUserObjectCreate);
-CUresult forward_cuUserObjectCreate(CUuserObject *object_out, void *ptr, CUhostFn destroy,
-                                    unsigned int initialRefcount, unsigned int flags)
+CUresult FORWARDER(cuUserObjectCreate)(CUuserObject *object_out, void *ptr, CUhostFn destroy,
+                                       unsigned int initialRefcount, unsigned int flags)
 {
     return cushim_cuUserObjectCreate(object_out, ptr, destroy, initialRefcount, flags);
 }
 
+#undef cuUserObjectRetain
 DROP_IN(cuUserObjectRetain, cushim_cuUserObjectRetain);
-CUresult forward_cuUserObjectRetain(CUuserObject object, unsigned int count)
+CUresult FORWARDER(cuUserObjectRetain)(CUuserObject object, unsigned int count)
 {
     return cushim_cuUserObjectRetain(object, count);
 }
 
+#undef cuUserObjectRelease
 DROP_IN(cuUserObjectRelease, cushim_cuUserObjectRelease);
-CUresult forward_cuUserObjectRelease(CUuserObject object, unsigned int count)
+CUresult FORWARDER(cuUserObjectRelease)(CUuserObject object, unsigned int count)
 {
     return cushim_cuUserObjectRelease(object, count);
 }
 
+#undef cuGraphRetainUserObject
 DROP_IN(cuGraphRetainUserObject, cushim_cuGraphRetainUserObject);
-CUresult forward_cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned int count,
-                                         unsigned int flags)
+CUresult FORWARDER(cuGraphRetainUserObject)(CUgraph graph, CUuserObject object, unsigned int count,
+                                            unsigned int flags)
 {
     return cushim_cuGraphRetainUserObject(graph, object, count, flags);
 }
 
+#undef cuGraphReleaseUserObject
 DROP_IN(cuGraphReleaseUserObject, cushim_cuGraphReleaseUserObject);
-CUresult forward_cuGraphReleaseUserObject(CUgraph graph, CUuserObject object, unsigned int count)
+CUresult FORWARDER(cuGraphReleaseUserObject)(CUgraph graph, CUuserObject object, unsigned int count)
 {
     return cushim_cuGraphReleaseUserObject(graph, object, count);
 }
 
+#undef cuGraphAddNode_v2
 DROP_IN(cuGraphAddNode_v2, cushim_cuGraphAddNode_v2);
-CUresult forward_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                   const CUgraphNode *dependencies,
-                                   const CUgraphEdgeData *dependencyData, size_t numDependencies,
-                                   CUgraphNodeParams *nodeParams)
+CUresult FORWARDER(cuGraphAddNode_v2)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                      const CUgraphNode *dependencies,
+                                      const CUgraphEdgeData *dependencyData, size_t numDependencies,
+                                      CUgraphNodeParams *nodeParams)
 {
     return cushim_cuGraphAddNode_v2(phGraphNode, hGraph, dependencies, dependencyData,
                                     numDependencies, nodeParams);
 }
 
+#undef cuGraphAddNode_v3
 DROP_IN(cuGraphAddNode_v3, cushim_cuGraphAddNode_v3);
-CUresult forward_cuGraphAddNode_v3(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                   const CUgraphNode *dependencies,
-                                   const CUgraphEdgeData *dependencyData, size_t numDependencies,
-                                   CUgraphNodeParams *nodeParams)
+CUresult FORWARDER(cuGraphAddNode_v3)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                      const CUgraphNode *dependencies,
+                                      const CUgraphEdgeData *dependencyData, size_t numDependencies,
+                                      CUgraphNodeParams *nodeParams)
 {
     return cushim_cuGraphAddNode_v3(phGraphNode, hGraph, dependencies, dependencyData,
                                     numDependencies, nodeParams);
 }
 
+#undef cuGraphNodeSetParams
 DROP_IN(cuGraphNodeSetParams, cushim_cuGraphNodeSetParams);
-CUresult forward_cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
+CUresult FORWARDER(cuGraphNodeSetParams)(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
 {
     return cushim_cuGraphNodeSetParams(hNode, nodeParams);
 }
 
+#undef cuGraphNodeSetParams_v2
 DROP_IN(cuGraphNodeSetParams_v2, cushim_cuGraphNodeSetParams_v2);
-CUresult forward_cuGraphNodeSetParams_v2(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
+CUresult FORWARDER(cuGraphNodeSetParams_v2)(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
 {
     return cushim_cuGraphNodeSetParams_v2(hNode, nodeParams);
 }
 
+#undef cuGraphNodeGetParams
 DROP_IN(cuGraphNodeGetParams, cushim_cuGraphNodeGetParams);
-CUresult forward_cuGraphNodeGetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
+CUresult FORWARDER(cuGraphNodeGetParams)(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
 {
     return cushim_cuGraphNodeGetParams(hNode, nodeParams);
 }
 
+#undef cuGraphExecNodeSetParams
 DROP_IN(cuGraphExecNodeSetParams, cushim_cuGraphExecNodeSetParams);
-CUresult forward_cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                          CUgraphNodeParams *nodeParams)
+CUresult FORWARDER(cuGraphExecNodeSetParams)(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                             CUgraphNodeParams *nodeParams)
 {
     return cushim_cuGraphExecNodeSetParams(hGraphExec, hNode, nodeParams);
 }
 
+#undef cuGraphConditionalHandleCreate
 DROP_IN(cuGraphConditionalHandleCreate, cushim_cuGraphConditionalHandleCreate);
-CUresult forward_cuGraphConditionalHandleCreate(CUgraphConditionalHandle *pHandle_out,
-                                                CUgraph hGraph, CUcontext ctx,
-                                                unsigned int defaultLaunchValue, unsigned int flags)
+CUresult FORWARDER(cuGraphConditionalHandleCreate)(CUgraphConditionalHandle *pHandle_out,
+                                                   CUgraph hGraph, CUcontext ctx,
+                                                   unsigned int defaultLaunchValue,
+                                                   unsigned int flags)
 {
     return cushim_cuGraphConditionalHandleCreate(pHandle_out, hGraph, ctx, defaultLaunchValue,
                                                  flags);
 }
 
+#undef cuOccupancyMaxActiveBlocksPerMultiprocessor
 DROP_IN(cuOccupancyMaxActiveBlocksPerMultiprocessor,
         cushim_cuOccupancyMaxActiveBlocksPerMultiprocessor);
-CUresult forward_cuOccupancyMaxActiveBlocksPerMultiprocessor(
+CUresult FORWARDER(cuOccupancyMaxActiveBlocksPerMultiprocessor)(
     int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize)
 {
     return cushim_cuOccupancyMaxActiveBlocksPerMultiprocessor(
         numBlocks, func, blockSize, dynamicSMemSize);
 }
 
+#undef cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags
 DROP_IN(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
         cushim_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags);
-CUresult forward_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+CUresult FORWARDER(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags)(
     int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize, unsigned int flags)
 {
     return cushim_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
         numBlocks, func, blockSize, dynamicSMemSize, flags);
 }
 
+#undef cuOccupancyMaxPotentialBlockSize
 DROP_IN(cuOccupancyMaxPotentialBlockSize, cushim_cuOccupancyMaxPotentialBlockSize);
-CUresult forward_cuOccupancyMaxPotentialBlockSize(int *minGridSize, int *blockSize, CUfunction func,
-                                                  CUoccupancyB2DSize blockSizeToDynamicSMemSize,
-                                                  size_t dynamicSMemSize, int blockSizeLimit)
+CUresult FORWARDER(cuOccupancyMaxPotentialBlockSize)(int *minGridSize, int *blockSize,
+                                                     CUfunction func,
+                                                     CUoccupancyB2DSize blockSizeToDynamicSMemSize,
+                                                     size_t dynamicSMemSize, int blockSizeLimit)
 {
     return cushim_cuOccupancyMaxPotentialBlockSize(minGridSize, blockSize, func,
                                                    blockSizeToDynamicSMemSize, dynamicSMemSize,
                                                    blockSizeLimit);
 }
 
+#undef cuOccupancyMaxPotentialBlockSizeWithFlags
 DROP_IN(cuOccupancyMaxPotentialBlockSizeWithFlags,
         cushim_cuOccupancyMaxPotentialBlockSizeWithFlags);
-CUresult forward_cuOccupancyMaxPotentialBlockSizeWithFlags(
+CUresult FORWARDER(cuOccupancyMaxPotentialBlockSizeWithFlags)(
     int *minGridSize, int *blockSize, CUfunction func,
     CUoccupancyB2DSize blockSizeToDynamicSMemSize, size_t dynamicSMemSize, int blockSizeLimit,
     unsigned int flags)
@@ -3341,287 +3865,334 @@ CUresult forward_cuOccupancyMaxPotentialBlockSizeWithFlags(
         flags);
 }
 
+#undef cuOccupancyAvailableDynamicSMemPerBlock
 DROP_IN(cuOccupancyAvailableDynamicSMemPerBlock, cushim_cuOccupancyAvailableDynamicSMemPerBlock);
-CUresult forward_cuOccupancyAvailableDynamicSMemPerBlock(
+CUresult FORWARDER(cuOccupancyAvailableDynamicSMemPerBlock)(
     size_t *dynamicSmemSize, CUfunction func, int numBlocks, int blockSize)
 {
     return cushim_cuOccupancyAvailableDynamicSMemPerBlock(
         dynamicSmemSize, func, numBlocks, blockSize);
 }
 
+#undef cuOccupancyMaxPotentialClusterSize
 DROP_IN(cuOccupancyMaxPotentialClusterSize, cushim_cuOccupancyMaxPotentialClusterSize);
-CUresult forward_cuOccupancyMaxPotentialClusterSize(int *clusterSize, CUfunction func,
-                                                    const CUlaunchConfig *config)
+CUresult FORWARDER(cuOccupancyMaxPotentialClusterSize)(int *clusterSize, CUfunction func,
+                                                       const CUlaunchConfig *config)
 {
     return cushim_cuOccupancyMaxPotentialClusterSize(clusterSize, func, config);
 }
 
+#undef cuOccupancyMaxActiveClusters
 DROP_IN(cuOccupancyMaxActiveClusters, cushim_cuOccupancyMaxActiveClusters);
-CUresult forward_cuOccupancyMaxActiveClusters(int *numClusters, CUfunction func,
-                                              const CUlaunchConfig *config)
+CUresult FORWARDER(cuOccupancyMaxActiveClusters)(int *numClusters, CUfunction func,
+                                                 const CUlaunchConfig *config)
 {
     return cushim_cuOccupancyMaxActiveClusters(numClusters, func, config);
 }
 
+#undef cuTexRefSetArray
 DROP_IN(cuTexRefSetArray, cushim_cuTexRefSetArray);
-CUresult forward_cuTexRefSetArray(CUtexref hTexRef, CUarray hArray, unsigned int Flags)
+CUresult FORWARDER(cuTexRefSetArray)(CUtexref hTexRef, CUarray hArray, unsigned int Flags)
 {
     return cushim_cuTexRefSetArray(hTexRef, hArray, Flags);
 }
 
+#undef cuTexRefSetMipmappedArray
 DROP_IN(cuTexRefSetMipmappedArray, cushim_cuTexRefSetMipmappedArray);
-CUresult forward_cuTexRefSetMipmappedArray(CUtexref hTexRef, CUmipmappedArray hMipmappedArray,
-                                           unsigned int Flags)
+CUresult FORWARDER(cuTexRefSetMipmappedArray)(CUtexref hTexRef, CUmipmappedArray hMipmappedArray,
+                                              unsigned int Flags)
 {
     return cushim_cuTexRefSetMipmappedArray(hTexRef, hMipmappedArray, Flags);
 }
 
+#undef cuTexRefSetAddress_v2
 DROP_IN(cuTexRefSetAddress_v2, cushim_cuTexRefSetAddress_v2);
-CUresult forward_cuTexRefSetAddress_v2(size_t *ByteOffset, CUtexref hTexRef, CUdeviceptr dptr,
-                                       size_t bytes)
+CUresult FORWARDER(cuTexRefSetAddress_v2)(size_t *ByteOffset, CUtexref hTexRef, CUdeviceptr dptr,
+                                          size_t bytes)
 {
     return cushim_cuTexRefSetAddress_v2(ByteOffset, hTexRef, dptr, bytes);
 }
 
+#undef cuTexRefSetAddress2D_v3
 DROP_IN(cuTexRefSetAddress2D_v3, cushim_cuTexRefSetAddress2D_v3);
-CUresult forward_cuTexRefSetAddress2D_v3(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc,
-                                         CUdeviceptr dptr, size_t Pitch)
+CUresult FORWARDER(cuTexRefSetAddress2D_v3)(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc,
+                                            CUdeviceptr dptr, size_t Pitch)
 {
     return cushim_cuTexRefSetAddress2D_v3(hTexRef, desc, dptr, Pitch);
 }
 
+#undef cuTexRefSetFormat
 DROP_IN(cuTexRefSetFormat, cushim_cuTexRefSetFormat);
-CUresult forward_cuTexRefSetFormat(CUtexref hTexRef, CUarray_format fmt, int NumPackedComponents)
+CUresult FORWARDER(cuTexRefSetFormat)(CUtexref hTexRef, CUarray_format fmt, int NumPackedComponents)
 {
     return cushim_cuTexRefSetFormat(hTexRef, fmt, NumPackedComponents);
 }
 
+#undef cuTexRefSetAddressMode
 DROP_IN(cuTexRefSetAddressMode, cushim_cuTexRefSetAddressMode);
-CUresult forward_cuTexRefSetAddressMode(CUtexref hTexRef, int dim, CUaddress_mode am)
+CUresult FORWARDER(cuTexRefSetAddressMode)(CUtexref hTexRef, int dim, CUaddress_mode am)
 {
     return cushim_cuTexRefSetAddressMode(hTexRef, dim, am);
 }
 
+#undef cuTexRefSetFilterMode
 DROP_IN(cuTexRefSetFilterMode, cushim_cuTexRefSetFilterMode);
-CUresult forward_cuTexRefSetFilterMode(CUtexref hTexRef, CUfilter_mode fm)
+CUresult FORWARDER(cuTexRefSetFilterMode)(CUtexref hTexRef, CUfilter_mode fm)
 {
     return cushim_cuTexRefSetFilterMode(hTexRef, fm);
 }
 
+#undef cuTexRefSetMipmapFilterMode
 DROP_IN(cuTexRefSetMipmapFilterMode, cushim_cuTexRefSetMipmapFilterMode);
-CUresult forward_cuTexRefSetMipmapFilterMode(CUtexref hTexRef, CUfilter_mode fm)
+CUresult FORWARDER(cuTexRefSetMipmapFilterMode)(CUtexref hTexRef, CUfilter_mode fm)
 {
     return cushim_cuTexRefSetMipmapFilterMode(hTexRef, fm);
 }
 
+#undef cuTexRefSetMipmapLevelBias
 DROP_IN(cuTexRefSetMipmapLevelBias, cushim_cuTexRefSetMipmapLevelBias);
-CUresult forward_cuTexRefSetMipmapLevelBias(CUtexref hTexRef, float bias)
+CUresult FORWARDER(cuTexRefSetMipmapLevelBias)(CUtexref hTexRef, float bias)
 {
     return cushim_cuTexRefSetMipmapLevelBias(hTexRef, bias);
 }
 
+#undef cuTexRefSetMipmapLevelClamp
 DROP_IN(cuTexRefSetMipmapLevelClamp, cushim_cuTexRefSetMipmapLevelClamp);
-CUresult forward_cuTexRefSetMipmapLevelClamp(CUtexref hTexRef, float minMipmapLevelClamp,
-                                             float maxMipmapLevelClamp)
+CUresult FORWARDER(cuTexRefSetMipmapLevelClamp)(CUtexref hTexRef, float minMipmapLevelClamp,
+                                                float maxMipmapLevelClamp)
 {
     return cushim_cuTexRefSetMipmapLevelClamp(hTexRef, minMipmapLevelClamp, maxMipmapLevelClamp);
 }
 
+#undef cuTexRefSetMaxAnisotropy
 DROP_IN(cuTexRefSetMaxAnisotropy, cushim_cuTexRefSetMaxAnisotropy);
-CUresult forward_cuTexRefSetMaxAnisotropy(CUtexref hTexRef, unsigned int maxAniso)
+CUresult FORWARDER(cuTexRefSetMaxAnisotropy)(CUtexref hTexRef, unsigned int maxAniso)
 {
     return cushim_cuTexRefSetMaxAnisotropy(hTexRef, maxAniso);
 }
 
+#undef cuTexRefSetBorderColor
 DROP_IN(cuTexRefSetBorderColor, cushim_cuTexRefSetBorderColor);
-CUresult forward_cuTexRefSetBorderColor(CUtexref hTexRef, float *pBorderColor)
+CUresult FORWARDER(cuTexRefSetBorderColor)(CUtexref hTexRef, float *pBorderColor)
 {
     return cushim_cuTexRefSetBorderColor(hTexRef, pBorderColor);
 }
 
+#undef cuTexRefSetFlags
 DROP_IN(cuTexRefSetFlags, cushim_cuTexRefSetFlags);
-CUresult forward_cuTexRefSetFlags(CUtexref hTexRef, unsigned int Flags)
+CUresult FORWARDER(cuTexRefSetFlags)(CUtexref hTexRef, unsigned int Flags)
 {
     return cushim_cuTexRefSetFlags(hTexRef, Flags);
 }
 
+#undef cuTexRefGetAddress_v2
 DROP_IN(cuTexRefGetAddress_v2, cushim_cuTexRefGetAddress_v2);
-CUresult forward_cuTexRefGetAddress_v2(CUdeviceptr *pdptr, CUtexref hTexRef)
+CUresult FORWARDER(cuTexRefGetAddress_v2)(CUdeviceptr *pdptr, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetAddress_v2(pdptr, hTexRef);
 }
 
+#undef cuTexRefGetArray
 DROP_IN(cuTexRefGetArray, cushim_cuTexRefGetArray);
-CUresult forward_cuTexRefGetArray(CUarray *phArray, CUtexref hTexRef)
+CUresult FORWARDER(cuTexRefGetArray)(CUarray *phArray, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetArray(phArray, hTexRef);
 }
 
+#undef cuTexRefGetMipmappedArray
 DROP_IN(cuTexRefGetMipmappedArray, cushim_cuTexRefGetMipmappedArray);
-CUresult forward_cuTexRefGetMipmappedArray(CUmipmappedArray *phMipmappedArray, CUtexref hTexRef)
+CUresult FORWARDER(cuTexRefGetMipmappedArray)(CUmipmappedArray *phMipmappedArray, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetMipmappedArray(phMipmappedArray, hTexRef);
 }
 
+#undef cuTexRefGetAddressMode
 DROP_IN(cuTexRefGetAddressMode, cushim_cuTexRefGetAddressMode);
-CUresult forward_cuTexRefGetAddressMode(CUaddress_mode *pam, CUtexref hTexRef, int dim)
+CUresult FORWARDER(cuTexRefGetAddressMode)(CUaddress_mode *pam, CUtexref hTexRef, int dim)
 {
     return cushim_cuTexRefGetAddressMode(pam, hTexRef, dim);
 }
 
+#undef cuTexRefGetFilterMode
 DROP_IN(cuTexRefGetFilterMode, cushim_cuTexRefGetFilterMode);
-CUresult forward_cuTexRefGetFilterMode(CUfilter_mode *pfm, CUtexref hTexRef)
+CUresult FORWARDER(cuTexRefGetFilterMode)(CUfilter_mode *pfm, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetFilterMode(pfm, hTexRef);
 }
 
+#undef cuTexRefGetFormat
 DROP_IN(cuTexRefGetFormat, cushim_cuTexRefGetFormat);
-CUresult forward_cuTexRefGetFormat(CUarray_format *pFormat, int *pNumChannels, CUtexref hTexRef)
+CUresult FORWARDER(cuTexRefGetFormat)(CUarray_format *pFormat, int *pNumChannels, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetFormat(pFormat, pNumChannels, hTexRef);
 }
 
+#undef cuTexRefGetMipmapFilterMode
 DROP_IN(cuTexRefGetMipmapFilterMode, cushim_cuTexRefGetMipmapFilterMode);
-CUresult forward_cuTexRefGetMipmapFilterMode(CUfilter_mode *pfm, CUtexref hTexRef)
+CUresult FORWARDER(cuTexRefGetMipmapFilterMode)(CUfilter_mode *pfm, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetMipmapFilterMode(pfm, hTexRef);
 }
 
+#undef cuTexRefGetMipmapLevelBias
 DROP_IN(cuTexRefGetMipmapLevelBias, cushim_cuTexRefGetMipmapLevelBias);
-CUresult forward_cuTexRefGetMipmapLevelBias(float *pbias, CUtexref hTexRef)
+CUresult FORWARDER(cuTexRefGetMipmapLevelBias)(float *pbias, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetMipmapLevelBias(pbias, hTexRef);
 }
 
+#undef cuTexRefGetMipmapLevelClamp
 DROP_IN(cuTexRefGetMipmapLevelClamp, cushim_cuTexRefGetMipmapLevelClamp);
-CUresult forward_cuTexRefGetMipmapLevelClamp(float *pminMipmapLevelClamp,
-                                             float *pmaxMipmapLevelClamp, CUtexref hTexRef)
+CUresult FORWARDER(cuTexRefGetMipmapLevelClamp)(float *pminMipmapLevelClamp,
+                                                float *pmaxMipmapLevelClamp, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetMipmapLevelClamp(pminMipmapLevelClamp, pmaxMipmapLevelClamp, hTexRef);
 }
 
+#undef cuTexRefGetMaxAnisotropy
 DROP_IN(cuTexRefGetMaxAnisotropy, cushim_cuTexRefGetMaxAnisotropy);
-CUresult forward_cuTexRefGetMaxAnisotropy(int *pmaxAniso, CUtexref hTexRef)
+CUresult FORWARDER(cuTexRefGetMaxAnisotropy)(int *pmaxAniso, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetMaxAnisotropy(pmaxAniso, hTexRef);
 }
 
+#undef cuTexRefGetBorderColor
 DROP_IN(cuTexRefGetBorderColor, cushim_cuTexRefGetBorderColor);
-CUresult forward_cuTexRefGetBorderColor(float *pBorderColor, CUtexref hTexRef)
+CUresult FORWARDER(cuTexRefGetBorderColor)(float *pBorderColor, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetBorderColor(pBorderColor, hTexRef);
 }
 
+#undef cuTexRefGetFlags
 DROP_IN(cuTexRefGetFlags, cushim_cuTexRefGetFlags);
-CUresult forward_cuTexRefGetFlags(unsigned int *pFlags, CUtexref hTexRef)
+CUresult FORWARDER(cuTexRefGetFlags)(unsigned int *pFlags, CUtexref hTexRef)
 {
     return cushim_cuTexRefGetFlags(pFlags, hTexRef);
 }
 
+#undef cuTexRefCreate
 DROP_IN(cuTexRefCreate, cushim_cuTexRefCreate);
-CUresult forward_cuTexRefCreate(CUtexref *pTexRef)
+CUresult FORWARDER(cuTexRefCreate)(CUtexref *pTexRef)
 {
     return cushim_cuTexRefCreate(pTexRef);
 }
 
+#undef cuTexRefDestroy
 DROP_IN(cuTexRefDestroy, cushim_cuTexRefDestroy);
-CUresult forward_cuTexRefDestroy(CUtexref hTexRef)
+CUresult FORWARDER(cuTexRefDestroy)(CUtexref hTexRef)
 {
     return cushim_cuTexRefDestroy(hTexRef);
 }
 
+#undef cuSurfRefSetArray
 DROP_IN(cuSurfRefSetArray, cushim_cuSurfRefSetArray);
-CUresult forward_cuSurfRefSetArray(CUsurfref hSurfRef, CUarray hArray, unsigned int Flags)
+CUresult FORWARDER(cuSurfRefSetArray)(CUsurfref hSurfRef, CUarray hArray, unsigned int Flags)
 {
     return cushim_cuSurfRefSetArray(hSurfRef, hArray, Flags);
 }
 
+#undef cuSurfRefGetArray
 DROP_IN(cuSurfRefGetArray, cushim_cuSurfRefGetArray);
-CUresult forward_cuSurfRefGetArray(CUarray *phArray, CUsurfref hSurfRef)
+CUresult FORWARDER(cuSurfRefGetArray)(CUarray *phArray, CUsurfref hSurfRef)
 {
     return cushim_cuSurfRefGetArray(phArray, hSurfRef);
 }
 
+#undef cuTexObjectCreate
 DROP_IN(cuTexObjectCreate, cushim_cuTexObjectCreate);
-CUresult forward_cuTexObjectCreate(CUtexObject *pTexObject, const CUDA_RESOURCE_DESC *pResDesc,
-                                   const CUDA_TEXTURE_DESC *pTexDesc,
-                                   const CUDA_RESOURCE_VIEW_DESC *pResViewDesc)
+CUresult FORWARDER(cuTexObjectCreate)(CUtexObject *pTexObject, const CUDA_RESOURCE_DESC *pResDesc,
+                                      const CUDA_TEXTURE_DESC *pTexDesc,
+                                      const CUDA_RESOURCE_VIEW_DESC *pResViewDesc)
 {
     return cushim_cuTexObjectCreate(pTexObject, pResDesc, pTexDesc, pResViewDesc);
 }
 
+#undef cuTexObjectDestroy
 DROP_IN(cuTexObjectDestroy, cushim_cuTexObjectDestroy);
-CUresult forward_cuTexObjectDestroy(CUtexObject texObject)
+CUresult FORWARDER(cuTexObjectDestroy)(CUtexObject texObject)
 {
     return cushim_cuTexObjectDestroy(texObject);
 }
 
+#undef cuTexObjectGetResourceDesc
 DROP_IN(cuTexObjectGetResourceDesc, cushim_cuTexObjectGetResourceDesc);
-CUresult forward_cuTexObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc, CUtexObject texObject)
+CUresult FORWARDER(cuTexObjectGetResourceDesc)(CUDA_RESOURCE_DESC *pResDesc, CUtexObject texObject)
 {
     return cushim_cuTexObjectGetResourceDesc(pResDesc, texObject);
 }
 
+#undef cuTexObjectGetTextureDesc
 DROP_IN(cuTexObjectGetTextureDesc, cushim_cuTexObjectGetTextureDesc);
-CUresult forward_cuTexObjectGetTextureDesc(CUDA_TEXTURE_DESC *pTexDesc, CUtexObject texObject)
+CUresult FORWARDER(cuTexObjectGetTextureDesc)(CUDA_TEXTURE_DESC *pTexDesc, CUtexObject texObject)
 {
     return cushim_cuTexObjectGetTextureDesc(pTexDesc, texObject);
 }
 
+#undef cuTexObjectGetResourceViewDesc
 DROP_IN(cuTexObjectGetResourceViewDesc, cushim_cuTexObjectGetResourceViewDesc);
-CUresult forward_cuTexObjectGetResourceViewDesc(CUDA_RESOURCE_VIEW_DESC *pResViewDesc,
-                                                CUtexObject texObject)
+CUresult FORWARDER(cuTexObjectGetResourceViewDesc)(CUDA_RESOURCE_VIEW_DESC *pResViewDesc,
+                                                   CUtexObject texObject)
 {
     return cushim_cuTexObjectGetResourceViewDesc(pResViewDesc, texObject);
 }
 
+#undef cuSurfObjectCreate
 DROP_IN(cuSurfObjectCreate, cushim_cuSurfObjectCreate);
-CUresult forward_cuSurfObjectCreate(CUsurfObject *pSurfObject, const CUDA_RESOURCE_DESC *pResDesc)
+CUresult FORWARDER(cuSurfObjectCreate)(CUsurfObject *pSurfObject,
+                                       const CUDA_RESOURCE_DESC *pResDesc)
 {
     return cushim_cuSurfObjectCreate(pSurfObject, pResDesc);
 }
 
+#undef cuSurfObjectDestroy
 DROP_IN(cuSurfObjectDestroy, cushim_cuSurfObjectDestroy);
-CUresult forward_cuSurfObjectDestroy(CUsurfObject surfObject)
+CUresult FORWARDER(cuSurfObjectDestroy)(CUsurfObject surfObject)
 {
     return cushim_cuSurfObjectDestroy(surfObject);
 }
 
+#undef cuSurfObjectGetResourceDesc
 DROP_IN(cuSurfObjectGetResourceDesc, cushim_cuSurfObjectGetResourceDesc);
-CUresult forward_cuSurfObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc, CUsurfObject surfObject)
+CUresult FORWARDER(cuSurfObjectGetResourceDesc)(CUDA_RESOURCE_DESC *pResDesc,
+                                                CUsurfObject surfObject)
 {
     return cushim_cuSurfObjectGetResourceDesc(pResDesc, surfObject);
 }
 
+#undef cuTensorMapEncodeTiled
 DROP_IN(cuTensorMapEncodeTiled, cushim_cuTensorMapEncodeTiled);
-CUresult forward_cuTensorMapEncodeTiled(CUtensorMap *tensorMap, CUtensorMapDataType tensorDataType,
-                                        cuuint32_t tensorRank, void *globalAddress,
-                                        const cuuint64_t *globalDim,
-                                        const cuuint64_t *globalStrides, const cuuint32_t *boxDim,
-                                        const cuuint32_t *elementStrides,
-                                        CUtensorMapInterleave interleave,
-                                        CUtensorMapSwizzle swizzle,
-                                        CUtensorMapL2promotion l2Promotion,
-                                        CUtensorMapFloatOOBfill oobFill)
+CUresult FORWARDER(cuTensorMapEncodeTiled)(CUtensorMap *tensorMap,
+                                           CUtensorMapDataType tensorDataType,
+                                           cuuint32_t tensorRank, void *globalAddress,
+                                           const cuuint64_t *globalDim,
+                                           const cuuint64_t *globalStrides,
+                                           const cuuint32_t *boxDim,
+                                           const cuuint32_t *elementStrides,
+                                           CUtensorMapInterleave interleave,
+                                           CUtensorMapSwizzle swizzle,
+                                           CUtensorMapL2promotion l2Promotion,
+                                           CUtensorMapFloatOOBfill oobFill)
 {
     return cushim_cuTensorMapEncodeTiled(tensorMap, tensorDataType, tensorRank, globalAddress,
                                          globalDim, globalStrides, boxDim, elementStrides,
                                          interleave, swizzle, l2Promotion, oobFill);
 }
 
+#undef cuTensorMapEncodeIm2col
 DROP_IN(cuTensorMapEncodeIm2col, cushim_cuTensorMapEncodeIm2col);
-CUresult forward_cuTensorMapEncodeIm2col(CUtensorMap *tensorMap, CUtensorMapDataType tensorDataType,
-                                         cuuint32_t tensorRank, void *globalAddress,
-                                         const cuuint64_t *globalDim,
-                                         const cuuint64_t *globalStrides,
-                                         const int *pixelBoxLowerCorner,
-                                         const int *pixelBoxUpperCorner,
-                                         cuuint32_t channelsPerPixel, cuuint32_t pixelsPerColumn,
-                                         const cuuint32_t *elementStrides,
-                                         CUtensorMapInterleave interleave,
-                                         CUtensorMapSwizzle swizzle,
-                                         CUtensorMapL2promotion l2Promotion,
-                                         CUtensorMapFloatOOBfill oobFill)
+CUresult FORWARDER(cuTensorMapEncodeIm2col)(CUtensorMap *tensorMap,
+                                            CUtensorMapDataType tensorDataType,
+                                            cuuint32_t tensorRank, void *globalAddress,
+                                            const cuuint64_t *globalDim,
+                                            const cuuint64_t *globalStrides,
+                                            const int *pixelBoxLowerCorner,
+                                            const int *pixelBoxUpperCorner,
+                                            cuuint32_t channelsPerPixel, cuuint32_t pixelsPerColumn,
+                                            const cuuint32_t *elementStrides,
+                                            CUtensorMapInterleave interleave,
+                                            CUtensorMapSwizzle swizzle,
+                                            CUtensorMapL2promotion l2Promotion,
+                                            CUtensorMapFloatOOBfill oobFill)
 {
     return cushim_cuTensorMapEncodeIm2col(tensorMap, tensorDataType, tensorRank, globalAddress,
                                           globalDim, globalStrides, pixelBoxLowerCorner,
@@ -3630,22 +4201,23 @@ CUresult forward_cuTensorMapEncodeIm2col(CUtensorMap *tensorMap, CUtensorMapData
                                           oobFill);
 }
 
+#undef cuTensorMapEncodeIm2colWide
 DROP_IN(cuTensorMapEncodeIm2colWide, cushim_cuTensorMapEncodeIm2colWide);
-CUresult forward_cuTensorMapEncodeIm2colWide(CUtensorMap *tensorMap,
-                                             CUtensorMapDataType tensorDataType,
-                                             cuuint32_t tensorRank, void *globalAddress,
-                                             const cuuint64_t *globalDim,
-                                             const cuuint64_t *globalStrides,
-                                             int pixelBoxLowerCornerWidth,
-                                             int pixelBoxUpperCornerWidth,
-                                             cuuint32_t channelsPerPixel,
-                                             cuuint32_t pixelsPerColumn,
-                                             const cuuint32_t *elementStrides,
-                                             CUtensorMapInterleave interleave,
-                                             CUtensorMapIm2ColWideMode mode,
-                                             CUtensorMapSwizzle swizzle,
-                                             CUtensorMapL2promotion l2Promotion,
-                                             CUtensorMapFloatOOBfill oobFill)
+CUresult FORWARDER(cuTensorMapEncodeIm2colWide)(CUtensorMap *tensorMap,
+                                                CUtensorMapDataType tensorDataType,
+                                                cuuint32_t tensorRank, void *globalAddress,
+                                                const cuuint64_t *globalDim,
+                                                const cuuint64_t *globalStrides,
+                                                int pixelBoxLowerCornerWidth,
+                                                int pixelBoxUpperCornerWidth,
+                                                cuuint32_t channelsPerPixel,
+                                                cuuint32_t pixelsPerColumn,
+                                                const cuuint32_t *elementStrides,
+                                                CUtensorMapInterleave interleave,
+                                                CUtensorMapIm2ColWideMode mode,
+                                                CUtensorMapSwizzle swizzle,
+                                                CUtensorMapL2promotion l2Promotion,
+                                                CUtensorMapFloatOOBfill oobFill)
 {
     return cushim_cuTensorMapEncodeIm2colWide(tensorMap, tensorDataType, tensorRank, globalAddress,
                                               globalDim, globalStrides, pixelBoxLowerCornerWidth,
@@ -3654,970 +4226,1131 @@ CUresult forward_cuTensorMapEncodeIm2colWide(CUtensorMap *tensorMap,
                                               swizzle, l2Promotion, oobFill);
 }
 
+#undef cuTensorMapReplaceAddress
 DROP_IN(cuTensorMapReplaceAddress, cushim_cuTensorMapReplaceAddress);
-CUresult forward_cuTensorMapReplaceAddress(CUtensorMap *tensorMap, void *globalAddress)
+CUresult FORWARDER(cuTensorMapReplaceAddress)(CUtensorMap *tensorMap, void *globalAddress)
 {
     return cushim_cuTensorMapReplaceAddress(tensorMap, globalAddress);
 }
 
+#undef cuTensorMapSetAllocationClass
 DROP_IN(cuTensorMapSetAllocationClass, cushim_cuTensorMapSetAllocationClass);
-CUresult forward_cuTensorMapSetAllocationClass(CUtensorMap *tensorMap,
-                                               CUtensorMapAllocClass allocClass,
-                                               CUtensorMapAllocClass *outAllocClass)
+CUresult FORWARDER(cuTensorMapSetAllocationClass)(CUtensorMap *tensorMap,
+                                                  CUtensorMapAllocClass allocClass,
+                                                  CUtensorMapAllocClass *outAllocClass)
 {
     return cushim_cuTensorMapSetAllocationClass(tensorMap, allocClass, outAllocClass);
 }
 
+#undef cuDeviceCanAccessPeer
 DROP_IN(cuDeviceCanAccessPeer, cushim_cuDeviceCanAccessPeer);
-CUresult forward_cuDeviceCanAccessPeer(int *canAccessPeer, CUdevice dev, CUdevice peerDev)
+CUresult FORWARDER(cuDeviceCanAccessPeer)(int *canAccessPeer, CUdevice dev, CUdevice peerDev)
 {
     return cushim_cuDeviceCanAccessPeer(canAccessPeer, dev, peerDev);
 }
 
+#undef cuCtxEnablePeerAccess
 DROP_IN(cuCtxEnablePeerAccess, cushim_cuCtxEnablePeerAccess);
-CUresult forward_cuCtxEnablePeerAccess(CUcontext peerContext, unsigned int Flags)
+CUresult FORWARDER(cuCtxEnablePeerAccess)(CUcontext peerContext, unsigned int Flags)
 {
     return cushim_cuCtxEnablePeerAccess(peerContext, Flags);
 }
 
+#undef cuCtxDisablePeerAccess
 DROP_IN(cuCtxDisablePeerAccess, cushim_cuCtxDisablePeerAccess);
-CUresult forward_cuCtxDisablePeerAccess(CUcontext peerContext)
+CUresult FORWARDER(cuCtxDisablePeerAccess)(CUcontext peerContext)
 {
     return cushim_cuCtxDisablePeerAccess(peerContext);
 }
 
+#undef cuDeviceGetP2PAttribute
 DROP_IN(cuDeviceGetP2PAttribute, cushim_cuDeviceGetP2PAttribute);
-CUresult forward_cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attrib,
-                                         CUdevice srcDevice, CUdevice dstDevice)
+CUresult FORWARDER(cuDeviceGetP2PAttribute)(int *value, CUdevice_P2PAttribute attrib,
+                                            CUdevice srcDevice, CUdevice dstDevice)
 {
     return cushim_cuDeviceGetP2PAttribute(value, attrib, srcDevice, dstDevice);
 }
 
+#undef cuDeviceGetP2PAtomicCapabilities
 DROP_IN(cuDeviceGetP2PAtomicCapabilities, cushim_cuDeviceGetP2PAtomicCapabilities);
-CUresult forward_cuDeviceGetP2PAtomicCapabilities(unsigned int *capabilities,
-                                                  const CUatomicOperation *operations,
-                                                  unsigned int count, CUdevice srcDevice,
-                                                  CUdevice dstDevice)
+CUresult FORWARDER(cuDeviceGetP2PAtomicCapabilities)(unsigned int *capabilities,
+                                                     const CUatomicOperation *operations,
+                                                     unsigned int count, CUdevice srcDevice,
+                                                     CUdevice dstDevice)
 {
     return cushim_cuDeviceGetP2PAtomicCapabilities(capabilities, operations, count, srcDevice,
                                                    dstDevice);
 }
 
+#undef cuGraphicsUnregisterResource
 DROP_IN(cuGraphicsUnregisterResource, cushim_cuGraphicsUnregisterResource);
-CUresult forward_cuGraphicsUnregisterResource(CUgraphicsResource resource)
+CUresult FORWARDER(cuGraphicsUnregisterResource)(CUgraphicsResource resource)
 {
     return cushim_cuGraphicsUnregisterResource(resource);
 }
 
+#undef cuGraphicsSubResourceGetMappedArray
 DROP_IN(cuGraphicsSubResourceGetMappedArray, cushim_cuGraphicsSubResourceGetMappedArray);
-CUresult forward_cuGraphicsSubResourceGetMappedArray(CUarray *pArray, CUgraphicsResource resource,
-                                                     unsigned int arrayIndex, unsigned int mipLevel)
+CUresult FORWARDER(cuGraphicsSubResourceGetMappedArray)(CUarray *pArray,
+                                                        CUgraphicsResource resource,
+                                                        unsigned int arrayIndex,
+                                                        unsigned int mipLevel)
 {
     return cushim_cuGraphicsSubResourceGetMappedArray(pArray, resource, arrayIndex, mipLevel);
 }
 
+#undef cuGraphicsResourceGetMappedMipmappedArray
 DROP_IN(cuGraphicsResourceGetMappedMipmappedArray,
         cushim_cuGraphicsResourceGetMappedMipmappedArray);
-CUresult forward_cuGraphicsResourceGetMappedMipmappedArray(
+CUresult FORWARDER(cuGraphicsResourceGetMappedMipmappedArray)(
     CUmipmappedArray *pMipmappedArray, CUgraphicsResource resource)
 {
     return cushim_cuGraphicsResourceGetMappedMipmappedArray(pMipmappedArray, resource);
 }
 
+#undef cuGraphicsResourceGetMappedPointer_v2
 DROP_IN(cuGraphicsResourceGetMappedPointer_v2, cushim_cuGraphicsResourceGetMappedPointer_v2);
-CUresult forward_cuGraphicsResourceGetMappedPointer_v2(CUdeviceptr *pDevPtr, size_t *pSize,
-                                                       CUgraphicsResource resource)
+CUresult FORWARDER(cuGraphicsResourceGetMappedPointer_v2)(
+    CUdeviceptr *pDevPtr, size_t *pSize, CUgraphicsResource resource)
 {
     return cushim_cuGraphicsResourceGetMappedPointer_v2(pDevPtr, pSize, resource);
 }
 
+#undef cuGraphicsResourceSetMapFlags_v2
 DROP_IN(cuGraphicsResourceSetMapFlags_v2, cushim_cuGraphicsResourceSetMapFlags_v2);
-CUresult forward_cuGraphicsResourceSetMapFlags_v2(CUgraphicsResource resource, unsigned int flags)
+CUresult FORWARDER(cuGraphicsResourceSetMapFlags_v2)(CUgraphicsResource resource,
+                                                     unsigned int flags)
 {
     return cushim_cuGraphicsResourceSetMapFlags_v2(resource, flags);
 }
 
+#undef cuGraphicsMapResources
 DROP_IN(cuGraphicsMapResources, cushim_cuGraphicsMapResources);
-CUresult forward_cuGraphicsMapResources(unsigned int count, CUgraphicsResource *resources,
-                                        CUstream hStream)
+CUresult FORWARDER(cuGraphicsMapResources)(unsigned int count, CUgraphicsResource *resources,
+                                           CUstream hStream)
 {
     return cushim_cuGraphicsMapResources(count, resources, hStream);
 }
 
+#undef cuGraphicsMapResources_ptsz
 DROP_IN(cuGraphicsMapResources_ptsz, cushim_cuGraphicsMapResources_ptsz);
-CUresult forward_cuGraphicsMapResources_ptsz(unsigned int count, CUgraphicsResource *resources,
-                                             CUstream hStream)
+CUresult FORWARDER(cuGraphicsMapResources_ptsz)(unsigned int count, CUgraphicsResource *resources,
+                                                CUstream hStream)
 {
     return cushim_cuGraphicsMapResources_ptsz(count, resources, hStream);
 }
 
+#undef cuGraphicsUnmapResources
 DROP_IN(cuGraphicsUnmapResources, cushim_cuGraphicsUnmapResources);
-CUresult forward_cuGraphicsUnmapResources(unsigned int count, CUgraphicsResource *resources,
-                                          CUstream hStream)
+CUresult FORWARDER(cuGraphicsUnmapResources)(unsigned int count, CUgraphicsResource *resources,
+                                             CUstream hStream)
 {
     return cushim_cuGraphicsUnmapResources(count, resources, hStream);
 }
 
+#undef cuGraphicsUnmapResources_ptsz
 DROP_IN(cuGraphicsUnmapResources_ptsz, cushim_cuGraphicsUnmapResources_ptsz);
-CUresult forward_cuGraphicsUnmapResources_ptsz(unsigned int count, CUgraphicsResource *resources,
-                                               CUstream hStream)
+CUresult FORWARDER(cuGraphicsUnmapResources_ptsz)(unsigned int count, CUgraphicsResource *resources,
+                                                  CUstream hStream)
 {
     return cushim_cuGraphicsUnmapResources_ptsz(count, resources, hStream);
 }
 
+#undef cuGetProcAddress_v2
 DROP_IN(cuGetProcAddress_v2, cushim_cuGetProcAddress_v2);
-CUresult forward_cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion,
-                                     cuuint64_t flags, CUdriverProcAddressQueryResult *symbolStatus)
+CUresult FORWARDER(cuGetProcAddress_v2)(const char *symbol, void **pfn, int cudaVersion,
+                                        cuuint64_t flags,
+                                        CUdriverProcAddressQueryResult *symbolStatus)
 {
     return cushim_cuGetProcAddress_v2(symbol, pfn, cudaVersion, flags, symbolStatus);
 }
 
+#undef cuCoredumpGetAttribute
 DROP_IN(cuCoredumpGetAttribute, cushim_cuCoredumpGetAttribute);
-CUresult forward_cuCoredumpGetAttribute(CUcoredumpSettings attrib, void *value, size_t *size)
+CUresult FORWARDER(cuCoredumpGetAttribute)(CUcoredumpSettings attrib, void *value, size_t *size)
 {
     return cushim_cuCoredumpGetAttribute(attrib, value, size);
 }
 
+#undef cuCoredumpGetAttributeGlobal
 DROP_IN(cuCoredumpGetAttributeGlobal, cushim_cuCoredumpGetAttributeGlobal);
-CUresult forward_cuCoredumpGetAttributeGlobal(CUcoredumpSettings attrib, void *value, size_t *size)
+CUresult FORWARDER(cuCoredumpGetAttributeGlobal)(CUcoredumpSettings attrib, void *value,
+                                                 size_t *size)
 {
     return cushim_cuCoredumpGetAttributeGlobal(attrib, value, size);
 }
 
+#undef cuCoredumpSetAttribute
 DROP_IN(cuCoredumpSetAttribute, cushim_cuCoredumpSetAttribute);
-CUresult forward_cuCoredumpSetAttribute(CUcoredumpSettings attrib, void *value, size_t *size)
+CUresult FORWARDER(cuCoredumpSetAttribute)(CUcoredumpSettings attrib, void *value, size_t *size)
 {
     return cushim_cuCoredumpSetAttribute(attrib, value, size);
 }
 
+#undef cuCoredumpSetAttributeGlobal
 DROP_IN(cuCoredumpSetAttributeGlobal, cushim_cuCoredumpSetAttributeGlobal);
-CUresult forward_cuCoredumpSetAttributeGlobal(CUcoredumpSettings attrib, void *value, size_t *size)
+CUresult FORWARDER(cuCoredumpSetAttributeGlobal)(CUcoredumpSettings attrib, void *value,
+                                                 size_t *size)
 {
     return cushim_cuCoredumpSetAttributeGlobal(attrib, value, size);
 }
 
+#undef cuCoredumpRegisterStartCallback
 DROP_IN(cuCoredumpRegisterStartCallback, cushim_cuCoredumpRegisterStartCallback);
-CUresult forward_cuCoredumpRegisterStartCallback(CUcoredumpStatusCallback callback, void *userData,
-                                                 CUcoredumpCallbackHandle *callbackOut)
+CUresult FORWARDER(cuCoredumpRegisterStartCallback)(CUcoredumpStatusCallback callback,
+                                                    void *userData,
+                                                    CUcoredumpCallbackHandle *callbackOut)
 {
     return cushim_cuCoredumpRegisterStartCallback(callback, userData, callbackOut);
 }
 
+#undef cuCoredumpRegisterCompleteCallback
 DROP_IN(cuCoredumpRegisterCompleteCallback, cushim_cuCoredumpRegisterCompleteCallback);
-CUresult forward_cuCoredumpRegisterCompleteCallback(CUcoredumpStatusCallback callback,
-                                                    void *userData,
-                                                    CUcoredumpCallbackHandle *callbackOut)
+CUresult FORWARDER(cuCoredumpRegisterCompleteCallback)(CUcoredumpStatusCallback callback,
+                                                       void *userData,
+                                                       CUcoredumpCallbackHandle *callbackOut)
 {
     return cushim_cuCoredumpRegisterCompleteCallback(callback, userData, callbackOut);
 }
 
+#undef cuCoredumpDeregisterStartCallback
 DROP_IN(cuCoredumpDeregisterStartCallback, cushim_cuCoredumpDeregisterStartCallback);
-CUresult forward_cuCoredumpDeregisterStartCallback(CUcoredumpCallbackHandle callback)
+CUresult FORWARDER(cuCoredumpDeregisterStartCallback)(CUcoredumpCallbackHandle callback)
 {
     return cushim_cuCoredumpDeregisterStartCallback(callback);
 }
 
+#undef cuCoredumpDeregisterCompleteCallback
 DROP_IN(cuCoredumpDeregisterCompleteCallback, cushim_cuCoredumpDeregisterCompleteCallback);
-CUresult forward_cuCoredumpDeregisterCompleteCallback(CUcoredumpCallbackHandle callback)
+CUresult FORWARDER(cuCoredumpDeregisterCompleteCallback)(CUcoredumpCallbackHandle callback)
 {
     return cushim_cuCoredumpDeregisterCompleteCallback(callback);
 }
 
+#undef cuGetExportTable
 DROP_IN(cuGetExportTable, cushim_cuGetExportTable);
-CUresult forward_cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId)
+CUresult FORWARDER(cuGetExportTable)(const void **ppExportTable, const CUuuid *pExportTableId)
 {
     return cushim_cuGetExportTable(ppExportTable, pExportTableId);
 }
 
+#undef cuGreenCtxCreate
 DROP_IN(cuGreenCtxCreate, cushim_cuGreenCtxCreate);
-CUresult forward_cuGreenCtxCreate(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev,
-                                  unsigned int flags)
+CUresult FORWARDER(cuGreenCtxCreate)(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev,
+                                     unsigned int flags)
 {
     return cushim_cuGreenCtxCreate(phCtx, desc, dev, flags);
 }
 
+#undef cuGreenCtxDestroy
 DROP_IN(cuGreenCtxDestroy, cushim_cuGreenCtxDestroy);
-CUresult forward_cuGreenCtxDestroy(CUgreenCtx hCtx)
+CUresult FORWARDER(cuGreenCtxDestroy)(CUgreenCtx hCtx)
 {
     return cushim_cuGreenCtxDestroy(hCtx);
 }
 
+#undef cuCtxFromGreenCtx
 DROP_IN(cuCtxFromGreenCtx, cushim_cuCtxFromGreenCtx);
-CUresult forward_cuCtxFromGreenCtx(CUcontext *pContext, CUgreenCtx hCtx)
+CUresult FORWARDER(cuCtxFromGreenCtx)(CUcontext *pContext, CUgreenCtx hCtx)
 {
     return cushim_cuCtxFromGreenCtx(pContext, hCtx);
 }
 
+#undef cuDeviceGetDevResource
 DROP_IN(cuDeviceGetDevResource, cushim_cuDeviceGetDevResource);
-CUresult forward_cuDeviceGetDevResource(CUdevice device, CUdevResource *resource,
-                                        CUdevResourceType type)
+CUresult FORWARDER(cuDeviceGetDevResource)(CUdevice device, CUdevResource *resource,
+                                           CUdevResourceType type)
 {
     return cushim_cuDeviceGetDevResource(device, resource, type);
 }
 
+#undef cuCtxGetDevResource
 DROP_IN(cuCtxGetDevResource, cushim_cuCtxGetDevResource);
-CUresult forward_cuCtxGetDevResource(CUcontext hCtx, CUdevResource *resource,
-                                     CUdevResourceType type)
+CUresult FORWARDER(cuCtxGetDevResource)(CUcontext hCtx, CUdevResource *resource,
+                                        CUdevResourceType type)
 {
     return cushim_cuCtxGetDevResource(hCtx, resource, type);
 }
 
+#undef cuGreenCtxGetDevResource
 DROP_IN(cuGreenCtxGetDevResource, cushim_cuGreenCtxGetDevResource);
-CUresult forward_cuGreenCtxGetDevResource(CUgreenCtx hCtx, CUdevResource *resource,
-                                          CUdevResourceType type)
+CUresult FORWARDER(cuGreenCtxGetDevResource)(CUgreenCtx hCtx, CUdevResource *resource,
+                                             CUdevResourceType type)
 {
     return cushim_cuGreenCtxGetDevResource(hCtx, resource, type);
 }
 
+#undef cuDevSmResourceSplitByCount
 DROP_IN(cuDevSmResourceSplitByCount, cushim_cuDevSmResourceSplitByCount);
-CUresult forward_cuDevSmResourceSplitByCount(CUdevResource *result, unsigned int *nbGroups,
-                                             const CUdevResource *input, CUdevResource *remainder,
-                                             unsigned int flags, unsigned int minCount)
+CUresult FORWARDER(cuDevSmResourceSplitByCount)(CUdevResource *result, unsigned int *nbGroups,
+                                                const CUdevResource *input,
+                                                CUdevResource *remainder, unsigned int flags,
+                                                unsigned int minCount)
 {
     return cushim_cuDevSmResourceSplitByCount(result, nbGroups, input, remainder, flags, minCount);
 }
 
+#undef cuDevSmResourceSplit
 DROP_IN(cuDevSmResourceSplit, cushim_cuDevSmResourceSplit);
-CUresult forward_cuDevSmResourceSplit(CUdevResource *result, unsigned int nbGroups,
-                                      const CUdevResource *input, CUdevResource *remainder,
-                                      unsigned int flags,
-                                      CU_DEV_SM_RESOURCE_GROUP_PARAMS *groupParams)
+CUresult FORWARDER(cuDevSmResourceSplit)(CUdevResource *result, unsigned int nbGroups,
+                                         const CUdevResource *input, CUdevResource *remainder,
+                                         unsigned int flags,
+                                         CU_DEV_SM_RESOURCE_GROUP_PARAMS *groupParams)
 {
     return cushim_cuDevSmResourceSplit(result, nbGroups, input, remainder, flags, groupParams);
 }
 
+#undef cuDevResourceGenerateDesc
 DROP_IN(cuDevResourceGenerateDesc, cushim_cuDevResourceGenerateDesc);
-CUresult forward_cuDevResourceGenerateDesc(CUdevResourceDesc *phDesc, CUdevResource *resources,
-                                           unsigned int nbResources)
+CUresult FORWARDER(cuDevResourceGenerateDesc)(CUdevResourceDesc *phDesc, CUdevResource *resources,
+                                              unsigned int nbResources)
 {
     return cushim_cuDevResourceGenerateDesc(phDesc, resources, nbResources);
 }
 
+#undef cuGreenCtxRecordEvent
 DROP_IN(cuGreenCtxRecordEvent, cushim_cuGreenCtxRecordEvent);
-CUresult forward_cuGreenCtxRecordEvent(CUgreenCtx hCtx, CUevent hEvent)
+CUresult FORWARDER(cuGreenCtxRecordEvent)(CUgreenCtx hCtx, CUevent hEvent)
 {
     return cushim_cuGreenCtxRecordEvent(hCtx, hEvent);
 }
 
+#undef cuGreenCtxWaitEvent
 DROP_IN(cuGreenCtxWaitEvent, cushim_cuGreenCtxWaitEvent);
-CUresult forward_cuGreenCtxWaitEvent(CUgreenCtx hCtx, CUevent hEvent)
+CUresult FORWARDER(cuGreenCtxWaitEvent)(CUgreenCtx hCtx, CUevent hEvent)
 {
     return cushim_cuGreenCtxWaitEvent(hCtx, hEvent);
 }
 
+#undef cuStreamGetGreenCtx
 DROP_IN(cuStreamGetGreenCtx, cushim_cuStreamGetGreenCtx);
-CUresult forward_cuStreamGetGreenCtx(CUstream hStream, CUgreenCtx *phCtx)
+CUresult FORWARDER(cuStreamGetGreenCtx)(CUstream hStream, CUgreenCtx *phCtx)
 {
     return cushim_cuStreamGetGreenCtx(hStream, phCtx);
 }
 
+#undef cuGreenCtxStreamCreate
 DROP_IN(cuGreenCtxStreamCreate, cushim_cuGreenCtxStreamCreate);
-CUresult forward_cuGreenCtxStreamCreate(CUstream *phStream, CUgreenCtx greenCtx, unsigned int flags,
-                                        int priority)
+CUresult FORWARDER(cuGreenCtxStreamCreate)(CUstream *phStream, CUgreenCtx greenCtx,
+                                           unsigned int flags, int priority)
 {
     return cushim_cuGreenCtxStreamCreate(phStream, greenCtx, flags, priority);
 }
 
+#undef cuGreenCtxGetId
 DROP_IN(cuGreenCtxGetId, cushim_cuGreenCtxGetId);
-CUresult forward_cuGreenCtxGetId(CUgreenCtx greenCtx, unsigned long long *greenCtxId)
+CUresult FORWARDER(cuGreenCtxGetId)(CUgreenCtx greenCtx, unsigned long long *greenCtxId)
 {
     return cushim_cuGreenCtxGetId(greenCtx, greenCtxId);
 }
 
+#undef cuStreamGetDevResource
 DROP_IN(cuStreamGetDevResource, cushim_cuStreamGetDevResource);
-CUresult forward_cuStreamGetDevResource(CUstream hStream, CUdevResource *resource,
-                                        CUdevResourceType type)
+CUresult FORWARDER(cuStreamGetDevResource)(CUstream hStream, CUdevResource *resource,
+                                           CUdevResourceType type)
 {
     return cushim_cuStreamGetDevResource(hStream, resource, type);
 }
 
+#undef cuStreamGetDevResource_ptsz
 DROP_IN(cuStreamGetDevResource_ptsz, cushim_cuStreamGetDevResource_ptsz);
-CUresult forward_cuStreamGetDevResource_ptsz(CUstream hStream, CUdevResource *resource,
-                                             CUdevResourceType type)
+CUresult FORWARDER(cuStreamGetDevResource_ptsz)(CUstream hStream, CUdevResource *resource,
+                                                CUdevResourceType type)
 {
     return cushim_cuStreamGetDevResource_ptsz(hStream, resource, type);
 }
 
+#undef cuLogsRegisterCallback
 DROP_IN(cuLogsRegisterCallback, cushim_cuLogsRegisterCallback);
-CUresult forward_cuLogsRegisterCallback(CUlogsCallback callbackFunc, void *userData,
-                                        CUlogsCallbackHandle *callback_out)
+CUresult FORWARDER(cuLogsRegisterCallback)(CUlogsCallback callbackFunc, void *userData,
+                                           CUlogsCallbackHandle *callback_out)
 {
     return cushim_cuLogsRegisterCallback(callbackFunc, userData, callback_out);
 }
 
+#undef cuLogsUnregisterCallback
 DROP_IN(cuLogsUnregisterCallback, cushim_cuLogsUnregisterCallback);
-CUresult forward_cuLogsUnregisterCallback(CUlogsCallbackHandle callback)
+CUresult FORWARDER(cuLogsUnregisterCallback)(CUlogsCallbackHandle callback)
 {
     return cushim_cuLogsUnregisterCallback(callback);
 }
 
+#undef cuLogsCurrent
 DROP_IN(cuLogsCurrent, cushim_cuLogsCurrent);
-CUresult forward_cuLogsCurrent(CUlogIterator *iterator_out, unsigned int flags)
+CUresult FORWARDER(cuLogsCurrent)(CUlogIterator *iterator_out, unsigned int flags)
 {
     return cushim_cuLogsCurrent(iterator_out, flags);
 }
 
+#undef cuLogsDumpToFile
 DROP_IN(cuLogsDumpToFile, cushim_cuLogsDumpToFile);
-CUresult forward_cuLogsDumpToFile(CUlogIterator *iterator, const char *pathToFile,
-                                  unsigned int flags)
+CUresult FORWARDER(cuLogsDumpToFile)(CUlogIterator *iterator, const char *pathToFile,
+                                     unsigned int flags)
 {
     return cushim_cuLogsDumpToFile(iterator, pathToFile, flags);
 }
 
+#undef cuLogsDumpToMemory
 DROP_IN(cuLogsDumpToMemory, cushim_cuLogsDumpToMemory);
-CUresult forward_cuLogsDumpToMemory(CUlogIterator *iterator, char *buffer, size_t *size,
-                                    unsigned int flags)
+CUresult FORWARDER(cuLogsDumpToMemory)(CUlogIterator *iterator, char *buffer, size_t *size,
+                                       unsigned int flags)
 {
     return cushim_cuLogsDumpToMemory(iterator, buffer, size, flags);
 }
 
+#undef cuCheckpointProcessGetRestoreThreadId
 DROP_IN(cuCheckpointProcessGetRestoreThreadId, cushim_cuCheckpointProcessGetRestoreThreadId);
-CUresult forward_cuCheckpointProcessGetRestoreThreadId(int pid, int *tid)
+CUresult FORWARDER(cuCheckpointProcessGetRestoreThreadId)(int pid, int *tid)
 {
     return cushim_cuCheckpointProcessGetRestoreThreadId(pid, tid);
 }
 
+#undef cuCheckpointProcessGetState
 DROP_IN(cuCheckpointProcessGetState, cushim_cuCheckpointProcessGetState);
-CUresult forward_cuCheckpointProcessGetState(int pid, CUprocessState *state)
+CUresult FORWARDER(cuCheckpointProcessGetState)(int pid, CUprocessState *state)
 {
     return cushim_cuCheckpointProcessGetState(pid, state);
 }
 
+#undef cuCheckpointProcessLock
 DROP_IN(cuCheckpointProcessLock, cushim_cuCheckpointProcessLock);
-CUresult forward_cuCheckpointProcessLock(int pid, CUcheckpointLockArgs *args)
+CUresult FORWARDER(cuCheckpointProcessLock)(int pid, CUcheckpointLockArgs *args)
 {
     return cushim_cuCheckpointProcessLock(pid, args);
 }
 
+#undef cuCheckpointProcessCheckpoint
 DROP_IN(cuCheckpointProcessCheckpoint, cushim_cuCheckpointProcessCheckpoint);
-CUresult forward_cuCheckpointProcessCheckpoint(int pid, CUcheckpointCheckpointArgs *args)
+CUresult FORWARDER(cuCheckpointProcessCheckpoint)(int pid, CUcheckpointCheckpointArgs *args)
 {
     return cushim_cuCheckpointProcessCheckpoint(pid, args);
 }
 
+#undef cuCheckpointProcessRestore
 DROP_IN(cuCheckpointProcessRestore, cushim_cuCheckpointProcessRestore);
-CUresult forward_cuCheckpointProcessRestore(int pid, CUcheckpointRestoreArgs *args)
+CUresult FORWARDER(cuCheckpointProcessRestore)(int pid, CUcheckpointRestoreArgs *args)
 {
     return cushim_cuCheckpointProcessRestore(pid, args);
 }
 
+#undef cuCheckpointOperationComplete
 DROP_IN(cuCheckpointOperationComplete, cushim_cuCheckpointOperationComplete);
-CUresult forward_cuCheckpointOperationComplete(CUcheckpointOperationHandle handle)
+CUresult FORWARDER(cuCheckpointOperationComplete)(CUcheckpointOperationHandle handle)
 {
     return cushim_cuCheckpointOperationComplete(handle);
 }
 
+#undef cuCheckpointProcessUnlock
 DROP_IN(cuCheckpointProcessUnlock, cushim_cuCheckpointProcessUnlock);
-CUresult forward_cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs *args)
+CUresult FORWARDER(cuCheckpointProcessUnlock)(int pid, CUcheckpointUnlockArgs *args)
 {
     return cushim_cuCheckpointProcessUnlock(pid, args);
 }
 
+#undef cuGraphicsEGLRegisterImage
 DROP_IN(cuGraphicsEGLRegisterImage, cushim_cuGraphicsEGLRegisterImage);
-CUresult forward_cuGraphicsEGLRegisterImage(CUgraphicsResource *pCudaResource, void *image,
-                                            unsigned int flags)
+CUresult FORWARDER(cuGraphicsEGLRegisterImage)(CUgraphicsResource *pCudaResource, void *image,
+                                               unsigned int flags)
 {
     return cushim_cuGraphicsEGLRegisterImage(pCudaResource, image, flags);
 }
 
+#undef cuEGLStreamConsumerConnect
 DROP_IN(cuEGLStreamConsumerConnect, cushim_cuEGLStreamConsumerConnect);
-CUresult forward_cuEGLStreamConsumerConnect(struct CUeglStreamConnection_st **conn, void *stream)
+CUresult FORWARDER(cuEGLStreamConsumerConnect)(struct CUeglStreamConnection_st **conn, void *stream)
 {
     return cushim_cuEGLStreamConsumerConnect(conn, stream);
 }
 
+#undef cuEGLStreamConsumerConnectWithFlags
 DROP_IN(cuEGLStreamConsumerConnectWithFlags, cushim_cuEGLStreamConsumerConnectWithFlags);
-CUresult forward_cuEGLStreamConsumerConnectWithFlags(struct CUeglStreamConnection_st **conn,
-                                                     void *stream, unsigned int flags)
+CUresult FORWARDER(cuEGLStreamConsumerConnectWithFlags)(struct CUeglStreamConnection_st **conn,
+                                                        void *stream, unsigned int flags)
 {
     return cushim_cuEGLStreamConsumerConnectWithFlags(conn, stream, flags);
 }
 
+#undef cuEGLStreamConsumerDisconnect
 DROP_IN(cuEGLStreamConsumerDisconnect, cushim_cuEGLStreamConsumerDisconnect);
-CUresult forward_cuEGLStreamConsumerDisconnect(struct CUeglStreamConnection_st **conn)
+CUresult FORWARDER(cuEGLStreamConsumerDisconnect)(struct CUeglStreamConnection_st **conn)
 {
     return cushim_cuEGLStreamConsumerDisconnect(conn);
 }
 
+#undef cuEGLStreamConsumerAcquireFrame
 DROP_IN(cuEGLStreamConsumerAcquireFrame, cushim_cuEGLStreamConsumerAcquireFrame);
-CUresult forward_cuEGLStreamConsumerAcquireFrame(struct CUeglStreamConnection_st **conn,
-                                                 CUgraphicsResource *pCudaResource,
-                                                 CUstream *pStream, unsigned int timeout)
+CUresult FORWARDER(cuEGLStreamConsumerAcquireFrame)(struct CUeglStreamConnection_st **conn,
+                                                    CUgraphicsResource *pCudaResource,
+                                                    CUstream *pStream, unsigned int timeout)
 {
     return cushim_cuEGLStreamConsumerAcquireFrame(conn, pCudaResource, pStream, timeout);
 }
 
+#undef cuEGLStreamConsumerReleaseFrame
 DROP_IN(cuEGLStreamConsumerReleaseFrame, cushim_cuEGLStreamConsumerReleaseFrame);
-CUresult forward_cuEGLStreamConsumerReleaseFrame(struct CUeglStreamConnection_st **conn,
-                                                 CUgraphicsResource pCudaResource,
-                                                 CUstream *pStream)
+CUresult FORWARDER(cuEGLStreamConsumerReleaseFrame)(struct CUeglStreamConnection_st **conn,
+                                                    CUgraphicsResource pCudaResource,
+                                                    CUstream *pStream)
 {
     return cushim_cuEGLStreamConsumerReleaseFrame(conn, pCudaResource, pStream);
 }
 
+#undef cuEGLStreamProducerConnect
 DROP_IN(cuEGLStreamProducerConnect, cushim_cuEGLStreamProducerConnect);
-CUresult forward_cuEGLStreamProducerConnect(struct CUeglStreamConnection_st **conn, void *stream,
-                                            int width, int height)
+CUresult FORWARDER(cuEGLStreamProducerConnect)(struct CUeglStreamConnection_st **conn, void *stream,
+                                               int width, int height)
 {
     return cushim_cuEGLStreamProducerConnect(conn, stream, width, height);
 }
 
+#undef cuEGLStreamProducerDisconnect
 DROP_IN(cuEGLStreamProducerDisconnect, cushim_cuEGLStreamProducerDisconnect);
-CUresult forward_cuEGLStreamProducerDisconnect(struct CUeglStreamConnection_st **conn)
+CUresult FORWARDER(cuEGLStreamProducerDisconnect)(struct CUeglStreamConnection_st **conn)
 {
     return cushim_cuEGLStreamProducerDisconnect(conn);
 }
 
+#undef cuEGLStreamProducerPresentFrame
 DROP_IN(cuEGLStreamProducerPresentFrame, cushim_cuEGLStreamProducerPresentFrame);
-CUresult forward_cuEGLStreamProducerPresentFrame(struct CUeglStreamConnection_st **conn,
-                                                 struct CUeglFrame_st eglframe, CUstream *pStream)
+CUresult FORWARDER(cuEGLStreamProducerPresentFrame)(struct CUeglStreamConnection_st **conn,
+                                                    struct CUeglFrame_st eglframe,
+                                                    CUstream *pStream)
 {
     return cushim_cuEGLStreamProducerPresentFrame(conn, eglframe, pStream);
 }
 
+#undef cuEGLStreamProducerReturnFrame
 DROP_IN(cuEGLStreamProducerReturnFrame, cushim_cuEGLStreamProducerReturnFrame);
-CUresult forward_cuEGLStreamProducerReturnFrame(struct CUeglStreamConnection_st **conn,
-                                                struct CUeglFrame_st *eglframe, CUstream *pStream)
+CUresult FORWARDER(cuEGLStreamProducerReturnFrame)(struct CUeglStreamConnection_st **conn,
+                                                   struct CUeglFrame_st *eglframe,
+                                                   CUstream *pStream)
 {
     return cushim_cuEGLStreamProducerReturnFrame(conn, eglframe, pStream);
 }
 
+#undef cuGraphicsResourceGetMappedEglFrame
 DROP_IN(cuGraphicsResourceGetMappedEglFrame, cushim_cuGraphicsResourceGetMappedEglFrame);
-CUresult forward_cuGraphicsResourceGetMappedEglFrame(struct CUeglFrame_st *eglFrame,
-                                                     CUgraphicsResource resource,
-                                                     unsigned int index, unsigned int mipLevel)
+CUresult FORWARDER(cuGraphicsResourceGetMappedEglFrame)(struct CUeglFrame_st *eglFrame,
+                                                        CUgraphicsResource resource,
+                                                        unsigned int index, unsigned int mipLevel)
 {
     return cushim_cuGraphicsResourceGetMappedEglFrame(eglFrame, resource, index, mipLevel);
 }
 
+#undef cuEventCreateFromEGLSync
 DROP_IN(cuEventCreateFromEGLSync, cushim_cuEventCreateFromEGLSync);
-CUresult forward_cuEventCreateFromEGLSync(CUevent *phEvent, void *eglSync, unsigned int flags)
+CUresult FORWARDER(cuEventCreateFromEGLSync)(CUevent *phEvent, void *eglSync, unsigned int flags)
 {
     return cushim_cuEventCreateFromEGLSync(phEvent, eglSync, flags);
 }
 
+#undef cuGraphicsGLRegisterBuffer
 DROP_IN(cuGraphicsGLRegisterBuffer, cushim_cuGraphicsGLRegisterBuffer);
-CUresult forward_cuGraphicsGLRegisterBuffer(CUgraphicsResource *pCudaResource, unsigned int buffer,
-                                            unsigned int Flags)
+CUresult FORWARDER(cuGraphicsGLRegisterBuffer)(CUgraphicsResource *pCudaResource,
+                                               unsigned int buffer, unsigned int Flags)
 {
     return cushim_cuGraphicsGLRegisterBuffer(pCudaResource, buffer, Flags);
 }
 
+#undef cuGraphicsGLRegisterImage
 DROP_IN(cuGraphicsGLRegisterImage, cushim_cuGraphicsGLRegisterImage);
-CUresult forward_cuGraphicsGLRegisterImage(CUgraphicsResource *pCudaResource, unsigned int image,
-                                           unsigned int target, unsigned int Flags)
+CUresult FORWARDER(cuGraphicsGLRegisterImage)(CUgraphicsResource *pCudaResource, unsigned int image,
+                                              unsigned int target, unsigned int Flags)
 {
     return cushim_cuGraphicsGLRegisterImage(pCudaResource, image, target, Flags);
 }
 
+#undef cuGLGetDevices_v2
 DROP_IN(cuGLGetDevices_v2, cushim_cuGLGetDevices_v2);
-CUresult forward_cuGLGetDevices_v2(unsigned int *pCudaDeviceCount, CUdevice *pCudaDevices,
-                                   unsigned int cudaDeviceCount, unsigned int deviceList)
+CUresult FORWARDER(cuGLGetDevices_v2)(unsigned int *pCudaDeviceCount, CUdevice *pCudaDevices,
+                                      unsigned int cudaDeviceCount, unsigned int deviceList)
 {
     return cushim_cuGLGetDevices_v2(pCudaDeviceCount, pCudaDevices, cudaDeviceCount, deviceList);
 }
 
+#undef cuGLCtxCreate_v2
 DROP_IN(cuGLCtxCreate_v2, cushim_cuGLCtxCreate_v2);
-CUresult forward_cuGLCtxCreate_v2(CUcontext *pCtx, unsigned int Flags, CUdevice device)
+CUresult FORWARDER(cuGLCtxCreate_v2)(CUcontext *pCtx, unsigned int Flags, CUdevice device)
 {
     return cushim_cuGLCtxCreate_v2(pCtx, Flags, device);
 }
 
+#undef cuGLInit
 DROP_IN(cuGLInit, cushim_cuGLInit);
-CUresult forward_cuGLInit(void)
+CUresult FORWARDER(cuGLInit)(void)
 {
     return cushim_cuGLInit();
 }
 
+#undef cuGLRegisterBufferObject
 DROP_IN(cuGLRegisterBufferObject, cushim_cuGLRegisterBufferObject);
-CUresult forward_cuGLRegisterBufferObject(unsigned int buffer)
+CUresult FORWARDER(cuGLRegisterBufferObject)(unsigned int buffer)
 {
     return cushim_cuGLRegisterBufferObject(buffer);
 }
 
+#undef cuGLMapBufferObject_v2
 DROP_IN(cuGLMapBufferObject_v2, cushim_cuGLMapBufferObject_v2);
-CUresult forward_cuGLMapBufferObject_v2(CUdeviceptr *dptr, size_t *size, unsigned int buffer)
+CUresult FORWARDER(cuGLMapBufferObject_v2)(CUdeviceptr *dptr, size_t *size, unsigned int buffer)
 {
     return cushim_cuGLMapBufferObject_v2(dptr, size, buffer);
 }
 
+#undef cuGLMapBufferObject_v2_ptds
 DROP_IN(cuGLMapBufferObject_v2_ptds, cushim_cuGLMapBufferObject_v2_ptds);
-CUresult forward_cuGLMapBufferObject_v2_ptds(CUdeviceptr *dptr, size_t *size, unsigned int buffer)
+CUresult FORWARDER(cuGLMapBufferObject_v2_ptds)(CUdeviceptr *dptr, size_t *size,
+                                                unsigned int buffer)
 {
     return cushim_cuGLMapBufferObject_v2_ptds(dptr, size, buffer);
 }
 
+#undef cuGLUnmapBufferObject
 DROP_IN(cuGLUnmapBufferObject, cushim_cuGLUnmapBufferObject);
-CUresult forward_cuGLUnmapBufferObject(unsigned int buffer)
+CUresult FORWARDER(cuGLUnmapBufferObject)(unsigned int buffer)
 {
     return cushim_cuGLUnmapBufferObject(buffer);
 }
 
+#undef cuGLUnregisterBufferObject
 DROP_IN(cuGLUnregisterBufferObject, cushim_cuGLUnregisterBufferObject);
-CUresult forward_cuGLUnregisterBufferObject(unsigned int buffer)
+CUresult FORWARDER(cuGLUnregisterBufferObject)(unsigned int buffer)
 {
     return cushim_cuGLUnregisterBufferObject(buffer);
 }
 
+#undef cuGLSetBufferObjectMapFlags
 DROP_IN(cuGLSetBufferObjectMapFlags, cushim_cuGLSetBufferObjectMapFlags);
-CUresult forward_cuGLSetBufferObjectMapFlags(unsigned int buffer, unsigned int Flags)
+CUresult FORWARDER(cuGLSetBufferObjectMapFlags)(unsigned int buffer, unsigned int Flags)
 {
     return cushim_cuGLSetBufferObjectMapFlags(buffer, Flags);
 }
 
+#undef cuGLMapBufferObjectAsync_v2
 DROP_IN(cuGLMapBufferObjectAsync_v2, cushim_cuGLMapBufferObjectAsync_v2);
-CUresult forward_cuGLMapBufferObjectAsync_v2(CUdeviceptr *dptr, size_t *size, unsigned int buffer,
-                                             CUstream hStream)
+CUresult FORWARDER(cuGLMapBufferObjectAsync_v2)(CUdeviceptr *dptr, size_t *size,
+                                                unsigned int buffer, CUstream hStream)
 {
     return cushim_cuGLMapBufferObjectAsync_v2(dptr, size, buffer, hStream);
 }
 
+#undef cuGLMapBufferObjectAsync_v2_ptsz
 DROP_IN(cuGLMapBufferObjectAsync_v2_ptsz, cushim_cuGLMapBufferObjectAsync_v2_ptsz);
-CUresult forward_cuGLMapBufferObjectAsync_v2_ptsz(CUdeviceptr *dptr, size_t *size,
-                                                  unsigned int buffer, CUstream hStream)
+CUresult FORWARDER(cuGLMapBufferObjectAsync_v2_ptsz)(CUdeviceptr *dptr, size_t *size,
+                                                     unsigned int buffer, CUstream hStream)
 {
     return cushim_cuGLMapBufferObjectAsync_v2_ptsz(dptr, size, buffer, hStream);
 }
 
+#undef cuGLUnmapBufferObjectAsync
 DROP_IN(cuGLUnmapBufferObjectAsync, cushim_cuGLUnmapBufferObjectAsync);
-CUresult forward_cuGLUnmapBufferObjectAsync(unsigned int buffer, CUstream hStream)
+CUresult FORWARDER(cuGLUnmapBufferObjectAsync)(unsigned int buffer, CUstream hStream)
 {
     return cushim_cuGLUnmapBufferObjectAsync(buffer, hStream);
 }
 
+#undef cuProfilerInitialize
 DROP_IN(cuProfilerInitialize, cushim_cuProfilerInitialize);
-CUresult forward_cuProfilerInitialize(const char *configFile, const char *outputFile,
-                                      unsigned int outputMode)
+CUresult FORWARDER(cuProfilerInitialize)(const char *configFile, const char *outputFile,
+                                         unsigned int outputMode)
 {
     return cushim_cuProfilerInitialize(configFile, outputFile, outputMode);
 }
 
+#undef cuProfilerStart
 DROP_IN(cuProfilerStart, cushim_cuProfilerStart);
-CUresult forward_cuProfilerStart(void)
+CUresult FORWARDER(cuProfilerStart)(void)
 {
     return cushim_cuProfilerStart();
 }
 
+#undef cuProfilerStop
 DROP_IN(cuProfilerStop, cushim_cuProfilerStop);
-CUresult forward_cuProfilerStop(void)
+CUresult FORWARDER(cuProfilerStop)(void)
 {
     return cushim_cuProfilerStop();
 }
 
+#undef cuCtxCreate_v2
 DROP_IN(cuCtxCreate_v2, cushim_cuCtxCreate_v2);
-CUresult forward_cuCtxCreate_v2(CUcontext *pctx, unsigned int flags, CUdevice dev)
+CUresult FORWARDER(cuCtxCreate_v2)(CUcontext *pctx, unsigned int flags, CUdevice dev)
 {
     return cushim_cuCtxCreate_v2(pctx, flags, dev);
 }
 
+#undef cuCtxCreate_v3
 DROP_IN(cuCtxCreate_v3, cushim_cuCtxCreate_v3);
-CUresult forward_cuCtxCreate_v3(CUcontext *pctx, CUexecAffinityParam *paramsArray, int numParams,
-                                unsigned int flags, CUdevice dev)
+CUresult FORWARDER(cuCtxCreate_v3)(CUcontext *pctx, CUexecAffinityParam *paramsArray, int numParams,
+                                   unsigned int flags, CUdevice dev)
 {
     return cushim_cuCtxCreate_v3(pctx, paramsArray, numParams, flags, dev);
 }
 
+#undef cuCtxDestroy
 DROP_IN(cuCtxDestroy, cushim_cuCtxDestroy_v1);
-CUresult forward_cuCtxDestroy(CUcontext ctx)
+CUresult FORWARDER(cuCtxDestroy)(CUcontext ctx)
 {
     return cushim_cuCtxDestroy_v1(ctx);
 }
 
+#undef cuCtxPopCurrent
 DROP_IN(cuCtxPopCurrent, cushim_cuCtxPopCurrent_v1);
-CUresult forward_cuCtxPopCurrent(CUcontext *pctx)
+CUresult FORWARDER(cuCtxPopCurrent)(CUcontext *pctx)
 {
     return cushim_cuCtxPopCurrent_v1(pctx);
 }
 
+#undef cuCtxPushCurrent
 DROP_IN(cuCtxPushCurrent, cushim_cuCtxPushCurrent_v1);
-CUresult forward_cuCtxPushCurrent(CUcontext ctx)
+CUresult FORWARDER(cuCtxPushCurrent)(CUcontext ctx)
 {
     return cushim_cuCtxPushCurrent_v1(ctx);
 }
 
+#undef cuDeviceGetUuid
 DROP_IN(cuDeviceGetUuid, cushim_cuDeviceGetUuid_v1);
-CUresult forward_cuDeviceGetUuid(CUuuid *uuid, CUdevice dev)
+CUresult FORWARDER(cuDeviceGetUuid)(CUuuid *uuid, CUdevice dev)
 {
     return cushim_cuDeviceGetUuid_v1(uuid, dev);
 }
 
+#undef cuDevicePrimaryCtxRelease
 DROP_IN(cuDevicePrimaryCtxRelease, cushim_cuDevicePrimaryCtxRelease_v1);
-CUresult forward_cuDevicePrimaryCtxRelease(CUdevice dev)
+CUresult FORWARDER(cuDevicePrimaryCtxRelease)(CUdevice dev)
 {
     return cushim_cuDevicePrimaryCtxRelease_v1(dev);
 }
 
+#undef cuDevicePrimaryCtxReset
 DROP_IN(cuDevicePrimaryCtxReset, cushim_cuDevicePrimaryCtxReset_v1);
-CUresult forward_cuDevicePrimaryCtxReset(CUdevice dev)
+CUresult FORWARDER(cuDevicePrimaryCtxReset)(CUdevice dev)
 {
     return cushim_cuDevicePrimaryCtxReset_v1(dev);
 }
 
+#undef cuDevicePrimaryCtxSetFlags
 DROP_IN(cuDevicePrimaryCtxSetFlags, cushim_cuDevicePrimaryCtxSetFlags_v1);
-CUresult forward_cuDevicePrimaryCtxSetFlags(CUdevice dev, unsigned int flags)
+CUresult FORWARDER(cuDevicePrimaryCtxSetFlags)(CUdevice dev, unsigned int flags)
 {
     return cushim_cuDevicePrimaryCtxSetFlags_v1(dev, flags);
 }
 
+#undef cuEventDestroy
 DROP_IN(cuEventDestroy, cushim_cuEventDestroy_v1);
-CUresult forward_cuEventDestroy(CUevent hEvent)
+CUresult FORWARDER(cuEventDestroy)(CUevent hEvent)
 {
     return cushim_cuEventDestroy_v1(hEvent);
 }
 
+#undef cuEventElapsedTime
 DROP_IN(cuEventElapsedTime, cushim_cuEventElapsedTime_v1);
-CUresult forward_cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd)
+CUresult FORWARDER(cuEventElapsedTime)(float *pMilliseconds, CUevent hStart, CUevent hEnd)
 {
     return cushim_cuEventElapsedTime_v1(pMilliseconds, hStart, hEnd);
 }
 
+#undef cuGLGetDevices
 DROP_IN(cuGLGetDevices, cushim_cuGLGetDevices_v1);
-CUresult forward_cuGLGetDevices(unsigned int *pCudaDeviceCount, CUdevice *pCudaDevices,
-                                unsigned int cudaDeviceCount, unsigned int deviceList)
+CUresult FORWARDER(cuGLGetDevices)(unsigned int *pCudaDeviceCount, CUdevice *pCudaDevices,
+                                   unsigned int cudaDeviceCount, unsigned int deviceList)
 {
     return cushim_cuGLGetDevices_v1(pCudaDeviceCount, pCudaDevices, cudaDeviceCount, deviceList);
 }
 
+#undef cuGetProcAddress
 DROP_IN(cuGetProcAddress, cushim_cuGetProcAddress_v1);
-CUresult forward_cuGetProcAddress(const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags)
+CUresult FORWARDER(cuGetProcAddress)(const char *symbol, void **pfn, int cudaVersion,
+                                     cuuint64_t flags)
 {
     return cushim_cuGetProcAddress_v1(symbol, pfn, cudaVersion, flags);
 }
 
+#undef cuGraphAddDependencies
 DROP_IN(cuGraphAddDependencies, cushim_cuGraphAddDependencies_v1);
-CUresult forward_cuGraphAddDependencies(CUgraph hGraph, const CUgraphNode *from,
-                                        const CUgraphNode *to, size_t numDependencies)
+CUresult FORWARDER(cuGraphAddDependencies)(CUgraph hGraph, const CUgraphNode *from,
+                                           const CUgraphNode *to, size_t numDependencies)
 {
     return cushim_cuGraphAddDependencies_v1(hGraph, from, to, numDependencies);
 }
 
+#undef cuGraphAddKernelNode
 DROP_IN(cuGraphAddKernelNode, cushim_cuGraphAddKernelNode_v1);
-CUresult forward_cuGraphAddKernelNode(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                      const CUgraphNode *dependencies, size_t numDependencies,
-                                      const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
+CUresult FORWARDER(cuGraphAddKernelNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                         const CUgraphNode *dependencies, size_t numDependencies,
+                                         const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
 {
     return cushim_cuGraphAddKernelNode_v1(phGraphNode, hGraph, dependencies, numDependencies,
                                           nodeParams);
 }
 
+#undef cuGraphAddNode
 DROP_IN(cuGraphAddNode, cushim_cuGraphAddNode_v1);
-CUresult forward_cuGraphAddNode(CUgraphNode *phGraphNode, CUgraph hGraph,
-                                const CUgraphNode *dependencies, size_t numDependencies,
-                                CUgraphNodeParams *nodeParams)
+CUresult FORWARDER(cuGraphAddNode)(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                   const CUgraphNode *dependencies, size_t numDependencies,
+                                   CUgraphNodeParams *nodeParams)
 {
     return cushim_cuGraphAddNode_v1(phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
 }
 
+#undef cuGraphExecKernelNodeSetParams
 DROP_IN(cuGraphExecKernelNodeSetParams, cushim_cuGraphExecKernelNodeSetParams_v1);
-CUresult forward_cuGraphExecKernelNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                                const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
+CUresult FORWARDER(cuGraphExecKernelNodeSetParams)(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                                   const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
 {
     return cushim_cuGraphExecKernelNodeSetParams_v1(hGraphExec, hNode, nodeParams);
 }
 
+#undef cuGraphExecUpdate
 DROP_IN(cuGraphExecUpdate, cushim_cuGraphExecUpdate_v1);
-CUresult forward_cuGraphExecUpdate(CUgraphExec hGraphExec, CUgraph hGraph,
-                                   CUgraphNode *hErrorNode_out,
-                                   CUgraphExecUpdateResult *updateResult_out)
+CUresult FORWARDER(cuGraphExecUpdate)(CUgraphExec hGraphExec, CUgraph hGraph,
+                                      CUgraphNode *hErrorNode_out,
+                                      CUgraphExecUpdateResult *updateResult_out)
 {
     return cushim_cuGraphExecUpdate_v1(hGraphExec, hGraph, hErrorNode_out, updateResult_out);
 }
 
+#undef cuGraphGetEdges
 DROP_IN(cuGraphGetEdges, cushim_cuGraphGetEdges_v1);
-CUresult forward_cuGraphGetEdges(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
-                                 size_t *numEdges)
+CUresult FORWARDER(cuGraphGetEdges)(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
+                                    size_t *numEdges)
 {
     return cushim_cuGraphGetEdges_v1(hGraph, from, to, numEdges);
 }
 
+#undef cuGraphInstantiate
 DROP_IN(cuGraphInstantiate, cushim_cuGraphInstantiate_v1);
-CUresult forward_cuGraphInstantiate(CUgraphExec *phGraphExec, CUgraph hGraph,
-                                    CUgraphNode *phErrorNode, char *logBuffer, size_t bufferSize)
+CUresult FORWARDER(cuGraphInstantiate)(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                       CUgraphNode *phErrorNode, char *logBuffer, size_t bufferSize)
 {
     return cushim_cuGraphInstantiate_v1(phGraphExec, hGraph, phErrorNode, logBuffer, bufferSize);
 }
 
+#undef cuGraphInstantiate_v2
 DROP_IN(cuGraphInstantiate_v2, cushim_cuGraphInstantiate_v2);
-CUresult forward_cuGraphInstantiate_v2(CUgraphExec *phGraphExec, CUgraph hGraph,
-                                       CUgraphNode *phErrorNode, char *logBuffer, size_t bufferSize)
+CUresult FORWARDER(cuGraphInstantiate_v2)(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                          CUgraphNode *phErrorNode, char *logBuffer,
+                                          size_t bufferSize)
 {
     return cushim_cuGraphInstantiate_v2(phGraphExec, hGraph, phErrorNode, logBuffer, bufferSize);
 }
 
+#undef cuGraphKernelNodeGetParams
 DROP_IN(cuGraphKernelNodeGetParams, cushim_cuGraphKernelNodeGetParams_v1);
-CUresult forward_cuGraphKernelNodeGetParams(CUgraphNode hNode,
-                                            CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
+CUresult FORWARDER(cuGraphKernelNodeGetParams)(CUgraphNode hNode,
+                                               CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
 {
     return cushim_cuGraphKernelNodeGetParams_v1(hNode, nodeParams);
 }
 
+#undef cuGraphKernelNodeSetParams
 DROP_IN(cuGraphKernelNodeSetParams, cushim_cuGraphKernelNodeSetParams_v1);
-CUresult forward_cuGraphKernelNodeSetParams(CUgraphNode hNode,
-                                            const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
+CUresult FORWARDER(cuGraphKernelNodeSetParams)(CUgraphNode hNode,
+                                               const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
 {
     return cushim_cuGraphKernelNodeSetParams_v1(hNode, nodeParams);
 }
 
+#undef cuGraphNodeGetDependencies
 DROP_IN(cuGraphNodeGetDependencies, cushim_cuGraphNodeGetDependencies_v1);
-CUresult forward_cuGraphNodeGetDependencies(CUgraphNode hNode, CUgraphNode *dependencies,
-                                            size_t *numDependencies)
+CUresult FORWARDER(cuGraphNodeGetDependencies)(CUgraphNode hNode, CUgraphNode *dependencies,
+                                               size_t *numDependencies)
 {
     return cushim_cuGraphNodeGetDependencies_v1(hNode, dependencies, numDependencies);
 }
 
+#undef cuGraphNodeGetDependentNodes
 DROP_IN(cuGraphNodeGetDependentNodes, cushim_cuGraphNodeGetDependentNodes_v1);
-CUresult forward_cuGraphNodeGetDependentNodes(CUgraphNode hNode, CUgraphNode *dependentNodes,
-                                              size_t *numDependentNodes)
+CUresult FORWARDER(cuGraphNodeGetDependentNodes)(CUgraphNode hNode, CUgraphNode *dependentNodes,
+                                                 size_t *numDependentNodes)
 {
     return cushim_cuGraphNodeGetDependentNodes_v1(hNode, dependentNodes, numDependentNodes);
 }
 
+#undef cuGraphRemoveDependencies
 DROP_IN(cuGraphRemoveDependencies, cushim_cuGraphRemoveDependencies_v1);
-CUresult forward_cuGraphRemoveDependencies(CUgraph hGraph, const CUgraphNode *from,
-                                           const CUgraphNode *to, size_t numDependencies)
+CUresult FORWARDER(cuGraphRemoveDependencies)(CUgraph hGraph, const CUgraphNode *from,
+                                              const CUgraphNode *to, size_t numDependencies)
 {
     return cushim_cuGraphRemoveDependencies_v1(hGraph, from, to, numDependencies);
 }
 
+#undef cuGraphicsResourceSetMapFlags
 DROP_IN(cuGraphicsResourceSetMapFlags, cushim_cuGraphicsResourceSetMapFlags_v1);
-CUresult forward_cuGraphicsResourceSetMapFlags(CUgraphicsResource resource, unsigned int flags)
+CUresult FORWARDER(cuGraphicsResourceSetMapFlags)(CUgraphicsResource resource, unsigned int flags)
 {
     return cushim_cuGraphicsResourceSetMapFlags_v1(resource, flags);
 }
 
+#undef cuIpcOpenMemHandle
 DROP_IN(cuIpcOpenMemHandle, cushim_cuIpcOpenMemHandle_v1);
-CUresult forward_cuIpcOpenMemHandle(CUdeviceptr *pdptr, CUipcMemHandle handle, unsigned int Flags)
+CUresult FORWARDER(cuIpcOpenMemHandle)(CUdeviceptr *pdptr, CUipcMemHandle handle,
+                                       unsigned int Flags)
 {
     return cushim_cuIpcOpenMemHandle_v1(pdptr, handle, Flags);
 }
 
+#undef cuLinkAddData
 DROP_IN(cuLinkAddData, cushim_cuLinkAddData_v1);
-CUresult forward_cuLinkAddData(CUlinkState state, CUjitInputType type, void *data, size_t size,
-                               const char *name, unsigned int numOptions, CUjit_option *options,
-                               void **optionValues)
+CUresult FORWARDER(cuLinkAddData)(CUlinkState state, CUjitInputType type, void *data, size_t size,
+                                  const char *name, unsigned int numOptions, CUjit_option *options,
+                                  void **optionValues)
 {
     return cushim_cuLinkAddData_v1(state, type, data, size, name, numOptions, options,
                                    optionValues);
 }
 
+#undef cuLinkAddFile
 DROP_IN(cuLinkAddFile, cushim_cuLinkAddFile_v1);
-CUresult forward_cuLinkAddFile(CUlinkState state, CUjitInputType type, const char *path,
-                               unsigned int numOptions, CUjit_option *options, void **optionValues)
+CUresult FORWARDER(cuLinkAddFile)(CUlinkState state, CUjitInputType type, const char *path,
+                                  unsigned int numOptions, CUjit_option *options,
+                                  void **optionValues)
 {
     return cushim_cuLinkAddFile_v1(state, type, path, numOptions, options, optionValues);
 }
 
+#undef cuLinkCreate
 DROP_IN(cuLinkCreate, cushim_cuLinkCreate_v1);
-CUresult forward_cuLinkCreate(unsigned int numOptions, CUjit_option *options, void **optionValues,
-                              CUlinkState *stateOut)
+CUresult FORWARDER(cuLinkCreate)(unsigned int numOptions, CUjit_option *options,
+                                 void **optionValues, CUlinkState *stateOut)
 {
     return cushim_cuLinkCreate_v1(numOptions, options, optionValues, stateOut);
 }
 
+#undef cuMemAdvise
 DROP_IN(cuMemAdvise, cushim_cuMemAdvise_v1);
-CUresult forward_cuMemAdvise(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
-                             CUdevice_v1 device)
+CUresult FORWARDER(cuMemAdvise)(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
+                                CUdevice_v1 device)
 {
     return cushim_cuMemAdvise_v1(devPtr, count, advice, device);
 }
 
+#undef cuMemHostRegister
 DROP_IN(cuMemHostRegister, cushim_cuMemHostRegister_v1);
-CUresult forward_cuMemHostRegister(void *p, size_t bytesize, unsigned int Flags)
+CUresult FORWARDER(cuMemHostRegister)(void *p, size_t bytesize, unsigned int Flags)
 {
     return cushim_cuMemHostRegister_v1(p, bytesize, Flags);
 }
 
+#undef cuMemPrefetchAsync
 DROP_IN(cuMemPrefetchAsync, cushim_cuMemPrefetchAsync_v1);
-CUresult forward_cuMemPrefetchAsync(CUdeviceptr devPtr, size_t count, CUdevice_v1 dstDevice,
-                                    CUstream hStream)
+CUresult FORWARDER(cuMemPrefetchAsync)(CUdeviceptr devPtr, size_t count, CUdevice_v1 dstDevice,
+                                       CUstream hStream)
 {
     return cushim_cuMemPrefetchAsync_v1(devPtr, count, dstDevice, hStream);
 }
 
+#undef cuMemPrefetchAsync_ptsz
 DROP_IN(cuMemPrefetchAsync_ptsz, cushim_cuMemPrefetchAsync_v1_ptsz);
-CUresult forward_cuMemPrefetchAsync_ptsz(CUdeviceptr devPtr, size_t count, CUdevice_v1 dstDevice,
-                                         CUstream hStream)
+CUresult FORWARDER(cuMemPrefetchAsync_ptsz)(CUdeviceptr devPtr, size_t count, CUdevice_v1 dstDevice,
+                                            CUstream hStream)
 {
     return cushim_cuMemPrefetchAsync_v1_ptsz(devPtr, count, dstDevice, hStream);
 }
 
+#undef cuMemcpy3DBatchAsync
 DROP_IN(cuMemcpy3DBatchAsync, cushim_cuMemcpy3DBatchAsync_v1);
-CUresult forward_cuMemcpy3DBatchAsync(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
-                                      size_t *failIdx, unsigned long long flags, CUstream hStream)
+CUresult FORWARDER(cuMemcpy3DBatchAsync)(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
+                                         size_t *failIdx, unsigned long long flags,
+                                         CUstream hStream)
 {
     return cushim_cuMemcpy3DBatchAsync_v1(numOps, opList, failIdx, flags, hStream);
 }
 
+#undef cuMemcpy3DBatchAsync_ptsz
 DROP_IN(cuMemcpy3DBatchAsync_ptsz, cushim_cuMemcpy3DBatchAsync_v1_ptsz);
-CUresult forward_cuMemcpy3DBatchAsync_ptsz(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
-                                           size_t *failIdx, unsigned long long flags,
-                                           CUstream hStream)
+CUresult FORWARDER(cuMemcpy3DBatchAsync_ptsz)(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
+                                              size_t *failIdx, unsigned long long flags,
+                                              CUstream hStream)
 {
     return cushim_cuMemcpy3DBatchAsync_v1_ptsz(numOps, opList, failIdx, flags, hStream);
 }
 
+#undef cuMemcpyBatchAsync
 DROP_IN(cuMemcpyBatchAsync, cushim_cuMemcpyBatchAsync_v1);
-CUresult forward_cuMemcpyBatchAsync(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
-                                    size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs,
-                                    size_t numAttrs, size_t *failIdx, CUstream hStream)
+CUresult FORWARDER(cuMemcpyBatchAsync)(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
+                                       size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs,
+                                       size_t numAttrs, size_t *failIdx, CUstream hStream)
 {
     return cushim_cuMemcpyBatchAsync_v1(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs,
                                         failIdx, hStream);
 }
 
+#undef cuMemcpyBatchAsync_ptsz
 DROP_IN(cuMemcpyBatchAsync_ptsz, cushim_cuMemcpyBatchAsync_v1_ptsz);
-CUresult forward_cuMemcpyBatchAsync_ptsz(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
-                                         size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs,
-                                         size_t numAttrs, size_t *failIdx, CUstream hStream)
+CUresult FORWARDER(cuMemcpyBatchAsync_ptsz)(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes,
+                                            size_t count, CUmemcpyAttributes *attrs,
+                                            size_t *attrsIdxs, size_t numAttrs, size_t *failIdx,
+                                            CUstream hStream)
 {
     return cushim_cuMemcpyBatchAsync_v1_ptsz(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs,
                                              failIdx, hStream);
 }
 
+#undef cuStreamBatchMemOp
 DROP_IN(cuStreamBatchMemOp, cushim_cuStreamBatchMemOp_v1);
-CUresult forward_cuStreamBatchMemOp(CUstream stream, unsigned int count,
-                                    CUstreamBatchMemOpParams *paramArray, unsigned int flags)
+CUresult FORWARDER(cuStreamBatchMemOp)(CUstream stream, unsigned int count,
+                                       CUstreamBatchMemOpParams *paramArray, unsigned int flags)
 {
     return cushim_cuStreamBatchMemOp_v1(stream, count, paramArray, flags);
 }
 
+#undef cuStreamBatchMemOp_ptsz
 DROP_IN(cuStreamBatchMemOp_ptsz, cushim_cuStreamBatchMemOp_v1_ptsz);
-CUresult forward_cuStreamBatchMemOp_ptsz(CUstream stream, unsigned int count,
-                                         CUstreamBatchMemOpParams *paramArray, unsigned int flags)
+CUresult FORWARDER(cuStreamBatchMemOp_ptsz)(CUstream stream, unsigned int count,
+                                            CUstreamBatchMemOpParams *paramArray,
+                                            unsigned int flags)
 {
     return cushim_cuStreamBatchMemOp_v1_ptsz(stream, count, paramArray, flags);
 }
 
+#undef cuStreamBeginCapture
 DROP_IN(cuStreamBeginCapture, cushim_cuStreamBeginCapture_v1);
-CUresult forward_cuStreamBeginCapture(CUstream hStream)
+CUresult FORWARDER(cuStreamBeginCapture)(CUstream hStream)
 {
     return cushim_cuStreamBeginCapture_v1(hStream);
 }
 
+#undef cuStreamBeginCapture_ptsz
 DROP_IN(cuStreamBeginCapture_ptsz, cushim_cuStreamBeginCapture_v1_ptsz);
-CUresult forward_cuStreamBeginCapture_ptsz(CUstream hStream)
+CUresult FORWARDER(cuStreamBeginCapture_ptsz)(CUstream hStream)
 {
     return cushim_cuStreamBeginCapture_v1_ptsz(hStream);
 }
 
+#undef cuStreamDestroy
 DROP_IN(cuStreamDestroy, cushim_cuStreamDestroy_v1);
-CUresult forward_cuStreamDestroy(CUstream hStream)
+CUresult FORWARDER(cuStreamDestroy)(CUstream hStream)
 {
     return cushim_cuStreamDestroy_v1(hStream);
 }
 
+#undef cuStreamGetCaptureInfo
 DROP_IN(cuStreamGetCaptureInfo, cushim_cuStreamGetCaptureInfo_v1);
-CUresult forward_cuStreamGetCaptureInfo(CUstream hStream, CUstreamCaptureStatus *captureStatus_out,
-                                        cuuint64_t *id_out)
+CUresult FORWARDER(cuStreamGetCaptureInfo)(CUstream hStream,
+                                           CUstreamCaptureStatus *captureStatus_out,
+                                           cuuint64_t *id_out)
 {
     return cushim_cuStreamGetCaptureInfo_v1(hStream, captureStatus_out, id_out);
 }
 
+#undef cuStreamGetCaptureInfo_ptsz
 DROP_IN(cuStreamGetCaptureInfo_ptsz, cushim_cuStreamGetCaptureInfo_v1_ptsz);
-CUresult forward_cuStreamGetCaptureInfo_ptsz(CUstream hStream,
-                                             CUstreamCaptureStatus *captureStatus_out,
-                                             cuuint64_t *id_out)
+CUresult FORWARDER(cuStreamGetCaptureInfo_ptsz)(CUstream hStream,
+                                                CUstreamCaptureStatus *captureStatus_out,
+                                                cuuint64_t *id_out)
 {
     return cushim_cuStreamGetCaptureInfo_v1_ptsz(hStream, captureStatus_out, id_out);
 }
 
+#undef cuStreamGetCaptureInfo_v2
 DROP_IN(cuStreamGetCaptureInfo_v2, cushim_cuStreamGetCaptureInfo_v2);
-CUresult forward_cuStreamGetCaptureInfo_v2(CUstream hStream,
-                                           CUstreamCaptureStatus *captureStatus_out,
-                                           cuuint64_t *id_out, CUgraph *graph_out,
-                                           const CUgraphNode **dependencies_out,
-                                           size_t *numDependencies_out)
+CUresult FORWARDER(cuStreamGetCaptureInfo_v2)(CUstream hStream,
+                                              CUstreamCaptureStatus *captureStatus_out,
+                                              cuuint64_t *id_out, CUgraph *graph_out,
+                                              const CUgraphNode **dependencies_out,
+                                              size_t *numDependencies_out)
 {
     return cushim_cuStreamGetCaptureInfo_v2(hStream, captureStatus_out, id_out, graph_out,
                                             dependencies_out, numDependencies_out);
 }
 
+#undef cuStreamGetCaptureInfo_v2_ptsz
 DROP_IN(cuStreamGetCaptureInfo_v2_ptsz, cushim_cuStreamGetCaptureInfo_v2_ptsz);
-CUresult forward_cuStreamGetCaptureInfo_v2_ptsz(CUstream hStream,
-                                                CUstreamCaptureStatus *captureStatus_out,
-                                                cuuint64_t *id_out, CUgraph *graph_out,
-                                                const CUgraphNode **dependencies_out,
-                                                size_t *numDependencies_out)
+CUresult FORWARDER(cuStreamGetCaptureInfo_v2_ptsz)(CUstream hStream,
+                                                   CUstreamCaptureStatus *captureStatus_out,
+                                                   cuuint64_t *id_out, CUgraph *graph_out,
+                                                   const CUgraphNode **dependencies_out,
+                                                   size_t *numDependencies_out)
 {
     return cushim_cuStreamGetCaptureInfo_v2_ptsz(hStream, captureStatus_out, id_out, graph_out,
                                                  dependencies_out, numDependencies_out);
 }
 
+#undef cuStreamUpdateCaptureDependencies
 DROP_IN(cuStreamUpdateCaptureDependencies, cushim_cuStreamUpdateCaptureDependencies_v1);
-CUresult forward_cuStreamUpdateCaptureDependencies(CUstream hStream, CUgraphNode *dependencies,
-                                                   size_t numDependencies, unsigned int flags)
+CUresult FORWARDER(cuStreamUpdateCaptureDependencies)(CUstream hStream, CUgraphNode *dependencies,
+                                                      size_t numDependencies, unsigned int flags)
 {
     return cushim_cuStreamUpdateCaptureDependencies_v1(hStream, dependencies, numDependencies,
                                                        flags);
 }
 
+#undef cuStreamUpdateCaptureDependencies_ptsz
 DROP_IN(cuStreamUpdateCaptureDependencies_ptsz, cushim_cuStreamUpdateCaptureDependencies_v1_ptsz);
-CUresult forward_cuStreamUpdateCaptureDependencies_ptsz(CUstream hStream, CUgraphNode *dependencies,
-                                                        size_t numDependencies, unsigned int flags)
+CUresult FORWARDER(cuStreamUpdateCaptureDependencies_ptsz)(
+    CUstream hStream, CUgraphNode *dependencies, size_t numDependencies, unsigned int flags)
 {
     return cushim_cuStreamUpdateCaptureDependencies_v1_ptsz(
         hStream, dependencies, numDependencies, flags);
 }
 
+#undef cuStreamWaitValue32
 DROP_IN(cuStreamWaitValue32, cushim_cuStreamWaitValue32_v1);
-CUresult forward_cuStreamWaitValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value,
-                                     unsigned int flags)
+CUresult FORWARDER(cuStreamWaitValue32)(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                        unsigned int flags)
 {
     return cushim_cuStreamWaitValue32_v1(stream, addr, value, flags);
 }
 
+#undef cuStreamWaitValue32_ptsz
 DROP_IN(cuStreamWaitValue32_ptsz, cushim_cuStreamWaitValue32_v1_ptsz);
-CUresult forward_cuStreamWaitValue32_ptsz(CUstream stream, CUdeviceptr addr, cuuint32_t value,
-                                          unsigned int flags)
+CUresult FORWARDER(cuStreamWaitValue32_ptsz)(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                             unsigned int flags)
 {
     return cushim_cuStreamWaitValue32_v1_ptsz(stream, addr, value, flags);
 }
 
+#undef cuStreamWaitValue64
 DROP_IN(cuStreamWaitValue64, cushim_cuStreamWaitValue64_v1);
-CUresult forward_cuStreamWaitValue64(CUstream stream, CUdeviceptr addr, cuuint64_t value,
-                                     unsigned int flags)
+CUresult FORWARDER(cuStreamWaitValue64)(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                        unsigned int flags)
 {
     return cushim_cuStreamWaitValue64_v1(stream, addr, value, flags);
 }
 
+#undef cuStreamWaitValue64_ptsz
 DROP_IN(cuStreamWaitValue64_ptsz, cushim_cuStreamWaitValue64_v1_ptsz);
-CUresult forward_cuStreamWaitValue64_ptsz(CUstream stream, CUdeviceptr addr, cuuint64_t value,
-                                          unsigned int flags)
+CUresult FORWARDER(cuStreamWaitValue64_ptsz)(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                             unsigned int flags)
 {
     return cushim_cuStreamWaitValue64_v1_ptsz(stream, addr, value, flags);
 }
 
+#undef cuStreamWriteValue32
 DROP_IN(cuStreamWriteValue32, cushim_cuStreamWriteValue32_v1);
-CUresult forward_cuStreamWriteValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value,
-                                      unsigned int flags)
+CUresult FORWARDER(cuStreamWriteValue32)(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                         unsigned int flags)
 {
     return cushim_cuStreamWriteValue32_v1(stream, addr, value, flags);
 }
 
+#undef cuStreamWriteValue32_ptsz
 DROP_IN(cuStreamWriteValue32_ptsz, cushim_cuStreamWriteValue32_v1_ptsz);
-CUresult forward_cuStreamWriteValue32_ptsz(CUstream stream, CUdeviceptr addr, cuuint32_t value,
-                                           unsigned int flags)
+CUresult FORWARDER(cuStreamWriteValue32_ptsz)(CUstream stream, CUdeviceptr addr, cuuint32_t value,
+                                              unsigned int flags)
 {
     return cushim_cuStreamWriteValue32_v1_ptsz(stream, addr, value, flags);
 }
 
+#undef cuStreamWriteValue64
 DROP_IN(cuStreamWriteValue64, cushim_cuStreamWriteValue64_v1);
-CUresult forward_cuStreamWriteValue64(CUstream stream, CUdeviceptr addr, cuuint64_t value,
-                                      unsigned int flags)
+CUresult FORWARDER(cuStreamWriteValue64)(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                         unsigned int flags)
 {
     return cushim_cuStreamWriteValue64_v1(stream, addr, value, flags);
 }
 
+#undef cuStreamWriteValue64_ptsz
 DROP_IN(cuStreamWriteValue64_ptsz, cushim_cuStreamWriteValue64_v1_ptsz);
-CUresult forward_cuStreamWriteValue64_ptsz(CUstream stream, CUdeviceptr addr, cuuint64_t value,
-                                           unsigned int flags)
+CUresult FORWARDER(cuStreamWriteValue64_ptsz)(CUstream stream, CUdeviceptr addr, cuuint64_t value,
+                                              unsigned int flags)
 {
     return cushim_cuStreamWriteValue64_v1_ptsz(stream, addr, value, flags);
 }
 
+#undef cuTexRefSetAddress2D_v2
 DROP_IN(cuTexRefSetAddress2D_v2, cushim_cuTexRefSetAddress2D_v2);
-CUresult forward_cuTexRefSetAddress2D_v2(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc,
-                                         CUdeviceptr dptr, size_t Pitch)
+CUresult FORWARDER(cuTexRefSetAddress2D_v2)(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc,
+                                            CUdeviceptr dptr, size_t Pitch)
 {
     return cushim_cuTexRefSetAddress2D_v2(hTexRef, desc, dptr, Pitch);
 }

@@ -2,9 +2,14 @@
 #ifndef CUSHIM_NVRTC_SHIMS_H
 #define CUSHIM_NVRTC_SHIMS_H
 
+#if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wpedantic" /* both for the library's own header only */
+#pragma GCC diagnostic ignored "-Wpedantic"
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#elif defined(_MSC_VER)
+#pragma warning(push)
+#pragma warning(disable : 4201 4996)
+#endif
 /* Where `--target types` has written its file, the shims themselves need no other header. */
 #ifdef CUSHIM_OWN_TYPES
 #include "cushim_nvrtc_types.h"
@@ -16,20 +21,32 @@
 #ifndef CUSHIM_NVRTC_TYPES_H
 #include <nvrtc.h>
 #endif
+#if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic pop
+#elif defined(_MSC_VER)
+#pragma warning(pop)
+#endif
 #include <cushim.h>
 
 /* Spares each call a jump through the procedure linkage table. */
 #ifndef CUSHIM_SHIM
-#if defined(__GNUC__) && !defined(__clang__) && defined(__x86_64__) && !defined(__CUDACC__)
+#if defined(__GNUC__) && !defined(__clang__) && defined(__x86_64__) && defined(__ELF__) && !defined(__CUDACC__)
 #define CUSHIM_SHIM CUSHIM_API __attribute__((noplt))
 #else
 #define CUSHIM_SHIM CUSHIM_API
 #endif
 #endif
 
+#if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic push
+#elif defined(_MSC_VER)
+#pragma warning(push)
+#endif
+#if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#elif defined(_MSC_VER)
+#pragma warning(disable : 4996)
+#endif
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -113,7 +130,7 @@ CUSHIM_SHIM nvrtcResult cushim_nvrtcRemoveBundledHeaders(
 #define CUSHIM_ASSERT(holds, message) struct cushim_unchecked
 #endif
 #endif
-#ifdef __cplusplus
+#if defined(__cplusplus) && (defined(__GNUC__) || defined(__clang__))
 #pragma GCC diagnostic ignored "-Winvalid-offsetof" /* for a record that holds a va_list */
 #endif
 #ifndef CUSHIM_FITS
@@ -138,6 +155,10 @@ CUSHIM_FIELD(nvrtcBundledHeadersInfo, cudaVersionMajor, 24, 4);
 CUSHIM_FIELD(nvrtcBundledHeadersInfo, cudaVersionMinor, 28, 4);
 CUSHIM_FIELD(nvrtcBundledHeadersInfo, numFiles, 32, 4);
 #endif
+#if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic pop
+#elif defined(_MSC_VER)
+#pragma warning(pop)
+#endif
 
 #endif

@@ -2,8 +2,14 @@
 #ifndef CUSHIM_NVRTC_TYPES_H
 #define CUSHIM_NVRTC_TYPES_H
 
+#if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wpedantic"
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#elif defined(_MSC_VER)
+#pragma warning(push)
+#pragma warning(disable : 4201 4996)
+#endif
 /* The library's types and constants. Each section is left out if the real header came first.
  * CUSHIM_HAS_* lets the headers of several libraries define what they share only once. */
 #include <stdlib.h>
@@ -95,6 +101,10 @@ CUSHIM_LAYOUT(nvrtcBundledHeadersInfo, 40, 8);
 #ifndef __NVRTC_H__
 #define __NVRTC_H__
 #endif
+#if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic pop
+#elif defined(_MSC_VER)
+#pragma warning(pop)
+#endif
 
 #endif
