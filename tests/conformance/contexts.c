@@ -118,6 +118,29 @@ TEST(a_reset_spares_pools_virtual_memory_libraries_and_link_states)
     EXPECT(!is_allocated(made.pooled));
 }
 
+/* The first run takes memory of the device's pool on the legacy stream, and the second that of a
+ * pool and a stream of its own. A driver that kept pointers into the dead context would crash. */
+TEST(pool_memory_can_be_freed_between_resets, .repeat = 2)
+{
+    const CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                       .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
+    use_primary_context();
+    for (int life = 0; life < 4; life++) {
+        CUmemoryPool pool;
+        CUdeviceptr memory;
+        CUstream stream = _i ? create_stream(CU_STREAM_DEFAULT) : NULL;
+        OK(_i ? RAW(cuMemPoolCreate)(&pool, &properties) : RAW(cuDeviceGetMemPool)(&pool, 0));
+        OK(RAW(cuMemAllocFromPoolAsync)(&memory, 1 << 20, pool, stream));
+        OK(RAW(cuCtxSynchronize)());
+        OK(RAW(cuDevicePrimaryCtxReset)(0));
+        use_primary_context();
+        OK(RAW(cuMemFree)(memory));
+        EXPECT(!is_allocated(memory));
+        if (_i)
+            OK(RAW(cuMemPoolDestroy)(pool));
+    }
+}
+
 TEST(nearly_everything_can_be_destroyed_with_no_current_context)
 {
     struct objects made;
