@@ -7,11 +7,12 @@
 #   [SIMULATOR]           the shims load the simulator
 #   [DRIVER]              the same, and scripts/gpu-suite runs the test on a GPU
 #   [SERIAL]              no other test runs meanwhile
+#   [SLOW]                it mostly compiles, or repeats others: only "ctest -C full" runs it
 #   [ONCE])               sanitizers add nothing, so CI runs it in the plain build only
 #
 # Exit status 77 means skipped.
 function(cushim_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "SIMULATOR;DRIVER;SERIAL;ONCE" "TIMEOUT"
+  cmake_parse_arguments(PARSE_ARGV 1 arg "SIMULATOR;DRIVER;SERIAL;SLOW;ONCE" "TIMEOUT"
     "SOURCES;LIBRARIES;COMMAND;ENVIRONMENT")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "cushim_add_test(${name}): unknown arguments ${arg_UNPARSED_ARGUMENTS}")
@@ -39,7 +40,11 @@ function(cushim_add_test name)
   if(arg_ONCE)
     list(APPEND labels once)
   endif()
-  add_test(NAME ${name} COMMAND ${arg_COMMAND})
+  set(only "")
+  if(arg_SLOW)
+    set(only CONFIGURATIONS full)
+  endif()
+  add_test(NAME ${name} COMMAND ${arg_COMMAND} ${only})
   set_tests_properties(${name} PROPERTIES LABELS "${labels}" ENVIRONMENT "${arg_ENVIRONMENT}"
     TIMEOUT ${arg_TIMEOUT} RUN_SERIAL ${arg_SERIAL} SKIP_RETURN_CODE 77)
 endfunction()

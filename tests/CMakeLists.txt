@@ -13,7 +13,7 @@ endif()
 # those folders, so they take turns.
 foreach(version IN ITEMS 12000 12040)
   if(version LESS CUSHIM_CUDA_VERSION)
-    cushim_add_test(old_driver_${version} ONCE
+    cushim_add_test(old_driver_${version} ONCE SLOW
       COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/scenarios/old-driver.sh" ${version} "${CMAKE_CTEST_COMMAND}"
         "${CMAKE_CURRENT_BINARY_DIR}/scenarios" "${CMAKE_CURRENT_BINARY_DIR}/check")
     set_tests_properties(old_driver_${version} PROPERTIES RESOURCE_LOCK old_driver)

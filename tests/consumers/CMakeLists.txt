@@ -14,7 +14,7 @@ add_consumer(installed_files installed-files.sh)
 add_consumer(split split.sh)
 add_consumer(pkg_config pkg-config.sh)
 add_consumer(cpack cpack.sh)
-add_consumer(fetch_content fetch-content.sh)
+add_consumer(fetch_content fetch-content.sh SLOW)
 add_consumer(find_package_make find-package.sh "Unix Makefiles")
 add_consumer(find_package_ninja find-package.sh Ninja)
 

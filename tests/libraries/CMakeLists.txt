@@ -58,7 +58,7 @@ foreach(name IN LISTS specs)
   if(missing)
     add_skipped_test(libraries_spec_${name} ${missing})
   else()
-    cushim_add_test(libraries_spec_${name} ONCE
+    cushim_add_test(libraries_spec_${name} ONCE SLOW
       COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/bundled.sh" ${level} ${name} ${folders}
       ENVIRONMENT ${tools} "CUDA_PATH=${CUSHIM_CUDA_INCLUDE_DIR}/..")
   endif()

@@ -14,7 +14,7 @@ endif()
 set(folders "${CUSHIM_CUDA_INCLUDE_DIR}" ${CUSHIM_INCLUDE_DIRS})
 set(options ONCE ENVIRONMENT "CUSHIM=$<TARGET_FILE:cushim::cushim>")
 cushim_add_test(standalone_awkward COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/awkward.sh" ${options})
-cushim_add_test(standalone_bundled
+cushim_add_test(standalone_bundled SLOW
   COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/bundled.sh" ${folders} ${options} "SPECS=cuda cudart cufft")
 cushim_add_test(standalone_fit COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/fit.sh" ${options})
 cushim_add_test(standalone_cmake COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/cmake.sh" ${options}
