@@ -6,14 +6,11 @@
 
 struct topic logs = TOPIC("log callback", CUSHIM_SIM_LOG_CALLBACK);
 
-static _Thread_local bool logging;
-
 struct line {
     int level;
     const char *text;
 };
 
-/* The text is wiped straight away, so that a callback that keeps the pointer is found out. */
 static void deliver(const struct subscription *to, void *handle, void *event)
 {
     (void)handle;
@@ -25,24 +22,24 @@ static void deliver(const struct subscription *to, void *handle, void *event)
 #else
     (void)to;
 #endif
-    explicit_bzero(text, length);
-    free(text);
+    wipe_and_free(text, length);
 }
 
 int cushim_sim_raise_log(int level, const char *message)
 {
     if (!message)
         return -1;
-    bool outer = logging;
-    logging = true;
+    struct thread *thread = thread_attach();
+    bool outer = thread->logging;
+    thread->logging = true;
     int delivered = topic_publish(&logs, 0, deliver, &(struct line){level, message});
-    logging = outer;
+    thread->logging = outer;
     return delivered;
 }
 
 void log_failure(const struct symbol *symbol, CUresult status)
 {
-    if (!logs.wanted || logging || process.phase > PHASE_RUNNING)
+    if (!logs.wanted || this_thread->logging || process.phase > PHASE_RUNNING)
         return;
     const char *name = status_name(status);
     char message[256];

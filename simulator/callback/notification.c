@@ -6,19 +6,17 @@
 struct topic notifications = TOPIC("notification callback", CUSHIM_SIM_NOTIFICATION);
 
 #if CUDA_VERSION >= 12040
-static _Thread_local bool notifying;
-
 static void deliver(const struct subscription *to, void *handle, void *event)
 {
     CUasyncNotificationInfo *info = allocate(sizeof *info);
     info->type = CU_ASYNC_NOTIFICATION_TYPE_OVER_BUDGET;
     info->info.overBudget.bytesOverBudget = *(uint64_t *)event;
-    bool outer = notifying;
-    notifying = true;
+    struct thread *thread = thread_attach();
+    bool outer = thread->notifying;
+    thread->notifying = true;
     ((CUasyncCallback)to->function)(info, to->data, handle);
-    notifying = outer;
-    explicit_bzero(info, sizeof *info);
-    free(info);
+    thread->notifying = outer;
+    wipe_and_free(info, sizeof *info);
 }
 
 CUresult sim_cuDeviceRegisterAsyncNotification(CUdevice device, CUasyncCallback function,
@@ -26,7 +24,7 @@ CUresult sim_cuDeviceRegisterAsyncNotification(CUdevice device, CUasyncCallback 
 {
     TRY(device_check(device));
     REQUIRE(function && handle);
-    if (notifying)
+    if (this_thread->notifying)
         return CUDA_ERROR_NOT_PERMITTED;
     *handle = topic_subscribe(&notifications, device, (void (*)(void))function, data);
     return CUDA_SUCCESS;
@@ -35,7 +33,8 @@ CUresult sim_cuDeviceRegisterAsyncNotification(CUdevice device, CUasyncCallback 
 CUresult sim_cuDeviceUnregisterAsyncNotification(CUdevice device, CUasyncCallbackHandle handle)
 {
     TRY(device_check(device));
-    return notifying ? CUDA_ERROR_NOT_PERMITTED : topic_unsubscribe(&notifications, device, handle);
+    return this_thread->notifying ? CUDA_ERROR_NOT_PERMITTED
+                                  : topic_unsubscribe(&notifications, device, handle);
 }
 
 int cushim_sim_raise_notification(int device, uint64_t bytes_over_budget)

@@ -2,25 +2,24 @@
 
 #include <stdlib.h>
 
-void topics_after_fork(void)
+void topics_set_up(void)
 {
-    pthread_mutexattr_t recursive;
-    pthread_mutexattr_init(&recursive);
-    pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
-    pthread_mutex_init(&logs.turn, &recursive);
-    pthread_mutex_init(&notifications.turn, &recursive);
-    pthread_mutexattr_destroy(&recursive);
+    recursive_mutex_init(&logs.turn);
+    recursive_mutex_init(&notifications.turn);
 }
 
 static bool take_turn(struct topic *topic)
 {
-    return process.unregister_waits && pthread_mutex_lock(&topic->turn) == 0;
+    bool waits = process.unregister_waits;
+    if (waits)
+        recursive_mutex_lock(&topic->turn);
+    return waits;
 }
 
 static void end_turn(struct topic *topic, bool taken)
 {
     if (taken)
-        pthread_mutex_unlock(&topic->turn);
+        recursive_mutex_unlock(&topic->turn);
 }
 
 int topic_publish(struct topic *topic, CUdevice device, deliver_fn *deliver, void *event)

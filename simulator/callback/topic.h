@@ -17,7 +17,7 @@ struct subscription {
 struct topic {
     struct type type;
     int kind;
-    pthread_mutex_t turn;
+    recursive_mutex_t turn;
     struct list subscriptions;
     atomic_bool wanted; /* spares failing calls both locks while the list is empty */
 };
@@ -25,7 +25,7 @@ struct topic {
 #define TOPIC(title, its_kind)                                                                   \
     {                                                                                            \
         .type = {title, sizeof(struct subscription), CUDA_ERROR_INVALID_VALUE, .crashes = true}, \
-        .kind = (its_kind), .turn = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP                       \
+        .kind = (its_kind)                                                                       \
     }
 
 extern struct topic logs, notifications;

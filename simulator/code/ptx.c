@@ -23,7 +23,7 @@ static const char *skip_blanks(const char *at)
         if (isspace((unsigned char)*at))
             at++;
         else if (at[0] == '/' && at[1] == '/')
-            at = strchrnul(at, '\n');
+            at += strcspn(at, "\n");
         else if (at[0] == '/' && at[1] == '*' && strstr(at + 2, "*/"))
             at = strstr(at + 2, "*/") + 2;
         else
@@ -139,7 +139,7 @@ static bool take_statement(struct scanner *scanner, struct list *declarations)
         return true;
     if (take(scanner, ".version") || take(scanner, ".target") || take(scanner, ".address_size") ||
         take(scanner, ".file")) {
-        *scanner = (struct scanner){strchrnul(scanner->at, '\n'), 0};
+        *scanner = (struct scanner){scanner->at + strcspn(scanner->at, "\n"), 0};
         advance(scanner);
         return true;
     }
@@ -198,14 +198,18 @@ void ptx_free(struct list *declarations)
 CUresult ptx_read_file(const char *path, char **image)
 {
     REQUIRE(path);
-    FILE *file = fopen(path, "re");
+    FILE *file = fopen(path, "rb");
     if (!file)
         return CUDA_ERROR_FILE_NOT_FOUND;
-    size_t capacity = 0;
+    size_t size = 0;
     *image = NULL;
-    bool read = getdelim(image, &capacity, '\0', file) > 0;
+    do {
+        *image = resize(*image, size + BUFSIZ + 1, 1);
+        size += fread(*image + size, 1, BUFSIZ, file);
+    } while (!feof(file) && !ferror(file) && !memchr(*image + size - BUFSIZ, '\0', BUFSIZ));
+    (*image)[size] = '\0';
     fclose(file);
-    if (read)
+    if (size > 0)
         return CUDA_SUCCESS;
     free(*image);
     return CUDA_ERROR_INVALID_IMAGE;

@@ -15,6 +15,16 @@ static int number(const char *text)
     return end != text && *end == '\0' && value >= 0 && value <= INT_MAX ? (int)value : -1;
 }
 
+/* Cuts the first field off the text, which becomes NULL after the last. */
+static char *next_field(char **text, char separator)
+{
+    char *field = *text, *end = field ? strchr(field, separator) : NULL;
+    if (end)
+        *end++ = '\0';
+    *text = end;
+    return field;
+}
+
 static bool set_version(char *text)
 {
     return cushim_sim_set_driver_version(number(text)) == 0;
@@ -52,8 +62,8 @@ static bool hide(char *text)
 
 static bool fail(char *text)
 {
-    const char *function = strsep(&text, ":");
-    int nth = number(strsep(&text, ":"));
+    const char *function = next_field(&text, ':');
+    int nth = number(next_field(&text, ':'));
     int status = number(text);
     return nth >= 0 && status >= 0 && cushim_sim_fail(function, (uint64_t)nth, status) == 0;
 }
@@ -80,7 +90,7 @@ void read_environment(void)
             continue;
         char *copy = duplicate(value, strlen(value));
         for (char *rest = copy; rest;)
-            if (!variables[i].apply(strsep(&rest, ",")))
+            if (!variables[i].apply(next_field(&rest, ',')))
                 crash("%s is '%s'; it must be %s", variables[i].name, value, variables[i].expected);
         free(copy);
     }

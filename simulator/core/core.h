@@ -8,14 +8,13 @@
 #define SIM_CORE_H
 
 #include "cushim_cuda_sim.h"
+#include "platform/platform.h"
 
 #include <cushim_sim.h>
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
-#include <time.h>
 
 #define TRY(expression)                \
     do {                               \
@@ -46,23 +45,24 @@ void read_environment(void);
 
 /* system.c */
 
-extern pthread_mutex_t driver_lock;
+extern mutex_t driver_lock;
 
 void lock(void);
 void unlock(void);
 
-/* Waits until the deadline, or without limit if that is NULL. False once it has passed. */
-bool wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, const struct timespec *deadline);
-const struct timespec *deadline_in(int timeout_ms, struct timespec *storage);
+/* For wait_until. A negative timeout gives NO_DEADLINE. */
+int64_t deadline_in(int timeout_ms);
 
 /* For what crashes the real driver. */
-_Noreturn void crash(const char *format, ...) __attribute__((format(printf, 1, 2)));
+_Noreturn void crash(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* Like realloc and calloc, for the simulator's own small records; they crash when out of memory. */
 void *resize(void *memory, size_t count, size_t size);
 void *allocate(size_t size);
 /* A copy with a 0 byte after it. */
 char *duplicate(const void *bytes, size_t size);
+/* Like free, but a callback that has kept the pointer is found out. */
+void wipe_and_free(void *memory, size_t size);
 
 /* list.c: a growing array of pointers, which starts as {0} */
 
@@ -89,11 +89,9 @@ struct thread {
     const struct operands *standing_in; /* of the kernel whose stand-in it is running */
     uint64_t serial;
     CUstreamCaptureMode capture_mode;
-    bool in_callback;
+    bool in_callback, logging, notifying;
     _Atomic uint64_t calls[SYMBOL_COUNT]; /* read by any thread */
 };
-
-extern _Thread_local struct thread *this_thread __attribute__((tls_model("initial-exec")));
 
 /* Makes the record if this thread has none. Call without the lock. */
 struct thread *thread_attach(void);
@@ -116,6 +114,7 @@ const char *status_name(CUresult status);
 /* callback/ */
 
 void log_failure(const struct symbol *symbol, CUresult status);
-void topics_after_fork(void);
+/* At load, and again in the child of a fork, where whoever had a turn is gone. */
+void topics_set_up(void);
 
 #endif

@@ -22,8 +22,8 @@ struct hook {
 
 atomic_bool hooks_armed;
 
-static pthread_mutex_t hook_lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static mutex_t hook_lock = MUTEX_INITIALIZER;
+static condition_t changed = CONDITION_INITIALIZER;
 static struct list hooks;
 static int last_id;
 
@@ -35,11 +35,11 @@ static int add(const char *function, struct hook settings)
     *hook = settings;
     for (size_t id = 0; id < SYMBOL_COUNT; id++)
         hook->applies[id] = symbol_matches(&symbols[id], function);
-    pthread_mutex_lock(&hook_lock);
+    mutex_lock(&hook_lock);
     int id = hook->id = hook->action >= HOLD_BEFORE ? ++last_id : 0;
     list_add(&hooks, hook);
     hooks_armed = true;
-    pthread_mutex_unlock(&hook_lock);
+    mutex_unlock(&hook_lock);
     return id;
 }
 
@@ -48,7 +48,7 @@ static void discard(struct hook *hook)
     list_remove(&hooks, hook);
     free(hook);
     hooks_armed = hooks.count > 0;
-    pthread_cond_broadcast(&changed);
+    condition_broadcast(&changed);
 }
 
 static struct hook *find_hold(int id)
@@ -73,9 +73,9 @@ static void stay_held(const struct call *call, enum action action)
 {
     for (struct hook *hook; (hook = claimed_by(call, action));) {
         if (!hook->holding)
-            pthread_cond_broadcast(&changed);
+            condition_broadcast(&changed);
         hook->holding = true;
-        wait_until(&changed, &hook_lock, NULL);
+        wait_until(&changed, &hook_lock, NO_DEADLINE);
     }
 }
 
@@ -98,7 +98,7 @@ static bool fires(struct hook *hook)
 CUresult hooks_before(struct call *call)
 {
     CUresult status = CUDA_SUCCESS;
-    pthread_mutex_lock(&hook_lock);
+    mutex_lock(&hook_lock);
     for (size_t i = hooks.count; i-- > 0;) {
         struct hook *hook = hooks.items[i];
         bool last_shot = hook->countdown == 1;
@@ -114,32 +114,32 @@ CUresult hooks_before(struct call *call)
             discard(hook);
     }
     stay_held(call, HOLD_BEFORE);
-    pthread_mutex_unlock(&hook_lock);
+    mutex_unlock(&hook_lock);
     return status;
 }
 
 void hooks_after(const struct call *call)
 {
-    pthread_mutex_lock(&hook_lock);
+    mutex_lock(&hook_lock);
     stay_held(call, HOLD_AFTER);
-    pthread_mutex_unlock(&hook_lock);
+    mutex_unlock(&hook_lock);
 }
 
 void hooks_before_fork(void)
 {
-    pthread_mutex_lock(&hook_lock);
+    mutex_lock(&hook_lock);
 }
 
 void hooks_after_fork(bool child)
 {
     if (child) {
         /* The waiters and the held threads stayed in the parent. */
-        pthread_cond_init(&changed, NULL);
+        condition_init(&changed);
         for (size_t i = hooks.count; i-- > 0;)
             if (((struct hook *)hooks.items[i])->claimant)
                 discard(hooks.items[i]);
     }
-    pthread_mutex_unlock(&hook_lock);
+    mutex_unlock(&hook_lock);
 }
 
 int cushim_sim_fail(const char *function, uint64_t nth, int status)
@@ -168,32 +168,31 @@ int cushim_sim_hold(const char *function, uint64_t nth, int when)
 
 int cushim_sim_wait_held(int hold, int timeout_ms)
 {
-    struct timespec storage;
-    const struct timespec *deadline = deadline_in(timeout_ms, &storage);
-    pthread_mutex_lock(&hook_lock);
+    int64_t deadline = deadline_in(timeout_ms);
+    mutex_lock(&hook_lock);
     struct hook *hook = find_hold(hold);
     for (bool in_time = true; hook && !hook->holding && in_time; hook = find_hold(hold))
         in_time = wait_until(&changed, &hook_lock, deadline);
     int result = hook ? hook->holding : -1;
-    pthread_mutex_unlock(&hook_lock);
+    mutex_unlock(&hook_lock);
     return result;
 }
 
 int cushim_sim_resume(int hold)
 {
-    pthread_mutex_lock(&hook_lock);
+    mutex_lock(&hook_lock);
     struct hook *hook = find_hold(hold);
     int result = hook ? 0 : -1;
     if (hook)
         discard(hook);
-    pthread_mutex_unlock(&hook_lock);
+    mutex_unlock(&hook_lock);
     return result;
 }
 
 void cushim_sim_clear_hooks(void)
 {
-    pthread_mutex_lock(&hook_lock);
+    mutex_lock(&hook_lock);
     while (hooks.count > 0)
         discard(hooks.items[hooks.count - 1]);
-    pthread_mutex_unlock(&hook_lock);
+    mutex_unlock(&hook_lock);
 }

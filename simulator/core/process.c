@@ -5,32 +5,27 @@
 
 struct process process = {PHASE_LOADED, CUDA_VERSION, 1, true, DEFAULT_DEVICE_BYTES};
 
-static void before_fork(void)
+void process_load(void)
+{
+    call_set_up();
+    topics_set_up();
+    read_environment();
+}
+
+void process_before_fork(void)
 {
     lock();
     hooks_before_fork();
 }
 
-static void after_fork_in_parent(void)
+void process_after_fork(bool child)
 {
-    hooks_after_fork(false);
-    unlock();
-}
-
-static void after_fork_in_child(void)
-{
-    if (process.phase == PHASE_RUNNING)
+    if (child && process.phase == PHASE_RUNNING)
         process.phase = PHASE_FORKED;
-    topics_after_fork();
-    hooks_after_fork(true);
+    if (child)
+        topics_set_up();
+    hooks_after_fork(child);
     unlock();
-}
-
-__attribute__((constructor)) static void load(void)
-{
-    call_set_up();
-    read_environment();
-    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
 /* Frees nothing: other threads may be inside the library. */

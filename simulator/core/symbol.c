@@ -29,6 +29,7 @@ static void update_hidden(void)
 {
     for (size_t id = 0; id < SYMBOL_COUNT; id++)
         symbol_hidden[id] = hidden_by_name[id] || symbols[id].since > process.driver_version;
+    exports_update();
 }
 
 int cushim_sim_hide(const char *function, int hidden)

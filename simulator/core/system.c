@@ -1,40 +1,26 @@
 /* The driver lock, timed waits, memory for the simulator's own records, and crashing. */
 #include "core/core.h"
 
-#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-pthread_mutex_t driver_lock = PTHREAD_MUTEX_INITIALIZER;
+mutex_t driver_lock = MUTEX_INITIALIZER;
 
 void lock(void)
 {
-    pthread_mutex_lock(&driver_lock);
+    mutex_lock(&driver_lock);
 }
 
 void unlock(void)
 {
-    pthread_mutex_unlock(&driver_lock);
+    mutex_unlock(&driver_lock);
 }
 
-const struct timespec *deadline_in(int timeout_ms, struct timespec *storage)
+int64_t deadline_in(int timeout_ms)
 {
-    if (timeout_ms < 0)
-        return NULL;
-    clock_gettime(CLOCK_REALTIME, storage);
-    long nanoseconds = storage->tv_nsec + timeout_ms % 1000 * 1000000L;
-    storage->tv_sec += timeout_ms / 1000 + nanoseconds / 1000000000L;
-    storage->tv_nsec = nanoseconds % 1000000000L;
-    return storage;
-}
-
-bool wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, const struct timespec *deadline)
-{
-    if (deadline)
-        return pthread_cond_timedwait(condition, mutex, deadline) != ETIMEDOUT;
-    return pthread_cond_wait(condition, mutex) == 0;
+    return timeout_ms < 0 ? NO_DEADLINE : clock_now() + timeout_ms * INT64_C(1000000);
 }
 
 void crash(const char *format, ...)
@@ -47,12 +33,13 @@ void crash(const char *format, ...)
     const struct symbol *calling = this_thread ? this_thread->calling : NULL;
     fprintf(stderr, "cushim simulator: %s%s%s\n", calling ? calling->name : "", calling ? ": " : "",
             message);
+    fflush(stderr); /* Windows buffers it, if it is a pipe */
     abort();
 }
 
 void *resize(void *memory, size_t count, size_t size)
 {
-    memory = reallocarray(memory, count, size);
+    memory = size && count > SIZE_MAX / size ? NULL : realloc(memory, count * size);
     if (!memory)
         crash("out of host memory");
     return memory;
@@ -69,4 +56,10 @@ void *allocate(size_t size)
 char *duplicate(const void *bytes, size_t size)
 {
     return memcpy(allocate(size + 1), bytes, size);
+}
+
+void wipe_and_free(void *memory, size_t size)
+{
+    static void *(*const volatile wipe)(void *, int, size_t) = memset; /* not optimised away */
+    free(wipe(memory, 0, size));
 }

@@ -4,17 +4,12 @@
 
 #include <stdlib.h>
 
-_Thread_local struct thread *this_thread;
-
 static struct list threads;
 static uint64_t calls_of_ended_threads[SYMBOL_COUNT];
 static _Atomic uint64_t callback_calls[SYMBOL_COUNT];
-static pthread_key_t exit_key;
-static bool have_key;
 
-static void detach(void *record)
+void thread_detach(struct thread *thread)
 {
-    struct thread *thread = record;
     lock();
     while (thread->streams.count > 0)
         object_end(thread->streams.items[0], END_RECLAIMED);
@@ -27,7 +22,7 @@ static void detach(void *record)
     list_clear(&thread->contexts);
     list_clear(&thread->streams);
     free(thread);
-    this_thread = NULL;
+    set_this_thread(NULL);
 }
 
 struct thread *thread_attach(void)
@@ -36,14 +31,11 @@ struct thread *thread_attach(void)
         return this_thread;
     struct thread *thread = allocate(sizeof *thread);
     lock();
-    if (!have_key && pthread_key_create(&exit_key, detach) != 0)
-        crash("out of thread-specific keys");
-    have_key = true;
     thread->serial = next_serial();
     list_add(&threads, thread);
     unlock();
-    pthread_setspecific(exit_key, thread);
-    return this_thread = thread;
+    set_this_thread(thread);
+    return thread;
 }
 
 /* Counts are relaxed throughout: they publish nothing. */

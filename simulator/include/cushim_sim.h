@@ -1,4 +1,4 @@
-/* Controls for cushim's simulated libcuda.so.1, and what it can tell a test about its caller.
+/* Controls for cushim's simulated driver, and what it can tell a test about its caller.
  *
  * Link the simulator and call these directly, or dlopen it and take them all from
  * cushim_sim_table; a real driver lacks that symbol. Only integers, strings and pointers cross
@@ -18,7 +18,13 @@
 
 #include <stdint.h>
 
+#if !defined(_WIN32)
 #define CUSHIM_SIM_API __attribute__((visibility("default")))
+#elif defined(CUSHIM_SIM_BUILDING)
+#define CUSHIM_SIM_API __declspec(dllexport)
+#else
+#define CUSHIM_SIM_API __declspec(dllimport)
+#endif
 
 #ifdef __cplusplus
 extern "C" {
@@ -43,8 +49,8 @@ CUSHIM_SIM_API void cushim_sim_set_abort_on_use_after_free(int aborts);
  * driver's do. With 0, a callback may still start or run after its unregister has returned. */
 CUSHIM_SIM_API void cushim_sim_set_unregister_waits(int waits);
 
-/* While a function is hidden, cuGetProcAddress and (with glibc) dlsym give NULL for it. Addresses
- * that were looked up earlier keep working. */
+/* While a function is hidden, cuGetProcAddress gives NULL for it, as do GetProcAddress and glibc's
+ * dlsym. Addresses that were looked up earlier keep working. */
 CUSHIM_SIM_API int cushim_sim_hide(const char *function, int hidden);
 
 /* Hooks. `nth` counts calls from now, on all threads: 1 is the next one. */
@@ -175,33 +181,33 @@ CUSHIM_SIM_API int cushim_sim_wait_idle(int timeout_ms);
 
 /* All of the above, for programs that dlopen the library. Members are only ever appended. */
 typedef struct {
-    __typeof__(cushim_sim_set_driver_version) *set_driver_version;
-    __typeof__(cushim_sim_set_device_count) *set_device_count;
-    __typeof__(cushim_sim_set_unregister_waits) *set_unregister_waits;
-    __typeof__(cushim_sim_hide) *hide;
-    __typeof__(cushim_sim_fail) *fail;
-    __typeof__(cushim_sim_fail_randomly) *fail_randomly;
-    __typeof__(cushim_sim_hold) *hold;
-    __typeof__(cushim_sim_wait_held) *wait_held;
-    __typeof__(cushim_sim_resume) *resume;
-    __typeof__(cushim_sim_clear_hooks) *clear_hooks;
-    __typeof__(cushim_sim_raise_fault) *raise_fault;
-    __typeof__(cushim_sim_raise_log) *raise_log;
-    __typeof__(cushim_sim_raise_notification) *raise_notification;
-    __typeof__(cushim_sim_set_kernel) *set_kernel;
-    __typeof__(cushim_sim_bytes) *bytes;
-    __typeof__(cushim_sim_launch_count) *launch_count;
-    __typeof__(cushim_sim_get_launch) *get_launch;
-    __typeof__(cushim_sim_calls) *calls;
-    __typeof__(cushim_sim_thread_calls) *thread_calls;
-    __typeof__(cushim_sim_callback_calls) *callback_calls;
-    __typeof__(cushim_sim_count) *count;
-    __typeof__(cushim_sim_serial) *serial;
-    __typeof__(cushim_sim_wait_idle) *wait_idle;
-    __typeof__(cushim_sim_set_device_memory) *set_device_memory;
-    __typeof__(cushim_sim_set_abort_on_use_after_free) *set_abort_on_use_after_free;
-    __typeof__(cushim_sim_uses_after_free) *uses_after_free;
-    __typeof__(cushim_sim_parameters) *parameters;
+    int (*set_driver_version)(int version);
+    int (*set_device_count)(int count);
+    void (*set_unregister_waits)(int waits);
+    int (*hide)(const char *function, int hidden);
+    int (*fail)(const char *function, uint64_t nth, int status);
+    int (*fail_randomly)(const char *function, uint64_t seed, uint32_t one_in, int status);
+    int (*hold)(const char *function, uint64_t nth, int when);
+    int (*wait_held)(int hold, int timeout_ms);
+    int (*resume)(int hold);
+    void (*clear_hooks)(void);
+    int (*raise_fault)(void *stream, int status);
+    int (*raise_log)(int level, const char *message);
+    int (*raise_notification)(int device, uint64_t bytes_over_budget);
+    int (*set_kernel)(const char *name, cushim_sim_kernel_fn run, void *data);
+    void *(*bytes)(uint64_t address, uint64_t size);
+    uint64_t (*launch_count)(void);
+    int (*get_launch)(uint64_t index, cushim_sim_launch *launch);
+    int64_t (*calls)(const char *function);
+    int64_t (*thread_calls)(const char *function);
+    int64_t (*callback_calls)(const char *function);
+    int (*count)(int kind, cushim_sim_counts *counts);
+    uint64_t (*serial)(int kind, uint64_t handle);
+    int (*wait_idle)(int timeout_ms);
+    int (*set_device_memory)(uint64_t bytes);
+    void (*set_abort_on_use_after_free)(int aborts);
+    uint64_t (*uses_after_free)(char *latest, uint64_t room);
+    const void *(*parameters)(uint64_t *size);
 } cushim_sim_api;
 
 CUSHIM_SIM_API extern const cushim_sim_api cushim_sim_table;

@@ -3,8 +3,6 @@
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 /* Capacities are powers of two. Small blocks are cut from a chunk; a large one is a chunk. */
 enum { SMALLEST_ORDER = 9, ORDERS = 42, CHUNK = 2 << 20, POISON = 0xdd, POISONED_BYTES = 4096 };
@@ -14,21 +12,8 @@ struct shelf {
     struct block rest; /* of the latest chunk */
 };
 
-int memory_file = -1;
-
-static off_t file_size;
 static struct shelf shelves[SPACE_LENT][ORDERS];
 static void *by_address; /* a tsearch tree */
-
-off_t file_extend(size_t size)
-{
-    if (memory_file < 0)
-        memory_file = memfd_create("cushim-simulator", MFD_CLOEXEC);
-    if (ftruncate(memory_file, file_size + (off_t)size) != 0)
-        return -1;
-    file_size += (off_t)size;
-    return file_size - (off_t)size;
-}
 
 /* Blocks never overlap each other, so a range that overlaps one may stand for it. */
 static int compare(const void *left, const void *right)
@@ -55,31 +40,27 @@ static void index_block(struct block *block)
         crash("host memory at %#llx was freed while it was registered", (*entry)->address);
 }
 
-static void *map_anonymous(size_t size, int protection)
+static void *map_bytes(enum space space, size_t size, struct store *store)
 {
-    return mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (space != SPACE_DEVICE)
+        return space == SPACE_HOST ? map_private(size) : area_create(size);
+    if (!store_create(store, size))
+        return NULL;
+    void *view = view_open(*store, size);
+    if (!view)
+        store_destroy(*store, size);
+    return view;
 }
 
 static bool map_chunk(struct block *chunk, enum space space, size_t size)
 {
-    off_t offset = space == SPACE_DEVICE ? file_extend(size) : 0;
-    if (offset < 0)
+    struct store store = {0};
+    uintptr_t window = space == SPACE_HOST ? 0 : (uintptr_t)map_addresses(2 * size);
+    void *bytes = window || space == SPACE_HOST ? map_bytes(space, size, &store) : NULL;
+    if (!bytes)
         return false;
-    void *bytes = space == SPACE_DEVICE
-                      ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, memory_file, offset)
-                      : map_anonymous(size, PROT_READ | PROT_WRITE);
-    if (bytes == MAP_FAILED)
-        return false;
-    CUdeviceptr address = (uintptr_t)bytes;
-    if (space != SPACE_HOST) {
-        void *window = map_anonymous(2 * size, PROT_NONE);
-        if (window == MAP_FAILED) {
-            munmap(bytes, size);
-            return false;
-        }
-        address = ((uintptr_t)window + size - 1) & ~(size - 1);
-    }
-    *chunk = (struct block){address, bytes, size, space, .file_offset = offset};
+    CUdeviceptr address = window ? (window + size - 1) & ~(size - 1) : (uintptr_t)bytes;
+    *chunk = (struct block){address, bytes, size, space, .store = store};
     return true;
 }
 
@@ -93,7 +74,7 @@ static struct block *cut(struct shelf *shelf, enum space space, size_t capacity)
     block->capacity = capacity;
     rest->address += capacity;
     rest->bytes += capacity;
-    rest->file_offset += (off_t)capacity;
+    rest->store.offset += (int64_t)capacity;
     rest->capacity -= capacity;
     if (space != SPACE_RESERVED)
         index_block(block);
@@ -174,8 +155,7 @@ struct lifetime *block_lifetime(struct block *block)
 static void wipe(const struct block *block)
 {
     if (block->capacity >= CHUNK)
-        madvise(block->bytes, block->capacity,
-                block->space == SPACE_DEVICE ? MADV_REMOVE : MADV_DONTNEED);
+        discard_pages(block->bytes, block->capacity, block->space == SPACE_DEVICE);
     memset(block->bytes, POISON,
            block->capacity < POISONED_BYTES ? block->capacity : POISONED_BYTES);
 }

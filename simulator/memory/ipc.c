@@ -1,19 +1,15 @@
-/* Device memory of another process that runs on the simulator, reached through /proc. */
+/* Device memory of another process that runs on the simulator. */
 #include "memory/memory.h"
 
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #define MAGIC UINT64_C(0x6d69736d69687375)
 
 struct share {
     uint64_t magic, serial, size;
-    int64_t offset;
-    int32_t process, file;
+    struct store store;
+    int64_t process;
 };
 
 struct import {
@@ -30,12 +26,8 @@ CUresult sim_cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address)
     struct allocation *allocation = allocation_holding(address);
     REQUIRE(handle && allocation_is(allocation, CUSHIM_SIM_DEVICE_MEMORY));
     TRY(context_check(allocation->context));
-    struct share share = {MAGIC,
-                          allocation->object.serial,
-                          allocation->size,
-                          allocation->block->file_offset,
-                          getpid(),
-                          memory_file};
+    struct share share = {MAGIC, allocation->object.serial, allocation->size,
+                          allocation->block->store, process_id()};
     *handle = (CUipcMemHandle){0};
     memcpy(handle->reserved, &share, sizeof share);
     return CUDA_SUCCESS;
@@ -45,33 +37,21 @@ static void close_import(struct allocation *allocation)
 {
     struct import *import = allocation->source;
     list_remove(&opened, allocation);
-    munmap(import->pages, import->length);
+    view_close(import->pages, import->length);
     block_put(import->addresses);
     free(import);
-}
-
-static void *map_pages(const struct share *share, size_t lead)
-{
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", share->process, share->file);
-    int file = open(path, O_RDWR | O_CLOEXEC);
-    if (file < 0)
-        return MAP_FAILED;
-    void *pages = mmap(NULL, lead + share->size, PROT_READ | PROT_WRITE, MAP_SHARED, file,
-                       share->offset - (off_t)lead);
-    close(file);
-    return pages;
 }
 
 static CUresult open_import(const struct share *share, struct context *context,
                             CUdeviceptr *address)
 {
-    size_t lead = (size_t)(share->offset % sysconf(_SC_PAGESIZE));
+    size_t lead = (size_t)(share->store.offset % VIEW_ALIGNMENT);
+    struct store start = {share->store.file, share->store.offset - (int64_t)lead};
     struct block *addresses = block_take(SPACE_RESERVED, share->size, 0);
     if (!addresses)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    unsigned char *pages = map_pages(share, lead);
-    if (pages == MAP_FAILED) {
+    unsigned char *pages = view_open_foreign((int32_t)share->process, start, lead + share->size);
+    if (!pages) {
         block_put(addresses);
         return CUDA_ERROR_INVALID_HANDLE;
     }
@@ -95,7 +75,7 @@ CUresult sim_cuIpcOpenMemHandle_v2(CUdeviceptr *address, CUipcMemHandle handle, 
     memcpy(&share, handle.reserved, sizeof share);
     TRY(context_current(&context));
     REQUIRE(address && flags <= CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS && share.magic == MAGIC);
-    if (share.process == getpid())
+    if (share.process == process_id())
         return CUDA_ERROR_INVALID_CONTEXT;
     for (size_t i = 0; i < opened.count; i++) {
         struct allocation *allocation = opened.items[i];

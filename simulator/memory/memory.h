@@ -4,12 +4,10 @@
 
 #include "stream/stream.h"
 
-#include <sys/types.h>
-
 /* block.c
  *
  * A block is a range of addresses and the bytes behind it. The host cannot touch a device address;
- * its bytes lie elsewhere, in a file that another process can map. A block whose last reference
+ * its bytes lie elsewhere, in a store that another process can map. A block whose last reference
  * goes is poisoned, stays mapped, and is the next one of its size to be handed out. */
 
 enum space {
@@ -27,7 +25,7 @@ struct block {
     CUdevice device;
     unsigned references;
     bool touched;
-    off_t file_offset;
+    struct store store;            /* of device memory */
     struct allocation *allocation; /* the live one, if any */
     uint64_t freed_on;             /* the stream or capture that may reuse it straight away */
     struct pending_free *pending;  /* the free that it waits for, unless it was handed out again */
@@ -48,10 +46,6 @@ struct block *block_find(CUdeviceptr address, size_t size);
 struct lifetime *block_lifetime(struct block *block);
 /* What it takes from the device for this size. */
 size_t block_capacity(size_t size);
-
-/* The file behind all device memory. file_extend returns the offset of the new part, or -1. */
-extern int memory_file;
-off_t file_extend(size_t size);
 
 /* allocation.c */
 

@@ -3,7 +3,6 @@
 #include "memory/memory.h"
 
 #include <stdlib.h>
-#include <sys/queue.h>
 
 /* A free that its stream has yet to reach. It has a reference to the block and to the lifetime. */
 struct pending_free {
@@ -13,10 +12,11 @@ struct pending_free {
     uint64_t pool_serial;
     struct queue *queue;
     struct fence done;
-    TAILQ_ENTRY(pending_free) link;
+    struct pending_free *previous, *next;
 };
 
-static TAILQ_HEAD(, pending_free) pending_frees = TAILQ_HEAD_INITIALIZER(pending_frees);
+/* The head of a ring, with the oldest next. */
+static struct pending_free pending_frees = {.previous = &pending_frees, .next = &pending_frees};
 
 static uint64_t order_of(const struct stream *stream)
 {
@@ -33,8 +33,8 @@ static struct block *take_again(struct block *block)
 /* The last resort: memory whose free is pending elsewhere, which the stream then waits for. */
 static struct block *take_pending(struct stream *stream, const struct pool *pool, size_t size)
 {
-    for (struct pending_free *each = TAILQ_FIRST(&pending_frees); each;
-         each = TAILQ_NEXT(each, link)) {
+    for (struct pending_free *each = pending_frees.next; each != &pending_frees;
+         each = each->next) {
         struct block *block = each->block;
         if (block->pending == each && each->pool_serial == pool->object.serial &&
             size <= block->capacity) {
@@ -140,7 +140,8 @@ static void reach_free(void *subject, uint64_t unused)
 {
     (void)unused;
     struct pending_free *pending = subject;
-    TAILQ_REMOVE(&pending_frees, pending, link);
+    pending->previous->next = pending->next;
+    pending->next->previous = pending->previous;
     if (pending->block->pending == pending)
         pending->block->pending = NULL;
     run_free(pending);
@@ -162,7 +163,9 @@ static void free_in_order(struct allocation *allocation, struct queue *queue)
     }
     struct pending_free *pending = due.block->pending = allocate(sizeof *pending);
     *pending = due;
-    TAILQ_INSERT_TAIL(&pending_frees, pending, link);
+    pending->previous = pending_frees.previous;
+    pending->next = &pending_frees;
+    pending->previous->next = pending_frees.previous = pending;
     queue_submit(queue, &(struct work){WORK_SETTLE, .settle = {reach_free, pending, 0}});
     pending->done = fence_of_queue(queue);
 }

@@ -91,12 +91,11 @@ static bool attempt(const operation_t *operation)
 /* The host writes to pinned memory without a call, so a wait can only poll. */
 void values_run(const struct work *work, const struct device *device)
 {
-    static pthread_cond_t never = PTHREAD_COND_INITIALIZER;
+    static condition_t never = CONDITION_INITIALIZER;
     const operation_t *operations = (const void *)work->operands->bytes;
-    struct timespec deadline;
     for (size_t i = 0; i < work->operands->size / sizeof *operations; i++)
         while (device->fault == CUDA_SUCCESS && !attempt(&operations[i]))
-            wait_until(&never, &driver_lock, deadline_in(POLL_MS, &deadline));
+            wait_until(&never, &driver_lock, deadline_in(POLL_MS));
 }
 
 CUresult sim_cuStreamBatchMemOp_v2(CUstream handle, unsigned int count, operation_t *operations,

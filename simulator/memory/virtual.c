@@ -1,10 +1,7 @@
 /* Address ranges, physical memory and the mappings between them. None belongs to a context. */
 #include "memory/memory.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-
-enum { GRANULARITY = 2 << 20 };
+enum { GRANULARITY = AREA_GRANULE };
 
 struct reservation {
     struct object object;
@@ -16,7 +13,7 @@ struct reservation {
 struct physical {
     struct object object;
     CUmemAllocationProp properties;
-    off_t offset;
+    struct store store;
     size_t size;
     unsigned references, mappings;
 };
@@ -26,8 +23,7 @@ static void discard_if_unused(void *self)
     struct physical *physical = self;
     if (physical->references > 0 || physical->mappings > 0)
         return;
-    fallocate(memory_file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, physical->offset,
-              (off_t)physical->size);
+    store_destroy(physical->store, physical->size);
     devices[physical->properties.location.id].bytes_used -= physical->size;
     object_recycle(physical);
 }
@@ -115,13 +111,13 @@ CUresult sim_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     REQUIRE(handle && size > 0 && is_granular(size) && flags == 0);
     TRY(check_properties(properties));
     struct device *device = &devices[properties->location.id];
-    off_t offset = size <= device_room(properties->location.id) ? file_extend(size) : -1;
-    if (offset < 0)
+    struct store store;
+    if (size > device_room(properties->location.id) || !store_create(&store, size))
         return CUDA_ERROR_OUT_OF_MEMORY;
     device->bytes_used += size;
     struct physical *physical = object_create(&physical_type, CUSHIM_SIM_PHYSICAL_MEMORY, NULL);
     physical->properties = *properties;
-    physical->offset = offset;
+    physical->store = store;
     physical->size = size;
     physical->references = 1;
     *handle = (uintptr_t)physical;
@@ -157,11 +153,9 @@ CUresult sim_cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *propert
     return CUDA_SUCCESS;
 }
 
-/* Queued work may still point there, so the bytes are replaced and not unmapped. */
 static void unmap(struct allocation *mapping)
 {
-    if (mmap(mapping->block->bytes, mapping->size, PROT_READ | PROT_WRITE,
-             MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) == MAP_FAILED)
+    if (!area_take_out(mapping->block->bytes, mapping->size))
         crash("out of host memory");
     ((struct physical *)mapping->source)->mappings--;
     discard_if_unused(mapping->source);
@@ -178,8 +172,7 @@ CUresult sim_cuMemMap(CUdeviceptr address, size_t size, size_t offset,
     unsigned char *bytes = reservation->block->bytes + (address - reservation->block->address);
     struct block *block = block_lend(address, bytes, size);
     REQUIRE(block);
-    if (mmap(bytes, size, PROT_READ | PROT_WRITE, MAP_FIXED | MAP_SHARED, memory_file,
-             physical->offset) == MAP_FAILED)
+    if (!area_put(bytes, physical->store, size))
         crash("out of host memory");
     block->device = physical->properties.location.id;
     struct allocation *mapping = allocation_create(CUSHIM_SIM_MAPPING, block, size, NULL);

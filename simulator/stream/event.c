@@ -6,7 +6,7 @@ struct event {
     unsigned flags;
     bool recorded;
     struct fence fence;
-    struct timespec time;
+    int64_t time;
     uint64_t capture; /* the id of the capture that it was last recorded in, or 0 */
     struct list tips;
 };
@@ -31,7 +31,7 @@ CUresult event_check(CUevent handle)
 static void stamp(void *subject, uint64_t serial)
 {
     if (object_survives(subject, serial))
-        clock_gettime(CLOCK_MONOTONIC, &((struct event *)subject)->time);
+        ((struct event *)subject)->time = clock_now();
 }
 
 static void set_fence(struct event *event, struct fence fence)
@@ -184,7 +184,7 @@ static CUresult read_time(CUevent handle, double *milliseconds)
     TRY(check_observable(handle));
     if (!event->recorded || event->flags & CU_EVENT_DISABLE_TIMING)
         return CUDA_ERROR_INVALID_HANDLE;
-    *milliseconds = (double)event->time.tv_sec * 1e3 + (double)event->time.tv_nsec / 1e6;
+    *milliseconds = (double)event->time / 1e6;
     return sim_cuEventQuery(handle);
 }
 

@@ -5,7 +5,6 @@
  * a fence may name one for ever: what it gets later has a higher ticket. */
 #include "stream/stream.h"
 
-#include <signal.h>
 #include <stdlib.h>
 
 struct job {
@@ -19,7 +18,7 @@ struct queue {
     struct context *context, *owner;
     enum ordering ordering;
     bool open, has_thread;
-    pthread_cond_t submitted, finished;
+    condition_t submitted, finished;
 };
 
 static struct list busy, unused;
@@ -32,8 +31,8 @@ struct queue *queue_open(struct context *context, enum ordering ordering)
         queue = unused.items[--unused.count];
     } else {
         queue = allocate(sizeof *queue);
-        pthread_cond_init(&queue->submitted, NULL);
-        pthread_cond_init(&queue->finished, NULL);
+        condition_init(&queue->submitted);
+        condition_init(&queue->finished);
     }
     queue->context = context;
     queue->owner = context ? context->owner : NULL;
@@ -93,7 +92,7 @@ bool fence_reached(struct fence fence)
 void fence_wait(struct fence fence)
 {
     for (struct queue *queue; (queue = obstacle(fence));)
-        wait_until(&queue->finished, &driver_lock, NULL);
+        wait_until(&queue->finished, &driver_lock, NO_DEADLINE);
 }
 
 struct fence fence_of_queue(struct queue *queue)
@@ -140,7 +139,7 @@ static void serve_head(struct queue *queue)
         if (!queue->open)
             list_add(&unused, queue);
     }
-    pthread_cond_broadcast(&queue->finished);
+    condition_broadcast(&queue->finished);
 }
 
 static void *serve(void *argument)
@@ -150,24 +149,10 @@ static void *serve(void *argument)
     lock();
     for (;;) {
         while (!queue->head)
-            wait_until(&queue->submitted, &driver_lock, NULL);
+            wait_until(&queue->submitted, &driver_lock, NO_DEADLINE);
         serve_head(queue);
     }
     return NULL;
-}
-
-static void start_thread(struct queue *queue)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    sigdelset(&all, SIGSEGV); /* so that a sanitizer can report a callback that crashes */
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, serve, queue) != 0)
-        crash("cannot start a thread for a stream");
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_detach(thread);
-    queue->has_thread = true;
 }
 
 bool queue_is_clear(const struct queue *queue)
@@ -189,11 +174,12 @@ void queue_submit(struct queue *queue, const struct work *work)
     } else {
         queue->head = job;
         list_add(&busy, queue);
-        pthread_cond_signal(&queue->submitted);
+        condition_signal(&queue->submitted);
     }
     queue->tail = job;
-    if (!queue->has_thread)
-        start_thread(queue);
+    if (!queue->has_thread && !thread_start(serve, queue))
+        crash("cannot start a thread for a stream");
+    queue->has_thread = true;
 }
 
 void queue_run(struct queue *queue, const struct work *work)
@@ -208,8 +194,7 @@ void queue_run(struct queue *queue, const struct work *work)
 
 int cushim_sim_wait_idle(int timeout_ms)
 {
-    struct timespec storage;
-    const struct timespec *deadline = deadline_in(timeout_ms, &storage);
+    int64_t deadline = deadline_in(timeout_ms);
     lock();
     bool can_wait = process.phase != PHASE_FORKED;
     while (busy.count > 0 && can_wait)
