@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# What the packagers' tests share. They build the whole project again, so .ci/run starts them and
+# ctest does not. Each works in a temporary folder that holds a copy of the sources, in cushim/.
+
+# shellcheck source=scripts/common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../../scripts/common.sh"
+
+here=$root/tests/packagers
+app=$root/tests/consumers/app
+CUDA_INCLUDE=$(cuda_include_dir)
+export here app CUDA_INCLUDE
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+mkdir cushim
+cp -r "$root"/{CMakeLists.txt,cmake,docs,examples,generated,generator,runtime,simulator,specs,templates} cushim
+
+fail() {
+    note "FAILED: $*"
+    exit 1
+}
+
+# Runs a command, and shows its output only if it fails.
+quietly() {
+    "$@" &>"$work/log" || { tail -n 60 "$work/log" >&2 && fail "$*"; }
+}
+
+# Builds and tests the sample project against an installed cushim, with these CMake options.
+test_app() {
+    rm -rf "$work/app"
+    quietly cmake -S "$app" -B "$work/app" -G Ninja "$@"
+    quietly cmake --build "$work/app" --parallel "$jobs"
+    quietly ctest --test-dir "$work/app" --output-on-failure --no-tests=error
+}
