@@ -8,7 +8,7 @@ if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR AND NOT CUSHIM_IN_MESON)
 endif()
 
 set(CUSHIM_GENERATOR "" CACHE FILEPATH "An already built cushim to generate with")
-if(CUSHIM_GENERATOR OR CMAKE_CROSSCOMPILING)
+if(CUSHIM_GENERATOR OR CMAKE_CROSSCOMPILING OR CUSHIM_IN_MESON)
   set(generator_default OFF)
 else()
   set(generator_default ON)
@@ -42,6 +42,10 @@ include(GNUInstallDirs)
 
 if(CUSHIM_GENERATOR AND CUSHIM_BUILD_GENERATOR)
   message(FATAL_ERROR "CUSHIM_GENERATOR names a built generator, so set CUSHIM_BUILD_GENERATOR=OFF.")
+endif()
+if(CUSHIM_IN_MESON AND (CUSHIM_BUILD_GENERATOR OR CUSHIM_GENERATOR))
+  message(FATAL_ERROR "Meson cannot translate the commands that run the generator. Leave "
+    "CUSHIM_BUILD_GENERATOR and CUSHIM_GENERATOR unset: the committed shims fit every cuda.h.")
 endif()
 if(CUSHIM_TESTS AND NOT CUSHIM_BUILD_SIMULATOR)
   message(FATAL_ERROR "The tests run on the simulator, so CUSHIM_BUILD_SIMULATOR=OFF needs "

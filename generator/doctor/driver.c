@@ -1,6 +1,9 @@
 /* What running needs: the driver, opened as a shim would open it, and a device. */
 #include "doctor/exam.h"
 
+#include "../../runtime/base/platform_linux_folders.h"
+#include "support/file.h"
+
 #include <dlfcn.h>
 #include <link.h>
 #include <stdlib.h>
@@ -9,6 +12,7 @@
 struct driver {
     const char *soname, *variable;
     const char *override; /* the variable's value, or NULL */
+    const char *origin;   /* how it was found */
     const json_t *probe;
     void *handle;
     const char *path;
@@ -18,19 +22,43 @@ struct driver {
     int (*error_name)(int, const char **);
 };
 
+static const char *const driver_folders[] = {CSM_DRIVER_FOLDERS};
+enum { DRIVER_FOLDERS = sizeof driver_folders / sizeof *driver_folders };
+
+/* Adds the reason to `errors` on failure. Never closed: a driver may have started threads. */
+static bool try_path(struct exam *exam, struct driver *driver, const char *path,
+                     struct strings *errors)
+{
+    driver->handle = dlopen(path, RTLD_NOW);
+    if (!driver->handle)
+        strings_add(exam->arena, errors, arena_strdup(exam->arena, dlerror()));
+    return driver->handle != NULL;
+}
+
 static bool open_driver(struct exam *exam, struct driver *driver)
 {
-    /* Never closed: a driver may have started threads. */
-    driver->handle = dlopen(driver->override ? driver->override : driver->soname, RTLD_NOW);
+    struct strings errors = {0}, tried = {0};
+    driver->origin = driver->override ? driver->variable : "the loader's path";
+    try_path(exam, driver, driver->override ? driver->override : driver->soname, &errors);
+    for (size_t i = 0; i < DRIVER_FOLDERS && !driver->handle && !driver->override; i++) {
+        const char *path = path_join(exam->arena, driver_folders[i], driver->soname);
+        strings_add(exam->arena, &tried, driver_folders[i]);
+        if (file_exists(path) && try_path(exam, driver, path, &errors))
+            driver->origin = "outside the loader's path";
+    }
+
     if (driver->handle) {
         struct link_map *map = NULL;
         dlinfo(driver->handle, RTLD_DI_LINKMAP, &map);
         driver->path = map ? path_real(exam->arena, map->l_name) : driver->soname;
     } else if (driver->override) {
-        exam_report(exam, "driver", VERDICT_PROBLEM, "%s", dlerror());
+        exam_report(exam, "driver", VERDICT_PROBLEM, "%s", errors.items[0]);
         exam_detail(exam, "%s names that file: correct it, or unset it", driver->variable);
     } else {
-        exam_report(exam, "driver", VERDICT_WARNING, "%s", dlerror());
+        exam_report(exam, "driver", VERDICT_WARNING, "%s", errors.items[0]);
+        exam_detail(exam, "also looked in %s", strings_join(exam->arena, &tried, ", "));
+        for (size_t i = 1; i < errors.count; i++)
+            exam_detail(exam, "%s", errors.items[i]);
         exam_detail(exam, "generating and building need no driver");
         exam_detail(exam, "to run on a GPU, install NVIDIA's driver; a container needs --gpus all");
         exam_detail(exam, "to run without one, set %s to the simulator, lib/cushim/sim/%s",
@@ -81,8 +109,7 @@ static void report_version(struct exam *exam, const struct driver *driver, int v
     enum verdict verdict = version < oldest ? VERDICT_PROBLEM
                            : older          ? VERDICT_WARNING
                                             : VERDICT_OK;
-    exam_report(exam, "driver", verdict, "%s (%s), version %s%s", driver->path,
-                driver->override ? driver->variable : "the loader's path",
+    exam_report(exam, "driver", verdict, "%s (%s), version %s%s", driver->path, driver->origin,
                 exam_version(exam, version),
                 dlsym(driver->handle, "cushim_sim_table") ? ", simulated" : "");
     if (version < oldest) {

@@ -130,6 +130,7 @@ extern const struct system_layout {
     const char *packages;               /* of Python, under a prefix; a pattern that ends in / */
     const char *const *library_folders; /* patterns under a prefix; ends with NULL */
     const char *default_toolkit;        /* a prefix, or NULL */
+    const char *const *driver_folders;  /* full paths that end with NULL, or NULL */
 } csm_layout;
 
 void *csm_library_open(const char *path);

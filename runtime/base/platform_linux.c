@@ -134,8 +134,16 @@ bool csm_spawn(void *(*run)(void *), const char *name)
     for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
         sigdelset(&blocked, faults[i]);
     pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+    /* The thread runs bindings' callbacks, for which musl's default of 128 KiB is too little. */
+    enum { LEAST_STACK = 2 << 20 };
+    pthread_attr_t attributes;
+    size_t stack;
+    pthread_attr_init(&attributes);
+    if (pthread_attr_getstacksize(&attributes, &stack) == 0 && stack < LEAST_STACK)
+        pthread_attr_setstacksize(&attributes, LEAST_STACK);
     pthread_t thread;
-    bool started = pthread_create(&thread, NULL, run, NULL) == 0;
+    bool started = pthread_create(&thread, &attributes, run, NULL) == 0;
+    pthread_attr_destroy(&attributes);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     if (started) {
         pthread_setname_np(thread, name);

@@ -4,6 +4,7 @@
 #endif
 
 #include "platform.h"
+#include "platform_linux_folders.h"
 
 #ifndef _WIN32
 
@@ -13,12 +14,14 @@
 #include <link.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 const struct system_layout csm_layout = {
     .packages = "lib/python3*/*-packages/",
     .library_folders = (const char *const[]){"lib64", "lib", "targets/*/lib", NULL},
     .default_toolkit = "/usr/local/cuda",
+    .driver_folders = (const char *const[]){CSM_DRIVER_FOLDERS, NULL},
 };
 
 void *csm_library_open(const char *path)
@@ -42,14 +45,21 @@ cushim_fn csm_library_symbol(void *library, const char *symbol)
     return function;
 }
 
-/* The link map has the path too, but only the loader's lock orders reading it with another thread's
- * dlopen. ThreadSanitizer cannot see that lock, and would report a race in users' programs. */
 void csm_library_path(void *library, const char *opened_as, char *path, size_t size)
 {
+#ifdef __GLIBC__
+    /* The link map has the path too, but only the loader's lock orders reading it with another
+     * thread's dlopen. ThreadSanitizer cannot see that lock, and would report a race. */
     char folder[PATH_MAX];
     if (!strchr(opened_as, '/') && dlinfo(library, RTLD_DI_ORIGIN, folder) == 0 &&
         (size_t)snprintf(path, size, "%s/%s", folder, opened_as) < size)
         return;
+#else
+    struct link_map *map;
+    if (!strchr(opened_as, '/') && dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 &&
+        (size_t)snprintf(path, size, "%s", map->l_name) < size)
+        return;
+#endif
     snprintf(path, size, "%s", opened_as);
 }
 
@@ -60,11 +70,13 @@ void csm_library_close(void *library)
 
 const char *csm_file_of(const void *address)
 {
-    Dl_info info;
-    struct link_map *map;
-    if (!dladdr1(address, &info, (void **)&map, RTLD_DL_LINKMAP))
+    Dl_info file, program;
+    if (!dladdr(address, &file))
         return NULL;
-    return *map->l_name ? map->l_name : NULL; /* the program itself has an empty name */
+    /* The name that the loader has for the program is not one that it could open. */
+    bool is_program =
+        dladdr((const void *)getauxval(AT_PHDR), &program) && program.dli_fbase == file.dli_fbase;
+    return is_program ? NULL : file.dli_fname;
 }
 
 void csm_pin_file_of(const void *address)

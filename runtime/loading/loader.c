@@ -98,6 +98,7 @@ static void find_library(struct attempt *attempt, const char *path)
     for (const char *const *soname = library->sonames; *soname; soname++)
         if (try_path(*soname, attempt) || csm_search(library, *soname, try_path, attempt))
             return;
+    csm_say_driver_folders(library, &attempt->why);
     csm_say(&attempt->why, "install it, or set %s to its path", library->variable);
 }
 

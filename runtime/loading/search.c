@@ -1,4 +1,4 @@
-/* Where a toolkit's libraries lie when the dynamic loader does not know them. */
+/* Where the driver's and a toolkit's libraries lie when the dynamic loader does not know them. */
 #include "loader.h"
 
 #include <stdio.h>
@@ -75,9 +75,28 @@ static bool look_beside_program(const struct search *search)
     return folder && strcmp(folder, "/bin") == 0 && go_up(path) && look_in_prefix(search, path);
 }
 
+/* A spec that names no folders of a toolkit may be for a library that comes with the driver. */
+static const char *const *driver_folders(const cushim_library *library, const char *soname)
+{
+    return library->folders || strchr(soname, '/') ? NULL : csm_layout.driver_folders;
+}
+
+void csm_say_driver_folders(const cushim_library *library, struct message *message)
+{
+    const char *const *folders = NULL;
+    for (const char *const *soname = library->sonames; *soname && !folders; soname++)
+        folders = driver_folders(library, *soname);
+    for (size_t i = 0; folders && folders[i]; i++)
+        csm_say(message, "%s%s%s", i ? "" : "also looked in ", folders[i],
+                folders[i + 1] ? ", " : "; ");
+}
+
 bool csm_search(const cushim_library *library, const char *soname,
                 bool (*visit)(const char *, void *), void *state)
 {
+    for (const char *const *folder = driver_folders(library, soname); folder && *folder; folder++)
+        if (csm_each_match(*folder, soname, visit, state))
+            return true;
     if (!library->folders || strchr(soname, '/'))
         return false;
     const struct search search = {library, soname, visit, state};

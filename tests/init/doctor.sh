@@ -76,6 +76,20 @@ says 'is not a driver: it lacks cuDriverGetVersion'
 examine 1 CUSHIM_CUDA_LIBRARY= LD_LIBRARY_PATH="$work/stubs${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" FAKE_ALL=34
 says "driver problem $work/stubs/libcuda.so.1 is the toolkit's stub"
 says 'off LD_LIBRARY_PATH'
+CUSHIM_CUDA_LIBRARY='' "$cushim" doctor >"$work/report" || true
+if grep -q '^driver *warning *libcuda.so.1: ' "$work/report"; then
+    says 'also looked in /usr/local/nvidia/lib64, '
+    if unshare --map-root-user --mount mount -t tmpfs none /run 2>/dev/null; then
+        # shellcheck disable=SC2016 # for the inner shell
+        examine 0 CUSHIM_CUDA_LIBRARY= unshare --map-root-user --mount sh -c \
+            'mount -t tmpfs none /run && install -D "$0" /run/opengl-driver/lib/libcuda.so.1 && "$@"' "$driver"
+        says 'driver ok /run/opengl-driver/lib/libcuda.so.1 (outside'
+    else
+        echo "skipped a driver outside the loader's path: that needs a mount namespace"
+    fi
+else
+    echo "skipped the search for a driver: this machine has one"
+fi
 examine 0 FAKE_VERSION=12040
 says 'driver warning'
 says 'older than the headers (12.9)'

@@ -50,6 +50,10 @@ cushim_add_test(loading_choosing SOURCES choosing.c LIBRARIES loading_fixture cu
 
 cushim_add_test(loading_search SOURCES search.c LIBRARIES loading_fixture cushim_cuda
   ENVIRONMENT "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:loading_driver>")
+cushim_add_test(loading_driver_folders SOURCES driver_folders.c LIBRARIES loading_fixture cushim_cuda
+  ENVIRONMENT "${driver}" "OTHER_FAKE_DRIVER=$<TARGET_FILE:loading_bare_driver>"
+    "STUB=$<TARGET_FILE:loading_stub>" "TEXT_FILE=${CMAKE_CURRENT_LIST_FILE}"
+    "LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}")
 cushim_add_test(loading_no_driver SOURCES no_driver.c LIBRARIES cushim_cuda
   ENVIRONMENT "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:loading_bare_driver>")
 

@@ -21,7 +21,7 @@ PKG_CONFIG_LIBDIR=$work/prefix/lib/pkgconfig build_and_test installed
 
 mkdir project/subprojects
 mv cushim project/subprojects
-PKG_CONFIG_LIBDIR=$work/nothing build_and_test subproject "-Dheaders=$CUDA_INCLUDE" "$@"
+PKG_CONFIG_LIBDIR=$work/nothing build_and_test subproject "-Dheaders=$CUDA_INCLUDE"
 for library in runtime cuda; do
     symbols=$(nm --dynamic --defined-only "subproject/subprojects/cushim/libcushim_$library.so")
     ! grep -v ' cushim_' <<<"$symbols" || fail "cushim_$library exports private symbols"
