@@ -4,7 +4,9 @@ cushim_add_test(docs_threading_table ONCE COMMAND "${here}/threading-table.sh")
 
 # The samples use an installed cushim and this machine's plain compiler, as their readers will.
 if(TARGET cushim AND CUSHIM_INSTALL AND NOT CUSHIM_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
-  cushim_add_test(docs_samples ONCE
+  cushim_add_test(docs_samples ONCE SLOW
     COMMAND "${here}/samples.sh" "${PROJECT_BINARY_DIR}" "${CUSHIM_CUDA_INCLUDE_DIR}"
     ENVIRONMENT "CC=${CMAKE_C_COMPILER}" "CMAKE_GENERATOR=${CMAKE_GENERATOR}")
+  cushim_add_test(docs_tutorial ONCE
+    COMMAND "${here}/transcripts.sh" "${PROJECT_BINARY_DIR}" "${PROJECT_SOURCE_DIR}/docs/tutorial.md")
 endif()

@@ -138,6 +138,7 @@ failures=0
 for file in "$work"/samples/*; do
     IFS=: read -r page line language <<<"$(basename "$file")"
     [[ ${language:-text} != text ]] || continue # output, a synopsis or a diagram
+    [[ $page != tutorial.md && $language != console ]] || continue # transcripts.sh follows those
     find_marker "$file" "$page"
     if [[ $action == skip ]]; then
         echo "$page:$line: $language, not run here: $argument"
