@@ -156,6 +156,29 @@ void csm_flag_lower(int flag);
 
 void csm_write_standard_error(const char *text);
 
+/* Looking into the process, for check mode's reports. */
+
+/* This thread's return addresses, innermost first. Returns how many: 0 if the system cannot tell.
+ */
+size_t csm_native_frames(void **frames, size_t room);
+
+struct code_address {
+    char file[512];
+    bool is_program;    /* and not a library */
+    uint64_t offset;    /* as the system's tools for debug information want it */
+    const char *symbol; /* the exported function around it, or NULL */
+};
+
+/* False unless it lies in the program or in a loaded library. */
+bool csm_describe_address(const void *address, struct code_address *description);
+
+/* These search what is loaded already, and give NULL if it is not there. */
+cushim_fn csm_python_symbol(const char *symbol);
+cushim_fn csm_demangler(void); /* the Itanium ABI's __cxa_demangle; free() takes its result */
+
+/* Whether this process could read the byte. False also if the system will not say. */
+bool csm_is_readable(uint64_t address);
+
 CSM_PRIVATE_END
 
 #endif

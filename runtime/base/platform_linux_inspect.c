@@ -1,0 +1,97 @@
+/* Linux: looking into the process, for check mode's reports. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+
+#include "platform.h"
+
+#ifndef _WIN32
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#ifdef __GLIBC__
+#include <execinfo.h>
+
+size_t csm_native_frames(void **frames, size_t room)
+{
+    return (size_t)backtrace(frames, (int)room);
+}
+#else
+size_t csm_native_frames(void **frames, size_t room)
+{
+    (void)frames;
+    (void)room;
+    return 0;
+}
+#endif
+
+struct address_search {
+    uintptr_t address;
+    size_t files_seen;
+    struct code_address *found;
+};
+
+static int look_in_file(struct dl_phdr_info *file, size_t size, void *state)
+{
+    (void)size;
+    struct address_search *search = state;
+    uintptr_t offset = search->address - file->dlpi_addr;
+    search->files_seen++;
+    for (size_t i = 0; i < file->dlpi_phnum; i++) {
+        if (file->dlpi_phdr[i].p_type != PT_LOAD ||
+            offset - file->dlpi_phdr[i].p_vaddr >= file->dlpi_phdr[i].p_memsz)
+            continue;
+        snprintf(search->found->file, sizeof search->found->file, "%s", file->dlpi_name);
+        search->found->is_program = search->files_seen == 1;
+        search->found->offset = offset;
+        return 1;
+    }
+    return 0;
+}
+
+bool csm_describe_address(const void *address, struct code_address *description)
+{
+    struct address_search search = {.address = (uintptr_t)address, .found = description};
+    if (!dl_iterate_phdr(look_in_file, &search))
+        return false;
+    if (description->is_program && !csm_program_path(description->file, sizeof description->file))
+        snprintf(description->file, sizeof description->file, "the program");
+    Dl_info nearest;
+    description->symbol = dladdr(address, &nearest) ? nearest.dli_sname : NULL;
+    return true;
+}
+
+/* Python's extension modules need its symbols to be global too. */
+cushim_fn csm_python_symbol(const char *symbol)
+{
+    return csm_library_symbol(RTLD_DEFAULT, symbol);
+}
+
+/* Where a plugin brought the C++ library in, its symbols are not global. It then stays loaded. */
+cushim_fn csm_demangler(void)
+{
+    static const char *const libraries[] = {"libstdc++.so.6", "libc++abi.so.1"};
+    cushim_fn found = csm_library_symbol(RTLD_DEFAULT, "__cxa_demangle");
+    for (size_t i = 0; !found && i < sizeof libraries / sizeof *libraries; i++) {
+        void *library = dlopen(libraries[i], RTLD_LAZY | RTLD_NOLOAD);
+        if (library)
+            found = csm_library_symbol(library, "__cxa_demangle");
+        else
+            (void)dlerror();
+    }
+    return found;
+}
+
+bool csm_is_readable(uint64_t address)
+{
+    char byte;
+    struct iovec to = {&byte, 1}, from = {(void *)(uintptr_t)address, 1};
+    return syscall(SYS_process_vm_readv, getpid(), &to, 1UL, &from, 1UL, 0UL) == 1;
+}
+
+#endif
