@@ -8,11 +8,11 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/file.h>
-#include <sys/random.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
-/* Between these stand random digits: no name is used twice, and none is likely to be a user's. */
+/* Between these stand digits: no name is used twice, and none is likely to be a user's. */
 #define PREFIX ".cushim-"
 #define SUFFIX ".tmp"
 
@@ -27,16 +27,26 @@ static bool claim(const struct temporary *temporary)
     return file_exists(temporary->path);
 }
 
+/* The process, the time and a count: glibc 2.17 has no call that gives random bytes. */
+static uint64_t fresh_number(void)
+{
+    static _Atomic uint64_t made;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return ((uint64_t)getpid() << 42) + (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec +
+           made++;
+}
+
 bool temporary_create(struct arena *arena, const char *folder, struct temporary *temporary)
 {
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        uint64_t number = 0;
-        if (getentropy(&number, sizeof number) != 0)
-            return false;
+        uint64_t number = fresh_number();
         temporary->path = path_join(
             arena, folder, arena_printf(arena, PREFIX "%0*" PRIx64 SUFFIX, DIGITS, number));
         temporary->descriptor =
             open(temporary->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (temporary->descriptor < 0 && errno == EEXIST)
+            continue;
         if (temporary->descriptor < 0)
             return false;
         if (claim(temporary))

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -51,7 +52,7 @@ void expect_text(const char *format, ...)
 
 unsigned this_thread(void)
 {
-    return (unsigned)gettid();
+    return (unsigned)syscall(SYS_gettid);
 }
 
 struct errand {

@@ -98,7 +98,9 @@ static void destroy_context_then_exec(void)
 {
     CUgraph graph;
     CUgraphExec exec;
+#ifdef M_PERTURB
     mallopt(M_PERTURB, 0xa5); /* so that the driver's use after free always shows */
+#endif
     visitor = create_context();
     home = create_context();
     OK(RAW(cuGraphCreate)(&graph, 0));

@@ -1,6 +1,6 @@
+#include "heap.h"
 #include "simulator.h"
 
-#include <malloc.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -100,10 +100,10 @@ TEST(a_million_registrations_leave_memory_flat)
     const char *fewer = getenv("CUSHIM_TEST_REGISTRATIONS");
     if (fewer)
         registrations = strtol(fewer, NULL, 10) / THREADS;
-    struct mallinfo2 before = mallinfo2();
+    size_t before = malloc_in_use();
     run_threads(register_repeatedly, log_repeatedly);
-    struct mallinfo2 after = mallinfo2();
+    size_t after = malloc_in_use();
     EXPECT_EQ(counts_of(CUSHIM_SIM_LOG_CALLBACK).freed, registrations * THREADS);
-    EXPECT_LT(after.uordblks + after.hblkhd, before.uordblks + before.hblkhd + (1 << 20));
+    EXPECT_LT(after, before + (1 << 20));
 }
 #endif

@@ -1,8 +1,8 @@
 /* With the round's threads gone, everything is given back and accounted for. A drop that never
  * comes shows as a hang here, which the watchdog reports. */
+#include "heap.h"
 #include "torture.h"
 
-#include <malloc.h>
 #include <stdio.h>
 
 /* NOLINTNEXTLINE: a sanitizer replaces malloc, and keeps its own figure. */
@@ -12,8 +12,7 @@ size_t heap_in_use(void)
 {
     if (__sanitizer_get_current_allocated_bytes)
         return __sanitizer_get_current_allocated_bytes();
-    struct mallinfo2 heap = mallinfo2();
-    return heap.uordblks + heap.hblkhd;
+    return malloc_in_use();
 }
 
 static void flush_all(void)

@@ -208,6 +208,8 @@ static void torture(uint64_t seconds, unsigned threads)
            " collections; the heap grew by %lld KiB after the first quarter\n",
            rounds, operations_done, closures_made(), clients_opened(), collections_made(),
            growth / 1024);
+    if (!heap_in_use())
+        puts("skipped the heap's growth: this C library does not tell its size");
     EXPECT(growth < HEAP_SLACK + (long long)threads * HEAP_SLACK_PER_THREAD);
 }
 

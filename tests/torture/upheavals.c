@@ -17,10 +17,12 @@ static void open_arena(struct arena *arena)
 
 void open_arenas(void)
 {
-    /* Readers overlap all the time, and would keep a writer out for good. */
     pthread_rwlockattr_t attributes;
     pthread_rwlockattr_init(&attributes);
+#ifdef __GLIBC__
+    /* Readers overlap all the time, and would keep a writer out until the round's end. */
     pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
+#endif
     for (struct arena *arena = arenas; arena < arenas + ARENAS; arena++) {
         pthread_rwlock_init(&arena->lock, &attributes);
         open_arena(arena);

@@ -1,8 +1,13 @@
 #include "listener.h"
 
 #include <dlfcn.h>
-#include <execinfo.h>
 #include <stdio.h>
+
+#ifdef __GLIBC__
+#include <execinfo.h>
+#else
+#define backtrace(frames, room) ((void)(frames), (void)(room), 0)
+#endif
 
 enum { STATUSES = 1000, DEEPEST = 64 };
 
@@ -90,10 +95,10 @@ typedef CUresult register_fn(__typeof__(hear) *callback, void *data, void **hand
 
 static void listen(void)
 {
-    if (!driver_has("cuLogsRegisterCallback"))
+    /* The first call loads the unwinder. With none, nothing tells whose call was heard. */
+    if (!driver_has("cuLogsRegisterCallback") || backtrace(&(void *){NULL}, 1) == 0)
         return;
-    backtrace(&(void *){NULL}, 1); /* the first call loads the unwinder */
-    OK(atexit(expect_silence));    /* the first handler runs last */
+    OK(atexit(expect_silence)); /* the first handler runs last */
     OK(((register_fn *)driver_function("cuLogsRegisterCallback"))(hear, NULL, &(void *){NULL}));
     is_listening = true;
 }
