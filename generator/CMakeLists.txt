@@ -14,7 +14,7 @@ function(_cushim_embed name)
     COMMENT "Writing ${name}.c"
     VERBATIM)
 endfunction()
-_cushim_embed(embedded_files templates/* specs/*)
+_cushim_embed(embedded_files templates/* specs/* generated/runtime/*)
 _cushim_embed(embedded_runtime runtime/*.c runtime/*.h)
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */*.c)

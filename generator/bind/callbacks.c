@@ -284,6 +284,8 @@ static void pass_through(struct pass *pass, const json_t *function, const json_t
 
 static void decide(struct pass *pass, json_t *function, const json_t *entry, const json_t *paths)
 {
+    if (json_array_size(paths))
+        set_string(function, "callback_lifetime", get_string(entry, "lifetime"));
     if (member_is(entry, "lifetime", "getter"))
         add_getter(pass, function, entry, paths);
     else if (member_is(entry, "lifetime", "call") || member_is(entry, "lifetime", "unmanaged"))

@@ -11,9 +11,9 @@ enum {
                   OPTION_TEMPLATES | OPTION_DEPFILE | OPTION_STRICT | OPTION_STANDALONE
 };
 
-/* The model that these templates see. */
+/* The model that these templates see. Unless `whole`, it may lack what they do not use. */
 bool job_model(const struct invocation *invocation, const struct spec *spec,
-               const struct templates *templates, struct model *model);
+               const struct templates *templates, bool whole, struct model *model);
 /* Renders the target in memory. `depfile` gets one more output if that was asked for. */
 bool job_render(const struct invocation *invocation, struct outputs *outputs,
                 struct outputs *depfile);

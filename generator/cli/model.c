@@ -7,7 +7,7 @@ static enum exit_status print_model(const struct invocation *invocation)
     const struct templates *templates = templates_load(invocation->arena, invocation->diag,
                                                        invocation->target, invocation->templates);
     struct model model;
-    if (!spec || !templates || !job_model(invocation, spec, templates, &model))
+    if (!spec || !templates || !job_model(invocation, spec, templates, true, &model))
         return EXIT_ERROR;
     if (json_dumpf(model.root, stdout, JSON_INDENT(2)) != 0)
         return EXIT_ERROR;

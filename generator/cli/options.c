@@ -1,4 +1,5 @@
 #include "cli/cli.h"
+#include "support/embedded.h"
 #include "support/match.h"
 
 #include <jansson.h>
@@ -29,7 +30,7 @@ static const struct option_form {
     {OPTION_DEFINE, MANY_VALUES, AT(defines), "-D", NULL, "NAME[=VALUE]",
      "define a macro before the headers are read"},
     {OPTION_TARGET, ONE_VALUE, AT(target), "--target", NULL, "TARGET",
-     "c (the default), types, sim, python, or a folder within --templates"},
+     "c (the default), rust, go, julia, python, types, sim, or one in --templates"},
     {OPTION_TEMPLATES, ONE_VALUE, AT(templates), "--templates", NULL, "DIR",
      "DIR/TARGET/*.mustache override or add to the built-in templates"},
     {OPTION_DEPFILE, ONE_VALUE, AT(depfile), "--depfile", NULL, "FILE",
@@ -124,10 +125,14 @@ static void check_values(const struct command *command, const struct invocation 
                        form->value);
     for (size_t i = 0; i < invocation->defines.count; i++)
         check_define(invocation, invocation->defines.items[i]);
-    if (invocation->standalone && !invocation->templates && strcmp(invocation->target, "c") != 0) {
+    const char *table =
+        arena_printf(invocation->arena, "templates/%s/language.json", invocation->target);
+    if (invocation->standalone && !invocation->templates && strcmp(invocation->target, "c") != 0 &&
+        !embedded_find(table)) {
         diag_error(invocation->diag, NOWHERE, "--standalone does not apply to target %s",
                    invocation->target);
-        diag_mend(invocation->diag, "it is for target c, and for templates of your own");
+        diag_mend(invocation->diag,
+                  "it is for targets c, rust, go and julia, and for templates of your own");
     }
     if (strchr(invocation->target, '/') || *invocation->target == '.')
         diag_error(invocation->diag, NOWHERE, "--target takes a name, not the path \"%s\"",

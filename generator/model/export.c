@@ -1,6 +1,7 @@
 /* Writes the part of the model that docs/templates.md promises to keep. Flags that are false and
  * lists that are empty are left out below the top level, since this file is committed and shipped.
  */
+#include "describe/describe.h"
 #include "model/model.h"
 #include "support/table.h"
 
@@ -26,7 +27,7 @@ struct shape {
         .key = (name), .inner = (shape), .always = true \
     }
 
-static const struct shape parameter_shape[3];
+static const struct shape parameter_shape[9];
 static const struct shape type_shape[] = {MEMBER("spelling"),
                                           MEMBER("kind"),
                                           MEMBER("size"),
@@ -43,7 +44,10 @@ static const struct shape type_shape[] = {MEMBER("spelling"),
                                           LIST("parameters", parameter_shape),
                                           MEMBER("variadic"),
                                           {0}};
-static const struct shape parameter_shape[3] = {MEMBER("name"), SHAPED("type", type_shape), {0}};
+static const struct shape parameter_shape[9] = {
+    MEMBER("name"),    SHAPED("type", type_shape), MEMBER("direction"),
+    MEMBER("length"),  MEMBER("nullable"),         MEMBER("kind"),
+    MEMBER("creates"), MEMBER("destroys"),         {0}};
 static const struct shape name_shape[] = {MEMBER("name"), {0}};
 static const struct shape value_shape[] = {MEMBER("name"),
                                            MEMBER("companion"),
@@ -69,6 +73,8 @@ static const struct shape function_shape[] = {MEMBER("name"),
                                               MEMBER("companion"),
                                               MEMBER("deprecated"),
                                               MEMBER("returns_status"),
+                                              MEMBER("may_block"),
+                                              MEMBER("callback_lifetime"),
                                               SHAPED("owned", owned_shape),
                                               SHAPED("closure", closure_shape),
                                               LIST("variants", variant_shape),
@@ -89,6 +95,9 @@ static const struct shape field_shape[] = {{.key = "name", .always = true},
                                            MEMBER("bits"),
                                            MEMBER("bit_offset"),
                                            SHAPED("type", type_shape),
+                                           MEMBER("direction"),
+                                           MEMBER("length"),
+                                           MEMBER("nullable"),
                                            {0}};
 static const struct shape record_shape[] = {MEMBER("name"),
                                             MEMBER("spelling"),
@@ -99,6 +108,17 @@ static const struct shape record_shape[] = {MEMBER("name"),
                                             MEMBER("companion"),
                                             LIST("fields", field_shape),
                                             {0}};
+static const struct shape kind_shape[] = {MEMBER("name"),
+                                          MEMBER("handle_type"),
+                                          MEMBER("role"),
+                                          MEMBER("counted"),
+                                          MEMBER("thread_bound"),
+                                          MEMBER("destroyed_by"),
+                                          {0}};
+static const struct shape runtime_shape[] = {
+    LIST("functions", function_shape), LIST("enums", enum_shape),
+    LIST("typedefs", typedef_shape),   LIST("constants", value_shape),
+    LIST("records", record_shape),     {0}};
 static const struct shape model_shape[] = {MEMBER("format"),
                                            MEMBER("name"),
                                            MEMBER("prefix"),
@@ -117,6 +137,9 @@ static const struct shape model_shape[] = {MEMBER("format"),
                                            LIST("typedefs", typedef_shape),
                                            LIST("constants", value_shape),
                                            LIST("records", record_shape),
+                                           LIST("kinds", kind_shape),
+                                           SHAPED("loader_functions", function_shape),
+                                           SHAPED("runtime", runtime_shape),
                                            {0}};
 
 struct writer {
@@ -169,7 +192,7 @@ static void write_list(struct writer *writer, const json_t *list, const struct s
 
 static void write_object(struct writer *writer, const json_t *object, const struct shape *shape)
 {
-    bool is_top = shape == model_shape;
+    bool is_top = shape == model_shape || shape == runtime_shape;
     const char *separator = "";
     text_add(&writer->text, "{");
     for (; shape->key; shape++) {
@@ -186,7 +209,7 @@ static void write_object(struct writer *writer, const json_t *object, const stru
             write_value(writer, value, shape->inner);
         separator = ",";
     }
-    text_add(&writer->text, is_top ? "\n}\n" : "}");
+    text_add(&writer->text, is_top ? "\n}" : "}");
 }
 
 static void write_type(struct writer *writer, const json_t *type)
@@ -218,6 +241,10 @@ static void write_value(struct writer *writer, const json_t *value, const struct
 const char *model_export(struct arena *arena, const json_t *model)
 {
     struct writer writer = {.text = {.arena = arena}};
-    write_object(&writer, model, model_shape);
+    json_t *whole = json_copy((json_t *)model);
+    if (!json_object_get(whole, "runtime"))
+        json_object_update(whole, runtime_describe(arena, model));
+    write_object(&writer, whole, model_shape);
+    text_add(&writer.text, "\n");
     return text_string(&writer.text);
 }

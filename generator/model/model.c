@@ -16,8 +16,8 @@ static const struct {
 } passes[] = {
     {NULL, library_decorate},    {NULL, versions_decorate},   {NULL, selection_decorate},
     {NULL, companions_decorate}, {NULL, status_decorate},     {NULL, bind_decorate},
-    {NULL, succession_decorate}, {NULL, declare_decorate},    {"c", fit_decorate},
-    {"sim", sim_decorate},       {"python", python_decorate},
+    {NULL, meanings_decorate},   {NULL, succession_decorate}, {NULL, declare_decorate},
+    {"c", fit_decorate},         {"sim", sim_decorate},       {"python", python_decorate},
 };
 
 static struct strings strings_of(struct arena *arena, const json_t *spec, const char *key)
@@ -38,8 +38,8 @@ static struct header_request make_request(struct arena *arena, const json_t *spe
                                      .per_thread_macro = get_string(spec, "per_thread_macro")};
     for (size_t i = 0; i < options->defines.count; i++)
         strings_add(arena, &request.defines, options->defines.items[i]);
-    request.standalone =
-        options->standalone || (options->target && strcmp(options->target, "types") == 0);
+    request.standalone = options->standalone || options->language ||
+                         (options->target && strcmp(options->target, "types") == 0);
     library_wanted(arena, spec, &request.wanted);
     status_wanted(arena, spec, &request.wanted);
     return request;
@@ -157,12 +157,15 @@ static bool attempt(struct build *build, struct diag *diag, struct model *model)
                         .model = start_model(arena, build->spec->root, &build->request, &header),
                         .target = build->options->target ? build->options->target : "c",
                         .older = &build->older,
+                        .language = build->options->language,
                         .excused = tolerant ? json_object() : build->excused,
                         .undecided = tolerant ? json_array() : NULL,
                         .misfits = tolerant ? json_array() : NULL,
                         .source = build->spec};
     index_header(&pass, &header);
     run_passes(&pass);
+    if (build->options->described && diag->errors == 0)
+        describe_decorate(&pass);
     *model = (struct model){pass.model, header.files, pass.undecided, pass.misfits};
     return diag->errors == 0;
 }

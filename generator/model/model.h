@@ -12,6 +12,8 @@ struct model_options {
     struct strings defines; /* -D */
     const char *target;     /* NULL for "c" */
     FILE *notes;            /* told which headers are used; may be NULL */
+    const json_t *language; /* the target's table, or NULL */
+    bool described;         /* add what only templates other than the C ones use */
     bool standalone;        /* the output must compile without the headers */
     bool own_companions;    /* read no companion that a bundled spec names */
     bool tolerant;          /* a spec that does not fit the header is no error */

@@ -22,6 +22,7 @@ struct pass {
     json_t *model;
     const char *target;
     const struct older_sources *older;
+    const json_t *language; /* the target's table, or NULL */
 
     /* The function that an entry is being applied to, or NULL. If the entry does not fit it, and
      * the user could not have known, the error goes into `excused` under the function's name. The
@@ -41,6 +42,8 @@ struct pass {
 };
 
 void bind_decorate(struct pass *pass);
+void meanings_decorate(struct pass *pass);
+void describe_decorate(struct pass *pass);
 void declare_decorate(struct pass *pass);
 void fit_decorate(struct pass *pass);
 void sim_decorate(struct pass *pass);

@@ -26,13 +26,14 @@ void outputs_add(struct arena *arena, struct outputs *outputs, const char *path,
 struct templates {
     const char *target;
     struct mustache engine;
-    struct strings names;  /* of the files to write, with NAME still in them */
-    struct table sources;  /* by name; partials by "parts/" and their name */
-    struct table parsed;   /* by name */
-    struct strings inputs; /* the user's files and folders that were read */
-    size_t users_own;      /* how many of the sources are the user's */
-    bool users_files;      /* one of those writes a file */
-    bool says_companion;   /* one of those has that word */
+    struct strings names;   /* of the files to write, with NAME still in them */
+    struct table sources;   /* by name; partials by "parts/" and their name */
+    struct table parsed;    /* by name */
+    struct strings inputs;  /* the user's files and folders that were read */
+    const json_t *language; /* the target's table, or NULL */
+    size_t users_own;       /* how many of the sources are the user's */
+    bool users_files;       /* one of those writes a file */
+    bool says_companion;    /* one of those has that word */
 };
 
 /* `folder` holds the user's templates, or is NULL. NULL after reporting every error. */

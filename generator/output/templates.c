@@ -2,6 +2,8 @@
 #include "output/output.h"
 #include "output/runtime.h"
 #include "output/wrap.h"
+#include "render/vocabulary.h"
+#include "spec/spec.h"
 #include "support/embedded.h"
 #include "support/match.h"
 #include "support/parallel.h"
@@ -12,6 +14,7 @@
 #define BUNDLED "templates/"
 #define PARTS "parts/"
 #define SUFFIX ".mustache"
+#define LANGUAGE_FILE "language.json"
 #define MODEL_FILE "cushim_NAME.json"
 #define DROP_IN_FILE "cushim_NAME_dropin.c"
 
@@ -127,6 +130,45 @@ static bool find_partial(void *context, const char *name, struct mustache_source
     return source != NULL;
 }
 
+/* The user's table replaces the built-in one. */
+static void load_language(struct templates *templates, const char *folder)
+{
+    struct arena *arena = templates->engine.arena;
+    struct diag *diag = templates->engine.diag;
+    const char *name = path_join(arena, templates->target, LANGUAGE_FILE);
+    const struct embedded_file *file = embedded_find(arena_printf(arena, BUNDLED "%s", name));
+    struct embedded_file users = {.path = folder ? path_join(arena, folder, name) : NULL};
+    if (users.path && file_exists(users.path)) {
+        users.data = file_read(arena, users.path, SPEC_MAX_SIZE, &users.size);
+        strings_add(arena, &templates->inputs, users.path);
+        file = &users;
+    }
+    if (file && !file->data)
+        diag_error(diag, (struct location){.file = file->path}, "cannot read this table: %s",
+                   strerror(errno));
+    else if (file)
+        templates->language = spec_load_language(arena, diag, file->path, file->data, file->size);
+}
+
+static void parse_all(struct templates *templates)
+{
+    struct arena *arena = templates->engine.arena;
+    struct diag *diag = templates->engine.diag;
+    size_t errors = diag->errors, count = templates->names.count;
+    const struct mustache_template **parsed = arena_alloc(arena, (count + 1) * sizeof(void *));
+    strings_sort(&templates->names);
+    for (size_t i = 0; i < count; i++) {
+        const char *name = templates->names.items[i];
+        const struct mustache_source *source = table_get_name(&templates->sources, name);
+        parsed[i] = mustache_parse(&templates->engine, *source);
+        table_put_name(arena, &templates->parsed, name, (void *)parsed[i]);
+    }
+    /* The built-in templates alone are known to pass, so they are checked only on request. */
+    bool parsed_well = diag->errors == errors;
+    if (parsed_well && (templates->users_own || diag->strict))
+        vocabulary_check(diag, parsed, count);
+}
+
 struct templates *templates_load(struct arena *arena, struct diag *diag, const char *target,
                                  const char *folder)
 {
@@ -143,13 +185,8 @@ struct templates *templates_load(struct arena *arena, struct diag *diag, const c
     if (templates->names.count == 0 && diag->errors == errors)
         report_no_target(arena, diag, target, folder);
 
-    strings_sort(&templates->names);
-    for (size_t i = 0; i < templates->names.count; i++) {
-        const char *name = templates->names.items[i];
-        const struct mustache_source *source = table_get_name(&templates->sources, name);
-        table_put_name(arena, &templates->parsed, name,
-                       (void *)mustache_parse(&templates->engine, *source));
-    }
+    load_language(templates, folder);
+    parse_all(templates);
     return diag->errors == errors ? templates : NULL;
 }
 

@@ -62,8 +62,9 @@ void python_decorate(struct pass *pass)
                             .members = json_object(),
                             .used_rules = json_object(),
                             .places = json_object()};
-    if (!python.section) {
-        pass_error(pass, NULL, "the python target needs a \"parameters\" section");
+    if (!json_object_get(python.section, "module")) {
+        pass_error(pass, python.section,
+                   "the python target needs a \"parameters\" section with a \"module\"");
         diag_mend(pass->diag, "docs/python.md says how to write one");
         return;
     }

@@ -5,16 +5,6 @@
 
 #include <string.h>
 
-static size_t literal_length(const char *pattern)
-{
-    size_t length = 0;
-    for (bool in_set = false; *pattern; pattern++) {
-        in_set = *pattern == '[' || (in_set && *pattern != ']');
-        length += !in_set && *pattern != '*';
-    }
-    return length;
-}
-
 json_t *python_best_match(const struct python *python, json_t *by_pattern, const char *name,
                           const char **best)
 {
@@ -23,7 +13,7 @@ json_t *python_best_match(const struct python *python, json_t *by_pattern, const
     *best = NULL;
     json_object_foreach (by_pattern, key, value)
         if (glob_match(key, name) && pass_applies(python->pass, value) &&
-            (!*best || literal_length(key) > literal_length(*best)))
+            (!*best || glob_weight(key) > glob_weight(*best)))
             *best = key;
     return *best ? json_object_get(by_pattern, *best) : NULL;
 }

@@ -2,7 +2,8 @@
  * comments and custom delimiters. Nothing is escaped.
  *
  * Missing, null, false, [] and "" are falsy; 0 is not. Inside a list, `first` and `last` tell where
- * the innermost list stands, unless its item has a field of that name. */
+ * the innermost list stands, unless its item has a field of that name. A partial that includes
+ * itself does not see the objects of the inclusion around it. */
 #ifndef CUSHIM_RENDER_MUSTACHE_H
 #define CUSHIM_RENDER_MUSTACHE_H
 

@@ -19,6 +19,9 @@ struct call {
     const char *indent;
     size_t indent_length;
     int depth;
+    const struct call *caller;
+    const struct mustache_template *partial;
+    const struct scope *scope; /* in which it was included */
 };
 
 /* What an object holds under a name, which may be nothing. */
@@ -132,6 +135,30 @@ static bool render_section(struct renderer *renderer, const struct node *node,
     return true;
 }
 
+static const struct scope *innermost_object(const struct scope *scope)
+{
+    while (scope->outer && !json_is_object(scope->value))
+        scope = scope->outer;
+    return scope;
+}
+
+/* A partial that includes itself walks a tree, and a node must not take a name that it lacks from
+ * its parent. So the objects of the outer inclusion are cut out from under the inner one's. */
+static const struct scope *without_outer_self(const struct node *node, const struct scope *scope,
+                                              const struct call *caller, struct scope *room)
+{
+    while (caller && caller->partial != node->partial)
+        caller = caller->caller;
+    if (!caller)
+        return scope;
+    const struct scope *inner = innermost_object(scope), *outer = innermost_object(caller->scope);
+    if (inner == outer)
+        return scope;
+    *room = *inner;
+    room->outer = outer->outer ? outer->outer : outer;
+    return room;
+}
+
 static bool render_partial(struct renderer *renderer, const struct node *node,
                            const struct scope *scope, const struct call *caller)
 {
@@ -148,10 +175,15 @@ static bool render_partial(struct renderer *renderer, const struct node *node,
                   node->name);
         return false;
     }
+    struct scope room;
+    scope = without_outer_self(node, scope, caller, &room);
     struct call call = {.indented_by = node->standalone ? caller : NULL,
                         .indent = node->text,
                         .indent_length = node->length,
-                        .depth = caller->depth + 1};
+                        .depth = caller->depth + 1,
+                        .caller = caller,
+                        .partial = node->partial,
+                        .scope = scope};
     return render_nodes(renderer, node->partial->nodes, node->partial->count, scope, &call);
 }
 

@@ -35,8 +35,8 @@ void spec_merge(struct load *load, json_t *base, json_t *over);
 /* Adds the keys that follow from others, in what has been merged so far. */
 void spec_imply(struct load *load, json_t *root);
 
-/* Checks the merged spec against the built-in schema. */
-void spec_validate(struct load *load, json_t *root);
+/* Checks a document against the built-in schema at this path. */
+void spec_validate(struct load *load, json_t *root, const char *schema);
 
 /* Sorts the keys of every object in the tree. */
 void spec_sort(struct arena *arena, json_t *node);

@@ -221,7 +221,7 @@ static struct spec *finish(struct loader *loader)
 {
     struct load *load = &loader->load;
     if (!loader->too_new)
-        spec_validate(load, loader->spec->root);
+        spec_validate(load, loader->spec->root, "specs/spec.schema.json");
     if (load_has_given_up(load))
         diag_error(load->diag, NOWHERE, "too many errors; the rest of the spec was not checked");
     if (load->diag->errors > load->earlier_errors)
@@ -249,6 +249,17 @@ struct spec *spec_load_text(struct arena *arena, struct diag *diag, const char *
         add_text(&loader, &(struct layer){.file = file, .identity = path_real(arena, file)}, data,
                  size);
     return finish(&loader);
+}
+
+json_t *spec_load_language(struct arena *arena, struct diag *diag, const char *file,
+                           const char *data, size_t size)
+{
+    struct load load = begin(arena, diag, file).load;
+    const char *text = spec_decode(&load, file, data, size);
+    json_t *root = text ? spec_parse(&load, file, text) : NULL;
+    if (root)
+        spec_validate(&load, root, "specs/schema/language.schema.json");
+    return diag->errors == load.earlier_errors ? root : NULL;
 }
 
 struct location spec_location(const struct spec *spec, const json_t *node)

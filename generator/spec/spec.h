@@ -33,6 +33,10 @@ struct spec *spec_load(struct arena *arena, struct diag *diag, const char *sourc
 struct spec *spec_load_text(struct arena *arena, struct diag *diag, const char *file,
                             const char *data, size_t size);
 
+/* A target's language table, which is read and checked as a spec is. NULL after reporting. */
+json_t *spec_load_language(struct arena *arena, struct diag *diag, const char *file,
+                           const char *data, size_t size);
+
 /* Where a node of `root` was written, in whichever file. Jansson shares one true and one false, so
  * locate those by their key. An unknown node, or NULL, gives the spec's file alone. */
 struct location spec_location(const struct spec *spec, const json_t *node);

@@ -339,11 +339,11 @@ static void check(struct validator *validator, struct schema schema, const struc
         check_number(validator, schema, site);
 }
 
-void spec_validate(struct load *load, json_t *root)
+void spec_validate(struct load *load, json_t *root, const char *schema)
 {
     struct validator validator = {
         .load = load, .arena = load->arena, .schemas = {.arena = load->arena}};
-    check(&validator, schemas_resolve(&validator.schemas, "specs/spec.schema.json", "#"),
+    check(&validator, schemas_resolve(&validator.schemas, schema, "#"),
           &(struct site){.value = root});
     schemas_free(&validator.schemas);
 }

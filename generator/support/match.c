@@ -25,6 +25,16 @@ bool glob_is_pattern(const char *string)
     return strpbrk(string, "*?[") != NULL;
 }
 
+size_t glob_weight(const char *pattern)
+{
+    size_t length = 0;
+    for (bool in_set = false; *pattern; pattern++) {
+        in_set = *pattern == '[' || (in_set && *pattern != ']');
+        length += !in_set && *pattern != '*';
+    }
+    return length;
+}
+
 static size_t least(size_t a, size_t b)
 {
     return a < b ? a : b;

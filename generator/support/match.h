@@ -8,6 +8,8 @@
 /* Shell patterns: '*', '?' and '[...]'. */
 bool glob_match(const char *pattern, const char *name);
 bool glob_is_pattern(const char *string);
+/* How much of a name a pattern pins down. Of two that match, the heavier is the more specific. */
+size_t glob_weight(const char *pattern);
 
 /* Starts as {.wanted = name}. After the offers, `best` is the closest likely one, or NULL. */
 struct suggestion {

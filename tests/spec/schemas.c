@@ -35,7 +35,7 @@ static void expect_keyword(struct schemas *schemas, const char *file, const char
     } else if (is_among(keyword, " anyOf ")) {
         for (size_t i = 0; i < json_array_size(value); i++)
             expect_schema(schemas, file, json_array_get(value, i));
-    } else if (is_among(keyword, " items propertyNames additionalProperties ")) {
+    } else if (is_among(keyword, " items propertyNames private additionalProperties ")) {
         if (!json_is_boolean(value))
             expect_schema(schemas, file, value);
     } else if (is_among(keyword, " $ref ")) {

@@ -1,0 +1,1 @@
+void demoTake(int **twice, char *(*rows)[3]);
