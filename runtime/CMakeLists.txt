@@ -16,6 +16,11 @@ if(MSVC)
   set_target_properties(cushim_runtime_static PROPERTIES OUTPUT_NAME cushim_static)
 endif()
 
+# An archive's dllexport would make a DLL of whatever links it export cushim, and nothing of its own.
+if(WIN32)
+  target_compile_definitions(cushim_runtime_static PRIVATE CUSHIM_EMBED)
+endif()
+
 # The hot paths cross several small files. The archive stays plain, for any compiler to link.
 if(NOT CUSHIM_SANITIZE AND CMAKE_BUILD_TYPE MATCHES "Rel")
   include(CheckIPOSupported)

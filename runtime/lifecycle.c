@@ -60,6 +60,7 @@ static void at_thread_end(void *state)
     thread->watched = false; /* a later destructor may come back, and is then watched again */
     if (thread->is_ending && thread->id)
         csm_captures_forget_thread(thread->id);
+    thread->defers_drops |= csm_holds_loader_lock();
     csm_inbox_close();
     csm_refs_return_caches(thread->caches);
     csm_contexts_leave_thread(thread);

@@ -42,7 +42,9 @@ void library_wanted(struct arena *arena, const json_t *spec, struct strings *wan
 {
     if (get_string(spec, "version"))
         strings_add(arena, wanted, get_string(spec, "version"));
-    const json_t *lists[] = {as_list(spec, "library"), as_list(spec, "search")};
+    const json_t *windows = json_object_get(spec, "windows");
+    const json_t *lists[] = {as_list(spec, "library"), as_list(spec, "search"),
+                             as_list(windows, "library"), as_list(windows, "search")};
     for (size_t i = 0; i < sizeof lists / sizeof lists[0]; i++) {
         for (size_t j = 0; j < json_array_size(lists[i]); j++) {
             const char *text = json_string_value(json_array_get(lists[i], j));
@@ -90,9 +92,9 @@ static const char *expand(struct pass *pass, const json_t *node)
     return text_string(&expanded);
 }
 
-static json_t *expand_all(struct pass *pass, const char *key)
+static json_t *expand_all(struct pass *pass, const json_t *section, const char *key)
 {
-    const json_t *list = as_list(pass->spec, key);
+    const json_t *list = as_list(section, key);
     json_t *items = json_array();
     for (size_t i = 0; i < json_array_size(list); i++) {
         const char *name = expand(pass, json_array_get(list, i));
@@ -120,6 +122,17 @@ static void list_soname_macros(struct pass *pass)
     }
 }
 
+static json_t *describe_windows(struct pass *pass)
+{
+    const json_t *section = json_object_get(pass->spec, "windows");
+    json_t *windows = json_object();
+    json_object_set_new(windows, "libraries", expand_all(pass, section, "library"));
+    json_object_set_new(windows, "search", expand_all(pass, section, "search"));
+    json_object_set_new(windows, "is_system",
+                        json_boolean(json_is_true(json_object_get(section, "system"))));
+    return windows;
+}
+
 void library_decorate(struct pass *pass)
 {
     json_t *macro = json_object_get(pass->spec, "version");
@@ -128,7 +141,8 @@ void library_decorate(struct pass *pass)
         json_object_set(pass->model, "version_macro", macro);
         json_object_set(pass->model, "version", version);
     }
-    json_object_set_new(pass->model, "libraries", expand_all(pass, "library"));
-    json_object_set_new(pass->model, "search", expand_all(pass, "search"));
+    json_object_set_new(pass->model, "libraries", expand_all(pass, pass->spec, "library"));
+    json_object_set_new(pass->model, "search", expand_all(pass, pass->spec, "search"));
+    json_object_set_new(pass->model, "windows", describe_windows(pass));
     list_soname_macros(pass);
 }

@@ -36,6 +36,11 @@
 #define CSM_AT_LOAD(name) __attribute__((constructor(101))) static void name(void)
 #define CSM_AT_UNLOAD(name) __attribute__((destructor(101))) static void name(void)
 
+/* Windows calls these in the order of their sections. This comes after the destructors of C++, and
+ * before mingw-w64 frees the thread's variables. */
+#define CSM_TLS_CALLBACK(type, name) \
+    __attribute__((used, section(".CRT$XLCZ"))) static const type name##_entry = name
+
 #define csm_prefetch_to_write(address) __builtin_prefetch(address, 1)
 
 /* Not for 0. */
@@ -71,6 +76,11 @@ static inline unsigned csm_bit_width(uint64_t value)
         atexit(name);        \
     }                        \
     static void name(void)
+
+#pragma section(".CRT$XLY", read)
+#define CSM_TLS_CALLBACK(type, name)                                                         \
+    __pragma(comment(linker, "/include:_tls_used /include:csm_" #name "_entry")) __declspec( \
+        allocate(".CRT$XLY")) type const csm_##name##_entry = name
 
 #define csm_prefetch_to_write(address) ((void)(address))
 

@@ -37,6 +37,17 @@ typedef struct {
 void csm_acquire(csm_lock *lock);
 void csm_unlock(csm_lock *lock);
 
+/* Under the loader's lock the runtime calls neither the driver nor a drop of its own accord, and a
+ * wait ends at once. The last thread is the one that detaches the process: the others are dead. */
+bool csm_holds_loader_lock(void);
+bool csm_is_last_thread(void);
+
+/* Calls `visit` for each library of this name that is loaded, or lies beside the file that holds
+ * `address` or beside the program, until it returns true. Elsewhere the loader sees to that. */
+bool csm_each_nearby(const void *address, const char *name, bool (*visit)(const char *, void *),
+                     void *state);
+
+#define CSM_FLAG_IS_HANDLE true
 #define csm_aligned_alloc(alignment, size) _aligned_malloc(size, alignment)
 #define csm_aligned_free _aligned_free
 #else
@@ -53,6 +64,10 @@ static inline void csm_unlock(csm_lock *lock)
     pthread_mutex_unlock(lock);
 }
 
+#define csm_holds_loader_lock() false
+#define csm_is_last_thread() false
+#define csm_each_nearby(address, name, visit, state) false
+#define CSM_FLAG_IS_HANDLE false
 #define csm_aligned_alloc aligned_alloc
 #define csm_aligned_free free
 #endif
@@ -112,7 +127,7 @@ void csm_watch_threads(void (*at_thread_end)(void *));
 void csm_watch_thread(void *state);
 /* After csm_watch_threads: its low ten bits differ in each copy of the runtime in this process. */
 unsigned csm_copy_number(void);
-bool csm_at_exit(void (*handler)(void));
+bool csm_at_exit(void (*handler)(void)); /* which may be called more than once */
 
 /* A detached thread that takes only the signals that its own instructions raise. Blocking one of
  * those makes it fatal, and language runtimes raise them on purpose: for safepoints, say. */
@@ -129,6 +144,7 @@ const char *csm_environment(const char *name);
 extern const struct system_layout {
     const char *packages;               /* of Python, under a prefix; a pattern that ends in / */
     const char *const *library_folders; /* patterns under a prefix; ends with NULL */
+    const char *programs;               /* "/bin", or NULL if they lie in the prefix itself */
     const char *default_toolkit;        /* a prefix, or NULL */
     const char *const *driver_folders;  /* full paths that end with NULL, or NULL */
 } csm_layout;
@@ -149,7 +165,7 @@ bool csm_program_path(char *path, size_t size);
 bool csm_each_match(const char *root, const char *pattern, bool (*visit)(const char *, void *),
                     void *state);
 
-/* A descriptor that polls as readable while it is raised, or -1. */
+/* A descriptor that polls as readable while it is raised, or an event's handle; or -1. */
 int csm_flag_open(void);
 void csm_flag_raise(int flag);
 void csm_flag_lower(int flag);

@@ -20,6 +20,7 @@
 const struct system_layout csm_layout = {
     .packages = "lib/python3*/*-packages/",
     .library_folders = (const char *const[]){"lib64", "lib", "targets/*/lib", NULL},
+    .programs = "/bin",
     .default_toolkit = "/usr/local/cuda",
     .driver_folders = (const char *const[]){CSM_DRIVER_FOLDERS, NULL},
 };

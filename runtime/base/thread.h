@@ -63,6 +63,12 @@ static inline struct thread *csm_thread(void)
     return thread;
 }
 
+/* Whether what would call the driver, or wait for it, is to be put off instead. */
+static inline bool csm_must_put_off(void)
+{
+    return csm_this_thread.callback_depth || csm_holds_loader_lock();
+}
+
 CSM_COLD uint32_t csm_this_thread_id(void);
 
 CSM_PRIVATE_END

@@ -60,10 +60,11 @@ cushim_client *cushim_client_open(unsigned flags)
     return client;
 }
 
-int cushim_client_fd(cushim_client *client)
+/* -1 with an explanation, or the flag. `what` is the system's word for it. */
+static int flag_of(cushim_client *client, const char *call, const char *what)
 {
     if (!csm_client_is_queued(client) || csm_client_is_inherited(client)) {
-        csm_fail(0, "cushim_client_fd: only a queued client of this process has a descriptor");
+        csm_fail(0, "%s: only a queued client of this process has a %s", call, what);
         return -1;
     }
     csm_acquire(&client->lock);
@@ -75,8 +76,26 @@ int cushim_client_fd(cushim_client *client)
     int fd = client->fd;
     csm_unlock(&client->lock);
     if (fd < 0)
-        csm_fail(0, "cushim_client_fd: the process cannot open another descriptor");
+        csm_fail(0, "%s: the process cannot open another %s", call, what);
     return fd;
+}
+
+int cushim_client_fd(cushim_client *client)
+{
+    if (!CSM_FLAG_IS_HANDLE)
+        return flag_of(client, __func__, "descriptor");
+    csm_fail(0, "cushim_client_fd: on Windows, wait for cushim_client_handle instead");
+    return -1;
+}
+
+void *cushim_client_handle(cushim_client *client)
+{
+    if (!CSM_FLAG_IS_HANDLE) {
+        csm_fail(0, "cushim_client_handle: on this system, poll cushim_client_fd instead");
+        return NULL;
+    }
+    int flag = flag_of(client, __func__, "handle");
+    return flag < 0 ? NULL : (void *)(intptr_t)flag;
 }
 
 bool csm_client_add_closure(cushim_client *client)

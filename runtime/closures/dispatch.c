@@ -25,7 +25,7 @@ static bool deliver_first(cushim_client *client, int *done)
 
 int cushim_client_dispatch(cushim_client *client, int timeout_ms)
 {
-    if (!client || csm_client_is_closed(client))
+    if (!client || csm_client_is_closed(client) || csm_is_last_thread())
         return -1;
     csm_deadline deadline = csm_deadline_after(timeout_ms);
     csm_acquire(&client->lock);
@@ -53,7 +53,7 @@ cushim_status cushim_client_close(cushim_client *client, int timeout_ms)
 {
     if (!client)
         return csm_fail(0, "cushim_client_close: the client is NULL");
-    if (csm_client_is_inherited(client))
+    if (csm_client_is_inherited(client) || csm_is_last_thread())
         return CUSHIM_OK;
     csm_deadline deadline = csm_deadline_after(timeout_ms);
     csm_acquire(&client->lock);
@@ -85,6 +85,10 @@ cushim_status cushim_client_close(cushim_client *client, int timeout_ms)
         return csm_explain(CUSHIM_WOULD_DEADLOCK,
                            "cushim_client_close: this thread is inside one of the client's calls, "
                            "drops or registrations; call it again outside");
+    if (csm_holds_loader_lock())
+        return csm_explain(CUSHIM_WOULD_DEADLOCK,
+                           "cushim_client_close: a call, drop or registration is still running, "
+                           "and may need the loader's lock, which this thread holds");
     return csm_explain(CUSHIM_TIMEOUT,
                        "cushim_client_close: a call, drop or registration is still running");
 }

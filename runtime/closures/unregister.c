@@ -75,7 +75,7 @@ cushim_status csm_closure_release(cushim_ref token, bool later)
     csm_closure_stop(closure);
     /* The library's unregister may wait for a running call, and a release promises not to. */
     bool is_running = closure->uses && !closure->last;
-    if (!later && !is_running && !csm_this_thread.callback_depth)
+    if (!later && !is_running && !csm_must_put_off())
         return unregister_and_settle(closure, false);
     csm_closure_settle(closure, later ? NO_USER_CODE : DIRECT_DROPS);
     return CUSHIM_OK;

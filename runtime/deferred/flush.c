@@ -4,6 +4,8 @@
 
 cushim_status cushim_flush(int timeout_ms)
 {
+    if (csm_is_last_thread())
+        return CUSHIM_OK;
     csm_set_up();
     csm_deadline deadline = csm_deadline_after(timeout_ms);
     cushim_status status = csm_worker_await(deadline);

@@ -77,7 +77,7 @@ static struct task *take_all(struct inbox *inbox)
 
 bool csm_inbox_run(void)
 {
-    if (!own_inbox.thread || csm_this_thread.callback_depth)
+    if (!own_inbox.thread || csm_must_put_off())
         return false;
     /* Only what is there now: a task that the driver refuses here comes back. */
     struct task *task = take_all(&own_inbox), *next;

@@ -491,8 +491,7 @@ bool csm_is_in_callback(void)
 {
     const struct thread *thread = csm_thread();
     cushim_driver *driver = known_driver;
-    return thread->is_worker || thread->callback_depth ||
-           (driver && csm_driver_refuses_thread(driver));
+    return thread->is_worker || csm_must_put_off() || (driver && csm_driver_refuses_thread(driver));
 }
 
 /* Ends a generation, and has each lane that waits for the GPU look again. */
@@ -556,8 +555,8 @@ cushim_status csm_worker_await(csm_deadline deadline)
     if (is_done)
         return CUSHIM_OK;
     if (in_callback)
-        return csm_explain(CUSHIM_WOULD_DEADLOCK,
-                           "cushim_flush: a put-off release may wait for this callback");
+        return csm_explain(CUSHIM_WOULD_DEADLOCK, "cushim_flush: a put-off release may wait for %s",
+                           csm_holds_loader_lock() ? "the loader's lock" : "this callback");
     if (!has_threads)
         return csm_fail(0, "cushim_flush: cannot start a thread for the put-off releases");
     return csm_explain(CUSHIM_TIMEOUT, "cushim_flush: releases are still running");

@@ -84,8 +84,12 @@ CUSHIM_API void cushim_clear_error(void);
 CUSHIM_API cushim_client *cushim_client_open(unsigned flags);
 
 /* A descriptor to poll, never to read or close: readable while work is queued, and for good once
- * the client is closed. Returns -1 for a direct client. */
+ * the client is closed. Returns -1 for a direct client, and on Windows. */
 CUSHIM_API int cushim_client_fd(cushim_client *client);
+
+/* The same for Windows: a HANDLE to wait for, never to reset or close. Returns NULL for a direct
+ * client, and on other systems. */
+CUSHIM_API void *cushim_client_handle(cushim_client *client);
 
 /* Waits for queued work and runs it on this thread. Returns how many calls and drops ran, or -1
  * once the client is closed. */

@@ -99,7 +99,9 @@ static void find_library(struct attempt *attempt, const char *path)
         if (try_path(*soname, attempt) || csm_search(library, *soname, try_path, attempt))
             return;
     csm_say_driver_folders(library, &attempt->why);
-    csm_say(&attempt->why, "install it, or set %s to its path", library->variable);
+    csm_say(&attempt->why, "%s set %s to its path",
+            *library->sonames ? "install it, or" : "its spec names no file for this system;",
+            library->variable);
 }
 
 /* NULL if out of memory. */

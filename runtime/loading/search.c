@@ -72,7 +72,9 @@ static bool look_beside_program(const struct search *search)
     if (!csm_program_path(path, sizeof path) || !go_up(path))
         return false;
     const char *folder = strrchr(path, '/');
-    return folder && strcmp(folder, "/bin") == 0 && go_up(path) && look_in_prefix(search, path);
+    if (csm_layout.programs && !(folder && strcmp(folder, csm_layout.programs) == 0 && go_up(path)))
+        return false;
+    return look_in_prefix(search, path);
 }
 
 /* A spec that names no folders of a toolkit may be for a library that comes with the driver. */
@@ -100,7 +102,7 @@ bool csm_search(const cushim_library *library, const char *soname,
     if (!library->folders || strchr(soname, '/'))
         return false;
     const struct search search = {library, soname, visit, state};
-    if (look_beside_shim(&search))
+    if (csm_each_nearby(library, soname, visit, state) || look_beside_shim(&search))
         return true;
 
     static const char *const variables[] = {"VIRTUAL_ENV", "CONDA_PREFIX", "CUDA_PATH",

@@ -2,16 +2,16 @@
  * takes the lock. So no holder outlives its record. */
 #include "holders.h"
 
+#include "../base/intervals.h"
 #include "registry.h"
 
-#include <search.h>
 #include <stdlib.h>
 
 struct part {
     struct link by_handle;
     struct member of_holder;
     uint64_t handle;
-    uint64_t size; /* 0 unless it is among the ranges */
+    struct interval range; /* its size is 0 unless it is among the ranges */
     struct holder *whole;
 };
 
@@ -19,7 +19,7 @@ static struct {
     csm_lock lock;
     struct table by_ref, parts;
     struct link *only_buckets[2];
-    void *ranges; /* for tsearch: the parts that have a size, none of which overlap */
+    struct interval *ranges; /* of the parts that have a size */
 } holders;
 
 void csm_holders_start(void)
@@ -75,37 +75,31 @@ static void give_part(struct part *part, struct holder *whole)
     part->whole = whole;
 }
 
-static int compare_parts(const void *first, const void *second)
-{
-    const struct part *a = first, *b = second;
-    return (a->handle >= b->handle + b->size) - (b->handle >= a->handle + a->size);
-}
-
 static struct part *overlapping_part(uint64_t address, uint64_t size)
 {
-    struct part **found =
-        tfind(&(struct part){.handle = address, .size = size}, &holders.ranges, compare_parts);
-    return found ? *found : NULL;
+    struct interval *found = csm_intervals_find(holders.ranges, address, size);
+    return found ? CSM_CONTAINER(found, struct part, range) : NULL;
 }
 
 static void forget_size(struct part *part)
 {
-    if (part->size)
-        tdelete(part, &holders.ranges, compare_parts);
-    part->size = 0;
+    if (part->range.size)
+        csm_intervals_remove(&holders.ranges, &part->range);
+    part->range.size = 0;
 }
 
 /* Whatever it overlaps has gone unseen. */
 static void set_size(struct part *part, uint64_t size)
 {
-    if (part->size == size)
+    if (part->range.size == size)
         return;
     forget_size(part);
-    for (struct part *stale; size && (stale = overlapping_part(part->handle, size));)
+    if (!size)
+        return;
+    for (struct part *stale; (stale = overlapping_part(part->handle, size));)
         forget_size(stale);
-    part->size = size;
-    if (size && !tsearch(part, &holders.ranges, compare_parts))
-        part->size = 0;
+    part->range = (struct interval){.base = part->handle, .size = size};
+    csm_intervals_add(&holders.ranges, &part->range);
 }
 
 static void add_part(uint64_t handle, uint64_t size, struct holder *whole)
@@ -183,7 +177,7 @@ cushim_ref csm_whole_of(uint64_t handle)
 
 cushim_ref csm_whole_around(uint64_t address)
 {
-    const struct part *part = holders.ranges ? overlapping_part(address, 1) : NULL;
+    const struct part *part = overlapping_part(address, 1);
     return part ? part->whole->ref : 0;
 }
 

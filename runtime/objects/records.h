@@ -65,7 +65,7 @@ struct cushim_record {
     uint32_t has_holder : 1; /* see holders.h */
     _Atomic uint16_t shard;  /* its number plus 1, or 0 if it cannot be reached by its ref */
     bool inert; /* immutable: a null or borrowed result, with a ref and nothing to destroy */
-    unsigned ownership : 2;
+    uint8_t ownership : 2; /* on Windows, only fields whose types are of one size share a byte */
     bool listed : 1, taken : 1, due : 1;
     bool follows : 1;     /* while listed: another count of its key is the first; see counts.c */
     bool bound : 1;       /* cushim_object_bind has settled its context */

@@ -490,13 +490,15 @@ CSM_HOT bool csm_release_on_stream(struct task *task, uint64_t stream)
  * finalizer may have interrupted code that is about to read an explanation of its own. */
 static cushim_status release_ref(cushim_ref ref, bool later)
 {
+    if (csm_is_last_thread())
+        return CUSHIM_OK; /* the process takes everything with it */
     if (csm_ref_in(POOL_CLOSURES, ref))
         return csm_closure_release(ref, later);
     struct cushim_record *due;
     cushim_status status = csm_consume(ref, &due);
     if (!due)
         return status;
-    if (!later && !csm_this_thread.callback_depth)
+    if (!later && !csm_must_put_off())
         return csm_release_task(&due->task);
     csm_put_off(&due->task);
     return CUSHIM_OK;

@@ -1,4 +1,5 @@
 /* The runtime's small structures, at limits that no scenario reaches. */
+#include "../../runtime/base/intervals.h"
 #include "../../runtime/base/table.h"
 #include "../../runtime/base/thread.h"
 
@@ -90,4 +91,32 @@ TEST(a_spinlock_admits_one_thread_at_a_time)
     for (int i = 0; i < THREADS; i++)
         join_thread(threads[i]);
     EXPECT_EQ(guarded, (long)THREADS * ROUNDS);
+}
+
+static int depth_of(const struct interval *set)
+{
+    if (!set)
+        return 0;
+    int below = depth_of(set->below), above = depth_of(set->above);
+    return 1 + (below > above ? below : above);
+}
+
+TEST(intervals_that_come_in_order_are_all_found_in_a_shallow_tree)
+{
+    enum { STRIDE = 4096, SIZE = 256, DEEPEST = 48 };
+    static struct interval all[ITEMS];
+    struct interval *set = NULL;
+    for (uint64_t i = 0; i < ITEMS; i++) {
+        all[i] = (struct interval){.base = (i + 1) * STRIDE, .size = SIZE};
+        csm_intervals_add(&set, &all[i]);
+    }
+    for (int i = 0; i < ITEMS; i += 3)
+        csm_intervals_remove(&set, &all[i]);
+    EXPECT_GT(DEEPEST, depth_of(set));
+    for (int i = 0; i < ITEMS; i++) {
+        struct interval *expected = i % 3 ? &all[i] : NULL;
+        EXPECT_EQ(csm_intervals_find(set, all[i].base + SIZE - 1, 1), expected);
+        EXPECT_EQ(csm_intervals_find(set, all[i].base - 8, 9), expected);
+        EXPECT(!csm_intervals_find(set, all[i].base + SIZE, STRIDE - SIZE));
+    }
 }
