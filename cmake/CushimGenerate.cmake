@@ -188,6 +188,9 @@ function(_cushim_add_shims target type name folder dropin)
     # The driver keeps pointers to trampolines, so dlclose must never unmap them.
     target_link_options(${target} PRIVATE "LINKER:-z,nodelete")
   endif()
+  if(type STREQUAL "STATIC" AND WIN32)
+    target_compile_definitions(${target} PRIVATE CUSHIM_EMBED) # an archive has no exports
+  endif()
   if(dropin)
     add_library(${dropin} STATIC "${folder}/cushim_${name}_dropin.c")
     set_target_properties(${dropin} PROPERTIES POSITION_INDEPENDENT_CODE ON)

@@ -4,14 +4,14 @@
 # dlclose: threads and trampolines of its code may outlive the caller's handle.
 # A DLL does both in its source, and has the same name whichever compiler built it.
 function(cushim_export_only target)
+  if(WIN32)
+    set_target_properties(${target} PROPERTIES PREFIX "")
+    return()
+  endif()
   target_link_options(${target} PRIVATE "LINKER:-z,nodelete")
   # Meson hands even private link options on to a library's users, whose own symbols the script
   # would hide. There, hidden visibility alone keeps the rest in.
   if(CUSHIM_IN_MESON)
-    return()
-  endif()
-  if(WIN32)
-    set_target_properties(${target} PROPERTIES PREFIX "")
     return()
   endif()
   set(script "${CMAKE_CURRENT_BINARY_DIR}/${target}.map")

@@ -25,6 +25,9 @@ void bind_driver(struct pass *pass)
     set_string(driver, "upper_name", text_upper(pass->arena, name));
     set_flag(driver, "is_this_library", member_is(pass->model, "name", name));
     set_string(driver, "soname", text_c_literal(pass->arena, get_string(section, "library")));
+    const char *dll = get_string(section, "windows_library");
+    if (dll)
+        set_string(driver, "dll", text_c_literal(pass->arena, dll));
     set_string(driver, "probe", get_string(section, "probe"));
     static const char *const tables[] = {"operations", "codes", "values"};
     for (size_t i = 0; i < sizeof tables / sizeof *tables; i++)

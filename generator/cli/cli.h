@@ -19,6 +19,7 @@ enum option {
     OPTION_JSON = 1 << 8,
     OPTION_LIBRARY = 1 << 9,
     OPTION_NAME = 1 << 10,
+    OPTION_DLL = 1 << 30,
     OPTION_STRICT = 1 << 11,
     OPTION_STANDALONE = 1 << 12
 };
@@ -30,7 +31,7 @@ struct invocation {
     const char *program;
     struct strings words; /* all that follows the command's name */
     const char *operand;
-    const char *output, *target, *templates, *depfile, *library, *name;
+    const char *output, *target, *templates, *depfile, *library, *dll, *name;
     struct strings folders, defines, old_folders, new_folders;
     bool json, strict, standalone, help;
 };

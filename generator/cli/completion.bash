@@ -21,7 +21,7 @@ _cushim() {
     -o | --output | -I | --templates | --old | --new) _cushim_offer -d ;;
     --depfile) _cushim_offer -f ;;
     --target) _cushim_offer -W "c types sim python" ;;
-    -D | --library | --name) ;;
+    -D | --library | --dll | --name) ;;
     *)
         if [[ $current == -* ]]; then
             _cushim_offer -W "--help

@@ -17,6 +17,7 @@ static enum exit_status print_draft(const struct invocation *invocation)
 {
     struct init_request request = {.header = invocation->operand,
                                    .library = invocation->library,
+                                   .dll = invocation->dll,
                                    .name = invocation->name,
                                    .folders = invocation->folders,
                                    .defines = invocation->defines,
@@ -35,13 +36,13 @@ const struct command init_command = {
     .name = "init",
     .summary = "print a working first spec for any C library",
     .operand = "HEADER",
-    .options = OPTION_LIBRARY | OPTION_NAME | OPTION_INCLUDE | OPTION_DEFINE,
+    .options = OPTION_LIBRARY | OPTION_DLL | OPTION_NAME | OPTION_INCLUDE | OPTION_DEFINE,
     .needed = OPTION_LIBRARY,
     .description =
         "Prints a spec that generates as it is. HEADER is a path, or a name as in #include <...>.\n"
         "Guesses that could change what a call does stand under \"review\", where they have no\n"
         "effect until you move them out.",
-    .examples = "  cushim init zlib.h --library libz.so.1 > zlib.json\n"
+    .examples = "  cushim init zlib.h --library libz.so.1 --dll zlib1.dll > zlib.json\n"
                 "  cushim init include/acme/api.h -I include --library libacme.so.2 --name acme\n",
     .run = print_draft,
 };

@@ -24,6 +24,8 @@ static const struct option_form {
      "an include folder of the new version; may be repeated"},
     {OPTION_LIBRARY, ONE_VALUE, AT(library), "--library", NULL, "SONAME",
      "the shared library to load, such as libz.so.1"},
+    {OPTION_DLL, ONE_VALUE, AT(dll), "--dll", NULL, "FILE",
+     "the one to load on Windows, such as zlib1.dll"},
     {OPTION_NAME, ONE_VALUE, AT(name), "--name", NULL, "NAME", "the spec's name"},
     {OPTION_INCLUDE, MANY_VALUES, AT(folders), "-I", NULL, "DIR",
      "look for headers here, and in no other toolkit"},

@@ -106,6 +106,9 @@ static json_t *start_spec(struct diag *diag, const struct init_request *request,
     for (size_t i = 0; i < request->defines.count; i++)
         append_to(spec, "defines", word_as_json(diag, request->defines.items[i]));
     json_object_set(spec, "library", word_as_json(diag, request->library));
+    json_t *dll = request->dll ? word_as_json(diag, request->dll) : NULL;
+    if (dll)
+        json_object_set_new(spec, "windows", json_pack("{sO}", "library", dll));
     return spec;
 }
 

@@ -8,6 +8,7 @@
 struct init_request {
     const char *header; /* a path, or a name as in #include <...> */
     const char *library;
+    const char *dll;  /* or NULL */
     const char *name; /* NULL to take it from the header */
     struct strings folders, defines;
     FILE *notes; /* told which headers are used; may be NULL */

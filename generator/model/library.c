@@ -44,7 +44,8 @@ void library_wanted(struct arena *arena, const json_t *spec, struct strings *wan
         strings_add(arena, wanted, get_string(spec, "version"));
     const json_t *windows = json_object_get(spec, "windows");
     const json_t *lists[] = {as_list(spec, "library"), as_list(spec, "search"),
-                             as_list(windows, "library"), as_list(windows, "search")};
+                             as_list(windows, "library"), as_list(windows, "search"),
+                             as_list(windows, "preload")};
     for (size_t i = 0; i < sizeof lists / sizeof lists[0]; i++) {
         for (size_t j = 0; j < json_array_size(lists[i]); j++) {
             const char *text = json_string_value(json_array_get(lists[i], j));
@@ -128,6 +129,7 @@ static json_t *describe_windows(struct pass *pass)
     json_t *windows = json_object();
     json_object_set_new(windows, "libraries", expand_all(pass, section, "library"));
     json_object_set_new(windows, "search", expand_all(pass, section, "search"));
+    json_object_set_new(windows, "preload", expand_all(pass, section, "preload"));
     json_object_set_new(windows, "is_system",
                         json_boolean(json_is_true(json_object_get(section, "system"))));
     return windows;

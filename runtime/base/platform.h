@@ -47,6 +47,10 @@ bool csm_is_last_thread(void);
 bool csm_each_nearby(const void *address, const char *name, bool (*visit)(const char *, void *),
                      void *state);
 
+/* Loads for good the libraries beside this one that match the patterns. It would seek them by bare
+ * name, which misses its own folder and tries the working one. `patterns` may be NULL. */
+void csm_library_preload(void *library, const char *const *patterns);
+
 #define CSM_FLAG_IS_HANDLE true
 #define csm_aligned_alloc(alignment, size) _aligned_malloc(size, alignment)
 #define csm_aligned_free _aligned_free
@@ -67,6 +71,7 @@ static inline void csm_unlock(csm_lock *lock)
 #define csm_holds_loader_lock() false
 #define csm_is_last_thread() false
 #define csm_each_nearby(address, name, visit, state) false
+#define csm_library_preload(library, patterns) ((void)0)
 #define CSM_FLAG_IS_HANDLE false
 #define csm_aligned_alloc aligned_alloc
 #define csm_aligned_free free

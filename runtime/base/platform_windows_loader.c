@@ -199,6 +199,19 @@ static bool look_beside_module(HMODULE module, const char *name,
     return csm_each_match(folder, name, visit, state);
 }
 
+static bool load_and_go_on(const char *path, void *unused)
+{
+    (void)unused;
+    (void)csm_library_open(path); /* the library will say what it lacks, if it ever needs it */
+    return false;
+}
+
+void csm_library_preload(void *library, const char *const *patterns)
+{
+    for (; patterns && *patterns; patterns++)
+        look_beside_module(library, *patterns, load_and_go_on, NULL);
+}
+
 /* One that is loaded comes first: two copies of a library cannot share handles. */
 bool csm_each_nearby(const void *address, const char *name, bool (*visit)(const char *, void *),
                      void *state)

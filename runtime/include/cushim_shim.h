@@ -82,7 +82,8 @@ typedef struct {
     _Atomic(struct cushim_outcome *) outcome; /* runtime */
     atomic_bool guards_exit;                  /* runtime */
     const cushim_versions *versions;          /* may be NULL */
-    uint64_t reserved[7];
+    const char *const *preload; /* patterns of DLLs beside it; NULL, or ends with NULL */
+    uint64_t reserved[6];
 } cushim_library;
 
 CUSHIM_API cushim_status cushim_library_load(cushim_library *library, const char *path);

@@ -75,6 +75,7 @@ static bool try_path(const char *path, void *state)
         csm_library_close(handle);
         return false;
     }
+    csm_library_preload(handle, attempt->library->preload);
     attempt->handle = handle;
     return true;
 }
