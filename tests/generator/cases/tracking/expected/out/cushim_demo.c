@@ -71,7 +71,12 @@ static cushim_library this_library = {
     .interface = 2,
     .name = "demo",
     .variable = "CUSHIM_DEMO_LIBRARY",
+#ifdef _WIN32
+    .sonames = (const char *const[]){ NULL },
+    .folders = (const char *const[]){ NULL },
+#else
     .sonames = (const char *const[]){ "libdemo.so.7", NULL },
+#endif
     .codes = {
         .ok = DEMO_OK,
         .no_library = DEMO_BAD,
