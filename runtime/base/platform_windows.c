@@ -92,6 +92,13 @@ cushim_fn csm_system_function(const wchar_t *file, const char *name)
     return module ? (cushim_fn)GetProcAddress(module, name) : NULL;
 }
 
+void csm_pin_file_of(const void *address)
+{
+    HMODULE ignored;
+    GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN,
+                       address, &ignored);
+}
+
 /* Written by meet_loader, which comes before any use of a lock. */
 static _Atomic(const CRITICAL_SECTION *) loader_lock;
 static _Atomic(cushim_fn) ask_if_detaching;
@@ -101,9 +108,7 @@ static _Atomic(cushim_fn) ask_if_detaching;
 static void meet_loader(void)
 {
     enum { LOADER_LOCK_IN_PEB = 0x110 }; /* in every 64-bit Windows */
-    HMODULE ignored;
-    GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN,
-                       (const wchar_t *)(const void *)&loader_lock, &ignored);
+    csm_pin_file_of((const void *)&loader_lock);
     ask_if_detaching = csm_system_function(L"ntdll.dll", "RtlDllShutdownInProgress");
     cushim_fn environment_block = csm_system_function(L"ntdll.dll", "RtlGetCurrentPeb");
     if (environment_block)

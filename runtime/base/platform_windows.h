@@ -23,6 +23,9 @@ bool csm_narrow(const wchar_t *wide, char *text, size_t size);
 /* The text in UTF-8, in storage that lasts and that equal texts share; or NULL. */
 const char *csm_lasting_text(const wchar_t *wide);
 
+/* The program or DLL that holds an address, or NULL. */
+HMODULE csm_module_of(const void *address);
+
 /* A function of a DLL that is loaded already, or NULL. */
 cushim_fn csm_system_function(const wchar_t *file, const char *name);
 

@@ -122,10 +122,12 @@ void csm_library_path(void *library, const char *opened_as, char *path, size_t s
         snprintf(path, size, "%s", opened_as);
 }
 
-static HMODULE module_of(const void *address, DWORD flags)
+HMODULE csm_module_of(const void *address)
 {
     HMODULE module = NULL;
-    GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | flags, address, &module);
+    GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS |
+                           GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT,
+                       address, &module);
     return module;
 }
 
@@ -142,15 +144,10 @@ static bool portable_path(HMODULE module, wchar_t path[PATH_ROOM])
 const char *csm_file_of(const void *address)
 {
     wchar_t path[PATH_ROOM];
-    HMODULE module = module_of(address, GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT);
+    HMODULE module = csm_module_of(address);
     return module && module != GetModuleHandleW(NULL) && portable_path(module, path)
                ? csm_lasting_text(path)
                : NULL;
-}
-
-void csm_pin_file_of(const void *address)
-{
-    (void)module_of(address, GET_MODULE_HANDLE_EX_FLAG_PIN);
 }
 
 bool csm_program_path(char *path, size_t size)
@@ -218,7 +215,7 @@ bool csm_each_nearby(const void *address, const char *name, bool (*visit)(const 
 {
     wchar_t wide[PATH_ROOM];
     HMODULE loaded = csm_widen(name, wide) ? GetModuleHandleW(wide) : NULL;
-    HMODULE own = module_of(address, GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT);
+    HMODULE own = csm_module_of(address);
     return (loaded && look_beside_module(loaded, name, visit, state)) ||
            (own != GetModuleHandleW(NULL) && look_beside_module(own, name, visit, state)) ||
            look_beside_module(NULL, name, visit, state);
