@@ -4785,7 +4785,11 @@ static cushim_library this_library = {
     .interface = 2,
     .name = "cuda",
     .variable = "CUSHIM_CUDA_LIBRARY",
+#ifdef _WIN32
+    .sonames = (const char *const[]){ "nvcuda.dll", NULL },
+#else
     .sonames = (const char *const[]){ "libcuda.so.1", NULL },
+#endif
     .codes = {
         .ok = CUDA_SUCCESS,
         .no_library = CUDA_ERROR_SHARED_OBJECT_INIT_FAILED,

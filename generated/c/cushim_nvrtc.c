@@ -239,12 +239,21 @@ static cushim_library this_library = {
     .interface = 2,
     .name = "nvrtc",
     .variable = "CUSHIM_NVRTC_LIBRARY",
+#ifdef _WIN32
+    .sonames = (const char *const[]){ "nvrtc64_130_0.dll", "nvrtc64_120_0.dll", NULL },
+    .folders = (const char *const[]){ "nvidia/cu13/bin/x86_64", "nvidia/cuda_nvrtc/bin", NULL },
+    .preload = (const char *const[]){
+        "nvrtc-builtins64_*.dll",
+        NULL,
+    },
+#else
     .sonames = (const char *const[]){ "libnvrtc.so.13", "libnvrtc.so.12", NULL },
     .folders = (const char *const[]){
         "nvidia/cu13/lib",
         "nvidia/cuda_nvrtc/lib",
         NULL,
     },
+#endif
     .codes = {
         .ok = NVRTC_SUCCESS,
         .no_library = NVRTC_ERROR_INTERNAL_ERROR,
