@@ -2,6 +2,10 @@
 
 set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
+if(MINGW AND CUSHIM_IS_TOP_LEVEL)
+  # On Windows only tests and examples use pthreads. This spares them a DLL of the compiler's.
+  set_property(TARGET Threads::Threads APPEND PROPERTY INTERFACE_LINK_OPTIONS -static)
+endif()
 
 # Stops with the remedy unless every variable after PACKAGE was found.
 function(cushim_require what package alternative)

@@ -1,9 +1,14 @@
 #include "kernel.h"
 
 #include <cushim_sim.h>
-#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
+
+#ifdef _WIN32
+#include <windows.h>
+#else
+#include <dlfcn.h>
+#endif
 
 const char kernel_ptx[] = ".version 7.0\n"
                           ".target sm_50\n"
@@ -33,12 +38,17 @@ const char kernel_ptx[] = ".version 7.0\n"
 /* The simulator stays loaded for good, so its table outlives this handle. */
 static const cushim_sim_api *find_simulator(void)
 {
+#ifdef _WIN32
+    HMODULE driver = GetModuleHandleA("nvcuda.dll");
+    return driver ? (void *)(uintptr_t)GetProcAddress(driver, "cushim_sim_table") : NULL;
+#else
     void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
     if (!driver)
         return NULL;
     const cushim_sim_api *simulator = dlsym(driver, "cushim_sim_table");
     dlclose(driver);
     return simulator;
+#endif
 }
 
 static int scale_on_host(const cushim_sim_launch *launch, void *data)

@@ -1,3 +1,11 @@
+# The other folders test the generator, or ELF files and Linux's loader.
+if(WIN32)
+  foreach(folder IN ITEMS support conformance simulator scenarios torture check)
+    add_subdirectory(${folder})
+  endforeach()
+  return()
+endif()
+
 foreach(folder IN ITEMS support runtime conformance simulator scenarios torture check libraries
     bench loading versions compat consumers docs standalone)
   add_subdirectory(${folder})

@@ -6,28 +6,24 @@
 #include <string.h>
 #include <unistd.h>
 
-static FILE *captured;
-static void (*program)(void);
 static CUdeviceptr freed_at_exit;
 
-static void run_program(void)
-{
-    dup2(fileno(captured), STDERR_FILENO);
-    program();
-}
-
-/* All that a child printed, up to its very end. */
+/* All that another process printed, up to its very end. */
 static const char *errors_of(void (*function)(void), const char *mode)
 {
     static char text[4096];
     setenv("CUSHIM_CHECK", mode, 1);
-    captured = tmpfile();
+    FILE *captured = tmpfile();
     EXPECT(captured);
-    program = function;
-    EXPECT_EQ(run_in_child(run_program), 0);
+    int original = dup(STDERR_FILENO);
+    dup2(fileno(captured), STDERR_FILENO);
+    int status = run_apart(function);
+    dup2(original, STDERR_FILENO);
+    close(original);
     rewind(captured);
     text[fread(text, 1, sizeof text - 1, captured)] = '\0';
     fclose(captured);
+    EXPECT_MSG(status == 0, "the process ended with %d:\n%s", status, text);
     return text;
 }
 
@@ -105,6 +101,9 @@ TEST(a_forked_child_is_told_why)
     EXPECT_EQ(report_count(), 0);
 }
 
+#ifdef _WIN32
+LEFT_OUT(so_is_one_whose_parent_bypassed_cushim, "Windows has no fork")
+#else
 static void first_use_in_child(void)
 {
     EXPECT_EQ(cushim_cuInit(0), CUDA_ERROR_NOT_INITIALIZED);
@@ -115,3 +114,4 @@ TEST(so_is_one_whose_parent_bypassed_cushim)
     use_primary_context();
     EXPECT(strstr(errors_of(first_use_in_child, "1"), "because of fork"));
 }
+#endif

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -52,7 +51,7 @@ void expect_text(const char *format, ...)
 
 unsigned this_thread(void)
 {
-    return (unsigned)syscall(SYS_gettid);
+    return thread_id();
 }
 
 struct errand {

@@ -134,18 +134,18 @@ static void (*const mistakes[])(void) = {
 #endif
 };
 
-static void (*mistake)(void);
+INHERITED static int mistake;
 
 static void repeat_mistake(void)
 {
     use_primary_context();
     for (int i = 0; i < ROUNDS; i++)
-        mistake();
+        mistakes[mistake]();
 }
 
 TEST(a_stale_handle_crashes, .repeat = LENGTH(mistakes))
 {
-    mistake = mistakes[_i];
-    int status = run_in_child(repeat_mistake);
+    mistake = _i;
+    int status = run_apart(repeat_mistake);
     EXPECT_MSG(status == -SIGABRT || (status == -SIGSEGV && !sim), "status %d", status);
 }

@@ -91,8 +91,8 @@ static const struct {
     {"an empty node", add_empty, false, false},
 };
 
-static int chosen;
-static bool ends_home;
+INHERITED static int chosen;
+INHERITED static bool ends_home;
 
 static void destroy_context_then_exec(void)
 {
@@ -118,7 +118,7 @@ TEST(an_exec_dies_with_each_context_that_its_nodes_run_in, .repeat = 2 * LENGTH(
     chosen = _i / 2;
     ends_home = _i % 2;
     subject = graphs[chosen].name;
-    int status = run_in_child(destroy_context_then_exec);
+    int status = run_apart(destroy_context_then_exec);
     if (ends_home ? graphs[chosen].dies_with_home : graphs[chosen].dies_with_visitor)
         EXPECT_MSG(status == -SIGABRT || (status == -SIGSEGV && !sim), "status %d", status);
     else

@@ -113,6 +113,10 @@ TEST(a_forked_child_cannot_use_the_driver)
     OK(RAW(cuMemFree)(allocate(16)));
 }
 
+#ifdef _WIN32
+LEFT_OUT(an_early_exit_handler_finds_the_driver_shut_down,
+         "on Windows all of a program's exit handlers run before a DLL's")
+#else
 static CUdeviceptr left_over;
 
 static void free_late(void)
@@ -135,3 +139,4 @@ TEST(an_early_exit_handler_finds_the_driver_shut_down)
 {
     EXPECT_EQ(run_in_child(exit_with_an_early_handler), 42);
 }
+#endif

@@ -119,14 +119,14 @@ TEST(adjacent_mappings_act_as_one_and_their_handles_are_counted)
     OK(RAW(cuMemAddressFree)(range, 2 * (size_t)GRANULE));
 }
 
-static void import_and_write(int pipe)
+INHERITED static CUipcMemHandle shared;
+
+static void import_and_write(void)
 {
-    CUipcMemHandle handle;
     CUdeviceptr address, again;
     use_primary_context();
-    EXPECT_EQ(read(pipe, &handle, sizeof handle), sizeof handle);
-    OK(RAW(cuIpcOpenMemHandle)(&address, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
-    OK(RAW(cuIpcOpenMemHandle)(&again, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+    OK(RAW(cuIpcOpenMemHandle)(&address, shared, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+    OK(RAW(cuIpcOpenMemHandle)(&again, shared, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
     EXPECT_EQ(again, address);
     OK(RAW(cuIpcCloseMemHandle)(address));
     OK(RAW(cuMemsetD32)(address, 42, 1));
@@ -138,22 +138,29 @@ static void import_and_write(int pipe)
 
 TEST(shared_memory_opens_only_in_another_process_and_is_counted)
 {
+#ifndef _WIN32 /* a child that is forked later could not use the driver */
     int ends[2], status;
     EXPECT_EQ(pipe(ends), 0);
     pid_t child = fork();
-    if (child == 0)
-        import_and_write(ends[0]);
+    if (child == 0) {
+        EXPECT_EQ(read(ends[0], &shared, sizeof shared), sizeof shared);
+        import_and_write();
+    }
+#endif
     use_primary_context();
     allocate(256);
     CUdeviceptr address = allocate(256);
-    CUipcMemHandle handle;
     uint32_t value;
-    OK(RAW(cuIpcGetMemHandle)(&handle, address));
+    OK(RAW(cuIpcGetMemHandle)(&shared, address));
     EXPECT_EQ(
-        RAW(cuIpcOpenMemHandle)(&(CUdeviceptr){0}, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS),
+        RAW(cuIpcOpenMemHandle)(&(CUdeviceptr){0}, shared, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS),
         CUDA_ERROR_INVALID_CONTEXT);
-    EXPECT_EQ(write(ends[1], &handle, sizeof handle), sizeof handle);
+#ifdef _WIN32
+    OK(run_apart(import_and_write));
+#else
+    EXPECT_EQ(write(ends[1], &shared, sizeof shared), sizeof shared);
     EXPECT(waitpid(child, &status, 0) == child && status == 0);
+#endif
     OK(RAW(cuMemcpyDtoH)(&value, address, sizeof value));
     EXPECT_EQ(value, 42);
 }

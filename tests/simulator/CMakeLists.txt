@@ -16,8 +16,13 @@ cushim_add_test(simulator_environment
   COMMAND "${here}/environment.sh" ${CMAKE_CROSSCOMPILING_EMULATOR}
     "$<TARGET_FILE:test_simulator_environment>")
 
+if(WIN32) # beside the DLL that it links
+  get_target_property(folder cushim_sim RUNTIME_OUTPUT_DIRECTORY)
+  set_target_properties(test_simulator_environment PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${folder}")
+endif()
+
 if(NOT CUSHIM_SANITIZE)
-  cushim_add_test(simulator_exports ONCE
+  cushim_add_test(simulator_exports ONCE NOT_ON_WINDOWS "it reads an ELF file"
     COMMAND "${here}/exports.sh" "$<TARGET_FILE:cushim_sim>" "${CMAKE_NM}" "${CMAKE_C_COMPILER}"
       "${CUSHIM_CUDA_INCLUDE_DIR}" "${PROJECT_SOURCE_DIR}/simulator/include/cushim_sim.h")
 endif()

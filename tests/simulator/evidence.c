@@ -101,7 +101,7 @@ TEST(ptx_that_is_cut_short_loads_or_is_refused)
     int refused = 0;
     use_primary_context();
     for (size_t length = 0; length < sizeof awkward_ptx; length++) {
-        char *text = strndup(awkward_ptx, length);
+        char *text = memcpy(calloc(length + 1, 1), awkward_ptx, length);
         CUresult status = RAW(cuModuleLoadData)(&(CUmodule){NULL}, text);
         EXPECT(status == CUDA_SUCCESS || status == CUDA_ERROR_INVALID_PTX ||
                status == CUDA_ERROR_INVALID_IMAGE);

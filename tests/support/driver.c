@@ -3,6 +3,12 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
+#ifdef _WIN32
+#define DRIVER_NAME "nvcuda.dll"
+#else
+#define DRIVER_NAME "libcuda.so.1"
+#endif
+
 const cushim_sim_api *sim;
 
 static void *library;
@@ -13,7 +19,7 @@ static char why_not[512];
 __attribute__((constructor(101))) static void load(void)
 {
     const char *path = getenv("CUSHIM_CUDA_LIBRARY");
-    library = dlopen(path && *path ? path : "libcuda.so.1", RTLD_NOW);
+    library = dlopen(path && *path ? path : DRIVER_NAME, RTLD_NOW);
     if (library)
         sim = dlsym(library, "cushim_sim_table");
     else

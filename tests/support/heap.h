@@ -6,6 +6,9 @@
 #include <stdlib.h>
 
 /* In bytes. Always 0 if the C library does not tell, or a sanitizer replaces its malloc. */
+#ifdef _WIN32
+size_t malloc_in_use(void);
+#else
 static inline size_t malloc_in_use(void)
 {
 #if !defined(__GLIBC__)
@@ -18,5 +21,6 @@ static inline size_t malloc_in_use(void)
     return (size_t)heap.uordblks + (size_t)heap.hblkhd;
 #endif
 }
+#endif
 
 #endif

@@ -1,20 +1,15 @@
-/* Hands the registered tests to Check, and judges the run. */
-#include "testing.h"
+/* Chooses among the registered tests, runs their fixtures, and judges the run. */
+#include "runner.h"
 
-#include <check.h>
-#include <errno.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-enum { SKIPPED = 77, DEFAULT_SECONDS = 240, LONGEST_FAILURE = 4000 };
+enum { LONGEST_FAILURE = 4000 };
 
 static struct test *tests;
 static struct fixture *fixtures;
 static const struct test *running; /* set in a test's process, before it has threads */
-static atomic_int *skips;          /* shared with the tests' processes */
 
 void register_test(struct test *test)
 {
@@ -32,7 +27,7 @@ void register_fixture(struct fixture *fixture)
 
 const char *test_name(void)
 {
-    return running ? running->name : program_invocation_short_name;
+    return running ? running->name : program_name();
 }
 
 void skip(const char *why, ...)
@@ -46,18 +41,12 @@ void skip(const char *why, ...)
     fflush(stdout);
     if (!running)
         _exit(SKIPPED);
-    ++*skips;
-    if (running->signal) { /* Check takes no other end for a success */
-        signal(running->signal, SIG_DFL);
-        raise(running->signal);
-    }
-    _exit(EXIT_SUCCESS);
+    end_as_skipped(running);
 }
 
 void fail_at(const char *file, int line, const char *format, ...)
 {
-    extern const char *cushim_last_error(void) __attribute__((weak));
-    const char *error = cushim_last_error ? cushim_last_error() : "", *about = subject;
+    const char *error = last_error_of_runtime(), *about = subject;
 
     char what[LONGEST_FAILURE - 500], message[LONGEST_FAILURE];
     va_list arguments;
@@ -67,8 +56,9 @@ void fail_at(const char *file, int line, const char *format, ...)
     snprintf(message, sizeof message, "%.100s%s%s%s%.350s", about, *about ? ": " : "", what,
              *error ? "\n    cushim_last_error: " : "", error);
     if (running)
-        _ck_assert_failed(file, line, "", "%s", message); /* as ck_abort_msg, for another place */
+        end_as_failed(file, line, message);
     fprintf(stderr, "%s:%d: %s\n", file, line, message);
+    fflush(stderr);
     abort(); /* which makes a fuzzer save its input */
 }
 
@@ -89,15 +79,19 @@ static void run_fixtures(const char *file, bool is_after)
             fixture->run();
 }
 
-/* Check passes a test no data, so its name has to tell which one this is. */
-static void run_one(int index)
+const struct test *begin_case(const char *name)
 {
     running = tests;
-    while (strcmp(running->name, tcase_name()) != 0)
+    while (strcmp(running->name, name) != 0)
         running = running->next;
     run_fixtures(NULL, false);
     run_fixtures(running->file, false);
-    running->run(index);
+    return running;
+}
+
+void run_case(const char *name, int index)
+{
+    begin_case(name)->run(index);
     run_fixtures(running->file, true);
     run_fixtures(NULL, true);
 }
@@ -111,41 +105,34 @@ static bool is_chosen(const struct test *test, int argc, char **argv)
     return argc <= 1;
 }
 
-static void add_to_suite(Suite *suite, const struct test *test, TTest *description)
+static void complete(struct test *test)
 {
-    int count = test->count ? test->count() : test->repeat ? test->repeat : 1;
-    if (count < 1)
+    test->repeat = test->count ? test->count() : test->repeat ? test->repeat : 1;
+    test->seconds = test->seconds ? test->seconds : DEFAULT_SECONDS;
+    if (test->repeat < 1)
         fail_at(test->file, test->line, "%s has no case to run", test->name);
     for (const struct test *other = test->next; other; other = other->next)
         if (strcmp(other->name, test->name) == 0)
             fail_at(other->file, other->line, "%s has a test of the same name", test->file);
-    *description = (TTest){test->name, run_one, test->file, test->line};
-    TCase *group = tcase_create(program_invocation_short_name);
-    tcase_set_timeout(group, test->seconds ? test->seconds : DEFAULT_SECONDS);
-    tcase_add_loop_test_raise_signal(group, description, test->signal, 0, count);
-    suite_add_tcase(suite, group);
 }
 
 int run_tests(int argc, char **argv)
 {
-    setvbuf(stdout, NULL, _IOLBF, 0);
-    skips = mmap(NULL, sizeof *skips, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    EXPECT(skips != MAP_FAILED);
+    prepare_process(argc, argv);
 
     size_t count = 0;
     for (const struct test *test = tests; test; test = test->next)
         count++;
-    TTest descriptions[count + 1], *next = descriptions;
-    Suite *suite = suite_create(program_invocation_short_name);
-    for (struct test *test = tests; test; test = test->next)
-        if (is_chosen(test, argc, argv))
-            add_to_suite(suite, test, next++);
-
-    SRunner *runner = srunner_create(suite);
-    srunner_set_fork_status(runner, CK_FORK);
-    srunner_run_all(runner, CK_ENV);
-    int run = srunner_ntests_run(runner), failed = srunner_ntests_failed(runner), skipped = *skips;
-    srunner_free(runner);
+    const struct test *chosen[count + 1];
+    count = 0;
+    for (struct test *test = tests; test; test = test->next) {
+        if (is_chosen(test, argc, argv)) {
+            complete(test);
+            chosen[count++] = test;
+        }
+    }
+    struct tally tally = run_cases(chosen, count);
+    int run = tally.run, skipped = tally.skipped, failed = tally.failed;
 
     printf("%d passed, %d skipped, %d failed\n", run - failed - skipped, skipped, failed);
     if (run == 0)

@@ -1,11 +1,5 @@
-/* Threads, children, the environment and random numbers. */
+/* Threads, the environment and random numbers. */
 #include "testing.h"
-
-#include <signal.h>
-#include <stdio.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 pthread_t start_thread(void *(*run)(void *), void *argument)
 {
@@ -19,23 +13,6 @@ void *join_thread(pthread_t thread)
     void *result;
     OK(pthread_join(thread, &result));
     return result;
-}
-
-int run_in_child(void (*function)(void))
-{
-    fflush(NULL);
-    pid_t child = fork();
-    EXPECT_GE(child, 0);
-    if (child == 0) {
-        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-        signal(SIGSEGV, SIG_DFL);
-        signal(SIGBUS, SIG_DFL);
-        function();
-        exit(EXIT_SUCCESS);
-    }
-    int status;
-    EXPECT_EQ(waitpid(child, &status, 0), child);
-    return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
 }
 
 const char *test_variable(const char *name)

@@ -1,4 +1,4 @@
-/* The harness of every C test. It brings main(), and has Check run each test in its own process:
+/* The harness of every C test. It brings main(), and runs each test in its own process:
  *
  *     TEST(a_sum_is_exact)
  *     {
@@ -6,7 +6,10 @@
  *     }
  *
  * `test_NAME WORD...` runs the tests whose name or file contains one of the words. The program
- * fails if a test fails or if there is none to run, and exits with 77 if all were skipped. */
+ * fails if a test fails or if there is none to run, and exits with 77 if all were skipped.
+ *
+ * On Linux, Check forks those processes. On Windows the program starts itself again, and windows/
+ * has the few POSIX functions that tests use. There a test that forks is skipped at its fork. */
 #ifndef CUSHIM_TESTING_H
 #define CUSHIM_TESTING_H
 
@@ -15,8 +18,18 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#ifdef _WIN32
+#include "windows/posix.h"
+#define FORMATS(text, first) __attribute__((format(__MINGW_PRINTF_FORMAT, text, first)))
+#define INHERITED __attribute__((section(".inherit$m")))
+#else
+#define FORMATS(text, first) __attribute__((format(printf, text, first)))
+#define INHERITED
+#endif
 
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 
@@ -43,7 +56,14 @@ struct test {
 #define AFTER_EACH DEFINE_FIXTURE(after_each, true)
 
 /* Says why and ends the test, which then does not fail. Outside a test, ends the program. */
-__attribute__((format(printf, 1, 2))) _Noreturn void skip(const char *why, ...);
+FORMATS(1, 2) _Noreturn void skip(const char *why, ...);
+
+/* Stands for tests that cannot even be compiled here, and says why. */
+#define LEFT_OUT(name, why) \
+    TEST(name)              \
+    {                       \
+        skip(why);          \
+    }
 
 /* That of the running test, for a fixture. */
 const char *test_name(void);
@@ -86,8 +106,15 @@ enum { PATIENCE_MS = 60000 };
 
 /* Returns once the kernel has all other threads of the process asleep at one instant. What has not
  * happened by then is waiting for something: this is how a test shows that a call blocks. A thread
- * that sleeps between polls, as in AWAIT, counts as asleep. */
+ * that sleeps between polls, as in AWAIT, counts as asleep. Windows itself does not tell, so
+ * without wine this only waits for a moment. */
 void settle_threads(void);
+
+/* This process's /proc/self/task, also under wine. NULL on Windows itself. */
+const char *threads_folder(void);
+
+/* The number by which the system and its debuggers know the calling thread. */
+unsigned thread_id(void);
 
 pthread_t start_thread(void *(*run)(void *), void *argument);
 void *join_thread(pthread_t thread);
@@ -95,6 +122,11 @@ void *join_thread(pthread_t thread);
 /* Runs the function in a forked child, which then calls exit(0). Returns the exit status, or minus
  * the signal. No core is dumped, and no sanitizer catches the signal. */
 int run_in_child(void (*function)(void));
+
+/* The same where any other process will do, so that it works on Windows. The function can count on
+ * the fixtures, the environment and the variables that are marked INHERITED, which hold no pointer.
+ */
+int run_apart(void (*function)(void));
 
 /* The value of an environment variable that the test's CMakeLists.txt sets. */
 const char *test_variable(const char *name);
@@ -140,8 +172,7 @@ enum { ORDER_LESS = 1, ORDER_EQUAL = 2, ORDER_GREATER = 4 };
 
 void register_test(struct test *test);
 void register_fixture(struct fixture *fixture);
-__attribute__((format(printf, 3, 4))) _Noreturn void fail_at(const char *file, int line,
-                                                             const char *format, ...);
+FORMATS(3, 4) _Noreturn void fail_at(const char *file, int line, const char *format, ...);
 _Noreturn void fail_order(int64_t actual, int orders, int64_t other, const char *text,
                           const char *file, int line);
 void expect_string(const char *actual, const char *expected, const char *text, const char *file,

@@ -1,6 +1,6 @@
 /* For tests that run as the same binary on the simulator and on a GPU.
  *
- * The driver is CUSHIM_CUDA_LIBRARY, or else libcuda.so.1. Everything here calls it directly, so
+ * The driver is CUSHIM_CUDA_LIBRARY, or else the system's. Everything here calls it directly, so
  * the shims record none of it. Leave cuInit to the tests: each runs in a child, and the child of a
  * process that has called cuInit cannot use the driver. */
 #ifndef CUSHIM_TESTING_CUDA_H

@@ -1,10 +1,9 @@
 /* Waiting for other threads without a lock, which would order them and so hide races. */
-#include "testing.h"
+#include "runner.h"
 
 #include <dirent.h>
 #include <stdio.h>
 #include <time.h>
-#include <unistd.h>
 
 static int64_t now_ms(void)
 {
@@ -33,8 +32,8 @@ void await_at_least(const atomic_int *counter, int least, const char *text, cons
 static bool is_asleep(long thread, uint64_t *digest)
 {
     char line[256];
-    snprintf(line, sizeof line, "/proc/self/task/%ld/status", thread);
-    FILE *status = fopen(line, "re");
+    snprintf(line, sizeof line, "%s/%ld/status", threads_folder(), thread);
+    FILE *status = fopen(line, "r");
     if (!status)
         return false; /* it has just ended, which may have woken another */
     bool asleep = false;
@@ -51,21 +50,26 @@ static bool is_asleep(long thread, uint64_t *digest)
 
 static bool others_are_asleep(uint64_t *digest)
 {
-    DIR *threads = opendir("/proc/self/task");
+    DIR *threads = opendir(threads_folder());
     EXPECT_MSG(threads, "cannot list this process's threads in /proc");
     bool asleep = true;
     for (const struct dirent *entry; asleep && (entry = readdir(threads));) {
         long thread = strtol(entry->d_name, NULL, 10);
-        asleep = thread == 0 || thread == gettid() || is_asleep(thread, digest);
+        asleep = thread == 0 || thread == kernel_thread_id() || is_asleep(thread, digest);
     }
     closedir(threads);
     return asleep;
 }
 
 /* One pass could miss threads that wake each other in turn. If a second finds that none of them has
- * run since, all were asleep between the two. */
+ * run since, all were asleep between the two. Under wine a thread also sleeps while the server
+ * works for it. But the server opens these files too, in turn, so by then it has answered. */
 void settle_threads(void)
 {
+    if (!threads_folder()) {
+        nanosleep(&(struct timespec){.tv_nsec = 100000000}, NULL);
+        return;
+    }
     for (int64_t start = now_ms();; nap(start)) {
         uint64_t first = 0, second = 0;
         if (others_are_asleep(&first) && others_are_asleep(&second) && first == second)

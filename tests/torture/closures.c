@@ -1,8 +1,8 @@
 /* Operations on closures and clients. Calls and drops release refs in their turn, as a language's
  * finalizers would. */
+#include "testing_clients.h"
 #include "torture.h"
 
-#include <poll.h>
 #include <stdlib.h>
 
 enum { CLIENTS = 4, DESCRIPTOR_LIMIT = 200, ALIVE = 0x600dda7a };
@@ -70,12 +70,8 @@ void close_clients(void)
 void dispatch_any(void)
 {
     const struct tenant *tenant = tenants[random_below(CLIENTS / 2) * 2 + 1];
-    if (tenant->polled) {
-        struct pollfd readable = {.fd = cushim_client_fd(tenant->client), .events = POLLIN};
-        EXPECT(readable.fd >= 0);
-        if (poll(&readable, 1, 0) == 0)
-            return;
-    }
+    if (tenant->polled && !is_readable(tenant->client, 0))
+        return;
     cushim_client_dispatch(tenant->client, random_below(16) == 0);
 }
 

@@ -49,7 +49,9 @@ static const struct operation {
     {150, .anywhere = dispatch_any},
     {8, .anywhere = replace_client},
     {10, .anywhere = end_context},
+#ifndef _WIN32
     {1, .anywhere = fork_and_check},
+#endif
 };
 
 static const char *const failing_calls[] = {

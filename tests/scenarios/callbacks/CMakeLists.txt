@@ -11,7 +11,6 @@ foreach(scenario
     concurrent_registration
     every_entrance
     failed_registration
-    forked_child
     language_lock
     naive_designs
     per_thread_stream
@@ -24,3 +23,5 @@ foreach(scenario
     stress)
   cushim_add_test(callbacks_${scenario} SOURCES ${scenario}.c LIBRARIES callback_fixture DRIVER)
 endforeach()
+cushim_add_test(callbacks_forked_child SOURCES forked_child.c LIBRARIES callback_fixture DRIVER
+  NOT_ON_WINDOWS "Windows has no fork")

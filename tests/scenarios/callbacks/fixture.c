@@ -1,4 +1,5 @@
 #include "fixture.h"
+#include "testing_clients.h"
 
 #include <stdio.h>
 
@@ -182,7 +183,7 @@ void *dispatch_until_closed(void *client)
 
 bool is_queued(cushim_client *client)
 {
-    return client && cushim_client_fd(client) >= 0;
+    return client && is_waitable(client);
 }
 
 cushim_counts counts_now(void)

@@ -1,17 +1,10 @@
 /* A queued client gets its calls and drops inside cushim_client_dispatch. */
 #include "subscriptions.h"
+#include "testing_clients.h"
 
-#include <poll.h>
 #include <string.h>
 
 enum { CALL_LIMIT = 65536, MANY = 200, DISPATCHERS = 4 };
-
-static bool is_readable(cushim_client *client, int timeout_ms)
-{
-    struct pollfd descriptor = {.fd = cushim_client_fd(client), .events = POLLIN};
-    EXPECT(descriptor.fd >= 0);
-    return poll(&descriptor, 1, timeout_ms) == 1;
-}
 
 static struct probe probes[MANY];
 static int steps;
@@ -65,9 +58,9 @@ TEST(misuse_is_explained)
 {
     EXPECT(!cushim_client_open(2));
     EXPECT(strstr(cushim_last_error(), "flags"));
-    EXPECT_EQ(cushim_client_fd(open_client(CUSHIM_DIRECT)), -1);
+    EXPECT(!is_waitable(open_client(CUSHIM_DIRECT)));
     EXPECT(strstr(cushim_last_error(), "queued"));
-    EXPECT_EQ(cushim_client_fd(NULL), -1);
+    EXPECT(!is_waitable(NULL));
     EXPECT_EQ(cushim_client_dispatch(NULL, -1), -1);
     EXPECT_EQ(cushim_client_close(NULL, -1), CUSHIM_FAILED);
 }

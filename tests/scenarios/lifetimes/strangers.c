@@ -173,12 +173,14 @@ TEST(many_releases_that_wait_cost_few_calls, .repeat = OBSTACLES)
 
 static int workers(void)
 {
+    if (!threads_folder())
+        skip("it reads the names of threads in /proc");
     int found = 0;
-    DIR *tasks = opendir("/proc/self/task");
+    DIR *tasks = opendir(threads_folder());
     EXPECT(tasks);
     for (const struct dirent *task; (task = readdir(tasks));) {
         char path[300], name[32] = "";
-        snprintf(path, sizeof path, "/proc/self/task/%s/comm", task->d_name);
+        snprintf(path, sizeof path, "%s/%s/comm", threads_folder(), task->d_name);
         FILE *file = fopen(path, "r");
         found += file && fgets(name, sizeof name, file) && strcmp(name, "cushim\n") == 0;
         if (file)

@@ -24,13 +24,21 @@ cushim_add_test(objects_out_of_memory
 target_include_directories(test_objects_out_of_memory PRIVATE
   $<TARGET_PROPERTY:cushim_cuda,INTERFACE_INCLUDE_DIRECTORIES>)
 add_dependencies(test_objects_out_of_memory cushim_cuda)
+if(WIN32)
+  set(wrapped --wrap=__imp__aligned_malloc,--wrap=__imp_CreateThread)
+else()
+  set(wrapped --wrap=aligned_alloc,--wrap=pthread_create)
+endif()
 target_link_options(test_objects_out_of_memory PRIVATE
-  "LINKER:--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=pthread_create")
+  "LINKER:--wrap=malloc,--wrap=calloc,${wrapped}")
 
-add_library(imports_stand_in MODULE imports_stand_in.c)
-target_link_libraries(imports_stand_in PRIVATE cushim_sim cushim_cuda_headers)
 cushim_add_test(objects_imported_objects SOURCES imported_objects.c LIBRARIES object_fixture
-  ENVIRONMENT "CUSHIM_CUDA_LIBRARY=$<TARGET_FILE:imports_stand_in>")
-add_dependencies(test_objects_imported_objects imports_stand_in)
+  ENVIRONMENT "CUSHIM_CUDA_LIBRARY=$<TARGET_FILE:imports_stand_in>"
+  NOT_ON_WINDOWS "its driver adds to the simulator by linking it, and a DLL inherits no exports")
+if(NOT WIN32)
+  add_library(imports_stand_in MODULE imports_stand_in.c)
+  target_link_libraries(imports_stand_in PRIVATE cushim_sim cushim_cuda_headers)
+  add_dependencies(test_objects_imported_objects imports_stand_in)
+endif()
 
 cushim_add_test(objects_many_counts SOURCES many_counts.c LIBRARIES cushim_runtime)

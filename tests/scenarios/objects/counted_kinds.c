@@ -1,9 +1,11 @@
 /* The driver returns the same value again and counts. Each ref owns one count. */
 #include "fixture.h"
 
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#ifndef _WIN32
+#include <sys/socket.h>
+#endif
 
 static bool primary_is_active(void)
 {
@@ -110,30 +112,11 @@ TEST(a_user_object_ends_with_its_last_count)
 
 enum { SHARED_SIZE = 2 << 20 };
 
-/* Keeps the memory until the other end of the socket closes. */
-static void export_memory(int socket)
-{
-    CUipcMemHandle handle;
-    use_primary_context();
-    if (cushim_cuIpcGetMemHandle(&handle, allocate(SHARED_SIZE, NULL)) == CUDA_SUCCESS &&
-        write(socket, &handle, sizeof handle) == sizeof handle)
-        EXPECT_EQ(read(socket, &handle, 1), 0);
-    _exit(0);
-}
+INHERITED static CUipcMemHandle handle;
 
-TEST(memory_of_another_process_is_closed_by_its_last_ref)
+static void import_memory(void)
 {
-    int sockets[2];
-    EXPECT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets), 0);
-    pid_t exporter = fork();
-    close(sockets[exporter == 0]);
-    if (exporter == 0)
-        export_memory(sockets[0]);
-
-    CUipcMemHandle handle;
     use_primary_context();
-    if (read(sockets[1], &handle, sizeof handle) != sizeof handle)
-        skip("this driver shares no memory between processes");
     CUdeviceptr memory, again;
     cushim_ref first, second;
     cushim_allocation found;
@@ -150,6 +133,40 @@ TEST(memory_of_another_process_is_closed_by_its_last_ref)
     OK(cushim_cuCtxSynchronize());
     EXPECT_EQ(cushim_release(second), CUSHIM_OK);
     expect_nothing_left();
+}
+
+#ifdef _WIN32
+TEST(memory_of_another_process_is_closed_by_its_last_ref)
+{
+    use_primary_context();
+    if (RAW(cuIpcGetMemHandle)(&handle, allocate(SHARED_SIZE, NULL)) != CUDA_SUCCESS)
+        skip("this driver shares no memory between processes");
+    OK(run_apart(import_memory));
+}
+#else
+/* Keeps the memory until the other end of the socket closes. */
+static void export_memory(int socket)
+{
+    use_primary_context();
+    if (cushim_cuIpcGetMemHandle(&handle, allocate(SHARED_SIZE, NULL)) == CUDA_SUCCESS &&
+        write(socket, &handle, sizeof handle) == sizeof handle)
+        EXPECT_EQ(read(socket, &handle, 1), 0);
+    _exit(0);
+}
+
+TEST(memory_of_another_process_is_closed_by_its_last_ref)
+{
+    int sockets[2];
+    EXPECT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets), 0);
+    pid_t exporter = fork();
+    close(sockets[exporter == 0]);
+    if (exporter == 0)
+        export_memory(sockets[0]);
+
+    if (read(sockets[1], &handle, sizeof handle) != sizeof handle)
+        skip("this driver shares no memory between processes");
+    import_memory();
     close(sockets[1]);
     EXPECT_EQ(waitpid(exporter, NULL, 0), exporter);
 }
+#endif

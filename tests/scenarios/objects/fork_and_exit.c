@@ -4,9 +4,11 @@
 
 #include <signal.h>
 #include <stdatomic.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#ifndef _WIN32
+#include <sys/prctl.h>
+#endif
 
 static bool inherits_nothing(cushim_ref ref, CUdeviceptr memory, cushim_scope *open_scope)
 {
@@ -179,6 +181,9 @@ TEST(an_exit_with_a_long_queue)
         EXPECT_EQ(cushim_release_later(refs[i]), CUSHIM_OK);
 }
 
+#ifdef _WIN32
+LEFT_OUT(a_child_that_returns_from_a_drop_on_the_worker_ends, "Windows has no fork")
+#else
 enum { CHILD_EXITED = 42 };
 
 static void report_exit(void)
@@ -219,3 +224,4 @@ TEST(a_child_that_returns_from_a_drop_on_the_worker_ends, .seconds = 60)
     EXPECT(WIFEXITED(status) && WEXITSTATUS(status) == CHILD_EXITED);
     OK(cushim_release(graph_ref));
 }
+#endif

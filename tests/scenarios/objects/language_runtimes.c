@@ -1,10 +1,12 @@
 /* What a language's own runtime does around cushim: signals, fork handlers and exit handlers. */
 #include "fixture.h"
+#include "testing_clients.h"
 
-#include <poll.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <unistd.h>
+#ifndef _WIN32
+#include <sys/mman.h>
+#endif
 
 static atomic_int drops;
 
@@ -33,6 +35,10 @@ static cushim_ref make_closure(cushim_client *client, cushim_drop_fn drop)
 
 /* Signals */
 
+#ifdef _WIN32
+LEFT_OUT(a_drop_on_the_worker_can_take_a_fault_that_its_language_handles,
+         "Windows has no signal masks")
+#else
 static char *safepoint;
 
 static void pass_safepoint(int signal)
@@ -61,6 +67,7 @@ TEST(a_drop_on_the_worker_can_take_a_fault_that_its_language_handles)
     OK(cushim_flush(-1));
     EXPECT_EQ(drops, 1);
 }
+#endif
 
 /* Fork */
 
@@ -113,11 +120,11 @@ TEST(a_fork_handler_older_than_cushims_finds_the_child_fresh, .repeat = LENGTH(f
     OK(pthread_atfork(NULL, NULL, bindings_fork_handler));
     use_primary_context();
     client = cushim_client_open(CUSHIM_QUEUED);
-    struct pollfd descriptor = {.fd = cushim_client_fd(client), .events = POLLIN};
+    EXPECT(is_waitable(client));
     allocate(256, &memory);
     closure = make_closure(client, count_drop);
     OK(run_in_child(inspect_child));
-    EXPECT_EQ(poll(&descriptor, 1, 0), 0);
+    EXPECT(!is_readable(client, 0));
 }
 
 static void use_cushim_around_the_fork(void)

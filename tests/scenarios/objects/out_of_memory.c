@@ -5,10 +5,14 @@
 
 #include <errno.h>
 #include <stdatomic.h>
+#ifdef _WIN32
+#include <windows.h>
+#endif
 
 static _Atomic long countdown; /* the allocation that takes it to 0 fails */
-static atomic_bool keeps_failing, exhausted;
-static int failing_allocation;
+static atomic_bool exhausted;
+INHERITED static atomic_bool keeps_failing;
+INHERITED static int failing_allocation;
 
 static bool fails(void)
 {
@@ -21,8 +25,6 @@ static bool fails(void)
 /* NOLINTBEGIN: the linker chooses these names. */
 __typeof__(malloc) __real_malloc, __wrap_malloc;
 __typeof__(calloc) __real_calloc, __wrap_calloc;
-__typeof__(aligned_alloc) __real_aligned_alloc, __wrap_aligned_alloc;
-__typeof__(pthread_create) __real_pthread_create, __wrap_pthread_create;
 
 void *__wrap_malloc(size_t size)
 {
@@ -34,6 +36,28 @@ void *__wrap_calloc(size_t count, size_t size)
     return fails() ? NULL : __real_calloc(count, size);
 }
 
+#ifdef _WIN32
+/* These two are called through the table of imports. */
+extern __typeof__(&_aligned_malloc) __real___imp__aligned_malloc;
+extern __typeof__(&CreateThread) __real___imp_CreateThread;
+
+static void *allocate_aligned(size_t size, size_t alignment)
+{
+    return fails() ? NULL : __real___imp__aligned_malloc(size, alignment);
+}
+
+static HANDLE WINAPI create_thread(SECURITY_ATTRIBUTES *security, SIZE_T stack,
+                                   LPTHREAD_START_ROUTINE run, void *data, DWORD flags, DWORD *id)
+{
+    return fails() ? NULL : __real___imp_CreateThread(security, stack, run, data, flags, id);
+}
+
+__typeof__(&_aligned_malloc) __wrap___imp__aligned_malloc = allocate_aligned;
+__typeof__(&CreateThread) __wrap___imp_CreateThread = create_thread;
+#else
+__typeof__(aligned_alloc) __real_aligned_alloc, __wrap_aligned_alloc;
+__typeof__(pthread_create) __real_pthread_create, __wrap_pthread_create;
+
 void *__wrap_aligned_alloc(size_t alignment, size_t size)
 {
     return fails() ? NULL : __real_aligned_alloc(alignment, size);
@@ -44,6 +68,8 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, v
 {
     return fails() ? EAGAIN : __real_pthread_create(thread, attributes, run, data);
 }
+#endif
+
 /* NOLINTEND */
 
 static _Atomic uint64_t given, called, dropped;
@@ -243,7 +269,7 @@ static void fail_each_in_turn(void)
 {
     int status = 0;
     for (failing_allocation = 1; status == 0; failing_allocation++)
-        status = run_in_child(use_everything);
+        status = run_apart(use_everything);
     if (status != NOTHING_FAILED || failing_allocation < 20)
         FAIL("allocation %d: status %d", failing_allocation - 1, status);
 }

@@ -128,6 +128,9 @@ TEST(a_finalizer_neither_calls_the_driver_nor_waits_for_the_worker)
     expect_nothing_left();
 }
 
+#ifdef _WIN32
+LEFT_OUT(one_thread_with_signals_blocked_does_the_work, "Windows has no signal masks")
+#else
 struct witness {
     pthread_t thread;
     sigset_t blocked;
@@ -168,3 +171,4 @@ TEST(one_thread_with_signals_blocked_does_the_work)
     pthread_sigmask(SIG_BLOCK, NULL, &mine);
     EXPECT(!sigismember(&mine, SIGTERM));
 }
+#endif

@@ -88,5 +88,5 @@ static void use_the_raw_driver(void)
 /* Where the real driver crashes, the simulator aborts. */
 TEST(the_raw_driver_crashes)
 {
-    EXPECT_EQ(run_in_child(use_the_raw_driver), sim ? -SIGABRT : -SIGSEGV);
+    EXPECT_EQ(run_apart(use_the_raw_driver), sim ? -SIGABRT : -SIGSEGV);
 }

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
-#ifdef __GLIBC__
+#if defined(__GLIBC__) || defined(_WIN32)
 #include <execinfo.h>
 #else
 #define backtrace(frames, room) ((void)(frames), (void)(room), 0)
@@ -45,7 +45,7 @@ static const char *runtime_on_stack(void)
     while (i < depth && place_of(frames[i]).dli_fbase == program)
         i++;
     for (Dl_info place; i < depth && (place = place_of(frames[i])).dli_fbase != program; i++)
-        if (strstr(place.dli_fname, "/libcushim.so"))
+        if (strstr(place.dli_fname, "/libcushim.so") || strstr(place.dli_fname, "\\cushim.dll"))
             entry = place.dli_sname ? place.dli_sname : entry ? entry : "the runtime";
     return entry;
 }

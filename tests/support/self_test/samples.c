@@ -35,9 +35,28 @@ TEST(good_repeats, .repeat = 3)
     printf("%d ", _i);
 }
 
-TEST(good_signal, .signal = SIGUSR1)
+TEST(good_signal, .signal = SIGTERM)
 {
-    raise(SIGUSR1);
+    raise(SIGTERM);
+}
+
+INHERITED static int inherited;
+
+static void exit_with_inherited(void)
+{
+    exit(inherited);
+}
+
+static void give_up(void)
+{
+    abort();
+}
+
+TEST(good_processes)
+{
+    inherited = 42;
+    EXPECT_EQ(run_apart(exit_with_inherited), 42);
+    EXPECT_EQ(run_apart(give_up), -SIGABRT);
 }
 
 TEST(skipping)
@@ -45,7 +64,7 @@ TEST(skipping)
     skip("it is %s", "raining");
 }
 
-TEST(skipping_its_signal, .signal = SIGUSR1)
+TEST(skipping_its_signal, .signal = SIGTERM)
 {
     skip("it is snowing");
 }
@@ -79,7 +98,7 @@ TEST(bad_thread)
     join_thread(start_thread(fail_here, NULL));
 }
 
-TEST(bad_signal, .signal = SIGUSR1)
+TEST(bad_signal, .signal = SIGTERM)
 {
 }
 

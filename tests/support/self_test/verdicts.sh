@@ -18,10 +18,15 @@ expect() {
 
 expect 1 'no test ran' "$empty"
 expect 1 'no test ran' "$samples" no_such_test
-CK_RUN_CASE=no_such_case expect 1 'no test ran' "$samples" good
-expect 134 'bad_count has no case to run' "$samples" good bad_count
+if [[ $samples == *.exe ]]; then
+    aborted=3
+else
+    aborted=134
+    CK_RUN_CASE=no_such_case expect 1 'no test ran' "$samples" good
+fi
+expect $aborted 'bad_count has no case to run' "$samples" good bad_count
 
-expect 0 '5 passed, 0 skipped, 0 failed' "$samples" good
+expect 0 '6 passed, 0 skipped, 0 failed' "$samples" good
 expect 0 '(shared (own 2 own) shared)' "$samples" good_repeats
 expect 77 'skipped skipping: it is raining' "$samples" skipping
 expect 0 '1 passed, 2 skipped, 0 failed' "$samples" skipping good_assertions
