@@ -1,6 +1,5 @@
 #include "memory/memory.h"
 
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,32 +12,6 @@ struct shelf {
 };
 
 static struct shelf shelves[SPACE_LENT][ORDERS];
-static void *by_address; /* a tsearch tree */
-
-/* Blocks never overlap each other, so a range that overlaps one may stand for it. */
-static int compare(const void *left, const void *right)
-{
-    const struct block *a = left, *b = right;
-    if (a->address < b->address)
-        return b->address - a->address < a->capacity ? 0 : -1;
-    return a->address - b->address < b->capacity ? 0 : 1;
-}
-
-struct block *block_find(CUdeviceptr address, size_t size)
-{
-    struct block **found =
-        tfind(&(struct block){.address = address, .capacity = size}, &by_address, compare);
-    return found ? *found : NULL;
-}
-
-static void index_block(struct block *block)
-{
-    struct block **entry = tsearch(block, &by_address, compare);
-    if (!entry)
-        crash("out of host memory");
-    if (*entry != block)
-        crash("host memory at %#llx was freed while it was registered", (*entry)->address);
-}
 
 static void *map_bytes(enum space space, size_t size, struct store *store)
 {
@@ -76,8 +49,12 @@ static struct block *cut(struct shelf *shelf, enum space space, size_t capacity)
     rest->bytes += capacity;
     rest->store.offset += (int64_t)capacity;
     rest->capacity -= capacity;
-    if (space != SPACE_RESERVED)
-        index_block(block);
+    if (space == SPACE_RESERVED)
+        return block;
+    const struct block *other = block_find(block->address, capacity);
+    if (other)
+        crash("host memory at %#llx was freed while it was registered", other->address);
+    index_add(block);
     return block;
 }
 
@@ -124,7 +101,7 @@ struct block *block_lend(CUdeviceptr address, void *bytes, size_t size)
         return NULL;
     struct block *block = allocate(sizeof *block);
     *block = (struct block){address, bytes, size, SPACE_LENT, .references = 1};
-    index_block(block);
+    index_add(block);
     return block;
 }
 
@@ -166,7 +143,7 @@ void block_put(struct block *block)
         return;
     lifetime_retire(&block->lifetime);
     if (block->space == SPACE_LENT) {
-        tdelete(block, &by_address, compare);
+        index_remove(block);
         free(block);
         return;
     }

@@ -32,6 +32,7 @@ struct block {
     struct lifetime *lifetime;
     CUarray array; /* that it is the storage of */
     struct block *next;
+    struct block *branches[2]; /* in the index: lower and higher addresses */
 };
 
 /* NULL when out of memory. */
@@ -39,13 +40,18 @@ struct block *block_take(enum space space, size_t size, CUdevice device);
 /* NULL if the range overlaps a block. */
 struct block *block_lend(CUdeviceptr address, void *bytes, size_t size);
 void block_put(struct block *block);
-/* A block, in use or not, that overlaps the range. */
-struct block *block_find(CUdeviceptr address, size_t size);
 
 /* That of its allocation or array. */
 struct lifetime *block_lifetime(struct block *block);
 /* What it takes from the device for this size. */
 size_t block_capacity(size_t size);
+
+/* index.c */
+
+/* A block, in use or not, that overlaps the range. */
+struct block *block_find(CUdeviceptr address, size_t size);
+void index_add(struct block *block);
+void index_remove(struct block *block);
 
 /* allocation.c */
 

@@ -59,7 +59,8 @@ TEST(a_dead_stream_is_refused_in_every_form)
     unsigned destroyer = run_on_another_thread(destroy_stream);
 
     EXPECT_EQ(cushim_cuStreamSynchronize(stream), CUDA_ERROR_INVALID_HANDLE);
-    expect_text("hStream %p is a destroyed stream, created by cuStreamCreate", (void *)stream);
+    expect_text("hStream %#llx is a destroyed stream, created by cuStreamCreate",
+                (unsigned long long)stream);
     expect_text("destroyed by cuStreamDestroy on thread %u", destroyer);
 
     int drops = 0;

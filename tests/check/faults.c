@@ -95,9 +95,9 @@ TEST(a_fault_in_an_unrelated_call_lists_the_launches_since_the_last_wait)
     EXPECT_EQ(cushim_cuStreamIsCapturing(stream, &capturing), CUDA_ERROR_ILLEGAL_ADDRESS);
     expect_text("cuStreamIsCapturing: CUDA_ERROR_ILLEGAL_ADDRESS on thread %u", this_thread());
     expect_text("its cause lies earlier");
-    expect_text("of clear_rows, grid (3, 1, 1), block (1, 1, 1), stream %p, thread %u\n"
+    expect_text("of clear_rows, grid (3, 1, 1), block (1, 1, 1), stream %#llx, thread %u\n"
                 "  cuLaunchKernel of fill, grid (2, 1, 1)",
-                (void *)stream, this_thread());
+                (unsigned long long)stream, this_thread());
     EXPECT_EQ(strstr(latest_report(), "grid (7"), NULL);
 
     EXPECT_EQ(cushim_cuMemFree(memory), CUDA_ERROR_ILLEGAL_ADDRESS);
@@ -200,7 +200,7 @@ TEST(sync_leaves_captures_valid_and_blames_the_graph_launch)
     EXPECT_EQ(report_count(), 0);
     EXPECT_EQ(cushim_cuGraphLaunch(exec, stream), CUDA_ERROR_ILLEGAL_ADDRESS);
     expect_text("this launch faulted");
-    expect_text("\n  cuGraphLaunch, stream %p", (void *)stream);
+    expect_text("\n  cuGraphLaunch, stream %#llx", (unsigned long long)stream);
 }
 
 TEST(a_fault_of_other_code_is_called_that)

@@ -18,9 +18,9 @@ TEST(a_copy_past_a_registered_range_is_explained)
     EXPECT_EQ(report_count(), 0);
     EXPECT_EQ(cushim_cuMemcpyHtoDAsync(large, host + 4000, 200, NULL), CUDA_ERROR_INVALID_VALUE);
     expect_text("cuMemcpyHtoDAsync: CUDA_ERROR_INVALID_VALUE: srcHost spans 200 bytes");
-    expect_text("from offset 4000 overruns registered memory %p (4096 bytes, created by "
+    expect_text("from offset 4000 overruns registered memory %#llx (4096 bytes, created by "
                 "cuMemHostRegister on thread %u) by 104 bytes",
-                (void *)host, this_thread());
+                (unsigned long long)host, this_thread());
     EXPECT_EQ(report_count(), 1);
 }
 
@@ -29,7 +29,7 @@ TEST(an_overlapping_registration_is_explained)
     OK(cushim_cuMemHostRegister(host + 4096, 4096, 0));
     EXPECT_EQ(cushim_cuMemHostRegister(host, 4096 + 24, 0),
               CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
-    expect_text("overlaps registered memory %p (4096 bytes", (void *)(host + 4096));
+    expect_text("overlaps registered memory %#llx (4096 bytes", (unsigned long long)(host + 4096));
     expect_text("by 24 bytes");
 }
 

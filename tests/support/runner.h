@@ -31,5 +31,7 @@ const char *program_name(void);
 const char *last_error_of_runtime(void);
 /* The calling thread's name in threads_folder(). */
 long kernel_thread_id(void);
+/* Reads the file "status" of a thread in there. Returns its length, or less than 1. */
+long read_thread_status(long thread, char *text, size_t size);
 
 #endif

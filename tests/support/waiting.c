@@ -31,21 +31,15 @@ void await_at_least(const atomic_int *counter, int least, const char *text, cons
 /* Mixes the thread's id and its counts of context switches into the digest. */
 static bool is_asleep(long thread, uint64_t *digest)
 {
-    char line[256];
-    snprintf(line, sizeof line, "%s/%ld/status", threads_folder(), thread);
-    FILE *status = fopen(line, "r");
-    if (!status)
+    char status[16384];
+    long length = read_thread_status(thread, status, sizeof status - 1);
+    if (length <= 0)
         return false; /* it has just ended, which may have woken another */
-    bool asleep = false;
+    status[length] = '\0';
     *digest += (uint64_t)thread;
-    while (fgets(line, sizeof line, status)) {
-        if (strncmp(line, "State:\tS", 8) == 0 || strncmp(line, "State:\tZ", 8) == 0)
-            asleep = true;
-        else if (strstr(line, "ctxt_switches:"))
-            *digest = next_random(digest) + strtoull(strchr(line, ':') + 1, NULL, 10);
-    }
-    fclose(status);
-    return asleep;
+    for (const char *at = status; (at = strstr(at + 1, "ctxt_switches:"));)
+        *digest = next_random(digest) + strtoull(strchr(at, ':') + 1, NULL, 10);
+    return strstr(status, "\nState:\tS") || strstr(status, "\nState:\tZ");
 }
 
 static bool others_are_asleep(uint64_t *digest)
@@ -63,7 +57,8 @@ static bool others_are_asleep(uint64_t *digest)
 
 /* One pass could miss threads that wake each other in turn. If a second finds that none of them has
  * run since, all were asleep between the two. Under wine a thread also sleeps while the server
- * works for it. But the server opens these files too, in turn, so by then it has answered. */
+ * works for it. But the server closes and opens the folder too, in turn, so by then it has
+ * answered. */
 void settle_threads(void)
 {
     if (!threads_folder()) {

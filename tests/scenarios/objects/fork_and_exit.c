@@ -127,8 +127,10 @@ static void before_driver_ends(void)
 
 static void after_driver_ends(void)
 {
+#ifndef _WIN32 /* where a DLL ends only after all of the program's handlers */
     CUcontext context;
     require(cushim_cuCtxGetCurrent(&context) == CUDA_ERROR_DEINITIALIZED);
+#endif
     release_leftovers(AFTER_DRIVER_ENDS);
 }
 

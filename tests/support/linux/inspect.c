@@ -1,6 +1,7 @@
 /* What a test's process can find out about itself. */
 #include "runner.h"
 
+#include <fcntl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -24,4 +25,15 @@ unsigned thread_id(void)
 long kernel_thread_id(void)
 {
     return thread_id();
+}
+
+long read_thread_status(long thread, char *text, size_t size)
+{
+    snprintf(text, size, "%s/%ld/status", threads_folder(), thread);
+    int file = open(text, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return -1;
+    long length = read(file, text, size);
+    close(file);
+    return length;
 }

@@ -21,12 +21,15 @@ static bool is_wine_on_linux(void)
     return strcmp(system, "Linux") == 0;
 }
 
-enum { LINUX_GETPID = 39, LINUX_GETTID = 186 };
+enum { LINUX_READ = 0, LINUX_OPEN = 2, LINUX_CLOSE = 3, LINUX_GETPID = 39, LINUX_GETTID = 186 };
 
-/* Wine has no function for these ids, and its /proc/self is its server's. */
-static long ask_linux(int64_t call)
+/* Wine has no function for Linux's ids, and its /proc/self is its server's. */
+static long ask_linux(int64_t call, intptr_t first, void *second, size_t third)
 {
-    __asm__ volatile("syscall" : "+a"(call) : : "rcx", "r11");
+    __asm__ volatile("syscall"
+                     : "+a"(call)
+                     : "D"(first), "S"(second), "d"(third)
+                     : "rcx", "r11", "memory");
     return (long)call;
 }
 
@@ -34,7 +37,7 @@ const char *threads_folder(void)
 {
     static _Thread_local char folder[32];
     if (!*folder && is_wine_on_linux())
-        snprintf(folder, sizeof folder, "Z:/proc/%ld/task", ask_linux(LINUX_GETPID));
+        snprintf(folder, sizeof folder, "Z:/proc/%ld/task", ask_linux(LINUX_GETPID, 0, NULL, 0));
     return *folder ? folder : NULL;
 }
 
@@ -45,7 +48,19 @@ unsigned thread_id(void)
 
 long kernel_thread_id(void)
 {
-    return ask_linux(LINUX_GETTID);
+    return ask_linux(LINUX_GETTID, 0, NULL, 0);
+}
+
+/* Through wine's server this would take so long that threads which poll never all seem asleep. */
+long read_thread_status(long thread, char *text, size_t size)
+{
+    snprintf(text, size, "/proc/self/task/%ld/status", thread);
+    long file = ask_linux(LINUX_OPEN, (intptr_t)text, NULL, 0);
+    if (file < 0)
+        return -1;
+    long length = ask_linux(LINUX_READ, file, text, size);
+    ask_linux(LINUX_CLOSE, file, NULL, 0);
+    return length;
 }
 
 size_t malloc_in_use(void)
