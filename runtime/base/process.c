@@ -54,7 +54,12 @@ static void set_up_once(void)
 
 void csm_set_up(void)
 {
-    csm_once(set_up_once);
+    if (!has_set_up) {
+        /* In older glibc a thread's first use of thread-local storage takes the loader's lock.
+         * Its holder may be a plugin's constructor that is about to wait for the set-up. */
+        (void)*(volatile bool *)&is_forking;
+        csm_once(set_up_once);
+    }
     csm_notice_fork();
 }
 
