@@ -67,8 +67,10 @@ bool thread_start(void *(*run)(void *), void *argument);
 #ifdef _WIN32
 struct thread *get_this_thread(void);
 #define this_thread get_this_thread()
-#else
+#elif defined(__GLIBC__)
 extern _Thread_local struct thread *this_thread __attribute__((tls_model("initial-exec")));
+#else /* musl cannot dlopen a library with that model */
+extern _Thread_local struct thread *this_thread;
 #endif
 void set_this_thread(struct thread *thread);
 

@@ -1,6 +1,7 @@
 /* Which library is loaded, and what the caller is told when none can be. */
 #include "fakes/fake.h"
 #include "fixture.h"
+#include "musl.h"
 
 #include <cushim_cuda.h>
 #include <dlfcn.h>
@@ -53,7 +54,7 @@ TEST(an_override_that_names_no_library_is_explained)
 {
     override_library(test_variable("TEXT_FILE"));
     assert_no_library(CUDA_ERROR_SHARED_OBJECT_INIT_FAILED, test_variable("TEXT_FILE"),
-                      "invalid ELF header");
+                      ON_MUSL ? "Exec format error" : "invalid ELF header");
 }
 
 TEST(the_stub_library_is_recognised)

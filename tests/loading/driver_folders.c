@@ -52,7 +52,7 @@ AFTER_EACH
 {
     OK(fchdir(real_root));
     OK(chroot("."));
-    OK(nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS));
+    OK(nftw(root, remove_entry, 64, FTW_DEPTH | FTW_PHYS));
 }
 
 static void install(int file, const char *folder)

@@ -1,6 +1,7 @@
 /* First calls that race with each other and with the dynamic loader. */
 #include "fakes/fake.h"
 #include "fixture.h"
+#include "musl.h"
 
 #include <cushim_cuda.h>
 #include <dlfcn.h>
@@ -107,6 +108,8 @@ TEST(questions_and_first_calls_agree)
  * a lock of cushim's meanwhile, the plugin's call would never return. */
 static void race_with_plugin_constructor(void)
 {
+    if (ON_MUSL)
+        skip("musl does not hold the loader's lock while a constructor runs");
     bool (*const functions[])(void) = {counts_devices, gets_device, answers_are_consistent};
     create_callers(3, functions, 3);
     EXPECT(dlopen(test_variable("PLUGIN"), RTLD_NOW));

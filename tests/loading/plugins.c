@@ -2,6 +2,7 @@
  * keep it loaded. */
 #include "fakes/binding.h"
 #include "fixture.h"
+#include "musl.h"
 
 #include <cushim_sim.h>
 #include <dlfcn.h>
@@ -103,7 +104,7 @@ TEST(a_plugin_unloads_and_its_threads_end_later)
         caller_create(&caller, use_and_unload);
         caller_start(&caller);
         EXPECT(caller_join(&caller));
-        EXPECT(!is_loaded("BINDING"));
+        EXPECT_EQ(is_loaded("BINDING"), ON_MUSL); /* which never unloads */
     }
     assert_allocations(0, 3);
 }

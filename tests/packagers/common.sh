@@ -33,3 +33,26 @@ test_app() {
     quietly cmake --build "$work/app" --parallel "$jobs"
     quietly ctest --test-dir "$work/app" --output-on-failure --no-tests=error
 }
+
+# build_variant FOLDER [CMAKE OPTION]...
+build_variant() {
+    quietly configure "$1" -DCMAKE_BUILD_TYPE=None -DCUSHIM_WERROR=ON "${@:2}"
+    quietly cmake --build "$1" --parallel "$jobs"
+}
+
+# test_variant FOLDER 'SUITE...' [CMAKE OPTION]...
+# Builds and runs only the tests in those folders of tests/.
+test_variant() {
+    local suite suites targets=() status=0
+    read -ra suites <<<"$2"
+    for suite in "${suites[@]}"; do
+        targets+=("tests/$suite/all")
+    done
+    quietly configure "$1" -DCMAKE_BUILD_TYPE=None -DCUSHIM_WERROR=ON "${@:3}" -DBUILD_TESTING=ON
+    quietly cmake --build "$1" --parallel "$jobs" --target "${targets[@]}"
+    for suite in "${suites[@]}"; do
+        ctest --test-dir "$1/tests/$suite" --parallel "$jobs" --output-on-failure \
+            --no-tests=error -LE once || status=1
+    done
+    return $status
+}

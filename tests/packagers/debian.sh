@@ -40,4 +40,4 @@ CUSHIM_CUDA_LIBRARY=$(PKG_CONFIG_PATH=$libraries/pkgconfig pkg-config --variable
 [[ $(readelf --dynamic root/usr/bin/cushim) != *PATH* ]] || fail "the command has a run path"
 test_app "-DCMAKE_PREFIX_PATH=$work/root/usr"
 
-"$here/folders.sh" cushim/obj-* # here, to save it a build of its own
+"$here/options.sh" cushim/obj-* # here, to save it a build of its own

@@ -1,5 +1,6 @@
 /* However the registering call fails, the drop has run on the caller's thread when it returns. */
 #include "entrances.h"
+#include "musl.h"
 
 #include <string.h>
 
@@ -87,6 +88,8 @@ TEST(the_driver_lacks_the_function)
 {
     need_simulator("uses its controls");
     struct probe probe = {.on_drop = clobber_last_error, .ref = 1};
+    if (ON_MUSL)
+        skip("on musl the simulator cannot hide a function from dlsym");
     OK(sim->hide("cuLaunchHostFunc", 1));
     EXPECT_EQ(launch(stream, &probe), CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND);
     EXPECT(strstr(cushim_last_error(), "cuLaunchHostFunc"));

@@ -28,6 +28,23 @@ TEST(it_is_dropped_once_and_needs_no_driver, .repeat = 2)
     EXPECT_EQ(count().closures, 0);
 }
 
+static void use_much_stack(void *counter)
+{
+    enum { PAGE = 4096, NEEDED = 512 * 1024 }; /* a thread of musl's has a quarter of that */
+    volatile char room[NEEDED];
+    for (size_t at = NEEDED; at > 0; at -= PAGE)
+        room[at - 1] = 1;
+    if (room[NEEDED - 1])
+        count_up(counter);
+}
+
+TEST(a_drop_on_the_worker_has_the_stack_for_an_interpreter)
+{
+    OK(cushim_release_later(cushim_own(NULL, use_much_stack, &drops)));
+    settle(); /* a flush might run it on this thread */
+    expect_drops(1);
+}
+
 TEST(it_need_have_no_drop)
 {
     OK(cushim_release(cushim_own(NULL, NULL, NULL)));

@@ -1,5 +1,6 @@
 /* cuMemFree does not wait for the stream that uses pool memory, so a release has to. */
 #include "fixture.h"
+#include "musl.h"
 
 enum { SIZE = 4096, PATTERN = 0x5a };
 
@@ -191,6 +192,8 @@ TEST(a_destroy_or_a_capture_of_the_stream_waits_for_the_free)
 TEST(a_capture_waits_for_the_synchronization)
 {
     need_simulator("holds a thread inside the driver");
+    if (ON_MUSL)
+        skip("on musl the simulator cannot hide a function from dlsym");
     sim->hide("cuCtxRecordEvent", 1);
     use_primary_context();
     expect_waits_for_release("cuCtxSynchronize", false, capture_nothing);

@@ -6,7 +6,7 @@
 BEFORE_EACH
 {
     if (!log_listeners())
-        skip("the driver has no log");
+        skip("the driver has no log, or the C library no backtrace");
     use_primary_context();
 }
 

@@ -5,5 +5,5 @@ __attribute__((constructor)) static void start(void)
 {
     listen_to_whole_program();
     if (!log_listeners())
-        skip("the driver has no log");
+        skip("the driver has no log, or the C library no backtrace");
 }
