@@ -24,7 +24,8 @@ static struct {
     struct lane drops;
     struct queue quiet;
     csm_generation generation;
-    csm_deadline alarm; /* when an idle thread will next look */
+    csm_generation hurried; /* see struct turn */
+    csm_deadline alarm;     /* when an idle thread will next look */
     csm_deadline next_poll;
     unsigned threads, busy, waiters, flushers;
 
@@ -54,6 +55,7 @@ void csm_worker_start(void)
     worker.drops = (struct lane){0};
     worker.quiet = (struct queue){0};
     worker.generation = FIRST_GENERATION;
+    worker.hurried = 0;
     worker.alarm = worker.next_poll = CSM_NEVER;
     worker.threads = worker.busy = worker.waiters = worker.flushers = 0;
     worker.failures = 0;
@@ -212,6 +214,7 @@ static struct turn begin_turn(struct lane *lane)
     struct turn turn = {.tasks = lane->tasks,
                         .generation = lane->of_tasks,
                         .flushed = worker.generation - 1,
+                        .hurried = worker.hurried,
                         .asked = lane->asked,
                         .awaited = worker.flushers > 0,
                         .pressed = worker.presses != NULL,
@@ -537,7 +540,7 @@ cushim_status csm_worker_await(csm_deadline deadline)
 {
     csm_acquire(&worker.lock);
     accept_tasks(&worker.drops, &worker.quiet, own_generation());
-    csm_generation generation = ask_lanes();
+    csm_generation generation = worker.hurried = ask_lanes();
     worker.flushers++;
     bool may_wait = worker.lanes && !worker.exiting;
     unlock_and_rouse();

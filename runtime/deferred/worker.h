@@ -60,6 +60,7 @@ struct turn {
     struct queue tasks;        /* those that have come since the lane's last turn */
     csm_generation generation; /* the oldest of theirs */
     csm_generation flushed;    /* somebody has asked for this one and the earlier ones */
+    csm_generation hurried;    /* the same, by a flush and not only by an allocation */
     csm_generation asked;      /* the oldest whose flush waits for this very turn */
     bool awaited;              /* a flush is waiting */
     bool pressed;              /* an allocation is waiting for memory */

@@ -116,7 +116,7 @@ static bool free_in_order(const struct visit *visit, struct round *round, const 
 {
     const struct lent_stream *lent = turn->guest;
     const struct fence *fence = &round->fence;
-    bool hurries = round->generation <= turn->flushed && fence->pending.count && !turn->pressed;
+    bool hurries = round->generation <= turn->hurried && fence->pending.count && !turn->pressed;
     bool any_unknown = false;
     uint64_t own_stream = 0;
     struct queue tasks = round->tasks;
@@ -143,8 +143,10 @@ static bool free_in_order(const struct visit *visit, struct round *round, const 
              any_unknown |= !has_record)
             csm_queue_push(&round->tasks, csm_queue_pop(&tasks));
     }
-    if (own_stream)
+    if (own_stream) {
+        csm_mark_frees(visit->driver, own_stream); /* for an allocation that has to wait for them */
         csm_destroy_stream(visit->driver, own_stream);
+    }
     return any_unknown;
 }
 

@@ -361,6 +361,17 @@ TEST(nor_is_one_that_was_queued_after_the_release)
     await_free(block);
 }
 
+/* The flush leaves the free on a stream of the runtime's own, which ends a moment after the stall.
+ * Nothing can hold that stream, so the race is run many times. */
+TEST(an_allocation_waits_for_a_free_that_a_flush_has_queued, .repeat = 12)
+{
+    struct buffer block = take_block(made_stream());
+    begin_stall(stall, made_stream());
+    OK(cushim_release_later(block.ref));
+    OK(cushim_flush(-1));
+    expect_allocation_waits_for_stall(current_context());
+}
+
 static void *release_events(void *state)
 {
     struct gate *stop = state;
