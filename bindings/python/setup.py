@@ -21,7 +21,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE / "vendor" if (HERE / "vendor").is_dir() else HERE.parents[1]
 MODULES = {"cuda": "driver", "nvrtc": "nvrtc"}
 FLAGS = ["-std=c11", "-O2", "-g0", "-fvisibility=hidden"]
-FASTER_IF_SUPPORTED = ["-fno-plt", "-flto=auto", "-mtls-dialect=gnu2"]
+FASTER_IF_SUPPORTED = ["-fno-plt", "-flto=auto", "-DCUSHIM_FLATTEN", "-mtls-dialect=gnu2"]
 
 
 def version() -> str:

@@ -23,10 +23,14 @@
 #else
 #define CSM_PRINTF(string, first) __attribute__((format(printf, string, first)))
 #endif
-/* With link-time optimisation a hot entry point becomes one function, up to the callees
- * that are cold or kept apart. */
+/* With link-time optimisation a hot entry point becomes one function, up to the callees that are
+ * cold or kept apart. That takes four times as long to compile, so the build has to ask for it. */
+#ifdef CUSHIM_FLATTEN
 #define CSM_HOT __attribute__((flatten))
-#define CSM_APART __attribute__((flatten, noinline))
+#else
+#define CSM_HOT
+#endif
+#define CSM_APART CSM_HOT __attribute__((noinline))
 #define CSM_COLD __attribute__((cold, noinline))
 #define CSM_NOINLINE __attribute__((noinline))
 #define CSM_CONST __attribute__((const))
