@@ -143,6 +143,8 @@ static void write_record(struct writer *writer, const json_t *record)
     if (get_integer(record, "size"))
         set_integer(item, "size", get_integer(record, "size"));
     set_integer(item, "align", get_integer(record, "align"));
+    /* Bit-fields without a name are not copied, so where there may be some it is asserted. */
+    set_flag(item, "varies", record_varies(writer->pass, record, false));
 }
 
 /* C11 and C++ allow a typedef to be repeated, so it needs no mark. */

@@ -5,6 +5,7 @@
  *   records.c    spells a record, with the records that are nested in it
  *   packing.c    finds the packing and alignment that give a record its layout
  *   literals.c   spells a constant
+ *   systems.c    tells which layouts are not the same on Windows
  *   fit.c        lists the sizes and offsets to assert
  */
 #ifndef CUSHIM_DECLARE_DECLARE_H
@@ -39,6 +40,10 @@ struct packing {
 };
 
 struct packing find_packing(struct arena *arena, const json_t *record);
+
+/* systems.c */
+bool type_varies(const struct pass *pass, const json_t *type, bool by_bit_fields);
+bool record_varies(const struct pass *pass, const json_t *record, bool by_bit_fields);
 
 /* literals.c */
 const char *spell_integer(struct arena *arena, const json_t *value, const char *suffix);

@@ -56,7 +56,8 @@ static void note_scalar(struct fitting *fitting, const json_t *type)
     json_object_set_new(fitting->scalars, name, json_true());
     if (!is_exempt(fitting->pass, pass_find_typedef(fitting->pass, name)))
         append_to(fitting->result, "scalars",
-                  json_pack("{sssI}", "type", name, "size", get_integer(type, "size")));
+                  json_pack("{sssIsb}", "type", name, "size", get_integer(type, "size"), "varies",
+                            type_varies(fitting->pass, type, true)));
 }
 
 static void note_use(struct fitting *fitting, const json_t *type, json_t *by_value)
@@ -148,6 +149,7 @@ static void list_layouts(struct fitting *fitting)
         set_integer(layout, "align", get_integer(record, "align"));
         set_flag(layout, "may_grow",
                  json_object_get(fitting->held, name) && !json_object_get(fitting->exposed, name));
+        set_flag(layout, "varies", record_varies(fitting->pass, record, true));
         list_fields(fitting->pass, layout, record, "", 0);
         append_to(fitting->result, "layouts", layout);
     }
@@ -169,6 +171,7 @@ static void note_passed(struct fitting *fitting, json_t *known, const json_t *ty
     if (!item) {
         item =
             json_pack("{sssIsI}", "type", name, "size", get_integer(type, "size"), "from", first);
+        set_flag(item, "varies", type_varies(fitting->pass, type, true));
         json_object_set(known, name, item);
         append_to(fitting->result, "passed", item);
     } else if (first < get_integer(item, "from")) {
