@@ -1,6 +1,6 @@
 # The other folders test the generator, or ELF files and Linux's loader.
 if(WIN32)
-  foreach(folder IN ITEMS support conformance simulator scenarios torture check)
+  foreach(folder IN ITEMS support conformance simulator scenarios torture check windows)
     add_subdirectory(${folder})
   endforeach()
   return()

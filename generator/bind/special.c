@@ -139,8 +139,18 @@ static void mark_unexported(struct pass *pass, json_t *function, const json_t *e
     append_to(pass->model, "unexported", named_object(get_string(function, "name")));
 }
 
+static void mark_linux_only(struct pass *pass)
+{
+    size_t i;
+    json_t *function;
+    json_array_foreach (json_object_get(pass->model, "functions"), i, function)
+        if (pass_differs_on_windows(pass, get_string(function, "name")))
+            set_flag(function, "varies", true);
+}
+
 void bind_special(struct pass *pass)
 {
+    mark_linux_only(pass);
     const json_t *section = json_object_get(pass->spec, "special");
     list_codes(pass);
     list_refusals(pass);

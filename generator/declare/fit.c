@@ -149,7 +149,9 @@ static void list_layouts(struct fitting *fitting)
         set_integer(layout, "align", get_integer(record, "align"));
         set_flag(layout, "may_grow",
                  json_object_get(fitting->held, name) && !json_object_get(fitting->exposed, name));
-        set_flag(layout, "varies", record_varies(fitting->pass, record, true));
+        set_flag(layout, "varies",
+                 record_varies(fitting->pass, record, true) ||
+                     pass_differs_on_windows(fitting->pass, get_string(layout, "type")));
         list_fields(fitting->pass, layout, record, "", 0);
         append_to(fitting->result, "layouts", layout);
     }

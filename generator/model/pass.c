@@ -271,3 +271,14 @@ const char *pass_declare(struct pass *pass, const json_t *type, const char *name
 {
     return type_declare(pass->arena, type, name);
 }
+
+bool pass_differs_on_windows(const struct pass *pass, const char *name)
+{
+    size_t i;
+    const json_t *pattern;
+    json_array_foreach (json_object_get(json_object_get(pass->spec, "windows"), "differs"), i,
+                        pattern)
+        if (glob_match(json_string_value(pattern), name))
+            return true;
+    return false;
+}

@@ -88,6 +88,9 @@ json_t *pass_find_field(const struct pass *pass, const json_t *record, const cha
 json_t *pass_constant(struct pass *pass, const char *name, const json_t *at);
 json_t *pass_find_constant(const struct pass *pass, const char *name);
 
+/* Whether the spec lists this function or record in windows.differs. */
+bool pass_differs_on_windows(const struct pass *pass, const char *name);
+
 /* {name, type} */
 json_t *pass_typedef(struct pass *pass, const char *name, const json_t *at);
 json_t *pass_find_typedef(const struct pass *pass, const char *name);
