@@ -37,8 +37,9 @@ typedef struct {
 void csm_acquire(csm_lock *lock);
 void csm_unlock(csm_lock *lock);
 
-/* Under the loader's lock the runtime calls neither the driver nor a drop of its own accord, and a
- * wait ends at once. The last thread is the one that detaches the process: the others are dead. */
+/* Under the loader's lock the runtime calls neither the driver nor a drop of its own accord, and
+ * waits for no user code. The last thread detaches the process: the others are dead, so its waits
+ * end at once. */
 bool csm_holds_loader_lock(void);
 bool csm_is_last_thread(void);
 

@@ -1,7 +1,7 @@
 /* Windows: locks, time, threads and the process.
  *
  * The loader's lock is held while a DLL starts or ends, and while a thread's destructors run. No
- * thread can start or end meanwhile, so nothing here waits for another under it. It is also held
+ * thread can start or end meanwhile, so the runtime must not wait for one under it. It is also held
  * when the process detaches, after every other thread was killed wherever it stood. */
 #include "platform_windows.h"
 
@@ -201,7 +201,7 @@ void csm_signal_init(csm_signal *signal)
 /* The system's timer may run out a tick before the clock gets there. */
 bool csm_wait(csm_signal *signal, csm_lock *lock, csm_deadline deadline)
 {
-    if (deadline == 0 || csm_holds_loader_lock())
+    if (deadline == 0 || csm_is_last_thread())
         return false;
     return SleepConditionVariableSRW((CONDITION_VARIABLE *)signal, (SRWLOCK *)lock,
                                      milliseconds_until(deadline), 0) ||

@@ -27,7 +27,7 @@ int cushim_client_dispatch(cushim_client *client, int timeout_ms)
 {
     if (!client || csm_client_is_closed(client) || csm_is_last_thread())
         return -1;
-    csm_deadline deadline = csm_deadline_after(timeout_ms);
+    csm_deadline deadline = csm_deadline_after(csm_holds_loader_lock() ? 0 : timeout_ms);
     csm_acquire(&client->lock);
     while (!client->first && !client->closed && csm_wait(&client->changed, &client->lock, deadline))
         continue;
@@ -55,7 +55,7 @@ cushim_status cushim_client_close(cushim_client *client, int timeout_ms)
         return csm_fail(0, "cushim_client_close: the client is NULL");
     if (csm_client_is_inherited(client) || csm_is_last_thread())
         return CUSHIM_OK;
-    csm_deadline deadline = csm_deadline_after(timeout_ms);
+    csm_deadline deadline = csm_deadline_after(csm_holds_loader_lock() ? 0 : timeout_ms);
     csm_acquire(&client->lock);
     client->closed = true;
     if (client->fd >= 0)

@@ -146,8 +146,7 @@ bool csm_barrier_raise(struct barrier *barrier, cushim_driver *driver)
     /* A release may be waiting for this very host function, whose call the driver will refuse. */
     if (!wait || csm_driver_refuses_thread(driver))
         return true;
-    csm_deadline deadline =
-        csm_deadline_after(csm_this_thread.callback_depth ? CALLBACK_WAIT_MS : -1);
+    csm_deadline deadline = csm_deadline_after(csm_must_put_off() ? CALLBACK_WAIT_MS : -1);
     csm_acquire(&gate.lock);
     while (must_wait(barrier) && csm_wait(&gate.access_ended, &gate.lock, deadline))
         continue;

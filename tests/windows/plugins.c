@@ -84,6 +84,7 @@ TEST(a_release_under_the_loader_lock_is_done_later_by_another_thread)
 static void close_busy_client(void)
 {
     EXPECT_EQ(cushim_client_close(client, -1), CUSHIM_WOULD_DEADLOCK);
+    EXPECT_EQ(cushim_client_dispatch(cushim_client_open(CUSHIM_QUEUED), -1), 0);
     detached++;
 }
 

@@ -10,7 +10,7 @@ source "$(dirname "$0")/common.sh"
 wine=("$root/scripts/wine" "$1")
 specs=(cudart cupti curand nvjitlink nvrtc nvvm)
 wheels=(nvidia-cuda-{runtime==13.0.96,cupti==13.0.85,nvrtc==13.0.88} nvidia-curand==10.4.0.35
-    nvidia-{nvjitlink,nvvm}==13.0.88)
+    nvidia-{nvjitlink==13.0.88,nvvm==13.0.88})
 if [[ $2 == all ]]; then
     specs+=(cublas cublaslt cublasxt cudnn cufft cufftxt cusolver cusolversp cusparse)
     wheels+=(nvidia-{cublas==13.1.0.3,cudnn-cu13==9.19.0.56,cufft==12.0.0.61}
@@ -31,7 +31,7 @@ if [[ ! -d $environment ]]; then
     mv -T "$environment.$$" "$environment" || rm -r "$environment.$$" # another run was first
 fi
 export VIRTUAL_ENV=Z:$environment
-packages=$environment/Lib/site-packages/nvidia
+nvidia=$environment/Lib/site-packages/nvidia
 
 flat=$work/flat
 generate nvrtc --standalone -o "$flat" -I "$CUDA_INCLUDE"
@@ -39,7 +39,7 @@ mingw -shared -static-libgcc "$flat/cushim.c" -o "$work/runtime.dll"
 
 for spec in "${specs[@]}"; do
     generate "$spec" -o "$work/$spec" -I "$CUDA_INCLUDE"
-    msvc -isystem "$packages/cu13/include" -isystem "$packages/cudnn/include" \
+    msvc -isystem "$nvidia/cu13/include" -isystem "$nvidia/cudnn/include" \
         -isystem "$CUDA_INCLUDE" "$work/$spec/cushim_$spec.c"
 
     generate "$spec" --standalone -o "$flat" -I "$CUDA_INCLUDE"
