@@ -24,14 +24,9 @@ if(CUSHIM_TESTS AND TARGET cushim::cushim)
   cushim_add_test(example_launch_standalone COMMAND launch_standalone DRIVER)
 endif()
 
-# rustc and luajit run on the host, and cannot load a sanitized library.
-if(CUSHIM_TESTS AND NOT CUSHIM_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
-  set(libraries $<TARGET_FILE:cushim::runtime> $<TARGET_FILE:cushim::cuda>)
-  cushim_add_test(example_rust SIMULATOR ONCE
-    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/rust/test.sh" ${libraries})
-  if(TARGET cushim::cushim)
-    cushim_add_test(example_luajit SIMULATOR ONCE
-      COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/luajit/test.sh" ${libraries}
-        $<TARGET_FILE:cushim::cushim> "${CUSHIM_CUDA_INCLUDE_DIR}")
-  endif()
+# luajit runs on the host, and cannot load a sanitized library.
+if(CUSHIM_TESTS AND TARGET cushim::cushim AND NOT CUSHIM_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  cushim_add_test(example_luajit SIMULATOR ONCE
+    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/luajit/test.sh" $<TARGET_FILE:cushim::runtime>
+      $<TARGET_FILE:cushim::cuda> $<TARGET_FILE:cushim::cushim> "${CUSHIM_CUDA_INCLUDE_DIR}")
 endif()

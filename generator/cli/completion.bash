@@ -20,7 +20,7 @@ _cushim() {
     case ${COMP_WORDS[COMP_CWORD - 1]} in
     -o | --output | -I | --templates | --old | --new) _cushim_offer -d ;;
     --depfile) _cushim_offer -f ;;
-    --target) _cushim_offer -W "c types sim python" ;;
+    --target) _cushim_offer -W "c types sim python rust go julia" ;;
     -D | --library | --dll | --name) ;;
     *)
         if [[ $current == -* ]]; then

@@ -105,13 +105,18 @@ static void reach_unit(struct description *description, json_t *unit)
         describe_as(each, get_string(each, "role"));
 }
 
-static bool can_be_called(const json_t *form)
+static bool can_pass(const struct description *description, const json_t *type)
 {
-    const json_t *parameters = json_object_get(form, "parameters");
+    return !get_flag(type, "unspelled") && !members_change_passing(description, type);
+}
+
+static bool can_be_called(const struct description *description, const json_t *function)
+{
+    const json_t *parameters = json_object_get(function, "parameters");
     for (size_t i = 0; i < json_array_size(parameters); i++)
-        if (get_flag(json_object_get(json_array_get(parameters, i), "type"), "unspelled"))
+        if (!can_pass(description, json_object_get(json_array_get(parameters, i), "type")))
             return false;
-    return !get_flag(json_object_get(form, "result"), "unspelled");
+    return can_pass(description, json_object_get(function, "result"));
 }
 
 static void keep_callable(struct description *description, json_t *unit)
@@ -120,7 +125,7 @@ static void keep_callable(struct description *description, json_t *unit)
     json_t *function = NULL, *form = NULL, *functions = functions_of_unit(unit);
     json_t *kept = json_array();
     json_array_foreach (functions, i, function) {
-        if (!can_be_called(function)) {
+        if (!can_be_called(description, function)) {
             json_array_clear(json_object_get(function, "forms"));
             append_to(unit, "skipped",
                       json_pack("{ssss}", "name", get_string(function, "name"), "reason",
@@ -154,11 +159,11 @@ static void spell(struct description *description, json_t *const units[], size_t
     json_array_foreach (description->types, i, each)
         idents_give_type(description, each);
     for (size_t unit = 0; unit < count; unit++) {
-        keep_callable(description, units[unit]);
         keep_spelled_constants(units[unit]);
         order_types(description, units[unit], declared);
         json_array_foreach (json_object_get(units[unit], "records"), i, each)
             members_add(description, each);
+        keep_callable(description, units[unit]);
     }
 }
 

@@ -52,6 +52,8 @@ const char *idents_of_number(const struct description *description, const char *
 
 /* members.c */
 void members_add(struct description *description, json_t *record);
+/* Whether fillers may put a value of this type in other registers than C does. */
+bool members_change_passing(const struct description *description, const json_t *type);
 
 /* order.c */
 void order_types(struct description *description, json_t *unit, json_t *declared);

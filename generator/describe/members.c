@@ -3,7 +3,7 @@
  * them are reached through accessors. */
 #include "describe/describe.h"
 
-enum { WIDEST_FILLER = 8 };
+enum { WIDEST_FILLER = 8, LARGEST_IN_REGISTERS = 32 };
 
 struct layout {
     struct description *description;
@@ -168,4 +168,36 @@ void members_add(struct description *description, json_t *record)
                         : layout.overlaps          ? "union"
                                                    : "struct");
     add_fields(&layout);
+}
+
+struct contents {
+    bool filler, real, misaligned;
+};
+
+static void survey(const struct description *description, const json_t *type,
+                   struct contents *contents)
+{
+    while (json_object_get(type, "element"))
+        type = json_object_get(type, "element");
+    contents->real |= member_is(type, "kind", "float") || member_is(type, "kind", "other");
+    const json_t *record = record_of(description, type);
+    size_t i = 0;
+    json_t *each = NULL;
+    json_array_foreach (json_object_get(record, "members"), i, each)
+        contents->filler |= get_flag(each, "filler");
+    json_array_foreach (json_object_get(record, "fields"), i, each) {
+        json_int_t align = get_integer(each, "type_align");
+        contents->misaligned |=
+            align && !json_object_get(each, "bits") && get_integer(each, "offset") % align;
+        survey(description, json_object_get(each, "type"), contents);
+    }
+}
+
+/* A filler is integers. A small record with only those beside it still travels as C's does. */
+bool members_change_passing(const struct description *description, const json_t *type)
+{
+    struct contents contents = {0};
+    if (get_integer(type, "size") <= LARGEST_IN_REGISTERS)
+        survey(description, type, &contents);
+    return contents.filler && (contents.real || contents.misaligned);
 }
