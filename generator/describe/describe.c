@@ -177,6 +177,7 @@ static json_t *index_both(const json_t *model, const char *key)
 void describe_decorate(struct pass *pass)
 {
     json_t *model = pass->model;
+    meanings_add(pass->arena, model);
     json_object_update(model, runtime_describe(pass->arena, model));
     struct description description = {.arena = pass->arena,
                                       .language = pass->language,

@@ -27,6 +27,19 @@ struct description {
     json_t *keywords;
 };
 
+/* Further members for some of the model's objects. */
+struct facts {
+    struct table by_object;
+    json_t *objects;
+};
+
+/* meanings.c */
+/* Those that the model does not hold yet. It only reads the model. */
+struct facts meanings_find(struct arena *arena, const json_t *model);
+/* NULL if there are none. */
+json_t *facts_of(const struct facts *facts, const json_t *object);
+void meanings_add(struct arena *arena, json_t *model);
+
 /* runtime.c: a new object with the members "runtime" and "loader_functions". It only reads the
  * model, so it may run beside the templates. */
 json_t *runtime_describe(struct arena *arena, const json_t *model);

@@ -1,7 +1,11 @@
-/* Says on each parameter and field what the spec knows of it. What nobody knows is left out. */
-#include "model/pass.h"
+/* Finds what the spec knows of each function, parameter and field. What nobody knows is left out.
+ *
+ * Target c needs this only for its exported JSON, which is written beside the templates, on another
+ * thread. So the facts are found without changing the model, and added to it in a second step. */
+#include "describe/describe.h"
 #include "support/match.h"
-#include "support/table.h"
+
+#define PENDING "pending_meanings"
 
 /* An entry of "rules", with its key parted at the dot. */
 struct rule {
@@ -11,23 +15,43 @@ struct rule {
 };
 
 struct meanings {
-    struct pass *pass;
+    struct arena *arena;
+    const json_t *model;
     const json_t *section; /* the spec's "parameters", or NULL */
+    struct facts facts;
     struct rule *rules;
     size_t rule_count;
     struct table candidates; /* by a parameter's name, the rules that match it, ended by NULL */
     json_t *kind_names;      /* by id */
 };
 
+static json_t *facts_for(struct meanings *meanings, const json_t *object)
+{
+    const void *key = object;
+    json_t *found = facts_of(&meanings->facts, object);
+    if (!found) {
+        found = json_object();
+        table_put(meanings->arena, &meanings->facts.by_object, &key, sizeof key, found);
+        json_array_append(meanings->facts.objects, (json_t *)object);
+    }
+    return found;
+}
+
+json_t *facts_of(const struct facts *facts, const json_t *object)
+{
+    const void *key = object;
+    return table_get(&facts->by_object, &key, sizeof key);
+}
+
 static void read_rules(struct meanings *meanings)
 {
-    struct arena *arena = meanings->pass->arena;
+    struct arena *arena = meanings->arena;
     json_t *rules = json_object_get(meanings->section, "rules"), *entry = NULL;
     const char *key = NULL;
     meanings->rules = arena_alloc(arena, (json_object_size(rules) + 1) * sizeof(struct rule));
     json_object_foreach (rules, key, entry) {
         size_t dot = strcspn(key, ".");
-        if (pass_applies(meanings->pass, entry))
+        if (pass_applies(&(struct pass){.model = (json_t *)meanings->model}, entry))
             meanings->rules[meanings->rule_count++] =
                 (struct rule){arena_strndup(arena, key, dot), key[dot] ? key + dot + 1 : "*",
                               glob_weight(key), entry};
@@ -37,7 +61,7 @@ static void read_rules(struct meanings *meanings)
 /* Names recur from one function to the next, and few rules match each. */
 static const struct rule **candidates_for(struct meanings *meanings, const char *name)
 {
-    struct arena *arena = meanings->pass->arena;
+    struct arena *arena = meanings->arena;
     const struct rule **found = table_get_name(&meanings->candidates, name);
     if (found)
         return found;
@@ -85,21 +109,22 @@ static json_t *describe_length(struct arena *arena, const json_t *item, const js
     return NULL;
 }
 
-static void apply_rule(struct arena *arena, json_t *item, const json_t *siblings,
+static void apply_rule(struct meanings *meanings, const json_t *item, const json_t *siblings,
                        const char *sibling_key, const json_t *rule)
 {
+    json_t *facts = facts_for(meanings, item);
     const char *direction = get_string(rule, "direction");
     if (direction)
-        set_string(item, "direction", strcmp(direction, "fill") == 0 ? "out" : direction);
+        set_string(facts, "direction", strcmp(direction, "fill") == 0 ? "out" : direction);
     if (get_flag(rule, "nullable"))
-        set_flag(item, "nullable", true);
+        set_flag(facts, "nullable", true);
     json_t *length = json_object_get(rule, "length");
-    length = length ? describe_length(arena, item, siblings, sibling_key, length) : NULL;
+    length = length ? describe_length(meanings->arena, item, siblings, sibling_key, length) : NULL;
     if (!length)
         return;
     if (json_object_get(rule, "less"))
         set_integer(length, "less", get_integer(rule, "less"));
-    json_object_set(item, "length", length);
+    json_object_set(facts, "length", length);
 }
 
 /* A spec that has rules has them wherever a pointer that may be written is more than an output. */
@@ -128,45 +153,44 @@ static void describe_parameters(struct meanings *meanings, const json_t *functio
             rule = rule_for(meanings, get_string(function, "current"), name);
         const char *direction = usual_direction(meanings, type, target, rule);
         if (direction)
-            set_string(parameter, "direction", direction);
+            set_string(facts_for(meanings, parameter), "direction", direction);
         if (rule)
-            apply_rule(meanings->pass->arena, parameter, parameters, "parameter", rule);
+            apply_rule(meanings, parameter, parameters, "parameter", rule);
     }
 }
 
-static json_t *give_kind(const struct meanings *meanings, const json_t *function,
-                         const json_t *role, const char *key)
+static json_t *give_kind(struct meanings *meanings, const json_t *function, const json_t *role,
+                         const char *key)
 {
     const char *name = get_string(role, key), *id = name ? get_string(role, "kind") : NULL;
     json_t *kind = id ? json_object_get(meanings->kind_names, id) : NULL;
     json_t *parameter = kind ? pass_find_parameter(function, name) : NULL;
-    if (parameter)
-        json_object_set(parameter, "kind", kind);
-    return parameter;
+    json_t *facts = parameter ? facts_for(meanings, parameter) : NULL;
+    json_object_set(facts, "kind", kind);
+    return facts;
 }
 
-static void describe_objects(const struct meanings *meanings, const json_t *function)
+static void describe_objects(struct meanings *meanings, const json_t *function)
 {
     const json_t *uses = json_object_get(function, "uses");
     for (size_t i = 0; i < json_array_size(uses); i++)
         give_kind(meanings, function, json_array_get(uses, i), "name");
     static const char *const roles[][2] = {{"create", "creates"}, {"destroy", "destroys"}};
     for (size_t i = 0; i < sizeof roles / sizeof *roles; i++) {
-        json_t *parameter = give_kind(meanings, function, json_object_get(function, roles[i][0]),
-                                      "handle_parameter");
-        if (parameter)
-            set_flag(parameter, roles[i][1], true);
+        json_t *facts = give_kind(meanings, function, json_object_get(function, roles[i][0]),
+                                  "handle_parameter");
+        if (facts)
+            set_flag(facts, roles[i][1], true);
     }
 }
 
 /* Rules name a record or a callback by a typedef of it. */
-static void describe_typedef(struct meanings *meanings, const json_t *entity)
+static void describe_typedef(struct meanings *meanings, const json_t *records, const json_t *entity)
 {
     const json_t *type = json_object_get(entity, "type");
     const char *record = get_string(type, "record");
-    const json_t *items = record
-                              ? json_object_get(pass_find_record(meanings->pass, record), "fields")
-                              : json_object_get(json_object_get(type, "pointee"), "parameters");
+    const json_t *items = record ? json_object_get(json_object_get(records, record), "fields")
+                                 : json_object_get(json_object_get(type, "pointee"), "parameters");
     for (size_t i = 0; i < json_array_size(items); i++) {
         json_t *item = json_array_get(items, i);
         const json_t *rule =
@@ -174,34 +198,64 @@ static void describe_typedef(struct meanings *meanings, const json_t *entity)
                 ? rule_for(meanings, get_string(entity, "name"), get_string(item, "name"))
                 : NULL;
         if (rule)
-            apply_rule(meanings->pass->arena, item, items, record ? "field" : "parameter", rule);
+            apply_rule(meanings, item, items, record ? "field" : "parameter", rule);
     }
+}
+
+static bool never_blocks(const struct meanings *meanings, const json_t *function)
+{
+    const char *name = get_string(function, "name"), *current = get_string(function, "current");
+    size_t i = 0;
+    json_t *pattern = NULL;
+    json_array_foreach (json_object_get(meanings->section, "never_block"), i, pattern)
+        if (glob_match(json_string_value(pattern), current ? current : name))
+            return true;
+    return false;
+}
+
+struct facts meanings_find(struct arena *arena, const json_t *model)
+{
+    const json_t *pending = json_object_get(model, PENDING);
+    if (!pending)
+        return (struct facts){0};
+    struct meanings meanings = {.arena = arena,
+                                .model = model,
+                                .section = json_object_get(pending, "parameters"),
+                                .facts = {.objects = json_array()},
+                                .kind_names = json_object()};
+    read_rules(&meanings);
+    size_t i = 0;
+    json_t *each = NULL;
+    json_array_foreach (json_object_get(model, "kinds"), i, each) {
+        json_object_set(meanings.kind_names, get_string(each, "id"), json_object_get(each, "name"));
+        json_object_set(facts_for(&meanings, each), "destroyed_by",
+                        json_object_get(json_object_get(each, "release"), "name"));
+    }
+    json_array_foreach (json_object_get(model, "all_functions"), i, each) {
+        set_flag(facts_for(&meanings, each), "may_block", !never_blocks(&meanings, each));
+        describe_parameters(&meanings, each);
+        describe_objects(&meanings, each);
+    }
+    const json_t *records = index_by_name(json_object_get(model, "records"));
+    json_array_foreach (json_object_get(model, "typedefs"), i, each)
+        describe_typedef(&meanings, records, each);
+    return meanings.facts;
+}
+
+void meanings_add(struct arena *arena, json_t *model)
+{
+    struct facts facts = meanings_find(arena, model);
+    size_t i = 0;
+    json_t *object = NULL;
+    json_array_foreach (facts.objects, i, object)
+        json_object_update(object, facts_of(&facts, object));
+    json_object_del(model, PENDING);
 }
 
 void meanings_decorate(struct pass *pass)
 {
-    struct meanings meanings = {.pass = pass,
-                                .section = json_object_get(pass->spec, "parameters"),
-                                .kind_names = json_object()};
-    read_rules(&meanings);
-    size_t i = 0, j = 0;
-    json_t *each = NULL, *pattern = NULL;
-    json_array_foreach (json_object_get(pass->model, "kinds"), i, each) {
-        json_object_set(meanings.kind_names, get_string(each, "id"), json_object_get(each, "name"));
-        json_object_set(each, "destroyed_by",
-                        json_object_get(json_object_get(each, "release"), "name"));
-    }
-    json_array_foreach (json_object_get(pass->model, "functions"), i, each) {
-        set_flag(each, "may_block", true);
-        describe_parameters(&meanings, each);
-        describe_objects(&meanings, each);
-    }
-    json_array_foreach (json_object_get(meanings.section, "never_block"), i, pattern) {
-        const json_t *matches = pass_find_matches(pass, json_string_value(pattern), pattern);
-        json_array_foreach (matches, j, each)
-            set_flag(each, "may_block", false);
-    }
-    if (meanings.rule_count)
-        json_array_foreach (json_object_get(pass->model, "typedefs"), i, each)
-            describe_typedef(&meanings, each);
+    json_object_set(pass->model, PENDING,
+                    json_pack("{sO*}", "parameters", json_object_get(pass->spec, "parameters")));
+    if (strcmp(pass->target, "c") != 0)
+        meanings_add(pass->arena, pass->model);
 }

@@ -145,6 +145,7 @@ static const struct shape model_shape[] = {MEMBER("format"),
 struct writer {
     struct text text;
     struct table types; /* the text of each TYPE written so far, since most recur */
+    struct facts facts;
 };
 
 static void write_value(struct writer *writer, const json_t *value, const struct shape *shape);
@@ -193,10 +194,12 @@ static void write_list(struct writer *writer, const json_t *list, const struct s
 static void write_object(struct writer *writer, const json_t *object, const struct shape *shape)
 {
     bool is_top = shape == model_shape || shape == runtime_shape;
+    const json_t *facts = facts_of(&writer->facts, object);
     const char *separator = "";
     text_add(&writer->text, "{");
     for (; shape->key; shape++) {
         const json_t *value = json_object_get(object, shape->key);
+        value = value ? value : json_object_get(facts, shape->key);
         if (!value || (!shape->always && !is_truthy(value)))
             continue;
         text_add(&writer->text, separator);
@@ -240,7 +243,7 @@ static void write_value(struct writer *writer, const json_t *value, const struct
 
 const char *model_export(struct arena *arena, const json_t *model)
 {
-    struct writer writer = {.text = {.arena = arena}};
+    struct writer writer = {.text = {.arena = arena}, .facts = meanings_find(arena, model)};
     json_t *whole = json_copy((json_t *)model);
     if (!json_object_get(whole, "runtime"))
         json_object_update(whole, runtime_describe(arena, model));

@@ -9,7 +9,7 @@ set(environment
 add_library(cushim_scratch OBJECT scratch.c)
 target_link_libraries(cushim_scratch PUBLIC cushim_generator cushim_testing)
 
-foreach(name golden newer_header discovery output depfile temporary options toolkit support wrap)
+foreach(name golden newer_header discovery output depfile temporary options toolkit support wrap model_schema)
   cushim_add_test(generator_${name} SOURCES ${name}.c LIBRARIES cushim_scratch
     ENVIRONMENT ${environment})
   add_dependencies(test_generator_${name} cushim)
