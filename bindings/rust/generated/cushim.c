@@ -12,6 +12,7 @@
 #ifndef CUSHIM_ERRORS_H
 #define CUSHIM_ERRORS_H
 
+
 /* ---- runtime/base/platform.h ---- */
 /* Everything that the runtime asks of the operating system. platform_linux*.c and
  * platform_windows*.c answer it; each is empty on the other system. They include the runtime's
@@ -49,10 +50,14 @@
 #else
 #define CSM_PRINTF(string, first) __attribute__((format(printf, string, first)))
 #endif
-/* With link-time optimisation a hot entry point becomes one function, up to the callees
- * that are cold or kept apart. */
+/* With link-time optimisation a hot entry point becomes one function, up to the callees that are
+ * cold or kept apart. That takes four times as long to compile, so the build has to ask for it. */
+#ifdef CUSHIM_FLATTEN
 #define CSM_HOT __attribute__((flatten))
-#define CSM_APART __attribute__((flatten, noinline))
+#else
+#define CSM_HOT
+#endif
+#define CSM_APART CSM_HOT __attribute__((noinline))
 #define CSM_COLD __attribute__((cold, noinline))
 #define CSM_NOINLINE __attribute__((noinline))
 #define CSM_CONST __attribute__((const))
@@ -464,6 +469,7 @@ cushim_status csm_explain_gone(cushim_ref ref)
 #ifndef CUSHIM_INTERVALS_H
 #define CUSHIM_INTERVALS_H
 
+
 CSM_PRIVATE_BEGIN
 
 struct interval {
@@ -538,6 +544,7 @@ void csm_intervals_remove(struct interval **set, const struct interval *interval
 #ifndef CUSHIM_MAP_H
 #define CUSHIM_MAP_H
 
+
 CSM_PRIVATE_BEGIN
 
 struct map_entry {
@@ -566,11 +573,13 @@ CSM_PRIVATE_END
 
 #endif
 
+
 /* ---- runtime/base/table.h ---- */
 /* An intrusive hash table, guarded by its user. Inserting never fails: if the table cannot grow,
  * its chains get longer. */
 #ifndef CUSHIM_TABLE_H
 #define CUSHIM_TABLE_H
+
 
 #include <string.h>
 
@@ -701,6 +710,7 @@ struct map_entry *csm_map_next(const struct map *map, const struct map_entry *en
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+
 
 #ifndef _WIN32
 
@@ -901,6 +911,7 @@ void csm_write_standard_error(const char *text)
 #define _GNU_SOURCE
 #endif
 
+
 #ifndef _WIN32
 
 #include <dlfcn.h>
@@ -997,6 +1008,7 @@ bool csm_is_readable(uint64_t address)
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+
 
 /* ---- runtime/base/platform_linux_folders.h ---- */
 /* Linux: where the libraries that come with the driver lie, when the dynamic loader has not been
@@ -1138,6 +1150,7 @@ bool csm_each_match(const char *root, const char *pattern, bool (*visit)(const c
 /* What the Windows files share. */
 #ifndef CUSHIM_PLATFORM_WINDOWS_H
 #define CUSHIM_PLATFORM_WINDOWS_H
+
 
 #ifdef _WIN32
 
@@ -1850,6 +1863,7 @@ bool csm_each_nearby(const void *address, const char *name, bool (*visit)(const 
 #ifndef CUSHIM_PROCESS_H
 #define CUSHIM_PROCESS_H
 
+
 CSM_PRIVATE_BEGIN
 
 enum check_level { CHECK_OFF, CHECK_ON, CHECK_SYNC };
@@ -1884,11 +1898,13 @@ CSM_PRIVATE_END
 
 #endif
 
+
 /* ---- runtime/base/hooks.h ---- */
 /* The only way up. A file calls only its own layer and those below it; what a lower layer must tell
  * a higher one and cannot return, it tells through this table, which lifecycle.c fills in. */
 #ifndef CUSHIM_HOOKS_H
 #define CUSHIM_HOOKS_H
+
 
 CSM_PRIVATE_BEGIN
 
@@ -1977,7 +1993,12 @@ static void set_up_once(void)
 
 void csm_set_up(void)
 {
-    csm_once(set_up_once);
+    if (!has_set_up) {
+        /* In older glibc a thread's first use of thread-local storage takes the loader's lock.
+         * Its holder may be a plugin's constructor that is about to wait for the set-up. */
+        (void)*(volatile bool *)&is_forking;
+        csm_once(set_up_once);
+    }
     csm_notice_fork();
 }
 
@@ -2007,6 +2028,7 @@ unsigned csm_fork_depth(void)
  * contents and then compares with csm_ref_of. */
 #ifndef CUSHIM_REFS_H
 #define CUSHIM_REFS_H
+
 
 CSM_PRIVATE_BEGIN
 
@@ -2059,6 +2081,7 @@ static inline cushim_ref csm_ref_of(enum pool_id pool, struct slot *slot)
 CSM_PRIVATE_END
 
 #endif
+
 
 #include <stdlib.h>
 #include <string.h>
@@ -2231,6 +2254,7 @@ void csm_table_resize(struct table *table, size_t buckets, table_hash_fn *hash_o
 #ifndef CUSHIM_THREAD_H
 #define CUSHIM_THREAD_H
 
+
 CSM_PRIVATE_BEGIN
 
 /* A closure's call or drop, or a dispatch, that this thread is inside. */
@@ -2331,10 +2355,12 @@ uint32_t csm_this_thread_id(void)
 #ifndef CUSHIM_CHECK_LAUNCHES_H
 #define CUSHIM_CHECK_LAUNCHES_H
 
+
 /* ---- runtime/check/check.h ---- */
 /* Check mode, for the rest of the runtime. Nothing here but csm_checking runs while it is off. */
 #ifndef CUSHIM_CHECK_H
 #define CUSHIM_CHECK_H
+
 
 /* ---- runtime/objects/records.h ---- */
 /* What cushim remembers of one object.
@@ -2345,6 +2371,7 @@ uint32_t csm_this_thread_id(void)
  * nor claimed: not `taken` by the thread that detached it, and not `due` for a release. */
 #ifndef CUSHIM_RECORDS_H
 #define CUSHIM_RECORDS_H
+
 
 /* ---- runtime/contexts/contexts.h ---- */
 /* The contexts that cushim knows, each for one life.
@@ -2358,6 +2385,7 @@ uint32_t csm_this_thread_id(void)
  *   sweep takes. So none is added behind the sweep. */
 #ifndef CUSHIM_CONTEXTS_H
 #define CUSHIM_CONTEXTS_H
+
 
 /* ---- runtime/base/list.h ---- */
 /* An intrusive list whose members can leave without knowing its head. Guarded by its user. */
@@ -2414,6 +2442,7 @@ static inline struct member *csm_list_take(struct member **head)
 #ifndef CUSHIM_WORKER_H
 #define CUSHIM_WORKER_H
 
+
 CSM_PRIVATE_BEGIN
 
 /* From the moment it is handed over until `run` starts, a task belongs to its lane. */
@@ -2466,6 +2495,7 @@ struct turn {
     struct queue tasks;        /* those that have come since the lane's last turn */
     csm_generation generation; /* the oldest of theirs */
     csm_generation flushed;    /* somebody has asked for this one and the earlier ones */
+    csm_generation hurried;    /* the same, by a flush and not only by an allocation */
     csm_generation asked;      /* the oldest whose flush waits for this very turn */
     bool awaited;              /* a flush is waiting */
     bool pressed;              /* an allocation is waiting for memory */
@@ -2592,6 +2622,7 @@ CSM_PRIVATE_END
  * turn at the log callbacks, so a barrier that is raised inside a callback waits only briefly. */
 #ifndef CUSHIM_GATE_H
 #define CUSHIM_GATE_H
+
 
 CSM_PRIVATE_BEGIN
 
@@ -3016,6 +3047,7 @@ CSM_PRIVATE_END
 
 #endif
 
+
 /* ---- runtime/objects/registry.h ---- */
 /* The map from a space and a value to its record, shared by all shims and sharded by value.
  *
@@ -3023,6 +3055,7 @@ CSM_PRIVATE_END
  * frees its object. Its detacher then either restores it or gives it to csm_record_finish. */
 #ifndef CUSHIM_REGISTRY_H
 #define CUSHIM_REGISTRY_H
+
 
 CSM_PRIVATE_BEGIN
 
@@ -3288,6 +3321,7 @@ void csm_say_dead(struct message *message, const struct dead *dead, uint64_t val
 /* ---- runtime/check/faults.c ---- */
 /* A kernel's fault is sticky: every later call in its context returns it. It gets one report. */
 
+
 /* ---- runtime/loading/driver.h ---- */
 /* The driver operations that the runtime performs itself. Each returns the driver's status, where
  * 0 is success, and none may be called with a lock held.
@@ -3296,6 +3330,7 @@ void csm_say_dead(struct message *message, const struct dead *dead, uint64_t val
  * whose usual answer is an error. */
 #ifndef CUSHIM_DRIVER_H
 #define CUSHIM_DRIVER_H
+
 
 CSM_PRIVATE_BEGIN
 
@@ -3523,6 +3558,7 @@ void csm_report_fault(const cushim_call *call, int64_t status)
  * answers no more questions. A wait that succeeds closes only the launches whose calls had returned
  * when it began: another thread's may have reached the driver too late to be waited for. */
 
+
 #include <string.h>
 
 static struct {
@@ -3723,6 +3759,7 @@ void csm_wait_end(const cushim_call *call)
 /* ---- runtime/check/leaks.c ---- */
 /* What is still live at exit. */
 
+
 #include <inttypes.h>
 
 enum { GROUPS = 40 };
@@ -3795,6 +3832,7 @@ void csm_report_leaks(void)
 
 /* ---- runtime/check/mode.c ---- */
 /* Turning check mode on, and the frame that it puts around each call. */
+
 
 #include <string.h>
 
@@ -3904,10 +3942,12 @@ int64_t cushim_call_end(cushim_call *call, int64_t status)
 /* ---- runtime/check/overruns.c ---- */
 /* Explaining a copy, fill or registration that the driver has refused. */
 
+
 /* ---- runtime/objects/allocations.h ---- */
 /* Finds the record that holds an interior address, in a bounded number of hash probes. */
 #ifndef CUSHIM_ALLOCATIONS_H
 #define CUSHIM_ALLOCATIONS_H
+
 
 CSM_PRIVATE_BEGIN
 
@@ -4050,10 +4090,12 @@ void csm_check_overlap(const cushim_create *create, int64_t status)
 /* ---- runtime/check/refusals.c ---- */
 /* Refusing a call that names a dead object, before the driver crashes on it. */
 
+
 /* ---- runtime/objects/teardown.h ---- */
 /* Brackets a call that may end a context: a destroy, a reset, or any release of a primary one. */
 #ifndef CUSHIM_TEARDOWN_H
 #define CUSHIM_TEARDOWN_H
+
 
 CSM_PRIVATE_BEGIN
 
@@ -4200,6 +4242,7 @@ bool csm_check_refuses_destroy(const cushim_destroy *destroy)
 /* ---- runtime/check/reports.c ---- */
 /* Where reports go, and the folding of repeats. */
 
+
 enum { REMEMBERED_REPORTS = 512, REPORTS_PER_CALL = 16 };
 
 struct printed {
@@ -4297,6 +4340,7 @@ void csm_say_origin(struct message *message, const char *creator, uint32_t threa
 /* ---- runtime/check/suspects.c ---- */
 /* Describing the launches that may have caused a fault. Those of other contexts count too, ended
  * ones included: a fault can spread to a device's other contexts, and it outlasts a reset. */
+
 
 #include <inttypes.h>
 
@@ -4427,6 +4471,7 @@ void csm_say_suspects(struct message *message, uint64_t waited_for, const uint64
 #ifndef CUSHIM_CLIENTS_H
 #define CUSHIM_CLIENTS_H
 
+
 CSM_PRIVATE_BEGIN
 
 struct call {
@@ -4483,6 +4528,7 @@ uint64_t csm_lost_calls(void);
 CSM_PRIVATE_END
 
 #endif
+
 
 #include <stdlib.h>
 
@@ -4644,6 +4690,7 @@ uint64_t csm_lost_calls(void)
 #ifndef CUSHIM_CLOSURES_H
 #define CUSHIM_CLOSURES_H
 
+
 CSM_PRIVATE_BEGIN
 
 struct closure {
@@ -4718,6 +4765,7 @@ void csm_closures_count(cushim_counts *counts);
 CSM_PRIVATE_END
 
 #endif
+
 
 #include <stdlib.h>
 
@@ -4948,6 +4996,7 @@ void csm_closures_count(cushim_counts *counts)
 #ifndef CUSHIM_DELIVERY_H
 #define CUSHIM_DELIVERY_H
 
+
 CSM_PRIVATE_BEGIN
 
 /* NULL if out of memory. */
@@ -4958,6 +5007,7 @@ int csm_deliver(cushim_client *client, struct delivery *delivery, bool discard);
 CSM_PRIVATE_END
 
 #endif
+
 
 #include <stdlib.h>
 #include <string.h>
@@ -5185,6 +5235,7 @@ cushim_status cushim_client_close(cushim_client *client, int timeout_ms)
 #ifndef CUSHIM_UNREGISTER_H
 #define CUSHIM_UNREGISTER_H
 
+
 CSM_PRIVATE_BEGIN
 
 cushim_status csm_closure_release(cushim_ref token, bool later);
@@ -5196,6 +5247,7 @@ cushim_status csm_closure_task(struct task *task);
 CSM_PRIVATE_END
 
 #endif
+
 
 /* Called with the closure locked, and returns with it locked, unless this has become the child of
  * a fork: then it returns NULL. The caller sets `registered` again if it is to be retried. */
@@ -5338,10 +5390,12 @@ int64_t cushim_closure_unregister(cushim_site *site, uint64_t handle, uint64_t k
 
 /* ---- runtime/contexts/contexts.c ---- */
 
+
 /* ---- runtime/contexts/living.h ---- */
 /* The index of the contexts that have not died. Each context that it returns is counted. */
 #ifndef CUSHIM_LIVING_H
 #define CUSHIM_LIVING_H
+
 
 CSM_PRIVATE_BEGIN
 
@@ -5639,6 +5693,7 @@ bool csm_context_await_children(struct context *context, struct task *task)
 #ifndef CUSHIM_FENCE_H
 #define CUSHIM_FENCE_H
 
+
 /* ---- runtime/contexts/marks.h ---- */
 /* Marks: events of the runtime's own, each behind the work that one stream had at some moment.
  *
@@ -5649,11 +5704,13 @@ bool csm_context_await_children(struct context *context, struct task *task)
 #ifndef CUSHIM_MARKS_H
 #define CUSHIM_MARKS_H
 
+
 /* ---- runtime/contexts/visit.h ---- */
 /* A spell of the runtime's own driver calls in one context, on any thread. Meanwhile the context is
  * current and cannot end through cushim, and this thread's capture mode is relaxed. */
 #ifndef CUSHIM_VISIT_H
 #define CUSHIM_VISIT_H
+
 
 CSM_PRIVATE_BEGIN
 
@@ -5765,10 +5822,12 @@ CSM_PRIVATE_END
 
 #endif
 
+
 /* ---- runtime/contexts/streams.h ---- */
 /* The streams that cushim made and has not seen go, which it may therefore mark at any time. */
 #ifndef CUSHIM_STREAMS_H
 #define CUSHIM_STREAMS_H
+
 
 CSM_PRIVATE_BEGIN
 
@@ -5967,6 +6026,7 @@ csm_deadline csm_next_look(csm_deadline since, bool is_urgent)
 }
 
 /* ---- runtime/contexts/gate.c ---- */
+
 
 enum { CALLBACK_WAIT_MS = 1000, TALLIED_DEVICES = 64 };
 
@@ -6289,6 +6349,7 @@ struct context *csm_living_after(const struct context *previous)
  *   has a recorder. One that replaces it is recorded later, on the same stream.
  * - A sealed mark gets no new recorder, so it is passed in the end. */
 
+
 #include <stdlib.h>
 
 enum { PRUNE_EVERY = 64 };
@@ -6562,6 +6623,7 @@ bool csm_marks_prune(const struct visit *visit, struct context *context)
  *   first, and takes the listed marks afterwards, misses no work.
  * - It leaves the table before its barrier is raised, and is destroyed only after that. */
 
+
 #include <stdlib.h>
 
 struct stream_entry {
@@ -6784,6 +6846,7 @@ void csm_stream_be_wary(uint64_t handle, csm_deadline until)
 
 /* ---- runtime/contexts/visit.c ---- */
 
+
 static bool enter_visited(struct visit *visit)
 {
     const struct context *context = visit->context;
@@ -6836,6 +6899,7 @@ void csm_visit_end(struct visit *visit)
 #ifndef CUSHIM_INBOX_H
 #define CUSHIM_INBOX_H
 
+
 CSM_PRIVATE_BEGIN
 
 void csm_inboxes_start(void);
@@ -6869,6 +6933,7 @@ cushim_status cushim_flush(int timeout_ms)
 }
 
 /* ---- runtime/deferred/inbox.c ---- */
+
 
 struct inbox {
     uint32_t thread; /* 0 until it is listed; only its own thread writes it */
@@ -6981,6 +7046,7 @@ void csm_inbox_close(void)
  *   allowed are busy. The last of those is kept for drops.
  * - No task starts once the process is exiting. */
 
+
 #include <stdio.h>
 
 enum { MOST_THREADS = 16, GATHER_MS = 1, POLL_MS = 100, EXIT_WAIT_MS = 2000 };
@@ -6992,7 +7058,8 @@ static struct {
     struct lane drops;
     struct queue quiet;
     csm_generation generation;
-    csm_deadline alarm; /* when an idle thread will next look */
+    csm_generation hurried; /* see struct turn */
+    csm_deadline alarm;     /* when an idle thread will next look */
     csm_deadline next_poll;
     unsigned threads, busy, waiters, flushers;
 
@@ -7022,6 +7089,7 @@ void csm_worker_start(void)
     worker.drops = (struct lane){0};
     worker.quiet = (struct queue){0};
     worker.generation = FIRST_GENERATION;
+    worker.hurried = 0;
     worker.alarm = worker.next_poll = CSM_NEVER;
     worker.threads = worker.busy = worker.waiters = worker.flushers = 0;
     worker.failures = 0;
@@ -7180,6 +7248,7 @@ static struct turn begin_turn(struct lane *lane)
     struct turn turn = {.tasks = lane->tasks,
                         .generation = lane->of_tasks,
                         .flushed = worker.generation - 1,
+                        .hurried = worker.hurried,
                         .asked = lane->asked,
                         .awaited = worker.flushers > 0,
                         .pressed = worker.presses != NULL,
@@ -7505,7 +7574,7 @@ cushim_status csm_worker_await(csm_deadline deadline)
 {
     csm_acquire(&worker.lock);
     accept_tasks(&worker.drops, &worker.quiet, own_generation());
-    csm_generation generation = ask_lanes();
+    csm_generation generation = worker.hurried = ask_lanes();
     worker.flushers++;
     bool may_wait = worker.lanes && !worker.exiting;
     unlock_and_rouse();
@@ -7576,6 +7645,7 @@ cushim_status csm_worker_press(struct press *press, uint32_t seen, csm_deadline 
 #ifndef CUSHIM_CAPTURES_H
 #define CUSHIM_CAPTURES_H
 
+
 CSM_PRIVATE_BEGIN
 
 void csm_captures_start(void);
@@ -7630,6 +7700,7 @@ CSM_PRIVATE_END
 #ifndef CUSHIM_DEPEND_H
 #define CUSHIM_DEPEND_H
 
+
 CSM_PRIVATE_BEGIN
 
 /* Lets go of all that an ended object held. `destroyed` says that cushim saw its destroy succeed.
@@ -7645,6 +7716,7 @@ CSM_PRIVATE_END
 #ifndef CUSHIM_KEEPS_H
 #define CUSHIM_KEEPS_H
 
+
 CSM_PRIVATE_BEGIN
 
 /* This lane also drops the context's listed marks once they are passed. */
@@ -7659,10 +7731,12 @@ CSM_PRIVATE_END
 #ifndef CUSHIM_KERNELS_H
 #define CUSHIM_KERNELS_H
 
+
 /* ---- runtime/objects/graphs.h ---- */
 /* Filling bundles, and following them from graph to graph. */
 #ifndef CUSHIM_GRAPHS_H
 #define CUSHIM_GRAPHS_H
+
 
 /* ---- runtime/objects/bundles.h ---- */
 /* A bundle is what one capture, or one node, uses: holds on objects, and closures.
@@ -7675,6 +7749,7 @@ CSM_PRIVATE_END
 #ifndef CUSHIM_BUNDLES_H
 #define CUSHIM_BUNDLES_H
 
+
 /* ---- runtime/objects/holders.h ---- */
 /* What a record holds besides its parent, and which handles are parts of it.
  *
@@ -7686,6 +7761,7 @@ CSM_PRIVATE_END
  * go while it is held. */
 #ifndef CUSHIM_HOLDERS_H
 #define CUSHIM_HOLDERS_H
+
 
 CSM_PRIVATE_BEGIN
 
@@ -7850,6 +7926,7 @@ CSM_PRIVATE_END
 #ifndef CUSHIM_LANES_H
 #define CUSHIM_LANES_H
 
+
 CSM_PRIVATE_BEGIN
 
 void csm_lanes_start(void);
@@ -7869,6 +7946,7 @@ CSM_PRIVATE_END
  * then to the caller. Until then the record is inert and held. */
 #ifndef CUSHIM_LATE_H
 #define CUSHIM_LATE_H
+
 
 CSM_PRIVATE_BEGIN
 
@@ -7894,6 +7972,7 @@ CSM_PRIVATE_END
 /* Who has a claim on a record, and what happens when the last one goes. */
 #ifndef CUSHIM_OWNERSHIP_H
 #define CUSHIM_OWNERSHIP_H
+
 
 CSM_PRIVATE_BEGIN
 
@@ -7951,6 +8030,7 @@ CSM_PRIVATE_END
 #ifndef CUSHIM_POOL_H
 #define CUSHIM_POOL_H
 
+
 CSM_PRIVATE_BEGIN
 
 /* What a record has for its stream, if cushim has no record of that. */
@@ -7971,6 +8051,7 @@ CSM_PRIVATE_END
 /* A round is the releases that came to a lane together, with the one fence that they wait for. */
 #ifndef CUSHIM_ROUNDS_H
 #define CUSHIM_ROUNDS_H
+
 
 CSM_PRIVATE_BEGIN
 
@@ -8108,10 +8189,12 @@ const struct hooks csm_hooks = {
 /* The prototypes here spell the driver's types as their ABI does: handles as pointers, and
  * enumerations as int. */
 
+
 /* ---- runtime/loading/loader.h ---- */
 /* Opening a library, for the rest of the runtime. */
 #ifndef CUSHIM_LOADER_H
 #define CUSHIM_LOADER_H
+
 
 CSM_PRIVATE_BEGIN
 
@@ -8637,10 +8720,12 @@ const char *csm_argument_buffer(const cushim_driver *driver, const void *extra, 
  * Each thread then offers an immutable outcome. The first is published; a failure may later give
  * way to a success, and nothing else ever changes. */
 
+
 /* ---- runtime/loading/missing.h ---- */
 /* What to tell someone whose library lacks a function. */
 #ifndef CUSHIM_MISSING_H
 #define CUSHIM_MISSING_H
+
 
 CSM_PRIVATE_BEGIN
 
@@ -9125,10 +9210,12 @@ bool csm_search(const cushim_library *library, const char *soname,
 
 /* ---- runtime/objects/allocations.c ---- */
 
+
 /* ---- runtime/objects/ranges.h ---- */
 /* An index of the ranges that are too large to find through the registry's own table. */
 #ifndef CUSHIM_RANGES_H
 #define CUSHIM_RANGES_H
+
 
 CSM_PRIVATE_BEGIN
 
@@ -9249,6 +9336,7 @@ cushim_status cushim_find_allocation(uint64_t address, cushim_allocation *alloca
 }
 
 /* ---- runtime/objects/bundles.c ---- */
+
 
 #include <stdlib.h>
 
@@ -9552,6 +9640,7 @@ int csm_bundle_attach(cushim_driver *driver, uint64_t id, uint64_t graph, uint64
 }
 
 /* ---- runtime/objects/captures.c ---- */
+
 
 #include <stdlib.h>
 
@@ -9926,10 +10015,12 @@ enum capture_verdict csm_capture_judge(cushim_driver *driver, uint64_t stream,
 #ifndef CUSHIM_COUNTS_H
 #define CUSHIM_COUNTS_H
 
+
 /* ---- runtime/objects/keys.h ---- */
 /* Where a record is filed in its shard of the registry, and which records have one key. */
 #ifndef CUSHIM_KEYS_H
 #define CUSHIM_KEYS_H
+
 
 CSM_PRIVATE_BEGIN
 
@@ -10112,6 +10203,7 @@ bool csm_counts_merge(struct cushim_record *first, const struct cushim_record *r
 
 /* ---- runtime/objects/depend.c ---- */
 
+
 #include <stdlib.h>
 
 static void let_go_of_dependencies(struct holder *holder)
@@ -10276,6 +10368,7 @@ cushim_status cushim_depend(cushim_ref user, cushim_ref used)
 #ifndef CUSHIM_ENDS_FIRST_H
 #define CUSHIM_ENDS_FIRST_H
 
+
 CSM_PRIVATE_BEGIN
 
 /* Destroys those that are owned, whatever holds them. The caller has raised the barrier for this
@@ -10285,6 +10378,7 @@ CSM_COLD void csm_end_first(struct context *context, const char *call);
 CSM_PRIVATE_END
 
 #endif
+
 
 static bool must_end_first(const struct cushim_record *record)
 {
@@ -10323,10 +10417,12 @@ void csm_end_first(struct context *context, const char *call)
 /* The library's call has already succeeded, so running out of memory here cannot refuse it. An
  * object that cannot be noted is held for good instead. */
 
+
 /* ---- runtime/objects/shortcuts.h ---- */
 /* What spares a graph most look-ups of the addresses that its work names. It takes no lock. */
 #ifndef CUSHIM_SHORTCUTS_H
 #define CUSHIM_SHORTCUTS_H
+
 
 CSM_PRIVATE_BEGIN
 
@@ -10699,6 +10795,7 @@ void cushim_graph_copied(cushim_library *library, uint64_t copy, uint64_t graph)
 /* A record says that it has a holder before the holder exists, and its object's end then
  * takes the lock. So no holder outlives its record. */
 
+
 #include <stdlib.h>
 
 struct part {
@@ -10890,6 +10987,7 @@ void csm_part_add(uint64_t part, uint64_t size, cushim_ref whole)
 
 /* ---- runtime/objects/keeps.c ---- */
 
+
 #include <stdlib.h>
 
 struct keep {
@@ -11063,6 +11161,7 @@ cushim_status cushim_keep(cushim_ref ref, void *stream)
  * each kernel's are remembered. Its handle may come back for another, so once for each bundle it is
  * asked what succeeds: its name, and its last parameter. */
 
+
 #include <stdlib.h>
 
 struct parameter {
@@ -11232,10 +11331,12 @@ void cushim_work_launches(cushim_work *work, uint64_t kernel, const void *parame
 /* An object goes in a lane of its context. Pool memory has its own, since freeing it never blocks.
  * What has no context goes by its library, and a primary context's count by its device. */
 
+
 /* ---- runtime/objects/release.h ---- */
 /* Destroying an owned object on behalf of its ref. */
 #ifndef CUSHIM_RELEASE_H
 #define CUSHIM_RELEASE_H
+
 
 CSM_PRIVATE_BEGIN
 
@@ -11309,6 +11410,7 @@ struct lane *csm_lane_of(struct task *task)
 /* ---- runtime/objects/late.c ---- */
 /* The worker polls for each result, since a caller may do nothing but watch its variable. That task
  * frees the entry; whoever sees the result first delivers it. */
+
 
 #include <stdlib.h>
 
@@ -11422,6 +11524,7 @@ void csm_late_await(struct cushim_late *late, const cushim_kind *kind, cushim_re
 }
 
 /* ---- runtime/objects/ownership.c ---- */
+
 
 #include <stdlib.h>
 
@@ -11745,6 +11848,7 @@ cushim_ref csm_give_closure(const cushim_kind *kind, uint64_t owner, cushim_ref 
 #ifndef CUSHIM_PLACEMENT_H
 #define CUSHIM_PLACEMENT_H
 
+
 CSM_PRIVATE_BEGIN
 
 /* Each returns the id of a context, or 0. */
@@ -11764,6 +11868,7 @@ CSM_COLD uint64_t csm_context_of_nodes(cushim_driver *driver, const cushim_kind 
 CSM_PRIVATE_END
 
 #endif
+
 
 #include <stdlib.h>
 
@@ -11932,6 +12037,7 @@ void cushim_object_bind(const cushim_kind *kind, uint64_t value)
  * A flush does not wait for the GPU where it need not: a stream of cushim's own then waits for the
  * marks, and the free goes on that. */
 
+
 enum { SMALLEST_BATCH = 64, BATCH_PER_STREAM = 64, LARGEST_BATCH = 1024 };
 enum { HOPE_FOR_A_HAND_NS = 50000000, HOPE_FOR_IDLE_NS = 1000000000 };
 
@@ -12032,7 +12138,7 @@ static bool free_in_order(const struct visit *visit, struct round *round, const 
 {
     const struct lent_stream *lent = turn->guest;
     const struct fence *fence = &round->fence;
-    bool hurries = round->generation <= turn->flushed && fence->pending.count && !turn->pressed;
+    bool hurries = round->generation <= turn->hurried && fence->pending.count && !turn->pressed;
     bool any_unknown = false;
     uint64_t own_stream = 0;
     struct queue tasks = round->tasks;
@@ -12059,8 +12165,10 @@ static bool free_in_order(const struct visit *visit, struct round *round, const 
              any_unknown |= !has_record)
             csm_queue_push(&round->tasks, csm_queue_pop(&tasks));
     }
-    if (own_stream)
+    if (own_stream) {
+        csm_mark_frees(visit->driver, own_stream); /* for an allocation that has to wait for them */
         csm_destroy_stream(visit->driver, own_stream);
+    }
     return any_unknown;
 }
 
@@ -12248,6 +12356,7 @@ size_t csm_ranges_in_cell(const char *space, uint64_t cell, unsigned level, uint
  * - Only counts of counted kinds share a key. counts.c files those, in the range index too.
  * - Any other large range enters the range index before it is listed, and leaves it after it is
  * unlisted but before it is restored or retired. */
+
 
 struct shard {
     _Alignas(CSM_CACHE_LINE) csm_spinlock lock; /* guards the rest */
@@ -12768,6 +12877,7 @@ void cushim_count(cushim_counts *counts)
  * - compares the context's id first, which exposes a reset by code that bypasses cushim;
  * - relaxes this thread's capture mode, and pushes and pops where it needs a context. */
 
+
 #include <inttypes.h>
 
 enum outcome {
@@ -13277,6 +13387,7 @@ cushim_status cushim_disown(cushim_ref ref)
  * round stands by itself, but a later one seldom passes first. So only the oldest that still waits,
  * and the new one, are asked about. */
 
+
 #include <stdlib.h>
 
 enum { MOST_ROUNDS = 64, MOST_FURTHER_FENCES = 3 };
@@ -13629,6 +13740,7 @@ void csm_next_edition(void)
 }
 
 /* ---- runtime/objects/teardown.c ---- */
+
 
 /* Counted, or NULL. The record comes first: after a fault the driver will not say. */
 static struct context *named_context(cushim_driver *driver, struct teardown_call call)
@@ -14249,6 +14361,7 @@ CSM_HOT void cushim_destroy_end(cushim_destroy *destroy, int64_t status)
 #ifndef CUSHIM_DRAIN_H
 #define CUSHIM_DRAIN_H
 
+
 CSM_PRIVATE_BEGIN
 
 /* In each context of the create's device where cushim has freed pool memory: waits for the frees
@@ -14258,6 +14371,7 @@ CSM_COLD bool csm_drain_pools(const cushim_create *create, csm_deadline deadline
 CSM_PRIVATE_END
 
 #endif
+
 
 /* For frees on streams that have gone, any synchronize will do. */
 static void trim_pools(cushim_driver *driver)

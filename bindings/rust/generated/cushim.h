@@ -175,6 +175,7 @@ CUSHIM_API void cushim_set_report_handler(cushim_report_fn handler, void *user_d
 #ifndef CUSHIM_SHIM_H
 #define CUSHIM_SHIM_H
 
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>

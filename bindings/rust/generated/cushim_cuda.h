@@ -12,8 +12,8 @@
 #endif
 /* The library's types and constants. Each section is left out if the real header came first.
  * CUSHIM_HAS_* lets the headers of several libraries define what they share only once. */
-#include <stdint.h>
 #include <stdlib.h>
+#include <stdint.h>
 
 #ifndef CUSHIM_ASSERT
 #if defined(__cplusplus) && __cplusplus >= 201103L
@@ -32,7 +32,7 @@
 #else
 #define CUSHIM_ALIGNED(bytes) __attribute__((aligned(bytes)))
 #endif
-#define CUSHIM_LAYOUT(type, size, align)                                     \
+#define CUSHIM_LAYOUT(type, size, align) \
     CUSHIM_ASSERT(sizeof(type) == (size) && CUSHIM_ALIGNOF(type) == (align), \
                   "this compiler does not lay out " #type " as the library does")
 #endif
@@ -1711,8 +1711,7 @@ enum CUlibraryOption_enum {
 CUSHIM_LAYOUT(enum CUlibraryOption_enum, 4, 4);
 #endif
 typedef enum CUlibraryOption_enum CUlibraryOption;
-typedef struct CUlibraryHostUniversalFunctionAndDataTable_st
-    CUlibraryHostUniversalFunctionAndDataTable;
+typedef struct CUlibraryHostUniversalFunctionAndDataTable_st CUlibraryHostUniversalFunctionAndDataTable;
 
 #ifndef CUSHIM_HAS_struct_CUlibraryHostUniversalFunctionAndDataTable_st
 #define CUSHIM_HAS_struct_CUlibraryHostUniversalFunctionAndDataTable_st
@@ -2327,8 +2326,7 @@ struct CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st {
 CUSHIM_LAYOUT(struct CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st, 88, 8);
 #endif
 typedef CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1 CUDA_EXTERNAL_MEMORY_BUFFER_DESC;
-typedef struct CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st
-    CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1;
+typedef struct CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1;
 
 #ifndef CUSHIM_HAS_struct_CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st
 #define CUSHIM_HAS_struct_CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st
@@ -3866,8 +3864,7 @@ typedef enum CUoutput_mode_enum CUoutput_mode;
 #define CU_KERNEL_NODE_ATTRIBUTE_CLUSTER_DIMENSION CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
 #endif
 #ifndef CU_KERNEL_NODE_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE
-#define CU_KERNEL_NODE_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE \
-    CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE
+#define CU_KERNEL_NODE_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE
 #endif
 #ifndef CU_KERNEL_NODE_ATTRIBUTE_PRIORITY
 #define CU_KERNEL_NODE_ATTRIBUTE_PRIORITY CU_LAUNCH_ATTRIBUTE_PRIORITY
@@ -3879,16 +3876,13 @@ typedef enum CUoutput_mode_enum CUoutput_mode;
 #define CU_KERNEL_NODE_ATTRIBUTE_MEM_SYNC_DOMAIN CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN
 #endif
 #ifndef CU_KERNEL_NODE_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION
-#define CU_KERNEL_NODE_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION \
-    CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION
+#define CU_KERNEL_NODE_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION
 #endif
 #ifndef CU_KERNEL_NODE_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE
-#define CU_KERNEL_NODE_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE \
-    CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE
+#define CU_KERNEL_NODE_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE
 #endif
 #ifndef CU_KERNEL_NODE_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT
-#define CU_KERNEL_NODE_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT \
-    CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT
+#define CU_KERNEL_NODE_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT
 #endif
 #ifndef CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW
 #define CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW
@@ -4082,8 +4076,7 @@ typedef enum CUoutput_mode_enum CUoutput_mode;
 
 /* Spares each call a jump through the procedure linkage table. */
 #ifndef CUSHIM_SHIM
-#if defined(__GNUC__) && !defined(__clang__) && defined(__x86_64__) && defined(__ELF__) && \
-    !defined(__CUDACC__)
+#if defined(__GNUC__) && !defined(__clang__) && defined(__x86_64__) && defined(__ELF__) && !defined(__CUDACC__)
 #define CUSHIM_SHIM CUSHIM_API __attribute__((noplt))
 #else
 #define CUSHIM_SHIM CUSHIM_API
@@ -4122,30 +4115,28 @@ CUSHIM_SHIM CUresult cushim_cuDeviceGetName(char *name, int len, CUdevice dev);
 CUSHIM_SHIM CUresult cushim_cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev);
 CUSHIM_SHIM CUresult cushim_cuDeviceGetLuid(char *luid, unsigned int *deviceNodeMask, CUdevice dev);
 CUSHIM_SHIM CUresult cushim_cuDeviceTotalMem_v2(size_t *bytes, CUdevice dev);
-CUSHIM_SHIM CUresult cushim_cuDeviceGetTexture1DLinearMaxWidth(size_t *maxWidthInElements,
-                                                               CUarray_format format,
-                                                               unsigned int numChannels,
-                                                               CUdevice dev);
+CUSHIM_SHIM CUresult cushim_cuDeviceGetTexture1DLinearMaxWidth(
+    size_t *maxWidthInElements, CUarray_format format, unsigned int numChannels, CUdevice dev);
 CUSHIM_SHIM CUresult cushim_cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev);
 #if CUDA_VERSION >= 13000
-CUSHIM_SHIM CUresult cushim_cuDeviceGetHostAtomicCapabilities(unsigned int *capabilities,
-                                                              const CUatomicOperation *operations,
-                                                              unsigned int count, CUdevice dev);
+CUSHIM_SHIM CUresult cushim_cuDeviceGetHostAtomicCapabilities(
+    unsigned int *capabilities, const CUatomicOperation *operations, unsigned int count,
+    CUdevice dev);
 #endif
-CUSHIM_SHIM CUresult cushim_cuDeviceGetNvSciSyncAttributes(void *nvSciSyncAttrList, CUdevice dev,
-                                                           int flags);
+CUSHIM_SHIM CUresult cushim_cuDeviceGetNvSciSyncAttributes(
+    void *nvSciSyncAttrList, CUdevice dev, int flags);
 CUSHIM_SHIM CUresult cushim_cuDeviceSetMemPool(CUdevice dev, CUmemoryPool pool);
 CUSHIM_SHIM CUresult cushim_cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice dev);
 CUSHIM_SHIM CUresult cushim_cuDeviceGetDefaultMemPool(CUmemoryPool *pool_out, CUdevice dev);
-CUSHIM_SHIM CUresult cushim_cuDeviceGetExecAffinitySupport(int *pi, CUexecAffinityType type,
-                                                           CUdevice dev);
+CUSHIM_SHIM CUresult cushim_cuDeviceGetExecAffinitySupport(
+    int *pi, CUexecAffinityType type, CUdevice dev);
 CUSHIM_SHIM CUresult cushim_cuFlushGPUDirectRDMAWrites(CUflushGPUDirectRDMAWritesTarget target,
                                                        CUflushGPUDirectRDMAWritesScope scope);
 CUSHIM_SHIM CUresult cushim_cuDeviceGetProperties(CUdevprop *prop, CUdevice dev);
 CUSHIM_SHIM CUresult cushim_cuDeviceComputeCapability(int *major, int *minor, CUdevice dev);
 CUSHIM_SHIM CUresult cushim_cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev);
-CUSHIM_SHIM CUresult cushim_cuDevicePrimaryCtxRetain_owned(CUcontext *pctx, CUdevice dev,
-                                                           cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuDevicePrimaryCtxRetain_owned(
+    CUcontext *pctx, CUdevice dev, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuDevicePrimaryCtxRelease_v2(CUdevice dev);
 CUSHIM_SHIM CUresult cushim_cuDevicePrimaryCtxSetFlags_v2(CUdevice dev, unsigned int flags);
 CUSHIM_SHIM CUresult cushim_cuDevicePrimaryCtxGetState(CUdevice dev, unsigned int *flags,
@@ -4244,20 +4235,28 @@ CUSHIM_SHIM CUresult cushim_cuLibraryLoadData(CUlibrary *library, const void *co
                                               CUlibraryOption *libraryOptions,
                                               void **libraryOptionValues,
                                               unsigned int numLibraryOptions);
-CUSHIM_SHIM CUresult cushim_cuLibraryLoadData_owned(
-    CUlibrary *library, const void *code, CUjit_option *jitOptions, void **jitOptionsValues,
-    unsigned int numJitOptions, CUlibraryOption *libraryOptions, void **libraryOptionValues,
-    unsigned int numLibraryOptions, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuLibraryLoadData_owned(CUlibrary *library, const void *code,
+                                                    CUjit_option *jitOptions,
+                                                    void **jitOptionsValues,
+                                                    unsigned int numJitOptions,
+                                                    CUlibraryOption *libraryOptions,
+                                                    void **libraryOptionValues,
+                                                    unsigned int numLibraryOptions,
+                                                    cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuLibraryLoadFromFile(CUlibrary *library, const char *fileName,
                                                   CUjit_option *jitOptions, void **jitOptionsValues,
                                                   unsigned int numJitOptions,
                                                   CUlibraryOption *libraryOptions,
                                                   void **libraryOptionValues,
                                                   unsigned int numLibraryOptions);
-CUSHIM_SHIM CUresult cushim_cuLibraryLoadFromFile_owned(
-    CUlibrary *library, const char *fileName, CUjit_option *jitOptions, void **jitOptionsValues,
-    unsigned int numJitOptions, CUlibraryOption *libraryOptions, void **libraryOptionValues,
-    unsigned int numLibraryOptions, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuLibraryLoadFromFile_owned(CUlibrary *library, const char *fileName,
+                                                        CUjit_option *jitOptions,
+                                                        void **jitOptionsValues,
+                                                        unsigned int numJitOptions,
+                                                        CUlibraryOption *libraryOptions,
+                                                        void **libraryOptionValues,
+                                                        unsigned int numLibraryOptions,
+                                                        cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuLibraryUnload(CUlibrary library);
 CUSHIM_SHIM CUresult cushim_cuLibraryGetKernel(CUkernel *pKernel, CUlibrary library,
                                                const char *name);
@@ -4315,25 +4314,23 @@ CUSHIM_SHIM CUresult cushim_cuMemFreeHost(void *p);
 CUSHIM_SHIM CUresult cushim_cuMemHostAlloc(void **pp, size_t bytesize, unsigned int Flags);
 CUSHIM_SHIM CUresult cushim_cuMemHostAlloc_owned(void **pp, size_t bytesize, unsigned int Flags,
                                                  cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuMemHostGetDevicePointer_v2(CUdeviceptr *pdptr, void *p,
-                                                         unsigned int Flags);
+CUSHIM_SHIM CUresult cushim_cuMemHostGetDevicePointer_v2(
+    CUdeviceptr *pdptr, void *p, unsigned int Flags);
 CUSHIM_SHIM CUresult cushim_cuMemHostGetFlags(unsigned int *pFlags, void *p);
 CUSHIM_SHIM CUresult cushim_cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize,
                                               unsigned int flags);
 CUSHIM_SHIM CUresult cushim_cuMemAllocManaged_owned(CUdeviceptr *dptr, size_t bytesize,
                                                     unsigned int flags, cushim_ref *ref);
 #if CUDA_VERSION >= 12040
-CUSHIM_SHIM CUresult cushim_cuDeviceRegisterAsyncNotification(CUdevice device,
-                                                              CUasyncCallback callbackFunc,
-                                                              void *userData,
-                                                              CUasyncCallbackHandle *callback);
+CUSHIM_SHIM CUresult cushim_cuDeviceRegisterAsyncNotification(
+    CUdevice device, CUasyncCallback callbackFunc, void *userData, CUasyncCallbackHandle *callback);
 CUSHIM_SHIM CUresult cushim_cuDeviceRegisterAsyncNotification_closure(
     CUdevice device, CUasyncCallback callbackFunc, void *userData, CUasyncCallbackHandle *callback,
     cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
 #endif
 #if CUDA_VERSION >= 12040
-CUSHIM_SHIM CUresult cushim_cuDeviceUnregisterAsyncNotification(CUdevice device,
-                                                                CUasyncCallbackHandle callback);
+CUSHIM_SHIM CUresult cushim_cuDeviceUnregisterAsyncNotification(
+    CUdevice device, CUasyncCallbackHandle callback);
 #endif
 CUSHIM_SHIM CUresult cushim_cuDeviceGetByPCIBusId(CUdevice *dev, const char *pciBusId);
 CUSHIM_SHIM CUresult cushim_cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev);
@@ -4452,26 +4449,21 @@ CUSHIM_SHIM CUresult cushim_cuMemcpyBatchAsync_v2_ptsz(CUdeviceptr *dsts, CUdevi
 #if CUDA_VERSION >= 13000
 CUSHIM_SHIM CUresult cushim_cuMemcpy3DBatchAsync_v2(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
                                                     unsigned long long flags, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemcpy3DBatchAsync_v2_ptsz(size_t numOps,
-                                                         CUDA_MEMCPY3D_BATCH_OP *opList,
-                                                         unsigned long long flags,
-                                                         CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpy3DBatchAsync_v2_ptsz(
+    size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList, unsigned long long flags, CUstream hStream);
 #endif
 #if CUDA_VERSION >= 13020
 CUSHIM_SHIM CUresult cushim_cuMemcpyWithAttributesAsync(CUdeviceptr dst, CUdeviceptr src,
                                                         size_t size, CUmemcpyAttributes *attr,
                                                         CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemcpyWithAttributesAsync_ptsz(CUdeviceptr dst, CUdeviceptr src,
-                                                             size_t size, CUmemcpyAttributes *attr,
-                                                             CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpyWithAttributesAsync_ptsz(
+    CUdeviceptr dst, CUdeviceptr src, size_t size, CUmemcpyAttributes *attr, CUstream hStream);
 #endif
 #if CUDA_VERSION >= 13020
-CUSHIM_SHIM CUresult cushim_cuMemcpy3DWithAttributesAsync(CUDA_MEMCPY3D_BATCH_OP *op,
-                                                          unsigned long long flags,
-                                                          CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemcpy3DWithAttributesAsync_ptsz(CUDA_MEMCPY3D_BATCH_OP *op,
-                                                               unsigned long long flags,
-                                                               CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpy3DWithAttributesAsync(
+    CUDA_MEMCPY3D_BATCH_OP *op, unsigned long long flags, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpy3DWithAttributesAsync_ptsz(
+    CUDA_MEMCPY3D_BATCH_OP *op, unsigned long long flags, CUstream hStream);
 #endif
 CUSHIM_SHIM CUresult cushim_cuMemsetD8_v2(CUdeviceptr dstDevice, unsigned char uc, size_t N);
 CUSHIM_SHIM CUresult cushim_cuMemsetD8_v2_ptds(CUdeviceptr dstDevice, unsigned char uc, size_t N);
@@ -4528,8 +4520,8 @@ CUSHIM_SHIM CUresult cushim_cuArrayCreate_v2_owned(CUarray *pHandle,
                                                    cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuArrayGetDescriptor_v2(CUDA_ARRAY_DESCRIPTOR *pArrayDescriptor,
                                                     CUarray hArray);
-CUSHIM_SHIM CUresult
-cushim_cuArrayGetSparseProperties(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties, CUarray array);
+CUSHIM_SHIM CUresult cushim_cuArrayGetSparseProperties(
+    CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties, CUarray array);
 CUSHIM_SHIM CUresult cushim_cuMipmappedArrayGetSparseProperties(
     CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties, CUmipmappedArray mipmap);
 CUSHIM_SHIM CUresult cushim_cuArrayGetMemoryRequirements(
@@ -4556,17 +4548,16 @@ CUSHIM_SHIM CUresult cushim_cuMipmappedArrayGetLevel(CUarray *pLevelArray,
                                                      CUmipmappedArray hMipmappedArray,
                                                      unsigned int level);
 CUSHIM_SHIM CUresult cushim_cuMipmappedArrayDestroy(CUmipmappedArray hMipmappedArray);
-CUSHIM_SHIM CUresult cushim_cuMemGetHandleForAddressRange(void *handle, CUdeviceptr dptr,
-                                                          size_t size,
-                                                          CUmemRangeHandleType handleType,
-                                                          unsigned long long flags);
+CUSHIM_SHIM CUresult cushim_cuMemGetHandleForAddressRange(
+    void *handle, CUdeviceptr dptr, size_t size, CUmemRangeHandleType handleType,
+    unsigned long long flags);
 #if CUDA_VERSION >= 12080
 CUSHIM_SHIM CUresult cushim_cuMemBatchDecompressAsync(CUmemDecompressParams *paramsArray,
                                                       size_t count, unsigned int flags,
                                                       size_t *errorIndex, CUstream stream);
-CUSHIM_SHIM CUresult cushim_cuMemBatchDecompressAsync_ptsz(CUmemDecompressParams *paramsArray,
-                                                           size_t count, unsigned int flags,
-                                                           size_t *errorIndex, CUstream stream);
+CUSHIM_SHIM CUresult cushim_cuMemBatchDecompressAsync_ptsz(
+    CUmemDecompressParams *paramsArray, size_t count, unsigned int flags, size_t *errorIndex,
+    CUstream stream);
 #endif
 CUSHIM_SHIM CUresult cushim_cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment,
                                                 CUdeviceptr addr, unsigned long long flags);
@@ -4594,25 +4585,22 @@ CUSHIM_SHIM CUresult cushim_cuMemSetAccess(CUdeviceptr ptr, size_t size,
                                            const CUmemAccessDesc *desc, size_t count);
 CUSHIM_SHIM CUresult cushim_cuMemGetAccess(unsigned long long *flags, const CUmemLocation *location,
                                            CUdeviceptr ptr);
-CUSHIM_SHIM CUresult cushim_cuMemExportToShareableHandle(void *shareableHandle,
-                                                         CUmemGenericAllocationHandle handle,
-                                                         CUmemAllocationHandleType handleType,
-                                                         unsigned long long flags);
-CUSHIM_SHIM CUresult cushim_cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle,
-                                                           void *osHandle,
-                                                           CUmemAllocationHandleType shHandleType);
+CUSHIM_SHIM CUresult cushim_cuMemExportToShareableHandle(
+    void *shareableHandle, CUmemGenericAllocationHandle handle,
+    CUmemAllocationHandleType handleType, unsigned long long flags);
+CUSHIM_SHIM CUresult cushim_cuMemImportFromShareableHandle(
+    CUmemGenericAllocationHandle *handle, void *osHandle, CUmemAllocationHandleType shHandleType);
 CUSHIM_SHIM CUresult cushim_cuMemImportFromShareableHandle_owned(
     CUmemGenericAllocationHandle *handle, void *osHandle, CUmemAllocationHandleType shHandleType,
     cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuMemGetAllocationGranularity(size_t *granularity,
-                                                          const CUmemAllocationProp *prop,
-                                                          CUmemAllocationGranularity_flags option);
+CUSHIM_SHIM CUresult cushim_cuMemGetAllocationGranularity(
+    size_t *granularity, const CUmemAllocationProp *prop, CUmemAllocationGranularity_flags option);
 CUSHIM_SHIM CUresult cushim_cuMemGetAllocationPropertiesFromHandle(
     CUmemAllocationProp *prop, CUmemGenericAllocationHandle handle);
 CUSHIM_SHIM CUresult cushim_cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle,
                                                         void *addr);
-CUSHIM_SHIM CUresult cushim_cuMemRetainAllocationHandle_owned(CUmemGenericAllocationHandle *handle,
-                                                              void *addr, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuMemRetainAllocationHandle_owned(
+    CUmemGenericAllocationHandle *handle, void *addr, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuMemFreeAsync_ptsz(CUdeviceptr dptr, CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream);
@@ -4649,20 +4637,18 @@ CUSHIM_SHIM CUresult cushim_cuMemSetMemPool(CUmemLocation *location, CUmemAlloca
 #endif
 CUSHIM_SHIM CUresult cushim_cuMemAllocFromPoolAsync(CUdeviceptr *dptr, size_t bytesize,
                                                     CUmemoryPool pool, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemAllocFromPoolAsync_owned(CUdeviceptr *dptr, size_t bytesize,
-                                                          CUmemoryPool pool, CUstream hStream,
-                                                          cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuMemAllocFromPoolAsync_ptsz(CUdeviceptr *dptr, size_t bytesize,
-                                                         CUmemoryPool pool, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemAllocFromPoolAsync_ptsz_owned(CUdeviceptr *dptr, size_t bytesize,
-                                                               CUmemoryPool pool, CUstream hStream,
-                                                               cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuMemPoolExportToShareableHandle(void *handle_out, CUmemoryPool pool,
-                                                             CUmemAllocationHandleType handleType,
-                                                             unsigned long long flags);
-CUSHIM_SHIM CUresult cushim_cuMemPoolImportFromShareableHandle(CUmemoryPool *pool_out, void *handle,
-                                                               CUmemAllocationHandleType handleType,
-                                                               unsigned long long flags);
+CUSHIM_SHIM CUresult cushim_cuMemAllocFromPoolAsync_owned(
+    CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool, CUstream hStream, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuMemAllocFromPoolAsync_ptsz(
+    CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemAllocFromPoolAsync_ptsz_owned(
+    CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool, CUstream hStream, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuMemPoolExportToShareableHandle(
+    void *handle_out, CUmemoryPool pool, CUmemAllocationHandleType handleType,
+    unsigned long long flags);
+CUSHIM_SHIM CUresult cushim_cuMemPoolImportFromShareableHandle(
+    CUmemoryPool *pool_out, void *handle, CUmemAllocationHandleType handleType,
+    unsigned long long flags);
 CUSHIM_SHIM CUresult cushim_cuMemPoolImportFromShareableHandle_owned(
     CUmemoryPool *pool_out, void *handle, CUmemAllocationHandleType handleType,
     unsigned long long flags, cushim_ref *ref);
@@ -4670,9 +4656,8 @@ CUSHIM_SHIM CUresult cushim_cuMemPoolExportPointer(CUmemPoolPtrExportData *share
                                                    CUdeviceptr ptr);
 CUSHIM_SHIM CUresult cushim_cuMemPoolImportPointer(CUdeviceptr *ptr_out, CUmemoryPool pool,
                                                    CUmemPoolPtrExportData *shareData);
-CUSHIM_SHIM CUresult cushim_cuMemPoolImportPointer_owned(CUdeviceptr *ptr_out, CUmemoryPool pool,
-                                                         CUmemPoolPtrExportData *shareData,
-                                                         cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuMemPoolImportPointer_owned(
+    CUdeviceptr *ptr_out, CUmemoryPool pool, CUmemPoolPtrExportData *shareData, cushim_ref *ref);
 #if CUDA_VERSION >= 12010
 CUSHIM_SHIM CUresult cushim_cuMulticastCreate(CUmemGenericAllocationHandle *mcHandle,
                                               const CUmulticastObjectProp *prop);
@@ -4731,8 +4716,8 @@ CUSHIM_SHIM CUresult cushim_cuDeviceGetCliqueInfo(CUcliqueInfo *cliqueInfo, size
 #if CUDA_VERSION >= 13030
 CUSHIM_SHIM CUresult cushim_cuLogicalEndpointIdReserve(CUlogicalEndpointId *baseLeId,
                                                        cuuint32_t count);
-CUSHIM_SHIM CUresult cushim_cuLogicalEndpointIdReserve_owned(CUlogicalEndpointId *baseLeId,
-                                                             cuuint32_t count, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuLogicalEndpointIdReserve_owned(
+    CUlogicalEndpointId *baseLeId, cuuint32_t count, cushim_ref *ref);
 #endif
 #if CUDA_VERSION >= 13030
 CUSHIM_SHIM CUresult cushim_cuLogicalEndpointIdRelease(CUlogicalEndpointId baseLeId,
@@ -4741,9 +4726,8 @@ CUSHIM_SHIM CUresult cushim_cuLogicalEndpointIdRelease(CUlogicalEndpointId baseL
 #if CUDA_VERSION >= 13030
 CUSHIM_SHIM CUresult cushim_cuLogicalEndpointCreate(CUlogicalEndpointId leId,
                                                     const CUlogicalEndpointProp *prop);
-CUSHIM_SHIM CUresult cushim_cuLogicalEndpointCreate_owned(CUlogicalEndpointId leId,
-                                                          const CUlogicalEndpointProp *prop,
-                                                          cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuLogicalEndpointCreate_owned(
+    CUlogicalEndpointId leId, const CUlogicalEndpointProp *prop, cushim_ref *ref);
 #endif
 #if CUDA_VERSION >= 13030
 CUSHIM_SHIM CUresult cushim_cuLogicalEndpointAddDevice(CUlogicalEndpointId leId, CUdevice dev);
@@ -4774,10 +4758,9 @@ CUSHIM_SHIM CUresult cushim_cuLogicalEndpointExport(void *handle, CUlogicalEndpo
 #if CUDA_VERSION >= 13030
 CUSHIM_SHIM CUresult cushim_cuLogicalEndpointImport(CUlogicalEndpointId leId, const void *handle,
                                                     CUlogicalEndpointIpcHandleType handleType);
-CUSHIM_SHIM CUresult cushim_cuLogicalEndpointImport_owned(CUlogicalEndpointId leId,
-                                                          const void *handle,
-                                                          CUlogicalEndpointIpcHandleType handleType,
-                                                          cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuLogicalEndpointImport_owned(
+    CUlogicalEndpointId leId, const void *handle, CUlogicalEndpointIpcHandleType handleType,
+    cushim_ref *ref);
 #endif
 #if CUDA_VERSION >= 13030
 CUSHIM_SHIM CUresult cushim_cuLogicalEndpointGetLimits(cuuint64_t *bindAlignment,
@@ -4856,8 +4839,8 @@ CUSHIM_SHIM CUresult cushim_cuStreamCreate_owned(CUstream *phStream, unsigned in
                                                  cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuStreamCreateWithPriority(CUstream *phStream, unsigned int flags,
                                                        int priority);
-CUSHIM_SHIM CUresult cushim_cuStreamCreateWithPriority_owned(CUstream *phStream, unsigned int flags,
-                                                             int priority, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuStreamCreateWithPriority_owned(
+    CUstream *phStream, unsigned int flags, int priority, cushim_ref *ref);
 #if CUDA_VERSION >= 13020
 CUSHIM_SHIM CUresult cushim_cuStreamBeginCaptureToCig(
     CUstream hStream, CUstreamCigCaptureParams *streamCigCaptureParams);
@@ -4897,19 +4880,16 @@ CUSHIM_SHIM CUresult cushim_cuStreamAddCallback_closure(CUstream hStream, CUstre
                                                         cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuStreamAddCallback_ptsz(CUstream hStream, CUstreamCallback callback,
                                                      void *userData, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuStreamAddCallback_ptsz_closure(CUstream hStream,
-                                                             CUstreamCallback callback,
-                                                             void *userData, unsigned int flags,
-                                                             cushim_client *client,
-                                                             cushim_drop_fn drop, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuStreamAddCallback_ptsz_closure(
+    CUstream hStream, CUstreamCallback callback, void *userData, unsigned int flags,
+    cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureMode mode);
-CUSHIM_SHIM CUresult cushim_cuStreamBeginCapture_v2_ptsz(CUstream hStream,
-                                                         CUstreamCaptureMode mode);
+CUSHIM_SHIM CUresult cushim_cuStreamBeginCapture_v2_ptsz(
+    CUstream hStream, CUstreamCaptureMode mode);
 #if CUDA_VERSION >= 13030
-CUSHIM_SHIM CUresult cushim_cuStreamBeginRecaptureToGraph(CUstream hStream,
-                                                          CUstreamCaptureMode mode, CUgraph hGraph,
-                                                          CUgraphRecaptureCallback callbackFunc,
-                                                          void *userData);
+CUSHIM_SHIM CUresult cushim_cuStreamBeginRecaptureToGraph(
+    CUstream hStream, CUstreamCaptureMode mode, CUgraph hGraph,
+    CUgraphRecaptureCallback callbackFunc, void *userData);
 CUSHIM_SHIM CUresult cushim_cuStreamBeginRecaptureToGraph_closure(
     CUstream hStream, CUstreamCaptureMode mode, CUgraph hGraph,
     CUgraphRecaptureCallback callbackFunc, void *userData, cushim_client *client,
@@ -4928,19 +4908,17 @@ CUSHIM_SHIM CUresult cushim_cuStreamBeginCaptureToGraph(CUstream hStream, CUgrap
                                                         const CUgraphEdgeData *dependencyData,
                                                         size_t numDependencies,
                                                         CUstreamCaptureMode mode);
-CUSHIM_SHIM CUresult cushim_cuStreamBeginCaptureToGraph_ptsz(CUstream hStream, CUgraph hGraph,
-                                                             const CUgraphNode *dependencies,
-                                                             const CUgraphEdgeData *dependencyData,
-                                                             size_t numDependencies,
-                                                             CUstreamCaptureMode mode);
+CUSHIM_SHIM CUresult cushim_cuStreamBeginCaptureToGraph_ptsz(
+    CUstream hStream, CUgraph hGraph, const CUgraphNode *dependencies,
+    const CUgraphEdgeData *dependencyData, size_t numDependencies, CUstreamCaptureMode mode);
 #endif
 CUSHIM_SHIM CUresult cushim_cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode);
 CUSHIM_SHIM CUresult cushim_cuStreamEndCapture(CUstream hStream, CUgraph *phGraph);
 CUSHIM_SHIM CUresult cushim_cuStreamEndCapture_owned(CUstream hStream, CUgraph *phGraph,
                                                      cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuStreamEndCapture_ptsz(CUstream hStream, CUgraph *phGraph);
-CUSHIM_SHIM CUresult cushim_cuStreamEndCapture_ptsz_owned(CUstream hStream, CUgraph *phGraph,
-                                                          cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuStreamEndCapture_ptsz_owned(
+    CUstream hStream, CUgraph *phGraph, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuStreamIsCapturing(CUstream hStream,
                                                 CUstreamCaptureStatus *captureStatus);
 CUSHIM_SHIM CUresult cushim_cuStreamIsCapturing_ptsz(CUstream hStream,
@@ -4952,12 +4930,10 @@ CUSHIM_SHIM CUresult cushim_cuStreamGetCaptureInfo_v3(CUstream hStream,
                                                       const CUgraphNode **dependencies_out,
                                                       const CUgraphEdgeData **edgeData_out,
                                                       size_t *numDependencies_out);
-CUSHIM_SHIM CUresult cushim_cuStreamGetCaptureInfo_v3_ptsz(CUstream hStream,
-                                                           CUstreamCaptureStatus *captureStatus_out,
-                                                           cuuint64_t *id_out, CUgraph *graph_out,
-                                                           const CUgraphNode **dependencies_out,
-                                                           const CUgraphEdgeData **edgeData_out,
-                                                           size_t *numDependencies_out);
+CUSHIM_SHIM CUresult cushim_cuStreamGetCaptureInfo_v3_ptsz(
+    CUstream hStream, CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out,
+    CUgraph *graph_out, const CUgraphNode **dependencies_out, const CUgraphEdgeData **edgeData_out,
+    size_t *numDependencies_out);
 #endif
 #if CUDA_VERSION >= 12030
 CUSHIM_SHIM CUresult cushim_cuStreamUpdateCaptureDependencies_v2(
@@ -5007,9 +4983,9 @@ CUSHIM_SHIM CUresult cushim_cuImportExternalMemory(
 CUSHIM_SHIM CUresult cushim_cuImportExternalMemory_owned(
     CUexternalMemory *extMem_out, const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc,
     cushim_ref *ref);
-CUSHIM_SHIM CUresult
-cushim_cuExternalMemoryGetMappedBuffer(CUdeviceptr *devPtr, CUexternalMemory extMem,
-                                       const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *bufferDesc);
+CUSHIM_SHIM CUresult cushim_cuExternalMemoryGetMappedBuffer(
+    CUdeviceptr *devPtr, CUexternalMemory extMem,
+    const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *bufferDesc);
 CUSHIM_SHIM CUresult cushim_cuExternalMemoryGetMappedBuffer_owned(
     CUdeviceptr *devPtr, CUexternalMemory extMem,
     const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *bufferDesc, cushim_ref *ref);
@@ -5025,10 +5001,10 @@ CUSHIM_SHIM CUresult cushim_cuImportExternalSemaphore(
 CUSHIM_SHIM CUresult cushim_cuImportExternalSemaphore_owned(
     CUexternalSemaphore *extSem_out, const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *semHandleDesc,
     cushim_ref *ref);
-CUSHIM_SHIM CUresult
-cushim_cuSignalExternalSemaphoresAsync(const CUexternalSemaphore *extSemArray,
-                                       const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray,
-                                       unsigned int numExtSems, CUstream stream);
+CUSHIM_SHIM CUresult cushim_cuSignalExternalSemaphoresAsync(
+    const CUexternalSemaphore *extSemArray,
+    const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems,
+    CUstream stream);
 CUSHIM_SHIM CUresult cushim_cuSignalExternalSemaphoresAsync_ptsz(
     const CUexternalSemaphore *extSemArray,
     const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems,
@@ -5050,12 +5026,12 @@ CUSHIM_SHIM CUresult cushim_cuStreamWaitValue64_v2_ptsz(CUstream stream, CUdevic
                                                         cuuint64_t value, unsigned int flags);
 CUSHIM_SHIM CUresult cushim_cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr addr,
                                                     cuuint32_t value, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuStreamWriteValue32_v2_ptsz(CUstream stream, CUdeviceptr addr,
-                                                         cuuint32_t value, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamWriteValue32_v2_ptsz(
+    CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags);
 CUSHIM_SHIM CUresult cushim_cuStreamWriteValue64_v2(CUstream stream, CUdeviceptr addr,
                                                     cuuint64_t value, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuStreamWriteValue64_v2_ptsz(CUstream stream, CUdeviceptr addr,
-                                                         cuuint64_t value, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamWriteValue64_v2_ptsz(
+    CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags);
 CUSHIM_SHIM CUresult cushim_cuStreamBatchMemOp_v2(CUstream stream, unsigned int count,
                                                   CUstreamBatchMemOpParams *paramArray,
                                                   unsigned int flags);
@@ -5099,10 +5075,13 @@ CUSHIM_SHIM CUresult cushim_cuLaunchKernelEx(const CUlaunchConfig *config, CUfun
                                              void **kernelParams, void **extra);
 CUSHIM_SHIM CUresult cushim_cuLaunchKernelEx_ptsz(const CUlaunchConfig *config, CUfunction f,
                                                   void **kernelParams, void **extra);
-CUSHIM_SHIM CUresult cushim_cuLaunchCooperativeKernel(
-    CUfunction f, unsigned int gridDimX, unsigned int gridDimY, unsigned int gridDimZ,
-    unsigned int blockDimX, unsigned int blockDimY, unsigned int blockDimZ,
-    unsigned int sharedMemBytes, CUstream hStream, void **kernelParams);
+CUSHIM_SHIM CUresult cushim_cuLaunchCooperativeKernel(CUfunction f, unsigned int gridDimX,
+                                                      unsigned int gridDimY, unsigned int gridDimZ,
+                                                      unsigned int blockDimX,
+                                                      unsigned int blockDimY,
+                                                      unsigned int blockDimZ,
+                                                      unsigned int sharedMemBytes, CUstream hStream,
+                                                      void **kernelParams);
 CUSHIM_SHIM CUresult cushim_cuLaunchCooperativeKernel_ptsz(
     CUfunction f, unsigned int gridDimX, unsigned int gridDimY, unsigned int gridDimZ,
     unsigned int blockDimX, unsigned int blockDimY, unsigned int blockDimZ,
@@ -5112,9 +5091,9 @@ CUSHIM_SHIM CUresult cushim_cuLaunchHostFunc_closure(CUstream hStream, CUhostFn 
                                                      cushim_client *client, cushim_drop_fn drop,
                                                      cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuLaunchHostFunc_ptsz(CUstream hStream, CUhostFn fn, void *userData);
-CUSHIM_SHIM CUresult cushim_cuLaunchHostFunc_ptsz_closure(CUstream hStream, CUhostFn fn,
-                                                          void *userData, cushim_client *client,
-                                                          cushim_drop_fn drop, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuLaunchHostFunc_ptsz_closure(
+    CUstream hStream, CUhostFn fn, void *userData, cushim_client *client, cushim_drop_fn drop,
+    cushim_ref *ref);
 #if CUDA_VERSION >= 13020
 CUSHIM_SHIM CUresult cushim_cuLaunchHostFunc_v2(CUstream hStream, CUhostFn fn, void *userData,
                                                 unsigned int syncMode);
@@ -5124,10 +5103,9 @@ CUSHIM_SHIM CUresult cushim_cuLaunchHostFunc_v2_closure(CUstream hStream, CUhost
                                                         cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuLaunchHostFunc_v2_ptsz(CUstream hStream, CUhostFn fn, void *userData,
                                                      unsigned int syncMode);
-CUSHIM_SHIM CUresult cushim_cuLaunchHostFunc_v2_ptsz_closure(CUstream hStream, CUhostFn fn,
-                                                             void *userData, unsigned int syncMode,
-                                                             cushim_client *client,
-                                                             cushim_drop_fn drop, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuLaunchHostFunc_v2_ptsz_closure(
+    CUstream hStream, CUhostFn fn, void *userData, unsigned int syncMode, cushim_client *client,
+    cushim_drop_fn drop, cushim_ref *ref);
 #endif
 CUSHIM_SHIM CUresult cushim_cuFuncSetBlockShape(CUfunction hfunc, int x, int y, int z);
 CUSHIM_SHIM CUresult cushim_cuFuncSetSharedSize(CUfunction hfunc, unsigned int bytes);
@@ -5151,10 +5129,10 @@ CUSHIM_SHIM CUresult cushim_cuGraphAddKernelNode_v2(CUgraphNode *phGraphNode, CU
                                                     const CUgraphNode *dependencies,
                                                     size_t numDependencies,
                                                     const CUDA_KERNEL_NODE_PARAMS *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphKernelNodeGetParams_v2(CUgraphNode hNode,
-                                                          CUDA_KERNEL_NODE_PARAMS *nodeParams);
-CUSHIM_SHIM CUresult
-cushim_cuGraphKernelNodeSetParams_v2(CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphKernelNodeGetParams_v2(
+    CUgraphNode hNode, CUDA_KERNEL_NODE_PARAMS *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphKernelNodeSetParams_v2(
+    CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS *nodeParams);
 CUSHIM_SHIM CUresult cushim_cuGraphAddMemcpyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                                  const CUgraphNode *dependencies,
                                                  size_t numDependencies,
@@ -5233,17 +5211,17 @@ CUSHIM_SHIM CUresult cushim_cuGraphAddMemAllocNode(CUgraphNode *phGraphNode, CUg
                                                    const CUgraphNode *dependencies,
                                                    size_t numDependencies,
                                                    CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphMemAllocNodeGetParams(CUgraphNode hNode,
-                                                         CUDA_MEM_ALLOC_NODE_PARAMS *params_out);
+CUSHIM_SHIM CUresult cushim_cuGraphMemAllocNodeGetParams(
+    CUgraphNode hNode, CUDA_MEM_ALLOC_NODE_PARAMS *params_out);
 CUSHIM_SHIM CUresult cushim_cuGraphAddMemFreeNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                                   const CUgraphNode *dependencies,
                                                   size_t numDependencies, CUdeviceptr dptr);
 CUSHIM_SHIM CUresult cushim_cuGraphMemFreeNodeGetParams(CUgraphNode hNode, CUdeviceptr *dptr_out);
 CUSHIM_SHIM CUresult cushim_cuDeviceGraphMemTrim(CUdevice device);
-CUSHIM_SHIM CUresult cushim_cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr,
-                                                         void *value);
-CUSHIM_SHIM CUresult cushim_cuDeviceSetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr,
-                                                         void *value);
+CUSHIM_SHIM CUresult cushim_cuDeviceGetGraphMemAttribute(
+    CUdevice device, CUgraphMem_attribute attr, void *value);
+CUSHIM_SHIM CUresult cushim_cuDeviceSetGraphMemAttribute(
+    CUdevice device, CUgraphMem_attribute attr, void *value);
 CUSHIM_SHIM CUresult cushim_cuGraphClone(CUgraph *phGraphClone, CUgraph originalGraph);
 CUSHIM_SHIM CUresult cushim_cuGraphClone_owned(CUgraph *phGraphClone, CUgraph originalGraph,
                                                cushim_ref *ref);
@@ -5274,16 +5252,14 @@ CUSHIM_SHIM CUresult cushim_cuGraphGetEdges_v2(CUgraph hGraph, CUgraphNode *from
                                                CUgraphEdgeData *edgeData, size_t *numEdges);
 #endif
 #if CUDA_VERSION >= 12030
-CUSHIM_SHIM CUresult cushim_cuGraphNodeGetDependencies_v2(CUgraphNode hNode,
-                                                          CUgraphNode *dependencies,
-                                                          CUgraphEdgeData *edgeData,
-                                                          size_t *numDependencies);
+CUSHIM_SHIM CUresult cushim_cuGraphNodeGetDependencies_v2(
+    CUgraphNode hNode, CUgraphNode *dependencies, CUgraphEdgeData *edgeData,
+    size_t *numDependencies);
 #endif
 #if CUDA_VERSION >= 12030
-CUSHIM_SHIM CUresult cushim_cuGraphNodeGetDependentNodes_v2(CUgraphNode hNode,
-                                                            CUgraphNode *dependentNodes,
-                                                            CUgraphEdgeData *edgeData,
-                                                            size_t *numDependentNodes);
+CUSHIM_SHIM CUresult cushim_cuGraphNodeGetDependentNodes_v2(
+    CUgraphNode hNode, CUgraphNode *dependentNodes, CUgraphEdgeData *edgeData,
+    size_t *numDependentNodes);
 #endif
 #if CUDA_VERSION >= 12030
 CUSHIM_SHIM CUresult cushim_cuGraphAddDependencies_v2(CUgraph hGraph, const CUgraphNode *from,
@@ -5292,18 +5268,15 @@ CUSHIM_SHIM CUresult cushim_cuGraphAddDependencies_v2(CUgraph hGraph, const CUgr
                                                       size_t numDependencies);
 #endif
 #if CUDA_VERSION >= 12030
-CUSHIM_SHIM CUresult cushim_cuGraphRemoveDependencies_v2(CUgraph hGraph, const CUgraphNode *from,
-                                                         const CUgraphNode *to,
-                                                         const CUgraphEdgeData *edgeData,
-                                                         size_t numDependencies);
+CUSHIM_SHIM CUresult cushim_cuGraphRemoveDependencies_v2(
+    CUgraph hGraph, const CUgraphNode *from, const CUgraphNode *to, const CUgraphEdgeData *edgeData,
+    size_t numDependencies);
 #endif
 CUSHIM_SHIM CUresult cushim_cuGraphDestroyNode(CUgraphNode hNode);
 CUSHIM_SHIM CUresult cushim_cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
                                                         unsigned long long flags);
-CUSHIM_SHIM CUresult cushim_cuGraphInstantiateWithFlags_owned(CUgraphExec *phGraphExec,
-                                                              CUgraph hGraph,
-                                                              unsigned long long flags,
-                                                              cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphInstantiateWithFlags_owned(
+    CUgraphExec *phGraphExec, CUgraph hGraph, unsigned long long flags, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuGraphInstantiateWithParams(
     CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams);
 CUSHIM_SHIM CUresult cushim_cuGraphInstantiateWithParams_owned(
@@ -5317,25 +5290,22 @@ CUSHIM_SHIM CUresult cushim_cuGraphInstantiateWithParams_ptsz_owned(
 CUSHIM_SHIM CUresult cushim_cuGraphExecGetFlags(CUgraphExec hGraphExec, cuuint64_t *flags);
 CUSHIM_SHIM CUresult cushim_cuGraphExecKernelNodeSetParams_v2(
     CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphExecMemcpyNodeSetParams(CUgraphExec hGraphExec,
-                                                           CUgraphNode hNode,
-                                                           const CUDA_MEMCPY3D *copyParams,
-                                                           CUcontext ctx);
-CUSHIM_SHIM CUresult
-cushim_cuGraphExecMemsetNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                      const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx);
-CUSHIM_SHIM CUresult cushim_cuGraphExecHostNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
-                                                         const CUDA_HOST_NODE_PARAMS *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphExecMemcpyNodeSetParams(
+    CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_MEMCPY3D *copyParams, CUcontext ctx);
+CUSHIM_SHIM CUresult cushim_cuGraphExecMemsetNodeSetParams(
+    CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_MEMSET_NODE_PARAMS *memsetParams,
+    CUcontext ctx);
+CUSHIM_SHIM CUresult cushim_cuGraphExecHostNodeSetParams(
+    CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams);
 CUSHIM_SHIM CUresult cushim_cuGraphExecHostNodeSetParams_closure(
     CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams,
     cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuGraphExecChildGraphNodeSetParams(CUgraphExec hGraphExec,
-                                                               CUgraphNode hNode,
-                                                               CUgraph childGraph);
-CUSHIM_SHIM CUresult cushim_cuGraphExecEventRecordNodeSetEvent(CUgraphExec hGraphExec,
-                                                               CUgraphNode hNode, CUevent event);
-CUSHIM_SHIM CUresult cushim_cuGraphExecEventWaitNodeSetEvent(CUgraphExec hGraphExec,
-                                                             CUgraphNode hNode, CUevent event);
+CUSHIM_SHIM CUresult cushim_cuGraphExecChildGraphNodeSetParams(
+    CUgraphExec hGraphExec, CUgraphNode hNode, CUgraph childGraph);
+CUSHIM_SHIM CUresult cushim_cuGraphExecEventRecordNodeSetEvent(
+    CUgraphExec hGraphExec, CUgraphNode hNode, CUevent event);
+CUSHIM_SHIM CUresult cushim_cuGraphExecEventWaitNodeSetEvent(
+    CUgraphExec hGraphExec, CUgraphNode hNode, CUevent event);
 CUSHIM_SHIM CUresult cushim_cuGraphExecExternalSemaphoresSignalNodeSetParams(
     CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams);
 CUSHIM_SHIM CUresult cushim_cuGraphExecExternalSemaphoresWaitNodeSetParams(
@@ -5353,12 +5323,10 @@ CUSHIM_SHIM CUresult cushim_cuGraphDestroy(CUgraph hGraph);
 CUSHIM_SHIM CUresult cushim_cuGraphExecUpdate_v2(CUgraphExec hGraphExec, CUgraph hGraph,
                                                  CUgraphExecUpdateResultInfo *resultInfo);
 CUSHIM_SHIM CUresult cushim_cuGraphKernelNodeCopyAttributes(CUgraphNode dst, CUgraphNode src);
-CUSHIM_SHIM CUresult cushim_cuGraphKernelNodeGetAttribute(CUgraphNode hNode,
-                                                          CUkernelNodeAttrID attr,
-                                                          CUkernelNodeAttrValue *value_out);
-CUSHIM_SHIM CUresult cushim_cuGraphKernelNodeSetAttribute(CUgraphNode hNode,
-                                                          CUkernelNodeAttrID attr,
-                                                          const CUkernelNodeAttrValue *value);
+CUSHIM_SHIM CUresult cushim_cuGraphKernelNodeGetAttribute(
+    CUgraphNode hNode, CUkernelNodeAttrID attr, CUkernelNodeAttrValue *value_out);
+CUSHIM_SHIM CUresult cushim_cuGraphKernelNodeSetAttribute(
+    CUgraphNode hNode, CUkernelNodeAttrID attr, const CUkernelNodeAttrValue *value);
 CUSHIM_SHIM CUresult cushim_cuGraphDebugDotPrint(CUgraph hGraph, const char *path,
                                                  unsigned int flags);
 CUSHIM_SHIM CUresult cushim_cuUserObjectCreate(CUuserObject *object_out, void *ptr,
@@ -5383,10 +5351,13 @@ CUSHIM_SHIM CUresult cushim_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph 
                                               const CUgraphEdgeData *dependencyData,
                                               size_t numDependencies,
                                               CUgraphNodeParams *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphAddNode_v2_closure(
-    CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
-    const CUgraphEdgeData *dependencyData, size_t numDependencies, CUgraphNodeParams *nodeParams,
-    cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphAddNode_v2_closure(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                                      const CUgraphNode *dependencies,
+                                                      const CUgraphEdgeData *dependencyData,
+                                                      size_t numDependencies,
+                                                      CUgraphNodeParams *nodeParams,
+                                                      cushim_client *client, cushim_drop_fn drop,
+                                                      cushim_ref *ref);
 #endif
 #if CUDA_VERSION >= 13040
 CUSHIM_SHIM CUresult cushim_cuGraphAddNode_v3(CUgraphNode *phGraphNode, CUgraph hGraph,
@@ -5394,25 +5365,26 @@ CUSHIM_SHIM CUresult cushim_cuGraphAddNode_v3(CUgraphNode *phGraphNode, CUgraph 
                                               const CUgraphEdgeData *dependencyData,
                                               size_t numDependencies,
                                               CUgraphNodeParams *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphAddNode_v3_closure(
-    CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
-    const CUgraphEdgeData *dependencyData, size_t numDependencies, CUgraphNodeParams *nodeParams,
-    cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphAddNode_v3_closure(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                                      const CUgraphNode *dependencies,
+                                                      const CUgraphEdgeData *dependencyData,
+                                                      size_t numDependencies,
+                                                      CUgraphNodeParams *nodeParams,
+                                                      cushim_client *client, cushim_drop_fn drop,
+                                                      cushim_ref *ref);
 #endif
 #if CUDA_VERSION >= 12020
 CUSHIM_SHIM CUresult cushim_cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphNodeSetParams_closure(CUgraphNode hNode,
-                                                         CUgraphNodeParams *nodeParams,
-                                                         cushim_client *client, cushim_drop_fn drop,
-                                                         cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphNodeSetParams_closure(
+    CUgraphNode hNode, CUgraphNodeParams *nodeParams, cushim_client *client, cushim_drop_fn drop,
+    cushim_ref *ref);
 #endif
 #if CUDA_VERSION >= 13040
 CUSHIM_SHIM CUresult cushim_cuGraphNodeSetParams_v2(CUgraphNode hNode,
                                                     CUgraphNodeParams *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphNodeSetParams_v2_closure(CUgraphNode hNode,
-                                                            CUgraphNodeParams *nodeParams,
-                                                            cushim_client *client,
-                                                            cushim_drop_fn drop, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphNodeSetParams_v2_closure(
+    CUgraphNode hNode, CUgraphNodeParams *nodeParams, cushim_client *client, cushim_drop_fn drop,
+    cushim_ref *ref);
 #endif
 #if CUDA_VERSION >= 13020
 CUSHIM_SHIM CUresult cushim_cuGraphNodeGetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams);
@@ -5420,22 +5392,17 @@ CUSHIM_SHIM CUresult cushim_cuGraphNodeGetParams(CUgraphNode hNode, CUgraphNodeP
 #if CUDA_VERSION >= 12020
 CUSHIM_SHIM CUresult cushim_cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
                                                      CUgraphNodeParams *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphExecNodeSetParams_closure(CUgraphExec hGraphExec,
-                                                             CUgraphNode hNode,
-                                                             CUgraphNodeParams *nodeParams,
-                                                             cushim_client *client,
-                                                             cushim_drop_fn drop, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphExecNodeSetParams_closure(
+    CUgraphExec hGraphExec, CUgraphNode hNode, CUgraphNodeParams *nodeParams, cushim_client *client,
+    cushim_drop_fn drop, cushim_ref *ref);
 #endif
 #if CUDA_VERSION >= 12030
-CUSHIM_SHIM CUresult cushim_cuGraphConditionalHandleCreate(CUgraphConditionalHandle *pHandle_out,
-                                                           CUgraph hGraph, CUcontext ctx,
-                                                           unsigned int defaultLaunchValue,
-                                                           unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuGraphConditionalHandleCreate(
+    CUgraphConditionalHandle *pHandle_out, CUgraph hGraph, CUcontext ctx,
+    unsigned int defaultLaunchValue, unsigned int flags);
 #endif
-CUSHIM_SHIM CUresult cushim_cuOccupancyMaxActiveBlocksPerMultiprocessor(int *numBlocks,
-                                                                        CUfunction func,
-                                                                        int blockSize,
-                                                                        size_t dynamicSMemSize);
+CUSHIM_SHIM CUresult cushim_cuOccupancyMaxActiveBlocksPerMultiprocessor(
+    int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize);
 CUSHIM_SHIM CUresult cushim_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
     int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize, unsigned int flags);
 CUSHIM_SHIM CUresult cushim_cuOccupancyMaxPotentialBlockSize(
@@ -5445,13 +5412,12 @@ CUSHIM_SHIM CUresult cushim_cuOccupancyMaxPotentialBlockSizeWithFlags(
     int *minGridSize, int *blockSize, CUfunction func,
     CUoccupancyB2DSize blockSizeToDynamicSMemSize, size_t dynamicSMemSize, int blockSizeLimit,
     unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuOccupancyAvailableDynamicSMemPerBlock(size_t *dynamicSmemSize,
-                                                                    CUfunction func, int numBlocks,
-                                                                    int blockSize);
-CUSHIM_SHIM CUresult cushim_cuOccupancyMaxPotentialClusterSize(int *clusterSize, CUfunction func,
-                                                               const CUlaunchConfig *config);
-CUSHIM_SHIM CUresult cushim_cuOccupancyMaxActiveClusters(int *numClusters, CUfunction func,
-                                                         const CUlaunchConfig *config);
+CUSHIM_SHIM CUresult cushim_cuOccupancyAvailableDynamicSMemPerBlock(
+    size_t *dynamicSmemSize, CUfunction func, int numBlocks, int blockSize);
+CUSHIM_SHIM CUresult cushim_cuOccupancyMaxPotentialClusterSize(
+    int *clusterSize, CUfunction func, const CUlaunchConfig *config);
+CUSHIM_SHIM CUresult cushim_cuOccupancyMaxActiveClusters(
+    int *numClusters, CUfunction func, const CUlaunchConfig *config);
 CUSHIM_SHIM CUresult cushim_cuTexRefSetArray(CUtexref hTexRef, CUarray hArray, unsigned int Flags);
 CUSHIM_SHIM CUresult cushim_cuTexRefSetMipmappedArray(CUtexref hTexRef,
                                                       CUmipmappedArray hMipmappedArray,
@@ -5508,8 +5474,8 @@ CUSHIM_SHIM CUresult cushim_cuTexObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResD
                                                        CUtexObject texObject);
 CUSHIM_SHIM CUresult cushim_cuTexObjectGetTextureDesc(CUDA_TEXTURE_DESC *pTexDesc,
                                                       CUtexObject texObject);
-CUSHIM_SHIM CUresult cushim_cuTexObjectGetResourceViewDesc(CUDA_RESOURCE_VIEW_DESC *pResViewDesc,
-                                                           CUtexObject texObject);
+CUSHIM_SHIM CUresult cushim_cuTexObjectGetResourceViewDesc(
+    CUDA_RESOURCE_VIEW_DESC *pResViewDesc, CUtexObject texObject);
 CUSHIM_SHIM CUresult cushim_cuSurfObjectCreate(CUsurfObject *pSurfObject,
                                                const CUDA_RESOURCE_DESC *pResDesc);
 CUSHIM_SHIM CUresult cushim_cuSurfObjectCreate_owned(CUsurfObject *pSurfObject,
@@ -5518,33 +5484,52 @@ CUSHIM_SHIM CUresult cushim_cuSurfObjectCreate_owned(CUsurfObject *pSurfObject,
 CUSHIM_SHIM CUresult cushim_cuSurfObjectDestroy(CUsurfObject surfObject);
 CUSHIM_SHIM CUresult cushim_cuSurfObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc,
                                                         CUsurfObject surfObject);
-CUSHIM_SHIM CUresult cushim_cuTensorMapEncodeTiled(
-    CUtensorMap *tensorMap, CUtensorMapDataType tensorDataType, cuuint32_t tensorRank,
-    void *globalAddress, const cuuint64_t *globalDim, const cuuint64_t *globalStrides,
-    const cuuint32_t *boxDim, const cuuint32_t *elementStrides, CUtensorMapInterleave interleave,
-    CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion,
-    CUtensorMapFloatOOBfill oobFill);
-CUSHIM_SHIM CUresult cushim_cuTensorMapEncodeIm2col(
-    CUtensorMap *tensorMap, CUtensorMapDataType tensorDataType, cuuint32_t tensorRank,
-    void *globalAddress, const cuuint64_t *globalDim, const cuuint64_t *globalStrides,
-    const int *pixelBoxLowerCorner, const int *pixelBoxUpperCorner, cuuint32_t channelsPerPixel,
-    cuuint32_t pixelsPerColumn, const cuuint32_t *elementStrides, CUtensorMapInterleave interleave,
-    CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion,
-    CUtensorMapFloatOOBfill oobFill);
+CUSHIM_SHIM CUresult cushim_cuTensorMapEncodeTiled(CUtensorMap *tensorMap,
+                                                   CUtensorMapDataType tensorDataType,
+                                                   cuuint32_t tensorRank, void *globalAddress,
+                                                   const cuuint64_t *globalDim,
+                                                   const cuuint64_t *globalStrides,
+                                                   const cuuint32_t *boxDim,
+                                                   const cuuint32_t *elementStrides,
+                                                   CUtensorMapInterleave interleave,
+                                                   CUtensorMapSwizzle swizzle,
+                                                   CUtensorMapL2promotion l2Promotion,
+                                                   CUtensorMapFloatOOBfill oobFill);
+CUSHIM_SHIM CUresult cushim_cuTensorMapEncodeIm2col(CUtensorMap *tensorMap,
+                                                    CUtensorMapDataType tensorDataType,
+                                                    cuuint32_t tensorRank, void *globalAddress,
+                                                    const cuuint64_t *globalDim,
+                                                    const cuuint64_t *globalStrides,
+                                                    const int *pixelBoxLowerCorner,
+                                                    const int *pixelBoxUpperCorner,
+                                                    cuuint32_t channelsPerPixel,
+                                                    cuuint32_t pixelsPerColumn,
+                                                    const cuuint32_t *elementStrides,
+                                                    CUtensorMapInterleave interleave,
+                                                    CUtensorMapSwizzle swizzle,
+                                                    CUtensorMapL2promotion l2Promotion,
+                                                    CUtensorMapFloatOOBfill oobFill);
 #if CUDA_VERSION >= 12080
-CUSHIM_SHIM CUresult cushim_cuTensorMapEncodeIm2colWide(
-    CUtensorMap *tensorMap, CUtensorMapDataType tensorDataType, cuuint32_t tensorRank,
-    void *globalAddress, const cuuint64_t *globalDim, const cuuint64_t *globalStrides,
-    int pixelBoxLowerCornerWidth, int pixelBoxUpperCornerWidth, cuuint32_t channelsPerPixel,
-    cuuint32_t pixelsPerColumn, const cuuint32_t *elementStrides, CUtensorMapInterleave interleave,
-    CUtensorMapIm2ColWideMode mode, CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion,
-    CUtensorMapFloatOOBfill oobFill);
+CUSHIM_SHIM CUresult cushim_cuTensorMapEncodeIm2colWide(CUtensorMap *tensorMap,
+                                                        CUtensorMapDataType tensorDataType,
+                                                        cuuint32_t tensorRank, void *globalAddress,
+                                                        const cuuint64_t *globalDim,
+                                                        const cuuint64_t *globalStrides,
+                                                        int pixelBoxLowerCornerWidth,
+                                                        int pixelBoxUpperCornerWidth,
+                                                        cuuint32_t channelsPerPixel,
+                                                        cuuint32_t pixelsPerColumn,
+                                                        const cuuint32_t *elementStrides,
+                                                        CUtensorMapInterleave interleave,
+                                                        CUtensorMapIm2ColWideMode mode,
+                                                        CUtensorMapSwizzle swizzle,
+                                                        CUtensorMapL2promotion l2Promotion,
+                                                        CUtensorMapFloatOOBfill oobFill);
 #endif
 CUSHIM_SHIM CUresult cushim_cuTensorMapReplaceAddress(CUtensorMap *tensorMap, void *globalAddress);
 #if CUDA_VERSION >= 13050
-CUSHIM_SHIM CUresult cushim_cuTensorMapSetAllocationClass(CUtensorMap *tensorMap,
-                                                          CUtensorMapAllocClass allocClass,
-                                                          CUtensorMapAllocClass *outAllocClass);
+CUSHIM_SHIM CUresult cushim_cuTensorMapSetAllocationClass(
+    CUtensorMap *tensorMap, CUtensorMapAllocClass allocClass, CUtensorMapAllocClass *outAllocClass);
 #endif
 CUSHIM_SHIM CUresult cushim_cuDeviceCanAccessPeer(int *canAccessPeer, CUdevice dev,
                                                   CUdevice peerDev);
@@ -5553,23 +5538,19 @@ CUSHIM_SHIM CUresult cushim_cuCtxDisablePeerAccess(CUcontext peerContext);
 CUSHIM_SHIM CUresult cushim_cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attrib,
                                                     CUdevice srcDevice, CUdevice dstDevice);
 #if CUDA_VERSION >= 13000
-CUSHIM_SHIM CUresult cushim_cuDeviceGetP2PAtomicCapabilities(unsigned int *capabilities,
-                                                             const CUatomicOperation *operations,
-                                                             unsigned int count, CUdevice srcDevice,
-                                                             CUdevice dstDevice);
+CUSHIM_SHIM CUresult cushim_cuDeviceGetP2PAtomicCapabilities(
+    unsigned int *capabilities, const CUatomicOperation *operations, unsigned int count,
+    CUdevice srcDevice, CUdevice dstDevice);
 #endif
 CUSHIM_SHIM CUresult cushim_cuGraphicsUnregisterResource(CUgraphicsResource resource);
-CUSHIM_SHIM CUresult cushim_cuGraphicsSubResourceGetMappedArray(CUarray *pArray,
-                                                                CUgraphicsResource resource,
-                                                                unsigned int arrayIndex,
-                                                                unsigned int mipLevel);
+CUSHIM_SHIM CUresult cushim_cuGraphicsSubResourceGetMappedArray(
+    CUarray *pArray, CUgraphicsResource resource, unsigned int arrayIndex, unsigned int mipLevel);
 CUSHIM_SHIM CUresult cushim_cuGraphicsResourceGetMappedMipmappedArray(
     CUmipmappedArray *pMipmappedArray, CUgraphicsResource resource);
-CUSHIM_SHIM CUresult cushim_cuGraphicsResourceGetMappedPointer_v2(CUdeviceptr *pDevPtr,
-                                                                  size_t *pSize,
-                                                                  CUgraphicsResource resource);
-CUSHIM_SHIM CUresult cushim_cuGraphicsResourceSetMapFlags_v2(CUgraphicsResource resource,
-                                                             unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuGraphicsResourceGetMappedPointer_v2(
+    CUdeviceptr *pDevPtr, size_t *pSize, CUgraphicsResource resource);
+CUSHIM_SHIM CUresult cushim_cuGraphicsResourceSetMapFlags_v2(
+    CUgraphicsResource resource, unsigned int flags);
 CUSHIM_SHIM CUresult cushim_cuGraphicsMapResources(unsigned int count,
                                                    CUgraphicsResource *resources, CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuGraphicsMapResources_ptsz(unsigned int count,
@@ -5578,9 +5559,8 @@ CUSHIM_SHIM CUresult cushim_cuGraphicsMapResources_ptsz(unsigned int count,
 CUSHIM_SHIM CUresult cushim_cuGraphicsUnmapResources(unsigned int count,
                                                      CUgraphicsResource *resources,
                                                      CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuGraphicsUnmapResources_ptsz(unsigned int count,
-                                                          CUgraphicsResource *resources,
-                                                          CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuGraphicsUnmapResources_ptsz(
+    unsigned int count, CUgraphicsResource *resources, CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion,
                                                 cuuint64_t flags,
                                                 CUdriverProcAddressQueryResult *symbolStatus);
@@ -5589,21 +5569,20 @@ CUSHIM_SHIM CUresult cushim_cuCoredumpGetAttribute(CUcoredumpSettings attrib, vo
                                                    size_t *size);
 #endif
 #if CUDA_VERSION >= 12010
-CUSHIM_SHIM CUresult cushim_cuCoredumpGetAttributeGlobal(CUcoredumpSettings attrib, void *value,
-                                                         size_t *size);
+CUSHIM_SHIM CUresult cushim_cuCoredumpGetAttributeGlobal(
+    CUcoredumpSettings attrib, void *value, size_t *size);
 #endif
 #if CUDA_VERSION >= 12010
 CUSHIM_SHIM CUresult cushim_cuCoredumpSetAttribute(CUcoredumpSettings attrib, void *value,
                                                    size_t *size);
 #endif
 #if CUDA_VERSION >= 12010
-CUSHIM_SHIM CUresult cushim_cuCoredumpSetAttributeGlobal(CUcoredumpSettings attrib, void *value,
-                                                         size_t *size);
+CUSHIM_SHIM CUresult cushim_cuCoredumpSetAttributeGlobal(
+    CUcoredumpSettings attrib, void *value, size_t *size);
 #endif
 #if CUDA_VERSION >= 13020
-CUSHIM_SHIM CUresult cushim_cuCoredumpRegisterStartCallback(CUcoredumpStatusCallback callback,
-                                                            void *userData,
-                                                            CUcoredumpCallbackHandle *callbackOut);
+CUSHIM_SHIM CUresult cushim_cuCoredumpRegisterStartCallback(
+    CUcoredumpStatusCallback callback, void *userData, CUcoredumpCallbackHandle *callbackOut);
 CUSHIM_SHIM CUresult cushim_cuCoredumpRegisterStartCallback_closure(
     CUcoredumpStatusCallback callback, void *userData, CUcoredumpCallbackHandle *callbackOut,
     cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
@@ -5678,9 +5657,8 @@ CUSHIM_SHIM CUresult cushim_cuStreamGetGreenCtx(CUstream hStream, CUgreenCtx *ph
 #if CUDA_VERSION >= 12050
 CUSHIM_SHIM CUresult cushim_cuGreenCtxStreamCreate(CUstream *phStream, CUgreenCtx greenCtx,
                                                    unsigned int flags, int priority);
-CUSHIM_SHIM CUresult cushim_cuGreenCtxStreamCreate_owned(CUstream *phStream, CUgreenCtx greenCtx,
-                                                         unsigned int flags, int priority,
-                                                         cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGreenCtxStreamCreate_owned(
+    CUstream *phStream, CUgreenCtx greenCtx, unsigned int flags, int priority, cushim_ref *ref);
 #endif
 #if CUDA_VERSION >= 13000
 CUSHIM_SHIM CUresult cushim_cuGreenCtxGetId(CUgreenCtx greenCtx, unsigned long long *greenCtxId);
@@ -5694,11 +5672,9 @@ CUSHIM_SHIM CUresult cushim_cuStreamGetDevResource_ptsz(CUstream hStream, CUdevR
 #if CUDA_VERSION >= 12090
 CUSHIM_SHIM CUresult cushim_cuLogsRegisterCallback(CUlogsCallback callbackFunc, void *userData,
                                                    CUlogsCallbackHandle *callback_out);
-CUSHIM_SHIM CUresult cushim_cuLogsRegisterCallback_closure(CUlogsCallback callbackFunc,
-                                                           void *userData,
-                                                           CUlogsCallbackHandle *callback_out,
-                                                           cushim_client *client,
-                                                           cushim_drop_fn drop, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuLogsRegisterCallback_closure(
+    CUlogsCallback callbackFunc, void *userData, CUlogsCallbackHandle *callback_out,
+    cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
 #endif
 #if CUDA_VERSION >= 12090
 CUSHIM_SHIM CUresult cushim_cuLogsUnregisterCallback(CUlogsCallbackHandle callback);
@@ -5724,8 +5700,8 @@ CUSHIM_SHIM CUresult cushim_cuCheckpointProcessGetState(int pid, CUprocessState 
 CUSHIM_SHIM CUresult cushim_cuCheckpointProcessLock(int pid, CUcheckpointLockArgs *args);
 #endif
 #if CUDA_VERSION >= 12080
-CUSHIM_SHIM CUresult cushim_cuCheckpointProcessCheckpoint(int pid,
-                                                          CUcheckpointCheckpointArgs *args);
+CUSHIM_SHIM CUresult cushim_cuCheckpointProcessCheckpoint(
+    int pid, CUcheckpointCheckpointArgs *args);
 #endif
 #if CUDA_VERSION >= 12080
 CUSHIM_SHIM CUresult cushim_cuCheckpointProcessRestore(int pid, CUcheckpointRestoreArgs *args);
@@ -5738,55 +5714,46 @@ CUSHIM_SHIM CUresult cushim_cuCheckpointProcessUnlock(int pid, CUcheckpointUnloc
 #endif
 CUSHIM_SHIM CUresult cushim_cuGraphicsEGLRegisterImage(CUgraphicsResource *pCudaResource,
                                                        void *image, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuGraphicsEGLRegisterImage_owned(CUgraphicsResource *pCudaResource,
-                                                             void *image, unsigned int flags,
-                                                             cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphicsEGLRegisterImage_owned(
+    CUgraphicsResource *pCudaResource, void *image, unsigned int flags, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuEGLStreamConsumerConnect(CUeglStreamConnection *conn, void *stream);
-CUSHIM_SHIM CUresult cushim_cuEGLStreamConsumerConnect_owned(CUeglStreamConnection *conn,
-                                                             void *stream, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuEGLStreamConsumerConnectWithFlags(CUeglStreamConnection *conn,
-                                                                void *stream, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuEGLStreamConsumerConnectWithFlags_owned(CUeglStreamConnection *conn,
-                                                                      void *stream,
-                                                                      unsigned int flags,
-                                                                      cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuEGLStreamConsumerConnect_owned(
+    CUeglStreamConnection *conn, void *stream, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuEGLStreamConsumerConnectWithFlags(
+    CUeglStreamConnection *conn, void *stream, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuEGLStreamConsumerConnectWithFlags_owned(
+    CUeglStreamConnection *conn, void *stream, unsigned int flags, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuEGLStreamConsumerDisconnect(CUeglStreamConnection *conn);
-CUSHIM_SHIM CUresult cushim_cuEGLStreamConsumerAcquireFrame(CUeglStreamConnection *conn,
-                                                            CUgraphicsResource *pCudaResource,
-                                                            CUstream *pStream,
-                                                            unsigned int timeout);
-CUSHIM_SHIM CUresult cushim_cuEGLStreamConsumerReleaseFrame(CUeglStreamConnection *conn,
-                                                            CUgraphicsResource pCudaResource,
-                                                            CUstream *pStream);
+CUSHIM_SHIM CUresult cushim_cuEGLStreamConsumerAcquireFrame(
+    CUeglStreamConnection *conn, CUgraphicsResource *pCudaResource, CUstream *pStream,
+    unsigned int timeout);
+CUSHIM_SHIM CUresult cushim_cuEGLStreamConsumerReleaseFrame(
+    CUeglStreamConnection *conn, CUgraphicsResource pCudaResource, CUstream *pStream);
 CUSHIM_SHIM CUresult cushim_cuEGLStreamProducerConnect(CUeglStreamConnection *conn, void *stream,
                                                        int width, int height);
-CUSHIM_SHIM CUresult cushim_cuEGLStreamProducerConnect_owned(CUeglStreamConnection *conn,
-                                                             void *stream, int width, int height,
-                                                             cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuEGLStreamProducerConnect_owned(
+    CUeglStreamConnection *conn, void *stream, int width, int height, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuEGLStreamProducerDisconnect(CUeglStreamConnection *conn);
-CUSHIM_SHIM CUresult cushim_cuEGLStreamProducerPresentFrame(CUeglStreamConnection *conn,
-                                                            CUeglFrame eglframe, CUstream *pStream);
-CUSHIM_SHIM CUresult cushim_cuEGLStreamProducerReturnFrame(CUeglStreamConnection *conn,
-                                                           CUeglFrame *eglframe, CUstream *pStream);
-CUSHIM_SHIM CUresult cushim_cuGraphicsResourceGetMappedEglFrame(CUeglFrame *eglFrame,
-                                                                CUgraphicsResource resource,
-                                                                unsigned int index,
-                                                                unsigned int mipLevel);
+CUSHIM_SHIM CUresult cushim_cuEGLStreamProducerPresentFrame(
+    CUeglStreamConnection *conn, CUeglFrame eglframe, CUstream *pStream);
+CUSHIM_SHIM CUresult cushim_cuEGLStreamProducerReturnFrame(
+    CUeglStreamConnection *conn, CUeglFrame *eglframe, CUstream *pStream);
+CUSHIM_SHIM CUresult cushim_cuGraphicsResourceGetMappedEglFrame(
+    CUeglFrame *eglFrame, CUgraphicsResource resource, unsigned int index, unsigned int mipLevel);
 CUSHIM_SHIM CUresult cushim_cuEventCreateFromEGLSync(CUevent *phEvent, void *eglSync,
                                                      unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuEventCreateFromEGLSync_owned(CUevent *phEvent, void *eglSync,
-                                                           unsigned int flags, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuEventCreateFromEGLSync_owned(
+    CUevent *phEvent, void *eglSync, unsigned int flags, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuGraphicsGLRegisterBuffer(CUgraphicsResource *pCudaResource,
                                                        unsigned int buffer, unsigned int Flags);
-CUSHIM_SHIM CUresult cushim_cuGraphicsGLRegisterBuffer_owned(CUgraphicsResource *pCudaResource,
-                                                             unsigned int buffer,
-                                                             unsigned int Flags, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphicsGLRegisterBuffer_owned(
+    CUgraphicsResource *pCudaResource, unsigned int buffer, unsigned int Flags, cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuGraphicsGLRegisterImage(CUgraphicsResource *pCudaResource,
                                                       unsigned int image, unsigned int target,
                                                       unsigned int Flags);
-CUSHIM_SHIM CUresult cushim_cuGraphicsGLRegisterImage_owned(CUgraphicsResource *pCudaResource,
-                                                            unsigned int image, unsigned int target,
-                                                            unsigned int Flags, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphicsGLRegisterImage_owned(
+    CUgraphicsResource *pCudaResource, unsigned int image, unsigned int target, unsigned int Flags,
+    cushim_ref *ref);
 CUSHIM_SHIM CUresult cushim_cuGLGetDevices_v2(unsigned int *pCudaDeviceCount,
                                               CUdevice *pCudaDevices, unsigned int cudaDeviceCount,
                                               CUGLDeviceList deviceList);
@@ -5804,8 +5771,8 @@ CUSHIM_SHIM CUresult cushim_cuGLUnregisterBufferObject(unsigned int buffer);
 CUSHIM_SHIM CUresult cushim_cuGLSetBufferObjectMapFlags(unsigned int buffer, unsigned int Flags);
 CUSHIM_SHIM CUresult cushim_cuGLMapBufferObjectAsync_v2(CUdeviceptr *dptr, size_t *size,
                                                         unsigned int buffer, CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuGLMapBufferObjectAsync_v2_ptsz(CUdeviceptr *dptr, size_t *size,
-                                                             unsigned int buffer, CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuGLMapBufferObjectAsync_v2_ptsz(
+    CUdeviceptr *dptr, size_t *size, unsigned int buffer, CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuGLUnmapBufferObjectAsync(unsigned int buffer, CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuProfilerInitialize(const char *configFile, const char *outputFile,
                                                  CUoutput_mode outputMode);
@@ -5889,29 +5856,25 @@ CUSHIM_SHIM CUresult cushim_cuGraphInstantiate_v2(CUgraphExec *phGraphExec, CUgr
 CUSHIM_SHIM CUresult cushim_cuGraphInstantiate_v2_owned(CUgraphExec *phGraphExec, CUgraph hGraph,
                                                         CUgraphNode *phErrorNode, char *logBuffer,
                                                         size_t bufferSize, cushim_ref *ref);
-CUSHIM_SHIM CUresult cushim_cuGraphKernelNodeGetParams_v1(CUgraphNode hNode,
-                                                          CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams);
+CUSHIM_SHIM CUresult cushim_cuGraphKernelNodeGetParams_v1(
+    CUgraphNode hNode, CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams);
 CUSHIM_SHIM CUresult cushim_cuGraphKernelNodeSetParams_v1(
     CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams);
-CUSHIM_SHIM CUresult cushim_cuGraphNodeGetDependencies_v1(CUgraphNode hNode,
-                                                          CUgraphNode *dependencies,
-                                                          size_t *numDependencies);
+CUSHIM_SHIM CUresult cushim_cuGraphNodeGetDependencies_v1(
+    CUgraphNode hNode, CUgraphNode *dependencies, size_t *numDependencies);
 CUSHIM_SHIM CUresult cushim_cuGraphNodeGetDependencies(CUgraphNode hNode, CUgraphNode *dependencies,
                                                        size_t *numDependencies);
-CUSHIM_SHIM CUresult cushim_cuGraphNodeGetDependentNodes_v1(CUgraphNode hNode,
-                                                            CUgraphNode *dependentNodes,
-                                                            size_t *numDependentNodes);
-CUSHIM_SHIM CUresult cushim_cuGraphNodeGetDependentNodes(CUgraphNode hNode,
-                                                         CUgraphNode *dependentNodes,
-                                                         size_t *numDependentNodes);
-CUSHIM_SHIM CUresult cushim_cuGraphRemoveDependencies_v1(CUgraph hGraph, const CUgraphNode *from,
-                                                         const CUgraphNode *to,
-                                                         size_t numDependencies);
+CUSHIM_SHIM CUresult cushim_cuGraphNodeGetDependentNodes_v1(
+    CUgraphNode hNode, CUgraphNode *dependentNodes, size_t *numDependentNodes);
+CUSHIM_SHIM CUresult cushim_cuGraphNodeGetDependentNodes(
+    CUgraphNode hNode, CUgraphNode *dependentNodes, size_t *numDependentNodes);
+CUSHIM_SHIM CUresult cushim_cuGraphRemoveDependencies_v1(
+    CUgraph hGraph, const CUgraphNode *from, const CUgraphNode *to, size_t numDependencies);
 CUSHIM_SHIM CUresult cushim_cuGraphRemoveDependencies(CUgraph hGraph, const CUgraphNode *from,
                                                       const CUgraphNode *to,
                                                       size_t numDependencies);
-CUSHIM_SHIM CUresult cushim_cuGraphicsResourceSetMapFlags_v1(CUgraphicsResource resource,
-                                                             unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuGraphicsResourceSetMapFlags_v1(
+    CUgraphicsResource resource, unsigned int flags);
 CUSHIM_SHIM CUresult cushim_cuIpcOpenMemHandle_v1(CUdeviceptr *pdptr, CUipcMemHandle handle,
                                                   unsigned int Flags);
 CUSHIM_SHIM CUresult cushim_cuIpcOpenMemHandle_v1_owned(CUdeviceptr *pdptr, CUipcMemHandle handle,
@@ -5949,10 +5912,9 @@ CUSHIM_SHIM CUresult cushim_cuMemcpy3DBatchAsync_v1(size_t numOps, CUDA_MEMCPY3D
 CUSHIM_SHIM CUresult cushim_cuMemcpy3DBatchAsync(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
                                                  size_t *failIdx, unsigned long long flags,
                                                  CUstream hStream);
-CUSHIM_SHIM CUresult cushim_cuMemcpy3DBatchAsync_v1_ptsz(size_t numOps,
-                                                         CUDA_MEMCPY3D_BATCH_OP *opList,
-                                                         size_t *failIdx, unsigned long long flags,
-                                                         CUstream hStream);
+CUSHIM_SHIM CUresult cushim_cuMemcpy3DBatchAsync_v1_ptsz(
+    size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList, size_t *failIdx, unsigned long long flags,
+    CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuMemcpy3DBatchAsync_ptsz(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
                                                       size_t *failIdx, unsigned long long flags,
                                                       CUstream hStream);
@@ -5990,35 +5952,24 @@ CUSHIM_SHIM CUresult cushim_cuStreamDestroy_v1(CUstream hStream);
 CUSHIM_SHIM CUresult cushim_cuStreamGetCaptureInfo_v1(CUstream hStream,
                                                       CUstreamCaptureStatus *captureStatus_out,
                                                       cuuint64_t *id_out);
-CUSHIM_SHIM CUresult cushim_cuStreamGetCaptureInfo_v1_ptsz(CUstream hStream,
-                                                           CUstreamCaptureStatus *captureStatus_out,
-                                                           cuuint64_t *id_out);
+CUSHIM_SHIM CUresult cushim_cuStreamGetCaptureInfo_v1_ptsz(
+    CUstream hStream, CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out);
 CUSHIM_SHIM CUresult cushim_cuStreamGetCaptureInfo_v2(CUstream hStream,
                                                       CUstreamCaptureStatus *captureStatus_out,
                                                       cuuint64_t *id_out, CUgraph *graph_out,
                                                       const CUgraphNode **dependencies_out,
                                                       size_t *numDependencies_out);
-CUSHIM_SHIM CUresult cushim_cuStreamGetCaptureInfo_v2_ptsz(CUstream hStream,
-                                                           CUstreamCaptureStatus *captureStatus_out,
-                                                           cuuint64_t *id_out, CUgraph *graph_out,
-                                                           const CUgraphNode **dependencies_out,
-                                                           size_t *numDependencies_out);
-CUSHIM_SHIM CUresult cushim_cuStreamUpdateCaptureDependencies_v1(CUstream hStream,
-                                                                 CUgraphNode *dependencies,
-                                                                 size_t numDependencies,
-                                                                 unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuStreamUpdateCaptureDependencies(CUstream hStream,
-                                                              CUgraphNode *dependencies,
-                                                              size_t numDependencies,
-                                                              unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuStreamUpdateCaptureDependencies_v1_ptsz(CUstream hStream,
-                                                                      CUgraphNode *dependencies,
-                                                                      size_t numDependencies,
-                                                                      unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuStreamUpdateCaptureDependencies_ptsz(CUstream hStream,
-                                                                   CUgraphNode *dependencies,
-                                                                   size_t numDependencies,
-                                                                   unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamGetCaptureInfo_v2_ptsz(
+    CUstream hStream, CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out,
+    CUgraph *graph_out, const CUgraphNode **dependencies_out, size_t *numDependencies_out);
+CUSHIM_SHIM CUresult cushim_cuStreamUpdateCaptureDependencies_v1(
+    CUstream hStream, CUgraphNode *dependencies, size_t numDependencies, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamUpdateCaptureDependencies(
+    CUstream hStream, CUgraphNode *dependencies, size_t numDependencies, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamUpdateCaptureDependencies_v1_ptsz(
+    CUstream hStream, CUgraphNode *dependencies, size_t numDependencies, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamUpdateCaptureDependencies_ptsz(
+    CUstream hStream, CUgraphNode *dependencies, size_t numDependencies, unsigned int flags);
 CUSHIM_SHIM CUresult cushim_cuStreamWaitValue32_v1(CUstream stream, CUdeviceptr addr,
                                                    cuuint32_t value, unsigned int flags);
 CUSHIM_SHIM CUresult cushim_cuStreamWaitValue32_v1_ptsz(CUstream stream, CUdeviceptr addr,
@@ -6029,12 +5980,12 @@ CUSHIM_SHIM CUresult cushim_cuStreamWaitValue64_v1_ptsz(CUstream stream, CUdevic
                                                         cuuint64_t value, unsigned int flags);
 CUSHIM_SHIM CUresult cushim_cuStreamWriteValue32_v1(CUstream stream, CUdeviceptr addr,
                                                     cuuint32_t value, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuStreamWriteValue32_v1_ptsz(CUstream stream, CUdeviceptr addr,
-                                                         cuuint32_t value, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamWriteValue32_v1_ptsz(
+    CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags);
 CUSHIM_SHIM CUresult cushim_cuStreamWriteValue64_v1(CUstream stream, CUdeviceptr addr,
                                                     cuuint64_t value, unsigned int flags);
-CUSHIM_SHIM CUresult cushim_cuStreamWriteValue64_v1_ptsz(CUstream stream, CUdeviceptr addr,
-                                                         cuuint64_t value, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuStreamWriteValue64_v1_ptsz(
+    CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags);
 CUSHIM_SHIM CUresult cushim_cuTexRefSetAddress2D_v2(CUtexref hTexRef,
                                                     const CUDA_ARRAY_DESCRIPTOR *desc,
                                                     CUdeviceptr dptr, size_t Pitch);
@@ -6227,8 +6178,7 @@ CUSHIM_SHIM CUresult cushim_cuTexRefSetAddress2D_v2(CUtexref hTexRef,
 #define cushim_cuStreamAddCallback_closure cushim_cuStreamAddCallback_ptsz_closure
 #define cushim_cuStreamBeginCapture cushim_cuStreamBeginCapture_v2_ptsz
 #define cushim_cuStreamBeginRecaptureToGraph cushim_cuStreamBeginRecaptureToGraph_ptsz
-#define cushim_cuStreamBeginRecaptureToGraph_closure \
-    cushim_cuStreamBeginRecaptureToGraph_ptsz_closure
+#define cushim_cuStreamBeginRecaptureToGraph_closure cushim_cuStreamBeginRecaptureToGraph_ptsz_closure
 #define cushim_cuStreamBeginCaptureToGraph cushim_cuStreamBeginCaptureToGraph_ptsz
 #define cushim_cuStreamEndCapture cushim_cuStreamEndCapture_ptsz
 #define cushim_cuStreamEndCapture_owned cushim_cuStreamEndCapture_ptsz_owned
@@ -6279,23 +6229,22 @@ CUSHIM_SHIM CUresult cushim_cuTexRefSetAddress2D_v2(CUtexref hTexRef,
 #define cushim_cuStreamWriteValue32_v1 cushim_cuStreamWriteValue32_v1_ptsz
 #define cushim_cuStreamWriteValue64_v1 cushim_cuStreamWriteValue64_v1_ptsz
 
-static inline CUresult
-cushim_cuGetProcAddress_v2_per_thread(const char *symbol, void **pfn, int cudaVersion,
-                                      cuuint64_t flags,
-                                      CUdriverProcAddressQueryResult *symbolStatus)
+static inline CUresult cushim_cuGetProcAddress_v2_per_thread(
+    const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags,
+    CUdriverProcAddressQueryResult *symbolStatus)
 {
-    if (!(flags &
-          (CU_GET_PROC_ADDRESS_LEGACY_STREAM | CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)))
+    if (!(flags & (
+        CU_GET_PROC_ADDRESS_LEGACY_STREAM | CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)))
         flags |= CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
     return cushim_cuGetProcAddress_v2(symbol, pfn, cudaVersion, flags, symbolStatus);
 }
 #define cushim_cuGetProcAddress_v2 cushim_cuGetProcAddress_v2_per_thread
 
-static inline CUresult cushim_cuGetProcAddress_v1_per_thread(const char *symbol, void **pfn,
-                                                             int cudaVersion, cuuint64_t flags)
+static inline CUresult cushim_cuGetProcAddress_v1_per_thread(
+    const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags)
 {
-    if (!(flags &
-          (CU_GET_PROC_ADDRESS_LEGACY_STREAM | CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)))
+    if (!(flags & (
+        CU_GET_PROC_ADDRESS_LEGACY_STREAM | CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)))
         flags |= CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
     return cushim_cuGetProcAddress_v1(symbol, pfn, cudaVersion, flags);
 }
@@ -6373,8 +6322,7 @@ static inline CUresult cushim_cuGetProcAddress_v1_per_thread(const char *symbol,
 #define cushim_cuStreamGetCaptureInfo_v3 cushim_cuStreamGetCaptureInfo_v3_ptsz
 #endif
 #undef cushim_cuStreamUpdateCaptureDependencies
-#define cushim_cuStreamUpdateCaptureDependencies \
-    CUSHIM_CUDA_AS_DECLARED(cuStreamUpdateCaptureDependencies, )
+#define cushim_cuStreamUpdateCaptureDependencies CUSHIM_CUDA_AS_DECLARED(cuStreamUpdateCaptureDependencies, )
 #if defined(CUDA_API_PER_THREAD_DEFAULT_STREAM) && defined(cuStreamUpdateCaptureDependencies_v2)
 #define cushim_cuStreamUpdateCaptureDependencies_v2 cushim_cuStreamUpdateCaptureDependencies_v2_ptsz
 #endif
@@ -6422,10 +6370,10 @@ static inline CUresult cushim_cuGetProcAddress_v1_per_thread(const char *symbol,
     CUSHIM_ASSERT(holds, what " differs: run cushim generate, and compile as C11")
 #define CUSHIM_SIZE(type, size) CUSHIM_FITS(sizeof(type) == (size), #type)
 #define CUSHIM_RECORD(type, relation, size, align) \
-    CUSHIM_FITS(sizeof(type) relation(size) && CUSHIM_ALIGNOF(type) >= (align), #type)
+    CUSHIM_FITS(sizeof(type) relation (size) && CUSHIM_ALIGNOF(type) >= (align), #type)
 #define CUSHIM_OFFSET(type, field, offset) \
     CUSHIM_FITS(offsetof(type, field) == (offset), #type "." #field)
-#define CUSHIM_FIELD(type, field, offset, size)                                            \
+#define CUSHIM_FIELD(type, field, offset, size) \
     CUSHIM_FITS(offsetof(type, field) == (offset) && sizeof(((type *)0)->field) == (size), \
                 #type "." #field)
 #endif
@@ -6433,8 +6381,7 @@ static inline CUresult cushim_cuGetProcAddress_v1_per_thread(const char *symbol,
 #if CUDA_VERSION < 12000
 #error "CUDA_VERSION differs: these shims need a header from 12000 on"
 #elif CUDA_VERSION < 13050 && defined(CUSHIM_BUILDING)
-#error \
-    "this header lacks cuFabricCpyBatchAsync: run cushim generate on it, or generate with --standalone"
+#error "this header lacks cuFabricCpyBatchAsync: run cushim generate on it, or generate with --standalone"
 #elif CUDA_VERSION < 13050
 #if CUDA_VERSION >= 12000
 CUSHIM_SIZE(CUdevice, 4);

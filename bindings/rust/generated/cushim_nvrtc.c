@@ -8,6 +8,7 @@
 #endif
 #include "cushim_nvrtc.h"
 
+
 #if CUSHIM_INTERFACE_OLDEST > 2 || CUSHIM_INTERFACE < 2
 #error "these shims need a cushim runtime with interface 1: run that cushim's generate"
 #endif
@@ -19,8 +20,8 @@
 #define SLOT(symbol) atomic_load_explicit(&slot_##symbol, memory_order_acquire)
 
 typedef const char *type_nvrtcGetErrorString(nvrtcResult result);
-static type_nvrtcGetErrorString first_nvrtcGetErrorString,
-    *_Atomic slot_nvrtcGetErrorString = first_nvrtcGetErrorString;
+static type_nvrtcGetErrorString first_nvrtcGetErrorString, *_Atomic slot_nvrtcGetErrorString =
+    first_nvrtcGetErrorString;
 typedef nvrtcResult type_nvrtcVersion(int *major, int *minor);
 static type_nvrtcVersion first_nvrtcVersion, *_Atomic slot_nvrtcVersion = first_nvrtcVersion;
 typedef nvrtcResult type_nvrtcGetNumSupportedArchs(int *numArchs);
@@ -32,56 +33,56 @@ static type_nvrtcGetSupportedArchs first_nvrtcGetSupportedArchs,
 typedef nvrtcResult type_nvrtcCreateProgram(nvrtcProgram *prog, const char *src, const char *name,
                                             int numHeaders, const char *const *headers,
                                             const char *const *includeNames);
-static type_nvrtcCreateProgram first_nvrtcCreateProgram,
-    *_Atomic slot_nvrtcCreateProgram = first_nvrtcCreateProgram;
+static type_nvrtcCreateProgram first_nvrtcCreateProgram, *_Atomic slot_nvrtcCreateProgram =
+    first_nvrtcCreateProgram;
 typedef nvrtcResult type_nvrtcDestroyProgram(nvrtcProgram *prog);
-static type_nvrtcDestroyProgram first_nvrtcDestroyProgram,
-    *_Atomic slot_nvrtcDestroyProgram = first_nvrtcDestroyProgram;
+static type_nvrtcDestroyProgram first_nvrtcDestroyProgram, *_Atomic slot_nvrtcDestroyProgram =
+    first_nvrtcDestroyProgram;
 typedef nvrtcResult type_nvrtcCompileProgram(nvrtcProgram prog, int numOptions,
                                              const char *const *options);
-static type_nvrtcCompileProgram first_nvrtcCompileProgram,
-    *_Atomic slot_nvrtcCompileProgram = first_nvrtcCompileProgram;
+static type_nvrtcCompileProgram first_nvrtcCompileProgram, *_Atomic slot_nvrtcCompileProgram =
+    first_nvrtcCompileProgram;
 typedef nvrtcResult type_nvrtcGetPTXSize(nvrtcProgram prog, size_t *ptxSizeRet);
-static type_nvrtcGetPTXSize first_nvrtcGetPTXSize,
-    *_Atomic slot_nvrtcGetPTXSize = first_nvrtcGetPTXSize;
+static type_nvrtcGetPTXSize first_nvrtcGetPTXSize, *_Atomic slot_nvrtcGetPTXSize =
+    first_nvrtcGetPTXSize;
 typedef nvrtcResult type_nvrtcGetPTX(nvrtcProgram prog, char *ptx);
 static type_nvrtcGetPTX first_nvrtcGetPTX, *_Atomic slot_nvrtcGetPTX = first_nvrtcGetPTX;
 typedef nvrtcResult type_nvrtcGetCUBINSize(nvrtcProgram prog, size_t *cubinSizeRet);
-static type_nvrtcGetCUBINSize first_nvrtcGetCUBINSize,
-    *_Atomic slot_nvrtcGetCUBINSize = first_nvrtcGetCUBINSize;
+static type_nvrtcGetCUBINSize first_nvrtcGetCUBINSize, *_Atomic slot_nvrtcGetCUBINSize =
+    first_nvrtcGetCUBINSize;
 typedef nvrtcResult type_nvrtcGetCUBIN(nvrtcProgram prog, char *cubin);
 static type_nvrtcGetCUBIN first_nvrtcGetCUBIN, *_Atomic slot_nvrtcGetCUBIN = first_nvrtcGetCUBIN;
 typedef nvrtcResult type_nvrtcGetLTOIRSize(nvrtcProgram prog, size_t *LTOIRSizeRet);
-static type_nvrtcGetLTOIRSize first_nvrtcGetLTOIRSize,
-    *_Atomic slot_nvrtcGetLTOIRSize = first_nvrtcGetLTOIRSize;
+static type_nvrtcGetLTOIRSize first_nvrtcGetLTOIRSize, *_Atomic slot_nvrtcGetLTOIRSize =
+    first_nvrtcGetLTOIRSize;
 typedef nvrtcResult type_nvrtcGetLTOIR(nvrtcProgram prog, char *LTOIR);
 static type_nvrtcGetLTOIR first_nvrtcGetLTOIR, *_Atomic slot_nvrtcGetLTOIR = first_nvrtcGetLTOIR;
 typedef nvrtcResult type_nvrtcGetOptiXIRSize(nvrtcProgram prog, size_t *optixirSizeRet);
-static type_nvrtcGetOptiXIRSize first_nvrtcGetOptiXIRSize,
-    *_Atomic slot_nvrtcGetOptiXIRSize = first_nvrtcGetOptiXIRSize;
+static type_nvrtcGetOptiXIRSize first_nvrtcGetOptiXIRSize, *_Atomic slot_nvrtcGetOptiXIRSize =
+    first_nvrtcGetOptiXIRSize;
 typedef nvrtcResult type_nvrtcGetOptiXIR(nvrtcProgram prog, char *optixir);
-static type_nvrtcGetOptiXIR first_nvrtcGetOptiXIR,
-    *_Atomic slot_nvrtcGetOptiXIR = first_nvrtcGetOptiXIR;
+static type_nvrtcGetOptiXIR first_nvrtcGetOptiXIR, *_Atomic slot_nvrtcGetOptiXIR =
+    first_nvrtcGetOptiXIR;
 typedef nvrtcResult type_nvrtcGetProgramLogSize(nvrtcProgram prog, size_t *logSizeRet);
 static type_nvrtcGetProgramLogSize first_nvrtcGetProgramLogSize,
     *_Atomic slot_nvrtcGetProgramLogSize = first_nvrtcGetProgramLogSize;
 typedef nvrtcResult type_nvrtcGetProgramLog(nvrtcProgram prog, char *log);
-static type_nvrtcGetProgramLog first_nvrtcGetProgramLog,
-    *_Atomic slot_nvrtcGetProgramLog = first_nvrtcGetProgramLog;
+static type_nvrtcGetProgramLog first_nvrtcGetProgramLog, *_Atomic slot_nvrtcGetProgramLog =
+    first_nvrtcGetProgramLog;
 typedef nvrtcResult type_nvrtcAddNameExpression(nvrtcProgram prog,
                                                 const char *const name_expression);
 static type_nvrtcAddNameExpression first_nvrtcAddNameExpression,
     *_Atomic slot_nvrtcAddNameExpression = first_nvrtcAddNameExpression;
 typedef nvrtcResult type_nvrtcGetLoweredName(nvrtcProgram prog, const char *const name_expression,
                                              const char **lowered_name);
-static type_nvrtcGetLoweredName first_nvrtcGetLoweredName,
-    *_Atomic slot_nvrtcGetLoweredName = first_nvrtcGetLoweredName;
+static type_nvrtcGetLoweredName first_nvrtcGetLoweredName, *_Atomic slot_nvrtcGetLoweredName =
+    first_nvrtcGetLoweredName;
 typedef nvrtcResult type_nvrtcGetPCHHeapSize(size_t *ret);
-static type_nvrtcGetPCHHeapSize first_nvrtcGetPCHHeapSize,
-    *_Atomic slot_nvrtcGetPCHHeapSize = first_nvrtcGetPCHHeapSize;
+static type_nvrtcGetPCHHeapSize first_nvrtcGetPCHHeapSize, *_Atomic slot_nvrtcGetPCHHeapSize =
+    first_nvrtcGetPCHHeapSize;
 typedef nvrtcResult type_nvrtcSetPCHHeapSize(size_t size);
-static type_nvrtcSetPCHHeapSize first_nvrtcSetPCHHeapSize,
-    *_Atomic slot_nvrtcSetPCHHeapSize = first_nvrtcSetPCHHeapSize;
+static type_nvrtcSetPCHHeapSize first_nvrtcSetPCHHeapSize, *_Atomic slot_nvrtcSetPCHHeapSize =
+    first_nvrtcSetPCHHeapSize;
 typedef nvrtcResult type_nvrtcGetPCHCreateStatus(nvrtcProgram prog);
 static type_nvrtcGetPCHCreateStatus first_nvrtcGetPCHCreateStatus,
     *_Atomic slot_nvrtcGetPCHCreateStatus = first_nvrtcGetPCHCreateStatus;
@@ -91,14 +92,14 @@ static type_nvrtcGetPCHHeapSizeRequired first_nvrtcGetPCHHeapSizeRequired,
 typedef nvrtcResult type_nvrtcSetFlowCallback(nvrtcProgram prog,
                                               int (*callback)(void *arg0, void *arg1),
                                               void *payload);
-static type_nvrtcSetFlowCallback first_nvrtcSetFlowCallback,
-    *_Atomic slot_nvrtcSetFlowCallback = first_nvrtcSetFlowCallback;
+static type_nvrtcSetFlowCallback first_nvrtcSetFlowCallback, *_Atomic slot_nvrtcSetFlowCallback =
+    first_nvrtcSetFlowCallback;
 typedef nvrtcResult type_nvrtcGetTileIRSize(nvrtcProgram prog, size_t *TileIRSizeRet);
-static type_nvrtcGetTileIRSize first_nvrtcGetTileIRSize,
-    *_Atomic slot_nvrtcGetTileIRSize = first_nvrtcGetTileIRSize;
+static type_nvrtcGetTileIRSize first_nvrtcGetTileIRSize, *_Atomic slot_nvrtcGetTileIRSize =
+    first_nvrtcGetTileIRSize;
 typedef nvrtcResult type_nvrtcGetTileIR(nvrtcProgram prog, char *TileIR);
-static type_nvrtcGetTileIR first_nvrtcGetTileIR,
-    *_Atomic slot_nvrtcGetTileIR = first_nvrtcGetTileIR;
+static type_nvrtcGetTileIR first_nvrtcGetTileIR, *_Atomic slot_nvrtcGetTileIR =
+    first_nvrtcGetTileIR;
 typedef nvrtcResult type_nvrtcInstallBundledHeaders(const char *installPath, unsigned int flags,
                                                     const char **errorLog);
 static type_nvrtcInstallBundledHeaders first_nvrtcInstallBundledHeaders,
@@ -238,34 +239,31 @@ static cushim_library this_library = {
     .name = "nvrtc",
     .variable = "CUSHIM_NVRTC_LIBRARY",
 #ifdef _WIN32
-    .sonames = (const char *const[]){"nvrtc64_130_0.dll", "nvrtc64_120_0.dll", NULL},
-    .folders = (const char *const[]){"nvidia/cu13/bin/x86_64", "nvidia/cuda_nvrtc/bin", NULL},
-    .preload =
-        (const char *const[]){
-            "nvrtc-builtins64_*.dll",
-            NULL,
-        },
+    .sonames = (const char *const[]){ "nvrtc64_130_0.dll", "nvrtc64_120_0.dll", NULL },
+    .folders = (const char *const[]){ "nvidia/cu13/bin/x86_64", "nvidia/cuda_nvrtc/bin", NULL },
+    .preload = (const char *const[]){
+        "nvrtc-builtins64_*.dll",
+        NULL,
+    },
 #else
-    .sonames = (const char *const[]){"libnvrtc.so.13", "libnvrtc.so.12", NULL},
-    .folders =
-        (const char *const[]){
-            "nvidia/cu13/lib",
-            "nvidia/cuda_nvrtc/lib",
-            NULL,
-        },
+    .sonames = (const char *const[]){ "libnvrtc.so.13", "libnvrtc.so.12", NULL },
+    .folders = (const char *const[]){
+        "nvidia/cu13/lib",
+        "nvidia/cuda_nvrtc/lib",
+        NULL,
+    },
 #endif
-    .codes =
-        {
-            .ok = NVRTC_SUCCESS,
-            .no_library = NVRTC_ERROR_INTERNAL_ERROR,
-            .no_function = NVRTC_ERROR_INTERNAL_ERROR,
-            .invalid = NVRTC_ERROR_INVALID_INPUT,
-            .out_of_memory = NVRTC_ERROR_OUT_OF_MEMORY,
-            .not_permitted = NVRTC_SUCCESS,
-            .deinitialized = NVRTC_SUCCESS,
-            .invalid_handle = NVRTC_ERROR_INVALID_PROGRAM,
-            .not_initialized = NVRTC_SUCCESS,
-        },
+    .codes = {
+        .ok = NVRTC_SUCCESS,
+        .no_library = NVRTC_ERROR_INTERNAL_ERROR,
+        .no_function = NVRTC_ERROR_INTERNAL_ERROR,
+        .invalid = NVRTC_ERROR_INVALID_INPUT,
+        .out_of_memory = NVRTC_ERROR_OUT_OF_MEMORY,
+        .not_permitted = NVRTC_SUCCESS,
+        .deinitialized = NVRTC_SUCCESS,
+        .invalid_handle = NVRTC_ERROR_INVALID_PROGRAM,
+        .not_initialized = NVRTC_SUCCESS,
+    },
     .code_name = name_of_code,
     .functions = function_table,
     .addresses = function_addresses,
@@ -322,7 +320,7 @@ static void invoke_nvrtcSetFlowCallback(cushim_fn function, void *data, void *pa
 
 static int trampoline_nvrtcSetFlowCallback(void *arg0, void *arg1)
 {
-    struct nvrtcSetFlowCallback_arguments packed = {.arg0 = arg0, .arg1 = arg1};
+    struct nvrtcSetFlowCallback_arguments packed = { .arg0 = arg0, .arg1 = arg1 };
     cushim_closure_call(arg0, &packed, NULL, 0);
     return packed.status;
 }
@@ -343,8 +341,8 @@ static cushim_site nvrtcSetFlowCallback_site = {
 
 CUSHIM_COLD static const char *first_nvrtcGetErrorString(nvrtcResult result)
 {
-    type_nvrtcGetErrorString *real =
-        (type_nvrtcGetErrorString *)cushim_library_resolve(&this_library, ID_nvrtcGetErrorString);
+    type_nvrtcGetErrorString *real = (type_nvrtcGetErrorString *)cushim_library_resolve(
+        &this_library, ID_nvrtcGetErrorString);
     if (!real)
         return NULL;
     slot_nvrtcGetErrorString = real;
@@ -362,8 +360,8 @@ const char *cushim_nvrtcGetErrorString(nvrtcResult result)
 
 CUSHIM_COLD static nvrtcResult first_nvrtcVersion(int *major, int *minor)
 {
-    type_nvrtcVersion *real =
-        (type_nvrtcVersion *)cushim_library_resolve(&this_library, ID_nvrtcVersion);
+    type_nvrtcVersion *real = (type_nvrtcVersion *)cushim_library_resolve(
+        &this_library, ID_nvrtcVersion);
     if (!real)
         return status_of(cushim_last_library_status());
     slot_nvrtcVersion = real;
@@ -377,8 +375,9 @@ nvrtcResult cushim_nvrtcVersion(int *major, int *minor)
 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetNumSupportedArchs(int *numArchs)
 {
-    type_nvrtcGetNumSupportedArchs *real = (type_nvrtcGetNumSupportedArchs *)cushim_library_resolve(
-        &this_library, ID_nvrtcGetNumSupportedArchs);
+    type_nvrtcGetNumSupportedArchs *real =
+        (type_nvrtcGetNumSupportedArchs *)cushim_library_resolve(
+            &this_library, ID_nvrtcGetNumSupportedArchs);
     if (!real)
         return status_of(cushim_last_library_status());
     slot_nvrtcGetNumSupportedArchs = real;
@@ -392,8 +391,9 @@ nvrtcResult cushim_nvrtcGetNumSupportedArchs(int *numArchs)
 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetSupportedArchs(int *supportedArchs)
 {
-    type_nvrtcGetSupportedArchs *real = (type_nvrtcGetSupportedArchs *)cushim_library_resolve(
-        &this_library, ID_nvrtcGetSupportedArchs);
+    type_nvrtcGetSupportedArchs *real =
+        (type_nvrtcGetSupportedArchs *)cushim_library_resolve(
+            &this_library, ID_nvrtcGetSupportedArchs);
     if (!real)
         return status_of(cushim_last_library_status());
     slot_nvrtcGetSupportedArchs = real;
@@ -410,8 +410,8 @@ CUSHIM_COLD static nvrtcResult first_nvrtcCreateProgram(nvrtcProgram *prog, cons
                                                         const char *const *headers,
                                                         const char *const *includeNames)
 {
-    type_nvrtcCreateProgram *real =
-        (type_nvrtcCreateProgram *)cushim_library_resolve(&this_library, ID_nvrtcCreateProgram);
+    type_nvrtcCreateProgram *real = (type_nvrtcCreateProgram *)cushim_library_resolve(
+        &this_library, ID_nvrtcCreateProgram);
     if (!real)
         return status_of(cushim_last_library_status());
     slot_nvrtcCreateProgram = real;
@@ -429,10 +429,10 @@ nvrtcResult cushim_nvrtcCreateProgram_owned(nvrtcProgram *prog, const char *src,
     };
     if (!cushim_create_begin(&tracking))
         return status_of(cushim_last_library_status());
-    nvrtcResult status =
-        SLOT(nvrtcCreateProgram)(prog, src, name, numHeaders, headers, includeNames);
-    while (status == NVRTC_ERROR_OUT_OF_MEMORY &&
-           cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+    nvrtcResult status = SLOT(nvrtcCreateProgram)(prog, src, name, numHeaders, headers,
+                                                  includeNames);
+    while (status == NVRTC_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
         status = SLOT(nvrtcCreateProgram)(prog, src, name, numHeaders, headers, includeNames);
     }
     if (status == this_library.codes.ok && prog) {
@@ -452,8 +452,8 @@ nvrtcResult cushim_nvrtcCreateProgram(nvrtcProgram *prog, const char *src, const
 
 CUSHIM_COLD static nvrtcResult first_nvrtcDestroyProgram(nvrtcProgram *prog)
 {
-    type_nvrtcDestroyProgram *real =
-        (type_nvrtcDestroyProgram *)cushim_library_resolve(&this_library, ID_nvrtcDestroyProgram);
+    type_nvrtcDestroyProgram *real = (type_nvrtcDestroyProgram *)cushim_library_resolve(
+        &this_library, ID_nvrtcDestroyProgram);
     if (!real)
         return status_of(cushim_last_library_status());
     slot_nvrtcDestroyProgram = real;
@@ -478,12 +478,12 @@ nvrtcResult cushim_nvrtcDestroyProgram(nvrtcProgram *prog)
     return status;
 }
 
-CUSHIM_COLD static nvrtcResult first_nvrtcCompileProgram(nvrtcProgram prog, int numOptions,
-                                                         const char *const *options)
+CUSHIM_COLD static nvrtcResult first_nvrtcCompileProgram(
+    nvrtcProgram prog, int numOptions, const char *const *options)
 {
     cushim_call call;
-    type_nvrtcCompileProgram *real =
-        (type_nvrtcCompileProgram *)cushim_call_begin(&call, &this_library, ID_nvrtcCompileProgram);
+    type_nvrtcCompileProgram *real = (type_nvrtcCompileProgram *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcCompileProgram);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -504,8 +504,8 @@ nvrtcResult cushim_nvrtcCompileProgram(nvrtcProgram prog, int numOptions,
 CUSHIM_COLD static nvrtcResult first_nvrtcGetPTXSize(nvrtcProgram prog, size_t *ptxSizeRet)
 {
     cushim_call call;
-    type_nvrtcGetPTXSize *real =
-        (type_nvrtcGetPTXSize *)cushim_call_begin(&call, &this_library, ID_nvrtcGetPTXSize);
+    type_nvrtcGetPTXSize *real = (type_nvrtcGetPTXSize *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcGetPTXSize);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -525,8 +525,8 @@ nvrtcResult cushim_nvrtcGetPTXSize(nvrtcProgram prog, size_t *ptxSizeRet)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetPTX(nvrtcProgram prog, char *ptx)
 {
     cushim_call call;
-    type_nvrtcGetPTX *real =
-        (type_nvrtcGetPTX *)cushim_call_begin(&call, &this_library, ID_nvrtcGetPTX);
+    type_nvrtcGetPTX *real = (type_nvrtcGetPTX *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcGetPTX);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -546,8 +546,8 @@ nvrtcResult cushim_nvrtcGetPTX(nvrtcProgram prog, char *ptx)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetCUBINSize(nvrtcProgram prog, size_t *cubinSizeRet)
 {
     cushim_call call;
-    type_nvrtcGetCUBINSize *real =
-        (type_nvrtcGetCUBINSize *)cushim_call_begin(&call, &this_library, ID_nvrtcGetCUBINSize);
+    type_nvrtcGetCUBINSize *real = (type_nvrtcGetCUBINSize *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcGetCUBINSize);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -567,8 +567,8 @@ nvrtcResult cushim_nvrtcGetCUBINSize(nvrtcProgram prog, size_t *cubinSizeRet)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetCUBIN(nvrtcProgram prog, char *cubin)
 {
     cushim_call call;
-    type_nvrtcGetCUBIN *real =
-        (type_nvrtcGetCUBIN *)cushim_call_begin(&call, &this_library, ID_nvrtcGetCUBIN);
+    type_nvrtcGetCUBIN *real = (type_nvrtcGetCUBIN *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcGetCUBIN);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -588,8 +588,8 @@ nvrtcResult cushim_nvrtcGetCUBIN(nvrtcProgram prog, char *cubin)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetLTOIRSize(nvrtcProgram prog, size_t *LTOIRSizeRet)
 {
     cushim_call call;
-    type_nvrtcGetLTOIRSize *real =
-        (type_nvrtcGetLTOIRSize *)cushim_call_begin(&call, &this_library, ID_nvrtcGetLTOIRSize);
+    type_nvrtcGetLTOIRSize *real = (type_nvrtcGetLTOIRSize *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcGetLTOIRSize);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -609,8 +609,8 @@ nvrtcResult cushim_nvrtcGetLTOIRSize(nvrtcProgram prog, size_t *LTOIRSizeRet)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetLTOIR(nvrtcProgram prog, char *LTOIR)
 {
     cushim_call call;
-    type_nvrtcGetLTOIR *real =
-        (type_nvrtcGetLTOIR *)cushim_call_begin(&call, &this_library, ID_nvrtcGetLTOIR);
+    type_nvrtcGetLTOIR *real = (type_nvrtcGetLTOIR *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcGetLTOIR);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -630,8 +630,8 @@ nvrtcResult cushim_nvrtcGetLTOIR(nvrtcProgram prog, char *LTOIR)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetOptiXIRSize(nvrtcProgram prog, size_t *optixirSizeRet)
 {
     cushim_call call;
-    type_nvrtcGetOptiXIRSize *real =
-        (type_nvrtcGetOptiXIRSize *)cushim_call_begin(&call, &this_library, ID_nvrtcGetOptiXIRSize);
+    type_nvrtcGetOptiXIRSize *real = (type_nvrtcGetOptiXIRSize *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcGetOptiXIRSize);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -651,8 +651,8 @@ nvrtcResult cushim_nvrtcGetOptiXIRSize(nvrtcProgram prog, size_t *optixirSizeRet
 CUSHIM_COLD static nvrtcResult first_nvrtcGetOptiXIR(nvrtcProgram prog, char *optixir)
 {
     cushim_call call;
-    type_nvrtcGetOptiXIR *real =
-        (type_nvrtcGetOptiXIR *)cushim_call_begin(&call, &this_library, ID_nvrtcGetOptiXIR);
+    type_nvrtcGetOptiXIR *real = (type_nvrtcGetOptiXIR *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcGetOptiXIR);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -672,8 +672,9 @@ nvrtcResult cushim_nvrtcGetOptiXIR(nvrtcProgram prog, char *optixir)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetProgramLogSize(nvrtcProgram prog, size_t *logSizeRet)
 {
     cushim_call call;
-    type_nvrtcGetProgramLogSize *real = (type_nvrtcGetProgramLogSize *)cushim_call_begin(
-        &call, &this_library, ID_nvrtcGetProgramLogSize);
+    type_nvrtcGetProgramLogSize *real =
+        (type_nvrtcGetProgramLogSize *)cushim_call_begin(
+            &call, &this_library, ID_nvrtcGetProgramLogSize);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -693,8 +694,8 @@ nvrtcResult cushim_nvrtcGetProgramLogSize(nvrtcProgram prog, size_t *logSizeRet)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetProgramLog(nvrtcProgram prog, char *log)
 {
     cushim_call call;
-    type_nvrtcGetProgramLog *real =
-        (type_nvrtcGetProgramLog *)cushim_call_begin(&call, &this_library, ID_nvrtcGetProgramLog);
+    type_nvrtcGetProgramLog *real = (type_nvrtcGetProgramLog *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcGetProgramLog);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -711,12 +712,13 @@ nvrtcResult cushim_nvrtcGetProgramLog(nvrtcProgram prog, char *log)
     return SLOT(nvrtcGetProgramLog)(prog, log);
 }
 
-CUSHIM_COLD static nvrtcResult first_nvrtcAddNameExpression(nvrtcProgram prog,
-                                                            const char *const name_expression)
+CUSHIM_COLD static nvrtcResult first_nvrtcAddNameExpression(
+    nvrtcProgram prog, const char *const name_expression)
 {
     cushim_call call;
-    type_nvrtcAddNameExpression *real = (type_nvrtcAddNameExpression *)cushim_call_begin(
-        &call, &this_library, ID_nvrtcAddNameExpression);
+    type_nvrtcAddNameExpression *real =
+        (type_nvrtcAddNameExpression *)cushim_call_begin(
+            &call, &this_library, ID_nvrtcAddNameExpression);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -733,13 +735,12 @@ nvrtcResult cushim_nvrtcAddNameExpression(nvrtcProgram prog, const char *const n
     return SLOT(nvrtcAddNameExpression)(prog, name_expression);
 }
 
-CUSHIM_COLD static nvrtcResult first_nvrtcGetLoweredName(nvrtcProgram prog,
-                                                         const char *const name_expression,
-                                                         const char **lowered_name)
+CUSHIM_COLD static nvrtcResult first_nvrtcGetLoweredName(
+    nvrtcProgram prog, const char *const name_expression, const char **lowered_name)
 {
     cushim_call call;
-    type_nvrtcGetLoweredName *real =
-        (type_nvrtcGetLoweredName *)cushim_call_begin(&call, &this_library, ID_nvrtcGetLoweredName);
+    type_nvrtcGetLoweredName *real = (type_nvrtcGetLoweredName *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcGetLoweredName);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -759,8 +760,8 @@ nvrtcResult cushim_nvrtcGetLoweredName(nvrtcProgram prog, const char *const name
 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetPCHHeapSize(size_t *ret)
 {
-    type_nvrtcGetPCHHeapSize *real =
-        (type_nvrtcGetPCHHeapSize *)cushim_library_resolve(&this_library, ID_nvrtcGetPCHHeapSize);
+    type_nvrtcGetPCHHeapSize *real = (type_nvrtcGetPCHHeapSize *)cushim_library_resolve(
+        &this_library, ID_nvrtcGetPCHHeapSize);
     if (!real)
         return status_of(cushim_last_library_status());
     slot_nvrtcGetPCHHeapSize = real;
@@ -774,8 +775,8 @@ nvrtcResult cushim_nvrtcGetPCHHeapSize(size_t *ret)
 
 CUSHIM_COLD static nvrtcResult first_nvrtcSetPCHHeapSize(size_t size)
 {
-    type_nvrtcSetPCHHeapSize *real =
-        (type_nvrtcSetPCHHeapSize *)cushim_library_resolve(&this_library, ID_nvrtcSetPCHHeapSize);
+    type_nvrtcSetPCHHeapSize *real = (type_nvrtcSetPCHHeapSize *)cushim_library_resolve(
+        &this_library, ID_nvrtcSetPCHHeapSize);
     if (!real)
         return status_of(cushim_last_library_status());
     slot_nvrtcSetPCHHeapSize = real;
@@ -790,8 +791,9 @@ nvrtcResult cushim_nvrtcSetPCHHeapSize(size_t size)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetPCHCreateStatus(nvrtcProgram prog)
 {
     cushim_call call;
-    type_nvrtcGetPCHCreateStatus *real = (type_nvrtcGetPCHCreateStatus *)cushim_call_begin(
-        &call, &this_library, ID_nvrtcGetPCHCreateStatus);
+    type_nvrtcGetPCHCreateStatus *real =
+        (type_nvrtcGetPCHCreateStatus *)cushim_call_begin(
+            &call, &this_library, ID_nvrtcGetPCHCreateStatus);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -811,8 +813,9 @@ nvrtcResult cushim_nvrtcGetPCHCreateStatus(nvrtcProgram prog)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetPCHHeapSizeRequired(nvrtcProgram prog, size_t *size)
 {
     cushim_call call;
-    type_nvrtcGetPCHHeapSizeRequired *real = (type_nvrtcGetPCHHeapSizeRequired *)cushim_call_begin(
-        &call, &this_library, ID_nvrtcGetPCHHeapSizeRequired);
+    type_nvrtcGetPCHHeapSizeRequired *real =
+        (type_nvrtcGetPCHHeapSizeRequired *)cushim_call_begin(
+            &call, &this_library, ID_nvrtcGetPCHHeapSizeRequired);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -829,13 +832,13 @@ nvrtcResult cushim_nvrtcGetPCHHeapSizeRequired(nvrtcProgram prog, size_t *size)
     return SLOT(nvrtcGetPCHHeapSizeRequired)(prog, size);
 }
 
-CUSHIM_COLD static nvrtcResult first_nvrtcSetFlowCallback(nvrtcProgram prog,
-                                                          int (*callback)(void *arg0, void *arg1),
-                                                          void *payload)
+CUSHIM_COLD static nvrtcResult first_nvrtcSetFlowCallback(
+    nvrtcProgram prog, int (*callback)(void *arg0, void *arg1), void *payload)
 {
     cushim_call call;
-    type_nvrtcSetFlowCallback *real = (type_nvrtcSetFlowCallback *)cushim_call_begin(
-        &call, &this_library, ID_nvrtcSetFlowCallback);
+    type_nvrtcSetFlowCallback *real =
+        (type_nvrtcSetFlowCallback *)cushim_call_begin(&call, &this_library,
+                                                       ID_nvrtcSetFlowCallback);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -892,8 +895,8 @@ nvrtcResult cushim_nvrtcSetFlowCallback(nvrtcProgram prog, int (*callback)(void 
 CUSHIM_COLD static nvrtcResult first_nvrtcGetTileIRSize(nvrtcProgram prog, size_t *TileIRSizeRet)
 {
     cushim_call call;
-    type_nvrtcGetTileIRSize *real =
-        (type_nvrtcGetTileIRSize *)cushim_call_begin(&call, &this_library, ID_nvrtcGetTileIRSize);
+    type_nvrtcGetTileIRSize *real = (type_nvrtcGetTileIRSize *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcGetTileIRSize);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -913,8 +916,8 @@ nvrtcResult cushim_nvrtcGetTileIRSize(nvrtcProgram prog, size_t *TileIRSizeRet)
 CUSHIM_COLD static nvrtcResult first_nvrtcGetTileIR(nvrtcProgram prog, char *TileIR)
 {
     cushim_call call;
-    type_nvrtcGetTileIR *real =
-        (type_nvrtcGetTileIR *)cushim_call_begin(&call, &this_library, ID_nvrtcGetTileIR);
+    type_nvrtcGetTileIR *real = (type_nvrtcGetTileIR *)cushim_call_begin(
+        &call, &this_library, ID_nvrtcGetTileIR);
     if (!real)
         return status_of(cushim_last_library_status());
     if (!call.checked)
@@ -931,12 +934,12 @@ nvrtcResult cushim_nvrtcGetTileIR(nvrtcProgram prog, char *TileIR)
     return SLOT(nvrtcGetTileIR)(prog, TileIR);
 }
 
-CUSHIM_COLD static nvrtcResult
-first_nvrtcInstallBundledHeaders(const char *installPath, unsigned int flags, const char **errorLog)
+CUSHIM_COLD static nvrtcResult first_nvrtcInstallBundledHeaders(
+    const char *installPath, unsigned int flags, const char **errorLog)
 {
     type_nvrtcInstallBundledHeaders *real =
-        (type_nvrtcInstallBundledHeaders *)cushim_library_resolve(&this_library,
-                                                                  ID_nvrtcInstallBundledHeaders);
+        (type_nvrtcInstallBundledHeaders *)cushim_library_resolve(
+            &this_library, ID_nvrtcInstallBundledHeaders);
     if (!real)
         return status_of(cushim_last_library_status());
     slot_nvrtcInstallBundledHeaders = real;
@@ -949,12 +952,12 @@ nvrtcResult cushim_nvrtcInstallBundledHeaders(const char *installPath, unsigned 
     return SLOT(nvrtcInstallBundledHeaders)(installPath, flags, errorLog);
 }
 
-CUSHIM_COLD static nvrtcResult first_nvrtcGetBundledHeadersInfo(nvrtcBundledHeadersInfo *info,
-                                                                const char **errorLog)
+CUSHIM_COLD static nvrtcResult first_nvrtcGetBundledHeadersInfo(
+    nvrtcBundledHeadersInfo *info, const char **errorLog)
 {
     type_nvrtcGetBundledHeadersInfo *real =
-        (type_nvrtcGetBundledHeadersInfo *)cushim_library_resolve(&this_library,
-                                                                  ID_nvrtcGetBundledHeadersInfo);
+        (type_nvrtcGetBundledHeadersInfo *)cushim_library_resolve(
+            &this_library, ID_nvrtcGetBundledHeadersInfo);
     if (!real)
         return status_of(cushim_last_library_status());
     slot_nvrtcGetBundledHeadersInfo = real;
@@ -966,11 +969,12 @@ nvrtcResult cushim_nvrtcGetBundledHeadersInfo(nvrtcBundledHeadersInfo *info, con
     return SLOT(nvrtcGetBundledHeadersInfo)(info, errorLog);
 }
 
-CUSHIM_COLD static nvrtcResult first_nvrtcRemoveBundledHeaders(const char *installPath,
-                                                               const char **errorLog)
+CUSHIM_COLD static nvrtcResult first_nvrtcRemoveBundledHeaders(
+    const char *installPath, const char **errorLog)
 {
-    type_nvrtcRemoveBundledHeaders *real = (type_nvrtcRemoveBundledHeaders *)cushim_library_resolve(
-        &this_library, ID_nvrtcRemoveBundledHeaders);
+    type_nvrtcRemoveBundledHeaders *real =
+        (type_nvrtcRemoveBundledHeaders *)cushim_library_resolve(
+            &this_library, ID_nvrtcRemoveBundledHeaders);
     if (!real)
         return status_of(cushim_last_library_status());
     slot_nvrtcRemoveBundledHeaders = real;
@@ -981,3 +985,4 @@ nvrtcResult cushim_nvrtcRemoveBundledHeaders(const char *installPath, const char
 {
     return SLOT(nvrtcRemoveBundledHeaders)(installPath, errorLog);
 }
+

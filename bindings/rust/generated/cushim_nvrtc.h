@@ -31,7 +31,7 @@
 #else
 #define CUSHIM_ALIGNED(bytes) __attribute__((aligned(bytes)))
 #endif
-#define CUSHIM_LAYOUT(type, size, align)                                     \
+#define CUSHIM_LAYOUT(type, size, align) \
     CUSHIM_ASSERT(sizeof(type) == (size) && CUSHIM_ALIGNOF(type) == (align), \
                   "this compiler does not lay out " #type " as the library does")
 #endif
@@ -110,8 +110,7 @@ CUSHIM_LAYOUT(nvrtcBundledHeadersInfo, 40, 8);
 
 /* Spares each call a jump through the procedure linkage table. */
 #ifndef CUSHIM_SHIM
-#if defined(__GNUC__) && !defined(__clang__) && defined(__x86_64__) && defined(__ELF__) && \
-    !defined(__CUDACC__)
+#if defined(__GNUC__) && !defined(__clang__) && defined(__x86_64__) && defined(__ELF__) && !defined(__CUDACC__)
 #define CUSHIM_SHIM CUSHIM_API __attribute__((noplt))
 #else
 #define CUSHIM_SHIM CUSHIM_API
@@ -178,19 +177,17 @@ CUSHIM_SHIM nvrtcResult cushim_nvrtcGetPCHHeapSizeRequired(nvrtcProgram prog, si
 CUSHIM_SHIM nvrtcResult cushim_nvrtcSetFlowCallback(nvrtcProgram prog,
                                                     int (*callback)(void *arg0, void *arg1),
                                                     void *payload);
-CUSHIM_SHIM nvrtcResult cushim_nvrtcSetFlowCallback_closure(nvrtcProgram prog,
-                                                            int (*callback)(void *arg0, void *arg1),
-                                                            void *payload, cushim_client *client,
-                                                            cushim_drop_fn drop, cushim_ref *ref);
+CUSHIM_SHIM nvrtcResult cushim_nvrtcSetFlowCallback_closure(
+    nvrtcProgram prog, int (*callback)(void *arg0, void *arg1), void *payload,
+    cushim_client *client, cushim_drop_fn drop, cushim_ref *ref);
 CUSHIM_SHIM nvrtcResult cushim_nvrtcGetTileIRSize(nvrtcProgram prog, size_t *TileIRSizeRet);
 CUSHIM_SHIM nvrtcResult cushim_nvrtcGetTileIR(nvrtcProgram prog, char *TileIR);
-CUSHIM_SHIM nvrtcResult cushim_nvrtcInstallBundledHeaders(const char *installPath,
-                                                          unsigned int flags,
-                                                          const char **errorLog);
-CUSHIM_SHIM nvrtcResult cushim_nvrtcGetBundledHeadersInfo(nvrtcBundledHeadersInfo *info,
-                                                          const char **errorLog);
-CUSHIM_SHIM nvrtcResult cushim_nvrtcRemoveBundledHeaders(const char *installPath,
-                                                         const char **errorLog);
+CUSHIM_SHIM nvrtcResult cushim_nvrtcInstallBundledHeaders(
+    const char *installPath, unsigned int flags, const char **errorLog);
+CUSHIM_SHIM nvrtcResult cushim_nvrtcGetBundledHeadersInfo(
+    nvrtcBundledHeadersInfo *info, const char **errorLog);
+CUSHIM_SHIM nvrtcResult cushim_nvrtcRemoveBundledHeaders(
+    const char *installPath, const char **errorLog);
 
 /* Public names lead to the same symbols as in the library's own header. */
 #ifndef CUSHIM_SYMBOLS_ONLY
@@ -221,10 +218,10 @@ CUSHIM_SHIM nvrtcResult cushim_nvrtcRemoveBundledHeaders(const char *installPath
     CUSHIM_ASSERT(holds, what " differs: run cushim generate, and compile as C11")
 #define CUSHIM_SIZE(type, size) CUSHIM_FITS(sizeof(type) == (size), #type)
 #define CUSHIM_RECORD(type, relation, size, align) \
-    CUSHIM_FITS(sizeof(type) relation(size) && CUSHIM_ALIGNOF(type) >= (align), #type)
+    CUSHIM_FITS(sizeof(type) relation (size) && CUSHIM_ALIGNOF(type) >= (align), #type)
 #define CUSHIM_OFFSET(type, field, offset) \
     CUSHIM_FITS(offsetof(type, field) == (offset), #type "." #field)
-#define CUSHIM_FIELD(type, field, offset, size)                                            \
+#define CUSHIM_FIELD(type, field, offset, size) \
     CUSHIM_FITS(offsetof(type, field) == (offset) && sizeof(((type *)0)->field) == (size), \
                 #type "." #field)
 #endif
