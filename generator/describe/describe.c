@@ -48,6 +48,7 @@ static void reach_signature(struct description *description, const json_t *holde
     json_t *parameter = NULL;
     reach_type(description, json_object_get(holder, "result"));
     json_array_foreach (json_object_get(holder, "parameters"), i, parameter) {
+        set_integer(parameter, "index", (json_int_t)i);
         if (description->language)
             json_object_set(parameter, "type",
                             as_passed(description->arena, json_object_get(parameter, "type")));
@@ -80,6 +81,25 @@ static json_t *functions_of_unit(const json_t *unit)
     return functions;
 }
 
+/* A language's closure carries its own data, so it is passed only the other parameters. */
+static void reach_callback(struct description *description, json_t *callback)
+{
+    size_t i = 0;
+    json_t *parameter = NULL, *passed = json_array();
+    reach_signature(description, callback);
+    json_array_foreach (json_object_get(callback, "parameters"), i, parameter)
+        if (!get_flag(parameter, "is_data"))
+            json_array_append(passed, parameter);
+    json_object_set(callback, "passed", passed);
+}
+
+static void mark_status_enum(const struct description *description, const json_t *function)
+{
+    const char *name = get_string(json_object_get(function, "result"), "enum");
+    if (name && get_flag(function, "returns_status"))
+        set_flag(json_object_get(description->enums, name), "is_status", true);
+}
+
 static void reach_unit(struct description *description, json_t *unit)
 {
     size_t i = 0, j = 0;
@@ -87,6 +107,7 @@ static void reach_unit(struct description *description, json_t *unit)
     json_object_set(unit, "forms", json_array());
     json_array_foreach (functions, i, each) {
         reach_signature(description, each);
+        mark_status_enum(description, each);
         forms_add(description, each);
         json_array_extend(json_object_get(unit, "forms"), json_object_get(each, "forms"));
         inner = json_object_get(each, "closure");
@@ -101,6 +122,8 @@ static void reach_unit(struct description *description, json_t *unit)
         reach_type(description, json_object_get(each, "type"));
     json_array_foreach (json_object_get(unit, "constants"), i, each)
         reach_type(description, json_object_get(each, "type"));
+    json_array_foreach (json_object_get(unit, "callbacks"), i, each)
+        reach_callback(description, each);
     json_array_foreach (json_object_get(unit, "kinds"), i, each)
         describe_as(each, get_string(each, "role"));
 }
