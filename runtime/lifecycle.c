@@ -74,6 +74,7 @@ static void at_thread_end(void *state)
 static void set_up(void)
 {
     csm_check_read_environment();
+    csm_check_read_options();
     start_afresh();
     csm_watch_threads(at_thread_end);
     csm_refs_set_stamp(csm_copy_number());
@@ -115,4 +116,6 @@ const struct hooks csm_hooks = {
     .object_dies = csm_dead_add_record,
     .object_lives = object_lives,
     .is_dead_stream = csm_check_is_dead_stream,
+    .exec_made = csm_exec_made,
+    .exec_node_launches = csm_exec_node_launches,
 };

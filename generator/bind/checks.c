@@ -1,6 +1,8 @@
 /* What check mode looks at in each call: handles by their types, and the rest from "checks". */
 #include "bind/bind.h"
 
+#include <string.h>
+
 /* A counted handle may have holders that cushim never sees, and a device is always valid. */
 static const json_t *checked_kind(const struct pass *pass, const json_t *type)
 {
@@ -116,6 +118,8 @@ static void add_launch(struct pass *pass, json_t *function, const json_t *entry)
     const struct operand *stream = bind_handle(&operands, launch, entry, "stream");
     bind_handle(&operands, launch, entry, "parameters");
     bind_handle(&operands, launch, entry, "extra");
+    bind_handle(&operands, launch, entry, "exec");
+    bind_quantity(&operands, launch, entry, "shared");
     static const char *const shapes[] = {"grid", "block"};
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
         size_t axis;
@@ -146,6 +150,35 @@ static void add_wait(struct pass *pass, json_t *function, const json_t *entry)
     if (operands.condition_count)
         pass_error(pass, entry, "\"stream\" and \"context\" must be parameters, not fields");
     json_object_set(function, "wait", wait);
+}
+
+static void add_switch(struct pass *pass, json_t *function, const json_t *entry)
+{
+    struct operands operands = operands_of(pass, function);
+    json_t *change = json_object();
+    bind_handle(&operands, change, entry, "exec");
+    bind_handle(&operands, change, entry, "node");
+    bind_quantity(&operands, change, entry, "enabled");
+    if (operands.condition_count)
+        pass_error(pass, entry,
+                   "\"exec\", \"node\" and \"enabled\" must be parameters, not fields");
+    json_object_set(function, "node_switch", change);
+}
+
+static void add_start(struct pass *pass, json_t *function, const json_t *entry)
+{
+    json_t *start = json_pack("{s[]ss}", "remedies", "otherwise", "NULL"), *text;
+    const char *code;
+    json_object_foreach (json_object_get(entry, "remedies"), code, text) {
+        const char *literal = text_c_literal(pass->arena, json_string_value(text));
+        if (strcmp(code, "else") == 0)
+            set_string(start, "otherwise", literal);
+        else
+            append_to(start, "remedies", json_pack("{ssss}", "name", code, "literal", literal));
+    }
+    if (!get_flag(function, "returns_status"))
+        pass_error(pass, entry, "a start must return a status");
+    json_object_set(function, "library_start", start);
 }
 
 static void add_hidden_loan(struct pass *pass, json_t *function, const json_t *entry)
@@ -202,6 +235,8 @@ void bind_checks(struct pass *pass)
     for_each_function(pass, json_object_get(section, "accept_dead"), NULL, remove_uses);
     for_each_function(pass, json_object_get(section, "launches"), NULL, add_launch);
     for_each_function(pass, json_object_get(section, "waits"), NULL, add_wait);
+    for_each_function(pass, json_object_get(section, "switches"), NULL, add_switch);
+    for_each_function(pass, json_object_get(section, "starts"), NULL, add_start);
     for_each_rule(pass, json_object_get(section, "hidden_loans"), add_hidden_loan);
     for_each_rule(pass, json_object_get(section, "ranges"), add_ranges);
 
@@ -213,8 +248,8 @@ void bind_checks(struct pass *pass)
 
     bool watches_all = get_flag(pass->model, "faults") ||
                        json_object_get(json_object_get(pass->spec, "status"), "not_initialized");
-    static const char *const reasons[] = {"uses",   "loans",  "hidden_loans",
-                                          "ranges", "launch", "wait"};
+    static const char *const reasons[] = {"uses",   "loans", "hidden_loans", "ranges",
+                                          "launch", "wait",  "node_switch",  "library_start"};
     json_array_foreach (json_object_get(pass->model, "functions"), i, each) {
         bool checked = watches_all && get_flag(each, "returns_status");
         for (j = 0; j < sizeof reasons / sizeof *reasons; j++)

@@ -198,6 +198,10 @@ bool csm_describe_address(const void *address, struct code_address *description)
 cushim_fn csm_python_symbol(const char *symbol);
 cushim_fn csm_demangler(void); /* the Itanium ABI's __cxa_demangle; free() takes its result */
 
+/* In one write, so that the lines of several processes do not mingle. Creates the file if need be.
+ */
+bool csm_append_to_file(const char *path, const char *text, size_t size);
+
 /* Whether this process could read the byte. False also if the system will not say. */
 bool csm_is_readable(uint64_t address);
 

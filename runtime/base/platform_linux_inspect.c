@@ -8,6 +8,7 @@
 #ifndef _WIN32
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -85,6 +86,15 @@ cushim_fn csm_demangler(void)
             (void)dlerror();
     }
     return found;
+}
+
+bool csm_append_to_file(const char *path, const char *text, size_t size)
+{
+    int file = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+    if (file < 0)
+        return false;
+    bool written = write(file, text, size) == (ssize_t)size;
+    return close(file) == 0 && written;
 }
 
 bool csm_is_readable(uint64_t address)

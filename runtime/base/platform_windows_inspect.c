@@ -67,6 +67,20 @@ cushim_fn csm_demangler(void)
     return NULL;
 }
 
+bool csm_append_to_file(const char *path, const char *text, size_t size)
+{
+    wchar_t wide[PATH_ROOM];
+    HANDLE file = csm_widen(path, wide)
+                      ? CreateFileW(wide, FILE_APPEND_DATA, FILE_SHARE_READ | FILE_SHARE_WRITE,
+                                    NULL, OPEN_ALWAYS, FILE_ATTRIBUTE_NORMAL, NULL)
+                      : INVALID_HANDLE_VALUE;
+    if (file == INVALID_HANDLE_VALUE)
+        return false;
+    DWORD written;
+    bool is_whole = WriteFile(file, text, (DWORD)size, &written, NULL) && written == size;
+    return CloseHandle(file) && is_whole;
+}
+
 bool csm_is_readable(uint64_t address)
 {
     MEMORY_BASIC_INFORMATION page;

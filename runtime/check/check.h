@@ -5,10 +5,22 @@
 #include "../base/errors.h"
 #include "../base/process.h"
 #include "../objects/records.h"
+#include "places.h"
 
 CSM_PRIVATE_BEGIN
 
+/* The creator of a graph's own memory. */
+#define CSM_GRAPH_LAUNCH "a graph's launch"
+
+/* Written once, by the set-up. */
+extern struct check_options {
+    bool is_quiet;        /* a correct program hears next to nothing */
+    bool reads_arguments; /* of every launch, even if that takes a question which fails */
+    char report_file[MESSAGE_SIZE];
+} csm_check_options;
+
 void csm_check_read_environment(void);
+void csm_check_read_options(void); /* after that */
 void csm_check_start(void);
 
 /* Sets this thread's explanation and library status, and tells the handler or stderr unless it is
@@ -16,8 +28,24 @@ void csm_check_start(void);
 void csm_report(int64_t code, const char *call, const struct message *report);
 /* For a caller that knows it to be news. */
 void csm_report_unfolded(int64_t code, const struct message *report);
+/* For a failure that a correct program may meet. In quiet mode only the first is told, as `brief`.
+ */
+void csm_report_setback(int64_t code, const char *call, const struct message *report,
+                        const struct message *brief);
+/* Tells of what is no mistake, and leaves this thread's explanation alone. */
+void csm_note(const struct message *note);
 void csm_reports_start(void);
 uint64_t csm_reports_folded(void);
+
+uint64_t csm_hash_text(const char *text);
+
+/* A list stops short of a message's end, which leaves room for its last item and for advice. */
+enum { ROOM_FOR_LISTS = MESSAGE_SIZE - 1000 };
+
+static inline bool csm_has_room(const struct message *message)
+{
+    return message->length < ROOM_FOR_LISTS;
+}
 
 /* "made by cuX on thread N", or that it was made outside cushim. */
 void csm_say_origin(struct message *message, const char *creator, uint32_t thread);
@@ -29,7 +57,13 @@ struct dead {
     const char *creator, *destroyer;
     const char *through; /* the function behind that, or NULL */
     uint32_t creator_thread, destroyer_thread;
+    uint64_t launches; /* the serial of the latest before the burial */
 };
+
+/* Grows whenever a part is handed out, or an object ends that may have had some. */
+extern _Atomic uint64_t csm_code_edition;
+/* Grows whenever such an object or any memory ends. */
+uint64_t csm_burials(void);
 
 void csm_dead_start(void);
 CSM_COLD void csm_dead_add(struct dead dead);
@@ -41,6 +75,11 @@ CSM_COLD void csm_dead_forget(const cushim_kind *kind, uint64_t value, uint64_t 
  * memory then, and otherwise any stream. */
 bool csm_dead_find(const cushim_kind *kind, uint64_t value, bool interior, struct dead *dead);
 void csm_say_dead(struct message *message, const struct dead *dead, uint64_t value);
+void csm_say_places_of_dead(struct message *message, int indent, const struct dead *dead);
+/* False proves that csm_dead_find would find nothing. Takes no lock. */
+bool csm_may_be_dead(uint64_t value, bool interior);
+/* As csm_dead_find, but only if nothing has taken its place. */
+bool csm_is_dead(const cushim_kind *kind, uint64_t value, bool interior, struct dead *dead);
 
 /* Keeps the runtime's own questions away from a stream or graph that the call will be refused for.
  */
@@ -49,8 +88,20 @@ CSM_COLD bool csm_check_refuses_graph(const char *call, const cushim_kind *kind,
 
 /* True, with a report, for a second destroy or one of the wrong family. */
 CSM_COLD bool csm_check_refuses_destroy(const cushim_destroy *destroy);
-/* After a create that failed: reports a live range that the caller's own overlaps. */
-CSM_COLD void csm_check_overlap(const cushim_create *create, int64_t status);
+/* Whether that was last asked for this call, on this thread. */
+bool csm_is_destroying(const char *call);
+
+/* Explains it, if the cause is a live range that the caller's own overlaps, or a lack of memory. */
+CSM_COLD void csm_check_failed_create(const cushim_create *create, int64_t status);
+void csm_check_shortage(const cushim_create *create, int64_t status);
+
+void csm_execs_start(void);
+/* See hooks.h. The last comes before the second, and for a change of any kind. */
+CSM_COLD void csm_exec_made(cushim_library *library, cushim_ref exec, uint64_t graph);
+CSM_COLD void csm_exec_node_launches(const cushim_work *work, uint64_t kernel,
+                                     const void *parameters, const void *extra,
+                                     uint64_t (*function_of)(uint64_t));
+CSM_COLD void csm_exec_node_changes(uint64_t exec, uint64_t node);
 
 /* The summary of what is still live, if anything is. */
 void csm_report_leaks(void);

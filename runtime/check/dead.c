@@ -1,5 +1,8 @@
 /* The latest objects to have been destroyed, in two rings of fixed size: addresses apart, since
- * an interior one takes a scan. A table finds either by value, and has one entry for each key. */
+ * an interior one takes a scan. A table finds either by value, and has one entry for each key.
+ *
+ * Nearly every question is about something that lives, so two tallies answer it without the lock:
+ * of the graves by their values' hashes, and of those of addresses by the zones that they touch. */
 #include "launches.h"
 
 #include "../base/thread.h"
@@ -8,6 +11,7 @@
 #include <inttypes.h>
 
 enum { DEAD_ADDRESSES = 4096, DEAD_HANDLES = 16384 };
+enum { VALUE_TALLY_BITS = 16, ZONE_TALLIES = 8192, ZONE_BITS = 26 };
 
 struct grave {
     struct link link;
@@ -28,6 +32,37 @@ static struct {
     struct link *only_bucket;
     struct ring addresses, handles;
 } yard;
+
+/* Written with the lock held. A forked child keeps its parent's, which only makes it look more. */
+static _Atomic uint32_t value_tallies[1 << VALUE_TALLY_BITS], zone_tallies[ZONE_TALLIES];
+
+static _Atomic uint64_t burials;
+
+uint64_t csm_burials(void)
+{
+    return burials;
+}
+
+static _Atomic uint32_t *tally_of_value(uint64_t value)
+{
+    return &value_tallies[csm_hash(value) >> (64 - VALUE_TALLY_BITS)];
+}
+
+static void tally_grave(const struct dead *dead, int change)
+{
+    *tally_of_value(dead->value) += change;
+    if (!csm_is_ranged(dead->kind))
+        return;
+    uint64_t first = dead->value >> ZONE_BITS, last = (dead->value + dead->size) >> ZONE_BITS;
+    for (uint64_t zone = first; zone <= last && zone - first < ZONE_TALLIES; zone++)
+        zone_tallies[zone % ZONE_TALLIES] += change;
+}
+
+bool csm_may_be_dead(uint64_t value, bool interior)
+{
+    return value &&
+           (interior ? zone_tallies[(value >> ZONE_BITS) % ZONE_TALLIES] : *tally_of_value(value));
+}
 
 void csm_dead_start(void)
 {
@@ -77,6 +112,7 @@ static void empty(struct grave *grave)
     if (!grave || !grave->dead.kind)
         return;
     csm_table_remove(&yard.table, &grave->link, hash_of_grave(&grave->link), hash_of_grave);
+    tally_grave(&grave->dead, -1);
     grave->dead.kind = NULL;
 }
 
@@ -85,7 +121,9 @@ void csm_dead_add(struct dead dead)
     /* Other counts of a handle may be held where cushim cannot see them. */
     if (!dead.value || (dead.kind->counted && !csm_is_ranged(dead.kind)))
         return;
+    dead.destroyer = csm_sign(dead.destroyer);
     dead.destroyer_thread = csm_this_thread_id();
+    dead.launches = csm_launch_serials().latest;
     csm_acquire(&yard.lock);
     empty(exact(dead.kind, dead.value));
     struct ring *ring = ring_for(dead.kind);
@@ -93,9 +131,12 @@ void csm_dead_add(struct dead dead)
     if (ring->used++ >= ring->size)
         empty(grave);
     grave->dead = dead;
+    tally_grave(&dead, 1);
     grave->graph_launches = csm_graph_launches();
     csm_table_insert(&yard.table, &grave->link, hash_of_grave(&grave->link), hash_of_grave);
     csm_unlock(&yard.lock);
+    if (dead.kind->role == CUSHIM_ROLE_MEMORY)
+        burials++;
     if (dead.kind->role == CUSHIM_ROLE_STREAM)
         csm_launches_lose_stream(dead.value);
 }
@@ -103,6 +144,10 @@ void csm_dead_add(struct dead dead)
 void csm_dead_add_record(const struct cushim_record *record, const char *destroyer,
                          const char *through)
 {
+    if (record->has_holder) {
+        csm_code_edition++;
+        burials++;
+    }
     if (!record->inert)
         csm_dead_add((struct dead){.kind = record->kind,
                                    .value = record->value,
@@ -187,4 +232,10 @@ void csm_say_dead(struct message *message, const struct dead *dead, uint64_t val
     if (dead->through)
         csm_say(message, " (%s)", dead->through);
     csm_say(message, " on thread %u", dead->destroyer_thread);
+}
+
+void csm_say_places_of_dead(struct message *message, int indent, const struct dead *dead)
+{
+    csm_say_place(message, indent, "created", dead->creator);
+    csm_say_place(message, indent, "destroyed", dead->destroyer);
 }

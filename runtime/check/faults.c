@@ -76,25 +76,38 @@ static void describe_fault(struct fault *fault, const cushim_call *call, int64_t
         csm_say(report,
                 "a kernel has faulted. The error only surfaced in this call; its cause lies "
                 "earlier, and the context is unusable from now on.");
+    const cushim_driver *driver = call->library->driver;
+    if (driver && status == driver->values.failed_assertion)
+        csm_say(report, " An assertion in the kernel failed, and the driver prints which.");
     csm_say_suspects(report, call->launch, fault->context.has_id ? &fault->context.id : NULL);
     if (csm_check_level != CHECK_SYNC)
-        csm_say(report, "\nRun with CUSHIM_CHECK=sync to find the very launch.");
+        csm_say(report, "\nRun with CUSHIM_CHECK=sync to find the very launch. For cushim run, "
+                        "that is --check sync.");
 }
 
-void csm_report_fault(const cushim_call *call, int64_t status)
+/* Replaces it with its context's earlier one, if there is one. */
+static bool recall_fault(struct fault *fault, bool keep_if_new)
 {
-    struct fault fault = {.context = current_context(call->library)};
-    describe_fault(&fault, call, status);
-
     csm_acquire(&faults.lock);
-    const struct fault *earlier = reported(fault.context);
+    const struct fault *earlier = reported(fault->context);
     if (earlier)
-        fault = *earlier;
-    else
-        faults.latest[faults.count++ % REMEMBERED] = fault;
+        *fault = *earlier;
+    else if (keep_if_new)
+        faults.latest[faults.count++ % REMEMBERED] = *fault;
     csm_unlock(&faults.lock);
+    return earlier != NULL;
+}
 
-    if (earlier)
+CSM_COLD void csm_report_fault(const cushim_call *call, int64_t status)
+{
+    /* Every later call comes here too, and a description takes long. */
+    struct fault fault = {.context = current_context(call->library)};
+    bool is_known = recall_fault(&fault, false);
+    if (!is_known) {
+        describe_fault(&fault, call, status);
+        is_known = recall_fault(&fault, true);
+    }
+    if (is_known)
         csm_fail(status, "%s: the context has faulted, as reported: %s", call->name,
                  fault.report.text);
     else

@@ -4,15 +4,19 @@
 #include "launches.h"
 
 #include "../base/thread.h"
+#include "../contexts/streams.h"
 #include "../loading/driver.h"
 
 #include <string.h>
 
 static struct {
-    csm_lock lock; /* guards the rest */
+    csm_spinlock lock; /* guards the rest */
     struct serials serials;
     uint64_t waits; /* that have begun */
     struct launch ring[REMEMBERED_LAUNCHES];
+    /* The odd size keeps their first bytes from competing for a few lines of the cache. */
+    _Alignas(CSM_CACHE_LINE) unsigned char arguments[REMEMBERED_LAUNCHES]
+                                                    [ARGUMENT_BYTES + CSM_CACHE_LINE];
 } launches;
 
 static _Atomic uint64_t graph_launches;
@@ -24,7 +28,7 @@ uint64_t csm_graph_launches(void)
 
 void csm_launches_start(void)
 {
-    csm_lock_init(&launches.lock);
+    launches.lock = false;
     launches.serials.oldest = launches.serials.latest + 1;
     launches.serials.overflowed = false;
 }
@@ -38,62 +42,34 @@ static struct launch *open_launch(uint64_t serial)
 
 struct serials csm_launch_serials(void)
 {
-    csm_acquire(&launches.lock);
+    csm_spin_lock(&launches.lock);
     struct serials serials = launches.serials;
-    csm_unlock(&launches.lock);
+    csm_spin_unlock(&launches.lock);
     return serials;
 }
 
-bool csm_launch_copy(uint64_t serial, struct launch *copy)
+bool csm_launch_copy(uint64_t serial, struct launch *copy, unsigned char *arguments)
 {
-    csm_acquire(&launches.lock);
+    csm_spin_lock(&launches.lock);
     const struct launch *launch = open_launch(serial);
     if (launch)
         *copy = *launch;
-    csm_unlock(&launches.lock);
+    if (launch && launch->signature && arguments)
+        memcpy(arguments, launches.arguments[serial % REMEMBERED_LAUNCHES],
+               launch->signature->size);
+    csm_spin_unlock(&launches.lock);
     return launch != NULL;
 }
 
 void csm_launches_lose_stream(uint64_t stream)
 {
-    csm_acquire(&launches.lock);
+    csm_spin_lock(&launches.lock);
     for (uint64_t serial = launches.serials.oldest; serial <= launches.serials.latest; serial++) {
         struct launch *launch = open_launch(serial);
         if (launch && launch->stream == stream)
             launch->stream_destroyed = true;
     }
-    csm_unlock(&launches.lock);
-}
-
-static void note_pointers(struct launch *launch, cushim_driver *driver, const cushim_launch *given,
-                          bool is_function)
-{
-    void *const *parameters = (void *const *)given->parameters;
-    size_t offset, size;
-    const char *buffer =
-        parameters ? NULL : csm_argument_buffer(driver, (const void *)given->extra, &size);
-    for (size_t i = 0; (parameters || buffer) && launch->pointer_count < REMEMBERED_POINTERS &&
-                       csm_kernel_parameter(driver, given->kernel, is_function, i, &offset, &size);
-         i++) {
-        const void *source = parameters ? parameters[i] : buffer + offset;
-        if (size != sizeof(uint64_t) || !source)
-            continue;
-        launch->pointers[launch->pointer_count].index = i;
-        memcpy(&launch->pointers[launch->pointer_count++].value, source, size);
-    }
-}
-
-static void note_kernel(struct launch *launch, cushim_driver *driver, const cushim_launch *given)
-{
-    static _Thread_local bool is_function = true;
-    const char *name = given->kernel ? csm_kernel_name(driver, given->kernel, &is_function) : NULL;
-    size_t length = name ? strlen(name) : 0;
-    length = length < KERNEL_NAME_SIZE ? length : KERNEL_NAME_SIZE - 1;
-    memcpy(launch->name, name ? name : "", length);
-    launch->name[length] = '\0';
-    launch->pointer_count = 0;
-    if (name && csm_check_level == CHECK_SYNC)
-        note_pointers(launch, driver, given, is_function);
+    csm_spin_unlock(&launches.lock);
 }
 
 static uint32_t thread_of_stream(const cushim_driver *driver, uint64_t stream)
@@ -102,66 +78,100 @@ static uint32_t thread_of_stream(const cushim_driver *driver, uint64_t stream)
 }
 
 /* Returns its serial. */
-static uint64_t remember(struct launch *launch)
+static uint64_t remember_launch(const struct launch *launch, const cushim_driver *driver,
+                                const cushim_launch *given)
 {
-    size_t used =
-        offsetof(struct launch, pointers) + launch->pointer_count * sizeof *launch->pointers;
     struct serials *serials = &launches.serials;
-    csm_acquire(&launches.lock);
-    launch->serial = ++serials->latest;
-    if (launch->serial - serials->oldest >= REMEMBERED_LAUNCHES)
+    csm_spin_lock(&launches.lock);
+    uint64_t serial = ++serials->latest;
+    size_t index = serial % REMEMBERED_LAUNCHES;
+    if (serial - serials->oldest >= REMEMBERED_LAUNCHES)
         serials->overflowed |= open_launch(serials->oldest++) != NULL;
-    memcpy(&launches.ring[launch->serial % REMEMBERED_LAUNCHES], launch, used);
-    csm_unlock(&launches.lock);
-    return launch->serial;
+    launches.ring[index] = *launch;
+    launches.ring[index].serial = serial;
+    if (launch->signature)
+        csm_pack_arguments(driver, launch->signature, (const void *)given->parameters,
+                           (const void *)given->extra, launches.arguments[index]);
+    csm_spin_unlock(&launches.lock);
+    return serial;
 }
 
-void cushim_check_launch(cushim_call *call, const cushim_launch *given)
+/* With one question to the driver for a default stream, and none for one that cushim saw made. */
+static struct context *context_of_launch(cushim_driver *driver, uint64_t stream, bool is_default)
+{
+    struct context *context = NULL;
+    uint64_t id;
+    if (is_default) {
+        if (csm_context_id(driver, 0, &id) == 0)
+            context = csm_context_with_id(id);
+    } else {
+        const struct known_stream *known = csm_known_stream(stream);
+        if (known->ref)
+            context = csm_context_with_id(known->context_id);
+    }
+    return context ? context : csm_context_here(driver, stream);
+}
+
+static _Thread_local struct attempted_launch attempted_launch;
+
+const struct attempted_launch *csm_attempted_launch(void)
+{
+    return &attempted_launch;
+}
+
+CSM_HOT void cushim_check_launch(cushim_call *call, const cushim_launch *given)
 {
     cushim_driver *driver = csm_driver_of(call->library);
     if (!driver)
         return;
-    struct launch launch;
+    uint64_t stream = csm_stream_handle(driver, given->stream);
     bool capturing;
-    launch.stream = csm_stream_handle(driver, given->stream);
-    if (csm_is_capturing(driver, launch.stream, &capturing) || capturing)
+    if (csm_is_capturing(driver, stream, &capturing))
+        return;
+    struct known_kernel kernel = csm_know_kernel(driver, given->kernel, given->function_of,
+                                                 csm_check_options.reads_arguments);
+    attempted_launch = (struct attempted_launch){*given, kernel};
+    call->is_launch = true;
+    if (capturing)
         return;
 
     if (!given->kernel && !given->grid[0])
         graph_launches++;
-    note_kernel(&launch, driver, given);
-    struct context *context = csm_context_here(driver, launch.stream);
-    launch.first_wait = 0;
-    launch.stream_destroyed = false;
-    launch.has_context = context != NULL;
-    launch.context_id = context ? context->id : 0;
-    launch.primary_id = context ? csm_owning_context(context)->id : 0;
-    launch.call = call->name;
-    launch.thread = csm_this_thread_id();
-    launch.stream_thread = thread_of_stream(driver, launch.stream);
-    launch.default_stream = csm_is_default_stream(driver, launch.stream);
+    struct launch launch = {.call = csm_sign(call->name),
+                            .stream = stream,
+                            .thread = csm_this_thread_id(),
+                            .stream_thread = thread_of_stream(driver, stream),
+                            .default_stream = csm_is_default_stream(driver, stream),
+                            .signature = kernel.signature,
+                            .exec = call->exec};
+    struct context *context = context_of_launch(driver, stream, launch.default_stream);
+    if (context) {
+        launch.has_context = true;
+        launch.context_id = context->id;
+        launch.primary_id = csm_owning_context(context)->id;
+    }
     memcpy(launch.grid, given->grid, sizeof launch.grid);
     memcpy(launch.block, given->block, sizeof launch.block);
-    call->launch = remember(&launch);
-    call->stream = launch.stream;
+    call->launch = remember_launch(&launch, driver, given);
+    call->stream = stream;
 }
 
 void csm_launch_close(uint64_t serial)
 {
-    csm_acquire(&launches.lock);
+    csm_spin_lock(&launches.lock);
     struct launch *launch = open_launch(serial);
     if (launch)
         launch->serial = 0;
-    csm_unlock(&launches.lock);
+    csm_spin_unlock(&launches.lock);
 }
 
 void csm_launch_note_queued(uint64_t serial)
 {
-    csm_acquire(&launches.lock);
+    csm_spin_lock(&launches.lock);
     struct launch *launch = open_launch(serial);
     if (launch)
         launch->first_wait = launches.waits + 1;
-    csm_unlock(&launches.lock);
+    csm_spin_unlock(&launches.lock);
 }
 
 void cushim_check_wait(cushim_call *call, cushim_stream stream, uint64_t context)
@@ -171,10 +181,10 @@ void cushim_check_wait(cushim_call *call, cushim_stream stream, uint64_t context
         return;
     call->stream = stream.given ? csm_stream_handle(driver, stream) : 0;
     call->context = context;
-    csm_acquire(&launches.lock);
+    csm_spin_lock(&launches.lock);
     if (launches.serials.oldest <= launches.serials.latest)
         call->wait = ++launches.waits;
-    csm_unlock(&launches.lock);
+    csm_spin_unlock(&launches.lock);
 }
 
 void csm_wait_end(const cushim_call *call)
@@ -187,7 +197,7 @@ void csm_wait_end(const cushim_call *call)
     uint32_t stream_thread = thread_of_stream(driver, call->stream);
 
     struct serials *serials = &launches.serials;
-    csm_acquire(&launches.lock);
+    csm_spin_lock(&launches.lock);
     for (uint64_t serial = serials->oldest; serial <= serials->latest; serial++) {
         struct launch *launch = open_launch(serial);
         if (!launch || !launch->first_wait || launch->first_wait > call->wait)
@@ -200,5 +210,5 @@ void csm_wait_end(const cushim_call *call)
     }
     while (serials->oldest <= serials->latest && !open_launch(serials->oldest))
         serials->oldest++;
-    csm_unlock(&launches.lock);
+    csm_spin_unlock(&launches.lock);
 }

@@ -2,11 +2,11 @@
 #ifndef CUSHIM_CHECK_LAUNCHES_H
 #define CUSHIM_CHECK_LAUNCHES_H
 
-#include "check.h"
+#include "signatures.h"
 
 CSM_PRIVATE_BEGIN
 
-enum { REMEMBERED_LAUNCHES = 256, KERNEL_NAME_SIZE = 160, REMEMBERED_POINTERS = 16 };
+enum { REMEMBERED_LAUNCHES = 256 };
 
 struct launch {
     uint64_t serial;     /* 0 once it is known to be done */
@@ -16,13 +16,23 @@ struct launch {
     uint32_t thread, stream_thread; /* the second is 0 unless the stream is per-thread */
     uint32_t grid[3], block[3];
     bool has_context, default_stream, stream_destroyed;
-    char name[KERNEL_NAME_SIZE];
-    unsigned pointer_count; /* arguments as wide as a pointer; only with "sync" */
-    struct {
-        size_t index;
-        uint64_t value;
-    } pointers[REMEMBERED_POINTERS];
+    const struct signature *signature; /* may be NULL */
+    cushim_ref exec;                   /* 0 unless it is of a graph that cushim knows */
 };
+
+/* This thread's latest, also under capture, for when the driver refuses it. */
+struct attempted_launch {
+    cushim_launch given;
+    struct known_kernel kernel;
+};
+
+const struct attempted_launch *csm_attempted_launch(void);
+
+/* A graph's launch has none, nor have those of the oldest kind. */
+static inline bool csm_has_shape(const uint32_t *grid, const uint32_t *block)
+{
+    return grid[0] | grid[1] | grid[2] | block[0] | block[1] | block[2];
+}
 
 /* Serials count from 1. None outside this range is both open and remembered. */
 struct serials {
@@ -32,8 +42,8 @@ struct serials {
 
 void csm_launches_start(void);
 struct serials csm_launch_serials(void);
-/* False if it is done or forgotten. */
-bool csm_launch_copy(uint64_t serial, struct launch *copy);
+/* False if it is done or forgotten. `arguments` is NULL, or has room for ARGUMENT_BYTES. */
+bool csm_launch_copy(uint64_t serial, struct launch *copy, unsigned char *arguments);
 /* A wait for the next stream at this address proves nothing about this one's launches. */
 void csm_launches_lose_stream(uint64_t stream);
 
@@ -45,7 +55,14 @@ void csm_launch_note_queued(uint64_t serial);
 void csm_launch_close(uint64_t serial);
 void csm_wait_end(const cushim_call *call);
 
-/* suspects.c. Whether any launch but this one is open. */
+/* limits.c. Reports the limit that it broke, if any. */
+CSM_COLD void csm_check_limits(const cushim_call *call, int64_t status,
+                               const struct attempted_launch *launch);
+
+/* suspects.c. " of NAME, grid (...), block (...)", or what is known of that. */
+void csm_say_kernel(struct message *message, const struct signature *signature,
+                    const uint32_t *grid, const uint32_t *block);
+/* Whether any launch but this one is open. */
 bool csm_has_other_suspects(uint64_t serial);
 /* Lists the open launches: number `waited_for` unless that is 0, those of the context where the
  * fault surfaced, and the rest. A NULL context stands for all of them. */

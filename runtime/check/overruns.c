@@ -1,6 +1,7 @@
 /* Explaining a copy, fill or registration that the driver has refused. */
 #include "check.h"
 
+#include "../loading/driver.h"
 #include "../objects/allocations.h"
 
 #include <inttypes.h>
@@ -58,6 +59,36 @@ static bool say_overlap(struct message *report, uint64_t first, uint64_t end)
     say_range(report, range);
     csm_say(report, " by %" PRIu64 " bytes",
             (end < range_end ? end : range_end) - (first > range->value ? first : range->value));
+    csm_say_place(report, 2, "created", range->creator);
+    return true;
+}
+
+/* The driver is asked about both ends, so a range that lies wholly between them is not found. */
+static bool find_foreign_range(const cushim_library *library, uint64_t first, uint64_t end,
+                               uint64_t *base, uint64_t *size)
+{
+    cushim_driver *driver = csm_driver_of(library);
+    return driver && (csm_range_around(driver, first, base, size) ||
+                      csm_range_around(driver, end - 1, base, size));
+}
+
+static void say_foreign_range(struct message *report, uint64_t base, uint64_t size)
+{
+    csm_say(report, "the range 0x%" PRIx64 " (%" PRIu64 " bytes), which code that bypasses cushim ",
+            base, size);
+}
+
+/* Only the host's: the driver's ranges of mappings and pools are not the bounds of an access. */
+static bool say_foreign_overrun(struct message *report, const cushim_library *library,
+                                uint64_t first, uint64_t end)
+{
+    uint64_t base, size;
+    if (!csm_is_readable(first) || !find_foreign_range(library, first, first + 1, &base, &size) ||
+        end - base <= size)
+        return false;
+    csm_say(report, "overruns by %" PRIu64 " bytes ", end - base - size);
+    say_foreign_range(report, base, size);
+    csm_say(report, "has registered or allocated");
     return true;
 }
 
@@ -115,19 +146,42 @@ void cushim_check_range(cushim_call *call, const cushim_range *range)
         csm_say(&report, "overruns ");
         say_range(&report, &holder);
         csm_say(&report, " by %" PRIu64 " bytes", end - holder.value - holder.size);
-    } else if (!say_overlap(&report, first, end)) {
+        csm_say_place(&report, 2, "created", holder.creator);
+    } else if (!say_overlap(&report, first, end) &&
+               !say_foreign_overrun(&report, call->library, first, end)) {
         return;
     }
     csm_report(code, call->name, &report);
 }
 
-void csm_check_overlap(const cushim_create *create, int64_t status)
+static void say_foreign_registration(struct message *report, const cushim_create *create)
 {
+    uint64_t base, size;
+    csm_say(report, "overlaps ");
+    if (find_foreign_range(create->kind->library, create->value, add(create->value, create->size),
+                           &base, &size))
+        say_foreign_range(report, base, size);
+    else
+        csm_say(report, "a range that code which bypasses cushim ");
+    csm_say(report, "has registered; `cushim run` sees that code's calls too");
+}
+
+void csm_check_failed_create(const cushim_create *create, int64_t status)
+{
+    const cushim_library *library = create->kind->library;
+    if (status == library->codes.out_of_memory) {
+        csm_check_shortage(create, status);
+        return;
+    }
     if (create->kind->role != CUSHIM_ROLE_MEMORY || !create->value || !create->size)
         return;
     struct message report = {0};
     csm_say(&report, "%s: %s: the range of %" PRIu64 " bytes from 0x%" PRIx64 " ", create->call,
-            csm_code_text(create->kind->library, status).text, create->size, create->value);
-    if (say_overlap(&report, create->value, add(create->value, create->size)))
-        csm_report(status, create->call, &report);
+            csm_code_text(library, status).text, create->size, create->value);
+    if (!say_overlap(&report, create->value, add(create->value, create->size))) {
+        if (!library->driver || status != library->driver->values.already_registered)
+            return;
+        say_foreign_registration(&report, create);
+    }
+    csm_report(status, create->call, &report);
 }

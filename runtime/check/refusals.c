@@ -21,6 +21,13 @@ static bool driver_has_it(const struct dead *dead, uint64_t value)
            csm_allocation_size(driver, value) > 0;
 }
 
+/* The addresses of freed memory go back to the system, which may give them to malloc, and a unified
+ * copy takes the host's too. Other kinds, such as managed memory, may stay readable when freed. */
+static bool host_has_it(const cushim_kind *expected, const struct dead *dead, uint64_t value)
+{
+    return expected && csm_same_text(dead->kind->name, expected->name) && csm_is_readable(value);
+}
+
 static bool is_in_other_context(const struct dead *dead)
 {
     cushim_driver *driver = dead->kind->per_context ? csm_driver_of(dead->kind->library) : NULL;
@@ -30,15 +37,15 @@ static bool is_in_other_context(const struct dead *dead)
 
 /* A context's children are buried after the driver has freed them, so a grave can be younger than
  * a live record of the same value. */
-static bool is_dead(const cushim_kind *kind, uint64_t value, bool interior, struct dead *dead)
+bool csm_is_dead(const cushim_kind *kind, uint64_t value, bool interior, struct dead *dead)
 {
     struct view live;
-    if (!value || value == csm_this_thread.own_stream ||
-        (interior && csm_find_holder(kind->space, value, &live)))
+    if (!csm_may_be_dead(value, interior) || value == csm_this_thread.own_stream ||
+        (interior && csm_find_holder(kind ? kind->space : NULL, value, &live)))
         return false;
     return csm_dead_find(kind, value, interior, dead) &&
            !csm_registry_look_up(dead->kind, value, &live) && !is_in_other_context(dead) &&
-           !driver_has_it(dead, value);
+           !driver_has_it(dead, value) && !(interior && host_has_it(kind, dead, value));
 }
 
 static int64_t refusal_for(const cushim_library *library, const cushim_kind *kind)
@@ -50,16 +57,17 @@ static int64_t refusal_for(const cushim_library *library, const cushim_kind *kin
                                                                      : codes->invalid_handle;
 }
 
-static bool refuse_if_dead(const char *call, const cushim_kind *kind, const char *name,
-                           uint64_t value, bool interior)
+CSM_COLD static bool refuse_if_dead(const char *call, const cushim_kind *kind, const char *name,
+                                    uint64_t value, bool interior)
 {
     struct dead dead;
-    if (!is_dead(kind, value, interior, &dead))
+    if (!csm_is_dead(kind, value, interior, &dead))
         return false;
     struct message report = {0};
     csm_say(&report, "%s refused on thread %u: %s 0x%" PRIx64 " is ", call, csm_this_thread_id(),
             name, value);
     csm_say_dead(&report, &dead, value);
+    csm_say_places_of_dead(&report, 2, &dead);
     csm_report(refusal_for(kind->library, kind), call, &report);
     return true;
 }
@@ -67,7 +75,9 @@ static bool refuse_if_dead(const char *call, const cushim_kind *kind, const char
 bool cushim_check_refuses(cushim_call *call, const cushim_kind *kind, const char *name,
                           uint64_t value)
 {
-    return refuse_if_dead(call->name, kind, name, value, csm_is_ranged(kind));
+    bool interior = csm_is_ranged(kind);
+    return csm_may_be_dead(value, interior) &&
+           refuse_if_dead(call->name, kind, name, value, interior);
 }
 
 bool csm_check_refuses_graph(const char *call, const cushim_kind *kind, uint64_t graph)
@@ -78,11 +88,19 @@ bool csm_check_refuses_graph(const char *call, const cushim_kind *kind, uint64_t
 bool csm_check_is_dead_stream(uint64_t stream)
 {
     struct dead dead;
-    return is_dead(NULL, stream, false, &dead);
+    return csm_may_be_dead(stream, false) && csm_is_dead(NULL, stream, false, &dead);
+}
+
+static _Thread_local const char *latest_destroy;
+
+bool csm_is_destroying(const char *call)
+{
+    return latest_destroy && csm_same_text(latest_destroy, call);
 }
 
 bool csm_check_refuses_destroy(const cushim_destroy *destroy)
 {
+    latest_destroy = destroy->call;
     const cushim_kind *kind = destroy->kind;
     if (kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT)
         return false;
@@ -98,6 +116,7 @@ bool csm_check_refuses_destroy(const cushim_destroy *destroy)
     csm_say_origin(&report, live.creator, live.creator_thread);
     if (live.kind->destroyer)
         csm_say(&report, "; free it with %s", live.kind->destroyer);
+    csm_say_place(&report, 2, "created", live.creator);
     csm_report(kind->library->codes.invalid, destroy->call, &report);
     return true;
 }

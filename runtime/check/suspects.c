@@ -2,40 +2,82 @@
  * ones included: a fault can spread to a device's other contexts, and it outlasts a reset. */
 #include "launches.h"
 
-#include "../objects/allocations.h"
+#include "execs.h"
 
 #include <inttypes.h>
 
-enum { SHOWN_HERE = 8, SHOWN_ELSEWHERE = 4, NATURAL_ALIGNMENT = 16 };
+enum { SHOWN_HERE = 8, SHOWN_ELSEWHERE = 4, SHOWN_KERNELS = 12 };
 
-static void say_pointer(struct message *message, uint64_t value)
+void csm_say_kernel(struct message *message, const struct signature *signature,
+                    const uint32_t *grid, const uint32_t *block)
 {
-    struct view live;
-    struct dead dead;
-    if (csm_find_holder(NULL, value, &live)) {
-        csm_say(message, "at offset %" PRIu64 " in %s memory 0x%" PRIx64 " (%" PRIu64 " bytes), ",
-                value - live.value, live.kind->name, live.value, live.size);
-        csm_say_origin(message, live.creator, live.creator_thread);
-        if (value % NATURAL_ALIGNMENT)
-            csm_say(message, "; oddly aligned, to %" PRIu64 " byte%s only", value & -value,
-                    value & 1 ? "" : "s");
-    } else if (value && csm_dead_find(NULL, value, true, &dead)) {
-        csm_say_dead(message, &dead, value);
-    } else {
-        csm_say(message,
-                value ? "unknown: a number, or in no allocation that cushim saw" : "null, or zero");
+    if (signature) {
+        csm_say(message, " of ");
+        csm_say_symbol(message, signature->name);
     }
+    if (csm_has_shape(grid, block))
+        csm_say(message, ", grid (%u, %u, %u), block (%u, %u, %u)", grid[0], grid[1], grid[2],
+                block[0], block[1], block[2]);
 }
 
-static void say_launch(struct message *message, const struct launch *launch)
+/* A graph has many nodes of few kernels, so each kernel is named once. Returns how many. */
+static size_t list_kernels(cushim_ref exec, const struct signature **kernels, size_t *nodes,
+                           size_t most, size_t *others)
 {
+    size_t count = 0;
+    struct step_copy copy;
+    for (size_t i = 0; csm_exec_step(exec, i, &copy); i++) {
+        if (copy.step.type != STEP_KERNEL || (copy.step.is_disabled && !copy.step.is_outdated))
+            continue;
+        size_t at = 0;
+        while (at < count && kernels[at] != copy.step.signature)
+            at++;
+        if (at == most || !copy.step.signature) {
+            ++*others;
+            continue;
+        }
+        if (at == count)
+            kernels[count++] = copy.step.signature;
+        nodes[at]++;
+    }
+    return count;
+}
+
+static void say_graph(struct message *message, const struct launch *launch, bool in_full)
+{
+    const struct signature *kernels[SHOWN_KERNELS];
+    size_t nodes[SHOWN_KERNELS] = {0}, others = 0;
+    size_t count = list_kernels(launch->exec, kernels, nodes, SHOWN_KERNELS, &others);
+    struct step_copy copy;
+    for (size_t at = 0; at < count; at++) {
+        if (!csm_has_room(message)) {
+            others += nodes[at];
+            continue;
+        }
+        csm_say(message, "\n    %zu node%s of ", nodes[at], nodes[at] == 1 ? "" : "s");
+        csm_say_symbol(message, kernels[at]->name);
+        /* The arguments of the first of them that has something to show. */
+        size_t before = message->length;
+        for (size_t i = 0; message->length == before && csm_exec_step(launch->exec, i, &copy); i++)
+            if (copy.step.signature == kernels[at] && copy.step.size && !copy.step.is_disabled &&
+                !copy.step.is_outdated)
+                csm_say_arguments(message, 6, kernels[at], copy.bytes, launch->serial,
+                                  in_full && count == 1 && nodes[at] == 1);
+    }
+    if (others)
+        csm_say(message, "\n    %zu node%s of other kernels", others, others == 1 ? "" : "s");
+}
+
+/* The prime suspect gets its whole stack, and all its pointers. */
+static void say_launch(struct message *message, uint64_t serial, bool is_prime, cushim_ref *listed)
+{
+    struct launch copy;
+    const struct launch *launch = &copy;
+    unsigned char arguments[ARGUMENT_BYTES];
+    if (!csm_launch_copy(serial, &copy, arguments))
+        return;
     csm_say(message, "\n  %s", launch->call);
-    if (*launch->name)
-        csm_say(message, " of %s", launch->name);
-    if (launch->grid[0])
-        csm_say(message, ", grid (%u, %u, %u), block (%u, %u, %u)", launch->grid[0],
-                launch->grid[1], launch->grid[2], launch->block[0], launch->block[1],
-                launch->block[2]);
+    csm_say_kernel(message, launch->signature, launch->grid, launch->block);
     if (launch->default_stream)
         csm_say(message, ", %s stream", launch->stream_thread ? "per-thread" : "default");
     else
@@ -43,11 +85,18 @@ static void say_launch(struct message *message, const struct launch *launch)
     csm_say(message, ", thread %u", launch->thread);
     if (launch->has_context && !csm_context_with_id(launch->context_id))
         csm_say(message, ", in a context that has ended since");
-    for (unsigned i = 0; i < launch->pointer_count; i++) {
-        csm_say(message, "\n    argument %zu = 0x%" PRIx64 ": ", launch->pointers[i].index,
-                launch->pointers[i].value);
-        say_pointer(message, launch->pointers[i].value);
-    }
+    if (is_prime)
+        csm_say_place(message, 4, "launched", launch->call);
+    else
+        csm_say_place_briefly(message, 4, "launched", launch->call);
+    bool in_full = is_prime || csm_check_level == CHECK_SYNC;
+    if (launch->signature)
+        csm_say_arguments(message, 4, launch->signature, arguments, serial, in_full);
+    if (launch->exec && launch->exec == *listed)
+        csm_say(message, "\n    the same graph");
+    else if (launch->exec)
+        say_graph(message, launch, in_full);
+    *listed = launch->exec;
 }
 
 struct group {
@@ -68,19 +117,22 @@ static bool belongs(const struct launch *launch, const struct group *group)
 /* Returns how many launches it has. */
 static uint64_t say_group(struct message *message, struct serials serials, struct group group)
 {
-    uint64_t count = 0;
+    uint64_t count = 0, shown = 0;
+    cushim_ref listed = 0;
     struct launch launch;
     for (uint64_t serial = serials.latest; serial >= serials.oldest; serial--) {
-        if (!csm_launch_copy(serial, &launch) || !belongs(&launch, &group) ||
-            count++ >= group.shown)
+        if (!csm_launch_copy(serial, &launch, NULL) || !belongs(&launch, &group))
             continue;
-        if (count == 1)
+        if (++count == 1)
             csm_say(message, "\n%s, newest first:", group.heading);
-        say_launch(message, &launch);
+        if (shown == group.shown || !csm_has_room(message))
+            continue;
+        shown++;
+        say_launch(message, serial, !csm_has_other_suspects(serial), &listed);
     }
-    if (count > group.shown)
+    if (count > shown)
         csm_say(message, "\n  and %s%" PRIu64 " earlier", serials.overflowed ? "at least " : "",
-                count - group.shown);
+                count - shown);
     return count;
 }
 
@@ -89,16 +141,15 @@ bool csm_has_other_suspects(uint64_t serial)
     struct serials serials = csm_launch_serials();
     struct launch launch;
     for (uint64_t other = serials.oldest; other <= serials.latest; other++)
-        if (other != serial && csm_launch_copy(other, &launch))
+        if (other != serial && csm_launch_copy(other, &launch, NULL))
             return true;
     return false;
 }
 
 void csm_say_suspects(struct message *message, uint64_t waited_for, const uint64_t *context_id)
 {
-    struct launch launch;
-    if (waited_for && csm_launch_copy(waited_for, &launch))
-        say_launch(message, &launch);
+    if (waited_for)
+        say_launch(message, waited_for, true, &(cushim_ref){0});
 
     struct serials serials = csm_launch_serials();
     const char *heading = waited_for ? "Other launches were running too"

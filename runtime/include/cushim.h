@@ -154,6 +154,20 @@ CUSHIM_API void cushim_count(cushim_counts *counts);
 typedef void (*cushim_report_fn)(const char *report, void *user_data);
 CUSHIM_API void cushim_set_report_handler(cushim_report_fn handler, void *user_data);
 
+/* In a handler: 1 if its report is of a mistake, and 0 if a correct program may get it too, such as
+ * that of an allocation that ran out of memory, or the summary of what is live. */
+CUSHIM_API int cushim_report_is_error(void);
+
+/* Check mode's summary of what is live, now. Reports nothing if nothing is, or the mode is off. */
+CUSHIM_API void cushim_report_live(void);
+
+/* Whether check mode keeps stacks. The answer never changes. */
+CUSHIM_API int cushim_wants_frames(void);
+
+/* The line, in a binding's own language, that this thread's calls come from. Its strings are
+ * borrowed until the next one is set; a NULL file sets none. `function` may be NULL. */
+CUSHIM_API void cushim_set_frame(const char *file, int line, const char *function);
+
 #ifdef __cplusplus
 }
 #endif

@@ -406,7 +406,7 @@ int csm_child_graph(cushim_driver *driver, uint64_t node, uint64_t *graph)
     return status;
 }
 
-uint64_t csm_context_of_kernel_node(cushim_driver *driver, uint64_t node)
+int csm_kernel_node(cushim_driver *driver, uint64_t node, struct kernel_node *kernel)
 {
     struct {
         void *function;
@@ -415,7 +415,89 @@ uint64_t csm_context_of_kernel_node(cushim_driver *driver, uint64_t node)
     } launch = {0};
     int status =
         CALL(driver, CUSHIM_OP_KERNEL_NODE_PARAMETERS, (void *, void *), pointer(node), &launch);
-    return status ? 0 : (uintptr_t)launch.context;
+    *kernel = (struct kernel_node){(uintptr_t)launch.function, (uintptr_t)launch.kernel,
+                                   (uintptr_t)launch.context, (const void *)launch.parameters,
+                                   (const void *)launch.extra};
+    return status;
+}
+
+uint64_t csm_context_of_kernel_node(cushim_driver *driver, uint64_t node)
+{
+    struct kernel_node kernel;
+    return csm_kernel_node(driver, node, &kernel) ? 0 : kernel.context;
+}
+
+int csm_copy_node(cushim_driver *driver, uint64_t node, struct node_address sides[2])
+{
+    enum { HOST_MEMORY = 1, DEVICE_MEMORY, ARRAY_MEMORY };
+    struct {
+        struct copy_side {
+            size_t x, y, z, level;
+            int type;
+            void *host, *device, *array, *reserved;
+            size_t pitch, rows;
+        } from, to;
+        size_t extent[3];
+    } copy = {0};
+    int status =
+        CALL(driver, CUSHIM_OP_COPY_NODE_PARAMETERS, (void *, void *), pointer(node), &copy);
+    for (int i = 0; i < 2; i++) {
+        const struct copy_side *side = i ? &copy.from : &copy.to;
+        const void *address = side->type == HOST_MEMORY ? side->host : side->device;
+        sides[i] = (struct node_address){side->type == ARRAY_MEMORY ? 0 : (uintptr_t)address,
+                                         side->type == DEVICE_MEMORY};
+    }
+    return status;
+}
+
+int csm_fill_node(cushim_driver *driver, uint64_t node, struct node_address *target)
+{
+    struct {
+        void *address;
+        size_t pitch;
+        unsigned value, element_size;
+        size_t width, height;
+    } fill = {0};
+    int status =
+        CALL(driver, CUSHIM_OP_FILL_NODE_PARAMETERS, (void *, void *), pointer(node), &fill);
+    *target = (struct node_address){(uintptr_t)fill.address, true};
+    return status;
+}
+
+int csm_device_attribute(cushim_driver *driver, int device, int attribute, int *value)
+{
+    return CALL(driver, CUSHIM_OP_DEVICE_ATTRIBUTE, (int *, int, int), value, attribute, device);
+}
+
+int csm_kernel_attribute(cushim_driver *driver, uint64_t kernel, bool is_function, int device,
+                         int attribute, int *value)
+{
+    if (is_function)
+        return CALL(driver, CUSHIM_OP_FUNCTION_ATTRIBUTE, (int *, int, void *), value, attribute,
+                    pointer(kernel));
+    return CALL(driver, CUSHIM_OP_KERNEL_ATTRIBUTE, (int *, int, void *, int), value, attribute,
+                pointer(kernel), device);
+}
+
+int csm_memory_info(cushim_driver *driver, uint64_t *unused, uint64_t *total)
+{
+    size_t answers[2] = {0};
+    int status = CALL(driver, CUSHIM_OP_MEMORY_INFO, (size_t *, size_t *), answers, answers + 1);
+    *unused = answers[0];
+    *total = answers[1];
+    return status;
+}
+
+bool csm_range_around(cushim_driver *driver, uint64_t address, uint64_t *base, uint64_t *size)
+{
+    enum { RANGE_START = 11, RANGE_SIZE };
+    int attributes[] = {RANGE_START, RANGE_SIZE};
+    void *answers[] = {base, size};
+    *base = *size = 0;
+    return CALL(driver, CUSHIM_OP_POINTER_ATTRIBUTES,
+                (unsigned, int *, void **, unsigned long long), 2, attributes, answers,
+                address) == 0 &&
+           address - *base < *size;
 }
 
 int csm_attach_to_graph(cushim_driver *driver, uint64_t graph, void (*destructor)(void *),

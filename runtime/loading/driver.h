@@ -110,6 +110,39 @@ CSM_COLD int csm_child_graph(cushim_driver *driver, uint64_t node, uint64_t *gra
 /* 0 if the driver will not say. */
 CSM_COLD uint64_t csm_context_of_kernel_node(cushim_driver *driver, uint64_t node);
 
+struct kernel_node {
+    uint64_t function, kernel, context; /* any may be 0 */
+    const void *parameters, *extra;
+};
+
+struct node_address {
+    uint64_t address; /* 0 for an array */
+    bool is_on_device;
+};
+
+CSM_COLD int csm_kernel_node(cushim_driver *driver, uint64_t node, struct kernel_node *kernel);
+/* The destination comes first. */
+CSM_COLD int csm_copy_node(cushim_driver *driver, uint64_t node, struct node_address sides[2]);
+CSM_COLD int csm_fill_node(cushim_driver *driver, uint64_t node, struct node_address *target);
+
+/* Attributes, as the ABI numbers them. Y and Z follow each X. */
+enum { DEVICE_BLOCK_THREADS = 1, DEVICE_BLOCK_X = 2, DEVICE_GRID_X = 5, DEVICE_SHARED_OPT_IN = 97 };
+enum {
+    KERNEL_BLOCK_THREADS = 0,
+    KERNEL_STATIC_SHARED = 1,
+    KERNEL_REGISTERS = 4,
+    KERNEL_DYNAMIC_SHARED = 8
+};
+
+CSM_COLD int csm_device_attribute(cushim_driver *driver, int device, int attribute, int *value);
+CSM_COLD int csm_kernel_attribute(cushim_driver *driver, uint64_t kernel, bool is_function,
+                                  int device, int attribute, int *value);
+/* Of the current context's device, in bytes. */
+CSM_COLD int csm_memory_info(cushim_driver *driver, uint64_t *unused, uint64_t *total);
+/* The allocation or registration that holds an address. To find none is no error to the driver. */
+CSM_COLD bool csm_range_around(cushim_driver *driver, uint64_t address, uint64_t *base,
+                               uint64_t *size);
+
 /* Makes the graph own a new user object. Even if that fails, `destructor` is called provided that
  * `*object` was set. */
 CSM_COLD int csm_attach_to_graph(cushim_driver *driver, uint64_t graph, void (*destructor)(void *),

@@ -211,6 +211,12 @@ void *csm_library_handle(cushim_library *library)
     return outcome ? outcome->handle : NULL;
 }
 
+const char *csm_loaded_file(const cushim_library *library)
+{
+    const struct cushim_outcome *outcome = library->outcome;
+    return outcome->text;
+}
+
 static cushim_fn address_of(cushim_library *library, void *handle, size_t function)
 {
     cushim_fn address = library->addresses[function];

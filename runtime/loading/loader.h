@@ -9,6 +9,9 @@ CSM_PRIVATE_BEGIN
 /* The library's handle, or NULL. Makes the first attempt if need be, and explains nothing. */
 CSM_COLD void *csm_library_handle(cushim_library *library);
 
+/* The file of a library that is loaded. */
+const char *csm_loaded_file(const cushim_library *library);
+
 /* The first shims of the driver itself to have loaded it, or NULL. */
 cushim_library *csm_driver_shims(void);
 

@@ -2,6 +2,7 @@
  * object that cannot be noted is held for good instead. */
 #include "graphs.h"
 
+#include "../base/hooks.h"
 #include "../base/process.h"
 #include "../loading/driver.h"
 #include "allocations.h"
@@ -348,6 +349,8 @@ void cushim_graph_copied(cushim_library *library, uint64_t copy, uint64_t graph)
     }
     csm_holders_unlock();
 
+    if (csm_checking() && is_exec(ref))
+        csm_hooks.exec_made(library, ref, graph);
     cushim_driver *driver = needs_more && ref ? csm_driver_of(library) : NULL;
     if (driver) {
         cushim_work work;

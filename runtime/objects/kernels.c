@@ -3,6 +3,7 @@
  * asked what succeeds: its name, and its last parameter. */
 #include "kernels.h"
 
+#include "../base/hooks.h"
 #include "../base/process.h"
 #include "../loading/driver.h"
 
@@ -72,6 +73,12 @@ static uint64_t hash_of_name(const char *name)
     for (; name && *name; name++)
         hash = hash * 131 + (unsigned char)*name;
     return hash;
+}
+
+size_t csm_known_parameter_count(uint64_t kernel, const char *name)
+{
+    const struct kernel *known = find_kernel(kernel);
+    return known && known->name_hash == hash_of_name(name) ? known->count : SIZE_MAX;
 }
 
 /* NULL if out of memory. */
@@ -151,6 +158,8 @@ static const struct kernel *kernel_for(cushim_work *work, uint64_t handle, bool 
 void cushim_work_launches(cushim_work *work, uint64_t kernel, const void *parameters,
                           const void *extra, uint64_t (*function_of)(uint64_t))
 {
+    if (work->target == INTO_EXEC && csm_checking())
+        csm_hooks.exec_node_launches(work, kernel, parameters, extra, function_of);
     if (!kernel || !csm_work_matters)
         return;
     csm_holders_lock();

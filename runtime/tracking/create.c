@@ -187,7 +187,7 @@ static void describe(struct cushim_record *record, const cushim_create *create, 
     record->size = inert ? 0 : create->size;
     record->context = NULL;
     record->stream = 0;
-    record->creator = create->call;
+    record->creator = csm_sign(create->call);
     record->creator_thread =
         csm_checking() || create->kind->thread_bound ? csm_this_thread_id() : 0;
     record->holds = 0;
@@ -285,7 +285,7 @@ CSM_APART static void end_any(cushim_create *create, int64_t status)
     bool inert = is_late || is_null(create) || graph.was_supplied || create->captured;
 
     if (csm_checking() && !succeeded)
-        csm_check_overlap(create, status);
+        csm_check_failed_create(create, status);
     else if (csm_checking() && create->captured)
         csm_dead_forget(kind, create->value, create->size);
     if (succeeded && create->captured)

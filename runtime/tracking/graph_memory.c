@@ -1,6 +1,7 @@
 /* Memory that a graph allocates exists from a launch until something frees it, which may be the
  * same graph, another one, or a plain call. It is recorded for that long, and nobody owns it. */
 #include "../base/process.h"
+#include "../check/check.h"
 #include "../objects/graphs.h"
 #include "../objects/registry.h"
 
@@ -57,7 +58,7 @@ static void apply_change(const struct change *change)
 {
     const int64_t ok = change->kind->library->codes.ok;
     if (change->size) {
-        cushim_create create = {.kind = change->kind, .call = "a graph's launch"};
+        cushim_create create = {.kind = change->kind, .call = CSM_GRAPH_LAUNCH};
         if (!cushim_create_begin(&create))
             return;
         create.value = change->address;
@@ -65,7 +66,7 @@ static void apply_change(const struct change *change)
         cushim_create_end(&create, ok);
     } else if (csm_registry_has(change->kind, change->address)) {
         cushim_destroy destroy = {
-            .kind = change->kind, .call = "a graph's launch", .value = change->address, .count = 1};
+            .kind = change->kind, .call = CSM_GRAPH_LAUNCH, .value = change->address, .count = 1};
         if (cushim_destroy_begin(&destroy))
             cushim_destroy_end(&destroy, ok);
     }

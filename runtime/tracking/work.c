@@ -1,5 +1,6 @@
 /* What a shim does after a call that has put work on a stream or in a graph. */
 #include "../base/thread.h"
+#include "../check/check.h"
 #include "../contexts/marks.h"
 #include "../contexts/streams.h"
 #include "../loading/driver.h"
@@ -83,6 +84,8 @@ bool cushim_work_in_graph(cushim_work *work, cushim_library *library, uint64_t g
 
 bool cushim_work_in_exec(cushim_work *work, cushim_library *library, uint64_t exec, uint64_t node)
 {
+    if (csm_checking())
+        csm_exec_node_changes(exec, node);
     return begin_in_node(work, library, INTO_EXEC, exec, node);
 }
 
@@ -120,6 +123,8 @@ void cushim_part_of(cushim_library *library, uint64_t part, uint64_t size, uint6
     cushim_ref ref = csm_whole_of(whole);
     csm_part_add(part, size, ref);
     csm_kernel_handed_out(part, ref);
+    if (csm_checking())
+        csm_code_edition++;
     csm_next_edition();
     csm_holders_unlock();
 }

@@ -335,6 +335,45 @@ CUresult sim_cuGraphKernelNodeGetParams_v2(CUgraphNode handle, CUDA_KERNEL_NODE_
     return CUDA_SUCCESS;
 }
 
+/* Each side is given by its first byte, whichever offsets it was named with. */
+CUresult sim_cuGraphMemcpyNodeGetParams(CUgraphNode node, CUDA_MEMCPY3D *copy)
+{
+    REQUIRE(copy);
+    TRY(node_check(node, CU_GRAPH_NODE_TYPE_MEMCPY));
+    const struct work *work = &((struct node *)node)->action.work;
+    const struct rows *to = &work->copy.to, *from = &work->copy.from;
+    if (!work->given.to.address || !work->given.from.address)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    *copy = (CUDA_MEMCPY3D){
+        .srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+        .srcDevice = work->given.from.address,
+        .srcPitch = from->row_pitch,
+        .srcHeight = from->row_pitch ? from->layer_pitch / from->row_pitch : 0,
+        .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+        .dstDevice = work->given.to.address,
+        .dstPitch = to->row_pitch,
+        .dstHeight = to->row_pitch ? to->layer_pitch / to->row_pitch : 0,
+        .WidthInBytes = work->copy.extent.width,
+        .Height = work->copy.extent.height,
+        .Depth = work->copy.extent.depth,
+    };
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_cuGraphMemsetNodeGetParams(CUgraphNode node, CUDA_MEMSET_NODE_PARAMS *fill)
+{
+    REQUIRE(fill);
+    TRY(node_check(node, CU_GRAPH_NODE_TYPE_MEMSET));
+    const struct work *work = &((struct node *)node)->action.work;
+    *fill = (CUDA_MEMSET_NODE_PARAMS){work->given.to.address,
+                                      work->fill.to.row_pitch,
+                                      work->fill.value,
+                                      work->fill.element_size,
+                                      work->fill.extent.width / work->fill.element_size,
+                                      work->fill.extent.height};
+    return CUDA_SUCCESS;
+}
+
 CUresult sim_cuGraphBatchMemOpNodeGetParams(CUgraphNode node, CUDA_BATCH_MEM_OP_NODE_PARAMS *batch)
 {
     REQUIRE(batch);

@@ -1,5 +1,15 @@
 cushim_add_test(check_mode SOURCES reports.c dead_handles.c overruns.c faults.c process.c threads.c
+  causes.c kernels.c graphs.c stacks.c
   LIBRARIES cushim_cuda cushim_testing_cuda DRIVER)
+set_target_properties(test_check_mode PROPERTIES ENABLE_EXPORTS ON) # stacks.c looks for its names
+
+cushim_add_test(check_remedies ONCE COMMAND "${CMAKE_COMMAND}" "-DPARTS=${PROJECT_SOURCE_DIR}/specs/parts"
+  -P "${CMAKE_CURRENT_SOURCE_DIR}/remedies.cmake")
+
+if(NOT CMAKE_CROSSCOMPILING)
+  cushim_add_test(check_python_frames DRIVER ONCE NOT_ON_WINDOWS "it is a shell script"
+    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/python_frames.sh" "$<TARGET_FILE:cushim_cuda>")
+endif()
 
 function(add_quiet_test name mode program)
   cushim_add_test(quiet_${name} DRIVER ONCE

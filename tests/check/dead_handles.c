@@ -1,6 +1,10 @@
 /* A handle that cushim saw destroyed is refused before the driver can crash on it. */
 #include "reports.h"
 
+#ifndef _WIN32
+#include <sys/mman.h>
+#endif
+
 #include <string.h>
 
 static CUcontext context;
@@ -248,5 +252,26 @@ TEST(a_graph_that_went_with_its_failed_capture_is_refused)
     OK(cushim_cuStreamDestroy(stream));
     EXPECT_NE(cushim_cuGraphGetNodes(graph, NULL, &(size_t){0}), CUDA_SUCCESS);
     EXPECT_CONTAINS(cushim_last_error(), "the failure of a capture into it");
+}
+#endif
+
+#ifndef _WIN32
+TEST(the_host_s_memory_may_lie_where_the_device_s_did)
+{
+    enum { SIZE = 4 << 20 };
+    CUdeviceptr freed;
+    need_simulator("maps over an address that the driver may have kept");
+    start_checking("1");
+    OK(cushim_cuMemAlloc(&freed, SIZE));
+    OK(cushim_cuMemFree(freed));
+    EXPECT_EQ(cushim_cuMemcpy(freed, freed + 8, 8), CUDA_ERROR_INVALID_VALUE);
+    EXPECT_EQ(report_count(), 1);
+
+    EXPECT_EQ(mmap((void *)(uintptr_t)freed, SIZE, PROT_READ | PROT_WRITE,
+                   MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+              freed);
+    cushim_cuMemcpy(freed, freed + 8, 8);
+    EXPECT_EQ(sim->calls("cuMemcpy"), 1);
+    EXPECT_EQ(report_count(), 1);
 }
 #endif

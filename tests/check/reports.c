@@ -9,7 +9,7 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char latest[4096];
-static int count;
+static int count, errors;
 
 static void collect(const char *report, void *unused)
 {
@@ -17,21 +17,32 @@ static void collect(const char *report, void *unused)
     pthread_mutex_lock(&lock);
     snprintf(latest, sizeof latest, "%s", report);
     count++;
+    errors += cushim_report_is_error();
     pthread_mutex_unlock(&lock);
     if (getenv("CUSHIM_TEST_SHOW_REPORTS"))
         fprintf(stderr, "cushim: %s\n", report);
 }
 
-CUcontext start_checking(const char *mode)
+void collect_reports(const char *mode)
 {
     setenv("CUSHIM_CHECK", mode, 1);
     cushim_set_report_handler(collect, NULL);
+}
+
+CUcontext start_checking(const char *mode)
+{
+    collect_reports(mode);
     return use_primary_context();
 }
 
 int report_count(void)
 {
     return count;
+}
+
+int error_count(void)
+{
+    return errors;
 }
 
 const char *latest_report(void)
@@ -47,6 +58,11 @@ void expect_text(const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     EXPECT_MSG(strstr(latest, text), "no \"%s\" in: %s", text, latest);
+}
+
+void expect_no_text(const char *text)
+{
+    EXPECT_MSG(!strstr(latest, text), "\"%s\" in: %s", text, latest);
 }
 
 unsigned this_thread(void)

@@ -92,6 +92,12 @@ static PyObject *counts(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(unused))
                                  now.allocations, now.bytes, now.closures, now.lost_calls);
 }
 
+static PyObject *report_live(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(unused))
+{
+    cushim_report_live();
+    Py_RETURN_NONE;
+}
+
 static PyObject *find_allocation(PyObject *Py_UNUSED(self), PyObject *value)
 {
     uint64_t address;
@@ -115,6 +121,7 @@ static PyMethodDef functions[] = {
      "flush(timeout=None)\n--\n\nWaits until collected objects are freed. False if time ran out."},
     {"last_error", last_error, METH_NOARGS, "This thread's latest explanation of a failure."},
     {"counts", counts, METH_NOARGS, "What is live now."},
+    {"report_live", report_live, METH_NOARGS, "In check mode, prints a summary of what is live."},
     {"find_allocation", find_allocation, METH_O,
      "find_allocation(address, /)\n--\n\nThe allocation that holds an address, or None."},
     {0},

@@ -342,7 +342,7 @@ TEST(check_mode_explains_dead_objects_overruns_and_faults)
     dim3 one = {1, 1, 1};
     OK(cushim_cudaLaunchKernel(test_kernel("poke"), one, one, (void *[]){&wild}, 0, NULL));
     EXPECT_EQ((int)cushim_cudaDeviceSynchronize(), cudaErrorIllegalAddress);
-    expect_report("cudaLaunchKernel");
+    expect_report("cudaLaunchKernel of poke");
 }
 
 BEFORE_EACH

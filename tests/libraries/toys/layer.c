@@ -59,6 +59,18 @@ layer_status layer_call(layer_stream stream, void (*function)(void *), void *dat
     return AWAKE(cuLaunchHostFunc(stream, function, data));
 }
 
+layer_status layer_function_of(CUfunction *function, const void *kernel)
+{
+    *function = *(const CUfunction *)kernel;
+    return (layer_status){.code = LAYER_OK};
+}
+
+layer_status layer_launch(const void *kernel, void **arguments, layer_stream stream)
+{
+    CUfunction function = *(const CUfunction *)kernel;
+    return AWAKE(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL));
+}
+
 layer_status layer_graph_create(layer_graph *graph)
 {
     return AWAKE(cuGraphCreate(graph, 0));

@@ -13,6 +13,7 @@ typedef struct {
 } layer_status;
 
 typedef struct CUstream_st *layer_stream;
+typedef struct CUfunc_st *layer_function;
 typedef struct CUgraph_st *layer_graph;
 typedef struct layer_link_st *layer_link;
 typedef struct layer_handle_st *layer_handle;
@@ -23,6 +24,9 @@ layer_status layer_alloc(void **memory, size_t size);
 layer_status layer_free(void *memory);
 layer_status layer_clear(void *memory, size_t size, layer_stream stream);
 layer_status layer_call(layer_stream stream, void (*function)(void *), void *data);
+/* A kernel is an address in the program: here that of a variable which holds its function. */
+layer_status layer_function_of(layer_function *function, const void *kernel);
+layer_status layer_launch(const void *kernel, void **arguments, layer_stream stream);
 layer_status layer_graph_create(layer_graph *graph);
 layer_status layer_graph_destroy(layer_graph graph);
 

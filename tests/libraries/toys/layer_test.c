@@ -79,6 +79,20 @@ TEST(a_lookup_gives_the_drivers_shims_once_they_are_loaded)
     EXPECT((uintptr_t)function == (uintptr_t)cushim_cuMemFree);
 }
 
+TEST(check_mode_names_a_kernel_that_is_an_address_in_the_program)
+{
+    static CUfunction kernel;
+    CUdeviceptr wild = 8;
+    setenv("CUSHIM_CHECK", "1", 1);
+    setenv("CUSHIM_ARGUMENTS", "1", 1);
+    use_primary_context();
+    kernel = test_kernel("poke");
+    EXPECT_EQ(cushim_layer_launch((void *)&kernel, (void *[]){&wild}, NULL).code, LAYER_OK);
+    EXPECT_EQ(cushim_cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
+    EXPECT_CONTAINS(cushim_last_error(), "layer_launch of poke");
+    EXPECT_CONTAINS(cushim_last_error(), "argument 0 = 0x8");
+}
+
 TEST(check_mode_spans_both_libraries)
 {
     setenv("CUSHIM_CHECK", "1", 1);

@@ -10,11 +10,41 @@
 #include "owned/loan.h"
 #include "values/scratch.h"
 
+/* For check mode's stacks. The strings belong to code that is running, so they outlast the call. */
+static void tell_frame(void)
+{
+    PyFrameObject *frame = PyEval_GetFrame();
+    PyCodeObject *code = frame ? PyFrame_GetCode(frame) : NULL;
+    if (!code)
+        return;
+    const char *file = PyUnicode_AsUTF8(code->co_filename);
+    const char *name = file ? PyUnicode_AsUTF8(code->co_name) : NULL;
+    if (name)
+        cushim_set_frame(file, PyFrame_GetLineNumber(frame), name);
+    else
+        PyErr_Clear();
+    Py_DECREF(code);
+}
+
+static bool tells_frames(void)
+{
+    static atomic_int answer; /* plus 1 */
+    int known = atomic_load(&answer);
+    if (!known)
+        atomic_store(&answer, known = cushim_wants_frames() + 1);
+    return known > 1;
+}
+
 static int64_t call_detached(struct binding *binding, const struct form *form, union slot *slots)
 {
     any_function shim = call_shim(binding->library, form);
+    bool has_frame = tells_frames();
+    if (has_frame)
+        tell_frame();
     PyThreadState *thread = PyEval_SaveThread();
     int64_t status = form->call(shim, slots);
+    if (has_frame)
+        cushim_set_frame(NULL, 0, NULL);
     PyEval_RestoreThread(thread);
     return status;
 }

@@ -14,6 +14,7 @@ from cushim._native import (
     flush,
     last_error,
     queue_fd,
+    report_live,
 )
 
 __all__ = [
@@ -30,4 +31,5 @@ __all__ = [
     "flush",
     "last_error",
     "queue_fd",
+    "report_live",
 ]

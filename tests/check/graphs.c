@@ -1,0 +1,215 @@
+/* Graphs that fault, and those that use what has gone since they were made. */
+#include "reports.h"
+
+static CUstream stream;
+static CUdeviceptr memory, other;
+static CUmodule module;
+static CUfunction fill, poke;
+static CUgraph graph;
+static CUgraphExec exec;
+
+enum { SIZE = 4 << 20 };
+
+BEFORE_EACH
+{
+    start_checking("1");
+    if (!cushim_cuda_has("cuFuncGetParamInfo"))
+        skip("before 12.4, a driver does not describe its kernels");
+    OK(cushim_cuModuleLoadData(&module, test_ptx()));
+    OK(cushim_cuModuleGetFunction(&fill, module, "fill"));
+    OK(cushim_cuModuleGetFunction(&poke, module, "poke"));
+    OK(cushim_cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    OK(cushim_cuMemAlloc(&memory, SIZE));
+    OK(cushim_cuMemAlloc(&other, SIZE));
+    OK(cushim_cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+}
+
+static void capture_poke(CUdeviceptr address)
+{
+    OK(cushim_cuLaunchKernel(poke, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){&address}, NULL));
+}
+
+static void instantiate(void)
+{
+    OK(cushim_cuStreamEndCapture(stream, &graph));
+    OK(cushim_cuGraphInstantiate(&exec, graph, 0));
+}
+
+static void run_quietly(void)
+{
+    int before = report_count();
+    OK(cushim_cuGraphLaunch(exec, stream));
+    OK(cushim_cuStreamSynchronize(stream));
+    EXPECT_EQ(report_count(), before);
+}
+
+static void expect_refusal(void)
+{
+    EXPECT_EQ(cushim_cuGraphLaunch(exec, stream), CUDA_ERROR_INVALID_VALUE);
+    expect_text("cuGraphLaunch refused");
+    OK(cushim_cuStreamSynchronize(stream));
+}
+
+static CUgraphNode only_node(CUgraph of)
+{
+    CUgraphNode node;
+    OK(cushim_cuGraphGetNodes(of, &node, &(size_t){1}));
+    return node;
+}
+
+static void churn_execs(void)
+{
+    CUgraph empty;
+    OK(cushim_cuGraphCreate(&empty, 0));
+    for (int i = 0; i < 100; i++) {
+        CUgraphExec brief;
+        OK(cushim_cuGraphInstantiate(&brief, empty, 0));
+        OK(cushim_cuGraphExecDestroy(brief));
+    }
+}
+
+TEST(a_fault_lists_the_kernels_of_a_graph_that_has_gone)
+{
+    static struct gate gate;
+    uint32_t one = 1;
+    for (int i = 0; i < 3; i++)
+        OK(cushim_cuLaunchKernel(fill, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){&memory, &one, &one},
+                                 NULL));
+    capture_poke(memory + 2);
+    instantiate();
+    if (sim)
+        gate_close(&gate, stream);
+    OK(cushim_cuGraphLaunch(exec, stream));
+    OK(cushim_cuGraphDestroy(graph));
+    OK(cushim_cuGraphExecDestroy(exec));
+    if (sim)
+        churn_execs();
+    gate_open(&gate);
+    EXPECT_EQ(cushim_cuStreamSynchronize(stream), CUDA_ERROR_MISALIGNED_ADDRESS);
+    expect_text("\n    3 nodes of fill\n    1 node of poke\n      argument 0 = 0x%llx", memory + 2);
+}
+
+TEST(a_kernel_s_freed_argument_is_refused_until_the_address_lives_again)
+{
+    capture_poke(memory + 16);
+    instantiate();
+    run_quietly();
+    OK(cushim_cuMemFree(other));
+    run_quietly();
+    OK(cushim_cuMemFree(memory));
+    expect_refusal();
+    expect_text("kernel poke: argument 0 = 0x%llx is at offset 16 in freed device memory 0x%llx",
+                memory + 16, memory);
+    expect_refusal();
+
+    OK(cushim_cuMemAlloc(&other, SIZE));
+    if (sim)
+        sim->set_abort_on_use_after_free(0);
+    if (other == memory)
+        run_quietly();
+}
+
+TEST(so_is_a_copy_or_fill_in_a_child_of_a_clone, .repeat = 3)
+{
+    static const char *const sides[] = {"copy: source", "copy: destination", "fill: destination"};
+    CUgraph parent, clone;
+    CUgraphNode node;
+    if (_i < 2)
+        OK(cushim_cuMemcpyDtoDAsync(_i ? memory : other, _i ? other : memory, 16, stream));
+    else
+        OK(cushim_cuMemsetD8Async(memory, 0, 16, stream));
+    OK(cushim_cuStreamEndCapture(stream, &graph));
+    OK(cushim_cuGraphCreate(&parent, 0));
+    OK(cushim_cuGraphAddChildGraphNode(&node, parent, NULL, 0, graph));
+    OK(cushim_cuGraphClone(&clone, parent));
+    OK(cushim_cuGraphInstantiate(&exec, clone, 0));
+    OK(cushim_cuMemFree(memory));
+    expect_refusal();
+    expect_text("%s 0x%llx is freed device memory", sides[_i], memory);
+}
+
+TEST(so_is_a_kernel_whose_module_was_unloaded)
+{
+    capture_poke(memory);
+    instantiate();
+    run_quietly();
+    OK(cushim_cuModuleUnload(module));
+    expect_refusal();
+    expect_text("kernel poke: its module");
+    expect_text("was unloaded by cuModuleUnload");
+}
+
+/* The second is large, like those that frameworks fill only in part. */
+TEST(a_word_in_a_structure_is_only_reported, .repeat = 2)
+{
+    static const char ptx[] = ".version 7.0\n.target sm_70\n.address_size 64\n"
+                              ".visible .entry few(.param .align 8 .b8 p[16]) { ret; }\n"
+                              ".visible .entry many(.param .align 8 .b8 p[1024]) { ret; }\n";
+    CUdeviceptr words[128] = {other, memory + 16};
+    CUfunction kernel;
+    OK(cushim_cuModuleLoadData(&module, ptx));
+    OK(cushim_cuModuleGetFunction(&kernel, module, _i ? "many" : "few"));
+    OK(cushim_cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){words}, NULL));
+    instantiate();
+    OK(cushim_cuMemFree(memory));
+    if (sim)
+        sim->set_abort_on_use_after_free(0);
+    OK(cushim_cuGraphLaunch(exec, stream));
+    EXPECT_EQ(report_count(), !_i);
+    if (!_i)
+        expect_text("may use what is gone\n  kernel few: argument 0, byte 8 = 0x%llx", words[1]);
+    run_quietly();
+}
+
+TEST(a_node_s_new_parameters_count, .repeat = 2)
+{
+    capture_poke(memory);
+    instantiate();
+    CUDA_KERNEL_NODE_PARAMS changed = {poke, 1, 1, 1, 1, 1, 1, .kernelParams = (void *[]){&other}};
+    if (_i) {
+        OK(cushim_cuGraphExecKernelNodeSetParams(exec, only_node(graph), &changed));
+    } else {
+        OK(cushim_cuGraphKernelNodeSetParams(only_node(graph), &changed));
+        OK(cushim_cuGraphExecUpdate(exec, graph, &(CUgraphExecUpdateResultInfo){0}));
+    }
+    OK(cushim_cuMemFree(memory));
+    run_quietly();
+    OK(cushim_cuMemFree(other));
+    expect_refusal();
+}
+
+TEST(a_fill_that_was_pointed_elsewhere_raises_no_alarm)
+{
+    OK(cushim_cuMemsetD8Async(memory, 0, 16, stream));
+    instantiate();
+    CUDA_MEMSET_NODE_PARAMS changed = {.dst = other, .elementSize = 1, .width = 16, .height = 1};
+    OK(cushim_cuGraphExecMemsetNodeSetParams(exec, only_node(graph), &changed, current_context()));
+    OK(cushim_cuMemFree(memory));
+    run_quietly();
+}
+
+TEST(nor_does_a_disabled_node)
+{
+    capture_poke(memory + 16);
+    instantiate();
+    OK(cushim_cuGraphNodeSetEnabled(exec, only_node(graph), 0));
+    OK(cushim_cuMemFree(memory));
+    run_quietly();
+    OK(cushim_cuGraphNodeSetEnabled(exec, only_node(graph), 1));
+    expect_refusal();
+}
+
+TEST(nor_does_a_graph_s_own_memory, .repeat = 2)
+{
+    CUdeviceptr own;
+    OK(cushim_cuMemAllocAsync(&own, 4096, stream));
+    capture_poke(own);
+    if (_i)
+        OK(cushim_cuMemFreeAsync(own, stream));
+    instantiate();
+    for (int round = 0; round < 3; round++) {
+        run_quietly();
+        if (!_i)
+            OK(cushim_cuMemFree(own));
+    }
+}

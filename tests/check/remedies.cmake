@@ -1,0 +1,10 @@
+# A failed cuInit gives the advice that `cushim doctor` does.
+file(READ "${PARTS}/doctor.json" doctor)
+file(READ "${PARTS}/cuda-checks.json" checks)
+string(JSON of_doctor GET "${doctor}" doctor remedies)
+string(JSON of_init GET "${checks}" checks starts cuInit remedies)
+string(JSON of_init REMOVE "${of_init}" else)
+string(JSON same EQUAL "${of_doctor}" "${of_init}")
+if(NOT same)
+  message(FATAL_ERROR "the remedies differ:\n${of_doctor}\n${of_init}")
+endif()
