@@ -25,7 +25,7 @@ target_include_directories(test_objects_out_of_memory PRIVATE
   $<TARGET_PROPERTY:cushim_cuda,INTERFACE_INCLUDE_DIRECTORIES>)
 add_dependencies(test_objects_out_of_memory cushim_cuda)
 if(WIN32)
-  set(wrapped --wrap=__imp__aligned_malloc,--wrap=__imp_CreateThread)
+  set(wrapped --wrap=__imp__aligned_malloc,--wrap=__imp_CreateThread,--wrap=__emutls_get_address)
 else()
   set(wrapped --wrap=aligned_alloc,--wrap=pthread_create)
 endif()

@@ -14,8 +14,31 @@ static atomic_bool exhausted;
 INHERITED static atomic_bool keeps_failing;
 INHERITED static int failing_allocation;
 
+#ifdef _WIN32
+/* mingw's gcc allocates each thread variable at its first use, and aborts if it cannot. */
+static DWORD is_in_compilers_code;
+void *__real___emutls_get_address(void *variable);
+
+__attribute__((constructor(101))) static void take_slot(void)
+{
+    is_in_compilers_code = TlsAlloc();
+}
+
+void *__wrap___emutls_get_address(void *variable)
+{
+    TlsSetValue(is_in_compilers_code, variable);
+    void *address = __real___emutls_get_address(variable);
+    TlsSetValue(is_in_compilers_code, NULL);
+    return address;
+}
+#endif
+
 static bool fails(void)
 {
+#ifdef _WIN32
+    if (TlsGetValue(is_in_compilers_code))
+        return false;
+#endif
     bool now = --countdown == 0;
     if (now && keeps_failing)
         exhausted = true;
