@@ -3,6 +3,7 @@ if(WIN32)
   foreach(folder IN ITEMS support conformance simulator scenarios torture check windows)
     add_subdirectory(${folder})
   endforeach()
+  add_subdirectory(consumers)
   return()
 endif()
 

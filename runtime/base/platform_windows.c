@@ -28,26 +28,38 @@ bool csm_narrow(const wchar_t *wide, char *text, size_t size)
     return WideCharToMultiByte(CP_UTF8, 0, wide, -1, text, (int)size, NULL, NULL) > 0;
 }
 
+/* The first texts need no heap: a setting that is lost for want of memory would seem unset, and
+ * another library than the chosen one would be loaded. */
+static void *lasting_memory(size_t size)
+{
+    static void *reserve[1024];
+    static atomic_size_t used;
+    size_t words = size / sizeof *reserve + 1, first = atomic_fetch_add(&used, words);
+    return first + words <= sizeof reserve / sizeof *reserve ? reserve + first : malloc(size);
+}
+
 const char *csm_lasting_text(const wchar_t *wide)
 {
     struct lasting {
         struct lasting *next;
-        char text[];
+        char *text;
+        wchar_t wide[];
     };
     static _Atomic(struct lasting *) all; /* only grows */
 
+    for (const struct lasting *known = all; known; known = known->next)
+        if (wcscmp(known->wide, wide) == 0)
+            return known->text;
+    size_t units = wcslen(wide) + 1;
     int size = WideCharToMultiByte(CP_UTF8, 0, wide, -1, NULL, 0, NULL, NULL);
-    struct lasting *offer = size > 0 ? malloc(sizeof *offer + size) : NULL;
+    struct lasting *offer =
+        size > 0 ? lasting_memory(sizeof *offer + units * sizeof *wide + size) : NULL;
     if (!offer)
         return NULL;
+    memcpy(offer->wide, wide, units * sizeof *wide);
+    offer->text = (char *)(offer->wide + units);
     csm_narrow(wide, offer->text, size);
     offer->next = all;
-    for (const struct lasting *known = offer->next; known; known = known->next) {
-        if (strcmp(known->text, offer->text) == 0) {
-            free(offer);
-            return known->text;
-        }
-    }
     while (!atomic_compare_exchange_weak(&all, &offer->next, offer))
         continue;
     return offer->text;
@@ -55,12 +67,13 @@ const char *csm_lasting_text(const wchar_t *wide)
 
 const char *csm_environment(const char *name)
 {
-    wchar_t wide[PATH_ROOM];
+    wchar_t wide[PATH_ROOM], short_value[PATH_ROOM];
     DWORD room = csm_widen(name, wide) ? GetEnvironmentVariableW(wide, NULL, 0) : 0;
-    wchar_t *value = room ? malloc(room * sizeof *value) : NULL;
-    DWORD length = value ? GetEnvironmentVariableW(wide, value, room) : 0;
+    wchar_t *value = room > PATH_ROOM ? malloc(room * sizeof *value) : short_value;
+    DWORD length = room && value ? GetEnvironmentVariableW(wide, value, room) : 0;
     const char *text = length && length < room ? csm_lasting_text(value) : NULL;
-    free(value);
+    if (value != short_value)
+        free(value);
     return text;
 }
 
