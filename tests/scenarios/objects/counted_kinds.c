@@ -139,9 +139,11 @@ static void import_memory(void)
 TEST(memory_of_another_process_is_closed_by_its_last_ref)
 {
     use_primary_context();
-    if (RAW(cuIpcGetMemHandle)(&handle, allocate(SHARED_SIZE, NULL)) != CUDA_SUCCESS)
+    CUdeviceptr memory = allocate(SHARED_SIZE, NULL);
+    if (cushim_cuIpcGetMemHandle(&handle, memory) != CUDA_SUCCESS)
         skip("this driver shares no memory between processes");
     OK(run_apart(import_memory));
+    OK(cushim_cuMemFree(memory));
 }
 #else
 /* Keeps the memory until the other end of the socket closes. */

@@ -30,6 +30,7 @@ const char *program_name(void)
 /* Like _exit on Linux, and unlike it here, this runs nothing of any DLL. */
 static _Noreturn void end_with(int code)
 {
+    /* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): only raise gets a handler here */
     TerminateProcess(GetCurrentProcess(), (UINT)code);
     abort();
 }
