@@ -81,6 +81,12 @@ size_t csm_known_parameter_count(uint64_t kernel, const char *name)
     return known && known->name_hash == hash_of_name(name) ? known->count : SIZE_MAX;
 }
 
+static bool is_host_address(uint64_t handle)
+{
+    struct code_address where;
+    return csm_describe_address((const void *)(uintptr_t)handle, &where);
+}
+
 /* NULL if out of memory. */
 static struct kernel *learn_kernel(cushim_driver *driver, uint64_t handle, bool may_be_host_code)
 {
@@ -89,7 +95,7 @@ static struct kernel *learn_kernel(cushim_driver *driver, uint64_t handle, bool 
     if (!kernel)
         return NULL;
     kernel->handle = handle;
-    kernel->is_host_code = may_be_host_code && csm_file_of((const void *)(uintptr_t)handle);
+    kernel->is_host_code = may_be_host_code && is_host_address(handle);
     const char *name = kernel->is_host_code ? NULL : csm_kernel_name(driver, handle, &is_function);
     kernel->name_hash = hash_of_name(name);
     kernel->is_function = is_function;

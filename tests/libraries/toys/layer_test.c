@@ -93,6 +93,28 @@ TEST(check_mode_names_a_kernel_that_is_an_address_in_the_program)
     EXPECT_CONTAINS(cushim_last_error(), "argument 0 = 0x8");
 }
 
+TEST(a_graph_keeps_the_arguments_of_a_kernel_that_is_an_address_in_the_program)
+{
+    static CUfunction kernel;
+    CUdeviceptr memory;
+    CUstream stream;
+    CUgraph graph;
+    cushim_ref ref;
+    use_primary_context();
+    kernel = test_kernel("poke");
+    OK(cushim_cuMemAlloc_owned(&memory, 64, &ref));
+    OK(cushim_cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    OK(cushim_cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    EXPECT_EQ(cushim_layer_launch((void *)&kernel, (void *[]){&memory}, stream).code, LAYER_OK);
+    OK(cushim_cuStreamEndCapture(stream, &graph));
+
+    EXPECT_EQ(cushim_release(ref), CUSHIM_OK);
+    EXPECT_EQ(cushim_find_allocation(memory, NULL), CUSHIM_OK);
+    OK(cushim_cuGraphDestroy(graph));
+    EXPECT_EQ(cushim_flush(-1), CUSHIM_OK);
+    EXPECT_EQ(cushim_find_allocation(memory, NULL), CUSHIM_GONE);
+}
+
 TEST(check_mode_spans_both_libraries)
 {
     setenv("CUSHIM_CHECK", "1", 1);
