@@ -3,6 +3,7 @@
 
 #include "../base/map.h"
 #include "../loading/driver.h"
+#include "../loading/forwarder.h"
 #include "../objects/registry.h"
 
 #include <inttypes.h>
@@ -118,6 +119,9 @@ static void say_live(struct message *report, const char *heading)
 void cushim_report_live(void)
 {
     csm_set_up();
+    const struct csm_forwarder *forwarder = csm_find_forwarder();
+    if (forwarder)
+        forwarder->report_live();
     struct message report = {0};
     if (csm_checking())
         say_live(&report, "still live");

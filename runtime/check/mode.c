@@ -3,6 +3,7 @@
 
 #include "../base/thread.h"
 #include "../loading/driver.h"
+#include "../loading/forwarder.h"
 #include "../loading/loader.h"
 
 #include <stdio.h>
@@ -19,7 +20,8 @@ CSM_AT_LOAD(note_process)
 
 void csm_check_read_environment(void)
 {
-    const char *value = csm_environment("CUSHIM_CHECK");
+    const char *variable = csm_check_variable();
+    const char *value = variable ? csm_environment(variable) : NULL;
     if (!value || strcmp(value, "0") == 0)
         return;
     if (strcmp(value, "1") == 0) {
@@ -104,8 +106,8 @@ static void report_fork(const cushim_call *call, int64_t status, bool is_certain
             "forked child, and a driver that its parent had initialised cannot be used here. Start "
             "workers with exec (\"spawn\"), or fork before the first call",
             call->name, csm_code_text(call->library, status).text);
-    if (call->checked &&
-        (!csm_check_options.is_quiet || (is_certain && !csm_is_destroying(call->name))))
+    bool is_wary = csm_check_options.is_quiet || csm_is_forwarder;
+    if (call->checked && (!is_wary || (is_certain && !csm_is_destroying(call->name))))
         csm_report(status, call->name, &report);
     else
         csm_fail(status, "%s", report.text);

@@ -4,6 +4,7 @@
 
 #include "../base/process.h"
 #include "../base/table.h"
+#include "../loading/forwarder.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -44,11 +45,15 @@ void csm_places_start(void)
 int cushim_wants_frames(void)
 {
     csm_set_up();
-    return csm_keeps_stacks;
+    const struct csm_forwarder *forwarder = csm_find_forwarder();
+    return forwarder ? forwarder->wants_frames() : csm_keeps_stacks;
 }
 
 void cushim_set_frame(const char *file, int line, const char *function)
 {
+    const struct csm_forwarder *forwarder = csm_forwarder;
+    if (forwarder)
+        forwarder->set_frame(file, line, function);
     given_frame.file = file;
     given_frame.line = line;
     given_frame.function = function;

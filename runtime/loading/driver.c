@@ -4,6 +4,7 @@
 
 #include "../base/hooks.h"
 #include "../base/process.h"
+#include "forwarder.h"
 #include "loader.h"
 
 static bool has_more(const cushim_driver *driver)
@@ -50,10 +51,12 @@ cushim_driver *csm_driver_prepare(cushim_driver *driver)
     void *handle = csm_library_handle(driver->library);
     if (!handle)
         return NULL;
+    const struct csm_forwarder *forwarder = csm_meet_forwarder(handle);
     for (int i = 0; i < CUSHIM_OP_FULL_ROOM; i++) {
         const char *symbol = symbol_of_operation(driver, i);
         if (symbol)
-            *slot_of_operation(driver, i) = csm_library_symbol(handle, symbol);
+            *slot_of_operation(driver, i) =
+                forwarder ? forwarder->operation(i, symbol) : csm_library_symbol(handle, symbol);
     }
     if (csm_can_mark(driver))
         atomic_compare_exchange_strong(&marking_driver, &(cushim_driver *){NULL}, driver);
@@ -194,6 +197,9 @@ bool csm_is_default_stream(const cushim_driver *driver, uint64_t stream)
  */
 static bool would_crash(uint64_t stream)
 {
+    const struct csm_forwarder *forwarder = csm_forwarder;
+    if (forwarder)
+        return forwarder->is_dead_stream(stream);
     return csm_checking() && csm_hooks.is_dead_stream(stream);
 }
 

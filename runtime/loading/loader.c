@@ -51,6 +51,17 @@ static bool is_another_library(const cushim_library *library, void *handle)
     return library->probe ? !csm_library_symbol(handle, library->probe) : library->function_count;
 }
 
+/* Shims that are exported under the library's own symbols would call themselves for ever. */
+static bool is_own_file(const cushim_library *library, void *handle)
+{
+    cushim_fn function = NULL;
+    for (size_t i = 0; i < library->function_count && !function; i++)
+        function = csm_library_symbol(handle, library->functions[i].symbol);
+    const char *own = csm_file_of(library);
+    const char *other = own && function ? csm_file_of((const void *)(uintptr_t)function) : NULL;
+    return other && strcmp(own, other) == 0;
+}
+
 static bool try_path(const char *path, void *state)
 {
     struct attempt *attempt = state;
@@ -64,6 +75,11 @@ static bool try_path(const char *path, void *state)
         return false;
     }
     csm_library_path(handle, path, attempt->path, sizeof attempt->path);
+    if (is_own_file(attempt->library, handle)) {
+        csm_say(&attempt->why, "%s holds these very shims, not the real library; ", attempt->path);
+        csm_library_close(handle);
+        return false;
+    }
     if (is_stub(attempt->library, handle)) {
         csm_say(&attempt->why, "%s is a stub for linking, not the real library; ", attempt->path);
         attempt->code = attempt->library->codes.stub;
