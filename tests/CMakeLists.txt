@@ -12,6 +12,10 @@ foreach(folder IN ITEMS support runtime conformance simulator scenarios torture 
   add_subdirectory(${folder})
 endforeach()
 
+if(CUSHIM_BUILD_RUN AND NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(run)
+endif()
+
 if(CUSHIM_BUILD_GENERATOR)
   foreach(folder IN ITEMS generator render spec init fuzz)
     add_subdirectory(${folder})

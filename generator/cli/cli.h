@@ -43,11 +43,12 @@ struct command {
     unsigned options, needed; /* of enum option */
     const char *description;  /* for the command's own help, which adds usage and options */
     const char *examples;
+    bool reads_own_words; /* and prints its own help */
     enum exit_status (*run)(const struct invocation *invocation);
 };
 
 extern const struct command generate_command, check_command, model_command, diff_command,
-    init_command, doctor_command;
+    init_command, doctor_command, run_program_command;
 
 /* Fills in `invocation` from its words. False after reporting every error. */
 bool options_parse(const struct command *command, struct invocation *invocation);

@@ -18,14 +18,18 @@ _cushim() {
         return
     fi
     case ${COMP_WORDS[COMP_CWORD - 1]} in
+    --check) _cushim_offer -W "0 1 sync" ;;
     -o | --output | -I | --templates | --old | --new) _cushim_offer -d ;;
-    --depfile) _cushim_offer -f ;;
-    --target) _cushim_offer -W "c types sim python rust go julia" ;;
-    -D | --library | --dll | --name) ;;
+    --depfile | --trace) _cushim_offer -f ;;
+    --target) _cushim_offer -W "c types sim run python rust go julia" ;;
+    -D | --fail | --error-exitcode | --library | --dll | --name) ;;
     *)
         if [[ $current == -* ]]; then
             _cushim_offer -W "--help
                 $(_cushim_help "$command" | sed -n 's/^  \(-[-A-Za-z]*\) .*/\1/p')"
+        elif [[ $command == run ]]; then
+            _cushim_offer -c
+            _cushim_offer -f
         else
             _cushim_offer -W "$(_cushim_help "$command" | sed -n 's/^SPEC is .*: //p' | tr -d ,.)"
             _cushim_offer -f

@@ -7,8 +7,8 @@
 #include <string.h>
 
 static const struct command *const commands[] = {
-    &generate_command, &check_command, &model_command,
-    &diff_command,     &init_command,  &doctor_command,
+    &generate_command, &check_command,  &model_command,       &diff_command,
+    &init_command,     &doctor_command, &run_program_command,
 };
 
 enum { COMMAND_COUNT = sizeof commands / sizeof commands[0] };
@@ -26,6 +26,7 @@ static void print_overview(FILE *stream)
           "\nExamples:\n"
           "  cushim generate cuda -o shims\n"
           "  cushim check cuda -o shims\n"
+          "  cushim run python app.py\n"
           "\nExit status: 0 fine, 1 differences found, 2 error.\n",
           stream);
 }
@@ -60,6 +61,8 @@ static enum exit_status run_command(struct invocation *invocation, const char *n
     const struct command *command = find_command(invocation->diag, name);
     if (!command)
         return EXIT_ERROR;
+    if (command->reads_own_words)
+        return command->run(invocation);
     if (!options_parse(command, invocation)) {
         diag_mend(invocation->diag, "usage: %s", options_usage(invocation->arena, command));
         return EXIT_ERROR;

@@ -32,7 +32,7 @@ static const struct option_form {
     {OPTION_DEFINE, MANY_VALUES, AT(defines), "-D", NULL, "NAME[=VALUE]",
      "define a macro before the headers are read"},
     {OPTION_TARGET, ONE_VALUE, AT(target), "--target", NULL, "TARGET",
-     "c (the default), rust, go, julia, python, types, sim, or one in --templates"},
+     "c (the default), rust, go, julia, python, types, sim, run, or one in --templates"},
     {OPTION_TEMPLATES, ONE_VALUE, AT(templates), "--templates", NULL, "DIR",
      "DIR/TARGET/*.mustache override or add to the built-in templates"},
     {OPTION_DEPFILE, ONE_VALUE, AT(depfile), "--depfile", NULL, "FILE",

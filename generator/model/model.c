@@ -18,6 +18,7 @@ static const struct {
     {NULL, companions_decorate}, {NULL, status_decorate},   {NULL, bind_decorate},
     {NULL, succession_decorate}, {NULL, meanings_decorate}, {NULL, declare_decorate},
     {"c", fit_decorate},         {"sim", sim_decorate},     {"python", python_decorate},
+    {"run", run_decorate},
 };
 
 static struct strings strings_of(struct arena *arena, const json_t *spec, const char *key)

@@ -47,6 +47,7 @@ void describe_decorate(struct pass *pass);
 void declare_decorate(struct pass *pass);
 void fit_decorate(struct pass *pass);
 void sim_decorate(struct pass *pass);
+void run_decorate(struct pass *pass);
 void python_decorate(struct pass *pass);
 
 /* Follow with diag_mend(pass->diag, ...) to say what to do. */

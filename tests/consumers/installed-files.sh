@@ -14,9 +14,15 @@ for file in bin/cushim include/cushim{,_cuda,_shim,_sim}.h lib/libcushim.{so,a} 
     share/man/man1/cushim.1 share/bash-completion/completions/cushim; do
     [[ -f $file ]] || fail "$file is not installed"
 done
-[[ -z $(find . -name 'libcuda.so*' -not -path './lib/cushim/sim/*') ]] ||
+[[ -z $(find . -name 'libcuda.so*' -not -path './lib/cushim/*/*') ]] ||
     fail "the simulator is where the loader may take it for the driver"
 bin/cushim --version | grep -qF "$VERSION" || fail "bin/cushim does not report $VERSION"
+
+# The first call ends in the forwarder, and the second in the simulator behind it.
+echo 'int cuInit(int); int main(void) { return cuInit(0) != 999 || cuInit(0) != 0; }' |
+    "$CC" -xc - -xnone lib/cushim/sim/libcuda.so.1 -o "$work/program"
+TMPDIR=$work bin/cushim run --sim --fail cuInit:1:999 "$work/program" || fail "run does not work"
+[[ $(readelf --dynamic bin/cushim-run) != *clang* ]] || fail "cushim-run needs libclang"
 
 for library in libcushim.so libcushim_cuda.so; do
     dynamic=$(readelf --dynamic "lib/$library")

@@ -1,0 +1,52 @@
+/* `cushim run`: reads its options, finds the driver, makes a folder in which the forwarder has the
+ * driver's name and the driver another, and starts the program with that folder first on the
+ * loader's path. It ends in an exec or an exit, so it frees nothing. */
+#ifndef CUSHIM_RUN_COMMAND_H
+#define CUSHIM_RUN_COMMAND_H
+
+#include "../tables.h"
+
+#include <stdnoreturn.h>
+
+enum { EXIT_ERROR = 2, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+
+/* What is not given is NULL, false or 0. */
+struct options {
+    const char *check, *trace;
+    const char *failures; /* as the forwarder reads them */
+    bool stacks, leaks, sim, preload;
+    int error_exitcode;
+    char **program; /* and its arguments */
+};
+
+/* messages.c. A suggestion may be NULL. */
+noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+const char *did_you_mean(const char *suggestion);
+char *text_of(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+/* NULL if it is unset or empty. */
+const char *variable(const char *name);
+
+/* options.c */
+struct options read_options(char **words);
+
+/* files.c: all give real paths. */
+/* A file, as seen from this program's folder; NULL if it is missing. */
+const char *own_file(const char *relative);
+/* The driver that the program would load, given its run_path_driver; NULL if there is none. */
+const char *find_driver(const char *preferred);
+
+/* run_path.c */
+/* The driver in the program's DT_RPATH, which the loader tries before LD_LIBRARY_PATH; or NULL. */
+const char *run_path_driver(const char *program);
+
+/* folder.c */
+/* A folder for this user's runs alone. */
+const char *user_folder(void);
+const char *make_front_folder(const char *forwarder, const char *driver);
+
+/* start.c */
+noreturn void become(char **program);
+/* Waits for the program, and exits with `status_after_reports` if it or a child made a report. */
+noreturn void supervise(char **program, int status_after_reports);
+
+#endif

@@ -1,0 +1,114 @@
+/* All settings travel in the environment, so that they reach child processes. Those of an outer run
+ * hold unless this one has its own. */
+#include "command.h"
+
+#include "loading/forwarder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void set(const char *name, const char *value)
+{
+    if (setenv(name, value, 1) != 0)
+        fail("cannot set %s: %s", name, strerror(errno));
+}
+
+static void prepend(const char *name, const char *item)
+{
+    set(name, variable(name) ? text_of("%s:%s", item, variable(name)) : item);
+}
+
+/* Empties the file, and returns a path that holds wherever the program goes. */
+static const char *start_trace(const char *path)
+{
+    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stderr") == 0)
+        return "-";
+    struct stat facts;
+    if (stat(path, &facts) == 0 && S_ISFIFO(facts.st_mode) && strncmp(path, "/dev/", 5) != 0)
+        fail("cannot write the trace to the named pipe %s: it is opened anew for each line", path);
+    int file = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0666);
+    const char *here = *path == '/' ? "" : getcwd(NULL, 0);
+    if (file < 0 || close(file) != 0 || !here)
+        fail("cannot write the trace to %s: %s", path, strerror(errno));
+    return *here ? text_of("%s/%s", here, path) : path;
+}
+
+static void set_options(const struct options *options)
+{
+    const char *check = options->check, *inherited = variable(CSM_FORWARDER_CHECK_VARIABLE);
+    if (!inherited)
+        inherited = variable("CUSHIM_CHECK");
+    if (!check)
+        check = inherited && strcmp(inherited, "sync") == 0 ? "sync" : "1";
+    set(CSM_FORWARDER_CHECK_VARIABLE, check);
+    unsetenv("CUSHIM_CHECK");
+    if (options->stacks)
+        set("CUSHIM_STACKS", "1");
+    if (!variable("CUSHIM_ARGUMENTS"))
+        set("CUSHIM_ARGUMENTS", "1");
+    if (options->leaks || !variable("CUSHIM_LEAKS"))
+        set("CUSHIM_LEAKS", options->leaks ? "1" : "0");
+    if (options->failures)
+        set(RUN_FAIL_VARIABLE, options->failures);
+    if (options->trace)
+        set(RUN_TRACE_VARIABLE, start_trace(options->trace));
+}
+
+/* Given its folder within RUN_LIBRARIES, and its folder in a build. */
+static const char *own_library(const char *what, const char *folder, const char *built)
+{
+    const char *installed = text_of("%s/%s/%s", RUN_LIBRARIES, folder, run_library.soname);
+    const char *path = own_file(installed);
+    if (!path)
+        path = own_file(text_of("%s/%s", built, run_library.soname));
+    if (!path)
+        fail("%s is not installed: it belongs in %s, seen from this program's folder", what,
+             installed);
+    return path;
+}
+
+static void put_forwarder_in_front(const struct options *options)
+{
+    const char *forwarder = own_library("the forwarding library", "run", "forwarding");
+    const char *in_run_path = run_path_driver(options->program[0]);
+    const char *driver = options->sim ? own_library("the simulator", "sim", "../simulator")
+                                      : find_driver(in_run_path);
+    /* The program may need none, or have its own way to do without. */
+    if (!driver) {
+        fprintf(stderr, "cushim: no %s was found, so nothing is checked; use --sim, or set %s\n",
+                run_library.soname, run_library.variable);
+        return;
+    }
+    const char *folder = make_front_folder(forwarder, driver);
+    const char *front = text_of("%s/%s", folder, run_library.soname);
+    prepend("LD_LIBRARY_PATH", folder);
+    set(run_library.variable, front);
+    /* At the end, since a sanitizer's library must stay first. */
+    const char *preloaded = variable("LD_PRELOAD");
+    if (options->preload || in_run_path)
+        set("LD_PRELOAD", preloaded ? text_of("%s:%s", preloaded, front) : front);
+}
+
+int main(int argc, char **argv)
+{
+    char **words = argv + (argc > 0);
+    /* Where there is no generator, `cushim` is a link to this program. */
+    const char *slash = argc ? strrchr(argv[0], '/') : NULL;
+    if (argc && strcmp(slash ? slash + 1 : argv[0], "cushim") == 0) {
+        if (*words && strcmp(*words, "run") == 0)
+            words++;
+        else if (!*words || (strcmp(*words, "--help") != 0 && strcmp(*words, "-h") != 0))
+            fail("this cushim was built without the generator, and has only the command \"run\"");
+    }
+    struct options options = read_options(words);
+    put_forwarder_in_front(&options);
+    set_options(&options);
+    if (options.error_exitcode)
+        supervise(options.program, options.error_exitcode);
+    become(options.program);
+}

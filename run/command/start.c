@@ -1,0 +1,115 @@
+/* Starting the program: in this process, or for --error-exitcode in a child. */
+#include "command.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define REPORT_VARIABLE "CUSHIM_REPORT_FILE"
+
+void become(char **program)
+{
+    execvp(program[0], program);
+    int error = errno;
+    fprintf(stderr, "cushim: error: cannot run %s: %s\n", program[0], strerror(error));
+    _exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+/* A terminal's keys signal the whole process group, so the child has had those already. */
+static int wait_passing_signals(pid_t child, const sigset_t *signals)
+{
+    for (;;) {
+        siginfo_t info;
+        int status, number = sigwaitinfo(signals, &info);
+        if (number == SIGCHLD && waitpid(child, &status, WNOHANG) == child)
+            return status;
+        bool is_key = number == SIGINT || number == SIGQUIT || number == SIGWINCH;
+        if (number > 0 && number != SIGCHLD && !(is_key && info.si_code == SI_KERNEL))
+            kill(child, number);
+    }
+}
+
+static int run_child(char **program)
+{
+    /* Job control stops this process along with the child. */
+    sigset_t signals, previous;
+    sigfillset(&signals);
+    sigdelset(&signals, SIGTSTP);
+    sigdelset(&signals, SIGTTIN);
+    sigdelset(&signals, SIGTTOU);
+    sigprocmask(SIG_BLOCK, &signals, &previous);
+    void (*on_child)(int) = signal(SIGCHLD, SIG_DFL);
+
+    pid_t parent = getpid(), child = fork();
+    if (child < 0)
+        fail("cannot start %s: %s", program[0], strerror(errno));
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL); /* the one signal that cannot be passed on */
+        if (getppid() != parent)
+            _exit(EXIT_ERROR);
+        signal(SIGCHLD, on_child);
+        sigprocmask(SIG_SETMASK, &previous, NULL);
+        become(program);
+    }
+    /* So that the other ends of pipes notice when the program closes its own. */
+    close(STDIN_FILENO);
+    close(STDOUT_FILENO);
+    return wait_passing_signals(child, &signals);
+}
+
+/* Whoever set the variable before, such as an outer run, still gets the reports. */
+static bool collect_reports(const char *path, const char *outer_path)
+{
+    FILE *reports = fopen(path, "r"), *outer = NULL;
+    bool any = false;
+    for (int byte; reports && (byte = fgetc(reports)) != EOF; any = true) {
+        if (!any && outer_path)
+            outer = fopen(outer_path, "a");
+        if (outer)
+            fputc(byte, outer);
+    }
+    if (outer)
+        fclose(outer);
+    if (reports)
+        fclose(reports);
+    unlink(path);
+    return any;
+}
+
+static noreturn void die_by(int number)
+{
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    prctl(PR_SET_DUMPABLE, 0); /* a second core could replace the program's */
+    signal(number, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    raise(number);
+    _exit(128 + number);
+}
+
+void supervise(char **program, int status_after_reports)
+{
+    const char *outer = variable(REPORT_VARIABLE) ? text_of("%s", variable(REPORT_VARIABLE)) : NULL;
+    char *path = text_of("%s/reports-XXXXXX", user_folder());
+    int file = mkstemp(path);
+    if (file < 0 || close(file) != 0 || setenv(REPORT_VARIABLE, path, 1) != 0)
+        fail("cannot make %s: %s", path, strerror(errno));
+
+    int status = run_child(program);
+    if (collect_reports(path, outer)) {
+        if (WIFSIGNALED(status))
+            fprintf(stderr, "cushim: %s ended by signal %d (%s)\n", program[0], WTERMSIG(status),
+                    strsignal(WTERMSIG(status)));
+        _exit(status_after_reports);
+    }
+    if (WIFSIGNALED(status))
+        die_by(WTERMSIG(status));
+    _exit(WEXITSTATUS(status));
+}

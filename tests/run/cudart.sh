@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Usage: cudart.sh COMPILER TOOLKIT
+# The real CUDA runtime, static and shared, takes the forwarder's functions from its lookups.
+
+source_file=$(realpath "$(dirname "$0")/on_cudart.c")
+# shellcheck source=tests/run/common.sh
+source "$(dirname "$0")/common.sh"
+
+libraries=$2/lib64
+if [[ ! -f $libraries/libcudart_static.a || ! -f $libraries/libcudart.so ]]; then
+    echo "skipped: $libraries has no CUDA runtime"
+    exit 77
+fi
+"$1" "$source_file" -o static "$libraries/libcudart_static.a" -pthread -ldl -lrt -lstdc++
+"$1" "$source_file" -o shared "$libraries/libcudart.so" "-Wl,-rpath,$libraries"
+
+for program in ./static ./shared; do
+    run 0 $program
+    prints "$(LD_LIBRARY_PATH=${SIMULATOR%/*} $program)"
+    is_quiet
+    run 0 --trace trace --fail cuInit:1:CUDA_ERROR_NO_DEVICE $program
+    prints 100
+    has trace 'cuInit\(.*by --fail'
+done

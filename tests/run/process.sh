@@ -1,0 +1,80 @@
+#!/usr/bin/env bash
+# Arguments, streams, signals and the exit status pass through; and the options' errors.
+# shellcheck disable=SC2016 # the inner shells expand them
+
+# shellcheck source=tests/run/common.sh
+source "$(dirname "$0")/common.sh"
+
+mkfifo never
+for options in --check=1 --error-exitcode=9; do
+    run 0 $options -- printf '[%s]' 'a b' '' --help --sim
+    prints '[a b][][--help][--sim]'
+    run 7 $options sh -c 'cat; echo error >&2; cat <&3; exit 7' <<<input 3<<<third
+    prints $'input\nthird'
+    has err '^error$'
+    run 127 $options no-such-program
+    has err 'cannot run no-such-program'
+    run 126 $options "$work"
+
+    # A death by a signal is one for the caller too, which xargs tells from any exit status.
+    expect 125 xargs "$RUN" --sim $options sh -c 'kill -TERM $$' </dev/null
+
+    for signal in TERM HUP USR1; do
+        mkfifo ready
+        "$RUN" --sim $options bash -c "trap 'exit 5' $signal; echo >ready; while :; do read -rt 0.05 <>never; done" &
+        read -r <ready
+        kill -$signal $!
+        expect 5 wait $!
+        rm ready
+    done
+
+    facts=(grep -E '^Sig(Blk|Ign)' /proc/self/status)
+    (
+        trap '' PIPE CHLD
+        exec "$RUN" --sim $options "${facts[@]}"
+    ) >out
+    prints "$(trap '' PIPE CHLD && exec "${facts[@]}")"
+    run 0 $options ls /proc/self/fd
+    prints "$(ls /proc/self/fd)"
+done
+
+run 0 --error-exitcode 9 --leaks subject work
+run 9 --error-exitcode 9 subject free-twice
+reports 'cuMemFree refused'
+run 9 --error-exitcode 9 subject fork daemon free-twice die
+run 9 --error-exitcode 9 subject free-twice die
+has err 'subject ended by signal 9'
+run 9 --error-exitcode 9 sh -c '"$0" --error-exitcode 8 subject free-twice 2>&-; echo $?' "$RUN"
+has out '^8$'
+[[ -z $(find . -name 'reports-*') ]] || fail "a file of reports is left"
+
+# A folder that others could have written to is passed over.
+mkdir -p open/cushim-run-"$(id -u)"
+chmod 777 open/*
+TMPDIR=$work/open run 0 sh -c 'echo "$LD_LIBRARY_PATH"'
+has out "^$work" 0
+
+refuses() {
+    expect 2 "$RUN" "${@:2}"
+    has err "$1"
+    [[ ! -e ran ]] || fail "the program ran"
+}
+refuses 'needs a PROGRAM' --sim
+refuses 'no option --stack; did you mean "--stacks"' --stack touch ran
+refuses 'takes 0, 1 or sync, not "2"' --check 2 touch ran
+refuses '--trace needs a value' --trace --sim touch ran
+refuses '--sim takes no value' --sim=1 touch ran
+refuses 'more than once' --check 1 --check 0 touch ran
+refuses 'from 1 to 255, not "256"' --error-exitcode 256 touch ran
+refuses 'cannot write the trace to no/trace: No such file' --sim --trace no/trace touch ran
+refuses 'takes FUNCTION:N:STATUS' --fail cuInit:1 touch ran
+refuses '"cuMemAloc" .*did you mean "cuMemAlloc"' --fail cuMemAloc:1:2 touch ran
+refuses '"-1" is no such number' --fail cuInit:-1:2 touch ran
+refuses 'did you mean "CUDA_ERROR_OUT_OF_MEMORY"' --fail cuInit:1:CUDA_ERROR_OUT_OF_MEMROY touch ran
+refuses 'did you mean "CUDA_ERROR_OUT_OF_MEMORY"' --fail cuInit:1:out_of_memory touch ran
+refuses 'that is an error' --fail cuInit:1:CUDA_SUCCESS touch ran
+
+expect 0 "$CUSHIM" run --sim echo --help -h
+prints '--help -h'
+expect 0 "$CUSHIM" run --help
+has out '^Usage: cushim run '
