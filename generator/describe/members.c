@@ -197,7 +197,8 @@ static void survey(const struct description *description, const json_t *type,
 bool members_change_passing(const struct description *description, const json_t *type)
 {
     struct contents contents = {0};
-    if (get_integer(type, "size") <= LARGEST_IN_REGISTERS)
+    if (get_integer(type, "size") <= LARGEST_IN_REGISTERS &&
+        !get_flag(description->language, "calls_through_c"))
         survey(description, type, &contents);
     return contents.filler && (contents.real || contents.misaligned);
 }
