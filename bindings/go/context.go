@@ -43,7 +43,8 @@ func Open(ordinal int) (*Context, error) {
 	}
 	var handle cuda.CUcontext
 	var ref cuda.Cushim_ref
-	if err := cuda.CuDevicePrimaryCtxRetain_owned(&handle, device, &ref); err != nil {
+	retain := func() error { return cuda.CuDevicePrimaryCtxRetain_owned(&handle, device, &ref) }
+	if err := onThread(retain); err != nil {
 		return nil, err
 	}
 	return &Context{Adopt[cuda.CUcontext](ref), device}, nil
@@ -71,7 +72,9 @@ func (c *Context) Synchronize() error {
 // Reset destroys everything in the context, for the whole process. Its objects then give
 // [ErrClosed]; call [Open] again to go on. Other goroutines may close objects meanwhile, but must
 // not use them: a reset does not wait for that, and the driver may crash.
-func (c *Context) Reset() error { return cuda.CuDevicePrimaryCtxReset(c.device) }
+func (c *Context) Reset() error {
+	return onThread(func() error { return cuda.CuDevicePrimaryCtxReset(c.device) })
+}
 
 // OnLog calls f with each line of the driver's log, until the result is closed or unreachable. f
 // runs inside the call that failed, on any thread, and must not wait for CUDA. It needs a driver

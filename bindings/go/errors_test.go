@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
+	"slices"
 	"testing"
 
 	"cushim"
@@ -13,14 +15,35 @@ import (
 	"cushim/generated/nvrtc"
 )
 
+// inChild tells whether the environment has these settings. If not, it runs the test in a process
+// that does.
+func inChild(t *testing.T, settings ...string) bool {
+	if !slices.ContainsFunc(settings, func(s string) bool { return !slices.Contains(os.Environ(), s) }) {
+		return true
+	}
+	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+	child.Env = append(os.Environ(), settings...)
+	if output, err := child.CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, output)
+	}
+	return false
+}
+
+func TestCheckModeNamesTheGoLine(t *testing.T) {
+	if !inChild(t, "CUSHIM_CHECK=1", "CUSHIM_STACKS=1") {
+		return
+	}
+	stream := must(open(t).NewStream())
+	var stale cuda.CUstream
+	check(stream.Do(func(handle cuda.CUstream) error { stale = handle; return nil }))
+	_, file, line, _ := runtime.Caller(0)
+	check(stream.Close())
+	wantText(t, cuda.CuStreamQuery(stale), fmt.Sprintf("%s:%d", filepath.Base(file), line+1))
+}
+
 func TestNoDriverIsExplained(t *testing.T) {
 	const absent = "/absent/libcuda.so.1"
-	if os.Getenv("CUSHIM_CUDA_LIBRARY") != absent {
-		child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
-		child.Env = append(os.Environ(), "CUSHIM_CUDA_LIBRARY="+absent)
-		if output, err := child.CombinedOutput(); err != nil {
-			t.Errorf("%v\n%s", err, output)
-		}
+	if !inChild(t, "CUSHIM_CUDA_LIBRARY="+absent) {
 		return
 	}
 	_, err := cushim.Open(0)

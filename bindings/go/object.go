@@ -53,7 +53,7 @@ func (o *Object[H]) Ref() cuda.Cushim_ref { return o.ref }
 // nothing.
 func (o *Object[H]) Close() error {
 	o.cleanup.Stop()
-	err := cuda.Cushim_release(o.ref)
+	err := onThread(func() error { return cuda.Cushim_release(o.ref) })
 	runtime.KeepAlive(o)
 	if errors.Is(err, gone) {
 		return nil
@@ -64,9 +64,7 @@ func (o *Object[H]) Close() error {
 // Do calls f with the object's handle. Until f returns, the object is not destroyed, the goroutine
 // stays on its thread, and the object's context is current there.
 func (o *Object[H]) Do(f func(handle H) error) error {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	return o.within(0, f)
+	return onThread(func() error { return o.within(0, f) })
 }
 
 // hold is Do for an operand: it leaves the current context alone.

@@ -420,6 +420,28 @@ func Cushim_set_report_handler(handler Cushim_report_fn, user_data unsafe.Pointe
 	C.go_Cushim_set_report_handler(C.go_address(unsafe.Pointer(handler)), C.go_address(unsafe.Pointer(user_data)))
 }
 
+// Cushim_report_is_error calls cushim_report_is_error.
+func Cushim_report_is_error() int32 {
+	returned := C.go_Cushim_report_is_error()
+	return *(*int32)(unsafe.Pointer(&returned))
+}
+
+// Cushim_report_live calls cushim_report_live.
+func Cushim_report_live() {
+	C.go_Cushim_report_live()
+}
+
+// Cushim_wants_frames calls cushim_wants_frames.
+func Cushim_wants_frames() int32 {
+	returned := C.go_Cushim_wants_frames()
+	return *(*int32)(unsafe.Pointer(&returned))
+}
+
+// Cushim_set_frame calls cushim_set_frame.
+func Cushim_set_frame(file *byte, line int32, function *byte) {
+	C.go_Cushim_set_frame(C.go_address(unsafe.Pointer(file)), C.go_int32(line), C.go_address(unsafe.Pointer(function)))
+}
+
 // newError takes what go_failure made. S is the type of the status.
 func newError[S any](function string, failed *C.char) error {
 	defer C.free(unsafe.Pointer(failed))

@@ -113,6 +113,10 @@ typedef double _Complex go_complex128;
 typedef uintptr_t go_handle;
 typedef char *go_address;
 
+/* cgo learns that a name is no type by making the compiler fail on this one. Were it undeclared,
+ * gcc would look for a similar spelling each time, which takes longer than compiling the shims. */
+extern struct go_incomplete __cgo_undefined__2;
+
 static char *go_failure(const void *status, size_t size);
 
 #define GO_IS_OK(status) ((status) == NVRTC_SUCCESS)
@@ -501,6 +505,30 @@ void cushim_set_report_handler(void *, void *);
 static inline void go_Cushim_set_report_handler(go_address a0, go_address a1)
 {
     cushim_set_report_handler((void *)a0, (void *)a1);
+}
+
+go_int32 cushim_report_is_error(void);
+static inline go_int32 go_Cushim_report_is_error(void)
+{
+    return (go_int32)cushim_report_is_error();
+}
+
+void cushim_report_live(void);
+static inline void go_Cushim_report_live(void)
+{
+    cushim_report_live();
+}
+
+go_int32 cushim_wants_frames(void);
+static inline go_int32 go_Cushim_wants_frames(void)
+{
+    return (go_int32)cushim_wants_frames();
+}
+
+void cushim_set_frame(void *, go_int32, void *);
+static inline void go_Cushim_set_frame(go_address a0, go_int32 a1, go_address a2)
+{
+    cushim_set_frame((void *)a0, a1, (void *)a2);
 }
 
 /* The status, then the explanation. Without memory for them Go could not go on either. */
