@@ -49,7 +49,7 @@ static bool looks_like_address(uint64_t value)
 
 static struct pointee follow_word(const struct argument_word *word)
 {
-    struct pointee found = {WORD_NUMBER};
+    struct pointee found = {.is = WORD_NUMBER};
     bool in_range = word->value >= SMALLEST_ADDRESS && word->value <= LARGEST_ADDRESS;
     if (in_range && csm_find_holder(NULL, word->value, &found.live))
         found.is = word->value % NATURAL_ALIGNMENT ? WORD_ODD : WORD_SOUND;

@@ -161,6 +161,8 @@ void csm_dead_add_record(const struct cushim_record *record, const char *destroy
 
 void csm_dead_forget(const cushim_kind *kind, uint64_t value, uint64_t size)
 {
+    if (!size && !csm_may_be_dead(value, false))
+        return;
     csm_acquire(&yard.lock);
     empty(exact(kind, value));
     struct grave *grave;

@@ -72,28 +72,22 @@ void csm_launches_lose_stream(uint64_t stream)
     csm_spin_unlock(&launches.lock);
 }
 
-static uint32_t thread_of_stream(const cushim_driver *driver, uint64_t stream)
+static bool is_per_thread(const cushim_driver *driver, uint64_t stream)
 {
-    return stream == (uint64_t)driver->values.per_thread_stream ? csm_this_thread_id() : 0;
+    return stream == (uint64_t)driver->values.per_thread_stream;
 }
 
-/* Returns its serial. */
-static uint64_t remember_launch(const struct launch *launch, const cushim_driver *driver,
-                                const cushim_launch *given)
+/* Takes the lock, and returns the oldest place in the ring, with a new serial. */
+static struct launch *lock_next_launch(void)
 {
     struct serials *serials = &launches.serials;
     csm_spin_lock(&launches.lock);
     uint64_t serial = ++serials->latest;
-    size_t index = serial % REMEMBERED_LAUNCHES;
     if (serial - serials->oldest >= REMEMBERED_LAUNCHES)
         serials->overflowed |= open_launch(serials->oldest++) != NULL;
-    launches.ring[index] = *launch;
-    launches.ring[index].serial = serial;
-    if (launch->signature)
-        csm_pack_arguments(driver, launch->signature, (const void *)given->parameters,
-                           (const void *)given->extra, launches.arguments[index]);
-    csm_spin_unlock(&launches.lock);
-    return serial;
+    struct launch *launch = &launches.ring[serial % REMEMBERED_LAUNCHES];
+    launch->serial = serial;
+    return launch;
 }
 
 /* With one question to the driver for a default stream, and none for one that cushim saw made. */
@@ -130,29 +124,43 @@ CSM_HOT void cushim_check_launch(cushim_call *call, const cushim_launch *given)
         return;
     struct known_kernel kernel = csm_know_kernel(driver, given->kernel, given->function_of,
                                                  csm_check_options.reads_arguments);
-    attempted_launch = (struct attempted_launch){*given, kernel};
+    struct attempted_launch *attempt = &attempted_launch;
+    memcpy(attempt->grid, given->grid, sizeof attempt->grid);
+    memcpy(attempt->block, given->block, sizeof attempt->block);
+    attempt->shared_bytes = given->shared_bytes;
+    attempt->kernel = kernel;
     call->is_launch = true;
     if (capturing)
         return;
 
     if (!given->kernel && !given->grid[0])
         graph_launches++;
-    struct launch launch = {.call = csm_sign(call->name),
-                            .stream = stream,
-                            .thread = csm_this_thread_id(),
-                            .stream_thread = thread_of_stream(driver, stream),
-                            .default_stream = csm_is_default_stream(driver, stream),
-                            .signature = kernel.signature,
-                            .exec = call->exec};
-    struct context *context = context_of_launch(driver, stream, launch.default_stream);
-    if (context) {
-        launch.has_context = true;
-        launch.context_id = context->id;
-        launch.primary_id = csm_owning_context(context)->id;
-    }
-    memcpy(launch.grid, given->grid, sizeof launch.grid);
-    memcpy(launch.block, given->block, sizeof launch.block);
-    call->launch = remember_launch(&launch, driver, given);
+    const char *name = csm_sign(call->name);
+    uint32_t thread = csm_this_thread_id();
+    bool is_default = csm_is_default_stream(driver, stream);
+    struct context *context = context_of_launch(driver, stream, is_default);
+
+    struct launch *launch = lock_next_launch();
+    launch->first_wait = 0;
+    launch->call = name;
+    launch->stream = stream;
+    launch->context_id = context ? context->id : 0;
+    launch->primary_id = context ? csm_owning_context(context)->id : 0;
+    launch->thread = thread;
+    launch->stream_thread = is_per_thread(driver, stream) ? thread : 0;
+    memcpy(launch->grid, given->grid, sizeof launch->grid);
+    memcpy(launch->block, given->block, sizeof launch->block);
+    launch->has_context = context != NULL;
+    launch->default_stream = is_default;
+    launch->stream_destroyed = false;
+    launch->signature = kernel.signature;
+    launch->exec = call->exec;
+    if (kernel.signature)
+        csm_pack_arguments(driver, kernel.signature, (const void *)given->parameters,
+                           (const void *)given->extra,
+                           launches.arguments[launch->serial % REMEMBERED_LAUNCHES]);
+    call->launch = launch->serial;
+    csm_spin_unlock(&launches.lock);
     call->stream = stream;
 }
 
@@ -194,7 +202,7 @@ void csm_wait_end(const cushim_call *call)
     bool by_context = !call->stream || csm_is_default_stream(driver, call->stream);
     if (by_context && csm_context_id(driver, call->context, &id))
         return;
-    uint32_t stream_thread = thread_of_stream(driver, call->stream);
+    uint32_t stream_thread = is_per_thread(driver, call->stream) ? csm_this_thread_id() : 0;
 
     struct serials *serials = &launches.serials;
     csm_spin_lock(&launches.lock);

@@ -22,7 +22,8 @@ struct launch {
 
 /* This thread's latest, also under capture, for when the driver refuses it. */
 struct attempted_launch {
-    cushim_launch given;
+    uint32_t grid[3], block[3];
+    uint64_t shared_bytes;
     struct known_kernel kernel;
 };
 

@@ -74,7 +74,7 @@ static bool say_too_many_for_kernel(const struct limits *limits, uint64_t thread
 
 static bool say_too_much_shared(const struct limits *limits)
 {
-    uint64_t bytes = limits->launch->given.shared_bytes;
+    uint64_t bytes = limits->launch->shared_bytes;
     uint64_t most = limit_of_kernel(limits, KERNEL_DYNAMIC_SHARED);
     if (bytes <= most)
         return false;
@@ -93,7 +93,7 @@ static bool say_too_much_shared(const struct limits *limits)
 void csm_check_limits(const cushim_call *call, int64_t status,
                       const struct attempted_launch *launch)
 {
-    const uint32_t *grid = launch->given.grid, *block = launch->given.block;
+    const uint32_t *grid = launch->grid, *block = launch->block;
     struct message report = {0};
     struct limits limits = {call->library->driver, launch, 0, &report};
     uint64_t context = csm_current_context(limits.driver);

@@ -82,9 +82,12 @@ CSM_HOT cushim_fn cushim_call_begin(cushim_call *call, cushim_library *library, 
     cushim_fn address = library->addresses[function];
     if (!address)
         address = resolve_first(library, function);
-    *call = (cushim_call){.checked = address && csm_checking(),
-                          .library = library,
-                          .name = library->functions[function].name};
+    /* Field by field, which is shorter than clearing it all. The others are set before use. */
+    call->checked = address && csm_checking();
+    call->library = library;
+    call->name = library->functions[function].name;
+    call->launch = call->wait = call->exec = 0;
+    call->is_launch = false;
     return address;
 }
 

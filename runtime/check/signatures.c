@@ -162,8 +162,19 @@ CSM_COLD static void renew_kernel_entry(cushim_driver *driver, struct kernel_ent
     store_kernel_entry(entry);
 }
 
-struct known_kernel csm_know_kernel(cushim_driver *driver, uint64_t handle,
-                                    uint64_t (*function_of)(uint64_t), bool insist)
+static bool will_do(const struct kernel_entry *entry, bool insist)
+{
+    return entry->signature && !(insist && entry->lacks_parameters);
+}
+
+static bool is_proved(const struct kernel_entry *entry, bool insist)
+{
+    return will_do(entry, insist) && entry->whole && entry->edition == csm_code_edition;
+}
+
+CSM_NOINLINE static struct known_kernel ask_about_kernel(cushim_driver *driver, uint64_t handle,
+                                                         uint64_t (*function_of)(uint64_t),
+                                                         bool insist)
 {
     for (; handle; function_of = NULL) {
         csm_spin_lock(&signatures.lock);
@@ -171,9 +182,8 @@ struct known_kernel csm_know_kernel(cushim_driver *driver, uint64_t handle,
         struct kernel_entry entry = stored ? *stored : (struct kernel_entry){.handle = handle};
         csm_spin_unlock(&signatures.lock);
 
-        bool holds =
-            entry.signature && !(insist && entry.lacks_parameters) &&
-            (entry.whole ? entry.edition == csm_code_edition : driver_confirms(driver, &entry));
+        bool holds = is_proved(&entry, insist) ||
+                     (will_do(&entry, insist) && !entry.whole && driver_confirms(driver, &entry));
         if (!holds && !(entry.is_host_code && function_of))
             renew_kernel_entry(driver, &entry, function_of != NULL, insist);
         if (!entry.is_host_code || !function_of)
@@ -181,6 +191,20 @@ struct known_kernel csm_know_kernel(cushim_driver *driver, uint64_t handle,
         handle = function_of(handle);
     }
     return (struct known_kernel){0};
+}
+
+struct known_kernel csm_know_kernel(cushim_driver *driver, uint64_t handle,
+                                    uint64_t (*function_of)(uint64_t), bool insist)
+{
+    struct known_kernel known = {.handle = handle};
+    csm_spin_lock(&signatures.lock);
+    const struct kernel_entry *entry = find_kernel_entry(handle);
+    if (entry && is_proved(entry, insist)) {
+        known.signature = entry->signature;
+        known.is_function = entry->is_function;
+    }
+    csm_spin_unlock(&signatures.lock);
+    return known.signature ? known : ask_about_kernel(driver, handle, function_of, insist);
 }
 
 void csm_pack_arguments(const cushim_driver *driver, const struct signature *signature,
