@@ -127,17 +127,26 @@ static bool is_own_code(const struct code_address *code)
     return false;
 }
 
+/* A sanitizer's wrapper may come before cushim's own. */
+static size_t first_frame_of_caller(const struct place *place)
+{
+    size_t first = 0;
+    struct code_address code;
+    for (size_t i = 0; i < place->frame_count && (i <= first || i == 1); i++)
+        if (csm_describe_address((const char *)place->frames[i] - 1, &code) && is_own_code(&code))
+            first = i + 1;
+    return first;
+}
+
 static void say_native_frames(struct message *message, const struct place *place, int indent,
                               size_t most)
 {
-    for (size_t i = 0, shown = 0; i < place->frame_count && shown < most; i++) {
+    size_t first = first_frame_of_caller(place);
+    for (size_t i = first; i < place->frame_count && i - first < most; i++) {
         /* A return address may belong to the line after the call. */
         const char *address = (const char *)place->frames[i] - 1;
         struct code_address code;
         bool is_loaded = csm_describe_address(address, &code);
-        if (is_loaded && !shown && is_own_code(&code))
-            continue;
-        shown++;
         csm_say(message, "%s%*s", most > 1 ? "\n" : "", indent, "");
         if (is_loaded)
             csm_say(message, "%s+0x%" PRIx64, code.file, code.offset);

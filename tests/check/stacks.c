@@ -95,7 +95,8 @@ TEST(what_is_live_is_grouped_by_place_and_sorted_by_bytes)
     cushim_report_live();
     expect_text("still live: 4 objects\n  1 x device from cuMemAlloc, 1000 bytes\n"
                 "    created at\n      main.go:2 in main.run\n");
-    expect_text("\n  3 x device from cuMemAlloc, 300 bytes\n    created at\n      main.go:1\n");
+    expect_text("\n  3 x device from cuMemAlloc, 300 bytes\n    created at\n      main.go:1");
+    expect_no_text("main.go:1 in");
     EXPECT_EQ(error_count(), 0);
 }
 
@@ -136,4 +137,47 @@ TEST(without_stacks_or_without_check_mode_there_are_none, .repeat = 2)
     cushim_report_live();
     EXPECT_STR(latest_report(),
                _i ? "" : "still live: 1 object\n  1 x device from cuMemAlloc, 100 bytes");
+}
+
+static void *load_launch_and_unload(void *context)
+{
+    CUstream stream;
+    OK(cushim_cuCtxSetCurrent(context));
+    OK(cushim_cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    for (int round = 0; round < 30; round++) {
+        CUmodule module;
+        CUfunction poke;
+        CUdeviceptr own;
+        CUgraph graph;
+        CUgraphExec exec;
+        CUgraphNode node;
+        OK(cushim_cuModuleLoadData(&module, test_ptx()));
+        OK(cushim_cuModuleGetFunction(&poke, module, "poke"));
+        OK(cushim_cuMemAlloc(&own, 16));
+        CUDA_KERNEL_NODE_PARAMS launch = {poke, 1, 1, 1, 1, 1, 1, .kernelParams = (void *[]){&own}};
+        OK(cushim_cuLaunchKernel(poke, 1, 1, 1, 1, 1, 1, 0, stream, launch.kernelParams, NULL));
+        OK(cushim_cuGraphCreate(&graph, 0));
+        OK(cushim_cuGraphAddKernelNode(&node, graph, NULL, 0, &launch));
+        OK(cushim_cuGraphInstantiate(&exec, graph, 0));
+        OK(cushim_cuGraphLaunch(exec, stream));
+        OK(cushim_cuStreamSynchronize(stream));
+        OK(cushim_cuGraphExecDestroy(exec));
+        OK(cushim_cuGraphDestroy(graph));
+        OK(cushim_cuMemFree(own));
+        OK(cushim_cuModuleUnload(module));
+    }
+    OK(cushim_cuStreamDestroy(stream));
+    return NULL;
+}
+
+TEST(threads_that_reuse_each_other_s_handles_raise_no_alarm)
+{
+    pthread_t threads[4];
+    start_with_stacks();
+    for (size_t i = 0; i < LENGTH(threads); i++)
+        threads[i] = start_thread(load_launch_and_unload, current_context());
+    for (size_t i = 0; i < LENGTH(threads); i++)
+        join_thread(threads[i]);
+    cushim_report_live();
+    EXPECT_EQ(report_count(), 0);
 }
