@@ -51,6 +51,8 @@ endif()
 set(tools "CUSHIM=$<TARGET_FILE:cushim::cushim>" "CC=${CMAKE_C_COMPILER}")
 cushim_add_test(windows_msvc SLOW ENVIRONMENT ${tools}
   COMMAND "${here}/msvc.sh" "${CUSHIM_CUDA_INCLUDE_DIR}" ${CUSHIM_INCLUDE_DIRS})
+cushim_add_test(windows_own_library SLOW ENVIRONMENT ${tools}
+  COMMAND "${here}/own-library.sh" "${CMAKE_BINARY_DIR}")
 set(CUSHIM_WINDOWS_WHEELS small CACHE STRING "Which of NVIDIA's wheels to test with: small or all")
 cushim_add_test(windows_wheels SLOW TIMEOUT 900
   ENVIRONMENT ${tools} "CUDA_INCLUDE=${CUSHIM_CUDA_INCLUDE_DIR}"
