@@ -29,6 +29,9 @@ configure_file("${committed}/cushim_nvrtc.h" nvrtc/cushim_nvrtc.h COPYONLY)
 configure_file("${committed}/cushim_nvrtc_types.h" nvrtc/nvrtc.h COPYONLY)
 target_include_directories(windows_nvrtc INTERFACE "${CMAKE_CURRENT_BINARY_DIR}/nvrtc")
 
+add_library(windows_real_nvrtc OBJECT real_nvrtc.c) # for the linter; wheels.sh builds and runs it
+target_link_libraries(windows_real_nvrtc PRIVATE windows_nvrtc)
+
 cushim_add_test(windows_loading SOURCES loading.c ENVIRONMENT ${files}
   LIBRARIES windows_fixture cushim_cuda windows_nvrtc)
 add_test(NAME windows_scratch COMMAND "${CMAKE_COMMAND}" -E rm -rf "${scratch}")

@@ -6,14 +6,19 @@ enum { ROOM = 1024 };
 
 const wchar_t *wide(const char *text)
 {
-    wchar_t *result = malloc(ROOM * sizeof *result);
+    static wchar_t recent[2][ROOM];
+    static unsigned turn;
+    wchar_t *result = recent[turn++ % 2];
     EXPECT(MultiByteToWideChar(CP_UTF8, 0, text, -1, result, ROOM));
     return result;
 }
 
 const char *scratch(const char *name)
 {
-    char *path = malloc(ROOM);
+    static char paths[32][ROOM];
+    static size_t count;
+    EXPECT_LT(count, LENGTH(paths));
+    char *path = paths[count++];
     snprintf(path, ROOM, "%s/%lu-Größe-图形/%s", test_variable("SCRATCH"), GetCurrentProcessId(),
              name);
     return path;

@@ -16,7 +16,7 @@ const char *plant(const char *variable, const char *name);
 /* NULL removes it. */
 void set_variable(const char *name, const char *value);
 
-/* Never freed. */
+/* The latest two results are valid. */
 const wchar_t *wide(const char *text);
 
 HMODULE load_plugin(const char *variable);

@@ -136,10 +136,10 @@ TEST(only_a_queued_client_has_a_handle_and_none_has_a_descriptor)
     EXPECT_CONTAINS(cushim_last_error(), "cushim_client_handle");
 
     HANDLE handle = cushim_client_handle(client);
-    EXPECT_EQ(WaitForSingleObject(handle, 0), WAIT_TIMEOUT);
+    EXPECT(!wait_for_handle(handle, 0));
     OK(cushim_release_later(cushim_own(client, count_drop, NULL)));
-    EXPECT_EQ(WaitForSingleObject(handle, PATIENCE_MS), WAIT_OBJECT_0);
-    EXPECT_EQ(WaitForSingleObject(handle, 0), WAIT_OBJECT_0);
+    EXPECT(wait_for_handle(handle, PATIENCE_MS));
+    EXPECT(wait_for_handle(handle, 0));
     EXPECT_EQ(cushim_client_dispatch(client, 0), 1);
-    EXPECT_EQ(WaitForSingleObject(handle, 0), WAIT_TIMEOUT);
+    EXPECT(!wait_for_handle(handle, 0));
 }

@@ -53,5 +53,11 @@ for spec in "${specs[@]}"; do
 done
 [[ ! ${failed:-} ]] || die "these do not match their DLL:$failed"
 
+echo "A spec can add Direct3D, as the manual says."
+awk '/^```/ { inside = 0 } /^{ "format"/ { inside = 1 } inside' "$root/docs/windows.md" >"$work/d3d.json"
+generate "$work/d3d.json" --standalone --strict -o "$work/d3d" -I "$nvidia/cu13/include"
+grep -q cushim_cuGraphicsD3D11RegisterResource "$work/d3d/cushim_cuda.h"
+msvc "$work/d3d/cushim_cuda.c"
+
 mingw -I "$flat" "$here/real_nvrtc.c" "$work/nvrtc.o" "$work/runtime.dll" -o "$work/nvrtc.exe"
 "${wine[@]}" "$work/nvrtc.exe"
