@@ -29,6 +29,10 @@ configure_file("${committed}/cushim_nvrtc.h" nvrtc/cushim_nvrtc.h COPYONLY)
 configure_file("${committed}/cushim_nvrtc_types.h" nvrtc/nvrtc.h COPYONLY)
 target_include_directories(windows_nvrtc INTERFACE "${CMAKE_CURRENT_BINARY_DIR}/nvrtc")
 
+add_library(windows_nvrtc_dll SHARED "${committed}/cushim_nvrtc.c")
+target_link_libraries(windows_nvrtc_dll PRIVATE cushim_runtime)
+add_dependencies(windows_fixture windows_nvrtc_dll)
+list(APPEND files "SHIMS=${drive}$<TARGET_FILE:windows_nvrtc_dll>")
 add_library(windows_real_nvrtc OBJECT real_nvrtc.c) # for the linter; wheels.sh builds and runs it
 target_link_libraries(windows_real_nvrtc PRIVATE windows_nvrtc)
 

@@ -132,6 +132,22 @@ TEST(a_toolkit_dll_and_its_helpers_are_found_in_each_layout, .repeat = LENGTH(la
     EXPECT(has_built_ins);
 }
 
+TEST(shims_in_a_python_package_find_a_dll_beside_them_or_in_its_wheel, .repeat = 2)
+{
+    plant("FAKE", _i ? "a/site-packages/binding/nvrtc64_130_0.dll"
+                     : "b/site-packages/nvidia/cu13/bin/x86_64/nvrtc64_130_0.dll");
+    HMODULE shims = LoadLibraryW(wide(plant("SHIMS", _i ? "a/site-packages/binding/shims.pyd"
+                                                        : "b/site-packages/binding/shims.pyd")));
+    int (*version)(int *, int *) =
+        (int (*)(int *, int *))(void (*)(void))GetProcAddress(shims, "cushim_nvrtcVersion");
+    int major = 0, minor;
+    OK(version(&major, &minor));
+    EXPECT_EQ(major, 99);
+
+    EXPECT(FreeLibrary(shims));
+    OK(version(&major, &minor)); /* they are pinned */
+}
+
 TEST(a_toolkit_dll_never_comes_from_the_working_folder)
 {
     plant("FAKE", "working/nvrtc64_130_0.dll");
