@@ -1,0 +1,16 @@
+# Runs the named files, or all, on the driver that CUSHIM_CUDA_LIBRARY names, or else on the machine's own.
+
+using Cushim
+using Cushim: CallError, ClosedError, CompileError, LibCUDA, LibCushim, LibNVRTC
+using Test
+
+include("support.jl")
+
+const files = isempty(ARGS) ? ["lint", "objects", "work", "collector", "processes", "stress"] : ARGS
+
+@testset "Cushim" verbose = true begin
+    @testset "$name" for name in files
+        include("$name.jl")
+        test_that_nothing_is_left()
+    end
+end
