@@ -1,5 +1,6 @@
 /* Adds what the templates of `cushim run` need to the model, under "run":
- *   functions: [{name, family, variants, declarations, arguments, lookup, words, traced}]
+ *   functions: [{name, family, variants, declarations, arguments, lookup, frequent, uses,
+ *               words, traced}]
  *   types:     [{id, form, size, item, members: [{name, type, value}]}], each after those it uses
  * `words` are the arguments as C text of 64 bits each, and `traced` says how to print them. */
 #include "bind/bind.h"
@@ -173,7 +174,8 @@ static void add_function(struct tables *tables, const json_t *function)
     struct arena *arena = tables->pass->arena;
     const char *family = family_of(arena, get_string(function, "name"));
     json_t *row = json_pack("{ss s[] s[] ss}", "family", family, "traced", "words", "wanted", "");
-    static const char *const kept[] = {"name", "variants", "declarations", "arguments", "lookup"};
+    static const char *const kept[] = {"name",   "variants", "declarations", "arguments",
+                                       "lookup", "frequent", "uses"};
     for (size_t i = 0; i < sizeof kept / sizeof *kept; i++)
         json_object_set(row, kept[i], json_object_get(function, kept[i]));
     json_t *parameter;
@@ -187,11 +189,13 @@ static void add_function(struct tables *tables, const json_t *function)
     append_to(tables->output, "functions", row);
 }
 
-static void mark_untouched(struct pass *pass, json_t *function, const json_t *entry)
+/* Gives the functions that "special" lists under a key a flag of that name. */
+static void mark_functions(struct pass *pass, const char *key)
 {
-    (void)pass;
-    (void)entry;
-    set_flag(function, "untouched", true);
+    const json_t *list = json_object_get(json_object_get(pass->spec, "special"), key);
+    const json_t *matches = functions_of(pass, list);
+    for (size_t i = 0; i < json_array_size(matches); i++)
+        set_flag(json_object_get(json_array_get(matches, i), "function"), key, true);
 }
 
 void run_decorate(struct pass *pass)
@@ -207,8 +211,8 @@ void run_decorate(struct pass *pass)
                             json_object()};
     json_object_set(pass->model, "run", tables.output);
     set_string(tables.output, "statuses", describe(&tables, type));
-    for_each_function(pass, json_object_get(json_object_get(pass->spec, "special"), "untouched"),
-                      NULL, mark_untouched);
+    mark_functions(pass, "untouched");
+    mark_functions(pass, "frequent");
     json_t *function;
     size_t i;
     json_array_foreach (json_object_get(pass->model, "all_functions"), i, function)

@@ -98,6 +98,17 @@ int run_end(struct run_call *call)
     return call->status;
 }
 
+int run_explain(cushim_fn shim, int status)
+{
+    cushim_library *library = csm_driver_shims();
+    size_t function = 0;
+    while (library->functions[function].shim != shim)
+        function++;
+    cushim_call call;
+    cushim_call_begin(&call, library, function);
+    return (int)cushim_call_end(&call, status);
+}
+
 /* The address tells the ABI version and the stream variant, whatever the driver's rules for
  * choosing them are. The name only decides between symbols that share an address. */
 void *run_redirect(void *address, const char *name)

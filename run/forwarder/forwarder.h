@@ -48,6 +48,9 @@ struct run_call {
 bool run_begin(struct run_call *call, size_t function, const uint64_t *words);
 int run_end(struct run_call *call);
 
+/* Shows check mode the failure of a call that went past this shim. Returns the status. */
+int run_explain(cushim_fn shim, int status);
+
 /* The entry for a function of the real driver, or else the address itself. */
 void *run_redirect(void *address, const char *name);
 
