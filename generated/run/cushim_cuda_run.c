@@ -828,6 +828,13 @@ CUresult entry_cuDeviceGetTexture1DLinearMaxWidth(size_t *maxWidthInElements, CU
 ENTRY(cuDeviceGetAttribute, cushim_cuDeviceGetAttribute);
 CUresult entry_cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
 {
+    if (RUN_IS_PLAIN && run_real_functions[ID_cuDeviceGetAttribute]) {
+        CUresult run_status = (
+            (__typeof__(&cushim_cuDeviceGetAttribute))run_real_functions[ID_cuDeviceGetAttribute])(
+                pi, attrib, dev);
+        return run_status == CUDA_SUCCESS ? CUDA_SUCCESS
+            : (CUresult)run_explain((cushim_fn)cushim_cuDeviceGetAttribute, run_status);
+    }
     if (RUN_IS_PLAIN)
         return cushim_cuDeviceGetAttribute(pi, attrib, dev);
     const uint64_t run_words[] = { (uint64_t)pi, (uint64_t)attrib, (uint64_t)dev };
@@ -997,6 +1004,13 @@ CUresult entry_cuDevicePrimaryCtxSetFlags_v2(CUdevice dev, unsigned int flags)
 ENTRY(cuDevicePrimaryCtxGetState, cushim_cuDevicePrimaryCtxGetState);
 CUresult entry_cuDevicePrimaryCtxGetState(CUdevice dev, unsigned int *flags, int *active)
 {
+    if (RUN_IS_PLAIN && run_real_functions[ID_cuDevicePrimaryCtxGetState]) {
+        CUresult run_status = (
+            (__typeof__(&cushim_cuDevicePrimaryCtxGetState))run_real_functions[
+                ID_cuDevicePrimaryCtxGetState])(dev, flags, active);
+        return run_status == CUDA_SUCCESS ? CUDA_SUCCESS
+            : (CUresult)run_explain((cushim_fn)cushim_cuDevicePrimaryCtxGetState, run_status);
+    }
     if (RUN_IS_PLAIN)
         return cushim_cuDevicePrimaryCtxGetState(dev, flags, active);
     const uint64_t run_words[] = { (uint64_t)dev, (uint64_t)flags, (uint64_t)active };
@@ -1085,6 +1099,12 @@ CUresult entry_cuCtxSetCurrent(CUcontext ctx)
 ENTRY(cuCtxGetCurrent, cushim_cuCtxGetCurrent);
 CUresult entry_cuCtxGetCurrent(CUcontext *pctx)
 {
+    if (RUN_IS_PLAIN && run_real_functions[ID_cuCtxGetCurrent]) {
+        CUresult run_status = (
+            (__typeof__(&cushim_cuCtxGetCurrent))run_real_functions[ID_cuCtxGetCurrent])(pctx);
+        return run_status == CUDA_SUCCESS ? CUDA_SUCCESS
+            : (CUresult)run_explain((cushim_fn)cushim_cuCtxGetCurrent, run_status);
+    }
     if (RUN_IS_PLAIN)
         return cushim_cuCtxGetCurrent(pctx);
     const uint64_t run_words[] = { (uint64_t)pctx };
@@ -1097,6 +1117,12 @@ CUresult entry_cuCtxGetCurrent(CUcontext *pctx)
 ENTRY(cuCtxGetDevice, cushim_cuCtxGetDevice);
 CUresult entry_cuCtxGetDevice(CUdevice *device)
 {
+    if (RUN_IS_PLAIN && run_real_functions[ID_cuCtxGetDevice]) {
+        CUresult run_status = (
+            (__typeof__(&cushim_cuCtxGetDevice))run_real_functions[ID_cuCtxGetDevice])(device);
+        return run_status == CUDA_SUCCESS ? CUDA_SUCCESS
+            : (CUresult)run_explain((cushim_fn)cushim_cuCtxGetDevice, run_status);
+    }
     if (RUN_IS_PLAIN)
         return cushim_cuCtxGetDevice(device);
     const uint64_t run_words[] = { (uint64_t)device };
@@ -1109,6 +1135,13 @@ CUresult entry_cuCtxGetDevice(CUdevice *device)
 ENTRY(cuCtxGetDevice_v2, cushim_cuCtxGetDevice_v2);
 CUresult entry_cuCtxGetDevice_v2(CUdevice *device, CUcontext ctx)
 {
+    if (RUN_IS_PLAIN && run_real_functions[ID_cuCtxGetDevice_v2] && !(uintptr_t)ctx) {
+        CUresult run_status = (
+            (__typeof__(&cushim_cuCtxGetDevice_v2))run_real_functions[ID_cuCtxGetDevice_v2])(
+                device, ctx);
+        return run_status == CUDA_SUCCESS ? CUDA_SUCCESS
+            : (CUresult)run_explain((cushim_fn)cushim_cuCtxGetDevice_v2, run_status);
+    }
     if (RUN_IS_PLAIN)
         return cushim_cuCtxGetDevice_v2(device, ctx);
     const uint64_t run_words[] = { (uint64_t)device, (uint64_t)ctx };
