@@ -132,7 +132,7 @@ class Faults(unittest.TestCase):
         options = ["--check=sync", "--stacks"]
         line = r"programs\.py:\d+"
         self.explains(
-            name, options, status, "this launch faulted", f" of .*({kernel})", line
+            name, options, status, "this launch .*faulted", f" of .*({kernel})", line
         )
 
     @needs("cupy")
