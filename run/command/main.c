@@ -40,12 +40,11 @@ static const char *start_trace(const char *path)
 
 static void set_options(const struct options *options)
 {
-    const char *check = options->check, *inherited = variable(CSM_FORWARDER_CHECK_VARIABLE);
-    if (!inherited)
-        inherited = variable("CUSHIM_CHECK");
-    if (!check)
-        check = inherited && strcmp(inherited, "sync") == 0 ? "sync" : "1";
-    set(CSM_FORWARDER_CHECK_VARIABLE, check);
+    const char *usual = variable("CUSHIM_CHECK");
+    if (options->check)
+        set(CSM_FORWARDER_CHECK_VARIABLE, options->check);
+    else if (!variable(CSM_FORWARDER_CHECK_VARIABLE))
+        set(CSM_FORWARDER_CHECK_VARIABLE, usual && strcmp(usual, "sync") == 0 ? "sync" : "1");
     unsetenv("CUSHIM_CHECK");
     if (options->stacks)
         set("CUSHIM_STACKS", "1");

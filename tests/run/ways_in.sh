@@ -43,6 +43,8 @@ reports "$twice"
 run 0 --trace trace "$RUN" "$RUN" subject free-twice
 reports "$twice"
 has trace 'cuInit\('
+run 0 --check 0 "$RUN" subject free-twice
+is_quiet
 
 # A sanitizer's library must be loaded first, and so rules out preloading.
 if [[ -z $SANITIZE ]]; then
