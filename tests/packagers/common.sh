@@ -14,7 +14,8 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 mkdir cushim
-cp -r "$root"/{CMakeLists.txt,cmake,docs,examples,generated,generator,runtime,simulator,specs,templates} cushim
+git -C "$root" ls-files -z --cached --others --exclude-standard -- ':!tests' ':!.*' |
+    tar --create --directory "$root" --null --ignore-failed-read --files-from - | tar --extract -C cushim
 
 fail() {
     note "FAILED: $*"
@@ -41,7 +42,7 @@ build_variant() {
 }
 
 # test_variant FOLDER 'SUITE...' [CMAKE OPTION]...
-# Builds and runs only the tests in those folders of tests/.
+# Builds and runs only the tests in those folders of tests/, less the longest runs of pure logic.
 test_variant() {
     local suite suites targets=() status=0
     read -ra suites <<<"$2"
@@ -52,7 +53,7 @@ test_variant() {
     quietly cmake --build "$1" --parallel "$jobs" --target "${targets[@]}"
     for suite in "${suites[@]}"; do
         ctest --test-dir "$1/tests/$suite" --parallel "$jobs" --output-on-failure \
-            --no-tests=error -LE once || status=1
+            --no-tests=error -LE once -E 'strangers|many_counts|random_|torture_on' || status=1
     done
     return $status
 }

@@ -27,8 +27,9 @@ build_check() {
 }
 
 [[ -d $check ]] || build_check
-test_variant "$build/ci/musl" 'runtime loading scenarios check torture' -DCMAKE_PREFIX_PATH=/ \
-    "-DCMAKE_FIND_ROOT_PATH=$check" -DCMAKE_FIND_ROOT_PATH_MODE_{LIBRARY,INCLUDE}=ONLY \
-    -DCUSHIM_BUILD_GENERATOR=OFF "-DCUSHIM_GENERATOR=$build/generator/cushim" "$@"
+options=("-DCMAKE_FIND_ROOT_PATH=$check" -DCMAKE_FIND_ROOT_PATH_MODE_{LIBRARY,INCLUDE}"=ONLY"
+    -DCMAKE_PREFIX_PATH=/ -DCUSHIM_BUILD_GENERATOR=OFF "-DCUSHIM_GENERATOR=$build/generator/cushim" "$@")
+build_variant "$build/ci/musl" "${options[@]}" -DBUILD_TESTING=OFF
+test_variant "$build/ci/musl" 'runtime loading scenarios check torture' "${options[@]}"
 [[ $(readelf --dynamic "$build/ci/musl/runtime/libcushim.so") == *'[libc.so]'* ]] ||
     fail "the runtime was not built for musl"

@@ -35,11 +35,9 @@ build_variant "$variant" "${options[@]}" -DBUILD_TESTING=OFF
 quietly cmake --install "$variant" --prefix "$work/installed"
 export CUSHIM_CUDA_LIBRARY=$work/installed/lib/cushim/sim/libcuda.so.1
 quietly installed/bin/cushim doctor -I "$CUDA_INCLUDE"
-quietly "$variant/examples/launch"
+quietly installed/bin/cushim run --sim --error-exitcode 9 "$variant/examples/launch"
 
 # The Python package as pip builds it, but unoptimised: the last -O counts.
-mkdir cushim/bindings
-cp -r "$root/bindings/python" cushim/bindings
 printf '#!/bin/sh\nexec cc "$@" %s -O0 -fno-lto\n' "$CFLAGS" >compiler
 chmod +x compiler
 (cd cushim/bindings/python && CC=$work/compiler LDSHARED="$work/compiler -shared" \

@@ -35,6 +35,7 @@ check_tree() {
         DATADIR/cushim/{cushim_cuda,specs/cuda}.json MANDIR/man1/cushim.1; do
         [[ -f $1$file ]] || fail "$1$file is not installed"
     done
+    quietly "$1BINDIR/cushim" run --sim true
     test_app "-Dcushim_DIR=$1LIBDIR/cmake/cushim"
 
     local -x PKG_CONFIG_PATH=$1LIBDIR/pkgconfig
