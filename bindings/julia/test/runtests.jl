@@ -4,6 +4,11 @@ using Cushim
 using Cushim: CallError, ClosedError, CompileError, LibCUDA, LibCushim, LibNVRTC
 using Test
 
+if !haskey(ENV, "CUSHIM_CUDA_LIBRARY") && LibCUDA.cuInit(0) != LibCUDA.CUDA_SUCCESS
+    @info "Skipped: there is no GPU, and CUSHIM_CUDA_LIBRARY does not name the simulator"
+    exit(77)
+end
+
 include("support.jl")
 
 const files = isempty(ARGS) ? ["lint", "objects", "work", "collector", "processes", "stress"] : ARGS

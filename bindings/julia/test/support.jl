@@ -1,10 +1,11 @@
 "The simulator's controls. It runs no PTX, so the tests' one kernel has a stand-in."
 module Simulator
 
-using Libdl
+using Base.Libc.Libdl
 
-const path = get(ENV, "CUSHIM_CUDA_LIBRARY", "libcuda.so.1")
-const is_used = !isnothing(dlsym(dlopen(path), :cushim_sim_table; throw_error = false))
+const path = get(ENV, "CUSHIM_CUDA_LIBRARY", "")
+const is_used = haskey(ENV, "CUSHIM_CUDA_LIBRARY") &&
+    !isnothing(dlsym(dlopen(path), :cushim_sim_table; throw_error = false))
 
 fail_next(name, status) = @ccall path.cushim_sim_fail(name::Cstring, 1::UInt64, status::Cint)::Cint
 set_memory(bytes) = @ccall path.cushim_sim_set_device_memory(bytes::UInt64)::Cint
