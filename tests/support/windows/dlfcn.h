@@ -2,7 +2,7 @@
 #ifndef CUSHIM_TESTING_DLFCN_H
 #define CUSHIM_TESTING_DLFCN_H
 
-enum { RTLD_NOW };
+enum { RTLD_NOW, RTLD_LOCAL = 0 };
 
 typedef struct {
     const char *dli_fname, *dli_sname; /* the first lasts until this thread's next call */
