@@ -39,7 +39,9 @@ void crash(const char *format, ...)
 
 void *resize(void *memory, size_t count, size_t size)
 {
-    memory = size && count > SIZE_MAX / size ? NULL : realloc(memory, count * size);
+    size_t bytes;
+    memory =
+        __builtin_mul_overflow(count, size, &bytes) ? NULL : realloc(memory, bytes ? bytes : 1);
     if (!memory)
         crash("out of host memory");
     return memory;

@@ -145,7 +145,11 @@ TEST(a_failed_start_names_the_driver_and_the_remedy, .repeat = 2)
     OK(sim->fail("cuInit", 1, CUDA_ERROR_NO_DEVICE));
     EXPECT_EQ(cushim_cuInit(0), CUDA_ERROR_NO_DEVICE);
     EXPECT_CONTAINS(cushim_last_error(), "cuInit: CUDA_ERROR_NO_DEVICE from ");
+#ifdef _WIN32 /* where the path comes back with other slashes than it was given */
+    EXPECT_CONTAINS(cushim_last_error(), "\\sim\\nvcuda.dll");
+#else
     EXPECT_CONTAINS(cushim_last_error(), test_variable("CUSHIM_CUDA_LIBRARY"));
+#endif
     EXPECT_CONTAINS(cushim_last_error(), "CUDA_VISIBLE_DEVICES");
     EXPECT_EQ(report_count(), _i);
 
