@@ -54,6 +54,28 @@ void csm_holder_retire(cushim_ref ref, bool destroyed)
     csm_bundles_bury(dead);
 }
 
+void csm_abandon_data_of(cushim_ref user)
+{
+    struct map dependencies = {0};
+    csm_holders_lock();
+    struct holder *holder = csm_holder_find(user);
+    if (holder) {
+        dependencies = holder->dependencies;
+        holder->dependencies = (struct map){0};
+    }
+    csm_holders_unlock();
+    CSM_EACH_ENTRY (entry, &dependencies) {
+        struct cushim_record *used = csm_record_lock(entry->key);
+        if (!used)
+            continue;
+        cushim_ref data = used->inert && used->kind->role == CUSHIM_ROLE_HANDLE ? used->closure : 0;
+        csm_record_unlock(used);
+        csm_closure_abandon(data);
+        csm_unhold(entry->key);
+    }
+    csm_map_free(&dependencies);
+}
+
 /* A walk over all that something keeps alive. */
 struct reach_search {
     struct view wanted;

@@ -12,6 +12,7 @@
 #include "../deferred/inbox.h"
 #include "../loading/driver.h"
 #include "captures.h"
+#include "depend.h"
 #include "ownership.h"
 #include "teardown.h"
 
@@ -425,6 +426,8 @@ static cushim_status conclude(struct release *release, enum outcome outcome)
     if (release->kind->destroy_on_stream && context && !context->has_queued_frees)
         context->has_queued_frees = true;
 
+    if (outcome == FAILED && release->kind->role == CUSHIM_ROLE_MEMORY)
+        csm_abandon_data_of(csm_ref_of(POOL_OBJECTS, &release->record->slot));
     if (outcome != TAKEN && detach(release))
         csm_record_finish(release->record, outcome == DONE);
     else
