@@ -3,7 +3,7 @@
 #include "cushim_cuda.h"
 #include "tables.h"
 
-#if TABLES_FORMAT != 1
+#if TABLES_FORMAT != 2
 #error "cushim_cuda_python.c was generated for another version of the Python package"
 #endif
 
@@ -1254,7 +1254,7 @@ static struct type type_arguments = {
     "arguments", KIND_ARGUMENTS, .size = 8, .align = 8};
 
 static const struct field fields_CUDA_KERNEL_NODE_PARAMS_v1[] = {
-    {"func", &type_CUfunction, .offset = 0},
+    {"func", &type_CUfunction, .offset = 0, .is_kernel = true},
     {"gridDimX", &type_uint32, .offset = 8},
     {"gridDimY", &type_uint32, .offset = 12},
     {"gridDimZ", &type_uint32, .offset = 16},
@@ -1262,7 +1262,7 @@ static const struct field fields_CUDA_KERNEL_NODE_PARAMS_v1[] = {
     {"blockDimY", &type_uint32, .offset = 24},
     {"blockDimZ", &type_uint32, .offset = 28},
     {"sharedMemBytes", &type_uint32, .offset = 32},
-    {"kernelParams", &type_arguments, .offset = 40},
+    {"kernelParams", &type_arguments, .offset = 40, .kernel = -8},
     {"extra", &type_address, .offset = 48},
 };
 static struct type type_CUDA_KERNEL_NODE_PARAMS_v1 = {
@@ -1270,7 +1270,7 @@ static struct type type_CUDA_KERNEL_NODE_PARAMS_v1 = {
     .fields = fields_CUDA_KERNEL_NODE_PARAMS_v1};
 
 static const struct field fields_CUDA_KERNEL_NODE_PARAMS[] = {
-    {"func", &type_CUfunction, .offset = 0},
+    {"func", &type_CUfunction, .offset = 0, .is_kernel = true},
     {"gridDimX", &type_uint32, .offset = 8},
     {"gridDimY", &type_uint32, .offset = 12},
     {"gridDimZ", &type_uint32, .offset = 16},
@@ -1278,9 +1278,9 @@ static const struct field fields_CUDA_KERNEL_NODE_PARAMS[] = {
     {"blockDimY", &type_uint32, .offset = 24},
     {"blockDimZ", &type_uint32, .offset = 28},
     {"sharedMemBytes", &type_uint32, .offset = 32},
-    {"kernelParams", &type_arguments, .offset = 40},
+    {"kernelParams", &type_arguments, .offset = 40, .kernel = -8, .other_kernel = 2},
     {"extra", &type_address, .offset = 48},
-    {"kern", &type_CUkernel, .offset = 56},
+    {"kern", &type_CUkernel, .offset = 56, .is_kernel = true},
     {"ctx", &type_CUcontext, .offset = 64},
 };
 static struct type type_CUDA_KERNEL_NODE_PARAMS = {
@@ -1288,7 +1288,7 @@ static struct type type_CUDA_KERNEL_NODE_PARAMS = {
     .fields = fields_CUDA_KERNEL_NODE_PARAMS};
 
 static const struct field fields_CUDA_KERNEL_NODE_PARAMS_v3[] = {
-    {"func", &type_CUfunction, .offset = 0},
+    {"func", &type_CUfunction, .offset = 0, .is_kernel = true},
     {"gridDimX", &type_uint32, .offset = 8},
     {"gridDimY", &type_uint32, .offset = 12},
     {"gridDimZ", &type_uint32, .offset = 16},
@@ -1296,9 +1296,9 @@ static const struct field fields_CUDA_KERNEL_NODE_PARAMS_v3[] = {
     {"blockDimY", &type_uint32, .offset = 24},
     {"blockDimZ", &type_uint32, .offset = 28},
     {"sharedMemBytes", &type_uint32, .offset = 32},
-    {"kernelParams", &type_arguments, .offset = 40},
+    {"kernelParams", &type_arguments, .offset = 40, .kernel = -8, .other_kernel = 2},
     {"extra", &type_address, .offset = 48},
-    {"kern", &type_CUkernel, .offset = 56},
+    {"kern", &type_CUkernel, .offset = 56, .is_kernel = true},
     {"ctx", &type_CUcontext, .offset = 64},
 };
 static struct type type_CUDA_KERNEL_NODE_PARAMS_v3 = {
@@ -1306,7 +1306,8 @@ static struct type type_CUDA_KERNEL_NODE_PARAMS_v3 = {
     .fields = fields_CUDA_KERNEL_NODE_PARAMS_v3};
 
 static const struct field fields_CUDA_MEMSET_NODE_PARAMS[] = {
-    {"dst", &type_CUdeviceptr, .offset = 0},
+    {"dst", &type_CUdeviceptr, .offset = 0, .writable = true,
+     .box = &(const struct box){.element = 3, .height = 5, .pitch = 1, .width = 4}},
     {"pitch", &type_uint64, .offset = 8},
     {"value", &type_uint32, .offset = 16},
     {"elementSize", &type_uint32, .offset = 20},
@@ -1318,7 +1319,8 @@ static struct type type_CUDA_MEMSET_NODE_PARAMS = {
     .fields = fields_CUDA_MEMSET_NODE_PARAMS};
 
 static const struct field fields_CUDA_MEMSET_NODE_PARAMS_v2[] = {
-    {"dst", &type_CUdeviceptr, .offset = 0},
+    {"dst", &type_CUdeviceptr, .offset = 0, .writable = true,
+     .box = &(const struct box){.element = 3, .height = 5, .pitch = 1, .width = 4}},
     {"pitch", &type_uint64, .offset = 8},
     {"value", &type_uint32, .offset = 16},
     {"elementSize", &type_uint32, .offset = 20},
@@ -1825,8 +1827,10 @@ static const struct field fields_CUDA_MEMCPY2D[] = {
     {"srcMemoryType", &type_CUmemorytype, .offset = 16},
     {"srcHost", &type_address, .offset = 24,
      .box = &(const struct box){.height = 12, .pitch = 3, .width = 11, .x = -3, .y = -2, .tag = -1,
-                                .tag_value = 1}},
-    {"srcDevice", &type_CUdeviceptr, .offset = 32},
+                                .tag_values = {1, 1}}},
+    {"srcDevice", &type_CUdeviceptr, .offset = 32,
+     .box = &(const struct box){.height = 11, .pitch = 2, .width = 10, .x = -4, .y = -3, .tag = -2,
+                                .tag_values = {2, 4}}},
     {"srcArray", &type_CUarray, .offset = 40},
     {"srcPitch", &type_uint64, .offset = 48},
     {"dstXInBytes", &type_uint64, .offset = 56},
@@ -1834,8 +1838,10 @@ static const struct field fields_CUDA_MEMCPY2D[] = {
     {"dstMemoryType", &type_CUmemorytype, .offset = 72},
     {"dstHost", &type_address, .offset = 80, .writable = true,
      .box = &(const struct box){.height = 5, .pitch = 3, .width = 4, .x = -3, .y = -2, .tag = -1,
-                                .tag_value = 1}},
-    {"dstDevice", &type_CUdeviceptr, .offset = 88},
+                                .tag_values = {1, 1}}},
+    {"dstDevice", &type_CUdeviceptr, .offset = 88, .writable = true,
+     .box = &(const struct box){.height = 4, .pitch = 2, .width = 3, .x = -4, .y = -3, .tag = -2,
+                                .tag_values = {2, 4}}},
     {"dstArray", &type_CUarray, .offset = 96},
     {"dstPitch", &type_uint64, .offset = 104},
     {"WidthInBytes", &type_uint64, .offset = 112},
@@ -1853,8 +1859,10 @@ static const struct field fields_CUDA_MEMCPY3D[] = {
     {"srcMemoryType", &type_CUmemorytype, .offset = 32},
     {"srcHost", &type_address, .offset = 40,
      .box = &(const struct box){.depth = 19, .height = 18, .pitch = 4, .rows = 5, .width = 17, .x =
-                                -5, .y = -4, .z = -3, .tag = -1, .tag_value = 1}},
-    {"srcDevice", &type_CUdeviceptr, .offset = 48},
+                                -5, .y = -4, .z = -3, .tag = -1, .tag_values = {1, 1}}},
+    {"srcDevice", &type_CUdeviceptr, .offset = 48,
+     .box = &(const struct box){.depth = 18, .height = 17, .pitch = 3, .rows = 4, .width = 16, .x =
+                                -6, .y = -5, .z = -4, .tag = -2, .tag_values = {2, 4}}},
     {"srcArray", &type_CUarray, .offset = 56},
     {"reserved0", &type_address, .offset = 64},
     {"srcPitch", &type_uint64, .offset = 72},
@@ -1866,8 +1874,10 @@ static const struct field fields_CUDA_MEMCPY3D[] = {
     {"dstMemoryType", &type_CUmemorytype, .offset = 120},
     {"dstHost", &type_address, .offset = 128, .writable = true,
      .box = &(const struct box){.depth = 8, .height = 7, .pitch = 4, .rows = 5, .width = 6, .x = -5,
-                                .y = -4, .z = -3, .tag = -1, .tag_value = 1}},
-    {"dstDevice", &type_CUdeviceptr, .offset = 136},
+                                .y = -4, .z = -3, .tag = -1, .tag_values = {1, 1}}},
+    {"dstDevice", &type_CUdeviceptr, .offset = 136, .writable = true,
+     .box = &(const struct box){.depth = 7, .height = 6, .pitch = 3, .rows = 4, .width = 5, .x = -6,
+                                .y = -5, .z = -4, .tag = -2, .tag_values = {2, 4}}},
     {"dstArray", &type_CUarray, .offset = 144},
     {"reserved1", &type_address, .offset = 152},
     {"dstPitch", &type_uint64, .offset = 160},
@@ -1888,8 +1898,10 @@ static const struct field fields_CUDA_MEMCPY3D_PEER[] = {
     {"srcMemoryType", &type_CUmemorytype, .offset = 32},
     {"srcHost", &type_address, .offset = 40,
      .box = &(const struct box){.depth = 19, .height = 18, .pitch = 4, .rows = 5, .width = 17, .x =
-                                -5, .y = -4, .z = -3, .tag = -1, .tag_value = 1}},
-    {"srcDevice", &type_CUdeviceptr, .offset = 48},
+                                -5, .y = -4, .z = -3, .tag = -1, .tag_values = {1, 1}}},
+    {"srcDevice", &type_CUdeviceptr, .offset = 48,
+     .box = &(const struct box){.depth = 18, .height = 17, .pitch = 3, .rows = 4, .width = 16, .x =
+                                -6, .y = -5, .z = -4, .tag = -2, .tag_values = {2, 4}}},
     {"srcArray", &type_CUarray, .offset = 56},
     {"srcContext", &type_CUcontext, .offset = 64},
     {"srcPitch", &type_uint64, .offset = 72},
@@ -1901,8 +1913,10 @@ static const struct field fields_CUDA_MEMCPY3D_PEER[] = {
     {"dstMemoryType", &type_CUmemorytype, .offset = 120},
     {"dstHost", &type_address, .offset = 128, .writable = true,
      .box = &(const struct box){.depth = 8, .height = 7, .pitch = 4, .rows = 5, .width = 6, .x = -5,
-                                .y = -4, .z = -3, .tag = -1, .tag_value = 1}},
-    {"dstDevice", &type_CUdeviceptr, .offset = 136},
+                                .y = -4, .z = -3, .tag = -1, .tag_values = {1, 1}}},
+    {"dstDevice", &type_CUdeviceptr, .offset = 136, .writable = true,
+     .box = &(const struct box){.depth = 7, .height = 6, .pitch = 3, .rows = 4, .width = 5, .x = -6,
+                                .y = -5, .z = -4, .tag = -2, .tag_values = {2, 4}}},
     {"dstArray", &type_CUarray, .offset = 144},
     {"dstContext", &type_CUcontext, .offset = 152},
     {"dstPitch", &type_uint64, .offset = 160},
@@ -2245,7 +2259,7 @@ static struct type type_CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS = {
     .enumerators = enumerators_CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS};
 
 static const struct field fields_CUDA_LAUNCH_PARAMS[] = {
-    {"function", &type_CUfunction, .offset = 0},
+    {"function", &type_CUfunction, .offset = 0, .is_kernel = true},
     {"gridDimX", &type_uint32, .offset = 8},
     {"gridDimY", &type_uint32, .offset = 12},
     {"gridDimZ", &type_uint32, .offset = 16},
@@ -2254,7 +2268,7 @@ static const struct field fields_CUDA_LAUNCH_PARAMS[] = {
     {"blockDimZ", &type_uint32, .offset = 28},
     {"sharedMemBytes", &type_uint32, .offset = 32},
     {"hStream", &type_CUstream, .offset = 40},
-    {"kernelParams", &type_arguments, .offset = 48},
+    {"kernelParams", &type_arguments, .offset = 48, .kernel = -9},
 };
 static struct type type_CUDA_LAUNCH_PARAMS = {
     "cushim.driver.CUDA_LAUNCH_PARAMS", KIND_RECORD, .size = 56, .align = 8, .count = 10,
@@ -4573,7 +4587,7 @@ static const struct parameter parameters_cuModuleLoad[] = {
     {"fname", &type_string, .role = ROLE_VALUE},
 };
 static const struct function function_cuModuleLoad = {
-    "cuModuleLoad", parameters_cuModuleLoad, 2, .handle = 0,
+    "cuModuleLoad", parameters_cuModuleLoad, 2, .handle = 0, .loads_code = true,
     .plain = {call_cuModuleLoad, {(any_function)cushim_cuModuleLoad}},
     .owned = {owned_cuModuleLoad, {(any_function)cushim_cuModuleLoad_owned}}};
 
@@ -4591,7 +4605,7 @@ static const struct parameter parameters_cuModuleLoadData[] = {
     {"image", &type_address, .role = ROLE_VALUE},
 };
 static const struct function function_cuModuleLoadData = {
-    "cuModuleLoadData", parameters_cuModuleLoadData, 2, .handle = 0,
+    "cuModuleLoadData", parameters_cuModuleLoadData, 2, .handle = 0, .loads_code = true,
     .plain = {call_cuModuleLoadData, {(any_function)cushim_cuModuleLoadData}},
     .owned = {owned_cuModuleLoadData, {(any_function)cushim_cuModuleLoadData_owned}}};
 
@@ -4617,7 +4631,7 @@ static const struct parameter parameters_cuModuleLoadDataEx[] = {
      }},
 };
 static const struct function function_cuModuleLoadDataEx = {
-    "cuModuleLoadDataEx", parameters_cuModuleLoadDataEx, 5, .handle = 0,
+    "cuModuleLoadDataEx", parameters_cuModuleLoadDataEx, 5, .handle = 0, .loads_code = true,
     .plain = {call_cuModuleLoadDataEx, {(any_function)cushim_cuModuleLoadDataEx}},
     .owned = {owned_cuModuleLoadDataEx, {(any_function)cushim_cuModuleLoadDataEx_owned}}};
 
@@ -4635,7 +4649,7 @@ static const struct parameter parameters_cuModuleLoadFatBinary[] = {
     {"fatCubin", &type_address, .role = ROLE_VALUE},
 };
 static const struct function function_cuModuleLoadFatBinary = {
-    "cuModuleLoadFatBinary", parameters_cuModuleLoadFatBinary, 2, .handle = 0,
+    "cuModuleLoadFatBinary", parameters_cuModuleLoadFatBinary, 2, .handle = 0, .loads_code = true,
     .plain = {call_cuModuleLoadFatBinary, {(any_function)cushim_cuModuleLoadFatBinary}},
     .owned = {owned_cuModuleLoadFatBinary, {(any_function)cushim_cuModuleLoadFatBinary_owned}}};
 
@@ -4851,7 +4865,10 @@ static int64_t owned_cuLibraryLoadData(any_function shim, union slot *a)
 }
 static const struct parameter parameters_cuLibraryLoadData[] = {
     {"library", &type_CUlibrary, .role = ROLE_OUT},
-    {"code", &type_address, .role = ROLE_VALUE},
+    {"code", &type_address, .role = ROLE_VALUE, .selector = 4, .kept = true,
+     .choice_count = 1, .choices = (const struct choice[]){
+         {.key = CU_LIBRARY_BINARY_IS_PRESERVED},
+     }},
     {"jitOptions", &type_CUjit_option, .role = ROLE_LIST, .length = 2},
     {"jitOptionsValues", &type_address, .role = ROLE_OPTIONS, .length = 1, .selector = -1, .kept =
      true,
@@ -4866,7 +4883,7 @@ static const struct parameter parameters_cuLibraryLoadData[] = {
     {"numLibraryOptions", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuLibraryLoadData = {
-    "cuLibraryLoadData", parameters_cuLibraryLoadData, 8, .handle = 0,
+    "cuLibraryLoadData", parameters_cuLibraryLoadData, 8, .handle = 0, .loads_code = true,
     .plain = {call_cuLibraryLoadData, {(any_function)cushim_cuLibraryLoadData}},
     .owned = {owned_cuLibraryLoadData, {(any_function)cushim_cuLibraryLoadData_owned}}};
 
@@ -4899,7 +4916,7 @@ static const struct parameter parameters_cuLibraryLoadFromFile[] = {
     {"numLibraryOptions", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuLibraryLoadFromFile = {
-    "cuLibraryLoadFromFile", parameters_cuLibraryLoadFromFile, 8, .handle = 0,
+    "cuLibraryLoadFromFile", parameters_cuLibraryLoadFromFile, 8, .handle = 0, .loads_code = true,
     .plain = {call_cuLibraryLoadFromFile, {(any_function)cushim_cuLibraryLoadFromFile}},
     .owned = {owned_cuLibraryLoadFromFile, {(any_function)cushim_cuLibraryLoadFromFile_owned}}};
 
@@ -5462,8 +5479,8 @@ static int64_t call_cuMemcpy(any_function shim, union slot *a)
     return ((__typeof__(&cushim_cuMemcpy))shim)(a[0].integer, a[1].integer, a[2].integer);
 }
 static const struct parameter parameters_cuMemcpy[] = {
-    {"dst", &type_CUdeviceptr, .role = ROLE_VALUE},
-    {"src", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"dst", &type_CUdeviceptr, .role = ROLE_VALUE, .length = 2, .writable = true},
+    {"src", &type_CUdeviceptr, .role = ROLE_VALUE, .length = 1},
     {"ByteCount", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpy = {
@@ -5476,9 +5493,9 @@ static int64_t call_cuMemcpyPeer(any_function shim, union slot *a)
                                                     a[3].pointer, a[4].integer);
 }
 static const struct parameter parameters_cuMemcpyPeer[] = {
-    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE, .length = 4, .writable = true},
     {"dstContext", &type_CUcontext, .role = ROLE_VALUE},
-    {"srcDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"srcDevice", &type_CUdeviceptr, .role = ROLE_VALUE, .length = 2},
     {"srcContext", &type_CUcontext, .role = ROLE_VALUE},
     {"ByteCount", &type_uint64, .role = ROLE_VALUE},
 };
@@ -5492,7 +5509,7 @@ static int64_t call_cuMemcpyHtoD(any_function shim, union slot *a)
     return ((__typeof__(&cushim_cuMemcpyHtoD_v2))shim)(a[0].integer, a[1].pointer, a[2].integer);
 }
 static const struct parameter parameters_cuMemcpyHtoD[] = {
-    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE, .length = 2, .writable = true},
     {"srcHost", &type_address, .role = ROLE_BUFFER, .length = 1},
     {"ByteCount", &type_uint64, .role = ROLE_VALUE},
 };
@@ -5507,7 +5524,7 @@ static int64_t call_cuMemcpyDtoH(any_function shim, union slot *a)
 }
 static const struct parameter parameters_cuMemcpyDtoH[] = {
     {"dstHost", &type_address, .role = ROLE_BUFFER, .length = 2, .writable = true},
-    {"srcDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"srcDevice", &type_CUdeviceptr, .role = ROLE_VALUE, .length = 1},
     {"ByteCount", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpyDtoH = {
@@ -5520,8 +5537,8 @@ static int64_t call_cuMemcpyDtoD(any_function shim, union slot *a)
     return ((__typeof__(&cushim_cuMemcpyDtoD_v2))shim)(a[0].integer, a[1].integer, a[2].integer);
 }
 static const struct parameter parameters_cuMemcpyDtoD[] = {
-    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
-    {"srcDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE, .length = 2, .writable = true},
+    {"srcDevice", &type_CUdeviceptr, .role = ROLE_VALUE, .length = 1},
     {"ByteCount", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpyDtoD = {
@@ -5537,7 +5554,7 @@ static int64_t call_cuMemcpyDtoA(any_function shim, union slot *a)
 static const struct parameter parameters_cuMemcpyDtoA[] = {
     {"dstArray", &type_CUarray, .role = ROLE_VALUE},
     {"dstOffset", &type_uint64, .role = ROLE_VALUE},
-    {"srcDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"srcDevice", &type_CUdeviceptr, .role = ROLE_VALUE, .length = 1},
     {"ByteCount", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpyDtoA = {
@@ -5551,7 +5568,7 @@ static int64_t call_cuMemcpyAtoD(any_function shim, union slot *a)
                                                        a[3].integer);
 }
 static const struct parameter parameters_cuMemcpyAtoD[] = {
-    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE, .length = 3, .writable = true},
     {"srcArray", &type_CUarray, .role = ROLE_VALUE},
     {"srcOffset", &type_uint64, .role = ROLE_VALUE},
     {"ByteCount", &type_uint64, .role = ROLE_VALUE},
@@ -5665,8 +5682,8 @@ static int64_t call_cuMemcpyAsync(any_function shim, union slot *a)
                                                      a[3].pointer);
 }
 static const struct parameter parameters_cuMemcpyAsync[] = {
-    {"dst", &type_CUdeviceptr, .role = ROLE_VALUE},
-    {"src", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"dst", &type_CUdeviceptr, .role = ROLE_VALUE, .length = 2, .writable = true},
+    {"src", &type_CUdeviceptr, .role = ROLE_VALUE, .length = 1},
     {"ByteCount", &type_uint64, .role = ROLE_VALUE},
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
@@ -5681,9 +5698,9 @@ static int64_t call_cuMemcpyPeerAsync(any_function shim, union slot *a)
         a[0].integer, a[1].pointer, a[2].integer, a[3].pointer, a[4].integer, a[5].pointer);
 }
 static const struct parameter parameters_cuMemcpyPeerAsync[] = {
-    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE, .length = 4, .writable = true},
     {"dstContext", &type_CUcontext, .role = ROLE_VALUE},
-    {"srcDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"srcDevice", &type_CUdeviceptr, .role = ROLE_VALUE, .length = 2},
     {"srcContext", &type_CUcontext, .role = ROLE_VALUE},
     {"ByteCount", &type_uint64, .role = ROLE_VALUE},
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
@@ -5700,7 +5717,7 @@ static int64_t call_cuMemcpyHtoDAsync(any_function shim, union slot *a)
         a[0].integer, a[1].pointer, a[2].integer, a[3].pointer);
 }
 static const struct parameter parameters_cuMemcpyHtoDAsync[] = {
-    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE, .length = 2, .writable = true},
     {"srcHost", &type_address, .role = ROLE_BUFFER, .length = 1},
     {"ByteCount", &type_uint64, .role = ROLE_VALUE},
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
@@ -5718,7 +5735,7 @@ static int64_t call_cuMemcpyDtoHAsync(any_function shim, union slot *a)
 }
 static const struct parameter parameters_cuMemcpyDtoHAsync[] = {
     {"dstHost", &type_address, .role = ROLE_BUFFER, .length = 2, .writable = true},
-    {"srcDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"srcDevice", &type_CUdeviceptr, .role = ROLE_VALUE, .length = 1},
     {"ByteCount", &type_uint64, .role = ROLE_VALUE},
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
@@ -5734,8 +5751,8 @@ static int64_t call_cuMemcpyDtoDAsync(any_function shim, union slot *a)
         a[0].integer, a[1].integer, a[2].integer, a[3].pointer);
 }
 static const struct parameter parameters_cuMemcpyDtoDAsync[] = {
-    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
-    {"srcDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE, .length = 2, .writable = true},
+    {"srcDevice", &type_CUdeviceptr, .role = ROLE_VALUE, .length = 1},
     {"ByteCount", &type_uint64, .role = ROLE_VALUE},
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
@@ -5830,8 +5847,8 @@ static int64_t call_cuMemcpyBatchAsync(any_function shim, union slot *a)
         a[6].integer, a[7].pointer);
 }
 static const struct parameter parameters_cuMemcpyBatchAsync[] = {
-    {"dsts", &type_CUdeviceptr, .role = ROLE_LIST, .length = 3},
-    {"srcs", &type_CUdeviceptr, .role = ROLE_LIST, .length = 2},
+    {"dsts", &type_CUdeviceptr, .role = ROLE_LIST, .length = 3, .sizes = 2, .writable = true},
+    {"srcs", &type_CUdeviceptr, .role = ROLE_LIST, .length = 2, .sizes = 1},
     {"sizes", &type_uint64, .role = ROLE_LIST, .length = 1},
     {"count", &type_uint64, .role = ROLE_VALUE},
     {"attrs", &type_CUmemcpyAttributes, .role = ROLE_LIST, .length = 2},
@@ -5868,8 +5885,8 @@ static int64_t call_cuMemcpyWithAttributesAsync(any_function shim, union slot *a
         a[0].integer, a[1].integer, a[2].integer, a[3].pointer, a[4].pointer);
 }
 static const struct parameter parameters_cuMemcpyWithAttributesAsync[] = {
-    {"dst", &type_CUdeviceptr, .role = ROLE_VALUE},
-    {"src", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"dst", &type_CUdeviceptr, .role = ROLE_VALUE, .length = 2, .writable = true},
+    {"src", &type_CUdeviceptr, .role = ROLE_VALUE, .length = 1},
     {"size", &type_uint64, .role = ROLE_VALUE},
     {"attr", &type_CUmemcpyAttributes, .role = ROLE_REFERENCE},
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
@@ -5903,7 +5920,7 @@ static int64_t call_cuMemsetD8(any_function shim, union slot *a)
     return ((__typeof__(&cushim_cuMemsetD8_v2))shim)(a[0].integer, a[1].integer, a[2].integer);
 }
 static const struct parameter parameters_cuMemsetD8[] = {
-    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE, .length = 2, .writable = true},
     {"uc", &type_uint8, .role = ROLE_VALUE},
     {"N", &type_uint64, .role = ROLE_VALUE},
 };
@@ -5917,7 +5934,7 @@ static int64_t call_cuMemsetD16(any_function shim, union slot *a)
     return ((__typeof__(&cushim_cuMemsetD16_v2))shim)(a[0].integer, a[1].integer, a[2].integer);
 }
 static const struct parameter parameters_cuMemsetD16[] = {
-    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE, .length = 2, .writable = true, .unit = 2},
     {"us", &type_uint16, .role = ROLE_VALUE},
     {"N", &type_uint64, .role = ROLE_VALUE},
 };
@@ -5931,7 +5948,7 @@ static int64_t call_cuMemsetD32(any_function shim, union slot *a)
     return ((__typeof__(&cushim_cuMemsetD32_v2))shim)(a[0].integer, a[1].integer, a[2].integer);
 }
 static const struct parameter parameters_cuMemsetD32[] = {
-    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE, .length = 2, .writable = true, .unit = 4},
     {"ui", &type_uint32, .role = ROLE_VALUE},
     {"N", &type_uint64, .role = ROLE_VALUE},
 };
@@ -5946,7 +5963,8 @@ static int64_t call_cuMemsetD2D8(any_function shim, union slot *a)
                                                        a[3].integer, a[4].integer);
 }
 static const struct parameter parameters_cuMemsetD2D8[] = {
-    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE, .writable = true,
+     .box = &(const struct box){.height = 4, .pitch = 1, .width = 3}},
     {"dstPitch", &type_uint64, .role = ROLE_VALUE},
     {"uc", &type_uint8, .role = ROLE_VALUE},
     {"Width", &type_uint64, .role = ROLE_VALUE},
@@ -5963,7 +5981,8 @@ static int64_t call_cuMemsetD2D16(any_function shim, union slot *a)
                                                         a[3].integer, a[4].integer);
 }
 static const struct parameter parameters_cuMemsetD2D16[] = {
-    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE, .writable = true, .unit = 2,
+     .box = &(const struct box){.height = 4, .pitch = 1, .width = 3}},
     {"dstPitch", &type_uint64, .role = ROLE_VALUE},
     {"us", &type_uint16, .role = ROLE_VALUE},
     {"Width", &type_uint64, .role = ROLE_VALUE},
@@ -5980,7 +5999,8 @@ static int64_t call_cuMemsetD2D32(any_function shim, union slot *a)
                                                         a[3].integer, a[4].integer);
 }
 static const struct parameter parameters_cuMemsetD2D32[] = {
-    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE, .writable = true, .unit = 4,
+     .box = &(const struct box){.height = 4, .pitch = 1, .width = 3}},
     {"dstPitch", &type_uint64, .role = ROLE_VALUE},
     {"ui", &type_uint32, .role = ROLE_VALUE},
     {"Width", &type_uint64, .role = ROLE_VALUE},
@@ -5997,7 +6017,7 @@ static int64_t call_cuMemsetD8Async(any_function shim, union slot *a)
                                                        a[3].pointer);
 }
 static const struct parameter parameters_cuMemsetD8Async[] = {
-    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE, .length = 2, .writable = true},
     {"uc", &type_uint8, .role = ROLE_VALUE},
     {"N", &type_uint64, .role = ROLE_VALUE},
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
@@ -6013,7 +6033,7 @@ static int64_t call_cuMemsetD16Async(any_function shim, union slot *a)
                                                         a[3].pointer);
 }
 static const struct parameter parameters_cuMemsetD16Async[] = {
-    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE, .length = 2, .writable = true, .unit = 2},
     {"us", &type_uint16, .role = ROLE_VALUE},
     {"N", &type_uint64, .role = ROLE_VALUE},
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
@@ -6029,7 +6049,7 @@ static int64_t call_cuMemsetD32Async(any_function shim, union slot *a)
                                                         a[3].pointer);
 }
 static const struct parameter parameters_cuMemsetD32Async[] = {
-    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE, .length = 2, .writable = true, .unit = 4},
     {"ui", &type_uint32, .role = ROLE_VALUE},
     {"N", &type_uint64, .role = ROLE_VALUE},
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
@@ -6045,7 +6065,8 @@ static int64_t call_cuMemsetD2D8Async(any_function shim, union slot *a)
         a[0].integer, a[1].integer, a[2].integer, a[3].integer, a[4].integer, a[5].pointer);
 }
 static const struct parameter parameters_cuMemsetD2D8Async[] = {
-    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE, .writable = true,
+     .box = &(const struct box){.height = 4, .pitch = 1, .width = 3}},
     {"dstPitch", &type_uint64, .role = ROLE_VALUE},
     {"uc", &type_uint8, .role = ROLE_VALUE},
     {"Width", &type_uint64, .role = ROLE_VALUE},
@@ -6064,7 +6085,8 @@ static int64_t call_cuMemsetD2D16Async(any_function shim, union slot *a)
         a[0].integer, a[1].integer, a[2].integer, a[3].integer, a[4].integer, a[5].pointer);
 }
 static const struct parameter parameters_cuMemsetD2D16Async[] = {
-    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE, .writable = true, .unit = 2,
+     .box = &(const struct box){.height = 4, .pitch = 1, .width = 3}},
     {"dstPitch", &type_uint64, .role = ROLE_VALUE},
     {"us", &type_uint16, .role = ROLE_VALUE},
     {"Width", &type_uint64, .role = ROLE_VALUE},
@@ -6083,7 +6105,8 @@ static int64_t call_cuMemsetD2D32Async(any_function shim, union slot *a)
         a[0].integer, a[1].integer, a[2].integer, a[3].integer, a[4].integer, a[5].pointer);
 }
 static const struct parameter parameters_cuMemsetD2D32Async[] = {
-    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"dstDevice", &type_CUdeviceptr, .role = ROLE_VALUE, .writable = true, .unit = 4,
+     .box = &(const struct box){.height = 4, .pitch = 1, .width = 3}},
     {"dstPitch", &type_uint64, .role = ROLE_VALUE},
     {"ui", &type_uint32, .role = ROLE_VALUE},
     {"Width", &type_uint64, .role = ROLE_VALUE},
@@ -7337,7 +7360,7 @@ static int64_t call_cuMemDiscardBatchAsync(any_function shim, union slot *a)
         a[0].pointer, a[1].pointer, a[2].integer, a[3].integer, a[4].pointer);
 }
 static const struct parameter parameters_cuMemDiscardBatchAsync[] = {
-    {"dptrs", &type_CUdeviceptr, .role = ROLE_LIST, .length = 2},
+    {"dptrs", &type_CUdeviceptr, .role = ROLE_LIST, .length = 2, .sizes = 1, .writable = true},
     {"sizes", &type_uint64, .role = ROLE_LIST, .length = 1},
     {"count", &type_uint64, .role = ROLE_VALUE},
     {"flags", &type_uint64, .role = ROLE_VALUE},
@@ -7357,7 +7380,7 @@ static int64_t call_cuMemDiscardAndPrefetchBatchAsync(any_function shim, union s
         a[6].integer, a[7].pointer);
 }
 static const struct parameter parameters_cuMemDiscardAndPrefetchBatchAsync[] = {
-    {"dptrs", &type_CUdeviceptr, .role = ROLE_LIST, .length = 2},
+    {"dptrs", &type_CUdeviceptr, .role = ROLE_LIST, .length = 2, .sizes = 1, .writable = true},
     {"sizes", &type_uint64, .role = ROLE_LIST, .length = 1},
     {"count", &type_uint64, .role = ROLE_VALUE},
     {"prefetchLocs", &type_CUmemLocation, .role = ROLE_LIST, .length = 2},
@@ -8201,7 +8224,7 @@ static int64_t call_cuStreamWaitValue32(any_function shim, union slot *a)
 }
 static const struct parameter parameters_cuStreamWaitValue32[] = {
     {"stream", &type_CUstream, .role = ROLE_VALUE},
-    {"addr", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"addr", &type_CUdeviceptr, .role = ROLE_VALUE, .extra = 4},
     {"value", &type_cuuint32_t, .role = ROLE_VALUE},
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
@@ -8218,7 +8241,7 @@ static int64_t call_cuStreamWaitValue64(any_function shim, union slot *a)
 }
 static const struct parameter parameters_cuStreamWaitValue64[] = {
     {"stream", &type_CUstream, .role = ROLE_VALUE},
-    {"addr", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"addr", &type_CUdeviceptr, .role = ROLE_VALUE, .extra = 8},
     {"value", &type_cuuint64_t, .role = ROLE_VALUE},
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
@@ -8235,7 +8258,7 @@ static int64_t call_cuStreamWriteValue32(any_function shim, union slot *a)
 }
 static const struct parameter parameters_cuStreamWriteValue32[] = {
     {"stream", &type_CUstream, .role = ROLE_VALUE},
-    {"addr", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"addr", &type_CUdeviceptr, .role = ROLE_VALUE, .extra = 4, .writable = true},
     {"value", &type_cuuint32_t, .role = ROLE_VALUE},
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
@@ -8252,7 +8275,7 @@ static int64_t call_cuStreamWriteValue64(any_function shim, union slot *a)
 }
 static const struct parameter parameters_cuStreamWriteValue64[] = {
     {"stream", &type_CUstream, .role = ROLE_VALUE},
-    {"addr", &type_CUdeviceptr, .role = ROLE_VALUE},
+    {"addr", &type_CUdeviceptr, .role = ROLE_VALUE, .extra = 8, .writable = true},
     {"value", &type_cuuint64_t, .role = ROLE_VALUE},
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
@@ -8408,7 +8431,7 @@ static const struct parameter parameters_cuLaunchKernel[] = {
     {"blockDimZ", &type_uint32, .role = ROLE_VALUE},
     {"sharedMemBytes", &type_uint32, .role = ROLE_VALUE},
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
-    {"kernelParams", &type_arguments, .role = ROLE_VALUE},
+    {"kernelParams", &type_arguments, .role = ROLE_VALUE, .kernel = -9},
     {"extra", &type_address, .role = ROLE_VALUE},
 };
 static const struct function function_cuLaunchKernel = {
@@ -8424,7 +8447,7 @@ static int64_t call_cuLaunchKernelEx(any_function shim, union slot *a)
 static const struct parameter parameters_cuLaunchKernelEx[] = {
     {"config", &type_CUlaunchConfig, .role = ROLE_REFERENCE},
     {"f", &type_CUfunction, .role = ROLE_VALUE},
-    {"kernelParams", &type_arguments, .role = ROLE_VALUE},
+    {"kernelParams", &type_arguments, .role = ROLE_VALUE, .kernel = -1},
     {"extra", &type_address, .role = ROLE_VALUE},
 };
 static const struct function function_cuLaunchKernelEx = {
@@ -8448,7 +8471,7 @@ static const struct parameter parameters_cuLaunchCooperativeKernel[] = {
     {"blockDimZ", &type_uint32, .role = ROLE_VALUE},
     {"sharedMemBytes", &type_uint32, .role = ROLE_VALUE},
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
-    {"kernelParams", &type_arguments, .role = ROLE_VALUE},
+    {"kernelParams", &type_arguments, .role = ROLE_VALUE, .kernel = -9},
 };
 static const struct function function_cuLaunchCooperativeKernel = {
     "cuLaunchCooperativeKernel", parameters_cuLaunchCooperativeKernel, 10,
@@ -13365,10 +13388,15 @@ struct library cuda_library = {
     .module = "cushim.driver",
     .status = &type_CUresult,
     .ok = CUDA_SUCCESS,
+    .invalid = CUDA_ERROR_INVALID_VALUE,
     .per_thread_switch = "CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM",
     .per_thread_stream = 2,
     .stream_id = &function_cuStreamGetId,
     .context_of_stream = &function_cuStreamGetCtx,
+    .function_parameter = &function_cuFuncGetParamInfo,
+    .function_parameter_count = &function_cuFuncGetParamCount,
+    .kernel_parameter = &function_cuKernelGetParamInfo,
+    .kernel_parameter_count = &function_cuKernelGetParamCount,
     .load = cushim_cuda_load,
     .has = cushim_cuda_has,
     .members = members,

@@ -3,7 +3,7 @@
 #include "cushim_nvrtc.h"
 #include "tables.h"
 
-#if TABLES_FORMAT != 1
+#if TABLES_FORMAT != 2
 #error "cushim_nvrtc_python.c was generated for another version of the Python package"
 #endif
 
@@ -526,6 +526,7 @@ struct library nvrtc_library = {
     .module = "cushim.nvrtc",
     .status = &type_nvrtcResult,
     .ok = NVRTC_SUCCESS,
+    .invalid = NVRTC_ERROR_INVALID_INPUT,
     .load = cushim_nvrtc_load,
     .has = cushim_nvrtc_has,
     .members = members,

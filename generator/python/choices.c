@@ -51,6 +51,24 @@ void python_add_option_sizes(struct python *python, json_t *row, const json_t *s
             add_choice(row, get_named(enumerators, key), json_pack("{sO}", "size_key", size));
 }
 
+void python_add_keeping_option(struct python *python, json_t *rows, size_t index, const char *owner,
+                               json_t *when)
+{
+    json_t *row = json_array_get(rows, index), *value = NULL;
+    const char *key = NULL;
+    json_object_foreach (when, key, value) {
+        int distance = python_distance(python, rows, index, owner, json_string(key));
+        if (!json_is_string(value) || !python_is(json_array_get(rows, index + distance), "list")) {
+            pass_error(python->pass, value, "this \"when\" needs a list and one constant");
+            return;
+        }
+        const json_t *option = pass_constant(python->pass, json_string_value(value), value);
+        set_integer(row, "selector", distance);
+        if (option)
+            add_choice(row, option, json_object());
+    }
+}
+
 void python_add_callback_tag(struct python *python, json_t *row, const char *function)
 {
     const char *key = NULL;

@@ -47,15 +47,18 @@ void python_add_effect(json_t *bound, const json_t *function)
         set_effect(bound, "QUEUES", stream);
 }
 
-void python_add_stream_queries(struct python *python)
+void python_add_queries(struct python *python)
 {
-    static const char *const queries[] = {"stream_id", "context_of_stream"};
+    static const char *const queries[] = {"stream_id",          "context_of_stream",
+                                          "function_parameter", "function_parameter_count",
+                                          "kernel_parameter",   "kernel_parameter_count"};
     const json_t *driver = json_object_get(python->pass->spec, "driver");
     for (size_t i = 0; i < sizeof queries / sizeof *queries; i++) {
         const char *name = get_string(json_object_get(driver, "operations"), queries[i]);
         const json_t *member = name ? json_object_get(python->members, name) : NULL;
-        json_object_set(python->output, queries[i],
-                        json_object_get(json_object_get(member, "function"), "id"));
+        const char *id = get_string(json_object_get(member, "function"), "id");
+        if (id)
+            append_to(python->output, "queries", json_pack("{ssss}", "name", queries[i], "id", id));
     }
     json_object_set(python->output, "per_thread_stream",
                     json_object_get(json_object_get(driver, "values"), "per_thread_stream"));

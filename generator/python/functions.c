@@ -96,7 +96,21 @@ static void add_members(struct python *python, json_t *bound, const json_t *func
                           "owned_function", bound);
 }
 
-static void add_function(struct python *python, const json_t *function, bool never_blocks)
+/* The names of the functions that a list of patterns in the section matches. */
+static json_t *matched_by(struct python *python, const char *key)
+{
+    json_t *names = json_object(), *pattern = NULL, *function = NULL;
+    size_t i = 0, j = 0;
+    json_array_foreach (json_object_get(python->section, key), i, pattern) {
+        const json_t *matches = pass_match(python->pass, json_string_value(pattern), pattern);
+        json_array_foreach (matches, j, function)
+            set_flag(names, get_string(function, "name"), true);
+    }
+    return names;
+}
+
+static void add_function(struct python *python, const json_t *function, const json_t *quick,
+                         const json_t *loaders)
 {
     const char *name = get_string(function, "name"), *why_not = NULL;
     if (json_object_get(python->pass->excused, name)) {
@@ -112,7 +126,8 @@ static void add_function(struct python *python, const json_t *function, bool nev
         python_add_unbound(python, name, why_not);
         return;
     }
-    json_t *bound = json_pack("{sssOsb}", "id", name, "rows", rows, "never_blocks", never_blocks);
+    json_t *bound = json_pack("{sssOsbsb}", "id", name, "rows", rows, "never_blocks",
+                              get_flag(quick, name), "loads_code", get_flag(loaders, name));
     static const char *const copied[] = {"shim",     "owned_shim", "closure_shim",
                                          "variants", "deprecated", "returns_status"};
     for (size_t i = 0; i < sizeof copied / sizeof *copied; i++)
@@ -153,14 +168,11 @@ static void declare_measures(struct python *python)
 
 void python_add_functions(struct python *python)
 {
-    json_t *quick = json_object(), *pattern = NULL, *function = NULL;
-    size_t i = 0, j = 0;
-    json_array_foreach (json_object_get(python->section, "never_block"), i, pattern) {
-        const json_t *matches = pass_match(python->pass, json_string_value(pattern), pattern);
-        json_array_foreach (matches, j, function)
-            set_flag(quick, get_string(function, "name"), true);
-    }
+    const json_t *quick = matched_by(python, "never_block"),
+                 *loaders = matched_by(python, "load_code");
+    json_t *function = NULL;
+    size_t i = 0;
     json_array_foreach (json_object_get(python->pass->model, "functions"), i, function)
-        add_function(python, function, get_flag(quick, get_string(function, "name")));
+        add_function(python, function, quick, loaders);
     declare_measures(python);
 }

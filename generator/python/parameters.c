@@ -92,7 +92,7 @@ static const char *add_row(struct signature *signature, const json_t *parameter,
     const json_t *type = json_object_get(parameter, "type");
     const char *name = get_string(parameter, "name");
     bool is_pointer = pointee_of(type) && !is_handle(type);
-    json_t *rule = is_pointer ? python_rule(python, signature->owner, name) : NULL;
+    json_t *rule = python_rule_for_type(python, signature->owner, name, type, is_pointer);
     const char *as = get_string(rule, "as");
     if (!role && is_kind(pointee_of(type), "function"))
         role = "callback";
@@ -176,11 +176,15 @@ static void apply_rule(const struct signature *signature, size_t index)
     static const char *const flags[] = {"nullable", "kept", "on_failure", "defaults_to_zero"};
     struct python *python = signature->python;
     json_t *row = json_array_get(signature->rows, index);
-    const json_t *rule = json_array_get(signature->rules, index);
+    json_t *rule = json_array_get(signature->rules, index);
     for (size_t i = 0; i < sizeof flags / sizeof *flags; i++)
         set_flag(row, flags[i], get_flag(rule, flags[i]));
     set_flag(row, "writable", member_is(rule, "direction", "fill"));
     apply_length(signature, index, rule);
+    python_apply_shared_rule(python, signature->rows, index, signature->owner, rule);
+    if (get_flag(rule, "kept") && python_is(row, "value"))
+        python_add_keeping_option(python, signature->rows, index, signature->owner,
+                                  json_object_get(rule, "when"));
     apply_keeps(signature, index, json_object_get(rule, "keeps"));
     link_to(signature, index, "sizes", json_object_get(rule, "sizes"));
     link_to(signature, index, "selector", json_object_get(rule, "size_of"));

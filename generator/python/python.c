@@ -76,7 +76,7 @@ void python_decorate(struct pass *pass)
         return;
     python_export_types(&python);
     python_add_functions(&python);
-    python_add_stream_queries(&python);
+    python_add_queries(&python);
     add_constants(&python);
     python_add_former_names(&python);
     add_skipped(&python);

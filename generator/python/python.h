@@ -33,6 +33,12 @@ json_t *python_best_match(const struct python *python, json_t *by_pattern, const
  * missing. */
 int python_distance(struct python *python, const json_t *items, size_t from, const char *owner,
                     const json_t *name);
+/* The rule for a pointer or for a handle of device memory; otherwise NULL. */
+json_t *python_rule_for_type(struct python *python, const char *owner, const char *name,
+                             const json_t *type, bool is_pointer);
+/* Applies the keys that parameters and fields share: "box", "unit" and "kernel". */
+void python_apply_shared_rule(struct python *python, json_t *items, size_t index, const char *owner,
+                              json_t *rule);
 /* Sets KEY to the word in upper case, and "is" to {word: true}, for templates to branch on. */
 void python_set_word(struct python *python, json_t *row, const char *key, const char *word);
 bool python_is(const json_t *row, const char *word);
@@ -72,14 +78,17 @@ json_t *python_callback(struct python *python, const json_t *type, const char *n
 void python_add_variants(struct python *python, json_t *row, const json_t *selector,
                          const json_t *at);
 void python_add_option_sizes(struct python *python, json_t *row, const json_t *selector);
+/* For an address that is only "kept" if a list of options has the one that `when` names. */
+void python_add_keeping_option(struct python *python, json_t *rows, size_t index, const char *owner,
+                               json_t *when);
 /* From the function's "when" under "callbacks". */
 void python_add_callback_tag(struct python *python, json_t *row, const char *function);
 
 /* effects.c */
 
 void python_add_effect(json_t *bound, const json_t *function);
-/* The functions that tell streams apart, if the library has them. */
-void python_add_stream_queries(struct python *python);
+/* The functions that tell streams apart and describe kernels, if the library has them. */
+void python_add_queries(struct python *python);
 
 /* functions.c */
 

@@ -29,7 +29,7 @@ static void collect(struct python *python, json_t *row, const json_t *record, js
         }
         if (json_object_get(field, "bits"))
             continue;
-        json_t *rule = is_kind(type, "pointer") ? python_rule(python, owner, name) : NULL;
+        json_t *rule = python_rule_for_type(python, owner, name, type, is_kind(type, "pointer"));
         json_t *shown =
             field_type(python, type, rule, arena_printf(python->pass->arena, "%s_%s", owner, name));
         if (shown)
@@ -38,26 +38,6 @@ static void collect(struct python *python, json_t *row, const json_t *record, js
                                 python_identifier(python, name), "type", shown, "offset", offset,
                                 "rule", rule));
     }
-}
-
-static json_t *make_box(struct python *python, const json_t *fields, size_t index,
-                        const char *owner, json_t *rule)
-{
-    json_t *box = json_object(), *value = NULL;
-    const char *key = NULL;
-    const json_t *edges = json_object_get(rule, "box");
-    if (!json_object_get(edges, "width") || json_object_get(edges, "side"))
-        pass_error(python->pass, edges, "a box needs a \"width\", or a \"shape\" and its \"side\"");
-    json_object_foreach ((json_t *)edges, key, value) {
-        int distance = python_distance(python, fields, index, owner, value);
-        append_to(box, "edges", json_pack("{sssi}", "name", key, "distance", distance));
-    }
-    json_object_foreach (json_object_get(rule, "when"), key, value) {
-        const json_t *constant = pass_constant(python->pass, json_string_value(value), value);
-        set_integer(box, "tag", python_distance(python, fields, index, owner, json_string(key)));
-        set_integer(box, "tag_value", get_integer(constant, "value"));
-    }
-    return box;
 }
 
 static void apply_rule(struct python *python, json_t *fields, size_t index, const char *owner)
@@ -75,8 +55,7 @@ static void apply_rule(struct python *python, json_t *fields, size_t index, cons
         set_flag(json_array_get(fields, index + data), "is_data", true);
     }
     set_flag(field, "writable", member_is(rule, "direction", "fill"));
-    if (json_object_get(rule, "box"))
-        json_object_set_new(field, "box", make_box(python, fields, index, owner, rule));
+    python_apply_shared_rule(python, fields, index, owner, rule);
     json_object_del(field, "rule");
 }
 

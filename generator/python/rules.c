@@ -30,6 +30,15 @@ json_t *python_rule(struct python *python, const char *owner, const char *name)
     return rule;
 }
 
+json_t *python_rule_for_type(struct python *python, const char *owner, const char *name,
+                             const json_t *type, bool is_pointer)
+{
+    const json_t *row =
+        is_handle(type) && !pointee_of(type) ? python_type(python, type, NULL) : NULL;
+    bool is_memory = get_flag(json_object_get(row, "speaks"), "device_memory");
+    return is_pointer || is_memory ? python_rule(python, owner, name) : NULL;
+}
+
 /* A spec that extends another may leave out functions that its rules are about. */
 static bool is_about_a_skipped_function(const struct python *python, const char *key)
 {
@@ -74,6 +83,70 @@ int python_distance(struct python *python, const json_t *items, size_t from, con
     pass_error(python->pass, name, "%s has no other \"%s\"", owner, suggestion.wanted);
     diag_suggest(python->pass->diag, suggestion.best);
     return 0;
+}
+
+static json_t *make_box(struct python *python, const json_t *items, size_t index, const char *owner,
+                        json_t *rule)
+{
+    json_t *box = json_object(), *value = NULL;
+    const char *key = NULL;
+    const json_t *edges = json_object_get(rule, "box");
+    if (!json_object_get(edges, "width") || json_object_get(edges, "side"))
+        pass_error(python->pass, edges, "a box needs a \"width\", or a \"shape\" and its \"side\"");
+    json_object_foreach ((json_t *)edges, key, value) {
+        int distance = python_distance(python, items, index, owner, value);
+        append_to(box, "edges", json_pack("{sssi}", "name", key, "distance", distance));
+    }
+    json_object_foreach (json_object_get(rule, "when"), key, value) {
+        set_integer(box, "tag", python_distance(python, items, index, owner, json_string(key)));
+        json_t *values = json_array();
+        json_object_set_new(box, "tag_values", values);
+        for (size_t i = 0; i < 2; i++) {
+            const json_t *name =
+                json_is_array(value) ? json_array_get(value, i % json_array_size(value)) : value;
+            const json_t *constant = pass_constant(python->pass, json_string_value(name), name);
+            json_array_append_new(values,
+                                  json_pack("{sI}", "value", get_integer(constant, "value")));
+        }
+    }
+    return box;
+}
+
+/* A struct may name its kernel in a second field, of the type that passes for the first's. */
+static void link_kernel(struct python *python, json_t *items, size_t index, const char *owner,
+                        const json_t *name)
+{
+    json_t *row = json_array_get(items, index), *other = NULL;
+    int distance = python_distance(python, items, index, owner, name);
+    if (!distance)
+        return;
+    json_t *kernel = json_array_get(items, index + distance);
+    const json_t *type = json_object_get(kernel, "type");
+    if (!python_is(json_object_get(row, "type"), "arguments") || !python_is(type, "handle")) {
+        pass_error(python->pass, name,
+                   "\"kernel\" is for a kernel's arguments, and names a handle");
+        return;
+    }
+    set_integer(row, "kernel", distance);
+    set_flag(kernel, "is_kernel", true);
+    size_t i = 0;
+    json_array_foreach (items, i, other) {
+        if (json_object_get(other, "type") == json_object_get(type, "element")) {
+            set_integer(row, "other_kernel", (json_int_t)i - (json_int_t)index);
+            set_flag(other, "is_kernel", true);
+        }
+    }
+}
+
+void python_apply_shared_rule(struct python *python, json_t *items, size_t index, const char *owner,
+                              json_t *rule)
+{
+    json_t *row = json_array_get(items, index);
+    if (json_object_get(rule, "box"))
+        json_object_set_new(row, "box", make_box(python, items, index, owner, rule));
+    if (json_object_get(rule, "unit"))
+        set_integer(row, "unit", get_integer(rule, "unit"));
+    link_kernel(python, items, index, owner, json_object_get(rule, "kernel"));
 }
 
 void python_set_word(struct python *python, json_t *row, const char *key, const char *word)

@@ -5,6 +5,7 @@
 #include "base/errors.h"
 #include "base/interpreter.h"
 #include "calls/binding.h"
+#include "calls/callback.h"
 #include "library.h"
 #include "owned/loan.h"
 #include "owned/owned.h"
@@ -61,8 +62,8 @@ PyMODINIT_FUNC PyInit__native(void)
 #ifdef Py_GIL_DISABLED
     PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED);
 #endif
-    if (!add_classes(module) || !runtime_init(module) || !kernel_init() || !interpreter_init() ||
-        !loans_init() || !pressure_init())
+    if (!add_classes(module) || !runtime_init(module) || !kernel_init() || !pins_init() ||
+        !closures_init() || !interpreter_init() || !loans_init() || !pressure_init())
         Py_CLEAR(module);
     return module;
 }

@@ -11,7 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define TABLES_FORMAT 1
+#define TABLES_FORMAT 2
 #define MAX_PARAMETERS 36
 
 _Static_assert(sizeof(void *) == 8 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
@@ -64,19 +64,22 @@ struct type {
     void *_Atomic made;              /* the class; written once, by lazy_publish */
 };
 
-/* The fields that say which bytes a strided copy touches, while `tag` holds `tag_value`. */
+/* The siblings that say which bytes a strided copy touches, while `tag` holds either value.
+ * `element` holds the bytes in a unit of the width. */
 struct box {
-    int8_t x, width, pitch, y, height, rows, z, depth, tag;
-    int64_t tag_value;
+    int8_t x, width, pitch, y, height, rows, z, depth, element, tag;
+    int64_t tag_values[2];
 };
 
 struct field {
     const char *name;
     struct type *type;
     uint32_t offset;
-    int8_t length; /* the field that counts this one's items or bytes */
-    int8_t data;   /* of a callback: the field with its user data */
-    bool is_data, writable;
+    int8_t length;               /* the field that counts this one's items or bytes */
+    int8_t data;                 /* of a callback: the field with its user data */
+    int8_t kernel, other_kernel; /* of arguments: the first of these that is not null takes them */
+    uint8_t unit;                /* the bytes in a unit of the length or width, if not 1 */
+    bool is_data, is_kernel, writable;
     const struct box *box;
 };
 
@@ -113,16 +116,19 @@ struct parameter {
     struct type *type; /* for pointers with a role, of what they point to */
     uint8_t role;
     int8_t length;   /* the parameter that counts this one's items or bytes */
-    int8_t sizes;    /* the list with the size of each variant */
-    int8_t selector; /* of a variant or options; of a callback, its user data */
+    int8_t sizes;    /* the list with the size of each variant or piece of memory */
+    int8_t selector; /* of a variant, options or a kept buffer; of a callback, its user data */
+    int8_t kernel;   /* the parameter that takes these arguments */
     int8_t whole;    /* the parameter whose owner this output keeps alive */
     int16_t extra;   /* added to the length */
+    uint8_t unit;    /* the bytes in a unit of the length or width, if not 1 */
     uint8_t choice_count;
     uint8_t tag_field; /* of a record that holds a callback only while this is the one choice */
     bool nullable, writable;
-    bool kept;                      /* must outlive the call: the returned handle keeps it */
-    bool on_failure;                /* an output that explains a failure */
-    const struct choice *choices;   /* of a variant or options */
+    bool kept;                    /* must live as long as the object that the call makes */
+    bool on_failure;              /* an output that explains a failure */
+    const struct choice *choices; /* of a variant or options; the option that keeps a buffer */
+    const struct box *box;
     const struct function *measure; /* gives the length, from the same first arguments */
     const char *former_name;        /* a second keyword, or NULL */
 };
@@ -156,6 +162,7 @@ struct function {
     uint8_t optional;  /* how many of the last Python arguments default to 0 */
     uint8_t handle;    /* the parameter that `owned` owns */
     bool never_blocks; /* so the thread may stay attached to the interpreter */
+    bool loads_code;   /* so a kernel's handle may come to stand for another */
     uint8_t effect;
     int8_t on; /* the parameter with the effect's stream or context; -1 for the current context */
     struct form plain, owned, closure;
@@ -176,10 +183,13 @@ struct unbound {
 struct library {
     const char *name, *module;
     struct type *status;
-    int64_t ok;
+    int64_t ok, invalid;
     const char *per_thread_switch; /* an environment variable, or NULL */
     uint64_t per_thread_stream;    /* what stream 0 means under that switch */
     const struct function *stream_id, *context_of_stream; /* (stream, &answer); may be NULL */
+    /* (kernel, index, &offset, &size) and (kernel, &count), for both types of kernel; likewise */
+    const struct function *function_parameter, *function_parameter_count;
+    const struct function *kernel_parameter, *kernel_parameter_count;
     cushim_status (*load)(const char *path);
     int (*has)(const char *name);
     const struct member *members; /* sorted by name */

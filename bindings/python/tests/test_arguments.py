@@ -4,6 +4,7 @@ import array
 import ctypes
 import re
 import struct
+import warnings
 
 import pytest
 
@@ -48,7 +49,10 @@ class OneElement:
 
 REFUSED = [
     ("bytesize", TypeError, lambda: cu.cuMemAlloc("8")),
-    ("bytesize", TypeError, lambda: cu.cuMemAlloc(8.0)),
+    ("bytesize", TypeError, lambda: cu.cuMemAlloc(8j)),
+    ("bytesize", ValueError, lambda: cu.cuMemAlloc(float("nan"))),
+    ("bytesize", OverflowError, lambda: cu.cuMemAlloc(float("inf"))),
+    ("bytesize", OverflowError, lambda: cu.cuMemAlloc(-8.0)),
     ("bytesize", TypeError, lambda: cu.cuMemAlloc(None)),
     ("bytesize", OverflowError, lambda: cu.cuMemAlloc(-1)),
     ("bytesize", OverflowError, lambda: cu.cuMemAlloc(2**64)),
@@ -102,6 +106,7 @@ REFUSED = [
     ("kernelParams", TypeError, lambda: launch(((1,), (None,)))),
     ("kernelParams", TypeError, lambda: launch(((1,), (int,)))),
     ("kernelParams", TypeError, lambda: launch(((1.5,), (ctypes.c_int,)))),
+    ("kernelParams", TypeError, lambda: launch((("ab",), (ctypes.c_wchar,)))),
     ("kernelParams", TypeError, lambda: launch(((bytes(8),), (None,)))),
     ("kernelParams", OverflowError, lambda: launch(((2**31,), (ctypes.c_int,)))),
     ("kernelParams", OverflowError, lambda: launch(((-1,), (ctypes.c_size_t,)))),
@@ -122,6 +127,16 @@ def test_a_refused_call_lets_go_of_its_buffers():
     with pytest.raises(ValueError, match="too short"):
         cu.cuMemcpyDtoH(buffer, 0, 9)
     buffer.append(0)  # BufferError while exported
+
+
+def test_a_float_will_do_for_an_integer_but_a_fraction_warns(context):
+    with pytest.warns(RuntimeWarning, match=r"8\.5 is cut to the integer 8"):
+        memory = ok(cu.cuMemAlloc_owned(8.5))
+    assert ok(cu.cuMemGetAddressRange(memory))[1] == 8
+    with warnings.catch_warnings(action="error"):
+        ok(cu.cuMemsetD8(memory, 0, 8.0))
+        with pytest.raises(RuntimeWarning):
+            cu.cuMemsetD8(memory, 0, 7.5)
 
 
 def test_keywords(context):

@@ -3,7 +3,9 @@
 import array
 import contextlib
 import ctypes
+import gc
 import mmap
+import sys
 import threading
 import time
 import weakref
@@ -15,9 +17,12 @@ from cushim import driver as cu
 from support import (
     ON_SIMULATOR,
     PATIENCE,
+    PTX,
     WITH_CONTEXT,
+    Token,
     elsewhere,
     eventually,
+    garbage,
     ok,
     run_script,
     together,
@@ -363,6 +368,67 @@ def test_a_buffer_that_could_not_be_unregistered_stays(context, sim):
     ok(cu.cuMemHostUnregister(address))
 
 
+def test_a_buffer_that_could_not_be_unregistered_in_the_background_stays(context, sim):
+    buffer = filled(0)
+    registration = register(buffer)
+    address = int(registration)
+    sim.fail("cuMemHostUnregister", 999)
+    del registration
+    with pytest.raises(cushim.Error):
+        cushim.flush()
+    assert stays_lent(buffer)
+    ok(cu.cuMemHostUnregister(address))
+
+
+def test_a_buffer_that_holds_its_own_registration_is_collected_behind_its_work(stream, memory, sim):
+    class Pinned(bytearray):
+        pass
+
+    buffer, token = Pinned(SIZE), Token()
+    buffer.registration, buffer.token = register(buffer), token
+    address, held = int(buffer.registration), sys.getrefcount(token)
+    with stalled(stream):
+        ok(cu.cuMemcpyDtoHAsync(address, memory, SIZE, stream))
+        del buffer
+        gc.collect()
+        assert not cushim.flush(0.05)
+        assert sys.getrefcount(token) == held  # so the buffer is whole
+    assert cushim.flush(PATIENCE)
+    assert not sim.is_live(sim.REGISTERED_MEMORY, address)
+    eventually(lambda: sys.getrefcount(token) == held - 1)
+
+
+def test_no_finalizer_of_borrowed_memory_runs_before_the_unregister(stream):
+    memory, freed = filled(0), []
+    borrowed = (ctypes.c_char * SIZE).from_address(ctypes.addressof(ctypes.c_char.from_buffer(memory)))
+    weakref.finalize(borrowed, freed.append, True)
+    garbage(register(borrowed))
+    with stalled(stream):
+        del borrowed
+        gc.collect()
+        assert not freed
+    eventually(lambda: freed)
+
+
+def test_a_release_that_is_put_off_keeps_the_buffer(stream):
+    buffer = filled(0)
+    registration = register(buffer)
+    with stalled(stream):
+        with registration.scope():
+            registration.release()
+        del registration
+        assert not cushim.flush(0.05)
+        assert is_lent(buffer)
+    eventually(lambda: not is_lent(buffer))
+
+
+def test_a_callbacks_data_may_hold_many_registrations(stream):
+    buffers = [filled(0) for _ in range(100)]
+    with stalled(stream):
+        ok(cu.cuLaunchHostFunc(stream, id, [register(buffer) for buffer in buffers]))
+    eventually(lambda: not any(map(is_lent, buffers)))
+
+
 def test_a_disowned_registration_keeps_its_buffer_until_the_plain_unregister(context):
     buffer = filled(0)
     address = register(buffer).disown()
@@ -396,7 +462,49 @@ def test_a_graph_keeps_a_registration_that_it_uses_by_address(context, memory, g
     eventually(lambda: not is_lent(buffer))
 
 
+# Libraries
+
+
+@pytest.mark.parametrize("is_owned", [False, True])
+def test_a_preserved_image_lives_until_the_unload(context, is_owned):
+    image, options = Buffer(PTX + b"\0"), [cu.CUlibraryOption.CU_LIBRARY_BINARY_IS_PRESERVED]
+    load = cu.cuLibraryLoadData_owned if is_owned else cu.cuLibraryLoadData
+    with ok(cu.cuLibraryLoadData_owned(image, [], [], 0, [], [], 0)):
+        assert not is_lent(image)
+    library = ok(load(image, [], [], 0, options, [1], 1))
+    library = library if is_owned else int(library)
+    assert stays_lent(image)
+    if is_owned:
+        library.release()
+    else:
+        ok(cu.cuLibraryUnload(library))
+        cushim.flush()
+    assert not is_lent(image)
+
+
+def test_a_librarys_log_buffer_outlives_its_owned(context):
+    log, option = filled(0), cu.CUjit_option
+    options = [option.CU_JIT_ERROR_LOG_BUFFER, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
+    library = int(ok(cu.cuLibraryLoadData_owned(PTX, options, [log, SIZE], 2, [], [], 0)).disown())
+    assert stays_lent(log)
+    ok(cu.cuLibraryUnload(library))
+    assert not stays_lent(log)
+
+
 # Exit
+
+
+def test_exit_does_not_wait_to_unregister():
+    run_script(
+        WITH_CONTEXT,
+        """
+        registration = ok(cu.cuMemHostRegister_owned(bytearray(64), 64, 0))
+        flag = ok(cu.cuMemHostAlloc(4, cu.CU_MEMHOSTALLOC_DEVICEMAP))
+        ctypes.memset(flag, 0, 4)
+        never = ok(cu.cuMemHostGetDevicePointer(flag, 0))
+        ok(cu.cuStreamWaitValue32(ok(cu.cuStreamCreate(1)), never, 1, 0))
+        """,
+    )
 
 
 def test_exit_frees_no_buffer_under_a_copy():

@@ -351,3 +351,59 @@ def test_nothing_is_called_after_the_exit_handler():
         atexit.register(late)
         """
     assert run_script(late, WITH_CONTEXT) == "-1"
+
+
+def test_a_node_may_be_read_while_its_callback_is_released():
+    run_script(
+        WITH_CONTEXT,
+        """
+        import time
+        graph, nodes, seen, rounds = ok(cu.cuGraphCreate(0)), [], set(), 300
+        sys.setswitchinterval(1e-4)
+
+        def read():
+            while len(nodes) < rounds:
+                found = ok(cu.cuGraphHostNodeGetParams(nodes[-1]))
+                if callable(found.fn):
+                    seen.add((found.fn, found.userData))
+
+        reader = threading.Thread(target=read)
+        while len(nodes) < rounds:
+            parameters = cu.CUDA_HOST_NODE_PARAMS(fn=id, userData="data")
+            node, callback = ok(cu.cuGraphAddHostNode_owned(graph, [], 0, parameters))
+            nodes.append(node)
+            if len(nodes) == 1:
+                reader.start()
+            time.sleep(1e-4)
+            callback.release()
+        reader.join()
+        assert seen <= {(id, "data")}, seen
+        """,
+        PYTHONMALLOC="debug",
+    )
+
+
+@pytest.mark.parametrize("allocator", ["default", "debug"])
+def test_a_driver_threads_end_runs_finalizers_that_attach_again(sim, allocator):
+    # No stream's thread ends, so a C thread stands in: its failing call runs the log callback.
+    output = run_script(
+        WITH_CONTEXT,
+        """
+        local, libc, thread = threading.local(), ctypes.CDLL(None), ctypes.c_ulong()
+        attach = ctypes.PYFUNCTYPE(None)(lambda: print("finalized"))
+
+        class Resource:
+            def __del__(self):
+                attach()
+
+        def listen(*_):
+            local.resource = Resource()
+
+        ok(cu.cuLogsRegisterCallback(listen, None))
+        for _ in range(2):
+            libc.pthread_create(ctypes.byref(thread), None, library.cuCtxSynchronize, None)
+            libc.pthread_join(thread, None)
+        """,
+        PYTHONMALLOC=allocator,
+    )
+    assert output.split() == ["finalized"] * 2

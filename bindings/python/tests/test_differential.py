@@ -2,6 +2,8 @@
 
 import ast
 import ctypes
+import enum
+import functools
 import inspect
 import struct
 from pathlib import Path
@@ -127,7 +129,31 @@ def kernels(cu):
     yield cu.cuMemFree(out), cu.cuModuleUnload(module)
 
 
-@pytest.mark.parametrize("calls", [devices, memory, pools, streams, graphs, kernels])
+def loose_values(cu):
+    numpy = pytest.importorskip("numpy")
+    for size in 64.0, numpy.float32(64), numpy.array(64), numpy.array(64.0), numpy.int8(64):
+        address = ok(cu.cuMemAlloc(size))
+        yield cu.cuMemGetAddressRange(address)[2], cu.cuMemFree(address)
+    location, handle = cu.CUmemLocation(), cu.CUmemFabricHandle()
+    location.id, handle.data = 3.0, list(range(64))
+    yield location.id, handle.data, int(cu.cuuint64_t(numpy.array(5)))
+
+
+def loose_kernel_arguments(cu):
+    module, out = ok(cu.cuModuleLoadData(PTX)), ok(cu.cuMemAlloc(16))
+    kernel = ok(cu.cuModuleGetFunction(module, b"store"))
+    types = ctypes.c_void_p, ctypes.c_wchar, ctypes.c_float, ctypes.c_double
+    for maker in driver, their_driver:
+        for pointer in maker.CUdeviceptr(_ptr=int(out)), maker.CUmemLocation(_ptr=int(out)):
+            arguments = (pointer, "\u20ac", 2, ctypes.c_float(0.5)), types
+            yield cu.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, 0, arguments, 0)
+            assert stored(cu, out) == struct.pack("ifd", 0x20AC, 2, 0.5)
+    yield cu.cuMemFree(out), cu.cuModuleUnload(module)
+
+
+@pytest.mark.parametrize(
+    "calls", [devices, memory, pools, streams, graphs, kernels, loose_values, loose_kernel_arguments]
+)
 def test_the_same_calls_give_the_same_results(context, calls):
     assert [shape(step) for step in calls(driver)] == [shape(step) for step in calls(their_driver)]
 
@@ -207,6 +233,47 @@ def test_enums_constants_and_fields_agree(ours, theirs):
         compared += isinstance(mine, type)
     assert absent <= {"CUatomicOperationCapability"}
     assert compared >= (250 if ours is driver else 2)
+
+
+# cuda-bindings has the first two read-only, and the last as a list.
+UNLIKE_FIELDS = {"bytes", "dstActBytes", "nextResource"}
+
+
+def sample_for(value):
+    """Something else that a field with this value should take, or None."""
+    if isinstance(value, enum.Enum):
+        return max(type(value))
+    if isinstance(value, int | float | cushim.Handle):
+        return 1
+    return bytes(range(1, len(value) + 1)) if isinstance(value, bytes) and value else None
+
+
+def fields_of(record, path=()):
+    for name in vars(type(record)):
+        value = None if name.startswith(("_", "reserved", "pad")) else getattr(record, name)
+        if isinstance(value, cushim.Record):
+            yield from fields_of(value, (*path, name))
+        elif sample_for(value) is not None:
+            yield path, name, sample_for(value)
+
+
+def test_every_field_of_every_struct_sets_the_same_bytes():
+    compared = 0
+    for name, mine, other in shared(driver, their_driver):
+        if not (isinstance(mine, type) and issubclass(mine, cushim.Record)):
+            continue
+        for path, field, sample in fields_of(mine()):
+            if field in UNLIKE_FIELDS:
+                continue
+            ours, memory = mine(), mine()
+            theirs = other(memory.getPtr())
+            setattr(functools.reduce(getattr, path, ours), field, sample)
+            is_enum = isinstance(sample, enum.Enum)
+            value = getattr(their_driver, type(sample).__name__)(sample) if is_enum else sample
+            setattr(functools.reduce(getattr, path, theirs), field, value)
+            assert bytes(ours) == bytes(memory), (name, path, field)
+            compared += 1
+    assert compared > 1000
 
 
 def harmless_arguments(cu, function):

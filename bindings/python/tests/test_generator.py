@@ -80,6 +80,8 @@ def test_a_callbacks_text_takes_its_length_from_the_callbacks_section(generate, 
         ({"toy_open.out": {"keeps": "paht"}}, 'did you mean "path"'),
         ({"toy_sum.values": {"length": "count", "keeps": "scale"}}, '"keeps" is for a handle'),
         ({"chain.next": {"box": {"x": "from"}}}, 'a box needs a "width"'),
+        ({"toy_open.path": {"kernel": "out"}}, '"kernel" is for a kernel'),
+        ({"toy_open.path": {"kept": True, "when": {"lambda": "TOY_OK"}}}, "needs a list"),
         ({"chain.next": {"data": "from"}}, "only a function pointer"),
     ],
 )

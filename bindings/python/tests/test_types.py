@@ -121,6 +121,53 @@ def test_a_pointer_field_keeps_its_buffer_until_it_is_replaced():
     assert not alive()
 
 
+def test_what_is_assigned_through_a_view_lives_as_long_as_the_viewed_record():
+    buffer = array.array("B", bytes(8))
+    alive, transfer = weakref.ref(buffer), cu.CUDA_MEMCPY2D(WidthInBytes=9, Height=1)
+    view = cu.CUDA_MEMCPY2D(_ptr=transfer.getPtr())
+    view.srcHost, view.srcMemoryType = buffer, cu.CUmemorytype.CU_MEMORYTYPE_HOST
+    del buffer, view
+    assert alive()
+    with pytest.raises(ValueError, match="'srcHost': too short"):
+        cu.cuMemcpy2D(transfer)
+    del transfer
+    assert not alive()
+
+
+def test_what_is_assigned_through_a_view_travels_with_the_record_and_can_be_replaced():
+    token, host = Token(), cu.CUDA_HOST_NODE_PARAMS_v2()
+    alive = weakref.ref(token)
+    cu.CUDA_HOST_NODE_PARAMS_v2(_ptr=host.getPtr()).userData = token
+    node = cu.CUgraphNodeParams(host=host)
+    assert host.userData is node.host.userData is token
+    del token, node
+    host.userData = None
+    assert not alive()
+
+
+def test_what_is_assigned_in_foreign_memory_lives_until_it_is_replaced():
+    memory = (ctypes.c_uint64 * 32)()
+    buffer = array.array("B", bytes(8))
+    alive = weakref.ref(buffer)
+    cu.CUDA_MEMCPY2D(_ptr=ctypes.addressof(memory)).srcHost = buffer
+    del buffer
+    assert alive()
+    cu.CUDA_MEMCPY2D(_ptr=ctypes.addressof(memory)).srcHost = None
+    assert not alive()
+
+
+def test_a_list_will_do_for_chars():
+    assert cu.CUuuid(bytes=[-1, 255, *range(14)]).bytes == bytes([255, 255, *range(14)])
+    for wrong, error in ([256] * 16, OverflowError), ([1], ValueError), (["a"] * 16, TypeError):
+        with pytest.raises(error, match=r"CUuuid\.bytes: "):
+            cu.CUuuid(bytes=wrong)
+
+
+def test_enum_members_say_what_they_are():
+    assert cu.CUresult.CUDA_ERROR_OUT_OF_MEMORY.__doc__ == "Out of memory (CUresult 2)."
+    assert cu.CUlimit.CU_LIMIT_STACK_SIZE.__doc__ == "Stack size (CUlimit 0)."
+
+
 def test_a_cycle_through_user_data_is_collected():
     token = Token()
     token.parameters = cu.CUDA_HOST_NODE_PARAMS(fn=print, userData=token)
@@ -135,7 +182,7 @@ def test_a_cycle_through_user_data_is_collected():
     ("field", "value", "error"),
     [
         ("flags", -1, OverflowError),
-        ("flags", 1.0, TypeError),
+        ("flags", "1", TypeError),
         ("borderColor", [9, 9, 9], ValueError),
         ("borderColor", [9, 9, 9, "9"], TypeError),
         ("mipmapLevelBias", 1e300, OverflowError),

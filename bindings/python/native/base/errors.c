@@ -10,27 +10,78 @@ static bool is_about_a_value(const PyObject *class)
            class == PyExc_BufferError || class == PyExc_MemoryError;
 }
 
+/* The pending exception, with its traceback. */
+static PyObject *take_error(void)
+{
+    PyObject *class, *error, *traceback;
+    PyErr_Fetch(&class, &error, &traceback);
+    PyErr_NormalizeException(&class, &error, &traceback);
+    if (traceback)
+        PyException_SetTraceback(error, traceback);
+    Py_XDECREF(class);
+    Py_XDECREF(traceback);
+    return error;
+}
+
+/* Gives the pending exception a cause, which it consumes. That may be NULL. */
+static void set_cause(PyObject *cause)
+{
+    if (!cause)
+        return;
+    PyObject *error = take_error();
+    PyException_SetCause(error, cause);
+    PyErr_Restore(Py_NewRef(Py_TYPE(error)), error, NULL);
+}
+
 bool error_at(const char *format, ...)
 {
     /* Other classes come from the user's own code, and may not take a message. */
     if (!is_about_a_value(PyErr_Occurred()) && !PyErr_ExceptionMatches(PyExc_UnicodeError))
         return false;
 
-    PyObject *class, *error, *traceback;
-    PyErr_Fetch(&class, &error, &traceback);
-    PyErr_NormalizeException(&class, &error, &traceback);
-
+    PyObject *error = take_error(), *class = (PyObject *)Py_TYPE(error);
     va_list arguments;
     va_start(arguments, format);
     PyObject *place = PyUnicode_FromFormatV(format, arguments);
     va_end(arguments);
     if (place)
         PyErr_Format(is_about_a_value(class) ? class : PyExc_ValueError, "%U: %S", place, error);
-    Py_XDECREF(place);
-    Py_XDECREF(class);
-    Py_XDECREF(error);
+    /* Only what Python code raised has a traceback by now. Our own is merely reworded. */
+    PyObject *traceback = PyException_GetTraceback(error);
+    set_cause(traceback ? Py_NewRef(error) : PyException_GetCause(error));
     Py_XDECREF(traceback);
+    Py_XDECREF(place);
+    Py_DECREF(error);
     return false;
+}
+
+bool error_in_protocol(const char *name)
+{
+    if (!PyErr_ExceptionMatches(PyExc_Exception) || PyErr_ExceptionMatches(PyExc_MemoryError))
+        return false;
+    PyObject *error = take_error();
+    PyErr_Format(PyExc_TypeError, "its %s failed with %s: %S", name, Py_TYPE(error)->tp_name,
+                 error);
+    set_cause(error);
+    return false;
+}
+
+PyObject *protocol_of(PyObject *value, const char *name)
+{
+    PyObject *found = PyObject_GetAttrString(value, name);
+    if (found)
+        return found;
+    if (PyErr_ExceptionMatches(PyExc_AttributeError)) {
+        /* A property raises this too, to say why this very object does not qualify. */
+        PyObject *error = take_error();
+        if (!PyObject_HasAttrString((PyObject *)Py_TYPE(value), name)) {
+            Py_DECREF(error);
+            return NULL;
+        }
+        PyErr_Restore(Py_NewRef(Py_TYPE(error)), error, PyException_GetTraceback(error));
+    }
+    error_in_protocol(name);
+    return NULL;
 }
 
 bool error_expected(const char *wanted, PyObject *got)

@@ -4,8 +4,8 @@
  * both while the interpreter is still whole. It sets `closing` before it reads the clients, and an
  * opener reads `closing` after it publishes, so one of the two closes a late client.
  *
- * A library thread keeps its thread state until it ends. `gate` orders that last attach before
- * `finished`, and is only ever taken by a detached thread. */
+ * A library thread keeps its thread state until it ends. It counts itself in `ending` before it
+ * reads `finished`, and the exit sets that before it waits for the count. */
 #include "base/interpreter.h"
 
 #include "base/errors.h"
@@ -16,11 +16,11 @@
 /* A callback that runs longer than this at exit is abandoned, like a daemon thread. */
 enum { EXIT_PATIENCE_MS = 2000 };
 
-atomic_size_t direct_closures;
+atomic_size_t direct_closures, listeners;
 
 static cushim_client *_Atomic clients[2]; /* direct, then queued */
 static atomic_bool closing, finished;
-static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
+static atomic_uint ending;
 static pthread_key_t thread_state_key; /* set once, on import */
 
 static void close_client(cushim_client *client)
@@ -44,11 +44,6 @@ cushim_client *interpreter_client(bool queued)
     return won ? opened : client;
 }
 
-bool interpreter_is_closing(void)
-{
-    return atomic_load(&closing);
-}
-
 bool interpreter_attach(PyGILState_STATE *state)
 {
     if (atomic_load(&finished))
@@ -68,15 +63,29 @@ void interpreter_pause(long microseconds)
     PyEval_RestoreThread(thread);
 }
 
-static void end_thread(void *thread_state)
+/* The C library has usually cleared the interpreter's own key by now, so that the interpreter no
+ * longer knows `kept` for this thread's. Finalizers may attach again, so they run under a state
+ * that it does know. Deleting `kept` clears that key once more, and so comes last. */
+static void delete_thread_state(PyThreadState *kept)
 {
-    pthread_mutex_lock(&gate);
-    if (!atomic_load(&finished)) {
-        PyEval_RestoreThread(thread_state);
-        PyThreadState_Clear(thread_state);
+    PyGILState_STATE state = PyGILState_Ensure();
+    bool is_known = PyThreadState_Get() == kept;
+    PyThreadState_Clear(kept);
+    if (is_known) {
         PyThreadState_DeleteCurrent();
+        return;
     }
-    pthread_mutex_unlock(&gate);
+    PyGILState_Release(state);
+    if (!atomic_load(&finished))
+        PyThreadState_Delete(kept);
+}
+
+static void end_thread(void *kept)
+{
+    atomic_fetch_add(&ending, 1);
+    if (!atomic_load(&finished))
+        delete_thread_state(kept);
+    atomic_fetch_sub(&ending, 1);
 }
 
 static PyObject *at_exit(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(unused))
@@ -87,18 +96,16 @@ static PyObject *at_exit(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(unused))
         if (client)
             close_client(client);
     }
-    PyThreadState *thread = PyEval_SaveThread();
-    pthread_mutex_lock(&gate);
     atomic_store(&finished, true);
-    pthread_mutex_unlock(&gate);
-    PyEval_RestoreThread(thread);
+    for (int waited = 0; waited < EXIT_PATIENCE_MS && atomic_load(&ending); waited++)
+        interpreter_pause(1000);
     Py_RETURN_NONE;
 }
 
 /* The runtime has closed the inherited clients, and the threads that used them are gone. */
 static void after_fork_in_child(void)
 {
-    pthread_mutex_init(&gate, NULL);
+    atomic_store(&ending, 0);
     atomic_store(&clients[0], NULL);
     atomic_store(&clients[1], NULL);
 }

@@ -6,9 +6,10 @@
 
 /* How many closures a library thread might be running right now. */
 extern atomic_size_t direct_closures;
+/* How many callbacks are registered that may hear of the calls that fail. */
+extern atomic_size_t listeners;
 
 bool interpreter_init(void);
-bool interpreter_is_closing(void);
 cushim_client *interpreter_client(bool queued);
 /* From any thread. False, with no exception, once the interpreter is going away. */
 bool interpreter_attach(PyGILState_STATE *state);

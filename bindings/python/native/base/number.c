@@ -26,17 +26,44 @@ PyObject *integer_from_c(const struct type *type, const void *from)
                                          : PyLong_FromUnsignedLong((uint64_t)value);
 }
 
+static bool has_length(const PyTypeObject *class)
+{
+    return (class->tp_as_sequence && class->tp_as_sequence->sq_length) ||
+           (class->tp_as_mapping && class->tp_as_mapping->mp_length);
+}
+
+/* Whether it is a host array of no dimensions, whose struct-module code is one of these. */
+static bool is_bare_element(PyObject *value, const char *codes)
+{
+    Py_buffer view;
+    if (!PyObject_CheckBuffer(value))
+        return false;
+    if (PyObject_GetBuffer(value, &view, PyBUF_RECORDS_RO) != 0) {
+        PyErr_Clear();
+        return false;
+    }
+    const char *code = view.format ? view.format + strspn(view.format, "@=<>!") : "B";
+    bool found = view.ndim == 0 && *code && strchr(codes, *code);
+    PyBuffer_Release(&view);
+    return found;
+}
+
 bool integer_like(PyObject *value)
 {
     if (PyLong_Check(value))
         return true;
-    const PyTypeObject *class = Py_TYPE(value);
-    /* An array of one element converts to that element, which is never what was meant. */
-    if ((class->tp_as_sequence && class->tp_as_sequence->sq_length) ||
-        (class->tp_as_mapping && class->tp_as_mapping->mp_length))
+    const PyNumberMethods *number = Py_TYPE(value)->tp_as_number;
+    if (!number || !(number->nb_index || (number->nb_int && !number->nb_float)))
         return false;
-    const PyNumberMethods *number = class->tp_as_number;
-    return number && (number->nb_index || (number->nb_int && !number->nb_float));
+    /* An array of one element converts to that element, which is never what was meant. */
+    return !has_length(Py_TYPE(value)) || is_bare_element(value, "bBhHiIlLqQnN?");
+}
+
+static bool is_real(PyObject *value)
+{
+    const PyNumberMethods *number = Py_TYPE(value)->tp_as_number;
+    return number && number->nb_float && number->nb_int &&
+           (!has_length(Py_TYPE(value)) || is_bare_element(value, "efdg"));
 }
 
 static bool fits(size_t size, bool is_signed, PyObject *integer, uint64_t *bits)
@@ -86,6 +113,23 @@ bool integer_to_c(size_t size, bool is_signed, PyObject *value, void *to)
         return error_expected("an integer", value);
     PyObject *integer = PyNumber_Long(value);
     bool stored = integer && store(size, is_signed, integer, to);
+    Py_XDECREF(integer);
+    return stored;
+}
+
+bool number_to_c(size_t size, bool is_signed, PyObject *value, void *to)
+{
+    if (PyLong_Check(value))
+        return store(size, is_signed, value, to);
+    if (integer_like(value) || !is_real(value))
+        return integer_to_c(size, is_signed, value, to);
+    PyObject *integer = PyNumber_Long(value);
+    int is_whole = integer ? PyObject_RichCompareBool(value, integer, Py_EQ) : -1;
+    bool stored =
+        is_whole >= 0 &&
+        (is_whole || PyErr_WarnFormat(PyExc_RuntimeWarning, 1, "%S is cut to the integer %S", value,
+                                      integer) == 0) &&
+        store(size, is_signed, integer, to);
     Py_XDECREF(integer);
     return stored;
 }

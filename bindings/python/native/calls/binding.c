@@ -3,6 +3,7 @@
 
 #include "base/lazy.h"
 #include "calls/call.h"
+#include "calls/callback.h"
 #include "calls/frame.h"
 #include "values/enum.h"
 
@@ -43,6 +44,7 @@ static bool describe(struct binding *binding, const char *name)
         const struct parameter *parameter = &function->parameters[i];
         binding->arguments += takes_argument(parameter);
         binding->outputs += gives_output(parameter);
+        binding->reads_closures |= gives_output(parameter) && has_callback_field(parameter->type);
         writes_back |= parameter->role == ROLE_REFERENCE && parameter->type->kind == KIND_HANDLE;
     }
     bool owns_input = binding->owned && !(function->owned.call &&

@@ -9,6 +9,7 @@
 #include "calls/steps.h"
 #include "owned/loan.h"
 #include "values/scratch.h"
+#include "values/signature.h"
 
 /* For check mode's stacks. The strings belong to code that is running, so they outlast the call. */
 static void tell_frame(void)
@@ -65,7 +66,7 @@ int64_t call_plain(struct binding *binding, union slot *slots)
 /* For a callback that has no user data, and so can only run on this thread, during the call. */
 static bool call_lending(struct binding *binding, struct frame *frame, int64_t *status)
 {
-    struct closure *closure = closure_new(frame->callable, frame->data, false);
+    struct closure *closure = closure_new(frame->callable, frame->data, false, false);
     if (!closure)
         return false;
     struct closure *previous = closure_lend(closure);
@@ -83,10 +84,17 @@ static bool call_registering(struct binding *binding, struct frame *frame, bool 
         return false;
     extra[1].function = frame->callable ? (any_function)closure_drop : NULL;
     extra[2].pointer = binding->owned ? &frame->ref : NULL;
-    if (frame->callable && !(*frame->data_at = closure_new(frame->callable, frame->data, queued)))
+    if (frame->callable &&
+        !(*frame->data_at = closure_new(frame->callable, frame->data, queued, frame->listens)))
         return false;
     *status = call_detached(binding, &frame->function->closure, frame->slots);
     return true;
+}
+
+/* Only a ref can tie buffers to the object that a call makes, so the plain form borrows one. */
+static bool needs_ref(const struct frame *frame)
+{
+    return frame->loan && frame->function->effect == EFFECT_NONE && frame->function->owned.call;
 }
 
 static bool call_library(struct binding *binding, struct frame *frame, bool queued, int64_t *status)
@@ -96,7 +104,7 @@ static bool call_library(struct binding *binding, struct frame *frame, bool queu
         return call_registering(binding, frame, queued, status);
     if (frame->callable)
         return call_lending(binding, frame, status);
-    if (binding->owned) {
+    if (binding->owned || needs_ref(frame)) {
         frame->slots[function->count].pointer = &frame->ref;
         *status = call_detached(binding, &function->owned, frame->slots);
     } else {
@@ -112,6 +120,7 @@ static bool call_with_loan(struct binding *binding, struct frame *frame, bool qu
     struct loan *loan = loan_new(frame->scratch.lent, &frame->loan);
     if (!loan)
         return false;
+    frame->views = frame->scratch.lent;
     Py_CLEAR(frame->scratch.lent);
     cushim_use_begin(frame->loan);
     bool called = call_library(binding, frame, queued, status);
@@ -121,6 +130,10 @@ static bool call_with_loan(struct binding *binding, struct frame *frame, bool qu
         frame->loan = 0;
     } else if (!is_in_graph) {
         effect_keep_loan(binding, frame, loan);
+    }
+    if (!binding->owned && frame->ref) {
+        cushim_disown(frame->ref);
+        frame->ref = 0;
     }
     return called;
 }
@@ -145,6 +158,24 @@ static bool call_converted(struct binding *binding, struct frame *frame, bool qu
     return call_library(binding, frame, queued, status);
 }
 
+static PyObject *finish_call(struct binding *binding, struct frame *frame, bool queued)
+{
+    /* The object may outlive its Owned, and so the handle that keeps these. */
+    if (frame->kept && binding->owned && !scratch_lend(&frame->scratch, frame->kept))
+        return NULL;
+    if (binding->reads_closures)
+        closures_begin_reading();
+    int64_t status;
+    PyObject *result = call_converted(binding, frame, queued, &status)
+                           ? outputs_convert(binding, frame, status)
+                           : NULL;
+    if (binding->reads_closures)
+        closures_end_reading();
+    if (frame->function->loads_code)
+        signatures_forget();
+    return result;
+}
+
 PyObject *call(PyObject *self, PyObject *const *arguments, Py_ssize_t count, PyObject *keywords)
 {
     struct binding *binding = (struct binding *)self;
@@ -158,15 +189,14 @@ PyObject *call(PyObject *self, PyObject *const *arguments, Py_ssize_t count, PyO
 
     struct frame frame; /* large, so only what is read before it is written is set */
     frame.function = binding->function;
-    frame.kept = frame.callable = NULL;
+    frame.kept = frame.callable = frame.views = NULL;
     frame.ref = frame.loan = 0;
     scratch_open(&frame.scratch, false);
     frame.scratch.lends = binding->lends;
+    frame.scratch.library = binding->library;
 
-    int64_t status;
-    PyObject *result = NULL;
-    if (inputs_convert(&frame, arguments) && call_converted(binding, &frame, queued, &status))
-        result = outputs_convert(binding, &frame, status);
+    PyObject *result =
+        inputs_convert(&frame, arguments) ? finish_call(binding, &frame, queued) : NULL;
     if (frame.ref) /* no object could be made to own it */
         cushim_release_later(frame.ref);
     if (frame.loan)

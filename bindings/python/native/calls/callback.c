@@ -1,5 +1,8 @@
 /* A Python callable and its data, as the user data of a `_closure` shim. A closure never changes,
- * and the runtime drops it once, after its last call: so there is no table and no lock here. */
+ * and the runtime drops it once, after its last call: so a callback takes no lock.
+ *
+ * But a call that reads a node's parameters gets a bare pointer to its closure. So while there are
+ * such readers, dropped closures wait on a list, and the last reader to leave frees them. */
 #include "calls/callback.h"
 
 #include "base/errors.h"
@@ -8,38 +11,102 @@
 #include "values/pins.h"
 #include "values/value.h"
 
+#include <pthread.h>
 #include <string.h>
 
 struct closure {
     PyObject *callable, *data;
-    bool queued;
+    bool queued, listens;
+    struct closure *next; /* in `waiting` */
 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* nothing is called under it */
+static atomic_uint readers;                              /* written under the lock */
+static struct closure *waiting;                          /* guarded by the lock */
 
 static _Thread_local struct closure *lent;
 
-struct closure *closure_new(PyObject *callable, PyObject *data, bool queued)
+struct closure *closure_new(PyObject *callable, PyObject *data, bool queued, bool listens)
 {
     struct closure *closure = PyMem_RawMalloc(sizeof *closure);
     if (!closure)
         return (struct closure *)PyErr_NoMemory();
-    *closure = (struct closure){Py_NewRef(callable), Py_NewRef(data), queued};
+    *closure = (struct closure){Py_NewRef(callable), Py_NewRef(data), queued, listens, NULL};
+    if (listens)
+        atomic_fetch_add(&listeners, 1);
     if (!queued)
         atomic_fetch_add(&direct_closures, 1);
     return closure;
 }
 
-void closure_drop(void *pointer)
+static void free_closure(struct closure *closure)
 {
-    struct closure *closure = pointer;
-    PyGILState_STATE state;
-    if (!interpreter_attach(&state))
-        return;
     Py_DECREF(closure->callable);
     Py_DECREF(closure->data);
     if (!closure->queued)
         atomic_fetch_sub(&direct_closures, 1);
+    if (closure->listens)
+        atomic_fetch_sub(&listeners, 1);
     PyMem_RawFree(closure);
+}
+
+/* A reader that begins later cannot find it: the runtime shows only closures that are live. */
+static bool leave_to_readers(struct closure *closure)
+{
+    if (!atomic_load(&readers))
+        return false;
+    pthread_mutex_lock(&lock);
+    bool has_readers = atomic_load(&readers);
+    if (has_readers) {
+        closure->next = waiting;
+        waiting = closure;
+    }
+    pthread_mutex_unlock(&lock);
+    return has_readers;
+}
+
+void closure_drop(void *pointer)
+{
+    PyGILState_STATE state;
+    if (leave_to_readers(pointer) || !interpreter_attach(&state))
+        return;
+    free_closure(pointer);
     PyGILState_Release(state);
+}
+
+void closures_begin_reading(void)
+{
+    pthread_mutex_lock(&lock);
+    atomic_fetch_add(&readers, 1);
+    pthread_mutex_unlock(&lock);
+}
+
+void closures_end_reading(void)
+{
+    struct closure *closure = NULL;
+    pthread_mutex_lock(&lock);
+    /* There may be none in the child of a fork. */
+    if (atomic_load(&readers) && atomic_fetch_sub(&readers, 1) == 1) {
+        closure = waiting;
+        waiting = NULL;
+    }
+    pthread_mutex_unlock(&lock);
+    for (struct closure *next; closure; closure = next) {
+        next = closure->next;
+        free_closure(closure);
+    }
+}
+
+static void after_fork_in_child(void)
+{
+    pthread_mutex_init(&lock, NULL);
+    atomic_store(&readers, 0);
+    waiting = NULL;
+}
+
+bool closures_init(void)
+{
+    return pthread_atfork(NULL, NULL, after_fork_in_child) == 0 || PyErr_NoMemory();
 }
 
 struct closure *closure_lend(struct closure *closure)
@@ -123,10 +190,8 @@ static bool recover(void *record, char *base, const struct field *field)
     *at = NULL;
     struct pin callable_pin = {.field = field, .stored = (uintptr_t)trampoline, .is_object = true};
     struct pin data_pin = {.field = data, .is_object = true};
-    /* Once the clients are closed, every closure has been freed. */
-    return interpreter_is_closing() ||
-           (pin_store(record, base + field->offset, callable_pin, closure->callable) &&
-            pin_store(record, (char *)at, data_pin, closure->data));
+    return pin_store(record, base + field->offset, callable_pin, closure->callable) &&
+           pin_store(record, (char *)at, data_pin, closure->data);
 }
 
 bool each_callback_field(const struct type *type, char *base, callback_visitor *visit, void *state)
@@ -139,6 +204,14 @@ bool each_callback_field(const struct type *type, char *base, callback_visitor *
             return false;
     }
     return true;
+}
+
+bool has_callback_field(const struct type *type)
+{
+    for (uint32_t i = 0; type->kind == KIND_RECORD && i < type->count; i++)
+        if (type->fields[i].data || has_callback_field(type->fields[i].type))
+            return true;
+    return false;
 }
 
 bool closures_recover(struct record *record)

@@ -6,7 +6,8 @@
 
 struct closure;
 
-struct closure *closure_new(PyObject *callable, PyObject *data, bool queued);
+bool closures_init(void);
+struct closure *closure_new(PyObject *callable, PyObject *data, bool queued, bool listens);
 /* From any thread. */
 void closure_drop(void *pointer);
 /* Sets the closure of this thread's callbacks without user data, and returns the previous one. */
@@ -14,6 +15,10 @@ struct closure *closure_lend(struct closure *closure);
 /* Visits the callback fields of a record and of those nested in it, until a visit fails. */
 typedef bool callback_visitor(void *state, char *base, const struct field *field);
 bool each_callback_field(const struct type *type, char *base, callback_visitor *visit, void *state);
+bool has_callback_field(const struct type *type);
+/* No closure is freed between these, which go around the library's call and the next function. */
+void closures_begin_reading(void);
+void closures_end_reading(void);
 /* Turns the trampolines in a record that the library filled back into Python objects. */
 bool closures_recover(struct record *record);
 

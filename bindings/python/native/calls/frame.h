@@ -18,6 +18,7 @@ struct binding {
     uint8_t arguments, outputs;
     bool owned;
     bool lends;                     /* the library may use buffers after the call */
+    bool reads_closures;            /* an output may point to one */
     bool is_bare;                   /* a success has nothing to return or write back */
     const struct type *only_output; /* of a scalar call, or NULL */
     _Atomic any_function warm_shim; /* of a getter, set once a call has succeeded */
@@ -33,9 +34,11 @@ struct frame {
     size_t lengths[MAX_PARAMETERS];       /* of buffers, lists and variants */
     PyObject *kept;                       /* borrowed: for the returned handle to keep, or NULL */
     PyObject *callable, *data;            /* borrowed: the Python callback, or NULL */
+    bool listens;                         /* it stays registered, as for logs */
     void **data_at;                       /* where its closure goes; NULL if there is no place */
     cushim_ref ref;
     cushim_ref loan; /* of the buffers that `ref` depends on, or 0 */
+    PyObject *views; /* borrowed from the loan */
     struct scratch scratch;
 };
 

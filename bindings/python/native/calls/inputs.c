@@ -14,6 +14,7 @@ static int stage_of(const struct parameter *parameter)
 {
     switch (parameter->role) {
     case ROLE_VALUE:
+        return parameter->kept ? 2 : 0;
     case ROLE_REFERENCE:
     case ROLE_INOUT:
     case ROLE_OUT:
@@ -65,7 +66,7 @@ static bool convert_value(struct frame *frame, const struct parameter *parameter
     void *to = &frame->slots[index];
     frame->slots[index].integer = 0;
     if (type->kind == KIND_INT)
-        return integer_to_c(type->size, type->is_signed, value, to);
+        return number_to_c(type->size, type->is_signed, value, to);
     if (parameter->nullable && value == Py_None)
         return true;
     if (type->kind == KIND_RECORD && !(to = frame->slots[index].pointer = scratch_take(
@@ -154,9 +155,18 @@ static bool convert_items(struct frame *frame, const struct parameter *parameter
     return array && items_to_c(element, items, array, scratch);
 }
 
+static bool convert_kept(struct frame *frame, const struct parameter *parameter, int index)
+{
+    bool lent = frame->scratch.lends;
+    frame->scratch.lends = !parameter->selector || option_is_chosen(frame, index);
+    bool done = convert_value(frame, parameter, index);
+    frame->scratch.lends = lent;
+    return done;
+}
+
 static bool convert_list(struct frame *frame, const struct parameter *parameter, int index)
 {
-    if (!parameter->kept)
+    if (!parameter->kept || (parameter->length && !frame->lengths[index]))
         return convert_items(frame, parameter, index, &frame->scratch);
     struct scratch lasting;
     scratch_open(&lasting, true);
@@ -189,6 +199,8 @@ static bool convert_dependent(struct frame *frame, const struct parameter *param
     if (!find_length(frame, index))
         return false;
     switch (parameter->role) {
+    case ROLE_VALUE:
+        return convert_kept(frame, parameter, index);
     case ROLE_BUFFER:
         return convert_buffer(frame, parameter, index);
     case ROLE_LIST:
@@ -248,5 +260,9 @@ bool inputs_convert(struct frame *frame, PyObject *const *arguments)
         else if (!convert_alone(frame, parameter, i))
             return blame(function, parameter);
     }
-    return !has_dependents || convert_dependents(frame);
+    if (has_dependents && !convert_dependents(frame))
+        return false;
+    int index;
+    return (!frame->scratch.arguments.count && !frame->scratch.device_arrays) ||
+           operands_check(frame, &index) || blame(function, &function->parameters[index]);
 }

@@ -60,7 +60,7 @@ static PyObject *own(struct frame *frame, PyObject *handle)
 {
     cushim_ref ref = frame->ref, loan = frame->loan;
     frame->ref = frame->loan = 0;
-    return owned_new(ref, handle, loan);
+    return owned_new(ref, handle, loan, frame->views);
 }
 
 /* For a call that owns what it was given: a callback, or the memory that it registered. */

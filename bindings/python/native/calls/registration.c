@@ -17,17 +17,22 @@ bool registration_from_arguments(struct frame *frame, int index)
 {
     const struct parameter *parameter = &frame->function->parameters[index];
     PyObject *value = frame->objects[index];
+    /* One that stays registered gets a handle. */
+    bool stays = gives_output(&frame->function->parameters[frame->function->count - 1]);
     if (!is_python_callable(value)) {
-        /* A C function may attach too, as those of ctypes do. One that stays registered, and so
-         * gets a handle, counts as a direct closure that is never dropped. */
-        if (gives_output(&frame->function->parameters[frame->function->count - 1]))
+        /* A C function may attach too, as those of ctypes do. One that stays counts as a direct
+         * closure that is never dropped. */
+        if (stays) {
             atomic_fetch_add(&direct_closures, 1);
+            atomic_fetch_add(&listeners, parameter->selector != 0);
+        }
         return handle_to_c(parameter->type, value, &frame->slots[index], &frame->scratch);
     }
 
     int data = index + parameter->selector;
     frame->slots[index].function = parameter->type->callback->trampoline;
     frame->callable = value;
+    frame->listens = stays;
     frame->data = parameter->selector ? frame->objects[data] : Py_None;
     frame->data_at = parameter->selector ? &frame->slots[data].pointer : NULL;
     return true;
@@ -78,6 +83,7 @@ static bool visit(void *state, char *base, const struct field *field)
         return value_to_c(data_field->type, data, (void *)place, &frame->scratch) ||
                error_at("field '%s'", data_field->name);
     frame->callable = callable;
+    frame->listens = false;
     frame->data = data ? data : Py_None;
     frame->data_at = place;
     return true;

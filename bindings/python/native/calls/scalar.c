@@ -157,7 +157,7 @@ static PyObject *call_getter(PyObject *self, PyObject *const *arguments, Py_ssiz
 PyCFunction choose_entry(struct binding *binding)
 {
     const struct function *function = binding->function;
-    if (binding->owned || function->count > MAX_SCALARS)
+    if (binding->owned || function->loads_code || function->count > MAX_SCALARS)
         return METHOD(call);
     for (int i = 0; i < function->count; i++) {
         const struct parameter *parameter = &function->parameters[i];

@@ -16,6 +16,11 @@ bool keywords_sort(const struct binding *binding, PyObject *const *arguments, Py
 
 bool inputs_convert(struct frame *frame, PyObject *const *arguments);
 bool variant_prepare(struct frame *frame, int index);
+/* Whether the list that a parameter's selector names holds its one choice. */
+bool option_is_chosen(const struct frame *frame, int index);
+/* operands.c: holds kernels' arguments and device arrays against what the call does with them. Sets
+ * `*index` to the parameter at fault. */
+bool operands_check(const struct frame *frame, int *index);
 bool options_check(struct frame *frame, int index);
 bool registration_from_arguments(struct frame *frame, int index);
 bool registration_from_record(struct frame *frame, int index, struct record *record);

@@ -119,6 +119,16 @@ PyObject *variant_output(const struct frame *frame, int index)
     return list;
 }
 
+bool option_is_chosen(const struct frame *frame, int index)
+{
+    const struct parameter *parameter = &frame->function->parameters[index];
+    int list = index + parameter->selector;
+    for (size_t i = 0; frame->slots[list].pointer && i < frame->lengths[list]; i++)
+        if (list_integer(frame, list, i) == parameter->choices->key)
+            return true;
+    return false;
+}
+
 /* The largest value given for an option, or 0. */
 static uint64_t option_value(const struct frame *frame, int index, int64_t key)
 {

@@ -6,11 +6,12 @@
 
 struct owned {
     PyObject ob_base;
-    cushim_ref ref;       /* constant; 0 if there was nothing to own */
-    PyObject *handle;     /* constant: a handle, an address, or None for a callback */
-    atomic_bool ended;    /* by us; it is all that can be known of a callback's ref */
-    atomic_bool released; /* by release(), so that its parts are of no use either */
-    cushim_ref loan;      /* constant: of registered memory, on which `ref` depends; or 0 */
+    cushim_ref ref;          /* constant; 0 if there was nothing to own */
+    PyObject *handle;        /* constant: a handle, an address, or None for a callback */
+    atomic_bool ended;       /* by us; it is all that can be known of a callback's ref */
+    atomic_bool released;    /* by release(), so that its parts are of no use either */
+    cushim_ref loan;         /* constant: of the buffers on which `ref` depends; or 0 */
+    PyObject *_Atomic views; /* the loan's, while the collector may count them as ours; or NULL */
 };
 
 bool owned_enter(PyObject *owned, unsigned flags, cushim_scope *scope);

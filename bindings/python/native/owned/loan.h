@@ -15,8 +15,8 @@ struct queue_name {
 extern atomic_size_t queued_loans;
 
 bool loans_init(void);
-/* Holds `views`, a memoryview or a list of them, until the runtime destroys `*ref`. The result is
- * valid for as long as the caller owns that ref. */
+/* Holds `views`, a list of memoryviews or of what holds some, until the runtime destroys `*ref`.
+ * The result is valid for as long as the caller owns that ref. */
 struct loan *loan_new(PyObject *views, cushim_ref *ref);
 /* Gives up the ref. If nothing else keeps it, the buffers are free on return. */
 void loan_release(cushim_ref ref);

@@ -1,5 +1,10 @@
 /* An object that holds a ref. It needs no lock: the runtime says whether the ref is still alive,
- * and lets exactly one release consume it. */
+ * and lets exactly one release consume it.
+ *
+ * A buffer may refer to its own registration. So while the Owned has the loan's ref, it shows the
+ * loan's views to the collector as its own. Its finalizer releases both refs and stops doing so.
+ * The collector then finds the buffer referred to from outside, and leaves it until the loan ends.
+ */
 #include "owned/owned.h"
 
 #include "base/errors.h"
@@ -8,9 +13,34 @@
 #include "owned/loan.h"
 #include "owned/scope.h"
 
-PyObject *owned_new(cushim_ref ref, PyObject *handle, cushim_ref loan)
+#include <string.h>
+
+/* The collector runs the finalizers of all that is in a cycle, while the GPU may be using the
+ * buffer. These classes do not give up memory that is exported, whatever a finalizer does. */
+static bool guards_its_memory(PyObject *exporter)
 {
-    struct owned *owned = handle ? PyObject_New(struct owned, &owned_class) : NULL;
+    static const char *const names[] = {"bytearray", "array.array", "mmap.mmap", "numpy.ndarray"};
+    for (const PyTypeObject *class = Py_TYPE(exporter); class; class = class->tp_base)
+        for (size_t i = 0; i < Py_ARRAY_LENGTH(names); i++)
+            if (strcmp(class->tp_name, names[i]) == 0)
+                return true;
+    return false;
+}
+
+static bool may_be_collected(PyObject *views)
+{
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(views); i++) {
+        PyObject *view = PyList_GET_ITEM(views, i);
+        PyObject *exporter = PyMemoryView_Check(view) ? PyMemoryView_GET_BASE(view) : NULL;
+        if (!exporter || !guards_its_memory(exporter))
+            return false;
+    }
+    return true;
+}
+
+PyObject *owned_new(cushim_ref ref, PyObject *handle, cushim_ref loan, PyObject *views)
+{
+    struct owned *owned = handle ? PyObject_GC_New(struct owned, &owned_class) : NULL;
     if (!owned) {
         if (ref)
             cushim_release_later(ref);
@@ -24,7 +54,26 @@ PyObject *owned_new(cushim_ref ref, PyObject *handle, cushim_ref loan)
     atomic_init(&owned->ended, false);
     atomic_init(&owned->released, false);
     owned->loan = loan;
+    atomic_init(&owned->views, loan && may_be_collected(views) ? views : NULL);
+    if (atomic_load(&owned->views))
+        PyObject_GC_Track(owned);
     return (PyObject *)owned;
+}
+
+static int owned_traverse(PyObject *self, visitproc visit, void *arg)
+{
+    PyObject *views = atomic_load(&((struct owned *)self)->views);
+    Py_VISIT(views);
+    return 0;
+}
+
+static void owned_finalize(PyObject *self)
+{
+    struct owned *owned = (struct owned *)self;
+    if (atomic_exchange(&owned->views, NULL)) {
+        cushim_release_later(owned->ref);
+        cushim_release_later(owned->loan);
+    }
 }
 
 static cushim_status release(cushim_ref ref)
@@ -38,6 +87,7 @@ static cushim_status release(cushim_ref ref)
 static void owned_dealloc(PyObject *self)
 {
     struct owned *owned = (struct owned *)self;
+    PyObject_GC_UnTrack(self);
     cushim_status status = owned->ref ? cushim_release_later(owned->ref) : CUSHIM_GONE;
     if (owned->loan && status == CUSHIM_GONE)
         loan_release(owned->loan); /* the memory was unregistered by other means */
@@ -62,11 +112,12 @@ static PyObject *owned_release(PyObject *self, PyObject *Py_UNUSED(unused))
     struct owned *owned = (struct owned *)self;
     if (!atomic_exchange(&owned->ended, true))
         atomic_store(&owned->released, true);
+    atomic_store(&owned->views, NULL);
     cushim_status status = owned->ref ? release(owned->ref) : CUSHIM_OK;
     if (status != CUSHIM_OK && status != CUSHIM_GONE) {
         error_from_runtime(status);
         if (owned->loan)
-            cushim_disown(owned->loan); /* the memory may still be pinned */
+            cushim_disown(owned->loan); /* the library may still be using the buffers */
         return NULL;
     }
     if (owned->loan)
@@ -137,7 +188,9 @@ PyTypeObject owned_class = {
     .tp_name = "cushim.Owned",
     .tp_doc = "An object that is freed by release(), a `with` block or the garbage collector.",
     .tp_basicsize = sizeof(struct owned),
-    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
+    .tp_traverse = owned_traverse,
+    .tp_finalize = owned_finalize,
     .tp_dealloc = owned_dealloc,
     .tp_repr = owned_repr,
     .tp_as_number = &as_number,

@@ -6,7 +6,7 @@
 
 extern PyTypeObject owned_class;
 
-/* Consumes both refs and `handle`, even when `handle` is NULL. */
-PyObject *owned_new(cushim_ref ref, PyObject *handle, cushim_ref loan);
+/* Consumes both refs and `handle`, even when `handle` is NULL. `views` are the loan's. */
+PyObject *owned_new(cushim_ref ref, PyObject *handle, cushim_ref loan, PyObject *views);
 
 #endif

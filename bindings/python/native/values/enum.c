@@ -55,6 +55,41 @@ static PyObject *make_class(const struct type *type)
     return class;
 }
 
+/* How much of their names all the enumerators share, up to an underscore. */
+static size_t shared_prefix(const struct type *type)
+{
+    const char *first = type->enumerators[0].name;
+    size_t length = strlen(first);
+    for (uint32_t i = 1; i < type->count; i++)
+        while (strncmp(first, type->enumerators[i].name, length) != 0)
+            length--;
+    while (length && first[length - 1] != '_')
+        length--;
+    return length;
+}
+
+/* The name in words, such as "Out of memory (CUresult 2)." */
+static bool describe_member(const struct type *type, const struct constant *enumerator,
+                            size_t prefix, PyObject *member)
+{
+    static const char error[] = "ERROR_";
+    const char *name = enumerator->name + prefix;
+    if (strncmp(name, error, strlen(error)) == 0)
+        name += strlen(error);
+    char words[128];
+    size_t length = 0;
+    for (; name[length] && length < sizeof words - 1; length++)
+        words[length] = (char)(name[length] == '_' ? ' '
+                               : length            ? Py_TOLOWER(name[length])
+                                                   : name[length]);
+    words[length] = '\0';
+    PyObject *doc = PyUnicode_FromFormat("%s (%s %lld).", words, short_name(type),
+                                         (long long)enumerator->value);
+    bool done = doc && PyObject_SetAttrString(member, "__doc__", doc) == 0;
+    Py_XDECREF(doc);
+    return done;
+}
+
 static void discard(struct made_enum *made, uint32_t count)
 {
     for (uint32_t i = 0; i < count; i++)
@@ -74,6 +109,10 @@ static const struct made_enum *make(struct type *type)
             lazy_share(PyMapping_GetItemString(made->class, type->enumerators[i].name));
         complete = made->members[i] != NULL;
     }
+    /* Backwards, so that a member with several names is described by its first. */
+    size_t prefix = type->count ? shared_prefix(type) : 0;
+    for (uint32_t i = type->count; complete && i-- > 0;)
+        complete = describe_member(type, &type->enumerators[i], prefix, made->members[i]);
     if (!complete) {
         discard(made, type->count);
         return NULL;

@@ -2,6 +2,7 @@
 #include "base/errors.h"
 #include "base/lazy.h"
 #include "base/number.h"
+#include "values/extent.h"
 #include "values/pins.h"
 #include "values/scratch.h"
 #include "values/value.h"
@@ -82,6 +83,29 @@ PyObject *field_get(PyObject *self, void *closure)
     return load(record, type, at);
 }
 
+static bool store_pointer(struct record *record, char *at, struct type *type,
+                          const struct field *field, PyObject *value, struct scratch *scratch)
+{
+    struct pin pin = {.field = field, .length = UNKNOWN_LENGTH};
+    bool writable = field && field->writable;
+    void *pointer = NULL;
+    /* Its class will say how to ask about it. */
+    if (field && field->is_kernel && !scratch_keep(scratch, value))
+        return false;
+    if (type->kind == KIND_ADDRESS ? !address_to_c(value, writable, &pointer, &pin.length, scratch)
+                                   : !value_to_c(type, value, (void *)&pointer, scratch))
+        return false;
+    if (type->kind == KIND_HANDLE && scratch->device_arrays) {
+        if (!device_array_check(scratch, (void *)&pointer, 0, writable))
+            return false;
+        pin.length = scratch->device_arrays->length;
+    }
+    pin.stored = (uintptr_t)pointer;
+    if (scratch->arguments.count)
+        pin.arguments = scratch->arguments;
+    return pin_store(record, at, pin, scratch->kept);
+}
+
 static bool store_value(struct record *record, char *at, struct type *type,
                         const struct field *field, PyObject *value)
 {
@@ -92,16 +116,10 @@ static bool store_value(struct record *record, char *at, struct type *type,
 
     struct scratch scratch;
     scratch_open(&scratch, true);
-    struct pin pin = {.field = field, .length = UNKNOWN_LENGTH};
     bool done;
     if (type->kind == KIND_ADDRESS || type->kind == KIND_ARGUMENTS || type->kind == KIND_STRING ||
-        (type->kind == KIND_HANDLE && type->size == sizeof pin.stored)) {
-        void *pointer = NULL;
-        done = type->kind == KIND_ADDRESS
-                   ? address_to_c(value, field && field->writable, &pointer, &pin.length, &scratch)
-                   : value_to_c(type, value, (void *)&pointer, &scratch);
-        pin.stored = (uintptr_t)pointer;
-        done = done && pin_store(record, at, pin, scratch.kept);
+        (type->kind == KIND_HANDLE && type->size == sizeof(void *))) {
+        done = store_pointer(record, at, type, field, value, &scratch);
     } else {
         union slot small;
         void *staged = type->size <= sizeof small

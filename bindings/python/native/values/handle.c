@@ -5,6 +5,7 @@
 #include "base/lazy.h"
 #include "base/number.h"
 #include "owned/owned.h"
+#include "values/extent.h"
 #include "values/scratch.h"
 
 #include <string.h>
@@ -52,29 +53,16 @@ static bool accepts(const struct type *wanted, const struct type *given)
            given->protocol == PROTOCOL_NUMBER;
 }
 
-/* The item of a protocol's tuple that holds the handle. Consumes the tuple. */
-static bool protocol_item_to_c(PyObject *tuple, Py_ssize_t index, void *to)
+/* Consumes `method`. */
+static bool stream_to_c(PyObject *method, void *to)
 {
-    PyObject *item = tuple ? PySequence_GetItem(tuple, index) : NULL;
-    bool done = item && integer_to_c(sizeof(void *), false, item, to);
-    Py_XDECREF(tuple);
+    PyObject *pair = PyObject_CallNoArgs(method);
+    PyObject *item = pair ? PySequence_GetItem(pair, 1) : NULL;
+    bool done = (item && integer_to_c(sizeof(void *), false, item, to)) ||
+                error_in_protocol("__cuda_stream__");
+    Py_DECREF(method);
+    Py_XDECREF(pair);
     Py_XDECREF(item);
-    return done;
-}
-
-static bool device_array_to_c(PyObject *value, void *to)
-{
-    PyObject *interface = PyObject_GetAttrString(value, "__cuda_array_interface__");
-    if (!interface)
-        return false;
-    /* Producers leave the strides out, or give None, exactly when the array is C-contiguous. */
-    PyObject *strides = PyObject_CallMethod(interface, "get", "s", "strides");
-    if (strides && strides != Py_None)
-        PyErr_SetString(PyExc_ValueError, "the device array is not contiguous");
-    bool done =
-        strides == Py_None && protocol_item_to_c(PyMapping_GetItemString(interface, "data"), 0, to);
-    Py_XDECREF(strides);
-    Py_DECREF(interface);
     return done;
 }
 
@@ -84,13 +72,22 @@ static bool foreign_to_c(const struct type *type, PyObject *value, void *to,
     /* Its owner may free the object as soon as nothing refers to it. */
     if (scratch->lasting && !scratch_keep(scratch, value))
         return false;
-    if (type->protocol == PROTOCOL_STREAM && PyObject_HasAttrString(value, "__cuda_stream__"))
-        return protocol_item_to_c(PyObject_CallMethod(value, "__cuda_stream__", NULL), 1, to);
+    PyObject *method =
+        type->protocol == PROTOCOL_STREAM ? protocol_of(value, "__cuda_stream__") : NULL;
+    if (method || PyErr_Occurred())
+        return method && stream_to_c(method, to);
     if (integer_like(value))
         return integer_to_c(type->size, type->is_signed, value, to);
-    if (type->protocol == PROTOCOL_DEVICE_MEMORY &&
-        PyObject_HasAttrString(value, "__cuda_array_interface__"))
-        return device_array_to_c(value, to);
+    PyObject *interface = type->protocol == PROTOCOL_DEVICE_MEMORY
+                              ? protocol_of(value, "__cuda_array_interface__")
+                              : NULL;
+    if (interface || PyErr_Occurred()) {
+        bool done = interface && device_array_to_c(interface, to, scratch);
+        Py_XDECREF(interface);
+        return done;
+    }
+    if (type->protocol == PROTOCOL_NUMBER)
+        return number_to_c(type->size, type->is_signed, value, to);
     if (type->callback && PyCallable_Check(value) && PyObject_CheckBuffer(value)) {
         /* A ctypes function, whose bytes are its address. */
         const Py_buffer *view = scratch_view(scratch, value);

@@ -6,6 +6,7 @@
 #include "values/handle.h"
 #include "values/pins.h"
 #include "values/scratch.h"
+#include "values/signature.h"
 #include "values/value.h"
 
 #include <string.h>
@@ -33,22 +34,31 @@ static Py_UCS4 type_code(PyObject *class)
     return code;
 }
 
-static bool point_at_bytes(PyObject *value, void **pointer, struct scratch *scratch)
+/* One argument. `*pointer` starts at a zeroed cell, and may be pointed elsewhere. */
+struct argument {
+    void **pointer;
+    size_t *size; /* starts as 0, which means unknown */
+};
+
+static const Py_buffer *point_at_bytes(PyObject *value, struct argument to, struct scratch *scratch)
 {
     const Py_buffer *view = scratch_view(scratch, value);
-    if (view)
-        *pointer = view->buf;
-    return view != NULL;
+    if (view) {
+        *to.pointer = view->buf;
+        *to.size = (size_t)view->len;
+    }
+    return view;
 }
 
-/* Another binding's handle or struct says where its value is. */
-static bool point_at_foreign(PyObject *value, void **pointer, struct scratch *scratch)
+/* A struct, or another binding's handle, says where its value is. Consumes `method`. */
+static bool store_address(PyObject *value, PyObject *method, void *to, struct scratch *scratch)
 {
-    PyObject *address = PyObject_CallMethodNoArgs(value, get_pointer_name);
-    bool done = address && integer_to_c(sizeof *pointer, false, address, (void *)pointer) &&
-                scratch_keep(scratch, value);
+    PyObject *address = PyObject_CallNoArgs(method);
+    bool done = (address && integer_to_c(sizeof(void *), false, address, to)) ||
+                error_in_protocol("getPtr");
+    Py_DECREF(method);
     Py_XDECREF(address);
-    return done;
+    return done && scratch_keep(scratch, value);
 }
 
 static bool is_enum_member(PyObject *value)
@@ -56,26 +66,33 @@ static bool is_enum_member(PyObject *value)
     return PyLong_Check(value) && !PyLong_CheckExact(value) && !PyBool_Check(value);
 }
 
-static bool pack_untyped(PyObject *value, void **pointer, struct scratch *scratch)
+static bool pack_untyped(PyObject *value, struct argument to, struct scratch *scratch)
 {
-    if (PyObject_TypeCheck(value, &handle_class))
-        return handle_to_c(((struct handle *)value)->type, value, *pointer, scratch);
-    if (Py_IS_TYPE(value, &owned_class))
-        return scratch_hold(scratch, value) && integer_to_c(8, false, value, *pointer);
+    if (PyObject_TypeCheck(value, &handle_class)) {
+        struct type *type = ((struct handle *)value)->type;
+        *to.size = type->size;
+        return handle_to_c(type, value, *to.pointer, scratch);
+    }
+    if (Py_IS_TYPE(value, &owned_class)) {
+        *to.size = sizeof(void *);
+        return scratch_hold(scratch, value) &&
+               integer_to_c(*to.size, false, ((struct owned *)value)->handle, *to.pointer);
+    }
     if (PyObject_TypeCheck(value, &record_class))
-        return point_at_bytes(value, pointer, scratch);
-    if (is_enum_member(value))
-        return integer_to_c(8, true, value, *pointer);
+        return point_at_bytes(value, to, scratch);
+    if (is_enum_member(value)) {
+        *to.size = ANY_INTEGER_SIZE;
+        return integer_to_c(8, true, value, *to.pointer);
+    }
     if (PyObject_CheckBuffer(value)) {
         /* A ctypes value or a NumPy scalar. An array would be passed by value, by mistake. */
-        const Py_buffer *view = scratch_view(scratch, value);
-        if (!view)
-            return false;
-        *pointer = view->buf;
-        if (view->ndim == 0)
-            return true;
-    } else if (PyObject_HasAttr(value, get_pointer_name)) {
-        return point_at_foreign(value, pointer, scratch);
+        const Py_buffer *view = point_at_bytes(value, to, scratch);
+        if (!view || view->ndim == 0)
+            return view;
+    } else {
+        PyObject *method = protocol_of(value, "getPtr");
+        if (method || PyErr_Occurred())
+            return method && store_address(value, method, (void *)to.pointer, scratch);
     }
     return error_expected("a handle, struct, enum member or ctypes value for the type None", value);
 }
@@ -86,12 +103,23 @@ static bool pack_pointer(PyObject *value, void *cell, struct scratch *scratch)
                                   .kind = KIND_HANDLE,
                                   .protocol = PROTOCOL_DEVICE_MEMORY,
                                   .size = sizeof(void *)};
-    if (Py_IS_TYPE(value, &owned_class) && !scratch_hold(scratch, value))
-        return false;
-    if (integer_like(value))
+    if (PyLong_Check(value))
         return integer_to_c(sizeof(void *), false, value, cell);
-    if (PyObject_HasAttr(value, get_pointer_name))
-        return point_at_foreign(value, cell, scratch);
+    if (Py_IS_TYPE(value, &owned_class))
+        return scratch_hold(scratch, value) &&
+               integer_to_c(sizeof(void *), false, ((struct owned *)value)->handle, cell);
+    if (PyObject_TypeCheck(value, &handle_class)) {
+        const struct handle *handle = (struct handle *)value;
+        if (handle->where == &handle->value)
+            return handle_to_c(handle->type, value, cell, scratch);
+        /* What `_ptr` named may be device memory, which cannot be read here. */
+        memcpy(cell, (const void *)&handle->where, sizeof handle->where);
+        return true;
+    }
+    PyObject *method =
+        PyObject_HasAttr(value, get_pointer_name) ? protocol_of(value, "getPtr") : NULL;
+    if (method || PyErr_Occurred())
+        return method && store_address(value, method, cell, scratch);
     return handle_to_c(&pointer, value, cell, scratch);
 }
 
@@ -103,48 +131,81 @@ static bool pack_char(PyObject *value, char *cell)
     return true;
 }
 
-/* `*pointer` starts at a zeroed cell, and may be pointed elsewhere. */
-static bool pack(PyObject *value, PyObject *class, void **pointer, struct scratch *scratch)
+static bool pack_wide_char(PyObject *value, wchar_t *cell)
+{
+    if (!PyUnicode_Check(value) || PyUnicode_GET_LENGTH(value) != 1)
+        return error_expected("one character", value);
+    *cell = (wchar_t)PyUnicode_READ_CHAR(value, 0);
+    return true;
+}
+
+/* Also takes a ctypes float of the other width. */
+static bool pack_float(size_t size, PyObject *value, void *cell)
+{
+    Py_UCS4 code = Py_TYPE(value)->tp_as_number && Py_TYPE(value)->tp_as_number->nb_float
+                       ? 0
+                       : type_code((PyObject *)Py_TYPE(value));
+    if (code != 'f' && code != 'd')
+        return float_to_c(size, value, cell);
+    PyObject *real = PyObject_GetAttrString(value, "value");
+    bool done = real && float_to_c(size, real, cell);
+    Py_XDECREF(real);
+    return done;
+}
+
+/* Of the ctypes class with this code, or 0 if a Python value cannot be passed as one. */
+static size_t size_of_code(Py_UCS4 code)
+{
+    static const uint8_t sizes[128] = {['?'] = 1,
+                                       ['c'] = 1,
+                                       ['b'] = 1,
+                                       ['B'] = 1,
+                                       ['h'] = 2,
+                                       ['H'] = 2,
+                                       ['i'] = 4,
+                                       ['I'] = 4,
+                                       ['q'] = 8,
+                                       ['Q'] = 8,
+                                       ['f'] = 4,
+                                       ['d'] = 8,
+                                       ['P'] = 8,
+                                       ['l'] = sizeof(long),
+                                       ['L'] = sizeof(long),
+                                       ['u'] = sizeof(wchar_t)};
+    return code < sizeof sizes ? sizes[code] : 0;
+}
+
+static bool pack(PyObject *value, PyObject *class, struct argument to, struct scratch *scratch)
 {
     static struct type boolean = {.kind = KIND_BOOL, .size = 1};
     if (class == Py_None)
-        return pack_untyped(value, pointer, scratch);
+        return pack_untyped(value, to, scratch);
     if (!PyType_Check(class))
         return error_expected("a ctypes class or None as its type", class);
     if (Py_IS_TYPE(value, (PyTypeObject *)class) && PyObject_CheckBuffer(value))
-        return point_at_bytes(value, pointer, scratch);
+        return point_at_bytes(value, to, scratch);
 
     Py_UCS4 code = type_code(class);
-    bool is_signed = code >= 'a';
-    switch (code) {
-    case 'P':
-        return pack_pointer(value, *pointer, scratch);
-    case 'b':
-    case 'B':
-        return integer_to_c(1, is_signed, value, *pointer);
-    case 'h':
-    case 'H':
-        return integer_to_c(2, is_signed, value, *pointer);
-    case 'i':
-    case 'I':
-        return integer_to_c(4, is_signed, value, *pointer);
-    case 'l':
-    case 'L':
-    case 'q':
-    case 'Q':
-        return integer_to_c(8, is_signed, value, *pointer);
-    case 'f':
-        return float_to_c(sizeof(float), value, *pointer);
-    case 'd':
-        return float_to_c(sizeof(double), value, *pointer);
-    case '?':
-        return value_to_c(&boolean, value, *pointer, scratch);
-    case 'c':
-        return pack_char(value, *pointer);
-    default:
+    size_t size = *to.size = size_of_code(code);
+    void *cell = *to.pointer;
+    switch (size ? code : 0) {
+    case 0:
         PyErr_Format(PyExc_TypeError, "cannot pass %s as %s", Py_TYPE(value)->tp_name,
                      ((PyTypeObject *)class)->tp_name);
         return false;
+    case 'P':
+        return pack_pointer(value, cell, scratch);
+    case 'f':
+    case 'd':
+        return pack_float(size, value, cell);
+    case '?':
+        return value_to_c(&boolean, value, cell, scratch);
+    case 'c':
+        return pack_char(value, cell);
+    case 'u':
+        return pack_wide_char(value, cell);
+    default:
+        return integer_to_c(size, code >= 'a', value, cell);
     }
 }
 
@@ -156,15 +217,18 @@ static bool pack_all(PyObject *values, PyObject *classes, void **to, struct scra
                      PyTuple_GET_SIZE(classes));
         return false;
     }
-    /* The pointers, a NULL, then one cell for each value. */
-    void **pointers = scratch_take(scratch, 2 * (size_t)count + 1, sizeof(void *), sizeof(void *));
+    /* The pointers, a NULL, one cell for each value, then their sizes. */
+    void **pointers = scratch_take(scratch, 3 * (size_t)count + 1, sizeof(void *), sizeof(void *));
     if (!pointers)
         return false;
+    size_t *sizes = (size_t *)&pointers[2 * count + 1];
     for (Py_ssize_t i = 0; i < count; i++) {
         pointers[i] = (void *)&pointers[count + 1 + i];
-        if (!pack(PyTuple_GET_ITEM(values, i), PyTuple_GET_ITEM(classes, i), &pointers[i], scratch))
+        struct argument argument = {&pointers[i], &sizes[i]};
+        if (!pack(PyTuple_GET_ITEM(values, i), PyTuple_GET_ITEM(classes, i), argument, scratch))
             return error_at("value %zd", i);
     }
+    scratch->arguments = (struct arguments){(size_t)count, sizes};
     *to = count ? (void *)pointers : NULL;
     return true;
 }
@@ -186,5 +250,9 @@ bool kernel_arguments_to_c(PyObject *value, void **to, struct scratch *scratch)
         PyErr_Format(PyExc_ValueError, "%zd bytes are not an array of pointers", length);
         return false;
     }
+    if (length == 0)
+        *to = NULL; /* which the library refuses if the kernel takes any */
+    if (length != UNKNOWN_LENGTH)
+        scratch->arguments = (struct arguments){(size_t)length / sizeof(void *), NULL};
     return true;
 }

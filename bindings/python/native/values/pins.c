@@ -4,14 +4,19 @@
  * Python object), and entries never change. A pointer and its entry change together, under the
  * dict's critical section. No Python code runs in there: replaced entries are let go of afterwards.
  * A pin counts only while the memory still holds the value that was written with it: the library,
- * or another member of a union, may have overwritten that. */
+ * or another member of a union, may have overwritten that.
+ *
+ * Memory that `_ptr` names outlives the record, so all such records share one dict, `foreign`. If
+ * the memory is another record's, that one also looks there, and takes its entries with it. */
 #include "values/pins.h"
 
 #include "base/errors.h"
 #include "base/number.h"
 #include "owned/owned.h"
+#include "values/extent.h"
 #include "values/handle.h"
 #include "values/scratch.h"
+#include "values/signature.h"
 
 #include <string.h>
 
@@ -20,9 +25,27 @@
 #define Py_END_CRITICAL_SECTION() }
 #endif
 
+static PyObject *foreign; /* set once, on import */
+
+bool pins_init(void)
+{
+    return (foreign = PyDict_New()) != NULL;
+}
+
+PyObject *pins_new(bool is_foreign)
+{
+    return is_foreign ? Py_NewRef(foreign) : PyDict_New();
+}
+
 static PyObject *pins_of(const struct record *record)
 {
     return record->root ? record->root->pins : record->pins;
+}
+
+static bool may_have_foreign_pins(const struct record *record)
+{
+    const struct record *owner = record->root ? record->root : record;
+    return owner->allocation && atomic_load(&owner->exposed) && PyDict_Size(foreign) != 0;
 }
 
 static bool put(PyObject *pins, const char *at, PyObject *entry)
@@ -42,6 +65,84 @@ static PyObject *find(PyObject *pins, const char *at)
     return entry;
 }
 
+/* The entry's object, borrowed, or NULL if the pin no longer counts. */
+static PyObject *unpack(PyObject *entry, const void *at, struct pin *pin)
+{
+    memcpy(pin, PyBytes_AS_STRING(PyTuple_GET_ITEM(entry, 0)), sizeof *pin);
+    return memcmp(at, &pin->stored, sizeof pin->stored) == 0 ? PyTuple_GET_ITEM(entry, 1) : NULL;
+}
+
+static PyObject *get_from(PyObject *pins, const char *at, struct pin *pin)
+{
+    PyObject *entry;
+    uint64_t stored;
+    Py_BEGIN_CRITICAL_SECTION(pins);
+    entry = find(pins, at);
+    memcpy(&stored, at, sizeof stored);
+    Py_END_CRITICAL_SECTION();
+    PyObject *value = entry ? Py_XNewRef(unpack(entry, &stored, pin)) : NULL;
+    pin->stored = stored;
+    Py_XDECREF(entry);
+    return value;
+}
+
+PyObject *pin_get(struct record *record, const char *at, struct pin *pin)
+{
+    PyObject *value = may_have_foreign_pins(record) ? get_from(foreign, at, pin) : NULL;
+    return value || PyErr_Occurred() ? value : get_from(pins_of(record), at, pin);
+}
+
+/* Appends the items of `foreign` within a range, which are few of many. Consumes `items`. */
+static PyObject *add_foreign(PyObject *items, const char *start, size_t size, bool only_valid)
+{
+    struct pin pin;
+    for (size_t i = 0; items && i + sizeof pin.stored <= size; i += sizeof pin.stored) {
+        PyObject *entry, *item = NULL;
+        Py_BEGIN_CRITICAL_SECTION(foreign);
+        entry = find(foreign, start + i);
+        Py_END_CRITICAL_SECTION();
+        if (entry && (!only_valid || unpack(entry, start + i, &pin)))
+            item = Py_BuildValue("NO", PyLong_FromVoidPtr((void *)(start + i)), entry);
+        if (item ? PyList_Append(items, item) != 0 : PyErr_Occurred() != NULL)
+            Py_CLEAR(items);
+        Py_XDECREF(item);
+        Py_XDECREF(entry);
+    }
+    return items;
+}
+
+/* A list of (address, entry), with at least those of the dict that lie within the range. */
+static PyObject *items_of(PyObject *pins, const char *start, size_t size)
+{
+    return pins == foreign ? add_foreign(PyList_New(0), start, size, false) : PyDict_Items(pins);
+}
+
+/* Adds what has been assigned to a record through `_ptr` records. Consumes `items`. */
+static PyObject *with_those_of_views(PyObject *items, const struct record *record)
+{
+    return may_have_foreign_pins(record) ? add_foreign(items, record->data, record->size, true)
+                                         : items;
+}
+
+/* Takes out what `_ptr` records have pinned within a range of a record that is not one of them. */
+static void forget_foreign(const char *start, size_t size)
+{
+    PyObject *class, *error, *traceback;
+    PyErr_Fetch(&class, &error, &traceback);
+    PyObject *items = items_of(foreign, start, size);
+    for (Py_ssize_t i = 0; items && i < PyList_GET_SIZE(items); i++)
+        if (PyDict_DelItem(foreign, PyTuple_GET_ITEM(PyList_GET_ITEM(items, i), 0)) != 0)
+            PyErr_Clear(); /* another thread was first */
+    Py_XDECREF(items);
+    PyErr_Restore(class, error, traceback);
+}
+
+void pins_end(struct record *record)
+{
+    if (may_have_foreign_pins(record))
+        forget_foreign(record->data, record->size);
+}
+
 bool pin_store(struct record *record, char *at, struct pin pin, PyObject *value)
 {
     PyObject *pins = pins_of(record), *entry = NULL, *replaced;
@@ -54,30 +155,11 @@ bool pin_store(struct record *record, char *at, struct pin pin, PyObject *value)
     if (done)
         memcpy(at, &pin.stored, sizeof pin.stored);
     Py_END_CRITICAL_SECTION();
+    if (done && may_have_foreign_pins(record))
+        forget_foreign(at, sizeof pin.stored);
     Py_XDECREF(replaced);
     Py_XDECREF(entry);
     return done;
-}
-
-/* The entry's object, borrowed, or NULL if the pin no longer counts. */
-static PyObject *unpack(PyObject *entry, const void *at, struct pin *pin)
-{
-    memcpy(pin, PyBytes_AS_STRING(PyTuple_GET_ITEM(entry, 0)), sizeof *pin);
-    return memcmp(at, &pin->stored, sizeof pin->stored) == 0 ? PyTuple_GET_ITEM(entry, 1) : NULL;
-}
-
-PyObject *pin_get(struct record *record, const char *at, struct pin *pin)
-{
-    PyObject *pins = pins_of(record), *entry;
-    uint64_t stored;
-    Py_BEGIN_CRITICAL_SECTION(pins);
-    entry = find(pins, at);
-    memcpy(&stored, at, sizeof stored);
-    Py_END_CRITICAL_SECTION();
-    PyObject *value = entry ? Py_XNewRef(unpack(entry, &stored, pin)) : NULL;
-    pin->stored = stored;
-    Py_XDECREF(entry);
-    return value;
 }
 
 /* Item `i` of a snapshot of pins: its entry, borrowed, or NULL if it lies outside the range. */
@@ -113,51 +195,32 @@ bool pins_copy(struct record *to, char *start, struct record *from)
     }
     PyObject *source = pins_of(from), *target = pins_of(to), *fresh, *old;
     Py_BEGIN_CRITICAL_SECTION(source);
-    fresh = PyDict_Items(source);
+    fresh = items_of(source, from->data, from->size);
     memcpy(bytes, from->data, from->size);
     Py_END_CRITICAL_SECTION();
+    fresh = with_those_of_views(fresh, from);
 
     bool done;
     Py_BEGIN_CRITICAL_SECTION(target);
-    old = fresh ? PyDict_Items(target) : NULL;
+    old = fresh ? items_of(target, start, from->size) : NULL;
     done = old && replace_range(target, old, start, fresh, from);
     if (done)
         memcpy(start, bytes, from->size);
     Py_END_CRITICAL_SECTION();
+    if (done && may_have_foreign_pins(to))
+        forget_foreign(start, from->size);
     Py_XDECREF(fresh);
     Py_XDECREF(old);
     PyMem_Free(bytes);
     return done;
 }
 
-/* The value of another field of the struct in which `field` is at `at`. */
-static uint64_t sibling(const struct field *field, const char *at, int distance, uint64_t absent)
+/* The value of another field of the struct in which a field is. */
+static uint64_t read_field(const struct siblings *siblings, int distance)
 {
-    const struct field *other = field + distance;
-    return distance ? (uint64_t)integer_load(other->type, at - field->offset + other->offset)
-                    : absent;
-}
-
-/* a * b + c, or the largest value if that overflows. */
-static uint64_t multiply_add(uint64_t a, uint64_t b, uint64_t c)
-{
-    return __builtin_mul_overflow(a, b, &a) || __builtin_add_overflow(a, c, &a) ? UINT64_MAX : a;
-}
-
-static uint64_t end_of_box(const struct field *field, const char *at)
-{
-    const struct box *box = field->box;
-    uint64_t width = sibling(field, at, box->width, 0), height = sibling(field, at, box->height, 1),
-             depth = sibling(field, at, box->depth, 1);
-    if (!width || !height || !depth || sibling(field, at, box->tag, 0) != (uint64_t)box->tag_value)
-        return 0;
-    uint64_t row_end = multiply_add(1, sibling(field, at, box->x, 0), width);
-    uint64_t last_row = multiply_add(1, sibling(field, at, box->y, 0), height - 1);
-    uint64_t last_layer = multiply_add(1, sibling(field, at, box->z, 0), depth - 1);
-    /* A pitch or a number of rows of 0 means tightly packed. */
-    uint64_t pitch = sibling(field, at, box->pitch, 0), rows = sibling(field, at, box->rows, 0);
-    return multiply_add(multiply_add(last_layer, rows ? rows : height, last_row),
-                        pitch ? pitch : width, row_end);
+    const struct field *field = siblings->entry, *other = field + distance;
+    const char *base = (const char *)siblings->values - field->offset;
+    return (uint64_t)integer_load(other->type, base + other->offset);
 }
 
 static bool check_length(const struct pin *pin, const char *at)
@@ -165,9 +228,35 @@ static bool check_length(const struct pin *pin, const char *at)
     const struct field *field = pin->field;
     if (!field || pin->length == UNKNOWN_LENGTH)
         return true;
-    uint64_t needed = field->box ? end_of_box(field, at) : sibling(field, at, field->length, 0);
+    const struct siblings siblings = {read_field, field, at};
+    uint64_t needed = field->box      ? end_of_box(field->box, field->unit, &siblings)
+                      : field->length ? multiply_add(read_field(&siblings, field->length),
+                                                     field->unit ? field->unit : 1, 0)
+                                      : 0;
     return needed <= (uint64_t)pin->length ||
            error_too_short(field->type->kind == KIND_LIST ? "items" : "bytes", pin->length, needed);
+}
+
+static bool check_arguments(struct record *record, const struct pin *pin, const char *at,
+                            const struct library *library)
+{
+    const struct field *field = pin->field;
+    if (!library || !field || !field->kernel)
+        return true;
+    const struct siblings siblings = {read_field, field, at};
+    bool is_other = field->other_kernel && !read_field(&siblings, field->kernel);
+    const struct field *kernel = field + (is_other ? field->other_kernel : field->kernel);
+    const char *base = at - field->offset;
+    struct pin of_kernel;
+    PyObject *kept = pin_get(record, base + kernel->offset, &of_kernel);
+    if (!kept && PyErr_Occurred())
+        return false;
+    PyObject *given = kept && of_kernel.field == kernel ? PyList_GET_ITEM(kept, 0) : NULL;
+    /* In a union, what was not assigned as the kernel may be another member's bytes. */
+    bool done = (!given && base != record->data) ||
+                signature_check(library, of_kernel.stored, given, pin->arguments);
+    Py_XDECREF(kept);
+    return done;
 }
 
 /* `value` is the array behind a list, or the objects that a lasting scratch kept. */
@@ -190,10 +279,11 @@ static bool hold_contents(const struct pin *pin, PyObject *value, struct scratch
 
 bool pins_check(struct record *record, struct scratch *scratch)
 {
-    if (PyDict_Size(pins_of(record)) == 0)
+    if (PyDict_Size(pins_of(record)) == 0 && !may_have_foreign_pins(record))
         return true;
     /* The snapshot outlives the call, whatever other threads assign meanwhile. */
-    PyObject *items = PyDict_Items(pins_of(record));
+    PyObject *items =
+        with_those_of_views(items_of(pins_of(record), record->data, record->size), record);
     bool done = items && scratch_keep(scratch, items);
     for (Py_ssize_t i = 0; done && i < PyList_GET_SIZE(items); i++) {
         char *at;
@@ -202,7 +292,8 @@ bool pins_check(struct record *record, struct scratch *scratch)
         PyObject *value = entry ? unpack(entry, at, &pin) : NULL;
         if (!value || pin.is_object)
             continue;
-        done = check_length(&pin, at) && hold_contents(&pin, value, scratch);
+        done = check_length(&pin, at) && hold_contents(&pin, value, scratch) &&
+               check_arguments(record, &pin, at, scratch->library);
         if (!done && pin.field)
             error_at("field '%s'", pin.field->name);
     }

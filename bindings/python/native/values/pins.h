@@ -4,8 +4,6 @@
 
 #include "values/scratch.h"
 
-#define UNKNOWN_LENGTH PY_SSIZE_T_MAX
-
 /* A struct or union, an array of anything, or a view of a part of one. */
 struct record {
     PyObject ob_base;
@@ -15,15 +13,22 @@ struct record {
     struct record *root; /* the owner of a view's memory; NULL in the owner */
     void *allocation;    /* NULL in views, and where `_ptr` named the memory */
     PyObject *pins;      /* in the owner: a dict, see pins.c */
+    atomic_bool exposed; /* in the owner: others may know its address */
 };
 
 struct pin {
-    const struct field *field; /* NULL for an item of a list */
-    uint64_t stored;           /* the pointer or handle that was written */
-    Py_ssize_t length;         /* of what it points to */
-    bool is_object;            /* the value is a callable or its data, as the user gave it */
+    const struct field *field;  /* NULL for an item of a list */
+    uint64_t stored;            /* the pointer or handle that was written */
+    Py_ssize_t length;          /* of what it points to */
+    struct arguments arguments; /* if it points to a kernel's */
+    bool is_object;             /* the value is a callable or its data, as the user gave it */
 };
 
+bool pins_init(void);
+/* For a new owner. `is_foreign` says that `_ptr` named its memory. */
+PyObject *pins_new(bool is_foreign);
+/* For an owner whose memory is about to be freed. Sets no error. */
+void pins_end(struct record *record);
 /* Writes `pin.stored`, and pins `value` unless that is NULL. */
 bool pin_store(struct record *record, char *at, struct pin pin, PyObject *value);
 /* A new reference, or NULL if nothing is pinned. Either way, `pin->stored` is what `at` holds. */

@@ -26,7 +26,7 @@ static struct record *new_owner(PyTypeObject *class, struct type *type, size_t c
     if (!data && (data = record->allocation = PyMem_Calloc(1, record->size + type->align)))
         data += -(uintptr_t)data & (type->align - 1);
     record->data = data;
-    record->pins = data ? PyDict_New() : PyErr_NoMemory();
+    record->pins = data ? pins_new(!record->allocation) : PyErr_NoMemory();
     if (!record->pins)
         Py_CLEAR(record);
     return record;
@@ -104,6 +104,8 @@ static void record_dealloc(PyObject *self)
 {
     struct record *record = (struct record *)self;
     PyObject_GC_UnTrack(self);
+    if (record->allocation)
+        pins_end(record);
     Py_XDECREF(record->root);
     Py_XDECREF(record->pins);
     PyMem_Free(record->allocation);
@@ -154,15 +156,21 @@ static PyObject *record_repr(PyObject *self)
     return text;
 }
 
+static char *expose(struct record *record)
+{
+    atomic_store(&(record->root ? record->root : record)->exposed, true);
+    return record->data;
+}
+
 static int record_get_buffer(PyObject *self, Py_buffer *view, int flags)
 {
-    const struct record *record = (struct record *)self;
-    return PyBuffer_FillInfo(view, self, record->data, (Py_ssize_t)record->size, 0, flags);
+    struct record *record = (struct record *)self;
+    return PyBuffer_FillInfo(view, self, expose(record), (Py_ssize_t)record->size, 0, flags);
 }
 
 static PyObject *record_get_pointer(PyObject *self, PyObject *Py_UNUSED(unused))
 {
-    return PyLong_FromVoidPtr(((struct record *)self)->data);
+    return PyLong_FromVoidPtr(expose((struct record *)self));
 }
 
 static PyMethodDef methods[] = {

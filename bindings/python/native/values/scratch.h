@@ -4,10 +4,29 @@
 
 #include "base/cpython.h"
 
+#define UNKNOWN_LENGTH PY_SSIZE_T_MAX
+
+/* Another library's device array, whose address has been stored `at`. */
+struct device_array {
+    struct device_array *next;
+    const void *at;
+    Py_ssize_t length;
+    bool readonly;
+};
+
+/* What is known of a kernel's arguments. Nothing if `count` is 0. */
+struct arguments {
+    size_t count;
+    const size_t *sizes; /* 0 for one that is unknown; NULL for a buffer of `count` pointers */
+};
+
 struct scratch {
     PyObject *kept;          /* a list, or NULL */
     PyObject *lent;          /* a list of the views whose addresses were taken, or NULL */
     struct cleanup *cleanup; /* buffers and holds to let go of */
+    struct device_array *device_arrays; /* latest first */
+    struct arguments arguments;         /* the latest that were converted */
+    const struct library *library;      /* of the call, or NULL */
     size_t used;
     bool lasting; /* everything goes to `kept`, which alone keeps the values valid */
     bool lends;   /* the library may use an address after the call, so `lent` is filled */
@@ -18,6 +37,9 @@ static inline void scratch_open(struct scratch *scratch, bool lasting)
 {
     scratch->kept = scratch->lent = NULL;
     scratch->cleanup = NULL;
+    scratch->device_arrays = NULL;
+    scratch->arguments.count = 0;
+    scratch->library = NULL;
     scratch->used = 0;
     scratch->lasting = lasting;
     scratch->lends = false;

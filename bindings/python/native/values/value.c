@@ -70,10 +70,36 @@ static bool wrong_length(const char *unit, Py_ssize_t got, uint32_t wanted)
     return false;
 }
 
+/* Whether a char is signed depends on the machine, so either range will do. */
+static bool char_to_c(PyObject *value, char *to)
+{
+    int16_t wide;
+    if (!number_to_c(sizeof wide, true, value, &wide))
+        return false;
+    *to = (char)wide;
+    if (wide >= INT8_MIN && wide <= UINT8_MAX)
+        return true;
+    PyErr_Format(PyExc_OverflowError, "%d does not fit a byte", wide);
+    return false;
+}
+
+static bool chars_to_c(const struct type *type, PyObject *value, char *to)
+{
+    PyObject *items = PySequence_Tuple(value);
+    bool done = items && (PyTuple_GET_SIZE(items) == type->count ||
+                          wrong_length("items", PyTuple_GET_SIZE(items), type->count));
+    for (uint32_t i = 0; done && i < type->count; i++)
+        done = char_to_c(PyTuple_GET_ITEM(items, i), &to[i]) || error_at("item %u", i);
+    Py_XDECREF(items);
+    return done;
+}
+
 static bool bytes_to_c(const struct type *type, PyObject *value, void *to, struct scratch *scratch)
 {
+    if (PyList_Check(value) || PyTuple_Check(value))
+        return chars_to_c(type, value, to);
     if (!PyObject_CheckBuffer(value))
-        return error_expected("bytes", value);
+        return error_expected("bytes or a list", value);
     const Py_buffer *view = scratch_view(scratch, value);
     if (!view)
         return false;
@@ -119,7 +145,7 @@ bool value_to_c(struct type *type, PyObject *value, void *to, struct scratch *sc
     Py_ssize_t length;
     switch (type->kind) {
     case KIND_INT:
-        return integer_to_c(type->size, type->is_signed, value, to);
+        return number_to_c(type->size, type->is_signed, value, to);
     case KIND_BOOL:
         return bool_to_c(type, value, to);
     case KIND_FLOAT:

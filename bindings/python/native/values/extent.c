@@ -1,0 +1,122 @@
+#include "values/extent.h"
+
+#include "base/errors.h"
+#include "base/number.h"
+
+#include <stdlib.h>
+
+uint64_t multiply_add(uint64_t a, uint64_t b, uint64_t c)
+{
+    return __builtin_mul_overflow(a, b, &a) || __builtin_add_overflow(a, c, &a) ? UINT64_MAX : a;
+}
+
+static uint64_t edge(const struct siblings *siblings, int distance, uint64_t absent)
+{
+    return distance ? siblings->read(siblings, distance) : absent;
+}
+
+uint64_t end_of_box(const struct box *box, uint64_t unit, const struct siblings *siblings)
+{
+    uint64_t width = multiply_add(edge(siblings, box->width, 0),
+                                  edge(siblings, box->element, unit ? unit : 1), 0);
+    uint64_t height = edge(siblings, box->height, 1), depth = edge(siblings, box->depth, 1);
+    int64_t tag = (int64_t)edge(siblings, box->tag, 0);
+    if (!width || !height || !depth || (tag != box->tag_values[0] && tag != box->tag_values[1]))
+        return 0;
+    uint64_t row_end = multiply_add(1, edge(siblings, box->x, 0), width);
+    uint64_t last_row = multiply_add(1, edge(siblings, box->y, 0), height - 1);
+    uint64_t last_layer = multiply_add(1, edge(siblings, box->z, 0), depth - 1);
+    /* A pitch or a number of rows of 0 means tightly packed. */
+    uint64_t pitch = edge(siblings, box->pitch, 0), rows = edge(siblings, box->rows, 0);
+    return multiply_add(multiply_add(last_layer, rows ? rows : height, last_row),
+                        pitch ? pitch : width, row_end);
+}
+
+/* None if it is absent. */
+static PyObject *entry_of(PyObject *interface, const char *key)
+{
+    return PyObject_CallMethod(interface, "get", "s", key);
+}
+
+static bool item_to_c(PyObject *sequence, Py_ssize_t index, uint64_t *to)
+{
+    PyObject *item = PySequence_GetItem(sequence, index);
+    bool done = item && integer_to_c(sizeof *to, false, item, to);
+    Py_XDECREF(item);
+    return done;
+}
+
+/* A type such as "<f4" has its size last, in characters of 4 bytes for "U". 0 if it has none. */
+static bool read_item_size(PyObject *interface, uint64_t *size)
+{
+    PyObject *type = entry_of(interface, "typestr");
+    const char *text = type == Py_None ? "" : type ? PyUnicode_AsUTF8(type) : NULL;
+    *size = text && text[0] && text[1]
+                ? multiply_add(strtoull(text + 2, NULL, 10), text[1] == 'U' ? 4 : 1, 0)
+                : 0;
+    Py_XDECREF(type);
+    return text != NULL;
+}
+
+static bool read_length(PyObject *interface, Py_ssize_t *length)
+{
+    uint64_t size, extent;
+    PyObject *shape = read_item_size(interface, &size) ? entry_of(interface, "shape") : NULL;
+    bool is_known = shape && shape != Py_None && size;
+    Py_ssize_t rank = is_known ? PySequence_Size(shape) : 0;
+    for (Py_ssize_t i = 0; i < rank && item_to_c(shape, i, &extent); i++)
+        size = multiply_add(size, extent, 0);
+    Py_XDECREF(shape);
+    *length = is_known && size < UNKNOWN_LENGTH ? (Py_ssize_t)size : UNKNOWN_LENGTH;
+    return !PyErr_Occurred();
+}
+
+static bool read_data(PyObject *interface, void *to, bool *readonly)
+{
+    PyObject *data = PyMapping_GetItemString(interface, "data");
+    PyObject *flag = data && item_to_c(data, 0, to) ? PySequence_GetItem(data, 1) : NULL;
+    int truth = flag ? PyObject_IsTrue(flag) : -1;
+    Py_XDECREF(data);
+    Py_XDECREF(flag);
+    *readonly = truth > 0;
+    return truth >= 0;
+}
+
+bool device_array_to_c(PyObject *interface, void *to, struct scratch *scratch)
+{
+    struct device_array array = {.next = scratch->device_arrays, .at = to};
+    PyObject *strides =
+        read_data(interface, to, &array.readonly) && read_length(interface, &array.length)
+            ? entry_of(interface, "strides")
+            : NULL;
+    if (!strides)
+        return error_in_protocol("__cuda_array_interface__");
+    /* Producers leave the strides out, or give None, exactly when the array is C-contiguous. */
+    bool is_contiguous = strides == Py_None;
+    Py_DECREF(strides);
+    if (!is_contiguous) {
+        PyErr_SetString(PyExc_ValueError, "the device array is not contiguous");
+        return false;
+    }
+    struct device_array *note =
+        scratch_take(scratch, 1, sizeof array, _Alignof(struct device_array));
+    if (note) {
+        *note = array;
+        scratch->device_arrays = note;
+    }
+    return note != NULL;
+}
+
+bool device_array_check(const struct scratch *scratch, const void *at, uint64_t needed,
+                        bool writable)
+{
+    const struct device_array *array = scratch->device_arrays;
+    while (array && array->at != at)
+        array = array->next;
+    if (array && writable && array->readonly) {
+        PyErr_SetString(PyExc_TypeError, "expected a writable device array, got a read-only one");
+        return false;
+    }
+    return !array || array->length == UNKNOWN_LENGTH || needed <= (uint64_t)array->length ||
+           error_too_short("bytes", array->length, needed);
+}
