@@ -99,6 +99,8 @@ static json_t *make_box(struct python *python, const json_t *items, size_t index
     }
     json_object_foreach (json_object_get(rule, "when"), key, value) {
         set_integer(box, "tag", python_distance(python, items, index, owner, json_string(key)));
+        if (json_array_size(value) > 2)
+            pass_error(python->pass, value, "a box applies for one constant or two, not more");
         json_t *values = json_array();
         json_object_set_new(box, "tag_values", values);
         for (size_t i = 0; i < 2; i++) {

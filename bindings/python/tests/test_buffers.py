@@ -400,7 +400,9 @@ def test_a_buffer_that_holds_its_own_registration_is_collected_behind_its_work(s
 
 def test_no_finalizer_of_borrowed_memory_runs_before_the_unregister(stream):
     memory, freed = filled(0), []
-    borrowed = (ctypes.c_char * SIZE).from_address(ctypes.addressof(ctypes.c_char.from_buffer(memory)))
+    borrowed = (ctypes.c_char * SIZE).from_address(
+        ctypes.addressof(ctypes.c_char.from_buffer(memory))
+    )
     weakref.finalize(borrowed, freed.append, True)
     garbage(register(borrowed))
     with stalled(stream):

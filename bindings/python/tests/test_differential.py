@@ -152,7 +152,8 @@ def loose_kernel_arguments(cu):
 
 
 @pytest.mark.parametrize(
-    "calls", [devices, memory, pools, streams, graphs, kernels, loose_values, loose_kernel_arguments]
+    "calls",
+    [devices, memory, pools, streams, graphs, kernels, loose_values, loose_kernel_arguments],
 )
 def test_the_same_calls_give_the_same_results(context, calls):
     assert [shape(step) for step in calls(driver)] == [shape(step) for step in calls(their_driver)]

@@ -82,6 +82,7 @@ def test_a_callbacks_text_takes_its_length_from_the_callbacks_section(generate, 
         ({"chain.next": {"box": {"x": "from"}}}, 'a box needs a "width"'),
         ({"toy_open.path": {"kernel": "out"}}, '"kernel" is for a kernel'),
         ({"toy_open.path": {"kept": True, "when": {"lambda": "TOY_OK"}}}, "needs a list"),
+        ({"chain.next": {"box": {"width": "from"}, "when": {"from": ["TOY_OK"] * 3}}}, "or two"),
         ({"chain.next": {"data": "from"}}, "only a function pointer"),
     ],
 )

@@ -16,7 +16,10 @@ WRONG = [
     ((VALUES[:3], STORE_TYPES[:3]), "has 3 values, and the kernel takes 4"),
     (((*VALUES, 4), (*STORE_TYPES, ctypes.c_int)), "has 5 values, and the kernel takes 4"),
     ((VALUES, (*STORE_TYPES[:3], ctypes.c_int)), "value 3 has 4 bytes, and the kernel takes 8"),
-    (((0, 1, ctypes.c_double(), 3), (*STORE_TYPES[:2], None, STORE_TYPES[3])), "value 2 has 8 bytes"),
+    (
+        ((0, 1, ctypes.c_double(), 3), (*STORE_TYPES[:2], None, STORE_TYPES[3])),
+        "value 2 has 8 bytes",
+    ),
     ((ctypes.c_void_p * 3)(), "has 3 pointers, and the kernel takes 4"),
 ]
 ONES = dict.fromkeys([f"{what}Dim{axis}" for what in ("grid", "block") for axis in "XYZ"], 1)
@@ -26,8 +29,7 @@ def launch(kernel, arguments, stream=0):
     return cu.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, 0)
 
 
-@pytest.mark.parametrize(("arguments", "message"), WRONG)
-def test_wrong_arguments_are_refused_wherever_they_go(kernel, graph, arguments, message):
+def expect_refusals(kernel, graph, arguments, message):
     def add_in_union(**fields):
         fields = cu.CUDA_KERNEL_NODE_PARAMS_v3(kernelParams=arguments, **fields, **ONES)
         return cu.cuGraphAddNode(graph, None, None, 0, cu.CUgraphNodeParams(kernel=fields))
@@ -48,6 +50,18 @@ def test_wrong_arguments_are_refused_wherever_they_go(kernel, graph, arguments, 
         ):
             with pytest.raises(ValueError, match=f"'kernelParams'.*{message}"):
                 call()
+
+
+def test_wrong_arguments_are_refused_wherever_they_go():
+    run_script(  # where no other test has left a log callback
+        WITH_CONTEXT,
+        """
+        from test_operands import WRONG, expect_refusals
+        kernel = ok(cu.cuModuleGetFunction(ok(cu.cuModuleLoadData(PTX)), b"store"))
+        for case in WRONG:
+            expect_refusals(kernel, ok(cu.cuGraphCreate(0)), *case)
+        """,
+    )
 
 
 def test_the_driver_is_asked_once_and_a_capture_survives_that(sim, kernel, stream, memory):
@@ -106,7 +120,7 @@ def test_older_drivers_tell_less_and_listeners_hear_nothing(sim, hidden, listens
         kernel, values = ok(cu.cuLibraryGetKernel(code, b"store")), (0, 1, 2, 3)
         for form in function, int(kernel), kernel:
             ok(launch(form, (values, STORE_TYPES)))
-        assert not heard, heard
+        assert (heard, cushim.last_error()) == ([], "")
 
         sim.fail("cuLaunchKernel", 801, nth=0)  # which would read what is not there
         for arguments in (

@@ -108,6 +108,23 @@ TEST(it_tells_when_registered_memory_may_be_freed)
     EXPECT_NE(RAW(cuMemHostUnregister)(pages), CUDA_SUCCESS);
 }
 
+TEST(behind_memory_that_could_not_be_released_it_is_never_dropped)
+{
+    need_simulator("makes a call fail");
+    static _Alignas(4096) char pages[8192];
+    cushim_ref registration, data = own(NULL);
+    set_scene();
+    OK(cushim_cuMemHostRegister_owned(pages, sizeof pages, 0, &registration));
+    OK(cushim_depend(registration, data));
+    allow_in_log(CUDA_ERROR_UNKNOWN);
+    sim->fail("cuMemHostUnregister", 1, CUDA_ERROR_UNKNOWN);
+    OK(cushim_release_later(data));
+    OK(cushim_release_later(registration));
+    EXPECT_EQ(cushim_flush(-1), CUSHIM_FAILED);
+    expect_drops(0);
+    OK(RAW(cuMemHostUnregister)(pages));
+}
+
 TEST(kept_under_capture_it_lasts_as_long_as_the_exec)
 {
     cushim_ref ref = own(NULL);

@@ -118,6 +118,7 @@ __attribute__((cold, noinline)) static bool check_afresh(const struct library *l
     PyThreadState *thread = PyEval_SaveThread();
     enum verdict verdict = judge(&inquiry, type);
     PyEval_RestoreThread(thread);
+    cushim_clear_error(); /* or a missing query would seem to explain a later failure */
 
     size_t size = verdict == WRONG_SIZE ? arguments.sizes[inquiry.index] : 0;
     if (verdict == WRONG_COUNT)
