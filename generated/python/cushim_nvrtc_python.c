@@ -32,9 +32,20 @@ static const struct constant enumerators_nvrtcResult[] = {
     {"NVRTC_ERROR_TIME_TRACE_FILE_WRITE_FAILED", 17},
     {"NVRTC_ERROR_BUSY", 18},
 };
+static const char *const docs_nvrtcResult[19] = {
+    [0] = "The call did what was asked.",
+    [3] = "An argument is missing or out of range.",
+    [4] = "The handle is not that of a live program.",
+    [5] = "The compiler does not know an option or its value; the program's log says which.",
+    [6] = "The source did not compile; the program's log says why.",
+    [7] = "The compiler could not use its library of built-ins, which may not be installed.",
+    [8] = "Name expressions must be added before the program is compiled.",
+    [9] = "Lowered names exist only once the program is compiled.",
+    [10] = "This name expression was not added before the program was compiled.",
+};
 static struct type type_nvrtcResult = {
     "cushim.nvrtc.nvrtcResult", KIND_ENUM, .size = 4, .align = 4, .count = 19,
-    .enumerators = enumerators_nvrtcResult};
+    .enumerators = enumerators_nvrtcResult, .docs = docs_nvrtcResult};
 
 static struct type type_nvrtcProgram = {
     "cushim.nvrtc.nvrtcProgram", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};

@@ -146,6 +146,19 @@ static const char *class_name(const struct python *python, const char *kind, con
     return first ? first : tag;
 }
 
+static void add_docs(const struct python *python, json_t *row)
+{
+    size_t i = 0;
+    json_t *enumerator = NULL;
+    json_array_foreach (json_object_get(row, "enumerators"), i, enumerator) {
+        const char *sentence =
+            get_string(json_object_get(python->section, "docs"), get_string(enumerator, "name"));
+        if (sentence)
+            append_to(row, "docs",
+                      json_pack("{sIss}", "number", (json_int_t)i, "sentence", sentence));
+    }
+}
+
 static json_t *tagged(struct python *python, const char *kind, const char *tag)
 {
     json_t *row = json_object_get(python->tagged, tag);
@@ -161,6 +174,7 @@ static json_t *tagged(struct python *python, const char *kind, const char *tag)
     if (is_enum) {
         set_flag(row, "signed", get_flag(source, "signed"));
         json_object_set(row, "enumerators", json_object_get(source, "values"));
+        add_docs(python, row);
     } else {
         set_integer(row, "align", get_integer(source, "align"));
         python_add_fields(python, row, source);

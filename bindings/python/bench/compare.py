@@ -27,7 +27,7 @@ CALLS = [
     ("cuDeviceGetAttribute", "cuDeviceGetAttribute(attribute, device)", 20_000, 3),
     ("cuStreamGetFlags (detaches)", "cuStreamGetFlags(stream)", 20_000, 3),
     ("cuMemAlloc + cuMemFree", "cuMemFree(cuMemAlloc(256)[1])", 2_000, 2),
-    ("cuLaunchKernel, 4 arguments", LAUNCH, 500, 2),
+    ("cuLaunchKernel, 4 arguments", LAUNCH, 500, 3),
     ("cuMemcpyHtoDAsync, a buffer", COPY, 500, None),
     ("the same, and a synchronize", f"{COPY}; cuStreamSynchronize(stream)", 500, None),
 ]

@@ -60,6 +60,7 @@ struct type {
     struct type *element; /* of an array or list; for a handle, another that it accepts */
     const struct field *fields;
     const struct constant *enumerators;
+    const char *const *docs;         /* of each enumerator; it, or any of them, may be NULL */
     const struct callback *callback; /* set if this is a function pointer */
     void *_Atomic made;              /* the class; written once, by lazy_publish */
 };

@@ -164,7 +164,8 @@ def test_a_list_will_do_for_chars():
 
 
 def test_enum_members_say_what_they_are():
-    assert cu.CUresult.CUDA_ERROR_OUT_OF_MEMORY.__doc__ == "Out of memory (CUresult 2)."
+    assert cu.CUresult.CUDA_ERROR_NOT_INITIALIZED.__doc__.startswith("cuInit has not been called")
+    assert cu.CUresult.CUDA_ERROR_MAP_FAILED.__doc__ == "Map failed (CUresult 205)."
     assert cu.CUlimit.CU_LIMIT_STACK_SIZE.__doc__ == "Stack size (CUlimit 0)."
 
 

@@ -68,7 +68,7 @@ static size_t shared_prefix(const struct type *type)
     return length;
 }
 
-/* The name in words, such as "Out of memory (CUresult 2)." */
+/* What the spec says, or else the name in words, such as "Stack size (CUlimit 0)." */
 static bool describe_member(const struct type *type, const struct constant *enumerator,
                             size_t prefix, PyObject *member)
 {
@@ -83,8 +83,10 @@ static bool describe_member(const struct type *type, const struct constant *enum
                                : length            ? Py_TOLOWER(name[length])
                                                    : name[length]);
     words[length] = '\0';
-    PyObject *doc = PyUnicode_FromFormat("%s (%s %lld).", words, short_name(type),
-                                         (long long)enumerator->value);
+    const char *sentence = type->docs ? type->docs[enumerator - type->enumerators] : NULL;
+    PyObject *doc = sentence ? PyUnicode_FromString(sentence)
+                             : PyUnicode_FromFormat("%s (%s %lld).", words, short_name(type),
+                                                    (long long)enumerator->value);
     bool done = doc && PyObject_SetAttrString(member, "__doc__", doc) == 0;
     Py_XDECREF(doc);
     return done;

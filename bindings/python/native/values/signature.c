@@ -73,7 +73,7 @@ static enum verdict inquire(struct inquiry *inquiry, const struct function *coun
         most = inquiry->count;
     }
 
-    size_t count = 0, size;
+    size_t count = 0, size = 0;
     enum verdict verdict = FITS;
     for (; count < most; count++) {
         int64_t status = ask_size(inquiry, size_query, count, &size);
