@@ -10,8 +10,8 @@ CSM_PRIVATE_BEGIN
  * May run drops. */
 void csm_holder_retire(cushim_ref ref, bool destroyed);
 
-/* For memory that could not be destroyed, and so may still be pinned: a binding's own data that it
- * depends on ends with no drop. */
+/* For memory that could not be unregistered, and so may still be pinned: a binding's own data that
+ * it depends on ends with no drop. */
 void csm_abandon_data_of(cushim_ref user);
 
 CSM_PRIVATE_END
