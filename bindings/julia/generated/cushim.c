@@ -3337,7 +3337,7 @@ static bool looks_like_address(uint64_t value)
 
 static struct pointee follow_word(const struct argument_word *word)
 {
-    struct pointee found = {WORD_NUMBER};
+    struct pointee found = {.is = WORD_NUMBER};
     bool in_range = word->value >= SMALLEST_ADDRESS && word->value <= LARGEST_ADDRESS;
     if (in_range && csm_find_holder(NULL, word->value, &found.live))
         found.is = word->value % NATURAL_ALIGNMENT ? WORD_ODD : WORD_SOUND;
@@ -3443,7 +3443,8 @@ struct launch {
 
 /* This thread's latest, also under capture, for when the driver refuses it. */
 struct attempted_launch {
-    cushim_launch given;
+    uint32_t grid[3], block[3];
+    uint64_t shared_bytes;
     struct known_kernel kernel;
 };
 
@@ -3647,6 +3648,8 @@ void csm_dead_add_record(const struct cushim_record *record, const char *destroy
 
 void csm_dead_forget(const cushim_kind *kind, uint64_t value, uint64_t size)
 {
+    if (!size && !csm_may_be_dead(value, false))
+        return;
     csm_acquire(&yard.lock);
     empty(exact(kind, value));
     struct grave *grave;
@@ -4546,28 +4549,22 @@ void csm_launches_lose_stream(uint64_t stream)
     csm_spin_unlock(&launches.lock);
 }
 
-static uint32_t thread_of_stream(const cushim_driver *driver, uint64_t stream)
+static bool is_per_thread(const cushim_driver *driver, uint64_t stream)
 {
-    return stream == (uint64_t)driver->values.per_thread_stream ? csm_this_thread_id() : 0;
+    return stream == (uint64_t)driver->values.per_thread_stream;
 }
 
-/* Returns its serial. */
-static uint64_t remember_launch(const struct launch *launch, const cushim_driver *driver,
-                                const cushim_launch *given)
+/* Takes the lock, and returns the oldest place in the ring, with a new serial. */
+static struct launch *lock_next_launch(void)
 {
     struct serials *serials = &launches.serials;
     csm_spin_lock(&launches.lock);
     uint64_t serial = ++serials->latest;
-    size_t index = serial % REMEMBERED_LAUNCHES;
     if (serial - serials->oldest >= REMEMBERED_LAUNCHES)
         serials->overflowed |= open_launch(serials->oldest++) != NULL;
-    launches.ring[index] = *launch;
-    launches.ring[index].serial = serial;
-    if (launch->signature)
-        csm_pack_arguments(driver, launch->signature, (const void *)given->parameters,
-                           (const void *)given->extra, launches.arguments[index]);
-    csm_spin_unlock(&launches.lock);
-    return serial;
+    struct launch *launch = &launches.ring[serial % REMEMBERED_LAUNCHES];
+    launch->serial = serial;
+    return launch;
 }
 
 /* With one question to the driver for a default stream, and none for one that cushim saw made. */
@@ -4604,29 +4601,43 @@ CSM_HOT void cushim_check_launch(cushim_call *call, const cushim_launch *given)
         return;
     struct known_kernel kernel = csm_know_kernel(driver, given->kernel, given->function_of,
                                                  csm_check_options.reads_arguments);
-    attempted_launch = (struct attempted_launch){*given, kernel};
+    struct attempted_launch *attempt = &attempted_launch;
+    memcpy(attempt->grid, given->grid, sizeof attempt->grid);
+    memcpy(attempt->block, given->block, sizeof attempt->block);
+    attempt->shared_bytes = given->shared_bytes;
+    attempt->kernel = kernel;
     call->is_launch = true;
     if (capturing)
         return;
 
     if (!given->kernel && !given->grid[0])
         graph_launches++;
-    struct launch launch = {.call = csm_sign(call->name),
-                            .stream = stream,
-                            .thread = csm_this_thread_id(),
-                            .stream_thread = thread_of_stream(driver, stream),
-                            .default_stream = csm_is_default_stream(driver, stream),
-                            .signature = kernel.signature,
-                            .exec = call->exec};
-    struct context *context = context_of_launch(driver, stream, launch.default_stream);
-    if (context) {
-        launch.has_context = true;
-        launch.context_id = context->id;
-        launch.primary_id = csm_owning_context(context)->id;
-    }
-    memcpy(launch.grid, given->grid, sizeof launch.grid);
-    memcpy(launch.block, given->block, sizeof launch.block);
-    call->launch = remember_launch(&launch, driver, given);
+    const char *name = csm_sign(call->name);
+    uint32_t thread = csm_this_thread_id();
+    bool is_default = csm_is_default_stream(driver, stream);
+    struct context *context = context_of_launch(driver, stream, is_default);
+
+    struct launch *launch = lock_next_launch();
+    launch->first_wait = 0;
+    launch->call = name;
+    launch->stream = stream;
+    launch->context_id = context ? context->id : 0;
+    launch->primary_id = context ? csm_owning_context(context)->id : 0;
+    launch->thread = thread;
+    launch->stream_thread = is_per_thread(driver, stream) ? thread : 0;
+    memcpy(launch->grid, given->grid, sizeof launch->grid);
+    memcpy(launch->block, given->block, sizeof launch->block);
+    launch->has_context = context != NULL;
+    launch->default_stream = is_default;
+    launch->stream_destroyed = false;
+    launch->signature = kernel.signature;
+    launch->exec = call->exec;
+    if (kernel.signature)
+        csm_pack_arguments(driver, kernel.signature, (const void *)given->parameters,
+                           (const void *)given->extra,
+                           launches.arguments[launch->serial % REMEMBERED_LAUNCHES]);
+    call->launch = launch->serial;
+    csm_spin_unlock(&launches.lock);
     call->stream = stream;
 }
 
@@ -4668,7 +4679,7 @@ void csm_wait_end(const cushim_call *call)
     bool by_context = !call->stream || csm_is_default_stream(driver, call->stream);
     if (by_context && csm_context_id(driver, call->context, &id))
         return;
-    uint32_t stream_thread = thread_of_stream(driver, call->stream);
+    uint32_t stream_thread = is_per_thread(driver, call->stream) ? csm_this_thread_id() : 0;
 
     struct serials *serials = &launches.serials;
     csm_spin_lock(&launches.lock);
@@ -4690,6 +4701,45 @@ void csm_wait_end(const cushim_call *call)
 /* ---- runtime/check/leaks.c ---- */
 /* What is live: at exit, on request, and when memory runs out. */
 
+
+/* ---- runtime/loading/forwarder.h ---- */
+/* Under `cushim run`, the driver's library is a forwarder with a copy of the runtime in it. That
+ * copy sees every call, so it alone checks them, and any other copy in the process defers to it. */
+#ifndef CUSHIM_FORWARDER_H
+#define CUSHIM_FORWARDER_H
+
+
+CSM_PRIVATE_BEGIN
+
+/* Takes the place of CUSHIM_CHECK, which runtimes that know of no forwarder would obey too. */
+#define CSM_FORWARDER_CHECK_VARIABLE "CUSHIM_RUN_CHECK"
+
+/* Exported as cushim_forwarder_1. Copies of other releases read it, so it never changes. */
+struct csm_forwarder {
+    /* For a call that is the runtime's own, and so is neither traced nor made to fail. */
+    cushim_fn (*operation)(int which, const char *symbol);
+    bool (*is_dead_stream)(uint64_t stream);
+    void (*report_live)(void);
+    int (*wants_frames)(void);
+    void (*set_frame)(const char *file, int line, const char *function);
+};
+
+/* Whether this is the forwarder's copy. Written before its set-up. */
+extern bool csm_is_forwarder;
+
+/* The forwarder that this copy defers to, or NULL. */
+extern _Atomic(const struct csm_forwarder *) csm_forwarder;
+/* Looks for it in a library that may be the driver's, and returns it. */
+const struct csm_forwarder *csm_meet_forwarder(void *handle);
+/* The same, whether or not any shims have loaded the driver. */
+const struct csm_forwarder *csm_find_forwarder(void);
+
+/* The variable that turns check mode on in this copy, or NULL if it is to stay off. */
+const char *csm_check_variable(void);
+
+CSM_PRIVATE_END
+
+#endif
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -4804,6 +4854,9 @@ static void say_live(struct message *report, const char *heading)
 void cushim_report_live(void)
 {
     csm_set_up();
+    const struct csm_forwarder *forwarder = csm_find_forwarder();
+    if (forwarder)
+        forwarder->report_live();
     struct message report = {0};
     if (csm_checking())
         say_live(&report, "still live");
@@ -4947,7 +5000,7 @@ static bool say_too_many_for_kernel(const struct limits *limits, uint64_t thread
 
 static bool say_too_much_shared(const struct limits *limits)
 {
-    uint64_t bytes = limits->launch->given.shared_bytes;
+    uint64_t bytes = limits->launch->shared_bytes;
     uint64_t most = limit_of_kernel(limits, KERNEL_DYNAMIC_SHARED);
     if (bytes <= most)
         return false;
@@ -4966,7 +5019,7 @@ static bool say_too_much_shared(const struct limits *limits)
 void csm_check_limits(const cushim_call *call, int64_t status,
                       const struct attempted_launch *launch)
 {
-    const uint32_t *grid = launch->given.grid, *block = launch->given.block;
+    const uint32_t *grid = launch->grid, *block = launch->block;
     struct message report = {0};
     struct limits limits = {call->library->driver, launch, 0, &report};
     uint64_t context = csm_current_context(limits.driver);
@@ -5033,7 +5086,8 @@ CSM_AT_LOAD(note_process)
 
 void csm_check_read_environment(void)
 {
-    const char *value = csm_environment("CUSHIM_CHECK");
+    const char *variable = csm_check_variable();
+    const char *value = variable ? csm_environment(variable) : NULL;
     if (!value || strcmp(value, "0") == 0)
         return;
     if (strcmp(value, "1") == 0) {
@@ -5094,9 +5148,12 @@ CSM_HOT cushim_fn cushim_call_begin(cushim_call *call, cushim_library *library, 
     cushim_fn address = library->addresses[function];
     if (!address)
         address = resolve_first(library, function);
-    *call = (cushim_call){.checked = address && csm_checking(),
-                          .library = library,
-                          .name = library->functions[function].name};
+    /* Field by field, which is shorter than clearing it all. The others are set before use. */
+    call->checked = address && csm_checking();
+    call->library = library;
+    call->name = library->functions[function].name;
+    call->launch = call->wait = call->exec = 0;
+    call->is_launch = false;
     return address;
 }
 
@@ -5118,8 +5175,8 @@ static void report_fork(const cushim_call *call, int64_t status, bool is_certain
             "forked child, and a driver that its parent had initialised cannot be used here. Start "
             "workers with exec (\"spawn\"), or fork before the first call",
             call->name, csm_code_text(call->library, status).text);
-    if (call->checked &&
-        (!csm_check_options.is_quiet || (is_certain && !csm_is_destroying(call->name))))
+    bool is_wary = csm_check_options.is_quiet || csm_is_forwarder;
+    if (call->checked && (!is_wary || (is_certain && !csm_is_destroying(call->name))))
         csm_report(status, call->name, &report);
     else
         csm_fail(status, "%s", report.text);
@@ -5495,11 +5552,15 @@ void csm_places_start(void)
 int cushim_wants_frames(void)
 {
     csm_set_up();
-    return csm_keeps_stacks;
+    const struct csm_forwarder *forwarder = csm_find_forwarder();
+    return forwarder ? forwarder->wants_frames() : csm_keeps_stacks;
 }
 
 void cushim_set_frame(const char *file, int line, const char *function)
 {
+    const struct csm_forwarder *forwarder = csm_forwarder;
+    if (forwarder)
+        forwarder->set_frame(file, line, function);
     given_frame.file = file;
     given_frame.line = line;
     given_frame.function = function;
@@ -5573,17 +5634,26 @@ static bool is_own_code(const struct code_address *code)
     return false;
 }
 
+/* A sanitizer's wrapper may come before cushim's own. */
+static size_t first_frame_of_caller(const struct place *place)
+{
+    size_t first = 0;
+    struct code_address code;
+    for (size_t i = 0; i < place->frame_count && (i <= first || i == 1); i++)
+        if (csm_describe_address((const char *)place->frames[i] - 1, &code) && is_own_code(&code))
+            first = i + 1;
+    return first;
+}
+
 static void say_native_frames(struct message *message, const struct place *place, int indent,
                               size_t most)
 {
-    for (size_t i = 0, shown = 0; i < place->frame_count && shown < most; i++) {
+    size_t first = first_frame_of_caller(place);
+    for (size_t i = first; i < place->frame_count && i - first < most; i++) {
         /* A return address may belong to the line after the call. */
         const char *address = (const char *)place->frames[i] - 1;
         struct code_address code;
         bool is_loaded = csm_describe_address(address, &code);
-        if (is_loaded && !shown && is_own_code(&code))
-            continue;
-        shown++;
         csm_say(message, "%s%*s", most > 1 ? "\n" : "", indent, "");
         if (is_loaded)
             csm_say(message, "%s+0x%" PRIx64, code.file, code.offset);
@@ -6421,8 +6491,19 @@ CSM_COLD static void renew_kernel_entry(cushim_driver *driver, struct kernel_ent
     store_kernel_entry(entry);
 }
 
-struct known_kernel csm_know_kernel(cushim_driver *driver, uint64_t handle,
-                                    uint64_t (*function_of)(uint64_t), bool insist)
+static bool will_do(const struct kernel_entry *entry, bool insist)
+{
+    return entry->signature && !(insist && entry->lacks_parameters);
+}
+
+static bool is_proved(const struct kernel_entry *entry, bool insist)
+{
+    return will_do(entry, insist) && entry->whole && entry->edition == csm_code_edition;
+}
+
+CSM_NOINLINE static struct known_kernel ask_about_kernel(cushim_driver *driver, uint64_t handle,
+                                                         uint64_t (*function_of)(uint64_t),
+                                                         bool insist)
 {
     for (; handle; function_of = NULL) {
         csm_spin_lock(&signatures.lock);
@@ -6430,9 +6511,8 @@ struct known_kernel csm_know_kernel(cushim_driver *driver, uint64_t handle,
         struct kernel_entry entry = stored ? *stored : (struct kernel_entry){.handle = handle};
         csm_spin_unlock(&signatures.lock);
 
-        bool holds =
-            entry.signature && !(insist && entry.lacks_parameters) &&
-            (entry.whole ? entry.edition == csm_code_edition : driver_confirms(driver, &entry));
+        bool holds = is_proved(&entry, insist) ||
+                     (will_do(&entry, insist) && !entry.whole && driver_confirms(driver, &entry));
         if (!holds && !(entry.is_host_code && function_of))
             renew_kernel_entry(driver, &entry, function_of != NULL, insist);
         if (!entry.is_host_code || !function_of)
@@ -6440,6 +6520,20 @@ struct known_kernel csm_know_kernel(cushim_driver *driver, uint64_t handle,
         handle = function_of(handle);
     }
     return (struct known_kernel){0};
+}
+
+struct known_kernel csm_know_kernel(cushim_driver *driver, uint64_t handle,
+                                    uint64_t (*function_of)(uint64_t), bool insist)
+{
+    struct known_kernel known = {.handle = handle};
+    csm_spin_lock(&signatures.lock);
+    const struct kernel_entry *entry = find_kernel_entry(handle);
+    if (entry && is_proved(entry, insist)) {
+        known.signature = entry->signature;
+        known.is_function = entry->is_function;
+    }
+    csm_spin_unlock(&signatures.lock);
+    return known.signature ? known : ask_about_kernel(driver, handle, function_of, insist);
 }
 
 void csm_pack_arguments(const cushim_driver *driver, const struct signature *signature,
@@ -9966,6 +10060,10 @@ CSM_PRIVATE_BEGIN
  * May run drops. */
 void csm_holder_retire(cushim_ref ref, bool destroyed);
 
+/* For memory that could not be unregistered, and so may still be pinned: a binding's own data that
+ * it depends on ends with no drop. */
+void csm_abandon_data_of(cushim_ref user);
+
 CSM_PRIVATE_END
 
 #endif
@@ -10301,10 +10399,12 @@ cushim_driver *csm_driver_prepare(cushim_driver *driver)
     void *handle = csm_library_handle(driver->library);
     if (!handle)
         return NULL;
+    const struct csm_forwarder *forwarder = csm_meet_forwarder(handle);
     for (int i = 0; i < CUSHIM_OP_FULL_ROOM; i++) {
         const char *symbol = symbol_of_operation(driver, i);
         if (symbol)
-            *slot_of_operation(driver, i) = csm_library_symbol(handle, symbol);
+            *slot_of_operation(driver, i) =
+                forwarder ? forwarder->operation(i, symbol) : csm_library_symbol(handle, symbol);
     }
     if (csm_can_mark(driver))
         atomic_compare_exchange_strong(&marking_driver, &(cushim_driver *){NULL}, driver);
@@ -10445,6 +10545,9 @@ bool csm_is_default_stream(const cushim_driver *driver, uint64_t stream)
  */
 static bool would_crash(uint64_t stream)
 {
+    const struct csm_forwarder *forwarder = csm_forwarder;
+    if (forwarder)
+        return forwarder->is_dead_stream(stream);
     return csm_checking() && csm_hooks.is_dead_stream(stream);
 }
 
@@ -10835,6 +10938,38 @@ const char *csm_argument_buffer(const cushim_driver *driver, const void *extra, 
     return buffer;
 }
 
+/* ---- runtime/loading/forwarder.c ---- */
+
+bool csm_is_forwarder;
+_Atomic(const struct csm_forwarder *) csm_forwarder;
+
+const struct csm_forwarder *csm_meet_forwarder(void *handle)
+{
+    cushim_fn found = csm_is_forwarder ? NULL : csm_library_symbol(handle, "cushim_forwarder_1");
+    if (found)
+        csm_forwarder = (const struct csm_forwarder *)(uintptr_t)found;
+    return (const struct csm_forwarder *)(uintptr_t)found;
+}
+
+static bool defers_to_forwarder(void)
+{
+    return !csm_is_forwarder && csm_environment(CSM_FORWARDER_CHECK_VARIABLE);
+}
+
+const struct csm_forwarder *csm_find_forwarder(void)
+{
+    const char *path = defers_to_forwarder() ? csm_environment("CUSHIM_CUDA_LIBRARY") : NULL;
+    void *handle = path && !csm_forwarder ? csm_library_open(path) : NULL;
+    return handle ? csm_meet_forwarder(handle) : csm_forwarder;
+}
+
+const char *csm_check_variable(void)
+{
+    if (csm_is_forwarder)
+        return CSM_FORWARDER_CHECK_VARIABLE;
+    return defers_to_forwarder() ? NULL : "CUSHIM_CHECK";
+}
+
 /* ---- runtime/loading/loader.c ---- */
 /* Lazy loading.
  *
@@ -10906,6 +11041,17 @@ static bool is_another_library(const cushim_library *library, void *handle)
     return library->probe ? !csm_library_symbol(handle, library->probe) : library->function_count;
 }
 
+/* Shims that are exported under the library's own symbols would call themselves for ever. */
+static bool is_own_file(const cushim_library *library, void *handle)
+{
+    cushim_fn function = NULL;
+    for (size_t i = 0; i < library->function_count && !function; i++)
+        function = csm_library_symbol(handle, library->functions[i].symbol);
+    const char *own = csm_file_of(library);
+    const char *other = own && function ? csm_file_of((const void *)(uintptr_t)function) : NULL;
+    return other && strcmp(own, other) == 0;
+}
+
 static bool try_path(const char *path, void *state)
 {
     struct attempt *attempt = state;
@@ -10919,6 +11065,11 @@ static bool try_path(const char *path, void *state)
         return false;
     }
     csm_library_path(handle, path, attempt->path, sizeof attempt->path);
+    if (is_own_file(attempt->library, handle)) {
+        csm_say(&attempt->why, "%s holds these very shims, not the real library; ", attempt->path);
+        csm_library_close(handle);
+        return false;
+    }
     if (is_stub(attempt->library, handle)) {
         csm_say(&attempt->why, "%s is a stub for linking, not the real library; ", attempt->path);
         attempt->code = attempt->library->codes.stub;
@@ -12380,6 +12531,28 @@ void csm_holder_retire(cushim_ref ref, bool destroyed)
     csm_bundles_bury(dead);
 }
 
+void csm_abandon_data_of(cushim_ref user)
+{
+    struct map dependencies = {0};
+    csm_holders_lock();
+    struct holder *holder = csm_holder_find(user);
+    if (holder) {
+        dependencies = holder->dependencies;
+        holder->dependencies = (struct map){0};
+    }
+    csm_holders_unlock();
+    CSM_EACH_ENTRY (entry, &dependencies) {
+        struct cushim_record *used = csm_record_lock(entry->key);
+        if (!used)
+            continue;
+        cushim_ref data = used->inert && used->kind->role == CUSHIM_ROLE_HANDLE ? used->closure : 0;
+        csm_record_unlock(used);
+        csm_closure_abandon(data);
+        csm_unhold(entry->key);
+    }
+    csm_map_free(&dependencies);
+}
+
 /* A walk over all that something keeps alive. */
 struct reach_search {
     struct view wanted;
@@ -13367,6 +13540,12 @@ size_t csm_known_parameter_count(uint64_t kernel, const char *name)
     return known && known->name_hash == hash_of_name(name) ? known->count : SIZE_MAX;
 }
 
+static bool is_host_address(uint64_t handle)
+{
+    struct code_address where;
+    return csm_describe_address((const void *)(uintptr_t)handle, &where);
+}
+
 /* NULL if out of memory. */
 static struct kernel *learn_kernel(cushim_driver *driver, uint64_t handle, bool may_be_host_code)
 {
@@ -13375,7 +13554,7 @@ static struct kernel *learn_kernel(cushim_driver *driver, uint64_t handle, bool 
     if (!kernel)
         return NULL;
     kernel->handle = handle;
-    kernel->is_host_code = may_be_host_code && csm_file_of((const void *)(uintptr_t)handle);
+    kernel->is_host_code = may_be_host_code && is_host_address(handle);
     const char *name = kernel->is_host_code ? NULL : csm_kernel_name(driver, handle, &is_function);
     kernel->name_hash = hash_of_name(name);
     kernel->is_function = is_function;
@@ -15018,6 +15197,7 @@ void cushim_count(cushim_counts *counts)
 
 
 #include <inttypes.h>
+#include <string.h>
 
 enum outcome {
     GO_ON,
@@ -15420,6 +15600,11 @@ CSM_COLD static void try_again(const struct release *release, enum outcome outco
                  outcome == BARRED_BY_CAPTURE ? OBSTACLE_LASTING : OBSTACLE_UNANNOUNCED);
 }
 
+static bool is_callers_memory(const cushim_kind *kind)
+{
+    return kind->role == CUSHIM_ROLE_MEMORY && strcmp(kind->name, "registered") == 0;
+}
+
 static cushim_status conclude(struct release *release, enum outcome outcome)
 {
     csm_note_progress();
@@ -15427,6 +15612,8 @@ static cushim_status conclude(struct release *release, enum outcome outcome)
     if (release->kind->destroy_on_stream && context && !context->has_queued_frees)
         context->has_queued_frees = true;
 
+    if (outcome == FAILED && is_callers_memory(release->kind))
+        csm_abandon_data_of(csm_ref_of(POOL_OBJECTS, &release->record->slot));
     if (outcome != TAKEN && detach(release))
         csm_record_finish(release->record, outcome == DONE);
     else

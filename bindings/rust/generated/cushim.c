@@ -153,8 +153,9 @@ typedef struct {
 void csm_acquire(csm_lock *lock);
 void csm_unlock(csm_lock *lock);
 
-/* Under the loader's lock the runtime calls neither the driver nor a drop of its own accord, and a
- * wait ends at once. The last thread is the one that detaches the process: the others are dead. */
+/* Under the loader's lock the runtime calls neither the driver nor a drop of its own accord, and
+ * waits for no user code. The last thread detaches the process: the others are dead, so its waits
+ * end at once. */
 bool csm_holds_loader_lock(void);
 bool csm_is_last_thread(void);
 
@@ -312,6 +313,10 @@ bool csm_describe_address(const void *address, struct code_address *description)
 /* These search what is loaded already, and give NULL if it is not there. */
 cushim_fn csm_python_symbol(const char *symbol);
 cushim_fn csm_demangler(void); /* the Itanium ABI's __cxa_demangle; free() takes its result */
+
+/* In one write, so that the lines of several processes do not mingle. Creates the file if need be.
+ */
+bool csm_append_to_file(const char *path, const char *text, size_t size);
 
 /* Whether this process could read the byte. False also if the system will not say. */
 bool csm_is_readable(uint64_t address);
@@ -915,6 +920,7 @@ void csm_write_standard_error(const char *text)
 #ifndef _WIN32
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -992,6 +998,15 @@ cushim_fn csm_demangler(void)
             (void)dlerror();
     }
     return found;
+}
+
+bool csm_append_to_file(const char *path, const char *text, size_t size)
+{
+    int file = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+    if (file < 0)
+        return false;
+    bool written = write(file, text, size) == (ssize_t)size;
+    return close(file) == 0 && written;
 }
 
 bool csm_is_readable(uint64_t address)
@@ -1143,7 +1158,7 @@ bool csm_each_match(const char *root, const char *pattern, bool (*visit)(const c
 /* Windows: locks, time, threads and the process.
  *
  * The loader's lock is held while a DLL starts or ends, and while a thread's destructors run. No
- * thread can start or end meanwhile, so nothing here waits for another under it. It is also held
+ * thread can start or end meanwhile, so the runtime must not wait for one under it. It is also held
  * when the process detaches, after every other thread was killed wherever it stood. */
 
 /* ---- runtime/base/platform_windows.h ---- */
@@ -1204,26 +1219,38 @@ bool csm_narrow(const wchar_t *wide, char *text, size_t size)
     return WideCharToMultiByte(CP_UTF8, 0, wide, -1, text, (int)size, NULL, NULL) > 0;
 }
 
+/* The first texts need no heap: a setting that is lost for want of memory would seem unset, and
+ * another library than the chosen one would be loaded. */
+static void *lasting_memory(size_t size)
+{
+    static void *reserve[1024];
+    static atomic_size_t used;
+    size_t words = size / sizeof *reserve + 1, first = atomic_fetch_add(&used, words);
+    return first + words <= sizeof reserve / sizeof *reserve ? reserve + first : malloc(size);
+}
+
 const char *csm_lasting_text(const wchar_t *wide)
 {
     struct lasting {
         struct lasting *next;
-        char text[];
+        char *text;
+        wchar_t wide[];
     };
     static _Atomic(struct lasting *) all; /* only grows */
 
+    for (const struct lasting *known = all; known; known = known->next)
+        if (wcscmp(known->wide, wide) == 0)
+            return known->text;
+    size_t units = wcslen(wide) + 1;
     int size = WideCharToMultiByte(CP_UTF8, 0, wide, -1, NULL, 0, NULL, NULL);
-    struct lasting *offer = size > 0 ? malloc(sizeof *offer + size) : NULL;
+    struct lasting *offer =
+        size > 0 ? lasting_memory(sizeof *offer + units * sizeof *wide + size) : NULL;
     if (!offer)
         return NULL;
+    memcpy(offer->wide, wide, units * sizeof *wide);
+    offer->text = (char *)(offer->wide + units);
     csm_narrow(wide, offer->text, size);
     offer->next = all;
-    for (const struct lasting *known = offer->next; known; known = known->next) {
-        if (strcmp(known->text, offer->text) == 0) {
-            free(offer);
-            return known->text;
-        }
-    }
     while (!atomic_compare_exchange_weak(&all, &offer->next, offer))
         continue;
     return offer->text;
@@ -1231,12 +1258,13 @@ const char *csm_lasting_text(const wchar_t *wide)
 
 const char *csm_environment(const char *name)
 {
-    wchar_t wide[PATH_ROOM];
+    wchar_t wide[PATH_ROOM], short_value[PATH_ROOM];
     DWORD room = csm_widen(name, wide) ? GetEnvironmentVariableW(wide, NULL, 0) : 0;
-    wchar_t *value = room ? malloc(room * sizeof *value) : NULL;
-    DWORD length = value ? GetEnvironmentVariableW(wide, value, room) : 0;
+    wchar_t *value = room > PATH_ROOM ? malloc(room * sizeof *value) : short_value;
+    DWORD length = room && value ? GetEnvironmentVariableW(wide, value, room) : 0;
     const char *text = length && length < room ? csm_lasting_text(value) : NULL;
-    free(value);
+    if (value != short_value)
+        free(value);
     return text;
 }
 
@@ -1377,7 +1405,7 @@ void csm_signal_init(csm_signal *signal)
 /* The system's timer may run out a tick before the clock gets there. */
 bool csm_wait(csm_signal *signal, csm_lock *lock, csm_deadline deadline)
 {
-    if (deadline == 0 || csm_holds_loader_lock())
+    if (deadline == 0 || csm_is_last_thread())
         return false;
     return SleepConditionVariableSRW((CONDITION_VARIABLE *)signal, (SRWLOCK *)lock,
                                      milliseconds_until(deadline), 0) ||
@@ -1620,6 +1648,20 @@ cushim_fn csm_python_symbol(const char *symbol)
 cushim_fn csm_demangler(void)
 {
     return NULL;
+}
+
+bool csm_append_to_file(const char *path, const char *text, size_t size)
+{
+    wchar_t wide[PATH_ROOM];
+    HANDLE file = csm_widen(path, wide)
+                      ? CreateFileW(wide, FILE_APPEND_DATA, FILE_SHARE_READ | FILE_SHARE_WRITE,
+                                    NULL, OPEN_ALWAYS, FILE_ATTRIBUTE_NORMAL, NULL)
+                      : INVALID_HANDLE_VALUE;
+    if (file == INVALID_HANDLE_VALUE)
+        return false;
+    DWORD written;
+    bool is_whole = WriteFile(file, text, (DWORD)size, &written, NULL) && written == size;
+    return CloseHandle(file) && is_whole;
 }
 
 bool csm_is_readable(uint64_t address)
@@ -1935,6 +1977,10 @@ extern const struct hooks {
                         const char *through);
     void (*object_lives)(const cushim_kind *kind, uint64_t value);
     bool (*is_dead_stream)(uint64_t stream);
+    /* An exec now does what a graph does; or one of its nodes launches another kernel. */
+    void (*exec_made)(cushim_library *library, cushim_ref exec, uint64_t graph);
+    void (*exec_node_launches)(const cushim_work *work, uint64_t kernel, const void *parameters,
+                               const void *extra, uint64_t (*function_of)(uint64_t));
 } csm_hooks;
 
 CSM_PRIVATE_END
@@ -2346,14 +2392,14 @@ uint32_t csm_this_thread_id(void)
     return thread->id;
 }
 
-/* ---- runtime/check/dead.c ---- */
-/* The latest objects to have been destroyed, in two rings of fixed size: addresses apart, since
- * an interior one takes a scan. A table finds either by value, and has one entry for each key. */
+/* ---- runtime/check/arguments.c ---- */
+/* What a kernel's arguments lead to. The driver tells their sizes and not their types, so a word
+ * counts as a pointer by where it points. */
 
-/* ---- runtime/check/launches.h ---- */
-/* The latest launches that no wait has yet proved done. */
-#ifndef CUSHIM_CHECK_LAUNCHES_H
-#define CUSHIM_CHECK_LAUNCHES_H
+/* ---- runtime/check/signatures.h ---- */
+/* A kernel's name and parameters, and what its arguments lead to. */
+#ifndef CUSHIM_CHECK_SIGNATURES_H
+#define CUSHIM_CHECK_SIGNATURES_H
 
 
 /* ---- runtime/check/check.h ---- */
@@ -2938,9 +2984,62 @@ CSM_PRIVATE_END
 
 #endif
 
+/* ---- runtime/check/places.h ---- */
+/* Where in the program a call was made, with CUSHIM_STACKS.
+ *
+ * Records, graves and launches already keep the name of the call that made them. To sign a name is
+ * to swap it for an equal string that has the caller's stack stored in front of it, so none of them
+ * needs a field for that. */
+#ifndef CUSHIM_CHECK_PLACES_H
+#define CUSHIM_CHECK_PLACES_H
+
+
 CSM_PRIVATE_BEGIN
 
+/* Written once, by the runtime's set-up. */
+extern bool csm_keeps_stacks;
+
+void csm_places_start(void);
+
+/* The result lasts for ever, and is one pointer for one place. Needs no lock to be held. */
+CSM_COLD const char *csm_sign_here(const char *call);
+
+static inline const char *csm_sign(const char *call)
+{
+    return csm_keeps_stacks ? csm_sign_here(call) : call;
+}
+
+bool csm_is_signed(const char *call);
+
+/* Adds the lines of a stack under "VERB at", unless the call is unsigned or NULL. */
+void csm_say_place(struct message *message, int indent, const char *verb, const char *call);
+/* The same in one line, for lists. */
+void csm_say_place_briefly(struct message *message, int indent, const char *verb, const char *call);
+
+/* names.c. A symbol, demangled and shortened if the process has a demangler. */
+void csm_say_symbol(struct message *message, const char *symbol);
+
+/* python.c. Up to two lines, each of which ends with a newline. */
+void csm_say_python_frames(struct message *message);
+
+CSM_PRIVATE_END
+
+#endif
+
+CSM_PRIVATE_BEGIN
+
+/* The creator of a graph's own memory. */
+#define CSM_GRAPH_LAUNCH "a graph's launch"
+
+/* Written once, by the set-up. */
+extern struct check_options {
+    bool is_quiet;        /* a correct program hears next to nothing */
+    bool reads_arguments; /* of every launch, even if that takes a question which fails */
+    char report_file[MESSAGE_SIZE];
+} csm_check_options;
+
 void csm_check_read_environment(void);
+void csm_check_read_options(void); /* after that */
 void csm_check_start(void);
 
 /* Sets this thread's explanation and library status, and tells the handler or stderr unless it is
@@ -2948,8 +3047,24 @@ void csm_check_start(void);
 void csm_report(int64_t code, const char *call, const struct message *report);
 /* For a caller that knows it to be news. */
 void csm_report_unfolded(int64_t code, const struct message *report);
+/* For a failure that a correct program may meet. In quiet mode only the first is told, as `brief`.
+ */
+void csm_report_setback(int64_t code, const char *call, const struct message *report,
+                        const struct message *brief);
+/* Tells of what is no mistake, and leaves this thread's explanation alone. */
+void csm_note(const struct message *note);
 void csm_reports_start(void);
 uint64_t csm_reports_folded(void);
+
+uint64_t csm_hash_text(const char *text);
+
+/* A list stops short of a message's end, which leaves room for its last item and for advice. */
+enum { ROOM_FOR_LISTS = MESSAGE_SIZE - 1000 };
+
+static inline bool csm_has_room(const struct message *message)
+{
+    return message->length < ROOM_FOR_LISTS;
+}
 
 /* "made by cuX on thread N", or that it was made outside cushim. */
 void csm_say_origin(struct message *message, const char *creator, uint32_t thread);
@@ -2961,7 +3076,13 @@ struct dead {
     const char *creator, *destroyer;
     const char *through; /* the function behind that, or NULL */
     uint32_t creator_thread, destroyer_thread;
+    uint64_t launches; /* the serial of the latest before the burial */
 };
+
+/* Grows whenever a part is handed out, or an object ends that may have had some. */
+extern _Atomic uint64_t csm_code_edition;
+/* Grows whenever such an object or any memory ends. */
+uint64_t csm_burials(void);
 
 void csm_dead_start(void);
 CSM_COLD void csm_dead_add(struct dead dead);
@@ -2973,6 +3094,11 @@ CSM_COLD void csm_dead_forget(const cushim_kind *kind, uint64_t value, uint64_t 
  * memory then, and otherwise any stream. */
 bool csm_dead_find(const cushim_kind *kind, uint64_t value, bool interior, struct dead *dead);
 void csm_say_dead(struct message *message, const struct dead *dead, uint64_t value);
+void csm_say_places_of_dead(struct message *message, int indent, const struct dead *dead);
+/* False proves that csm_dead_find would find nothing. Takes no lock. */
+bool csm_may_be_dead(uint64_t value, bool interior);
+/* As csm_dead_find, but only if nothing has taken its place. */
+bool csm_is_dead(const cushim_kind *kind, uint64_t value, bool interior, struct dead *dead);
 
 /* Keeps the runtime's own questions away from a stream or graph that the call will be refused for.
  */
@@ -2981,8 +3107,20 @@ CSM_COLD bool csm_check_refuses_graph(const char *call, const cushim_kind *kind,
 
 /* True, with a report, for a second destroy or one of the wrong family. */
 CSM_COLD bool csm_check_refuses_destroy(const cushim_destroy *destroy);
-/* After a create that failed: reports a live range that the caller's own overlaps. */
-CSM_COLD void csm_check_overlap(const cushim_create *create, int64_t status);
+/* Whether that was last asked for this call, on this thread. */
+bool csm_is_destroying(const char *call);
+
+/* Explains it, if the cause is a live range that the caller's own overlaps, or a lack of memory. */
+CSM_COLD void csm_check_failed_create(const cushim_create *create, int64_t status);
+void csm_check_shortage(const cushim_create *create, int64_t status);
+
+void csm_execs_start(void);
+/* See hooks.h. The last comes before the second, and for a change of any kind. */
+CSM_COLD void csm_exec_made(cushim_library *library, cushim_ref exec, uint64_t graph);
+CSM_COLD void csm_exec_node_launches(const cushim_work *work, uint64_t kernel,
+                                     const void *parameters, const void *extra,
+                                     uint64_t (*function_of)(uint64_t));
+CSM_COLD void csm_exec_node_changes(uint64_t exec, uint64_t node);
 
 /* The summary of what is still live, if anything is. */
 void csm_report_leaks(void);
@@ -2998,54 +3136,65 @@ CSM_PRIVATE_END
 
 CSM_PRIVATE_BEGIN
 
-enum { REMEMBERED_LAUNCHES = 256, KERNEL_NAME_SIZE = 160, REMEMBERED_POINTERS = 16 };
+/* Of a kernel's arguments, those that end within so many bytes are kept. */
+enum { ARGUMENT_BYTES = 4096 };
 
-struct launch {
-    uint64_t serial;     /* 0 once it is known to be done */
-    uint64_t first_wait; /* the first that began after it was queued; 0 while its call runs */
-    const char *call;
-    uint64_t stream, context_id, primary_id;
-    uint32_t thread, stream_thread; /* the second is 0 unless the stream is per-thread */
-    uint32_t grid[3], block[3];
-    bool has_context, default_stream, stream_destroyed;
-    char name[KERNEL_NAME_SIZE];
-    unsigned pointer_count; /* arguments as wide as a pointer; only with "sync" */
-    struct {
-        size_t index;
-        uint64_t value;
-    } pointers[REMEMBERED_POINTERS];
+/* Immutable and never freed, so that it outlasts its module. Kernels that are alike share one. */
+struct signature {
+    struct link link;
+    uint64_t hash;
+    const char *name;
+    uint32_t count, size;
+    struct argument_slot {
+        uint32_t offset, size;
+    } slots[];
 };
 
-/* Serials count from 1. None outside this range is both open and remembered. */
-struct serials {
-    uint64_t oldest, latest;
-    bool overflowed; /* an open launch has had to make room */
+struct known_kernel {
+    const struct signature *signature; /* NULL if the driver will not say */
+    uint64_t handle;                   /* the driver's */
+    bool is_function;                  /* and not a library's kernel */
 };
 
-void csm_launches_start(void);
-struct serials csm_launch_serials(void);
-/* False if it is done or forgotten. */
-bool csm_launch_copy(uint64_t serial, struct launch *copy);
-/* A wait for the next stream at this address proves nothing about this one's launches. */
-void csm_launches_lose_stream(uint64_t stream);
+void csm_signatures_start(void);
 
-/* How many graphs have been launched. */
-uint64_t csm_graph_launches(void);
+/* See cushim_launch for `function_of`. Needs no lock to be held. Most drivers tell where parameters
+ * end only by failing, which log callbacks hear; unless `insist`, a signature then has none. */
+struct known_kernel csm_know_kernel(cushim_driver *driver, uint64_t handle,
+                                    uint64_t (*function_of)(uint64_t), bool insist);
 
-/* After its call has succeeded; and once it is known to be done, or never to have started. */
-void csm_launch_note_queued(uint64_t serial);
-void csm_launch_close(uint64_t serial);
-void csm_wait_end(const cushim_call *call);
+/* Copies a launch's arguments, given in either form, into `signature->size` bytes. */
+void csm_pack_arguments(const cushim_driver *driver, const struct signature *signature,
+                        const void *parameters, const void *extra, unsigned char *bytes);
 
-/* suspects.c. Whether any launch but this one is open. */
-bool csm_has_other_suspects(uint64_t serial);
-/* Lists the open launches: number `waited_for` unless that is 0, those of the context where the
- * fault surfaced, and the rest. A NULL context stands for all of them. */
-void csm_say_suspects(struct message *message, uint64_t waited_for, const uint64_t *context_id);
+/* arguments.c */
+
+/* An aligned word among the arguments. Starts as {0}. */
+struct argument_word {
+    uint64_t value;
+    uint32_t index, offset, size; /* of its argument; within that; of that */
+    uint32_t next;
+};
+
+bool csm_next_word(const struct signature *signature, const unsigned char *bytes,
+                   struct argument_word *word);
+/* "argument 1 = 0x..." */
+void csm_say_word(struct message *message, const struct argument_word *word);
+
+/* A line for each pointer among them; unless `in_full`, only for those that look wrong. `serial` is
+ * that of their launch. */
+void csm_say_arguments(struct message *message, int indent, const struct signature *signature,
+                       const unsigned char *bytes, uint64_t serial, bool in_full);
 
 CSM_PRIVATE_END
 
 #endif
+
+
+/* ---- runtime/objects/allocations.h ---- */
+/* Finds the record that holds an interior address, in a bounded number of hash probes. */
+#ifndef CUSHIM_ALLOCATIONS_H
+#define CUSHIM_ALLOCATIONS_H
 
 
 /* ---- runtime/objects/registry.h ---- */
@@ -3134,9 +3283,222 @@ CSM_PRIVATE_END
 
 #endif
 
+CSM_PRIVATE_BEGIN
+
+/* A NULL space means any memory. */
+bool csm_find_holder(const char *space, uint64_t address, struct view *view);
+
+CSM_PRIVATE_END
+
+#endif
+
+#include <inttypes.h>
+
+enum { SHOWN_POINTERS = 8, NATURAL_ALIGNMENT = 16 };
+
+bool csm_next_word(const struct signature *signature, const unsigned char *bytes,
+                   struct argument_word *word)
+{
+    for (; word->index < signature->count; word->index++) {
+        struct argument_slot slot = signature->slots[word->index];
+        uint32_t at = ((word->next > slot.offset ? word->next : slot.offset) + 7) / 8 * 8;
+        if (at + sizeof word->value > slot.offset + slot.size)
+            continue;
+        memcpy(&word->value, bytes + at, sizeof word->value);
+        word->offset = at - slot.offset;
+        word->size = slot.size;
+        word->next = at + sizeof word->value;
+        return true;
+    }
+    return false;
+}
+
+void csm_say_word(struct message *message, const struct argument_word *word)
+{
+    csm_say(message, "argument %u", word->index);
+    if (word->size != sizeof word->value)
+        csm_say(message, ", byte %u", word->offset);
+    csm_say(message, " = 0x%" PRIx64, word->value);
+}
+
+enum word_class { WORD_NUMBER, WORD_NULL, WORD_SOUND, WORD_ODD, WORD_FREED, WORD_STRAY };
+
+struct pointee {
+    enum word_class is;
+    struct view live;
+    struct dead dead;
+};
+
+/* Linux puts heaps, stacks and mappings here, and few numbers are of this size. */
+static bool looks_like_address(uint64_t value)
+{
+    return value >> 44 && !(value >> 48);
+}
+
+static struct pointee follow_word(const struct argument_word *word)
+{
+    struct pointee found = {.is = WORD_NUMBER};
+    bool in_range = word->value >= SMALLEST_ADDRESS && word->value <= LARGEST_ADDRESS;
+    if (in_range && csm_find_holder(NULL, word->value, &found.live))
+        found.is = word->value % NATURAL_ALIGNMENT ? WORD_ODD : WORD_SOUND;
+    else if (in_range && csm_dead_find(NULL, word->value, true, &found.dead))
+        found.is = WORD_FREED;
+    else if (word->size == sizeof word->value && looks_like_address(word->value))
+        found.is = WORD_STRAY;
+    else if (word->size == sizeof word->value && !word->value)
+        found.is = WORD_NULL;
+    return found;
+}
+
+static void say_pointee(struct message *message, int indent, uint64_t value,
+                        const struct pointee *found, uint64_t serial)
+{
+    const struct view *live = &found->live;
+    if (found->is == WORD_NULL) {
+        csm_say(message, "null, or zero");
+    } else if (found->is == WORD_STRAY) {
+        csm_say(message, "%s",
+                csm_is_readable(value) ? "host memory that cushim did not see pinned"
+                                       : "in no allocation that cushim saw");
+    } else if (found->is == WORD_FREED) {
+        csm_say_dead(message, &found->dead, value);
+        if (found->dead.launches >= serial)
+            csm_say(message, ", but only after this launch was made");
+        csm_say_place_briefly(message, indent + 2, "created", found->dead.creator);
+        csm_say_place_briefly(message, indent + 2, "destroyed", found->dead.destroyer);
+    } else {
+        csm_say(message, "at offset %" PRIu64 " in %s memory 0x%" PRIx64 " (%" PRIu64 " bytes), ",
+                value - live->value, live->kind->name, live->value, live->size);
+        csm_say_origin(message, live->creator, live->creator_thread);
+        uint64_t alignment = value & (~value + 1);
+        if (found->is == WORD_ODD)
+            csm_say(message, "; oddly aligned, to %" PRIu64 " byte%s only", alignment,
+                    alignment == 1 ? "" : "s");
+        csm_say_place_briefly(message, indent + 2, "created", live->creator);
+    }
+}
+
+void csm_say_arguments(struct message *message, int indent, const struct signature *signature,
+                       const unsigned char *bytes, uint64_t serial, bool in_full)
+{
+    unsigned shown = 0, left_out = 0;
+    struct argument_word first = {0};
+    for (struct argument_word word = {0}; csm_next_word(signature, bytes, &word);) {
+        if (!first.size && word.size == sizeof word.value)
+            first = word;
+        struct pointee found = follow_word(&word);
+        bool looks_wrong = found.is == WORD_ODD || found.is == WORD_STRAY ||
+                           (found.is == WORD_FREED && found.dead.launches < serial);
+        if (found.is == WORD_NUMBER || !(in_full || looks_wrong))
+            continue;
+        if (shown >= (looks_wrong ? 2 : 1) * SHOWN_POINTERS || !csm_has_room(message)) {
+            left_out++;
+            continue;
+        }
+        shown++;
+        csm_say(message, "\n%*s", indent, "");
+        csm_say_word(message, &word);
+        csm_say(message, ": ");
+        say_pointee(message, indent, word.value, &found, serial);
+    }
+    if (left_out)
+        csm_say(message, "\n%*sand %u more", indent, "", left_out);
+
+    /* A kernel can hardly do without a pointer, so one of its numbers is probably a wild one. */
+    if (in_full && !shown && !left_out && first.size) {
+        csm_say(message, "\n%*s", indent, "");
+        csm_say_word(message, &first);
+        csm_say(message, ": unknown, and no argument leads to memory that cushim saw");
+    }
+}
+
+/* ---- runtime/check/dead.c ---- */
+/* The latest objects to have been destroyed, in two rings of fixed size: addresses apart, since
+ * an interior one takes a scan. A table finds either by value, and has one entry for each key.
+ *
+ * Nearly every question is about something that lives, so two tallies answer it without the lock:
+ * of the graves by their values' hashes, and of those of addresses by the zones that they touch. */
+
+/* ---- runtime/check/launches.h ---- */
+/* The latest launches that no wait has yet proved done. */
+#ifndef CUSHIM_CHECK_LAUNCHES_H
+#define CUSHIM_CHECK_LAUNCHES_H
+
+
+CSM_PRIVATE_BEGIN
+
+enum { REMEMBERED_LAUNCHES = 256 };
+
+struct launch {
+    uint64_t serial;     /* 0 once it is known to be done */
+    uint64_t first_wait; /* the first that began after it was queued; 0 while its call runs */
+    const char *call;
+    uint64_t stream, context_id, primary_id;
+    uint32_t thread, stream_thread; /* the second is 0 unless the stream is per-thread */
+    uint32_t grid[3], block[3];
+    bool has_context, default_stream, stream_destroyed;
+    const struct signature *signature; /* may be NULL */
+    cushim_ref exec;                   /* 0 unless it is of a graph that cushim knows */
+};
+
+/* This thread's latest, also under capture, for when the driver refuses it. */
+struct attempted_launch {
+    uint32_t grid[3], block[3];
+    uint64_t shared_bytes;
+    struct known_kernel kernel;
+};
+
+const struct attempted_launch *csm_attempted_launch(void);
+
+/* A graph's launch has none, nor have those of the oldest kind. */
+static inline bool csm_has_shape(const uint32_t *grid, const uint32_t *block)
+{
+    return grid[0] | grid[1] | grid[2] | block[0] | block[1] | block[2];
+}
+
+/* Serials count from 1. None outside this range is both open and remembered. */
+struct serials {
+    uint64_t oldest, latest;
+    bool overflowed; /* an open launch has had to make room */
+};
+
+void csm_launches_start(void);
+struct serials csm_launch_serials(void);
+/* False if it is done or forgotten. `arguments` is NULL, or has room for ARGUMENT_BYTES. */
+bool csm_launch_copy(uint64_t serial, struct launch *copy, unsigned char *arguments);
+/* A wait for the next stream at this address proves nothing about this one's launches. */
+void csm_launches_lose_stream(uint64_t stream);
+
+/* How many graphs have been launched. */
+uint64_t csm_graph_launches(void);
+
+/* After its call has succeeded; and once it is known to be done, or never to have started. */
+void csm_launch_note_queued(uint64_t serial);
+void csm_launch_close(uint64_t serial);
+void csm_wait_end(const cushim_call *call);
+
+/* limits.c. Reports the limit that it broke, if any. */
+CSM_COLD void csm_check_limits(const cushim_call *call, int64_t status,
+                               const struct attempted_launch *launch);
+
+/* suspects.c. " of NAME, grid (...), block (...)", or what is known of that. */
+void csm_say_kernel(struct message *message, const struct signature *signature,
+                    const uint32_t *grid, const uint32_t *block);
+/* Whether any launch but this one is open. */
+bool csm_has_other_suspects(uint64_t serial);
+/* Lists the open launches: number `waited_for` unless that is 0, those of the context where the
+ * fault surfaced, and the rest. A NULL context stands for all of them. */
+void csm_say_suspects(struct message *message, uint64_t waited_for, const uint64_t *context_id);
+
+CSM_PRIVATE_END
+
+#endif
+
+
 #include <inttypes.h>
 
 enum { DEAD_ADDRESSES = 4096, DEAD_HANDLES = 16384 };
+enum { VALUE_TALLY_BITS = 16, ZONE_TALLIES = 8192, ZONE_BITS = 26 };
 
 struct grave {
     struct link link;
@@ -3157,6 +3519,37 @@ static struct {
     struct link *only_bucket;
     struct ring addresses, handles;
 } yard;
+
+/* Written with the lock held. A forked child keeps its parent's, which only makes it look more. */
+static _Atomic uint32_t value_tallies[1 << VALUE_TALLY_BITS], zone_tallies[ZONE_TALLIES];
+
+static _Atomic uint64_t burials;
+
+uint64_t csm_burials(void)
+{
+    return burials;
+}
+
+static _Atomic uint32_t *tally_of_value(uint64_t value)
+{
+    return &value_tallies[csm_hash(value) >> (64 - VALUE_TALLY_BITS)];
+}
+
+static void tally_grave(const struct dead *dead, int change)
+{
+    *tally_of_value(dead->value) += change;
+    if (!csm_is_ranged(dead->kind))
+        return;
+    uint64_t first = dead->value >> ZONE_BITS, last = (dead->value + dead->size) >> ZONE_BITS;
+    for (uint64_t zone = first; zone <= last && zone - first < ZONE_TALLIES; zone++)
+        zone_tallies[zone % ZONE_TALLIES] += change;
+}
+
+bool csm_may_be_dead(uint64_t value, bool interior)
+{
+    return value &&
+           (interior ? zone_tallies[(value >> ZONE_BITS) % ZONE_TALLIES] : *tally_of_value(value));
+}
 
 void csm_dead_start(void)
 {
@@ -3206,6 +3599,7 @@ static void empty(struct grave *grave)
     if (!grave || !grave->dead.kind)
         return;
     csm_table_remove(&yard.table, &grave->link, hash_of_grave(&grave->link), hash_of_grave);
+    tally_grave(&grave->dead, -1);
     grave->dead.kind = NULL;
 }
 
@@ -3214,7 +3608,9 @@ void csm_dead_add(struct dead dead)
     /* Other counts of a handle may be held where cushim cannot see them. */
     if (!dead.value || (dead.kind->counted && !csm_is_ranged(dead.kind)))
         return;
+    dead.destroyer = csm_sign(dead.destroyer);
     dead.destroyer_thread = csm_this_thread_id();
+    dead.launches = csm_launch_serials().latest;
     csm_acquire(&yard.lock);
     empty(exact(dead.kind, dead.value));
     struct ring *ring = ring_for(dead.kind);
@@ -3222,9 +3618,12 @@ void csm_dead_add(struct dead dead)
     if (ring->used++ >= ring->size)
         empty(grave);
     grave->dead = dead;
+    tally_grave(&dead, 1);
     grave->graph_launches = csm_graph_launches();
     csm_table_insert(&yard.table, &grave->link, hash_of_grave(&grave->link), hash_of_grave);
     csm_unlock(&yard.lock);
+    if (dead.kind->role == CUSHIM_ROLE_MEMORY)
+        burials++;
     if (dead.kind->role == CUSHIM_ROLE_STREAM)
         csm_launches_lose_stream(dead.value);
 }
@@ -3232,6 +3631,10 @@ void csm_dead_add(struct dead dead)
 void csm_dead_add_record(const struct cushim_record *record, const char *destroyer,
                          const char *through)
 {
+    if (record->has_holder) {
+        csm_code_edition++;
+        burials++;
+    }
     if (!record->inert)
         csm_dead_add((struct dead){.kind = record->kind,
                                    .value = record->value,
@@ -3245,6 +3648,8 @@ void csm_dead_add_record(const struct cushim_record *record, const char *destroy
 
 void csm_dead_forget(const cushim_kind *kind, uint64_t value, uint64_t size)
 {
+    if (!size && !csm_may_be_dead(value, false))
+        return;
     csm_acquire(&yard.lock);
     empty(exact(kind, value));
     struct grave *grave;
@@ -3318,8 +3723,57 @@ void csm_say_dead(struct message *message, const struct dead *dead, uint64_t val
     csm_say(message, " on thread %u", dead->destroyer_thread);
 }
 
-/* ---- runtime/check/faults.c ---- */
-/* A kernel's fault is sticky: every later call in its context returns it. It gets one report. */
+void csm_say_places_of_dead(struct message *message, int indent, const struct dead *dead)
+{
+    csm_say_place(message, indent, "created", dead->creator);
+    csm_say_place(message, indent, "destroyed", dead->destroyer);
+}
+
+/* ---- runtime/check/execs.c ---- */
+/* An exec cannot be asked for its nodes, and its graph may go. So they are written down when it is
+ * made or updated, and kept under its ref for as long as it lives or a launch of it is remembered.
+ */
+
+/* ---- runtime/check/execs.h ---- */
+/* What each executable graph will do. */
+#ifndef CUSHIM_CHECK_EXECS_H
+#define CUSHIM_CHECK_EXECS_H
+
+
+CSM_PRIVATE_BEGIN
+
+enum step_type { STEP_KERNEL, STEP_COPY, STEP_FILL };
+
+/* One node. A copy's bytes are its two addresses, destination first, and a fill's its one. */
+struct step {
+    enum step_type type;
+    bool is_disabled, is_outdated;     /* the second: its node has parameters that are not known */
+    const struct signature *signature; /* of a kernel; may be NULL */
+    cushim_ref code;                   /* a kernel's module or library, or 0 */
+    const cushim_kind *code_kind;
+    uint64_t code_handle;
+    uint32_t size;
+};
+
+struct step_copy {
+    struct step step;
+    unsigned char bytes[ARGUMENT_BYTES];
+};
+
+/* False past the last, and for an exec that is not known. */
+bool csm_exec_step(cushim_ref exec, size_t index, struct step_copy *copy);
+
+/* Whether its steps are known to be sound, given csm_burials() as it is now; and the news of that.
+ */
+bool csm_exec_is_cleared(cushim_ref exec, uint64_t burials);
+void csm_exec_clear(cushim_ref exec, uint64_t burials);
+
+/* 0 unless cushim saw it made. */
+cushim_ref csm_exec_with_handle(uint64_t handle);
+
+CSM_PRIVATE_END
+
+#endif
 
 
 /* ---- runtime/loading/driver.h ---- */
@@ -3434,6 +3888,39 @@ CSM_COLD int csm_child_graph(cushim_driver *driver, uint64_t node, uint64_t *gra
 /* 0 if the driver will not say. */
 CSM_COLD uint64_t csm_context_of_kernel_node(cushim_driver *driver, uint64_t node);
 
+struct kernel_node {
+    uint64_t function, kernel, context; /* any may be 0 */
+    const void *parameters, *extra;
+};
+
+struct node_address {
+    uint64_t address; /* 0 for an array */
+    bool is_on_device;
+};
+
+CSM_COLD int csm_kernel_node(cushim_driver *driver, uint64_t node, struct kernel_node *kernel);
+/* The destination comes first. */
+CSM_COLD int csm_copy_node(cushim_driver *driver, uint64_t node, struct node_address sides[2]);
+CSM_COLD int csm_fill_node(cushim_driver *driver, uint64_t node, struct node_address *target);
+
+/* Attributes, as the ABI numbers them. Y and Z follow each X. */
+enum { DEVICE_BLOCK_THREADS = 1, DEVICE_BLOCK_X = 2, DEVICE_GRID_X = 5, DEVICE_SHARED_OPT_IN = 97 };
+enum {
+    KERNEL_BLOCK_THREADS = 0,
+    KERNEL_STATIC_SHARED = 1,
+    KERNEL_REGISTERS = 4,
+    KERNEL_DYNAMIC_SHARED = 8
+};
+
+CSM_COLD int csm_device_attribute(cushim_driver *driver, int device, int attribute, int *value);
+CSM_COLD int csm_kernel_attribute(cushim_driver *driver, uint64_t kernel, bool is_function,
+                                  int device, int attribute, int *value);
+/* Of the current context's device, in bytes. */
+CSM_COLD int csm_memory_info(cushim_driver *driver, uint64_t *unused, uint64_t *total);
+/* The allocation or registration that holds an address. To find none is no error to the driver. */
+CSM_COLD bool csm_range_around(cushim_driver *driver, uint64_t address, uint64_t *base,
+                               uint64_t *size);
+
 /* Makes the graph own a new user object. Even if that fails, `destructor` is called provided that
  * `*object` was set. */
 CSM_COLD int csm_attach_to_graph(cushim_driver *driver, uint64_t graph, void (*destructor)(void *),
@@ -3455,6 +3942,376 @@ const char *csm_argument_buffer(const cushim_driver *driver, const void *extra, 
 CSM_PRIVATE_END
 
 #endif
+
+/* ---- runtime/objects/holders.h ---- */
+/* What a record holds besides its parent, and which handles are parts of it.
+ *
+ * There is one way to keep an object alive: a hold on its record, which puts off its release. A
+ * scope, a child, a dependent, a stream's queued work and a graph each take one. Few records hold
+ * more than a parent, so the rest is kept here, beside the record.
+ *
+ * One lock guards all holders, parts and bundles. It is taken before a shard's, and nothing is let
+ * go while it is held. */
+#ifndef CUSHIM_HOLDERS_H
+#define CUSHIM_HOLDERS_H
+
+
+CSM_PRIVATE_BEGIN
+
+struct holder {
+    struct link by_ref;
+    cushim_ref ref;
+    uint64_t handle;         /* 0 unless it is a part of itself */
+    struct map dependencies; /* the refs that it holds */
+    struct member *parts;
+
+    /* Of a binding's own data: its closure, and once the record has gone, what that was to drop. */
+    cushim_ref own_data;
+    cushim_drop_fn drop;
+    void *data;
+
+    /* Of a graph or an exec. */
+    struct map bundles; /* their ids, under the node that each is for, or else under themselves */
+    bool is_exec, allocates;
+};
+
+void csm_holders_start(void);
+void csm_holders_lock(void);
+void csm_holders_unlock(void);
+
+/* All that follow need the lock. */
+
+struct holder *csm_holder_find(cushim_ref ref);
+/* NULL if the record has gone, or out of memory. */
+struct holder *csm_holder_get(cushim_ref ref);
+/* Takes it out, with its parts. The caller lets go of what it holds, and frees it. */
+struct holder *csm_holder_take(cushim_ref ref);
+
+/* The record that has this handle, or of which it is a part; or 0. */
+cushim_ref csm_whole_of(uint64_t handle);
+/* The record of which a range around this address is a part, or 0. */
+cushim_ref csm_whole_around(uint64_t address);
+/* `size` is 0 for a handle. Does nothing if `whole` is 0, or out of memory. */
+void csm_part_add(uint64_t part, uint64_t size, cushim_ref whole);
+
+CSM_PRIVATE_END
+
+#endif
+
+#include <stdlib.h>
+
+enum { FEW_EXECS = 16 };
+
+struct kept_step {
+    struct step step;
+    unsigned char *bytes;
+};
+
+struct outline {
+    struct link link;
+    struct outline *next;
+    cushim_ref exec;
+    uint64_t cleared_at; /* csm_burials() plus 1, or 0 */
+    uint64_t gone_at;    /* the latest launch's serial plus 1, once the exec was found gone */
+    struct map nodes;    /* the steps of each: the first in the upper half, the end in the lower */
+    size_t count, room;
+    struct kept_step *steps;
+};
+
+static struct {
+    csm_lock lock; /* guards the rest, and the outlines; is taken before a shard's */
+    struct table table;
+    struct link *only_bucket;
+    struct outline *all;
+    size_t next_sweep; /* a number of outlines */
+} outlines;
+
+void csm_execs_start(void)
+{
+    csm_lock_init(&outlines.lock);
+    csm_table_init(&outlines.table, &outlines.only_bucket);
+    outlines.all = NULL;
+    outlines.next_sweep = FEW_EXECS;
+}
+
+static uint64_t hash_of_outline(const struct link *link)
+{
+    return csm_hash(CSM_CONTAINER(link, struct outline, link)->exec);
+}
+
+/* With the lock. */
+static struct outline *find_outline(cushim_ref exec)
+{
+    struct link *link = *csm_table_chain(&outlines.table, csm_hash(exec));
+    while (link && CSM_CONTAINER(link, struct outline, link)->exec != exec)
+        link = link->next;
+    return link ? CSM_CONTAINER(link, struct outline, link) : NULL;
+}
+
+static void empty_outline(struct outline *outline)
+{
+    for (size_t i = 0; i < outline->count; i++)
+        free(outline->steps[i].bytes);
+    free(outline->steps);
+    csm_map_free(&outline->nodes);
+}
+
+cushim_ref csm_exec_with_handle(uint64_t handle)
+{
+    struct view view;
+    return csm_registry_find_handle(handle, 0, &view) ? view.ref : 0;
+}
+
+static void note_code(struct step *step, uint64_t part)
+{
+    csm_holders_lock();
+    cushim_ref whole = csm_whole_of(part);
+    bool is_watched = whole && csm_holder_get(whole); /* its end then counts as a burial */
+    csm_holders_unlock();
+    struct cushim_record *record = is_watched ? csm_record_lock(whole) : NULL;
+    if (!record)
+        return;
+    step->code = whole;
+    step->code_kind = record->kind;
+    step->code_handle = record->value;
+    csm_record_unlock(record);
+}
+
+static struct kept_step kernel_step(cushim_driver *driver, const struct kernel_node *node,
+                                    uint64_t (*function_of)(uint64_t))
+{
+    struct known_kernel kernel =
+        csm_know_kernel(driver, node->function ? node->function : node->kernel, function_of, true);
+    struct kept_step kept = {{.type = STEP_KERNEL, .signature = kernel.signature}, NULL};
+    if (kernel.handle)
+        note_code(&kept.step, kernel.handle);
+    if (!kept.step.code && node->kernel)
+        note_code(&kept.step, node->kernel);
+    if (!kernel.signature)
+        return kept;
+    if (!kept.step.code && kernel.is_function)
+        note_code(&kept.step, csm_module_of_function(driver, kernel.handle));
+    if ((kept.bytes = calloc(1, (size_t)kernel.signature->size + 1))) {
+        kept.step.size = kernel.signature->size;
+        csm_pack_arguments(driver, kernel.signature, node->parameters, node->extra, kept.bytes);
+    }
+    return kept;
+}
+
+/* The host's ordinary memory may lie where an allocation once did. */
+static struct kept_step memory_step(enum step_type type, const struct node_address *sides,
+                                    uint32_t count)
+{
+    uint64_t *addresses = calloc(count, sizeof *addresses);
+    for (uint32_t i = 0; addresses && i < count; i++)
+        if (sides[i].is_on_device || csm_find_holder(NULL, sides[i].address, &(struct view){0}))
+            addresses[i] = sides[i].address;
+    return (struct kept_step){{.type = type, .size = addresses ? count * sizeof *addresses : 0},
+                              (unsigned char *)addresses};
+}
+
+static void add_step(struct outline *outline, struct kept_step kept)
+{
+    if (outline->count == outline->room) {
+        size_t room = 2 * outline->room + 4;
+        struct kept_step *steps = realloc(outline->steps, room * sizeof *steps);
+        if (!steps) {
+            free(kept.bytes);
+            return;
+        }
+        outline->steps = steps;
+        outline->room = room;
+    }
+    outline->steps[outline->count++] = kept;
+}
+
+static void outline_graph(cushim_driver *driver, struct outline *outline, uint64_t graph);
+
+static void outline_node(cushim_driver *driver, struct outline *outline, uint64_t node)
+{
+    uint64_t first = outline->count, child;
+    struct kernel_node kernel;
+    struct node_address sides[2];
+    int type;
+    if (csm_node_type(driver, node, &type))
+        return;
+    if (type == driver->values.kernel_node && csm_kernel_node(driver, node, &kernel) == 0)
+        add_step(outline, kernel_step(driver, &kernel, NULL));
+    else if (type == driver->values.copy_node && csm_copy_node(driver, node, sides) == 0)
+        add_step(outline, memory_step(STEP_COPY, sides, 2));
+    else if (type == driver->values.fill_node && csm_fill_node(driver, node, sides) == 0)
+        add_step(outline, memory_step(STEP_FILL, sides, 1));
+    else if (type == driver->values.child_node && csm_child_graph(driver, node, &child) == 0)
+        outline_graph(driver, outline, child);
+    struct map_entry *entry = csm_map_add(&outline->nodes, node);
+    if (entry)
+        entry->value = first << 32 | outline->count;
+}
+
+static void outline_graph(cushim_driver *driver, struct outline *outline, uint64_t graph)
+{
+    size_t count = 0;
+    if (csm_graph_nodes(driver, graph, NULL, &count) || !count)
+        return;
+    void **nodes = (void **)calloc(count, sizeof *nodes);
+    if (nodes && csm_graph_nodes(driver, graph, nodes, &count) == 0)
+        for (size_t i = 0; i < count; i++)
+            outline_node(driver, outline, (uintptr_t)nodes[i]);
+    free((void *)nodes);
+}
+
+/* With the lock. */
+static void sweep_outlines(struct serials launches)
+{
+    for (struct outline **place = &outlines.all, *outline; (outline = *place);) {
+        struct cushim_record *record = csm_record_lock(outline->exec);
+        if (record)
+            csm_record_unlock(record);
+        else if (!outline->gone_at)
+            outline->gone_at = launches.latest + 1;
+        if (!outline->gone_at || launches.oldest < outline->gone_at) {
+            place = &outline->next;
+            continue;
+        }
+        *place = outline->next;
+        csm_table_remove(&outlines.table, &outline->link, csm_hash(outline->exec), hash_of_outline);
+        empty_outline(outline);
+        free(outline);
+    }
+    outlines.next_sweep = outlines.table.count + outlines.table.count / 2 + FEW_EXECS;
+}
+
+/* With the lock. An update pairs the nodes in a way of its own, and leaves disabled ones so. */
+static void replace_outline(struct outline *known, const struct outline *fresh)
+{
+    bool has_disabled = false;
+    for (size_t i = 0; i < known->count; i++)
+        has_disabled |= known->steps[i].step.is_disabled;
+    empty_outline(known);
+    known->nodes = fresh->nodes;
+    known->steps = fresh->steps;
+    known->count = fresh->count;
+    known->cleared_at = 0;
+    for (size_t i = 0; has_disabled && i < known->count; i++)
+        known->steps[i].step.is_outdated = known->steps[i].step.is_disabled = true;
+}
+
+void csm_exec_made(cushim_library *library, cushim_ref exec, uint64_t graph)
+{
+    cushim_driver *driver = csm_driver_of(library);
+    struct outline *fresh = driver ? calloc(1, sizeof *fresh) : NULL;
+    if (!fresh)
+        return;
+    fresh->exec = exec;
+    outline_graph(driver, fresh, graph);
+    struct serials launches = csm_launch_serials();
+
+    csm_acquire(&outlines.lock);
+    struct outline *known = find_outline(exec);
+    if (known) {
+        replace_outline(known, fresh);
+        free(fresh);
+    } else {
+        fresh->next = outlines.all;
+        outlines.all = fresh;
+        csm_table_insert(&outlines.table, &fresh->link, csm_hash(exec), hash_of_outline);
+    }
+    if (outlines.table.count >= outlines.next_sweep)
+        sweep_outlines(launches);
+    csm_unlock(&outlines.lock);
+}
+
+struct step_span {
+    struct kept_step *first;
+    size_t count;
+};
+
+/* Takes the lock, for a change to a node. One that is not known may be any, so then all the steps
+ * are outdated. That follows an update, since nodes keep the handles of the first graph. */
+static struct step_span lock_node(uint64_t handle, uint64_t node)
+{
+    cushim_ref exec = csm_exec_with_handle(handle);
+    csm_acquire(&outlines.lock);
+    struct outline *outline = find_outline(exec);
+    if (!outline || !outline->count)
+        return (struct step_span){0};
+    outline->cleared_at = 0;
+    const struct map_entry *entry = node ? csm_map_find(&outline->nodes, node) : NULL;
+    if (entry)
+        return (struct step_span){outline->steps + (entry->value >> 32),
+                                  (uint32_t)entry->value - (entry->value >> 32)};
+    for (size_t i = 0; i < outline->count; i++)
+        outline->steps[i].step.is_outdated = true;
+    return (struct step_span){0};
+}
+
+void csm_exec_node_changes(uint64_t exec, uint64_t node)
+{
+    struct step_span span = lock_node(exec, node);
+    for (size_t i = 0; i < span.count; i++)
+        span.first[i].step.is_outdated = true;
+    csm_unlock(&outlines.lock);
+}
+
+void csm_exec_node_launches(const cushim_work *work, uint64_t kernel, const void *parameters,
+                            const void *extra, uint64_t (*function_of)(uint64_t))
+{
+    struct kernel_node node = {.function = kernel, .parameters = parameters, .extra = extra};
+    struct kept_step kept = kernel_step(work->driver, &node, function_of);
+    struct step_span span = lock_node(work->graph, work->node);
+    if (span.count == 1) {
+        unsigned char *old = span.first->bytes;
+        kept.step.is_disabled = span.first->step.is_disabled;
+        *span.first = kept;
+        kept.bytes = old;
+    }
+    csm_unlock(&outlines.lock);
+    free(kept.bytes);
+}
+
+void cushim_check_switch(uint64_t exec, uint64_t node, bool enabled)
+{
+    struct step_span span = lock_node(exec, node);
+    for (size_t i = 0; i < span.count; i++)
+        span.first[i].step.is_disabled = !enabled;
+    csm_unlock(&outlines.lock);
+}
+
+bool csm_exec_step(cushim_ref exec, size_t index, struct step_copy *copy)
+{
+    csm_acquire(&outlines.lock);
+    const struct outline *outline = find_outline(exec);
+    const struct kept_step *kept =
+        outline && index < outline->count ? &outline->steps[index] : NULL;
+    if (kept)
+        copy->step = kept->step;
+    if (kept && kept->step.size)
+        memcpy(copy->bytes, kept->bytes, kept->step.size);
+    csm_unlock(&outlines.lock);
+    return kept != NULL;
+}
+
+bool csm_exec_is_cleared(cushim_ref exec, uint64_t burials)
+{
+    csm_acquire(&outlines.lock);
+    const struct outline *outline = find_outline(exec);
+    bool is_cleared = !outline || outline->cleared_at == burials + 1;
+    csm_unlock(&outlines.lock);
+    return is_cleared;
+}
+
+void csm_exec_clear(cushim_ref exec, uint64_t burials)
+{
+    csm_acquire(&outlines.lock);
+    struct outline *outline = find_outline(exec);
+    if (outline)
+        outline->cleared_at = burials + 1;
+    csm_unlock(&outlines.lock);
+}
+
+/* ---- runtime/check/faults.c ---- */
+/* A kernel's fault is sticky: every later call in its context returns it. It gets one report. */
+
 
 enum { REMEMBERED = 16 };
 
@@ -3528,25 +4385,38 @@ static void describe_fault(struct fault *fault, const cushim_call *call, int64_t
         csm_say(report,
                 "a kernel has faulted. The error only surfaced in this call; its cause lies "
                 "earlier, and the context is unusable from now on.");
+    const cushim_driver *driver = call->library->driver;
+    if (driver && status == driver->values.failed_assertion)
+        csm_say(report, " An assertion in the kernel failed, and the driver prints which.");
     csm_say_suspects(report, call->launch, fault->context.has_id ? &fault->context.id : NULL);
     if (csm_check_level != CHECK_SYNC)
-        csm_say(report, "\nRun with CUSHIM_CHECK=sync to find the very launch.");
+        csm_say(report, "\nRun with CUSHIM_CHECK=sync to find the very launch. For cushim run, "
+                        "that is --check sync.");
 }
 
-void csm_report_fault(const cushim_call *call, int64_t status)
+/* Replaces it with its context's earlier one, if there is one. */
+static bool recall_fault(struct fault *fault, bool keep_if_new)
 {
-    struct fault fault = {.context = current_context(call->library)};
-    describe_fault(&fault, call, status);
-
     csm_acquire(&faults.lock);
-    const struct fault *earlier = reported(fault.context);
+    const struct fault *earlier = reported(fault->context);
     if (earlier)
-        fault = *earlier;
-    else
-        faults.latest[faults.count++ % REMEMBERED] = fault;
+        *fault = *earlier;
+    else if (keep_if_new)
+        faults.latest[faults.count++ % REMEMBERED] = *fault;
     csm_unlock(&faults.lock);
+    return earlier != NULL;
+}
 
-    if (earlier)
+CSM_COLD void csm_report_fault(const cushim_call *call, int64_t status)
+{
+    /* Every later call comes here too, and a description takes long. */
+    struct fault fault = {.context = current_context(call->library)};
+    bool is_known = recall_fault(&fault, false);
+    if (!is_known) {
+        describe_fault(&fault, call, status);
+        is_known = recall_fault(&fault, true);
+    }
+    if (is_known)
         csm_fail(status, "%s: the context has faulted, as reported: %s", call->name,
                  fault.report.text);
     else
@@ -3559,13 +4429,71 @@ void csm_report_fault(const cushim_call *call, int64_t status)
  * when it began: another thread's may have reached the driver too late to be waited for. */
 
 
+/* ---- runtime/contexts/streams.h ---- */
+/* The streams that cushim made and has not seen go, which it may therefore mark at any time. */
+#ifndef CUSHIM_STREAMS_H
+#define CUSHIM_STREAMS_H
+
+
+CSM_PRIVATE_BEGIN
+
+struct made_stream {
+    uint64_t handle, id;
+    uint64_t owner_id;       /* of its context, or of that one's primary if it is green */
+    uint64_t marked_capture; /* the id of a capture, just before which it was marked */
+    csm_deadline wary_until; /* a capture has lately begun on it unannounced */
+};
+
+void csm_streams_start(void);
+
+/* If this fails, the stream is treated like any that cushim did not make. */
+void csm_streams_add(cushim_driver *driver, struct context *context, uint64_t handle,
+                     cushim_ref ref);
+/* Before it is destroyed; with no driver, before other code gets it. Returns what csm_barrier_raise
+ * does. */
+bool csm_streams_remove(cushim_driver *driver, uint64_t handle);
+void csm_streams_forget_context(struct context *context);
+
+/* These usually take no lock. A result is borrowed from the thread's cache, as a context is. The
+ * second looks only there, and may give NULL. */
+const struct known_stream *csm_known_stream(uint64_t handle);
+const struct known_stream *csm_known_stream_of(cushim_ref ref);
+bool csm_is_still_known(const struct known_stream *known);
+/* As csm_context_here. */
+struct context *csm_stream_context(cushim_driver *driver, uint64_t handle);
+
+static inline bool csm_stream_is_made(uint64_t handle)
+{
+    return csm_known_stream(handle)->ref != 0;
+}
+
+/* To use the stream, ask inside an access with its key. */
+bool csm_streams_look_up(uint64_t handle, struct made_stream *stream);
+/* Those of a context and its green contexts. The caller frees `*handles`. False if out of memory.
+ */
+bool csm_streams_list(struct context *context, uint64_t **handles, size_t *count);
+
+/* Around a call that may make the stream capture. Its earlier work cannot be marked after that. The
+ * second is for when the first has returned true. */
+bool csm_stream_before_capture(cushim_driver *driver, uint64_t handle);
+void csm_stream_in_capture(uint64_t handle, uint64_t capture_id);
+
+void csm_stream_be_wary(uint64_t handle, csm_deadline until);
+
+CSM_PRIVATE_END
+
+#endif
+
 #include <string.h>
 
 static struct {
-    csm_lock lock; /* guards the rest */
+    csm_spinlock lock; /* guards the rest */
     struct serials serials;
     uint64_t waits; /* that have begun */
     struct launch ring[REMEMBERED_LAUNCHES];
+    /* The odd size keeps their first bytes from competing for a few lines of the cache. */
+    _Alignas(CSM_CACHE_LINE) unsigned char arguments[REMEMBERED_LAUNCHES]
+                                                    [ARGUMENT_BYTES + CSM_CACHE_LINE];
 } launches;
 
 static _Atomic uint64_t graph_launches;
@@ -3577,7 +4505,7 @@ uint64_t csm_graph_launches(void)
 
 void csm_launches_start(void)
 {
-    csm_lock_init(&launches.lock);
+    launches.lock = false;
     launches.serials.oldest = launches.serials.latest + 1;
     launches.serials.overflowed = false;
 }
@@ -3591,130 +4519,144 @@ static struct launch *open_launch(uint64_t serial)
 
 struct serials csm_launch_serials(void)
 {
-    csm_acquire(&launches.lock);
+    csm_spin_lock(&launches.lock);
     struct serials serials = launches.serials;
-    csm_unlock(&launches.lock);
+    csm_spin_unlock(&launches.lock);
     return serials;
 }
 
-bool csm_launch_copy(uint64_t serial, struct launch *copy)
+bool csm_launch_copy(uint64_t serial, struct launch *copy, unsigned char *arguments)
 {
-    csm_acquire(&launches.lock);
+    csm_spin_lock(&launches.lock);
     const struct launch *launch = open_launch(serial);
     if (launch)
         *copy = *launch;
-    csm_unlock(&launches.lock);
+    if (launch && launch->signature && arguments)
+        memcpy(arguments, launches.arguments[serial % REMEMBERED_LAUNCHES],
+               launch->signature->size);
+    csm_spin_unlock(&launches.lock);
     return launch != NULL;
 }
 
 void csm_launches_lose_stream(uint64_t stream)
 {
-    csm_acquire(&launches.lock);
+    csm_spin_lock(&launches.lock);
     for (uint64_t serial = launches.serials.oldest; serial <= launches.serials.latest; serial++) {
         struct launch *launch = open_launch(serial);
         if (launch && launch->stream == stream)
             launch->stream_destroyed = true;
     }
-    csm_unlock(&launches.lock);
+    csm_spin_unlock(&launches.lock);
 }
 
-static void note_pointers(struct launch *launch, cushim_driver *driver, const cushim_launch *given,
-                          bool is_function)
+static bool is_per_thread(const cushim_driver *driver, uint64_t stream)
 {
-    void *const *parameters = (void *const *)given->parameters;
-    size_t offset, size;
-    const char *buffer =
-        parameters ? NULL : csm_argument_buffer(driver, (const void *)given->extra, &size);
-    for (size_t i = 0; (parameters || buffer) && launch->pointer_count < REMEMBERED_POINTERS &&
-                       csm_kernel_parameter(driver, given->kernel, is_function, i, &offset, &size);
-         i++) {
-        const void *source = parameters ? parameters[i] : buffer + offset;
-        if (size != sizeof(uint64_t) || !source)
-            continue;
-        launch->pointers[launch->pointer_count].index = i;
-        memcpy(&launch->pointers[launch->pointer_count++].value, source, size);
-    }
+    return stream == (uint64_t)driver->values.per_thread_stream;
 }
 
-static void note_kernel(struct launch *launch, cushim_driver *driver, const cushim_launch *given)
+/* Takes the lock, and returns the oldest place in the ring, with a new serial. */
+static struct launch *lock_next_launch(void)
 {
-    static _Thread_local bool is_function = true;
-    const char *name = given->kernel ? csm_kernel_name(driver, given->kernel, &is_function) : NULL;
-    size_t length = name ? strlen(name) : 0;
-    length = length < KERNEL_NAME_SIZE ? length : KERNEL_NAME_SIZE - 1;
-    memcpy(launch->name, name ? name : "", length);
-    launch->name[length] = '\0';
-    launch->pointer_count = 0;
-    if (name && csm_check_level == CHECK_SYNC)
-        note_pointers(launch, driver, given, is_function);
-}
-
-static uint32_t thread_of_stream(const cushim_driver *driver, uint64_t stream)
-{
-    return stream == (uint64_t)driver->values.per_thread_stream ? csm_this_thread_id() : 0;
-}
-
-/* Returns its serial. */
-static uint64_t remember(struct launch *launch)
-{
-    size_t used =
-        offsetof(struct launch, pointers) + launch->pointer_count * sizeof *launch->pointers;
     struct serials *serials = &launches.serials;
-    csm_acquire(&launches.lock);
-    launch->serial = ++serials->latest;
-    if (launch->serial - serials->oldest >= REMEMBERED_LAUNCHES)
+    csm_spin_lock(&launches.lock);
+    uint64_t serial = ++serials->latest;
+    if (serial - serials->oldest >= REMEMBERED_LAUNCHES)
         serials->overflowed |= open_launch(serials->oldest++) != NULL;
-    memcpy(&launches.ring[launch->serial % REMEMBERED_LAUNCHES], launch, used);
-    csm_unlock(&launches.lock);
-    return launch->serial;
+    struct launch *launch = &launches.ring[serial % REMEMBERED_LAUNCHES];
+    launch->serial = serial;
+    return launch;
 }
 
-void cushim_check_launch(cushim_call *call, const cushim_launch *given)
+/* With one question to the driver for a default stream, and none for one that cushim saw made. */
+static struct context *context_of_launch(cushim_driver *driver, uint64_t stream, bool is_default)
+{
+    struct context *context = NULL;
+    uint64_t id;
+    if (is_default) {
+        if (csm_context_id(driver, 0, &id) == 0)
+            context = csm_context_with_id(id);
+    } else {
+        const struct known_stream *known = csm_known_stream(stream);
+        if (known->ref)
+            context = csm_context_with_id(known->context_id);
+    }
+    return context ? context : csm_context_here(driver, stream);
+}
+
+static _Thread_local struct attempted_launch attempted_launch;
+
+const struct attempted_launch *csm_attempted_launch(void)
+{
+    return &attempted_launch;
+}
+
+CSM_HOT void cushim_check_launch(cushim_call *call, const cushim_launch *given)
 {
     cushim_driver *driver = csm_driver_of(call->library);
     if (!driver)
         return;
-    struct launch launch;
+    uint64_t stream = csm_stream_handle(driver, given->stream);
     bool capturing;
-    launch.stream = csm_stream_handle(driver, given->stream);
-    if (csm_is_capturing(driver, launch.stream, &capturing) || capturing)
+    if (csm_is_capturing(driver, stream, &capturing))
+        return;
+    struct known_kernel kernel = csm_know_kernel(driver, given->kernel, given->function_of,
+                                                 csm_check_options.reads_arguments);
+    struct attempted_launch *attempt = &attempted_launch;
+    memcpy(attempt->grid, given->grid, sizeof attempt->grid);
+    memcpy(attempt->block, given->block, sizeof attempt->block);
+    attempt->shared_bytes = given->shared_bytes;
+    attempt->kernel = kernel;
+    call->is_launch = true;
+    if (capturing)
         return;
 
     if (!given->kernel && !given->grid[0])
         graph_launches++;
-    note_kernel(&launch, driver, given);
-    struct context *context = csm_context_here(driver, launch.stream);
-    launch.first_wait = 0;
-    launch.stream_destroyed = false;
-    launch.has_context = context != NULL;
-    launch.context_id = context ? context->id : 0;
-    launch.primary_id = context ? csm_owning_context(context)->id : 0;
-    launch.call = call->name;
-    launch.thread = csm_this_thread_id();
-    launch.stream_thread = thread_of_stream(driver, launch.stream);
-    launch.default_stream = csm_is_default_stream(driver, launch.stream);
-    memcpy(launch.grid, given->grid, sizeof launch.grid);
-    memcpy(launch.block, given->block, sizeof launch.block);
-    call->launch = remember(&launch);
-    call->stream = launch.stream;
+    const char *name = csm_sign(call->name);
+    uint32_t thread = csm_this_thread_id();
+    bool is_default = csm_is_default_stream(driver, stream);
+    struct context *context = context_of_launch(driver, stream, is_default);
+
+    struct launch *launch = lock_next_launch();
+    launch->first_wait = 0;
+    launch->call = name;
+    launch->stream = stream;
+    launch->context_id = context ? context->id : 0;
+    launch->primary_id = context ? csm_owning_context(context)->id : 0;
+    launch->thread = thread;
+    launch->stream_thread = is_per_thread(driver, stream) ? thread : 0;
+    memcpy(launch->grid, given->grid, sizeof launch->grid);
+    memcpy(launch->block, given->block, sizeof launch->block);
+    launch->has_context = context != NULL;
+    launch->default_stream = is_default;
+    launch->stream_destroyed = false;
+    launch->signature = kernel.signature;
+    launch->exec = call->exec;
+    if (kernel.signature)
+        csm_pack_arguments(driver, kernel.signature, (const void *)given->parameters,
+                           (const void *)given->extra,
+                           launches.arguments[launch->serial % REMEMBERED_LAUNCHES]);
+    call->launch = launch->serial;
+    csm_spin_unlock(&launches.lock);
+    call->stream = stream;
 }
 
 void csm_launch_close(uint64_t serial)
 {
-    csm_acquire(&launches.lock);
+    csm_spin_lock(&launches.lock);
     struct launch *launch = open_launch(serial);
     if (launch)
         launch->serial = 0;
-    csm_unlock(&launches.lock);
+    csm_spin_unlock(&launches.lock);
 }
 
 void csm_launch_note_queued(uint64_t serial)
 {
-    csm_acquire(&launches.lock);
+    csm_spin_lock(&launches.lock);
     struct launch *launch = open_launch(serial);
     if (launch)
         launch->first_wait = launches.waits + 1;
-    csm_unlock(&launches.lock);
+    csm_spin_unlock(&launches.lock);
 }
 
 void cushim_check_wait(cushim_call *call, cushim_stream stream, uint64_t context)
@@ -3724,10 +4666,10 @@ void cushim_check_wait(cushim_call *call, cushim_stream stream, uint64_t context
         return;
     call->stream = stream.given ? csm_stream_handle(driver, stream) : 0;
     call->context = context;
-    csm_acquire(&launches.lock);
+    csm_spin_lock(&launches.lock);
     if (launches.serials.oldest <= launches.serials.latest)
         call->wait = ++launches.waits;
-    csm_unlock(&launches.lock);
+    csm_spin_unlock(&launches.lock);
 }
 
 void csm_wait_end(const cushim_call *call)
@@ -3737,10 +4679,10 @@ void csm_wait_end(const cushim_call *call)
     bool by_context = !call->stream || csm_is_default_stream(driver, call->stream);
     if (by_context && csm_context_id(driver, call->context, &id))
         return;
-    uint32_t stream_thread = thread_of_stream(driver, call->stream);
+    uint32_t stream_thread = is_per_thread(driver, call->stream) ? csm_this_thread_id() : 0;
 
     struct serials *serials = &launches.serials;
-    csm_acquire(&launches.lock);
+    csm_spin_lock(&launches.lock);
     for (uint64_t serial = serials->oldest; serial <= serials->latest; serial++) {
         struct launch *launch = open_launch(serial);
         if (!launch || !launch->first_wait || launch->first_wait > call->wait)
@@ -3753,87 +4695,384 @@ void csm_wait_end(const cushim_call *call)
     }
     while (serials->oldest <= serials->latest && !open_launch(serials->oldest))
         serials->oldest++;
-    csm_unlock(&launches.lock);
+    csm_spin_unlock(&launches.lock);
 }
 
 /* ---- runtime/check/leaks.c ---- */
-/* What is still live at exit. */
+/* What is live: at exit, on request, and when memory runs out. */
 
 
-#include <inttypes.h>
+/* ---- runtime/loading/forwarder.h ---- */
+/* Under `cushim run`, the driver's library is a forwarder with a copy of the runtime in it. That
+ * copy sees every call, so it alone checks them, and any other copy in the process defers to it. */
+#ifndef CUSHIM_FORWARDER_H
+#define CUSHIM_FORWARDER_H
 
-enum { GROUPS = 40 };
 
-struct summary {
-    struct leak_group {
-        const cushim_kind *kind;
-        const char *creator;
-        uint64_t count, bytes;
-    } groups[GROUPS];
-    size_t group_count;
-    uint64_t total, ungrouped;
+CSM_PRIVATE_BEGIN
+
+/* Takes the place of CUSHIM_CHECK, which runtimes that know of no forwarder would obey too. */
+#define CSM_FORWARDER_CHECK_VARIABLE "CUSHIM_RUN_CHECK"
+
+/* Exported as cushim_forwarder_1. Copies of other releases read it, so it never changes. */
+struct csm_forwarder {
+    /* For a call that is the runtime's own, and so is neither traced nor made to fail. */
+    cushim_fn (*operation)(int which, const char *symbol);
+    bool (*is_dead_stream)(uint64_t stream);
+    void (*report_live)(void);
+    int (*wants_frames)(void);
+    void (*set_frame)(const char *file, int line, const char *function);
 };
 
-static void note(struct cushim_record *record, void *state)
+/* Whether this is the forwarder's copy. Written before its set-up. */
+extern bool csm_is_forwarder;
+
+/* The forwarder that this copy defers to, or NULL. */
+extern _Atomic(const struct csm_forwarder *) csm_forwarder;
+/* Looks for it in a library that may be the driver's, and returns it. */
+const struct csm_forwarder *csm_meet_forwarder(void *handle);
+/* The same, whether or not any shims have loaded the driver. */
+const struct csm_forwarder *csm_find_forwarder(void);
+
+/* The variable that turns check mode on in this copy, or NULL if it is to stay off. */
+const char *csm_check_variable(void);
+
+CSM_PRIVATE_END
+
+#endif
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { SHOWN_GROUPS = 40, SHOWN_HOLDERS = 8 };
+
+/* Objects of one kind from one call, and with stacks from one place. */
+struct leak_group {
+    const cushim_kind *kind;
+    const char *creator;
+    uint64_t count, bytes;
+};
+
+struct summary {
+    struct map numbers; /* of the groups, plus 1 */
+    struct leak_group *groups;
+    size_t group_count, room;
+    uint64_t total, bytes;
+};
+
+/* NULL if out of memory. */
+static struct leak_group *group_of(struct summary *summary, const struct cushim_record *record)
+{
+    const char *creator = record->creator;
+    uint64_t key = csm_is_signed(creator) ? (uintptr_t)creator : csm_hash_text(creator);
+    struct map_entry *entry =
+        csm_map_add(&summary->numbers, csm_hash(key + csm_hash_text(record->kind->name)) | 1);
+    if (!entry || entry->value)
+        return entry ? &summary->groups[entry->value - 1] : NULL;
+    if (summary->group_count == summary->room) {
+        size_t room = 2 * summary->room + SHOWN_GROUPS;
+        struct leak_group *groups = realloc(summary->groups, room * sizeof *groups);
+        if (!groups)
+            return NULL;
+        summary->groups = groups;
+        summary->room = room;
+    }
+    entry->value = ++summary->group_count;
+    summary->groups[entry->value - 1] = (struct leak_group){record->kind, creator, 0, 0};
+    return &summary->groups[entry->value - 1];
+}
+
+static void note_live(struct cushim_record *record, void *state)
 {
     struct summary *summary = state;
     if (record->inert || record->ownership == RELEASED)
         return;
-    struct leak_group *group = summary->groups, *end = group + summary->group_count;
-    while (group < end && !(csm_same_text(group->kind->name, record->kind->name) &&
-                            csm_same_text(group->creator, record->creator)))
-        group++;
+    uint64_t bytes = record->kind->role == CUSHIM_ROLE_MEMORY ? record->size : 0;
     summary->total += record->counts;
-    if (group == summary->groups + GROUPS) {
-        summary->ungrouped += record->counts;
-        return;
+    summary->bytes += bytes;
+    struct leak_group *group = group_of(summary, record);
+    if (group) {
+        group->count += record->counts;
+        group->bytes += bytes;
     }
-    if (group == end)
-        summary->groups[summary->group_count++] =
-            (struct leak_group){record->kind, record->creator, 0, 0};
-    group->count += record->counts;
-    group->bytes += record->kind->role == CUSHIM_ROLE_MEMORY ? record->size : 0;
 }
 
-static void say_largest(struct message *report, struct summary *summary)
+static int compare_groups(const void *first, const void *second)
 {
-    struct leak_group *largest = summary->groups;
-    for (struct leak_group *group = largest; group < summary->groups + summary->group_count;
-         group++)
-        if (group->count > largest->count)
-            largest = group;
-    csm_say(report, "\n  %" PRIu64 " x %s from %s", largest->count, largest->kind->name,
-            largest->creator);
-    if (largest->bytes)
-        csm_say(report, ", %" PRIu64 " bytes", largest->bytes);
-    *largest = summary->groups[--summary->group_count];
+    const struct leak_group *a = first, *b = second;
+    if (a->bytes != b->bytes)
+        return a->bytes < b->bytes ? 1 : -1;
+    if (a->count != b->count)
+        return a->count < b->count ? 1 : -1;
+    return strcmp(a->creator, b->creator);
+}
+
+/* The caller frees its groups. */
+static struct summary summarise_live(void)
+{
+    struct summary summary = {0};
+    csm_registry_visit(note_live, &summary);
+    csm_map_free(&summary.numbers);
+    if (summary.group_count)
+        qsort(summary.groups, summary.group_count, sizeof *summary.groups, compare_groups);
+    return summary;
+}
+
+static void say_leak_group(struct message *report, const struct leak_group *group)
+{
+    csm_say(report, "%" PRIu64 " x %s from %s", group->count, group->kind->name, group->creator);
+    if (group->bytes)
+        csm_say(report, ", %" PRIu64 " bytes", group->bytes);
+}
+
+/* With stacks it takes several notes. The last is left in `report`. */
+static void say_live(struct message *report, const char *heading)
+{
+    struct summary summary = summarise_live();
+    uint64_t rest = summary.total;
+    if (summary.total)
+        csm_say(report, "%s: %" PRIu64 " object%s", heading, summary.total,
+                summary.total == 1 ? "" : "s");
+    for (size_t i = 0; i < summary.group_count && i < SHOWN_GROUPS; i++) {
+        struct message lines = {0};
+        say_leak_group(&lines, &summary.groups[i]);
+        csm_say_place(&lines, 4, "created", summary.groups[i].creator);
+        if (report->length + lines.length > ROOM_FOR_LISTS) {
+            csm_note(report);
+            report->length = 0;
+            csm_say(report, "%s, continued:", heading);
+        }
+        csm_say(report, "\n  %s", lines.text);
+        rest -= summary.groups[i].count;
+    }
+    if (rest)
+        csm_say(report, "\n  %" PRIu64 " of other kinds%s", rest,
+                csm_keeps_stacks ? " or places" : "");
+    free(summary.groups);
+}
+
+void cushim_report_live(void)
+{
+    csm_set_up();
+    const struct csm_forwarder *forwarder = csm_find_forwarder();
+    if (forwarder)
+        forwarder->report_live();
+    struct message report = {0};
+    if (csm_checking())
+        say_live(&report, "still live");
+    if (report.length)
+        csm_note(&report);
 }
 
 void csm_report_leaks(void)
 {
-    struct summary summary = {0};
-    csm_registry_visit(note, &summary);
-
     struct message report = {0};
-    if (summary.total)
-        csm_say(&report, "still live at exit: %" PRIu64 " object%s", summary.total,
-                summary.total == 1 ? "" : "s");
-    while (summary.group_count)
-        say_largest(&report, &summary);
-    if (summary.ungrouped)
-        csm_say(&report, "\n  %" PRIu64 " of other kinds", summary.ungrouped);
+    if (!csm_check_options.is_quiet)
+        say_live(&report, "still live at exit");
     uint64_t folded = csm_reports_folded();
     if (folded)
         csm_say(&report, "%s%" PRIu64 " repeated report%s folded", report.length ? "\n" : "",
                 folded, folded == 1 ? " was" : "s were");
     if (report.length)
-        csm_report_unfolded(0, &report);
+        csm_note(&report);
+}
+
+static void say_device_memory(struct message *report, cushim_driver *driver)
+{
+    int mode = driver->values.relaxed_capture;
+    bool relaxed = csm_exchange_capture_mode(driver, &mode);
+    uint64_t unused, total;
+    if (csm_current_context(driver) && csm_memory_info(driver, &unused, &total) == 0)
+        csm_say(report,
+                "\n  The device has %" PRIu64 " of %" PRIu64
+                " bytes free. Contexts, pools' reserves and other processes use it too.",
+                unused, total);
+    if (relaxed)
+        csm_exchange_capture_mode(driver, &mode);
+}
+
+void csm_check_shortage(const cushim_create *create, int64_t status)
+{
+    struct summary summary = summarise_live();
+    if (!summary.bytes && create->kind->role != CUSHIM_ROLE_MEMORY && !create->stage) {
+        free(summary.groups); /* there is nothing to add to the status */
+        return;
+    }
+    struct message report = {0};
+    /* A create that was tried again has its first line already. */
+    if (create->stage)
+        csm_say(&report, "%.*s", (int)strcspn(cushim_last_error(), "\n"), cushim_last_error());
+    else
+        csm_say(&report, "%s: out of memory, with %" PRIu64 " bytes live", create->call,
+                summary.bytes);
+
+    struct message brief = {0};
+    csm_say(&brief, "%s: out of memory", create->call);
+    for (size_t i = 0; i < summary.group_count && i < SHOWN_HOLDERS && summary.groups[i].bytes;
+         i++) {
+        csm_say(&report, "\n  ");
+        say_leak_group(&report, &summary.groups[i]);
+        csm_say_place_briefly(&report, 4, "created", summary.groups[i].creator);
+        if (i == 0) {
+            csm_say(&brief, "; most is held by ");
+            say_leak_group(&brief, summary.groups);
+        }
+    }
+    free(summary.groups);
+    cushim_driver *driver = csm_driver_of(create->kind->library);
+    if (driver)
+        say_device_memory(&report, driver);
+    csm_report_setback(status, create->call, &report, csm_keeps_stacks ? &report : &brief);
+}
+
+/* ---- runtime/check/limits.c ---- */
+/* Explaining a launch that the driver has refused: which limit did it break? */
+
+
+#include <inttypes.h>
+
+struct limits {
+    cushim_driver *driver;
+    const struct attempted_launch *launch;
+    int device;
+    struct message *report;
+};
+
+/* Each gives UINT64_MAX if the driver will not say. */
+static uint64_t limit_of_device(const struct limits *limits, int attribute)
+{
+    int value;
+    return csm_device_attribute(limits->driver, limits->device, attribute, &value)
+               ? UINT64_MAX
+               : (uint64_t)value;
+}
+
+static uint64_t limit_of_kernel(const struct limits *limits, int attribute)
+{
+    const struct known_kernel *kernel = &limits->launch->kernel;
+    int value;
+    return !kernel->signature ||
+                   csm_kernel_attribute(limits->driver, kernel->handle, kernel->is_function,
+                                        limits->device, attribute, &value)
+               ? UINT64_MAX
+               : (uint64_t)value;
+}
+
+static bool say_bad_extent(const struct limits *limits, const char *name, const uint32_t *extents,
+                           int first_attribute)
+{
+    for (int axis = 0; axis < 3; axis++) {
+        uint64_t most = limit_of_device(limits, first_attribute + axis);
+        if (extents[axis] && extents[axis] <= most)
+            continue;
+        csm_say(limits->report, "%s %c is %u, and ", name, 'x' + axis, extents[axis]);
+        if (extents[axis])
+            csm_say(limits->report, "the device's limit is %" PRIu64, most);
+        else
+            csm_say(limits->report, "must be at least 1");
+        return true;
+    }
+    return false;
+}
+
+static bool say_too_many_threads(const struct limits *limits, uint64_t threads)
+{
+    uint64_t most = limit_of_device(limits, DEVICE_BLOCK_THREADS);
+    if (threads <= most)
+        return false;
+    csm_say(limits->report,
+            "it has %" PRIu64 " threads per block, and the device's limit is %" PRIu64, threads,
+            most);
+    return true;
+}
+
+static bool say_too_many_for_kernel(const struct limits *limits, uint64_t threads)
+{
+    uint64_t most = limit_of_kernel(limits, KERNEL_BLOCK_THREADS);
+    if (threads <= most)
+        return false;
+    csm_say(limits->report,
+            "it has %" PRIu64 " threads per block, and this kernel's limit is %" PRIu64
+            ", from its launch bounds or its %" PRIu64 " registers per thread",
+            threads, most, limit_of_kernel(limits, KERNEL_REGISTERS));
+    return true;
+}
+
+static bool say_too_much_shared(const struct limits *limits)
+{
+    uint64_t bytes = limits->launch->shared_bytes;
+    uint64_t most = limit_of_kernel(limits, KERNEL_DYNAMIC_SHARED);
+    if (bytes <= most)
+        return false;
+    csm_say(limits->report,
+            "it asks for %" PRIu64
+            " bytes of dynamic shared memory, and this kernel's limit is %" PRIu64,
+            bytes, most);
+    uint64_t device = limit_of_device(limits, DEVICE_SHARED_OPT_IN);
+    uint64_t fixed = limit_of_kernel(limits, KERNEL_STATIC_SHARED);
+    if (device != UINT64_MAX && fixed <= device)
+        csm_say(limits->report, "; its attribute for that can be raised to %s%" PRIu64,
+                bytes > device - fixed ? "only " : "", device - fixed);
+    return true;
+}
+
+void csm_check_limits(const cushim_call *call, int64_t status,
+                      const struct attempted_launch *launch)
+{
+    const uint32_t *grid = launch->grid, *block = launch->block;
+    struct message report = {0};
+    struct limits limits = {call->library->driver, launch, 0, &report};
+    uint64_t context = csm_current_context(limits.driver);
+    if (!csm_has_shape(grid, block) || !context ||
+        csm_device_of_context(limits.driver, context, &limits.device))
+        return;
+
+    csm_say(&report, "%s: %s: the launch", call->name, csm_code_text(call->library, status).text);
+    csm_say_kernel(&report, launch->kernel.signature, grid, block);
+    csm_say(&report, " breaks a limit: ");
+    uint64_t threads = (uint64_t)block[0] * block[1];
+    threads *= threads >> 32 ? 1 : block[2];
+    if (say_too_many_threads(&limits, threads) ||
+        say_bad_extent(&limits, "block", block, DEVICE_BLOCK_X) ||
+        say_bad_extent(&limits, "grid", grid, DEVICE_GRID_X) ||
+        say_too_many_for_kernel(&limits, threads) || say_too_much_shared(&limits))
+        csm_report(status, call->name, &report);
 }
 
 /* ---- runtime/check/mode.c ---- */
 /* Turning check mode on, and the frame that it puts around each call. */
 
 
+/* ---- runtime/loading/loader.h ---- */
+/* Opening a library, for the rest of the runtime. */
+#ifndef CUSHIM_LOADER_H
+#define CUSHIM_LOADER_H
+
+
+CSM_PRIVATE_BEGIN
+
+/* The library's handle, or NULL. Makes the first attempt if need be, and explains nothing. */
+CSM_COLD void *csm_library_handle(cushim_library *library);
+
+/* The file of a library that is loaded. */
+const char *csm_loaded_file(const cushim_library *library);
+
+/* The first shims of the driver itself to have loaded it, or NULL. */
+cushim_library *csm_driver_shims(void);
+
+/* Calls `visit` for each file of this name where drivers, toolkits, conda and wheels put libraries,
+ * until it returns true. */
+bool csm_search(const cushim_library *library, const char *soname,
+                bool (*visit)(const char *, void *), void *state);
+
+/* Lists the driver's folders, if the search tries them for this library. */
+void csm_say_driver_folders(const cushim_library *library, struct message *message);
+
+CSM_PRIVATE_END
+
+#endif
+
+#include <stdio.h>
 #include <string.h>
 
 /* Written once, as this file loads. The runtime's own count of forks begins only with its first
@@ -3847,7 +5086,8 @@ CSM_AT_LOAD(note_process)
 
 void csm_check_read_environment(void)
 {
-    const char *value = csm_environment("CUSHIM_CHECK");
+    const char *variable = csm_check_variable();
+    const char *value = variable ? csm_environment(variable) : NULL;
     if (!value || strcmp(value, "0") == 0)
         return;
     if (strcmp(value, "1") == 0) {
@@ -3862,25 +5102,72 @@ void csm_check_read_environment(void)
     }
 }
 
+/* False, with a warning, for a value that is not 0 or 1. */
+static bool is_set_to(const char *variable, const char *wanted)
+{
+    const char *value = csm_environment(variable);
+    if (value && strcmp(value, "0") != 0 && strcmp(value, "1") != 0) {
+        struct message warning = {0};
+        csm_say(&warning, "%s=%.64s is not valid, and is ignored; use 0 or 1", variable, value);
+        csm_write_standard_error(warning.text);
+    }
+    return value && strcmp(value, wanted) == 0;
+}
+
+void csm_check_read_options(void)
+{
+    if (!csm_checking())
+        return;
+    struct check_options *options = &csm_check_options;
+    csm_keeps_stacks = is_set_to("CUSHIM_STACKS", "1");
+    options->is_quiet = is_set_to("CUSHIM_LEAKS", "0");
+    options->reads_arguments = is_set_to("CUSHIM_ARGUMENTS", "1") || csm_check_level == CHECK_SYNC;
+    const char *file = csm_environment("CUSHIM_REPORT_FILE");
+    snprintf(options->report_file, sizeof options->report_file, "%s", file ? file : "");
+}
+
 void csm_check_start(void)
 {
+    csm_places_start();
+    csm_signatures_start();
+    csm_execs_start();
     csm_reports_start();
     csm_dead_start();
     csm_launches_start();
     csm_faults_start();
 }
 
-cushim_fn cushim_call_begin(cushim_call *call, cushim_library *library, size_t function)
+CSM_COLD static cushim_fn resolve_first(cushim_library *library, size_t function)
+{
+    return cushim_library_resolve(library, function);
+}
+
+CSM_HOT cushim_fn cushim_call_begin(cushim_call *call, cushim_library *library, size_t function)
 {
     csm_notice_fork();
-    cushim_fn address = cushim_library_resolve(library, function);
-    *call = (cushim_call){.checked = address && csm_checking(),
-                          .library = library,
-                          .name = library->functions[function].name};
+    cushim_fn address = library->addresses[function];
+    if (!address)
+        address = resolve_first(library, function);
+    /* Field by field, which is shorter than clearing it all. The others are set before use. */
+    call->checked = address && csm_checking();
+    call->library = library;
+    call->name = library->functions[function].name;
+    call->launch = call->wait = call->exec = 0;
+    call->is_launch = false;
     return address;
 }
 
-static void report_fork(const cushim_call *call, int64_t status)
+static atomic_bool has_started; /* in this process or one that it was forked from */
+
+static bool is_due_to_fork(const cushim_call *call, int64_t status)
+{
+    const cushim_codes *codes = &call->library->codes;
+    return status == codes->not_initialized && status != codes->ok &&
+           csm_process_id() != first_process;
+}
+
+/* Correct programs meet this too: they ask before they initialise, or clean up in a child. */
+static void report_fork(const cushim_call *call, int64_t status, bool is_certain)
 {
     struct message report = {0};
     csm_say(&report,
@@ -3888,7 +5175,32 @@ static void report_fork(const cushim_call *call, int64_t status)
             "forked child, and a driver that its parent had initialised cannot be used here. Start "
             "workers with exec (\"spawn\"), or fork before the first call",
             call->name, csm_code_text(call->library, status).text);
-    csm_report(status, call->name, &report);
+    bool is_wary = csm_check_options.is_quiet || csm_is_forwarder;
+    if (call->checked && (!is_wary || (is_certain && !csm_is_destroying(call->name))))
+        csm_report(status, call->name, &report);
+    else
+        csm_fail(status, "%s", report.text);
+}
+
+void cushim_call_started(cushim_call *call, int64_t status, const char *remedy)
+{
+    if (status == call->library->codes.ok) {
+        has_started = true;
+        return;
+    }
+    if (is_due_to_fork(call, status)) {
+        report_fork(call, status, true);
+        return;
+    }
+    struct message report = {0};
+    csm_say(&report, "%s: %s from %s", call->name, csm_code_text(call->library, status).text,
+            csm_loaded_file(call->library));
+    if (remedy && status != call->library->codes.invalid)
+        csm_say(&report, ": %s", remedy);
+    if (call->checked)
+        csm_report_setback(status, call->name, &report, &report);
+    else
+        csm_fail(status, "%s", report.text);
 }
 
 /* Relaxed, so that the wait does not invalidate another thread's capture. */
@@ -3917,46 +5229,102 @@ static int64_t end_launch(cushim_call *call, int64_t status)
     return outcome;
 }
 
+CSM_COLD static void end_failure(cushim_call *call, int64_t status)
+{
+    const cushim_codes *codes = &call->library->codes;
+    if (call->launch)
+        csm_launch_close(call->launch);
+    call->launch = 0;
+    if (csm_is_fault(call->library, status))
+        csm_report_fault(call, status);
+    else if (is_due_to_fork(call, status))
+        report_fork(call, status, has_started);
+    else if (call->is_launch && status != codes->invalid_handle && status != codes->deinitialized)
+        csm_check_limits(call, status, csm_attempted_launch());
+}
+
 int64_t cushim_call_end(cushim_call *call, int64_t status)
 {
     if (!call->checked)
         return status;
-    const cushim_codes *codes = &call->library->codes;
-    if (call->launch && status == codes->ok)
+    if (status != call->library->codes.ok)
+        end_failure(call, status);
+    else if (call->launch)
         return end_launch(call, status);
-    if (call->launch)
-        csm_launch_close(call->launch);
-    call->launch = 0;
-
-    if (status == codes->ok) {
-        if (call->wait)
-            csm_wait_end(call);
-    } else if (csm_is_fault(call->library, status)) {
-        csm_report_fault(call, status);
-    } else if (status == codes->not_initialized && csm_process_id() != first_process) {
-        report_fork(call, status);
-    }
+    else if (call->wait)
+        csm_wait_end(call);
     return status;
+}
+
+/* ---- runtime/check/names.c ---- */
+/* A framework's kernel has a name of thousands of characters. What tells it from others is the
+ * function and its outer template arguments, so the rest goes, from the inside out. */
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { LONGEST_NAME = 140, DEEPEST_TEMPLATE = 8 };
+
+static void erase_each(char *name, const char *part)
+{
+    size_t length = strlen(part);
+    for (char *at = name; (at = strstr(at, part));)
+        memmove(at, at + length, strlen(at + length) + 1);
+}
+
+/* The brackets of operator<, operator-> and the like have no partners. */
+static size_t length_of_operator(const char *at)
+{
+    size_t word = strlen("operator");
+    return strncmp(at, "operator", word) == 0 ? word + strspn(at + word, "<>-=") : 0;
+}
+
+/* Empties the brackets that lie within `kept` others. */
+static void empty_brackets(char *name, char open, char close, int kept)
+{
+    char *to = name;
+    int depth = 0;
+    size_t literal = 0;
+    for (const char *from = name; *from; from++) {
+        literal = literal > 1 ? literal - 1 : length_of_operator(from);
+        depth -= !literal && *from == close && depth > 0;
+        char each = *from;
+        if (depth <= kept)
+            *to++ = each;
+        depth += !literal && each == open;
+    }
+    *to = '\0';
+}
+
+/* Returns the new start. */
+static char *shorten_name(char *name)
+{
+    erase_each(name, "(anonymous namespace)::");
+    empty_brackets(name, '(', ')', 0);
+    size_t length = strlen(name);
+    if (length > 2 && strcmp(name + length - 2, "()") == 0)
+        name[length - 2] = '\0';
+    if (strncmp(name, "void ", strlen("void ")) == 0)
+        name += strlen("void ");
+    for (int kept = DEEPEST_TEMPLATE; kept > 0 && strlen(name) > LONGEST_NAME; kept--)
+        empty_brackets(name, '<', '>', kept);
+    return name;
+}
+
+void csm_say_symbol(struct message *message, const char *symbol)
+{
+    typedef char *demangle_fn(const char *, char *, size_t *, int *);
+    demangle_fn *demangle = strncmp(symbol, "_Z", 2) == 0 ? (demangle_fn *)csm_demangler() : NULL;
+    int status;
+    char *whole = demangle ? demangle(symbol, NULL, NULL, &status) : NULL;
+    const char *name = whole ? shorten_name(whole) : symbol;
+    csm_say(message, "%.*s%s", LONGEST_NAME, name, strlen(name) > LONGEST_NAME ? "..." : "");
+    free(whole);
 }
 
 /* ---- runtime/check/overruns.c ---- */
 /* Explaining a copy, fill or registration that the driver has refused. */
 
-
-/* ---- runtime/objects/allocations.h ---- */
-/* Finds the record that holds an interior address, in a bounded number of hash probes. */
-#ifndef CUSHIM_ALLOCATIONS_H
-#define CUSHIM_ALLOCATIONS_H
-
-
-CSM_PRIVATE_BEGIN
-
-/* A NULL space means any memory. */
-bool csm_find_holder(const char *space, uint64_t address, struct view *view);
-
-CSM_PRIVATE_END
-
-#endif
 
 #include <inttypes.h>
 
@@ -4013,6 +5381,36 @@ static bool say_overlap(struct message *report, uint64_t first, uint64_t end)
     say_range(report, range);
     csm_say(report, " by %" PRIu64 " bytes",
             (end < range_end ? end : range_end) - (first > range->value ? first : range->value));
+    csm_say_place(report, 2, "created", range->creator);
+    return true;
+}
+
+/* The driver is asked about both ends, so a range that lies wholly between them is not found. */
+static bool find_foreign_range(const cushim_library *library, uint64_t first, uint64_t end,
+                               uint64_t *base, uint64_t *size)
+{
+    cushim_driver *driver = csm_driver_of(library);
+    return driver && (csm_range_around(driver, first, base, size) ||
+                      csm_range_around(driver, end - 1, base, size));
+}
+
+static void say_foreign_range(struct message *report, uint64_t base, uint64_t size)
+{
+    csm_say(report, "the range 0x%" PRIx64 " (%" PRIu64 " bytes), which code that bypasses cushim ",
+            base, size);
+}
+
+/* Only the host's: the driver's ranges of mappings and pools are not the bounds of an access. */
+static bool say_foreign_overrun(struct message *report, const cushim_library *library,
+                                uint64_t first, uint64_t end)
+{
+    uint64_t base, size;
+    if (!csm_is_readable(first) || !find_foreign_range(library, first, first + 1, &base, &size) ||
+        end - base <= size)
+        return false;
+    csm_say(report, "overruns by %" PRIu64 " bytes ", end - base - size);
+    say_foreign_range(report, base, size);
+    csm_say(report, "has registered or allocated");
     return true;
 }
 
@@ -4070,21 +5468,396 @@ void cushim_check_range(cushim_call *call, const cushim_range *range)
         csm_say(&report, "overruns ");
         say_range(&report, &holder);
         csm_say(&report, " by %" PRIu64 " bytes", end - holder.value - holder.size);
-    } else if (!say_overlap(&report, first, end)) {
+        csm_say_place(&report, 2, "created", holder.creator);
+    } else if (!say_overlap(&report, first, end) &&
+               !say_foreign_overrun(&report, call->library, first, end)) {
         return;
     }
     csm_report(code, call->name, &report);
 }
 
-void csm_check_overlap(const cushim_create *create, int64_t status)
+static void say_foreign_registration(struct message *report, const cushim_create *create)
 {
+    uint64_t base, size;
+    csm_say(report, "overlaps ");
+    if (find_foreign_range(create->kind->library, create->value, add(create->value, create->size),
+                           &base, &size))
+        say_foreign_range(report, base, size);
+    else
+        csm_say(report, "a range that code which bypasses cushim ");
+    csm_say(report, "has registered; `cushim run` sees that code's calls too");
+}
+
+void csm_check_failed_create(const cushim_create *create, int64_t status)
+{
+    const cushim_library *library = create->kind->library;
+    if (status == library->codes.out_of_memory) {
+        csm_check_shortage(create, status);
+        return;
+    }
     if (create->kind->role != CUSHIM_ROLE_MEMORY || !create->value || !create->size)
         return;
     struct message report = {0};
     csm_say(&report, "%s: %s: the range of %" PRIu64 " bytes from 0x%" PRIx64 " ", create->call,
-            csm_code_text(create->kind->library, status).text, create->size, create->value);
-    if (say_overlap(&report, create->value, add(create->value, create->size)))
-        csm_report(status, create->call, &report);
+            csm_code_text(library, status).text, create->size, create->value);
+    if (!say_overlap(&report, create->value, add(create->value, create->size))) {
+        if (!library->driver || status != library->driver->values.already_registered)
+            return;
+        say_foreign_registration(&report, create);
+    }
+    csm_report(status, create->call, &report);
+}
+
+/* ---- runtime/check/places.c ---- */
+/* Places are written once into one block and never move, so a pointer shows whether it leads to
+ * one. Once the block is full, calls from new places go unsigned. */
+
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { PLACES_SIZE = 32 << 20, KEPT_FRAMES = 24, SHOWN_FRAMES = 8, SHOWN_UNDER_LANGUAGE = 4 };
+
+struct place {
+    struct link link;
+    uint64_t hash;
+    size_t frame_count, text_size;
+    void *frames[KEPT_FRAMES];
+    char text[]; /* two strings: the call's name, and the lines of the caller's language */
+};
+
+bool csm_keeps_stacks;
+
+static struct {
+    char *block;   /* set once, by the runtime's set-up */
+    csm_lock lock; /* guards the rest */
+    size_t used;
+    struct table table;
+    struct link *only_bucket;
+} places;
+
+static _Thread_local struct {
+    const char *file, *function;
+    int line;
+} given_frame;
+
+void csm_places_start(void)
+{
+    csm_lock_init(&places.lock);
+    csm_table_init(&places.table, &places.only_bucket);
+    if (csm_keeps_stacks && !places.block)
+        places.block = malloc(PLACES_SIZE);
+}
+
+int cushim_wants_frames(void)
+{
+    csm_set_up();
+    const struct csm_forwarder *forwarder = csm_find_forwarder();
+    return forwarder ? forwarder->wants_frames() : csm_keeps_stacks;
+}
+
+void cushim_set_frame(const char *file, int line, const char *function)
+{
+    const struct csm_forwarder *forwarder = csm_forwarder;
+    if (forwarder)
+        forwarder->set_frame(file, line, function);
+    given_frame.file = file;
+    given_frame.line = line;
+    given_frame.function = function;
+}
+
+static uint64_t hash_of_place(const struct link *link)
+{
+    return CSM_CONTAINER(link, struct place, link)->hash;
+}
+
+/* With the lock. NULL if it is new, and there is no room. */
+static const struct place *intern_place(const struct place *head, const char *text)
+{
+    for (struct link *link = *csm_table_chain(&places.table, head->hash); link; link = link->next) {
+        const struct place *known = CSM_CONTAINER(link, struct place, link);
+        if (known->hash == head->hash && known->text_size == head->text_size &&
+            memcmp(known->frames, head->frames, sizeof head->frames) == 0 &&
+            memcmp(known->text, text, head->text_size) == 0)
+            return known;
+    }
+    size_t size = (sizeof *head + head->text_size + 7) / 8 * 8;
+    if (!places.block || size > PLACES_SIZE - places.used)
+        return NULL;
+    struct place *place = (void *)(places.block + places.used);
+    places.used += size;
+    *place = *head;
+    memcpy(place->text, text, head->text_size);
+    csm_table_insert(&places.table, &place->link, place->hash, hash_of_place);
+    return place;
+}
+
+const char *csm_sign_here(const char *call)
+{
+    struct message text = {0};
+    csm_say(&text, "%.200s%c", call, '\0');
+    if (given_frame.file)
+        csm_say(&text, "%.400s:%d%s%.100s\n", given_frame.file, given_frame.line,
+                given_frame.function ? " in " : "",
+                given_frame.function ? given_frame.function : "");
+    else
+        csm_say_python_frames(&text);
+
+    struct place head = {.text_size = text.length + 1};
+    head.frame_count = csm_native_frames(head.frames, KEPT_FRAMES);
+    for (size_t i = 0; i < head.frame_count; i++)
+        head.hash = csm_hash(head.hash + (uintptr_t)head.frames[i]);
+    for (size_t i = 0; i < text.length; i++)
+        head.hash = csm_hash(head.hash + (unsigned char)text.text[i]);
+
+    csm_acquire(&places.lock);
+    const struct place *place = intern_place(&head, text.text);
+    csm_unlock(&places.lock);
+    return place ? place->text : call;
+}
+
+bool csm_is_signed(const char *call)
+{
+    return places.block && (uintptr_t)call - (uintptr_t)places.block < PLACES_SIZE;
+}
+
+/* The runtime, shims, or the driver's stand-in that `cushim run` has. */
+static bool is_own_code(const struct code_address *code)
+{
+    static const char *const starts[] = {"libcushim", "cushim", "libcuda.so", "nvcuda"};
+    const char *name = code->file + strlen(code->file);
+    while (name > code->file && name[-1] != '/' && name[-1] != '\\')
+        name--;
+    for (size_t i = 0; !code->is_program && i < sizeof starts / sizeof *starts; i++)
+        if (strncmp(name, starts[i], strlen(starts[i])) == 0)
+            return true;
+    return false;
+}
+
+/* A sanitizer's wrapper may come before cushim's own. */
+static size_t first_frame_of_caller(const struct place *place)
+{
+    size_t first = 0;
+    struct code_address code;
+    for (size_t i = 0; i < place->frame_count && (i <= first || i == 1); i++)
+        if (csm_describe_address((const char *)place->frames[i] - 1, &code) && is_own_code(&code))
+            first = i + 1;
+    return first;
+}
+
+static void say_native_frames(struct message *message, const struct place *place, int indent,
+                              size_t most)
+{
+    size_t first = first_frame_of_caller(place);
+    for (size_t i = first; i < place->frame_count && i - first < most; i++) {
+        /* A return address may belong to the line after the call. */
+        const char *address = (const char *)place->frames[i] - 1;
+        struct code_address code;
+        bool is_loaded = csm_describe_address(address, &code);
+        csm_say(message, "%s%*s", most > 1 ? "\n" : "", indent, "");
+        if (is_loaded)
+            csm_say(message, "%s+0x%" PRIx64, code.file, code.offset);
+        else
+            csm_say(message, "0x%" PRIx64, (uint64_t)(uintptr_t)address);
+        if (is_loaded && code.symbol) {
+            csm_say(message, " in ");
+            csm_say_symbol(message, code.symbol);
+        }
+    }
+}
+
+/* NULL if it has nothing to tell. */
+static const struct place *place_of_call(const char *call, const char **lines)
+{
+    if (!csm_is_signed(call))
+        return NULL;
+    const struct place *place = CSM_CONTAINER(call, struct place, text);
+    *lines = call + strlen(call) + 1;
+    return place->frame_count || **lines ? place : NULL;
+}
+
+void csm_say_place(struct message *message, int indent, const char *verb, const char *call)
+{
+    const char *lines;
+    const struct place *place = place_of_call(call, &lines);
+    if (!place)
+        return;
+    csm_say(message, "\n%*s%s at", indent, "", verb);
+    size_t most = *lines ? SHOWN_UNDER_LANGUAGE : SHOWN_FRAMES;
+    for (const char *end; (end = strchr(lines, '\n')); lines = end + 1)
+        csm_say(message, "\n%*s%.*s", indent + 2, "", (int)(end - lines), lines);
+    say_native_frames(message, place, indent + 2, most);
+}
+
+void csm_say_place_briefly(struct message *message, int indent, const char *verb, const char *call)
+{
+    const char *lines;
+    const struct place *place = place_of_call(call, &lines);
+    if (!place)
+        return;
+    csm_say(message, "\n%*s%s at ", indent, "", verb);
+    if (*lines)
+        csm_say(message, "%.*s", (int)strcspn(lines, "\n"), lines);
+    else
+        say_native_frames(message, place, 0, 1);
+}
+
+/* ---- runtime/check/python.c ---- */
+/* The Python lines that led to a call, in a process that has an interpreter.
+ *
+ * Frameworks give up the interpreter's lock before they call the driver, and to take it again could
+ * deadlock. None is needed: only a thread itself pushes and pops its frames, they keep their code
+ * alive, and what is read of that never changes. Python has no function for this, so the fields are
+ * found by their offsets, and a build that is not in the table gets no lines. */
+
+#include <string.h>
+
+enum { TYPE_OF_OBJECT = 8, POINTER_TAGS = 3, DEEPEST_PYTHON_FRAME = 200, PYTHON_NAME_SIZE = 400 };
+
+static const struct python_layout {
+    const char *version;
+    int frame;       /* in a thread's state */
+    int via_c_frame; /* where that leads to a _PyCFrame: the frame in this; else -1 */
+    int previous, code, instruction; /* in a frame; the last is 0 where frames are objects */
+    int file, name, bytecode;        /* in code */
+} python_layouts[] = {
+    {"3.10.", 24, -1, 24, 32, 0, 104, 112, 0},  {"3.11.", 56, 8, 48, 32, 56, 112, 120, 184},
+    {"3.12.", 56, 0, 8, 0, 56, 112, 120, 192},  {"3.13.", 72, -1, 8, 0, 56, 112, 120, 200},
+    {"3.14.", 72, -1, 8, 0, 56, 112, 120, 208},
+};
+
+/* None of these functions needs the lock, given a valid object. */
+struct interpreter {
+    const struct python_layout *layout; /* NULL if its frames cannot be read */
+    uintptr_t code_type;
+    int (*is_initialized)(void);
+    const char *(*this_thread)(void);
+    intptr_t (*length)(const char *string);
+    uint32_t (*character)(const char *string, intptr_t index);
+    int (*line_of_code)(const char *code, int offset);
+    int (*line_of_frame)(const char *frame);
+};
+
+static const char *field_at(const char *object, int offset)
+{
+    const char *value;
+    memcpy((void *)&value, object + offset, sizeof value);
+    return value;
+}
+
+static void find_interpreter(struct interpreter *python)
+{
+    const char *(*version)(void) = (const char *(*)(void))csm_python_symbol("Py_GetVersion");
+    uintptr_t type = (uintptr_t)csm_python_symbol("PyType_Type");
+    /* Debug and free-threaded builds lay their objects out differently. */
+    if (!version || !type || sizeof(void *) != 8 || csm_python_symbol("_Py_NegativeRefcount") ||
+        (uintptr_t)field_at((const char *)type, TYPE_OF_OBJECT) != type)
+        return;
+    *python = (struct interpreter){
+        .code_type = (uintptr_t)csm_python_symbol("PyCode_Type"),
+        .is_initialized = (int (*)(void))csm_python_symbol("Py_IsInitialized"),
+        .this_thread = (const char *(*)(void))csm_python_symbol("PyGILState_GetThisThreadState"),
+        .length = (intptr_t(*)(const char *))csm_python_symbol("PyUnicode_GetLength"),
+        .character = (uint32_t(*)(const char *, intptr_t))csm_python_symbol("PyUnicode_ReadChar"),
+        .line_of_code = (int (*)(const char *, int))csm_python_symbol("PyCode_Addr2Line"),
+        .line_of_frame = (int (*)(const char *))csm_python_symbol("PyFrame_GetLineNumber"),
+    };
+    if (!python->is_initialized || !python->this_thread || !python->length || !python->character ||
+        !python->line_of_code || !python->line_of_frame)
+        return;
+    const char *text = version();
+    for (size_t i = 0; i < sizeof python_layouts / sizeof *python_layouts; i++)
+        if (strncmp(text, python_layouts[i].version, strlen(python_layouts[i].version)) == 0)
+            python->layout = &python_layouts[i];
+}
+
+/* NULL if there is none to read. One thread looks, and the others do without meanwhile. */
+static const struct interpreter *running_interpreter(void)
+{
+    enum { UNKNOWN_YET, LOOKING, LOOKED };
+    static atomic_int state;
+    static struct interpreter python;
+    int expected = UNKNOWN_YET;
+    if (state == UNKNOWN_YET && atomic_compare_exchange_strong(&state, &expected, LOOKING)) {
+        find_interpreter(&python);
+        state = LOOKED;
+    }
+    return state == LOOKED && python.layout && python.is_initialized() ? &python : NULL;
+}
+
+/* As UTF-8, with no control characters. */
+static void read_python_string(const struct interpreter *python, const char *string, char *text)
+{
+    static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
+    size_t used = 0;
+    intptr_t length = python->length(string);
+    for (intptr_t i = 0; i < length && used + sizeof leads < PYTHON_NAME_SIZE; i++) {
+        uint32_t each = python->character(string, i);
+        if (each < ' ' || each - 0xd800 < 0x800)
+            each = '?';
+        int more = (each >= 0x80) + (each >= 0x800) + (each >= 0x10000);
+        text[used++] = (char)(leads[more] | each >> 6 * more);
+        while (more--)
+            text[used++] = (char)(0x80 | (each >> 6 * more & 0x3f));
+    }
+    text[used] = '\0';
+}
+
+struct python_line {
+    char file[PYTHON_NAME_SIZE];
+    const char *frame, *code;
+};
+
+static void say_python_line(struct message *message, const struct interpreter *python,
+                            const struct python_line *at)
+{
+    const struct python_layout *layout = python->layout;
+    char name[PYTHON_NAME_SIZE];
+    read_python_string(python, field_at(at->code, layout->name), name);
+    int line = layout->instruction
+                   ? python->line_of_code(at->code, (int)(field_at(at->frame, layout->instruction) -
+                                                          (at->code + layout->bytecode)))
+                   : python->line_of_frame(at->frame);
+    csm_say(message, "%s:%d in %s\n", at->file, line, name);
+}
+
+static bool is_installed_code(const char *file)
+{
+    return strstr(file, "-packages") || strstr(file, "/lib/python3") ||
+           strstr(file, "/lib64/python3") || strstr(file, "\\Lib\\") || strstr(file, "<frozen ");
+}
+
+/* The innermost line of the user's own code, and then that of a library which it called. */
+void csm_say_python_frames(struct message *message)
+{
+    const struct interpreter *python = running_interpreter();
+    const char *thread = python ? python->this_thread() : NULL;
+    if (!thread)
+        return;
+    const struct python_layout *layout = python->layout;
+    struct python_line at = {.frame = field_at(thread, layout->frame)}, innermost = {0};
+    if (at.frame && layout->via_c_frame >= 0)
+        at.frame = field_at(at.frame, layout->via_c_frame);
+
+    for (int depth = 0; at.frame && depth < DEEPEST_PYTHON_FRAME;
+         depth++, at.frame = field_at(at.frame, layout->previous)) {
+        /* Where C calls Python, a frame has no code, or a stand-in. */
+        at.code = field_at(at.frame, layout->code);
+        at.code = (const char *)((uintptr_t)at.code & ~(uintptr_t)POINTER_TAGS);
+        if (!at.code || (uintptr_t)field_at(at.code, TYPE_OF_OBJECT) != python->code_type)
+            continue;
+        read_python_string(python, field_at(at.code, layout->file), at.file);
+        if (strcmp(at.file, "<shim>") == 0 || strcmp(at.file, "__init__") == 0)
+            continue;
+        if (!is_installed_code(at.file)) {
+            say_python_line(message, python, &at);
+            break;
+        }
+        if (!innermost.frame)
+            innermost = at;
+    }
+    if (innermost.frame)
+        say_python_line(message, python, &innermost);
 }
 
 /* ---- runtime/check/refusals.c ---- */
@@ -4158,6 +5931,13 @@ static bool driver_has_it(const struct dead *dead, uint64_t value)
            csm_allocation_size(driver, value) > 0;
 }
 
+/* The addresses of freed memory go back to the system, which may give them to malloc, and a unified
+ * copy takes the host's too. Other kinds, such as managed memory, may stay readable when freed. */
+static bool host_has_it(const cushim_kind *expected, const struct dead *dead, uint64_t value)
+{
+    return expected && csm_same_text(dead->kind->name, expected->name) && csm_is_readable(value);
+}
+
 static bool is_in_other_context(const struct dead *dead)
 {
     cushim_driver *driver = dead->kind->per_context ? csm_driver_of(dead->kind->library) : NULL;
@@ -4167,15 +5947,15 @@ static bool is_in_other_context(const struct dead *dead)
 
 /* A context's children are buried after the driver has freed them, so a grave can be younger than
  * a live record of the same value. */
-static bool is_dead(const cushim_kind *kind, uint64_t value, bool interior, struct dead *dead)
+bool csm_is_dead(const cushim_kind *kind, uint64_t value, bool interior, struct dead *dead)
 {
     struct view live;
-    if (!value || value == csm_this_thread.own_stream ||
-        (interior && csm_find_holder(kind->space, value, &live)))
+    if (!csm_may_be_dead(value, interior) || value == csm_this_thread.own_stream ||
+        (interior && csm_find_holder(kind ? kind->space : NULL, value, &live)))
         return false;
     return csm_dead_find(kind, value, interior, dead) &&
            !csm_registry_look_up(dead->kind, value, &live) && !is_in_other_context(dead) &&
-           !driver_has_it(dead, value);
+           !driver_has_it(dead, value) && !(interior && host_has_it(kind, dead, value));
 }
 
 static int64_t refusal_for(const cushim_library *library, const cushim_kind *kind)
@@ -4187,16 +5967,17 @@ static int64_t refusal_for(const cushim_library *library, const cushim_kind *kin
                                                                      : codes->invalid_handle;
 }
 
-static bool refuse_if_dead(const char *call, const cushim_kind *kind, const char *name,
-                           uint64_t value, bool interior)
+CSM_COLD static bool refuse_if_dead(const char *call, const cushim_kind *kind, const char *name,
+                                    uint64_t value, bool interior)
 {
     struct dead dead;
-    if (!is_dead(kind, value, interior, &dead))
+    if (!csm_is_dead(kind, value, interior, &dead))
         return false;
     struct message report = {0};
     csm_say(&report, "%s refused on thread %u: %s 0x%" PRIx64 " is ", call, csm_this_thread_id(),
             name, value);
     csm_say_dead(&report, &dead, value);
+    csm_say_places_of_dead(&report, 2, &dead);
     csm_report(refusal_for(kind->library, kind), call, &report);
     return true;
 }
@@ -4204,7 +5985,9 @@ static bool refuse_if_dead(const char *call, const cushim_kind *kind, const char
 bool cushim_check_refuses(cushim_call *call, const cushim_kind *kind, const char *name,
                           uint64_t value)
 {
-    return refuse_if_dead(call->name, kind, name, value, csm_is_ranged(kind));
+    bool interior = csm_is_ranged(kind);
+    return csm_may_be_dead(value, interior) &&
+           refuse_if_dead(call->name, kind, name, value, interior);
 }
 
 bool csm_check_refuses_graph(const char *call, const cushim_kind *kind, uint64_t graph)
@@ -4215,11 +5998,19 @@ bool csm_check_refuses_graph(const char *call, const cushim_kind *kind, uint64_t
 bool csm_check_is_dead_stream(uint64_t stream)
 {
     struct dead dead;
-    return is_dead(NULL, stream, false, &dead);
+    return csm_may_be_dead(stream, false) && csm_is_dead(NULL, stream, false, &dead);
+}
+
+static _Thread_local const char *latest_destroy;
+
+bool csm_is_destroying(const char *call)
+{
+    return latest_destroy && csm_same_text(latest_destroy, call);
 }
 
 bool csm_check_refuses_destroy(const cushim_destroy *destroy)
 {
+    latest_destroy = destroy->call;
     const cushim_kind *kind = destroy->kind;
     if (kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT)
         return false;
@@ -4235,6 +6026,7 @@ bool csm_check_refuses_destroy(const cushim_destroy *destroy)
     csm_say_origin(&report, live.creator, live.creator_thread);
     if (live.kind->destroyer)
         csm_say(&report, "; free it with %s", live.kind->destroyer);
+    csm_say_place(&report, 2, "created", live.creator);
     csm_report(kind->library->codes.invalid, destroy->call, &report);
     return true;
 }
@@ -4257,12 +6049,18 @@ static struct {
     struct printed printed[REMEMBERED_REPORTS];
     size_t count;
     uint64_t folded;
+    bool told_of_setback;
 } reports;
+
+struct check_options csm_check_options;
+
+static _Thread_local bool is_reporting_error;
 
 void csm_reports_start(void)
 {
     csm_lock_init(&reports.lock);
     reports.count = reports.folded = 0;
+    reports.told_of_setback = false;
 }
 
 void cushim_set_report_handler(cushim_report_fn handler, void *user_data)
@@ -4274,7 +6072,12 @@ void cushim_set_report_handler(cushim_report_fn handler, void *user_data)
     csm_unlock(&reports.lock);
 }
 
-static uint64_t hash_of(const char *text)
+int cushim_report_is_error(void)
+{
+    return is_reporting_error;
+}
+
+uint64_t csm_hash_text(const char *text)
 {
     uint64_t hash = 0;
     while (*text)
@@ -4294,31 +6097,78 @@ static bool is_repeat(const char *call, uint64_t hash)
     return false;
 }
 
-void csm_report_unfolded(int64_t code, const struct message *report)
+static void tell(const struct message *report, bool is_error)
 {
     csm_acquire(&reports.lock);
     cushim_report_fn handler = reports.handler;
     void *user_data = reports.user_data;
     csm_unlock(&reports.lock);
 
+    bool outer = is_reporting_error;
+    is_reporting_error = is_error;
     if (handler)
         handler(report->text, user_data);
     else
         csm_write_standard_error(report->text);
+    is_reporting_error = outer;
+}
+
+void csm_note(const struct message *note)
+{
+    tell(note, false);
+}
+
+/* The file is opened each time, since the program may close descriptors that it does not know. */
+static void file_report(const struct message *report)
+{
+    const char *path = csm_check_options.report_file;
+    struct message line = {0};
+    csm_say(&line, "cushim: %.*s\n", MESSAGE_SIZE - (int)sizeof "cushim: \n", report->text);
+    if (csm_append_to_file(path, line.text, line.length))
+        return;
+    line.length = 0;
+    csm_say(&line, "cannot add the next report to %s, which CUSHIM_REPORT_FILE names", path);
+    csm_write_standard_error(line.text);
+}
+
+void csm_report_unfolded(int64_t code, const struct message *report)
+{
+    if (*csm_check_options.report_file)
+        file_report(report);
+    tell(report, true);
     csm_fail(code, "%s", report->text); /* last, since the handler may call cushim */
 }
 
-void csm_report(int64_t code, const char *call, const struct message *report)
+static bool fold(const char *call, const struct message *report)
 {
-    uint64_t hash = hash_of(report->text);
+    uint64_t hash = csm_hash_text(report->text);
     csm_acquire(&reports.lock);
     bool repeat = is_repeat(call, hash);
     reports.folded += repeat;
     csm_unlock(&reports.lock);
-    if (repeat)
-        csm_fail(code, "%s", report->text);
+    return repeat;
+}
+
+void csm_report(int64_t code, const char *call, const struct message *report)
+{
+    struct message whole = *report;
+    csm_say_place(&whole, 2, "called", csm_sign(call));
+    if (fold(call, report))
+        csm_fail(code, "%s", whole.text);
     else
-        csm_report_unfolded(code, report);
+        csm_report_unfolded(code, &whole);
+}
+
+void csm_report_setback(int64_t code, const char *call, const struct message *report,
+                        const struct message *brief)
+{
+    csm_acquire(&reports.lock);
+    bool is_first = !reports.told_of_setback;
+    reports.told_of_setback = true;
+    csm_unlock(&reports.lock);
+    if (csm_check_options.is_quiet ? is_first : !fold(call, report))
+        csm_note(csm_check_options.is_quiet ? brief : report);
+    csm_fail(code, "%s", report->text);
 }
 
 uint64_t csm_reports_folded(void)
@@ -4337,6 +6187,514 @@ void csm_say_origin(struct message *message, const char *creator, uint32_t threa
         csm_say(message, "created outside cushim");
 }
 
+/* ---- runtime/check/signatures.c ---- */
+/* The driver is asked about a kernel once, and a launch then only looks its handle up.
+ *
+ * A handle comes back for another kernel once its module has gone, and arguments that are read by
+ * the wrong signature may lie anywhere. So each entry has a proof that it still holds. If cushim
+ * saw the kernel handed out, that is the module's ref, which is looked at again whenever code has
+ * come or gone. Otherwise each launch asks the driver for the name and the last parameter. */
+
+
+/* ---- runtime/objects/kernels.h ---- */
+/* What a launch of a kernel uses: its module, and whatever its arguments point into. */
+#ifndef CUSHIM_KERNELS_H
+#define CUSHIM_KERNELS_H
+
+
+/* ---- runtime/objects/graphs.h ---- */
+/* Filling bundles, and following them from graph to graph. */
+#ifndef CUSHIM_GRAPHS_H
+#define CUSHIM_GRAPHS_H
+
+
+/* ---- runtime/objects/bundles.h ---- */
+/* A bundle is what one capture, or one node, uses: holds on objects, and closures.
+ *
+ * Its graph owns it through a user object, so the driver says when that graph, its clones, parents,
+ * execs and launches are all gone, whoever made them. But the driver forgets the user objects of an
+ * exec that dies with its context, and an exec cannot be given one. So the graphs and execs that
+ * cushim knows also count as the bundle's carriers. Once the driver cannot be relied on, the bundle
+ * is stranded, and goes with the last of them. */
+#ifndef CUSHIM_BUNDLES_H
+#define CUSHIM_BUNDLES_H
+
+
+CSM_PRIVATE_BEGIN
+
+/* All of it is guarded by the holders' lock. */
+struct bundle {
+    struct link by_id;
+    uint64_t id;
+    struct map contents; /* refs of objects and closures, and ids of bundles */
+
+    const cushim_kind *memory_kind;
+    struct map memory;     /* what each launch allocates, with its size, or frees, with 0 */
+    uint64_t memory_order; /* later work has a higher one */
+
+    uint32_t carriers;
+    uint32_t claims; /* by bundles that contain it, and by a call that is filling it */
+    bool stranded, let_go_by_driver, awaited, holds_objects;
+    bool unattached;     /* the driver refused: it keeps a claim, until a later call tries again */
+    bool changes_memory; /* it does, or one that it contains */
+
+    uint64_t graph, user_object; /* where it was attached */
+    struct map contexts;         /* of the execs that have carried it; counted */
+    struct task task;
+    csm_deadline patience;
+    struct bundle *next_dead;
+};
+
+/* Bundles that have left the table. Starts as NULL, and is given to csm_bundles_bury. */
+typedef struct bundle *dead_bundles;
+
+void csm_bundles_start(void);
+
+/* Ids never come back, and are no refs. */
+uint64_t csm_bundle_id_of_capture(uint64_t capture_id);
+uint64_t csm_bundle_new_id(void);
+
+/* These need the lock. A new bundle has one claim; NULL if out of memory. */
+struct bundle *csm_bundle_find(uint64_t id);
+struct bundle *csm_bundle_new(uint64_t id);
+void csm_bundle_unclaim(struct bundle *bundle, dead_bundles *dead);
+/* `bundle` takes the place of whichever the holder had under that key, and may be NULL. */
+void csm_bundle_carry(struct holder *holder, uint64_t key, struct bundle *bundle,
+                      dead_bundles *dead);
+/* An exec of this context carries it. Both may be NULL. */
+void csm_bundle_runs_in(struct bundle *bundle, struct context *context);
+/* If `stranded`, the holder is an exec that was not destroyed. */
+void csm_bundles_drop_all(struct holder *holder, bool stranded, dead_bundles *dead);
+void csm_bundles_visit(void (*visit)(const struct bundle *, void *), void *state);
+
+/* These need it not to be held. Burial may run drops. */
+void csm_bundles_bury(dead_bundles dead);
+/* Gives the graph a user object for a bundle that the caller has a claim on. */
+int csm_bundle_attach(cushim_driver *driver, uint64_t id, uint64_t graph, uint64_t *user_object);
+
+CSM_PRIVATE_END
+
+#endif
+
+CSM_PRIVATE_BEGIN
+
+/* The last is a node or an exec that only other code has handled. Nothing will tell of its end, so
+ * what it uses is held for good. */
+enum work_target { INTO_CAPTURE, INTO_GRAPH, INTO_NODE, INTO_EXEC, INTO_UNKNOWN };
+
+/* Set once anything is owned, or a graph allocates. Until then work needs no attention. */
+extern atomic_bool csm_work_matters;
+
+static inline void csm_watch_work(void)
+{
+    if (!csm_work_matters)
+        csm_work_matters = true;
+}
+
+/* Begins work that the stream's capture takes. False if it has no valid one. */
+bool csm_work_in_capture(cushim_work *work, cushim_driver *driver, uint64_t stream);
+/* The same for a node; `graph` is the exec, for INTO_EXEC. */
+void csm_work_in_node(cushim_work *work, cushim_driver *driver, enum work_target target,
+                      uint64_t graph, uint64_t node);
+
+/* These need the holders' lock. The bundle is made at the first need; NULL if out of memory. */
+struct bundle *csm_work_bundle(cushim_work *work);
+void csm_work_hold(cushim_work *work, cushim_ref ref);
+/* Whichever owned object the value is, or lies in. A small number counts only if `may_be_small`. */
+void csm_work_use(cushim_work *work, uint64_t value, bool may_be_small);
+void csm_work_use_words(cushim_work *work, const void *data, size_t size);
+
+/* Memory that each launch allocates, or with a size of 0 frees. The flag is set at the first. */
+void csm_work_note_memory(cushim_work *work, const cushim_kind *kind, uint64_t address,
+                          uint64_t size);
+extern atomic_bool csm_any_graph_memory;
+/* Whether this thread's latest free has only gone into a graph. It tells that once. */
+bool csm_free_was_captured(void);
+
+/* Returns the driver's status. `*user_object` is set if this work made one. */
+int csm_work_finish(cushim_work *work, uint64_t *user_object);
+
+/* Before and after the call that ends a capture which began outside cushim. */
+CSM_COLD void csm_foreign_capture_ends(cushim_driver *driver, cushim_stream stream);
+CSM_COLD uint64_t csm_foreign_capture_id(void);
+
+/* The graph that a capture has yielded becomes the carrier of that capture's bundle. */
+void csm_graph_captured(uint64_t graph, uint64_t capture_id);
+
+CSM_PRIVATE_END
+
+#endif
+
+CSM_PRIVATE_BEGIN
+
+void csm_kernels_start(void);
+
+/* With the holders' lock: a library has handed this out, perhaps for another kernel than before. */
+void csm_kernel_handed_out(uint64_t kernel, cushim_ref whole);
+/* With the holders' lock. SIZE_MAX unless it has been learnt. */
+size_t csm_known_parameter_count(uint64_t kernel, const char *name);
+
+CSM_PRIVATE_END
+
+#endif
+
+#include <stdlib.h>
+
+struct kernel_entry {
+    struct link link;
+    uint64_t handle;
+    const struct signature *signature;
+    cushim_ref whole; /* or 0 */
+    uint64_t edition; /* in which `whole` was last confirmed */
+    bool is_function, is_host_code, lacks_parameters;
+};
+
+static struct {
+    csm_spinlock lock; /* guards the rest, and the entries */
+    struct table entries, by_content;
+    struct link *only_buckets[2];
+} signatures;
+
+_Atomic uint64_t csm_code_edition;
+
+void csm_signatures_start(void)
+{
+    signatures.lock = false;
+    csm_table_init(&signatures.entries, &signatures.only_buckets[0]);
+    csm_table_init(&signatures.by_content, &signatures.only_buckets[1]);
+}
+
+static uint64_t hash_of_kernel_entry(const struct link *link)
+{
+    return csm_hash(CSM_CONTAINER(link, struct kernel_entry, link)->handle);
+}
+
+static uint64_t hash_of_signature(const struct link *link)
+{
+    return CSM_CONTAINER(link, struct signature, link)->hash;
+}
+
+/* With the lock. */
+static struct kernel_entry *find_kernel_entry(uint64_t handle)
+{
+    struct link *link = *csm_table_chain(&signatures.entries, csm_hash(handle));
+    while (link && CSM_CONTAINER(link, struct kernel_entry, link)->handle != handle)
+        link = link->next;
+    return link ? CSM_CONTAINER(link, struct kernel_entry, link) : NULL;
+}
+
+static void store_kernel_entry(const struct kernel_entry *entry)
+{
+    struct kernel_entry *spare = malloc(sizeof *spare);
+    csm_spin_lock(&signatures.lock);
+    struct kernel_entry *stored = find_kernel_entry(entry->handle);
+    if (stored) {
+        struct link link = stored->link;
+        *stored = *entry;
+        stored->link = link;
+    } else if (spare) {
+        *spare = *entry;
+        csm_table_insert(&signatures.entries, &spare->link, csm_hash(entry->handle),
+                         hash_of_kernel_entry);
+        spare = NULL;
+    }
+    csm_spin_unlock(&signatures.lock);
+    free(spare);
+}
+
+/* Takes it over, and returns it or an equal one. */
+static const struct signature *share_signature(struct signature *fresh)
+{
+    const struct signature *shared = NULL;
+    csm_spin_lock(&signatures.lock);
+    for (struct link *link = *csm_table_chain(&signatures.by_content, fresh->hash); link && !shared;
+         link = link->next) {
+        const struct signature *known = CSM_CONTAINER(link, struct signature, link);
+        if (known->count == fresh->count && strcmp(known->name, fresh->name) == 0 &&
+            memcmp(known->slots, fresh->slots, fresh->count * sizeof *fresh->slots) == 0)
+            shared = known;
+    }
+    if (!shared)
+        csm_table_insert(&signatures.by_content, &fresh->link, fresh->hash, hash_of_signature);
+    csm_spin_unlock(&signatures.lock);
+    if (!shared)
+        return fresh;
+    free(fresh);
+    return shared;
+}
+
+/* NULL if the driver will not say, or out of memory. */
+static const struct signature *learn_signature(cushim_driver *driver, struct kernel_entry *entry,
+                                               bool insist)
+{
+    enum { MOST_SLOTS = 256 };
+    static _Thread_local bool is_function = true;
+    const char *name = csm_kernel_name(driver, entry->handle, &is_function);
+    entry->is_function = is_function;
+    if (!name)
+        return NULL;
+
+    struct argument_slot slots[MOST_SLOTS];
+    uint32_t count = 0, end = 0;
+    size_t most = csm_kernel_parameter_count(driver, entry->handle, is_function), offset, size;
+    if (most == SIZE_MAX) {
+        csm_holders_lock();
+        most = csm_known_parameter_count(entry->handle, name);
+        csm_holders_unlock();
+    }
+    entry->lacks_parameters = most == SIZE_MAX && !insist;
+    while (!entry->lacks_parameters && count < most && count < MOST_SLOTS &&
+           csm_kernel_parameter(driver, entry->handle, is_function, count, &offset, &size) &&
+           offset >= end && offset + size <= ARGUMENT_BYTES) {
+        slots[count++] = (struct argument_slot){(uint32_t)offset, (uint32_t)size};
+        end = (uint32_t)(offset + size);
+    }
+
+    size_t name_size = strlen(name) + 1;
+    struct signature *fresh = malloc(sizeof *fresh + count * sizeof *slots + name_size);
+    if (!fresh)
+        return NULL;
+    *fresh = (struct signature){.hash = csm_hash_text(name), .count = count, .size = end};
+    memcpy(fresh->slots, slots, count * sizeof *slots);
+    fresh->name = memcpy(fresh->slots + count, name, name_size);
+    return share_signature(fresh);
+}
+
+static bool driver_confirms(cushim_driver *driver, const struct kernel_entry *entry)
+{
+    const struct signature *signature = entry->signature;
+    bool is_function = entry->is_function;
+    const char *name = csm_kernel_name(driver, entry->handle, &is_function);
+    if (!name || is_function != entry->is_function || strcmp(name, signature->name) != 0)
+        return false;
+    size_t offset, size, last = (size_t)signature->count - 1;
+    return !signature->count ||
+           (csm_kernel_parameter(driver, entry->handle, is_function, last, &offset, &size) &&
+            offset == signature->slots[last].offset && size == signature->slots[last].size);
+}
+
+CSM_COLD static void renew_kernel_entry(cushim_driver *driver, struct kernel_entry *entry,
+                                        bool may_be_host_code, bool insist)
+{
+    cushim_ref before = entry->whole;
+    entry->edition = csm_code_edition;
+    csm_holders_lock();
+    entry->whole = csm_whole_of(entry->handle);
+    csm_holders_unlock();
+    if (!entry->whole || entry->whole != before || !entry->signature ||
+        (insist && entry->lacks_parameters)) {
+        struct code_address code;
+        entry->is_host_code =
+            may_be_host_code && csm_describe_address((const void *)(uintptr_t)entry->handle, &code);
+        entry->signature = entry->is_host_code ? NULL : learn_signature(driver, entry, insist);
+    }
+    store_kernel_entry(entry);
+}
+
+static bool will_do(const struct kernel_entry *entry, bool insist)
+{
+    return entry->signature && !(insist && entry->lacks_parameters);
+}
+
+static bool is_proved(const struct kernel_entry *entry, bool insist)
+{
+    return will_do(entry, insist) && entry->whole && entry->edition == csm_code_edition;
+}
+
+CSM_NOINLINE static struct known_kernel ask_about_kernel(cushim_driver *driver, uint64_t handle,
+                                                         uint64_t (*function_of)(uint64_t),
+                                                         bool insist)
+{
+    for (; handle; function_of = NULL) {
+        csm_spin_lock(&signatures.lock);
+        const struct kernel_entry *stored = find_kernel_entry(handle);
+        struct kernel_entry entry = stored ? *stored : (struct kernel_entry){.handle = handle};
+        csm_spin_unlock(&signatures.lock);
+
+        bool holds = is_proved(&entry, insist) ||
+                     (will_do(&entry, insist) && !entry.whole && driver_confirms(driver, &entry));
+        if (!holds && !(entry.is_host_code && function_of))
+            renew_kernel_entry(driver, &entry, function_of != NULL, insist);
+        if (!entry.is_host_code || !function_of)
+            return (struct known_kernel){entry.signature, handle, entry.is_function};
+        handle = function_of(handle);
+    }
+    return (struct known_kernel){0};
+}
+
+struct known_kernel csm_know_kernel(cushim_driver *driver, uint64_t handle,
+                                    uint64_t (*function_of)(uint64_t), bool insist)
+{
+    struct known_kernel known = {.handle = handle};
+    csm_spin_lock(&signatures.lock);
+    const struct kernel_entry *entry = find_kernel_entry(handle);
+    if (entry && is_proved(entry, insist)) {
+        known.signature = entry->signature;
+        known.is_function = entry->is_function;
+    }
+    csm_spin_unlock(&signatures.lock);
+    return known.signature ? known : ask_about_kernel(driver, handle, function_of, insist);
+}
+
+void csm_pack_arguments(const cushim_driver *driver, const struct signature *signature,
+                        const void *parameters, const void *extra, unsigned char *bytes)
+{
+    const void *const *each = parameters;
+    if (!each) {
+        size_t size;
+        const char *buffer = csm_argument_buffer(driver, extra, &size);
+        memset(bytes, 0, signature->size);
+        if (buffer)
+            memcpy(bytes, buffer, size < signature->size ? size : signature->size);
+        return;
+    }
+    for (uint32_t i = 0; i < signature->count; i++) {
+        struct argument_slot slot = signature->slots[i];
+        if (slot.size < sizeof(uint64_t))
+            continue; /* it holds no pointer */
+        if (!each[i])
+            memset(bytes + slot.offset, 0, slot.size);
+        else if (slot.size == sizeof(uint64_t))
+            memcpy(bytes + slot.offset, each[i], sizeof(uint64_t));
+        else
+            memcpy(bytes + slot.offset, each[i], slot.size);
+    }
+}
+
+/* ---- runtime/check/stale_graphs.c ---- */
+/* Before a graph is launched: has anything gone that its nodes use?
+ *
+ * The launch is refused where that is certain. A word inside a structure is only reported, since it
+ * may be a number or padding; and large structures, whose unused parts are seldom cleared, are not
+ * searched at all. */
+
+
+#include <inttypes.h>
+
+enum { LARGEST_SEARCHED_STRUCT = 256, SHOWN_FINDINGS = 4 };
+
+struct findings {
+    struct message lines;
+    unsigned count;
+    bool is_certain;
+};
+
+/* A graph's own memory comes back with each launch. */
+static bool is_lost_memory(uint64_t address, struct dead *dead)
+{
+    return csm_is_dead(NULL, address, true, dead) && dead->creator &&
+           !csm_same_text(dead->creator, CSM_GRAPH_LAUNCH);
+}
+
+/* False if it is one too many to show. */
+static bool begin_finding(struct findings *findings, const struct step *step, bool is_certain)
+{
+    findings->is_certain |= is_certain;
+    if (findings->count++ >= SHOWN_FINDINGS || !csm_has_room(&findings->lines))
+        return false;
+    static const char *const nouns[] = {"kernel", "copy", "fill"};
+    csm_say(&findings->lines, "\n  %s", nouns[step->type]);
+    if (step->signature) {
+        csm_say(&findings->lines, " ");
+        csm_say_symbol(&findings->lines, step->signature->name);
+    }
+    csm_say(&findings->lines, ": ");
+    return true;
+}
+
+static void end_finding(struct findings *findings, const struct dead *dead, uint64_t value)
+{
+    csm_say(&findings->lines, " is ");
+    csm_say_dead(&findings->lines, dead, value);
+    if (findings->count == 1)
+        csm_say_places_of_dead(&findings->lines, 4, dead);
+}
+
+static void examine_code(struct findings *findings, const struct step *step)
+{
+    struct cushim_record *record = csm_record_lock(step->code);
+    bool is_loaded = record && record->listed;
+    if (record)
+        csm_record_unlock(record);
+    if (is_loaded || !begin_finding(findings, step, true))
+        return;
+    struct dead dead;
+    csm_say(&findings->lines, "its %s 0x%" PRIx64, step->code_kind->name, step->code_handle);
+    if (csm_dead_find(step->code_kind, step->code_handle, false, &dead)) {
+        csm_say(&findings->lines, " was unloaded by %s on thread %u", dead.destroyer,
+                dead.destroyer_thread);
+        csm_say_place(&findings->lines, 4, "unloaded", dead.destroyer);
+    } else {
+        csm_say(&findings->lines, " was unloaded");
+    }
+}
+
+static void examine_arguments(struct findings *findings, const struct step_copy *copy)
+{
+    struct dead dead;
+    for (struct argument_word word = {0};
+         csm_next_word(copy->step.signature, copy->bytes, &word);) {
+        if ((word.size > LARGEST_SEARCHED_STRUCT && word.offset) ||
+            !is_lost_memory(word.value, &dead))
+            continue;
+        bool may_be_an_end = csm_find_holder(NULL, word.value - 1, &(struct view){0});
+        if (!begin_finding(findings, &copy->step, word.size == sizeof word.value && !may_be_an_end))
+            continue;
+        csm_say_word(&findings->lines, &word);
+        end_finding(findings, &dead, word.value);
+    }
+}
+
+static void examine_sides(struct findings *findings, const struct step_copy *copy)
+{
+    struct dead dead;
+    for (uint32_t at = 0; at < copy->step.size; at += sizeof(uint64_t)) {
+        uint64_t address;
+        memcpy(&address, copy->bytes + at, sizeof address);
+        if (!is_lost_memory(address, &dead) || !begin_finding(findings, &copy->step, true))
+            continue;
+        csm_say(&findings->lines, "%s 0x%" PRIx64, at ? "source" : "destination", address);
+        end_finding(findings, &dead, address);
+    }
+}
+
+/* Returns true to refuse the launch. */
+CSM_COLD static bool examine_exec(const cushim_call *call, uint64_t handle, uint64_t burials)
+{
+    struct findings findings = {0};
+    struct step_copy copy;
+    for (size_t i = 0; csm_exec_step(call->exec, i, &copy); i++) {
+        if (copy.step.is_disabled || copy.step.is_outdated)
+            continue;
+        if (copy.step.code)
+            examine_code(&findings, &copy.step);
+        if (copy.step.type != STEP_KERNEL)
+            examine_sides(&findings, &copy);
+        else if (copy.step.size)
+            examine_arguments(&findings, &copy);
+    }
+    if (!findings.is_certain)
+        csm_exec_clear(call->exec, burials);
+    if (!findings.count)
+        return false;
+
+    struct message report = {0};
+    csm_say(&report, "%s %s on thread %u: graph exec 0x%" PRIx64 " %s what is gone%s", call->name,
+            findings.is_certain ? "refused" : "goes ahead", csm_this_thread_id(), handle,
+            findings.is_certain ? "uses" : "may use", findings.lines.text);
+    if (findings.count > SHOWN_FINDINGS)
+        csm_say(&report, "\n  and %u more", findings.count - SHOWN_FINDINGS);
+    csm_report(findings.is_certain ? call->library->codes.invalid : 0, call->name, &report);
+    return findings.is_certain;
+}
+
+bool cushim_check_refuses_exec(cushim_call *call, uint64_t exec)
+{
+    uint64_t burials = csm_burials();
+    call->exec = csm_exec_with_handle(exec);
+    return !csm_exec_is_cleared(call->exec, burials) && examine_exec(call, exec, burials);
+}
+
 /* ---- runtime/check/suspects.c ---- */
 /* Describing the launches that may have caused a fault. Those of other contexts count too, ended
  * ones included: a fault can spread to a device's other contexts, and it outlasts a reset. */
@@ -4344,36 +6702,78 @@ void csm_say_origin(struct message *message, const char *creator, uint32_t threa
 
 #include <inttypes.h>
 
-enum { SHOWN_HERE = 8, SHOWN_ELSEWHERE = 4, NATURAL_ALIGNMENT = 16 };
+enum { SHOWN_HERE = 8, SHOWN_ELSEWHERE = 4, SHOWN_KERNELS = 12 };
 
-static void say_pointer(struct message *message, uint64_t value)
+void csm_say_kernel(struct message *message, const struct signature *signature,
+                    const uint32_t *grid, const uint32_t *block)
 {
-    struct view live;
-    struct dead dead;
-    if (csm_find_holder(NULL, value, &live)) {
-        csm_say(message, "at offset %" PRIu64 " in %s memory 0x%" PRIx64 " (%" PRIu64 " bytes), ",
-                value - live.value, live.kind->name, live.value, live.size);
-        csm_say_origin(message, live.creator, live.creator_thread);
-        if (value % NATURAL_ALIGNMENT)
-            csm_say(message, "; oddly aligned, to %" PRIu64 " byte%s only", value & -value,
-                    value & 1 ? "" : "s");
-    } else if (value && csm_dead_find(NULL, value, true, &dead)) {
-        csm_say_dead(message, &dead, value);
-    } else {
-        csm_say(message,
-                value ? "unknown: a number, or in no allocation that cushim saw" : "null, or zero");
+    if (signature) {
+        csm_say(message, " of ");
+        csm_say_symbol(message, signature->name);
     }
+    if (csm_has_shape(grid, block))
+        csm_say(message, ", grid (%u, %u, %u), block (%u, %u, %u)", grid[0], grid[1], grid[2],
+                block[0], block[1], block[2]);
 }
 
-static void say_launch(struct message *message, const struct launch *launch)
+/* A graph has many nodes of few kernels, so each kernel is named once. Returns how many. */
+static size_t list_kernels(cushim_ref exec, const struct signature **kernels, size_t *nodes,
+                           size_t most, size_t *others)
 {
+    size_t count = 0;
+    struct step_copy copy;
+    for (size_t i = 0; csm_exec_step(exec, i, &copy); i++) {
+        if (copy.step.type != STEP_KERNEL || (copy.step.is_disabled && !copy.step.is_outdated))
+            continue;
+        size_t at = 0;
+        while (at < count && kernels[at] != copy.step.signature)
+            at++;
+        if (at == most || !copy.step.signature) {
+            ++*others;
+            continue;
+        }
+        if (at == count)
+            kernels[count++] = copy.step.signature;
+        nodes[at]++;
+    }
+    return count;
+}
+
+static void say_graph(struct message *message, const struct launch *launch, bool in_full)
+{
+    const struct signature *kernels[SHOWN_KERNELS];
+    size_t nodes[SHOWN_KERNELS] = {0}, others = 0;
+    size_t count = list_kernels(launch->exec, kernels, nodes, SHOWN_KERNELS, &others);
+    struct step_copy copy;
+    for (size_t at = 0; at < count; at++) {
+        if (!csm_has_room(message)) {
+            others += nodes[at];
+            continue;
+        }
+        csm_say(message, "\n    %zu node%s of ", nodes[at], nodes[at] == 1 ? "" : "s");
+        csm_say_symbol(message, kernels[at]->name);
+        /* The arguments of the first of them that has something to show. */
+        size_t before = message->length;
+        for (size_t i = 0; message->length == before && csm_exec_step(launch->exec, i, &copy); i++)
+            if (copy.step.signature == kernels[at] && copy.step.size && !copy.step.is_disabled &&
+                !copy.step.is_outdated)
+                csm_say_arguments(message, 6, kernels[at], copy.bytes, launch->serial,
+                                  in_full && count == 1 && nodes[at] == 1);
+    }
+    if (others)
+        csm_say(message, "\n    %zu node%s of other kernels", others, others == 1 ? "" : "s");
+}
+
+/* The prime suspect gets its whole stack, and all its pointers. */
+static void say_launch(struct message *message, uint64_t serial, bool is_prime, cushim_ref *listed)
+{
+    struct launch copy;
+    const struct launch *launch = &copy;
+    unsigned char arguments[ARGUMENT_BYTES];
+    if (!csm_launch_copy(serial, &copy, arguments))
+        return;
     csm_say(message, "\n  %s", launch->call);
-    if (*launch->name)
-        csm_say(message, " of %s", launch->name);
-    if (launch->grid[0])
-        csm_say(message, ", grid (%u, %u, %u), block (%u, %u, %u)", launch->grid[0],
-                launch->grid[1], launch->grid[2], launch->block[0], launch->block[1],
-                launch->block[2]);
+    csm_say_kernel(message, launch->signature, launch->grid, launch->block);
     if (launch->default_stream)
         csm_say(message, ", %s stream", launch->stream_thread ? "per-thread" : "default");
     else
@@ -4381,11 +6781,18 @@ static void say_launch(struct message *message, const struct launch *launch)
     csm_say(message, ", thread %u", launch->thread);
     if (launch->has_context && !csm_context_with_id(launch->context_id))
         csm_say(message, ", in a context that has ended since");
-    for (unsigned i = 0; i < launch->pointer_count; i++) {
-        csm_say(message, "\n    argument %zu = 0x%" PRIx64 ": ", launch->pointers[i].index,
-                launch->pointers[i].value);
-        say_pointer(message, launch->pointers[i].value);
-    }
+    if (is_prime)
+        csm_say_place(message, 4, "launched", launch->call);
+    else
+        csm_say_place_briefly(message, 4, "launched", launch->call);
+    bool in_full = is_prime || csm_check_level == CHECK_SYNC;
+    if (launch->signature)
+        csm_say_arguments(message, 4, launch->signature, arguments, serial, in_full);
+    if (launch->exec && launch->exec == *listed)
+        csm_say(message, "\n    the same graph");
+    else if (launch->exec)
+        say_graph(message, launch, in_full);
+    *listed = launch->exec;
 }
 
 struct group {
@@ -4406,19 +6813,22 @@ static bool belongs(const struct launch *launch, const struct group *group)
 /* Returns how many launches it has. */
 static uint64_t say_group(struct message *message, struct serials serials, struct group group)
 {
-    uint64_t count = 0;
+    uint64_t count = 0, shown = 0;
+    cushim_ref listed = 0;
     struct launch launch;
     for (uint64_t serial = serials.latest; serial >= serials.oldest; serial--) {
-        if (!csm_launch_copy(serial, &launch) || !belongs(&launch, &group) ||
-            count++ >= group.shown)
+        if (!csm_launch_copy(serial, &launch, NULL) || !belongs(&launch, &group))
             continue;
-        if (count == 1)
+        if (++count == 1)
             csm_say(message, "\n%s, newest first:", group.heading);
-        say_launch(message, &launch);
+        if (shown == group.shown || !csm_has_room(message))
+            continue;
+        shown++;
+        say_launch(message, serial, !csm_has_other_suspects(serial), &listed);
     }
-    if (count > group.shown)
+    if (count > shown)
         csm_say(message, "\n  and %s%" PRIu64 " earlier", serials.overflowed ? "at least " : "",
-                count - group.shown);
+                count - shown);
     return count;
 }
 
@@ -4427,16 +6837,15 @@ bool csm_has_other_suspects(uint64_t serial)
     struct serials serials = csm_launch_serials();
     struct launch launch;
     for (uint64_t other = serials.oldest; other <= serials.latest; other++)
-        if (other != serial && csm_launch_copy(other, &launch))
+        if (other != serial && csm_launch_copy(other, &launch, NULL))
             return true;
     return false;
 }
 
 void csm_say_suspects(struct message *message, uint64_t waited_for, const uint64_t *context_id)
 {
-    struct launch launch;
-    if (waited_for && csm_launch_copy(waited_for, &launch))
-        say_launch(message, &launch);
+    if (waited_for)
+        say_launch(message, waited_for, true, &(cushim_ref){0});
 
     struct serials serials = csm_launch_serials();
     const char *heading = waited_for ? "Other launches were running too"
@@ -5158,7 +7567,7 @@ int cushim_client_dispatch(cushim_client *client, int timeout_ms)
 {
     if (!client || csm_client_is_closed(client) || csm_is_last_thread())
         return -1;
-    csm_deadline deadline = csm_deadline_after(timeout_ms);
+    csm_deadline deadline = csm_deadline_after(csm_holds_loader_lock() ? 0 : timeout_ms);
     csm_acquire(&client->lock);
     while (!client->first && !client->closed && csm_wait(&client->changed, &client->lock, deadline))
         continue;
@@ -5186,7 +7595,7 @@ cushim_status cushim_client_close(cushim_client *client, int timeout_ms)
         return csm_fail(0, "cushim_client_close: the client is NULL");
     if (csm_client_is_inherited(client) || csm_is_last_thread())
         return CUSHIM_OK;
-    csm_deadline deadline = csm_deadline_after(timeout_ms);
+    csm_deadline deadline = csm_deadline_after(csm_holds_loader_lock() ? 0 : timeout_ms);
     csm_acquire(&client->lock);
     client->closed = true;
     if (client->fd >= 0)
@@ -5823,61 +8232,6 @@ CSM_PRIVATE_END
 #endif
 
 
-/* ---- runtime/contexts/streams.h ---- */
-/* The streams that cushim made and has not seen go, which it may therefore mark at any time. */
-#ifndef CUSHIM_STREAMS_H
-#define CUSHIM_STREAMS_H
-
-
-CSM_PRIVATE_BEGIN
-
-struct made_stream {
-    uint64_t handle, id;
-    uint64_t owner_id;       /* of its context, or of that one's primary if it is green */
-    uint64_t marked_capture; /* the id of a capture, just before which it was marked */
-    csm_deadline wary_until; /* a capture has lately begun on it unannounced */
-};
-
-void csm_streams_start(void);
-
-/* If this fails, the stream is treated like any that cushim did not make. */
-void csm_streams_add(cushim_driver *driver, struct context *context, uint64_t handle,
-                     cushim_ref ref);
-/* Before it is destroyed; with no driver, before other code gets it. Returns what csm_barrier_raise
- * does. */
-bool csm_streams_remove(cushim_driver *driver, uint64_t handle);
-void csm_streams_forget_context(struct context *context);
-
-/* These usually take no lock. A result is borrowed from the thread's cache, as a context is. The
- * second looks only there, and may give NULL. */
-const struct known_stream *csm_known_stream(uint64_t handle);
-const struct known_stream *csm_known_stream_of(cushim_ref ref);
-bool csm_is_still_known(const struct known_stream *known);
-/* As csm_context_here. */
-struct context *csm_stream_context(cushim_driver *driver, uint64_t handle);
-
-static inline bool csm_stream_is_made(uint64_t handle)
-{
-    return csm_known_stream(handle)->ref != 0;
-}
-
-/* To use the stream, ask inside an access with its key. */
-bool csm_streams_look_up(uint64_t handle, struct made_stream *stream);
-/* Those of a context and its green contexts. The caller frees `*handles`. False if out of memory.
- */
-bool csm_streams_list(struct context *context, uint64_t **handles, size_t *count);
-
-/* Around a call that may make the stream capture. Its earlier work cannot be marked after that. The
- * second is for when the first has returned true. */
-bool csm_stream_before_capture(cushim_driver *driver, uint64_t handle);
-void csm_stream_in_capture(uint64_t handle, uint64_t capture_id);
-
-void csm_stream_be_wary(uint64_t handle, csm_deadline until);
-
-CSM_PRIVATE_END
-
-#endif
-
 #include <stdlib.h>
 
 enum { SOONEST_LOOK_NS = 20000, URGENT_LOOK_NS = 1000000, LATEST_LOOK_NS = 10000000 };
@@ -6169,8 +8523,7 @@ bool csm_barrier_raise(struct barrier *barrier, cushim_driver *driver)
     /* A release may be waiting for this very host function, whose call the driver will refuse. */
     if (!wait || csm_driver_refuses_thread(driver))
         return true;
-    csm_deadline deadline =
-        csm_deadline_after(csm_this_thread.callback_depth ? CALLBACK_WAIT_MS : -1);
+    csm_deadline deadline = csm_deadline_after(csm_must_put_off() ? CALLBACK_WAIT_MS : -1);
     csm_acquire(&gate.lock);
     while (must_wait(barrier) && csm_wait(&gate.access_ended, &gate.lock, deadline))
         continue;
@@ -7707,6 +10060,10 @@ CSM_PRIVATE_BEGIN
  * May run drops. */
 void csm_holder_retire(cushim_ref ref, bool destroyed);
 
+/* For memory that could not be unregistered, and so may still be pinned: a binding's own data that
+ * it depends on ends with no drop. */
+void csm_abandon_data_of(cushim_ref user);
+
 CSM_PRIVATE_END
 
 #endif
@@ -7721,201 +10078,6 @@ CSM_PRIVATE_BEGIN
 
 /* This lane also drops the context's listed marks once they are passed. */
 void csm_advance_keeps(struct lane *lane, struct turn *turn);
-
-CSM_PRIVATE_END
-
-#endif
-
-/* ---- runtime/objects/kernels.h ---- */
-/* What a launch of a kernel uses: its module, and whatever its arguments point into. */
-#ifndef CUSHIM_KERNELS_H
-#define CUSHIM_KERNELS_H
-
-
-/* ---- runtime/objects/graphs.h ---- */
-/* Filling bundles, and following them from graph to graph. */
-#ifndef CUSHIM_GRAPHS_H
-#define CUSHIM_GRAPHS_H
-
-
-/* ---- runtime/objects/bundles.h ---- */
-/* A bundle is what one capture, or one node, uses: holds on objects, and closures.
- *
- * Its graph owns it through a user object, so the driver says when that graph, its clones, parents,
- * execs and launches are all gone, whoever made them. But the driver forgets the user objects of an
- * exec that dies with its context, and an exec cannot be given one. So the graphs and execs that
- * cushim knows also count as the bundle's carriers. Once the driver cannot be relied on, the bundle
- * is stranded, and goes with the last of them. */
-#ifndef CUSHIM_BUNDLES_H
-#define CUSHIM_BUNDLES_H
-
-
-/* ---- runtime/objects/holders.h ---- */
-/* What a record holds besides its parent, and which handles are parts of it.
- *
- * There is one way to keep an object alive: a hold on its record, which puts off its release. A
- * scope, a child, a dependent, a stream's queued work and a graph each take one. Few records hold
- * more than a parent, so the rest is kept here, beside the record.
- *
- * One lock guards all holders, parts and bundles. It is taken before a shard's, and nothing is let
- * go while it is held. */
-#ifndef CUSHIM_HOLDERS_H
-#define CUSHIM_HOLDERS_H
-
-
-CSM_PRIVATE_BEGIN
-
-struct holder {
-    struct link by_ref;
-    cushim_ref ref;
-    uint64_t handle;         /* 0 unless it is a part of itself */
-    struct map dependencies; /* the refs that it holds */
-    struct member *parts;
-
-    /* Of a binding's own data: its closure, and once the record has gone, what that was to drop. */
-    cushim_ref own_data;
-    cushim_drop_fn drop;
-    void *data;
-
-    /* Of a graph or an exec. */
-    struct map bundles; /* their ids, under the node that each is for, or else under themselves */
-    bool is_exec, allocates;
-};
-
-void csm_holders_start(void);
-void csm_holders_lock(void);
-void csm_holders_unlock(void);
-
-/* All that follow need the lock. */
-
-struct holder *csm_holder_find(cushim_ref ref);
-/* NULL if the record has gone, or out of memory. */
-struct holder *csm_holder_get(cushim_ref ref);
-/* Takes it out, with its parts. The caller lets go of what it holds, and frees it. */
-struct holder *csm_holder_take(cushim_ref ref);
-
-/* The record that has this handle, or of which it is a part; or 0. */
-cushim_ref csm_whole_of(uint64_t handle);
-/* The record of which a range around this address is a part, or 0. */
-cushim_ref csm_whole_around(uint64_t address);
-/* `size` is 0 for a handle. Does nothing if `whole` is 0, or out of memory. */
-void csm_part_add(uint64_t part, uint64_t size, cushim_ref whole);
-
-CSM_PRIVATE_END
-
-#endif
-
-CSM_PRIVATE_BEGIN
-
-/* All of it is guarded by the holders' lock. */
-struct bundle {
-    struct link by_id;
-    uint64_t id;
-    struct map contents; /* refs of objects and closures, and ids of bundles */
-
-    const cushim_kind *memory_kind;
-    struct map memory;     /* what each launch allocates, with its size, or frees, with 0 */
-    uint64_t memory_order; /* later work has a higher one */
-
-    uint32_t carriers;
-    uint32_t claims; /* by bundles that contain it, and by a call that is filling it */
-    bool stranded, let_go_by_driver, awaited, holds_objects;
-    bool unattached;     /* the driver refused: it keeps a claim, until a later call tries again */
-    bool changes_memory; /* it does, or one that it contains */
-
-    uint64_t graph, user_object; /* where it was attached */
-    struct map contexts;         /* of the execs that have carried it; counted */
-    struct task task;
-    csm_deadline patience;
-    struct bundle *next_dead;
-};
-
-/* Bundles that have left the table. Starts as NULL, and is given to csm_bundles_bury. */
-typedef struct bundle *dead_bundles;
-
-void csm_bundles_start(void);
-
-/* Ids never come back, and are no refs. */
-uint64_t csm_bundle_id_of_capture(uint64_t capture_id);
-uint64_t csm_bundle_new_id(void);
-
-/* These need the lock. A new bundle has one claim; NULL if out of memory. */
-struct bundle *csm_bundle_find(uint64_t id);
-struct bundle *csm_bundle_new(uint64_t id);
-void csm_bundle_unclaim(struct bundle *bundle, dead_bundles *dead);
-/* `bundle` takes the place of whichever the holder had under that key, and may be NULL. */
-void csm_bundle_carry(struct holder *holder, uint64_t key, struct bundle *bundle,
-                      dead_bundles *dead);
-/* An exec of this context carries it. Both may be NULL. */
-void csm_bundle_runs_in(struct bundle *bundle, struct context *context);
-/* If `stranded`, the holder is an exec that was not destroyed. */
-void csm_bundles_drop_all(struct holder *holder, bool stranded, dead_bundles *dead);
-void csm_bundles_visit(void (*visit)(const struct bundle *, void *), void *state);
-
-/* These need it not to be held. Burial may run drops. */
-void csm_bundles_bury(dead_bundles dead);
-/* Gives the graph a user object for a bundle that the caller has a claim on. */
-int csm_bundle_attach(cushim_driver *driver, uint64_t id, uint64_t graph, uint64_t *user_object);
-
-CSM_PRIVATE_END
-
-#endif
-
-CSM_PRIVATE_BEGIN
-
-/* The last is a node or an exec that only other code has handled. Nothing will tell of its end, so
- * what it uses is held for good. */
-enum work_target { INTO_CAPTURE, INTO_GRAPH, INTO_NODE, INTO_EXEC, INTO_UNKNOWN };
-
-/* Set once anything is owned, or a graph allocates. Until then work needs no attention. */
-extern atomic_bool csm_work_matters;
-
-static inline void csm_watch_work(void)
-{
-    if (!csm_work_matters)
-        csm_work_matters = true;
-}
-
-/* Begins work that the stream's capture takes. False if it has no valid one. */
-bool csm_work_in_capture(cushim_work *work, cushim_driver *driver, uint64_t stream);
-/* The same for a node; `graph` is the exec, for INTO_EXEC. */
-void csm_work_in_node(cushim_work *work, cushim_driver *driver, enum work_target target,
-                      uint64_t graph, uint64_t node);
-
-/* These need the holders' lock. The bundle is made at the first need; NULL if out of memory. */
-struct bundle *csm_work_bundle(cushim_work *work);
-void csm_work_hold(cushim_work *work, cushim_ref ref);
-/* Whichever owned object the value is, or lies in. A small number counts only if `may_be_small`. */
-void csm_work_use(cushim_work *work, uint64_t value, bool may_be_small);
-void csm_work_use_words(cushim_work *work, const void *data, size_t size);
-
-/* Memory that each launch allocates, or with a size of 0 frees. The flag is set at the first. */
-void csm_work_note_memory(cushim_work *work, const cushim_kind *kind, uint64_t address,
-                          uint64_t size);
-extern atomic_bool csm_any_graph_memory;
-/* Whether this thread's latest free has only gone into a graph. It tells that once. */
-bool csm_free_was_captured(void);
-
-/* Returns the driver's status. `*user_object` is set if this work made one. */
-int csm_work_finish(cushim_work *work, uint64_t *user_object);
-
-/* Before and after the call that ends a capture which began outside cushim. */
-CSM_COLD void csm_foreign_capture_ends(cushim_driver *driver, cushim_stream stream);
-CSM_COLD uint64_t csm_foreign_capture_id(void);
-
-/* The graph that a capture has yielded becomes the carrier of that capture's bundle. */
-void csm_graph_captured(uint64_t graph, uint64_t capture_id);
-
-CSM_PRIVATE_END
-
-#endif
-
-CSM_PRIVATE_BEGIN
-
-void csm_kernels_start(void);
-
-/* With the holders' lock: a library has handed this out, perhaps for another kernel than before. */
-void csm_kernel_handed_out(uint64_t kernel, cushim_ref whole);
 
 CSM_PRIVATE_END
 
@@ -8142,6 +10304,7 @@ static void at_thread_end(void *state)
 static void set_up(void)
 {
     csm_check_read_environment();
+    csm_check_read_options();
     start_afresh();
     csm_watch_threads(at_thread_end);
     csm_refs_set_stamp(csm_copy_number());
@@ -8183,38 +10346,14 @@ const struct hooks csm_hooks = {
     .object_dies = csm_dead_add_record,
     .object_lives = object_lives,
     .is_dead_stream = csm_check_is_dead_stream,
+    .exec_made = csm_exec_made,
+    .exec_node_launches = csm_exec_node_launches,
 };
 
 /* ---- runtime/loading/driver.c ---- */
 /* The prototypes here spell the driver's types as their ABI does: handles as pointers, and
  * enumerations as int. */
 
-
-/* ---- runtime/loading/loader.h ---- */
-/* Opening a library, for the rest of the runtime. */
-#ifndef CUSHIM_LOADER_H
-#define CUSHIM_LOADER_H
-
-
-CSM_PRIVATE_BEGIN
-
-/* The library's handle, or NULL. Makes the first attempt if need be, and explains nothing. */
-CSM_COLD void *csm_library_handle(cushim_library *library);
-
-/* The first shims of the driver itself to have loaded it, or NULL. */
-cushim_library *csm_driver_shims(void);
-
-/* Calls `visit` for each file of this name where drivers, toolkits, conda and wheels put libraries,
- * until it returns true. */
-bool csm_search(const cushim_library *library, const char *soname,
-                bool (*visit)(const char *, void *), void *state);
-
-/* Lists the driver's folders, if the search tries them for this library. */
-void csm_say_driver_folders(const cushim_library *library, struct message *message);
-
-CSM_PRIVATE_END
-
-#endif
 
 static bool has_more(const cushim_driver *driver)
 {
@@ -8260,10 +10399,12 @@ cushim_driver *csm_driver_prepare(cushim_driver *driver)
     void *handle = csm_library_handle(driver->library);
     if (!handle)
         return NULL;
+    const struct csm_forwarder *forwarder = csm_meet_forwarder(handle);
     for (int i = 0; i < CUSHIM_OP_FULL_ROOM; i++) {
         const char *symbol = symbol_of_operation(driver, i);
         if (symbol)
-            *slot_of_operation(driver, i) = csm_library_symbol(handle, symbol);
+            *slot_of_operation(driver, i) =
+                forwarder ? forwarder->operation(i, symbol) : csm_library_symbol(handle, symbol);
     }
     if (csm_can_mark(driver))
         atomic_compare_exchange_strong(&marking_driver, &(cushim_driver *){NULL}, driver);
@@ -8404,6 +10545,9 @@ bool csm_is_default_stream(const cushim_driver *driver, uint64_t stream)
  */
 static bool would_crash(uint64_t stream)
 {
+    const struct csm_forwarder *forwarder = csm_forwarder;
+    if (forwarder)
+        return forwarder->is_dead_stream(stream);
     return csm_checking() && csm_hooks.is_dead_stream(stream);
 }
 
@@ -8616,7 +10760,7 @@ int csm_child_graph(cushim_driver *driver, uint64_t node, uint64_t *graph)
     return status;
 }
 
-uint64_t csm_context_of_kernel_node(cushim_driver *driver, uint64_t node)
+int csm_kernel_node(cushim_driver *driver, uint64_t node, struct kernel_node *kernel)
 {
     struct {
         void *function;
@@ -8625,7 +10769,89 @@ uint64_t csm_context_of_kernel_node(cushim_driver *driver, uint64_t node)
     } launch = {0};
     int status =
         CALL(driver, CUSHIM_OP_KERNEL_NODE_PARAMETERS, (void *, void *), pointer(node), &launch);
-    return status ? 0 : (uintptr_t)launch.context;
+    *kernel = (struct kernel_node){(uintptr_t)launch.function, (uintptr_t)launch.kernel,
+                                   (uintptr_t)launch.context, (const void *)launch.parameters,
+                                   (const void *)launch.extra};
+    return status;
+}
+
+uint64_t csm_context_of_kernel_node(cushim_driver *driver, uint64_t node)
+{
+    struct kernel_node kernel;
+    return csm_kernel_node(driver, node, &kernel) ? 0 : kernel.context;
+}
+
+int csm_copy_node(cushim_driver *driver, uint64_t node, struct node_address sides[2])
+{
+    enum { HOST_MEMORY = 1, DEVICE_MEMORY, ARRAY_MEMORY };
+    struct {
+        struct copy_side {
+            size_t x, y, z, level;
+            int type;
+            void *host, *device, *array, *reserved;
+            size_t pitch, rows;
+        } from, to;
+        size_t extent[3];
+    } copy = {0};
+    int status =
+        CALL(driver, CUSHIM_OP_COPY_NODE_PARAMETERS, (void *, void *), pointer(node), &copy);
+    for (int i = 0; i < 2; i++) {
+        const struct copy_side *side = i ? &copy.from : &copy.to;
+        const void *address = side->type == HOST_MEMORY ? side->host : side->device;
+        sides[i] = (struct node_address){side->type == ARRAY_MEMORY ? 0 : (uintptr_t)address,
+                                         side->type == DEVICE_MEMORY};
+    }
+    return status;
+}
+
+int csm_fill_node(cushim_driver *driver, uint64_t node, struct node_address *target)
+{
+    struct {
+        void *address;
+        size_t pitch;
+        unsigned value, element_size;
+        size_t width, height;
+    } fill = {0};
+    int status =
+        CALL(driver, CUSHIM_OP_FILL_NODE_PARAMETERS, (void *, void *), pointer(node), &fill);
+    *target = (struct node_address){(uintptr_t)fill.address, true};
+    return status;
+}
+
+int csm_device_attribute(cushim_driver *driver, int device, int attribute, int *value)
+{
+    return CALL(driver, CUSHIM_OP_DEVICE_ATTRIBUTE, (int *, int, int), value, attribute, device);
+}
+
+int csm_kernel_attribute(cushim_driver *driver, uint64_t kernel, bool is_function, int device,
+                         int attribute, int *value)
+{
+    if (is_function)
+        return CALL(driver, CUSHIM_OP_FUNCTION_ATTRIBUTE, (int *, int, void *), value, attribute,
+                    pointer(kernel));
+    return CALL(driver, CUSHIM_OP_KERNEL_ATTRIBUTE, (int *, int, void *, int), value, attribute,
+                pointer(kernel), device);
+}
+
+int csm_memory_info(cushim_driver *driver, uint64_t *unused, uint64_t *total)
+{
+    size_t answers[2] = {0};
+    int status = CALL(driver, CUSHIM_OP_MEMORY_INFO, (size_t *, size_t *), answers, answers + 1);
+    *unused = answers[0];
+    *total = answers[1];
+    return status;
+}
+
+bool csm_range_around(cushim_driver *driver, uint64_t address, uint64_t *base, uint64_t *size)
+{
+    enum { RANGE_START = 11, RANGE_SIZE };
+    int attributes[] = {RANGE_START, RANGE_SIZE};
+    void *answers[] = {base, size};
+    *base = *size = 0;
+    return CALL(driver, CUSHIM_OP_POINTER_ATTRIBUTES,
+                (unsigned, int *, void **, unsigned long long), 2, attributes, answers,
+                address) == 0 &&
+           address - *base < *size;
 }
 
 int csm_attach_to_graph(cushim_driver *driver, uint64_t graph, void (*destructor)(void *),
@@ -8712,6 +10938,38 @@ const char *csm_argument_buffer(const cushim_driver *driver, const void *extra, 
     return buffer;
 }
 
+/* ---- runtime/loading/forwarder.c ---- */
+
+bool csm_is_forwarder;
+_Atomic(const struct csm_forwarder *) csm_forwarder;
+
+const struct csm_forwarder *csm_meet_forwarder(void *handle)
+{
+    cushim_fn found = csm_is_forwarder ? NULL : csm_library_symbol(handle, "cushim_forwarder_1");
+    if (found)
+        csm_forwarder = (const struct csm_forwarder *)(uintptr_t)found;
+    return (const struct csm_forwarder *)(uintptr_t)found;
+}
+
+static bool defers_to_forwarder(void)
+{
+    return !csm_is_forwarder && csm_environment(CSM_FORWARDER_CHECK_VARIABLE);
+}
+
+const struct csm_forwarder *csm_find_forwarder(void)
+{
+    const char *path = defers_to_forwarder() ? csm_environment("CUSHIM_CUDA_LIBRARY") : NULL;
+    void *handle = path && !csm_forwarder ? csm_library_open(path) : NULL;
+    return handle ? csm_meet_forwarder(handle) : csm_forwarder;
+}
+
+const char *csm_check_variable(void)
+{
+    if (csm_is_forwarder)
+        return CSM_FORWARDER_CHECK_VARIABLE;
+    return defers_to_forwarder() ? NULL : "CUSHIM_CHECK";
+}
+
 /* ---- runtime/loading/loader.c ---- */
 /* Lazy loading.
  *
@@ -8783,6 +11041,17 @@ static bool is_another_library(const cushim_library *library, void *handle)
     return library->probe ? !csm_library_symbol(handle, library->probe) : library->function_count;
 }
 
+/* Shims that are exported under the library's own symbols would call themselves for ever. */
+static bool is_own_file(const cushim_library *library, void *handle)
+{
+    cushim_fn function = NULL;
+    for (size_t i = 0; i < library->function_count && !function; i++)
+        function = csm_library_symbol(handle, library->functions[i].symbol);
+    const char *own = csm_file_of(library);
+    const char *other = own && function ? csm_file_of((const void *)(uintptr_t)function) : NULL;
+    return other && strcmp(own, other) == 0;
+}
+
 static bool try_path(const char *path, void *state)
 {
     struct attempt *attempt = state;
@@ -8796,6 +11065,11 @@ static bool try_path(const char *path, void *state)
         return false;
     }
     csm_library_path(handle, path, attempt->path, sizeof attempt->path);
+    if (is_own_file(attempt->library, handle)) {
+        csm_say(&attempt->why, "%s holds these very shims, not the real library; ", attempt->path);
+        csm_library_close(handle);
+        return false;
+    }
     if (is_stub(attempt->library, handle)) {
         csm_say(&attempt->why, "%s is a stub for linking, not the real library; ", attempt->path);
         attempt->code = attempt->library->codes.stub;
@@ -8941,6 +11215,12 @@ void *csm_library_handle(cushim_library *library)
 {
     const struct cushim_outcome *outcome = first_outcome(library);
     return outcome ? outcome->handle : NULL;
+}
+
+const char *csm_loaded_file(const cushim_library *library)
+{
+    const struct cushim_outcome *outcome = library->outcome;
+    return outcome->text;
 }
 
 static cushim_fn address_of(cushim_library *library, void *handle, size_t function)
@@ -10251,6 +12531,28 @@ void csm_holder_retire(cushim_ref ref, bool destroyed)
     csm_bundles_bury(dead);
 }
 
+void csm_abandon_data_of(cushim_ref user)
+{
+    struct map dependencies = {0};
+    csm_holders_lock();
+    struct holder *holder = csm_holder_find(user);
+    if (holder) {
+        dependencies = holder->dependencies;
+        holder->dependencies = (struct map){0};
+    }
+    csm_holders_unlock();
+    CSM_EACH_ENTRY (entry, &dependencies) {
+        struct cushim_record *used = csm_record_lock(entry->key);
+        if (!used)
+            continue;
+        cushim_ref data = used->inert && used->kind->role == CUSHIM_ROLE_HANDLE ? used->closure : 0;
+        csm_record_unlock(used);
+        csm_closure_abandon(data);
+        csm_unhold(entry->key);
+    }
+    csm_map_free(&dependencies);
+}
+
 /* A walk over all that something keeps alive. */
 struct reach_search {
     struct view wanted;
@@ -10781,6 +13083,8 @@ void cushim_graph_copied(cushim_library *library, uint64_t copy, uint64_t graph)
     }
     csm_holders_unlock();
 
+    if (csm_checking() && is_exec(ref))
+        csm_hooks.exec_made(library, ref, graph);
     cushim_driver *driver = needs_more && ref ? csm_driver_of(library) : NULL;
     if (driver) {
         cushim_work work;
@@ -11230,6 +13534,18 @@ static uint64_t hash_of_name(const char *name)
     return hash;
 }
 
+size_t csm_known_parameter_count(uint64_t kernel, const char *name)
+{
+    const struct kernel *known = find_kernel(kernel);
+    return known && known->name_hash == hash_of_name(name) ? known->count : SIZE_MAX;
+}
+
+static bool is_host_address(uint64_t handle)
+{
+    struct code_address where;
+    return csm_describe_address((const void *)(uintptr_t)handle, &where);
+}
+
 /* NULL if out of memory. */
 static struct kernel *learn_kernel(cushim_driver *driver, uint64_t handle, bool may_be_host_code)
 {
@@ -11238,7 +13554,7 @@ static struct kernel *learn_kernel(cushim_driver *driver, uint64_t handle, bool 
     if (!kernel)
         return NULL;
     kernel->handle = handle;
-    kernel->is_host_code = may_be_host_code && csm_file_of((const void *)(uintptr_t)handle);
+    kernel->is_host_code = may_be_host_code && is_host_address(handle);
     const char *name = kernel->is_host_code ? NULL : csm_kernel_name(driver, handle, &is_function);
     kernel->name_hash = hash_of_name(name);
     kernel->is_function = is_function;
@@ -11307,6 +13623,8 @@ static const struct kernel *kernel_for(cushim_work *work, uint64_t handle, bool 
 void cushim_work_launches(cushim_work *work, uint64_t kernel, const void *parameters,
                           const void *extra, uint64_t (*function_of)(uint64_t))
 {
+    if (work->target == INTO_EXEC && csm_checking())
+        csm_hooks.exec_node_launches(work, kernel, parameters, extra, function_of);
     if (!kernel || !csm_work_matters)
         return;
     csm_holders_lock();
@@ -12879,6 +15197,7 @@ void cushim_count(cushim_counts *counts)
 
 
 #include <inttypes.h>
+#include <string.h>
 
 enum outcome {
     GO_ON,
@@ -13281,6 +15600,11 @@ CSM_COLD static void try_again(const struct release *release, enum outcome outco
                  outcome == BARRED_BY_CAPTURE ? OBSTACLE_LASTING : OBSTACLE_UNANNOUNCED);
 }
 
+static bool is_callers_memory(const cushim_kind *kind)
+{
+    return kind->role == CUSHIM_ROLE_MEMORY && strcmp(kind->name, "registered") == 0;
+}
+
 static cushim_status conclude(struct release *release, enum outcome outcome)
 {
     csm_note_progress();
@@ -13288,6 +15612,8 @@ static cushim_status conclude(struct release *release, enum outcome outcome)
     if (release->kind->destroy_on_stream && context && !context->has_queued_frees)
         context->has_queued_frees = true;
 
+    if (outcome == FAILED && is_callers_memory(release->kind))
+        csm_abandon_data_of(csm_ref_of(POOL_OBJECTS, &release->record->slot));
     if (outcome != TAKEN && detach(release))
         csm_record_finish(release->record, outcome == DONE);
     else
@@ -14028,7 +16354,7 @@ static void describe(struct cushim_record *record, const cushim_create *create, 
     record->size = inert ? 0 : create->size;
     record->context = NULL;
     record->stream = 0;
-    record->creator = create->call;
+    record->creator = csm_sign(create->call);
     record->creator_thread =
         csm_checking() || create->kind->thread_bound ? csm_this_thread_id() : 0;
     record->holds = 0;
@@ -14126,7 +16452,7 @@ CSM_APART static void end_any(cushim_create *create, int64_t status)
     bool inert = is_late || is_null(create) || graph.was_supplied || create->captured;
 
     if (csm_checking() && !succeeded)
-        csm_check_overlap(create, status);
+        csm_check_failed_create(create, status);
     else if (csm_checking() && create->captured)
         csm_dead_forget(kind, create->value, create->size);
     if (succeeded && create->captured)
@@ -14519,7 +16845,7 @@ static void apply_change(const struct change *change)
 {
     const int64_t ok = change->kind->library->codes.ok;
     if (change->size) {
-        cushim_create create = {.kind = change->kind, .call = "a graph's launch"};
+        cushim_create create = {.kind = change->kind, .call = CSM_GRAPH_LAUNCH};
         if (!cushim_create_begin(&create))
             return;
         create.value = change->address;
@@ -14527,7 +16853,7 @@ static void apply_change(const struct change *change)
         cushim_create_end(&create, ok);
     } else if (csm_registry_has(change->kind, change->address)) {
         cushim_destroy destroy = {
-            .kind = change->kind, .call = "a graph's launch", .value = change->address, .count = 1};
+            .kind = change->kind, .call = CSM_GRAPH_LAUNCH, .value = change->address, .count = 1};
         if (cushim_destroy_begin(&destroy))
             cushim_destroy_end(&destroy, ok);
     }
@@ -15122,6 +17448,8 @@ bool cushim_work_in_graph(cushim_work *work, cushim_library *library, uint64_t g
 
 bool cushim_work_in_exec(cushim_work *work, cushim_library *library, uint64_t exec, uint64_t node)
 {
+    if (csm_checking())
+        csm_exec_node_changes(exec, node);
     return begin_in_node(work, library, INTO_EXEC, exec, node);
 }
 
@@ -15159,6 +17487,8 @@ void cushim_part_of(cushim_library *library, uint64_t part, uint64_t size, uint6
     cushim_ref ref = csm_whole_of(whole);
     csm_part_add(part, size, ref);
     csm_kernel_handed_out(part, ref);
+    if (csm_checking())
+        csm_code_edition++;
     csm_next_edition();
     csm_holders_unlock();
 }

@@ -157,6 +157,20 @@ CUSHIM_API void cushim_count(cushim_counts *counts);
 typedef void (*cushim_report_fn)(const char *report, void *user_data);
 CUSHIM_API void cushim_set_report_handler(cushim_report_fn handler, void *user_data);
 
+/* In a handler: 1 if its report is of a mistake, and 0 if a correct program may get it too, such as
+ * that of an allocation that ran out of memory, or the summary of what is live. */
+CUSHIM_API int cushim_report_is_error(void);
+
+/* Check mode's summary of what is live, now. Reports nothing if nothing is, or the mode is off. */
+CUSHIM_API void cushim_report_live(void);
+
+/* Whether check mode keeps stacks. The answer never changes. */
+CUSHIM_API int cushim_wants_frames(void);
+
+/* The line, in a binding's own language, that this thread's calls come from. Its strings are
+ * borrowed until the next one is set; a NULL file sets none. `function` may be NULL. */
+CUSHIM_API void cushim_set_frame(const char *file, int line, const char *function);
+
 #ifdef __cplusplus
 }
 #endif
@@ -314,6 +328,13 @@ enum {
     CUSHIM_OP_FUNCTION_MODULE,
     CUSHIM_OP_FUNCTION_PARAMETER_COUNT,
     CUSHIM_OP_KERNEL_PARAMETER_COUNT,
+    CUSHIM_OP_DEVICE_ATTRIBUTE,
+    CUSHIM_OP_FUNCTION_ATTRIBUTE,
+    CUSHIM_OP_KERNEL_ATTRIBUTE,
+    CUSHIM_OP_POINTER_ATTRIBUTES,
+    CUSHIM_OP_MEMORY_INFO,
+    CUSHIM_OP_COPY_NODE_PARAMETERS,
+    CUSHIM_OP_FILL_NODE_PARAMETERS,
     CUSHIM_OP_ROOM = 48,
     CUSHIM_OP_FULL_ROOM = 128
 };
@@ -327,7 +348,8 @@ struct cushim_driver {
         int event_flags, user_object_flags, graph_retain_flags, launch_buffer;
         int kernel_node, host_node, child_node, empty_node, pointer_context;
         int not_ready, mark_flags, stream_flags, launch_buffer_size;
-        int reserved[11];
+        int copy_node, fill_node, already_registered, failed_assertion;
+        int reserved[7];
     } values;
 
     _Atomic(cushim_fn) found[CUSHIM_OP_ROOM]; /* runtime */
@@ -633,7 +655,9 @@ typedef struct {
     const char *name;
     uint64_t launch;
     uint64_t wait, stream, context;
-    uint64_t reserved[4];
+    cushim_ref exec;
+    bool is_launch;
+    uint64_t reserved[2];
 } cushim_call;
 
 /* As cushim_library_resolve. */
@@ -666,10 +690,21 @@ typedef struct {
     uint32_t grid[3], block[3];
     cushim_stream stream;
     uintptr_t parameters, extra;
-    uint64_t reserved[2];
+    uint64_t shared_bytes;
+    uint64_t (*function_of)(uint64_t); /* as for cushim_work_launches */
 } cushim_launch;
 
 CUSHIM_API void cushim_check_launch(cushim_call *call, const cushim_launch *launch);
+
+/* Before the launch of a graph. True, with a report and a library status, if it uses what is gone.
+ */
+CUSHIM_API bool cushim_check_refuses_exec(cushim_call *call, uint64_t exec);
+/* After a call that has turned a node of an exec on or off. */
+CUSHIM_API void cushim_check_switch(uint64_t exec, uint64_t node, bool enabled);
+
+/* After the call that starts the library, also outside check mode: explains its failure. `remedy`
+ * is the advice for that status, or NULL. Takes the place of cushim_call_end. */
+CUSHIM_API void cushim_call_started(cushim_call *call, int64_t status, const char *remedy);
 
 /* If the call succeeds, earlier launches are done: those of the stream if one is given, else of
  * the context, which is the current one if 0. */

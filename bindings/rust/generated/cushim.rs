@@ -122,6 +122,10 @@ unsafe extern "C" {
     pub fn cushim_find_allocation(address: u64, allocation: *mut cushim_allocation) -> cushim_status;
     pub fn cushim_count(counts: *mut cushim_counts);
     pub fn cushim_set_report_handler(handler: cushim_report_fn, user_data: *mut core::ffi::c_void);
+    pub fn cushim_report_is_error() -> i32;
+    pub fn cushim_report_live();
+    pub fn cushim_wants_frames() -> i32;
+    pub fn cushim_set_frame(file: *const core::ffi::c_char, line: i32, function: *const core::ffi::c_char);
 }
 
 }

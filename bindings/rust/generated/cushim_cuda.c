@@ -4821,6 +4821,7 @@ static cushim_driver the_driver = {
         [CUSHIM_OP_CONTEXT_ID] = "cuCtxGetId",
         [CUSHIM_OP_CONTEXT_OF_GREEN] = "cuCtxFromGreenCtx",
         [CUSHIM_OP_CONTEXT_OF_STREAM] = "cuStreamGetCtx",
+        [CUSHIM_OP_COPY_NODE_PARAMETERS] = "cuGraphMemcpyNodeGetParams",
         [CUSHIM_OP_CREATE_EVENT] = "cuEventCreate",
         [CUSHIM_OP_CREATE_STREAM] = "cuStreamCreate",
         [CUSHIM_OP_CREATE_USER_OBJECT] = "cuUserObjectCreate",
@@ -4828,8 +4829,11 @@ static cushim_driver the_driver = {
         [CUSHIM_OP_CURRENT_DEVICE] = "cuCtxGetDevice",
         [CUSHIM_OP_DESTROY_EVENT] = "cuEventDestroy_v2",
         [CUSHIM_OP_DESTROY_STREAM] = "cuStreamDestroy_v2",
+        [CUSHIM_OP_DEVICE_ATTRIBUTE] = "cuDeviceGetAttribute",
         [CUSHIM_OP_EXCHANGE_CAPTURE_MODE] = "cuThreadExchangeStreamCaptureMode",
+        [CUSHIM_OP_FILL_NODE_PARAMETERS] = "cuGraphMemsetNodeGetParams",
         [CUSHIM_OP_FREE] = "cuMemFreeHost",
+        [CUSHIM_OP_FUNCTION_ATTRIBUTE] = "cuFuncGetAttribute",
         [CUSHIM_OP_FUNCTION_MODULE] = "cuFuncGetModule",
         [CUSHIM_OP_FUNCTION_NAME] = "cuFuncGetName",
         [CUSHIM_OP_FUNCTION_PARAMETER] = "cuFuncGetParamInfo",
@@ -4838,12 +4842,15 @@ static cushim_driver the_driver = {
         [CUSHIM_OP_GRAPH_RELEASE] = "cuGraphReleaseUserObject",
         [CUSHIM_OP_GRAPH_RETAIN] = "cuGraphRetainUserObject",
         [CUSHIM_OP_HOST_NODE_PARAMETERS] = "cuGraphHostNodeGetParams",
+        [CUSHIM_OP_KERNEL_ATTRIBUTE] = "cuKernelGetAttribute",
         [CUSHIM_OP_KERNEL_NAME] = "cuKernelGetName",
         [CUSHIM_OP_KERNEL_NODE_PARAMETERS] = "cuGraphKernelNodeGetParams_v2",
         [CUSHIM_OP_KERNEL_PARAMETER] = "cuKernelGetParamInfo",
         [CUSHIM_OP_KERNEL_PARAMETER_COUNT] = "cuKernelGetParamCount",
+        [CUSHIM_OP_MEMORY_INFO] = "cuMemGetInfo_v2",
         [CUSHIM_OP_NODE_TYPE] = "cuGraphNodeGetType",
         [CUSHIM_OP_POINTER_ATTRIBUTE] = "cuPointerGetAttribute",
+        [CUSHIM_OP_POINTER_ATTRIBUTES] = "cuPointerGetAttributes",
         [CUSHIM_OP_POP_CONTEXT] = "cuCtxPopCurrent_v2",
         [CUSHIM_OP_PRIMARY_STATE] = "cuDevicePrimaryCtxGetState",
         [CUSHIM_OP_PUSH_CONTEXT] = "cuCtxPushCurrent_v2",
@@ -4861,11 +4868,15 @@ static cushim_driver the_driver = {
         [CUSHIM_OP_SYNCHRONIZE_STREAM] = "cuStreamSynchronize",
     },
     .values = {
+        .already_registered = 712,
         .capture_active = 1,
         .child_node = 4,
         .context_destroyed = 709,
+        .copy_node = 1,
         .empty_node = 5,
         .event_flags = 3,
+        .failed_assertion = 710,
+        .fill_node = 2,
         .graph_retain_flags = 1,
         .host_node = 3,
         .invalid_context = 201,
@@ -6044,10 +6055,18 @@ CUSHIM_COLD static CUresult first_cuInit(unsigned int Flags)
     type_cuInit *real = (type_cuInit *)cushim_call_begin(&call, &this_library, ID_cuInit);
     if (!real)
         return status_of(cushim_last_library_status());
-    if (!call.checked)
-        slot_cuInit = real;
     CUresult status = real(Flags);
-    cushim_call_end(&call, status);
+    cushim_call_started(&call, status,
+        status == 100
+            ? "check that nvidia-smi lists a GPU and that CUDA_VISIBLE_DEVICES does not hide it; a container needs --gpus all" :
+        status == 802 ? "start nvidia-fabricmanager, which machines with NVSwitch need" :
+        status == 803
+            ? "the library and the kernel module are of different versions: reboot after a driver update, and take any compat folder off LD_LIBRARY_PATH" :
+        status == 804
+            ? "this GPU cannot use the forward-compatibility library: take its compat folder off LD_LIBRARY_PATH" :
+        "see what nvidia-smi and the kernel's log say");
+    if (!call.checked && status == this_library.codes.ok)
+        slot_cuInit = real;
     return status;
 }
 
@@ -18149,6 +18168,7 @@ CUSHIM_COLD static CUresult first_cuLaunchKernel(CUfunction f, unsigned int grid
             .kernel = (uintptr_t)f,
             .grid = { gridDimX, gridDimY, gridDimZ },
             .block = { blockDimX, blockDimY, blockDimZ },
+            .shared_bytes = sharedMemBytes,
             .parameters = (uintptr_t)kernelParams,
             .extra = (uintptr_t)extra,
             .stream = {.handle = (uintptr_t)hStream, .given = true},
@@ -18199,6 +18219,7 @@ CUSHIM_COLD static CUresult first_cuLaunchKernel_ptsz(CUfunction f, unsigned int
             .kernel = (uintptr_t)f,
             .grid = { gridDimX, gridDimY, gridDimZ },
             .block = { blockDimX, blockDimY, blockDimZ },
+            .shared_bytes = sharedMemBytes,
             .parameters = (uintptr_t)kernelParams,
             .extra = (uintptr_t)extra,
             .stream = {.handle = (uintptr_t)hStream, .given = true, .per_thread = true},
@@ -18248,6 +18269,7 @@ CUSHIM_COLD static CUresult first_cuLaunchKernelEx(const CUlaunchConfig *config,
             .kernel = (uintptr_t)f,
             .grid = { config->gridDimX, config->gridDimY, config->gridDimZ },
             .block = { config->blockDimX, config->blockDimY, config->blockDimZ },
+            .shared_bytes = config->sharedMemBytes,
             .parameters = (uintptr_t)kernelParams,
             .extra = (uintptr_t)extra,
             .stream = {.handle = (uintptr_t)config->hStream, .given = true},
@@ -18295,6 +18317,7 @@ CUSHIM_COLD static CUresult first_cuLaunchKernelEx_ptsz(const CUlaunchConfig *co
             .kernel = (uintptr_t)f,
             .grid = { config->gridDimX, config->gridDimY, config->gridDimZ },
             .block = { config->blockDimX, config->blockDimY, config->blockDimZ },
+            .shared_bytes = config->sharedMemBytes,
             .parameters = (uintptr_t)kernelParams,
             .extra = (uintptr_t)extra,
             .stream = {.handle = (uintptr_t)config->hStream, .given = true, .per_thread = true},
@@ -18342,6 +18365,7 @@ CUSHIM_COLD static CUresult first_cuLaunchCooperativeKernel(
             .kernel = (uintptr_t)f,
             .grid = { gridDimX, gridDimY, gridDimZ },
             .block = { blockDimX, blockDimY, blockDimZ },
+            .shared_bytes = sharedMemBytes,
             .parameters = (uintptr_t)kernelParams,
             .stream = {.handle = (uintptr_t)hStream, .given = true},
         });
@@ -18390,6 +18414,7 @@ CUSHIM_COLD static CUresult first_cuLaunchCooperativeKernel_ptsz(
             .kernel = (uintptr_t)f,
             .grid = { gridDimX, gridDimY, gridDimZ },
             .block = { blockDimX, blockDimY, blockDimZ },
+            .shared_bytes = sharedMemBytes,
             .parameters = (uintptr_t)kernelParams,
             .stream = {.handle = (uintptr_t)hStream, .given = true, .per_thread = true},
         });
@@ -21155,6 +21180,8 @@ CUSHIM_COLD static CUresult first_cuGraphNodeSetEnabled(CUgraphExec hGraphExec, 
     else if (cushim_check_refuses(&call, &graph_exec_kind, "hGraphExec", (uintptr_t)hGraphExec))
         return status_of(cushim_last_library_status());
     CUresult status = real(hGraphExec, hNode, isEnabled);
+    if (call.checked && status == this_library.codes.ok)
+        cushim_check_switch((uintptr_t)hGraphExec, (uintptr_t)hNode, isEnabled != 0);
     cushim_call_end(&call, status);
     return status;
 }
@@ -21267,6 +21294,8 @@ CUSHIM_COLD static CUresult first_cuGraphLaunch(CUgraphExec hGraphExec, CUstream
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
         return status_of(cushim_last_library_status());
+    else if (cushim_check_refuses_exec(&call, (uintptr_t)hGraphExec))
+        return status_of(cushim_last_library_status());
     else
         cushim_check_launch(&call, &(cushim_launch){
             .stream = {.handle = (uintptr_t)hStream, .given = true},
@@ -21302,6 +21331,8 @@ CUSHIM_COLD static CUresult first_cuGraphLaunch_ptsz(CUgraphExec hGraphExec, CUs
     else if (cushim_check_refuses(&call, &graph_exec_kind, "hGraphExec", (uintptr_t)hGraphExec))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "hStream", (uintptr_t)hStream))
+        return status_of(cushim_last_library_status());
+    else if (cushim_check_refuses_exec(&call, (uintptr_t)hGraphExec))
         return status_of(cushim_last_library_status());
     else
         cushim_check_launch(&call, &(cushim_launch){
