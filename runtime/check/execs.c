@@ -239,7 +239,7 @@ struct step_span {
 
 /* Takes the lock, for a change to a node. One that is not known may be any, so then all the steps
  * are outdated. That follows an update, since nodes keep the handles of the first graph. */
-static struct step_span lock_node(uint64_t handle, uint64_t node)
+static struct step_span lock_node(uint64_t handle, uint64_t node, bool disables)
 {
     cushim_ref exec = csm_exec_with_handle(handle);
     csm_acquire(&outlines.lock);
@@ -251,14 +251,16 @@ static struct step_span lock_node(uint64_t handle, uint64_t node)
     if (entry)
         return (struct step_span){outline->steps + (entry->value >> 32),
                                   (uint32_t)entry->value - (entry->value >> 32)};
-    for (size_t i = 0; i < outline->count; i++)
+    for (size_t i = 0; i < outline->count; i++) {
         outline->steps[i].step.is_outdated = true;
+        outline->steps[i].step.is_disabled |= disables;
+    }
     return (struct step_span){0};
 }
 
 void csm_exec_node_changes(uint64_t exec, uint64_t node)
 {
-    struct step_span span = lock_node(exec, node);
+    struct step_span span = lock_node(exec, node, false);
     for (size_t i = 0; i < span.count; i++)
         span.first[i].step.is_outdated = true;
     csm_unlock(&outlines.lock);
@@ -269,7 +271,7 @@ void csm_exec_node_launches(const cushim_work *work, uint64_t kernel, const void
 {
     struct kernel_node node = {.function = kernel, .parameters = parameters, .extra = extra};
     struct kept_step kept = kernel_step(work->driver, &node, function_of);
-    struct step_span span = lock_node(work->graph, work->node);
+    struct step_span span = lock_node(work->graph, work->node, false);
     if (span.count == 1) {
         unsigned char *old = span.first->bytes;
         kept.step.is_disabled = span.first->step.is_disabled;
@@ -282,7 +284,7 @@ void csm_exec_node_launches(const cushim_work *work, uint64_t kernel, const void
 
 void cushim_check_switch(uint64_t exec, uint64_t node, bool enabled)
 {
-    struct step_span span = lock_node(exec, node);
+    struct step_span span = lock_node(exec, node, !enabled);
     for (size_t i = 0; i < span.count; i++)
         span.first[i].step.is_disabled = !enabled;
     csm_unlock(&outlines.lock);

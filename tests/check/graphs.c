@@ -199,6 +199,19 @@ TEST(nor_does_a_disabled_node)
     expect_refusal();
 }
 
+TEST(nor_does_one_that_was_disabled_between_updates)
+{
+    CUgraph clone;
+    capture_poke(memory + 16);
+    instantiate();
+    OK(cushim_cuGraphClone(&clone, graph));
+    OK(cushim_cuGraphExecUpdate(exec, clone, &(CUgraphExecUpdateResultInfo){0}));
+    OK(cushim_cuGraphNodeSetEnabled(exec, only_node(graph), 0));
+    OK(cushim_cuGraphExecUpdate(exec, clone, &(CUgraphExecUpdateResultInfo){0}));
+    OK(cushim_cuMemFree(memory));
+    run_quietly();
+}
+
 TEST(nor_does_a_graph_s_own_memory, .repeat = 2)
 {
     CUdeviceptr own;
