@@ -99,6 +99,51 @@ TEST(each_thread_is_refused_and_reported_once)
     EXPECT_EQ(report_count(), THREADS);
 }
 
+enum { STALE_NODES = 300 };
+static CUgraph stale_graph;
+static CUgraphExec stale_exec;
+
+/* A refused launch never reaches the driver, whose own lock would put the threads in order. */
+static void launch_or_update(void)
+{
+    static atomic_int arrived, updates;
+    bool launches = arrived++ % 2;
+    for (int round = 0; updates < 600; round++) {
+        CUgraphExec brief;
+        if (launches) {
+            EXPECT_EQ(cushim_cuGraphLaunch(stale_exec, NULL), CUDA_ERROR_INVALID_VALUE);
+            EXPECT_CONTAINS(cushim_last_error(), "and 296 more");
+        } else if (round % 16) {
+            updates++;
+            OK(cushim_cuGraphExecUpdate(stale_exec, stale_graph,
+                                        &(CUgraphExecUpdateResultInfo){0}));
+        } else {
+            OK(cushim_cuGraphInstantiate(&brief, stale_graph, 0));
+            OK(cushim_cuGraphExecDestroy(brief));
+        }
+    }
+}
+
+/* A fault's report reads an exec in the same way, whichever thread has it. */
+TEST(an_exec_is_read_whole_while_it_is_updated)
+{
+    CUdeviceptr memory;
+    if (!sim)
+        skip("a real driver lets only one thread at a time use a graph");
+    primary = start_checking("1");
+    if (!cushim_cuda_has("cuFuncGetParamInfo"))
+        skip("before 12.4, a driver does not describe its kernels");
+    OK(cushim_cuMemAlloc(&memory, 512));
+    OK(cushim_cuGraphCreate(&stale_graph, 0));
+    CUDA_KERNEL_NODE_PARAMS node = {
+        test_kernel("poke"), 1, 1, 1, 1, 1, 1, .kernelParams = (void *[]){&memory}};
+    for (int i = 0; i < STALE_NODES; i++)
+        OK(cushim_cuGraphAddKernelNode(&(CUgraphNode){0}, stale_graph, NULL, 0, &node));
+    OK(cushim_cuGraphInstantiate(&stale_exec, stale_graph, 0));
+    OK(cushim_cuMemFree(memory));
+    run_on_all_threads(launch_or_update);
+}
+
 static void meet_fault(void)
 {
     CUdeviceptr wild = 8;
