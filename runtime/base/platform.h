@@ -189,6 +189,7 @@ struct code_address {
     bool is_program;    /* and not a library */
     uint64_t offset;    /* as the system's tools for debug information want it */
     const char *symbol; /* the exported function around it, or NULL */
+    char symbol_copy[2048];
 };
 
 /* False unless it lies in the program or in a loaded library. */

@@ -55,6 +55,26 @@ static int look_in_file(struct dl_phdr_info *file, size_t size, void *state)
     return 0;
 }
 
+/* No file is unloaded while this runs, but the name's own may have gone already. */
+static int copy_symbol(struct dl_phdr_info *file, size_t size, void *state)
+{
+    (void)size;
+    struct address_search *search = state;
+    struct code_address *found = search->found;
+    for (size_t i = 0; i < file->dlpi_phnum; i++) {
+        uintptr_t at = search->address - file->dlpi_addr - file->dlpi_phdr[i].p_vaddr;
+        if (file->dlpi_phdr[i].p_type != PT_LOAD || at >= file->dlpi_phdr[i].p_memsz)
+            continue;
+        size_t most = file->dlpi_phdr[i].p_memsz - at;
+        snprintf(found->symbol_copy, sizeof found->symbol_copy, "%.*s",
+                 (int)(most < sizeof found->symbol_copy ? most : sizeof found->symbol_copy - 1),
+                 (const char *)search->address);
+        found->symbol = found->symbol_copy;
+        return 1;
+    }
+    return 0;
+}
+
 bool csm_describe_address(const void *address, struct code_address *description)
 {
     struct address_search search = {.address = (uintptr_t)address, .found = description};
@@ -63,7 +83,10 @@ bool csm_describe_address(const void *address, struct code_address *description)
     if (description->is_program && !csm_program_path(description->file, sizeof description->file))
         snprintf(description->file, sizeof description->file, "the program");
     Dl_info nearest;
-    description->symbol = dladdr(address, &nearest) ? nearest.dli_sname : NULL;
+    description->symbol = NULL;
+    search.address = dladdr(address, &nearest) ? (uintptr_t)nearest.dli_sname : 0;
+    if (search.address)
+        dl_iterate_phdr(copy_symbol, &search);
     return true;
 }
 

@@ -5,6 +5,9 @@
 
 #include "testing.h"
 #include <stdlib.h>
+#ifdef __GLIBC__
+#include <dlfcn.h>
+#endif
 
 enum { THREADS = 16, ROUNDS = 20000, ITEMS = 10000 };
 
@@ -120,3 +123,17 @@ TEST(intervals_that_come_in_order_are_all_found_in_a_shallow_tree)
         EXPECT(!csm_intervals_find(set, all[i].base + SIZE, STRIDE - SIZE));
     }
 }
+
+#ifdef __GLIBC__
+TEST(a_frame_s_name_outlasts_its_library)
+{
+    struct code_address code;
+    void *library = dlopen("libresolv.so.2", RTLD_LAZY);
+    void *function = library ? dlsym(library, "ns_initparse") : NULL;
+    if (!function)
+        skip("it needs libresolv, as a library to unload");
+    EXPECT(csm_describe_address(function, &code));
+    EXPECT_EQ(dlclose(library), 0);
+    EXPECT_CONTAINS(code.symbol, "ns_initparse");
+}
+#endif
