@@ -31,6 +31,15 @@ static const char *start_trace(const char *path)
     struct stat facts;
     if (stat(path, &facts) == 0 && S_ISFIFO(facts.st_mode) && strncmp(path, "/dev/", 5) != 0)
         fail("cannot write the trace to the named pipe %s: it is opened anew for each line", path);
+    /* The program's writes and the trace's would land on each other. */
+    for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
+        struct stat output;
+        if (stat(path, &facts) == 0 && S_ISREG(facts.st_mode) && fstat(stream, &output) == 0 &&
+            facts.st_dev == output.st_dev && facts.st_ino == output.st_ino)
+            fail("cannot write the trace to %s: the program's output goes to that file; use "
+                 "another, or --trace - for stderr",
+                 path);
+    }
     int file = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0666);
     const char *here = *path == '/' ? "" : getcwd(NULL, 0);
     if (file < 0 || close(file) != 0 || !here)

@@ -67,6 +67,7 @@ refuses '--sim takes no value' --sim=1 touch ran
 refuses 'more than once' --check 1 --check 0 touch ran
 refuses 'from 1 to 255, not "256"' --error-exitcode 256 touch ran
 refuses 'cannot write the trace to no/trace: No such file' --sim --trace no/trace touch ran
+refuses 'output goes to that file' --sim --trace /dev/stdout touch ran
 refuses 'takes FUNCTION:N:STATUS' --fail cuInit:1 touch ran
 refuses '"cuMemAloc" .*did you mean "cuMemAlloc"' --fail cuMemAloc:1:2 touch ran
 refuses '"-1" is no such number' --fail cuInit:-1:2 touch ran
