@@ -1,6 +1,6 @@
 set(here "${CMAKE_CURRENT_SOURCE_DIR}")
 cushim_add_test(docs_links ONCE COMMAND "${here}/links.sh")
-cushim_add_test(docs_threading_table ONCE COMMAND "${here}/threading-table.sh")
+cushim_add_test(docs_complete ONCE COMMAND "${here}/complete.sh")
 
 # The samples use an installed cushim and this machine's plain compiler, as their readers will.
 if(TARGET cushim AND CUSHIM_INSTALL AND NOT CUSHIM_SANITIZE AND NOT CMAKE_CROSSCOMPILING)

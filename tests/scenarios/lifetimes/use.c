@@ -1,4 +1,4 @@
-/* Between cushim_use_begin and cushim_use_end, work that goes into a graph keeps one more object. */
+/* Between cushim_use_begin and cushim_use_end, what goes into a graph keeps one more object. */
 #include "graph_fixture.h"
 
 static CUgraph graph;
