@@ -111,7 +111,8 @@ END
 "$CUSHIM" generate mine.json -I full -o shims
 gcc -std=c11 "${flags[@]}" -I full "shims/cushim_$spec.c"
 printf '%s\n' "$own" "$use int raw(void) { return glGetError() + $all; }" | compiles full
-grep -q '"vertex buffer"' "shims/cushim_$spec.json"
-if grep -qE '"e?gl resource"' "shims/cushim_$spec.json"; then
+jq .functions "shims/cushim_$spec.json" >functions.json
+grep -q '"vertex buffer"' functions.json
+if grep -E '"e?gl resource"' functions.json; then
     exit 1
 fi

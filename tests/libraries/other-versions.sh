@@ -45,7 +45,7 @@ else
     note "Skipped other versions of cublasxt, cufftxt and cusolversp: fetching them needs conda"
 fi
 
-need_packages libgl-dev libegl-dev
+need_packages libgl-dev libegl-dev jq
 for version in 12.0 "$newest_release"; do
     cuda=$("$root/scripts/cuda-headers" "$version")
     crt=$("$root/scripts/cuda-headers" "$version" crt)
