@@ -305,6 +305,7 @@ struct code_address {
     bool is_program;    /* and not a library */
     uint64_t offset;    /* as the system's tools for debug information want it */
     const char *symbol; /* the exported function around it, or NULL */
+    char symbol_copy[2048];
 };
 
 /* False unless it lies in the program or in a loaded library. */
@@ -967,6 +968,26 @@ static int look_in_file(struct dl_phdr_info *file, size_t size, void *state)
     return 0;
 }
 
+/* No file is unloaded while this runs, but the name's own may have gone already. */
+static int copy_symbol(struct dl_phdr_info *file, size_t size, void *state)
+{
+    (void)size;
+    struct address_search *search = state;
+    struct code_address *found = search->found;
+    for (size_t i = 0; i < file->dlpi_phnum; i++) {
+        uintptr_t at = search->address - file->dlpi_addr - file->dlpi_phdr[i].p_vaddr;
+        if (file->dlpi_phdr[i].p_type != PT_LOAD || at >= file->dlpi_phdr[i].p_memsz)
+            continue;
+        size_t most = file->dlpi_phdr[i].p_memsz - at;
+        snprintf(found->symbol_copy, sizeof found->symbol_copy, "%.*s",
+                 (int)(most < sizeof found->symbol_copy ? most : sizeof found->symbol_copy - 1),
+                 (const char *)search->address);
+        found->symbol = found->symbol_copy;
+        return 1;
+    }
+    return 0;
+}
+
 bool csm_describe_address(const void *address, struct code_address *description)
 {
     struct address_search search = {.address = (uintptr_t)address, .found = description};
@@ -975,7 +996,10 @@ bool csm_describe_address(const void *address, struct code_address *description)
     if (description->is_program && !csm_program_path(description->file, sizeof description->file))
         snprintf(description->file, sizeof description->file, "the program");
     Dl_info nearest;
-    description->symbol = dladdr(address, &nearest) ? nearest.dli_sname : NULL;
+    description->symbol = NULL;
+    search.address = dladdr(address, &nearest) ? (uintptr_t)nearest.dli_sname : 0;
+    if (search.address)
+        dl_iterate_phdr(copy_symbol, &search);
     return true;
 }
 
@@ -2335,7 +2359,7 @@ struct thread {
     uint64_t generation;  /* of the running task, or 0 */
     uint64_t oldest_done; /* the oldest generation of which it has done a release */
     bool defers_drops;
-    uint64_t own_stream; /* the runtime's, in use; check mode may know its handle as dead */
+    uint64_t own_stream; /* the runtime is using it; check mode may know its handle as dead */
 
     uint64_t joining_stream; /* during a call that may draw it into a capture */
     bool joining_is_marked;
@@ -4228,7 +4252,7 @@ struct step_span {
 
 /* Takes the lock, for a change to a node. One that is not known may be any, so then all the steps
  * are outdated. That follows an update, since nodes keep the handles of the first graph. */
-static struct step_span lock_node(uint64_t handle, uint64_t node)
+static struct step_span lock_node(uint64_t handle, uint64_t node, bool disables)
 {
     cushim_ref exec = csm_exec_with_handle(handle);
     csm_acquire(&outlines.lock);
@@ -4240,14 +4264,16 @@ static struct step_span lock_node(uint64_t handle, uint64_t node)
     if (entry)
         return (struct step_span){outline->steps + (entry->value >> 32),
                                   (uint32_t)entry->value - (entry->value >> 32)};
-    for (size_t i = 0; i < outline->count; i++)
+    for (size_t i = 0; i < outline->count; i++) {
         outline->steps[i].step.is_outdated = true;
+        outline->steps[i].step.is_disabled |= disables;
+    }
     return (struct step_span){0};
 }
 
 void csm_exec_node_changes(uint64_t exec, uint64_t node)
 {
-    struct step_span span = lock_node(exec, node);
+    struct step_span span = lock_node(exec, node, false);
     for (size_t i = 0; i < span.count; i++)
         span.first[i].step.is_outdated = true;
     csm_unlock(&outlines.lock);
@@ -4258,7 +4284,7 @@ void csm_exec_node_launches(const cushim_work *work, uint64_t kernel, const void
 {
     struct kernel_node node = {.function = kernel, .parameters = parameters, .extra = extra};
     struct kept_step kept = kernel_step(work->driver, &node, function_of);
-    struct step_span span = lock_node(work->graph, work->node);
+    struct step_span span = lock_node(work->graph, work->node, false);
     if (span.count == 1) {
         unsigned char *old = span.first->bytes;
         kept.step.is_disabled = span.first->step.is_disabled;
@@ -4271,7 +4297,7 @@ void csm_exec_node_launches(const cushim_work *work, uint64_t kernel, const void
 
 void cushim_check_switch(uint64_t exec, uint64_t node, bool enabled)
 {
-    struct step_span span = lock_node(exec, node);
+    struct step_span span = lock_node(exec, node, !enabled);
     for (size_t i = 0; i < span.count; i++)
         span.first[i].step.is_disabled = !enabled;
     csm_unlock(&outlines.lock);
@@ -14474,17 +14500,16 @@ static bool free_in_order(const struct visit *visit, struct round *round, const 
 
         bool is_left = tasks.first && record_of_task(tasks.first)->stream == name;
         if (is_left && has_record && hurries &&
-            (own_stream || (own_stream = stream_behind(visit, fence)))) {
-            csm_this_thread.own_stream = own_stream;
+            (own_stream || (own_stream = stream_behind(visit, fence))))
             free_on(own_stream, name, &tasks, round, turn);
-            csm_this_thread.own_stream = 0;
-        }
         for (; tasks.first && record_of_task(tasks.first)->stream == name;
              any_unknown |= !has_record)
             csm_queue_push(&round->tasks, csm_queue_pop(&tasks));
     }
     if (own_stream) {
+        csm_this_thread.own_stream = own_stream;
         csm_mark_frees(visit->driver, own_stream); /* for an allocation that has to wait for them */
+        csm_this_thread.own_stream = 0;
         csm_destroy_stream(visit->driver, own_stream);
     }
     return any_unknown;
@@ -15341,7 +15366,10 @@ static enum outcome queue_free(struct release *release, uint64_t stream)
     if (!detach(release))
         return TAKEN;
     note_death(release, release->kind->destroyer);
+    /* A destroy of the stream waits for this call, but check mode may count it as dead already. */
+    csm_this_thread.own_stream = stream;
     int64_t status = release->kind->destroy_on_stream(release->record->value, stream);
+    csm_this_thread.own_stream = 0;
     /* Waiting for an event is enough to draw a stream into a capture, which then refuses the free.
      * That capture may be over already, so a refusal sends the memory the slow way in any case. */
     const cushim_codes *codes = &release->kind->library->codes;

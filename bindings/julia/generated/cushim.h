@@ -4,7 +4,7 @@
 /* The cushim runtime: refs, scopes, clients and the allocation map that all shims share.
  *
  * Every function may be called from any thread, a callback included, unless its comment says
- * otherwise. A negative timeout waits without limit. docs/threading.md has the full contract. */
+ * otherwise. A negative timeout waits without limit. docs/reference.md has the full contract. */
 #ifndef CUSHIM_H
 #define CUSHIM_H
 
