@@ -65,10 +65,12 @@ static void explain_refusal(const char *given, const wchar_t *full, DWORD code)
         reason[--end] = '\0';
 
     const char *why = reason;
-    if (code == ERROR_MOD_NOT_FOUND && full)
-        why = GetFileAttributesW(full) == INVALID_FILE_ATTRIBUTES
-                  ? "no such file"
-                  : "a DLL that it needs is missing";
+    DWORD attributes = full ? GetFileAttributesW(full) : INVALID_FILE_ATTRIBUTES;
+    bool exists = attributes != INVALID_FILE_ATTRIBUTES;
+    if (exists && (attributes & FILE_ATTRIBUTE_DIRECTORY))
+        why = "a folder, not a DLL";
+    else if (code == ERROR_MOD_NOT_FOUND && full)
+        why = exists ? "a DLL that it needs is missing" : "no such file";
     else if (code == ERROR_BAD_EXE_FORMAT)
         why = "not a DLL for this processor";
     else if (code == ERROR_NO_UNICODE_TRANSLATION)
@@ -164,9 +166,15 @@ bool csm_each_match(const char *root, const char *pattern, bool (*visit)(const c
     char path[TEXT_ROOM];
     wchar_t wide[PATH_ROOM];
     if ((size_t)snprintf(path, sizeof path, "%s/%s", root, pattern) >= sizeof path ||
-        !is_absolute(path) || !csm_widen(path, wide))
+        !is_absolute(path))
         return false;
     char *name = strrchr(path, '/') + 1;
+    /* An extended path would be taken literally, slashes and all. */
+    if (strncmp(path, "\\\\?\\", 4) == 0)
+        for (char *at = path; (at = strchr(at, '\\'));)
+            *at = '/';
+    if (!csm_widen(path, wide))
+        return false;
     const wchar_t *extension = wcsrchr(wide, L'.');
 
     WIN32_FIND_DATAW found;

@@ -75,6 +75,8 @@ TEST(a_bad_path_is_explained_and_changes_nothing)
     EXPECT_CONTAINS(cushim_last_error(), "not UTF-8");
     EXPECT_EQ(cushim_cuda_load(plant("NOT_A_DLL", "text.dll")), CUSHIM_FAILED);
     EXPECT_CONTAINS(cushim_last_error(), "not a DLL");
+    EXPECT_EQ(cushim_cuda_load("C:\\windows"), CUSHIM_FAILED);
+    EXPECT_CONTAINS(cushim_last_error(), "a folder, not a DLL");
     static char endless[40000] = "C:\\";
     memset(endless + 3, 'x', sizeof endless - 4);
     EXPECT_EQ(cushim_cuda_load(endless), CUSHIM_FAILED);
@@ -130,6 +132,17 @@ TEST(a_toolkit_dll_and_its_helpers_are_found_in_each_layout, .repeat = LENGTH(la
     OK(cushim_nvrtcVersion(&major, &has_built_ins));
     EXPECT_EQ(major, 99);
     EXPECT(has_built_ins);
+}
+
+TEST(a_prefix_may_be_an_extended_path)
+{
+    plant("FAKE", "extended/bin/nvrtc64_130_0.dll");
+    char prefix[1024];
+    snprintf(prefix, sizeof prefix, "//?/%s", scratch("extended"));
+    for (char *at = prefix; (at = strchr(at, '/'));)
+        *at = '\\';
+    set_variable("CUDA_PATH", prefix);
+    OK(cushim_nvrtc_load(NULL));
 }
 
 TEST(shims_in_a_python_package_find_a_dll_beside_them_or_in_its_wheel, .repeat = 2)
