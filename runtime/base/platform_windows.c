@@ -342,6 +342,52 @@ static void NTAPI on_thread_event(void *module, DWORD reason, void *reserved)
 
 CSM_TLS_CALLBACK(PIMAGE_TLS_CALLBACK, on_thread_event);
 
+#if defined(__GNUC__) && !defined(__clang__)
+
+/* gcc keeps a thread's variables on the heap, in an array under one key. mingw-w64 frees them as
+ * the thread or process detaches, but leaves the key set, and DllMain or another file's destructors
+ * may still call the runtime. With the key cleared, they get fresh variables. */
+static DWORD variables_key = TLS_OUT_OF_INDEXES;
+
+/* If gcc's library is a DLL, the array is not this file's, and is freed later. */
+static bool imports_gcc_library(void)
+{
+    void *__emutls_get_address(void *);
+    const volatile unsigned char *code = (const void *)(uintptr_t)__emutls_get_address;
+    return code[0] == 0xff && code[1] == 0x25; /* a jump through the table of imports */
+}
+
+/* The key is the one that the file's first use of a variable sets. */
+static void find_variables_key(void)
+{
+    enum { KEYS = TLS_MINIMUM_AVAILABLE + 1024 };
+    static _Thread_local char first_variable;
+    bool was_set[KEYS];
+    for (DWORD key = 0; key < KEYS; key++)
+        was_set[key] = TlsGetValue(key) != NULL;
+    void *volatile address = &first_variable;
+    for (DWORD key = 0; key < KEYS; key++) {
+        void *const *array = was_set[key] ? NULL : TlsGetValue(key);
+        if (array && array[1] == address) /* after its length */
+            variables_key = key;
+    }
+}
+
+static void NTAPI after_thread_event(void *module, DWORD reason, void *reserved)
+{
+    (void)module, (void)reserved;
+    if (reason == DLL_PROCESS_ATTACH && !imports_gcc_library())
+        find_variables_key();
+    else if (reason != DLL_THREAD_ATTACH && variables_key != TLS_OUT_OF_INDEXES)
+        TlsSetValue(variables_key, NULL);
+}
+
+/* mingw-w64's own callback is in .CRT$XLD. */
+__attribute__((used, section(".CRT$XLDZ"))) static const PIMAGE_TLS_CALLBACK after_thread_entry =
+    after_thread_event;
+
+#endif
+
 struct start {
     void *(*run)(void *);
     const char *name;

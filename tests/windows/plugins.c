@@ -61,6 +61,20 @@ TEST(a_plugin_with_its_own_runtime_may_be_freed_while_that_works)
     AWAIT(drops, 1);
 }
 
+static void *fail_in_plugin(void *words)
+{
+    ((void (*)(const char **))(void (*)(void))GetProcAddress(load_plugin("PRIVATE_COPY"),
+                                                             "fail_now_and_at_thread_end"))(words);
+    return NULL;
+}
+
+TEST(a_plugin_may_use_its_own_runtime_as_a_thread_detaches)
+{
+    const char *words = "DllMain crashed";
+    join_thread(start_thread(fail_in_plugin, (void *)&words));
+    EXPECT_CONTAINS(words, "the client is NULL");
+}
+
 static void release_and_flush(void)
 {
     int64_t before = driver_calls(sim->thread_calls);
