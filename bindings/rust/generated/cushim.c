@@ -1557,6 +1557,52 @@ static void NTAPI on_thread_event(void *module, DWORD reason, void *reserved)
 
 CSM_TLS_CALLBACK(PIMAGE_TLS_CALLBACK, on_thread_event);
 
+#if defined(__GNUC__) && !defined(__clang__)
+
+/* gcc keeps a thread's variables on the heap, in an array under one key. mingw-w64 frees them as
+ * the thread or process detaches, but leaves the key set, and DllMain or another file's destructors
+ * may still call the runtime. With the key cleared, they get fresh variables. */
+static DWORD variables_key = TLS_OUT_OF_INDEXES;
+
+/* If gcc's library is a DLL, the array is not this file's, and is freed later. */
+static bool imports_gcc_library(void)
+{
+    void *__emutls_get_address(void *);
+    const volatile unsigned char *code = (const void *)(uintptr_t)__emutls_get_address;
+    return code[0] == 0xff && code[1] == 0x25; /* a jump through the table of imports */
+}
+
+/* The key is the one that the file's first use of a variable sets. */
+static void find_variables_key(void)
+{
+    enum { KEYS = TLS_MINIMUM_AVAILABLE + 1024 };
+    static _Thread_local char first_variable;
+    bool was_set[KEYS];
+    for (DWORD key = 0; key < KEYS; key++)
+        was_set[key] = TlsGetValue(key) != NULL;
+    void *volatile address = &first_variable;
+    for (DWORD key = 0; key < KEYS; key++) {
+        void *const *array = was_set[key] ? NULL : TlsGetValue(key);
+        if (array && array[1] == address) /* after its length */
+            variables_key = key;
+    }
+}
+
+static void NTAPI after_thread_event(void *module, DWORD reason, void *reserved)
+{
+    (void)module, (void)reserved;
+    if (reason == DLL_PROCESS_ATTACH && !imports_gcc_library())
+        find_variables_key();
+    else if (reason != DLL_THREAD_ATTACH && variables_key != TLS_OUT_OF_INDEXES)
+        TlsSetValue(variables_key, NULL);
+}
+
+/* mingw-w64's own callback is in .CRT$XLD. */
+__attribute__((used, section(".CRT$XLDZ"))) static const PIMAGE_TLS_CALLBACK after_thread_entry =
+    after_thread_event;
+
+#endif
+
 struct start {
     void *(*run)(void *);
     const char *name;
@@ -1764,10 +1810,12 @@ static void explain_refusal(const char *given, const wchar_t *full, DWORD code)
         reason[--end] = '\0';
 
     const char *why = reason;
-    if (code == ERROR_MOD_NOT_FOUND && full)
-        why = GetFileAttributesW(full) == INVALID_FILE_ATTRIBUTES
-                  ? "no such file"
-                  : "a DLL that it needs is missing";
+    DWORD attributes = full ? GetFileAttributesW(full) : INVALID_FILE_ATTRIBUTES;
+    bool exists = attributes != INVALID_FILE_ATTRIBUTES;
+    if (exists && (attributes & FILE_ATTRIBUTE_DIRECTORY))
+        why = "a folder, not a DLL";
+    else if (code == ERROR_MOD_NOT_FOUND && full)
+        why = exists ? "a DLL that it needs is missing" : "no such file";
     else if (code == ERROR_BAD_EXE_FORMAT)
         why = "not a DLL for this processor";
     else if (code == ERROR_NO_UNICODE_TRANSLATION)
@@ -1863,9 +1911,15 @@ bool csm_each_match(const char *root, const char *pattern, bool (*visit)(const c
     char path[TEXT_ROOM];
     wchar_t wide[PATH_ROOM];
     if ((size_t)snprintf(path, sizeof path, "%s/%s", root, pattern) >= sizeof path ||
-        !is_absolute(path) || !csm_widen(path, wide))
+        !is_absolute(path))
         return false;
     char *name = strrchr(path, '/') + 1;
+    /* An extended path would be taken literally, slashes and all. */
+    if (strncmp(path, "\\\\?\\", 4) == 0)
+        for (char *at = path; (at = strchr(at, '\\'));)
+            *at = '/';
+    if (!csm_widen(path, wide))
+        return false;
     const wchar_t *extension = wcsrchr(wide, L'.');
 
     WIN32_FIND_DATAW found;
