@@ -247,7 +247,7 @@ static bool check_arguments(struct record *record, const struct pin *pin, const 
     bool is_other = field->other_kernel && !read_field(&siblings, field->kernel);
     const struct field *kernel = field + (is_other ? field->other_kernel : field->kernel);
     const char *base = at - field->offset;
-    struct pin of_kernel;
+    struct pin of_kernel = {0};
     PyObject *kept = pin_get(record, base + kernel->offset, &of_kernel);
     if (!kept && PyErr_Occurred())
         return false;
