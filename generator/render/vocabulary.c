@@ -178,7 +178,8 @@ static bool is_new_visit(struct checker *checker, const struct mustache_template
 static void walk(struct checker *checker, const struct node *nodes, size_t count,
                  const struct frame *frame, int depth)
 {
-    for (const struct node *node = nodes; node < nodes + count; node += 1 + node->body) {
+    for (size_t i = 0; i < count; i += 1 + nodes[i].body) {
+        const struct node *node = &nodes[i];
         if (node->kind == NODE_LINE || node->kind == NODE_TEXT)
             continue;
         if (node->kind == NODE_PARTIAL) {
