@@ -317,9 +317,15 @@ CUresult sim_cuGraphKernelNodeGetParams_v2(CUgraphNode handle, CUDA_KERNEL_NODE_
     /* After an unload, the handle may be another function's. */
     if (live && live->lifetime != operands->lifetimes.items[0])
         live = NULL;
-    node->arguments.count = 0;
-    for (size_t i = 0; live && i < live->declaration->parameter_count; i++)
-        list_add(&node->arguments, operands->bytes + live->declaration->parameters[i].offset);
+    /* Another thread may be reading an earlier answer, so what still holds is not written again. */
+    size_t count = live ? live->declaration->parameter_count : 0;
+    for (size_t i = 0; i < count; i++) {
+        void *argument = operands->bytes + live->declaration->parameters[i].offset;
+        if (i == node->arguments.count)
+            list_add(&node->arguments, argument);
+        else if (node->arguments.items[i] != argument)
+            node->arguments.items[i] = argument;
+    }
     *kernel = (CUDA_KERNEL_NODE_PARAMS){function,
                                         launch->grid[0],
                                         launch->grid[1],
