@@ -31,6 +31,8 @@ TEST(a_refused_launch_names_its_limit, .repeat = 2 * LENGTH(broken_limits))
     size_t which = _i / 2;
     bool captured = _i % 2;
     start_checking("1");
+    if (broken_limits[which].shared)
+        need_symbol("cuFuncGetName"); /* which tells what kind of handle to ask for its limit */
     CUfunction poke = test_kernel("poke");
     OK(cushim_cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
     if (captured)

@@ -11,8 +11,7 @@ static CUdeviceptr memory;
 
 NAMED(make_the_context)
 {
-    OK(cushim_cuda_has("cuCtxCreate_v4") ? cushim_cuCtxCreate_v4(&doomed, NULL, 0, 0)
-                                         : cushim_cuCtxCreate_v2(&doomed, 0, 0));
+    OK(cushim_cuCtxCreate_v2(&doomed, 0, 0)); /* which every header and driver has */
     OK(cushim_cuCtxPopCurrent(NULL));
 }
 

@@ -15,6 +15,7 @@ need_packages python3-dev
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 read -ra python_flags <<<"$(/usr/bin/python3-config --includes)"
+mapfile -t simulator < <(find "$root/simulator" -name '*.c' ! -name windows.c)
 flags=(-std=c11 -D_GNU_SOURCE -Wall -Wextra -Werror)
 
 # generate RELEASE SPEC FOLDER [OPTION]...
@@ -41,7 +42,7 @@ check_targets() {
     done
     generate "$1" cuda sim --target sim
     compile "$1" -fsyntax-only -I "$root/simulator" -I "$root/simulator/include" -I "$at/sim" \
-        "$at"/sim/*.c "$root"/simulator/*/*.c
+        "$at"/sim/*.c "${simulator[@]}"
     generate "$1" cuda python --target python
     compile "$1" -fsyntax-only "${python_flags[@]}" -I "$root/bindings/python/native" -I "$at/c" \
         "$at"/python/*.c
