@@ -9047,6 +9047,10 @@ bool csm_marks_prune(const struct visit *visit, struct context *context)
         csm_mark_put(visit, marks.at[i]);
     }
     free(marks.at);
+    /* One that was listed meanwhile has not reminded the lane, unless it was the only one. */
+    csm_acquire(&listed_marks.lock);
+    left |= context->mark_count > 0;
+    csm_unlock(&listed_marks.lock);
     return left;
 }
 
