@@ -921,6 +921,7 @@ void csm_write_standard_error(const char *text)
 #ifndef _WIN32
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <link.h>
 #include <stdio.h>
@@ -1037,7 +1038,15 @@ bool csm_is_readable(uint64_t address)
 {
     char byte;
     struct iovec to = {&byte, 1}, from = {(void *)(uintptr_t)address, 1};
-    return syscall(SYS_process_vm_readv, getpid(), &to, 1UL, &from, 1UL, 0UL) == 1;
+    bool is_read = syscall(SYS_process_vm_readv, getpid(), &to, 1UL, &from, 1UL, 0UL) == 1;
+    /* Emulators and sandboxes may refuse that call. A write fails on a bad address too. */
+    int ends[2];
+    if (is_read || errno == EFAULT || pipe2(ends, O_CLOEXEC) != 0)
+        return is_read;
+    is_read = syscall(SYS_write, ends[1], from.iov_base, 1UL) == 1;
+    close(ends[0]);
+    close(ends[1]);
+    return is_read;
 }
 
 #endif
