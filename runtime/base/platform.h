@@ -135,9 +135,10 @@ void csm_watch_thread(void *state);
 unsigned csm_copy_number(void);
 bool csm_at_exit(void (*handler)(void)); /* which may be called more than once */
 
-/* A detached thread that takes only the signals that its own instructions raise. Blocking one of
- * those makes it fatal, and language runtimes raise them on purpose: for safepoints, say. */
-bool csm_spawn(void *(*run)(void *), const char *name);
+/* A detached thread, named "cushim", that takes only the signals that its own instructions raise.
+ * Blocking one of those makes it fatal, and language runtimes raise them on purpose: for
+ * safepoints, say. */
+bool csm_spawn(void *(*run)(void *));
 void csm_yield(void);
 uint32_t csm_thread_id(void);
 uint32_t csm_process_id(void);

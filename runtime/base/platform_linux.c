@@ -126,7 +126,13 @@ bool csm_at_exit(void (*handler)(void))
     return atexit(handler) == 0;
 }
 
-bool csm_spawn(void *(*run)(void *), const char *name)
+static void *begin_thread(void *run)
+{
+    pthread_setname_np(pthread_self(), "cushim");
+    return ((void *(*)(void *))(uintptr_t)run)(NULL);
+}
+
+bool csm_spawn(void *(*run)(void *))
 {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
     sigset_t blocked, previous;
@@ -139,16 +145,13 @@ bool csm_spawn(void *(*run)(void *), const char *name)
     pthread_attr_t attributes;
     size_t stack;
     pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     if (pthread_attr_getstacksize(&attributes, &stack) == 0 && stack < LEAST_STACK)
         pthread_attr_setstacksize(&attributes, LEAST_STACK);
     pthread_t thread;
-    bool started = pthread_create(&thread, &attributes, run, NULL) == 0;
+    bool started = pthread_create(&thread, &attributes, begin_thread, (void *)(uintptr_t)run) == 0;
     pthread_attr_destroy(&attributes);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    if (started) {
-        pthread_setname_np(thread, name);
-        pthread_detach(thread);
-    }
     return started;
 }
 

@@ -388,40 +388,25 @@ __attribute__((used, section(".CRT$XLDZ"))) static const PIMAGE_TLS_CALLBACK aft
 
 #endif
 
-struct start {
-    void *(*run)(void *);
-    const char *name;
-};
-
-static DWORD WINAPI begin_thread(void *argument)
+static DWORD WINAPI begin_thread(void *run)
 {
-    const struct start start = *(struct start *)argument;
-    free(argument);
-    wchar_t name[PATH_ROOM];
     cushim_fn describe = csm_system_function(L"kernelbase.dll", "SetThreadDescription");
-    if (describe && csm_widen(start.name, name))
-        ((HRESULT(*)(HANDLE, const wchar_t *))describe)(GetCurrentThread(), name);
-    start.run(NULL);
+    if (describe)
+        ((HRESULT(*)(HANDLE, const wchar_t *))describe)(GetCurrentThread(), L"cushim");
+    ((void *(*)(void *))(uintptr_t)run)(NULL);
     return 0;
 }
 
 /* Under the loader's lock the work is only queued, for the system's own pool of threads. */
-bool csm_spawn(void *(*run)(void *), const char *name)
+bool csm_spawn(void *(*run)(void *))
 {
-    struct start *start = csm_is_last_thread() ? NULL : malloc(sizeof *start);
-    if (!start)
+    void *argument = (void *)(uintptr_t)run;
+    if (csm_is_last_thread())
         return false;
-    *start = (struct start){run, name};
-    bool started;
-    if (csm_holds_loader_lock()) {
-        started = QueueUserWorkItem(begin_thread, start, WT_EXECUTELONGFUNCTION);
-    } else {
-        HANDLE thread = CreateThread(NULL, 0, begin_thread, start, 0, NULL);
-        started = thread && CloseHandle(thread);
-    }
-    if (!started)
-        free(start);
-    return started;
+    if (csm_holds_loader_lock())
+        return QueueUserWorkItem(begin_thread, argument, WT_EXECUTELONGFUNCTION);
+    HANDLE thread = CreateThread(NULL, 0, begin_thread, argument, 0, NULL);
+    return thread && CloseHandle(thread);
 }
 
 void csm_yield(void)

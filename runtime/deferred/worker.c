@@ -319,7 +319,7 @@ static void unlock_and_rouse(void)
     csm_unlock(&worker.lock);
     if (needed && !start)
         csm_wake_one(&worker.has_work);
-    if (!start || csm_spawn(work, "cushim"))
+    if (!start || csm_spawn(work))
         return;
 
     csm_acquire(&worker.lock);
