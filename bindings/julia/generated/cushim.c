@@ -251,9 +251,10 @@ void csm_watch_thread(void *state);
 unsigned csm_copy_number(void);
 bool csm_at_exit(void (*handler)(void)); /* which may be called more than once */
 
-/* A detached thread that takes only the signals that its own instructions raise. Blocking one of
- * those makes it fatal, and language runtimes raise them on purpose: for safepoints, say. */
-bool csm_spawn(void *(*run)(void *), const char *name);
+/* A detached thread, named "cushim", that takes only the signals that its own instructions raise.
+ * Blocking one of those makes it fatal, and language runtimes raise them on purpose: for
+ * safepoints, say. */
+bool csm_spawn(void *(*run)(void *));
 void csm_yield(void);
 uint32_t csm_thread_id(void);
 uint32_t csm_process_id(void);
@@ -839,7 +840,13 @@ bool csm_at_exit(void (*handler)(void))
     return atexit(handler) == 0;
 }
 
-bool csm_spawn(void *(*run)(void *), const char *name)
+static void *begin_thread(void *run)
+{
+    pthread_setname_np(pthread_self(), "cushim");
+    return ((void *(*)(void *))(uintptr_t)run)(NULL);
+}
+
+bool csm_spawn(void *(*run)(void *))
 {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
     sigset_t blocked, previous;
@@ -852,16 +859,13 @@ bool csm_spawn(void *(*run)(void *), const char *name)
     pthread_attr_t attributes;
     size_t stack;
     pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     if (pthread_attr_getstacksize(&attributes, &stack) == 0 && stack < LEAST_STACK)
         pthread_attr_setstacksize(&attributes, LEAST_STACK);
     pthread_t thread;
-    bool started = pthread_create(&thread, &attributes, run, NULL) == 0;
+    bool started = pthread_create(&thread, &attributes, begin_thread, (void *)(uintptr_t)run) == 0;
     pthread_attr_destroy(&attributes);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    if (started) {
-        pthread_setname_np(thread, name);
-        pthread_detach(thread);
-    }
     return started;
 }
 
@@ -1612,40 +1616,25 @@ __attribute__((used, section(".CRT$XLDZ"))) static const PIMAGE_TLS_CALLBACK aft
 
 #endif
 
-struct start {
-    void *(*run)(void *);
-    const char *name;
-};
-
-static DWORD WINAPI begin_thread(void *argument)
+static DWORD WINAPI begin_thread(void *run)
 {
-    const struct start start = *(struct start *)argument;
-    free(argument);
-    wchar_t name[PATH_ROOM];
     cushim_fn describe = csm_system_function(L"kernelbase.dll", "SetThreadDescription");
-    if (describe && csm_widen(start.name, name))
-        ((HRESULT(*)(HANDLE, const wchar_t *))describe)(GetCurrentThread(), name);
-    start.run(NULL);
+    if (describe)
+        ((HRESULT(*)(HANDLE, const wchar_t *))describe)(GetCurrentThread(), L"cushim");
+    ((void *(*)(void *))(uintptr_t)run)(NULL);
     return 0;
 }
 
 /* Under the loader's lock the work is only queued, for the system's own pool of threads. */
-bool csm_spawn(void *(*run)(void *), const char *name)
+bool csm_spawn(void *(*run)(void *))
 {
-    struct start *start = csm_is_last_thread() ? NULL : malloc(sizeof *start);
-    if (!start)
+    void *argument = (void *)(uintptr_t)run;
+    if (csm_is_last_thread())
         return false;
-    *start = (struct start){run, name};
-    bool started;
-    if (csm_holds_loader_lock()) {
-        started = QueueUserWorkItem(begin_thread, start, WT_EXECUTELONGFUNCTION);
-    } else {
-        HANDLE thread = CreateThread(NULL, 0, begin_thread, start, 0, NULL);
-        started = thread && CloseHandle(thread);
-    }
-    if (!started)
-        free(start);
-    return started;
+    if (csm_holds_loader_lock())
+        return QueueUserWorkItem(begin_thread, argument, WT_EXECUTELONGFUNCTION);
+    HANDLE thread = CreateThread(NULL, 0, begin_thread, argument, 0, NULL);
+    return thread && CloseHandle(thread);
 }
 
 void csm_yield(void)
@@ -9799,7 +9788,7 @@ static void unlock_and_rouse(void)
     csm_unlock(&worker.lock);
     if (needed && !start)
         csm_wake_one(&worker.has_work);
-    if (!start || csm_spawn(work, "cushim"))
+    if (!start || csm_spawn(work))
         return;
 
     csm_acquire(&worker.lock);
