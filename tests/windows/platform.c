@@ -23,7 +23,7 @@ static void take_both(void)
     csm_acquire(&lock);
     csm_spin_lock(&spinlock);
     csm_unlock(&lock);
-    TerminateProcess(GetCurrentProcess(), csm_spawn(hold_for_ever, "late") ? 1 : DETACHED_WELL);
+    TerminateProcess(GetCurrentProcess(), csm_spawn(hold_for_ever) ? 1 : DETACHED_WELL);
 }
 
 static void end_while_locks_are_held(void)
