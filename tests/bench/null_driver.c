@@ -41,6 +41,15 @@ CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureSta
     return CUDA_SUCCESS;
 }
 
+/* Its name and later parameters differ from header to header. */
+CUresult capture_info(CUstream stream,
+                      CUstreamCaptureStatus *status) __asm__("cuStreamGetCaptureInfo_v3");
+
+CUresult capture_info(CUstream stream, CUstreamCaptureStatus *status)
+{
+    return cuStreamIsCapturing(stream, status);
+}
+
 CUresult cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)
 {
     (void)hStream;
