@@ -75,8 +75,23 @@ static PyObject *flush(PyObject *Py_UNUSED(self), PyObject *arguments, PyObject 
 
 static PyObject *queue_fd(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(unused))
 {
+#ifdef _WIN32
+    return PyErr_Format(PyExc_OSError,
+                        "the queue has no descriptor on Windows: use queue_handle()");
+#else
     cushim_client *client = interpreter_client(true);
     return client ? PyLong_FromLong(cushim_client_fd(client)) : NULL;
+#endif
+}
+
+static PyObject *queue_handle(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(unused))
+{
+#ifdef _WIN32
+    cushim_client *client = interpreter_client(true);
+    return client ? PyLong_FromVoidPtr(cushim_client_handle(client)) : NULL;
+#else
+    return PyErr_Format(PyExc_OSError, "the queue has a handle only on Windows: use queue_fd()");
+#endif
 }
 
 static PyObject *last_error(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(unused))
@@ -88,7 +103,7 @@ static PyObject *counts(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(unused))
 {
     cushim_counts now;
     cushim_count(&now);
-    return PyObject_CallFunction((PyObject *)counts_class, "((kkkkk))", now.objects,
+    return PyObject_CallFunction((PyObject *)counts_class, "((KKKKK))", now.objects,
                                  now.allocations, now.bytes, now.closures, now.lost_calls);
 }
 
@@ -108,7 +123,7 @@ static PyObject *find_allocation(PyObject *Py_UNUSED(self), PyObject *value)
     }
     if (cushim_find_allocation(address, &found) != CUSHIM_OK)
         Py_RETURN_NONE;
-    return PyObject_CallFunction((PyObject *)allocation_class, "((kks))", found.base, found.size,
+    return PyObject_CallFunction((PyObject *)allocation_class, "((KKs))", found.base, found.size,
                                  found.kind);
 }
 
@@ -117,6 +132,8 @@ static PyMethodDef functions[] = {
      "dispatch(timeout=0)\n--\n\nRuns queued callbacks here, and waits up to `timeout` seconds for "
      "the first.\nReturns how many calls and drops ran, or -1 once the interpreter is exiting."},
     {"queue_fd", queue_fd, METH_NOARGS, "A descriptor that is readable while dispatch() has work."},
+    {"queue_handle", queue_handle, METH_NOARGS,
+     "On Windows, a handle that is signalled while dispatch() has work."},
     {"flush", METHOD(flush), METH_VARARGS | METH_KEYWORDS,
      "flush(timeout=None)\n--\n\nWaits until collected objects are freed. False if time ran out."},
     {"last_error", last_error, METH_NOARGS, "This thread's latest explanation of a failure."},

@@ -9,9 +9,7 @@
 #include "base/interpreter.h"
 
 #include "base/errors.h"
-
-#include <pthread.h>
-#include <time.h>
+#include "base/system.h"
 
 /* A callback that runs longer than this at exit is abandoned, like a daemon thread. */
 enum { EXIT_PATIENCE_MS = 2000 };
@@ -21,7 +19,6 @@ atomic_size_t direct_closures, listeners;
 static cushim_client *_Atomic clients[2]; /* direct, then queued */
 static atomic_bool closing, finished;
 static atomic_uint ending;
-static pthread_key_t thread_state_key; /* set once, on import */
 
 static void close_client(cushim_client *client)
 {
@@ -51,15 +48,15 @@ bool interpreter_attach(PyGILState_STATE *state)
     bool is_new = !PyGILState_GetThisThreadState();
     *state = PyGILState_Ensure();
     /* One more count than is ever released keeps the thread state for the next callback. */
-    if (is_new && pthread_setspecific(thread_state_key, PyThreadState_Get()) == 0)
+    if (is_new && system_watch_thread(PyThreadState_Get()))
         PyGILState_Ensure();
     return true;
 }
 
-void interpreter_pause(long microseconds)
+void interpreter_pause(int microseconds)
 {
     PyThreadState *thread = PyEval_SaveThread();
-    nanosleep(&(struct timespec){.tv_nsec = microseconds * 1000}, NULL);
+    system_sleep(microseconds);
     PyEval_RestoreThread(thread);
 }
 
@@ -113,8 +110,7 @@ static void after_fork_in_child(void)
 bool interpreter_init(void)
 {
     static PyMethodDef method = {"close_callbacks", at_exit, METH_NOARGS, NULL};
-    if (pthread_key_create(&thread_state_key, end_thread) != 0 ||
-        pthread_atfork(NULL, NULL, after_fork_in_child) != 0) {
+    if (!system_watch_threads(end_thread) || !system_watch_forks(after_fork_in_child)) {
         PyErr_NoMemory();
         return false;
     }

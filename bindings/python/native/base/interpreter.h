@@ -14,6 +14,6 @@ cushim_client *interpreter_client(bool queued);
 /* From any thread. False, with no exception, once the interpreter is going away. */
 bool interpreter_attach(PyGILState_STATE *state);
 /* Lets other threads run meanwhile. */
-void interpreter_pause(long microseconds);
+void interpreter_pause(int microseconds);
 
 #endif

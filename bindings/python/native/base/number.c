@@ -22,8 +22,8 @@ int64_t integer_load(const struct type *type, const void *from)
 PyObject *integer_from_c(const struct type *type, const void *from)
 {
     int64_t value = integer_load(type, from);
-    return type->is_signed || value >= 0 ? PyLong_FromLong(value)
-                                         : PyLong_FromUnsignedLong((uint64_t)value);
+    return type->is_signed || value >= 0 ? PyLong_FromLongLong(value)
+                                         : PyLong_FromUnsignedLongLong((uint64_t)value);
 }
 
 static bool has_length(const PyTypeObject *class)
@@ -69,17 +69,17 @@ static bool is_real(PyObject *value)
 static bool fits(size_t size, bool is_signed, PyObject *integer, uint64_t *bits)
 {
     int overflow;
-    long value = PyLong_AsLongAndOverflow(integer, &overflow);
+    int64_t value = PyLong_AsLongLongAndOverflow(integer, &overflow);
     *bits = (uint64_t)value;
     if (overflow > 0 && size == 8 && !is_signed) {
-        *bits = PyLong_AsUnsignedLong(integer);
+        *bits = PyLong_AsUnsignedLongLong(integer);
         return !PyErr_Occurred();
     }
     if (overflow || (value < 0 && !is_signed))
         return false;
     if (size == 8)
         return true;
-    long limit = 1L << (8 * size - is_signed);
+    int64_t limit = INT64_C(1) << (8 * size - is_signed);
     return value < limit && value >= -limit;
 }
 

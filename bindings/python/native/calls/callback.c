@@ -8,10 +8,10 @@
 #include "base/errors.h"
 #include "base/interpreter.h"
 #include "base/number.h"
+#include "base/system.h"
 #include "values/pins.h"
 #include "values/value.h"
 
-#include <pthread.h>
 #include <string.h>
 
 struct closure {
@@ -20,9 +20,9 @@ struct closure {
     struct closure *next; /* in `waiting` */
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* nothing is called under it */
-static atomic_uint readers;                              /* written under the lock */
-static struct closure *waiting;                          /* guarded by the lock */
+static system_mutex lock = SYSTEM_MUTEX_INIT; /* nothing is called under it */
+static atomic_uint readers;                   /* written under the lock */
+static struct closure *waiting;               /* guarded by the lock */
 
 static _Thread_local struct closure *lent;
 
@@ -55,13 +55,13 @@ static bool leave_to_readers(struct closure *closure)
 {
     if (!atomic_load(&readers))
         return false;
-    pthread_mutex_lock(&lock);
+    system_lock(&lock);
     bool has_readers = atomic_load(&readers);
     if (has_readers) {
         closure->next = waiting;
         waiting = closure;
     }
-    pthread_mutex_unlock(&lock);
+    system_unlock(&lock);
     return has_readers;
 }
 
@@ -76,21 +76,21 @@ void closure_drop(void *pointer)
 
 void closures_begin_reading(void)
 {
-    pthread_mutex_lock(&lock);
+    system_lock(&lock);
     atomic_fetch_add(&readers, 1);
-    pthread_mutex_unlock(&lock);
+    system_unlock(&lock);
 }
 
 void closures_end_reading(void)
 {
     struct closure *closure = NULL;
-    pthread_mutex_lock(&lock);
+    system_lock(&lock);
     /* There may be none in the child of a fork. */
     if (atomic_load(&readers) && atomic_fetch_sub(&readers, 1) == 1) {
         closure = waiting;
         waiting = NULL;
     }
-    pthread_mutex_unlock(&lock);
+    system_unlock(&lock);
     for (struct closure *next; closure; closure = next) {
         next = closure->next;
         free_closure(closure);
@@ -99,14 +99,14 @@ void closures_end_reading(void)
 
 static void after_fork_in_child(void)
 {
-    pthread_mutex_init(&lock, NULL);
+    lock = (system_mutex)SYSTEM_MUTEX_INIT;
     atomic_store(&readers, 0);
     waiting = NULL;
 }
 
 bool closures_init(void)
 {
-    return pthread_atfork(NULL, NULL, after_fork_in_child) == 0 || PyErr_NoMemory();
+    return system_watch_forks(after_fork_in_child) || PyErr_NoMemory();
 }
 
 struct closure *closure_lend(struct closure *closure)

@@ -40,7 +40,7 @@ static inline bool scalar_to_c(const struct type *type, PyObject *value, union s
     if (class != &PyLong_Type && (type->kind != KIND_ENUM || class != enum_class_if_made(type)))
         return false;
     int overflow;
-    long number = PyLong_AsLongAndOverflow(value, &overflow);
+    int64_t number = PyLong_AsLongLongAndOverflow(value, &overflow);
     slot->integer = (uint64_t)number;
     /* Negative numbers, and those with their type's top bit set, are left to call(). */
     return slot->integer >> (8 * type->size - 1) == 0;

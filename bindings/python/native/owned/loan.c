@@ -10,8 +10,8 @@
 
 #include "base/errors.h"
 #include "base/interpreter.h"
+#include "base/system.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
 enum { REPAYMENT_LOOKS = 2000, REPAYMENT_LOOK_US = 50 };
@@ -30,7 +30,7 @@ struct loan {
 
 atomic_size_t queued_loans;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* nothing is called under it */
+static system_mutex lock = SYSTEM_MUTEX_INIT; /* nothing is called under it */
 static struct loan *queued;
 static struct loan *_Atomic ended; /* written under the lock, like the next */
 static _Atomic uint64_t latest_number;
@@ -62,9 +62,9 @@ void loans_repay(void)
         return;
     repayments_here++;
     atomic_fetch_add(&repayments, 1);
-    pthread_mutex_lock(&lock);
+    system_lock(&lock);
     struct loan *loan = atomic_exchange(&ended, NULL);
-    pthread_mutex_unlock(&lock);
+    system_unlock(&lock);
     for (struct loan *next; loan; loan = next) {
         next = loan->next;
         Py_DECREF(loan->views);
@@ -98,9 +98,9 @@ static void repay_in_background(void *Py_UNUSED(unused))
 static void drop(void *pointer)
 {
     struct loan *loan = pointer;
-    pthread_mutex_lock(&lock);
+    system_lock(&lock);
     bool is_first = end(loan);
-    pthread_mutex_unlock(&lock);
+    system_unlock(&lock);
     if (is_first)
         cushim_release_later(cushim_own(loan->client, repay_in_background, NULL));
     put(loan);
@@ -133,14 +133,14 @@ void loan_release(cushim_ref ref)
 void loan_queue(struct loan *loan, struct queue_name queue)
 {
     atomic_fetch_add(&queued_loans, 1);
-    pthread_mutex_lock(&lock);
+    system_lock(&lock);
     loan->queue = queue;
     loan->number = ++latest_number;
     if ((loan->next = queued))
         queued->place = &loan->next;
     loan->place = &queued;
     queued = loan;
-    pthread_mutex_unlock(&lock);
+    system_unlock(&lock);
 }
 
 uint64_t loans_so_far(void)
@@ -150,7 +150,7 @@ uint64_t loans_so_far(void)
 
 void loans_awaited(struct queue_name queue, uint64_t so_far)
 {
-    pthread_mutex_lock(&lock);
+    system_lock(&lock);
     for (struct loan *loan = queued, *next; loan; loan = next) {
         next = loan->next;
         if (loan->number <= so_far &&
@@ -158,14 +158,14 @@ void loans_awaited(struct queue_name queue, uint64_t so_far)
              (queue.context && loan->queue.context == queue.context)))
             end(loan);
     }
-    pthread_mutex_unlock(&lock);
+    system_unlock(&lock);
     loans_settle();
 }
 
 /* The child has no GPU work, and the runtime runs no inherited drop. */
 static void after_fork_in_child(void)
 {
-    pthread_mutex_init(&lock, NULL);
+    lock = (system_mutex)SYSTEM_MUTEX_INIT;
     queued = NULL;
     atomic_store(&ended, NULL);
     atomic_store(&repayments, repayments_here);
@@ -173,5 +173,5 @@ static void after_fork_in_child(void)
 
 bool loans_init(void)
 {
-    return pthread_atfork(NULL, NULL, after_fork_in_child) == 0 || PyErr_NoMemory();
+    return system_watch_forks(after_fork_in_child) || PyErr_NoMemory();
 }

@@ -164,7 +164,7 @@ static bool store_object(struct record *record, char *at, const struct field *fi
     if (field->data)
         pin.stored = (uintptr_t)field->type->callback->trampoline;
     else if (PyLong_Check(value))
-        pin.stored = PyLong_AsUnsignedLongMask(value);
+        pin.stored = PyLong_AsUnsignedLongLongMask(value);
     return pin_store(record, at, pin, value);
 }
 

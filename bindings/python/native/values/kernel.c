@@ -135,8 +135,12 @@ static bool pack_wide_char(PyObject *value, wchar_t *cell)
 {
     if (!PyUnicode_Check(value) || PyUnicode_GET_LENGTH(value) != 1)
         return error_expected("one character", value);
-    *cell = (wchar_t)PyUnicode_READ_CHAR(value, 0);
-    return true;
+    Py_UCS4 character = PyUnicode_READ_CHAR(value, 0);
+    *cell = (wchar_t)character;
+    if ((Py_UCS4)*cell == character)
+        return true;
+    PyErr_Format(PyExc_OverflowError, "%R does not fit a wchar_t", value);
+    return false;
 }
 
 /* Also takes a ctypes float of the other width. */

@@ -14,6 +14,7 @@ from cushim._native import (
     flush,
     last_error,
     queue_fd,
+    queue_handle,
     report_live,
 )
 
@@ -31,5 +32,6 @@ __all__ = [
     "flush",
     "last_error",
     "queue_fd",
+    "queue_handle",
     "report_live",
 ]
