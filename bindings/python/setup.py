@@ -1,31 +1,52 @@
-"""Compiles the committed shims and tables, the runtime and native/ into one extension, and
-beside it `cushim run` and the simulator.
+"""Compiles the committed shims and tables, the runtime and native/ into one extension, and on
+Linux puts `cushim run` and the simulator beside it.
 
-That takes only a C compiler: generated/ declares the libraries' types itself.
+That takes only a C compiler: generated/ declares the libraries' types itself. Besides CC, CFLAGS
+and LDFLAGS, it reads:
+
+CUSHIM_BUILD_CACHE      a folder in which builds share what they compile
+CUSHIM_WINDOWS_PYTHON   the folder of a Windows Python, for which to build with mingw-w64
 """
 
 import os
 import re
 import shutil
-import subprocess
 import sys
+import sysconfig
 import tempfile
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from setuptools import Extension, setup
+from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_ext import build_ext
 from setuptools.command.build_py import build_py
 from setuptools.command.sdist import sdist
+from setuptools.errors import PlatformError
 
 HERE = Path(__file__).resolve().parent
+sys.path.insert(0, str(HERE))
+
+from toolchain import Made, Toolchain, Word, find_compiler  # noqa: E402
+
 # A source distribution carries its own copy of what lies outside this folder.
 ROOT = HERE / "vendor" if (HERE / "vendor").is_dir() else HERE.parents[1]
 MODULES = {"cuda": "driver", "nvrtc": "nvrtc"}
-DRIVER_SHIMS = "generated/c/cushim_cuda.c"
-FLAGS = ["-std=c11", "-O2", "-g0", "-fvisibility=hidden"]
-FASTER_IF_SUPPORTED = ["-fno-plt", "-flto=auto", "-DCUSHIM_FLATTEN", "-mtls-dialect=gnu2"]
+FLAGS = ["-std=c11", "-O2", "-Wall", "-DNDEBUG", "-DCUSHIM_EMBED", "-DCUSHIM_OWN_TYPES"]
+SHARED = ["-shared", "-s", "-pthread", "-Wl,-z,nodelete"]
+
+
+class WindowsPython:
+    def __init__(self, folder: str) -> None:
+        self.folder = Path(folder).resolve()
+        libraries = sorted(self.folder.glob("python3[0-9]*.dll"))
+        if len(libraries) != 1:
+            sys.exit(f"error: CUSHIM_WINDOWS_PYTHON: expected one python3NN.dll in {folder}")
+        self.library = libraries[0]
+        self.abi = self.library.stem.replace("python", "cp")
+
+
+WINDOWS = WindowsPython(folder) if (folder := os.getenv("CUSHIM_WINDOWS_PYTHON")) else None
 
 
 def version() -> str:
@@ -34,97 +55,134 @@ def version() -> str:
 
 
 def files(*patterns: str) -> list[Path]:
-    return sorted(path for pattern in patterns for path in ROOT.glob(pattern))
+    return [path for pattern in patterns for path in sorted(ROOT.glob(pattern))]
+
+
+def native(pattern: str) -> list[Path]:
+    return sorted([*HERE.glob(f"native/**/{pattern}"), *HERE.glob(f"toolkit/{pattern}")])
+
+
+def includes(*folders: str) -> list[str]:
+    return [f"-I{ROOT / folder}" for folder in folders]
 
 
 def borrowed_files() -> list[Path]:
     """What the build needs from outside this folder."""
     patterns = ["runtime/**/*.[ch]", "simulator/**/*.[ch]", "run/**/*.[ch]", "run/*/*.map"]
     patterns += ["generator/support/suggestion.[ch]", "generated/run/*", "generated/sim/*"]
+    patterns += ["generated/python/*"]
     for name in MODULES:
-        patterns += [f"generated/c/cushim_{name}.[ch]", f"generated/python/*{name}*"]
-        patterns += [f"generated/c/cushim_{name}_types.h"]
+        patterns += [f"generated/c/cushim_{name}.[ch]", f"generated/c/cushim_{name}_types.h"]
     return files(*patterns)
 
 
-class BuildExtension(build_ext):
-    def supports(self, flag: str) -> bool:
-        with tempfile.TemporaryDirectory() as folder:
-            command = [*self.compiler.linker_so, "-fPIC", flag, "-xc", "-", "-o", f"{folder}/a.so"]
-            probe = b"_Thread_local int x; int f(void) { return x; }"
-            return subprocess.run(command, input=probe, capture_output=True).returncode == 0
+class Parts:
+    """Starts the compiler on each binary of the package. The longest jobs come first."""
 
-    def compile(
-        self, part: str, sources: list[Path], folders: list[Path], flags: list[str]
-    ) -> list[str]:
-        def compile_one(source: Path) -> list[str]:
-            objects: list[str] = self.compiler.compile(
-                [str(source)],
-                output_dir=f"{self.build_temp}/{part}",
-                macros=[("CUSHIM_EMBED", None), ("CUSHIM_OWN_TYPES", None), ("_GNU_SOURCE", "1")],
-                include_dirs=[str(folder) for folder in folders],
-                extra_postargs=flags,
-            )
-            return objects
+    def __init__(self, tools: Toolchain) -> None:
+        self.tools = tools
+        self.flags = FLAGS + includes("runtime/include", "generated/c")
+        if WINDOWS:
+            self.flags += ["-D_UCRT"]
+        else:
+            self.flags += ["-D_GNU_SOURCE=1", "-fPIC", "-fvisibility=hidden"]
+            self.flags += tools.supported("-fno-plt", "-mtls-dialect=gnu2")
+        self.shims = {name: self.compile(f"generated/c/cushim_{name}.c") for name in MODULES}
+        # As one unit, like the standalone file, so that its hot paths are inlined across files.
+        *others, last = files("runtime/**/*.c")
+        as_one = [word for path in others for word in ("-include", path)]
+        self.runtime = tools.compile([last], *self.flags, *as_one)
 
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            return [name for names in pool.map(compile_one, sources) for name in names]
+    def compile(self, pattern: str, *flags: Word) -> list[Made]:
+        return self.tools.compile(files(pattern), *self.flags, *flags)
 
-    def link(self, objects: list[str], output: Path, flags: list[str]) -> None:
-        self.compiler.link_shared_object(
-            objects,
-            str(output),
-            libraries=["dl"],
-            extra_postargs=[*flags, "-pthread", "-s", "-Wl,-z,nodelete"],
+    def extension(self) -> Made:
+        objects = self.runtime + self.compile("generated/python/*.c", f"-I{HERE}/native")
+        objects += [shims for group in self.shims.values() for shims in group]
+        flags = [*self.flags, "-fwrapv", *self.tools.supported("-flto=auto")]
+        libraries: list[Word]
+        if WINDOWS:
+            flags += [f"-I{WINDOWS.folder}/include", "-DMS_WIN64"]
+            flags += [f"-DPYTHON_ABI={WINDOWS.abi}"]  # for the cache: the folder's name may not say
+            flags += ["-DPy_GIL_DISABLED=1"] if WINDOWS.abi.endswith("t") else []
+            # Python's own C library, where mingw-w64 would take msvcrt.dll: that has a copy of the
+            # environment which os.environ does not change.
+            libraries = ["-shared", "-s", "-nodefaultlibs", WINDOWS.library, "-Wl,--start-group"]
+            libraries += ["-lmingw32", "-lgcc", "-lgcc_eh", "-lmingwex", "-lucrt", "-lkernel32"]
+            libraries += ["-Wl,--end-group"]
+        else:
+            flags += [f"-I{sysconfig.get_path(name)}" for name in ("include", "platinclude")]
+            libraries = [*SHARED, "-ldl"]
+        objects += self.tools.compile(native("*.c"), f"-I{HERE}/native", *flags)
+        return self.tools.link(
+            "_native.dll" if WINDOWS else "_native.so", *flags, *objects, *libraries
         )
+
+    def library(self, name: str, *words: Word) -> Made:
+        return self.tools.link(name, *SHARED, f"-Wl,-soname,{name}", *words)
+
+    def run(self) -> dict[str, Made]:
+        """As run/CMakeLists.txt does."""
+        flags = includes("run", "runtime", "generator")
+        forwarder = self.compile("generated/run/*_run.c", *flags, "-O1", "-foptimize-sibling-calls")
+        forwarder += self.compile("run/forwarder/*.c", *flags) + self.runtime + self.shims["cuda"]
+        tables = self.compile("generated/run/*_tables.c", *flags)
+        tables += self.compile("run/tables.c", *flags)
+        command = self.compile("run/command/*.c", *flags, '-DRUN_LIBRARIES="."')
+        command += self.compile("generator/support/suggestion.c", *flags)
+        placeholder = self.library("libcushim_driver.so", *self.compile("run/placeholder.c"))
+        options = ["-Bsymbolic", "--hash-style=both", "--enable-new-dtags", "-rpath=$ORIGIN"]
+        options += [f"--version-script={ROOT}/run/forwarder/exports.map", "--no-as-needed"]
+        words = [word for option in options for word in ("-Xlinker", option)]
+        return {
+            "_run/cushim-run": self.tools.link("cushim-run", "-s", *command, *tables, "-ldl"),
+            "_run/run/libcushim_driver.so": placeholder,
+            "_run/run/libcuda.so.1": self.library(
+                "libcuda.so.1", *forwarder, *tables, *words, placeholder, "-ldl"
+            ),
+        }
+
+    def simulator(self) -> dict[str, Made]:
+        """As simulator/CMakeLists.txt does, but unoptimised."""
+        flags = ["-O0", "-U_FORTIFY_SOURCE", f"-I{HERE}/toolkit"]
+        flags += includes("simulator", "simulator/include", "generated/sim")
+        sources = files("generated/sim/*.c", "simulator/**/*.c")
+        sources.remove(ROOT / "simulator/platform/windows.c")
+        objects = self.tools.compile(sources, *self.flags, *flags)
+        return {"_run/sim/libcuda.so.1": self.library("libcuda.so.1", *objects, "-ldl")}
+
+
+class BuildExtension(build_ext):
+    def get_ext_filename(self, fullname: str) -> str:
+        if WINDOWS:
+            return f"{fullname.replace('.', '/')}.{WINDOWS.abi}-win_amd64.pyd"
+        return str(super().get_ext_filename(fullname))  # type: ignore[no-untyped-call]
 
     def build_extension(self, ext: Extension) -> None:
-        flags = FLAGS + [flag for flag in FASTER_IF_SUPPORTED if self.supports(flag)]
-        folders = [HERE / "native", ROOT / "runtime/include", ROOT / "generated/c"]
+        if sys.platform != "linux":
+            raise PlatformError(
+                "cushim builds only on Linux; scripts/wheels makes Windows' wheel there"
+            )
+        compiler = find_compiler(["x86_64-w64-mingw32-gcc"] if WINDOWS else ["cc", "gcc", "clang"])
+        inputs = {ROOT: borrowed_files(), HERE: native("*.[ch]")}
         output = Path(self.get_ext_fullpath(ext.name))
-        # The forwarder of `cushim run` shares these, so they are not left to the linker to compile.
-        shared = self.compile("shims", files(DRIVER_SHIMS), folders, [*flags, "-fno-lto"])
-        sources = [HERE / source for source in ext.sources]
-        sources += files("runtime/**/*.c", "generated/python/*.c")
-        sources += [ROOT / f"generated/c/cushim_{name}.c" for name in MODULES if name != "cuda"]
-        self.link(shared + self.compile("module", sources, folders, flags), output, flags)
-        if sys.platform == "linux":
-            self.build_run(output.with_name("_run"), shared, [*flags, "-fno-lto"])
-            self.build_simulator(output.with_name("_run") / "sim")
-
-    def build_run(self, folder: Path, shims: list[str], flags: list[str]) -> None:
-        """As run/CMakeLists.txt does."""
-        folders = files("run", "runtime", "runtime/include", "generated/c", "generator")
-
-        def objects(*patterns: str, more: Sequence[str] = ()) -> list[str]:
-            return self.compile("run", files(*patterns), folders, [*flags, *more])
-
-        tables = objects("run/tables.c", "generated/run/*_tables.c")
-        command = objects(
-            "run/command/*.c", "generator/support/suggestion.c", more=['-DRUN_LIBRARIES="."']
-        )
-        self.compiler.link_executable(
-            command + tables, "cushim-run", str(folder), libraries=["dl"], extra_postargs=["-s"]
-        )
-        placeholder = folder / "run/libcushim_driver.so"
-        self.link(objects("run/placeholder.c"), placeholder, [f"-Wl,-soname,{placeholder.name}"])
-        forwarder = objects("run/forwarder/*.c", "runtime/**/*.c")
-        forwarder += objects("generated/run/*_run.c", more=["-O1", "-foptimize-sibling-calls"])
-        options = ["-soname=libcuda.so.1", "-Bsymbolic", "--hash-style=both", "--no-as-needed"]
-        options += ["--enable-new-dtags", "-rpath=$ORIGIN"]
-        options += [f"--version-script={ROOT}/run/forwarder/exports.map", str(placeholder)]
-        words = [word for option in options for word in ("-Xlinker", option)]
-        self.link(forwarder + shims + tables, folder / "run/libcuda.so.1", words)
-
-    def build_simulator(self, folder: Path) -> None:
-        header = Path(self.build_temp, "types/cuda.h")
-        header.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(ROOT / "generated/c/cushim_cuda_types.h", header)
-        sources = files("simulator/**/*.c", "generated/sim/*.c")
-        sources.remove(ROOT / "simulator/platform/windows.c")
-        folders = [header.parent, *files("simulator", "simulator/include", "generated/sim")]
-        objects = self.compile("sim", sources, folders, [*FLAGS, "-O0", "-U_FORTIFY_SOURCE"])
-        self.link(objects, folder / "libcuda.so.1", ["-Wl,-soname,libcuda.so.1"])
+        with (
+            tempfile.TemporaryDirectory() as temporary,
+            ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool,
+        ):
+            cache = Path(os.getenv("CUSHIM_BUILD_CACHE") or temporary).resolve()
+            try:
+                parts = Parts(Toolchain(compiler, pool, cache, inputs))
+                binaries = {output.name: parts.extension()}
+                if not WINDOWS:
+                    binaries |= parts.run() | parts.simulator()
+                for name, made in binaries.items():
+                    place = output.parent / name
+                    place.parent.mkdir(parents=True, exist_ok=True)
+                    place.unlink(missing_ok=True)  # a running program may have it mapped
+                    shutil.copy(made.result(), place)
+            finally:
+                pool.shutdown(cancel_futures=True)
 
 
 class BuildWithStubs(build_py):
@@ -145,12 +203,30 @@ class SourcesWithVendor(sdist):
             shutil.copyfile(path, copy)
 
 
-def native(pattern: str) -> list[str]:
-    return sorted(str(path.relative_to(HERE)) for path in HERE.glob(f"native/**/{pattern}"))
+class WheelForTarget(bdist_wheel):
+    def get_tag(self) -> tuple[str, str, str]:
+        return (WINDOWS.abi.rstrip("t"), WINDOWS.abi, "win_amd64") if WINDOWS else super().get_tag()
+
+
+def relative(paths: list[Path]) -> list[str]:
+    return [str(path.relative_to(HERE)) for path in paths]
 
 
 setup(
     version=version(),
-    ext_modules=[Extension("cushim._native", native("*.c"), depends=native("*.h"))],
-    cmdclass={"build_ext": BuildExtension, "build_py": BuildWithStubs, "sdist": SourcesWithVendor},
+    ext_modules=[
+        Extension(
+            "cushim._native",
+            relative(native("*.c")),
+            depends=["toolchain.py", *relative(native("*.h"))],
+        )
+    ],
+    cmdclass={
+        "bdist_wheel": WheelForTarget,
+        "build_ext": BuildExtension,
+        "build_py": BuildWithStubs,
+        "sdist": SourcesWithVendor,
+    },
+    # Or the wheel would take in what an earlier build for Linux left.
+    options={"build": {"build_base": f"build/windows-{WINDOWS.abi}"}} if WINDOWS else {},
 )
