@@ -140,6 +140,10 @@ CUSHIM_API cushim_status cushim_flush(int timeout_ms);
  * CUSHIM_HOLD_ONLY no driver function is called, and any thread may leave. */
 CUSHIM_API cushim_status cushim_enter(cushim_ref ref, unsigned flags, cushim_scope *scope);
 
+/* Holds the object for other code, whose use of it cushim cannot see. Until the leave, which any
+ * thread may make, it cannot be disowned, and shims refuse to destroy it or to end its context. */
+CUSHIM_API cushim_status cushim_share(cushim_ref ref, cushim_scope *scope);
+
 /* Does nothing after a failed enter, or the second time. */
 CUSHIM_API void cushim_leave(cushim_scope *scope);
 

@@ -20,6 +20,7 @@ struct holder {
     uint64_t handle;         /* 0 unless it is a part of itself */
     struct map dependencies; /* the refs that it holds */
     struct member *parts;
+    size_t shares; /* see shares.c */
 
     /* Of a binding's own data: its closure, and once the record has gone, what that was to drop. */
     cushim_ref own_data;

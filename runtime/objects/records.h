@@ -54,7 +54,7 @@ struct cushim_record {
     struct task task;  /* its releaser's, while `due` */
     cushim_ref parent; /* held, unless UNOWNED */
     union {
-        uint64_t stream;         /* of pool memory: a ref, or see csm_pool_name_stream; immutable */
+        uint64_t stream;         /* of pool memory: a ref, see csm_pool_name_stream, or 0 */
         uint64_t context_handle; /* of a primary context; immutable */
         cushim_ref closure;      /* of a handle that owns one */
     };

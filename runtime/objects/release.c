@@ -14,6 +14,7 @@
 #include "captures.h"
 #include "depend.h"
 #include "ownership.h"
+#include "shares.h"
 #include "teardown.h"
 
 #include <inttypes.h>
@@ -528,5 +529,10 @@ cushim_status cushim_release_later(cushim_ref ref)
 
 cushim_status cushim_disown(cushim_ref ref)
 {
-    return csm_ref_in(POOL_CLOSURES, ref) ? csm_closure_disown(ref) : csm_disown(ref);
+    if (csm_ref_in(POOL_CLOSURES, ref))
+        return csm_closure_disown(ref);
+    return csm_is_shared(ref)
+               ? csm_fail(0, "cushim_disown: other code is still using the object, which was "
+                             "shared with it")
+               : csm_disown(ref);
 }

@@ -3,10 +3,12 @@
 #include "../base/errors.h"
 #include "../loading/driver.h"
 #include "ownership.h"
+#include "shares.h"
 
 #include <inttypes.h>
 
 enum { HELD_REF, PUSHED_CONTEXT, DRIVER }; /* a scope's opaque words */
+enum { SHARED = 1 }; /* in place of a pushed context; the last word is then the share's */
 
 static cushim_status fail_to_enter(const struct view *object, const cushim_driver *driver,
                                    int status)
@@ -96,17 +98,38 @@ CSM_HOT cushim_status cushim_enter(cushim_ref ref, unsigned flags, cushim_scope 
     return CUSHIM_OK;
 }
 
+cushim_status cushim_share(cushim_ref ref, cushim_scope *scope)
+{
+    cushim_status status = cushim_enter(ref, CUSHIM_HOLD_ONLY, scope);
+    struct context *context = NULL;
+    if (status != CUSHIM_OK)
+        return status;
+    if (!csm_share_begin(ref, &context)) {
+        bool has_gone = !csm_slot_find(POOL_OBJECTS, ref);
+        cushim_leave(scope);
+        return has_gone ? csm_explain_gone(ref)
+                        : csm_fail(0, "cushim_share: cushim is out of host memory");
+    }
+    scope->opaque[PUSHED_CONTEXT] = SHARED;
+    scope->opaque[DRIVER] = (uintptr_t)context;
+    return CUSHIM_OK;
+}
+
 CSM_HOT void cushim_leave(cushim_scope *scope)
 {
     if (!scope)
         return;
     cushim_ref ref = scope->opaque[HELD_REF];
     uint64_t pushed = scope->opaque[PUSHED_CONTEXT];
-    cushim_driver *driver = (cushim_driver *)(uintptr_t)scope->opaque[DRIVER];
+    void *last = (void *)(uintptr_t)scope->opaque[DRIVER];
     *scope = (cushim_scope){.handle = scope->handle};
 
+    if (csm_is_last_thread())
+        return; /* the process takes everything with it */
     /* A destroy inside the scope has popped already, and a child of fork finds no slot. */
-    if (pushed && csm_slot_find(POOL_OBJECTS, ref) && csm_current_context(driver) == pushed)
-        csm_pop_context(driver);
+    if (pushed == SHARED)
+        csm_share_end(ref, last);
+    else if (pushed && csm_slot_find(POOL_OBJECTS, ref) && csm_current_context(last) == pushed)
+        csm_pop_context(last);
     csm_unhold(ref);
 }

@@ -8,6 +8,7 @@
 #include "../objects/ends_first.h"
 #include "../objects/graphs.h"
 #include "../objects/ownership.h"
+#include "../objects/shares.h"
 #include "../objects/teardown.h"
 
 #include <stdlib.h>
@@ -61,18 +62,28 @@ CSM_COLD static bool clear_stream(cushim_destroy *destroy)
 }
 
 /* Only a reset and the destroy of a created context are sure to end one. */
-CSM_COLD static bool clear_context(cushim_destroy *destroy, cushim_driver *driver)
+CSM_COLD static void end_first(const cushim_destroy *destroy)
 {
-    struct teardown_call call = {destroy->kind, destroy->effect, destroy->value, destroy->records,
-                                 false};
-    if (!csm_teardown_begin(destroy->ending, driver, call))
-        return false;
     if (csm_effect_resets(destroy->effect) && destroy->ending->primary)
         csm_end_first(destroy->ending->primary, destroy->call);
     else if (destroy->effect == CUSHIM_EFFECT_DESTROY &&
              destroy->kind->role == CUSHIM_ROLE_CONTEXT && destroy->ending->context)
         csm_end_first(destroy->ending->context, destroy->call);
-    return true;
+}
+
+CSM_COLD static bool clear_context(cushim_destroy *destroy, cushim_driver *driver)
+{
+    struct teardown_call call = {destroy->kind, destroy->effect, destroy->value, destroy->records,
+                                 false};
+    return csm_teardown_begin(destroy->ending, driver, call);
+}
+
+/* Puts everything back, as after any failure. Returns false. */
+CSM_COLD static bool give_up(cushim_destroy *destroy,
+                             bool (*explain)(const cushim_library *, const char *))
+{
+    cushim_destroy_end(destroy, ~destroy->kind->library->codes.ok);
+    return explain(destroy->kind->library, destroy->call);
 }
 
 CSM_APART static bool begin_any(cushim_destroy *destroy)
@@ -89,11 +100,14 @@ CSM_APART static bool begin_any(cushim_destroy *destroy)
     if (destroy->effect != CUSHIM_EFFECT_DETACH && destroy->effect != CUSHIM_EFFECT_RESET)
         take_records(destroy);
 
-    if (driver ? clear_context(destroy, driver)
-               : kind->role != CUSHIM_ROLE_STREAM || clear_stream(destroy))
-        return true;
-    cushim_destroy_end(destroy, ~kind->library->codes.ok); /* as after any failure */
-    return csm_barrier_refuse(kind->library, destroy->call);
+    if (driver && !clear_context(destroy, driver))
+        return give_up(destroy, csm_barrier_refuse);
+    if (csm_ends_a_share(destroy))
+        return give_up(destroy, csm_share_refuse);
+    if (driver)
+        end_first(destroy);
+    return kind->role != CUSHIM_ROLE_STREAM || clear_stream(destroy) ||
+           give_up(destroy, csm_barrier_refuse);
 }
 
 CSM_HOT bool cushim_destroy_begin(cushim_destroy *destroy)
@@ -108,7 +122,8 @@ CSM_HOT bool cushim_destroy_begin(cushim_destroy *destroy)
         destroy->effect != CUSHIM_EFFECT_DESTROY || csm_checking())
         return begin_any(destroy);
     destroy->counts_taken = csm_registry_take(kind, destroy->value, 0, 1, &destroy->records);
-    return true;
+    return !destroy->records || !destroy->records->has_holder || !csm_ends_a_share(destroy) ||
+           give_up(destroy, csm_share_refuse);
 }
 
 CSM_HOT void cushim_destroy_end(cushim_destroy *destroy, int64_t status)

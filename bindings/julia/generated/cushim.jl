@@ -257,6 +257,9 @@ cushim_flush(timeout_ms) =
 cushim_enter(ref, flags, scope) =
     @ccall gc_safe = true cushim_library.cushim_enter(ref::cushim_ref, flags::Cuint, scope::Ptr{cushim_scope})::cushim_status
 
+cushim_share(ref, scope) =
+    @ccall gc_safe = true cushim_library.cushim_share(ref::cushim_ref, scope::Ptr{cushim_scope})::cushim_status
+
 cushim_leave(scope) =
     @ccall gc_safe = true cushim_library.cushim_leave(scope::Ptr{cushim_scope})::Cvoid
 

@@ -118,6 +118,7 @@ unsafe extern "C" {
     pub fn cushim_on_pressure(client: *mut core::ffi::c_void, collect: Option<unsafe extern "C" fn(*mut core::ffi::c_void)>, user_data: *mut core::ffi::c_void) -> cushim_status;
     pub fn cushim_flush(timeout_ms: i32) -> cushim_status;
     pub fn cushim_enter(ref_: cushim_ref, flags: u32, scope: *mut cushim_scope) -> cushim_status;
+    pub fn cushim_share(ref_: cushim_ref, scope: *mut cushim_scope) -> cushim_status;
     pub fn cushim_leave(scope: *mut cushim_scope);
     pub fn cushim_find_allocation(address: u64, allocation: *mut cushim_allocation) -> cushim_status;
     pub fn cushim_count(counts: *mut cushim_counts);

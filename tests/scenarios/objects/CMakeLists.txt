@@ -6,7 +6,7 @@ foreach(scenario abandoned_captures explanations language_runtimes log_callbacks
     failed_captures
     fork_and_exit green_contexts link_states pinned_sources pool_memory_order refs release_after_reset
     release_during_capture release_during_context_end release_in_any_order release_in_callback
-    release_on_any_thread reused_addresses scope_over_dead_context scopes)
+    release_on_any_thread reused_addresses scope_over_dead_context scopes shares)
   cushim_add_test(objects_${scenario} SOURCES ${scenario}.c LIBRARIES object_fixture DRIVER)
 endforeach()
 

@@ -2851,6 +2851,7 @@ struct context {
 
     _Alignas(CSM_CACHE_LINE) _Atomic uint64_t count;
     _Atomic uint64_t owned_children;
+    _Atomic size_t shares;          /* of its objects; see shares.c */
     _Atomic(struct task *) waiting; /* a release of this context, until those are gone */
 
     /* Each list is guarded by the lock of its shard. */
@@ -2969,7 +2970,7 @@ struct cushim_record {
     struct task task;  /* its releaser's, while `due` */
     cushim_ref parent; /* held, unless UNOWNED */
     union {
-        uint64_t stream;         /* of pool memory: a ref, or see csm_pool_name_stream; immutable */
+        uint64_t stream;         /* of pool memory: a ref, see csm_pool_name_stream, or 0 */
         uint64_t context_handle; /* of a primary context; immutable */
         cushim_ref closure;      /* of a handle that owns one */
     };
@@ -4040,6 +4041,7 @@ struct holder {
     uint64_t handle;         /* 0 unless it is a part of itself */
     struct map dependencies; /* the refs that it holds */
     struct member *parts;
+    size_t shares; /* see shares.c */
 
     /* Of a binding's own data: its closure, and once the record has gone, what that was to drop. */
     cushim_ref own_data;
@@ -15277,6 +15279,28 @@ void cushim_count(cushim_counts *counts)
  * - relaxes this thread's capture mode, and pushes and pops where it needs a context. */
 
 
+/* ---- runtime/objects/shares.h ---- */
+/* Objects that other code is using out of cushim's sight, such as memory behind a NumPy array. */
+#ifndef CUSHIM_SHARES_H
+#define CUSHIM_SHARES_H
+
+
+CSM_PRIVATE_BEGIN
+
+/* For a held object. `*context` receives what csm_share_end wants. False if out of memory. */
+bool csm_share_begin(cushim_ref ref, struct context **context);
+void csm_share_end(cushim_ref ref, struct context *context);
+bool csm_is_shared(cushim_ref ref);
+
+/* For a plain destroy that has taken its records and begun its teardown, if any. */
+CSM_COLD bool csm_ends_a_share(const cushim_destroy *destroy);
+/* Explains, sets the library's code, and returns false. */
+CSM_COLD bool csm_share_refuse(const cushim_library *library, const char *call);
+
+CSM_PRIVATE_END
+
+#endif
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -15789,7 +15813,12 @@ cushim_status cushim_release_later(cushim_ref ref)
 
 cushim_status cushim_disown(cushim_ref ref)
 {
-    return csm_ref_in(POOL_CLOSURES, ref) ? csm_closure_disown(ref) : csm_disown(ref);
+    if (csm_ref_in(POOL_CLOSURES, ref))
+        return csm_closure_disown(ref);
+    return csm_is_shared(ref)
+               ? csm_fail(0, "cushim_disown: other code is still using the object, which was "
+                             "shared with it")
+               : csm_disown(ref);
 }
 
 /* ---- runtime/objects/rounds.c ---- */
@@ -15993,6 +16022,7 @@ void csm_advance_objects(struct lane *lane, struct turn *turn)
 #include <inttypes.h>
 
 enum { HELD_REF, PUSHED_CONTEXT, DRIVER }; /* a scope's opaque words */
+enum { SHARED = 1 }; /* in place of a pushed context; the last word is then the share's */
 
 static cushim_status fail_to_enter(const struct view *object, const cushim_driver *driver,
                                    int status)
@@ -16082,19 +16112,132 @@ CSM_HOT cushim_status cushim_enter(cushim_ref ref, unsigned flags, cushim_scope 
     return CUSHIM_OK;
 }
 
+cushim_status cushim_share(cushim_ref ref, cushim_scope *scope)
+{
+    cushim_status status = cushim_enter(ref, CUSHIM_HOLD_ONLY, scope);
+    struct context *context = NULL;
+    if (status != CUSHIM_OK)
+        return status;
+    if (!csm_share_begin(ref, &context)) {
+        bool has_gone = !csm_slot_find(POOL_OBJECTS, ref);
+        cushim_leave(scope);
+        return has_gone ? csm_explain_gone(ref)
+                        : csm_fail(0, "cushim_share: cushim is out of host memory");
+    }
+    scope->opaque[PUSHED_CONTEXT] = SHARED;
+    scope->opaque[DRIVER] = (uintptr_t)context;
+    return CUSHIM_OK;
+}
+
 CSM_HOT void cushim_leave(cushim_scope *scope)
 {
     if (!scope)
         return;
     cushim_ref ref = scope->opaque[HELD_REF];
     uint64_t pushed = scope->opaque[PUSHED_CONTEXT];
-    cushim_driver *driver = (cushim_driver *)(uintptr_t)scope->opaque[DRIVER];
+    void *last = (void *)(uintptr_t)scope->opaque[DRIVER];
     *scope = (cushim_scope){.handle = scope->handle};
 
+    if (csm_is_last_thread())
+        return; /* the process takes everything with it */
     /* A destroy inside the scope has popped already, and a child of fork finds no slot. */
-    if (pushed && csm_slot_find(POOL_OBJECTS, ref) && csm_current_context(driver) == pushed)
-        csm_pop_context(driver);
+    if (pushed == SHARED)
+        csm_share_end(ref, last);
+    else if (pushed && csm_slot_find(POOL_OBJECTS, ref) && csm_current_context(last) == pushed)
+        csm_pop_context(last);
     csm_unhold(ref);
+}
+
+/* ---- runtime/objects/shares.c ---- */
+/* A share is a hold that a plain destroy respects too. It is counted in the record's holder, and in
+ * its context, so that neither a destroy nor a reset has to search. */
+
+
+bool csm_share_begin(cushim_ref ref, struct context **context)
+{
+    csm_holders_lock();
+    struct holder *holder = csm_holder_get(ref);
+    struct cushim_record *record = holder ? csm_record_lock(ref) : NULL;
+    if (record) {
+        holder->shares++;
+        if ((*context = csm_context_get(record->listed ? record->context : NULL)))
+            (*context)->shares++;
+        /* The order of its own stream no longer covers all the work that uses it. */
+        if (record->kind->destroy_on_stream)
+            record->stream = 0;
+        csm_record_unlock(record);
+    }
+    csm_holders_unlock();
+    return record != NULL;
+}
+
+/* The free of other memory waits for the whole context by itself, and so does that of pool memory
+ * without a stream. */
+static bool outruns_work(cushim_ref ref)
+{
+    struct cushim_record *record = csm_record_lock(ref);
+    if (!record)
+        return false;
+    const cushim_kind *kind = record->kind;
+    csm_record_unlock(record);
+    return kind->role == CUSHIM_ROLE_MEMORY && kind->fate == CUSHIM_CONTEXT_SURVIVES &&
+           !kind->destroy_on_stream;
+}
+
+void csm_share_end(cushim_ref ref, struct context *context)
+{
+    csm_notice_fork();
+    csm_holders_lock();
+    struct holder *holder = csm_holder_find(ref);
+    if (holder)
+        holder->shares--;
+    csm_holders_unlock();
+    if (!context)
+        return;
+    if (outruns_work(ref))
+        context->unmarked++;
+    context->shares--;
+    csm_context_put(context);
+}
+
+bool csm_is_shared(cushim_ref ref)
+{
+    if (!csm_slot_find(POOL_OBJECTS, ref))
+        return false;
+    csm_holders_lock();
+    const struct holder *holder = csm_holder_find(ref);
+    bool is_shared = holder && holder->shares;
+    csm_holders_unlock();
+    return is_shared;
+}
+
+/* A green context's primary one usually outlives it. */
+static const struct context *context_at_risk(const cushim_destroy *destroy)
+{
+    if (!destroy->ending)
+        return NULL;
+    return destroy->kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT ? destroy->ending->primary
+                                                              : destroy->ending->context;
+}
+
+bool csm_ends_a_share(const cushim_destroy *destroy)
+{
+    for (struct cushim_record *each = destroy->records; each;
+         each = csm_record_of(each->by_value.next))
+        if (each->has_holder && csm_is_shared(csm_ref_of(POOL_OBJECTS, &each->slot)))
+            return true;
+    const struct context *context = context_at_risk(destroy);
+    return context && context->shares;
+}
+
+bool csm_share_refuse(const cushim_library *library, const char *call)
+{
+    const cushim_codes *codes = &library->codes;
+    csm_fail(codes->not_permitted != codes->ok ? codes->not_permitted : codes->invalid,
+             "%s: it would destroy an object that is shared with other code, which may still use "
+             "it; end those exports first",
+             call);
+    return false;
 }
 
 /* ---- runtime/objects/shortcuts.c ---- */
@@ -16683,18 +16826,28 @@ CSM_COLD static bool clear_stream(cushim_destroy *destroy)
 }
 
 /* Only a reset and the destroy of a created context are sure to end one. */
-CSM_COLD static bool clear_context(cushim_destroy *destroy, cushim_driver *driver)
+CSM_COLD static void end_first(const cushim_destroy *destroy)
 {
-    struct teardown_call call = {destroy->kind, destroy->effect, destroy->value, destroy->records,
-                                 false};
-    if (!csm_teardown_begin(destroy->ending, driver, call))
-        return false;
     if (csm_effect_resets(destroy->effect) && destroy->ending->primary)
         csm_end_first(destroy->ending->primary, destroy->call);
     else if (destroy->effect == CUSHIM_EFFECT_DESTROY &&
              destroy->kind->role == CUSHIM_ROLE_CONTEXT && destroy->ending->context)
         csm_end_first(destroy->ending->context, destroy->call);
-    return true;
+}
+
+CSM_COLD static bool clear_context(cushim_destroy *destroy, cushim_driver *driver)
+{
+    struct teardown_call call = {destroy->kind, destroy->effect, destroy->value, destroy->records,
+                                 false};
+    return csm_teardown_begin(destroy->ending, driver, call);
+}
+
+/* Puts everything back, as after any failure. Returns false. */
+CSM_COLD static bool give_up(cushim_destroy *destroy,
+                             bool (*explain)(const cushim_library *, const char *))
+{
+    cushim_destroy_end(destroy, ~destroy->kind->library->codes.ok);
+    return explain(destroy->kind->library, destroy->call);
 }
 
 CSM_APART static bool begin_any(cushim_destroy *destroy)
@@ -16711,11 +16864,14 @@ CSM_APART static bool begin_any(cushim_destroy *destroy)
     if (destroy->effect != CUSHIM_EFFECT_DETACH && destroy->effect != CUSHIM_EFFECT_RESET)
         take_records(destroy);
 
-    if (driver ? clear_context(destroy, driver)
-               : kind->role != CUSHIM_ROLE_STREAM || clear_stream(destroy))
-        return true;
-    cushim_destroy_end(destroy, ~kind->library->codes.ok); /* as after any failure */
-    return csm_barrier_refuse(kind->library, destroy->call);
+    if (driver && !clear_context(destroy, driver))
+        return give_up(destroy, csm_barrier_refuse);
+    if (csm_ends_a_share(destroy))
+        return give_up(destroy, csm_share_refuse);
+    if (driver)
+        end_first(destroy);
+    return kind->role != CUSHIM_ROLE_STREAM || clear_stream(destroy) ||
+           give_up(destroy, csm_barrier_refuse);
 }
 
 CSM_HOT bool cushim_destroy_begin(cushim_destroy *destroy)
@@ -16730,7 +16886,8 @@ CSM_HOT bool cushim_destroy_begin(cushim_destroy *destroy)
         destroy->effect != CUSHIM_EFFECT_DESTROY || csm_checking())
         return begin_any(destroy);
     destroy->counts_taken = csm_registry_take(kind, destroy->value, 0, 1, &destroy->records);
-    return true;
+    return !destroy->records || !destroy->records->has_holder || !csm_ends_a_share(destroy) ||
+           give_up(destroy, csm_share_refuse);
 }
 
 CSM_HOT void cushim_destroy_end(cushim_destroy *destroy, int64_t status)

@@ -397,6 +397,14 @@ func Cushim_enter(ref Cushim_ref, flags uint32, scope *Cushim_scope) error {
 	return nil
 }
 
+// Cushim_share calls cushim_share.
+func Cushim_share(ref Cushim_ref, scope *Cushim_scope) error {
+	if failed := C.go_Cushim_share(C.go_uint64(ref), C.go_address(unsafe.Pointer(scope))); failed != nil {
+		return newError[RuntimeStatus]("cushim_share", failed)
+	}
+	return nil
+}
+
 // Cushim_leave calls cushim_leave.
 func Cushim_leave(scope *Cushim_scope) {
 	C.go_Cushim_leave(C.go_address(unsafe.Pointer(scope)))

@@ -482,6 +482,13 @@ static inline char *go_Cushim_enter(go_uint64 a0, go_uint32 a1, go_address a2)
     return GO_IS_OK(status) ? 0 : go_failure(&status, sizeof status);
 }
 
+go_int32 cushim_share(go_uint64, void *);
+static inline char *go_Cushim_share(go_uint64 a0, go_address a1)
+{
+    go_int32 status = cushim_share(a0, (void *)a1);
+    return GO_IS_OK(status) ? 0 : go_failure(&status, sizeof status);
+}
+
 void cushim_leave(void *);
 static inline void go_Cushim_leave(go_address a0)
 {

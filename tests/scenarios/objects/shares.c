@@ -1,0 +1,136 @@
+/* cushim_share: what other code is using cannot be destroyed under it. */
+#include "fixture.h"
+
+static void expect_refused(CUresult status)
+{
+    EXPECT_EQ(status, CUDA_ERROR_NOT_PERMITTED);
+    EXPECT(strstr(cushim_last_error(), "shared with other code"));
+    cushim_clear_error();
+}
+
+TEST(a_release_waits_for_the_last_share)
+{
+    use_primary_context();
+    cushim_ref ref;
+    cushim_scope first, second, late;
+    CUdeviceptr memory = allocate(256, &ref);
+    OK(cushim_share(ref, &first));
+    OK(cushim_share(ref, &second));
+    EXPECT_EQ(first.handle, memory);
+    OK(cushim_release(ref));
+    EXPECT_EQ(cushim_share(ref, &late), CUSHIM_GONE);
+    cushim_leave(&late);
+    cushim_leave(&first);
+    cushim_leave(&first);
+    OK(cushim_flush(-1));
+    expect_refused(cushim_cuMemFree(memory));
+    EXPECT(memory_identity(memory));
+    cushim_leave(&second);
+    expect_nothing_left();
+}
+
+TEST(a_plain_destroy_and_a_disown_are_refused_meanwhile)
+{
+    use_primary_context();
+    cushim_ref refs[2];
+    cushim_scope shares[2];
+    CUdeviceptr memory = allocate(256, &refs[0]);
+    CUstream stream = create_stream(&refs[1]);
+    for (size_t i = 0; i < LENGTH(refs); i++) {
+        OK(cushim_share(refs[i], &shares[i]));
+        EXPECT_EQ(cushim_disown(refs[i]), CUSHIM_FAILED);
+    }
+    expect_refused(cushim_cuMemFree(memory));
+    expect_refused(cushim_cuStreamDestroy(stream));
+    OK(cushim_cuMemsetD8Async(memory, 1, 256, stream));
+    OK(cushim_cuStreamSynchronize(stream));
+
+    for (size_t i = 0; i < LENGTH(refs); i++)
+        cushim_leave(&shares[i]);
+    OK(cushim_disown(refs[0]));
+    OK(cushim_cuMemFree(memory));
+    OK(cushim_cuStreamDestroy(stream));
+    expect_nothing_left();
+}
+
+TEST(only_the_end_of_its_own_context_is_refused)
+{
+    CUcontext primary, other;
+    cushim_ref ref;
+    cushim_scope share;
+    OK(cushim_cuInit(0));
+    OK(cushim_cuDevicePrimaryCtxRetain(&primary, 0));
+    OK(cushim_cuDevicePrimaryCtxRetain(&primary, 0));
+    other = create_context(NULL);
+    OK(cushim_cuCtxSetCurrent(primary));
+    CUdeviceptr memory = allocate(256, &ref);
+    OK(cushim_share(ref, &share));
+
+    expect_refused(cushim_cuDevicePrimaryCtxReset(0));
+    OK(cushim_cuCtxDestroy(other));
+    OK(cushim_cuDevicePrimaryCtxRelease(0));
+    expect_refused(cushim_cuDevicePrimaryCtxRelease(0));
+    EXPECT(memory_identity(memory));
+    cushim_leave(&share);
+    OK(cushim_cuDevicePrimaryCtxRelease(0));
+    EXPECT_EQ(cushim_release(ref), CUSHIM_GONE);
+    expect_nothing_left();
+}
+
+TEST(a_created_context_is_not_destroyed_under_it)
+{
+    use_primary_context();
+    cushim_ref ref;
+    cushim_scope share;
+    CUcontext context = create_context(NULL);
+    OK(cushim_cuCtxPushCurrent(context));
+    allocate(256, &ref);
+    OK(cushim_share(ref, &share));
+    expect_refused(cushim_cuCtxDestroy(context));
+    cushim_leave(&share);
+    OK(cushim_cuCtxDestroy(context));
+    expect_nothing_left();
+}
+
+TEST(after_an_unseen_reset_it_guards_nothing)
+{
+    use_primary_context();
+    cushim_ref ref;
+    cushim_scope share;
+    allocate(256, &ref);
+    OK(cushim_share(ref, &share));
+    reset_primary_unseen();
+    allocate(256, NULL);
+    reset_primary();
+    cushim_leave(&share);
+    EXPECT_EQ(cushim_release(ref), CUSHIM_GONE);
+    expect_nothing_left();
+}
+
+TEST(pool_memory_outlasts_the_work_on_a_stream_that_cushim_never_saw)
+{
+    use_primary_context();
+    cushim_ref ref, stream_ref;
+    cushim_scope share;
+    CUdeviceptr memory;
+    CUstream ours = create_stream(&stream_ref), theirs;
+    struct gate gate = {0};
+    OK(cushim_cuMemAllocAsync_owned(&memory, 256, ours, &ref));
+    OK(cushim_cuMemsetD8Async(memory, 0, 256, ours)); /* a GPU loads that kernel now */
+    OK(cushim_cuStreamSynchronize(ours));
+    OK(cushim_share(ref, &share));
+    OK(RAW(cuStreamCreate)(&theirs, CU_STREAM_NON_BLOCKING));
+    stall_stream(&gate, theirs);
+    OK(RAW(cuMemsetD8Async)(memory, 1, 256, theirs));
+
+    OK(cushim_release(ref));
+    cushim_leave(&share);
+    pthread_t flusher = START_BLOCKED(flush_fully, NULL);
+    EXPECT(!sim || identity(CUSHIM_SIM_POOL_MEMORY, memory));
+    gate_open(&gate);
+    join_thread(flusher);
+    OK(RAW(cuStreamSynchronize)(theirs));
+    OK(RAW(cuStreamDestroy)(theirs));
+    OK(cushim_release(stream_ref));
+    expect_nothing_left();
+}
