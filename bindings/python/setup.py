@@ -189,9 +189,12 @@ class BuildWithStubs(build_py):
     def run(self) -> None:
         super().run()
         package = Path(self.build_lib, "cushim")
-        package.mkdir(parents=True, exist_ok=True)
+        (package / "raising").mkdir(parents=True, exist_ok=True)
         for name, module in MODULES.items():
             shutil.copyfile(ROOT / f"generated/python/{name}.pyi", package / f"{module}.pyi")
+            shutil.copyfile(
+                ROOT / f"generated/python/{name}_raising.pyi", package / f"raising/{module}.pyi"
+            )
 
 
 class SourcesWithVendor(sdist):

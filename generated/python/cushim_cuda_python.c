@@ -4272,7 +4272,7 @@ static const struct parameter parameters_cuDevicePrimaryCtxRetain[] = {
     {"dev", &type_CUdevice, .role = ROLE_VALUE},
 };
 static const struct function function_cuDevicePrimaryCtxRetain = {
-    "cuDevicePrimaryCtxRetain", parameters_cuDevicePrimaryCtxRetain, 2, .handle = 0,
+    "cuDevicePrimaryCtxRetain", parameters_cuDevicePrimaryCtxRetain, 2, .handle = 0, .owns = 1,
     .plain = {call_cuDevicePrimaryCtxRetain, {(any_function)cushim_cuDevicePrimaryCtxRetain}},
     .owned = {owned_cuDevicePrimaryCtxRetain,
               {(any_function)cushim_cuDevicePrimaryCtxRetain_owned}}};
@@ -4343,7 +4343,7 @@ static const struct parameter parameters_cuCtxCreate[] = {
     {"dev", &type_CUdevice, .role = ROLE_VALUE},
 };
 static const struct function function_cuCtxCreate = {
-    "cuCtxCreate", parameters_cuCtxCreate, 4, .handle = 0,
+    "cuCtxCreate", parameters_cuCtxCreate, 4, .handle = 0, .owns = 2,
     .plain = {call_cuCtxCreate, {(any_function)cushim_cuCtxCreate_v4}},
     .owned = {owned_cuCtxCreate, {(any_function)cushim_cuCtxCreate_v4_owned}}};
 
@@ -4355,7 +4355,7 @@ static const struct parameter parameters_cuCtxDestroy[] = {
     {"ctx", &type_CUcontext, .role = ROLE_VALUE},
 };
 static const struct function function_cuCtxDestroy = {
-    "cuCtxDestroy", parameters_cuCtxDestroy, 1,
+    "cuCtxDestroy", parameters_cuCtxDestroy, 1, .blocking = 3,
     .plain = {call_cuCtxDestroy, {(any_function)cushim_cuCtxDestroy_v2}}};
 
 static int64_t call_cuCtxPushCurrent(any_function shim, union slot *a)
@@ -4465,7 +4465,7 @@ static int64_t call_cuCtxSynchronize(any_function shim, union slot *a)
     return ((__typeof__(&cushim_cuCtxSynchronize))shim)();
 }
 static const struct function function_cuCtxSynchronize = {
-    "cuCtxSynchronize", NULL, 0, .effect = EFFECT_AWAITS_CONTEXT, .on = -1,
+    "cuCtxSynchronize", NULL, 0, .effect = EFFECT_AWAITS_CONTEXT, .on = -1, .blocking = 4,
     .plain = {call_cuCtxSynchronize, {(any_function)cushim_cuCtxSynchronize}}};
 
 static int64_t call_cuCtxSynchronize_v2(any_function shim, union slot *a)
@@ -4477,7 +4477,7 @@ static const struct parameter parameters_cuCtxSynchronize_v2[] = {
 };
 static const struct function function_cuCtxSynchronize_v2 = {
     "cuCtxSynchronize_v2", parameters_cuCtxSynchronize_v2, 1, .effect = EFFECT_AWAITS_CONTEXT, .on =
-        0,
+        0, .blocking = 4,
     .plain = {call_cuCtxSynchronize_v2, {(any_function)cushim_cuCtxSynchronize_v2}}};
 
 static int64_t call_cuCtxSetLimit(any_function shim, union slot *a)
@@ -4655,7 +4655,8 @@ static const struct parameter parameters_cuModuleLoad[] = {
     {"fname", &type_string, .role = ROLE_VALUE},
 };
 static const struct function function_cuModuleLoad = {
-    "cuModuleLoad", parameters_cuModuleLoad, 2, .handle = 0, .loads_code = true,
+    "cuModuleLoad", parameters_cuModuleLoad, 2, .handle = 0, .loads_code = true, .blocking = 3,
+        .owns = 5,
     .plain = {call_cuModuleLoad, {(any_function)cushim_cuModuleLoad}},
     .owned = {owned_cuModuleLoad, {(any_function)cushim_cuModuleLoad_owned}}};
 
@@ -4673,7 +4674,8 @@ static const struct parameter parameters_cuModuleLoadData[] = {
     {"image", &type_address, .role = ROLE_VALUE},
 };
 static const struct function function_cuModuleLoadData = {
-    "cuModuleLoadData", parameters_cuModuleLoadData, 2, .handle = 0, .loads_code = true,
+    "cuModuleLoadData", parameters_cuModuleLoadData, 2, .handle = 0, .loads_code = true, .blocking =
+        3, .owns = 5,
     .plain = {call_cuModuleLoadData, {(any_function)cushim_cuModuleLoadData}},
     .owned = {owned_cuModuleLoadData, {(any_function)cushim_cuModuleLoadData_owned}}};
 
@@ -4700,6 +4702,7 @@ static const struct parameter parameters_cuModuleLoadDataEx[] = {
 };
 static const struct function function_cuModuleLoadDataEx = {
     "cuModuleLoadDataEx", parameters_cuModuleLoadDataEx, 5, .handle = 0, .loads_code = true,
+        .blocking = 3, .owns = 5,
     .plain = {call_cuModuleLoadDataEx, {(any_function)cushim_cuModuleLoadDataEx}},
     .owned = {owned_cuModuleLoadDataEx, {(any_function)cushim_cuModuleLoadDataEx_owned}}};
 
@@ -4718,6 +4721,7 @@ static const struct parameter parameters_cuModuleLoadFatBinary[] = {
 };
 static const struct function function_cuModuleLoadFatBinary = {
     "cuModuleLoadFatBinary", parameters_cuModuleLoadFatBinary, 2, .handle = 0, .loads_code = true,
+        .blocking = 3, .owns = 5,
     .plain = {call_cuModuleLoadFatBinary, {(any_function)cushim_cuModuleLoadFatBinary}},
     .owned = {owned_cuModuleLoadFatBinary, {(any_function)cushim_cuModuleLoadFatBinary_owned}}};
 
@@ -4729,7 +4733,7 @@ static const struct parameter parameters_cuModuleUnload[] = {
     {"hmod", &type_CUmodule, .role = ROLE_VALUE},
 };
 static const struct function function_cuModuleUnload = {
-    "cuModuleUnload", parameters_cuModuleUnload, 1,
+    "cuModuleUnload", parameters_cuModuleUnload, 1, .blocking = 3,
     .plain = {call_cuModuleUnload, {(any_function)cushim_cuModuleUnload}}};
 
 static int64_t call_cuModuleGetLoadingMode(any_function shim, union slot *a)
@@ -4820,7 +4824,7 @@ static const struct parameter parameters_cuLinkCreate[] = {
     {"stateOut", &type_CUlinkState, .role = ROLE_OUT},
 };
 static const struct function function_cuLinkCreate = {
-    "cuLinkCreate", parameters_cuLinkCreate, 4, .handle = 3,
+    "cuLinkCreate", parameters_cuLinkCreate, 4, .handle = 3, .owns = 6,
     .plain = {call_cuLinkCreate, {(any_function)cushim_cuLinkCreate_v2}},
     .owned = {owned_cuLinkCreate, {(any_function)cushim_cuLinkCreate_v2_owned}}};
 
@@ -4951,7 +4955,8 @@ static const struct parameter parameters_cuLibraryLoadData[] = {
     {"numLibraryOptions", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuLibraryLoadData = {
-    "cuLibraryLoadData", parameters_cuLibraryLoadData, 8, .handle = 0, .loads_code = true,
+    "cuLibraryLoadData", parameters_cuLibraryLoadData, 8, .handle = 0, .loads_code = true, .owns =
+        7,
     .plain = {call_cuLibraryLoadData, {(any_function)cushim_cuLibraryLoadData}},
     .owned = {owned_cuLibraryLoadData, {(any_function)cushim_cuLibraryLoadData_owned}}};
 
@@ -4985,6 +4990,7 @@ static const struct parameter parameters_cuLibraryLoadFromFile[] = {
 };
 static const struct function function_cuLibraryLoadFromFile = {
     "cuLibraryLoadFromFile", parameters_cuLibraryLoadFromFile, 8, .handle = 0, .loads_code = true,
+        .owns = 7,
     .plain = {call_cuLibraryLoadFromFile, {(any_function)cushim_cuLibraryLoadFromFile}},
     .owned = {owned_cuLibraryLoadFromFile, {(any_function)cushim_cuLibraryLoadFromFile_owned}}};
 
@@ -5228,7 +5234,7 @@ static const struct parameter parameters_cuMemAlloc[] = {
     {"bytesize", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemAlloc = {
-    "cuMemAlloc", parameters_cuMemAlloc, 2, .handle = 0,
+    "cuMemAlloc", parameters_cuMemAlloc, 2, .handle = 0, .owns = 8,
     .plain = {call_cuMemAlloc, {(any_function)cushim_cuMemAlloc_v2}},
     .owned = {owned_cuMemAlloc, {(any_function)cushim_cuMemAlloc_v2_owned}}};
 
@@ -5250,7 +5256,7 @@ static const struct parameter parameters_cuMemAllocPitch[] = {
     {"ElementSizeBytes", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemAllocPitch = {
-    "cuMemAllocPitch", parameters_cuMemAllocPitch, 5, .handle = 0,
+    "cuMemAllocPitch", parameters_cuMemAllocPitch, 5, .handle = 0, .owns = 9,
     .plain = {call_cuMemAllocPitch, {(any_function)cushim_cuMemAllocPitch_v2}},
     .owned = {owned_cuMemAllocPitch, {(any_function)cushim_cuMemAllocPitch_v2_owned}}};
 
@@ -5262,7 +5268,7 @@ static const struct parameter parameters_cuMemFree[] = {
     {"dptr", &type_CUdeviceptr, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemFree = {
-    "cuMemFree", parameters_cuMemFree, 1,
+    "cuMemFree", parameters_cuMemFree, 1, .blocking = 3,
     .plain = {call_cuMemFree, {(any_function)cushim_cuMemFree_v2}}};
 
 static int64_t call_cuMemGetAddressRange(any_function shim, union slot *a)
@@ -5293,7 +5299,7 @@ static const struct parameter parameters_cuMemAllocHost[] = {
     {"bytesize", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemAllocHost = {
-    "cuMemAllocHost", parameters_cuMemAllocHost, 2, .handle = 0,
+    "cuMemAllocHost", parameters_cuMemAllocHost, 2, .handle = 0, .owns = 10,
     .plain = {call_cuMemAllocHost, {(any_function)cushim_cuMemAllocHost_v2}},
     .owned = {owned_cuMemAllocHost, {(any_function)cushim_cuMemAllocHost_v2_owned}}};
 
@@ -5305,7 +5311,7 @@ static const struct parameter parameters_cuMemFreeHost[] = {
     {"p", &type_address, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemFreeHost = {
-    "cuMemFreeHost", parameters_cuMemFreeHost, 1,
+    "cuMemFreeHost", parameters_cuMemFreeHost, 1, .blocking = 3,
     .plain = {call_cuMemFreeHost, {(any_function)cushim_cuMemFreeHost}}};
 
 static int64_t call_cuMemHostAlloc(any_function shim, union slot *a)
@@ -5323,7 +5329,7 @@ static const struct parameter parameters_cuMemHostAlloc[] = {
     {"Flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemHostAlloc = {
-    "cuMemHostAlloc", parameters_cuMemHostAlloc, 3, .handle = 0,
+    "cuMemHostAlloc", parameters_cuMemHostAlloc, 3, .handle = 0, .owns = 10,
     .plain = {call_cuMemHostAlloc, {(any_function)cushim_cuMemHostAlloc}},
     .owned = {owned_cuMemHostAlloc, {(any_function)cushim_cuMemHostAlloc_owned}}};
 
@@ -5368,7 +5374,7 @@ static const struct parameter parameters_cuMemAllocManaged[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemAllocManaged = {
-    "cuMemAllocManaged", parameters_cuMemAllocManaged, 3, .handle = 0,
+    "cuMemAllocManaged", parameters_cuMemAllocManaged, 3, .handle = 0, .owns = 11,
     .plain = {call_cuMemAllocManaged, {(any_function)cushim_cuMemAllocManaged}},
     .owned = {owned_cuMemAllocManaged, {(any_function)cushim_cuMemAllocManaged_owned}}};
 
@@ -5391,7 +5397,8 @@ static const struct parameter parameters_cuDeviceRegisterAsyncNotification[] = {
     {"callback", &type_CUasyncCallbackHandle, .role = ROLE_OUT},
 };
 static const struct function function_cuDeviceRegisterAsyncNotification = {
-    "cuDeviceRegisterAsyncNotification", parameters_cuDeviceRegisterAsyncNotification, 4,
+    "cuDeviceRegisterAsyncNotification", parameters_cuDeviceRegisterAsyncNotification, 4, .owns =
+        12,
     .plain = {call_cuDeviceRegisterAsyncNotification,
               {(any_function)cushim_cuDeviceRegisterAsyncNotification}},
     .closure = {closure_cuDeviceRegisterAsyncNotification,
@@ -5464,7 +5471,7 @@ static const struct parameter parameters_cuIpcOpenEventHandle[] = {
     {"handle", &type_CUipcEventHandle, .role = ROLE_VALUE},
 };
 static const struct function function_cuIpcOpenEventHandle = {
-    "cuIpcOpenEventHandle", parameters_cuIpcOpenEventHandle, 2, .handle = 0,
+    "cuIpcOpenEventHandle", parameters_cuIpcOpenEventHandle, 2, .handle = 0, .owns = 13,
     .plain = {call_cuIpcOpenEventHandle, {(any_function)cushim_cuIpcOpenEventHandle}},
     .owned = {owned_cuIpcOpenEventHandle, {(any_function)cushim_cuIpcOpenEventHandle_owned}}};
 
@@ -5496,7 +5503,7 @@ static const struct parameter parameters_cuIpcOpenMemHandle[] = {
     {"Flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuIpcOpenMemHandle = {
-    "cuIpcOpenMemHandle", parameters_cuIpcOpenMemHandle, 3, .handle = 0,
+    "cuIpcOpenMemHandle", parameters_cuIpcOpenMemHandle, 3, .handle = 0, .owns = 14,
     .plain = {call_cuIpcOpenMemHandle, {(any_function)cushim_cuIpcOpenMemHandle_v2}},
     .owned = {owned_cuIpcOpenMemHandle, {(any_function)cushim_cuIpcOpenMemHandle_v2_owned}}};
 
@@ -5527,7 +5534,7 @@ static const struct parameter parameters_cuMemHostRegister[] = {
     {"Flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemHostRegister = {
-    "cuMemHostRegister", parameters_cuMemHostRegister, 3, .handle = 0,
+    "cuMemHostRegister", parameters_cuMemHostRegister, 3, .handle = 0, .owns = 15,
     .plain = {call_cuMemHostRegister, {(any_function)cushim_cuMemHostRegister_v2}},
     .owned = {owned_cuMemHostRegister, {(any_function)cushim_cuMemHostRegister_v2_owned}}};
 
@@ -5539,7 +5546,7 @@ static const struct parameter parameters_cuMemHostUnregister[] = {
     {"p", &type_address, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemHostUnregister = {
-    "cuMemHostUnregister", parameters_cuMemHostUnregister, 1,
+    "cuMemHostUnregister", parameters_cuMemHostUnregister, 1, .blocking = 3,
     .plain = {call_cuMemHostUnregister, {(any_function)cushim_cuMemHostUnregister}}};
 
 static int64_t call_cuMemcpy(any_function shim, union slot *a)
@@ -5552,7 +5559,7 @@ static const struct parameter parameters_cuMemcpy[] = {
     {"ByteCount", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpy = {
-    "cuMemcpy", parameters_cuMemcpy, 3,
+    "cuMemcpy", parameters_cuMemcpy, 3, .blocking = 16,
     .plain = {call_cuMemcpy, {(any_function)cushim_cuMemcpy, (any_function)cushim_cuMemcpy_ptds}}};
 
 static int64_t call_cuMemcpyPeer(any_function shim, union slot *a)
@@ -5568,7 +5575,7 @@ static const struct parameter parameters_cuMemcpyPeer[] = {
     {"ByteCount", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpyPeer = {
-    "cuMemcpyPeer", parameters_cuMemcpyPeer, 5,
+    "cuMemcpyPeer", parameters_cuMemcpyPeer, 5, .blocking = 16,
     .plain = {call_cuMemcpyPeer,
               {(any_function)cushim_cuMemcpyPeer, (any_function)cushim_cuMemcpyPeer_ptds}}};
 
@@ -5582,7 +5589,7 @@ static const struct parameter parameters_cuMemcpyHtoD[] = {
     {"ByteCount", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpyHtoD = {
-    "cuMemcpyHtoD", parameters_cuMemcpyHtoD, 3,
+    "cuMemcpyHtoD", parameters_cuMemcpyHtoD, 3, .blocking = 16,
     .plain = {call_cuMemcpyHtoD,
               {(any_function)cushim_cuMemcpyHtoD_v2, (any_function)cushim_cuMemcpyHtoD_v2_ptds}}};
 
@@ -5596,7 +5603,7 @@ static const struct parameter parameters_cuMemcpyDtoH[] = {
     {"ByteCount", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpyDtoH = {
-    "cuMemcpyDtoH", parameters_cuMemcpyDtoH, 3,
+    "cuMemcpyDtoH", parameters_cuMemcpyDtoH, 3, .blocking = 16,
     .plain = {call_cuMemcpyDtoH,
               {(any_function)cushim_cuMemcpyDtoH_v2, (any_function)cushim_cuMemcpyDtoH_v2_ptds}}};
 
@@ -5610,7 +5617,7 @@ static const struct parameter parameters_cuMemcpyDtoD[] = {
     {"ByteCount", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpyDtoD = {
-    "cuMemcpyDtoD", parameters_cuMemcpyDtoD, 3,
+    "cuMemcpyDtoD", parameters_cuMemcpyDtoD, 3, .blocking = 16,
     .plain = {call_cuMemcpyDtoD,
               {(any_function)cushim_cuMemcpyDtoD_v2, (any_function)cushim_cuMemcpyDtoD_v2_ptds}}};
 
@@ -5626,7 +5633,7 @@ static const struct parameter parameters_cuMemcpyDtoA[] = {
     {"ByteCount", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpyDtoA = {
-    "cuMemcpyDtoA", parameters_cuMemcpyDtoA, 4,
+    "cuMemcpyDtoA", parameters_cuMemcpyDtoA, 4, .blocking = 16,
     .plain = {call_cuMemcpyDtoA,
               {(any_function)cushim_cuMemcpyDtoA_v2, (any_function)cushim_cuMemcpyDtoA_v2_ptds}}};
 
@@ -5642,7 +5649,7 @@ static const struct parameter parameters_cuMemcpyAtoD[] = {
     {"ByteCount", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpyAtoD = {
-    "cuMemcpyAtoD", parameters_cuMemcpyAtoD, 4,
+    "cuMemcpyAtoD", parameters_cuMemcpyAtoD, 4, .blocking = 16,
     .plain = {call_cuMemcpyAtoD,
               {(any_function)cushim_cuMemcpyAtoD_v2, (any_function)cushim_cuMemcpyAtoD_v2_ptds}}};
 
@@ -5658,7 +5665,7 @@ static const struct parameter parameters_cuMemcpyHtoA[] = {
     {"ByteCount", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpyHtoA = {
-    "cuMemcpyHtoA", parameters_cuMemcpyHtoA, 4,
+    "cuMemcpyHtoA", parameters_cuMemcpyHtoA, 4, .blocking = 16,
     .plain = {call_cuMemcpyHtoA,
               {(any_function)cushim_cuMemcpyHtoA_v2, (any_function)cushim_cuMemcpyHtoA_v2_ptds}}};
 
@@ -5674,7 +5681,7 @@ static const struct parameter parameters_cuMemcpyAtoH[] = {
     {"ByteCount", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpyAtoH = {
-    "cuMemcpyAtoH", parameters_cuMemcpyAtoH, 4,
+    "cuMemcpyAtoH", parameters_cuMemcpyAtoH, 4, .blocking = 16,
     .plain = {call_cuMemcpyAtoH,
               {(any_function)cushim_cuMemcpyAtoH_v2, (any_function)cushim_cuMemcpyAtoH_v2_ptds}}};
 
@@ -5691,7 +5698,7 @@ static const struct parameter parameters_cuMemcpyAtoA[] = {
     {"ByteCount", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpyAtoA = {
-    "cuMemcpyAtoA", parameters_cuMemcpyAtoA, 5,
+    "cuMemcpyAtoA", parameters_cuMemcpyAtoA, 5, .blocking = 16,
     .plain = {call_cuMemcpyAtoA,
               {(any_function)cushim_cuMemcpyAtoA_v2, (any_function)cushim_cuMemcpyAtoA_v2_ptds}}};
 
@@ -5703,7 +5710,7 @@ static const struct parameter parameters_cuMemcpy2D[] = {
     {"pCopy", &type_CUDA_MEMCPY2D, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuMemcpy2D = {
-    "cuMemcpy2D", parameters_cuMemcpy2D, 1,
+    "cuMemcpy2D", parameters_cuMemcpy2D, 1, .blocking = 16,
     .plain = {call_cuMemcpy2D,
               {(any_function)cushim_cuMemcpy2D_v2, (any_function)cushim_cuMemcpy2D_v2_ptds}}};
 
@@ -5715,7 +5722,7 @@ static const struct parameter parameters_cuMemcpy2DUnaligned[] = {
     {"pCopy", &type_CUDA_MEMCPY2D, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuMemcpy2DUnaligned = {
-    "cuMemcpy2DUnaligned", parameters_cuMemcpy2DUnaligned, 1,
+    "cuMemcpy2DUnaligned", parameters_cuMemcpy2DUnaligned, 1, .blocking = 16,
     .plain = {call_cuMemcpy2DUnaligned,
               {(any_function)cushim_cuMemcpy2DUnaligned_v2,
                (any_function)cushim_cuMemcpy2DUnaligned_v2_ptds}}};
@@ -5728,7 +5735,7 @@ static const struct parameter parameters_cuMemcpy3D[] = {
     {"pCopy", &type_CUDA_MEMCPY3D, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuMemcpy3D = {
-    "cuMemcpy3D", parameters_cuMemcpy3D, 1,
+    "cuMemcpy3D", parameters_cuMemcpy3D, 1, .blocking = 16,
     .plain = {call_cuMemcpy3D,
               {(any_function)cushim_cuMemcpy3D_v2, (any_function)cushim_cuMemcpy3D_v2_ptds}}};
 
@@ -5740,7 +5747,7 @@ static const struct parameter parameters_cuMemcpy3DPeer[] = {
     {"pCopy", &type_CUDA_MEMCPY3D_PEER, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuMemcpy3DPeer = {
-    "cuMemcpy3DPeer", parameters_cuMemcpy3DPeer, 1,
+    "cuMemcpy3DPeer", parameters_cuMemcpy3DPeer, 1, .blocking = 16,
     .plain = {call_cuMemcpy3DPeer,
               {(any_function)cushim_cuMemcpy3DPeer, (any_function)cushim_cuMemcpy3DPeer_ptds}}};
 
@@ -5756,7 +5763,7 @@ static const struct parameter parameters_cuMemcpyAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpyAsync = {
-    "cuMemcpyAsync", parameters_cuMemcpyAsync, 4, .effect = EFFECT_QUEUES, .on = 3,
+    "cuMemcpyAsync", parameters_cuMemcpyAsync, 4, .effect = EFFECT_QUEUES, .on = 3, .blocking = 17,
     .plain = {call_cuMemcpyAsync,
               {(any_function)cushim_cuMemcpyAsync, (any_function)cushim_cuMemcpyAsync_ptsz}}};
 
@@ -5775,6 +5782,7 @@ static const struct parameter parameters_cuMemcpyPeerAsync[] = {
 };
 static const struct function function_cuMemcpyPeerAsync = {
     "cuMemcpyPeerAsync", parameters_cuMemcpyPeerAsync, 6, .effect = EFFECT_QUEUES, .on = 5,
+        .blocking = 17,
     .plain = {call_cuMemcpyPeerAsync,
               {(any_function)cushim_cuMemcpyPeerAsync,
                (any_function)cushim_cuMemcpyPeerAsync_ptsz}}};
@@ -5792,6 +5800,7 @@ static const struct parameter parameters_cuMemcpyHtoDAsync[] = {
 };
 static const struct function function_cuMemcpyHtoDAsync = {
     "cuMemcpyHtoDAsync", parameters_cuMemcpyHtoDAsync, 4, .effect = EFFECT_QUEUES, .on = 3,
+        .blocking = 17,
     .plain = {call_cuMemcpyHtoDAsync,
               {(any_function)cushim_cuMemcpyHtoDAsync_v2,
                (any_function)cushim_cuMemcpyHtoDAsync_v2_ptsz}}};
@@ -5809,6 +5818,7 @@ static const struct parameter parameters_cuMemcpyDtoHAsync[] = {
 };
 static const struct function function_cuMemcpyDtoHAsync = {
     "cuMemcpyDtoHAsync", parameters_cuMemcpyDtoHAsync, 4, .effect = EFFECT_QUEUES, .on = 3,
+        .blocking = 17,
     .plain = {call_cuMemcpyDtoHAsync,
               {(any_function)cushim_cuMemcpyDtoHAsync_v2,
                (any_function)cushim_cuMemcpyDtoHAsync_v2_ptsz}}};
@@ -5826,6 +5836,7 @@ static const struct parameter parameters_cuMemcpyDtoDAsync[] = {
 };
 static const struct function function_cuMemcpyDtoDAsync = {
     "cuMemcpyDtoDAsync", parameters_cuMemcpyDtoDAsync, 4, .effect = EFFECT_QUEUES, .on = 3,
+        .blocking = 17,
     .plain = {call_cuMemcpyDtoDAsync,
               {(any_function)cushim_cuMemcpyDtoDAsync_v2,
                (any_function)cushim_cuMemcpyDtoDAsync_v2_ptsz}}};
@@ -5844,6 +5855,7 @@ static const struct parameter parameters_cuMemcpyHtoAAsync[] = {
 };
 static const struct function function_cuMemcpyHtoAAsync = {
     "cuMemcpyHtoAAsync", parameters_cuMemcpyHtoAAsync, 5, .effect = EFFECT_QUEUES, .on = 4,
+        .blocking = 17,
     .plain = {call_cuMemcpyHtoAAsync,
               {(any_function)cushim_cuMemcpyHtoAAsync_v2,
                (any_function)cushim_cuMemcpyHtoAAsync_v2_ptsz}}};
@@ -5862,6 +5874,7 @@ static const struct parameter parameters_cuMemcpyAtoHAsync[] = {
 };
 static const struct function function_cuMemcpyAtoHAsync = {
     "cuMemcpyAtoHAsync", parameters_cuMemcpyAtoHAsync, 5, .effect = EFFECT_QUEUES, .on = 4,
+        .blocking = 17,
     .plain = {call_cuMemcpyAtoHAsync,
               {(any_function)cushim_cuMemcpyAtoHAsync_v2,
                (any_function)cushim_cuMemcpyAtoHAsync_v2_ptsz}}};
@@ -5875,7 +5888,8 @@ static const struct parameter parameters_cuMemcpy2DAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpy2DAsync = {
-    "cuMemcpy2DAsync", parameters_cuMemcpy2DAsync, 2, .effect = EFFECT_QUEUES, .on = 1,
+    "cuMemcpy2DAsync", parameters_cuMemcpy2DAsync, 2, .effect = EFFECT_QUEUES, .on = 1, .blocking =
+        17,
     .plain = {call_cuMemcpy2DAsync,
               {(any_function)cushim_cuMemcpy2DAsync_v2,
                (any_function)cushim_cuMemcpy2DAsync_v2_ptsz}}};
@@ -5889,7 +5903,8 @@ static const struct parameter parameters_cuMemcpy3DAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemcpy3DAsync = {
-    "cuMemcpy3DAsync", parameters_cuMemcpy3DAsync, 2, .effect = EFFECT_QUEUES, .on = 1,
+    "cuMemcpy3DAsync", parameters_cuMemcpy3DAsync, 2, .effect = EFFECT_QUEUES, .on = 1, .blocking =
+        17,
     .plain = {call_cuMemcpy3DAsync,
               {(any_function)cushim_cuMemcpy3DAsync_v2,
                (any_function)cushim_cuMemcpy3DAsync_v2_ptsz}}};
@@ -5904,6 +5919,7 @@ static const struct parameter parameters_cuMemcpy3DPeerAsync[] = {
 };
 static const struct function function_cuMemcpy3DPeerAsync = {
     "cuMemcpy3DPeerAsync", parameters_cuMemcpy3DPeerAsync, 2, .effect = EFFECT_QUEUES, .on = 1,
+        .blocking = 17,
     .plain = {call_cuMemcpy3DPeerAsync,
               {(any_function)cushim_cuMemcpy3DPeerAsync,
                (any_function)cushim_cuMemcpy3DPeerAsync_ptsz}}};
@@ -5926,6 +5942,7 @@ static const struct parameter parameters_cuMemcpyBatchAsync[] = {
 };
 static const struct function function_cuMemcpyBatchAsync = {
     "cuMemcpyBatchAsync", parameters_cuMemcpyBatchAsync, 8, .effect = EFFECT_QUEUES, .on = 7,
+        .blocking = 17,
     .plain = {call_cuMemcpyBatchAsync,
               {(any_function)cushim_cuMemcpyBatchAsync_v2,
                (any_function)cushim_cuMemcpyBatchAsync_v2_ptsz}}};
@@ -5943,6 +5960,7 @@ static const struct parameter parameters_cuMemcpy3DBatchAsync[] = {
 };
 static const struct function function_cuMemcpy3DBatchAsync = {
     "cuMemcpy3DBatchAsync", parameters_cuMemcpy3DBatchAsync, 4, .effect = EFFECT_QUEUES, .on = 3,
+        .blocking = 17,
     .plain = {call_cuMemcpy3DBatchAsync,
               {(any_function)cushim_cuMemcpy3DBatchAsync_v2,
                (any_function)cushim_cuMemcpy3DBatchAsync_v2_ptsz}}};
@@ -5961,7 +5979,7 @@ static const struct parameter parameters_cuMemcpyWithAttributesAsync[] = {
 };
 static const struct function function_cuMemcpyWithAttributesAsync = {
     "cuMemcpyWithAttributesAsync", parameters_cuMemcpyWithAttributesAsync, 5, .effect =
-        EFFECT_QUEUES, .on = 4,
+        EFFECT_QUEUES, .on = 4, .blocking = 17,
     .plain = {call_cuMemcpyWithAttributesAsync,
               {(any_function)cushim_cuMemcpyWithAttributesAsync,
                (any_function)cushim_cuMemcpyWithAttributesAsync_ptsz}}};
@@ -5978,7 +5996,7 @@ static const struct parameter parameters_cuMemcpy3DWithAttributesAsync[] = {
 };
 static const struct function function_cuMemcpy3DWithAttributesAsync = {
     "cuMemcpy3DWithAttributesAsync", parameters_cuMemcpy3DWithAttributesAsync, 3, .effect =
-        EFFECT_QUEUES, .on = 2,
+        EFFECT_QUEUES, .on = 2, .blocking = 17,
     .plain = {call_cuMemcpy3DWithAttributesAsync,
               {(any_function)cushim_cuMemcpy3DWithAttributesAsync,
                (any_function)cushim_cuMemcpy3DWithAttributesAsync_ptsz}}};
@@ -5993,7 +6011,7 @@ static const struct parameter parameters_cuMemsetD8[] = {
     {"N", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemsetD8 = {
-    "cuMemsetD8", parameters_cuMemsetD8, 3,
+    "cuMemsetD8", parameters_cuMemsetD8, 3, .blocking = 18,
     .plain = {call_cuMemsetD8,
               {(any_function)cushim_cuMemsetD8_v2, (any_function)cushim_cuMemsetD8_v2_ptds}}};
 
@@ -6007,7 +6025,7 @@ static const struct parameter parameters_cuMemsetD16[] = {
     {"N", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemsetD16 = {
-    "cuMemsetD16", parameters_cuMemsetD16, 3,
+    "cuMemsetD16", parameters_cuMemsetD16, 3, .blocking = 18,
     .plain = {call_cuMemsetD16,
               {(any_function)cushim_cuMemsetD16_v2, (any_function)cushim_cuMemsetD16_v2_ptds}}};
 
@@ -6021,7 +6039,7 @@ static const struct parameter parameters_cuMemsetD32[] = {
     {"N", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemsetD32 = {
-    "cuMemsetD32", parameters_cuMemsetD32, 3,
+    "cuMemsetD32", parameters_cuMemsetD32, 3, .blocking = 18,
     .plain = {call_cuMemsetD32,
               {(any_function)cushim_cuMemsetD32_v2, (any_function)cushim_cuMemsetD32_v2_ptds}}};
 
@@ -6039,7 +6057,7 @@ static const struct parameter parameters_cuMemsetD2D8[] = {
     {"Height", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemsetD2D8 = {
-    "cuMemsetD2D8", parameters_cuMemsetD2D8, 5,
+    "cuMemsetD2D8", parameters_cuMemsetD2D8, 5, .blocking = 18,
     .plain = {call_cuMemsetD2D8,
               {(any_function)cushim_cuMemsetD2D8_v2, (any_function)cushim_cuMemsetD2D8_v2_ptds}}};
 
@@ -6057,7 +6075,7 @@ static const struct parameter parameters_cuMemsetD2D16[] = {
     {"Height", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemsetD2D16 = {
-    "cuMemsetD2D16", parameters_cuMemsetD2D16, 5,
+    "cuMemsetD2D16", parameters_cuMemsetD2D16, 5, .blocking = 18,
     .plain = {call_cuMemsetD2D16,
               {(any_function)cushim_cuMemsetD2D16_v2, (any_function)cushim_cuMemsetD2D16_v2_ptds}}};
 
@@ -6075,7 +6093,7 @@ static const struct parameter parameters_cuMemsetD2D32[] = {
     {"Height", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemsetD2D32 = {
-    "cuMemsetD2D32", parameters_cuMemsetD2D32, 5,
+    "cuMemsetD2D32", parameters_cuMemsetD2D32, 5, .blocking = 18,
     .plain = {call_cuMemsetD2D32,
               {(any_function)cushim_cuMemsetD2D32_v2, (any_function)cushim_cuMemsetD2D32_v2_ptds}}};
 
@@ -6091,7 +6109,8 @@ static const struct parameter parameters_cuMemsetD8Async[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemsetD8Async = {
-    "cuMemsetD8Async", parameters_cuMemsetD8Async, 4, .effect = EFFECT_QUEUES, .on = 3,
+    "cuMemsetD8Async", parameters_cuMemsetD8Async, 4, .effect = EFFECT_QUEUES, .on = 3, .blocking =
+        19,
     .plain = {call_cuMemsetD8Async,
               {(any_function)cushim_cuMemsetD8Async, (any_function)cushim_cuMemsetD8Async_ptsz}}};
 
@@ -6108,6 +6127,7 @@ static const struct parameter parameters_cuMemsetD16Async[] = {
 };
 static const struct function function_cuMemsetD16Async = {
     "cuMemsetD16Async", parameters_cuMemsetD16Async, 4, .effect = EFFECT_QUEUES, .on = 3,
+        .blocking = 19,
     .plain = {call_cuMemsetD16Async,
               {(any_function)cushim_cuMemsetD16Async, (any_function)cushim_cuMemsetD16Async_ptsz}}};
 
@@ -6124,6 +6144,7 @@ static const struct parameter parameters_cuMemsetD32Async[] = {
 };
 static const struct function function_cuMemsetD32Async = {
     "cuMemsetD32Async", parameters_cuMemsetD32Async, 4, .effect = EFFECT_QUEUES, .on = 3,
+        .blocking = 19,
     .plain = {call_cuMemsetD32Async,
               {(any_function)cushim_cuMemsetD32Async, (any_function)cushim_cuMemsetD32Async_ptsz}}};
 
@@ -6143,6 +6164,7 @@ static const struct parameter parameters_cuMemsetD2D8Async[] = {
 };
 static const struct function function_cuMemsetD2D8Async = {
     "cuMemsetD2D8Async", parameters_cuMemsetD2D8Async, 6, .effect = EFFECT_QUEUES, .on = 5,
+        .blocking = 19,
     .plain = {call_cuMemsetD2D8Async,
               {(any_function)cushim_cuMemsetD2D8Async,
                (any_function)cushim_cuMemsetD2D8Async_ptsz}}};
@@ -6163,6 +6185,7 @@ static const struct parameter parameters_cuMemsetD2D16Async[] = {
 };
 static const struct function function_cuMemsetD2D16Async = {
     "cuMemsetD2D16Async", parameters_cuMemsetD2D16Async, 6, .effect = EFFECT_QUEUES, .on = 5,
+        .blocking = 19,
     .plain = {call_cuMemsetD2D16Async,
               {(any_function)cushim_cuMemsetD2D16Async,
                (any_function)cushim_cuMemsetD2D16Async_ptsz}}};
@@ -6183,6 +6206,7 @@ static const struct parameter parameters_cuMemsetD2D32Async[] = {
 };
 static const struct function function_cuMemsetD2D32Async = {
     "cuMemsetD2D32Async", parameters_cuMemsetD2D32Async, 6, .effect = EFFECT_QUEUES, .on = 5,
+        .blocking = 19,
     .plain = {call_cuMemsetD2D32Async,
               {(any_function)cushim_cuMemsetD2D32Async,
                (any_function)cushim_cuMemsetD2D32Async_ptsz}}};
@@ -6201,7 +6225,7 @@ static const struct parameter parameters_cuArrayCreate[] = {
     {"pAllocateArray", &type_CUDA_ARRAY_DESCRIPTOR, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuArrayCreate = {
-    "cuArrayCreate", parameters_cuArrayCreate, 2, .handle = 0,
+    "cuArrayCreate", parameters_cuArrayCreate, 2, .handle = 0, .owns = 20,
     .plain = {call_cuArrayCreate, {(any_function)cushim_cuArrayCreate_v2}},
     .owned = {owned_cuArrayCreate, {(any_function)cushim_cuArrayCreate_v2_owned}}};
 
@@ -6311,7 +6335,7 @@ static const struct parameter parameters_cuArray3DCreate[] = {
     {"pAllocateArray", &type_CUDA_ARRAY3D_DESCRIPTOR, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuArray3DCreate = {
-    "cuArray3DCreate", parameters_cuArray3DCreate, 2, .handle = 0,
+    "cuArray3DCreate", parameters_cuArray3DCreate, 2, .handle = 0, .owns = 20,
     .plain = {call_cuArray3DCreate, {(any_function)cushim_cuArray3DCreate_v2}},
     .owned = {owned_cuArray3DCreate, {(any_function)cushim_cuArray3DCreate_v2_owned}}};
 
@@ -6343,7 +6367,7 @@ static const struct parameter parameters_cuMipmappedArrayCreate[] = {
     {"numMipmapLevels", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuMipmappedArrayCreate = {
-    "cuMipmappedArrayCreate", parameters_cuMipmappedArrayCreate, 3, .handle = 0,
+    "cuMipmappedArrayCreate", parameters_cuMipmappedArrayCreate, 3, .handle = 0, .owns = 21,
     .plain = {call_cuMipmappedArrayCreate, {(any_function)cushim_cuMipmappedArrayCreate}},
     .owned = {owned_cuMipmappedArrayCreate, {(any_function)cushim_cuMipmappedArrayCreate_owned}}};
 
@@ -6406,7 +6430,7 @@ static const struct parameter parameters_cuMemBatchDecompressAsync[] = {
 };
 static const struct function function_cuMemBatchDecompressAsync = {
     "cuMemBatchDecompressAsync", parameters_cuMemBatchDecompressAsync, 5, .effect = EFFECT_QUEUES,
-        .on = 4,
+        .on = 4, .blocking = 19,
     .plain = {call_cuMemBatchDecompressAsync,
               {(any_function)cushim_cuMemBatchDecompressAsync,
                (any_function)cushim_cuMemBatchDecompressAsync_ptsz}}};
@@ -6429,7 +6453,7 @@ static const struct parameter parameters_cuMemAddressReserve[] = {
     {"flags", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemAddressReserve = {
-    "cuMemAddressReserve", parameters_cuMemAddressReserve, 5, .handle = 0,
+    "cuMemAddressReserve", parameters_cuMemAddressReserve, 5, .handle = 0, .owns = 22,
     .plain = {call_cuMemAddressReserve, {(any_function)cushim_cuMemAddressReserve}},
     .owned = {owned_cuMemAddressReserve, {(any_function)cushim_cuMemAddressReserve_owned}}};
 
@@ -6462,7 +6486,7 @@ static const struct parameter parameters_cuMemCreate[] = {
     {"flags", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemCreate = {
-    "cuMemCreate", parameters_cuMemCreate, 4, .handle = 0,
+    "cuMemCreate", parameters_cuMemCreate, 4, .handle = 0, .owns = 23,
     .plain = {call_cuMemCreate, {(any_function)cushim_cuMemCreate}},
     .owned = {owned_cuMemCreate, {(any_function)cushim_cuMemCreate_owned}}};
 
@@ -6495,7 +6519,7 @@ static const struct parameter parameters_cuMemMap[] = {
     {"flags", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemMap = {
-    "cuMemMap", parameters_cuMemMap, 5, .handle = 0,
+    "cuMemMap", parameters_cuMemMap, 5, .handle = 0, .owns = 24,
     .plain = {call_cuMemMap, {(any_function)cushim_cuMemMap}},
     .owned = {owned_cuMemMap, {(any_function)cushim_cuMemMap_owned}}};
 
@@ -6510,6 +6534,7 @@ static const struct parameter parameters_cuMemMapArrayAsync[] = {
 };
 static const struct function function_cuMemMapArrayAsync = {
     "cuMemMapArrayAsync", parameters_cuMemMapArrayAsync, 3, .effect = EFFECT_QUEUES, .on = 2,
+        .blocking = 19,
     .plain = {call_cuMemMapArrayAsync,
               {(any_function)cushim_cuMemMapArrayAsync,
                (any_function)cushim_cuMemMapArrayAsync_ptsz}}};
@@ -6594,6 +6619,7 @@ static const struct parameter parameters_cuMemImportFromShareableHandle[] = {
 };
 static const struct function function_cuMemImportFromShareableHandle = {
     "cuMemImportFromShareableHandle", parameters_cuMemImportFromShareableHandle, 3, .handle = 0,
+        .owns = 23,
     .plain = {call_cuMemImportFromShareableHandle,
               {(any_function)cushim_cuMemImportFromShareableHandle}},
     .owned = {owned_cuMemImportFromShareableHandle,
@@ -6642,7 +6668,8 @@ static const struct parameter parameters_cuMemRetainAllocationHandle[] = {
     {"addr", &type_address, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemRetainAllocationHandle = {
-    "cuMemRetainAllocationHandle", parameters_cuMemRetainAllocationHandle, 2, .handle = 0,
+    "cuMemRetainAllocationHandle", parameters_cuMemRetainAllocationHandle, 2, .handle = 0, .owns =
+        23,
     .plain = {call_cuMemRetainAllocationHandle, {(any_function)cushim_cuMemRetainAllocationHandle}},
     .owned = {owned_cuMemRetainAllocationHandle,
               {(any_function)cushim_cuMemRetainAllocationHandle_owned}}};
@@ -6656,7 +6683,8 @@ static const struct parameter parameters_cuMemFreeAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemFreeAsync = {
-    "cuMemFreeAsync", parameters_cuMemFreeAsync, 2, .effect = EFFECT_QUEUES, .on = 1,
+    "cuMemFreeAsync", parameters_cuMemFreeAsync, 2, .effect = EFFECT_QUEUES, .on = 1, .blocking =
+        19,
     .plain = {call_cuMemFreeAsync,
               {(any_function)cushim_cuMemFreeAsync, (any_function)cushim_cuMemFreeAsync_ptsz}}};
 
@@ -6675,7 +6703,7 @@ static const struct parameter parameters_cuMemAllocAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemAllocAsync = {
-    "cuMemAllocAsync", parameters_cuMemAllocAsync, 3, .handle = 0,
+    "cuMemAllocAsync", parameters_cuMemAllocAsync, 3, .handle = 0, .blocking = 19, .owns = 25,
     .plain = {call_cuMemAllocAsync,
               {(any_function)cushim_cuMemAllocAsync, (any_function)cushim_cuMemAllocAsync_ptsz}},
     .owned = {owned_cuMemAllocAsync,
@@ -6796,7 +6824,7 @@ static const struct parameter parameters_cuMemPoolCreate[] = {
     {"poolProps", &type_CUmemPoolProps, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuMemPoolCreate = {
-    "cuMemPoolCreate", parameters_cuMemPoolCreate, 2, .handle = 0,
+    "cuMemPoolCreate", parameters_cuMemPoolCreate, 2, .handle = 0, .owns = 26,
     .plain = {call_cuMemPoolCreate, {(any_function)cushim_cuMemPoolCreate}},
     .owned = {owned_cuMemPoolCreate, {(any_function)cushim_cuMemPoolCreate_owned}}};
 
@@ -6868,7 +6896,8 @@ static const struct parameter parameters_cuMemAllocFromPoolAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuMemAllocFromPoolAsync = {
-    "cuMemAllocFromPoolAsync", parameters_cuMemAllocFromPoolAsync, 4, .handle = 0,
+    "cuMemAllocFromPoolAsync", parameters_cuMemAllocFromPoolAsync, 4, .handle = 0, .blocking = 19,
+        .owns = 25,
     .plain = {call_cuMemAllocFromPoolAsync,
               {(any_function)cushim_cuMemAllocFromPoolAsync,
                (any_function)cushim_cuMemAllocFromPoolAsync_ptsz}},
@@ -6917,7 +6946,7 @@ static const struct parameter parameters_cuMemPoolImportFromShareableHandle[] = 
 };
 static const struct function function_cuMemPoolImportFromShareableHandle = {
     "cuMemPoolImportFromShareableHandle", parameters_cuMemPoolImportFromShareableHandle, 4,
-        .handle = 0,
+        .handle = 0, .owns = 26,
     .plain = {call_cuMemPoolImportFromShareableHandle,
               {(any_function)cushim_cuMemPoolImportFromShareableHandle}},
     .owned = {owned_cuMemPoolImportFromShareableHandle,
@@ -6951,7 +6980,7 @@ static const struct parameter parameters_cuMemPoolImportPointer[] = {
     {"shareData", &type_CUmemPoolPtrExportData, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuMemPoolImportPointer = {
-    "cuMemPoolImportPointer", parameters_cuMemPoolImportPointer, 3, .handle = 0,
+    "cuMemPoolImportPointer", parameters_cuMemPoolImportPointer, 3, .handle = 0, .owns = 25,
     .plain = {call_cuMemPoolImportPointer, {(any_function)cushim_cuMemPoolImportPointer}},
     .owned = {owned_cuMemPoolImportPointer, {(any_function)cushim_cuMemPoolImportPointer_owned}}};
 
@@ -6969,7 +6998,7 @@ static const struct parameter parameters_cuMulticastCreate[] = {
     {"prop", &type_CUmulticastObjectProp, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuMulticastCreate = {
-    "cuMulticastCreate", parameters_cuMulticastCreate, 2, .handle = 0,
+    "cuMulticastCreate", parameters_cuMulticastCreate, 2, .handle = 0, .owns = 23,
     .plain = {call_cuMulticastCreate, {(any_function)cushim_cuMulticastCreate}},
     .owned = {owned_cuMulticastCreate, {(any_function)cushim_cuMulticastCreate_owned}}};
 
@@ -7136,7 +7165,7 @@ static const struct parameter parameters_cuLogicalEndpointIdReserve[] = {
     {"count", &type_cuuint32_t, .role = ROLE_VALUE},
 };
 static const struct function function_cuLogicalEndpointIdReserve = {
-    "cuLogicalEndpointIdReserve", parameters_cuLogicalEndpointIdReserve, 2, .handle = 0,
+    "cuLogicalEndpointIdReserve", parameters_cuLogicalEndpointIdReserve, 2, .handle = 0, .owns = 27,
     .plain = {call_cuLogicalEndpointIdReserve, {(any_function)cushim_cuLogicalEndpointIdReserve}},
     .owned = {owned_cuLogicalEndpointIdReserve,
               {(any_function)cushim_cuLogicalEndpointIdReserve_owned}}};
@@ -7167,7 +7196,7 @@ static const struct parameter parameters_cuLogicalEndpointCreate[] = {
     {"prop", &type_CUlogicalEndpointProp, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuLogicalEndpointCreate = {
-    "cuLogicalEndpointCreate", parameters_cuLogicalEndpointCreate, 2, .handle = 0,
+    "cuLogicalEndpointCreate", parameters_cuLogicalEndpointCreate, 2, .handle = 0, .owns = 28,
     .plain = {call_cuLogicalEndpointCreate, {(any_function)cushim_cuLogicalEndpointCreate}},
     .owned = {owned_cuLogicalEndpointCreate, {(any_function)cushim_cuLogicalEndpointCreate_owned}}};
 
@@ -7279,7 +7308,7 @@ static const struct parameter parameters_cuLogicalEndpointImport[] = {
     {"handleType", &type_CUlogicalEndpointIpcHandleType, .role = ROLE_VALUE},
 };
 static const struct function function_cuLogicalEndpointImport = {
-    "cuLogicalEndpointImport", parameters_cuLogicalEndpointImport, 3, .handle = 0,
+    "cuLogicalEndpointImport", parameters_cuLogicalEndpointImport, 3, .handle = 0, .owns = 28,
     .plain = {call_cuLogicalEndpointImport, {(any_function)cushim_cuLogicalEndpointImport}},
     .owned = {owned_cuLogicalEndpointImport, {(any_function)cushim_cuLogicalEndpointImport_owned}}};
 
@@ -7324,6 +7353,7 @@ static const struct parameter parameters_cuFabricCpyBatchAsync[] = {
 };
 static const struct function function_cuFabricCpyBatchAsync = {
     "cuFabricCpyBatchAsync", parameters_cuFabricCpyBatchAsync, 4, .effect = EFFECT_QUEUES, .on = 3,
+        .blocking = 19,
     .plain = {call_cuFabricCpyBatchAsync,
               {(any_function)cushim_cuFabricCpyBatchAsync,
                (any_function)cushim_cuFabricCpyBatchAsync_ptsz}}};
@@ -7380,6 +7410,7 @@ static const struct parameter parameters_cuMemPrefetchAsync[] = {
 };
 static const struct function function_cuMemPrefetchAsync = {
     "cuMemPrefetchAsync", parameters_cuMemPrefetchAsync, 5, .effect = EFFECT_QUEUES, .on = 4,
+        .blocking = 19,
     .plain = {call_cuMemPrefetchAsync,
               {(any_function)cushim_cuMemPrefetchAsync_v2,
                (any_function)cushim_cuMemPrefetchAsync_v2_ptsz}}};
@@ -7417,7 +7448,7 @@ static const struct parameter parameters_cuMemPrefetchBatchAsync[] = {
 };
 static const struct function function_cuMemPrefetchBatchAsync = {
     "cuMemPrefetchBatchAsync", parameters_cuMemPrefetchBatchAsync, 8, .effect = EFFECT_QUEUES, .on =
-        7,
+        7, .blocking = 19,
     .plain = {call_cuMemPrefetchBatchAsync,
               {(any_function)cushim_cuMemPrefetchBatchAsync,
                (any_function)cushim_cuMemPrefetchBatchAsync_ptsz}}};
@@ -7436,7 +7467,7 @@ static const struct parameter parameters_cuMemDiscardBatchAsync[] = {
 };
 static const struct function function_cuMemDiscardBatchAsync = {
     "cuMemDiscardBatchAsync", parameters_cuMemDiscardBatchAsync, 5, .effect = EFFECT_QUEUES, .on =
-        4,
+        4, .blocking = 19,
     .plain = {call_cuMemDiscardBatchAsync,
               {(any_function)cushim_cuMemDiscardBatchAsync,
                (any_function)cushim_cuMemDiscardBatchAsync_ptsz}}};
@@ -7459,7 +7490,7 @@ static const struct parameter parameters_cuMemDiscardAndPrefetchBatchAsync[] = {
 };
 static const struct function function_cuMemDiscardAndPrefetchBatchAsync = {
     "cuMemDiscardAndPrefetchBatchAsync", parameters_cuMemDiscardAndPrefetchBatchAsync, 8, .effect =
-        EFFECT_QUEUES, .on = 7,
+        EFFECT_QUEUES, .on = 7, .blocking = 19,
     .plain = {call_cuMemDiscardAndPrefetchBatchAsync,
               {(any_function)cushim_cuMemDiscardAndPrefetchBatchAsync,
                (any_function)cushim_cuMemDiscardAndPrefetchBatchAsync_ptsz}}};
@@ -7624,7 +7655,7 @@ static const struct parameter parameters_cuStreamCreate[] = {
     {"Flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuStreamCreate = {
-    "cuStreamCreate", parameters_cuStreamCreate, 2, .handle = 0,
+    "cuStreamCreate", parameters_cuStreamCreate, 2, .handle = 0, .owns = 29,
     .plain = {call_cuStreamCreate, {(any_function)cushim_cuStreamCreate}},
     .owned = {owned_cuStreamCreate, {(any_function)cushim_cuStreamCreate_owned}}};
 
@@ -7644,7 +7675,7 @@ static const struct parameter parameters_cuStreamCreateWithPriority[] = {
     {"priority", &type_int32, .role = ROLE_VALUE},
 };
 static const struct function function_cuStreamCreateWithPriority = {
-    "cuStreamCreateWithPriority", parameters_cuStreamCreateWithPriority, 3, .handle = 0,
+    "cuStreamCreateWithPriority", parameters_cuStreamCreateWithPriority, 3, .handle = 0, .owns = 29,
     .plain = {call_cuStreamCreateWithPriority, {(any_function)cushim_cuStreamCreateWithPriority}},
     .owned = {owned_cuStreamCreateWithPriority,
               {(any_function)cushim_cuStreamCreateWithPriority_owned}}};
@@ -7769,6 +7800,7 @@ static const struct parameter parameters_cuStreamWaitEvent[] = {
 };
 static const struct function function_cuStreamWaitEvent = {
     "cuStreamWaitEvent", parameters_cuStreamWaitEvent, 3, .effect = EFFECT_QUEUES, .on = 0,
+        .blocking = 19,
     .plain = {call_cuStreamWaitEvent,
               {(any_function)cushim_cuStreamWaitEvent,
                (any_function)cushim_cuStreamWaitEvent_ptsz}}};
@@ -7793,6 +7825,7 @@ static const struct parameter parameters_cuStreamAddCallback[] = {
 };
 static const struct function function_cuStreamAddCallback = {
     "cuStreamAddCallback", parameters_cuStreamAddCallback, 4, .effect = EFFECT_QUEUES, .on = 0,
+        .blocking = 19, .owns = 30,
     .plain = {call_cuStreamAddCallback,
               {(any_function)cushim_cuStreamAddCallback,
                (any_function)cushim_cuStreamAddCallback_ptsz}},
@@ -7835,7 +7868,7 @@ static const struct parameter parameters_cuStreamBeginRecaptureToGraph[] = {
     {"userData", &type_address, .role = ROLE_USER_DATA},
 };
 static const struct function function_cuStreamBeginRecaptureToGraph = {
-    "cuStreamBeginRecaptureToGraph", parameters_cuStreamBeginRecaptureToGraph, 5,
+    "cuStreamBeginRecaptureToGraph", parameters_cuStreamBeginRecaptureToGraph, 5, .owns = 30,
     .plain = {call_cuStreamBeginRecaptureToGraph,
               {(any_function)cushim_cuStreamBeginRecaptureToGraph,
                (any_function)cushim_cuStreamBeginRecaptureToGraph_ptsz}},
@@ -7888,7 +7921,7 @@ static const struct parameter parameters_cuStreamEndCapture[] = {
     {"phGraph", &type_CUgraph, .role = ROLE_OUT},
 };
 static const struct function function_cuStreamEndCapture = {
-    "cuStreamEndCapture", parameters_cuStreamEndCapture, 2, .handle = 1,
+    "cuStreamEndCapture", parameters_cuStreamEndCapture, 2, .handle = 1, .owns = 31,
     .plain = {call_cuStreamEndCapture,
               {(any_function)cushim_cuStreamEndCapture,
                (any_function)cushim_cuStreamEndCapture_ptsz}},
@@ -7962,7 +7995,7 @@ static const struct parameter parameters_cuStreamAttachMemAsync[] = {
 };
 static const struct function function_cuStreamAttachMemAsync = {
     "cuStreamAttachMemAsync", parameters_cuStreamAttachMemAsync, 4, .effect = EFFECT_QUEUES, .on =
-        0,
+        0, .blocking = 19,
     .plain = {call_cuStreamAttachMemAsync,
               {(any_function)cushim_cuStreamAttachMemAsync,
                (any_function)cushim_cuStreamAttachMemAsync_ptsz}}};
@@ -7976,6 +8009,7 @@ static const struct parameter parameters_cuStreamQuery[] = {
 };
 static const struct function function_cuStreamQuery = {
     "cuStreamQuery", parameters_cuStreamQuery, 1, .effect = EFFECT_AWAITS_STREAM, .on = 0,
+        .answers = true, .no = 600, .blocking = 32,
     .plain = {call_cuStreamQuery,
               {(any_function)cushim_cuStreamQuery, (any_function)cushim_cuStreamQuery_ptsz}}};
 
@@ -7988,7 +8022,7 @@ static const struct parameter parameters_cuStreamSynchronize[] = {
 };
 static const struct function function_cuStreamSynchronize = {
     "cuStreamSynchronize", parameters_cuStreamSynchronize, 1, .effect = EFFECT_AWAITS_STREAM, .on =
-        0,
+        0, .blocking = 33,
     .plain = {call_cuStreamSynchronize,
               {(any_function)cushim_cuStreamSynchronize,
                (any_function)cushim_cuStreamSynchronize_ptsz}}};
@@ -8064,7 +8098,7 @@ static const struct parameter parameters_cuEventCreate[] = {
     {"Flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuEventCreate = {
-    "cuEventCreate", parameters_cuEventCreate, 2, .handle = 0,
+    "cuEventCreate", parameters_cuEventCreate, 2, .handle = 0, .owns = 13,
     .plain = {call_cuEventCreate, {(any_function)cushim_cuEventCreate}},
     .owned = {owned_cuEventCreate, {(any_function)cushim_cuEventCreate_owned}}};
 
@@ -8077,7 +8111,7 @@ static const struct parameter parameters_cuEventRecord[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuEventRecord = {
-    "cuEventRecord", parameters_cuEventRecord, 2, .effect = EFFECT_QUEUES, .on = 1,
+    "cuEventRecord", parameters_cuEventRecord, 2, .effect = EFFECT_QUEUES, .on = 1, .blocking = 19,
     .plain = {call_cuEventRecord,
               {(any_function)cushim_cuEventRecord, (any_function)cushim_cuEventRecord_ptsz}}};
 
@@ -8093,7 +8127,7 @@ static const struct parameter parameters_cuEventRecordWithFlags[] = {
 };
 static const struct function function_cuEventRecordWithFlags = {
     "cuEventRecordWithFlags", parameters_cuEventRecordWithFlags, 3, .effect = EFFECT_QUEUES, .on =
-        1,
+        1, .blocking = 19,
     .plain = {call_cuEventRecordWithFlags,
               {(any_function)cushim_cuEventRecordWithFlags,
                (any_function)cushim_cuEventRecordWithFlags_ptsz}}};
@@ -8106,7 +8140,7 @@ static const struct parameter parameters_cuEventQuery[] = {
     {"hEvent", &type_CUevent, .role = ROLE_VALUE},
 };
 static const struct function function_cuEventQuery = {
-    "cuEventQuery", parameters_cuEventQuery, 1,
+    "cuEventQuery", parameters_cuEventQuery, 1, .answers = true, .no = 600, .blocking = 32,
     .plain = {call_cuEventQuery, {(any_function)cushim_cuEventQuery}}};
 
 static int64_t call_cuEventSynchronize(any_function shim, union slot *a)
@@ -8117,7 +8151,7 @@ static const struct parameter parameters_cuEventSynchronize[] = {
     {"hEvent", &type_CUevent, .role = ROLE_VALUE},
 };
 static const struct function function_cuEventSynchronize = {
-    "cuEventSynchronize", parameters_cuEventSynchronize, 1,
+    "cuEventSynchronize", parameters_cuEventSynchronize, 1, .blocking = 34,
     .plain = {call_cuEventSynchronize, {(any_function)cushim_cuEventSynchronize}}};
 
 static int64_t call_cuEventDestroy(any_function shim, union slot *a)
@@ -8142,7 +8176,7 @@ static const struct parameter parameters_cuEventElapsedTime[] = {
     {"hEnd", &type_CUevent, .role = ROLE_VALUE},
 };
 static const struct function function_cuEventElapsedTime = {
-    "cuEventElapsedTime", parameters_cuEventElapsedTime, 3,
+    "cuEventElapsedTime", parameters_cuEventElapsedTime, 3, .blocking = 32,
     .plain = {call_cuEventElapsedTime, {(any_function)cushim_cuEventElapsedTime_v2}}};
 
 static int64_t call_cuImportExternalMemory(any_function shim, union slot *a)
@@ -8159,7 +8193,7 @@ static const struct parameter parameters_cuImportExternalMemory[] = {
     {"memHandleDesc", &type_CUDA_EXTERNAL_MEMORY_HANDLE_DESC, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuImportExternalMemory = {
-    "cuImportExternalMemory", parameters_cuImportExternalMemory, 2, .handle = 0,
+    "cuImportExternalMemory", parameters_cuImportExternalMemory, 2, .handle = 0, .owns = 35,
     .plain = {call_cuImportExternalMemory, {(any_function)cushim_cuImportExternalMemory}},
     .owned = {owned_cuImportExternalMemory, {(any_function)cushim_cuImportExternalMemory_owned}}};
 
@@ -8180,6 +8214,7 @@ static const struct parameter parameters_cuExternalMemoryGetMappedBuffer[] = {
 };
 static const struct function function_cuExternalMemoryGetMappedBuffer = {
     "cuExternalMemoryGetMappedBuffer", parameters_cuExternalMemoryGetMappedBuffer, 3, .handle = 0,
+        .owns = 36,
     .plain = {call_cuExternalMemoryGetMappedBuffer,
               {(any_function)cushim_cuExternalMemoryGetMappedBuffer}},
     .owned = {owned_cuExternalMemoryGetMappedBuffer,
@@ -8202,7 +8237,7 @@ static const struct parameter parameters_cuExternalMemoryGetMappedMipmappedArray
 };
 static const struct function function_cuExternalMemoryGetMappedMipmappedArray = {
     "cuExternalMemoryGetMappedMipmappedArray", parameters_cuExternalMemoryGetMappedMipmappedArray,
-        3, .handle = 0,
+        3, .handle = 0, .owns = 21,
     .plain = {call_cuExternalMemoryGetMappedMipmappedArray,
               {(any_function)cushim_cuExternalMemoryGetMappedMipmappedArray}},
     .owned = {owned_cuExternalMemoryGetMappedMipmappedArray,
@@ -8233,7 +8268,7 @@ static const struct parameter parameters_cuImportExternalSemaphore[] = {
     {"semHandleDesc", &type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuImportExternalSemaphore = {
-    "cuImportExternalSemaphore", parameters_cuImportExternalSemaphore, 2, .handle = 0,
+    "cuImportExternalSemaphore", parameters_cuImportExternalSemaphore, 2, .handle = 0, .owns = 37,
     .plain = {call_cuImportExternalSemaphore, {(any_function)cushim_cuImportExternalSemaphore}},
     .owned = {owned_cuImportExternalSemaphore,
               {(any_function)cushim_cuImportExternalSemaphore_owned}}};
@@ -8251,7 +8286,7 @@ static const struct parameter parameters_cuSignalExternalSemaphoresAsync[] = {
 };
 static const struct function function_cuSignalExternalSemaphoresAsync = {
     "cuSignalExternalSemaphoresAsync", parameters_cuSignalExternalSemaphoresAsync, 4, .effect =
-        EFFECT_QUEUES, .on = 3,
+        EFFECT_QUEUES, .on = 3, .blocking = 19,
     .plain = {call_cuSignalExternalSemaphoresAsync,
               {(any_function)cushim_cuSignalExternalSemaphoresAsync,
                (any_function)cushim_cuSignalExternalSemaphoresAsync_ptsz}}};
@@ -8269,7 +8304,7 @@ static const struct parameter parameters_cuWaitExternalSemaphoresAsync[] = {
 };
 static const struct function function_cuWaitExternalSemaphoresAsync = {
     "cuWaitExternalSemaphoresAsync", parameters_cuWaitExternalSemaphoresAsync, 4, .effect =
-        EFFECT_QUEUES, .on = 3,
+        EFFECT_QUEUES, .on = 3, .blocking = 19,
     .plain = {call_cuWaitExternalSemaphoresAsync,
               {(any_function)cushim_cuWaitExternalSemaphoresAsync,
                (any_function)cushim_cuWaitExternalSemaphoresAsync_ptsz}}};
@@ -8298,6 +8333,7 @@ static const struct parameter parameters_cuStreamWaitValue32[] = {
 };
 static const struct function function_cuStreamWaitValue32 = {
     "cuStreamWaitValue32", parameters_cuStreamWaitValue32, 4, .effect = EFFECT_QUEUES, .on = 0,
+        .blocking = 19,
     .plain = {call_cuStreamWaitValue32,
               {(any_function)cushim_cuStreamWaitValue32_v2,
                (any_function)cushim_cuStreamWaitValue32_v2_ptsz}}};
@@ -8315,6 +8351,7 @@ static const struct parameter parameters_cuStreamWaitValue64[] = {
 };
 static const struct function function_cuStreamWaitValue64 = {
     "cuStreamWaitValue64", parameters_cuStreamWaitValue64, 4, .effect = EFFECT_QUEUES, .on = 0,
+        .blocking = 19,
     .plain = {call_cuStreamWaitValue64,
               {(any_function)cushim_cuStreamWaitValue64_v2,
                (any_function)cushim_cuStreamWaitValue64_v2_ptsz}}};
@@ -8332,6 +8369,7 @@ static const struct parameter parameters_cuStreamWriteValue32[] = {
 };
 static const struct function function_cuStreamWriteValue32 = {
     "cuStreamWriteValue32", parameters_cuStreamWriteValue32, 4, .effect = EFFECT_QUEUES, .on = 0,
+        .blocking = 19,
     .plain = {call_cuStreamWriteValue32,
               {(any_function)cushim_cuStreamWriteValue32_v2,
                (any_function)cushim_cuStreamWriteValue32_v2_ptsz}}};
@@ -8349,6 +8387,7 @@ static const struct parameter parameters_cuStreamWriteValue64[] = {
 };
 static const struct function function_cuStreamWriteValue64 = {
     "cuStreamWriteValue64", parameters_cuStreamWriteValue64, 4, .effect = EFFECT_QUEUES, .on = 0,
+        .blocking = 19,
     .plain = {call_cuStreamWriteValue64,
               {(any_function)cushim_cuStreamWriteValue64_v2,
                (any_function)cushim_cuStreamWriteValue64_v2_ptsz}}};
@@ -8366,6 +8405,7 @@ static const struct parameter parameters_cuStreamBatchMemOp[] = {
 };
 static const struct function function_cuStreamBatchMemOp = {
     "cuStreamBatchMemOp", parameters_cuStreamBatchMemOp, 4, .effect = EFFECT_QUEUES, .on = 0,
+        .blocking = 19,
     .plain = {call_cuStreamBatchMemOp,
               {(any_function)cushim_cuStreamBatchMemOp_v2,
                (any_function)cushim_cuStreamBatchMemOp_v2_ptsz}}};
@@ -8503,7 +8543,7 @@ static const struct parameter parameters_cuLaunchKernel[] = {
     {"extra", &type_address, .role = ROLE_VALUE},
 };
 static const struct function function_cuLaunchKernel = {
-    "cuLaunchKernel", parameters_cuLaunchKernel, 11,
+    "cuLaunchKernel", parameters_cuLaunchKernel, 11, .blocking = 19,
     .plain = {call_cuLaunchKernel,
               {(any_function)cushim_cuLaunchKernel, (any_function)cushim_cuLaunchKernel_ptsz}}};
 
@@ -8519,7 +8559,7 @@ static const struct parameter parameters_cuLaunchKernelEx[] = {
     {"extra", &type_address, .role = ROLE_VALUE},
 };
 static const struct function function_cuLaunchKernelEx = {
-    "cuLaunchKernelEx", parameters_cuLaunchKernelEx, 4,
+    "cuLaunchKernelEx", parameters_cuLaunchKernelEx, 4, .blocking = 19,
     .plain = {call_cuLaunchKernelEx,
               {(any_function)cushim_cuLaunchKernelEx, (any_function)cushim_cuLaunchKernelEx_ptsz}}};
 
@@ -8542,7 +8582,7 @@ static const struct parameter parameters_cuLaunchCooperativeKernel[] = {
     {"kernelParams", &type_arguments, .role = ROLE_VALUE, .kernel = -9},
 };
 static const struct function function_cuLaunchCooperativeKernel = {
-    "cuLaunchCooperativeKernel", parameters_cuLaunchCooperativeKernel, 10,
+    "cuLaunchCooperativeKernel", parameters_cuLaunchCooperativeKernel, 10, .blocking = 19,
     .plain = {call_cuLaunchCooperativeKernel,
               {(any_function)cushim_cuLaunchCooperativeKernel,
                (any_function)cushim_cuLaunchCooperativeKernel_ptsz}}};
@@ -8566,6 +8606,7 @@ static const struct parameter parameters_cuLaunchHostFunc[] = {
 };
 static const struct function function_cuLaunchHostFunc = {
     "cuLaunchHostFunc", parameters_cuLaunchHostFunc, 3, .effect = EFFECT_QUEUES, .on = 0,
+        .blocking = 19, .owns = 30,
     .plain = {call_cuLaunchHostFunc,
               {(any_function)cushim_cuLaunchHostFunc, (any_function)cushim_cuLaunchHostFunc_ptsz}},
     .closure = {closure_cuLaunchHostFunc,
@@ -8592,6 +8633,7 @@ static const struct parameter parameters_cuLaunchHostFunc_v2[] = {
 };
 static const struct function function_cuLaunchHostFunc_v2 = {
     "cuLaunchHostFunc_v2", parameters_cuLaunchHostFunc_v2, 4, .effect = EFFECT_QUEUES, .on = 0,
+        .blocking = 19, .owns = 30,
     .plain = {call_cuLaunchHostFunc_v2,
               {(any_function)cushim_cuLaunchHostFunc_v2,
                (any_function)cushim_cuLaunchHostFunc_v2_ptsz}},
@@ -8687,7 +8729,7 @@ static const struct parameter parameters_cuLaunch[] = {
     {"f", &type_CUfunction, .role = ROLE_VALUE},
 };
 static const struct function function_cuLaunch = {
-    "cuLaunch", parameters_cuLaunch, 1,
+    "cuLaunch", parameters_cuLaunch, 1, .blocking = 19,
     .plain = {call_cuLaunch, {(any_function)cushim_cuLaunch}}};
 
 static int64_t call_cuLaunchGrid(any_function shim, union slot *a)
@@ -8700,7 +8742,7 @@ static const struct parameter parameters_cuLaunchGrid[] = {
     {"grid_height", &type_int32, .role = ROLE_VALUE},
 };
 static const struct function function_cuLaunchGrid = {
-    "cuLaunchGrid", parameters_cuLaunchGrid, 3,
+    "cuLaunchGrid", parameters_cuLaunchGrid, 3, .blocking = 19,
     .plain = {call_cuLaunchGrid, {(any_function)cushim_cuLaunchGrid}}};
 
 static int64_t call_cuLaunchGridAsync(any_function shim, union slot *a)
@@ -8715,7 +8757,7 @@ static const struct parameter parameters_cuLaunchGridAsync[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuLaunchGridAsync = {
-    "cuLaunchGridAsync", parameters_cuLaunchGridAsync, 4,
+    "cuLaunchGridAsync", parameters_cuLaunchGridAsync, 4, .blocking = 19,
     .plain = {call_cuLaunchGridAsync, {(any_function)cushim_cuLaunchGridAsync}}};
 
 static int64_t call_cuLaunchCooperativeKernelMultiDevice(any_function shim, union slot *a)
@@ -8730,6 +8772,7 @@ static const struct parameter parameters_cuLaunchCooperativeKernelMultiDevice[] 
 };
 static const struct function function_cuLaunchCooperativeKernelMultiDevice = {
     "cuLaunchCooperativeKernelMultiDevice", parameters_cuLaunchCooperativeKernelMultiDevice, 3,
+        .blocking = 19,
     .plain = {call_cuLaunchCooperativeKernelMultiDevice,
               {(any_function)cushim_cuLaunchCooperativeKernelMultiDevice}}};
 
@@ -8772,7 +8815,7 @@ static const struct parameter parameters_cuGraphCreate[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuGraphCreate = {
-    "cuGraphCreate", parameters_cuGraphCreate, 2, .handle = 0,
+    "cuGraphCreate", parameters_cuGraphCreate, 2, .handle = 0, .owns = 31,
     .plain = {call_cuGraphCreate, {(any_function)cushim_cuGraphCreate}},
     .owned = {owned_cuGraphCreate, {(any_function)cushim_cuGraphCreate_owned}}};
 
@@ -8927,6 +8970,7 @@ static const struct parameter parameters_cuGraphAddHostNode[] = {
 };
 static const struct function function_cuGraphAddHostNode = {
     "cuGraphAddHostNode", parameters_cuGraphAddHostNode, 5, .effect = EFFECT_SETS_NODE, .on = -1,
+        .owns = 30,
     .plain = {call_cuGraphAddHostNode, {(any_function)cushim_cuGraphAddHostNode}},
     .closure = {closure_cuGraphAddHostNode, {(any_function)cushim_cuGraphAddHostNode_closure}}};
 
@@ -8959,7 +9003,7 @@ static const struct parameter parameters_cuGraphHostNodeSetParams[] = {
 };
 static const struct function function_cuGraphHostNodeSetParams = {
     "cuGraphHostNodeSetParams", parameters_cuGraphHostNodeSetParams, 2, .effect = EFFECT_SETS_NODE,
-        .on = -1,
+        .on = -1, .owns = 30,
     .plain = {call_cuGraphHostNodeSetParams, {(any_function)cushim_cuGraphHostNodeSetParams}},
     .closure = {closure_cuGraphHostNodeSetParams,
                 {(any_function)cushim_cuGraphHostNodeSetParams_closure}}};
@@ -9381,7 +9425,7 @@ static const struct parameter parameters_cuGraphClone[] = {
     {"originalGraph", &type_CUgraph, .role = ROLE_VALUE},
 };
 static const struct function function_cuGraphClone = {
-    "cuGraphClone", parameters_cuGraphClone, 2, .handle = 0,
+    "cuGraphClone", parameters_cuGraphClone, 2, .handle = 0, .owns = 31,
     .plain = {call_cuGraphClone, {(any_function)cushim_cuGraphClone}},
     .owned = {owned_cuGraphClone, {(any_function)cushim_cuGraphClone_owned}}};
 
@@ -9606,7 +9650,7 @@ static const struct parameter parameters_cuGraphInstantiate[] = {
     {"flags", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cuGraphInstantiate = {
-    "cuGraphInstantiate", parameters_cuGraphInstantiate, 3, .handle = 0,
+    "cuGraphInstantiate", parameters_cuGraphInstantiate, 3, .handle = 0, .owns = 38,
     .plain = {call_cuGraphInstantiate, {(any_function)cushim_cuGraphInstantiateWithFlags}},
     .owned = {owned_cuGraphInstantiate, {(any_function)cushim_cuGraphInstantiateWithFlags_owned}}};
 
@@ -9626,7 +9670,8 @@ static const struct parameter parameters_cuGraphInstantiateWithParams[] = {
     {"instantiateParams", &type_CUDA_GRAPH_INSTANTIATE_PARAMS, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuGraphInstantiateWithParams = {
-    "cuGraphInstantiateWithParams", parameters_cuGraphInstantiateWithParams, 3, .handle = 0,
+    "cuGraphInstantiateWithParams", parameters_cuGraphInstantiateWithParams, 3, .handle = 0, .owns =
+        38,
     .plain = {call_cuGraphInstantiateWithParams,
               {(any_function)cushim_cuGraphInstantiateWithParams,
                (any_function)cushim_cuGraphInstantiateWithParams_ptsz}},
@@ -9715,7 +9760,7 @@ static const struct parameter parameters_cuGraphExecHostNodeSetParams[] = {
 };
 static const struct function function_cuGraphExecHostNodeSetParams = {
     "cuGraphExecHostNodeSetParams", parameters_cuGraphExecHostNodeSetParams, 3, .effect =
-        EFFECT_SETS_NODE, .on = -1,
+        EFFECT_SETS_NODE, .on = -1, .owns = 30,
     .plain = {call_cuGraphExecHostNodeSetParams,
               {(any_function)cushim_cuGraphExecHostNodeSetParams}},
     .closure = {closure_cuGraphExecHostNodeSetParams,
@@ -9841,7 +9886,7 @@ static const struct parameter parameters_cuGraphUpload[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuGraphUpload = {
-    "cuGraphUpload", parameters_cuGraphUpload, 2, .effect = EFFECT_QUEUES, .on = 1,
+    "cuGraphUpload", parameters_cuGraphUpload, 2, .effect = EFFECT_QUEUES, .on = 1, .blocking = 19,
     .plain = {call_cuGraphUpload,
               {(any_function)cushim_cuGraphUpload, (any_function)cushim_cuGraphUpload_ptsz}}};
 
@@ -9854,7 +9899,7 @@ static const struct parameter parameters_cuGraphLaunch[] = {
     {"hStream", &type_CUstream, .role = ROLE_VALUE},
 };
 static const struct function function_cuGraphLaunch = {
-    "cuGraphLaunch", parameters_cuGraphLaunch, 2, .effect = EFFECT_QUEUES, .on = 1,
+    "cuGraphLaunch", parameters_cuGraphLaunch, 2, .effect = EFFECT_QUEUES, .on = 1, .blocking = 19,
     .plain = {call_cuGraphLaunch,
               {(any_function)cushim_cuGraphLaunch, (any_function)cushim_cuGraphLaunch_ptsz}}};
 
@@ -9971,7 +10016,7 @@ static const struct parameter parameters_cuUserObjectCreate[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuUserObjectCreate = {
-    "cuUserObjectCreate", parameters_cuUserObjectCreate, 5,
+    "cuUserObjectCreate", parameters_cuUserObjectCreate, 5, .owns = 30,
     .plain = {call_cuUserObjectCreate, {(any_function)cushim_cuUserObjectCreate}},
     .closure = {closure_cuUserObjectCreate, {(any_function)cushim_cuUserObjectCreate_closure}}};
 
@@ -9989,7 +10034,7 @@ static const struct parameter parameters_cuUserObjectRetain[] = {
     {"count", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuUserObjectRetain = {
-    "cuUserObjectRetain", parameters_cuUserObjectRetain, 2, .handle = 0,
+    "cuUserObjectRetain", parameters_cuUserObjectRetain, 2, .handle = 0, .owns = 39,
     .plain = {call_cuUserObjectRetain, {(any_function)cushim_cuUserObjectRetain}},
     .owned = {owned_cuUserObjectRetain, {(any_function)cushim_cuUserObjectRetain_owned}}};
 
@@ -10058,7 +10103,8 @@ static const struct parameter parameters_cuGraphAddNode[] = {
      }},
 };
 static const struct function function_cuGraphAddNode = {
-    "cuGraphAddNode", parameters_cuGraphAddNode, 6, .effect = EFFECT_SETS_NODE, .on = -1,
+    "cuGraphAddNode", parameters_cuGraphAddNode, 6, .effect = EFFECT_SETS_NODE, .on = -1, .owns =
+        30,
     .plain = {call_cuGraphAddNode, {(any_function)cushim_cuGraphAddNode_v2}},
     .closure = {closure_cuGraphAddNode, {(any_function)cushim_cuGraphAddNode_v2_closure}}};
 
@@ -10087,6 +10133,7 @@ static const struct parameter parameters_cuGraphAddNode_v3[] = {
 };
 static const struct function function_cuGraphAddNode_v3 = {
     "cuGraphAddNode_v3", parameters_cuGraphAddNode_v3, 6, .effect = EFFECT_SETS_NODE, .on = -1,
+        .owns = 30,
     .plain = {call_cuGraphAddNode_v3, {(any_function)cushim_cuGraphAddNode_v3}},
     .closure = {closure_cuGraphAddNode_v3, {(any_function)cushim_cuGraphAddNode_v3_closure}}};
 
@@ -10110,7 +10157,7 @@ static const struct parameter parameters_cuGraphNodeSetParams[] = {
 };
 static const struct function function_cuGraphNodeSetParams = {
     "cuGraphNodeSetParams", parameters_cuGraphNodeSetParams, 2, .effect = EFFECT_SETS_NODE, .on =
-        -1,
+        -1, .owns = 30,
     .plain = {call_cuGraphNodeSetParams, {(any_function)cushim_cuGraphNodeSetParams}},
     .closure = {closure_cuGraphNodeSetParams, {(any_function)cushim_cuGraphNodeSetParams_closure}}};
 
@@ -10134,7 +10181,7 @@ static const struct parameter parameters_cuGraphNodeSetParams_v2[] = {
 };
 static const struct function function_cuGraphNodeSetParams_v2 = {
     "cuGraphNodeSetParams_v2", parameters_cuGraphNodeSetParams_v2, 2, .effect = EFFECT_SETS_NODE,
-        .on = -1,
+        .on = -1, .owns = 30,
     .plain = {call_cuGraphNodeSetParams_v2, {(any_function)cushim_cuGraphNodeSetParams_v2}},
     .closure = {closure_cuGraphNodeSetParams_v2,
                 {(any_function)cushim_cuGraphNodeSetParams_v2_closure}}};
@@ -10173,7 +10220,7 @@ static const struct parameter parameters_cuGraphExecNodeSetParams[] = {
 };
 static const struct function function_cuGraphExecNodeSetParams = {
     "cuGraphExecNodeSetParams", parameters_cuGraphExecNodeSetParams, 3, .effect = EFFECT_SETS_NODE,
-        .on = -1,
+        .on = -1, .owns = 30,
     .plain = {call_cuGraphExecNodeSetParams, {(any_function)cushim_cuGraphExecNodeSetParams}},
     .closure = {closure_cuGraphExecNodeSetParams,
                 {(any_function)cushim_cuGraphExecNodeSetParams_closure}}};
@@ -10653,7 +10700,7 @@ static const struct parameter parameters_cuTexRefCreate[] = {
     {"pTexRef", &type_CUtexref, .role = ROLE_OUT},
 };
 static const struct function function_cuTexRefCreate = {
-    "cuTexRefCreate", parameters_cuTexRefCreate, 1, .handle = 0,
+    "cuTexRefCreate", parameters_cuTexRefCreate, 1, .handle = 0, .owns = 40,
     .plain = {call_cuTexRefCreate, {(any_function)cushim_cuTexRefCreate}},
     .owned = {owned_cuTexRefCreate, {(any_function)cushim_cuTexRefCreate_owned}}};
 
@@ -10710,7 +10757,7 @@ static const struct parameter parameters_cuTexObjectCreate[] = {
     {"pResViewDesc", &type_CUDA_RESOURCE_VIEW_DESC, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuTexObjectCreate = {
-    "cuTexObjectCreate", parameters_cuTexObjectCreate, 4, .handle = 0,
+    "cuTexObjectCreate", parameters_cuTexObjectCreate, 4, .handle = 0, .owns = 41,
     .plain = {call_cuTexObjectCreate, {(any_function)cushim_cuTexObjectCreate}},
     .owned = {owned_cuTexObjectCreate, {(any_function)cushim_cuTexObjectCreate_owned}}};
 
@@ -10776,7 +10823,7 @@ static const struct parameter parameters_cuSurfObjectCreate[] = {
     {"pResDesc", &type_CUDA_RESOURCE_DESC, .role = ROLE_REFERENCE},
 };
 static const struct function function_cuSurfObjectCreate = {
-    "cuSurfObjectCreate", parameters_cuSurfObjectCreate, 2, .handle = 0,
+    "cuSurfObjectCreate", parameters_cuSurfObjectCreate, 2, .handle = 0, .owns = 42,
     .plain = {call_cuSurfObjectCreate, {(any_function)cushim_cuSurfObjectCreate}},
     .owned = {owned_cuSurfObjectCreate, {(any_function)cushim_cuSurfObjectCreate_owned}}};
 
@@ -11065,7 +11112,7 @@ static const struct parameter parameters_cuGraphicsMapResources[] = {
 };
 static const struct function function_cuGraphicsMapResources = {
     "cuGraphicsMapResources", parameters_cuGraphicsMapResources, 3, .effect = EFFECT_QUEUES, .on =
-        2,
+        2, .blocking = 19,
     .plain = {call_cuGraphicsMapResources,
               {(any_function)cushim_cuGraphicsMapResources,
                (any_function)cushim_cuGraphicsMapResources_ptsz}}};
@@ -11082,7 +11129,7 @@ static const struct parameter parameters_cuGraphicsUnmapResources[] = {
 };
 static const struct function function_cuGraphicsUnmapResources = {
     "cuGraphicsUnmapResources", parameters_cuGraphicsUnmapResources, 3, .effect = EFFECT_QUEUES,
-        .on = 2,
+        .on = 2, .blocking = 19,
     .plain = {call_cuGraphicsUnmapResources,
               {(any_function)cushim_cuGraphicsUnmapResources,
                (any_function)cushim_cuGraphicsUnmapResources_ptsz}}};
@@ -11215,7 +11262,7 @@ static const struct parameter parameters_cuCoredumpRegisterStartCallback[] = {
     {"callbackOut", &type_CUcoredumpCallbackHandle, .role = ROLE_OUT},
 };
 static const struct function function_cuCoredumpRegisterStartCallback = {
-    "cuCoredumpRegisterStartCallback", parameters_cuCoredumpRegisterStartCallback, 3,
+    "cuCoredumpRegisterStartCallback", parameters_cuCoredumpRegisterStartCallback, 3, .owns = 12,
     .plain = {call_cuCoredumpRegisterStartCallback,
               {(any_function)cushim_cuCoredumpRegisterStartCallback}},
     .closure = {closure_cuCoredumpRegisterStartCallback,
@@ -11239,7 +11286,8 @@ static const struct parameter parameters_cuCoredumpRegisterCompleteCallback[] = 
     {"callbackOut", &type_CUcoredumpCallbackHandle, .role = ROLE_OUT},
 };
 static const struct function function_cuCoredumpRegisterCompleteCallback = {
-    "cuCoredumpRegisterCompleteCallback", parameters_cuCoredumpRegisterCompleteCallback, 3,
+    "cuCoredumpRegisterCompleteCallback", parameters_cuCoredumpRegisterCompleteCallback, 3, .owns =
+        12,
     .plain = {call_cuCoredumpRegisterCompleteCallback,
               {(any_function)cushim_cuCoredumpRegisterCompleteCallback}},
     .closure = {closure_cuCoredumpRegisterCompleteCallback,
@@ -11298,7 +11346,7 @@ static const struct parameter parameters_cuGreenCtxCreate[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuGreenCtxCreate = {
-    "cuGreenCtxCreate", parameters_cuGreenCtxCreate, 4, .handle = 0,
+    "cuGreenCtxCreate", parameters_cuGreenCtxCreate, 4, .handle = 0, .owns = 43,
     .plain = {call_cuGreenCtxCreate, {(any_function)cushim_cuGreenCtxCreate}},
     .owned = {owned_cuGreenCtxCreate, {(any_function)cushim_cuGreenCtxCreate_owned}}};
 
@@ -11469,7 +11517,7 @@ static const struct parameter parameters_cuGreenCtxStreamCreate[] = {
     {"priority", &type_int32, .role = ROLE_VALUE},
 };
 static const struct function function_cuGreenCtxStreamCreate = {
-    "cuGreenCtxStreamCreate", parameters_cuGreenCtxStreamCreate, 4, .handle = 0,
+    "cuGreenCtxStreamCreate", parameters_cuGreenCtxStreamCreate, 4, .handle = 0, .owns = 29,
     .plain = {call_cuGreenCtxStreamCreate, {(any_function)cushim_cuGreenCtxStreamCreate}},
     .owned = {owned_cuGreenCtxStreamCreate, {(any_function)cushim_cuGreenCtxStreamCreate_owned}}};
 
@@ -11519,7 +11567,7 @@ static const struct parameter parameters_cuLogsRegisterCallback[] = {
     {"callback_out", &type_CUlogsCallbackHandle, .role = ROLE_OUT},
 };
 static const struct function function_cuLogsRegisterCallback = {
-    "cuLogsRegisterCallback", parameters_cuLogsRegisterCallback, 3,
+    "cuLogsRegisterCallback", parameters_cuLogsRegisterCallback, 3, .owns = 12,
     .plain = {call_cuLogsRegisterCallback, {(any_function)cushim_cuLogsRegisterCallback}},
     .closure = {closure_cuLogsRegisterCallback,
                 {(any_function)cushim_cuLogsRegisterCallback_closure}}};
@@ -11679,7 +11727,7 @@ static const struct parameter parameters_cuGraphicsEGLRegisterImage[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuGraphicsEGLRegisterImage = {
-    "cuGraphicsEGLRegisterImage", parameters_cuGraphicsEGLRegisterImage, 3, .handle = 0,
+    "cuGraphicsEGLRegisterImage", parameters_cuGraphicsEGLRegisterImage, 3, .handle = 0, .owns = 44,
     .plain = {call_cuGraphicsEGLRegisterImage, {(any_function)cushim_cuGraphicsEGLRegisterImage}},
     .owned = {owned_cuGraphicsEGLRegisterImage,
               {(any_function)cushim_cuGraphicsEGLRegisterImage_owned}}};
@@ -11698,7 +11746,7 @@ static const struct parameter parameters_cuEGLStreamConsumerConnect[] = {
     {"stream", &type_address, .role = ROLE_VALUE},
 };
 static const struct function function_cuEGLStreamConsumerConnect = {
-    "cuEGLStreamConsumerConnect", parameters_cuEGLStreamConsumerConnect, 2, .handle = 0,
+    "cuEGLStreamConsumerConnect", parameters_cuEGLStreamConsumerConnect, 2, .handle = 0, .owns = 45,
     .plain = {call_cuEGLStreamConsumerConnect, {(any_function)cushim_cuEGLStreamConsumerConnect}},
     .owned = {owned_cuEGLStreamConsumerConnect,
               {(any_function)cushim_cuEGLStreamConsumerConnect_owned}}};
@@ -11720,7 +11768,7 @@ static const struct parameter parameters_cuEGLStreamConsumerConnectWithFlags[] =
 };
 static const struct function function_cuEGLStreamConsumerConnectWithFlags = {
     "cuEGLStreamConsumerConnectWithFlags", parameters_cuEGLStreamConsumerConnectWithFlags, 3,
-        .handle = 0,
+        .handle = 0, .owns = 45,
     .plain = {call_cuEGLStreamConsumerConnectWithFlags,
               {(any_function)cushim_cuEGLStreamConsumerConnectWithFlags}},
     .owned = {owned_cuEGLStreamConsumerConnectWithFlags,
@@ -11750,7 +11798,8 @@ static const struct parameter parameters_cuEGLStreamConsumerAcquireFrame[] = {
     {"timeout", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuEGLStreamConsumerAcquireFrame = {
-    "cuEGLStreamConsumerAcquireFrame", parameters_cuEGLStreamConsumerAcquireFrame, 4,
+    "cuEGLStreamConsumerAcquireFrame", parameters_cuEGLStreamConsumerAcquireFrame, 4, .blocking =
+        19,
     .plain = {call_cuEGLStreamConsumerAcquireFrame,
               {(any_function)cushim_cuEGLStreamConsumerAcquireFrame}}};
 
@@ -11765,7 +11814,8 @@ static const struct parameter parameters_cuEGLStreamConsumerReleaseFrame[] = {
     {"pStream", &type_CUstream, .role = ROLE_REFERENCE, .nullable = true},
 };
 static const struct function function_cuEGLStreamConsumerReleaseFrame = {
-    "cuEGLStreamConsumerReleaseFrame", parameters_cuEGLStreamConsumerReleaseFrame, 3,
+    "cuEGLStreamConsumerReleaseFrame", parameters_cuEGLStreamConsumerReleaseFrame, 3, .blocking =
+        19,
     .plain = {call_cuEGLStreamConsumerReleaseFrame,
               {(any_function)cushim_cuEGLStreamConsumerReleaseFrame}}};
 
@@ -11786,7 +11836,7 @@ static const struct parameter parameters_cuEGLStreamProducerConnect[] = {
     {"height", &type_int32, .role = ROLE_VALUE},
 };
 static const struct function function_cuEGLStreamProducerConnect = {
-    "cuEGLStreamProducerConnect", parameters_cuEGLStreamProducerConnect, 4, .handle = 0,
+    "cuEGLStreamProducerConnect", parameters_cuEGLStreamProducerConnect, 4, .handle = 0, .owns = 46,
     .plain = {call_cuEGLStreamProducerConnect, {(any_function)cushim_cuEGLStreamProducerConnect}},
     .owned = {owned_cuEGLStreamProducerConnect,
               {(any_function)cushim_cuEGLStreamProducerConnect_owned}}};
@@ -11814,7 +11864,8 @@ static const struct parameter parameters_cuEGLStreamProducerPresentFrame[] = {
     {"pStream", &type_CUstream, .role = ROLE_REFERENCE, .nullable = true},
 };
 static const struct function function_cuEGLStreamProducerPresentFrame = {
-    "cuEGLStreamProducerPresentFrame", parameters_cuEGLStreamProducerPresentFrame, 3,
+    "cuEGLStreamProducerPresentFrame", parameters_cuEGLStreamProducerPresentFrame, 3, .blocking =
+        19,
     .plain = {call_cuEGLStreamProducerPresentFrame,
               {(any_function)cushim_cuEGLStreamProducerPresentFrame}}};
 
@@ -11829,7 +11880,7 @@ static const struct parameter parameters_cuEGLStreamProducerReturnFrame[] = {
     {"pStream", &type_CUstream, .role = ROLE_REFERENCE, .nullable = true},
 };
 static const struct function function_cuEGLStreamProducerReturnFrame = {
-    "cuEGLStreamProducerReturnFrame", parameters_cuEGLStreamProducerReturnFrame, 3,
+    "cuEGLStreamProducerReturnFrame", parameters_cuEGLStreamProducerReturnFrame, 3, .blocking = 19,
     .plain = {call_cuEGLStreamProducerReturnFrame,
               {(any_function)cushim_cuEGLStreamProducerReturnFrame}}};
 
@@ -11865,7 +11916,7 @@ static const struct parameter parameters_cuEventCreateFromEGLSync[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuEventCreateFromEGLSync = {
-    "cuEventCreateFromEGLSync", parameters_cuEventCreateFromEGLSync, 3, .handle = 0,
+    "cuEventCreateFromEGLSync", parameters_cuEventCreateFromEGLSync, 3, .handle = 0, .owns = 13,
     .plain = {call_cuEventCreateFromEGLSync, {(any_function)cushim_cuEventCreateFromEGLSync}},
     .owned = {owned_cuEventCreateFromEGLSync,
               {(any_function)cushim_cuEventCreateFromEGLSync_owned}}};
@@ -11886,7 +11937,7 @@ static const struct parameter parameters_cuGraphicsGLRegisterBuffer[] = {
     {"Flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuGraphicsGLRegisterBuffer = {
-    "cuGraphicsGLRegisterBuffer", parameters_cuGraphicsGLRegisterBuffer, 3, .handle = 0,
+    "cuGraphicsGLRegisterBuffer", parameters_cuGraphicsGLRegisterBuffer, 3, .handle = 0, .owns = 47,
     .plain = {call_cuGraphicsGLRegisterBuffer, {(any_function)cushim_cuGraphicsGLRegisterBuffer}},
     .owned = {owned_cuGraphicsGLRegisterBuffer,
               {(any_function)cushim_cuGraphicsGLRegisterBuffer_owned}}};
@@ -11908,7 +11959,7 @@ static const struct parameter parameters_cuGraphicsGLRegisterImage[] = {
     {"Flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cuGraphicsGLRegisterImage = {
-    "cuGraphicsGLRegisterImage", parameters_cuGraphicsGLRegisterImage, 4, .handle = 0,
+    "cuGraphicsGLRegisterImage", parameters_cuGraphicsGLRegisterImage, 4, .handle = 0, .owns = 47,
     .plain = {call_cuGraphicsGLRegisterImage, {(any_function)cushim_cuGraphicsGLRegisterImage}},
     .owned = {owned_cuGraphicsGLRegisterImage,
               {(any_function)cushim_cuGraphicsGLRegisterImage_owned}}};
@@ -11943,7 +11994,7 @@ static const struct parameter parameters_cuGLCtxCreate[] = {
     {"device", &type_CUdevice, .role = ROLE_VALUE},
 };
 static const struct function function_cuGLCtxCreate = {
-    "cuGLCtxCreate", parameters_cuGLCtxCreate, 3, .handle = 0,
+    "cuGLCtxCreate", parameters_cuGLCtxCreate, 3, .handle = 0, .owns = 2,
     .plain = {call_cuGLCtxCreate, {(any_function)cushim_cuGLCtxCreate_v2}},
     .owned = {owned_cuGLCtxCreate, {(any_function)cushim_cuGLCtxCreate_v2_owned}}};
 
@@ -12031,7 +12082,7 @@ static const struct parameter parameters_cuGLMapBufferObjectAsync[] = {
 };
 static const struct function function_cuGLMapBufferObjectAsync = {
     "cuGLMapBufferObjectAsync", parameters_cuGLMapBufferObjectAsync, 4, .effect = EFFECT_QUEUES,
-        .on = 3,
+        .on = 3, .blocking = 19,
     .plain = {call_cuGLMapBufferObjectAsync,
               {(any_function)cushim_cuGLMapBufferObjectAsync_v2,
                (any_function)cushim_cuGLMapBufferObjectAsync_v2_ptsz}}};
@@ -12046,7 +12097,7 @@ static const struct parameter parameters_cuGLUnmapBufferObjectAsync[] = {
 };
 static const struct function function_cuGLUnmapBufferObjectAsync = {
     "cuGLUnmapBufferObjectAsync", parameters_cuGLUnmapBufferObjectAsync, 2, .effect = EFFECT_QUEUES,
-        .on = 1,
+        .on = 1, .blocking = 19,
     .plain = {call_cuGLUnmapBufferObjectAsync, {(any_function)cushim_cuGLUnmapBufferObjectAsync}}};
 
 static int64_t call_cuProfilerInitialize(any_function shim, union slot *a)
@@ -13447,6 +13498,57 @@ static const struct constant constants[] = {
     {0},
 };
 
+static const char *const sentences[] = {
+    NULL,
+    "The Owned holds an object of kind 'primary context', and ends it with cuDevicePrimaryCtxRelease",
+    "The Owned holds an object of kind 'context', and ends it with cuCtxDestroy",
+    "May block until all the context's work is done.",
+    "Blocks until the context's work is done.",
+    "The Owned holds an object of kind 'module', and ends it with cuModuleUnload",
+    "The Owned holds an object of kind 'link state', and ends it with cuLinkDestroy",
+    "The Owned holds an object of kind 'library', and ends it with cuLibraryUnload",
+    "The Owned holds an object of kind 'device', and ends it with cuMemFree",
+    "The Owned holds an object of kind 'pitched', and ends it with cuMemFree",
+    "The Owned holds an object of kind 'pinned', and ends it with cuMemFreeHost",
+    "The Owned holds an object of kind 'managed', and ends it with cuMemFree",
+    "The Owned holds the callback, and unregisters it",
+    "The Owned holds an object of kind 'event', and ends it with cuEventDestroy",
+    "The Owned holds an object of kind 'ipc', and ends it with cuIpcCloseMemHandle",
+    "The Owned holds an object of kind 'registered', and ends it with cuMemHostUnregister",
+    "Blocks until host memory has been read or written.\012A copy from device memory to device memory is only queued.",
+    "Queues a copy on a stream. Blocks only if host memory is pageable.",
+    "Queues a fill on the default stream. May block if the memory is the host's.",
+    "Queues work on a stream, and does not wait for it.",
+    "The Owned holds an object of kind 'array', and ends it with cuArrayDestroy",
+    "The Owned holds an object of kind 'mipmapped array', and ends it with cuMipmappedArrayDestroy",
+    "The Owned holds an object of kind 'reservation', and ends it with cuMemAddressFree",
+    "The Owned holds an object of kind 'physical memory', and ends it with cuMemRelease",
+    "The Owned holds an object of kind 'mapping', and ends it with cuMemUnmap",
+    "The Owned holds an object of kind 'pool', and ends it with cuMemFree",
+    "The Owned holds an object of kind 'memory pool', and ends it with cuMemPoolDestroy",
+    "The Owned holds an object of kind 'logical endpoint ids', and ends it with cuLogicalEndpointIdRelease",
+    "The Owned holds an object of kind 'logical endpoint', and ends it with cuLogicalEndpointDestroy",
+    "The Owned holds an object of kind 'stream', and ends it with cuStreamDestroy",
+    "The Owned holds the callback, and cancels its further calls",
+    "The Owned holds an object of kind 'graph', and ends it with cuGraphDestroy",
+    "Does not wait for the GPU.",
+    "Blocks until the stream's work is done.",
+    "Blocks until the work before the event is done.",
+    "The Owned holds an object of kind 'external memory', and ends it with cuDestroyExternalMemory",
+    "The Owned holds an object of kind 'external buffer', and ends it with cuMemFree",
+    "The Owned holds an object of kind 'external semaphore', and ends it with cuDestroyExternalSemaphore",
+    "The Owned holds an object of kind 'graph exec', and ends it with cuGraphExecDestroy",
+    "The Owned holds an object of kind 'user object', and ends it with cuUserObjectRelease",
+    "The Owned holds an object of kind 'texture reference', and ends it with cuTexRefDestroy",
+    "The Owned holds an object of kind 'texture object', and ends it with cuTexObjectDestroy",
+    "The Owned holds an object of kind 'surface object', and ends it with cuSurfObjectDestroy",
+    "The Owned holds an object of kind 'green context', and ends it with cuGreenCtxDestroy",
+    "The Owned holds an object of kind 'egl resource', and ends it with cuGraphicsUnregisterResource",
+    "The Owned holds an object of kind 'egl consumer', and ends it with cuEGLStreamConsumerDisconnect",
+    "The Owned holds an object of kind 'egl producer', and ends it with cuEGLStreamProducerDisconnect",
+    "The Owned holds an object of kind 'gl resource', and ends it with cuGraphicsUnregisterResource",
+};
+
 static const struct unbound unbound[] = {
     {0},
 };
@@ -13465,6 +13567,7 @@ struct library cuda_library = {
     .function_parameter_count = &function_cuFuncGetParamCount,
     .kernel_parameter = &function_cuKernelGetParamInfo,
     .kernel_parameter_count = &function_cuKernelGetParamCount,
+    .sentences = sentences,
     .load = cushim_cuda_load,
     .has = cushim_cuda_has,
     .members = members,

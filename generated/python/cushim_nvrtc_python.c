@@ -172,7 +172,7 @@ static const struct parameter parameters_nvrtcCreateProgram[] = {
     {"includeNames", &type_string, .role = ROLE_LIST, .length = -2},
 };
 static const struct function function_nvrtcCreateProgram = {
-    "nvrtcCreateProgram", parameters_nvrtcCreateProgram, 6, .handle = 0,
+    "nvrtcCreateProgram", parameters_nvrtcCreateProgram, 6, .handle = 0, .owns = 1,
     .plain = {call_nvrtcCreateProgram, {(any_function)cushim_nvrtcCreateProgram}},
     .owned = {owned_nvrtcCreateProgram, {(any_function)cushim_nvrtcCreateProgram_owned}}};
 
@@ -198,7 +198,7 @@ static const struct parameter parameters_nvrtcCompileProgram[] = {
     {"options", &type_string, .role = ROLE_LIST, .length = -1},
 };
 static const struct function function_nvrtcCompileProgram = {
-    "nvrtcCompileProgram", parameters_nvrtcCompileProgram, 3,
+    "nvrtcCompileProgram", parameters_nvrtcCompileProgram, 3, .blocking = 2,
     .plain = {call_nvrtcCompileProgram, {(any_function)cushim_nvrtcCompileProgram}}};
 
 static int64_t call_nvrtcGetPTXSize(any_function shim, union slot *a)
@@ -416,7 +416,7 @@ static const struct parameter parameters_nvrtcSetFlowCallback[] = {
     {"payload", &type_address, .role = ROLE_USER_DATA},
 };
 static const struct function function_nvrtcSetFlowCallback = {
-    "nvrtcSetFlowCallback", parameters_nvrtcSetFlowCallback, 3,
+    "nvrtcSetFlowCallback", parameters_nvrtcSetFlowCallback, 3, .owns = 3,
     .plain = {call_nvrtcSetFlowCallback, {(any_function)cushim_nvrtcSetFlowCallback}},
     .closure = {closure_nvrtcSetFlowCallback, {(any_function)cushim_nvrtcSetFlowCallback_closure}}};
 
@@ -528,6 +528,13 @@ static const struct constant constants[] = {
     {0},
 };
 
+static const char *const sentences[] = {
+    NULL,
+    "The Owned holds an object of kind 'nvrtc program', and ends it with nvrtcDestroyProgram",
+    "Blocks until the program is compiled.",
+    "The Owned holds the callback, and cancels its further calls",
+};
+
 static const struct unbound unbound[] = {
     {0},
 };
@@ -538,6 +545,9 @@ struct library nvrtc_library = {
     .status = &type_nvrtcResult,
     .ok = NVRTC_SUCCESS,
     .invalid = NVRTC_ERROR_INVALID_INPUT,
+    .log_writer = &function_nvrtcCompileProgram,
+    .log_reader = &function_nvrtcGetProgramLog,
+    .sentences = sentences,
     .load = cushim_nvrtc_load,
     .has = cushim_nvrtc_has,
     .members = members,

@@ -77,6 +77,7 @@ void python_decorate(struct pass *pass)
     python_export_types(&python);
     python_add_functions(&python);
     python_add_queries(&python);
+    python_add_help(&python);
     add_constants(&python);
     python_add_former_names(&python);
     add_skipped(&python);

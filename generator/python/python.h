@@ -95,6 +95,10 @@ void python_add_queries(struct python *python);
 void python_add_functions(struct python *python);
 void python_add_unbound(struct python *python, const char *name, const char *reason);
 
+/* help.c */
+
+void python_add_help(struct python *python);
+
 /* former.c */
 void python_add_former_names(struct python *python);
 void python_add_former_fields(struct python *python, json_t *row);

@@ -15,7 +15,8 @@
 struct library_object {
     PyObject ob_base;
     struct library *library;
-    PyObject *globals;
+    PyObject *globals, *module_name;
+    bool raises;
 };
 
 static struct library *library_of(PyObject *self)
@@ -55,6 +56,16 @@ static PyObject *library_names(PyObject *self, PyObject *Py_UNUSED(unused))
     return names;
 }
 
+static PyObject *library_dir(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    PyObject *names = library_names(self, NULL);
+    PyObject *present = names ? PySet_New(((struct library_object *)self)->globals) : NULL;
+    PyObject *all = present ? PyObject_CallMethod(present, "union", "O", names) : NULL;
+    Py_XDECREF(names);
+    Py_XDECREF(present);
+    return all;
+}
+
 static PyTypeObject *class_of(struct type *type)
 {
     return type->kind == KIND_ENUM     ? enum_class(type)
@@ -64,10 +75,11 @@ static PyTypeObject *class_of(struct type *type)
 
 static PyObject *make(PyObject *self, const char *name)
 {
-    struct library *library = library_of(self);
+    const struct library_object *object = (struct library_object *)self;
+    struct library *library = object->library;
     const struct member *member = find_member(library, name);
     if (member)
-        return member->function ? binding_new(library, member)
+        return member->function ? binding_new(library, member, object->module_name, object->raises)
                                 : Py_XNewRef((PyObject *)class_of(member->type));
     for (const struct constant *constant = library->constants; constant->name; constant++)
         if (strcmp(constant->name, name) == 0)
@@ -76,10 +88,10 @@ static PyObject *make(PyObject *self, const char *name)
         return library_names(self, NULL);
     for (const struct unbound *unbound = library->unbound; unbound->name; unbound++)
         if (strcmp(unbound->name, name) == 0)
-            return PyErr_Format(PyExc_AttributeError, "%s.%s is not bound: %s", library->module,
+            return PyErr_Format(PyExc_AttributeError, "%S.%s is not bound: %s", object->module_name,
                                 name, unbound->reason);
-    return PyErr_Format(PyExc_AttributeError, "module '%s' has no attribute '%s'", library->module,
-                        name);
+    return PyErr_Format(PyExc_AttributeError, "module '%S' has no attribute '%s'",
+                        object->module_name, name);
 }
 
 static PyObject *library_lookup(PyObject *self, PyObject *name)
@@ -155,29 +167,21 @@ static PyObject *library_unbound(PyObject *self, PyObject *Py_UNUSED(unused))
     return reasons;
 }
 
-PyObject *library_new(struct library *library, PyObject *globals)
-{
-    struct library_object *object = PyObject_New(struct library_object, &library_class);
-    if (object) {
-        object->library = library;
-        object->globals = Py_NewRef(globals);
-    }
-    return (PyObject *)object;
-}
-
 static void library_dealloc(PyObject *self)
 {
     Py_DECREF(((struct library_object *)self)->globals);
+    Py_XDECREF(((struct library_object *)self)->module_name);
     Py_TYPE(self)->tp_free(self);
 }
 
+/* What every module starts with. */
 static PyMethodDef methods[] = {
-    {"lookup", library_lookup, METH_O, NULL},
-    {"names", library_names, METH_NOARGS, NULL},
+    {"__getattr__", library_lookup, METH_O, NULL},
+    {"__dir__", library_dir, METH_NOARGS, NULL},
     {"load_library", library_load, METH_VARARGS,
-     "load_library($self, path=None, /)\n--\n\nLoads the library now, or raises cushim.Error."},
+     "load_library(path=None, /)\n--\n\nLoads the library now, or raises cushim.Error."},
     {"has_function", library_has, METH_VARARGS,
-     "has_function($self, name, /)\n--\n\nWhether the installed library has this function."},
+     "has_function(name, /)\n--\n\nWhether the installed library has this function."},
     {"function_pointers", library_pointers, METH_NOARGS,
      "The address of each function's shim, by name; 0 where the library lacks the function."},
     {"unbound_functions", library_unbound, METH_NOARGS,
@@ -191,5 +195,23 @@ PyTypeObject library_class = {
     .tp_basicsize = sizeof(struct library_object),
     .tp_flags = Py_TPFLAGS_DEFAULT,
     .tp_dealloc = library_dealloc,
-    .tp_methods = methods,
 };
+
+bool library_open(struct library *library, PyObject *globals, bool raises)
+{
+    struct library_object *object = PyObject_New(struct library_object, &library_class);
+    if (!object)
+        return false;
+    object->library = library;
+    object->globals = Py_NewRef(globals);
+    object->module_name = PyMapping_GetItemString(globals, "__name__");
+    object->raises = raises;
+    bool done = object->module_name != NULL;
+    for (PyMethodDef *method = methods; done && method->ml_name; method++) {
+        PyObject *function = PyCFunction_NewEx(method, (PyObject *)object, object->module_name);
+        done = function && PyDict_SetItemString(globals, method->ml_name, function) == 0;
+        Py_XDECREF(function);
+    }
+    Py_DECREF(object);
+    return done;
+}

@@ -6,6 +6,7 @@
 
 extern PyTypeObject library_class;
 
-PyObject *library_new(struct library *library, PyObject *globals);
+/* Makes the module with these globals the library's. */
+bool library_open(struct library *library, PyObject *globals, bool raises);
 
 #endif

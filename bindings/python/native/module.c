@@ -17,19 +17,26 @@
 
 #include <string.h>
 
+#define VERSION                                                                                 \
+    Py_STRINGIFY(CUSHIM_VERSION_MAJOR) "." Py_STRINGIFY(CUSHIM_VERSION_MINOR) "." Py_STRINGIFY( \
+        CUSHIM_VERSION_PATCH)
+
 extern struct library cuda_library, nvrtc_library;
 
 static struct library *const libraries[] = {&cuda_library, &nvrtc_library, NULL};
 
-static PyObject *open_library(PyObject *Py_UNUSED(self), PyObject *arguments)
+static PyObject *open_library(PyObject *Py_UNUSED(self), PyObject *arguments, PyObject *keywords)
 {
+    static char *names[] = {"name", "namespace", "raises", NULL};
     const char *name;
     PyObject *globals;
-    if (!PyArg_ParseTuple(arguments, "sO!", &name, &PyDict_Type, &globals))
+    int raises = false;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "sO!|$p", names, &name, &PyDict_Type,
+                                     &globals, &raises))
         return NULL;
     for (struct library *const *library = libraries; *library; library++)
         if (strcmp((*library)->name, name) == 0)
-            return library_new(*library, globals);
+            return library_open(*library, globals, raises) ? Py_NewRef(Py_None) : NULL;
     return PyErr_Format(PyExc_ValueError, "no library is named '%s'", name);
 }
 
@@ -40,9 +47,14 @@ static bool add_classes(PyObject *module)
     for (size_t i = 0; i < Py_ARRAY_LENGTH(classes); i++)
         if (PyModule_AddType(module, classes[i]) != 0)
             return false;
-    error_class = PyErr_NewExceptionWithDoc(
-        "cushim.Error", "A failure of the runtime. `status` is the library's code, or 0.",
-        PyExc_RuntimeError, NULL);
+    error_class =
+        PyErr_NewExceptionWithDoc("cushim.Error",
+                                  "A failure of a raising function, or of the runtime.\n\n"
+                                  "status       the library's code, or 0\n"
+                                  "function     the name of the raising function, or None\n"
+                                  "explanation  what cushim knows beyond the status; may be empty\n"
+                                  "details      by name, the outputs that describe the failure",
+                                  PyExc_RuntimeError, NULL);
     return error_class && PyModule_AddObjectRef(module, "Error", error_class) == 0;
 }
 
@@ -50,7 +62,8 @@ PyMODINIT_FUNC PyInit__native(void);
 
 PyMODINIT_FUNC PyInit__native(void)
 {
-    static PyMethodDef functions[] = {{"open_library", open_library, METH_VARARGS, NULL}, {0}};
+    static PyMethodDef functions[] = {
+        {"open_library", METHOD(open_library), METH_VARARGS | METH_KEYWORDS, NULL}, {0}};
     /* A size of -1 has this run once per process, and keeps isolated subinterpreters out. */
     static PyModuleDef definition = {.m_base = PyModuleDef_HEAD_INIT,
                                      .m_name = "cushim._native",
@@ -62,8 +75,9 @@ PyMODINIT_FUNC PyInit__native(void)
 #ifdef Py_GIL_DISABLED
     PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED);
 #endif
-    if (!add_classes(module) || !runtime_init(module) || !kernel_init() || !pins_init() ||
-        !closures_init() || !interpreter_init() || !loans_init() || !pressure_init())
+    if (PyModule_AddStringConstant(module, "__version__", VERSION) != 0 || !add_classes(module) ||
+        !runtime_init(module) || !kernel_init() || !pins_init() || !closures_init() ||
+        !interpreter_init() || !loans_init() || !pressure_init())
         Py_CLEAR(module);
     return module;
 }

@@ -166,6 +166,9 @@ struct function {
     bool loads_code;   /* so a kernel's handle may come to stand for another */
     uint8_t effect;
     int8_t on; /* the parameter with the effect's stream or context; -1 for the current context */
+    bool answers;           /* its status is a yes, or else... */
+    int32_t no;             /* ...this, neither of which is a failure */
+    uint8_t blocking, owns; /* for help(): one of the library's sentences, or 0 */
     struct form plain, owned, closure;
 };
 
@@ -191,6 +194,9 @@ struct library {
     /* (kernel, index, &offset, &size) and (kernel, &count), for both types of kernel; likewise */
     const struct function *function_parameter, *function_parameter_count;
     const struct function *kernel_parameter, *kernel_parameter_count;
+    /* (handle, ...), whose failure (handle, text) explains; likewise */
+    const struct function *log_writer, *log_reader;
+    const char *const *sentences;
     cushim_status (*load)(const char *path);
     int (*has)(const char *name);
     const struct member *members; /* sorted by name */

@@ -26,10 +26,10 @@ FAILURES = dict.fromkeys(["no_library", "no_function", "invalid", "out_of_memory
 
 @pytest.fixture
 def generate(tmp_path):
-    def run(rules, lengths=None):
+    def run(rules, lengths=None, **more):
         spec = {"format": 1, "name": "toy", "headers": ["toy.h"], "library": "libtoy.so"}
         spec["status"] = {"type": "toy_status", "ok": "TOY_OK", **FAILURES}
-        spec["parameters"] = {"module": "toy", "counts": ["count"], "rules": rules}
+        spec["parameters"] = {"module": "toy", "counts": ["count"], "rules": rules, **more}
         spec["callbacks"] = {
             "types": {"toy_listener": {"lengths": lengths or {}}},
             "functions": {"toy_listen": {"lifetime": "manual"}},
@@ -55,8 +55,8 @@ def test_types_and_the_most_specific_rule_decide(generate, tmp_path):
     rules = {"toy_sum.v*": {"length": "count"}, "*.values": {"length": 9, "optional": True}}
     assert generate(rules).returncode == 0
     stubs = (tmp_path / "out/toy.pyi").read_text()
-    assert "def toy_open(path: _Text, lambda_: float) -> tuple[toy_status, toy]" in stubs
-    assert "(values: _List[_Int], count: _Int, scale: float) -> tuple[toy_status, int]" in stubs
+    assert "def toy_open(path: _Text, lambda_: float) -> tuple[toy_status, toy | None]" in stubs
+    assert "(values: _List[_Int], count: _Int, scale: float) -> tuple[toy_status, int | N" in stubs
     assert "def from_(self) -> int" in stubs
     assert "ROLE_LIST, .length = 1}" in (tmp_path / "out/cushim_toy_python.c").read_text()
 
@@ -92,3 +92,18 @@ def test_a_wrong_rule_is_an_error_and_writes_nothing(generate, tmp_path, rules, 
     assert message in done.stderr
     assert "toy.json" in done.stderr
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("section", "message"),
+    [
+        ({"answers": {"toy_open": "TOY_BAD"}}, "toy_open has outputs"),
+        ({"answers": {"toy_listen": "TOY_BDA"}}, 'did you mean "TOY_BAD"'),
+        ({"blocking": {"toy_opne": "Blocks."}}, 'did you mean "toy_open"'),
+        ({"log": {"of": "toy_open", "read": "toy_listen"}}, "cannot read the log of toy_open"),
+    ],
+)
+def test_a_wrong_entry_for_help_or_raising_is_an_error(generate, section, message):
+    done = generate({}, **section)
+    assert done.returncode == 2
+    assert message in done.stderr

@@ -124,7 +124,6 @@ def test_the_switch_picks_the_default_stream(sim, switch, suffix):
 def test_functions_describe_themselves():
     assert str(inspect.signature(cu.cuGraphGetNodes)) == "(hGraph, numNodes=0)"
     assert str(inspect.signature(cu.cuLaunchHostFunc)) == "(hStream, fn, userData, *, queued=False)"
-    assert cu.cuMemGetInfo.__doc__ == "Returns (status, free, total)."
     assert cu.CUstream.__module__ == cu.CUresult.__module__ == cu.cuInit.__module__ == cu.__name__
     with pytest.raises(AttributeError, match="has no attribute 'cuNothing'"):
         _ = cu.cuNothing

@@ -97,17 +97,22 @@ bool error_too_short(const char *unit, Py_ssize_t has, uint64_t needs)
     return false;
 }
 
+PyObject *error_raise(PyObject *message, PyObject *attributes)
+{
+    PyObject *error = message && attributes ? PyObject_CallOneArg(error_class, message) : NULL;
+    if (error && PyObject_SetAttrString(error, "__dict__", attributes) == 0)
+        PyErr_SetObject(error_class, error);
+    Py_XDECREF(message);
+    Py_XDECREF(attributes);
+    Py_XDECREF(error);
+    return NULL;
+}
+
 PyObject *error_from_runtime(cushim_status status)
 {
     long long code = status == CUSHIM_FAILED ? cushim_last_library_status() : 0;
-    const char *text = cushim_last_error();
-    PyObject *message = PyUnicode_DecodeFSDefault(text);
-    PyObject *error = message ? PyObject_CallOneArg(error_class, message) : NULL;
-    PyObject *number = error ? PyLong_FromLongLong(code) : NULL;
-    if (number && PyObject_SetAttrString(error, "status", number) == 0)
-        PyErr_SetObject(error_class, error);
-    Py_XDECREF(message);
-    Py_XDECREF(error);
-    Py_XDECREF(number);
-    return NULL;
+    PyObject *message = PyUnicode_DecodeFSDefault(cushim_last_error());
+    return error_raise(message, message ? Py_BuildValue("{sLsOsOs{}}", "status", code, "function",
+                                                        Py_None, "explanation", message, "details")
+                                        : NULL);
 }

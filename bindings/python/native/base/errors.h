@@ -14,6 +14,9 @@ bool error_in_protocol(const char *name);
 PyObject *protocol_of(PyObject *value, const char *name);
 bool error_expected(const char *wanted, PyObject *got);
 bool error_too_short(const char *unit, Py_ssize_t has, uint64_t needs);
+/* Raises cushim.Error, given a dict of its attributes. Consumes both, which may be NULL after an
+ * exception. Returns NULL. */
+PyObject *error_raise(PyObject *message, PyObject *attributes);
 /* Raises what the runtime has just said. Returns NULL. */
 PyObject *error_from_runtime(cushim_status status);
 

@@ -4,37 +4,10 @@
 #include "base/lazy.h"
 #include "calls/call.h"
 #include "calls/callback.h"
+#include "calls/doc.h"
 #include "calls/frame.h"
+#include "calls/raising.h"
 #include "values/enum.h"
-
-/* Consumes `text`, and passes a NULL on. */
-static PyObject *append(PyObject *text, const char *before, const char *name, const char *after)
-{
-    PyObject *longer = text ? PyUnicode_FromFormat("%U%s%s%s", text, before, name, after) : NULL;
-    Py_XDECREF(text);
-    return longer;
-}
-
-/* The signature, in the form that inspect reads, and what the call returns. */
-static PyObject *make_doc(const struct binding *binding, const char *name, bool owns_input)
-{
-    const struct function *function = binding->function;
-    int required = binding->arguments - function->optional, taken = 0;
-    PyObject *doc = PyUnicode_FromFormat("%s(", name);
-    for (int i = 0; i < function->count; i++) {
-        if (takes_argument(&function->parameters[i])) {
-            doc = append(doc, taken ? ", " : "", function->parameters[i].name,
-                         taken < required ? "" : "=0");
-            taken++;
-        }
-    }
-    doc = append(doc, function->closure.call ? ", *, queued=False" : "", ")\n--\n\n",
-                 "Returns (status");
-    for (int i = 0; i < function->count; i++)
-        if (gives_output(&function->parameters[i]))
-            doc = append(doc, ", ", function->parameters[i].name, "");
-    return append(doc, owns_input ? ", owned" : "", binding->outputs ? "" : ",", ").");
-}
 
 static bool describe(struct binding *binding, const char *name)
 {
@@ -57,14 +30,17 @@ static bool describe(struct binding *binding, const char *name)
     const struct library *library = binding->library;
     binding->bare_success =
         lazy_share(Py_BuildValue("(N)", enum_from_c(library->status, library->ok)));
-    binding->doc = binding->bare_success ? make_doc(binding, name, owns_input) : NULL;
+    binding->doc = binding->bare_success ? doc_of_binding(binding, name, owns_input) : NULL;
     const char *doc = binding->doc ? PyUnicode_AsUTF8(binding->doc) : NULL;
-    binding->method =
-        (PyMethodDef){name, choose_entry(binding), METH_FASTCALL | METH_KEYWORDS, doc};
+    PyCFunction entry = choose_entry(binding);
+    binding->entry = (fast_call)(any_function)entry;
+    binding->method = (PyMethodDef){name, binding->raises ? METHOD(call_raising) : entry,
+                                    METH_FASTCALL | METH_KEYWORDS, doc};
     return doc != NULL;
 }
 
-PyObject *binding_new(struct library *library, const struct member *member)
+PyObject *binding_new(struct library *library, const struct member *member, PyObject *module,
+                      bool raises)
 {
     struct binding *binding = (struct binding *)PyType_GenericAlloc(&binding_class, 0);
     if (!binding)
@@ -72,11 +48,10 @@ PyObject *binding_new(struct library *library, const struct member *member)
     binding->function = member->function;
     binding->library = library;
     binding->owned = member->owned;
-    PyObject *module =
-        describe(binding, member->name) ? PyUnicode_FromString(library->module) : NULL;
-    PyObject *function =
-        module ? PyCFunction_NewEx(&binding->method, (PyObject *)binding, module) : NULL;
-    Py_XDECREF(module);
+    binding->raises = raises;
+    PyObject *function = describe(binding, member->name)
+                             ? PyCFunction_NewEx(&binding->method, (PyObject *)binding, module)
+                             : NULL;
     Py_DECREF(binding);
     return lazy_share(function);
 }

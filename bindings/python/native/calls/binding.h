@@ -6,6 +6,7 @@
 
 extern PyTypeObject binding_class;
 
-PyObject *binding_new(struct library *library, const struct member *member);
+PyObject *binding_new(struct library *library, const struct member *member, PyObject *module,
+                      bool raises);
 
 #endif

@@ -7,6 +7,9 @@
 
 enum { ANSWER_BITS = 5 };
 
+typedef PyObject *(*fast_call)(PyObject *self, PyObject *const *arguments, Py_ssize_t count,
+                               PyObject *keywords);
+
 /* The `self` of a function of the module. Constant once made, but for its atomic fields. */
 struct binding {
     PyObject ob_base;
@@ -15,8 +18,9 @@ struct binding {
     PyObject *bare_success; /* (ok,), shared by all calls without outputs */
     PyObject *doc;
     PyMethodDef method;
+    fast_call entry; /* which the method is too, unless that raises */
     uint8_t arguments, outputs;
-    bool owned;
+    bool owned, raises;
     bool lends;                     /* the library may use buffers after the call */
     bool reads_closures;            /* an output may point to one */
     bool is_bare;                   /* a success has nothing to return or write back */

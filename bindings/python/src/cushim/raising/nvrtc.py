@@ -1,0 +1,5 @@
+"""NVRTC: each function returns its outputs, or raises cushim.Error."""
+
+from cushim._native import open_library as _open_library
+
+_open_library("nvrtc", globals(), raises=True)
