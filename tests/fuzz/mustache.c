@@ -1,7 +1,9 @@
-/* Renders the first part as a template, whose partials are the others: "1", "2" and "3". */
+/* Renders the first part as a template, whose partials are the others: "1", "2" and "3". Then
+ * checks its names against the model's schema. */
 #include "target.h"
 
 #include "render/mustache.h"
+#include "render/vocabulary.h"
 
 static const char model[] = "{\"s\": \"text\", \"n\": 0, \"r\": 0.5, \"t\": true, \"z\": null,"
                             " \"o\": {\"o\": {\"s\": \"\"}, \"l\": []},"
@@ -20,6 +22,16 @@ static bool is_plain_text(struct part part)
     return part.size > 0 && !memchr(part.data, '{', part.size) &&
            !memchr(part.data, '\r', part.size) && !memchr(part.data, '\0', part.size) &&
            part.data[0] != '\xef';
+}
+
+/* What is a warning is an error with --strict, and nothing else changes. */
+static void check_names(struct arena *arena, const struct mustache_template *template)
+{
+    struct diag lenient = {.arena = arena}, strict = {.arena = arena, .strict = true};
+    vocabulary_check(&lenient, &template, 1);
+    vocabulary_check(&strict, &template, 1);
+    EXPECT_EQ(lenient.errors, 0);
+    EXPECT_EQ(strict.errors > 0, *diag_string(&lenient) != '\0');
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -43,6 +55,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (is_plain_text(parts[0]))
         EXPECT(out.length == parts[0].size &&
                memcmp(text_string(&out), parts[0].data, out.length) == 0);
+    if (template)
+        check_names(&arena, template);
     arena_free(&arena);
     return 0;
 }

@@ -1,52 +1,52 @@
-/* Stands in for libFuzzer under any compiler: gives a target each file of a folder, and then seeded
- * mutations of them. */
+/* Stands in for libFuzzer under any compiler: gives a target each file of the folder CASES, and
+ * then as many seeded mutations of each as MUTANTS says. */
 #include "target.h"
 
 #include "random.h"
 #include "support/file.h"
-#include "support/text.h"
 
-enum { MUTANTS_PER_FILE = 150, LARGEST_FILE = 1 << 16 };
+enum { LARGEST_INPUT = 1 << 16, LONGEST_RUN = 12 };
 
-/* Replaces a short run of bytes with another run of the same text, or with any byte. */
-static struct text mutated(struct text text, uint64_t *random)
+static uint64_t sequence;
+
+/* Replaces a short run of bytes with another run of the same input, or with any byte. */
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room)
 {
-    struct text mutant = {.arena = text.arena};
-    size_t cut = random_below(random, text.length + 1);
-    size_t resume = cut + random_below(random, 4);
-    size_t from = random_below(random, text.length + 1);
-    size_t copied = random_below(random, 12);
-    char byte = (char)random_below(random, 256);
+    uint8_t run[LONGEST_RUN] = {(uint8_t)random_below(&sequence, 256)};
+    size_t from = random_below(&sequence, size + 1), length = random_below(&sequence, sizeof run);
+    if (random_below(&sequence, 4) == 0 || from + length > size)
+        length = 1;
+    else
+        memcpy(run, data + from, length);
 
-    const char *data = text_string(&text);
-    text_append(&mutant, data, cut);
-    if (random_below(random, 4) == 0)
-        text_append(&mutant, &byte, 1);
-    else if (from + copied <= text.length)
-        text_append(&mutant, data + from, copied);
-    if (resume < text.length)
-        text_append(&mutant, data + resume, text.length - resume);
-    return mutant;
+    size_t cut = random_below(&sequence, size + 1), resume = cut + random_below(&sequence, 4);
+    size_t rest = resume < size ? size - resume : 0;
+    if (cut + length + rest > room)
+        return size;
+    memmove(data + cut + length, data + size - rest, rest);
+    memcpy(data + cut, run, length);
+    return cut + length + rest;
 }
 
-static void replay(struct arena *arena, const char *path)
+static void replay(const char *path, unsigned long mutants)
 {
     /* Not file_read, which a target may have replaced. */
-    static char data[LARGEST_FILE];
+    static uint8_t original[LARGEST_INPUT], input[LARGEST_INPUT];
     FILE *file = fopen(path, "rb");
     EXPECT(file);
-    struct text original = {.arena = arena};
-    text_append(&original, data, fread(data, 1, sizeof data, file));
+    size_t original_size = fread(original, 1, sizeof original, file);
     EXPECT(feof(file));
     fclose(file);
 
     fprintf(stderr, "%s\n", path);
-    for (uint64_t seed = 0; seed <= MUTANTS_PER_FILE; seed++) {
-        uint64_t random = seed;
-        struct text input = original;
+    for (uint64_t seed = 0; seed <= mutants; seed++) {
+        size_t size = original_size;
+        memcpy(input, original, size);
+        sequence = seed;
         for (uint64_t changes = seed ? 1 + seed % 3 : 0; changes > 0; changes--)
-            input = mutated(input, &random);
-        LLVMFuzzerTestOneInput((const uint8_t *)text_string(&input), input.length);
+            size = LLVMFuzzerCustomMutator(input, size, sizeof input,
+                                           (unsigned)next_random(&sequence));
+        LLVMFuzzerTestOneInput(input, size);
     }
 }
 
@@ -57,6 +57,7 @@ TEST(the_target_takes_each_case_and_its_mutants)
     struct strings names = folder_list(&arena, folder);
     EXPECT_GT(names.count, 0);
     for (size_t i = 0; i < names.count; i++)
-        replay(&arena, path_join(&arena, folder, names.items[i]));
+        replay(path_join(&arena, folder, names.items[i]),
+               strtoul(test_variable("MUTANTS"), NULL, 10));
     arena_free(&arena);
 }

@@ -1,4 +1,5 @@
-/* Loads the first part as a spec, which may extend the others as "1", "2" and "3". */
+/* Loads the first part as a spec, which may extend the others as "1", "2" and "3"; and as a
+ * language table. */
 #include "target.h"
 
 #include "spec/load.h"
@@ -74,6 +75,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     EXPECT(diag.errors <= 2 * (size_t)SPEC_MAX_ERRORS);
     if (spec)
         require_clean(spec, spec->root);
+
+    diag = (struct diag){.arena = &arena};
+    const json_t *language = spec_load_language(&arena, &diag, "0", parts[0].data, parts[0].size);
+    EXPECT((language == NULL) == (diag.errors > 0));
+    EXPECT(!language || json_is_object(json_object_get(language, "types")));
     arena_free(&arena);
     return 0;
 }
