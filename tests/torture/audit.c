@@ -62,6 +62,7 @@ static void verify_registry(uint64_t objects)
 
 void audit_round(void)
 {
+    announce("releasing what is left");
     for (struct arena *arena = arenas; arena < arenas + ARENAS; arena++)
         clear_shelves(arena);
     collect_garbage();
@@ -69,6 +70,7 @@ void audit_round(void)
     end_abandoned_captures();
     if (sim)
         EXPECT(sim->wait_idle(-1));
+    announce("waiting for the drops");
     /* A close would hide a lost drop. */
     await_drops();
     close_clients();
@@ -76,6 +78,7 @@ void audit_round(void)
         verify_outcome(cushim_flush(-1));
     flush_all();
 
+    announce("ending the contexts");
     /* The end of the contexts would hide a leak. */
     verify_registry(ARENAS);
     if (sim && !this_round.fails_releases)

@@ -25,10 +25,16 @@ struct payload {
 static _Atomic(struct tenant *) tenants[CLIENTS], all_tenants;
 static _Atomic uint64_t opened, made, dropped;
 
+static void feel_pressure(void *tenant)
+{
+    EXPECT(!((struct tenant *)tenant)->closed);
+}
+
 static struct tenant *open_tenant(unsigned flags)
 {
     struct tenant *tenant = calloc(1, sizeof *tenant);
     EXPECT(tenant && (tenant->client = cushim_client_open(flags)));
+    OK(cushim_on_pressure(tenant->client, feel_pressure, tenant));
     /* A client keeps its descriptor for ever. */
     tenant->polled = opened++ < DESCRIPTOR_LIMIT && flags == CUSHIM_QUEUED;
     tenant->next = all_tenants;
@@ -138,6 +144,21 @@ static void drop(void *data)
     if (!random_below(4))
         release_any();
     dropped++;
+}
+
+void own_for_client(void)
+{
+    struct payload *payload = new_payload(false);
+    cushim_client *client = client_of(payload);
+    cushim_ref ref = cushim_own(client, drop, payload);
+    if (!ref) {
+        EXPECT(client && cushim_client_dispatch(client, 0) == -1);
+        drop(payload);
+    } else if (random_below(4)) {
+        shelve(&arenas[random_below(ARENAS)], OTHERS, ref);
+    } else if (cushim_disown(ref) == CUSHIM_OK) {
+        drop(payload);
+    }
 }
 
 /* Another thread may have closed the client. */

@@ -64,6 +64,7 @@ static struct graph build(struct kernel *kernel)
     struct graph graph;
     INSIST(cushim_cuGraphCreate_owned(&graph.handle, 0, &graph.ref));
     INSIST(cushim_cuGraphAddKernelNode(&graph.node, graph.handle, NULL, 0, &kernel->node));
+    add_node_with_data(graph.handle);
     end_kernel(kernel);
     return graph;
 }
@@ -121,4 +122,28 @@ void make_graph_of_a_kernel(const struct bench *bench)
         shelve(bench->arena, EXECS, ref);
     else
         release_somehow(ref);
+}
+
+/* Its memory is in the allocation map from the launch until it is freed. */
+void make_graph_that_allocates(const struct bench *bench)
+{
+    enum { SIZE = 256 };
+    CUdeviceptr memory;
+    CUgraph graph;
+    CUgraphExec exec;
+    cushim_ref graph_ref, ref;
+    cushim_allocation found;
+    if (this_round.fails_user_objects)
+        return;
+    INSIST(cushim_cuStreamBeginCapture(bench->stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    INSIST(cushim_cuMemAllocAsync(&memory, SIZE, bench->stream));
+    INSIST(cushim_cuMemsetD8Async(memory, 0, SIZE, bench->stream));
+    INSIST(cushim_cuStreamEndCapture_owned(bench->stream, &graph, &graph_ref));
+    INSIST(cushim_cuGraphInstantiateWithFlags_owned(&exec, graph, 0, &ref));
+    INSIST(cushim_cuGraphLaunch(exec, bench->stream));
+    release_somehow(graph_ref);
+    release_somehow(ref);
+    OK(cushim_find_allocation(memory + SIZE - 1, &found));
+    EXPECT(found.base == memory && found.ref == 0);
+    INSIST(cushim_cuMemFreeAsync(memory, bench->stream));
 }

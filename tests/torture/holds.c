@@ -13,11 +13,12 @@ uint64_t data_undropped(void)
     return undropped;
 }
 
-/* The bench's stream, the thread's, or one that cushim did not make and will not see go. */
+/* The bench's stream, the thread's, or one that cushim did not make and will not see go. Check mode
+ * could take that last for a dead stream whose handle it has been given. */
 static CUstream borrow_stream(const struct bench *bench)
 {
     CUstream stream = random_below(2) ? bench->stream : CU_STREAM_PER_THREAD;
-    if (!random_below(3))
+    if (!random_below(3) && !is_checked())
         INSIST(RAW(cuStreamCreate)(&stream, CU_STREAM_NON_BLOCKING));
     return stream;
 }
@@ -120,6 +121,18 @@ cushim_ref keep_data_for_work(CUstream stream)
     INSIST(cushim_cuLaunchHostFunc(stream, touch, data));
     OK(cushim_keep(ref, stream));
     return ref;
+}
+
+void add_node_with_data(CUgraph graph)
+{
+    cushim_ref ref;
+    CUDA_HOST_NODE_PARAMS node = {touch, own_data(NULL, &ref)};
+    for (bool is_added = false; !is_added;) {
+        cushim_use_begin(ref);
+        is_added = TRY(cushim_cuGraphAddHostNode(&(CUgraphNode){NULL}, graph, NULL, 0, &node));
+        EXPECT_EQ(cushim_use_end(), is_added);
+    }
+    release_somehow(ref);
 }
 
 void keep_data(const struct bench *bench)

@@ -1,56 +1,69 @@
 #include "torture.h"
 
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
-#include <unistd.h>
 
-enum { THREAD_LIMIT = 1024, WATCHDOG_SECONDS = 90, BENCH_OPERATIONS = 6 };
+enum { BENCH_OPERATIONS = 6 };
 /* Tables and queues keep the size of their worst moment, which takes some seconds to come. */
 enum { HEAP_SLACK_PER_THREAD = 512 << 10, HEAP_SLACK = 4 << 20, CLIENT_SIZE = 320 };
 
 struct round this_round;
+atomic_bool round_is_over;
+
+#define ON_BENCH(weight, function)                \
+    {                                             \
+        weight, #function, .on_bench = (function) \
+    }
+#define ANYWHERE(weight, function)                \
+    {                                             \
+        weight, #function, .anywhere = (function) \
+    }
 
 static const struct operation {
     unsigned weight;
+    const char *name;
     void (*on_bench)(const struct bench *);
     void (*anywhere)(void);
 } operations[] = {
-    {120, .on_bench = make_memory},
-    {120, .on_bench = make_pool_memory},
-    {50, .on_bench = make_stream},
-    {80, .on_bench = make_other},
-    {4, .on_bench = make_green_family},
-    {120, .on_bench = read_memory},
-    {30, .on_bench = copy_from_released_buffer},
-    {40, .on_bench = read_kept_memory},
-    {60, .on_bench = finalize_busy_memory},
-    {40, .on_bench = keep_data},
-    {50, .on_bench = make_graph_of_a_kernel},
-    {40, .on_bench = allocate_under_pressure},
-    {50, .on_bench = allocate_and_free},
-    {30, .on_bench = disown_and_free},
-    {100, .on_bench = queue_host_function},
-    {30, .on_bench = capture_graph},
-    {10, .on_bench = abandon_capture},
-    {10, .on_bench = start_and_end_thread},
-    {30, .on_bench = build_graph},
-    {40, .on_bench = launch_exec},
-    {20, .on_bench = register_log_callback},
-    {10, .on_bench = register_notification},
-    {200, .anywhere = release_any},
-    {150, .anywhere = enter_any},
-    {80, .anywhere = depend_any},
-    {20, .anywhere = look_around},
-    {60, .anywhere = flush_briefly},
-    {40, .anywhere = provoke_callbacks},
-    {150, .anywhere = dispatch_any},
-    {8, .anywhere = replace_client},
-    {10, .anywhere = end_context},
+    ON_BENCH(120, make_memory),
+    ON_BENCH(120, make_pool_memory),
+    ON_BENCH(50, make_stream),
+    ON_BENCH(80, make_other),
+    ON_BENCH(4, make_green_family),
+    ON_BENCH(120, read_memory),
+    ON_BENCH(30, copy_from_released_buffer),
+    ON_BENCH(40, read_kept_memory),
+    ON_BENCH(60, finalize_busy_memory),
+    ON_BENCH(40, keep_data),
+    ON_BENCH(50, make_graph_of_a_kernel),
+    ON_BENCH(15, make_graph_that_allocates),
+    ON_BENCH(30, use_older_versions),
+    ON_BENCH(2, report_what_is_live),
+    ON_BENCH(40, allocate_under_pressure),
+    ON_BENCH(50, allocate_and_free),
+    ON_BENCH(30, disown_and_free),
+    ON_BENCH(100, queue_host_function),
+    ON_BENCH(30, capture_graph),
+    ON_BENCH(10, abandon_capture),
+    ON_BENCH(10, start_and_end_thread),
+    ON_BENCH(30, build_graph),
+    ON_BENCH(40, launch_exec),
+    ON_BENCH(20, register_log_callback),
+    ON_BENCH(10, register_notification),
+    ANYWHERE(200, release_any),
+    ANYWHERE(150, enter_any),
+    ANYWHERE(80, depend_any),
+    ANYWHERE(20, own_for_client),
+    ANYWHERE(20, look_around),
+    ANYWHERE(60, flush_briefly),
+    ANYWHERE(40, provoke_callbacks),
+    ANYWHERE(150, dispatch_any),
+    ANYWHERE(8, replace_client),
+    ANYWHERE(10, end_context),
 #ifndef _WIN32
-    {1, .anywhere = fork_and_check},
+    ANYWHERE(1, fork_and_check),
 #endif
 };
 
@@ -81,7 +94,6 @@ static const char *const failing_user_objects[] = {"cuUserObjectCreate", "cuGrap
 static const char *const failing_destroys[] = {"cuMemFreeHost", "cuStreamDestroy", "cuEventDestroy",
                                                "cuModuleUnload"};
 
-static atomic_bool stop;
 static _Atomic uint64_t operations_done;
 
 static const struct operation *random_operation(void)
@@ -100,30 +112,41 @@ static void run_on_bench(const struct operation *operation)
     struct bench bench = {.arena = &arenas[random_below(ARENAS)]};
     cushim_scope scope;
     cushim_ref stream;
+    announce("waiting for a context");
     pthread_rwlock_rdlock(&bench.arena->lock);
     EXPECT(cushim_enter(bench.arena->context, 0, &scope) == CUSHIM_OK);
     INSIST(cushim_cuStreamCreate_owned(&bench.stream, CU_STREAM_NON_BLOCKING, &stream));
-    for (int i = 0; i < BENCH_OPERATIONS && operation->on_bench; i++) {
+    for (int i = 0; i < BENCH_OPERATIONS && operation->on_bench && !round_is_over; i++) {
+        announce(operation->name);
         operation->on_bench(&bench);
         operations_done++;
         operation = random_operation();
     }
+    announce("leaving a context");
     release_somehow(stream);
     cushim_leave(&scope);
     pthread_rwlock_unlock(&bench.arena->lock);
 }
 
-static void *torment(void *seed)
+struct tormentor {
+    pthread_t thread;
+    unsigned post, seed;
+};
+
+static void *torment(void *state)
 {
-    seed_this_thread((uintptr_t)seed);
+    const struct tormentor *self = state;
+    take_post(self->post);
+    seed_this_thread(self->seed);
     /* This thread's own allocations must not break the captures of the others. */
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     INSIST(cushim_cuThreadExchangeStreamCaptureMode(&mode));
-    while (!stop) {
+    while (!round_is_over) {
         const struct operation *operation = random_operation();
         if (operation->on_bench) {
             run_on_bench(operation);
         } else {
+            announce(operation->name);
             operation->anywhere();
             operations_done++;
         }
@@ -131,6 +154,7 @@ static void *torment(void *seed)
         INSIST(cushim_cuCtxGetCurrent(&current));
         EXPECT(current == NULL);
     }
+    announce(NULL);
     return NULL;
 }
 
@@ -146,7 +170,9 @@ static void run_round(unsigned thread_count)
     this_round.fails_calls = random_below(3) && sim;
     this_round.fails_releases = random_below(2) && this_round.fails_calls;
     this_round.fails_user_objects = !random_below(3) && this_round.fails_calls;
+    announce("opening the contexts");
     open_arenas();
+    size_blocks();
     open_clients();
     if (this_round.fails_calls)
         inject(failing_calls, LENGTH(failing_calls));
@@ -155,36 +181,23 @@ static void run_round(unsigned thread_count)
     if (this_round.fails_releases)
         inject(failing_destroys, LENGTH(failing_destroys));
 
-    static pthread_t threads[THREAD_LIMIT];
-    stop = false;
+    static struct tormentor threads[THREAD_LIMIT];
+    round_is_over = false;
     for (unsigned i = 0; i < thread_count; i++) {
-        void *seed = (void *)(uintptr_t)random_below(UINT32_MAX);
-        EXPECT(pthread_create(&threads[i], NULL, torment, seed) == 0);
+        threads[i] = (struct tormentor){.post = i + 1, .seed = random_below(UINT32_MAX)};
+        EXPECT(pthread_create(&threads[i].thread, NULL, torment, &threads[i]) == 0);
     }
+    announce("letting the round run");
     /* Contexts take a GPU a good part of a second to make and to end. */
     nanosleep(sim ? &(struct timespec){0, 100000000} : &(struct timespec){2, 0}, NULL);
-    stop = true;
+    round_is_over = true;
+    announce("waiting for the round's threads");
     for (unsigned i = 0; i < thread_count; i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i].thread, NULL);
 
     if (sim)
         sim->clear_hooks();
     audit_round();
-}
-
-static void bark(int signal)
-{
-    static const char message[] = "torture: a round hangs, or waits for a drop that was lost\n";
-    (void)signal;
-    (void)!write(STDERR_FILENO, message, sizeof message - 1);
-    abort();
-}
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
 /* A client is never freed. */
@@ -195,20 +208,25 @@ static long long heap_without_clients(void)
 
 static void torture(uint64_t seconds, unsigned threads)
 {
-    double start = now(), elapsed = 0;
+    /* A slow GPU gets through few rounds, and two are enough to compare the heap. */
+    unsigned least_rounds = sim ? 4 : 2;
+    int64_t start = now_ms(), elapsed = 0, limit = (int64_t)seconds * 1000, longest = 0;
     long long warm_heap = 0;
     unsigned rounds = 0;
-    for (; rounds < 4 || elapsed < (double)seconds; rounds++) {
-        alarm(WATCHDOG_SECONDS);
+    for (; rounds < least_rounds || elapsed < limit; rounds++) {
+        feed_watchdog();
         run_round(threads);
-        if (rounds < 2 || elapsed < (double)seconds / 4)
+        if (rounds < least_rounds / 2 || elapsed < limit / 4)
             warm_heap = heap_without_clients();
-        elapsed = now() - start;
+        int64_t length = now_ms() - start - elapsed;
+        longest = length > longest ? length : longest;
+        elapsed += length;
     }
     long long growth = heap_without_clients() - warm_heap;
-    printf("%u rounds, %" PRIu64 " operations, %" PRIu64 " closures, %" PRIu64 " clients, %" PRIu64
+    printf("%u rounds of up to %" PRId64 " ms, %" PRIu64 " operations, %" PRIu64
+           " closures, %" PRIu64 " clients, %" PRIu64
            " collections; the heap grew by %lld KiB after the first quarter\n",
-           rounds, operations_done, closures_made(), clients_opened(), collections_made(),
+           rounds, longest, operations_done, closures_made(), clients_opened(), collections_made(),
            growth / 1024);
     if (!heap_in_use())
         puts("skipped the heap's growth: this C library does not tell its size");
@@ -224,7 +242,7 @@ static bool parse(const char *text, uint64_t *value)
 
 int main(int argc, char **argv)
 {
-    uint64_t seconds = 3, threads = 8, seed = (uint64_t)(now() * 1e6);
+    uint64_t seconds = 3, threads = 8, seed = (uint64_t)now_ms();
     if (argc > 4 || (argc > 1 && !parse(argv[1], &seconds)) ||
         (argc > 2 && !parse(argv[2], &threads)) || (argc > 3 && !parse(argv[3], &seed)) ||
         threads < 1 || threads > THREAD_LIMIT) {
@@ -232,14 +250,17 @@ int main(int argc, char **argv)
                 THREAD_LIMIT);
         return 2;
     }
+    take_post(0);
+    start_watchdog();
+    announce("starting the driver");
     INSIST(cushim_cuInit(0));
+    listen_to_reports();
     prepare_pressure();
 
     setvbuf(stdout, NULL, _IOLBF, 0);
     printf("on %s; to repeat: %s %" PRIu64 " %" PRIu64 " %" PRIu64 "\n",
            sim ? "the simulator" : "a GPU", argv[0], seconds, threads, seed);
     seed_this_thread(seed);
-    signal(SIGALRM, bark);
     torture(seconds, (unsigned)threads);
     return 0;
 }

@@ -26,12 +26,20 @@ static void on_pressure(void *unused)
 
 void prepare_pressure(void)
 {
-    size_t total;
     if (sim)
         OK(sim->set_device_memory(SIMULATED_MEMORY));
-    INSIST(cushim_cuDeviceTotalMem(&total, 0));
-    block_size = total / (BLOCKS_THAT_FIT + 1);
     OK(cushim_on_pressure(NULL, on_pressure, NULL));
+}
+
+/* By what is free now: other programs may have most of the device. */
+void size_blocks(void)
+{
+    size_t available, total;
+    cushim_scope scope;
+    OK(cushim_enter(arenas[0].context, 0, &scope));
+    INSIST(cushim_cuMemGetInfo(&available, &total));
+    cushim_leave(&scope);
+    block_size = available / (BLOCKS_THAT_FIT + 1) + 1;
 }
 
 uint64_t collections_made(void)

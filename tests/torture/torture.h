@@ -8,7 +8,7 @@
 
 #include "testing_versions.h"
 
-enum { ARENAS = 3, SHELF_SLOTS = 16 };
+enum { THREAD_LIMIT = 1024, ARENAS = 3, SHELF_SLOTS = 16 };
 enum shelf { MEMORY, STREAMS, EXECS, OTHERS, SHELVES };
 
 /* One context after another. The first arena has the primary context. */
@@ -28,6 +28,17 @@ struct round {
 
 extern struct arena arenas[ARENAS];
 extern struct round this_round;
+/* Whoever has had to wait looks at it before starting anything slow. */
+extern atomic_bool round_is_over;
+
+/* watchdog.c */
+
+void start_watchdog(void);
+void feed_watchdog(void);
+/* Gives this thread a place, from 0 to THREAD_LIMIT, in which to announce what it is doing. */
+void take_post(unsigned number);
+void announce(const char *doing);
+int64_t now_ms(void);
 
 /* checks.c */
 
@@ -83,6 +94,7 @@ void build_graph(const struct bench *bench);
 void launch_exec(const struct bench *bench);
 void register_log_callback(const struct bench *bench);
 void register_notification(const struct bench *bench);
+void own_for_client(void);
 void provoke_callbacks(void);
 void dispatch_any(void);
 void replace_client(void);
@@ -104,15 +116,28 @@ void depend_any(void);
 void delay_stream(CUstream stream);
 /* Queues a host function that reads the data, whose ref is the caller's to release. */
 cushim_ref keep_data_for_work(CUstream stream);
+/* Adds such a host function as a node. */
+void add_node_with_data(CUgraph graph);
 uint64_t data_undropped(void);
 
 /* graphs.c */
 void make_graph_of_a_kernel(const struct bench *bench);
+void make_graph_that_allocates(const struct bench *bench);
+
+/* versions.c */
+void use_older_versions(const struct bench *bench);
+
+/* reports.c */
+void report_what_is_live(const struct bench *bench);
+
+void listen_to_reports(void);
+bool is_checked(void);
 
 /* pressure.c */
 void allocate_under_pressure(const struct bench *bench);
 
 void prepare_pressure(void);
+void size_blocks(void);
 void collect_garbage(void);
 uint64_t collections_made(void);
 

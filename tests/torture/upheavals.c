@@ -11,7 +11,8 @@ static void open_arena(struct arena *arena)
         INSIST(cushim_cuDevicePrimaryCtxRetain_owned(&context, 0, &arena->context));
         return;
     }
-    INSIST(any_context_create(&context, &arena->context));
+    INSIST(random_below(2) ? any_context_create(&context, &arena->context)
+                           : cushim_cuCtxCreate_v2_owned(&context, 0, 0, &arena->context));
     INSIST(cushim_cuCtxPopCurrent(&context));
 }
 
@@ -42,7 +43,8 @@ static void end_primary(cushim_ref ref)
 {
     if (random_below(2)) {
         EXPECT(cushim_disown(ref) == CUSHIM_OK);
-        INSIST(cushim_cuDevicePrimaryCtxRelease(0));
+        INSIST(random_below(2) ? cushim_cuDevicePrimaryCtxRelease(0)
+                               : cushim_cuDevicePrimaryCtxRelease_v1(0));
         return;
     }
     /* A green context whose release is still to come prevents a reset. */
@@ -56,17 +58,14 @@ static void end_created(cushim_ref ref)
 {
     cushim_scope scope;
     EXPECT(cushim_enter(ref, CUSHIM_HOLD_ONLY, &scope) == CUSHIM_OK);
-    INSIST(cushim_cuCtxDestroy((CUcontext)(uintptr_t)scope.handle));
+    CUcontext context = (CUcontext)(uintptr_t)scope.handle;
+    INSIST(random_below(2) ? cushim_cuCtxDestroy(context) : cushim_cuCtxDestroy_v1(context));
     cushim_leave(&scope);
     EXPECT(cushim_release(ref) == CUSHIM_GONE);
 }
 
-void end_context(void)
+static void replace_context(struct arena *arena)
 {
-    if (!this_round.ends_contexts)
-        return;
-    struct arena *arena = &arenas[random_below(ARENAS)];
-    pthread_rwlock_wrlock(&arena->lock);
     if (!random_below(3)) {
         release_somehow(arena->context);
         clear_shelves(arena);
@@ -76,7 +75,22 @@ void end_context(void)
         end_created(arena->context);
     }
     open_arena(arena);
+}
+
+/* A GPU ends and makes one context at a time, and each can take a second. Threads that queued up
+ * for that would soon be all there are, and the round would last until each had had its turn. */
+void end_context(void)
+{
+    static atomic_bool upheaval;
+    if (!this_round.ends_contexts || (!sim && atomic_exchange(&upheaval, true)))
+        return;
+    struct arena *arena = &arenas[random_below(ARENAS)];
+    pthread_rwlock_wrlock(&arena->lock);
+    if (!round_is_over)
+        replace_context(arena);
     pthread_rwlock_unlock(&arena->lock);
+    if (!sim)
+        upheaval = false;
 }
 
 static bool inherits_nothing(cushim_ref ref, cushim_client *client)
