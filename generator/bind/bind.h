@@ -33,6 +33,7 @@ const struct operand *kind_handle(struct operands *operands, const json_t *kind,
 json_t *kind_named(struct pass *pass, const json_t *name);
 json_t *kind_with_role(const struct pass *pass, const char *role);
 json_t *kind_of_type(const struct pass *pass, const json_t *type);
+json_t *kind_of_type_name(const struct pass *pass, const char *name);
 const char *kind_id(const json_t *kind);
 /* Whether its objects are ranges of addresses. */
 bool kind_is_ranged(const json_t *kind);

@@ -175,7 +175,11 @@ static const char *kind_of_parameter(struct pass *pass, const json_t *function, 
 {
     const json_t *parameter =
         get_flag(entry, key) ? pass_find_parameter(function, get_string(entry, key)) : NULL;
-    json_t *kind = kind_of_type(pass, json_object_get(parameter, "type"));
+    const json_t *type = json_object_get(parameter, "type");
+    json_t *kind = kind_of_type(pass, type);
+    /* A handle need have no typedef, as "sqlite3 *" has none. A void * could be of any kind. */
+    if (!kind && member_is(type_pointee(type), "kind", "record"))
+        kind = kind_of_type_name(pass, get_string(type, "spelling"));
     /* The closure's end is tied to that object's record. */
     if (kind)
         set_flag(kind, "always_recorded", true);

@@ -37,12 +37,16 @@ static bool has_handle_type(const json_t *kind, const json_t *type)
 }
 
 /* Only a typedef tells a handle from any other void * or int. */
-json_t *kind_of_type(const struct pass *pass, const json_t *type)
+json_t *kind_of_type_name(const struct pass *pass, const char *name)
 {
-    const char *name = get_string(type, "typedef");
     const json_t *place =
         name ? json_object_get(json_object_get(pass->model, "kind_of_type"), name) : NULL;
     return place ? json_array_get(kinds_of(pass), (size_t)json_integer_value(place)) : NULL;
+}
+
+json_t *kind_of_type(const struct pass *pass, const json_t *type)
+{
+    return kind_of_type_name(pass, get_string(type, "typedef"));
 }
 
 const char *kind_id(const json_t *kind)
