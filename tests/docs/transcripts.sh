@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Usage: transcripts.sh BUILD-FOLDER PAGE
+# Usage: transcripts.sh BUILD-FOLDER PAGE [CUDA-INCLUDE-DIR]
 # Follows a page as its reader would, in one shell, in a folder that has the build as "build".
 # - A sample whose first line is the comment "FILE" is saved as that; "FILE, continued" is added to it.
-# - In a console sample each line after "$ " is run, and the rest is what must be printed. Addresses
-#   and threads' numbers may differ.
+# - In a console sample each line after "$ " is run, and the rest is what must be printed. Addresses,
+#   threads' numbers and the place of a header may differ. One that starts with "python -m cushim"
+#   needs the package, whose own tests run it.
 set -euo pipefail
 build=$(realpath "$1") page=$(realpath "$2")
 
@@ -19,6 +20,11 @@ trap 'rm -rf "$work"' EXIT
 cd "$work"
 ln -s "$build" build
 ln -s "$examples" examples
+if (($# > 2)); then
+    mkdir toolkit
+    ln -s "$3" toolkit/include
+    export CUDA_PATH=$work/toolkit
+fi
 
 awk '
     /^```/ {
@@ -28,6 +34,7 @@ awk '
         first = NR + 1
         next
     }
+    language == "console." && /^\$ python -m cushim / { language = "elsewhere" }
     language == "console." {
         print >"expected"
         if (sub(/^\$ /, "")) printf "cat <<\\END-OF-SAMPLE\n$ %s\nEND-OF-SAMPLE\n%s\n", $0, $0 >"reader.sh"
@@ -46,7 +53,7 @@ fi
 timeout 120 bash reader.sh >printed 2>&1 </dev/null || true
 
 without_addresses() {
-    sed -E 's/0x[0-9a-f]{6,}/0x.../g; s/thread [0-9]+/thread .../g' "$1"
+    sed -E 's/0x[0-9a-f]{6,}/0x.../g; s/thread [0-9]+/thread .../g; s|^(cushim: using ).*/(\S+\.h).*|\1\2|' "$1"
 }
 
 diff -u --label "$page" --label printed <(without_addresses expected) <(without_addresses printed)

@@ -2,6 +2,7 @@
 
 import importlib.util
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +17,14 @@ SAMPLES = "\n".join(re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.DO
 
 def test_the_samples_run():
     assert run_script(SAMPLES).splitlines() == ["done", "queued"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="cushim run is for Linux only")
+def test_the_readme_shows_what_its_command_prints():
+    readme = (MANUAL.parents[1] / "README.md").read_text()
+    ((command, output),) = re.findall(r"^\$ (python -m cushim .*?)\n(.*?)```", readme, re.M | re.S)
+    words = [sys.executable if word == "python" else word for word in shlex.split(command)]
+    assert subprocess.check_output(words, stderr=subprocess.STDOUT, text=True) == output
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("mypy"), reason="needs mypy")
