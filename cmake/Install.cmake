@@ -107,6 +107,10 @@ if(TARGET cushim_sim)
   cushim_install_import(cushim_sim sim "${folder}/$<TARGET_FILE_NAME:cushim_sim>")
   install(DIRECTORY simulator/include/ TYPE INCLUDE COMPONENT simulator)
 endif()
+if(TARGET cushim_sim_cudart)
+  install(TARGETS cushim_sim_cudart LIBRARY DESTINATION "${folder}" COMPONENT simulator
+    RUNTIME DESTINATION "${folder}" COMPONENT simulator)
+endif()
 
 if(TARGET cushim)
   cushim_install_run_paths(cushim "${CUSHIM_LIBCLANG_LIBRARY}" "${CUSHIM_JANSSON_LIBRARY}")

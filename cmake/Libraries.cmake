@@ -3,7 +3,9 @@
 # Makes a shared library export only the symbols that match the patterns, and stay mapped after
 # dlclose: threads and trampolines of its code may outlive the caller's handle.
 # A DLL does both in its source, and has the same name whichever compiler built it.
+# VERSION names the symbols' version.
 function(cushim_export_only target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" VERSION "")
   if(WIN32)
     set_target_properties(${target} PROPERTIES PREFIX "")
     return()
@@ -15,8 +17,8 @@ function(cushim_export_only target)
     return()
   endif()
   set(script "${CMAKE_CURRENT_BINARY_DIR}/${target}.map")
-  list(JOIN ARGN "; " patterns)
-  file(CONFIGURE OUTPUT "${script}" CONTENT "{ global: ${patterns}; local: *; };\n")
+  list(JOIN arg_UNPARSED_ARGUMENTS "; " patterns)
+  file(CONFIGURE OUTPUT "${script}" CONTENT "${arg_VERSION}{ global: ${patterns}; local: *; };\n")
   target_link_options(${target} PRIVATE "LINKER:--version-script=${script}")
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS "${script}")
   # Clang leaves its sanitizer runtime to the program, so there some symbols stay undefined.

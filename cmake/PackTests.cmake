@@ -96,7 +96,7 @@ function(pack_test test)
       set(group serial)
     endif()
   endforeach()
-  list(FILTER environment EXCLUDE REGEX "^CUSHIM_CUDA_LIBRARY=")
+  list(FILTER environment EXCLUDE REGEX "^CUSHIM_CUDA(RT)?_LIBRARY=")
 
   set(line "exec timeout --kill-after=5 \"\${limit:-${timeout}}\" env")
   foreach(word IN LISTS environment command)

@@ -7,14 +7,15 @@
 #   [NOT_ON_WINDOWS why]  there it is not built, and is skipped with this reason
 #   [SIMULATOR]           the shims load the simulator
 #   [DRIVER]              the same, and scripts/gpu-suite runs the test on a GPU
+#   [CUDART]              with either, they load the simulator's CUDA runtime too
 #   [SERIAL]              no other test runs meanwhile
 #   [SLOW]                it mostly compiles, or repeats others: only "ctest -C full" runs it
 #   [ONCE])               sanitizers add nothing, so CI runs it in the plain build only
 #
 # Exit status 77 means skipped.
 function(cushim_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "SIMULATOR;DRIVER;SERIAL;SLOW;ONCE" "TIMEOUT;NOT_ON_WINDOWS"
-    "SOURCES;LIBRARIES;COMMAND;ENVIRONMENT")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "SIMULATOR;DRIVER;CUDART;SERIAL;SLOW;ONCE"
+    "TIMEOUT;NOT_ON_WINDOWS" "SOURCES;LIBRARIES;COMMAND;ENVIRONMENT")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "cushim_add_test(${name}): unknown arguments ${arg_UNPARSED_ARGUMENTS}")
   endif()
@@ -37,6 +38,13 @@ function(cushim_add_test name)
     list(APPEND arg_ENVIRONMENT "CUSHIM_CUDA_LIBRARY=${CUSHIM_TEST_DRIVE}$<TARGET_FILE:cushim_sim>")
     if(arg_SOURCES)
       add_dependencies(test_${name} cushim_sim)
+    endif()
+  endif()
+  if(arg_CUDART)
+    list(APPEND arg_ENVIRONMENT
+      "CUSHIM_CUDART_LIBRARY=${CUSHIM_TEST_DRIVE}$<TARGET_FILE:cushim_sim_cudart>")
+    if(arg_SOURCES)
+      add_dependencies(test_${name} cushim_sim_cudart)
     endif()
   endif()
   set(labels "")

@@ -9,7 +9,7 @@ cushim_cuda_files(sim generated)
 # For tests that go through every symbol.
 set_target_properties(cushim_sim_headers PROPERTIES CUSHIM_GENERATED "${generated}")
 file(GLOB sources CONFIGURE_DEPENDS */*.c)
-list(FILTER sources EXCLUDE REGEX "/platform/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/(platform|cudart)/[^/]*$")
 
 add_library(cushim_sim SHARED ${sources} "${generated}/cushim_cuda_sim.c")
 add_dependencies(cushim_sim cushim_cuda_sim_files)
@@ -34,3 +34,5 @@ else()
     OUTPUT_NAME cuda SUFFIX .so.1 C_VISIBILITY_PRESET hidden)
 endif()
 cushim_export_only(cushim_sim "cu*")
+
+include(cudart/cudart.cmake)

@@ -54,6 +54,11 @@ def version() -> str:
     return ".".join(re.findall(r"#define CUSHIM_VERSION_[A-Z]+ (\d+)", header))
 
 
+def cuda_major() -> int:
+    header = (ROOT / "generated/c/cushim_cudart_types.h").read_text()
+    return int(re.findall(r"#define CUDART_VERSION (\d+)", header)[0]) // 1000
+
+
 def files(*patterns: str) -> list[Path]:
     return [path for pattern in patterns for path in sorted(ROOT.glob(pattern))]
 
@@ -70,9 +75,9 @@ def borrowed_files() -> list[Path]:
     """What the build needs from outside this folder."""
     patterns = ["runtime/**/*.[ch]", "simulator/**/*.[ch]", "run/**/*.[ch]", "run/*/*.map"]
     patterns += ["generator/support/suggestion.[ch]", "generated/run/*", "generated/sim/*"]
-    patterns += ["generated/python/*"]
+    patterns += ["generated/python/*", "generated/c/*_types.h"]
     for name in MODULES:
-        patterns += [f"generated/c/cushim_{name}.[ch]", f"generated/c/cushim_{name}_types.h"]
+        patterns += [f"generated/c/cushim_{name}.[ch]"]
     return files(*patterns)
 
 
@@ -146,10 +151,17 @@ class Parts:
         """As simulator/CMakeLists.txt does, but unoptimised."""
         flags = ["-O0", "-U_FORTIFY_SOURCE", f"-I{HERE}/toolkit"]
         flags += includes("simulator", "simulator/include", "generated/sim")
-        sources = files("generated/sim/*.c", "simulator/**/*.c")
-        sources.remove(ROOT / "simulator/platform/windows.c")
+        own = files("generated/sim/cushim_cudart_*.c", "simulator/cudart/*.c")
+        others = {*own, ROOT / "simulator/platform/windows.c"}
+        sources = [
+            one for one in files("generated/sim/*.c", "simulator/*/*.c") if one not in others
+        ]
         objects = self.tools.compile(sources, *self.flags, *flags)
-        return {"_run/sim/libcuda.so.1": self.library("libcuda.so.1", *objects, "-ldl")}
+        driver = self.library("libcuda.so.1", *objects, "-ldl")
+        objects = self.tools.compile(own, *self.flags, *flags)
+        name = f"libcudart.so.{cuda_major()}"
+        runtime = self.library(name, *objects, driver, "-Wl,--enable-new-dtags,-rpath=$ORIGIN")
+        return {"_run/sim/libcuda.so.1": driver, f"_run/sim/{name}": runtime}
 
 
 class BuildExtension(build_ext):

@@ -46,7 +46,9 @@ void older_prepare(struct arena *arena, struct diag *diag, const struct spec *sp
     if (!names && needs_typedefs) {
         const char *header = request->headers.items[0];
         int stem = (int)strlen(header) - (text_ends_with(header, ".h") ? 2 : 0);
-        names = json_pack("[s]", arena_printf(arena, "%.*sTypedefs.h", stem, header));
+        const char *beside = arena_printf(arena, "%.*sTypedefs.h", stem, header);
+        if (toolkit_locate(arena, toolkit, beside))
+            names = json_pack("[s]", beside);
     }
     for (size_t i = 0; i < json_array_size(names); i++) {
         const json_t *node = json_array_get(names, i);

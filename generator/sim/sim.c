@@ -1,6 +1,7 @@
 /* Adds what the simulator's templates need to the model:
  *   symbols:  [{symbol, family, public_name, since, per_thread, declarations, arguments,
- *               behaviour, declares}], by family, then version, then stream variant
+ *               returns_status, result_type, behaviour, declares}], by family, then version, then
+ *             stream variant
  *   statuses: [{name}], and status_count
  * `behaviour` is the symbol whose hand-written function serves this one, and is missing where the
  * symbol has no shim. `declares` is set on that symbol itself. */
@@ -36,9 +37,9 @@ static json_t *sorted(struct arena *arena, json_t *by_symbol)
 static json_t *add_symbol(json_t *by_symbol, const char *symbol, const char *family,
                           json_int_t since, bool per_thread)
 {
-    json_t *entry =
-        json_pack("{ss ss ss sI sb ss}", "symbol", symbol, "family", family, "public_name", family,
-                  "since", since, "per_thread", per_thread, "declarations", "void");
+    json_t *entry = json_pack("{ss ss ss sI sb ss sb}", "symbol", symbol, "family", family,
+                              "public_name", family, "since", since, "per_thread", per_thread,
+                              "declarations", "void", "returns_status", true);
     json_object_set(by_symbol, symbol, entry);
     return entry;
 }
@@ -78,6 +79,9 @@ static void add_function(json_t *by_symbol, const json_t *function, const json_t
         set_flag(entry, "declares", member_is(behaviour, "symbol", symbol));
         set_string(entry, "declarations", get_string(function, "declarations"));
         set_string(entry, "arguments", get_string(function, "arguments"));
+        set_flag(entry, "returns_status", get_flag(function, "returns_status"));
+        set_string(entry, "result_type",
+                   get_string(json_object_get(function, "result"), "spelling"));
     }
 }
 
@@ -103,7 +107,9 @@ void sim_decorate(struct pass *pass)
     const struct releases *releases = &pass->older->releases;
     for (size_t i = 0; i < releases->count; i++) {
         const struct release *at = &releases->at[i];
-        add_symbol(by_symbol, at->symbol, at->family, at->since, *at->suffix);
+        json_t *entry = add_symbol(by_symbol, at->symbol, at->family, at->since, *at->suffix);
+        json_object_set(entry, "result_type",
+                        json_object_get(json_object_get(pass->spec, "status"), "type"));
     }
 
     const json_t *functions = json_object_get(pass->model, "all_functions");

@@ -4,8 +4,10 @@
 
 #include "loading/forwarder.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -80,6 +82,20 @@ static const char *own_library(const char *what, const char *folder, const char 
     return path;
 }
 
+/* The real CUDA runtime cannot start on the simulator, so its shims get the one beside it. */
+static void choose_simulated_runtime(const char *driver)
+{
+    static const char name[] = "CUSHIM_CUDART_LIBRARY";
+    const char *path = text_of("%.*s", (int)(strrchr(driver, '/') - driver), driver);
+    DIR *folder = variable(name) ? NULL : opendir(path);
+    if (!folder)
+        return;
+    for (const struct dirent *file; (file = readdir(folder));)
+        if (fnmatch("libcudart.so.*", file->d_name, 0) == 0)
+            set(name, text_of("%s/%s", path, file->d_name));
+    closedir(folder);
+}
+
 static void put_forwarder_in_front(const struct options *options)
 {
     const char *forwarder = own_library("the forwarding library", "run", "forwarding");
@@ -92,6 +108,8 @@ static void put_forwarder_in_front(const struct options *options)
                 run_library.soname, run_library.variable);
         return;
     }
+    if (options->sim)
+        choose_simulated_runtime(driver);
     const char *folder = make_front_folder(forwarder, driver);
     const char *front = text_of("%s/%s", folder, run_library.soname);
     prepend("LD_LIBRARY_PATH", folder);

@@ -24,6 +24,7 @@ static void finish(void *self)
 {
     struct context *context = self;
     list_clear(&context->views);
+    list_clear(&context->peers);
     if (context_is_green(context))
         context->owner->greens--;
     if (is_abandoned(context))

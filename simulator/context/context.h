@@ -26,6 +26,7 @@ struct context {
     uint64_t freeing; /* the ticket of the last work that a cuMemFree has waited for */
     struct stream *legacy_stream;
     struct list views; /* textures and surfaces by handle - 1, with holes */
+    struct list peers; /* the ids of the contexts that it may access */
     size_t limits[CU_LIMIT_MAX];
     CUfunc_cache cache_config;
 };
@@ -34,6 +35,7 @@ extern struct device devices[MAX_DEVICES];
 extern struct type context_type;
 
 CUresult device_check(CUdevice device);
+int device_attribute(CUdevice device, CUdevice_attribute attribute);
 size_t device_room(CUdevice device);
 
 struct context *context_create(CUdevice device, int kind, struct context *owner);

@@ -1,4 +1,4 @@
-/* The devices: identical, and shaped like a Hopper GPU with less memory. */
+/* The devices, each shaped like a Hopper GPU with less memory. */
 #include "context/context.h"
 
 #include <limits.h>
@@ -51,6 +51,28 @@ static const int attributes[CU_DEVICE_ATTRIBUTE_MAX] = {
     [CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING] = 1,
     [CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED] = 1,
 };
+
+/* What tests have set, with IS_SET added. Relaxed, since they publish nothing. */
+static _Atomic uint64_t overrides[MAX_DEVICES][CU_DEVICE_ATTRIBUTE_MAX];
+#define IS_SET ((uint64_t)1 << 32)
+
+int cushim_sim_set_device_attribute(int device, int attribute, int value)
+{
+    if (device_check(device) != CUDA_SUCCESS || attribute <= 0 ||
+        attribute >= CU_DEVICE_ATTRIBUTE_MAX)
+        return -1;
+    atomic_store_explicit(&overrides[device][attribute], IS_SET | (uint32_t)value,
+                          memory_order_relaxed);
+    return 0;
+}
+
+int device_attribute(CUdevice device, CUdevice_attribute attribute)
+{
+    uint64_t set = atomic_load_explicit(&overrides[device][attribute], memory_order_relaxed);
+    if (set)
+        return (int)(uint32_t)set;
+    return attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID ? device + 1 : attributes[attribute];
+}
 
 size_t device_room(CUdevice device)
 {
@@ -107,7 +129,7 @@ CUresult sim_cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUde
 {
     REQUIRE(value && attribute > 0 && attribute < CU_DEVICE_ATTRIBUTE_MAX);
     TRY(device_check(device));
-    *value = attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID ? device + 1 : attributes[attribute];
+    *value = device_attribute(device, attribute);
     return CUDA_SUCCESS;
 }
 
@@ -133,13 +155,4 @@ CUresult sim_cuDeviceGetByPCIBusId(CUdevice *device, const char *id)
         if (strcasecmp(candidate, id) == 0)
             return sim_cuDeviceGet(device, i);
     return CUDA_ERROR_INVALID_DEVICE;
-}
-
-CUresult sim_cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer)
-{
-    REQUIRE(can);
-    TRY(device_check(device));
-    TRY(device_check(peer));
-    *can = 0;
-    return CUDA_SUCCESS;
 }

@@ -1,7 +1,5 @@
 /* What happens around every driver call: counting, hooks, the checks that all functions share,
  * the driver lock and the log. */
-#include "core/call.h"
-
 #include "stream/stream.h"
 
 #include <string.h>

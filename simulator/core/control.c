@@ -124,4 +124,5 @@ const cushim_sim_api cushim_sim_table = {
     .set_abort_on_use_after_free = cushim_sim_set_abort_on_use_after_free,
     .uses_after_free = cushim_sim_uses_after_free,
     .parameters = cushim_sim_parameters,
+    .set_device_attribute = cushim_sim_set_device_attribute,
 };

@@ -7,7 +7,7 @@
 #ifndef SIM_CORE_H
 #define SIM_CORE_H
 
-#include "cushim_cuda_sim.h"
+#include "entry/cuda.h"
 #include "platform/platform.h"
 
 #include <cushim_sim.h>

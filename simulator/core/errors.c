@@ -2,8 +2,8 @@
 
 const char *status_name(CUresult status)
 {
-    for (size_t i = 0; i < STATUS_COUNT; i++)
-        if (statuses[i].value == status)
+    for (size_t i = 0; i < CUDA_STATUS_COUNT; i++)
+        if (statuses[i].value == (int)status)
             return statuses[i].name;
     return NULL;
 }

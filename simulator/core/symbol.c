@@ -1,5 +1,4 @@
 /* Finding functions by name and version, and hiding them. */
-#include "core/call.h"
 #include "core/core.h"
 
 #include <string.h>

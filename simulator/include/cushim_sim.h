@@ -41,6 +41,10 @@ CUSHIM_SIM_API int cushim_sim_set_device_count(int count);
 /* The size of each device's memory; the default is 16 GiB. What is allocated already stays. */
 CUSHIM_SIM_API int cushim_sim_set_device_memory(uint64_t bytes);
 
+/* What a device reports for a CUdevice_attribute from now on. That changes no limit of the
+ * simulator's own, but a device without unified addressing has no peers. */
+CUSHIM_SIM_API int cushim_sim_set_device_attribute(int device, int attribute, int value);
+
 /* Work whose memory or code was freed while it waited, in a stream or a graph, is reported on
  * stderr and aborts the program. With 0 it is reported and counted, and then runs. */
 CUSHIM_SIM_API void cushim_sim_set_abort_on_use_after_free(int aborts);
@@ -208,6 +212,7 @@ typedef struct {
     void (*set_abort_on_use_after_free)(int aborts);
     uint64_t (*uses_after_free)(char *latest, uint64_t room);
     const void *(*parameters)(uint64_t *size);
+    int (*set_device_attribute)(int device, int attribute, int value);
 } cushim_sim_api;
 
 CUSHIM_SIM_API extern const cushim_sim_api cushim_sim_table;

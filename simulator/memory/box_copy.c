@@ -1,6 +1,8 @@
 /* Copies in two and three dimensions, and to and from arrays. All become a CUDA_MEMCPY3D. */
 #include "memory/memory.h"
 
+#include <string.h>
+
 struct plan {
     struct side to, from;
     struct extent extent;
@@ -99,6 +101,27 @@ CUresult sim_cuMemcpy3D_v2(const CUDA_MEMCPY3D *copy)
 CUresult sim_cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *copy, CUstream stream)
 {
     return copy_3d(copy, stream, false);
+}
+
+/* The same structure, with contexts in what are otherwise reserved fields. */
+static CUresult copy_3d_peer(const CUDA_MEMCPY3D_PEER *given, CUstream stream, bool synchronous)
+{
+    CUDA_MEMCPY3D copy;
+    _Static_assert(sizeof copy == sizeof *given, "it is copied as it is");
+    REQUIRE(given);
+    TRY(peers_check(given->dstContext, given->srcContext));
+    memcpy(&copy, given, sizeof copy);
+    return copy_3d(&copy, stream, synchronous);
+}
+
+CUresult sim_cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *copy)
+{
+    return copy_3d_peer(copy, NULL, true);
+}
+
+CUresult sim_cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *copy, CUstream stream)
+{
+    return copy_3d_peer(copy, stream, false);
 }
 
 CUresult sim_cuMemcpy2D_v2(const CUDA_MEMCPY2D *copy)

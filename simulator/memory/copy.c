@@ -166,7 +166,7 @@ CUresult sim_cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t size,
     return linear(to, from, size, stream, ASYNC);
 }
 
-static CUresult check_peers(CUcontext to, CUcontext from)
+CUresult peers_check(CUcontext to, CUcontext from)
 {
     struct context *context;
     TRY(context_get(to, &context));
@@ -176,14 +176,14 @@ static CUresult check_peers(CUcontext to, CUcontext from)
 CUresult sim_cuMemcpyPeer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
                           CUcontext from_context, size_t size)
 {
-    TRY(check_peers(to_context, from_context));
+    TRY(peers_check(to_context, from_context));
     return linear(to, from, size, NULL, 0);
 }
 
 CUresult sim_cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
                                CUcontext from_context, size_t size, CUstream stream)
 {
-    TRY(check_peers(to_context, from_context));
+    TRY(peers_check(to_context, from_context));
     return linear(to, from, size, stream, ASYNC);
 }
 

@@ -133,6 +133,7 @@ CUresult side_of_box(CUdeviceptr address, size_t row_pitch, size_t layer_rows, s
 struct work copy_between(const struct side *to, const struct side *from, struct extent extent);
 CUresult copy_submit(const struct side *to, const struct side *from, struct extent extent,
                      CUstream handle, bool synchronous);
+CUresult peers_check(CUcontext to, CUcontext from);
 /* For calls that name no stream, yet return before the device is done. */
 void submit_soon(struct stream *stream, const struct work *work);
 

@@ -19,7 +19,7 @@
 
 /* Exports entry_NAME as NAME; the label gets round cuda.h's macros and prototypes. glibc asks an
  * indirect function's resolver at every dlsym, which is what lets a test hide it. */
-#ifdef __GLIBC__
+#if defined(__GLIBC__) && !defined(NOTHING_IS_HIDDEN)
 #define EXPORT(name)                                                                           \
     UNINSTRUMENTED __attribute__((used)) static __typeof__(&entry_##name) resolve_##name(void) \
     {                                                                                          \

@@ -1,6 +1,6 @@
 /* The platform on Windows. Each store is a section of the paging file. */
-#include "core/call.h"
 #include "core/core.h"
+#include "entry/cuda.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -100,17 +100,18 @@ endif()
 add_library_test(cudnn cudnn.c SPECS cudnn)
 add_library_test(compile_and_launch gpu/compile_and_launch.c SPECS nvrtc nvjitlink OPTIONS DRIVER)
 add_library_test(cupti gpu/cupti_subscription.c SPECS cupti OPTIONS DRIVER)
-add_library_test(cudart_graphs gpu/cudart_graphs.c SPECS cudart OPTIONS DRIVER)
+add_library_test(cudart_graphs gpu/cudart_graphs.c SPECS cudart OPTIONS DRIVER CUDART)
 add_library_test(opengl gpu/opengl.c SPECS cudart OPTIONS DRIVER)
 
 # gpu/NAME.c lists a spec's kinds for the tests of gpu/lifecycle.c.
+set(options_of_cudart CUDART)
 set(sibling_of_cublasxt cublas)
 set(sibling_of_cufftxt cufft)
 set(sibling_of_cusolversp cusolver cusparse)
 foreach(name IN LISTS specs)
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/gpu/${name}.c")
     add_library_test(lifecycle_${name} "gpu/${name}.c;gpu/lifecycle.c"
-      SPECS ${name} ${sibling_of_${name}} OPTIONS DRIVER)
+      SPECS ${name} ${sibling_of_${name}} OPTIONS DRIVER ${options_of_${name}})
   endif()
 endforeach()
 

@@ -14,9 +14,12 @@ fi
 "$1" "$source_file" -o static "$libraries/libcudart_static.a" -pthread -ldl -lrt -lstdc++
 "$1" "$source_file" -o shared "$libraries/libcudart.so" "-Wl,-rpath,$libraries"
 
+# Alone, since the simulated runtime beside it would take the place of the real one.
+mkdir driver && ln -s "$SIMULATOR" driver
+
 for program in ./static ./shared; do
     run 0 $program
-    prints "$(LD_LIBRARY_PATH=${SIMULATOR%/*} $program)"
+    prints "$(LD_LIBRARY_PATH=driver $program)"
     is_quiet
     run 0 --trace trace --fail cuInit:1:CUDA_ERROR_NO_DEVICE $program
     prints 100

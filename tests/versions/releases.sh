@@ -41,6 +41,7 @@ check_targets() {
         gcc "${flags[@]}" -Wpedantic -fsyntax-only "$at/standalone/cushim_$spec.c"
     done
     generate "$1" cuda sim --target sim
+    generate "$1" cudart sim --target sim
     compile "$1" -fsyntax-only -I "$root/simulator" -I "$root/simulator/include" -I "$at/sim" \
         "$at"/sim/*.c "${simulator[@]}"
     generate "$1" cuda python --target python

@@ -84,7 +84,7 @@ static void launch(void *exec)
     OK(cushim_cudaDeviceSynchronize());
 }
 
-LIBRARY(cudart, ON_GPU, {"memory", make_memory, fill, DIES},
+LIBRARY(cudart, ANYWHERE, {"memory", make_memory, fill, DIES},
         {"pool memory", make_pool_memory, fill, SURVIVES}, {"exec", make_exec, launch, DIES});
 
 static void collect(void *garbage)
@@ -99,6 +99,8 @@ TEST(it_is_out_of_memory_only_when_nothing_can_be_freed)
     size_t free_bytes, total;
     void *memory;
     cushim_ref ref;
+    if (sim)
+        OK(sim->set_device_memory(16 << 20));
     OK(cushim_cudaMemGetInfo(&free_bytes, &total));
     size_t size = free_bytes / 5 * 3;
     for (int turn = 0; turn < 4; turn++) {

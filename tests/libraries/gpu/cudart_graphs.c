@@ -12,7 +12,6 @@ static cushim_ref ref;
 
 BEFORE_EACH
 {
-    need_gpu("uses the runtime API");
     need_library(cushim_cudart_load(NULL));
     OK(cushim_cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
     OK(cushim_cudaMalloc((void **)&spare, SIZE));

@@ -1,11 +1,25 @@
-/* What the generated entry points need from the hand-written half. */
-#ifndef SIM_CALL_H
-#define SIM_CALL_H
+/* What the driver's generated entry points need from the hand-written half. */
+#ifndef SIM_ENTRY_CUDA_H
+#define SIM_ENTRY_CUDA_H
 
 #include "cushim_cuda_sim.h"
+#include "entry/tables.h"
 #include "platform/exports.h"
 
-#include <stdbool.h>
+enum symbol_id {
+#define SYMBOL(name, ...) SYMBOL_##name,
+#include "cushim_cuda_sim_symbols.h"
+#undef SYMBOL
+    SYMBOL_COUNT
+};
+
+/* One call in progress. */
+struct call {
+    const struct symbol *symbol;
+    bool locked, held_after;
+};
+
+#define BEHAVIOUR(call, written) written
 
 /* A modelled function runs between call_begin and call_end, and only if call_begin succeeds. */
 CUresult call_begin(struct call *call, enum symbol_id id, bool modelled);
