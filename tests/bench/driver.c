@@ -1,5 +1,5 @@
 /* Shims against the same calls linked directly, on whichever libcuda.so.1 the loader finds. With
- * CUSHIM_CHECK set, only the launch is measured. */
+ * CUSHIM_CHECK set, only the launch is measured. With an argument it is count.py's subject. */
 #include "bench.h"
 
 #include <signal.h>
@@ -100,9 +100,24 @@ static double shim_captured(size_t count)
     return elapsed;
 }
 
+static size_t counted_calls;
+
+/* count.py has callgrind write a profile of each call of this. */
+static void counted_trial(trial_fn *shim)
+{
+    MUST(shim(counted_calls) < 0);
+}
+
 static void compare(const char *label, size_t count, trial_fn *raw, trial_fn *shim, double target)
 {
-    report_ratio(label, best_of(count > 1000 ? 30 : 100, count, raw, shim), AT_MOST, target);
+    if (!counted_calls) {
+        report_ratio(label, best_of(count > 1000 ? 30 : 100, count, raw, shim), AT_MOST, target);
+        return;
+    }
+    void (*volatile never_inlined)(trial_fn *) = counted_trial;
+    shim(counted_calls);
+    never_inlined(shim);
+    printf("counted %s\n", label);
 }
 
 static void compare_calls(void)
@@ -172,10 +187,11 @@ static void report_instructions(void)
                AT_MOST, 2);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     bool checked = getenv("CUSHIM_CHECK") != NULL;
-    if (!checked)
+    counted_calls = argc > 1 ? strtoul(argv[1], NULL, 10) : 0;
+    if (!checked && !counted_calls)
         report_instructions();
 
     CUmodule module;
@@ -188,10 +204,11 @@ int main(void)
     for (int i = 0; i < 3; i++)
         MUST(cushim_cuMemAlloc_owned(&buffers[i], 256, &buffer_refs[i]));
     client = cushim_client_open(CUSHIM_DIRECT);
+    /* Until a process has a second thread, glibc's locks skip their atomic operations. */
+    MUST(cushim_release_later(cushim_own(client, nothing, NULL)) || cushim_flush(-1));
 
     if (checked) {
-        report_ratio("cuLaunchKernel, CUSHIM_CHECK=1", best_of(100, 500, raw_launch, shim_launch),
-                     AT_MOST, 1.15);
+        compare("cuLaunchKernel, CUSHIM_CHECK=1", 500, raw_launch, shim_launch, 1.15);
     } else {
         printf("driver calls on %s\n", name);
         compare_calls();
