@@ -1,5 +1,7 @@
 /* What a create does before it reports that it is out of memory: it waits for the put-off releases,
- * has the bindings collect their garbage, and waits again.
+ * has the bindings collect their garbage, and waits again. Other threads may take what a collection
+ * has freed and make garbage of it at once, so only a collection during which nothing happened
+ * proves the shortage.
  *
  * The GPU may itself be waiting for this thread, through a lock that a host function wants or a
  * value that is yet to be written. So a wait ends when nothing that it waits for has been freed
@@ -9,12 +11,13 @@
 #include "../closures/clients.h"
 #include "../objects/bundles.h"
 #include "../objects/registry.h"
+#include "../objects/shortcuts.h"
 #include "drain.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { PATIENCE_MS = 5000, MOST_REPEATS = 32 };
+enum { PATIENCE_MS = 5000, MOST_REPEATS = 32, MOST_COLLECTIONS = 16 };
 
 /* Never removed: a client is never freed either, and a closed one's are passed over. */
 struct pressure_handler {
@@ -32,7 +35,9 @@ enum stage { NOT_BEGUN, BEFORE_COLLECTION, COLLECTION, AFTER_COLLECTION, EXHAUST
 static _Thread_local struct {
     struct press press;
     csm_deadline deadline;
-    unsigned repeats;
+    unsigned repeats, collections;
+    uint64_t edition;  /* as the latest collection began */
+    uint32_t progress; /* likewise */
     bool has_trimmed, timed_out, collecting;
 } pressure;
 
@@ -57,6 +62,9 @@ static bool collect_garbage(void)
     struct thread *thread = csm_thread();
     bool ran = false;
     pressure.collecting = true;
+    pressure.collections++;
+    pressure.edition = csm_edition();
+    pressure.progress = csm_worker_progress();
     for (const struct pressure_handler *each = pressure_handlers; each; each = each->next) {
         if (each->client && !csm_client_add_closure(each->client))
             continue;
@@ -72,6 +80,13 @@ static bool collect_garbage(void)
     }
     pressure.collecting = false;
     return ran;
+}
+
+/* Whether an owned object has been made, or a put-off release done, since the latest began. */
+static bool may_collect_more(void)
+{
+    return pressure.collections && pressure.collections < MOST_COLLECTIONS && !pressure.timed_out &&
+           (csm_edition() != pressure.edition || csm_worker_progress() != pressure.progress);
 }
 
 static void next_stage(cushim_create *create)
@@ -168,14 +183,16 @@ bool cushim_create_retry(cushim_create *create, int64_t status)
     }
     if (create->stage == NOT_BEGUN) {
         pressure.timed_out = false;
+        pressure.collections = 0;
         next_stage(create);
     }
 
     bool has_collected = false;
-    while (create->stage != EXHAUSTED) {
-        if (create->stage == COLLECTION) {
-            has_collected = collect_garbage();
-            create->stage = has_collected ? AFTER_COLLECTION : EXHAUSTED;
+    while (create->stage != EXHAUSTED || may_collect_more()) {
+        if (create->stage == COLLECTION || create->stage == EXHAUSTED) {
+            if (!(has_collected = collect_garbage()))
+                break;
+            create->stage = AFTER_COLLECTION;
         } else if (await_releases(create) || has_collected) {
             return true;
         }

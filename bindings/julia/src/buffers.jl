@@ -14,21 +14,10 @@ function Buffer{T}(context::Context, ::UndefInitializer, length::Integer) where 
     isbitstype(T) || throw(ArgumentError("a buffer cannot hold $T, which is not a bits type"))
     length >= 0 || throw(ArgumentError("a buffer cannot have the length $length"))
     bytes = Base.checked_mul(Int(length), Base.elsize(Vector{T}))
-    return Buffer{T}(allocate(context, max(bytes, 1))..., length) # the driver refuses 0
-end
-
-# cushim collects once. Other tasks may take all that this frees, and turn it into garbage again.
-function allocate(context::Context, bytes::Int; attempts = 8)
-    before = finalized[]
-    try
-        return own(LibCUDA.CUdeviceptr) do handle, ref
-            call(LibCUDA.cuMemAlloc_owned, context, handle, bytes, ref)
-        end
-    catch error
-        is_full = error isa CallError && error.status === LibCUDA.CUDA_ERROR_OUT_OF_MEMORY
-        is_full && finalized[] != before && attempts > 1 || rethrow()
+    owner, handle = own(LibCUDA.CUdeviceptr) do handle, ref
+        call(LibCUDA.cuMemAlloc_owned, context, handle, max(bytes, 1), ref) # the driver refuses 0
     end
-    return allocate(context, bytes; attempts = attempts - 1)
+    return Buffer{T}(owner, handle, length)
 end
 
 function Buffer(context::Context, array::AbstractArray{T}) where {T}

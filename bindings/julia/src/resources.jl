@@ -4,10 +4,8 @@ mutable struct Owner
     Owner(ref) = finalizer(release_later, new(ref))
 end
 
-const finalized = Threads.Atomic{Int}(0)
-
 function release_later(owner::Owner)
-    LibCushim.cushim_release_later(owner.ref) == LibCushim.CUSHIM_OK && Threads.atomic_add!(finalized, 1)
+    LibCushim.cushim_release_later(owner.ref)
     return
 end
 

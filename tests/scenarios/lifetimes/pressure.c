@@ -237,6 +237,51 @@ TEST(a_collection_comes_only_after_the_pending_releases, .repeat = 2)
     EXPECT_EQ(garbage.collections, 2);
 }
 
+static CUcontext rivals_context;
+
+static void *take_block_as_garbage(void *state)
+{
+    OK(cushim_cuCtxSetCurrent(rivals_context));
+    ((struct garbage *)state)->ref = take_block(NULL).ref;
+    return NULL;
+}
+
+static void collect_for_a_rival(void *state)
+{
+    struct garbage *garbage = state;
+    OK(cushim_release(garbage->ref));
+    if (++garbage->collections < 4)
+        join_thread(start_thread(take_block_as_garbage, garbage));
+}
+
+TEST(it_collects_again_if_another_thread_took_what_was_freed)
+{
+    static struct garbage garbage;
+    rivals_context = current_context();
+    garbage.ref = take_block(NULL).ref;
+    OK(cushim_on_pressure(NULL, collect_for_a_rival, &garbage));
+    take_block(NULL);
+    EXPECT_EQ(garbage.collections, 4);
+}
+
+/* As where one object's finalizer makes garbage of another. */
+static void collect_a_layer(void *state)
+{
+    struct garbage *garbage = state;
+    OK(cushim_release_later(++garbage->collections == 3 ? garbage->ref : device_buffer().ref));
+}
+
+TEST(it_collects_again_while_that_frees_something_but_not_for_ever)
+{
+    static struct garbage garbage;
+    garbage.ref = take_block(NULL).ref;
+    OK(cushim_on_pressure(NULL, collect_a_layer, &garbage));
+    take_block(NULL);
+    EXPECT_EQ(garbage.collections, 3);
+    expect_shortage(block_size, 0, 0);
+    EXPECT_EQ(garbage.collections, 3 + 16);
+}
+
 TEST(a_closed_client_collects_no_more)
 {
     static struct garbage garbage;
