@@ -49,6 +49,19 @@ static const char *start_trace(const char *path)
     return *here ? text_of("%s/%s", here, path) : path;
 }
 
+/* These would promise what nothing can deliver. */
+static void refuse_if_unchecked(const struct options *options)
+{
+    const char *check = options->check ? options->check : variable(CSM_FORWARDER_CHECK_VARIABLE);
+    const char *needs_checks = options->error_exitcode ? "--error-exitcode"
+                               : options->stacks       ? "--stacks"
+                               : options->leaks        ? "--leaks"
+                                                       : NULL;
+    if (needs_checks && check && strcmp(check, "0") == 0)
+        fail("%s needs reports, and %s--check 0 turns them off", needs_checks,
+             options->check ? "" : "an outer run's ");
+}
+
 static void set_options(const struct options *options)
 {
     const char *usual = variable("CUSHIM_CHECK");
@@ -132,6 +145,7 @@ int main(int argc, char **argv)
             fail("this cushim was built without the generator, and has only the command \"run\"");
     }
     struct options options = read_options(words);
+    refuse_if_unchecked(&options);
     put_forwarder_in_front(&options);
     set_options(&options);
     if (options.error_exitcode)

@@ -66,6 +66,10 @@ refuses '--trace needs a value' --trace --sim touch ran
 refuses '--sim takes no value' --sim=1 touch ran
 refuses 'more than once' --check 1 --check 0 touch ran
 refuses 'from 1 to 255, not "256"' --error-exitcode 256 touch ran
+for option in --error-exitcode=9 --stacks --leaks; do
+    refuses "${option%=*} needs reports, and --check 0" --sim --check 0 $option touch ran
+done
+refuses "an outer run's --check 0" --sim --check 0 "$RUN" --error-exitcode 9 touch ran
 refuses 'cannot write the trace to no/trace: No such file' --sim --trace no/trace touch ran
 refuses 'output goes to that file' --sim --trace /dev/stdout touch ran
 refuses 'takes FUNCTION:N:STATUS' --fail cuInit:1 touch ran
