@@ -18,7 +18,6 @@
 #include "teardown.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum outcome {
     GO_ON,
@@ -424,11 +423,6 @@ CSM_COLD static void try_again(const struct release *release, enum outcome outco
                  outcome == BARRED_BY_CAPTURE ? OBSTACLE_LASTING : OBSTACLE_UNANNOUNCED);
 }
 
-static bool is_callers_memory(const cushim_kind *kind)
-{
-    return kind->role == CUSHIM_ROLE_MEMORY && strcmp(kind->name, "registered") == 0;
-}
-
 static cushim_status conclude(struct release *release, enum outcome outcome)
 {
     csm_note_progress();
@@ -436,7 +430,7 @@ static cushim_status conclude(struct release *release, enum outcome outcome)
     if (release->kind->destroy_on_stream && context && !context->has_queued_frees)
         context->has_queued_frees = true;
 
-    if (outcome == FAILED && is_callers_memory(release->kind))
+    if (outcome == FAILED && release->kind->traits && release->kind->traits->callers_memory)
         csm_abandon_data_of(csm_ref_of(POOL_OBJECTS, &release->record->slot));
     if (outcome != TAKEN && detach(release))
         csm_record_finish(release->record, outcome == DONE);
