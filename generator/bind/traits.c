@@ -170,7 +170,8 @@ static void add_traits(struct pass *pass, json_t *kind, const json_t *entry)
 
     bool has_traits = query != NULL;
     static const char *const flags[] = {"null_is_valid", "spans_contexts",   "ends_first",
-                                        "in_primary",    "needs_its_thread", "ignores_work", "callers_memory"};
+                                        "in_primary",    "needs_its_thread", "ignores_work",
+                                        "callers_memory"};
     for (size_t i = 0; i < sizeof flags / sizeof *flags; i++) {
         set_flag(kind, flags[i], get_flag(kind, flags[i]) || get_flag(entry, flags[i]));
         has_traits |= get_flag(kind, flags[i]);

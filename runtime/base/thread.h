@@ -39,7 +39,7 @@ struct thread {
     uint64_t generation;  /* of the running task, or 0 */
     uint64_t oldest_done; /* the oldest generation of which it has done a release */
     bool defers_drops;
-    uint64_t own_stream; /* the runtime is using it; check mode may know its handle as dead */
+    uint64_t own_stream; /* that the runtime has made; check mode may know its handle as dead */
 
     uint64_t joining_stream; /* during a call that may draw it into a capture */
     bool joining_is_marked;

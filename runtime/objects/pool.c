@@ -134,14 +134,15 @@ static bool free_in_order(const struct visit *visit, struct round *round, const 
 
         bool is_left = tasks.first && record_of_task(tasks.first)->stream == name;
         if (is_left && has_record && hurries &&
-            (own_stream || (own_stream = stream_behind(visit, fence))))
+            (own_stream || (own_stream = stream_behind(visit, fence)))) {
+            csm_this_thread.own_stream = own_stream;
             free_on(own_stream, name, &tasks, round, turn);
+        }
         for (; tasks.first && record_of_task(tasks.first)->stream == name;
              any_unknown |= !has_record)
             csm_queue_push(&round->tasks, csm_queue_pop(&tasks));
     }
     if (own_stream) {
-        csm_this_thread.own_stream = own_stream;
         csm_mark_frees(visit->driver, own_stream); /* for an allocation that has to wait for them */
         csm_this_thread.own_stream = 0;
         csm_destroy_stream(visit->driver, own_stream);

@@ -161,10 +161,7 @@ static enum outcome queue_free(struct release *release, uint64_t stream)
     if (!detach(release))
         return TAKEN;
     note_death(release, release->kind->destroyer);
-    /* A destroy of the stream waits for this call, but check mode may count it as dead already. */
-    csm_this_thread.own_stream = stream;
     int64_t status = release->kind->destroy_on_stream(release->record->value, stream);
-    csm_this_thread.own_stream = 0;
     /* Waiting for an event is enough to draw a stream into a capture, which then refuses the free.
      * That capture may be over already, so a refusal sends the memory the slow way in any case. */
     const cushim_codes *codes = &release->kind->library->codes;

@@ -13,7 +13,8 @@
 
 #include <stdlib.h>
 
-static void take_records(cushim_destroy *destroy)
+/* Returns the id of the context that they were sought in, or 0. */
+static uint64_t take_records(cushim_destroy *destroy)
 {
     const cushim_kind *kind = destroy->kind;
     uint64_t context_id = 0;
@@ -33,9 +34,12 @@ static void take_records(cushim_destroy *destroy)
             break;
         offset += destroy->records->size;
     } while (offset < destroy->size);
+    return context_id;
+}
 
-    if (!csm_checking() || destroy->effect != CUSHIM_EFFECT_DESTROY)
-        return;
+static void note_deaths(const cushim_destroy *destroy, uint64_t context_id)
+{
+    const cushim_kind *kind = destroy->kind;
     for (const struct cushim_record *each = destroy->records; each;
          each = csm_record_of(each->by_value.next))
         csm_dead_add_record(each, destroy->call, NULL);
@@ -97,8 +101,8 @@ CSM_APART static bool begin_any(cushim_destroy *destroy)
     if (kind->role == CUSHIM_ROLE_STREAM &&
         !csm_streams_remove(csm_marking_driver(), destroy->value))
         return csm_barrier_refuse(kind->library, destroy->call);
-    if (destroy->effect != CUSHIM_EFFECT_DETACH && destroy->effect != CUSHIM_EFFECT_RESET)
-        take_records(destroy);
+    bool takes = destroy->effect != CUSHIM_EFFECT_DETACH && destroy->effect != CUSHIM_EFFECT_RESET;
+    uint64_t context_id = takes ? take_records(destroy) : 0;
 
     if (driver && !clear_context(destroy, driver))
         return give_up(destroy, csm_barrier_refuse);
@@ -106,8 +110,12 @@ CSM_APART static bool begin_any(cushim_destroy *destroy)
         return give_up(destroy, csm_share_refuse);
     if (driver)
         end_first(destroy);
-    return kind->role != CUSHIM_ROLE_STREAM || clear_stream(destroy) ||
-           give_up(destroy, csm_barrier_refuse);
+    if (kind->role == CUSHIM_ROLE_STREAM && !clear_stream(destroy))
+        return give_up(destroy, csm_barrier_refuse);
+    /* Only now, or check mode would refuse the calls of a release that was still using it. */
+    if (csm_checking() && destroy->effect == CUSHIM_EFFECT_DESTROY)
+        note_deaths(destroy, context_id);
+    return true;
 }
 
 CSM_HOT bool cushim_destroy_begin(cushim_destroy *destroy)

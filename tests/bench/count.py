@@ -37,7 +37,11 @@ def tally(profile: Path) -> tuple[int, int, Counter[str]]:
             if is_ours and (calls is None or re.match(r"libc\.|ld-", callee)):
                 instructions += costs[0]
                 atomics += costs[1]
-            elif calls and caller.startswith("libcushim.") and callee.startswith("libcuda."):
+            elif (
+                calls
+                and caller.startswith("libcushim.")
+                and callee.startswith("libcuda.")
+            ):
                 driver_calls[function.removeprefix("entry_")] += calls
             callee, calls = caller, None
     return instructions, atomics, driver_calls
@@ -52,7 +56,9 @@ def count(build: Path, settings: dict[str, str]) -> None:
             " --zero-before=counted_trial --dump-after=counted_trial --callgrind-out-file=profile"
         ).split()
         command += [str(build / "tests/bench/bench_driver"), str(CALLS)]
-        output = subprocess.check_output(command, cwd=folder, env=environment, text=True)
+        output = subprocess.check_output(
+            command, cwd=folder, env=environment, text=True
+        )
         number = 0
         for line in output.splitlines():
             if not line.startswith("counted "):
@@ -60,7 +66,11 @@ def count(build: Path, settings: dict[str, str]) -> None:
                 continue
             number += 1
             instructions, atomics, calls = tally(Path(folder, f"profile.{number}"))
-            usual = [name for name, times in calls.items() for _ in range(round(times / CALLS))]
+            usual = [
+                name
+                for name, times in calls.items()
+                for _ in range(round(times / CALLS))
+            ]
             print(
                 f"{line.removeprefix('counted '):44}{instructions / CALLS:6.0f} instructions"
                 f"{atomics / CALLS:5.1f} atomics{sum(calls.values()) / CALLS:5.1f} driver calls",

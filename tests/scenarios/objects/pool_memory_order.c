@@ -188,6 +188,14 @@ TEST(a_destroy_or_a_capture_of_the_stream_waits_for_the_free)
     expect_waits_for_release("cuMemFreeAsync", true, capture_nothing);
 }
 
+TEST(check_mode_does_not_refuse_the_free_that_a_destroy_of_its_stream_waits_for)
+{
+    need_simulator("holds a thread inside the driver");
+    setenv("CUSHIM_CHECK", "1", 1);
+    use_primary_context();
+    expect_waits_for_release("cuStreamIsCapturing", true, destroy_stream);
+}
+
 /* With a driver too old to record a context's work, the release synchronizes instead. */
 TEST(a_capture_waits_for_the_synchronization)
 {
