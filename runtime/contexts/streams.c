@@ -29,8 +29,12 @@ static struct {
     _Alignas(CSM_CACHE_LINE) _Atomic uint64_t count;
 } stream_changes;
 
+bool csm_streams_are_shared;
+
 void csm_streams_start(void)
 {
+    const char *shared = csm_environment("CUSHIM_SHARED_STREAMS");
+    csm_streams_are_shared = shared && strcmp(shared, "0") != 0;
     csm_lock_init(&made_streams.lock);
     csm_table_init(&made_streams.table, &made_streams.only_bucket);
     stream_changes.count++;

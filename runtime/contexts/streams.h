@@ -14,6 +14,10 @@ struct made_stream {
     csm_deadline wary_until; /* a capture has lately begun on it unannounced */
 };
 
+/* Other code may destroy the streams that nobody owns, so they count as made by it. Written only by
+ * the start. */
+extern bool csm_streams_are_shared;
+
 void csm_streams_start(void);
 
 /* If this fails, the stream is treated like any that cushim did not make. */

@@ -171,7 +171,8 @@ static uint64_t stream_of(const cushim_create *create, cushim_driver *driver)
     struct view view;
     if (create->stream.handle && create->stream_kind &&
         csm_registry_look_up(create->stream_kind, handle, &view) && view.driver &&
-        view.context_id == create->context_id)
+        view.context_id == create->context_id &&
+        (view.ownership != UNOWNED || !csm_streams_are_shared))
         return view.ref;
     /* Frees run in the primary context, whose default streams are others than a green one's. */
     const struct context *context = csm_context_with_id(create->context_id);
@@ -214,7 +215,8 @@ static bool place(struct cushim_record *record, cushim_create *create, cushim_re
     struct context *context = context_of(create, driver, &died);
     if (kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT)
         record->context_handle = create->context;
-    else if (kind->role == CUSHIM_ROLE_STREAM && context && csm_can_mark(driver))
+    else if (kind->role == CUSHIM_ROLE_STREAM && context && csm_can_mark(driver) &&
+             (create->ref || !csm_streams_are_shared))
         csm_streams_add(driver, context, record->value, csm_ref_of(POOL_OBJECTS, &record->slot));
     if (create->ref)
         *parent = parent_of(create);
