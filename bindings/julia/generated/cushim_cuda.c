@@ -5534,6 +5534,10 @@ static int64_t release_registered_object(uint64_t value, uint64_t size, uint64_t
     return SLOT(cuMemHostUnregister)(handle);
 }
 
+static const cushim_traits registered_traits = {
+    .callers_memory = true,
+};
+
 static const cushim_kind registered_kind = {
     .name = "registered",
     .space = "memory",
@@ -5544,6 +5548,7 @@ static const cushim_kind registered_kind = {
     .always_recorded = true,
     .destroyer = "cuMemHostUnregister",
     .destroy = release_registered_object,
+    .traits = &registered_traits,
 };
 
 static int64_t release_reservation_object(uint64_t value, uint64_t size, uint64_t count)

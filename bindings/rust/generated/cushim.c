@@ -2411,7 +2411,7 @@ struct thread {
     uint64_t generation;  /* of the running task, or 0 */
     uint64_t oldest_done; /* the oldest generation of which it has done a release */
     bool defers_drops;
-    uint64_t own_stream; /* the runtime is using it; check mode may know its handle as dead */
+    uint64_t own_stream; /* that the runtime has made; check mode may know its handle as dead */
 
     uint64_t joining_stream; /* during a call that may draw it into a capture */
     bool joining_is_marked;
@@ -4523,6 +4523,10 @@ struct made_stream {
     uint64_t marked_capture; /* the id of a capture, just before which it was marked */
     csm_deadline wary_until; /* a capture has lately begun on it unannounced */
 };
+
+/* Other code may destroy the streams that nobody owns, so they count as made by it. Written only by
+ * the start. */
+extern bool csm_streams_are_shared;
 
 void csm_streams_start(void);
 
@@ -9082,8 +9086,12 @@ static struct {
     _Alignas(CSM_CACHE_LINE) _Atomic uint64_t count;
 } stream_changes;
 
+bool csm_streams_are_shared;
+
 void csm_streams_start(void)
 {
+    const char *shared = csm_environment("CUSHIM_SHARED_STREAMS");
+    csm_streams_are_shared = shared && strcmp(shared, "0") != 0;
     csm_lock_init(&made_streams.lock);
     csm_table_init(&made_streams.table, &made_streams.only_bucket);
     stream_changes.count++;
@@ -14558,14 +14566,15 @@ static bool free_in_order(const struct visit *visit, struct round *round, const 
 
         bool is_left = tasks.first && record_of_task(tasks.first)->stream == name;
         if (is_left && has_record && hurries &&
-            (own_stream || (own_stream = stream_behind(visit, fence))))
+            (own_stream || (own_stream = stream_behind(visit, fence)))) {
+            csm_this_thread.own_stream = own_stream;
             free_on(own_stream, name, &tasks, round, turn);
+        }
         for (; tasks.first && record_of_task(tasks.first)->stream == name;
              any_unknown |= !has_record)
             csm_queue_push(&round->tasks, csm_queue_pop(&tasks));
     }
     if (own_stream) {
-        csm_this_thread.own_stream = own_stream;
         csm_mark_frees(visit->driver, own_stream); /* for an allocation that has to wait for them */
         csm_this_thread.own_stream = 0;
         csm_destroy_stream(visit->driver, own_stream);
@@ -15302,7 +15311,6 @@ CSM_PRIVATE_END
 #endif
 
 #include <inttypes.h>
-#include <string.h>
 
 enum outcome {
     GO_ON,
@@ -15446,10 +15454,7 @@ static enum outcome queue_free(struct release *release, uint64_t stream)
     if (!detach(release))
         return TAKEN;
     note_death(release, release->kind->destroyer);
-    /* A destroy of the stream waits for this call, but check mode may count it as dead already. */
-    csm_this_thread.own_stream = stream;
     int64_t status = release->kind->destroy_on_stream(release->record->value, stream);
-    csm_this_thread.own_stream = 0;
     /* Waiting for an event is enough to draw a stream into a capture, which then refuses the free.
      * That capture may be over already, so a refusal sends the memory the slow way in any case. */
     const cushim_codes *codes = &release->kind->library->codes;
@@ -15708,11 +15713,6 @@ CSM_COLD static void try_again(const struct release *release, enum outcome outco
                  outcome == BARRED_BY_CAPTURE ? OBSTACLE_LASTING : OBSTACLE_UNANNOUNCED);
 }
 
-static bool is_callers_memory(const cushim_kind *kind)
-{
-    return kind->role == CUSHIM_ROLE_MEMORY && strcmp(kind->name, "registered") == 0;
-}
-
 static cushim_status conclude(struct release *release, enum outcome outcome)
 {
     csm_note_progress();
@@ -15720,7 +15720,7 @@ static cushim_status conclude(struct release *release, enum outcome outcome)
     if (release->kind->destroy_on_stream && context && !context->has_queued_frees)
         context->has_queued_frees = true;
 
-    if (outcome == FAILED && is_callers_memory(release->kind))
+    if (outcome == FAILED && release->kind->traits && release->kind->traits->callers_memory)
         csm_abandon_data_of(csm_ref_of(POOL_OBJECTS, &release->record->slot));
     if (outcome != TAKEN && detach(release))
         csm_record_finish(release->record, outcome == DONE);
@@ -16565,7 +16565,8 @@ static uint64_t stream_of(const cushim_create *create, cushim_driver *driver)
     struct view view;
     if (create->stream.handle && create->stream_kind &&
         csm_registry_look_up(create->stream_kind, handle, &view) && view.driver &&
-        view.context_id == create->context_id)
+        view.context_id == create->context_id &&
+        (view.ownership != UNOWNED || !csm_streams_are_shared))
         return view.ref;
     /* Frees run in the primary context, whose default streams are others than a green one's. */
     const struct context *context = csm_context_with_id(create->context_id);
@@ -16608,7 +16609,8 @@ static bool place(struct cushim_record *record, cushim_create *create, cushim_re
     struct context *context = context_of(create, driver, &died);
     if (kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT)
         record->context_handle = create->context;
-    else if (kind->role == CUSHIM_ROLE_STREAM && context && csm_can_mark(driver))
+    else if (kind->role == CUSHIM_ROLE_STREAM && context && csm_can_mark(driver) &&
+             (create->ref || !csm_streams_are_shared))
         csm_streams_add(driver, context, record->value, csm_ref_of(POOL_OBJECTS, &record->slot));
     if (create->ref)
         *parent = parent_of(create);
@@ -16777,7 +16779,8 @@ CSM_HOT void cushim_create_end(cushim_create *create, int64_t status)
 
 #include <stdlib.h>
 
-static void take_records(cushim_destroy *destroy)
+/* Returns the id of the context that they were sought in, or 0. */
+static uint64_t take_records(cushim_destroy *destroy)
 {
     const cushim_kind *kind = destroy->kind;
     uint64_t context_id = 0;
@@ -16797,9 +16800,12 @@ static void take_records(cushim_destroy *destroy)
             break;
         offset += destroy->records->size;
     } while (offset < destroy->size);
+    return context_id;
+}
 
-    if (!csm_checking() || destroy->effect != CUSHIM_EFFECT_DESTROY)
-        return;
+static void note_deaths(const cushim_destroy *destroy, uint64_t context_id)
+{
+    const cushim_kind *kind = destroy->kind;
     for (const struct cushim_record *each = destroy->records; each;
          each = csm_record_of(each->by_value.next))
         csm_dead_add_record(each, destroy->call, NULL);
@@ -16861,8 +16867,8 @@ CSM_APART static bool begin_any(cushim_destroy *destroy)
     if (kind->role == CUSHIM_ROLE_STREAM &&
         !csm_streams_remove(csm_marking_driver(), destroy->value))
         return csm_barrier_refuse(kind->library, destroy->call);
-    if (destroy->effect != CUSHIM_EFFECT_DETACH && destroy->effect != CUSHIM_EFFECT_RESET)
-        take_records(destroy);
+    bool takes = destroy->effect != CUSHIM_EFFECT_DETACH && destroy->effect != CUSHIM_EFFECT_RESET;
+    uint64_t context_id = takes ? take_records(destroy) : 0;
 
     if (driver && !clear_context(destroy, driver))
         return give_up(destroy, csm_barrier_refuse);
@@ -16870,8 +16876,12 @@ CSM_APART static bool begin_any(cushim_destroy *destroy)
         return give_up(destroy, csm_share_refuse);
     if (driver)
         end_first(destroy);
-    return kind->role != CUSHIM_ROLE_STREAM || clear_stream(destroy) ||
-           give_up(destroy, csm_barrier_refuse);
+    if (kind->role == CUSHIM_ROLE_STREAM && !clear_stream(destroy))
+        return give_up(destroy, csm_barrier_refuse);
+    /* Only now, or check mode would refuse the calls of a release that was still using it. */
+    if (csm_checking() && destroy->effect == CUSHIM_EFFECT_DESTROY)
+        note_deaths(destroy, context_id);
+    return true;
 }
 
 CSM_HOT bool cushim_destroy_begin(cushim_destroy *destroy)
@@ -17169,7 +17179,9 @@ cushim_ref cushim_own(cushim_client *client, cushim_drop_fn drop, void *user_dat
 
 /* ---- runtime/tracking/pressure.c ---- */
 /* What a create does before it reports that it is out of memory: it waits for the put-off releases,
- * has the bindings collect their garbage, and waits again.
+ * has the bindings collect their garbage, and waits again. Other threads may take what a collection
+ * has freed and make garbage of it at once, so only a collection during which nothing happened
+ * proves the shortage.
  *
  * The GPU may itself be waiting for this thread, through a lock that a host function wants or a
  * value that is yet to be written. So a wait ends when nothing that it waits for has been freed
@@ -17178,7 +17190,7 @@ cushim_ref cushim_own(cushim_client *client, cushim_drop_fn drop, void *user_dat
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { PATIENCE_MS = 5000, MOST_REPEATS = 32 };
+enum { PATIENCE_MS = 5000, MOST_REPEATS = 32, MOST_COLLECTIONS = 16 };
 
 /* Never removed: a client is never freed either, and a closed one's are passed over. */
 struct pressure_handler {
@@ -17196,7 +17208,9 @@ enum stage { NOT_BEGUN, BEFORE_COLLECTION, COLLECTION, AFTER_COLLECTION, EXHAUST
 static _Thread_local struct {
     struct press press;
     csm_deadline deadline;
-    unsigned repeats;
+    unsigned repeats, collections;
+    uint64_t edition;  /* as the latest collection began */
+    uint32_t progress; /* likewise */
     bool has_trimmed, timed_out, collecting;
 } pressure;
 
@@ -17221,6 +17235,9 @@ static bool collect_garbage(void)
     struct thread *thread = csm_thread();
     bool ran = false;
     pressure.collecting = true;
+    pressure.collections++;
+    pressure.edition = csm_edition();
+    pressure.progress = csm_worker_progress();
     for (const struct pressure_handler *each = pressure_handlers; each; each = each->next) {
         if (each->client && !csm_client_add_closure(each->client))
             continue;
@@ -17236,6 +17253,13 @@ static bool collect_garbage(void)
     }
     pressure.collecting = false;
     return ran;
+}
+
+/* Whether an owned object has been made, or a put-off release done, since the latest began. */
+static bool may_collect_more(void)
+{
+    return pressure.collections && pressure.collections < MOST_COLLECTIONS && !pressure.timed_out &&
+           (csm_edition() != pressure.edition || csm_worker_progress() != pressure.progress);
 }
 
 static void next_stage(cushim_create *create)
@@ -17332,14 +17356,16 @@ bool cushim_create_retry(cushim_create *create, int64_t status)
     }
     if (create->stage == NOT_BEGUN) {
         pressure.timed_out = false;
+        pressure.collections = 0;
         next_stage(create);
     }
 
     bool has_collected = false;
-    while (create->stage != EXHAUSTED) {
-        if (create->stage == COLLECTION) {
-            has_collected = collect_garbage();
-            create->stage = has_collected ? AFTER_COLLECTION : EXHAUSTED;
+    while (create->stage != EXHAUSTED || may_collect_more()) {
+        if (create->stage == COLLECTION || create->stage == EXHAUSTED) {
+            if (!(has_collected = collect_garbage()))
+                break;
+            create->stage = AFTER_COLLECTION;
         } else if (await_releases(create) || has_collected) {
             return true;
         }

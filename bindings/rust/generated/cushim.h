@@ -394,6 +394,7 @@ typedef struct {
     bool ends_first;       /* an owned one is destroyed before a call that ends its context */
     bool needs_its_thread; /* thread-bound, and never destroyed once that thread has ended */
     bool ignores_work;     /* it may be destroyed while queued work refers to it */
+    bool callers_memory;   /* the caller frees it, which is safe only after a destroy that worked */
 
     /* If given, a release asks this first. It waits while the answer is `in_progress`, and calls
      * `abort` in place of the destroy after any other failure. */
