@@ -31,7 +31,7 @@ from toolchain import Made, Toolchain, Word, find_compiler  # noqa: E402
 
 # A source distribution carries its own copy of what lies outside this folder.
 ROOT = HERE / "vendor" if (HERE / "vendor").is_dir() else HERE.parents[1]
-MODULES = {"cuda": "driver", "nvrtc": "nvrtc"}
+MODULES = {"cuda": "driver", "cudart": "runtime", "nvrtc": "nvrtc"}
 FLAGS = ["-std=c11", "-O2", "-Wall", "-DNDEBUG", "-DCUSHIM_EMBED", "-DCUSHIM_OWN_TYPES"]
 SHARED = ["-shared", "-s", "-pthread", "-Wl,-z,nodelete"]
 

@@ -5,6 +5,7 @@ from cushim.raising._forms import answers as _a, keeps_none as _n, raises as _r
 load_library = _p.load_library
 has_function = _p.has_function
 function_pointers = _p.function_pointers
+sizeof = _p.sizeof
 unbound_functions = _p.unbound_functions
 
 CUDA_VERSION = _p.CUDA_VERSION
@@ -675,6 +676,12 @@ CUuserObject_flags = _p.CUuserObject_flags
 CUuserObject_flags_enum = _p.CUuserObject_flags_enum
 CUuuid = _p.CUuuid
 CUuuid_st = _p.CUuuid_st
+EGLImageKHR = _p.EGLImageKHR
+EGLStreamKHR = _p.EGLStreamKHR
+EGLSyncKHR = _p.EGLSyncKHR
+EGLint = _p.EGLint
+GLenum = _p.GLenum
+GLuint = _p.GLuint
 cl_context_flags = _p.cl_context_flags
 cl_context_flags_enum = _p.cl_context_flags_enum
 cl_event_flags = _p.cl_event_flags

@@ -187,100 +187,100 @@ static const char *const docs_CUresult[106] = {
     [98] = "The function has not been loaded yet; cuFuncLoad does that.",
     [105] = "The driver failed and does not say why.",
 };
-static struct type type_CUresult = {
+struct type type_CUresult = {
     "cushim.driver.CUresult", KIND_ENUM, .size = 4, .align = 4, .count = 106,
     .enumerators = enumerators_CUresult, .docs = docs_CUresult};
 
-static struct type type_cuuint32_t = {
+struct type type_cuuint32_t = {
     "cushim.driver.cuuint32_t", KIND_HANDLE, .size = 4, .align = 4,
     .protocol = PROTOCOL_NUMBER};
 
-static struct type type_cuuint64_t = {
+struct type type_cuuint64_t = {
     "cushim.driver.cuuint64_t", KIND_HANDLE, .size = 8, .align = 8,
     .protocol = PROTOCOL_NUMBER};
 
-static struct type type_CUdeviceptr = {
+struct type type_CUdeviceptr = {
     "cushim.driver.CUdeviceptr", KIND_HANDLE, .size = 8, .align = 8,
     .protocol = PROTOCOL_DEVICE_MEMORY};
 
-static struct type type_CUdevice = {
+struct type type_CUdevice = {
     "cushim.driver.CUdevice", KIND_HANDLE, .size = 4, .align = 4, .is_signed = true};
 
-static struct type type_CUcontext = {
+struct type type_CUcontext = {
     "cushim.driver.CUcontext", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
-static struct type type_CUmodule = {
+struct type type_CUmodule = {
     "cushim.driver.CUmodule", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
-static struct type type_CUkernel = {
+struct type type_CUkernel = {
     "cushim.driver.CUkernel", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
-static struct type type_CUfunction = {
+struct type type_CUfunction = {
     "cushim.driver.CUfunction", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true, .element =
         &type_CUkernel};
 
-static struct type type_CUlibrary = {
+struct type type_CUlibrary = {
     "cushim.driver.CUlibrary", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
-static struct type type_CUarray = {
+struct type type_CUarray = {
     "cushim.driver.CUarray", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
-static struct type type_CUmipmappedArray = {
+struct type type_CUmipmappedArray = {
     "cushim.driver.CUmipmappedArray", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
-static struct type type_CUtexref = {
+struct type type_CUtexref = {
     "cushim.driver.CUtexref", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
-static struct type type_CUsurfref = {
+struct type type_CUsurfref = {
     "cushim.driver.CUsurfref", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
-static struct type type_CUevent = {
+struct type type_CUevent = {
     "cushim.driver.CUevent", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
-static struct type type_CUstream = {
+struct type type_CUstream = {
     "cushim.driver.CUstream", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true,
     .protocol = PROTOCOL_STREAM};
 
-static struct type type_CUgraphicsResource = {
+struct type type_CUgraphicsResource = {
     "cushim.driver.CUgraphicsResource", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
-static struct type type_CUtexObject = {
+struct type type_CUtexObject = {
     "cushim.driver.CUtexObject", KIND_HANDLE, .size = 8, .align = 8};
 
-static struct type type_CUsurfObject = {
+struct type type_CUsurfObject = {
     "cushim.driver.CUsurfObject", KIND_HANDLE, .size = 8, .align = 8};
 
-static struct type type_CUexternalMemory = {
+struct type type_CUexternalMemory = {
     "cushim.driver.CUexternalMemory", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
-static struct type type_CUexternalSemaphore = {
+struct type type_CUexternalSemaphore = {
     "cushim.driver.CUexternalSemaphore", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
-static struct type type_CUgraph = {
+struct type type_CUgraph = {
     "cushim.driver.CUgraph", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
-static struct type type_CUgraphNode = {
+struct type type_CUgraphNode = {
     "cushim.driver.CUgraphNode", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
-static struct type type_CUgraphExec = {
+struct type type_CUgraphExec = {
     "cushim.driver.CUgraphExec", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
-static struct type type_CUmemoryPool = {
+struct type type_CUmemoryPool = {
     "cushim.driver.CUmemoryPool", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
-static struct type type_CUuserObject = {
+struct type type_CUuserObject = {
     "cushim.driver.CUuserObject", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
-static struct type type_CUgraphConditionalHandle = {
+struct type type_CUgraphConditionalHandle = {
     "cushim.driver.CUgraphConditionalHandle", KIND_HANDLE, .size = 8, .align = 8};
 
-static struct type type_CUgraphDeviceNode = {
+struct type type_CUgraphDeviceNode = {
     "cushim.driver.CUgraphDeviceNode", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
-static struct type type_CUasyncCallbackHandle = {
+struct type type_CUasyncCallbackHandle = {
     "cushim.driver.CUasyncCallbackHandle", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
-static struct type type_CUgreenCtx = {
+struct type type_CUgreenCtx = {
     "cushim.driver.CUgreenCtx", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
 static struct type type_bytes16 = {
@@ -289,7 +289,7 @@ static struct type type_bytes16 = {
 static const struct field fields_CUuuid[] = {
     {"bytes", &type_bytes16, .offset = 0},
 };
-static struct type type_CUuuid = {
+struct type type_CUuuid = {
     "cushim.driver.CUuuid", KIND_RECORD, .size = 16, .align = 1, .count = 1,
     .fields = fields_CUuuid};
 
@@ -299,28 +299,28 @@ static struct type type_bytes64 = {
 static const struct field fields_CUmemFabricHandle[] = {
     {"data", &type_bytes64, .offset = 0},
 };
-static struct type type_CUmemFabricHandle = {
+struct type type_CUmemFabricHandle = {
     "cushim.driver.CUmemFabricHandle", KIND_RECORD, .size = 64, .align = 1, .count = 1,
     .fields = fields_CUmemFabricHandle};
 
 static const struct field fields_CUipcEventHandle[] = {
     {"reserved", &type_bytes64, .offset = 0},
 };
-static struct type type_CUipcEventHandle = {
+struct type type_CUipcEventHandle = {
     "cushim.driver.CUipcEventHandle", KIND_RECORD, .size = 64, .align = 1, .count = 1,
     .fields = fields_CUipcEventHandle};
 
 static const struct field fields_CUipcMemHandle[] = {
     {"reserved", &type_bytes64, .offset = 0},
 };
-static struct type type_CUipcMemHandle = {
+struct type type_CUipcMemHandle = {
     "cushim.driver.CUipcMemHandle", KIND_RECORD, .size = 64, .align = 1, .count = 1,
     .fields = fields_CUipcMemHandle};
 
 static const struct constant enumerators_CUipcMem_flags[] = {
     {"CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS", 1},
 };
-static struct type type_CUipcMem_flags = {
+struct type type_CUipcMem_flags = {
     "cushim.driver.CUipcMem_flags", KIND_ENUM, .size = 4, .align = 4, .count = 1,
     .enumerators = enumerators_CUipcMem_flags};
 
@@ -329,7 +329,7 @@ static const struct constant enumerators_CUmemAttach_flags[] = {
     {"CU_MEM_ATTACH_HOST", 2},
     {"CU_MEM_ATTACH_SINGLE", 4},
 };
-static struct type type_CUmemAttach_flags = {
+struct type type_CUmemAttach_flags = {
     "cushim.driver.CUmemAttach_flags", KIND_ENUM, .size = 4, .align = 4, .count = 3,
     .enumerators = enumerators_CUmemAttach_flags};
 
@@ -347,7 +347,7 @@ static const struct constant enumerators_CUctx_flags[] = {
     {"CU_CTX_SYNC_MEMOPS", 128},
     {"CU_CTX_FLAGS_MASK", 255},
 };
-static struct type type_CUctx_flags = {
+struct type type_CUctx_flags = {
     "cushim.driver.CUctx_flags", KIND_ENUM, .size = 4, .align = 4, .count = 12,
     .enumerators = enumerators_CUctx_flags};
 
@@ -357,7 +357,7 @@ static const struct constant enumerators_CUevent_sched_flags[] = {
     {"CU_EVENT_SCHED_YIELD", 2},
     {"CU_EVENT_SCHED_BLOCKING_SYNC", 4},
 };
-static struct type type_CUevent_sched_flags = {
+struct type type_CUevent_sched_flags = {
     "cushim.driver.CUevent_sched_flags", KIND_ENUM, .size = 4, .align = 4, .count = 4,
     .enumerators = enumerators_CUevent_sched_flags};
 
@@ -367,7 +367,7 @@ static const struct constant enumerators_cl_event_flags[] = {
     {"NVCL_EVENT_SCHED_YIELD", 2},
     {"NVCL_EVENT_SCHED_BLOCKING_SYNC", 4},
 };
-static struct type type_cl_event_flags = {
+struct type type_cl_event_flags = {
     "cushim.driver.cl_event_flags", KIND_ENUM, .size = 4, .align = 4, .count = 4,
     .enumerators = enumerators_cl_event_flags};
 
@@ -377,7 +377,7 @@ static const struct constant enumerators_cl_context_flags[] = {
     {"NVCL_CTX_SCHED_YIELD", 2},
     {"NVCL_CTX_SCHED_BLOCKING_SYNC", 4},
 };
-static struct type type_cl_context_flags = {
+struct type type_cl_context_flags = {
     "cushim.driver.cl_context_flags", KIND_ENUM, .size = 4, .align = 4, .count = 4,
     .enumerators = enumerators_cl_context_flags};
 
@@ -385,7 +385,7 @@ static const struct constant enumerators_CUhostTaskSyncMode[] = {
     {"CU_HOST_TASK_BLOCKING", 0},
     {"CU_HOST_TASK_SPINWAIT", 1},
 };
-static struct type type_CUhostTaskSyncMode = {
+struct type type_CUhostTaskSyncMode = {
     "cushim.driver.CUhostTaskSyncMode", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUhostTaskSyncMode};
 
@@ -393,7 +393,7 @@ static const struct constant enumerators_CUstream_flags[] = {
     {"CU_STREAM_DEFAULT", 0},
     {"CU_STREAM_NON_BLOCKING", 1},
 };
-static struct type type_CUstream_flags = {
+struct type type_CUstream_flags = {
     "cushim.driver.CUstream_flags", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUstream_flags};
 
@@ -403,7 +403,7 @@ static const struct constant enumerators_CUevent_flags[] = {
     {"CU_EVENT_DISABLE_TIMING", 2},
     {"CU_EVENT_INTERPROCESS", 4},
 };
-static struct type type_CUevent_flags = {
+struct type type_CUevent_flags = {
     "cushim.driver.CUevent_flags", KIND_ENUM, .size = 4, .align = 4, .count = 4,
     .enumerators = enumerators_CUevent_flags};
 
@@ -411,7 +411,7 @@ static const struct constant enumerators_CUevent_record_flags[] = {
     {"CU_EVENT_RECORD_DEFAULT", 0},
     {"CU_EVENT_RECORD_EXTERNAL", 1},
 };
-static struct type type_CUevent_record_flags = {
+struct type type_CUevent_record_flags = {
     "cushim.driver.CUevent_record_flags", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUevent_record_flags};
 
@@ -419,7 +419,7 @@ static const struct constant enumerators_CUevent_wait_flags[] = {
     {"CU_EVENT_WAIT_DEFAULT", 0},
     {"CU_EVENT_WAIT_EXTERNAL", 1},
 };
-static struct type type_CUevent_wait_flags = {
+struct type type_CUevent_wait_flags = {
     "cushim.driver.CUevent_wait_flags", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUevent_wait_flags};
 
@@ -439,7 +439,7 @@ static const struct constant enumerators_CUatomicOperation[] = {
     {"CU_ATOMIC_OPERATION_FLOAT_MAX", 12},
     {"CU_ATOMIC_OPERATION_MAX", 13},
 };
-static struct type type_CUatomicOperation = {
+struct type type_CUatomicOperation = {
     "cushim.driver.CUatomicOperation", KIND_ENUM, .size = 4, .align = 4, .count = 14,
     .enumerators = enumerators_CUatomicOperation};
 
@@ -452,7 +452,7 @@ static const struct constant enumerators_CUatomicOperationCapability[] = {
     {"CU_ATOMIC_CAPABILITY_SCALAR_128", 32},
     {"CU_ATOMIC_CAPABILITY_VECTOR_32x4", 64},
 };
-static struct type type_CUatomicOperationCapability = {
+struct type type_CUatomicOperationCapability = {
     "cushim.driver.CUatomicOperationCapability", KIND_ENUM, .size = 4, .align = 4, .count = 7,
     .enumerators = enumerators_CUatomicOperationCapability};
 
@@ -463,7 +463,7 @@ static const struct constant enumerators_CUstreamWaitValue_flags[] = {
     {"CU_STREAM_WAIT_VALUE_NOR", 3},
     {"CU_STREAM_WAIT_VALUE_FLUSH", 1073741824},
 };
-static struct type type_CUstreamWaitValue_flags = {
+struct type type_CUstreamWaitValue_flags = {
     "cushim.driver.CUstreamWaitValue_flags", KIND_ENUM, .size = 4, .align = 4, .count = 5,
     .enumerators = enumerators_CUstreamWaitValue_flags};
 
@@ -471,7 +471,7 @@ static const struct constant enumerators_CUstreamWriteValue_flags[] = {
     {"CU_STREAM_WRITE_VALUE_DEFAULT", 0},
     {"CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER", 1},
 };
-static struct type type_CUstreamWriteValue_flags = {
+struct type type_CUstreamWriteValue_flags = {
     "cushim.driver.CUstreamWriteValue_flags", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUstreamWriteValue_flags};
 
@@ -484,7 +484,7 @@ static const struct constant enumerators_CUstreamBatchMemOpType[] = {
     {"CU_STREAM_MEM_OP_ATOMIC_REDUCTION", 8},
     {"CU_STREAM_MEM_OP_FLUSH_REMOTE_WRITES", 3},
 };
-static struct type type_CUstreamBatchMemOpType = {
+struct type type_CUstreamBatchMemOpType = {
     "cushim.driver.CUstreamBatchMemOpType", KIND_ENUM, .size = 4, .align = 4, .count = 7,
     .enumerators = enumerators_CUstreamBatchMemOpType};
 
@@ -492,7 +492,7 @@ static const struct constant enumerators_CUstreamMemoryBarrier_flags[] = {
     {"CU_STREAM_MEMORY_BARRIER_TYPE_SYS", 0},
     {"CU_STREAM_MEMORY_BARRIER_TYPE_GPU", 1},
 };
-static struct type type_CUstreamMemoryBarrier_flags = {
+struct type type_CUstreamMemoryBarrier_flags = {
     "cushim.driver.CUstreamMemoryBarrier_flags", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUstreamMemoryBarrier_flags};
 
@@ -501,7 +501,7 @@ static const struct constant enumerators_CUstreamAtomicReductionOpType[] = {
     {"CU_STREAM_ATOMIC_REDUCTION_OP_AND", 5},
     {"CU_STREAM_ATOMIC_REDUCTION_OP_ADD", 0},
 };
-static struct type type_CUstreamAtomicReductionOpType = {
+struct type type_CUstreamAtomicReductionOpType = {
     "cushim.driver.CUstreamAtomicReductionOpType", KIND_ENUM, .size = 4, .align = 4, .count = 3,
     .enumerators = enumerators_CUstreamAtomicReductionOpType};
 
@@ -509,7 +509,7 @@ static const struct constant enumerators_CUstreamAtomicReductionDataType[] = {
     {"CU_STREAM_ATOMIC_REDUCTION_UNSIGNED_32", 14},
     {"CU_STREAM_ATOMIC_REDUCTION_UNSIGNED_64", 22},
 };
-static struct type type_CUstreamAtomicReductionDataType = {
+struct type type_CUstreamAtomicReductionDataType = {
     "cushim.driver.CUstreamAtomicReductionDataType", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUstreamAtomicReductionDataType};
 
@@ -524,7 +524,7 @@ static const struct field fields_CUstreamMemOpWaitValueParams_st[] = {
     {"flags", &type_uint32, .offset = 24},
     {"alias", &type_CUdeviceptr, .offset = 32},
 };
-static struct type type_CUstreamMemOpWaitValueParams_st = {
+struct type type_CUstreamMemOpWaitValueParams_st = {
     "cushim.driver.CUstreamMemOpWaitValueParams_st", KIND_RECORD, .size = 40, .align = 8, .count =
         6,
     .fields = fields_CUstreamMemOpWaitValueParams_st};
@@ -537,7 +537,7 @@ static const struct field fields_CUstreamMemOpWriteValueParams_st[] = {
     {"flags", &type_uint32, .offset = 24},
     {"alias", &type_CUdeviceptr, .offset = 32},
 };
-static struct type type_CUstreamMemOpWriteValueParams_st = {
+struct type type_CUstreamMemOpWriteValueParams_st = {
     "cushim.driver.CUstreamMemOpWriteValueParams_st", KIND_RECORD, .size = 40, .align = 8, .count =
         6,
     .fields = fields_CUstreamMemOpWriteValueParams_st};
@@ -546,7 +546,7 @@ static const struct field fields_CUstreamMemOpFlushRemoteWritesParams_st[] = {
     {"operation", &type_CUstreamBatchMemOpType, .offset = 0},
     {"flags", &type_uint32, .offset = 4},
 };
-static struct type type_CUstreamMemOpFlushRemoteWritesParams_st = {
+struct type type_CUstreamMemOpFlushRemoteWritesParams_st = {
     "cushim.driver.CUstreamMemOpFlushRemoteWritesParams_st", KIND_RECORD, .size = 8, .align = 4,
         .count = 2,
     .fields = fields_CUstreamMemOpFlushRemoteWritesParams_st};
@@ -555,7 +555,7 @@ static const struct field fields_CUstreamMemOpMemoryBarrierParams_st[] = {
     {"operation", &type_CUstreamBatchMemOpType, .offset = 0},
     {"flags", &type_uint32, .offset = 4},
 };
-static struct type type_CUstreamMemOpMemoryBarrierParams_st = {
+struct type type_CUstreamMemOpMemoryBarrierParams_st = {
     "cushim.driver.CUstreamMemOpMemoryBarrierParams_st", KIND_RECORD, .size = 8, .align = 4,
         .count = 2,
     .fields = fields_CUstreamMemOpMemoryBarrierParams_st};
@@ -569,7 +569,7 @@ static const struct field fields_CUstreamMemOpAtomicReductionParams_st[] = {
     {"value", &type_cuuint64_t, .offset = 24},
     {"alias", &type_CUdeviceptr, .offset = 32},
 };
-static struct type type_CUstreamMemOpAtomicReductionParams_st = {
+struct type type_CUstreamMemOpAtomicReductionParams_st = {
     "cushim.driver.CUstreamMemOpAtomicReductionParams_st", KIND_RECORD, .size = 40, .align = 8,
         .count = 7,
     .fields = fields_CUstreamMemOpAtomicReductionParams_st};
@@ -587,7 +587,7 @@ static const struct field fields_CUstreamBatchMemOpParams[] = {
     {"atomicReduction", &type_CUstreamMemOpAtomicReductionParams_st, .offset = 0},
     {"pad", &type_array6_of_cuuint64_t, .offset = 0},
 };
-static struct type type_CUstreamBatchMemOpParams = {
+struct type type_CUstreamBatchMemOpParams = {
     "cushim.driver.CUstreamBatchMemOpParams", KIND_RECORD, .size = 48, .align = 8, .count = 7,
     .fields = fields_CUstreamBatchMemOpParams};
 
@@ -601,7 +601,7 @@ static const struct field fields_CUDA_BATCH_MEM_OP_NODE_PARAMS[] = {
     {"paramArray", &type_list_of_CUstreamBatchMemOpParams, .offset = 16, .length = -1},
     {"flags", &type_uint32, .offset = 24},
 };
-static struct type type_CUDA_BATCH_MEM_OP_NODE_PARAMS = {
+struct type type_CUDA_BATCH_MEM_OP_NODE_PARAMS = {
     "cushim.driver.CUDA_BATCH_MEM_OP_NODE_PARAMS", KIND_RECORD, .size = 32, .align = 8, .count = 4,
     .fields = fields_CUDA_BATCH_MEM_OP_NODE_PARAMS};
 
@@ -611,7 +611,7 @@ static const struct field fields_CUDA_BATCH_MEM_OP_NODE_PARAMS_v2[] = {
     {"paramArray", &type_list_of_CUstreamBatchMemOpParams, .offset = 16, .length = -1},
     {"flags", &type_uint32, .offset = 24},
 };
-static struct type type_CUDA_BATCH_MEM_OP_NODE_PARAMS_v2 = {
+struct type type_CUDA_BATCH_MEM_OP_NODE_PARAMS_v2 = {
     "cushim.driver.CUDA_BATCH_MEM_OP_NODE_PARAMS_v2", KIND_RECORD, .size = 32, .align = 8, .count =
         4,
     .fields = fields_CUDA_BATCH_MEM_OP_NODE_PARAMS_v2};
@@ -620,7 +620,7 @@ static const struct constant enumerators_CUoccupancy_flags[] = {
     {"CU_OCCUPANCY_DEFAULT", 0},
     {"CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE", 1},
 };
-static struct type type_CUoccupancy_flags = {
+struct type type_CUoccupancy_flags = {
     "cushim.driver.CUoccupancy_flags", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUoccupancy_flags};
 
@@ -628,7 +628,7 @@ static const struct constant enumerators_CUstreamUpdateCaptureDependencies_flags
     {"CU_STREAM_ADD_CAPTURE_DEPENDENCIES", 0},
     {"CU_STREAM_SET_CAPTURE_DEPENDENCIES", 1},
 };
-static struct type type_CUstreamUpdateCaptureDependencies_flags = {
+struct type type_CUstreamUpdateCaptureDependencies_flags = {
     "cushim.driver.CUstreamUpdateCaptureDependencies_flags", KIND_ENUM, .size = 4, .align = 4,
         .count = 2,
     .enumerators = enumerators_CUstreamUpdateCaptureDependencies_flags};
@@ -636,7 +636,7 @@ static struct type type_CUstreamUpdateCaptureDependencies_flags = {
 static const struct constant enumerators_CUasyncNotificationType[] = {
     {"CU_ASYNC_NOTIFICATION_TYPE_OVER_BUDGET", 1},
 };
-static struct type type_CUasyncNotificationType = {
+struct type type_CUasyncNotificationType = {
     "cushim.driver.CUasyncNotificationType", KIND_ENUM, .size = 4, .align = 4, .count = 1,
     .enumerators = enumerators_CUasyncNotificationType};
 
@@ -646,7 +646,7 @@ static struct type type_uint64 = {
 static const struct field fields_CUasyncNotificationInfo_st_info_overBudget[] = {
     {"bytesOverBudget", &type_uint64, .offset = 0},
 };
-static struct type type_CUasyncNotificationInfo_st_info_overBudget = {
+struct type type_CUasyncNotificationInfo_st_info_overBudget = {
     "cushim.driver.CUasyncNotificationInfo_st_info_overBudget", KIND_RECORD, .size = 8, .align = 8,
         .count = 1,
     .fields = fields_CUasyncNotificationInfo_st_info_overBudget};
@@ -654,7 +654,7 @@ static struct type type_CUasyncNotificationInfo_st_info_overBudget = {
 static const struct field fields_CUasyncNotificationInfo_st_info[] = {
     {"overBudget", &type_CUasyncNotificationInfo_st_info_overBudget, .offset = 0},
 };
-static struct type type_CUasyncNotificationInfo_st_info = {
+struct type type_CUasyncNotificationInfo_st_info = {
     "cushim.driver.CUasyncNotificationInfo_st_info", KIND_RECORD, .size = 8, .align = 8, .count = 1,
     .fields = fields_CUasyncNotificationInfo_st_info};
 
@@ -662,7 +662,7 @@ static const struct field fields_CUasyncNotificationInfo[] = {
     {"type", &type_CUasyncNotificationType, .offset = 0},
     {"info", &type_CUasyncNotificationInfo_st_info, .offset = 8},
 };
-static struct type type_CUasyncNotificationInfo = {
+struct type type_CUasyncNotificationInfo = {
     "cushim.driver.CUasyncNotificationInfo", KIND_RECORD, .size = 16, .align = 8, .count = 2,
     .fields = fields_CUasyncNotificationInfo};
 
@@ -684,7 +684,7 @@ static const struct parameter parameters_CUasyncCallback[] = {
 };
 static const struct callback callback_CUasyncCallback = {
     (any_function)trampoline_CUasyncCallback, NULL, parameters_CUasyncCallback, 3};
-static struct type type_CUasyncCallback = {
+struct type type_CUasyncCallback = {
     "cushim.driver.CUasyncCallback", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true,
     .callback = &callback_CUasyncCallback};
 
@@ -756,7 +756,7 @@ static const struct constant enumerators_CUarray_format[] = {
     {"CU_AD_FORMAT_UINT16_PLANAR_444", 94},
     {"CU_AD_FORMAT_MAX", 2147483647},
 };
-static struct type type_CUarray_format = {
+struct type type_CUarray_format = {
     "cushim.driver.CUarray_format", KIND_ENUM, .size = 4, .align = 4, .count = 66,
     .enumerators = enumerators_CUarray_format};
 
@@ -766,7 +766,7 @@ static const struct constant enumerators_CUaddress_mode[] = {
     {"CU_TR_ADDRESS_MODE_MIRROR", 2},
     {"CU_TR_ADDRESS_MODE_BORDER", 3},
 };
-static struct type type_CUaddress_mode = {
+struct type type_CUaddress_mode = {
     "cushim.driver.CUaddress_mode", KIND_ENUM, .size = 4, .align = 4, .count = 4,
     .enumerators = enumerators_CUaddress_mode};
 
@@ -774,7 +774,7 @@ static const struct constant enumerators_CUfilter_mode[] = {
     {"CU_TR_FILTER_MODE_POINT", 0},
     {"CU_TR_FILTER_MODE_LINEAR", 1},
 };
-static struct type type_CUfilter_mode = {
+struct type type_CUfilter_mode = {
     "cushim.driver.CUfilter_mode", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUfilter_mode};
 
@@ -948,7 +948,7 @@ static const struct constant enumerators_CUdevice_attribute[] = {
     {"CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_LOCALIZED_MEMORY_SUPPORTED", 161},
     {"CU_DEVICE_ATTRIBUTE_MAX", 162},
 };
-static struct type type_CUdevice_attribute = {
+struct type type_CUdevice_attribute = {
     "cushim.driver.CUdevice_attribute", KIND_ENUM, .size = 4, .align = 4, .count = 168,
     .enumerators = enumerators_CUdevice_attribute};
 
@@ -970,7 +970,7 @@ static const struct field fields_CUdevprop[] = {
     {"clockRate", &type_int32, .offset = 48},
     {"textureAlign", &type_int32, .offset = 52},
 };
-static struct type type_CUdevprop = {
+struct type type_CUdevprop = {
     "cushim.driver.CUdevprop", KIND_RECORD, .size = 56, .align = 4, .count = 10,
     .fields = fields_CUdevprop};
 
@@ -998,7 +998,7 @@ static const struct constant enumerators_CUpointer_attribute[] = {
     {"CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE", 21},
     {"CU_POINTER_ATTRIBUTE_LOCALITY_DOMAIN_ORDINAL", 22},
 };
-static struct type type_CUpointer_attribute = {
+struct type type_CUpointer_attribute = {
     "cushim.driver.CUpointer_attribute", KIND_ENUM, .size = 4, .align = 4, .count = 22,
     .enumerators = enumerators_CUpointer_attribute};
 
@@ -1023,7 +1023,7 @@ static const struct constant enumerators_CUfunction_attribute[] = {
     {"CU_FUNC_ATTRIBUTE_SHARED_MEMORY_MODE", 17},
     {"CU_FUNC_ATTRIBUTE_MAX", 18},
 };
-static struct type type_CUfunction_attribute = {
+struct type type_CUfunction_attribute = {
     "cushim.driver.CUfunction_attribute", KIND_ENUM, .size = 4, .align = 4, .count = 19,
     .enumerators = enumerators_CUfunction_attribute};
 
@@ -1033,7 +1033,7 @@ static const struct constant enumerators_CUfunc_cache[] = {
     {"CU_FUNC_CACHE_PREFER_L1", 2},
     {"CU_FUNC_CACHE_PREFER_EQUAL", 3},
 };
-static struct type type_CUfunc_cache = {
+struct type type_CUfunc_cache = {
     "cushim.driver.CUfunc_cache", KIND_ENUM, .size = 4, .align = 4, .count = 4,
     .enumerators = enumerators_CUfunc_cache};
 
@@ -1042,7 +1042,7 @@ static const struct constant enumerators_CUsharedconfig[] = {
     {"CU_SHARED_MEM_CONFIG_FOUR_BYTE_BANK_SIZE", 1},
     {"CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE", 2},
 };
-static struct type type_CUsharedconfig = {
+struct type type_CUsharedconfig = {
     "cushim.driver.CUsharedconfig", KIND_ENUM, .size = 4, .align = 4, .count = 3,
     .enumerators = enumerators_CUsharedconfig};
 
@@ -1051,7 +1051,7 @@ static const struct constant enumerators_CUshared_carveout[] = {
     {"CU_SHAREDMEM_CARVEOUT_MAX_SHARED", 100},
     {"CU_SHAREDMEM_CARVEOUT_MAX_L1", 0},
 };
-static struct type type_CUshared_carveout = {
+struct type type_CUshared_carveout = {
     "cushim.driver.CUshared_carveout", KIND_ENUM, .size = 4, .align = 4, .is_signed = true, .count =
         3,
     .enumerators = enumerators_CUshared_carveout};
@@ -1062,7 +1062,7 @@ static const struct constant enumerators_CUmemorytype[] = {
     {"CU_MEMORYTYPE_ARRAY", 3},
     {"CU_MEMORYTYPE_UNIFIED", 4},
 };
-static struct type type_CUmemorytype = {
+struct type type_CUmemorytype = {
     "cushim.driver.CUmemorytype", KIND_ENUM, .size = 4, .align = 4, .count = 4,
     .enumerators = enumerators_CUmemorytype};
 
@@ -1071,7 +1071,7 @@ static const struct constant enumerators_CUcomputemode[] = {
     {"CU_COMPUTEMODE_PROHIBITED", 2},
     {"CU_COMPUTEMODE_EXCLUSIVE_PROCESS", 3},
 };
-static struct type type_CUcomputemode = {
+struct type type_CUcomputemode = {
     "cushim.driver.CUcomputemode", KIND_ENUM, .size = 4, .align = 4, .count = 3,
     .enumerators = enumerators_CUcomputemode};
 
@@ -1083,7 +1083,7 @@ static const struct constant enumerators_CUmem_advise[] = {
     {"CU_MEM_ADVISE_SET_ACCESSED_BY", 5},
     {"CU_MEM_ADVISE_UNSET_ACCESSED_BY", 6},
 };
-static struct type type_CUmem_advise = {
+struct type type_CUmem_advise = {
     "cushim.driver.CUmem_advise", KIND_ENUM, .size = 4, .align = 4, .count = 6,
     .enumerators = enumerators_CUmem_advise};
 
@@ -1097,7 +1097,7 @@ static const struct constant enumerators_CUmem_range_attribute[] = {
     {"CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_TYPE", 7},
     {"CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_ID", 8},
 };
-static struct type type_CUmem_range_attribute = {
+struct type type_CUmem_range_attribute = {
     "cushim.driver.CUmem_range_attribute", KIND_ENUM, .size = 4, .align = 4, .count = 8,
     .enumerators = enumerators_CUmem_range_attribute};
 
@@ -1140,7 +1140,7 @@ static const struct constant enumerators_CUjit_option[] = {
     {"CU_JIT_BINARY_LOADER_THREAD_COUNT", 35},
     {"CU_JIT_NUM_OPTIONS", 36},
 };
-static struct type type_CUjit_option = {
+struct type type_CUjit_option = {
     "cushim.driver.CUjit_option", KIND_ENUM, .size = 4, .align = 4, .count = 37,
     .enumerators = enumerators_CUjit_option};
 
@@ -1183,7 +1183,7 @@ static const struct constant enumerators_CUjit_target[] = {
     {"CU_TARGET_COMPUTE_120F", 131192},
     {"CU_TARGET_COMPUTE_121F", 131193},
 };
-static struct type type_CUjit_target = {
+struct type type_CUjit_target = {
     "cushim.driver.CUjit_target", KIND_ENUM, .size = 4, .align = 4, .count = 37,
     .enumerators = enumerators_CUjit_target};
 
@@ -1191,7 +1191,7 @@ static const struct constant enumerators_CUjit_fallback[] = {
     {"CU_PREFER_PTX", 0},
     {"CU_PREFER_BINARY", 1},
 };
-static struct type type_CUjit_fallback = {
+struct type type_CUjit_fallback = {
     "cushim.driver.CUjit_fallback", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUjit_fallback};
 
@@ -1200,7 +1200,7 @@ static const struct constant enumerators_CUjit_cacheMode[] = {
     {"CU_JIT_CACHE_OPTION_CG", 1},
     {"CU_JIT_CACHE_OPTION_CA", 2},
 };
-static struct type type_CUjit_cacheMode = {
+struct type type_CUjit_cacheMode = {
     "cushim.driver.CUjit_cacheMode", KIND_ENUM, .size = 4, .align = 4, .count = 3,
     .enumerators = enumerators_CUjit_cacheMode};
 
@@ -1213,11 +1213,11 @@ static const struct constant enumerators_CUjitInputType[] = {
     {"CU_JIT_INPUT_NVVM", 5},
     {"CU_JIT_NUM_INPUT_TYPES", 6},
 };
-static struct type type_CUjitInputType = {
+struct type type_CUjitInputType = {
     "cushim.driver.CUjitInputType", KIND_ENUM, .size = 4, .align = 4, .count = 7,
     .enumerators = enumerators_CUjitInputType};
 
-static struct type type_CUlinkState = {
+struct type type_CUlinkState = {
     "cushim.driver.CUlinkState", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
 static const struct constant enumerators_CUgraphicsRegisterFlags[] = {
@@ -1227,7 +1227,7 @@ static const struct constant enumerators_CUgraphicsRegisterFlags[] = {
     {"CU_GRAPHICS_REGISTER_FLAGS_SURFACE_LDST", 4},
     {"CU_GRAPHICS_REGISTER_FLAGS_TEXTURE_GATHER", 8},
 };
-static struct type type_CUgraphicsRegisterFlags = {
+struct type type_CUgraphicsRegisterFlags = {
     "cushim.driver.CUgraphicsRegisterFlags", KIND_ENUM, .size = 4, .align = 4, .count = 5,
     .enumerators = enumerators_CUgraphicsRegisterFlags};
 
@@ -1236,7 +1236,7 @@ static const struct constant enumerators_CUgraphicsMapResourceFlags[] = {
     {"CU_GRAPHICS_MAP_RESOURCE_FLAGS_READ_ONLY", 1},
     {"CU_GRAPHICS_MAP_RESOURCE_FLAGS_WRITE_DISCARD", 2},
 };
-static struct type type_CUgraphicsMapResourceFlags = {
+struct type type_CUgraphicsMapResourceFlags = {
     "cushim.driver.CUgraphicsMapResourceFlags", KIND_ENUM, .size = 4, .align = 4, .count = 3,
     .enumerators = enumerators_CUgraphicsMapResourceFlags};
 
@@ -1248,7 +1248,7 @@ static const struct constant enumerators_CUarray_cubemap_face[] = {
     {"CU_CUBEMAP_FACE_POSITIVE_Z", 4},
     {"CU_CUBEMAP_FACE_NEGATIVE_Z", 5},
 };
-static struct type type_CUarray_cubemap_face = {
+struct type type_CUarray_cubemap_face = {
     "cushim.driver.CUarray_cubemap_face", KIND_ENUM, .size = 4, .align = 4, .count = 6,
     .enumerators = enumerators_CUarray_cubemap_face};
 
@@ -1266,7 +1266,7 @@ static const struct constant enumerators_CUlimit[] = {
     {"CU_LIMIT_PER_BLOCK_MEMORY_SIZE", 10},
     {"CU_LIMIT_MAX", 11},
 };
-static struct type type_CUlimit = {
+struct type type_CUlimit = {
     "cushim.driver.CUlimit", KIND_ENUM, .size = 4, .align = 4, .count = 12,
     .enumerators = enumerators_CUlimit};
 
@@ -1276,7 +1276,7 @@ static const struct constant enumerators_CUresourcetype[] = {
     {"CU_RESOURCE_TYPE_LINEAR", 2},
     {"CU_RESOURCE_TYPE_PITCH2D", 3},
 };
-static struct type type_CUresourcetype = {
+struct type type_CUresourcetype = {
     "cushim.driver.CUresourcetype", KIND_ENUM, .size = 4, .align = 4, .count = 4,
     .enumerators = enumerators_CUresourcetype};
 
@@ -1291,7 +1291,7 @@ static const struct parameter parameters_CUhostFn[] = {
 };
 static const struct callback callback_CUhostFn = {
     (any_function)trampoline_CUhostFn, NULL, parameters_CUhostFn, 1};
-static struct type type_CUhostFn = {
+struct type type_CUhostFn = {
     "cushim.driver.CUhostFn", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true,
     .callback = &callback_CUhostFn};
 
@@ -1300,7 +1300,7 @@ static const struct constant enumerators_CUaccessProperty[] = {
     {"CU_ACCESS_PROPERTY_STREAMING", 1},
     {"CU_ACCESS_PROPERTY_PERSISTING", 2},
 };
-static struct type type_CUaccessProperty = {
+struct type type_CUaccessProperty = {
     "cushim.driver.CUaccessProperty", KIND_ENUM, .size = 4, .align = 4, .count = 3,
     .enumerators = enumerators_CUaccessProperty};
 
@@ -1314,7 +1314,7 @@ static const struct field fields_CUaccessPolicyWindow[] = {
     {"hitProp", &type_CUaccessProperty, .offset = 20},
     {"missProp", &type_CUaccessProperty, .offset = 24},
 };
-static struct type type_CUaccessPolicyWindow = {
+struct type type_CUaccessPolicyWindow = {
     "cushim.driver.CUaccessPolicyWindow", KIND_RECORD, .size = 32, .align = 8, .count = 5,
     .fields = fields_CUaccessPolicyWindow};
 
@@ -1333,7 +1333,7 @@ static const struct field fields_CUDA_KERNEL_NODE_PARAMS_v1[] = {
     {"kernelParams", &type_arguments, .offset = 40, .kernel = -8},
     {"extra", &type_address, .offset = 48},
 };
-static struct type type_CUDA_KERNEL_NODE_PARAMS_v1 = {
+struct type type_CUDA_KERNEL_NODE_PARAMS_v1 = {
     "cushim.driver.CUDA_KERNEL_NODE_PARAMS_v1", KIND_RECORD, .size = 56, .align = 8, .count = 10,
     .fields = fields_CUDA_KERNEL_NODE_PARAMS_v1};
 
@@ -1351,7 +1351,7 @@ static const struct field fields_CUDA_KERNEL_NODE_PARAMS[] = {
     {"kern", &type_CUkernel, .offset = 56, .is_kernel = true},
     {"ctx", &type_CUcontext, .offset = 64},
 };
-static struct type type_CUDA_KERNEL_NODE_PARAMS = {
+struct type type_CUDA_KERNEL_NODE_PARAMS = {
     "cushim.driver.CUDA_KERNEL_NODE_PARAMS", KIND_RECORD, .size = 72, .align = 8, .count = 12,
     .fields = fields_CUDA_KERNEL_NODE_PARAMS};
 
@@ -1369,7 +1369,7 @@ static const struct field fields_CUDA_KERNEL_NODE_PARAMS_v3[] = {
     {"kern", &type_CUkernel, .offset = 56, .is_kernel = true},
     {"ctx", &type_CUcontext, .offset = 64},
 };
-static struct type type_CUDA_KERNEL_NODE_PARAMS_v3 = {
+struct type type_CUDA_KERNEL_NODE_PARAMS_v3 = {
     "cushim.driver.CUDA_KERNEL_NODE_PARAMS_v3", KIND_RECORD, .size = 72, .align = 8, .count = 12,
     .fields = fields_CUDA_KERNEL_NODE_PARAMS_v3};
 
@@ -1382,7 +1382,7 @@ static const struct field fields_CUDA_MEMSET_NODE_PARAMS[] = {
     {"width", &type_uint64, .offset = 24},
     {"height", &type_uint64, .offset = 32},
 };
-static struct type type_CUDA_MEMSET_NODE_PARAMS = {
+struct type type_CUDA_MEMSET_NODE_PARAMS = {
     "cushim.driver.CUDA_MEMSET_NODE_PARAMS", KIND_RECORD, .size = 40, .align = 8, .count = 6,
     .fields = fields_CUDA_MEMSET_NODE_PARAMS};
 
@@ -1396,7 +1396,7 @@ static const struct field fields_CUDA_MEMSET_NODE_PARAMS_v2[] = {
     {"height", &type_uint64, .offset = 32},
     {"ctx", &type_CUcontext, .offset = 40},
 };
-static struct type type_CUDA_MEMSET_NODE_PARAMS_v2 = {
+struct type type_CUDA_MEMSET_NODE_PARAMS_v2 = {
     "cushim.driver.CUDA_MEMSET_NODE_PARAMS_v2", KIND_RECORD, .size = 48, .align = 8, .count = 7,
     .fields = fields_CUDA_MEMSET_NODE_PARAMS_v2};
 
@@ -1404,7 +1404,7 @@ static const struct field fields_CUDA_HOST_NODE_PARAMS[] = {
     {"fn", &type_CUhostFn, .offset = 0, .data = 1},
     {"userData", &type_address, .offset = 8, .is_data = true},
 };
-static struct type type_CUDA_HOST_NODE_PARAMS = {
+struct type type_CUDA_HOST_NODE_PARAMS = {
     "cushim.driver.CUDA_HOST_NODE_PARAMS", KIND_RECORD, .size = 16, .align = 8, .count = 2,
     .fields = fields_CUDA_HOST_NODE_PARAMS};
 
@@ -1415,7 +1415,7 @@ static const struct field fields_CUDA_HOST_NODE_PARAMS_v2[] = {
     {"ctx", &type_CUcontext, .offset = 24},
     {"gCtx", &type_CUgreenCtx, .offset = 24},
 };
-static struct type type_CUDA_HOST_NODE_PARAMS_v2 = {
+struct type type_CUDA_HOST_NODE_PARAMS_v2 = {
     "cushim.driver.CUDA_HOST_NODE_PARAMS_v2", KIND_RECORD, .size = 32, .align = 8, .count = 5,
     .fields = fields_CUDA_HOST_NODE_PARAMS_v2};
 
@@ -1424,7 +1424,7 @@ static const struct constant enumerators_CUgraphConditionalNodeType[] = {
     {"CU_GRAPH_COND_TYPE_WHILE", 1},
     {"CU_GRAPH_COND_TYPE_SWITCH", 2},
 };
-static struct type type_CUgraphConditionalNodeType = {
+struct type type_CUgraphConditionalNodeType = {
     "cushim.driver.CUgraphConditionalNodeType", KIND_ENUM, .size = 4, .align = 4, .count = 3,
     .enumerators = enumerators_CUgraphConditionalNodeType};
 
@@ -1438,7 +1438,7 @@ static const struct field fields_CUDA_CONDITIONAL_NODE_PARAMS[] = {
     {"phGraph_out", &type_list_of_CUgraph, .offset = 16, .length = -1},
     {"ctx", &type_CUcontext, .offset = 24},
 };
-static struct type type_CUDA_CONDITIONAL_NODE_PARAMS = {
+struct type type_CUDA_CONDITIONAL_NODE_PARAMS = {
     "cushim.driver.CUDA_CONDITIONAL_NODE_PARAMS", KIND_RECORD, .size = 32, .align = 8, .count = 5,
     .fields = fields_CUDA_CONDITIONAL_NODE_PARAMS};
 
@@ -1462,7 +1462,7 @@ static const struct constant enumerators_CUgraphNodeType[] = {
     {"CU_GRAPH_NODE_TYPE_EXTERNAL_ENGINE", 17},
     {"CU_GRAPH_NODE_TYPE_FABRIC_CPY_BATCH", 18},
 };
-static struct type type_CUgraphNodeType = {
+struct type type_CUgraphNodeType = {
     "cushim.driver.CUgraphNodeType", KIND_ENUM, .size = 4, .align = 4, .count = 18,
     .enumerators = enumerators_CUgraphNodeType};
 
@@ -1470,7 +1470,7 @@ static const struct constant enumerators_CUgraphDependencyType[] = {
     {"CU_GRAPH_DEPENDENCY_TYPE_DEFAULT", 0},
     {"CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC", 1},
 };
-static struct type type_CUgraphDependencyType = {
+struct type type_CUgraphDependencyType = {
     "cushim.driver.CUgraphDependencyType", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUgraphDependencyType};
 
@@ -1486,7 +1486,7 @@ static const struct field fields_CUgraphEdgeData[] = {
     {"type", &type_uint8, .offset = 2},
     {"reserved", &type_bytes5, .offset = 3},
 };
-static struct type type_CUgraphEdgeData = {
+struct type type_CUgraphEdgeData = {
     "cushim.driver.CUgraphEdgeData", KIND_RECORD, .size = 8, .align = 1, .count = 4,
     .fields = fields_CUgraphEdgeData};
 
@@ -1498,7 +1498,7 @@ static const struct constant enumerators_CUgraphInstantiateResult[] = {
     {"CUDA_GRAPH_INSTANTIATE_MULTIPLE_CTXS_NOT_SUPPORTED", 4},
     {"CUDA_GRAPH_INSTANTIATE_CONDITIONAL_HANDLE_UNUSED", 5},
 };
-static struct type type_CUgraphInstantiateResult = {
+struct type type_CUgraphInstantiateResult = {
     "cushim.driver.CUgraphInstantiateResult", KIND_ENUM, .size = 4, .align = 4, .count = 6,
     .enumerators = enumerators_CUgraphInstantiateResult};
 
@@ -1508,7 +1508,7 @@ static const struct field fields_CUDA_GRAPH_INSTANTIATE_PARAMS[] = {
     {"hErrNode_out", &type_CUgraphNode, .offset = 16},
     {"result_out", &type_CUgraphInstantiateResult, .offset = 24},
 };
-static struct type type_CUDA_GRAPH_INSTANTIATE_PARAMS = {
+struct type type_CUDA_GRAPH_INSTANTIATE_PARAMS = {
     "cushim.driver.CUDA_GRAPH_INSTANTIATE_PARAMS", KIND_RECORD, .size = 32, .align = 8, .count = 4,
     .fields = fields_CUDA_GRAPH_INSTANTIATE_PARAMS};
 
@@ -1518,7 +1518,7 @@ static const struct constant enumerators_CUsynchronizationPolicy[] = {
     {"CU_SYNC_POLICY_YIELD", 3},
     {"CU_SYNC_POLICY_BLOCKING_SYNC", 4},
 };
-static struct type type_CUsynchronizationPolicy = {
+struct type type_CUsynchronizationPolicy = {
     "cushim.driver.CUsynchronizationPolicy", KIND_ENUM, .size = 4, .align = 4, .count = 4,
     .enumerators = enumerators_CUsynchronizationPolicy};
 
@@ -1528,7 +1528,7 @@ static const struct constant enumerators_CUclusterSchedulingPolicy[] = {
     {"CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING", 2},
     {"CU_CLUSTER_SCHEDULING_POLICY_RUBIN_DSMEM_LOCALITY", 3},
 };
-static struct type type_CUclusterSchedulingPolicy = {
+struct type type_CUclusterSchedulingPolicy = {
     "cushim.driver.CUclusterSchedulingPolicy", KIND_ENUM, .size = 4, .align = 4, .count = 4,
     .enumerators = enumerators_CUclusterSchedulingPolicy};
 
@@ -1536,7 +1536,7 @@ static const struct constant enumerators_CUlaunchMemSyncDomain[] = {
     {"CU_LAUNCH_MEM_SYNC_DOMAIN_DEFAULT", 0},
     {"CU_LAUNCH_MEM_SYNC_DOMAIN_REMOTE", 1},
 };
-static struct type type_CUlaunchMemSyncDomain = {
+struct type type_CUlaunchMemSyncDomain = {
     "cushim.driver.CUlaunchMemSyncDomain", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUlaunchMemSyncDomain};
 
@@ -1544,7 +1544,7 @@ static const struct field fields_CUlaunchMemSyncDomainMap[] = {
     {"default_", &type_uint8, .offset = 0},
     {"remote", &type_uint8, .offset = 1},
 };
-static struct type type_CUlaunchMemSyncDomainMap = {
+struct type type_CUlaunchMemSyncDomainMap = {
     "cushim.driver.CUlaunchMemSyncDomainMap", KIND_RECORD, .size = 2, .align = 1, .count = 2,
     .fields = fields_CUlaunchMemSyncDomainMap};
 
@@ -1553,7 +1553,7 @@ static const struct constant enumerators_CUlaunchAttributePortableClusterMode[] 
     {"CU_LAUNCH_PORTABLE_CLUSTER_MODE_REQUIRE_PORTABLE", 1},
     {"CU_LAUNCH_PORTABLE_CLUSTER_MODE_ALLOW_NON_PORTABLE", 2},
 };
-static struct type type_CUlaunchAttributePortableClusterMode = {
+struct type type_CUlaunchAttributePortableClusterMode = {
     "cushim.driver.CUlaunchAttributePortableClusterMode", KIND_ENUM, .size = 4, .align = 4, .count =
         3,
     .enumerators = enumerators_CUlaunchAttributePortableClusterMode};
@@ -1565,7 +1565,7 @@ static const struct constant enumerators_CUsharedMemoryMode[] = {
     {"CU_SHARED_MEMORY_MODE_ALLOW_OVERSIZED_SHARED_MEMORY", 3},
     {"CU_SHARED_MEMORY_MODE_PREFER_OVERSIZED_SHARED_MEMORY", 4},
 };
-static struct type type_CUsharedMemoryMode = {
+struct type type_CUsharedMemoryMode = {
     "cushim.driver.CUsharedMemoryMode", KIND_ENUM, .size = 4, .align = 4, .count = 5,
     .enumerators = enumerators_CUsharedMemoryMode};
 
@@ -1589,7 +1589,7 @@ static const struct constant enumerators_CUlaunchAttributeID[] = {
     {"CU_LAUNCH_ATTRIBUTE_PORTABLE_CLUSTER_SIZE_MODE", 17},
     {"CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE", 18},
 };
-static struct type type_CUlaunchAttributeID = {
+struct type type_CUlaunchAttributeID = {
     "cushim.driver.CUlaunchAttributeID", KIND_ENUM, .size = 4, .align = 4, .count = 18,
     .enumerators = enumerators_CUlaunchAttributeID};
 
@@ -1598,7 +1598,7 @@ static const struct field fields_CUlaunchAttributeValue_union_clusterDim[] = {
     {"y", &type_uint32, .offset = 4},
     {"z", &type_uint32, .offset = 8},
 };
-static struct type type_CUlaunchAttributeValue_union_clusterDim = {
+struct type type_CUlaunchAttributeValue_union_clusterDim = {
     "cushim.driver.CUlaunchAttributeValue_union_clusterDim", KIND_RECORD, .size = 12, .align = 4,
         .count = 3,
     .fields = fields_CUlaunchAttributeValue_union_clusterDim};
@@ -1608,7 +1608,7 @@ static const struct field fields_CUlaunchAttributeValue_union_programmaticEvent[
     {"flags", &type_int32, .offset = 8},
     {"triggerAtBlockStart", &type_int32, .offset = 12},
 };
-static struct type type_CUlaunchAttributeValue_union_programmaticEvent = {
+struct type type_CUlaunchAttributeValue_union_programmaticEvent = {
     "cushim.driver.CUlaunchAttributeValue_union_programmaticEvent", KIND_RECORD, .size = 16,
         .align = 8, .count = 3,
     .fields = fields_CUlaunchAttributeValue_union_programmaticEvent};
@@ -1617,7 +1617,7 @@ static const struct field fields_CUlaunchAttributeValue_union_launchCompletionEv
     {"event", &type_CUevent, .offset = 0},
     {"flags", &type_int32, .offset = 8},
 };
-static struct type type_CUlaunchAttributeValue_union_launchCompletionEvent = {
+struct type type_CUlaunchAttributeValue_union_launchCompletionEvent = {
     "cushim.driver.CUlaunchAttributeValue_union_launchCompletionEvent", KIND_RECORD, .size = 16,
         .align = 8, .count = 2,
     .fields = fields_CUlaunchAttributeValue_union_launchCompletionEvent};
@@ -1627,7 +1627,7 @@ static const struct field fields_CUlaunchAttributeValue_union_preferredClusterDi
     {"y", &type_uint32, .offset = 4},
     {"z", &type_uint32, .offset = 8},
 };
-static struct type type_CUlaunchAttributeValue_union_preferredClusterDim = {
+struct type type_CUlaunchAttributeValue_union_preferredClusterDim = {
     "cushim.driver.CUlaunchAttributeValue_union_preferredClusterDim", KIND_RECORD, .size = 12,
         .align = 4, .count = 3,
     .fields = fields_CUlaunchAttributeValue_union_preferredClusterDim};
@@ -1636,7 +1636,7 @@ static const struct field fields_CUlaunchAttributeValue_union_deviceUpdatableKer
     {"deviceUpdatable", &type_int32, .offset = 0},
     {"devNode", &type_CUgraphDeviceNode, .offset = 8},
 };
-static struct type type_CUlaunchAttributeValue_union_deviceUpdatableKernelNode = {
+struct type type_CUlaunchAttributeValue_union_deviceUpdatableKernelNode = {
     "cushim.driver.CUlaunchAttributeValue_union_deviceUpdatableKernelNode", KIND_RECORD, .size = 16,
         .align = 8, .count = 2,
     .fields = fields_CUlaunchAttributeValue_union_deviceUpdatableKernelNode};
@@ -1663,7 +1663,7 @@ static const struct field fields_CUlaunchAttributeValue[] = {
     {"portableClusterSizeMode", &type_CUlaunchAttributePortableClusterMode, .offset = 0},
     {"sharedMemoryMode", &type_CUsharedMemoryMode, .offset = 0},
 };
-static struct type type_CUlaunchAttributeValue = {
+struct type type_CUlaunchAttributeValue = {
     "cushim.driver.CUlaunchAttributeValue", KIND_RECORD, .size = 64, .align = 8, .count = 18,
     .fields = fields_CUlaunchAttributeValue};
 
@@ -1675,7 +1675,7 @@ static const struct field fields_CUlaunchAttribute[] = {
     {"pad", &type_bytes4, .offset = 4},
     {"value", &type_CUlaunchAttributeValue, .offset = 8},
 };
-static struct type type_CUlaunchAttribute = {
+struct type type_CUlaunchAttribute = {
     "cushim.driver.CUlaunchAttribute", KIND_RECORD, .size = 72, .align = 8, .count = 3,
     .fields = fields_CUlaunchAttribute};
 
@@ -1695,7 +1695,7 @@ static const struct field fields_CUlaunchConfig[] = {
     {"attrs", &type_list_of_CUlaunchAttribute, .offset = 40, .length = 1},
     {"numAttrs", &type_uint32, .offset = 48},
 };
-static struct type type_CUlaunchConfig = {
+struct type type_CUlaunchConfig = {
     "cushim.driver.CUlaunchConfig", KIND_RECORD, .size = 56, .align = 8, .count = 10,
     .fields = fields_CUlaunchConfig};
 
@@ -1704,7 +1704,7 @@ static const struct constant enumerators_CUstreamCaptureStatus[] = {
     {"CU_STREAM_CAPTURE_STATUS_ACTIVE", 1},
     {"CU_STREAM_CAPTURE_STATUS_INVALIDATED", 2},
 };
-static struct type type_CUstreamCaptureStatus = {
+struct type type_CUstreamCaptureStatus = {
     "cushim.driver.CUstreamCaptureStatus", KIND_ENUM, .size = 4, .align = 4, .count = 3,
     .enumerators = enumerators_CUstreamCaptureStatus};
 
@@ -1713,7 +1713,7 @@ static const struct constant enumerators_CUstreamCaptureMode[] = {
     {"CU_STREAM_CAPTURE_MODE_THREAD_LOCAL", 1},
     {"CU_STREAM_CAPTURE_MODE_RELAXED", 2},
 };
-static struct type type_CUstreamCaptureMode = {
+struct type type_CUstreamCaptureMode = {
     "cushim.driver.CUstreamCaptureMode", KIND_ENUM, .size = 4, .align = 4, .count = 3,
     .enumerators = enumerators_CUstreamCaptureMode};
 
@@ -1722,7 +1722,7 @@ static const struct constant enumerators_CUdriverProcAddress_flags[] = {
     {"CU_GET_PROC_ADDRESS_LEGACY_STREAM", 1},
     {"CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM", 2},
 };
-static struct type type_CUdriverProcAddress_flags = {
+struct type type_CUdriverProcAddress_flags = {
     "cushim.driver.CUdriverProcAddress_flags", KIND_ENUM, .size = 4, .align = 4, .count = 3,
     .enumerators = enumerators_CUdriverProcAddress_flags};
 
@@ -1731,7 +1731,7 @@ static const struct constant enumerators_CUdriverProcAddressQueryResult[] = {
     {"CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND", 1},
     {"CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT", 2},
 };
-static struct type type_CUdriverProcAddressQueryResult = {
+struct type type_CUdriverProcAddressQueryResult = {
     "cushim.driver.CUdriverProcAddressQueryResult", KIND_ENUM, .size = 4, .align = 4, .count = 3,
     .enumerators = enumerators_CUdriverProcAddressQueryResult};
 
@@ -1739,21 +1739,21 @@ static const struct constant enumerators_CUexecAffinityType[] = {
     {"CU_EXEC_AFFINITY_TYPE_SM_COUNT", 0},
     {"CU_EXEC_AFFINITY_TYPE_MAX", 1},
 };
-static struct type type_CUexecAffinityType = {
+struct type type_CUexecAffinityType = {
     "cushim.driver.CUexecAffinityType", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUexecAffinityType};
 
 static const struct field fields_CUexecAffinitySmCount[] = {
     {"val", &type_uint32, .offset = 0},
 };
-static struct type type_CUexecAffinitySmCount = {
+struct type type_CUexecAffinitySmCount = {
     "cushim.driver.CUexecAffinitySmCount", KIND_RECORD, .size = 4, .align = 4, .count = 1,
     .fields = fields_CUexecAffinitySmCount};
 
 static const struct field fields_CUexecAffinityParam_st_param[] = {
     {"smCount", &type_CUexecAffinitySmCount, .offset = 0},
 };
-static struct type type_CUexecAffinityParam_st_param = {
+struct type type_CUexecAffinityParam_st_param = {
     "cushim.driver.CUexecAffinityParam_st_param", KIND_RECORD, .size = 4, .align = 4, .count = 1,
     .fields = fields_CUexecAffinityParam_st_param};
 
@@ -1761,7 +1761,7 @@ static const struct field fields_CUexecAffinityParam[] = {
     {"type", &type_CUexecAffinityType, .offset = 0},
     {"param", &type_CUexecAffinityParam_st_param, .offset = 4},
 };
-static struct type type_CUexecAffinityParam = {
+struct type type_CUexecAffinityParam = {
     "cushim.driver.CUexecAffinityParam", KIND_RECORD, .size = 8, .align = 4, .count = 2,
     .fields = fields_CUexecAffinityParam};
 
@@ -1769,7 +1769,7 @@ static const struct constant enumerators_CUcigDataType[] = {
     {"CIG_DATA_TYPE_D3D12_COMMAND_QUEUE", 1},
     {"CIG_DATA_TYPE_NV_BLOB", 2},
 };
-static struct type type_CUcigDataType = {
+struct type type_CUcigDataType = {
     "cushim.driver.CUcigDataType", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUcigDataType};
 
@@ -1777,7 +1777,7 @@ static const struct field fields_CUctxCigParam[] = {
     {"sharedDataType", &type_CUcigDataType, .offset = 0},
     {"sharedData", &type_address, .offset = 8},
 };
-static struct type type_CUctxCigParam = {
+struct type type_CUctxCigParam = {
     "cushim.driver.CUctxCigParam", KIND_RECORD, .size = 16, .align = 8, .count = 2,
     .fields = fields_CUctxCigParam};
 
@@ -1793,7 +1793,7 @@ static const struct field fields_CUctxCreateParams[] = {
     {"numExecAffinityParams", &type_int32, .offset = 8},
     {"cigParams", &type_list_of_CUctxCigParam, .offset = 16},
 };
-static struct type type_CUctxCreateParams = {
+struct type type_CUctxCreateParams = {
     "cushim.driver.CUctxCreateParams", KIND_RECORD, .size = 24, .align = 8, .count = 3,
     .fields = fields_CUctxCreateParams};
 
@@ -1801,7 +1801,7 @@ static const struct constant enumerators_CUstreamCigDataType[] = {
     {"STREAM_CIG_DATA_TYPE_D3D12_COMMAND_LIST", 1},
     {"STREAM_CIG_DATA_TYPE_VULKAN_COMMAND_BUFFER_HANDLE_NV", 2},
 };
-static struct type type_CUstreamCigDataType = {
+struct type type_CUstreamCigDataType = {
     "cushim.driver.CUstreamCigDataType", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUstreamCigDataType};
 
@@ -1809,7 +1809,7 @@ static const struct field fields_CUstreamCigParam[] = {
     {"streamSharedDataType", &type_CUstreamCigDataType, .offset = 0},
     {"streamSharedData", &type_address, .offset = 8},
 };
-static struct type type_CUstreamCigParam = {
+struct type type_CUstreamCigParam = {
     "cushim.driver.CUstreamCigParam", KIND_RECORD, .size = 16, .align = 8, .count = 2,
     .fields = fields_CUstreamCigParam};
 
@@ -1820,7 +1820,7 @@ static struct type type_list_of_CUstreamCigParam = {
 static const struct field fields_CUstreamCigCaptureParams[] = {
     {"streamCigParams", &type_list_of_CUstreamCigParam, .offset = 0},
 };
-static struct type type_CUstreamCigCaptureParams = {
+struct type type_CUstreamCigCaptureParams = {
     "cushim.driver.CUstreamCigCaptureParams", KIND_RECORD, .size = 8, .align = 8, .count = 1,
     .fields = fields_CUstreamCigCaptureParams};
 
@@ -1829,7 +1829,7 @@ static const struct constant enumerators_CUlibraryOption[] = {
     {"CU_LIBRARY_BINARY_IS_PRESERVED", 1},
     {"CU_LIBRARY_NUM_OPTIONS", 2},
 };
-static struct type type_CUlibraryOption = {
+struct type type_CUlibraryOption = {
     "cushim.driver.CUlibraryOption", KIND_ENUM, .size = 4, .align = 4, .count = 3,
     .enumerators = enumerators_CUlibraryOption};
 
@@ -1839,7 +1839,7 @@ static const struct field fields_CUlibraryHostUniversalFunctionAndDataTable[] = 
     {"dataTable", &type_address, .offset = 16},
     {"dataWindowSize", &type_uint64, .offset = 24},
 };
-static struct type type_CUlibraryHostUniversalFunctionAndDataTable = {
+struct type type_CUlibraryHostUniversalFunctionAndDataTable = {
     "cushim.driver.CUlibraryHostUniversalFunctionAndDataTable", KIND_RECORD, .size = 32, .align = 8,
         .count = 4,
     .fields = fields_CUlibraryHostUniversalFunctionAndDataTable};
@@ -1852,7 +1852,7 @@ static const struct constant enumerators_CUdevice_P2PAttribute[] = {
     {"CU_DEVICE_P2P_ATTRIBUTE_CUDA_ARRAY_ACCESS_SUPPORTED", 4},
     {"CU_DEVICE_P2P_ATTRIBUTE_ONLY_PARTIAL_NATIVE_ATOMIC_SUPPORTED", 5},
 };
-static struct type type_CUdevice_P2PAttribute = {
+struct type type_CUdevice_P2PAttribute = {
     "cushim.driver.CUdevice_P2PAttribute", KIND_ENUM, .size = 4, .align = 4, .count = 6,
     .enumerators = enumerators_CUdevice_P2PAttribute};
 
@@ -1870,7 +1870,7 @@ static const struct parameter parameters_CUstreamCallback[] = {
 };
 static const struct callback callback_CUstreamCallback = {
     (any_function)trampoline_CUstreamCallback, NULL, parameters_CUstreamCallback, 3};
-static struct type type_CUstreamCallback = {
+struct type type_CUstreamCallback = {
     "cushim.driver.CUstreamCallback", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true,
     .callback = &callback_CUstreamCallback};
 
@@ -1885,7 +1885,7 @@ static const struct parameter parameters_CUoccupancyB2DSize[] = {
 };
 static const struct callback callback_CUoccupancyB2DSize = {
     (any_function)trampoline_CUoccupancyB2DSize, &type_uint64, parameters_CUoccupancyB2DSize, 1};
-static struct type type_CUoccupancyB2DSize = {
+struct type type_CUoccupancyB2DSize = {
     "cushim.driver.CUoccupancyB2DSize", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true,
     .callback = &callback_CUoccupancyB2DSize};
 
@@ -1915,7 +1915,7 @@ static const struct field fields_CUDA_MEMCPY2D[] = {
     {"WidthInBytes", &type_uint64, .offset = 112},
     {"Height", &type_uint64, .offset = 120},
 };
-static struct type type_CUDA_MEMCPY2D = {
+struct type type_CUDA_MEMCPY2D = {
     "cushim.driver.CUDA_MEMCPY2D", KIND_RECORD, .size = 128, .align = 8, .count = 16,
     .fields = fields_CUDA_MEMCPY2D};
 
@@ -1954,7 +1954,7 @@ static const struct field fields_CUDA_MEMCPY3D[] = {
     {"Height", &type_uint64, .offset = 184},
     {"Depth", &type_uint64, .offset = 192},
 };
-static struct type type_CUDA_MEMCPY3D = {
+struct type type_CUDA_MEMCPY3D = {
     "cushim.driver.CUDA_MEMCPY3D", KIND_RECORD, .size = 200, .align = 8, .count = 25,
     .fields = fields_CUDA_MEMCPY3D};
 
@@ -1993,7 +1993,7 @@ static const struct field fields_CUDA_MEMCPY3D_PEER[] = {
     {"Height", &type_uint64, .offset = 184},
     {"Depth", &type_uint64, .offset = 192},
 };
-static struct type type_CUDA_MEMCPY3D_PEER = {
+struct type type_CUDA_MEMCPY3D_PEER = {
     "cushim.driver.CUDA_MEMCPY3D_PEER", KIND_RECORD, .size = 200, .align = 8, .count = 25,
     .fields = fields_CUDA_MEMCPY3D_PEER};
 
@@ -2003,7 +2003,7 @@ static const struct field fields_CUDA_MEMCPY_NODE_PARAMS[] = {
     {"copyCtx", &type_CUcontext, .offset = 8},
     {"copyParams", &type_CUDA_MEMCPY3D, .offset = 16},
 };
-static struct type type_CUDA_MEMCPY_NODE_PARAMS = {
+struct type type_CUDA_MEMCPY_NODE_PARAMS = {
     "cushim.driver.CUDA_MEMCPY_NODE_PARAMS", KIND_RECORD, .size = 216, .align = 8, .count = 4,
     .fields = fields_CUDA_MEMCPY_NODE_PARAMS};
 
@@ -2013,7 +2013,7 @@ static const struct field fields_CUDA_ARRAY_DESCRIPTOR[] = {
     {"Format", &type_CUarray_format, .offset = 16},
     {"NumChannels", &type_uint32, .offset = 20},
 };
-static struct type type_CUDA_ARRAY_DESCRIPTOR = {
+struct type type_CUDA_ARRAY_DESCRIPTOR = {
     "cushim.driver.CUDA_ARRAY_DESCRIPTOR", KIND_RECORD, .size = 24, .align = 8, .count = 4,
     .fields = fields_CUDA_ARRAY_DESCRIPTOR};
 
@@ -2025,7 +2025,7 @@ static const struct field fields_CUDA_ARRAY3D_DESCRIPTOR[] = {
     {"NumChannels", &type_uint32, .offset = 28},
     {"Flags", &type_uint32, .offset = 32},
 };
-static struct type type_CUDA_ARRAY3D_DESCRIPTOR = {
+struct type type_CUDA_ARRAY3D_DESCRIPTOR = {
     "cushim.driver.CUDA_ARRAY3D_DESCRIPTOR", KIND_RECORD, .size = 40, .align = 8, .count = 6,
     .fields = fields_CUDA_ARRAY3D_DESCRIPTOR};
 
@@ -2034,7 +2034,7 @@ static const struct field fields_CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent[] = 
     {"height", &type_uint32, .offset = 4},
     {"depth", &type_uint32, .offset = 8},
 };
-static struct type type_CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent = {
+struct type type_CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent = {
     "cushim.driver.CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent", KIND_RECORD, .size = 12, .align = 4,
         .count = 3,
     .fields = fields_CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent};
@@ -2049,7 +2049,7 @@ static const struct field fields_CUDA_ARRAY_SPARSE_PROPERTIES[] = {
     {"flags", &type_uint32, .offset = 24},
     {"reserved", &type_array4_of_uint32, .offset = 28},
 };
-static struct type type_CUDA_ARRAY_SPARSE_PROPERTIES = {
+struct type type_CUDA_ARRAY_SPARSE_PROPERTIES = {
     "cushim.driver.CUDA_ARRAY_SPARSE_PROPERTIES", KIND_RECORD, .size = 48, .align = 8, .count = 5,
     .fields = fields_CUDA_ARRAY_SPARSE_PROPERTIES};
 
@@ -2058,21 +2058,21 @@ static const struct field fields_CUDA_ARRAY_MEMORY_REQUIREMENTS[] = {
     {"alignment", &type_uint64, .offset = 8},
     {"reserved", &type_array4_of_uint32, .offset = 16},
 };
-static struct type type_CUDA_ARRAY_MEMORY_REQUIREMENTS = {
+struct type type_CUDA_ARRAY_MEMORY_REQUIREMENTS = {
     "cushim.driver.CUDA_ARRAY_MEMORY_REQUIREMENTS", KIND_RECORD, .size = 32, .align = 8, .count = 3,
     .fields = fields_CUDA_ARRAY_MEMORY_REQUIREMENTS};
 
 static const struct field fields_CUDA_RESOURCE_DESC_st_res_array[] = {
     {"hArray", &type_CUarray, .offset = 0},
 };
-static struct type type_CUDA_RESOURCE_DESC_st_res_array = {
+struct type type_CUDA_RESOURCE_DESC_st_res_array = {
     "cushim.driver.CUDA_RESOURCE_DESC_st_res_array", KIND_RECORD, .size = 8, .align = 8, .count = 1,
     .fields = fields_CUDA_RESOURCE_DESC_st_res_array};
 
 static const struct field fields_CUDA_RESOURCE_DESC_st_res_mipmap[] = {
     {"hMipmappedArray", &type_CUmipmappedArray, .offset = 0},
 };
-static struct type type_CUDA_RESOURCE_DESC_st_res_mipmap = {
+struct type type_CUDA_RESOURCE_DESC_st_res_mipmap = {
     "cushim.driver.CUDA_RESOURCE_DESC_st_res_mipmap", KIND_RECORD, .size = 8, .align = 8, .count =
         1,
     .fields = fields_CUDA_RESOURCE_DESC_st_res_mipmap};
@@ -2083,7 +2083,7 @@ static const struct field fields_CUDA_RESOURCE_DESC_st_res_linear[] = {
     {"numChannels", &type_uint32, .offset = 12},
     {"sizeInBytes", &type_uint64, .offset = 16},
 };
-static struct type type_CUDA_RESOURCE_DESC_st_res_linear = {
+struct type type_CUDA_RESOURCE_DESC_st_res_linear = {
     "cushim.driver.CUDA_RESOURCE_DESC_st_res_linear", KIND_RECORD, .size = 24, .align = 8, .count =
         4,
     .fields = fields_CUDA_RESOURCE_DESC_st_res_linear};
@@ -2096,7 +2096,7 @@ static const struct field fields_CUDA_RESOURCE_DESC_st_res_pitch2D[] = {
     {"height", &type_uint64, .offset = 24},
     {"pitchInBytes", &type_uint64, .offset = 32},
 };
-static struct type type_CUDA_RESOURCE_DESC_st_res_pitch2D = {
+struct type type_CUDA_RESOURCE_DESC_st_res_pitch2D = {
     "cushim.driver.CUDA_RESOURCE_DESC_st_res_pitch2D", KIND_RECORD, .size = 40, .align = 8, .count =
         6,
     .fields = fields_CUDA_RESOURCE_DESC_st_res_pitch2D};
@@ -2107,7 +2107,7 @@ static struct type type_array32_of_int32 = {
 static const struct field fields_CUDA_RESOURCE_DESC_st_res_reserved[] = {
     {"reserved", &type_array32_of_int32, .offset = 0},
 };
-static struct type type_CUDA_RESOURCE_DESC_st_res_reserved = {
+struct type type_CUDA_RESOURCE_DESC_st_res_reserved = {
     "cushim.driver.CUDA_RESOURCE_DESC_st_res_reserved", KIND_RECORD, .size = 128, .align = 4,
         .count = 1,
     .fields = fields_CUDA_RESOURCE_DESC_st_res_reserved};
@@ -2119,7 +2119,7 @@ static const struct field fields_CUDA_RESOURCE_DESC_st_res[] = {
     {"pitch2D", &type_CUDA_RESOURCE_DESC_st_res_pitch2D, .offset = 0},
     {"reserved", &type_CUDA_RESOURCE_DESC_st_res_reserved, .offset = 0},
 };
-static struct type type_CUDA_RESOURCE_DESC_st_res = {
+struct type type_CUDA_RESOURCE_DESC_st_res = {
     "cushim.driver.CUDA_RESOURCE_DESC_st_res", KIND_RECORD, .size = 128, .align = 8, .count = 5,
     .fields = fields_CUDA_RESOURCE_DESC_st_res};
 
@@ -2128,7 +2128,7 @@ static const struct field fields_CUDA_RESOURCE_DESC[] = {
     {"res", &type_CUDA_RESOURCE_DESC_st_res, .offset = 8},
     {"flags", &type_uint32, .offset = 136},
 };
-static struct type type_CUDA_RESOURCE_DESC = {
+struct type type_CUDA_RESOURCE_DESC = {
     "cushim.driver.CUDA_RESOURCE_DESC", KIND_RECORD, .size = 144, .align = 8, .count = 3,
     .fields = fields_CUDA_RESOURCE_DESC};
 
@@ -2154,7 +2154,7 @@ static const struct field fields_CUDA_TEXTURE_DESC[] = {
     {"borderColor", &type_array4_of_float32, .offset = 40},
     {"reserved", &type_array12_of_int32, .offset = 56},
 };
-static struct type type_CUDA_TEXTURE_DESC = {
+struct type type_CUDA_TEXTURE_DESC = {
     "cushim.driver.CUDA_TEXTURE_DESC", KIND_RECORD, .size = 104, .align = 4, .count = 10,
     .fields = fields_CUDA_TEXTURE_DESC};
 
@@ -2195,7 +2195,7 @@ static const struct constant enumerators_CUresourceViewFormat[] = {
     {"CU_RES_VIEW_FORMAT_SIGNED_BC6H", 33},
     {"CU_RES_VIEW_FORMAT_UNSIGNED_BC7", 34},
 };
-static struct type type_CUresourceViewFormat = {
+struct type type_CUresourceViewFormat = {
     "cushim.driver.CUresourceViewFormat", KIND_ENUM, .size = 4, .align = 4, .count = 35,
     .enumerators = enumerators_CUresourceViewFormat};
 
@@ -2213,7 +2213,7 @@ static const struct field fields_CUDA_RESOURCE_VIEW_DESC[] = {
     {"lastLayer", &type_uint32, .offset = 44},
     {"reserved", &type_array16_of_uint32, .offset = 48},
 };
-static struct type type_CUDA_RESOURCE_VIEW_DESC = {
+struct type type_CUDA_RESOURCE_VIEW_DESC = {
     "cushim.driver.CUDA_RESOURCE_VIEW_DESC", KIND_RECORD, .size = 112, .align = 8, .count = 9,
     .fields = fields_CUDA_RESOURCE_VIEW_DESC};
 
@@ -2224,7 +2224,7 @@ static struct type type_array16_of_cuuint64_t = {
 static const struct field fields_CUtensorMap[] = {
     {"opaque", &type_array16_of_cuuint64_t, .offset = 0},
 };
-static struct type type_CUtensorMap = {
+struct type type_CUtensorMap = {
     "cushim.driver.CUtensorMap", KIND_RECORD, .size = 128, .align = 128, .count = 1,
     .fields = fields_CUtensorMap};
 
@@ -2246,7 +2246,7 @@ static const struct constant enumerators_CUtensorMapDataType[] = {
     {"CU_TENSOR_MAP_DATA_TYPE_16U4_ALIGN16B", 14},
     {"CU_TENSOR_MAP_DATA_TYPE_16U6_ALIGN16B", 15},
 };
-static struct type type_CUtensorMapDataType = {
+struct type type_CUtensorMapDataType = {
     "cushim.driver.CUtensorMapDataType", KIND_ENUM, .size = 4, .align = 4, .count = 16,
     .enumerators = enumerators_CUtensorMapDataType};
 
@@ -2255,7 +2255,7 @@ static const struct constant enumerators_CUtensorMapInterleave[] = {
     {"CU_TENSOR_MAP_INTERLEAVE_16B", 1},
     {"CU_TENSOR_MAP_INTERLEAVE_32B", 2},
 };
-static struct type type_CUtensorMapInterleave = {
+struct type type_CUtensorMapInterleave = {
     "cushim.driver.CUtensorMapInterleave", KIND_ENUM, .size = 4, .align = 4, .count = 3,
     .enumerators = enumerators_CUtensorMapInterleave};
 
@@ -2268,7 +2268,7 @@ static const struct constant enumerators_CUtensorMapSwizzle[] = {
     {"CU_TENSOR_MAP_SWIZZLE_128B_ATOM_32B_FLIP_8B", 5},
     {"CU_TENSOR_MAP_SWIZZLE_128B_ATOM_64B", 6},
 };
-static struct type type_CUtensorMapSwizzle = {
+struct type type_CUtensorMapSwizzle = {
     "cushim.driver.CUtensorMapSwizzle", KIND_ENUM, .size = 4, .align = 4, .count = 7,
     .enumerators = enumerators_CUtensorMapSwizzle};
 
@@ -2278,7 +2278,7 @@ static const struct constant enumerators_CUtensorMapL2promotion[] = {
     {"CU_TENSOR_MAP_L2_PROMOTION_L2_128B", 2},
     {"CU_TENSOR_MAP_L2_PROMOTION_L2_256B", 3},
 };
-static struct type type_CUtensorMapL2promotion = {
+struct type type_CUtensorMapL2promotion = {
     "cushim.driver.CUtensorMapL2promotion", KIND_ENUM, .size = 4, .align = 4, .count = 4,
     .enumerators = enumerators_CUtensorMapL2promotion};
 
@@ -2286,7 +2286,7 @@ static const struct constant enumerators_CUtensorMapFloatOOBfill[] = {
     {"CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE", 0},
     {"CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA", 1},
 };
-static struct type type_CUtensorMapFloatOOBfill = {
+struct type type_CUtensorMapFloatOOBfill = {
     "cushim.driver.CUtensorMapFloatOOBfill", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUtensorMapFloatOOBfill};
 
@@ -2294,7 +2294,7 @@ static const struct constant enumerators_CUtensorMapIm2ColWideMode[] = {
     {"CU_TENSOR_MAP_IM2COL_WIDE_MODE_W", 0},
     {"CU_TENSOR_MAP_IM2COL_WIDE_MODE_W128", 1},
 };
-static struct type type_CUtensorMapIm2ColWideMode = {
+struct type type_CUtensorMapIm2ColWideMode = {
     "cushim.driver.CUtensorMapIm2ColWideMode", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUtensorMapIm2ColWideMode};
 
@@ -2303,7 +2303,7 @@ static const struct constant enumerators_CUtensorMapAllocClass[] = {
     {"CU_TENSOR_MAP_ALLOC_CLASS_SMALL", 1},
     {"CU_TENSOR_MAP_ALLOC_CLASS_LARGE", 2},
 };
-static struct type type_CUtensorMapAllocClass = {
+struct type type_CUtensorMapAllocClass = {
     "cushim.driver.CUtensorMapAllocClass", KIND_ENUM, .size = 4, .align = 4, .count = 3,
     .enumerators = enumerators_CUtensorMapAllocClass};
 
@@ -2311,7 +2311,7 @@ static const struct field fields_CUDA_POINTER_ATTRIBUTE_P2P_TOKENS[] = {
     {"p2pToken", &type_uint64, .offset = 0},
     {"vaSpaceToken", &type_uint32, .offset = 8},
 };
-static struct type type_CUDA_POINTER_ATTRIBUTE_P2P_TOKENS = {
+struct type type_CUDA_POINTER_ATTRIBUTE_P2P_TOKENS = {
     "cushim.driver.CUDA_POINTER_ATTRIBUTE_P2P_TOKENS", KIND_RECORD, .size = 16, .align = 8, .count =
         2,
     .fields = fields_CUDA_POINTER_ATTRIBUTE_P2P_TOKENS};
@@ -2321,7 +2321,7 @@ static const struct constant enumerators_CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS[] =
     {"CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READ", 1},
     {"CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE", 3},
 };
-static struct type type_CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS = {
+struct type type_CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS = {
     "cushim.driver.CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS", KIND_ENUM, .size = 4, .align = 4, .count =
         3,
     .enumerators = enumerators_CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS};
@@ -2338,7 +2338,7 @@ static const struct field fields_CUDA_LAUNCH_PARAMS[] = {
     {"hStream", &type_CUstream, .offset = 40},
     {"kernelParams", &type_arguments, .offset = 48, .kernel = -9},
 };
-static struct type type_CUDA_LAUNCH_PARAMS = {
+struct type type_CUDA_LAUNCH_PARAMS = {
     "cushim.driver.CUDA_LAUNCH_PARAMS", KIND_RECORD, .size = 56, .align = 8, .count = 10,
     .fields = fields_CUDA_LAUNCH_PARAMS};
 
@@ -2353,7 +2353,7 @@ static const struct constant enumerators_CUexternalMemoryHandleType[] = {
     {"CU_EXTERNAL_MEMORY_HANDLE_TYPE_NVSCIBUF", 8},
     {"CU_EXTERNAL_MEMORY_HANDLE_TYPE_DMABUF_FD", 9},
 };
-static struct type type_CUexternalMemoryHandleType = {
+struct type type_CUexternalMemoryHandleType = {
     "cushim.driver.CUexternalMemoryHandleType", KIND_ENUM, .size = 4, .align = 4, .count = 9,
     .enumerators = enumerators_CUexternalMemoryHandleType};
 
@@ -2361,7 +2361,7 @@ static const struct field fields_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win3
     {"handle", &type_address, .offset = 0},
     {"name", &type_address, .offset = 8},
 };
-static struct type type_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32 = {
+struct type type_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32 = {
     "cushim.driver.CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32", KIND_RECORD, .size = 16,
         .align = 8, .count = 2,
     .fields = fields_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32};
@@ -2371,7 +2371,7 @@ static const struct field fields_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle[] = 
     {"win32", &type_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32, .offset = 0},
     {"nvSciBufObject", &type_address, .offset = 0},
 };
-static struct type type_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle = {
+struct type type_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle = {
     "cushim.driver.CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle", KIND_RECORD, .size = 16, .align = 8,
         .count = 3,
     .fields = fields_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle};
@@ -2383,7 +2383,7 @@ static const struct field fields_CUDA_EXTERNAL_MEMORY_HANDLE_DESC[] = {
     {"flags", &type_uint32, .offset = 32},
     {"reserved", &type_array16_of_uint32, .offset = 36},
 };
-static struct type type_CUDA_EXTERNAL_MEMORY_HANDLE_DESC = {
+struct type type_CUDA_EXTERNAL_MEMORY_HANDLE_DESC = {
     "cushim.driver.CUDA_EXTERNAL_MEMORY_HANDLE_DESC", KIND_RECORD, .size = 104, .align = 8, .count =
         5,
     .fields = fields_CUDA_EXTERNAL_MEMORY_HANDLE_DESC};
@@ -2394,7 +2394,7 @@ static const struct field fields_CUDA_EXTERNAL_MEMORY_BUFFER_DESC[] = {
     {"flags", &type_uint32, .offset = 16},
     {"reserved", &type_array16_of_uint32, .offset = 20},
 };
-static struct type type_CUDA_EXTERNAL_MEMORY_BUFFER_DESC = {
+struct type type_CUDA_EXTERNAL_MEMORY_BUFFER_DESC = {
     "cushim.driver.CUDA_EXTERNAL_MEMORY_BUFFER_DESC", KIND_RECORD, .size = 88, .align = 8, .count =
         4,
     .fields = fields_CUDA_EXTERNAL_MEMORY_BUFFER_DESC};
@@ -2405,7 +2405,7 @@ static const struct field fields_CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC[] = {
     {"numLevels", &type_uint32, .offset = 48},
     {"reserved", &type_array16_of_uint32, .offset = 52},
 };
-static struct type type_CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC = {
+struct type type_CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC = {
     "cushim.driver.CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC", KIND_RECORD, .size = 120, .align = 8,
         .count = 4,
     .fields = fields_CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC};
@@ -2422,7 +2422,7 @@ static const struct constant enumerators_CUexternalSemaphoreHandleType[] = {
     {"CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_TIMELINE_SEMAPHORE_FD", 9},
     {"CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_TIMELINE_SEMAPHORE_WIN32", 10},
 };
-static struct type type_CUexternalSemaphoreHandleType = {
+struct type type_CUexternalSemaphoreHandleType = {
     "cushim.driver.CUexternalSemaphoreHandleType", KIND_ENUM, .size = 4, .align = 4, .count = 10,
     .enumerators = enumerators_CUexternalSemaphoreHandleType};
 
@@ -2430,7 +2430,7 @@ static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_w
     {"handle", &type_address, .offset = 0},
     {"name", &type_address, .offset = 8},
 };
-static struct type type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32 = {
+struct type type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32 = {
     "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32", KIND_RECORD, .size = 16,
         .align = 8, .count = 2,
     .fields = fields_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32};
@@ -2440,7 +2440,7 @@ static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle[]
     {"win32", &type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32, .offset = 0},
     {"nvSciSyncObj", &type_address, .offset = 0},
 };
-static struct type type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle = {
+struct type type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle = {
     "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle", KIND_RECORD, .size = 16, .align =
         8, .count = 3,
     .fields = fields_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle};
@@ -2451,7 +2451,7 @@ static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC[] = {
     {"flags", &type_uint32, .offset = 24},
     {"reserved", &type_array16_of_uint32, .offset = 28},
 };
-static struct type type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC = {
+struct type type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC = {
     "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC", KIND_RECORD, .size = 96, .align = 8,
         .count = 4,
     .fields = fields_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC};
@@ -2459,7 +2459,7 @@ static struct type type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC = {
 static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence[] = {
     {"value", &type_uint64, .offset = 0},
 };
-static struct type type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence = {
+struct type type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence = {
     "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence", KIND_RECORD, .size = 8,
         .align = 8, .count = 1,
     .fields = fields_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence};
@@ -2468,7 +2468,7 @@ static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params
     {"fence", &type_address, .offset = 0},
     {"reserved", &type_uint64, .offset = 0},
 };
-static struct type type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync = {
+struct type type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync = {
     "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync", KIND_RECORD, .size =
         8, .align = 8, .count = 2,
     .fields = fields_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync};
@@ -2476,7 +2476,7 @@ static struct type type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSyn
 static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex[] = {
     {"key", &type_uint64, .offset = 0},
 };
-static struct type type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex = {
+struct type type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex = {
     "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex", KIND_RECORD, .size =
         8, .align = 8, .count = 1,
     .fields = fields_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex};
@@ -2490,7 +2490,7 @@ static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params
     {"keyedMutex", &type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex, .offset = 16},
     {"reserved", &type_array12_of_uint32, .offset = 24},
 };
-static struct type type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params = {
+struct type type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params = {
     "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params", KIND_RECORD, .size = 72,
         .align = 8, .count = 4,
     .fields = fields_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params};
@@ -2500,7 +2500,7 @@ static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS[] = {
     {"flags", &type_uint32, .offset = 72},
     {"reserved", &type_array16_of_uint32, .offset = 76},
 };
-static struct type type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS = {
+struct type type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS = {
     "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS", KIND_RECORD, .size = 144, .align = 8,
         .count = 3,
     .fields = fields_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS};
@@ -2508,7 +2508,7 @@ static struct type type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS = {
 static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence[] = {
     {"value", &type_uint64, .offset = 0},
 };
-static struct type type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence = {
+struct type type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence = {
     "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence", KIND_RECORD, .size = 8,
         .align = 8, .count = 1,
     .fields = fields_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence};
@@ -2517,7 +2517,7 @@ static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_n
     {"fence", &type_address, .offset = 0},
     {"reserved", &type_uint64, .offset = 0},
 };
-static struct type type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync = {
+struct type type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync = {
     "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync", KIND_RECORD, .size = 8,
         .align = 8, .count = 2,
     .fields = fields_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync};
@@ -2526,7 +2526,7 @@ static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_k
     {"key", &type_uint64, .offset = 0},
     {"timeoutMs", &type_uint32, .offset = 8},
 };
-static struct type type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex = {
+struct type type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex = {
     "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex", KIND_RECORD, .size =
         16, .align = 8, .count = 2,
     .fields = fields_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex};
@@ -2540,7 +2540,7 @@ static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params[]
     {"keyedMutex", &type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex, .offset = 16},
     {"reserved", &type_array10_of_uint32, .offset = 32},
 };
-static struct type type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params = {
+struct type type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params = {
     "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params", KIND_RECORD, .size = 72, .align =
         8, .count = 4,
     .fields = fields_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params};
@@ -2550,7 +2550,7 @@ static const struct field fields_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS[] = {
     {"flags", &type_uint32, .offset = 72},
     {"reserved", &type_array16_of_uint32, .offset = 76},
 };
-static struct type type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS = {
+struct type type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS = {
     "cushim.driver.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS", KIND_RECORD, .size = 144, .align = 8,
         .count = 3,
     .fields = fields_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS};
@@ -2568,7 +2568,7 @@ static const struct field fields_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS[] = {
     {"paramsArray", &type_list_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS, .offset = 8, .length = 1},
     {"numExtSems", &type_uint32, .offset = 16},
 };
-static struct type type_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS = {
+struct type type_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS = {
     "cushim.driver.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS", KIND_RECORD, .size = 24, .align = 8, .count =
         3,
     .fields = fields_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS};
@@ -2580,7 +2580,7 @@ static const struct field fields_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2[] = {
     {"ctx", &type_CUcontext, .offset = 24},
     {"gCtx", &type_CUgreenCtx, .offset = 24},
 };
-static struct type type_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2 = {
+struct type type_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2 = {
     "cushim.driver.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2", KIND_RECORD, .size = 32, .align = 8,
         .count = 5,
     .fields = fields_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2};
@@ -2594,7 +2594,7 @@ static const struct field fields_CUDA_EXT_SEM_WAIT_NODE_PARAMS[] = {
     {"paramsArray", &type_list_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS, .offset = 8, .length = 1},
     {"numExtSems", &type_uint32, .offset = 16},
 };
-static struct type type_CUDA_EXT_SEM_WAIT_NODE_PARAMS = {
+struct type type_CUDA_EXT_SEM_WAIT_NODE_PARAMS = {
     "cushim.driver.CUDA_EXT_SEM_WAIT_NODE_PARAMS", KIND_RECORD, .size = 24, .align = 8, .count = 3,
     .fields = fields_CUDA_EXT_SEM_WAIT_NODE_PARAMS};
 
@@ -2605,12 +2605,12 @@ static const struct field fields_CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2[] = {
     {"ctx", &type_CUcontext, .offset = 24},
     {"gCtx", &type_CUgreenCtx, .offset = 24},
 };
-static struct type type_CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2 = {
+struct type type_CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2 = {
     "cushim.driver.CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2", KIND_RECORD, .size = 32, .align = 8, .count =
         5,
     .fields = fields_CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2};
 
-static struct type type_CUmemGenericAllocationHandle = {
+struct type type_CUmemGenericAllocationHandle = {
     "cushim.driver.CUmemGenericAllocationHandle", KIND_HANDLE, .size = 8, .align = 8};
 
 static const struct constant enumerators_CUmemAllocationHandleType[] = {
@@ -2621,7 +2621,7 @@ static const struct constant enumerators_CUmemAllocationHandleType[] = {
     {"CU_MEM_HANDLE_TYPE_FABRIC", 8},
     {"CU_MEM_HANDLE_TYPE_MAX", 2147483647},
 };
-static struct type type_CUmemAllocationHandleType = {
+struct type type_CUmemAllocationHandleType = {
     "cushim.driver.CUmemAllocationHandleType", KIND_ENUM, .size = 4, .align = 4, .count = 6,
     .enumerators = enumerators_CUmemAllocationHandleType};
 
@@ -2631,7 +2631,7 @@ static const struct constant enumerators_CUmemAccess_flags[] = {
     {"CU_MEM_ACCESS_FLAGS_PROT_READWRITE", 3},
     {"CU_MEM_ACCESS_FLAGS_PROT_MAX", 2147483647},
 };
-static struct type type_CUmemAccess_flags = {
+struct type type_CUmemAccess_flags = {
     "cushim.driver.CUmemAccess_flags", KIND_ENUM, .size = 4, .align = 4, .count = 4,
     .enumerators = enumerators_CUmemAccess_flags};
 
@@ -2646,7 +2646,7 @@ static const struct constant enumerators_CUmemLocationType[] = {
     {"CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN", 6},
     {"CU_MEM_LOCATION_TYPE_MAX", 2147483647},
 };
-static struct type type_CUmemLocationType = {
+struct type type_CUmemLocationType = {
     "cushim.driver.CUmemLocationType", KIND_ENUM, .size = 4, .align = 4, .count = 9,
     .enumerators = enumerators_CUmemLocationType};
 
@@ -2656,7 +2656,7 @@ static const struct constant enumerators_CUmemAllocationType[] = {
     {"CU_MEM_ALLOCATION_TYPE_MANAGED", 2},
     {"CU_MEM_ALLOCATION_TYPE_MAX", 2147483647},
 };
-static struct type type_CUmemAllocationType = {
+struct type type_CUmemAllocationType = {
     "cushim.driver.CUmemAllocationType", KIND_ENUM, .size = 4, .align = 4, .count = 4,
     .enumerators = enumerators_CUmemAllocationType};
 
@@ -2664,7 +2664,7 @@ static const struct constant enumerators_CUmemAllocationGranularity_flags[] = {
     {"CU_MEM_ALLOC_GRANULARITY_MINIMUM", 0},
     {"CU_MEM_ALLOC_GRANULARITY_RECOMMENDED", 1},
 };
-static struct type type_CUmemAllocationGranularity_flags = {
+struct type type_CUmemAllocationGranularity_flags = {
     "cushim.driver.CUmemAllocationGranularity_flags", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUmemAllocationGranularity_flags};
 
@@ -2672,14 +2672,14 @@ static const struct constant enumerators_CUmemRangeHandleType[] = {
     {"CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD", 1},
     {"CU_MEM_RANGE_HANDLE_TYPE_MAX", 2147483647},
 };
-static struct type type_CUmemRangeHandleType = {
+struct type type_CUmemRangeHandleType = {
     "cushim.driver.CUmemRangeHandleType", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUmemRangeHandleType};
 
 static const struct constant enumerators_CUmemRangeFlags[] = {
     {"CU_MEM_RANGE_FLAG_DMA_BUF_MAPPING_TYPE_PCIE", 1},
 };
-static struct type type_CUmemRangeFlags = {
+struct type type_CUmemRangeFlags = {
     "cushim.driver.CUmemRangeFlags", KIND_ENUM, .size = 4, .align = 4, .count = 1,
     .enumerators = enumerators_CUmemRangeFlags};
 
@@ -2687,7 +2687,7 @@ static const struct constant enumerators_CUarraySparseSubresourceType[] = {
     {"CU_ARRAY_SPARSE_SUBRESOURCE_TYPE_SPARSE_LEVEL", 0},
     {"CU_ARRAY_SPARSE_SUBRESOURCE_TYPE_MIPTAIL", 1},
 };
-static struct type type_CUarraySparseSubresourceType = {
+struct type type_CUarraySparseSubresourceType = {
     "cushim.driver.CUarraySparseSubresourceType", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUarraySparseSubresourceType};
 
@@ -2695,14 +2695,14 @@ static const struct constant enumerators_CUmemOperationType[] = {
     {"CU_MEM_OPERATION_TYPE_MAP", 1},
     {"CU_MEM_OPERATION_TYPE_UNMAP", 2},
 };
-static struct type type_CUmemOperationType = {
+struct type type_CUmemOperationType = {
     "cushim.driver.CUmemOperationType", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUmemOperationType};
 
 static const struct constant enumerators_CUmemHandleType[] = {
     {"CU_MEM_HANDLE_TYPE_GENERIC", 0},
 };
-static struct type type_CUmemHandleType = {
+struct type type_CUmemHandleType = {
     "cushim.driver.CUmemHandleType", KIND_ENUM, .size = 4, .align = 4, .count = 1,
     .enumerators = enumerators_CUmemHandleType};
 
@@ -2710,7 +2710,7 @@ static const struct field fields_CUarrayMapInfo_st_resource[] = {
     {"mipmap", &type_CUmipmappedArray, .offset = 0},
     {"array", &type_CUarray, .offset = 0},
 };
-static struct type type_CUarrayMapInfo_st_resource = {
+struct type type_CUarrayMapInfo_st_resource = {
     "cushim.driver.CUarrayMapInfo_st_resource", KIND_RECORD, .size = 8, .align = 8, .count = 2,
     .fields = fields_CUarrayMapInfo_st_resource};
 
@@ -2724,7 +2724,7 @@ static const struct field fields_CUarrayMapInfo_st_subresource_sparseLevel[] = {
     {"extentHeight", &type_uint32, .offset = 24},
     {"extentDepth", &type_uint32, .offset = 28},
 };
-static struct type type_CUarrayMapInfo_st_subresource_sparseLevel = {
+struct type type_CUarrayMapInfo_st_subresource_sparseLevel = {
     "cushim.driver.CUarrayMapInfo_st_subresource_sparseLevel", KIND_RECORD, .size = 32, .align = 4,
         .count = 8,
     .fields = fields_CUarrayMapInfo_st_subresource_sparseLevel};
@@ -2734,7 +2734,7 @@ static const struct field fields_CUarrayMapInfo_st_subresource_miptail[] = {
     {"offset", &type_uint64, .offset = 8},
     {"size", &type_uint64, .offset = 16},
 };
-static struct type type_CUarrayMapInfo_st_subresource_miptail = {
+struct type type_CUarrayMapInfo_st_subresource_miptail = {
     "cushim.driver.CUarrayMapInfo_st_subresource_miptail", KIND_RECORD, .size = 24, .align = 8,
         .count = 3,
     .fields = fields_CUarrayMapInfo_st_subresource_miptail};
@@ -2743,14 +2743,14 @@ static const struct field fields_CUarrayMapInfo_st_subresource[] = {
     {"sparseLevel", &type_CUarrayMapInfo_st_subresource_sparseLevel, .offset = 0},
     {"miptail", &type_CUarrayMapInfo_st_subresource_miptail, .offset = 0},
 };
-static struct type type_CUarrayMapInfo_st_subresource = {
+struct type type_CUarrayMapInfo_st_subresource = {
     "cushim.driver.CUarrayMapInfo_st_subresource", KIND_RECORD, .size = 32, .align = 8, .count = 2,
     .fields = fields_CUarrayMapInfo_st_subresource};
 
 static const struct field fields_CUarrayMapInfo_st_memHandle[] = {
     {"memHandle", &type_CUmemGenericAllocationHandle, .offset = 0},
 };
-static struct type type_CUarrayMapInfo_st_memHandle = {
+struct type type_CUarrayMapInfo_st_memHandle = {
     "cushim.driver.CUarrayMapInfo_st_memHandle", KIND_RECORD, .size = 8, .align = 8, .count = 1,
     .fields = fields_CUarrayMapInfo_st_memHandle};
 
@@ -2770,7 +2770,7 @@ static const struct field fields_CUarrayMapInfo[] = {
     {"flags", &type_uint32, .offset = 84},
     {"reserved", &type_array2_of_uint32, .offset = 88},
 };
-static struct type type_CUarrayMapInfo = {
+struct type type_CUarrayMapInfo = {
     "cushim.driver.CUarrayMapInfo", KIND_RECORD, .size = 96, .align = 8, .count = 11,
     .fields = fields_CUarrayMapInfo};
 
@@ -2778,7 +2778,7 @@ static const struct field fields_CUmemLocation_st_anonymous1_localized[] = {
     {"deviceId", &type_uint8, .offset = 0},
     {"localityDomainId", &type_uint8, .offset = 1},
 };
-static struct type type_CUmemLocation_st_anonymous1_localized = {
+struct type type_CUmemLocation_st_anonymous1_localized = {
     "cushim.driver.CUmemLocation_st_anonymous1_localized", KIND_RECORD, .size = 2, .align = 1,
         .count = 2,
     .fields = fields_CUmemLocation_st_anonymous1_localized};
@@ -2788,7 +2788,7 @@ static const struct field fields_CUmemLocation[] = {
     {"id", &type_int32, .offset = 4},
     {"localized", &type_CUmemLocation_st_anonymous1_localized, .offset = 4},
 };
-static struct type type_CUmemLocation = {
+struct type type_CUmemLocation = {
     "cushim.driver.CUmemLocation", KIND_RECORD, .size = 8, .align = 4, .count = 3,
     .fields = fields_CUmemLocation};
 
@@ -2796,7 +2796,7 @@ static const struct constant enumerators_CUmemAllocationCompType[] = {
     {"CU_MEM_ALLOCATION_COMP_NONE", 0},
     {"CU_MEM_ALLOCATION_COMP_GENERIC", 1},
 };
-static struct type type_CUmemAllocationCompType = {
+struct type type_CUmemAllocationCompType = {
     "cushim.driver.CUmemAllocationCompType", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUmemAllocationCompType};
 
@@ -2809,7 +2809,7 @@ static const struct field fields_CUmemAllocationProp_st_allocFlags[] = {
     {"usage", &type_uint16, .offset = 2},
     {"reserved", &type_bytes4, .offset = 4},
 };
-static struct type type_CUmemAllocationProp_st_allocFlags = {
+struct type type_CUmemAllocationProp_st_allocFlags = {
     "cushim.driver.CUmemAllocationProp_st_allocFlags", KIND_RECORD, .size = 8, .align = 2, .count =
         4,
     .fields = fields_CUmemAllocationProp_st_allocFlags};
@@ -2821,7 +2821,7 @@ static const struct field fields_CUmemAllocationProp[] = {
     {"win32HandleMetaData", &type_address, .offset = 16},
     {"allocFlags", &type_CUmemAllocationProp_st_allocFlags, .offset = 24},
 };
-static struct type type_CUmemAllocationProp = {
+struct type type_CUmemAllocationProp = {
     "cushim.driver.CUmemAllocationProp", KIND_RECORD, .size = 32, .align = 8, .count = 5,
     .fields = fields_CUmemAllocationProp};
 
@@ -2829,7 +2829,7 @@ static const struct constant enumerators_CUmulticastGranularity_flags[] = {
     {"CU_MULTICAST_GRANULARITY_MINIMUM", 0},
     {"CU_MULTICAST_GRANULARITY_RECOMMENDED", 1},
 };
-static struct type type_CUmulticastGranularity_flags = {
+struct type type_CUmulticastGranularity_flags = {
     "cushim.driver.CUmulticastGranularity_flags", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUmulticastGranularity_flags};
 
@@ -2839,7 +2839,7 @@ static const struct field fields_CUmulticastObjectProp[] = {
     {"handleTypes", &type_uint64, .offset = 16},
     {"flags", &type_uint64, .offset = 24},
 };
-static struct type type_CUmulticastObjectProp = {
+struct type type_CUmulticastObjectProp = {
     "cushim.driver.CUmulticastObjectProp", KIND_RECORD, .size = 32, .align = 8, .count = 4,
     .fields = fields_CUmulticastObjectProp};
 
@@ -2847,7 +2847,7 @@ static const struct field fields_CUmemAccessDesc[] = {
     {"location", &type_CUmemLocation, .offset = 0},
     {"flags", &type_CUmemAccess_flags, .offset = 8},
 };
-static struct type type_CUmemAccessDesc = {
+struct type type_CUmemAccessDesc = {
     "cushim.driver.CUmemAccessDesc", KIND_RECORD, .size = 12, .align = 4, .count = 2,
     .fields = fields_CUmemAccessDesc};
 
@@ -2862,7 +2862,7 @@ static const struct constant enumerators_CUgraphExecUpdateResult[] = {
     {"CU_GRAPH_EXEC_UPDATE_ERROR_UNSUPPORTED_FUNCTION_CHANGE", 7},
     {"CU_GRAPH_EXEC_UPDATE_ERROR_ATTRIBUTES_CHANGED", 8},
 };
-static struct type type_CUgraphExecUpdateResult = {
+struct type type_CUgraphExecUpdateResult = {
     "cushim.driver.CUgraphExecUpdateResult", KIND_ENUM, .size = 4, .align = 4, .count = 9,
     .enumerators = enumerators_CUgraphExecUpdateResult};
 
@@ -2871,7 +2871,7 @@ static const struct field fields_CUgraphExecUpdateResultInfo[] = {
     {"errorNode", &type_CUgraphNode, .offset = 8},
     {"errorFromNode", &type_CUgraphNode, .offset = 16},
 };
-static struct type type_CUgraphExecUpdateResultInfo = {
+struct type type_CUgraphExecUpdateResultInfo = {
     "cushim.driver.CUgraphExecUpdateResultInfo", KIND_RECORD, .size = 24, .align = 8, .count = 3,
     .fields = fields_CUgraphExecUpdateResultInfo};
 
@@ -2892,7 +2892,7 @@ static const struct constant enumerators_CUmemPool_attribute[] = {
     {"CU_MEMPOOL_ATTR_HW_DECOMPRESS_ENABLED", 14},
     {"CU_MEMPOOL_ATTR_LOCALITY_DOMAIN_ID", 15},
 };
-static struct type type_CUmemPool_attribute = {
+struct type type_CUmemPool_attribute = {
     "cushim.driver.CUmemPool_attribute", KIND_ENUM, .size = 4, .align = 4, .count = 15,
     .enumerators = enumerators_CUmemPool_attribute};
 
@@ -2909,14 +2909,14 @@ static const struct field fields_CUmemPoolProps[] = {
     {"gpuDirectRDMACapable", &type_uint8, .offset = 34},
     {"reserved", &type_bytes53, .offset = 35},
 };
-static struct type type_CUmemPoolProps = {
+struct type type_CUmemPoolProps = {
     "cushim.driver.CUmemPoolProps", KIND_RECORD, .size = 88, .align = 8, .count = 8,
     .fields = fields_CUmemPoolProps};
 
 static const struct field fields_CUmemPoolPtrExportData[] = {
     {"reserved", &type_bytes64, .offset = 0},
 };
-static struct type type_CUmemPoolPtrExportData = {
+struct type type_CUmemPoolPtrExportData = {
     "cushim.driver.CUmemPoolPtrExportData", KIND_RECORD, .size = 64, .align = 1, .count = 1,
     .fields = fields_CUmemPoolPtrExportData};
 
@@ -2924,7 +2924,7 @@ static const struct constant enumerators_CUmemcpyFlags[] = {
     {"CU_MEMCPY_FLAG_DEFAULT", 0},
     {"CU_MEMCPY_FLAG_PREFER_OVERLAP_WITH_COMPUTE", 1},
 };
-static struct type type_CUmemcpyFlags = {
+struct type type_CUmemcpyFlags = {
     "cushim.driver.CUmemcpyFlags", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUmemcpyFlags};
 
@@ -2935,7 +2935,7 @@ static const struct constant enumerators_CUmemcpySrcAccessOrder[] = {
     {"CU_MEMCPY_SRC_ACCESS_ORDER_ANY", 3},
     {"CU_MEMCPY_SRC_ACCESS_ORDER_MAX", 2147483647},
 };
-static struct type type_CUmemcpySrcAccessOrder = {
+struct type type_CUmemcpySrcAccessOrder = {
     "cushim.driver.CUmemcpySrcAccessOrder", KIND_ENUM, .size = 4, .align = 4, .count = 5,
     .enumerators = enumerators_CUmemcpySrcAccessOrder};
 
@@ -2945,7 +2945,7 @@ static const struct field fields_CUmemcpyAttributes[] = {
     {"dstLocHint", &type_CUmemLocation, .offset = 12},
     {"flags", &type_uint32, .offset = 20},
 };
-static struct type type_CUmemcpyAttributes = {
+struct type type_CUmemcpyAttributes = {
     "cushim.driver.CUmemcpyAttributes", KIND_RECORD, .size = 24, .align = 4, .count = 4,
     .fields = fields_CUmemcpyAttributes};
 
@@ -2954,7 +2954,7 @@ static const struct constant enumerators_CUmemcpy3DOperandType[] = {
     {"CU_MEMCPY_OPERAND_TYPE_ARRAY", 2},
     {"CU_MEMCPY_OPERAND_TYPE_MAX", 2147483647},
 };
-static struct type type_CUmemcpy3DOperandType = {
+struct type type_CUmemcpy3DOperandType = {
     "cushim.driver.CUmemcpy3DOperandType", KIND_ENUM, .size = 4, .align = 4, .count = 3,
     .enumerators = enumerators_CUmemcpy3DOperandType};
 
@@ -2963,7 +2963,7 @@ static const struct field fields_CUoffset3D[] = {
     {"y", &type_uint64, .offset = 8},
     {"z", &type_uint64, .offset = 16},
 };
-static struct type type_CUoffset3D = {
+struct type type_CUoffset3D = {
     "cushim.driver.CUoffset3D", KIND_RECORD, .size = 24, .align = 8, .count = 3,
     .fields = fields_CUoffset3D};
 
@@ -2972,7 +2972,7 @@ static const struct field fields_CUextent3D[] = {
     {"height", &type_uint64, .offset = 8},
     {"depth", &type_uint64, .offset = 16},
 };
-static struct type type_CUextent3D = {
+struct type type_CUextent3D = {
     "cushim.driver.CUextent3D", KIND_RECORD, .size = 24, .align = 8, .count = 3,
     .fields = fields_CUextent3D};
 
@@ -2982,7 +2982,7 @@ static const struct field fields_CUmemcpy3DOperand_st_op_ptr[] = {
     {"layerHeight", &type_uint64, .offset = 16},
     {"locHint", &type_CUmemLocation, .offset = 24},
 };
-static struct type type_CUmemcpy3DOperand_st_op_ptr = {
+struct type type_CUmemcpy3DOperand_st_op_ptr = {
     "cushim.driver.CUmemcpy3DOperand_st_op_ptr", KIND_RECORD, .size = 32, .align = 8, .count = 4,
     .fields = fields_CUmemcpy3DOperand_st_op_ptr};
 
@@ -2990,7 +2990,7 @@ static const struct field fields_CUmemcpy3DOperand_st_op_array[] = {
     {"array", &type_CUarray, .offset = 0},
     {"offset", &type_CUoffset3D, .offset = 8},
 };
-static struct type type_CUmemcpy3DOperand_st_op_array = {
+struct type type_CUmemcpy3DOperand_st_op_array = {
     "cushim.driver.CUmemcpy3DOperand_st_op_array", KIND_RECORD, .size = 32, .align = 8, .count = 2,
     .fields = fields_CUmemcpy3DOperand_st_op_array};
 
@@ -2998,7 +2998,7 @@ static const struct field fields_CUmemcpy3DOperand_st_op[] = {
     {"ptr", &type_CUmemcpy3DOperand_st_op_ptr, .offset = 0},
     {"array", &type_CUmemcpy3DOperand_st_op_array, .offset = 0},
 };
-static struct type type_CUmemcpy3DOperand_st_op = {
+struct type type_CUmemcpy3DOperand_st_op = {
     "cushim.driver.CUmemcpy3DOperand_st_op", KIND_RECORD, .size = 32, .align = 8, .count = 2,
     .fields = fields_CUmemcpy3DOperand_st_op};
 
@@ -3006,7 +3006,7 @@ static const struct field fields_CUmemcpy3DOperand[] = {
     {"type", &type_CUmemcpy3DOperandType, .offset = 0},
     {"op", &type_CUmemcpy3DOperand_st_op, .offset = 8},
 };
-static struct type type_CUmemcpy3DOperand = {
+struct type type_CUmemcpy3DOperand = {
     "cushim.driver.CUmemcpy3DOperand", KIND_RECORD, .size = 40, .align = 8, .count = 2,
     .fields = fields_CUmemcpy3DOperand};
 
@@ -3017,7 +3017,7 @@ static const struct field fields_CUDA_MEMCPY3D_BATCH_OP[] = {
     {"srcAccessOrder", &type_CUmemcpySrcAccessOrder, .offset = 104},
     {"flags", &type_uint32, .offset = 108},
 };
-static struct type type_CUDA_MEMCPY3D_BATCH_OP = {
+struct type type_CUDA_MEMCPY3D_BATCH_OP = {
     "cushim.driver.CUDA_MEMCPY3D_BATCH_OP", KIND_RECORD, .size = 112, .align = 8, .count = 5,
     .fields = fields_CUDA_MEMCPY3D_BATCH_OP};
 
@@ -3031,7 +3031,7 @@ static const struct field fields_CUDA_MEM_ALLOC_NODE_PARAMS[] = {
     {"bytesize", &type_uint64, .offset = 104},
     {"dptr", &type_CUdeviceptr, .offset = 112},
 };
-static struct type type_CUDA_MEM_ALLOC_NODE_PARAMS = {
+struct type type_CUDA_MEM_ALLOC_NODE_PARAMS = {
     "cushim.driver.CUDA_MEM_ALLOC_NODE_PARAMS", KIND_RECORD, .size = 120, .align = 8, .count = 5,
     .fields = fields_CUDA_MEM_ALLOC_NODE_PARAMS};
 
@@ -3042,14 +3042,14 @@ static const struct field fields_CUDA_MEM_ALLOC_NODE_PARAMS_v2[] = {
     {"bytesize", &type_uint64, .offset = 104},
     {"dptr", &type_CUdeviceptr, .offset = 112},
 };
-static struct type type_CUDA_MEM_ALLOC_NODE_PARAMS_v2 = {
+struct type type_CUDA_MEM_ALLOC_NODE_PARAMS_v2 = {
     "cushim.driver.CUDA_MEM_ALLOC_NODE_PARAMS_v2", KIND_RECORD, .size = 120, .align = 8, .count = 5,
     .fields = fields_CUDA_MEM_ALLOC_NODE_PARAMS_v2};
 
 static const struct field fields_CUDA_MEM_FREE_NODE_PARAMS[] = {
     {"dptr", &type_CUdeviceptr, .offset = 0},
 };
-static struct type type_CUDA_MEM_FREE_NODE_PARAMS = {
+struct type type_CUDA_MEM_FREE_NODE_PARAMS = {
     "cushim.driver.CUDA_MEM_FREE_NODE_PARAMS", KIND_RECORD, .size = 8, .align = 8, .count = 1,
     .fields = fields_CUDA_MEM_FREE_NODE_PARAMS};
 
@@ -3059,7 +3059,7 @@ static const struct constant enumerators_CUgraphMem_attribute[] = {
     {"CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT", 2},
     {"CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH", 3},
 };
-static struct type type_CUgraphMem_attribute = {
+struct type type_CUgraphMem_attribute = {
     "cushim.driver.CUgraphMem_attribute", KIND_ENUM, .size = 4, .align = 4, .count = 4,
     .enumerators = enumerators_CUgraphMem_attribute};
 
@@ -3068,7 +3068,7 @@ static const struct constant enumerators_CUgraphChildGraphNodeOwnership[] = {
     {"CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE", 1},
     {"CU_GRAPH_CHILD_GRAPH_OWNERSHIP_INVALID", -1},
 };
-static struct type type_CUgraphChildGraphNodeOwnership = {
+struct type type_CUgraphChildGraphNodeOwnership = {
     "cushim.driver.CUgraphChildGraphNodeOwnership", KIND_ENUM, .size = 4, .align = 4, .is_signed =
         true, .count = 3,
     .enumerators = enumerators_CUgraphChildGraphNodeOwnership};
@@ -3077,7 +3077,7 @@ static const struct field fields_CUDA_CHILD_GRAPH_NODE_PARAMS[] = {
     {"graph", &type_CUgraph, .offset = 0},
     {"ownership", &type_CUgraphChildGraphNodeOwnership, .offset = 8},
 };
-static struct type type_CUDA_CHILD_GRAPH_NODE_PARAMS = {
+struct type type_CUDA_CHILD_GRAPH_NODE_PARAMS = {
     "cushim.driver.CUDA_CHILD_GRAPH_NODE_PARAMS", KIND_RECORD, .size = 16, .align = 8, .count = 2,
     .fields = fields_CUDA_CHILD_GRAPH_NODE_PARAMS};
 
@@ -3086,14 +3086,14 @@ static const struct field fields_CUDA_EVENT_RECORD_NODE_PARAMS[] = {
     {"ctx", &type_CUcontext, .offset = 8},
     {"gCtx", &type_CUgreenCtx, .offset = 8},
 };
-static struct type type_CUDA_EVENT_RECORD_NODE_PARAMS = {
+struct type type_CUDA_EVENT_RECORD_NODE_PARAMS = {
     "cushim.driver.CUDA_EVENT_RECORD_NODE_PARAMS", KIND_RECORD, .size = 16, .align = 8, .count = 3,
     .fields = fields_CUDA_EVENT_RECORD_NODE_PARAMS};
 
 static const struct field fields_CUDA_EVENT_WAIT_NODE_PARAMS[] = {
     {"event", &type_CUevent, .offset = 0},
 };
-static struct type type_CUDA_EVENT_WAIT_NODE_PARAMS = {
+struct type type_CUDA_EVENT_WAIT_NODE_PARAMS = {
     "cushim.driver.CUDA_EVENT_WAIT_NODE_PARAMS", KIND_RECORD, .size = 8, .align = 8, .count = 1,
     .fields = fields_CUDA_EVENT_WAIT_NODE_PARAMS};
 
@@ -3118,7 +3118,7 @@ static const struct field fields_CUDA_MEMCPY_BATCH_NODE_PARAMS_V1[] = {
     {"ctx", &type_CUcontext, .offset = 56},
     {"gCtx", &type_CUgreenCtx, .offset = 56},
 };
-static struct type type_CUDA_MEMCPY_BATCH_NODE_PARAMS_V1 = {
+struct type type_CUDA_MEMCPY_BATCH_NODE_PARAMS_V1 = {
     "cushim.driver.CUDA_MEMCPY_BATCH_NODE_PARAMS_V1", KIND_RECORD, .size = 64, .align = 8, .count =
         9,
     .fields = fields_CUDA_MEMCPY_BATCH_NODE_PARAMS_V1};
@@ -3128,7 +3128,7 @@ static const struct constant enumerators_CUfabricCpyOperandType[] = {
     {"CU_FABRIC_COPY_OPERAND_TYPE_LOGICAL_ENDPOINT", 2},
     {"CU_FABRIC_COPY_OPERAND_TYPE_MAX", 2147483647},
 };
-static struct type type_CUfabricCpyOperandType = {
+struct type type_CUfabricCpyOperandType = {
     "cushim.driver.CUfabricCpyOperandType", KIND_ENUM, .size = 4, .align = 4, .count = 3,
     .enumerators = enumerators_CUfabricCpyOperandType};
 
@@ -3136,18 +3136,18 @@ static const struct field fields_CUfabricCpyOperand_st_op_ptr[] = {
     {"ptr", &type_CUdeviceptr, .offset = 0},
     {"locHint", &type_CUmemLocation, .offset = 8},
 };
-static struct type type_CUfabricCpyOperand_st_op_ptr = {
+struct type type_CUfabricCpyOperand_st_op_ptr = {
     "cushim.driver.CUfabricCpyOperand_st_op_ptr", KIND_RECORD, .size = 16, .align = 8, .count = 2,
     .fields = fields_CUfabricCpyOperand_st_op_ptr};
 
-static struct type type_CUlogicalEndpointId = {
+struct type type_CUlogicalEndpointId = {
     "cushim.driver.CUlogicalEndpointId", KIND_HANDLE, .size = 4, .align = 4};
 
 static const struct field fields_CUfabricCpyOperand_st_op_le[] = {
     {"id", &type_CUlogicalEndpointId, .offset = 0},
     {"offset", &type_cuuint64_t, .offset = 8},
 };
-static struct type type_CUfabricCpyOperand_st_op_le = {
+struct type type_CUfabricCpyOperand_st_op_le = {
     "cushim.driver.CUfabricCpyOperand_st_op_le", KIND_RECORD, .size = 16, .align = 8, .count = 2,
     .fields = fields_CUfabricCpyOperand_st_op_le};
 
@@ -3155,7 +3155,7 @@ static const struct field fields_CUfabricCpyOperand_st_op[] = {
     {"ptr", &type_CUfabricCpyOperand_st_op_ptr, .offset = 0},
     {"le", &type_CUfabricCpyOperand_st_op_le, .offset = 0},
 };
-static struct type type_CUfabricCpyOperand_st_op = {
+struct type type_CUfabricCpyOperand_st_op = {
     "cushim.driver.CUfabricCpyOperand_st_op", KIND_RECORD, .size = 16, .align = 8, .count = 2,
     .fields = fields_CUfabricCpyOperand_st_op};
 
@@ -3163,7 +3163,7 @@ static const struct field fields_CUfabricCpyOperand[] = {
     {"type", &type_CUfabricCpyOperandType, .offset = 0},
     {"op", &type_CUfabricCpyOperand_st_op, .offset = 8},
 };
-static struct type type_CUfabricCpyOperand = {
+struct type type_CUfabricCpyOperand = {
     "cushim.driver.CUfabricCpyOperand", KIND_RECORD, .size = 24, .align = 8, .count = 2,
     .fields = fields_CUfabricCpyOperand};
 
@@ -3173,7 +3173,7 @@ static const struct field fields_CUDA_FABRIC_COPY_BATCH_OP[] = {
     {"size", &type_uint64, .offset = 48},
     {"flags", &type_uint32, .offset = 56},
 };
-static struct type type_CUDA_FABRIC_COPY_BATCH_OP = {
+struct type type_CUDA_FABRIC_COPY_BATCH_OP = {
     "cushim.driver.CUDA_FABRIC_COPY_BATCH_OP", KIND_RECORD, .size = 64, .align = 8, .count = 4,
     .fields = fields_CUDA_FABRIC_COPY_BATCH_OP};
 
@@ -3188,7 +3188,7 @@ static const struct field fields_CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1[] = {
     {"ctx", &type_CUcontext, .offset = 24},
     {"gCtx", &type_CUgreenCtx, .offset = 24},
 };
-static struct type type_CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1 = {
+struct type type_CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1 = {
     "cushim.driver.CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1", KIND_RECORD, .size = 32, .align = 8,
         .count = 5,
     .fields = fields_CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1};
@@ -3224,7 +3224,7 @@ static const struct field fields_CUgraphNodeParams[] = {
     {"asBytes", &type_bytes232, .offset = 16},
     {"reserved2", &type_int64, .offset = 248},
 };
-static struct type type_CUgraphNodeParams = {
+struct type type_CUgraphNodeParams = {
     "cushim.driver.CUgraphNodeParams", KIND_RECORD, .size = 256, .align = 8, .count = 20,
     .fields = fields_CUgraphNodeParams};
 
@@ -3232,7 +3232,7 @@ static const struct constant enumerators_CUflushGPUDirectRDMAWritesOptions[] = {
     {"CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST", 1},
     {"CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_MEMOPS", 2},
 };
-static struct type type_CUflushGPUDirectRDMAWritesOptions = {
+struct type type_CUflushGPUDirectRDMAWritesOptions = {
     "cushim.driver.CUflushGPUDirectRDMAWritesOptions", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUflushGPUDirectRDMAWritesOptions};
 
@@ -3241,7 +3241,7 @@ static const struct constant enumerators_CUGPUDirectRDMAWritesOrdering[] = {
     {"CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER", 100},
     {"CU_GPU_DIRECT_RDMA_WRITES_ORDERING_ALL_DEVICES", 200},
 };
-static struct type type_CUGPUDirectRDMAWritesOrdering = {
+struct type type_CUGPUDirectRDMAWritesOrdering = {
     "cushim.driver.CUGPUDirectRDMAWritesOrdering", KIND_ENUM, .size = 4, .align = 4, .count = 3,
     .enumerators = enumerators_CUGPUDirectRDMAWritesOrdering};
 
@@ -3249,14 +3249,14 @@ static const struct constant enumerators_CUflushGPUDirectRDMAWritesScope[] = {
     {"CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER", 100},
     {"CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_ALL_DEVICES", 200},
 };
-static struct type type_CUflushGPUDirectRDMAWritesScope = {
+struct type type_CUflushGPUDirectRDMAWritesScope = {
     "cushim.driver.CUflushGPUDirectRDMAWritesScope", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUflushGPUDirectRDMAWritesScope};
 
 static const struct constant enumerators_CUflushGPUDirectRDMAWritesTarget[] = {
     {"CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX", 0},
 };
-static struct type type_CUflushGPUDirectRDMAWritesTarget = {
+struct type type_CUflushGPUDirectRDMAWritesTarget = {
     "cushim.driver.CUflushGPUDirectRDMAWritesTarget", KIND_ENUM, .size = 4, .align = 4, .count = 1,
     .enumerators = enumerators_CUflushGPUDirectRDMAWritesTarget};
 
@@ -3280,21 +3280,21 @@ static const struct constant enumerators_CUgraphDebugDot_flags[] = {
     {"CU_GRAPH_DEBUG_DOT_FLAGS_MEMCPY_BATCH_NODE_PARAMS", 65536},
     {"CU_GRAPH_DEBUG_DOT_FLAGS_FABRIC_CPY_BATCH_NODE_PARAMS", 131072},
 };
-static struct type type_CUgraphDebugDot_flags = {
+struct type type_CUgraphDebugDot_flags = {
     "cushim.driver.CUgraphDebugDot_flags", KIND_ENUM, .size = 4, .align = 4, .count = 18,
     .enumerators = enumerators_CUgraphDebugDot_flags};
 
 static const struct constant enumerators_CUuserObject_flags[] = {
     {"CU_USER_OBJECT_NO_DESTRUCTOR_SYNC", 1},
 };
-static struct type type_CUuserObject_flags = {
+struct type type_CUuserObject_flags = {
     "cushim.driver.CUuserObject_flags", KIND_ENUM, .size = 4, .align = 4, .count = 1,
     .enumerators = enumerators_CUuserObject_flags};
 
 static const struct constant enumerators_CUuserObjectRetain_flags[] = {
     {"CU_GRAPH_USER_OBJECT_MOVE", 1},
 };
-static struct type type_CUuserObjectRetain_flags = {
+struct type type_CUuserObjectRetain_flags = {
     "cushim.driver.CUuserObjectRetain_flags", KIND_ENUM, .size = 4, .align = 4, .count = 1,
     .enumerators = enumerators_CUuserObjectRetain_flags};
 
@@ -3304,7 +3304,7 @@ static const struct constant enumerators_CUgraphInstantiate_flags[] = {
     {"CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH", 4},
     {"CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY", 8},
 };
-static struct type type_CUgraphInstantiate_flags = {
+struct type type_CUgraphInstantiate_flags = {
     "cushim.driver.CUgraphInstantiate_flags", KIND_ENUM, .size = 4, .align = 4, .count = 4,
     .enumerators = enumerators_CUgraphInstantiate_flags};
 
@@ -3312,7 +3312,7 @@ static const struct constant enumerators_CUdeviceNumaConfig[] = {
     {"CU_DEVICE_NUMA_CONFIG_NONE", 0},
     {"CU_DEVICE_NUMA_CONFIG_NUMA_NODE", 1},
 };
-static struct type type_CUdeviceNumaConfig = {
+struct type type_CUdeviceNumaConfig = {
     "cushim.driver.CUdeviceNumaConfig", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUdeviceNumaConfig};
 
@@ -3324,7 +3324,7 @@ static const struct constant enumerators_CUprocessState[] = {
     {"CU_PROCESS_STATE_CHECKPOINTING", 4},
     {"CU_PROCESS_STATE_RESTORING", 5},
 };
-static struct type type_CUprocessState = {
+struct type type_CUprocessState = {
     "cushim.driver.CUprocessState", KIND_ENUM, .size = 4, .align = 4, .count = 6,
     .enumerators = enumerators_CUprocessState};
 
@@ -3333,12 +3333,12 @@ static const struct field fields_CUcheckpointCustomStoragePerDeviceData[] = {
     {"size", &type_uint64, .offset = 8},
     {"stream", &type_CUstream, .offset = 16},
 };
-static struct type type_CUcheckpointCustomStoragePerDeviceData = {
+struct type type_CUcheckpointCustomStoragePerDeviceData = {
     "cushim.driver.CUcheckpointCustomStoragePerDeviceData", KIND_RECORD, .size = 24, .align = 8,
         .count = 3,
     .fields = fields_CUcheckpointCustomStoragePerDeviceData};
 
-static struct type type_CUcheckpointOperationHandle = {
+struct type type_CUcheckpointOperationHandle = {
     "cushim.driver.CUcheckpointOperationHandle", KIND_HANDLE, .size = 8, .align = 8, .is_pointer =
         true};
 
@@ -3352,7 +3352,7 @@ static const struct field fields_CUcheckpointCustomStorageInfo[] = {
      1},
     {"deviceCount", &type_uint32, .offset = 16},
 };
-static struct type type_CUcheckpointCustomStorageInfo = {
+struct type type_CUcheckpointCustomStorageInfo = {
     "cushim.driver.CUcheckpointCustomStorageInfo", KIND_RECORD, .size = 24, .align = 8, .count = 3,
     .fields = fields_CUcheckpointCustomStorageInfo};
 
@@ -3365,7 +3365,7 @@ static const struct field fields_CUcheckpointLockArgs[] = {
     {"reserved0", &type_uint32, .offset = 4},
     {"reserved1", &type_array7_of_cuuint64_t, .offset = 8},
 };
-static struct type type_CUcheckpointLockArgs = {
+struct type type_CUcheckpointLockArgs = {
     "cushim.driver.CUcheckpointLockArgs", KIND_RECORD, .size = 64, .align = 8, .count = 3,
     .fields = fields_CUcheckpointLockArgs};
 
@@ -3380,7 +3380,7 @@ static const struct field fields_CUcheckpointCheckpointArgs[] = {
     {"customStorageInfo_out", &type_address, .offset = 0},
     {"reserved", &type_array8_of_cuuint64_t, .offset = 0},
 };
-static struct type type_CUcheckpointCheckpointArgs = {
+struct type type_CUcheckpointCheckpointArgs = {
     "cushim.driver.CUcheckpointCheckpointArgs", KIND_RECORD, .size = 64, .align = 8, .count = 2,
     .fields = fields_CUcheckpointCheckpointArgs};
 
@@ -3388,7 +3388,7 @@ static const struct field fields_CUcheckpointGpuPair[] = {
     {"oldUuid", &type_CUuuid, .offset = 0},
     {"newUuid", &type_CUuuid, .offset = 16},
 };
-static struct type type_CUcheckpointGpuPair = {
+struct type type_CUcheckpointGpuPair = {
     "cushim.driver.CUcheckpointGpuPair", KIND_RECORD, .size = 32, .align = 1, .count = 2,
     .fields = fields_CUcheckpointGpuPair};
 
@@ -3410,14 +3410,14 @@ static const struct field fields_CUcheckpointRestoreArgs[] = {
     {"reserved", &type_bytes44, .offset = 12},
     {"reserved1", &type_cuuint64_t, .offset = 56},
 };
-static struct type type_CUcheckpointRestoreArgs = {
+struct type type_CUcheckpointRestoreArgs = {
     "cushim.driver.CUcheckpointRestoreArgs", KIND_RECORD, .size = 64, .align = 8, .count = 6,
     .fields = fields_CUcheckpointRestoreArgs};
 
 static const struct field fields_CUcheckpointUnlockArgs[] = {
     {"reserved", &type_array8_of_cuuint64_t, .offset = 0},
 };
-static struct type type_CUcheckpointUnlockArgs = {
+struct type type_CUcheckpointUnlockArgs = {
     "cushim.driver.CUcheckpointUnlockArgs", KIND_RECORD, .size = 64, .align = 8, .count = 1,
     .fields = fields_CUcheckpointUnlockArgs};
 
@@ -3425,7 +3425,7 @@ static const struct constant enumerators_CUmoduleLoadingMode[] = {
     {"CU_MODULE_EAGER_LOADING", 1},
     {"CU_MODULE_LAZY_LOADING", 2},
 };
-static struct type type_CUmoduleLoadingMode = {
+struct type type_CUmoduleLoadingMode = {
     "cushim.driver.CUmoduleLoadingMode", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUmoduleLoadingMode};
 
@@ -3435,7 +3435,7 @@ static const struct constant enumerators_CUmemDecompressAlgorithm[] = {
     {"CU_MEM_DECOMPRESS_ALGORITHM_SNAPPY", 2},
     {"CU_MEM_DECOMPRESS_ALGORITHM_LZ4", 4},
 };
-static struct type type_CUmemDecompressAlgorithm = {
+struct type type_CUmemDecompressAlgorithm = {
     "cushim.driver.CUmemDecompressAlgorithm", KIND_ENUM, .size = 4, .align = 4, .count = 4,
     .enumerators = enumerators_CUmemDecompressAlgorithm};
 
@@ -3451,7 +3451,7 @@ static const struct field fields_CUmemDecompressParams[] = {
     {"algo", &type_CUmemDecompressAlgorithm, .offset = 40},
     {"padding", &type_bytes20, .offset = 44},
 };
-static struct type type_CUmemDecompressParams = {
+struct type type_CUmemDecompressParams = {
     "cushim.driver.CUmemDecompressParams", KIND_RECORD, .size = 64, .align = 8, .count = 7,
     .fields = fields_CUmemDecompressParams};
 
@@ -3461,7 +3461,7 @@ static const struct constant enumerators_CUcliqueType[] = {
     {"CU_CLIQUE_TYPE_UNICAST_LOGICAL_ENDPOINT", 2},
     {"CU_CLIQUE_TYPE_MULTICAST_LOGICAL_ENDPOINT", 3},
 };
-static struct type type_CUcliqueType = {
+struct type type_CUcliqueType = {
     "cushim.driver.CUcliqueType", KIND_ENUM, .size = 4, .align = 4, .count = 4,
     .enumerators = enumerators_CUcliqueType};
 
@@ -3469,7 +3469,7 @@ static const struct field fields_CUcliqueInfo[] = {
     {"type", &type_CUcliqueType, .offset = 0},
     {"id", &type_uint32, .offset = 4},
 };
-static struct type type_CUcliqueInfo = {
+struct type type_CUcliqueInfo = {
     "cushim.driver.CUcliqueInfo", KIND_RECORD, .size = 8, .align = 4, .count = 2,
     .fields = fields_CUcliqueInfo};
 
@@ -3477,14 +3477,14 @@ static const struct constant enumerators_CUlogicalEndpointIpcHandleType[] = {
     {"CU_LOGICAL_ENDPOINT_IPC_HANDLE_TYPE_NONE", 0},
     {"CU_LOGICAL_ENDPOINT_IPC_HANDLE_TYPE_FABRIC", 1},
 };
-static struct type type_CUlogicalEndpointIpcHandleType = {
+struct type type_CUlogicalEndpointIpcHandleType = {
     "cushim.driver.CUlogicalEndpointIpcHandleType", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUlogicalEndpointIpcHandleType};
 
 static const struct field fields_CUlogicalEndpointFabricHandle[] = {
     {"data", &type_bytes64, .offset = 0},
 };
-static struct type type_CUlogicalEndpointFabricHandle = {
+struct type type_CUlogicalEndpointFabricHandle = {
     "cushim.driver.CUlogicalEndpointFabricHandle", KIND_RECORD, .size = 64, .align = 1, .count = 1,
     .fields = fields_CUlogicalEndpointFabricHandle};
 
@@ -3493,7 +3493,7 @@ static const struct constant enumerators_CUlogicalEndpointType[] = {
     {"CU_LOGICAL_ENDPOINT_TYPE_UNICAST", 1},
     {"CU_LOGICAL_ENDPOINT_TYPE_MULTICAST", 2},
 };
-static struct type type_CUlogicalEndpointType = {
+struct type type_CUlogicalEndpointType = {
     "cushim.driver.CUlogicalEndpointType", KIND_ENUM, .size = 4, .align = 4, .count = 3,
     .enumerators = enumerators_CUlogicalEndpointType};
 
@@ -3501,14 +3501,14 @@ static const struct constant enumerators_CUlogicalEndpointFlag[] = {
     {"CU_LOGICAL_ENDPOINT_FLAG_NONE", 0},
     {"CU_LOGICAL_ENDPOINT_FLAG_COUNTED_OPS", 1},
 };
-static struct type type_CUlogicalEndpointFlag = {
+struct type type_CUlogicalEndpointFlag = {
     "cushim.driver.CUlogicalEndpointFlag", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUlogicalEndpointFlag};
 
 static const struct field fields_CUlogicalEndpointProp_struct_anonymous1_unicast[] = {
     {"device", &type_CUdevice, .offset = 0},
 };
-static struct type type_CUlogicalEndpointProp_struct_anonymous1_unicast = {
+struct type type_CUlogicalEndpointProp_struct_anonymous1_unicast = {
     "cushim.driver.CUlogicalEndpointProp_struct_anonymous1_unicast", KIND_RECORD, .size = 4,
         .align = 4, .count = 1,
     .fields = fields_CUlogicalEndpointProp_struct_anonymous1_unicast};
@@ -3516,7 +3516,7 @@ static struct type type_CUlogicalEndpointProp_struct_anonymous1_unicast = {
 static const struct field fields_CUlogicalEndpointProp_struct_anonymous1_multicast[] = {
     {"numDevices", &type_uint32, .offset = 0},
 };
-static struct type type_CUlogicalEndpointProp_struct_anonymous1_multicast = {
+struct type type_CUlogicalEndpointProp_struct_anonymous1_multicast = {
     "cushim.driver.CUlogicalEndpointProp_struct_anonymous1_multicast", KIND_RECORD, .size = 4,
         .align = 4, .count = 1,
     .fields = fields_CUlogicalEndpointProp_struct_anonymous1_multicast};
@@ -3529,7 +3529,7 @@ static const struct field fields_CUlogicalEndpointProp[] = {
     {"ipcHandleTypes", &type_uint32, .offset = 16},
     {"flags", &type_uint32, .offset = 20},
 };
-static struct type type_CUlogicalEndpointProp = {
+struct type type_CUlogicalEndpointProp = {
     "cushim.driver.CUlogicalEndpointProp", KIND_RECORD, .size = 24, .align = 8, .count = 6,
     .fields = fields_CUlogicalEndpointProp};
 
@@ -3538,7 +3538,7 @@ static const struct constant enumerators_CUgraphRecaptureStatus[] = {
     {"CU_GRAPH_RECAPTURE_INELIGIBLE_FOR_UPDATE", 1},
     {"CU_GRAPH_RECAPTURE_ERROR", 2},
 };
-static struct type type_CUgraphRecaptureStatus = {
+struct type type_CUgraphRecaptureStatus = {
     "cushim.driver.CUgraphRecaptureStatus", KIND_ENUM, .size = 4, .align = 4, .count = 3,
     .enumerators = enumerators_CUgraphRecaptureStatus};
 
@@ -3563,7 +3563,7 @@ static const struct parameter parameters_CUgraphRecaptureCallback[] = {
 static const struct callback callback_CUgraphRecaptureCallback = {
     (any_function)trampoline_CUgraphRecaptureCallback, &type_CUresult,
         parameters_CUgraphRecaptureCallback, 5};
-static struct type type_CUgraphRecaptureCallback = {
+struct type type_CUgraphRecaptureCallback = {
     "cushim.driver.CUgraphRecaptureCallback", KIND_HANDLE, .size = 8, .align = 8, .is_pointer =
         true,
     .callback = &callback_CUgraphRecaptureCallback};
@@ -3573,7 +3573,7 @@ static const struct constant enumerators_CUfunctionLoadingState[] = {
     {"CU_FUNCTION_LOADING_STATE_LOADED", 1},
     {"CU_FUNCTION_LOADING_STATE_MAX", 2},
 };
-static struct type type_CUfunctionLoadingState = {
+struct type type_CUfunctionLoadingState = {
     "cushim.driver.CUfunctionLoadingState", KIND_ENUM, .size = 4, .align = 4, .count = 3,
     .enumerators = enumerators_CUfunctionLoadingState};
 
@@ -3587,7 +3587,7 @@ static const struct constant enumerators_CUcoredumpSettings[] = {
     {"CU_COREDUMP_GENERATION_FLAGS", 7},
     {"CU_COREDUMP_MAX", 8},
 };
-static struct type type_CUcoredumpSettings = {
+struct type type_CUcoredumpSettings = {
     "cushim.driver.CUcoredumpSettings", KIND_ENUM, .size = 4, .align = 4, .count = 8,
     .enumerators = enumerators_CUcoredumpSettings};
 
@@ -3606,12 +3606,12 @@ static const struct constant enumerators_CUCoredumpGenerationFlags[] = {
     {"CU_COREDUMP_LOG_ONLY", -2147483648},
     {"CU_COREDUMP_LIGHTWEIGHT_FLAGS", 303},
 };
-static struct type type_CUCoredumpGenerationFlags = {
+struct type type_CUCoredumpGenerationFlags = {
     "cushim.driver.CUCoredumpGenerationFlags", KIND_ENUM, .size = 4, .align = 4, .is_signed = true,
         .count = 13,
     .enumerators = enumerators_CUCoredumpGenerationFlags};
 
-static struct type type_CUcoredumpCallbackHandle = {
+struct type type_CUcoredumpCallbackHandle = {
     "cushim.driver.CUcoredumpCallbackHandle", KIND_HANDLE, .size = 8, .align = 8, .is_pointer =
         true};
 
@@ -3629,19 +3629,19 @@ static const struct parameter parameters_CUcoredumpStatusCallback[] = {
 static const struct callback callback_CUcoredumpStatusCallback = {
     (any_function)trampoline_CUcoredumpStatusCallback, NULL, parameters_CUcoredumpStatusCallback,
         3};
-static struct type type_CUcoredumpStatusCallback = {
+struct type type_CUcoredumpStatusCallback = {
     "cushim.driver.CUcoredumpStatusCallback", KIND_HANDLE, .size = 8, .align = 8, .is_pointer =
         true,
     .callback = &callback_CUcoredumpStatusCallback};
 
-static struct type type_CUdevResourceDesc = {
+struct type type_CUdevResourceDesc = {
     "cushim.driver.CUdevResourceDesc", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
 static const struct constant enumerators_CUgreenCtxCreate_flags[] = {
     {"CU_GREEN_CTX_NONE", 0},
     {"CU_GREEN_CTX_DEFAULT_STREAM", 1},
 };
-static struct type type_CUgreenCtxCreate_flags = {
+struct type type_CUgreenCtxCreate_flags = {
     "cushim.driver.CUgreenCtxCreate_flags", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUgreenCtxCreate_flags};
 
@@ -3651,7 +3651,7 @@ static const struct constant enumerators_CUdevSmResourceGroup_flags[] = {
     {"CU_DEV_SM_RESOURCE_GROUP_LOCALITY_DOMAIN_ID", 2},
     {"CU_DEV_SM_RESOURCE_GROUP_LOCALITY_DOMAIN_SUPPLEMENTAL_SMS", 4},
 };
-static struct type type_CUdevSmResourceGroup_flags = {
+struct type type_CUdevSmResourceGroup_flags = {
     "cushim.driver.CUdevSmResourceGroup_flags", KIND_ENUM, .size = 4, .align = 4, .count = 4,
     .enumerators = enumerators_CUdevSmResourceGroup_flags};
 
@@ -3659,7 +3659,7 @@ static const struct constant enumerators_CUdevSmResourceSplitByCount_flags[] = {
     {"CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING", 1},
     {"CU_DEV_SM_RESOURCE_SPLIT_MAX_POTENTIAL_CLUSTER_SIZE", 2},
 };
-static struct type type_CUdevSmResourceSplitByCount_flags = {
+struct type type_CUdevSmResourceSplitByCount_flags = {
     "cushim.driver.CUdevSmResourceSplitByCount_flags", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUdevSmResourceSplitByCount_flags};
 
@@ -3669,7 +3669,7 @@ static const struct constant enumerators_CUdevResourceType[] = {
     {"CU_DEV_RESOURCE_TYPE_WORKQUEUE_CONFIG", 1000},
     {"CU_DEV_RESOURCE_TYPE_WORKQUEUE", 10000},
 };
-static struct type type_CUdevResourceType = {
+struct type type_CUdevResourceType = {
     "cushim.driver.CUdevResourceType", KIND_ENUM, .size = 4, .align = 4, .count = 4,
     .enumerators = enumerators_CUdevResourceType};
 
@@ -3680,7 +3680,7 @@ static const struct field fields_CUdevSmResource[] = {
     {"flags", &type_uint32, .offset = 12},
     {"localityDomainId", &type_uint32, .offset = 16},
 };
-static struct type type_CUdevSmResource = {
+struct type type_CUdevSmResource = {
     "cushim.driver.CUdevSmResource", KIND_RECORD, .size = 20, .align = 4, .count = 5,
     .fields = fields_CUdevSmResource};
 
@@ -3688,7 +3688,7 @@ static const struct constant enumerators_CUdevWorkqueueConfigScope[] = {
     {"CU_WORKQUEUE_SCOPE_DEVICE_CTX", 0},
     {"CU_WORKQUEUE_SCOPE_GREEN_CTX_BALANCED", 1},
 };
-static struct type type_CUdevWorkqueueConfigScope = {
+struct type type_CUdevWorkqueueConfigScope = {
     "cushim.driver.CUdevWorkqueueConfigScope", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUdevWorkqueueConfigScope};
 
@@ -3697,14 +3697,14 @@ static const struct field fields_CUdevWorkqueueConfigResource[] = {
     {"wqConcurrencyLimit", &type_uint32, .offset = 4},
     {"sharingScope", &type_CUdevWorkqueueConfigScope, .offset = 8},
 };
-static struct type type_CUdevWorkqueueConfigResource = {
+struct type type_CUdevWorkqueueConfigResource = {
     "cushim.driver.CUdevWorkqueueConfigResource", KIND_RECORD, .size = 12, .align = 4, .count = 3,
     .fields = fields_CUdevWorkqueueConfigResource};
 
 static const struct field fields_CUdevWorkqueueResource[] = {
     {"reserved", &type_bytes40, .offset = 0},
 };
-static struct type type_CUdevWorkqueueResource = {
+struct type type_CUdevWorkqueueResource = {
     "cushim.driver.CUdevWorkqueueResource", KIND_RECORD, .size = 40, .align = 1, .count = 1,
     .fields = fields_CUdevWorkqueueResource};
 
@@ -3719,7 +3719,7 @@ static const struct field fields_CU_DEV_SM_RESOURCE_GROUP_PARAMS[] = {
     {"localityDomainId", &type_uint32, .offset = 16},
     {"reserved", &type_array11_of_uint32, .offset = 20},
 };
-static struct type type_CU_DEV_SM_RESOURCE_GROUP_PARAMS = {
+struct type type_CU_DEV_SM_RESOURCE_GROUP_PARAMS = {
     "cushim.driver.CU_DEV_SM_RESOURCE_GROUP_PARAMS", KIND_RECORD, .size = 64, .align = 4, .count =
         6,
     .fields = fields_CU_DEV_SM_RESOURCE_GROUP_PARAMS};
@@ -3736,7 +3736,7 @@ static const struct field fields_CUdevResource[] = {
     {"_oversize", &type_bytes40, .offset = 96},
     {"nextResource", &type_address, .offset = 136},
 };
-static struct type type_CUdevResource = {
+struct type type_CUdevResource = {
     "cushim.driver.CUdevResource", KIND_RECORD, .size = 144, .align = 8, .count = 7,
     .fields = fields_CUdevResource};
 
@@ -3744,11 +3744,11 @@ static const struct constant enumerators_CUlogLevel[] = {
     {"CU_LOG_LEVEL_ERROR", 0},
     {"CU_LOG_LEVEL_WARNING", 1},
 };
-static struct type type_CUlogLevel = {
+struct type type_CUlogLevel = {
     "cushim.driver.CUlogLevel", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUlogLevel};
 
-static struct type type_CUlogsCallbackHandle = {
+struct type type_CUlogsCallbackHandle = {
     "cushim.driver.CUlogsCallbackHandle", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
 static struct type type_string = {
@@ -3769,18 +3769,18 @@ static const struct parameter parameters_CUlogsCallback[] = {
 };
 static const struct callback callback_CUlogsCallback = {
     (any_function)trampoline_CUlogsCallback, NULL, parameters_CUlogsCallback, 4};
-static struct type type_CUlogsCallback = {
+struct type type_CUlogsCallback = {
     "cushim.driver.CUlogsCallback", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true,
     .callback = &callback_CUlogsCallback};
 
-static struct type type_CUlogIterator = {
+struct type type_CUlogIterator = {
     "cushim.driver.CUlogIterator", KIND_HANDLE, .size = 4, .align = 4};
 
 static const struct constant enumerators_CUeglFrameType[] = {
     {"CU_EGL_FRAME_TYPE_ARRAY", 0},
     {"CU_EGL_FRAME_TYPE_PITCH", 1},
 };
-static struct type type_CUeglFrameType = {
+struct type type_CUeglFrameType = {
     "cushim.driver.CUeglFrameType", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUeglFrameType};
 
@@ -3788,7 +3788,7 @@ static const struct constant enumerators_CUeglResourceLocationFlags[] = {
     {"CU_EGL_RESOURCE_LOCATION_SYSMEM", 0},
     {"CU_EGL_RESOURCE_LOCATION_VIDMEM", 1},
 };
-static struct type type_CUeglResourceLocationFlags = {
+struct type type_CUeglResourceLocationFlags = {
     "cushim.driver.CUeglResourceLocationFlags", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUeglResourceLocationFlags};
 
@@ -3912,7 +3912,7 @@ static const struct constant enumerators_CUeglColorFormat[] = {
     {"CU_EGL_COLOR_FORMAT_UYVY_2020", 116},
     {"CU_EGL_COLOR_FORMAT_MAX", 117},
 };
-static struct type type_CUeglColorFormat = {
+struct type type_CUeglColorFormat = {
     "cushim.driver.CUeglColorFormat", KIND_ENUM, .size = 4, .align = 4, .count = 118,
     .enumerators = enumerators_CUeglColorFormat};
 
@@ -3926,7 +3926,7 @@ static const struct field fields_CUeglFrame_st_frame[] = {
     {"pArray", &type_array3_of_CUarray, .offset = 0},
     {"pPitch", &type_array3_of_address, .offset = 0},
 };
-static struct type type_CUeglFrame_st_frame = {
+struct type type_CUeglFrame_st_frame = {
     "cushim.driver.CUeglFrame_st_frame", KIND_RECORD, .size = 24, .align = 8, .count = 2,
     .fields = fields_CUeglFrame_st_frame};
 
@@ -3942,11 +3942,11 @@ static const struct field fields_CUeglFrame[] = {
     {"eglColorFormat", &type_CUeglColorFormat, .offset = 52},
     {"cuFormat", &type_CUarray_format, .offset = 56},
 };
-static struct type type_CUeglFrame = {
+struct type type_CUeglFrame = {
     "cushim.driver.CUeglFrame", KIND_RECORD, .size = 64, .align = 8, .count = 10,
     .fields = fields_CUeglFrame};
 
-static struct type type_CUeglStreamConnection = {
+struct type type_CUeglStreamConnection = {
     "cushim.driver.CUeglStreamConnection", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
 static const struct constant enumerators_CUGLDeviceList[] = {
@@ -3954,7 +3954,7 @@ static const struct constant enumerators_CUGLDeviceList[] = {
     {"CU_GL_DEVICE_LIST_CURRENT_FRAME", 2},
     {"CU_GL_DEVICE_LIST_NEXT_FRAME", 3},
 };
-static struct type type_CUGLDeviceList = {
+struct type type_CUGLDeviceList = {
     "cushim.driver.CUGLDeviceList", KIND_ENUM, .size = 4, .align = 4, .count = 3,
     .enumerators = enumerators_CUGLDeviceList};
 
@@ -3963,7 +3963,7 @@ static const struct constant enumerators_CUGLmap_flags[] = {
     {"CU_GL_MAP_RESOURCE_FLAGS_READ_ONLY", 1},
     {"CU_GL_MAP_RESOURCE_FLAGS_WRITE_DISCARD", 2},
 };
-static struct type type_CUGLmap_flags = {
+struct type type_CUGLmap_flags = {
     "cushim.driver.CUGLmap_flags", KIND_ENUM, .size = 4, .align = 4, .count = 3,
     .enumerators = enumerators_CUGLmap_flags};
 
@@ -3971,7 +3971,7 @@ static const struct constant enumerators_CUoutput_mode[] = {
     {"CU_OUT_KEY_VALUE_PAIR", 0},
     {"CU_OUT_CSV", 1},
 };
-static struct type type_CUoutput_mode = {
+struct type type_CUoutput_mode = {
     "cushim.driver.CUoutput_mode", KIND_ENUM, .size = 4, .align = 4, .count = 2,
     .enumerators = enumerators_CUoutput_mode};
 
@@ -3986,6 +3986,30 @@ static struct type type_list_of_int32 = {
 
 static struct type type_bool8 = {
     "bool8", KIND_BOOL, .size = 1, .align = 1};
+
+struct type type_EGLImageKHR = {
+    "cushim.driver.EGLImageKHR", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true,
+    .protocol = PROTOCOL_NUMBER};
+
+struct type type_EGLStreamKHR = {
+    "cushim.driver.EGLStreamKHR", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true,
+    .protocol = PROTOCOL_NUMBER};
+
+struct type type_EGLSyncKHR = {
+    "cushim.driver.EGLSyncKHR", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true,
+    .protocol = PROTOCOL_NUMBER};
+
+struct type type_EGLint = {
+    "cushim.driver.EGLint", KIND_HANDLE, .size = 4, .align = 4, .is_signed = true,
+    .protocol = PROTOCOL_NUMBER};
+
+struct type type_GLenum = {
+    "cushim.driver.GLenum", KIND_HANDLE, .size = 4, .align = 4,
+    .protocol = PROTOCOL_NUMBER};
+
+struct type type_GLuint = {
+    "cushim.driver.GLuint", KIND_HANDLE, .size = 4, .align = 4,
+    .protocol = PROTOCOL_NUMBER};
 
 /* Functions */
 
@@ -12774,6 +12798,12 @@ static const struct member members[] = {
     {"CUuserObject_flags_enum", &type_CUuserObject_flags, NULL, false},
     {"CUuuid", &type_CUuuid, NULL, false},
     {"CUuuid_st", &type_CUuuid, NULL, false},
+    {"EGLImageKHR", &type_EGLImageKHR, NULL, false},
+    {"EGLStreamKHR", &type_EGLStreamKHR, NULL, false},
+    {"EGLSyncKHR", &type_EGLSyncKHR, NULL, false},
+    {"EGLint", &type_EGLint, NULL, false},
+    {"GLenum", &type_GLenum, NULL, false},
+    {"GLuint", &type_GLuint, NULL, false},
     {"cl_context_flags", &type_cl_context_flags, NULL, false},
     {"cl_context_flags_enum", &type_cl_context_flags, NULL, false},
     {"cl_event_flags", &type_cl_event_flags, NULL, false},
@@ -13549,6 +13579,10 @@ static const char *const sentences[] = {
     "The Owned holds an object of kind 'gl resource', and ends it with cuGraphicsUnregisterResource",
 };
 
+static const struct written written[] = {
+    {0},
+};
+
 static const struct unbound unbound[] = {
     {0},
 };
@@ -13556,6 +13590,7 @@ static const struct unbound unbound[] = {
 struct library cuda_library = {
     .name = "cuda",
     .module = "cushim.driver",
+    .driver = &cuda_library,
     .status = &type_CUresult,
     .ok = CUDA_SUCCESS,
     .invalid = CUDA_ERROR_INVALID_VALUE,
@@ -13573,5 +13608,6 @@ struct library cuda_library = {
     .members = members,
     .member_count = sizeof members / sizeof *members,
     .constants = constants,
+    .written = written,
     .unbound = unbound,
 };

@@ -43,11 +43,11 @@ static const char *const docs_nvrtcResult[19] = {
     [9] = "Lowered names exist only once the program is compiled.",
     [10] = "This name expression was not added before the program was compiled.",
 };
-static struct type type_nvrtcResult = {
+struct type type_nvrtcResult = {
     "cushim.nvrtc.nvrtcResult", KIND_ENUM, .size = 4, .align = 4, .count = 19,
     .enumerators = enumerators_nvrtcResult, .docs = docs_nvrtcResult};
 
-static struct type type_nvrtcProgram = {
+struct type type_nvrtcProgram = {
     "cushim.nvrtc.nvrtcProgram", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true};
 
 static struct type type_int32 = {
@@ -67,7 +67,7 @@ static const struct field fields_nvrtcBundledHeadersInfo[] = {
     {"cudaVersionMinor", &type_int32, .offset = 28},
     {"numFiles", &type_uint32, .offset = 32},
 };
-static struct type type_nvrtcBundledHeadersInfo = {
+struct type type_nvrtcBundledHeadersInfo = {
     "cushim.nvrtc.nvrtcBundledHeadersInfo", KIND_RECORD, .size = 40, .align = 8, .count = 6,
     .fields = fields_nvrtcBundledHeadersInfo};
 
@@ -90,7 +90,7 @@ static const struct parameter parameters_nvrtcSetFlowCallback_callback[] = {
 static const struct callback callback_nvrtcSetFlowCallback_callback = {
     (any_function)trampoline_nvrtcSetFlowCallback_callback, &type_int32,
         parameters_nvrtcSetFlowCallback_callback, 2};
-static struct type type_nvrtcSetFlowCallback_callback = {
+struct type type_nvrtcSetFlowCallback_callback = {
     "cushim.nvrtc.nvrtcSetFlowCallback_callback", KIND_HANDLE, .size = 8, .align = 8, .is_pointer =
         true,
     .callback = &callback_nvrtcSetFlowCallback_callback};
@@ -535,6 +535,10 @@ static const char *const sentences[] = {
     "The Owned holds the callback, and cancels its further calls",
 };
 
+static const struct written written[] = {
+    {0},
+};
+
 static const struct unbound unbound[] = {
     {0},
 };
@@ -542,6 +546,7 @@ static const struct unbound unbound[] = {
 struct library nvrtc_library = {
     .name = "nvrtc",
     .module = "cushim.nvrtc",
+    .driver = &nvrtc_library,
     .status = &type_nvrtcResult,
     .ok = NVRTC_SUCCESS,
     .invalid = NVRTC_ERROR_INVALID_INPUT,
@@ -553,5 +558,6 @@ struct library nvrtc_library = {
     .members = members,
     .member_count = sizeof members / sizeof *members,
     .constants = constants,
+    .written = written,
     .unbound = unbound,
 };

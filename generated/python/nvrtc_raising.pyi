@@ -5,6 +5,7 @@ from cushim.raising._forms import answers as _a, keeps_none as _n, raises as _r
 load_library = _p.load_library
 has_function = _p.has_function
 function_pointers = _p.function_pointers
+sizeof = _p.sizeof
 unbound_functions = _p.unbound_functions
 
 NVRTC_INSTALL_HEADERS_SKIP_IF_EXISTS = _p.NVRTC_INSTALL_HEADERS_SKIP_IF_EXISTS

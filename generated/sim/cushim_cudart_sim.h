@@ -41,6 +41,9 @@
 #ifndef __CUDA_GL_INTEROP_H__
 #define CUSHIM_HAS___CUDA_GL_INTEROP_H__
 #endif
+#ifndef __LIBRARY_TYPES_H__
+#define CUSHIM_HAS___LIBRARY_TYPES_H__
+#endif
 
 #if !defined(__CUDA_EGL_INTEROP_H__) || defined(CUSHIM_HAS___CUDA_EGL_INTEROP_H__)
 
@@ -218,6 +221,102 @@ CUSHIM_LAYOUT(struct cudaEglFrame_st, 280, 8);
 typedef struct CUeglStreamConnection_st *cudaEglStreamConnection;
 #endif
 
+#if !defined(__LIBRARY_TYPES_H__) || defined(CUSHIM_HAS___LIBRARY_TYPES_H__)
+
+#ifndef CUSHIM_HAS_enum_cudaDataType_t
+#define CUSHIM_HAS_enum_cudaDataType_t
+enum cudaDataType_t {
+    CUDA_R_16F = 2,
+    CUDA_C_16F = 6,
+    CUDA_R_16BF = 14,
+    CUDA_C_16BF = 15,
+    CUDA_R_32F = 0,
+    CUDA_C_32F = 4,
+    CUDA_R_64F = 1,
+    CUDA_C_64F = 5,
+    CUDA_R_4I = 16,
+    CUDA_C_4I = 17,
+    CUDA_R_4U = 18,
+    CUDA_C_4U = 19,
+    CUDA_R_8I = 3,
+    CUDA_C_8I = 7,
+    CUDA_R_8U = 8,
+    CUDA_C_8U = 9,
+    CUDA_R_16I = 20,
+    CUDA_C_16I = 21,
+    CUDA_R_16U = 22,
+    CUDA_C_16U = 23,
+    CUDA_R_32I = 10,
+    CUDA_C_32I = 11,
+    CUDA_R_32U = 12,
+    CUDA_C_32U = 13,
+    CUDA_R_64I = 24,
+    CUDA_C_64I = 25,
+    CUDA_R_64U = 26,
+    CUDA_C_64U = 27,
+    CUDA_R_8F_E4M3 = 28,
+    CUDA_R_8F_UE4M3 = 28,
+    CUDA_R_8F_E5M2 = 29,
+    CUDA_R_8F_UE8M0 = 30,
+    CUDA_R_6F_E2M3 = 31,
+    CUDA_R_6F_E3M2 = 32,
+    CUDA_R_4F_E2M1 = 33,
+    CUDA_R_8F_UE5M3 = 34,
+};
+CUSHIM_LAYOUT(enum cudaDataType_t, 4, 4);
+#endif
+typedef enum cudaDataType_t cudaDataType;
+
+#ifndef CUSHIM_HAS_enum_cudaEmulationStrategy_t
+#define CUSHIM_HAS_enum_cudaEmulationStrategy_t
+enum cudaEmulationStrategy_t {
+    CUDA_EMULATION_STRATEGY_DEFAULT = 0,
+    CUDA_EMULATION_STRATEGY_PERFORMANT = 1,
+    CUDA_EMULATION_STRATEGY_EAGER = 2,
+};
+CUSHIM_LAYOUT(enum cudaEmulationStrategy_t, 4, 4);
+#endif
+typedef enum cudaEmulationStrategy_t cudaEmulationStrategy;
+
+#ifndef CUSHIM_HAS_enum_cudaEmulationMantissaControl_t
+#define CUSHIM_HAS_enum_cudaEmulationMantissaControl_t
+enum cudaEmulationMantissaControl_t {
+    CUDA_EMULATION_MANTISSA_CONTROL_DYNAMIC = 0,
+    CUDA_EMULATION_MANTISSA_CONTROL_FIXED = 1,
+};
+CUSHIM_LAYOUT(enum cudaEmulationMantissaControl_t, 4, 4);
+#endif
+typedef enum cudaEmulationMantissaControl_t cudaEmulationMantissaControl;
+
+#ifndef CUSHIM_HAS_enum_cudaEmulationSpecialValuesSupport_t
+#define CUSHIM_HAS_enum_cudaEmulationSpecialValuesSupport_t
+enum cudaEmulationSpecialValuesSupport_t {
+    CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_DEFAULT = 65535,
+    CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_NONE = 0,
+    CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_INFINITY = 1,
+    CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_NAN = 2,
+};
+CUSHIM_LAYOUT(enum cudaEmulationSpecialValuesSupport_t, 4, 4);
+#endif
+typedef enum cudaEmulationSpecialValuesSupport_t cudaEmulationSpecialValuesSupport;
+
+#ifndef CUSHIM_HAS_enum_libraryPropertyType_t
+#define CUSHIM_HAS_enum_libraryPropertyType_t
+enum libraryPropertyType_t {
+    MAJOR_VERSION = 0,
+    MINOR_VERSION = 1,
+    PATCH_LEVEL = 2,
+};
+CUSHIM_LAYOUT(enum libraryPropertyType_t, 4, 4);
+#endif
+typedef enum libraryPropertyType_t libraryPropertyType;
+typedef enum cudaDataType_t cudaDataType_t;
+typedef enum cudaEmulationStrategy_t cudaEmulationStrategy_t;
+typedef enum cudaEmulationMantissaControl_t cudaEmulationMantissaControl_t;
+typedef enum cudaEmulationSpecialValuesSupport_t cudaEmulationSpecialValuesSupport_t;
+typedef enum libraryPropertyType_t libraryPropertyType_t;
+#endif
+
 #if !defined(__CUDA_GL_INTEROP_H__) || defined(CUSHIM_HAS___CUDA_GL_INTEROP_H__)
 
 #ifndef CUSHIM_HAS_enum_cudaGLDeviceList
@@ -253,6 +352,9 @@ CUSHIM_LAYOUT(enum cudaGLMapFlags, 4, 4);
 #endif
 #ifndef __CUDA_GL_INTEROP_H__
 #define __CUDA_GL_INTEROP_H__
+#endif
+#ifndef __LIBRARY_TYPES_H__
+#define __LIBRARY_TYPES_H__
 #endif
 
 #if CUDART_VERSION != 13050

@@ -26,25 +26,30 @@ static bool is_input(const json_t *row)
     return python_is(row, "inout") || !(is_output(row) || python_is(row, "variant_size"));
 }
 
-/* A function that returns text gives it as its last output, after a status of success. */
+/* A function that returns text or a struct gives it as its last output, after a status of success.
+ */
 static const char *add_result(struct python *python, const json_t *function, json_t *rows)
 {
     if (get_flag(function, "returns_status"))
         return NULL;
-    const json_t *pointee = pointee_of(json_object_get(function, "result"));
-    if (!is_char(pointee) || !get_flag(pointee, "const"))
-        return "it returns neither a status nor text";
-    json_t *row =
-        json_pack("{sssO}", "name", "result", "type", python_plain_type(python, "string"));
+    const json_t *result = json_object_get(function, "result"), *pointee = pointee_of(result);
+    bool is_text = is_char(pointee) && get_flag(pointee, "const");
+    json_t *type = is_text || is_kind(result, "record") ? python_type(python, result, NULL) : NULL;
+    if (!type)
+        return "it returns no status, text or struct";
+    json_t *row = json_pack("{sssO}", "name", "result", "type", type);
     python_set_word(python, row, "role", "result");
     json_array_append_new(rows, row);
     return NULL;
 }
 
-/* Where an input is the object's key, as a device is of its context, Python owns the output. */
-static const char *owned_parameter(const json_t *function, const json_t *rows)
+/* Where an input is the object's key, as a device is of its context, Python owns the output. Where
+ * the key is a field of an output, Python owns that struct. */
+static const char *owned_parameter(struct arena *arena, const json_t *function, const json_t *rows)
 {
     const char *handle = get_string(json_object_get(function, "owned"), "handle"), *output = NULL;
+    if (handle)
+        handle = arena_strndup(arena, handle, strcspn(handle, "-"));
     size_t i = 0;
     json_t *row = NULL;
     json_array_foreach (rows, i, row) {
@@ -56,9 +61,9 @@ static const char *owned_parameter(const json_t *function, const json_t *rows)
     return output ? output : handle;
 }
 
-static void sort_parameters(json_t *bound, const json_t *function)
+static void sort_parameters(struct arena *arena, json_t *bound, const json_t *function)
 {
-    const char *handle = owned_parameter(function, json_object_get(bound, "rows"));
+    const char *handle = owned_parameter(arena, function, json_object_get(bound, "rows"));
     json_int_t optional = 0;
     size_t i = 0;
     json_t *row = NULL;
@@ -134,7 +139,10 @@ static void add_function(struct python *python, const json_t *function, const js
         json_object_set(bound, copied[i], json_object_get(function, copied[i]));
     set_flag(bound, "has_owned_form",
              get_flag(function, "owned_shim") || get_flag(function, "closure_shim"));
-    sort_parameters(bound, function);
+    sort_parameters(python->pass->arena, bound, function);
+    if (is_kind(json_object_get(function, "result"), "record"))
+        json_object_set(bound, "returned",
+                        json_object_get(json_object_get(function, "result"), "spelling"));
     python_add_effect(bound, function);
     append_to(python->output, "bound", bound);
     add_members(python, bound, function);

@@ -59,6 +59,16 @@ static const char *role_of_pointer(const json_t *type, const json_t *rule)
     return is_kind(pointee, "record") || get_string(rule, "direction") ? "reference" : NULL;
 }
 
+/* "as" names the pointer itself, unless that leads to an output or to a list of memory. */
+static const char *role_as_told(const json_t *type, const json_t *rule)
+{
+    if (member_is(rule, "direction", "out"))
+        return "out";
+    if (!member_is(rule, "as", "memory") || !is_kind(pointee_of(type), "pointer"))
+        return "value";
+    return has_length(type, rule) ? "list" : NULL;
+}
+
 static json_t *type_for_role(struct python *python, const json_t *type, const char *role,
                              const char *hint)
 {
@@ -97,7 +107,7 @@ static const char *add_row(struct signature *signature, const json_t *parameter,
     if (!role && is_kind(pointee_of(type), "function"))
         role = "callback";
     else if (!role)
-        role = is_pointer && !as ? role_of_pointer(type, rule) : "value";
+        role = !is_pointer ? "value" : as ? role_as_told(type, rule) : role_of_pointer(type, rule);
     if (!role)
         return arena_printf(arena, "the spec gives no length for '%s'", name);
     json_t *shown = as ? python_plain_type(python, as)

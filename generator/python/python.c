@@ -80,6 +80,7 @@ void python_decorate(struct pass *pass)
     python_add_help(&python);
     add_constants(&python);
     python_add_former_names(&python);
+    python_add_borrowed_names(&python);
     add_skipped(&python);
     sort_members(&python);
     python_report_unused_rules(&python);

@@ -58,9 +58,18 @@ json_t *python_type(struct python *python, const json_t *type, const char *hint)
 /* By a typedef's name, or by one of the spec's own words such as "flag" or "int[]". */
 json_t *python_named_type(struct python *python, const char *name, const json_t *at);
 json_t *python_plain_type(struct python *python, const char *kind);
+/* A class of this name that holds a value of the plain type. */
+void python_number_class(struct python *python, const char *name, const json_t *plain);
 json_t *python_list_type(struct python *python, json_t *element);
 void python_add_member(struct python *python, const char *name, const char *key, json_t *row);
 void python_export_types(struct python *python);
+
+/* borrowed.c */
+
+/* A row that only names a class of the driver's module. */
+json_t *python_driver_type(struct python *python, const char *name, const json_t *at);
+void python_add_base(struct python *python, json_t *row);
+void python_add_borrowed_names(struct python *python);
 
 /* records.c */
 

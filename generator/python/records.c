@@ -5,8 +5,11 @@ static json_t *field_type(struct python *python, const json_t *type, const json_
                           const char *hint)
 {
     const json_t *pointee = json_object_get(type, "pointee");
-    if (get_string(rule, "as"))
-        return python_plain_type(python, get_string(rule, "as"));
+    const char *as = get_string(rule, "as");
+    if (as && strcmp(as, "memory") == 0 && is_kind(pointee, "pointer"))
+        return python_list_type(python, python_plain_type(python, as));
+    if (as)
+        return python_plain_type(python, as);
     if (!pointee || is_handle(type) || is_char(pointee) ||
         (is_kind(pointee, "pointer") && !is_handle(pointee)))
         return python_type(python, type, hint);

@@ -124,9 +124,10 @@ static void link_kernel(struct python *python, json_t *items, size_t index, cons
         return;
     json_t *kernel = json_array_get(items, index + distance);
     const json_t *type = json_object_get(kernel, "type");
-    if (!python_is(json_object_get(row, "type"), "arguments") || !python_is(type, "handle")) {
+    if (!python_is(json_object_get(row, "type"), "arguments") ||
+        !(python_is(type, "handle") || python_is(type, "address"))) {
         pass_error(python->pass, name,
-                   "\"kernel\" is for a kernel's arguments, and names a handle");
+                   "\"kernel\" is for a kernel's arguments, and names a handle or an address");
         return;
     }
     set_integer(row, "kernel", distance);

@@ -71,10 +71,19 @@ static json_t *scalar(struct python *python, const char *kind, json_int_t size, 
     return is_new ? finish(python, row) : row;
 }
 
+static void set_protocol(struct python *python, json_t *row, const char *protocol)
+{
+    set_string(row, "protocol", text_upper(python->pass->arena, protocol));
+    json_object_set_new(row, "speaks", json_pack("{sb}", protocol, true));
+}
+
 json_t *python_plain_type(struct python *python, const char *kind)
 {
     bool is_new = false;
-    json_t *row = start(python, kind, kind, POINTER_SIZE, &is_new);
+    bool is_memory = strcmp(kind, "memory") == 0; /* an address that may be the device's */
+    json_t *row = start(python, kind, is_memory ? "address" : kind, POINTER_SIZE, &is_new);
+    if (is_new && is_memory)
+        set_protocol(python, row, "device_memory");
     return is_new ? finish(python, row) : row;
 }
 
@@ -114,15 +123,30 @@ void python_add_member(struct python *python, const char *name, const char *key,
     if (json_object_get(python->members, name))
         return;
     json_t *member = json_pack("{sssO}", "name", name, key, row);
-    set_flag(member, "alias", strcmp(name, get_string(row, "id")) != 0);
+    set_flag(member, "alias",
+             strcmp(name, get_string(row, "id")) != 0 || get_flag(row, "is_borrowed"));
     json_object_set_new(python->members, name, member);
 }
 
 static json_t *finish_class(struct python *python, json_t *row)
 {
     set_flag(row, "has_class", true);
+    set_flag(row, "shared", !get_flag(python->section, "driver_module"));
+    python_add_base(python, row);
     python_add_member(python, get_string(row, "id"), "class", row);
     return finish(python, row);
+}
+
+void python_number_class(struct python *python, const char *name, const json_t *plain)
+{
+    bool is_new = false;
+    json_t *row = start(python, name, "handle", get_integer(plain, "size"), &is_new);
+    if (!is_new)
+        return;
+    set_flag(row, "signed", get_flag(plain, "signed"));
+    set_flag(row, "pointer", python_is(plain, "address"));
+    set_protocol(python, row, "number");
+    finish_class(python, row);
 }
 
 static bool is_versioned(const char *name)
@@ -211,14 +235,23 @@ static json_t *handle(struct python *python, const json_t *type, const char *nam
 
     const json_t *rule = json_object_get(json_object_get(python->section, "types"), name);
     const char *protocol = get_string(rule, "protocol"), *other = get_string(rule, "accepts");
-    if (protocol) {
-        set_string(row, "protocol", text_upper(python->pass->arena, protocol));
-        json_object_set_new(row, "speaks", json_pack("{sb}", protocol, true));
-    }
+    if (protocol)
+        set_protocol(python, row, protocol);
     json_t *accepted = other ? python_named_type(python, other, rule) : NULL;
     if (get_flag(accepted, "finished"))
         json_object_set(row, "element", accepted);
     return finish_class(python, row);
+}
+
+/* The first typedef of a pointer to this struct, for where a header spells the pointer out. */
+static const char *pointer_typedef(const struct python *python, const char *tag)
+{
+    const char *name = NULL;
+    json_t *entry = NULL;
+    json_object_foreach (python->pass->typedefs, name, entry)
+        if (member_is(json_object_get(json_object_get(entry, "type"), "pointee"), "record", tag))
+            return name;
+    return NULL;
 }
 
 json_t *python_type(struct python *python, const json_t *type, const char *hint)
@@ -238,6 +271,9 @@ json_t *python_type(struct python *python, const json_t *type, const char *hint)
         return array(python, type);
     if (!pointee)
         return NULL;
+    if (get_flag(pointee, "opaque") &&
+        (name = pointer_typedef(python, get_string(pointee, "record"))))
+        return handle(python, type, handle_name(python, name));
     return python_plain_type(python,
                              is_char(pointee) && get_flag(pointee, "const") ? "string" : "address");
 }
@@ -265,6 +301,8 @@ json_t *python_named_type(struct python *python, const char *name, const json_t 
             return scalar(python, words[i].kind, words[i].size, words[i].is_signed);
     if (strcmp(name, "address") == 0 || strcmp(name, "string") == 0)
         return python_plain_type(python, name);
+    if (text_starts_with(name, "driver."))
+        return python_driver_type(python, name + strlen("driver."), at);
     if (text_ends_with(name, "[]")) {
         const char *element = arena_strndup(python->pass->arena, name, strlen(name) - 2);
         return python_list_type(python, python_named_type(python, element, at));
@@ -281,7 +319,7 @@ void python_export_types(struct python *python)
     const char *name = NULL;
     json_t *entry = NULL;
     json_object_foreach (json_object_get(python->section, "types"), name, entry)
-        if (pass_applies(python->pass, entry))
+        if (pass_applies(python->pass, entry) && !get_flag(entry, "optional"))
             pass_typedef(python->pass, name, entry);
     json_object_foreach (python->pass->typedefs, name, entry) {
         json_t *row = is_standard(name) ? NULL : typedef_type(python, entry);

@@ -11,10 +11,8 @@ source "$(dirname "$0")/../../scripts/common.sh"
 help_if_asked "$@"
 (($#)) || set -- "${cuda_releases[@]}"
 
-need_packages python3-dev
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-read -ra python_flags <<<"$(/usr/bin/python3-config --includes)"
 mapfile -t simulator < <(find "$root/simulator" -name '*.c' ! -name windows.c)
 flags=(-std=c11 -D_GNU_SOURCE -Wall -Wextra -Werror)
 
@@ -39,14 +37,14 @@ check_targets() {
         generate "$1" $spec standalone --standalone
         compile "$1" -Wpedantic -fsyntax-only "$at/c/cushim_$spec"{,_dropin}.c
         gcc "${flags[@]}" -Wpedantic -fsyntax-only "$at/standalone/cushim_$spec.c"
+        generate "$1" $spec python --target python
+        compile "$1" -fsyntax-only -I "$root/bindings/python/native" -I "$at/c" \
+            "$at/python/cushim_${spec}_python.c"
     done
     generate "$1" cuda sim --target sim
     generate "$1" cudart sim --target sim
     compile "$1" -fsyntax-only -I "$root/simulator" -I "$root/simulator/include" -I "$at/sim" \
         "$at"/sim/*.c "${simulator[@]}"
-    generate "$1" cuda python --target python
-    compile "$1" -fsyntax-only "${python_flags[@]}" -I "$root/bindings/python/native" -I "$at/c" \
-        "$at"/python/*.c
     compile "$1" -c "$at/c/cushim_cuda.c" -o "$at/shims.o"
     nm --extern-only --defined-only --format=just-symbols "$at/shims.o" | sort >"$at/exports"
 }

@@ -3,6 +3,7 @@
 #include "library.h"
 
 #include "base/errors.h"
+#include "base/lazy.h"
 #include "calls/binding.h"
 #include "calls/shim.h"
 #include "values/enum.h"
@@ -53,6 +54,9 @@ static PyObject *library_names(PyObject *self, PyObject *Py_UNUSED(unused))
     for (const struct constant *constant = library->constants; names && constant->name; constant++)
         if (!append_name(names, constant->name))
             Py_CLEAR(names);
+    for (const struct written *written = library->written; names && written->name; written++)
+        if (!append_name(names, written->name))
+            Py_CLEAR(names);
     return names;
 }
 
@@ -73,6 +77,14 @@ static PyTypeObject *class_of(struct type *type)
                                        : handle_class_of(type);
 }
 
+static PyObject *import_written(const struct written *written)
+{
+    PyObject *module = PyImport_ImportModule(written->module);
+    PyObject *value = module ? PyObject_GetAttrString(module, written->name) : NULL;
+    Py_XDECREF(module);
+    return value;
+}
+
 static PyObject *make(PyObject *self, const char *name)
 {
     const struct library_object *object = (struct library_object *)self;
@@ -84,6 +96,9 @@ static PyObject *make(PyObject *self, const char *name)
     for (const struct constant *constant = library->constants; constant->name; constant++)
         if (strcmp(constant->name, name) == 0)
             return PyLong_FromLongLong(constant->value);
+    for (const struct written *written = library->written; written->name; written++)
+        if (strcmp(written->name, name) == 0)
+            return import_written(written);
     if (strcmp(name, "__all__") == 0)
         return library_names(self, NULL);
     for (const struct unbound *unbound = library->unbound; unbound->name; unbound++)
@@ -167,6 +182,17 @@ static PyObject *library_unbound(PyObject *self, PyObject *Py_UNUSED(unused))
     return reasons;
 }
 
+static PyObject *library_sizeof(PyObject *Py_UNUSED(self), PyObject *given)
+{
+    PyTypeObject *class = PyType_Check(given) ? (PyTypeObject *)given : NULL;
+    PyTypeObject *base =
+        class && PyType_IsSubtype(class, &record_class) ? &record_class : &handle_class;
+    if (!class || class == base || !PyType_IsSubtype(class, base))
+        return PyErr_Format(PyExc_TypeError, "%R is not the class of a struct or handle", given);
+    const struct type *type = class_type(class, base);
+    return type ? PyLong_FromSize_t(type->size) : NULL;
+}
+
 static void library_dealloc(PyObject *self)
 {
     Py_DECREF(((struct library_object *)self)->globals);
@@ -184,6 +210,8 @@ static PyMethodDef methods[] = {
      "has_function(name, /)\n--\n\nWhether the installed library has this function."},
     {"function_pointers", library_pointers, METH_NOARGS,
      "The address of each function's shim, by name; 0 where the library lacks the function."},
+    {"sizeof", library_sizeof, METH_O,
+     "sizeof(objType, /)\n--\n\nThe size in C of a struct's or handle's class."},
     {"unbound_functions", library_unbound, METH_NOARGS,
      "The header's functions that the module lacks, each with the reason."},
     {0},

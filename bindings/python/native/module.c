@@ -21,9 +21,9 @@
     Py_STRINGIFY(CUSHIM_VERSION_MAJOR) "." Py_STRINGIFY(CUSHIM_VERSION_MINOR) "." Py_STRINGIFY( \
         CUSHIM_VERSION_PATCH)
 
-extern struct library cuda_library, nvrtc_library;
+extern struct library cuda_library, cudart_library, nvrtc_library;
 
-static struct library *const libraries[] = {&cuda_library, &nvrtc_library, NULL};
+static struct library *const libraries[] = {&cuda_library, &cudart_library, &nvrtc_library, NULL};
 
 static PyObject *open_library(PyObject *Py_UNUSED(self), PyObject *arguments, PyObject *keywords)
 {

@@ -43,7 +43,7 @@ enum kind {
     KIND_ARGUMENTS, /* a kernel's arguments */
 };
 
-/* What else a handle takes in place of itself. */
+/* What else a handle or an address takes in place of itself. */
 enum protocol { PROTOCOL_NONE, PROTOCOL_NUMBER, PROTOCOL_STREAM, PROTOCOL_DEVICE_MEMORY };
 
 struct constant {
@@ -58,6 +58,7 @@ struct type {
     uint32_t size, align;
     uint32_t count;       /* of elements, fields or enumerators */
     struct type *element; /* of an array or list; for a handle, another that it accepts */
+    struct type *base;    /* of a handle or enum: the driver's type for the same thing, or NULL */
     const struct field *fields;
     const struct constant *enumerators;
     const char *const *docs;         /* of each enumerator; it, or any of them, may be NULL */
@@ -180,12 +181,18 @@ struct member {
     bool owned;
 };
 
+/* A name that the module takes from one that is written in Python. */
+struct written {
+    const char *name, *module;
+};
+
 struct unbound {
     const char *name, *reason;
 };
 
 struct library {
     const char *name, *module;
+    struct library *driver; /* which answers the queries below; the library itself if no other */
     struct type *status;
     int64_t ok, invalid;
     const char *per_thread_switch; /* an environment variable, or NULL */
@@ -202,6 +209,7 @@ struct library {
     const struct member *members; /* sorted by name */
     size_t member_count;
     const struct constant *constants; /* ends with a NULL name */
+    const struct written *written;    /* likewise */
     const struct unbound *unbound;    /* likewise */
     _Atomic int per_thread;           /* 0 until the switch is read, then 1 + its value */
 };

@@ -48,7 +48,7 @@ def test_what_cannot_be_bound_is_listed_with_its_reason(generate, tmp_path):
     assert """{"toy_sum", "the spec gives no length for 'values'"}""" in tables
     assert """{"toy_list", "the spec does not say whether 'count' counts 'toys'"}""" in tables
     assert """{"toy_wide", "Python cannot represent the type of 'value'"}""" in tables
-    assert """{"toy_count", "it returns neither a status nor text"}""" in tables
+    assert """{"toy_count", "it returns no status, text or struct"}""" in tables
 
 
 def test_types_and_the_most_specific_rule_decide(generate, tmp_path):

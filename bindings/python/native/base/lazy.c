@@ -53,7 +53,7 @@ struct type *class_type(PyTypeObject *class, const PyTypeObject *base)
     PyTypeObject *ours = class;
     while (ours->tp_flags & Py_TPFLAGS_HEAPTYPE)
         ours = ours->tp_base;
-    if (ours->tp_base == base)
+    if (ours != base && PyType_IsSubtype(ours, (PyTypeObject *)base))
         return ((struct typed_class *)ours)->type;
     PyErr_Format(PyExc_TypeError, "cannot create '%s' instances", class->tp_name);
     return NULL;

@@ -24,12 +24,13 @@ static uint64_t stream_of(struct library *library, const struct frame *frame)
 
 static bool keep_on_stream(struct library *library, const struct frame *frame, struct loan *loan)
 {
+    struct library *driver = library->driver;
     uint64_t stream = stream_of(library, frame);
     PyThreadState *thread = PyEval_SaveThread();
     bool kept = cushim_keep(frame->loan, (void *)(uintptr_t)stream) == CUSHIM_OK;
     if (kept)
-        loan_queue(loan, (struct queue_name){ask(library, library->stream_id, stream),
-                                             ask(library, library->context_of_stream, stream)});
+        loan_queue(loan, (struct queue_name){ask(driver, driver->stream_id, stream),
+                                             ask(driver, driver->context_of_stream, stream)});
     PyEval_RestoreThread(thread);
     return kept;
 }
@@ -49,14 +50,14 @@ void effect_keep_loan(const struct binding *binding, struct frame *frame, struct
 
 void effect_end_loans(const struct binding *binding, const struct frame *frame, uint64_t so_far)
 {
-    struct library *library = binding->library;
+    struct library *library = binding->library, *driver = library->driver;
     const struct function *function = frame->function;
     struct queue_name queue = {0};
     PyThreadState *thread = PyEval_SaveThread();
     if (function->effect == EFFECT_AWAITS_STREAM)
-        queue.stream_id = ask(library, library->stream_id, stream_of(library, frame));
+        queue.stream_id = ask(driver, driver->stream_id, stream_of(library, frame));
     else if (function->on < 0 || !(queue.context = frame->slots[function->on].integer))
-        queue.context = ask(library, library->context_of_stream, 0);
+        queue.context = ask(driver, driver->context_of_stream, 0);
     PyEval_RestoreThread(thread);
     loans_awaited(queue, so_far);
 }

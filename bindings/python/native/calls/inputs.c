@@ -87,7 +87,7 @@ static bool convert_pointer(struct frame *frame, const struct parameter *paramet
         frame->slots[index].pointer = &frame->cells[index];
         return value_to_c(parameter->type, value, &frame->cells[index], &frame->scratch);
     }
-    struct record *record = record_cast(parameter->type, value);
+    struct record *record = record_cast(parameter->type, value, &frame->scratch);
     if (!record || !pins_check(record, &frame->scratch))
         return false;
     frame->slots[index].pointer = record->data;
@@ -98,7 +98,7 @@ static bool prepare_output(struct frame *frame, const struct parameter *paramete
 {
     frame->cells[index].integer = 0;
     frame->slots[index].pointer = &frame->cells[index];
-    if (parameter->type->kind != KIND_RECORD || parameter->role != ROLE_OUT)
+    if (parameter->type->kind != KIND_RECORD || parameter->role == ROLE_OUT_BORROWED)
         return true;
     struct record *record = record_new(parameter->type, 1);
     bool kept = record && scratch_keep(&frame->scratch, (PyObject *)record);

@@ -41,7 +41,8 @@ static PyObject *output(const struct frame *frame, const struct parameter *param
         return list_from_c(parameter->type, frame->cells[index].pointer,
                            (size_t)frame_integer(frame, index + parameter->length));
     case ROLE_RESULT:
-        return value_from_c(parameter->type, slot);
+        return parameter->type->kind == KIND_RECORD ? Py_NewRef(frame->objects[index])
+                                                    : value_from_c(parameter->type, slot);
     default:
         return variant_output(frame, index);
     }
@@ -78,7 +79,7 @@ static void write_back(const struct frame *frame, const struct parameter *parame
 {
     PyObject *given = frame->objects[index];
     if (parameter->type->kind == KIND_HANDLE && PyObject_TypeCheck(given, &handle_class) &&
-        ((struct handle *)given)->type == parameter->type)
+        handle_family(((struct handle *)given)->type) == handle_family(parameter->type))
         memcpy(((struct handle *)given)->where, &frame->cells[index], parameter->type->size);
 }
 

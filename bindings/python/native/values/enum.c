@@ -9,6 +9,7 @@
 
 struct made_enum {
     struct made_enum *earlier;
+    const struct type *type;
     PyObject *class;
     PyObject *members[]; /* in the order of the enumerators */
 };
@@ -17,12 +18,13 @@ struct made_enum {
  * thread holds a member of one that is missing here. One that then loses the race stays listed. */
 static struct made_enum *_Atomic all_enums;
 
-static bool is_our_enum(const PyTypeObject *class)
+/* Whether it is an enum of the same module. Another's may well have the same values. */
+static bool is_neighbour(const struct type *type, const PyTypeObject *class)
 {
     const struct made_enum *made = atomic_load(&all_enums);
     while (made && made->class != (const PyObject *)class)
         made = made->earlier;
-    return made != NULL;
+    return made && strncmp(made->type->name, type->name, short_name(type) - type->name) == 0;
 }
 
 static PyObject *name_value_pairs(const struct type *type)
@@ -55,7 +57,13 @@ static PyObject *make_class(const struct type *type)
     return class;
 }
 
-/* How much of their names all the enumerators share, up to an underscore. */
+/* After an underscore, or where a capital follows a small letter. */
+static bool starts_word(const char *name, size_t at)
+{
+    return name[at - 1] == '_' || (Py_ISLOWER(name[at - 1]) && Py_ISUPPER(name[at]));
+}
+
+/* How much of their names all the enumerators share, in whole words. */
 static size_t shared_prefix(const struct type *type)
 {
     const char *first = type->enumerators[0].name;
@@ -63,27 +71,39 @@ static size_t shared_prefix(const struct type *type)
     for (uint32_t i = 1; i < type->count; i++)
         while (strncmp(first, type->enumerators[i].name, length) != 0)
             length--;
-    while (length && first[length - 1] != '_')
+    while (length && !starts_word(first, length))
         length--;
     return length;
+}
+
+/* What the spec says of this enumerator, or else of the base's that has the same value. */
+static const char *sentence_for(const struct type *type, const struct constant *enumerator)
+{
+    const char *sentence = type->docs ? type->docs[enumerator - type->enumerators] : NULL;
+    for (uint32_t i = 0; !sentence && type->base && i < type->base->count; i++)
+        if (type->base->enumerators[i].value == enumerator->value)
+            sentence = sentence_for(type->base, &type->base->enumerators[i]);
+    return sentence;
 }
 
 /* What the spec says, or else the name in words, such as "Stack size (CUlimit 0)." */
 static bool describe_member(const struct type *type, const struct constant *enumerator,
                             size_t prefix, PyObject *member)
 {
-    static const char error[] = "ERROR_";
+    static const char error[] = "error";
     const char *name = enumerator->name + prefix;
-    if (strncmp(name, error, strlen(error)) == 0)
-        name += strlen(error);
+    if (PyOS_strnicmp(name, error, strlen(error)) == 0 && name[strlen(error)])
+        name += strlen(error) + (name[strlen(error)] == '_');
     char words[128];
     size_t length = 0;
-    for (; name[length] && length < sizeof words - 1; length++)
-        words[length] = (char)(name[length] == '_' ? ' '
-                               : length            ? Py_TOLOWER(name[length])
-                                                   : name[length]);
+    for (size_t i = 0; name[i] && length < sizeof words - 2; i++) {
+        if (i && starts_word(name, i))
+            words[length++] = ' ';
+        if (name[i] != '_')
+            words[length++] = (char)(i ? Py_TOLOWER(name[i]) : name[i]);
+    }
     words[length] = '\0';
-    const char *sentence = type->docs ? type->docs[enumerator - type->enumerators] : NULL;
+    const char *sentence = sentence_for(type, enumerator);
     PyObject *doc = sentence ? PyUnicode_FromString(sentence)
                              : PyUnicode_FromFormat("%s (%s %lld).", words, short_name(type),
                                                     (long long)enumerator->value);
@@ -105,6 +125,7 @@ static const struct made_enum *make(struct type *type)
     struct made_enum *made = PyMem_RawCalloc(1, sizeof *made + type->count * sizeof(PyObject *));
     if (!made)
         return (void *)PyErr_NoMemory();
+    made->type = type;
     bool complete = (made->class = make_class(type)) != NULL;
     for (uint32_t i = 0; complete && i < type->count; i++) {
         made->members[i] =
@@ -158,7 +179,7 @@ bool enum_to_c(struct type *type, PyObject *value, void *to)
 {
     PyTypeObject *class = Py_TYPE(value);
     if (class != &PyLong_Type && class != enum_class_if_made(type) &&
-        (!integer_like(value) || is_our_enum(class)))
+        (!integer_like(value) || is_neighbour(type, class)))
         return error_expected(short_name(type), value);
     return integer_to_c(type->size, type->is_signed, value, to);
 }

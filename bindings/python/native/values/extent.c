@@ -84,7 +84,7 @@ static bool read_data(PyObject *interface, void *to, bool *readonly)
 
 bool device_array_to_c(PyObject *interface, void *to, struct scratch *scratch)
 {
-    struct device_array array = {.next = scratch->device_arrays, .at = to};
+    struct device_array array = {.at = to};
     PyObject *strides =
         read_data(interface, to, &array.readonly) && read_length(interface, &array.length)
             ? entry_of(interface, "strides")
@@ -98,6 +98,12 @@ bool device_array_to_c(PyObject *interface, void *to, struct scratch *scratch)
         PyErr_SetString(PyExc_ValueError, "the device array is not contiguous");
         return false;
     }
+    return device_array_note(scratch, array);
+}
+
+bool device_array_note(struct scratch *scratch, struct device_array array)
+{
+    array.next = scratch->device_arrays;
     struct device_array *note =
         scratch_take(scratch, 1, sizeof array, _Alignof(struct device_array));
     if (note) {
@@ -114,7 +120,8 @@ bool device_array_check(const struct scratch *scratch, const void *at, uint64_t 
     while (array && array->at != at)
         array = array->next;
     if (array && writable && array->readonly) {
-        PyErr_SetString(PyExc_TypeError, "expected a writable device array, got a read-only one");
+        PyErr_Format(PyExc_TypeError, "expected a writable %s, got a read-only one",
+                     array->is_buffer ? "buffer" : "device array");
         return false;
     }
     return !array || array->length == UNKNOWN_LENGTH || needed <= (uint64_t)array->length ||

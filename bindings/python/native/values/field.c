@@ -92,10 +92,11 @@ static bool store_pointer(struct record *record, char *at, struct type *type,
     /* Its class will say how to ask about it. */
     if (field && field->is_kernel && !scratch_keep(scratch, value))
         return false;
-    if (type->kind == KIND_ADDRESS ? !address_to_c(value, writable, &pointer, &pin.length, scratch)
-                                   : !value_to_c(type, value, (void *)&pointer, scratch))
+    if (type->kind == KIND_ADDRESS && !type->protocol
+            ? !address_to_c(value, writable, &pointer, &pin.length, scratch)
+            : !value_to_c(type, value, (void *)&pointer, scratch))
         return false;
-    if (type->kind == KIND_HANDLE && scratch->device_arrays) {
+    if (type->protocol == PROTOCOL_DEVICE_MEMORY && scratch->device_arrays) {
         if (!device_array_check(scratch, (void *)&pointer, 0, writable))
             return false;
         pin.length = scratch->device_arrays->length;
@@ -109,16 +110,15 @@ static bool store_pointer(struct record *record, char *at, struct type *type,
 static bool store_value(struct record *record, char *at, struct type *type,
                         const struct field *field, PyObject *value)
 {
-    if (type->kind == KIND_RECORD) {
-        struct record *source = record_cast(type, value);
-        return source && pins_copy(record, at, source);
-    }
-
     struct scratch scratch;
     scratch_open(&scratch, true);
     bool done;
-    if (type->kind == KIND_ADDRESS || type->kind == KIND_ARGUMENTS || type->kind == KIND_STRING ||
-        (type->kind == KIND_HANDLE && type->size == sizeof(void *))) {
+    if (type->kind == KIND_RECORD) {
+        struct record *source = record_cast(type, value, &scratch);
+        done = source && pins_copy(record, at, source);
+    } else if (type->kind == KIND_ADDRESS || type->kind == KIND_ARGUMENTS ||
+               type->kind == KIND_STRING ||
+               (type->kind == KIND_HANDLE && type->size == sizeof(void *))) {
         done = store_pointer(record, at, type, field, value, &scratch);
     } else {
         union slot small;

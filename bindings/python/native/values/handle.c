@@ -27,7 +27,10 @@ static struct handle *allocate(PyTypeObject *class, struct type *type)
 PyTypeObject *handle_class_of(struct type *type)
 {
     PyTypeObject *class = atomic_load(&type->made);
-    return class ? class : lazy_class(type, &handle_class, NULL);
+    if (class)
+        return class;
+    PyTypeObject *base = type->base ? handle_class_of(type->base) : &handle_class;
+    return base ? lazy_class(type, base, NULL) : NULL;
 }
 
 PyObject *handle_from_c(struct type *type, const void *from)
@@ -49,6 +52,8 @@ void handle_set_whole(PyObject *handle, PyObject *given)
 
 static bool accepts(const struct type *wanted, const struct type *given)
 {
+    wanted = handle_family(wanted);
+    given = handle_family(given);
     return wanted == given || wanted->element == given || wanted->protocol == PROTOCOL_NUMBER ||
            given->protocol == PROTOCOL_NUMBER;
 }
@@ -212,7 +217,8 @@ static Py_hash_t handle_hash(PyObject *self)
 static PyObject *handle_compare(PyObject *self, PyObject *other, int operation)
 {
     if ((operation != Py_EQ && operation != Py_NE) || !PyObject_TypeCheck(other, &handle_class) ||
-        ((struct handle *)self)->type != ((struct handle *)other)->type)
+        handle_family(((struct handle *)self)->type) !=
+            handle_family(((struct handle *)other)->type))
         Py_RETURN_NOTIMPLEMENTED;
     return PyBool_FromLong((value_of(self) == value_of(other)) == (operation == Py_EQ));
 }

@@ -21,6 +21,12 @@ static inline bool whole_was_released(const struct handle *handle)
     return handle->whole && atomic_load(&((struct owned *)handle->whole)->released);
 }
 
+/* The same for all the types that name one thing, as cudaStream_t and CUstream do. */
+static inline const struct type *handle_family(const struct type *type)
+{
+    return type->base ? type->base : type;
+}
+
 bool error_whole_released(const struct handle *handle);
 /* Makes a new handle keep alive `given`, if that is an Owned, or else what `given` is a part of. */
 void handle_set_whole(PyObject *handle, PyObject *given);

@@ -2,6 +2,8 @@
 #include "base/errors.h"
 #include "base/lazy.h"
 #include "base/number.h"
+#include "owned/hold.h"
+#include "owned/owned.h"
 #include "values/pins.h"
 #include "values/value.h"
 
@@ -57,11 +59,47 @@ PyObject *record_view(struct record *parent, struct type *type, char *data)
     return (PyObject *)view;
 }
 
-struct record *record_cast(struct type *type, PyObject *value)
+static bool has_class_named(PyObject *value, const char *name)
 {
+    for (const PyTypeObject *class = Py_TYPE(value); class; class = class->tp_base) {
+        const char *dot = strrchr(class->tp_name, '.');
+        if (strcmp(dot ? dot + 1 : class->tp_name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Consumes `method`. */
+static struct record *foreign_view(struct type *type, PyObject *value, PyObject *method,
+                                   struct scratch *scratch)
+{
+    char *data = NULL;
+    PyObject *address = PyObject_CallNoArgs(method);
+    bool found = (address && integer_to_c(sizeof data, false, address, (void *)&data)) ||
+                 error_in_protocol("getPtr");
+    Py_DECREF(method);
+    Py_XDECREF(address);
+    struct record *view = found ? new_owner(record_class_of(type), type, 1, data) : NULL;
+    bool kept = view && scratch_keep(scratch, (PyObject *)view) && scratch_keep(scratch, value);
+    Py_XDECREF(view);
+    return kept ? view : NULL;
+}
+
+struct record *record_cast(struct type *type, PyObject *value, struct scratch *scratch)
+{
+    if (Py_IS_TYPE(value, &owned_class) && !scratch->lasting) {
+        if (!scratch_hold(scratch, value))
+            return NULL;
+        value = ((struct owned *)value)->handle;
+    }
     if (PyObject_TypeCheck(value, &record_class) && ((struct record *)value)->type == type)
         return (struct record *)value;
-    error_expected(type->name, value);
+    PyObject *method =
+        has_class_named(value, short_name(type)) ? protocol_of(value, "getPtr") : NULL;
+    if (method)
+        return foreign_view(type, value, method, scratch);
+    if (!PyErr_Occurred())
+        error_expected(type->name, value);
     return NULL;
 }
 

@@ -6,12 +6,12 @@
 
 #define UNKNOWN_LENGTH PY_SSIZE_T_MAX
 
-/* Another library's device array, whose address has been stored `at`. */
+/* Another library's device array, or a buffer where one would do. Its address is stored `at`. */
 struct device_array {
     struct device_array *next;
     const void *at;
     Py_ssize_t length;
-    bool readonly;
+    bool readonly, is_buffer;
 };
 
 /* What is known of a kernel's arguments. Nothing if `count` is 0. */

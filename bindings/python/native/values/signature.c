@@ -108,13 +108,18 @@ static enum verdict judge(struct inquiry *inquiry, const struct type *type)
                                                    : verdict;
 }
 
+static bool is_handle(PyObject *given)
+{
+    return given && PyObject_TypeCheck(given, &handle_class);
+}
+
 __attribute__((cold, noinline)) static bool check_afresh(const struct library *library,
                                                          uint64_t kernel, PyObject *given,
                                                          struct arguments arguments, bool may_fail)
 {
     struct inquiry inquiry = {library, kernel, arguments, .may_fail = may_fail};
     const struct type *type =
-        given && PyObject_TypeCheck(given, &handle_class) ? ((struct handle *)given)->type : NULL;
+        is_handle(given) ? handle_family(((struct handle *)given)->type) : NULL;
     PyThreadState *thread = PyEval_SaveThread();
     enum verdict verdict = judge(&inquiry, type);
     PyEval_RestoreThread(thread);
@@ -139,7 +144,8 @@ static uint64_t mix(uint64_t hash, uint64_t word)
 bool signature_check(const struct library *library, uint64_t kernel, PyObject *given,
                      struct arguments arguments)
 {
-    if (!kernel || !arguments.count)
+    /* To any library but the driver, a bare address may be that of a function of the host. */
+    if (!kernel || !arguments.count || (library != library->driver && !is_handle(given)))
         return true;
     bool may_fail = !atomic_load(&listeners);
     uint64_t hash = mix(mix(mix(0, 2 * atomic_load(&edition) + may_fail), kernel), arguments.count);
@@ -148,7 +154,7 @@ bool signature_check(const struct library *library, uint64_t kernel, PyObject *g
     _Atomic uint64_t *place = &passed[hash >> (64 - PASSED_BITS)];
     if (atomic_load(place) == hash)
         return true;
-    if (!check_afresh(library, kernel, given, arguments, may_fail))
+    if (!check_afresh(library->driver, kernel, given, arguments, may_fail))
         return false;
     atomic_store(place, hash);
     return true;

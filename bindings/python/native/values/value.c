@@ -5,6 +5,7 @@
 #include "base/number.h"
 #include "owned/owned.h"
 #include "values/enum.h"
+#include "values/extent.h"
 #include "values/handle.h"
 #include "values/pins.h"
 #include "values/scratch.h"
@@ -24,6 +25,8 @@ bool address_to_c(PyObject *value, bool writable, void **to, Py_ssize_t *length,
             return error_expected("a buffer, an address or None", value);
         if (Py_IS_TYPE(value, &owned_class) && !scratch_hold(scratch, value))
             return false;
+        if (PyObject_TypeCheck(value, &handle_class) && ((struct handle *)value)->whole)
+            return handle_to_c(((struct handle *)value)->type, value, to, scratch);
         return integer_to_c(sizeof *to, false, value, to);
     }
     const Py_buffer *view = scratch_address(scratch, value);
@@ -34,6 +37,32 @@ bool address_to_c(PyObject *value, bool writable, void **to, Py_ssize_t *length,
     *to = view->buf;
     *length = view->len;
     return true;
+}
+
+/* Memory of the host or the device. Where its length is known, that is noted for a later check. */
+static bool memory_to_c(PyObject *value, void **to, struct scratch *scratch)
+{
+    Py_ssize_t length;
+    if (value == Py_None || integer_like(value))
+        return address_to_c(value, false, to, &length, scratch);
+    /* A device array may offer the buffer protocol too, only to refuse. */
+    PyObject *interface = protocol_of(value, "__cuda_array_interface__");
+    if (interface || PyErr_Occurred()) {
+        bool done = interface && device_array_to_c(interface, (void *)to, scratch) &&
+                    (!scratch->lasting || scratch_keep(scratch, value));
+        Py_XDECREF(interface);
+        return done;
+    }
+    if (!PyObject_CheckBuffer(value))
+        return error_expected("a buffer, a device array, an address or None", value);
+    const Py_buffer *view = scratch_address(scratch, value);
+    if (!view)
+        return false;
+    *to = view->buf;
+    return device_array_note(scratch, (struct device_array){.at = (void *)to,
+                                                            .length = view->len,
+                                                            .readonly = view->readonly,
+                                                            .is_buffer = true});
 }
 
 static bool string_to_c(PyObject *value, const char **to, struct scratch *scratch)
@@ -123,7 +152,7 @@ static bool array_to_c(const struct type *type, PyObject *value, void *to, struc
 
 static bool record_to_c(struct type *type, PyObject *value, void *to, struct scratch *scratch)
 {
-    struct record *record = record_cast(type, value);
+    struct record *record = record_cast(type, value, scratch);
     if (!record || !pins_check(record, scratch))
         return false;
     memcpy(to, record->data, type->size);
@@ -165,7 +194,9 @@ bool value_to_c(struct type *type, PyObject *value, void *to, struct scratch *sc
     case KIND_ARGUMENTS:
         return kernel_arguments_to_c(value, to, scratch);
     default:
-        return address_to_c(value, false, to, &length, scratch);
+        return type->protocol == PROTOCOL_DEVICE_MEMORY
+                   ? memory_to_c(value, to, scratch)
+                   : address_to_c(value, false, to, &length, scratch);
     }
 }
 
@@ -206,12 +237,12 @@ PyObject *list_items(const struct type *element, PyObject *value)
 {
     if (value == Py_None)
         return PyTuple_New(0);
-    /* C code passes &x for an array of one. */
-    if ((element->kind == KIND_RECORD && PyObject_TypeCheck(value, &record_class)) ||
-        (element->kind == KIND_HANDLE && PyObject_TypeCheck(value, &handle_class)))
-        return PyTuple_Pack(1, value);
+    bool has_class = element->kind == KIND_RECORD || element->kind == KIND_HANDLE;
     if (PySequence_Check(value) && !PyUnicode_Check(value) && !PyBytes_Check(value))
         return PySequence_Tuple(value);
+    /* C code passes &x for an array of one. */
+    if (has_class && PyObject_HasAttrString(value, "getPtr"))
+        return PyTuple_Pack(1, value);
     error_expected("a list", value);
     return NULL;
 }

@@ -31,7 +31,8 @@ extern PyTypeObject record_class;
 PyTypeObject *record_class_of(struct type *type);
 struct record *record_new(struct type *type, size_t count);
 PyObject *record_view(struct record *parent, struct type *type, char *data);
-struct record *record_cast(struct type *type, PyObject *value);
+/* Borrowed from `value` or the scratch. Another binding's struct of that name becomes a view. */
+struct record *record_cast(struct type *type, PyObject *value, struct scratch *scratch);
 
 /* field.c */
 
