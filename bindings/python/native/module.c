@@ -11,6 +11,7 @@
 #include "owned/owned.h"
 #include "owned/pressure.h"
 #include "owned/scope.h"
+#include "owned/share.h"
 #include "runtime.h"
 #include "values/handle.h"
 #include "values/value.h"
@@ -42,8 +43,8 @@ static PyObject *open_library(PyObject *Py_UNUSED(self), PyObject *arguments, Py
 
 static bool add_classes(PyObject *module)
 {
-    PyTypeObject *classes[] = {&handle_class, &record_class,  &owned_class,
-                               &scope_class,  &library_class, &binding_class};
+    PyTypeObject *classes[] = {&handle_class, &record_class,  &owned_class,  &scope_class,
+                               &share_class,  &library_class, &binding_class};
     for (size_t i = 0; i < Py_ARRAY_LENGTH(classes); i++)
         if (PyModule_AddType(module, classes[i]) != 0)
             return false;

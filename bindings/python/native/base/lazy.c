@@ -29,7 +29,8 @@ PyObject *lazy_share(PyObject *object)
     return object;
 }
 
-PyTypeObject *lazy_class(struct type *type, PyTypeObject *base, PyGetSetDef *accessors)
+PyTypeObject *lazy_class(struct type *type, PyTypeObject *base, PyGetSetDef *accessors,
+                         PyMethodDef *methods)
 {
     struct typed_class *class = PyMem_RawMalloc(sizeof *class);
     if (!class) {
@@ -41,7 +42,8 @@ PyTypeObject *lazy_class(struct type *type, PyTypeObject *base, PyGetSetDef *acc
                    .tp_name = type->name,
                    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
                    .tp_base = base,
-                   .tp_getset = accessors},
+                   .tp_getset = accessors,
+                   .tp_methods = methods},
         .type = type,
     };
     /* Not freed on failure: a class that is half ready may already be referred to. */

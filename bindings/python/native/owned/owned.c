@@ -9,6 +9,7 @@
 
 #include "base/errors.h"
 #include "base/interpreter.h"
+#include "owned/exports.h"
 #include "owned/hold.h"
 #include "owned/loan.h"
 #include "owned/scope.h"
@@ -38,6 +39,16 @@ static bool may_be_collected(PyObject *views)
     return true;
 }
 
+static bool any_is_readonly(PyObject *views)
+{
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(views); i++) {
+        PyObject *view = PyList_GET_ITEM(views, i);
+        if (PyMemoryView_Check(view) && PyMemoryView_GET_BUFFER(view)->readonly)
+            return true;
+    }
+    return false;
+}
+
 PyObject *owned_new(cushim_ref ref, PyObject *handle, cushim_ref loan, PyObject *views)
 {
     struct owned *owned = handle ? PyObject_GC_New(struct owned, &owned_class) : NULL;
@@ -53,7 +64,9 @@ PyObject *owned_new(cushim_ref ref, PyObject *handle, cushim_ref loan, PyObject 
     owned->handle = handle;
     atomic_init(&owned->ended, false);
     atomic_init(&owned->released, false);
+    owned->is_readonly = loan && any_is_readonly(views);
     owned->loan = loan;
+    atomic_init(&owned->share, NULL);
     atomic_init(&owned->views, loan && may_be_collected(views) ? views : NULL);
     if (atomic_load(&owned->views))
         PyObject_GC_Track(owned);
@@ -73,6 +86,7 @@ static void owned_finalize(PyObject *self)
     if (atomic_exchange(&owned->views, NULL)) {
         cushim_release_later(owned->ref);
         cushim_release_later(owned->loan);
+        Py_XDECREF(atomic_exchange(&owned->share, NULL));
     }
 }
 
@@ -88,6 +102,7 @@ static void owned_dealloc(PyObject *self)
 {
     struct owned *owned = (struct owned *)self;
     PyObject_GC_UnTrack(self);
+    Py_XDECREF(atomic_load(&owned->share));
     cushim_status status = owned->ref ? cushim_release_later(owned->ref) : CUSHIM_GONE;
     if (owned->loan && status == CUSHIM_GONE)
         loan_release(owned->loan); /* the memory was unregistered by other means */
@@ -128,10 +143,11 @@ static PyObject *owned_release(PyObject *self, PyObject *Py_UNUSED(unused))
 static PyObject *owned_disown(PyObject *self, PyObject *Py_UNUSED(unused))
 {
     struct owned *owned = (struct owned *)self;
+    cushim_status status = owned->ref ? cushim_disown(owned->ref) : CUSHIM_OK;
+    if (status == CUSHIM_FAILED)
+        return error_from_runtime(status);
     atomic_store(&owned->ended, true);
-    if (owned->ref && cushim_disown(owned->ref) != CUSHIM_OK)
-        return error_gone(owned);
-    return Py_NewRef(owned->handle);
+    return status == CUSHIM_OK ? Py_NewRef(owned->handle) : error_gone(owned);
 }
 
 static PyObject *owned_with(PyObject *self, PyObject *Py_UNUSED(unused))
@@ -166,9 +182,14 @@ static PyObject *owned_repr(PyObject *self)
 }
 
 static PyMethodDef methods[] = {
-    {"release", owned_release, METH_NOARGS, "Frees the object now, if it is still alive."},
+    {"release", owned_release, METH_NOARGS, "Frees the object now, or once its exports end."},
     {"disown", owned_disown, METH_NOARGS, "Returns the handle, which the caller must now free."},
     {"scope", scope_new, METH_NOARGS, "A `with` block in which the object's context is current."},
+    {"view", METHOD(export_view), METH_VARARGS | METH_KEYWORDS,
+     "view($self, dtype='uint8', shape=None, *, offset=0, stream=0)\n--\n\n"
+     "The memory as an array that other libraries can use without a copy.\n"
+     "`offset` is in bytes. They wait for the work on `stream`, unless that is -1."},
+    {"__bytes__", export_bytes, METH_NOARGS, NULL},
     {"__enter__", owned_with, METH_NOARGS, NULL},
     {"__exit__", owned_release, METH_VARARGS, NULL},
     {"__class_getitem__", Py_GenericAlias, METH_O | METH_CLASS, NULL},
@@ -178,6 +199,11 @@ static PyMethodDef methods[] = {
 static PyGetSetDef properties[] = {
     {"handle", owned_get_handle, NULL, "The plain handle, which keeps nothing alive.", NULL},
     {"alive", owned_get_alive, NULL, "False once released, or ended with its context.", NULL},
+    {"__dlpack__", export_dlpack, NULL, "Of memory: its bytes.", "__dlpack__"},
+    {"__dlpack_device__", export_dlpack, NULL, "Of memory: where it is.", "__dlpack_device__"},
+    {"__cuda_array_interface__", export_array_interface, NULL, "Of memory: its bytes.",
+     "__cuda_array_interface__"},
+    {"__cuda_stream__", export_stream, NULL, "Of a stream.", "__cuda_stream__"},
     {0},
 };
 
@@ -194,6 +220,7 @@ PyTypeObject owned_class = {
     .tp_dealloc = owned_dealloc,
     .tp_repr = owned_repr,
     .tp_as_number = &as_number,
+    .tp_as_buffer = &export_buffer,
     .tp_methods = methods,
     .tp_getset = properties,
 };

@@ -24,13 +24,25 @@ static struct handle *allocate(PyTypeObject *class, struct type *type)
     return handle;
 }
 
+static PyObject *handle_as_stream(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    return Py_BuildValue("iN", 0, PyNumber_Long(self));
+}
+
+static PyMethodDef *methods_of(const struct type *type)
+{
+    static PyMethodDef of_stream[] = {
+        {"__cuda_stream__", handle_as_stream, METH_NOARGS, "(0, the handle)"}, {0}};
+    return type->protocol == PROTOCOL_STREAM ? of_stream : NULL;
+}
+
 PyTypeObject *handle_class_of(struct type *type)
 {
     PyTypeObject *class = atomic_load(&type->made);
     if (class)
         return class;
     PyTypeObject *base = type->base ? handle_class_of(type->base) : &handle_class;
-    return base ? lazy_class(type, base, NULL) : NULL;
+    return base ? lazy_class(type, base, NULL, methods_of(type)) : NULL;
 }
 
 PyObject *handle_from_c(struct type *type, const void *from)
@@ -233,8 +245,22 @@ static PyObject *handle_reduce(PyObject *self, PyObject *Py_UNUSED(unused))
     return Py_BuildValue("O(N)", Py_TYPE(self), handle_int(self));
 }
 
+/* Unlike a pickle, a copy keeps alive what the original does. */
+static PyObject *handle_copy(PyObject *self, PyObject *Py_UNUSED(memo))
+{
+    const struct handle *handle = (struct handle *)self;
+    PyObject *copy = PyObject_CallFunction((PyObject *)Py_TYPE(self), "N", handle_int(self));
+    if (copy && PyObject_TypeCheck(copy, &handle_class)) {
+        Py_XSETREF(((struct handle *)copy)->kept, Py_XNewRef(handle->kept));
+        Py_XSETREF(((struct handle *)copy)->whole, Py_XNewRef(handle->whole));
+    }
+    return copy;
+}
+
 static PyMethodDef methods[] = {
     {"getPtr", handle_get_pointer, METH_NOARGS, "The address at which the value is stored."},
+    {"__copy__", handle_copy, METH_NOARGS, NULL},
+    {"__deepcopy__", handle_copy, METH_O, NULL},
     {"__reduce__", handle_reduce, METH_NOARGS, NULL},
     {0},
 };

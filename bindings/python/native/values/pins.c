@@ -215,6 +215,22 @@ bool pins_copy(struct record *to, char *start, struct record *from)
     return done;
 }
 
+bool pins_each(struct record *record,
+               bool (*visit)(struct record *record, char *at, struct pin pin, PyObject *value))
+{
+    PyObject *items = PyDict_Items(record->pins);
+    bool done = items != NULL;
+    for (Py_ssize_t i = 0; done && i < PyList_GET_SIZE(items); i++) {
+        char *at;
+        struct pin pin;
+        PyObject *entry = entry_within(items, i, record->data, record->size, &at);
+        PyObject *value = entry ? unpack(entry, at, &pin) : NULL;
+        done = !value || visit(record, at, pin, value);
+    }
+    Py_XDECREF(items);
+    return done;
+}
+
 /* The value of another field of the struct in which a field is. */
 static uint64_t read_field(const struct siblings *siblings, int distance)
 {

@@ -35,6 +35,9 @@ bool pin_store(struct record *record, char *at, struct pin pin, PyObject *value)
 PyObject *pin_get(struct record *record, const char *at, struct pin *pin);
 /* Copies a record's bytes together with their pins. */
 bool pins_copy(struct record *to, char *at, struct record *from);
+/* Visits the pins that count in a record with memory of its own, until a visit fails. */
+bool pins_each(struct record *record,
+               bool (*visit)(struct record *record, char *at, struct pin pin, PyObject *value));
 /* Before a call: checks lengths, and holds what the record points to. */
 bool pins_check(struct record *record, struct scratch *scratch);
 

@@ -40,13 +40,19 @@ PyTypeObject *record_class_of(struct type *type)
     if (class)
         return class;
     PyGetSetDef *accessors = field_accessors(type);
-    return accessors ? lazy_class(type, &record_class, accessors) : NULL;
+    return accessors ? lazy_class(type, &record_class, accessors, NULL) : NULL;
 }
 
 struct record *record_new(struct type *type, size_t count)
 {
     bool single = type->kind == KIND_RECORD && count == 1;
     return new_owner(single ? record_class_of(type) : &record_class, type, count, NULL);
+}
+
+struct record *record_like(struct record *record)
+{
+    size_t count = record->type->size ? record->size / record->type->size : 1;
+    return new_owner(Py_TYPE(record), record->type, count, NULL);
 }
 
 PyObject *record_view(struct record *parent, struct type *type, char *data)
@@ -213,6 +219,10 @@ static PyObject *record_get_pointer(PyObject *self, PyObject *Py_UNUSED(unused))
 
 static PyMethodDef methods[] = {
     {"getPtr", record_get_pointer, METH_NOARGS, "The address of the C struct."},
+    {"__copy__", record_copy, METH_NOARGS, NULL},
+    {"__deepcopy__", record_copy, METH_O, NULL},
+    {"__reduce__", record_reduce, METH_NOARGS, NULL},
+    {"__setstate__", record_set_state, METH_VARARGS, NULL},
     {0},
 };
 

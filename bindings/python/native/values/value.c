@@ -20,7 +20,7 @@ bool address_to_c(PyObject *value, bool writable, void **to, Py_ssize_t *length,
         *to = NULL;
         return true;
     }
-    if (PyLong_Check(value) || !PyObject_CheckBuffer(value)) {
+    if (PyLong_Check(value) || Py_IS_TYPE(value, &owned_class) || !PyObject_CheckBuffer(value)) {
         if (!integer_like(value))
             return error_expected("a buffer, an address or None", value);
         if (Py_IS_TYPE(value, &owned_class) && !scratch_hold(scratch, value))

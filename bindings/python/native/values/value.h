@@ -1,5 +1,5 @@
 /* Values of any type. A record has fields, which hold values, which may be records; and a kernel's
- * arguments are one value made of others. So the four files behind this header call each other. */
+ * arguments are one value made of others. So the files behind this header call each other. */
 #ifndef CUSHIM_PYTHON_VALUE_H
 #define CUSHIM_PYTHON_VALUE_H
 
@@ -30,9 +30,18 @@ extern PyTypeObject record_class;
 /* Borrowed, and valid for ever. */
 PyTypeObject *record_class_of(struct type *type);
 struct record *record_new(struct type *type, size_t count);
+/* A zeroed record of the same class and size, with memory of its own. */
+struct record *record_like(struct record *record);
 PyObject *record_view(struct record *parent, struct type *type, char *data);
 /* Borrowed from `value` or the scratch. Another binding's struct of that name becomes a view. */
 struct record *record_cast(struct type *type, PyObject *value, struct scratch *scratch);
+
+/* copy.c: methods of records */
+
+/* `memo` is NULL for a shallow copy. */
+PyObject *record_copy(PyObject *self, PyObject *memo);
+PyObject *record_reduce(PyObject *self, PyObject *unused);
+PyObject *record_set_state(PyObject *self, PyObject *arguments);
 
 /* field.c */
 

@@ -1,4 +1,7 @@
+from collections.abc import Iterable
 from typing import Any, Generic, NamedTuple, Self, SupportsIndex, SupportsInt, TypeVar, final
+
+from cushim.exports import View
 
 _H_co = TypeVar("_H_co", covariant=True)
 
@@ -32,8 +35,44 @@ class Owned(Generic[_H_co]):
     def scope(self) -> Scope[_H_co]: ...
     def __int__(self) -> int: ...
     def __index__(self) -> int: ...
+    def view(
+        self,
+        dtype: object = "uint8",
+        shape: SupportsIndex | Iterable[SupportsIndex] | None = None,
+        *,
+        offset: SupportsIndex = 0,
+        stream: object = 0,
+    ) -> View: ...
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+    def __bytes__(self) -> bytes: ...
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+    def __dlpack__(
+        self,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any: ...
+    def __cuda_stream__(self) -> tuple[int, int]: ...
     def __enter__(self) -> Self: ...
     def __exit__(self, *exception: object) -> None: ...
+
+@final
+class Share:
+    def __new__(cls, owned: Owned[Any], /) -> Self: ...
+    def describe(self) -> tuple[int, int, str, bool]: ...
+    def capsule(
+        self,
+        address: int,
+        device: tuple[int, int],
+        element: tuple[int, int],
+        shape: tuple[int, ...],
+        is_versioned: bool,
+        /,
+    ) -> object: ...
 
 @final
 class Scope(Generic[_H_co]):
