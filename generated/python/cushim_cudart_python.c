@@ -3035,7 +3035,7 @@ static int64_t call_cudaDeviceReset(any_function shim, union slot *a)
     return ((__typeof__(&cushim_cudaDeviceReset))shim)();
 }
 static const struct function function_cudaDeviceReset = {
-    "cudaDeviceReset", NULL, 0,
+    "cudaDeviceReset", NULL, 0, .blocking = 1,
     .plain = {call_cudaDeviceReset, {(any_function)cushim_cudaDeviceReset}}};
 
 static int64_t call_cudaDeviceSynchronize(any_function shim, union slot *a)
@@ -3044,7 +3044,7 @@ static int64_t call_cudaDeviceSynchronize(any_function shim, union slot *a)
     return ((__typeof__(&cushim_cudaDeviceSynchronize))shim)();
 }
 static const struct function function_cudaDeviceSynchronize = {
-    "cudaDeviceSynchronize", NULL, 0, .effect = EFFECT_AWAITS_CONTEXT, .on = -1,
+    "cudaDeviceSynchronize", NULL, 0, .effect = EFFECT_AWAITS_CONTEXT, .on = -1, .blocking = 2,
     .plain = {call_cudaDeviceSynchronize, {(any_function)cushim_cudaDeviceSynchronize}}};
 
 static int64_t call_cudaDeviceSetLimit(any_function shim, union slot *a)
@@ -3174,7 +3174,7 @@ static const struct parameter parameters_cudaIpcOpenEventHandle[] = {
     {"handle", &type_cudaIpcEventHandle_t, .role = ROLE_VALUE},
 };
 static const struct function function_cudaIpcOpenEventHandle = {
-    "cudaIpcOpenEventHandle", parameters_cudaIpcOpenEventHandle, 2, .handle = 0, .owns = 1,
+    "cudaIpcOpenEventHandle", parameters_cudaIpcOpenEventHandle, 2, .handle = 0, .owns = 3,
     .plain = {call_cudaIpcOpenEventHandle, {(any_function)cushim_cudaIpcOpenEventHandle}},
     .owned = {owned_cudaIpcOpenEventHandle, {(any_function)cushim_cudaIpcOpenEventHandle_owned}}};
 
@@ -3206,7 +3206,7 @@ static const struct parameter parameters_cudaIpcOpenMemHandle[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cudaIpcOpenMemHandle = {
-    "cudaIpcOpenMemHandle", parameters_cudaIpcOpenMemHandle, 3, .handle = 0, .owns = 2,
+    "cudaIpcOpenMemHandle", parameters_cudaIpcOpenMemHandle, 3, .handle = 0, .owns = 4,
     .plain = {call_cudaIpcOpenMemHandle, {(any_function)cushim_cudaIpcOpenMemHandle}},
     .owned = {owned_cudaIpcOpenMemHandle, {(any_function)cushim_cudaIpcOpenMemHandle_owned}}};
 
@@ -3255,7 +3255,7 @@ static const struct parameter parameters_cudaDeviceRegisterAsyncNotification[] =
 };
 static const struct function function_cudaDeviceRegisterAsyncNotification = {
     "cudaDeviceRegisterAsyncNotification", parameters_cudaDeviceRegisterAsyncNotification, 4,
-        .owns = 3,
+        .owns = 5,
     .plain = {call_cudaDeviceRegisterAsyncNotification,
               {(any_function)cushim_cudaDeviceRegisterAsyncNotification}},
     .closure = {closure_cudaDeviceRegisterAsyncNotification,
@@ -3573,7 +3573,7 @@ static const struct parameter parameters_cudaStreamCreate[] = {
     {"pStream", &type_cudaStream_t, .role = ROLE_OUT},
 };
 static const struct function function_cudaStreamCreate = {
-    "cudaStreamCreate", parameters_cudaStreamCreate, 1, .handle = 0, .owns = 4,
+    "cudaStreamCreate", parameters_cudaStreamCreate, 1, .handle = 0, .owns = 6,
     .plain = {call_cudaStreamCreate, {(any_function)cushim_cudaStreamCreate}},
     .owned = {owned_cudaStreamCreate, {(any_function)cushim_cudaStreamCreate_owned}}};
 
@@ -3591,7 +3591,7 @@ static const struct parameter parameters_cudaStreamCreateWithFlags[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cudaStreamCreateWithFlags = {
-    "cudaStreamCreateWithFlags", parameters_cudaStreamCreateWithFlags, 2, .handle = 0, .owns = 4,
+    "cudaStreamCreateWithFlags", parameters_cudaStreamCreateWithFlags, 2, .handle = 0, .owns = 6,
     .plain = {call_cudaStreamCreateWithFlags, {(any_function)cushim_cudaStreamCreateWithFlags}},
     .owned = {owned_cudaStreamCreateWithFlags,
               {(any_function)cushim_cudaStreamCreateWithFlags_owned}}};
@@ -3613,7 +3613,7 @@ static const struct parameter parameters_cudaStreamCreateWithPriority[] = {
 };
 static const struct function function_cudaStreamCreateWithPriority = {
     "cudaStreamCreateWithPriority", parameters_cudaStreamCreateWithPriority, 3, .handle = 0, .owns =
-        4,
+        6,
     .plain = {call_cudaStreamCreateWithPriority,
               {(any_function)cushim_cudaStreamCreateWithPriority}},
     .owned = {owned_cudaStreamCreateWithPriority,
@@ -3753,7 +3753,7 @@ static const struct parameter parameters_cudaStreamWaitEvent[] = {
 };
 static const struct function function_cudaStreamWaitEvent = {
     "cudaStreamWaitEvent", parameters_cudaStreamWaitEvent, 3, .effect = EFFECT_QUEUES, .on = 0,
-        .blocking = 5,
+        .blocking = 7,
     .plain = {call_cudaStreamWaitEvent,
               {(any_function)cushim_cudaStreamWaitEvent,
                (any_function)cushim_cudaStreamWaitEvent_ptsz}}};
@@ -3778,7 +3778,7 @@ static const struct parameter parameters_cudaStreamAddCallback[] = {
 };
 static const struct function function_cudaStreamAddCallback = {
     "cudaStreamAddCallback", parameters_cudaStreamAddCallback, 4, .effect = EFFECT_QUEUES, .on = 0,
-        .blocking = 5, .owns = 6,
+        .blocking = 7, .owns = 8,
     .plain = {call_cudaStreamAddCallback,
               {(any_function)cushim_cudaStreamAddCallback,
                (any_function)cushim_cudaStreamAddCallback_ptsz}},
@@ -3795,7 +3795,7 @@ static const struct parameter parameters_cudaStreamSynchronize[] = {
 };
 static const struct function function_cudaStreamSynchronize = {
     "cudaStreamSynchronize", parameters_cudaStreamSynchronize, 1, .effect = EFFECT_AWAITS_STREAM,
-        .on = 0,
+        .on = 0, .blocking = 9,
     .plain = {call_cudaStreamSynchronize,
               {(any_function)cushim_cudaStreamSynchronize,
                (any_function)cushim_cudaStreamSynchronize_ptsz}}};
@@ -3809,6 +3809,7 @@ static const struct parameter parameters_cudaStreamQuery[] = {
 };
 static const struct function function_cudaStreamQuery = {
     "cudaStreamQuery", parameters_cudaStreamQuery, 1, .effect = EFFECT_AWAITS_STREAM, .on = 0,
+        .answers = true, .no = 600, .blocking = 10,
     .plain = {call_cudaStreamQuery,
               {(any_function)cushim_cudaStreamQuery, (any_function)cushim_cudaStreamQuery_ptsz}}};
 
@@ -3825,7 +3826,7 @@ static const struct parameter parameters_cudaStreamAttachMemAsync[] = {
 };
 static const struct function function_cudaStreamAttachMemAsync = {
     "cudaStreamAttachMemAsync", parameters_cudaStreamAttachMemAsync, 4, .effect = EFFECT_QUEUES,
-        .on = 0, .blocking = 5,
+        .on = 0, .blocking = 7,
     .plain = {call_cudaStreamAttachMemAsync,
               {(any_function)cushim_cudaStreamAttachMemAsync,
                (any_function)cushim_cudaStreamAttachMemAsync_ptsz}}};
@@ -3863,7 +3864,7 @@ static const struct parameter parameters_cudaStreamBeginRecaptureToGraph[] = {
     {"callbackData", &type_cudaGraphRecaptureCallbackData, .role = ROLE_REFERENCE},
 };
 static const struct function function_cudaStreamBeginRecaptureToGraph = {
-    "cudaStreamBeginRecaptureToGraph", parameters_cudaStreamBeginRecaptureToGraph, 4, .owns = 6,
+    "cudaStreamBeginRecaptureToGraph", parameters_cudaStreamBeginRecaptureToGraph, 4, .owns = 8,
     .plain = {call_cudaStreamBeginRecaptureToGraph,
               {(any_function)cushim_cudaStreamBeginRecaptureToGraph,
                (any_function)cushim_cudaStreamBeginRecaptureToGraph_ptsz}},
@@ -3916,7 +3917,7 @@ static const struct parameter parameters_cudaStreamEndCapture[] = {
     {"pGraph", &type_cudaGraph_t, .role = ROLE_OUT},
 };
 static const struct function function_cudaStreamEndCapture = {
-    "cudaStreamEndCapture", parameters_cudaStreamEndCapture, 2, .handle = 1, .owns = 7,
+    "cudaStreamEndCapture", parameters_cudaStreamEndCapture, 2, .handle = 1, .owns = 11,
     .plain = {call_cudaStreamEndCapture,
               {(any_function)cushim_cudaStreamEndCapture,
                (any_function)cushim_cudaStreamEndCapture_ptsz}},
@@ -3989,7 +3990,7 @@ static const struct parameter parameters_cudaEventCreate[] = {
     {"event", &type_cudaEvent_t, .role = ROLE_OUT},
 };
 static const struct function function_cudaEventCreate = {
-    "cudaEventCreate", parameters_cudaEventCreate, 1, .handle = 0, .owns = 1,
+    "cudaEventCreate", parameters_cudaEventCreate, 1, .handle = 0, .owns = 3,
     .plain = {call_cudaEventCreate, {(any_function)cushim_cudaEventCreate}},
     .owned = {owned_cudaEventCreate, {(any_function)cushim_cudaEventCreate_owned}}};
 
@@ -4007,7 +4008,7 @@ static const struct parameter parameters_cudaEventCreateWithFlags[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cudaEventCreateWithFlags = {
-    "cudaEventCreateWithFlags", parameters_cudaEventCreateWithFlags, 2, .handle = 0, .owns = 1,
+    "cudaEventCreateWithFlags", parameters_cudaEventCreateWithFlags, 2, .handle = 0, .owns = 3,
     .plain = {call_cudaEventCreateWithFlags, {(any_function)cushim_cudaEventCreateWithFlags}},
     .owned = {owned_cudaEventCreateWithFlags,
               {(any_function)cushim_cudaEventCreateWithFlags_owned}}};
@@ -4022,7 +4023,7 @@ static const struct parameter parameters_cudaEventRecord[] = {
 };
 static const struct function function_cudaEventRecord = {
     "cudaEventRecord", parameters_cudaEventRecord, 2, .effect = EFFECT_QUEUES, .on = 1, .blocking =
-        5,
+        7,
     .plain = {call_cudaEventRecord,
               {(any_function)cushim_cudaEventRecord, (any_function)cushim_cudaEventRecord_ptsz}}};
 
@@ -4038,7 +4039,7 @@ static const struct parameter parameters_cudaEventRecordWithFlags[] = {
 };
 static const struct function function_cudaEventRecordWithFlags = {
     "cudaEventRecordWithFlags", parameters_cudaEventRecordWithFlags, 3, .effect = EFFECT_QUEUES,
-        .on = 1, .blocking = 5,
+        .on = 1, .blocking = 7,
     .plain = {call_cudaEventRecordWithFlags,
               {(any_function)cushim_cudaEventRecordWithFlags,
                (any_function)cushim_cudaEventRecordWithFlags_ptsz}}};
@@ -4051,7 +4052,7 @@ static const struct parameter parameters_cudaEventQuery[] = {
     {"event", &type_cudaEvent_t, .role = ROLE_VALUE},
 };
 static const struct function function_cudaEventQuery = {
-    "cudaEventQuery", parameters_cudaEventQuery, 1,
+    "cudaEventQuery", parameters_cudaEventQuery, 1, .answers = true, .no = 600, .blocking = 10,
     .plain = {call_cudaEventQuery, {(any_function)cushim_cudaEventQuery}}};
 
 static int64_t call_cudaEventSynchronize(any_function shim, union slot *a)
@@ -4062,7 +4063,7 @@ static const struct parameter parameters_cudaEventSynchronize[] = {
     {"event", &type_cudaEvent_t, .role = ROLE_VALUE},
 };
 static const struct function function_cudaEventSynchronize = {
-    "cudaEventSynchronize", parameters_cudaEventSynchronize, 1,
+    "cudaEventSynchronize", parameters_cudaEventSynchronize, 1, .blocking = 12,
     .plain = {call_cudaEventSynchronize, {(any_function)cushim_cudaEventSynchronize}}};
 
 static int64_t call_cudaEventDestroy(any_function shim, union slot *a)
@@ -4087,7 +4088,7 @@ static const struct parameter parameters_cudaEventElapsedTime[] = {
     {"end", &type_cudaEvent_t, .role = ROLE_VALUE},
 };
 static const struct function function_cudaEventElapsedTime = {
-    "cudaEventElapsedTime", parameters_cudaEventElapsedTime, 3,
+    "cudaEventElapsedTime", parameters_cudaEventElapsedTime, 3, .blocking = 10,
     .plain = {call_cudaEventElapsedTime, {(any_function)cushim_cudaEventElapsedTime}}};
 
 static int64_t call_cudaImportExternalMemory(any_function shim, union slot *a)
@@ -4104,7 +4105,7 @@ static const struct parameter parameters_cudaImportExternalMemory[] = {
     {"memHandleDesc", &type_cudaExternalMemoryHandleDesc, .role = ROLE_REFERENCE},
 };
 static const struct function function_cudaImportExternalMemory = {
-    "cudaImportExternalMemory", parameters_cudaImportExternalMemory, 2, .handle = 0, .owns = 8,
+    "cudaImportExternalMemory", parameters_cudaImportExternalMemory, 2, .handle = 0, .owns = 13,
     .plain = {call_cudaImportExternalMemory, {(any_function)cushim_cudaImportExternalMemory}},
     .owned = {owned_cudaImportExternalMemory,
               {(any_function)cushim_cudaImportExternalMemory_owned}}};
@@ -4126,7 +4127,7 @@ static const struct parameter parameters_cudaExternalMemoryGetMappedBuffer[] = {
 };
 static const struct function function_cudaExternalMemoryGetMappedBuffer = {
     "cudaExternalMemoryGetMappedBuffer", parameters_cudaExternalMemoryGetMappedBuffer, 3, .handle =
-        0, .owns = 9,
+        0, .owns = 14,
     .plain = {call_cudaExternalMemoryGetMappedBuffer,
               {(any_function)cushim_cudaExternalMemoryGetMappedBuffer}},
     .owned = {owned_cudaExternalMemoryGetMappedBuffer,
@@ -4149,7 +4150,7 @@ static const struct parameter parameters_cudaExternalMemoryGetMappedMipmappedArr
 };
 static const struct function function_cudaExternalMemoryGetMappedMipmappedArray = {
     "cudaExternalMemoryGetMappedMipmappedArray",
-        parameters_cudaExternalMemoryGetMappedMipmappedArray, 3, .handle = 0, .owns = 10,
+        parameters_cudaExternalMemoryGetMappedMipmappedArray, 3, .handle = 0, .owns = 15,
     .plain = {call_cudaExternalMemoryGetMappedMipmappedArray,
               {(any_function)cushim_cudaExternalMemoryGetMappedMipmappedArray}},
     .owned = {owned_cudaExternalMemoryGetMappedMipmappedArray,
@@ -4181,7 +4182,7 @@ static const struct parameter parameters_cudaImportExternalSemaphore[] = {
 };
 static const struct function function_cudaImportExternalSemaphore = {
     "cudaImportExternalSemaphore", parameters_cudaImportExternalSemaphore, 2, .handle = 0, .owns =
-        11,
+        16,
     .plain = {call_cudaImportExternalSemaphore, {(any_function)cushim_cudaImportExternalSemaphore}},
     .owned = {owned_cudaImportExternalSemaphore,
               {(any_function)cushim_cudaImportExternalSemaphore_owned}}};
@@ -4199,7 +4200,7 @@ static const struct parameter parameters_cudaSignalExternalSemaphoresAsync[] = {
 };
 static const struct function function_cudaSignalExternalSemaphoresAsync = {
     "cudaSignalExternalSemaphoresAsync", parameters_cudaSignalExternalSemaphoresAsync, 4, .effect =
-        EFFECT_QUEUES, .on = 3, .blocking = 5,
+        EFFECT_QUEUES, .on = 3, .blocking = 7,
     .plain = {call_cudaSignalExternalSemaphoresAsync,
               {(any_function)cushim_cudaSignalExternalSemaphoresAsync,
                (any_function)cushim_cudaSignalExternalSemaphoresAsync_ptsz}}};
@@ -4217,7 +4218,7 @@ static const struct parameter parameters_cudaWaitExternalSemaphoresAsync[] = {
 };
 static const struct function function_cudaWaitExternalSemaphoresAsync = {
     "cudaWaitExternalSemaphoresAsync", parameters_cudaWaitExternalSemaphoresAsync, 4, .effect =
-        EFFECT_QUEUES, .on = 3, .blocking = 5,
+        EFFECT_QUEUES, .on = 3, .blocking = 7,
     .plain = {call_cudaWaitExternalSemaphoresAsync,
               {(any_function)cushim_cudaWaitExternalSemaphoresAsync,
                (any_function)cushim_cudaWaitExternalSemaphoresAsync_ptsz}}};
@@ -4249,7 +4250,7 @@ static const struct parameter parameters_cudaLaunchKernel[] = {
     {"stream", &type_cudaStream_t, .role = ROLE_VALUE},
 };
 static const struct function function_cudaLaunchKernel = {
-    "cudaLaunchKernel", parameters_cudaLaunchKernel, 6, .blocking = 5,
+    "cudaLaunchKernel", parameters_cudaLaunchKernel, 6, .blocking = 7,
     .plain = {call_cudaLaunchKernel,
               {(any_function)cushim_cudaLaunchKernel, (any_function)cushim_cudaLaunchKernel_ptsz}}};
 
@@ -4264,7 +4265,7 @@ static const struct parameter parameters_cudaLaunchKernelExC[] = {
     {"args", &type_arguments, .role = ROLE_VALUE, .kernel = -1},
 };
 static const struct function function_cudaLaunchKernelExC = {
-    "cudaLaunchKernelExC", parameters_cudaLaunchKernelExC, 3, .blocking = 5,
+    "cudaLaunchKernelExC", parameters_cudaLaunchKernelExC, 3, .blocking = 7,
     .plain = {call_cudaLaunchKernelExC,
               {(any_function)cushim_cudaLaunchKernelExC,
                (any_function)cushim_cudaLaunchKernelExC_ptsz}}};
@@ -4284,7 +4285,7 @@ static const struct parameter parameters_cudaLaunchCooperativeKernel[] = {
     {"stream", &type_cudaStream_t, .role = ROLE_VALUE},
 };
 static const struct function function_cudaLaunchCooperativeKernel = {
-    "cudaLaunchCooperativeKernel", parameters_cudaLaunchCooperativeKernel, 6, .blocking = 5,
+    "cudaLaunchCooperativeKernel", parameters_cudaLaunchCooperativeKernel, 6, .blocking = 7,
     .plain = {call_cudaLaunchCooperativeKernel,
               {(any_function)cushim_cudaLaunchCooperativeKernel,
                (any_function)cushim_cudaLaunchCooperativeKernel_ptsz}}};
@@ -4385,7 +4386,7 @@ static const struct parameter parameters_cudaLaunchHostFunc[] = {
 };
 static const struct function function_cudaLaunchHostFunc = {
     "cudaLaunchHostFunc", parameters_cudaLaunchHostFunc, 3, .effect = EFFECT_QUEUES, .on = 0,
-        .blocking = 5, .owns = 6,
+        .blocking = 7, .owns = 8,
     .plain = {call_cudaLaunchHostFunc,
               {(any_function)cushim_cudaLaunchHostFunc,
                (any_function)cushim_cudaLaunchHostFunc_ptsz}},
@@ -4413,7 +4414,7 @@ static const struct parameter parameters_cudaLaunchHostFunc_v2[] = {
 };
 static const struct function function_cudaLaunchHostFunc_v2 = {
     "cudaLaunchHostFunc_v2", parameters_cudaLaunchHostFunc_v2, 4, .effect = EFFECT_QUEUES, .on = 0,
-        .blocking = 5, .owns = 6,
+        .blocking = 7, .owns = 8,
     .plain = {call_cudaLaunchHostFunc_v2,
               {(any_function)cushim_cudaLaunchHostFunc_v2,
                (any_function)cushim_cudaLaunchHostFunc_v2_ptsz}},
@@ -4532,7 +4533,7 @@ static const struct parameter parameters_cudaMallocManaged[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cudaMallocManaged = {
-    "cudaMallocManaged", parameters_cudaMallocManaged, 3, .handle = 0, .owns = 12,
+    "cudaMallocManaged", parameters_cudaMallocManaged, 3, .handle = 0, .owns = 17,
     .plain = {call_cudaMallocManaged, {(any_function)cushim_cudaMallocManaged}},
     .owned = {owned_cudaMallocManaged, {(any_function)cushim_cudaMallocManaged_owned}}};
 
@@ -4549,7 +4550,7 @@ static const struct parameter parameters_cudaMalloc[] = {
     {"size", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cudaMalloc = {
-    "cudaMalloc", parameters_cudaMalloc, 2, .handle = 0, .owns = 13,
+    "cudaMalloc", parameters_cudaMalloc, 2, .handle = 0, .owns = 18,
     .plain = {call_cudaMalloc, {(any_function)cushim_cudaMalloc}},
     .owned = {owned_cudaMalloc, {(any_function)cushim_cudaMalloc_owned}}};
 
@@ -4567,7 +4568,7 @@ static const struct parameter parameters_cudaMallocHost[] = {
     {"size", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cudaMallocHost = {
-    "cudaMallocHost", parameters_cudaMallocHost, 2, .handle = 0, .owns = 14,
+    "cudaMallocHost", parameters_cudaMallocHost, 2, .handle = 0, .owns = 19,
     .plain = {call_cudaMallocHost, {(any_function)cushim_cudaMallocHost}},
     .owned = {owned_cudaMallocHost, {(any_function)cushim_cudaMallocHost_owned}}};
 
@@ -4588,7 +4589,7 @@ static const struct parameter parameters_cudaMallocPitch[] = {
     {"height", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cudaMallocPitch = {
-    "cudaMallocPitch", parameters_cudaMallocPitch, 4, .handle = 0, .owns = 15,
+    "cudaMallocPitch", parameters_cudaMallocPitch, 4, .handle = 0, .owns = 20,
     .plain = {call_cudaMallocPitch, {(any_function)cushim_cudaMallocPitch}},
     .owned = {owned_cudaMallocPitch, {(any_function)cushim_cudaMallocPitch_owned}}};
 
@@ -4610,7 +4611,7 @@ static const struct parameter parameters_cudaMallocArray[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cudaMallocArray = {
-    "cudaMallocArray", parameters_cudaMallocArray, 5, .handle = 0, .owns = 16,
+    "cudaMallocArray", parameters_cudaMallocArray, 5, .handle = 0, .owns = 21,
     .plain = {call_cudaMallocArray, {(any_function)cushim_cudaMallocArray}},
     .owned = {owned_cudaMallocArray, {(any_function)cushim_cudaMallocArray_owned}}};
 
@@ -4622,7 +4623,7 @@ static const struct parameter parameters_cudaFree[] = {
     {"devPtr", &type_address, .role = ROLE_VALUE},
 };
 static const struct function function_cudaFree = {
-    "cudaFree", parameters_cudaFree, 1,
+    "cudaFree", parameters_cudaFree, 1, .blocking = 1,
     .plain = {call_cudaFree, {(any_function)cushim_cudaFree}}};
 
 static int64_t call_cudaFreeHost(any_function shim, union slot *a)
@@ -4633,7 +4634,7 @@ static const struct parameter parameters_cudaFreeHost[] = {
     {"ptr", &type_address, .role = ROLE_VALUE},
 };
 static const struct function function_cudaFreeHost = {
-    "cudaFreeHost", parameters_cudaFreeHost, 1,
+    "cudaFreeHost", parameters_cudaFreeHost, 1, .blocking = 1,
     .plain = {call_cudaFreeHost, {(any_function)cushim_cudaFreeHost}}};
 
 static int64_t call_cudaFreeArray(any_function shim, union slot *a)
@@ -4673,7 +4674,7 @@ static const struct parameter parameters_cudaHostAlloc[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cudaHostAlloc = {
-    "cudaHostAlloc", parameters_cudaHostAlloc, 3, .handle = 0, .owns = 14,
+    "cudaHostAlloc", parameters_cudaHostAlloc, 3, .handle = 0, .owns = 19,
     .plain = {call_cudaHostAlloc, {(any_function)cushim_cudaHostAlloc}},
     .owned = {owned_cudaHostAlloc, {(any_function)cushim_cudaHostAlloc_owned}}};
 
@@ -4692,7 +4693,7 @@ static const struct parameter parameters_cudaHostRegister[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cudaHostRegister = {
-    "cudaHostRegister", parameters_cudaHostRegister, 3, .handle = 0, .owns = 17,
+    "cudaHostRegister", parameters_cudaHostRegister, 3, .handle = 0, .owns = 22,
     .plain = {call_cudaHostRegister, {(any_function)cushim_cudaHostRegister}},
     .owned = {owned_cudaHostRegister, {(any_function)cushim_cudaHostRegister_owned}}};
 
@@ -4704,7 +4705,7 @@ static const struct parameter parameters_cudaHostUnregister[] = {
     {"ptr", &type_address, .role = ROLE_VALUE},
 };
 static const struct function function_cudaHostUnregister = {
-    "cudaHostUnregister", parameters_cudaHostUnregister, 1,
+    "cudaHostUnregister", parameters_cudaHostUnregister, 1, .blocking = 1,
     .plain = {call_cudaHostUnregister, {(any_function)cushim_cudaHostUnregister}}};
 
 static int64_t call_cudaHostGetDevicePointer(any_function shim, union slot *a)
@@ -4748,7 +4749,7 @@ static const struct parameter parameters_cudaMalloc3D[] = {
     {"extent", &type_cudaExtent, .role = ROLE_VALUE},
 };
 static const struct function function_cudaMalloc3D = {
-    "cudaMalloc3D", parameters_cudaMalloc3D, 2, .handle = 0, .owns = 15,
+    "cudaMalloc3D", parameters_cudaMalloc3D, 2, .handle = 0, .owns = 20,
     .plain = {call_cudaMalloc3D, {(any_function)cushim_cudaMalloc3D}},
     .owned = {owned_cudaMalloc3D, {(any_function)cushim_cudaMalloc3D_owned}}};
 
@@ -4769,7 +4770,7 @@ static const struct parameter parameters_cudaMalloc3DArray[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cudaMalloc3DArray = {
-    "cudaMalloc3DArray", parameters_cudaMalloc3DArray, 4, .handle = 0, .owns = 16,
+    "cudaMalloc3DArray", parameters_cudaMalloc3DArray, 4, .handle = 0, .owns = 21,
     .plain = {call_cudaMalloc3DArray, {(any_function)cushim_cudaMalloc3DArray}},
     .owned = {owned_cudaMalloc3DArray, {(any_function)cushim_cudaMalloc3DArray_owned}}};
 
@@ -4792,7 +4793,7 @@ static const struct parameter parameters_cudaMallocMipmappedArray[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cudaMallocMipmappedArray = {
-    "cudaMallocMipmappedArray", parameters_cudaMallocMipmappedArray, 5, .handle = 0, .owns = 10,
+    "cudaMallocMipmappedArray", parameters_cudaMallocMipmappedArray, 5, .handle = 0, .owns = 15,
     .plain = {call_cudaMallocMipmappedArray, {(any_function)cushim_cudaMallocMipmappedArray}},
     .owned = {owned_cudaMallocMipmappedArray,
               {(any_function)cushim_cudaMallocMipmappedArray_owned}}};
@@ -4819,7 +4820,7 @@ static const struct parameter parameters_cudaMemcpy3D[] = {
     {"p", &type_cudaMemcpy3DParms, .role = ROLE_REFERENCE},
 };
 static const struct function function_cudaMemcpy3D = {
-    "cudaMemcpy3D", parameters_cudaMemcpy3D, 1, .blocking = 5,
+    "cudaMemcpy3D", parameters_cudaMemcpy3D, 1, .blocking = 23,
     .plain = {call_cudaMemcpy3D,
               {(any_function)cushim_cudaMemcpy3D, (any_function)cushim_cudaMemcpy3D_ptds}}};
 
@@ -4831,7 +4832,7 @@ static const struct parameter parameters_cudaMemcpy3DPeer[] = {
     {"p", &type_cudaMemcpy3DPeerParms, .role = ROLE_REFERENCE},
 };
 static const struct function function_cudaMemcpy3DPeer = {
-    "cudaMemcpy3DPeer", parameters_cudaMemcpy3DPeer, 1, .blocking = 5,
+    "cudaMemcpy3DPeer", parameters_cudaMemcpy3DPeer, 1, .blocking = 23,
     .plain = {call_cudaMemcpy3DPeer,
               {(any_function)cushim_cudaMemcpy3DPeer, (any_function)cushim_cudaMemcpy3DPeer_ptds}}};
 
@@ -4845,7 +4846,7 @@ static const struct parameter parameters_cudaMemcpy3DAsync[] = {
 };
 static const struct function function_cudaMemcpy3DAsync = {
     "cudaMemcpy3DAsync", parameters_cudaMemcpy3DAsync, 2, .effect = EFFECT_QUEUES, .on = 1,
-        .blocking = 5,
+        .blocking = 24,
     .plain = {call_cudaMemcpy3DAsync,
               {(any_function)cushim_cudaMemcpy3DAsync,
                (any_function)cushim_cudaMemcpy3DAsync_ptsz}}};
@@ -4860,7 +4861,7 @@ static const struct parameter parameters_cudaMemcpy3DPeerAsync[] = {
 };
 static const struct function function_cudaMemcpy3DPeerAsync = {
     "cudaMemcpy3DPeerAsync", parameters_cudaMemcpy3DPeerAsync, 2, .effect = EFFECT_QUEUES, .on = 1,
-        .blocking = 5,
+        .blocking = 24,
     .plain = {call_cudaMemcpy3DPeerAsync,
               {(any_function)cushim_cudaMemcpy3DPeerAsync,
                (any_function)cushim_cudaMemcpy3DPeerAsync_ptsz}}};
@@ -4975,7 +4976,7 @@ static const struct parameter parameters_cudaMemcpy[] = {
     {"kind", &type_cudaMemcpyKind, .role = ROLE_VALUE},
 };
 static const struct function function_cudaMemcpy = {
-    "cudaMemcpy", parameters_cudaMemcpy, 4, .blocking = 5,
+    "cudaMemcpy", parameters_cudaMemcpy, 4, .blocking = 23,
     .plain = {call_cudaMemcpy,
               {(any_function)cushim_cudaMemcpy, (any_function)cushim_cudaMemcpy_ptds}}};
 
@@ -4992,7 +4993,7 @@ static const struct parameter parameters_cudaMemcpyPeer[] = {
     {"count", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cudaMemcpyPeer = {
-    "cudaMemcpyPeer", parameters_cudaMemcpyPeer, 5, .blocking = 5,
+    "cudaMemcpyPeer", parameters_cudaMemcpyPeer, 5, .blocking = 23,
     .plain = {call_cudaMemcpyPeer, {(any_function)cushim_cudaMemcpyPeer}}};
 
 static int64_t call_cudaMemcpy2D(any_function shim, union slot *a)
@@ -5013,7 +5014,7 @@ static const struct parameter parameters_cudaMemcpy2D[] = {
     {"kind", &type_cudaMemcpyKind, .role = ROLE_VALUE},
 };
 static const struct function function_cudaMemcpy2D = {
-    "cudaMemcpy2D", parameters_cudaMemcpy2D, 7, .blocking = 5,
+    "cudaMemcpy2D", parameters_cudaMemcpy2D, 7, .blocking = 23,
     .plain = {call_cudaMemcpy2D,
               {(any_function)cushim_cudaMemcpy2D, (any_function)cushim_cudaMemcpy2D_ptds}}};
 
@@ -5035,7 +5036,7 @@ static const struct parameter parameters_cudaMemcpy2DToArray[] = {
     {"kind", &type_cudaMemcpyKind, .role = ROLE_VALUE},
 };
 static const struct function function_cudaMemcpy2DToArray = {
-    "cudaMemcpy2DToArray", parameters_cudaMemcpy2DToArray, 8, .blocking = 5,
+    "cudaMemcpy2DToArray", parameters_cudaMemcpy2DToArray, 8, .blocking = 23,
     .plain = {call_cudaMemcpy2DToArray,
               {(any_function)cushim_cudaMemcpy2DToArray,
                (any_function)cushim_cudaMemcpy2DToArray_ptds}}};
@@ -5058,7 +5059,7 @@ static const struct parameter parameters_cudaMemcpy2DFromArray[] = {
     {"kind", &type_cudaMemcpyKind, .role = ROLE_VALUE},
 };
 static const struct function function_cudaMemcpy2DFromArray = {
-    "cudaMemcpy2DFromArray", parameters_cudaMemcpy2DFromArray, 8, .blocking = 5,
+    "cudaMemcpy2DFromArray", parameters_cudaMemcpy2DFromArray, 8, .blocking = 23,
     .plain = {call_cudaMemcpy2DFromArray,
               {(any_function)cushim_cudaMemcpy2DFromArray,
                (any_function)cushim_cudaMemcpy2DFromArray_ptds}}};
@@ -5081,7 +5082,7 @@ static const struct parameter parameters_cudaMemcpy2DArrayToArray[] = {
     {"kind", &type_cudaMemcpyKind, .role = ROLE_VALUE},
 };
 static const struct function function_cudaMemcpy2DArrayToArray = {
-    "cudaMemcpy2DArrayToArray", parameters_cudaMemcpy2DArrayToArray, 9, .blocking = 5,
+    "cudaMemcpy2DArrayToArray", parameters_cudaMemcpy2DArrayToArray, 9, .blocking = 23,
     .plain = {call_cudaMemcpy2DArrayToArray,
               {(any_function)cushim_cudaMemcpy2DArrayToArray,
                (any_function)cushim_cudaMemcpy2DArrayToArray_ptds}}};
@@ -5099,7 +5100,7 @@ static const struct parameter parameters_cudaMemcpyToSymbol[] = {
     {"kind", &type_cudaMemcpyKind, .role = ROLE_VALUE},
 };
 static const struct function function_cudaMemcpyToSymbol = {
-    "cudaMemcpyToSymbol", parameters_cudaMemcpyToSymbol, 5, .blocking = 5,
+    "cudaMemcpyToSymbol", parameters_cudaMemcpyToSymbol, 5, .blocking = 23,
     .plain = {call_cudaMemcpyToSymbol,
               {(any_function)cushim_cudaMemcpyToSymbol,
                (any_function)cushim_cudaMemcpyToSymbol_ptds}}};
@@ -5117,7 +5118,7 @@ static const struct parameter parameters_cudaMemcpyFromSymbol[] = {
     {"kind", &type_cudaMemcpyKind, .role = ROLE_VALUE},
 };
 static const struct function function_cudaMemcpyFromSymbol = {
-    "cudaMemcpyFromSymbol", parameters_cudaMemcpyFromSymbol, 5, .blocking = 5,
+    "cudaMemcpyFromSymbol", parameters_cudaMemcpyFromSymbol, 5, .blocking = 23,
     .plain = {call_cudaMemcpyFromSymbol,
               {(any_function)cushim_cudaMemcpyFromSymbol,
                (any_function)cushim_cudaMemcpyFromSymbol_ptds}}};
@@ -5136,7 +5137,7 @@ static const struct parameter parameters_cudaMemcpyAsync[] = {
 };
 static const struct function function_cudaMemcpyAsync = {
     "cudaMemcpyAsync", parameters_cudaMemcpyAsync, 5, .effect = EFFECT_QUEUES, .on = 4, .blocking =
-        5,
+        24,
     .plain = {call_cudaMemcpyAsync,
               {(any_function)cushim_cudaMemcpyAsync, (any_function)cushim_cudaMemcpyAsync_ptsz}}};
 
@@ -5155,7 +5156,7 @@ static const struct parameter parameters_cudaMemcpyPeerAsync[] = {
 };
 static const struct function function_cudaMemcpyPeerAsync = {
     "cudaMemcpyPeerAsync", parameters_cudaMemcpyPeerAsync, 6, .effect = EFFECT_QUEUES, .on = 5,
-        .blocking = 5,
+        .blocking = 24,
     .plain = {call_cudaMemcpyPeerAsync, {(any_function)cushim_cudaMemcpyPeerAsync}}};
 
 static int64_t call_cudaMemcpyBatchAsync(any_function shim, union slot *a)
@@ -5176,7 +5177,7 @@ static const struct parameter parameters_cudaMemcpyBatchAsync[] = {
 };
 static const struct function function_cudaMemcpyBatchAsync = {
     "cudaMemcpyBatchAsync", parameters_cudaMemcpyBatchAsync, 8, .effect = EFFECT_QUEUES, .on = 7,
-        .blocking = 5,
+        .blocking = 24,
     .plain = {call_cudaMemcpyBatchAsync,
               {(any_function)cushim_cudaMemcpyBatchAsync,
                (any_function)cushim_cudaMemcpyBatchAsync_ptsz}}};
@@ -5194,7 +5195,7 @@ static const struct parameter parameters_cudaMemcpy3DBatchAsync[] = {
 };
 static const struct function function_cudaMemcpy3DBatchAsync = {
     "cudaMemcpy3DBatchAsync", parameters_cudaMemcpy3DBatchAsync, 4, .effect = EFFECT_QUEUES, .on =
-        3, .blocking = 5,
+        3, .blocking = 24,
     .plain = {call_cudaMemcpy3DBatchAsync,
               {(any_function)cushim_cudaMemcpy3DBatchAsync,
                (any_function)cushim_cudaMemcpy3DBatchAsync_ptsz}}};
@@ -5213,7 +5214,7 @@ static const struct parameter parameters_cudaMemcpyWithAttributesAsync[] = {
 };
 static const struct function function_cudaMemcpyWithAttributesAsync = {
     "cudaMemcpyWithAttributesAsync", parameters_cudaMemcpyWithAttributesAsync, 5, .effect =
-        EFFECT_QUEUES, .on = 4, .blocking = 5,
+        EFFECT_QUEUES, .on = 4, .blocking = 24,
     .plain = {call_cudaMemcpyWithAttributesAsync,
               {(any_function)cushim_cudaMemcpyWithAttributesAsync,
                (any_function)cushim_cudaMemcpyWithAttributesAsync_ptsz}}};
@@ -5230,7 +5231,7 @@ static const struct parameter parameters_cudaMemcpy3DWithAttributesAsync[] = {
 };
 static const struct function function_cudaMemcpy3DWithAttributesAsync = {
     "cudaMemcpy3DWithAttributesAsync", parameters_cudaMemcpy3DWithAttributesAsync, 3, .effect =
-        EFFECT_QUEUES, .on = 2, .blocking = 5,
+        EFFECT_QUEUES, .on = 2, .blocking = 24,
     .plain = {call_cudaMemcpy3DWithAttributesAsync,
               {(any_function)cushim_cudaMemcpy3DWithAttributesAsync,
                (any_function)cushim_cudaMemcpy3DWithAttributesAsync_ptsz}}};
@@ -5255,7 +5256,7 @@ static const struct parameter parameters_cudaMemcpy2DAsync[] = {
 };
 static const struct function function_cudaMemcpy2DAsync = {
     "cudaMemcpy2DAsync", parameters_cudaMemcpy2DAsync, 8, .effect = EFFECT_QUEUES, .on = 7,
-        .blocking = 5,
+        .blocking = 24,
     .plain = {call_cudaMemcpy2DAsync,
               {(any_function)cushim_cudaMemcpy2DAsync,
                (any_function)cushim_cudaMemcpy2DAsync_ptsz}}};
@@ -5280,7 +5281,7 @@ static const struct parameter parameters_cudaMemcpy2DToArrayAsync[] = {
 };
 static const struct function function_cudaMemcpy2DToArrayAsync = {
     "cudaMemcpy2DToArrayAsync", parameters_cudaMemcpy2DToArrayAsync, 9, .effect = EFFECT_QUEUES,
-        .on = 8, .blocking = 5,
+        .on = 8, .blocking = 24,
     .plain = {call_cudaMemcpy2DToArrayAsync,
               {(any_function)cushim_cudaMemcpy2DToArrayAsync,
                (any_function)cushim_cudaMemcpy2DToArrayAsync_ptsz}}};
@@ -5305,7 +5306,7 @@ static const struct parameter parameters_cudaMemcpy2DFromArrayAsync[] = {
 };
 static const struct function function_cudaMemcpy2DFromArrayAsync = {
     "cudaMemcpy2DFromArrayAsync", parameters_cudaMemcpy2DFromArrayAsync, 9, .effect = EFFECT_QUEUES,
-        .on = 8, .blocking = 5,
+        .on = 8, .blocking = 24,
     .plain = {call_cudaMemcpy2DFromArrayAsync,
               {(any_function)cushim_cudaMemcpy2DFromArrayAsync,
                (any_function)cushim_cudaMemcpy2DFromArrayAsync_ptsz}}};
@@ -5325,7 +5326,7 @@ static const struct parameter parameters_cudaMemcpyToSymbolAsync[] = {
 };
 static const struct function function_cudaMemcpyToSymbolAsync = {
     "cudaMemcpyToSymbolAsync", parameters_cudaMemcpyToSymbolAsync, 6, .effect = EFFECT_QUEUES, .on =
-        5, .blocking = 5,
+        5, .blocking = 24,
     .plain = {call_cudaMemcpyToSymbolAsync,
               {(any_function)cushim_cudaMemcpyToSymbolAsync,
                (any_function)cushim_cudaMemcpyToSymbolAsync_ptsz}}};
@@ -5345,7 +5346,7 @@ static const struct parameter parameters_cudaMemcpyFromSymbolAsync[] = {
 };
 static const struct function function_cudaMemcpyFromSymbolAsync = {
     "cudaMemcpyFromSymbolAsync", parameters_cudaMemcpyFromSymbolAsync, 6, .effect = EFFECT_QUEUES,
-        .on = 5, .blocking = 5,
+        .on = 5, .blocking = 24,
     .plain = {call_cudaMemcpyFromSymbolAsync,
               {(any_function)cushim_cudaMemcpyFromSymbolAsync,
                (any_function)cushim_cudaMemcpyFromSymbolAsync_ptsz}}};
@@ -5360,7 +5361,7 @@ static const struct parameter parameters_cudaMemset[] = {
     {"count", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cudaMemset = {
-    "cudaMemset", parameters_cudaMemset, 3, .blocking = 5,
+    "cudaMemset", parameters_cudaMemset, 3, .blocking = 25,
     .plain = {call_cudaMemset,
               {(any_function)cushim_cudaMemset, (any_function)cushim_cudaMemset_ptds}}};
 
@@ -5378,7 +5379,7 @@ static const struct parameter parameters_cudaMemset2D[] = {
     {"height", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cudaMemset2D = {
-    "cudaMemset2D", parameters_cudaMemset2D, 5, .blocking = 5,
+    "cudaMemset2D", parameters_cudaMemset2D, 5, .blocking = 25,
     .plain = {call_cudaMemset2D,
               {(any_function)cushim_cudaMemset2D, (any_function)cushim_cudaMemset2D_ptds}}};
 
@@ -5394,7 +5395,7 @@ static const struct parameter parameters_cudaMemset3D[] = {
     {"extent", &type_cudaExtent, .role = ROLE_VALUE},
 };
 static const struct function function_cudaMemset3D = {
-    "cudaMemset3D", parameters_cudaMemset3D, 3, .blocking = 5,
+    "cudaMemset3D", parameters_cudaMemset3D, 3, .blocking = 25,
     .plain = {call_cudaMemset3D,
               {(any_function)cushim_cudaMemset3D, (any_function)cushim_cudaMemset3D_ptds}}};
 
@@ -5411,7 +5412,7 @@ static const struct parameter parameters_cudaMemsetAsync[] = {
 };
 static const struct function function_cudaMemsetAsync = {
     "cudaMemsetAsync", parameters_cudaMemsetAsync, 4, .effect = EFFECT_QUEUES, .on = 3, .blocking =
-        5,
+        7,
     .plain = {call_cudaMemsetAsync,
               {(any_function)cushim_cudaMemsetAsync, (any_function)cushim_cudaMemsetAsync_ptsz}}};
 
@@ -5431,7 +5432,7 @@ static const struct parameter parameters_cudaMemset2DAsync[] = {
 };
 static const struct function function_cudaMemset2DAsync = {
     "cudaMemset2DAsync", parameters_cudaMemset2DAsync, 6, .effect = EFFECT_QUEUES, .on = 5,
-        .blocking = 5,
+        .blocking = 7,
     .plain = {call_cudaMemset2DAsync,
               {(any_function)cushim_cudaMemset2DAsync,
                (any_function)cushim_cudaMemset2DAsync_ptsz}}};
@@ -5450,7 +5451,7 @@ static const struct parameter parameters_cudaMemset3DAsync[] = {
 };
 static const struct function function_cudaMemset3DAsync = {
     "cudaMemset3DAsync", parameters_cudaMemset3DAsync, 4, .effect = EFFECT_QUEUES, .on = 3,
-        .blocking = 5,
+        .blocking = 7,
     .plain = {call_cudaMemset3DAsync,
               {(any_function)cushim_cudaMemset3DAsync,
                (any_function)cushim_cudaMemset3DAsync_ptsz}}};
@@ -5494,7 +5495,7 @@ static const struct parameter parameters_cudaMemPrefetchAsync[] = {
 };
 static const struct function function_cudaMemPrefetchAsync = {
     "cudaMemPrefetchAsync", parameters_cudaMemPrefetchAsync, 5, .effect = EFFECT_QUEUES, .on = 4,
-        .blocking = 5,
+        .blocking = 7,
     .plain = {call_cudaMemPrefetchAsync,
               {(any_function)cushim_cudaMemPrefetchAsync,
                (any_function)cushim_cudaMemPrefetchAsync_ptsz}}};
@@ -5517,7 +5518,7 @@ static const struct parameter parameters_cudaMemPrefetchBatchAsync[] = {
 };
 static const struct function function_cudaMemPrefetchBatchAsync = {
     "cudaMemPrefetchBatchAsync", parameters_cudaMemPrefetchBatchAsync, 8, .effect = EFFECT_QUEUES,
-        .on = 7, .blocking = 5,
+        .on = 7, .blocking = 7,
     .plain = {call_cudaMemPrefetchBatchAsync,
               {(any_function)cushim_cudaMemPrefetchBatchAsync,
                (any_function)cushim_cudaMemPrefetchBatchAsync_ptsz}}};
@@ -5536,7 +5537,7 @@ static const struct parameter parameters_cudaMemDiscardBatchAsync[] = {
 };
 static const struct function function_cudaMemDiscardBatchAsync = {
     "cudaMemDiscardBatchAsync", parameters_cudaMemDiscardBatchAsync, 5, .effect = EFFECT_QUEUES,
-        .on = 4, .blocking = 5,
+        .on = 4, .blocking = 7,
     .plain = {call_cudaMemDiscardBatchAsync,
               {(any_function)cushim_cudaMemDiscardBatchAsync,
                (any_function)cushim_cudaMemDiscardBatchAsync_ptsz}}};
@@ -5559,7 +5560,7 @@ static const struct parameter parameters_cudaMemDiscardAndPrefetchBatchAsync[] =
 };
 static const struct function function_cudaMemDiscardAndPrefetchBatchAsync = {
     "cudaMemDiscardAndPrefetchBatchAsync", parameters_cudaMemDiscardAndPrefetchBatchAsync, 8,
-        .effect = EFFECT_QUEUES, .on = 7, .blocking = 5,
+        .effect = EFFECT_QUEUES, .on = 7, .blocking = 7,
     .plain = {call_cudaMemDiscardAndPrefetchBatchAsync,
               {(any_function)cushim_cudaMemDiscardAndPrefetchBatchAsync,
                (any_function)cushim_cudaMemDiscardAndPrefetchBatchAsync_ptsz}}};
@@ -5662,7 +5663,7 @@ static const struct parameter parameters_cudaMemcpyToArray[] = {
     {"kind", &type_cudaMemcpyKind, .role = ROLE_VALUE},
 };
 static const struct function function_cudaMemcpyToArray = {
-    "cudaMemcpyToArray", parameters_cudaMemcpyToArray, 6, .blocking = 5,
+    "cudaMemcpyToArray", parameters_cudaMemcpyToArray, 6, .blocking = 23,
     .plain = {call_cudaMemcpyToArray,
               {(any_function)cushim_cudaMemcpyToArray,
                (any_function)cushim_cudaMemcpyToArray_ptds}}};
@@ -5681,7 +5682,7 @@ static const struct parameter parameters_cudaMemcpyFromArray[] = {
     {"kind", &type_cudaMemcpyKind, .role = ROLE_VALUE},
 };
 static const struct function function_cudaMemcpyFromArray = {
-    "cudaMemcpyFromArray", parameters_cudaMemcpyFromArray, 6, .blocking = 5,
+    "cudaMemcpyFromArray", parameters_cudaMemcpyFromArray, 6, .blocking = 23,
     .plain = {call_cudaMemcpyFromArray,
               {(any_function)cushim_cudaMemcpyFromArray,
                (any_function)cushim_cudaMemcpyFromArray_ptds}}};
@@ -5703,7 +5704,7 @@ static const struct parameter parameters_cudaMemcpyArrayToArray[] = {
     {"kind", &type_cudaMemcpyKind, .role = ROLE_VALUE},
 };
 static const struct function function_cudaMemcpyArrayToArray = {
-    "cudaMemcpyArrayToArray", parameters_cudaMemcpyArrayToArray, 8, .blocking = 5,
+    "cudaMemcpyArrayToArray", parameters_cudaMemcpyArrayToArray, 8, .blocking = 23,
     .plain = {call_cudaMemcpyArrayToArray,
               {(any_function)cushim_cudaMemcpyArrayToArray,
                (any_function)cushim_cudaMemcpyArrayToArray_ptds}}};
@@ -5725,7 +5726,7 @@ static const struct parameter parameters_cudaMemcpyToArrayAsync[] = {
 };
 static const struct function function_cudaMemcpyToArrayAsync = {
     "cudaMemcpyToArrayAsync", parameters_cudaMemcpyToArrayAsync, 7, .effect = EFFECT_QUEUES, .on =
-        6, .blocking = 5,
+        6, .blocking = 24,
     .plain = {call_cudaMemcpyToArrayAsync,
               {(any_function)cushim_cudaMemcpyToArrayAsync,
                (any_function)cushim_cudaMemcpyToArrayAsync_ptsz}}};
@@ -5747,7 +5748,7 @@ static const struct parameter parameters_cudaMemcpyFromArrayAsync[] = {
 };
 static const struct function function_cudaMemcpyFromArrayAsync = {
     "cudaMemcpyFromArrayAsync", parameters_cudaMemcpyFromArrayAsync, 7, .effect = EFFECT_QUEUES,
-        .on = 6, .blocking = 5,
+        .on = 6, .blocking = 24,
     .plain = {call_cudaMemcpyFromArrayAsync,
               {(any_function)cushim_cudaMemcpyFromArrayAsync,
                (any_function)cushim_cudaMemcpyFromArrayAsync_ptsz}}};
@@ -5767,7 +5768,7 @@ static const struct parameter parameters_cudaMallocAsync[] = {
     {"hStream", &type_cudaStream_t, .role = ROLE_VALUE},
 };
 static const struct function function_cudaMallocAsync = {
-    "cudaMallocAsync", parameters_cudaMallocAsync, 3, .handle = 0, .owns = 18,
+    "cudaMallocAsync", parameters_cudaMallocAsync, 3, .handle = 0, .blocking = 7, .owns = 26,
     .plain = {call_cudaMallocAsync,
               {(any_function)cushim_cudaMallocAsync, (any_function)cushim_cudaMallocAsync_ptsz}},
     .owned = {owned_cudaMallocAsync,
@@ -5783,7 +5784,7 @@ static const struct parameter parameters_cudaFreeAsync[] = {
     {"hStream", &type_cudaStream_t, .role = ROLE_VALUE},
 };
 static const struct function function_cudaFreeAsync = {
-    "cudaFreeAsync", parameters_cudaFreeAsync, 2, .effect = EFFECT_QUEUES, .on = 1, .blocking = 5,
+    "cudaFreeAsync", parameters_cudaFreeAsync, 2, .effect = EFFECT_QUEUES, .on = 1, .blocking = 7,
     .plain = {call_cudaFreeAsync,
               {(any_function)cushim_cudaFreeAsync, (any_function)cushim_cudaFreeAsync_ptsz}}};
 
@@ -5903,7 +5904,7 @@ static const struct parameter parameters_cudaMemPoolCreate[] = {
     {"poolProps", &type_cudaMemPoolProps, .role = ROLE_REFERENCE},
 };
 static const struct function function_cudaMemPoolCreate = {
-    "cudaMemPoolCreate", parameters_cudaMemPoolCreate, 2, .handle = 0, .owns = 19,
+    "cudaMemPoolCreate", parameters_cudaMemPoolCreate, 2, .handle = 0, .owns = 27,
     .plain = {call_cudaMemPoolCreate, {(any_function)cushim_cudaMemPoolCreate}},
     .owned = {owned_cudaMemPoolCreate, {(any_function)cushim_cudaMemPoolCreate_owned}}};
 
@@ -5975,7 +5976,8 @@ static const struct parameter parameters_cudaMallocFromPoolAsync[] = {
     {"stream", &type_cudaStream_t, .role = ROLE_VALUE},
 };
 static const struct function function_cudaMallocFromPoolAsync = {
-    "cudaMallocFromPoolAsync", parameters_cudaMallocFromPoolAsync, 4, .handle = 0, .owns = 18,
+    "cudaMallocFromPoolAsync", parameters_cudaMallocFromPoolAsync, 4, .handle = 0, .blocking = 7,
+        .owns = 26,
     .plain = {call_cudaMallocFromPoolAsync,
               {(any_function)cushim_cudaMallocFromPoolAsync,
                (any_function)cushim_cudaMallocFromPoolAsync_ptsz}},
@@ -6024,7 +6026,7 @@ static const struct parameter parameters_cudaMemPoolImportFromShareableHandle[] 
 };
 static const struct function function_cudaMemPoolImportFromShareableHandle = {
     "cudaMemPoolImportFromShareableHandle", parameters_cudaMemPoolImportFromShareableHandle, 4,
-        .handle = 0, .owns = 19,
+        .handle = 0, .owns = 27,
     .plain = {call_cudaMemPoolImportFromShareableHandle,
               {(any_function)cushim_cudaMemPoolImportFromShareableHandle}},
     .owned = {owned_cudaMemPoolImportFromShareableHandle,
@@ -6058,7 +6060,7 @@ static const struct parameter parameters_cudaMemPoolImportPointer[] = {
     {"exportData", &type_cudaMemPoolPtrExportData, .role = ROLE_REFERENCE},
 };
 static const struct function function_cudaMemPoolImportPointer = {
-    "cudaMemPoolImportPointer", parameters_cudaMemPoolImportPointer, 3, .handle = 0, .owns = 18,
+    "cudaMemPoolImportPointer", parameters_cudaMemPoolImportPointer, 3, .handle = 0, .owns = 26,
     .plain = {call_cudaMemPoolImportPointer, {(any_function)cushim_cudaMemPoolImportPointer}},
     .owned = {owned_cudaMemPoolImportPointer,
               {(any_function)cushim_cudaMemPoolImportPointer_owned}}};
@@ -6150,7 +6152,7 @@ static const struct parameter parameters_cudaGraphicsMapResources[] = {
 };
 static const struct function function_cudaGraphicsMapResources = {
     "cudaGraphicsMapResources", parameters_cudaGraphicsMapResources, 3, .effect = EFFECT_QUEUES,
-        .on = 2, .blocking = 5,
+        .on = 2, .blocking = 7,
     .plain = {call_cudaGraphicsMapResources, {(any_function)cushim_cudaGraphicsMapResources}}};
 
 static int64_t call_cudaGraphicsUnmapResources(any_function shim, union slot *a)
@@ -6165,7 +6167,7 @@ static const struct parameter parameters_cudaGraphicsUnmapResources[] = {
 };
 static const struct function function_cudaGraphicsUnmapResources = {
     "cudaGraphicsUnmapResources", parameters_cudaGraphicsUnmapResources, 3, .effect = EFFECT_QUEUES,
-        .on = 2, .blocking = 5,
+        .on = 2, .blocking = 7,
     .plain = {call_cudaGraphicsUnmapResources, {(any_function)cushim_cudaGraphicsUnmapResources}}};
 
 static int64_t call_cudaGraphicsResourceGetMappedPointer(any_function shim, union slot *a)
@@ -6264,7 +6266,7 @@ static const struct parameter parameters_cudaCreateTextureObject[] = {
     {"pResViewDesc", &type_cudaResourceViewDesc, .role = ROLE_REFERENCE},
 };
 static const struct function function_cudaCreateTextureObject = {
-    "cudaCreateTextureObject", parameters_cudaCreateTextureObject, 4, .handle = 0, .owns = 20,
+    "cudaCreateTextureObject", parameters_cudaCreateTextureObject, 4, .handle = 0, .owns = 28,
     .plain = {call_cudaCreateTextureObject, {(any_function)cushim_cudaCreateTextureObject}},
     .owned = {owned_cudaCreateTextureObject, {(any_function)cushim_cudaCreateTextureObject_owned}}};
 
@@ -6333,7 +6335,7 @@ static const struct parameter parameters_cudaCreateSurfaceObject[] = {
     {"pResDesc", &type_cudaResourceDesc, .role = ROLE_REFERENCE},
 };
 static const struct function function_cudaCreateSurfaceObject = {
-    "cudaCreateSurfaceObject", parameters_cudaCreateSurfaceObject, 2, .handle = 0, .owns = 21,
+    "cudaCreateSurfaceObject", parameters_cudaCreateSurfaceObject, 2, .handle = 0, .owns = 29,
     .plain = {call_cudaCreateSurfaceObject, {(any_function)cushim_cudaCreateSurfaceObject}},
     .owned = {owned_cudaCreateSurfaceObject, {(any_function)cushim_cudaCreateSurfaceObject_owned}}};
 
@@ -6401,7 +6403,7 @@ static const struct parameter parameters_cudaLogsRegisterCallback[] = {
     {"callback_out", &type_cudaLogsCallbackHandle, .role = ROLE_OUT},
 };
 static const struct function function_cudaLogsRegisterCallback = {
-    "cudaLogsRegisterCallback", parameters_cudaLogsRegisterCallback, 3, .owns = 3,
+    "cudaLogsRegisterCallback", parameters_cudaLogsRegisterCallback, 3, .owns = 5,
     .plain = {call_cudaLogsRegisterCallback, {(any_function)cushim_cudaLogsRegisterCallback}},
     .closure = {closure_cudaLogsRegisterCallback,
                 {(any_function)cushim_cudaLogsRegisterCallback_closure}}};
@@ -6471,7 +6473,7 @@ static const struct parameter parameters_cudaGraphCreate[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cudaGraphCreate = {
-    "cudaGraphCreate", parameters_cudaGraphCreate, 2, .handle = 0, .owns = 7,
+    "cudaGraphCreate", parameters_cudaGraphCreate, 2, .handle = 0, .owns = 11,
     .plain = {call_cudaGraphCreate, {(any_function)cushim_cudaGraphCreate}},
     .owned = {owned_cudaGraphCreate, {(any_function)cushim_cudaGraphCreate_owned}}};
 
@@ -6795,7 +6797,7 @@ static const struct parameter parameters_cudaGraphAddHostNode[] = {
 };
 static const struct function function_cudaGraphAddHostNode = {
     "cudaGraphAddHostNode", parameters_cudaGraphAddHostNode, 5, .effect = EFFECT_SETS_NODE, .on =
-        -1, .owns = 6,
+        -1, .owns = 8,
     .plain = {call_cudaGraphAddHostNode, {(any_function)cushim_cudaGraphAddHostNode}},
     .closure = {closure_cudaGraphAddHostNode, {(any_function)cushim_cudaGraphAddHostNode_closure}}};
 
@@ -6828,7 +6830,7 @@ static const struct parameter parameters_cudaGraphHostNodeSetParams[] = {
 };
 static const struct function function_cudaGraphHostNodeSetParams = {
     "cudaGraphHostNodeSetParams", parameters_cudaGraphHostNodeSetParams, 2, .effect =
-        EFFECT_SETS_NODE, .on = -1, .owns = 6,
+        EFFECT_SETS_NODE, .on = -1, .owns = 8,
     .plain = {call_cudaGraphHostNodeSetParams, {(any_function)cushim_cudaGraphHostNodeSetParams}},
     .closure = {closure_cudaGraphHostNodeSetParams,
                 {(any_function)cushim_cudaGraphHostNodeSetParams_closure}}};
@@ -7193,7 +7195,7 @@ static const struct parameter parameters_cudaGraphClone[] = {
     {"originalGraph", &type_cudaGraph_t, .role = ROLE_VALUE},
 };
 static const struct function function_cudaGraphClone = {
-    "cudaGraphClone", parameters_cudaGraphClone, 2, .handle = 0, .owns = 7,
+    "cudaGraphClone", parameters_cudaGraphClone, 2, .handle = 0, .owns = 11,
     .plain = {call_cudaGraphClone, {(any_function)cushim_cudaGraphClone}},
     .owned = {owned_cudaGraphClone, {(any_function)cushim_cudaGraphClone_owned}}};
 
@@ -7420,7 +7422,7 @@ static const struct parameter parameters_cudaGraphInstantiate[] = {
     {"flags", &type_uint64, .role = ROLE_VALUE},
 };
 static const struct function function_cudaGraphInstantiate = {
-    "cudaGraphInstantiate", parameters_cudaGraphInstantiate, 3, .handle = 0, .owns = 22,
+    "cudaGraphInstantiate", parameters_cudaGraphInstantiate, 3, .handle = 0, .owns = 30,
     .plain = {call_cudaGraphInstantiate, {(any_function)cushim_cudaGraphInstantiate}},
     .owned = {owned_cudaGraphInstantiate, {(any_function)cushim_cudaGraphInstantiate_owned}}};
 
@@ -7441,7 +7443,7 @@ static const struct parameter parameters_cudaGraphInstantiateWithFlags[] = {
 };
 static const struct function function_cudaGraphInstantiateWithFlags = {
     "cudaGraphInstantiateWithFlags", parameters_cudaGraphInstantiateWithFlags, 3, .handle = 0,
-        .owns = 22,
+        .owns = 30,
     .plain = {call_cudaGraphInstantiateWithFlags,
               {(any_function)cushim_cudaGraphInstantiateWithFlags}},
     .owned = {owned_cudaGraphInstantiateWithFlags,
@@ -7464,7 +7466,7 @@ static const struct parameter parameters_cudaGraphInstantiateWithParams[] = {
 };
 static const struct function function_cudaGraphInstantiateWithParams = {
     "cudaGraphInstantiateWithParams", parameters_cudaGraphInstantiateWithParams, 3, .handle = 0,
-        .owns = 22,
+        .owns = 30,
     .plain = {call_cudaGraphInstantiateWithParams,
               {(any_function)cushim_cudaGraphInstantiateWithParams,
                (any_function)cushim_cudaGraphInstantiateWithParams_ptsz}},
@@ -7613,7 +7615,7 @@ static const struct parameter parameters_cudaGraphExecHostNodeSetParams[] = {
 };
 static const struct function function_cudaGraphExecHostNodeSetParams = {
     "cudaGraphExecHostNodeSetParams", parameters_cudaGraphExecHostNodeSetParams, 3, .effect =
-        EFFECT_SETS_NODE, .on = -1, .owns = 6,
+        EFFECT_SETS_NODE, .on = -1, .owns = 8,
     .plain = {call_cudaGraphExecHostNodeSetParams,
               {(any_function)cushim_cudaGraphExecHostNodeSetParams}},
     .closure = {closure_cudaGraphExecHostNodeSetParams,
@@ -7755,7 +7757,7 @@ static const struct parameter parameters_cudaGraphUpload[] = {
 };
 static const struct function function_cudaGraphUpload = {
     "cudaGraphUpload", parameters_cudaGraphUpload, 2, .effect = EFFECT_QUEUES, .on = 1, .blocking =
-        5,
+        7,
     .plain = {call_cudaGraphUpload,
               {(any_function)cushim_cudaGraphUpload, (any_function)cushim_cudaGraphUpload_ptsz}}};
 
@@ -7769,7 +7771,7 @@ static const struct parameter parameters_cudaGraphLaunch[] = {
 };
 static const struct function function_cudaGraphLaunch = {
     "cudaGraphLaunch", parameters_cudaGraphLaunch, 2, .effect = EFFECT_QUEUES, .on = 1, .blocking =
-        5,
+        7,
     .plain = {call_cudaGraphLaunch,
               {(any_function)cushim_cudaGraphLaunch, (any_function)cushim_cudaGraphLaunch_ptsz}}};
 
@@ -7829,7 +7831,7 @@ static const struct parameter parameters_cudaUserObjectCreate[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cudaUserObjectCreate = {
-    "cudaUserObjectCreate", parameters_cudaUserObjectCreate, 5, .owns = 6,
+    "cudaUserObjectCreate", parameters_cudaUserObjectCreate, 5, .owns = 8,
     .plain = {call_cudaUserObjectCreate, {(any_function)cushim_cudaUserObjectCreate}},
     .closure = {closure_cudaUserObjectCreate, {(any_function)cushim_cudaUserObjectCreate_closure}}};
 
@@ -7847,7 +7849,7 @@ static const struct parameter parameters_cudaUserObjectRetain[] = {
     {"count", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cudaUserObjectRetain = {
-    "cudaUserObjectRetain", parameters_cudaUserObjectRetain, 2, .handle = 0, .owns = 23,
+    "cudaUserObjectRetain", parameters_cudaUserObjectRetain, 2, .handle = 0, .owns = 31,
     .plain = {call_cudaUserObjectRetain, {(any_function)cushim_cudaUserObjectRetain}},
     .owned = {owned_cudaUserObjectRetain, {(any_function)cushim_cudaUserObjectRetain_owned}}};
 
@@ -7917,7 +7919,7 @@ static const struct parameter parameters_cudaGraphAddNode[] = {
 };
 static const struct function function_cudaGraphAddNode = {
     "cudaGraphAddNode", parameters_cudaGraphAddNode, 6, .effect = EFFECT_SETS_NODE, .on = -1,
-        .owns = 6,
+        .owns = 8,
     .plain = {call_cudaGraphAddNode, {(any_function)cushim_cudaGraphAddNode}},
     .closure = {closure_cudaGraphAddNode, {(any_function)cushim_cudaGraphAddNode_closure}}};
 
@@ -7941,7 +7943,7 @@ static const struct parameter parameters_cudaGraphNodeSetParams[] = {
 };
 static const struct function function_cudaGraphNodeSetParams = {
     "cudaGraphNodeSetParams", parameters_cudaGraphNodeSetParams, 2, .effect = EFFECT_SETS_NODE,
-        .on = -1, .owns = 6,
+        .on = -1, .owns = 8,
     .plain = {call_cudaGraphNodeSetParams, {(any_function)cushim_cudaGraphNodeSetParams}},
     .closure = {closure_cudaGraphNodeSetParams,
                 {(any_function)cushim_cudaGraphNodeSetParams_closure}}};
@@ -7980,7 +7982,7 @@ static const struct parameter parameters_cudaGraphExecNodeSetParams[] = {
 };
 static const struct function function_cudaGraphExecNodeSetParams = {
     "cudaGraphExecNodeSetParams", parameters_cudaGraphExecNodeSetParams, 3, .effect =
-        EFFECT_SETS_NODE, .on = -1, .owns = 6,
+        EFFECT_SETS_NODE, .on = -1, .owns = 8,
     .plain = {call_cudaGraphExecNodeSetParams, {(any_function)cushim_cudaGraphExecNodeSetParams}},
     .closure = {closure_cudaGraphExecNodeSetParams,
                 {(any_function)cushim_cudaGraphExecNodeSetParams_closure}}};
@@ -8086,7 +8088,7 @@ static const struct parameter parameters_cudaLibraryLoadData[] = {
 };
 static const struct function function_cudaLibraryLoadData = {
     "cudaLibraryLoadData", parameters_cudaLibraryLoadData, 8, .handle = 0, .loads_code = true,
-        .owns = 24,
+        .owns = 32,
     .plain = {call_cudaLibraryLoadData, {(any_function)cushim_cudaLibraryLoadData}},
     .owned = {owned_cudaLibraryLoadData, {(any_function)cushim_cudaLibraryLoadData_owned}}};
 
@@ -8120,7 +8122,7 @@ static const struct parameter parameters_cudaLibraryLoadFromFile[] = {
 };
 static const struct function function_cudaLibraryLoadFromFile = {
     "cudaLibraryLoadFromFile", parameters_cudaLibraryLoadFromFile, 8, .handle = 0, .loads_code =
-        true, .owns = 24,
+        true, .owns = 32,
     .plain = {call_cudaLibraryLoadFromFile, {(any_function)cushim_cudaLibraryLoadFromFile}},
     .owned = {owned_cudaLibraryLoadFromFile, {(any_function)cushim_cudaLibraryLoadFromFile_owned}}};
 
@@ -8318,7 +8320,7 @@ static const struct parameter parameters_cudaGreenCtxCreate[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cudaGreenCtxCreate = {
-    "cudaGreenCtxCreate", parameters_cudaGreenCtxCreate, 4, .handle = 0, .owns = 25,
+    "cudaGreenCtxCreate", parameters_cudaGreenCtxCreate, 4, .handle = 0, .owns = 33,
     .plain = {call_cudaGreenCtxCreate, {(any_function)cushim_cudaGreenCtxCreate}},
     .owned = {owned_cudaGreenCtxCreate, {(any_function)cushim_cudaGreenCtxCreate_owned}}};
 
@@ -8390,7 +8392,7 @@ static const struct parameter parameters_cudaExecutionCtxStreamCreate[] = {
 };
 static const struct function function_cudaExecutionCtxStreamCreate = {
     "cudaExecutionCtxStreamCreate", parameters_cudaExecutionCtxStreamCreate, 4, .handle = 0, .owns =
-        4,
+        6,
     .plain = {call_cudaExecutionCtxStreamCreate,
               {(any_function)cushim_cudaExecutionCtxStreamCreate}},
     .owned = {owned_cudaExecutionCtxStreamCreate,
@@ -8404,7 +8406,7 @@ static const struct parameter parameters_cudaExecutionCtxSynchronize[] = {
     {"ctx", &type_cudaExecutionContext_t, .role = ROLE_VALUE},
 };
 static const struct function function_cudaExecutionCtxSynchronize = {
-    "cudaExecutionCtxSynchronize", parameters_cudaExecutionCtxSynchronize, 1,
+    "cudaExecutionCtxSynchronize", parameters_cudaExecutionCtxSynchronize, 1, .blocking = 2,
     .plain = {call_cudaExecutionCtxSynchronize,
               {(any_function)cushim_cudaExecutionCtxSynchronize}}};
 
@@ -8514,7 +8516,7 @@ static const struct parameter parameters_cudaGraphicsEGLRegisterImage[] = {
 };
 static const struct function function_cudaGraphicsEGLRegisterImage = {
     "cudaGraphicsEGLRegisterImage", parameters_cudaGraphicsEGLRegisterImage, 3, .handle = 0, .owns =
-        26,
+        34,
     .plain = {call_cudaGraphicsEGLRegisterImage,
               {(any_function)cushim_cudaGraphicsEGLRegisterImage}},
     .owned = {owned_cudaGraphicsEGLRegisterImage,
@@ -8535,7 +8537,7 @@ static const struct parameter parameters_cudaEGLStreamConsumerConnect[] = {
 };
 static const struct function function_cudaEGLStreamConsumerConnect = {
     "cudaEGLStreamConsumerConnect", parameters_cudaEGLStreamConsumerConnect, 2, .handle = 0, .owns =
-        27,
+        35,
     .plain = {call_cudaEGLStreamConsumerConnect,
               {(any_function)cushim_cudaEGLStreamConsumerConnect}},
     .owned = {owned_cudaEGLStreamConsumerConnect,
@@ -8558,7 +8560,7 @@ static const struct parameter parameters_cudaEGLStreamConsumerConnectWithFlags[]
 };
 static const struct function function_cudaEGLStreamConsumerConnectWithFlags = {
     "cudaEGLStreamConsumerConnectWithFlags", parameters_cudaEGLStreamConsumerConnectWithFlags, 3,
-        .handle = 0, .owns = 27,
+        .handle = 0, .owns = 35,
     .plain = {call_cudaEGLStreamConsumerConnectWithFlags,
               {(any_function)cushim_cudaEGLStreamConsumerConnectWithFlags}},
     .owned = {owned_cudaEGLStreamConsumerConnectWithFlags,
@@ -8589,7 +8591,7 @@ static const struct parameter parameters_cudaEGLStreamConsumerAcquireFrame[] = {
 };
 static const struct function function_cudaEGLStreamConsumerAcquireFrame = {
     "cudaEGLStreamConsumerAcquireFrame", parameters_cudaEGLStreamConsumerAcquireFrame, 4,
-        .blocking = 5,
+        .blocking = 7,
     .plain = {call_cudaEGLStreamConsumerAcquireFrame,
               {(any_function)cushim_cudaEGLStreamConsumerAcquireFrame}}};
 
@@ -8605,7 +8607,7 @@ static const struct parameter parameters_cudaEGLStreamConsumerReleaseFrame[] = {
 };
 static const struct function function_cudaEGLStreamConsumerReleaseFrame = {
     "cudaEGLStreamConsumerReleaseFrame", parameters_cudaEGLStreamConsumerReleaseFrame, 3,
-        .blocking = 5,
+        .blocking = 7,
     .plain = {call_cudaEGLStreamConsumerReleaseFrame,
               {(any_function)cushim_cudaEGLStreamConsumerReleaseFrame}}};
 
@@ -8627,7 +8629,7 @@ static const struct parameter parameters_cudaEGLStreamProducerConnect[] = {
 };
 static const struct function function_cudaEGLStreamProducerConnect = {
     "cudaEGLStreamProducerConnect", parameters_cudaEGLStreamProducerConnect, 4, .handle = 0, .owns =
-        28,
+        36,
     .plain = {call_cudaEGLStreamProducerConnect,
               {(any_function)cushim_cudaEGLStreamProducerConnect}},
     .owned = {owned_cudaEGLStreamProducerConnect,
@@ -8657,7 +8659,7 @@ static const struct parameter parameters_cudaEGLStreamProducerPresentFrame[] = {
 };
 static const struct function function_cudaEGLStreamProducerPresentFrame = {
     "cudaEGLStreamProducerPresentFrame", parameters_cudaEGLStreamProducerPresentFrame, 3,
-        .blocking = 5,
+        .blocking = 7,
     .plain = {call_cudaEGLStreamProducerPresentFrame,
               {(any_function)cushim_cudaEGLStreamProducerPresentFrame}}};
 
@@ -8673,7 +8675,7 @@ static const struct parameter parameters_cudaEGLStreamProducerReturnFrame[] = {
 };
 static const struct function function_cudaEGLStreamProducerReturnFrame = {
     "cudaEGLStreamProducerReturnFrame", parameters_cudaEGLStreamProducerReturnFrame, 3, .blocking =
-        5,
+        7,
     .plain = {call_cudaEGLStreamProducerReturnFrame,
               {(any_function)cushim_cudaEGLStreamProducerReturnFrame}}};
 
@@ -8709,7 +8711,7 @@ static const struct parameter parameters_cudaEventCreateFromEGLSync[] = {
     {"flags", &type_uint32, .role = ROLE_VALUE},
 };
 static const struct function function_cudaEventCreateFromEGLSync = {
-    "cudaEventCreateFromEGLSync", parameters_cudaEventCreateFromEGLSync, 3, .handle = 0, .owns = 1,
+    "cudaEventCreateFromEGLSync", parameters_cudaEventCreateFromEGLSync, 3, .handle = 0, .owns = 3,
     .plain = {call_cudaEventCreateFromEGLSync, {(any_function)cushim_cudaEventCreateFromEGLSync}},
     .owned = {owned_cudaEventCreateFromEGLSync,
               {(any_function)cushim_cudaEventCreateFromEGLSync_owned}}};
@@ -8747,7 +8749,7 @@ static const struct parameter parameters_cudaGraphicsGLRegisterImage[] = {
 };
 static const struct function function_cudaGraphicsGLRegisterImage = {
     "cudaGraphicsGLRegisterImage", parameters_cudaGraphicsGLRegisterImage, 4, .handle = 0, .owns =
-        29,
+        37,
     .plain = {call_cudaGraphicsGLRegisterImage, {(any_function)cushim_cudaGraphicsGLRegisterImage}},
     .owned = {owned_cudaGraphicsGLRegisterImage,
               {(any_function)cushim_cudaGraphicsGLRegisterImage_owned}}};
@@ -8769,7 +8771,7 @@ static const struct parameter parameters_cudaGraphicsGLRegisterBuffer[] = {
 };
 static const struct function function_cudaGraphicsGLRegisterBuffer = {
     "cudaGraphicsGLRegisterBuffer", parameters_cudaGraphicsGLRegisterBuffer, 3, .handle = 0, .owns =
-        29,
+        37,
     .plain = {call_cudaGraphicsGLRegisterBuffer,
               {(any_function)cushim_cudaGraphicsGLRegisterBuffer}},
     .owned = {owned_cudaGraphicsGLRegisterBuffer,
@@ -8857,7 +8859,7 @@ static const struct parameter parameters_cudaGLMapBufferObjectAsync[] = {
 };
 static const struct function function_cudaGLMapBufferObjectAsync = {
     "cudaGLMapBufferObjectAsync", parameters_cudaGLMapBufferObjectAsync, 3, .effect = EFFECT_QUEUES,
-        .on = 2, .blocking = 5,
+        .on = 2, .blocking = 7,
     .plain = {call_cudaGLMapBufferObjectAsync, {(any_function)cushim_cudaGLMapBufferObjectAsync}}};
 
 static int64_t call_cudaGLUnmapBufferObjectAsync(any_function shim, union slot *a)
@@ -8870,7 +8872,7 @@ static const struct parameter parameters_cudaGLUnmapBufferObjectAsync[] = {
 };
 static const struct function function_cudaGLUnmapBufferObjectAsync = {
     "cudaGLUnmapBufferObjectAsync", parameters_cudaGLUnmapBufferObjectAsync, 2, .effect =
-        EFFECT_QUEUES, .on = 1, .blocking = 5,
+        EFFECT_QUEUES, .on = 1, .blocking = 7,
     .plain = {call_cudaGLUnmapBufferObjectAsync,
               {(any_function)cushim_cudaGLUnmapBufferObjectAsync}}};
 
@@ -9750,13 +9752,18 @@ static const struct constant constants[] = {
 
 static const char *const sentences[] = {
     NULL,
+    "May block until all the context's work is done.",
+    "Blocks until the context's work is done.",
     "The Owned holds an object of kind 'event', and ends it with cudaEventDestroy",
     "The Owned holds an object of kind 'ipc', and ends it with cudaIpcCloseMemHandle",
     "The Owned holds the callback, and unregisters it",
     "The Owned holds an object of kind 'stream', and ends it with cudaStreamDestroy",
     "Queues work on a stream, and does not wait for it.",
     "The Owned holds the callback, and cancels its further calls",
+    "Blocks until the stream's work is done.",
+    "Does not wait for the GPU.",
     "The Owned holds an object of kind 'graph', and ends it with cudaGraphDestroy",
+    "Blocks until the work before the event is done.",
     "The Owned holds an object of kind 'external memory', and ends it with cudaDestroyExternalMemory",
     "The Owned holds an object of kind 'external buffer', and ends it with cudaFree",
     "The Owned holds an object of kind 'mipmapped array', and ends it with cudaFreeMipmappedArray",
@@ -9767,6 +9774,9 @@ static const char *const sentences[] = {
     "The Owned holds an object of kind 'pitched', and ends it with cudaFree",
     "The Owned holds an object of kind 'array', and ends it with cudaFreeArray",
     "The Owned holds an object of kind 'registered', and ends it with cudaHostUnregister",
+    "Blocks until host memory has been read or written.\012A copy from device memory to device memory is only queued.",
+    "Queues a copy on a stream. Blocks only if host memory is pageable.",
+    "Queues a fill on the default stream. May block if the memory is the host's.",
     "The Owned holds an object of kind 'pool', and ends it with cudaFree",
     "The Owned holds an object of kind 'memory pool', and ends it with cudaMemPoolDestroy",
     "The Owned holds an object of kind 'texture object', and ends it with cudaDestroyTextureObject",

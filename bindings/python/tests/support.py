@@ -10,7 +10,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-MODULES = ("driver", "nvrtc")
+MODULES = ("driver", "runtime", "nvrtc")
 PATIENCE = 30  # seconds; only a failing test waits this long
 
 # store(out, a, b, c) writes its last three arguments to out[0:4], out[4:8] and out[8:16].

@@ -53,7 +53,7 @@ def test_help_says_what_a_function_returns_waits_for_and_owns(function, said):
 
 @pytest.mark.parametrize("name", MODULES)
 def test_every_function_has_help(name):
-    for module in getattr(cushim, name), getattr(raising, name):
+    for module in importlib.import_module(f"cushim.{name}"), getattr(raising, name):
         for member in module.function_pointers():
             assert re.match(r"(?s)Returns .*([Bb]lock|wait)", getattr(module, member).__doc__)
         for member in module.__all__:
@@ -70,13 +70,13 @@ def test_the_raising_stubs_match_the_module(name):
     module = getattr(raising, name)
     body = ast.parse(Path(module.__file__).with_suffix(".pyi").read_text()).body
     declared = {node.targets[0].id for node in body if isinstance(node, ast.Assign)}
-    assert declared == {member for member in dir(module) if not member.startswith("_")}
+    assert declared == {*module.__all__, *(other for other in dir(module) if other[0] != "_")}
 
 
 TYPED = """
 from typing import assert_type
 from cushim import Owned, driver as plain
-from cushim.raising import driver as cu, nvrtc
+from cushim.raising import driver as cu, nvrtc, runtime
 
 assert_type(plain.cuMemGetInfo(), tuple[cu.CUresult, int | None, int | None])
 assert_type(plain.cuMemAlloc_owned(1)[1], Owned[cu.CUdeviceptr] | None)
@@ -95,6 +95,9 @@ assert_type(cu.cuGraphExecUpdate(0, 0), cu.CUgraphExecUpdateResultInfo)
 assert_type(cu.cuStreamGetCaptureInfo(0)[3], list[cu.CUgraphNode])
 assert_type(cu.cuLogsDumpToFile(None, "log", 0), cu.CUlogIterator | None)
 assert_type(nvrtc.nvrtcGetErrorString(nvrtc.nvrtcResult.NVRTC_SUCCESS), bytes)
+assert_type(runtime.cudaEventQuery(0), bool)
+assert_type(runtime.getLocalRuntimeVersion(), int)
+assert_type(runtime.make_cudaPos(1, 2, 3), runtime.cudaPos)
 cu.cuStreamQuery(cu.CUevent())  # type: ignore[arg-type]
 cu.cuInit(flags=0)  # type: ignore[call-arg]
 cu.cuNothing()  # type: ignore[attr-defined]

@@ -1,6 +1,7 @@
 """cushim.raising: outputs alone, or an exception."""
 
 import gc
+import importlib
 import inspect
 import pickle
 import threading
@@ -12,19 +13,19 @@ import cushim
 from cushim import driver as plain
 from cushim import raising
 from cushim.raising import driver as cu
-from cushim.raising import nvrtc
+from cushim.raising import nvrtc, runtime
 from support import MODULES, PATIENCE, Token, run_script, together
 
 
 @pytest.mark.parametrize("name", MODULES)
 def test_the_modules_have_the_same_names_signatures_and_classes(name):
-    theirs, ours = getattr(cushim, name), getattr(raising, name)
+    theirs, ours = importlib.import_module(f"cushim.{name}"), getattr(raising, name)
     assert ours.__all__ == theirs.__all__
     for member in ours.__all__:
         a, b = getattr(ours, member), getattr(theirs, member)
         if inspect.isbuiltin(a):
             assert (a.__text_signature__, a.__module__) == (b.__text_signature__, ours.__name__)
-        else:
+        elif member != "getLocalRuntimeVersion":
             assert a is b or (type(a) is int and a == b)
 
 
@@ -102,6 +103,23 @@ def test_a_query_answers_and_anything_else_raises(stream):
             go.set()
         cu.cuStreamSynchronize(stream)
         assert cu.cuStreamQuery(stream) is cu.cuEventQuery(event) is True
+
+
+@pytest.mark.skipif(not runtime.has_function("cudaMalloc"), reason="needs libcudart")
+def test_the_runtime_raises_its_own_statuses(stream):
+    assert runtime.getLocalRuntimeVersion() == runtime.cudaRuntimeGetVersion() >= 13000
+    go = threading.Event()
+    runtime.cudaLaunchHostFunc(stream, go.wait, PATIENCE)
+    is_done = runtime.cudaStreamQuery(stream)
+    go.set()
+    assert runtime.cudaStreamSynchronize(stream) is None
+    assert (is_done, runtime.cudaStreamQuery(stream)) == (False, True)
+    with pytest.raises(cushim.Error, match=r"^cudaSetDevice: cudaErrorInvalidDevice") as caught:
+        runtime.cudaSetDevice(1000)
+    assert caught.value.status is runtime.cudaError_t.cudaErrorInvalidDevice
+    with pytest.raises(cushim.Error, match="cudaErrorInvalidDevice"):
+        runtime.cudaGetLastError()
+    assert runtime.cudaGetLastError() is None
 
 
 def test_a_query_that_fails_raises(sim, stream):

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from cushim.runtime import _Address, _DeviceArray
 
 
-def getLocalRuntimeVersion() -> "tuple[runtime.cudaError_t, int]":
+def getLocalRuntimeVersion() -> "tuple[runtime.cudaError_t, int | None]":
     """The version of the installed libcudart, which is the one that this module calls."""
     return runtime.cudaRuntimeGetVersion()
 

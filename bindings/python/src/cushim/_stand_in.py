@@ -15,7 +15,7 @@ from types import ModuleType
 from cushim import Handle, Owned, driver
 
 PACKAGE = "cuda.bindings"
-MODULES = ("driver", "nvrtc")
+MODULES = ("driver", "runtime", "nvrtc")
 RELEASE = f"{driver.CUDA_VERSION // 1000}.{driver.CUDA_VERSION % 1000 // 10}.0"
 
 _lock = threading.RLock()  # makes a second caller wait until the first is done

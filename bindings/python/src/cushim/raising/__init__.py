@@ -4,6 +4,6 @@ Classes and constants are the very objects of the plain modules, so the two styl
 """
 
 from cushim import Error
-from cushim.raising import driver, nvrtc
+from cushim.raising import driver, nvrtc, runtime
 
-__all__ = ["Error", "driver", "nvrtc"]
+__all__ = ["Error", "driver", "nvrtc", "runtime"]

@@ -43,3 +43,9 @@ def raises(
 def raises(
     f: Callable[_P, tuple[int, _A | None, _B | None, _C | None, _D | None, _E | None, _F | None]], /
 ) -> Callable[_P, tuple[_A, _B, _C, _D, _E, _F]]: ...
+
+# For a function that is written in Python, and may have no status.
+@overload
+def written(f: Callable[_P, tuple[int, _A | None]], /) -> Callable[_P, _A]: ...
+@overload
+def written(f: Callable[_P, _A], /) -> Callable[_P, _A]: ...
