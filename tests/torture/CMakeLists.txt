@@ -1,6 +1,6 @@
 # For a longer run: torture [SECONDS [THREADS [SEED]]]
-add_executable(torture main.c abandonment.c audit.c checks.c closures.c graphs.c holds.c objects.c
-  pressure.c reports.c shelves.c upheavals.c versions.c watchdog.c)
+add_executable(torture main.c abandonment.c audit.c checks.c clients.c closures.c graphs.c holds.c
+  objects.c pressure.c reports.c shelves.c upheavals.c versions.c watchdog.c)
 target_link_libraries(torture PRIVATE cushim_cuda cushim_runtime cushim_testing_cuda)
 add_dependencies(torture cushim_sim)
 cushim_add_test(torture COMMAND torture 4 8 DRIVER)

@@ -81,6 +81,40 @@ void finalize_busy_memory(const struct bench *bench)
     return_stream(bench, own);
 }
 
+/* Other code has the memory, and leaves work on a stream that cushim knows nothing of. */
+void share_memory(const struct bench *bench)
+{
+    enum { SIZE = 256 };
+    CUdeviceptr memory;
+    CUstream stream;
+    cushim_ref ref;
+    cushim_scope scope;
+    INSIST(random_below(2) ? cushim_cuMemAllocAsync_owned(&memory, SIZE, bench->stream, &ref)
+                           : cushim_cuMemAlloc_owned(&memory, SIZE, &ref));
+    INSIST(cushim_cuStreamSynchronize(bench->stream));
+    OK(cushim_share(ref, &scope));
+    EXPECT_EQ(cushim_disown(ref), CUSHIM_FAILED);
+    shelve(bench->arena, OTHERS, ref);
+    if (random_below(2))
+        release_somehow(ref);
+    EXPECT_EQ(cushim_cuMemFree(memory), CUDA_ERROR_NOT_PERMITTED);
+
+    INSIST(RAW(cuStreamCreate)(&stream, CU_STREAM_NON_BLOCKING));
+    INSIST(RAW(cuLaunchHostFunc)(stream, dawdle, NULL));
+    INSIST(RAW(cuMemsetD8Async)(memory, 0, SIZE, stream));
+    INSIST(RAW(cuStreamDestroy)(stream));
+    cushim_leave(&scope);
+}
+
+void share_any(void)
+{
+    cushim_scope scope;
+    if (cushim_share(pick_any(), &scope) == CUSHIM_FAILED)
+        EXPECT_CONTAINS(cushim_last_error(), "closure's");
+    release_any();
+    cushim_leave(&scope);
+}
+
 struct data {
     int magic;
     struct data *used; /* which must outlive it */

@@ -174,7 +174,7 @@ void allocate_and_free(const struct bench *bench)
     }
 }
 
-/* Of this thread's disown and another's release, exactly one wins. */
+/* Of this thread's disown and another's release, exactly one wins. A share stops the disown. */
 void disown_and_free(const struct bench *bench)
 {
     cushim_ref ref;
@@ -184,6 +184,10 @@ void disown_and_free(const struct bench *bench)
         return;
     shelve(bench->arena, OTHERS, ref);
     cushim_status status = cushim_disown(ref);
+    if (status == CUSHIM_FAILED) {
+        EXPECT_CONTAINS(cushim_last_error(), "shared");
+        return;
+    }
     EXPECT(status == CUSHIM_OK || status == CUSHIM_GONE);
     EXPECT(cushim_release(ref) == CUSHIM_GONE);
     if (status == CUSHIM_OK)

@@ -96,21 +96,34 @@ void register_log_callback(const struct bench *bench);
 void register_notification(const struct bench *bench);
 void own_for_client(void);
 void provoke_callbacks(void);
+
+uint64_t closures_made(void);
+uint64_t closures_undropped(void);
+
+/* clients.c */
 void dispatch_any(void);
 void replace_client(void);
+
+/* Lasts until the end of its round. */
+struct tenant {
+    struct tenant *next;
+    cushim_client *client;
+    bool polled;
+    atomic_bool closed; /* its close has returned CUSHIM_OK */
+};
 
 void open_clients(void);
 void dispatch_all(void);
 void close_clients(void);
-cushim_client *any_client(void);
+struct tenant *any_tenant(void);
 uint64_t clients_opened(void);
-uint64_t closures_made(void);
-uint64_t closures_undropped(void);
 
 /* holds.c */
 void read_kept_memory(const struct bench *bench);
 void finalize_busy_memory(const struct bench *bench);
 void keep_data(const struct bench *bench);
+void share_memory(const struct bench *bench);
+void share_any(void);
 void depend_any(void);
 
 void delay_stream(CUstream stream);

@@ -39,18 +39,23 @@ void close_arenas(void)
     }
 }
 
+/* The end of a context is refused while another thread shares one of its objects. */
+static bool has_ended(CUresult status)
+{
+    return status != CUDA_ERROR_NOT_PERMITTED && TRY(status);
+}
+
 static void end_primary(cushim_ref ref)
 {
     if (random_below(2)) {
         EXPECT(cushim_disown(ref) == CUSHIM_OK);
-        INSIST(random_below(2) ? cushim_cuDevicePrimaryCtxRelease(0)
-                               : cushim_cuDevicePrimaryCtxRelease_v1(0));
+        while (!has_ended(random_below(2) ? cushim_cuDevicePrimaryCtxRelease(0)
+                                          : cushim_cuDevicePrimaryCtxRelease_v1(0)))
+            continue;
         return;
     }
-    /* A green context whose release is still to come prevents a reset. */
-    CUresult status = cushim_cuDevicePrimaryCtxReset(0);
-    if (status != CUDA_ERROR_NOT_PERMITTED)
-        TRY(status);
+    /* A green context whose release is still to come prevents a reset too. */
+    has_ended(cushim_cuDevicePrimaryCtxReset(0));
     release_somehow(ref);
 }
 
@@ -59,7 +64,9 @@ static void end_created(cushim_ref ref)
     cushim_scope scope;
     EXPECT(cushim_enter(ref, CUSHIM_HOLD_ONLY, &scope) == CUSHIM_OK);
     CUcontext context = (CUcontext)(uintptr_t)scope.handle;
-    INSIST(random_below(2) ? cushim_cuCtxDestroy(context) : cushim_cuCtxDestroy_v1(context));
+    while (!has_ended(random_below(2) ? cushim_cuCtxDestroy(context)
+                                      : cushim_cuCtxDestroy_v1(context)))
+        continue;
     cushim_leave(&scope);
     EXPECT(cushim_release(ref) == CUSHIM_GONE);
 }
@@ -107,7 +114,7 @@ static bool inherits_nothing(cushim_ref ref, cushim_client *client)
 void fork_and_check(void)
 {
     cushim_ref ref = pick(&arenas[random_below(ARENAS)], MEMORY);
-    cushim_client *client = any_client();
+    cushim_client *client = any_tenant()->client;
     pid_t child = fork();
     EXPECT(child >= 0);
     if (child == 0) {
