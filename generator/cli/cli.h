@@ -19,9 +19,9 @@ enum option {
     OPTION_JSON = 1 << 8,
     OPTION_LIBRARY = 1 << 9,
     OPTION_NAME = 1 << 10,
-    OPTION_DLL = 1 << 30,
     OPTION_STRICT = 1 << 11,
-    OPTION_STANDALONE = 1 << 12
+    OPTION_STANDALONE = 1 << 12,
+    OPTION_DLL = 1 << 13
 };
 
 /* What is not given is NULL, empty or false, except that `target` is "c". */

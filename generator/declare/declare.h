@@ -20,8 +20,6 @@ const json_t *written_base(const json_t *type);
 /* records.c */
 /* Gives "nested" to each record without a name that only one field uses. */
 void find_nested_records(struct pass *pass);
-/* The record that is written within this field's declaration, or NULL. */
-json_t *nested_record(const struct pass *pass, const json_t *field);
 /* What parts/record.mustache needs. */
 json_t *spell_record(struct pass *pass, const json_t *record);
 /* "struct X" for a record or enum, with its made-up name if it has no other; or its typedef. */

@@ -42,7 +42,8 @@ void find_nested_records(struct pass *pass)
     }
 }
 
-json_t *nested_record(const struct pass *pass, const json_t *field)
+/* The record that is written within this field's declaration, or NULL. */
+static json_t *nested_record(const struct pass *pass, const json_t *field)
 {
     json_t *record = nameless_record(pass, json_object_get(field, "type"));
     return get_flag(record, "nested") ? record : NULL;

@@ -10,14 +10,8 @@ static atomic_int calls;
 
 static void add_kernel(CUgraph graph)
 {
-    CUDA_KERNEL_NODE_PARAMS kernel = {.func = test_kernel("spin"),
-                                      .gridDimX = 1,
-                                      .gridDimY = 1,
-                                      .gridDimZ = 1,
-                                      .blockDimX = 1,
-                                      .blockDimY = 1,
-                                      .blockDimZ = 1,
-                                      .kernelParams = (void *[]){&(uint64_t){7}}};
+    CUDA_KERNEL_NODE_PARAMS kernel =
+        one_thread_node(test_kernel("spin"), (void *[]){&(uint64_t){7}});
     CUcontext loaded_in = current_context();
     CUgraphNode node;
     OK(RAW(cuCtxPushCurrent)(visitor));

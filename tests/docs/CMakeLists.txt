@@ -1,7 +1,10 @@
 set(here "${CMAKE_CURRENT_SOURCE_DIR}")
 cushim_add_test(docs_links ONCE COMMAND "${here}/links.sh")
 cushim_add_test(docs_complete ONCE COMMAND "${here}/complete.sh")
-cushim_add_test(docs_spec_keys ONCE COMMAND "${here}/spec_keys.py")
+find_program(CUSHIM_PYTHON python3)
+if(CUSHIM_PYTHON)
+  cushim_add_test(docs_spec_keys ONCE COMMAND "${CUSHIM_PYTHON}" "${here}/spec_keys.py")
+endif()
 
 # The samples use an installed cushim and this machine's plain compiler, as their readers will.
 if(TARGET cushim AND CUSHIM_INSTALL AND NOT CUSHIM_SANITIZE AND NOT CMAKE_CROSSCOMPILING)

@@ -47,7 +47,7 @@ void enter_scratch(void)
     EXPECT_EQ(chdir(scratch), 0);
 }
 
-void write_bytes(const char *path, const char *data, size_t size)
+static void write_bytes(const char *path, const char *data, size_t size)
 {
     FILE *file = fopen(path, "wb");
     EXPECT(file);

@@ -20,7 +20,6 @@ void expect_file(const char *name, const char *actual);
 
 /* Makes an empty folder the working directory, until the end of the test. */
 void enter_scratch(void);
-void write_bytes(const char *path, const char *data, size_t size);
 void write_file(const char *path, const char *text);
 
 /* Checks that exactly one error was reported, and that it holds `text`. */

@@ -69,6 +69,18 @@ const char *test_ptx(void);
 /* Loads a new module of them into the current context; that waits for the context's work. */
 CUfunction test_kernel(const char *name);
 
+static inline CUDA_KERNEL_NODE_PARAMS one_thread_node(CUfunction kernel, void **arguments)
+{
+    return (CUDA_KERNEL_NODE_PARAMS){.func = kernel,
+                                     .gridDimX = 1,
+                                     .gridDimY = 1,
+                                     .gridDimZ = 1,
+                                     .blockDimX = 1,
+                                     .blockDimY = 1,
+                                     .blockDimZ = 1,
+                                     .kernelParams = arguments};
+}
+
 /* Queues a kernel that ends in a sticky CUDA_ERROR_ILLEGAL_ADDRESS. provoke_fault loads a module
  * first, so behind a closed gate use launch_fault, with a `poke` that was loaded earlier. */
 void provoke_fault(CUstream stream);

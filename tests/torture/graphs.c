@@ -23,13 +23,7 @@ static bool begin_kernel(const struct bench *bench, struct kernel *kernel)
     if (cushim_enter(pick(bench->arena, MEMORY), CUSHIM_HOLD_ONLY, &kernel->memory) != CUSHIM_OK)
         return false;
     kernel->arguments[0] = &kernel->memory.handle;
-    kernel->node = (CUDA_KERNEL_NODE_PARAMS){.gridDimX = 1,
-                                             .gridDimY = 1,
-                                             .gridDimZ = 1,
-                                             .blockDimX = 1,
-                                             .blockDimY = 1,
-                                             .blockDimZ = 1,
-                                             .kernelParams = kernel->arguments};
+    kernel->node = one_thread_node(NULL, kernel->arguments);
     INSIST(cushim_cuModuleLoadData_owned(&module, ptx, &kernel->module));
     INSIST(cushim_cuModuleGetFunction(&kernel->node.func, module, "peek"));
     return true;

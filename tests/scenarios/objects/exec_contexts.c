@@ -7,14 +7,8 @@ static cushim_ref home_ref, visitor_ref;
 
 static void add_kernel(CUgraph graph)
 {
-    CUDA_KERNEL_NODE_PARAMS kernel = {.func = test_kernel("spin"),
-                                      .gridDimX = 1,
-                                      .gridDimY = 1,
-                                      .gridDimZ = 1,
-                                      .blockDimX = 1,
-                                      .blockDimY = 1,
-                                      .blockDimZ = 1,
-                                      .kernelParams = (void *[]){&(uint64_t){0}}};
+    CUDA_KERNEL_NODE_PARAMS kernel =
+        one_thread_node(test_kernel("spin"), (void *[]){&(uint64_t){0}});
     OK(cushim_cuGraphAddKernelNode(&(CUgraphNode){NULL}, graph, NULL, 0, &kernel));
 }
 

@@ -156,14 +156,7 @@ bool pick_kernel(const struct place *place, struct kernel *kernel)
     kernel->used = set_of(kernel->module, kernel->memory);
     kernel->target = spare_word_of(kernel->memory);
     kernel->arguments[0] = &kernel->target;
-    kernel->node = (CUDA_KERNEL_NODE_PARAMS){.func = function_of(kernel->module),
-                                             .gridDimX = 1,
-                                             .gridDimY = 1,
-                                             .gridDimZ = 1,
-                                             .blockDimX = 1,
-                                             .blockDimY = 1,
-                                             .blockDimZ = 1,
-                                             .kernelParams = kernel->arguments};
+    kernel->node = one_thread_node(function_of(kernel->module), kernel->arguments);
     return true;
 }
 
