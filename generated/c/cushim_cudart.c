@@ -8910,6 +8910,16 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpy3D(const struct cudaMemcpy3DParms
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cudaMemcpy3D = real;
+    else if (p && (p->kind == cudaMemcpyHostToDevice || p->kind == cudaMemcpyDeviceToDevice)
+             && p->extent.width != 0
+             && cushim_check_refuses(&call, &device_kind, "p->dstPtr.ptr",
+                                     (uintptr_t)p->dstPtr.ptr))
+        return status_of(cushim_last_library_status());
+    else if (p && (p->kind == cudaMemcpyDeviceToHost || p->kind == cudaMemcpyDeviceToDevice)
+             && p->extent.width != 0
+             && cushim_check_refuses(&call, &device_kind, "p->srcPtr.ptr",
+                                     (uintptr_t)p->srcPtr.ptr))
+        return status_of(cushim_last_library_status());
     cudaError_t status = real(p);
     if (call.checked && status == this_library.codes.invalid) {
         if (p && (uintptr_t)p->dstArray == 0 && (uintptr_t)p->srcArray == 0)
@@ -8953,6 +8963,16 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpy3D_ptds(const struct cudaMemcpy3D
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cudaMemcpy3D_ptds = real;
+    else if (p && (p->kind == cudaMemcpyHostToDevice || p->kind == cudaMemcpyDeviceToDevice)
+             && p->extent.width != 0
+             && cushim_check_refuses(&call, &device_kind, "p->dstPtr.ptr",
+                                     (uintptr_t)p->dstPtr.ptr))
+        return status_of(cushim_last_library_status());
+    else if (p && (p->kind == cudaMemcpyDeviceToHost || p->kind == cudaMemcpyDeviceToDevice)
+             && p->extent.width != 0
+             && cushim_check_refuses(&call, &device_kind, "p->srcPtr.ptr",
+                                     (uintptr_t)p->srcPtr.ptr))
+        return status_of(cushim_last_library_status());
     cudaError_t status = real(p);
     if (call.checked && status == this_library.codes.invalid) {
         if (p && (uintptr_t)p->dstArray == 0 && (uintptr_t)p->srcArray == 0)
@@ -8997,6 +9017,14 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpy3DPeer(const struct cudaMemcpy3DP
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cudaMemcpy3DPeer = real;
+    else if (p && p->extent.width != 0
+             && cushim_check_refuses(&call, &device_kind, "p->dstPtr.ptr",
+                                     (uintptr_t)p->dstPtr.ptr))
+        return status_of(cushim_last_library_status());
+    else if (p && p->extent.width != 0
+             && cushim_check_refuses(&call, &device_kind, "p->srcPtr.ptr",
+                                     (uintptr_t)p->srcPtr.ptr))
+        return status_of(cushim_last_library_status());
     cudaError_t status = real(p);
     if (call.checked && status == this_library.codes.invalid) {
         if (p && (uintptr_t)p->dstArray == 0 && (uintptr_t)p->srcArray == 0)
@@ -9041,6 +9069,14 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpy3DPeer_ptds(const struct cudaMemc
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cudaMemcpy3DPeer_ptds = real;
+    else if (p && p->extent.width != 0
+             && cushim_check_refuses(&call, &device_kind, "p->dstPtr.ptr",
+                                     (uintptr_t)p->dstPtr.ptr))
+        return status_of(cushim_last_library_status());
+    else if (p && p->extent.width != 0
+             && cushim_check_refuses(&call, &device_kind, "p->srcPtr.ptr",
+                                     (uintptr_t)p->srcPtr.ptr))
+        return status_of(cushim_last_library_status());
     cudaError_t status = real(p);
     if (call.checked && status == this_library.codes.invalid) {
         if (p && (uintptr_t)p->dstArray == 0 && (uintptr_t)p->srcArray == 0)
@@ -9087,6 +9123,16 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpy3DAsync(const struct cudaMemcpy3D
     if (!call.checked)
         slot_cudaMemcpy3DAsync = real;
     else if (cushim_check_refuses(&call, &stream_kind, "stream", (uintptr_t)stream))
+        return status_of(cushim_last_library_status());
+    else if (p && (p->kind == cudaMemcpyHostToDevice || p->kind == cudaMemcpyDeviceToDevice)
+             && p->extent.width != 0
+             && cushim_check_refuses(&call, &device_kind, "p->dstPtr.ptr",
+                                     (uintptr_t)p->dstPtr.ptr))
+        return status_of(cushim_last_library_status());
+    else if (p && (p->kind == cudaMemcpyDeviceToHost || p->kind == cudaMemcpyDeviceToDevice)
+             && p->extent.width != 0
+             && cushim_check_refuses(&call, &device_kind, "p->srcPtr.ptr",
+                                     (uintptr_t)p->srcPtr.ptr))
         return status_of(cushim_last_library_status());
     cudaError_t status = real(p, stream);
     if (call.checked && status == this_library.codes.invalid) {
@@ -9135,6 +9181,16 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpy3DAsync_ptsz(
     if (!call.checked)
         slot_cudaMemcpy3DAsync_ptsz = real;
     else if (cushim_check_refuses(&call, &stream_kind, "stream", (uintptr_t)stream))
+        return status_of(cushim_last_library_status());
+    else if (p && (p->kind == cudaMemcpyHostToDevice || p->kind == cudaMemcpyDeviceToDevice)
+             && p->extent.width != 0
+             && cushim_check_refuses(&call, &device_kind, "p->dstPtr.ptr",
+                                     (uintptr_t)p->dstPtr.ptr))
+        return status_of(cushim_last_library_status());
+    else if (p && (p->kind == cudaMemcpyDeviceToHost || p->kind == cudaMemcpyDeviceToDevice)
+             && p->extent.width != 0
+             && cushim_check_refuses(&call, &device_kind, "p->srcPtr.ptr",
+                                     (uintptr_t)p->srcPtr.ptr))
         return status_of(cushim_last_library_status());
     cudaError_t status = real(p, stream);
     if (call.checked && status == this_library.codes.invalid) {
@@ -9185,6 +9241,14 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpy3DPeerAsync(
         slot_cudaMemcpy3DPeerAsync = real;
     else if (cushim_check_refuses(&call, &stream_kind, "stream", (uintptr_t)stream))
         return status_of(cushim_last_library_status());
+    else if (p && p->extent.width != 0
+             && cushim_check_refuses(&call, &device_kind, "p->dstPtr.ptr",
+                                     (uintptr_t)p->dstPtr.ptr))
+        return status_of(cushim_last_library_status());
+    else if (p && p->extent.width != 0
+             && cushim_check_refuses(&call, &device_kind, "p->srcPtr.ptr",
+                                     (uintptr_t)p->srcPtr.ptr))
+        return status_of(cushim_last_library_status());
     cudaError_t status = real(p, stream);
     if (call.checked && status == this_library.codes.invalid) {
         if (p && (uintptr_t)p->dstArray == 0 && (uintptr_t)p->srcArray == 0)
@@ -9232,6 +9296,14 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpy3DPeerAsync_ptsz(
     if (!call.checked)
         slot_cudaMemcpy3DPeerAsync_ptsz = real;
     else if (cushim_check_refuses(&call, &stream_kind, "stream", (uintptr_t)stream))
+        return status_of(cushim_last_library_status());
+    else if (p && p->extent.width != 0
+             && cushim_check_refuses(&call, &device_kind, "p->dstPtr.ptr",
+                                     (uintptr_t)p->dstPtr.ptr))
+        return status_of(cushim_last_library_status());
+    else if (p && p->extent.width != 0
+             && cushim_check_refuses(&call, &device_kind, "p->srcPtr.ptr",
+                                     (uintptr_t)p->srcPtr.ptr))
         return status_of(cushim_last_library_status());
     cudaError_t status = real(p, stream);
     if (call.checked && status == this_library.codes.invalid) {
@@ -9673,6 +9745,9 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpy2DToArray(
         slot_cudaMemcpy2DToArray = real;
     else if (cushim_check_refuses(&call, &array_kind, "dst", (uintptr_t)dst))
         return status_of(cushim_last_library_status());
+    else if ((kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice) && width != 0
+             && cushim_check_refuses(&call, &device_kind, "src", (uintptr_t)src))
+        return status_of(cushim_last_library_status());
     cudaError_t status = real(dst, wOffset, hOffset, src, spitch, width, height, kind);
     if (call.checked && status == this_library.codes.invalid) {
         cushim_check_range(&call,
@@ -9713,6 +9788,9 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpy2DToArray_ptds(
     if (!call.checked)
         slot_cudaMemcpy2DToArray_ptds = real;
     else if (cushim_check_refuses(&call, &array_kind, "dst", (uintptr_t)dst))
+        return status_of(cushim_last_library_status());
+    else if ((kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice) && width != 0
+             && cushim_check_refuses(&call, &device_kind, "src", (uintptr_t)src))
         return status_of(cushim_last_library_status());
     cudaError_t status = real(dst, wOffset, hOffset, src, spitch, width, height, kind);
     if (call.checked && status == this_library.codes.invalid) {
@@ -9756,6 +9834,9 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpy2DFromArray(
         slot_cudaMemcpy2DFromArray = real;
     else if (cushim_check_refuses(&call, &array_kind, "src", (uintptr_t)src))
         return status_of(cushim_last_library_status());
+    else if ((kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice) && width != 0
+             && cushim_check_refuses(&call, &device_kind, "dst", (uintptr_t)dst))
+        return status_of(cushim_last_library_status());
     cudaError_t status = real(dst, dpitch, src, wOffset, hOffset, width, height, kind);
     if (call.checked && status == this_library.codes.invalid) {
         cushim_check_range(&call,
@@ -9796,6 +9877,9 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpy2DFromArray_ptds(
     if (!call.checked)
         slot_cudaMemcpy2DFromArray_ptds = real;
     else if (cushim_check_refuses(&call, &array_kind, "src", (uintptr_t)src))
+        return status_of(cushim_last_library_status());
+    else if ((kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice) && width != 0
+             && cushim_check_refuses(&call, &device_kind, "dst", (uintptr_t)dst))
         return status_of(cushim_last_library_status());
     cudaError_t status = real(dst, dpitch, src, wOffset, hOffset, width, height, kind);
     if (call.checked && status == this_library.codes.invalid) {
@@ -9918,6 +10002,9 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpyToSymbol(const void *symbol, cons
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cudaMemcpyToSymbol = real;
+    else if ((kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice) && count != 0
+             && cushim_check_refuses(&call, &device_kind, "src", (uintptr_t)src))
+        return status_of(cushim_last_library_status());
     cudaError_t status = real(symbol, src, count, offset, kind);
     if (call.checked && status == this_library.codes.invalid) {
         cushim_check_range(&call,
@@ -9954,6 +10041,9 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpyToSymbol_ptds(
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cudaMemcpyToSymbol_ptds = real;
+    else if ((kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice) && count != 0
+             && cushim_check_refuses(&call, &device_kind, "src", (uintptr_t)src))
+        return status_of(cushim_last_library_status());
     cudaError_t status = real(symbol, src, count, offset, kind);
     if (call.checked && status == this_library.codes.invalid) {
         cushim_check_range(&call,
@@ -9991,6 +10081,9 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpyFromSymbol(
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cudaMemcpyFromSymbol = real;
+    else if ((kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice) && count != 0
+             && cushim_check_refuses(&call, &device_kind, "dst", (uintptr_t)dst))
+        return status_of(cushim_last_library_status());
     cudaError_t status = real(dst, symbol, count, offset, kind);
     if (call.checked && status == this_library.codes.invalid) {
         cushim_check_range(&call,
@@ -10027,6 +10120,9 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpyFromSymbol_ptds(
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cudaMemcpyFromSymbol_ptds = real;
+    else if ((kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice) && count != 0
+             && cushim_check_refuses(&call, &device_kind, "dst", (uintptr_t)dst))
+        return status_of(cushim_last_library_status());
     cudaError_t status = real(dst, symbol, count, offset, kind);
     if (call.checked && status == this_library.codes.invalid) {
         cushim_check_range(&call,
@@ -10730,6 +10826,9 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpy2DToArrayAsync(
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "stream", (uintptr_t)stream))
         return status_of(cushim_last_library_status());
+    else if ((kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice) && width != 0
+             && cushim_check_refuses(&call, &device_kind, "src", (uintptr_t)src))
+        return status_of(cushim_last_library_status());
     cudaError_t status = real(dst, wOffset, hOffset, src, spitch, width, height, kind, stream);
     if (call.checked && status == this_library.codes.invalid) {
         cushim_check_range(&call,
@@ -10774,6 +10873,9 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpy2DToArrayAsync_ptsz(
     else if (cushim_check_refuses(&call, &array_kind, "dst", (uintptr_t)dst))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "stream", (uintptr_t)stream))
+        return status_of(cushim_last_library_status());
+    else if ((kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice) && width != 0
+             && cushim_check_refuses(&call, &device_kind, "src", (uintptr_t)src))
         return status_of(cushim_last_library_status());
     cudaError_t status = real(dst, wOffset, hOffset, src, spitch, width, height, kind, stream);
     if (call.checked && status == this_library.codes.invalid) {
@@ -10821,6 +10923,9 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpy2DFromArrayAsync(
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "stream", (uintptr_t)stream))
         return status_of(cushim_last_library_status());
+    else if ((kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice) && width != 0
+             && cushim_check_refuses(&call, &device_kind, "dst", (uintptr_t)dst))
+        return status_of(cushim_last_library_status());
     cudaError_t status = real(dst, dpitch, src, wOffset, hOffset, width, height, kind, stream);
     if (call.checked && status == this_library.codes.invalid) {
         cushim_check_range(&call,
@@ -10866,6 +10971,9 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpy2DFromArrayAsync_ptsz(
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "stream", (uintptr_t)stream))
         return status_of(cushim_last_library_status());
+    else if ((kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice) && width != 0
+             && cushim_check_refuses(&call, &device_kind, "dst", (uintptr_t)dst))
+        return status_of(cushim_last_library_status());
     cudaError_t status = real(dst, dpitch, src, wOffset, hOffset, width, height, kind, stream);
     if (call.checked && status == this_library.codes.invalid) {
         cushim_check_range(&call,
@@ -10910,6 +11018,9 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpyToSymbolAsync(
         slot_cudaMemcpyToSymbolAsync = real;
     else if (cushim_check_refuses(&call, &stream_kind, "stream", (uintptr_t)stream))
         return status_of(cushim_last_library_status());
+    else if ((kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice) && count != 0
+             && cushim_check_refuses(&call, &device_kind, "src", (uintptr_t)src))
+        return status_of(cushim_last_library_status());
     cudaError_t status = real(symbol, src, count, offset, kind, stream);
     if (call.checked && status == this_library.codes.invalid) {
         cushim_check_range(&call,
@@ -10950,6 +11061,9 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpyToSymbolAsync_ptsz(
     if (!call.checked)
         slot_cudaMemcpyToSymbolAsync_ptsz = real;
     else if (cushim_check_refuses(&call, &stream_kind, "stream", (uintptr_t)stream))
+        return status_of(cushim_last_library_status());
+    else if ((kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice) && count != 0
+             && cushim_check_refuses(&call, &device_kind, "src", (uintptr_t)src))
         return status_of(cushim_last_library_status());
     cudaError_t status = real(symbol, src, count, offset, kind, stream);
     if (call.checked && status == this_library.codes.invalid) {
@@ -10994,6 +11108,9 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpyFromSymbolAsync(
         slot_cudaMemcpyFromSymbolAsync = real;
     else if (cushim_check_refuses(&call, &stream_kind, "stream", (uintptr_t)stream))
         return status_of(cushim_last_library_status());
+    else if ((kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice) && count != 0
+             && cushim_check_refuses(&call, &device_kind, "dst", (uintptr_t)dst))
+        return status_of(cushim_last_library_status());
     cudaError_t status = real(dst, symbol, count, offset, kind, stream);
     if (call.checked && status == this_library.codes.invalid) {
         cushim_check_range(&call,
@@ -11034,6 +11151,9 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpyFromSymbolAsync_ptsz(
     if (!call.checked)
         slot_cudaMemcpyFromSymbolAsync_ptsz = real;
     else if (cushim_check_refuses(&call, &stream_kind, "stream", (uintptr_t)stream))
+        return status_of(cushim_last_library_status());
+    else if ((kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice) && count != 0
+             && cushim_check_refuses(&call, &device_kind, "dst", (uintptr_t)dst))
         return status_of(cushim_last_library_status());
     cudaError_t status = real(dst, symbol, count, offset, kind, stream);
     if (call.checked && status == this_library.codes.invalid) {
@@ -11975,6 +12095,9 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpyToArray(cudaArray_t dst, size_t w
         slot_cudaMemcpyToArray = real;
     else if (cushim_check_refuses(&call, &array_kind, "dst", (uintptr_t)dst))
         return status_of(cushim_last_library_status());
+    else if ((kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice)
+             && cushim_check_refuses(&call, &device_kind, "src", (uintptr_t)src))
+        return status_of(cushim_last_library_status());
     cudaError_t status = real(dst, wOffset, hOffset, src, count, kind);
     cushim_call_end(&call, status);
     return status;
@@ -12008,6 +12131,9 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpyToArray_ptds(
     if (!call.checked)
         slot_cudaMemcpyToArray_ptds = real;
     else if (cushim_check_refuses(&call, &array_kind, "dst", (uintptr_t)dst))
+        return status_of(cushim_last_library_status());
+    else if ((kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice)
+             && cushim_check_refuses(&call, &device_kind, "src", (uintptr_t)src))
         return status_of(cushim_last_library_status());
     cudaError_t status = real(dst, wOffset, hOffset, src, count, kind);
     cushim_call_end(&call, status);
@@ -12043,6 +12169,9 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpyFromArray(
         slot_cudaMemcpyFromArray = real;
     else if (cushim_check_refuses(&call, &array_kind, "src", (uintptr_t)src))
         return status_of(cushim_last_library_status());
+    else if ((kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice)
+             && cushim_check_refuses(&call, &device_kind, "dst", (uintptr_t)dst))
+        return status_of(cushim_last_library_status());
     cudaError_t status = real(dst, src, wOffset, hOffset, count, kind);
     cushim_call_end(&call, status);
     return status;
@@ -12076,6 +12205,9 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpyFromArray_ptds(
     if (!call.checked)
         slot_cudaMemcpyFromArray_ptds = real;
     else if (cushim_check_refuses(&call, &array_kind, "src", (uintptr_t)src))
+        return status_of(cushim_last_library_status());
+    else if ((kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice)
+             && cushim_check_refuses(&call, &device_kind, "dst", (uintptr_t)dst))
         return status_of(cushim_last_library_status());
     cudaError_t status = real(dst, src, wOffset, hOffset, count, kind);
     cushim_call_end(&call, status);
@@ -12194,6 +12326,9 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpyToArrayAsync(
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "stream", (uintptr_t)stream))
         return status_of(cushim_last_library_status());
+    else if ((kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice)
+             && cushim_check_refuses(&call, &device_kind, "src", (uintptr_t)src))
+        return status_of(cushim_last_library_status());
     cudaError_t status = real(dst, wOffset, hOffset, src, count, kind, stream);
     cushim_call_end(&call, status);
     return status;
@@ -12232,6 +12367,9 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpyToArrayAsync_ptsz(
     else if (cushim_check_refuses(&call, &array_kind, "dst", (uintptr_t)dst))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "stream", (uintptr_t)stream))
+        return status_of(cushim_last_library_status());
+    else if ((kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice)
+             && cushim_check_refuses(&call, &device_kind, "src", (uintptr_t)src))
         return status_of(cushim_last_library_status());
     cudaError_t status = real(dst, wOffset, hOffset, src, count, kind, stream);
     cushim_call_end(&call, status);
@@ -12273,6 +12411,9 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpyFromArrayAsync(
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "stream", (uintptr_t)stream))
         return status_of(cushim_last_library_status());
+    else if ((kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice)
+             && cushim_check_refuses(&call, &device_kind, "dst", (uintptr_t)dst))
+        return status_of(cushim_last_library_status());
     cudaError_t status = real(dst, src, wOffset, hOffset, count, kind, stream);
     cushim_call_end(&call, status);
     return status;
@@ -12311,6 +12452,9 @@ CUSHIM_COLD static cudaError_t first_cudaMemcpyFromArrayAsync_ptsz(
     else if (cushim_check_refuses(&call, &array_kind, "src", (uintptr_t)src))
         return status_of(cushim_last_library_status());
     else if (cushim_check_refuses(&call, &stream_kind, "stream", (uintptr_t)stream))
+        return status_of(cushim_last_library_status());
+    else if ((kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice)
+             && cushim_check_refuses(&call, &device_kind, "dst", (uintptr_t)dst))
         return status_of(cushim_last_library_status());
     cudaError_t status = real(dst, src, wOffset, hOffset, count, kind, stream);
     cushim_call_end(&call, status);
@@ -14170,6 +14314,12 @@ CUSHIM_COLD static cudaError_t first_cudaGraphAddMemcpyNode1D(
         slot_cudaGraphAddMemcpyNode1D = real;
     else if (cushim_check_refuses(&call, &graph_kind, "graph", (uintptr_t)graph))
         return status_of(cushim_last_library_status());
+    else if ((kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice)
+             && cushim_check_refuses(&call, &device_kind, "dst", (uintptr_t)dst))
+        return status_of(cushim_last_library_status());
+    else if ((kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice)
+             && cushim_check_refuses(&call, &device_kind, "src", (uintptr_t)src))
+        return status_of(cushim_last_library_status());
     cudaError_t status = real(pGraphNode, graph, pDependencies, numDependencies, dst, src, count,
                               kind);
     cushim_call_end(&call, status);
@@ -14326,6 +14476,12 @@ CUSHIM_COLD static cudaError_t first_cudaGraphMemcpyNodeSetParams1D(
         return status_of(cushim_last_library_status());
     if (!call.checked)
         slot_cudaGraphMemcpyNodeSetParams1D = real;
+    else if ((kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice)
+             && cushim_check_refuses(&call, &device_kind, "dst", (uintptr_t)dst))
+        return status_of(cushim_last_library_status());
+    else if ((kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice)
+             && cushim_check_refuses(&call, &device_kind, "src", (uintptr_t)src))
+        return status_of(cushim_last_library_status());
     cudaError_t status = real(node, dst, src, count, kind);
     cushim_call_end(&call, status);
     return status;
@@ -16101,6 +16257,12 @@ CUSHIM_COLD static cudaError_t first_cudaGraphExecMemcpyNodeSetParams1D(
     if (!call.checked)
         slot_cudaGraphExecMemcpyNodeSetParams1D = real;
     else if (cushim_check_refuses(&call, &graph_exec_kind, "hGraphExec", (uintptr_t)hGraphExec))
+        return status_of(cushim_last_library_status());
+    else if ((kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice)
+             && cushim_check_refuses(&call, &device_kind, "dst", (uintptr_t)dst))
+        return status_of(cushim_last_library_status());
+    else if ((kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice)
+             && cushim_check_refuses(&call, &device_kind, "src", (uintptr_t)src))
         return status_of(cushim_last_library_status());
     cudaError_t status = real(hGraphExec, node, dst, src, count, kind);
     cushim_call_end(&call, status);

@@ -189,23 +189,28 @@ CUresult sim_cuMemPoolTrimTo(CUmemoryPool pool, size_t least)
     return CUDA_SUCCESS;
 }
 
-static CUresult check_attribute(CUmemoryPool pool, CUmemPool_attribute attribute, const void *value)
+CUresult sim_cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value)
 {
     TRY(object_check(&pool_type, pool));
     REQUIRE(value);
-    return attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;
-}
-
-CUresult sim_cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value)
-{
-    TRY(check_attribute(pool, attribute, value));
+    if (attribute != CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
+        return CUDA_ERROR_NOT_SUPPORTED;
     ((struct pool *)pool)->release_threshold = *(cuuint64_t *)value;
     return CUDA_SUCCESS;
 }
 
-CUresult sim_cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value)
+CUresult sim_cuMemPoolGetAttribute(CUmemoryPool handle, CUmemPool_attribute attribute, void *value)
 {
-    TRY(check_attribute(pool, attribute, value));
-    *(cuuint64_t *)value = ((struct pool *)pool)->release_threshold;
+    TRY(object_check(&pool_type, handle));
+    REQUIRE(value);
+    const struct pool *pool = (struct pool *)handle;
+    if (attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
+        *(cuuint64_t *)value = pool->release_threshold;
+    else if (attribute == CU_MEMPOOL_ATTR_USED_MEM_CURRENT)
+        *(cuuint64_t *)value = pool->used;
+    else if (attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)
+        *(cuuint64_t *)value = pool->used + pool->kept;
+    else
+        return CUDA_ERROR_NOT_SUPPORTED;
     return CUDA_SUCCESS;
 }

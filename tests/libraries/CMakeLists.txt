@@ -101,6 +101,7 @@ add_library_test(cudnn cudnn.c SPECS cudnn)
 add_library_test(compile_and_launch gpu/compile_and_launch.c SPECS nvrtc nvjitlink OPTIONS DRIVER)
 add_library_test(cupti gpu/cupti_subscription.c SPECS cupti OPTIONS DRIVER)
 add_library_test(cudart_graphs gpu/cudart_graphs.c SPECS cudart OPTIONS DRIVER CUDART)
+add_library_test(cudart_work gpu/cudart_work.c SPECS cudart OPTIONS DRIVER CUDART)
 add_library_test(opengl gpu/opengl.c SPECS cudart OPTIONS DRIVER)
 
 # gpu/NAME.c lists a spec's kinds for the tests of gpu/lifecycle.c.

@@ -7,7 +7,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 export TMPDIR=$work PATH=$PROGRAMS:$PATH
-unset CUSHIM_CUDA_LIBRARY CUSHIM_CHECK
+unset CUSHIM_CUDA_LIBRARY CUSHIM_CUDART_LIBRARY CUSHIM_CHECK
 
 fail() {
     printf 'FAILED at line %s: %s\n--- stdout\n%s\n--- stderr\n%s\n' "${BASH_LINENO[-2]}" "$*" \

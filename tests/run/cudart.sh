@@ -25,3 +25,20 @@ for program in ./static ./shared; do
     prints 100
     has trace 'cuInit\(.*by --fail'
 done
+
+# The simulated runtime: shims are told of it, and a program that was linked with the real one can
+# take it instead, and is then checked like any other.
+release=$(readelf --dynamic shared | grep -o 'libcudart\.so\.[0-9]*')
+simulated=$(realpath "${SIMULATOR%/*}/$release")
+if [[ ! -f $simulated ]]; then
+    echo "there is no simulated $release to try"
+    exit 0
+fi
+run 0 printenv CUSHIM_CUDART_LIBRARY
+prints "$simulated"
+CUSHIM_CUDART_LIBRARY=mine run 0 printenv CUSHIM_CUDART_LIBRARY
+prints mine
+LD_LIBRARY_PATH=${simulated%/*} run 0 --trace trace ./shared
+prints 0
+is_quiet
+has trace 'cuDeviceGetCount\('

@@ -33,3 +33,11 @@ if(recent AND NOT CUSHIM_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   cushim_add_test(simulator_cuda_bindings ONCE
     COMMAND "${here}/cuda_bindings.sh" "$<TARGET_FILE:cushim_sim>")
 endif()
+
+if(TARGET cushim_sim_cudart AND TARGET cushim::cushim)
+  cushim_add_test(simulator_cudart SIMULATOR CUDART SOURCES cudart.c LIBRARIES cushim_testing_cuda)
+  target_include_directories(test_simulator_cudart SYSTEM PRIVATE ${CUSHIM_INCLUDE_DIRS})
+endif()
+cushim_add_test(simulator_twins ONCE NOT_ON_WINDOWS "it only reads the committed models"
+  COMMAND "${here}/twins.sh" "${PROJECT_SOURCE_DIR}/generated/c/cushim_cuda.json"
+    "${PROJECT_SOURCE_DIR}/generated/c/cushim_cudart.json" all)

@@ -65,3 +65,27 @@ TEST(what_is_not_modelled_says_so)
     EXPECT_EQ(narrow_free(0), CUDA_ERROR_NOT_SUPPORTED);
     EXPECT_EQ(RAW(cuMemAlloc)(&(CUdeviceptr){0}, SIZE_MAX), CUDA_ERROR_OUT_OF_MEMORY);
 }
+
+TEST(an_attribute_is_set_for_one_device_and_decides_on_its_peers)
+{
+    const CUdevice_attribute unified = CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING;
+    int value;
+    CUcontext peer;
+    sim->set_device_count(2);
+    EXPECT_EQ(sim->set_device_attribute(2, unified, 0), -1);
+    EXPECT_EQ(sim->set_device_attribute(0, 0, 0), -1);
+    EXPECT_EQ(sim->set_device_attribute(0, 1 << 20, 0), -1);
+    OK(sim->set_device_attribute(1, unified, 0));
+    OK(sim->set_device_attribute(1, CU_DEVICE_ATTRIBUTE_WARP_SIZE, -1));
+    use_primary_context();
+    for (int device = 0; device < 2; device++) {
+        OK(RAW(cuDeviceGetAttribute)(&value, unified, device));
+        EXPECT_EQ(value, !device);
+        OK(RAW(cuDeviceGetAttribute)(&value, CU_DEVICE_ATTRIBUTE_WARP_SIZE, device));
+        EXPECT_EQ(value, device ? -1 : 32);
+        OK(RAW(cuDeviceCanAccessPeer)(&value, device, !device));
+        EXPECT_EQ(value, 0);
+    }
+    OK(RAW(cuDevicePrimaryCtxRetain)(&peer, 1));
+    EXPECT_EQ(RAW(cuCtxEnablePeerAccess)(peer, 0), CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
+}

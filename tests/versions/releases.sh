@@ -43,6 +43,7 @@ check_targets() {
     done
     generate "$1" cuda sim --target sim
     generate "$1" cudart sim --target sim
+    "$root/tests/simulator/twins.sh" "$at"/c/cushim_cuda{,rt}.json >/dev/null
     compile "$1" -fsyntax-only -I "$root/simulator" -I "$root/simulator/include" -I "$at/sim" \
         "$at"/sim/*.c "${simulator[@]}"
     compile "$1" -c "$at/c/cushim_cuda.c" -o "$at/shims.o"
