@@ -43,6 +43,7 @@ void announce(const char *doing)
     atomic_store_explicit(&own_post->doing, doing, memory_order_relaxed);
 }
 
+/* NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): as used here, none allocates or locks. */
 FORMATS(1, 2) static void say(const char *format, ...)
 {
     char line[200];
@@ -101,6 +102,8 @@ static void bark(int signal)
 #endif
     abort();
 }
+
+/* NOLINTEND(bugprone-signal-handler,cert-sig30-c) */
 
 void start_watchdog(void)
 {
