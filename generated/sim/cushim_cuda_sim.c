@@ -559,7 +559,7 @@ static CUresult entry_cuArray3DCreate_v2(CUarray *pHandle,
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuArray3DCreate_v2, sim_cuArray3DCreate_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuArray3DCreate_v2)(pHandle, pAllocateArray);
+        status = BEHAVIOUR(call, sim_cuArray3DCreate_v2, (pHandle, pAllocateArray));
     return call_end(&call, status);
 }
 EXPORT(cuArray3DCreate_v2);
@@ -578,7 +578,7 @@ static CUresult entry_cuArray3DGetDescriptor_v2(CUDA_ARRAY3D_DESCRIPTOR *pArrayD
     CUresult status = call_begin(&call, SYMBOL_cuArray3DGetDescriptor_v2,
                                  sim_cuArray3DGetDescriptor_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuArray3DGetDescriptor_v2)(pArrayDescriptor, hArray);
+        status = BEHAVIOUR(call, sim_cuArray3DGetDescriptor_v2, (pArrayDescriptor, hArray));
     return call_end(&call, status);
 }
 EXPORT(cuArray3DGetDescriptor_v2);
@@ -596,7 +596,7 @@ static CUresult entry_cuArrayCreate_v2(CUarray *pHandle,
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuArrayCreate_v2, sim_cuArrayCreate_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuArrayCreate_v2)(pHandle, pAllocateArray);
+        status = BEHAVIOUR(call, sim_cuArrayCreate_v2, (pHandle, pAllocateArray));
     return call_end(&call, status);
 }
 EXPORT(cuArrayCreate_v2);
@@ -606,7 +606,7 @@ static CUresult entry_cuArrayDestroy(CUarray hArray)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuArrayDestroy, sim_cuArrayDestroy != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuArrayDestroy)(hArray);
+        status = BEHAVIOUR(call, sim_cuArrayDestroy, (hArray));
     return call_end(&call, status);
 }
 EXPORT(cuArrayDestroy);
@@ -625,7 +625,7 @@ static CUresult entry_cuArrayGetDescriptor_v2(CUDA_ARRAY_DESCRIPTOR *pArrayDescr
     CUresult status = call_begin(&call, SYMBOL_cuArrayGetDescriptor_v2,
                                  sim_cuArrayGetDescriptor_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuArrayGetDescriptor_v2)(pArrayDescriptor, hArray);
+        status = BEHAVIOUR(call, sim_cuArrayGetDescriptor_v2, (pArrayDescriptor, hArray));
     return call_end(&call, status);
 }
 EXPORT(cuArrayGetDescriptor_v2);
@@ -637,8 +637,8 @@ static CUresult entry_cuArrayGetMemoryRequirements(
     CUresult status = call_begin(&call, SYMBOL_cuArrayGetMemoryRequirements,
                                  sim_cuArrayGetMemoryRequirements != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuArrayGetMemoryRequirements)(
-            memoryRequirements, array, device);
+        status = BEHAVIOUR(call, sim_cuArrayGetMemoryRequirements,
+                           (memoryRequirements, array, device));
     return call_end(&call, status);
 }
 EXPORT(cuArrayGetMemoryRequirements);
@@ -648,7 +648,7 @@ static CUresult entry_cuArrayGetPlane(CUarray *pPlaneArray, CUarray hArray, unsi
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuArrayGetPlane, sim_cuArrayGetPlane != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuArrayGetPlane)(pPlaneArray, hArray, planeIdx);
+        status = BEHAVIOUR(call, sim_cuArrayGetPlane, (pPlaneArray, hArray, planeIdx));
     return call_end(&call, status);
 }
 EXPORT(cuArrayGetPlane);
@@ -660,7 +660,7 @@ static CUresult entry_cuArrayGetSparseProperties(CUDA_ARRAY_SPARSE_PROPERTIES *s
     CUresult status = call_begin(&call, SYMBOL_cuArrayGetSparseProperties,
                                  sim_cuArrayGetSparseProperties != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuArrayGetSparseProperties)(sparseProperties, array);
+        status = BEHAVIOUR(call, sim_cuArrayGetSparseProperties, (sparseProperties, array));
     return call_end(&call, status);
 }
 EXPORT(cuArrayGetSparseProperties);
@@ -671,7 +671,7 @@ static CUresult entry_cuCheckpointOperationComplete(CUcheckpointOperationHandle 
     CUresult status = call_begin(&call, SYMBOL_cuCheckpointOperationComplete,
                                  sim_cuCheckpointOperationComplete != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCheckpointOperationComplete)(handle);
+        status = BEHAVIOUR(call, sim_cuCheckpointOperationComplete, (handle));
     return call_end(&call, status);
 }
 EXPORT(cuCheckpointOperationComplete);
@@ -682,7 +682,7 @@ static CUresult entry_cuCheckpointProcessCheckpoint(int pid, CUcheckpointCheckpo
     CUresult status = call_begin(&call, SYMBOL_cuCheckpointProcessCheckpoint,
                                  sim_cuCheckpointProcessCheckpoint != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCheckpointProcessCheckpoint)(pid, args);
+        status = BEHAVIOUR(call, sim_cuCheckpointProcessCheckpoint, (pid, args));
     return call_end(&call, status);
 }
 EXPORT(cuCheckpointProcessCheckpoint);
@@ -693,7 +693,7 @@ static CUresult entry_cuCheckpointProcessGetRestoreThreadId(int pid, int *tid)
     CUresult status = call_begin(&call, SYMBOL_cuCheckpointProcessGetRestoreThreadId,
                                  sim_cuCheckpointProcessGetRestoreThreadId != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCheckpointProcessGetRestoreThreadId)(pid, tid);
+        status = BEHAVIOUR(call, sim_cuCheckpointProcessGetRestoreThreadId, (pid, tid));
     return call_end(&call, status);
 }
 EXPORT(cuCheckpointProcessGetRestoreThreadId);
@@ -704,7 +704,7 @@ static CUresult entry_cuCheckpointProcessGetState(int pid, CUprocessState *state
     CUresult status = call_begin(&call, SYMBOL_cuCheckpointProcessGetState,
                                  sim_cuCheckpointProcessGetState != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCheckpointProcessGetState)(pid, state);
+        status = BEHAVIOUR(call, sim_cuCheckpointProcessGetState, (pid, state));
     return call_end(&call, status);
 }
 EXPORT(cuCheckpointProcessGetState);
@@ -715,7 +715,7 @@ static CUresult entry_cuCheckpointProcessLock(int pid, CUcheckpointLockArgs *arg
     CUresult status = call_begin(&call, SYMBOL_cuCheckpointProcessLock,
                                  sim_cuCheckpointProcessLock != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCheckpointProcessLock)(pid, args);
+        status = BEHAVIOUR(call, sim_cuCheckpointProcessLock, (pid, args));
     return call_end(&call, status);
 }
 EXPORT(cuCheckpointProcessLock);
@@ -726,7 +726,7 @@ static CUresult entry_cuCheckpointProcessRestore(int pid, CUcheckpointRestoreArg
     CUresult status = call_begin(&call, SYMBOL_cuCheckpointProcessRestore,
                                  sim_cuCheckpointProcessRestore != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCheckpointProcessRestore)(pid, args);
+        status = BEHAVIOUR(call, sim_cuCheckpointProcessRestore, (pid, args));
     return call_end(&call, status);
 }
 EXPORT(cuCheckpointProcessRestore);
@@ -737,7 +737,7 @@ static CUresult entry_cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs 
     CUresult status = call_begin(&call, SYMBOL_cuCheckpointProcessUnlock,
                                  sim_cuCheckpointProcessUnlock != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCheckpointProcessUnlock)(pid, args);
+        status = BEHAVIOUR(call, sim_cuCheckpointProcessUnlock, (pid, args));
     return call_end(&call, status);
 }
 EXPORT(cuCheckpointProcessUnlock);
@@ -748,7 +748,7 @@ static CUresult entry_cuCoredumpDeregisterCompleteCallback(CUcoredumpCallbackHan
     CUresult status = call_begin(&call, SYMBOL_cuCoredumpDeregisterCompleteCallback,
                                  sim_cuCoredumpDeregisterCompleteCallback != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCoredumpDeregisterCompleteCallback)(callback);
+        status = BEHAVIOUR(call, sim_cuCoredumpDeregisterCompleteCallback, (callback));
     return call_end(&call, status);
 }
 EXPORT(cuCoredumpDeregisterCompleteCallback);
@@ -759,7 +759,7 @@ static CUresult entry_cuCoredumpDeregisterStartCallback(CUcoredumpCallbackHandle
     CUresult status = call_begin(&call, SYMBOL_cuCoredumpDeregisterStartCallback,
                                  sim_cuCoredumpDeregisterStartCallback != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCoredumpDeregisterStartCallback)(callback);
+        status = BEHAVIOUR(call, sim_cuCoredumpDeregisterStartCallback, (callback));
     return call_end(&call, status);
 }
 EXPORT(cuCoredumpDeregisterStartCallback);
@@ -770,7 +770,7 @@ static CUresult entry_cuCoredumpGetAttribute(CUcoredumpSettings attrib, void *va
     CUresult status = call_begin(&call, SYMBOL_cuCoredumpGetAttribute,
                                  sim_cuCoredumpGetAttribute != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCoredumpGetAttribute)(attrib, value, size);
+        status = BEHAVIOUR(call, sim_cuCoredumpGetAttribute, (attrib, value, size));
     return call_end(&call, status);
 }
 EXPORT(cuCoredumpGetAttribute);
@@ -782,7 +782,7 @@ static CUresult entry_cuCoredumpGetAttributeGlobal(CUcoredumpSettings attrib, vo
     CUresult status = call_begin(&call, SYMBOL_cuCoredumpGetAttributeGlobal,
                                  sim_cuCoredumpGetAttributeGlobal != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCoredumpGetAttributeGlobal)(attrib, value, size);
+        status = BEHAVIOUR(call, sim_cuCoredumpGetAttributeGlobal, (attrib, value, size));
     return call_end(&call, status);
 }
 EXPORT(cuCoredumpGetAttributeGlobal);
@@ -794,8 +794,8 @@ static CUresult entry_cuCoredumpRegisterCompleteCallback(
     CUresult status = call_begin(&call, SYMBOL_cuCoredumpRegisterCompleteCallback,
                                  sim_cuCoredumpRegisterCompleteCallback != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCoredumpRegisterCompleteCallback)(
-            callback, userData, callbackOut);
+        status = BEHAVIOUR(call, sim_cuCoredumpRegisterCompleteCallback,
+                           (callback, userData, callbackOut));
     return call_end(&call, status);
 }
 EXPORT(cuCoredumpRegisterCompleteCallback);
@@ -808,8 +808,8 @@ static CUresult entry_cuCoredumpRegisterStartCallback(CUcoredumpStatusCallback c
     CUresult status = call_begin(&call, SYMBOL_cuCoredumpRegisterStartCallback,
                                  sim_cuCoredumpRegisterStartCallback != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCoredumpRegisterStartCallback)(
-            callback, userData, callbackOut);
+        status = BEHAVIOUR(call, sim_cuCoredumpRegisterStartCallback,
+                           (callback, userData, callbackOut));
     return call_end(&call, status);
 }
 EXPORT(cuCoredumpRegisterStartCallback);
@@ -820,7 +820,7 @@ static CUresult entry_cuCoredumpSetAttribute(CUcoredumpSettings attrib, void *va
     CUresult status = call_begin(&call, SYMBOL_cuCoredumpSetAttribute,
                                  sim_cuCoredumpSetAttribute != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCoredumpSetAttribute)(attrib, value, size);
+        status = BEHAVIOUR(call, sim_cuCoredumpSetAttribute, (attrib, value, size));
     return call_end(&call, status);
 }
 EXPORT(cuCoredumpSetAttribute);
@@ -832,7 +832,7 @@ static CUresult entry_cuCoredumpSetAttributeGlobal(CUcoredumpSettings attrib, vo
     CUresult status = call_begin(&call, SYMBOL_cuCoredumpSetAttributeGlobal,
                                  sim_cuCoredumpSetAttributeGlobal != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCoredumpSetAttributeGlobal)(attrib, value, size);
+        status = BEHAVIOUR(call, sim_cuCoredumpSetAttributeGlobal, (attrib, value, size));
     return call_end(&call, status);
 }
 EXPORT(cuCoredumpSetAttributeGlobal);
@@ -842,7 +842,7 @@ static CUresult entry_cuCtxAttach(CUcontext *pctx, unsigned int flags)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxAttach, sim_cuCtxAttach != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxAttach)(pctx, flags);
+        status = BEHAVIOUR(call, sim_cuCtxAttach, (pctx, flags));
     return call_end(&call, status);
 }
 EXPORT(cuCtxAttach);
@@ -859,7 +859,7 @@ static CUresult entry_cuCtxCreate_v2(CUcontext *pctx, unsigned int flags, CUdevi
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxCreate_v2, sim_cuCtxCreate_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxCreate_v2)(pctx, flags, dev);
+        status = BEHAVIOUR(call, sim_cuCtxCreate_v2, (pctx, flags, dev));
     return call_end(&call, status);
 }
 EXPORT(cuCtxCreate_v2);
@@ -870,7 +870,7 @@ static CUresult entry_cuCtxCreate_v3(CUcontext *pctx, CUexecAffinityParam *param
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxCreate_v3, sim_cuCtxCreate_v3 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxCreate_v3)(pctx, paramsArray, numParams, flags, dev);
+        status = BEHAVIOUR(call, sim_cuCtxCreate_v3, (pctx, paramsArray, numParams, flags, dev));
     return call_end(&call, status);
 }
 EXPORT(cuCtxCreate_v3);
@@ -881,7 +881,7 @@ static CUresult entry_cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *ctxCrea
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxCreate_v4, sim_cuCtxCreate_v4 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxCreate_v4)(pctx, ctxCreateParams, flags, dev);
+        status = BEHAVIOUR(call, sim_cuCtxCreate_v4, (pctx, ctxCreateParams, flags, dev));
     return call_end(&call, status);
 }
 EXPORT(cuCtxCreate_v4);
@@ -891,7 +891,7 @@ static CUresult entry_cuCtxDestroy(CUcontext ctx)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxDestroy, sim_cuCtxDestroy_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxDestroy_v2)(ctx);
+        status = BEHAVIOUR(call, sim_cuCtxDestroy_v2, (ctx));
     return call_end(&call, status);
 }
 EXPORT(cuCtxDestroy);
@@ -901,7 +901,7 @@ static CUresult entry_cuCtxDestroy_v2(CUcontext ctx)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxDestroy_v2, sim_cuCtxDestroy_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxDestroy_v2)(ctx);
+        status = BEHAVIOUR(call, sim_cuCtxDestroy_v2, (ctx));
     return call_end(&call, status);
 }
 EXPORT(cuCtxDestroy_v2);
@@ -911,7 +911,7 @@ static CUresult entry_cuCtxDetach(CUcontext ctx)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxDetach, sim_cuCtxDetach != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxDetach)(ctx);
+        status = BEHAVIOUR(call, sim_cuCtxDetach, (ctx));
     return call_end(&call, status);
 }
 EXPORT(cuCtxDetach);
@@ -922,7 +922,7 @@ static CUresult entry_cuCtxDisablePeerAccess(CUcontext peerContext)
     CUresult status = call_begin(&call, SYMBOL_cuCtxDisablePeerAccess,
                                  sim_cuCtxDisablePeerAccess != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxDisablePeerAccess)(peerContext);
+        status = BEHAVIOUR(call, sim_cuCtxDisablePeerAccess, (peerContext));
     return call_end(&call, status);
 }
 EXPORT(cuCtxDisablePeerAccess);
@@ -933,7 +933,7 @@ static CUresult entry_cuCtxEnablePeerAccess(CUcontext peerContext, unsigned int 
     CUresult status = call_begin(&call, SYMBOL_cuCtxEnablePeerAccess,
                                  sim_cuCtxEnablePeerAccess != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxEnablePeerAccess)(peerContext, Flags);
+        status = BEHAVIOUR(call, sim_cuCtxEnablePeerAccess, (peerContext, Flags));
     return call_end(&call, status);
 }
 EXPORT(cuCtxEnablePeerAccess);
@@ -943,7 +943,7 @@ static CUresult entry_cuCtxFromGreenCtx(CUcontext *pContext, CUgreenCtx hCtx)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxFromGreenCtx, sim_cuCtxFromGreenCtx != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxFromGreenCtx)(pContext, hCtx);
+        status = BEHAVIOUR(call, sim_cuCtxFromGreenCtx, (pContext, hCtx));
     return call_end(&call, status);
 }
 EXPORT(cuCtxFromGreenCtx);
@@ -953,7 +953,7 @@ static CUresult entry_cuCtxGetApiVersion(CUcontext ctx, unsigned int *version)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxGetApiVersion, sim_cuCtxGetApiVersion != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxGetApiVersion)(ctx, version);
+        status = BEHAVIOUR(call, sim_cuCtxGetApiVersion, (ctx, version));
     return call_end(&call, status);
 }
 EXPORT(cuCtxGetApiVersion);
@@ -964,7 +964,7 @@ static CUresult entry_cuCtxGetCacheConfig(CUfunc_cache *pconfig)
     CUresult status = call_begin(&call, SYMBOL_cuCtxGetCacheConfig,
                                  sim_cuCtxGetCacheConfig != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxGetCacheConfig)(pconfig);
+        status = BEHAVIOUR(call, sim_cuCtxGetCacheConfig, (pconfig));
     return call_end(&call, status);
 }
 EXPORT(cuCtxGetCacheConfig);
@@ -974,7 +974,7 @@ static CUresult entry_cuCtxGetCurrent(CUcontext *pctx)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxGetCurrent, sim_cuCtxGetCurrent != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxGetCurrent)(pctx);
+        status = BEHAVIOUR(call, sim_cuCtxGetCurrent, (pctx));
     return call_end(&call, status);
 }
 EXPORT(cuCtxGetCurrent);
@@ -986,7 +986,7 @@ static CUresult entry_cuCtxGetDevResource(CUcontext hCtx, CUdevResource *resourc
     CUresult status = call_begin(&call, SYMBOL_cuCtxGetDevResource,
                                  sim_cuCtxGetDevResource != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxGetDevResource)(hCtx, resource, type);
+        status = BEHAVIOUR(call, sim_cuCtxGetDevResource, (hCtx, resource, type));
     return call_end(&call, status);
 }
 EXPORT(cuCtxGetDevResource);
@@ -996,7 +996,7 @@ static CUresult entry_cuCtxGetDevice(CUdevice *device)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxGetDevice, sim_cuCtxGetDevice != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxGetDevice)(device);
+        status = BEHAVIOUR(call, sim_cuCtxGetDevice, (device));
     return call_end(&call, status);
 }
 EXPORT(cuCtxGetDevice);
@@ -1006,7 +1006,7 @@ static CUresult entry_cuCtxGetDevice_v2(CUdevice *device, CUcontext ctx)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxGetDevice_v2, sim_cuCtxGetDevice_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxGetDevice_v2)(device, ctx);
+        status = BEHAVIOUR(call, sim_cuCtxGetDevice_v2, (device, ctx));
     return call_end(&call, status);
 }
 EXPORT(cuCtxGetDevice_v2);
@@ -1018,7 +1018,7 @@ static CUresult entry_cuCtxGetExecAffinity(CUexecAffinityParam *pExecAffinity,
     CUresult status = call_begin(&call, SYMBOL_cuCtxGetExecAffinity,
                                  sim_cuCtxGetExecAffinity != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxGetExecAffinity)(pExecAffinity, type);
+        status = BEHAVIOUR(call, sim_cuCtxGetExecAffinity, (pExecAffinity, type));
     return call_end(&call, status);
 }
 EXPORT(cuCtxGetExecAffinity);
@@ -1028,7 +1028,7 @@ static CUresult entry_cuCtxGetFlags(unsigned int *flags)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxGetFlags, sim_cuCtxGetFlags != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxGetFlags)(flags);
+        status = BEHAVIOUR(call, sim_cuCtxGetFlags, (flags));
     return call_end(&call, status);
 }
 EXPORT(cuCtxGetFlags);
@@ -1038,7 +1038,7 @@ static CUresult entry_cuCtxGetId(CUcontext ctx, unsigned long long *ctxId)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxGetId, sim_cuCtxGetId != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxGetId)(ctx, ctxId);
+        status = BEHAVIOUR(call, sim_cuCtxGetId, (ctx, ctxId));
     return call_end(&call, status);
 }
 EXPORT(cuCtxGetId);
@@ -1048,7 +1048,7 @@ static CUresult entry_cuCtxGetLimit(size_t *pvalue, CUlimit limit)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxGetLimit, sim_cuCtxGetLimit != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxGetLimit)(pvalue, limit);
+        status = BEHAVIOUR(call, sim_cuCtxGetLimit, (pvalue, limit));
     return call_end(&call, status);
 }
 EXPORT(cuCtxGetLimit);
@@ -1059,7 +1059,7 @@ static CUresult entry_cuCtxGetSharedMemConfig(CUsharedconfig *pConfig)
     CUresult status = call_begin(&call, SYMBOL_cuCtxGetSharedMemConfig,
                                  sim_cuCtxGetSharedMemConfig != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxGetSharedMemConfig)(pConfig);
+        status = BEHAVIOUR(call, sim_cuCtxGetSharedMemConfig, (pConfig));
     return call_end(&call, status);
 }
 EXPORT(cuCtxGetSharedMemConfig);
@@ -1070,7 +1070,8 @@ static CUresult entry_cuCtxGetStreamPriorityRange(int *leastPriority, int *great
     CUresult status = call_begin(&call, SYMBOL_cuCtxGetStreamPriorityRange,
                                  sim_cuCtxGetStreamPriorityRange != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxGetStreamPriorityRange)(leastPriority, greatestPriority);
+        status = BEHAVIOUR(call, sim_cuCtxGetStreamPriorityRange,
+                           (leastPriority, greatestPriority));
     return call_end(&call, status);
 }
 EXPORT(cuCtxGetStreamPriorityRange);
@@ -1080,7 +1081,7 @@ static CUresult entry_cuCtxPopCurrent(CUcontext *pctx)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxPopCurrent, sim_cuCtxPopCurrent_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxPopCurrent_v2)(pctx);
+        status = BEHAVIOUR(call, sim_cuCtxPopCurrent_v2, (pctx));
     return call_end(&call, status);
 }
 EXPORT(cuCtxPopCurrent);
@@ -1090,7 +1091,7 @@ static CUresult entry_cuCtxPopCurrent_v2(CUcontext *pctx)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxPopCurrent_v2, sim_cuCtxPopCurrent_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxPopCurrent_v2)(pctx);
+        status = BEHAVIOUR(call, sim_cuCtxPopCurrent_v2, (pctx));
     return call_end(&call, status);
 }
 EXPORT(cuCtxPopCurrent_v2);
@@ -1100,7 +1101,7 @@ static CUresult entry_cuCtxPushCurrent(CUcontext ctx)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxPushCurrent, sim_cuCtxPushCurrent_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxPushCurrent_v2)(ctx);
+        status = BEHAVIOUR(call, sim_cuCtxPushCurrent_v2, (ctx));
     return call_end(&call, status);
 }
 EXPORT(cuCtxPushCurrent);
@@ -1111,7 +1112,7 @@ static CUresult entry_cuCtxPushCurrent_v2(CUcontext ctx)
     CUresult status = call_begin(&call, SYMBOL_cuCtxPushCurrent_v2,
                                  sim_cuCtxPushCurrent_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxPushCurrent_v2)(ctx);
+        status = BEHAVIOUR(call, sim_cuCtxPushCurrent_v2, (ctx));
     return call_end(&call, status);
 }
 EXPORT(cuCtxPushCurrent_v2);
@@ -1121,7 +1122,7 @@ static CUresult entry_cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxRecordEvent, sim_cuCtxRecordEvent != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxRecordEvent)(hCtx, hEvent);
+        status = BEHAVIOUR(call, sim_cuCtxRecordEvent, (hCtx, hEvent));
     return call_end(&call, status);
 }
 EXPORT(cuCtxRecordEvent);
@@ -1132,7 +1133,7 @@ static CUresult entry_cuCtxResetPersistingL2Cache(void)
     CUresult status = call_begin(&call, SYMBOL_cuCtxResetPersistingL2Cache,
                                  sim_cuCtxResetPersistingL2Cache != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxResetPersistingL2Cache)();
+        status = BEHAVIOUR(call, sim_cuCtxResetPersistingL2Cache, ());
     return call_end(&call, status);
 }
 EXPORT(cuCtxResetPersistingL2Cache);
@@ -1143,7 +1144,7 @@ static CUresult entry_cuCtxSetCacheConfig(CUfunc_cache config)
     CUresult status = call_begin(&call, SYMBOL_cuCtxSetCacheConfig,
                                  sim_cuCtxSetCacheConfig != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxSetCacheConfig)(config);
+        status = BEHAVIOUR(call, sim_cuCtxSetCacheConfig, (config));
     return call_end(&call, status);
 }
 EXPORT(cuCtxSetCacheConfig);
@@ -1153,7 +1154,7 @@ static CUresult entry_cuCtxSetCurrent(CUcontext ctx)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxSetCurrent, sim_cuCtxSetCurrent != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxSetCurrent)(ctx);
+        status = BEHAVIOUR(call, sim_cuCtxSetCurrent, (ctx));
     return call_end(&call, status);
 }
 EXPORT(cuCtxSetCurrent);
@@ -1163,7 +1164,7 @@ static CUresult entry_cuCtxSetFlags(unsigned int flags)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxSetFlags, sim_cuCtxSetFlags != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxSetFlags)(flags);
+        status = BEHAVIOUR(call, sim_cuCtxSetFlags, (flags));
     return call_end(&call, status);
 }
 EXPORT(cuCtxSetFlags);
@@ -1173,7 +1174,7 @@ static CUresult entry_cuCtxSetLimit(CUlimit limit, size_t value)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxSetLimit, sim_cuCtxSetLimit != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxSetLimit)(limit, value);
+        status = BEHAVIOUR(call, sim_cuCtxSetLimit, (limit, value));
     return call_end(&call, status);
 }
 EXPORT(cuCtxSetLimit);
@@ -1184,7 +1185,7 @@ static CUresult entry_cuCtxSetSharedMemConfig(CUsharedconfig config)
     CUresult status = call_begin(&call, SYMBOL_cuCtxSetSharedMemConfig,
                                  sim_cuCtxSetSharedMemConfig != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxSetSharedMemConfig)(config);
+        status = BEHAVIOUR(call, sim_cuCtxSetSharedMemConfig, (config));
     return call_end(&call, status);
 }
 EXPORT(cuCtxSetSharedMemConfig);
@@ -1194,7 +1195,7 @@ static CUresult entry_cuCtxSynchronize(void)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxSynchronize, sim_cuCtxSynchronize != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxSynchronize)();
+        status = BEHAVIOUR(call, sim_cuCtxSynchronize, ());
     return call_end(&call, status);
 }
 EXPORT(cuCtxSynchronize);
@@ -1205,7 +1206,7 @@ static CUresult entry_cuCtxSynchronize_v2(CUcontext ctx)
     CUresult status = call_begin(&call, SYMBOL_cuCtxSynchronize_v2,
                                  sim_cuCtxSynchronize_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxSynchronize_v2)(ctx);
+        status = BEHAVIOUR(call, sim_cuCtxSynchronize_v2, (ctx));
     return call_end(&call, status);
 }
 EXPORT(cuCtxSynchronize_v2);
@@ -1215,7 +1216,7 @@ static CUresult entry_cuCtxWaitEvent(CUcontext hCtx, CUevent hEvent)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuCtxWaitEvent, sim_cuCtxWaitEvent != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuCtxWaitEvent)(hCtx, hEvent);
+        status = BEHAVIOUR(call, sim_cuCtxWaitEvent, (hCtx, hEvent));
     return call_end(&call, status);
 }
 EXPORT(cuCtxWaitEvent);
@@ -1226,7 +1227,7 @@ static CUresult entry_cuDestroyExternalMemory(CUexternalMemory extMem)
     CUresult status = call_begin(&call, SYMBOL_cuDestroyExternalMemory,
                                  sim_cuDestroyExternalMemory != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDestroyExternalMemory)(extMem);
+        status = BEHAVIOUR(call, sim_cuDestroyExternalMemory, (extMem));
     return call_end(&call, status);
 }
 EXPORT(cuDestroyExternalMemory);
@@ -1237,7 +1238,7 @@ static CUresult entry_cuDestroyExternalSemaphore(CUexternalSemaphore extSem)
     CUresult status = call_begin(&call, SYMBOL_cuDestroyExternalSemaphore,
                                  sim_cuDestroyExternalSemaphore != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDestroyExternalSemaphore)(extSem);
+        status = BEHAVIOUR(call, sim_cuDestroyExternalSemaphore, (extSem));
     return call_end(&call, status);
 }
 EXPORT(cuDestroyExternalSemaphore);
@@ -1249,7 +1250,7 @@ static CUresult entry_cuDevResourceGenerateDesc(CUdevResourceDesc *phDesc, CUdev
     CUresult status = call_begin(&call, SYMBOL_cuDevResourceGenerateDesc,
                                  sim_cuDevResourceGenerateDesc != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDevResourceGenerateDesc)(phDesc, resources, nbResources);
+        status = BEHAVIOUR(call, sim_cuDevResourceGenerateDesc, (phDesc, resources, nbResources));
     return call_end(&call, status);
 }
 EXPORT(cuDevResourceGenerateDesc);
@@ -1263,8 +1264,8 @@ static CUresult entry_cuDevSmResourceSplit(CUdevResource *result, unsigned int n
     CUresult status = call_begin(&call, SYMBOL_cuDevSmResourceSplit,
                                  sim_cuDevSmResourceSplit != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDevSmResourceSplit)(
-            result, nbGroups, input, remainder, flags, groupParams);
+        status = BEHAVIOUR(call, sim_cuDevSmResourceSplit,
+                           (result, nbGroups, input, remainder, flags, groupParams));
     return call_end(&call, status);
 }
 EXPORT(cuDevSmResourceSplit);
@@ -1278,8 +1279,8 @@ static CUresult entry_cuDevSmResourceSplitByCount(CUdevResource *result, unsigne
     CUresult status = call_begin(&call, SYMBOL_cuDevSmResourceSplitByCount,
                                  sim_cuDevSmResourceSplitByCount != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDevSmResourceSplitByCount)(
-            result, nbGroups, input, remainder, flags, minCount);
+        status = BEHAVIOUR(call, sim_cuDevSmResourceSplitByCount,
+                           (result, nbGroups, input, remainder, flags, minCount));
     return call_end(&call, status);
 }
 EXPORT(cuDevSmResourceSplitByCount);
@@ -1290,7 +1291,7 @@ static CUresult entry_cuDeviceCanAccessPeer(int *canAccessPeer, CUdevice dev, CU
     CUresult status = call_begin(&call, SYMBOL_cuDeviceCanAccessPeer,
                                  sim_cuDeviceCanAccessPeer != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceCanAccessPeer)(canAccessPeer, dev, peerDev);
+        status = BEHAVIOUR(call, sim_cuDeviceCanAccessPeer, (canAccessPeer, dev, peerDev));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceCanAccessPeer);
@@ -1301,7 +1302,7 @@ static CUresult entry_cuDeviceComputeCapability(int *major, int *minor, CUdevice
     CUresult status = call_begin(&call, SYMBOL_cuDeviceComputeCapability,
                                  sim_cuDeviceComputeCapability != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceComputeCapability)(major, minor, dev);
+        status = BEHAVIOUR(call, sim_cuDeviceComputeCapability, (major, minor, dev));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceComputeCapability);
@@ -1311,7 +1312,7 @@ static CUresult entry_cuDeviceGet(CUdevice *device, int ordinal)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuDeviceGet, sim_cuDeviceGet != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceGet)(device, ordinal);
+        status = BEHAVIOUR(call, sim_cuDeviceGet, (device, ordinal));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGet);
@@ -1322,7 +1323,7 @@ static CUresult entry_cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, C
     CUresult status = call_begin(&call, SYMBOL_cuDeviceGetAttribute,
                                  sim_cuDeviceGetAttribute != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceGetAttribute)(pi, attrib, dev);
+        status = BEHAVIOUR(call, sim_cuDeviceGetAttribute, (pi, attrib, dev));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetAttribute);
@@ -1333,7 +1334,7 @@ static CUresult entry_cuDeviceGetByPCIBusId(CUdevice *dev, const char *pciBusId)
     CUresult status = call_begin(&call, SYMBOL_cuDeviceGetByPCIBusId,
                                  sim_cuDeviceGetByPCIBusId != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceGetByPCIBusId)(dev, pciBusId);
+        status = BEHAVIOUR(call, sim_cuDeviceGetByPCIBusId, (dev, pciBusId));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetByPCIBusId);
@@ -1344,7 +1345,7 @@ static CUresult entry_cuDeviceGetCliqueCount(size_t *count, CUdevice dev)
     CUresult status = call_begin(&call, SYMBOL_cuDeviceGetCliqueCount,
                                  sim_cuDeviceGetCliqueCount != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceGetCliqueCount)(count, dev);
+        status = BEHAVIOUR(call, sim_cuDeviceGetCliqueCount, (count, dev));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetCliqueCount);
@@ -1355,7 +1356,7 @@ static CUresult entry_cuDeviceGetCliqueInfo(CUcliqueInfo *cliqueInfo, size_t *co
     CUresult status = call_begin(&call, SYMBOL_cuDeviceGetCliqueInfo,
                                  sim_cuDeviceGetCliqueInfo != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceGetCliqueInfo)(cliqueInfo, count, dev);
+        status = BEHAVIOUR(call, sim_cuDeviceGetCliqueInfo, (cliqueInfo, count, dev));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetCliqueInfo);
@@ -1365,7 +1366,7 @@ static CUresult entry_cuDeviceGetCount(int *count)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuDeviceGetCount, sim_cuDeviceGetCount != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceGetCount)(count);
+        status = BEHAVIOUR(call, sim_cuDeviceGetCount, (count));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetCount);
@@ -1376,7 +1377,7 @@ static CUresult entry_cuDeviceGetDefaultMemPool(CUmemoryPool *pool_out, CUdevice
     CUresult status = call_begin(&call, SYMBOL_cuDeviceGetDefaultMemPool,
                                  sim_cuDeviceGetDefaultMemPool != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceGetDefaultMemPool)(pool_out, dev);
+        status = BEHAVIOUR(call, sim_cuDeviceGetDefaultMemPool, (pool_out, dev));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetDefaultMemPool);
@@ -1388,7 +1389,7 @@ static CUresult entry_cuDeviceGetDevResource(CUdevice device, CUdevResource *res
     CUresult status = call_begin(&call, SYMBOL_cuDeviceGetDevResource,
                                  sim_cuDeviceGetDevResource != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceGetDevResource)(device, resource, type);
+        status = BEHAVIOUR(call, sim_cuDeviceGetDevResource, (device, resource, type));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetDevResource);
@@ -1399,7 +1400,7 @@ static CUresult entry_cuDeviceGetExecAffinitySupport(int *pi, CUexecAffinityType
     CUresult status = call_begin(&call, SYMBOL_cuDeviceGetExecAffinitySupport,
                                  sim_cuDeviceGetExecAffinitySupport != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceGetExecAffinitySupport)(pi, type, dev);
+        status = BEHAVIOUR(call, sim_cuDeviceGetExecAffinitySupport, (pi, type, dev));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetExecAffinitySupport);
@@ -1410,7 +1411,7 @@ static CUresult entry_cuDeviceGetFabricClusterUuid(CUuuid *uuid, CUdevice dev)
     CUresult status = call_begin(&call, SYMBOL_cuDeviceGetFabricClusterUuid,
                                  sim_cuDeviceGetFabricClusterUuid != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceGetFabricClusterUuid)(uuid, dev);
+        status = BEHAVIOUR(call, sim_cuDeviceGetFabricClusterUuid, (uuid, dev));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetFabricClusterUuid);
@@ -1422,7 +1423,7 @@ static CUresult entry_cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_a
     CUresult status = call_begin(&call, SYMBOL_cuDeviceGetGraphMemAttribute,
                                  sim_cuDeviceGetGraphMemAttribute != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceGetGraphMemAttribute)(device, attr, value);
+        status = BEHAVIOUR(call, sim_cuDeviceGetGraphMemAttribute, (device, attr, value));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetGraphMemAttribute);
@@ -1435,8 +1436,8 @@ static CUresult entry_cuDeviceGetHostAtomicCapabilities(unsigned int *capabiliti
     CUresult status = call_begin(&call, SYMBOL_cuDeviceGetHostAtomicCapabilities,
                                  sim_cuDeviceGetHostAtomicCapabilities != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceGetHostAtomicCapabilities)(
-            capabilities, operations, count, dev);
+        status = BEHAVIOUR(call, sim_cuDeviceGetHostAtomicCapabilities,
+                           (capabilities, operations, count, dev));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetHostAtomicCapabilities);
@@ -1446,7 +1447,7 @@ static CUresult entry_cuDeviceGetLuid(char *luid, unsigned int *deviceNodeMask, 
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuDeviceGetLuid, sim_cuDeviceGetLuid != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceGetLuid)(luid, deviceNodeMask, dev);
+        status = BEHAVIOUR(call, sim_cuDeviceGetLuid, (luid, deviceNodeMask, dev));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetLuid);
@@ -1456,7 +1457,7 @@ static CUresult entry_cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice dev)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuDeviceGetMemPool, sim_cuDeviceGetMemPool != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceGetMemPool)(pool, dev);
+        status = BEHAVIOUR(call, sim_cuDeviceGetMemPool, (pool, dev));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetMemPool);
@@ -1466,7 +1467,7 @@ static CUresult entry_cuDeviceGetName(char *name, int len, CUdevice dev)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuDeviceGetName, sim_cuDeviceGetName != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceGetName)(name, len, dev);
+        status = BEHAVIOUR(call, sim_cuDeviceGetName, (name, len, dev));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetName);
@@ -1478,7 +1479,8 @@ static CUresult entry_cuDeviceGetNvSciSyncAttributes(void *nvSciSyncAttrList, CU
     CUresult status = call_begin(&call, SYMBOL_cuDeviceGetNvSciSyncAttributes,
                                  sim_cuDeviceGetNvSciSyncAttributes != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceGetNvSciSyncAttributes)(nvSciSyncAttrList, dev, flags);
+        status = BEHAVIOUR(call, sim_cuDeviceGetNvSciSyncAttributes,
+                           (nvSciSyncAttrList, dev, flags));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetNvSciSyncAttributes);
@@ -1492,8 +1494,8 @@ static CUresult entry_cuDeviceGetP2PAtomicCapabilities(unsigned int *capabilitie
     CUresult status = call_begin(&call, SYMBOL_cuDeviceGetP2PAtomicCapabilities,
                                  sim_cuDeviceGetP2PAtomicCapabilities != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceGetP2PAtomicCapabilities)(
-            capabilities, operations, count, srcDevice, dstDevice);
+        status = BEHAVIOUR(call, sim_cuDeviceGetP2PAtomicCapabilities,
+                           (capabilities, operations, count, srcDevice, dstDevice));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetP2PAtomicCapabilities);
@@ -1505,7 +1507,8 @@ static CUresult entry_cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute 
     CUresult status = call_begin(&call, SYMBOL_cuDeviceGetP2PAttribute,
                                  sim_cuDeviceGetP2PAttribute != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceGetP2PAttribute)(value, attrib, srcDevice, dstDevice);
+        status = BEHAVIOUR(call, sim_cuDeviceGetP2PAttribute,
+                           (value, attrib, srcDevice, dstDevice));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetP2PAttribute);
@@ -1516,7 +1519,7 @@ static CUresult entry_cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev)
     CUresult status = call_begin(&call, SYMBOL_cuDeviceGetPCIBusId,
                                  sim_cuDeviceGetPCIBusId != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceGetPCIBusId)(pciBusId, len, dev);
+        status = BEHAVIOUR(call, sim_cuDeviceGetPCIBusId, (pciBusId, len, dev));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetPCIBusId);
@@ -1527,7 +1530,7 @@ static CUresult entry_cuDeviceGetProperties(CUdevprop *prop, CUdevice dev)
     CUresult status = call_begin(&call, SYMBOL_cuDeviceGetProperties,
                                  sim_cuDeviceGetProperties != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceGetProperties)(prop, dev);
+        status = BEHAVIOUR(call, sim_cuDeviceGetProperties, (prop, dev));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetProperties);
@@ -1539,8 +1542,8 @@ static CUresult entry_cuDeviceGetTexture1DLinearMaxWidth(
     CUresult status = call_begin(&call, SYMBOL_cuDeviceGetTexture1DLinearMaxWidth,
                                  sim_cuDeviceGetTexture1DLinearMaxWidth != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceGetTexture1DLinearMaxWidth)(
-            maxWidthInElements, format, numChannels, dev);
+        status = BEHAVIOUR(call, sim_cuDeviceGetTexture1DLinearMaxWidth,
+                           (maxWidthInElements, format, numChannels, dev));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetTexture1DLinearMaxWidth);
@@ -1550,7 +1553,7 @@ static CUresult entry_cuDeviceGetUuid(CUuuid *uuid, CUdevice dev)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuDeviceGetUuid, sim_cuDeviceGetUuid_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceGetUuid_v2)(uuid, dev);
+        status = BEHAVIOUR(call, sim_cuDeviceGetUuid_v2, (uuid, dev));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetUuid);
@@ -1560,7 +1563,7 @@ static CUresult entry_cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuDeviceGetUuid_v2, sim_cuDeviceGetUuid_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceGetUuid_v2)(uuid, dev);
+        status = BEHAVIOUR(call, sim_cuDeviceGetUuid_v2, (uuid, dev));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGetUuid_v2);
@@ -1571,7 +1574,7 @@ static CUresult entry_cuDeviceGraphMemTrim(CUdevice device)
     CUresult status = call_begin(&call, SYMBOL_cuDeviceGraphMemTrim,
                                  sim_cuDeviceGraphMemTrim != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceGraphMemTrim)(device);
+        status = BEHAVIOUR(call, sim_cuDeviceGraphMemTrim, (device));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceGraphMemTrim);
@@ -1582,7 +1585,7 @@ static CUresult entry_cuDevicePrimaryCtxGetState(CUdevice dev, unsigned int *fla
     CUresult status = call_begin(&call, SYMBOL_cuDevicePrimaryCtxGetState,
                                  sim_cuDevicePrimaryCtxGetState != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDevicePrimaryCtxGetState)(dev, flags, active);
+        status = BEHAVIOUR(call, sim_cuDevicePrimaryCtxGetState, (dev, flags, active));
     return call_end(&call, status);
 }
 EXPORT(cuDevicePrimaryCtxGetState);
@@ -1593,7 +1596,7 @@ static CUresult entry_cuDevicePrimaryCtxRelease(CUdevice dev)
     CUresult status = call_begin(&call, SYMBOL_cuDevicePrimaryCtxRelease,
                                  sim_cuDevicePrimaryCtxRelease_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDevicePrimaryCtxRelease_v2)(dev);
+        status = BEHAVIOUR(call, sim_cuDevicePrimaryCtxRelease_v2, (dev));
     return call_end(&call, status);
 }
 EXPORT(cuDevicePrimaryCtxRelease);
@@ -1604,7 +1607,7 @@ static CUresult entry_cuDevicePrimaryCtxRelease_v2(CUdevice dev)
     CUresult status = call_begin(&call, SYMBOL_cuDevicePrimaryCtxRelease_v2,
                                  sim_cuDevicePrimaryCtxRelease_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDevicePrimaryCtxRelease_v2)(dev);
+        status = BEHAVIOUR(call, sim_cuDevicePrimaryCtxRelease_v2, (dev));
     return call_end(&call, status);
 }
 EXPORT(cuDevicePrimaryCtxRelease_v2);
@@ -1615,7 +1618,7 @@ static CUresult entry_cuDevicePrimaryCtxReset(CUdevice dev)
     CUresult status = call_begin(&call, SYMBOL_cuDevicePrimaryCtxReset,
                                  sim_cuDevicePrimaryCtxReset_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDevicePrimaryCtxReset_v2)(dev);
+        status = BEHAVIOUR(call, sim_cuDevicePrimaryCtxReset_v2, (dev));
     return call_end(&call, status);
 }
 EXPORT(cuDevicePrimaryCtxReset);
@@ -1626,7 +1629,7 @@ static CUresult entry_cuDevicePrimaryCtxReset_v2(CUdevice dev)
     CUresult status = call_begin(&call, SYMBOL_cuDevicePrimaryCtxReset_v2,
                                  sim_cuDevicePrimaryCtxReset_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDevicePrimaryCtxReset_v2)(dev);
+        status = BEHAVIOUR(call, sim_cuDevicePrimaryCtxReset_v2, (dev));
     return call_end(&call, status);
 }
 EXPORT(cuDevicePrimaryCtxReset_v2);
@@ -1637,7 +1640,7 @@ static CUresult entry_cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
     CUresult status = call_begin(&call, SYMBOL_cuDevicePrimaryCtxRetain,
                                  sim_cuDevicePrimaryCtxRetain != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDevicePrimaryCtxRetain)(pctx, dev);
+        status = BEHAVIOUR(call, sim_cuDevicePrimaryCtxRetain, (pctx, dev));
     return call_end(&call, status);
 }
 EXPORT(cuDevicePrimaryCtxRetain);
@@ -1648,7 +1651,7 @@ static CUresult entry_cuDevicePrimaryCtxSetFlags(CUdevice dev, unsigned int flag
     CUresult status = call_begin(&call, SYMBOL_cuDevicePrimaryCtxSetFlags,
                                  sim_cuDevicePrimaryCtxSetFlags_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDevicePrimaryCtxSetFlags_v2)(dev, flags);
+        status = BEHAVIOUR(call, sim_cuDevicePrimaryCtxSetFlags_v2, (dev, flags));
     return call_end(&call, status);
 }
 EXPORT(cuDevicePrimaryCtxSetFlags);
@@ -1659,7 +1662,7 @@ static CUresult entry_cuDevicePrimaryCtxSetFlags_v2(CUdevice dev, unsigned int f
     CUresult status = call_begin(&call, SYMBOL_cuDevicePrimaryCtxSetFlags_v2,
                                  sim_cuDevicePrimaryCtxSetFlags_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDevicePrimaryCtxSetFlags_v2)(dev, flags);
+        status = BEHAVIOUR(call, sim_cuDevicePrimaryCtxSetFlags_v2, (dev, flags));
     return call_end(&call, status);
 }
 EXPORT(cuDevicePrimaryCtxSetFlags_v2);
@@ -1673,8 +1676,8 @@ static CUresult entry_cuDeviceRegisterAsyncNotification(CUdevice device,
     CUresult status = call_begin(&call, SYMBOL_cuDeviceRegisterAsyncNotification,
                                  sim_cuDeviceRegisterAsyncNotification != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceRegisterAsyncNotification)(
-            device, callbackFunc, userData, callback);
+        status = BEHAVIOUR(call, sim_cuDeviceRegisterAsyncNotification,
+                           (device, callbackFunc, userData, callback));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceRegisterAsyncNotification);
@@ -1686,7 +1689,7 @@ static CUresult entry_cuDeviceSetGraphMemAttribute(CUdevice device, CUgraphMem_a
     CUresult status = call_begin(&call, SYMBOL_cuDeviceSetGraphMemAttribute,
                                  sim_cuDeviceSetGraphMemAttribute != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceSetGraphMemAttribute)(device, attr, value);
+        status = BEHAVIOUR(call, sim_cuDeviceSetGraphMemAttribute, (device, attr, value));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceSetGraphMemAttribute);
@@ -1696,7 +1699,7 @@ static CUresult entry_cuDeviceSetMemPool(CUdevice dev, CUmemoryPool pool)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuDeviceSetMemPool, sim_cuDeviceSetMemPool != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceSetMemPool)(dev, pool);
+        status = BEHAVIOUR(call, sim_cuDeviceSetMemPool, (dev, pool));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceSetMemPool);
@@ -1714,7 +1717,7 @@ static CUresult entry_cuDeviceTotalMem_v2(size_t *bytes, CUdevice dev)
     CUresult status = call_begin(&call, SYMBOL_cuDeviceTotalMem_v2,
                                  sim_cuDeviceTotalMem_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceTotalMem_v2)(bytes, dev);
+        status = BEHAVIOUR(call, sim_cuDeviceTotalMem_v2, (bytes, dev));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceTotalMem_v2);
@@ -1726,7 +1729,7 @@ static CUresult entry_cuDeviceUnregisterAsyncNotification(
     CUresult status = call_begin(&call, SYMBOL_cuDeviceUnregisterAsyncNotification,
                                  sim_cuDeviceUnregisterAsyncNotification != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDeviceUnregisterAsyncNotification)(device, callback);
+        status = BEHAVIOUR(call, sim_cuDeviceUnregisterAsyncNotification, (device, callback));
     return call_end(&call, status);
 }
 EXPORT(cuDeviceUnregisterAsyncNotification);
@@ -1736,7 +1739,7 @@ static CUresult entry_cuDriverGetVersion(int *driverVersion)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuDriverGetVersion, sim_cuDriverGetVersion != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuDriverGetVersion)(driverVersion);
+        status = BEHAVIOUR(call, sim_cuDriverGetVersion, (driverVersion));
     return call_end(&call, status);
 }
 EXPORT(cuDriverGetVersion);
@@ -1749,8 +1752,8 @@ static CUresult entry_cuEGLStreamConsumerAcquireFrame(struct CUeglStreamConnecti
     CUresult status = call_begin(&call, SYMBOL_cuEGLStreamConsumerAcquireFrame,
                                  sim_cuEGLStreamConsumerAcquireFrame != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuEGLStreamConsumerAcquireFrame)(
-            conn, pCudaResource, pStream, timeout);
+        status = BEHAVIOUR(call, sim_cuEGLStreamConsumerAcquireFrame,
+                           (conn, pCudaResource, pStream, timeout));
     return call_end(&call, status);
 }
 EXPORT(cuEGLStreamConsumerAcquireFrame);
@@ -1762,7 +1765,7 @@ static CUresult entry_cuEGLStreamConsumerConnect(struct CUeglStreamConnection_st
     CUresult status = call_begin(&call, SYMBOL_cuEGLStreamConsumerConnect,
                                  sim_cuEGLStreamConsumerConnect != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuEGLStreamConsumerConnect)(conn, stream);
+        status = BEHAVIOUR(call, sim_cuEGLStreamConsumerConnect, (conn, stream));
     return call_end(&call, status);
 }
 EXPORT(cuEGLStreamConsumerConnect);
@@ -1774,7 +1777,7 @@ static CUresult entry_cuEGLStreamConsumerConnectWithFlags(
     CUresult status = call_begin(&call, SYMBOL_cuEGLStreamConsumerConnectWithFlags,
                                  sim_cuEGLStreamConsumerConnectWithFlags != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuEGLStreamConsumerConnectWithFlags)(conn, stream, flags);
+        status = BEHAVIOUR(call, sim_cuEGLStreamConsumerConnectWithFlags, (conn, stream, flags));
     return call_end(&call, status);
 }
 EXPORT(cuEGLStreamConsumerConnectWithFlags);
@@ -1785,7 +1788,7 @@ static CUresult entry_cuEGLStreamConsumerDisconnect(struct CUeglStreamConnection
     CUresult status = call_begin(&call, SYMBOL_cuEGLStreamConsumerDisconnect,
                                  sim_cuEGLStreamConsumerDisconnect != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuEGLStreamConsumerDisconnect)(conn);
+        status = BEHAVIOUR(call, sim_cuEGLStreamConsumerDisconnect, (conn));
     return call_end(&call, status);
 }
 EXPORT(cuEGLStreamConsumerDisconnect);
@@ -1798,7 +1801,8 @@ static CUresult entry_cuEGLStreamConsumerReleaseFrame(struct CUeglStreamConnecti
     CUresult status = call_begin(&call, SYMBOL_cuEGLStreamConsumerReleaseFrame,
                                  sim_cuEGLStreamConsumerReleaseFrame != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuEGLStreamConsumerReleaseFrame)(conn, pCudaResource, pStream);
+        status = BEHAVIOUR(call, sim_cuEGLStreamConsumerReleaseFrame,
+                           (conn, pCudaResource, pStream));
     return call_end(&call, status);
 }
 EXPORT(cuEGLStreamConsumerReleaseFrame);
@@ -1810,7 +1814,7 @@ static CUresult entry_cuEGLStreamProducerConnect(struct CUeglStreamConnection_st
     CUresult status = call_begin(&call, SYMBOL_cuEGLStreamProducerConnect,
                                  sim_cuEGLStreamProducerConnect != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuEGLStreamProducerConnect)(conn, stream, width, height);
+        status = BEHAVIOUR(call, sim_cuEGLStreamProducerConnect, (conn, stream, width, height));
     return call_end(&call, status);
 }
 EXPORT(cuEGLStreamProducerConnect);
@@ -1821,7 +1825,7 @@ static CUresult entry_cuEGLStreamProducerDisconnect(struct CUeglStreamConnection
     CUresult status = call_begin(&call, SYMBOL_cuEGLStreamProducerDisconnect,
                                  sim_cuEGLStreamProducerDisconnect != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuEGLStreamProducerDisconnect)(conn);
+        status = BEHAVIOUR(call, sim_cuEGLStreamProducerDisconnect, (conn));
     return call_end(&call, status);
 }
 EXPORT(cuEGLStreamProducerDisconnect);
@@ -1834,7 +1838,7 @@ static CUresult entry_cuEGLStreamProducerPresentFrame(struct CUeglStreamConnecti
     CUresult status = call_begin(&call, SYMBOL_cuEGLStreamProducerPresentFrame,
                                  sim_cuEGLStreamProducerPresentFrame != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuEGLStreamProducerPresentFrame)(conn, eglframe, pStream);
+        status = BEHAVIOUR(call, sim_cuEGLStreamProducerPresentFrame, (conn, eglframe, pStream));
     return call_end(&call, status);
 }
 EXPORT(cuEGLStreamProducerPresentFrame);
@@ -1847,7 +1851,7 @@ static CUresult entry_cuEGLStreamProducerReturnFrame(struct CUeglStreamConnectio
     CUresult status = call_begin(&call, SYMBOL_cuEGLStreamProducerReturnFrame,
                                  sim_cuEGLStreamProducerReturnFrame != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuEGLStreamProducerReturnFrame)(conn, eglframe, pStream);
+        status = BEHAVIOUR(call, sim_cuEGLStreamProducerReturnFrame, (conn, eglframe, pStream));
     return call_end(&call, status);
 }
 EXPORT(cuEGLStreamProducerReturnFrame);
@@ -1857,7 +1861,7 @@ static CUresult entry_cuEventCreate(CUevent *phEvent, unsigned int Flags)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuEventCreate, sim_cuEventCreate != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuEventCreate)(phEvent, Flags);
+        status = BEHAVIOUR(call, sim_cuEventCreate, (phEvent, Flags));
     return call_end(&call, status);
 }
 EXPORT(cuEventCreate);
@@ -1868,7 +1872,7 @@ static CUresult entry_cuEventCreateFromEGLSync(CUevent *phEvent, void *eglSync, 
     CUresult status = call_begin(&call, SYMBOL_cuEventCreateFromEGLSync,
                                  sim_cuEventCreateFromEGLSync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuEventCreateFromEGLSync)(phEvent, eglSync, flags);
+        status = BEHAVIOUR(call, sim_cuEventCreateFromEGLSync, (phEvent, eglSync, flags));
     return call_end(&call, status);
 }
 EXPORT(cuEventCreateFromEGLSync);
@@ -1878,7 +1882,7 @@ static CUresult entry_cuEventDestroy(CUevent hEvent)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuEventDestroy, sim_cuEventDestroy_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuEventDestroy_v2)(hEvent);
+        status = BEHAVIOUR(call, sim_cuEventDestroy_v2, (hEvent));
     return call_end(&call, status);
 }
 EXPORT(cuEventDestroy);
@@ -1888,7 +1892,7 @@ static CUresult entry_cuEventDestroy_v2(CUevent hEvent)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuEventDestroy_v2, sim_cuEventDestroy_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuEventDestroy_v2)(hEvent);
+        status = BEHAVIOUR(call, sim_cuEventDestroy_v2, (hEvent));
     return call_end(&call, status);
 }
 EXPORT(cuEventDestroy_v2);
@@ -1898,7 +1902,7 @@ static CUresult entry_cuEventElapsedTime(float *pMilliseconds, CUevent hStart, C
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuEventElapsedTime, sim_cuEventElapsedTime != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuEventElapsedTime)(pMilliseconds, hStart, hEnd);
+        status = BEHAVIOUR(call, sim_cuEventElapsedTime, (pMilliseconds, hStart, hEnd));
     return call_end(&call, status);
 }
 EXPORT(cuEventElapsedTime);
@@ -1909,7 +1913,7 @@ static CUresult entry_cuEventElapsedTime_v2(float *pMilliseconds, CUevent hStart
     CUresult status = call_begin(&call, SYMBOL_cuEventElapsedTime_v2,
                                  sim_cuEventElapsedTime != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuEventElapsedTime)(pMilliseconds, hStart, hEnd);
+        status = BEHAVIOUR(call, sim_cuEventElapsedTime, (pMilliseconds, hStart, hEnd));
     return call_end(&call, status);
 }
 EXPORT(cuEventElapsedTime_v2);
@@ -1919,7 +1923,7 @@ static CUresult entry_cuEventQuery(CUevent hEvent)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuEventQuery, sim_cuEventQuery != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuEventQuery)(hEvent);
+        status = BEHAVIOUR(call, sim_cuEventQuery, (hEvent));
     return call_end(&call, status);
 }
 EXPORT(cuEventQuery);
@@ -1929,7 +1933,7 @@ static CUresult entry_cuEventRecord(CUevent hEvent, CUstream hStream)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuEventRecord, sim_cuEventRecord != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuEventRecord)(hEvent, hStream);
+        status = BEHAVIOUR(call, sim_cuEventRecord, (hEvent, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuEventRecord);
@@ -1939,7 +1943,7 @@ static CUresult entry_cuEventRecord_ptsz(CUevent hEvent, CUstream hStream)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuEventRecord_ptsz, sim_cuEventRecord != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuEventRecord)(hEvent, hStream);
+        status = BEHAVIOUR(call, sim_cuEventRecord, (hEvent, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuEventRecord_ptsz);
@@ -1950,7 +1954,7 @@ static CUresult entry_cuEventRecordWithFlags(CUevent hEvent, CUstream hStream, u
     CUresult status = call_begin(&call, SYMBOL_cuEventRecordWithFlags,
                                  sim_cuEventRecordWithFlags != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuEventRecordWithFlags)(hEvent, hStream, flags);
+        status = BEHAVIOUR(call, sim_cuEventRecordWithFlags, (hEvent, hStream, flags));
     return call_end(&call, status);
 }
 EXPORT(cuEventRecordWithFlags);
@@ -1962,7 +1966,7 @@ static CUresult entry_cuEventRecordWithFlags_ptsz(CUevent hEvent, CUstream hStre
     CUresult status = call_begin(&call, SYMBOL_cuEventRecordWithFlags_ptsz,
                                  sim_cuEventRecordWithFlags != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuEventRecordWithFlags)(hEvent, hStream, flags);
+        status = BEHAVIOUR(call, sim_cuEventRecordWithFlags, (hEvent, hStream, flags));
     return call_end(&call, status);
 }
 EXPORT(cuEventRecordWithFlags_ptsz);
@@ -1972,7 +1976,7 @@ static CUresult entry_cuEventSynchronize(CUevent hEvent)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuEventSynchronize, sim_cuEventSynchronize != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuEventSynchronize)(hEvent);
+        status = BEHAVIOUR(call, sim_cuEventSynchronize, (hEvent));
     return call_end(&call, status);
 }
 EXPORT(cuEventSynchronize);
@@ -1985,7 +1989,7 @@ static CUresult entry_cuExternalMemoryGetMappedBuffer(
     CUresult status = call_begin(&call, SYMBOL_cuExternalMemoryGetMappedBuffer,
                                  sim_cuExternalMemoryGetMappedBuffer != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuExternalMemoryGetMappedBuffer)(devPtr, extMem, bufferDesc);
+        status = BEHAVIOUR(call, sim_cuExternalMemoryGetMappedBuffer, (devPtr, extMem, bufferDesc));
     return call_end(&call, status);
 }
 EXPORT(cuExternalMemoryGetMappedBuffer);
@@ -1998,8 +2002,8 @@ static CUresult entry_cuExternalMemoryGetMappedMipmappedArray(
     CUresult status = call_begin(&call, SYMBOL_cuExternalMemoryGetMappedMipmappedArray,
                                  sim_cuExternalMemoryGetMappedMipmappedArray != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuExternalMemoryGetMappedMipmappedArray)(
-            mipmap, extMem, mipmapDesc);
+        status = BEHAVIOUR(call, sim_cuExternalMemoryGetMappedMipmappedArray,
+                           (mipmap, extMem, mipmapDesc));
     return call_end(&call, status);
 }
 EXPORT(cuExternalMemoryGetMappedMipmappedArray);
@@ -2011,7 +2015,7 @@ static CUresult entry_cuFabricCpyBatchAsync(size_t numOps, CUDA_FABRIC_COPY_BATC
     CUresult status = call_begin(&call, SYMBOL_cuFabricCpyBatchAsync,
                                  sim_cuFabricCpyBatchAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuFabricCpyBatchAsync)(numOps, opList, flags, hStream);
+        status = BEHAVIOUR(call, sim_cuFabricCpyBatchAsync, (numOps, opList, flags, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuFabricCpyBatchAsync);
@@ -2023,7 +2027,7 @@ static CUresult entry_cuFabricCpyBatchAsync_ptsz(size_t numOps, CUDA_FABRIC_COPY
     CUresult status = call_begin(&call, SYMBOL_cuFabricCpyBatchAsync_ptsz,
                                  sim_cuFabricCpyBatchAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuFabricCpyBatchAsync)(numOps, opList, flags, hStream);
+        status = BEHAVIOUR(call, sim_cuFabricCpyBatchAsync, (numOps, opList, flags, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuFabricCpyBatchAsync_ptsz);
@@ -2035,7 +2039,7 @@ static CUresult entry_cuFlushGPUDirectRDMAWrites(CUflushGPUDirectRDMAWritesTarge
     CUresult status = call_begin(&call, SYMBOL_cuFlushGPUDirectRDMAWrites,
                                  sim_cuFlushGPUDirectRDMAWrites != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuFlushGPUDirectRDMAWrites)(target, scope);
+        status = BEHAVIOUR(call, sim_cuFlushGPUDirectRDMAWrites, (target, scope));
     return call_end(&call, status);
 }
 EXPORT(cuFlushGPUDirectRDMAWrites);
@@ -2045,7 +2049,7 @@ static CUresult entry_cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, C
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuFuncGetAttribute, sim_cuFuncGetAttribute != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuFuncGetAttribute)(pi, attrib, hfunc);
+        status = BEHAVIOUR(call, sim_cuFuncGetAttribute, (pi, attrib, hfunc));
     return call_end(&call, status);
 }
 EXPORT(cuFuncGetAttribute);
@@ -2055,7 +2059,7 @@ static CUresult entry_cuFuncGetModule(CUmodule *hmod, CUfunction hfunc)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuFuncGetModule, sim_cuFuncGetModule != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuFuncGetModule)(hmod, hfunc);
+        status = BEHAVIOUR(call, sim_cuFuncGetModule, (hmod, hfunc));
     return call_end(&call, status);
 }
 EXPORT(cuFuncGetModule);
@@ -2065,7 +2069,7 @@ static CUresult entry_cuFuncGetName(const char **name, CUfunction hfunc)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuFuncGetName, sim_cuFuncGetName != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuFuncGetName)(name, hfunc);
+        status = BEHAVIOUR(call, sim_cuFuncGetName, (name, hfunc));
     return call_end(&call, status);
 }
 EXPORT(cuFuncGetName);
@@ -2076,7 +2080,7 @@ static CUresult entry_cuFuncGetParamCount(CUfunction func, size_t *paramCount)
     CUresult status = call_begin(&call, SYMBOL_cuFuncGetParamCount,
                                  sim_cuFuncGetParamCount != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuFuncGetParamCount)(func, paramCount);
+        status = BEHAVIOUR(call, sim_cuFuncGetParamCount, (func, paramCount));
     return call_end(&call, status);
 }
 EXPORT(cuFuncGetParamCount);
@@ -2087,7 +2091,8 @@ static CUresult entry_cuFuncGetParamInfo(CUfunction func, size_t paramIndex, siz
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuFuncGetParamInfo, sim_cuFuncGetParamInfo != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuFuncGetParamInfo)(func, paramIndex, paramOffset, paramSize);
+        status = BEHAVIOUR(call, sim_cuFuncGetParamInfo,
+                           (func, paramIndex, paramOffset, paramSize));
     return call_end(&call, status);
 }
 EXPORT(cuFuncGetParamInfo);
@@ -2097,7 +2102,7 @@ static CUresult entry_cuFuncIsLoaded(CUfunctionLoadingState *state, CUfunction f
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuFuncIsLoaded, sim_cuFuncIsLoaded != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuFuncIsLoaded)(state, function);
+        status = BEHAVIOUR(call, sim_cuFuncIsLoaded, (state, function));
     return call_end(&call, status);
 }
 EXPORT(cuFuncIsLoaded);
@@ -2107,7 +2112,7 @@ static CUresult entry_cuFuncLoad(CUfunction function)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuFuncLoad, sim_cuFuncLoad != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuFuncLoad)(function);
+        status = BEHAVIOUR(call, sim_cuFuncLoad, (function));
     return call_end(&call, status);
 }
 EXPORT(cuFuncLoad);
@@ -2117,7 +2122,7 @@ static CUresult entry_cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute 
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuFuncSetAttribute, sim_cuFuncSetAttribute != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuFuncSetAttribute)(hfunc, attrib, value);
+        status = BEHAVIOUR(call, sim_cuFuncSetAttribute, (hfunc, attrib, value));
     return call_end(&call, status);
 }
 EXPORT(cuFuncSetAttribute);
@@ -2128,7 +2133,7 @@ static CUresult entry_cuFuncSetBlockShape(CUfunction hfunc, int x, int y, int z)
     CUresult status = call_begin(&call, SYMBOL_cuFuncSetBlockShape,
                                  sim_cuFuncSetBlockShape != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuFuncSetBlockShape)(hfunc, x, y, z);
+        status = BEHAVIOUR(call, sim_cuFuncSetBlockShape, (hfunc, x, y, z));
     return call_end(&call, status);
 }
 EXPORT(cuFuncSetBlockShape);
@@ -2139,7 +2144,7 @@ static CUresult entry_cuFuncSetCacheConfig(CUfunction hfunc, CUfunc_cache config
     CUresult status = call_begin(&call, SYMBOL_cuFuncSetCacheConfig,
                                  sim_cuFuncSetCacheConfig != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuFuncSetCacheConfig)(hfunc, config);
+        status = BEHAVIOUR(call, sim_cuFuncSetCacheConfig, (hfunc, config));
     return call_end(&call, status);
 }
 EXPORT(cuFuncSetCacheConfig);
@@ -2150,7 +2155,7 @@ static CUresult entry_cuFuncSetSharedMemConfig(CUfunction hfunc, CUsharedconfig 
     CUresult status = call_begin(&call, SYMBOL_cuFuncSetSharedMemConfig,
                                  sim_cuFuncSetSharedMemConfig != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuFuncSetSharedMemConfig)(hfunc, config);
+        status = BEHAVIOUR(call, sim_cuFuncSetSharedMemConfig, (hfunc, config));
     return call_end(&call, status);
 }
 EXPORT(cuFuncSetSharedMemConfig);
@@ -2161,7 +2166,7 @@ static CUresult entry_cuFuncSetSharedSize(CUfunction hfunc, unsigned int bytes)
     CUresult status = call_begin(&call, SYMBOL_cuFuncSetSharedSize,
                                  sim_cuFuncSetSharedSize != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuFuncSetSharedSize)(hfunc, bytes);
+        status = BEHAVIOUR(call, sim_cuFuncSetSharedSize, (hfunc, bytes));
     return call_end(&call, status);
 }
 EXPORT(cuFuncSetSharedSize);
@@ -2178,7 +2183,7 @@ static CUresult entry_cuGLCtxCreate_v2(CUcontext *pCtx, unsigned int Flags, CUde
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGLCtxCreate_v2, sim_cuGLCtxCreate_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGLCtxCreate_v2)(pCtx, Flags, device);
+        status = BEHAVIOUR(call, sim_cuGLCtxCreate_v2, (pCtx, Flags, device));
     return call_end(&call, status);
 }
 EXPORT(cuGLCtxCreate_v2);
@@ -2189,8 +2194,8 @@ static CUresult entry_cuGLGetDevices(unsigned int *pCudaDeviceCount, CUdevice *p
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGLGetDevices, sim_cuGLGetDevices_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGLGetDevices_v2)(pCudaDeviceCount, pCudaDevices,
-                                                        cudaDeviceCount, deviceList);
+        status = BEHAVIOUR(call, sim_cuGLGetDevices_v2,
+                           (pCudaDeviceCount, pCudaDevices, cudaDeviceCount, deviceList));
     return call_end(&call, status);
 }
 EXPORT(cuGLGetDevices);
@@ -2201,8 +2206,8 @@ static CUresult entry_cuGLGetDevices_v2(unsigned int *pCudaDeviceCount, CUdevice
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGLGetDevices_v2, sim_cuGLGetDevices_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGLGetDevices_v2)(pCudaDeviceCount, pCudaDevices,
-                                                        cudaDeviceCount, deviceList);
+        status = BEHAVIOUR(call, sim_cuGLGetDevices_v2,
+                           (pCudaDeviceCount, pCudaDevices, cudaDeviceCount, deviceList));
     return call_end(&call, status);
 }
 EXPORT(cuGLGetDevices_v2);
@@ -2212,7 +2217,7 @@ static CUresult entry_cuGLInit(void)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGLInit, sim_cuGLInit != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGLInit)();
+        status = BEHAVIOUR(call, sim_cuGLInit, ());
     return call_end(&call, status);
 }
 EXPORT(cuGLInit);
@@ -2230,7 +2235,7 @@ static CUresult entry_cuGLMapBufferObject_v2(CUdeviceptr *dptr, size_t *size, un
     CUresult status = call_begin(&call, SYMBOL_cuGLMapBufferObject_v2,
                                  sim_cuGLMapBufferObject_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGLMapBufferObject_v2)(dptr, size, buffer);
+        status = BEHAVIOUR(call, sim_cuGLMapBufferObject_v2, (dptr, size, buffer));
     return call_end(&call, status);
 }
 EXPORT(cuGLMapBufferObject_v2);
@@ -2242,7 +2247,7 @@ static CUresult entry_cuGLMapBufferObject_v2_ptds(CUdeviceptr *dptr, size_t *siz
     CUresult status = call_begin(&call, SYMBOL_cuGLMapBufferObject_v2_ptds,
                                  sim_cuGLMapBufferObject_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGLMapBufferObject_v2)(dptr, size, buffer);
+        status = BEHAVIOUR(call, sim_cuGLMapBufferObject_v2, (dptr, size, buffer));
     return call_end(&call, status);
 }
 EXPORT(cuGLMapBufferObject_v2_ptds);
@@ -2261,7 +2266,7 @@ static CUresult entry_cuGLMapBufferObjectAsync_v2(CUdeviceptr *dptr, size_t *siz
     CUresult status = call_begin(&call, SYMBOL_cuGLMapBufferObjectAsync_v2,
                                  sim_cuGLMapBufferObjectAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGLMapBufferObjectAsync_v2)(dptr, size, buffer, hStream);
+        status = BEHAVIOUR(call, sim_cuGLMapBufferObjectAsync_v2, (dptr, size, buffer, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuGLMapBufferObjectAsync_v2);
@@ -2273,7 +2278,7 @@ static CUresult entry_cuGLMapBufferObjectAsync_v2_ptsz(CUdeviceptr *dptr, size_t
     CUresult status = call_begin(&call, SYMBOL_cuGLMapBufferObjectAsync_v2_ptsz,
                                  sim_cuGLMapBufferObjectAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGLMapBufferObjectAsync_v2)(dptr, size, buffer, hStream);
+        status = BEHAVIOUR(call, sim_cuGLMapBufferObjectAsync_v2, (dptr, size, buffer, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuGLMapBufferObjectAsync_v2_ptsz);
@@ -2284,7 +2289,7 @@ static CUresult entry_cuGLRegisterBufferObject(unsigned int buffer)
     CUresult status = call_begin(&call, SYMBOL_cuGLRegisterBufferObject,
                                  sim_cuGLRegisterBufferObject != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGLRegisterBufferObject)(buffer);
+        status = BEHAVIOUR(call, sim_cuGLRegisterBufferObject, (buffer));
     return call_end(&call, status);
 }
 EXPORT(cuGLRegisterBufferObject);
@@ -2295,7 +2300,7 @@ static CUresult entry_cuGLSetBufferObjectMapFlags(unsigned int buffer, unsigned 
     CUresult status = call_begin(&call, SYMBOL_cuGLSetBufferObjectMapFlags,
                                  sim_cuGLSetBufferObjectMapFlags != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGLSetBufferObjectMapFlags)(buffer, Flags);
+        status = BEHAVIOUR(call, sim_cuGLSetBufferObjectMapFlags, (buffer, Flags));
     return call_end(&call, status);
 }
 EXPORT(cuGLSetBufferObjectMapFlags);
@@ -2306,7 +2311,7 @@ static CUresult entry_cuGLUnmapBufferObject(unsigned int buffer)
     CUresult status = call_begin(&call, SYMBOL_cuGLUnmapBufferObject,
                                  sim_cuGLUnmapBufferObject != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGLUnmapBufferObject)(buffer);
+        status = BEHAVIOUR(call, sim_cuGLUnmapBufferObject, (buffer));
     return call_end(&call, status);
 }
 EXPORT(cuGLUnmapBufferObject);
@@ -2317,7 +2322,7 @@ static CUresult entry_cuGLUnmapBufferObjectAsync(unsigned int buffer, CUstream h
     CUresult status = call_begin(&call, SYMBOL_cuGLUnmapBufferObjectAsync,
                                  sim_cuGLUnmapBufferObjectAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGLUnmapBufferObjectAsync)(buffer, hStream);
+        status = BEHAVIOUR(call, sim_cuGLUnmapBufferObjectAsync, (buffer, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuGLUnmapBufferObjectAsync);
@@ -2328,7 +2333,7 @@ static CUresult entry_cuGLUnregisterBufferObject(unsigned int buffer)
     CUresult status = call_begin(&call, SYMBOL_cuGLUnregisterBufferObject,
                                  sim_cuGLUnregisterBufferObject != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGLUnregisterBufferObject)(buffer);
+        status = BEHAVIOUR(call, sim_cuGLUnregisterBufferObject, (buffer));
     return call_end(&call, status);
 }
 EXPORT(cuGLUnregisterBufferObject);
@@ -2338,7 +2343,7 @@ static CUresult entry_cuGetErrorName(CUresult error, const char **pStr)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGetErrorName, sim_cuGetErrorName != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGetErrorName)(error, pStr);
+        status = BEHAVIOUR(call, sim_cuGetErrorName, (error, pStr));
     return call_end(&call, status);
 }
 EXPORT(cuGetErrorName);
@@ -2348,7 +2353,7 @@ static CUresult entry_cuGetErrorString(CUresult error, const char **pStr)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGetErrorString, sim_cuGetErrorString != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGetErrorString)(error, pStr);
+        status = BEHAVIOUR(call, sim_cuGetErrorString, (error, pStr));
     return call_end(&call, status);
 }
 EXPORT(cuGetErrorString);
@@ -2358,7 +2363,7 @@ static CUresult entry_cuGetExportTable(const void **ppExportTable, const CUuuid 
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGetExportTable, sim_cuGetExportTable != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGetExportTable)(ppExportTable, pExportTableId);
+        status = BEHAVIOUR(call, sim_cuGetExportTable, (ppExportTable, pExportTableId));
     return call_end(&call, status);
 }
 EXPORT(cuGetExportTable);
@@ -2369,7 +2374,7 @@ static CUresult entry_cuGetProcAddress(const char *symbol, void **pfn, int cudaV
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGetProcAddress, sim_cuGetProcAddress != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGetProcAddress)(symbol, pfn, cudaVersion, flags);
+        status = BEHAVIOUR(call, sim_cuGetProcAddress, (symbol, pfn, cudaVersion, flags));
     return call_end(&call, status);
 }
 EXPORT(cuGetProcAddress);
@@ -2382,8 +2387,8 @@ static CUresult entry_cuGetProcAddress_v2(const char *symbol, void **pfn, int cu
     CUresult status = call_begin(&call, SYMBOL_cuGetProcAddress_v2,
                                  sim_cuGetProcAddress_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGetProcAddress_v2)(
-            symbol, pfn, cudaVersion, flags, symbolStatus);
+        status = BEHAVIOUR(call, sim_cuGetProcAddress_v2,
+                           (symbol, pfn, cudaVersion, flags, symbolStatus));
     return call_end(&call, status);
 }
 EXPORT(cuGetProcAddress_v2);
@@ -2397,8 +2402,8 @@ static CUresult entry_cuGraphAddBatchMemOpNode(CUgraphNode *phGraphNode, CUgraph
     CUresult status = call_begin(&call, SYMBOL_cuGraphAddBatchMemOpNode,
                                  sim_cuGraphAddBatchMemOpNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphAddBatchMemOpNode)(
-            phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphAddBatchMemOpNode,
+                           (phGraphNode, hGraph, dependencies, numDependencies, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddBatchMemOpNode);
@@ -2411,8 +2416,8 @@ static CUresult entry_cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph
     CUresult status = call_begin(&call, SYMBOL_cuGraphAddChildGraphNode,
                                  sim_cuGraphAddChildGraphNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphAddChildGraphNode)(
-            phGraphNode, hGraph, dependencies, numDependencies, childGraph);
+        status = BEHAVIOUR(call, sim_cuGraphAddChildGraphNode,
+                           (phGraphNode, hGraph, dependencies, numDependencies, childGraph));
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddChildGraphNode);
@@ -2424,7 +2429,7 @@ static CUresult entry_cuGraphAddDependencies(CUgraph hGraph, const CUgraphNode *
     CUresult status = call_begin(&call, SYMBOL_cuGraphAddDependencies,
                                  sim_cuGraphAddDependencies != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphAddDependencies)(hGraph, from, to, numDependencies);
+        status = BEHAVIOUR(call, sim_cuGraphAddDependencies, (hGraph, from, to, numDependencies));
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddDependencies);
@@ -2438,8 +2443,8 @@ static CUresult entry_cuGraphAddDependencies_v2(CUgraph hGraph, const CUgraphNod
     CUresult status = call_begin(&call, SYMBOL_cuGraphAddDependencies_v2,
                                  sim_cuGraphAddDependencies_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphAddDependencies_v2)(
-            hGraph, from, to, edgeData, numDependencies);
+        status = BEHAVIOUR(call, sim_cuGraphAddDependencies_v2,
+                           (hGraph, from, to, edgeData, numDependencies));
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddDependencies_v2);
@@ -2451,8 +2456,8 @@ static CUresult entry_cuGraphAddEmptyNode(CUgraphNode *phGraphNode, CUgraph hGra
     CUresult status = call_begin(&call, SYMBOL_cuGraphAddEmptyNode,
                                  sim_cuGraphAddEmptyNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphAddEmptyNode)(
-            phGraphNode, hGraph, dependencies, numDependencies);
+        status = BEHAVIOUR(call, sim_cuGraphAddEmptyNode,
+                           (phGraphNode, hGraph, dependencies, numDependencies));
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddEmptyNode);
@@ -2465,8 +2470,8 @@ static CUresult entry_cuGraphAddEventRecordNode(CUgraphNode *phGraphNode, CUgrap
     CUresult status = call_begin(&call, SYMBOL_cuGraphAddEventRecordNode,
                                  sim_cuGraphAddEventRecordNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphAddEventRecordNode)(
-            phGraphNode, hGraph, dependencies, numDependencies, event);
+        status = BEHAVIOUR(call, sim_cuGraphAddEventRecordNode,
+                           (phGraphNode, hGraph, dependencies, numDependencies, event));
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddEventRecordNode);
@@ -2479,8 +2484,8 @@ static CUresult entry_cuGraphAddEventWaitNode(CUgraphNode *phGraphNode, CUgraph 
     CUresult status = call_begin(&call, SYMBOL_cuGraphAddEventWaitNode,
                                  sim_cuGraphAddEventWaitNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphAddEventWaitNode)(
-            phGraphNode, hGraph, dependencies, numDependencies, event);
+        status = BEHAVIOUR(call, sim_cuGraphAddEventWaitNode,
+                           (phGraphNode, hGraph, dependencies, numDependencies, event));
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddEventWaitNode);
@@ -2493,8 +2498,8 @@ static CUresult entry_cuGraphAddExternalSemaphoresSignalNode(
     CUresult status = call_begin(&call, SYMBOL_cuGraphAddExternalSemaphoresSignalNode,
                                  sim_cuGraphAddExternalSemaphoresSignalNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphAddExternalSemaphoresSignalNode)(
-            phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphAddExternalSemaphoresSignalNode,
+                           (phGraphNode, hGraph, dependencies, numDependencies, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddExternalSemaphoresSignalNode);
@@ -2507,8 +2512,8 @@ static CUresult entry_cuGraphAddExternalSemaphoresWaitNode(
     CUresult status = call_begin(&call, SYMBOL_cuGraphAddExternalSemaphoresWaitNode,
                                  sim_cuGraphAddExternalSemaphoresWaitNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphAddExternalSemaphoresWaitNode)(
-            phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphAddExternalSemaphoresWaitNode,
+                           (phGraphNode, hGraph, dependencies, numDependencies, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddExternalSemaphoresWaitNode);
@@ -2520,8 +2525,8 @@ static CUresult entry_cuGraphAddHostNode(CUgraphNode *phGraphNode, CUgraph hGrap
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGraphAddHostNode, sim_cuGraphAddHostNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphAddHostNode)(
-            phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphAddHostNode,
+                           (phGraphNode, hGraph, dependencies, numDependencies, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddHostNode);
@@ -2534,8 +2539,8 @@ static CUresult entry_cuGraphAddKernelNode(CUgraphNode *phGraphNode, CUgraph hGr
     CUresult status = call_begin(&call, SYMBOL_cuGraphAddKernelNode,
                                  sim_cuGraphAddKernelNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphAddKernelNode)(
-            phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphAddKernelNode,
+                           (phGraphNode, hGraph, dependencies, numDependencies, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddKernelNode);
@@ -2549,8 +2554,8 @@ static CUresult entry_cuGraphAddKernelNode_v2(CUgraphNode *phGraphNode, CUgraph 
     CUresult status = call_begin(&call, SYMBOL_cuGraphAddKernelNode_v2,
                                  sim_cuGraphAddKernelNode_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphAddKernelNode_v2)(
-            phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphAddKernelNode_v2,
+                           (phGraphNode, hGraph, dependencies, numDependencies, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddKernelNode_v2);
@@ -2564,8 +2569,8 @@ static CUresult entry_cuGraphAddMemAllocNode(CUgraphNode *phGraphNode, CUgraph h
     CUresult status = call_begin(&call, SYMBOL_cuGraphAddMemAllocNode,
                                  sim_cuGraphAddMemAllocNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphAddMemAllocNode)(
-            phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphAddMemAllocNode,
+                           (phGraphNode, hGraph, dependencies, numDependencies, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddMemAllocNode);
@@ -2578,8 +2583,8 @@ static CUresult entry_cuGraphAddMemFreeNode(CUgraphNode *phGraphNode, CUgraph hG
     CUresult status = call_begin(&call, SYMBOL_cuGraphAddMemFreeNode,
                                  sim_cuGraphAddMemFreeNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphAddMemFreeNode)(
-            phGraphNode, hGraph, dependencies, numDependencies, dptr);
+        status = BEHAVIOUR(call, sim_cuGraphAddMemFreeNode,
+                           (phGraphNode, hGraph, dependencies, numDependencies, dptr));
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddMemFreeNode);
@@ -2592,8 +2597,8 @@ static CUresult entry_cuGraphAddMemcpyNode(CUgraphNode *phGraphNode, CUgraph hGr
     CUresult status = call_begin(&call, SYMBOL_cuGraphAddMemcpyNode,
                                  sim_cuGraphAddMemcpyNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphAddMemcpyNode)(
-            phGraphNode, hGraph, dependencies, numDependencies, copyParams, ctx);
+        status = BEHAVIOUR(call, sim_cuGraphAddMemcpyNode,
+                           (phGraphNode, hGraph, dependencies, numDependencies, copyParams, ctx));
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddMemcpyNode);
@@ -2607,8 +2612,8 @@ static CUresult entry_cuGraphAddMemsetNode(CUgraphNode *phGraphNode, CUgraph hGr
     CUresult status = call_begin(&call, SYMBOL_cuGraphAddMemsetNode,
                                  sim_cuGraphAddMemsetNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphAddMemsetNode)(
-            phGraphNode, hGraph, dependencies, numDependencies, memsetParams, ctx);
+        status = BEHAVIOUR(call, sim_cuGraphAddMemsetNode,
+                           (phGraphNode, hGraph, dependencies, numDependencies, memsetParams, ctx));
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddMemsetNode);
@@ -2620,8 +2625,8 @@ static CUresult entry_cuGraphAddNode(CUgraphNode *phGraphNode, CUgraph hGraph,
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGraphAddNode, sim_cuGraphAddNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphAddNode)(phGraphNode, hGraph, dependencies,
-                                                     numDependencies, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphAddNode,
+                           (phGraphNode, hGraph, dependencies, numDependencies, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddNode);
@@ -2634,9 +2639,9 @@ static CUresult entry_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGraphAddNode_v2, sim_cuGraphAddNode_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphAddNode_v2)(phGraphNode, hGraph, dependencies,
-                                                        dependencyData, numDependencies,
-                                                        nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphAddNode_v2,
+                           (phGraphNode, hGraph, dependencies, dependencyData, numDependencies,
+                            nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddNode_v2);
@@ -2649,9 +2654,9 @@ static CUresult entry_cuGraphAddNode_v3(CUgraphNode *phGraphNode, CUgraph hGraph
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGraphAddNode_v3, sim_cuGraphAddNode_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphAddNode_v2)(phGraphNode, hGraph, dependencies,
-                                                        dependencyData, numDependencies,
-                                                        nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphAddNode_v2,
+                           (phGraphNode, hGraph, dependencies, dependencyData, numDependencies,
+                            nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphAddNode_v3);
@@ -2663,7 +2668,7 @@ static CUresult entry_cuGraphBatchMemOpNodeGetParams(CUgraphNode hNode,
     CUresult status = call_begin(&call, SYMBOL_cuGraphBatchMemOpNodeGetParams,
                                  sim_cuGraphBatchMemOpNodeGetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphBatchMemOpNodeGetParams)(hNode, nodeParams_out);
+        status = BEHAVIOUR(call, sim_cuGraphBatchMemOpNodeGetParams, (hNode, nodeParams_out));
     return call_end(&call, status);
 }
 EXPORT(cuGraphBatchMemOpNodeGetParams);
@@ -2675,7 +2680,7 @@ static CUresult entry_cuGraphBatchMemOpNodeSetParams(
     CUresult status = call_begin(&call, SYMBOL_cuGraphBatchMemOpNodeSetParams,
                                  sim_cuGraphBatchMemOpNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphBatchMemOpNodeSetParams)(hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphBatchMemOpNodeSetParams, (hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphBatchMemOpNodeSetParams);
@@ -2686,7 +2691,7 @@ static CUresult entry_cuGraphChildGraphNodeGetGraph(CUgraphNode hNode, CUgraph *
     CUresult status = call_begin(&call, SYMBOL_cuGraphChildGraphNodeGetGraph,
                                  sim_cuGraphChildGraphNodeGetGraph != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphChildGraphNodeGetGraph)(hNode, phGraph);
+        status = BEHAVIOUR(call, sim_cuGraphChildGraphNodeGetGraph, (hNode, phGraph));
     return call_end(&call, status);
 }
 EXPORT(cuGraphChildGraphNodeGetGraph);
@@ -2696,7 +2701,7 @@ static CUresult entry_cuGraphClone(CUgraph *phGraphClone, CUgraph originalGraph)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGraphClone, sim_cuGraphClone != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphClone)(phGraphClone, originalGraph);
+        status = BEHAVIOUR(call, sim_cuGraphClone, (phGraphClone, originalGraph));
     return call_end(&call, status);
 }
 EXPORT(cuGraphClone);
@@ -2710,8 +2715,8 @@ static CUresult entry_cuGraphConditionalHandleCreate(CUgraphConditionalHandle *p
     CUresult status = call_begin(&call, SYMBOL_cuGraphConditionalHandleCreate,
                                  sim_cuGraphConditionalHandleCreate != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphConditionalHandleCreate)(
-            pHandle_out, hGraph, ctx, defaultLaunchValue, flags);
+        status = BEHAVIOUR(call, sim_cuGraphConditionalHandleCreate,
+                           (pHandle_out, hGraph, ctx, defaultLaunchValue, flags));
     return call_end(&call, status);
 }
 EXPORT(cuGraphConditionalHandleCreate);
@@ -2721,7 +2726,7 @@ static CUresult entry_cuGraphCreate(CUgraph *phGraph, unsigned int flags)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGraphCreate, sim_cuGraphCreate != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphCreate)(phGraph, flags);
+        status = BEHAVIOUR(call, sim_cuGraphCreate, (phGraph, flags));
     return call_end(&call, status);
 }
 EXPORT(cuGraphCreate);
@@ -2732,7 +2737,7 @@ static CUresult entry_cuGraphDebugDotPrint(CUgraph hGraph, const char *path, uns
     CUresult status = call_begin(&call, SYMBOL_cuGraphDebugDotPrint,
                                  sim_cuGraphDebugDotPrint != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphDebugDotPrint)(hGraph, path, flags);
+        status = BEHAVIOUR(call, sim_cuGraphDebugDotPrint, (hGraph, path, flags));
     return call_end(&call, status);
 }
 EXPORT(cuGraphDebugDotPrint);
@@ -2742,7 +2747,7 @@ static CUresult entry_cuGraphDestroy(CUgraph hGraph)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGraphDestroy, sim_cuGraphDestroy != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphDestroy)(hGraph);
+        status = BEHAVIOUR(call, sim_cuGraphDestroy, (hGraph));
     return call_end(&call, status);
 }
 EXPORT(cuGraphDestroy);
@@ -2752,7 +2757,7 @@ static CUresult entry_cuGraphDestroyNode(CUgraphNode hNode)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGraphDestroyNode, sim_cuGraphDestroyNode != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphDestroyNode)(hNode);
+        status = BEHAVIOUR(call, sim_cuGraphDestroyNode, (hNode));
     return call_end(&call, status);
 }
 EXPORT(cuGraphDestroyNode);
@@ -2763,7 +2768,7 @@ static CUresult entry_cuGraphEventRecordNodeGetEvent(CUgraphNode hNode, CUevent 
     CUresult status = call_begin(&call, SYMBOL_cuGraphEventRecordNodeGetEvent,
                                  sim_cuGraphEventRecordNodeGetEvent != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphEventRecordNodeGetEvent)(hNode, event_out);
+        status = BEHAVIOUR(call, sim_cuGraphEventRecordNodeGetEvent, (hNode, event_out));
     return call_end(&call, status);
 }
 EXPORT(cuGraphEventRecordNodeGetEvent);
@@ -2774,7 +2779,7 @@ static CUresult entry_cuGraphEventRecordNodeSetEvent(CUgraphNode hNode, CUevent 
     CUresult status = call_begin(&call, SYMBOL_cuGraphEventRecordNodeSetEvent,
                                  sim_cuGraphEventRecordNodeSetEvent != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphEventRecordNodeSetEvent)(hNode, event);
+        status = BEHAVIOUR(call, sim_cuGraphEventRecordNodeSetEvent, (hNode, event));
     return call_end(&call, status);
 }
 EXPORT(cuGraphEventRecordNodeSetEvent);
@@ -2785,7 +2790,7 @@ static CUresult entry_cuGraphEventWaitNodeGetEvent(CUgraphNode hNode, CUevent *e
     CUresult status = call_begin(&call, SYMBOL_cuGraphEventWaitNodeGetEvent,
                                  sim_cuGraphEventWaitNodeGetEvent != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphEventWaitNodeGetEvent)(hNode, event_out);
+        status = BEHAVIOUR(call, sim_cuGraphEventWaitNodeGetEvent, (hNode, event_out));
     return call_end(&call, status);
 }
 EXPORT(cuGraphEventWaitNodeGetEvent);
@@ -2796,7 +2801,7 @@ static CUresult entry_cuGraphEventWaitNodeSetEvent(CUgraphNode hNode, CUevent ev
     CUresult status = call_begin(&call, SYMBOL_cuGraphEventWaitNodeSetEvent,
                                  sim_cuGraphEventWaitNodeSetEvent != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphEventWaitNodeSetEvent)(hNode, event);
+        status = BEHAVIOUR(call, sim_cuGraphEventWaitNodeSetEvent, (hNode, event));
     return call_end(&call, status);
 }
 EXPORT(cuGraphEventWaitNodeSetEvent);
@@ -2808,8 +2813,8 @@ static CUresult entry_cuGraphExecBatchMemOpNodeSetParams(
     CUresult status = call_begin(&call, SYMBOL_cuGraphExecBatchMemOpNodeSetParams,
                                  sim_cuGraphExecBatchMemOpNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphExecBatchMemOpNodeSetParams)(
-            hGraphExec, hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphExecBatchMemOpNodeSetParams,
+                           (hGraphExec, hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecBatchMemOpNodeSetParams);
@@ -2821,8 +2826,8 @@ static CUresult entry_cuGraphExecChildGraphNodeSetParams(
     CUresult status = call_begin(&call, SYMBOL_cuGraphExecChildGraphNodeSetParams,
                                  sim_cuGraphExecChildGraphNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphExecChildGraphNodeSetParams)(
-            hGraphExec, hNode, childGraph);
+        status = BEHAVIOUR(call, sim_cuGraphExecChildGraphNodeSetParams,
+                           (hGraphExec, hNode, childGraph));
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecChildGraphNodeSetParams);
@@ -2832,7 +2837,7 @@ static CUresult entry_cuGraphExecDestroy(CUgraphExec hGraphExec)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGraphExecDestroy, sim_cuGraphExecDestroy != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphExecDestroy)(hGraphExec);
+        status = BEHAVIOUR(call, sim_cuGraphExecDestroy, (hGraphExec));
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecDestroy);
@@ -2844,7 +2849,8 @@ static CUresult entry_cuGraphExecEventRecordNodeSetEvent(
     CUresult status = call_begin(&call, SYMBOL_cuGraphExecEventRecordNodeSetEvent,
                                  sim_cuGraphExecEventRecordNodeSetEvent != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphExecEventRecordNodeSetEvent)(hGraphExec, hNode, event);
+        status = BEHAVIOUR(call, sim_cuGraphExecEventRecordNodeSetEvent,
+                           (hGraphExec, hNode, event));
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecEventRecordNodeSetEvent);
@@ -2856,7 +2862,7 @@ static CUresult entry_cuGraphExecEventWaitNodeSetEvent(CUgraphExec hGraphExec, C
     CUresult status = call_begin(&call, SYMBOL_cuGraphExecEventWaitNodeSetEvent,
                                  sim_cuGraphExecEventWaitNodeSetEvent != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphExecEventWaitNodeSetEvent)(hGraphExec, hNode, event);
+        status = BEHAVIOUR(call, sim_cuGraphExecEventWaitNodeSetEvent, (hGraphExec, hNode, event));
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecEventWaitNodeSetEvent);
@@ -2868,8 +2874,8 @@ static CUresult entry_cuGraphExecExternalSemaphoresSignalNodeSetParams(
     CUresult status = call_begin(&call, SYMBOL_cuGraphExecExternalSemaphoresSignalNodeSetParams,
                                  sim_cuGraphExecExternalSemaphoresSignalNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphExecExternalSemaphoresSignalNodeSetParams)(
-            hGraphExec, hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphExecExternalSemaphoresSignalNodeSetParams,
+                           (hGraphExec, hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecExternalSemaphoresSignalNodeSetParams);
@@ -2881,8 +2887,8 @@ static CUresult entry_cuGraphExecExternalSemaphoresWaitNodeSetParams(
     CUresult status = call_begin(&call, SYMBOL_cuGraphExecExternalSemaphoresWaitNodeSetParams,
                                  sim_cuGraphExecExternalSemaphoresWaitNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphExecExternalSemaphoresWaitNodeSetParams)(
-            hGraphExec, hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphExecExternalSemaphoresWaitNodeSetParams,
+                           (hGraphExec, hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecExternalSemaphoresWaitNodeSetParams);
@@ -2893,7 +2899,7 @@ static CUresult entry_cuGraphExecGetFlags(CUgraphExec hGraphExec, cuuint64_t *fl
     CUresult status = call_begin(&call, SYMBOL_cuGraphExecGetFlags,
                                  sim_cuGraphExecGetFlags != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphExecGetFlags)(hGraphExec, flags);
+        status = BEHAVIOUR(call, sim_cuGraphExecGetFlags, (hGraphExec, flags));
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecGetFlags);
@@ -2903,7 +2909,7 @@ static CUresult entry_cuGraphExecGetId(CUgraphExec hGraphExec, unsigned int *gra
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGraphExecGetId, sim_cuGraphExecGetId != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphExecGetId)(hGraphExec, graphId);
+        status = BEHAVIOUR(call, sim_cuGraphExecGetId, (hGraphExec, graphId));
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecGetId);
@@ -2915,7 +2921,7 @@ static CUresult entry_cuGraphExecHostNodeSetParams(CUgraphExec hGraphExec, CUgra
     CUresult status = call_begin(&call, SYMBOL_cuGraphExecHostNodeSetParams,
                                  sim_cuGraphExecHostNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphExecHostNodeSetParams)(hGraphExec, hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphExecHostNodeSetParams, (hGraphExec, hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecHostNodeSetParams);
@@ -2927,7 +2933,8 @@ static CUresult entry_cuGraphExecKernelNodeSetParams(CUgraphExec hGraphExec, CUg
     CUresult status = call_begin(&call, SYMBOL_cuGraphExecKernelNodeSetParams,
                                  sim_cuGraphExecKernelNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphExecKernelNodeSetParams)(hGraphExec, hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphExecKernelNodeSetParams,
+                           (hGraphExec, hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecKernelNodeSetParams);
@@ -2939,8 +2946,8 @@ static CUresult entry_cuGraphExecKernelNodeSetParams_v2(CUgraphExec hGraphExec, 
     CUresult status = call_begin(&call, SYMBOL_cuGraphExecKernelNodeSetParams_v2,
                                  sim_cuGraphExecKernelNodeSetParams_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphExecKernelNodeSetParams_v2)(
-            hGraphExec, hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphExecKernelNodeSetParams_v2,
+                           (hGraphExec, hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecKernelNodeSetParams_v2);
@@ -2952,8 +2959,8 @@ static CUresult entry_cuGraphExecMemcpyNodeSetParams(CUgraphExec hGraphExec, CUg
     CUresult status = call_begin(&call, SYMBOL_cuGraphExecMemcpyNodeSetParams,
                                  sim_cuGraphExecMemcpyNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphExecMemcpyNodeSetParams)(
-            hGraphExec, hNode, copyParams, ctx);
+        status = BEHAVIOUR(call, sim_cuGraphExecMemcpyNodeSetParams,
+                           (hGraphExec, hNode, copyParams, ctx));
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecMemcpyNodeSetParams);
@@ -2966,8 +2973,8 @@ static CUresult entry_cuGraphExecMemsetNodeSetParams(CUgraphExec hGraphExec, CUg
     CUresult status = call_begin(&call, SYMBOL_cuGraphExecMemsetNodeSetParams,
                                  sim_cuGraphExecMemsetNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphExecMemsetNodeSetParams)(
-            hGraphExec, hNode, memsetParams, ctx);
+        status = BEHAVIOUR(call, sim_cuGraphExecMemsetNodeSetParams,
+                           (hGraphExec, hNode, memsetParams, ctx));
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecMemsetNodeSetParams);
@@ -2979,7 +2986,7 @@ static CUresult entry_cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNo
     CUresult status = call_begin(&call, SYMBOL_cuGraphExecNodeSetParams,
                                  sim_cuGraphExecNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphExecNodeSetParams)(hGraphExec, hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphExecNodeSetParams, (hGraphExec, hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecNodeSetParams);
@@ -2991,8 +2998,8 @@ static CUresult entry_cuGraphExecUpdate(CUgraphExec hGraphExec, CUgraph hGraph,
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGraphExecUpdate, sim_cuGraphExecUpdate != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphExecUpdate)(hGraphExec, hGraph, hErrorNode_out,
-                                                        updateResult_out);
+        status = BEHAVIOUR(call, sim_cuGraphExecUpdate,
+                           (hGraphExec, hGraph, hErrorNode_out, updateResult_out));
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecUpdate);
@@ -3004,7 +3011,7 @@ static CUresult entry_cuGraphExecUpdate_v2(CUgraphExec hGraphExec, CUgraph hGrap
     CUresult status = call_begin(&call, SYMBOL_cuGraphExecUpdate_v2,
                                  sim_cuGraphExecUpdate_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphExecUpdate_v2)(hGraphExec, hGraph, resultInfo);
+        status = BEHAVIOUR(call, sim_cuGraphExecUpdate_v2, (hGraphExec, hGraph, resultInfo));
     return call_end(&call, status);
 }
 EXPORT(cuGraphExecUpdate_v2);
@@ -3016,8 +3023,8 @@ static CUresult entry_cuGraphExternalSemaphoresSignalNodeGetParams(
     CUresult status = call_begin(&call, SYMBOL_cuGraphExternalSemaphoresSignalNodeGetParams,
                                  sim_cuGraphExternalSemaphoresSignalNodeGetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphExternalSemaphoresSignalNodeGetParams)(
-            hNode, params_out);
+        status = BEHAVIOUR(call, sim_cuGraphExternalSemaphoresSignalNodeGetParams,
+                           (hNode, params_out));
     return call_end(&call, status);
 }
 EXPORT(cuGraphExternalSemaphoresSignalNodeGetParams);
@@ -3029,8 +3036,8 @@ static CUresult entry_cuGraphExternalSemaphoresSignalNodeSetParams(
     CUresult status = call_begin(&call, SYMBOL_cuGraphExternalSemaphoresSignalNodeSetParams,
                                  sim_cuGraphExternalSemaphoresSignalNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphExternalSemaphoresSignalNodeSetParams)(
-            hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphExternalSemaphoresSignalNodeSetParams,
+                           (hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphExternalSemaphoresSignalNodeSetParams);
@@ -3042,7 +3049,8 @@ static CUresult entry_cuGraphExternalSemaphoresWaitNodeGetParams(
     CUresult status = call_begin(&call, SYMBOL_cuGraphExternalSemaphoresWaitNodeGetParams,
                                  sim_cuGraphExternalSemaphoresWaitNodeGetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphExternalSemaphoresWaitNodeGetParams)(hNode, params_out);
+        status = BEHAVIOUR(call, sim_cuGraphExternalSemaphoresWaitNodeGetParams,
+                           (hNode, params_out));
     return call_end(&call, status);
 }
 EXPORT(cuGraphExternalSemaphoresWaitNodeGetParams);
@@ -3054,7 +3062,8 @@ static CUresult entry_cuGraphExternalSemaphoresWaitNodeSetParams(
     CUresult status = call_begin(&call, SYMBOL_cuGraphExternalSemaphoresWaitNodeSetParams,
                                  sim_cuGraphExternalSemaphoresWaitNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphExternalSemaphoresWaitNodeSetParams)(hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphExternalSemaphoresWaitNodeSetParams,
+                           (hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphExternalSemaphoresWaitNodeSetParams);
@@ -3065,7 +3074,7 @@ static CUresult entry_cuGraphGetEdges(CUgraph hGraph, CUgraphNode *from, CUgraph
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGraphGetEdges, sim_cuGraphGetEdges != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphGetEdges)(hGraph, from, to, numEdges);
+        status = BEHAVIOUR(call, sim_cuGraphGetEdges, (hGraph, from, to, numEdges));
     return call_end(&call, status);
 }
 EXPORT(cuGraphGetEdges);
@@ -3076,7 +3085,7 @@ static CUresult entry_cuGraphGetEdges_v2(CUgraph hGraph, CUgraphNode *from, CUgr
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGraphGetEdges_v2, sim_cuGraphGetEdges_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphGetEdges_v2)(hGraph, from, to, edgeData, numEdges);
+        status = BEHAVIOUR(call, sim_cuGraphGetEdges_v2, (hGraph, from, to, edgeData, numEdges));
     return call_end(&call, status);
 }
 EXPORT(cuGraphGetEdges_v2);
@@ -3086,7 +3095,7 @@ static CUresult entry_cuGraphGetId(CUgraph hGraph, unsigned int *graphId)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGraphGetId, sim_cuGraphGetId != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphGetId)(hGraph, graphId);
+        status = BEHAVIOUR(call, sim_cuGraphGetId, (hGraph, graphId));
     return call_end(&call, status);
 }
 EXPORT(cuGraphGetId);
@@ -3096,7 +3105,7 @@ static CUresult entry_cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGraphGetNodes, sim_cuGraphGetNodes != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphGetNodes)(hGraph, nodes, numNodes);
+        status = BEHAVIOUR(call, sim_cuGraphGetNodes, (hGraph, nodes, numNodes));
     return call_end(&call, status);
 }
 EXPORT(cuGraphGetNodes);
@@ -3108,7 +3117,7 @@ static CUresult entry_cuGraphGetRootNodes(CUgraph hGraph, CUgraphNode *rootNodes
     CUresult status = call_begin(&call, SYMBOL_cuGraphGetRootNodes,
                                  sim_cuGraphGetRootNodes != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphGetRootNodes)(hGraph, rootNodes, numRootNodes);
+        status = BEHAVIOUR(call, sim_cuGraphGetRootNodes, (hGraph, rootNodes, numRootNodes));
     return call_end(&call, status);
 }
 EXPORT(cuGraphGetRootNodes);
@@ -3119,7 +3128,7 @@ static CUresult entry_cuGraphHostNodeGetParams(CUgraphNode hNode, CUDA_HOST_NODE
     CUresult status = call_begin(&call, SYMBOL_cuGraphHostNodeGetParams,
                                  sim_cuGraphHostNodeGetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphHostNodeGetParams)(hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphHostNodeGetParams, (hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphHostNodeGetParams);
@@ -3131,7 +3140,7 @@ static CUresult entry_cuGraphHostNodeSetParams(CUgraphNode hNode,
     CUresult status = call_begin(&call, SYMBOL_cuGraphHostNodeSetParams,
                                  sim_cuGraphHostNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphHostNodeSetParams)(hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphHostNodeSetParams, (hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphHostNodeSetParams);
@@ -3144,8 +3153,8 @@ static CUresult entry_cuGraphInstantiate(CUgraphExec *phGraphExec, CUgraph hGrap
     CUresult status = call_begin(&call, SYMBOL_cuGraphInstantiate,
                                  sim_cuGraphInstantiate_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphInstantiate_v2)(
-            phGraphExec, hGraph, phErrorNode, logBuffer, bufferSize);
+        status = BEHAVIOUR(call, sim_cuGraphInstantiate_v2,
+                           (phGraphExec, hGraph, phErrorNode, logBuffer, bufferSize));
     return call_end(&call, status);
 }
 EXPORT(cuGraphInstantiate);
@@ -3158,8 +3167,8 @@ static CUresult entry_cuGraphInstantiate_v2(CUgraphExec *phGraphExec, CUgraph hG
     CUresult status = call_begin(&call, SYMBOL_cuGraphInstantiate_v2,
                                  sim_cuGraphInstantiate_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphInstantiate_v2)(
-            phGraphExec, hGraph, phErrorNode, logBuffer, bufferSize);
+        status = BEHAVIOUR(call, sim_cuGraphInstantiate_v2,
+                           (phGraphExec, hGraph, phErrorNode, logBuffer, bufferSize));
     return call_end(&call, status);
 }
 EXPORT(cuGraphInstantiate_v2);
@@ -3171,7 +3180,7 @@ static CUresult entry_cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgr
     CUresult status = call_begin(&call, SYMBOL_cuGraphInstantiateWithFlags,
                                  sim_cuGraphInstantiateWithFlags != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphInstantiateWithFlags)(phGraphExec, hGraph, flags);
+        status = BEHAVIOUR(call, sim_cuGraphInstantiateWithFlags, (phGraphExec, hGraph, flags));
     return call_end(&call, status);
 }
 EXPORT(cuGraphInstantiateWithFlags);
@@ -3183,8 +3192,8 @@ static CUresult entry_cuGraphInstantiateWithParams(CUgraphExec *phGraphExec, CUg
     CUresult status = call_begin(&call, SYMBOL_cuGraphInstantiateWithParams,
                                  sim_cuGraphInstantiateWithParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphInstantiateWithParams)(
-            phGraphExec, hGraph, instantiateParams);
+        status = BEHAVIOUR(call, sim_cuGraphInstantiateWithParams,
+                           (phGraphExec, hGraph, instantiateParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphInstantiateWithParams);
@@ -3196,8 +3205,8 @@ static CUresult entry_cuGraphInstantiateWithParams_ptsz(
     CUresult status = call_begin(&call, SYMBOL_cuGraphInstantiateWithParams_ptsz,
                                  sim_cuGraphInstantiateWithParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphInstantiateWithParams)(
-            phGraphExec, hGraph, instantiateParams);
+        status = BEHAVIOUR(call, sim_cuGraphInstantiateWithParams,
+                           (phGraphExec, hGraph, instantiateParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphInstantiateWithParams_ptsz);
@@ -3208,7 +3217,7 @@ static CUresult entry_cuGraphKernelNodeCopyAttributes(CUgraphNode dst, CUgraphNo
     CUresult status = call_begin(&call, SYMBOL_cuGraphKernelNodeCopyAttributes,
                                  sim_cuGraphKernelNodeCopyAttributes != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphKernelNodeCopyAttributes)(dst, src);
+        status = BEHAVIOUR(call, sim_cuGraphKernelNodeCopyAttributes, (dst, src));
     return call_end(&call, status);
 }
 EXPORT(cuGraphKernelNodeCopyAttributes);
@@ -3220,7 +3229,7 @@ static CUresult entry_cuGraphKernelNodeGetAttribute(CUgraphNode hNode, CUkernelN
     CUresult status = call_begin(&call, SYMBOL_cuGraphKernelNodeGetAttribute,
                                  sim_cuGraphKernelNodeGetAttribute != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphKernelNodeGetAttribute)(hNode, attr, value_out);
+        status = BEHAVIOUR(call, sim_cuGraphKernelNodeGetAttribute, (hNode, attr, value_out));
     return call_end(&call, status);
 }
 EXPORT(cuGraphKernelNodeGetAttribute);
@@ -3232,7 +3241,7 @@ static CUresult entry_cuGraphKernelNodeGetParams(CUgraphNode hNode,
     CUresult status = call_begin(&call, SYMBOL_cuGraphKernelNodeGetParams,
                                  sim_cuGraphKernelNodeGetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphKernelNodeGetParams)(hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphKernelNodeGetParams, (hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphKernelNodeGetParams);
@@ -3244,7 +3253,7 @@ static CUresult entry_cuGraphKernelNodeGetParams_v2(CUgraphNode hNode,
     CUresult status = call_begin(&call, SYMBOL_cuGraphKernelNodeGetParams_v2,
                                  sim_cuGraphKernelNodeGetParams_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphKernelNodeGetParams_v2)(hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphKernelNodeGetParams_v2, (hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphKernelNodeGetParams_v2);
@@ -3256,7 +3265,7 @@ static CUresult entry_cuGraphKernelNodeSetAttribute(CUgraphNode hNode, CUkernelN
     CUresult status = call_begin(&call, SYMBOL_cuGraphKernelNodeSetAttribute,
                                  sim_cuGraphKernelNodeSetAttribute != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphKernelNodeSetAttribute)(hNode, attr, value);
+        status = BEHAVIOUR(call, sim_cuGraphKernelNodeSetAttribute, (hNode, attr, value));
     return call_end(&call, status);
 }
 EXPORT(cuGraphKernelNodeSetAttribute);
@@ -3268,7 +3277,7 @@ static CUresult entry_cuGraphKernelNodeSetParams(CUgraphNode hNode,
     CUresult status = call_begin(&call, SYMBOL_cuGraphKernelNodeSetParams,
                                  sim_cuGraphKernelNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphKernelNodeSetParams)(hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphKernelNodeSetParams, (hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphKernelNodeSetParams);
@@ -3280,7 +3289,7 @@ static CUresult entry_cuGraphKernelNodeSetParams_v2(CUgraphNode hNode,
     CUresult status = call_begin(&call, SYMBOL_cuGraphKernelNodeSetParams_v2,
                                  sim_cuGraphKernelNodeSetParams_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphKernelNodeSetParams_v2)(hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphKernelNodeSetParams_v2, (hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphKernelNodeSetParams_v2);
@@ -3290,7 +3299,7 @@ static CUresult entry_cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGraphLaunch, sim_cuGraphLaunch != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphLaunch)(hGraphExec, hStream);
+        status = BEHAVIOUR(call, sim_cuGraphLaunch, (hGraphExec, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuGraphLaunch);
@@ -3300,7 +3309,7 @@ static CUresult entry_cuGraphLaunch_ptsz(CUgraphExec hGraphExec, CUstream hStrea
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGraphLaunch_ptsz, sim_cuGraphLaunch != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphLaunch)(hGraphExec, hStream);
+        status = BEHAVIOUR(call, sim_cuGraphLaunch, (hGraphExec, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuGraphLaunch_ptsz);
@@ -3312,7 +3321,7 @@ static CUresult entry_cuGraphMemAllocNodeGetParams(CUgraphNode hNode,
     CUresult status = call_begin(&call, SYMBOL_cuGraphMemAllocNodeGetParams,
                                  sim_cuGraphMemAllocNodeGetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphMemAllocNodeGetParams)(hNode, params_out);
+        status = BEHAVIOUR(call, sim_cuGraphMemAllocNodeGetParams, (hNode, params_out));
     return call_end(&call, status);
 }
 EXPORT(cuGraphMemAllocNodeGetParams);
@@ -3323,7 +3332,7 @@ static CUresult entry_cuGraphMemFreeNodeGetParams(CUgraphNode hNode, CUdeviceptr
     CUresult status = call_begin(&call, SYMBOL_cuGraphMemFreeNodeGetParams,
                                  sim_cuGraphMemFreeNodeGetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphMemFreeNodeGetParams)(hNode, dptr_out);
+        status = BEHAVIOUR(call, sim_cuGraphMemFreeNodeGetParams, (hNode, dptr_out));
     return call_end(&call, status);
 }
 EXPORT(cuGraphMemFreeNodeGetParams);
@@ -3334,7 +3343,7 @@ static CUresult entry_cuGraphMemcpyNodeGetParams(CUgraphNode hNode, CUDA_MEMCPY3
     CUresult status = call_begin(&call, SYMBOL_cuGraphMemcpyNodeGetParams,
                                  sim_cuGraphMemcpyNodeGetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphMemcpyNodeGetParams)(hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphMemcpyNodeGetParams, (hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphMemcpyNodeGetParams);
@@ -3345,7 +3354,7 @@ static CUresult entry_cuGraphMemcpyNodeSetParams(CUgraphNode hNode, const CUDA_M
     CUresult status = call_begin(&call, SYMBOL_cuGraphMemcpyNodeSetParams,
                                  sim_cuGraphMemcpyNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphMemcpyNodeSetParams)(hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphMemcpyNodeSetParams, (hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphMemcpyNodeSetParams);
@@ -3357,7 +3366,7 @@ static CUresult entry_cuGraphMemsetNodeGetParams(CUgraphNode hNode,
     CUresult status = call_begin(&call, SYMBOL_cuGraphMemsetNodeGetParams,
                                  sim_cuGraphMemsetNodeGetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphMemsetNodeGetParams)(hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphMemsetNodeGetParams, (hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphMemsetNodeGetParams);
@@ -3369,7 +3378,7 @@ static CUresult entry_cuGraphMemsetNodeSetParams(CUgraphNode hNode,
     CUresult status = call_begin(&call, SYMBOL_cuGraphMemsetNodeSetParams,
                                  sim_cuGraphMemsetNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphMemsetNodeSetParams)(hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphMemsetNodeSetParams, (hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphMemsetNodeSetParams);
@@ -3381,7 +3390,7 @@ static CUresult entry_cuGraphNodeFindInClone(CUgraphNode *phNode, CUgraphNode hO
     CUresult status = call_begin(&call, SYMBOL_cuGraphNodeFindInClone,
                                  sim_cuGraphNodeFindInClone != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphNodeFindInClone)(phNode, hOriginalNode, hClonedGraph);
+        status = BEHAVIOUR(call, sim_cuGraphNodeFindInClone, (phNode, hOriginalNode, hClonedGraph));
     return call_end(&call, status);
 }
 EXPORT(cuGraphNodeFindInClone);
@@ -3392,7 +3401,7 @@ static CUresult entry_cuGraphNodeGetContainingGraph(CUgraphNode hNode, CUgraph *
     CUresult status = call_begin(&call, SYMBOL_cuGraphNodeGetContainingGraph,
                                  sim_cuGraphNodeGetContainingGraph != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphNodeGetContainingGraph)(hNode, phGraph);
+        status = BEHAVIOUR(call, sim_cuGraphNodeGetContainingGraph, (hNode, phGraph));
     return call_end(&call, status);
 }
 EXPORT(cuGraphNodeGetContainingGraph);
@@ -3404,8 +3413,8 @@ static CUresult entry_cuGraphNodeGetDependencies(CUgraphNode hNode, CUgraphNode 
     CUresult status = call_begin(&call, SYMBOL_cuGraphNodeGetDependencies,
                                  sim_cuGraphNodeGetDependencies != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphNodeGetDependencies)(
-            hNode, dependencies, numDependencies);
+        status = BEHAVIOUR(call, sim_cuGraphNodeGetDependencies,
+                           (hNode, dependencies, numDependencies));
     return call_end(&call, status);
 }
 EXPORT(cuGraphNodeGetDependencies);
@@ -3418,8 +3427,8 @@ static CUresult entry_cuGraphNodeGetDependencies_v2(CUgraphNode hNode, CUgraphNo
     CUresult status = call_begin(&call, SYMBOL_cuGraphNodeGetDependencies_v2,
                                  sim_cuGraphNodeGetDependencies_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphNodeGetDependencies_v2)(
-            hNode, dependencies, edgeData, numDependencies);
+        status = BEHAVIOUR(call, sim_cuGraphNodeGetDependencies_v2,
+                           (hNode, dependencies, edgeData, numDependencies));
     return call_end(&call, status);
 }
 EXPORT(cuGraphNodeGetDependencies_v2);
@@ -3431,8 +3440,8 @@ static CUresult entry_cuGraphNodeGetDependentNodes(CUgraphNode hNode, CUgraphNod
     CUresult status = call_begin(&call, SYMBOL_cuGraphNodeGetDependentNodes,
                                  sim_cuGraphNodeGetDependentNodes != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphNodeGetDependentNodes)(
-            hNode, dependentNodes, numDependentNodes);
+        status = BEHAVIOUR(call, sim_cuGraphNodeGetDependentNodes,
+                           (hNode, dependentNodes, numDependentNodes));
     return call_end(&call, status);
 }
 EXPORT(cuGraphNodeGetDependentNodes);
@@ -3446,8 +3455,8 @@ static CUresult entry_cuGraphNodeGetDependentNodes_v2(CUgraphNode hNode,
     CUresult status = call_begin(&call, SYMBOL_cuGraphNodeGetDependentNodes_v2,
                                  sim_cuGraphNodeGetDependentNodes_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphNodeGetDependentNodes_v2)(
-            hNode, dependentNodes, edgeData, numDependentNodes);
+        status = BEHAVIOUR(call, sim_cuGraphNodeGetDependentNodes_v2,
+                           (hNode, dependentNodes, edgeData, numDependentNodes));
     return call_end(&call, status);
 }
 EXPORT(cuGraphNodeGetDependentNodes_v2);
@@ -3459,7 +3468,7 @@ static CUresult entry_cuGraphNodeGetEnabled(CUgraphExec hGraphExec, CUgraphNode 
     CUresult status = call_begin(&call, SYMBOL_cuGraphNodeGetEnabled,
                                  sim_cuGraphNodeGetEnabled != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphNodeGetEnabled)(hGraphExec, hNode, isEnabled);
+        status = BEHAVIOUR(call, sim_cuGraphNodeGetEnabled, (hGraphExec, hNode, isEnabled));
     return call_end(&call, status);
 }
 EXPORT(cuGraphNodeGetEnabled);
@@ -3470,7 +3479,7 @@ static CUresult entry_cuGraphNodeGetLocalId(CUgraphNode hNode, unsigned int *nod
     CUresult status = call_begin(&call, SYMBOL_cuGraphNodeGetLocalId,
                                  sim_cuGraphNodeGetLocalId != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphNodeGetLocalId)(hNode, nodeId);
+        status = BEHAVIOUR(call, sim_cuGraphNodeGetLocalId, (hNode, nodeId));
     return call_end(&call, status);
 }
 EXPORT(cuGraphNodeGetLocalId);
@@ -3481,7 +3490,7 @@ static CUresult entry_cuGraphNodeGetParams(CUgraphNode hNode, CUgraphNodeParams 
     CUresult status = call_begin(&call, SYMBOL_cuGraphNodeGetParams,
                                  sim_cuGraphNodeGetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphNodeGetParams)(hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphNodeGetParams, (hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphNodeGetParams);
@@ -3492,7 +3501,7 @@ static CUresult entry_cuGraphNodeGetToolsId(CUgraphNode hNode, unsigned long lon
     CUresult status = call_begin(&call, SYMBOL_cuGraphNodeGetToolsId,
                                  sim_cuGraphNodeGetToolsId != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphNodeGetToolsId)(hNode, toolsNodeId);
+        status = BEHAVIOUR(call, sim_cuGraphNodeGetToolsId, (hNode, toolsNodeId));
     return call_end(&call, status);
 }
 EXPORT(cuGraphNodeGetToolsId);
@@ -3502,7 +3511,7 @@ static CUresult entry_cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *typ
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGraphNodeGetType, sim_cuGraphNodeGetType != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphNodeGetType)(hNode, type);
+        status = BEHAVIOUR(call, sim_cuGraphNodeGetType, (hNode, type));
     return call_end(&call, status);
 }
 EXPORT(cuGraphNodeGetType);
@@ -3514,7 +3523,7 @@ static CUresult entry_cuGraphNodeSetEnabled(CUgraphExec hGraphExec, CUgraphNode 
     CUresult status = call_begin(&call, SYMBOL_cuGraphNodeSetEnabled,
                                  sim_cuGraphNodeSetEnabled != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphNodeSetEnabled)(hGraphExec, hNode, isEnabled);
+        status = BEHAVIOUR(call, sim_cuGraphNodeSetEnabled, (hGraphExec, hNode, isEnabled));
     return call_end(&call, status);
 }
 EXPORT(cuGraphNodeSetEnabled);
@@ -3525,7 +3534,7 @@ static CUresult entry_cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams 
     CUresult status = call_begin(&call, SYMBOL_cuGraphNodeSetParams,
                                  sim_cuGraphNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphNodeSetParams)(hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphNodeSetParams, (hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphNodeSetParams);
@@ -3536,7 +3545,7 @@ static CUresult entry_cuGraphNodeSetParams_v2(CUgraphNode hNode, CUgraphNodePara
     CUresult status = call_begin(&call, SYMBOL_cuGraphNodeSetParams_v2,
                                  sim_cuGraphNodeSetParams != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphNodeSetParams)(hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cuGraphNodeSetParams, (hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cuGraphNodeSetParams_v2);
@@ -3548,7 +3557,7 @@ static CUresult entry_cuGraphReleaseUserObject(CUgraph graph, CUuserObject objec
     CUresult status = call_begin(&call, SYMBOL_cuGraphReleaseUserObject,
                                  sim_cuGraphReleaseUserObject != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphReleaseUserObject)(graph, object, count);
+        status = BEHAVIOUR(call, sim_cuGraphReleaseUserObject, (graph, object, count));
     return call_end(&call, status);
 }
 EXPORT(cuGraphReleaseUserObject);
@@ -3560,7 +3569,8 @@ static CUresult entry_cuGraphRemoveDependencies(CUgraph hGraph, const CUgraphNod
     CUresult status = call_begin(&call, SYMBOL_cuGraphRemoveDependencies,
                                  sim_cuGraphRemoveDependencies != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphRemoveDependencies)(hGraph, from, to, numDependencies);
+        status = BEHAVIOUR(call, sim_cuGraphRemoveDependencies,
+                           (hGraph, from, to, numDependencies));
     return call_end(&call, status);
 }
 EXPORT(cuGraphRemoveDependencies);
@@ -3574,8 +3584,8 @@ static CUresult entry_cuGraphRemoveDependencies_v2(CUgraph hGraph, const CUgraph
     CUresult status = call_begin(&call, SYMBOL_cuGraphRemoveDependencies_v2,
                                  sim_cuGraphRemoveDependencies_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphRemoveDependencies_v2)(
-            hGraph, from, to, edgeData, numDependencies);
+        status = BEHAVIOUR(call, sim_cuGraphRemoveDependencies_v2,
+                           (hGraph, from, to, edgeData, numDependencies));
     return call_end(&call, status);
 }
 EXPORT(cuGraphRemoveDependencies_v2);
@@ -3587,7 +3597,7 @@ static CUresult entry_cuGraphRetainUserObject(CUgraph graph, CUuserObject object
     CUresult status = call_begin(&call, SYMBOL_cuGraphRetainUserObject,
                                  sim_cuGraphRetainUserObject != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphRetainUserObject)(graph, object, count, flags);
+        status = BEHAVIOUR(call, sim_cuGraphRetainUserObject, (graph, object, count, flags));
     return call_end(&call, status);
 }
 EXPORT(cuGraphRetainUserObject);
@@ -3597,7 +3607,7 @@ static CUresult entry_cuGraphUpload(CUgraphExec hGraphExec, CUstream hStream)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGraphUpload, sim_cuGraphUpload != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphUpload)(hGraphExec, hStream);
+        status = BEHAVIOUR(call, sim_cuGraphUpload, (hGraphExec, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuGraphUpload);
@@ -3607,7 +3617,7 @@ static CUresult entry_cuGraphUpload_ptsz(CUgraphExec hGraphExec, CUstream hStrea
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGraphUpload_ptsz, sim_cuGraphUpload != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphUpload)(hGraphExec, hStream);
+        status = BEHAVIOUR(call, sim_cuGraphUpload, (hGraphExec, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuGraphUpload_ptsz);
@@ -3619,7 +3629,7 @@ static CUresult entry_cuGraphicsEGLRegisterImage(CUgraphicsResource *pCudaResour
     CUresult status = call_begin(&call, SYMBOL_cuGraphicsEGLRegisterImage,
                                  sim_cuGraphicsEGLRegisterImage != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphicsEGLRegisterImage)(pCudaResource, image, flags);
+        status = BEHAVIOUR(call, sim_cuGraphicsEGLRegisterImage, (pCudaResource, image, flags));
     return call_end(&call, status);
 }
 EXPORT(cuGraphicsEGLRegisterImage);
@@ -3631,7 +3641,7 @@ static CUresult entry_cuGraphicsGLRegisterBuffer(CUgraphicsResource *pCudaResour
     CUresult status = call_begin(&call, SYMBOL_cuGraphicsGLRegisterBuffer,
                                  sim_cuGraphicsGLRegisterBuffer != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphicsGLRegisterBuffer)(pCudaResource, buffer, Flags);
+        status = BEHAVIOUR(call, sim_cuGraphicsGLRegisterBuffer, (pCudaResource, buffer, Flags));
     return call_end(&call, status);
 }
 EXPORT(cuGraphicsGLRegisterBuffer);
@@ -3644,8 +3654,8 @@ static CUresult entry_cuGraphicsGLRegisterImage(CUgraphicsResource *pCudaResourc
     CUresult status = call_begin(&call, SYMBOL_cuGraphicsGLRegisterImage,
                                  sim_cuGraphicsGLRegisterImage != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphicsGLRegisterImage)(
-            pCudaResource, image, target, Flags);
+        status = BEHAVIOUR(call, sim_cuGraphicsGLRegisterImage,
+                           (pCudaResource, image, target, Flags));
     return call_end(&call, status);
 }
 EXPORT(cuGraphicsGLRegisterImage);
@@ -3657,7 +3667,7 @@ static CUresult entry_cuGraphicsMapResources(unsigned int count, CUgraphicsResou
     CUresult status = call_begin(&call, SYMBOL_cuGraphicsMapResources,
                                  sim_cuGraphicsMapResources != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphicsMapResources)(count, resources, hStream);
+        status = BEHAVIOUR(call, sim_cuGraphicsMapResources, (count, resources, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuGraphicsMapResources);
@@ -3669,7 +3679,7 @@ static CUresult entry_cuGraphicsMapResources_ptsz(unsigned int count, CUgraphics
     CUresult status = call_begin(&call, SYMBOL_cuGraphicsMapResources_ptsz,
                                  sim_cuGraphicsMapResources != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphicsMapResources)(count, resources, hStream);
+        status = BEHAVIOUR(call, sim_cuGraphicsMapResources, (count, resources, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuGraphicsMapResources_ptsz);
@@ -3682,8 +3692,8 @@ static CUresult entry_cuGraphicsResourceGetMappedEglFrame(
     CUresult status = call_begin(&call, SYMBOL_cuGraphicsResourceGetMappedEglFrame,
                                  sim_cuGraphicsResourceGetMappedEglFrame != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphicsResourceGetMappedEglFrame)(
-            eglFrame, resource, index, mipLevel);
+        status = BEHAVIOUR(call, sim_cuGraphicsResourceGetMappedEglFrame,
+                           (eglFrame, resource, index, mipLevel));
     return call_end(&call, status);
 }
 EXPORT(cuGraphicsResourceGetMappedEglFrame);
@@ -3695,8 +3705,8 @@ static CUresult entry_cuGraphicsResourceGetMappedMipmappedArray(
     CUresult status = call_begin(&call, SYMBOL_cuGraphicsResourceGetMappedMipmappedArray,
                                  sim_cuGraphicsResourceGetMappedMipmappedArray != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphicsResourceGetMappedMipmappedArray)(
-            pMipmappedArray, resource);
+        status = BEHAVIOUR(call, sim_cuGraphicsResourceGetMappedMipmappedArray,
+                           (pMipmappedArray, resource));
     return call_end(&call, status);
 }
 EXPORT(cuGraphicsResourceGetMappedMipmappedArray);
@@ -3715,8 +3725,8 @@ static CUresult entry_cuGraphicsResourceGetMappedPointer_v2(
     CUresult status = call_begin(&call, SYMBOL_cuGraphicsResourceGetMappedPointer_v2,
                                  sim_cuGraphicsResourceGetMappedPointer_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphicsResourceGetMappedPointer_v2)(
-            pDevPtr, pSize, resource);
+        status = BEHAVIOUR(call, sim_cuGraphicsResourceGetMappedPointer_v2,
+                           (pDevPtr, pSize, resource));
     return call_end(&call, status);
 }
 EXPORT(cuGraphicsResourceGetMappedPointer_v2);
@@ -3727,7 +3737,7 @@ static CUresult entry_cuGraphicsResourceSetMapFlags(CUgraphicsResource resource,
     CUresult status = call_begin(&call, SYMBOL_cuGraphicsResourceSetMapFlags,
                                  sim_cuGraphicsResourceSetMapFlags_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphicsResourceSetMapFlags_v2)(resource, flags);
+        status = BEHAVIOUR(call, sim_cuGraphicsResourceSetMapFlags_v2, (resource, flags));
     return call_end(&call, status);
 }
 EXPORT(cuGraphicsResourceSetMapFlags);
@@ -3739,7 +3749,7 @@ static CUresult entry_cuGraphicsResourceSetMapFlags_v2(CUgraphicsResource resour
     CUresult status = call_begin(&call, SYMBOL_cuGraphicsResourceSetMapFlags_v2,
                                  sim_cuGraphicsResourceSetMapFlags_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphicsResourceSetMapFlags_v2)(resource, flags);
+        status = BEHAVIOUR(call, sim_cuGraphicsResourceSetMapFlags_v2, (resource, flags));
     return call_end(&call, status);
 }
 EXPORT(cuGraphicsResourceSetMapFlags_v2);
@@ -3751,8 +3761,8 @@ static CUresult entry_cuGraphicsSubResourceGetMappedArray(
     CUresult status = call_begin(&call, SYMBOL_cuGraphicsSubResourceGetMappedArray,
                                  sim_cuGraphicsSubResourceGetMappedArray != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphicsSubResourceGetMappedArray)(
-            pArray, resource, arrayIndex, mipLevel);
+        status = BEHAVIOUR(call, sim_cuGraphicsSubResourceGetMappedArray,
+                           (pArray, resource, arrayIndex, mipLevel));
     return call_end(&call, status);
 }
 EXPORT(cuGraphicsSubResourceGetMappedArray);
@@ -3764,7 +3774,7 @@ static CUresult entry_cuGraphicsUnmapResources(unsigned int count, CUgraphicsRes
     CUresult status = call_begin(&call, SYMBOL_cuGraphicsUnmapResources,
                                  sim_cuGraphicsUnmapResources != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphicsUnmapResources)(count, resources, hStream);
+        status = BEHAVIOUR(call, sim_cuGraphicsUnmapResources, (count, resources, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuGraphicsUnmapResources);
@@ -3776,7 +3786,7 @@ static CUresult entry_cuGraphicsUnmapResources_ptsz(unsigned int count,
     CUresult status = call_begin(&call, SYMBOL_cuGraphicsUnmapResources_ptsz,
                                  sim_cuGraphicsUnmapResources != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphicsUnmapResources)(count, resources, hStream);
+        status = BEHAVIOUR(call, sim_cuGraphicsUnmapResources, (count, resources, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuGraphicsUnmapResources_ptsz);
@@ -3787,7 +3797,7 @@ static CUresult entry_cuGraphicsUnregisterResource(CUgraphicsResource resource)
     CUresult status = call_begin(&call, SYMBOL_cuGraphicsUnregisterResource,
                                  sim_cuGraphicsUnregisterResource != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGraphicsUnregisterResource)(resource);
+        status = BEHAVIOUR(call, sim_cuGraphicsUnregisterResource, (resource));
     return call_end(&call, status);
 }
 EXPORT(cuGraphicsUnregisterResource);
@@ -3798,7 +3808,7 @@ static CUresult entry_cuGreenCtxCreate(CUgreenCtx *phCtx, CUdevResourceDesc desc
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGreenCtxCreate, sim_cuGreenCtxCreate != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGreenCtxCreate)(phCtx, desc, dev, flags);
+        status = BEHAVIOUR(call, sim_cuGreenCtxCreate, (phCtx, desc, dev, flags));
     return call_end(&call, status);
 }
 EXPORT(cuGreenCtxCreate);
@@ -3808,7 +3818,7 @@ static CUresult entry_cuGreenCtxDestroy(CUgreenCtx hCtx)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGreenCtxDestroy, sim_cuGreenCtxDestroy != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGreenCtxDestroy)(hCtx);
+        status = BEHAVIOUR(call, sim_cuGreenCtxDestroy, (hCtx));
     return call_end(&call, status);
 }
 EXPORT(cuGreenCtxDestroy);
@@ -3820,7 +3830,7 @@ static CUresult entry_cuGreenCtxGetDevResource(CUgreenCtx hCtx, CUdevResource *r
     CUresult status = call_begin(&call, SYMBOL_cuGreenCtxGetDevResource,
                                  sim_cuGreenCtxGetDevResource != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGreenCtxGetDevResource)(hCtx, resource, type);
+        status = BEHAVIOUR(call, sim_cuGreenCtxGetDevResource, (hCtx, resource, type));
     return call_end(&call, status);
 }
 EXPORT(cuGreenCtxGetDevResource);
@@ -3830,7 +3840,7 @@ static CUresult entry_cuGreenCtxGetId(CUgreenCtx greenCtx, unsigned long long *g
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuGreenCtxGetId, sim_cuGreenCtxGetId != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGreenCtxGetId)(greenCtx, greenCtxId);
+        status = BEHAVIOUR(call, sim_cuGreenCtxGetId, (greenCtx, greenCtxId));
     return call_end(&call, status);
 }
 EXPORT(cuGreenCtxGetId);
@@ -3841,7 +3851,7 @@ static CUresult entry_cuGreenCtxRecordEvent(CUgreenCtx hCtx, CUevent hEvent)
     CUresult status = call_begin(&call, SYMBOL_cuGreenCtxRecordEvent,
                                  sim_cuGreenCtxRecordEvent != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGreenCtxRecordEvent)(hCtx, hEvent);
+        status = BEHAVIOUR(call, sim_cuGreenCtxRecordEvent, (hCtx, hEvent));
     return call_end(&call, status);
 }
 EXPORT(cuGreenCtxRecordEvent);
@@ -3853,7 +3863,7 @@ static CUresult entry_cuGreenCtxStreamCreate(CUstream *phStream, CUgreenCtx gree
     CUresult status = call_begin(&call, SYMBOL_cuGreenCtxStreamCreate,
                                  sim_cuGreenCtxStreamCreate != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGreenCtxStreamCreate)(phStream, greenCtx, flags, priority);
+        status = BEHAVIOUR(call, sim_cuGreenCtxStreamCreate, (phStream, greenCtx, flags, priority));
     return call_end(&call, status);
 }
 EXPORT(cuGreenCtxStreamCreate);
@@ -3864,7 +3874,7 @@ static CUresult entry_cuGreenCtxWaitEvent(CUgreenCtx hCtx, CUevent hEvent)
     CUresult status = call_begin(&call, SYMBOL_cuGreenCtxWaitEvent,
                                  sim_cuGreenCtxWaitEvent != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuGreenCtxWaitEvent)(hCtx, hEvent);
+        status = BEHAVIOUR(call, sim_cuGreenCtxWaitEvent, (hCtx, hEvent));
     return call_end(&call, status);
 }
 EXPORT(cuGreenCtxWaitEvent);
@@ -3876,7 +3886,7 @@ static CUresult entry_cuImportExternalMemory(CUexternalMemory *extMem_out,
     CUresult status = call_begin(&call, SYMBOL_cuImportExternalMemory,
                                  sim_cuImportExternalMemory != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuImportExternalMemory)(extMem_out, memHandleDesc);
+        status = BEHAVIOUR(call, sim_cuImportExternalMemory, (extMem_out, memHandleDesc));
     return call_end(&call, status);
 }
 EXPORT(cuImportExternalMemory);
@@ -3888,7 +3898,7 @@ static CUresult entry_cuImportExternalSemaphore(
     CUresult status = call_begin(&call, SYMBOL_cuImportExternalSemaphore,
                                  sim_cuImportExternalSemaphore != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuImportExternalSemaphore)(extSem_out, semHandleDesc);
+        status = BEHAVIOUR(call, sim_cuImportExternalSemaphore, (extSem_out, semHandleDesc));
     return call_end(&call, status);
 }
 EXPORT(cuImportExternalSemaphore);
@@ -3898,7 +3908,7 @@ static CUresult entry_cuInit(unsigned int Flags)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuInit, sim_cuInit != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuInit)(Flags);
+        status = BEHAVIOUR(call, sim_cuInit, (Flags));
     return call_end(&call, status);
 }
 EXPORT(cuInit);
@@ -3909,7 +3919,7 @@ static CUresult entry_cuIpcCloseMemHandle(CUdeviceptr dptr)
     CUresult status = call_begin(&call, SYMBOL_cuIpcCloseMemHandle,
                                  sim_cuIpcCloseMemHandle != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuIpcCloseMemHandle)(dptr);
+        status = BEHAVIOUR(call, sim_cuIpcCloseMemHandle, (dptr));
     return call_end(&call, status);
 }
 EXPORT(cuIpcCloseMemHandle);
@@ -3920,7 +3930,7 @@ static CUresult entry_cuIpcGetEventHandle(CUipcEventHandle *pHandle, CUevent eve
     CUresult status = call_begin(&call, SYMBOL_cuIpcGetEventHandle,
                                  sim_cuIpcGetEventHandle != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuIpcGetEventHandle)(pHandle, event);
+        status = BEHAVIOUR(call, sim_cuIpcGetEventHandle, (pHandle, event));
     return call_end(&call, status);
 }
 EXPORT(cuIpcGetEventHandle);
@@ -3930,7 +3940,7 @@ static CUresult entry_cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dpt
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuIpcGetMemHandle, sim_cuIpcGetMemHandle != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuIpcGetMemHandle)(pHandle, dptr);
+        status = BEHAVIOUR(call, sim_cuIpcGetMemHandle, (pHandle, dptr));
     return call_end(&call, status);
 }
 EXPORT(cuIpcGetMemHandle);
@@ -3941,7 +3951,7 @@ static CUresult entry_cuIpcOpenEventHandle(CUevent *phEvent, CUipcEventHandle ha
     CUresult status = call_begin(&call, SYMBOL_cuIpcOpenEventHandle,
                                  sim_cuIpcOpenEventHandle != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuIpcOpenEventHandle)(phEvent, handle);
+        status = BEHAVIOUR(call, sim_cuIpcOpenEventHandle, (phEvent, handle));
     return call_end(&call, status);
 }
 EXPORT(cuIpcOpenEventHandle);
@@ -3953,7 +3963,7 @@ static CUresult entry_cuIpcOpenMemHandle(CUdeviceptr *pdptr, CUipcMemHandle hand
     CUresult status = call_begin(&call, SYMBOL_cuIpcOpenMemHandle,
                                  sim_cuIpcOpenMemHandle_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuIpcOpenMemHandle_v2)(pdptr, handle, Flags);
+        status = BEHAVIOUR(call, sim_cuIpcOpenMemHandle_v2, (pdptr, handle, Flags));
     return call_end(&call, status);
 }
 EXPORT(cuIpcOpenMemHandle);
@@ -3965,7 +3975,7 @@ static CUresult entry_cuIpcOpenMemHandle_v2(CUdeviceptr *pdptr, CUipcMemHandle h
     CUresult status = call_begin(&call, SYMBOL_cuIpcOpenMemHandle_v2,
                                  sim_cuIpcOpenMemHandle_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuIpcOpenMemHandle_v2)(pdptr, handle, Flags);
+        status = BEHAVIOUR(call, sim_cuIpcOpenMemHandle_v2, (pdptr, handle, Flags));
     return call_end(&call, status);
 }
 EXPORT(cuIpcOpenMemHandle_v2);
@@ -3977,7 +3987,7 @@ static CUresult entry_cuKernelGetAttribute(int *pi, CUfunction_attribute attrib,
     CUresult status = call_begin(&call, SYMBOL_cuKernelGetAttribute,
                                  sim_cuKernelGetAttribute != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuKernelGetAttribute)(pi, attrib, kernel, dev);
+        status = BEHAVIOUR(call, sim_cuKernelGetAttribute, (pi, attrib, kernel, dev));
     return call_end(&call, status);
 }
 EXPORT(cuKernelGetAttribute);
@@ -3988,7 +3998,7 @@ static CUresult entry_cuKernelGetFunction(CUfunction *pFunc, CUkernel kernel)
     CUresult status = call_begin(&call, SYMBOL_cuKernelGetFunction,
                                  sim_cuKernelGetFunction != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuKernelGetFunction)(pFunc, kernel);
+        status = BEHAVIOUR(call, sim_cuKernelGetFunction, (pFunc, kernel));
     return call_end(&call, status);
 }
 EXPORT(cuKernelGetFunction);
@@ -3998,7 +4008,7 @@ static CUresult entry_cuKernelGetLibrary(CUlibrary *pLib, CUkernel kernel)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuKernelGetLibrary, sim_cuKernelGetLibrary != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuKernelGetLibrary)(pLib, kernel);
+        status = BEHAVIOUR(call, sim_cuKernelGetLibrary, (pLib, kernel));
     return call_end(&call, status);
 }
 EXPORT(cuKernelGetLibrary);
@@ -4008,7 +4018,7 @@ static CUresult entry_cuKernelGetName(const char **name, CUkernel hfunc)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuKernelGetName, sim_cuKernelGetName != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuKernelGetName)(name, hfunc);
+        status = BEHAVIOUR(call, sim_cuKernelGetName, (name, hfunc));
     return call_end(&call, status);
 }
 EXPORT(cuKernelGetName);
@@ -4019,7 +4029,7 @@ static CUresult entry_cuKernelGetParamCount(CUkernel kernel, size_t *paramCount)
     CUresult status = call_begin(&call, SYMBOL_cuKernelGetParamCount,
                                  sim_cuKernelGetParamCount != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuKernelGetParamCount)(kernel, paramCount);
+        status = BEHAVIOUR(call, sim_cuKernelGetParamCount, (kernel, paramCount));
     return call_end(&call, status);
 }
 EXPORT(cuKernelGetParamCount);
@@ -4031,8 +4041,8 @@ static CUresult entry_cuKernelGetParamInfo(CUkernel kernel, size_t paramIndex, s
     CUresult status = call_begin(&call, SYMBOL_cuKernelGetParamInfo,
                                  sim_cuKernelGetParamInfo != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuKernelGetParamInfo)(
-            kernel, paramIndex, paramOffset, paramSize);
+        status = BEHAVIOUR(call, sim_cuKernelGetParamInfo,
+                           (kernel, paramIndex, paramOffset, paramSize));
     return call_end(&call, status);
 }
 EXPORT(cuKernelGetParamInfo);
@@ -4044,7 +4054,7 @@ static CUresult entry_cuKernelSetAttribute(CUfunction_attribute attrib, int val,
     CUresult status = call_begin(&call, SYMBOL_cuKernelSetAttribute,
                                  sim_cuKernelSetAttribute != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuKernelSetAttribute)(attrib, val, kernel, dev);
+        status = BEHAVIOUR(call, sim_cuKernelSetAttribute, (attrib, val, kernel, dev));
     return call_end(&call, status);
 }
 EXPORT(cuKernelSetAttribute);
@@ -4055,7 +4065,7 @@ static CUresult entry_cuKernelSetCacheConfig(CUkernel kernel, CUfunc_cache confi
     CUresult status = call_begin(&call, SYMBOL_cuKernelSetCacheConfig,
                                  sim_cuKernelSetCacheConfig != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuKernelSetCacheConfig)(kernel, config, dev);
+        status = BEHAVIOUR(call, sim_cuKernelSetCacheConfig, (kernel, config, dev));
     return call_end(&call, status);
 }
 EXPORT(cuKernelSetCacheConfig);
@@ -4065,7 +4075,7 @@ static CUresult entry_cuLaunch(CUfunction f)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLaunch, sim_cuLaunch != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLaunch)(f);
+        status = BEHAVIOUR(call, sim_cuLaunch, (f));
     return call_end(&call, status);
 }
 EXPORT(cuLaunch);
@@ -4080,9 +4090,9 @@ static CUresult entry_cuLaunchCooperativeKernel(CUfunction f, unsigned int gridD
     CUresult status = call_begin(&call, SYMBOL_cuLaunchCooperativeKernel,
                                  sim_cuLaunchCooperativeKernel != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLaunchCooperativeKernel)(
-            f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes,
-            hStream, kernelParams);
+        status = BEHAVIOUR(call, sim_cuLaunchCooperativeKernel,
+                           (f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ,
+                            sharedMemBytes, hStream, kernelParams));
     return call_end(&call, status);
 }
 EXPORT(cuLaunchCooperativeKernel);
@@ -4098,9 +4108,9 @@ static CUresult entry_cuLaunchCooperativeKernel_ptsz(CUfunction f, unsigned int 
     CUresult status = call_begin(&call, SYMBOL_cuLaunchCooperativeKernel_ptsz,
                                  sim_cuLaunchCooperativeKernel != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLaunchCooperativeKernel)(
-            f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes,
-            hStream, kernelParams);
+        status = BEHAVIOUR(call, sim_cuLaunchCooperativeKernel,
+                           (f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ,
+                            sharedMemBytes, hStream, kernelParams));
     return call_end(&call, status);
 }
 EXPORT(cuLaunchCooperativeKernel_ptsz);
@@ -4112,8 +4122,8 @@ static CUresult entry_cuLaunchCooperativeKernelMultiDevice(
     CUresult status = call_begin(&call, SYMBOL_cuLaunchCooperativeKernelMultiDevice,
                                  sim_cuLaunchCooperativeKernelMultiDevice != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLaunchCooperativeKernelMultiDevice)(
-            launchParamsList, numDevices, flags);
+        status = BEHAVIOUR(call, sim_cuLaunchCooperativeKernelMultiDevice,
+                           (launchParamsList, numDevices, flags));
     return call_end(&call, status);
 }
 EXPORT(cuLaunchCooperativeKernelMultiDevice);
@@ -4123,7 +4133,7 @@ static CUresult entry_cuLaunchGrid(CUfunction f, int grid_width, int grid_height
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLaunchGrid, sim_cuLaunchGrid != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLaunchGrid)(f, grid_width, grid_height);
+        status = BEHAVIOUR(call, sim_cuLaunchGrid, (f, grid_width, grid_height));
     return call_end(&call, status);
 }
 EXPORT(cuLaunchGrid);
@@ -4134,7 +4144,7 @@ static CUresult entry_cuLaunchGridAsync(CUfunction f, int grid_width, int grid_h
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLaunchGridAsync, sim_cuLaunchGridAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLaunchGridAsync)(f, grid_width, grid_height, hStream);
+        status = BEHAVIOUR(call, sim_cuLaunchGridAsync, (f, grid_width, grid_height, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuLaunchGridAsync);
@@ -4144,7 +4154,7 @@ static CUresult entry_cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *user
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLaunchHostFunc, sim_cuLaunchHostFunc != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLaunchHostFunc)(hStream, fn, userData);
+        status = BEHAVIOUR(call, sim_cuLaunchHostFunc, (hStream, fn, userData));
     return call_end(&call, status);
 }
 EXPORT(cuLaunchHostFunc);
@@ -4154,7 +4164,7 @@ static CUresult entry_cuLaunchHostFunc_ptsz(CUstream hStream, CUhostFn fn, void 
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLaunchHostFunc_ptsz, sim_cuLaunchHostFunc != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLaunchHostFunc)(hStream, fn, userData);
+        status = BEHAVIOUR(call, sim_cuLaunchHostFunc, (hStream, fn, userData));
     return call_end(&call, status);
 }
 EXPORT(cuLaunchHostFunc_ptsz);
@@ -4166,7 +4176,7 @@ static CUresult entry_cuLaunchHostFunc_v2(CUstream hStream, CUhostFn fn, void *u
     CUresult status = call_begin(&call, SYMBOL_cuLaunchHostFunc_v2,
                                  sim_cuLaunchHostFunc_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLaunchHostFunc_v2)(hStream, fn, userData, syncMode);
+        status = BEHAVIOUR(call, sim_cuLaunchHostFunc_v2, (hStream, fn, userData, syncMode));
     return call_end(&call, status);
 }
 EXPORT(cuLaunchHostFunc_v2);
@@ -4178,7 +4188,7 @@ static CUresult entry_cuLaunchHostFunc_v2_ptsz(CUstream hStream, CUhostFn fn, vo
     CUresult status = call_begin(&call, SYMBOL_cuLaunchHostFunc_v2_ptsz,
                                  sim_cuLaunchHostFunc_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLaunchHostFunc_v2)(hStream, fn, userData, syncMode);
+        status = BEHAVIOUR(call, sim_cuLaunchHostFunc_v2, (hStream, fn, userData, syncMode));
     return call_end(&call, status);
 }
 EXPORT(cuLaunchHostFunc_v2_ptsz);
@@ -4192,9 +4202,9 @@ static CUresult entry_cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsign
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLaunchKernel, sim_cuLaunchKernel != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLaunchKernel)(f, gridDimX, gridDimY, gridDimZ, blockDimX,
-                                                     blockDimY, blockDimZ, sharedMemBytes, hStream,
-                                                     kernelParams, extra);
+        status = BEHAVIOUR(call, sim_cuLaunchKernel,
+                           (f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ,
+                            sharedMemBytes, hStream, kernelParams, extra));
     return call_end(&call, status);
 }
 EXPORT(cuLaunchKernel);
@@ -4208,9 +4218,9 @@ static CUresult entry_cuLaunchKernel_ptsz(CUfunction f, unsigned int gridDimX,
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLaunchKernel_ptsz, sim_cuLaunchKernel != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLaunchKernel)(f, gridDimX, gridDimY, gridDimZ, blockDimX,
-                                                     blockDimY, blockDimZ, sharedMemBytes, hStream,
-                                                     kernelParams, extra);
+        status = BEHAVIOUR(call, sim_cuLaunchKernel,
+                           (f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ,
+                            sharedMemBytes, hStream, kernelParams, extra));
     return call_end(&call, status);
 }
 EXPORT(cuLaunchKernel_ptsz);
@@ -4221,7 +4231,7 @@ static CUresult entry_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction 
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLaunchKernelEx, sim_cuLaunchKernelEx != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLaunchKernelEx)(config, f, kernelParams, extra);
+        status = BEHAVIOUR(call, sim_cuLaunchKernelEx, (config, f, kernelParams, extra));
     return call_end(&call, status);
 }
 EXPORT(cuLaunchKernelEx);
@@ -4232,7 +4242,7 @@ static CUresult entry_cuLaunchKernelEx_ptsz(const CUlaunchConfig *config, CUfunc
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLaunchKernelEx_ptsz, sim_cuLaunchKernelEx != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLaunchKernelEx)(config, f, kernelParams, extra);
+        status = BEHAVIOUR(call, sim_cuLaunchKernelEx, (config, f, kernelParams, extra));
     return call_end(&call, status);
 }
 EXPORT(cuLaunchKernelEx_ptsz);
@@ -4244,7 +4254,7 @@ static CUresult entry_cuLibraryEnumerateKernels(CUkernel *kernels, unsigned int 
     CUresult status = call_begin(&call, SYMBOL_cuLibraryEnumerateKernels,
                                  sim_cuLibraryEnumerateKernels != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLibraryEnumerateKernels)(kernels, numKernels, lib);
+        status = BEHAVIOUR(call, sim_cuLibraryEnumerateKernels, (kernels, numKernels, lib));
     return call_end(&call, status);
 }
 EXPORT(cuLibraryEnumerateKernels);
@@ -4255,7 +4265,7 @@ static CUresult entry_cuLibraryGetGlobal(CUdeviceptr *dptr, size_t *bytes, CUlib
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLibraryGetGlobal, sim_cuLibraryGetGlobal != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLibraryGetGlobal)(dptr, bytes, library, name);
+        status = BEHAVIOUR(call, sim_cuLibraryGetGlobal, (dptr, bytes, library, name));
     return call_end(&call, status);
 }
 EXPORT(cuLibraryGetGlobal);
@@ -4265,7 +4275,7 @@ static CUresult entry_cuLibraryGetKernel(CUkernel *pKernel, CUlibrary library, c
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLibraryGetKernel, sim_cuLibraryGetKernel != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLibraryGetKernel)(pKernel, library, name);
+        status = BEHAVIOUR(call, sim_cuLibraryGetKernel, (pKernel, library, name));
     return call_end(&call, status);
 }
 EXPORT(cuLibraryGetKernel);
@@ -4276,7 +4286,7 @@ static CUresult entry_cuLibraryGetKernelCount(unsigned int *count, CUlibrary lib
     CUresult status = call_begin(&call, SYMBOL_cuLibraryGetKernelCount,
                                  sim_cuLibraryGetKernelCount != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLibraryGetKernelCount)(count, lib);
+        status = BEHAVIOUR(call, sim_cuLibraryGetKernelCount, (count, lib));
     return call_end(&call, status);
 }
 EXPORT(cuLibraryGetKernelCount);
@@ -4288,7 +4298,7 @@ static CUresult entry_cuLibraryGetManaged(CUdeviceptr *dptr, size_t *bytes, CUli
     CUresult status = call_begin(&call, SYMBOL_cuLibraryGetManaged,
                                  sim_cuLibraryGetManaged != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLibraryGetManaged)(dptr, bytes, library, name);
+        status = BEHAVIOUR(call, sim_cuLibraryGetManaged, (dptr, bytes, library, name));
     return call_end(&call, status);
 }
 EXPORT(cuLibraryGetManaged);
@@ -4298,7 +4308,7 @@ static CUresult entry_cuLibraryGetModule(CUmodule *pMod, CUlibrary library)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLibraryGetModule, sim_cuLibraryGetModule != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLibraryGetModule)(pMod, library);
+        status = BEHAVIOUR(call, sim_cuLibraryGetModule, (pMod, library));
     return call_end(&call, status);
 }
 EXPORT(cuLibraryGetModule);
@@ -4310,7 +4320,7 @@ static CUresult entry_cuLibraryGetUnifiedFunction(void **fptr, CUlibrary library
     CUresult status = call_begin(&call, SYMBOL_cuLibraryGetUnifiedFunction,
                                  sim_cuLibraryGetUnifiedFunction != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLibraryGetUnifiedFunction)(fptr, library, symbol);
+        status = BEHAVIOUR(call, sim_cuLibraryGetUnifiedFunction, (fptr, library, symbol));
     return call_end(&call, status);
 }
 EXPORT(cuLibraryGetUnifiedFunction);
@@ -4323,9 +4333,9 @@ static CUresult entry_cuLibraryLoadData(CUlibrary *library, const void *code,
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLibraryLoadData, sim_cuLibraryLoadData != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLibraryLoadData)(library, code, jitOptions, jitOptionsValues,
-                                                        numJitOptions, libraryOptions,
-                                                        libraryOptionValues, numLibraryOptions);
+        status = BEHAVIOUR(call, sim_cuLibraryLoadData,
+                           (library, code, jitOptions, jitOptionsValues, numJitOptions,
+                            libraryOptions, libraryOptionValues, numLibraryOptions));
     return call_end(&call, status);
 }
 EXPORT(cuLibraryLoadData);
@@ -4341,9 +4351,9 @@ static CUresult entry_cuLibraryLoadFromFile(CUlibrary *library, const char *file
     CUresult status = call_begin(&call, SYMBOL_cuLibraryLoadFromFile,
                                  sim_cuLibraryLoadFromFile != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLibraryLoadFromFile)(
-            library, fileName, jitOptions, jitOptionsValues, numJitOptions, libraryOptions,
-            libraryOptionValues, numLibraryOptions);
+        status = BEHAVIOUR(call, sim_cuLibraryLoadFromFile,
+                           (library, fileName, jitOptions, jitOptionsValues, numJitOptions,
+                            libraryOptions, libraryOptionValues, numLibraryOptions));
     return call_end(&call, status);
 }
 EXPORT(cuLibraryLoadFromFile);
@@ -4353,7 +4363,7 @@ static CUresult entry_cuLibraryUnload(CUlibrary library)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLibraryUnload, sim_cuLibraryUnload != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLibraryUnload)(library);
+        status = BEHAVIOUR(call, sim_cuLibraryUnload, (library));
     return call_end(&call, status);
 }
 EXPORT(cuLibraryUnload);
@@ -4365,8 +4375,8 @@ static CUresult entry_cuLinkAddData(CUlinkState state, CUjitInputType type, void
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLinkAddData, sim_cuLinkAddData_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLinkAddData_v2)(state, type, data, size, name, numOptions,
-                                                       options, optionValues);
+        status = BEHAVIOUR(call, sim_cuLinkAddData_v2,
+                           (state, type, data, size, name, numOptions, options, optionValues));
     return call_end(&call, status);
 }
 EXPORT(cuLinkAddData);
@@ -4378,8 +4388,8 @@ static CUresult entry_cuLinkAddData_v2(CUlinkState state, CUjitInputType type, v
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLinkAddData_v2, sim_cuLinkAddData_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLinkAddData_v2)(state, type, data, size, name, numOptions,
-                                                       options, optionValues);
+        status = BEHAVIOUR(call, sim_cuLinkAddData_v2,
+                           (state, type, data, size, name, numOptions, options, optionValues));
     return call_end(&call, status);
 }
 EXPORT(cuLinkAddData_v2);
@@ -4391,8 +4401,8 @@ static CUresult entry_cuLinkAddFile(CUlinkState state, CUjitInputType type, cons
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLinkAddFile, sim_cuLinkAddFile_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLinkAddFile_v2)(state, type, path, numOptions, options,
-                                                       optionValues);
+        status = BEHAVIOUR(call, sim_cuLinkAddFile_v2,
+                           (state, type, path, numOptions, options, optionValues));
     return call_end(&call, status);
 }
 EXPORT(cuLinkAddFile);
@@ -4404,8 +4414,8 @@ static CUresult entry_cuLinkAddFile_v2(CUlinkState state, CUjitInputType type, c
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLinkAddFile_v2, sim_cuLinkAddFile_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLinkAddFile_v2)(state, type, path, numOptions, options,
-                                                       optionValues);
+        status = BEHAVIOUR(call, sim_cuLinkAddFile_v2,
+                           (state, type, path, numOptions, options, optionValues));
     return call_end(&call, status);
 }
 EXPORT(cuLinkAddFile_v2);
@@ -4415,7 +4425,7 @@ static CUresult entry_cuLinkComplete(CUlinkState state, void **cubinOut, size_t 
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLinkComplete, sim_cuLinkComplete != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLinkComplete)(state, cubinOut, sizeOut);
+        status = BEHAVIOUR(call, sim_cuLinkComplete, (state, cubinOut, sizeOut));
     return call_end(&call, status);
 }
 EXPORT(cuLinkComplete);
@@ -4426,7 +4436,8 @@ static CUresult entry_cuLinkCreate(unsigned int numOptions, CUjit_option *option
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLinkCreate, sim_cuLinkCreate_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLinkCreate_v2)(numOptions, options, optionValues, stateOut);
+        status = BEHAVIOUR(call, sim_cuLinkCreate_v2,
+                           (numOptions, options, optionValues, stateOut));
     return call_end(&call, status);
 }
 EXPORT(cuLinkCreate);
@@ -4437,7 +4448,8 @@ static CUresult entry_cuLinkCreate_v2(unsigned int numOptions, CUjit_option *opt
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLinkCreate_v2, sim_cuLinkCreate_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLinkCreate_v2)(numOptions, options, optionValues, stateOut);
+        status = BEHAVIOUR(call, sim_cuLinkCreate_v2,
+                           (numOptions, options, optionValues, stateOut));
     return call_end(&call, status);
 }
 EXPORT(cuLinkCreate_v2);
@@ -4447,7 +4459,7 @@ static CUresult entry_cuLinkDestroy(CUlinkState state)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLinkDestroy, sim_cuLinkDestroy != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLinkDestroy)(state);
+        status = BEHAVIOUR(call, sim_cuLinkDestroy, (state));
     return call_end(&call, status);
 }
 EXPORT(cuLinkDestroy);
@@ -4458,7 +4470,7 @@ static CUresult entry_cuLogicalEndpointAddDevice(CUlogicalEndpointId leId, CUdev
     CUresult status = call_begin(&call, SYMBOL_cuLogicalEndpointAddDevice,
                                  sim_cuLogicalEndpointAddDevice != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLogicalEndpointAddDevice)(leId, dev);
+        status = BEHAVIOUR(call, sim_cuLogicalEndpointAddDevice, (leId, dev));
     return call_end(&call, status);
 }
 EXPORT(cuLogicalEndpointAddDevice);
@@ -4471,8 +4483,8 @@ static CUresult entry_cuLogicalEndpointBindAddr(CUlogicalEndpointId leId, CUdevi
     CUresult status = call_begin(&call, SYMBOL_cuLogicalEndpointBindAddr,
                                  sim_cuLogicalEndpointBindAddr != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLogicalEndpointBindAddr)(
-            leId, dev, offset, ptr, size, flags);
+        status = BEHAVIOUR(call, sim_cuLogicalEndpointBindAddr,
+                           (leId, dev, offset, ptr, size, flags));
     return call_end(&call, status);
 }
 EXPORT(cuLogicalEndpointBindAddr);
@@ -4487,8 +4499,8 @@ static CUresult entry_cuLogicalEndpointBindMem(CUlogicalEndpointId leId, CUdevic
     CUresult status = call_begin(&call, SYMBOL_cuLogicalEndpointBindMem,
                                  sim_cuLogicalEndpointBindMem != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLogicalEndpointBindMem)(
-            leId, dev, offset, memHandle, memOffset, size, flags);
+        status = BEHAVIOUR(call, sim_cuLogicalEndpointBindMem,
+                           (leId, dev, offset, memHandle, memOffset, size, flags));
     return call_end(&call, status);
 }
 EXPORT(cuLogicalEndpointBindMem);
@@ -4500,7 +4512,7 @@ static CUresult entry_cuLogicalEndpointCreate(CUlogicalEndpointId leId,
     CUresult status = call_begin(&call, SYMBOL_cuLogicalEndpointCreate,
                                  sim_cuLogicalEndpointCreate != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLogicalEndpointCreate)(leId, prop);
+        status = BEHAVIOUR(call, sim_cuLogicalEndpointCreate, (leId, prop));
     return call_end(&call, status);
 }
 EXPORT(cuLogicalEndpointCreate);
@@ -4511,7 +4523,7 @@ static CUresult entry_cuLogicalEndpointDestroy(CUlogicalEndpointId leId)
     CUresult status = call_begin(&call, SYMBOL_cuLogicalEndpointDestroy,
                                  sim_cuLogicalEndpointDestroy != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLogicalEndpointDestroy)(leId);
+        status = BEHAVIOUR(call, sim_cuLogicalEndpointDestroy, (leId));
     return call_end(&call, status);
 }
 EXPORT(cuLogicalEndpointDestroy);
@@ -4523,7 +4535,7 @@ static CUresult entry_cuLogicalEndpointExport(void *handle, CUlogicalEndpointId 
     CUresult status = call_begin(&call, SYMBOL_cuLogicalEndpointExport,
                                  sim_cuLogicalEndpointExport != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLogicalEndpointExport)(handle, leId, handleType);
+        status = BEHAVIOUR(call, sim_cuLogicalEndpointExport, (handle, leId, handleType));
     return call_end(&call, status);
 }
 EXPORT(cuLogicalEndpointExport);
@@ -4535,7 +4547,7 @@ static CUresult entry_cuLogicalEndpointGetLimits(cuuint64_t *bindAlignment, cuui
     CUresult status = call_begin(&call, SYMBOL_cuLogicalEndpointGetLimits,
                                  sim_cuLogicalEndpointGetLimits != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLogicalEndpointGetLimits)(bindAlignment, maxSize, prop);
+        status = BEHAVIOUR(call, sim_cuLogicalEndpointGetLimits, (bindAlignment, maxSize, prop));
     return call_end(&call, status);
 }
 EXPORT(cuLogicalEndpointGetLimits);
@@ -4546,7 +4558,7 @@ static CUresult entry_cuLogicalEndpointIdRelease(CUlogicalEndpointId baseLeId, c
     CUresult status = call_begin(&call, SYMBOL_cuLogicalEndpointIdRelease,
                                  sim_cuLogicalEndpointIdRelease != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLogicalEndpointIdRelease)(baseLeId, count);
+        status = BEHAVIOUR(call, sim_cuLogicalEndpointIdRelease, (baseLeId, count));
     return call_end(&call, status);
 }
 EXPORT(cuLogicalEndpointIdRelease);
@@ -4557,7 +4569,7 @@ static CUresult entry_cuLogicalEndpointIdReserve(CUlogicalEndpointId *baseLeId, 
     CUresult status = call_begin(&call, SYMBOL_cuLogicalEndpointIdReserve,
                                  sim_cuLogicalEndpointIdReserve != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLogicalEndpointIdReserve)(baseLeId, count);
+        status = BEHAVIOUR(call, sim_cuLogicalEndpointIdReserve, (baseLeId, count));
     return call_end(&call, status);
 }
 EXPORT(cuLogicalEndpointIdReserve);
@@ -4569,7 +4581,7 @@ static CUresult entry_cuLogicalEndpointImport(CUlogicalEndpointId leId, const vo
     CUresult status = call_begin(&call, SYMBOL_cuLogicalEndpointImport,
                                  sim_cuLogicalEndpointImport != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLogicalEndpointImport)(leId, handle, handleType);
+        status = BEHAVIOUR(call, sim_cuLogicalEndpointImport, (leId, handle, handleType));
     return call_end(&call, status);
 }
 EXPORT(cuLogicalEndpointImport);
@@ -4581,7 +4593,7 @@ static CUresult entry_cuLogicalEndpointQuery(CUlogicalEndpointId leId, cuuint32_
     CUresult status = call_begin(&call, SYMBOL_cuLogicalEndpointQuery,
                                  sim_cuLogicalEndpointQuery != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLogicalEndpointQuery)(leId, count, queryStatus);
+        status = BEHAVIOUR(call, sim_cuLogicalEndpointQuery, (leId, count, queryStatus));
     return call_end(&call, status);
 }
 EXPORT(cuLogicalEndpointQuery);
@@ -4593,7 +4605,7 @@ static CUresult entry_cuLogicalEndpointUnbind(CUlogicalEndpointId leId, CUdevice
     CUresult status = call_begin(&call, SYMBOL_cuLogicalEndpointUnbind,
                                  sim_cuLogicalEndpointUnbind != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLogicalEndpointUnbind)(leId, dev, offset, size);
+        status = BEHAVIOUR(call, sim_cuLogicalEndpointUnbind, (leId, dev, offset, size));
     return call_end(&call, status);
 }
 EXPORT(cuLogicalEndpointUnbind);
@@ -4603,7 +4615,7 @@ static CUresult entry_cuLogsCurrent(CUlogIterator *iterator_out, unsigned int fl
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLogsCurrent, sim_cuLogsCurrent != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLogsCurrent)(iterator_out, flags);
+        status = BEHAVIOUR(call, sim_cuLogsCurrent, (iterator_out, flags));
     return call_end(&call, status);
 }
 EXPORT(cuLogsCurrent);
@@ -4614,7 +4626,7 @@ static CUresult entry_cuLogsDumpToFile(CUlogIterator *iterator, const char *path
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLogsDumpToFile, sim_cuLogsDumpToFile != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLogsDumpToFile)(iterator, pathToFile, flags);
+        status = BEHAVIOUR(call, sim_cuLogsDumpToFile, (iterator, pathToFile, flags));
     return call_end(&call, status);
 }
 EXPORT(cuLogsDumpToFile);
@@ -4625,7 +4637,7 @@ static CUresult entry_cuLogsDumpToMemory(CUlogIterator *iterator, char *buffer, 
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuLogsDumpToMemory, sim_cuLogsDumpToMemory != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLogsDumpToMemory)(iterator, buffer, size, flags);
+        status = BEHAVIOUR(call, sim_cuLogsDumpToMemory, (iterator, buffer, size, flags));
     return call_end(&call, status);
 }
 EXPORT(cuLogsDumpToMemory);
@@ -4637,7 +4649,8 @@ static CUresult entry_cuLogsRegisterCallback(CUlogsCallback callbackFunc, void *
     CUresult status = call_begin(&call, SYMBOL_cuLogsRegisterCallback,
                                  sim_cuLogsRegisterCallback != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLogsRegisterCallback)(callbackFunc, userData, callback_out);
+        status = BEHAVIOUR(call, sim_cuLogsRegisterCallback,
+                           (callbackFunc, userData, callback_out));
     return call_end(&call, status);
 }
 EXPORT(cuLogsRegisterCallback);
@@ -4648,7 +4661,7 @@ static CUresult entry_cuLogsUnregisterCallback(CUlogsCallbackHandle callback)
     CUresult status = call_begin(&call, SYMBOL_cuLogsUnregisterCallback,
                                  sim_cuLogsUnregisterCallback != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuLogsUnregisterCallback)(callback);
+        status = BEHAVIOUR(call, sim_cuLogsUnregisterCallback, (callback));
     return call_end(&call, status);
 }
 EXPORT(cuLogsUnregisterCallback);
@@ -4658,7 +4671,7 @@ static CUresult entry_cuMemAddressFree(CUdeviceptr ptr, size_t size)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemAddressFree, sim_cuMemAddressFree != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemAddressFree)(ptr, size);
+        status = BEHAVIOUR(call, sim_cuMemAddressFree, (ptr, size));
     return call_end(&call, status);
 }
 EXPORT(cuMemAddressFree);
@@ -4670,7 +4683,7 @@ static CUresult entry_cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t 
     CUresult status = call_begin(&call, SYMBOL_cuMemAddressReserve,
                                  sim_cuMemAddressReserve != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemAddressReserve)(ptr, size, alignment, addr, flags);
+        status = BEHAVIOUR(call, sim_cuMemAddressReserve, (ptr, size, alignment, addr, flags));
     return call_end(&call, status);
 }
 EXPORT(cuMemAddressReserve);
@@ -4681,7 +4694,7 @@ static CUresult entry_cuMemAdvise(CUdeviceptr devPtr, size_t count, CUmem_advise
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemAdvise, sim_cuMemAdvise != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemAdvise)(devPtr, count, advice, device);
+        status = BEHAVIOUR(call, sim_cuMemAdvise, (devPtr, count, advice, device));
     return call_end(&call, status);
 }
 EXPORT(cuMemAdvise);
@@ -4692,7 +4705,7 @@ static CUresult entry_cuMemAdvise_v2(CUdeviceptr devPtr, size_t count, CUmem_adv
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemAdvise_v2, sim_cuMemAdvise_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemAdvise_v2)(devPtr, count, advice, location);
+        status = BEHAVIOUR(call, sim_cuMemAdvise_v2, (devPtr, count, advice, location));
     return call_end(&call, status);
 }
 EXPORT(cuMemAdvise_v2);
@@ -4709,7 +4722,7 @@ static CUresult entry_cuMemAlloc_v2(CUdeviceptr *dptr, size_t bytesize)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemAlloc_v2, sim_cuMemAlloc_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemAlloc_v2)(dptr, bytesize);
+        status = BEHAVIOUR(call, sim_cuMemAlloc_v2, (dptr, bytesize));
     return call_end(&call, status);
 }
 EXPORT(cuMemAlloc_v2);
@@ -4719,7 +4732,7 @@ static CUresult entry_cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstre
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemAllocAsync, sim_cuMemAllocAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemAllocAsync)(dptr, bytesize, hStream);
+        status = BEHAVIOUR(call, sim_cuMemAllocAsync, (dptr, bytesize, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemAllocAsync);
@@ -4729,7 +4742,7 @@ static CUresult entry_cuMemAllocAsync_ptsz(CUdeviceptr *dptr, size_t bytesize, C
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemAllocAsync_ptsz, sim_cuMemAllocAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemAllocAsync)(dptr, bytesize, hStream);
+        status = BEHAVIOUR(call, sim_cuMemAllocAsync, (dptr, bytesize, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemAllocAsync_ptsz);
@@ -4741,7 +4754,7 @@ static CUresult entry_cuMemAllocFromPoolAsync(CUdeviceptr *dptr, size_t bytesize
     CUresult status = call_begin(&call, SYMBOL_cuMemAllocFromPoolAsync,
                                  sim_cuMemAllocFromPoolAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemAllocFromPoolAsync)(dptr, bytesize, pool, hStream);
+        status = BEHAVIOUR(call, sim_cuMemAllocFromPoolAsync, (dptr, bytesize, pool, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemAllocFromPoolAsync);
@@ -4753,7 +4766,7 @@ static CUresult entry_cuMemAllocFromPoolAsync_ptsz(CUdeviceptr *dptr, size_t byt
     CUresult status = call_begin(&call, SYMBOL_cuMemAllocFromPoolAsync_ptsz,
                                  sim_cuMemAllocFromPoolAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemAllocFromPoolAsync)(dptr, bytesize, pool, hStream);
+        status = BEHAVIOUR(call, sim_cuMemAllocFromPoolAsync, (dptr, bytesize, pool, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemAllocFromPoolAsync_ptsz);
@@ -4770,7 +4783,7 @@ static CUresult entry_cuMemAllocHost_v2(void **pp, size_t bytesize)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemAllocHost_v2, sim_cuMemAllocHost_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemAllocHost_v2)(pp, bytesize);
+        status = BEHAVIOUR(call, sim_cuMemAllocHost_v2, (pp, bytesize));
     return call_end(&call, status);
 }
 EXPORT(cuMemAllocHost_v2);
@@ -4780,7 +4793,7 @@ static CUresult entry_cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize, unsi
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemAllocManaged, sim_cuMemAllocManaged != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemAllocManaged)(dptr, bytesize, flags);
+        status = BEHAVIOUR(call, sim_cuMemAllocManaged, (dptr, bytesize, flags));
     return call_end(&call, status);
 }
 EXPORT(cuMemAllocManaged);
@@ -4798,8 +4811,8 @@ static CUresult entry_cuMemAllocPitch_v2(CUdeviceptr *dptr, size_t *pPitch, size
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemAllocPitch_v2, sim_cuMemAllocPitch_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemAllocPitch_v2)(
-            dptr, pPitch, WidthInBytes, Height, ElementSizeBytes);
+        status = BEHAVIOUR(call, sim_cuMemAllocPitch_v2,
+                           (dptr, pPitch, WidthInBytes, Height, ElementSizeBytes));
     return call_end(&call, status);
 }
 EXPORT(cuMemAllocPitch_v2);
@@ -4812,8 +4825,8 @@ static CUresult entry_cuMemBatchDecompressAsync(CUmemDecompressParams *paramsArr
     CUresult status = call_begin(&call, SYMBOL_cuMemBatchDecompressAsync,
                                  sim_cuMemBatchDecompressAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemBatchDecompressAsync)(
-            paramsArray, count, flags, errorIndex, stream);
+        status = BEHAVIOUR(call, sim_cuMemBatchDecompressAsync,
+                           (paramsArray, count, flags, errorIndex, stream));
     return call_end(&call, status);
 }
 EXPORT(cuMemBatchDecompressAsync);
@@ -4826,8 +4839,8 @@ static CUresult entry_cuMemBatchDecompressAsync_ptsz(CUmemDecompressParams *para
     CUresult status = call_begin(&call, SYMBOL_cuMemBatchDecompressAsync_ptsz,
                                  sim_cuMemBatchDecompressAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemBatchDecompressAsync)(
-            paramsArray, count, flags, errorIndex, stream);
+        status = BEHAVIOUR(call, sim_cuMemBatchDecompressAsync,
+                           (paramsArray, count, flags, errorIndex, stream));
     return call_end(&call, status);
 }
 EXPORT(cuMemBatchDecompressAsync_ptsz);
@@ -4838,7 +4851,7 @@ static CUresult entry_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t s
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemCreate, sim_cuMemCreate != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemCreate)(handle, size, prop, flags);
+        status = BEHAVIOUR(call, sim_cuMemCreate, (handle, size, prop, flags));
     return call_end(&call, status);
 }
 EXPORT(cuMemCreate);
@@ -4853,8 +4866,9 @@ static CUresult entry_cuMemDiscardAndPrefetchBatchAsync(CUdeviceptr *dptrs, size
     CUresult status = call_begin(&call, SYMBOL_cuMemDiscardAndPrefetchBatchAsync,
                                  sim_cuMemDiscardAndPrefetchBatchAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemDiscardAndPrefetchBatchAsync)(
-            dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream);
+        status = BEHAVIOUR(call, sim_cuMemDiscardAndPrefetchBatchAsync,
+                           (dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs,
+                            flags, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemDiscardAndPrefetchBatchAsync);
@@ -4867,8 +4881,9 @@ static CUresult entry_cuMemDiscardAndPrefetchBatchAsync_ptsz(
     CUresult status = call_begin(&call, SYMBOL_cuMemDiscardAndPrefetchBatchAsync_ptsz,
                                  sim_cuMemDiscardAndPrefetchBatchAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemDiscardAndPrefetchBatchAsync)(
-            dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream);
+        status = BEHAVIOUR(call, sim_cuMemDiscardAndPrefetchBatchAsync,
+                           (dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs,
+                            flags, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemDiscardAndPrefetchBatchAsync_ptsz);
@@ -4880,7 +4895,7 @@ static CUresult entry_cuMemDiscardBatchAsync(CUdeviceptr *dptrs, size_t *sizes, 
     CUresult status = call_begin(&call, SYMBOL_cuMemDiscardBatchAsync,
                                  sim_cuMemDiscardBatchAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemDiscardBatchAsync)(dptrs, sizes, count, flags, hStream);
+        status = BEHAVIOUR(call, sim_cuMemDiscardBatchAsync, (dptrs, sizes, count, flags, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemDiscardBatchAsync);
@@ -4892,7 +4907,7 @@ static CUresult entry_cuMemDiscardBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *si
     CUresult status = call_begin(&call, SYMBOL_cuMemDiscardBatchAsync_ptsz,
                                  sim_cuMemDiscardBatchAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemDiscardBatchAsync)(dptrs, sizes, count, flags, hStream);
+        status = BEHAVIOUR(call, sim_cuMemDiscardBatchAsync, (dptrs, sizes, count, flags, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemDiscardBatchAsync_ptsz);
@@ -4906,8 +4921,8 @@ static CUresult entry_cuMemExportToShareableHandle(void *shareableHandle,
     CUresult status = call_begin(&call, SYMBOL_cuMemExportToShareableHandle,
                                  sim_cuMemExportToShareableHandle != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemExportToShareableHandle)(
-            shareableHandle, handle, handleType, flags);
+        status = BEHAVIOUR(call, sim_cuMemExportToShareableHandle,
+                           (shareableHandle, handle, handleType, flags));
     return call_end(&call, status);
 }
 EXPORT(cuMemExportToShareableHandle);
@@ -4924,7 +4939,7 @@ static CUresult entry_cuMemFree_v2(CUdeviceptr dptr)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemFree_v2, sim_cuMemFree_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemFree_v2)(dptr);
+        status = BEHAVIOUR(call, sim_cuMemFree_v2, (dptr));
     return call_end(&call, status);
 }
 EXPORT(cuMemFree_v2);
@@ -4934,7 +4949,7 @@ static CUresult entry_cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemFreeAsync, sim_cuMemFreeAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemFreeAsync)(dptr, hStream);
+        status = BEHAVIOUR(call, sim_cuMemFreeAsync, (dptr, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemFreeAsync);
@@ -4944,7 +4959,7 @@ static CUresult entry_cuMemFreeAsync_ptsz(CUdeviceptr dptr, CUstream hStream)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemFreeAsync_ptsz, sim_cuMemFreeAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemFreeAsync)(dptr, hStream);
+        status = BEHAVIOUR(call, sim_cuMemFreeAsync, (dptr, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemFreeAsync_ptsz);
@@ -4954,7 +4969,7 @@ static CUresult entry_cuMemFreeHost(void *p)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemFreeHost, sim_cuMemFreeHost != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemFreeHost)(p);
+        status = BEHAVIOUR(call, sim_cuMemFreeHost, (p));
     return call_end(&call, status);
 }
 EXPORT(cuMemFreeHost);
@@ -4965,7 +4980,7 @@ static CUresult entry_cuMemGetAccess(unsigned long long *flags, const CUmemLocat
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemGetAccess, sim_cuMemGetAccess != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemGetAccess)(flags, location, ptr);
+        status = BEHAVIOUR(call, sim_cuMemGetAccess, (flags, location, ptr));
     return call_end(&call, status);
 }
 EXPORT(cuMemGetAccess);
@@ -4983,7 +4998,7 @@ static CUresult entry_cuMemGetAddressRange_v2(CUdeviceptr *pbase, size_t *psize,
     CUresult status = call_begin(&call, SYMBOL_cuMemGetAddressRange_v2,
                                  sim_cuMemGetAddressRange_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemGetAddressRange_v2)(pbase, psize, dptr);
+        status = BEHAVIOUR(call, sim_cuMemGetAddressRange_v2, (pbase, psize, dptr));
     return call_end(&call, status);
 }
 EXPORT(cuMemGetAddressRange_v2);
@@ -4996,7 +5011,7 @@ static CUresult entry_cuMemGetAllocationGranularity(size_t *granularity,
     CUresult status = call_begin(&call, SYMBOL_cuMemGetAllocationGranularity,
                                  sim_cuMemGetAllocationGranularity != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemGetAllocationGranularity)(granularity, prop, option);
+        status = BEHAVIOUR(call, sim_cuMemGetAllocationGranularity, (granularity, prop, option));
     return call_end(&call, status);
 }
 EXPORT(cuMemGetAllocationGranularity);
@@ -5008,7 +5023,7 @@ static CUresult entry_cuMemGetAllocationPropertiesFromHandle(
     CUresult status = call_begin(&call, SYMBOL_cuMemGetAllocationPropertiesFromHandle,
                                  sim_cuMemGetAllocationPropertiesFromHandle != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemGetAllocationPropertiesFromHandle)(prop, handle);
+        status = BEHAVIOUR(call, sim_cuMemGetAllocationPropertiesFromHandle, (prop, handle));
     return call_end(&call, status);
 }
 EXPORT(cuMemGetAllocationPropertiesFromHandle);
@@ -5020,7 +5035,7 @@ static CUresult entry_cuMemGetDefaultMemPool(CUmemoryPool *pool_out, CUmemLocati
     CUresult status = call_begin(&call, SYMBOL_cuMemGetDefaultMemPool,
                                  sim_cuMemGetDefaultMemPool != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemGetDefaultMemPool)(pool_out, location, type);
+        status = BEHAVIOUR(call, sim_cuMemGetDefaultMemPool, (pool_out, location, type));
     return call_end(&call, status);
 }
 EXPORT(cuMemGetDefaultMemPool);
@@ -5033,8 +5048,8 @@ static CUresult entry_cuMemGetHandleForAddressRange(void *handle, CUdeviceptr dp
     CUresult status = call_begin(&call, SYMBOL_cuMemGetHandleForAddressRange,
                                  sim_cuMemGetHandleForAddressRange != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemGetHandleForAddressRange)(
-            handle, dptr, size, handleType, flags);
+        status = BEHAVIOUR(call, sim_cuMemGetHandleForAddressRange,
+                           (handle, dptr, size, handleType, flags));
     return call_end(&call, status);
 }
 EXPORT(cuMemGetHandleForAddressRange);
@@ -5051,7 +5066,7 @@ static CUresult entry_cuMemGetInfo_v2(size_t *free, size_t *total)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemGetInfo_v2, sim_cuMemGetInfo_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemGetInfo_v2)(free, total);
+        status = BEHAVIOUR(call, sim_cuMemGetInfo_v2, (free, total));
     return call_end(&call, status);
 }
 EXPORT(cuMemGetInfo_v2);
@@ -5063,8 +5078,8 @@ static CUresult entry_cuMemGetLocationInfo(CUdeviceptr ptr, size_t size, size_t 
     CUresult status = call_begin(&call, SYMBOL_cuMemGetLocationInfo,
                                  sim_cuMemGetLocationInfo != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemGetLocationInfo)(
-            ptr, size, summaryGranularity, samplingGranularity, location_out);
+        status = BEHAVIOUR(call, sim_cuMemGetLocationInfo,
+                           (ptr, size, summaryGranularity, samplingGranularity, location_out));
     return call_end(&call, status);
 }
 EXPORT(cuMemGetLocationInfo);
@@ -5075,7 +5090,7 @@ static CUresult entry_cuMemGetMemPool(CUmemoryPool *pool, CUmemLocation *locatio
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemGetMemPool, sim_cuMemGetMemPool != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemGetMemPool)(pool, location, type);
+        status = BEHAVIOUR(call, sim_cuMemGetMemPool, (pool, location, type));
     return call_end(&call, status);
 }
 EXPORT(cuMemGetMemPool);
@@ -5085,7 +5100,7 @@ static CUresult entry_cuMemHostAlloc(void **pp, size_t bytesize, unsigned int Fl
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemHostAlloc, sim_cuMemHostAlloc != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemHostAlloc)(pp, bytesize, Flags);
+        status = BEHAVIOUR(call, sim_cuMemHostAlloc, (pp, bytesize, Flags));
     return call_end(&call, status);
 }
 EXPORT(cuMemHostAlloc);
@@ -5103,7 +5118,7 @@ static CUresult entry_cuMemHostGetDevicePointer_v2(CUdeviceptr *pdptr, void *p, 
     CUresult status = call_begin(&call, SYMBOL_cuMemHostGetDevicePointer_v2,
                                  sim_cuMemHostGetDevicePointer_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemHostGetDevicePointer_v2)(pdptr, p, Flags);
+        status = BEHAVIOUR(call, sim_cuMemHostGetDevicePointer_v2, (pdptr, p, Flags));
     return call_end(&call, status);
 }
 EXPORT(cuMemHostGetDevicePointer_v2);
@@ -5113,7 +5128,7 @@ static CUresult entry_cuMemHostGetFlags(unsigned int *pFlags, void *p)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemHostGetFlags, sim_cuMemHostGetFlags != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemHostGetFlags)(pFlags, p);
+        status = BEHAVIOUR(call, sim_cuMemHostGetFlags, (pFlags, p));
     return call_end(&call, status);
 }
 EXPORT(cuMemHostGetFlags);
@@ -5123,7 +5138,7 @@ static CUresult entry_cuMemHostRegister(void *p, size_t bytesize, unsigned int F
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemHostRegister, sim_cuMemHostRegister_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemHostRegister_v2)(p, bytesize, Flags);
+        status = BEHAVIOUR(call, sim_cuMemHostRegister_v2, (p, bytesize, Flags));
     return call_end(&call, status);
 }
 EXPORT(cuMemHostRegister);
@@ -5134,7 +5149,7 @@ static CUresult entry_cuMemHostRegister_v2(void *p, size_t bytesize, unsigned in
     CUresult status = call_begin(&call, SYMBOL_cuMemHostRegister_v2,
                                  sim_cuMemHostRegister_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemHostRegister_v2)(p, bytesize, Flags);
+        status = BEHAVIOUR(call, sim_cuMemHostRegister_v2, (p, bytesize, Flags));
     return call_end(&call, status);
 }
 EXPORT(cuMemHostRegister_v2);
@@ -5145,7 +5160,7 @@ static CUresult entry_cuMemHostUnregister(void *p)
     CUresult status = call_begin(&call, SYMBOL_cuMemHostUnregister,
                                  sim_cuMemHostUnregister != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemHostUnregister)(p);
+        status = BEHAVIOUR(call, sim_cuMemHostUnregister, (p));
     return call_end(&call, status);
 }
 EXPORT(cuMemHostUnregister);
@@ -5158,8 +5173,8 @@ static CUresult entry_cuMemImportFromShareableHandle(CUmemGenericAllocationHandl
     CUresult status = call_begin(&call, SYMBOL_cuMemImportFromShareableHandle,
                                  sim_cuMemImportFromShareableHandle != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemImportFromShareableHandle)(
-            handle, osHandle, shHandleType);
+        status = BEHAVIOUR(call, sim_cuMemImportFromShareableHandle,
+                           (handle, osHandle, shHandleType));
     return call_end(&call, status);
 }
 EXPORT(cuMemImportFromShareableHandle);
@@ -5170,7 +5185,7 @@ static CUresult entry_cuMemMap(CUdeviceptr ptr, size_t size, size_t offset,
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemMap, sim_cuMemMap != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemMap)(ptr, size, offset, handle, flags);
+        status = BEHAVIOUR(call, sim_cuMemMap, (ptr, size, offset, handle, flags));
     return call_end(&call, status);
 }
 EXPORT(cuMemMap);
@@ -5181,7 +5196,7 @@ static CUresult entry_cuMemMapArrayAsync(CUarrayMapInfo *mapInfoList, unsigned i
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemMapArrayAsync, sim_cuMemMapArrayAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemMapArrayAsync)(mapInfoList, count, hStream);
+        status = BEHAVIOUR(call, sim_cuMemMapArrayAsync, (mapInfoList, count, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemMapArrayAsync);
@@ -5193,7 +5208,7 @@ static CUresult entry_cuMemMapArrayAsync_ptsz(CUarrayMapInfo *mapInfoList, unsig
     CUresult status = call_begin(&call, SYMBOL_cuMemMapArrayAsync_ptsz,
                                  sim_cuMemMapArrayAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemMapArrayAsync)(mapInfoList, count, hStream);
+        status = BEHAVIOUR(call, sim_cuMemMapArrayAsync, (mapInfoList, count, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemMapArrayAsync_ptsz);
@@ -5203,7 +5218,7 @@ static CUresult entry_cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemPoolCreate, sim_cuMemPoolCreate != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemPoolCreate)(pool, poolProps);
+        status = BEHAVIOUR(call, sim_cuMemPoolCreate, (pool, poolProps));
     return call_end(&call, status);
 }
 EXPORT(cuMemPoolCreate);
@@ -5213,7 +5228,7 @@ static CUresult entry_cuMemPoolDestroy(CUmemoryPool pool)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemPoolDestroy, sim_cuMemPoolDestroy != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemPoolDestroy)(pool);
+        status = BEHAVIOUR(call, sim_cuMemPoolDestroy, (pool));
     return call_end(&call, status);
 }
 EXPORT(cuMemPoolDestroy);
@@ -5224,7 +5239,7 @@ static CUresult entry_cuMemPoolExportPointer(CUmemPoolPtrExportData *shareData_o
     CUresult status = call_begin(&call, SYMBOL_cuMemPoolExportPointer,
                                  sim_cuMemPoolExportPointer != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemPoolExportPointer)(shareData_out, ptr);
+        status = BEHAVIOUR(call, sim_cuMemPoolExportPointer, (shareData_out, ptr));
     return call_end(&call, status);
 }
 EXPORT(cuMemPoolExportPointer);
@@ -5237,8 +5252,8 @@ static CUresult entry_cuMemPoolExportToShareableHandle(void *handle_out, CUmemor
     CUresult status = call_begin(&call, SYMBOL_cuMemPoolExportToShareableHandle,
                                  sim_cuMemPoolExportToShareableHandle != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemPoolExportToShareableHandle)(
-            handle_out, pool, handleType, flags);
+        status = BEHAVIOUR(call, sim_cuMemPoolExportToShareableHandle,
+                           (handle_out, pool, handleType, flags));
     return call_end(&call, status);
 }
 EXPORT(cuMemPoolExportToShareableHandle);
@@ -5249,7 +5264,7 @@ static CUresult entry_cuMemPoolGetAccess(CUmemAccess_flags *flags, CUmemoryPool 
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemPoolGetAccess, sim_cuMemPoolGetAccess != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemPoolGetAccess)(flags, memPool, location);
+        status = BEHAVIOUR(call, sim_cuMemPoolGetAccess, (flags, memPool, location));
     return call_end(&call, status);
 }
 EXPORT(cuMemPoolGetAccess);
@@ -5261,7 +5276,7 @@ static CUresult entry_cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribu
     CUresult status = call_begin(&call, SYMBOL_cuMemPoolGetAttribute,
                                  sim_cuMemPoolGetAttribute != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemPoolGetAttribute)(pool, attr, value);
+        status = BEHAVIOUR(call, sim_cuMemPoolGetAttribute, (pool, attr, value));
     return call_end(&call, status);
 }
 EXPORT(cuMemPoolGetAttribute);
@@ -5274,8 +5289,8 @@ static CUresult entry_cuMemPoolImportFromShareableHandle(
     CUresult status = call_begin(&call, SYMBOL_cuMemPoolImportFromShareableHandle,
                                  sim_cuMemPoolImportFromShareableHandle != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemPoolImportFromShareableHandle)(
-            pool_out, handle, handleType, flags);
+        status = BEHAVIOUR(call, sim_cuMemPoolImportFromShareableHandle,
+                           (pool_out, handle, handleType, flags));
     return call_end(&call, status);
 }
 EXPORT(cuMemPoolImportFromShareableHandle);
@@ -5287,7 +5302,7 @@ static CUresult entry_cuMemPoolImportPointer(CUdeviceptr *ptr_out, CUmemoryPool 
     CUresult status = call_begin(&call, SYMBOL_cuMemPoolImportPointer,
                                  sim_cuMemPoolImportPointer != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemPoolImportPointer)(ptr_out, pool, shareData);
+        status = BEHAVIOUR(call, sim_cuMemPoolImportPointer, (ptr_out, pool, shareData));
     return call_end(&call, status);
 }
 EXPORT(cuMemPoolImportPointer);
@@ -5298,7 +5313,7 @@ static CUresult entry_cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDes
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemPoolSetAccess, sim_cuMemPoolSetAccess != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemPoolSetAccess)(pool, map, count);
+        status = BEHAVIOUR(call, sim_cuMemPoolSetAccess, (pool, map, count));
     return call_end(&call, status);
 }
 EXPORT(cuMemPoolSetAccess);
@@ -5310,7 +5325,7 @@ static CUresult entry_cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribu
     CUresult status = call_begin(&call, SYMBOL_cuMemPoolSetAttribute,
                                  sim_cuMemPoolSetAttribute != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemPoolSetAttribute)(pool, attr, value);
+        status = BEHAVIOUR(call, sim_cuMemPoolSetAttribute, (pool, attr, value));
     return call_end(&call, status);
 }
 EXPORT(cuMemPoolSetAttribute);
@@ -5320,7 +5335,7 @@ static CUresult entry_cuMemPoolTrimTo(CUmemoryPool pool, size_t minBytesToKeep)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemPoolTrimTo, sim_cuMemPoolTrimTo != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemPoolTrimTo)(pool, minBytesToKeep);
+        status = BEHAVIOUR(call, sim_cuMemPoolTrimTo, (pool, minBytesToKeep));
     return call_end(&call, status);
 }
 EXPORT(cuMemPoolTrimTo);
@@ -5331,7 +5346,7 @@ static CUresult entry_cuMemPrefetchAsync(CUdeviceptr devPtr, size_t count, CUdev
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemPrefetchAsync, sim_cuMemPrefetchAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemPrefetchAsync)(devPtr, count, dstDevice, hStream);
+        status = BEHAVIOUR(call, sim_cuMemPrefetchAsync, (devPtr, count, dstDevice, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemPrefetchAsync);
@@ -5343,7 +5358,7 @@ static CUresult entry_cuMemPrefetchAsync_ptsz(CUdeviceptr devPtr, size_t count,
     CUresult status = call_begin(&call, SYMBOL_cuMemPrefetchAsync_ptsz,
                                  sim_cuMemPrefetchAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemPrefetchAsync)(devPtr, count, dstDevice, hStream);
+        status = BEHAVIOUR(call, sim_cuMemPrefetchAsync, (devPtr, count, dstDevice, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemPrefetchAsync_ptsz);
@@ -5356,8 +5371,8 @@ static CUresult entry_cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size_t count,
     CUresult status = call_begin(&call, SYMBOL_cuMemPrefetchAsync_v2,
                                  sim_cuMemPrefetchAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemPrefetchAsync_v2)(
-            devPtr, count, location, flags, hStream);
+        status = BEHAVIOUR(call, sim_cuMemPrefetchAsync_v2,
+                           (devPtr, count, location, flags, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemPrefetchAsync_v2);
@@ -5370,8 +5385,8 @@ static CUresult entry_cuMemPrefetchAsync_v2_ptsz(CUdeviceptr devPtr, size_t coun
     CUresult status = call_begin(&call, SYMBOL_cuMemPrefetchAsync_v2_ptsz,
                                  sim_cuMemPrefetchAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemPrefetchAsync_v2)(
-            devPtr, count, location, flags, hStream);
+        status = BEHAVIOUR(call, sim_cuMemPrefetchAsync_v2,
+                           (devPtr, count, location, flags, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemPrefetchAsync_v2_ptsz);
@@ -5385,8 +5400,9 @@ static CUresult entry_cuMemPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes,
     CUresult status = call_begin(&call, SYMBOL_cuMemPrefetchBatchAsync,
                                  sim_cuMemPrefetchBatchAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemPrefetchBatchAsync)(
-            dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream);
+        status = BEHAVIOUR(call, sim_cuMemPrefetchBatchAsync,
+                           (dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs,
+                            flags, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemPrefetchBatchAsync);
@@ -5400,8 +5416,9 @@ static CUresult entry_cuMemPrefetchBatchAsync_ptsz(CUdeviceptr *dptrs, size_t *s
     CUresult status = call_begin(&call, SYMBOL_cuMemPrefetchBatchAsync_ptsz,
                                  sim_cuMemPrefetchBatchAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemPrefetchBatchAsync)(
-            dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream);
+        status = BEHAVIOUR(call, sim_cuMemPrefetchBatchAsync,
+                           (dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs,
+                            flags, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemPrefetchBatchAsync_ptsz);
@@ -5414,8 +5431,8 @@ static CUresult entry_cuMemRangeGetAttribute(void *data, size_t dataSize,
     CUresult status = call_begin(&call, SYMBOL_cuMemRangeGetAttribute,
                                  sim_cuMemRangeGetAttribute != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemRangeGetAttribute)(
-            data, dataSize, attribute, devPtr, count);
+        status = BEHAVIOUR(call, sim_cuMemRangeGetAttribute,
+                           (data, dataSize, attribute, devPtr, count));
     return call_end(&call, status);
 }
 EXPORT(cuMemRangeGetAttribute);
@@ -5429,8 +5446,8 @@ static CUresult entry_cuMemRangeGetAttributes(void **data, size_t *dataSizes,
     CUresult status = call_begin(&call, SYMBOL_cuMemRangeGetAttributes,
                                  sim_cuMemRangeGetAttributes != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemRangeGetAttributes)(
-            data, dataSizes, attributes, numAttributes, devPtr, count);
+        status = BEHAVIOUR(call, sim_cuMemRangeGetAttributes,
+                           (data, dataSizes, attributes, numAttributes, devPtr, count));
     return call_end(&call, status);
 }
 EXPORT(cuMemRangeGetAttributes);
@@ -5440,7 +5457,7 @@ static CUresult entry_cuMemRelease(CUmemGenericAllocationHandle handle)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemRelease, sim_cuMemRelease != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemRelease)(handle);
+        status = BEHAVIOUR(call, sim_cuMemRelease, (handle));
     return call_end(&call, status);
 }
 EXPORT(cuMemRelease);
@@ -5451,7 +5468,7 @@ static CUresult entry_cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *
     CUresult status = call_begin(&call, SYMBOL_cuMemRetainAllocationHandle,
                                  sim_cuMemRetainAllocationHandle != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemRetainAllocationHandle)(handle, addr);
+        status = BEHAVIOUR(call, sim_cuMemRetainAllocationHandle, (handle, addr));
     return call_end(&call, status);
 }
 EXPORT(cuMemRetainAllocationHandle);
@@ -5462,7 +5479,7 @@ static CUresult entry_cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAc
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemSetAccess, sim_cuMemSetAccess != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemSetAccess)(ptr, size, desc, count);
+        status = BEHAVIOUR(call, sim_cuMemSetAccess, (ptr, size, desc, count));
     return call_end(&call, status);
 }
 EXPORT(cuMemSetAccess);
@@ -5473,7 +5490,7 @@ static CUresult entry_cuMemSetMemPool(CUmemLocation *location, CUmemAllocationTy
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemSetMemPool, sim_cuMemSetMemPool != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemSetMemPool)(location, type, pool);
+        status = BEHAVIOUR(call, sim_cuMemSetMemPool, (location, type, pool));
     return call_end(&call, status);
 }
 EXPORT(cuMemSetMemPool);
@@ -5483,7 +5500,7 @@ static CUresult entry_cuMemUnmap(CUdeviceptr ptr, size_t size)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemUnmap, sim_cuMemUnmap != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemUnmap)(ptr, size);
+        status = BEHAVIOUR(call, sim_cuMemUnmap, (ptr, size));
     return call_end(&call, status);
 }
 EXPORT(cuMemUnmap);
@@ -5493,7 +5510,7 @@ static CUresult entry_cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t ByteCoun
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpy, sim_cuMemcpy != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpy)(dst, src, ByteCount);
+        status = BEHAVIOUR(call, sim_cuMemcpy, (dst, src, ByteCount));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy);
@@ -5503,7 +5520,7 @@ static CUresult entry_cuMemcpy_ptds(CUdeviceptr dst, CUdeviceptr src, size_t Byt
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpy_ptds, sim_cuMemcpy != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpy)(dst, src, ByteCount);
+        status = BEHAVIOUR(call, sim_cuMemcpy, (dst, src, ByteCount));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy_ptds);
@@ -5520,7 +5537,7 @@ static CUresult entry_cuMemcpy2D_v2(const CUDA_MEMCPY2D *pCopy)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpy2D_v2, sim_cuMemcpy2D_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpy2D_v2)(pCopy);
+        status = BEHAVIOUR(call, sim_cuMemcpy2D_v2, (pCopy));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy2D_v2);
@@ -5530,7 +5547,7 @@ static CUresult entry_cuMemcpy2D_v2_ptds(const CUDA_MEMCPY2D *pCopy)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpy2D_v2_ptds, sim_cuMemcpy2D_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpy2D_v2)(pCopy);
+        status = BEHAVIOUR(call, sim_cuMemcpy2D_v2, (pCopy));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy2D_v2_ptds);
@@ -5547,7 +5564,7 @@ static CUresult entry_cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *pCopy, CUstream hS
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpy2DAsync_v2, sim_cuMemcpy2DAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpy2DAsync_v2)(pCopy, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpy2DAsync_v2, (pCopy, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy2DAsync_v2);
@@ -5558,7 +5575,7 @@ static CUresult entry_cuMemcpy2DAsync_v2_ptsz(const CUDA_MEMCPY2D *pCopy, CUstre
     CUresult status = call_begin(&call, SYMBOL_cuMemcpy2DAsync_v2_ptsz,
                                  sim_cuMemcpy2DAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpy2DAsync_v2)(pCopy, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpy2DAsync_v2, (pCopy, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy2DAsync_v2_ptsz);
@@ -5576,7 +5593,7 @@ static CUresult entry_cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *pCopy)
     CUresult status = call_begin(&call, SYMBOL_cuMemcpy2DUnaligned_v2,
                                  sim_cuMemcpy2DUnaligned_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpy2DUnaligned_v2)(pCopy);
+        status = BEHAVIOUR(call, sim_cuMemcpy2DUnaligned_v2, (pCopy));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy2DUnaligned_v2);
@@ -5587,7 +5604,7 @@ static CUresult entry_cuMemcpy2DUnaligned_v2_ptds(const CUDA_MEMCPY2D *pCopy)
     CUresult status = call_begin(&call, SYMBOL_cuMemcpy2DUnaligned_v2_ptds,
                                  sim_cuMemcpy2DUnaligned_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpy2DUnaligned_v2)(pCopy);
+        status = BEHAVIOUR(call, sim_cuMemcpy2DUnaligned_v2, (pCopy));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy2DUnaligned_v2_ptds);
@@ -5604,7 +5621,7 @@ static CUresult entry_cuMemcpy3D_v2(const CUDA_MEMCPY3D *pCopy)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpy3D_v2, sim_cuMemcpy3D_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpy3D_v2)(pCopy);
+        status = BEHAVIOUR(call, sim_cuMemcpy3D_v2, (pCopy));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy3D_v2);
@@ -5614,7 +5631,7 @@ static CUresult entry_cuMemcpy3D_v2_ptds(const CUDA_MEMCPY3D *pCopy)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpy3D_v2_ptds, sim_cuMemcpy3D_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpy3D_v2)(pCopy);
+        status = BEHAVIOUR(call, sim_cuMemcpy3D_v2, (pCopy));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy3D_v2_ptds);
@@ -5631,7 +5648,7 @@ static CUresult entry_cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *pCopy, CUstream hS
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DAsync_v2, sim_cuMemcpy3DAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpy3DAsync_v2)(pCopy, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpy3DAsync_v2, (pCopy, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy3DAsync_v2);
@@ -5642,7 +5659,7 @@ static CUresult entry_cuMemcpy3DAsync_v2_ptsz(const CUDA_MEMCPY3D *pCopy, CUstre
     CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DAsync_v2_ptsz,
                                  sim_cuMemcpy3DAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpy3DAsync_v2)(pCopy, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpy3DAsync_v2, (pCopy, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy3DAsync_v2_ptsz);
@@ -5655,7 +5672,8 @@ static CUresult entry_cuMemcpy3DBatchAsync(size_t numOps, CUDA_MEMCPY3D_BATCH_OP
     CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DBatchAsync,
                                  sim_cuMemcpy3DBatchAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpy3DBatchAsync)(numOps, opList, failIdx, flags, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpy3DBatchAsync,
+                           (numOps, opList, failIdx, flags, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy3DBatchAsync);
@@ -5668,7 +5686,8 @@ static CUresult entry_cuMemcpy3DBatchAsync_ptsz(size_t numOps, CUDA_MEMCPY3D_BAT
     CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DBatchAsync_ptsz,
                                  sim_cuMemcpy3DBatchAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpy3DBatchAsync)(numOps, opList, failIdx, flags, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpy3DBatchAsync,
+                           (numOps, opList, failIdx, flags, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy3DBatchAsync_ptsz);
@@ -5680,7 +5699,7 @@ static CUresult entry_cuMemcpy3DBatchAsync_v2(size_t numOps, CUDA_MEMCPY3D_BATCH
     CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DBatchAsync_v2,
                                  sim_cuMemcpy3DBatchAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpy3DBatchAsync_v2)(numOps, opList, flags, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpy3DBatchAsync_v2, (numOps, opList, flags, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy3DBatchAsync_v2);
@@ -5692,7 +5711,7 @@ static CUresult entry_cuMemcpy3DBatchAsync_v2_ptsz(size_t numOps, CUDA_MEMCPY3D_
     CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DBatchAsync_v2_ptsz,
                                  sim_cuMemcpy3DBatchAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpy3DBatchAsync_v2)(numOps, opList, flags, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpy3DBatchAsync_v2, (numOps, opList, flags, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy3DBatchAsync_v2_ptsz);
@@ -5702,7 +5721,7 @@ static CUresult entry_cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *pCopy)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DPeer, sim_cuMemcpy3DPeer != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpy3DPeer)(pCopy);
+        status = BEHAVIOUR(call, sim_cuMemcpy3DPeer, (pCopy));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy3DPeer);
@@ -5712,7 +5731,7 @@ static CUresult entry_cuMemcpy3DPeer_ptds(const CUDA_MEMCPY3D_PEER *pCopy)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DPeer_ptds, sim_cuMemcpy3DPeer != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpy3DPeer)(pCopy);
+        status = BEHAVIOUR(call, sim_cuMemcpy3DPeer, (pCopy));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy3DPeer_ptds);
@@ -5723,7 +5742,7 @@ static CUresult entry_cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *pCopy, CUstr
     CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DPeerAsync,
                                  sim_cuMemcpy3DPeerAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpy3DPeerAsync)(pCopy, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpy3DPeerAsync, (pCopy, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy3DPeerAsync);
@@ -5734,7 +5753,7 @@ static CUresult entry_cuMemcpy3DPeerAsync_ptsz(const CUDA_MEMCPY3D_PEER *pCopy, 
     CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DPeerAsync_ptsz,
                                  sim_cuMemcpy3DPeerAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpy3DPeerAsync)(pCopy, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpy3DPeerAsync, (pCopy, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy3DPeerAsync_ptsz);
@@ -5746,7 +5765,7 @@ static CUresult entry_cuMemcpy3DWithAttributesAsync(CUDA_MEMCPY3D_BATCH_OP *op,
     CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DWithAttributesAsync,
                                  sim_cuMemcpy3DWithAttributesAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpy3DWithAttributesAsync)(op, flags, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpy3DWithAttributesAsync, (op, flags, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy3DWithAttributesAsync);
@@ -5758,7 +5777,7 @@ static CUresult entry_cuMemcpy3DWithAttributesAsync_ptsz(
     CUresult status = call_begin(&call, SYMBOL_cuMemcpy3DWithAttributesAsync_ptsz,
                                  sim_cuMemcpy3DWithAttributesAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpy3DWithAttributesAsync)(op, flags, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpy3DWithAttributesAsync, (op, flags, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpy3DWithAttributesAsync_ptsz);
@@ -5769,7 +5788,7 @@ static CUresult entry_cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t Byt
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyAsync, sim_cuMemcpyAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyAsync)(dst, src, ByteCount, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpyAsync, (dst, src, ByteCount, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyAsync);
@@ -5780,7 +5799,7 @@ static CUresult entry_cuMemcpyAsync_ptsz(CUdeviceptr dst, CUdeviceptr src, size_
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyAsync_ptsz, sim_cuMemcpyAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyAsync)(dst, src, ByteCount, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpyAsync, (dst, src, ByteCount, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyAsync_ptsz);
@@ -5798,8 +5817,8 @@ static CUresult entry_cuMemcpyAtoA_v2(CUarray dstArray, size_t dstOffset, CUarra
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyAtoA_v2, sim_cuMemcpyAtoA_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyAtoA_v2)(dstArray, dstOffset, srcArray, srcOffset,
-                                                      ByteCount);
+        status = BEHAVIOUR(call, sim_cuMemcpyAtoA_v2,
+                           (dstArray, dstOffset, srcArray, srcOffset, ByteCount));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyAtoA_v2);
@@ -5810,8 +5829,8 @@ static CUresult entry_cuMemcpyAtoA_v2_ptds(CUarray dstArray, size_t dstOffset, C
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyAtoA_v2_ptds, sim_cuMemcpyAtoA_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyAtoA_v2)(dstArray, dstOffset, srcArray, srcOffset,
-                                                      ByteCount);
+        status = BEHAVIOUR(call, sim_cuMemcpyAtoA_v2,
+                           (dstArray, dstOffset, srcArray, srcOffset, ByteCount));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyAtoA_v2_ptds);
@@ -5829,7 +5848,7 @@ static CUresult entry_cuMemcpyAtoD_v2(CUdeviceptr dstDevice, CUarray srcArray, s
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyAtoD_v2, sim_cuMemcpyAtoD_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyAtoD_v2)(dstDevice, srcArray, srcOffset, ByteCount);
+        status = BEHAVIOUR(call, sim_cuMemcpyAtoD_v2, (dstDevice, srcArray, srcOffset, ByteCount));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyAtoD_v2);
@@ -5840,7 +5859,7 @@ static CUresult entry_cuMemcpyAtoD_v2_ptds(CUdeviceptr dstDevice, CUarray srcArr
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyAtoD_v2_ptds, sim_cuMemcpyAtoD_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyAtoD_v2)(dstDevice, srcArray, srcOffset, ByteCount);
+        status = BEHAVIOUR(call, sim_cuMemcpyAtoD_v2, (dstDevice, srcArray, srcOffset, ByteCount));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyAtoD_v2_ptds);
@@ -5858,7 +5877,7 @@ static CUresult entry_cuMemcpyAtoH_v2(void *dstHost, CUarray srcArray, size_t sr
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyAtoH_v2, sim_cuMemcpyAtoH_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyAtoH_v2)(dstHost, srcArray, srcOffset, ByteCount);
+        status = BEHAVIOUR(call, sim_cuMemcpyAtoH_v2, (dstHost, srcArray, srcOffset, ByteCount));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyAtoH_v2);
@@ -5869,7 +5888,7 @@ static CUresult entry_cuMemcpyAtoH_v2_ptds(void *dstHost, CUarray srcArray, size
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyAtoH_v2_ptds, sim_cuMemcpyAtoH_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyAtoH_v2)(dstHost, srcArray, srcOffset, ByteCount);
+        status = BEHAVIOUR(call, sim_cuMemcpyAtoH_v2, (dstHost, srcArray, srcOffset, ByteCount));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyAtoH_v2_ptds);
@@ -5888,8 +5907,8 @@ static CUresult entry_cuMemcpyAtoHAsync_v2(void *dstHost, CUarray srcArray, size
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyAtoHAsync_v2,
                                  sim_cuMemcpyAtoHAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyAtoHAsync_v2)(
-            dstHost, srcArray, srcOffset, ByteCount, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpyAtoHAsync_v2,
+                           (dstHost, srcArray, srcOffset, ByteCount, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyAtoHAsync_v2);
@@ -5901,8 +5920,8 @@ static CUresult entry_cuMemcpyAtoHAsync_v2_ptsz(void *dstHost, CUarray srcArray,
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyAtoHAsync_v2_ptsz,
                                  sim_cuMemcpyAtoHAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyAtoHAsync_v2)(
-            dstHost, srcArray, srcOffset, ByteCount, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpyAtoHAsync_v2,
+                           (dstHost, srcArray, srcOffset, ByteCount, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyAtoHAsync_v2_ptsz);
@@ -5914,8 +5933,9 @@ static CUresult entry_cuMemcpyBatchAsync(CUdeviceptr *dsts, CUdeviceptr *srcs, s
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyBatchAsync, sim_cuMemcpyBatchAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyBatchAsync)(
-            dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, failIdx, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpyBatchAsync,
+                           (dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, failIdx,
+                            hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyBatchAsync);
@@ -5929,8 +5949,9 @@ static CUresult entry_cuMemcpyBatchAsync_ptsz(CUdeviceptr *dsts, CUdeviceptr *sr
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyBatchAsync_ptsz,
                                  sim_cuMemcpyBatchAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyBatchAsync)(
-            dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, failIdx, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpyBatchAsync,
+                           (dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, failIdx,
+                            hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyBatchAsync_ptsz);
@@ -5943,8 +5964,8 @@ static CUresult entry_cuMemcpyBatchAsync_v2(CUdeviceptr *dsts, CUdeviceptr *srcs
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyBatchAsync_v2,
                                  sim_cuMemcpyBatchAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyBatchAsync_v2)(
-            dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpyBatchAsync_v2,
+                           (dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyBatchAsync_v2);
@@ -5958,8 +5979,8 @@ static CUresult entry_cuMemcpyBatchAsync_v2_ptsz(CUdeviceptr *dsts, CUdeviceptr 
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyBatchAsync_v2_ptsz,
                                  sim_cuMemcpyBatchAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyBatchAsync_v2)(
-            dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpyBatchAsync_v2,
+                           (dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyBatchAsync_v2_ptsz);
@@ -5977,7 +5998,7 @@ static CUresult entry_cuMemcpyDtoA_v2(CUarray dstArray, size_t dstOffset, CUdevi
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyDtoA_v2, sim_cuMemcpyDtoA_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyDtoA_v2)(dstArray, dstOffset, srcDevice, ByteCount);
+        status = BEHAVIOUR(call, sim_cuMemcpyDtoA_v2, (dstArray, dstOffset, srcDevice, ByteCount));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyDtoA_v2);
@@ -5988,7 +6009,7 @@ static CUresult entry_cuMemcpyDtoA_v2_ptds(CUarray dstArray, size_t dstOffset,
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyDtoA_v2_ptds, sim_cuMemcpyDtoA_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyDtoA_v2)(dstArray, dstOffset, srcDevice, ByteCount);
+        status = BEHAVIOUR(call, sim_cuMemcpyDtoA_v2, (dstArray, dstOffset, srcDevice, ByteCount));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyDtoA_v2_ptds);
@@ -6006,7 +6027,7 @@ static CUresult entry_cuMemcpyDtoD_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevi
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyDtoD_v2, sim_cuMemcpyDtoD_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyDtoD_v2)(dstDevice, srcDevice, ByteCount);
+        status = BEHAVIOUR(call, sim_cuMemcpyDtoD_v2, (dstDevice, srcDevice, ByteCount));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyDtoD_v2);
@@ -6017,7 +6038,7 @@ static CUresult entry_cuMemcpyDtoD_v2_ptds(CUdeviceptr dstDevice, CUdeviceptr sr
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyDtoD_v2_ptds, sim_cuMemcpyDtoD_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyDtoD_v2)(dstDevice, srcDevice, ByteCount);
+        status = BEHAVIOUR(call, sim_cuMemcpyDtoD_v2, (dstDevice, srcDevice, ByteCount));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyDtoD_v2_ptds);
@@ -6036,8 +6057,8 @@ static CUresult entry_cuMemcpyDtoDAsync_v2(CUdeviceptr dstDevice, CUdeviceptr sr
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyDtoDAsync_v2,
                                  sim_cuMemcpyDtoDAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyDtoDAsync_v2)(
-            dstDevice, srcDevice, ByteCount, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpyDtoDAsync_v2,
+                           (dstDevice, srcDevice, ByteCount, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyDtoDAsync_v2);
@@ -6049,8 +6070,8 @@ static CUresult entry_cuMemcpyDtoDAsync_v2_ptsz(CUdeviceptr dstDevice, CUdevicep
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyDtoDAsync_v2_ptsz,
                                  sim_cuMemcpyDtoDAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyDtoDAsync_v2)(
-            dstDevice, srcDevice, ByteCount, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpyDtoDAsync_v2,
+                           (dstDevice, srcDevice, ByteCount, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyDtoDAsync_v2_ptsz);
@@ -6067,7 +6088,7 @@ static CUresult entry_cuMemcpyDtoH_v2(void *dstHost, CUdeviceptr srcDevice, size
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyDtoH_v2, sim_cuMemcpyDtoH_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyDtoH_v2)(dstHost, srcDevice, ByteCount);
+        status = BEHAVIOUR(call, sim_cuMemcpyDtoH_v2, (dstHost, srcDevice, ByteCount));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyDtoH_v2);
@@ -6077,7 +6098,7 @@ static CUresult entry_cuMemcpyDtoH_v2_ptds(void *dstHost, CUdeviceptr srcDevice,
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyDtoH_v2_ptds, sim_cuMemcpyDtoH_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyDtoH_v2)(dstHost, srcDevice, ByteCount);
+        status = BEHAVIOUR(call, sim_cuMemcpyDtoH_v2, (dstHost, srcDevice, ByteCount));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyDtoH_v2_ptds);
@@ -6096,7 +6117,8 @@ static CUresult entry_cuMemcpyDtoHAsync_v2(void *dstHost, CUdeviceptr srcDevice,
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyDtoHAsync_v2,
                                  sim_cuMemcpyDtoHAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyDtoHAsync_v2)(dstHost, srcDevice, ByteCount, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpyDtoHAsync_v2,
+                           (dstHost, srcDevice, ByteCount, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyDtoHAsync_v2);
@@ -6108,7 +6130,8 @@ static CUresult entry_cuMemcpyDtoHAsync_v2_ptsz(void *dstHost, CUdeviceptr srcDe
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyDtoHAsync_v2_ptsz,
                                  sim_cuMemcpyDtoHAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyDtoHAsync_v2)(dstHost, srcDevice, ByteCount, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpyDtoHAsync_v2,
+                           (dstHost, srcDevice, ByteCount, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyDtoHAsync_v2_ptsz);
@@ -6126,7 +6149,7 @@ static CUresult entry_cuMemcpyHtoA_v2(CUarray dstArray, size_t dstOffset, const 
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyHtoA_v2, sim_cuMemcpyHtoA_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyHtoA_v2)(dstArray, dstOffset, srcHost, ByteCount);
+        status = BEHAVIOUR(call, sim_cuMemcpyHtoA_v2, (dstArray, dstOffset, srcHost, ByteCount));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyHtoA_v2);
@@ -6137,7 +6160,7 @@ static CUresult entry_cuMemcpyHtoA_v2_ptds(CUarray dstArray, size_t dstOffset, c
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyHtoA_v2_ptds, sim_cuMemcpyHtoA_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyHtoA_v2)(dstArray, dstOffset, srcHost, ByteCount);
+        status = BEHAVIOUR(call, sim_cuMemcpyHtoA_v2, (dstArray, dstOffset, srcHost, ByteCount));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyHtoA_v2_ptds);
@@ -6156,8 +6179,8 @@ static CUresult entry_cuMemcpyHtoAAsync_v2(CUarray dstArray, size_t dstOffset, c
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyHtoAAsync_v2,
                                  sim_cuMemcpyHtoAAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyHtoAAsync_v2)(
-            dstArray, dstOffset, srcHost, ByteCount, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpyHtoAAsync_v2,
+                           (dstArray, dstOffset, srcHost, ByteCount, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyHtoAAsync_v2);
@@ -6170,8 +6193,8 @@ static CUresult entry_cuMemcpyHtoAAsync_v2_ptsz(CUarray dstArray, size_t dstOffs
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyHtoAAsync_v2_ptsz,
                                  sim_cuMemcpyHtoAAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyHtoAAsync_v2)(
-            dstArray, dstOffset, srcHost, ByteCount, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpyHtoAAsync_v2,
+                           (dstArray, dstOffset, srcHost, ByteCount, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyHtoAAsync_v2_ptsz);
@@ -6188,7 +6211,7 @@ static CUresult entry_cuMemcpyHtoD_v2(CUdeviceptr dstDevice, const void *srcHost
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyHtoD_v2, sim_cuMemcpyHtoD_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyHtoD_v2)(dstDevice, srcHost, ByteCount);
+        status = BEHAVIOUR(call, sim_cuMemcpyHtoD_v2, (dstDevice, srcHost, ByteCount));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyHtoD_v2);
@@ -6199,7 +6222,7 @@ static CUresult entry_cuMemcpyHtoD_v2_ptds(CUdeviceptr dstDevice, const void *sr
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyHtoD_v2_ptds, sim_cuMemcpyHtoD_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyHtoD_v2)(dstDevice, srcHost, ByteCount);
+        status = BEHAVIOUR(call, sim_cuMemcpyHtoD_v2, (dstDevice, srcHost, ByteCount));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyHtoD_v2_ptds);
@@ -6218,7 +6241,8 @@ static CUresult entry_cuMemcpyHtoDAsync_v2(CUdeviceptr dstDevice, const void *sr
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyHtoDAsync_v2,
                                  sim_cuMemcpyHtoDAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyHtoDAsync_v2)(dstDevice, srcHost, ByteCount, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpyHtoDAsync_v2,
+                           (dstDevice, srcHost, ByteCount, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyHtoDAsync_v2);
@@ -6230,7 +6254,8 @@ static CUresult entry_cuMemcpyHtoDAsync_v2_ptsz(CUdeviceptr dstDevice, const voi
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyHtoDAsync_v2_ptsz,
                                  sim_cuMemcpyHtoDAsync_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyHtoDAsync_v2)(dstDevice, srcHost, ByteCount, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpyHtoDAsync_v2,
+                           (dstDevice, srcHost, ByteCount, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyHtoDAsync_v2_ptsz);
@@ -6241,8 +6266,8 @@ static CUresult entry_cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext dstContext,
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyPeer, sim_cuMemcpyPeer != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyPeer)(dstDevice, dstContext, srcDevice, srcContext,
-                                                   ByteCount);
+        status = BEHAVIOUR(call, sim_cuMemcpyPeer,
+                           (dstDevice, dstContext, srcDevice, srcContext, ByteCount));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyPeer);
@@ -6254,8 +6279,8 @@ static CUresult entry_cuMemcpyPeer_ptds(CUdeviceptr dstDevice, CUcontext dstCont
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyPeer_ptds, sim_cuMemcpyPeer != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyPeer)(dstDevice, dstContext, srcDevice, srcContext,
-                                                   ByteCount);
+        status = BEHAVIOUR(call, sim_cuMemcpyPeer,
+                           (dstDevice, dstContext, srcDevice, srcContext, ByteCount));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyPeer_ptds);
@@ -6267,8 +6292,8 @@ static CUresult entry_cuMemcpyPeerAsync(CUdeviceptr dstDevice, CUcontext dstCont
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyPeerAsync, sim_cuMemcpyPeerAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyPeerAsync)(dstDevice, dstContext, srcDevice,
-                                                        srcContext, ByteCount, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpyPeerAsync,
+                           (dstDevice, dstContext, srcDevice, srcContext, ByteCount, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyPeerAsync);
@@ -6281,8 +6306,8 @@ static CUresult entry_cuMemcpyPeerAsync_ptsz(CUdeviceptr dstDevice, CUcontext ds
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyPeerAsync_ptsz,
                                  sim_cuMemcpyPeerAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyPeerAsync)(dstDevice, dstContext, srcDevice,
-                                                        srcContext, ByteCount, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpyPeerAsync,
+                           (dstDevice, dstContext, srcDevice, srcContext, ByteCount, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyPeerAsync_ptsz);
@@ -6294,7 +6319,7 @@ static CUresult entry_cuMemcpyWithAttributesAsync(CUdeviceptr dst, CUdeviceptr s
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyWithAttributesAsync,
                                  sim_cuMemcpyWithAttributesAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyWithAttributesAsync)(dst, src, size, attr, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpyWithAttributesAsync, (dst, src, size, attr, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyWithAttributesAsync);
@@ -6307,7 +6332,7 @@ static CUresult entry_cuMemcpyWithAttributesAsync_ptsz(CUdeviceptr dst, CUdevice
     CUresult status = call_begin(&call, SYMBOL_cuMemcpyWithAttributesAsync_ptsz,
                                  sim_cuMemcpyWithAttributesAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemcpyWithAttributesAsync)(dst, src, size, attr, hStream);
+        status = BEHAVIOUR(call, sim_cuMemcpyWithAttributesAsync, (dst, src, size, attr, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemcpyWithAttributesAsync_ptsz);
@@ -6324,7 +6349,7 @@ static CUresult entry_cuMemsetD16_v2(CUdeviceptr dstDevice, unsigned short us, s
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD16_v2, sim_cuMemsetD16_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemsetD16_v2)(dstDevice, us, N);
+        status = BEHAVIOUR(call, sim_cuMemsetD16_v2, (dstDevice, us, N));
     return call_end(&call, status);
 }
 EXPORT(cuMemsetD16_v2);
@@ -6334,7 +6359,7 @@ static CUresult entry_cuMemsetD16_v2_ptds(CUdeviceptr dstDevice, unsigned short 
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD16_v2_ptds, sim_cuMemsetD16_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemsetD16_v2)(dstDevice, us, N);
+        status = BEHAVIOUR(call, sim_cuMemsetD16_v2, (dstDevice, us, N));
     return call_end(&call, status);
 }
 EXPORT(cuMemsetD16_v2_ptds);
@@ -6345,7 +6370,7 @@ static CUresult entry_cuMemsetD16Async(CUdeviceptr dstDevice, unsigned short us,
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD16Async, sim_cuMemsetD16Async != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemsetD16Async)(dstDevice, us, N, hStream);
+        status = BEHAVIOUR(call, sim_cuMemsetD16Async, (dstDevice, us, N, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemsetD16Async);
@@ -6356,7 +6381,7 @@ static CUresult entry_cuMemsetD16Async_ptsz(CUdeviceptr dstDevice, unsigned shor
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD16Async_ptsz, sim_cuMemsetD16Async != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemsetD16Async)(dstDevice, us, N, hStream);
+        status = BEHAVIOUR(call, sim_cuMemsetD16Async, (dstDevice, us, N, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemsetD16Async_ptsz);
@@ -6374,7 +6399,7 @@ static CUresult entry_cuMemsetD2D16_v2(CUdeviceptr dstDevice, size_t dstPitch, u
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D16_v2, sim_cuMemsetD2D16_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemsetD2D16_v2)(dstDevice, dstPitch, us, Width, Height);
+        status = BEHAVIOUR(call, sim_cuMemsetD2D16_v2, (dstDevice, dstPitch, us, Width, Height));
     return call_end(&call, status);
 }
 EXPORT(cuMemsetD2D16_v2);
@@ -6385,7 +6410,7 @@ static CUresult entry_cuMemsetD2D16_v2_ptds(CUdeviceptr dstDevice, size_t dstPit
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D16_v2_ptds, sim_cuMemsetD2D16_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemsetD2D16_v2)(dstDevice, dstPitch, us, Width, Height);
+        status = BEHAVIOUR(call, sim_cuMemsetD2D16_v2, (dstDevice, dstPitch, us, Width, Height));
     return call_end(&call, status);
 }
 EXPORT(cuMemsetD2D16_v2_ptds);
@@ -6396,8 +6421,8 @@ static CUresult entry_cuMemsetD2D16Async(CUdeviceptr dstDevice, size_t dstPitch,
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D16Async, sim_cuMemsetD2D16Async != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemsetD2D16Async)(
-            dstDevice, dstPitch, us, Width, Height, hStream);
+        status = BEHAVIOUR(call, sim_cuMemsetD2D16Async,
+                           (dstDevice, dstPitch, us, Width, Height, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemsetD2D16Async);
@@ -6410,8 +6435,8 @@ static CUresult entry_cuMemsetD2D16Async_ptsz(CUdeviceptr dstDevice, size_t dstP
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D16Async_ptsz,
                                  sim_cuMemsetD2D16Async != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemsetD2D16Async)(
-            dstDevice, dstPitch, us, Width, Height, hStream);
+        status = BEHAVIOUR(call, sim_cuMemsetD2D16Async,
+                           (dstDevice, dstPitch, us, Width, Height, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemsetD2D16Async_ptsz);
@@ -6429,7 +6454,7 @@ static CUresult entry_cuMemsetD2D32_v2(CUdeviceptr dstDevice, size_t dstPitch, u
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D32_v2, sim_cuMemsetD2D32_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemsetD2D32_v2)(dstDevice, dstPitch, ui, Width, Height);
+        status = BEHAVIOUR(call, sim_cuMemsetD2D32_v2, (dstDevice, dstPitch, ui, Width, Height));
     return call_end(&call, status);
 }
 EXPORT(cuMemsetD2D32_v2);
@@ -6440,7 +6465,7 @@ static CUresult entry_cuMemsetD2D32_v2_ptds(CUdeviceptr dstDevice, size_t dstPit
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D32_v2_ptds, sim_cuMemsetD2D32_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemsetD2D32_v2)(dstDevice, dstPitch, ui, Width, Height);
+        status = BEHAVIOUR(call, sim_cuMemsetD2D32_v2, (dstDevice, dstPitch, ui, Width, Height));
     return call_end(&call, status);
 }
 EXPORT(cuMemsetD2D32_v2_ptds);
@@ -6451,8 +6476,8 @@ static CUresult entry_cuMemsetD2D32Async(CUdeviceptr dstDevice, size_t dstPitch,
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D32Async, sim_cuMemsetD2D32Async != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemsetD2D32Async)(
-            dstDevice, dstPitch, ui, Width, Height, hStream);
+        status = BEHAVIOUR(call, sim_cuMemsetD2D32Async,
+                           (dstDevice, dstPitch, ui, Width, Height, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemsetD2D32Async);
@@ -6465,8 +6490,8 @@ static CUresult entry_cuMemsetD2D32Async_ptsz(CUdeviceptr dstDevice, size_t dstP
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D32Async_ptsz,
                                  sim_cuMemsetD2D32Async != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemsetD2D32Async)(
-            dstDevice, dstPitch, ui, Width, Height, hStream);
+        status = BEHAVIOUR(call, sim_cuMemsetD2D32Async,
+                           (dstDevice, dstPitch, ui, Width, Height, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemsetD2D32Async_ptsz);
@@ -6484,7 +6509,7 @@ static CUresult entry_cuMemsetD2D8_v2(CUdeviceptr dstDevice, size_t dstPitch, un
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D8_v2, sim_cuMemsetD2D8_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemsetD2D8_v2)(dstDevice, dstPitch, uc, Width, Height);
+        status = BEHAVIOUR(call, sim_cuMemsetD2D8_v2, (dstDevice, dstPitch, uc, Width, Height));
     return call_end(&call, status);
 }
 EXPORT(cuMemsetD2D8_v2);
@@ -6495,7 +6520,7 @@ static CUresult entry_cuMemsetD2D8_v2_ptds(CUdeviceptr dstDevice, size_t dstPitc
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D8_v2_ptds, sim_cuMemsetD2D8_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemsetD2D8_v2)(dstDevice, dstPitch, uc, Width, Height);
+        status = BEHAVIOUR(call, sim_cuMemsetD2D8_v2, (dstDevice, dstPitch, uc, Width, Height));
     return call_end(&call, status);
 }
 EXPORT(cuMemsetD2D8_v2_ptds);
@@ -6506,8 +6531,8 @@ static CUresult entry_cuMemsetD2D8Async(CUdeviceptr dstDevice, size_t dstPitch, 
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D8Async, sim_cuMemsetD2D8Async != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemsetD2D8Async)(dstDevice, dstPitch, uc, Width, Height,
-                                                        hStream);
+        status = BEHAVIOUR(call, sim_cuMemsetD2D8Async,
+                           (dstDevice, dstPitch, uc, Width, Height, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemsetD2D8Async);
@@ -6520,8 +6545,8 @@ static CUresult entry_cuMemsetD2D8Async_ptsz(CUdeviceptr dstDevice, size_t dstPi
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD2D8Async_ptsz,
                                  sim_cuMemsetD2D8Async != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemsetD2D8Async)(dstDevice, dstPitch, uc, Width, Height,
-                                                        hStream);
+        status = BEHAVIOUR(call, sim_cuMemsetD2D8Async,
+                           (dstDevice, dstPitch, uc, Width, Height, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemsetD2D8Async_ptsz);
@@ -6538,7 +6563,7 @@ static CUresult entry_cuMemsetD32_v2(CUdeviceptr dstDevice, unsigned int ui, siz
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD32_v2, sim_cuMemsetD32_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemsetD32_v2)(dstDevice, ui, N);
+        status = BEHAVIOUR(call, sim_cuMemsetD32_v2, (dstDevice, ui, N));
     return call_end(&call, status);
 }
 EXPORT(cuMemsetD32_v2);
@@ -6548,7 +6573,7 @@ static CUresult entry_cuMemsetD32_v2_ptds(CUdeviceptr dstDevice, unsigned int ui
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD32_v2_ptds, sim_cuMemsetD32_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemsetD32_v2)(dstDevice, ui, N);
+        status = BEHAVIOUR(call, sim_cuMemsetD32_v2, (dstDevice, ui, N));
     return call_end(&call, status);
 }
 EXPORT(cuMemsetD32_v2_ptds);
@@ -6559,7 +6584,7 @@ static CUresult entry_cuMemsetD32Async(CUdeviceptr dstDevice, unsigned int ui, s
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD32Async, sim_cuMemsetD32Async != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemsetD32Async)(dstDevice, ui, N, hStream);
+        status = BEHAVIOUR(call, sim_cuMemsetD32Async, (dstDevice, ui, N, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemsetD32Async);
@@ -6570,7 +6595,7 @@ static CUresult entry_cuMemsetD32Async_ptsz(CUdeviceptr dstDevice, unsigned int 
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD32Async_ptsz, sim_cuMemsetD32Async != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemsetD32Async)(dstDevice, ui, N, hStream);
+        status = BEHAVIOUR(call, sim_cuMemsetD32Async, (dstDevice, ui, N, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemsetD32Async_ptsz);
@@ -6587,7 +6612,7 @@ static CUresult entry_cuMemsetD8_v2(CUdeviceptr dstDevice, unsigned char uc, siz
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD8_v2, sim_cuMemsetD8_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemsetD8_v2)(dstDevice, uc, N);
+        status = BEHAVIOUR(call, sim_cuMemsetD8_v2, (dstDevice, uc, N));
     return call_end(&call, status);
 }
 EXPORT(cuMemsetD8_v2);
@@ -6597,7 +6622,7 @@ static CUresult entry_cuMemsetD8_v2_ptds(CUdeviceptr dstDevice, unsigned char uc
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD8_v2_ptds, sim_cuMemsetD8_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemsetD8_v2)(dstDevice, uc, N);
+        status = BEHAVIOUR(call, sim_cuMemsetD8_v2, (dstDevice, uc, N));
     return call_end(&call, status);
 }
 EXPORT(cuMemsetD8_v2_ptds);
@@ -6608,7 +6633,7 @@ static CUresult entry_cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, s
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD8Async, sim_cuMemsetD8Async != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemsetD8Async)(dstDevice, uc, N, hStream);
+        status = BEHAVIOUR(call, sim_cuMemsetD8Async, (dstDevice, uc, N, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemsetD8Async);
@@ -6619,7 +6644,7 @@ static CUresult entry_cuMemsetD8Async_ptsz(CUdeviceptr dstDevice, unsigned char 
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMemsetD8Async_ptsz, sim_cuMemsetD8Async != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMemsetD8Async)(dstDevice, uc, N, hStream);
+        status = BEHAVIOUR(call, sim_cuMemsetD8Async, (dstDevice, uc, N, hStream));
     return call_end(&call, status);
 }
 EXPORT(cuMemsetD8Async_ptsz);
@@ -6632,8 +6657,8 @@ static CUresult entry_cuMipmappedArrayCreate(CUmipmappedArray *pHandle,
     CUresult status = call_begin(&call, SYMBOL_cuMipmappedArrayCreate,
                                  sim_cuMipmappedArrayCreate != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMipmappedArrayCreate)(
-            pHandle, pMipmappedArrayDesc, numMipmapLevels);
+        status = BEHAVIOUR(call, sim_cuMipmappedArrayCreate,
+                           (pHandle, pMipmappedArrayDesc, numMipmapLevels));
     return call_end(&call, status);
 }
 EXPORT(cuMipmappedArrayCreate);
@@ -6644,7 +6669,7 @@ static CUresult entry_cuMipmappedArrayDestroy(CUmipmappedArray hMipmappedArray)
     CUresult status = call_begin(&call, SYMBOL_cuMipmappedArrayDestroy,
                                  sim_cuMipmappedArrayDestroy != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMipmappedArrayDestroy)(hMipmappedArray);
+        status = BEHAVIOUR(call, sim_cuMipmappedArrayDestroy, (hMipmappedArray));
     return call_end(&call, status);
 }
 EXPORT(cuMipmappedArrayDestroy);
@@ -6656,7 +6681,8 @@ static CUresult entry_cuMipmappedArrayGetLevel(CUarray *pLevelArray,
     CUresult status = call_begin(&call, SYMBOL_cuMipmappedArrayGetLevel,
                                  sim_cuMipmappedArrayGetLevel != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMipmappedArrayGetLevel)(pLevelArray, hMipmappedArray, level);
+        status = BEHAVIOUR(call, sim_cuMipmappedArrayGetLevel,
+                           (pLevelArray, hMipmappedArray, level));
     return call_end(&call, status);
 }
 EXPORT(cuMipmappedArrayGetLevel);
@@ -6668,8 +6694,8 @@ static CUresult entry_cuMipmappedArrayGetMemoryRequirements(
     CUresult status = call_begin(&call, SYMBOL_cuMipmappedArrayGetMemoryRequirements,
                                  sim_cuMipmappedArrayGetMemoryRequirements != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMipmappedArrayGetMemoryRequirements)(
-            memoryRequirements, mipmap, device);
+        status = BEHAVIOUR(call, sim_cuMipmappedArrayGetMemoryRequirements,
+                           (memoryRequirements, mipmap, device));
     return call_end(&call, status);
 }
 EXPORT(cuMipmappedArrayGetMemoryRequirements);
@@ -6681,7 +6707,8 @@ static CUresult entry_cuMipmappedArrayGetSparseProperties(
     CUresult status = call_begin(&call, SYMBOL_cuMipmappedArrayGetSparseProperties,
                                  sim_cuMipmappedArrayGetSparseProperties != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMipmappedArrayGetSparseProperties)(sparseProperties, mipmap);
+        status = BEHAVIOUR(call, sim_cuMipmappedArrayGetSparseProperties,
+                           (sparseProperties, mipmap));
     return call_end(&call, status);
 }
 EXPORT(cuMipmappedArrayGetSparseProperties);
@@ -6693,7 +6720,7 @@ static CUresult entry_cuModuleEnumerateFunctions(CUfunction *functions, unsigned
     CUresult status = call_begin(&call, SYMBOL_cuModuleEnumerateFunctions,
                                  sim_cuModuleEnumerateFunctions != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuModuleEnumerateFunctions)(functions, numFunctions, mod);
+        status = BEHAVIOUR(call, sim_cuModuleEnumerateFunctions, (functions, numFunctions, mod));
     return call_end(&call, status);
 }
 EXPORT(cuModuleEnumerateFunctions);
@@ -6704,7 +6731,7 @@ static CUresult entry_cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, cons
     CUresult status = call_begin(&call, SYMBOL_cuModuleGetFunction,
                                  sim_cuModuleGetFunction != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuModuleGetFunction)(hfunc, hmod, name);
+        status = BEHAVIOUR(call, sim_cuModuleGetFunction, (hfunc, hmod, name));
     return call_end(&call, status);
 }
 EXPORT(cuModuleGetFunction);
@@ -6715,7 +6742,7 @@ static CUresult entry_cuModuleGetFunctionCount(unsigned int *count, CUmodule mod
     CUresult status = call_begin(&call, SYMBOL_cuModuleGetFunctionCount,
                                  sim_cuModuleGetFunctionCount != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuModuleGetFunctionCount)(count, mod);
+        status = BEHAVIOUR(call, sim_cuModuleGetFunctionCount, (count, mod));
     return call_end(&call, status);
 }
 EXPORT(cuModuleGetFunctionCount);
@@ -6734,7 +6761,7 @@ static CUresult entry_cuModuleGetGlobal_v2(CUdeviceptr *dptr, size_t *bytes, CUm
     CUresult status = call_begin(&call, SYMBOL_cuModuleGetGlobal_v2,
                                  sim_cuModuleGetGlobal_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuModuleGetGlobal_v2)(dptr, bytes, hmod, name);
+        status = BEHAVIOUR(call, sim_cuModuleGetGlobal_v2, (dptr, bytes, hmod, name));
     return call_end(&call, status);
 }
 EXPORT(cuModuleGetGlobal_v2);
@@ -6745,7 +6772,7 @@ static CUresult entry_cuModuleGetLoadingMode(CUmoduleLoadingMode *mode)
     CUresult status = call_begin(&call, SYMBOL_cuModuleGetLoadingMode,
                                  sim_cuModuleGetLoadingMode != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuModuleGetLoadingMode)(mode);
+        status = BEHAVIOUR(call, sim_cuModuleGetLoadingMode, (mode));
     return call_end(&call, status);
 }
 EXPORT(cuModuleGetLoadingMode);
@@ -6755,7 +6782,7 @@ static CUresult entry_cuModuleGetSurfRef(CUsurfref *pSurfRef, CUmodule hmod, con
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuModuleGetSurfRef, sim_cuModuleGetSurfRef != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuModuleGetSurfRef)(pSurfRef, hmod, name);
+        status = BEHAVIOUR(call, sim_cuModuleGetSurfRef, (pSurfRef, hmod, name));
     return call_end(&call, status);
 }
 EXPORT(cuModuleGetSurfRef);
@@ -6765,7 +6792,7 @@ static CUresult entry_cuModuleGetTexRef(CUtexref *pTexRef, CUmodule hmod, const 
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuModuleGetTexRef, sim_cuModuleGetTexRef != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuModuleGetTexRef)(pTexRef, hmod, name);
+        status = BEHAVIOUR(call, sim_cuModuleGetTexRef, (pTexRef, hmod, name));
     return call_end(&call, status);
 }
 EXPORT(cuModuleGetTexRef);
@@ -6775,7 +6802,7 @@ static CUresult entry_cuModuleLoad(CUmodule *module, const char *fname)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuModuleLoad, sim_cuModuleLoad != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuModuleLoad)(module, fname);
+        status = BEHAVIOUR(call, sim_cuModuleLoad, (module, fname));
     return call_end(&call, status);
 }
 EXPORT(cuModuleLoad);
@@ -6785,7 +6812,7 @@ static CUresult entry_cuModuleLoadData(CUmodule *module, const void *image)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuModuleLoadData, sim_cuModuleLoadData != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuModuleLoadData)(module, image);
+        status = BEHAVIOUR(call, sim_cuModuleLoadData, (module, image));
     return call_end(&call, status);
 }
 EXPORT(cuModuleLoadData);
@@ -6797,8 +6824,8 @@ static CUresult entry_cuModuleLoadDataEx(CUmodule *module, const void *image,
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuModuleLoadDataEx, sim_cuModuleLoadDataEx != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuModuleLoadDataEx)(
-            module, image, numOptions, options, optionValues);
+        status = BEHAVIOUR(call, sim_cuModuleLoadDataEx,
+                           (module, image, numOptions, options, optionValues));
     return call_end(&call, status);
 }
 EXPORT(cuModuleLoadDataEx);
@@ -6809,7 +6836,7 @@ static CUresult entry_cuModuleLoadFatBinary(CUmodule *module, const void *fatCub
     CUresult status = call_begin(&call, SYMBOL_cuModuleLoadFatBinary,
                                  sim_cuModuleLoadFatBinary != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuModuleLoadFatBinary)(module, fatCubin);
+        status = BEHAVIOUR(call, sim_cuModuleLoadFatBinary, (module, fatCubin));
     return call_end(&call, status);
 }
 EXPORT(cuModuleLoadFatBinary);
@@ -6819,7 +6846,7 @@ static CUresult entry_cuModuleUnload(CUmodule hmod)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuModuleUnload, sim_cuModuleUnload != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuModuleUnload)(hmod);
+        status = BEHAVIOUR(call, sim_cuModuleUnload, (hmod));
     return call_end(&call, status);
 }
 EXPORT(cuModuleUnload);
@@ -6830,7 +6857,7 @@ static CUresult entry_cuMulticastAddDevice(CUmemGenericAllocationHandle mcHandle
     CUresult status = call_begin(&call, SYMBOL_cuMulticastAddDevice,
                                  sim_cuMulticastAddDevice != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMulticastAddDevice)(mcHandle, dev);
+        status = BEHAVIOUR(call, sim_cuMulticastAddDevice, (mcHandle, dev));
     return call_end(&call, status);
 }
 EXPORT(cuMulticastAddDevice);
@@ -6842,7 +6869,8 @@ static CUresult entry_cuMulticastBindAddr(CUmemGenericAllocationHandle mcHandle,
     CUresult status = call_begin(&call, SYMBOL_cuMulticastBindAddr,
                                  sim_cuMulticastBindAddr != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMulticastBindAddr)(mcHandle, mcOffset, memptr, size, flags);
+        status = BEHAVIOUR(call, sim_cuMulticastBindAddr,
+                           (mcHandle, mcOffset, memptr, size, flags));
     return call_end(&call, status);
 }
 EXPORT(cuMulticastBindAddr);
@@ -6855,8 +6883,8 @@ static CUresult entry_cuMulticastBindAddr_v2(CUmemGenericAllocationHandle mcHand
     CUresult status = call_begin(&call, SYMBOL_cuMulticastBindAddr_v2,
                                  sim_cuMulticastBindAddr_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMulticastBindAddr_v2)(
-            mcHandle, dev, mcOffset, memptr, size, flags);
+        status = BEHAVIOUR(call, sim_cuMulticastBindAddr_v2,
+                           (mcHandle, dev, mcOffset, memptr, size, flags));
     return call_end(&call, status);
 }
 EXPORT(cuMulticastBindAddr_v2);
@@ -6868,8 +6896,8 @@ static CUresult entry_cuMulticastBindMem(CUmemGenericAllocationHandle mcHandle, 
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMulticastBindMem, sim_cuMulticastBindMem != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMulticastBindMem)(
-            mcHandle, mcOffset, memHandle, memOffset, size, flags);
+        status = BEHAVIOUR(call, sim_cuMulticastBindMem,
+                           (mcHandle, mcOffset, memHandle, memOffset, size, flags));
     return call_end(&call, status);
 }
 EXPORT(cuMulticastBindMem);
@@ -6882,8 +6910,8 @@ static CUresult entry_cuMulticastBindMem_v2(CUmemGenericAllocationHandle mcHandl
     CUresult status = call_begin(&call, SYMBOL_cuMulticastBindMem_v2,
                                  sim_cuMulticastBindMem_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMulticastBindMem_v2)(
-            mcHandle, dev, mcOffset, memHandle, memOffset, size, flags);
+        status = BEHAVIOUR(call, sim_cuMulticastBindMem_v2,
+                           (mcHandle, dev, mcOffset, memHandle, memOffset, size, flags));
     return call_end(&call, status);
 }
 EXPORT(cuMulticastBindMem_v2);
@@ -6894,7 +6922,7 @@ static CUresult entry_cuMulticastCreate(CUmemGenericAllocationHandle *mcHandle,
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMulticastCreate, sim_cuMulticastCreate != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMulticastCreate)(mcHandle, prop);
+        status = BEHAVIOUR(call, sim_cuMulticastCreate, (mcHandle, prop));
     return call_end(&call, status);
 }
 EXPORT(cuMulticastCreate);
@@ -6907,7 +6935,7 @@ static CUresult entry_cuMulticastGetGranularity(size_t *granularity,
     CUresult status = call_begin(&call, SYMBOL_cuMulticastGetGranularity,
                                  sim_cuMulticastGetGranularity != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMulticastGetGranularity)(granularity, prop, option);
+        status = BEHAVIOUR(call, sim_cuMulticastGetGranularity, (granularity, prop, option));
     return call_end(&call, status);
 }
 EXPORT(cuMulticastGetGranularity);
@@ -6918,7 +6946,7 @@ static CUresult entry_cuMulticastUnbind(CUmemGenericAllocationHandle mcHandle, C
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuMulticastUnbind, sim_cuMulticastUnbind != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuMulticastUnbind)(mcHandle, dev, mcOffset, size);
+        status = BEHAVIOUR(call, sim_cuMulticastUnbind, (mcHandle, dev, mcOffset, size));
     return call_end(&call, status);
 }
 EXPORT(cuMulticastUnbind);
@@ -6930,8 +6958,8 @@ static CUresult entry_cuOccupancyAvailableDynamicSMemPerBlock(
     CUresult status = call_begin(&call, SYMBOL_cuOccupancyAvailableDynamicSMemPerBlock,
                                  sim_cuOccupancyAvailableDynamicSMemPerBlock != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuOccupancyAvailableDynamicSMemPerBlock)(
-            dynamicSmemSize, func, numBlocks, blockSize);
+        status = BEHAVIOUR(call, sim_cuOccupancyAvailableDynamicSMemPerBlock,
+                           (dynamicSmemSize, func, numBlocks, blockSize));
     return call_end(&call, status);
 }
 EXPORT(cuOccupancyAvailableDynamicSMemPerBlock);
@@ -6943,8 +6971,8 @@ static CUresult entry_cuOccupancyMaxActiveBlocksPerMultiprocessor(
     CUresult status = call_begin(&call, SYMBOL_cuOccupancyMaxActiveBlocksPerMultiprocessor,
                                  sim_cuOccupancyMaxActiveBlocksPerMultiprocessor != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuOccupancyMaxActiveBlocksPerMultiprocessor)(
-            numBlocks, func, blockSize, dynamicSMemSize);
+        status = BEHAVIOUR(call, sim_cuOccupancyMaxActiveBlocksPerMultiprocessor,
+                           (numBlocks, func, blockSize, dynamicSMemSize));
     return call_end(&call, status);
 }
 EXPORT(cuOccupancyMaxActiveBlocksPerMultiprocessor);
@@ -6956,9 +6984,8 @@ static CUresult entry_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
     CUresult status = call_begin(&call, SYMBOL_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
                                  sim_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call,
-                           sim_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags)(
-                               numBlocks, func, blockSize, dynamicSMemSize, flags);
+        status = BEHAVIOUR(call, sim_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
+                           (numBlocks, func, blockSize, dynamicSMemSize, flags));
     return call_end(&call, status);
 }
 EXPORT(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags);
@@ -6970,7 +6997,7 @@ static CUresult entry_cuOccupancyMaxActiveClusters(int *numClusters, CUfunction 
     CUresult status = call_begin(&call, SYMBOL_cuOccupancyMaxActiveClusters,
                                  sim_cuOccupancyMaxActiveClusters != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuOccupancyMaxActiveClusters)(numClusters, func, config);
+        status = BEHAVIOUR(call, sim_cuOccupancyMaxActiveClusters, (numClusters, func, config));
     return call_end(&call, status);
 }
 EXPORT(cuOccupancyMaxActiveClusters);
@@ -6983,9 +7010,9 @@ static CUresult entry_cuOccupancyMaxPotentialBlockSize(
     CUresult status = call_begin(&call, SYMBOL_cuOccupancyMaxPotentialBlockSize,
                                  sim_cuOccupancyMaxPotentialBlockSize != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuOccupancyMaxPotentialBlockSize)(
-            minGridSize, blockSize, func, blockSizeToDynamicSMemSize, dynamicSMemSize,
-            blockSizeLimit);
+        status = BEHAVIOUR(call, sim_cuOccupancyMaxPotentialBlockSize,
+                           (minGridSize, blockSize, func, blockSizeToDynamicSMemSize,
+                            dynamicSMemSize, blockSizeLimit));
     return call_end(&call, status);
 }
 EXPORT(cuOccupancyMaxPotentialBlockSize);
@@ -6999,9 +7026,9 @@ static CUresult entry_cuOccupancyMaxPotentialBlockSizeWithFlags(
     CUresult status = call_begin(&call, SYMBOL_cuOccupancyMaxPotentialBlockSizeWithFlags,
                                  sim_cuOccupancyMaxPotentialBlockSizeWithFlags != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuOccupancyMaxPotentialBlockSizeWithFlags)(
-            minGridSize, blockSize, func, blockSizeToDynamicSMemSize, dynamicSMemSize,
-            blockSizeLimit, flags);
+        status = BEHAVIOUR(call, sim_cuOccupancyMaxPotentialBlockSizeWithFlags,
+                           (minGridSize, blockSize, func, blockSizeToDynamicSMemSize,
+                            dynamicSMemSize, blockSizeLimit, flags));
     return call_end(&call, status);
 }
 EXPORT(cuOccupancyMaxPotentialBlockSizeWithFlags);
@@ -7013,7 +7040,8 @@ static CUresult entry_cuOccupancyMaxPotentialClusterSize(
     CUresult status = call_begin(&call, SYMBOL_cuOccupancyMaxPotentialClusterSize,
                                  sim_cuOccupancyMaxPotentialClusterSize != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuOccupancyMaxPotentialClusterSize)(clusterSize, func, config);
+        status = BEHAVIOUR(call, sim_cuOccupancyMaxPotentialClusterSize,
+                           (clusterSize, func, config));
     return call_end(&call, status);
 }
 EXPORT(cuOccupancyMaxPotentialClusterSize);
@@ -7023,7 +7051,7 @@ static CUresult entry_cuParamSetSize(CUfunction hfunc, unsigned int numbytes)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuParamSetSize, sim_cuParamSetSize != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuParamSetSize)(hfunc, numbytes);
+        status = BEHAVIOUR(call, sim_cuParamSetSize, (hfunc, numbytes));
     return call_end(&call, status);
 }
 EXPORT(cuParamSetSize);
@@ -7033,7 +7061,7 @@ static CUresult entry_cuParamSetTexRef(CUfunction hfunc, int texunit, CUtexref h
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuParamSetTexRef, sim_cuParamSetTexRef != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuParamSetTexRef)(hfunc, texunit, hTexRef);
+        status = BEHAVIOUR(call, sim_cuParamSetTexRef, (hfunc, texunit, hTexRef));
     return call_end(&call, status);
 }
 EXPORT(cuParamSetTexRef);
@@ -7043,7 +7071,7 @@ static CUresult entry_cuParamSetf(CUfunction hfunc, int offset, float value)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuParamSetf, sim_cuParamSetf != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuParamSetf)(hfunc, offset, value);
+        status = BEHAVIOUR(call, sim_cuParamSetf, (hfunc, offset, value));
     return call_end(&call, status);
 }
 EXPORT(cuParamSetf);
@@ -7053,7 +7081,7 @@ static CUresult entry_cuParamSeti(CUfunction hfunc, int offset, unsigned int val
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuParamSeti, sim_cuParamSeti != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuParamSeti)(hfunc, offset, value);
+        status = BEHAVIOUR(call, sim_cuParamSeti, (hfunc, offset, value));
     return call_end(&call, status);
 }
 EXPORT(cuParamSeti);
@@ -7063,7 +7091,7 @@ static CUresult entry_cuParamSetv(CUfunction hfunc, int offset, void *ptr, unsig
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuParamSetv, sim_cuParamSetv != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuParamSetv)(hfunc, offset, ptr, numbytes);
+        status = BEHAVIOUR(call, sim_cuParamSetv, (hfunc, offset, ptr, numbytes));
     return call_end(&call, status);
 }
 EXPORT(cuParamSetv);
@@ -7075,7 +7103,7 @@ static CUresult entry_cuPointerGetAttribute(void *data, CUpointer_attribute attr
     CUresult status = call_begin(&call, SYMBOL_cuPointerGetAttribute,
                                  sim_cuPointerGetAttribute != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuPointerGetAttribute)(data, attribute, ptr);
+        status = BEHAVIOUR(call, sim_cuPointerGetAttribute, (data, attribute, ptr));
     return call_end(&call, status);
 }
 EXPORT(cuPointerGetAttribute);
@@ -7088,7 +7116,8 @@ static CUresult entry_cuPointerGetAttributes(unsigned int numAttributes,
     CUresult status = call_begin(&call, SYMBOL_cuPointerGetAttributes,
                                  sim_cuPointerGetAttributes != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuPointerGetAttributes)(numAttributes, attributes, data, ptr);
+        status = BEHAVIOUR(call, sim_cuPointerGetAttributes,
+                           (numAttributes, attributes, data, ptr));
     return call_end(&call, status);
 }
 EXPORT(cuPointerGetAttributes);
@@ -7100,7 +7129,7 @@ static CUresult entry_cuPointerSetAttribute(const void *value, CUpointer_attribu
     CUresult status = call_begin(&call, SYMBOL_cuPointerSetAttribute,
                                  sim_cuPointerSetAttribute != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuPointerSetAttribute)(value, attribute, ptr);
+        status = BEHAVIOUR(call, sim_cuPointerSetAttribute, (value, attribute, ptr));
     return call_end(&call, status);
 }
 EXPORT(cuPointerSetAttribute);
@@ -7112,7 +7141,7 @@ static CUresult entry_cuProfilerInitialize(const char *configFile, const char *o
     CUresult status = call_begin(&call, SYMBOL_cuProfilerInitialize,
                                  sim_cuProfilerInitialize != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuProfilerInitialize)(configFile, outputFile, outputMode);
+        status = BEHAVIOUR(call, sim_cuProfilerInitialize, (configFile, outputFile, outputMode));
     return call_end(&call, status);
 }
 EXPORT(cuProfilerInitialize);
@@ -7122,7 +7151,7 @@ static CUresult entry_cuProfilerStart(void)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuProfilerStart, sim_cuProfilerStart != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuProfilerStart)();
+        status = BEHAVIOUR(call, sim_cuProfilerStart, ());
     return call_end(&call, status);
 }
 EXPORT(cuProfilerStart);
@@ -7132,7 +7161,7 @@ static CUresult entry_cuProfilerStop(void)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuProfilerStop, sim_cuProfilerStop != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuProfilerStop)();
+        status = BEHAVIOUR(call, sim_cuProfilerStop, ());
     return call_end(&call, status);
 }
 EXPORT(cuProfilerStop);
@@ -7146,8 +7175,8 @@ static CUresult entry_cuSignalExternalSemaphoresAsync(
     CUresult status = call_begin(&call, SYMBOL_cuSignalExternalSemaphoresAsync,
                                  sim_cuSignalExternalSemaphoresAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuSignalExternalSemaphoresAsync)(
-            extSemArray, paramsArray, numExtSems, stream);
+        status = BEHAVIOUR(call, sim_cuSignalExternalSemaphoresAsync,
+                           (extSemArray, paramsArray, numExtSems, stream));
     return call_end(&call, status);
 }
 EXPORT(cuSignalExternalSemaphoresAsync);
@@ -7161,8 +7190,8 @@ static CUresult entry_cuSignalExternalSemaphoresAsync_ptsz(
     CUresult status = call_begin(&call, SYMBOL_cuSignalExternalSemaphoresAsync_ptsz,
                                  sim_cuSignalExternalSemaphoresAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuSignalExternalSemaphoresAsync)(
-            extSemArray, paramsArray, numExtSems, stream);
+        status = BEHAVIOUR(call, sim_cuSignalExternalSemaphoresAsync,
+                           (extSemArray, paramsArray, numExtSems, stream));
     return call_end(&call, status);
 }
 EXPORT(cuSignalExternalSemaphoresAsync_ptsz);
@@ -7174,7 +7203,7 @@ static CUresult entry_cuStreamAddCallback(CUstream hStream, CUstreamCallback cal
     CUresult status = call_begin(&call, SYMBOL_cuStreamAddCallback,
                                  sim_cuStreamAddCallback != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamAddCallback)(hStream, callback, userData, flags);
+        status = BEHAVIOUR(call, sim_cuStreamAddCallback, (hStream, callback, userData, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamAddCallback);
@@ -7186,7 +7215,7 @@ static CUresult entry_cuStreamAddCallback_ptsz(CUstream hStream, CUstreamCallbac
     CUresult status = call_begin(&call, SYMBOL_cuStreamAddCallback_ptsz,
                                  sim_cuStreamAddCallback != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamAddCallback)(hStream, callback, userData, flags);
+        status = BEHAVIOUR(call, sim_cuStreamAddCallback, (hStream, callback, userData, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamAddCallback_ptsz);
@@ -7198,7 +7227,7 @@ static CUresult entry_cuStreamAttachMemAsync(CUstream hStream, CUdeviceptr dptr,
     CUresult status = call_begin(&call, SYMBOL_cuStreamAttachMemAsync,
                                  sim_cuStreamAttachMemAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamAttachMemAsync)(hStream, dptr, length, flags);
+        status = BEHAVIOUR(call, sim_cuStreamAttachMemAsync, (hStream, dptr, length, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamAttachMemAsync);
@@ -7210,7 +7239,7 @@ static CUresult entry_cuStreamAttachMemAsync_ptsz(CUstream hStream, CUdeviceptr 
     CUresult status = call_begin(&call, SYMBOL_cuStreamAttachMemAsync_ptsz,
                                  sim_cuStreamAttachMemAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamAttachMemAsync)(hStream, dptr, length, flags);
+        status = BEHAVIOUR(call, sim_cuStreamAttachMemAsync, (hStream, dptr, length, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamAttachMemAsync_ptsz);
@@ -7222,7 +7251,7 @@ static CUresult entry_cuStreamBatchMemOp(CUstream stream, unsigned int count,
     CUresult status = call_begin(&call, SYMBOL_cuStreamBatchMemOp,
                                  sim_cuStreamBatchMemOp_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamBatchMemOp_v2)(stream, count, paramArray, flags);
+        status = BEHAVIOUR(call, sim_cuStreamBatchMemOp_v2, (stream, count, paramArray, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamBatchMemOp);
@@ -7235,7 +7264,7 @@ static CUresult entry_cuStreamBatchMemOp_ptsz(CUstream stream, unsigned int coun
     CUresult status = call_begin(&call, SYMBOL_cuStreamBatchMemOp_ptsz,
                                  sim_cuStreamBatchMemOp_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamBatchMemOp_v2)(stream, count, paramArray, flags);
+        status = BEHAVIOUR(call, sim_cuStreamBatchMemOp_v2, (stream, count, paramArray, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamBatchMemOp_ptsz);
@@ -7248,7 +7277,7 @@ static CUresult entry_cuStreamBatchMemOp_v2(CUstream stream, unsigned int count,
     CUresult status = call_begin(&call, SYMBOL_cuStreamBatchMemOp_v2,
                                  sim_cuStreamBatchMemOp_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamBatchMemOp_v2)(stream, count, paramArray, flags);
+        status = BEHAVIOUR(call, sim_cuStreamBatchMemOp_v2, (stream, count, paramArray, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamBatchMemOp_v2);
@@ -7261,7 +7290,7 @@ static CUresult entry_cuStreamBatchMemOp_v2_ptsz(CUstream stream, unsigned int c
     CUresult status = call_begin(&call, SYMBOL_cuStreamBatchMemOp_v2_ptsz,
                                  sim_cuStreamBatchMemOp_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamBatchMemOp_v2)(stream, count, paramArray, flags);
+        status = BEHAVIOUR(call, sim_cuStreamBatchMemOp_v2, (stream, count, paramArray, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamBatchMemOp_v2_ptsz);
@@ -7272,7 +7301,7 @@ static CUresult entry_cuStreamBeginCapture(CUstream hStream)
     CUresult status = call_begin(&call, SYMBOL_cuStreamBeginCapture,
                                  sim_cuStreamBeginCapture != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamBeginCapture)(hStream);
+        status = BEHAVIOUR(call, sim_cuStreamBeginCapture, (hStream));
     return call_end(&call, status);
 }
 EXPORT(cuStreamBeginCapture);
@@ -7283,7 +7312,7 @@ static CUresult entry_cuStreamBeginCapture_ptsz(CUstream hStream)
     CUresult status = call_begin(&call, SYMBOL_cuStreamBeginCapture_ptsz,
                                  sim_cuStreamBeginCapture != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamBeginCapture)(hStream);
+        status = BEHAVIOUR(call, sim_cuStreamBeginCapture, (hStream));
     return call_end(&call, status);
 }
 EXPORT(cuStreamBeginCapture_ptsz);
@@ -7294,7 +7323,7 @@ static CUresult entry_cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureM
     CUresult status = call_begin(&call, SYMBOL_cuStreamBeginCapture_v2,
                                  sim_cuStreamBeginCapture_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamBeginCapture_v2)(hStream, mode);
+        status = BEHAVIOUR(call, sim_cuStreamBeginCapture_v2, (hStream, mode));
     return call_end(&call, status);
 }
 EXPORT(cuStreamBeginCapture_v2);
@@ -7305,7 +7334,7 @@ static CUresult entry_cuStreamBeginCapture_v2_ptsz(CUstream hStream, CUstreamCap
     CUresult status = call_begin(&call, SYMBOL_cuStreamBeginCapture_v2_ptsz,
                                  sim_cuStreamBeginCapture_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamBeginCapture_v2)(hStream, mode);
+        status = BEHAVIOUR(call, sim_cuStreamBeginCapture_v2, (hStream, mode));
     return call_end(&call, status);
 }
 EXPORT(cuStreamBeginCapture_v2_ptsz);
@@ -7317,7 +7346,7 @@ static CUresult entry_cuStreamBeginCaptureToCig(CUstream hStream,
     CUresult status = call_begin(&call, SYMBOL_cuStreamBeginCaptureToCig,
                                  sim_cuStreamBeginCaptureToCig != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamBeginCaptureToCig)(hStream, streamCigCaptureParams);
+        status = BEHAVIOUR(call, sim_cuStreamBeginCaptureToCig, (hStream, streamCigCaptureParams));
     return call_end(&call, status);
 }
 EXPORT(cuStreamBeginCaptureToCig);
@@ -7329,7 +7358,7 @@ static CUresult entry_cuStreamBeginCaptureToCig_ptsz(
     CUresult status = call_begin(&call, SYMBOL_cuStreamBeginCaptureToCig_ptsz,
                                  sim_cuStreamBeginCaptureToCig != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamBeginCaptureToCig)(hStream, streamCigCaptureParams);
+        status = BEHAVIOUR(call, sim_cuStreamBeginCaptureToCig, (hStream, streamCigCaptureParams));
     return call_end(&call, status);
 }
 EXPORT(cuStreamBeginCaptureToCig_ptsz);
@@ -7343,8 +7372,8 @@ static CUresult entry_cuStreamBeginCaptureToGraph(CUstream hStream, CUgraph hGra
     CUresult status = call_begin(&call, SYMBOL_cuStreamBeginCaptureToGraph,
                                  sim_cuStreamBeginCaptureToGraph != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamBeginCaptureToGraph)(
-            hStream, hGraph, dependencies, dependencyData, numDependencies, mode);
+        status = BEHAVIOUR(call, sim_cuStreamBeginCaptureToGraph,
+                           (hStream, hGraph, dependencies, dependencyData, numDependencies, mode));
     return call_end(&call, status);
 }
 EXPORT(cuStreamBeginCaptureToGraph);
@@ -7359,8 +7388,8 @@ static CUresult entry_cuStreamBeginCaptureToGraph_ptsz(CUstream hStream, CUgraph
     CUresult status = call_begin(&call, SYMBOL_cuStreamBeginCaptureToGraph_ptsz,
                                  sim_cuStreamBeginCaptureToGraph != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamBeginCaptureToGraph)(
-            hStream, hGraph, dependencies, dependencyData, numDependencies, mode);
+        status = BEHAVIOUR(call, sim_cuStreamBeginCaptureToGraph,
+                           (hStream, hGraph, dependencies, dependencyData, numDependencies, mode));
     return call_end(&call, status);
 }
 EXPORT(cuStreamBeginCaptureToGraph_ptsz);
@@ -7374,8 +7403,8 @@ static CUresult entry_cuStreamBeginRecaptureToGraph(CUstream hStream, CUstreamCa
     CUresult status = call_begin(&call, SYMBOL_cuStreamBeginRecaptureToGraph,
                                  sim_cuStreamBeginRecaptureToGraph != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamBeginRecaptureToGraph)(
-            hStream, mode, hGraph, callbackFunc, userData);
+        status = BEHAVIOUR(call, sim_cuStreamBeginRecaptureToGraph,
+                           (hStream, mode, hGraph, callbackFunc, userData));
     return call_end(&call, status);
 }
 EXPORT(cuStreamBeginRecaptureToGraph);
@@ -7388,8 +7417,8 @@ static CUresult entry_cuStreamBeginRecaptureToGraph_ptsz(
     CUresult status = call_begin(&call, SYMBOL_cuStreamBeginRecaptureToGraph_ptsz,
                                  sim_cuStreamBeginRecaptureToGraph != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamBeginRecaptureToGraph)(
-            hStream, mode, hGraph, callbackFunc, userData);
+        status = BEHAVIOUR(call, sim_cuStreamBeginRecaptureToGraph,
+                           (hStream, mode, hGraph, callbackFunc, userData));
     return call_end(&call, status);
 }
 EXPORT(cuStreamBeginRecaptureToGraph_ptsz);
@@ -7400,7 +7429,7 @@ static CUresult entry_cuStreamCopyAttributes(CUstream dst, CUstream src)
     CUresult status = call_begin(&call, SYMBOL_cuStreamCopyAttributes,
                                  sim_cuStreamCopyAttributes != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamCopyAttributes)(dst, src);
+        status = BEHAVIOUR(call, sim_cuStreamCopyAttributes, (dst, src));
     return call_end(&call, status);
 }
 EXPORT(cuStreamCopyAttributes);
@@ -7411,7 +7440,7 @@ static CUresult entry_cuStreamCopyAttributes_ptsz(CUstream dst, CUstream src)
     CUresult status = call_begin(&call, SYMBOL_cuStreamCopyAttributes_ptsz,
                                  sim_cuStreamCopyAttributes != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamCopyAttributes)(dst, src);
+        status = BEHAVIOUR(call, sim_cuStreamCopyAttributes, (dst, src));
     return call_end(&call, status);
 }
 EXPORT(cuStreamCopyAttributes_ptsz);
@@ -7421,7 +7450,7 @@ static CUresult entry_cuStreamCreate(CUstream *phStream, unsigned int Flags)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuStreamCreate, sim_cuStreamCreate != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamCreate)(phStream, Flags);
+        status = BEHAVIOUR(call, sim_cuStreamCreate, (phStream, Flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamCreate);
@@ -7433,7 +7462,7 @@ static CUresult entry_cuStreamCreateWithPriority(CUstream *phStream, unsigned in
     CUresult status = call_begin(&call, SYMBOL_cuStreamCreateWithPriority,
                                  sim_cuStreamCreateWithPriority != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamCreateWithPriority)(phStream, flags, priority);
+        status = BEHAVIOUR(call, sim_cuStreamCreateWithPriority, (phStream, flags, priority));
     return call_end(&call, status);
 }
 EXPORT(cuStreamCreateWithPriority);
@@ -7443,7 +7472,7 @@ static CUresult entry_cuStreamDestroy(CUstream hStream)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuStreamDestroy, sim_cuStreamDestroy_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamDestroy_v2)(hStream);
+        status = BEHAVIOUR(call, sim_cuStreamDestroy_v2, (hStream));
     return call_end(&call, status);
 }
 EXPORT(cuStreamDestroy);
@@ -7453,7 +7482,7 @@ static CUresult entry_cuStreamDestroy_v2(CUstream hStream)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuStreamDestroy_v2, sim_cuStreamDestroy_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamDestroy_v2)(hStream);
+        status = BEHAVIOUR(call, sim_cuStreamDestroy_v2, (hStream));
     return call_end(&call, status);
 }
 EXPORT(cuStreamDestroy_v2);
@@ -7463,7 +7492,7 @@ static CUresult entry_cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuStreamEndCapture, sim_cuStreamEndCapture != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamEndCapture)(hStream, phGraph);
+        status = BEHAVIOUR(call, sim_cuStreamEndCapture, (hStream, phGraph));
     return call_end(&call, status);
 }
 EXPORT(cuStreamEndCapture);
@@ -7474,7 +7503,7 @@ static CUresult entry_cuStreamEndCapture_ptsz(CUstream hStream, CUgraph *phGraph
     CUresult status = call_begin(&call, SYMBOL_cuStreamEndCapture_ptsz,
                                  sim_cuStreamEndCapture != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamEndCapture)(hStream, phGraph);
+        status = BEHAVIOUR(call, sim_cuStreamEndCapture, (hStream, phGraph));
     return call_end(&call, status);
 }
 EXPORT(cuStreamEndCapture_ptsz);
@@ -7485,7 +7514,7 @@ static CUresult entry_cuStreamEndCaptureToCig(CUstream hStream)
     CUresult status = call_begin(&call, SYMBOL_cuStreamEndCaptureToCig,
                                  sim_cuStreamEndCaptureToCig != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamEndCaptureToCig)(hStream);
+        status = BEHAVIOUR(call, sim_cuStreamEndCaptureToCig, (hStream));
     return call_end(&call, status);
 }
 EXPORT(cuStreamEndCaptureToCig);
@@ -7496,7 +7525,7 @@ static CUresult entry_cuStreamEndCaptureToCig_ptsz(CUstream hStream)
     CUresult status = call_begin(&call, SYMBOL_cuStreamEndCaptureToCig_ptsz,
                                  sim_cuStreamEndCaptureToCig != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamEndCaptureToCig)(hStream);
+        status = BEHAVIOUR(call, sim_cuStreamEndCaptureToCig, (hStream));
     return call_end(&call, status);
 }
 EXPORT(cuStreamEndCaptureToCig_ptsz);
@@ -7508,7 +7537,7 @@ static CUresult entry_cuStreamGetAttribute(CUstream hStream, CUstreamAttrID attr
     CUresult status = call_begin(&call, SYMBOL_cuStreamGetAttribute,
                                  sim_cuStreamGetAttribute != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamGetAttribute)(hStream, attr, value_out);
+        status = BEHAVIOUR(call, sim_cuStreamGetAttribute, (hStream, attr, value_out));
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetAttribute);
@@ -7520,7 +7549,7 @@ static CUresult entry_cuStreamGetAttribute_ptsz(CUstream hStream, CUstreamAttrID
     CUresult status = call_begin(&call, SYMBOL_cuStreamGetAttribute_ptsz,
                                  sim_cuStreamGetAttribute != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamGetAttribute)(hStream, attr, value_out);
+        status = BEHAVIOUR(call, sim_cuStreamGetAttribute, (hStream, attr, value_out));
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetAttribute_ptsz);
@@ -7533,7 +7562,7 @@ static CUresult entry_cuStreamGetCaptureInfo(CUstream hStream,
     CUresult status = call_begin(&call, SYMBOL_cuStreamGetCaptureInfo,
                                  sim_cuStreamGetCaptureInfo != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamGetCaptureInfo)(hStream, captureStatus_out, id_out);
+        status = BEHAVIOUR(call, sim_cuStreamGetCaptureInfo, (hStream, captureStatus_out, id_out));
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetCaptureInfo);
@@ -7546,7 +7575,7 @@ static CUresult entry_cuStreamGetCaptureInfo_ptsz(CUstream hStream,
     CUresult status = call_begin(&call, SYMBOL_cuStreamGetCaptureInfo_ptsz,
                                  sim_cuStreamGetCaptureInfo != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamGetCaptureInfo)(hStream, captureStatus_out, id_out);
+        status = BEHAVIOUR(call, sim_cuStreamGetCaptureInfo, (hStream, captureStatus_out, id_out));
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetCaptureInfo_ptsz);
@@ -7561,8 +7590,9 @@ static CUresult entry_cuStreamGetCaptureInfo_v2(CUstream hStream,
     CUresult status = call_begin(&call, SYMBOL_cuStreamGetCaptureInfo_v2,
                                  sim_cuStreamGetCaptureInfo_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamGetCaptureInfo_v2)(
-            hStream, captureStatus_out, id_out, graph_out, dependencies_out, numDependencies_out);
+        status = BEHAVIOUR(call, sim_cuStreamGetCaptureInfo_v2,
+                           (hStream, captureStatus_out, id_out, graph_out, dependencies_out,
+                            numDependencies_out));
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetCaptureInfo_v2);
@@ -7577,8 +7607,9 @@ static CUresult entry_cuStreamGetCaptureInfo_v2_ptsz(CUstream hStream,
     CUresult status = call_begin(&call, SYMBOL_cuStreamGetCaptureInfo_v2_ptsz,
                                  sim_cuStreamGetCaptureInfo_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamGetCaptureInfo_v2)(
-            hStream, captureStatus_out, id_out, graph_out, dependencies_out, numDependencies_out);
+        status = BEHAVIOUR(call, sim_cuStreamGetCaptureInfo_v2,
+                           (hStream, captureStatus_out, id_out, graph_out, dependencies_out,
+                            numDependencies_out));
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetCaptureInfo_v2_ptsz);
@@ -7594,9 +7625,9 @@ static CUresult entry_cuStreamGetCaptureInfo_v3(CUstream hStream,
     CUresult status = call_begin(&call, SYMBOL_cuStreamGetCaptureInfo_v3,
                                  sim_cuStreamGetCaptureInfo_v3 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamGetCaptureInfo_v3)(
-            hStream, captureStatus_out, id_out, graph_out, dependencies_out, edgeData_out,
-            numDependencies_out);
+        status = BEHAVIOUR(call, sim_cuStreamGetCaptureInfo_v3,
+                           (hStream, captureStatus_out, id_out, graph_out, dependencies_out,
+                            edgeData_out, numDependencies_out));
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetCaptureInfo_v3);
@@ -7612,9 +7643,9 @@ static CUresult entry_cuStreamGetCaptureInfo_v3_ptsz(CUstream hStream,
     CUresult status = call_begin(&call, SYMBOL_cuStreamGetCaptureInfo_v3_ptsz,
                                  sim_cuStreamGetCaptureInfo_v3 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamGetCaptureInfo_v3)(
-            hStream, captureStatus_out, id_out, graph_out, dependencies_out, edgeData_out,
-            numDependencies_out);
+        status = BEHAVIOUR(call, sim_cuStreamGetCaptureInfo_v3,
+                           (hStream, captureStatus_out, id_out, graph_out, dependencies_out,
+                            edgeData_out, numDependencies_out));
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetCaptureInfo_v3_ptsz);
@@ -7624,7 +7655,7 @@ static CUresult entry_cuStreamGetCtx(CUstream hStream, CUcontext *pctx)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuStreamGetCtx, sim_cuStreamGetCtx != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamGetCtx)(hStream, pctx);
+        status = BEHAVIOUR(call, sim_cuStreamGetCtx, (hStream, pctx));
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetCtx);
@@ -7634,7 +7665,7 @@ static CUresult entry_cuStreamGetCtx_ptsz(CUstream hStream, CUcontext *pctx)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuStreamGetCtx_ptsz, sim_cuStreamGetCtx != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamGetCtx)(hStream, pctx);
+        status = BEHAVIOUR(call, sim_cuStreamGetCtx, (hStream, pctx));
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetCtx_ptsz);
@@ -7644,7 +7675,7 @@ static CUresult entry_cuStreamGetCtx_v2(CUstream hStream, CUcontext *pCtx, CUgre
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuStreamGetCtx_v2, sim_cuStreamGetCtx_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamGetCtx_v2)(hStream, pCtx, pGreenCtx);
+        status = BEHAVIOUR(call, sim_cuStreamGetCtx_v2, (hStream, pCtx, pGreenCtx));
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetCtx_v2);
@@ -7656,7 +7687,7 @@ static CUresult entry_cuStreamGetCtx_v2_ptsz(CUstream hStream, CUcontext *pCtx,
     CUresult status = call_begin(&call, SYMBOL_cuStreamGetCtx_v2_ptsz,
                                  sim_cuStreamGetCtx_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamGetCtx_v2)(hStream, pCtx, pGreenCtx);
+        status = BEHAVIOUR(call, sim_cuStreamGetCtx_v2, (hStream, pCtx, pGreenCtx));
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetCtx_v2_ptsz);
@@ -7668,7 +7699,7 @@ static CUresult entry_cuStreamGetDevResource(CUstream hStream, CUdevResource *re
     CUresult status = call_begin(&call, SYMBOL_cuStreamGetDevResource,
                                  sim_cuStreamGetDevResource != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamGetDevResource)(hStream, resource, type);
+        status = BEHAVIOUR(call, sim_cuStreamGetDevResource, (hStream, resource, type));
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetDevResource);
@@ -7680,7 +7711,7 @@ static CUresult entry_cuStreamGetDevResource_ptsz(CUstream hStream, CUdevResourc
     CUresult status = call_begin(&call, SYMBOL_cuStreamGetDevResource_ptsz,
                                  sim_cuStreamGetDevResource != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamGetDevResource)(hStream, resource, type);
+        status = BEHAVIOUR(call, sim_cuStreamGetDevResource, (hStream, resource, type));
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetDevResource_ptsz);
@@ -7690,7 +7721,7 @@ static CUresult entry_cuStreamGetDevice(CUstream hStream, CUdevice *device)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuStreamGetDevice, sim_cuStreamGetDevice != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamGetDevice)(hStream, device);
+        status = BEHAVIOUR(call, sim_cuStreamGetDevice, (hStream, device));
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetDevice);
@@ -7701,7 +7732,7 @@ static CUresult entry_cuStreamGetDevice_ptsz(CUstream hStream, CUdevice *device)
     CUresult status = call_begin(&call, SYMBOL_cuStreamGetDevice_ptsz,
                                  sim_cuStreamGetDevice != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamGetDevice)(hStream, device);
+        status = BEHAVIOUR(call, sim_cuStreamGetDevice, (hStream, device));
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetDevice_ptsz);
@@ -7711,7 +7742,7 @@ static CUresult entry_cuStreamGetFlags(CUstream hStream, unsigned int *flags)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuStreamGetFlags, sim_cuStreamGetFlags != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamGetFlags)(hStream, flags);
+        status = BEHAVIOUR(call, sim_cuStreamGetFlags, (hStream, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetFlags);
@@ -7721,7 +7752,7 @@ static CUresult entry_cuStreamGetFlags_ptsz(CUstream hStream, unsigned int *flag
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuStreamGetFlags_ptsz, sim_cuStreamGetFlags != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamGetFlags)(hStream, flags);
+        status = BEHAVIOUR(call, sim_cuStreamGetFlags, (hStream, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetFlags_ptsz);
@@ -7732,7 +7763,7 @@ static CUresult entry_cuStreamGetGreenCtx(CUstream hStream, CUgreenCtx *phCtx)
     CUresult status = call_begin(&call, SYMBOL_cuStreamGetGreenCtx,
                                  sim_cuStreamGetGreenCtx != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamGetGreenCtx)(hStream, phCtx);
+        status = BEHAVIOUR(call, sim_cuStreamGetGreenCtx, (hStream, phCtx));
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetGreenCtx);
@@ -7742,7 +7773,7 @@ static CUresult entry_cuStreamGetId(CUstream hStream, unsigned long long *stream
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuStreamGetId, sim_cuStreamGetId != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamGetId)(hStream, streamId);
+        status = BEHAVIOUR(call, sim_cuStreamGetId, (hStream, streamId));
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetId);
@@ -7752,7 +7783,7 @@ static CUresult entry_cuStreamGetId_ptsz(CUstream hStream, unsigned long long *s
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuStreamGetId_ptsz, sim_cuStreamGetId != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamGetId)(hStream, streamId);
+        status = BEHAVIOUR(call, sim_cuStreamGetId, (hStream, streamId));
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetId_ptsz);
@@ -7763,7 +7794,7 @@ static CUresult entry_cuStreamGetPriority(CUstream hStream, int *priority)
     CUresult status = call_begin(&call, SYMBOL_cuStreamGetPriority,
                                  sim_cuStreamGetPriority != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamGetPriority)(hStream, priority);
+        status = BEHAVIOUR(call, sim_cuStreamGetPriority, (hStream, priority));
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetPriority);
@@ -7774,7 +7805,7 @@ static CUresult entry_cuStreamGetPriority_ptsz(CUstream hStream, int *priority)
     CUresult status = call_begin(&call, SYMBOL_cuStreamGetPriority_ptsz,
                                  sim_cuStreamGetPriority != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamGetPriority)(hStream, priority);
+        status = BEHAVIOUR(call, sim_cuStreamGetPriority, (hStream, priority));
     return call_end(&call, status);
 }
 EXPORT(cuStreamGetPriority_ptsz);
@@ -7785,7 +7816,7 @@ static CUresult entry_cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatu
     CUresult status = call_begin(&call, SYMBOL_cuStreamIsCapturing,
                                  sim_cuStreamIsCapturing != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamIsCapturing)(hStream, captureStatus);
+        status = BEHAVIOUR(call, sim_cuStreamIsCapturing, (hStream, captureStatus));
     return call_end(&call, status);
 }
 EXPORT(cuStreamIsCapturing);
@@ -7797,7 +7828,7 @@ static CUresult entry_cuStreamIsCapturing_ptsz(CUstream hStream,
     CUresult status = call_begin(&call, SYMBOL_cuStreamIsCapturing_ptsz,
                                  sim_cuStreamIsCapturing != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamIsCapturing)(hStream, captureStatus);
+        status = BEHAVIOUR(call, sim_cuStreamIsCapturing, (hStream, captureStatus));
     return call_end(&call, status);
 }
 EXPORT(cuStreamIsCapturing_ptsz);
@@ -7807,7 +7838,7 @@ static CUresult entry_cuStreamQuery(CUstream hStream)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuStreamQuery, sim_cuStreamQuery != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamQuery)(hStream);
+        status = BEHAVIOUR(call, sim_cuStreamQuery, (hStream));
     return call_end(&call, status);
 }
 EXPORT(cuStreamQuery);
@@ -7817,7 +7848,7 @@ static CUresult entry_cuStreamQuery_ptsz(CUstream hStream)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuStreamQuery_ptsz, sim_cuStreamQuery != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamQuery)(hStream);
+        status = BEHAVIOUR(call, sim_cuStreamQuery, (hStream));
     return call_end(&call, status);
 }
 EXPORT(cuStreamQuery_ptsz);
@@ -7829,7 +7860,7 @@ static CUresult entry_cuStreamSetAttribute(CUstream hStream, CUstreamAttrID attr
     CUresult status = call_begin(&call, SYMBOL_cuStreamSetAttribute,
                                  sim_cuStreamSetAttribute != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamSetAttribute)(hStream, attr, value);
+        status = BEHAVIOUR(call, sim_cuStreamSetAttribute, (hStream, attr, value));
     return call_end(&call, status);
 }
 EXPORT(cuStreamSetAttribute);
@@ -7841,7 +7872,7 @@ static CUresult entry_cuStreamSetAttribute_ptsz(CUstream hStream, CUstreamAttrID
     CUresult status = call_begin(&call, SYMBOL_cuStreamSetAttribute_ptsz,
                                  sim_cuStreamSetAttribute != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamSetAttribute)(hStream, attr, value);
+        status = BEHAVIOUR(call, sim_cuStreamSetAttribute, (hStream, attr, value));
     return call_end(&call, status);
 }
 EXPORT(cuStreamSetAttribute_ptsz);
@@ -7852,7 +7883,7 @@ static CUresult entry_cuStreamSynchronize(CUstream hStream)
     CUresult status = call_begin(&call, SYMBOL_cuStreamSynchronize,
                                  sim_cuStreamSynchronize != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamSynchronize)(hStream);
+        status = BEHAVIOUR(call, sim_cuStreamSynchronize, (hStream));
     return call_end(&call, status);
 }
 EXPORT(cuStreamSynchronize);
@@ -7863,7 +7894,7 @@ static CUresult entry_cuStreamSynchronize_ptsz(CUstream hStream)
     CUresult status = call_begin(&call, SYMBOL_cuStreamSynchronize_ptsz,
                                  sim_cuStreamSynchronize != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamSynchronize)(hStream);
+        status = BEHAVIOUR(call, sim_cuStreamSynchronize, (hStream));
     return call_end(&call, status);
 }
 EXPORT(cuStreamSynchronize_ptsz);
@@ -7875,8 +7906,8 @@ static CUresult entry_cuStreamUpdateCaptureDependencies(CUstream hStream, CUgrap
     CUresult status = call_begin(&call, SYMBOL_cuStreamUpdateCaptureDependencies,
                                  sim_cuStreamUpdateCaptureDependencies != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamUpdateCaptureDependencies)(
-            hStream, dependencies, numDependencies, flags);
+        status = BEHAVIOUR(call, sim_cuStreamUpdateCaptureDependencies,
+                           (hStream, dependencies, numDependencies, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamUpdateCaptureDependencies);
@@ -7888,8 +7919,8 @@ static CUresult entry_cuStreamUpdateCaptureDependencies_ptsz(
     CUresult status = call_begin(&call, SYMBOL_cuStreamUpdateCaptureDependencies_ptsz,
                                  sim_cuStreamUpdateCaptureDependencies != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamUpdateCaptureDependencies)(
-            hStream, dependencies, numDependencies, flags);
+        status = BEHAVIOUR(call, sim_cuStreamUpdateCaptureDependencies,
+                           (hStream, dependencies, numDependencies, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamUpdateCaptureDependencies_ptsz);
@@ -7902,8 +7933,8 @@ static CUresult entry_cuStreamUpdateCaptureDependencies_v2(
     CUresult status = call_begin(&call, SYMBOL_cuStreamUpdateCaptureDependencies_v2,
                                  sim_cuStreamUpdateCaptureDependencies_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamUpdateCaptureDependencies_v2)(
-            hStream, dependencies, dependencyData, numDependencies, flags);
+        status = BEHAVIOUR(call, sim_cuStreamUpdateCaptureDependencies_v2,
+                           (hStream, dependencies, dependencyData, numDependencies, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamUpdateCaptureDependencies_v2);
@@ -7916,8 +7947,8 @@ static CUresult entry_cuStreamUpdateCaptureDependencies_v2_ptsz(
     CUresult status = call_begin(&call, SYMBOL_cuStreamUpdateCaptureDependencies_v2_ptsz,
                                  sim_cuStreamUpdateCaptureDependencies_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamUpdateCaptureDependencies_v2)(
-            hStream, dependencies, dependencyData, numDependencies, flags);
+        status = BEHAVIOUR(call, sim_cuStreamUpdateCaptureDependencies_v2,
+                           (hStream, dependencies, dependencyData, numDependencies, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamUpdateCaptureDependencies_v2_ptsz);
@@ -7927,7 +7958,7 @@ static CUresult entry_cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsign
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuStreamWaitEvent, sim_cuStreamWaitEvent != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamWaitEvent)(hStream, hEvent, Flags);
+        status = BEHAVIOUR(call, sim_cuStreamWaitEvent, (hStream, hEvent, Flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamWaitEvent);
@@ -7938,7 +7969,7 @@ static CUresult entry_cuStreamWaitEvent_ptsz(CUstream hStream, CUevent hEvent, u
     CUresult status = call_begin(&call, SYMBOL_cuStreamWaitEvent_ptsz,
                                  sim_cuStreamWaitEvent != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamWaitEvent)(hStream, hEvent, Flags);
+        status = BEHAVIOUR(call, sim_cuStreamWaitEvent, (hStream, hEvent, Flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamWaitEvent_ptsz);
@@ -7950,7 +7981,7 @@ static CUresult entry_cuStreamWaitValue32(CUstream stream, CUdeviceptr addr, cuu
     CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue32,
                                  sim_cuStreamWaitValue32_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamWaitValue32_v2)(stream, addr, value, flags);
+        status = BEHAVIOUR(call, sim_cuStreamWaitValue32_v2, (stream, addr, value, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamWaitValue32);
@@ -7962,7 +7993,7 @@ static CUresult entry_cuStreamWaitValue32_ptsz(CUstream stream, CUdeviceptr addr
     CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue32_ptsz,
                                  sim_cuStreamWaitValue32_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamWaitValue32_v2)(stream, addr, value, flags);
+        status = BEHAVIOUR(call, sim_cuStreamWaitValue32_v2, (stream, addr, value, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamWaitValue32_ptsz);
@@ -7974,7 +8005,7 @@ static CUresult entry_cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr addr, 
     CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue32_v2,
                                  sim_cuStreamWaitValue32_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamWaitValue32_v2)(stream, addr, value, flags);
+        status = BEHAVIOUR(call, sim_cuStreamWaitValue32_v2, (stream, addr, value, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamWaitValue32_v2);
@@ -7986,7 +8017,7 @@ static CUresult entry_cuStreamWaitValue32_v2_ptsz(CUstream stream, CUdeviceptr a
     CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue32_v2_ptsz,
                                  sim_cuStreamWaitValue32_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamWaitValue32_v2)(stream, addr, value, flags);
+        status = BEHAVIOUR(call, sim_cuStreamWaitValue32_v2, (stream, addr, value, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamWaitValue32_v2_ptsz);
@@ -7998,7 +8029,7 @@ static CUresult entry_cuStreamWaitValue64(CUstream stream, CUdeviceptr addr, cuu
     CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue64,
                                  sim_cuStreamWaitValue64_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamWaitValue64_v2)(stream, addr, value, flags);
+        status = BEHAVIOUR(call, sim_cuStreamWaitValue64_v2, (stream, addr, value, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamWaitValue64);
@@ -8010,7 +8041,7 @@ static CUresult entry_cuStreamWaitValue64_ptsz(CUstream stream, CUdeviceptr addr
     CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue64_ptsz,
                                  sim_cuStreamWaitValue64_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamWaitValue64_v2)(stream, addr, value, flags);
+        status = BEHAVIOUR(call, sim_cuStreamWaitValue64_v2, (stream, addr, value, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamWaitValue64_ptsz);
@@ -8022,7 +8053,7 @@ static CUresult entry_cuStreamWaitValue64_v2(CUstream stream, CUdeviceptr addr, 
     CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue64_v2,
                                  sim_cuStreamWaitValue64_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamWaitValue64_v2)(stream, addr, value, flags);
+        status = BEHAVIOUR(call, sim_cuStreamWaitValue64_v2, (stream, addr, value, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamWaitValue64_v2);
@@ -8034,7 +8065,7 @@ static CUresult entry_cuStreamWaitValue64_v2_ptsz(CUstream stream, CUdeviceptr a
     CUresult status = call_begin(&call, SYMBOL_cuStreamWaitValue64_v2_ptsz,
                                  sim_cuStreamWaitValue64_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamWaitValue64_v2)(stream, addr, value, flags);
+        status = BEHAVIOUR(call, sim_cuStreamWaitValue64_v2, (stream, addr, value, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamWaitValue64_v2_ptsz);
@@ -8046,7 +8077,7 @@ static CUresult entry_cuStreamWriteValue32(CUstream stream, CUdeviceptr addr, cu
     CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue32,
                                  sim_cuStreamWriteValue32_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamWriteValue32_v2)(stream, addr, value, flags);
+        status = BEHAVIOUR(call, sim_cuStreamWriteValue32_v2, (stream, addr, value, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamWriteValue32);
@@ -8058,7 +8089,7 @@ static CUresult entry_cuStreamWriteValue32_ptsz(CUstream stream, CUdeviceptr add
     CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue32_ptsz,
                                  sim_cuStreamWriteValue32_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamWriteValue32_v2)(stream, addr, value, flags);
+        status = BEHAVIOUR(call, sim_cuStreamWriteValue32_v2, (stream, addr, value, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamWriteValue32_ptsz);
@@ -8070,7 +8101,7 @@ static CUresult entry_cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr addr,
     CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue32_v2,
                                  sim_cuStreamWriteValue32_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamWriteValue32_v2)(stream, addr, value, flags);
+        status = BEHAVIOUR(call, sim_cuStreamWriteValue32_v2, (stream, addr, value, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamWriteValue32_v2);
@@ -8082,7 +8113,7 @@ static CUresult entry_cuStreamWriteValue32_v2_ptsz(CUstream stream, CUdeviceptr 
     CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue32_v2_ptsz,
                                  sim_cuStreamWriteValue32_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamWriteValue32_v2)(stream, addr, value, flags);
+        status = BEHAVIOUR(call, sim_cuStreamWriteValue32_v2, (stream, addr, value, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamWriteValue32_v2_ptsz);
@@ -8094,7 +8125,7 @@ static CUresult entry_cuStreamWriteValue64(CUstream stream, CUdeviceptr addr, cu
     CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue64,
                                  sim_cuStreamWriteValue64_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamWriteValue64_v2)(stream, addr, value, flags);
+        status = BEHAVIOUR(call, sim_cuStreamWriteValue64_v2, (stream, addr, value, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamWriteValue64);
@@ -8106,7 +8137,7 @@ static CUresult entry_cuStreamWriteValue64_ptsz(CUstream stream, CUdeviceptr add
     CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue64_ptsz,
                                  sim_cuStreamWriteValue64_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamWriteValue64_v2)(stream, addr, value, flags);
+        status = BEHAVIOUR(call, sim_cuStreamWriteValue64_v2, (stream, addr, value, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamWriteValue64_ptsz);
@@ -8118,7 +8149,7 @@ static CUresult entry_cuStreamWriteValue64_v2(CUstream stream, CUdeviceptr addr,
     CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue64_v2,
                                  sim_cuStreamWriteValue64_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamWriteValue64_v2)(stream, addr, value, flags);
+        status = BEHAVIOUR(call, sim_cuStreamWriteValue64_v2, (stream, addr, value, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamWriteValue64_v2);
@@ -8130,7 +8161,7 @@ static CUresult entry_cuStreamWriteValue64_v2_ptsz(CUstream stream, CUdeviceptr 
     CUresult status = call_begin(&call, SYMBOL_cuStreamWriteValue64_v2_ptsz,
                                  sim_cuStreamWriteValue64_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuStreamWriteValue64_v2)(stream, addr, value, flags);
+        status = BEHAVIOUR(call, sim_cuStreamWriteValue64_v2, (stream, addr, value, flags));
     return call_end(&call, status);
 }
 EXPORT(cuStreamWriteValue64_v2_ptsz);
@@ -8141,7 +8172,7 @@ static CUresult entry_cuSurfObjectCreate(CUsurfObject *pSurfObject,
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuSurfObjectCreate, sim_cuSurfObjectCreate != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuSurfObjectCreate)(pSurfObject, pResDesc);
+        status = BEHAVIOUR(call, sim_cuSurfObjectCreate, (pSurfObject, pResDesc));
     return call_end(&call, status);
 }
 EXPORT(cuSurfObjectCreate);
@@ -8152,7 +8183,7 @@ static CUresult entry_cuSurfObjectDestroy(CUsurfObject surfObject)
     CUresult status = call_begin(&call, SYMBOL_cuSurfObjectDestroy,
                                  sim_cuSurfObjectDestroy != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuSurfObjectDestroy)(surfObject);
+        status = BEHAVIOUR(call, sim_cuSurfObjectDestroy, (surfObject));
     return call_end(&call, status);
 }
 EXPORT(cuSurfObjectDestroy);
@@ -8164,7 +8195,7 @@ static CUresult entry_cuSurfObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc,
     CUresult status = call_begin(&call, SYMBOL_cuSurfObjectGetResourceDesc,
                                  sim_cuSurfObjectGetResourceDesc != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuSurfObjectGetResourceDesc)(pResDesc, surfObject);
+        status = BEHAVIOUR(call, sim_cuSurfObjectGetResourceDesc, (pResDesc, surfObject));
     return call_end(&call, status);
 }
 EXPORT(cuSurfObjectGetResourceDesc);
@@ -8174,7 +8205,7 @@ static CUresult entry_cuSurfRefGetArray(CUarray *phArray, CUsurfref hSurfRef)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuSurfRefGetArray, sim_cuSurfRefGetArray != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuSurfRefGetArray)(phArray, hSurfRef);
+        status = BEHAVIOUR(call, sim_cuSurfRefGetArray, (phArray, hSurfRef));
     return call_end(&call, status);
 }
 EXPORT(cuSurfRefGetArray);
@@ -8184,7 +8215,7 @@ static CUresult entry_cuSurfRefSetArray(CUsurfref hSurfRef, CUarray hArray, unsi
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuSurfRefSetArray, sim_cuSurfRefSetArray != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuSurfRefSetArray)(hSurfRef, hArray, Flags);
+        status = BEHAVIOUR(call, sim_cuSurfRefSetArray, (hSurfRef, hArray, Flags));
     return call_end(&call, status);
 }
 EXPORT(cuSurfRefSetArray);
@@ -8208,10 +8239,11 @@ static CUresult entry_cuTensorMapEncodeIm2col(CUtensorMap *tensorMap,
     CUresult status = call_begin(&call, SYMBOL_cuTensorMapEncodeIm2col,
                                  sim_cuTensorMapEncodeIm2col != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTensorMapEncodeIm2col)(
-            tensorMap, tensorDataType, tensorRank, globalAddress, globalDim, globalStrides,
-            pixelBoxLowerCorner, pixelBoxUpperCorner, channelsPerPixel, pixelsPerColumn,
-            elementStrides, interleave, swizzle, l2Promotion, oobFill);
+        status = BEHAVIOUR(call, sim_cuTensorMapEncodeIm2col,
+                           (tensorMap, tensorDataType, tensorRank, globalAddress, globalDim,
+                            globalStrides, pixelBoxLowerCorner, pixelBoxUpperCorner,
+                            channelsPerPixel, pixelsPerColumn, elementStrides, interleave, swizzle,
+                            l2Promotion, oobFill));
     return call_end(&call, status);
 }
 EXPORT(cuTensorMapEncodeIm2col);
@@ -8236,10 +8268,11 @@ static CUresult entry_cuTensorMapEncodeIm2colWide(CUtensorMap *tensorMap,
     CUresult status = call_begin(&call, SYMBOL_cuTensorMapEncodeIm2colWide,
                                  sim_cuTensorMapEncodeIm2colWide != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTensorMapEncodeIm2colWide)(
-            tensorMap, tensorDataType, tensorRank, globalAddress, globalDim, globalStrides,
-            pixelBoxLowerCornerWidth, pixelBoxUpperCornerWidth, channelsPerPixel, pixelsPerColumn,
-            elementStrides, interleave, mode, swizzle, l2Promotion, oobFill);
+        status = BEHAVIOUR(call, sim_cuTensorMapEncodeIm2colWide,
+                           (tensorMap, tensorDataType, tensorRank, globalAddress, globalDim,
+                            globalStrides, pixelBoxLowerCornerWidth, pixelBoxUpperCornerWidth,
+                            channelsPerPixel, pixelsPerColumn, elementStrides, interleave, mode,
+                            swizzle, l2Promotion, oobFill));
     return call_end(&call, status);
 }
 EXPORT(cuTensorMapEncodeIm2colWide);
@@ -8260,9 +8293,10 @@ static CUresult entry_cuTensorMapEncodeTiled(CUtensorMap *tensorMap,
     CUresult status = call_begin(&call, SYMBOL_cuTensorMapEncodeTiled,
                                  sim_cuTensorMapEncodeTiled != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTensorMapEncodeTiled)(
-            tensorMap, tensorDataType, tensorRank, globalAddress, globalDim, globalStrides, boxDim,
-            elementStrides, interleave, swizzle, l2Promotion, oobFill);
+        status = BEHAVIOUR(call, sim_cuTensorMapEncodeTiled,
+                           (tensorMap, tensorDataType, tensorRank, globalAddress, globalDim,
+                            globalStrides, boxDim, elementStrides, interleave, swizzle, l2Promotion,
+                            oobFill));
     return call_end(&call, status);
 }
 EXPORT(cuTensorMapEncodeTiled);
@@ -8273,7 +8307,7 @@ static CUresult entry_cuTensorMapReplaceAddress(CUtensorMap *tensorMap, void *gl
     CUresult status = call_begin(&call, SYMBOL_cuTensorMapReplaceAddress,
                                  sim_cuTensorMapReplaceAddress != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTensorMapReplaceAddress)(tensorMap, globalAddress);
+        status = BEHAVIOUR(call, sim_cuTensorMapReplaceAddress, (tensorMap, globalAddress));
     return call_end(&call, status);
 }
 EXPORT(cuTensorMapReplaceAddress);
@@ -8286,8 +8320,8 @@ static CUresult entry_cuTensorMapSetAllocationClass(CUtensorMap *tensorMap,
     CUresult status = call_begin(&call, SYMBOL_cuTensorMapSetAllocationClass,
                                  sim_cuTensorMapSetAllocationClass != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTensorMapSetAllocationClass)(
-            tensorMap, allocClass, outAllocClass);
+        status = BEHAVIOUR(call, sim_cuTensorMapSetAllocationClass,
+                           (tensorMap, allocClass, outAllocClass));
     return call_end(&call, status);
 }
 EXPORT(cuTensorMapSetAllocationClass);
@@ -8299,8 +8333,8 @@ static CUresult entry_cuTexObjectCreate(CUtexObject *pTexObject, const CUDA_RESO
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuTexObjectCreate, sim_cuTexObjectCreate != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexObjectCreate)(pTexObject, pResDesc, pTexDesc,
-                                                        pResViewDesc);
+        status = BEHAVIOUR(call, sim_cuTexObjectCreate,
+                           (pTexObject, pResDesc, pTexDesc, pResViewDesc));
     return call_end(&call, status);
 }
 EXPORT(cuTexObjectCreate);
@@ -8310,7 +8344,7 @@ static CUresult entry_cuTexObjectDestroy(CUtexObject texObject)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuTexObjectDestroy, sim_cuTexObjectDestroy != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexObjectDestroy)(texObject);
+        status = BEHAVIOUR(call, sim_cuTexObjectDestroy, (texObject));
     return call_end(&call, status);
 }
 EXPORT(cuTexObjectDestroy);
@@ -8322,7 +8356,7 @@ static CUresult entry_cuTexObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc,
     CUresult status = call_begin(&call, SYMBOL_cuTexObjectGetResourceDesc,
                                  sim_cuTexObjectGetResourceDesc != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexObjectGetResourceDesc)(pResDesc, texObject);
+        status = BEHAVIOUR(call, sim_cuTexObjectGetResourceDesc, (pResDesc, texObject));
     return call_end(&call, status);
 }
 EXPORT(cuTexObjectGetResourceDesc);
@@ -8334,7 +8368,7 @@ static CUresult entry_cuTexObjectGetResourceViewDesc(CUDA_RESOURCE_VIEW_DESC *pR
     CUresult status = call_begin(&call, SYMBOL_cuTexObjectGetResourceViewDesc,
                                  sim_cuTexObjectGetResourceViewDesc != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexObjectGetResourceViewDesc)(pResViewDesc, texObject);
+        status = BEHAVIOUR(call, sim_cuTexObjectGetResourceViewDesc, (pResViewDesc, texObject));
     return call_end(&call, status);
 }
 EXPORT(cuTexObjectGetResourceViewDesc);
@@ -8345,7 +8379,7 @@ static CUresult entry_cuTexObjectGetTextureDesc(CUDA_TEXTURE_DESC *pTexDesc, CUt
     CUresult status = call_begin(&call, SYMBOL_cuTexObjectGetTextureDesc,
                                  sim_cuTexObjectGetTextureDesc != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexObjectGetTextureDesc)(pTexDesc, texObject);
+        status = BEHAVIOUR(call, sim_cuTexObjectGetTextureDesc, (pTexDesc, texObject));
     return call_end(&call, status);
 }
 EXPORT(cuTexObjectGetTextureDesc);
@@ -8355,7 +8389,7 @@ static CUresult entry_cuTexRefCreate(CUtexref *pTexRef)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuTexRefCreate, sim_cuTexRefCreate != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefCreate)(pTexRef);
+        status = BEHAVIOUR(call, sim_cuTexRefCreate, (pTexRef));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefCreate);
@@ -8365,7 +8399,7 @@ static CUresult entry_cuTexRefDestroy(CUtexref hTexRef)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuTexRefDestroy, sim_cuTexRefDestroy != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefDestroy)(hTexRef);
+        status = BEHAVIOUR(call, sim_cuTexRefDestroy, (hTexRef));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefDestroy);
@@ -8383,7 +8417,7 @@ static CUresult entry_cuTexRefGetAddress_v2(CUdeviceptr *pdptr, CUtexref hTexRef
     CUresult status = call_begin(&call, SYMBOL_cuTexRefGetAddress_v2,
                                  sim_cuTexRefGetAddress_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefGetAddress_v2)(pdptr, hTexRef);
+        status = BEHAVIOUR(call, sim_cuTexRefGetAddress_v2, (pdptr, hTexRef));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefGetAddress_v2);
@@ -8394,7 +8428,7 @@ static CUresult entry_cuTexRefGetAddressMode(CUaddress_mode *pam, CUtexref hTexR
     CUresult status = call_begin(&call, SYMBOL_cuTexRefGetAddressMode,
                                  sim_cuTexRefGetAddressMode != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefGetAddressMode)(pam, hTexRef, dim);
+        status = BEHAVIOUR(call, sim_cuTexRefGetAddressMode, (pam, hTexRef, dim));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefGetAddressMode);
@@ -8404,7 +8438,7 @@ static CUresult entry_cuTexRefGetArray(CUarray *phArray, CUtexref hTexRef)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuTexRefGetArray, sim_cuTexRefGetArray != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefGetArray)(phArray, hTexRef);
+        status = BEHAVIOUR(call, sim_cuTexRefGetArray, (phArray, hTexRef));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefGetArray);
@@ -8415,7 +8449,7 @@ static CUresult entry_cuTexRefGetBorderColor(float *pBorderColor, CUtexref hTexR
     CUresult status = call_begin(&call, SYMBOL_cuTexRefGetBorderColor,
                                  sim_cuTexRefGetBorderColor != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefGetBorderColor)(pBorderColor, hTexRef);
+        status = BEHAVIOUR(call, sim_cuTexRefGetBorderColor, (pBorderColor, hTexRef));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefGetBorderColor);
@@ -8426,7 +8460,7 @@ static CUresult entry_cuTexRefGetFilterMode(CUfilter_mode *pfm, CUtexref hTexRef
     CUresult status = call_begin(&call, SYMBOL_cuTexRefGetFilterMode,
                                  sim_cuTexRefGetFilterMode != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefGetFilterMode)(pfm, hTexRef);
+        status = BEHAVIOUR(call, sim_cuTexRefGetFilterMode, (pfm, hTexRef));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefGetFilterMode);
@@ -8436,7 +8470,7 @@ static CUresult entry_cuTexRefGetFlags(unsigned int *pFlags, CUtexref hTexRef)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuTexRefGetFlags, sim_cuTexRefGetFlags != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefGetFlags)(pFlags, hTexRef);
+        status = BEHAVIOUR(call, sim_cuTexRefGetFlags, (pFlags, hTexRef));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefGetFlags);
@@ -8447,7 +8481,7 @@ static CUresult entry_cuTexRefGetFormat(CUarray_format *pFormat, int *pNumChanne
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuTexRefGetFormat, sim_cuTexRefGetFormat != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefGetFormat)(pFormat, pNumChannels, hTexRef);
+        status = BEHAVIOUR(call, sim_cuTexRefGetFormat, (pFormat, pNumChannels, hTexRef));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefGetFormat);
@@ -8458,7 +8492,7 @@ static CUresult entry_cuTexRefGetMaxAnisotropy(int *pmaxAniso, CUtexref hTexRef)
     CUresult status = call_begin(&call, SYMBOL_cuTexRefGetMaxAnisotropy,
                                  sim_cuTexRefGetMaxAnisotropy != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefGetMaxAnisotropy)(pmaxAniso, hTexRef);
+        status = BEHAVIOUR(call, sim_cuTexRefGetMaxAnisotropy, (pmaxAniso, hTexRef));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefGetMaxAnisotropy);
@@ -8469,7 +8503,7 @@ static CUresult entry_cuTexRefGetMipmapFilterMode(CUfilter_mode *pfm, CUtexref h
     CUresult status = call_begin(&call, SYMBOL_cuTexRefGetMipmapFilterMode,
                                  sim_cuTexRefGetMipmapFilterMode != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefGetMipmapFilterMode)(pfm, hTexRef);
+        status = BEHAVIOUR(call, sim_cuTexRefGetMipmapFilterMode, (pfm, hTexRef));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefGetMipmapFilterMode);
@@ -8480,7 +8514,7 @@ static CUresult entry_cuTexRefGetMipmapLevelBias(float *pbias, CUtexref hTexRef)
     CUresult status = call_begin(&call, SYMBOL_cuTexRefGetMipmapLevelBias,
                                  sim_cuTexRefGetMipmapLevelBias != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefGetMipmapLevelBias)(pbias, hTexRef);
+        status = BEHAVIOUR(call, sim_cuTexRefGetMipmapLevelBias, (pbias, hTexRef));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefGetMipmapLevelBias);
@@ -8492,8 +8526,8 @@ static CUresult entry_cuTexRefGetMipmapLevelClamp(float *pminMipmapLevelClamp,
     CUresult status = call_begin(&call, SYMBOL_cuTexRefGetMipmapLevelClamp,
                                  sim_cuTexRefGetMipmapLevelClamp != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefGetMipmapLevelClamp)(
-            pminMipmapLevelClamp, pmaxMipmapLevelClamp, hTexRef);
+        status = BEHAVIOUR(call, sim_cuTexRefGetMipmapLevelClamp,
+                           (pminMipmapLevelClamp, pmaxMipmapLevelClamp, hTexRef));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefGetMipmapLevelClamp);
@@ -8505,7 +8539,7 @@ static CUresult entry_cuTexRefGetMipmappedArray(CUmipmappedArray *phMipmappedArr
     CUresult status = call_begin(&call, SYMBOL_cuTexRefGetMipmappedArray,
                                  sim_cuTexRefGetMipmappedArray != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefGetMipmappedArray)(phMipmappedArray, hTexRef);
+        status = BEHAVIOUR(call, sim_cuTexRefGetMipmappedArray, (phMipmappedArray, hTexRef));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefGetMipmappedArray);
@@ -8524,7 +8558,7 @@ static CUresult entry_cuTexRefSetAddress_v2(size_t *ByteOffset, CUtexref hTexRef
     CUresult status = call_begin(&call, SYMBOL_cuTexRefSetAddress_v2,
                                  sim_cuTexRefSetAddress_v2 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefSetAddress_v2)(ByteOffset, hTexRef, dptr, bytes);
+        status = BEHAVIOUR(call, sim_cuTexRefSetAddress_v2, (ByteOffset, hTexRef, dptr, bytes));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefSetAddress_v2);
@@ -8543,7 +8577,7 @@ static CUresult entry_cuTexRefSetAddress2D_v2(CUtexref hTexRef, const CUDA_ARRAY
     CUresult status = call_begin(&call, SYMBOL_cuTexRefSetAddress2D_v2,
                                  sim_cuTexRefSetAddress2D_v3 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefSetAddress2D_v3)(hTexRef, desc, dptr, Pitch);
+        status = BEHAVIOUR(call, sim_cuTexRefSetAddress2D_v3, (hTexRef, desc, dptr, Pitch));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefSetAddress2D_v2);
@@ -8555,7 +8589,7 @@ static CUresult entry_cuTexRefSetAddress2D_v3(CUtexref hTexRef, const CUDA_ARRAY
     CUresult status = call_begin(&call, SYMBOL_cuTexRefSetAddress2D_v3,
                                  sim_cuTexRefSetAddress2D_v3 != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefSetAddress2D_v3)(hTexRef, desc, dptr, Pitch);
+        status = BEHAVIOUR(call, sim_cuTexRefSetAddress2D_v3, (hTexRef, desc, dptr, Pitch));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefSetAddress2D_v3);
@@ -8566,7 +8600,7 @@ static CUresult entry_cuTexRefSetAddressMode(CUtexref hTexRef, int dim, CUaddres
     CUresult status = call_begin(&call, SYMBOL_cuTexRefSetAddressMode,
                                  sim_cuTexRefSetAddressMode != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefSetAddressMode)(hTexRef, dim, am);
+        status = BEHAVIOUR(call, sim_cuTexRefSetAddressMode, (hTexRef, dim, am));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefSetAddressMode);
@@ -8576,7 +8610,7 @@ static CUresult entry_cuTexRefSetArray(CUtexref hTexRef, CUarray hArray, unsigne
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuTexRefSetArray, sim_cuTexRefSetArray != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefSetArray)(hTexRef, hArray, Flags);
+        status = BEHAVIOUR(call, sim_cuTexRefSetArray, (hTexRef, hArray, Flags));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefSetArray);
@@ -8587,7 +8621,7 @@ static CUresult entry_cuTexRefSetBorderColor(CUtexref hTexRef, float *pBorderCol
     CUresult status = call_begin(&call, SYMBOL_cuTexRefSetBorderColor,
                                  sim_cuTexRefSetBorderColor != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefSetBorderColor)(hTexRef, pBorderColor);
+        status = BEHAVIOUR(call, sim_cuTexRefSetBorderColor, (hTexRef, pBorderColor));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefSetBorderColor);
@@ -8598,7 +8632,7 @@ static CUresult entry_cuTexRefSetFilterMode(CUtexref hTexRef, CUfilter_mode fm)
     CUresult status = call_begin(&call, SYMBOL_cuTexRefSetFilterMode,
                                  sim_cuTexRefSetFilterMode != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefSetFilterMode)(hTexRef, fm);
+        status = BEHAVIOUR(call, sim_cuTexRefSetFilterMode, (hTexRef, fm));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefSetFilterMode);
@@ -8608,7 +8642,7 @@ static CUresult entry_cuTexRefSetFlags(CUtexref hTexRef, unsigned int Flags)
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuTexRefSetFlags, sim_cuTexRefSetFlags != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefSetFlags)(hTexRef, Flags);
+        status = BEHAVIOUR(call, sim_cuTexRefSetFlags, (hTexRef, Flags));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefSetFlags);
@@ -8619,7 +8653,7 @@ static CUresult entry_cuTexRefSetFormat(CUtexref hTexRef, CUarray_format fmt,
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuTexRefSetFormat, sim_cuTexRefSetFormat != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefSetFormat)(hTexRef, fmt, NumPackedComponents);
+        status = BEHAVIOUR(call, sim_cuTexRefSetFormat, (hTexRef, fmt, NumPackedComponents));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefSetFormat);
@@ -8630,7 +8664,7 @@ static CUresult entry_cuTexRefSetMaxAnisotropy(CUtexref hTexRef, unsigned int ma
     CUresult status = call_begin(&call, SYMBOL_cuTexRefSetMaxAnisotropy,
                                  sim_cuTexRefSetMaxAnisotropy != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefSetMaxAnisotropy)(hTexRef, maxAniso);
+        status = BEHAVIOUR(call, sim_cuTexRefSetMaxAnisotropy, (hTexRef, maxAniso));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefSetMaxAnisotropy);
@@ -8641,7 +8675,7 @@ static CUresult entry_cuTexRefSetMipmapFilterMode(CUtexref hTexRef, CUfilter_mod
     CUresult status = call_begin(&call, SYMBOL_cuTexRefSetMipmapFilterMode,
                                  sim_cuTexRefSetMipmapFilterMode != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefSetMipmapFilterMode)(hTexRef, fm);
+        status = BEHAVIOUR(call, sim_cuTexRefSetMipmapFilterMode, (hTexRef, fm));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefSetMipmapFilterMode);
@@ -8652,7 +8686,7 @@ static CUresult entry_cuTexRefSetMipmapLevelBias(CUtexref hTexRef, float bias)
     CUresult status = call_begin(&call, SYMBOL_cuTexRefSetMipmapLevelBias,
                                  sim_cuTexRefSetMipmapLevelBias != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefSetMipmapLevelBias)(hTexRef, bias);
+        status = BEHAVIOUR(call, sim_cuTexRefSetMipmapLevelBias, (hTexRef, bias));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefSetMipmapLevelBias);
@@ -8664,8 +8698,8 @@ static CUresult entry_cuTexRefSetMipmapLevelClamp(CUtexref hTexRef, float minMip
     CUresult status = call_begin(&call, SYMBOL_cuTexRefSetMipmapLevelClamp,
                                  sim_cuTexRefSetMipmapLevelClamp != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefSetMipmapLevelClamp)(
-            hTexRef, minMipmapLevelClamp, maxMipmapLevelClamp);
+        status = BEHAVIOUR(call, sim_cuTexRefSetMipmapLevelClamp,
+                           (hTexRef, minMipmapLevelClamp, maxMipmapLevelClamp));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefSetMipmapLevelClamp);
@@ -8677,7 +8711,7 @@ static CUresult entry_cuTexRefSetMipmappedArray(CUtexref hTexRef, CUmipmappedArr
     CUresult status = call_begin(&call, SYMBOL_cuTexRefSetMipmappedArray,
                                  sim_cuTexRefSetMipmappedArray != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuTexRefSetMipmappedArray)(hTexRef, hMipmappedArray, Flags);
+        status = BEHAVIOUR(call, sim_cuTexRefSetMipmappedArray, (hTexRef, hMipmappedArray, Flags));
     return call_end(&call, status);
 }
 EXPORT(cuTexRefSetMipmappedArray);
@@ -8688,7 +8722,7 @@ static CUresult entry_cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mod
     CUresult status = call_begin(&call, SYMBOL_cuThreadExchangeStreamCaptureMode,
                                  sim_cuThreadExchangeStreamCaptureMode != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuThreadExchangeStreamCaptureMode)(mode);
+        status = BEHAVIOUR(call, sim_cuThreadExchangeStreamCaptureMode, (mode));
     return call_end(&call, status);
 }
 EXPORT(cuThreadExchangeStreamCaptureMode);
@@ -8699,8 +8733,8 @@ static CUresult entry_cuUserObjectCreate(CUuserObject *object_out, void *ptr, CU
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuUserObjectCreate, sim_cuUserObjectCreate != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuUserObjectCreate)(
-            object_out, ptr, destroy, initialRefcount, flags);
+        status = BEHAVIOUR(call, sim_cuUserObjectCreate,
+                           (object_out, ptr, destroy, initialRefcount, flags));
     return call_end(&call, status);
 }
 EXPORT(cuUserObjectCreate);
@@ -8711,7 +8745,7 @@ static CUresult entry_cuUserObjectRelease(CUuserObject object, unsigned int coun
     CUresult status = call_begin(&call, SYMBOL_cuUserObjectRelease,
                                  sim_cuUserObjectRelease != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuUserObjectRelease)(object, count);
+        status = BEHAVIOUR(call, sim_cuUserObjectRelease, (object, count));
     return call_end(&call, status);
 }
 EXPORT(cuUserObjectRelease);
@@ -8721,7 +8755,7 @@ static CUresult entry_cuUserObjectRetain(CUuserObject object, unsigned int count
     struct call call;
     CUresult status = call_begin(&call, SYMBOL_cuUserObjectRetain, sim_cuUserObjectRetain != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuUserObjectRetain)(object, count);
+        status = BEHAVIOUR(call, sim_cuUserObjectRetain, (object, count));
     return call_end(&call, status);
 }
 EXPORT(cuUserObjectRetain);
@@ -8734,8 +8768,8 @@ static CUresult entry_cuWaitExternalSemaphoresAsync(
     CUresult status = call_begin(&call, SYMBOL_cuWaitExternalSemaphoresAsync,
                                  sim_cuWaitExternalSemaphoresAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuWaitExternalSemaphoresAsync)(
-            extSemArray, paramsArray, numExtSems, stream);
+        status = BEHAVIOUR(call, sim_cuWaitExternalSemaphoresAsync,
+                           (extSemArray, paramsArray, numExtSems, stream));
     return call_end(&call, status);
 }
 EXPORT(cuWaitExternalSemaphoresAsync);
@@ -8748,8 +8782,8 @@ static CUresult entry_cuWaitExternalSemaphoresAsync_ptsz(
     CUresult status = call_begin(&call, SYMBOL_cuWaitExternalSemaphoresAsync_ptsz,
                                  sim_cuWaitExternalSemaphoresAsync != NULL);
     if (status == CUDA_SUCCESS)
-        status = BEHAVIOUR(call, sim_cuWaitExternalSemaphoresAsync)(
-            extSemArray, paramsArray, numExtSems, stream);
+        status = BEHAVIOUR(call, sim_cuWaitExternalSemaphoresAsync,
+                           (extSemArray, paramsArray, numExtSems, stream));
     return call_end(&call, status);
 }
 EXPORT(cuWaitExternalSemaphoresAsync_ptsz);

@@ -373,7 +373,7 @@ static cudaError_t entry_cudaArrayGetInfo(struct cudaChannelFormatDesc *desc,
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaArrayGetInfo, sim_cudaArrayGetInfo != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaArrayGetInfo)(desc, extent, flags, array);
+        status = BEHAVIOUR(call, sim_cudaArrayGetInfo, (desc, extent, flags, array));
     return call_end(&call, status);
 }
 EXPORT(cudaArrayGetInfo);
@@ -385,8 +385,8 @@ static cudaError_t entry_cudaArrayGetMemoryRequirements(
     cudaError_t status = call_begin(&call, SYMBOL_cudaArrayGetMemoryRequirements,
                                     sim_cudaArrayGetMemoryRequirements != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaArrayGetMemoryRequirements)(
-            memoryRequirements, array, device);
+        status = BEHAVIOUR(call, sim_cudaArrayGetMemoryRequirements,
+                           (memoryRequirements, array, device));
     return call_end(&call, status);
 }
 EXPORT(cudaArrayGetMemoryRequirements);
@@ -397,7 +397,7 @@ static cudaError_t entry_cudaArrayGetPlane(cudaArray_t *pPlaneArray, cudaArray_t
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaArrayGetPlane, sim_cudaArrayGetPlane != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaArrayGetPlane)(pPlaneArray, hArray, planeIdx);
+        status = BEHAVIOUR(call, sim_cudaArrayGetPlane, (pPlaneArray, hArray, planeIdx));
     return call_end(&call, status);
 }
 EXPORT(cudaArrayGetPlane);
@@ -409,7 +409,7 @@ static cudaError_t entry_cudaArrayGetSparseProperties(
     cudaError_t status = call_begin(&call, SYMBOL_cudaArrayGetSparseProperties,
                                     sim_cudaArrayGetSparseProperties != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaArrayGetSparseProperties)(sparseProperties, array);
+        status = BEHAVIOUR(call, sim_cudaArrayGetSparseProperties, (sparseProperties, array));
     return call_end(&call, status);
 }
 EXPORT(cudaArrayGetSparseProperties);
@@ -419,7 +419,7 @@ static cudaError_t entry_cudaChooseDevice(int *device, const struct cudaDevicePr
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaChooseDevice, sim_cudaChooseDevice != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaChooseDevice)(device, prop);
+        status = BEHAVIOUR(call, sim_cudaChooseDevice, (device, prop));
     return call_end(&call, status);
 }
 EXPORT(cudaChooseDevice);
@@ -438,7 +438,7 @@ static cudaError_t entry_cudaCreateSurfaceObject(cudaSurfaceObject_t *pSurfObjec
     cudaError_t status = call_begin(&call, SYMBOL_cudaCreateSurfaceObject,
                                     sim_cudaCreateSurfaceObject != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaCreateSurfaceObject)(pSurfObject, pResDesc);
+        status = BEHAVIOUR(call, sim_cudaCreateSurfaceObject, (pSurfObject, pResDesc));
     return call_end(&call, status);
 }
 EXPORT(cudaCreateSurfaceObject);
@@ -452,8 +452,8 @@ static cudaError_t entry_cudaCreateTextureObject(cudaTextureObject_t *pTexObject
     cudaError_t status = call_begin(&call, SYMBOL_cudaCreateTextureObject,
                                     sim_cudaCreateTextureObject != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaCreateTextureObject)(
-            pTexObject, pResDesc, pTexDesc, pResViewDesc);
+        status = BEHAVIOUR(call, sim_cudaCreateTextureObject,
+                           (pTexObject, pResDesc, pTexDesc, pResViewDesc));
     return call_end(&call, status);
 }
 EXPORT(cudaCreateTextureObject);
@@ -464,7 +464,7 @@ static cudaError_t entry_cudaCtxResetPersistingL2Cache(void)
     cudaError_t status = call_begin(&call, SYMBOL_cudaCtxResetPersistingL2Cache,
                                     sim_cudaCtxResetPersistingL2Cache != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaCtxResetPersistingL2Cache)();
+        status = BEHAVIOUR(call, sim_cudaCtxResetPersistingL2Cache, ());
     return call_end(&call, status);
 }
 EXPORT(cudaCtxResetPersistingL2Cache);
@@ -475,7 +475,7 @@ static cudaError_t entry_cudaDestroyExternalMemory(cudaExternalMemory_t extMem)
     cudaError_t status = call_begin(&call, SYMBOL_cudaDestroyExternalMemory,
                                     sim_cudaDestroyExternalMemory != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDestroyExternalMemory)(extMem);
+        status = BEHAVIOUR(call, sim_cudaDestroyExternalMemory, (extMem));
     return call_end(&call, status);
 }
 EXPORT(cudaDestroyExternalMemory);
@@ -486,7 +486,7 @@ static cudaError_t entry_cudaDestroyExternalSemaphore(cudaExternalSemaphore_t ex
     cudaError_t status = call_begin(&call, SYMBOL_cudaDestroyExternalSemaphore,
                                     sim_cudaDestroyExternalSemaphore != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDestroyExternalSemaphore)(extSem);
+        status = BEHAVIOUR(call, sim_cudaDestroyExternalSemaphore, (extSem));
     return call_end(&call, status);
 }
 EXPORT(cudaDestroyExternalSemaphore);
@@ -497,7 +497,7 @@ static cudaError_t entry_cudaDestroySurfaceObject(cudaSurfaceObject_t surfObject
     cudaError_t status = call_begin(&call, SYMBOL_cudaDestroySurfaceObject,
                                     sim_cudaDestroySurfaceObject != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDestroySurfaceObject)(surfObject);
+        status = BEHAVIOUR(call, sim_cudaDestroySurfaceObject, (surfObject));
     return call_end(&call, status);
 }
 EXPORT(cudaDestroySurfaceObject);
@@ -508,7 +508,7 @@ static cudaError_t entry_cudaDestroyTextureObject(cudaTextureObject_t texObject)
     cudaError_t status = call_begin(&call, SYMBOL_cudaDestroyTextureObject,
                                     sim_cudaDestroyTextureObject != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDestroyTextureObject)(texObject);
+        status = BEHAVIOUR(call, sim_cudaDestroyTextureObject, (texObject));
     return call_end(&call, status);
 }
 EXPORT(cudaDestroyTextureObject);
@@ -521,7 +521,7 @@ static cudaError_t entry_cudaDevResourceGenerateDesc(cudaDevResourceDesc_t *phDe
     cudaError_t status = call_begin(&call, SYMBOL_cudaDevResourceGenerateDesc,
                                     sim_cudaDevResourceGenerateDesc != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDevResourceGenerateDesc)(phDesc, resources, nbResources);
+        status = BEHAVIOUR(call, sim_cudaDevResourceGenerateDesc, (phDesc, resources, nbResources));
     return call_end(&call, status);
 }
 EXPORT(cudaDevResourceGenerateDesc);
@@ -535,8 +535,8 @@ static cudaError_t entry_cudaDevSmResourceSplit(cudaDevResource *result, unsigne
     cudaError_t status = call_begin(&call, SYMBOL_cudaDevSmResourceSplit,
                                     sim_cudaDevSmResourceSplit != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDevSmResourceSplit)(
-            result, nbGroups, input, remainder, flags, groupParams);
+        status = BEHAVIOUR(call, sim_cudaDevSmResourceSplit,
+                           (result, nbGroups, input, remainder, flags, groupParams));
     return call_end(&call, status);
 }
 EXPORT(cudaDevSmResourceSplit);
@@ -551,8 +551,8 @@ static cudaError_t entry_cudaDevSmResourceSplitByCount(cudaDevResource *result,
     cudaError_t status = call_begin(&call, SYMBOL_cudaDevSmResourceSplitByCount,
                                     sim_cudaDevSmResourceSplitByCount != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDevSmResourceSplitByCount)(
-            result, nbGroups, input, remaining, flags, minCount);
+        status = BEHAVIOUR(call, sim_cudaDevSmResourceSplitByCount,
+                           (result, nbGroups, input, remaining, flags, minCount));
     return call_end(&call, status);
 }
 EXPORT(cudaDevSmResourceSplitByCount);
@@ -563,7 +563,7 @@ static cudaError_t entry_cudaDeviceCanAccessPeer(int *canAccessPeer, int device,
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceCanAccessPeer,
                                     sim_cudaDeviceCanAccessPeer != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceCanAccessPeer)(canAccessPeer, device, peerDevice);
+        status = BEHAVIOUR(call, sim_cudaDeviceCanAccessPeer, (canAccessPeer, device, peerDevice));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceCanAccessPeer);
@@ -574,7 +574,7 @@ static cudaError_t entry_cudaDeviceDisablePeerAccess(int peerDevice)
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceDisablePeerAccess,
                                     sim_cudaDeviceDisablePeerAccess != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceDisablePeerAccess)(peerDevice);
+        status = BEHAVIOUR(call, sim_cudaDeviceDisablePeerAccess, (peerDevice));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceDisablePeerAccess);
@@ -585,7 +585,7 @@ static cudaError_t entry_cudaDeviceEnablePeerAccess(int peerDevice, unsigned int
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceEnablePeerAccess,
                                     sim_cudaDeviceEnablePeerAccess != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceEnablePeerAccess)(peerDevice, flags);
+        status = BEHAVIOUR(call, sim_cudaDeviceEnablePeerAccess, (peerDevice, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceEnablePeerAccess);
@@ -597,7 +597,7 @@ static cudaError_t entry_cudaDeviceFlushGPUDirectRDMAWrites(
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceFlushGPUDirectRDMAWrites,
                                     sim_cudaDeviceFlushGPUDirectRDMAWrites != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceFlushGPUDirectRDMAWrites)(target, scope);
+        status = BEHAVIOUR(call, sim_cudaDeviceFlushGPUDirectRDMAWrites, (target, scope));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceFlushGPUDirectRDMAWrites);
@@ -608,7 +608,7 @@ static cudaError_t entry_cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr 
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceGetAttribute,
                                     sim_cudaDeviceGetAttribute != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceGetAttribute)(value, attr, device);
+        status = BEHAVIOUR(call, sim_cudaDeviceGetAttribute, (value, attr, device));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceGetAttribute);
@@ -619,7 +619,7 @@ static cudaError_t entry_cudaDeviceGetByPCIBusId(int *device, const char *pciBus
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceGetByPCIBusId,
                                     sim_cudaDeviceGetByPCIBusId != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceGetByPCIBusId)(device, pciBusId);
+        status = BEHAVIOUR(call, sim_cudaDeviceGetByPCIBusId, (device, pciBusId));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceGetByPCIBusId);
@@ -630,7 +630,7 @@ static cudaError_t entry_cudaDeviceGetCacheConfig(enum cudaFuncCache *pCacheConf
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceGetCacheConfig,
                                     sim_cudaDeviceGetCacheConfig != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceGetCacheConfig)(pCacheConfig);
+        status = BEHAVIOUR(call, sim_cudaDeviceGetCacheConfig, (pCacheConfig));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceGetCacheConfig);
@@ -641,7 +641,7 @@ static cudaError_t entry_cudaDeviceGetDefaultMemPool(cudaMemPool_t *memPool, int
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceGetDefaultMemPool,
                                     sim_cudaDeviceGetDefaultMemPool != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceGetDefaultMemPool)(memPool, device);
+        status = BEHAVIOUR(call, sim_cudaDeviceGetDefaultMemPool, (memPool, device));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceGetDefaultMemPool);
@@ -653,7 +653,7 @@ static cudaError_t entry_cudaDeviceGetDevResource(int device, cudaDevResource *r
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceGetDevResource,
                                     sim_cudaDeviceGetDevResource != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceGetDevResource)(device, resource, type);
+        status = BEHAVIOUR(call, sim_cudaDeviceGetDevResource, (device, resource, type));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceGetDevResource);
@@ -664,7 +664,7 @@ static cudaError_t entry_cudaDeviceGetExecutionCtx(cudaExecutionContext_t *ctx, 
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceGetExecutionCtx,
                                     sim_cudaDeviceGetExecutionCtx != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceGetExecutionCtx)(ctx, device);
+        status = BEHAVIOUR(call, sim_cudaDeviceGetExecutionCtx, (ctx, device));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceGetExecutionCtx);
@@ -677,7 +677,7 @@ static cudaError_t entry_cudaDeviceGetGraphMemAttribute(int device,
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceGetGraphMemAttribute,
                                     sim_cudaDeviceGetGraphMemAttribute != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceGetGraphMemAttribute)(device, attr, value);
+        status = BEHAVIOUR(call, sim_cudaDeviceGetGraphMemAttribute, (device, attr, value));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceGetGraphMemAttribute);
@@ -690,8 +690,8 @@ static cudaError_t entry_cudaDeviceGetHostAtomicCapabilities(
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceGetHostAtomicCapabilities,
                                     sim_cudaDeviceGetHostAtomicCapabilities != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceGetHostAtomicCapabilities)(
-            capabilities, operations, count, device);
+        status = BEHAVIOUR(call, sim_cudaDeviceGetHostAtomicCapabilities,
+                           (capabilities, operations, count, device));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceGetHostAtomicCapabilities);
@@ -702,7 +702,7 @@ static cudaError_t entry_cudaDeviceGetLimit(size_t *pValue, enum cudaLimit limit
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceGetLimit,
                                     sim_cudaDeviceGetLimit != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceGetLimit)(pValue, limit);
+        status = BEHAVIOUR(call, sim_cudaDeviceGetLimit, (pValue, limit));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceGetLimit);
@@ -713,7 +713,7 @@ static cudaError_t entry_cudaDeviceGetMemPool(cudaMemPool_t *memPool, int device
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceGetMemPool,
                                     sim_cudaDeviceGetMemPool != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceGetMemPool)(memPool, device);
+        status = BEHAVIOUR(call, sim_cudaDeviceGetMemPool, (memPool, device));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceGetMemPool);
@@ -725,8 +725,8 @@ static cudaError_t entry_cudaDeviceGetNvSciSyncAttributes(
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceGetNvSciSyncAttributes,
                                     sim_cudaDeviceGetNvSciSyncAttributes != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceGetNvSciSyncAttributes)(
-            nvSciSyncAttrList, device, flags);
+        status = BEHAVIOUR(call, sim_cudaDeviceGetNvSciSyncAttributes,
+                           (nvSciSyncAttrList, device, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceGetNvSciSyncAttributes);
@@ -739,8 +739,8 @@ static cudaError_t entry_cudaDeviceGetP2PAtomicCapabilities(
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceGetP2PAtomicCapabilities,
                                     sim_cudaDeviceGetP2PAtomicCapabilities != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceGetP2PAtomicCapabilities)(
-            capabilities, operations, count, srcDevice, dstDevice);
+        status = BEHAVIOUR(call, sim_cudaDeviceGetP2PAtomicCapabilities,
+                           (capabilities, operations, count, srcDevice, dstDevice));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceGetP2PAtomicCapabilities);
@@ -752,7 +752,8 @@ static cudaError_t entry_cudaDeviceGetP2PAttribute(int *value, enum cudaDeviceP2
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceGetP2PAttribute,
                                     sim_cudaDeviceGetP2PAttribute != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceGetP2PAttribute)(value, attr, srcDevice, dstDevice);
+        status = BEHAVIOUR(call, sim_cudaDeviceGetP2PAttribute,
+                           (value, attr, srcDevice, dstDevice));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceGetP2PAttribute);
@@ -763,7 +764,7 @@ static cudaError_t entry_cudaDeviceGetPCIBusId(char *pciBusId, int len, int devi
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceGetPCIBusId,
                                     sim_cudaDeviceGetPCIBusId != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceGetPCIBusId)(pciBusId, len, device);
+        status = BEHAVIOUR(call, sim_cudaDeviceGetPCIBusId, (pciBusId, len, device));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceGetPCIBusId);
@@ -774,7 +775,7 @@ static cudaError_t entry_cudaDeviceGetSharedMemConfig(enum cudaSharedMemConfig *
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceGetSharedMemConfig,
                                     sim_cudaDeviceGetSharedMemConfig != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceGetSharedMemConfig)(pConfig);
+        status = BEHAVIOUR(call, sim_cudaDeviceGetSharedMemConfig, (pConfig));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceGetSharedMemConfig);
@@ -785,8 +786,8 @@ static cudaError_t entry_cudaDeviceGetStreamPriorityRange(int *leastPriority, in
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceGetStreamPriorityRange,
                                     sim_cudaDeviceGetStreamPriorityRange != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceGetStreamPriorityRange)(
-            leastPriority, greatestPriority);
+        status = BEHAVIOUR(call, sim_cudaDeviceGetStreamPriorityRange,
+                           (leastPriority, greatestPriority));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceGetStreamPriorityRange);
@@ -798,8 +799,8 @@ static cudaError_t entry_cudaDeviceGetTexture1DLinearMaxWidth(
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceGetTexture1DLinearMaxWidth,
                                     sim_cudaDeviceGetTexture1DLinearMaxWidth != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceGetTexture1DLinearMaxWidth)(
-            maxWidthInElements, fmtDesc, device);
+        status = BEHAVIOUR(call, sim_cudaDeviceGetTexture1DLinearMaxWidth,
+                           (maxWidthInElements, fmtDesc, device));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceGetTexture1DLinearMaxWidth);
@@ -810,7 +811,7 @@ static cudaError_t entry_cudaDeviceGraphMemTrim(int device)
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceGraphMemTrim,
                                     sim_cudaDeviceGraphMemTrim != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceGraphMemTrim)(device);
+        status = BEHAVIOUR(call, sim_cudaDeviceGraphMemTrim, (device));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceGraphMemTrim);
@@ -822,8 +823,8 @@ static cudaError_t entry_cudaDeviceRegisterAsyncNotification(
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceRegisterAsyncNotification,
                                     sim_cudaDeviceRegisterAsyncNotification != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceRegisterAsyncNotification)(
-            device, callbackFunc, userData, callback);
+        status = BEHAVIOUR(call, sim_cudaDeviceRegisterAsyncNotification,
+                           (device, callbackFunc, userData, callback));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceRegisterAsyncNotification);
@@ -833,7 +834,7 @@ static cudaError_t entry_cudaDeviceReset(void)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceReset, sim_cudaDeviceReset != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceReset)();
+        status = BEHAVIOUR(call, sim_cudaDeviceReset, ());
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceReset);
@@ -844,7 +845,7 @@ static cudaError_t entry_cudaDeviceSetCacheConfig(enum cudaFuncCache cacheConfig
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceSetCacheConfig,
                                     sim_cudaDeviceSetCacheConfig != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceSetCacheConfig)(cacheConfig);
+        status = BEHAVIOUR(call, sim_cudaDeviceSetCacheConfig, (cacheConfig));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceSetCacheConfig);
@@ -857,7 +858,7 @@ static cudaError_t entry_cudaDeviceSetGraphMemAttribute(int device,
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceSetGraphMemAttribute,
                                     sim_cudaDeviceSetGraphMemAttribute != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceSetGraphMemAttribute)(device, attr, value);
+        status = BEHAVIOUR(call, sim_cudaDeviceSetGraphMemAttribute, (device, attr, value));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceSetGraphMemAttribute);
@@ -868,7 +869,7 @@ static cudaError_t entry_cudaDeviceSetLimit(enum cudaLimit limit, size_t value)
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceSetLimit,
                                     sim_cudaDeviceSetLimit != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceSetLimit)(limit, value);
+        status = BEHAVIOUR(call, sim_cudaDeviceSetLimit, (limit, value));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceSetLimit);
@@ -879,7 +880,7 @@ static cudaError_t entry_cudaDeviceSetMemPool(int device, cudaMemPool_t memPool)
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceSetMemPool,
                                     sim_cudaDeviceSetMemPool != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceSetMemPool)(device, memPool);
+        status = BEHAVIOUR(call, sim_cudaDeviceSetMemPool, (device, memPool));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceSetMemPool);
@@ -890,7 +891,7 @@ static cudaError_t entry_cudaDeviceSetSharedMemConfig(enum cudaSharedMemConfig c
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceSetSharedMemConfig,
                                     sim_cudaDeviceSetSharedMemConfig != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceSetSharedMemConfig)(config);
+        status = BEHAVIOUR(call, sim_cudaDeviceSetSharedMemConfig, (config));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceSetSharedMemConfig);
@@ -901,7 +902,7 @@ static cudaError_t entry_cudaDeviceSynchronize(void)
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceSynchronize,
                                     sim_cudaDeviceSynchronize != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceSynchronize)();
+        status = BEHAVIOUR(call, sim_cudaDeviceSynchronize, ());
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceSynchronize);
@@ -913,7 +914,7 @@ static cudaError_t entry_cudaDeviceUnregisterAsyncNotification(
     cudaError_t status = call_begin(&call, SYMBOL_cudaDeviceUnregisterAsyncNotification,
                                     sim_cudaDeviceUnregisterAsyncNotification != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDeviceUnregisterAsyncNotification)(device, callback);
+        status = BEHAVIOUR(call, sim_cudaDeviceUnregisterAsyncNotification, (device, callback));
     return call_end(&call, status);
 }
 EXPORT(cudaDeviceUnregisterAsyncNotification);
@@ -924,7 +925,7 @@ static cudaError_t entry_cudaDriverGetVersion(int *driverVersion)
     cudaError_t status = call_begin(&call, SYMBOL_cudaDriverGetVersion,
                                     sim_cudaDriverGetVersion != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaDriverGetVersion)(driverVersion);
+        status = BEHAVIOUR(call, sim_cudaDriverGetVersion, (driverVersion));
     return call_end(&call, status);
 }
 EXPORT(cudaDriverGetVersion);
@@ -937,8 +938,8 @@ static cudaError_t entry_cudaEGLStreamConsumerAcquireFrame(
     cudaError_t status = call_begin(&call, SYMBOL_cudaEGLStreamConsumerAcquireFrame,
                                     sim_cudaEGLStreamConsumerAcquireFrame != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaEGLStreamConsumerAcquireFrame)(
-            conn, pCudaResource, pStream, timeout);
+        status = BEHAVIOUR(call, sim_cudaEGLStreamConsumerAcquireFrame,
+                           (conn, pCudaResource, pStream, timeout));
     return call_end(&call, status);
 }
 EXPORT(cudaEGLStreamConsumerAcquireFrame);
@@ -950,7 +951,7 @@ static cudaError_t entry_cudaEGLStreamConsumerConnect(struct CUeglStreamConnecti
     cudaError_t status = call_begin(&call, SYMBOL_cudaEGLStreamConsumerConnect,
                                     sim_cudaEGLStreamConsumerConnect != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaEGLStreamConsumerConnect)(conn, eglStream);
+        status = BEHAVIOUR(call, sim_cudaEGLStreamConsumerConnect, (conn, eglStream));
     return call_end(&call, status);
 }
 EXPORT(cudaEGLStreamConsumerConnect);
@@ -962,7 +963,8 @@ static cudaError_t entry_cudaEGLStreamConsumerConnectWithFlags(
     cudaError_t status = call_begin(&call, SYMBOL_cudaEGLStreamConsumerConnectWithFlags,
                                     sim_cudaEGLStreamConsumerConnectWithFlags != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaEGLStreamConsumerConnectWithFlags)(conn, eglStream, flags);
+        status = BEHAVIOUR(call, sim_cudaEGLStreamConsumerConnectWithFlags,
+                           (conn, eglStream, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaEGLStreamConsumerConnectWithFlags);
@@ -973,7 +975,7 @@ static cudaError_t entry_cudaEGLStreamConsumerDisconnect(struct CUeglStreamConne
     cudaError_t status = call_begin(&call, SYMBOL_cudaEGLStreamConsumerDisconnect,
                                     sim_cudaEGLStreamConsumerDisconnect != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaEGLStreamConsumerDisconnect)(conn);
+        status = BEHAVIOUR(call, sim_cudaEGLStreamConsumerDisconnect, (conn));
     return call_end(&call, status);
 }
 EXPORT(cudaEGLStreamConsumerDisconnect);
@@ -986,8 +988,8 @@ static cudaError_t entry_cudaEGLStreamConsumerReleaseFrame(
     cudaError_t status = call_begin(&call, SYMBOL_cudaEGLStreamConsumerReleaseFrame,
                                     sim_cudaEGLStreamConsumerReleaseFrame != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaEGLStreamConsumerReleaseFrame)(
-            conn, pCudaResource, pStream);
+        status = BEHAVIOUR(call, sim_cudaEGLStreamConsumerReleaseFrame,
+                           (conn, pCudaResource, pStream));
     return call_end(&call, status);
 }
 EXPORT(cudaEGLStreamConsumerReleaseFrame);
@@ -999,7 +1001,8 @@ static cudaError_t entry_cudaEGLStreamProducerConnect(struct CUeglStreamConnecti
     cudaError_t status = call_begin(&call, SYMBOL_cudaEGLStreamProducerConnect,
                                     sim_cudaEGLStreamProducerConnect != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaEGLStreamProducerConnect)(conn, eglStream, width, height);
+        status = BEHAVIOUR(call, sim_cudaEGLStreamProducerConnect,
+                           (conn, eglStream, width, height));
     return call_end(&call, status);
 }
 EXPORT(cudaEGLStreamProducerConnect);
@@ -1010,7 +1013,7 @@ static cudaError_t entry_cudaEGLStreamProducerDisconnect(struct CUeglStreamConne
     cudaError_t status = call_begin(&call, SYMBOL_cudaEGLStreamProducerDisconnect,
                                     sim_cudaEGLStreamProducerDisconnect != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaEGLStreamProducerDisconnect)(conn);
+        status = BEHAVIOUR(call, sim_cudaEGLStreamProducerDisconnect, (conn));
     return call_end(&call, status);
 }
 EXPORT(cudaEGLStreamProducerDisconnect);
@@ -1022,7 +1025,7 @@ static cudaError_t entry_cudaEGLStreamProducerPresentFrame(
     cudaError_t status = call_begin(&call, SYMBOL_cudaEGLStreamProducerPresentFrame,
                                     sim_cudaEGLStreamProducerPresentFrame != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaEGLStreamProducerPresentFrame)(conn, eglframe, pStream);
+        status = BEHAVIOUR(call, sim_cudaEGLStreamProducerPresentFrame, (conn, eglframe, pStream));
     return call_end(&call, status);
 }
 EXPORT(cudaEGLStreamProducerPresentFrame);
@@ -1034,7 +1037,7 @@ static cudaError_t entry_cudaEGLStreamProducerReturnFrame(
     cudaError_t status = call_begin(&call, SYMBOL_cudaEGLStreamProducerReturnFrame,
                                     sim_cudaEGLStreamProducerReturnFrame != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaEGLStreamProducerReturnFrame)(conn, eglframe, pStream);
+        status = BEHAVIOUR(call, sim_cudaEGLStreamProducerReturnFrame, (conn, eglframe, pStream));
     return call_end(&call, status);
 }
 EXPORT(cudaEGLStreamProducerReturnFrame);
@@ -1044,7 +1047,7 @@ static cudaError_t entry_cudaEventCreate(cudaEvent_t *event)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaEventCreate, sim_cudaEventCreate != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaEventCreate)(event);
+        status = BEHAVIOUR(call, sim_cudaEventCreate, (event));
     return call_end(&call, status);
 }
 EXPORT(cudaEventCreate);
@@ -1056,7 +1059,7 @@ static cudaError_t entry_cudaEventCreateFromEGLSync(cudaEvent_t *phEvent, void *
     cudaError_t status = call_begin(&call, SYMBOL_cudaEventCreateFromEGLSync,
                                     sim_cudaEventCreateFromEGLSync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaEventCreateFromEGLSync)(phEvent, eglSync, flags);
+        status = BEHAVIOUR(call, sim_cudaEventCreateFromEGLSync, (phEvent, eglSync, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaEventCreateFromEGLSync);
@@ -1067,7 +1070,7 @@ static cudaError_t entry_cudaEventCreateWithFlags(cudaEvent_t *event, unsigned i
     cudaError_t status = call_begin(&call, SYMBOL_cudaEventCreateWithFlags,
                                     sim_cudaEventCreateWithFlags != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaEventCreateWithFlags)(event, flags);
+        status = BEHAVIOUR(call, sim_cudaEventCreateWithFlags, (event, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaEventCreateWithFlags);
@@ -1077,7 +1080,7 @@ static cudaError_t entry_cudaEventDestroy(cudaEvent_t event)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaEventDestroy, sim_cudaEventDestroy != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaEventDestroy)(event);
+        status = BEHAVIOUR(call, sim_cudaEventDestroy, (event));
     return call_end(&call, status);
 }
 EXPORT(cudaEventDestroy);
@@ -1088,7 +1091,7 @@ static cudaError_t entry_cudaEventElapsedTime(float *ms, cudaEvent_t start, cuda
     cudaError_t status = call_begin(&call, SYMBOL_cudaEventElapsedTime,
                                     sim_cudaEventElapsedTime != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaEventElapsedTime)(ms, start, end);
+        status = BEHAVIOUR(call, sim_cudaEventElapsedTime, (ms, start, end));
     return call_end(&call, status);
 }
 EXPORT(cudaEventElapsedTime);
@@ -1098,7 +1101,7 @@ static cudaError_t entry_cudaEventQuery(cudaEvent_t event)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaEventQuery, sim_cudaEventQuery != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaEventQuery)(event);
+        status = BEHAVIOUR(call, sim_cudaEventQuery, (event));
     return call_end(&call, status);
 }
 EXPORT(cudaEventQuery);
@@ -1108,7 +1111,7 @@ static cudaError_t entry_cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaEventRecord, sim_cudaEventRecord != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaEventRecord)(event, stream);
+        status = BEHAVIOUR(call, sim_cudaEventRecord, (event, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaEventRecord);
@@ -1119,7 +1122,7 @@ static cudaError_t entry_cudaEventRecord_ptsz(cudaEvent_t event, cudaStream_t st
     cudaError_t status = call_begin(&call, SYMBOL_cudaEventRecord_ptsz,
                                     sim_cudaEventRecord != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaEventRecord)(event, stream);
+        status = BEHAVIOUR(call, sim_cudaEventRecord, (event, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaEventRecord_ptsz);
@@ -1131,7 +1134,7 @@ static cudaError_t entry_cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_
     cudaError_t status = call_begin(&call, SYMBOL_cudaEventRecordWithFlags,
                                     sim_cudaEventRecordWithFlags != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaEventRecordWithFlags)(event, stream, flags);
+        status = BEHAVIOUR(call, sim_cudaEventRecordWithFlags, (event, stream, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaEventRecordWithFlags);
@@ -1143,7 +1146,7 @@ static cudaError_t entry_cudaEventRecordWithFlags_ptsz(cudaEvent_t event, cudaSt
     cudaError_t status = call_begin(&call, SYMBOL_cudaEventRecordWithFlags_ptsz,
                                     sim_cudaEventRecordWithFlags != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaEventRecordWithFlags)(event, stream, flags);
+        status = BEHAVIOUR(call, sim_cudaEventRecordWithFlags, (event, stream, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaEventRecordWithFlags_ptsz);
@@ -1154,7 +1157,7 @@ static cudaError_t entry_cudaEventSynchronize(cudaEvent_t event)
     cudaError_t status = call_begin(&call, SYMBOL_cudaEventSynchronize,
                                     sim_cudaEventSynchronize != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaEventSynchronize)(event);
+        status = BEHAVIOUR(call, sim_cudaEventSynchronize, (event));
     return call_end(&call, status);
 }
 EXPORT(cudaEventSynchronize);
@@ -1165,7 +1168,7 @@ static cudaError_t entry_cudaExecutionCtxDestroy(cudaExecutionContext_t ctx)
     cudaError_t status = call_begin(&call, SYMBOL_cudaExecutionCtxDestroy,
                                     sim_cudaExecutionCtxDestroy != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaExecutionCtxDestroy)(ctx);
+        status = BEHAVIOUR(call, sim_cudaExecutionCtxDestroy, (ctx));
     return call_end(&call, status);
 }
 EXPORT(cudaExecutionCtxDestroy);
@@ -1178,7 +1181,7 @@ static cudaError_t entry_cudaExecutionCtxGetDevResource(cudaExecutionContext_t c
     cudaError_t status = call_begin(&call, SYMBOL_cudaExecutionCtxGetDevResource,
                                     sim_cudaExecutionCtxGetDevResource != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaExecutionCtxGetDevResource)(ctx, resource, type);
+        status = BEHAVIOUR(call, sim_cudaExecutionCtxGetDevResource, (ctx, resource, type));
     return call_end(&call, status);
 }
 EXPORT(cudaExecutionCtxGetDevResource);
@@ -1189,7 +1192,7 @@ static cudaError_t entry_cudaExecutionCtxGetDevice(int *device, cudaExecutionCon
     cudaError_t status = call_begin(&call, SYMBOL_cudaExecutionCtxGetDevice,
                                     sim_cudaExecutionCtxGetDevice != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaExecutionCtxGetDevice)(device, ctx);
+        status = BEHAVIOUR(call, sim_cudaExecutionCtxGetDevice, (device, ctx));
     return call_end(&call, status);
 }
 EXPORT(cudaExecutionCtxGetDevice);
@@ -1201,7 +1204,7 @@ static cudaError_t entry_cudaExecutionCtxGetId(cudaExecutionContext_t ctx,
     cudaError_t status = call_begin(&call, SYMBOL_cudaExecutionCtxGetId,
                                     sim_cudaExecutionCtxGetId != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaExecutionCtxGetId)(ctx, ctxId);
+        status = BEHAVIOUR(call, sim_cudaExecutionCtxGetId, (ctx, ctxId));
     return call_end(&call, status);
 }
 EXPORT(cudaExecutionCtxGetId);
@@ -1212,7 +1215,7 @@ static cudaError_t entry_cudaExecutionCtxRecordEvent(cudaExecutionContext_t ctx,
     cudaError_t status = call_begin(&call, SYMBOL_cudaExecutionCtxRecordEvent,
                                     sim_cudaExecutionCtxRecordEvent != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaExecutionCtxRecordEvent)(ctx, event);
+        status = BEHAVIOUR(call, sim_cudaExecutionCtxRecordEvent, (ctx, event));
     return call_end(&call, status);
 }
 EXPORT(cudaExecutionCtxRecordEvent);
@@ -1225,7 +1228,8 @@ static cudaError_t entry_cudaExecutionCtxStreamCreate(cudaStream_t *phStream,
     cudaError_t status = call_begin(&call, SYMBOL_cudaExecutionCtxStreamCreate,
                                     sim_cudaExecutionCtxStreamCreate != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaExecutionCtxStreamCreate)(phStream, ctx, flags, priority);
+        status = BEHAVIOUR(call, sim_cudaExecutionCtxStreamCreate,
+                           (phStream, ctx, flags, priority));
     return call_end(&call, status);
 }
 EXPORT(cudaExecutionCtxStreamCreate);
@@ -1236,7 +1240,7 @@ static cudaError_t entry_cudaExecutionCtxSynchronize(cudaExecutionContext_t ctx)
     cudaError_t status = call_begin(&call, SYMBOL_cudaExecutionCtxSynchronize,
                                     sim_cudaExecutionCtxSynchronize != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaExecutionCtxSynchronize)(ctx);
+        status = BEHAVIOUR(call, sim_cudaExecutionCtxSynchronize, (ctx));
     return call_end(&call, status);
 }
 EXPORT(cudaExecutionCtxSynchronize);
@@ -1247,7 +1251,7 @@ static cudaError_t entry_cudaExecutionCtxWaitEvent(cudaExecutionContext_t ctx, c
     cudaError_t status = call_begin(&call, SYMBOL_cudaExecutionCtxWaitEvent,
                                     sim_cudaExecutionCtxWaitEvent != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaExecutionCtxWaitEvent)(ctx, event);
+        status = BEHAVIOUR(call, sim_cudaExecutionCtxWaitEvent, (ctx, event));
     return call_end(&call, status);
 }
 EXPORT(cudaExecutionCtxWaitEvent);
@@ -1260,7 +1264,8 @@ static cudaError_t entry_cudaExternalMemoryGetMappedBuffer(
     cudaError_t status = call_begin(&call, SYMBOL_cudaExternalMemoryGetMappedBuffer,
                                     sim_cudaExternalMemoryGetMappedBuffer != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaExternalMemoryGetMappedBuffer)(devPtr, extMem, bufferDesc);
+        status = BEHAVIOUR(call, sim_cudaExternalMemoryGetMappedBuffer,
+                           (devPtr, extMem, bufferDesc));
     return call_end(&call, status);
 }
 EXPORT(cudaExternalMemoryGetMappedBuffer);
@@ -1273,8 +1278,8 @@ static cudaError_t entry_cudaExternalMemoryGetMappedMipmappedArray(
     cudaError_t status = call_begin(&call, SYMBOL_cudaExternalMemoryGetMappedMipmappedArray,
                                     sim_cudaExternalMemoryGetMappedMipmappedArray != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaExternalMemoryGetMappedMipmappedArray)(
-            mipmap, extMem, mipmapDesc);
+        status = BEHAVIOUR(call, sim_cudaExternalMemoryGetMappedMipmappedArray,
+                           (mipmap, extMem, mipmapDesc));
     return call_end(&call, status);
 }
 EXPORT(cudaExternalMemoryGetMappedMipmappedArray);
@@ -1284,7 +1289,7 @@ static cudaError_t entry_cudaFree(void *devPtr)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaFree, sim_cudaFree != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaFree)(devPtr);
+        status = BEHAVIOUR(call, sim_cudaFree, (devPtr));
     return call_end(&call, status);
 }
 EXPORT(cudaFree);
@@ -1294,7 +1299,7 @@ static cudaError_t entry_cudaFreeArray(cudaArray_t array)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaFreeArray, sim_cudaFreeArray != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaFreeArray)(array);
+        status = BEHAVIOUR(call, sim_cudaFreeArray, (array));
     return call_end(&call, status);
 }
 EXPORT(cudaFreeArray);
@@ -1304,7 +1309,7 @@ static cudaError_t entry_cudaFreeAsync(void *devPtr, cudaStream_t hStream)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaFreeAsync, sim_cudaFreeAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaFreeAsync)(devPtr, hStream);
+        status = BEHAVIOUR(call, sim_cudaFreeAsync, (devPtr, hStream));
     return call_end(&call, status);
 }
 EXPORT(cudaFreeAsync);
@@ -1314,7 +1319,7 @@ static cudaError_t entry_cudaFreeAsync_ptsz(void *devPtr, cudaStream_t hStream)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaFreeAsync_ptsz, sim_cudaFreeAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaFreeAsync)(devPtr, hStream);
+        status = BEHAVIOUR(call, sim_cudaFreeAsync, (devPtr, hStream));
     return call_end(&call, status);
 }
 EXPORT(cudaFreeAsync_ptsz);
@@ -1324,7 +1329,7 @@ static cudaError_t entry_cudaFreeHost(void *ptr)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaFreeHost, sim_cudaFreeHost != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaFreeHost)(ptr);
+        status = BEHAVIOUR(call, sim_cudaFreeHost, (ptr));
     return call_end(&call, status);
 }
 EXPORT(cudaFreeHost);
@@ -1335,7 +1340,7 @@ static cudaError_t entry_cudaFreeMipmappedArray(cudaMipmappedArray_t mipmappedAr
     cudaError_t status = call_begin(&call, SYMBOL_cudaFreeMipmappedArray,
                                     sim_cudaFreeMipmappedArray != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaFreeMipmappedArray)(mipmappedArray);
+        status = BEHAVIOUR(call, sim_cudaFreeMipmappedArray, (mipmappedArray));
     return call_end(&call, status);
 }
 EXPORT(cudaFreeMipmappedArray);
@@ -1346,7 +1351,7 @@ static cudaError_t entry_cudaFuncGetAttributes(struct cudaFuncAttributes *attr, 
     cudaError_t status = call_begin(&call, SYMBOL_cudaFuncGetAttributes,
                                     sim_cudaFuncGetAttributes != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaFuncGetAttributes)(attr, func);
+        status = BEHAVIOUR(call, sim_cudaFuncGetAttributes, (attr, func));
     return call_end(&call, status);
 }
 EXPORT(cudaFuncGetAttributes);
@@ -1356,7 +1361,7 @@ static cudaError_t entry_cudaFuncGetName(const char **name, const void *func)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaFuncGetName, sim_cudaFuncGetName != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaFuncGetName)(name, func);
+        status = BEHAVIOUR(call, sim_cudaFuncGetName, (name, func));
     return call_end(&call, status);
 }
 EXPORT(cudaFuncGetName);
@@ -1367,7 +1372,7 @@ static cudaError_t entry_cudaFuncGetParamCount(const void *func, size_t *paramCo
     cudaError_t status = call_begin(&call, SYMBOL_cudaFuncGetParamCount,
                                     sim_cudaFuncGetParamCount != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaFuncGetParamCount)(func, paramCount);
+        status = BEHAVIOUR(call, sim_cudaFuncGetParamCount, (func, paramCount));
     return call_end(&call, status);
 }
 EXPORT(cudaFuncGetParamCount);
@@ -1379,8 +1384,8 @@ static cudaError_t entry_cudaFuncGetParamInfo(const void *func, size_t paramInde
     cudaError_t status = call_begin(&call, SYMBOL_cudaFuncGetParamInfo,
                                     sim_cudaFuncGetParamInfo != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaFuncGetParamInfo)(
-            func, paramIndex, paramOffset, paramSize);
+        status = BEHAVIOUR(call, sim_cudaFuncGetParamInfo,
+                           (func, paramIndex, paramOffset, paramSize));
     return call_end(&call, status);
 }
 EXPORT(cudaFuncGetParamInfo);
@@ -1392,7 +1397,7 @@ static cudaError_t entry_cudaFuncSetAttribute(const void *func, enum cudaFuncAtt
     cudaError_t status = call_begin(&call, SYMBOL_cudaFuncSetAttribute,
                                     sim_cudaFuncSetAttribute != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaFuncSetAttribute)(func, attr, value);
+        status = BEHAVIOUR(call, sim_cudaFuncSetAttribute, (func, attr, value));
     return call_end(&call, status);
 }
 EXPORT(cudaFuncSetAttribute);
@@ -1403,7 +1408,7 @@ static cudaError_t entry_cudaFuncSetCacheConfig(const void *func, enum cudaFuncC
     cudaError_t status = call_begin(&call, SYMBOL_cudaFuncSetCacheConfig,
                                     sim_cudaFuncSetCacheConfig != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaFuncSetCacheConfig)(func, cacheConfig);
+        status = BEHAVIOUR(call, sim_cudaFuncSetCacheConfig, (func, cacheConfig));
     return call_end(&call, status);
 }
 EXPORT(cudaFuncSetCacheConfig);
@@ -1415,7 +1420,7 @@ static cudaError_t entry_cudaFuncSetSharedMemConfig(const void *func,
     cudaError_t status = call_begin(&call, SYMBOL_cudaFuncSetSharedMemConfig,
                                     sim_cudaFuncSetSharedMemConfig != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaFuncSetSharedMemConfig)(func, config);
+        status = BEHAVIOUR(call, sim_cudaFuncSetSharedMemConfig, (func, config));
     return call_end(&call, status);
 }
 EXPORT(cudaFuncSetSharedMemConfig);
@@ -1426,8 +1431,8 @@ static cudaError_t entry_cudaGLGetDevices(unsigned int *pCudaDeviceCount, int *p
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaGLGetDevices, sim_cudaGLGetDevices != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGLGetDevices)(pCudaDeviceCount, pCudaDevices,
-                                                       cudaDeviceCount, deviceList);
+        status = BEHAVIOUR(call, sim_cudaGLGetDevices,
+                           (pCudaDeviceCount, pCudaDevices, cudaDeviceCount, deviceList));
     return call_end(&call, status);
 }
 EXPORT(cudaGLGetDevices);
@@ -1438,7 +1443,7 @@ static cudaError_t entry_cudaGLMapBufferObject(void **devPtr, unsigned int bufOb
     cudaError_t status = call_begin(&call, SYMBOL_cudaGLMapBufferObject,
                                     sim_cudaGLMapBufferObject != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGLMapBufferObject)(devPtr, bufObj);
+        status = BEHAVIOUR(call, sim_cudaGLMapBufferObject, (devPtr, bufObj));
     return call_end(&call, status);
 }
 EXPORT(cudaGLMapBufferObject);
@@ -1450,7 +1455,7 @@ static cudaError_t entry_cudaGLMapBufferObjectAsync(void **devPtr, unsigned int 
     cudaError_t status = call_begin(&call, SYMBOL_cudaGLMapBufferObjectAsync,
                                     sim_cudaGLMapBufferObjectAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGLMapBufferObjectAsync)(devPtr, bufObj, stream);
+        status = BEHAVIOUR(call, sim_cudaGLMapBufferObjectAsync, (devPtr, bufObj, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaGLMapBufferObjectAsync);
@@ -1461,7 +1466,7 @@ static cudaError_t entry_cudaGLRegisterBufferObject(unsigned int bufObj)
     cudaError_t status = call_begin(&call, SYMBOL_cudaGLRegisterBufferObject,
                                     sim_cudaGLRegisterBufferObject != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGLRegisterBufferObject)(bufObj);
+        status = BEHAVIOUR(call, sim_cudaGLRegisterBufferObject, (bufObj));
     return call_end(&call, status);
 }
 EXPORT(cudaGLRegisterBufferObject);
@@ -1472,7 +1477,7 @@ static cudaError_t entry_cudaGLSetBufferObjectMapFlags(unsigned int bufObj, unsi
     cudaError_t status = call_begin(&call, SYMBOL_cudaGLSetBufferObjectMapFlags,
                                     sim_cudaGLSetBufferObjectMapFlags != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGLSetBufferObjectMapFlags)(bufObj, flags);
+        status = BEHAVIOUR(call, sim_cudaGLSetBufferObjectMapFlags, (bufObj, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaGLSetBufferObjectMapFlags);
@@ -1482,7 +1487,7 @@ static cudaError_t entry_cudaGLSetGLDevice(int device)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaGLSetGLDevice, sim_cudaGLSetGLDevice != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGLSetGLDevice)(device);
+        status = BEHAVIOUR(call, sim_cudaGLSetGLDevice, (device));
     return call_end(&call, status);
 }
 EXPORT(cudaGLSetGLDevice);
@@ -1493,7 +1498,7 @@ static cudaError_t entry_cudaGLUnmapBufferObject(unsigned int bufObj)
     cudaError_t status = call_begin(&call, SYMBOL_cudaGLUnmapBufferObject,
                                     sim_cudaGLUnmapBufferObject != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGLUnmapBufferObject)(bufObj);
+        status = BEHAVIOUR(call, sim_cudaGLUnmapBufferObject, (bufObj));
     return call_end(&call, status);
 }
 EXPORT(cudaGLUnmapBufferObject);
@@ -1504,7 +1509,7 @@ static cudaError_t entry_cudaGLUnmapBufferObjectAsync(unsigned int bufObj, cudaS
     cudaError_t status = call_begin(&call, SYMBOL_cudaGLUnmapBufferObjectAsync,
                                     sim_cudaGLUnmapBufferObjectAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGLUnmapBufferObjectAsync)(bufObj, stream);
+        status = BEHAVIOUR(call, sim_cudaGLUnmapBufferObjectAsync, (bufObj, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaGLUnmapBufferObjectAsync);
@@ -1515,7 +1520,7 @@ static cudaError_t entry_cudaGLUnregisterBufferObject(unsigned int bufObj)
     cudaError_t status = call_begin(&call, SYMBOL_cudaGLUnregisterBufferObject,
                                     sim_cudaGLUnregisterBufferObject != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGLUnregisterBufferObject)(bufObj);
+        status = BEHAVIOUR(call, sim_cudaGLUnregisterBufferObject, (bufObj));
     return call_end(&call, status);
 }
 EXPORT(cudaGLUnregisterBufferObject);
@@ -1527,7 +1532,7 @@ static cudaError_t entry_cudaGetChannelDesc(struct cudaChannelFormatDesc *desc,
     cudaError_t status = call_begin(&call, SYMBOL_cudaGetChannelDesc,
                                     sim_cudaGetChannelDesc != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGetChannelDesc)(desc, array);
+        status = BEHAVIOUR(call, sim_cudaGetChannelDesc, (desc, array));
     return call_end(&call, status);
 }
 EXPORT(cudaGetChannelDesc);
@@ -1537,7 +1542,7 @@ static cudaError_t entry_cudaGetDevice(int *device)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaGetDevice, sim_cudaGetDevice != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGetDevice)(device);
+        status = BEHAVIOUR(call, sim_cudaGetDevice, (device));
     return call_end(&call, status);
 }
 EXPORT(cudaGetDevice);
@@ -1548,7 +1553,7 @@ static cudaError_t entry_cudaGetDeviceCount(int *count)
     cudaError_t status = call_begin(&call, SYMBOL_cudaGetDeviceCount,
                                     sim_cudaGetDeviceCount != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGetDeviceCount)(count);
+        status = BEHAVIOUR(call, sim_cudaGetDeviceCount, (count));
     return call_end(&call, status);
 }
 EXPORT(cudaGetDeviceCount);
@@ -1559,7 +1564,7 @@ static cudaError_t entry_cudaGetDeviceFlags(unsigned int *flags)
     cudaError_t status = call_begin(&call, SYMBOL_cudaGetDeviceFlags,
                                     sim_cudaGetDeviceFlags != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGetDeviceFlags)(flags);
+        status = BEHAVIOUR(call, sim_cudaGetDeviceFlags, (flags));
     return call_end(&call, status);
 }
 EXPORT(cudaGetDeviceFlags);
@@ -1570,7 +1575,7 @@ static cudaError_t entry_cudaGetDeviceProperties(struct cudaDeviceProp *prop, in
     cudaError_t status = call_begin(&call, SYMBOL_cudaGetDeviceProperties,
                                     sim_cudaGetDeviceProperties != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGetDeviceProperties)(prop, device);
+        status = BEHAVIOUR(call, sim_cudaGetDeviceProperties, (prop, device));
     return call_end(&call, status);
 }
 EXPORT(cudaGetDeviceProperties);
@@ -1583,7 +1588,8 @@ static cudaError_t entry_cudaGetDriverEntryPoint(const char *symbol, void **func
     cudaError_t status = call_begin(&call, SYMBOL_cudaGetDriverEntryPoint,
                                     sim_cudaGetDriverEntryPoint != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGetDriverEntryPoint)(symbol, funcPtr, flags, driverStatus);
+        status = BEHAVIOUR(call, sim_cudaGetDriverEntryPoint,
+                           (symbol, funcPtr, flags, driverStatus));
     return call_end(&call, status);
 }
 EXPORT(cudaGetDriverEntryPoint);
@@ -1596,7 +1602,8 @@ static cudaError_t entry_cudaGetDriverEntryPoint_ptsz(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGetDriverEntryPoint_ptsz,
                                     sim_cudaGetDriverEntryPoint != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGetDriverEntryPoint)(symbol, funcPtr, flags, driverStatus);
+        status = BEHAVIOUR(call, sim_cudaGetDriverEntryPoint,
+                           (symbol, funcPtr, flags, driverStatus));
     return call_end(&call, status);
 }
 EXPORT(cudaGetDriverEntryPoint_ptsz);
@@ -1609,8 +1616,8 @@ static cudaError_t entry_cudaGetDriverEntryPointByVersion(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGetDriverEntryPointByVersion,
                                     sim_cudaGetDriverEntryPointByVersion != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGetDriverEntryPointByVersion)(
-            symbol, funcPtr, cudaVersion, flags, driverStatus);
+        status = BEHAVIOUR(call, sim_cudaGetDriverEntryPointByVersion,
+                           (symbol, funcPtr, cudaVersion, flags, driverStatus));
     return call_end(&call, status);
 }
 EXPORT(cudaGetDriverEntryPointByVersion);
@@ -1623,8 +1630,8 @@ static cudaError_t entry_cudaGetDriverEntryPointByVersion_ptsz(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGetDriverEntryPointByVersion_ptsz,
                                     sim_cudaGetDriverEntryPointByVersion != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGetDriverEntryPointByVersion)(
-            symbol, funcPtr, cudaVersion, flags, driverStatus);
+        status = BEHAVIOUR(call, sim_cudaGetDriverEntryPointByVersion,
+                           (symbol, funcPtr, cudaVersion, flags, driverStatus));
     return call_end(&call, status);
 }
 EXPORT(cudaGetDriverEntryPointByVersion_ptsz);
@@ -1648,7 +1655,7 @@ static cudaError_t entry_cudaGetExportTable(const void **ppExportTable,
     cudaError_t status = call_begin(&call, SYMBOL_cudaGetExportTable,
                                     sim_cudaGetExportTable != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGetExportTable)(ppExportTable, pExportTableId);
+        status = BEHAVIOUR(call, sim_cudaGetExportTable, (ppExportTable, pExportTableId));
     return call_end(&call, status);
 }
 EXPORT(cudaGetExportTable);
@@ -1659,7 +1666,7 @@ static cudaError_t entry_cudaGetFuncBySymbol(cudaFunction_t *functionPtr, const 
     cudaError_t status = call_begin(&call, SYMBOL_cudaGetFuncBySymbol,
                                     sim_cudaGetFuncBySymbol != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGetFuncBySymbol)(functionPtr, symbolPtr);
+        status = BEHAVIOUR(call, sim_cudaGetFuncBySymbol, (functionPtr, symbolPtr));
     return call_end(&call, status);
 }
 EXPORT(cudaGetFuncBySymbol);
@@ -1669,7 +1676,7 @@ static cudaError_t entry_cudaGetKernel(cudaKernel_t *kernelPtr, const void *entr
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaGetKernel, sim_cudaGetKernel != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGetKernel)(kernelPtr, entryFuncAddr);
+        status = BEHAVIOUR(call, sim_cudaGetKernel, (kernelPtr, entryFuncAddr));
     return call_end(&call, status);
 }
 EXPORT(cudaGetKernel);
@@ -1679,7 +1686,7 @@ static cudaError_t entry_cudaGetLastError(void)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaGetLastError, sim_cudaGetLastError != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGetLastError)();
+        status = BEHAVIOUR(call, sim_cudaGetLastError, ());
     return call_end(&call, status);
 }
 EXPORT(cudaGetLastError);
@@ -1692,7 +1699,8 @@ static cudaError_t entry_cudaGetMipmappedArrayLevel(cudaArray_t *levelArray,
     cudaError_t status = call_begin(&call, SYMBOL_cudaGetMipmappedArrayLevel,
                                     sim_cudaGetMipmappedArrayLevel != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGetMipmappedArrayLevel)(levelArray, mipmappedArray, level);
+        status = BEHAVIOUR(call, sim_cudaGetMipmappedArrayLevel,
+                           (levelArray, mipmappedArray, level));
     return call_end(&call, status);
 }
 EXPORT(cudaGetMipmappedArrayLevel);
@@ -1704,7 +1712,7 @@ static cudaError_t entry_cudaGetSurfaceObjectResourceDesc(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGetSurfaceObjectResourceDesc,
                                     sim_cudaGetSurfaceObjectResourceDesc != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGetSurfaceObjectResourceDesc)(pResDesc, surfObject);
+        status = BEHAVIOUR(call, sim_cudaGetSurfaceObjectResourceDesc, (pResDesc, surfObject));
     return call_end(&call, status);
 }
 EXPORT(cudaGetSurfaceObjectResourceDesc);
@@ -1715,7 +1723,7 @@ static cudaError_t entry_cudaGetSymbolAddress(void **devPtr, const void *symbol)
     cudaError_t status = call_begin(&call, SYMBOL_cudaGetSymbolAddress,
                                     sim_cudaGetSymbolAddress != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGetSymbolAddress)(devPtr, symbol);
+        status = BEHAVIOUR(call, sim_cudaGetSymbolAddress, (devPtr, symbol));
     return call_end(&call, status);
 }
 EXPORT(cudaGetSymbolAddress);
@@ -1725,7 +1733,7 @@ static cudaError_t entry_cudaGetSymbolSize(size_t *size, const void *symbol)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaGetSymbolSize, sim_cudaGetSymbolSize != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGetSymbolSize)(size, symbol);
+        status = BEHAVIOUR(call, sim_cudaGetSymbolSize, (size, symbol));
     return call_end(&call, status);
 }
 EXPORT(cudaGetSymbolSize);
@@ -1737,7 +1745,7 @@ static cudaError_t entry_cudaGetTextureObjectResourceDesc(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGetTextureObjectResourceDesc,
                                     sim_cudaGetTextureObjectResourceDesc != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGetTextureObjectResourceDesc)(pResDesc, texObject);
+        status = BEHAVIOUR(call, sim_cudaGetTextureObjectResourceDesc, (pResDesc, texObject));
     return call_end(&call, status);
 }
 EXPORT(cudaGetTextureObjectResourceDesc);
@@ -1749,7 +1757,8 @@ static cudaError_t entry_cudaGetTextureObjectResourceViewDesc(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGetTextureObjectResourceViewDesc,
                                     sim_cudaGetTextureObjectResourceViewDesc != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGetTextureObjectResourceViewDesc)(pResViewDesc, texObject);
+        status = BEHAVIOUR(call, sim_cudaGetTextureObjectResourceViewDesc,
+                           (pResViewDesc, texObject));
     return call_end(&call, status);
 }
 EXPORT(cudaGetTextureObjectResourceViewDesc);
@@ -1761,7 +1770,7 @@ static cudaError_t entry_cudaGetTextureObjectTextureDesc(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGetTextureObjectTextureDesc,
                                     sim_cudaGetTextureObjectTextureDesc != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGetTextureObjectTextureDesc)(pTexDesc, texObject);
+        status = BEHAVIOUR(call, sim_cudaGetTextureObjectTextureDesc, (pTexDesc, texObject));
     return call_end(&call, status);
 }
 EXPORT(cudaGetTextureObjectTextureDesc);
@@ -1774,8 +1783,8 @@ static cudaError_t entry_cudaGraphAddChildGraphNode(cudaGraphNode_t *pGraphNode,
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphAddChildGraphNode,
                                     sim_cudaGraphAddChildGraphNode != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphAddChildGraphNode)(
-            pGraphNode, graph, pDependencies, numDependencies, childGraph);
+        status = BEHAVIOUR(call, sim_cudaGraphAddChildGraphNode,
+                           (pGraphNode, graph, pDependencies, numDependencies, childGraph));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphAddChildGraphNode);
@@ -1789,8 +1798,8 @@ static cudaError_t entry_cudaGraphAddDependencies(cudaGraph_t graph, const cudaG
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphAddDependencies,
                                     sim_cudaGraphAddDependencies != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphAddDependencies)(
-            graph, from, to, edgeData, numDependencies);
+        status = BEHAVIOUR(call, sim_cudaGraphAddDependencies,
+                           (graph, from, to, edgeData, numDependencies));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphAddDependencies);
@@ -1803,8 +1812,8 @@ static cudaError_t entry_cudaGraphAddEmptyNode(cudaGraphNode_t *pGraphNode, cuda
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphAddEmptyNode,
                                     sim_cudaGraphAddEmptyNode != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphAddEmptyNode)(
-            pGraphNode, graph, pDependencies, numDependencies);
+        status = BEHAVIOUR(call, sim_cudaGraphAddEmptyNode,
+                           (pGraphNode, graph, pDependencies, numDependencies));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphAddEmptyNode);
@@ -1817,8 +1826,8 @@ static cudaError_t entry_cudaGraphAddEventRecordNode(cudaGraphNode_t *pGraphNode
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphAddEventRecordNode,
                                     sim_cudaGraphAddEventRecordNode != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphAddEventRecordNode)(
-            pGraphNode, graph, pDependencies, numDependencies, event);
+        status = BEHAVIOUR(call, sim_cudaGraphAddEventRecordNode,
+                           (pGraphNode, graph, pDependencies, numDependencies, event));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphAddEventRecordNode);
@@ -1831,8 +1840,8 @@ static cudaError_t entry_cudaGraphAddEventWaitNode(cudaGraphNode_t *pGraphNode, 
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphAddEventWaitNode,
                                     sim_cudaGraphAddEventWaitNode != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphAddEventWaitNode)(
-            pGraphNode, graph, pDependencies, numDependencies, event);
+        status = BEHAVIOUR(call, sim_cudaGraphAddEventWaitNode,
+                           (pGraphNode, graph, pDependencies, numDependencies, event));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphAddEventWaitNode);
@@ -1845,8 +1854,8 @@ static cudaError_t entry_cudaGraphAddExternalSemaphoresSignalNode(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphAddExternalSemaphoresSignalNode,
                                     sim_cudaGraphAddExternalSemaphoresSignalNode != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphAddExternalSemaphoresSignalNode)(
-            pGraphNode, graph, pDependencies, numDependencies, nodeParams);
+        status = BEHAVIOUR(call, sim_cudaGraphAddExternalSemaphoresSignalNode,
+                           (pGraphNode, graph, pDependencies, numDependencies, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphAddExternalSemaphoresSignalNode);
@@ -1859,8 +1868,8 @@ static cudaError_t entry_cudaGraphAddExternalSemaphoresWaitNode(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphAddExternalSemaphoresWaitNode,
                                     sim_cudaGraphAddExternalSemaphoresWaitNode != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphAddExternalSemaphoresWaitNode)(
-            pGraphNode, graph, pDependencies, numDependencies, nodeParams);
+        status = BEHAVIOUR(call, sim_cudaGraphAddExternalSemaphoresWaitNode,
+                           (pGraphNode, graph, pDependencies, numDependencies, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphAddExternalSemaphoresWaitNode);
@@ -1874,8 +1883,8 @@ static cudaError_t entry_cudaGraphAddHostNode(cudaGraphNode_t *pGraphNode, cudaG
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphAddHostNode,
                                     sim_cudaGraphAddHostNode != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphAddHostNode)(
-            pGraphNode, graph, pDependencies, numDependencies, pNodeParams);
+        status = BEHAVIOUR(call, sim_cudaGraphAddHostNode,
+                           (pGraphNode, graph, pDependencies, numDependencies, pNodeParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphAddHostNode);
@@ -1889,8 +1898,8 @@ static cudaError_t entry_cudaGraphAddKernelNode(cudaGraphNode_t *pGraphNode, cud
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphAddKernelNode,
                                     sim_cudaGraphAddKernelNode != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphAddKernelNode)(
-            pGraphNode, graph, pDependencies, numDependencies, pNodeParams);
+        status = BEHAVIOUR(call, sim_cudaGraphAddKernelNode,
+                           (pGraphNode, graph, pDependencies, numDependencies, pNodeParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphAddKernelNode);
@@ -1904,8 +1913,8 @@ static cudaError_t entry_cudaGraphAddMemAllocNode(cudaGraphNode_t *pGraphNode, c
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphAddMemAllocNode,
                                     sim_cudaGraphAddMemAllocNode != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphAddMemAllocNode)(
-            pGraphNode, graph, pDependencies, numDependencies, nodeParams);
+        status = BEHAVIOUR(call, sim_cudaGraphAddMemAllocNode,
+                           (pGraphNode, graph, pDependencies, numDependencies, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphAddMemAllocNode);
@@ -1918,8 +1927,8 @@ static cudaError_t entry_cudaGraphAddMemFreeNode(cudaGraphNode_t *pGraphNode, cu
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphAddMemFreeNode,
                                     sim_cudaGraphAddMemFreeNode != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphAddMemFreeNode)(
-            pGraphNode, graph, pDependencies, numDependencies, dptr);
+        status = BEHAVIOUR(call, sim_cudaGraphAddMemFreeNode,
+                           (pGraphNode, graph, pDependencies, numDependencies, dptr));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphAddMemFreeNode);
@@ -1933,8 +1942,8 @@ static cudaError_t entry_cudaGraphAddMemcpyNode(cudaGraphNode_t *pGraphNode, cud
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphAddMemcpyNode,
                                     sim_cudaGraphAddMemcpyNode != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphAddMemcpyNode)(
-            pGraphNode, graph, pDependencies, numDependencies, pCopyParams);
+        status = BEHAVIOUR(call, sim_cudaGraphAddMemcpyNode,
+                           (pGraphNode, graph, pDependencies, numDependencies, pCopyParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphAddMemcpyNode);
@@ -1949,8 +1958,9 @@ static cudaError_t entry_cudaGraphAddMemcpyNode1D(cudaGraphNode_t *pGraphNode, c
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphAddMemcpyNode1D,
                                     sim_cudaGraphAddMemcpyNode1D != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphAddMemcpyNode1D)(
-            pGraphNode, graph, pDependencies, numDependencies, dst, src, count, kind);
+        status = BEHAVIOUR(call, sim_cudaGraphAddMemcpyNode1D,
+                           (pGraphNode, graph, pDependencies, numDependencies, dst, src, count,
+                            kind));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphAddMemcpyNode1D);
@@ -1964,8 +1974,9 @@ static cudaError_t entry_cudaGraphAddMemcpyNodeFromSymbol(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphAddMemcpyNodeFromSymbol,
                                     sim_cudaGraphAddMemcpyNodeFromSymbol != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphAddMemcpyNodeFromSymbol)(
-            pGraphNode, graph, pDependencies, numDependencies, dst, symbol, count, offset, kind);
+        status = BEHAVIOUR(call, sim_cudaGraphAddMemcpyNodeFromSymbol,
+                           (pGraphNode, graph, pDependencies, numDependencies, dst, symbol, count,
+                            offset, kind));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphAddMemcpyNodeFromSymbol);
@@ -1981,8 +1992,9 @@ static cudaError_t entry_cudaGraphAddMemcpyNodeToSymbol(cudaGraphNode_t *pGraphN
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphAddMemcpyNodeToSymbol,
                                     sim_cudaGraphAddMemcpyNodeToSymbol != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphAddMemcpyNodeToSymbol)(
-            pGraphNode, graph, pDependencies, numDependencies, symbol, src, count, offset, kind);
+        status = BEHAVIOUR(call, sim_cudaGraphAddMemcpyNodeToSymbol,
+                           (pGraphNode, graph, pDependencies, numDependencies, symbol, src, count,
+                            offset, kind));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphAddMemcpyNodeToSymbol);
@@ -1996,8 +2008,8 @@ static cudaError_t entry_cudaGraphAddMemsetNode(cudaGraphNode_t *pGraphNode, cud
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphAddMemsetNode,
                                     sim_cudaGraphAddMemsetNode != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphAddMemsetNode)(
-            pGraphNode, graph, pDependencies, numDependencies, pMemsetParams);
+        status = BEHAVIOUR(call, sim_cudaGraphAddMemsetNode,
+                           (pGraphNode, graph, pDependencies, numDependencies, pMemsetParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphAddMemsetNode);
@@ -2011,8 +2023,9 @@ static cudaError_t entry_cudaGraphAddNode(cudaGraphNode_t *pGraphNode, cudaGraph
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphAddNode, sim_cudaGraphAddNode != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphAddNode)(pGraphNode, graph, pDependencies,
-                                                       dependencyData, numDependencies, nodeParams);
+        status = BEHAVIOUR(call, sim_cudaGraphAddNode,
+                           (pGraphNode, graph, pDependencies, dependencyData, numDependencies,
+                            nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphAddNode);
@@ -2023,7 +2036,7 @@ static cudaError_t entry_cudaGraphChildGraphNodeGetGraph(cudaGraphNode_t node, c
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphChildGraphNodeGetGraph,
                                     sim_cudaGraphChildGraphNodeGetGraph != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphChildGraphNodeGetGraph)(node, pGraph);
+        status = BEHAVIOUR(call, sim_cudaGraphChildGraphNodeGetGraph, (node, pGraph));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphChildGraphNodeGetGraph);
@@ -2033,7 +2046,7 @@ static cudaError_t entry_cudaGraphClone(cudaGraph_t *pGraphClone, cudaGraph_t or
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphClone, sim_cudaGraphClone != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphClone)(pGraphClone, originalGraph);
+        status = BEHAVIOUR(call, sim_cudaGraphClone, (pGraphClone, originalGraph));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphClone);
@@ -2046,8 +2059,8 @@ static cudaError_t entry_cudaGraphConditionalHandleCreate(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphConditionalHandleCreate,
                                     sim_cudaGraphConditionalHandleCreate != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphConditionalHandleCreate)(
-            pHandle_out, graph, defaultLaunchValue, flags);
+        status = BEHAVIOUR(call, sim_cudaGraphConditionalHandleCreate,
+                           (pHandle_out, graph, defaultLaunchValue, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphConditionalHandleCreate);
@@ -2060,8 +2073,8 @@ static cudaError_t entry_cudaGraphConditionalHandleCreate_v2(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphConditionalHandleCreate_v2,
                                     sim_cudaGraphConditionalHandleCreate_v2 != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphConditionalHandleCreate_v2)(
-            pHandle_out, graph, ctx, defaultLaunchValue, flags);
+        status = BEHAVIOUR(call, sim_cudaGraphConditionalHandleCreate_v2,
+                           (pHandle_out, graph, ctx, defaultLaunchValue, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphConditionalHandleCreate_v2);
@@ -2071,7 +2084,7 @@ static cudaError_t entry_cudaGraphCreate(cudaGraph_t *pGraph, unsigned int flags
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphCreate, sim_cudaGraphCreate != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphCreate)(pGraph, flags);
+        status = BEHAVIOUR(call, sim_cudaGraphCreate, (pGraph, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphCreate);
@@ -2083,7 +2096,7 @@ static cudaError_t entry_cudaGraphDebugDotPrint(cudaGraph_t graph, const char *p
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphDebugDotPrint,
                                     sim_cudaGraphDebugDotPrint != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphDebugDotPrint)(graph, path, flags);
+        status = BEHAVIOUR(call, sim_cudaGraphDebugDotPrint, (graph, path, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphDebugDotPrint);
@@ -2093,7 +2106,7 @@ static cudaError_t entry_cudaGraphDestroy(cudaGraph_t graph)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphDestroy, sim_cudaGraphDestroy != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphDestroy)(graph);
+        status = BEHAVIOUR(call, sim_cudaGraphDestroy, (graph));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphDestroy);
@@ -2104,7 +2117,7 @@ static cudaError_t entry_cudaGraphDestroyNode(cudaGraphNode_t node)
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphDestroyNode,
                                     sim_cudaGraphDestroyNode != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphDestroyNode)(node);
+        status = BEHAVIOUR(call, sim_cudaGraphDestroyNode, (node));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphDestroyNode);
@@ -2116,7 +2129,7 @@ static cudaError_t entry_cudaGraphEventRecordNodeGetEvent(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphEventRecordNodeGetEvent,
                                     sim_cudaGraphEventRecordNodeGetEvent != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphEventRecordNodeGetEvent)(node, event_out);
+        status = BEHAVIOUR(call, sim_cudaGraphEventRecordNodeGetEvent, (node, event_out));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphEventRecordNodeGetEvent);
@@ -2127,7 +2140,7 @@ static cudaError_t entry_cudaGraphEventRecordNodeSetEvent(cudaGraphNode_t node, 
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphEventRecordNodeSetEvent,
                                     sim_cudaGraphEventRecordNodeSetEvent != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphEventRecordNodeSetEvent)(node, event);
+        status = BEHAVIOUR(call, sim_cudaGraphEventRecordNodeSetEvent, (node, event));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphEventRecordNodeSetEvent);
@@ -2139,7 +2152,7 @@ static cudaError_t entry_cudaGraphEventWaitNodeGetEvent(cudaGraphNode_t node,
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphEventWaitNodeGetEvent,
                                     sim_cudaGraphEventWaitNodeGetEvent != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphEventWaitNodeGetEvent)(node, event_out);
+        status = BEHAVIOUR(call, sim_cudaGraphEventWaitNodeGetEvent, (node, event_out));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphEventWaitNodeGetEvent);
@@ -2150,7 +2163,7 @@ static cudaError_t entry_cudaGraphEventWaitNodeSetEvent(cudaGraphNode_t node, cu
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphEventWaitNodeSetEvent,
                                     sim_cudaGraphEventWaitNodeSetEvent != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphEventWaitNodeSetEvent)(node, event);
+        status = BEHAVIOUR(call, sim_cudaGraphEventWaitNodeSetEvent, (node, event));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphEventWaitNodeSetEvent);
@@ -2162,8 +2175,8 @@ static cudaError_t entry_cudaGraphExecChildGraphNodeSetParams(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphExecChildGraphNodeSetParams,
                                     sim_cudaGraphExecChildGraphNodeSetParams != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphExecChildGraphNodeSetParams)(
-            hGraphExec, node, childGraph);
+        status = BEHAVIOUR(call, sim_cudaGraphExecChildGraphNodeSetParams,
+                           (hGraphExec, node, childGraph));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphExecChildGraphNodeSetParams);
@@ -2174,7 +2187,7 @@ static cudaError_t entry_cudaGraphExecDestroy(cudaGraphExec_t graphExec)
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphExecDestroy,
                                     sim_cudaGraphExecDestroy != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphExecDestroy)(graphExec);
+        status = BEHAVIOUR(call, sim_cudaGraphExecDestroy, (graphExec));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphExecDestroy);
@@ -2186,8 +2199,8 @@ static cudaError_t entry_cudaGraphExecEventRecordNodeSetEvent(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphExecEventRecordNodeSetEvent,
                                     sim_cudaGraphExecEventRecordNodeSetEvent != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphExecEventRecordNodeSetEvent)(
-            hGraphExec, hNode, event);
+        status = BEHAVIOUR(call, sim_cudaGraphExecEventRecordNodeSetEvent,
+                           (hGraphExec, hNode, event));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphExecEventRecordNodeSetEvent);
@@ -2199,7 +2212,8 @@ static cudaError_t entry_cudaGraphExecEventWaitNodeSetEvent(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphExecEventWaitNodeSetEvent,
                                     sim_cudaGraphExecEventWaitNodeSetEvent != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphExecEventWaitNodeSetEvent)(hGraphExec, hNode, event);
+        status = BEHAVIOUR(call, sim_cudaGraphExecEventWaitNodeSetEvent,
+                           (hGraphExec, hNode, event));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphExecEventWaitNodeSetEvent);
@@ -2213,8 +2227,8 @@ static cudaError_t entry_cudaGraphExecExternalSemaphoresSignalNodeSetParams(
                                     SYMBOL_cudaGraphExecExternalSemaphoresSignalNodeSetParams,
                                     sim_cudaGraphExecExternalSemaphoresSignalNodeSetParams != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphExecExternalSemaphoresSignalNodeSetParams)(
-            hGraphExec, hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cudaGraphExecExternalSemaphoresSignalNodeSetParams,
+                           (hGraphExec, hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphExecExternalSemaphoresSignalNodeSetParams);
@@ -2227,8 +2241,8 @@ static cudaError_t entry_cudaGraphExecExternalSemaphoresWaitNodeSetParams(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphExecExternalSemaphoresWaitNodeSetParams,
                                     sim_cudaGraphExecExternalSemaphoresWaitNodeSetParams != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphExecExternalSemaphoresWaitNodeSetParams)(
-            hGraphExec, hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cudaGraphExecExternalSemaphoresWaitNodeSetParams,
+                           (hGraphExec, hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphExecExternalSemaphoresWaitNodeSetParams);
@@ -2239,7 +2253,7 @@ static cudaError_t entry_cudaGraphExecGetFlags(cudaGraphExec_t graphExec, unsign
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphExecGetFlags,
                                     sim_cudaGraphExecGetFlags != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphExecGetFlags)(graphExec, flags);
+        status = BEHAVIOUR(call, sim_cudaGraphExecGetFlags, (graphExec, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphExecGetFlags);
@@ -2250,7 +2264,7 @@ static cudaError_t entry_cudaGraphExecGetId(cudaGraphExec_t hGraphExec, unsigned
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphExecGetId,
                                     sim_cudaGraphExecGetId != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphExecGetId)(hGraphExec, graphID);
+        status = BEHAVIOUR(call, sim_cudaGraphExecGetId, (hGraphExec, graphID));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphExecGetId);
@@ -2262,7 +2276,8 @@ static cudaError_t entry_cudaGraphExecHostNodeSetParams(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphExecHostNodeSetParams,
                                     sim_cudaGraphExecHostNodeSetParams != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphExecHostNodeSetParams)(hGraphExec, node, pNodeParams);
+        status = BEHAVIOUR(call, sim_cudaGraphExecHostNodeSetParams,
+                           (hGraphExec, node, pNodeParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphExecHostNodeSetParams);
@@ -2275,8 +2290,8 @@ static cudaError_t entry_cudaGraphExecKernelNodeSetParams(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphExecKernelNodeSetParams,
                                     sim_cudaGraphExecKernelNodeSetParams != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphExecKernelNodeSetParams)(
-            hGraphExec, node, pNodeParams);
+        status = BEHAVIOUR(call, sim_cudaGraphExecKernelNodeSetParams,
+                           (hGraphExec, node, pNodeParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphExecKernelNodeSetParams);
@@ -2288,8 +2303,8 @@ static cudaError_t entry_cudaGraphExecMemcpyNodeSetParams(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphExecMemcpyNodeSetParams,
                                     sim_cudaGraphExecMemcpyNodeSetParams != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphExecMemcpyNodeSetParams)(
-            hGraphExec, node, pNodeParams);
+        status = BEHAVIOUR(call, sim_cudaGraphExecMemcpyNodeSetParams,
+                           (hGraphExec, node, pNodeParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphExecMemcpyNodeSetParams);
@@ -2302,8 +2317,8 @@ static cudaError_t entry_cudaGraphExecMemcpyNodeSetParams1D(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphExecMemcpyNodeSetParams1D,
                                     sim_cudaGraphExecMemcpyNodeSetParams1D != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphExecMemcpyNodeSetParams1D)(
-            hGraphExec, node, dst, src, count, kind);
+        status = BEHAVIOUR(call, sim_cudaGraphExecMemcpyNodeSetParams1D,
+                           (hGraphExec, node, dst, src, count, kind));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphExecMemcpyNodeSetParams1D);
@@ -2316,8 +2331,8 @@ static cudaError_t entry_cudaGraphExecMemcpyNodeSetParamsFromSymbol(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphExecMemcpyNodeSetParamsFromSymbol,
                                     sim_cudaGraphExecMemcpyNodeSetParamsFromSymbol != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphExecMemcpyNodeSetParamsFromSymbol)(
-            hGraphExec, node, dst, symbol, count, offset, kind);
+        status = BEHAVIOUR(call, sim_cudaGraphExecMemcpyNodeSetParamsFromSymbol,
+                           (hGraphExec, node, dst, symbol, count, offset, kind));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphExecMemcpyNodeSetParamsFromSymbol);
@@ -2330,8 +2345,8 @@ static cudaError_t entry_cudaGraphExecMemcpyNodeSetParamsToSymbol(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphExecMemcpyNodeSetParamsToSymbol,
                                     sim_cudaGraphExecMemcpyNodeSetParamsToSymbol != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphExecMemcpyNodeSetParamsToSymbol)(
-            hGraphExec, node, symbol, src, count, offset, kind);
+        status = BEHAVIOUR(call, sim_cudaGraphExecMemcpyNodeSetParamsToSymbol,
+                           (hGraphExec, node, symbol, src, count, offset, kind));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphExecMemcpyNodeSetParamsToSymbol);
@@ -2343,8 +2358,8 @@ static cudaError_t entry_cudaGraphExecMemsetNodeSetParams(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphExecMemsetNodeSetParams,
                                     sim_cudaGraphExecMemsetNodeSetParams != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphExecMemsetNodeSetParams)(
-            hGraphExec, node, pNodeParams);
+        status = BEHAVIOUR(call, sim_cudaGraphExecMemsetNodeSetParams,
+                           (hGraphExec, node, pNodeParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphExecMemsetNodeSetParams);
@@ -2356,7 +2371,7 @@ static cudaError_t entry_cudaGraphExecNodeSetParams(cudaGraphExec_t graphExec, c
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphExecNodeSetParams,
                                     sim_cudaGraphExecNodeSetParams != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphExecNodeSetParams)(graphExec, node, nodeParams);
+        status = BEHAVIOUR(call, sim_cudaGraphExecNodeSetParams, (graphExec, node, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphExecNodeSetParams);
@@ -2368,7 +2383,7 @@ static cudaError_t entry_cudaGraphExecUpdate(cudaGraphExec_t hGraphExec, cudaGra
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphExecUpdate,
                                     sim_cudaGraphExecUpdate != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphExecUpdate)(hGraphExec, hGraph, resultInfo);
+        status = BEHAVIOUR(call, sim_cudaGraphExecUpdate, (hGraphExec, hGraph, resultInfo));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphExecUpdate);
@@ -2380,8 +2395,8 @@ static cudaError_t entry_cudaGraphExternalSemaphoresSignalNodeGetParams(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphExternalSemaphoresSignalNodeGetParams,
                                     sim_cudaGraphExternalSemaphoresSignalNodeGetParams != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphExternalSemaphoresSignalNodeGetParams)(
-            hNode, params_out);
+        status = BEHAVIOUR(call, sim_cudaGraphExternalSemaphoresSignalNodeGetParams,
+                           (hNode, params_out));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphExternalSemaphoresSignalNodeGetParams);
@@ -2393,8 +2408,8 @@ static cudaError_t entry_cudaGraphExternalSemaphoresSignalNodeSetParams(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphExternalSemaphoresSignalNodeSetParams,
                                     sim_cudaGraphExternalSemaphoresSignalNodeSetParams != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphExternalSemaphoresSignalNodeSetParams)(
-            hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cudaGraphExternalSemaphoresSignalNodeSetParams,
+                           (hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphExternalSemaphoresSignalNodeSetParams);
@@ -2406,8 +2421,8 @@ static cudaError_t entry_cudaGraphExternalSemaphoresWaitNodeGetParams(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphExternalSemaphoresWaitNodeGetParams,
                                     sim_cudaGraphExternalSemaphoresWaitNodeGetParams != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphExternalSemaphoresWaitNodeGetParams)(
-            hNode, params_out);
+        status = BEHAVIOUR(call, sim_cudaGraphExternalSemaphoresWaitNodeGetParams,
+                           (hNode, params_out));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphExternalSemaphoresWaitNodeGetParams);
@@ -2419,8 +2434,8 @@ static cudaError_t entry_cudaGraphExternalSemaphoresWaitNodeSetParams(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphExternalSemaphoresWaitNodeSetParams,
                                     sim_cudaGraphExternalSemaphoresWaitNodeSetParams != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphExternalSemaphoresWaitNodeSetParams)(
-            hNode, nodeParams);
+        status = BEHAVIOUR(call, sim_cudaGraphExternalSemaphoresWaitNodeSetParams,
+                           (hNode, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphExternalSemaphoresWaitNodeSetParams);
@@ -2432,7 +2447,7 @@ static cudaError_t entry_cudaGraphGetEdges(cudaGraph_t graph, cudaGraphNode_t *f
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphGetEdges, sim_cudaGraphGetEdges != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphGetEdges)(graph, from, to, edgeData, numEdges);
+        status = BEHAVIOUR(call, sim_cudaGraphGetEdges, (graph, from, to, edgeData, numEdges));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphGetEdges);
@@ -2442,7 +2457,7 @@ static cudaError_t entry_cudaGraphGetId(cudaGraph_t hGraph, unsigned int *graphI
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphGetId, sim_cudaGraphGetId != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphGetId)(hGraph, graphID);
+        status = BEHAVIOUR(call, sim_cudaGraphGetId, (hGraph, graphID));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphGetId);
@@ -2453,7 +2468,7 @@ static cudaError_t entry_cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t *n
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphGetNodes, sim_cudaGraphGetNodes != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphGetNodes)(graph, nodes, numNodes);
+        status = BEHAVIOUR(call, sim_cudaGraphGetNodes, (graph, nodes, numNodes));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphGetNodes);
@@ -2465,7 +2480,7 @@ static cudaError_t entry_cudaGraphGetRootNodes(cudaGraph_t graph, cudaGraphNode_
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphGetRootNodes,
                                     sim_cudaGraphGetRootNodes != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphGetRootNodes)(graph, pRootNodes, pNumRootNodes);
+        status = BEHAVIOUR(call, sim_cudaGraphGetRootNodes, (graph, pRootNodes, pNumRootNodes));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphGetRootNodes);
@@ -2477,7 +2492,7 @@ static cudaError_t entry_cudaGraphHostNodeGetParams(cudaGraphNode_t node,
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphHostNodeGetParams,
                                     sim_cudaGraphHostNodeGetParams != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphHostNodeGetParams)(node, pNodeParams);
+        status = BEHAVIOUR(call, sim_cudaGraphHostNodeGetParams, (node, pNodeParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphHostNodeGetParams);
@@ -2489,7 +2504,7 @@ static cudaError_t entry_cudaGraphHostNodeSetParams(cudaGraphNode_t node,
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphHostNodeSetParams,
                                     sim_cudaGraphHostNodeSetParams != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphHostNodeSetParams)(node, pNodeParams);
+        status = BEHAVIOUR(call, sim_cudaGraphHostNodeSetParams, (node, pNodeParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphHostNodeSetParams);
@@ -2501,7 +2516,7 @@ static cudaError_t entry_cudaGraphInstantiate(cudaGraphExec_t *pGraphExec, cudaG
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphInstantiate,
                                     sim_cudaGraphInstantiate != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphInstantiate)(pGraphExec, graph, flags);
+        status = BEHAVIOUR(call, sim_cudaGraphInstantiate, (pGraphExec, graph, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphInstantiate);
@@ -2513,7 +2528,7 @@ static cudaError_t entry_cudaGraphInstantiateWithFlags(cudaGraphExec_t *pGraphEx
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphInstantiateWithFlags,
                                     sim_cudaGraphInstantiateWithFlags != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphInstantiateWithFlags)(pGraphExec, graph, flags);
+        status = BEHAVIOUR(call, sim_cudaGraphInstantiateWithFlags, (pGraphExec, graph, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphInstantiateWithFlags);
@@ -2525,8 +2540,8 @@ static cudaError_t entry_cudaGraphInstantiateWithParams(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphInstantiateWithParams,
                                     sim_cudaGraphInstantiateWithParams != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphInstantiateWithParams)(
-            pGraphExec, graph, instantiateParams);
+        status = BEHAVIOUR(call, sim_cudaGraphInstantiateWithParams,
+                           (pGraphExec, graph, instantiateParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphInstantiateWithParams);
@@ -2538,8 +2553,8 @@ static cudaError_t entry_cudaGraphInstantiateWithParams_ptsz(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphInstantiateWithParams_ptsz,
                                     sim_cudaGraphInstantiateWithParams != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphInstantiateWithParams)(
-            pGraphExec, graph, instantiateParams);
+        status = BEHAVIOUR(call, sim_cudaGraphInstantiateWithParams,
+                           (pGraphExec, graph, instantiateParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphInstantiateWithParams_ptsz);
@@ -2551,7 +2566,7 @@ static cudaError_t entry_cudaGraphKernelNodeCopyAttributes(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphKernelNodeCopyAttributes,
                                     sim_cudaGraphKernelNodeCopyAttributes != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphKernelNodeCopyAttributes)(hDst, hSrc);
+        status = BEHAVIOUR(call, sim_cudaGraphKernelNodeCopyAttributes, (hDst, hSrc));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphKernelNodeCopyAttributes);
@@ -2563,7 +2578,7 @@ static cudaError_t entry_cudaGraphKernelNodeGetAttribute(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphKernelNodeGetAttribute,
                                     sim_cudaGraphKernelNodeGetAttribute != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphKernelNodeGetAttribute)(hNode, attr, value_out);
+        status = BEHAVIOUR(call, sim_cudaGraphKernelNodeGetAttribute, (hNode, attr, value_out));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphKernelNodeGetAttribute);
@@ -2575,7 +2590,7 @@ static cudaError_t entry_cudaGraphKernelNodeGetParams(cudaGraphNode_t node,
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphKernelNodeGetParams,
                                     sim_cudaGraphKernelNodeGetParams != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphKernelNodeGetParams)(node, pNodeParams);
+        status = BEHAVIOUR(call, sim_cudaGraphKernelNodeGetParams, (node, pNodeParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphKernelNodeGetParams);
@@ -2587,7 +2602,7 @@ static cudaError_t entry_cudaGraphKernelNodeSetAttribute(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphKernelNodeSetAttribute,
                                     sim_cudaGraphKernelNodeSetAttribute != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphKernelNodeSetAttribute)(hNode, attr, value);
+        status = BEHAVIOUR(call, sim_cudaGraphKernelNodeSetAttribute, (hNode, attr, value));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphKernelNodeSetAttribute);
@@ -2599,7 +2614,7 @@ static cudaError_t entry_cudaGraphKernelNodeSetParams(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphKernelNodeSetParams,
                                     sim_cudaGraphKernelNodeSetParams != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphKernelNodeSetParams)(node, pNodeParams);
+        status = BEHAVIOUR(call, sim_cudaGraphKernelNodeSetParams, (node, pNodeParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphKernelNodeSetParams);
@@ -2609,7 +2624,7 @@ static cudaError_t entry_cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphLaunch, sim_cudaGraphLaunch != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphLaunch)(graphExec, stream);
+        status = BEHAVIOUR(call, sim_cudaGraphLaunch, (graphExec, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphLaunch);
@@ -2620,7 +2635,7 @@ static cudaError_t entry_cudaGraphLaunch_ptsz(cudaGraphExec_t graphExec, cudaStr
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphLaunch_ptsz,
                                     sim_cudaGraphLaunch != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphLaunch)(graphExec, stream);
+        status = BEHAVIOUR(call, sim_cudaGraphLaunch, (graphExec, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphLaunch_ptsz);
@@ -2632,7 +2647,7 @@ static cudaError_t entry_cudaGraphMemAllocNodeGetParams(cudaGraphNode_t node,
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphMemAllocNodeGetParams,
                                     sim_cudaGraphMemAllocNodeGetParams != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphMemAllocNodeGetParams)(node, params_out);
+        status = BEHAVIOUR(call, sim_cudaGraphMemAllocNodeGetParams, (node, params_out));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphMemAllocNodeGetParams);
@@ -2643,7 +2658,7 @@ static cudaError_t entry_cudaGraphMemFreeNodeGetParams(cudaGraphNode_t node, voi
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphMemFreeNodeGetParams,
                                     sim_cudaGraphMemFreeNodeGetParams != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphMemFreeNodeGetParams)(node, dptr_out);
+        status = BEHAVIOUR(call, sim_cudaGraphMemFreeNodeGetParams, (node, dptr_out));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphMemFreeNodeGetParams);
@@ -2655,7 +2670,7 @@ static cudaError_t entry_cudaGraphMemcpyNodeGetParams(cudaGraphNode_t node,
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphMemcpyNodeGetParams,
                                     sim_cudaGraphMemcpyNodeGetParams != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphMemcpyNodeGetParams)(node, pNodeParams);
+        status = BEHAVIOUR(call, sim_cudaGraphMemcpyNodeGetParams, (node, pNodeParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphMemcpyNodeGetParams);
@@ -2667,7 +2682,7 @@ static cudaError_t entry_cudaGraphMemcpyNodeSetParams(cudaGraphNode_t node,
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphMemcpyNodeSetParams,
                                     sim_cudaGraphMemcpyNodeSetParams != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphMemcpyNodeSetParams)(node, pNodeParams);
+        status = BEHAVIOUR(call, sim_cudaGraphMemcpyNodeSetParams, (node, pNodeParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphMemcpyNodeSetParams);
@@ -2680,7 +2695,7 @@ static cudaError_t entry_cudaGraphMemcpyNodeSetParams1D(cudaGraphNode_t node, vo
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphMemcpyNodeSetParams1D,
                                     sim_cudaGraphMemcpyNodeSetParams1D != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphMemcpyNodeSetParams1D)(node, dst, src, count, kind);
+        status = BEHAVIOUR(call, sim_cudaGraphMemcpyNodeSetParams1D, (node, dst, src, count, kind));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphMemcpyNodeSetParams1D);
@@ -2693,8 +2708,8 @@ static cudaError_t entry_cudaGraphMemcpyNodeSetParamsFromSymbol(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphMemcpyNodeSetParamsFromSymbol,
                                     sim_cudaGraphMemcpyNodeSetParamsFromSymbol != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphMemcpyNodeSetParamsFromSymbol)(
-            node, dst, symbol, count, offset, kind);
+        status = BEHAVIOUR(call, sim_cudaGraphMemcpyNodeSetParamsFromSymbol,
+                           (node, dst, symbol, count, offset, kind));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphMemcpyNodeSetParamsFromSymbol);
@@ -2707,8 +2722,8 @@ static cudaError_t entry_cudaGraphMemcpyNodeSetParamsToSymbol(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphMemcpyNodeSetParamsToSymbol,
                                     sim_cudaGraphMemcpyNodeSetParamsToSymbol != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphMemcpyNodeSetParamsToSymbol)(
-            node, symbol, src, count, offset, kind);
+        status = BEHAVIOUR(call, sim_cudaGraphMemcpyNodeSetParamsToSymbol,
+                           (node, symbol, src, count, offset, kind));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphMemcpyNodeSetParamsToSymbol);
@@ -2720,7 +2735,7 @@ static cudaError_t entry_cudaGraphMemsetNodeGetParams(cudaGraphNode_t node,
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphMemsetNodeGetParams,
                                     sim_cudaGraphMemsetNodeGetParams != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphMemsetNodeGetParams)(node, pNodeParams);
+        status = BEHAVIOUR(call, sim_cudaGraphMemsetNodeGetParams, (node, pNodeParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphMemsetNodeGetParams);
@@ -2732,7 +2747,7 @@ static cudaError_t entry_cudaGraphMemsetNodeSetParams(cudaGraphNode_t node,
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphMemsetNodeSetParams,
                                     sim_cudaGraphMemsetNodeSetParams != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphMemsetNodeSetParams)(node, pNodeParams);
+        status = BEHAVIOUR(call, sim_cudaGraphMemsetNodeSetParams, (node, pNodeParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphMemsetNodeSetParams);
@@ -2745,7 +2760,7 @@ static cudaError_t entry_cudaGraphNodeFindInClone(cudaGraphNode_t *pNode,
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphNodeFindInClone,
                                     sim_cudaGraphNodeFindInClone != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphNodeFindInClone)(pNode, originalNode, clonedGraph);
+        status = BEHAVIOUR(call, sim_cudaGraphNodeFindInClone, (pNode, originalNode, clonedGraph));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphNodeFindInClone);
@@ -2757,7 +2772,7 @@ static cudaError_t entry_cudaGraphNodeGetContainingGraph(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphNodeGetContainingGraph,
                                     sim_cudaGraphNodeGetContainingGraph != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphNodeGetContainingGraph)(hNode, phGraph);
+        status = BEHAVIOUR(call, sim_cudaGraphNodeGetContainingGraph, (hNode, phGraph));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphNodeGetContainingGraph);
@@ -2771,8 +2786,8 @@ static cudaError_t entry_cudaGraphNodeGetDependencies(cudaGraphNode_t node,
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphNodeGetDependencies,
                                     sim_cudaGraphNodeGetDependencies != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphNodeGetDependencies)(
-            node, pDependencies, edgeData, pNumDependencies);
+        status = BEHAVIOUR(call, sim_cudaGraphNodeGetDependencies,
+                           (node, pDependencies, edgeData, pNumDependencies));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphNodeGetDependencies);
@@ -2786,8 +2801,8 @@ static cudaError_t entry_cudaGraphNodeGetDependentNodes(cudaGraphNode_t node,
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphNodeGetDependentNodes,
                                     sim_cudaGraphNodeGetDependentNodes != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphNodeGetDependentNodes)(
-            node, pDependentNodes, edgeData, pNumDependentNodes);
+        status = BEHAVIOUR(call, sim_cudaGraphNodeGetDependentNodes,
+                           (node, pDependentNodes, edgeData, pNumDependentNodes));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphNodeGetDependentNodes);
@@ -2799,7 +2814,7 @@ static cudaError_t entry_cudaGraphNodeGetEnabled(cudaGraphExec_t hGraphExec, cud
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphNodeGetEnabled,
                                     sim_cudaGraphNodeGetEnabled != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphNodeGetEnabled)(hGraphExec, hNode, isEnabled);
+        status = BEHAVIOUR(call, sim_cudaGraphNodeGetEnabled, (hGraphExec, hNode, isEnabled));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphNodeGetEnabled);
@@ -2810,7 +2825,7 @@ static cudaError_t entry_cudaGraphNodeGetLocalId(cudaGraphNode_t hNode, unsigned
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphNodeGetLocalId,
                                     sim_cudaGraphNodeGetLocalId != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphNodeGetLocalId)(hNode, nodeId);
+        status = BEHAVIOUR(call, sim_cudaGraphNodeGetLocalId, (hNode, nodeId));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphNodeGetLocalId);
@@ -2822,7 +2837,7 @@ static cudaError_t entry_cudaGraphNodeGetParams(cudaGraphNode_t node,
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphNodeGetParams,
                                     sim_cudaGraphNodeGetParams != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphNodeGetParams)(node, nodeParams);
+        status = BEHAVIOUR(call, sim_cudaGraphNodeGetParams, (node, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphNodeGetParams);
@@ -2834,7 +2849,7 @@ static cudaError_t entry_cudaGraphNodeGetToolsId(cudaGraphNode_t hNode,
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphNodeGetToolsId,
                                     sim_cudaGraphNodeGetToolsId != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphNodeGetToolsId)(hNode, toolsNodeId);
+        status = BEHAVIOUR(call, sim_cudaGraphNodeGetToolsId, (hNode, toolsNodeId));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphNodeGetToolsId);
@@ -2845,7 +2860,7 @@ static cudaError_t entry_cudaGraphNodeGetType(cudaGraphNode_t node, enum cudaGra
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphNodeGetType,
                                     sim_cudaGraphNodeGetType != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphNodeGetType)(node, pType);
+        status = BEHAVIOUR(call, sim_cudaGraphNodeGetType, (node, pType));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphNodeGetType);
@@ -2857,7 +2872,7 @@ static cudaError_t entry_cudaGraphNodeSetEnabled(cudaGraphExec_t hGraphExec, cud
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphNodeSetEnabled,
                                     sim_cudaGraphNodeSetEnabled != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphNodeSetEnabled)(hGraphExec, hNode, isEnabled);
+        status = BEHAVIOUR(call, sim_cudaGraphNodeSetEnabled, (hGraphExec, hNode, isEnabled));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphNodeSetEnabled);
@@ -2869,7 +2884,7 @@ static cudaError_t entry_cudaGraphNodeSetParams(cudaGraphNode_t node,
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphNodeSetParams,
                                     sim_cudaGraphNodeSetParams != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphNodeSetParams)(node, nodeParams);
+        status = BEHAVIOUR(call, sim_cudaGraphNodeSetParams, (node, nodeParams));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphNodeSetParams);
@@ -2881,7 +2896,7 @@ static cudaError_t entry_cudaGraphReleaseUserObject(cudaGraph_t graph, cudaUserO
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphReleaseUserObject,
                                     sim_cudaGraphReleaseUserObject != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphReleaseUserObject)(graph, object, count);
+        status = BEHAVIOUR(call, sim_cudaGraphReleaseUserObject, (graph, object, count));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphReleaseUserObject);
@@ -2895,8 +2910,8 @@ static cudaError_t entry_cudaGraphRemoveDependencies(cudaGraph_t graph, const cu
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphRemoveDependencies,
                                     sim_cudaGraphRemoveDependencies != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphRemoveDependencies)(
-            graph, from, to, edgeData, numDependencies);
+        status = BEHAVIOUR(call, sim_cudaGraphRemoveDependencies,
+                           (graph, from, to, edgeData, numDependencies));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphRemoveDependencies);
@@ -2908,7 +2923,7 @@ static cudaError_t entry_cudaGraphRetainUserObject(cudaGraph_t graph, cudaUserOb
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphRetainUserObject,
                                     sim_cudaGraphRetainUserObject != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphRetainUserObject)(graph, object, count, flags);
+        status = BEHAVIOUR(call, sim_cudaGraphRetainUserObject, (graph, object, count, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphRetainUserObject);
@@ -2918,7 +2933,7 @@ static cudaError_t entry_cudaGraphUpload(cudaGraphExec_t graphExec, cudaStream_t
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphUpload, sim_cudaGraphUpload != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphUpload)(graphExec, stream);
+        status = BEHAVIOUR(call, sim_cudaGraphUpload, (graphExec, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphUpload);
@@ -2929,7 +2944,7 @@ static cudaError_t entry_cudaGraphUpload_ptsz(cudaGraphExec_t graphExec, cudaStr
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphUpload_ptsz,
                                     sim_cudaGraphUpload != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphUpload)(graphExec, stream);
+        status = BEHAVIOUR(call, sim_cudaGraphUpload, (graphExec, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphUpload_ptsz);
@@ -2941,7 +2956,7 @@ static cudaError_t entry_cudaGraphicsEGLRegisterImage(struct cudaGraphicsResourc
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphicsEGLRegisterImage,
                                     sim_cudaGraphicsEGLRegisterImage != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphicsEGLRegisterImage)(pCudaResource, image, flags);
+        status = BEHAVIOUR(call, sim_cudaGraphicsEGLRegisterImage, (pCudaResource, image, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphicsEGLRegisterImage);
@@ -2953,7 +2968,7 @@ static cudaError_t entry_cudaGraphicsGLRegisterBuffer(struct cudaGraphicsResourc
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphicsGLRegisterBuffer,
                                     sim_cudaGraphicsGLRegisterBuffer != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphicsGLRegisterBuffer)(resource, buffer, flags);
+        status = BEHAVIOUR(call, sim_cudaGraphicsGLRegisterBuffer, (resource, buffer, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphicsGLRegisterBuffer);
@@ -2966,7 +2981,7 @@ static cudaError_t entry_cudaGraphicsGLRegisterImage(struct cudaGraphicsResource
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphicsGLRegisterImage,
                                     sim_cudaGraphicsGLRegisterImage != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphicsGLRegisterImage)(resource, image, target, flags);
+        status = BEHAVIOUR(call, sim_cudaGraphicsGLRegisterImage, (resource, image, target, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphicsGLRegisterImage);
@@ -2978,7 +2993,7 @@ static cudaError_t entry_cudaGraphicsMapResources(int count, cudaGraphicsResourc
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphicsMapResources,
                                     sim_cudaGraphicsMapResources != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphicsMapResources)(count, resources, stream);
+        status = BEHAVIOUR(call, sim_cudaGraphicsMapResources, (count, resources, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphicsMapResources);
@@ -2991,8 +3006,8 @@ static cudaError_t entry_cudaGraphicsResourceGetMappedEglFrame(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphicsResourceGetMappedEglFrame,
                                     sim_cudaGraphicsResourceGetMappedEglFrame != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphicsResourceGetMappedEglFrame)(
-            eglFrame, resource, index, mipLevel);
+        status = BEHAVIOUR(call, sim_cudaGraphicsResourceGetMappedEglFrame,
+                           (eglFrame, resource, index, mipLevel));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphicsResourceGetMappedEglFrame);
@@ -3004,8 +3019,8 @@ static cudaError_t entry_cudaGraphicsResourceGetMappedMipmappedArray(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphicsResourceGetMappedMipmappedArray,
                                     sim_cudaGraphicsResourceGetMappedMipmappedArray != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphicsResourceGetMappedMipmappedArray)(
-            mipmappedArray, resource);
+        status = BEHAVIOUR(call, sim_cudaGraphicsResourceGetMappedMipmappedArray,
+                           (mipmappedArray, resource));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphicsResourceGetMappedMipmappedArray);
@@ -3017,7 +3032,8 @@ static cudaError_t entry_cudaGraphicsResourceGetMappedPointer(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphicsResourceGetMappedPointer,
                                     sim_cudaGraphicsResourceGetMappedPointer != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphicsResourceGetMappedPointer)(devPtr, size, resource);
+        status = BEHAVIOUR(call, sim_cudaGraphicsResourceGetMappedPointer,
+                           (devPtr, size, resource));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphicsResourceGetMappedPointer);
@@ -3029,7 +3045,7 @@ static cudaError_t entry_cudaGraphicsResourceSetMapFlags(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphicsResourceSetMapFlags,
                                     sim_cudaGraphicsResourceSetMapFlags != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphicsResourceSetMapFlags)(resource, flags);
+        status = BEHAVIOUR(call, sim_cudaGraphicsResourceSetMapFlags, (resource, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphicsResourceSetMapFlags);
@@ -3042,8 +3058,8 @@ static cudaError_t entry_cudaGraphicsSubResourceGetMappedArray(
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphicsSubResourceGetMappedArray,
                                     sim_cudaGraphicsSubResourceGetMappedArray != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphicsSubResourceGetMappedArray)(
-            array, resource, arrayIndex, mipLevel);
+        status = BEHAVIOUR(call, sim_cudaGraphicsSubResourceGetMappedArray,
+                           (array, resource, arrayIndex, mipLevel));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphicsSubResourceGetMappedArray);
@@ -3055,7 +3071,7 @@ static cudaError_t entry_cudaGraphicsUnmapResources(int count, cudaGraphicsResou
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphicsUnmapResources,
                                     sim_cudaGraphicsUnmapResources != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphicsUnmapResources)(count, resources, stream);
+        status = BEHAVIOUR(call, sim_cudaGraphicsUnmapResources, (count, resources, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphicsUnmapResources);
@@ -3066,7 +3082,7 @@ static cudaError_t entry_cudaGraphicsUnregisterResource(cudaGraphicsResource_t r
     cudaError_t status = call_begin(&call, SYMBOL_cudaGraphicsUnregisterResource,
                                     sim_cudaGraphicsUnregisterResource != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGraphicsUnregisterResource)(resource);
+        status = BEHAVIOUR(call, sim_cudaGraphicsUnregisterResource, (resource));
     return call_end(&call, status);
 }
 EXPORT(cudaGraphicsUnregisterResource);
@@ -3079,7 +3095,7 @@ static cudaError_t entry_cudaGreenCtxCreate(cudaExecutionContext_t *phCtx,
     cudaError_t status = call_begin(&call, SYMBOL_cudaGreenCtxCreate,
                                     sim_cudaGreenCtxCreate != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaGreenCtxCreate)(phCtx, desc, device, flags);
+        status = BEHAVIOUR(call, sim_cudaGreenCtxCreate, (phCtx, desc, device, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaGreenCtxCreate);
@@ -3089,7 +3105,7 @@ static cudaError_t entry_cudaHostAlloc(void **pHost, size_t size, unsigned int f
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaHostAlloc, sim_cudaHostAlloc != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaHostAlloc)(pHost, size, flags);
+        status = BEHAVIOUR(call, sim_cudaHostAlloc, (pHost, size, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaHostAlloc);
@@ -3100,7 +3116,7 @@ static cudaError_t entry_cudaHostGetDevicePointer(void **pDevice, void *pHost, u
     cudaError_t status = call_begin(&call, SYMBOL_cudaHostGetDevicePointer,
                                     sim_cudaHostGetDevicePointer != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaHostGetDevicePointer)(pDevice, pHost, flags);
+        status = BEHAVIOUR(call, sim_cudaHostGetDevicePointer, (pDevice, pHost, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaHostGetDevicePointer);
@@ -3110,7 +3126,7 @@ static cudaError_t entry_cudaHostGetFlags(unsigned int *pFlags, void *pHost)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaHostGetFlags, sim_cudaHostGetFlags != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaHostGetFlags)(pFlags, pHost);
+        status = BEHAVIOUR(call, sim_cudaHostGetFlags, (pFlags, pHost));
     return call_end(&call, status);
 }
 EXPORT(cudaHostGetFlags);
@@ -3120,7 +3136,7 @@ static cudaError_t entry_cudaHostRegister(void *ptr, size_t size, unsigned int f
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaHostRegister, sim_cudaHostRegister != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaHostRegister)(ptr, size, flags);
+        status = BEHAVIOUR(call, sim_cudaHostRegister, (ptr, size, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaHostRegister);
@@ -3131,7 +3147,7 @@ static cudaError_t entry_cudaHostUnregister(void *ptr)
     cudaError_t status = call_begin(&call, SYMBOL_cudaHostUnregister,
                                     sim_cudaHostUnregister != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaHostUnregister)(ptr);
+        status = BEHAVIOUR(call, sim_cudaHostUnregister, (ptr));
     return call_end(&call, status);
 }
 EXPORT(cudaHostUnregister);
@@ -3143,7 +3159,7 @@ static cudaError_t entry_cudaImportExternalMemory(
     cudaError_t status = call_begin(&call, SYMBOL_cudaImportExternalMemory,
                                     sim_cudaImportExternalMemory != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaImportExternalMemory)(extMem_out, memHandleDesc);
+        status = BEHAVIOUR(call, sim_cudaImportExternalMemory, (extMem_out, memHandleDesc));
     return call_end(&call, status);
 }
 EXPORT(cudaImportExternalMemory);
@@ -3156,7 +3172,7 @@ static cudaError_t entry_cudaImportExternalSemaphore(
     cudaError_t status = call_begin(&call, SYMBOL_cudaImportExternalSemaphore,
                                     sim_cudaImportExternalSemaphore != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaImportExternalSemaphore)(extSem_out, semHandleDesc);
+        status = BEHAVIOUR(call, sim_cudaImportExternalSemaphore, (extSem_out, semHandleDesc));
     return call_end(&call, status);
 }
 EXPORT(cudaImportExternalSemaphore);
@@ -3166,7 +3182,7 @@ static cudaError_t entry_cudaInitDevice(int device, unsigned int deviceFlags, un
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaInitDevice, sim_cudaInitDevice != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaInitDevice)(device, deviceFlags, flags);
+        status = BEHAVIOUR(call, sim_cudaInitDevice, (device, deviceFlags, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaInitDevice);
@@ -3177,7 +3193,7 @@ static cudaError_t entry_cudaIpcCloseMemHandle(void *devPtr)
     cudaError_t status = call_begin(&call, SYMBOL_cudaIpcCloseMemHandle,
                                     sim_cudaIpcCloseMemHandle != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaIpcCloseMemHandle)(devPtr);
+        status = BEHAVIOUR(call, sim_cudaIpcCloseMemHandle, (devPtr));
     return call_end(&call, status);
 }
 EXPORT(cudaIpcCloseMemHandle);
@@ -3188,7 +3204,7 @@ static cudaError_t entry_cudaIpcGetEventHandle(cudaIpcEventHandle_t *handle, cud
     cudaError_t status = call_begin(&call, SYMBOL_cudaIpcGetEventHandle,
                                     sim_cudaIpcGetEventHandle != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaIpcGetEventHandle)(handle, event);
+        status = BEHAVIOUR(call, sim_cudaIpcGetEventHandle, (handle, event));
     return call_end(&call, status);
 }
 EXPORT(cudaIpcGetEventHandle);
@@ -3199,7 +3215,7 @@ static cudaError_t entry_cudaIpcGetMemHandle(cudaIpcMemHandle_t *handle, void *d
     cudaError_t status = call_begin(&call, SYMBOL_cudaIpcGetMemHandle,
                                     sim_cudaIpcGetMemHandle != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaIpcGetMemHandle)(handle, devPtr);
+        status = BEHAVIOUR(call, sim_cudaIpcGetMemHandle, (handle, devPtr));
     return call_end(&call, status);
 }
 EXPORT(cudaIpcGetMemHandle);
@@ -3210,7 +3226,7 @@ static cudaError_t entry_cudaIpcOpenEventHandle(cudaEvent_t *event, cudaIpcEvent
     cudaError_t status = call_begin(&call, SYMBOL_cudaIpcOpenEventHandle,
                                     sim_cudaIpcOpenEventHandle != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaIpcOpenEventHandle)(event, handle);
+        status = BEHAVIOUR(call, sim_cudaIpcOpenEventHandle, (event, handle));
     return call_end(&call, status);
 }
 EXPORT(cudaIpcOpenEventHandle);
@@ -3222,7 +3238,7 @@ static cudaError_t entry_cudaIpcOpenMemHandle(void **devPtr, cudaIpcMemHandle_t 
     cudaError_t status = call_begin(&call, SYMBOL_cudaIpcOpenMemHandle,
                                     sim_cudaIpcOpenMemHandle != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaIpcOpenMemHandle)(devPtr, handle, flags);
+        status = BEHAVIOUR(call, sim_cudaIpcOpenMemHandle, (devPtr, handle, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaIpcOpenMemHandle);
@@ -3234,7 +3250,8 @@ static cudaError_t entry_cudaKernelSetAttributeForDevice(
     cudaError_t status = call_begin(&call, SYMBOL_cudaKernelSetAttributeForDevice,
                                     sim_cudaKernelSetAttributeForDevice != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaKernelSetAttributeForDevice)(kernel, attr, value, device);
+        status = BEHAVIOUR(call, sim_cudaKernelSetAttributeForDevice,
+                           (kernel, attr, value, device));
     return call_end(&call, status);
 }
 EXPORT(cudaKernelSetAttributeForDevice);
@@ -3247,8 +3264,8 @@ static cudaError_t entry_cudaLaunchCooperativeKernel(const void *func, dim3 grid
     cudaError_t status = call_begin(&call, SYMBOL_cudaLaunchCooperativeKernel,
                                     sim_cudaLaunchCooperativeKernel != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaLaunchCooperativeKernel)(
-            func, gridDim, blockDim, args, sharedMem, stream);
+        status = BEHAVIOUR(call, sim_cudaLaunchCooperativeKernel,
+                           (func, gridDim, blockDim, args, sharedMem, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaLaunchCooperativeKernel);
@@ -3261,8 +3278,8 @@ static cudaError_t entry_cudaLaunchCooperativeKernel_ptsz(
     cudaError_t status = call_begin(&call, SYMBOL_cudaLaunchCooperativeKernel_ptsz,
                                     sim_cudaLaunchCooperativeKernel != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaLaunchCooperativeKernel)(
-            func, gridDim, blockDim, args, sharedMem, stream);
+        status = BEHAVIOUR(call, sim_cudaLaunchCooperativeKernel,
+                           (func, gridDim, blockDim, args, sharedMem, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaLaunchCooperativeKernel_ptsz);
@@ -3273,7 +3290,7 @@ static cudaError_t entry_cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn
     cudaError_t status = call_begin(&call, SYMBOL_cudaLaunchHostFunc,
                                     sim_cudaLaunchHostFunc != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaLaunchHostFunc)(stream, fn, userData);
+        status = BEHAVIOUR(call, sim_cudaLaunchHostFunc, (stream, fn, userData));
     return call_end(&call, status);
 }
 EXPORT(cudaLaunchHostFunc);
@@ -3285,7 +3302,7 @@ static cudaError_t entry_cudaLaunchHostFunc_ptsz(cudaStream_t stream, cudaHostFn
     cudaError_t status = call_begin(&call, SYMBOL_cudaLaunchHostFunc_ptsz,
                                     sim_cudaLaunchHostFunc != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaLaunchHostFunc)(stream, fn, userData);
+        status = BEHAVIOUR(call, sim_cudaLaunchHostFunc, (stream, fn, userData));
     return call_end(&call, status);
 }
 EXPORT(cudaLaunchHostFunc_ptsz);
@@ -3297,7 +3314,7 @@ static cudaError_t entry_cudaLaunchHostFunc_v2(cudaStream_t stream, cudaHostFn_t
     cudaError_t status = call_begin(&call, SYMBOL_cudaLaunchHostFunc_v2,
                                     sim_cudaLaunchHostFunc_v2 != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaLaunchHostFunc_v2)(stream, fn, userData, syncMode);
+        status = BEHAVIOUR(call, sim_cudaLaunchHostFunc_v2, (stream, fn, userData, syncMode));
     return call_end(&call, status);
 }
 EXPORT(cudaLaunchHostFunc_v2);
@@ -3309,7 +3326,7 @@ static cudaError_t entry_cudaLaunchHostFunc_v2_ptsz(cudaStream_t stream, cudaHos
     cudaError_t status = call_begin(&call, SYMBOL_cudaLaunchHostFunc_v2_ptsz,
                                     sim_cudaLaunchHostFunc_v2 != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaLaunchHostFunc_v2)(stream, fn, userData, syncMode);
+        status = BEHAVIOUR(call, sim_cudaLaunchHostFunc_v2, (stream, fn, userData, syncMode));
     return call_end(&call, status);
 }
 EXPORT(cudaLaunchHostFunc_v2_ptsz);
@@ -3320,8 +3337,8 @@ static cudaError_t entry_cudaLaunchKernel(const void *func, dim3 gridDim, dim3 b
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaLaunchKernel, sim_cudaLaunchKernel != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaLaunchKernel)(func, gridDim, blockDim, args, sharedMem,
-                                                       stream);
+        status = BEHAVIOUR(call, sim_cudaLaunchKernel,
+                           (func, gridDim, blockDim, args, sharedMem, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaLaunchKernel);
@@ -3333,8 +3350,8 @@ static cudaError_t entry_cudaLaunchKernel_ptsz(const void *func, dim3 gridDim, d
     cudaError_t status = call_begin(&call, SYMBOL_cudaLaunchKernel_ptsz,
                                     sim_cudaLaunchKernel != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaLaunchKernel)(func, gridDim, blockDim, args, sharedMem,
-                                                       stream);
+        status = BEHAVIOUR(call, sim_cudaLaunchKernel,
+                           (func, gridDim, blockDim, args, sharedMem, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaLaunchKernel_ptsz);
@@ -3346,7 +3363,7 @@ static cudaError_t entry_cudaLaunchKernelExC(const cudaLaunchConfig_t *config, c
     cudaError_t status = call_begin(&call, SYMBOL_cudaLaunchKernelExC,
                                     sim_cudaLaunchKernelExC != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaLaunchKernelExC)(config, func, args);
+        status = BEHAVIOUR(call, sim_cudaLaunchKernelExC, (config, func, args));
     return call_end(&call, status);
 }
 EXPORT(cudaLaunchKernelExC);
@@ -3358,7 +3375,7 @@ static cudaError_t entry_cudaLaunchKernelExC_ptsz(const cudaLaunchConfig_t *conf
     cudaError_t status = call_begin(&call, SYMBOL_cudaLaunchKernelExC_ptsz,
                                     sim_cudaLaunchKernelExC != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaLaunchKernelExC)(config, func, args);
+        status = BEHAVIOUR(call, sim_cudaLaunchKernelExC, (config, func, args));
     return call_end(&call, status);
 }
 EXPORT(cudaLaunchKernelExC_ptsz);
@@ -3370,7 +3387,7 @@ static cudaError_t entry_cudaLibraryEnumerateKernels(cudaKernel_t *kernels, unsi
     cudaError_t status = call_begin(&call, SYMBOL_cudaLibraryEnumerateKernels,
                                     sim_cudaLibraryEnumerateKernels != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaLibraryEnumerateKernels)(kernels, numKernels, lib);
+        status = BEHAVIOUR(call, sim_cudaLibraryEnumerateKernels, (kernels, numKernels, lib));
     return call_end(&call, status);
 }
 EXPORT(cudaLibraryEnumerateKernels);
@@ -3382,7 +3399,7 @@ static cudaError_t entry_cudaLibraryGetGlobal(void **dptr, size_t *bytes, cudaLi
     cudaError_t status = call_begin(&call, SYMBOL_cudaLibraryGetGlobal,
                                     sim_cudaLibraryGetGlobal != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaLibraryGetGlobal)(dptr, bytes, library, name);
+        status = BEHAVIOUR(call, sim_cudaLibraryGetGlobal, (dptr, bytes, library, name));
     return call_end(&call, status);
 }
 EXPORT(cudaLibraryGetGlobal);
@@ -3394,7 +3411,7 @@ static cudaError_t entry_cudaLibraryGetKernel(cudaKernel_t *pKernel, cudaLibrary
     cudaError_t status = call_begin(&call, SYMBOL_cudaLibraryGetKernel,
                                     sim_cudaLibraryGetKernel != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaLibraryGetKernel)(pKernel, library, name);
+        status = BEHAVIOUR(call, sim_cudaLibraryGetKernel, (pKernel, library, name));
     return call_end(&call, status);
 }
 EXPORT(cudaLibraryGetKernel);
@@ -3405,7 +3422,7 @@ static cudaError_t entry_cudaLibraryGetKernelCount(unsigned int *count, cudaLibr
     cudaError_t status = call_begin(&call, SYMBOL_cudaLibraryGetKernelCount,
                                     sim_cudaLibraryGetKernelCount != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaLibraryGetKernelCount)(count, lib);
+        status = BEHAVIOUR(call, sim_cudaLibraryGetKernelCount, (count, lib));
     return call_end(&call, status);
 }
 EXPORT(cudaLibraryGetKernelCount);
@@ -3417,7 +3434,7 @@ static cudaError_t entry_cudaLibraryGetManaged(void **dptr, size_t *bytes, cudaL
     cudaError_t status = call_begin(&call, SYMBOL_cudaLibraryGetManaged,
                                     sim_cudaLibraryGetManaged != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaLibraryGetManaged)(dptr, bytes, library, name);
+        status = BEHAVIOUR(call, sim_cudaLibraryGetManaged, (dptr, bytes, library, name));
     return call_end(&call, status);
 }
 EXPORT(cudaLibraryGetManaged);
@@ -3429,7 +3446,7 @@ static cudaError_t entry_cudaLibraryGetUnifiedFunction(void **fptr, cudaLibrary_
     cudaError_t status = call_begin(&call, SYMBOL_cudaLibraryGetUnifiedFunction,
                                     sim_cudaLibraryGetUnifiedFunction != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaLibraryGetUnifiedFunction)(fptr, library, symbol);
+        status = BEHAVIOUR(call, sim_cudaLibraryGetUnifiedFunction, (fptr, library, symbol));
     return call_end(&call, status);
 }
 EXPORT(cudaLibraryGetUnifiedFunction);
@@ -3445,9 +3462,9 @@ static cudaError_t entry_cudaLibraryLoadData(cudaLibrary_t *library, const void 
     cudaError_t status = call_begin(&call, SYMBOL_cudaLibraryLoadData,
                                     sim_cudaLibraryLoadData != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaLibraryLoadData)(
-            library, code, jitOptions, jitOptionsValues, numJitOptions, libraryOptions,
-            libraryOptionValues, numLibraryOptions);
+        status = BEHAVIOUR(call, sim_cudaLibraryLoadData,
+                           (library, code, jitOptions, jitOptionsValues, numJitOptions,
+                            libraryOptions, libraryOptionValues, numLibraryOptions));
     return call_end(&call, status);
 }
 EXPORT(cudaLibraryLoadData);
@@ -3464,9 +3481,9 @@ static cudaError_t entry_cudaLibraryLoadFromFile(cudaLibrary_t *library, const c
     cudaError_t status = call_begin(&call, SYMBOL_cudaLibraryLoadFromFile,
                                     sim_cudaLibraryLoadFromFile != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaLibraryLoadFromFile)(
-            library, fileName, jitOptions, jitOptionsValues, numJitOptions, libraryOptions,
-            libraryOptionValues, numLibraryOptions);
+        status = BEHAVIOUR(call, sim_cudaLibraryLoadFromFile,
+                           (library, fileName, jitOptions, jitOptionsValues, numJitOptions,
+                            libraryOptions, libraryOptionValues, numLibraryOptions));
     return call_end(&call, status);
 }
 EXPORT(cudaLibraryLoadFromFile);
@@ -3476,7 +3493,7 @@ static cudaError_t entry_cudaLibraryUnload(cudaLibrary_t library)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaLibraryUnload, sim_cudaLibraryUnload != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaLibraryUnload)(library);
+        status = BEHAVIOUR(call, sim_cudaLibraryUnload, (library));
     return call_end(&call, status);
 }
 EXPORT(cudaLibraryUnload);
@@ -3486,7 +3503,7 @@ static cudaError_t entry_cudaLogsCurrent(cudaLogIterator *iterator_out, unsigned
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaLogsCurrent, sim_cudaLogsCurrent != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaLogsCurrent)(iterator_out, flags);
+        status = BEHAVIOUR(call, sim_cudaLogsCurrent, (iterator_out, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaLogsCurrent);
@@ -3498,7 +3515,7 @@ static cudaError_t entry_cudaLogsDumpToFile(cudaLogIterator *iterator, const cha
     cudaError_t status = call_begin(&call, SYMBOL_cudaLogsDumpToFile,
                                     sim_cudaLogsDumpToFile != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaLogsDumpToFile)(iterator, pathToFile, flags);
+        status = BEHAVIOUR(call, sim_cudaLogsDumpToFile, (iterator, pathToFile, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaLogsDumpToFile);
@@ -3510,7 +3527,7 @@ static cudaError_t entry_cudaLogsDumpToMemory(cudaLogIterator *iterator, char *b
     cudaError_t status = call_begin(&call, SYMBOL_cudaLogsDumpToMemory,
                                     sim_cudaLogsDumpToMemory != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaLogsDumpToMemory)(iterator, buffer, size, flags);
+        status = BEHAVIOUR(call, sim_cudaLogsDumpToMemory, (iterator, buffer, size, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaLogsDumpToMemory);
@@ -3522,8 +3539,8 @@ static cudaError_t entry_cudaLogsRegisterCallback(cudaLogsCallback_t callbackFun
     cudaError_t status = call_begin(&call, SYMBOL_cudaLogsRegisterCallback,
                                     sim_cudaLogsRegisterCallback != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaLogsRegisterCallback)(
-            callbackFunc, userData, callback_out);
+        status = BEHAVIOUR(call, sim_cudaLogsRegisterCallback,
+                           (callbackFunc, userData, callback_out));
     return call_end(&call, status);
 }
 EXPORT(cudaLogsRegisterCallback);
@@ -3534,7 +3551,7 @@ static cudaError_t entry_cudaLogsUnregisterCallback(cudaLogsCallbackHandle callb
     cudaError_t status = call_begin(&call, SYMBOL_cudaLogsUnregisterCallback,
                                     sim_cudaLogsUnregisterCallback != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaLogsUnregisterCallback)(callback);
+        status = BEHAVIOUR(call, sim_cudaLogsUnregisterCallback, (callback));
     return call_end(&call, status);
 }
 EXPORT(cudaLogsUnregisterCallback);
@@ -3544,7 +3561,7 @@ static cudaError_t entry_cudaMalloc(void **devPtr, size_t size)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMalloc, sim_cudaMalloc != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMalloc)(devPtr, size);
+        status = BEHAVIOUR(call, sim_cudaMalloc, (devPtr, size));
     return call_end(&call, status);
 }
 EXPORT(cudaMalloc);
@@ -3555,7 +3572,7 @@ static cudaError_t entry_cudaMalloc3D(struct cudaPitchedPtr *pitchedDevPtr,
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMalloc3D, sim_cudaMalloc3D != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMalloc3D)(pitchedDevPtr, extent);
+        status = BEHAVIOUR(call, sim_cudaMalloc3D, (pitchedDevPtr, extent));
     return call_end(&call, status);
 }
 EXPORT(cudaMalloc3D);
@@ -3567,7 +3584,7 @@ static cudaError_t entry_cudaMalloc3DArray(cudaArray_t *array,
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMalloc3DArray, sim_cudaMalloc3DArray != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMalloc3DArray)(array, desc, extent, flags);
+        status = BEHAVIOUR(call, sim_cudaMalloc3DArray, (array, desc, extent, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaMalloc3DArray);
@@ -3579,7 +3596,7 @@ static cudaError_t entry_cudaMallocArray(cudaArray_t *array,
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMallocArray, sim_cudaMallocArray != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMallocArray)(array, desc, width, height, flags);
+        status = BEHAVIOUR(call, sim_cudaMallocArray, (array, desc, width, height, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaMallocArray);
@@ -3589,7 +3606,7 @@ static cudaError_t entry_cudaMallocAsync(void **devPtr, size_t size, cudaStream_
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMallocAsync, sim_cudaMallocAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMallocAsync)(devPtr, size, hStream);
+        status = BEHAVIOUR(call, sim_cudaMallocAsync, (devPtr, size, hStream));
     return call_end(&call, status);
 }
 EXPORT(cudaMallocAsync);
@@ -3600,7 +3617,7 @@ static cudaError_t entry_cudaMallocAsync_ptsz(void **devPtr, size_t size, cudaSt
     cudaError_t status = call_begin(&call, SYMBOL_cudaMallocAsync_ptsz,
                                     sim_cudaMallocAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMallocAsync)(devPtr, size, hStream);
+        status = BEHAVIOUR(call, sim_cudaMallocAsync, (devPtr, size, hStream));
     return call_end(&call, status);
 }
 EXPORT(cudaMallocAsync_ptsz);
@@ -3612,7 +3629,7 @@ static cudaError_t entry_cudaMallocFromPoolAsync(void **ptr, size_t size, cudaMe
     cudaError_t status = call_begin(&call, SYMBOL_cudaMallocFromPoolAsync,
                                     sim_cudaMallocFromPoolAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMallocFromPoolAsync)(ptr, size, memPool, stream);
+        status = BEHAVIOUR(call, sim_cudaMallocFromPoolAsync, (ptr, size, memPool, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMallocFromPoolAsync);
@@ -3624,7 +3641,7 @@ static cudaError_t entry_cudaMallocFromPoolAsync_ptsz(void **ptr, size_t size,
     cudaError_t status = call_begin(&call, SYMBOL_cudaMallocFromPoolAsync_ptsz,
                                     sim_cudaMallocFromPoolAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMallocFromPoolAsync)(ptr, size, memPool, stream);
+        status = BEHAVIOUR(call, sim_cudaMallocFromPoolAsync, (ptr, size, memPool, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMallocFromPoolAsync_ptsz);
@@ -3634,7 +3651,7 @@ static cudaError_t entry_cudaMallocHost(void **ptr, size_t size)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMallocHost, sim_cudaMallocHost != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMallocHost)(ptr, size);
+        status = BEHAVIOUR(call, sim_cudaMallocHost, (ptr, size));
     return call_end(&call, status);
 }
 EXPORT(cudaMallocHost);
@@ -3644,7 +3661,7 @@ static cudaError_t entry_cudaMallocManaged(void **devPtr, size_t size, unsigned 
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMallocManaged, sim_cudaMallocManaged != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMallocManaged)(devPtr, size, flags);
+        status = BEHAVIOUR(call, sim_cudaMallocManaged, (devPtr, size, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaMallocManaged);
@@ -3658,8 +3675,8 @@ static cudaError_t entry_cudaMallocMipmappedArray(cudaMipmappedArray_t *mipmappe
     cudaError_t status = call_begin(&call, SYMBOL_cudaMallocMipmappedArray,
                                     sim_cudaMallocMipmappedArray != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMallocMipmappedArray)(
-            mipmappedArray, desc, extent, numLevels, flags);
+        status = BEHAVIOUR(call, sim_cudaMallocMipmappedArray,
+                           (mipmappedArray, desc, extent, numLevels, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaMallocMipmappedArray);
@@ -3669,7 +3686,7 @@ static cudaError_t entry_cudaMallocPitch(void **devPtr, size_t *pitch, size_t wi
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMallocPitch, sim_cudaMallocPitch != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMallocPitch)(devPtr, pitch, width, height);
+        status = BEHAVIOUR(call, sim_cudaMallocPitch, (devPtr, pitch, width, height));
     return call_end(&call, status);
 }
 EXPORT(cudaMallocPitch);
@@ -3681,7 +3698,7 @@ static cudaError_t entry_cudaMemAdvise(const void *devPtr, size_t count,
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemAdvise, sim_cudaMemAdvise != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemAdvise)(devPtr, count, advice, location);
+        status = BEHAVIOUR(call, sim_cudaMemAdvise, (devPtr, count, advice, location));
     return call_end(&call, status);
 }
 EXPORT(cudaMemAdvise);
@@ -3694,8 +3711,9 @@ static cudaError_t entry_cudaMemDiscardAndPrefetchBatchAsync(
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemDiscardAndPrefetchBatchAsync,
                                     sim_cudaMemDiscardAndPrefetchBatchAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemDiscardAndPrefetchBatchAsync)(
-            dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, stream);
+        status = BEHAVIOUR(call, sim_cudaMemDiscardAndPrefetchBatchAsync,
+                           (dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs,
+                            flags, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemDiscardAndPrefetchBatchAsync);
@@ -3708,8 +3726,9 @@ static cudaError_t entry_cudaMemDiscardAndPrefetchBatchAsync_ptsz(
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemDiscardAndPrefetchBatchAsync_ptsz,
                                     sim_cudaMemDiscardAndPrefetchBatchAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemDiscardAndPrefetchBatchAsync)(
-            dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, stream);
+        status = BEHAVIOUR(call, sim_cudaMemDiscardAndPrefetchBatchAsync,
+                           (dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs,
+                            flags, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemDiscardAndPrefetchBatchAsync_ptsz);
@@ -3721,7 +3740,8 @@ static cudaError_t entry_cudaMemDiscardBatchAsync(void **dptrs, size_t *sizes, s
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemDiscardBatchAsync,
                                     sim_cudaMemDiscardBatchAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemDiscardBatchAsync)(dptrs, sizes, count, flags, stream);
+        status = BEHAVIOUR(call, sim_cudaMemDiscardBatchAsync,
+                           (dptrs, sizes, count, flags, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemDiscardBatchAsync);
@@ -3734,7 +3754,8 @@ static cudaError_t entry_cudaMemDiscardBatchAsync_ptsz(void **dptrs, size_t *siz
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemDiscardBatchAsync_ptsz,
                                     sim_cudaMemDiscardBatchAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemDiscardBatchAsync)(dptrs, sizes, count, flags, stream);
+        status = BEHAVIOUR(call, sim_cudaMemDiscardBatchAsync,
+                           (dptrs, sizes, count, flags, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemDiscardBatchAsync_ptsz);
@@ -3747,7 +3768,7 @@ static cudaError_t entry_cudaMemGetDefaultMemPool(cudaMemPool_t *memPool,
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemGetDefaultMemPool,
                                     sim_cudaMemGetDefaultMemPool != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemGetDefaultMemPool)(memPool, location, type);
+        status = BEHAVIOUR(call, sim_cudaMemGetDefaultMemPool, (memPool, location, type));
     return call_end(&call, status);
 }
 EXPORT(cudaMemGetDefaultMemPool);
@@ -3757,7 +3778,7 @@ static cudaError_t entry_cudaMemGetInfo(size_t *free, size_t *total)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemGetInfo, sim_cudaMemGetInfo != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemGetInfo)(free, total);
+        status = BEHAVIOUR(call, sim_cudaMemGetInfo, (free, total));
     return call_end(&call, status);
 }
 EXPORT(cudaMemGetInfo);
@@ -3771,8 +3792,8 @@ static cudaError_t entry_cudaMemGetLocationInfo(void *devPtr, size_t size,
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemGetLocationInfo,
                                     sim_cudaMemGetLocationInfo != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemGetLocationInfo)(
-            devPtr, size, summaryGranularity, samplingGranularity, location_out);
+        status = BEHAVIOUR(call, sim_cudaMemGetLocationInfo,
+                           (devPtr, size, summaryGranularity, samplingGranularity, location_out));
     return call_end(&call, status);
 }
 EXPORT(cudaMemGetLocationInfo);
@@ -3783,7 +3804,7 @@ static cudaError_t entry_cudaMemGetMemPool(cudaMemPool_t *memPool, struct cudaMe
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemGetMemPool, sim_cudaMemGetMemPool != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemGetMemPool)(memPool, location, type);
+        status = BEHAVIOUR(call, sim_cudaMemGetMemPool, (memPool, location, type));
     return call_end(&call, status);
 }
 EXPORT(cudaMemGetMemPool);
@@ -3794,7 +3815,7 @@ static cudaError_t entry_cudaMemPoolCreate(cudaMemPool_t *memPool,
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemPoolCreate, sim_cudaMemPoolCreate != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemPoolCreate)(memPool, poolProps);
+        status = BEHAVIOUR(call, sim_cudaMemPoolCreate, (memPool, poolProps));
     return call_end(&call, status);
 }
 EXPORT(cudaMemPoolCreate);
@@ -3805,7 +3826,7 @@ static cudaError_t entry_cudaMemPoolDestroy(cudaMemPool_t memPool)
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemPoolDestroy,
                                     sim_cudaMemPoolDestroy != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemPoolDestroy)(memPool);
+        status = BEHAVIOUR(call, sim_cudaMemPoolDestroy, (memPool));
     return call_end(&call, status);
 }
 EXPORT(cudaMemPoolDestroy);
@@ -3817,7 +3838,7 @@ static cudaError_t entry_cudaMemPoolExportPointer(struct cudaMemPoolPtrExportDat
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemPoolExportPointer,
                                     sim_cudaMemPoolExportPointer != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemPoolExportPointer)(exportData, ptr);
+        status = BEHAVIOUR(call, sim_cudaMemPoolExportPointer, (exportData, ptr));
     return call_end(&call, status);
 }
 EXPORT(cudaMemPoolExportPointer);
@@ -3830,8 +3851,8 @@ static cudaError_t entry_cudaMemPoolExportToShareableHandle(
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemPoolExportToShareableHandle,
                                     sim_cudaMemPoolExportToShareableHandle != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemPoolExportToShareableHandle)(
-            shareableHandle, memPool, handleType, flags);
+        status = BEHAVIOUR(call, sim_cudaMemPoolExportToShareableHandle,
+                           (shareableHandle, memPool, handleType, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaMemPoolExportToShareableHandle);
@@ -3843,7 +3864,7 @@ static cudaError_t entry_cudaMemPoolGetAccess(enum cudaMemAccessFlags *flags, cu
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemPoolGetAccess,
                                     sim_cudaMemPoolGetAccess != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemPoolGetAccess)(flags, memPool, location);
+        status = BEHAVIOUR(call, sim_cudaMemPoolGetAccess, (flags, memPool, location));
     return call_end(&call, status);
 }
 EXPORT(cudaMemPoolGetAccess);
@@ -3855,7 +3876,7 @@ static cudaError_t entry_cudaMemPoolGetAttribute(cudaMemPool_t memPool, enum cud
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemPoolGetAttribute,
                                     sim_cudaMemPoolGetAttribute != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemPoolGetAttribute)(memPool, attr, value);
+        status = BEHAVIOUR(call, sim_cudaMemPoolGetAttribute, (memPool, attr, value));
     return call_end(&call, status);
 }
 EXPORT(cudaMemPoolGetAttribute);
@@ -3868,8 +3889,8 @@ static cudaError_t entry_cudaMemPoolImportFromShareableHandle(
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemPoolImportFromShareableHandle,
                                     sim_cudaMemPoolImportFromShareableHandle != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemPoolImportFromShareableHandle)(
-            memPool, shareableHandle, handleType, flags);
+        status = BEHAVIOUR(call, sim_cudaMemPoolImportFromShareableHandle,
+                           (memPool, shareableHandle, handleType, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaMemPoolImportFromShareableHandle);
@@ -3881,7 +3902,7 @@ static cudaError_t entry_cudaMemPoolImportPointer(void **ptr, cudaMemPool_t memP
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemPoolImportPointer,
                                     sim_cudaMemPoolImportPointer != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemPoolImportPointer)(ptr, memPool, exportData);
+        status = BEHAVIOUR(call, sim_cudaMemPoolImportPointer, (ptr, memPool, exportData));
     return call_end(&call, status);
 }
 EXPORT(cudaMemPoolImportPointer);
@@ -3894,7 +3915,7 @@ static cudaError_t entry_cudaMemPoolSetAccess(cudaMemPool_t memPool,
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemPoolSetAccess,
                                     sim_cudaMemPoolSetAccess != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemPoolSetAccess)(memPool, descList, count);
+        status = BEHAVIOUR(call, sim_cudaMemPoolSetAccess, (memPool, descList, count));
     return call_end(&call, status);
 }
 EXPORT(cudaMemPoolSetAccess);
@@ -3906,7 +3927,7 @@ static cudaError_t entry_cudaMemPoolSetAttribute(cudaMemPool_t memPool, enum cud
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemPoolSetAttribute,
                                     sim_cudaMemPoolSetAttribute != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemPoolSetAttribute)(memPool, attr, value);
+        status = BEHAVIOUR(call, sim_cudaMemPoolSetAttribute, (memPool, attr, value));
     return call_end(&call, status);
 }
 EXPORT(cudaMemPoolSetAttribute);
@@ -3916,7 +3937,7 @@ static cudaError_t entry_cudaMemPoolTrimTo(cudaMemPool_t memPool, size_t minByte
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemPoolTrimTo, sim_cudaMemPoolTrimTo != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemPoolTrimTo)(memPool, minBytesToKeep);
+        status = BEHAVIOUR(call, sim_cudaMemPoolTrimTo, (memPool, minBytesToKeep));
     return call_end(&call, status);
 }
 EXPORT(cudaMemPoolTrimTo);
@@ -3929,7 +3950,8 @@ static cudaError_t entry_cudaMemPrefetchAsync(const void *devPtr, size_t count,
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemPrefetchAsync,
                                     sim_cudaMemPrefetchAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemPrefetchAsync)(devPtr, count, location, flags, stream);
+        status = BEHAVIOUR(call, sim_cudaMemPrefetchAsync,
+                           (devPtr, count, location, flags, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemPrefetchAsync);
@@ -3942,7 +3964,8 @@ static cudaError_t entry_cudaMemPrefetchAsync_ptsz(const void *devPtr, size_t co
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemPrefetchAsync_ptsz,
                                     sim_cudaMemPrefetchAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemPrefetchAsync)(devPtr, count, location, flags, stream);
+        status = BEHAVIOUR(call, sim_cudaMemPrefetchAsync,
+                           (devPtr, count, location, flags, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemPrefetchAsync_ptsz);
@@ -3956,8 +3979,9 @@ static cudaError_t entry_cudaMemPrefetchBatchAsync(void **dptrs, size_t *sizes, 
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemPrefetchBatchAsync,
                                     sim_cudaMemPrefetchBatchAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemPrefetchBatchAsync)(
-            dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, stream);
+        status = BEHAVIOUR(call, sim_cudaMemPrefetchBatchAsync,
+                           (dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs,
+                            flags, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemPrefetchBatchAsync);
@@ -3973,8 +3997,9 @@ static cudaError_t entry_cudaMemPrefetchBatchAsync_ptsz(void **dptrs, size_t *si
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemPrefetchBatchAsync_ptsz,
                                     sim_cudaMemPrefetchBatchAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemPrefetchBatchAsync)(
-            dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, stream);
+        status = BEHAVIOUR(call, sim_cudaMemPrefetchBatchAsync,
+                           (dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs,
+                            flags, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemPrefetchBatchAsync_ptsz);
@@ -3987,8 +4012,8 @@ static cudaError_t entry_cudaMemRangeGetAttribute(void *data, size_t dataSize,
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemRangeGetAttribute,
                                     sim_cudaMemRangeGetAttribute != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemRangeGetAttribute)(
-            data, dataSize, attribute, devPtr, count);
+        status = BEHAVIOUR(call, sim_cudaMemRangeGetAttribute,
+                           (data, dataSize, attribute, devPtr, count));
     return call_end(&call, status);
 }
 EXPORT(cudaMemRangeGetAttribute);
@@ -4002,8 +4027,8 @@ static cudaError_t entry_cudaMemRangeGetAttributes(void **data, size_t *dataSize
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemRangeGetAttributes,
                                     sim_cudaMemRangeGetAttributes != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemRangeGetAttributes)(
-            data, dataSizes, attributes, numAttributes, devPtr, count);
+        status = BEHAVIOUR(call, sim_cudaMemRangeGetAttributes,
+                           (data, dataSizes, attributes, numAttributes, devPtr, count));
     return call_end(&call, status);
 }
 EXPORT(cudaMemRangeGetAttributes);
@@ -4014,7 +4039,7 @@ static cudaError_t entry_cudaMemSetMemPool(struct cudaMemLocation *location,
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemSetMemPool, sim_cudaMemSetMemPool != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemSetMemPool)(location, type, memPool);
+        status = BEHAVIOUR(call, sim_cudaMemSetMemPool, (location, type, memPool));
     return call_end(&call, status);
 }
 EXPORT(cudaMemSetMemPool);
@@ -4025,7 +4050,7 @@ static cudaError_t entry_cudaMemcpy(void *dst, const void *src, size_t count,
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy, sim_cudaMemcpy != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy)(dst, src, count, kind);
+        status = BEHAVIOUR(call, sim_cudaMemcpy, (dst, src, count, kind));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy);
@@ -4036,7 +4061,7 @@ static cudaError_t entry_cudaMemcpy_ptds(void *dst, const void *src, size_t coun
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy_ptds, sim_cudaMemcpy != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy)(dst, src, count, kind);
+        status = BEHAVIOUR(call, sim_cudaMemcpy, (dst, src, count, kind));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy_ptds);
@@ -4047,7 +4072,7 @@ static cudaError_t entry_cudaMemcpy2D(void *dst, size_t dpitch, const void *src,
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy2D, sim_cudaMemcpy2D != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy2D)(dst, dpitch, src, spitch, width, height, kind);
+        status = BEHAVIOUR(call, sim_cudaMemcpy2D, (dst, dpitch, src, spitch, width, height, kind));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy2D);
@@ -4058,7 +4083,7 @@ static cudaError_t entry_cudaMemcpy2D_ptds(void *dst, size_t dpitch, const void 
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy2D_ptds, sim_cudaMemcpy2D != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy2D)(dst, dpitch, src, spitch, width, height, kind);
+        status = BEHAVIOUR(call, sim_cudaMemcpy2D, (dst, dpitch, src, spitch, width, height, kind));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy2D_ptds);
@@ -4073,8 +4098,9 @@ static cudaError_t entry_cudaMemcpy2DArrayToArray(cudaArray_t dst, size_t wOffse
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy2DArrayToArray,
                                     sim_cudaMemcpy2DArrayToArray != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy2DArrayToArray)(
-            dst, wOffsetDst, hOffsetDst, src, wOffsetSrc, hOffsetSrc, width, height, kind);
+        status = BEHAVIOUR(call, sim_cudaMemcpy2DArrayToArray,
+                           (dst, wOffsetDst, hOffsetDst, src, wOffsetSrc, hOffsetSrc, width, height,
+                            kind));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy2DArrayToArray);
@@ -4089,8 +4115,9 @@ static cudaError_t entry_cudaMemcpy2DArrayToArray_ptds(cudaArray_t dst, size_t w
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy2DArrayToArray_ptds,
                                     sim_cudaMemcpy2DArrayToArray != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy2DArrayToArray)(
-            dst, wOffsetDst, hOffsetDst, src, wOffsetSrc, hOffsetSrc, width, height, kind);
+        status = BEHAVIOUR(call, sim_cudaMemcpy2DArrayToArray,
+                           (dst, wOffsetDst, hOffsetDst, src, wOffsetSrc, hOffsetSrc, width, height,
+                            kind));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy2DArrayToArray_ptds);
@@ -4102,8 +4129,8 @@ static cudaError_t entry_cudaMemcpy2DAsync(void *dst, size_t dpitch, const void 
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy2DAsync, sim_cudaMemcpy2DAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy2DAsync)(dst, dpitch, src, spitch, width, height,
-                                                        kind, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpy2DAsync,
+                           (dst, dpitch, src, spitch, width, height, kind, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy2DAsync);
@@ -4116,8 +4143,8 @@ static cudaError_t entry_cudaMemcpy2DAsync_ptsz(void *dst, size_t dpitch, const 
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy2DAsync_ptsz,
                                     sim_cudaMemcpy2DAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy2DAsync)(dst, dpitch, src, spitch, width, height,
-                                                        kind, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpy2DAsync,
+                           (dst, dpitch, src, spitch, width, height, kind, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy2DAsync_ptsz);
@@ -4130,8 +4157,8 @@ static cudaError_t entry_cudaMemcpy2DFromArray(void *dst, size_t dpitch, cudaArr
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy2DFromArray,
                                     sim_cudaMemcpy2DFromArray != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy2DFromArray)(
-            dst, dpitch, src, wOffset, hOffset, width, height, kind);
+        status = BEHAVIOUR(call, sim_cudaMemcpy2DFromArray,
+                           (dst, dpitch, src, wOffset, hOffset, width, height, kind));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy2DFromArray);
@@ -4144,8 +4171,8 @@ static cudaError_t entry_cudaMemcpy2DFromArray_ptds(void *dst, size_t dpitch, cu
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy2DFromArray_ptds,
                                     sim_cudaMemcpy2DFromArray != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy2DFromArray)(
-            dst, dpitch, src, wOffset, hOffset, width, height, kind);
+        status = BEHAVIOUR(call, sim_cudaMemcpy2DFromArray,
+                           (dst, dpitch, src, wOffset, hOffset, width, height, kind));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy2DFromArray_ptds);
@@ -4159,8 +4186,8 @@ static cudaError_t entry_cudaMemcpy2DFromArrayAsync(void *dst, size_t dpitch, cu
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy2DFromArrayAsync,
                                     sim_cudaMemcpy2DFromArrayAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy2DFromArrayAsync)(
-            dst, dpitch, src, wOffset, hOffset, width, height, kind, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpy2DFromArrayAsync,
+                           (dst, dpitch, src, wOffset, hOffset, width, height, kind, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy2DFromArrayAsync);
@@ -4173,8 +4200,8 @@ static cudaError_t entry_cudaMemcpy2DFromArrayAsync_ptsz(
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy2DFromArrayAsync_ptsz,
                                     sim_cudaMemcpy2DFromArrayAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy2DFromArrayAsync)(
-            dst, dpitch, src, wOffset, hOffset, width, height, kind, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpy2DFromArrayAsync,
+                           (dst, dpitch, src, wOffset, hOffset, width, height, kind, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy2DFromArrayAsync_ptsz);
@@ -4187,8 +4214,8 @@ static cudaError_t entry_cudaMemcpy2DToArray(cudaArray_t dst, size_t wOffset, si
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy2DToArray,
                                     sim_cudaMemcpy2DToArray != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy2DToArray)(
-            dst, wOffset, hOffset, src, spitch, width, height, kind);
+        status = BEHAVIOUR(call, sim_cudaMemcpy2DToArray,
+                           (dst, wOffset, hOffset, src, spitch, width, height, kind));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy2DToArray);
@@ -4201,8 +4228,8 @@ static cudaError_t entry_cudaMemcpy2DToArray_ptds(cudaArray_t dst, size_t wOffse
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy2DToArray_ptds,
                                     sim_cudaMemcpy2DToArray != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy2DToArray)(
-            dst, wOffset, hOffset, src, spitch, width, height, kind);
+        status = BEHAVIOUR(call, sim_cudaMemcpy2DToArray,
+                           (dst, wOffset, hOffset, src, spitch, width, height, kind));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy2DToArray_ptds);
@@ -4216,8 +4243,8 @@ static cudaError_t entry_cudaMemcpy2DToArrayAsync(cudaArray_t dst, size_t wOffse
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy2DToArrayAsync,
                                     sim_cudaMemcpy2DToArrayAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy2DToArrayAsync)(
-            dst, wOffset, hOffset, src, spitch, width, height, kind, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpy2DToArrayAsync,
+                           (dst, wOffset, hOffset, src, spitch, width, height, kind, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy2DToArrayAsync);
@@ -4232,8 +4259,8 @@ static cudaError_t entry_cudaMemcpy2DToArrayAsync_ptsz(cudaArray_t dst, size_t w
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy2DToArrayAsync_ptsz,
                                     sim_cudaMemcpy2DToArrayAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy2DToArrayAsync)(
-            dst, wOffset, hOffset, src, spitch, width, height, kind, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpy2DToArrayAsync,
+                           (dst, wOffset, hOffset, src, spitch, width, height, kind, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy2DToArrayAsync_ptsz);
@@ -4243,7 +4270,7 @@ static cudaError_t entry_cudaMemcpy3D(const struct cudaMemcpy3DParms *p)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy3D, sim_cudaMemcpy3D != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy3D)(p);
+        status = BEHAVIOUR(call, sim_cudaMemcpy3D, (p));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy3D);
@@ -4253,7 +4280,7 @@ static cudaError_t entry_cudaMemcpy3D_ptds(const struct cudaMemcpy3DParms *p)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy3D_ptds, sim_cudaMemcpy3D != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy3D)(p);
+        status = BEHAVIOUR(call, sim_cudaMemcpy3D, (p));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy3D_ptds);
@@ -4263,7 +4290,7 @@ static cudaError_t entry_cudaMemcpy3DAsync(const struct cudaMemcpy3DParms *p, cu
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy3DAsync, sim_cudaMemcpy3DAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy3DAsync)(p, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpy3DAsync, (p, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy3DAsync);
@@ -4275,7 +4302,7 @@ static cudaError_t entry_cudaMemcpy3DAsync_ptsz(const struct cudaMemcpy3DParms *
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy3DAsync_ptsz,
                                     sim_cudaMemcpy3DAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy3DAsync)(p, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpy3DAsync, (p, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy3DAsync_ptsz);
@@ -4287,7 +4314,7 @@ static cudaError_t entry_cudaMemcpy3DBatchAsync(size_t numOps, struct cudaMemcpy
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy3DBatchAsync,
                                     sim_cudaMemcpy3DBatchAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy3DBatchAsync)(numOps, opList, flags, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpy3DBatchAsync, (numOps, opList, flags, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy3DBatchAsync);
@@ -4300,7 +4327,7 @@ static cudaError_t entry_cudaMemcpy3DBatchAsync_ptsz(size_t numOps,
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy3DBatchAsync_ptsz,
                                     sim_cudaMemcpy3DBatchAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy3DBatchAsync)(numOps, opList, flags, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpy3DBatchAsync, (numOps, opList, flags, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy3DBatchAsync_ptsz);
@@ -4310,7 +4337,7 @@ static cudaError_t entry_cudaMemcpy3DPeer(const struct cudaMemcpy3DPeerParms *p)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy3DPeer, sim_cudaMemcpy3DPeer != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy3DPeer)(p);
+        status = BEHAVIOUR(call, sim_cudaMemcpy3DPeer, (p));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy3DPeer);
@@ -4321,7 +4348,7 @@ static cudaError_t entry_cudaMemcpy3DPeer_ptds(const struct cudaMemcpy3DPeerParm
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy3DPeer_ptds,
                                     sim_cudaMemcpy3DPeer != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy3DPeer)(p);
+        status = BEHAVIOUR(call, sim_cudaMemcpy3DPeer, (p));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy3DPeer_ptds);
@@ -4333,7 +4360,7 @@ static cudaError_t entry_cudaMemcpy3DPeerAsync(const struct cudaMemcpy3DPeerParm
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy3DPeerAsync,
                                     sim_cudaMemcpy3DPeerAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy3DPeerAsync)(p, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpy3DPeerAsync, (p, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy3DPeerAsync);
@@ -4345,7 +4372,7 @@ static cudaError_t entry_cudaMemcpy3DPeerAsync_ptsz(const struct cudaMemcpy3DPee
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy3DPeerAsync_ptsz,
                                     sim_cudaMemcpy3DPeerAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy3DPeerAsync)(p, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpy3DPeerAsync, (p, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy3DPeerAsync_ptsz);
@@ -4357,7 +4384,7 @@ static cudaError_t entry_cudaMemcpy3DWithAttributesAsync(
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy3DWithAttributesAsync,
                                     sim_cudaMemcpy3DWithAttributesAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy3DWithAttributesAsync)(op, flags, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpy3DWithAttributesAsync, (op, flags, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy3DWithAttributesAsync);
@@ -4369,7 +4396,7 @@ static cudaError_t entry_cudaMemcpy3DWithAttributesAsync_ptsz(
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpy3DWithAttributesAsync_ptsz,
                                     sim_cudaMemcpy3DWithAttributesAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpy3DWithAttributesAsync)(op, flags, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpy3DWithAttributesAsync, (op, flags, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpy3DWithAttributesAsync_ptsz);
@@ -4383,8 +4410,8 @@ static cudaError_t entry_cudaMemcpyArrayToArray(cudaArray_t dst, size_t wOffsetD
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpyArrayToArray,
                                     sim_cudaMemcpyArrayToArray != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpyArrayToArray)(
-            dst, wOffsetDst, hOffsetDst, src, wOffsetSrc, hOffsetSrc, count, kind);
+        status = BEHAVIOUR(call, sim_cudaMemcpyArrayToArray,
+                           (dst, wOffsetDst, hOffsetDst, src, wOffsetSrc, hOffsetSrc, count, kind));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpyArrayToArray);
@@ -4398,8 +4425,8 @@ static cudaError_t entry_cudaMemcpyArrayToArray_ptds(cudaArray_t dst, size_t wOf
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpyArrayToArray_ptds,
                                     sim_cudaMemcpyArrayToArray != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpyArrayToArray)(
-            dst, wOffsetDst, hOffsetDst, src, wOffsetSrc, hOffsetSrc, count, kind);
+        status = BEHAVIOUR(call, sim_cudaMemcpyArrayToArray,
+                           (dst, wOffsetDst, hOffsetDst, src, wOffsetSrc, hOffsetSrc, count, kind));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpyArrayToArray_ptds);
@@ -4410,7 +4437,7 @@ static cudaError_t entry_cudaMemcpyAsync(void *dst, const void *src, size_t coun
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpyAsync, sim_cudaMemcpyAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpyAsync)(dst, src, count, kind, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpyAsync, (dst, src, count, kind, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpyAsync);
@@ -4422,7 +4449,7 @@ static cudaError_t entry_cudaMemcpyAsync_ptsz(void *dst, const void *src, size_t
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpyAsync_ptsz,
                                     sim_cudaMemcpyAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpyAsync)(dst, src, count, kind, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpyAsync, (dst, src, count, kind, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpyAsync_ptsz);
@@ -4436,8 +4463,8 @@ static cudaError_t entry_cudaMemcpyBatchAsync(void *const *dsts, const void *con
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpyBatchAsync,
                                     sim_cudaMemcpyBatchAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpyBatchAsync)(
-            dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpyBatchAsync,
+                           (dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpyBatchAsync);
@@ -4452,8 +4479,8 @@ static cudaError_t entry_cudaMemcpyBatchAsync_ptsz(void *const *dsts, const void
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpyBatchAsync_ptsz,
                                     sim_cudaMemcpyBatchAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpyBatchAsync)(
-            dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpyBatchAsync,
+                           (dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpyBatchAsync_ptsz);
@@ -4465,7 +4492,8 @@ static cudaError_t entry_cudaMemcpyFromArray(void *dst, cudaArray_const_t src, s
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpyFromArray,
                                     sim_cudaMemcpyFromArray != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpyFromArray)(dst, src, wOffset, hOffset, count, kind);
+        status = BEHAVIOUR(call, sim_cudaMemcpyFromArray,
+                           (dst, src, wOffset, hOffset, count, kind));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpyFromArray);
@@ -4478,7 +4506,8 @@ static cudaError_t entry_cudaMemcpyFromArray_ptds(void *dst, cudaArray_const_t s
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpyFromArray_ptds,
                                     sim_cudaMemcpyFromArray != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpyFromArray)(dst, src, wOffset, hOffset, count, kind);
+        status = BEHAVIOUR(call, sim_cudaMemcpyFromArray,
+                           (dst, src, wOffset, hOffset, count, kind));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpyFromArray_ptds);
@@ -4491,8 +4520,8 @@ static cudaError_t entry_cudaMemcpyFromArrayAsync(void *dst, cudaArray_const_t s
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpyFromArrayAsync,
                                     sim_cudaMemcpyFromArrayAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpyFromArrayAsync)(
-            dst, src, wOffset, hOffset, count, kind, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpyFromArrayAsync,
+                           (dst, src, wOffset, hOffset, count, kind, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpyFromArrayAsync);
@@ -4506,8 +4535,8 @@ static cudaError_t entry_cudaMemcpyFromArrayAsync_ptsz(void *dst, cudaArray_cons
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpyFromArrayAsync_ptsz,
                                     sim_cudaMemcpyFromArrayAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpyFromArrayAsync)(
-            dst, src, wOffset, hOffset, count, kind, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpyFromArrayAsync,
+                           (dst, src, wOffset, hOffset, count, kind, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpyFromArrayAsync_ptsz);
@@ -4519,7 +4548,7 @@ static cudaError_t entry_cudaMemcpyFromSymbol(void *dst, const void *symbol, siz
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpyFromSymbol,
                                     sim_cudaMemcpyFromSymbol != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpyFromSymbol)(dst, symbol, count, offset, kind);
+        status = BEHAVIOUR(call, sim_cudaMemcpyFromSymbol, (dst, symbol, count, offset, kind));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpyFromSymbol);
@@ -4531,7 +4560,7 @@ static cudaError_t entry_cudaMemcpyFromSymbol_ptds(void *dst, const void *symbol
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpyFromSymbol_ptds,
                                     sim_cudaMemcpyFromSymbol != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpyFromSymbol)(dst, symbol, count, offset, kind);
+        status = BEHAVIOUR(call, sim_cudaMemcpyFromSymbol, (dst, symbol, count, offset, kind));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpyFromSymbol_ptds);
@@ -4544,8 +4573,8 @@ static cudaError_t entry_cudaMemcpyFromSymbolAsync(void *dst, const void *symbol
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpyFromSymbolAsync,
                                     sim_cudaMemcpyFromSymbolAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpyFromSymbolAsync)(
-            dst, symbol, count, offset, kind, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpyFromSymbolAsync,
+                           (dst, symbol, count, offset, kind, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpyFromSymbolAsync);
@@ -4558,8 +4587,8 @@ static cudaError_t entry_cudaMemcpyFromSymbolAsync_ptsz(void *dst, const void *s
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpyFromSymbolAsync_ptsz,
                                     sim_cudaMemcpyFromSymbolAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpyFromSymbolAsync)(
-            dst, symbol, count, offset, kind, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpyFromSymbolAsync,
+                           (dst, symbol, count, offset, kind, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpyFromSymbolAsync_ptsz);
@@ -4570,7 +4599,7 @@ static cudaError_t entry_cudaMemcpyPeer(void *dst, int dstDevice, const void *sr
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpyPeer, sim_cudaMemcpyPeer != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpyPeer)(dst, dstDevice, src, srcDevice, count);
+        status = BEHAVIOUR(call, sim_cudaMemcpyPeer, (dst, dstDevice, src, srcDevice, count));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpyPeer);
@@ -4582,8 +4611,8 @@ static cudaError_t entry_cudaMemcpyPeerAsync(void *dst, int dstDevice, const voi
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpyPeerAsync,
                                     sim_cudaMemcpyPeerAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpyPeerAsync)(
-            dst, dstDevice, src, srcDevice, count, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpyPeerAsync,
+                           (dst, dstDevice, src, srcDevice, count, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpyPeerAsync);
@@ -4594,7 +4623,7 @@ static cudaError_t entry_cudaMemcpyToArray(cudaArray_t dst, size_t wOffset, size
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpyToArray, sim_cudaMemcpyToArray != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpyToArray)(dst, wOffset, hOffset, src, count, kind);
+        status = BEHAVIOUR(call, sim_cudaMemcpyToArray, (dst, wOffset, hOffset, src, count, kind));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpyToArray);
@@ -4607,7 +4636,7 @@ static cudaError_t entry_cudaMemcpyToArray_ptds(cudaArray_t dst, size_t wOffset,
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpyToArray_ptds,
                                     sim_cudaMemcpyToArray != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpyToArray)(dst, wOffset, hOffset, src, count, kind);
+        status = BEHAVIOUR(call, sim_cudaMemcpyToArray, (dst, wOffset, hOffset, src, count, kind));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpyToArray_ptds);
@@ -4620,8 +4649,8 @@ static cudaError_t entry_cudaMemcpyToArrayAsync(cudaArray_t dst, size_t wOffset,
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpyToArrayAsync,
                                     sim_cudaMemcpyToArrayAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpyToArrayAsync)(
-            dst, wOffset, hOffset, src, count, kind, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpyToArrayAsync,
+                           (dst, wOffset, hOffset, src, count, kind, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpyToArrayAsync);
@@ -4634,8 +4663,8 @@ static cudaError_t entry_cudaMemcpyToArrayAsync_ptsz(cudaArray_t dst, size_t wOf
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpyToArrayAsync_ptsz,
                                     sim_cudaMemcpyToArrayAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpyToArrayAsync)(
-            dst, wOffset, hOffset, src, count, kind, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpyToArrayAsync,
+                           (dst, wOffset, hOffset, src, count, kind, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpyToArrayAsync_ptsz);
@@ -4647,7 +4676,7 @@ static cudaError_t entry_cudaMemcpyToSymbol(const void *symbol, const void *src,
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpyToSymbol,
                                     sim_cudaMemcpyToSymbol != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpyToSymbol)(symbol, src, count, offset, kind);
+        status = BEHAVIOUR(call, sim_cudaMemcpyToSymbol, (symbol, src, count, offset, kind));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpyToSymbol);
@@ -4659,7 +4688,7 @@ static cudaError_t entry_cudaMemcpyToSymbol_ptds(const void *symbol, const void 
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpyToSymbol_ptds,
                                     sim_cudaMemcpyToSymbol != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpyToSymbol)(symbol, src, count, offset, kind);
+        status = BEHAVIOUR(call, sim_cudaMemcpyToSymbol, (symbol, src, count, offset, kind));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpyToSymbol_ptds);
@@ -4672,8 +4701,8 @@ static cudaError_t entry_cudaMemcpyToSymbolAsync(const void *symbol, const void 
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpyToSymbolAsync,
                                     sim_cudaMemcpyToSymbolAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpyToSymbolAsync)(
-            symbol, src, count, offset, kind, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpyToSymbolAsync,
+                           (symbol, src, count, offset, kind, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpyToSymbolAsync);
@@ -4686,8 +4715,8 @@ static cudaError_t entry_cudaMemcpyToSymbolAsync_ptsz(const void *symbol, const 
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpyToSymbolAsync_ptsz,
                                     sim_cudaMemcpyToSymbolAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpyToSymbolAsync)(
-            symbol, src, count, offset, kind, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpyToSymbolAsync,
+                           (symbol, src, count, offset, kind, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpyToSymbolAsync_ptsz);
@@ -4700,7 +4729,7 @@ static cudaError_t entry_cudaMemcpyWithAttributesAsync(void *dst, const void *sr
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpyWithAttributesAsync,
                                     sim_cudaMemcpyWithAttributesAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpyWithAttributesAsync)(dst, src, size, attr, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpyWithAttributesAsync, (dst, src, size, attr, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpyWithAttributesAsync);
@@ -4712,7 +4741,7 @@ static cudaError_t entry_cudaMemcpyWithAttributesAsync_ptsz(
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemcpyWithAttributesAsync_ptsz,
                                     sim_cudaMemcpyWithAttributesAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemcpyWithAttributesAsync)(dst, src, size, attr, stream);
+        status = BEHAVIOUR(call, sim_cudaMemcpyWithAttributesAsync, (dst, src, size, attr, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemcpyWithAttributesAsync_ptsz);
@@ -4722,7 +4751,7 @@ static cudaError_t entry_cudaMemset(void *devPtr, int value, size_t count)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemset, sim_cudaMemset != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemset)(devPtr, value, count);
+        status = BEHAVIOUR(call, sim_cudaMemset, (devPtr, value, count));
     return call_end(&call, status);
 }
 EXPORT(cudaMemset);
@@ -4732,7 +4761,7 @@ static cudaError_t entry_cudaMemset_ptds(void *devPtr, int value, size_t count)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemset_ptds, sim_cudaMemset != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemset)(devPtr, value, count);
+        status = BEHAVIOUR(call, sim_cudaMemset, (devPtr, value, count));
     return call_end(&call, status);
 }
 EXPORT(cudaMemset_ptds);
@@ -4743,7 +4772,7 @@ static cudaError_t entry_cudaMemset2D(void *devPtr, size_t pitch, int value, siz
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemset2D, sim_cudaMemset2D != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemset2D)(devPtr, pitch, value, width, height);
+        status = BEHAVIOUR(call, sim_cudaMemset2D, (devPtr, pitch, value, width, height));
     return call_end(&call, status);
 }
 EXPORT(cudaMemset2D);
@@ -4754,7 +4783,7 @@ static cudaError_t entry_cudaMemset2D_ptds(void *devPtr, size_t pitch, int value
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemset2D_ptds, sim_cudaMemset2D != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemset2D)(devPtr, pitch, value, width, height);
+        status = BEHAVIOUR(call, sim_cudaMemset2D, (devPtr, pitch, value, width, height));
     return call_end(&call, status);
 }
 EXPORT(cudaMemset2D_ptds);
@@ -4765,8 +4794,8 @@ static cudaError_t entry_cudaMemset2DAsync(void *devPtr, size_t pitch, int value
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemset2DAsync, sim_cudaMemset2DAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemset2DAsync)(devPtr, pitch, value, width, height,
-                                                        stream);
+        status = BEHAVIOUR(call, sim_cudaMemset2DAsync,
+                           (devPtr, pitch, value, width, height, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemset2DAsync);
@@ -4778,8 +4807,8 @@ static cudaError_t entry_cudaMemset2DAsync_ptsz(void *devPtr, size_t pitch, int 
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemset2DAsync_ptsz,
                                     sim_cudaMemset2DAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemset2DAsync)(devPtr, pitch, value, width, height,
-                                                        stream);
+        status = BEHAVIOUR(call, sim_cudaMemset2DAsync,
+                           (devPtr, pitch, value, width, height, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemset2DAsync_ptsz);
@@ -4790,7 +4819,7 @@ static cudaError_t entry_cudaMemset3D(struct cudaPitchedPtr pitchedDevPtr, int v
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemset3D, sim_cudaMemset3D != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemset3D)(pitchedDevPtr, value, extent);
+        status = BEHAVIOUR(call, sim_cudaMemset3D, (pitchedDevPtr, value, extent));
     return call_end(&call, status);
 }
 EXPORT(cudaMemset3D);
@@ -4801,7 +4830,7 @@ static cudaError_t entry_cudaMemset3D_ptds(struct cudaPitchedPtr pitchedDevPtr, 
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemset3D_ptds, sim_cudaMemset3D != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemset3D)(pitchedDevPtr, value, extent);
+        status = BEHAVIOUR(call, sim_cudaMemset3D, (pitchedDevPtr, value, extent));
     return call_end(&call, status);
 }
 EXPORT(cudaMemset3D_ptds);
@@ -4812,7 +4841,7 @@ static cudaError_t entry_cudaMemset3DAsync(struct cudaPitchedPtr pitchedDevPtr, 
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemset3DAsync, sim_cudaMemset3DAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemset3DAsync)(pitchedDevPtr, value, extent, stream);
+        status = BEHAVIOUR(call, sim_cudaMemset3DAsync, (pitchedDevPtr, value, extent, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemset3DAsync);
@@ -4824,7 +4853,7 @@ static cudaError_t entry_cudaMemset3DAsync_ptsz(struct cudaPitchedPtr pitchedDev
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemset3DAsync_ptsz,
                                     sim_cudaMemset3DAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemset3DAsync)(pitchedDevPtr, value, extent, stream);
+        status = BEHAVIOUR(call, sim_cudaMemset3DAsync, (pitchedDevPtr, value, extent, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemset3DAsync_ptsz);
@@ -4834,7 +4863,7 @@ static cudaError_t entry_cudaMemsetAsync(void *devPtr, int value, size_t count, 
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemsetAsync, sim_cudaMemsetAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemsetAsync)(devPtr, value, count, stream);
+        status = BEHAVIOUR(call, sim_cudaMemsetAsync, (devPtr, value, count, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemsetAsync);
@@ -4846,7 +4875,7 @@ static cudaError_t entry_cudaMemsetAsync_ptsz(void *devPtr, int value, size_t co
     cudaError_t status = call_begin(&call, SYMBOL_cudaMemsetAsync_ptsz,
                                     sim_cudaMemsetAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMemsetAsync)(devPtr, value, count, stream);
+        status = BEHAVIOUR(call, sim_cudaMemsetAsync, (devPtr, value, count, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaMemsetAsync_ptsz);
@@ -4858,8 +4887,8 @@ static cudaError_t entry_cudaMipmappedArrayGetMemoryRequirements(
     cudaError_t status = call_begin(&call, SYMBOL_cudaMipmappedArrayGetMemoryRequirements,
                                     sim_cudaMipmappedArrayGetMemoryRequirements != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMipmappedArrayGetMemoryRequirements)(
-            memoryRequirements, mipmap, device);
+        status = BEHAVIOUR(call, sim_cudaMipmappedArrayGetMemoryRequirements,
+                           (memoryRequirements, mipmap, device));
     return call_end(&call, status);
 }
 EXPORT(cudaMipmappedArrayGetMemoryRequirements);
@@ -4871,8 +4900,8 @@ static cudaError_t entry_cudaMipmappedArrayGetSparseProperties(
     cudaError_t status = call_begin(&call, SYMBOL_cudaMipmappedArrayGetSparseProperties,
                                     sim_cudaMipmappedArrayGetSparseProperties != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaMipmappedArrayGetSparseProperties)(
-            sparseProperties, mipmap);
+        status = BEHAVIOUR(call, sim_cudaMipmappedArrayGetSparseProperties,
+                           (sparseProperties, mipmap));
     return call_end(&call, status);
 }
 EXPORT(cudaMipmappedArrayGetSparseProperties);
@@ -4884,8 +4913,8 @@ static cudaError_t entry_cudaOccupancyAvailableDynamicSMemPerBlock(
     cudaError_t status = call_begin(&call, SYMBOL_cudaOccupancyAvailableDynamicSMemPerBlock,
                                     sim_cudaOccupancyAvailableDynamicSMemPerBlock != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaOccupancyAvailableDynamicSMemPerBlock)(
-            dynamicSmemSize, func, numBlocks, blockSize);
+        status = BEHAVIOUR(call, sim_cudaOccupancyAvailableDynamicSMemPerBlock,
+                           (dynamicSmemSize, func, numBlocks, blockSize));
     return call_end(&call, status);
 }
 EXPORT(cudaOccupancyAvailableDynamicSMemPerBlock);
@@ -4897,8 +4926,8 @@ static cudaError_t entry_cudaOccupancyMaxActiveBlocksPerMultiprocessor(
     cudaError_t status = call_begin(&call, SYMBOL_cudaOccupancyMaxActiveBlocksPerMultiprocessor,
                                     sim_cudaOccupancyMaxActiveBlocksPerMultiprocessor != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaOccupancyMaxActiveBlocksPerMultiprocessor)(
-            numBlocks, func, blockSize, dynamicSMemSize);
+        status = BEHAVIOUR(call, sim_cudaOccupancyMaxActiveBlocksPerMultiprocessor,
+                           (numBlocks, func, blockSize, dynamicSMemSize));
     return call_end(&call, status);
 }
 EXPORT(cudaOccupancyMaxActiveBlocksPerMultiprocessor);
@@ -4911,9 +4940,8 @@ static cudaError_t entry_cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
         &call, SYMBOL_cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
         sim_cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call,
-                           sim_cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags)(
-                               numBlocks, func, blockSize, dynamicSMemSize, flags);
+        status = BEHAVIOUR(call, sim_cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
+                           (numBlocks, func, blockSize, dynamicSMemSize, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags);
@@ -4925,8 +4953,8 @@ static cudaError_t entry_cudaOccupancyMaxActiveClusters(int *numClusters, const 
     cudaError_t status = call_begin(&call, SYMBOL_cudaOccupancyMaxActiveClusters,
                                     sim_cudaOccupancyMaxActiveClusters != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaOccupancyMaxActiveClusters)(
-            numClusters, func, launchConfig);
+        status = BEHAVIOUR(call, sim_cudaOccupancyMaxActiveClusters,
+                           (numClusters, func, launchConfig));
     return call_end(&call, status);
 }
 EXPORT(cudaOccupancyMaxActiveClusters);
@@ -4938,8 +4966,8 @@ static cudaError_t entry_cudaOccupancyMaxPotentialClusterSize(
     cudaError_t status = call_begin(&call, SYMBOL_cudaOccupancyMaxPotentialClusterSize,
                                     sim_cudaOccupancyMaxPotentialClusterSize != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaOccupancyMaxPotentialClusterSize)(
-            clusterSize, func, launchConfig);
+        status = BEHAVIOUR(call, sim_cudaOccupancyMaxPotentialClusterSize,
+                           (clusterSize, func, launchConfig));
     return call_end(&call, status);
 }
 EXPORT(cudaOccupancyMaxPotentialClusterSize);
@@ -4950,7 +4978,7 @@ static cudaError_t entry_cudaPeekAtLastError(void)
     cudaError_t status = call_begin(&call, SYMBOL_cudaPeekAtLastError,
                                     sim_cudaPeekAtLastError != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaPeekAtLastError)();
+        status = BEHAVIOUR(call, sim_cudaPeekAtLastError, ());
     return call_end(&call, status);
 }
 EXPORT(cudaPeekAtLastError);
@@ -4962,7 +4990,7 @@ static cudaError_t entry_cudaPointerGetAttributes(struct cudaPointerAttributes *
     cudaError_t status = call_begin(&call, SYMBOL_cudaPointerGetAttributes,
                                     sim_cudaPointerGetAttributes != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaPointerGetAttributes)(attributes, ptr);
+        status = BEHAVIOUR(call, sim_cudaPointerGetAttributes, (attributes, ptr));
     return call_end(&call, status);
 }
 EXPORT(cudaPointerGetAttributes);
@@ -4972,7 +5000,7 @@ static cudaError_t entry_cudaProfilerStart(void)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaProfilerStart, sim_cudaProfilerStart != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaProfilerStart)();
+        status = BEHAVIOUR(call, sim_cudaProfilerStart, ());
     return call_end(&call, status);
 }
 EXPORT(cudaProfilerStart);
@@ -4982,7 +5010,7 @@ static cudaError_t entry_cudaProfilerStop(void)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaProfilerStop, sim_cudaProfilerStop != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaProfilerStop)();
+        status = BEHAVIOUR(call, sim_cudaProfilerStop, ());
     return call_end(&call, status);
 }
 EXPORT(cudaProfilerStop);
@@ -4993,7 +5021,7 @@ static cudaError_t entry_cudaRuntimeGetVersion(int *runtimeVersion)
     cudaError_t status = call_begin(&call, SYMBOL_cudaRuntimeGetVersion,
                                     sim_cudaRuntimeGetVersion != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaRuntimeGetVersion)(runtimeVersion);
+        status = BEHAVIOUR(call, sim_cudaRuntimeGetVersion, (runtimeVersion));
     return call_end(&call, status);
 }
 EXPORT(cudaRuntimeGetVersion);
@@ -5003,7 +5031,7 @@ static cudaError_t entry_cudaSetDevice(int device)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaSetDevice, sim_cudaSetDevice != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaSetDevice)(device);
+        status = BEHAVIOUR(call, sim_cudaSetDevice, (device));
     return call_end(&call, status);
 }
 EXPORT(cudaSetDevice);
@@ -5014,7 +5042,7 @@ static cudaError_t entry_cudaSetDeviceFlags(unsigned int flags)
     cudaError_t status = call_begin(&call, SYMBOL_cudaSetDeviceFlags,
                                     sim_cudaSetDeviceFlags != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaSetDeviceFlags)(flags);
+        status = BEHAVIOUR(call, sim_cudaSetDeviceFlags, (flags));
     return call_end(&call, status);
 }
 EXPORT(cudaSetDeviceFlags);
@@ -5025,7 +5053,7 @@ static cudaError_t entry_cudaSetValidDevices(int *device_arr, int len)
     cudaError_t status = call_begin(&call, SYMBOL_cudaSetValidDevices,
                                     sim_cudaSetValidDevices != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaSetValidDevices)(device_arr, len);
+        status = BEHAVIOUR(call, sim_cudaSetValidDevices, (device_arr, len));
     return call_end(&call, status);
 }
 EXPORT(cudaSetValidDevices);
@@ -5039,8 +5067,8 @@ static cudaError_t entry_cudaSignalExternalSemaphoresAsync(
     cudaError_t status = call_begin(&call, SYMBOL_cudaSignalExternalSemaphoresAsync,
                                     sim_cudaSignalExternalSemaphoresAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaSignalExternalSemaphoresAsync)(
-            extSemArray, paramsArray, numExtSems, stream);
+        status = BEHAVIOUR(call, sim_cudaSignalExternalSemaphoresAsync,
+                           (extSemArray, paramsArray, numExtSems, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaSignalExternalSemaphoresAsync);
@@ -5054,8 +5082,8 @@ static cudaError_t entry_cudaSignalExternalSemaphoresAsync_ptsz(
     cudaError_t status = call_begin(&call, SYMBOL_cudaSignalExternalSemaphoresAsync_ptsz,
                                     sim_cudaSignalExternalSemaphoresAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaSignalExternalSemaphoresAsync)(
-            extSemArray, paramsArray, numExtSems, stream);
+        status = BEHAVIOUR(call, sim_cudaSignalExternalSemaphoresAsync,
+                           (extSemArray, paramsArray, numExtSems, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaSignalExternalSemaphoresAsync_ptsz);
@@ -5067,7 +5095,7 @@ static cudaError_t entry_cudaStreamAddCallback(cudaStream_t stream, cudaStreamCa
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamAddCallback,
                                     sim_cudaStreamAddCallback != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamAddCallback)(stream, callback, userData, flags);
+        status = BEHAVIOUR(call, sim_cudaStreamAddCallback, (stream, callback, userData, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamAddCallback);
@@ -5080,7 +5108,7 @@ static cudaError_t entry_cudaStreamAddCallback_ptsz(cudaStream_t stream,
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamAddCallback_ptsz,
                                     sim_cudaStreamAddCallback != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamAddCallback)(stream, callback, userData, flags);
+        status = BEHAVIOUR(call, sim_cudaStreamAddCallback, (stream, callback, userData, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamAddCallback_ptsz);
@@ -5092,7 +5120,7 @@ static cudaError_t entry_cudaStreamAttachMemAsync(cudaStream_t stream, void *dev
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamAttachMemAsync,
                                     sim_cudaStreamAttachMemAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamAttachMemAsync)(stream, devPtr, length, flags);
+        status = BEHAVIOUR(call, sim_cudaStreamAttachMemAsync, (stream, devPtr, length, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamAttachMemAsync);
@@ -5104,7 +5132,7 @@ static cudaError_t entry_cudaStreamAttachMemAsync_ptsz(cudaStream_t stream, void
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamAttachMemAsync_ptsz,
                                     sim_cudaStreamAttachMemAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamAttachMemAsync)(stream, devPtr, length, flags);
+        status = BEHAVIOUR(call, sim_cudaStreamAttachMemAsync, (stream, devPtr, length, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamAttachMemAsync_ptsz);
@@ -5116,7 +5144,7 @@ static cudaError_t entry_cudaStreamBeginCapture(cudaStream_t stream,
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamBeginCapture,
                                     sim_cudaStreamBeginCapture != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamBeginCapture)(stream, mode);
+        status = BEHAVIOUR(call, sim_cudaStreamBeginCapture, (stream, mode));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamBeginCapture);
@@ -5128,7 +5156,7 @@ static cudaError_t entry_cudaStreamBeginCapture_ptsz(cudaStream_t stream,
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamBeginCapture_ptsz,
                                     sim_cudaStreamBeginCapture != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamBeginCapture)(stream, mode);
+        status = BEHAVIOUR(call, sim_cudaStreamBeginCapture, (stream, mode));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamBeginCapture_ptsz);
@@ -5143,8 +5171,8 @@ static cudaError_t entry_cudaStreamBeginCaptureToGraph(cudaStream_t stream, cuda
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamBeginCaptureToGraph,
                                     sim_cudaStreamBeginCaptureToGraph != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamBeginCaptureToGraph)(
-            stream, graph, dependencies, dependencyData, numDependencies, mode);
+        status = BEHAVIOUR(call, sim_cudaStreamBeginCaptureToGraph,
+                           (stream, graph, dependencies, dependencyData, numDependencies, mode));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamBeginCaptureToGraph);
@@ -5158,8 +5186,8 @@ static cudaError_t entry_cudaStreamBeginCaptureToGraph_ptsz(
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamBeginCaptureToGraph_ptsz,
                                     sim_cudaStreamBeginCaptureToGraph != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamBeginCaptureToGraph)(
-            stream, graph, dependencies, dependencyData, numDependencies, mode);
+        status = BEHAVIOUR(call, sim_cudaStreamBeginCaptureToGraph,
+                           (stream, graph, dependencies, dependencyData, numDependencies, mode));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamBeginCaptureToGraph_ptsz);
@@ -5172,8 +5200,8 @@ static cudaError_t entry_cudaStreamBeginRecaptureToGraph(
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamBeginRecaptureToGraph,
                                     sim_cudaStreamBeginRecaptureToGraph != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamBeginRecaptureToGraph)(
-            stream, mode, graph, callbackData);
+        status = BEHAVIOUR(call, sim_cudaStreamBeginRecaptureToGraph,
+                           (stream, mode, graph, callbackData));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamBeginRecaptureToGraph);
@@ -5186,8 +5214,8 @@ static cudaError_t entry_cudaStreamBeginRecaptureToGraph_ptsz(
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamBeginRecaptureToGraph_ptsz,
                                     sim_cudaStreamBeginRecaptureToGraph != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamBeginRecaptureToGraph)(
-            stream, mode, graph, callbackData);
+        status = BEHAVIOUR(call, sim_cudaStreamBeginRecaptureToGraph,
+                           (stream, mode, graph, callbackData));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamBeginRecaptureToGraph_ptsz);
@@ -5198,7 +5226,7 @@ static cudaError_t entry_cudaStreamCopyAttributes(cudaStream_t dst, cudaStream_t
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamCopyAttributes,
                                     sim_cudaStreamCopyAttributes != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamCopyAttributes)(dst, src);
+        status = BEHAVIOUR(call, sim_cudaStreamCopyAttributes, (dst, src));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamCopyAttributes);
@@ -5209,7 +5237,7 @@ static cudaError_t entry_cudaStreamCopyAttributes_ptsz(cudaStream_t dst, cudaStr
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamCopyAttributes_ptsz,
                                     sim_cudaStreamCopyAttributes != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamCopyAttributes)(dst, src);
+        status = BEHAVIOUR(call, sim_cudaStreamCopyAttributes, (dst, src));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamCopyAttributes_ptsz);
@@ -5219,7 +5247,7 @@ static cudaError_t entry_cudaStreamCreate(cudaStream_t *pStream)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamCreate, sim_cudaStreamCreate != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamCreate)(pStream);
+        status = BEHAVIOUR(call, sim_cudaStreamCreate, (pStream));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamCreate);
@@ -5230,7 +5258,7 @@ static cudaError_t entry_cudaStreamCreateWithFlags(cudaStream_t *pStream, unsign
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamCreateWithFlags,
                                     sim_cudaStreamCreateWithFlags != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamCreateWithFlags)(pStream, flags);
+        status = BEHAVIOUR(call, sim_cudaStreamCreateWithFlags, (pStream, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamCreateWithFlags);
@@ -5242,7 +5270,7 @@ static cudaError_t entry_cudaStreamCreateWithPriority(cudaStream_t *pStream, uns
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamCreateWithPriority,
                                     sim_cudaStreamCreateWithPriority != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamCreateWithPriority)(pStream, flags, priority);
+        status = BEHAVIOUR(call, sim_cudaStreamCreateWithPriority, (pStream, flags, priority));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamCreateWithPriority);
@@ -5252,7 +5280,7 @@ static cudaError_t entry_cudaStreamDestroy(cudaStream_t stream)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamDestroy, sim_cudaStreamDestroy != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamDestroy)(stream);
+        status = BEHAVIOUR(call, sim_cudaStreamDestroy, (stream));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamDestroy);
@@ -5263,7 +5291,7 @@ static cudaError_t entry_cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamEndCapture,
                                     sim_cudaStreamEndCapture != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamEndCapture)(stream, pGraph);
+        status = BEHAVIOUR(call, sim_cudaStreamEndCapture, (stream, pGraph));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamEndCapture);
@@ -5274,7 +5302,7 @@ static cudaError_t entry_cudaStreamEndCapture_ptsz(cudaStream_t stream, cudaGrap
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamEndCapture_ptsz,
                                     sim_cudaStreamEndCapture != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamEndCapture)(stream, pGraph);
+        status = BEHAVIOUR(call, sim_cudaStreamEndCapture, (stream, pGraph));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamEndCapture_ptsz);
@@ -5286,7 +5314,7 @@ static cudaError_t entry_cudaStreamGetAttribute(cudaStream_t hStream, cudaLaunch
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamGetAttribute,
                                     sim_cudaStreamGetAttribute != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamGetAttribute)(hStream, attr, value_out);
+        status = BEHAVIOUR(call, sim_cudaStreamGetAttribute, (hStream, attr, value_out));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamGetAttribute);
@@ -5299,7 +5327,7 @@ static cudaError_t entry_cudaStreamGetAttribute_ptsz(cudaStream_t hStream,
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamGetAttribute_ptsz,
                                     sim_cudaStreamGetAttribute != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamGetAttribute)(hStream, attr, value_out);
+        status = BEHAVIOUR(call, sim_cudaStreamGetAttribute, (hStream, attr, value_out));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamGetAttribute_ptsz);
@@ -5316,9 +5344,9 @@ static cudaError_t entry_cudaStreamGetCaptureInfo(cudaStream_t stream,
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamGetCaptureInfo,
                                     sim_cudaStreamGetCaptureInfo != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamGetCaptureInfo)(
-            stream, captureStatus_out, id_out, graph_out, dependencies_out, edgeData_out,
-            numDependencies_out);
+        status = BEHAVIOUR(call, sim_cudaStreamGetCaptureInfo,
+                           (stream, captureStatus_out, id_out, graph_out, dependencies_out,
+                            edgeData_out, numDependencies_out));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamGetCaptureInfo);
@@ -5332,9 +5360,9 @@ static cudaError_t entry_cudaStreamGetCaptureInfo_ptsz(
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamGetCaptureInfo_ptsz,
                                     sim_cudaStreamGetCaptureInfo != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamGetCaptureInfo)(
-            stream, captureStatus_out, id_out, graph_out, dependencies_out, edgeData_out,
-            numDependencies_out);
+        status = BEHAVIOUR(call, sim_cudaStreamGetCaptureInfo,
+                           (stream, captureStatus_out, id_out, graph_out, dependencies_out,
+                            edgeData_out, numDependencies_out));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamGetCaptureInfo_ptsz);
@@ -5346,7 +5374,7 @@ static cudaError_t entry_cudaStreamGetDevResource(cudaStream_t hStream, cudaDevR
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamGetDevResource,
                                     sim_cudaStreamGetDevResource != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamGetDevResource)(hStream, resource, type);
+        status = BEHAVIOUR(call, sim_cudaStreamGetDevResource, (hStream, resource, type));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamGetDevResource);
@@ -5359,7 +5387,7 @@ static cudaError_t entry_cudaStreamGetDevResource_ptsz(cudaStream_t hStream,
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamGetDevResource_ptsz,
                                     sim_cudaStreamGetDevResource != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamGetDevResource)(hStream, resource, type);
+        status = BEHAVIOUR(call, sim_cudaStreamGetDevResource, (hStream, resource, type));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamGetDevResource_ptsz);
@@ -5370,7 +5398,7 @@ static cudaError_t entry_cudaStreamGetDevice(cudaStream_t hStream, int *device)
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamGetDevice,
                                     sim_cudaStreamGetDevice != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamGetDevice)(hStream, device);
+        status = BEHAVIOUR(call, sim_cudaStreamGetDevice, (hStream, device));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamGetDevice);
@@ -5381,7 +5409,7 @@ static cudaError_t entry_cudaStreamGetDevice_ptsz(cudaStream_t hStream, int *dev
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamGetDevice_ptsz,
                                     sim_cudaStreamGetDevice != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamGetDevice)(hStream, device);
+        status = BEHAVIOUR(call, sim_cudaStreamGetDevice, (hStream, device));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamGetDevice_ptsz);
@@ -5392,7 +5420,7 @@ static cudaError_t entry_cudaStreamGetFlags(cudaStream_t hStream, unsigned int *
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamGetFlags,
                                     sim_cudaStreamGetFlags != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamGetFlags)(hStream, flags);
+        status = BEHAVIOUR(call, sim_cudaStreamGetFlags, (hStream, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamGetFlags);
@@ -5403,7 +5431,7 @@ static cudaError_t entry_cudaStreamGetFlags_ptsz(cudaStream_t hStream, unsigned 
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamGetFlags_ptsz,
                                     sim_cudaStreamGetFlags != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamGetFlags)(hStream, flags);
+        status = BEHAVIOUR(call, sim_cudaStreamGetFlags, (hStream, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamGetFlags_ptsz);
@@ -5413,7 +5441,7 @@ static cudaError_t entry_cudaStreamGetId(cudaStream_t hStream, unsigned long lon
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamGetId, sim_cudaStreamGetId != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamGetId)(hStream, streamId);
+        status = BEHAVIOUR(call, sim_cudaStreamGetId, (hStream, streamId));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamGetId);
@@ -5424,7 +5452,7 @@ static cudaError_t entry_cudaStreamGetId_ptsz(cudaStream_t hStream, unsigned lon
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamGetId_ptsz,
                                     sim_cudaStreamGetId != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamGetId)(hStream, streamId);
+        status = BEHAVIOUR(call, sim_cudaStreamGetId, (hStream, streamId));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamGetId_ptsz);
@@ -5435,7 +5463,7 @@ static cudaError_t entry_cudaStreamGetPriority(cudaStream_t hStream, int *priori
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamGetPriority,
                                     sim_cudaStreamGetPriority != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamGetPriority)(hStream, priority);
+        status = BEHAVIOUR(call, sim_cudaStreamGetPriority, (hStream, priority));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamGetPriority);
@@ -5446,7 +5474,7 @@ static cudaError_t entry_cudaStreamGetPriority_ptsz(cudaStream_t hStream, int *p
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamGetPriority_ptsz,
                                     sim_cudaStreamGetPriority != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamGetPriority)(hStream, priority);
+        status = BEHAVIOUR(call, sim_cudaStreamGetPriority, (hStream, priority));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamGetPriority_ptsz);
@@ -5458,7 +5486,7 @@ static cudaError_t entry_cudaStreamIsCapturing(cudaStream_t stream,
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamIsCapturing,
                                     sim_cudaStreamIsCapturing != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamIsCapturing)(stream, pCaptureStatus);
+        status = BEHAVIOUR(call, sim_cudaStreamIsCapturing, (stream, pCaptureStatus));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamIsCapturing);
@@ -5470,7 +5498,7 @@ static cudaError_t entry_cudaStreamIsCapturing_ptsz(cudaStream_t stream,
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamIsCapturing_ptsz,
                                     sim_cudaStreamIsCapturing != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamIsCapturing)(stream, pCaptureStatus);
+        status = BEHAVIOUR(call, sim_cudaStreamIsCapturing, (stream, pCaptureStatus));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamIsCapturing_ptsz);
@@ -5480,7 +5508,7 @@ static cudaError_t entry_cudaStreamQuery(cudaStream_t stream)
     struct call call;
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamQuery, sim_cudaStreamQuery != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamQuery)(stream);
+        status = BEHAVIOUR(call, sim_cudaStreamQuery, (stream));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamQuery);
@@ -5491,7 +5519,7 @@ static cudaError_t entry_cudaStreamQuery_ptsz(cudaStream_t stream)
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamQuery_ptsz,
                                     sim_cudaStreamQuery != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamQuery)(stream);
+        status = BEHAVIOUR(call, sim_cudaStreamQuery, (stream));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamQuery_ptsz);
@@ -5503,7 +5531,7 @@ static cudaError_t entry_cudaStreamSetAttribute(cudaStream_t hStream, cudaLaunch
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamSetAttribute,
                                     sim_cudaStreamSetAttribute != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamSetAttribute)(hStream, attr, value);
+        status = BEHAVIOUR(call, sim_cudaStreamSetAttribute, (hStream, attr, value));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamSetAttribute);
@@ -5516,7 +5544,7 @@ static cudaError_t entry_cudaStreamSetAttribute_ptsz(cudaStream_t hStream,
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamSetAttribute_ptsz,
                                     sim_cudaStreamSetAttribute != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamSetAttribute)(hStream, attr, value);
+        status = BEHAVIOUR(call, sim_cudaStreamSetAttribute, (hStream, attr, value));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamSetAttribute_ptsz);
@@ -5527,7 +5555,7 @@ static cudaError_t entry_cudaStreamSynchronize(cudaStream_t stream)
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamSynchronize,
                                     sim_cudaStreamSynchronize != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamSynchronize)(stream);
+        status = BEHAVIOUR(call, sim_cudaStreamSynchronize, (stream));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamSynchronize);
@@ -5538,7 +5566,7 @@ static cudaError_t entry_cudaStreamSynchronize_ptsz(cudaStream_t stream)
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamSynchronize_ptsz,
                                     sim_cudaStreamSynchronize != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamSynchronize)(stream);
+        status = BEHAVIOUR(call, sim_cudaStreamSynchronize, (stream));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamSynchronize_ptsz);
@@ -5551,8 +5579,8 @@ static cudaError_t entry_cudaStreamUpdateCaptureDependencies(
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamUpdateCaptureDependencies,
                                     sim_cudaStreamUpdateCaptureDependencies != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamUpdateCaptureDependencies)(
-            stream, dependencies, dependencyData, numDependencies, flags);
+        status = BEHAVIOUR(call, sim_cudaStreamUpdateCaptureDependencies,
+                           (stream, dependencies, dependencyData, numDependencies, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamUpdateCaptureDependencies);
@@ -5565,8 +5593,8 @@ static cudaError_t entry_cudaStreamUpdateCaptureDependencies_ptsz(
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamUpdateCaptureDependencies_ptsz,
                                     sim_cudaStreamUpdateCaptureDependencies != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamUpdateCaptureDependencies)(
-            stream, dependencies, dependencyData, numDependencies, flags);
+        status = BEHAVIOUR(call, sim_cudaStreamUpdateCaptureDependencies,
+                           (stream, dependencies, dependencyData, numDependencies, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamUpdateCaptureDependencies_ptsz);
@@ -5578,7 +5606,7 @@ static cudaError_t entry_cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t ev
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamWaitEvent,
                                     sim_cudaStreamWaitEvent != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamWaitEvent)(stream, event, flags);
+        status = BEHAVIOUR(call, sim_cudaStreamWaitEvent, (stream, event, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamWaitEvent);
@@ -5590,7 +5618,7 @@ static cudaError_t entry_cudaStreamWaitEvent_ptsz(cudaStream_t stream, cudaEvent
     cudaError_t status = call_begin(&call, SYMBOL_cudaStreamWaitEvent_ptsz,
                                     sim_cudaStreamWaitEvent != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaStreamWaitEvent)(stream, event, flags);
+        status = BEHAVIOUR(call, sim_cudaStreamWaitEvent, (stream, event, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaStreamWaitEvent_ptsz);
@@ -5601,7 +5629,7 @@ static cudaError_t entry_cudaThreadExchangeStreamCaptureMode(enum cudaStreamCapt
     cudaError_t status = call_begin(&call, SYMBOL_cudaThreadExchangeStreamCaptureMode,
                                     sim_cudaThreadExchangeStreamCaptureMode != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaThreadExchangeStreamCaptureMode)(mode);
+        status = BEHAVIOUR(call, sim_cudaThreadExchangeStreamCaptureMode, (mode));
     return call_end(&call, status);
 }
 EXPORT(cudaThreadExchangeStreamCaptureMode);
@@ -5614,8 +5642,8 @@ static cudaError_t entry_cudaUserObjectCreate(cudaUserObject_t *object_out, void
     cudaError_t status = call_begin(&call, SYMBOL_cudaUserObjectCreate,
                                     sim_cudaUserObjectCreate != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaUserObjectCreate)(
-            object_out, ptr, destroy, initialRefcount, flags);
+        status = BEHAVIOUR(call, sim_cudaUserObjectCreate,
+                           (object_out, ptr, destroy, initialRefcount, flags));
     return call_end(&call, status);
 }
 EXPORT(cudaUserObjectCreate);
@@ -5626,7 +5654,7 @@ static cudaError_t entry_cudaUserObjectRelease(cudaUserObject_t object, unsigned
     cudaError_t status = call_begin(&call, SYMBOL_cudaUserObjectRelease,
                                     sim_cudaUserObjectRelease != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaUserObjectRelease)(object, count);
+        status = BEHAVIOUR(call, sim_cudaUserObjectRelease, (object, count));
     return call_end(&call, status);
 }
 EXPORT(cudaUserObjectRelease);
@@ -5637,7 +5665,7 @@ static cudaError_t entry_cudaUserObjectRetain(cudaUserObject_t object, unsigned 
     cudaError_t status = call_begin(&call, SYMBOL_cudaUserObjectRetain,
                                     sim_cudaUserObjectRetain != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaUserObjectRetain)(object, count);
+        status = BEHAVIOUR(call, sim_cudaUserObjectRetain, (object, count));
     return call_end(&call, status);
 }
 EXPORT(cudaUserObjectRetain);
@@ -5651,8 +5679,8 @@ static cudaError_t entry_cudaWaitExternalSemaphoresAsync(
     cudaError_t status = call_begin(&call, SYMBOL_cudaWaitExternalSemaphoresAsync,
                                     sim_cudaWaitExternalSemaphoresAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaWaitExternalSemaphoresAsync)(
-            extSemArray, paramsArray, numExtSems, stream);
+        status = BEHAVIOUR(call, sim_cudaWaitExternalSemaphoresAsync,
+                           (extSemArray, paramsArray, numExtSems, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaWaitExternalSemaphoresAsync);
@@ -5666,8 +5694,8 @@ static cudaError_t entry_cudaWaitExternalSemaphoresAsync_ptsz(
     cudaError_t status = call_begin(&call, SYMBOL_cudaWaitExternalSemaphoresAsync_ptsz,
                                     sim_cudaWaitExternalSemaphoresAsync != NULL);
     if (status == cudaSuccess)
-        status = BEHAVIOUR(call, sim_cudaWaitExternalSemaphoresAsync)(
-            extSemArray, paramsArray, numExtSems, stream);
+        status = BEHAVIOUR(call, sim_cudaWaitExternalSemaphoresAsync,
+                           (extSemArray, paramsArray, numExtSems, stream));
     return call_end(&call, status);
 }
 EXPORT(cudaWaitExternalSemaphoresAsync_ptsz);

@@ -19,7 +19,7 @@ struct call {
     bool locked, held_after;
 };
 
-#define BEHAVIOUR(call, written) written
+#define BEHAVIOUR(call, written, arguments) written arguments
 
 /* A modelled function runs between call_begin and call_end, and only if call_begin succeeds. */
 CUresult call_begin(struct call *call, enum symbol_id id, bool modelled);

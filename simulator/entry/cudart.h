@@ -22,7 +22,9 @@ struct call {
     bool was_per_thread;
 };
 
-#define BEHAVIOUR(call, written) ((call).twin ? (__typeof__(&(written)))(call).twin : (written))
+/* Two calls, since mingw-w64 keeps a function weak only if it is called by name. */
+#define BEHAVIOUR(call, written, arguments) \
+    ((call).twin ? ((__typeof__(&(written)))(call).twin)arguments : written arguments)
 
 /* A modelled function runs between call_begin and call_end, and only if call_begin succeeds. */
 cudaError_t call_begin(struct call *call, enum symbol_id id, bool written);
