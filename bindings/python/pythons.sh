@@ -5,6 +5,7 @@
 source "$(dirname "${BASH_SOURCE[0]}")/../../scripts/common.sh"
 
 export PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
+unset PYTHONDONTWRITEBYTECODE # or each of many processes compiles its imports again
 package=$root/bindings/python
 glibc=2.17
 build_tools=(setuptools==80.9.0 build==1.3.0 auditwheel==6.4.2)
@@ -109,7 +110,7 @@ start_job() {
 finish_jobs() {
     local pid result status=0
     for pid in $(printf '%s\n' "${!job_titles[@]}" | sort -n); do
-        result=done
+        result=passed
         wait "$pid" || result=FAILED status=1
         note "--- ${job_titles[$pid]}: $result"
         cat "$work/${job_titles[$pid]}.log" >&2

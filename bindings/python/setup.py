@@ -107,7 +107,7 @@ class Parts:
         flags = [*self.flags, "-fwrapv", *self.tools.supported("-flto=auto")]
         libraries: list[Word]
         if WINDOWS:
-            flags += [f"-I{WINDOWS.folder}/include", "-DMS_WIN64"]
+            flags += [f"-I{WINDOWS.folder}/include", "-DMS_WIN64="]
             flags += [f"-DPYTHON_ABI={WINDOWS.abi}"]  # for the cache: the folder's name may not say
             flags += ["-DPy_GIL_DISABLED=1"] if WINDOWS.abi.endswith("t") else []
             # Python's own C library, where mingw-w64 would take msvcrt.dll: that has a copy of the

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 MODULES = ("driver", "runtime", "nvrtc")
+ON_WINDOWS = sys.platform == "win32"
 PATIENCE = 30  # seconds; only a failing test waits this long
 
 # store(out, a, b, c) writes its last three arguments to out[0:4], out[4:8] and out[8:16].
@@ -35,7 +36,9 @@ PTX = b"""
 STORE_TYPES = (ctypes.c_void_p, ctypes.c_int, ctypes.c_float, ctypes.c_uint64)
 
 # Loaded first, so that other bindings find the same library under its soname.
-library = ctypes.CDLL(os.environ.get("CUSHIM_CUDA_LIBRARY", "libcuda.so.1"))
+library = ctypes.CDLL(
+    os.getenv("CUSHIM_CUDA_LIBRARY", "nvcuda.dll" if ON_WINDOWS else "libcuda.so.1")
+)
 ON_SIMULATOR = hasattr(library, "cushim_sim_table")
 
 
@@ -60,6 +63,21 @@ def together(count, work):
 
 def elsewhere(work):
     return together(1, lambda _: work())[0]
+
+
+def on_c_thread(function, argument=None):
+    """Calls a C function as the whole life of a thread that Python does not know."""
+    start, argument = ctypes.cast(function, ctypes.c_void_p), ctypes.c_void_p(argument)
+    if ON_WINDOWS:
+        import _winapi
+
+        thread = ctypes.windll.kernel32.CreateThread(None, None, start, argument, 0, None)
+        assert _winapi.WaitForSingleObject(thread, PATIENCE * 1000) == 0
+        _winapi.CloseHandle(thread)
+    else:
+        libc, thread = ctypes.CDLL(None), ctypes.c_ulong()
+        assert libc.pthread_create(ctypes.byref(thread), None, start, argument) == 0
+        assert libc.pthread_join(thread, None) == 0
 
 
 def eventually(condition):

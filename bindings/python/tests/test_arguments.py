@@ -113,6 +113,12 @@ REFUSED = [
 ]  # fmt: skip
 
 
+@pytest.mark.skipif(ctypes.sizeof(ctypes.c_wchar) == 4, reason="every character fits a wchar_t")
+def test_a_character_must_fit_a_wchar():
+    with pytest.raises(OverflowError, match="does not fit a wchar_t"):
+        launch((("\U0001f600",), (ctypes.c_wchar,)))
+
+
 @pytest.mark.parametrize(("name", "error", "call"), REFUSED, ids=[case[0] for case in REFUSED])
 def test_a_bad_argument_is_named_and_never_reaches_the_driver(sim, name, error, call):
     before = sim.calls()

@@ -10,7 +10,17 @@ import pytest
 
 import cushim
 from cushim import driver as cu
-from support import PATIENCE, WITH_CONTEXT, Token, eventually, ok, run_script, together
+from support import (
+    ON_WINDOWS,
+    PATIENCE,
+    WITH_CONTEXT,
+    Token,
+    eventually,
+    ok,
+    on_c_thread,
+    run_script,
+    together,
+)
 
 GLOBAL = cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_GLOBAL
 
@@ -99,6 +109,7 @@ def test_exceptions_go_to_the_unraisable_hook(stream, monkeypatch):
     assert raised == [ZeroDivisionError, SystemExit]
 
 
+@pytest.mark.skipif(ON_WINDOWS, reason="on Windows each callback has a new thread state")
 def test_a_driver_thread_keeps_one_thread_state(stream):
     local, seen = threading.local(), []
 
@@ -113,7 +124,7 @@ def test_a_driver_thread_keeps_one_thread_state(stream):
 
 
 def test_a_library_thread_gives_its_state_back_when_it_ends(context, sim):
-    libc, local = ctypes.CDLL(None), threading.local()
+    local = threading.local()
     states = []
 
     def remember(*_):
@@ -122,10 +133,7 @@ def test_a_library_thread_gives_its_state_back_when_it_ends(context, sim):
 
     _, registration = ok(cu.cuLogsRegisterCallback_owned(remember, None))
     with registration:
-        # A C thread whose whole life is one failing driver call.
-        thread, start = ctypes.c_ulong(), ctypes.c_void_p(cu.function_pointers()["cuInit"])
-        assert libc.pthread_create(ctypes.byref(thread), None, start, ctypes.c_void_p(99)) == 0
-        assert libc.pthread_join(thread, None) == 0
+        on_c_thread(cu.function_pointers()["cuInit"], 99)  # which fails
     assert states
     assert not any(alive() for alive in states)
 
@@ -237,6 +245,14 @@ def test_eight_threads_register_and_unregister_log_callbacks(context):
     assert not any(alive() for lives in together(8, churn) for alive in lives)
 
 
+def queue_is_ready():
+    with pytest.raises(OSError, match="use queue_"):
+        (cushim.queue_fd if ON_WINDOWS else cushim.queue_handle)()
+    if ON_WINDOWS:
+        return ctypes.windll.kernel32.WaitForSingleObject(cushim.queue_handle(), 0) == 0
+    return bool(select.select([cushim.queue_fd()], [], [], 0)[0])
+
+
 def test_a_queued_callback_runs_inside_dispatch(stream):
     token, alive = watched()
     seen = []
@@ -248,10 +264,11 @@ def test_a_queued_callback_runs_inside_dispatch(stream):
     del token
     ok(cu.cuStreamSynchronize(stream))
     assert (seen, bool(alive())) == ([], True)
-    assert select.select([cushim.queue_fd()], [], [], 0)[0]
+    assert queue_is_ready()
     assert cushim.dispatch(None) > 0
     assert (seen, alive()) == ([threading.get_ident()], None)
     assert cushim.dispatch(0.001) == 0
+    assert not queue_is_ready()
 
 
 def test_a_queued_callback_cannot_deadlock_on_its_callers_lock(stream):
@@ -271,9 +288,9 @@ def test_a_queued_callback_cannot_deadlock_on_its_callers_lock(stream):
 
 def test_a_signal_interrupts_dispatch():
     run_script("""
-        import cushim, signal, sys
-        signal.signal(signal.SIGALRM, lambda *_: sys.exit(0))
-        signal.setitimer(signal.ITIMER_REAL, 0.01)
+        import cushim, signal, sys, threading
+        signal.signal(signal.SIGINT, lambda *_: sys.exit(0))
+        threading.Timer(0.01, signal.raise_signal, [signal.SIGINT]).start()
         cushim.dispatch(None)
         sys.exit(1)
         """)
@@ -285,6 +302,7 @@ def test_a_bad_timeout_is_named(timeout):
         cushim.dispatch(timeout)
 
 
+@pytest.mark.skipif(ON_WINDOWS, reason="Windows has no fork")
 def test_a_forked_child_gets_clients_of_its_own(sim):
     run_script("""
         import os, cushim
@@ -389,7 +407,7 @@ def test_a_driver_threads_end_runs_finalizers_that_attach_again(sim, allocator):
     output = run_script(
         WITH_CONTEXT,
         """
-        local, libc, thread = threading.local(), ctypes.CDLL(None), ctypes.c_ulong()
+        local = threading.local()
         attach = ctypes.PYFUNCTYPE(None)(lambda: print("finalized"))
 
         class Resource:
@@ -401,9 +419,26 @@ def test_a_driver_threads_end_runs_finalizers_that_attach_again(sim, allocator):
 
         ok(cu.cuLogsRegisterCallback(listen, None))
         for _ in range(2):
-            libc.pthread_create(ctypes.byref(thread), None, library.cuCtxSynchronize, None)
-            libc.pthread_join(thread, None)
+            on_c_thread(library.cuCtxSynchronize)
         """,
         PYTHONMALLOC=allocator,
     )
     assert output.split() == ["finalized"] * 2
+
+
+@pytest.mark.skipif(not ON_WINDOWS, reason="only Windows ends a thread under the loader's lock")
+def test_a_library_may_be_loaded_while_a_driver_thread_ends(sim):
+    output = run_script(
+        WITH_CONTEXT,
+        """
+        local = threading.local()
+
+        class Resource:
+            def __del__(self):
+                print(elsewhere(lambda: bool(ctypes.WinDLL("version.dll"))))
+
+        ok(cu.cuLogsRegisterCallback(lambda *_: setattr(local, "resource", Resource()), None))
+        on_c_thread(library.cuCtxSynchronize)
+        """,
+    )
+    assert output == "True"

@@ -140,6 +140,8 @@ def loose_values(cu):
 
 
 def loose_kernel_arguments(cu):
+    if ctypes.sizeof(ctypes.c_wchar) != 4:
+        pytest.skip("the kernel has no parameter as narrow as Windows' wchar_t")
     module, out = ok(cu.cuModuleLoadData(PTX)), ok(cu.cuMemAlloc(16))
     kernel = ok(cu.cuModuleGetFunction(module, b"store"))
     types = ctypes.c_void_p, ctypes.c_wchar, ctypes.c_float, ctypes.c_double

@@ -36,9 +36,14 @@ def test_imports_and_explains_itself_without_a_driver():
 
 def test_import_loads_no_library():
     run_script("""
+        import ctypes, sys
         import cushim.driver, cushim.nvrtc
-        maps = open("/proc/self/maps").read()
-        assert "libcuda" not in maps and "libnvrtc" not in maps
+        if sys.platform == "win32":
+            names = "nvcuda.dll", "nvrtc64_130_0.dll"
+            assert not any(map(ctypes.windll.kernel32.GetModuleHandleW, names))
+        else:
+            maps = open("/proc/self/maps").read()
+            assert "libcuda" not in maps and "libnvrtc" not in maps
         """)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import cushim
 from cushim import driver as cu
-from support import PATIENCE, garbage, ok, run_script
+from support import ON_WINDOWS, PATIENCE, garbage, ok, run_script
 
 OUT_OF_MEMORY = cu.CUresult.CUDA_ERROR_OUT_OF_MEMORY
 
@@ -83,6 +83,7 @@ def test_a_collection_on_another_thread_is_waited_for(most):
     assert status == 0
 
 
+@pytest.mark.skipif(ON_WINDOWS, reason="Windows has no fork")
 def test_the_child_of_a_fork_collects_too():
     run_script(
         """

@@ -4,8 +4,9 @@
  * both while the interpreter is still whole. It sets `closing` before it reads the clients, and an
  * opener reads `closing` after it publishes, so one of the two closes a late client.
  *
- * A library thread keeps its thread state until it ends. It counts itself in `ending` before it
- * reads `finished`, and the exit sets that before it waits for the count. */
+ * A library thread keeps its thread state until it ends, if that end can be watched. It counts
+ * itself in `ending` before it reads `finished`, and the exit sets that before it waits for the
+ * count. */
 #include "base/interpreter.h"
 
 #include "base/errors.h"

@@ -7,11 +7,6 @@
 
 _Static_assert(sizeof(system_mutex) == sizeof(SRWLOCK), "system.h declares it without windows.h");
 
-/* Set once, on import. */
-static DWORD thread_key;
-static void (*at_thread_end)(void *);
-static BOOLEAN (*process_is_ending)(void);
-
 void system_lock(system_mutex *mutex)
 {
     AcquireSRWLockExclusive((SRWLOCK *)mutex);
@@ -42,28 +37,18 @@ bool system_watch_forks(void (*in_child)(void))
     return true;
 }
 
-/* The thread that ends the process comes here too, after the others were killed with their locks
- * held. */
-static void WINAPI end_thread(void *state)
-{
-    if (state && !(process_is_ending && process_is_ending()))
-        at_thread_end(state);
-}
-
-/* Of the ways to hear of a thread's end, only fiber-local storage calls before the loader's lock is
- * taken. `at_end` waits for the GIL, whose holder may be waiting for that lock. */
+/* A thread may hear of its own end under the loader's lock, even through fiber-local storage. It
+ * must not wait for the GIL or run finalizers there, so none is watched. */
 bool system_watch_threads(void (*at_end)(void *))
 {
-    FARPROC ask = GetProcAddress(GetModuleHandleW(L"ntdll.dll"), "RtlDllShutdownInProgress");
-    process_is_ending = (BOOLEAN(*)(void))(void (*)(void))ask;
-    at_thread_end = at_end;
-    thread_key = FlsAlloc(end_thread);
-    return thread_key != FLS_OUT_OF_INDEXES;
+    (void)at_end;
+    return true;
 }
 
 bool system_watch_thread(void *state)
 {
-    return FlsSetValue(thread_key, state);
+    (void)state;
+    return false;
 }
 
 #else

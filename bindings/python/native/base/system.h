@@ -29,6 +29,6 @@ bool system_watch_forks(void (*in_child)(void));
 
 /* Called once. Each thread that is then watched passes its `state` to `at_end` as it ends. */
 bool system_watch_threads(void (*at_end)(void *state));
-bool system_watch_thread(void *state);
+bool system_watch_thread(void *state); /* false if it cannot be */
 
 #endif
