@@ -4,6 +4,7 @@
  * (conversions) and calls/. The files beside this one put them together. */
 #include "base/errors.h"
 #include "base/interpreter.h"
+#include "base/seats.h"
 #include "calls/binding.h"
 #include "calls/callback.h"
 #include "library.h"
@@ -78,7 +79,7 @@ PyMODINIT_FUNC PyInit__native(void)
 #endif
     if (PyModule_AddStringConstant(module, "__version__", VERSION) != 0 || !add_classes(module) ||
         !runtime_init(module) || !kernel_init() || !pins_init() || !closures_init() ||
-        !interpreter_init() || !loans_init() || !pressure_init())
+        !seats_init() || !interpreter_init() || !loans_init() || !pressure_init())
         Py_CLEAR(module);
     return module;
 }

@@ -35,6 +35,33 @@ PTX = b"""
 """
 STORE_TYPES = (ctypes.c_void_p, ctypes.c_int, ctypes.c_float, ctypes.c_uint64)
 
+# Those under "never_block" in the specs.
+GETTERS = [
+    "cuGetErrorName(success)",
+    "cuGetErrorString(success)",
+    "cuDriverGetVersion()",
+    "cuDeviceGet(0)",
+    "cuDeviceGetCount()",
+    "cuDeviceGetAttribute(attribute, device)",
+    "cuCtxGetCurrent()",
+    "cuCtxGetDevice()",
+    "cuCtxGetId(context)",
+    "cuStreamGetFlags(stream)",
+    "cuStreamGetId(stream)",
+    "cuStreamGetPriority(stream)",
+]
+RUNTIME_GETTERS = [
+    "cudaGetErrorName(runtime_success)",
+    "cudaGetErrorString(runtime_success)",
+    "cudaDriverGetVersion()",
+    "cudaRuntimeGetVersion()",
+    "cudaGetLastError()",
+    "cudaPeekAtLastError()",
+    "cudaGetDevice()",
+    "cudaGetDeviceCount()",
+    "cudaDeviceGetAttribute(runtime_attribute, 0)",
+]
+
 # Loaded first, so that other bindings find the same library under its soname.
 library = ctypes.CDLL(
     os.getenv("CUSHIM_CUDA_LIBRARY", "nvcuda.dll" if ON_WINDOWS else "libcuda.so.1")
@@ -145,8 +172,8 @@ class Simulator:
         name = function and function.encode()
         assert library.cushim_sim_fail(name, ctypes.c_uint64(nth), status) == 0
 
-    def hold(self, function, after=False):
-        return library.cushim_sim_hold(function.encode(), ctypes.c_uint64(1), after)
+    def hold(self, function, after=False, nth=1):
+        return library.cushim_sim_hold(function.encode(), ctypes.c_uint64(nth), after)
 
     def wait_held(self, hold):
         assert library.cushim_sim_wait_held(hold, PATIENCE * 1000) == 1

@@ -9,6 +9,7 @@ import pytest
 
 import cushim
 from cushim import driver as cu
+from cushim import runtime
 from support import PTX, Token, ok, run_script
 
 both_ways = pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
@@ -101,10 +102,18 @@ def test_the_copy_of_a_function_keeps_its_module(context, duplicate):
 
 @pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
 @pytest.mark.parametrize(
-    "name", ["CUipcMemHandle", "CUipcEventHandle", "CUmemPoolPtrExportData", "CUmemFabricHandle"]
+    "kind",
+    [
+        cu.CUipcMemHandle,
+        cu.CUipcEventHandle,
+        cu.CUmemPoolPtrExportData,
+        cu.CUmemFabricHandle,
+        runtime.cudaIpcMemHandle_t,
+        runtime.cudaIpcEventHandle_t,
+    ],
 )
-def test_a_handle_for_another_process_pickles(name, protocol):
-    handle = getattr(cu, name)()
+def test_a_handle_for_another_process_pickles(kind, protocol):
+    handle = kind()
     memoryview(handle)[:] = bytes(range(64))
     other = pickle.loads(pickle.dumps(handle, protocol))
     assert (type(other), bytes(other)) == (type(handle), bytes(range(64)))

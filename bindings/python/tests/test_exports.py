@@ -10,6 +10,7 @@ import pytest
 
 import cushim
 from cushim import driver as cu
+from cushim import runtime
 from support import PATIENCE, WITH_CONTEXT, elsewhere, ok, run_script, together
 
 NOT_PERMITTED = cu.CUresult.CUDA_ERROR_NOT_PERMITTED
@@ -108,6 +109,32 @@ def test_each_kind_of_memory_says_where_it_is(context, make, device):
             memoryview(memory)
     else:
         assert memoryview(memory).nbytes == 512
+
+
+@pytest.mark.parametrize(
+    ("make", "device"),
+    [
+        (lambda: runtime.cudaMalloc_owned(512), CUDA),
+        (lambda: runtime.cudaMalloc3D_owned(runtime.make_cudaExtent(512, 1, 1)), CUDA),
+        (lambda: runtime.cudaMallocManaged_owned(512, 1), CUDA_MANAGED),
+        (lambda: runtime.cudaMallocHost_owned(512), CUDA_HOST),
+    ],
+)
+def test_the_runtime_modules_memory_is_exported_alike(context, make, device):
+    with ok(make()) as memory:
+        managed = consume(memory.view("int32").__dlpack__())
+    address = managed.tensor.data
+    assert (managed.tensor.device[0], managed.tensor.shape[0]) == (device, 128)
+    free = runtime.cudaFreeHost if device == CUDA_HOST else runtime.cudaFree
+    assert free(address) == (runtime.cudaError_t.cudaErrorNotPermitted,)
+    assert runtime.cudaDeviceReset() == (runtime.cudaError_t.cudaErrorNotPermitted,)
+    delete(managed)
+    assert not is_allocated(address)
+
+
+def test_the_runtime_modules_streams_are_exported_alike(context):
+    stream = ok(runtime.cudaStreamCreate_owned())
+    assert stream.__cuda_stream__() == stream.handle.__cuda_stream__() == (0, int(stream))
 
 
 def test_other_objects_have_no_such_attributes(context, stream, memory):

@@ -1,4 +1,4 @@
-"""Handles, enums and records, which need no driver."""
+"""Handles, enums and records."""
 
 import array
 import copy
@@ -12,7 +12,7 @@ import pytest
 
 import cushim
 from cushim import driver as cu
-from support import Token, together
+from support import Token, ok, together
 
 
 def test_handles_convert_compare_and_pickle():
@@ -218,3 +218,17 @@ def test_threads_may_share_a_record():
             assert [attribute.id < 4 for attribute in config.attrs] == [True] * 3
 
     together(4, churn)
+
+
+def test_a_result_that_is_still_in_use_is_not_filled_again(context):
+    whole = cu.cuMemAlloc(8)
+    first = int(whole[1])
+    handle = cu.cuMemAlloc(8)[1]
+    second = int(handle)
+    others = [int(cu.cuMemAlloc(8)[1]) for _ in range(2)]
+    assert (int(whole[1]), int(handle), len({first, second, *others})) == (first, second, 4)
+    hashes = [(hash(result := cu.cuMemAlloc(8)), int(result[1]), result := None) for _ in range(2)]
+    for hashed, address, _ in hashes:
+        assert hashed == hash((whole[0], cu.CUdeviceptr(address)))
+    for address in first, second, *others, *(each[1] for each in hashes):
+        ok(cu.cuMemFree(address))

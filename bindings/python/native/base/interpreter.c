@@ -15,7 +15,7 @@
 /* A callback that runs longer than this at exit is abandoned, like a daemon thread. */
 enum { EXIT_PATIENCE_MS = 2000 };
 
-atomic_size_t direct_closures, listeners;
+atomic_size_t listeners;
 
 static cushim_client *_Atomic clients[2]; /* direct, then queued */
 static atomic_bool closing, finished;

@@ -4,8 +4,6 @@
 
 #include "base/cpython.h"
 
-/* How many closures a library thread might be running right now. */
-extern atomic_size_t direct_closures;
 /* How many callbacks are registered that may hear of the calls that fail. */
 extern atomic_size_t listeners;
 

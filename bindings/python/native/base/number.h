@@ -14,4 +14,23 @@ bool integer_to_c(size_t size, bool is_signed, PyObject *value, void *to);
 bool number_to_c(size_t size, bool is_signed, PyObject *value, void *to);
 bool float_to_c(size_t size, PyObject *value, void *to);
 
+/* For an int: true if it is not negative, and fits that size whether signed or not. Sets no error.
+ */
+static inline bool natural_to_c(size_t size, PyObject *integer, uint64_t *to)
+{
+    const PyLongObject *number = (PyLongObject *)integer;
+    int overflow;
+#if PY_VERSION_HEX >= 0x030c0000
+    int64_t value = PyUnstable_Long_IsCompact(number)
+                        ? PyUnstable_Long_CompactValue(number)
+                        : PyLong_AsLongLongAndOverflow(integer, &overflow);
+#else
+    int64_t value = (size_t)Py_SIZE(integer) <= 1
+                        ? (Py_SIZE(integer) ? number->ob_digit[0] : 0)
+                        : PyLong_AsLongLongAndOverflow(integer, &overflow);
+#endif
+    *to = (uint64_t)value;
+    return *to >> (8 * size - 1) == 0;
+}
+
 #endif

@@ -28,6 +28,8 @@ static bool describe(struct binding *binding, const char *name)
     binding->is_bare = !binding->outputs && !writes_back;
 
     const struct library *library = binding->library;
+    /* Only the driver's getters have been seen to return while a host function blocks it. */
+    binding->ignores_work = library->driver == library;
     binding->bare_success =
         lazy_share(Py_BuildValue("(N)", enum_from_c(library->status, library->ok)));
     binding->doc = binding->bare_success ? doc_of_binding(binding, name, owns_input) : NULL;
@@ -60,6 +62,7 @@ static void binding_dealloc(PyObject *self)
 {
     Py_XDECREF(((struct binding *)self)->bare_success);
     Py_XDECREF(((struct binding *)self)->doc);
+    Py_XDECREF(((struct binding *)self)->latest);
     Py_TYPE(self)->tp_free(self);
 }
 

@@ -50,12 +50,9 @@ static int64_t call_detached(struct binding *binding, const struct form *form, u
     return status;
 }
 
-int64_t call_plain(struct binding *binding, union slot *slots)
+int64_t call_plain_detached(struct binding *binding, union slot *slots)
 {
     const struct form *form = &binding->function->plain;
-    any_function shim = attached_shim(binding);
-    if (shim)
-        return form->call(shim, slots);
     int64_t status = call_detached(binding, form, slots);
     if (binding->function->never_blocks && status == binding->library->ok &&
         !atomic_load(&binding->warm_shim))
@@ -70,7 +67,9 @@ static bool call_lending(struct binding *binding, struct frame *frame, int64_t *
     if (!closure)
         return false;
     struct closure *previous = closure_lend(closure);
+    seats_add_callback(CALLBACK_OPAQUE);
     *status = call_detached(binding, &frame->function->plain, frame->slots);
+    seats_remove_callback(CALLBACK_OPAQUE);
     closure_lend(previous);
     closure_drop(closure);
     return true;

@@ -8,10 +8,12 @@
 #include "base/errors.h"
 #include "base/interpreter.h"
 #include "base/number.h"
+#include "base/seats.h"
 #include "base/system.h"
 #include "values/pins.h"
 #include "values/value.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 struct closure {
@@ -26,6 +28,11 @@ static struct closure *waiting;               /* guarded by the lock */
 
 static _Thread_local struct closure *lent;
 
+static enum callback_class class_of(const struct closure *closure)
+{
+    return closure->listens ? CALLBACK_LISTENS : CALLBACK_OF_WORK;
+}
+
 struct closure *closure_new(PyObject *callable, PyObject *data, bool queued, bool listens)
 {
     struct closure *closure = PyMem_RawMalloc(sizeof *closure);
@@ -35,7 +42,7 @@ struct closure *closure_new(PyObject *callable, PyObject *data, bool queued, boo
     if (listens)
         atomic_fetch_add(&listeners, 1);
     if (!queued)
-        atomic_fetch_add(&direct_closures, 1);
+        seats_add_callback(class_of(closure));
     return closure;
 }
 
@@ -44,7 +51,7 @@ static void free_closure(struct closure *closure)
     Py_DECREF(closure->callable);
     Py_DECREF(closure->data);
     if (!closure->queued)
-        atomic_fetch_sub(&direct_closures, 1);
+        seats_remove_callback(class_of(closure));
     if (closure->listens)
         atomic_fetch_sub(&listeners, 1);
     PyMem_RawFree(closure);
@@ -65,13 +72,33 @@ static bool leave_to_readers(struct closure *closure)
     return has_readers;
 }
 
+/* With the seats closed: whether to attach might be to deadlock. */
+static bool must_put_off(const struct closure *closure)
+{
+    return closure->listens && !closure->queued && !seats_are_vacated();
+}
+
+/* Runs `job` on the runtime's worker. False once the interpreter is exiting, or out of memory. */
+static bool put_off(cushim_drop_fn job, void *data)
+{
+    cushim_ref ref = cushim_own(interpreter_client(false), job, data); /* which is open by now */
+    return ref && cushim_release_later(ref) == CUSHIM_OK;
+}
+
+/* One that unregisters itself is dropped while the library still has its lock. */
 void closure_drop(void *pointer)
 {
     PyGILState_STATE state;
-    if (leave_to_readers(pointer) || !interpreter_attach(&state))
+    if (leave_to_readers(pointer))
         return;
-    free_closure(pointer);
-    PyGILState_Release(state);
+    seats_close();
+    if (must_put_off(pointer)) {
+        put_off(closure_drop, pointer);
+    } else if (interpreter_attach(&state)) {
+        free_closure(pointer);
+        PyGILState_Release(state);
+    }
+    seats_open();
 }
 
 void closures_begin_reading(void)
@@ -81,12 +108,13 @@ void closures_begin_reading(void)
     system_unlock(&lock);
 }
 
-void closures_end_reading(void)
+/* A thread that is not attached leaves the waiting closures to the next reader. */
+static void stop_reading(bool is_attached)
 {
     struct closure *closure = NULL;
     system_lock(&lock);
     /* There may be none in the child of a fork. */
-    if (atomic_load(&readers) && atomic_fetch_sub(&readers, 1) == 1) {
+    if (atomic_load(&readers) && atomic_fetch_sub(&readers, 1) == 1 && is_attached) {
         closure = waiting;
         waiting = NULL;
     }
@@ -95,6 +123,11 @@ void closures_end_reading(void)
         next = closure->next;
         free_closure(closure);
     }
+}
+
+void closures_end_reading(void)
+{
+    stop_reading(true);
 }
 
 static void after_fork_in_child(void)
@@ -161,21 +194,97 @@ static const struct closure *closure_of(const struct callback *callback, const u
     return lent;
 }
 
-union slot callback_run(const struct callback *callback, const union slot *arguments)
+static union slot run_attached(const struct callback *callback, const union slot *arguments,
+                               const struct closure *closure)
 {
-    union slot result = {0};
-    const struct closure *closure = closure_of(callback, arguments);
-    PyGILState_STATE state;
-    if (!closure || !interpreter_attach(&state))
-        return result;
-
     /* Another extension may have called the library while an exception was on its way up. */
+    union slot result = {0};
     PyObject *class, *error, *traceback;
     PyErr_Fetch(&class, &error, &traceback);
     if (!invoke(callback, arguments, closure, &result))
         PyErr_WriteUnraisable(closure->callable);
     PyErr_Restore(class, error, traceback);
-    PyGILState_Release(state);
+    return result;
+}
+
+/* A call that was put off, with copies of what its arguments point to. It counts as a reader, which
+ * keeps its closure. */
+struct late_call {
+    const struct callback *callback;
+    union slot arguments[MAX_PARAMETERS];
+    void *copies[MAX_PARAMETERS];
+};
+
+static void free_late_call(struct late_call *late)
+{
+    for (int i = 0; i < late->callback->count; i++)
+        free(late->copies[i]);
+    free(late);
+}
+
+static void run_late(void *pointer)
+{
+    struct late_call *late = pointer;
+    PyGILState_STATE state;
+    if (interpreter_attach(&state)) {
+        run_attached(late->callback, late->arguments, closure_of(late->callback, late->arguments));
+        closures_end_reading();
+        PyGILState_Release(state);
+    }
+    free_late_call(late);
+}
+
+/* How much of what an argument points to argument_from_c reads. */
+static size_t size_behind(const struct parameter *parameter, const union slot *slot)
+{
+    bool is_plain = parameter->role == ROLE_VALUE && parameter->type->kind != KIND_STRING;
+    if (is_plain || parameter->role == ROLE_USER_DATA || !slot->pointer)
+        return 0;
+    if (parameter->role == ROLE_REFERENCE)
+        return parameter->type->size;
+    return strnlen(slot->pointer, parameter->length ? slot[parameter->length].integer : INT32_MAX);
+}
+
+static void call_later(const struct callback *callback, const union slot *arguments)
+{
+    struct late_call *late = calloc(1, sizeof *late);
+    if (!late)
+        return;
+    late->callback = callback;
+    bool is_whole = true;
+    for (int i = 0; i < callback->count; i++) {
+        const struct parameter *parameter = &callback->parameters[i];
+        size_t size = size_behind(parameter, &arguments[i]);
+        late->arguments[i] = arguments[i];
+        if (!size && (parameter->type->kind != KIND_STRING || !arguments[i].pointer))
+            continue;
+        if ((late->copies[i] = calloc(1, size + 1)))
+            late->arguments[i].pointer = memcpy(late->copies[i], arguments[i].pointer, size);
+        else
+            is_whole = false;
+    }
+    closures_begin_reading();
+    if (is_whole && put_off(run_late, late))
+        return;
+    stop_reading(false);
+    free_late_call(late);
+}
+
+union slot callback_run(const struct callback *callback, const union slot *arguments)
+{
+    union slot result = {0};
+    const struct closure *closure = closure_of(callback, arguments);
+    PyGILState_STATE state;
+    if (!closure)
+        return result;
+    seats_close();
+    if (must_put_off(closure)) {
+        call_later(callback, arguments);
+    } else if (interpreter_attach(&state)) {
+        result = run_attached(callback, arguments, closure);
+        PyGILState_Release(state);
+    }
+    seats_open();
     return result;
 }
 

@@ -23,9 +23,11 @@ struct binding {
     bool owned, raises;
     bool lends;                     /* the library may use buffers after the call */
     bool reads_closures;            /* an output may point to one */
+    bool ignores_work;              /* a getter that is known not to wait for a busy driver */
     bool is_bare;                   /* a success has nothing to return or write back */
     const struct type *only_output; /* of a scalar call, or NULL */
     _Atomic any_function warm_shim; /* of a getter, set once a call has succeeded */
+    PyObject *latest;               /* of a scalar call; guarded by the GIL, see scalar.c */
     struct answer *_Atomic answers[1 << ANSWER_BITS]; /* see scalar.c */
 };
 

@@ -3,6 +3,7 @@
 #include "base/errors.h"
 #include "base/number.h"
 #include "calls/frame.h"
+#include "calls/scalar.h"
 #include "calls/steps.h"
 #include "values/pins.h"
 #include "values/scratch.h"
@@ -255,6 +256,9 @@ bool inputs_convert(struct frame *frame, PyObject *const *arguments)
         const struct parameter *parameter = &function->parameters[i];
         if (takes_argument(parameter))
             frame->objects[i] = *arguments++;
+        if (parameter->role == ROLE_VALUE && !parameter->kept && is_scalar_type(parameter->type) &&
+            scalar_to_c(parameter->type, frame->objects[i], &frame->slots[i]))
+            continue;
         if (stage_of(parameter) != 0)
             has_dependents = true;
         else if (!convert_alone(frame, parameter, i))

@@ -3,6 +3,7 @@
 #include "base/errors.h"
 #include "base/interpreter.h"
 #include "base/number.h"
+#include "base/seats.h"
 #include "calls/callback.h"
 #include "calls/frame.h"
 #include "calls/steps.h"
@@ -20,10 +21,9 @@ bool registration_from_arguments(struct frame *frame, int index)
     /* One that stays registered gets a handle. */
     bool stays = gives_output(&frame->function->parameters[frame->function->count - 1]);
     if (!is_python_callable(value)) {
-        /* A C function may attach too, as those of ctypes do. One that stays counts as a direct
-         * closure that is never dropped. */
+        /* A C function may attach too, as those of ctypes do. One that stays counts for good. */
         if (stays) {
-            atomic_fetch_add(&direct_closures, 1);
+            seats_add_callback(CALLBACK_OPAQUE);
             atomic_fetch_add(&listeners, parameter->selector != 0);
         }
         return handle_to_c(parameter->type, value, &frame->slots[index], &frame->scratch);

@@ -9,6 +9,7 @@
 #include "values/signature.h"
 #include "values/value.h"
 
+#include <math.h>
 #include <string.h>
 
 static PyObject *type_code_name, *get_pointer_name; /* set once, on import */
@@ -32,6 +33,28 @@ static Py_UCS4 type_code(PyObject *class)
     Py_UCS4 code = simple ? PyUnicode_READ_CHAR(name, 0) : 0;
     Py_DECREF(name);
     return code;
+}
+
+/* The classes of ctypes that have been met, by their code. Each is set once, and kept for ever. */
+static const char usual_codes[] = "PifdlLIqQ";
+static PyObject *_Atomic usual_classes[sizeof usual_codes - 1];
+
+static Py_UCS4 usual_code(const PyObject *class)
+{
+    size_t i = 0;
+    while (i < Py_ARRAY_LENGTH(usual_classes) && atomic_load(&usual_classes[i]) != class)
+        i++;
+    return (Py_UCS4)usual_codes[i];
+}
+
+static void note_class(PyTypeObject *class, Py_UCS4 code)
+{
+    const char *place = code && code < 128 ? strchr(usual_codes, (int)code) : NULL;
+    PyObject *none = NULL;
+    if (place && strncmp(class->tp_name, "c_", 2) == 0 &&
+        atomic_compare_exchange_strong(&usual_classes[place - usual_codes], &none,
+                                       (PyObject *)class))
+        Py_INCREF(class);
 }
 
 /* One argument. `*pointer` starts at a zeroed cell, and may be pointed elsewhere. */
@@ -189,7 +212,9 @@ static bool pack(PyObject *value, PyObject *class, struct argument to, struct sc
     if (Py_IS_TYPE(value, (PyTypeObject *)class) && PyObject_CheckBuffer(value))
         return point_at_bytes(value, to, scratch);
 
-    Py_UCS4 code = type_code(class);
+    Py_UCS4 code = usual_code(class);
+    if (!code)
+        note_class((PyTypeObject *)class, code = type_code(class));
     size_t size = *to.size = size_of_code(code);
     void *cell = *to.pointer;
     switch (size ? code : 0) {
@@ -213,6 +238,24 @@ static bool pack(PyObject *value, PyObject *class, struct argument to, struct sc
     }
 }
 
+/* An int or a float that plainly fits. False, with no exception, for anything else. */
+static inline bool pack_quickly(PyObject *value, const PyObject *class, struct argument to)
+{
+    bool is_int = PyLong_CheckExact(value);
+    Py_UCS4 code = is_int || PyFloat_CheckExact(value) ? usual_code(class) : 0;
+    union slot cell = {0};
+    if (!code || is_int == (code == 'f' || code == 'd'))
+        return false;
+    if (code == 'd')
+        cell.real = PyFloat_AS_DOUBLE(value);
+    else if (code == 'f' ? isinf(cell.single = (float)PyFloat_AS_DOUBLE(value))
+                         : !natural_to_c(size_of_code(code), value, &cell.integer))
+        return false;
+    memcpy(*to.pointer, &cell, sizeof cell);
+    *to.size = size_of_code(code);
+    return true;
+}
+
 static bool pack_all(PyObject *values, PyObject *classes, void **to, struct scratch *scratch)
 {
     Py_ssize_t count = PyTuple_GET_SIZE(values);
@@ -229,7 +272,8 @@ static bool pack_all(PyObject *values, PyObject *classes, void **to, struct scra
     for (Py_ssize_t i = 0; i < count; i++) {
         pointers[i] = (void *)&pointers[count + 1 + i];
         struct argument argument = {&pointers[i], &sizes[i]};
-        if (!pack(PyTuple_GET_ITEM(values, i), PyTuple_GET_ITEM(classes, i), argument, scratch))
+        PyObject *value = PyTuple_GET_ITEM(values, i), *class = PyTuple_GET_ITEM(classes, i);
+        if (!pack_quickly(value, class, argument) && !pack(value, class, argument, scratch))
             return error_at("value %zd", i);
     }
     scratch->arguments = (struct arguments){(size_t)count, sizes};
