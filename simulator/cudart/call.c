@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-_Thread_local struct thread this_thread;
+THREAD_LOCAL struct thread this_thread;
 
 enum need { NEEDS_CONTEXT, NEEDS_DRIVER, NEEDS_NOTHING };
 

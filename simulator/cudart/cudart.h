@@ -27,7 +27,14 @@ struct thread {
     int device;      /* whose primary context to use when none is current */
 };
 
-extern _Thread_local struct thread this_thread;
+/* LeakSanitizer can crash on the other models in a library that is opened late. */
+#ifdef __GLIBC__
+#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+#else /* musl cannot dlopen a library with that model */
+#define THREAD_LOCAL _Thread_local
+#endif
+
+extern THREAD_LOCAL struct thread this_thread;
 
 /* driver.c */
 

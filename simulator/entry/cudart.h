@@ -23,8 +23,9 @@ struct call {
 };
 
 /* Two calls, since mingw-w64 keeps a function weak only if it is called by name. */
-#define BEHAVIOUR(call, written, arguments) \
-    ((call).twin ? ((__typeof__(&(written)))(call).twin)arguments : written arguments)
+#define BEHAVIOUR(call, written, arguments)                                                      \
+    ((call).twin ? ((__typeof__(&(written)))(call).twin)arguments : written arguments) /* NOLINT \
+                                                                                        */
 
 /* A modelled function runs between call_begin and call_end, and only if call_begin succeeds. */
 cudaError_t call_begin(struct call *call, enum symbol_id id, bool written);
