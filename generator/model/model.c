@@ -14,11 +14,11 @@ static const struct {
     const char *target;
     void (*decorate)(struct pass *);
 } passes[] = {
-    {NULL, library_decorate},    {NULL, versions_decorate}, {NULL, selection_decorate},
-    {NULL, companions_decorate}, {NULL, status_decorate},   {NULL, bind_decorate},
-    {NULL, succession_decorate}, {NULL, meanings_decorate}, {NULL, declare_decorate},
-    {"c", fit_decorate},         {"sim", sim_decorate},     {"python", python_decorate},
-    {"run", run_decorate},
+    {NULL, library_decorate},    {NULL, versions_decorate},   {NULL, selection_decorate},
+    {NULL, clashes_decorate},    {NULL, companions_decorate}, {NULL, status_decorate},
+    {NULL, bind_decorate},       {NULL, succession_decorate}, {NULL, meanings_decorate},
+    {NULL, declare_decorate},    {"c", fit_decorate},         {"sim", sim_decorate},
+    {"python", python_decorate}, {"run", run_decorate},
 };
 
 static struct strings strings_of(struct arena *arena, const json_t *spec, const char *key)

@@ -1,0 +1,51 @@
+/* A shim is named after its function, so a function called "flush" would take a name of the
+ * runtime's, and one called NAME_load that of its own library's loader. */
+#include "model/steps.h"
+#include "support/embedded.h"
+#include "support/table.h"
+
+#define RUNTIME_PREFIX "cushim_"
+#define LETTERS "abcdefghijklmnopqrstuvwxyz_"
+
+static void add_names(struct arena *arena, struct table *names, const struct embedded_file *header)
+{
+    static const char tag[] = "struct "; /* a tag clashes with no function */
+    const char *text = header->data;
+    for (const char *at = text; (at = strstr(at, RUNTIME_PREFIX)); at += strspn(at, LETTERS))
+        if ((size_t)(at - text) < strlen(tag) || !text_starts_with(at - strlen(tag), tag))
+            table_put(arena, names, at, strspn(at, LETTERS), (void *)header);
+}
+
+static struct table runtime_names(struct arena *arena)
+{
+    struct table names = {0};
+    for (const struct embedded_file *file = embedded_runtime; file->path; file++)
+        if (text_starts_with(file->path, "runtime/include/"))
+            add_names(arena, &names, file);
+    return names;
+}
+
+static void report(struct pass *pass, const json_t *function, const char *owner, const char *key)
+{
+    pass_error(pass, json_object_get(pass->spec, key),
+               "the shim of %s would be %s, which is a name of %s", get_string(function, "name"),
+               get_string(function, "shim"), owner);
+    diag_mend(pass->diag, "give the spec another \"%s\", or \"exclude\" that function", key);
+}
+
+void clashes_decorate(struct pass *pass)
+{
+    const char *prefix = get_string(pass->model, "prefix"), *name = get_string(pass->model, "name");
+    const char *load = arena_printf(pass->arena, "%s%s_load", prefix, name);
+    const char *has = arena_printf(pass->arena, "%s%s_has", prefix, name);
+    struct table taken = runtime_names(pass->arena);
+    size_t i;
+    json_t *function;
+    json_array_foreach (json_object_get(pass->model, "functions"), i, function) {
+        const char *shim = get_string(function, "shim");
+        if (table_get(&taken, shim, strlen(shim)))
+            report(pass, function, "the runtime", "prefix");
+        else if (strcmp(shim, load) == 0 || strcmp(shim, has) == 0)
+            report(pass, function, "this library's loader", "name");
+    }
+}

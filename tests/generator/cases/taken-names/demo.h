@@ -1,0 +1,4 @@
+void flush(void);
+void create(void);
+void record(void);
+void demo_load(void);
