@@ -54,7 +54,7 @@ def test_the_gil_stays_off():
 
 def test_every_function_is_bound():
     assert cu.unbound_functions() == nvrtc.unbound_functions() == {}
-    assert len(cu.function_pointers().keys() - {"cuGraphInstantiateWithFlags"}) == 519  # an alias
+    assert len(cu.function_pointers().keys() - {"cuGraphInstantiateWithFlags"}) == 523  # an alias
     assert len(nvrtc.function_pointers()) == 29
 
 
