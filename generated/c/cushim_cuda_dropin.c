@@ -4870,6 +4870,38 @@ CUresult FORWARDER(cuProfilerStop)(void)
     return cushim_cuProfilerStop();
 }
 
+#undef cuVDPAUGetDevice
+DROP_IN(cuVDPAUGetDevice, cushim_cuVDPAUGetDevice);
+CUresult FORWARDER(cuVDPAUGetDevice)(CUdevice *pDevice, unsigned int vdpDevice,
+                                     void *vdpGetProcAddress)
+{
+    return cushim_cuVDPAUGetDevice(pDevice, vdpDevice, vdpGetProcAddress);
+}
+
+#undef cuVDPAUCtxCreate_v2
+DROP_IN(cuVDPAUCtxCreate_v2, cushim_cuVDPAUCtxCreate_v2);
+CUresult FORWARDER(cuVDPAUCtxCreate_v2)(CUcontext *pCtx, unsigned int flags, CUdevice device,
+                                        unsigned int vdpDevice, void *vdpGetProcAddress)
+{
+    return cushim_cuVDPAUCtxCreate_v2(pCtx, flags, device, vdpDevice, vdpGetProcAddress);
+}
+
+#undef cuGraphicsVDPAURegisterVideoSurface
+DROP_IN(cuGraphicsVDPAURegisterVideoSurface, cushim_cuGraphicsVDPAURegisterVideoSurface);
+CUresult FORWARDER(cuGraphicsVDPAURegisterVideoSurface)(CUgraphicsResource *pCudaResource,
+                                                        unsigned int vdpSurface, unsigned int flags)
+{
+    return cushim_cuGraphicsVDPAURegisterVideoSurface(pCudaResource, vdpSurface, flags);
+}
+
+#undef cuGraphicsVDPAURegisterOutputSurface
+DROP_IN(cuGraphicsVDPAURegisterOutputSurface, cushim_cuGraphicsVDPAURegisterOutputSurface);
+CUresult FORWARDER(cuGraphicsVDPAURegisterOutputSurface)(
+    CUgraphicsResource *pCudaResource, unsigned int vdpSurface, unsigned int flags)
+{
+    return cushim_cuGraphicsVDPAURegisterOutputSurface(pCudaResource, vdpSurface, flags);
+}
+
 #undef cuCtxCreate_v2
 DROP_IN(cuCtxCreate_v2, cushim_cuCtxCreate_v2);
 CUresult FORWARDER(cuCtxCreate_v2)(CUcontext *pctx, unsigned int flags, CUdevice dev)

@@ -1820,6 +1820,24 @@ static type_cudaProfilerStart first_cudaProfilerStart, *_Atomic slot_cudaProfile
 typedef cudaError_t type_cudaProfilerStop(void);
 static type_cudaProfilerStop first_cudaProfilerStop, *_Atomic slot_cudaProfilerStop =
     first_cudaProfilerStop;
+typedef cudaError_t type_cudaVDPAUGetDevice(int *device, unsigned int vdpDevice,
+                                            void *vdpGetProcAddress);
+static type_cudaVDPAUGetDevice first_cudaVDPAUGetDevice, *_Atomic slot_cudaVDPAUGetDevice =
+    first_cudaVDPAUGetDevice;
+typedef cudaError_t type_cudaVDPAUSetVDPAUDevice(int device, unsigned int vdpDevice,
+                                                 void *vdpGetProcAddress);
+static type_cudaVDPAUSetVDPAUDevice first_cudaVDPAUSetVDPAUDevice,
+    *_Atomic slot_cudaVDPAUSetVDPAUDevice = first_cudaVDPAUSetVDPAUDevice;
+typedef cudaError_t type_cudaGraphicsVDPAURegisterVideoSurface(
+    struct cudaGraphicsResource **resource, unsigned int vdpSurface, unsigned int flags);
+static type_cudaGraphicsVDPAURegisterVideoSurface first_cudaGraphicsVDPAURegisterVideoSurface,
+    *_Atomic slot_cudaGraphicsVDPAURegisterVideoSurface =
+    first_cudaGraphicsVDPAURegisterVideoSurface;
+typedef cudaError_t type_cudaGraphicsVDPAURegisterOutputSurface(
+    struct cudaGraphicsResource **resource, unsigned int vdpSurface, unsigned int flags);
+static type_cudaGraphicsVDPAURegisterOutputSurface first_cudaGraphicsVDPAURegisterOutputSurface,
+    *_Atomic slot_cudaGraphicsVDPAURegisterOutputSurface =
+    first_cudaGraphicsVDPAURegisterOutputSurface;
 
 enum {
     ID_cudaDeviceReset,
@@ -2258,6 +2276,10 @@ enum {
     ID_cudaGLUnmapBufferObjectAsync,
     ID_cudaProfilerStart,
     ID_cudaProfilerStop,
+    ID_cudaVDPAUGetDevice,
+    ID_cudaVDPAUSetVDPAUDevice,
+    ID_cudaGraphicsVDPAURegisterVideoSurface,
+    ID_cudaGraphicsVDPAURegisterOutputSurface,
     SHIMMED_FUNCTIONS
 };
 
@@ -2993,6 +3015,13 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
      (cushim_fn)cushim_cudaGLUnmapBufferObjectAsync, true},
     {"cudaProfilerStart", "cudaProfilerStart", (cushim_fn)cushim_cudaProfilerStart, false},
     {"cudaProfilerStop", "cudaProfilerStop", (cushim_fn)cushim_cudaProfilerStop, false},
+    {"cudaVDPAUGetDevice", "cudaVDPAUGetDevice", (cushim_fn)cushim_cudaVDPAUGetDevice, false},
+    {"cudaVDPAUSetVDPAUDevice", "cudaVDPAUSetVDPAUDevice",
+     (cushim_fn)cushim_cudaVDPAUSetVDPAUDevice, false},
+    {"cudaGraphicsVDPAURegisterVideoSurface", "cudaGraphicsVDPAURegisterVideoSurface",
+     (cushim_fn)cushim_cudaGraphicsVDPAURegisterVideoSurface, true},
+    {"cudaGraphicsVDPAURegisterOutputSurface", "cudaGraphicsVDPAURegisterOutputSurface",
+     (cushim_fn)cushim_cudaGraphicsVDPAURegisterOutputSurface, true},
 };
 
 static _Atomic(cushim_fn) function_addresses[SHIMMED_FUNCTIONS];
@@ -4058,6 +4087,32 @@ static const cushim_kind user_object_kind = {
     .destroyer = "cudaUserObjectRelease",
     .destroy = release_user_object_object,
     .traits = &user_object_traits,
+};
+
+static int64_t release_vdpau_resource_object(uint64_t value, uint64_t size, uint64_t count)
+{
+    (void)size;
+    (void)count;
+    cudaGraphicsResource_t handle = (cudaGraphicsResource_t)(uintptr_t)value;
+    /* Not through their slots: check mode already counts the handle as destroyed. */
+    cushim_fn ask = cushim_library_resolve(&this_library, ID_cudaGraphicsResourceSetMapFlags);
+    cushim_fn prepare = cushim_library_resolve(&this_library, ID_cudaGraphicsUnmapResources);
+    if (ask && prepare
+        && ((type_cudaGraphicsResourceSetMapFlags *)ask)(handle, 0) != this_library.codes.ok)
+        ((type_cudaGraphicsUnmapResources *)prepare)(1, &handle, 0);
+    return SLOT(cudaGraphicsUnregisterResource)(handle);
+}
+
+static const cushim_kind vdpau_resource_kind = {
+    .name = "vdpau resource",
+    .space = "graphics resource",
+    .family = "graphics resource",
+    .library = &this_library,
+    .role = CUSHIM_ROLE_HANDLE,
+    .fate = CUSHIM_CONTEXT_DIES,
+    .outside_captures = true,
+    .destroyer = "cudaGraphicsUnregisterResource",
+    .destroy = release_vdpau_resource_object,
 };
 
 struct cudaAsyncCallback_arguments {
@@ -19302,6 +19357,140 @@ CUSHIM_COLD static cudaError_t first_cudaProfilerStop(void)
 cudaError_t cushim_cudaProfilerStop(void)
 {
     return SLOT(cudaProfilerStop)();
+}
+
+CUSHIM_COLD static cudaError_t first_cudaVDPAUGetDevice(int *device, unsigned int vdpDevice,
+                                                        void *vdpGetProcAddress)
+{
+    cushim_call call;
+    type_cudaVDPAUGetDevice *real = (type_cudaVDPAUGetDevice *)cushim_call_begin(
+        &call, &this_library, ID_cudaVDPAUGetDevice);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cudaVDPAUGetDevice = real;
+    cudaError_t status = real(device, vdpDevice, vdpGetProcAddress);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+cudaError_t cushim_cudaVDPAUGetDevice(int *device, unsigned int vdpDevice, void *vdpGetProcAddress)
+{
+    return SLOT(cudaVDPAUGetDevice)(device, vdpDevice, vdpGetProcAddress);
+}
+
+CUSHIM_COLD static cudaError_t first_cudaVDPAUSetVDPAUDevice(
+    int device, unsigned int vdpDevice, void *vdpGetProcAddress)
+{
+    cushim_call call;
+    type_cudaVDPAUSetVDPAUDevice *real =
+        (type_cudaVDPAUSetVDPAUDevice *)cushim_call_begin(
+            &call, &this_library, ID_cudaVDPAUSetVDPAUDevice);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cudaVDPAUSetVDPAUDevice = real;
+    cudaError_t status = real(device, vdpDevice, vdpGetProcAddress);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+cudaError_t cushim_cudaVDPAUSetVDPAUDevice(int device, unsigned int vdpDevice,
+                                           void *vdpGetProcAddress)
+{
+    return SLOT(cudaVDPAUSetVDPAUDevice)(device, vdpDevice, vdpGetProcAddress);
+}
+
+CUSHIM_COLD static cudaError_t first_cudaGraphicsVDPAURegisterVideoSurface(
+    struct cudaGraphicsResource **resource, unsigned int vdpSurface, unsigned int flags)
+{
+    cushim_call call;
+    type_cudaGraphicsVDPAURegisterVideoSurface *real =
+        (type_cudaGraphicsVDPAURegisterVideoSurface *)cushim_call_begin(
+            &call, &this_library, ID_cudaGraphicsVDPAURegisterVideoSurface);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cudaGraphicsVDPAURegisterVideoSurface = real;
+    cudaError_t status = real(resource, vdpSurface, flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+cudaError_t cushim_cudaGraphicsVDPAURegisterVideoSurface_owned(
+    struct cudaGraphicsResource **resource, unsigned int vdpSurface, unsigned int flags,
+    cushim_ref *ref)
+{
+    cushim_create tracking = {
+        .kind = &vdpau_resource_kind,
+        .call = "cudaGraphicsVDPAURegisterVideoSurface",
+        .ref = ref,
+    };
+    if (!cushim_create_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    cudaError_t status = SLOT(cudaGraphicsVDPAURegisterVideoSurface)(resource, vdpSurface, flags);
+    while (status == cudaErrorMemoryAllocation
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        SLOT(cudaGetLastError)(); /* the failure is not the caller's to find */
+        status = SLOT(cudaGraphicsVDPAURegisterVideoSurface)(resource, vdpSurface, flags);
+    }
+    if (status == this_library.codes.ok && resource) {
+        tracking.value = (uintptr_t)*resource;
+    }
+    cushim_create_end(&tracking, status);
+    return status;
+}
+
+cudaError_t cushim_cudaGraphicsVDPAURegisterVideoSurface(
+    struct cudaGraphicsResource **resource, unsigned int vdpSurface, unsigned int flags)
+{
+    return cushim_cudaGraphicsVDPAURegisterVideoSurface_owned(resource, vdpSurface, flags, NULL);
+}
+
+CUSHIM_COLD static cudaError_t first_cudaGraphicsVDPAURegisterOutputSurface(
+    struct cudaGraphicsResource **resource, unsigned int vdpSurface, unsigned int flags)
+{
+    cushim_call call;
+    type_cudaGraphicsVDPAURegisterOutputSurface *real =
+        (type_cudaGraphicsVDPAURegisterOutputSurface *)cushim_call_begin(
+            &call, &this_library, ID_cudaGraphicsVDPAURegisterOutputSurface);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cudaGraphicsVDPAURegisterOutputSurface = real;
+    cudaError_t status = real(resource, vdpSurface, flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+cudaError_t cushim_cudaGraphicsVDPAURegisterOutputSurface_owned(
+    struct cudaGraphicsResource **resource, unsigned int vdpSurface, unsigned int flags,
+    cushim_ref *ref)
+{
+    cushim_create tracking = {
+        .kind = &vdpau_resource_kind,
+        .call = "cudaGraphicsVDPAURegisterOutputSurface",
+        .ref = ref,
+    };
+    if (!cushim_create_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    cudaError_t status = SLOT(cudaGraphicsVDPAURegisterOutputSurface)(resource, vdpSurface, flags);
+    while (status == cudaErrorMemoryAllocation
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        SLOT(cudaGetLastError)(); /* the failure is not the caller's to find */
+        status = SLOT(cudaGraphicsVDPAURegisterOutputSurface)(resource, vdpSurface, flags);
+    }
+    if (status == this_library.codes.ok && resource) {
+        tracking.value = (uintptr_t)*resource;
+    }
+    cushim_create_end(&tracking, status);
+    return status;
+}
+
+cudaError_t cushim_cudaGraphicsVDPAURegisterOutputSurface(
+    struct cudaGraphicsResource **resource, unsigned int vdpSurface, unsigned int flags)
+{
+    return cushim_cudaGraphicsVDPAURegisterOutputSurface_owned(resource, vdpSurface, flags, NULL);
 }
 
 #ifndef CUSHIM_CUDART_TYPES_H

@@ -1188,6 +1188,20 @@ CUSHIM_SHIM cudaError_t cushim_cudaGLUnmapBufferObjectAsync(
     unsigned int bufObj, cudaStream_t stream);
 CUSHIM_SHIM cudaError_t cushim_cudaProfilerStart(void);
 CUSHIM_SHIM cudaError_t cushim_cudaProfilerStop(void);
+CUSHIM_SHIM cudaError_t cushim_cudaVDPAUGetDevice(int *device, unsigned int vdpDevice,
+                                                  void *vdpGetProcAddress);
+CUSHIM_SHIM cudaError_t cushim_cudaVDPAUSetVDPAUDevice(int device, unsigned int vdpDevice,
+                                                       void *vdpGetProcAddress);
+CUSHIM_SHIM cudaError_t cushim_cudaGraphicsVDPAURegisterVideoSurface(
+    struct cudaGraphicsResource **resource, unsigned int vdpSurface, unsigned int flags);
+CUSHIM_SHIM cudaError_t cushim_cudaGraphicsVDPAURegisterVideoSurface_owned(
+    struct cudaGraphicsResource **resource, unsigned int vdpSurface, unsigned int flags,
+    cushim_ref *ref);
+CUSHIM_SHIM cudaError_t cushim_cudaGraphicsVDPAURegisterOutputSurface(
+    struct cudaGraphicsResource **resource, unsigned int vdpSurface, unsigned int flags);
+CUSHIM_SHIM cudaError_t cushim_cudaGraphicsVDPAURegisterOutputSurface_owned(
+    struct cudaGraphicsResource **resource, unsigned int vdpSurface, unsigned int flags,
+    cushim_ref *ref);
 
 /* Public names lead to the same symbols as in the library's own header. */
 #ifndef CUSHIM_SYMBOLS_ONLY

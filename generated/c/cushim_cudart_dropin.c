@@ -3605,3 +3605,35 @@ cudaError_t FORWARDER(cudaProfilerStop)(void)
 {
     return cushim_cudaProfilerStop();
 }
+
+#undef cudaVDPAUGetDevice
+DROP_IN(cudaVDPAUGetDevice, cushim_cudaVDPAUGetDevice);
+cudaError_t FORWARDER(cudaVDPAUGetDevice)(int *device, unsigned int vdpDevice,
+                                          void *vdpGetProcAddress)
+{
+    return cushim_cudaVDPAUGetDevice(device, vdpDevice, vdpGetProcAddress);
+}
+
+#undef cudaVDPAUSetVDPAUDevice
+DROP_IN(cudaVDPAUSetVDPAUDevice, cushim_cudaVDPAUSetVDPAUDevice);
+cudaError_t FORWARDER(cudaVDPAUSetVDPAUDevice)(int device, unsigned int vdpDevice,
+                                               void *vdpGetProcAddress)
+{
+    return cushim_cudaVDPAUSetVDPAUDevice(device, vdpDevice, vdpGetProcAddress);
+}
+
+#undef cudaGraphicsVDPAURegisterVideoSurface
+DROP_IN(cudaGraphicsVDPAURegisterVideoSurface, cushim_cudaGraphicsVDPAURegisterVideoSurface);
+cudaError_t FORWARDER(cudaGraphicsVDPAURegisterVideoSurface)(
+    struct cudaGraphicsResource **resource, unsigned int vdpSurface, unsigned int flags)
+{
+    return cushim_cudaGraphicsVDPAURegisterVideoSurface(resource, vdpSurface, flags);
+}
+
+#undef cudaGraphicsVDPAURegisterOutputSurface
+DROP_IN(cudaGraphicsVDPAURegisterOutputSurface, cushim_cudaGraphicsVDPAURegisterOutputSurface);
+cudaError_t FORWARDER(cudaGraphicsVDPAURegisterOutputSurface)(
+    struct cudaGraphicsResource **resource, unsigned int vdpSurface, unsigned int flags)
+{
+    return cushim_cudaGraphicsVDPAURegisterOutputSurface(resource, vdpSurface, flags);
+}

@@ -3016,9 +3016,25 @@ static const struct field fields_CUDA_MEMCPY3D_BATCH_OP[] = {
     {"extent", &type_CUextent3D, .offset = 80},
     {"srcAccessOrder", &type_CUmemcpySrcAccessOrder, .offset = 104},
     {"flags", &type_uint32, .offset = 108},
+    {"dst.op.ptr.ptr", &type_CUdeviceptr, .offset = 48, .writable = true,
+     .box = &(const struct box){.depth = 1, .height = 2, .pitch = 3, .rows = 4, .width = 5, .tag =
+                                6, .tag_values = {1, 1}}},
+    {"extent.depth", &type_uint64, .offset = 96},
+    {"extent.height", &type_uint64, .offset = 88},
+    {"dst.op.ptr.rowLength", &type_uint64, .offset = 56},
+    {"dst.op.ptr.layerHeight", &type_uint64, .offset = 64},
+    {"extent.width", &type_uint64, .offset = 80},
+    {"dst.type", &type_CUmemcpy3DOperandType, .offset = 40},
+    {"src.op.ptr.ptr", &type_CUdeviceptr, .offset = 8,
+     .box = &(const struct box){.depth = -6, .height = -5, .pitch = 1, .rows = 2, .width = -2,
+                                .tag = 3, .tag_values = {1, 1}}},
+    {"src.op.ptr.rowLength", &type_uint64, .offset = 16},
+    {"src.op.ptr.layerHeight", &type_uint64, .offset = 24},
+    {"src.type", &type_CUmemcpy3DOperandType, .offset = 0},
 };
 struct type type_CUDA_MEMCPY3D_BATCH_OP = {
     "cushim.driver.CUDA_MEMCPY3D_BATCH_OP", KIND_RECORD, .size = 112, .align = 8, .count = 5,
+        .inner = 11,
     .fields = fields_CUDA_MEMCPY3D_BATCH_OP};
 
 static struct type type_list_of_CUmemAccessDesc = {
@@ -3112,7 +3128,8 @@ static const struct field fields_CUDA_MEMCPY_BATCH_NODE_PARAMS_V1[] = {
     {"dsts", &type_list_of_CUdeviceptr, .offset = 8, .length = -1},
     {"srcs", &type_list_of_CUdeviceptr, .offset = 16, .length = -2},
     {"sizes", &type_list_of_uint64, .offset = 24, .length = -3},
-    {"attrs", &type_list_of_CUmemcpyAttributes, .offset = 32, .length = 2},
+    {"attrs", &type_list_of_CUmemcpyAttributes, .offset = 32, .length = 2, .manner =
+     MANNER_COUNTED},
     {"attrsIdxs", &type_list_of_uint64, .offset = 40, .length = 1},
     {"numAttrs", &type_uint64, .offset = 48},
     {"ctx", &type_CUcontext, .offset = 56},
@@ -3183,7 +3200,8 @@ static struct type type_list_of_CUDA_FABRIC_COPY_BATCH_OP = {
 
 static const struct field fields_CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1[] = {
     {"numOps", &type_uint64, .offset = 0},
-    {"opList", &type_list_of_CUDA_FABRIC_COPY_BATCH_OP, .offset = 8, .length = -1},
+    {"opList", &type_list_of_CUDA_FABRIC_COPY_BATCH_OP, .offset = 8, .length = -1, .manner =
+     MANNER_COUNTED},
     {"flags", &type_uint64, .offset = 16},
     {"ctx", &type_CUcontext, .offset = 24},
     {"gCtx", &type_CUgreenCtx, .offset = 24},
@@ -3369,9 +3387,6 @@ struct type type_CUcheckpointLockArgs = {
     "cushim.driver.CUcheckpointLockArgs", KIND_RECORD, .size = 64, .align = 8, .count = 3,
     .fields = fields_CUcheckpointLockArgs};
 
-static struct type type_bytes56 = {
-    "bytes56", KIND_BYTES, .size = 56, .align = 1, .count = 56};
-
 static struct type type_array8_of_cuuint64_t = {
     "array8_of_cuuint64_t", KIND_ARRAY, .size = 64, .align = 8, .count = 8, .element =
         &type_cuuint64_t};
@@ -3395,9 +3410,6 @@ struct type type_CUcheckpointGpuPair = {
 static struct type type_list_of_CUcheckpointGpuPair = {
     "list_of_CUcheckpointGpuPair", KIND_LIST, .size = 8, .align = 8, .element =
         &type_CUcheckpointGpuPair};
-
-static struct type type_bytes40 = {
-    "bytes40", KIND_BYTES, .size = 40, .align = 1, .count = 40};
 
 static struct type type_bytes44 = {
     "bytes44", KIND_BYTES, .size = 44, .align = 1, .count = 44};
@@ -3700,6 +3712,9 @@ static const struct field fields_CUdevWorkqueueConfigResource[] = {
 struct type type_CUdevWorkqueueConfigResource = {
     "cushim.driver.CUdevWorkqueueConfigResource", KIND_RECORD, .size = 12, .align = 4, .count = 3,
     .fields = fields_CUdevWorkqueueConfigResource};
+
+static struct type type_bytes40 = {
+    "bytes40", KIND_BYTES, .size = 40, .align = 1, .count = 40};
 
 static const struct field fields_CUdevWorkqueueResource[] = {
     {"reserved", &type_bytes40, .offset = 0},
@@ -4009,6 +4024,22 @@ struct type type_GLenum = {
 
 struct type type_GLuint = {
     "cushim.driver.GLuint", KIND_HANDLE, .size = 4, .align = 4,
+    .protocol = PROTOCOL_NUMBER};
+
+struct type type_VdpDevice = {
+    "cushim.driver.VdpDevice", KIND_HANDLE, .size = 4, .align = 4,
+    .protocol = PROTOCOL_NUMBER};
+
+struct type type_VdpGetProcAddress = {
+    "cushim.driver.VdpGetProcAddress", KIND_HANDLE, .size = 8, .align = 8, .is_pointer = true,
+    .protocol = PROTOCOL_NUMBER};
+
+struct type type_VdpOutputSurface = {
+    "cushim.driver.VdpOutputSurface", KIND_HANDLE, .size = 4, .align = 4,
+    .protocol = PROTOCOL_NUMBER};
+
+struct type type_VdpVideoSurface = {
+    "cushim.driver.VdpVideoSurface", KIND_HANDLE, .size = 4, .align = 4,
     .protocol = PROTOCOL_NUMBER};
 
 /* Functions */
@@ -6427,8 +6458,9 @@ static int64_t call_cuMemGetHandleForAddressRange(any_function shim, union slot 
 }
 static const struct parameter parameters_cuMemGetHandleForAddressRange[] = {
     {"handle", &type_address, .role = ROLE_OUT_VARIANT, .selector = 3,
-     .choice_count = 1, .choices = (const struct choice[]){
+     .choice_count = 2, .choices = (const struct choice[]){
          {.key = CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, .type = &type_int32},
+         {.key = CU_MEM_RANGE_HANDLE_TYPE_MAX, .type = &type_int32},
      }},
     {"dptr", &type_CUdeviceptr, .role = ROLE_VALUE},
     {"size", &type_uint64, .role = ROLE_VALUE},
@@ -7305,7 +7337,9 @@ static int64_t call_cuLogicalEndpointExport(any_function shim, union slot *a)
 }
 static const struct parameter parameters_cuLogicalEndpointExport[] = {
     {"handle", &type_address, .role = ROLE_OUT_VARIANT, .selector = 2,
-     .choice_count = 1, .choices = (const struct choice[]){
+     .choice_count = 2, .choices = (const struct choice[]){
+         {.key = CU_LOGICAL_ENDPOINT_IPC_HANDLE_TYPE_NONE, .type =
+          &type_CUlogicalEndpointFabricHandle},
          {.key = CU_LOGICAL_ENDPOINT_IPC_HANDLE_TYPE_FABRIC, .type =
           &type_CUlogicalEndpointFabricHandle},
      }},
@@ -7404,7 +7438,7 @@ static const struct parameter parameters_cuPointerGetAttribute[] = {
          {.key = CU_POINTER_ATTRIBUTE_RANGE_SIZE, .type = &type_uint64},
          {.key = CU_POINTER_ATTRIBUTE_MAPPED, .type = &type_bool32},
          {.key = CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES, .type = &type_uint64},
-         {.key = CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE, .type = &type_bool32},
+         {.key = CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE, .type = &type_uint32},
          {.key = CU_POINTER_ATTRIBUTE_ACCESS_FLAGS, .type = &type_uint32},
          {.key = CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, .type = &type_CUmemoryPool},
          {.key = CU_POINTER_ATTRIBUTE_MAPPING_SIZE, .type = &type_uint64},
@@ -7610,7 +7644,7 @@ static const struct parameter parameters_cuPointerSetAttribute[] = {
          {.key = CU_POINTER_ATTRIBUTE_RANGE_SIZE, .type = &type_uint64},
          {.key = CU_POINTER_ATTRIBUTE_MAPPED, .type = &type_bool32},
          {.key = CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES, .type = &type_uint64},
-         {.key = CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE, .type = &type_bool32},
+         {.key = CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE, .type = &type_uint32},
          {.key = CU_POINTER_ATTRIBUTE_ACCESS_FLAGS, .type = &type_uint32},
          {.key = CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, .type = &type_CUmemoryPool},
          {.key = CU_POINTER_ATTRIBUTE_MAPPING_SIZE, .type = &type_uint64},
@@ -7650,7 +7684,7 @@ static const struct parameter parameters_cuPointerGetAttributes[] = {
          {.key = CU_POINTER_ATTRIBUTE_RANGE_SIZE, .type = &type_uint64},
          {.key = CU_POINTER_ATTRIBUTE_MAPPED, .type = &type_bool32},
          {.key = CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES, .type = &type_uint64},
-         {.key = CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE, .type = &type_bool32},
+         {.key = CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE, .type = &type_uint32},
          {.key = CU_POINTER_ATTRIBUTE_ACCESS_FLAGS, .type = &type_uint32},
          {.key = CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, .type = &type_CUmemoryPool},
          {.key = CU_POINTER_ATTRIBUTE_MAPPING_SIZE, .type = &type_uint64},
@@ -11817,7 +11851,7 @@ static int64_t call_cuEGLStreamConsumerAcquireFrame(any_function shim, union slo
 }
 static const struct parameter parameters_cuEGLStreamConsumerAcquireFrame[] = {
     {"conn", &type_CUeglStreamConnection, .role = ROLE_REFERENCE},
-    {"pCudaResource", &type_CUgraphicsResource, .role = ROLE_INOUT},
+    {"pCudaResource", &type_CUgraphicsResource, .role = ROLE_REFERENCE, .writable = true},
     {"pStream", &type_CUstream, .role = ROLE_REFERENCE, .nullable = true},
     {"timeout", &type_uint32, .role = ROLE_VALUE},
 };
@@ -12155,6 +12189,87 @@ static int64_t call_cuProfilerStop(any_function shim, union slot *a)
 static const struct function function_cuProfilerStop = {
     "cuProfilerStop", NULL, 0,
     .plain = {call_cuProfilerStop, {(any_function)cushim_cuProfilerStop}}};
+
+static int64_t call_cuVDPAUGetDevice(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuVDPAUGetDevice))shim)(a[0].pointer, a[1].integer, a[2].pointer);
+}
+static const struct parameter parameters_cuVDPAUGetDevice[] = {
+    {"pDevice", &type_CUdevice, .role = ROLE_OUT},
+    {"vdpDevice", &type_uint32, .role = ROLE_VALUE},
+    {"vdpGetProcAddress", &type_address, .role = ROLE_VALUE},
+};
+static const struct function function_cuVDPAUGetDevice = {
+    "cuVDPAUGetDevice", parameters_cuVDPAUGetDevice, 3,
+    .plain = {call_cuVDPAUGetDevice, {(any_function)cushim_cuVDPAUGetDevice}}};
+
+static int64_t call_cuVDPAUCtxCreate(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuVDPAUCtxCreate_v2))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].integer, a[4].pointer);
+}
+static int64_t owned_cuVDPAUCtxCreate(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuVDPAUCtxCreate_v2_owned))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].integer, a[4].pointer, a[5].pointer);
+}
+static const struct parameter parameters_cuVDPAUCtxCreate[] = {
+    {"pCtx", &type_CUcontext, .role = ROLE_OUT},
+    {"flags", &type_uint32, .role = ROLE_VALUE},
+    {"device", &type_CUdevice, .role = ROLE_VALUE},
+    {"vdpDevice", &type_uint32, .role = ROLE_VALUE},
+    {"vdpGetProcAddress", &type_address, .role = ROLE_VALUE},
+};
+static const struct function function_cuVDPAUCtxCreate = {
+    "cuVDPAUCtxCreate", parameters_cuVDPAUCtxCreate, 5, .handle = 0, .owns = 2,
+    .plain = {call_cuVDPAUCtxCreate, {(any_function)cushim_cuVDPAUCtxCreate_v2}},
+    .owned = {owned_cuVDPAUCtxCreate, {(any_function)cushim_cuVDPAUCtxCreate_v2_owned}}};
+
+static int64_t call_cuGraphicsVDPAURegisterVideoSurface(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuGraphicsVDPAURegisterVideoSurface))shim)(
+        a[0].pointer, a[1].integer, a[2].integer);
+}
+static int64_t owned_cuGraphicsVDPAURegisterVideoSurface(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuGraphicsVDPAURegisterVideoSurface_owned))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].pointer);
+}
+static const struct parameter parameters_cuGraphicsVDPAURegisterVideoSurface[] = {
+    {"pCudaResource", &type_CUgraphicsResource, .role = ROLE_OUT},
+    {"vdpSurface", &type_uint32, .role = ROLE_VALUE},
+    {"flags", &type_uint32, .role = ROLE_VALUE},
+};
+static const struct function function_cuGraphicsVDPAURegisterVideoSurface = {
+    "cuGraphicsVDPAURegisterVideoSurface", parameters_cuGraphicsVDPAURegisterVideoSurface, 3,
+        .handle = 0, .owns = 48,
+    .plain = {call_cuGraphicsVDPAURegisterVideoSurface,
+              {(any_function)cushim_cuGraphicsVDPAURegisterVideoSurface}},
+    .owned = {owned_cuGraphicsVDPAURegisterVideoSurface,
+              {(any_function)cushim_cuGraphicsVDPAURegisterVideoSurface_owned}}};
+
+static int64_t call_cuGraphicsVDPAURegisterOutputSurface(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuGraphicsVDPAURegisterOutputSurface))shim)(
+        a[0].pointer, a[1].integer, a[2].integer);
+}
+static int64_t owned_cuGraphicsVDPAURegisterOutputSurface(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cuGraphicsVDPAURegisterOutputSurface_owned))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].pointer);
+}
+static const struct parameter parameters_cuGraphicsVDPAURegisterOutputSurface[] = {
+    {"pCudaResource", &type_CUgraphicsResource, .role = ROLE_OUT},
+    {"vdpSurface", &type_uint32, .role = ROLE_VALUE},
+    {"flags", &type_uint32, .role = ROLE_VALUE},
+};
+static const struct function function_cuGraphicsVDPAURegisterOutputSurface = {
+    "cuGraphicsVDPAURegisterOutputSurface", parameters_cuGraphicsVDPAURegisterOutputSurface, 3,
+        .handle = 0, .owns = 48,
+    .plain = {call_cuGraphicsVDPAURegisterOutputSurface,
+              {(any_function)cushim_cuGraphicsVDPAURegisterOutputSurface}},
+    .owned = {owned_cuGraphicsVDPAURegisterOutputSurface,
+              {(any_function)cushim_cuGraphicsVDPAURegisterOutputSurface_owned}}};
 
 static const struct member members[] = {
     {"CUCoredumpGenerationFlags", &type_CUCoredumpGenerationFlags, NULL, false},
@@ -12804,6 +12919,10 @@ static const struct member members[] = {
     {"EGLint", &type_EGLint, NULL, false},
     {"GLenum", &type_GLenum, NULL, false},
     {"GLuint", &type_GLuint, NULL, false},
+    {"VdpDevice", &type_VdpDevice, NULL, false},
+    {"VdpGetProcAddress", &type_VdpGetProcAddress, NULL, false},
+    {"VdpOutputSurface", &type_VdpOutputSurface, NULL, false},
+    {"VdpVideoSurface", &type_VdpVideoSurface, NULL, false},
     {"cl_context_flags", &type_cl_context_flags, NULL, false},
     {"cl_context_flags_enum", &type_cl_context_flags, NULL, false},
     {"cl_event_flags", &type_cl_event_flags, NULL, false},
@@ -13103,6 +13222,14 @@ static const struct member members[] = {
      false},
     {"cuGraphicsUnmapResources", NULL, &function_cuGraphicsUnmapResources, false},
     {"cuGraphicsUnregisterResource", NULL, &function_cuGraphicsUnregisterResource, false},
+    {"cuGraphicsVDPAURegisterOutputSurface", NULL, &function_cuGraphicsVDPAURegisterOutputSurface,
+     false},
+    {"cuGraphicsVDPAURegisterOutputSurface_owned", NULL,
+     &function_cuGraphicsVDPAURegisterOutputSurface, true},
+    {"cuGraphicsVDPAURegisterVideoSurface", NULL, &function_cuGraphicsVDPAURegisterVideoSurface,
+     false},
+    {"cuGraphicsVDPAURegisterVideoSurface_owned", NULL,
+     &function_cuGraphicsVDPAURegisterVideoSurface, true},
     {"cuGreenCtxCreate", NULL, &function_cuGreenCtxCreate, false},
     {"cuGreenCtxCreate_owned", NULL, &function_cuGreenCtxCreate, true},
     {"cuGreenCtxDestroy", NULL, &function_cuGreenCtxDestroy, false},
@@ -13442,6 +13569,9 @@ static const struct member members[] = {
     {"cuUserObjectRelease", NULL, &function_cuUserObjectRelease, false},
     {"cuUserObjectRetain", NULL, &function_cuUserObjectRetain, false},
     {"cuUserObjectRetain_owned", NULL, &function_cuUserObjectRetain, true},
+    {"cuVDPAUCtxCreate", NULL, &function_cuVDPAUCtxCreate, false},
+    {"cuVDPAUCtxCreate_owned", NULL, &function_cuVDPAUCtxCreate, true},
+    {"cuVDPAUGetDevice", NULL, &function_cuVDPAUGetDevice, false},
     {"cuWaitExternalSemaphoresAsync", NULL, &function_cuWaitExternalSemaphoresAsync, false},
     {"cudaError_enum", &type_CUresult, NULL, false},
     {"cuuint32_t", &type_cuuint32_t, NULL, false},
@@ -13577,6 +13707,7 @@ static const char *const sentences[] = {
     "The Owned holds an object of kind 'egl consumer', and ends it with cuEGLStreamConsumerDisconnect",
     "The Owned holds an object of kind 'egl producer', and ends it with cuEGLStreamProducerDisconnect",
     "The Owned holds an object of kind 'gl resource', and ends it with cuGraphicsUnregisterResource",
+    "The Owned holds an object of kind 'vdpau resource', and ends it with cuGraphicsUnregisterResource",
 };
 
 static const struct written written[] = {

@@ -43,6 +43,10 @@ extern struct type type_EGLSyncKHR;
 extern struct type type_EGLint;
 extern struct type type_GLenum;
 extern struct type type_GLuint;
+extern struct type type_VdpDevice;
+extern struct type type_VdpGetProcAddress;
+extern struct type type_VdpOutputSurface;
+extern struct type type_VdpVideoSurface;
 
 static const struct constant enumerators_cudaError_t[] = {
     {"cudaSuccess", 0},
@@ -210,9 +214,9 @@ static struct type type_uint32 = {
     "uint32", KIND_INT, .size = 4, .align = 4};
 
 static const struct field fields_dim3[] = {
-    {"x", &type_uint32, .offset = 0},
-    {"y", &type_uint32, .offset = 4},
-    {"z", &type_uint32, .offset = 8},
+    {"x", &type_uint32, .offset = 0, .manner = MANNER_ONE},
+    {"y", &type_uint32, .offset = 4, .manner = MANNER_ONE},
+    {"z", &type_uint32, .offset = 8, .manner = MANNER_ONE},
 };
 static struct type type_dim3 = {
     "cushim.runtime.dim3", KIND_RECORD, .size = 12, .align = 4, .count = 3,
@@ -709,8 +713,8 @@ static struct type type_list_of_cudaLaunchAttribute = {
         &type_cudaLaunchAttribute};
 
 static const struct field fields_cudaLaunchConfig_t[] = {
-    {"gridDim", &type_dim3, .offset = 0},
-    {"blockDim", &type_dim3, .offset = 12},
+    {"gridDim", &type_dim3, .offset = 0, .manner = MANNER_ONE},
+    {"blockDim", &type_dim3, .offset = 12, .manner = MANNER_ONE},
     {"dynamicSmemBytes", &type_uint64, .offset = 24},
     {"stream", &type_cudaStream_t, .offset = 32},
     {"attrs", &type_list_of_cudaLaunchAttribute, .offset = 40, .length = 1},
@@ -924,9 +928,29 @@ static const struct field fields_cudaMemcpy3DParms[] = {
     {"dstPtr", &type_cudaPitchedPtr, .offset = 96},
     {"extent", &type_cudaExtent, .offset = 128},
     {"kind", &type_cudaMemcpyKind, .offset = 152},
+    {"dstPtr.ptr", &type_memory, .offset = 96, .writable = true,
+     .box = &(const struct box){.depth = 1, .height = 2, .pitch = 3, .rows = 4, .width = 5, .x = 6,
+                                .y = 7, .z = 8}},
+    {"extent.depth", &type_uint64, .offset = 144},
+    {"extent.height", &type_uint64, .offset = 136},
+    {"dstPtr.pitch", &type_uint64, .offset = 104},
+    {"dstPtr.ysize", &type_uint64, .offset = 120},
+    {"extent.width", &type_uint64, .offset = 128},
+    {"dstPos.x", &type_uint64, .offset = 72},
+    {"dstPos.y", &type_uint64, .offset = 80},
+    {"dstPos.z", &type_uint64, .offset = 88},
+    {"srcPtr.ptr", &type_memory, .offset = 32,
+     .box = &(const struct box){.depth = -8, .height = -7, .pitch = 1, .rows = 2, .width = -4, .x =
+                                3, .y = 4, .z = 5}},
+    {"srcPtr.pitch", &type_uint64, .offset = 40},
+    {"srcPtr.ysize", &type_uint64, .offset = 56},
+    {"srcPos.x", &type_uint64, .offset = 8},
+    {"srcPos.y", &type_uint64, .offset = 16},
+    {"srcPos.z", &type_uint64, .offset = 24},
 };
 static struct type type_cudaMemcpy3DParms = {
-    "cushim.runtime.cudaMemcpy3DParms", KIND_RECORD, .size = 160, .align = 8, .count = 8,
+    "cushim.runtime.cudaMemcpy3DParms", KIND_RECORD, .size = 160, .align = 8, .count = 8, .inner =
+        15,
     .fields = fields_cudaMemcpy3DParms};
 
 static const struct field fields_cudaMemcpyNodeParams[] = {
@@ -1303,7 +1327,8 @@ static const struct field fields_cudaMemcpyBatchNodeParams[] = {
     {"dsts", &type_list_of_memory, .offset = 8, .length = -1},
     {"srcs", &type_list_of_memory, .offset = 16, .length = -2},
     {"sizes", &type_list_of_uint64, .offset = 24, .length = -3},
-    {"attrs", &type_list_of_cudaMemcpyAttributes, .offset = 32, .length = 2},
+    {"attrs", &type_list_of_cudaMemcpyAttributes, .offset = 32, .length = 2, .manner =
+     MANNER_COUNTED},
     {"attrsIdxs", &type_list_of_uint64, .offset = 40, .length = 1},
     {"numAttrs", &type_uint64, .offset = 48},
     {"ctx", &type_cudaExecutionContext_t, .offset = 56},
@@ -2498,8 +2523,303 @@ static struct type type_cudaGLMapFlags = {
     "cushim.runtime.cudaGLMapFlags", KIND_ENUM, .size = 4, .align = 4, .count = 3,
     .enumerators = enumerators_cudaGLMapFlags};
 
-static struct type type_int8 = {
-    "int8", KIND_INT, .size = 1, .align = 1, .is_signed = true};
+static const struct field fields_cudaArraySparseProperties_tileExtent[] = {
+    {"width", &type_uint32, .offset = 0},
+    {"height", &type_uint32, .offset = 4},
+    {"depth", &type_uint32, .offset = 8},
+};
+static struct type type_cudaArraySparseProperties_tileExtent = {
+    "cushim.runtime.cudaArraySparseProperties_tileExtent", KIND_RECORD, .size = 12, .align = 4,
+        .count = 3,
+    .fields = fields_cudaArraySparseProperties_tileExtent};
+
+static const struct field fields_cudaArraySparseProperties[] = {
+    {"tileExtent", &type_cudaArraySparseProperties_tileExtent, .offset = 0},
+    {"miptailFirstLevel", &type_uint32, .offset = 12},
+    {"miptailSize", &type_uint64, .offset = 16},
+    {"flags", &type_uint32, .offset = 24},
+    {"reserved", &type_array4_of_uint32, .offset = 28},
+};
+static struct type type_cudaArraySparseProperties = {
+    "cushim.runtime.cudaArraySparseProperties", KIND_RECORD, .size = 48, .align = 8, .count = 5,
+    .fields = fields_cudaArraySparseProperties};
+
+static const struct field fields_cudaArrayMemoryRequirements[] = {
+    {"size", &type_uint64, .offset = 0},
+    {"alignment", &type_uint64, .offset = 8},
+    {"reserved", &type_array4_of_uint32, .offset = 16},
+};
+static struct type type_cudaArrayMemoryRequirements = {
+    "cushim.runtime.cudaArrayMemoryRequirements", KIND_RECORD, .size = 32, .align = 8, .count = 3,
+    .fields = fields_cudaArrayMemoryRequirements};
+
+static const struct field fields_cudaMemcpy3DPeerParms[] = {
+    {"srcArray", &type_cudaArray_t, .offset = 0},
+    {"srcPos", &type_cudaPos, .offset = 8},
+    {"srcPtr", &type_cudaPitchedPtr, .offset = 32},
+    {"srcDevice", &type_int32, .offset = 64},
+    {"dstArray", &type_cudaArray_t, .offset = 72},
+    {"dstPos", &type_cudaPos, .offset = 80},
+    {"dstPtr", &type_cudaPitchedPtr, .offset = 104},
+    {"dstDevice", &type_int32, .offset = 136},
+    {"extent", &type_cudaExtent, .offset = 144},
+    {"dstPtr.ptr", &type_memory, .offset = 104, .writable = true,
+     .box = &(const struct box){.depth = 1, .height = 2, .pitch = 3, .rows = 4, .width = 5, .x = 6,
+                                .y = 7, .z = 8}},
+    {"extent.depth", &type_uint64, .offset = 160},
+    {"extent.height", &type_uint64, .offset = 152},
+    {"dstPtr.pitch", &type_uint64, .offset = 112},
+    {"dstPtr.ysize", &type_uint64, .offset = 128},
+    {"extent.width", &type_uint64, .offset = 144},
+    {"dstPos.x", &type_uint64, .offset = 80},
+    {"dstPos.y", &type_uint64, .offset = 88},
+    {"dstPos.z", &type_uint64, .offset = 96},
+    {"srcPtr.ptr", &type_memory, .offset = 32,
+     .box = &(const struct box){.depth = -8, .height = -7, .pitch = 1, .rows = 2, .width = -4, .x =
+                                3, .y = 4, .z = 5}},
+    {"srcPtr.pitch", &type_uint64, .offset = 40},
+    {"srcPtr.ysize", &type_uint64, .offset = 56},
+    {"srcPos.x", &type_uint64, .offset = 8},
+    {"srcPos.y", &type_uint64, .offset = 16},
+    {"srcPos.z", &type_uint64, .offset = 24},
+};
+static struct type type_cudaMemcpy3DPeerParms = {
+    "cushim.runtime.cudaMemcpy3DPeerParms", KIND_RECORD, .size = 168, .align = 8, .count = 9,
+        .inner = 15,
+    .fields = fields_cudaMemcpy3DPeerParms};
+
+static const struct field fields_cudaMemsetParams[] = {
+    {"dst", &type_memory, .offset = 0, .writable = true,
+     .box = &(const struct box){.element = 3, .height = 5, .pitch = 1, .width = 4}},
+    {"pitch", &type_uint64, .offset = 8},
+    {"value", &type_uint32, .offset = 16},
+    {"elementSize", &type_uint32, .offset = 20},
+    {"width", &type_uint64, .offset = 24},
+    {"height", &type_uint64, .offset = 32},
+};
+static struct type type_cudaMemsetParams = {
+    "cushim.runtime.cudaMemsetParams", KIND_RECORD, .size = 40, .align = 8, .count = 6,
+    .fields = fields_cudaMemsetParams};
+
+static const struct field fields_cudaHostNodeParams[] = {
+    {"fn", &type_cudaHostFn_t, .offset = 0, .data = 1},
+    {"userData", &type_address, .offset = 8, .is_data = true},
+};
+static struct type type_cudaHostNodeParams = {
+    "cushim.runtime.cudaHostNodeParams", KIND_RECORD, .size = 16, .align = 8, .count = 2,
+    .fields = fields_cudaHostNodeParams};
+
+static const struct field fields_cudaResourceDesc_res_array[] = {
+    {"array", &type_cudaArray_t, .offset = 0},
+};
+static struct type type_cudaResourceDesc_res_array = {
+    "cushim.runtime.cudaResourceDesc_res_array", KIND_RECORD, .size = 8, .align = 8, .count = 1,
+    .fields = fields_cudaResourceDesc_res_array};
+
+static const struct field fields_cudaResourceDesc_res_mipmap[] = {
+    {"mipmap", &type_cudaMipmappedArray_t, .offset = 0},
+};
+static struct type type_cudaResourceDesc_res_mipmap = {
+    "cushim.runtime.cudaResourceDesc_res_mipmap", KIND_RECORD, .size = 8, .align = 8, .count = 1,
+    .fields = fields_cudaResourceDesc_res_mipmap};
+
+static const struct field fields_cudaResourceDesc_res_linear[] = {
+    {"devPtr", &type_memory, .offset = 0, .length = 2},
+    {"desc", &type_cudaChannelFormatDesc, .offset = 8},
+    {"sizeInBytes", &type_uint64, .offset = 32},
+};
+static struct type type_cudaResourceDesc_res_linear = {
+    "cushim.runtime.cudaResourceDesc_res_linear", KIND_RECORD, .size = 40, .align = 8, .count = 3,
+    .fields = fields_cudaResourceDesc_res_linear};
+
+static const struct field fields_cudaResourceDesc_res_pitch2D[] = {
+    {"devPtr", &type_memory, .offset = 0},
+    {"desc", &type_cudaChannelFormatDesc, .offset = 8},
+    {"width", &type_uint64, .offset = 32},
+    {"height", &type_uint64, .offset = 40},
+    {"pitchInBytes", &type_uint64, .offset = 48},
+};
+static struct type type_cudaResourceDesc_res_pitch2D = {
+    "cushim.runtime.cudaResourceDesc_res_pitch2D", KIND_RECORD, .size = 56, .align = 8, .count = 5,
+    .fields = fields_cudaResourceDesc_res_pitch2D};
+
+static struct type type_array32_of_int32 = {
+    "array32_of_int32", KIND_ARRAY, .size = 128, .align = 4, .count = 32, .element = &type_int32};
+
+static const struct field fields_cudaResourceDesc_res_reserved[] = {
+    {"reserved", &type_array32_of_int32, .offset = 0},
+};
+static struct type type_cudaResourceDesc_res_reserved = {
+    "cushim.runtime.cudaResourceDesc_res_reserved", KIND_RECORD, .size = 128, .align = 4, .count =
+        1,
+    .fields = fields_cudaResourceDesc_res_reserved};
+
+static const struct field fields_cudaResourceDesc_res[] = {
+    {"array", &type_cudaResourceDesc_res_array, .offset = 0},
+    {"mipmap", &type_cudaResourceDesc_res_mipmap, .offset = 0},
+    {"linear", &type_cudaResourceDesc_res_linear, .offset = 0},
+    {"pitch2D", &type_cudaResourceDesc_res_pitch2D, .offset = 0},
+    {"reserved", &type_cudaResourceDesc_res_reserved, .offset = 0},
+};
+static struct type type_cudaResourceDesc_res = {
+    "cushim.runtime.cudaResourceDesc_res", KIND_RECORD, .size = 128, .align = 8, .count = 5,
+    .fields = fields_cudaResourceDesc_res};
+
+static const struct field fields_cudaResourceDesc[] = {
+    {"resType", &type_cudaResourceType, .offset = 0},
+    {"res", &type_cudaResourceDesc_res, .offset = 8},
+    {"flags", &type_uint32, .offset = 136},
+};
+static struct type type_cudaResourceDesc = {
+    "cushim.runtime.cudaResourceDesc", KIND_RECORD, .size = 144, .align = 8, .count = 3,
+    .fields = fields_cudaResourceDesc};
+
+static const struct field fields_cudaResourceViewDesc[] = {
+    {"format", &type_cudaResourceViewFormat, .offset = 0},
+    {"width", &type_uint64, .offset = 8},
+    {"height", &type_uint64, .offset = 16},
+    {"depth", &type_uint64, .offset = 24},
+    {"firstMipmapLevel", &type_uint32, .offset = 32},
+    {"lastMipmapLevel", &type_uint32, .offset = 36},
+    {"firstLayer", &type_uint32, .offset = 40},
+    {"lastLayer", &type_uint32, .offset = 44},
+    {"reserved", &type_array16_of_uint32, .offset = 48},
+};
+static struct type type_cudaResourceViewDesc = {
+    "cushim.runtime.cudaResourceViewDesc", KIND_RECORD, .size = 112, .align = 8, .count = 9,
+    .fields = fields_cudaResourceViewDesc};
+
+static struct type type_array7_of_int64 = {
+    "array7_of_int64", KIND_ARRAY, .size = 56, .align = 8, .count = 7, .element = &type_int64};
+
+static const struct field fields_cudaPointerAttributes[] = {
+    {"type", &type_cudaMemoryType, .offset = 0},
+    {"device", &type_int32, .offset = 4},
+    {"devicePointer", &type_address, .offset = 8},
+    {"hostPointer", &type_address, .offset = 16},
+    {"localityDomainOrdinal", &type_int32, .offset = 24},
+    {"unused", &type_int64, .offset = 24},
+    {"reserved", &type_array7_of_int64, .offset = 32},
+};
+static struct type type_cudaPointerAttributes = {
+    "cushim.runtime.cudaPointerAttributes", KIND_RECORD, .size = 88, .align = 8, .count = 7,
+    .fields = fields_cudaPointerAttributes};
+
+static struct type type_array14_of_int32 = {
+    "array14_of_int32", KIND_ARRAY, .size = 56, .align = 4, .count = 14, .element = &type_int32};
+
+static const struct field fields_cudaFuncAttributes[] = {
+    {"sharedSizeBytes", &type_uint64, .offset = 0},
+    {"constSizeBytes", &type_uint64, .offset = 8},
+    {"localSizeBytes", &type_uint64, .offset = 16},
+    {"maxThreadsPerBlock", &type_int32, .offset = 24},
+    {"numRegs", &type_int32, .offset = 28},
+    {"ptxVersion", &type_int32, .offset = 32},
+    {"binaryVersion", &type_int32, .offset = 36},
+    {"cacheModeCA", &type_int32, .offset = 40},
+    {"maxDynamicSharedSizeBytes", &type_int32, .offset = 44},
+    {"preferredShmemCarveout", &type_int32, .offset = 48},
+    {"clusterDimMustBeSet", &type_int32, .offset = 52},
+    {"requiredClusterWidth", &type_int32, .offset = 56},
+    {"requiredClusterHeight", &type_int32, .offset = 60},
+    {"requiredClusterDepth", &type_int32, .offset = 64},
+    {"clusterSchedulingPolicyPreference", &type_int32, .offset = 68},
+    {"nonPortableClusterSizeAllowed", &type_int32, .offset = 72},
+    {"deviceNodeUpdateStatus", &type_int32, .offset = 76},
+    {"sharedMemoryMode", &type_cudaSharedMemoryMode, .offset = 80},
+    {"reserved", &type_array14_of_int32, .offset = 84},
+};
+static struct type type_cudaFuncAttributes = {
+    "cushim.runtime.cudaFuncAttributes", KIND_RECORD, .size = 144, .align = 8, .count = 19,
+    .fields = fields_cudaFuncAttributes};
+
+static const struct field fields_cudaMemPoolPtrExportData[] = {
+    {"reserved", &type_bytes64, .offset = 0},
+};
+static struct type type_cudaMemPoolPtrExportData = {
+    "cushim.runtime.cudaMemPoolPtrExportData", KIND_RECORD, .size = 64, .align = 1, .count = 1,
+    .fields = fields_cudaMemPoolPtrExportData};
+
+static const struct field fields_cudaMemAllocNodeParams[] = {
+    {"poolProps", &type_cudaMemPoolProps, .offset = 0},
+    {"accessDescs", &type_list_of_cudaMemAccessDesc, .offset = 88, .length = 1},
+    {"accessDescCount", &type_uint64, .offset = 96},
+    {"bytesize", &type_uint64, .offset = 104},
+    {"dptr", &type_address, .offset = 112},
+};
+static struct type type_cudaMemAllocNodeParams = {
+    "cushim.runtime.cudaMemAllocNodeParams", KIND_RECORD, .size = 120, .align = 8, .count = 5,
+    .fields = fields_cudaMemAllocNodeParams};
+
+static const struct field fields_cudaOffset3D[] = {
+    {"x", &type_uint64, .offset = 0},
+    {"y", &type_uint64, .offset = 8},
+    {"z", &type_uint64, .offset = 16},
+};
+static struct type type_cudaOffset3D = {
+    "cushim.runtime.cudaOffset3D", KIND_RECORD, .size = 24, .align = 8, .count = 3,
+    .fields = fields_cudaOffset3D};
+
+static const struct field fields_cudaMemcpy3DOperand_op_ptr[] = {
+    {"ptr", &type_memory, .offset = 0},
+    {"rowLength", &type_uint64, .offset = 8},
+    {"layerHeight", &type_uint64, .offset = 16},
+    {"locHint", &type_cudaMemLocation, .offset = 24},
+};
+static struct type type_cudaMemcpy3DOperand_op_ptr = {
+    "cushim.runtime.cudaMemcpy3DOperand_op_ptr", KIND_RECORD, .size = 32, .align = 8, .count = 4,
+    .fields = fields_cudaMemcpy3DOperand_op_ptr};
+
+static const struct field fields_cudaMemcpy3DOperand_op_array[] = {
+    {"array", &type_cudaArray_t, .offset = 0},
+    {"offset", &type_cudaOffset3D, .offset = 8},
+};
+static struct type type_cudaMemcpy3DOperand_op_array = {
+    "cushim.runtime.cudaMemcpy3DOperand_op_array", KIND_RECORD, .size = 32, .align = 8, .count = 2,
+    .fields = fields_cudaMemcpy3DOperand_op_array};
+
+static const struct field fields_cudaMemcpy3DOperand_op[] = {
+    {"ptr", &type_cudaMemcpy3DOperand_op_ptr, .offset = 0},
+    {"array", &type_cudaMemcpy3DOperand_op_array, .offset = 0},
+};
+static struct type type_cudaMemcpy3DOperand_op = {
+    "cushim.runtime.cudaMemcpy3DOperand_op", KIND_RECORD, .size = 32, .align = 8, .count = 2,
+    .fields = fields_cudaMemcpy3DOperand_op};
+
+static const struct field fields_cudaMemcpy3DOperand[] = {
+    {"type", &type_cudaMemcpy3DOperandType, .offset = 0},
+    {"op", &type_cudaMemcpy3DOperand_op, .offset = 8},
+};
+static struct type type_cudaMemcpy3DOperand = {
+    "cushim.runtime.cudaMemcpy3DOperand", KIND_RECORD, .size = 40, .align = 8, .count = 2,
+    .fields = fields_cudaMemcpy3DOperand};
+
+static const struct field fields_cudaMemcpy3DBatchOp[] = {
+    {"src", &type_cudaMemcpy3DOperand, .offset = 0},
+    {"dst", &type_cudaMemcpy3DOperand, .offset = 40},
+    {"extent", &type_cudaExtent, .offset = 80},
+    {"srcAccessOrder", &type_cudaMemcpySrcAccessOrder, .offset = 104},
+    {"flags", &type_uint32, .offset = 108},
+    {"dst.op.ptr.ptr", &type_memory, .offset = 48, .writable = true,
+     .box = &(const struct box){.depth = 1, .height = 2, .pitch = 3, .rows = 4, .width = 5, .tag =
+                                6, .tag_values = {1, 1}}},
+    {"extent.depth", &type_uint64, .offset = 96},
+    {"extent.height", &type_uint64, .offset = 88},
+    {"dst.op.ptr.rowLength", &type_uint64, .offset = 56},
+    {"dst.op.ptr.layerHeight", &type_uint64, .offset = 64},
+    {"extent.width", &type_uint64, .offset = 80},
+    {"dst.type", &type_cudaMemcpy3DOperandType, .offset = 40},
+    {"src.op.ptr.ptr", &type_memory, .offset = 8,
+     .box = &(const struct box){.depth = -6, .height = -5, .pitch = 1, .rows = 2, .width = -2,
+                                .tag = 3, .tag_values = {1, 1}}},
+    {"src.op.ptr.rowLength", &type_uint64, .offset = 16},
+    {"src.op.ptr.layerHeight", &type_uint64, .offset = 24},
+    {"src.type", &type_cudaMemcpy3DOperandType, .offset = 0},
+};
+static struct type type_cudaMemcpy3DBatchOp = {
+    "cushim.runtime.cudaMemcpy3DBatchOp", KIND_RECORD, .size = 112, .align = 8, .count = 5, .inner =
+        11,
+    .fields = fields_cudaMemcpy3DBatchOp};
 
 static struct type type_bytes256 = {
     "bytes256", KIND_BYTES, .size = 256, .align = 1, .count = 256};
@@ -2514,7 +2834,7 @@ static struct type type_array56_of_int32 = {
     "array56_of_int32", KIND_ARRAY, .size = 224, .align = 4, .count = 56, .element = &type_int32};
 
 static const struct field fields_cudaDeviceProp[] = {
-    {"name", &type_bytes256, .offset = 0},
+    {"name", &type_bytes256, .offset = 0, .manner = MANNER_TEXT},
     {"uuid", &type_cudaUUID_t, .offset = 256},
     {"luid", &type_bytes8, .offset = 272},
     {"luidDeviceNodeMask", &type_uint32, .offset = 280},
@@ -2612,15 +2932,6 @@ static struct type type_cudaDeviceProp = {
     "cushim.runtime.cudaDeviceProp", KIND_RECORD, .size = 1008, .align = 8, .count = 93,
     .fields = fields_cudaDeviceProp};
 
-static const struct field fields_cudaGraphRecaptureCallbackData[] = {
-    {"callbackFunc", &type_cudaGraphRecaptureCallback_t, .offset = 0, .data = 1},
-    {"userData", &type_address, .offset = 8, .is_data = true},
-};
-static struct type type_cudaGraphRecaptureCallbackData = {
-    "cushim.runtime.cudaGraphRecaptureCallbackData", KIND_RECORD, .size = 16, .align = 8, .count =
-        2,
-    .fields = fields_cudaGraphRecaptureCallbackData};
-
 static const struct field fields_cudaExternalMemoryHandleDesc_handle_win32[] = {
     {"handle", &type_address, .offset = 0},
     {"name", &type_address, .offset = 8},
@@ -2704,223 +3015,77 @@ static struct type type_cudaExternalSemaphoreHandleDesc = {
         4,
     .fields = fields_cudaExternalSemaphoreHandleDesc};
 
-static struct type type_array14_of_int32 = {
-    "array14_of_int32", KIND_ARRAY, .size = 56, .align = 4, .count = 14, .element = &type_int32};
-
-static const struct field fields_cudaFuncAttributes[] = {
-    {"sharedSizeBytes", &type_uint64, .offset = 0},
-    {"constSizeBytes", &type_uint64, .offset = 8},
-    {"localSizeBytes", &type_uint64, .offset = 16},
-    {"maxThreadsPerBlock", &type_int32, .offset = 24},
-    {"numRegs", &type_int32, .offset = 28},
-    {"ptxVersion", &type_int32, .offset = 32},
-    {"binaryVersion", &type_int32, .offset = 36},
-    {"cacheModeCA", &type_int32, .offset = 40},
-    {"maxDynamicSharedSizeBytes", &type_int32, .offset = 44},
-    {"preferredShmemCarveout", &type_int32, .offset = 48},
-    {"clusterDimMustBeSet", &type_int32, .offset = 52},
-    {"requiredClusterWidth", &type_int32, .offset = 56},
-    {"requiredClusterHeight", &type_int32, .offset = 60},
-    {"requiredClusterDepth", &type_int32, .offset = 64},
-    {"clusterSchedulingPolicyPreference", &type_int32, .offset = 68},
-    {"nonPortableClusterSizeAllowed", &type_int32, .offset = 72},
-    {"deviceNodeUpdateStatus", &type_int32, .offset = 76},
-    {"sharedMemoryMode", &type_cudaSharedMemoryMode, .offset = 80},
-    {"reserved", &type_array14_of_int32, .offset = 84},
+static const struct field fields_cudalibraryHostUniversalFunctionAndDataTable[] = {
+    {"functionTable", &type_address, .offset = 0},
+    {"functionWindowSize", &type_uint64, .offset = 8},
+    {"dataTable", &type_address, .offset = 16},
+    {"dataWindowSize", &type_uint64, .offset = 24},
 };
-static struct type type_cudaFuncAttributes = {
-    "cushim.runtime.cudaFuncAttributes", KIND_RECORD, .size = 144, .align = 8, .count = 19,
-    .fields = fields_cudaFuncAttributes};
+static struct type type_cudalibraryHostUniversalFunctionAndDataTable = {
+    "cushim.runtime.cudalibraryHostUniversalFunctionAndDataTable", KIND_RECORD, .size = 32, .align =
+        8, .count = 4,
+    .fields = fields_cudalibraryHostUniversalFunctionAndDataTable};
 
-static const struct field fields_cudaMemcpy3DPeerParms[] = {
-    {"srcArray", &type_cudaArray_t, .offset = 0},
-    {"srcPos", &type_cudaPos, .offset = 8},
-    {"srcPtr", &type_cudaPitchedPtr, .offset = 32},
-    {"srcDevice", &type_int32, .offset = 64},
-    {"dstArray", &type_cudaArray_t, .offset = 72},
-    {"dstPos", &type_cudaPos, .offset = 80},
-    {"dstPtr", &type_cudaPitchedPtr, .offset = 104},
-    {"dstDevice", &type_int32, .offset = 136},
-    {"extent", &type_cudaExtent, .offset = 144},
+static const struct field fields_cudaKernelNodeParams[] = {
+    {"func", &type_address, .offset = 0, .is_kernel = true},
+    {"gridDim", &type_dim3, .offset = 8, .manner = MANNER_ONE},
+    {"blockDim", &type_dim3, .offset = 20, .manner = MANNER_ONE},
+    {"sharedMemBytes", &type_uint32, .offset = 32},
+    {"kernelParams", &type_arguments, .offset = 40, .kernel = -4},
+    {"extra", &type_address, .offset = 48},
 };
-static struct type type_cudaMemcpy3DPeerParms = {
-    "cushim.runtime.cudaMemcpy3DPeerParms", KIND_RECORD, .size = 168, .align = 8, .count = 9,
-    .fields = fields_cudaMemcpy3DPeerParms};
+static struct type type_cudaKernelNodeParams = {
+    "cushim.runtime.cudaKernelNodeParams", KIND_RECORD, .size = 56, .align = 8, .count = 6,
+    .fields = fields_cudaKernelNodeParams};
 
-static const struct field fields_cudaArrayMemoryRequirements[] = {
-    {"size", &type_uint64, .offset = 0},
-    {"alignment", &type_uint64, .offset = 8},
-    {"reserved", &type_array4_of_uint32, .offset = 16},
+static const struct field fields_cudaExternalSemaphoreSignalNodeParams[] = {
+    {"extSemArray", &type_list_of_cudaExternalSemaphore_t, .offset = 0, .length = 2},
+    {"paramsArray", &type_list_of_cudaExternalSemaphoreSignalParams, .offset = 8, .length = 1},
+    {"numExtSems", &type_uint32, .offset = 16},
 };
-static struct type type_cudaArrayMemoryRequirements = {
-    "cushim.runtime.cudaArrayMemoryRequirements", KIND_RECORD, .size = 32, .align = 8, .count = 3,
-    .fields = fields_cudaArrayMemoryRequirements};
-
-static const struct field fields_cudaArraySparseProperties_tileExtent[] = {
-    {"width", &type_uint32, .offset = 0},
-    {"height", &type_uint32, .offset = 4},
-    {"depth", &type_uint32, .offset = 8},
-};
-static struct type type_cudaArraySparseProperties_tileExtent = {
-    "cushim.runtime.cudaArraySparseProperties_tileExtent", KIND_RECORD, .size = 12, .align = 4,
+static struct type type_cudaExternalSemaphoreSignalNodeParams = {
+    "cushim.runtime.cudaExternalSemaphoreSignalNodeParams", KIND_RECORD, .size = 24, .align = 8,
         .count = 3,
-    .fields = fields_cudaArraySparseProperties_tileExtent};
+    .fields = fields_cudaExternalSemaphoreSignalNodeParams};
 
-static const struct field fields_cudaArraySparseProperties[] = {
-    {"tileExtent", &type_cudaArraySparseProperties_tileExtent, .offset = 0},
-    {"miptailFirstLevel", &type_uint32, .offset = 12},
-    {"miptailSize", &type_uint64, .offset = 16},
-    {"flags", &type_uint32, .offset = 24},
-    {"reserved", &type_array4_of_uint32, .offset = 28},
+static const struct field fields_cudaExternalSemaphoreWaitNodeParams[] = {
+    {"extSemArray", &type_list_of_cudaExternalSemaphore_t, .offset = 0, .length = 2},
+    {"paramsArray", &type_list_of_cudaExternalSemaphoreWaitParams, .offset = 8, .length = 1},
+    {"numExtSems", &type_uint32, .offset = 16},
 };
-static struct type type_cudaArraySparseProperties = {
-    "cushim.runtime.cudaArraySparseProperties", KIND_RECORD, .size = 48, .align = 8, .count = 5,
-    .fields = fields_cudaArraySparseProperties};
+static struct type type_cudaExternalSemaphoreWaitNodeParams = {
+    "cushim.runtime.cudaExternalSemaphoreWaitNodeParams", KIND_RECORD, .size = 24, .align = 8,
+        .count = 3,
+    .fields = fields_cudaExternalSemaphoreWaitNodeParams};
 
-static const struct field fields_cudaMemcpy3DOperand_op_ptr[] = {
-    {"ptr", &type_memory, .offset = 0},
-    {"rowLength", &type_uint64, .offset = 8},
-    {"layerHeight", &type_uint64, .offset = 16},
-    {"locHint", &type_cudaMemLocation, .offset = 24},
+static const struct field fields_cudaGraphKernelNodeUpdate_updateData_param[] = {
+    {"pValue", &type_address, .offset = 0},
+    {"offset", &type_uint64, .offset = 8},
+    {"size", &type_uint64, .offset = 16},
 };
-static struct type type_cudaMemcpy3DOperand_op_ptr = {
-    "cushim.runtime.cudaMemcpy3DOperand_op_ptr", KIND_RECORD, .size = 32, .align = 8, .count = 4,
-    .fields = fields_cudaMemcpy3DOperand_op_ptr};
+static struct type type_cudaGraphKernelNodeUpdate_updateData_param = {
+    "cushim.runtime.cudaGraphKernelNodeUpdate_updateData_param", KIND_RECORD, .size = 24, .align =
+        8, .count = 3,
+    .fields = fields_cudaGraphKernelNodeUpdate_updateData_param};
 
-static const struct field fields_cudaOffset3D[] = {
-    {"x", &type_uint64, .offset = 0},
-    {"y", &type_uint64, .offset = 8},
-    {"z", &type_uint64, .offset = 16},
+static const struct field fields_cudaGraphKernelNodeUpdate_updateData[] = {
+    {"gridDim", &type_dim3, .offset = 0},
+    {"param", &type_cudaGraphKernelNodeUpdate_updateData_param, .offset = 0},
+    {"isEnabled", &type_uint32, .offset = 0},
 };
-static struct type type_cudaOffset3D = {
-    "cushim.runtime.cudaOffset3D", KIND_RECORD, .size = 24, .align = 8, .count = 3,
-    .fields = fields_cudaOffset3D};
+static struct type type_cudaGraphKernelNodeUpdate_updateData = {
+    "cushim.runtime.cudaGraphKernelNodeUpdate_updateData", KIND_RECORD, .size = 24, .align = 8,
+        .count = 3,
+    .fields = fields_cudaGraphKernelNodeUpdate_updateData};
 
-static const struct field fields_cudaMemcpy3DOperand_op_array[] = {
-    {"array", &type_cudaArray_t, .offset = 0},
-    {"offset", &type_cudaOffset3D, .offset = 8},
+static const struct field fields_cudaGraphKernelNodeUpdate[] = {
+    {"node", &type_cudaGraphDeviceNode_t, .offset = 0},
+    {"field", &type_cudaGraphKernelNodeField, .offset = 8},
+    {"updateData", &type_cudaGraphKernelNodeUpdate_updateData, .offset = 16},
 };
-static struct type type_cudaMemcpy3DOperand_op_array = {
-    "cushim.runtime.cudaMemcpy3DOperand_op_array", KIND_RECORD, .size = 32, .align = 8, .count = 2,
-    .fields = fields_cudaMemcpy3DOperand_op_array};
-
-static const struct field fields_cudaMemcpy3DOperand_op[] = {
-    {"ptr", &type_cudaMemcpy3DOperand_op_ptr, .offset = 0},
-    {"array", &type_cudaMemcpy3DOperand_op_array, .offset = 0},
-};
-static struct type type_cudaMemcpy3DOperand_op = {
-    "cushim.runtime.cudaMemcpy3DOperand_op", KIND_RECORD, .size = 32, .align = 8, .count = 2,
-    .fields = fields_cudaMemcpy3DOperand_op};
-
-static const struct field fields_cudaMemcpy3DOperand[] = {
-    {"type", &type_cudaMemcpy3DOperandType, .offset = 0},
-    {"op", &type_cudaMemcpy3DOperand_op, .offset = 8},
-};
-static struct type type_cudaMemcpy3DOperand = {
-    "cushim.runtime.cudaMemcpy3DOperand", KIND_RECORD, .size = 40, .align = 8, .count = 2,
-    .fields = fields_cudaMemcpy3DOperand};
-
-static const struct field fields_cudaMemcpy3DBatchOp[] = {
-    {"src", &type_cudaMemcpy3DOperand, .offset = 0},
-    {"dst", &type_cudaMemcpy3DOperand, .offset = 40},
-    {"extent", &type_cudaExtent, .offset = 80},
-    {"srcAccessOrder", &type_cudaMemcpySrcAccessOrder, .offset = 104},
-    {"flags", &type_uint32, .offset = 108},
-};
-static struct type type_cudaMemcpy3DBatchOp = {
-    "cushim.runtime.cudaMemcpy3DBatchOp", KIND_RECORD, .size = 112, .align = 8, .count = 5,
-    .fields = fields_cudaMemcpy3DBatchOp};
-
-static struct type type_list_of_int32 = {
-    "list_of_int32", KIND_LIST, .size = 8, .align = 8, .element = &type_int32};
-
-static const struct field fields_cudaMemPoolPtrExportData[] = {
-    {"reserved", &type_bytes64, .offset = 0},
-};
-static struct type type_cudaMemPoolPtrExportData = {
-    "cushim.runtime.cudaMemPoolPtrExportData", KIND_RECORD, .size = 64, .align = 1, .count = 1,
-    .fields = fields_cudaMemPoolPtrExportData};
-
-static struct type type_array7_of_int64 = {
-    "array7_of_int64", KIND_ARRAY, .size = 56, .align = 8, .count = 7, .element = &type_int64};
-
-static const struct field fields_cudaPointerAttributes[] = {
-    {"type", &type_cudaMemoryType, .offset = 0},
-    {"device", &type_int32, .offset = 4},
-    {"devicePointer", &type_address, .offset = 8},
-    {"hostPointer", &type_address, .offset = 16},
-    {"localityDomainOrdinal", &type_int32, .offset = 24},
-    {"unused", &type_int64, .offset = 24},
-    {"reserved", &type_array7_of_int64, .offset = 32},
-};
-static struct type type_cudaPointerAttributes = {
-    "cushim.runtime.cudaPointerAttributes", KIND_RECORD, .size = 88, .align = 8, .count = 7,
-    .fields = fields_cudaPointerAttributes};
-
-static const struct field fields_cudaResourceDesc_res_array[] = {
-    {"array", &type_cudaArray_t, .offset = 0},
-};
-static struct type type_cudaResourceDesc_res_array = {
-    "cushim.runtime.cudaResourceDesc_res_array", KIND_RECORD, .size = 8, .align = 8, .count = 1,
-    .fields = fields_cudaResourceDesc_res_array};
-
-static const struct field fields_cudaResourceDesc_res_mipmap[] = {
-    {"mipmap", &type_cudaMipmappedArray_t, .offset = 0},
-};
-static struct type type_cudaResourceDesc_res_mipmap = {
-    "cushim.runtime.cudaResourceDesc_res_mipmap", KIND_RECORD, .size = 8, .align = 8, .count = 1,
-    .fields = fields_cudaResourceDesc_res_mipmap};
-
-static const struct field fields_cudaResourceDesc_res_linear[] = {
-    {"devPtr", &type_memory, .offset = 0, .length = 2},
-    {"desc", &type_cudaChannelFormatDesc, .offset = 8},
-    {"sizeInBytes", &type_uint64, .offset = 32},
-};
-static struct type type_cudaResourceDesc_res_linear = {
-    "cushim.runtime.cudaResourceDesc_res_linear", KIND_RECORD, .size = 40, .align = 8, .count = 3,
-    .fields = fields_cudaResourceDesc_res_linear};
-
-static const struct field fields_cudaResourceDesc_res_pitch2D[] = {
-    {"devPtr", &type_memory, .offset = 0},
-    {"desc", &type_cudaChannelFormatDesc, .offset = 8},
-    {"width", &type_uint64, .offset = 32},
-    {"height", &type_uint64, .offset = 40},
-    {"pitchInBytes", &type_uint64, .offset = 48},
-};
-static struct type type_cudaResourceDesc_res_pitch2D = {
-    "cushim.runtime.cudaResourceDesc_res_pitch2D", KIND_RECORD, .size = 56, .align = 8, .count = 5,
-    .fields = fields_cudaResourceDesc_res_pitch2D};
-
-static struct type type_array32_of_int32 = {
-    "array32_of_int32", KIND_ARRAY, .size = 128, .align = 4, .count = 32, .element = &type_int32};
-
-static const struct field fields_cudaResourceDesc_res_reserved[] = {
-    {"reserved", &type_array32_of_int32, .offset = 0},
-};
-static struct type type_cudaResourceDesc_res_reserved = {
-    "cushim.runtime.cudaResourceDesc_res_reserved", KIND_RECORD, .size = 128, .align = 4, .count =
-        1,
-    .fields = fields_cudaResourceDesc_res_reserved};
-
-static const struct field fields_cudaResourceDesc_res[] = {
-    {"array", &type_cudaResourceDesc_res_array, .offset = 0},
-    {"mipmap", &type_cudaResourceDesc_res_mipmap, .offset = 0},
-    {"linear", &type_cudaResourceDesc_res_linear, .offset = 0},
-    {"pitch2D", &type_cudaResourceDesc_res_pitch2D, .offset = 0},
-    {"reserved", &type_cudaResourceDesc_res_reserved, .offset = 0},
-};
-static struct type type_cudaResourceDesc_res = {
-    "cushim.runtime.cudaResourceDesc_res", KIND_RECORD, .size = 128, .align = 8, .count = 5,
-    .fields = fields_cudaResourceDesc_res};
-
-static const struct field fields_cudaResourceDesc[] = {
-    {"resType", &type_cudaResourceType, .offset = 0},
-    {"res", &type_cudaResourceDesc_res, .offset = 8},
-    {"flags", &type_uint32, .offset = 136},
-};
-static struct type type_cudaResourceDesc = {
-    "cushim.runtime.cudaResourceDesc", KIND_RECORD, .size = 144, .align = 8, .count = 3,
-    .fields = fields_cudaResourceDesc};
+static struct type type_cudaGraphKernelNodeUpdate = {
+    "cushim.runtime.cudaGraphKernelNodeUpdate", KIND_RECORD, .size = 40, .align = 8, .count = 3,
+    .fields = fields_cudaGraphKernelNodeUpdate};
 
 static struct type type_array3_of_cudaTextureAddressMode = {
     "array3_of_cudaTextureAddressMode", KIND_ARRAY, .size = 12, .align = 4, .count = 3, .element =
@@ -2948,84 +3113,20 @@ static struct type type_cudaTextureDesc = {
     "cushim.runtime.cudaTextureDesc", KIND_RECORD, .size = 72, .align = 4, .count = 13,
     .fields = fields_cudaTextureDesc};
 
-static const struct field fields_cudaResourceViewDesc[] = {
-    {"format", &type_cudaResourceViewFormat, .offset = 0},
-    {"width", &type_uint64, .offset = 8},
-    {"height", &type_uint64, .offset = 16},
-    {"depth", &type_uint64, .offset = 24},
-    {"firstMipmapLevel", &type_uint32, .offset = 32},
-    {"lastMipmapLevel", &type_uint32, .offset = 36},
-    {"firstLayer", &type_uint32, .offset = 40},
-    {"lastLayer", &type_uint32, .offset = 44},
-    {"reserved", &type_array16_of_uint32, .offset = 48},
-};
-static struct type type_cudaResourceViewDesc = {
-    "cushim.runtime.cudaResourceViewDesc", KIND_RECORD, .size = 112, .align = 8, .count = 9,
-    .fields = fields_cudaResourceViewDesc};
-
-static const struct field fields_cudaKernelNodeParams[] = {
-    {"func", &type_address, .offset = 0, .is_kernel = true},
-    {"gridDim", &type_dim3, .offset = 8},
-    {"blockDim", &type_dim3, .offset = 20},
-    {"sharedMemBytes", &type_uint32, .offset = 32},
-    {"kernelParams", &type_arguments, .offset = 40, .kernel = -4},
-    {"extra", &type_address, .offset = 48},
-};
-static struct type type_cudaKernelNodeParams = {
-    "cushim.runtime.cudaKernelNodeParams", KIND_RECORD, .size = 56, .align = 8, .count = 6,
-    .fields = fields_cudaKernelNodeParams};
-
-static const struct field fields_cudaMemsetParams[] = {
-    {"dst", &type_memory, .offset = 0, .writable = true,
-     .box = &(const struct box){.element = 3, .height = 5, .pitch = 1, .width = 4}},
-    {"pitch", &type_uint64, .offset = 8},
-    {"value", &type_uint32, .offset = 16},
-    {"elementSize", &type_uint32, .offset = 20},
-    {"width", &type_uint64, .offset = 24},
-    {"height", &type_uint64, .offset = 32},
-};
-static struct type type_cudaMemsetParams = {
-    "cushim.runtime.cudaMemsetParams", KIND_RECORD, .size = 40, .align = 8, .count = 6,
-    .fields = fields_cudaMemsetParams};
-
-static const struct field fields_cudaHostNodeParams[] = {
-    {"fn", &type_cudaHostFn_t, .offset = 0, .data = 1},
+static const struct field fields_cudaGraphRecaptureCallbackData[] = {
+    {"callbackFunc", &type_cudaGraphRecaptureCallback_t, .offset = 0, .data = 1},
     {"userData", &type_address, .offset = 8, .is_data = true},
 };
-static struct type type_cudaHostNodeParams = {
-    "cushim.runtime.cudaHostNodeParams", KIND_RECORD, .size = 16, .align = 8, .count = 2,
-    .fields = fields_cudaHostNodeParams};
+static struct type type_cudaGraphRecaptureCallbackData = {
+    "cushim.runtime.cudaGraphRecaptureCallbackData", KIND_RECORD, .size = 16, .align = 8, .count =
+        2,
+    .fields = fields_cudaGraphRecaptureCallbackData};
 
-static const struct field fields_cudaExternalSemaphoreSignalNodeParams[] = {
-    {"extSemArray", &type_list_of_cudaExternalSemaphore_t, .offset = 0, .length = 2},
-    {"paramsArray", &type_list_of_cudaExternalSemaphoreSignalParams, .offset = 8, .length = 1},
-    {"numExtSems", &type_uint32, .offset = 16},
-};
-static struct type type_cudaExternalSemaphoreSignalNodeParams = {
-    "cushim.runtime.cudaExternalSemaphoreSignalNodeParams", KIND_RECORD, .size = 24, .align = 8,
-        .count = 3,
-    .fields = fields_cudaExternalSemaphoreSignalNodeParams};
+static struct type type_int8 = {
+    "int8", KIND_INT, .size = 1, .align = 1, .is_signed = true};
 
-static const struct field fields_cudaExternalSemaphoreWaitNodeParams[] = {
-    {"extSemArray", &type_list_of_cudaExternalSemaphore_t, .offset = 0, .length = 2},
-    {"paramsArray", &type_list_of_cudaExternalSemaphoreWaitParams, .offset = 8, .length = 1},
-    {"numExtSems", &type_uint32, .offset = 16},
-};
-static struct type type_cudaExternalSemaphoreWaitNodeParams = {
-    "cushim.runtime.cudaExternalSemaphoreWaitNodeParams", KIND_RECORD, .size = 24, .align = 8,
-        .count = 3,
-    .fields = fields_cudaExternalSemaphoreWaitNodeParams};
-
-static const struct field fields_cudaMemAllocNodeParams[] = {
-    {"poolProps", &type_cudaMemPoolProps, .offset = 0},
-    {"accessDescs", &type_list_of_cudaMemAccessDesc, .offset = 88, .length = 1},
-    {"accessDescCount", &type_uint64, .offset = 96},
-    {"bytesize", &type_uint64, .offset = 104},
-    {"dptr", &type_address, .offset = 112},
-};
-static struct type type_cudaMemAllocNodeParams = {
-    "cushim.runtime.cudaMemAllocNodeParams", KIND_RECORD, .size = 120, .align = 8, .count = 5,
-    .fields = fields_cudaMemAllocNodeParams};
+static struct type type_list_of_int32 = {
+    "list_of_int32", KIND_LIST, .size = 8, .align = 8, .element = &type_int32};
 
 /* Functions */
 
@@ -8585,7 +8686,7 @@ static int64_t call_cudaEGLStreamConsumerAcquireFrame(any_function shim, union s
 }
 static const struct parameter parameters_cudaEGLStreamConsumerAcquireFrame[] = {
     {"conn", &type_cudaEglStreamConnection, .role = ROLE_REFERENCE},
-    {"pCudaResource", &type_cudaGraphicsResource_t, .role = ROLE_INOUT},
+    {"pCudaResource", &type_cudaGraphicsResource_t, .role = ROLE_REFERENCE, .writable = true},
     {"pStream", &type_cudaStream_t, .role = ROLE_REFERENCE, .nullable = true},
     {"timeout", &type_uint32, .role = ROLE_VALUE},
 };
@@ -8894,8 +8995,82 @@ static const struct function function_cudaProfilerStop = {
     "cudaProfilerStop", NULL, 0,
     .plain = {call_cudaProfilerStop, {(any_function)cushim_cudaProfilerStop}}};
 
+static int64_t call_cudaVDPAUGetDevice(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cudaVDPAUGetDevice))shim)(a[0].pointer, a[1].integer, a[2].pointer);
+}
+static const struct parameter parameters_cudaVDPAUGetDevice[] = {
+    {"device", &type_int32, .role = ROLE_OUT},
+    {"vdpDevice", &type_uint32, .role = ROLE_VALUE},
+    {"vdpGetProcAddress", &type_address, .role = ROLE_VALUE},
+};
+static const struct function function_cudaVDPAUGetDevice = {
+    "cudaVDPAUGetDevice", parameters_cudaVDPAUGetDevice, 3,
+    .plain = {call_cudaVDPAUGetDevice, {(any_function)cushim_cudaVDPAUGetDevice}}};
+
+static int64_t call_cudaVDPAUSetVDPAUDevice(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cudaVDPAUSetVDPAUDevice))shim)(
+        a[0].integer, a[1].integer, a[2].pointer);
+}
+static const struct parameter parameters_cudaVDPAUSetVDPAUDevice[] = {
+    {"device", &type_int32, .role = ROLE_VALUE},
+    {"vdpDevice", &type_uint32, .role = ROLE_VALUE},
+    {"vdpGetProcAddress", &type_address, .role = ROLE_VALUE},
+};
+static const struct function function_cudaVDPAUSetVDPAUDevice = {
+    "cudaVDPAUSetVDPAUDevice", parameters_cudaVDPAUSetVDPAUDevice, 3,
+    .plain = {call_cudaVDPAUSetVDPAUDevice, {(any_function)cushim_cudaVDPAUSetVDPAUDevice}}};
+
+static int64_t call_cudaGraphicsVDPAURegisterVideoSurface(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cudaGraphicsVDPAURegisterVideoSurface))shim)(
+        a[0].pointer, a[1].integer, a[2].integer);
+}
+static int64_t owned_cudaGraphicsVDPAURegisterVideoSurface(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cudaGraphicsVDPAURegisterVideoSurface_owned))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].pointer);
+}
+static const struct parameter parameters_cudaGraphicsVDPAURegisterVideoSurface[] = {
+    {"resource", &type_cudaGraphicsResource_t, .role = ROLE_OUT},
+    {"vdpSurface", &type_uint32, .role = ROLE_VALUE},
+    {"flags", &type_uint32, .role = ROLE_VALUE},
+};
+static const struct function function_cudaGraphicsVDPAURegisterVideoSurface = {
+    "cudaGraphicsVDPAURegisterVideoSurface", parameters_cudaGraphicsVDPAURegisterVideoSurface, 3,
+        .handle = 0, .owns = 38,
+    .plain = {call_cudaGraphicsVDPAURegisterVideoSurface,
+              {(any_function)cushim_cudaGraphicsVDPAURegisterVideoSurface}},
+    .owned = {owned_cudaGraphicsVDPAURegisterVideoSurface,
+              {(any_function)cushim_cudaGraphicsVDPAURegisterVideoSurface_owned}}};
+
+static int64_t call_cudaGraphicsVDPAURegisterOutputSurface(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cudaGraphicsVDPAURegisterOutputSurface))shim)(
+        a[0].pointer, a[1].integer, a[2].integer);
+}
+static int64_t owned_cudaGraphicsVDPAURegisterOutputSurface(any_function shim, union slot *a)
+{
+    return ((__typeof__(&cushim_cudaGraphicsVDPAURegisterOutputSurface_owned))shim)(
+        a[0].pointer, a[1].integer, a[2].integer, a[3].pointer);
+}
+static const struct parameter parameters_cudaGraphicsVDPAURegisterOutputSurface[] = {
+    {"resource", &type_cudaGraphicsResource_t, .role = ROLE_OUT},
+    {"vdpSurface", &type_uint32, .role = ROLE_VALUE},
+    {"flags", &type_uint32, .role = ROLE_VALUE},
+};
+static const struct function function_cudaGraphicsVDPAURegisterOutputSurface = {
+    "cudaGraphicsVDPAURegisterOutputSurface", parameters_cudaGraphicsVDPAURegisterOutputSurface, 3,
+        .handle = 0, .owns = 38,
+    .plain = {call_cudaGraphicsVDPAURegisterOutputSurface,
+              {(any_function)cushim_cudaGraphicsVDPAURegisterOutputSurface}},
+    .owned = {owned_cudaGraphicsVDPAURegisterOutputSurface,
+              {(any_function)cushim_cudaGraphicsVDPAURegisterOutputSurface_owned}}};
+
 static const struct member members[] = {
     {"CUDAlogLevel_enum", &type_cudaLogLevel, NULL, false},
+    {"CUuuid", &type_cudaUUID_t, NULL, false},
     {"CUuuid_st", &type_cudaUUID_t, NULL, false},
     {"EGLImageKHR", &type_EGLImageKHR, NULL, false},
     {"EGLStreamKHR", &type_EGLStreamKHR, NULL, false},
@@ -8903,6 +9078,10 @@ static const struct member members[] = {
     {"EGLint", &type_EGLint, NULL, false},
     {"GLenum", &type_GLenum, NULL, false},
     {"GLuint", &type_GLuint, NULL, false},
+    {"VdpDevice", &type_VdpDevice, NULL, false},
+    {"VdpGetProcAddress", &type_VdpGetProcAddress, NULL, false},
+    {"VdpOutputSurface", &type_VdpOutputSurface, NULL, false},
+    {"VdpVideoSurface", &type_VdpVideoSurface, NULL, false},
     {"cudaAccessPolicyWindow", &type_cudaAccessPolicyWindow, NULL, false},
     {"cudaAccessProperty", &type_cudaAccessProperty, NULL, false},
     {"cudaArrayGetInfo", NULL, &function_cudaArrayGetInfo, false},
@@ -9277,6 +9456,11 @@ static const struct member members[] = {
     {"cudaGraphKernelNodeGetParams", NULL, &function_cudaGraphKernelNodeGetParams, false},
     {"cudaGraphKernelNodeSetAttribute", NULL, &function_cudaGraphKernelNodeSetAttribute, false},
     {"cudaGraphKernelNodeSetParams", NULL, &function_cudaGraphKernelNodeSetParams, false},
+    {"cudaGraphKernelNodeUpdate", &type_cudaGraphKernelNodeUpdate, NULL, false},
+    {"cudaGraphKernelNodeUpdate_updateData", &type_cudaGraphKernelNodeUpdate_updateData, NULL,
+     false},
+    {"cudaGraphKernelNodeUpdate_updateData_param", &type_cudaGraphKernelNodeUpdate_updateData_param,
+     NULL, false},
     {"cudaGraphLaunch", NULL, &function_cudaGraphLaunch, false},
     {"cudaGraphMemAllocNodeGetParams", NULL, &function_cudaGraphMemAllocNodeGetParams, false},
     {"cudaGraphMemAttributeType", &type_cudaGraphMemAttributeType, NULL, false},
@@ -9335,6 +9519,14 @@ static const struct member members[] = {
      false},
     {"cudaGraphicsUnmapResources", NULL, &function_cudaGraphicsUnmapResources, false},
     {"cudaGraphicsUnregisterResource", NULL, &function_cudaGraphicsUnregisterResource, false},
+    {"cudaGraphicsVDPAURegisterOutputSurface", NULL,
+     &function_cudaGraphicsVDPAURegisterOutputSurface, false},
+    {"cudaGraphicsVDPAURegisterOutputSurface_owned", NULL,
+     &function_cudaGraphicsVDPAURegisterOutputSurface, true},
+    {"cudaGraphicsVDPAURegisterVideoSurface", NULL, &function_cudaGraphicsVDPAURegisterVideoSurface,
+     false},
+    {"cudaGraphicsVDPAURegisterVideoSurface_owned", NULL,
+     &function_cudaGraphicsVDPAURegisterVideoSurface, true},
     {"cudaGreenCtxCreate", NULL, &function_cudaGreenCtxCreate, false},
     {"cudaGreenCtxCreate_owned", NULL, &function_cudaGreenCtxCreate, true},
     {"cudaHostAlloc", NULL, &function_cudaHostAlloc, false},
@@ -9647,7 +9839,11 @@ static const struct member members[] = {
     {"cudaUserObjectRetainFlags", &type_cudaUserObjectRetainFlags, NULL, false},
     {"cudaUserObjectRetain_owned", NULL, &function_cudaUserObjectRetain, true},
     {"cudaUserObject_t", &type_cudaUserObject_t, NULL, false},
+    {"cudaVDPAUGetDevice", NULL, &function_cudaVDPAUGetDevice, false},
+    {"cudaVDPAUSetVDPAUDevice", NULL, &function_cudaVDPAUSetVDPAUDevice, false},
     {"cudaWaitExternalSemaphoresAsync", NULL, &function_cudaWaitExternalSemaphoresAsync, false},
+    {"cudalibraryHostUniversalFunctionAndDataTable",
+     &type_cudalibraryHostUniversalFunctionAndDataTable, NULL, false},
     {"dim3", &type_dim3, NULL, false},
     {"libraryPropertyType", &type_libraryPropertyType, NULL, false},
     {"libraryPropertyType_t", &type_libraryPropertyType, NULL, false},
@@ -9789,6 +9985,7 @@ static const char *const sentences[] = {
     "The Owned holds an object of kind 'egl consumer', and ends it with cudaEGLStreamConsumerDisconnect",
     "The Owned holds an object of kind 'egl producer', and ends it with cudaEGLStreamProducerDisconnect",
     "The Owned holds an object of kind 'gl resource', and ends it with cudaGraphicsUnregisterResource",
+    "The Owned holds an object of kind 'vdpau resource', and ends it with cudaGraphicsUnregisterResource",
 };
 
 static const struct written written[] = {

@@ -626,6 +626,10 @@ enum {
     ID_cuProfilerInitialize,
     ID_cuProfilerStart,
     ID_cuProfilerStop,
+    ID_cuVDPAUGetDevice,
+    ID_cuVDPAUCtxCreate_v2,
+    ID_cuGraphicsVDPAURegisterVideoSurface,
+    ID_cuGraphicsVDPAURegisterOutputSurface,
     ID_cuCtxCreate_v2,
     ID_cuCtxCreate_v3,
     ID_cuCtxDestroy,
@@ -9324,6 +9328,65 @@ CUresult entry_cuProfilerStop(void)
     return (CUresult)run_end(&run_call);
 }
 
+ENTRY(cuVDPAUGetDevice, cushim_cuVDPAUGetDevice);
+CUresult entry_cuVDPAUGetDevice(CUdevice *pDevice, unsigned int vdpDevice, void *vdpGetProcAddress)
+{
+    if (RUN_IS_PLAIN)
+        return cushim_cuVDPAUGetDevice(pDevice, vdpDevice, vdpGetProcAddress);
+    const uint64_t run_words[] = { (uint64_t)pDevice, (uint64_t)vdpDevice,
+                                  (uint64_t)vdpGetProcAddress };
+    struct run_call run_call;
+    if (run_begin(&run_call, ID_cuVDPAUGetDevice, run_words))
+        run_call.status = ((__typeof__(&cushim_cuVDPAUGetDevice))run_call.target)(
+            pDevice, vdpDevice, vdpGetProcAddress);
+    return (CUresult)run_end(&run_call);
+}
+
+ENTRY(cuVDPAUCtxCreate_v2, cushim_cuVDPAUCtxCreate_v2);
+CUresult entry_cuVDPAUCtxCreate_v2(CUcontext *pCtx, unsigned int flags, CUdevice device,
+                                   unsigned int vdpDevice, void *vdpGetProcAddress)
+{
+    if (RUN_IS_PLAIN)
+        return cushim_cuVDPAUCtxCreate_v2(pCtx, flags, device, vdpDevice, vdpGetProcAddress);
+    const uint64_t run_words[] = { (uint64_t)pCtx, (uint64_t)flags, (uint64_t)device,
+                                  (uint64_t)vdpDevice, (uint64_t)vdpGetProcAddress };
+    struct run_call run_call;
+    if (run_begin(&run_call, ID_cuVDPAUCtxCreate_v2, run_words))
+        run_call.status = ((__typeof__(&cushim_cuVDPAUCtxCreate_v2))run_call.target)(
+            pCtx, flags, device, vdpDevice, vdpGetProcAddress);
+    return (CUresult)run_end(&run_call);
+}
+
+ENTRY(cuGraphicsVDPAURegisterVideoSurface, cushim_cuGraphicsVDPAURegisterVideoSurface);
+CUresult entry_cuGraphicsVDPAURegisterVideoSurface(CUgraphicsResource *pCudaResource,
+                                                   unsigned int vdpSurface, unsigned int flags)
+{
+    if (RUN_IS_PLAIN)
+        return cushim_cuGraphicsVDPAURegisterVideoSurface(pCudaResource, vdpSurface, flags);
+    const uint64_t run_words[] = { (uint64_t)pCudaResource, (uint64_t)vdpSurface, (uint64_t)flags };
+    struct run_call run_call;
+    if (run_begin(&run_call, ID_cuGraphicsVDPAURegisterVideoSurface, run_words))
+        run_call.status = ((__typeof__(&cushim_cuGraphicsVDPAURegisterVideoSurface))run_call.target)(pCudaResource,
+                                                                                                     vdpSurface,
+                                                                                                     flags);
+    return (CUresult)run_end(&run_call);
+}
+
+ENTRY(cuGraphicsVDPAURegisterOutputSurface, cushim_cuGraphicsVDPAURegisterOutputSurface);
+CUresult entry_cuGraphicsVDPAURegisterOutputSurface(CUgraphicsResource *pCudaResource,
+                                                    unsigned int vdpSurface, unsigned int flags)
+{
+    if (RUN_IS_PLAIN)
+        return cushim_cuGraphicsVDPAURegisterOutputSurface(pCudaResource, vdpSurface, flags);
+    const uint64_t run_words[] = { (uint64_t)pCudaResource, (uint64_t)vdpSurface, (uint64_t)flags };
+    struct run_call run_call;
+    if (run_begin(&run_call, ID_cuGraphicsVDPAURegisterOutputSurface, run_words))
+        run_call.status = (
+            (__typeof__(&cushim_cuGraphicsVDPAURegisterOutputSurface))run_call.target)(
+                pCudaResource, vdpSurface, flags);
+    return (CUresult)run_end(&run_call);
+}
+
 ENTRY(cuCtxCreate_v2, cushim_cuCtxCreate_v2);
 CUresult entry_cuCtxCreate_v2(CUcontext *pctx, unsigned int flags, CUdevice dev)
 {
@@ -10904,6 +10967,12 @@ const struct run_entry run_entries[FUNCTION_COUNT] = {
     {(cushim_fn)entry_cuProfilerInitialize, (cushim_fn)cushim_cuProfilerInitialize},
     {(cushim_fn)entry_cuProfilerStart, (cushim_fn)cushim_cuProfilerStart},
     {(cushim_fn)entry_cuProfilerStop, (cushim_fn)cushim_cuProfilerStop},
+    {(cushim_fn)entry_cuVDPAUGetDevice, (cushim_fn)cushim_cuVDPAUGetDevice},
+    {(cushim_fn)entry_cuVDPAUCtxCreate_v2, (cushim_fn)cushim_cuVDPAUCtxCreate_v2},
+    {(cushim_fn)entry_cuGraphicsVDPAURegisterVideoSurface,
+     (cushim_fn)cushim_cuGraphicsVDPAURegisterVideoSurface},
+    {(cushim_fn)entry_cuGraphicsVDPAURegisterOutputSurface,
+     (cushim_fn)cushim_cuGraphicsVDPAURegisterOutputSurface},
     {(cushim_fn)entry_cuCtxCreate_v2, (cushim_fn)cushim_cuCtxCreate_v2},
     {(cushim_fn)entry_cuCtxCreate_v3, (cushim_fn)cushim_cuCtxCreate_v3},
     {(cushim_fn)entry_cuCtxDestroy, (cushim_fn)cushim_cuCtxDestroy_v1},

@@ -5497,7 +5497,7 @@ static const struct run_parameter parameters_of_cuEGLStreamConsumerDisconnect[] 
 
 static const struct run_parameter parameters_of_cuEGLStreamConsumerAcquireFrame[] = {
     {"conn", &ADDRESS_8, RUN_IN, 0, 0},
-    {"pCudaResource", &ADDRESS_8, RUN_INOUT, 0, 0},
+    {"pCudaResource", &ADDRESS_8, RUN_OUT, 0, 0},
     {"pStream", &ADDRESS_8, RUN_IN, 0, 0},
     {"timeout", &UNSIGNED_4, RUN_VALUE, 0, 0},
     {0},
@@ -5640,6 +5640,36 @@ static const struct run_parameter parameters_of_cuProfilerStart[] = {
 };
 
 static const struct run_parameter parameters_of_cuProfilerStop[] = {
+    {0},
+};
+
+static const struct run_parameter parameters_of_cuVDPAUGetDevice[] = {
+    {"pDevice", &SIGNED_4, RUN_OUT, 0, 0},
+    {"vdpDevice", &UNSIGNED_4, RUN_VALUE, 0, 0},
+    {"vdpGetProcAddress", &ADDRESS_8, RUN_VALUE, 0, 0},
+    {0},
+};
+
+static const struct run_parameter parameters_of_cuVDPAUCtxCreate[] = {
+    {"pCtx", &ADDRESS_8, RUN_OUT, 0, 0},
+    {"flags", &UNSIGNED_4, RUN_VALUE, 0, 0},
+    {"device", &SIGNED_4, RUN_VALUE, 0, 0},
+    {"vdpDevice", &UNSIGNED_4, RUN_VALUE, 0, 0},
+    {"vdpGetProcAddress", &ADDRESS_8, RUN_VALUE, 0, 0},
+    {0},
+};
+
+static const struct run_parameter parameters_of_cuGraphicsVDPAURegisterVideoSurface[] = {
+    {"pCudaResource", &ADDRESS_8, RUN_OUT, 0, 0},
+    {"vdpSurface", &UNSIGNED_4, RUN_VALUE, 0, 0},
+    {"flags", &UNSIGNED_4, RUN_VALUE, 0, 0},
+    {0},
+};
+
+static const struct run_parameter parameters_of_cuGraphicsVDPAURegisterOutputSurface[] = {
+    {"pCudaResource", &ADDRESS_8, RUN_OUT, 0, 0},
+    {"vdpSurface", &UNSIGNED_4, RUN_VALUE, 0, 0},
+    {"flags", &UNSIGNED_4, RUN_VALUE, 0, 0},
     {0},
 };
 
@@ -7116,6 +7146,16 @@ const struct run_function run_functions[] = {
      parameters_of_cuProfilerInitialize, false},
     {"cuProfilerStart", "cuProfilerStart", "cuProfilerStart", parameters_of_cuProfilerStart, false},
     {"cuProfilerStop", "cuProfilerStop", "cuProfilerStop", parameters_of_cuProfilerStop, false},
+    {"cuVDPAUGetDevice", "cuVDPAUGetDevice", "cuVDPAUGetDevice", parameters_of_cuVDPAUGetDevice,
+     false},
+    {"cuVDPAUCtxCreate_v2", "cuVDPAUCtxCreate", "cuVDPAUCtxCreate", parameters_of_cuVDPAUCtxCreate,
+     false},
+    {"cuGraphicsVDPAURegisterVideoSurface", "cuGraphicsVDPAURegisterVideoSurface",
+     "cuGraphicsVDPAURegisterVideoSurface", parameters_of_cuGraphicsVDPAURegisterVideoSurface,
+     false},
+    {"cuGraphicsVDPAURegisterOutputSurface", "cuGraphicsVDPAURegisterOutputSurface",
+     "cuGraphicsVDPAURegisterOutputSurface", parameters_of_cuGraphicsVDPAURegisterOutputSurface,
+     false},
     {"cuCtxCreate_v2", "cuCtxCreate_v2", "cuCtxCreate", parameters_of_cuCtxCreate_v2, false},
     {"cuCtxCreate_v3", "cuCtxCreate_v3", "cuCtxCreate", parameters_of_cuCtxCreate_v3, false},
     {"cuCtxDestroy", "cuCtxDestroy_v1", "cuCtxDestroy", parameters_of_cuCtxDestroy_v1, false},

@@ -255,6 +255,8 @@
 #pragma weak sim_cuGraphicsSubResourceGetMappedArray
 #pragma weak sim_cuGraphicsUnmapResources
 #pragma weak sim_cuGraphicsUnregisterResource
+#pragma weak sim_cuGraphicsVDPAURegisterOutputSurface
+#pragma weak sim_cuGraphicsVDPAURegisterVideoSurface
 #pragma weak sim_cuGreenCtxCreate
 #pragma weak sim_cuGreenCtxDestroy
 #pragma weak sim_cuGreenCtxGetDevResource
@@ -544,6 +546,8 @@
 #pragma weak sim_cuUserObjectCreate
 #pragma weak sim_cuUserObjectRelease
 #pragma weak sim_cuUserObjectRetain
+#pragma weak sim_cuVDPAUCtxCreate_v2
+#pragma weak sim_cuVDPAUGetDevice
 #pragma weak sim_cuWaitExternalSemaphoresAsync
 
 static CUresult entry_cuArray3DCreate(void)
@@ -3801,6 +3805,32 @@ static CUresult entry_cuGraphicsUnregisterResource(CUgraphicsResource resource)
     return call_end(&call, status);
 }
 EXPORT(cuGraphicsUnregisterResource);
+
+static CUresult entry_cuGraphicsVDPAURegisterOutputSurface(
+    CUgraphicsResource *pCudaResource, unsigned int vdpSurface, unsigned int flags)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuGraphicsVDPAURegisterOutputSurface,
+                                 sim_cuGraphicsVDPAURegisterOutputSurface != NULL);
+    if (status == CUDA_SUCCESS)
+        status = BEHAVIOUR(call, sim_cuGraphicsVDPAURegisterOutputSurface,
+                           (pCudaResource, vdpSurface, flags));
+    return call_end(&call, status);
+}
+EXPORT(cuGraphicsVDPAURegisterOutputSurface);
+
+static CUresult entry_cuGraphicsVDPAURegisterVideoSurface(
+    CUgraphicsResource *pCudaResource, unsigned int vdpSurface, unsigned int flags)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuGraphicsVDPAURegisterVideoSurface,
+                                 sim_cuGraphicsVDPAURegisterVideoSurface != NULL);
+    if (status == CUDA_SUCCESS)
+        status = BEHAVIOUR(call, sim_cuGraphicsVDPAURegisterVideoSurface,
+                           (pCudaResource, vdpSurface, flags));
+    return call_end(&call, status);
+}
+EXPORT(cuGraphicsVDPAURegisterVideoSurface);
 
 static CUresult entry_cuGreenCtxCreate(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev,
                                        unsigned int flags)
@@ -8759,6 +8789,37 @@ static CUresult entry_cuUserObjectRetain(CUuserObject object, unsigned int count
     return call_end(&call, status);
 }
 EXPORT(cuUserObjectRetain);
+
+static CUresult entry_cuVDPAUCtxCreate(void)
+{
+    struct call call;
+    return call_end(&call, call_begin(&call, SYMBOL_cuVDPAUCtxCreate, false));
+}
+EXPORT(cuVDPAUCtxCreate);
+
+static CUresult entry_cuVDPAUCtxCreate_v2(CUcontext *pCtx, unsigned int flags, CUdevice device,
+                                          unsigned int vdpDevice, void *vdpGetProcAddress)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuVDPAUCtxCreate_v2,
+                                 sim_cuVDPAUCtxCreate_v2 != NULL);
+    if (status == CUDA_SUCCESS)
+        status = BEHAVIOUR(call, sim_cuVDPAUCtxCreate_v2,
+                           (pCtx, flags, device, vdpDevice, vdpGetProcAddress));
+    return call_end(&call, status);
+}
+EXPORT(cuVDPAUCtxCreate_v2);
+
+static CUresult entry_cuVDPAUGetDevice(CUdevice *pDevice, unsigned int vdpDevice,
+                                       void *vdpGetProcAddress)
+{
+    struct call call;
+    CUresult status = call_begin(&call, SYMBOL_cuVDPAUGetDevice, sim_cuVDPAUGetDevice != NULL);
+    if (status == CUDA_SUCCESS)
+        status = BEHAVIOUR(call, sim_cuVDPAUGetDevice, (pDevice, vdpDevice, vdpGetProcAddress));
+    return call_end(&call, status);
+}
+EXPORT(cuVDPAUGetDevice);
 
 static CUresult entry_cuWaitExternalSemaphoresAsync(
     const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray,

@@ -658,6 +658,10 @@ CUresult sim_cuGraphicsSubResourceGetMappedArray(CUarray *pArray, CUgraphicsReso
 CUresult sim_cuGraphicsUnmapResources(unsigned int count, CUgraphicsResource *resources,
                                       CUstream hStream);
 CUresult sim_cuGraphicsUnregisterResource(CUgraphicsResource resource);
+CUresult sim_cuGraphicsVDPAURegisterOutputSurface(CUgraphicsResource *pCudaResource,
+                                                  unsigned int vdpSurface, unsigned int flags);
+CUresult sim_cuGraphicsVDPAURegisterVideoSurface(CUgraphicsResource *pCudaResource,
+                                                 unsigned int vdpSurface, unsigned int flags);
 CUresult sim_cuGreenCtxCreate(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev,
                               unsigned int flags);
 CUresult sim_cuGreenCtxDestroy(CUgreenCtx hCtx);
@@ -1143,6 +1147,9 @@ CUresult sim_cuUserObjectCreate(CUuserObject *object_out, void *ptr, CUhostFn de
                                 unsigned int initialRefcount, unsigned int flags);
 CUresult sim_cuUserObjectRelease(CUuserObject object, unsigned int count);
 CUresult sim_cuUserObjectRetain(CUuserObject object, unsigned int count);
+CUresult sim_cuVDPAUCtxCreate_v2(CUcontext *pCtx, unsigned int flags, CUdevice device,
+                                 unsigned int vdpDevice, void *vdpGetProcAddress);
+CUresult sim_cuVDPAUGetDevice(CUdevice *pDevice, unsigned int vdpDevice, void *vdpGetProcAddress);
 CUresult sim_cuWaitExternalSemaphoresAsync(const CUexternalSemaphore *extSemArray,
                                            const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray,
                                            unsigned int numExtSems, CUstream stream);

@@ -414,6 +414,10 @@ SYMBOL(cuGraphicsUnmapResources_ptsz, "cuGraphicsUnmapResources", "cuGraphicsUnm
        true)
 SYMBOL(cuGraphicsUnregisterResource, "cuGraphicsUnregisterResource", "cuGraphicsUnregisterResource",
        3000, false)
+SYMBOL(cuGraphicsVDPAURegisterOutputSurface, "cuGraphicsVDPAURegisterOutputSurface",
+       "cuGraphicsVDPAURegisterOutputSurface", 3010, false)
+SYMBOL(cuGraphicsVDPAURegisterVideoSurface, "cuGraphicsVDPAURegisterVideoSurface",
+       "cuGraphicsVDPAURegisterVideoSurface", 3010, false)
 SYMBOL(cuGreenCtxCreate, "cuGreenCtxCreate", "cuGreenCtxCreate", 12040, false)
 SYMBOL(cuGreenCtxDestroy, "cuGreenCtxDestroy", "cuGreenCtxDestroy", 12040, false)
 SYMBOL(cuGreenCtxGetDevResource, "cuGreenCtxGetDevResource", "cuGreenCtxGetDevResource", 12040,
@@ -929,6 +933,9 @@ SYMBOL(cuThreadExchangeStreamCaptureMode, "cuThreadExchangeStreamCaptureMode",
 SYMBOL(cuUserObjectCreate, "cuUserObjectCreate", "cuUserObjectCreate", 11030, false)
 SYMBOL(cuUserObjectRelease, "cuUserObjectRelease", "cuUserObjectRelease", 11030, false)
 SYMBOL(cuUserObjectRetain, "cuUserObjectRetain", "cuUserObjectRetain", 11030, false)
+SYMBOL(cuVDPAUCtxCreate, "cuVDPAUCtxCreate", "cuVDPAUCtxCreate", 3010, false)
+SYMBOL(cuVDPAUCtxCreate_v2, "cuVDPAUCtxCreate", "cuVDPAUCtxCreate", 3020, false)
+SYMBOL(cuVDPAUGetDevice, "cuVDPAUGetDevice", "cuVDPAUGetDevice", 3010, false)
 SYMBOL(cuWaitExternalSemaphoresAsync, "cuWaitExternalSemaphoresAsync",
        "cuWaitExternalSemaphoresAsync", 10000, false)
 SYMBOL(cuWaitExternalSemaphoresAsync_ptsz, "cuWaitExternalSemaphoresAsync",

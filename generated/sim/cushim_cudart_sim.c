@@ -219,6 +219,8 @@
 #pragma weak sim_cudaGraphicsSubResourceGetMappedArray
 #pragma weak sim_cudaGraphicsUnmapResources
 #pragma weak sim_cudaGraphicsUnregisterResource
+#pragma weak sim_cudaGraphicsVDPAURegisterOutputSurface
+#pragma weak sim_cudaGraphicsVDPAURegisterVideoSurface
 #pragma weak sim_cudaGreenCtxCreate
 #pragma weak sim_cudaHostAlloc
 #pragma weak sim_cudaHostGetDevicePointer
@@ -364,6 +366,8 @@
 #pragma weak sim_cudaUserObjectCreate
 #pragma weak sim_cudaUserObjectRelease
 #pragma weak sim_cudaUserObjectRetain
+#pragma weak sim_cudaVDPAUGetDevice
+#pragma weak sim_cudaVDPAUSetVDPAUDevice
 #pragma weak sim_cudaWaitExternalSemaphoresAsync
 
 static cudaError_t entry_cudaArrayGetInfo(struct cudaChannelFormatDesc *desc,
@@ -3087,6 +3091,32 @@ static cudaError_t entry_cudaGraphicsUnregisterResource(cudaGraphicsResource_t r
 }
 EXPORT(cudaGraphicsUnregisterResource);
 
+static cudaError_t entry_cudaGraphicsVDPAURegisterOutputSurface(
+    struct cudaGraphicsResource **resource, unsigned int vdpSurface, unsigned int flags)
+{
+    struct call call;
+    cudaError_t status = call_begin(&call, SYMBOL_cudaGraphicsVDPAURegisterOutputSurface,
+                                    sim_cudaGraphicsVDPAURegisterOutputSurface != NULL);
+    if (status == cudaSuccess)
+        status = BEHAVIOUR(call, sim_cudaGraphicsVDPAURegisterOutputSurface,
+                           (resource, vdpSurface, flags));
+    return call_end(&call, status);
+}
+EXPORT(cudaGraphicsVDPAURegisterOutputSurface);
+
+static cudaError_t entry_cudaGraphicsVDPAURegisterVideoSurface(
+    struct cudaGraphicsResource **resource, unsigned int vdpSurface, unsigned int flags)
+{
+    struct call call;
+    cudaError_t status = call_begin(&call, SYMBOL_cudaGraphicsVDPAURegisterVideoSurface,
+                                    sim_cudaGraphicsVDPAURegisterVideoSurface != NULL);
+    if (status == cudaSuccess)
+        status = BEHAVIOUR(call, sim_cudaGraphicsVDPAURegisterVideoSurface,
+                           (resource, vdpSurface, flags));
+    return call_end(&call, status);
+}
+EXPORT(cudaGraphicsVDPAURegisterVideoSurface);
+
 static cudaError_t entry_cudaGreenCtxCreate(cudaExecutionContext_t *phCtx,
                                             cudaDevResourceDesc_t desc, int device,
                                             unsigned int flags)
@@ -5669,6 +5699,31 @@ static cudaError_t entry_cudaUserObjectRetain(cudaUserObject_t object, unsigned 
     return call_end(&call, status);
 }
 EXPORT(cudaUserObjectRetain);
+
+static cudaError_t entry_cudaVDPAUGetDevice(int *device, unsigned int vdpDevice,
+                                            void *vdpGetProcAddress)
+{
+    struct call call;
+    cudaError_t status = call_begin(&call, SYMBOL_cudaVDPAUGetDevice,
+                                    sim_cudaVDPAUGetDevice != NULL);
+    if (status == cudaSuccess)
+        status = BEHAVIOUR(call, sim_cudaVDPAUGetDevice, (device, vdpDevice, vdpGetProcAddress));
+    return call_end(&call, status);
+}
+EXPORT(cudaVDPAUGetDevice);
+
+static cudaError_t entry_cudaVDPAUSetVDPAUDevice(int device, unsigned int vdpDevice,
+                                                 void *vdpGetProcAddress)
+{
+    struct call call;
+    cudaError_t status = call_begin(&call, SYMBOL_cudaVDPAUSetVDPAUDevice,
+                                    sim_cudaVDPAUSetVDPAUDevice != NULL);
+    if (status == cudaSuccess)
+        status = BEHAVIOUR(call, sim_cudaVDPAUSetVDPAUDevice,
+                           (device, vdpDevice, vdpGetProcAddress));
+    return call_end(&call, status);
+}
+EXPORT(cudaVDPAUSetVDPAUDevice);
 
 static cudaError_t entry_cudaWaitExternalSemaphoresAsync(
     const cudaExternalSemaphore_t *extSemArray,

@@ -760,6 +760,10 @@ cudaError_t sim_cudaGraphicsSubResourceGetMappedArray(cudaArray_t *array,
 cudaError_t sim_cudaGraphicsUnmapResources(int count, cudaGraphicsResource_t *resources,
                                            cudaStream_t stream);
 cudaError_t sim_cudaGraphicsUnregisterResource(cudaGraphicsResource_t resource);
+cudaError_t sim_cudaGraphicsVDPAURegisterOutputSurface(struct cudaGraphicsResource **resource,
+                                                       unsigned int vdpSurface, unsigned int flags);
+cudaError_t sim_cudaGraphicsVDPAURegisterVideoSurface(struct cudaGraphicsResource **resource,
+                                                      unsigned int vdpSurface, unsigned int flags);
 cudaError_t sim_cudaGreenCtxCreate(cudaExecutionContext_t *phCtx, cudaDevResourceDesc_t desc,
                                    int device, unsigned int flags);
 cudaError_t sim_cudaHostAlloc(void **pHost, size_t size, unsigned int flags);
@@ -1040,6 +1044,9 @@ cudaError_t sim_cudaUserObjectCreate(cudaUserObject_t *object_out, void *ptr, cu
                                      unsigned int initialRefcount, unsigned int flags);
 cudaError_t sim_cudaUserObjectRelease(cudaUserObject_t object, unsigned int count);
 cudaError_t sim_cudaUserObjectRetain(cudaUserObject_t object, unsigned int count);
+cudaError_t sim_cudaVDPAUGetDevice(int *device, unsigned int vdpDevice, void *vdpGetProcAddress);
+cudaError_t sim_cudaVDPAUSetVDPAUDevice(int device, unsigned int vdpDevice,
+                                        void *vdpGetProcAddress);
 cudaError_t sim_cudaWaitExternalSemaphoresAsync(
     const cudaExternalSemaphore_t *extSemArray,
     const struct cudaExternalSemaphoreWaitParams *paramsArray, unsigned int numExtSems,

@@ -352,6 +352,10 @@ SYMBOL(cudaGraphicsUnmapResources, "cudaGraphicsUnmapResources", "cudaGraphicsUn
        false)
 SYMBOL(cudaGraphicsUnregisterResource, "cudaGraphicsUnregisterResource",
        "cudaGraphicsUnregisterResource", 0, false)
+SYMBOL(cudaGraphicsVDPAURegisterOutputSurface, "cudaGraphicsVDPAURegisterOutputSurface",
+       "cudaGraphicsVDPAURegisterOutputSurface", 0, false)
+SYMBOL(cudaGraphicsVDPAURegisterVideoSurface, "cudaGraphicsVDPAURegisterVideoSurface",
+       "cudaGraphicsVDPAURegisterVideoSurface", 0, false)
 SYMBOL(cudaGreenCtxCreate, "cudaGreenCtxCreate", "cudaGreenCtxCreate", 0, false)
 SYMBOL(cudaHostAlloc, "cudaHostAlloc", "cudaHostAlloc", 0, false)
 SYMBOL(cudaHostGetDevicePointer, "cudaHostGetDevicePointer", "cudaHostGetDevicePointer", 0, false)
@@ -612,6 +616,8 @@ SYMBOL(cudaThreadExchangeStreamCaptureMode, "cudaThreadExchangeStreamCaptureMode
 SYMBOL(cudaUserObjectCreate, "cudaUserObjectCreate", "cudaUserObjectCreate", 0, false)
 SYMBOL(cudaUserObjectRelease, "cudaUserObjectRelease", "cudaUserObjectRelease", 0, false)
 SYMBOL(cudaUserObjectRetain, "cudaUserObjectRetain", "cudaUserObjectRetain", 0, false)
+SYMBOL(cudaVDPAUGetDevice, "cudaVDPAUGetDevice", "cudaVDPAUGetDevice", 0, false)
+SYMBOL(cudaVDPAUSetVDPAUDevice, "cudaVDPAUSetVDPAUDevice", "cudaVDPAUSetVDPAUDevice", 0, false)
 SYMBOL(cudaWaitExternalSemaphoresAsync, "cudaWaitExternalSemaphoresAsync",
        "cudaWaitExternalSemaphoresAsync", 0, false)
 SYMBOL(cudaWaitExternalSemaphoresAsync_ptsz, "cudaWaitExternalSemaphoresAsync",

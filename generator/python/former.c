@@ -31,6 +31,13 @@ static json_t *former_type(struct python *python, const json_t *entry)
     return type ? python_type(python, type, NULL) : NULL;
 }
 
+bool python_is_former_field(const struct python *python, const char *owner, const char *name)
+{
+    const json_t *entry = json_object_get(json_object_get(python->section, "former"),
+                                          arena_printf(python->pass->arena, "%s.%s", owner, name));
+    return json_is_object(entry) && pass_applies(python->pass, entry);
+}
+
 void python_add_former_fields(struct python *python, json_t *row)
 {
     const char *owner = arena_printf(python->pass->arena, "%s.", get_string(row, "id")),
@@ -47,13 +54,9 @@ void python_add_former_fields(struct python *python, json_t *row)
             pass_error(python->pass, entry, "%s is no field that fits in its struct", key);
             continue;
         }
-        json_t *field =
-            json_pack("{sssssOsI}", "c_name", name, "name", name, "type", type, "offset", offset);
-        json_t *present = get_named(json_object_get(row, "fields"), name);
-        if (present)
-            json_object_update(present, field);
-        else
-            append_to(row, "fields", field);
+        append_to(
+            row, "fields",
+            json_pack("{sssssOsI}", "c_name", name, "name", name, "type", type, "offset", offset));
     }
 }
 

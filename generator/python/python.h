@@ -110,6 +110,7 @@ void python_add_help(struct python *python);
 
 /* former.c */
 void python_add_former_names(struct python *python);
+bool python_is_former_field(const struct python *python, const char *owner, const char *name);
 void python_add_former_fields(struct python *python, json_t *row);
 
 #endif

@@ -64,6 +64,10 @@ void python_report_unused_rules(struct python *python)
                                  "no pointer parameter or field takes its rule from \"%s\"", key));
         diag_suggest(python->pass->diag, suggest_key(key, python->places));
     }
+    json_object_foreach (json_object_get(python->section, "fields"), key, rule)
+        if (!get_flag(python->used_rules, key) && pass_applies(python->pass, rule))
+            pass_unused(python->pass, rule,
+                        arena_printf(python->pass->arena, "no field matches \"%s\"", key));
 }
 
 int python_distance(struct python *python, const json_t *items, size_t from, const char *owner,

@@ -198,14 +198,12 @@ static json_t *tagged(struct python *python, const char *kind, const char *tag)
     if (is_enum) {
         set_flag(row, "signed", get_flag(source, "signed"));
         json_object_set(row, "enumerators", json_object_get(source, "values"));
+        set_integer(row, "count", (json_int_t)json_array_size(json_object_get(source, "values")));
         add_docs(python, row);
     } else {
         set_integer(row, "align", get_integer(source, "align"));
         python_add_fields(python, row, source);
     }
-    set_integer(
-        row, "count",
-        (json_int_t)json_array_size(json_object_get(row, is_enum ? "enumerators" : "fields")));
     finish_class(python, row);
     python_add_member(python, tag, "class", row);
     return row;
@@ -328,4 +326,7 @@ void python_export_types(struct python *python)
     }
     json_object_foreach (python->pass->enums, name, entry)
         tagged(python, "enum", name);
+    json_object_foreach (python->pass->records, name, entry)
+        if (!get_flag(entry, "libc") && !get_flag(entry, "anonymous"))
+            tagged(python, "record", name);
 }

@@ -5470,6 +5470,27 @@ cuProfilerStart() =
 cuProfilerStop() =
     @ccall gc_safe = true cushim_library.cushim_cuProfilerStop()::CUresult
 
+cuVDPAUGetDevice(pDevice, vdpDevice, vdpGetProcAddress) =
+    @ccall gc_safe = true cushim_library.cushim_cuVDPAUGetDevice(pDevice::Ptr{CUdevice}, vdpDevice::Cuint, vdpGetProcAddress::Ptr{Cvoid})::CUresult
+
+cuVDPAUCtxCreate(pCtx, flags, device, vdpDevice, vdpGetProcAddress) =
+    @ccall gc_safe = true cushim_library.cushim_cuVDPAUCtxCreate_v2(pCtx::Ptr{CUcontext}, flags::Cuint, device::CUdevice, vdpDevice::Cuint, vdpGetProcAddress::Ptr{Cvoid})::CUresult
+
+cuVDPAUCtxCreate_owned(pCtx, flags, device, vdpDevice, vdpGetProcAddress, ref) =
+    @ccall gc_safe = true cushim_library.cushim_cuVDPAUCtxCreate_v2_owned(pCtx::Ptr{CUcontext}, flags::Cuint, device::CUdevice, vdpDevice::Cuint, vdpGetProcAddress::Ptr{Cvoid}, ref::Ptr{cushim_ref})::CUresult
+
+cuGraphicsVDPAURegisterVideoSurface(pCudaResource, vdpSurface, flags) =
+    @ccall gc_safe = true cushim_library.cushim_cuGraphicsVDPAURegisterVideoSurface(pCudaResource::Ptr{CUgraphicsResource}, vdpSurface::Cuint, flags::Cuint)::CUresult
+
+cuGraphicsVDPAURegisterVideoSurface_owned(pCudaResource, vdpSurface, flags, ref) =
+    @ccall gc_safe = true cushim_library.cushim_cuGraphicsVDPAURegisterVideoSurface_owned(pCudaResource::Ptr{CUgraphicsResource}, vdpSurface::Cuint, flags::Cuint, ref::Ptr{cushim_ref})::CUresult
+
+cuGraphicsVDPAURegisterOutputSurface(pCudaResource, vdpSurface, flags) =
+    @ccall gc_safe = true cushim_library.cushim_cuGraphicsVDPAURegisterOutputSurface(pCudaResource::Ptr{CUgraphicsResource}, vdpSurface::Cuint, flags::Cuint)::CUresult
+
+cuGraphicsVDPAURegisterOutputSurface_owned(pCudaResource, vdpSurface, flags, ref) =
+    @ccall gc_safe = true cushim_library.cushim_cuGraphicsVDPAURegisterOutputSurface_owned(pCudaResource::Ptr{CUgraphicsResource}, vdpSurface::Cuint, flags::Cuint, ref::Ptr{cushim_ref})::CUresult
+
 cuCtxCreate_v2(pctx, flags, dev) =
     @ccall gc_safe = true cushim_library.cushim_cuCtxCreate_v2(pctx::Ptr{CUcontext}, flags::Cuint, dev::CUdevice)::CUresult
 
@@ -5723,5 +5744,6 @@ cushim_cuda_has(symbol) =
 #   cuTexRefGetAddress_v1
 #   cuTexRefSetAddress_v1
 #   cuTexRefSetAddress2D_v1
+#   cuVDPAUCtxCreate_v1
 
 end

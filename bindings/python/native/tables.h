@@ -55,6 +55,7 @@ struct type {
     const char *name; /* with its module, if it has a class */
     uint8_t kind, protocol;
     bool is_signed, is_pointer;
+    uint8_t inner; /* further fields, of nested structs, that a box of this record needs */
     uint32_t size, align;
     uint32_t count;       /* of elements, fields or enumerators */
     struct type *element; /* of an array or list; for a handle, another that it accepts */
@@ -73,6 +74,13 @@ struct box {
     int64_t tag_values[2];
 };
 
+enum manner {
+    MANNER_PLAIN,
+    MANNER_TEXT,    /* bytes that are read up to the first null */
+    MANNER_COUNTED, /* a list that sets its length's field when it is assigned */
+    MANNER_ONE,     /* an integer, or a struct of them, that starts as 1 */
+};
+
 struct field {
     const char *name;
     struct type *type;
@@ -81,6 +89,7 @@ struct field {
     int8_t data;                 /* of a callback: the field with its user data */
     int8_t kernel, other_kernel; /* of arguments: the first of these that is not null takes them */
     uint8_t unit;                /* the bytes in a unit of the length or width, if not 1 */
+    uint8_t manner;
     bool is_data, is_kernel, writable;
     const struct box *box;
 };

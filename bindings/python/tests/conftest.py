@@ -5,6 +5,7 @@ import pytest
 import cushim
 import support
 from cushim import driver as cu
+from cushim import runtime
 from support import ok
 
 
@@ -48,6 +49,14 @@ def context(primary):
         lambda: cushim.dispatch() >= 0 and cushim.counts().closures <= before.closures
     )
     assert cushim.counts().allocations <= before.allocations
+
+
+@pytest.fixture
+def cudart(context):
+    if not runtime.has_function("cudaMalloc"):
+        pytest.skip("needs libcudart")
+    yield
+    runtime.cudaGetLastError()
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """What the tests and benchmarks share. The driver is the one that CUSHIM_CUDA_LIBRARY names."""
 
 import ctypes
+import importlib.util
 import os
 import subprocess
 import sys
@@ -67,6 +68,10 @@ library = ctypes.CDLL(
     os.getenv("CUSHIM_CUDA_LIBRARY", "nvcuda.dll" if ON_WINDOWS else "libcuda.so.1")
 )
 ON_SIMULATOR = hasattr(library, "cushim_sim_table")
+if ON_SIMULATOR:
+    # NVIDIA's runtime does not run on the simulator. The package has one that does.
+    for path in Path(importlib.util.find_spec("cushim").origin).parent.glob("_run/sim/*cudart*"):
+        os.environ.setdefault("CUSHIM_CUDART_LIBRARY", str(path))
 
 
 def ok(result):

@@ -1,23 +1,30 @@
 """The same calls through cuda-bindings and through cushim must give the same results."""
 
-import ast
 import ctypes
 import enum
 import functools
 import inspect
+import json
+import os
+import re
+import shutil
 import struct
-from pathlib import Path
+import sys
 
 import pytest
 
 import cushim
+import recorder
 import support
-from cushim import driver, nvrtc
+from cushim import driver, nvrtc, runtime
 from support import PTX, STORE_TYPES, ok, stored
 
 their_driver = pytest.importorskip("cuda.bindings.driver", reason="needs cuda-bindings")
 their_nvrtc = pytest.importorskip("cuda.bindings.nvrtc", reason="needs cuda-bindings")
-PAIRS = [(driver, their_driver), (nvrtc, their_nvrtc)]
+if support.ON_SIMULATOR:
+    recorder.redirect("runtime", ctypes.CDLL(os.environ["CUSHIM_CUDART_LIBRARY"]))
+their_runtime = pytest.importorskip("cuda.bindings.runtime", reason="needs cuda-bindings")
+PAIRS = [(driver, their_driver), (runtime, their_runtime), (nvrtc, their_nvrtc)]
 
 
 def shape(value):
@@ -161,6 +168,56 @@ def test_the_same_calls_give_the_same_results(context, calls):
     assert [shape(step) for step in calls(driver)] == [shape(step) for step in calls(their_driver)]
 
 
+def runtime_devices(rt):
+    yield rt.cudaDriverGetVersion(), rt.cudaRuntimeGetVersion(), rt.cudaGetDeviceCount()
+    yield rt.cudaSetDevice(99), rt.cudaPeekAtLastError(), rt.cudaGetLastError()
+    yield rt.cudaGetLastError(), rt.cudaGetDevice(), rt.cudaDeviceGetPCIBusId(16, 0)
+    properties = ok(rt.cudaGetDeviceProperties(0))
+    yield properties.name, properties.uuid.bytes, properties.maxGridSize, properties.major
+    yield rt.cudaDeviceGetAttribute(rt.cudaDeviceAttr.cudaDevAttrWarpSize, 0)
+    yield rt.cudaGetErrorName(rt.cudaError_t(2)), rt.cudaGetErrorString(rt.cudaError_t(2))
+
+
+def runtime_memory(rt):
+    kind, result = rt.cudaMemcpyKind, bytearray(64)
+    address = ok(rt.cudaMalloc(64))
+    yield type(address), ok(rt.cudaPointerGetAttributes(address)).type
+    yield rt.cudaMemcpy(address, bytes(range(64)), 64, kind.cudaMemcpyHostToDevice)
+    yield rt.cudaMemset2D(address, 16, 255, 2, 4)
+    yield rt.cudaMemcpy2D(result, 4, address, 16, 4, 4, kind.cudaMemcpyDefault), bytes(result)
+
+    description = ok(rt.cudaCreateChannelDesc(8, 0, 0, 0, rt.cudaChannelFormatKind(1)))
+    array = ok(rt.cudaMalloc3DArray(description, rt.make_cudaExtent(4, 4, 4), 0))
+    copy = rt.cudaMemcpy3DParms()
+    copy.srcPtr, copy.dstArray = rt.make_cudaPitchedPtr(address, 4, 4, 4), array
+    copy.extent, copy.kind = rt.make_cudaExtent(4, 4, 4), kind.cudaMemcpyDeviceToDevice
+    yield array, rt.cudaMemcpy3D(copy), ok(rt.cudaArrayGetInfo(array))[1].depth
+    yield rt.cudaFreeArray(array), rt.cudaFree(address)
+
+
+def runtime_graphs(rt):
+    stream, address = ok(rt.cudaStreamCreateWithFlags(1)), ok(rt.cudaMalloc(8))
+    yield stream, rt.cudaStreamBeginCapture(stream, rt.cudaStreamCaptureMode(2))
+    yield rt.cudaMemsetAsync(address, 7, 8, stream), rt.cudaStreamIsCapturing(stream)
+    graph = ok(rt.cudaStreamEndCapture(stream))
+    (node,), _ = ok(rt.cudaGraphGetNodes(graph, 1))
+    yield rt.cudaGraphGetNodes(graph), rt.cudaGraphNodeGetType(node)
+    yield rt.cudaGraphAddEmptyNode(graph, [node], 1), rt.cudaGraphGetEdges(graph, 1)
+    executable, result = ok(rt.cudaGraphInstantiate(graph, 0)), bytearray(8)
+    yield rt.cudaGraphLaunch(executable, stream), rt.cudaStreamSynchronize(stream)
+    yield rt.cudaMemcpy(result, address, 8, rt.cudaMemcpyKind.cudaMemcpyDefault), bytes(result)
+    yield rt.cudaGraphExecDestroy(executable), rt.cudaGraphDestroy(graph)
+    yield rt.cudaFree(address), rt.cudaStreamDestroy(stream)
+
+
+@pytest.mark.parametrize("calls", [runtime_devices, runtime_memory, runtime_graphs])
+def test_the_same_calls_of_the_runtime_give_the_same_results(cudart, calls):
+    if ok(runtime.cudaRuntimeGetVersion()) != ok(their_runtime.cudaRuntimeGetVersion()):
+        pytest.skip("the installed libcudart is not the release that cuda-bindings has built in")
+    ours, theirs = ([shape(step) for step in calls(rt)] for rt in (runtime, their_runtime))
+    assert ours == theirs
+
+
 def compiled(compiler, source):
     program = ok(compiler.nvrtcCreateProgram(source, b"a.cu", 0, [], []))
     ok(compiler.nvrtcCompileProgram(program, 1, [b"--fmad=false"]))
@@ -196,136 +253,207 @@ def test_a_compiled_kernel_works_on_cupys_memory(gpu, context, cu, compiler):
     ok(cu.cuModuleUnload(module))
 
 
-def test_each_takes_the_others_handles(context):
-    for maker, user in (driver, their_driver), (their_driver, driver):
-        stream = ok(maker.cuStreamCreate(1))
-        assert ok(user.cuStreamGetFlags(stream)) == 1
-        ok(maker.cuStreamDestroy(stream))
+@pytest.mark.parametrize("maker", [driver, runtime, their_driver, their_runtime])
+def test_each_takes_the_others_handles(cudart, maker):
+    create = getattr(maker, "cuStreamCreate", None) or maker.cudaStreamCreateWithFlags
+    stream = ok(create(1))
+    assert [ok(cu.cuStreamGetFlags(stream)) for cu in (driver, their_driver)] == [1, 1]
+    assert [ok(rt.cudaStreamGetFlags(stream)) for rt in (runtime, their_runtime)] == [1, 1]
+    ok(driver.cuStreamDestroy(stream))
+
+
+def test_the_runtimes_handles_derive_from_the_same_classes():
+    derived = [
+        (name, other.__base__.__name__)
+        for name, _, other in shared(runtime, their_runtime)
+        if isinstance(other, type) and other.__base__.__module__ == their_driver.__name__
+    ]
+    assert len(derived) >= 9
+    for name, base in derived:
+        assert getattr(runtime, name).__base__ is getattr(driver, base)
+
+
+def test_their_structs_pass_for_ours(cudart):
+    copy, source, result = their_runtime.cudaMemcpy3DParms(), b"abcdefgh", bytearray(8)
+    copy.srcPtr = their_runtime.make_cudaPitchedPtr(source, 4, 4, 2)
+    copy.dstPtr = their_runtime.make_cudaPitchedPtr(result, 4, 4, 2)
+    copy.extent = their_runtime.make_cudaExtent(3, 2, 1)
+    ok(runtime.cudaMemcpy3D(copy))
+    assert result == b"abc\0efg\0"
+    assert runtime.cudaMemcpy3DParms(extent=copy.extent).extent.width == 3
+    with pytest.raises(TypeError, match=r"expected cushim\.runtime\.cudaPos"):
+        runtime.cudaMemcpy3DParms(srcPos=copy.extent)
+
+    attribute = their_driver.CUlaunchAttribute()
+    attribute.value.priority = 7
+    assert driver.CUlaunchConfig(attrs=[attribute]).attrs[0].value.priority == 7
 
 
 def shared(ours, theirs):
     return [(n, getattr(ours, n), getattr(theirs, n)) for n in ours.__all__ if hasattr(theirs, n)]
 
 
-@pytest.mark.parametrize(("ours", "theirs"), PAIRS)
-def test_functions_have_the_same_names_and_parameters(ours, theirs):
-    missing = {name for name in ours.function_pointers() if not hasattr(theirs, name)}
-    deprecated = {name for name in missing if name.startswith("cuGL")} - {"cuGLGetDevices"}
-    assert missing - deprecated <= {"cuGraphInstantiateWithFlags", "cuProfilerInitialize"}
-    for name in ours.function_pointers().keys() - missing:
-        mine, other = (inspect.signature(getattr(m, name)).parameters for m in (ours, theirs))
-        assert [p for p in mine if p != "queued"] == list(other), name
+def public(names):
+    return {name for name in names if not name.startswith(("_", "anon_"))}
 
 
 @pytest.mark.parametrize(("ours", "theirs"), PAIRS)
-def test_enums_constants_and_fields_agree(ours, theirs):
-    """cuda-bindings may be of a later toolkit, which adds and renames a few things."""
-    absent, compared = set(), 0
+def test_every_name_is_there(ours, theirs):
+    leaked = {"Any", "Optional", "ctypes", "cuda"}
+    leaked |= {"cudaBindingsDriverGlobal", "cudaBindingsRuntimeGlobal"}
+    assert public(dir(theirs)) - set(dir(ours)) <= leaked
+    assert ours.unbound_functions() == {}
+
+
+@pytest.mark.parametrize(("ours", "theirs"), PAIRS)
+def test_functions_have_the_same_parameters(ours, theirs):
+    def parameters(function):
+        found = inspect.signature(function).parameters.values()
+        return [(p.name, p.default) for p in found if p.name != "queued"]
+
     for name, mine, other in shared(ours, theirs):
-        if isinstance(mine, int) and name != "CUDA_VERSION":
+        if inspect.isroutine(mine):
+            assert parameters(mine) == parameters(other), name
+
+
+@pytest.mark.parametrize(("ours", "theirs"), PAIRS)
+def test_enums_and_constants_have_the_same_values(ours, theirs):
+    for name, mine, other in shared(ours, theirs):
+        if isinstance(mine, int):
             assert mine == other, name
         elif isinstance(mine, type) and issubclass(mine, int):
-            for member, value in mine.__members__.items():
-                if not hasattr(other, member):
-                    absent.add(name)
-                elif not member.endswith(("MAX", "OPTIONS")):
-                    assert getattr(other, member) == value, member
-        elif isinstance(mine, type) and issubclass(mine, cushim.Record):
-            fields = {f for f in vars(mine) if not f.startswith(("_", "reserved", "pad"))}
-            assert fields <= set(dir(other)), name
-        compared += isinstance(mine, type)
-    assert absent <= {"CUatomicOperationCapability"}
-    assert compared >= (250 if ours is driver else 2)
+            assert dict(mine.__members__) == dict(other.__members__), name
 
 
-# cuda-bindings has the first two read-only, and the last as a list.
-UNLIKE_FIELDS = {"bytes", "dstActBytes", "nextResource"}
+def classes(ours, theirs, base):
+    found = [
+        (name, mine, other)
+        for name, mine, other in shared(ours, theirs)
+        if isinstance(mine, type) and issubclass(mine, base)
+        # Theirs are only views, which CUstreamBatchMemOpParams has as its fields.
+        if not re.fullmatch("CUstreamMemOp.*Params_st", name)
+    ]
+    assert found
+    return found
 
 
-def sample_for(value):
+@pytest.mark.parametrize(("ours", "theirs"), PAIRS)
+def test_classes_have_the_same_sizes_and_first_bytes(ours, theirs):
+    for name, mine, other in classes(ours, theirs, (cushim.Record, cushim.Handle)):
+        size, made = ours.sizeof(mine), (mine(), other())
+        assert size == theirs.sizeof(other), name
+        assert len({ctypes.string_at(each.getPtr(), size) for each in made}) == 1, name
+
+
+# cuda-bindings has the first read-only. See "Differences" in docs/python.md for the others.
+UNLIKE_FIELDS = {"bytes", "dstActBytes", "nextResource", "set_dsts_srcs"}
+
+
+def sample_for(name, value):
     """Something else that a field with this value should take, or None."""
     if isinstance(value, enum.Enum):
         return max(type(value))
     if isinstance(value, int | float | cushim.Handle):
         return 1
-    return bytes(range(1, len(value) + 1)) if isinstance(value, bytes) and value else None
+    if isinstance(value, list) and value and isinstance(value[0], int | float):
+        return list(range(1, len(value) + 1))
+    if name == "name" and value == b"":
+        return b"GPU".ljust(256, b"\0")
+    return bytes(i % 99 + 1 for i in range(len(value))) if isinstance(value, bytes) else None
 
 
-def fields_of(record, path=()):
-    for name in vars(type(record)):
-        value = None if name.startswith(("_", "reserved", "pad")) else getattr(record, name)
+def fields_of(ours, theirs, path=()):
+    """Ours also shows padding and what is reserved."""
+    names = public(dir(theirs)) - UNLIKE_FIELDS - {"getPtr"}
+    extra = public(vars(type(ours))) - names - UNLIKE_FIELDS
+    assert all(name.startswith(("reserved", "pad", "unused")) for name in extra), path
+    for name in names:
+        value = getattr(ours, name)
         if isinstance(value, cushim.Record):
-            yield from fields_of(value, (*path, name))
-        elif sample_for(value) is not None:
-            yield path, name, sample_for(value)
+            yield from fields_of(value, getattr(theirs, name), (*path, name))
+        elif sample_for(name, value) is not None:
+            yield path, name, sample_for(name, value)
 
 
-def test_every_field_of_every_struct_sets_the_same_bytes():
-    compared = 0
-    for name, mine, other in shared(driver, their_driver):
-        if not (isinstance(mine, type) and issubclass(mine, cushim.Record)):
-            continue
-        for path, field, sample in fields_of(mine()):
-            if field in UNLIKE_FIELDS:
-                continue
-            ours, memory = mine(), mine()
-            theirs = other(memory.getPtr())
-            setattr(functools.reduce(getattr, path, ours), field, sample)
-            is_enum = isinstance(sample, enum.Enum)
-            value = getattr(their_driver, type(sample).__name__)(sample) if is_enum else sample
-            setattr(functools.reduce(getattr, path, theirs), field, value)
-            assert bytes(ours) == bytes(memory), (name, path, field)
-            compared += 1
-    assert compared > 1000
-
-
-def harmless_arguments(cu, function):
-    """Values of the types that the stubs give, for a call that the simulator will refuse."""
-    special = {
-        "cuMemBatchDecompressAsync": (cu.CUmemDecompressParams(), 1, 0, 0),
-        "cuPointerSetAttribute": (1, cu.CUpointer_attribute.CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, 0),
-        "cuStreamSetAttribute": (0, cu.CUstreamAttrID(1), cu.CUstreamAttrValue()),
-        "cuGraphKernelNodeSetAttribute": (0, cu.CUkernelNodeAttrID(1), cu.CUkernelNodeAttrValue()),
-        "cuDeviceSetGraphMemAttribute": (0, cu.CUgraphMem_attribute(1), cu.cuuint64_t(0)),
-        "cuLogicalEndpointExport": (0, cu.CUlogicalEndpointIpcHandleType(1)),
-        "cuMemGetLocationInfo": (0, 0, 0, 0, None),
-        "cuGraphicsMapResources": (1, cu.CUgraphicsResource(), 0),
-        "cuGraphicsUnmapResources": (1, cu.CUgraphicsResource(), 0),
-        "cuTexRefSetBorderColor": (0, [0.0] * 4 if cu is driver else 0.0),
-    }
-
-    def by_type(argument):
-        first = ast.unparse(argument.annotation).split(" | ")[0].split("[")[0]
-        if first.startswith("_") or first in ("int", "float", "object"):
-            return {"_List": [], "_Text": b"x"}.get(first, 0)
-        kind = getattr(cu, first)
-        return next(iter(kind)) if issubclass(kind, int) else kind()
-
-    return special.get(function.name) or map(by_type, function.args.args)
-
-
-def test_every_function_returns_as_many_outputs(context, sim):
-    stubs = ast.parse(Path(driver.__file__).with_suffix(".pyi").read_text()).body
-    functions = [
-        function
-        for function in stubs
-        if isinstance(function, ast.FunctionDef)
-        and hasattr(their_driver, function.name)
-        and driver.has_function(function.name)  # the simulator may be of an older release
-        # cuda-bindings asks for these at a version that hides them.
-        and not function.name.startswith("cuLogs")
-        # It changes its argument there, and ours returns the resource.
-        and function.name != "cuEGLStreamConsumerAcquireFrame"
-    ]
-    assert len(functions) >= 440
-    ok(their_driver.cuInit(0))  # it looks all its functions up now
-    sim.fail(None, 801, nth=0)
+def reading(record, field):
     try:
-        for function in functions:
-            ours, theirs = (
-                getattr(cu, function.name)(*harmless_arguments(cu, function))
-                for cu in (driver, their_driver)
+        value = getattr(record, field)
+    except ValueError:  # theirs refuses what is no member of the enum
+        return None
+    if hasattr(value, "name") or hasattr(value, "getPtr"):
+        return hasattr(value, "name"), int(value)
+    return type(value), value
+
+
+@pytest.mark.parametrize(("ours", "theirs"), PAIRS[:2])
+def test_every_field_of_every_struct_has_the_same_bytes_and_reads_the_same(ours, theirs):
+    compared = 0
+    for name, mine, other in classes(ours, theirs, cushim.Record):
+        for path, field, sample in fields_of(mine(), other(), (name,)):
+            written, memory = mine(), mine()
+            holders = [
+                functools.reduce(getattr, path[1:], record)
+                for record in (written, other(memory.getPtr()))
+            ]
+            is_enum = isinstance(sample, enum.Enum)
+            setattr(holders[0], field, sample)
+            setattr(
+                holders[1],
+                field,
+                getattr(theirs, type(sample).__name__)(sample) if is_enum else sample,
             )
-            assert len(ours) == len(theirs), function.name
-    finally:
-        support.library.cushim_sim_clear_hooks()
+            assert bytes(written) == bytes(memory), (path, field)
+            if type(sample) is not int or reading(holders[1], field):
+                assert reading(holders[0], field) == reading(holders[1], field), (path, field)
+            compared += 1
+    assert compared > 700
+
+
+def test_a_list_sets_its_count_where_theirs_does():
+    compared = 0
+    for ours, theirs in PAIRS[:2]:
+        for name, mine, other in classes(ours, theirs, cushim.Record):
+            for field, item in re.findall(r"^ *(\w+) : (?:list\[)?(\w+)", other.__doc__, re.M):
+                records = mine(), other()
+                if field in ("dsts", "srcs", "phGraph_out", *UNLIKE_FIELDS) or any(
+                    not isinstance(value, list) or value
+                    for value in (getattr(record, field) for record in records)
+                ):
+                    continue
+                for module, record in zip((ours, theirs), records, strict=True):
+                    setattr(record, field, [getattr(module, item)()] * 3)
+                counts = [count for count in vars(mine) if re.search("^num|ount$", count)]
+                assert len({tuple(getattr(r, c) for c in counts) for r in records}) == 1, name
+                compared += 1
+    assert compared > 30
+
+
+# By function, as a pattern: the cases in which the two are meant to differ in what they return.
+UNLIKE_RESULTS = {
+    "cu(da)?GraphExecUpdate|cuMemBatchDecompressAsync|nvrtc.*BundledHeaders.*": "status 1",
+    "cuGetError(Name|String)": "status 1",  # ours knows the header's names without the driver
+    "cuDeviceGetLuid|cuTexRefGetBorderColor": "status 0",
+    ".*Register.*(Callback|Notification)": "status 0",  # the handle is a token of cushim's
+}
+# No argument suits both of the first two, and the recorder cannot answer the third's question.
+NOT_COMPARED = (
+    "cuTexRefSetBorderColor .*|cuPointerSetAttribute .*P2P_TOKENS.*|nvrtcGetSupportedArchs .*"
+)
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="needs a C compiler")
+@pytest.mark.parametrize(("ours", "theirs"), PAIRS)
+def test_every_function_passes_and_returns_the_same(ours, theirs, tmp_path):
+    module = ours.__name__.removeprefix("cushim.")
+    script = f"recorder.report({module!r}, {str(tmp_path / 'recorder.so')!r})"
+    compared = set()
+    for name, case, mine, other in json.loads(support.run_script("import recorder", script)):
+        if re.fullmatch(NOT_COMPARED, f"{name} {case}"):
+            compared.add(name)
+        elif other["reached"] is not None:  # it has no type for some attributes
+            compared.add(name)
+            assert mine["reached"] == other["reached"], (name, case)
+            unlike = any(re.fullmatch(key, name) for key, c in UNLIKE_RESULTS.items() if c == case)
+            assert (mine["returned"] != other["returned"]) == unlike, (name, case, mine, other)
+    functions = {function["name"] for function in recorder.model_of(module)["functions"]}
+    assert compared == functions & set(dir(theirs))

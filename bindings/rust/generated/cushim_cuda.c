@@ -2348,6 +2348,22 @@ static type_cuProfilerStart first_cuProfilerStart, *_Atomic slot_cuProfilerStart
 typedef CUresult type_cuProfilerStop(void);
 static type_cuProfilerStop first_cuProfilerStop, *_Atomic slot_cuProfilerStop =
     first_cuProfilerStop;
+typedef CUresult type_cuVDPAUGetDevice(CUdevice *pDevice, unsigned int vdpDevice,
+                                       void *vdpGetProcAddress);
+static type_cuVDPAUGetDevice first_cuVDPAUGetDevice, *_Atomic slot_cuVDPAUGetDevice =
+    first_cuVDPAUGetDevice;
+typedef CUresult type_cuVDPAUCtxCreate_v2(CUcontext *pCtx, unsigned int flags, CUdevice device,
+                                          unsigned int vdpDevice, void *vdpGetProcAddress);
+static type_cuVDPAUCtxCreate_v2 first_cuVDPAUCtxCreate_v2, *_Atomic slot_cuVDPAUCtxCreate_v2 =
+    first_cuVDPAUCtxCreate_v2;
+typedef CUresult type_cuGraphicsVDPAURegisterVideoSurface(
+    CUgraphicsResource *pCudaResource, unsigned int vdpSurface, unsigned int flags);
+static type_cuGraphicsVDPAURegisterVideoSurface first_cuGraphicsVDPAURegisterVideoSurface,
+    *_Atomic slot_cuGraphicsVDPAURegisterVideoSurface = first_cuGraphicsVDPAURegisterVideoSurface;
+typedef CUresult type_cuGraphicsVDPAURegisterOutputSurface(
+    CUgraphicsResource *pCudaResource, unsigned int vdpSurface, unsigned int flags);
+static type_cuGraphicsVDPAURegisterOutputSurface first_cuGraphicsVDPAURegisterOutputSurface,
+    *_Atomic slot_cuGraphicsVDPAURegisterOutputSurface = first_cuGraphicsVDPAURegisterOutputSurface;
 typedef CUresult type_cuCtxCreate_v2(CUcontext *pctx, unsigned int flags, CUdevice dev);
 static type_cuCtxCreate_v2 first_cuCtxCreate_v2, *_Atomic slot_cuCtxCreate_v2 =
     first_cuCtxCreate_v2;
@@ -3203,6 +3219,10 @@ enum {
     ID_cuProfilerInitialize,
     ID_cuProfilerStart,
     ID_cuProfilerStop,
+    ID_cuVDPAUGetDevice,
+    ID_cuVDPAUCtxCreate_v2,
+    ID_cuGraphicsVDPAURegisterVideoSurface,
+    ID_cuGraphicsVDPAURegisterOutputSurface,
     ID_cuCtxCreate_v2,
     ID_cuCtxCreate_v3,
     ID_cuCtxDestroy,
@@ -4204,6 +4224,12 @@ static const cushim_function function_table[SHIMMED_FUNCTIONS] = {
     {"cuProfilerInitialize", "cuProfilerInitialize", (cushim_fn)cushim_cuProfilerInitialize, false},
     {"cuProfilerStart", "cuProfilerStart", (cushim_fn)cushim_cuProfilerStart, false},
     {"cuProfilerStop", "cuProfilerStop", (cushim_fn)cushim_cuProfilerStop, false},
+    {"cuVDPAUGetDevice", "cuVDPAUGetDevice", (cushim_fn)cushim_cuVDPAUGetDevice, false},
+    {"cuVDPAUCtxCreate_v2", "cuVDPAUCtxCreate", (cushim_fn)cushim_cuVDPAUCtxCreate_v2, true},
+    {"cuGraphicsVDPAURegisterVideoSurface", "cuGraphicsVDPAURegisterVideoSurface",
+     (cushim_fn)cushim_cuGraphicsVDPAURegisterVideoSurface, true},
+    {"cuGraphicsVDPAURegisterOutputSurface", "cuGraphicsVDPAURegisterOutputSurface",
+     (cushim_fn)cushim_cuGraphicsVDPAURegisterOutputSurface, true},
     {"cuCtxCreate_v2", "cuCtxCreate_v2", (cushim_fn)cushim_cuCtxCreate_v2, true},
     {"cuCtxCreate_v3", "cuCtxCreate_v3", (cushim_fn)cushim_cuCtxCreate_v3, true},
     {"cuCtxDestroy", "cuCtxDestroy_v1", (cushim_fn)cushim_cuCtxDestroy_v1, true},
@@ -5672,6 +5698,32 @@ static const cushim_kind user_object_kind = {
     .destroyer = "cuUserObjectRelease",
     .destroy = release_user_object_object,
     .traits = &user_object_traits,
+};
+
+static int64_t release_vdpau_resource_object(uint64_t value, uint64_t size, uint64_t count)
+{
+    (void)size;
+    (void)count;
+    CUgraphicsResource handle = (CUgraphicsResource)(uintptr_t)value;
+    /* Not through their slots: check mode already counts the handle as destroyed. */
+    cushim_fn ask = cushim_library_resolve(&this_library, ID_cuGraphicsResourceSetMapFlags_v2);
+    cushim_fn prepare = cushim_library_resolve(&this_library, ID_cuGraphicsUnmapResources);
+    if (ask && prepare
+        && ((type_cuGraphicsResourceSetMapFlags_v2 *)ask)(handle, 0) != this_library.codes.ok)
+        ((type_cuGraphicsUnmapResources *)prepare)(1, &handle, 0);
+    return SLOT(cuGraphicsUnregisterResource)(handle);
+}
+
+static const cushim_kind vdpau_resource_kind = {
+    .name = "vdpau resource",
+    .space = "graphics resource",
+    .family = "graphics resource",
+    .library = &this_library,
+    .role = CUSHIM_ROLE_HANDLE,
+    .fate = CUSHIM_CONTEXT_DIES,
+    .outside_captures = true,
+    .destroyer = "cuGraphicsUnregisterResource",
+    .destroy = release_vdpau_resource_object,
 };
 
 struct CUasyncCallback_arguments {
@@ -26015,6 +26067,161 @@ CUSHIM_COLD static CUresult first_cuProfilerStop(void)
 CUresult cushim_cuProfilerStop(void)
 {
     return SLOT(cuProfilerStop)();
+}
+
+CUSHIM_COLD static CUresult first_cuVDPAUGetDevice(CUdevice *pDevice, unsigned int vdpDevice,
+                                                   void *vdpGetProcAddress)
+{
+    cushim_call call;
+    type_cuVDPAUGetDevice *real = (type_cuVDPAUGetDevice *)cushim_call_begin(
+        &call, &this_library, ID_cuVDPAUGetDevice);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuVDPAUGetDevice = real;
+    CUresult status = real(pDevice, vdpDevice, vdpGetProcAddress);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuVDPAUGetDevice(CUdevice *pDevice, unsigned int vdpDevice, void *vdpGetProcAddress)
+{
+    return SLOT(cuVDPAUGetDevice)(pDevice, vdpDevice, vdpGetProcAddress);
+}
+
+CUSHIM_COLD static CUresult first_cuVDPAUCtxCreate_v2(CUcontext *pCtx, unsigned int flags,
+                                                      CUdevice device, unsigned int vdpDevice,
+                                                      void *vdpGetProcAddress)
+{
+    cushim_call call;
+    type_cuVDPAUCtxCreate_v2 *real = (type_cuVDPAUCtxCreate_v2 *)cushim_call_begin(
+        &call, &this_library, ID_cuVDPAUCtxCreate_v2);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuVDPAUCtxCreate_v2 = real;
+    CUresult status = real(pCtx, flags, device, vdpDevice, vdpGetProcAddress);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuVDPAUCtxCreate_v2_owned(CUcontext *pCtx, unsigned int flags, CUdevice device,
+                                          unsigned int vdpDevice, void *vdpGetProcAddress,
+                                          cushim_ref *ref)
+{
+    cushim_create tracking = {
+        .kind = &context_kind,
+        .call = "cuVDPAUCtxCreate",
+        .ref = ref,
+    };
+    if (!cushim_create_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuVDPAUCtxCreate_v2)(pCtx, flags, device, vdpDevice, vdpGetProcAddress);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuVDPAUCtxCreate_v2)(pCtx, flags, device, vdpDevice, vdpGetProcAddress);
+    }
+    if (status == this_library.codes.ok && pCtx) {
+        tracking.value = (uintptr_t)*pCtx;
+    }
+    cushim_create_end(&tracking, status);
+    return status;
+}
+
+CUresult cushim_cuVDPAUCtxCreate_v2(CUcontext *pCtx, unsigned int flags, CUdevice device,
+                                    unsigned int vdpDevice, void *vdpGetProcAddress)
+{
+    return cushim_cuVDPAUCtxCreate_v2_owned(pCtx, flags, device, vdpDevice, vdpGetProcAddress,
+                                            NULL);
+}
+
+CUSHIM_COLD static CUresult first_cuGraphicsVDPAURegisterVideoSurface(
+    CUgraphicsResource *pCudaResource, unsigned int vdpSurface, unsigned int flags)
+{
+    cushim_call call;
+    type_cuGraphicsVDPAURegisterVideoSurface *real =
+        (type_cuGraphicsVDPAURegisterVideoSurface *)cushim_call_begin(
+            &call, &this_library, ID_cuGraphicsVDPAURegisterVideoSurface);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGraphicsVDPAURegisterVideoSurface = real;
+    CUresult status = real(pCudaResource, vdpSurface, flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGraphicsVDPAURegisterVideoSurface_owned(
+    CUgraphicsResource *pCudaResource, unsigned int vdpSurface, unsigned int flags, cushim_ref *ref)
+{
+    cushim_create tracking = {
+        .kind = &vdpau_resource_kind,
+        .call = "cuGraphicsVDPAURegisterVideoSurface",
+        .ref = ref,
+    };
+    if (!cushim_create_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuGraphicsVDPAURegisterVideoSurface)(pCudaResource, vdpSurface, flags);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuGraphicsVDPAURegisterVideoSurface)(pCudaResource, vdpSurface, flags);
+    }
+    if (status == this_library.codes.ok && pCudaResource) {
+        tracking.value = (uintptr_t)*pCudaResource;
+    }
+    cushim_create_end(&tracking, status);
+    return status;
+}
+
+CUresult cushim_cuGraphicsVDPAURegisterVideoSurface(CUgraphicsResource *pCudaResource,
+                                                    unsigned int vdpSurface, unsigned int flags)
+{
+    return cushim_cuGraphicsVDPAURegisterVideoSurface_owned(pCudaResource, vdpSurface, flags, NULL);
+}
+
+CUSHIM_COLD static CUresult first_cuGraphicsVDPAURegisterOutputSurface(
+    CUgraphicsResource *pCudaResource, unsigned int vdpSurface, unsigned int flags)
+{
+    cushim_call call;
+    type_cuGraphicsVDPAURegisterOutputSurface *real =
+        (type_cuGraphicsVDPAURegisterOutputSurface *)cushim_call_begin(
+            &call, &this_library, ID_cuGraphicsVDPAURegisterOutputSurface);
+    if (!real)
+        return status_of(cushim_last_library_status());
+    if (!call.checked)
+        slot_cuGraphicsVDPAURegisterOutputSurface = real;
+    CUresult status = real(pCudaResource, vdpSurface, flags);
+    cushim_call_end(&call, status);
+    return status;
+}
+
+CUresult cushim_cuGraphicsVDPAURegisterOutputSurface_owned(
+    CUgraphicsResource *pCudaResource, unsigned int vdpSurface, unsigned int flags, cushim_ref *ref)
+{
+    cushim_create tracking = {
+        .kind = &vdpau_resource_kind,
+        .call = "cuGraphicsVDPAURegisterOutputSurface",
+        .ref = ref,
+    };
+    if (!cushim_create_begin(&tracking))
+        return status_of(cushim_last_library_status());
+    CUresult status = SLOT(cuGraphicsVDPAURegisterOutputSurface)(pCudaResource, vdpSurface, flags);
+    while (status == CUDA_ERROR_OUT_OF_MEMORY
+           && cushim_create_retry(&tracking, this_library.codes.out_of_memory)) {
+        status = SLOT(cuGraphicsVDPAURegisterOutputSurface)(pCudaResource, vdpSurface, flags);
+    }
+    if (status == this_library.codes.ok && pCudaResource) {
+        tracking.value = (uintptr_t)*pCudaResource;
+    }
+    cushim_create_end(&tracking, status);
+    return status;
+}
+
+CUresult cushim_cuGraphicsVDPAURegisterOutputSurface(CUgraphicsResource *pCudaResource,
+                                                     unsigned int vdpSurface, unsigned int flags)
+{
+    return cushim_cuGraphicsVDPAURegisterOutputSurface_owned(
+        pCudaResource, vdpSurface, flags, NULL);
 }
 
 CUSHIM_COLD static CUresult first_cuCtxCreate_v2(CUcontext *pctx, unsigned int flags, CUdevice dev)

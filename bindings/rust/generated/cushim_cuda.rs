@@ -8404,6 +8404,13 @@ unsafe extern "C" {
     pub fn cushim_cuProfilerInitialize(configFile: *const core::ffi::c_char, outputFile: *const core::ffi::c_char, outputMode: CUoutput_mode) -> CUresult;
     pub fn cushim_cuProfilerStart() -> CUresult;
     pub fn cushim_cuProfilerStop() -> CUresult;
+    pub fn cushim_cuVDPAUGetDevice(pDevice: *mut CUdevice, vdpDevice: u32, vdpGetProcAddress: *mut core::ffi::c_void) -> CUresult;
+    pub fn cushim_cuVDPAUCtxCreate_v2(pCtx: *mut CUcontext, flags: u32, device: CUdevice, vdpDevice: u32, vdpGetProcAddress: *mut core::ffi::c_void) -> CUresult;
+    pub fn cushim_cuVDPAUCtxCreate_v2_owned(pCtx: *mut CUcontext, flags: u32, device: CUdevice, vdpDevice: u32, vdpGetProcAddress: *mut core::ffi::c_void, ref_: *mut cushim_ref) -> CUresult;
+    pub fn cushim_cuGraphicsVDPAURegisterVideoSurface(pCudaResource: *mut CUgraphicsResource, vdpSurface: u32, flags: u32) -> CUresult;
+    pub fn cushim_cuGraphicsVDPAURegisterVideoSurface_owned(pCudaResource: *mut CUgraphicsResource, vdpSurface: u32, flags: u32, ref_: *mut cushim_ref) -> CUresult;
+    pub fn cushim_cuGraphicsVDPAURegisterOutputSurface(pCudaResource: *mut CUgraphicsResource, vdpSurface: u32, flags: u32) -> CUresult;
+    pub fn cushim_cuGraphicsVDPAURegisterOutputSurface_owned(pCudaResource: *mut CUgraphicsResource, vdpSurface: u32, flags: u32, ref_: *mut cushim_ref) -> CUresult;
     pub fn cushim_cuCtxCreate_v2(pctx: *mut CUcontext, flags: u32, dev: CUdevice) -> CUresult;
     pub fn cushim_cuCtxCreate_v2_owned(pctx: *mut CUcontext, flags: u32, dev: CUdevice, ref_: *mut cushim_ref) -> CUresult;
     pub fn cushim_cuCtxCreate_v3(pctx: *mut CUcontext, paramsArray: *mut CUexecAffinityParam, numParams: i32, flags: u32, dev: CUdevice) -> CUresult;
@@ -9175,6 +9182,13 @@ pub use self::cushim_cuGLUnmapBufferObjectAsync as cuGLUnmapBufferObjectAsync;
 pub use self::cushim_cuProfilerInitialize as cuProfilerInitialize;
 pub use self::cushim_cuProfilerStart as cuProfilerStart;
 pub use self::cushim_cuProfilerStop as cuProfilerStop;
+pub use self::cushim_cuVDPAUGetDevice as cuVDPAUGetDevice;
+pub use self::cushim_cuVDPAUCtxCreate_v2 as cuVDPAUCtxCreate;
+pub use self::cushim_cuVDPAUCtxCreate_v2_owned as cuVDPAUCtxCreate_owned;
+pub use self::cushim_cuGraphicsVDPAURegisterVideoSurface as cuGraphicsVDPAURegisterVideoSurface;
+pub use self::cushim_cuGraphicsVDPAURegisterVideoSurface_owned as cuGraphicsVDPAURegisterVideoSurface_owned;
+pub use self::cushim_cuGraphicsVDPAURegisterOutputSurface as cuGraphicsVDPAURegisterOutputSurface;
+pub use self::cushim_cuGraphicsVDPAURegisterOutputSurface_owned as cuGraphicsVDPAURegisterOutputSurface_owned;
 pub use self::cushim_cuCtxCreate_v2 as cuCtxCreate_v2;
 pub use self::cushim_cuCtxCreate_v2_owned as cuCtxCreate_v2_owned;
 pub use self::cushim_cuCtxCreate_v3 as cuCtxCreate_v3;
@@ -9289,6 +9303,7 @@ pub use self::cushim_cuTexRefSetAddress2D_v2 as cuTexRefSetAddress2D_v2;
 //   cuTexRefGetAddress_v1
 //   cuTexRefSetAddress_v1
 //   cuTexRefSetAddress2D_v1
+//   cuVDPAUCtxCreate_v1
 
 // Bit-fields, as a little-endian C compiler lays them out.
 mod cushim_bits {

@@ -5778,6 +5778,24 @@ CUSHIM_SHIM CUresult cushim_cuProfilerInitialize(const char *configFile, const c
                                                  CUoutput_mode outputMode);
 CUSHIM_SHIM CUresult cushim_cuProfilerStart(void);
 CUSHIM_SHIM CUresult cushim_cuProfilerStop(void);
+CUSHIM_SHIM CUresult cushim_cuVDPAUGetDevice(CUdevice *pDevice, unsigned int vdpDevice,
+                                             void *vdpGetProcAddress);
+CUSHIM_SHIM CUresult cushim_cuVDPAUCtxCreate_v2(CUcontext *pCtx, unsigned int flags,
+                                                CUdevice device, unsigned int vdpDevice,
+                                                void *vdpGetProcAddress);
+CUSHIM_SHIM CUresult cushim_cuVDPAUCtxCreate_v2_owned(CUcontext *pCtx, unsigned int flags,
+                                                      CUdevice device, unsigned int vdpDevice,
+                                                      void *vdpGetProcAddress, cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphicsVDPAURegisterVideoSurface(
+    CUgraphicsResource *pCudaResource, unsigned int vdpSurface, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuGraphicsVDPAURegisterVideoSurface_owned(
+    CUgraphicsResource *pCudaResource, unsigned int vdpSurface, unsigned int flags,
+    cushim_ref *ref);
+CUSHIM_SHIM CUresult cushim_cuGraphicsVDPAURegisterOutputSurface(
+    CUgraphicsResource *pCudaResource, unsigned int vdpSurface, unsigned int flags);
+CUSHIM_SHIM CUresult cushim_cuGraphicsVDPAURegisterOutputSurface_owned(
+    CUgraphicsResource *pCudaResource, unsigned int vdpSurface, unsigned int flags,
+    cushim_ref *ref);
 
 /* Older ABI versions, for libraries that lack the current one. */
 CUSHIM_SHIM CUresult cushim_cuCtxCreate_v2(CUcontext *pctx, unsigned int flags, CUdevice dev);
@@ -6036,6 +6054,7 @@ CUSHIM_SHIM CUresult cushim_cuTexRefSetAddress2D_v2(CUtexref hTexRef,
  *   cuTexRefGetAddress_v1: for 32-bit programs
  *   cuTexRefSetAddress_v1: for 32-bit programs
  *   cuTexRefSetAddress2D_v1: for 32-bit programs
+ *   cuVDPAUCtxCreate_v1: for 32-bit programs
  */
 
 /* Public names lead to the same symbols as in the library's own header. */
@@ -6111,6 +6130,8 @@ CUSHIM_SHIM CUresult cushim_cuTexRefSetAddress2D_v2(CUtexref hTexRef,
 #define cushim_cuGLGetDevices cushim_cuGLGetDevices_v2
 #define cushim_cuGLCtxCreate cushim_cuGLCtxCreate_v2
 #define cushim_cuGLCtxCreate_owned cushim_cuGLCtxCreate_v2_owned
+#define cushim_cuVDPAUCtxCreate cushim_cuVDPAUCtxCreate_v2
+#define cushim_cuVDPAUCtxCreate_owned cushim_cuVDPAUCtxCreate_v2_owned
 
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
 #define cushim_cuMemcpy cushim_cuMemcpy_ptds

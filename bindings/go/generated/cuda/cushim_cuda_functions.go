@@ -5727,6 +5727,62 @@ func CuProfilerStop() error {
 	return nil
 }
 
+// CuVDPAUGetDevice calls cushim_cuVDPAUGetDevice.
+func CuVDPAUGetDevice(pDevice *CUdevice, vdpDevice uint32, vdpGetProcAddress unsafe.Pointer) error {
+	if failed := C.go_CuVDPAUGetDevice(C.go_address(unsafe.Pointer(pDevice)), C.go_uint32(vdpDevice), C.go_address(unsafe.Pointer(vdpGetProcAddress))); failed != nil {
+		return newError[CUresult]("cuVDPAUGetDevice", failed)
+	}
+	return nil
+}
+
+// CuVDPAUCtxCreate calls cushim_cuVDPAUCtxCreate_v2.
+func CuVDPAUCtxCreate(pCtx *CUcontext, flags uint32, device CUdevice, vdpDevice uint32, vdpGetProcAddress unsafe.Pointer) error {
+	if failed := C.go_CuVDPAUCtxCreate(C.go_address(unsafe.Pointer(pCtx)), C.go_uint32(flags), C.go_int32(device), C.go_uint32(vdpDevice), C.go_address(unsafe.Pointer(vdpGetProcAddress))); failed != nil {
+		return newError[CUresult]("cuVDPAUCtxCreate", failed)
+	}
+	return nil
+}
+
+// CuVDPAUCtxCreate_owned calls cushim_cuVDPAUCtxCreate_v2_owned.
+func CuVDPAUCtxCreate_owned(pCtx *CUcontext, flags uint32, device CUdevice, vdpDevice uint32, vdpGetProcAddress unsafe.Pointer, ref *Cushim_ref) error {
+	if failed := C.go_CuVDPAUCtxCreate_owned(C.go_address(unsafe.Pointer(pCtx)), C.go_uint32(flags), C.go_int32(device), C.go_uint32(vdpDevice), C.go_address(unsafe.Pointer(vdpGetProcAddress)), C.go_address(unsafe.Pointer(ref))); failed != nil {
+		return newError[CUresult]("cuVDPAUCtxCreate_owned", failed)
+	}
+	return nil
+}
+
+// CuGraphicsVDPAURegisterVideoSurface calls cushim_cuGraphicsVDPAURegisterVideoSurface.
+func CuGraphicsVDPAURegisterVideoSurface(pCudaResource *CUgraphicsResource, vdpSurface uint32, flags uint32) error {
+	if failed := C.go_CuGraphicsVDPAURegisterVideoSurface(C.go_address(unsafe.Pointer(pCudaResource)), C.go_uint32(vdpSurface), C.go_uint32(flags)); failed != nil {
+		return newError[CUresult]("cuGraphicsVDPAURegisterVideoSurface", failed)
+	}
+	return nil
+}
+
+// CuGraphicsVDPAURegisterVideoSurface_owned calls cushim_cuGraphicsVDPAURegisterVideoSurface_owned.
+func CuGraphicsVDPAURegisterVideoSurface_owned(pCudaResource *CUgraphicsResource, vdpSurface uint32, flags uint32, ref *Cushim_ref) error {
+	if failed := C.go_CuGraphicsVDPAURegisterVideoSurface_owned(C.go_address(unsafe.Pointer(pCudaResource)), C.go_uint32(vdpSurface), C.go_uint32(flags), C.go_address(unsafe.Pointer(ref))); failed != nil {
+		return newError[CUresult]("cuGraphicsVDPAURegisterVideoSurface_owned", failed)
+	}
+	return nil
+}
+
+// CuGraphicsVDPAURegisterOutputSurface calls cushim_cuGraphicsVDPAURegisterOutputSurface.
+func CuGraphicsVDPAURegisterOutputSurface(pCudaResource *CUgraphicsResource, vdpSurface uint32, flags uint32) error {
+	if failed := C.go_CuGraphicsVDPAURegisterOutputSurface(C.go_address(unsafe.Pointer(pCudaResource)), C.go_uint32(vdpSurface), C.go_uint32(flags)); failed != nil {
+		return newError[CUresult]("cuGraphicsVDPAURegisterOutputSurface", failed)
+	}
+	return nil
+}
+
+// CuGraphicsVDPAURegisterOutputSurface_owned calls cushim_cuGraphicsVDPAURegisterOutputSurface_owned.
+func CuGraphicsVDPAURegisterOutputSurface_owned(pCudaResource *CUgraphicsResource, vdpSurface uint32, flags uint32, ref *Cushim_ref) error {
+	if failed := C.go_CuGraphicsVDPAURegisterOutputSurface_owned(C.go_address(unsafe.Pointer(pCudaResource)), C.go_uint32(vdpSurface), C.go_uint32(flags), C.go_address(unsafe.Pointer(ref))); failed != nil {
+		return newError[CUresult]("cuGraphicsVDPAURegisterOutputSurface_owned", failed)
+	}
+	return nil
+}
+
 // CuCtxCreate_v2 calls cushim_cuCtxCreate_v2.
 func CuCtxCreate_v2(pctx *CUcontext, flags uint32, dev CUdevice) error {
 	if failed := C.go_CuCtxCreate_v2(C.go_address(unsafe.Pointer(pctx)), C.go_uint32(flags), C.go_int32(dev)); failed != nil {
@@ -6504,6 +6560,7 @@ func Cushim_set_frame(file *byte, line int32, function *byte) {
 //   - cuTexRefGetAddress_v1: for 32-bit programs
 //   - cuTexRefSetAddress_v1: for 32-bit programs
 //   - cuTexRefSetAddress2D_v1: for 32-bit programs
+//   - cuVDPAUCtxCreate_v1: for 32-bit programs
 
 // newError takes what go_failure made. S is the type of the status.
 func newError[S any](function string, failed *C.char) error {

@@ -9417,6 +9417,64 @@ static inline char *go_CuProfilerStop(void)
     return GO_IS_OK(status) ? 0 : go_failure(&status, sizeof status);
 }
 
+go_uint32 cushim_cuVDPAUGetDevice(void *, go_uint32, void *);
+static inline char *go_CuVDPAUGetDevice(go_address a0, go_uint32 a1, go_address a2)
+{
+    go_uint32 status = cushim_cuVDPAUGetDevice((void *)a0, a1, (void *)a2);
+    return GO_IS_OK(status) ? 0 : go_failure(&status, sizeof status);
+}
+
+go_uint32 cushim_cuVDPAUCtxCreate_v2(void *, go_uint32, go_int32, go_uint32, void *);
+static inline char *go_CuVDPAUCtxCreate(go_address a0, go_uint32 a1, go_int32 a2, go_uint32 a3,
+                                        go_address a4)
+{
+    go_uint32 status = cushim_cuVDPAUCtxCreate_v2((void *)a0, a1, a2, a3, (void *)a4);
+    return GO_IS_OK(status) ? 0 : go_failure(&status, sizeof status);
+}
+
+go_uint32 cushim_cuVDPAUCtxCreate_v2_owned(void *, go_uint32, go_int32, go_uint32, void *, void *);
+static inline char *go_CuVDPAUCtxCreate_owned(go_address a0, go_uint32 a1, go_int32 a2,
+                                              go_uint32 a3, go_address a4, go_address a5)
+{
+    go_uint32 status = cushim_cuVDPAUCtxCreate_v2_owned((void *)a0, a1, a2, a3, (void *)a4,
+                                                        (void *)a5);
+    return GO_IS_OK(status) ? 0 : go_failure(&status, sizeof status);
+}
+
+go_uint32 cushim_cuGraphicsVDPAURegisterVideoSurface(void *, go_uint32, go_uint32);
+static inline char *go_CuGraphicsVDPAURegisterVideoSurface(
+    go_address a0, go_uint32 a1, go_uint32 a2)
+{
+    go_uint32 status = cushim_cuGraphicsVDPAURegisterVideoSurface((void *)a0, a1, a2);
+    return GO_IS_OK(status) ? 0 : go_failure(&status, sizeof status);
+}
+
+go_uint32 cushim_cuGraphicsVDPAURegisterVideoSurface_owned(void *, go_uint32, go_uint32, void *);
+static inline char *go_CuGraphicsVDPAURegisterVideoSurface_owned(
+    go_address a0, go_uint32 a1, go_uint32 a2, go_address a3)
+{
+    go_uint32 status = cushim_cuGraphicsVDPAURegisterVideoSurface_owned(
+        (void *)a0, a1, a2, (void *)a3);
+    return GO_IS_OK(status) ? 0 : go_failure(&status, sizeof status);
+}
+
+go_uint32 cushim_cuGraphicsVDPAURegisterOutputSurface(void *, go_uint32, go_uint32);
+static inline char *go_CuGraphicsVDPAURegisterOutputSurface(
+    go_address a0, go_uint32 a1, go_uint32 a2)
+{
+    go_uint32 status = cushim_cuGraphicsVDPAURegisterOutputSurface((void *)a0, a1, a2);
+    return GO_IS_OK(status) ? 0 : go_failure(&status, sizeof status);
+}
+
+go_uint32 cushim_cuGraphicsVDPAURegisterOutputSurface_owned(void *, go_uint32, go_uint32, void *);
+static inline char *go_CuGraphicsVDPAURegisterOutputSurface_owned(
+    go_address a0, go_uint32 a1, go_uint32 a2, go_address a3)
+{
+    go_uint32 status = cushim_cuGraphicsVDPAURegisterOutputSurface_owned(
+        (void *)a0, a1, a2, (void *)a3);
+    return GO_IS_OK(status) ? 0 : go_failure(&status, sizeof status);
+}
+
 go_uint32 cushim_cuCtxCreate_v2(void *, go_uint32, go_int32);
 static inline char *go_CuCtxCreate_v2(go_address a0, go_uint32 a1, go_int32 a2)
 {

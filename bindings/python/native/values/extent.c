@@ -113,17 +113,20 @@ bool device_array_note(struct scratch *scratch, struct device_array array)
     return note != NULL;
 }
 
+bool error_read_only(const char *what)
+{
+    PyErr_Format(PyExc_TypeError, "expected a writable %s, got a read-only one", what);
+    return false;
+}
+
 bool device_array_check(const struct scratch *scratch, const void *at, uint64_t needed,
                         bool writable)
 {
     const struct device_array *array = scratch->device_arrays;
     while (array && array->at != at)
         array = array->next;
-    if (array && writable && array->readonly) {
-        PyErr_Format(PyExc_TypeError, "expected a writable %s, got a read-only one",
-                     array->is_buffer ? "buffer" : "device array");
-        return false;
-    }
+    if (array && writable && array->readonly)
+        return error_read_only(array->is_buffer ? "buffer" : "device array");
     return !array || array->length == UNKNOWN_LENGTH || needed <= (uint64_t)array->length ||
            error_too_short("bytes", array->length, needed);
 }

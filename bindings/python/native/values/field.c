@@ -71,6 +71,10 @@ PyObject *field_get(PyObject *self, void *closure)
         return load_list(record, field);
     if (type->kind == KIND_ARRAY)
         return load_items(record, type->element, at, type->count);
+    if (field->manner == MANNER_TEXT) {
+        const char *end = memchr(at, 0, type->count);
+        return PyBytes_FromStringAndSize(at, end ? end - at : (Py_ssize_t)type->count);
+    }
     if (field->data || field->is_data) {
         struct pin pin;
         PyObject *object = pin_get(record, at, &pin);
@@ -100,6 +104,7 @@ static bool store_pointer(struct record *record, char *at, struct type *type,
         if (!device_array_check(scratch, (void *)&pointer, 0, writable))
             return false;
         pin.length = scratch->device_arrays->length;
+        pin.readonly = scratch->device_arrays->readonly;
     }
     pin.stored = (uintptr_t)pointer;
     if (scratch->arguments.count)
@@ -136,6 +141,12 @@ static bool store_value(struct record *record, char *at, struct type *type,
 static bool store_list(struct record *record, char *at, const struct field *field, PyObject *value)
 {
     struct type *element = field->type->element;
+    /* An array of plain numbers may be given by its address. */
+    if (PyLong_Check(value) && (element->kind == KIND_INT || element->kind == KIND_ADDRESS)) {
+        struct pin pin = {.field = field};
+        return integer_to_c(sizeof pin.stored, false, value, &pin.stored) &&
+               pin_store(record, at, pin, NULL);
+    }
     PyObject *items = list_items(element, value);
     if (!items)
         return false;
@@ -151,6 +162,9 @@ static bool store_list(struct record *record, char *at, const struct field *fiel
             .field = field, .stored = count ? (uintptr_t)array->data : 0, .length = count};
         done = pin_store(record, at, pin, (PyObject *)array);
     }
+    const struct field *length = field + field->length;
+    if (done && field->manner == MANNER_COUNTED)
+        memcpy(record->data + length->offset, &count, length->type->size);
     Py_XDECREF(array);
     Py_DECREF(items);
     return done;

@@ -253,6 +253,34 @@ static bool check_length(const struct pin *pin, const char *at)
            error_too_short(field->type->kind == KIND_LIST ? "items" : "bytes", pin->length, needed);
 }
 
+/* Holds a pointer in a nested struct to the boxes of the structs around it. */
+static bool check_enclosing(const struct type *type, const char *base, struct pin pin,
+                            const char *at)
+{
+    for (uint32_t i = 0; i < type->count + type->inner; i++) {
+        const struct field *field = pin.field = &type->fields[i];
+        const char *start = base + field->offset;
+        bool fits = true;
+        if (i >= type->count && field->box && start == at)
+            fits = check_length(&pin, at) &&
+                   (!field->writable || !pin.readonly || error_read_only("buffer or device array"));
+        else if (field->type->kind == KIND_RECORD && (uintptr_t)(at - start) < field->type->size)
+            fits = check_enclosing(field->type, start, pin, at);
+        if (!fits)
+            return error_at("in '%s'", field->name);
+    }
+    return true;
+}
+
+static bool check_extent(const struct record *record, const struct pin *pin, const char *at)
+{
+    const struct field *field = pin->field;
+    if (!field || field->type->protocol != PROTOCOL_DEVICE_MEMORY || field->box || field->length)
+        return check_length(pin, at);
+    size_t within = (size_t)(at - record->data) % record->type->size; /* it may be in a list */
+    return check_enclosing(record->type, at - within, *pin, at);
+}
+
 static bool check_arguments(struct record *record, const struct pin *pin, const char *at,
                             const struct library *library)
 {
@@ -308,7 +336,7 @@ bool pins_check(struct record *record, struct scratch *scratch)
         PyObject *value = entry ? unpack(entry, at, &pin) : NULL;
         if (!value || pin.is_object)
             continue;
-        done = check_length(&pin, at) && hold_contents(&pin, value, scratch) &&
+        done = check_extent(record, &pin, at) && hold_contents(&pin, value, scratch) &&
                check_arguments(record, &pin, at, scratch->library);
         if (!done && pin.field)
             error_at("field '%s'", pin.field->name);

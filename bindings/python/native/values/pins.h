@@ -21,6 +21,7 @@ struct pin {
     uint64_t stored;            /* the pointer or handle that was written */
     Py_ssize_t length;          /* of what it points to */
     struct arguments arguments; /* if it points to a kernel's */
+    bool readonly;              /* it points to memory that must not be written */
     bool is_object;             /* the value is a callable or its data, as the user gave it */
 };
 

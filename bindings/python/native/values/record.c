@@ -119,6 +119,19 @@ static bool set_fields(PyObject *self, PyObject *keywords)
     return true;
 }
 
+static void set_ones(const struct type *type, char *data, bool all)
+{
+    for (uint32_t i = 0; i < type->count; i++) {
+        const struct field *field = &type->fields[i];
+        if (!all && field->manner != MANNER_ONE)
+            continue;
+        if (field->type->kind == KIND_RECORD)
+            set_ones(field->type, data + field->offset, true);
+        else
+            data[field->offset] = 1;
+    }
+}
+
 static PyObject *record_construct(PyTypeObject *class, PyObject *arguments, PyObject *keywords)
 {
     struct type *type = class_type(class, &record_class);
@@ -131,6 +144,8 @@ static PyObject *record_construct(PyTypeObject *class, PyObject *arguments, PyOb
         return NULL;
     }
     PyObject *self = (PyObject *)new_owner(class, type, 1, data);
+    if (self && !data)
+        set_ones(type, ((struct record *)self)->data, false);
     if (self && !set_fields(self, keywords))
         Py_CLEAR(self);
     return self;

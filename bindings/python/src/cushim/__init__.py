@@ -1,4 +1,4 @@
-"""Thread-safe bindings of the CUDA driver (cushim.driver) and NVRTC (cushim.nvrtc)."""
+"""Thread-safe bindings of CUDA: cushim.driver, cushim.runtime and cushim.nvrtc."""
 
 from cushim._native import (
     Allocation,
