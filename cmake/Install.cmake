@@ -3,7 +3,8 @@
 # runtime, development, generator or simulator.
 
 include(CMakePackageConfigHelpers)
-set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/cushim")
+# CMake finds the prefix by going up once for each part of this, also for a ".".
+cmake_path(SET package_dir NORMALIZE "${CMAKE_INSTALL_LIBDIR}/cmake/cushim")
 set(data_dir "${CMAKE_INSTALL_DATADIR}/cushim")
 set(staging "${PROJECT_BINARY_DIR}/package")
 # In a folder of its own, so that the loader never takes it for the real driver.

@@ -44,7 +44,7 @@ check_tree() {
     CUSHIM_CUDA_LIBRARY=$(pkg-config --variable=simulator cushim) ./shims
 }
 
-install_with "$work/first" deep/er/
+install_with "$work/first" ./deep/er/
 [[ $(ls first) == deep ]] || fail "some files ignore the install folders: $(ls first)"
 mv first moved
 check_tree "$work/moved/deep/er/"
