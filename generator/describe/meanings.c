@@ -114,7 +114,9 @@ static void apply_rule(struct meanings *meanings, const json_t *item, const json
 {
     json_t *facts = facts_for(meanings, item);
     const char *direction = get_string(rule, "direction");
-    if (direction)
+    if (direction && get_flag(rule, "sizes")) /* that is of what the items point to */
+        set_string(facts, "direction", "in");
+    else if (direction)
         set_string(facts, "direction", strcmp(direction, "fill") == 0 ? "out" : direction);
     if (get_flag(rule, "nullable"))
         set_flag(facts, "nullable", true);

@@ -42,6 +42,7 @@ demoStatus demoCreate(demoHandle *handle, int ref);
 demoStatus demoDestroy(demoHandle handle);
 demoStatus demoListen(demoHandle handle, demoCallback *func, void *data);
 demoStatus demoRead(const int range[], size_t count, float *values, int *type, void *raw);
+demoStatus demoScatter(uint64_t *targets, const size_t *sizes, size_t count);
 typedef union { float real; double wide; } demoNumber;
 demoStatus demoPassNumber(demoNumber number);
 demoStatus demoPassPacked(struct demoPacked packed);
