@@ -96,6 +96,9 @@ static void name_shims(struct pass *pass, json_t *function)
     if (work)
         set_flag(work, "is_inner", count > 0);
     set_flag(function, "is_plain", count == 0 && !work);
+    /* Such a shim only jumps through its slot, and a binding that has the same files can do so. */
+    set_flag(function, "shares_slot",
+             get_flag(function, "is_plain") && get_flag(pass->model, "standalone"));
     set_flag(function, "is_tracked", work || (count > 0 && !get_flag(function, "namer")));
     set_flag(function, "has_variant", json_array_size(json_object_get(function, "variants")) > 1);
 }

@@ -203,6 +203,7 @@ void describe_decorate(struct pass *pass)
     meanings_add(pass->arena, model);
     json_object_update(model, runtime_describe(pass->arena, model));
     struct description description = {.arena = pass->arena,
+                                      .prefix = get_string(model, "prefix"),
                                       .language = pass->language,
                                       .records = index_both(model, "records"),
                                       .enums = index_both(model, "enums"),

@@ -19,6 +19,7 @@
 
 struct description {
     struct arena *arena;
+    const char *prefix;                 /* of the shims' names */
     const json_t *language;             /* the target's table, or NULL */
     json_t *records, *enums, *typedefs; /* by name: the library's and the runtime's */
     json_t *types;                      /* every TYPE, once, after those within it */

@@ -55,6 +55,10 @@ static void add_variant(const struct description *description, json_t *function,
         describe_as(form, forms[i].word);
         set_string(form, "shim", get_string(variant, forms[i].shim));
         set_string(form, "symbol", get_string(variant, "symbol"));
+        if (get_flag(function, "shares_slot") && !*forms[i].suffix)
+            set_string(form, "slot",
+                       arena_printf(description->arena, "%sslot_%s", description->prefix,
+                                    get_string(variant, "symbol")));
         set_flag(form, "renamed", !member_is(form, "name", get_string(form, "shim")));
         set_flag(form, "per_thread", per_thread);
         set_flag(form, "alias", !member_is(function, "name", name));

@@ -43,6 +43,8 @@ static const char *styled(const struct description *description, const char *nam
 
 static const char *claim(struct arena *arena, const char *name, const json_t *avoided, json_t *used)
 {
+    if (!name[strspn(name, "_")]) /* many languages take that for no name, however long */
+        name = arena_printf(arena, "x%s", name);
     while (json_object_get(avoided, name) || json_object_get(used, name))
         name = arena_printf(arena, "%s_", name);
     set_flag(used, name, true);

@@ -127,6 +127,18 @@ static json_int_t end_of_field(const json_t *field)
     return get_integer(field, "offset") + size;
 }
 
+/* After all the fields have their names, which come first. */
+static void name_setters(const struct layout *layout)
+{
+    size_t i = 0;
+    json_t *field = NULL;
+    json_array_foreach (json_object_get(layout->record, "accessors"), i, field) {
+        const char *name =
+            arena_printf(layout->description->arena, "set_%s", get_string(field, "name"));
+        set_string(field, "setter", idents_of_field(layout->description, name, layout->used));
+    }
+}
+
 static void add_fields(struct layout *layout)
 {
     json_int_t size = get_integer(layout->record, "size"), data_end = 0;
@@ -138,6 +150,7 @@ static void add_fields(struct layout *layout)
         add_field(layout, field);
         data_end = end_of_field(field) > data_end ? end_of_field(field) : data_end;
     }
+    name_setters(layout);
     bool can_raise = !json_object_get(layout->description->language, "max_align");
     json_int_t align = can_raise ? layout->wanted_align : layout->align;
     if (data_end > layout->end || round_up(layout->end, align) != size)
