@@ -1,5 +1,5 @@
 use crate::context::Context;
-use crate::error::{ErrorKind, Result, check_runtime};
+use crate::error::{ErrorKind, Result, check_runtime, invalid};
 use crate::owned::Ref;
 use crate::sys::cuda::{self, CUdevice, CUevent, CUstream};
 use crate::sys::runtime;
@@ -11,6 +11,7 @@ use std::time::Duration;
 pub struct Stream {
     pub(crate) owner: Ref,
     pub(crate) device: CUdevice,
+    pub(crate) is_captured: bool,
 }
 
 impl Context {
@@ -23,8 +24,11 @@ impl Context {
                 unsafe { cuda::cuStreamCreate_owned(&mut handle, flags, owner) }.check()
             })
         })?;
-        let device = self.device;
-        Ok(Stream { owner, device })
+        Ok(Stream {
+            owner,
+            device: self.device,
+            is_captured: false,
+        })
     }
 }
 
@@ -45,14 +49,23 @@ impl Stream {
             })?;
             // SAFETY: The stream is held, and nobody else has the event.
             unsafe { cuda::cuEventRecord(event, stream) }.check()?;
-            Ok(Event(owner))
+            let is_captured = self.is_captured;
+            Ok(Event { owner, is_captured })
         })
     }
 
-    /// Makes this stream's later work wait for the event.
+    /// Makes this stream's later work wait for the event. One that was recorded in a capture is
+    /// only for the streams of that [`capture_all`](Stream::capture_all).
     pub fn wait(&self, event: &Event) -> Result<()> {
+        // This stream would join the capture, which could end during another thread's call on it.
+        // The graph would have that call's work, and not keep what the work uses.
+        if event.is_captured && !self.is_captured {
+            return Err(invalid(
+                "the event is of a capture, and this stream is not: use Stream::capture_all",
+            ));
+        }
         self.with_raw(|stream| {
-            event.0.hold(|event| {
+            event.owner.hold(|event| {
                 // SAFETY: Both are held.
                 unsafe { cuda::cuStreamWaitEvent(stream, event as CUevent, 0) }.check()
             })
@@ -92,13 +105,16 @@ impl Stream {
 
 /// A point in a stream's work, from [`Stream::record`].
 #[derive(Debug)]
-pub struct Event(Ref);
+pub struct Event {
+    owner: Ref,
+    is_captured: bool,
+}
 
 impl Event {
     /// Waits until it has happened.
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: The event is held.
-        self.0
+        self.owner
             .enter(|event| unsafe { cuda::cuEventSynchronize(event as CUevent) }.check())
     }
 
@@ -106,7 +122,7 @@ impl Event {
     pub fn is_done(&self) -> Result<bool> {
         // SAFETY: The event is held.
         let query = |event| unsafe { cuda::cuEventQuery(event as CUevent) }.check();
-        match self.0.enter(query) {
+        match self.owner.enter(query) {
             Err(error) if error.kind() == ErrorKind::Driver(cuda::CUDA_ERROR_NOT_READY) => {
                 Ok(false)
             }
@@ -118,8 +134,8 @@ impl Event {
     /// have happened.
     pub fn since(&self, earlier: &Event) -> Result<Duration> {
         let mut ms = 0.0;
-        self.0.enter(|end| {
-            earlier.0.hold(|start| {
+        self.owner.enter(|end| {
+            earlier.owner.hold(|start| {
                 // SAFETY: Both are held.
                 unsafe { cuda::cuEventElapsedTime(&mut ms, start as CUevent, end as CUevent) }
                     .check()
@@ -130,6 +146,6 @@ impl Event {
 
     /// Destroys it now. See [closing](crate#dropping-and-closing).
     pub fn close(&self) -> Result<()> {
-        self.0.close()
+        self.owner.close()
     }
 }

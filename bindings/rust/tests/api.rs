@@ -173,6 +173,39 @@ fn a_capture_ends_however_its_closure_does() -> Result<()> {
     Ok(())
 }
 
+/// Another thread could be inside a call on it as the capture ends, and its data would be freed.
+#[test]
+fn a_shared_stream_cannot_join_a_capture() -> Result<()> {
+    let (mut captured, shared) = (stream()?, stream()?);
+    let joined = captured.capture(|captured| shared.wait(&captured.record()?));
+    assert_eq!(joined.unwrap_err().kind(), ErrorKind::InvalidInput);
+    shared.wait(&captured.record()?)?;
+    shared.synchronize()
+}
+
+#[test]
+fn streams_are_captured_together() -> Result<()> {
+    let mut streams = [stream()?, stream()?];
+    let (work, result) = (streams[0].zeros(1)?, streams[0].zeros(1)?);
+    let mut graph = Stream::capture_all(&mut streams, |streams| {
+        streams[0].write(&work, [3])?;
+        streams[1].wait(&streams[0].record()?)?;
+        streams[1].copy(&work, &result)
+    })?;
+    drop(work);
+    streams[0].replay(&mut graph)?;
+    assert_eq!(streams[0].download(&result)?, [3]);
+
+    let unjoined = Stream::capture_all(&mut streams, |streams| {
+        streams[1].clear(&result)?;
+        streams[1].write(&result, [1, 2])
+    });
+    assert_eq!(unjoined.unwrap_err().kind(), ErrorKind::InvalidInput);
+    assert_eq!(streams[1].download(&result)?, [3]);
+    assert!(Stream::capture_all(&mut [], |_| Ok(())).is_err());
+    Ok(())
+}
+
 #[test]
 fn a_logger_hears_failures_until_it_is_dropped() -> Result<()> {
     cushim::device_count()?;
