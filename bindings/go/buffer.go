@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"runtime"
 	"unsafe"
 
 	"cushim/generated/cuda"
@@ -13,6 +14,7 @@ import (
 type Buffer[T any] struct {
 	*Object[cuda.CUdeviceptr]
 	length int
+	device cuda.CUdevice
 }
 
 // Alloc makes a buffer of so many elements, whose values are undefined. If the device is full, it
@@ -32,7 +34,7 @@ func Alloc[T any](c *Context, length int) (*Buffer[T], error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Buffer[T]{memory, length}, nil
+	return &Buffer[T]{memory, length, c.device}, nil
 }
 
 // Upload makes a buffer that holds a copy of the values.
@@ -76,7 +78,7 @@ func (b *Buffer[T]) Read() ([]T, error) {
 // captures it keeps the slice, and reads it at each launch.
 func (b *Buffer[T]) WriteAsync(s *Stream, values []T) error {
 	return b.transfer(values, func(device cuda.CUdeviceptr, host unsafe.Pointer, size uint) error {
-		return s.pinning(host, func(stream cuda.CUstream) error {
+		return s.copying(b, host, func(stream cuda.CUstream) error {
 			return cuda.CuMemcpyHtoDAsync(device, host, size, stream)
 		})
 	})
@@ -86,7 +88,7 @@ func (b *Buffer[T]) WriteAsync(s *Stream, values []T) error {
 // captures it keeps the slice, and fills it at each launch.
 func (b *Buffer[T]) ReadAsync(s *Stream, values []T) error {
 	return b.transfer(values, func(device cuda.CUdeviceptr, host unsafe.Pointer, size uint) error {
-		return s.pinning(host, func(stream cuda.CUstream) error {
+		return s.copying(b, host, func(stream cuda.CUstream) error {
 			return cuda.CuMemcpyDtoHAsync(host, device, size, stream)
 		})
 	})
@@ -103,6 +105,20 @@ func (b *Buffer[T]) transfer(values []T, move func(cuda.CUdeviceptr, unsafe.Poin
 		}
 		return move(device, host, size)
 	})
+}
+
+// A queuedOperand is told of each stream that has been given work on it.
+type queuedOperand interface {
+	queuedOn(stream cuda.CUstream, device cuda.CUdevice) error
+}
+
+// A release waits only for the work of the buffer's own context.
+func (b *Buffer[T]) queuedOn(stream cuda.CUstream, device cuda.CUdevice) error {
+	if device == b.device {
+		return nil
+	}
+	defer runtime.KeepAlive(b)
+	return keep(b.ref, stream)
 }
 
 // isPlain tells whether any bytes are a value of the type, as far as the collector cares.

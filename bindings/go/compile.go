@@ -1,10 +1,12 @@
 package cushim
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"cushim/generated/cuda"
 	"cushim/generated/nvrtc"
@@ -62,24 +64,42 @@ func output(program nvrtc.NvrtcProgram, getSize func(nvrtc.NvrtcProgram, *uint) 
 	return text[:size-1], nil
 }
 
-// Compile compiles CUDA C++ for the context's device, and loads it.
+// Compile compiles CUDA C++ and loads it. Unless an option names an architecture, it is the newest
+// that both NVRTC and the context's device have.
 func (c *Context) Compile(source string, options ...string) (*Module, error) {
-	major, err := c.Attribute(cuda.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
-	if err != nil {
-		return nil, err
-	}
-	minor, err := c.Attribute(cuda.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)
-	if err != nil {
-		return nil, err
-	}
 	if !slices.ContainsFunc(options, namesArchitecture) {
-		options = append([]string{fmt.Sprintf("-arch=compute_%d%d", major, minor)}, options...)
+		architecture, err := c.architecture()
+		if err != nil {
+			return nil, err
+		}
+		options = append([]string{fmt.Sprintf("-arch=compute_%d", architecture)}, options...)
 	}
 	ptx, err := Compile(source, options...)
 	if err != nil {
 		return nil, err
 	}
 	return c.Load(ptx)
+}
+
+// A device may be newer than NVRTC. One that is too old for it gets its own number, and NVRTC's refusal.
+func (c *Context) architecture() (int, error) {
+	major, majorErr := c.Attribute(cuda.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
+	minor, minorErr := c.Attribute(cuda.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)
+	var count int32
+	if err := cmp.Or(majorErr, minorErr, nvrtc.NvrtcGetNumSupportedArchs(&count)); err != nil {
+		return 0, err
+	}
+	known := make([]int32, count)
+	if err := nvrtc.NvrtcGetSupportedArchs(unsafe.SliceData(known)); err != nil {
+		return 0, err
+	}
+	own, best := major*10+minor, 0
+	for _, number := range known {
+		if int(number) <= own {
+			best = max(best, int(number))
+		}
+	}
+	return cmp.Or(best, own), nil
 }
 
 func namesArchitecture(option string) bool {

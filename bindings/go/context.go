@@ -73,7 +73,9 @@ func (c *Context) Synchronize() error {
 // [ErrClosed]; call [Open] again to go on. Other goroutines may close objects meanwhile, but must
 // not use them: a reset does not wait for that, and the driver may crash.
 func (c *Context) Reset() error {
-	return onThread(func() error { return cuda.CuDevicePrimaryCtxReset(c.device) })
+	return onThread(func() error {
+		return c.hold(func(cuda.CUcontext) error { return cuda.CuDevicePrimaryCtxReset(c.device) })
+	})
 }
 
 // OnLog calls f with each line of the driver's log, until the result is closed or unreachable. f

@@ -31,9 +31,9 @@ func (c *Context) Capture(record func(s *Stream) error) (*Graph, error) {
 	return &Graph{exec}, nil
 }
 
-// capture needs its goroutine locked to a thread, since the driver ties a capture to one.
+// In the relaxed mode, record may allocate.
 func capture(stream cuda.CUstream, record func() error, exec *cuda.CUgraphExec, ref *cuda.Cushim_ref) (err error) {
-	if err := cuda.CuStreamBeginCapture(stream, cuda.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL); err != nil {
+	if err := cuda.CuStreamBeginCapture(stream, cuda.CU_STREAM_CAPTURE_MODE_RELAXED); err != nil {
 		return err
 	}
 	recorded := false

@@ -14,7 +14,10 @@ import (
 )
 
 // A Module is loaded code.
-type Module struct{ *Object[cuda.CUmodule] }
+type Module struct {
+	*Object[cuda.CUmodule]
+	device cuda.CUdevice
+}
 
 // Load loads PTX, a cubin or a fat binary.
 func (c *Context) Load(image []byte) (*Module, error) {
@@ -25,7 +28,7 @@ func (c *Context) Load(image []byte) (*Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Module{module}, nil
+	return &Module{module, c.device}, nil
 }
 
 // A Kernel is a function of a module. It keeps the module from the collector, but not from Close.
@@ -136,9 +139,18 @@ func (k *Kernel) Launch(config Config, arguments ...any) error {
 		}
 		launch := func(stream cuda.CUstream) error {
 			grid, block := config.Grid, config.Block
-			return cuda.CuLaunchKernel(k.function, grid.X, max(grid.Y, 1), max(grid.Z, 1),
+			err := cuda.CuLaunchKernel(k.function, grid.X, max(grid.Y, 1), max(grid.Z, 1),
 				block.X, max(block.Y, 1), max(block.Z, 1), config.SharedBytes, stream,
 				unsafe.SliceData(values), nil)
+			if err != nil {
+				return err
+			}
+			for _, argument := range arguments {
+				if buffer, ok := argument.(queuedOperand); ok {
+					err = errors.Join(err, buffer.queuedOn(stream, k.module.device))
+				}
+			}
+			return err
 		}
 		if config.Stream == nil {
 			return launch(0)

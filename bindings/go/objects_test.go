@@ -22,6 +22,14 @@ func TestClosedObjectsAreErrors(t *testing.T) {
 	wantError(t, buffer.Write(nil), cushim.ErrClosed)
 }
 
+func TestAClosedContextResetsNothing(t *testing.T) {
+	old := open(t)
+	check(old.Close())
+	buffer := must(cushim.Upload(must(cushim.Open(0)), []float32{1}))
+	wantError(t, old.Reset(), cushim.ErrClosed)
+	wantValues(t, must(buffer.Read()), 1)
+}
+
 func TestCloseDuringACallIsPutOff(t *testing.T) {
 	needSimulator(t)
 	buffer := must(cushim.Upload(open(t), []float32{1, 2}))

@@ -11,7 +11,10 @@ import (
 )
 
 // A Stream is a queue of work for the GPU.
-type Stream struct{ *Object[cuda.CUstream] }
+type Stream struct {
+	*Object[cuda.CUstream]
+	device cuda.CUdevice
+}
 
 // NewStream makes a stream. Read, Write and Kernel.Launch use the context's default stream, which
 // runs in order with every stream made here.
@@ -24,7 +27,7 @@ func (c *Context) newStream(flags cuda.CUstream_flags) (*Stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Stream{stream}, nil
+	return &Stream{stream, c.device}, nil
 }
 
 // Synchronize waits for the stream's work.
@@ -39,8 +42,8 @@ func (s *Stream) Call(f func()) error {
 	})
 }
 
-// pinning keeps Go memory for as long as the work that queue gives the stream may use it.
-func (s *Stream) pinning(memory unsafe.Pointer, queue func(cuda.CUstream) error) error {
+// copying keeps a buffer and Go memory for as long as the work that queue gives the stream may use them.
+func (s *Stream) copying(buffer queuedOperand, memory unsafe.Pointer, queue func(cuda.CUstream) error) error {
 	return s.Do(func(stream cuda.CUstream) error {
 		pin, err := own(memory)
 		if err != nil {
@@ -50,12 +53,16 @@ func (s *Stream) pinning(memory unsafe.Pointer, queue func(cuda.CUstream) error)
 		if err := queue(stream); err != nil {
 			return err
 		}
-		if err := cuda.Cushim_keep(pin, *(*unsafe.Pointer)(unsafe.Pointer(&stream))); err != nil {
-			// Under capture this ruins the graph, which is then never launched.
-			return errors.Join(err, cuda.CuStreamSynchronize(stream))
-		}
-		return nil
+		return errors.Join(keep(pin, stream), buffer.queuedOn(stream, s.device))
 	})
+}
+
+// keep makes an object outlive the stream's present work. Failing that, it waits for the work.
+func keep(ref cuda.Cushim_ref, stream cuda.CUstream) error {
+	if cuda.Cushim_keep(ref, *(*unsafe.Pointer)(unsafe.Pointer(&stream))) == nil {
+		return nil
+	}
+	return cuda.CuStreamSynchronize(stream) // under capture this ruins the graph, which is then never launched
 }
 
 // own pins memory until the ref's object is destroyed.

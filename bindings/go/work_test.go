@@ -113,3 +113,31 @@ func TestACaptureEndsHoweverItFails(t *testing.T) {
 	}()
 	check(gpu.Synchronize())
 }
+
+func TestACaptureMayAllocate(t *testing.T) {
+	gpu := open(t)
+	result := make([]float32, 1)
+	graph := must(gpu.Capture(func(s *cushim.Stream) error {
+		return must(cushim.Upload(gpu, []float32{5})).ReadAsync(s, result)
+	}))
+	stream := must(gpu.NewStream())
+	check(errors.Join(graph.Launch(stream), stream.Synchronize()))
+	wantValues(t, result, 5)
+}
+
+func TestWorkKeepsTheBuffersOfAnotherDevice(t *testing.T) {
+	needSimulator(t)
+	gpu, other := open(t), must(cushim.Open(1))
+	_, scale := loadScale(gpu)
+	stream, gate := must(gpu.NewStream()), make(chan struct{})
+	copied, scaled := must(cushim.Alloc[float32](other, 1)), must(cushim.Alloc[float32](other, 1))
+	check(stream.Call(func() { <-gate }))
+	check(copied.WriteAsync(stream, []float32{1}))
+	check(scale.Launch(cushim.Threads(1).On(stream), scaled, float32(2), int32(0)))
+	check(errors.Join(copied.Close(), scaled.Close()))
+	if live := cushim.Live().Allocations; live != 2 {
+		t.Errorf("%d allocations are left for the queued work", live)
+	}
+	close(gate)
+	check(stream.Synchronize())
+}

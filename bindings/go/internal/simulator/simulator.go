@@ -31,6 +31,7 @@ static int scale(const void *launch, void *data)
 }
 
 static void set_scale(void) { CALL(int, set_kernel, (const char *, void *, void *))("scale", scale, NULL); }
+static void set_devices(int count) { CALL(int, set_device_count, (int))(count); }
 static void set_memory(uint64_t bytes) { CALL(int, set_device_memory, (uint64_t))(bytes); }
 static void count(uint64_t *counts) { CALL(int, count, (int, uint64_t *))(-1, counts); }
 static int hold(char *function) { return CALL(int, hold, (char *, uint64_t, int))(function, 1, 0); }
@@ -44,9 +45,11 @@ import "unsafe"
 // Present tells whether CUSHIM_CUDA_LIBRARY names the simulator. The functions below need that.
 var Present = C.present() != 0
 
-// The simulator runs no kernel, so it gets a stand-in for scale(float *x, float by, int n).
+// The simulator gets two devices. It runs no kernel, so it gets a stand-in for
+// scale(float *x, float by, int n).
 func init() {
 	if Present {
+		C.set_devices(2)
 		C.set_scale()
 	}
 }
