@@ -33,6 +33,9 @@ include("kernels.jl")
 include("graphs.jl")
 include("nvrtc.jl")
 
-__init__() = open_client()
+function __init__()
+    Libc.Libdl.dlopen(library_path(libcushim))
+    return open_client()
+end
 
 end

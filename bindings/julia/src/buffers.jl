@@ -8,6 +8,7 @@ struct Buffer{T} <: Resource
     owner::Owner
     handle::LibCUDA.CUdeviceptr
     length::Int
+    device::LibCUDA.CUdevice
 end
 
 function Buffer{T}(context::Context, ::UndefInitializer, length::Integer) where {T}
@@ -17,7 +18,7 @@ function Buffer{T}(context::Context, ::UndefInitializer, length::Integer) where 
     owner, handle = own(LibCUDA.CUdeviceptr) do handle, ref
         call(LibCUDA.cuMemAlloc_owned, context, handle, max(bytes, 1), ref) # the driver refuses 0
     end
-    return Buffer{T}(owner, handle, length)
+    return Buffer{T}(owner, handle, length, context.device)
 end
 
 function Buffer(context::Context, array::AbstractArray{T}) where {T}
@@ -28,6 +29,10 @@ Base.length(buffer::Buffer) = buffer.length
 Base.eltype(::Type{Buffer{T}}) where {T} = T
 Base.sizeof(buffer::Buffer{T}) where {T} = length(buffer) * Base.elsize(Vector{T})
 describe(buffer::Buffer) = "$(length(buffer)) elements"
+
+function Base.deepcopy_internal(::Buffer, ::IdDict)
+    throw(ArgumentError("deepcopy cannot copy device memory: make a Buffer, and use copyto!"))
+end
 
 """
     copyto!(destination, source; stream = nothing)
@@ -52,12 +57,14 @@ end
 function transfer(f, to, from, stream::Union{Stream, Nothing}, buffer, array)
     length(from) <= length(to) || throw(BoundsError(to, 1:length(from)))
     bytes = sizeof(from)
-    scoped(something(stream, buffer), to, from, something(stream, C_NULL)) do to, from, handle
-        if isnothing(stream) || isnothing(array)
-            checked(f, to, from, bytes, handle)
-            isnothing(stream) && checked(LibCUDA.cuStreamSynchronize, handle)
+    scoped(something(stream, buffer), to, from, something(stream, C_NULL)) do target, source, handle
+        queue() = checked(f, target, source, bytes, handle)
+        if isnothing(stream)
+            queue()
+            checked(LibCUDA.cuStreamSynchronize, handle)
         else
-            keeping(() -> checked(f, to, from, bytes, handle), array, handle)
+            isnothing(array) ? queue() : keeping(queue, array, handle)
+            keep_foreign((to, from), handle)
         end
     end
     return to
@@ -69,13 +76,25 @@ function keeping(queue, array, stream::LibCUDA.CUstream)
     ref = own_value((array, Base.cconvert(Ptr{eltype(array)}, array)))
     try
         queue()
-        if LibCushim.cushim_keep(ref, stream) != LibCushim.CUSHIM_OK
-            LibCushim.cushim_clear_error()
-            checked(LibCUDA.cuStreamSynchronize, stream)
-        end
+        keep(ref, stream)
     finally
         LibCushim.cushim_release_later(ref)
     end
+    return
+end
+
+"Makes an object outlive the stream's present work. Failing that, it waits for the work."
+function keep(ref::cushim_ref, stream)
+    LibCushim.cushim_keep(ref, stream) == LibCushim.CUSHIM_OK && return
+    LibCushim.cushim_clear_error()
+    return checked(LibCUDA.cuStreamSynchronize, stream)
+end
+
+"Keeps the buffers of other devices than the current one, since a release waits only for its own context."
+function keep_foreign(operands::Tuple, stream)
+    device = Ref{LibCUDA.CUdevice}()
+    checked(LibCUDA.cuCtxGetDevice, device)
+    map(it -> it isa Buffer && it.device != device[] && keep(ref_of(it.owner), stream), operands)
     return
 end
 

@@ -81,9 +81,13 @@ Queue a kernel. `grid` and `block` are integers, or tuples of up to three. A buf
 address, and a bits value as it is: write `Int32(n)` for an `int`, and `2.0f0` for a `float`.
 """
 function launch(
-        kernel::Kernel, arguments::Vararg{Any, N};
-        grid = 1, block = 1, shared_bytes = 0, stream::Union{Stream, Nothing} = nothing
-    ) where {N}
+    kernel::Kernel,
+    arguments::Vararg{Any, N};
+    grid = 1,
+    block = 1,
+    shared_bytes = 0,
+    stream::Union{Stream, Nothing} = nothing,
+) where {N}
     shape = (dimensions(grid...)..., dimensions(block...)..., shared_bytes)
     return scoped(kernel, something(stream, C_NULL), arguments...) do handle, values...
         check_arguments(kernel, values)
@@ -92,5 +96,6 @@ function launch(
             pointers = ntuple(i -> pointer_from_objref(box) + fieldoffset(typeof(values), i), Val(N))
             checked(LibCUDA.cuLaunchKernel, kernel.handle, shape..., handle, N == 0 ? C_NULL : Ref(pointers), C_NULL)
         end
+        keep_foreign(arguments, handle)
     end
 end

@@ -1,11 +1,17 @@
 "The one mutable part of a resource, which is there to be finalized."
 mutable struct Owner
-    const ref::cushim_ref
-    Owner(ref) = finalizer(release_later, new(ref))
+    # A ref would name some other object in another process. Precompiling and serializing clear a `Ptr`.
+    cleared::Ptr{Cvoid}
+    Owner(ref::cushim_ref) = finalizer(release_later, new(Ptr{Cvoid}(ref)))
 end
 
+ref_of(owner::Owner) = cushim_ref(owner.cleared)
+
+# A copy would have no finalizer, and would not keep the object.
+Base.deepcopy_internal(owner::Owner, ::IdDict) = owner
+
 function release_later(owner::Owner)
-    LibCushim.cushim_release_later(owner.ref)
+    LibCushim.cushim_release_later(ref_of(owner))
     return
 end
 
@@ -28,7 +34,7 @@ end
 Release it now, or as soon as no call, graph or child uses it. Closing it again does nothing.
 """
 function Base.close(resource::Resource)
-    status = GC.@preserve resource framed(LibCushim.cushim_release, resource.owner.ref)
+    status = GC.@preserve resource framed(LibCushim.cushim_release, ref_of(resource.owner))
     status == LibCushim.CUSHIM_GONE || check(LibCushim.cushim_release, status)
     return
 end
@@ -36,7 +42,7 @@ end
 function Base.isopen(resource::Resource)
     scope = new_scope(resource)
     status = GC.@preserve resource begin
-        LibCushim.cushim_enter(resource.owner.ref, LibCushim.CUSHIM_HOLD_ONLY, scope)
+        LibCushim.cushim_enter(ref_of(resource.owner), LibCushim.CUSHIM_HOLD_ONLY, scope)
     end
     LibCushim.cushim_leave(scope)
     LibCushim.cushim_clear_error()
@@ -52,7 +58,11 @@ end
 # Each of these four does nothing for an argument that is no resource.
 new_scope(::Resource) = Ref(LibCushim.cushim_scope(0, (0, 0, 0)))
 new_scope(_) = nothing
-enter(it::Resource, scope, flags) = check(LibCushim.cushim_enter, LibCushim.cushim_enter(it.owner.ref, flags, scope))
+function enter(resource::Resource, scope, flags)
+    ref = ref_of(resource.owner)
+    ref == 0 && throw(ClosedError("this $(typeof(resource)) was made in another process, or while precompiling"))
+    return check(LibCushim.cushim_enter, LibCushim.cushim_enter(ref, flags, scope))
+end
 enter(_, _, _) = nothing
 leave(scope) = LibCushim.cushim_leave(scope)
 leave(::Nothing) = nothing

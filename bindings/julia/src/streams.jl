@@ -67,7 +67,6 @@ function poll(query, resource)
         done && return
         time_ns() - start < 2_000_000 ? yield() : sleep(0.001)
     end
-    return
 end
 
 """

@@ -40,6 +40,19 @@ scenario("queued work keeps the objects and arrays that are dropped"; simulator 
     @test collect_until(() -> isnothing(array.value))
 end
 
+scenario("queued work keeps the buffers of another device"; simulator = true) do context
+    stream, gate, scale = Stream(context), Base.Event(), scale_kernel(context)
+    copied, scaled = (Buffer(Context(1), Float32[1]) for _ in 1:2)
+    collect_until(() -> Cushim.counts().allocations == 2)
+    enqueue(() -> wait(gate), stream)
+    copyto!(copied, Float32[2]; stream)
+    launch(scale, scaled, 2.0f0; stream)
+    foreach(close, (copied, scaled))
+    @test Cushim.counts().allocations == 2
+    notify(gate)
+    synchronize(stream)
+end
+
 scenario("a full device makes the collector run"; simulator = true) do context
     Simulator.set_memory(64 << 20)
     @noinline waste() = length(Buffer{UInt8}(context, undef, 4 << 20))

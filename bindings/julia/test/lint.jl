@@ -1,4 +1,4 @@
-# What Julia itself can check. Its formatters and linters are packages, which would need a registry.
+# What Julia itself can check. run-tests also runs a formatter and a linter.
 
 @test isempty(detect_ambiguities(Cushim; recursive = true))
 @test isempty(detect_unbound_args(Cushim; recursive = true))
@@ -23,18 +23,14 @@ undefined_in(_) = []
     @test [name for (library, name) in qualified if !isdefinedglobal(getglobal(Cushim, library), name)] == []
 end
 
-@testset "lines are at most 120 wide, with no tab or trailing space" begin
-    for folder in ("src", "test", "bench"), file in readdir(pkgdir(Cushim, folder); join = true)
-        @test filter(line -> textwidth(line) > 120 || contains(line, r"\t| $"), readlines(file)) == []
-    end
-end
-
 @testset "$name has a function for each shim, and each is in the library" for name in ("cuda", "nvrtc")
     found(pattern, file) = Set(m[1] for m in eachmatch(pattern, read(pkgdir(Cushim, "generated", file), String)))
-    called = found(r"cushim_library\.(\w+)\(", "cushim_$name.jl")
+    shims = found(r"cushim_library\.(\w+)\(", "cushim_$name.jl")
+    slots = found(r"cglobal\(\(:(\w+),", "cushim_$name.jl")
+    called = union(shims, replace.(slots, "_slot_" => "_"))
     declared = found(r"^CUSHIM_(?:SHIM|API) [^(]*?(cushim_\w+)\("m, "cushim_$name.h")
     # C has each `_v1` shim under its bare name too.
     @test setdiff(declared, called, replace.(called, "_v1" => "")) == Set()
     library = Libc.Libdl.dlopen(Cushim.libcushim)
-    @test all(symbol -> !isnothing(Libc.Libdl.dlsym(library, symbol; throw_error = false)), called)
+    @test all(symbol -> !isnothing(Libc.Libdl.dlsym(library, symbol; throw_error = false)), union(shims, slots))
 end

@@ -62,10 +62,17 @@ scenario("any function can be called, and no context stays current") do context
 
     host = zeros(UInt8, 2)
     GC.@preserve host buffer Cushim.call(
-        LibCUDA.cuMemcpy2D, buffer, Ref(LibCUDA.CUDA_MEMCPY2D(;
-            srcMemoryType = LibCUDA.CU_MEMORYTYPE_DEVICE, srcDevice = buffer.handle, srcPitch = 2,
-            dstMemoryType = LibCUDA.CU_MEMORYTYPE_HOST, dstHost = pointer(host), dstPitch = 2,
-            WidthInBytes = 2, Height = 1,
+        LibCUDA.cuMemcpy2D,
+        buffer,
+        Ref(LibCUDA.CUDA_MEMCPY2D(;
+            srcMemoryType = LibCUDA.CU_MEMORYTYPE_DEVICE,
+            srcDevice = buffer.handle,
+            srcPitch = 2,
+            dstMemoryType = LibCUDA.CU_MEMORYTYPE_HOST,
+            dstHost = pointer(host),
+            dstPitch = 2,
+            WidthInBytes = 2,
+            Height = 1,
         )),
     )
     @test host == [7, 7]
@@ -95,4 +102,22 @@ scenario("a reset ends the old objects, and closing them spares the new") do con
     @test_throws ClosedError reset!(context)
     close(old)
     @test Array(new) == [2]
+end
+
+scenario("a deep copy shares objects, and refuses memory") do context
+    @noinline copy_and_drop() = deepcopy([Stream(context)])
+    streams = copy_and_drop()
+    collect_until(() -> true)
+    @test isopen(only(streams))
+    @test_throws "cannot copy device memory" deepcopy([Buffer(context, [1])])
+end
+
+# Its ref would be that of another object here. Precompiling does the same to it.
+scenario("an object from another process is closed") do context
+    buffer, bytes = Buffer(context, [1]), IOBuffer()
+    serialize(bytes, buffer)
+    stranger = deserialize(seekstart(bytes))
+    @test_throws "made in another process" Array(stranger)
+    close(stranger)
+    @test !isopen(stranger) && Array(buffer) == [1]
 end

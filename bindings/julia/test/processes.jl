@@ -13,24 +13,30 @@ end
 end
 
 @testset "host functions may throw, print, and be running at exit" begin
-    succeeded, output = run_apart("""
+    succeeded, output = run_apart(
+        """
         stream, started = Stream(Context()), Base.Event()
         enqueue(() -> error("on purpose"), stream)
         enqueue(() -> (sleep(0.01); println("printed")), stream)
         synchronize(stream)
         enqueue(() -> (notify(started); sleep(0.1); println("finished")), stream)
         wait(started)
-    """)
+    """,
+    )
     @test succeeded
     @test contains(output, r"^error in a Cushim host function: on purpose\n.*\nprinted\nfinished\n"s)
 end
 
 @testset "check mode names the user's line" begin
-    succeeded, output = run_apart("""
+    succeeded, output = run_apart(
+        """
         context = Context()
         leak() = Buffer{Int}(context, undef, 1)
         buffer = leak()
         Cushim.LibCushim.cushim_report_live()
-    """, "CUSHIM_CHECK" => "1", "CUSHIM_STACKS" => "1")
+    """,
+        "CUSHIM_CHECK" => "1",
+        "CUSHIM_STACKS" => "1",
+    )
     @test succeeded && contains(output, r"leak.*none:2|none:2.*leak")
 end

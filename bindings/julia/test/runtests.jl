@@ -2,6 +2,7 @@
 
 using Cushim
 using Cushim: CallError, ClosedError, CompileError, LibCUDA, LibCushim, LibNVRTC
+using Serialization
 using Test
 
 if !haskey(ENV, "CUSHIM_CUDA_LIBRARY") && LibCUDA.cuInit(0) != LibCUDA.CUDA_SUCCESS

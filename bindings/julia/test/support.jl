@@ -24,7 +24,8 @@ end
 
 live() = is_used ? counts().live : 0
 
-struct Launch # cushim_sim_launch, with the parameters of `scale`
+struct Launch
+    # cushim_sim_launch, with the parameters of `scale`
     name::NTuple{128, UInt8}
     grid::NTuple{3, UInt32}
     block::NTuple{3, UInt32}
@@ -54,6 +55,7 @@ function scale(launch::Ptr{Launch}, ::Ptr{Cvoid})
 end
 
 if is_used
+    @ccall path.cushim_sim_set_device_count(2::Cint)::Cint
     stand_in = @cfunction(scale, Cint, (Ptr{Launch}, Ptr{Cvoid}))
     @ccall path.cushim_sim_set_kernel("scale"::Cstring, stand_in::Ptr{Cvoid}, C_NULL::Ptr{Cvoid})::Cint
 end
@@ -97,16 +99,18 @@ end
 
 "Collects until `done()`. A drop on one of the driver's threads may make more garbage."
 function collect_until(done)
-    return :ok == timedwait(5; pollint = 0.01) do
-        GC.gc()
-        Cushim.flush_releases()
-        done()
-    end
+    return :ok ==
+        timedwait(5; pollint = 0.01) do
+            GC.gc()
+            Cushim.flush_releases()
+            done()
+        end
 end
 
 function test_that_nothing_is_left()
     left() = (; Cushim.counts()..., boxes = length(Cushim.boxes), in_driver = Simulator.live())
-    Threads.@threads :static for _ in 1:Threads.nthreads() # an idle thread holds on to its last task
+    Threads.@threads :static for _ in 1:Threads.nthreads()
+        # an idle thread holds on to its last task
     end
     collect_until(() -> all(iszero, left()))
     return @test filter(!iszero, left()) == (;)

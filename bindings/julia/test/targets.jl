@@ -10,7 +10,7 @@ const awkward_library = joinpath(folder, "libawkward.so")
 include(joinpath(folder, "cushim.jl"))
 
 # Loading runs the layout checks, and resolves the types of every call.
-@testset "$name loads" for name in ["cudart", "cublas", "awkward", "demo"]
+@testset "$name loads" for name in ["cudart", "cublas", "awkward", "demo", "odd"]
     @test include(joinpath(folder, "cushim_$name.jl")) isa Module
 end
 
