@@ -2917,7 +2917,7 @@ static const struct run_parameter parameters_of_cuMemcpy3DPeerAsync[] = {
 };
 
 static const struct run_parameter parameters_of_cuMemcpyBatchAsync[] = {
-    {"dsts", &ADDRESS_8, RUN_OUT, 4, 0},
+    {"dsts", &ADDRESS_8, RUN_IN, 4, 0},
     {"srcs", &ADDRESS_8, RUN_IN, 4, 0},
     {"sizes", &UNSIGNED_8, RUN_IN, 4, 0},
     {"count", &UNSIGNED_8, RUN_VALUE, 0, 0},
@@ -3585,7 +3585,7 @@ static const struct run_parameter parameters_of_cuMemPrefetchBatchAsync[] = {
 };
 
 static const struct run_parameter parameters_of_cuMemDiscardBatchAsync[] = {
-    {"dptrs", &ADDRESS_8, RUN_OUT, 3, 0},
+    {"dptrs", &ADDRESS_8, RUN_IN, 3, 0},
     {"sizes", &UNSIGNED_8, RUN_IN, 3, 0},
     {"count", &UNSIGNED_8, RUN_VALUE, 0, 0},
     {"flags", &UNSIGNED_8, RUN_VALUE, 0, 0},
@@ -3594,7 +3594,7 @@ static const struct run_parameter parameters_of_cuMemDiscardBatchAsync[] = {
 };
 
 static const struct run_parameter parameters_of_cuMemDiscardAndPrefetchBatchAsync[] = {
-    {"dptrs", &ADDRESS_8, RUN_OUT, 3, 0},
+    {"dptrs", &ADDRESS_8, RUN_IN, 3, 0},
     {"sizes", &UNSIGNED_8, RUN_IN, 3, 0},
     {"count", &UNSIGNED_8, RUN_VALUE, 0, 0},
     {"prefetchLocs", &record_CUmemLocation_st, RUN_IN, 6, 0},
@@ -5682,7 +5682,7 @@ static const struct run_parameter parameters_of_cuCtxCreate_v2[] = {
 
 static const struct run_parameter parameters_of_cuCtxCreate_v3[] = {
     {"pctx", &ADDRESS_8, RUN_OUT, 0, 0},
-    {"paramsArray", &record_CUexecAffinityParam_st, RUN_OUT, 0, 0},
+    {"paramsArray", &record_CUexecAffinityParam_st, RUN_IN, 3, 0},
     {"numParams", &SIGNED_4, RUN_VALUE, 0, 0},
     {"flags", &UNSIGNED_4, RUN_VALUE, 0, 0},
     {"dev", &SIGNED_4, RUN_VALUE, 0, 0},
@@ -5807,7 +5807,7 @@ static const struct run_parameter parameters_of_cuGraphInstantiate_v1[] = {
     {"phGraphExec", &ADDRESS_8, RUN_OUT, 0, 0},
     {"hGraph", &ADDRESS_8, RUN_VALUE, 0, 0},
     {"phErrorNode", &ADDRESS_8, RUN_OUT, 0, 0},
-    {"logBuffer", &CHARACTER_1, RUN_OUT, 0, 0},
+    {"logBuffer", &CHARACTER_1, RUN_OUT, 5, 0},
     {"bufferSize", &UNSIGNED_8, RUN_VALUE, 0, 0},
     {0},
 };
@@ -5816,7 +5816,7 @@ static const struct run_parameter parameters_of_cuGraphInstantiate_v2[] = {
     {"phGraphExec", &ADDRESS_8, RUN_OUT, 0, 0},
     {"hGraph", &ADDRESS_8, RUN_VALUE, 0, 0},
     {"phErrorNode", &ADDRESS_8, RUN_OUT, 0, 0},
-    {"logBuffer", &CHARACTER_1, RUN_OUT, 0, 0},
+    {"logBuffer", &CHARACTER_1, RUN_OUT, 5, 0},
     {"bufferSize", &UNSIGNED_8, RUN_VALUE, 0, 0},
     {0},
 };
@@ -5931,7 +5931,7 @@ static const struct run_parameter parameters_of_cuMemcpy3DBatchAsync_v1[] = {
 };
 
 static const struct run_parameter parameters_of_cuMemcpyBatchAsync_v1[] = {
-    {"dsts", &ADDRESS_8, RUN_OUT, 4, 0},
+    {"dsts", &ADDRESS_8, RUN_IN, 4, 0},
     {"srcs", &ADDRESS_8, RUN_IN, 4, 0},
     {"sizes", &UNSIGNED_8, RUN_IN, 4, 0},
     {"count", &UNSIGNED_8, RUN_VALUE, 0, 0},

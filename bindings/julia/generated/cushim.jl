@@ -20,6 +20,9 @@ function find_library(user::Module, name::Symbol)
     return String(name)
 end
 
+"The function that a shim would jump to. Calling it saves the jump. The load pairs with the C file's store."
+through(slot) = unsafe_load(Ptr{Ptr{Cvoid}}(slot), :acquire)
+
 "A C enum. It holds any `T`, since a library may return a value that the header lacks."
 abstract type CEnum{T <: Integer} end
 

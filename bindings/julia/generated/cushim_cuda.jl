@@ -4,7 +4,7 @@
 # It is bare so that the header's names cannot clash with those of Base.
 baremodule LibCUDA
 
-using Base: @ccall, Cchar, Cint, Clong, ComplexF32, ComplexF64, Cptrdiff_t, Csize_t, Cssize_t, Cuint, Culong
+using Base: @ccall, cglobal, Cchar, Cint, Clong, ComplexF32, ComplexF64, Cptrdiff_t, Csize_t, Cssize_t, Cuint, Culong
 using ..LibCushim: LibCushim, cushim_client, cushim_drop_fn, cushim_ref, cushim_status
 
 const cushim_library = LibCushim.find_library(LibCUDA, :libcushim_cuda)
@@ -3383,13 +3383,13 @@ cuInit(Flags) =
     @ccall gc_safe = true cushim_library.cushim_cuInit(Flags::Cuint)::CUresult
 
 cuDriverGetVersion(driverVersion) =
-    @ccall cushim_library.cushim_cuDriverGetVersion(driverVersion::Ptr{Cint})::CUresult
+    @ccall $(LibCushim.through(cglobal((:cushim_slot_cuDriverGetVersion, cushim_library))))(driverVersion::Ptr{Cint})::CUresult
 
 cuDeviceGet(device, ordinal) =
-    @ccall cushim_library.cushim_cuDeviceGet(device::Ptr{CUdevice}, ordinal::Cint)::CUresult
+    @ccall $(LibCushim.through(cglobal((:cushim_slot_cuDeviceGet, cushim_library))))(device::Ptr{CUdevice}, ordinal::Cint)::CUresult
 
 cuDeviceGetCount(count) =
-    @ccall cushim_library.cushim_cuDeviceGetCount(count::Ptr{Cint})::CUresult
+    @ccall $(LibCushim.through(cglobal((:cushim_slot_cuDeviceGetCount, cushim_library))))(count::Ptr{Cint})::CUresult
 
 cuDeviceGetName(name, len, dev) =
     @ccall gc_safe = true cushim_library.cushim_cuDeviceGetName(name::Ptr{Cchar}, len::Cint, dev::CUdevice)::CUresult
@@ -3407,7 +3407,7 @@ cuDeviceGetTexture1DLinearMaxWidth(maxWidthInElements, format, numChannels, dev)
     @ccall gc_safe = true cushim_library.cushim_cuDeviceGetTexture1DLinearMaxWidth(maxWidthInElements::Ptr{Csize_t}, format::CUarray_format, numChannels::Cuint, dev::CUdevice)::CUresult
 
 cuDeviceGetAttribute(pi, attrib, dev) =
-    @ccall cushim_library.cushim_cuDeviceGetAttribute(pi::Ptr{Cint}, attrib::CUdevice_attribute, dev::CUdevice)::CUresult
+    @ccall $(LibCushim.through(cglobal((:cushim_slot_cuDeviceGetAttribute, cushim_library))))(pi::Ptr{Cint}, attrib::CUdevice_attribute, dev::CUdevice)::CUresult
 
 cuDeviceGetHostAtomicCapabilities(capabilities, operations, count, dev) =
     @ccall gc_safe = true cushim_library.cushim_cuDeviceGetHostAtomicCapabilities(capabilities::Ptr{Cuint}, operations::Ptr{CUatomicOperation}, count::Cuint, dev::CUdevice)::CUresult
@@ -3473,10 +3473,10 @@ cuCtxSetCurrent(ctx) =
     @ccall gc_safe = true cushim_library.cushim_cuCtxSetCurrent(ctx::CUcontext)::CUresult
 
 cuCtxGetCurrent(pctx) =
-    @ccall cushim_library.cushim_cuCtxGetCurrent(pctx::Ptr{CUcontext})::CUresult
+    @ccall $(LibCushim.through(cglobal((:cushim_slot_cuCtxGetCurrent, cushim_library))))(pctx::Ptr{CUcontext})::CUresult
 
 cuCtxGetDevice(device) =
-    @ccall cushim_library.cushim_cuCtxGetDevice(device::Ptr{CUdevice})::CUresult
+    @ccall $(LibCushim.through(cglobal((:cushim_slot_cuCtxGetDevice, cushim_library))))(device::Ptr{CUdevice})::CUresult
 
 cuCtxGetDevice_v2(device, ctx) =
     @ccall gc_safe = true cushim_library.cushim_cuCtxGetDevice_v2(device::Ptr{CUdevice}, ctx::CUcontext)::CUresult
@@ -3488,7 +3488,7 @@ cuCtxSetFlags(flags) =
     @ccall gc_safe = true cushim_library.cushim_cuCtxSetFlags(flags::Cuint)::CUresult
 
 cuCtxGetId(ctx, ctxId) =
-    @ccall cushim_library.cushim_cuCtxGetId(ctx::CUcontext, ctxId::Ptr{UInt64})::CUresult
+    @ccall $(LibCushim.through(cglobal((:cushim_slot_cuCtxGetId, cushim_library))))(ctx::CUcontext, ctxId::Ptr{UInt64})::CUresult
 
 cuCtxSynchronize() =
     @ccall gc_safe = true cushim_library.cushim_cuCtxSynchronize()::CUresult
@@ -4352,10 +4352,10 @@ cuStreamEndCaptureToCig_per_thread(hStream) =
     @ccall gc_safe = true cushim_library.cushim_cuStreamEndCaptureToCig_ptsz(hStream::CUstream)::CUresult
 
 cuStreamGetPriority(hStream, priority) =
-    @ccall cushim_library.cushim_cuStreamGetPriority(hStream::CUstream, priority::Ptr{Cint})::CUresult
+    @ccall $(LibCushim.through(cglobal((:cushim_slot_cuStreamGetPriority, cushim_library))))(hStream::CUstream, priority::Ptr{Cint})::CUresult
 
 cuStreamGetPriority_per_thread(hStream, priority) =
-    @ccall cushim_library.cushim_cuStreamGetPriority_ptsz(hStream::CUstream, priority::Ptr{Cint})::CUresult
+    @ccall $(LibCushim.through(cglobal((:cushim_slot_cuStreamGetPriority_ptsz, cushim_library))))(hStream::CUstream, priority::Ptr{Cint})::CUresult
 
 cuStreamGetDevice(hStream, device) =
     @ccall gc_safe = true cushim_library.cushim_cuStreamGetDevice(hStream::CUstream, device::Ptr{CUdevice})::CUresult
@@ -4364,16 +4364,16 @@ cuStreamGetDevice_per_thread(hStream, device) =
     @ccall gc_safe = true cushim_library.cushim_cuStreamGetDevice_ptsz(hStream::CUstream, device::Ptr{CUdevice})::CUresult
 
 cuStreamGetFlags(hStream, flags) =
-    @ccall cushim_library.cushim_cuStreamGetFlags(hStream::CUstream, flags::Ptr{Cuint})::CUresult
+    @ccall $(LibCushim.through(cglobal((:cushim_slot_cuStreamGetFlags, cushim_library))))(hStream::CUstream, flags::Ptr{Cuint})::CUresult
 
 cuStreamGetFlags_per_thread(hStream, flags) =
-    @ccall cushim_library.cushim_cuStreamGetFlags_ptsz(hStream::CUstream, flags::Ptr{Cuint})::CUresult
+    @ccall $(LibCushim.through(cglobal((:cushim_slot_cuStreamGetFlags_ptsz, cushim_library))))(hStream::CUstream, flags::Ptr{Cuint})::CUresult
 
 cuStreamGetId(hStream, streamId) =
-    @ccall cushim_library.cushim_cuStreamGetId(hStream::CUstream, streamId::Ptr{UInt64})::CUresult
+    @ccall $(LibCushim.through(cglobal((:cushim_slot_cuStreamGetId, cushim_library))))(hStream::CUstream, streamId::Ptr{UInt64})::CUresult
 
 cuStreamGetId_per_thread(hStream, streamId) =
-    @ccall cushim_library.cushim_cuStreamGetId_ptsz(hStream::CUstream, streamId::Ptr{UInt64})::CUresult
+    @ccall $(LibCushim.through(cglobal((:cushim_slot_cuStreamGetId_ptsz, cushim_library))))(hStream::CUstream, streamId::Ptr{UInt64})::CUresult
 
 cuStreamGetCtx(hStream, pctx) =
     @ccall gc_safe = true cushim_library.cushim_cuStreamGetCtx(hStream::CUstream, pctx::Ptr{CUcontext})::CUresult

@@ -23,13 +23,19 @@ typedef const char *type_nvrtcGetErrorString(nvrtcResult result);
 static type_nvrtcGetErrorString first_nvrtcGetErrorString, *_Atomic slot_nvrtcGetErrorString =
     first_nvrtcGetErrorString;
 typedef nvrtcResult type_nvrtcVersion(int *major, int *minor);
-static type_nvrtcVersion first_nvrtcVersion, *_Atomic slot_nvrtcVersion = first_nvrtcVersion;
+static type_nvrtcVersion first_nvrtcVersion;
+CUSHIM_API type_nvrtcVersion *_Atomic cushim_slot_nvrtcVersion = first_nvrtcVersion;
+#define slot_nvrtcVersion cushim_slot_nvrtcVersion
 typedef nvrtcResult type_nvrtcGetNumSupportedArchs(int *numArchs);
-static type_nvrtcGetNumSupportedArchs first_nvrtcGetNumSupportedArchs,
-    *_Atomic slot_nvrtcGetNumSupportedArchs = first_nvrtcGetNumSupportedArchs;
+static type_nvrtcGetNumSupportedArchs first_nvrtcGetNumSupportedArchs;
+CUSHIM_API type_nvrtcGetNumSupportedArchs *_Atomic cushim_slot_nvrtcGetNumSupportedArchs =
+    first_nvrtcGetNumSupportedArchs;
+#define slot_nvrtcGetNumSupportedArchs cushim_slot_nvrtcGetNumSupportedArchs
 typedef nvrtcResult type_nvrtcGetSupportedArchs(int *supportedArchs);
-static type_nvrtcGetSupportedArchs first_nvrtcGetSupportedArchs,
-    *_Atomic slot_nvrtcGetSupportedArchs = first_nvrtcGetSupportedArchs;
+static type_nvrtcGetSupportedArchs first_nvrtcGetSupportedArchs;
+CUSHIM_API type_nvrtcGetSupportedArchs *_Atomic cushim_slot_nvrtcGetSupportedArchs =
+    first_nvrtcGetSupportedArchs;
+#define slot_nvrtcGetSupportedArchs cushim_slot_nvrtcGetSupportedArchs
 typedef nvrtcResult type_nvrtcCreateProgram(nvrtcProgram *prog, const char *src, const char *name,
                                             int numHeaders, const char *const *headers,
                                             const char *const *includeNames);
@@ -40,77 +46,116 @@ static type_nvrtcDestroyProgram first_nvrtcDestroyProgram, *_Atomic slot_nvrtcDe
     first_nvrtcDestroyProgram;
 typedef nvrtcResult type_nvrtcCompileProgram(nvrtcProgram prog, int numOptions,
                                              const char *const *options);
-static type_nvrtcCompileProgram first_nvrtcCompileProgram, *_Atomic slot_nvrtcCompileProgram =
+static type_nvrtcCompileProgram first_nvrtcCompileProgram;
+CUSHIM_API type_nvrtcCompileProgram *_Atomic cushim_slot_nvrtcCompileProgram =
     first_nvrtcCompileProgram;
+#define slot_nvrtcCompileProgram cushim_slot_nvrtcCompileProgram
 typedef nvrtcResult type_nvrtcGetPTXSize(nvrtcProgram prog, size_t *ptxSizeRet);
-static type_nvrtcGetPTXSize first_nvrtcGetPTXSize, *_Atomic slot_nvrtcGetPTXSize =
-    first_nvrtcGetPTXSize;
+static type_nvrtcGetPTXSize first_nvrtcGetPTXSize;
+CUSHIM_API type_nvrtcGetPTXSize *_Atomic cushim_slot_nvrtcGetPTXSize = first_nvrtcGetPTXSize;
+#define slot_nvrtcGetPTXSize cushim_slot_nvrtcGetPTXSize
 typedef nvrtcResult type_nvrtcGetPTX(nvrtcProgram prog, char *ptx);
-static type_nvrtcGetPTX first_nvrtcGetPTX, *_Atomic slot_nvrtcGetPTX = first_nvrtcGetPTX;
+static type_nvrtcGetPTX first_nvrtcGetPTX;
+CUSHIM_API type_nvrtcGetPTX *_Atomic cushim_slot_nvrtcGetPTX = first_nvrtcGetPTX;
+#define slot_nvrtcGetPTX cushim_slot_nvrtcGetPTX
 typedef nvrtcResult type_nvrtcGetCUBINSize(nvrtcProgram prog, size_t *cubinSizeRet);
-static type_nvrtcGetCUBINSize first_nvrtcGetCUBINSize, *_Atomic slot_nvrtcGetCUBINSize =
-    first_nvrtcGetCUBINSize;
+static type_nvrtcGetCUBINSize first_nvrtcGetCUBINSize;
+CUSHIM_API type_nvrtcGetCUBINSize *_Atomic cushim_slot_nvrtcGetCUBINSize = first_nvrtcGetCUBINSize;
+#define slot_nvrtcGetCUBINSize cushim_slot_nvrtcGetCUBINSize
 typedef nvrtcResult type_nvrtcGetCUBIN(nvrtcProgram prog, char *cubin);
-static type_nvrtcGetCUBIN first_nvrtcGetCUBIN, *_Atomic slot_nvrtcGetCUBIN = first_nvrtcGetCUBIN;
+static type_nvrtcGetCUBIN first_nvrtcGetCUBIN;
+CUSHIM_API type_nvrtcGetCUBIN *_Atomic cushim_slot_nvrtcGetCUBIN = first_nvrtcGetCUBIN;
+#define slot_nvrtcGetCUBIN cushim_slot_nvrtcGetCUBIN
 typedef nvrtcResult type_nvrtcGetLTOIRSize(nvrtcProgram prog, size_t *LTOIRSizeRet);
-static type_nvrtcGetLTOIRSize first_nvrtcGetLTOIRSize, *_Atomic slot_nvrtcGetLTOIRSize =
-    first_nvrtcGetLTOIRSize;
+static type_nvrtcGetLTOIRSize first_nvrtcGetLTOIRSize;
+CUSHIM_API type_nvrtcGetLTOIRSize *_Atomic cushim_slot_nvrtcGetLTOIRSize = first_nvrtcGetLTOIRSize;
+#define slot_nvrtcGetLTOIRSize cushim_slot_nvrtcGetLTOIRSize
 typedef nvrtcResult type_nvrtcGetLTOIR(nvrtcProgram prog, char *LTOIR);
-static type_nvrtcGetLTOIR first_nvrtcGetLTOIR, *_Atomic slot_nvrtcGetLTOIR = first_nvrtcGetLTOIR;
+static type_nvrtcGetLTOIR first_nvrtcGetLTOIR;
+CUSHIM_API type_nvrtcGetLTOIR *_Atomic cushim_slot_nvrtcGetLTOIR = first_nvrtcGetLTOIR;
+#define slot_nvrtcGetLTOIR cushim_slot_nvrtcGetLTOIR
 typedef nvrtcResult type_nvrtcGetOptiXIRSize(nvrtcProgram prog, size_t *optixirSizeRet);
-static type_nvrtcGetOptiXIRSize first_nvrtcGetOptiXIRSize, *_Atomic slot_nvrtcGetOptiXIRSize =
+static type_nvrtcGetOptiXIRSize first_nvrtcGetOptiXIRSize;
+CUSHIM_API type_nvrtcGetOptiXIRSize *_Atomic cushim_slot_nvrtcGetOptiXIRSize =
     first_nvrtcGetOptiXIRSize;
+#define slot_nvrtcGetOptiXIRSize cushim_slot_nvrtcGetOptiXIRSize
 typedef nvrtcResult type_nvrtcGetOptiXIR(nvrtcProgram prog, char *optixir);
-static type_nvrtcGetOptiXIR first_nvrtcGetOptiXIR, *_Atomic slot_nvrtcGetOptiXIR =
-    first_nvrtcGetOptiXIR;
+static type_nvrtcGetOptiXIR first_nvrtcGetOptiXIR;
+CUSHIM_API type_nvrtcGetOptiXIR *_Atomic cushim_slot_nvrtcGetOptiXIR = first_nvrtcGetOptiXIR;
+#define slot_nvrtcGetOptiXIR cushim_slot_nvrtcGetOptiXIR
 typedef nvrtcResult type_nvrtcGetProgramLogSize(nvrtcProgram prog, size_t *logSizeRet);
-static type_nvrtcGetProgramLogSize first_nvrtcGetProgramLogSize,
-    *_Atomic slot_nvrtcGetProgramLogSize = first_nvrtcGetProgramLogSize;
+static type_nvrtcGetProgramLogSize first_nvrtcGetProgramLogSize;
+CUSHIM_API type_nvrtcGetProgramLogSize *_Atomic cushim_slot_nvrtcGetProgramLogSize =
+    first_nvrtcGetProgramLogSize;
+#define slot_nvrtcGetProgramLogSize cushim_slot_nvrtcGetProgramLogSize
 typedef nvrtcResult type_nvrtcGetProgramLog(nvrtcProgram prog, char *log);
-static type_nvrtcGetProgramLog first_nvrtcGetProgramLog, *_Atomic slot_nvrtcGetProgramLog =
+static type_nvrtcGetProgramLog first_nvrtcGetProgramLog;
+CUSHIM_API type_nvrtcGetProgramLog *_Atomic cushim_slot_nvrtcGetProgramLog =
     first_nvrtcGetProgramLog;
+#define slot_nvrtcGetProgramLog cushim_slot_nvrtcGetProgramLog
 typedef nvrtcResult type_nvrtcAddNameExpression(nvrtcProgram prog,
                                                 const char *const name_expression);
-static type_nvrtcAddNameExpression first_nvrtcAddNameExpression,
-    *_Atomic slot_nvrtcAddNameExpression = first_nvrtcAddNameExpression;
+static type_nvrtcAddNameExpression first_nvrtcAddNameExpression;
+CUSHIM_API type_nvrtcAddNameExpression *_Atomic cushim_slot_nvrtcAddNameExpression =
+    first_nvrtcAddNameExpression;
+#define slot_nvrtcAddNameExpression cushim_slot_nvrtcAddNameExpression
 typedef nvrtcResult type_nvrtcGetLoweredName(nvrtcProgram prog, const char *const name_expression,
                                              const char **lowered_name);
-static type_nvrtcGetLoweredName first_nvrtcGetLoweredName, *_Atomic slot_nvrtcGetLoweredName =
+static type_nvrtcGetLoweredName first_nvrtcGetLoweredName;
+CUSHIM_API type_nvrtcGetLoweredName *_Atomic cushim_slot_nvrtcGetLoweredName =
     first_nvrtcGetLoweredName;
+#define slot_nvrtcGetLoweredName cushim_slot_nvrtcGetLoweredName
 typedef nvrtcResult type_nvrtcGetPCHHeapSize(size_t *ret);
-static type_nvrtcGetPCHHeapSize first_nvrtcGetPCHHeapSize, *_Atomic slot_nvrtcGetPCHHeapSize =
+static type_nvrtcGetPCHHeapSize first_nvrtcGetPCHHeapSize;
+CUSHIM_API type_nvrtcGetPCHHeapSize *_Atomic cushim_slot_nvrtcGetPCHHeapSize =
     first_nvrtcGetPCHHeapSize;
+#define slot_nvrtcGetPCHHeapSize cushim_slot_nvrtcGetPCHHeapSize
 typedef nvrtcResult type_nvrtcSetPCHHeapSize(size_t size);
-static type_nvrtcSetPCHHeapSize first_nvrtcSetPCHHeapSize, *_Atomic slot_nvrtcSetPCHHeapSize =
+static type_nvrtcSetPCHHeapSize first_nvrtcSetPCHHeapSize;
+CUSHIM_API type_nvrtcSetPCHHeapSize *_Atomic cushim_slot_nvrtcSetPCHHeapSize =
     first_nvrtcSetPCHHeapSize;
+#define slot_nvrtcSetPCHHeapSize cushim_slot_nvrtcSetPCHHeapSize
 typedef nvrtcResult type_nvrtcGetPCHCreateStatus(nvrtcProgram prog);
-static type_nvrtcGetPCHCreateStatus first_nvrtcGetPCHCreateStatus,
-    *_Atomic slot_nvrtcGetPCHCreateStatus = first_nvrtcGetPCHCreateStatus;
+static type_nvrtcGetPCHCreateStatus first_nvrtcGetPCHCreateStatus;
+CUSHIM_API type_nvrtcGetPCHCreateStatus *_Atomic cushim_slot_nvrtcGetPCHCreateStatus =
+    first_nvrtcGetPCHCreateStatus;
+#define slot_nvrtcGetPCHCreateStatus cushim_slot_nvrtcGetPCHCreateStatus
 typedef nvrtcResult type_nvrtcGetPCHHeapSizeRequired(nvrtcProgram prog, size_t *size);
-static type_nvrtcGetPCHHeapSizeRequired first_nvrtcGetPCHHeapSizeRequired,
-    *_Atomic slot_nvrtcGetPCHHeapSizeRequired = first_nvrtcGetPCHHeapSizeRequired;
+static type_nvrtcGetPCHHeapSizeRequired first_nvrtcGetPCHHeapSizeRequired;
+CUSHIM_API type_nvrtcGetPCHHeapSizeRequired *_Atomic cushim_slot_nvrtcGetPCHHeapSizeRequired =
+    first_nvrtcGetPCHHeapSizeRequired;
+#define slot_nvrtcGetPCHHeapSizeRequired cushim_slot_nvrtcGetPCHHeapSizeRequired
 typedef nvrtcResult type_nvrtcSetFlowCallback(nvrtcProgram prog,
                                               int (*callback)(void *arg0, void *arg1),
                                               void *payload);
 static type_nvrtcSetFlowCallback first_nvrtcSetFlowCallback, *_Atomic slot_nvrtcSetFlowCallback =
     first_nvrtcSetFlowCallback;
 typedef nvrtcResult type_nvrtcGetTileIRSize(nvrtcProgram prog, size_t *TileIRSizeRet);
-static type_nvrtcGetTileIRSize first_nvrtcGetTileIRSize, *_Atomic slot_nvrtcGetTileIRSize =
+static type_nvrtcGetTileIRSize first_nvrtcGetTileIRSize;
+CUSHIM_API type_nvrtcGetTileIRSize *_Atomic cushim_slot_nvrtcGetTileIRSize =
     first_nvrtcGetTileIRSize;
+#define slot_nvrtcGetTileIRSize cushim_slot_nvrtcGetTileIRSize
 typedef nvrtcResult type_nvrtcGetTileIR(nvrtcProgram prog, char *TileIR);
-static type_nvrtcGetTileIR first_nvrtcGetTileIR, *_Atomic slot_nvrtcGetTileIR =
-    first_nvrtcGetTileIR;
+static type_nvrtcGetTileIR first_nvrtcGetTileIR;
+CUSHIM_API type_nvrtcGetTileIR *_Atomic cushim_slot_nvrtcGetTileIR = first_nvrtcGetTileIR;
+#define slot_nvrtcGetTileIR cushim_slot_nvrtcGetTileIR
 typedef nvrtcResult type_nvrtcInstallBundledHeaders(const char *installPath, unsigned int flags,
                                                     const char **errorLog);
-static type_nvrtcInstallBundledHeaders first_nvrtcInstallBundledHeaders,
-    *_Atomic slot_nvrtcInstallBundledHeaders = first_nvrtcInstallBundledHeaders;
+static type_nvrtcInstallBundledHeaders first_nvrtcInstallBundledHeaders;
+CUSHIM_API type_nvrtcInstallBundledHeaders *_Atomic cushim_slot_nvrtcInstallBundledHeaders =
+    first_nvrtcInstallBundledHeaders;
+#define slot_nvrtcInstallBundledHeaders cushim_slot_nvrtcInstallBundledHeaders
 typedef nvrtcResult type_nvrtcGetBundledHeadersInfo(nvrtcBundledHeadersInfo *info,
                                                     const char **errorLog);
-static type_nvrtcGetBundledHeadersInfo first_nvrtcGetBundledHeadersInfo,
-    *_Atomic slot_nvrtcGetBundledHeadersInfo = first_nvrtcGetBundledHeadersInfo;
+static type_nvrtcGetBundledHeadersInfo first_nvrtcGetBundledHeadersInfo;
+CUSHIM_API type_nvrtcGetBundledHeadersInfo *_Atomic cushim_slot_nvrtcGetBundledHeadersInfo =
+    first_nvrtcGetBundledHeadersInfo;
+#define slot_nvrtcGetBundledHeadersInfo cushim_slot_nvrtcGetBundledHeadersInfo
 typedef nvrtcResult type_nvrtcRemoveBundledHeaders(const char *installPath, const char **errorLog);
-static type_nvrtcRemoveBundledHeaders first_nvrtcRemoveBundledHeaders,
-    *_Atomic slot_nvrtcRemoveBundledHeaders = first_nvrtcRemoveBundledHeaders;
+static type_nvrtcRemoveBundledHeaders first_nvrtcRemoveBundledHeaders;
+CUSHIM_API type_nvrtcRemoveBundledHeaders *_Atomic cushim_slot_nvrtcRemoveBundledHeaders =
+    first_nvrtcRemoveBundledHeaders;
+#define slot_nvrtcRemoveBundledHeaders cushim_slot_nvrtcRemoveBundledHeaders
 
 enum {
     ID_nvrtcGetErrorString,

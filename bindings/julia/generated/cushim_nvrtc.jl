@@ -4,7 +4,7 @@
 # It is bare so that the header's names cannot clash with those of Base.
 baremodule LibNVRTC
 
-using Base: @ccall, Cchar, Cint, Clong, ComplexF32, ComplexF64, Cptrdiff_t, Csize_t, Cssize_t, Cuint, Culong
+using Base: @ccall, cglobal, Cchar, Cint, Clong, ComplexF32, ComplexF64, Cptrdiff_t, Csize_t, Cssize_t, Cuint, Culong
 using ..LibCushim: LibCushim, cushim_client, cushim_drop_fn, cushim_ref, cushim_status
 
 const cushim_library = LibCushim.find_library(LibNVRTC, :libcushim_nvrtc)

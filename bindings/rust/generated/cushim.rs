@@ -6,6 +6,7 @@ pub use self::cushim_items::*;
 #[rustfmt::skip]
 #[allow(clippy::all, clippy::pedantic, clippy::restriction, dead_code, deprecated, nonstandard_style)]
 #[allow(improper_ctypes, unreachable_patterns, missing_debug_implementations, missing_docs, unused_imports)]
+#[allow(improper_ctypes_definitions, unused_macros)]
 mod cushim_items {
 
 pub const CUSHIM_VERSION_MAJOR: i32 = 0;

@@ -28,66 +28,101 @@ typedef CUresult type_cuGetErrorName(CUresult error, const char **pStr);
 static type_cuGetErrorName first_cuGetErrorName, *_Atomic slot_cuGetErrorName =
     first_cuGetErrorName;
 typedef CUresult type_cuInit(unsigned int Flags);
-static type_cuInit first_cuInit, *_Atomic slot_cuInit = first_cuInit;
+static type_cuInit first_cuInit;
+CUSHIM_API type_cuInit *_Atomic cushim_slot_cuInit = first_cuInit;
+#define slot_cuInit cushim_slot_cuInit
 typedef CUresult type_cuDriverGetVersion(int *driverVersion);
-static type_cuDriverGetVersion first_cuDriverGetVersion, *_Atomic slot_cuDriverGetVersion =
+static type_cuDriverGetVersion first_cuDriverGetVersion;
+CUSHIM_API type_cuDriverGetVersion *_Atomic cushim_slot_cuDriverGetVersion =
     first_cuDriverGetVersion;
+#define slot_cuDriverGetVersion cushim_slot_cuDriverGetVersion
 typedef CUresult type_cuDeviceGet(CUdevice *device, int ordinal);
-static type_cuDeviceGet first_cuDeviceGet, *_Atomic slot_cuDeviceGet = first_cuDeviceGet;
+static type_cuDeviceGet first_cuDeviceGet;
+CUSHIM_API type_cuDeviceGet *_Atomic cushim_slot_cuDeviceGet = first_cuDeviceGet;
+#define slot_cuDeviceGet cushim_slot_cuDeviceGet
 typedef CUresult type_cuDeviceGetCount(int *count);
-static type_cuDeviceGetCount first_cuDeviceGetCount, *_Atomic slot_cuDeviceGetCount =
-    first_cuDeviceGetCount;
+static type_cuDeviceGetCount first_cuDeviceGetCount;
+CUSHIM_API type_cuDeviceGetCount *_Atomic cushim_slot_cuDeviceGetCount = first_cuDeviceGetCount;
+#define slot_cuDeviceGetCount cushim_slot_cuDeviceGetCount
 typedef CUresult type_cuDeviceGetName(char *name, int len, CUdevice dev);
-static type_cuDeviceGetName first_cuDeviceGetName, *_Atomic slot_cuDeviceGetName =
-    first_cuDeviceGetName;
+static type_cuDeviceGetName first_cuDeviceGetName;
+CUSHIM_API type_cuDeviceGetName *_Atomic cushim_slot_cuDeviceGetName = first_cuDeviceGetName;
+#define slot_cuDeviceGetName cushim_slot_cuDeviceGetName
 typedef CUresult type_cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev);
-static type_cuDeviceGetUuid_v2 first_cuDeviceGetUuid_v2, *_Atomic slot_cuDeviceGetUuid_v2 =
+static type_cuDeviceGetUuid_v2 first_cuDeviceGetUuid_v2;
+CUSHIM_API type_cuDeviceGetUuid_v2 *_Atomic cushim_slot_cuDeviceGetUuid_v2 =
     first_cuDeviceGetUuid_v2;
+#define slot_cuDeviceGetUuid_v2 cushim_slot_cuDeviceGetUuid_v2
 typedef CUresult type_cuDeviceGetLuid(char *luid, unsigned int *deviceNodeMask, CUdevice dev);
-static type_cuDeviceGetLuid first_cuDeviceGetLuid, *_Atomic slot_cuDeviceGetLuid =
-    first_cuDeviceGetLuid;
+static type_cuDeviceGetLuid first_cuDeviceGetLuid;
+CUSHIM_API type_cuDeviceGetLuid *_Atomic cushim_slot_cuDeviceGetLuid = first_cuDeviceGetLuid;
+#define slot_cuDeviceGetLuid cushim_slot_cuDeviceGetLuid
 typedef CUresult type_cuDeviceTotalMem_v2(size_t *bytes, CUdevice dev);
-static type_cuDeviceTotalMem_v2 first_cuDeviceTotalMem_v2, *_Atomic slot_cuDeviceTotalMem_v2 =
+static type_cuDeviceTotalMem_v2 first_cuDeviceTotalMem_v2;
+CUSHIM_API type_cuDeviceTotalMem_v2 *_Atomic cushim_slot_cuDeviceTotalMem_v2 =
     first_cuDeviceTotalMem_v2;
+#define slot_cuDeviceTotalMem_v2 cushim_slot_cuDeviceTotalMem_v2
 typedef CUresult type_cuDeviceGetTexture1DLinearMaxWidth(
     size_t *maxWidthInElements, CUarray_format format, unsigned int numChannels, CUdevice dev);
-static type_cuDeviceGetTexture1DLinearMaxWidth first_cuDeviceGetTexture1DLinearMaxWidth,
-    *_Atomic slot_cuDeviceGetTexture1DLinearMaxWidth = first_cuDeviceGetTexture1DLinearMaxWidth;
+static type_cuDeviceGetTexture1DLinearMaxWidth first_cuDeviceGetTexture1DLinearMaxWidth;
+CUSHIM_API type_cuDeviceGetTexture1DLinearMaxWidth *_Atomic cushim_slot_cuDeviceGetTexture1DLinearMaxWidth =
+    first_cuDeviceGetTexture1DLinearMaxWidth;
+#define slot_cuDeviceGetTexture1DLinearMaxWidth cushim_slot_cuDeviceGetTexture1DLinearMaxWidth
 typedef CUresult type_cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev);
-static type_cuDeviceGetAttribute first_cuDeviceGetAttribute, *_Atomic slot_cuDeviceGetAttribute =
+static type_cuDeviceGetAttribute first_cuDeviceGetAttribute;
+CUSHIM_API type_cuDeviceGetAttribute *_Atomic cushim_slot_cuDeviceGetAttribute =
     first_cuDeviceGetAttribute;
+#define slot_cuDeviceGetAttribute cushim_slot_cuDeviceGetAttribute
 typedef CUresult type_cuDeviceGetHostAtomicCapabilities(unsigned int *capabilities,
                                                         const CUatomicOperation *operations,
                                                         unsigned int count, CUdevice dev);
-static type_cuDeviceGetHostAtomicCapabilities first_cuDeviceGetHostAtomicCapabilities,
-    *_Atomic slot_cuDeviceGetHostAtomicCapabilities = first_cuDeviceGetHostAtomicCapabilities;
+static type_cuDeviceGetHostAtomicCapabilities first_cuDeviceGetHostAtomicCapabilities;
+CUSHIM_API type_cuDeviceGetHostAtomicCapabilities *_Atomic cushim_slot_cuDeviceGetHostAtomicCapabilities =
+    first_cuDeviceGetHostAtomicCapabilities;
+#define slot_cuDeviceGetHostAtomicCapabilities cushim_slot_cuDeviceGetHostAtomicCapabilities
 typedef CUresult type_cuDeviceGetNvSciSyncAttributes(void *nvSciSyncAttrList, CUdevice dev,
                                                      int flags);
-static type_cuDeviceGetNvSciSyncAttributes first_cuDeviceGetNvSciSyncAttributes,
-    *_Atomic slot_cuDeviceGetNvSciSyncAttributes = first_cuDeviceGetNvSciSyncAttributes;
+static type_cuDeviceGetNvSciSyncAttributes first_cuDeviceGetNvSciSyncAttributes;
+CUSHIM_API type_cuDeviceGetNvSciSyncAttributes *_Atomic cushim_slot_cuDeviceGetNvSciSyncAttributes =
+    first_cuDeviceGetNvSciSyncAttributes;
+#define slot_cuDeviceGetNvSciSyncAttributes cushim_slot_cuDeviceGetNvSciSyncAttributes
 typedef CUresult type_cuDeviceSetMemPool(CUdevice dev, CUmemoryPool pool);
-static type_cuDeviceSetMemPool first_cuDeviceSetMemPool, *_Atomic slot_cuDeviceSetMemPool =
+static type_cuDeviceSetMemPool first_cuDeviceSetMemPool;
+CUSHIM_API type_cuDeviceSetMemPool *_Atomic cushim_slot_cuDeviceSetMemPool =
     first_cuDeviceSetMemPool;
+#define slot_cuDeviceSetMemPool cushim_slot_cuDeviceSetMemPool
 typedef CUresult type_cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice dev);
-static type_cuDeviceGetMemPool first_cuDeviceGetMemPool, *_Atomic slot_cuDeviceGetMemPool =
+static type_cuDeviceGetMemPool first_cuDeviceGetMemPool;
+CUSHIM_API type_cuDeviceGetMemPool *_Atomic cushim_slot_cuDeviceGetMemPool =
     first_cuDeviceGetMemPool;
+#define slot_cuDeviceGetMemPool cushim_slot_cuDeviceGetMemPool
 typedef CUresult type_cuDeviceGetDefaultMemPool(CUmemoryPool *pool_out, CUdevice dev);
-static type_cuDeviceGetDefaultMemPool first_cuDeviceGetDefaultMemPool,
-    *_Atomic slot_cuDeviceGetDefaultMemPool = first_cuDeviceGetDefaultMemPool;
+static type_cuDeviceGetDefaultMemPool first_cuDeviceGetDefaultMemPool;
+CUSHIM_API type_cuDeviceGetDefaultMemPool *_Atomic cushim_slot_cuDeviceGetDefaultMemPool =
+    first_cuDeviceGetDefaultMemPool;
+#define slot_cuDeviceGetDefaultMemPool cushim_slot_cuDeviceGetDefaultMemPool
 typedef CUresult type_cuDeviceGetExecAffinitySupport(int *pi, CUexecAffinityType type,
                                                      CUdevice dev);
-static type_cuDeviceGetExecAffinitySupport first_cuDeviceGetExecAffinitySupport,
-    *_Atomic slot_cuDeviceGetExecAffinitySupport = first_cuDeviceGetExecAffinitySupport;
+static type_cuDeviceGetExecAffinitySupport first_cuDeviceGetExecAffinitySupport;
+CUSHIM_API type_cuDeviceGetExecAffinitySupport *_Atomic cushim_slot_cuDeviceGetExecAffinitySupport =
+    first_cuDeviceGetExecAffinitySupport;
+#define slot_cuDeviceGetExecAffinitySupport cushim_slot_cuDeviceGetExecAffinitySupport
 typedef CUresult type_cuFlushGPUDirectRDMAWrites(CUflushGPUDirectRDMAWritesTarget target,
                                                  CUflushGPUDirectRDMAWritesScope scope);
-static type_cuFlushGPUDirectRDMAWrites first_cuFlushGPUDirectRDMAWrites,
-    *_Atomic slot_cuFlushGPUDirectRDMAWrites = first_cuFlushGPUDirectRDMAWrites;
+static type_cuFlushGPUDirectRDMAWrites first_cuFlushGPUDirectRDMAWrites;
+CUSHIM_API type_cuFlushGPUDirectRDMAWrites *_Atomic cushim_slot_cuFlushGPUDirectRDMAWrites =
+    first_cuFlushGPUDirectRDMAWrites;
+#define slot_cuFlushGPUDirectRDMAWrites cushim_slot_cuFlushGPUDirectRDMAWrites
 typedef CUresult type_cuDeviceGetProperties(CUdevprop *prop, CUdevice dev);
-static type_cuDeviceGetProperties first_cuDeviceGetProperties, *_Atomic slot_cuDeviceGetProperties =
+static type_cuDeviceGetProperties first_cuDeviceGetProperties;
+CUSHIM_API type_cuDeviceGetProperties *_Atomic cushim_slot_cuDeviceGetProperties =
     first_cuDeviceGetProperties;
+#define slot_cuDeviceGetProperties cushim_slot_cuDeviceGetProperties
 typedef CUresult type_cuDeviceComputeCapability(int *major, int *minor, CUdevice dev);
-static type_cuDeviceComputeCapability first_cuDeviceComputeCapability,
-    *_Atomic slot_cuDeviceComputeCapability = first_cuDeviceComputeCapability;
+static type_cuDeviceComputeCapability first_cuDeviceComputeCapability;
+CUSHIM_API type_cuDeviceComputeCapability *_Atomic cushim_slot_cuDeviceComputeCapability =
+    first_cuDeviceComputeCapability;
+#define slot_cuDeviceComputeCapability cushim_slot_cuDeviceComputeCapability
 typedef CUresult type_cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev);
 static type_cuDevicePrimaryCtxRetain first_cuDevicePrimaryCtxRetain,
     *_Atomic slot_cuDevicePrimaryCtxRetain = first_cuDevicePrimaryCtxRetain;
@@ -95,11 +130,15 @@ typedef CUresult type_cuDevicePrimaryCtxRelease_v2(CUdevice dev);
 static type_cuDevicePrimaryCtxRelease_v2 first_cuDevicePrimaryCtxRelease_v2,
     *_Atomic slot_cuDevicePrimaryCtxRelease_v2 = first_cuDevicePrimaryCtxRelease_v2;
 typedef CUresult type_cuDevicePrimaryCtxSetFlags_v2(CUdevice dev, unsigned int flags);
-static type_cuDevicePrimaryCtxSetFlags_v2 first_cuDevicePrimaryCtxSetFlags_v2,
-    *_Atomic slot_cuDevicePrimaryCtxSetFlags_v2 = first_cuDevicePrimaryCtxSetFlags_v2;
+static type_cuDevicePrimaryCtxSetFlags_v2 first_cuDevicePrimaryCtxSetFlags_v2;
+CUSHIM_API type_cuDevicePrimaryCtxSetFlags_v2 *_Atomic cushim_slot_cuDevicePrimaryCtxSetFlags_v2 =
+    first_cuDevicePrimaryCtxSetFlags_v2;
+#define slot_cuDevicePrimaryCtxSetFlags_v2 cushim_slot_cuDevicePrimaryCtxSetFlags_v2
 typedef CUresult type_cuDevicePrimaryCtxGetState(CUdevice dev, unsigned int *flags, int *active);
-static type_cuDevicePrimaryCtxGetState first_cuDevicePrimaryCtxGetState,
-    *_Atomic slot_cuDevicePrimaryCtxGetState = first_cuDevicePrimaryCtxGetState;
+static type_cuDevicePrimaryCtxGetState first_cuDevicePrimaryCtxGetState;
+CUSHIM_API type_cuDevicePrimaryCtxGetState *_Atomic cushim_slot_cuDevicePrimaryCtxGetState =
+    first_cuDevicePrimaryCtxGetState;
+#define slot_cuDevicePrimaryCtxGetState cushim_slot_cuDevicePrimaryCtxGetState
 typedef CUresult type_cuDevicePrimaryCtxReset_v2(CUdevice dev);
 static type_cuDevicePrimaryCtxReset_v2 first_cuDevicePrimaryCtxReset_v2,
     *_Atomic slot_cuDevicePrimaryCtxReset_v2 = first_cuDevicePrimaryCtxReset_v2;
@@ -111,74 +150,115 @@ typedef CUresult type_cuCtxDestroy_v2(CUcontext ctx);
 static type_cuCtxDestroy_v2 first_cuCtxDestroy_v2, *_Atomic slot_cuCtxDestroy_v2 =
     first_cuCtxDestroy_v2;
 typedef CUresult type_cuCtxPushCurrent_v2(CUcontext ctx);
-static type_cuCtxPushCurrent_v2 first_cuCtxPushCurrent_v2, *_Atomic slot_cuCtxPushCurrent_v2 =
+static type_cuCtxPushCurrent_v2 first_cuCtxPushCurrent_v2;
+CUSHIM_API type_cuCtxPushCurrent_v2 *_Atomic cushim_slot_cuCtxPushCurrent_v2 =
     first_cuCtxPushCurrent_v2;
+#define slot_cuCtxPushCurrent_v2 cushim_slot_cuCtxPushCurrent_v2
 typedef CUresult type_cuCtxPopCurrent_v2(CUcontext *pctx);
-static type_cuCtxPopCurrent_v2 first_cuCtxPopCurrent_v2, *_Atomic slot_cuCtxPopCurrent_v2 =
+static type_cuCtxPopCurrent_v2 first_cuCtxPopCurrent_v2;
+CUSHIM_API type_cuCtxPopCurrent_v2 *_Atomic cushim_slot_cuCtxPopCurrent_v2 =
     first_cuCtxPopCurrent_v2;
+#define slot_cuCtxPopCurrent_v2 cushim_slot_cuCtxPopCurrent_v2
 typedef CUresult type_cuCtxSetCurrent(CUcontext ctx);
-static type_cuCtxSetCurrent first_cuCtxSetCurrent, *_Atomic slot_cuCtxSetCurrent =
-    first_cuCtxSetCurrent;
+static type_cuCtxSetCurrent first_cuCtxSetCurrent;
+CUSHIM_API type_cuCtxSetCurrent *_Atomic cushim_slot_cuCtxSetCurrent = first_cuCtxSetCurrent;
+#define slot_cuCtxSetCurrent cushim_slot_cuCtxSetCurrent
 typedef CUresult type_cuCtxGetCurrent(CUcontext *pctx);
-static type_cuCtxGetCurrent first_cuCtxGetCurrent, *_Atomic slot_cuCtxGetCurrent =
-    first_cuCtxGetCurrent;
+static type_cuCtxGetCurrent first_cuCtxGetCurrent;
+CUSHIM_API type_cuCtxGetCurrent *_Atomic cushim_slot_cuCtxGetCurrent = first_cuCtxGetCurrent;
+#define slot_cuCtxGetCurrent cushim_slot_cuCtxGetCurrent
 typedef CUresult type_cuCtxGetDevice(CUdevice *device);
-static type_cuCtxGetDevice first_cuCtxGetDevice, *_Atomic slot_cuCtxGetDevice =
-    first_cuCtxGetDevice;
+static type_cuCtxGetDevice first_cuCtxGetDevice;
+CUSHIM_API type_cuCtxGetDevice *_Atomic cushim_slot_cuCtxGetDevice = first_cuCtxGetDevice;
+#define slot_cuCtxGetDevice cushim_slot_cuCtxGetDevice
 typedef CUresult type_cuCtxGetDevice_v2(CUdevice *device, CUcontext ctx);
-static type_cuCtxGetDevice_v2 first_cuCtxGetDevice_v2, *_Atomic slot_cuCtxGetDevice_v2 =
-    first_cuCtxGetDevice_v2;
+static type_cuCtxGetDevice_v2 first_cuCtxGetDevice_v2;
+CUSHIM_API type_cuCtxGetDevice_v2 *_Atomic cushim_slot_cuCtxGetDevice_v2 = first_cuCtxGetDevice_v2;
+#define slot_cuCtxGetDevice_v2 cushim_slot_cuCtxGetDevice_v2
 typedef CUresult type_cuCtxGetFlags(unsigned int *flags);
-static type_cuCtxGetFlags first_cuCtxGetFlags, *_Atomic slot_cuCtxGetFlags = first_cuCtxGetFlags;
+static type_cuCtxGetFlags first_cuCtxGetFlags;
+CUSHIM_API type_cuCtxGetFlags *_Atomic cushim_slot_cuCtxGetFlags = first_cuCtxGetFlags;
+#define slot_cuCtxGetFlags cushim_slot_cuCtxGetFlags
 typedef CUresult type_cuCtxSetFlags(unsigned int flags);
-static type_cuCtxSetFlags first_cuCtxSetFlags, *_Atomic slot_cuCtxSetFlags = first_cuCtxSetFlags;
+static type_cuCtxSetFlags first_cuCtxSetFlags;
+CUSHIM_API type_cuCtxSetFlags *_Atomic cushim_slot_cuCtxSetFlags = first_cuCtxSetFlags;
+#define slot_cuCtxSetFlags cushim_slot_cuCtxSetFlags
 typedef CUresult type_cuCtxGetId(CUcontext ctx, unsigned long long *ctxId);
-static type_cuCtxGetId first_cuCtxGetId, *_Atomic slot_cuCtxGetId = first_cuCtxGetId;
+static type_cuCtxGetId first_cuCtxGetId;
+CUSHIM_API type_cuCtxGetId *_Atomic cushim_slot_cuCtxGetId = first_cuCtxGetId;
+#define slot_cuCtxGetId cushim_slot_cuCtxGetId
 typedef CUresult type_cuCtxSynchronize(void);
-static type_cuCtxSynchronize first_cuCtxSynchronize, *_Atomic slot_cuCtxSynchronize =
-    first_cuCtxSynchronize;
+static type_cuCtxSynchronize first_cuCtxSynchronize;
+CUSHIM_API type_cuCtxSynchronize *_Atomic cushim_slot_cuCtxSynchronize = first_cuCtxSynchronize;
+#define slot_cuCtxSynchronize cushim_slot_cuCtxSynchronize
 typedef CUresult type_cuCtxSynchronize_v2(CUcontext ctx);
-static type_cuCtxSynchronize_v2 first_cuCtxSynchronize_v2, *_Atomic slot_cuCtxSynchronize_v2 =
+static type_cuCtxSynchronize_v2 first_cuCtxSynchronize_v2;
+CUSHIM_API type_cuCtxSynchronize_v2 *_Atomic cushim_slot_cuCtxSynchronize_v2 =
     first_cuCtxSynchronize_v2;
+#define slot_cuCtxSynchronize_v2 cushim_slot_cuCtxSynchronize_v2
 typedef CUresult type_cuCtxSetLimit(CUlimit limit, size_t value);
-static type_cuCtxSetLimit first_cuCtxSetLimit, *_Atomic slot_cuCtxSetLimit = first_cuCtxSetLimit;
+static type_cuCtxSetLimit first_cuCtxSetLimit;
+CUSHIM_API type_cuCtxSetLimit *_Atomic cushim_slot_cuCtxSetLimit = first_cuCtxSetLimit;
+#define slot_cuCtxSetLimit cushim_slot_cuCtxSetLimit
 typedef CUresult type_cuCtxGetLimit(size_t *pvalue, CUlimit limit);
-static type_cuCtxGetLimit first_cuCtxGetLimit, *_Atomic slot_cuCtxGetLimit = first_cuCtxGetLimit;
+static type_cuCtxGetLimit first_cuCtxGetLimit;
+CUSHIM_API type_cuCtxGetLimit *_Atomic cushim_slot_cuCtxGetLimit = first_cuCtxGetLimit;
+#define slot_cuCtxGetLimit cushim_slot_cuCtxGetLimit
 typedef CUresult type_cuCtxGetCacheConfig(CUfunc_cache *pconfig);
-static type_cuCtxGetCacheConfig first_cuCtxGetCacheConfig, *_Atomic slot_cuCtxGetCacheConfig =
+static type_cuCtxGetCacheConfig first_cuCtxGetCacheConfig;
+CUSHIM_API type_cuCtxGetCacheConfig *_Atomic cushim_slot_cuCtxGetCacheConfig =
     first_cuCtxGetCacheConfig;
+#define slot_cuCtxGetCacheConfig cushim_slot_cuCtxGetCacheConfig
 typedef CUresult type_cuCtxSetCacheConfig(CUfunc_cache config);
-static type_cuCtxSetCacheConfig first_cuCtxSetCacheConfig, *_Atomic slot_cuCtxSetCacheConfig =
+static type_cuCtxSetCacheConfig first_cuCtxSetCacheConfig;
+CUSHIM_API type_cuCtxSetCacheConfig *_Atomic cushim_slot_cuCtxSetCacheConfig =
     first_cuCtxSetCacheConfig;
+#define slot_cuCtxSetCacheConfig cushim_slot_cuCtxSetCacheConfig
 typedef CUresult type_cuCtxGetApiVersion(CUcontext ctx, unsigned int *version);
-static type_cuCtxGetApiVersion first_cuCtxGetApiVersion, *_Atomic slot_cuCtxGetApiVersion =
+static type_cuCtxGetApiVersion first_cuCtxGetApiVersion;
+CUSHIM_API type_cuCtxGetApiVersion *_Atomic cushim_slot_cuCtxGetApiVersion =
     first_cuCtxGetApiVersion;
+#define slot_cuCtxGetApiVersion cushim_slot_cuCtxGetApiVersion
 typedef CUresult type_cuCtxGetStreamPriorityRange(int *leastPriority, int *greatestPriority);
-static type_cuCtxGetStreamPriorityRange first_cuCtxGetStreamPriorityRange,
-    *_Atomic slot_cuCtxGetStreamPriorityRange = first_cuCtxGetStreamPriorityRange;
+static type_cuCtxGetStreamPriorityRange first_cuCtxGetStreamPriorityRange;
+CUSHIM_API type_cuCtxGetStreamPriorityRange *_Atomic cushim_slot_cuCtxGetStreamPriorityRange =
+    first_cuCtxGetStreamPriorityRange;
+#define slot_cuCtxGetStreamPriorityRange cushim_slot_cuCtxGetStreamPriorityRange
 typedef CUresult type_cuCtxResetPersistingL2Cache(void);
-static type_cuCtxResetPersistingL2Cache first_cuCtxResetPersistingL2Cache,
-    *_Atomic slot_cuCtxResetPersistingL2Cache = first_cuCtxResetPersistingL2Cache;
+static type_cuCtxResetPersistingL2Cache first_cuCtxResetPersistingL2Cache;
+CUSHIM_API type_cuCtxResetPersistingL2Cache *_Atomic cushim_slot_cuCtxResetPersistingL2Cache =
+    first_cuCtxResetPersistingL2Cache;
+#define slot_cuCtxResetPersistingL2Cache cushim_slot_cuCtxResetPersistingL2Cache
 typedef CUresult type_cuCtxGetExecAffinity(CUexecAffinityParam *pExecAffinity,
                                            CUexecAffinityType type);
-static type_cuCtxGetExecAffinity first_cuCtxGetExecAffinity, *_Atomic slot_cuCtxGetExecAffinity =
+static type_cuCtxGetExecAffinity first_cuCtxGetExecAffinity;
+CUSHIM_API type_cuCtxGetExecAffinity *_Atomic cushim_slot_cuCtxGetExecAffinity =
     first_cuCtxGetExecAffinity;
+#define slot_cuCtxGetExecAffinity cushim_slot_cuCtxGetExecAffinity
 typedef CUresult type_cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent);
-static type_cuCtxRecordEvent first_cuCtxRecordEvent, *_Atomic slot_cuCtxRecordEvent =
-    first_cuCtxRecordEvent;
+static type_cuCtxRecordEvent first_cuCtxRecordEvent;
+CUSHIM_API type_cuCtxRecordEvent *_Atomic cushim_slot_cuCtxRecordEvent = first_cuCtxRecordEvent;
+#define slot_cuCtxRecordEvent cushim_slot_cuCtxRecordEvent
 typedef CUresult type_cuCtxWaitEvent(CUcontext hCtx, CUevent hEvent);
-static type_cuCtxWaitEvent first_cuCtxWaitEvent, *_Atomic slot_cuCtxWaitEvent =
-    first_cuCtxWaitEvent;
+static type_cuCtxWaitEvent first_cuCtxWaitEvent;
+CUSHIM_API type_cuCtxWaitEvent *_Atomic cushim_slot_cuCtxWaitEvent = first_cuCtxWaitEvent;
+#define slot_cuCtxWaitEvent cushim_slot_cuCtxWaitEvent
 typedef CUresult type_cuCtxAttach(CUcontext *pctx, unsigned int flags);
-static type_cuCtxAttach first_cuCtxAttach, *_Atomic slot_cuCtxAttach = first_cuCtxAttach;
+static type_cuCtxAttach first_cuCtxAttach;
+CUSHIM_API type_cuCtxAttach *_Atomic cushim_slot_cuCtxAttach = first_cuCtxAttach;
+#define slot_cuCtxAttach cushim_slot_cuCtxAttach
 typedef CUresult type_cuCtxDetach(CUcontext ctx);
 static type_cuCtxDetach first_cuCtxDetach, *_Atomic slot_cuCtxDetach = first_cuCtxDetach;
 typedef CUresult type_cuCtxGetSharedMemConfig(CUsharedconfig *pConfig);
-static type_cuCtxGetSharedMemConfig first_cuCtxGetSharedMemConfig,
-    *_Atomic slot_cuCtxGetSharedMemConfig = first_cuCtxGetSharedMemConfig;
+static type_cuCtxGetSharedMemConfig first_cuCtxGetSharedMemConfig;
+CUSHIM_API type_cuCtxGetSharedMemConfig *_Atomic cushim_slot_cuCtxGetSharedMemConfig =
+    first_cuCtxGetSharedMemConfig;
+#define slot_cuCtxGetSharedMemConfig cushim_slot_cuCtxGetSharedMemConfig
 typedef CUresult type_cuCtxSetSharedMemConfig(CUsharedconfig config);
-static type_cuCtxSetSharedMemConfig first_cuCtxSetSharedMemConfig,
-    *_Atomic slot_cuCtxSetSharedMemConfig = first_cuCtxSetSharedMemConfig;
+static type_cuCtxSetSharedMemConfig first_cuCtxSetSharedMemConfig;
+CUSHIM_API type_cuCtxSetSharedMemConfig *_Atomic cushim_slot_cuCtxSetSharedMemConfig =
+    first_cuCtxSetSharedMemConfig;
+#define slot_cuCtxSetSharedMemConfig cushim_slot_cuCtxSetSharedMemConfig
 typedef CUresult type_cuModuleLoad(CUmodule *module, const char *fname);
 static type_cuModuleLoad first_cuModuleLoad, *_Atomic slot_cuModuleLoad = first_cuModuleLoad;
 typedef CUresult type_cuModuleLoadData(CUmodule *module, const void *image);
@@ -196,14 +276,18 @@ typedef CUresult type_cuModuleUnload(CUmodule hmod);
 static type_cuModuleUnload first_cuModuleUnload, *_Atomic slot_cuModuleUnload =
     first_cuModuleUnload;
 typedef CUresult type_cuModuleGetLoadingMode(CUmoduleLoadingMode *mode);
-static type_cuModuleGetLoadingMode first_cuModuleGetLoadingMode,
-    *_Atomic slot_cuModuleGetLoadingMode = first_cuModuleGetLoadingMode;
+static type_cuModuleGetLoadingMode first_cuModuleGetLoadingMode;
+CUSHIM_API type_cuModuleGetLoadingMode *_Atomic cushim_slot_cuModuleGetLoadingMode =
+    first_cuModuleGetLoadingMode;
+#define slot_cuModuleGetLoadingMode cushim_slot_cuModuleGetLoadingMode
 typedef CUresult type_cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name);
 static type_cuModuleGetFunction first_cuModuleGetFunction, *_Atomic slot_cuModuleGetFunction =
     first_cuModuleGetFunction;
 typedef CUresult type_cuModuleGetFunctionCount(unsigned int *count, CUmodule mod);
-static type_cuModuleGetFunctionCount first_cuModuleGetFunctionCount,
-    *_Atomic slot_cuModuleGetFunctionCount = first_cuModuleGetFunctionCount;
+static type_cuModuleGetFunctionCount first_cuModuleGetFunctionCount;
+CUSHIM_API type_cuModuleGetFunctionCount *_Atomic cushim_slot_cuModuleGetFunctionCount =
+    first_cuModuleGetFunctionCount;
+#define slot_cuModuleGetFunctionCount cushim_slot_cuModuleGetFunctionCount
 typedef CUresult type_cuModuleEnumerateFunctions(CUfunction *functions, unsigned int numFunctions,
                                                  CUmodule mod);
 static type_cuModuleEnumerateFunctions first_cuModuleEnumerateFunctions,
@@ -219,24 +303,30 @@ static type_cuLinkCreate_v2 first_cuLinkCreate_v2, *_Atomic slot_cuLinkCreate_v2
 typedef CUresult type_cuLinkAddData_v2(CUlinkState state, CUjitInputType type, void *data,
                                        size_t size, const char *name, unsigned int numOptions,
                                        CUjit_option *options, void **optionValues);
-static type_cuLinkAddData_v2 first_cuLinkAddData_v2, *_Atomic slot_cuLinkAddData_v2 =
-    first_cuLinkAddData_v2;
+static type_cuLinkAddData_v2 first_cuLinkAddData_v2;
+CUSHIM_API type_cuLinkAddData_v2 *_Atomic cushim_slot_cuLinkAddData_v2 = first_cuLinkAddData_v2;
+#define slot_cuLinkAddData_v2 cushim_slot_cuLinkAddData_v2
 typedef CUresult type_cuLinkAddFile_v2(CUlinkState state, CUjitInputType type, const char *path,
                                        unsigned int numOptions, CUjit_option *options,
                                        void **optionValues);
-static type_cuLinkAddFile_v2 first_cuLinkAddFile_v2, *_Atomic slot_cuLinkAddFile_v2 =
-    first_cuLinkAddFile_v2;
+static type_cuLinkAddFile_v2 first_cuLinkAddFile_v2;
+CUSHIM_API type_cuLinkAddFile_v2 *_Atomic cushim_slot_cuLinkAddFile_v2 = first_cuLinkAddFile_v2;
+#define slot_cuLinkAddFile_v2 cushim_slot_cuLinkAddFile_v2
 typedef CUresult type_cuLinkComplete(CUlinkState state, void **cubinOut, size_t *sizeOut);
-static type_cuLinkComplete first_cuLinkComplete, *_Atomic slot_cuLinkComplete =
-    first_cuLinkComplete;
+static type_cuLinkComplete first_cuLinkComplete;
+CUSHIM_API type_cuLinkComplete *_Atomic cushim_slot_cuLinkComplete = first_cuLinkComplete;
+#define slot_cuLinkComplete cushim_slot_cuLinkComplete
 typedef CUresult type_cuLinkDestroy(CUlinkState state);
 static type_cuLinkDestroy first_cuLinkDestroy, *_Atomic slot_cuLinkDestroy = first_cuLinkDestroy;
 typedef CUresult type_cuModuleGetTexRef(CUtexref *pTexRef, CUmodule hmod, const char *name);
-static type_cuModuleGetTexRef first_cuModuleGetTexRef, *_Atomic slot_cuModuleGetTexRef =
-    first_cuModuleGetTexRef;
+static type_cuModuleGetTexRef first_cuModuleGetTexRef;
+CUSHIM_API type_cuModuleGetTexRef *_Atomic cushim_slot_cuModuleGetTexRef = first_cuModuleGetTexRef;
+#define slot_cuModuleGetTexRef cushim_slot_cuModuleGetTexRef
 typedef CUresult type_cuModuleGetSurfRef(CUsurfref *pSurfRef, CUmodule hmod, const char *name);
-static type_cuModuleGetSurfRef first_cuModuleGetSurfRef, *_Atomic slot_cuModuleGetSurfRef =
+static type_cuModuleGetSurfRef first_cuModuleGetSurfRef;
+CUSHIM_API type_cuModuleGetSurfRef *_Atomic cushim_slot_cuModuleGetSurfRef =
     first_cuModuleGetSurfRef;
+#define slot_cuModuleGetSurfRef cushim_slot_cuModuleGetSurfRef
 typedef CUresult type_cuLibraryLoadData(CUlibrary *library, const void *code,
                                         CUjit_option *jitOptions, void **jitOptionsValues,
                                         unsigned int numJitOptions, CUlibraryOption *libraryOptions,
@@ -258,8 +348,10 @@ typedef CUresult type_cuLibraryGetKernel(CUkernel *pKernel, CUlibrary library, c
 static type_cuLibraryGetKernel first_cuLibraryGetKernel, *_Atomic slot_cuLibraryGetKernel =
     first_cuLibraryGetKernel;
 typedef CUresult type_cuLibraryGetKernelCount(unsigned int *count, CUlibrary lib);
-static type_cuLibraryGetKernelCount first_cuLibraryGetKernelCount,
-    *_Atomic slot_cuLibraryGetKernelCount = first_cuLibraryGetKernelCount;
+static type_cuLibraryGetKernelCount first_cuLibraryGetKernelCount;
+CUSHIM_API type_cuLibraryGetKernelCount *_Atomic cushim_slot_cuLibraryGetKernelCount =
+    first_cuLibraryGetKernelCount;
+#define slot_cuLibraryGetKernelCount cushim_slot_cuLibraryGetKernelCount
 typedef CUresult type_cuLibraryEnumerateKernels(CUkernel *kernels, unsigned int numKernels,
                                                 CUlibrary lib);
 static type_cuLibraryEnumerateKernels first_cuLibraryEnumerateKernels,
@@ -271,8 +363,10 @@ typedef CUresult type_cuKernelGetFunction(CUfunction *pFunc, CUkernel kernel);
 static type_cuKernelGetFunction first_cuKernelGetFunction, *_Atomic slot_cuKernelGetFunction =
     first_cuKernelGetFunction;
 typedef CUresult type_cuKernelGetLibrary(CUlibrary *pLib, CUkernel kernel);
-static type_cuKernelGetLibrary first_cuKernelGetLibrary, *_Atomic slot_cuKernelGetLibrary =
+static type_cuKernelGetLibrary first_cuKernelGetLibrary;
+CUSHIM_API type_cuKernelGetLibrary *_Atomic cushim_slot_cuKernelGetLibrary =
     first_cuKernelGetLibrary;
+#define slot_cuKernelGetLibrary cushim_slot_cuKernelGetLibrary
 typedef CUresult type_cuLibraryGetGlobal(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
                                          const char *name);
 static type_cuLibraryGetGlobal first_cuLibraryGetGlobal, *_Atomic slot_cuLibraryGetGlobal =
@@ -287,28 +381,40 @@ static type_cuLibraryGetUnifiedFunction first_cuLibraryGetUnifiedFunction,
     *_Atomic slot_cuLibraryGetUnifiedFunction = first_cuLibraryGetUnifiedFunction;
 typedef CUresult type_cuKernelGetAttribute(int *pi, CUfunction_attribute attrib, CUkernel kernel,
                                            CUdevice dev);
-static type_cuKernelGetAttribute first_cuKernelGetAttribute, *_Atomic slot_cuKernelGetAttribute =
+static type_cuKernelGetAttribute first_cuKernelGetAttribute;
+CUSHIM_API type_cuKernelGetAttribute *_Atomic cushim_slot_cuKernelGetAttribute =
     first_cuKernelGetAttribute;
+#define slot_cuKernelGetAttribute cushim_slot_cuKernelGetAttribute
 typedef CUresult type_cuKernelSetAttribute(CUfunction_attribute attrib, int val, CUkernel kernel,
                                            CUdevice dev);
-static type_cuKernelSetAttribute first_cuKernelSetAttribute, *_Atomic slot_cuKernelSetAttribute =
+static type_cuKernelSetAttribute first_cuKernelSetAttribute;
+CUSHIM_API type_cuKernelSetAttribute *_Atomic cushim_slot_cuKernelSetAttribute =
     first_cuKernelSetAttribute;
+#define slot_cuKernelSetAttribute cushim_slot_cuKernelSetAttribute
 typedef CUresult type_cuKernelSetCacheConfig(CUkernel kernel, CUfunc_cache config, CUdevice dev);
-static type_cuKernelSetCacheConfig first_cuKernelSetCacheConfig,
-    *_Atomic slot_cuKernelSetCacheConfig = first_cuKernelSetCacheConfig;
+static type_cuKernelSetCacheConfig first_cuKernelSetCacheConfig;
+CUSHIM_API type_cuKernelSetCacheConfig *_Atomic cushim_slot_cuKernelSetCacheConfig =
+    first_cuKernelSetCacheConfig;
+#define slot_cuKernelSetCacheConfig cushim_slot_cuKernelSetCacheConfig
 typedef CUresult type_cuKernelGetName(const char **name, CUkernel hfunc);
-static type_cuKernelGetName first_cuKernelGetName, *_Atomic slot_cuKernelGetName =
-    first_cuKernelGetName;
+static type_cuKernelGetName first_cuKernelGetName;
+CUSHIM_API type_cuKernelGetName *_Atomic cushim_slot_cuKernelGetName = first_cuKernelGetName;
+#define slot_cuKernelGetName cushim_slot_cuKernelGetName
 typedef CUresult type_cuKernelGetParamInfo(CUkernel kernel, size_t paramIndex, size_t *paramOffset,
                                            size_t *paramSize);
-static type_cuKernelGetParamInfo first_cuKernelGetParamInfo, *_Atomic slot_cuKernelGetParamInfo =
+static type_cuKernelGetParamInfo first_cuKernelGetParamInfo;
+CUSHIM_API type_cuKernelGetParamInfo *_Atomic cushim_slot_cuKernelGetParamInfo =
     first_cuKernelGetParamInfo;
+#define slot_cuKernelGetParamInfo cushim_slot_cuKernelGetParamInfo
 typedef CUresult type_cuKernelGetParamCount(CUkernel kernel, size_t *paramCount);
-static type_cuKernelGetParamCount first_cuKernelGetParamCount, *_Atomic slot_cuKernelGetParamCount =
+static type_cuKernelGetParamCount first_cuKernelGetParamCount;
+CUSHIM_API type_cuKernelGetParamCount *_Atomic cushim_slot_cuKernelGetParamCount =
     first_cuKernelGetParamCount;
+#define slot_cuKernelGetParamCount cushim_slot_cuKernelGetParamCount
 typedef CUresult type_cuMemGetInfo_v2(size_t *free, size_t *total);
-static type_cuMemGetInfo_v2 first_cuMemGetInfo_v2, *_Atomic slot_cuMemGetInfo_v2 =
-    first_cuMemGetInfo_v2;
+static type_cuMemGetInfo_v2 first_cuMemGetInfo_v2;
+CUSHIM_API type_cuMemGetInfo_v2 *_Atomic cushim_slot_cuMemGetInfo_v2 = first_cuMemGetInfo_v2;
+#define slot_cuMemGetInfo_v2 cushim_slot_cuMemGetInfo_v2
 typedef CUresult type_cuMemAlloc_v2(CUdeviceptr *dptr, size_t bytesize);
 static type_cuMemAlloc_v2 first_cuMemAlloc_v2, *_Atomic slot_cuMemAlloc_v2 = first_cuMemAlloc_v2;
 typedef CUresult type_cuMemAllocPitch_v2(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInBytes,
@@ -318,8 +424,10 @@ static type_cuMemAllocPitch_v2 first_cuMemAllocPitch_v2, *_Atomic slot_cuMemAllo
 typedef CUresult type_cuMemFree_v2(CUdeviceptr dptr);
 static type_cuMemFree_v2 first_cuMemFree_v2, *_Atomic slot_cuMemFree_v2 = first_cuMemFree_v2;
 typedef CUresult type_cuMemGetAddressRange_v2(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr);
-static type_cuMemGetAddressRange_v2 first_cuMemGetAddressRange_v2,
-    *_Atomic slot_cuMemGetAddressRange_v2 = first_cuMemGetAddressRange_v2;
+static type_cuMemGetAddressRange_v2 first_cuMemGetAddressRange_v2;
+CUSHIM_API type_cuMemGetAddressRange_v2 *_Atomic cushim_slot_cuMemGetAddressRange_v2 =
+    first_cuMemGetAddressRange_v2;
+#define slot_cuMemGetAddressRange_v2 cushim_slot_cuMemGetAddressRange_v2
 typedef CUresult type_cuMemAllocHost_v2(void **pp, size_t bytesize);
 static type_cuMemAllocHost_v2 first_cuMemAllocHost_v2, *_Atomic slot_cuMemAllocHost_v2 =
     first_cuMemAllocHost_v2;
@@ -329,11 +437,14 @@ typedef CUresult type_cuMemHostAlloc(void **pp, size_t bytesize, unsigned int Fl
 static type_cuMemHostAlloc first_cuMemHostAlloc, *_Atomic slot_cuMemHostAlloc =
     first_cuMemHostAlloc;
 typedef CUresult type_cuMemHostGetDevicePointer_v2(CUdeviceptr *pdptr, void *p, unsigned int Flags);
-static type_cuMemHostGetDevicePointer_v2 first_cuMemHostGetDevicePointer_v2,
-    *_Atomic slot_cuMemHostGetDevicePointer_v2 = first_cuMemHostGetDevicePointer_v2;
+static type_cuMemHostGetDevicePointer_v2 first_cuMemHostGetDevicePointer_v2;
+CUSHIM_API type_cuMemHostGetDevicePointer_v2 *_Atomic cushim_slot_cuMemHostGetDevicePointer_v2 =
+    first_cuMemHostGetDevicePointer_v2;
+#define slot_cuMemHostGetDevicePointer_v2 cushim_slot_cuMemHostGetDevicePointer_v2
 typedef CUresult type_cuMemHostGetFlags(unsigned int *pFlags, void *p);
-static type_cuMemHostGetFlags first_cuMemHostGetFlags, *_Atomic slot_cuMemHostGetFlags =
-    first_cuMemHostGetFlags;
+static type_cuMemHostGetFlags first_cuMemHostGetFlags;
+CUSHIM_API type_cuMemHostGetFlags *_Atomic cushim_slot_cuMemHostGetFlags = first_cuMemHostGetFlags;
+#define slot_cuMemHostGetFlags cushim_slot_cuMemHostGetFlags
 typedef CUresult type_cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize, unsigned int flags);
 static type_cuMemAllocManaged first_cuMemAllocManaged, *_Atomic slot_cuMemAllocManaged =
     first_cuMemAllocManaged;
@@ -348,20 +459,27 @@ typedef CUresult type_cuDeviceUnregisterAsyncNotification(
 static type_cuDeviceUnregisterAsyncNotification first_cuDeviceUnregisterAsyncNotification,
     *_Atomic slot_cuDeviceUnregisterAsyncNotification = first_cuDeviceUnregisterAsyncNotification;
 typedef CUresult type_cuDeviceGetByPCIBusId(CUdevice *dev, const char *pciBusId);
-static type_cuDeviceGetByPCIBusId first_cuDeviceGetByPCIBusId, *_Atomic slot_cuDeviceGetByPCIBusId =
+static type_cuDeviceGetByPCIBusId first_cuDeviceGetByPCIBusId;
+CUSHIM_API type_cuDeviceGetByPCIBusId *_Atomic cushim_slot_cuDeviceGetByPCIBusId =
     first_cuDeviceGetByPCIBusId;
+#define slot_cuDeviceGetByPCIBusId cushim_slot_cuDeviceGetByPCIBusId
 typedef CUresult type_cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev);
-static type_cuDeviceGetPCIBusId first_cuDeviceGetPCIBusId, *_Atomic slot_cuDeviceGetPCIBusId =
+static type_cuDeviceGetPCIBusId first_cuDeviceGetPCIBusId;
+CUSHIM_API type_cuDeviceGetPCIBusId *_Atomic cushim_slot_cuDeviceGetPCIBusId =
     first_cuDeviceGetPCIBusId;
+#define slot_cuDeviceGetPCIBusId cushim_slot_cuDeviceGetPCIBusId
 typedef CUresult type_cuIpcGetEventHandle(CUipcEventHandle *pHandle, CUevent event);
-static type_cuIpcGetEventHandle first_cuIpcGetEventHandle, *_Atomic slot_cuIpcGetEventHandle =
+static type_cuIpcGetEventHandle first_cuIpcGetEventHandle;
+CUSHIM_API type_cuIpcGetEventHandle *_Atomic cushim_slot_cuIpcGetEventHandle =
     first_cuIpcGetEventHandle;
+#define slot_cuIpcGetEventHandle cushim_slot_cuIpcGetEventHandle
 typedef CUresult type_cuIpcOpenEventHandle(CUevent *phEvent, CUipcEventHandle handle);
 static type_cuIpcOpenEventHandle first_cuIpcOpenEventHandle, *_Atomic slot_cuIpcOpenEventHandle =
     first_cuIpcOpenEventHandle;
 typedef CUresult type_cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr);
-static type_cuIpcGetMemHandle first_cuIpcGetMemHandle, *_Atomic slot_cuIpcGetMemHandle =
-    first_cuIpcGetMemHandle;
+static type_cuIpcGetMemHandle first_cuIpcGetMemHandle;
+CUSHIM_API type_cuIpcGetMemHandle *_Atomic cushim_slot_cuIpcGetMemHandle = first_cuIpcGetMemHandle;
+#define slot_cuIpcGetMemHandle cushim_slot_cuIpcGetMemHandle
 typedef CUresult type_cuIpcOpenMemHandle_v2(CUdeviceptr *pdptr, CUipcMemHandle handle,
                                             unsigned int Flags);
 static type_cuIpcOpenMemHandle_v2 first_cuIpcOpenMemHandle_v2, *_Atomic slot_cuIpcOpenMemHandle_v2 =
@@ -395,11 +513,14 @@ typedef CUresult type_cuMemcpyHtoD_v2_ptds(CUdeviceptr dstDevice, const void *sr
 static type_cuMemcpyHtoD_v2_ptds first_cuMemcpyHtoD_v2_ptds, *_Atomic slot_cuMemcpyHtoD_v2_ptds =
     first_cuMemcpyHtoD_v2_ptds;
 typedef CUresult type_cuMemcpyDtoH_v2(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount);
-static type_cuMemcpyDtoH_v2 first_cuMemcpyDtoH_v2, *_Atomic slot_cuMemcpyDtoH_v2 =
-    first_cuMemcpyDtoH_v2;
+static type_cuMemcpyDtoH_v2 first_cuMemcpyDtoH_v2;
+CUSHIM_API type_cuMemcpyDtoH_v2 *_Atomic cushim_slot_cuMemcpyDtoH_v2 = first_cuMemcpyDtoH_v2;
+#define slot_cuMemcpyDtoH_v2 cushim_slot_cuMemcpyDtoH_v2
 typedef CUresult type_cuMemcpyDtoH_v2_ptds(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount);
-static type_cuMemcpyDtoH_v2_ptds first_cuMemcpyDtoH_v2_ptds, *_Atomic slot_cuMemcpyDtoH_v2_ptds =
+static type_cuMemcpyDtoH_v2_ptds first_cuMemcpyDtoH_v2_ptds;
+CUSHIM_API type_cuMemcpyDtoH_v2_ptds *_Atomic cushim_slot_cuMemcpyDtoH_v2_ptds =
     first_cuMemcpyDtoH_v2_ptds;
+#define slot_cuMemcpyDtoH_v2_ptds cushim_slot_cuMemcpyDtoH_v2_ptds
 typedef CUresult type_cuMemcpyDtoD_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
                                       size_t ByteCount);
 static type_cuMemcpyDtoD_v2 first_cuMemcpyDtoD_v2, *_Atomic slot_cuMemcpyDtoD_v2 =
@@ -434,12 +555,15 @@ static type_cuMemcpyHtoA_v2_ptds first_cuMemcpyHtoA_v2_ptds, *_Atomic slot_cuMem
     first_cuMemcpyHtoA_v2_ptds;
 typedef CUresult type_cuMemcpyAtoH_v2(void *dstHost, CUarray srcArray, size_t srcOffset,
                                       size_t ByteCount);
-static type_cuMemcpyAtoH_v2 first_cuMemcpyAtoH_v2, *_Atomic slot_cuMemcpyAtoH_v2 =
-    first_cuMemcpyAtoH_v2;
+static type_cuMemcpyAtoH_v2 first_cuMemcpyAtoH_v2;
+CUSHIM_API type_cuMemcpyAtoH_v2 *_Atomic cushim_slot_cuMemcpyAtoH_v2 = first_cuMemcpyAtoH_v2;
+#define slot_cuMemcpyAtoH_v2 cushim_slot_cuMemcpyAtoH_v2
 typedef CUresult type_cuMemcpyAtoH_v2_ptds(void *dstHost, CUarray srcArray, size_t srcOffset,
                                            size_t ByteCount);
-static type_cuMemcpyAtoH_v2_ptds first_cuMemcpyAtoH_v2_ptds, *_Atomic slot_cuMemcpyAtoH_v2_ptds =
+static type_cuMemcpyAtoH_v2_ptds first_cuMemcpyAtoH_v2_ptds;
+CUSHIM_API type_cuMemcpyAtoH_v2_ptds *_Atomic cushim_slot_cuMemcpyAtoH_v2_ptds =
     first_cuMemcpyAtoH_v2_ptds;
+#define slot_cuMemcpyAtoH_v2_ptds cushim_slot_cuMemcpyAtoH_v2_ptds
 typedef CUresult type_cuMemcpyAtoA_v2(CUarray dstArray, size_t dstOffset, CUarray srcArray,
                                       size_t srcOffset, size_t ByteCount);
 static type_cuMemcpyAtoA_v2 first_cuMemcpyAtoA_v2, *_Atomic slot_cuMemcpyAtoA_v2 =
@@ -680,25 +804,34 @@ static type_cuArrayCreate_v2 first_cuArrayCreate_v2, *_Atomic slot_cuArrayCreate
     first_cuArrayCreate_v2;
 typedef CUresult type_cuArrayGetDescriptor_v2(CUDA_ARRAY_DESCRIPTOR *pArrayDescriptor,
                                               CUarray hArray);
-static type_cuArrayGetDescriptor_v2 first_cuArrayGetDescriptor_v2,
-    *_Atomic slot_cuArrayGetDescriptor_v2 = first_cuArrayGetDescriptor_v2;
+static type_cuArrayGetDescriptor_v2 first_cuArrayGetDescriptor_v2;
+CUSHIM_API type_cuArrayGetDescriptor_v2 *_Atomic cushim_slot_cuArrayGetDescriptor_v2 =
+    first_cuArrayGetDescriptor_v2;
+#define slot_cuArrayGetDescriptor_v2 cushim_slot_cuArrayGetDescriptor_v2
 typedef CUresult type_cuArrayGetSparseProperties(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties,
                                                  CUarray array);
-static type_cuArrayGetSparseProperties first_cuArrayGetSparseProperties,
-    *_Atomic slot_cuArrayGetSparseProperties = first_cuArrayGetSparseProperties;
+static type_cuArrayGetSparseProperties first_cuArrayGetSparseProperties;
+CUSHIM_API type_cuArrayGetSparseProperties *_Atomic cushim_slot_cuArrayGetSparseProperties =
+    first_cuArrayGetSparseProperties;
+#define slot_cuArrayGetSparseProperties cushim_slot_cuArrayGetSparseProperties
 typedef CUresult type_cuMipmappedArrayGetSparseProperties(
     CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties, CUmipmappedArray mipmap);
-static type_cuMipmappedArrayGetSparseProperties first_cuMipmappedArrayGetSparseProperties,
-    *_Atomic slot_cuMipmappedArrayGetSparseProperties = first_cuMipmappedArrayGetSparseProperties;
+static type_cuMipmappedArrayGetSparseProperties first_cuMipmappedArrayGetSparseProperties;
+CUSHIM_API type_cuMipmappedArrayGetSparseProperties *_Atomic cushim_slot_cuMipmappedArrayGetSparseProperties =
+    first_cuMipmappedArrayGetSparseProperties;
+#define slot_cuMipmappedArrayGetSparseProperties cushim_slot_cuMipmappedArrayGetSparseProperties
 typedef CUresult type_cuArrayGetMemoryRequirements(
     CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements, CUarray array, CUdevice device);
-static type_cuArrayGetMemoryRequirements first_cuArrayGetMemoryRequirements,
-    *_Atomic slot_cuArrayGetMemoryRequirements = first_cuArrayGetMemoryRequirements;
+static type_cuArrayGetMemoryRequirements first_cuArrayGetMemoryRequirements;
+CUSHIM_API type_cuArrayGetMemoryRequirements *_Atomic cushim_slot_cuArrayGetMemoryRequirements =
+    first_cuArrayGetMemoryRequirements;
+#define slot_cuArrayGetMemoryRequirements cushim_slot_cuArrayGetMemoryRequirements
 typedef CUresult type_cuMipmappedArrayGetMemoryRequirements(
     CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements, CUmipmappedArray mipmap, CUdevice device);
-static type_cuMipmappedArrayGetMemoryRequirements first_cuMipmappedArrayGetMemoryRequirements,
-    *_Atomic slot_cuMipmappedArrayGetMemoryRequirements =
+static type_cuMipmappedArrayGetMemoryRequirements first_cuMipmappedArrayGetMemoryRequirements;
+CUSHIM_API type_cuMipmappedArrayGetMemoryRequirements *_Atomic cushim_slot_cuMipmappedArrayGetMemoryRequirements =
     first_cuMipmappedArrayGetMemoryRequirements;
+#define slot_cuMipmappedArrayGetMemoryRequirements cushim_slot_cuMipmappedArrayGetMemoryRequirements
 typedef CUresult type_cuArrayGetPlane(CUarray *pPlaneArray, CUarray hArray, unsigned int planeIdx);
 static type_cuArrayGetPlane first_cuArrayGetPlane, *_Atomic slot_cuArrayGetPlane =
     first_cuArrayGetPlane;
@@ -711,8 +844,10 @@ static type_cuArray3DCreate_v2 first_cuArray3DCreate_v2, *_Atomic slot_cuArray3D
     first_cuArray3DCreate_v2;
 typedef CUresult type_cuArray3DGetDescriptor_v2(CUDA_ARRAY3D_DESCRIPTOR *pArrayDescriptor,
                                                 CUarray hArray);
-static type_cuArray3DGetDescriptor_v2 first_cuArray3DGetDescriptor_v2,
-    *_Atomic slot_cuArray3DGetDescriptor_v2 = first_cuArray3DGetDescriptor_v2;
+static type_cuArray3DGetDescriptor_v2 first_cuArray3DGetDescriptor_v2;
+CUSHIM_API type_cuArray3DGetDescriptor_v2 *_Atomic cushim_slot_cuArray3DGetDescriptor_v2 =
+    first_cuArray3DGetDescriptor_v2;
+#define slot_cuArray3DGetDescriptor_v2 cushim_slot_cuArray3DGetDescriptor_v2
 typedef CUresult type_cuMipmappedArrayCreate(CUmipmappedArray *pHandle,
                                              const CUDA_ARRAY3D_DESCRIPTOR *pMipmappedArrayDesc,
                                              unsigned int numMipmapLevels);
@@ -729,8 +864,10 @@ static type_cuMipmappedArrayDestroy first_cuMipmappedArrayDestroy,
 typedef CUresult type_cuMemGetHandleForAddressRange(void *handle, CUdeviceptr dptr, size_t size,
                                                     CUmemRangeHandleType handleType,
                                                     unsigned long long flags);
-static type_cuMemGetHandleForAddressRange first_cuMemGetHandleForAddressRange,
-    *_Atomic slot_cuMemGetHandleForAddressRange = first_cuMemGetHandleForAddressRange;
+static type_cuMemGetHandleForAddressRange first_cuMemGetHandleForAddressRange;
+CUSHIM_API type_cuMemGetHandleForAddressRange *_Atomic cushim_slot_cuMemGetHandleForAddressRange =
+    first_cuMemGetHandleForAddressRange;
+#define slot_cuMemGetHandleForAddressRange cushim_slot_cuMemGetHandleForAddressRange
 typedef CUresult type_cuMemBatchDecompressAsync(CUmemDecompressParams *paramsArray, size_t count,
                                                 unsigned int flags, size_t *errorIndex,
                                                 CUstream stream);
@@ -768,18 +905,22 @@ typedef CUresult type_cuMemUnmap(CUdeviceptr ptr, size_t size);
 static type_cuMemUnmap first_cuMemUnmap, *_Atomic slot_cuMemUnmap = first_cuMemUnmap;
 typedef CUresult type_cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc,
                                      size_t count);
-static type_cuMemSetAccess first_cuMemSetAccess, *_Atomic slot_cuMemSetAccess =
-    first_cuMemSetAccess;
+static type_cuMemSetAccess first_cuMemSetAccess;
+CUSHIM_API type_cuMemSetAccess *_Atomic cushim_slot_cuMemSetAccess = first_cuMemSetAccess;
+#define slot_cuMemSetAccess cushim_slot_cuMemSetAccess
 typedef CUresult type_cuMemGetAccess(unsigned long long *flags, const CUmemLocation *location,
                                      CUdeviceptr ptr);
-static type_cuMemGetAccess first_cuMemGetAccess, *_Atomic slot_cuMemGetAccess =
-    first_cuMemGetAccess;
+static type_cuMemGetAccess first_cuMemGetAccess;
+CUSHIM_API type_cuMemGetAccess *_Atomic cushim_slot_cuMemGetAccess = first_cuMemGetAccess;
+#define slot_cuMemGetAccess cushim_slot_cuMemGetAccess
 typedef CUresult type_cuMemExportToShareableHandle(void *shareableHandle,
                                                    CUmemGenericAllocationHandle handle,
                                                    CUmemAllocationHandleType handleType,
                                                    unsigned long long flags);
-static type_cuMemExportToShareableHandle first_cuMemExportToShareableHandle,
-    *_Atomic slot_cuMemExportToShareableHandle = first_cuMemExportToShareableHandle;
+static type_cuMemExportToShareableHandle first_cuMemExportToShareableHandle;
+CUSHIM_API type_cuMemExportToShareableHandle *_Atomic cushim_slot_cuMemExportToShareableHandle =
+    first_cuMemExportToShareableHandle;
+#define slot_cuMemExportToShareableHandle cushim_slot_cuMemExportToShareableHandle
 typedef CUresult type_cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle,
                                                      void *osHandle,
                                                      CUmemAllocationHandleType shHandleType);
@@ -788,13 +929,16 @@ static type_cuMemImportFromShareableHandle first_cuMemImportFromShareableHandle,
 typedef CUresult type_cuMemGetAllocationGranularity(size_t *granularity,
                                                     const CUmemAllocationProp *prop,
                                                     CUmemAllocationGranularity_flags option);
-static type_cuMemGetAllocationGranularity first_cuMemGetAllocationGranularity,
-    *_Atomic slot_cuMemGetAllocationGranularity = first_cuMemGetAllocationGranularity;
+static type_cuMemGetAllocationGranularity first_cuMemGetAllocationGranularity;
+CUSHIM_API type_cuMemGetAllocationGranularity *_Atomic cushim_slot_cuMemGetAllocationGranularity =
+    first_cuMemGetAllocationGranularity;
+#define slot_cuMemGetAllocationGranularity cushim_slot_cuMemGetAllocationGranularity
 typedef CUresult type_cuMemGetAllocationPropertiesFromHandle(
     CUmemAllocationProp *prop, CUmemGenericAllocationHandle handle);
-static type_cuMemGetAllocationPropertiesFromHandle first_cuMemGetAllocationPropertiesFromHandle,
-    *_Atomic slot_cuMemGetAllocationPropertiesFromHandle =
+static type_cuMemGetAllocationPropertiesFromHandle first_cuMemGetAllocationPropertiesFromHandle;
+CUSHIM_API type_cuMemGetAllocationPropertiesFromHandle *_Atomic cushim_slot_cuMemGetAllocationPropertiesFromHandle =
     first_cuMemGetAllocationPropertiesFromHandle;
+#define slot_cuMemGetAllocationPropertiesFromHandle cushim_slot_cuMemGetAllocationPropertiesFromHandle
 typedef CUresult type_cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *addr);
 static type_cuMemRetainAllocationHandle first_cuMemRetainAllocationHandle,
     *_Atomic slot_cuMemRetainAllocationHandle = first_cuMemRetainAllocationHandle;
@@ -811,24 +955,33 @@ typedef CUresult type_cuMemAllocAsync_ptsz(CUdeviceptr *dptr, size_t bytesize, C
 static type_cuMemAllocAsync_ptsz first_cuMemAllocAsync_ptsz, *_Atomic slot_cuMemAllocAsync_ptsz =
     first_cuMemAllocAsync_ptsz;
 typedef CUresult type_cuMemPoolTrimTo(CUmemoryPool pool, size_t minBytesToKeep);
-static type_cuMemPoolTrimTo first_cuMemPoolTrimTo, *_Atomic slot_cuMemPoolTrimTo =
-    first_cuMemPoolTrimTo;
+static type_cuMemPoolTrimTo first_cuMemPoolTrimTo;
+CUSHIM_API type_cuMemPoolTrimTo *_Atomic cushim_slot_cuMemPoolTrimTo = first_cuMemPoolTrimTo;
+#define slot_cuMemPoolTrimTo cushim_slot_cuMemPoolTrimTo
 typedef CUresult type_cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attr,
                                             void *value);
-static type_cuMemPoolSetAttribute first_cuMemPoolSetAttribute, *_Atomic slot_cuMemPoolSetAttribute =
+static type_cuMemPoolSetAttribute first_cuMemPoolSetAttribute;
+CUSHIM_API type_cuMemPoolSetAttribute *_Atomic cushim_slot_cuMemPoolSetAttribute =
     first_cuMemPoolSetAttribute;
+#define slot_cuMemPoolSetAttribute cushim_slot_cuMemPoolSetAttribute
 typedef CUresult type_cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attr,
                                             void *value);
-static type_cuMemPoolGetAttribute first_cuMemPoolGetAttribute, *_Atomic slot_cuMemPoolGetAttribute =
+static type_cuMemPoolGetAttribute first_cuMemPoolGetAttribute;
+CUSHIM_API type_cuMemPoolGetAttribute *_Atomic cushim_slot_cuMemPoolGetAttribute =
     first_cuMemPoolGetAttribute;
+#define slot_cuMemPoolGetAttribute cushim_slot_cuMemPoolGetAttribute
 typedef CUresult type_cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *map,
                                          size_t count);
-static type_cuMemPoolSetAccess first_cuMemPoolSetAccess, *_Atomic slot_cuMemPoolSetAccess =
+static type_cuMemPoolSetAccess first_cuMemPoolSetAccess;
+CUSHIM_API type_cuMemPoolSetAccess *_Atomic cushim_slot_cuMemPoolSetAccess =
     first_cuMemPoolSetAccess;
+#define slot_cuMemPoolSetAccess cushim_slot_cuMemPoolSetAccess
 typedef CUresult type_cuMemPoolGetAccess(CUmemAccess_flags *flags, CUmemoryPool memPool,
                                          CUmemLocation *location);
-static type_cuMemPoolGetAccess first_cuMemPoolGetAccess, *_Atomic slot_cuMemPoolGetAccess =
+static type_cuMemPoolGetAccess first_cuMemPoolGetAccess;
+CUSHIM_API type_cuMemPoolGetAccess *_Atomic cushim_slot_cuMemPoolGetAccess =
     first_cuMemPoolGetAccess;
+#define slot_cuMemPoolGetAccess cushim_slot_cuMemPoolGetAccess
 typedef CUresult type_cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *poolProps);
 static type_cuMemPoolCreate first_cuMemPoolCreate, *_Atomic slot_cuMemPoolCreate =
     first_cuMemPoolCreate;
@@ -837,16 +990,20 @@ static type_cuMemPoolDestroy first_cuMemPoolDestroy, *_Atomic slot_cuMemPoolDest
     first_cuMemPoolDestroy;
 typedef CUresult type_cuMemGetDefaultMemPool(CUmemoryPool *pool_out, CUmemLocation *location,
                                              CUmemAllocationType type);
-static type_cuMemGetDefaultMemPool first_cuMemGetDefaultMemPool,
-    *_Atomic slot_cuMemGetDefaultMemPool = first_cuMemGetDefaultMemPool;
+static type_cuMemGetDefaultMemPool first_cuMemGetDefaultMemPool;
+CUSHIM_API type_cuMemGetDefaultMemPool *_Atomic cushim_slot_cuMemGetDefaultMemPool =
+    first_cuMemGetDefaultMemPool;
+#define slot_cuMemGetDefaultMemPool cushim_slot_cuMemGetDefaultMemPool
 typedef CUresult type_cuMemGetMemPool(CUmemoryPool *pool, CUmemLocation *location,
                                       CUmemAllocationType type);
-static type_cuMemGetMemPool first_cuMemGetMemPool, *_Atomic slot_cuMemGetMemPool =
-    first_cuMemGetMemPool;
+static type_cuMemGetMemPool first_cuMemGetMemPool;
+CUSHIM_API type_cuMemGetMemPool *_Atomic cushim_slot_cuMemGetMemPool = first_cuMemGetMemPool;
+#define slot_cuMemGetMemPool cushim_slot_cuMemGetMemPool
 typedef CUresult type_cuMemSetMemPool(CUmemLocation *location, CUmemAllocationType type,
                                       CUmemoryPool pool);
-static type_cuMemSetMemPool first_cuMemSetMemPool, *_Atomic slot_cuMemSetMemPool =
-    first_cuMemSetMemPool;
+static type_cuMemSetMemPool first_cuMemSetMemPool;
+CUSHIM_API type_cuMemSetMemPool *_Atomic cushim_slot_cuMemSetMemPool = first_cuMemSetMemPool;
+#define slot_cuMemSetMemPool cushim_slot_cuMemSetMemPool
 typedef CUresult type_cuMemAllocFromPoolAsync(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool,
                                               CUstream hStream);
 static type_cuMemAllocFromPoolAsync first_cuMemAllocFromPoolAsync,
@@ -858,8 +1015,10 @@ static type_cuMemAllocFromPoolAsync_ptsz first_cuMemAllocFromPoolAsync_ptsz,
 typedef CUresult type_cuMemPoolExportToShareableHandle(void *handle_out, CUmemoryPool pool,
                                                        CUmemAllocationHandleType handleType,
                                                        unsigned long long flags);
-static type_cuMemPoolExportToShareableHandle first_cuMemPoolExportToShareableHandle,
-    *_Atomic slot_cuMemPoolExportToShareableHandle = first_cuMemPoolExportToShareableHandle;
+static type_cuMemPoolExportToShareableHandle first_cuMemPoolExportToShareableHandle;
+CUSHIM_API type_cuMemPoolExportToShareableHandle *_Atomic cushim_slot_cuMemPoolExportToShareableHandle =
+    first_cuMemPoolExportToShareableHandle;
+#define slot_cuMemPoolExportToShareableHandle cushim_slot_cuMemPoolExportToShareableHandle
 typedef CUresult type_cuMemPoolImportFromShareableHandle(
     CUmemoryPool *pool_out, void *handle, CUmemAllocationHandleType handleType,
     unsigned long long flags);
@@ -867,8 +1026,10 @@ static type_cuMemPoolImportFromShareableHandle first_cuMemPoolImportFromShareabl
     *_Atomic slot_cuMemPoolImportFromShareableHandle = first_cuMemPoolImportFromShareableHandle;
 typedef CUresult type_cuMemPoolExportPointer(CUmemPoolPtrExportData *shareData_out,
                                              CUdeviceptr ptr);
-static type_cuMemPoolExportPointer first_cuMemPoolExportPointer,
-    *_Atomic slot_cuMemPoolExportPointer = first_cuMemPoolExportPointer;
+static type_cuMemPoolExportPointer first_cuMemPoolExportPointer;
+CUSHIM_API type_cuMemPoolExportPointer *_Atomic cushim_slot_cuMemPoolExportPointer =
+    first_cuMemPoolExportPointer;
+#define slot_cuMemPoolExportPointer cushim_slot_cuMemPoolExportPointer
 typedef CUresult type_cuMemPoolImportPointer(CUdeviceptr *ptr_out, CUmemoryPool pool,
                                              CUmemPoolPtrExportData *shareData);
 static type_cuMemPoolImportPointer first_cuMemPoolImportPointer,
@@ -878,47 +1039,66 @@ typedef CUresult type_cuMulticastCreate(CUmemGenericAllocationHandle *mcHandle,
 static type_cuMulticastCreate first_cuMulticastCreate, *_Atomic slot_cuMulticastCreate =
     first_cuMulticastCreate;
 typedef CUresult type_cuMulticastAddDevice(CUmemGenericAllocationHandle mcHandle, CUdevice dev);
-static type_cuMulticastAddDevice first_cuMulticastAddDevice, *_Atomic slot_cuMulticastAddDevice =
+static type_cuMulticastAddDevice first_cuMulticastAddDevice;
+CUSHIM_API type_cuMulticastAddDevice *_Atomic cushim_slot_cuMulticastAddDevice =
     first_cuMulticastAddDevice;
+#define slot_cuMulticastAddDevice cushim_slot_cuMulticastAddDevice
 typedef CUresult type_cuMulticastBindMem(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
                                          CUmemGenericAllocationHandle memHandle, size_t memOffset,
                                          size_t size, unsigned long long flags);
-static type_cuMulticastBindMem first_cuMulticastBindMem, *_Atomic slot_cuMulticastBindMem =
+static type_cuMulticastBindMem first_cuMulticastBindMem;
+CUSHIM_API type_cuMulticastBindMem *_Atomic cushim_slot_cuMulticastBindMem =
     first_cuMulticastBindMem;
+#define slot_cuMulticastBindMem cushim_slot_cuMulticastBindMem
 typedef CUresult type_cuMulticastBindMem_v2(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
                                             size_t mcOffset, CUmemGenericAllocationHandle memHandle,
                                             size_t memOffset, size_t size,
                                             unsigned long long flags);
-static type_cuMulticastBindMem_v2 first_cuMulticastBindMem_v2, *_Atomic slot_cuMulticastBindMem_v2 =
+static type_cuMulticastBindMem_v2 first_cuMulticastBindMem_v2;
+CUSHIM_API type_cuMulticastBindMem_v2 *_Atomic cushim_slot_cuMulticastBindMem_v2 =
     first_cuMulticastBindMem_v2;
+#define slot_cuMulticastBindMem_v2 cushim_slot_cuMulticastBindMem_v2
 typedef CUresult type_cuMulticastBindAddr(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
                                           CUdeviceptr memptr, size_t size,
                                           unsigned long long flags);
-static type_cuMulticastBindAddr first_cuMulticastBindAddr, *_Atomic slot_cuMulticastBindAddr =
+static type_cuMulticastBindAddr first_cuMulticastBindAddr;
+CUSHIM_API type_cuMulticastBindAddr *_Atomic cushim_slot_cuMulticastBindAddr =
     first_cuMulticastBindAddr;
+#define slot_cuMulticastBindAddr cushim_slot_cuMulticastBindAddr
 typedef CUresult type_cuMulticastBindAddr_v2(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
                                              size_t mcOffset, CUdeviceptr memptr, size_t size,
                                              unsigned long long flags);
-static type_cuMulticastBindAddr_v2 first_cuMulticastBindAddr_v2,
-    *_Atomic slot_cuMulticastBindAddr_v2 = first_cuMulticastBindAddr_v2;
+static type_cuMulticastBindAddr_v2 first_cuMulticastBindAddr_v2;
+CUSHIM_API type_cuMulticastBindAddr_v2 *_Atomic cushim_slot_cuMulticastBindAddr_v2 =
+    first_cuMulticastBindAddr_v2;
+#define slot_cuMulticastBindAddr_v2 cushim_slot_cuMulticastBindAddr_v2
 typedef CUresult type_cuMulticastUnbind(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
                                         size_t mcOffset, size_t size);
-static type_cuMulticastUnbind first_cuMulticastUnbind, *_Atomic slot_cuMulticastUnbind =
-    first_cuMulticastUnbind;
+static type_cuMulticastUnbind first_cuMulticastUnbind;
+CUSHIM_API type_cuMulticastUnbind *_Atomic cushim_slot_cuMulticastUnbind = first_cuMulticastUnbind;
+#define slot_cuMulticastUnbind cushim_slot_cuMulticastUnbind
 typedef CUresult type_cuMulticastGetGranularity(size_t *granularity,
                                                 const CUmulticastObjectProp *prop,
                                                 CUmulticastGranularity_flags option);
-static type_cuMulticastGetGranularity first_cuMulticastGetGranularity,
-    *_Atomic slot_cuMulticastGetGranularity = first_cuMulticastGetGranularity;
+static type_cuMulticastGetGranularity first_cuMulticastGetGranularity;
+CUSHIM_API type_cuMulticastGetGranularity *_Atomic cushim_slot_cuMulticastGetGranularity =
+    first_cuMulticastGetGranularity;
+#define slot_cuMulticastGetGranularity cushim_slot_cuMulticastGetGranularity
 typedef CUresult type_cuDeviceGetFabricClusterUuid(CUuuid *uuid, CUdevice dev);
-static type_cuDeviceGetFabricClusterUuid first_cuDeviceGetFabricClusterUuid,
-    *_Atomic slot_cuDeviceGetFabricClusterUuid = first_cuDeviceGetFabricClusterUuid;
+static type_cuDeviceGetFabricClusterUuid first_cuDeviceGetFabricClusterUuid;
+CUSHIM_API type_cuDeviceGetFabricClusterUuid *_Atomic cushim_slot_cuDeviceGetFabricClusterUuid =
+    first_cuDeviceGetFabricClusterUuid;
+#define slot_cuDeviceGetFabricClusterUuid cushim_slot_cuDeviceGetFabricClusterUuid
 typedef CUresult type_cuDeviceGetCliqueCount(size_t *count, CUdevice dev);
-static type_cuDeviceGetCliqueCount first_cuDeviceGetCliqueCount,
-    *_Atomic slot_cuDeviceGetCliqueCount = first_cuDeviceGetCliqueCount;
+static type_cuDeviceGetCliqueCount first_cuDeviceGetCliqueCount;
+CUSHIM_API type_cuDeviceGetCliqueCount *_Atomic cushim_slot_cuDeviceGetCliqueCount =
+    first_cuDeviceGetCliqueCount;
+#define slot_cuDeviceGetCliqueCount cushim_slot_cuDeviceGetCliqueCount
 typedef CUresult type_cuDeviceGetCliqueInfo(CUcliqueInfo *cliqueInfo, size_t *count, CUdevice dev);
-static type_cuDeviceGetCliqueInfo first_cuDeviceGetCliqueInfo, *_Atomic slot_cuDeviceGetCliqueInfo =
+static type_cuDeviceGetCliqueInfo first_cuDeviceGetCliqueInfo;
+CUSHIM_API type_cuDeviceGetCliqueInfo *_Atomic cushim_slot_cuDeviceGetCliqueInfo =
     first_cuDeviceGetCliqueInfo;
+#define slot_cuDeviceGetCliqueInfo cushim_slot_cuDeviceGetCliqueInfo
 typedef CUresult type_cuLogicalEndpointIdReserve(CUlogicalEndpointId *baseLeId, cuuint32_t count);
 static type_cuLogicalEndpointIdReserve first_cuLogicalEndpointIdReserve,
     *_Atomic slot_cuLogicalEndpointIdReserve = first_cuLogicalEndpointIdReserve;
@@ -930,43 +1110,57 @@ typedef CUresult type_cuLogicalEndpointCreate(CUlogicalEndpointId leId,
 static type_cuLogicalEndpointCreate first_cuLogicalEndpointCreate,
     *_Atomic slot_cuLogicalEndpointCreate = first_cuLogicalEndpointCreate;
 typedef CUresult type_cuLogicalEndpointAddDevice(CUlogicalEndpointId leId, CUdevice dev);
-static type_cuLogicalEndpointAddDevice first_cuLogicalEndpointAddDevice,
-    *_Atomic slot_cuLogicalEndpointAddDevice = first_cuLogicalEndpointAddDevice;
+static type_cuLogicalEndpointAddDevice first_cuLogicalEndpointAddDevice;
+CUSHIM_API type_cuLogicalEndpointAddDevice *_Atomic cushim_slot_cuLogicalEndpointAddDevice =
+    first_cuLogicalEndpointAddDevice;
+#define slot_cuLogicalEndpointAddDevice cushim_slot_cuLogicalEndpointAddDevice
 typedef CUresult type_cuLogicalEndpointDestroy(CUlogicalEndpointId leId);
 static type_cuLogicalEndpointDestroy first_cuLogicalEndpointDestroy,
     *_Atomic slot_cuLogicalEndpointDestroy = first_cuLogicalEndpointDestroy;
 typedef CUresult type_cuLogicalEndpointBindAddr(CUlogicalEndpointId leId, CUdevice dev,
                                                 cuuint64_t offset, void *ptr, cuuint64_t size,
                                                 unsigned long long flags);
-static type_cuLogicalEndpointBindAddr first_cuLogicalEndpointBindAddr,
-    *_Atomic slot_cuLogicalEndpointBindAddr = first_cuLogicalEndpointBindAddr;
+static type_cuLogicalEndpointBindAddr first_cuLogicalEndpointBindAddr;
+CUSHIM_API type_cuLogicalEndpointBindAddr *_Atomic cushim_slot_cuLogicalEndpointBindAddr =
+    first_cuLogicalEndpointBindAddr;
+#define slot_cuLogicalEndpointBindAddr cushim_slot_cuLogicalEndpointBindAddr
 typedef CUresult type_cuLogicalEndpointBindMem(CUlogicalEndpointId leId, CUdevice dev,
                                                cuuint64_t offset,
                                                CUmemGenericAllocationHandle memHandle,
                                                cuuint64_t memOffset, cuuint64_t size,
                                                unsigned long long flags);
-static type_cuLogicalEndpointBindMem first_cuLogicalEndpointBindMem,
-    *_Atomic slot_cuLogicalEndpointBindMem = first_cuLogicalEndpointBindMem;
+static type_cuLogicalEndpointBindMem first_cuLogicalEndpointBindMem;
+CUSHIM_API type_cuLogicalEndpointBindMem *_Atomic cushim_slot_cuLogicalEndpointBindMem =
+    first_cuLogicalEndpointBindMem;
+#define slot_cuLogicalEndpointBindMem cushim_slot_cuLogicalEndpointBindMem
 typedef CUresult type_cuLogicalEndpointUnbind(CUlogicalEndpointId leId, CUdevice dev,
                                               cuuint64_t offset, cuuint64_t size);
-static type_cuLogicalEndpointUnbind first_cuLogicalEndpointUnbind,
-    *_Atomic slot_cuLogicalEndpointUnbind = first_cuLogicalEndpointUnbind;
+static type_cuLogicalEndpointUnbind first_cuLogicalEndpointUnbind;
+CUSHIM_API type_cuLogicalEndpointUnbind *_Atomic cushim_slot_cuLogicalEndpointUnbind =
+    first_cuLogicalEndpointUnbind;
+#define slot_cuLogicalEndpointUnbind cushim_slot_cuLogicalEndpointUnbind
 typedef CUresult type_cuLogicalEndpointExport(void *handle, CUlogicalEndpointId leId,
                                               CUlogicalEndpointIpcHandleType handleType);
-static type_cuLogicalEndpointExport first_cuLogicalEndpointExport,
-    *_Atomic slot_cuLogicalEndpointExport = first_cuLogicalEndpointExport;
+static type_cuLogicalEndpointExport first_cuLogicalEndpointExport;
+CUSHIM_API type_cuLogicalEndpointExport *_Atomic cushim_slot_cuLogicalEndpointExport =
+    first_cuLogicalEndpointExport;
+#define slot_cuLogicalEndpointExport cushim_slot_cuLogicalEndpointExport
 typedef CUresult type_cuLogicalEndpointImport(CUlogicalEndpointId leId, const void *handle,
                                               CUlogicalEndpointIpcHandleType handleType);
 static type_cuLogicalEndpointImport first_cuLogicalEndpointImport,
     *_Atomic slot_cuLogicalEndpointImport = first_cuLogicalEndpointImport;
 typedef CUresult type_cuLogicalEndpointGetLimits(cuuint64_t *bindAlignment, cuuint64_t *maxSize,
                                                  const CUlogicalEndpointProp *prop);
-static type_cuLogicalEndpointGetLimits first_cuLogicalEndpointGetLimits,
-    *_Atomic slot_cuLogicalEndpointGetLimits = first_cuLogicalEndpointGetLimits;
+static type_cuLogicalEndpointGetLimits first_cuLogicalEndpointGetLimits;
+CUSHIM_API type_cuLogicalEndpointGetLimits *_Atomic cushim_slot_cuLogicalEndpointGetLimits =
+    first_cuLogicalEndpointGetLimits;
+#define slot_cuLogicalEndpointGetLimits cushim_slot_cuLogicalEndpointGetLimits
 typedef CUresult type_cuLogicalEndpointQuery(CUlogicalEndpointId leId, cuuint32_t count,
                                              int *queryStatus);
-static type_cuLogicalEndpointQuery first_cuLogicalEndpointQuery,
-    *_Atomic slot_cuLogicalEndpointQuery = first_cuLogicalEndpointQuery;
+static type_cuLogicalEndpointQuery first_cuLogicalEndpointQuery;
+CUSHIM_API type_cuLogicalEndpointQuery *_Atomic cushim_slot_cuLogicalEndpointQuery =
+    first_cuLogicalEndpointQuery;
+#define slot_cuLogicalEndpointQuery cushim_slot_cuLogicalEndpointQuery
 typedef CUresult type_cuFabricCpyBatchAsync(size_t numOps, CUDA_FABRIC_COPY_BATCH_OP *opList,
                                             unsigned long long flags, CUstream hStream);
 static type_cuFabricCpyBatchAsync first_cuFabricCpyBatchAsync, *_Atomic slot_cuFabricCpyBatchAsync =
@@ -977,8 +1171,10 @@ static type_cuFabricCpyBatchAsync_ptsz first_cuFabricCpyBatchAsync_ptsz,
     *_Atomic slot_cuFabricCpyBatchAsync_ptsz = first_cuFabricCpyBatchAsync_ptsz;
 typedef CUresult type_cuPointerGetAttribute(void *data, CUpointer_attribute attribute,
                                             CUdeviceptr ptr);
-static type_cuPointerGetAttribute first_cuPointerGetAttribute, *_Atomic slot_cuPointerGetAttribute =
+static type_cuPointerGetAttribute first_cuPointerGetAttribute;
+CUSHIM_API type_cuPointerGetAttribute *_Atomic cushim_slot_cuPointerGetAttribute =
     first_cuPointerGetAttribute;
+#define slot_cuPointerGetAttribute cushim_slot_cuPointerGetAttribute
 typedef CUresult type_cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size_t count,
                                             CUmemLocation location, unsigned int flags,
                                             CUstream hStream);
@@ -991,8 +1187,9 @@ static type_cuMemPrefetchAsync_v2_ptsz first_cuMemPrefetchAsync_v2_ptsz,
     *_Atomic slot_cuMemPrefetchAsync_v2_ptsz = first_cuMemPrefetchAsync_v2_ptsz;
 typedef CUresult type_cuMemAdvise_v2(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
                                      CUmemLocation location);
-static type_cuMemAdvise_v2 first_cuMemAdvise_v2, *_Atomic slot_cuMemAdvise_v2 =
-    first_cuMemAdvise_v2;
+static type_cuMemAdvise_v2 first_cuMemAdvise_v2;
+CUSHIM_API type_cuMemAdvise_v2 *_Atomic cushim_slot_cuMemAdvise_v2 = first_cuMemAdvise_v2;
+#define slot_cuMemAdvise_v2 cushim_slot_cuMemAdvise_v2
 typedef CUresult type_cuMemPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count,
                                               CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs,
                                               size_t numPrefetchLocs, unsigned long long flags,
@@ -1028,28 +1225,38 @@ static type_cuMemDiscardAndPrefetchBatchAsync_ptsz first_cuMemDiscardAndPrefetch
     first_cuMemDiscardAndPrefetchBatchAsync_ptsz;
 typedef CUresult type_cuMemGetLocationInfo(CUdeviceptr ptr, size_t size, size_t summaryGranularity,
                                            size_t samplingGranularity, CUmemLocation *location_out);
-static type_cuMemGetLocationInfo first_cuMemGetLocationInfo, *_Atomic slot_cuMemGetLocationInfo =
+static type_cuMemGetLocationInfo first_cuMemGetLocationInfo;
+CUSHIM_API type_cuMemGetLocationInfo *_Atomic cushim_slot_cuMemGetLocationInfo =
     first_cuMemGetLocationInfo;
+#define slot_cuMemGetLocationInfo cushim_slot_cuMemGetLocationInfo
 typedef CUresult type_cuMemRangeGetAttribute(void *data, size_t dataSize,
                                              CUmem_range_attribute attribute, CUdeviceptr devPtr,
                                              size_t count);
-static type_cuMemRangeGetAttribute first_cuMemRangeGetAttribute,
-    *_Atomic slot_cuMemRangeGetAttribute = first_cuMemRangeGetAttribute;
+static type_cuMemRangeGetAttribute first_cuMemRangeGetAttribute;
+CUSHIM_API type_cuMemRangeGetAttribute *_Atomic cushim_slot_cuMemRangeGetAttribute =
+    first_cuMemRangeGetAttribute;
+#define slot_cuMemRangeGetAttribute cushim_slot_cuMemRangeGetAttribute
 typedef CUresult type_cuMemRangeGetAttributes(void **data, size_t *dataSizes,
                                               CUmem_range_attribute *attributes,
                                               size_t numAttributes, CUdeviceptr devPtr,
                                               size_t count);
-static type_cuMemRangeGetAttributes first_cuMemRangeGetAttributes,
-    *_Atomic slot_cuMemRangeGetAttributes = first_cuMemRangeGetAttributes;
+static type_cuMemRangeGetAttributes first_cuMemRangeGetAttributes;
+CUSHIM_API type_cuMemRangeGetAttributes *_Atomic cushim_slot_cuMemRangeGetAttributes =
+    first_cuMemRangeGetAttributes;
+#define slot_cuMemRangeGetAttributes cushim_slot_cuMemRangeGetAttributes
 typedef CUresult type_cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
                                             CUdeviceptr ptr);
-static type_cuPointerSetAttribute first_cuPointerSetAttribute, *_Atomic slot_cuPointerSetAttribute =
+static type_cuPointerSetAttribute first_cuPointerSetAttribute;
+CUSHIM_API type_cuPointerSetAttribute *_Atomic cushim_slot_cuPointerSetAttribute =
     first_cuPointerSetAttribute;
+#define slot_cuPointerSetAttribute cushim_slot_cuPointerSetAttribute
 typedef CUresult type_cuPointerGetAttributes(unsigned int numAttributes,
                                              CUpointer_attribute *attributes, void **data,
                                              CUdeviceptr ptr);
-static type_cuPointerGetAttributes first_cuPointerGetAttributes,
-    *_Atomic slot_cuPointerGetAttributes = first_cuPointerGetAttributes;
+static type_cuPointerGetAttributes first_cuPointerGetAttributes;
+CUSHIM_API type_cuPointerGetAttributes *_Atomic cushim_slot_cuPointerGetAttributes =
+    first_cuPointerGetAttributes;
+#define slot_cuPointerGetAttributes cushim_slot_cuPointerGetAttributes
 typedef CUresult type_cuStreamCreate(CUstream *phStream, unsigned int Flags);
 static type_cuStreamCreate first_cuStreamCreate, *_Atomic slot_cuStreamCreate =
     first_cuStreamCreate;
@@ -1059,54 +1266,82 @@ static type_cuStreamCreateWithPriority first_cuStreamCreateWithPriority,
     *_Atomic slot_cuStreamCreateWithPriority = first_cuStreamCreateWithPriority;
 typedef CUresult type_cuStreamBeginCaptureToCig(CUstream hStream,
                                                 CUstreamCigCaptureParams *streamCigCaptureParams);
-static type_cuStreamBeginCaptureToCig first_cuStreamBeginCaptureToCig,
-    *_Atomic slot_cuStreamBeginCaptureToCig = first_cuStreamBeginCaptureToCig;
+static type_cuStreamBeginCaptureToCig first_cuStreamBeginCaptureToCig;
+CUSHIM_API type_cuStreamBeginCaptureToCig *_Atomic cushim_slot_cuStreamBeginCaptureToCig =
+    first_cuStreamBeginCaptureToCig;
+#define slot_cuStreamBeginCaptureToCig cushim_slot_cuStreamBeginCaptureToCig
 typedef CUresult type_cuStreamBeginCaptureToCig_ptsz(
     CUstream hStream, CUstreamCigCaptureParams *streamCigCaptureParams);
-static type_cuStreamBeginCaptureToCig_ptsz first_cuStreamBeginCaptureToCig_ptsz,
-    *_Atomic slot_cuStreamBeginCaptureToCig_ptsz = first_cuStreamBeginCaptureToCig_ptsz;
+static type_cuStreamBeginCaptureToCig_ptsz first_cuStreamBeginCaptureToCig_ptsz;
+CUSHIM_API type_cuStreamBeginCaptureToCig_ptsz *_Atomic cushim_slot_cuStreamBeginCaptureToCig_ptsz =
+    first_cuStreamBeginCaptureToCig_ptsz;
+#define slot_cuStreamBeginCaptureToCig_ptsz cushim_slot_cuStreamBeginCaptureToCig_ptsz
 typedef CUresult type_cuStreamEndCaptureToCig(CUstream hStream);
-static type_cuStreamEndCaptureToCig first_cuStreamEndCaptureToCig,
-    *_Atomic slot_cuStreamEndCaptureToCig = first_cuStreamEndCaptureToCig;
+static type_cuStreamEndCaptureToCig first_cuStreamEndCaptureToCig;
+CUSHIM_API type_cuStreamEndCaptureToCig *_Atomic cushim_slot_cuStreamEndCaptureToCig =
+    first_cuStreamEndCaptureToCig;
+#define slot_cuStreamEndCaptureToCig cushim_slot_cuStreamEndCaptureToCig
 typedef CUresult type_cuStreamEndCaptureToCig_ptsz(CUstream hStream);
-static type_cuStreamEndCaptureToCig_ptsz first_cuStreamEndCaptureToCig_ptsz,
-    *_Atomic slot_cuStreamEndCaptureToCig_ptsz = first_cuStreamEndCaptureToCig_ptsz;
+static type_cuStreamEndCaptureToCig_ptsz first_cuStreamEndCaptureToCig_ptsz;
+CUSHIM_API type_cuStreamEndCaptureToCig_ptsz *_Atomic cushim_slot_cuStreamEndCaptureToCig_ptsz =
+    first_cuStreamEndCaptureToCig_ptsz;
+#define slot_cuStreamEndCaptureToCig_ptsz cushim_slot_cuStreamEndCaptureToCig_ptsz
 typedef CUresult type_cuStreamGetPriority(CUstream hStream, int *priority);
-static type_cuStreamGetPriority first_cuStreamGetPriority, *_Atomic slot_cuStreamGetPriority =
+static type_cuStreamGetPriority first_cuStreamGetPriority;
+CUSHIM_API type_cuStreamGetPriority *_Atomic cushim_slot_cuStreamGetPriority =
     first_cuStreamGetPriority;
+#define slot_cuStreamGetPriority cushim_slot_cuStreamGetPriority
 typedef CUresult type_cuStreamGetPriority_ptsz(CUstream hStream, int *priority);
-static type_cuStreamGetPriority_ptsz first_cuStreamGetPriority_ptsz,
-    *_Atomic slot_cuStreamGetPriority_ptsz = first_cuStreamGetPriority_ptsz;
+static type_cuStreamGetPriority_ptsz first_cuStreamGetPriority_ptsz;
+CUSHIM_API type_cuStreamGetPriority_ptsz *_Atomic cushim_slot_cuStreamGetPriority_ptsz =
+    first_cuStreamGetPriority_ptsz;
+#define slot_cuStreamGetPriority_ptsz cushim_slot_cuStreamGetPriority_ptsz
 typedef CUresult type_cuStreamGetDevice(CUstream hStream, CUdevice *device);
-static type_cuStreamGetDevice first_cuStreamGetDevice, *_Atomic slot_cuStreamGetDevice =
-    first_cuStreamGetDevice;
+static type_cuStreamGetDevice first_cuStreamGetDevice;
+CUSHIM_API type_cuStreamGetDevice *_Atomic cushim_slot_cuStreamGetDevice = first_cuStreamGetDevice;
+#define slot_cuStreamGetDevice cushim_slot_cuStreamGetDevice
 typedef CUresult type_cuStreamGetDevice_ptsz(CUstream hStream, CUdevice *device);
-static type_cuStreamGetDevice_ptsz first_cuStreamGetDevice_ptsz,
-    *_Atomic slot_cuStreamGetDevice_ptsz = first_cuStreamGetDevice_ptsz;
+static type_cuStreamGetDevice_ptsz first_cuStreamGetDevice_ptsz;
+CUSHIM_API type_cuStreamGetDevice_ptsz *_Atomic cushim_slot_cuStreamGetDevice_ptsz =
+    first_cuStreamGetDevice_ptsz;
+#define slot_cuStreamGetDevice_ptsz cushim_slot_cuStreamGetDevice_ptsz
 typedef CUresult type_cuStreamGetFlags(CUstream hStream, unsigned int *flags);
-static type_cuStreamGetFlags first_cuStreamGetFlags, *_Atomic slot_cuStreamGetFlags =
-    first_cuStreamGetFlags;
+static type_cuStreamGetFlags first_cuStreamGetFlags;
+CUSHIM_API type_cuStreamGetFlags *_Atomic cushim_slot_cuStreamGetFlags = first_cuStreamGetFlags;
+#define slot_cuStreamGetFlags cushim_slot_cuStreamGetFlags
 typedef CUresult type_cuStreamGetFlags_ptsz(CUstream hStream, unsigned int *flags);
-static type_cuStreamGetFlags_ptsz first_cuStreamGetFlags_ptsz, *_Atomic slot_cuStreamGetFlags_ptsz =
+static type_cuStreamGetFlags_ptsz first_cuStreamGetFlags_ptsz;
+CUSHIM_API type_cuStreamGetFlags_ptsz *_Atomic cushim_slot_cuStreamGetFlags_ptsz =
     first_cuStreamGetFlags_ptsz;
+#define slot_cuStreamGetFlags_ptsz cushim_slot_cuStreamGetFlags_ptsz
 typedef CUresult type_cuStreamGetId(CUstream hStream, unsigned long long *streamId);
-static type_cuStreamGetId first_cuStreamGetId, *_Atomic slot_cuStreamGetId = first_cuStreamGetId;
+static type_cuStreamGetId first_cuStreamGetId;
+CUSHIM_API type_cuStreamGetId *_Atomic cushim_slot_cuStreamGetId = first_cuStreamGetId;
+#define slot_cuStreamGetId cushim_slot_cuStreamGetId
 typedef CUresult type_cuStreamGetId_ptsz(CUstream hStream, unsigned long long *streamId);
-static type_cuStreamGetId_ptsz first_cuStreamGetId_ptsz, *_Atomic slot_cuStreamGetId_ptsz =
+static type_cuStreamGetId_ptsz first_cuStreamGetId_ptsz;
+CUSHIM_API type_cuStreamGetId_ptsz *_Atomic cushim_slot_cuStreamGetId_ptsz =
     first_cuStreamGetId_ptsz;
+#define slot_cuStreamGetId_ptsz cushim_slot_cuStreamGetId_ptsz
 typedef CUresult type_cuStreamGetCtx(CUstream hStream, CUcontext *pctx);
-static type_cuStreamGetCtx first_cuStreamGetCtx, *_Atomic slot_cuStreamGetCtx =
-    first_cuStreamGetCtx;
+static type_cuStreamGetCtx first_cuStreamGetCtx;
+CUSHIM_API type_cuStreamGetCtx *_Atomic cushim_slot_cuStreamGetCtx = first_cuStreamGetCtx;
+#define slot_cuStreamGetCtx cushim_slot_cuStreamGetCtx
 typedef CUresult type_cuStreamGetCtx_ptsz(CUstream hStream, CUcontext *pctx);
-static type_cuStreamGetCtx_ptsz first_cuStreamGetCtx_ptsz, *_Atomic slot_cuStreamGetCtx_ptsz =
+static type_cuStreamGetCtx_ptsz first_cuStreamGetCtx_ptsz;
+CUSHIM_API type_cuStreamGetCtx_ptsz *_Atomic cushim_slot_cuStreamGetCtx_ptsz =
     first_cuStreamGetCtx_ptsz;
+#define slot_cuStreamGetCtx_ptsz cushim_slot_cuStreamGetCtx_ptsz
 typedef CUresult type_cuStreamGetCtx_v2(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx);
-static type_cuStreamGetCtx_v2 first_cuStreamGetCtx_v2, *_Atomic slot_cuStreamGetCtx_v2 =
-    first_cuStreamGetCtx_v2;
+static type_cuStreamGetCtx_v2 first_cuStreamGetCtx_v2;
+CUSHIM_API type_cuStreamGetCtx_v2 *_Atomic cushim_slot_cuStreamGetCtx_v2 = first_cuStreamGetCtx_v2;
+#define slot_cuStreamGetCtx_v2 cushim_slot_cuStreamGetCtx_v2
 typedef CUresult type_cuStreamGetCtx_v2_ptsz(CUstream hStream, CUcontext *pCtx,
                                              CUgreenCtx *pGreenCtx);
-static type_cuStreamGetCtx_v2_ptsz first_cuStreamGetCtx_v2_ptsz,
-    *_Atomic slot_cuStreamGetCtx_v2_ptsz = first_cuStreamGetCtx_v2_ptsz;
+static type_cuStreamGetCtx_v2_ptsz first_cuStreamGetCtx_v2_ptsz;
+CUSHIM_API type_cuStreamGetCtx_v2_ptsz *_Atomic cushim_slot_cuStreamGetCtx_v2_ptsz =
+    first_cuStreamGetCtx_v2_ptsz;
+#define slot_cuStreamGetCtx_v2_ptsz cushim_slot_cuStreamGetCtx_v2_ptsz
 typedef CUresult type_cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags);
 static type_cuStreamWaitEvent first_cuStreamWaitEvent, *_Atomic slot_cuStreamWaitEvent =
     first_cuStreamWaitEvent;
@@ -1152,8 +1387,10 @@ typedef CUresult type_cuStreamBeginCaptureToGraph_ptsz(CUstream hStream, CUgraph
 static type_cuStreamBeginCaptureToGraph_ptsz first_cuStreamBeginCaptureToGraph_ptsz,
     *_Atomic slot_cuStreamBeginCaptureToGraph_ptsz = first_cuStreamBeginCaptureToGraph_ptsz;
 typedef CUresult type_cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode);
-static type_cuThreadExchangeStreamCaptureMode first_cuThreadExchangeStreamCaptureMode,
-    *_Atomic slot_cuThreadExchangeStreamCaptureMode = first_cuThreadExchangeStreamCaptureMode;
+static type_cuThreadExchangeStreamCaptureMode first_cuThreadExchangeStreamCaptureMode;
+CUSHIM_API type_cuThreadExchangeStreamCaptureMode *_Atomic cushim_slot_cuThreadExchangeStreamCaptureMode =
+    first_cuThreadExchangeStreamCaptureMode;
+#define slot_cuThreadExchangeStreamCaptureMode cushim_slot_cuThreadExchangeStreamCaptureMode
 typedef CUresult type_cuStreamEndCapture(CUstream hStream, CUgraph *phGraph);
 static type_cuStreamEndCapture first_cuStreamEndCapture, *_Atomic slot_cuStreamEndCapture =
     first_cuStreamEndCapture;
@@ -1161,12 +1398,16 @@ typedef CUresult type_cuStreamEndCapture_ptsz(CUstream hStream, CUgraph *phGraph
 static type_cuStreamEndCapture_ptsz first_cuStreamEndCapture_ptsz,
     *_Atomic slot_cuStreamEndCapture_ptsz = first_cuStreamEndCapture_ptsz;
 typedef CUresult type_cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus);
-static type_cuStreamIsCapturing first_cuStreamIsCapturing, *_Atomic slot_cuStreamIsCapturing =
+static type_cuStreamIsCapturing first_cuStreamIsCapturing;
+CUSHIM_API type_cuStreamIsCapturing *_Atomic cushim_slot_cuStreamIsCapturing =
     first_cuStreamIsCapturing;
+#define slot_cuStreamIsCapturing cushim_slot_cuStreamIsCapturing
 typedef CUresult type_cuStreamIsCapturing_ptsz(CUstream hStream,
                                                CUstreamCaptureStatus *captureStatus);
-static type_cuStreamIsCapturing_ptsz first_cuStreamIsCapturing_ptsz,
-    *_Atomic slot_cuStreamIsCapturing_ptsz = first_cuStreamIsCapturing_ptsz;
+static type_cuStreamIsCapturing_ptsz first_cuStreamIsCapturing_ptsz;
+CUSHIM_API type_cuStreamIsCapturing_ptsz *_Atomic cushim_slot_cuStreamIsCapturing_ptsz =
+    first_cuStreamIsCapturing_ptsz;
+#define slot_cuStreamIsCapturing_ptsz cushim_slot_cuStreamIsCapturing_ptsz
 typedef CUresult type_cuStreamGetCaptureInfo_v3(CUstream hStream,
                                                 CUstreamCaptureStatus *captureStatus_out,
                                                 cuuint64_t *id_out, CUgraph *graph_out,
@@ -1186,14 +1427,17 @@ static type_cuStreamGetCaptureInfo_v3_ptsz first_cuStreamGetCaptureInfo_v3_ptsz,
 typedef CUresult type_cuStreamUpdateCaptureDependencies_v2(
     CUstream hStream, CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
     size_t numDependencies, unsigned int flags);
-static type_cuStreamUpdateCaptureDependencies_v2 first_cuStreamUpdateCaptureDependencies_v2,
-    *_Atomic slot_cuStreamUpdateCaptureDependencies_v2 = first_cuStreamUpdateCaptureDependencies_v2;
+static type_cuStreamUpdateCaptureDependencies_v2 first_cuStreamUpdateCaptureDependencies_v2;
+CUSHIM_API type_cuStreamUpdateCaptureDependencies_v2 *_Atomic cushim_slot_cuStreamUpdateCaptureDependencies_v2 =
+    first_cuStreamUpdateCaptureDependencies_v2;
+#define slot_cuStreamUpdateCaptureDependencies_v2 cushim_slot_cuStreamUpdateCaptureDependencies_v2
 typedef CUresult type_cuStreamUpdateCaptureDependencies_v2_ptsz(
     CUstream hStream, CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
     size_t numDependencies, unsigned int flags);
-static type_cuStreamUpdateCaptureDependencies_v2_ptsz first_cuStreamUpdateCaptureDependencies_v2_ptsz,
-    *_Atomic slot_cuStreamUpdateCaptureDependencies_v2_ptsz =
+static type_cuStreamUpdateCaptureDependencies_v2_ptsz first_cuStreamUpdateCaptureDependencies_v2_ptsz;
+CUSHIM_API type_cuStreamUpdateCaptureDependencies_v2_ptsz *_Atomic cushim_slot_cuStreamUpdateCaptureDependencies_v2_ptsz =
     first_cuStreamUpdateCaptureDependencies_v2_ptsz;
+#define slot_cuStreamUpdateCaptureDependencies_v2_ptsz cushim_slot_cuStreamUpdateCaptureDependencies_v2_ptsz
 typedef CUresult type_cuStreamAttachMemAsync(CUstream hStream, CUdeviceptr dptr, size_t length,
                                              unsigned int flags);
 static type_cuStreamAttachMemAsync first_cuStreamAttachMemAsync,
@@ -1203,41 +1447,61 @@ typedef CUresult type_cuStreamAttachMemAsync_ptsz(CUstream hStream, CUdeviceptr 
 static type_cuStreamAttachMemAsync_ptsz first_cuStreamAttachMemAsync_ptsz,
     *_Atomic slot_cuStreamAttachMemAsync_ptsz = first_cuStreamAttachMemAsync_ptsz;
 typedef CUresult type_cuStreamQuery(CUstream hStream);
-static type_cuStreamQuery first_cuStreamQuery, *_Atomic slot_cuStreamQuery = first_cuStreamQuery;
+static type_cuStreamQuery first_cuStreamQuery;
+CUSHIM_API type_cuStreamQuery *_Atomic cushim_slot_cuStreamQuery = first_cuStreamQuery;
+#define slot_cuStreamQuery cushim_slot_cuStreamQuery
 typedef CUresult type_cuStreamQuery_ptsz(CUstream hStream);
-static type_cuStreamQuery_ptsz first_cuStreamQuery_ptsz, *_Atomic slot_cuStreamQuery_ptsz =
+static type_cuStreamQuery_ptsz first_cuStreamQuery_ptsz;
+CUSHIM_API type_cuStreamQuery_ptsz *_Atomic cushim_slot_cuStreamQuery_ptsz =
     first_cuStreamQuery_ptsz;
+#define slot_cuStreamQuery_ptsz cushim_slot_cuStreamQuery_ptsz
 typedef CUresult type_cuStreamSynchronize(CUstream hStream);
-static type_cuStreamSynchronize first_cuStreamSynchronize, *_Atomic slot_cuStreamSynchronize =
+static type_cuStreamSynchronize first_cuStreamSynchronize;
+CUSHIM_API type_cuStreamSynchronize *_Atomic cushim_slot_cuStreamSynchronize =
     first_cuStreamSynchronize;
+#define slot_cuStreamSynchronize cushim_slot_cuStreamSynchronize
 typedef CUresult type_cuStreamSynchronize_ptsz(CUstream hStream);
-static type_cuStreamSynchronize_ptsz first_cuStreamSynchronize_ptsz,
-    *_Atomic slot_cuStreamSynchronize_ptsz = first_cuStreamSynchronize_ptsz;
+static type_cuStreamSynchronize_ptsz first_cuStreamSynchronize_ptsz;
+CUSHIM_API type_cuStreamSynchronize_ptsz *_Atomic cushim_slot_cuStreamSynchronize_ptsz =
+    first_cuStreamSynchronize_ptsz;
+#define slot_cuStreamSynchronize_ptsz cushim_slot_cuStreamSynchronize_ptsz
 typedef CUresult type_cuStreamDestroy_v2(CUstream hStream);
 static type_cuStreamDestroy_v2 first_cuStreamDestroy_v2, *_Atomic slot_cuStreamDestroy_v2 =
     first_cuStreamDestroy_v2;
 typedef CUresult type_cuStreamCopyAttributes(CUstream dst, CUstream src);
-static type_cuStreamCopyAttributes first_cuStreamCopyAttributes,
-    *_Atomic slot_cuStreamCopyAttributes = first_cuStreamCopyAttributes;
+static type_cuStreamCopyAttributes first_cuStreamCopyAttributes;
+CUSHIM_API type_cuStreamCopyAttributes *_Atomic cushim_slot_cuStreamCopyAttributes =
+    first_cuStreamCopyAttributes;
+#define slot_cuStreamCopyAttributes cushim_slot_cuStreamCopyAttributes
 typedef CUresult type_cuStreamCopyAttributes_ptsz(CUstream dst, CUstream src);
-static type_cuStreamCopyAttributes_ptsz first_cuStreamCopyAttributes_ptsz,
-    *_Atomic slot_cuStreamCopyAttributes_ptsz = first_cuStreamCopyAttributes_ptsz;
+static type_cuStreamCopyAttributes_ptsz first_cuStreamCopyAttributes_ptsz;
+CUSHIM_API type_cuStreamCopyAttributes_ptsz *_Atomic cushim_slot_cuStreamCopyAttributes_ptsz =
+    first_cuStreamCopyAttributes_ptsz;
+#define slot_cuStreamCopyAttributes_ptsz cushim_slot_cuStreamCopyAttributes_ptsz
 typedef CUresult type_cuStreamGetAttribute(CUstream hStream, CUstreamAttrID attr,
                                            CUstreamAttrValue *value_out);
-static type_cuStreamGetAttribute first_cuStreamGetAttribute, *_Atomic slot_cuStreamGetAttribute =
+static type_cuStreamGetAttribute first_cuStreamGetAttribute;
+CUSHIM_API type_cuStreamGetAttribute *_Atomic cushim_slot_cuStreamGetAttribute =
     first_cuStreamGetAttribute;
+#define slot_cuStreamGetAttribute cushim_slot_cuStreamGetAttribute
 typedef CUresult type_cuStreamGetAttribute_ptsz(CUstream hStream, CUstreamAttrID attr,
                                                 CUstreamAttrValue *value_out);
-static type_cuStreamGetAttribute_ptsz first_cuStreamGetAttribute_ptsz,
-    *_Atomic slot_cuStreamGetAttribute_ptsz = first_cuStreamGetAttribute_ptsz;
+static type_cuStreamGetAttribute_ptsz first_cuStreamGetAttribute_ptsz;
+CUSHIM_API type_cuStreamGetAttribute_ptsz *_Atomic cushim_slot_cuStreamGetAttribute_ptsz =
+    first_cuStreamGetAttribute_ptsz;
+#define slot_cuStreamGetAttribute_ptsz cushim_slot_cuStreamGetAttribute_ptsz
 typedef CUresult type_cuStreamSetAttribute(CUstream hStream, CUstreamAttrID attr,
                                            const CUstreamAttrValue *value);
-static type_cuStreamSetAttribute first_cuStreamSetAttribute, *_Atomic slot_cuStreamSetAttribute =
+static type_cuStreamSetAttribute first_cuStreamSetAttribute;
+CUSHIM_API type_cuStreamSetAttribute *_Atomic cushim_slot_cuStreamSetAttribute =
     first_cuStreamSetAttribute;
+#define slot_cuStreamSetAttribute cushim_slot_cuStreamSetAttribute
 typedef CUresult type_cuStreamSetAttribute_ptsz(CUstream hStream, CUstreamAttrID attr,
                                                 const CUstreamAttrValue *value);
-static type_cuStreamSetAttribute_ptsz first_cuStreamSetAttribute_ptsz,
-    *_Atomic slot_cuStreamSetAttribute_ptsz = first_cuStreamSetAttribute_ptsz;
+static type_cuStreamSetAttribute_ptsz first_cuStreamSetAttribute_ptsz;
+CUSHIM_API type_cuStreamSetAttribute_ptsz *_Atomic cushim_slot_cuStreamSetAttribute_ptsz =
+    first_cuStreamSetAttribute_ptsz;
+#define slot_cuStreamSetAttribute_ptsz cushim_slot_cuStreamSetAttribute_ptsz
 typedef CUresult type_cuEventCreate(CUevent *phEvent, unsigned int Flags);
 static type_cuEventCreate first_cuEventCreate, *_Atomic slot_cuEventCreate = first_cuEventCreate;
 typedef CUresult type_cuEventRecord(CUevent hEvent, CUstream hStream);
@@ -1253,16 +1517,22 @@ typedef CUresult type_cuEventRecordWithFlags_ptsz(CUevent hEvent, CUstream hStre
 static type_cuEventRecordWithFlags_ptsz first_cuEventRecordWithFlags_ptsz,
     *_Atomic slot_cuEventRecordWithFlags_ptsz = first_cuEventRecordWithFlags_ptsz;
 typedef CUresult type_cuEventQuery(CUevent hEvent);
-static type_cuEventQuery first_cuEventQuery, *_Atomic slot_cuEventQuery = first_cuEventQuery;
+static type_cuEventQuery first_cuEventQuery;
+CUSHIM_API type_cuEventQuery *_Atomic cushim_slot_cuEventQuery = first_cuEventQuery;
+#define slot_cuEventQuery cushim_slot_cuEventQuery
 typedef CUresult type_cuEventSynchronize(CUevent hEvent);
-static type_cuEventSynchronize first_cuEventSynchronize, *_Atomic slot_cuEventSynchronize =
+static type_cuEventSynchronize first_cuEventSynchronize;
+CUSHIM_API type_cuEventSynchronize *_Atomic cushim_slot_cuEventSynchronize =
     first_cuEventSynchronize;
+#define slot_cuEventSynchronize cushim_slot_cuEventSynchronize
 typedef CUresult type_cuEventDestroy_v2(CUevent hEvent);
 static type_cuEventDestroy_v2 first_cuEventDestroy_v2, *_Atomic slot_cuEventDestroy_v2 =
     first_cuEventDestroy_v2;
 typedef CUresult type_cuEventElapsedTime_v2(float *pMilliseconds, CUevent hStart, CUevent hEnd);
-static type_cuEventElapsedTime_v2 first_cuEventElapsedTime_v2, *_Atomic slot_cuEventElapsedTime_v2 =
+static type_cuEventElapsedTime_v2 first_cuEventElapsedTime_v2;
+CUSHIM_API type_cuEventElapsedTime_v2 *_Atomic cushim_slot_cuEventElapsedTime_v2 =
     first_cuEventElapsedTime_v2;
+#define slot_cuEventElapsedTime_v2 cushim_slot_cuEventElapsedTime_v2
 typedef CUresult type_cuImportExternalMemory(CUexternalMemory *extMem_out,
                                              const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc);
 static type_cuImportExternalMemory first_cuImportExternalMemory,
@@ -1353,31 +1623,47 @@ typedef CUresult type_cuStreamBatchMemOp_v2_ptsz(CUstream stream, unsigned int c
 static type_cuStreamBatchMemOp_v2_ptsz first_cuStreamBatchMemOp_v2_ptsz,
     *_Atomic slot_cuStreamBatchMemOp_v2_ptsz = first_cuStreamBatchMemOp_v2_ptsz;
 typedef CUresult type_cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc);
-static type_cuFuncGetAttribute first_cuFuncGetAttribute, *_Atomic slot_cuFuncGetAttribute =
+static type_cuFuncGetAttribute first_cuFuncGetAttribute;
+CUSHIM_API type_cuFuncGetAttribute *_Atomic cushim_slot_cuFuncGetAttribute =
     first_cuFuncGetAttribute;
+#define slot_cuFuncGetAttribute cushim_slot_cuFuncGetAttribute
 typedef CUresult type_cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value);
-static type_cuFuncSetAttribute first_cuFuncSetAttribute, *_Atomic slot_cuFuncSetAttribute =
+static type_cuFuncSetAttribute first_cuFuncSetAttribute;
+CUSHIM_API type_cuFuncSetAttribute *_Atomic cushim_slot_cuFuncSetAttribute =
     first_cuFuncSetAttribute;
+#define slot_cuFuncSetAttribute cushim_slot_cuFuncSetAttribute
 typedef CUresult type_cuFuncSetCacheConfig(CUfunction hfunc, CUfunc_cache config);
-static type_cuFuncSetCacheConfig first_cuFuncSetCacheConfig, *_Atomic slot_cuFuncSetCacheConfig =
+static type_cuFuncSetCacheConfig first_cuFuncSetCacheConfig;
+CUSHIM_API type_cuFuncSetCacheConfig *_Atomic cushim_slot_cuFuncSetCacheConfig =
     first_cuFuncSetCacheConfig;
+#define slot_cuFuncSetCacheConfig cushim_slot_cuFuncSetCacheConfig
 typedef CUresult type_cuFuncGetModule(CUmodule *hmod, CUfunction hfunc);
-static type_cuFuncGetModule first_cuFuncGetModule, *_Atomic slot_cuFuncGetModule =
-    first_cuFuncGetModule;
+static type_cuFuncGetModule first_cuFuncGetModule;
+CUSHIM_API type_cuFuncGetModule *_Atomic cushim_slot_cuFuncGetModule = first_cuFuncGetModule;
+#define slot_cuFuncGetModule cushim_slot_cuFuncGetModule
 typedef CUresult type_cuFuncGetName(const char **name, CUfunction hfunc);
-static type_cuFuncGetName first_cuFuncGetName, *_Atomic slot_cuFuncGetName = first_cuFuncGetName;
+static type_cuFuncGetName first_cuFuncGetName;
+CUSHIM_API type_cuFuncGetName *_Atomic cushim_slot_cuFuncGetName = first_cuFuncGetName;
+#define slot_cuFuncGetName cushim_slot_cuFuncGetName
 typedef CUresult type_cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset,
                                          size_t *paramSize);
-static type_cuFuncGetParamInfo first_cuFuncGetParamInfo, *_Atomic slot_cuFuncGetParamInfo =
+static type_cuFuncGetParamInfo first_cuFuncGetParamInfo;
+CUSHIM_API type_cuFuncGetParamInfo *_Atomic cushim_slot_cuFuncGetParamInfo =
     first_cuFuncGetParamInfo;
+#define slot_cuFuncGetParamInfo cushim_slot_cuFuncGetParamInfo
 typedef CUresult type_cuFuncGetParamCount(CUfunction func, size_t *paramCount);
-static type_cuFuncGetParamCount first_cuFuncGetParamCount, *_Atomic slot_cuFuncGetParamCount =
+static type_cuFuncGetParamCount first_cuFuncGetParamCount;
+CUSHIM_API type_cuFuncGetParamCount *_Atomic cushim_slot_cuFuncGetParamCount =
     first_cuFuncGetParamCount;
+#define slot_cuFuncGetParamCount cushim_slot_cuFuncGetParamCount
 typedef CUresult type_cuFuncIsLoaded(CUfunctionLoadingState *state, CUfunction function);
-static type_cuFuncIsLoaded first_cuFuncIsLoaded, *_Atomic slot_cuFuncIsLoaded =
-    first_cuFuncIsLoaded;
+static type_cuFuncIsLoaded first_cuFuncIsLoaded;
+CUSHIM_API type_cuFuncIsLoaded *_Atomic cushim_slot_cuFuncIsLoaded = first_cuFuncIsLoaded;
+#define slot_cuFuncIsLoaded cushim_slot_cuFuncIsLoaded
 typedef CUresult type_cuFuncLoad(CUfunction function);
-static type_cuFuncLoad first_cuFuncLoad, *_Atomic slot_cuFuncLoad = first_cuFuncLoad;
+static type_cuFuncLoad first_cuFuncLoad;
+CUSHIM_API type_cuFuncLoad *_Atomic cushim_slot_cuFuncLoad = first_cuFuncLoad;
+#define slot_cuFuncLoad cushim_slot_cuFuncLoad
 typedef CUresult type_cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY,
                                      unsigned int gridDimZ, unsigned int blockDimX,
                                      unsigned int blockDimY, unsigned int blockDimZ,
@@ -1430,20 +1716,31 @@ typedef CUresult type_cuLaunchHostFunc_v2_ptsz(CUstream hStream, CUhostFn fn, vo
 static type_cuLaunchHostFunc_v2_ptsz first_cuLaunchHostFunc_v2_ptsz,
     *_Atomic slot_cuLaunchHostFunc_v2_ptsz = first_cuLaunchHostFunc_v2_ptsz;
 typedef CUresult type_cuFuncSetBlockShape(CUfunction hfunc, int x, int y, int z);
-static type_cuFuncSetBlockShape first_cuFuncSetBlockShape, *_Atomic slot_cuFuncSetBlockShape =
+static type_cuFuncSetBlockShape first_cuFuncSetBlockShape;
+CUSHIM_API type_cuFuncSetBlockShape *_Atomic cushim_slot_cuFuncSetBlockShape =
     first_cuFuncSetBlockShape;
+#define slot_cuFuncSetBlockShape cushim_slot_cuFuncSetBlockShape
 typedef CUresult type_cuFuncSetSharedSize(CUfunction hfunc, unsigned int bytes);
-static type_cuFuncSetSharedSize first_cuFuncSetSharedSize, *_Atomic slot_cuFuncSetSharedSize =
+static type_cuFuncSetSharedSize first_cuFuncSetSharedSize;
+CUSHIM_API type_cuFuncSetSharedSize *_Atomic cushim_slot_cuFuncSetSharedSize =
     first_cuFuncSetSharedSize;
+#define slot_cuFuncSetSharedSize cushim_slot_cuFuncSetSharedSize
 typedef CUresult type_cuParamSetSize(CUfunction hfunc, unsigned int numbytes);
-static type_cuParamSetSize first_cuParamSetSize, *_Atomic slot_cuParamSetSize =
-    first_cuParamSetSize;
+static type_cuParamSetSize first_cuParamSetSize;
+CUSHIM_API type_cuParamSetSize *_Atomic cushim_slot_cuParamSetSize = first_cuParamSetSize;
+#define slot_cuParamSetSize cushim_slot_cuParamSetSize
 typedef CUresult type_cuParamSeti(CUfunction hfunc, int offset, unsigned int value);
-static type_cuParamSeti first_cuParamSeti, *_Atomic slot_cuParamSeti = first_cuParamSeti;
+static type_cuParamSeti first_cuParamSeti;
+CUSHIM_API type_cuParamSeti *_Atomic cushim_slot_cuParamSeti = first_cuParamSeti;
+#define slot_cuParamSeti cushim_slot_cuParamSeti
 typedef CUresult type_cuParamSetf(CUfunction hfunc, int offset, float value);
-static type_cuParamSetf first_cuParamSetf, *_Atomic slot_cuParamSetf = first_cuParamSetf;
+static type_cuParamSetf first_cuParamSetf;
+CUSHIM_API type_cuParamSetf *_Atomic cushim_slot_cuParamSetf = first_cuParamSetf;
+#define slot_cuParamSetf cushim_slot_cuParamSetf
 typedef CUresult type_cuParamSetv(CUfunction hfunc, int offset, void *ptr, unsigned int numbytes);
-static type_cuParamSetv first_cuParamSetv, *_Atomic slot_cuParamSetv = first_cuParamSetv;
+static type_cuParamSetv first_cuParamSetv;
+CUSHIM_API type_cuParamSetv *_Atomic cushim_slot_cuParamSetv = first_cuParamSetv;
+#define slot_cuParamSetv cushim_slot_cuParamSetv
 typedef CUresult type_cuLaunch(CUfunction f);
 static type_cuLaunch first_cuLaunch, *_Atomic slot_cuLaunch = first_cuLaunch;
 typedef CUresult type_cuLaunchGrid(CUfunction f, int grid_width, int grid_height);
@@ -1457,11 +1754,14 @@ typedef CUresult type_cuLaunchCooperativeKernelMultiDevice(
 static type_cuLaunchCooperativeKernelMultiDevice first_cuLaunchCooperativeKernelMultiDevice,
     *_Atomic slot_cuLaunchCooperativeKernelMultiDevice = first_cuLaunchCooperativeKernelMultiDevice;
 typedef CUresult type_cuParamSetTexRef(CUfunction hfunc, int texunit, CUtexref hTexRef);
-static type_cuParamSetTexRef first_cuParamSetTexRef, *_Atomic slot_cuParamSetTexRef =
-    first_cuParamSetTexRef;
+static type_cuParamSetTexRef first_cuParamSetTexRef;
+CUSHIM_API type_cuParamSetTexRef *_Atomic cushim_slot_cuParamSetTexRef = first_cuParamSetTexRef;
+#define slot_cuParamSetTexRef cushim_slot_cuParamSetTexRef
 typedef CUresult type_cuFuncSetSharedMemConfig(CUfunction hfunc, CUsharedconfig config);
-static type_cuFuncSetSharedMemConfig first_cuFuncSetSharedMemConfig,
-    *_Atomic slot_cuFuncSetSharedMemConfig = first_cuFuncSetSharedMemConfig;
+static type_cuFuncSetSharedMemConfig first_cuFuncSetSharedMemConfig;
+CUSHIM_API type_cuFuncSetSharedMemConfig *_Atomic cushim_slot_cuFuncSetSharedMemConfig =
+    first_cuFuncSetSharedMemConfig;
+#define slot_cuFuncSetSharedMemConfig cushim_slot_cuFuncSetSharedMemConfig
 typedef CUresult type_cuGraphCreate(CUgraph *phGraph, unsigned int flags);
 static type_cuGraphCreate first_cuGraphCreate, *_Atomic slot_cuGraphCreate = first_cuGraphCreate;
 typedef CUresult type_cuGraphAddKernelNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
@@ -1472,8 +1772,10 @@ static type_cuGraphAddKernelNode_v2 first_cuGraphAddKernelNode_v2,
     *_Atomic slot_cuGraphAddKernelNode_v2 = first_cuGraphAddKernelNode_v2;
 typedef CUresult type_cuGraphKernelNodeGetParams_v2(CUgraphNode hNode,
                                                     CUDA_KERNEL_NODE_PARAMS *nodeParams);
-static type_cuGraphKernelNodeGetParams_v2 first_cuGraphKernelNodeGetParams_v2,
-    *_Atomic slot_cuGraphKernelNodeGetParams_v2 = first_cuGraphKernelNodeGetParams_v2;
+static type_cuGraphKernelNodeGetParams_v2 first_cuGraphKernelNodeGetParams_v2;
+CUSHIM_API type_cuGraphKernelNodeGetParams_v2 *_Atomic cushim_slot_cuGraphKernelNodeGetParams_v2 =
+    first_cuGraphKernelNodeGetParams_v2;
+#define slot_cuGraphKernelNodeGetParams_v2 cushim_slot_cuGraphKernelNodeGetParams_v2
 typedef CUresult type_cuGraphKernelNodeSetParams_v2(CUgraphNode hNode,
                                                     const CUDA_KERNEL_NODE_PARAMS *nodeParams);
 static type_cuGraphKernelNodeSetParams_v2 first_cuGraphKernelNodeSetParams_v2,
@@ -1484,8 +1786,10 @@ typedef CUresult type_cuGraphAddMemcpyNode(CUgraphNode *phGraphNode, CUgraph hGr
 static type_cuGraphAddMemcpyNode first_cuGraphAddMemcpyNode, *_Atomic slot_cuGraphAddMemcpyNode =
     first_cuGraphAddMemcpyNode;
 typedef CUresult type_cuGraphMemcpyNodeGetParams(CUgraphNode hNode, CUDA_MEMCPY3D *nodeParams);
-static type_cuGraphMemcpyNodeGetParams first_cuGraphMemcpyNodeGetParams,
-    *_Atomic slot_cuGraphMemcpyNodeGetParams = first_cuGraphMemcpyNodeGetParams;
+static type_cuGraphMemcpyNodeGetParams first_cuGraphMemcpyNodeGetParams;
+CUSHIM_API type_cuGraphMemcpyNodeGetParams *_Atomic cushim_slot_cuGraphMemcpyNodeGetParams =
+    first_cuGraphMemcpyNodeGetParams;
+#define slot_cuGraphMemcpyNodeGetParams cushim_slot_cuGraphMemcpyNodeGetParams
 typedef CUresult type_cuGraphMemcpyNodeSetParams(CUgraphNode hNode,
                                                  const CUDA_MEMCPY3D *nodeParams);
 static type_cuGraphMemcpyNodeSetParams first_cuGraphMemcpyNodeSetParams,
@@ -1498,8 +1802,10 @@ static type_cuGraphAddMemsetNode first_cuGraphAddMemsetNode, *_Atomic slot_cuGra
     first_cuGraphAddMemsetNode;
 typedef CUresult type_cuGraphMemsetNodeGetParams(CUgraphNode hNode,
                                                  CUDA_MEMSET_NODE_PARAMS *nodeParams);
-static type_cuGraphMemsetNodeGetParams first_cuGraphMemsetNodeGetParams,
-    *_Atomic slot_cuGraphMemsetNodeGetParams = first_cuGraphMemsetNodeGetParams;
+static type_cuGraphMemsetNodeGetParams first_cuGraphMemsetNodeGetParams;
+CUSHIM_API type_cuGraphMemsetNodeGetParams *_Atomic cushim_slot_cuGraphMemsetNodeGetParams =
+    first_cuGraphMemsetNodeGetParams;
+#define slot_cuGraphMemsetNodeGetParams cushim_slot_cuGraphMemsetNodeGetParams
 typedef CUresult type_cuGraphMemsetNodeSetParams(CUgraphNode hNode,
                                                  const CUDA_MEMSET_NODE_PARAMS *nodeParams);
 static type_cuGraphMemsetNodeSetParams first_cuGraphMemsetNodeSetParams,
@@ -1535,8 +1841,10 @@ typedef CUresult type_cuGraphAddEventRecordNode(CUgraphNode *phGraphNode, CUgrap
 static type_cuGraphAddEventRecordNode first_cuGraphAddEventRecordNode,
     *_Atomic slot_cuGraphAddEventRecordNode = first_cuGraphAddEventRecordNode;
 typedef CUresult type_cuGraphEventRecordNodeGetEvent(CUgraphNode hNode, CUevent *event_out);
-static type_cuGraphEventRecordNodeGetEvent first_cuGraphEventRecordNodeGetEvent,
-    *_Atomic slot_cuGraphEventRecordNodeGetEvent = first_cuGraphEventRecordNodeGetEvent;
+static type_cuGraphEventRecordNodeGetEvent first_cuGraphEventRecordNodeGetEvent;
+CUSHIM_API type_cuGraphEventRecordNodeGetEvent *_Atomic cushim_slot_cuGraphEventRecordNodeGetEvent =
+    first_cuGraphEventRecordNodeGetEvent;
+#define slot_cuGraphEventRecordNodeGetEvent cushim_slot_cuGraphEventRecordNodeGetEvent
 typedef CUresult type_cuGraphEventRecordNodeSetEvent(CUgraphNode hNode, CUevent event);
 static type_cuGraphEventRecordNodeSetEvent first_cuGraphEventRecordNodeSetEvent,
     *_Atomic slot_cuGraphEventRecordNodeSetEvent = first_cuGraphEventRecordNodeSetEvent;
@@ -1546,8 +1854,10 @@ typedef CUresult type_cuGraphAddEventWaitNode(CUgraphNode *phGraphNode, CUgraph 
 static type_cuGraphAddEventWaitNode first_cuGraphAddEventWaitNode,
     *_Atomic slot_cuGraphAddEventWaitNode = first_cuGraphAddEventWaitNode;
 typedef CUresult type_cuGraphEventWaitNodeGetEvent(CUgraphNode hNode, CUevent *event_out);
-static type_cuGraphEventWaitNodeGetEvent first_cuGraphEventWaitNodeGetEvent,
-    *_Atomic slot_cuGraphEventWaitNodeGetEvent = first_cuGraphEventWaitNodeGetEvent;
+static type_cuGraphEventWaitNodeGetEvent first_cuGraphEventWaitNodeGetEvent;
+CUSHIM_API type_cuGraphEventWaitNodeGetEvent *_Atomic cushim_slot_cuGraphEventWaitNodeGetEvent =
+    first_cuGraphEventWaitNodeGetEvent;
+#define slot_cuGraphEventWaitNodeGetEvent cushim_slot_cuGraphEventWaitNodeGetEvent
 typedef CUresult type_cuGraphEventWaitNodeSetEvent(CUgraphNode hNode, CUevent event);
 static type_cuGraphEventWaitNodeSetEvent first_cuGraphEventWaitNodeSetEvent,
     *_Atomic slot_cuGraphEventWaitNodeSetEvent = first_cuGraphEventWaitNodeSetEvent;
@@ -1559,9 +1869,10 @@ static type_cuGraphAddExternalSemaphoresSignalNode first_cuGraphAddExternalSemap
     first_cuGraphAddExternalSemaphoresSignalNode;
 typedef CUresult type_cuGraphExternalSemaphoresSignalNodeGetParams(
     CUgraphNode hNode, CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *params_out);
-static type_cuGraphExternalSemaphoresSignalNodeGetParams first_cuGraphExternalSemaphoresSignalNodeGetParams,
-    *_Atomic slot_cuGraphExternalSemaphoresSignalNodeGetParams =
+static type_cuGraphExternalSemaphoresSignalNodeGetParams first_cuGraphExternalSemaphoresSignalNodeGetParams;
+CUSHIM_API type_cuGraphExternalSemaphoresSignalNodeGetParams *_Atomic cushim_slot_cuGraphExternalSemaphoresSignalNodeGetParams =
     first_cuGraphExternalSemaphoresSignalNodeGetParams;
+#define slot_cuGraphExternalSemaphoresSignalNodeGetParams cushim_slot_cuGraphExternalSemaphoresSignalNodeGetParams
 typedef CUresult type_cuGraphExternalSemaphoresSignalNodeSetParams(
     CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams);
 static type_cuGraphExternalSemaphoresSignalNodeSetParams first_cuGraphExternalSemaphoresSignalNodeSetParams,
@@ -1574,9 +1885,10 @@ static type_cuGraphAddExternalSemaphoresWaitNode first_cuGraphAddExternalSemapho
     *_Atomic slot_cuGraphAddExternalSemaphoresWaitNode = first_cuGraphAddExternalSemaphoresWaitNode;
 typedef CUresult type_cuGraphExternalSemaphoresWaitNodeGetParams(
     CUgraphNode hNode, CUDA_EXT_SEM_WAIT_NODE_PARAMS *params_out);
-static type_cuGraphExternalSemaphoresWaitNodeGetParams first_cuGraphExternalSemaphoresWaitNodeGetParams,
-    *_Atomic slot_cuGraphExternalSemaphoresWaitNodeGetParams =
+static type_cuGraphExternalSemaphoresWaitNodeGetParams first_cuGraphExternalSemaphoresWaitNodeGetParams;
+CUSHIM_API type_cuGraphExternalSemaphoresWaitNodeGetParams *_Atomic cushim_slot_cuGraphExternalSemaphoresWaitNodeGetParams =
     first_cuGraphExternalSemaphoresWaitNodeGetParams;
+#define slot_cuGraphExternalSemaphoresWaitNodeGetParams cushim_slot_cuGraphExternalSemaphoresWaitNodeGetParams
 typedef CUresult type_cuGraphExternalSemaphoresWaitNodeSetParams(
     CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams);
 static type_cuGraphExternalSemaphoresWaitNodeSetParams first_cuGraphExternalSemaphoresWaitNodeSetParams,
@@ -1590,8 +1902,10 @@ static type_cuGraphAddBatchMemOpNode first_cuGraphAddBatchMemOpNode,
     *_Atomic slot_cuGraphAddBatchMemOpNode = first_cuGraphAddBatchMemOpNode;
 typedef CUresult type_cuGraphBatchMemOpNodeGetParams(CUgraphNode hNode,
                                                      CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams_out);
-static type_cuGraphBatchMemOpNodeGetParams first_cuGraphBatchMemOpNodeGetParams,
-    *_Atomic slot_cuGraphBatchMemOpNodeGetParams = first_cuGraphBatchMemOpNodeGetParams;
+static type_cuGraphBatchMemOpNodeGetParams first_cuGraphBatchMemOpNodeGetParams;
+CUSHIM_API type_cuGraphBatchMemOpNodeGetParams *_Atomic cushim_slot_cuGraphBatchMemOpNodeGetParams =
+    first_cuGraphBatchMemOpNodeGetParams;
+#define slot_cuGraphBatchMemOpNodeGetParams cushim_slot_cuGraphBatchMemOpNodeGetParams
 typedef CUresult type_cuGraphBatchMemOpNodeSetParams(
     CUgraphNode hNode, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams);
 static type_cuGraphBatchMemOpNodeSetParams first_cuGraphBatchMemOpNodeSetParams,
@@ -1608,27 +1922,37 @@ static type_cuGraphAddMemAllocNode first_cuGraphAddMemAllocNode,
     *_Atomic slot_cuGraphAddMemAllocNode = first_cuGraphAddMemAllocNode;
 typedef CUresult type_cuGraphMemAllocNodeGetParams(CUgraphNode hNode,
                                                    CUDA_MEM_ALLOC_NODE_PARAMS *params_out);
-static type_cuGraphMemAllocNodeGetParams first_cuGraphMemAllocNodeGetParams,
-    *_Atomic slot_cuGraphMemAllocNodeGetParams = first_cuGraphMemAllocNodeGetParams;
+static type_cuGraphMemAllocNodeGetParams first_cuGraphMemAllocNodeGetParams;
+CUSHIM_API type_cuGraphMemAllocNodeGetParams *_Atomic cushim_slot_cuGraphMemAllocNodeGetParams =
+    first_cuGraphMemAllocNodeGetParams;
+#define slot_cuGraphMemAllocNodeGetParams cushim_slot_cuGraphMemAllocNodeGetParams
 typedef CUresult type_cuGraphAddMemFreeNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                             const CUgraphNode *dependencies, size_t numDependencies,
                                             CUdeviceptr dptr);
 static type_cuGraphAddMemFreeNode first_cuGraphAddMemFreeNode, *_Atomic slot_cuGraphAddMemFreeNode =
     first_cuGraphAddMemFreeNode;
 typedef CUresult type_cuGraphMemFreeNodeGetParams(CUgraphNode hNode, CUdeviceptr *dptr_out);
-static type_cuGraphMemFreeNodeGetParams first_cuGraphMemFreeNodeGetParams,
-    *_Atomic slot_cuGraphMemFreeNodeGetParams = first_cuGraphMemFreeNodeGetParams;
+static type_cuGraphMemFreeNodeGetParams first_cuGraphMemFreeNodeGetParams;
+CUSHIM_API type_cuGraphMemFreeNodeGetParams *_Atomic cushim_slot_cuGraphMemFreeNodeGetParams =
+    first_cuGraphMemFreeNodeGetParams;
+#define slot_cuGraphMemFreeNodeGetParams cushim_slot_cuGraphMemFreeNodeGetParams
 typedef CUresult type_cuDeviceGraphMemTrim(CUdevice device);
-static type_cuDeviceGraphMemTrim first_cuDeviceGraphMemTrim, *_Atomic slot_cuDeviceGraphMemTrim =
+static type_cuDeviceGraphMemTrim first_cuDeviceGraphMemTrim;
+CUSHIM_API type_cuDeviceGraphMemTrim *_Atomic cushim_slot_cuDeviceGraphMemTrim =
     first_cuDeviceGraphMemTrim;
+#define slot_cuDeviceGraphMemTrim cushim_slot_cuDeviceGraphMemTrim
 typedef CUresult type_cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr,
                                                    void *value);
-static type_cuDeviceGetGraphMemAttribute first_cuDeviceGetGraphMemAttribute,
-    *_Atomic slot_cuDeviceGetGraphMemAttribute = first_cuDeviceGetGraphMemAttribute;
+static type_cuDeviceGetGraphMemAttribute first_cuDeviceGetGraphMemAttribute;
+CUSHIM_API type_cuDeviceGetGraphMemAttribute *_Atomic cushim_slot_cuDeviceGetGraphMemAttribute =
+    first_cuDeviceGetGraphMemAttribute;
+#define slot_cuDeviceGetGraphMemAttribute cushim_slot_cuDeviceGetGraphMemAttribute
 typedef CUresult type_cuDeviceSetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr,
                                                    void *value);
-static type_cuDeviceSetGraphMemAttribute first_cuDeviceSetGraphMemAttribute,
-    *_Atomic slot_cuDeviceSetGraphMemAttribute = first_cuDeviceSetGraphMemAttribute;
+static type_cuDeviceSetGraphMemAttribute first_cuDeviceSetGraphMemAttribute;
+CUSHIM_API type_cuDeviceSetGraphMemAttribute *_Atomic cushim_slot_cuDeviceSetGraphMemAttribute =
+    first_cuDeviceSetGraphMemAttribute;
+#define slot_cuDeviceSetGraphMemAttribute cushim_slot_cuDeviceSetGraphMemAttribute
 typedef CUresult type_cuGraphClone(CUgraph *phGraphClone, CUgraph originalGraph);
 static type_cuGraphClone first_cuGraphClone, *_Atomic slot_cuGraphClone = first_cuGraphClone;
 typedef CUresult type_cuGraphNodeFindInClone(CUgraphNode *phNode, CUgraphNode hOriginalNode,
@@ -1636,22 +1960,33 @@ typedef CUresult type_cuGraphNodeFindInClone(CUgraphNode *phNode, CUgraphNode hO
 static type_cuGraphNodeFindInClone first_cuGraphNodeFindInClone,
     *_Atomic slot_cuGraphNodeFindInClone = first_cuGraphNodeFindInClone;
 typedef CUresult type_cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type);
-static type_cuGraphNodeGetType first_cuGraphNodeGetType, *_Atomic slot_cuGraphNodeGetType =
+static type_cuGraphNodeGetType first_cuGraphNodeGetType;
+CUSHIM_API type_cuGraphNodeGetType *_Atomic cushim_slot_cuGraphNodeGetType =
     first_cuGraphNodeGetType;
+#define slot_cuGraphNodeGetType cushim_slot_cuGraphNodeGetType
 typedef CUresult type_cuGraphNodeGetContainingGraph(CUgraphNode hNode, CUgraph *phGraph);
-static type_cuGraphNodeGetContainingGraph first_cuGraphNodeGetContainingGraph,
-    *_Atomic slot_cuGraphNodeGetContainingGraph = first_cuGraphNodeGetContainingGraph;
+static type_cuGraphNodeGetContainingGraph first_cuGraphNodeGetContainingGraph;
+CUSHIM_API type_cuGraphNodeGetContainingGraph *_Atomic cushim_slot_cuGraphNodeGetContainingGraph =
+    first_cuGraphNodeGetContainingGraph;
+#define slot_cuGraphNodeGetContainingGraph cushim_slot_cuGraphNodeGetContainingGraph
 typedef CUresult type_cuGraphNodeGetLocalId(CUgraphNode hNode, unsigned int *nodeId);
-static type_cuGraphNodeGetLocalId first_cuGraphNodeGetLocalId, *_Atomic slot_cuGraphNodeGetLocalId =
+static type_cuGraphNodeGetLocalId first_cuGraphNodeGetLocalId;
+CUSHIM_API type_cuGraphNodeGetLocalId *_Atomic cushim_slot_cuGraphNodeGetLocalId =
     first_cuGraphNodeGetLocalId;
+#define slot_cuGraphNodeGetLocalId cushim_slot_cuGraphNodeGetLocalId
 typedef CUresult type_cuGraphNodeGetToolsId(CUgraphNode hNode, unsigned long long *toolsNodeId);
-static type_cuGraphNodeGetToolsId first_cuGraphNodeGetToolsId, *_Atomic slot_cuGraphNodeGetToolsId =
+static type_cuGraphNodeGetToolsId first_cuGraphNodeGetToolsId;
+CUSHIM_API type_cuGraphNodeGetToolsId *_Atomic cushim_slot_cuGraphNodeGetToolsId =
     first_cuGraphNodeGetToolsId;
+#define slot_cuGraphNodeGetToolsId cushim_slot_cuGraphNodeGetToolsId
 typedef CUresult type_cuGraphGetId(CUgraph hGraph, unsigned int *graphId);
-static type_cuGraphGetId first_cuGraphGetId, *_Atomic slot_cuGraphGetId = first_cuGraphGetId;
+static type_cuGraphGetId first_cuGraphGetId;
+CUSHIM_API type_cuGraphGetId *_Atomic cushim_slot_cuGraphGetId = first_cuGraphGetId;
+#define slot_cuGraphGetId cushim_slot_cuGraphGetId
 typedef CUresult type_cuGraphExecGetId(CUgraphExec hGraphExec, unsigned int *graphId);
-static type_cuGraphExecGetId first_cuGraphExecGetId, *_Atomic slot_cuGraphExecGetId =
-    first_cuGraphExecGetId;
+static type_cuGraphExecGetId first_cuGraphExecGetId;
+CUSHIM_API type_cuGraphExecGetId *_Atomic cushim_slot_cuGraphExecGetId = first_cuGraphExecGetId;
+#define slot_cuGraphExecGetId cushim_slot_cuGraphExecGetId
 typedef CUresult type_cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes);
 static type_cuGraphGetNodes first_cuGraphGetNodes, *_Atomic slot_cuGraphGetNodes =
     first_cuGraphGetNodes;
@@ -1678,14 +2013,18 @@ typedef CUresult type_cuGraphAddDependencies_v2(CUgraph hGraph, const CUgraphNod
                                                 const CUgraphNode *to,
                                                 const CUgraphEdgeData *edgeData,
                                                 size_t numDependencies);
-static type_cuGraphAddDependencies_v2 first_cuGraphAddDependencies_v2,
-    *_Atomic slot_cuGraphAddDependencies_v2 = first_cuGraphAddDependencies_v2;
+static type_cuGraphAddDependencies_v2 first_cuGraphAddDependencies_v2;
+CUSHIM_API type_cuGraphAddDependencies_v2 *_Atomic cushim_slot_cuGraphAddDependencies_v2 =
+    first_cuGraphAddDependencies_v2;
+#define slot_cuGraphAddDependencies_v2 cushim_slot_cuGraphAddDependencies_v2
 typedef CUresult type_cuGraphRemoveDependencies_v2(CUgraph hGraph, const CUgraphNode *from,
                                                    const CUgraphNode *to,
                                                    const CUgraphEdgeData *edgeData,
                                                    size_t numDependencies);
-static type_cuGraphRemoveDependencies_v2 first_cuGraphRemoveDependencies_v2,
-    *_Atomic slot_cuGraphRemoveDependencies_v2 = first_cuGraphRemoveDependencies_v2;
+static type_cuGraphRemoveDependencies_v2 first_cuGraphRemoveDependencies_v2;
+CUSHIM_API type_cuGraphRemoveDependencies_v2 *_Atomic cushim_slot_cuGraphRemoveDependencies_v2 =
+    first_cuGraphRemoveDependencies_v2;
+#define slot_cuGraphRemoveDependencies_v2 cushim_slot_cuGraphRemoveDependencies_v2
 typedef CUresult type_cuGraphDestroyNode(CUgraphNode hNode);
 static type_cuGraphDestroyNode first_cuGraphDestroyNode, *_Atomic slot_cuGraphDestroyNode =
     first_cuGraphDestroyNode;
@@ -1702,8 +2041,10 @@ typedef CUresult type_cuGraphInstantiateWithParams_ptsz(
 static type_cuGraphInstantiateWithParams_ptsz first_cuGraphInstantiateWithParams_ptsz,
     *_Atomic slot_cuGraphInstantiateWithParams_ptsz = first_cuGraphInstantiateWithParams_ptsz;
 typedef CUresult type_cuGraphExecGetFlags(CUgraphExec hGraphExec, cuuint64_t *flags);
-static type_cuGraphExecGetFlags first_cuGraphExecGetFlags, *_Atomic slot_cuGraphExecGetFlags =
+static type_cuGraphExecGetFlags first_cuGraphExecGetFlags;
+CUSHIM_API type_cuGraphExecGetFlags *_Atomic cushim_slot_cuGraphExecGetFlags =
     first_cuGraphExecGetFlags;
+#define slot_cuGraphExecGetFlags cushim_slot_cuGraphExecGetFlags
 typedef CUresult type_cuGraphExecKernelNodeSetParams_v2(CUgraphExec hGraphExec, CUgraphNode hNode,
                                                         const CUDA_KERNEL_NODE_PARAMS *nodeParams);
 static type_cuGraphExecKernelNodeSetParams_v2 first_cuGraphExecKernelNodeSetParams_v2,
@@ -1746,12 +2087,16 @@ static type_cuGraphExecExternalSemaphoresWaitNodeSetParams first_cuGraphExecExte
     first_cuGraphExecExternalSemaphoresWaitNodeSetParams;
 typedef CUresult type_cuGraphNodeSetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode,
                                             unsigned int isEnabled);
-static type_cuGraphNodeSetEnabled first_cuGraphNodeSetEnabled, *_Atomic slot_cuGraphNodeSetEnabled =
+static type_cuGraphNodeSetEnabled first_cuGraphNodeSetEnabled;
+CUSHIM_API type_cuGraphNodeSetEnabled *_Atomic cushim_slot_cuGraphNodeSetEnabled =
     first_cuGraphNodeSetEnabled;
+#define slot_cuGraphNodeSetEnabled cushim_slot_cuGraphNodeSetEnabled
 typedef CUresult type_cuGraphNodeGetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode,
                                             unsigned int *isEnabled);
-static type_cuGraphNodeGetEnabled first_cuGraphNodeGetEnabled, *_Atomic slot_cuGraphNodeGetEnabled =
+static type_cuGraphNodeGetEnabled first_cuGraphNodeGetEnabled;
+CUSHIM_API type_cuGraphNodeGetEnabled *_Atomic cushim_slot_cuGraphNodeGetEnabled =
     first_cuGraphNodeGetEnabled;
+#define slot_cuGraphNodeGetEnabled cushim_slot_cuGraphNodeGetEnabled
 typedef CUresult type_cuGraphUpload(CUgraphExec hGraphExec, CUstream hStream);
 static type_cuGraphUpload first_cuGraphUpload, *_Atomic slot_cuGraphUpload = first_cuGraphUpload;
 typedef CUresult type_cuGraphUpload_ptsz(CUgraphExec hGraphExec, CUstream hStream);
@@ -1773,19 +2118,27 @@ typedef CUresult type_cuGraphExecUpdate_v2(CUgraphExec hGraphExec, CUgraph hGrap
 static type_cuGraphExecUpdate_v2 first_cuGraphExecUpdate_v2, *_Atomic slot_cuGraphExecUpdate_v2 =
     first_cuGraphExecUpdate_v2;
 typedef CUresult type_cuGraphKernelNodeCopyAttributes(CUgraphNode dst, CUgraphNode src);
-static type_cuGraphKernelNodeCopyAttributes first_cuGraphKernelNodeCopyAttributes,
-    *_Atomic slot_cuGraphKernelNodeCopyAttributes = first_cuGraphKernelNodeCopyAttributes;
+static type_cuGraphKernelNodeCopyAttributes first_cuGraphKernelNodeCopyAttributes;
+CUSHIM_API type_cuGraphKernelNodeCopyAttributes *_Atomic cushim_slot_cuGraphKernelNodeCopyAttributes =
+    first_cuGraphKernelNodeCopyAttributes;
+#define slot_cuGraphKernelNodeCopyAttributes cushim_slot_cuGraphKernelNodeCopyAttributes
 typedef CUresult type_cuGraphKernelNodeGetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr,
                                                     CUkernelNodeAttrValue *value_out);
-static type_cuGraphKernelNodeGetAttribute first_cuGraphKernelNodeGetAttribute,
-    *_Atomic slot_cuGraphKernelNodeGetAttribute = first_cuGraphKernelNodeGetAttribute;
+static type_cuGraphKernelNodeGetAttribute first_cuGraphKernelNodeGetAttribute;
+CUSHIM_API type_cuGraphKernelNodeGetAttribute *_Atomic cushim_slot_cuGraphKernelNodeGetAttribute =
+    first_cuGraphKernelNodeGetAttribute;
+#define slot_cuGraphKernelNodeGetAttribute cushim_slot_cuGraphKernelNodeGetAttribute
 typedef CUresult type_cuGraphKernelNodeSetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr,
                                                     const CUkernelNodeAttrValue *value);
-static type_cuGraphKernelNodeSetAttribute first_cuGraphKernelNodeSetAttribute,
-    *_Atomic slot_cuGraphKernelNodeSetAttribute = first_cuGraphKernelNodeSetAttribute;
+static type_cuGraphKernelNodeSetAttribute first_cuGraphKernelNodeSetAttribute;
+CUSHIM_API type_cuGraphKernelNodeSetAttribute *_Atomic cushim_slot_cuGraphKernelNodeSetAttribute =
+    first_cuGraphKernelNodeSetAttribute;
+#define slot_cuGraphKernelNodeSetAttribute cushim_slot_cuGraphKernelNodeSetAttribute
 typedef CUresult type_cuGraphDebugDotPrint(CUgraph hGraph, const char *path, unsigned int flags);
-static type_cuGraphDebugDotPrint first_cuGraphDebugDotPrint, *_Atomic slot_cuGraphDebugDotPrint =
+static type_cuGraphDebugDotPrint first_cuGraphDebugDotPrint;
+CUSHIM_API type_cuGraphDebugDotPrint *_Atomic cushim_slot_cuGraphDebugDotPrint =
     first_cuGraphDebugDotPrint;
+#define slot_cuGraphDebugDotPrint cushim_slot_cuGraphDebugDotPrint
 typedef CUresult type_cuUserObjectCreate(CUuserObject *object_out, void *ptr, CUhostFn destroy,
                                          unsigned int initialRefcount, unsigned int flags);
 static type_cuUserObjectCreate first_cuUserObjectCreate, *_Atomic slot_cuUserObjectCreate =
@@ -1802,8 +2155,10 @@ static type_cuGraphRetainUserObject first_cuGraphRetainUserObject,
     *_Atomic slot_cuGraphRetainUserObject = first_cuGraphRetainUserObject;
 typedef CUresult type_cuGraphReleaseUserObject(CUgraph graph, CUuserObject object,
                                                unsigned int count);
-static type_cuGraphReleaseUserObject first_cuGraphReleaseUserObject,
-    *_Atomic slot_cuGraphReleaseUserObject = first_cuGraphReleaseUserObject;
+static type_cuGraphReleaseUserObject first_cuGraphReleaseUserObject;
+CUSHIM_API type_cuGraphReleaseUserObject *_Atomic cushim_slot_cuGraphReleaseUserObject =
+    first_cuGraphReleaseUserObject;
+#define slot_cuGraphReleaseUserObject cushim_slot_cuGraphReleaseUserObject
 typedef CUresult type_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
                                         const CUgraphNode *dependencies,
                                         const CUgraphEdgeData *dependencyData,
@@ -1833,126 +2188,182 @@ typedef CUresult type_cuGraphConditionalHandleCreate(CUgraphConditionalHandle *p
                                                      CUgraph hGraph, CUcontext ctx,
                                                      unsigned int defaultLaunchValue,
                                                      unsigned int flags);
-static type_cuGraphConditionalHandleCreate first_cuGraphConditionalHandleCreate,
-    *_Atomic slot_cuGraphConditionalHandleCreate = first_cuGraphConditionalHandleCreate;
+static type_cuGraphConditionalHandleCreate first_cuGraphConditionalHandleCreate;
+CUSHIM_API type_cuGraphConditionalHandleCreate *_Atomic cushim_slot_cuGraphConditionalHandleCreate =
+    first_cuGraphConditionalHandleCreate;
+#define slot_cuGraphConditionalHandleCreate cushim_slot_cuGraphConditionalHandleCreate
 typedef CUresult type_cuOccupancyMaxActiveBlocksPerMultiprocessor(
     int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize);
-static type_cuOccupancyMaxActiveBlocksPerMultiprocessor first_cuOccupancyMaxActiveBlocksPerMultiprocessor,
-    *_Atomic slot_cuOccupancyMaxActiveBlocksPerMultiprocessor =
+static type_cuOccupancyMaxActiveBlocksPerMultiprocessor first_cuOccupancyMaxActiveBlocksPerMultiprocessor;
+CUSHIM_API type_cuOccupancyMaxActiveBlocksPerMultiprocessor *_Atomic cushim_slot_cuOccupancyMaxActiveBlocksPerMultiprocessor =
     first_cuOccupancyMaxActiveBlocksPerMultiprocessor;
+#define slot_cuOccupancyMaxActiveBlocksPerMultiprocessor cushim_slot_cuOccupancyMaxActiveBlocksPerMultiprocessor
 typedef CUresult type_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
     int *numBlocks, CUfunction func, int blockSize, size_t dynamicSMemSize, unsigned int flags);
-static type_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags first_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
-    *_Atomic slot_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags =
+static type_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags first_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags;
+CUSHIM_API type_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags *_Atomic cushim_slot_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags =
     first_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags;
+#define slot_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags cushim_slot_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags
 typedef CUresult type_cuOccupancyMaxPotentialBlockSize(
     int *minGridSize, int *blockSize, CUfunction func,
     CUoccupancyB2DSize blockSizeToDynamicSMemSize, size_t dynamicSMemSize, int blockSizeLimit);
-static type_cuOccupancyMaxPotentialBlockSize first_cuOccupancyMaxPotentialBlockSize,
-    *_Atomic slot_cuOccupancyMaxPotentialBlockSize = first_cuOccupancyMaxPotentialBlockSize;
+static type_cuOccupancyMaxPotentialBlockSize first_cuOccupancyMaxPotentialBlockSize;
+CUSHIM_API type_cuOccupancyMaxPotentialBlockSize *_Atomic cushim_slot_cuOccupancyMaxPotentialBlockSize =
+    first_cuOccupancyMaxPotentialBlockSize;
+#define slot_cuOccupancyMaxPotentialBlockSize cushim_slot_cuOccupancyMaxPotentialBlockSize
 typedef CUresult type_cuOccupancyMaxPotentialBlockSizeWithFlags(
     int *minGridSize, int *blockSize, CUfunction func,
     CUoccupancyB2DSize blockSizeToDynamicSMemSize, size_t dynamicSMemSize, int blockSizeLimit,
     unsigned int flags);
-static type_cuOccupancyMaxPotentialBlockSizeWithFlags first_cuOccupancyMaxPotentialBlockSizeWithFlags,
-    *_Atomic slot_cuOccupancyMaxPotentialBlockSizeWithFlags =
+static type_cuOccupancyMaxPotentialBlockSizeWithFlags first_cuOccupancyMaxPotentialBlockSizeWithFlags;
+CUSHIM_API type_cuOccupancyMaxPotentialBlockSizeWithFlags *_Atomic cushim_slot_cuOccupancyMaxPotentialBlockSizeWithFlags =
     first_cuOccupancyMaxPotentialBlockSizeWithFlags;
+#define slot_cuOccupancyMaxPotentialBlockSizeWithFlags cushim_slot_cuOccupancyMaxPotentialBlockSizeWithFlags
 typedef CUresult type_cuOccupancyAvailableDynamicSMemPerBlock(
     size_t *dynamicSmemSize, CUfunction func, int numBlocks, int blockSize);
-static type_cuOccupancyAvailableDynamicSMemPerBlock first_cuOccupancyAvailableDynamicSMemPerBlock,
-    *_Atomic slot_cuOccupancyAvailableDynamicSMemPerBlock =
+static type_cuOccupancyAvailableDynamicSMemPerBlock first_cuOccupancyAvailableDynamicSMemPerBlock;
+CUSHIM_API type_cuOccupancyAvailableDynamicSMemPerBlock *_Atomic cushim_slot_cuOccupancyAvailableDynamicSMemPerBlock =
     first_cuOccupancyAvailableDynamicSMemPerBlock;
+#define slot_cuOccupancyAvailableDynamicSMemPerBlock cushim_slot_cuOccupancyAvailableDynamicSMemPerBlock
 typedef CUresult type_cuOccupancyMaxPotentialClusterSize(
     int *clusterSize, CUfunction func, const CUlaunchConfig *config);
-static type_cuOccupancyMaxPotentialClusterSize first_cuOccupancyMaxPotentialClusterSize,
-    *_Atomic slot_cuOccupancyMaxPotentialClusterSize = first_cuOccupancyMaxPotentialClusterSize;
+static type_cuOccupancyMaxPotentialClusterSize first_cuOccupancyMaxPotentialClusterSize;
+CUSHIM_API type_cuOccupancyMaxPotentialClusterSize *_Atomic cushim_slot_cuOccupancyMaxPotentialClusterSize =
+    first_cuOccupancyMaxPotentialClusterSize;
+#define slot_cuOccupancyMaxPotentialClusterSize cushim_slot_cuOccupancyMaxPotentialClusterSize
 typedef CUresult type_cuOccupancyMaxActiveClusters(int *numClusters, CUfunction func,
                                                    const CUlaunchConfig *config);
-static type_cuOccupancyMaxActiveClusters first_cuOccupancyMaxActiveClusters,
-    *_Atomic slot_cuOccupancyMaxActiveClusters = first_cuOccupancyMaxActiveClusters;
+static type_cuOccupancyMaxActiveClusters first_cuOccupancyMaxActiveClusters;
+CUSHIM_API type_cuOccupancyMaxActiveClusters *_Atomic cushim_slot_cuOccupancyMaxActiveClusters =
+    first_cuOccupancyMaxActiveClusters;
+#define slot_cuOccupancyMaxActiveClusters cushim_slot_cuOccupancyMaxActiveClusters
 typedef CUresult type_cuTexRefSetArray(CUtexref hTexRef, CUarray hArray, unsigned int Flags);
-static type_cuTexRefSetArray first_cuTexRefSetArray, *_Atomic slot_cuTexRefSetArray =
-    first_cuTexRefSetArray;
+static type_cuTexRefSetArray first_cuTexRefSetArray;
+CUSHIM_API type_cuTexRefSetArray *_Atomic cushim_slot_cuTexRefSetArray = first_cuTexRefSetArray;
+#define slot_cuTexRefSetArray cushim_slot_cuTexRefSetArray
 typedef CUresult type_cuTexRefSetMipmappedArray(CUtexref hTexRef, CUmipmappedArray hMipmappedArray,
                                                 unsigned int Flags);
-static type_cuTexRefSetMipmappedArray first_cuTexRefSetMipmappedArray,
-    *_Atomic slot_cuTexRefSetMipmappedArray = first_cuTexRefSetMipmappedArray;
+static type_cuTexRefSetMipmappedArray first_cuTexRefSetMipmappedArray;
+CUSHIM_API type_cuTexRefSetMipmappedArray *_Atomic cushim_slot_cuTexRefSetMipmappedArray =
+    first_cuTexRefSetMipmappedArray;
+#define slot_cuTexRefSetMipmappedArray cushim_slot_cuTexRefSetMipmappedArray
 typedef CUresult type_cuTexRefSetAddress_v2(size_t *ByteOffset, CUtexref hTexRef, CUdeviceptr dptr,
                                             size_t bytes);
-static type_cuTexRefSetAddress_v2 first_cuTexRefSetAddress_v2, *_Atomic slot_cuTexRefSetAddress_v2 =
+static type_cuTexRefSetAddress_v2 first_cuTexRefSetAddress_v2;
+CUSHIM_API type_cuTexRefSetAddress_v2 *_Atomic cushim_slot_cuTexRefSetAddress_v2 =
     first_cuTexRefSetAddress_v2;
+#define slot_cuTexRefSetAddress_v2 cushim_slot_cuTexRefSetAddress_v2
 typedef CUresult type_cuTexRefSetAddress2D_v3(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc,
                                               CUdeviceptr dptr, size_t Pitch);
-static type_cuTexRefSetAddress2D_v3 first_cuTexRefSetAddress2D_v3,
-    *_Atomic slot_cuTexRefSetAddress2D_v3 = first_cuTexRefSetAddress2D_v3;
+static type_cuTexRefSetAddress2D_v3 first_cuTexRefSetAddress2D_v3;
+CUSHIM_API type_cuTexRefSetAddress2D_v3 *_Atomic cushim_slot_cuTexRefSetAddress2D_v3 =
+    first_cuTexRefSetAddress2D_v3;
+#define slot_cuTexRefSetAddress2D_v3 cushim_slot_cuTexRefSetAddress2D_v3
 typedef CUresult type_cuTexRefSetFormat(CUtexref hTexRef, CUarray_format fmt,
                                         int NumPackedComponents);
-static type_cuTexRefSetFormat first_cuTexRefSetFormat, *_Atomic slot_cuTexRefSetFormat =
-    first_cuTexRefSetFormat;
+static type_cuTexRefSetFormat first_cuTexRefSetFormat;
+CUSHIM_API type_cuTexRefSetFormat *_Atomic cushim_slot_cuTexRefSetFormat = first_cuTexRefSetFormat;
+#define slot_cuTexRefSetFormat cushim_slot_cuTexRefSetFormat
 typedef CUresult type_cuTexRefSetAddressMode(CUtexref hTexRef, int dim, CUaddress_mode am);
-static type_cuTexRefSetAddressMode first_cuTexRefSetAddressMode,
-    *_Atomic slot_cuTexRefSetAddressMode = first_cuTexRefSetAddressMode;
+static type_cuTexRefSetAddressMode first_cuTexRefSetAddressMode;
+CUSHIM_API type_cuTexRefSetAddressMode *_Atomic cushim_slot_cuTexRefSetAddressMode =
+    first_cuTexRefSetAddressMode;
+#define slot_cuTexRefSetAddressMode cushim_slot_cuTexRefSetAddressMode
 typedef CUresult type_cuTexRefSetFilterMode(CUtexref hTexRef, CUfilter_mode fm);
-static type_cuTexRefSetFilterMode first_cuTexRefSetFilterMode, *_Atomic slot_cuTexRefSetFilterMode =
+static type_cuTexRefSetFilterMode first_cuTexRefSetFilterMode;
+CUSHIM_API type_cuTexRefSetFilterMode *_Atomic cushim_slot_cuTexRefSetFilterMode =
     first_cuTexRefSetFilterMode;
+#define slot_cuTexRefSetFilterMode cushim_slot_cuTexRefSetFilterMode
 typedef CUresult type_cuTexRefSetMipmapFilterMode(CUtexref hTexRef, CUfilter_mode fm);
-static type_cuTexRefSetMipmapFilterMode first_cuTexRefSetMipmapFilterMode,
-    *_Atomic slot_cuTexRefSetMipmapFilterMode = first_cuTexRefSetMipmapFilterMode;
+static type_cuTexRefSetMipmapFilterMode first_cuTexRefSetMipmapFilterMode;
+CUSHIM_API type_cuTexRefSetMipmapFilterMode *_Atomic cushim_slot_cuTexRefSetMipmapFilterMode =
+    first_cuTexRefSetMipmapFilterMode;
+#define slot_cuTexRefSetMipmapFilterMode cushim_slot_cuTexRefSetMipmapFilterMode
 typedef CUresult type_cuTexRefSetMipmapLevelBias(CUtexref hTexRef, float bias);
-static type_cuTexRefSetMipmapLevelBias first_cuTexRefSetMipmapLevelBias,
-    *_Atomic slot_cuTexRefSetMipmapLevelBias = first_cuTexRefSetMipmapLevelBias;
+static type_cuTexRefSetMipmapLevelBias first_cuTexRefSetMipmapLevelBias;
+CUSHIM_API type_cuTexRefSetMipmapLevelBias *_Atomic cushim_slot_cuTexRefSetMipmapLevelBias =
+    first_cuTexRefSetMipmapLevelBias;
+#define slot_cuTexRefSetMipmapLevelBias cushim_slot_cuTexRefSetMipmapLevelBias
 typedef CUresult type_cuTexRefSetMipmapLevelClamp(CUtexref hTexRef, float minMipmapLevelClamp,
                                                   float maxMipmapLevelClamp);
-static type_cuTexRefSetMipmapLevelClamp first_cuTexRefSetMipmapLevelClamp,
-    *_Atomic slot_cuTexRefSetMipmapLevelClamp = first_cuTexRefSetMipmapLevelClamp;
+static type_cuTexRefSetMipmapLevelClamp first_cuTexRefSetMipmapLevelClamp;
+CUSHIM_API type_cuTexRefSetMipmapLevelClamp *_Atomic cushim_slot_cuTexRefSetMipmapLevelClamp =
+    first_cuTexRefSetMipmapLevelClamp;
+#define slot_cuTexRefSetMipmapLevelClamp cushim_slot_cuTexRefSetMipmapLevelClamp
 typedef CUresult type_cuTexRefSetMaxAnisotropy(CUtexref hTexRef, unsigned int maxAniso);
-static type_cuTexRefSetMaxAnisotropy first_cuTexRefSetMaxAnisotropy,
-    *_Atomic slot_cuTexRefSetMaxAnisotropy = first_cuTexRefSetMaxAnisotropy;
+static type_cuTexRefSetMaxAnisotropy first_cuTexRefSetMaxAnisotropy;
+CUSHIM_API type_cuTexRefSetMaxAnisotropy *_Atomic cushim_slot_cuTexRefSetMaxAnisotropy =
+    first_cuTexRefSetMaxAnisotropy;
+#define slot_cuTexRefSetMaxAnisotropy cushim_slot_cuTexRefSetMaxAnisotropy
 typedef CUresult type_cuTexRefSetBorderColor(CUtexref hTexRef, float *pBorderColor);
-static type_cuTexRefSetBorderColor first_cuTexRefSetBorderColor,
-    *_Atomic slot_cuTexRefSetBorderColor = first_cuTexRefSetBorderColor;
+static type_cuTexRefSetBorderColor first_cuTexRefSetBorderColor;
+CUSHIM_API type_cuTexRefSetBorderColor *_Atomic cushim_slot_cuTexRefSetBorderColor =
+    first_cuTexRefSetBorderColor;
+#define slot_cuTexRefSetBorderColor cushim_slot_cuTexRefSetBorderColor
 typedef CUresult type_cuTexRefSetFlags(CUtexref hTexRef, unsigned int Flags);
-static type_cuTexRefSetFlags first_cuTexRefSetFlags, *_Atomic slot_cuTexRefSetFlags =
-    first_cuTexRefSetFlags;
+static type_cuTexRefSetFlags first_cuTexRefSetFlags;
+CUSHIM_API type_cuTexRefSetFlags *_Atomic cushim_slot_cuTexRefSetFlags = first_cuTexRefSetFlags;
+#define slot_cuTexRefSetFlags cushim_slot_cuTexRefSetFlags
 typedef CUresult type_cuTexRefGetAddress_v2(CUdeviceptr *pdptr, CUtexref hTexRef);
-static type_cuTexRefGetAddress_v2 first_cuTexRefGetAddress_v2, *_Atomic slot_cuTexRefGetAddress_v2 =
+static type_cuTexRefGetAddress_v2 first_cuTexRefGetAddress_v2;
+CUSHIM_API type_cuTexRefGetAddress_v2 *_Atomic cushim_slot_cuTexRefGetAddress_v2 =
     first_cuTexRefGetAddress_v2;
+#define slot_cuTexRefGetAddress_v2 cushim_slot_cuTexRefGetAddress_v2
 typedef CUresult type_cuTexRefGetArray(CUarray *phArray, CUtexref hTexRef);
-static type_cuTexRefGetArray first_cuTexRefGetArray, *_Atomic slot_cuTexRefGetArray =
-    first_cuTexRefGetArray;
+static type_cuTexRefGetArray first_cuTexRefGetArray;
+CUSHIM_API type_cuTexRefGetArray *_Atomic cushim_slot_cuTexRefGetArray = first_cuTexRefGetArray;
+#define slot_cuTexRefGetArray cushim_slot_cuTexRefGetArray
 typedef CUresult type_cuTexRefGetMipmappedArray(CUmipmappedArray *phMipmappedArray,
                                                 CUtexref hTexRef);
-static type_cuTexRefGetMipmappedArray first_cuTexRefGetMipmappedArray,
-    *_Atomic slot_cuTexRefGetMipmappedArray = first_cuTexRefGetMipmappedArray;
+static type_cuTexRefGetMipmappedArray first_cuTexRefGetMipmappedArray;
+CUSHIM_API type_cuTexRefGetMipmappedArray *_Atomic cushim_slot_cuTexRefGetMipmappedArray =
+    first_cuTexRefGetMipmappedArray;
+#define slot_cuTexRefGetMipmappedArray cushim_slot_cuTexRefGetMipmappedArray
 typedef CUresult type_cuTexRefGetAddressMode(CUaddress_mode *pam, CUtexref hTexRef, int dim);
-static type_cuTexRefGetAddressMode first_cuTexRefGetAddressMode,
-    *_Atomic slot_cuTexRefGetAddressMode = first_cuTexRefGetAddressMode;
+static type_cuTexRefGetAddressMode first_cuTexRefGetAddressMode;
+CUSHIM_API type_cuTexRefGetAddressMode *_Atomic cushim_slot_cuTexRefGetAddressMode =
+    first_cuTexRefGetAddressMode;
+#define slot_cuTexRefGetAddressMode cushim_slot_cuTexRefGetAddressMode
 typedef CUresult type_cuTexRefGetFilterMode(CUfilter_mode *pfm, CUtexref hTexRef);
-static type_cuTexRefGetFilterMode first_cuTexRefGetFilterMode, *_Atomic slot_cuTexRefGetFilterMode =
+static type_cuTexRefGetFilterMode first_cuTexRefGetFilterMode;
+CUSHIM_API type_cuTexRefGetFilterMode *_Atomic cushim_slot_cuTexRefGetFilterMode =
     first_cuTexRefGetFilterMode;
+#define slot_cuTexRefGetFilterMode cushim_slot_cuTexRefGetFilterMode
 typedef CUresult type_cuTexRefGetFormat(CUarray_format *pFormat, int *pNumChannels,
                                         CUtexref hTexRef);
-static type_cuTexRefGetFormat first_cuTexRefGetFormat, *_Atomic slot_cuTexRefGetFormat =
-    first_cuTexRefGetFormat;
+static type_cuTexRefGetFormat first_cuTexRefGetFormat;
+CUSHIM_API type_cuTexRefGetFormat *_Atomic cushim_slot_cuTexRefGetFormat = first_cuTexRefGetFormat;
+#define slot_cuTexRefGetFormat cushim_slot_cuTexRefGetFormat
 typedef CUresult type_cuTexRefGetMipmapFilterMode(CUfilter_mode *pfm, CUtexref hTexRef);
-static type_cuTexRefGetMipmapFilterMode first_cuTexRefGetMipmapFilterMode,
-    *_Atomic slot_cuTexRefGetMipmapFilterMode = first_cuTexRefGetMipmapFilterMode;
+static type_cuTexRefGetMipmapFilterMode first_cuTexRefGetMipmapFilterMode;
+CUSHIM_API type_cuTexRefGetMipmapFilterMode *_Atomic cushim_slot_cuTexRefGetMipmapFilterMode =
+    first_cuTexRefGetMipmapFilterMode;
+#define slot_cuTexRefGetMipmapFilterMode cushim_slot_cuTexRefGetMipmapFilterMode
 typedef CUresult type_cuTexRefGetMipmapLevelBias(float *pbias, CUtexref hTexRef);
-static type_cuTexRefGetMipmapLevelBias first_cuTexRefGetMipmapLevelBias,
-    *_Atomic slot_cuTexRefGetMipmapLevelBias = first_cuTexRefGetMipmapLevelBias;
+static type_cuTexRefGetMipmapLevelBias first_cuTexRefGetMipmapLevelBias;
+CUSHIM_API type_cuTexRefGetMipmapLevelBias *_Atomic cushim_slot_cuTexRefGetMipmapLevelBias =
+    first_cuTexRefGetMipmapLevelBias;
+#define slot_cuTexRefGetMipmapLevelBias cushim_slot_cuTexRefGetMipmapLevelBias
 typedef CUresult type_cuTexRefGetMipmapLevelClamp(float *pminMipmapLevelClamp,
                                                   float *pmaxMipmapLevelClamp, CUtexref hTexRef);
-static type_cuTexRefGetMipmapLevelClamp first_cuTexRefGetMipmapLevelClamp,
-    *_Atomic slot_cuTexRefGetMipmapLevelClamp = first_cuTexRefGetMipmapLevelClamp;
+static type_cuTexRefGetMipmapLevelClamp first_cuTexRefGetMipmapLevelClamp;
+CUSHIM_API type_cuTexRefGetMipmapLevelClamp *_Atomic cushim_slot_cuTexRefGetMipmapLevelClamp =
+    first_cuTexRefGetMipmapLevelClamp;
+#define slot_cuTexRefGetMipmapLevelClamp cushim_slot_cuTexRefGetMipmapLevelClamp
 typedef CUresult type_cuTexRefGetMaxAnisotropy(int *pmaxAniso, CUtexref hTexRef);
-static type_cuTexRefGetMaxAnisotropy first_cuTexRefGetMaxAnisotropy,
-    *_Atomic slot_cuTexRefGetMaxAnisotropy = first_cuTexRefGetMaxAnisotropy;
+static type_cuTexRefGetMaxAnisotropy first_cuTexRefGetMaxAnisotropy;
+CUSHIM_API type_cuTexRefGetMaxAnisotropy *_Atomic cushim_slot_cuTexRefGetMaxAnisotropy =
+    first_cuTexRefGetMaxAnisotropy;
+#define slot_cuTexRefGetMaxAnisotropy cushim_slot_cuTexRefGetMaxAnisotropy
 typedef CUresult type_cuTexRefGetBorderColor(float *pBorderColor, CUtexref hTexRef);
-static type_cuTexRefGetBorderColor first_cuTexRefGetBorderColor,
-    *_Atomic slot_cuTexRefGetBorderColor = first_cuTexRefGetBorderColor;
+static type_cuTexRefGetBorderColor first_cuTexRefGetBorderColor;
+CUSHIM_API type_cuTexRefGetBorderColor *_Atomic cushim_slot_cuTexRefGetBorderColor =
+    first_cuTexRefGetBorderColor;
+#define slot_cuTexRefGetBorderColor cushim_slot_cuTexRefGetBorderColor
 typedef CUresult type_cuTexRefGetFlags(unsigned int *pFlags, CUtexref hTexRef);
-static type_cuTexRefGetFlags first_cuTexRefGetFlags, *_Atomic slot_cuTexRefGetFlags =
-    first_cuTexRefGetFlags;
+static type_cuTexRefGetFlags first_cuTexRefGetFlags;
+CUSHIM_API type_cuTexRefGetFlags *_Atomic cushim_slot_cuTexRefGetFlags = first_cuTexRefGetFlags;
+#define slot_cuTexRefGetFlags cushim_slot_cuTexRefGetFlags
 typedef CUresult type_cuTexRefCreate(CUtexref *pTexRef);
 static type_cuTexRefCreate first_cuTexRefCreate, *_Atomic slot_cuTexRefCreate =
     first_cuTexRefCreate;
@@ -1960,11 +2371,13 @@ typedef CUresult type_cuTexRefDestroy(CUtexref hTexRef);
 static type_cuTexRefDestroy first_cuTexRefDestroy, *_Atomic slot_cuTexRefDestroy =
     first_cuTexRefDestroy;
 typedef CUresult type_cuSurfRefSetArray(CUsurfref hSurfRef, CUarray hArray, unsigned int Flags);
-static type_cuSurfRefSetArray first_cuSurfRefSetArray, *_Atomic slot_cuSurfRefSetArray =
-    first_cuSurfRefSetArray;
+static type_cuSurfRefSetArray first_cuSurfRefSetArray;
+CUSHIM_API type_cuSurfRefSetArray *_Atomic cushim_slot_cuSurfRefSetArray = first_cuSurfRefSetArray;
+#define slot_cuSurfRefSetArray cushim_slot_cuSurfRefSetArray
 typedef CUresult type_cuSurfRefGetArray(CUarray *phArray, CUsurfref hSurfRef);
-static type_cuSurfRefGetArray first_cuSurfRefGetArray, *_Atomic slot_cuSurfRefGetArray =
-    first_cuSurfRefGetArray;
+static type_cuSurfRefGetArray first_cuSurfRefGetArray;
+CUSHIM_API type_cuSurfRefGetArray *_Atomic cushim_slot_cuSurfRefGetArray = first_cuSurfRefGetArray;
+#define slot_cuSurfRefGetArray cushim_slot_cuSurfRefGetArray
 typedef CUresult type_cuTexObjectCreate(CUtexObject *pTexObject, const CUDA_RESOURCE_DESC *pResDesc,
                                         const CUDA_TEXTURE_DESC *pTexDesc,
                                         const CUDA_RESOURCE_VIEW_DESC *pResViewDesc);
@@ -1975,15 +2388,21 @@ static type_cuTexObjectDestroy first_cuTexObjectDestroy, *_Atomic slot_cuTexObje
     first_cuTexObjectDestroy;
 typedef CUresult type_cuTexObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc,
                                                  CUtexObject texObject);
-static type_cuTexObjectGetResourceDesc first_cuTexObjectGetResourceDesc,
-    *_Atomic slot_cuTexObjectGetResourceDesc = first_cuTexObjectGetResourceDesc;
+static type_cuTexObjectGetResourceDesc first_cuTexObjectGetResourceDesc;
+CUSHIM_API type_cuTexObjectGetResourceDesc *_Atomic cushim_slot_cuTexObjectGetResourceDesc =
+    first_cuTexObjectGetResourceDesc;
+#define slot_cuTexObjectGetResourceDesc cushim_slot_cuTexObjectGetResourceDesc
 typedef CUresult type_cuTexObjectGetTextureDesc(CUDA_TEXTURE_DESC *pTexDesc, CUtexObject texObject);
-static type_cuTexObjectGetTextureDesc first_cuTexObjectGetTextureDesc,
-    *_Atomic slot_cuTexObjectGetTextureDesc = first_cuTexObjectGetTextureDesc;
+static type_cuTexObjectGetTextureDesc first_cuTexObjectGetTextureDesc;
+CUSHIM_API type_cuTexObjectGetTextureDesc *_Atomic cushim_slot_cuTexObjectGetTextureDesc =
+    first_cuTexObjectGetTextureDesc;
+#define slot_cuTexObjectGetTextureDesc cushim_slot_cuTexObjectGetTextureDesc
 typedef CUresult type_cuTexObjectGetResourceViewDesc(CUDA_RESOURCE_VIEW_DESC *pResViewDesc,
                                                      CUtexObject texObject);
-static type_cuTexObjectGetResourceViewDesc first_cuTexObjectGetResourceViewDesc,
-    *_Atomic slot_cuTexObjectGetResourceViewDesc = first_cuTexObjectGetResourceViewDesc;
+static type_cuTexObjectGetResourceViewDesc first_cuTexObjectGetResourceViewDesc;
+CUSHIM_API type_cuTexObjectGetResourceViewDesc *_Atomic cushim_slot_cuTexObjectGetResourceViewDesc =
+    first_cuTexObjectGetResourceViewDesc;
+#define slot_cuTexObjectGetResourceViewDesc cushim_slot_cuTexObjectGetResourceViewDesc
 typedef CUresult type_cuSurfObjectCreate(CUsurfObject *pSurfObject,
                                          const CUDA_RESOURCE_DESC *pResDesc);
 static type_cuSurfObjectCreate first_cuSurfObjectCreate, *_Atomic slot_cuSurfObjectCreate =
@@ -1993,8 +2412,10 @@ static type_cuSurfObjectDestroy first_cuSurfObjectDestroy, *_Atomic slot_cuSurfO
     first_cuSurfObjectDestroy;
 typedef CUresult type_cuSurfObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc,
                                                   CUsurfObject surfObject);
-static type_cuSurfObjectGetResourceDesc first_cuSurfObjectGetResourceDesc,
-    *_Atomic slot_cuSurfObjectGetResourceDesc = first_cuSurfObjectGetResourceDesc;
+static type_cuSurfObjectGetResourceDesc first_cuSurfObjectGetResourceDesc;
+CUSHIM_API type_cuSurfObjectGetResourceDesc *_Atomic cushim_slot_cuSurfObjectGetResourceDesc =
+    first_cuSurfObjectGetResourceDesc;
+#define slot_cuSurfObjectGetResourceDesc cushim_slot_cuSurfObjectGetResourceDesc
 typedef CUresult type_cuTensorMapEncodeTiled(CUtensorMap *tensorMap,
                                              CUtensorMapDataType tensorDataType,
                                              cuuint32_t tensorRank, void *globalAddress,
@@ -2006,8 +2427,10 @@ typedef CUresult type_cuTensorMapEncodeTiled(CUtensorMap *tensorMap,
                                              CUtensorMapSwizzle swizzle,
                                              CUtensorMapL2promotion l2Promotion,
                                              CUtensorMapFloatOOBfill oobFill);
-static type_cuTensorMapEncodeTiled first_cuTensorMapEncodeTiled,
-    *_Atomic slot_cuTensorMapEncodeTiled = first_cuTensorMapEncodeTiled;
+static type_cuTensorMapEncodeTiled first_cuTensorMapEncodeTiled;
+CUSHIM_API type_cuTensorMapEncodeTiled *_Atomic cushim_slot_cuTensorMapEncodeTiled =
+    first_cuTensorMapEncodeTiled;
+#define slot_cuTensorMapEncodeTiled cushim_slot_cuTensorMapEncodeTiled
 typedef CUresult type_cuTensorMapEncodeIm2col(CUtensorMap *tensorMap,
                                               CUtensorMapDataType tensorDataType,
                                               cuuint32_t tensorRank, void *globalAddress,
@@ -2022,8 +2445,10 @@ typedef CUresult type_cuTensorMapEncodeIm2col(CUtensorMap *tensorMap,
                                               CUtensorMapSwizzle swizzle,
                                               CUtensorMapL2promotion l2Promotion,
                                               CUtensorMapFloatOOBfill oobFill);
-static type_cuTensorMapEncodeIm2col first_cuTensorMapEncodeIm2col,
-    *_Atomic slot_cuTensorMapEncodeIm2col = first_cuTensorMapEncodeIm2col;
+static type_cuTensorMapEncodeIm2col first_cuTensorMapEncodeIm2col;
+CUSHIM_API type_cuTensorMapEncodeIm2col *_Atomic cushim_slot_cuTensorMapEncodeIm2col =
+    first_cuTensorMapEncodeIm2col;
+#define slot_cuTensorMapEncodeIm2col cushim_slot_cuTensorMapEncodeIm2col
 typedef CUresult type_cuTensorMapEncodeIm2colWide(CUtensorMap *tensorMap,
                                                   CUtensorMapDataType tensorDataType,
                                                   cuuint32_t tensorRank, void *globalAddress,
@@ -2039,56 +2464,78 @@ typedef CUresult type_cuTensorMapEncodeIm2colWide(CUtensorMap *tensorMap,
                                                   CUtensorMapSwizzle swizzle,
                                                   CUtensorMapL2promotion l2Promotion,
                                                   CUtensorMapFloatOOBfill oobFill);
-static type_cuTensorMapEncodeIm2colWide first_cuTensorMapEncodeIm2colWide,
-    *_Atomic slot_cuTensorMapEncodeIm2colWide = first_cuTensorMapEncodeIm2colWide;
+static type_cuTensorMapEncodeIm2colWide first_cuTensorMapEncodeIm2colWide;
+CUSHIM_API type_cuTensorMapEncodeIm2colWide *_Atomic cushim_slot_cuTensorMapEncodeIm2colWide =
+    first_cuTensorMapEncodeIm2colWide;
+#define slot_cuTensorMapEncodeIm2colWide cushim_slot_cuTensorMapEncodeIm2colWide
 typedef CUresult type_cuTensorMapReplaceAddress(CUtensorMap *tensorMap, void *globalAddress);
-static type_cuTensorMapReplaceAddress first_cuTensorMapReplaceAddress,
-    *_Atomic slot_cuTensorMapReplaceAddress = first_cuTensorMapReplaceAddress;
+static type_cuTensorMapReplaceAddress first_cuTensorMapReplaceAddress;
+CUSHIM_API type_cuTensorMapReplaceAddress *_Atomic cushim_slot_cuTensorMapReplaceAddress =
+    first_cuTensorMapReplaceAddress;
+#define slot_cuTensorMapReplaceAddress cushim_slot_cuTensorMapReplaceAddress
 typedef CUresult type_cuTensorMapSetAllocationClass(CUtensorMap *tensorMap,
                                                     CUtensorMapAllocClass allocClass,
                                                     CUtensorMapAllocClass *outAllocClass);
-static type_cuTensorMapSetAllocationClass first_cuTensorMapSetAllocationClass,
-    *_Atomic slot_cuTensorMapSetAllocationClass = first_cuTensorMapSetAllocationClass;
+static type_cuTensorMapSetAllocationClass first_cuTensorMapSetAllocationClass;
+CUSHIM_API type_cuTensorMapSetAllocationClass *_Atomic cushim_slot_cuTensorMapSetAllocationClass =
+    first_cuTensorMapSetAllocationClass;
+#define slot_cuTensorMapSetAllocationClass cushim_slot_cuTensorMapSetAllocationClass
 typedef CUresult type_cuDeviceCanAccessPeer(int *canAccessPeer, CUdevice dev, CUdevice peerDev);
-static type_cuDeviceCanAccessPeer first_cuDeviceCanAccessPeer, *_Atomic slot_cuDeviceCanAccessPeer =
+static type_cuDeviceCanAccessPeer first_cuDeviceCanAccessPeer;
+CUSHIM_API type_cuDeviceCanAccessPeer *_Atomic cushim_slot_cuDeviceCanAccessPeer =
     first_cuDeviceCanAccessPeer;
+#define slot_cuDeviceCanAccessPeer cushim_slot_cuDeviceCanAccessPeer
 typedef CUresult type_cuCtxEnablePeerAccess(CUcontext peerContext, unsigned int Flags);
-static type_cuCtxEnablePeerAccess first_cuCtxEnablePeerAccess, *_Atomic slot_cuCtxEnablePeerAccess =
+static type_cuCtxEnablePeerAccess first_cuCtxEnablePeerAccess;
+CUSHIM_API type_cuCtxEnablePeerAccess *_Atomic cushim_slot_cuCtxEnablePeerAccess =
     first_cuCtxEnablePeerAccess;
+#define slot_cuCtxEnablePeerAccess cushim_slot_cuCtxEnablePeerAccess
 typedef CUresult type_cuCtxDisablePeerAccess(CUcontext peerContext);
-static type_cuCtxDisablePeerAccess first_cuCtxDisablePeerAccess,
-    *_Atomic slot_cuCtxDisablePeerAccess = first_cuCtxDisablePeerAccess;
+static type_cuCtxDisablePeerAccess first_cuCtxDisablePeerAccess;
+CUSHIM_API type_cuCtxDisablePeerAccess *_Atomic cushim_slot_cuCtxDisablePeerAccess =
+    first_cuCtxDisablePeerAccess;
+#define slot_cuCtxDisablePeerAccess cushim_slot_cuCtxDisablePeerAccess
 typedef CUresult type_cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attrib,
                                               CUdevice srcDevice, CUdevice dstDevice);
-static type_cuDeviceGetP2PAttribute first_cuDeviceGetP2PAttribute,
-    *_Atomic slot_cuDeviceGetP2PAttribute = first_cuDeviceGetP2PAttribute;
+static type_cuDeviceGetP2PAttribute first_cuDeviceGetP2PAttribute;
+CUSHIM_API type_cuDeviceGetP2PAttribute *_Atomic cushim_slot_cuDeviceGetP2PAttribute =
+    first_cuDeviceGetP2PAttribute;
+#define slot_cuDeviceGetP2PAttribute cushim_slot_cuDeviceGetP2PAttribute
 typedef CUresult type_cuDeviceGetP2PAtomicCapabilities(unsigned int *capabilities,
                                                        const CUatomicOperation *operations,
                                                        unsigned int count, CUdevice srcDevice,
                                                        CUdevice dstDevice);
-static type_cuDeviceGetP2PAtomicCapabilities first_cuDeviceGetP2PAtomicCapabilities,
-    *_Atomic slot_cuDeviceGetP2PAtomicCapabilities = first_cuDeviceGetP2PAtomicCapabilities;
+static type_cuDeviceGetP2PAtomicCapabilities first_cuDeviceGetP2PAtomicCapabilities;
+CUSHIM_API type_cuDeviceGetP2PAtomicCapabilities *_Atomic cushim_slot_cuDeviceGetP2PAtomicCapabilities =
+    first_cuDeviceGetP2PAtomicCapabilities;
+#define slot_cuDeviceGetP2PAtomicCapabilities cushim_slot_cuDeviceGetP2PAtomicCapabilities
 typedef CUresult type_cuGraphicsUnregisterResource(CUgraphicsResource resource);
 static type_cuGraphicsUnregisterResource first_cuGraphicsUnregisterResource,
     *_Atomic slot_cuGraphicsUnregisterResource = first_cuGraphicsUnregisterResource;
 typedef CUresult type_cuGraphicsSubResourceGetMappedArray(
     CUarray *pArray, CUgraphicsResource resource, unsigned int arrayIndex, unsigned int mipLevel);
-static type_cuGraphicsSubResourceGetMappedArray first_cuGraphicsSubResourceGetMappedArray,
-    *_Atomic slot_cuGraphicsSubResourceGetMappedArray = first_cuGraphicsSubResourceGetMappedArray;
+static type_cuGraphicsSubResourceGetMappedArray first_cuGraphicsSubResourceGetMappedArray;
+CUSHIM_API type_cuGraphicsSubResourceGetMappedArray *_Atomic cushim_slot_cuGraphicsSubResourceGetMappedArray =
+    first_cuGraphicsSubResourceGetMappedArray;
+#define slot_cuGraphicsSubResourceGetMappedArray cushim_slot_cuGraphicsSubResourceGetMappedArray
 typedef CUresult type_cuGraphicsResourceGetMappedMipmappedArray(
     CUmipmappedArray *pMipmappedArray, CUgraphicsResource resource);
-static type_cuGraphicsResourceGetMappedMipmappedArray first_cuGraphicsResourceGetMappedMipmappedArray,
-    *_Atomic slot_cuGraphicsResourceGetMappedMipmappedArray =
+static type_cuGraphicsResourceGetMappedMipmappedArray first_cuGraphicsResourceGetMappedMipmappedArray;
+CUSHIM_API type_cuGraphicsResourceGetMappedMipmappedArray *_Atomic cushim_slot_cuGraphicsResourceGetMappedMipmappedArray =
     first_cuGraphicsResourceGetMappedMipmappedArray;
+#define slot_cuGraphicsResourceGetMappedMipmappedArray cushim_slot_cuGraphicsResourceGetMappedMipmappedArray
 typedef CUresult type_cuGraphicsResourceGetMappedPointer_v2(
     CUdeviceptr *pDevPtr, size_t *pSize, CUgraphicsResource resource);
-static type_cuGraphicsResourceGetMappedPointer_v2 first_cuGraphicsResourceGetMappedPointer_v2,
-    *_Atomic slot_cuGraphicsResourceGetMappedPointer_v2 =
+static type_cuGraphicsResourceGetMappedPointer_v2 first_cuGraphicsResourceGetMappedPointer_v2;
+CUSHIM_API type_cuGraphicsResourceGetMappedPointer_v2 *_Atomic cushim_slot_cuGraphicsResourceGetMappedPointer_v2 =
     first_cuGraphicsResourceGetMappedPointer_v2;
+#define slot_cuGraphicsResourceGetMappedPointer_v2 cushim_slot_cuGraphicsResourceGetMappedPointer_v2
 typedef CUresult type_cuGraphicsResourceSetMapFlags_v2(CUgraphicsResource resource,
                                                        unsigned int flags);
-static type_cuGraphicsResourceSetMapFlags_v2 first_cuGraphicsResourceSetMapFlags_v2,
-    *_Atomic slot_cuGraphicsResourceSetMapFlags_v2 = first_cuGraphicsResourceSetMapFlags_v2;
+static type_cuGraphicsResourceSetMapFlags_v2 first_cuGraphicsResourceSetMapFlags_v2;
+CUSHIM_API type_cuGraphicsResourceSetMapFlags_v2 *_Atomic cushim_slot_cuGraphicsResourceSetMapFlags_v2 =
+    first_cuGraphicsResourceSetMapFlags_v2;
+#define slot_cuGraphicsResourceSetMapFlags_v2 cushim_slot_cuGraphicsResourceSetMapFlags_v2
 typedef CUresult type_cuGraphicsMapResources(unsigned int count, CUgraphicsResource *resources,
                                              CUstream hStream);
 static type_cuGraphicsMapResources first_cuGraphicsMapResources,
@@ -2112,19 +2559,27 @@ typedef CUresult type_cuGetProcAddress_v2(const char *symbol, void **pfn, int cu
 static type_cuGetProcAddress_v2 first_cuGetProcAddress_v2, *_Atomic slot_cuGetProcAddress_v2 =
     first_cuGetProcAddress_v2;
 typedef CUresult type_cuCoredumpGetAttribute(CUcoredumpSettings attrib, void *value, size_t *size);
-static type_cuCoredumpGetAttribute first_cuCoredumpGetAttribute,
-    *_Atomic slot_cuCoredumpGetAttribute = first_cuCoredumpGetAttribute;
+static type_cuCoredumpGetAttribute first_cuCoredumpGetAttribute;
+CUSHIM_API type_cuCoredumpGetAttribute *_Atomic cushim_slot_cuCoredumpGetAttribute =
+    first_cuCoredumpGetAttribute;
+#define slot_cuCoredumpGetAttribute cushim_slot_cuCoredumpGetAttribute
 typedef CUresult type_cuCoredumpGetAttributeGlobal(CUcoredumpSettings attrib, void *value,
                                                    size_t *size);
-static type_cuCoredumpGetAttributeGlobal first_cuCoredumpGetAttributeGlobal,
-    *_Atomic slot_cuCoredumpGetAttributeGlobal = first_cuCoredumpGetAttributeGlobal;
+static type_cuCoredumpGetAttributeGlobal first_cuCoredumpGetAttributeGlobal;
+CUSHIM_API type_cuCoredumpGetAttributeGlobal *_Atomic cushim_slot_cuCoredumpGetAttributeGlobal =
+    first_cuCoredumpGetAttributeGlobal;
+#define slot_cuCoredumpGetAttributeGlobal cushim_slot_cuCoredumpGetAttributeGlobal
 typedef CUresult type_cuCoredumpSetAttribute(CUcoredumpSettings attrib, void *value, size_t *size);
-static type_cuCoredumpSetAttribute first_cuCoredumpSetAttribute,
-    *_Atomic slot_cuCoredumpSetAttribute = first_cuCoredumpSetAttribute;
+static type_cuCoredumpSetAttribute first_cuCoredumpSetAttribute;
+CUSHIM_API type_cuCoredumpSetAttribute *_Atomic cushim_slot_cuCoredumpSetAttribute =
+    first_cuCoredumpSetAttribute;
+#define slot_cuCoredumpSetAttribute cushim_slot_cuCoredumpSetAttribute
 typedef CUresult type_cuCoredumpSetAttributeGlobal(CUcoredumpSettings attrib, void *value,
                                                    size_t *size);
-static type_cuCoredumpSetAttributeGlobal first_cuCoredumpSetAttributeGlobal,
-    *_Atomic slot_cuCoredumpSetAttributeGlobal = first_cuCoredumpSetAttributeGlobal;
+static type_cuCoredumpSetAttributeGlobal first_cuCoredumpSetAttributeGlobal;
+CUSHIM_API type_cuCoredumpSetAttributeGlobal *_Atomic cushim_slot_cuCoredumpSetAttributeGlobal =
+    first_cuCoredumpSetAttributeGlobal;
+#define slot_cuCoredumpSetAttributeGlobal cushim_slot_cuCoredumpSetAttributeGlobal
 typedef CUresult type_cuCoredumpRegisterStartCallback(CUcoredumpStatusCallback callback,
                                                       void *userData,
                                                       CUcoredumpCallbackHandle *callbackOut);
@@ -2141,8 +2596,9 @@ typedef CUresult type_cuCoredumpDeregisterCompleteCallback(CUcoredumpCallbackHan
 static type_cuCoredumpDeregisterCompleteCallback first_cuCoredumpDeregisterCompleteCallback,
     *_Atomic slot_cuCoredumpDeregisterCompleteCallback = first_cuCoredumpDeregisterCompleteCallback;
 typedef CUresult type_cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId);
-static type_cuGetExportTable first_cuGetExportTable, *_Atomic slot_cuGetExportTable =
-    first_cuGetExportTable;
+static type_cuGetExportTable first_cuGetExportTable;
+CUSHIM_API type_cuGetExportTable *_Atomic cushim_slot_cuGetExportTable = first_cuGetExportTable;
+#define slot_cuGetExportTable cushim_slot_cuGetExportTable
 typedef CUresult type_cuGreenCtxCreate(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev,
                                        unsigned int flags);
 static type_cuGreenCtxCreate first_cuGreenCtxCreate, *_Atomic slot_cuGreenCtxCreate =
@@ -2151,60 +2607,84 @@ typedef CUresult type_cuGreenCtxDestroy(CUgreenCtx hCtx);
 static type_cuGreenCtxDestroy first_cuGreenCtxDestroy, *_Atomic slot_cuGreenCtxDestroy =
     first_cuGreenCtxDestroy;
 typedef CUresult type_cuCtxFromGreenCtx(CUcontext *pContext, CUgreenCtx hCtx);
-static type_cuCtxFromGreenCtx first_cuCtxFromGreenCtx, *_Atomic slot_cuCtxFromGreenCtx =
-    first_cuCtxFromGreenCtx;
+static type_cuCtxFromGreenCtx first_cuCtxFromGreenCtx;
+CUSHIM_API type_cuCtxFromGreenCtx *_Atomic cushim_slot_cuCtxFromGreenCtx = first_cuCtxFromGreenCtx;
+#define slot_cuCtxFromGreenCtx cushim_slot_cuCtxFromGreenCtx
 typedef CUresult type_cuDeviceGetDevResource(CUdevice device, CUdevResource *resource,
                                              CUdevResourceType type);
-static type_cuDeviceGetDevResource first_cuDeviceGetDevResource,
-    *_Atomic slot_cuDeviceGetDevResource = first_cuDeviceGetDevResource;
+static type_cuDeviceGetDevResource first_cuDeviceGetDevResource;
+CUSHIM_API type_cuDeviceGetDevResource *_Atomic cushim_slot_cuDeviceGetDevResource =
+    first_cuDeviceGetDevResource;
+#define slot_cuDeviceGetDevResource cushim_slot_cuDeviceGetDevResource
 typedef CUresult type_cuCtxGetDevResource(CUcontext hCtx, CUdevResource *resource,
                                           CUdevResourceType type);
-static type_cuCtxGetDevResource first_cuCtxGetDevResource, *_Atomic slot_cuCtxGetDevResource =
+static type_cuCtxGetDevResource first_cuCtxGetDevResource;
+CUSHIM_API type_cuCtxGetDevResource *_Atomic cushim_slot_cuCtxGetDevResource =
     first_cuCtxGetDevResource;
+#define slot_cuCtxGetDevResource cushim_slot_cuCtxGetDevResource
 typedef CUresult type_cuGreenCtxGetDevResource(CUgreenCtx hCtx, CUdevResource *resource,
                                                CUdevResourceType type);
-static type_cuGreenCtxGetDevResource first_cuGreenCtxGetDevResource,
-    *_Atomic slot_cuGreenCtxGetDevResource = first_cuGreenCtxGetDevResource;
+static type_cuGreenCtxGetDevResource first_cuGreenCtxGetDevResource;
+CUSHIM_API type_cuGreenCtxGetDevResource *_Atomic cushim_slot_cuGreenCtxGetDevResource =
+    first_cuGreenCtxGetDevResource;
+#define slot_cuGreenCtxGetDevResource cushim_slot_cuGreenCtxGetDevResource
 typedef CUresult type_cuDevSmResourceSplitByCount(CUdevResource *result, unsigned int *nbGroups,
                                                   const CUdevResource *input,
                                                   CUdevResource *remainder, unsigned int flags,
                                                   unsigned int minCount);
-static type_cuDevSmResourceSplitByCount first_cuDevSmResourceSplitByCount,
-    *_Atomic slot_cuDevSmResourceSplitByCount = first_cuDevSmResourceSplitByCount;
+static type_cuDevSmResourceSplitByCount first_cuDevSmResourceSplitByCount;
+CUSHIM_API type_cuDevSmResourceSplitByCount *_Atomic cushim_slot_cuDevSmResourceSplitByCount =
+    first_cuDevSmResourceSplitByCount;
+#define slot_cuDevSmResourceSplitByCount cushim_slot_cuDevSmResourceSplitByCount
 typedef CUresult type_cuDevSmResourceSplit(CUdevResource *result, unsigned int nbGroups,
                                            const CUdevResource *input, CUdevResource *remainder,
                                            unsigned int flags,
                                            CU_DEV_SM_RESOURCE_GROUP_PARAMS *groupParams);
-static type_cuDevSmResourceSplit first_cuDevSmResourceSplit, *_Atomic slot_cuDevSmResourceSplit =
+static type_cuDevSmResourceSplit first_cuDevSmResourceSplit;
+CUSHIM_API type_cuDevSmResourceSplit *_Atomic cushim_slot_cuDevSmResourceSplit =
     first_cuDevSmResourceSplit;
+#define slot_cuDevSmResourceSplit cushim_slot_cuDevSmResourceSplit
 typedef CUresult type_cuDevResourceGenerateDesc(CUdevResourceDesc *phDesc, CUdevResource *resources,
                                                 unsigned int nbResources);
-static type_cuDevResourceGenerateDesc first_cuDevResourceGenerateDesc,
-    *_Atomic slot_cuDevResourceGenerateDesc = first_cuDevResourceGenerateDesc;
+static type_cuDevResourceGenerateDesc first_cuDevResourceGenerateDesc;
+CUSHIM_API type_cuDevResourceGenerateDesc *_Atomic cushim_slot_cuDevResourceGenerateDesc =
+    first_cuDevResourceGenerateDesc;
+#define slot_cuDevResourceGenerateDesc cushim_slot_cuDevResourceGenerateDesc
 typedef CUresult type_cuGreenCtxRecordEvent(CUgreenCtx hCtx, CUevent hEvent);
-static type_cuGreenCtxRecordEvent first_cuGreenCtxRecordEvent, *_Atomic slot_cuGreenCtxRecordEvent =
+static type_cuGreenCtxRecordEvent first_cuGreenCtxRecordEvent;
+CUSHIM_API type_cuGreenCtxRecordEvent *_Atomic cushim_slot_cuGreenCtxRecordEvent =
     first_cuGreenCtxRecordEvent;
+#define slot_cuGreenCtxRecordEvent cushim_slot_cuGreenCtxRecordEvent
 typedef CUresult type_cuGreenCtxWaitEvent(CUgreenCtx hCtx, CUevent hEvent);
-static type_cuGreenCtxWaitEvent first_cuGreenCtxWaitEvent, *_Atomic slot_cuGreenCtxWaitEvent =
+static type_cuGreenCtxWaitEvent first_cuGreenCtxWaitEvent;
+CUSHIM_API type_cuGreenCtxWaitEvent *_Atomic cushim_slot_cuGreenCtxWaitEvent =
     first_cuGreenCtxWaitEvent;
+#define slot_cuGreenCtxWaitEvent cushim_slot_cuGreenCtxWaitEvent
 typedef CUresult type_cuStreamGetGreenCtx(CUstream hStream, CUgreenCtx *phCtx);
-static type_cuStreamGetGreenCtx first_cuStreamGetGreenCtx, *_Atomic slot_cuStreamGetGreenCtx =
+static type_cuStreamGetGreenCtx first_cuStreamGetGreenCtx;
+CUSHIM_API type_cuStreamGetGreenCtx *_Atomic cushim_slot_cuStreamGetGreenCtx =
     first_cuStreamGetGreenCtx;
+#define slot_cuStreamGetGreenCtx cushim_slot_cuStreamGetGreenCtx
 typedef CUresult type_cuGreenCtxStreamCreate(CUstream *phStream, CUgreenCtx greenCtx,
                                              unsigned int flags, int priority);
 static type_cuGreenCtxStreamCreate first_cuGreenCtxStreamCreate,
     *_Atomic slot_cuGreenCtxStreamCreate = first_cuGreenCtxStreamCreate;
 typedef CUresult type_cuGreenCtxGetId(CUgreenCtx greenCtx, unsigned long long *greenCtxId);
-static type_cuGreenCtxGetId first_cuGreenCtxGetId, *_Atomic slot_cuGreenCtxGetId =
-    first_cuGreenCtxGetId;
+static type_cuGreenCtxGetId first_cuGreenCtxGetId;
+CUSHIM_API type_cuGreenCtxGetId *_Atomic cushim_slot_cuGreenCtxGetId = first_cuGreenCtxGetId;
+#define slot_cuGreenCtxGetId cushim_slot_cuGreenCtxGetId
 typedef CUresult type_cuStreamGetDevResource(CUstream hStream, CUdevResource *resource,
                                              CUdevResourceType type);
-static type_cuStreamGetDevResource first_cuStreamGetDevResource,
-    *_Atomic slot_cuStreamGetDevResource = first_cuStreamGetDevResource;
+static type_cuStreamGetDevResource first_cuStreamGetDevResource;
+CUSHIM_API type_cuStreamGetDevResource *_Atomic cushim_slot_cuStreamGetDevResource =
+    first_cuStreamGetDevResource;
+#define slot_cuStreamGetDevResource cushim_slot_cuStreamGetDevResource
 typedef CUresult type_cuStreamGetDevResource_ptsz(CUstream hStream, CUdevResource *resource,
                                                   CUdevResourceType type);
-static type_cuStreamGetDevResource_ptsz first_cuStreamGetDevResource_ptsz,
-    *_Atomic slot_cuStreamGetDevResource_ptsz = first_cuStreamGetDevResource_ptsz;
+static type_cuStreamGetDevResource_ptsz first_cuStreamGetDevResource_ptsz;
+CUSHIM_API type_cuStreamGetDevResource_ptsz *_Atomic cushim_slot_cuStreamGetDevResource_ptsz =
+    first_cuStreamGetDevResource_ptsz;
+#define slot_cuStreamGetDevResource_ptsz cushim_slot_cuStreamGetDevResource_ptsz
 typedef CUresult type_cuLogsRegisterCallback(CUlogsCallback callbackFunc, void *userData,
                                              CUlogsCallbackHandle *callback_out);
 static type_cuLogsRegisterCallback first_cuLogsRegisterCallback,
@@ -2213,37 +2693,55 @@ typedef CUresult type_cuLogsUnregisterCallback(CUlogsCallbackHandle callback);
 static type_cuLogsUnregisterCallback first_cuLogsUnregisterCallback,
     *_Atomic slot_cuLogsUnregisterCallback = first_cuLogsUnregisterCallback;
 typedef CUresult type_cuLogsCurrent(CUlogIterator *iterator_out, unsigned int flags);
-static type_cuLogsCurrent first_cuLogsCurrent, *_Atomic slot_cuLogsCurrent = first_cuLogsCurrent;
+static type_cuLogsCurrent first_cuLogsCurrent;
+CUSHIM_API type_cuLogsCurrent *_Atomic cushim_slot_cuLogsCurrent = first_cuLogsCurrent;
+#define slot_cuLogsCurrent cushim_slot_cuLogsCurrent
 typedef CUresult type_cuLogsDumpToFile(CUlogIterator *iterator, const char *pathToFile,
                                        unsigned int flags);
-static type_cuLogsDumpToFile first_cuLogsDumpToFile, *_Atomic slot_cuLogsDumpToFile =
-    first_cuLogsDumpToFile;
+static type_cuLogsDumpToFile first_cuLogsDumpToFile;
+CUSHIM_API type_cuLogsDumpToFile *_Atomic cushim_slot_cuLogsDumpToFile = first_cuLogsDumpToFile;
+#define slot_cuLogsDumpToFile cushim_slot_cuLogsDumpToFile
 typedef CUresult type_cuLogsDumpToMemory(CUlogIterator *iterator, char *buffer, size_t *size,
                                          unsigned int flags);
-static type_cuLogsDumpToMemory first_cuLogsDumpToMemory, *_Atomic slot_cuLogsDumpToMemory =
+static type_cuLogsDumpToMemory first_cuLogsDumpToMemory;
+CUSHIM_API type_cuLogsDumpToMemory *_Atomic cushim_slot_cuLogsDumpToMemory =
     first_cuLogsDumpToMemory;
+#define slot_cuLogsDumpToMemory cushim_slot_cuLogsDumpToMemory
 typedef CUresult type_cuCheckpointProcessGetRestoreThreadId(int pid, int *tid);
-static type_cuCheckpointProcessGetRestoreThreadId first_cuCheckpointProcessGetRestoreThreadId,
-    *_Atomic slot_cuCheckpointProcessGetRestoreThreadId =
+static type_cuCheckpointProcessGetRestoreThreadId first_cuCheckpointProcessGetRestoreThreadId;
+CUSHIM_API type_cuCheckpointProcessGetRestoreThreadId *_Atomic cushim_slot_cuCheckpointProcessGetRestoreThreadId =
     first_cuCheckpointProcessGetRestoreThreadId;
+#define slot_cuCheckpointProcessGetRestoreThreadId cushim_slot_cuCheckpointProcessGetRestoreThreadId
 typedef CUresult type_cuCheckpointProcessGetState(int pid, CUprocessState *state);
-static type_cuCheckpointProcessGetState first_cuCheckpointProcessGetState,
-    *_Atomic slot_cuCheckpointProcessGetState = first_cuCheckpointProcessGetState;
+static type_cuCheckpointProcessGetState first_cuCheckpointProcessGetState;
+CUSHIM_API type_cuCheckpointProcessGetState *_Atomic cushim_slot_cuCheckpointProcessGetState =
+    first_cuCheckpointProcessGetState;
+#define slot_cuCheckpointProcessGetState cushim_slot_cuCheckpointProcessGetState
 typedef CUresult type_cuCheckpointProcessLock(int pid, CUcheckpointLockArgs *args);
-static type_cuCheckpointProcessLock first_cuCheckpointProcessLock,
-    *_Atomic slot_cuCheckpointProcessLock = first_cuCheckpointProcessLock;
+static type_cuCheckpointProcessLock first_cuCheckpointProcessLock;
+CUSHIM_API type_cuCheckpointProcessLock *_Atomic cushim_slot_cuCheckpointProcessLock =
+    first_cuCheckpointProcessLock;
+#define slot_cuCheckpointProcessLock cushim_slot_cuCheckpointProcessLock
 typedef CUresult type_cuCheckpointProcessCheckpoint(int pid, CUcheckpointCheckpointArgs *args);
-static type_cuCheckpointProcessCheckpoint first_cuCheckpointProcessCheckpoint,
-    *_Atomic slot_cuCheckpointProcessCheckpoint = first_cuCheckpointProcessCheckpoint;
+static type_cuCheckpointProcessCheckpoint first_cuCheckpointProcessCheckpoint;
+CUSHIM_API type_cuCheckpointProcessCheckpoint *_Atomic cushim_slot_cuCheckpointProcessCheckpoint =
+    first_cuCheckpointProcessCheckpoint;
+#define slot_cuCheckpointProcessCheckpoint cushim_slot_cuCheckpointProcessCheckpoint
 typedef CUresult type_cuCheckpointProcessRestore(int pid, CUcheckpointRestoreArgs *args);
-static type_cuCheckpointProcessRestore first_cuCheckpointProcessRestore,
-    *_Atomic slot_cuCheckpointProcessRestore = first_cuCheckpointProcessRestore;
+static type_cuCheckpointProcessRestore first_cuCheckpointProcessRestore;
+CUSHIM_API type_cuCheckpointProcessRestore *_Atomic cushim_slot_cuCheckpointProcessRestore =
+    first_cuCheckpointProcessRestore;
+#define slot_cuCheckpointProcessRestore cushim_slot_cuCheckpointProcessRestore
 typedef CUresult type_cuCheckpointOperationComplete(CUcheckpointOperationHandle handle);
-static type_cuCheckpointOperationComplete first_cuCheckpointOperationComplete,
-    *_Atomic slot_cuCheckpointOperationComplete = first_cuCheckpointOperationComplete;
+static type_cuCheckpointOperationComplete first_cuCheckpointOperationComplete;
+CUSHIM_API type_cuCheckpointOperationComplete *_Atomic cushim_slot_cuCheckpointOperationComplete =
+    first_cuCheckpointOperationComplete;
+#define slot_cuCheckpointOperationComplete cushim_slot_cuCheckpointOperationComplete
 typedef CUresult type_cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs *args);
-static type_cuCheckpointProcessUnlock first_cuCheckpointProcessUnlock,
-    *_Atomic slot_cuCheckpointProcessUnlock = first_cuCheckpointProcessUnlock;
+static type_cuCheckpointProcessUnlock first_cuCheckpointProcessUnlock;
+CUSHIM_API type_cuCheckpointProcessUnlock *_Atomic cushim_slot_cuCheckpointProcessUnlock =
+    first_cuCheckpointProcessUnlock;
+#define slot_cuCheckpointProcessUnlock cushim_slot_cuCheckpointProcessUnlock
 typedef CUresult type_cuGraphicsEGLRegisterImage(CUgraphicsResource *pCudaResource, void *image,
                                                  unsigned int flags);
 static type_cuGraphicsEGLRegisterImage first_cuGraphicsEGLRegisterImage,
@@ -2285,8 +2783,10 @@ static type_cuEGLStreamProducerReturnFrame first_cuEGLStreamProducerReturnFrame,
     *_Atomic slot_cuEGLStreamProducerReturnFrame = first_cuEGLStreamProducerReturnFrame;
 typedef CUresult type_cuGraphicsResourceGetMappedEglFrame(
     CUeglFrame *eglFrame, CUgraphicsResource resource, unsigned int index, unsigned int mipLevel);
-static type_cuGraphicsResourceGetMappedEglFrame first_cuGraphicsResourceGetMappedEglFrame,
-    *_Atomic slot_cuGraphicsResourceGetMappedEglFrame = first_cuGraphicsResourceGetMappedEglFrame;
+static type_cuGraphicsResourceGetMappedEglFrame first_cuGraphicsResourceGetMappedEglFrame;
+CUSHIM_API type_cuGraphicsResourceGetMappedEglFrame *_Atomic cushim_slot_cuGraphicsResourceGetMappedEglFrame =
+    first_cuGraphicsResourceGetMappedEglFrame;
+#define slot_cuGraphicsResourceGetMappedEglFrame cushim_slot_cuGraphicsResourceGetMappedEglFrame
 typedef CUresult type_cuEventCreateFromEGLSync(CUevent *phEvent, void *eglSync, unsigned int flags);
 static type_cuEventCreateFromEGLSync first_cuEventCreateFromEGLSync,
     *_Atomic slot_cuEventCreateFromEGLSync = first_cuEventCreateFromEGLSync;
@@ -2301,32 +2801,47 @@ static type_cuGraphicsGLRegisterImage first_cuGraphicsGLRegisterImage,
     *_Atomic slot_cuGraphicsGLRegisterImage = first_cuGraphicsGLRegisterImage;
 typedef CUresult type_cuGLGetDevices_v2(unsigned int *pCudaDeviceCount, CUdevice *pCudaDevices,
                                         unsigned int cudaDeviceCount, CUGLDeviceList deviceList);
-static type_cuGLGetDevices_v2 first_cuGLGetDevices_v2, *_Atomic slot_cuGLGetDevices_v2 =
-    first_cuGLGetDevices_v2;
+static type_cuGLGetDevices_v2 first_cuGLGetDevices_v2;
+CUSHIM_API type_cuGLGetDevices_v2 *_Atomic cushim_slot_cuGLGetDevices_v2 = first_cuGLGetDevices_v2;
+#define slot_cuGLGetDevices_v2 cushim_slot_cuGLGetDevices_v2
 typedef CUresult type_cuGLCtxCreate_v2(CUcontext *pCtx, unsigned int Flags, CUdevice device);
 static type_cuGLCtxCreate_v2 first_cuGLCtxCreate_v2, *_Atomic slot_cuGLCtxCreate_v2 =
     first_cuGLCtxCreate_v2;
 typedef CUresult type_cuGLInit(void);
-static type_cuGLInit first_cuGLInit, *_Atomic slot_cuGLInit = first_cuGLInit;
+static type_cuGLInit first_cuGLInit;
+CUSHIM_API type_cuGLInit *_Atomic cushim_slot_cuGLInit = first_cuGLInit;
+#define slot_cuGLInit cushim_slot_cuGLInit
 typedef CUresult type_cuGLRegisterBufferObject(unsigned int buffer);
-static type_cuGLRegisterBufferObject first_cuGLRegisterBufferObject,
-    *_Atomic slot_cuGLRegisterBufferObject = first_cuGLRegisterBufferObject;
+static type_cuGLRegisterBufferObject first_cuGLRegisterBufferObject;
+CUSHIM_API type_cuGLRegisterBufferObject *_Atomic cushim_slot_cuGLRegisterBufferObject =
+    first_cuGLRegisterBufferObject;
+#define slot_cuGLRegisterBufferObject cushim_slot_cuGLRegisterBufferObject
 typedef CUresult type_cuGLMapBufferObject_v2(CUdeviceptr *dptr, size_t *size, unsigned int buffer);
-static type_cuGLMapBufferObject_v2 first_cuGLMapBufferObject_v2,
-    *_Atomic slot_cuGLMapBufferObject_v2 = first_cuGLMapBufferObject_v2;
+static type_cuGLMapBufferObject_v2 first_cuGLMapBufferObject_v2;
+CUSHIM_API type_cuGLMapBufferObject_v2 *_Atomic cushim_slot_cuGLMapBufferObject_v2 =
+    first_cuGLMapBufferObject_v2;
+#define slot_cuGLMapBufferObject_v2 cushim_slot_cuGLMapBufferObject_v2
 typedef CUresult type_cuGLMapBufferObject_v2_ptds(CUdeviceptr *dptr, size_t *size,
                                                   unsigned int buffer);
-static type_cuGLMapBufferObject_v2_ptds first_cuGLMapBufferObject_v2_ptds,
-    *_Atomic slot_cuGLMapBufferObject_v2_ptds = first_cuGLMapBufferObject_v2_ptds;
+static type_cuGLMapBufferObject_v2_ptds first_cuGLMapBufferObject_v2_ptds;
+CUSHIM_API type_cuGLMapBufferObject_v2_ptds *_Atomic cushim_slot_cuGLMapBufferObject_v2_ptds =
+    first_cuGLMapBufferObject_v2_ptds;
+#define slot_cuGLMapBufferObject_v2_ptds cushim_slot_cuGLMapBufferObject_v2_ptds
 typedef CUresult type_cuGLUnmapBufferObject(unsigned int buffer);
-static type_cuGLUnmapBufferObject first_cuGLUnmapBufferObject, *_Atomic slot_cuGLUnmapBufferObject =
+static type_cuGLUnmapBufferObject first_cuGLUnmapBufferObject;
+CUSHIM_API type_cuGLUnmapBufferObject *_Atomic cushim_slot_cuGLUnmapBufferObject =
     first_cuGLUnmapBufferObject;
+#define slot_cuGLUnmapBufferObject cushim_slot_cuGLUnmapBufferObject
 typedef CUresult type_cuGLUnregisterBufferObject(unsigned int buffer);
-static type_cuGLUnregisterBufferObject first_cuGLUnregisterBufferObject,
-    *_Atomic slot_cuGLUnregisterBufferObject = first_cuGLUnregisterBufferObject;
+static type_cuGLUnregisterBufferObject first_cuGLUnregisterBufferObject;
+CUSHIM_API type_cuGLUnregisterBufferObject *_Atomic cushim_slot_cuGLUnregisterBufferObject =
+    first_cuGLUnregisterBufferObject;
+#define slot_cuGLUnregisterBufferObject cushim_slot_cuGLUnregisterBufferObject
 typedef CUresult type_cuGLSetBufferObjectMapFlags(unsigned int buffer, unsigned int Flags);
-static type_cuGLSetBufferObjectMapFlags first_cuGLSetBufferObjectMapFlags,
-    *_Atomic slot_cuGLSetBufferObjectMapFlags = first_cuGLSetBufferObjectMapFlags;
+static type_cuGLSetBufferObjectMapFlags first_cuGLSetBufferObjectMapFlags;
+CUSHIM_API type_cuGLSetBufferObjectMapFlags *_Atomic cushim_slot_cuGLSetBufferObjectMapFlags =
+    first_cuGLSetBufferObjectMapFlags;
+#define slot_cuGLSetBufferObjectMapFlags cushim_slot_cuGLSetBufferObjectMapFlags
 typedef CUresult type_cuGLMapBufferObjectAsync_v2(CUdeviceptr *dptr, size_t *size,
                                                   unsigned int buffer, CUstream hStream);
 static type_cuGLMapBufferObjectAsync_v2 first_cuGLMapBufferObjectAsync_v2,
@@ -2340,18 +2855,23 @@ static type_cuGLUnmapBufferObjectAsync first_cuGLUnmapBufferObjectAsync,
     *_Atomic slot_cuGLUnmapBufferObjectAsync = first_cuGLUnmapBufferObjectAsync;
 typedef CUresult type_cuProfilerInitialize(const char *configFile, const char *outputFile,
                                            CUoutput_mode outputMode);
-static type_cuProfilerInitialize first_cuProfilerInitialize, *_Atomic slot_cuProfilerInitialize =
+static type_cuProfilerInitialize first_cuProfilerInitialize;
+CUSHIM_API type_cuProfilerInitialize *_Atomic cushim_slot_cuProfilerInitialize =
     first_cuProfilerInitialize;
+#define slot_cuProfilerInitialize cushim_slot_cuProfilerInitialize
 typedef CUresult type_cuProfilerStart(void);
-static type_cuProfilerStart first_cuProfilerStart, *_Atomic slot_cuProfilerStart =
-    first_cuProfilerStart;
+static type_cuProfilerStart first_cuProfilerStart;
+CUSHIM_API type_cuProfilerStart *_Atomic cushim_slot_cuProfilerStart = first_cuProfilerStart;
+#define slot_cuProfilerStart cushim_slot_cuProfilerStart
 typedef CUresult type_cuProfilerStop(void);
-static type_cuProfilerStop first_cuProfilerStop, *_Atomic slot_cuProfilerStop =
-    first_cuProfilerStop;
+static type_cuProfilerStop first_cuProfilerStop;
+CUSHIM_API type_cuProfilerStop *_Atomic cushim_slot_cuProfilerStop = first_cuProfilerStop;
+#define slot_cuProfilerStop cushim_slot_cuProfilerStop
 typedef CUresult type_cuVDPAUGetDevice(CUdevice *pDevice, unsigned int vdpDevice,
                                        void *vdpGetProcAddress);
-static type_cuVDPAUGetDevice first_cuVDPAUGetDevice, *_Atomic slot_cuVDPAUGetDevice =
-    first_cuVDPAUGetDevice;
+static type_cuVDPAUGetDevice first_cuVDPAUGetDevice;
+CUSHIM_API type_cuVDPAUGetDevice *_Atomic cushim_slot_cuVDPAUGetDevice = first_cuVDPAUGetDevice;
+#define slot_cuVDPAUGetDevice cushim_slot_cuVDPAUGetDevice
 typedef CUresult type_cuVDPAUCtxCreate_v2(CUcontext *pCtx, unsigned int flags, CUdevice device,
                                           unsigned int vdpDevice, void *vdpGetProcAddress);
 static type_cuVDPAUCtxCreate_v2 first_cuVDPAUCtxCreate_v2, *_Atomic slot_cuVDPAUCtxCreate_v2 =
@@ -2374,14 +2894,17 @@ static type_cuCtxCreate_v3 first_cuCtxCreate_v3, *_Atomic slot_cuCtxCreate_v3 =
 typedef CUresult type_cuCtxDestroy(CUcontext ctx);
 static type_cuCtxDestroy first_cuCtxDestroy, *_Atomic slot_cuCtxDestroy = first_cuCtxDestroy;
 typedef CUresult type_cuCtxPopCurrent(CUcontext *pctx);
-static type_cuCtxPopCurrent first_cuCtxPopCurrent, *_Atomic slot_cuCtxPopCurrent =
-    first_cuCtxPopCurrent;
+static type_cuCtxPopCurrent first_cuCtxPopCurrent;
+CUSHIM_API type_cuCtxPopCurrent *_Atomic cushim_slot_cuCtxPopCurrent = first_cuCtxPopCurrent;
+#define slot_cuCtxPopCurrent cushim_slot_cuCtxPopCurrent
 typedef CUresult type_cuCtxPushCurrent(CUcontext ctx);
-static type_cuCtxPushCurrent first_cuCtxPushCurrent, *_Atomic slot_cuCtxPushCurrent =
-    first_cuCtxPushCurrent;
+static type_cuCtxPushCurrent first_cuCtxPushCurrent;
+CUSHIM_API type_cuCtxPushCurrent *_Atomic cushim_slot_cuCtxPushCurrent = first_cuCtxPushCurrent;
+#define slot_cuCtxPushCurrent cushim_slot_cuCtxPushCurrent
 typedef CUresult type_cuDeviceGetUuid(CUuuid *uuid, CUdevice dev);
-static type_cuDeviceGetUuid first_cuDeviceGetUuid, *_Atomic slot_cuDeviceGetUuid =
-    first_cuDeviceGetUuid;
+static type_cuDeviceGetUuid first_cuDeviceGetUuid;
+CUSHIM_API type_cuDeviceGetUuid *_Atomic cushim_slot_cuDeviceGetUuid = first_cuDeviceGetUuid;
+#define slot_cuDeviceGetUuid cushim_slot_cuDeviceGetUuid
 typedef CUresult type_cuDevicePrimaryCtxRelease(CUdevice dev);
 static type_cuDevicePrimaryCtxRelease first_cuDevicePrimaryCtxRelease,
     *_Atomic slot_cuDevicePrimaryCtxRelease = first_cuDevicePrimaryCtxRelease;
@@ -2389,26 +2912,33 @@ typedef CUresult type_cuDevicePrimaryCtxReset(CUdevice dev);
 static type_cuDevicePrimaryCtxReset first_cuDevicePrimaryCtxReset,
     *_Atomic slot_cuDevicePrimaryCtxReset = first_cuDevicePrimaryCtxReset;
 typedef CUresult type_cuDevicePrimaryCtxSetFlags(CUdevice dev, unsigned int flags);
-static type_cuDevicePrimaryCtxSetFlags first_cuDevicePrimaryCtxSetFlags,
-    *_Atomic slot_cuDevicePrimaryCtxSetFlags = first_cuDevicePrimaryCtxSetFlags;
+static type_cuDevicePrimaryCtxSetFlags first_cuDevicePrimaryCtxSetFlags;
+CUSHIM_API type_cuDevicePrimaryCtxSetFlags *_Atomic cushim_slot_cuDevicePrimaryCtxSetFlags =
+    first_cuDevicePrimaryCtxSetFlags;
+#define slot_cuDevicePrimaryCtxSetFlags cushim_slot_cuDevicePrimaryCtxSetFlags
 typedef CUresult type_cuEventDestroy(CUevent hEvent);
 static type_cuEventDestroy first_cuEventDestroy, *_Atomic slot_cuEventDestroy =
     first_cuEventDestroy;
 typedef CUresult type_cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd);
-static type_cuEventElapsedTime first_cuEventElapsedTime, *_Atomic slot_cuEventElapsedTime =
+static type_cuEventElapsedTime first_cuEventElapsedTime;
+CUSHIM_API type_cuEventElapsedTime *_Atomic cushim_slot_cuEventElapsedTime =
     first_cuEventElapsedTime;
+#define slot_cuEventElapsedTime cushim_slot_cuEventElapsedTime
 typedef CUresult type_cuGLGetDevices(unsigned int *pCudaDeviceCount, CUdevice *pCudaDevices,
                                      unsigned int cudaDeviceCount, CUGLDeviceList deviceList);
-static type_cuGLGetDevices first_cuGLGetDevices, *_Atomic slot_cuGLGetDevices =
-    first_cuGLGetDevices;
+static type_cuGLGetDevices first_cuGLGetDevices;
+CUSHIM_API type_cuGLGetDevices *_Atomic cushim_slot_cuGLGetDevices = first_cuGLGetDevices;
+#define slot_cuGLGetDevices cushim_slot_cuGLGetDevices
 typedef CUresult type_cuGetProcAddress(const char *symbol, void **pfn, int cudaVersion,
                                        cuuint64_t flags);
 static type_cuGetProcAddress first_cuGetProcAddress, *_Atomic slot_cuGetProcAddress =
     first_cuGetProcAddress;
 typedef CUresult type_cuGraphAddDependencies(CUgraph hGraph, const CUgraphNode *from,
                                              const CUgraphNode *to, size_t numDependencies);
-static type_cuGraphAddDependencies first_cuGraphAddDependencies,
-    *_Atomic slot_cuGraphAddDependencies = first_cuGraphAddDependencies;
+static type_cuGraphAddDependencies first_cuGraphAddDependencies;
+CUSHIM_API type_cuGraphAddDependencies *_Atomic cushim_slot_cuGraphAddDependencies =
+    first_cuGraphAddDependencies;
+#define slot_cuGraphAddDependencies cushim_slot_cuGraphAddDependencies
 typedef CUresult type_cuGraphAddKernelNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                            const CUgraphNode *dependencies, size_t numDependencies,
                                            const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams);
@@ -2444,8 +2974,10 @@ static type_cuGraphInstantiate_v2 first_cuGraphInstantiate_v2, *_Atomic slot_cuG
     first_cuGraphInstantiate_v2;
 typedef CUresult type_cuGraphKernelNodeGetParams(CUgraphNode hNode,
                                                  CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams);
-static type_cuGraphKernelNodeGetParams first_cuGraphKernelNodeGetParams,
-    *_Atomic slot_cuGraphKernelNodeGetParams = first_cuGraphKernelNodeGetParams;
+static type_cuGraphKernelNodeGetParams first_cuGraphKernelNodeGetParams;
+CUSHIM_API type_cuGraphKernelNodeGetParams *_Atomic cushim_slot_cuGraphKernelNodeGetParams =
+    first_cuGraphKernelNodeGetParams;
+#define slot_cuGraphKernelNodeGetParams cushim_slot_cuGraphKernelNodeGetParams
 typedef CUresult type_cuGraphKernelNodeSetParams(CUgraphNode hNode,
                                                  const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams);
 static type_cuGraphKernelNodeSetParams first_cuGraphKernelNodeSetParams,
@@ -2460,12 +2992,16 @@ static type_cuGraphNodeGetDependentNodes first_cuGraphNodeGetDependentNodes,
     *_Atomic slot_cuGraphNodeGetDependentNodes = first_cuGraphNodeGetDependentNodes;
 typedef CUresult type_cuGraphRemoveDependencies(CUgraph hGraph, const CUgraphNode *from,
                                                 const CUgraphNode *to, size_t numDependencies);
-static type_cuGraphRemoveDependencies first_cuGraphRemoveDependencies,
-    *_Atomic slot_cuGraphRemoveDependencies = first_cuGraphRemoveDependencies;
+static type_cuGraphRemoveDependencies first_cuGraphRemoveDependencies;
+CUSHIM_API type_cuGraphRemoveDependencies *_Atomic cushim_slot_cuGraphRemoveDependencies =
+    first_cuGraphRemoveDependencies;
+#define slot_cuGraphRemoveDependencies cushim_slot_cuGraphRemoveDependencies
 typedef CUresult type_cuGraphicsResourceSetMapFlags(CUgraphicsResource resource,
                                                     unsigned int flags);
-static type_cuGraphicsResourceSetMapFlags first_cuGraphicsResourceSetMapFlags,
-    *_Atomic slot_cuGraphicsResourceSetMapFlags = first_cuGraphicsResourceSetMapFlags;
+static type_cuGraphicsResourceSetMapFlags first_cuGraphicsResourceSetMapFlags;
+CUSHIM_API type_cuGraphicsResourceSetMapFlags *_Atomic cushim_slot_cuGraphicsResourceSetMapFlags =
+    first_cuGraphicsResourceSetMapFlags;
+#define slot_cuGraphicsResourceSetMapFlags cushim_slot_cuGraphicsResourceSetMapFlags
 typedef CUresult type_cuIpcOpenMemHandle(CUdeviceptr *pdptr, CUipcMemHandle handle,
                                          unsigned int Flags);
 static type_cuIpcOpenMemHandle first_cuIpcOpenMemHandle, *_Atomic slot_cuIpcOpenMemHandle =
@@ -2473,17 +3009,23 @@ static type_cuIpcOpenMemHandle first_cuIpcOpenMemHandle, *_Atomic slot_cuIpcOpen
 typedef CUresult type_cuLinkAddData(CUlinkState state, CUjitInputType type, void *data, size_t size,
                                     const char *name, unsigned int numOptions,
                                     CUjit_option *options, void **optionValues);
-static type_cuLinkAddData first_cuLinkAddData, *_Atomic slot_cuLinkAddData = first_cuLinkAddData;
+static type_cuLinkAddData first_cuLinkAddData;
+CUSHIM_API type_cuLinkAddData *_Atomic cushim_slot_cuLinkAddData = first_cuLinkAddData;
+#define slot_cuLinkAddData cushim_slot_cuLinkAddData
 typedef CUresult type_cuLinkAddFile(CUlinkState state, CUjitInputType type, const char *path,
                                     unsigned int numOptions, CUjit_option *options,
                                     void **optionValues);
-static type_cuLinkAddFile first_cuLinkAddFile, *_Atomic slot_cuLinkAddFile = first_cuLinkAddFile;
+static type_cuLinkAddFile first_cuLinkAddFile;
+CUSHIM_API type_cuLinkAddFile *_Atomic cushim_slot_cuLinkAddFile = first_cuLinkAddFile;
+#define slot_cuLinkAddFile cushim_slot_cuLinkAddFile
 typedef CUresult type_cuLinkCreate(unsigned int numOptions, CUjit_option *options,
                                    void **optionValues, CUlinkState *stateOut);
 static type_cuLinkCreate first_cuLinkCreate, *_Atomic slot_cuLinkCreate = first_cuLinkCreate;
 typedef CUresult type_cuMemAdvise(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
                                   CUdevice_v1 device);
-static type_cuMemAdvise first_cuMemAdvise, *_Atomic slot_cuMemAdvise = first_cuMemAdvise;
+static type_cuMemAdvise first_cuMemAdvise;
+CUSHIM_API type_cuMemAdvise *_Atomic cushim_slot_cuMemAdvise = first_cuMemAdvise;
+#define slot_cuMemAdvise cushim_slot_cuMemAdvise
 typedef CUresult type_cuMemHostRegister(void *p, size_t bytesize, unsigned int Flags);
 static type_cuMemHostRegister first_cuMemHostRegister, *_Atomic slot_cuMemHostRegister =
     first_cuMemHostRegister;
@@ -2537,13 +3079,17 @@ static type_cuStreamDestroy first_cuStreamDestroy, *_Atomic slot_cuStreamDestroy
 typedef CUresult type_cuStreamGetCaptureInfo(CUstream hStream,
                                              CUstreamCaptureStatus *captureStatus_out,
                                              cuuint64_t *id_out);
-static type_cuStreamGetCaptureInfo first_cuStreamGetCaptureInfo,
-    *_Atomic slot_cuStreamGetCaptureInfo = first_cuStreamGetCaptureInfo;
+static type_cuStreamGetCaptureInfo first_cuStreamGetCaptureInfo;
+CUSHIM_API type_cuStreamGetCaptureInfo *_Atomic cushim_slot_cuStreamGetCaptureInfo =
+    first_cuStreamGetCaptureInfo;
+#define slot_cuStreamGetCaptureInfo cushim_slot_cuStreamGetCaptureInfo
 typedef CUresult type_cuStreamGetCaptureInfo_ptsz(CUstream hStream,
                                                   CUstreamCaptureStatus *captureStatus_out,
                                                   cuuint64_t *id_out);
-static type_cuStreamGetCaptureInfo_ptsz first_cuStreamGetCaptureInfo_ptsz,
-    *_Atomic slot_cuStreamGetCaptureInfo_ptsz = first_cuStreamGetCaptureInfo_ptsz;
+static type_cuStreamGetCaptureInfo_ptsz first_cuStreamGetCaptureInfo_ptsz;
+CUSHIM_API type_cuStreamGetCaptureInfo_ptsz *_Atomic cushim_slot_cuStreamGetCaptureInfo_ptsz =
+    first_cuStreamGetCaptureInfo_ptsz;
+#define slot_cuStreamGetCaptureInfo_ptsz cushim_slot_cuStreamGetCaptureInfo_ptsz
 typedef CUresult type_cuStreamGetCaptureInfo_v2(CUstream hStream,
                                                 CUstreamCaptureStatus *captureStatus_out,
                                                 cuuint64_t *id_out, CUgraph *graph_out,
@@ -2560,13 +3106,16 @@ static type_cuStreamGetCaptureInfo_v2_ptsz first_cuStreamGetCaptureInfo_v2_ptsz,
     *_Atomic slot_cuStreamGetCaptureInfo_v2_ptsz = first_cuStreamGetCaptureInfo_v2_ptsz;
 typedef CUresult type_cuStreamUpdateCaptureDependencies(CUstream hStream, CUgraphNode *dependencies,
                                                         size_t numDependencies, unsigned int flags);
-static type_cuStreamUpdateCaptureDependencies first_cuStreamUpdateCaptureDependencies,
-    *_Atomic slot_cuStreamUpdateCaptureDependencies = first_cuStreamUpdateCaptureDependencies;
+static type_cuStreamUpdateCaptureDependencies first_cuStreamUpdateCaptureDependencies;
+CUSHIM_API type_cuStreamUpdateCaptureDependencies *_Atomic cushim_slot_cuStreamUpdateCaptureDependencies =
+    first_cuStreamUpdateCaptureDependencies;
+#define slot_cuStreamUpdateCaptureDependencies cushim_slot_cuStreamUpdateCaptureDependencies
 typedef CUresult type_cuStreamUpdateCaptureDependencies_ptsz(
     CUstream hStream, CUgraphNode *dependencies, size_t numDependencies, unsigned int flags);
-static type_cuStreamUpdateCaptureDependencies_ptsz first_cuStreamUpdateCaptureDependencies_ptsz,
-    *_Atomic slot_cuStreamUpdateCaptureDependencies_ptsz =
+static type_cuStreamUpdateCaptureDependencies_ptsz first_cuStreamUpdateCaptureDependencies_ptsz;
+CUSHIM_API type_cuStreamUpdateCaptureDependencies_ptsz *_Atomic cushim_slot_cuStreamUpdateCaptureDependencies_ptsz =
     first_cuStreamUpdateCaptureDependencies_ptsz;
+#define slot_cuStreamUpdateCaptureDependencies_ptsz cushim_slot_cuStreamUpdateCaptureDependencies_ptsz
 typedef CUresult type_cuStreamWaitValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value,
                                           unsigned int flags);
 static type_cuStreamWaitValue32 first_cuStreamWaitValue32, *_Atomic slot_cuStreamWaitValue32 =
@@ -2601,8 +3150,10 @@ static type_cuStreamWriteValue64_ptsz first_cuStreamWriteValue64_ptsz,
     *_Atomic slot_cuStreamWriteValue64_ptsz = first_cuStreamWriteValue64_ptsz;
 typedef CUresult type_cuTexRefSetAddress2D_v2(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc,
                                               CUdeviceptr dptr, size_t Pitch);
-static type_cuTexRefSetAddress2D_v2 first_cuTexRefSetAddress2D_v2,
-    *_Atomic slot_cuTexRefSetAddress2D_v2 = first_cuTexRefSetAddress2D_v2;
+static type_cuTexRefSetAddress2D_v2 first_cuTexRefSetAddress2D_v2;
+CUSHIM_API type_cuTexRefSetAddress2D_v2 *_Atomic cushim_slot_cuTexRefSetAddress2D_v2 =
+    first_cuTexRefSetAddress2D_v2;
+#define slot_cuTexRefSetAddress2D_v2 cushim_slot_cuTexRefSetAddress2D_v2
 
 enum {
     ID_cuGetErrorString,

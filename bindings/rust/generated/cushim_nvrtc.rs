@@ -7,6 +7,7 @@ pub use self::cushim_items::*;
 #[rustfmt::skip]
 #[allow(clippy::all, clippy::pedantic, clippy::restriction, dead_code, deprecated, nonstandard_style)]
 #[allow(improper_ctypes, unreachable_patterns, missing_debug_implementations, missing_docs, unused_imports)]
+#[allow(improper_ctypes_definitions, unused_macros)]
 mod cushim_items {
 
 pub type cushim_ref = u64;
@@ -134,38 +135,56 @@ unsafe extern "C" {
     pub fn cushim_nvrtc_has(symbol: *const core::ffi::c_char) -> i32;
 }
 
+// Does what the shim does, in the caller: that saves a jump. The load pairs with the C file's store.
+macro_rules! cushim_through {
+    ($slot:ident, $(#[$note:meta])? $name:ident($($parameter:ident: $type:ty),*) $(-> $result:ty)?) => {
+        #[inline]
+        $(#[$note])?
+        pub unsafe extern "C" fn $name($($parameter: $type),*) $(-> $result)? {
+            unsafe extern "C" {
+                static $slot: core::sync::atomic::AtomicPtr<()>;
+            }
+            unsafe {
+                core::mem::transmute::<*mut (), unsafe extern "C" fn($($type),*) $(-> $result)?>(
+                    $slot.load(core::sync::atomic::Ordering::Acquire),
+                )($($parameter),*)
+            }
+        }
+    };
+}
+
 // Each function under the name that the library's header gives it.
 pub use self::cushim_nvrtcGetErrorString as nvrtcGetErrorString;
-pub use self::cushim_nvrtcVersion as nvrtcVersion;
-pub use self::cushim_nvrtcGetNumSupportedArchs as nvrtcGetNumSupportedArchs;
-pub use self::cushim_nvrtcGetSupportedArchs as nvrtcGetSupportedArchs;
+cushim_through!(cushim_slot_nvrtcVersion, nvrtcVersion(major: *mut i32, minor: *mut i32) -> nvrtcResult);
+cushim_through!(cushim_slot_nvrtcGetNumSupportedArchs, nvrtcGetNumSupportedArchs(numArchs: *mut i32) -> nvrtcResult);
+cushim_through!(cushim_slot_nvrtcGetSupportedArchs, nvrtcGetSupportedArchs(supportedArchs: *mut i32) -> nvrtcResult);
 pub use self::cushim_nvrtcCreateProgram as nvrtcCreateProgram;
 pub use self::cushim_nvrtcCreateProgram_owned as nvrtcCreateProgram_owned;
 pub use self::cushim_nvrtcDestroyProgram as nvrtcDestroyProgram;
-pub use self::cushim_nvrtcCompileProgram as nvrtcCompileProgram;
-pub use self::cushim_nvrtcGetPTXSize as nvrtcGetPTXSize;
-pub use self::cushim_nvrtcGetPTX as nvrtcGetPTX;
-pub use self::cushim_nvrtcGetCUBINSize as nvrtcGetCUBINSize;
-pub use self::cushim_nvrtcGetCUBIN as nvrtcGetCUBIN;
-pub use self::cushim_nvrtcGetLTOIRSize as nvrtcGetLTOIRSize;
-pub use self::cushim_nvrtcGetLTOIR as nvrtcGetLTOIR;
-pub use self::cushim_nvrtcGetOptiXIRSize as nvrtcGetOptiXIRSize;
-pub use self::cushim_nvrtcGetOptiXIR as nvrtcGetOptiXIR;
-pub use self::cushim_nvrtcGetProgramLogSize as nvrtcGetProgramLogSize;
-pub use self::cushim_nvrtcGetProgramLog as nvrtcGetProgramLog;
-pub use self::cushim_nvrtcAddNameExpression as nvrtcAddNameExpression;
-pub use self::cushim_nvrtcGetLoweredName as nvrtcGetLoweredName;
-pub use self::cushim_nvrtcGetPCHHeapSize as nvrtcGetPCHHeapSize;
-pub use self::cushim_nvrtcSetPCHHeapSize as nvrtcSetPCHHeapSize;
-pub use self::cushim_nvrtcGetPCHCreateStatus as nvrtcGetPCHCreateStatus;
-pub use self::cushim_nvrtcGetPCHHeapSizeRequired as nvrtcGetPCHHeapSizeRequired;
+cushim_through!(cushim_slot_nvrtcCompileProgram, nvrtcCompileProgram(prog: nvrtcProgram, numOptions: i32, options: *const *const core::ffi::c_char) -> nvrtcResult);
+cushim_through!(cushim_slot_nvrtcGetPTXSize, nvrtcGetPTXSize(prog: nvrtcProgram, ptxSizeRet: *mut usize) -> nvrtcResult);
+cushim_through!(cushim_slot_nvrtcGetPTX, nvrtcGetPTX(prog: nvrtcProgram, ptx: *mut core::ffi::c_char) -> nvrtcResult);
+cushim_through!(cushim_slot_nvrtcGetCUBINSize, nvrtcGetCUBINSize(prog: nvrtcProgram, cubinSizeRet: *mut usize) -> nvrtcResult);
+cushim_through!(cushim_slot_nvrtcGetCUBIN, nvrtcGetCUBIN(prog: nvrtcProgram, cubin: *mut core::ffi::c_char) -> nvrtcResult);
+cushim_through!(cushim_slot_nvrtcGetLTOIRSize, nvrtcGetLTOIRSize(prog: nvrtcProgram, LTOIRSizeRet: *mut usize) -> nvrtcResult);
+cushim_through!(cushim_slot_nvrtcGetLTOIR, nvrtcGetLTOIR(prog: nvrtcProgram, LTOIR: *mut core::ffi::c_char) -> nvrtcResult);
+cushim_through!(cushim_slot_nvrtcGetOptiXIRSize, nvrtcGetOptiXIRSize(prog: nvrtcProgram, optixirSizeRet: *mut usize) -> nvrtcResult);
+cushim_through!(cushim_slot_nvrtcGetOptiXIR, nvrtcGetOptiXIR(prog: nvrtcProgram, optixir: *mut core::ffi::c_char) -> nvrtcResult);
+cushim_through!(cushim_slot_nvrtcGetProgramLogSize, nvrtcGetProgramLogSize(prog: nvrtcProgram, logSizeRet: *mut usize) -> nvrtcResult);
+cushim_through!(cushim_slot_nvrtcGetProgramLog, nvrtcGetProgramLog(prog: nvrtcProgram, log: *mut core::ffi::c_char) -> nvrtcResult);
+cushim_through!(cushim_slot_nvrtcAddNameExpression, nvrtcAddNameExpression(prog: nvrtcProgram, name_expression: *const core::ffi::c_char) -> nvrtcResult);
+cushim_through!(cushim_slot_nvrtcGetLoweredName, nvrtcGetLoweredName(prog: nvrtcProgram, name_expression: *const core::ffi::c_char, lowered_name: *mut *const core::ffi::c_char) -> nvrtcResult);
+cushim_through!(cushim_slot_nvrtcGetPCHHeapSize, nvrtcGetPCHHeapSize(ret: *mut usize) -> nvrtcResult);
+cushim_through!(cushim_slot_nvrtcSetPCHHeapSize, nvrtcSetPCHHeapSize(size: usize) -> nvrtcResult);
+cushim_through!(cushim_slot_nvrtcGetPCHCreateStatus, nvrtcGetPCHCreateStatus(prog: nvrtcProgram) -> nvrtcResult);
+cushim_through!(cushim_slot_nvrtcGetPCHHeapSizeRequired, nvrtcGetPCHHeapSizeRequired(prog: nvrtcProgram, size: *mut usize) -> nvrtcResult);
 pub use self::cushim_nvrtcSetFlowCallback as nvrtcSetFlowCallback;
 pub use self::cushim_nvrtcSetFlowCallback_closure as nvrtcSetFlowCallback_closure;
-pub use self::cushim_nvrtcGetTileIRSize as nvrtcGetTileIRSize;
-pub use self::cushim_nvrtcGetTileIR as nvrtcGetTileIR;
-pub use self::cushim_nvrtcInstallBundledHeaders as nvrtcInstallBundledHeaders;
-pub use self::cushim_nvrtcGetBundledHeadersInfo as nvrtcGetBundledHeadersInfo;
-pub use self::cushim_nvrtcRemoveBundledHeaders as nvrtcRemoveBundledHeaders;
+cushim_through!(cushim_slot_nvrtcGetTileIRSize, nvrtcGetTileIRSize(prog: nvrtcProgram, TileIRSizeRet: *mut usize) -> nvrtcResult);
+cushim_through!(cushim_slot_nvrtcGetTileIR, nvrtcGetTileIR(prog: nvrtcProgram, TileIR: *mut core::ffi::c_char) -> nvrtcResult);
+cushim_through!(cushim_slot_nvrtcInstallBundledHeaders, nvrtcInstallBundledHeaders(installPath: *const core::ffi::c_char, flags: u32, errorLog: *mut *const core::ffi::c_char) -> nvrtcResult);
+cushim_through!(cushim_slot_nvrtcGetBundledHeadersInfo, nvrtcGetBundledHeadersInfo(info: *mut nvrtcBundledHeadersInfo, errorLog: *mut *const core::ffi::c_char) -> nvrtcResult);
+cushim_through!(cushim_slot_nvrtcRemoveBundledHeaders, nvrtcRemoveBundledHeaders(installPath: *const core::ffi::c_char, errorLog: *mut *const core::ffi::c_char) -> nvrtcResult);
 
 // Bit-fields, as a little-endian C compiler lays them out.
 mod cushim_bits {
