@@ -1,11 +1,12 @@
 """cushim.replace_cuda_bindings(), each time in a fresh process."""
 
 import importlib.util
+import sys
 from pathlib import Path
 
 import pytest
 
-import cushim
+import cushim.raising
 from support import MODULES, run_script
 
 needs_nvidias = pytest.mark.skipif(
@@ -89,6 +90,22 @@ def test_the_rest_of_nvidias_package_works():
         assert sys.modules["cuda.bindings.driver"] is cushim.driver
         """
     assert run_script(STANDS_IN, check).startswith("Unknown type")
+
+
+@needs_nvidias
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_nvrtc_is_the_library_that_nvidias_bindings_would_load():
+    script = """
+        from cuda.bindings import nvrtc
+        nvrtc.nvrtcVersion()
+        print(*{line.split()[-1] for line in open("/proc/self/maps") if "libnvrtc.so" in line})
+        """
+    if not cushim.raising.nvrtc.has_function("nvrtcVersion"):
+        pytest.skip("needs NVRTC")
+    ours = run_script(
+        "import cushim; cushim.replace_cuda_bindings()", script, CUSHIM_NVRTC_LIBRARY=""
+    )
+    assert ours == run_script(script) != ""
 
 
 @needs_nvidias

@@ -1,5 +1,6 @@
 """Puts cushim's modules in the place of cuda.bindings'."""
 
+import contextlib
 import importlib
 import importlib.metadata
 import os
@@ -74,6 +75,15 @@ def handle_getter(theirs: Callable[[object], int] | None) -> Callable[[object], 
     return get_cuda_native_handle
 
 
+def load_their_nvrtc() -> None:
+    """NVIDIA's bindings prefer its wheels to a toolkit, and their nvjitlink refuses code from a
+    newer NVRTC. A library that is loaded already is the one that cushim finds."""
+    if os.environ.get("CUSHIM_NVRTC_LIBRARY"):
+        return
+    with contextlib.suppress(ImportError, RuntimeError):  # then cushim's own search decides
+        importlib.import_module("cuda.pathfinder").load_nvidia_dynamic_lib("nvrtc")
+
+
 def replace() -> None:
     ours = {f"{PACKAGE}.{name}": importlib.import_module(f"cushim.{name}") for name in MODULES}
     with _lock:
@@ -97,6 +107,7 @@ def replace() -> None:
                 RuntimeWarning,
                 stacklevel=3,
             )
+        load_their_nvrtc()
         utils["get_cuda_native_handle"] = handle_getter(utils.get("get_cuda_native_handle"))
         for name, module in ours.items():
             put(name, module)
