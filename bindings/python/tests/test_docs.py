@@ -32,12 +32,12 @@ def test_the_stubs_accept_the_samples_and_refuse_a_wrong_handle(tmp_path):
     wrong = "cu.cuStreamQuery(cu.CUevent())\n"
     (tmp_path / "samples.py").write_text(SAMPLES + wrong)
     command = [sys.executable, "-m", "mypy", "--strict", "--no-silence-site-packages", "samples.py"]
-    command.append(f"--cache-dir={tmp_path.parent}/mypy")  # which another test shares
+    command.append(str(Path(__file__).with_name("typed_calls.py")))
     report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
     errors = [
         line
         for line in report.splitlines()
-        if re.match(r"(samples|.*/cushim/\w+)\.pyi?:.*error", line)
+        if re.match(r"(samples|.*typed_calls|.*/cushim/[\w/]+)\.pyi?:.*error", line)
     ]
     assert len(errors) == 1, report
     assert 'has incompatible type "CUevent"' in errors[0]

@@ -1,11 +1,9 @@
 """What help() and the stubs say."""
 
 import ast
-import importlib.util
+import importlib
 import pydoc
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -71,44 +69,3 @@ def test_the_raising_stubs_match_the_module(name):
     body = ast.parse(Path(module.__file__).with_suffix(".pyi").read_text()).body
     declared = {node.targets[0].id for node in body if isinstance(node, ast.Assign)}
     assert declared == {*module.__all__, *(other for other in dir(module) if other[0] != "_")}
-
-
-TYPED = """
-from typing import assert_type
-from cushim import Owned, driver as plain
-from cushim.raising import driver as cu, nvrtc, runtime
-
-assert_type(plain.cuMemGetInfo(), tuple[cu.CUresult, int | None, int | None])
-assert_type(plain.cuMemAlloc_owned(1)[1], Owned[cu.CUdeviceptr] | None)
-assert_type(plain.cuMemHostRegister_owned(0, 1, 0)[1], Owned[int] | None)
-assert_type(plain.cuGraphExecUpdate(0, 0)[1], cu.CUgraphExecUpdateResultInfo)
-_, count = plain.cuDeviceGetCount()
-range(count)  # type: ignore[arg-type]
-if count is not None:
-    range(count)
-
-assert_type(cu.cuInit(Flags=0), None)
-assert_type(cu.cuStreamQuery(0), bool)
-assert_type(cu.cuMemGetInfo(), tuple[int, int])
-assert_type(cu.cuMemAlloc_owned(1), Owned[plain.CUdeviceptr])
-assert_type(cu.cuGraphExecUpdate(0, 0), cu.CUgraphExecUpdateResultInfo)
-assert_type(cu.cuStreamGetCaptureInfo(0)[3], list[cu.CUgraphNode])
-assert_type(cu.cuLogsDumpToFile(None, "log", 0), cu.CUlogIterator | None)
-assert_type(nvrtc.nvrtcGetErrorString(nvrtc.nvrtcResult.NVRTC_SUCCESS), bytes)
-assert_type(runtime.cudaEventQuery(0), bool)
-assert_type(runtime.getLocalRuntimeVersion(), int)
-assert_type(runtime.make_cudaPos(1, 2, 3), runtime.cudaPos)
-cu.cuStreamQuery(cu.CUevent())  # type: ignore[arg-type]
-cu.cuInit(flags=0)  # type: ignore[call-arg]
-cu.cuNothing()  # type: ignore[attr-defined]
-"""
-
-
-@pytest.mark.skipif(not importlib.util.find_spec("mypy"), reason="needs mypy")
-def test_the_stubs_give_none_where_it_can_be(tmp_path):
-    (tmp_path / "typed.py").write_text(TYPED)
-    command = [sys.executable, "-m", "mypy", "--strict", "--no-silence-site-packages", "typed.py"]
-    command.append(f"--cache-dir={tmp_path.parent}/mypy")  # which another test shares
-    report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
-    assert "(checked 1 source file)" in report or report.startswith("Success"), report
-    assert not re.findall(r"(?m)^(?:typed|.*cushim[/\\][\w/\\]+)\.pyi?:.*error.*", report)
