@@ -1,5 +1,6 @@
 /* A shim is named after its function, so a function called "flush" would take a name of the
- * runtime's, and one called NAME_load that of its own library's loader. */
+ * runtime's, one called NAME_load that of its own library's loader, and one called X_owned that of
+ * a form of X. */
 #include "model/steps.h"
 #include "support/embedded.h"
 #include "support/table.h"
@@ -33,19 +34,45 @@ static void report(struct pass *pass, const json_t *function, const char *owner,
     diag_mend(pass->diag, "give the spec another \"%s\", or \"exclude\" that function", key);
 }
 
+/* `owners` maps each name that is in use, without the prefix, to its function. */
+static void claim(struct pass *pass, struct table *owners, json_t *function, const char *name)
+{
+    const json_t *owner = table_get_name(owners, name);
+    if (owner && owner != function) {
+        pass_error(pass, NULL, "the shims of both %s and %s need the name %s",
+                   get_string(owner, "name"), get_string(function, "name"), name);
+        diag_mend(pass->diag, "\"exclude\" one of them");
+    }
+    table_put_name(pass->arena, owners, name, function);
+}
+
+static void claim_all(struct pass *pass, struct table *owners, json_t *function, size_t prefix_size)
+{
+    static const char *const forms[] = {"owned_shim", "closure_shim"};
+    size_t i;
+    json_t *variant;
+    json_array_foreach (json_object_get(function, "variants"), i, variant) {
+        claim(pass, owners, function, get_string(variant, "symbol"));
+        for (size_t j = 0; j < sizeof forms / sizeof *forms; j++)
+            if (get_flag(variant, forms[j]))
+                claim(pass, owners, function, get_string(variant, forms[j]) + prefix_size);
+    }
+}
+
 void clashes_decorate(struct pass *pass)
 {
     const char *prefix = get_string(pass->model, "prefix"), *name = get_string(pass->model, "name");
     const char *load = arena_printf(pass->arena, "%s%s_load", prefix, name);
     const char *has = arena_printf(pass->arena, "%s%s_has", prefix, name);
-    struct table taken = runtime_names(pass->arena);
+    struct table taken = runtime_names(pass->arena), owners = {0};
     size_t i;
     json_t *function;
-    json_array_foreach (json_object_get(pass->model, "functions"), i, function) {
+    json_array_foreach (json_object_get(pass->model, "all_functions"), i, function) {
         const char *shim = get_string(function, "shim");
         if (table_get(&taken, shim, strlen(shim)))
             report(pass, function, "the runtime", "prefix");
         else if (strcmp(shim, load) == 0 || strcmp(shim, has) == 0)
             report(pass, function, "this library's loader", "name");
+        claim_all(pass, &owners, function, strlen(prefix));
     }
 }

@@ -14,10 +14,10 @@ static const struct {
     const char *target;
     void (*decorate)(struct pass *);
 } passes[] = {
-    {NULL, library_decorate},    {NULL, versions_decorate},   {NULL, selection_decorate},
-    {NULL, clashes_decorate},    {NULL, companions_decorate}, {NULL, status_decorate},
-    {NULL, bind_decorate},       {NULL, succession_decorate}, {NULL, meanings_decorate},
-    {NULL, declare_decorate},    {"c", fit_decorate},         {"sim", sim_decorate},
+    {NULL, library_decorate},    {NULL, versions_decorate}, {NULL, selection_decorate},
+    {NULL, companions_decorate}, {NULL, status_decorate},   {NULL, bind_decorate},
+    {NULL, succession_decorate}, {NULL, clashes_decorate},  {NULL, meanings_decorate},
+    {NULL, declare_decorate},    {"c", fit_decorate},       {"sim", sim_decorate},
     {"python", python_decorate}, {"run", run_decorate},
 };
 

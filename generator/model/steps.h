@@ -18,14 +18,14 @@ void selection_decorate(struct pass *pass);
 /* Templates put a reason in a comment, which it must neither end nor continue. */
 const char *selection_fit_for_comment(struct arena *arena, const char *reason);
 
-/* clashes.c: refuses a shim whose name is taken. */
-void clashes_decorate(struct pass *pass);
-
 /* status.c: what each function returns when it cannot be called. */
 void status_decorate(struct pass *pass);
 void status_wanted(struct arena *arena, const json_t *spec, struct strings *wanted);
 
 /* succession.c, after bind_decorate: which version follows which, and in what release. */
 void succession_decorate(struct pass *pass);
+
+/* clashes.c: refuses a shim whose name is taken. */
+void clashes_decorate(struct pass *pass);
 
 #endif
