@@ -14,7 +14,7 @@
 #include <sys/syscall.h>
 #endif
 
-enum { WATCHDOG_SECONDS = 90 };
+enum { WATCHDOG_SECONDS = 90, NOTABLE_MS = 4000 };
 
 /* Each is written by its own thread. Relaxed, so that they hide no race from a sanitizer. */
 static struct post {
@@ -39,7 +39,12 @@ void take_post(unsigned number)
 
 void announce(const char *doing)
 {
-    atomic_store_explicit(&own_post->since, now_ms(), memory_order_relaxed);
+    const char *done = atomic_load_explicit(&own_post->doing, memory_order_relaxed);
+    int64_t now = now_ms();
+    int64_t took = now - atomic_load_explicit(&own_post->since, memory_order_relaxed);
+    if (done && took > NOTABLE_MS)
+        printf("slow: %s took %d ms\n", done, (int)took);
+    atomic_store_explicit(&own_post->since, now, memory_order_relaxed);
     atomic_store_explicit(&own_post->doing, doing, memory_order_relaxed);
 }
 
