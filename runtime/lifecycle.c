@@ -12,6 +12,7 @@
 #include "contexts/streams.h"
 #include "deferred/inbox.h"
 #include "deferred/worker.h"
+#include "objects/bundles.h"
 #include "objects/captures.h"
 #include "objects/depend.h"
 #include "objects/keeps.h"
@@ -117,5 +118,4 @@ const struct hooks csm_hooks = {
     .object_lives = object_lives,
     .is_dead_stream = csm_check_is_dead_stream,
     .exec_made = csm_exec_made,
-    .exec_node_launches = csm_exec_node_launches,
 };

@@ -34,10 +34,8 @@ extern const struct hooks {
                         const char *through);
     void (*object_lives)(const cushim_kind *kind, uint64_t value);
     bool (*is_dead_stream)(uint64_t stream);
-    /* An exec now does what a graph does; or one of its nodes launches another kernel. */
+    /* An exec now does what a graph does. */
     void (*exec_made)(cushim_library *library, cushim_ref exec, uint64_t graph);
-    void (*exec_node_launches)(const cushim_work *work, uint64_t kernel, const void *parameters,
-                               const void *extra, uint64_t (*function_of)(uint64_t));
 } csm_hooks;
 
 CSM_PRIVATE_END

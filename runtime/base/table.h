@@ -29,6 +29,14 @@ static inline uint64_t csm_hash(uint64_t key)
     return (key ^ key >> 32) * UINT64_C(0xd6e8feb86659fd93);
 }
 
+static inline uint64_t csm_hash_text(const char *text)
+{
+    uint64_t hash = 0;
+    while (*text)
+        hash = csm_hash(hash + (unsigned char)*text++);
+    return hash;
+}
+
 static inline bool csm_same_text(const char *a, const char *b)
 {
     return a == b || strcmp(a, b) == 0;

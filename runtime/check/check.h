@@ -37,8 +37,6 @@ void csm_note(const struct message *note);
 void csm_reports_start(void);
 uint64_t csm_reports_folded(void);
 
-uint64_t csm_hash_text(const char *text);
-
 /* A list stops short of a message's end, which leaves room for its last item and for advice. */
 enum { ROOM_FOR_LISTS = MESSAGE_SIZE - 1000 };
 
@@ -60,9 +58,7 @@ struct dead {
     uint64_t launches; /* the serial of the latest before the burial */
 };
 
-/* Grows whenever a part is handed out, or an object ends that may have had some. */
-extern _Atomic uint64_t csm_code_edition;
-/* Grows whenever such an object or any memory ends. */
+/* Grows whenever any memory ends, or an object that may have had parts. */
 uint64_t csm_burials(void);
 
 void csm_dead_start(void);
@@ -96,7 +92,8 @@ CSM_COLD void csm_check_failed_create(const cushim_create *create, int64_t statu
 void csm_check_shortage(const cushim_create *create, int64_t status);
 
 void csm_execs_start(void);
-/* See hooks.h. The last comes before the second, and for a change of any kind. */
+/* An exec now does what a graph does; or one of its nodes launches another kernel. The last comes
+ * before the second, and for a change of any kind. */
 CSM_COLD void csm_exec_made(cushim_library *library, cushim_ref exec, uint64_t graph);
 CSM_COLD void csm_exec_node_launches(const cushim_work *work, uint64_t kernel,
                                      const void *parameters, const void *extra,

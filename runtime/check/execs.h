@@ -2,7 +2,7 @@
 #ifndef CUSHIM_CHECK_EXECS_H
 #define CUSHIM_CHECK_EXECS_H
 
-#include "signatures.h"
+#include "arguments.h"
 
 CSM_PRIVATE_BEGIN
 

@@ -2,7 +2,7 @@
 #ifndef CUSHIM_CHECK_LAUNCHES_H
 #define CUSHIM_CHECK_LAUNCHES_H
 
-#include "signatures.h"
+#include "arguments.h"
 
 CSM_PRIVATE_BEGIN
 

@@ -63,7 +63,6 @@ void csm_check_read_options(void)
 void csm_check_start(void)
 {
     csm_places_start();
-    csm_signatures_start();
     csm_execs_start();
     csm_reports_start();
     csm_dead_start();

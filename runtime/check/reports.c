@@ -45,14 +45,6 @@ int cushim_report_is_error(void)
     return is_reporting_error;
 }
 
-uint64_t csm_hash_text(const char *text)
-{
-    uint64_t hash = 0;
-    while (*text)
-        hash = csm_hash(hash + (unsigned char)*text++);
-    return hash;
-}
-
 /* A loop that fails on a new handle each time is a repeat too, after a while. */
 static bool is_repeat(const char *call, uint64_t hash)
 {

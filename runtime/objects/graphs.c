@@ -17,7 +17,7 @@ enum { RECENT_USES = 8 };
  * again, and to find that one lies in no allocation takes dozens of look-ups. */
 struct recent_uses {
     uint64_t bundle, edition;
-    size_t count;
+    size_t count, next;
     struct span {
         uint64_t base, size;
     } spans[RECENT_USES];
@@ -112,20 +112,16 @@ static struct recent_uses *recent_uses_of(const cushim_work *work)
     if (recent->bundle != work->bundle || recent->edition != edition) {
         recent->bundle = work->bundle;
         recent->edition = edition;
-        recent->count = 0;
+        recent->count = recent->next = 0;
     }
     return recent;
 }
 
-static void use_address(cushim_work *work, uint64_t value)
+CSM_APART static void use_address(cushim_work *work, struct recent_uses *recent, uint64_t value)
 {
-    struct recent_uses *recent = recent_uses_of(work);
-    for (size_t i = 0; i < recent->count && i < RECENT_USES; i++)
-        if (value - recent->spans[i].base < recent->spans[i].size)
-            return;
-
     struct view view;
     struct span span = {value, 1};
+    csm_holders_lock();
     if (csm_may_be_owned_memory(value) && csm_find_holder(NULL, value, &view)) {
         span = (struct span){view.value, view.size};
         csm_work_hold(work, view.ref);
@@ -133,28 +129,55 @@ static void use_address(cushim_work *work, uint64_t value)
         cushim_ref whole = csm_whole_of(value);
         csm_work_hold(work, whole ? whole : csm_whole_around(value));
     }
-    recent->spans[recent->count++ % RECENT_USES] = span;
+    csm_holders_unlock();
+    recent->spans[recent->next++ % RECENT_USES] = span;
+    recent->count += recent->count < RECENT_USES;
 }
 
-void csm_work_use(cushim_work *work, uint64_t value, bool may_be_small)
+CSM_APART static void use_small_handle(cushim_work *work, uint64_t value)
 {
     struct view view;
-    if (value < SMALLEST_ADDRESS) {
-        if (may_be_small && value && work->context_id &&
-            csm_registry_find_handle(value, work->context_id, &view))
-            csm_work_hold(work, view.ref);
-    } else if (value <= LARGEST_ADDRESS) {
-        use_address(work, value);
-    }
+    if (!csm_registry_find_handle(value, work->context_id, &view))
+        return;
+    csm_holders_lock();
+    csm_work_hold(work, view.ref);
+    csm_holders_unlock();
 }
 
-void csm_work_use_words(cushim_work *work, const void *data, size_t size)
+static bool is_recent(const struct recent_uses *recent, uint64_t value)
+{
+    for (size_t i = 0; i < recent->count; i++)
+        if (value - recent->spans[i].base < recent->spans[i].size)
+            return true;
+    return false;
+}
+
+static void use_words(cushim_work *work, struct recent_uses *recent, const void *data, size_t size,
+                      bool may_be_small)
 {
     for (size_t at = 0; data && at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
         uint64_t word;
         memcpy(&word, (const char *)data + at, sizeof word);
-        csm_work_use(work, word, true);
+        if (word < SMALLEST_ADDRESS) {
+            if (may_be_small && word && work->context_id)
+                use_small_handle(work, word);
+        } else if (word <= LARGEST_ADDRESS && !is_recent(recent, word)) {
+            use_address(work, recent, word);
+        }
     }
+}
+
+CSM_APART void csm_work_use(cushim_work *work, const void *data, size_t size, bool may_be_small)
+{
+    use_words(work, recent_uses_of(work), data, size, may_be_small);
+}
+
+void csm_work_use_arguments(cushim_work *work, const struct signature *signature,
+                            const void *const *arguments)
+{
+    struct recent_uses *recent = recent_uses_of(work);
+    for (uint32_t i = 0; i < signature->total; i++)
+        use_words(work, recent, arguments[i], signature->slots[i].size, true);
 }
 
 void csm_work_note_memory(cushim_work *work, const cushim_kind *kind, uint64_t address,

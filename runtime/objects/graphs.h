@@ -3,6 +3,7 @@
 #define CUSHIM_GRAPHS_H
 
 #include "bundles.h"
+#include "kernels.h"
 
 CSM_PRIVATE_BEGIN
 
@@ -28,9 +29,12 @@ void csm_work_in_node(cushim_work *work, cushim_driver *driver, enum work_target
 /* These need the holders' lock. The bundle is made at the first need; NULL if out of memory. */
 struct bundle *csm_work_bundle(cushim_work *work);
 void csm_work_hold(cushim_work *work, cushim_ref ref);
-/* Whichever owned object the value is, or lies in. A small number counts only if `may_be_small`. */
-void csm_work_use(cushim_work *work, uint64_t value, bool may_be_small);
-void csm_work_use_words(cushim_work *work, const void *data, size_t size);
+
+/* These take it themselves, and seldom. They hold whichever owned object each aligned word is, or
+ * lies in. A small number counts only if `may_be_small`, and always in a kernel's arguments. */
+void csm_work_use(cushim_work *work, const void *data, size_t size, bool may_be_small);
+void csm_work_use_arguments(cushim_work *work, const struct signature *signature,
+                            const void *const *arguments);
 
 /* Memory that each launch allocates, or with a size of 0 frees. The flag is set at the first. */
 void csm_work_note_memory(cushim_work *work, const cushim_kind *kind, uint64_t address,

@@ -1,187 +1,261 @@
-/* Most drivers tell how many parameters a kernel has only by failing, which log callbacks hear. So
- * each kernel's are remembered. Its handle may come back for another, so once for each bundle it is
- * asked what succeeds: its name, and its last parameter. */
+/* The driver is asked about a kernel once, and a launch then only looks its handle up.
+ *
+ * A handle comes back for another kernel once its module has gone, and arguments that are read by
+ * the wrong signature may lie anywhere. So an entry is used only with a proof that it still holds:
+ * - it has been used for the same bundle, which keeps the module; or
+ * - in check mode, which sees every module go, cushim saw the kernel handed out. The module's ref
+ *   is looked at again whenever code has come or gone; or
+ * - the driver gives the same name and last parameter, which it does without failing. */
 #include "kernels.h"
 
-#include "../base/hooks.h"
 #include "../base/process.h"
 #include "../loading/driver.h"
+#include "holders.h"
 
 #include <stdlib.h>
 
-struct parameter {
-    size_t offset, size;
-};
-
-/* Guarded by the holders' lock, once it is in the table. */
-struct kernel {
-    struct link by_handle;
-    uint64_t handle, module, name_hash;
-    cushim_ref whole;     /* what it was a part of, when it was learnt */
-    uint64_t checked_for; /* a bundle */
-    bool is_host_code, is_function;
-    size_t count;
-    struct parameter parameters[];
+struct kernel_entry {
+    struct link link;
+    uint64_t handle;
+    const struct signature *signature;
+    cushim_ref whole; /* or 0 */
+    uint64_t edition; /* in which `whole` was last confirmed */
+    uint64_t bundle;  /* that it was last used for, or 0 */
+    bool is_function, is_host_code, lacks_parameters;
 };
 
 static struct {
-    struct table table;
-    struct link *only_bucket;
-} kernels;
+    csm_spinlock lock; /* guards the rest, and the entries */
+    struct table entries, by_content;
+    struct link *only_buckets[2];
+} signatures;
+
+_Atomic uint64_t csm_code_edition;
 
 void csm_kernels_start(void)
 {
-    csm_table_init(&kernels.table, &kernels.only_bucket);
+    signatures.lock = false;
+    csm_table_init(&signatures.entries, &signatures.only_buckets[0]);
+    csm_table_init(&signatures.by_content, &signatures.only_buckets[1]);
 }
 
-static struct kernel *kernel_at(const struct link *by_handle)
+static uint64_t hash_of_kernel_entry(const struct link *link)
 {
-    return by_handle ? CSM_CONTAINER(by_handle, struct kernel, by_handle) : NULL;
+    return csm_hash(CSM_CONTAINER(link, struct kernel_entry, link)->handle);
 }
 
-static uint64_t hash_of_kernel(const struct link *by_handle)
+static uint64_t hash_of_signature(const struct link *link)
 {
-    return csm_hash(kernel_at(by_handle)->handle);
+    return CSM_CONTAINER(link, struct signature, link)->hash;
 }
 
-static struct kernel *find_kernel(uint64_t handle)
+/* With the lock. */
+static struct kernel_entry *find_kernel_entry(uint64_t handle)
 {
-    struct kernel *kernel = kernel_at(*csm_table_chain(&kernels.table, csm_hash(handle)));
-    while (kernel && kernel->handle != handle)
-        kernel = kernel_at(kernel->by_handle.next);
-    return kernel;
+    struct link *link = *csm_table_chain(&signatures.entries, csm_hash(handle));
+    while (link && CSM_CONTAINER(link, struct kernel_entry, link)->handle != handle)
+        link = link->next;
+    return link ? CSM_CONTAINER(link, struct kernel_entry, link) : NULL;
 }
 
-static void delete_kernel(struct kernel *kernel)
+static void store_kernel_entry(const struct kernel_entry *entry)
 {
-    if (kernel)
-        csm_table_remove(&kernels.table, &kernel->by_handle, csm_hash(kernel->handle),
-                         hash_of_kernel);
-    free(kernel);
+    struct kernel_entry *spare = malloc(sizeof *spare);
+    csm_spin_lock(&signatures.lock);
+    struct kernel_entry *stored = find_kernel_entry(entry->handle);
+    if (stored) {
+        struct link link = stored->link;
+        *stored = *entry;
+        stored->link = link;
+    } else if (spare) {
+        *spare = *entry;
+        csm_table_insert(&signatures.entries, &spare->link, csm_hash(entry->handle),
+                         hash_of_kernel_entry);
+        spare = NULL;
+    }
+    csm_spin_unlock(&signatures.lock);
+    free(spare);
 }
 
-void csm_kernel_handed_out(uint64_t kernel, cushim_ref whole)
+/* Takes it over, and returns it or an equal one. */
+static const struct signature *share_signature(struct signature *fresh)
 {
-    struct kernel *known = find_kernel(kernel);
-    if (known && (!whole || known->whole != whole))
-        delete_kernel(known);
+    const struct signature *shared = NULL;
+    csm_spin_lock(&signatures.lock);
+    for (struct link *link = *csm_table_chain(&signatures.by_content, fresh->hash); link && !shared;
+         link = link->next) {
+        const struct signature *known = CSM_CONTAINER(link, struct signature, link);
+        if (known->total == fresh->total && strcmp(known->name, fresh->name) == 0 &&
+            memcmp(known->slots, fresh->slots, fresh->total * sizeof *fresh->slots) == 0)
+            shared = known;
+    }
+    if (!shared)
+        csm_table_insert(&signatures.by_content, &fresh->link, fresh->hash, hash_of_signature);
+    csm_spin_unlock(&signatures.lock);
+    if (!shared)
+        return fresh;
+    free(fresh);
+    return shared;
 }
 
-static uint64_t hash_of_name(const char *name)
+/* Its name is left to the caller. NULL if out of memory. */
+static struct signature *read_parameters(cushim_driver *driver, const struct kernel_entry *entry,
+                                         size_t most, size_t name_size)
 {
-    uint64_t hash = 0;
-    for (; name && *name; name++)
-        hash = hash * 131 + (unsigned char)*name;
-    return hash;
-}
-
-size_t csm_known_parameter_count(uint64_t kernel, const char *name)
-{
-    const struct kernel *known = find_kernel(kernel);
-    return known && known->name_hash == hash_of_name(name) ? known->count : SIZE_MAX;
-}
-
-static bool is_host_address(uint64_t handle)
-{
-    struct code_address where;
-    return csm_describe_address((const void *)(uintptr_t)handle, &where);
-}
-
-/* NULL if out of memory. */
-static struct kernel *learn_kernel(cushim_driver *driver, uint64_t handle, bool may_be_host_code)
-{
-    static _Thread_local bool is_function = true;
-    struct kernel *kernel = calloc(1, sizeof *kernel);
-    if (!kernel)
-        return NULL;
-    kernel->handle = handle;
-    kernel->is_host_code = may_be_host_code && is_host_address(handle);
-    const char *name = kernel->is_host_code ? NULL : csm_kernel_name(driver, handle, &is_function);
-    kernel->name_hash = hash_of_name(name);
-    kernel->is_function = is_function;
-    if (!kernel->is_host_code && is_function)
-        kernel->module = csm_module_of_function(driver, handle);
-
-    size_t room = 0, most = name ? csm_kernel_parameter_count(driver, handle, is_function) : 0;
-    for (struct parameter next;
-         kernel->count < most && csm_kernel_parameter(driver, handle, is_function, kernel->count,
-                                                      &next.offset, &next.size);) {
-        if (kernel->count == room) {
+    struct signature *fresh = calloc(1, sizeof *fresh + name_size);
+    size_t room = 0, offset, size;
+    while (fresh && fresh->total < most &&
+           csm_kernel_parameter(driver, entry->handle, entry->is_function, fresh->total, &offset,
+                                &size)) {
+        if (fresh->total == room) {
             room = 2 * room + 4;
-            struct kernel *larger = realloc(kernel, sizeof *kernel + room * sizeof next);
+            struct signature *larger =
+                realloc(fresh, sizeof *fresh + room * sizeof *fresh->slots + name_size);
             if (!larger) {
-                free(kernel);
+                free(fresh);
                 return NULL;
             }
-            kernel = larger;
+            fresh = larger;
         }
-        kernel->parameters[kernel->count++] = next;
+        if (fresh->count == fresh->total && offset >= fresh->size &&
+            offset + size <= ARGUMENT_BYTES) {
+            fresh->count++;
+            fresh->size = (uint32_t)(offset + size);
+        }
+        fresh->slots[fresh->total++] = (struct argument_slot){(uint32_t)offset, (uint32_t)size};
     }
-    return kernel;
+    return fresh;
 }
 
-/* With the lock, which it gives up meanwhile. */
-static bool is_unchanged(cushim_driver *driver, const struct kernel *known)
+/* NULL if the driver will not say, or out of memory. */
+static const struct signature *learn_signature(cushim_driver *driver, struct kernel_entry *entry,
+                                               bool insist)
 {
-    const struct kernel was = *known;
-    struct parameter last = was.count ? known->parameters[was.count - 1] : (struct parameter){0};
-    struct parameter now = last;
-    bool is_function = was.is_function;
-    csm_holders_unlock();
-    bool same = hash_of_name(csm_kernel_name(driver, was.handle, &is_function)) == was.name_hash &&
-                is_function == was.is_function &&
-                (!is_function || csm_module_of_function(driver, was.handle) == was.module) &&
-                (!was.count || csm_kernel_parameter(driver, was.handle, is_function, was.count - 1,
-                                                    &now.offset, &now.size));
-    size_t count = same ? csm_kernel_parameter_count(driver, was.handle, is_function) : SIZE_MAX;
+    static _Thread_local bool is_function = true;
+    const char *name = csm_kernel_name(driver, entry->handle, &is_function);
+    entry->is_function = is_function;
+    if (!name)
+        return NULL;
+
+    size_t most = csm_kernel_parameter_count(driver, entry->handle, entry->is_function);
+    size_t name_size = strlen(name) + 1;
+    entry->lacks_parameters = most == SIZE_MAX && !insist;
+    struct signature *fresh =
+        read_parameters(driver, entry, entry->lacks_parameters ? 0 : most, name_size);
+    if (!fresh)
+        return NULL;
+    fresh->hash = csm_hash_text(name);
+    fresh->name = memcpy(fresh->slots + fresh->total, name, name_size);
+    return share_signature(fresh);
+}
+
+/* A graph that missed a further parameter would not keep its memory, so it has them counted too. */
+static bool driver_confirms(cushim_driver *driver, const struct kernel_entry *entry, bool counts)
+{
+    const struct signature *signature = entry->signature;
+    bool is_function = entry->is_function;
+    const char *name = csm_kernel_name(driver, entry->handle, &is_function);
+    if (!name || is_function != entry->is_function || strcmp(name, signature->name) != 0)
+        return false;
+    size_t total =
+        counts ? csm_kernel_parameter_count(driver, entry->handle, is_function) : SIZE_MAX;
+    if (total != SIZE_MAX && total != signature->total)
+        return false;
+    size_t offset, size, last = (size_t)signature->total - 1;
+    return !signature->total ||
+           (csm_kernel_parameter(driver, entry->handle, is_function, last, &offset, &size) &&
+            offset == signature->slots[last].offset && size == signature->slots[last].size);
+}
+
+static bool will_do(const struct kernel_entry *entry, bool insist)
+{
+    return entry->signature && !(insist && entry->lacks_parameters);
+}
+
+CSM_COLD static void renew_kernel_entry(cushim_driver *driver, struct kernel_entry *entry,
+                                        bool may_be_host_code, bool insist)
+{
+    cushim_ref before = entry->whole;
+    entry->edition = csm_code_edition;
     csm_holders_lock();
-    return same && (count == SIZE_MAX || count == was.count) && now.offset == last.offset &&
-           now.size == last.size;
-}
-
-/* With the lock, which it may give up meanwhile. NULL if out of memory. */
-static const struct kernel *kernel_for(cushim_work *work, uint64_t handle, bool may_be_host_code)
-{
-    struct kernel *kernel = find_kernel(handle);
-    if (kernel && (kernel->checked_for == work->bundle || kernel->is_host_code))
-        return kernel;
-    if (!kernel || !is_unchanged(work->driver, kernel) || !(kernel = find_kernel(handle))) {
-        csm_holders_unlock();
-        kernel = learn_kernel(work->driver, handle, may_be_host_code);
-        csm_holders_lock();
-        if (!kernel)
-            return NULL;
-        delete_kernel(find_kernel(handle));
-        csm_table_insert(&kernels.table, &kernel->by_handle, csm_hash(handle), hash_of_kernel);
-    }
-    kernel->whole = csm_whole_of(handle);
-    kernel->checked_for = work->bundle;
-    csm_work_hold(work,
-                  kernel->whole || !kernel->module ? kernel->whole : csm_whole_of(kernel->module));
-    return kernel;
-}
-
-void cushim_work_launches(cushim_work *work, uint64_t kernel, const void *parameters,
-                          const void *extra, uint64_t (*function_of)(uint64_t))
-{
-    if (work->target == INTO_EXEC && csm_checking())
-        csm_hooks.exec_node_launches(work, kernel, parameters, extra, function_of);
-    if (!kernel || !csm_work_matters)
+    entry->whole = csm_whole_of(entry->handle);
+    csm_holders_unlock();
+    if (entry->whole && entry->whole == before && will_do(entry, insist))
         return;
-    csm_holders_lock();
-    const struct kernel *known = kernel_for(work, kernel, function_of != NULL);
-    if (known && known->is_host_code) {
-        csm_holders_unlock();
-        kernel = function_of ? function_of(kernel) : 0;
-        csm_holders_lock();
-        known = kernel ? kernel_for(work, kernel, false) : NULL;
-    }
+    struct code_address code;
+    entry->bundle = 0;
+    entry->is_host_code =
+        may_be_host_code && csm_describe_address((const void *)(uintptr_t)entry->handle, &code);
+    entry->signature = entry->is_host_code ? NULL : learn_signature(driver, entry, insist);
+}
 
-    const void *const *each = parameters;
-    size_t size = 0;
-    const char *buffer = each ? NULL : csm_argument_buffer(work->driver, extra, &size);
-    for (size_t i = 0; known && each && i < known->count; i++)
-        csm_work_use_words(work, each[i], known->parameters[i].size);
-    csm_work_use_words(work, buffer, size);
-    csm_holders_unlock();
+/* `bundle` is 0 unless the question is a graph's. */
+static bool is_proved(const struct kernel_entry *entry, bool insist, uint64_t bundle)
+{
+    return will_do(entry, insist) &&
+           (bundle ? entry->bundle == bundle : entry->whole && entry->edition == csm_code_edition);
+}
+
+CSM_APART static struct known_kernel ask_about_kernel(cushim_driver *driver, uint64_t handle,
+                                                      uint64_t (*function_of)(uint64_t),
+                                                      bool insist, uint64_t bundle)
+{
+    for (; handle; function_of = NULL) {
+        csm_spin_lock(&signatures.lock);
+        const struct kernel_entry *stored = find_kernel_entry(handle);
+        struct kernel_entry entry = stored ? *stored : (struct kernel_entry){.handle = handle};
+        csm_spin_unlock(&signatures.lock);
+
+        bool is_settled = is_proved(&entry, insist, bundle) || (entry.is_host_code && function_of);
+        bool holds = is_settled || (will_do(&entry, insist) && !entry.whole &&
+                                    driver_confirms(driver, &entry, bundle != 0));
+        if (!holds)
+            renew_kernel_entry(driver, &entry, function_of != NULL, insist);
+        if (bundle)
+            entry.bundle = bundle;
+        if (!holds || (bundle && !is_settled))
+            store_kernel_entry(&entry);
+        if (!entry.is_host_code || !function_of)
+            return (struct known_kernel){entry.signature, handle, entry.is_function, is_settled};
+        handle = function_of(handle);
+    }
+    return (struct known_kernel){0};
+}
+
+static struct known_kernel know_kernel(cushim_driver *driver, uint64_t handle,
+                                       uint64_t (*function_of)(uint64_t), bool insist,
+                                       uint64_t bundle)
+{
+    struct known_kernel known = {.handle = handle, .is_in_bundle = true};
+    csm_spin_lock(&signatures.lock);
+    const struct kernel_entry *entry = find_kernel_entry(handle);
+    if (entry && is_proved(entry, insist, bundle)) {
+        known.signature = entry->signature;
+        known.is_function = entry->is_function;
+    }
+    csm_spin_unlock(&signatures.lock);
+    return known.signature ? known : ask_about_kernel(driver, handle, function_of, insist, bundle);
+}
+
+struct known_kernel csm_know_kernel(cushim_driver *driver, uint64_t handle,
+                                    uint64_t (*function_of)(uint64_t), bool insist)
+{
+    return know_kernel(driver, handle, function_of, insist, 0);
+}
+
+struct known_kernel csm_know_kernel_in(uint64_t bundle, cushim_driver *driver, uint64_t handle,
+                                       uint64_t (*function_of)(uint64_t))
+{
+    return know_kernel(driver, handle, function_of, true, bundle);
+}
+
+void csm_kernel_handed_out(uint64_t handle, cushim_ref whole)
+{
+    if (csm_checking())
+        csm_code_edition++;
+    csm_spin_lock(&signatures.lock);
+    struct kernel_entry *entry = find_kernel_entry(handle);
+    if (entry && (!whole || entry->whole != whole))
+        entry->signature = NULL;
+    csm_spin_unlock(&signatures.lock);
 }

@@ -5,6 +5,7 @@
 #include "../contexts/streams.h"
 #include "../loading/driver.h"
 #include "../objects/captures.h"
+#include "../objects/graphs.h"
 #include "../objects/kernels.h"
 #include "../objects/registry.h"
 #include "../objects/shortcuts.h"
@@ -91,16 +92,46 @@ bool cushim_work_in_exec(cushim_work *work, cushim_library *library, uint64_t ex
 
 void cushim_work_uses(cushim_work *work, uint64_t value)
 {
-    csm_holders_lock();
-    csm_work_use(work, value, false);
-    csm_holders_unlock();
+    csm_work_use(work, &value, sizeof value, false);
 }
 
 void cushim_work_uses_words(cushim_work *work, const void *data, size_t size)
 {
+    csm_work_use(work, data, size, true);
+}
+
+CSM_APART static void keep_code(cushim_work *work, uint64_t kernel, bool is_function)
+{
     csm_holders_lock();
-    csm_work_use_words(work, data, size);
+    cushim_ref whole = csm_whole_of(kernel);
+    if (!whole && is_function) {
+        csm_holders_unlock();
+        uint64_t module = csm_module_of_function(work->driver, kernel);
+        csm_holders_lock();
+        whole = module ? csm_whole_of(module) : 0;
+    }
+    csm_work_hold(work, whole);
     csm_holders_unlock();
+}
+
+CSM_HOT void cushim_work_launches(cushim_work *work, uint64_t kernel, const void *parameters,
+                                  const void *extra, uint64_t (*function_of)(uint64_t))
+{
+    if (work->target == INTO_EXEC && csm_checking())
+        csm_exec_node_launches(work, kernel, parameters, extra, function_of);
+    if (!kernel || !csm_work_matters)
+        return;
+    struct known_kernel known = csm_know_kernel_in(work->bundle, work->driver, kernel, function_of);
+    if (known.handle && !known.is_in_bundle)
+        keep_code(work, known.handle, known.is_function);
+
+    if (!parameters) {
+        size_t size;
+        const char *buffer = csm_argument_buffer(work->driver, extra, &size);
+        cushim_work_uses_words(work, buffer, size);
+    } else if (known.signature) {
+        csm_work_use_arguments(work, known.signature, parameters);
+    }
 }
 
 void cushim_work_end(cushim_work *work)
@@ -111,8 +142,8 @@ void cushim_work_end(cushim_work *work)
         csm_holders_unlock();
         also_used.is_in_graph = true;
     }
-    uint64_t user_object;
-    csm_work_finish(work, &user_object);
+    if (work->is_first || work->target != INTO_CAPTURE)
+        csm_work_finish(work, &(uint64_t){0});
 }
 
 void cushim_part_of(cushim_library *library, uint64_t part, uint64_t size, uint64_t whole)
@@ -122,9 +153,7 @@ void cushim_part_of(cushim_library *library, uint64_t part, uint64_t size, uint6
     csm_holders_lock();
     cushim_ref ref = csm_whole_of(whole);
     csm_part_add(part, size, ref);
-    csm_kernel_handed_out(part, ref);
-    if (csm_checking())
-        csm_code_edition++;
     csm_next_edition();
     csm_holders_unlock();
+    csm_kernel_handed_out(part, ref);
 }
