@@ -23,8 +23,8 @@ CSM_PRIVATE_BEGIN
 #define CSM_CONTAINER(pointer, type, member) \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
-/* No lock's holder calls driver, loader or user code. Nor does it take another, but see holders.h.
- */
+/* No lock's holder calls driver, loader or user code. Nor does it take another, but see holders.h
+ * and gate.c. */
 #ifdef _WIN32
 /* An SRWLOCK and a CONDITION_VARIABLE, without the macros that windows.h would bring. */
 typedef struct {
@@ -81,9 +81,9 @@ static inline void csm_unlock(csm_lock *lock)
 void csm_lock_init(csm_lock *lock);
 void csm_signal_init(csm_signal *signal);
 
-/* The lock of a shard, which is held for some nanoseconds and seldom wanted meanwhile. It costs
- * one atomic operation where a mutex costs two, and leaves the shard a single cache line; the map
- * and closure benchmarks need both. A waiter spins briefly, then yields, then sleeps. Zero is
+/* A lock, such as a shard's, that is held for some nanoseconds and seldom wanted meanwhile. It
+ * costs one atomic operation where a mutex costs two, and leaves the shard a single cache line; the
+ * map and closure benchmarks need both. A waiter spins briefly, then yields, then sleeps. Zero is
  * unlocked. */
 typedef atomic_bool csm_spinlock;
 

@@ -20,7 +20,18 @@ struct known_stream {
     uint64_t context_handle, context_id;
 };
 
+/* See identity.c. */
+struct stream_identity {
+    uint64_t handle, id, context_id;
+};
+
 enum { KNOWN_STREAM_BITS = 3 };
+
+/* Where a thread remembers it. */
+static inline size_t csm_place_of_stream(uint64_t handle)
+{
+    return handle * UINT64_C(0x9e3779b97f4a7c15) >> (64 - KNOWN_STREAM_BITS);
+}
 
 /* Only its own thread touches it. */
 struct thread {
@@ -43,7 +54,10 @@ struct thread {
 
     uint64_t joining_stream; /* during a call that may draw it into a capture */
     bool joining_is_marked;
+    uint64_t uncaptured_stream; /* cushim made it, and the present call has found it so */
+    size_t latest_stream;       /* the place that was last looked in */
     struct known_stream streams[1 << KNOWN_STREAM_BITS];
+    struct stream_identity identities[1 << KNOWN_STREAM_BITS];
 };
 
 /* In a shared library each use of a thread-local variable is a call. Like errno, this lets the

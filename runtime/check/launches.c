@@ -136,7 +136,7 @@ CSM_HOT void cushim_check_launch(cushim_call *call, const cushim_launch *given)
     if (!given->kernel && !given->grid[0])
         graph_launches++;
     const char *name = csm_sign(call->name);
-    uint32_t thread = csm_this_thread_id();
+    uint32_t thread = csm_this_thread.id ? csm_this_thread.id : csm_this_thread_id();
     bool is_default = csm_is_default_stream(driver, stream);
     struct context *context = context_of_launch(driver, stream, is_default);
 

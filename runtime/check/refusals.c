@@ -72,8 +72,8 @@ CSM_COLD static bool refuse_if_dead(const char *call, const cushim_kind *kind, c
     return true;
 }
 
-bool cushim_check_refuses(cushim_call *call, const cushim_kind *kind, const char *name,
-                          uint64_t value)
+CSM_HOT bool cushim_check_refuses(cushim_call *call, const cushim_kind *kind, const char *name,
+                                  uint64_t value)
 {
     bool interior = csm_is_ranged(kind);
     return csm_may_be_dead(value, interior) &&
@@ -85,10 +85,15 @@ bool csm_check_refuses_graph(const char *call, const cushim_kind *kind, uint64_t
     return kind && refuse_if_dead(call, kind, "its graph", graph, false);
 }
 
-bool csm_check_is_dead_stream(uint64_t stream)
+CSM_COLD static bool has_stream_died(uint64_t stream)
 {
     struct dead dead;
-    return csm_may_be_dead(stream, false) && csm_is_dead(NULL, stream, false, &dead);
+    return csm_is_dead(NULL, stream, false, &dead);
+}
+
+CSM_HOT bool csm_check_is_dead_stream(uint64_t stream)
+{
+    return csm_may_be_dead(stream, false) && has_stream_died(stream);
 }
 
 static _Thread_local const char *latest_destroy;

@@ -7,9 +7,16 @@
 
 enum { CALLBACK_WAIT_MS = 1000, TALLIED_DEVICES = 64 };
 
+/* A barrier counts itself among the sleepers and looks at the accesses with `lock` held, which it
+ * gives up only as it falls asleep. So whoever finds it counted cannot wake it too early. */
 static struct {
-    csm_lock lock; /* guards all that follows */
+    csm_lock lock;
     csm_signal access_ended;
+} gate_sleep;
+
+static struct {
+    csm_spinlock lock; /* guards all that follows */
+    unsigned sleepers;
     struct access *accesses;
     struct member *barriers; /* of calls in progress, so a few for each thread at most */
     /* A capture counts in the first, and in one more. */
@@ -18,8 +25,10 @@ static struct {
 
 void csm_gate_start(void)
 {
-    csm_lock_init(&gate.lock);
-    csm_signal_init(&gate.access_ended);
+    csm_lock_init(&gate_sleep.lock);
+    csm_signal_init(&gate_sleep.access_ended);
+    gate.lock = false;
+    gate.sleepers = 0;
     gate.accesses = NULL;
     gate.barriers = NULL;
     gate.all_captures = gate.unplaced_captures = (struct capture_tally){0};
@@ -88,7 +97,7 @@ static struct barrier *barrier_before(const struct access *access)
 bool csm_access_try(struct access *access)
 {
     access->thread = &csm_this_thread;
-    csm_acquire(&gate.lock);
+    csm_spin_lock(&gate.lock);
     struct capture_tally *captures = captures_before(access);
     struct barrier *barrier = captures ? NULL : barrier_before(access);
     access->met_capture = captures != NULL;
@@ -100,21 +109,29 @@ bool csm_access_try(struct access *access)
         access->next = gate.accesses;
         gate.accesses = access;
     }
-    csm_unlock(&gate.lock);
+    csm_spin_unlock(&gate.lock);
     return !captures && !barrier;
+}
+
+CSM_COLD static void wake_barriers(void)
+{
+    csm_acquire(&gate_sleep.lock);
+    csm_wake_all(&gate_sleep.access_ended);
+    csm_unlock(&gate_sleep.lock);
 }
 
 void csm_access_end(struct access *access)
 {
-    csm_acquire(&gate.lock);
+    csm_spin_lock(&gate.lock);
     struct access **place = &gate.accesses;
     while (*place && *place != access)
         place = &(*place)->next;
     if (*place) /* else it was opened before a fork */
         *place = access->next;
-    if (gate.barriers || gate.all_captures.open)
-        csm_wake_all(&gate.access_ended);
-    csm_unlock(&gate.lock);
+    bool is_awaited = gate.sleepers > 0;
+    csm_spin_unlock(&gate.lock);
+    if (is_awaited)
+        wake_barriers();
 }
 
 /* A thread meets its own access when a log callback runs inside a release. */
@@ -127,13 +144,29 @@ static bool must_wait(const struct barrier *barrier)
     return false;
 }
 
+static bool await_accesses(const struct barrier *barrier, csm_deadline deadline)
+{
+    csm_acquire(&gate_sleep.lock);
+    csm_spin_lock(&gate.lock);
+    gate.sleepers++;
+    for (bool in_time = true; in_time && must_wait(barrier); csm_spin_lock(&gate.lock)) {
+        csm_spin_unlock(&gate.lock);
+        in_time = csm_wait(&gate_sleep.access_ended, &gate_sleep.lock, deadline);
+    }
+    gate.sleepers--;
+    bool clear = !must_wait(barrier);
+    csm_spin_unlock(&gate.lock);
+    csm_unlock(&gate_sleep.lock);
+    return clear;
+}
+
 bool csm_barrier_raise(struct barrier *barrier, cushim_driver *driver)
 {
     if (barrier->key.what == GATE_NOTHING)
         return true;
     barrier->turned_away = false;
     barrier->fork_depth = csm_fork_depth();
-    csm_acquire(&gate.lock);
+    csm_spin_lock(&gate.lock);
     if (barrier->key.what == GATE_CAPTURES) {
         gate.all_captures.open++;
         tally_of(barrier->key, &gate.unplaced_captures)->open++;
@@ -141,18 +174,12 @@ bool csm_barrier_raise(struct barrier *barrier, cushim_driver *driver)
         csm_list_add(&gate.barriers, &barrier->member);
     }
     bool wait = must_wait(barrier);
-    csm_unlock(&gate.lock);
+    csm_spin_unlock(&gate.lock);
 
     /* A release may be waiting for this very host function, whose call the driver will refuse. */
     if (!wait || csm_driver_refuses_thread(driver))
         return true;
-    csm_deadline deadline = csm_deadline_after(csm_must_put_off() ? CALLBACK_WAIT_MS : -1);
-    csm_acquire(&gate.lock);
-    while (must_wait(barrier) && csm_wait(&gate.access_ended, &gate.lock, deadline))
-        continue;
-    bool clear = !must_wait(barrier);
-    csm_unlock(&gate.lock);
-    return clear;
+    return await_accesses(barrier, csm_deadline_after(csm_must_put_off() ? CALLBACK_WAIT_MS : -1));
 }
 
 bool csm_barrier_refuse(const cushim_library *library, const char *call)
@@ -169,7 +196,7 @@ void csm_barrier_lift(struct barrier *barrier)
 {
     if (barrier->key.what == GATE_NOTHING || barrier->fork_depth != csm_fork_depth())
         return;
-    csm_acquire(&gate.lock);
+    csm_spin_lock(&gate.lock);
     bool retry = barrier->turned_away;
     if (barrier->key.what == GATE_CAPTURES) {
         retry |= take_from_tally(&gate.all_captures);
@@ -177,25 +204,25 @@ void csm_barrier_lift(struct barrier *barrier)
     } else {
         csm_list_remove(&barrier->member);
     }
-    csm_unlock(&gate.lock);
+    csm_spin_unlock(&gate.lock);
     if (retry)
         csm_retry_parked();
 }
 
 void csm_barrier_widen(struct barrier *barrier)
 {
-    csm_acquire(&gate.lock);
+    csm_spin_lock(&gate.lock);
     gate.unplaced_captures.open++;
     if (take_from_tally(tally_of(barrier->key, &gate.unplaced_captures)))
         gate.unplaced_captures.turned_away = true;
     barrier->key = csm_key_of_tally(NULL);
-    csm_unlock(&gate.lock);
+    csm_spin_unlock(&gate.lock);
 }
 
 bool csm_any_capture_elsewhere(struct gate_key key)
 {
-    csm_acquire(&gate.lock);
+    csm_spin_lock(&gate.lock);
     bool any = gate.all_captures.open > tally_of(key, &gate.unplaced_captures)->open;
-    csm_unlock(&gate.lock);
+    csm_spin_unlock(&gate.lock);
     return any;
 }

@@ -7,20 +7,21 @@
 
 #include "../base/thread.h"
 #include "../loading/driver.h"
+#include "identity.h"
 
 #include <stdlib.h>
 
 enum { PRUNE_EVERY = 64 };
 
 static struct {
-    csm_lock lock; /* guards the rest, and each context's list */
+    csm_spinlock lock; /* guards the rest, and each context's list */
     struct table table;
     struct link *only_bucket;
 } listed_marks;
 
 void csm_marks_start(void)
 {
-    csm_lock_init(&listed_marks.lock);
+    listed_marks.lock = false;
     csm_table_init(&listed_marks.table, &listed_marks.only_bucket);
 }
 
@@ -62,9 +63,9 @@ static bool unlist_mark(struct context *context, struct mark *mark)
 /* `driver` is NULL if the event has died with its context. */
 static void put_mark(cushim_driver *driver, struct mark *mark)
 {
-    csm_acquire(&listed_marks.lock);
+    csm_spin_lock(&listed_marks.lock);
     bool last = --mark->users == 0;
-    csm_unlock(&listed_marks.lock);
+    csm_spin_unlock(&listed_marks.lock);
     if (!last)
         return;
     if (driver && !csm_worker_must_stop())
@@ -108,7 +109,7 @@ struct mark *csm_mark_new(cushim_driver *driver, const struct context *context, 
 
 static struct mark *join_open_mark(uint64_t stream_id)
 {
-    csm_acquire(&listed_marks.lock);
+    csm_spin_lock(&listed_marks.lock);
     struct mark *mark = find_mark(stream_id);
     if (mark && !mark->sealed) {
         mark->users++;
@@ -116,19 +117,19 @@ static struct mark *join_open_mark(uint64_t stream_id)
     } else {
         mark = NULL;
     }
-    csm_unlock(&listed_marks.lock);
+    csm_spin_unlock(&listed_marks.lock);
     return mark;
 }
 
-static struct mark *list_new_mark(cushim_driver *driver, struct context *context,
-                                  uint64_t stream_id)
+CSM_COLD static struct mark *list_new_mark(cushim_driver *driver, struct context *context,
+                                           uint64_t stream_id)
 {
     struct mark *mark = csm_mark_blank(driver, context, stream_id);
     if (!mark)
         return NULL;
 
     mark->recorders = 1;
-    csm_acquire(&listed_marks.lock);
+    csm_spin_lock(&listed_marks.lock);
     struct mark *earlier = find_mark(stream_id);
     mark->follows_frees = earlier && earlier->follows_frees;
     bool replaces = earlier && unlist_mark(context, earlier);
@@ -139,7 +140,7 @@ static struct mark *list_new_mark(cushim_driver *driver, struct context *context
         mark->users++;
     }
     size_t count = context->mark_count;
-    csm_unlock(&listed_marks.lock);
+    csm_spin_unlock(&listed_marks.lock);
     if (replaces)
         put_mark(driver, earlier);
     else if (count == 1 || count % PRUNE_EVERY == 0)
@@ -148,10 +149,9 @@ static struct mark *list_new_mark(cushim_driver *driver, struct context *context
 }
 
 static bool record_latest(cushim_driver *driver, struct context *context, uint64_t stream,
-                          bool follows_frees)
+                          uint64_t stream_id, bool follows_frees)
 {
-    uint64_t stream_id;
-    if (csm_stream_id(driver, stream, &stream_id))
+    if (stream_id == NO_STREAM_ID)
         return false;
     struct mark *mark = join_open_mark(stream_id);
     if (!mark && !(mark = list_new_mark(driver, context, stream_id)))
@@ -159,12 +159,12 @@ static bool record_latest(cushim_driver *driver, struct context *context, uint64
     bool recorded = csm_record_event(driver, mark->event, stream) == 0;
     if (!recorded)
         context->unmarked++; /* before anyone can take the mark for passed */
-    csm_acquire(&listed_marks.lock);
+    csm_spin_lock(&listed_marks.lock);
     mark->recorders--;
     mark->follows_frees |= follows_frees;
     bool last = mark->users == 1;
     mark->users -= !last;
-    csm_unlock(&listed_marks.lock);
+    csm_spin_unlock(&listed_marks.lock);
     if (last)
         put_mark(driver, mark);
     return true;
@@ -172,8 +172,8 @@ static bool record_latest(cushim_driver *driver, struct context *context, uint64
 
 CSM_APART static void mark_stream(cushim_driver *driver, uint64_t stream, bool follows_frees)
 {
-    csm_thread();
-    struct context *context = csm_owning_context(csm_context_here(driver, stream));
+    uint64_t id;
+    struct context *context = csm_owning_context(csm_identify_stream(driver, stream, &id));
     /* Work cannot use an object that is made after it was queued. */
     if (!context || (context->owned_children == 0 && !follows_frees))
         return;
@@ -181,7 +181,7 @@ CSM_APART static void mark_stream(cushim_driver *driver, uint64_t stream, bool f
     struct access access = {0};
     csm_context_keys(context, access.keys);
     bool admitted = csm_access_try(&access);
-    if (!admitted || context->dead || !record_latest(driver, context, stream, follows_frees))
+    if (!admitted || context->dead || !record_latest(driver, context, stream, id, follows_frees))
         context->unmarked++;
     if (admitted)
         csm_access_end(&access);
@@ -200,7 +200,7 @@ void csm_mark_frees(cushim_driver *driver, uint64_t stream)
 
 bool csm_marks_take(struct context *context, struct marks *marks)
 {
-    csm_acquire(&listed_marks.lock);
+    csm_spin_lock(&listed_marks.lock);
     size_t room = marks->count + context->mark_count;
     struct mark **at = room ? realloc(marks->at, room * sizeof(struct mark *)) : NULL;
     for (struct member *each = at ? context->marks : NULL; each; each = each->next) {
@@ -208,7 +208,7 @@ bool csm_marks_take(struct context *context, struct marks *marks)
         mark->users++;
         mark->sealed = true;
     }
-    csm_unlock(&listed_marks.lock);
+    csm_spin_unlock(&listed_marks.lock);
     if (at)
         marks->at = at;
     return at || !room;
@@ -216,9 +216,9 @@ bool csm_marks_take(struct context *context, struct marks *marks)
 
 static bool has_no_recorder(const struct mark *mark)
 {
-    csm_acquire(&listed_marks.lock);
+    csm_spin_lock(&listed_marks.lock);
     bool recorded = mark->recorders == 0;
-    csm_unlock(&listed_marks.lock);
+    csm_spin_unlock(&listed_marks.lock);
     return recorded;
 }
 
@@ -236,11 +236,11 @@ static bool settle_mark(const struct visit *visit, struct mark *mark, bool prune
     else if (!passed)
         return false;
 
-    csm_acquire(&listed_marks.lock);
+    csm_spin_lock(&listed_marks.lock);
     bool synchronizes = visit->drains_pools || (prunes && mark->follows_frees);
     if (synchronizes || is_lost || !mark->follows_frees)
         mark->users -= unlist_mark(visit->context, mark); /* the caller is another user */
-    csm_unlock(&listed_marks.lock);
+    csm_spin_unlock(&listed_marks.lock);
     if (synchronizes && !is_lost)
         csm_synchronize_event(visit->driver, mark->event);
     return true;
@@ -254,12 +254,12 @@ bool csm_mark_is_passed(const struct visit *visit, struct mark *mark)
 bool csm_marks_prune(const struct visit *visit, struct context *context)
 {
     while (!visit) {
-        csm_acquire(&listed_marks.lock);
+        csm_spin_lock(&listed_marks.lock);
         struct member *first = csm_list_take(&context->marks);
         struct mark *mark = first ? CSM_CONTAINER(first, struct mark, of_context) : NULL;
         if (mark)
             unfile_mark(context, mark);
-        csm_unlock(&listed_marks.lock);
+        csm_spin_unlock(&listed_marks.lock);
         if (!mark)
             return false;
         put_mark(NULL, mark);
@@ -273,8 +273,8 @@ bool csm_marks_prune(const struct visit *visit, struct context *context)
     }
     free(marks.at);
     /* One that was listed meanwhile has not reminded the lane, unless it was the only one. */
-    csm_acquire(&listed_marks.lock);
+    csm_spin_lock(&listed_marks.lock);
     left |= context->mark_count > 0;
-    csm_unlock(&listed_marks.lock);
+    csm_spin_unlock(&listed_marks.lock);
     return left;
 }

@@ -164,10 +164,17 @@ bool csm_is_still_known(const struct known_stream *known)
     return known->changes == stream_changes.count;
 }
 
+bool csm_is_known_as_made(const struct thread *thread, uint64_t handle)
+{
+    const struct known_stream *known = &thread->streams[csm_place_of_stream(handle)];
+    return known->handle == handle && known->ref && csm_is_still_known(known);
+}
+
 const struct known_stream *csm_known_stream(uint64_t handle)
 {
-    struct known_stream *known =
-        &csm_thread()->streams[csm_hash(handle) >> (64 - KNOWN_STREAM_BITS)];
+    struct thread *thread = csm_thread();
+    thread->latest_stream = csm_place_of_stream(handle);
+    struct known_stream *known = &thread->streams[thread->latest_stream];
     if (known->handle != handle || !csm_is_still_known(known))
         get_to_know(known, handle);
     return known;
@@ -176,18 +183,19 @@ const struct known_stream *csm_known_stream(uint64_t handle)
 const struct known_stream *csm_known_stream_of(cushim_ref ref)
 {
     const struct thread *thread = csm_thread();
-    for (size_t i = 0; ref && i < 1 << KNOWN_STREAM_BITS; i++)
-        if (thread->streams[i].ref == ref && csm_is_still_known(&thread->streams[i]))
-            return &thread->streams[i];
+    for (size_t i = 0; ref && i < 1 << KNOWN_STREAM_BITS; i++) {
+        const struct known_stream *known = &thread->streams[i ^ thread->latest_stream];
+        if (known->ref == ref && csm_is_still_known(known))
+            return known;
+    }
     return NULL;
 }
 
-/* The driver names the current context several times faster than a stream's. */
-struct context *csm_stream_context(cushim_driver *driver, uint64_t handle)
+/* The driver gives a context's id several times faster than a stream's context. */
+struct context *csm_stream_context(cushim_driver *driver, const struct known_stream *known)
 {
-    const struct known_stream *known = csm_known_stream(handle);
-    uint64_t id = known->context_id;
-    if (known->ref && csm_context_is_current(driver, known->context_handle, id))
+    uint64_t handle = known->handle, id = known->context_id;
+    if (known->ref && csm_context_lives(driver, known->context_handle, id))
         return csm_context_with_id(id);
     return csm_context_here(driver, handle);
 }

@@ -33,8 +33,10 @@ void csm_streams_forget_context(struct context *context);
 const struct known_stream *csm_known_stream(uint64_t handle);
 const struct known_stream *csm_known_stream_of(cushim_ref ref);
 bool csm_is_still_known(const struct known_stream *known);
+/* Looks only in the cache too, so false proves nothing. */
+bool csm_is_known_as_made(const struct thread *thread, uint64_t handle);
 /* As csm_context_here. */
-struct context *csm_stream_context(cushim_driver *driver, uint64_t handle);
+struct context *csm_stream_context(cushim_driver *driver, const struct known_stream *known);
 
 static inline bool csm_stream_is_made(uint64_t handle)
 {

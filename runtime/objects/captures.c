@@ -259,7 +259,7 @@ void csm_capture_after_join(cushim_driver *driver, uint64_t stream, uint64_t cap
     if (thread->joining_is_marked)
         csm_stream_in_capture(stream, capture_id);
 
-    struct context *context = csm_context_get(csm_stream_context(driver, stream));
+    struct context *context = csm_context_get(csm_stream_context(driver, csm_known_stream(stream)));
     struct barrier barrier = {.key = csm_captures_key(context)};
     if (csm_any_capture_elsewhere(barrier.key) && spread_capture(capture_id, barrier.key)) {
         csm_barrier_raise(&barrier, driver); /* for the releases in flight there */

@@ -28,17 +28,23 @@ atomic_bool csm_work_matters, csm_any_graph_memory;
 static _Thread_local uint64_t ending_capture;
 static _Thread_local bool has_captured_free;
 
+void csm_work_begin_captured(cushim_work *work, cushim_driver *driver, uint64_t stream,
+                             const struct capture_state *capture)
+{
+    *work = (cushim_work){.driver = driver,
+                          .target = INTO_CAPTURE,
+                          .graph = capture->graph,
+                          .stream = stream,
+                          .capture = capture->id,
+                          .is_open = capture->is_open,
+                          .bundle = csm_bundle_id_of_capture(capture->id)};
+}
+
 bool csm_work_in_capture(cushim_work *work, cushim_driver *driver, uint64_t stream)
 {
     struct capture_state capture;
     csm_capture_state(driver, stream, &capture);
-    *work = (cushim_work){.driver = driver,
-                          .target = INTO_CAPTURE,
-                          .graph = capture.graph,
-                          .stream = stream,
-                          .capture = capture.id,
-                          .is_open = capture.is_open,
-                          .bundle = csm_bundle_id_of_capture(capture.id)};
+    csm_work_begin_captured(work, driver, stream, &capture);
     return capture.graph != 0;
 }
 

@@ -2,6 +2,7 @@
 #ifndef CUSHIM_GRAPHS_H
 #define CUSHIM_GRAPHS_H
 
+#include "../loading/driver.h"
 #include "bundles.h"
 #include "kernels.h"
 
@@ -22,6 +23,9 @@ static inline void csm_watch_work(void)
 
 /* Begins work that the stream's capture takes. False if it has no valid one. */
 bool csm_work_in_capture(cushim_work *work, cushim_driver *driver, uint64_t stream);
+/* For a caller that has asked the driver already. */
+void csm_work_begin_captured(cushim_work *work, cushim_driver *driver, uint64_t stream,
+                             const struct capture_state *capture);
 /* The same for a node; `graph` is the exec, for INTO_EXEC. */
 void csm_work_in_node(cushim_work *work, cushim_driver *driver, enum work_target target,
                       uint64_t graph, uint64_t node);

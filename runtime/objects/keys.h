@@ -29,11 +29,16 @@ static inline uint64_t csm_hash_aside(uint64_t hash, uint64_t number)
     return hash ^ csm_hash(number) >> OBJECT_SHARD_BITS;
 }
 
+static inline uint64_t csm_hash_address(uint64_t address)
+{
+    return csm_hash(address >> CELL_BITS);
+}
+
 static inline uint64_t csm_hash_key(const struct key *key)
 {
     const cushim_kind *kind = key->kind;
     if (csm_is_ranged(kind))
-        return csm_hash(key->value >> CELL_BITS);
+        return csm_hash_address(key->value);
     /* Every context has the same few values. Only what dies with it keeps its id while listed. */
     if (kind->per_context && kind->fate == CUSHIM_CONTEXT_DIES)
         return csm_hash_aside(csm_hash(key->value), key->context_id);
@@ -46,6 +51,8 @@ static inline uint64_t csm_hash_first(const struct cushim_record *record)
     /* Inert records are never looked for, and all null results would share one chain. */
     if (record->inert)
         return csm_hash((uintptr_t)record);
+    if (csm_is_ranged(record->kind))
+        return csm_hash_address(record->value);
     const struct key key = csm_key_of(record);
     return csm_hash_key(&key);
 }

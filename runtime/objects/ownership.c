@@ -126,7 +126,7 @@ CSM_COLD static struct cushim_record *settle_contest(struct cushim_record *recor
     return dead;
 }
 
-void csm_record_publish(struct cushim_record *record)
+CSM_APART void csm_record_publish(struct cushim_record *record)
 {
     if (csm_checking())
         csm_hooks.object_lives(record->kind, record->value);

@@ -10,6 +10,7 @@
 #include "pool.h"
 
 #include "../base/thread.h"
+#include "../contexts/identity.h"
 #include "../contexts/streams.h"
 #include "../loading/driver.h"
 #include "ownership.h"
@@ -25,10 +26,9 @@ struct lent_stream {
     uint64_t handle, name;
 };
 
-uint64_t csm_pool_name_stream(cushim_driver *driver, uint64_t stream)
+uint64_t csm_pool_name_stream(cushim_driver *driver, uint64_t stream, uint64_t id)
 {
-    uint64_t id;
-    if (!csm_can_mark(driver) || csm_stream_id(driver, stream, &id))
+    if (id == NO_STREAM_ID && (!csm_can_mark(driver) || csm_stream_id(driver, stream, &id)))
         return 0;
     return (id & (DEFAULT_STREAM - 1)) |
            (csm_is_default_stream(driver, stream) ? DEFAULT_STREAM : 0);
@@ -220,7 +220,7 @@ CSM_APART static void take_pool_turn(cushim_driver *driver, struct context *cont
                                      uint64_t stream, uint64_t wanted)
 {
     csm_context_get(context);
-    struct lent_stream lent = {stream, csm_pool_name_stream(driver, stream)};
+    struct lent_stream lent = {stream, csm_pool_name_stream(driver, stream, NO_STREAM_ID)};
     if (!wanted || lent.name == wanted)
         csm_lane_borrow(&context->lanes[LANE_POOL], &lent);
     csm_context_put(context);

@@ -6,8 +6,8 @@
 
 CSM_PRIVATE_BEGIN
 
-/* What a record has for its stream, if cushim has no record of that. */
-uint64_t csm_pool_name_stream(cushim_driver *driver, uint64_t stream);
+/* What a record has for its stream, if cushim has no record of that. `id` may be NO_STREAM_ID. */
+uint64_t csm_pool_name_stream(cushim_driver *driver, uint64_t stream, uint64_t id);
 
 /* Before an allocation on a stream that is not capturing. The driver serves one thread at a time,
  * so frees on the worker slow the allocations down several times over. Instead, an allocation frees

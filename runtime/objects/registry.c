@@ -176,8 +176,8 @@ static cushim_ref rival_of(struct shard *shard, uint64_t hash, const struct cush
 }
 
 /* `contest` is NULL unless the record is new. */
-static struct cushim_record *insert(struct cushim_record *record, struct contest *contest,
-                                    bool context_died)
+CSM_APART static struct cushim_record *insert(struct cushim_record *record, struct contest *contest,
+                                              bool context_died)
 {
     uint64_t hash = csm_hash_first(record);
     struct cushim_record *dead = NULL;
@@ -222,6 +222,59 @@ static struct cushim_record *insert(struct cushim_record *record, struct contest
 struct cushim_record *csm_registry_add(struct cushim_record *record, struct contest *contest)
 {
     return insert(record, contest, contest->lost);
+}
+
+/* With the shard locked: any record of this value, whatever its space. */
+static struct cushim_record *first_at(const struct shard *shard, uint64_t hash, uint64_t value)
+{
+    struct cushim_record *record = csm_record_of(*csm_table_chain(&shard->table, hash));
+    while (record && record->value != value)
+        record = csm_record_of(record->by_value.next);
+    return record;
+}
+
+bool csm_registry_add_allocation(struct cushim_record *record)
+{
+    uint64_t hash = csm_hash_address(record->value);
+    struct context *context = record->context;
+    csm_ranges_add(record);
+    struct shard *shard = lock_shard(hash);
+    if ((context && context->dead) || first_at(shard, hash, record->value)) {
+        csm_spin_unlock(&shard->lock);
+        csm_ranges_remove(record);
+        return false;
+    }
+    if (record->ownership != UNOWNED)
+        csm_shortcuts_add(record);
+    record->listed = true;
+    record->taken = record->follows = false;
+    record->sibling.place = NULL;
+    if (context)
+        csm_list_add(&context->objects[shard - shards], &record->sibling);
+    shard->allocations++;
+    shard->bytes += record->size;
+    csm_table_insert(&shard->table, &record->by_value, hash, csm_hash_listed);
+    set_shard(record, shard);
+    csm_spin_unlock(&shard->lock);
+    return true;
+}
+
+struct cushim_record *csm_registry_take_allocation(const cushim_kind *kind, uint64_t address)
+{
+    uint64_t hash = csm_hash_address(address);
+    struct shard *shard = lock_shard(hash);
+    struct cushim_record *record = first_at(shard, hash, address);
+    if (record && (record->inert || record->kind->counted || record->counts != 1 ||
+                   !csm_same_text(record->kind->space, kind->space)))
+        record = NULL;
+    if (record)
+        unlist(shard, hash, record);
+    csm_spin_unlock(&shard->lock);
+    if (record) {
+        record->by_value.next = NULL;
+        csm_ranges_remove(record);
+    }
+    return record;
 }
 
 struct cushim_record *csm_registry_put_back(struct cushim_record *record)
@@ -288,8 +341,8 @@ struct cushim_record *csm_registry_take_ref(cushim_ref ref)
     return chain;
 }
 
-uint64_t csm_registry_take(const cushim_kind *kind, uint64_t value, uint64_t context_id,
-                           uint64_t counts, struct cushim_record **chain)
+CSM_APART uint64_t csm_registry_take(const cushim_kind *kind, uint64_t value, uint64_t context_id,
+                                     uint64_t counts, struct cushim_record **chain)
 {
     const struct key key = {kind, value, context_id};
     uint64_t hash = csm_hash_key(&key), partial = 0;

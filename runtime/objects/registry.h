@@ -25,6 +25,11 @@ struct cushim_record *csm_registry_add(struct cushim_record *record, struct cont
 struct cushim_record *csm_registry_put_back(struct cushim_record *record);
 struct cushim_record *csm_registry_sweep(struct context *context, size_t shard);
 
+/* Short ways for the usual allocation: memory that is not counted, and is alone at its address. If
+ * they return false or NULL they have done nothing, and csm_registry_add or _take is needed. */
+bool csm_registry_add_allocation(struct cushim_record *record);
+struct cushim_record *csm_registry_take_allocation(const cushim_kind *kind, uint64_t address);
+
 /* Gives a value to a listed record that is inert and held, and returns such a chain. It takes two
  * shards' locks, so only one thread at a time may call it. */
 CSM_COLD struct cushim_record *csm_registry_fill(cushim_ref ref, uint64_t value);

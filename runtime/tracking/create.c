@@ -2,6 +2,7 @@
 #include "../base/errors.h"
 #include "../base/thread.h"
 #include "../check/check.h"
+#include "../contexts/identity.h"
 #include "../contexts/streams.h"
 #include "../deferred/inbox.h"
 #include "../loading/driver.h"
@@ -31,16 +32,72 @@ static bool needs_context(const cushim_create *create)
     return fate == CUSHIM_CONTEXT_DIES || (fate == CUSHIM_CONTEXT_SURVIVES && create->ref);
 }
 
+static bool note_context_of_call(cushim_create *create, const struct context *context)
+{
+    create->knows_context = context != NULL;
+    create->context_id = context ? context->id : 0;
+    return create->knows_context;
+}
+
 /* The context is learnt before the call where possible. If a reset comes in between, the object
  * then counts as dead and at worst leaks; learnt afterwards, a dead object could count as live. */
 static bool learn_context(cushim_create *create, cushim_driver *driver)
 {
-    const struct context *context =
-        create->stream.given ? csm_stream_context(driver, csm_stream_handle(driver, create->stream))
-                             : csm_context_here(driver, 0);
-    create->knows_context = context != NULL;
-    create->context_id = context ? context->id : 0;
-    return create->knows_context;
+    if (!create->stream.given)
+        return note_context_of_call(create, csm_context_here(driver, 0));
+    const struct known_stream *known = csm_known_stream(csm_stream_handle(driver, create->stream));
+    return note_context_of_call(create, csm_stream_context(driver, known));
+}
+
+/* What a record has for its stream. `id` may be NO_STREAM_ID. A record from before an unseen reset
+ * may have the address of another stream. */
+CSM_APART static uint64_t stream_of(const cushim_create *create, cushim_driver *driver, uint64_t id)
+{
+    uint64_t handle = csm_stream_handle(driver, create->stream);
+    bool is_default = csm_is_default_stream(driver, handle);
+    struct view view;
+    if (!is_default && create->stream_kind &&
+        csm_registry_look_up(create->stream_kind, handle, &view) && view.driver &&
+        view.context_id == create->context_id &&
+        (view.ownership != UNOWNED || !csm_streams_are_shared))
+        return view.ref;
+    /* Frees run in the primary context, whose default streams are others than a green one's. */
+    const struct context *context = is_default ? csm_context_with_id(create->context_id) : NULL;
+    return context && context->primary ? 0 : csm_pool_name_stream(driver, handle, id);
+}
+
+static void lend_a_hand(const cushim_create *create, cushim_driver *driver, uint64_t stream)
+{
+    struct context *context = csm_context_with_id(create->context_id);
+    /* The turn has the primary context current, where a default stream is another one. */
+    bool would_change = context && context->primary && csm_is_default_stream(driver, stream);
+    if (context && !would_change && !csm_this_thread.callback_depth)
+        csm_pool_lend_a_hand(driver, csm_owning_context(context), stream);
+}
+
+/* For owned pool memory, in place of learn_context. Returns its record's stream, or 0 if that is
+ * to be found after the call. */
+static uint64_t learn_stream(cushim_create *create, cushim_driver *driver)
+{
+    uint64_t handle = csm_stream_handle(driver, create->stream), id = NO_STREAM_ID;
+    const struct known_stream *known = csm_known_stream(handle);
+    uint64_t stream = known->ref, context_id = known->context_id;
+    if (!note_context_of_call(create, stream ? csm_stream_context(driver, known)
+                                             : csm_identify_stream(driver, handle, &id)))
+        return 0;
+    if (!stream || context_id != create->context_id)
+        stream = stream_of(create, driver, id);
+    lend_a_hand(create, driver, handle);
+    return stream;
+}
+
+static void settle_stream(const cushim_create *create)
+{
+    if (!create->ref || create->record->stream || !create->stream.given)
+        return;
+    cushim_driver *driver = csm_driver_of(create->kind->library);
+    if (driver)
+        create->record->stream = stream_of(create, driver, NO_STREAM_ID);
 }
 
 static bool is_recorded(const cushim_kind *kind)
@@ -61,16 +118,6 @@ CSM_COLD static bool prepare_output(cushim_create *create)
     return csm_out_of_memory(create->kind->library, create->call);
 }
 
-static void lend_a_hand(const cushim_create *create, cushim_driver *driver)
-{
-    struct context *context = csm_context_with_id(create->context_id);
-    uint64_t stream = csm_stream_handle(driver, create->stream);
-    /* The turn has the primary context current, where a default stream is another one. */
-    bool would_change = context && context->primary && csm_is_default_stream(driver, stream);
-    if (context && !would_change && csm_can_mark(driver) && !csm_this_thread.callback_depth)
-        csm_pool_lend_a_hand(driver, csm_owning_context(context), stream);
-}
-
 CSM_HOT bool cushim_create_begin(cushim_create *create)
 {
     const cushim_kind *kind = create->kind;
@@ -86,20 +133,26 @@ CSM_HOT bool cushim_create_begin(cushim_create *create)
     cushim_driver *driver = csm_driver_of(kind->library);
     if (driver && create->stream.given && kind->role == CUSHIM_ROLE_MEMORY)
         csm_is_capturing(driver, csm_stream_handle(driver, create->stream), &create->captured);
-    bool needs_spare =
-        driver && needs_context(create) && !(is_child(kind) && learn_context(create, driver));
+    bool needs_spare = driver && needs_context(create);
+    uint64_t stream = 0;
+    if (needs_spare && is_child(kind)) {
+        if (create->ref && kind->destroy_on_stream && create->stream.given && !create->captured &&
+            csm_can_mark(driver))
+            stream = learn_stream(create, driver);
+        else
+            learn_context(create, driver);
+        needs_spare = !create->knows_context;
+    }
     if (needs_spare && create->ref && !driver->found[CUSHIM_OP_CONTEXT_ID] &&
         csm_refuse_old_driver(driver, csm_library_handle(driver->library), create->call))
         return false;
-    if (create->ref && kind->destroy_on_stream && create->knows_context && !create->captured &&
-        create->stream.given)
-        lend_a_hand(create, driver);
     bool is_green = kind->role == CUSHIM_ROLE_GREEN_CONTEXT;
     if (needs_spare && !(is_green ? csm_green_context_reserve() : csm_context_reserve()))
         return csm_out_of_memory(kind->library, create->call);
     create->record = (struct cushim_record *)csm_slot_take(thread->caches, POOL_OBJECTS);
     if (!create->record)
         return csm_out_of_memory(kind->library, create->call);
+    create->record->stream = stream;
     if (create->extras && !prepare_output(create))
         return false;
     if (create->ends_capture && driver &&
@@ -159,35 +212,12 @@ static cushim_ref parent_of(const cushim_create *create)
     return found ? view.ref : 0;
 }
 
-/* A record from before an unseen reset may have the address of another stream. */
-static uint64_t stream_of(const cushim_create *create, cushim_driver *driver)
-{
-    if (!driver || !create->stream.given)
-        return 0;
-    uint64_t handle = csm_stream_handle(driver, create->stream);
-    const struct known_stream *known = csm_known_stream(handle);
-    if (known->ref && known->context_id == create->context_id)
-        return known->ref;
-    struct view view;
-    if (create->stream.handle && create->stream_kind &&
-        csm_registry_look_up(create->stream_kind, handle, &view) && view.driver &&
-        view.context_id == create->context_id &&
-        (view.ownership != UNOWNED || !csm_streams_are_shared))
-        return view.ref;
-    /* Frees run in the primary context, whose default streams are others than a green one's. */
-    const struct context *context = csm_context_with_id(create->context_id);
-    if (context && context->primary && csm_is_default_stream(driver, handle))
-        return 0;
-    return csm_pool_name_stream(driver, handle);
-}
-
 static void describe(struct cushim_record *record, const cushim_create *create, bool inert)
 {
     record->kind = create->kind;
     record->value = create->value;
     record->size = inert ? 0 : create->size;
     record->context = NULL;
-    record->stream = 0;
     record->creator = csm_sign(create->call);
     record->creator_thread =
         csm_checking() || create->kind->thread_bound ? csm_this_thread_id() : 0;
@@ -208,8 +238,8 @@ static bool place(struct cushim_record *record, cushim_create *create, cushim_re
     cushim_driver *driver = csm_driver_of(kind->library);
     if (kind->role == CUSHIM_ROLE_MEMORY && !record->size && driver)
         record->size = csm_allocation_size(driver, record->value);
-    if (kind->role == CUSHIM_ROLE_MEMORY && create->ref)
-        record->stream = stream_of(create, driver);
+    if (kind->role == CUSHIM_ROLE_MEMORY)
+        settle_stream(create);
 
     bool died = false;
     struct context *context = context_of(create, driver, &died);
@@ -326,9 +356,9 @@ static bool ends_simply(cushim_create *create)
 {
     const cushim_kind *kind = create->kind;
     if (kind->role != CUSHIM_ROLE_MEMORY || create->captured || !create->value || !create->size ||
-        kind->traits || csm_checking())
+        kind->traits || kind->counted || csm_checking())
         return false;
-    uint64_t stream = create->ref ? stream_of(create, csm_driver_of(kind->library)) : 0;
+    settle_stream(create);
     struct context *context =
         create->knows_context ? csm_context_with_id(create->context_id) : NULL;
     if (context ? context->primary && create->ref : needs_context(create))
@@ -337,13 +367,13 @@ static bool ends_simply(cushim_create *create)
     struct cushim_record *record = create->record;
     describe(record, create, false);
     record->context = csm_owning_context(context);
-    record->stream = stream;
     if (create->ref) {
         prepare_to_own(record, false);
         *create->ref = csm_record_own(record, parent_of(create));
         csm_guard_exit(kind->library);
     }
-    csm_record_publish(record);
+    if (!csm_registry_add_allocation(record))
+        csm_record_publish(record);
     return true;
 }
 

@@ -129,12 +129,13 @@ CSM_HOT bool cushim_destroy_begin(cushim_destroy *destroy)
     if (kind->role != CUSHIM_ROLE_MEMORY || kind->counted || kind->per_context || destroy->size ||
         destroy->effect != CUSHIM_EFFECT_DESTROY || csm_checking())
         return begin_any(destroy);
-    destroy->counts_taken = csm_registry_take(kind, destroy->value, 0, 1, &destroy->records);
+    if (!(destroy->records = csm_registry_take_allocation(kind, destroy->value)))
+        destroy->counts_taken = csm_registry_take(kind, destroy->value, 0, 1, &destroy->records);
     return !destroy->records || !destroy->records->has_holder || !csm_ends_a_share(destroy) ||
            give_up(destroy, csm_share_refuse);
 }
 
-CSM_HOT void cushim_destroy_end(cushim_destroy *destroy, int64_t status)
+CSM_APART static void end_any_destroy(cushim_destroy *destroy, int64_t status)
 {
     const cushim_kind *kind = destroy->kind;
     bool succeeded = status == kind->library->codes.ok;
@@ -163,4 +164,15 @@ CSM_HOT void cushim_destroy_end(cushim_destroy *destroy, int64_t status)
         csm_contexts_bury(dead);
         csm_this_thread.teardown_call = NULL;
     }
+}
+
+CSM_HOT void cushim_destroy_end(cushim_destroy *destroy, int64_t status)
+{
+    /* The usual case has one record to finish, and nothing else. */
+    struct cushim_record *record = destroy->records;
+    if (!record || record->by_value.next || destroy->kind->role != CUSHIM_ROLE_MEMORY ||
+        status != destroy->kind->library->codes.ok || csm_any_graph_memory)
+        end_any_destroy(destroy, status);
+    else
+        csm_record_finish(record, true);
 }

@@ -15,9 +15,10 @@
 /* How a closure's end will be known. */
 struct plan {
     bool once;
-    struct context *context; /* whose end skips it; borrowed */
-    uint64_t graph;          /* that is to own it */
-    cushim_ref graph_ref;    /* if that graph is recorded */
+    uint64_t uncaptured_stream; /* if cushim made it */
+    struct context *context;    /* whose end skips it; borrowed */
+    uint64_t graph;             /* that is to own it */
+    cushim_ref graph_ref;       /* if that graph is recorded */
 };
 
 static void plan_for_stream(const cushim_closure *call, cushim_driver *driver, struct plan *plan)
@@ -30,8 +31,12 @@ static void plan_for_stream(const cushim_closure *call, cushim_driver *driver, s
         /* In doubt it may be called many times: better a late drop than a lost call. */
         plan->once = !status && !capture.is_open;
     }
-    if (!plan->graph)
-        plan->context = csm_owning_context(csm_stream_context(driver, stream));
+    if (plan->graph)
+        return;
+    const struct known_stream *known = csm_known_stream(stream);
+    if (call->site->lifetime == CUSHIM_LIFETIME_STREAM && plan->once && known->ref)
+        plan->uncaptured_stream = stream;
+    plan->context = csm_owning_context(csm_stream_context(driver, known));
 }
 
 /* The driver will not name a node's graph, but the node's present closure may remember it. A clone
@@ -204,6 +209,7 @@ CSM_HOT bool cushim_closure_begin(cushim_closure *call)
         fail_registration(call);
         return false;
     }
+    thread->uncaptured_stream = plan.uncaptured_stream;
     return true;
 }
 
@@ -233,6 +239,7 @@ static void commit(const cushim_closure *call)
 CSM_HOT void cushim_closure_end(cushim_closure *call, int64_t status)
 {
     cushim_site *site = call->site;
+    csm_this_thread.uncaptured_stream = 0;
     bool succeeded = status == site->library->codes.ok;
     if (succeeded && site->lifetime == CUSHIM_LIFETIME_OWNER)
         replace(call);

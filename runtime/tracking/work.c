@@ -44,19 +44,31 @@ CSM_COLD static bool prepare_work(cushim_work *work)
     return true;
 }
 
+CSM_APART static void mark_unless_made(cushim_driver *driver, uint64_t stream)
+{
+    if (csm_is_default_stream(driver, stream) || !csm_stream_is_made(stream))
+        csm_mark_latest(driver, stream);
+}
+
 CSM_HOT bool cushim_work_on_stream(cushim_work *work, cushim_library *library, cushim_stream stream)
 {
     cushim_driver *driver = csm_work_matters ? driver_for_work(library) : NULL;
     if (!driver)
         return false;
     uint64_t handle = csm_stream_handle(driver, stream);
-    bool is_captured = csm_work_in_capture(work, driver, handle);
-    if (csm_this_thread.joining_stream)
-        csm_capture_after_join(driver, handle, work->capture);
-    if (is_captured)
+    const struct thread *thread = &csm_this_thread;
+    if (thread->uncaptured_stream == handle)
+        return false;
+    struct capture_state capture;
+    csm_capture_state(driver, handle, &capture);
+    if (thread->joining_stream)
+        csm_capture_after_join(driver, handle, capture.id);
+    if (capture.graph) {
+        csm_work_begin_captured(work, driver, handle, &capture);
         return !csm_has_per_context_objects || prepare_work(work);
-    if (!work->is_open && !csm_stream_is_made(handle))
-        csm_mark_latest(driver, handle);
+    }
+    if (!capture.is_open && !csm_is_known_as_made(thread, handle))
+        mark_unless_made(driver, handle);
     return false;
 }
 

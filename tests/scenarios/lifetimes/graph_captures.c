@@ -277,3 +277,12 @@ TEST(a_buffer_of_any_size_is_found_by_its_last_word, .repeat = 4)
     scene.buffer.identity = memory_identity(scene.buffer.at);
     expect_graph_keeps_buffer(captured_fill(scene.buffer.at + size - 4));
 }
+
+/* The closure's call has found the stream not capturing, which must not outlast that call. */
+TEST(a_capture_right_after_a_closure_keeps_what_it_uses)
+{
+    static atomic_int calls;
+    cushim_ref closure;
+    OK(cushim_cuLaunchHostFunc_closure(scene.stream, count_up, &calls, NULL, NULL, &closure));
+    expect_graph_keeps_buffer(captured_fill(scene.buffer.at));
+}

@@ -35,6 +35,31 @@ TEST(a_second_thread_adds_to_a_capture_whose_first_use_is_still_being_noted)
     expect_freed(&other);
 }
 
+static void *launch_with_spare(void *kernel)
+{
+    CUgraph graph;
+    OK(cushim_cuCtxSetCurrent(scene.context));
+    CUstream stream = create_stream(NULL);
+    OK(cushim_cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    OK(cushim_cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){&scene.spare}, NULL));
+    OK(cushim_cuStreamEndCapture(stream, &graph));
+    return graph;
+}
+
+TEST(a_kernel_that_another_capture_is_still_learning_keeps_its_arguments, .repeat = 2)
+{
+    need_simulator("holds a thread in the driver");
+    need_parameters();
+    CUfunction kernel = marking_kernel("mark");
+    pthread_t learner =
+        start_held("cuFuncGetParamInfo", CUSHIM_SIM_AFTER, launch_with_spare, kernel);
+    OK(cushim_cuStreamBeginCapture(scene.stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    launch(kernel, (void *[]){_i ? &scene.spare : &scene.buffer.at});
+    finish_held(learner);
+    launch(kernel, (void *[]){_i ? &scene.buffer.at : &scene.spare});
+    expect_graph_keeps_buffer(end_capture());
+}
+
 static void *end_it(void *unused)
 {
     (void)unused;

@@ -1,5 +1,5 @@
 /* The driver hands a destroyed stream's handle to the next stream, whoever makes that. */
-#include "fixture.h"
+#include "busy.h"
 
 static CUstream create_non_blocking(void)
 {
@@ -35,6 +35,41 @@ TEST(a_release_leaves_alone_another_contexts_stream_that_got_a_listed_handle)
     OK(cushim_cuCtxDestroy(other));
     OK(cushim_cuStreamDestroy(newer));
     expect_nothing_left();
+}
+
+static void expect_work_counts(CUstream stream)
+{
+    struct stall *stall = prepare_stall();
+    struct buffer buffer = pool_buffer(made_stream());
+    begin_stall(stall, stream);
+    OK(cushim_release_later(buffer.ref));
+    watch();
+    EXPECT(is_there(buffer));
+    end_stall(stall);
+    await_free(buffer);
+}
+
+/* A thread remembers the id and context of the stream that it last saw at a handle. */
+TEST(work_counts_for_the_context_that_has_the_handle_now, .repeat = 3)
+{
+    use_primary_context();
+    CUcontext contexts[] = {current_context(), create_context(NULL)};
+    for (int turn = 0; turn < 4; turn++) {
+        OK(cushim_cuCtxSetCurrent(contexts[turn / 2]));
+        CUstream stream = _i == 0 ? foreign_stream() : _i == 1 ? NULL : CU_STREAM_PER_THREAD;
+        expect_work_counts(stream);
+        if (_i == 0)
+            OK(RAW(cuStreamDestroy)(stream));
+    }
+}
+
+TEST(and_for_a_default_stream_after_an_unseen_reset)
+{
+    use_primary_context();
+    expect_work_counts(NULL);
+    OK(cushim_flush(-1));
+    reset_primary_unseen();
+    expect_work_counts(NULL);
 }
 
 TEST(check_mode_does_not_take_the_stream_of_a_flush_for_a_destroyed_one)

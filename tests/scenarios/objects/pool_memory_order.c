@@ -188,6 +188,32 @@ TEST(a_destroy_or_a_capture_of_the_stream_waits_for_the_free)
     expect_waits_for_release("cuMemFreeAsync", true, capture_nothing);
 }
 
+TEST(each_of_two_destroys_waits_for_the_free_on_its_own_stream)
+{
+    need_simulator("holds a thread inside the driver");
+    use_primary_context();
+    CUstream streams[] = {create_stream(NULL), create_stream(NULL)};
+    struct releaser releasers[2];
+    pthread_t destroyers[2];
+    int holds[2];
+    for (int i = 0; i < 2; i++) {
+        cushim_ref ref;
+        OK(cushim_cuMemAllocAsync_owned(&(CUdeviceptr){0}, SIZE, streams[i], &ref));
+        holds[i] = sim->hold("cuMemFreeAsync", 1, CUSHIM_SIM_BEFORE);
+        begin_release(&releasers[i], ref, NULL);
+        EXPECT(sim->wait_held(holds[i], -1));
+        destroyers[i] = START_BLOCKED(destroy_stream, streams[i]);
+    }
+    /* The first sleeper is woken in vain, and must fall asleep again. */
+    for (int i = 1; i >= 0; i--) {
+        EXPECT_EQ(sim->calls("cuStreamDestroy"), 1 - i);
+        sim->resume(holds[i]);
+        EXPECT_EQ(finish_release(&releasers[i]), CUSHIM_OK);
+        join_thread(destroyers[i]);
+    }
+    expect_nothing_left();
+}
+
 TEST(check_mode_does_not_refuse_the_free_that_a_destroy_of_its_stream_waits_for)
 {
     need_simulator("holds a thread inside the driver");
