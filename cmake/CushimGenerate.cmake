@@ -160,9 +160,6 @@ function(_cushim_tune target)
   if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
     target_compile_options(${target} PRIVATE -mtune=skylake)
   endif()
-  if(MINGW)
-    target_link_options(${target} PRIVATE -static-libgcc) # or its thread variables need a DLL
-  endif()
 endfunction()
 
 # Compiles the shims of the spec NAME in FOLDER, and their forwarders if DROPIN names a target.

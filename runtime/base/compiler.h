@@ -40,8 +40,7 @@
 #define CSM_AT_LOAD(name) __attribute__((constructor(101))) static void name(void)
 #define CSM_AT_UNLOAD(name) __attribute__((destructor(101))) static void name(void)
 
-/* Windows calls these in the order of their sections. This comes after the destructors of C++, and
- * before mingw-w64 frees the thread's variables. */
+/* Windows calls these in the order of their sections. This comes after the destructors of C++. */
 #define CSM_TLS_CALLBACK(type, name) \
     __attribute__((used, section(".CRT$XLCZ"))) static const type name##_entry = name
 

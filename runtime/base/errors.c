@@ -5,30 +5,29 @@
 #include <stdio.h>
 #include <string.h>
 
-static _Thread_local char last_error[MESSAGE_SIZE];
-static _Thread_local int64_t last_library_status;
+CSM_PER_THREAD(struct saved_error, own_error)
 
 const char *cushim_last_error(void)
 {
-    return last_error;
+    return own_error()->text;
 }
 
 int64_t cushim_last_library_status(void)
 {
-    return last_library_status;
+    return own_error()->code;
 }
 
 void cushim_clear_error(void)
 {
-    *last_error = '\0';
-    last_library_status = 0;
+    *own_error()->text = '\0';
+    own_error()->code = 0;
 }
 
 CSM_PRINTF(1, 0) static void set_error(const char *format, va_list arguments)
 {
     char text[MESSAGE_SIZE];
     vsnprintf(text, sizeof text, format, arguments);
-    memcpy(last_error, text, strlen(text) + 1);
+    memcpy(own_error()->text, text, strlen(text) + 1);
 }
 
 cushim_status csm_explain(cushim_status status, const char *format, ...)
@@ -46,7 +45,7 @@ cushim_status csm_fail(int64_t code, const char *format, ...)
     va_start(arguments, format);
     set_error(format, arguments);
     va_end(arguments);
-    last_library_status = code;
+    own_error()->code = code;
     return CUSHIM_FAILED;
 }
 
@@ -80,14 +79,14 @@ struct code_text csm_code_text(const cushim_library *library, int64_t code)
 
 void csm_save_error(struct saved_error *saved)
 {
-    saved->code = last_library_status;
-    memcpy(saved->text, last_error, strlen(last_error) + 1);
+    saved->code = own_error()->code;
+    memcpy(saved->text, own_error()->text, strlen(own_error()->text) + 1);
 }
 
 void csm_restore_error(const struct saved_error *saved)
 {
-    last_library_status = saved->code;
-    memcpy(last_error, saved->text, strlen(saved->text) + 1);
+    own_error()->code = saved->code;
+    memcpy(own_error()->text, saved->text, strlen(saved->text) + 1);
 }
 
 cushim_status csm_explain_gone(cushim_ref ref)

@@ -78,6 +78,28 @@ static inline void csm_unlock(csm_lock *lock)
 #define csm_aligned_free free
 #endif
 
+/* Defines a function that gives this thread's own variable, which starts as zero. gcc for Windows
+ * only emulates such variables, and a DllMain that uses one at a thread's end finds it freed. */
+#if defined(_WIN32) && defined(__GNUC__) && !defined(__clang__)
+#define CSM_OWN_THREAD_VARIABLES
+void *csm_thread_variable(const void *key, size_t size);
+#define CSM_PER_THREAD(type, name)                      \
+    static type *name(void)                             \
+    {                                                   \
+        static char key;                                \
+        return csm_thread_variable(&key, sizeof(type)); \
+    }
+#else
+/* NOLINTBEGIN(bugprone-macro-parentheses): a type cannot be put in any */
+#define CSM_PER_THREAD(type, name)          \
+    static inline type *name(void)          \
+    {                                       \
+        static _Thread_local type variable; \
+        return &variable;                   \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+#endif
+
 void csm_lock_init(csm_lock *lock);
 void csm_signal_init(csm_signal *signal);
 

@@ -329,64 +329,74 @@ void csm_watch_thread(void *state)
         TlsSetValue(thread_key, state);
 }
 
+#ifdef CSM_OWN_THREAD_VARIABLES
+
+/* Each thread has a list of these, in the order of their first use. */
+struct thread_variable {
+    struct thread_variable *next;
+    const void *key;
+    _Alignas(CSM_ANY_ALIGNMENT) char value[];
+};
+
+static _Atomic DWORD variables_slot = TLS_OUT_OF_INDEXES;
+
+static DWORD take_variables_slot(void)
+{
+    DWORD slot = TlsAlloc(), earlier = TLS_OUT_OF_INDEXES;
+    if (atomic_compare_exchange_strong(&variables_slot, &earlier, slot))
+        return slot;
+    TlsFree(slot);
+    return earlier;
+}
+
+/* No caller can do without its variable, so it aborts as gcc's own would. */
+void *csm_thread_variable(const void *key, size_t size)
+{
+    DWORD error = GetLastError(), slot = variables_slot;
+    if (slot == TLS_OUT_OF_INDEXES)
+        slot = take_variables_slot();
+    struct thread_variable *first = TlsGetValue(slot), **place = &first;
+    while (*place && (*place)->key != key)
+        place = &(*place)->next;
+    if (!*place) {
+        if (!(*place = calloc(1, sizeof **place + size)) || !TlsSetValue(slot, first))
+            abort();
+        (*place)->key = key;
+    }
+    SetLastError(error);
+    return (*place)->value;
+}
+
+/* A DllMain may still call the runtime after this, and then gets fresh ones. */
+static void free_thread_variables(void)
+{
+    DWORD slot = variables_slot;
+    if (slot == TLS_OUT_OF_INDEXES)
+        return;
+    for (struct thread_variable *each = TlsGetValue(slot), *next; each; each = next) {
+        next = each->next;
+        free(each);
+    }
+    TlsSetValue(slot, NULL);
+}
+
+#else
+#define free_thread_variables() ((void)0)
+#endif
+
 /* Fiber-local storage has a destructor too, but that follows a fiber, and not its thread. */
 static void NTAPI on_thread_event(void *module, DWORD reason, void *reserved)
 {
     (void)module, (void)reserved;
     void (*handler)(void *) = thread_end_handler;
-    if (reason != DLL_THREAD_DETACH || !handler)
+    if (reason != DLL_THREAD_DETACH)
         return;
-    for (void *state; (state = TlsGetValue(thread_key)); handler(state))
+    for (void *state; handler && (state = TlsGetValue(thread_key)); handler(state))
         TlsSetValue(thread_key, NULL);
+    free_thread_variables();
 }
 
 CSM_TLS_CALLBACK(PIMAGE_TLS_CALLBACK, on_thread_event);
-
-#if defined(__GNUC__) && !defined(__clang__)
-
-/* gcc keeps a thread's variables on the heap, in an array under one key. mingw-w64 frees them as
- * the thread or process detaches, but leaves the key set, and DllMain or another file's destructors
- * may still call the runtime. With the key cleared, they get fresh variables. */
-static DWORD variables_key = TLS_OUT_OF_INDEXES;
-
-/* If gcc's library is a DLL, the array is not this file's, and is freed later. */
-static bool imports_gcc_library(void)
-{
-    void *__emutls_get_address(void *);
-    const volatile unsigned char *code = (const void *)(uintptr_t)__emutls_get_address;
-    return code[0] == 0xff && code[1] == 0x25; /* a jump through the table of imports */
-}
-
-/* The key is the one that the file's first use of a variable sets. */
-static void find_variables_key(void)
-{
-    enum { KEYS = TLS_MINIMUM_AVAILABLE + 1024 };
-    static _Thread_local char first_variable;
-    bool was_set[KEYS];
-    for (DWORD key = 0; key < KEYS; key++)
-        was_set[key] = TlsGetValue(key) != NULL;
-    void *volatile address = &first_variable;
-    for (DWORD key = 0; key < KEYS; key++) {
-        void *const *array = was_set[key] ? NULL : TlsGetValue(key);
-        if (array && array[1] == address) /* after its length */
-            variables_key = key;
-    }
-}
-
-static void NTAPI after_thread_event(void *module, DWORD reason, void *reserved)
-{
-    (void)module, (void)reserved;
-    if (reason == DLL_PROCESS_ATTACH && !imports_gcc_library())
-        find_variables_key();
-    else if (reason != DLL_THREAD_ATTACH && variables_key != TLS_OUT_OF_INDEXES)
-        TlsSetValue(variables_key, NULL);
-}
-
-/* mingw-w64's own callback is in .CRT$XLD. */
-__attribute__((used, section(".CRT$XLDZ"))) static const PIMAGE_TLS_CALLBACK after_thread_entry =
-    after_thread_event;
-
-#endif
 
 static DWORD WINAPI begin_thread(void *run)
 {

@@ -19,7 +19,11 @@ const struct system_layout csm_layout = {
 };
 
 /* Of this thread's latest failure to open a library. */
-static _Thread_local char refusal[1024];
+struct refusal {
+    char text[1024];
+};
+
+CSM_PER_THREAD(struct refusal, own_refusal)
 
 static bool is_absolute(const char *path)
 {
@@ -75,7 +79,8 @@ static void explain_refusal(const char *given, const wchar_t *full, DWORD code)
         why = "not a DLL for this processor";
     else if (code == ERROR_NO_UNICODE_TRANSLATION)
         why = "the path is not UTF-8";
-    snprintf(refusal, sizeof refusal, "%.700s%.300s (error %lu)", path, why, code);
+    snprintf(own_refusal()->text, sizeof own_refusal()->text, "%.700s%.300s (error %lu)", path, why,
+             code);
 }
 
 void *csm_library_open(const char *path)
@@ -98,7 +103,7 @@ void *csm_library_open(const char *path)
 
 const char *csm_library_error(void)
 {
-    return refusal;
+    return own_refusal()->text;
 }
 
 cushim_fn csm_library_symbol(void *library, const char *symbol)

@@ -1,9 +1,10 @@
 #include "thread.h"
 
+CSM_PER_THREAD(struct thread, own_thread)
+
 CSM_NOINLINE struct thread *csm_thread_location(void)
 {
-    static _Thread_local struct thread state;
-    return &state;
+    return own_thread();
 }
 
 void csm_adopt_thread(struct thread *thread)

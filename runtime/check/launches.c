@@ -106,11 +106,11 @@ static struct context *context_of_launch(cushim_driver *driver, uint64_t stream,
     return context ? context : csm_context_here(driver, stream);
 }
 
-static _Thread_local struct attempted_launch attempted_launch;
+CSM_PER_THREAD(struct attempted_launch, own_attempt)
 
 const struct attempted_launch *csm_attempted_launch(void)
 {
-    return &attempted_launch;
+    return own_attempt();
 }
 
 CSM_HOT void cushim_check_launch(cushim_call *call, const cushim_launch *given)
@@ -124,7 +124,7 @@ CSM_HOT void cushim_check_launch(cushim_call *call, const cushim_launch *given)
         return;
     struct known_kernel kernel = csm_know_kernel(driver, given->kernel, given->function_of,
                                                  csm_check_options.reads_arguments);
-    struct attempted_launch *attempt = &attempted_launch;
+    struct attempted_launch *attempt = own_attempt();
     memcpy(attempt->grid, given->grid, sizeof attempt->grid);
     memcpy(attempt->block, given->block, sizeof attempt->block);
     attempt->shared_bytes = given->shared_bytes;

@@ -29,10 +29,12 @@ static struct {
     struct link *only_bucket;
 } places;
 
-static _Thread_local struct {
+struct given_frame {
     const char *file, *function;
     int line;
-} given_frame;
+};
+
+CSM_PER_THREAD(struct given_frame, given_frame)
 
 void csm_places_start(void)
 {
@@ -54,9 +56,9 @@ void cushim_set_frame(const char *file, int line, const char *function)
     const struct csm_forwarder *forwarder = csm_forwarder;
     if (forwarder)
         forwarder->set_frame(file, line, function);
-    given_frame.file = file;
-    given_frame.line = line;
-    given_frame.function = function;
+    given_frame()->file = file;
+    given_frame()->line = line;
+    given_frame()->function = function;
 }
 
 static uint64_t hash_of_place(const struct link *link)
@@ -89,10 +91,10 @@ const char *csm_sign_here(const char *call)
 {
     struct message text = {0};
     csm_say(&text, "%.200s%c", call, '\0');
-    if (given_frame.file)
-        csm_say(&text, "%.400s:%d%s%.100s\n", given_frame.file, given_frame.line,
-                given_frame.function ? " in " : "",
-                given_frame.function ? given_frame.function : "");
+    if (given_frame()->file)
+        csm_say(&text, "%.400s:%d%s%.100s\n", given_frame()->file, given_frame()->line,
+                given_frame()->function ? " in " : "",
+                given_frame()->function ? given_frame()->function : "");
     else
         csm_say_python_frames(&text);
 

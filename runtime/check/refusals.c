@@ -96,16 +96,16 @@ CSM_HOT bool csm_check_is_dead_stream(uint64_t stream)
     return csm_may_be_dead(stream, false) && has_stream_died(stream);
 }
 
-static _Thread_local const char *latest_destroy;
+CSM_PER_THREAD(const char *, latest_destroy)
 
 bool csm_is_destroying(const char *call)
 {
-    return latest_destroy && csm_same_text(latest_destroy, call);
+    return *latest_destroy() && csm_same_text(*latest_destroy(), call);
 }
 
 bool csm_check_refuses_destroy(const cushim_destroy *destroy)
 {
-    latest_destroy = destroy->call;
+    *latest_destroy() = destroy->call;
     const cushim_kind *kind = destroy->kind;
     if (kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT)
         return false;

@@ -22,7 +22,7 @@ static struct {
 
 struct check_options csm_check_options;
 
-static _Thread_local bool is_reporting_error;
+CSM_PER_THREAD(bool, is_reporting_error)
 
 void csm_reports_start(void)
 {
@@ -42,7 +42,7 @@ void cushim_set_report_handler(cushim_report_fn handler, void *user_data)
 
 int cushim_report_is_error(void)
 {
-    return is_reporting_error;
+    return *is_reporting_error();
 }
 
 /* A loop that fails on a new handle each time is a repeat too, after a while. */
@@ -64,13 +64,13 @@ static void tell(const struct message *report, bool is_error)
     void *user_data = reports.user_data;
     csm_unlock(&reports.lock);
 
-    bool outer = is_reporting_error;
-    is_reporting_error = is_error;
+    bool outer = *is_reporting_error();
+    *is_reporting_error() = is_error;
     if (handler)
         handler(report->text, user_data);
     else
         csm_write_standard_error(report->text);
-    is_reporting_error = outer;
+    *is_reporting_error() = outer;
 }
 
 void csm_note(const struct message *note)

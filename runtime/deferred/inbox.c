@@ -11,7 +11,7 @@ struct inbox {
     struct task *waiting;
 };
 
-static _Thread_local struct inbox own_inbox;
+CSM_PER_THREAD(struct inbox, own_inbox)
 
 static struct {
     csm_lock lock; /* guards the rest */
@@ -23,7 +23,7 @@ void csm_inboxes_start(void)
 {
     csm_lock_init(&inboxes.lock);
     csm_table_init(&inboxes.table, &inboxes.only_bucket);
-    own_inbox.thread = 0;
+    own_inbox()->thread = 0;
 }
 
 static struct inbox *inbox_of(const struct link *link)
@@ -38,7 +38,7 @@ static uint64_t hash_of_inbox(const struct link *link)
 
 CSM_APART void csm_inbox_open(void)
 {
-    struct inbox *inbox = &own_inbox;
+    struct inbox *inbox = own_inbox();
     if (inbox->thread) {
         csm_inbox_run();
         return;
@@ -52,7 +52,7 @@ CSM_APART void csm_inbox_open(void)
 
 bool csm_inbox_send(uint32_t thread, struct task *task)
 {
-    if (thread == own_inbox.thread)
+    if (thread == own_inbox()->thread)
         return false;
     csm_acquire(&inboxes.lock);
     struct inbox *inbox = inbox_of(*csm_table_chain(&inboxes.table, csm_hash(thread)));
@@ -77,10 +77,10 @@ static struct task *take_all(struct inbox *inbox)
 
 bool csm_inbox_run(void)
 {
-    if (!own_inbox.thread || csm_must_put_off())
+    if (!own_inbox()->thread || csm_must_put_off())
         return false;
     /* Only what is there now: a task that the driver refuses here comes back. */
-    struct task *task = take_all(&own_inbox), *next;
+    struct task *task = take_all(own_inbox()), *next;
     bool ran = task != NULL;
     for (; task; task = next) {
         next = task->next;
@@ -91,7 +91,7 @@ bool csm_inbox_run(void)
 
 void csm_inbox_close(void)
 {
-    struct inbox *inbox = &own_inbox;
+    struct inbox *inbox = own_inbox();
     if (!inbox->thread)
         return;
     csm_acquire(&inboxes.lock);

@@ -25,8 +25,9 @@ struct recent_uses {
 
 atomic_bool csm_work_matters, csm_any_graph_memory;
 
-static _Thread_local uint64_t ending_capture;
-static _Thread_local bool has_captured_free;
+CSM_PER_THREAD(struct recent_uses, own_recent_uses)
+CSM_PER_THREAD(uint64_t, ending_capture)
+CSM_PER_THREAD(bool, has_captured_free)
 
 void csm_work_begin_captured(cushim_work *work, cushim_driver *driver, uint64_t stream,
                              const struct capture_state *capture)
@@ -112,8 +113,7 @@ void csm_work_hold(cushim_work *work, cushim_ref ref)
 
 static struct recent_uses *recent_uses_of(const cushim_work *work)
 {
-    static _Thread_local struct recent_uses of_this_thread;
-    struct recent_uses *recent = &of_this_thread;
+    struct recent_uses *recent = own_recent_uses();
     uint64_t edition = csm_edition();
     if (recent->bundle != work->bundle || recent->edition != edition) {
         recent->bundle = work->bundle;
@@ -192,7 +192,7 @@ void csm_work_note_memory(cushim_work *work, const cushim_kind *kind, uint64_t a
     static uint64_t notes; /* guarded by the holders' lock */
     csm_watch_work();
     csm_any_graph_memory = true;
-    has_captured_free = !size && work->target == INTO_CAPTURE;
+    *has_captured_free() = !size && work->target == INTO_CAPTURE;
     csm_holders_lock();
     struct bundle *bundle = address ? csm_work_bundle(work) : NULL;
     struct map_entry *entry = bundle ? csm_map_add(&bundle->memory, address) : NULL;
@@ -210,8 +210,8 @@ void csm_work_note_memory(cushim_work *work, const cushim_kind *kind, uint64_t a
 
 bool csm_free_was_captured(void)
 {
-    bool was = has_captured_free;
-    has_captured_free = false;
+    bool was = *has_captured_free();
+    *has_captured_free() = false;
     return was;
 }
 
@@ -294,12 +294,12 @@ void csm_foreign_capture_ends(cushim_driver *driver, cushim_stream stream)
 {
     struct capture_state capture;
     csm_capture_state(driver, csm_stream_handle(driver, stream), &capture);
-    ending_capture = capture.id;
+    *ending_capture() = capture.id;
 }
 
 uint64_t csm_foreign_capture_id(void)
 {
-    return ending_capture;
+    return *ending_capture();
 }
 
 void csm_graph_captured(uint64_t graph, uint64_t capture_id)

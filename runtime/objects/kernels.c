@@ -32,6 +32,8 @@ static struct {
 
 _Atomic uint64_t csm_code_edition;
 
+CSM_PER_THREAD(bool, last_learnt_a_kernel) /* and not a function: the guess for the next */
+
 void csm_kernels_start(void)
 {
     signatures.lock = false;
@@ -131,9 +133,9 @@ static struct signature *read_parameters(cushim_driver *driver, const struct ker
 static const struct signature *learn_signature(cushim_driver *driver, struct kernel_entry *entry,
                                                bool insist)
 {
-    static _Thread_local bool is_function = true;
-    const char *name = csm_kernel_name(driver, entry->handle, &is_function);
-    entry->is_function = is_function;
+    entry->is_function = !*last_learnt_a_kernel();
+    const char *name = csm_kernel_name(driver, entry->handle, &entry->is_function);
+    *last_learnt_a_kernel() = !entry->is_function;
     if (!name)
         return NULL;
 

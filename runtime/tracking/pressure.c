@@ -32,14 +32,16 @@ static _Atomic(struct pressure_handler *) pressure_handlers;
 enum stage { NOT_BEGUN, BEFORE_COLLECTION, COLLECTION, AFTER_COLLECTION, EXHAUSTED };
 
 /* Of the create that this thread is retrying. */
-static _Thread_local struct {
+struct pressure {
     struct press press;
     csm_deadline deadline;
     unsigned repeats, collections;
     uint64_t edition;  /* as the latest collection began */
     uint32_t progress; /* likewise */
     bool has_trimmed, timed_out, collecting;
-} pressure;
+};
+
+CSM_PER_THREAD(struct pressure, pressure)
 
 cushim_status cushim_on_pressure(cushim_client *client, void (*collect)(void *), void *user_data)
 {
@@ -61,10 +63,10 @@ static bool collect_garbage(void)
 {
     struct thread *thread = csm_thread();
     bool ran = false;
-    pressure.collecting = true;
-    pressure.collections++;
-    pressure.edition = csm_edition();
-    pressure.progress = csm_worker_progress();
+    pressure()->collecting = true;
+    pressure()->collections++;
+    pressure()->edition = csm_edition();
+    pressure()->progress = csm_worker_progress();
     for (const struct pressure_handler *each = pressure_handlers; each; each = each->next) {
         if (each->client && !csm_client_add_closure(each->client))
             continue;
@@ -78,23 +80,24 @@ static bool collect_garbage(void)
         if (each->client)
             csm_client_remove_closure(each->client);
     }
-    pressure.collecting = false;
+    pressure()->collecting = false;
     return ran;
 }
 
 /* Whether an owned object has been made, or a put-off release done, since the latest began. */
 static bool may_collect_more(void)
 {
-    return pressure.collections && pressure.collections < MOST_COLLECTIONS && !pressure.timed_out &&
-           (csm_edition() != pressure.edition || csm_worker_progress() != pressure.progress);
+    return pressure()->collections && pressure()->collections < MOST_COLLECTIONS &&
+           !pressure()->timed_out &&
+           (csm_edition() != pressure()->edition || csm_worker_progress() != pressure()->progress);
 }
 
 static void next_stage(cushim_create *create)
 {
     create->stage++;
-    pressure.press.generation = 0;
-    pressure.repeats = 0;
-    pressure.has_trimmed = false;
+    pressure()->press.generation = 0;
+    pressure()->repeats = 0;
+    pressure()->has_trimmed = false;
 }
 
 static csm_deadline end_of_patience(void)
@@ -105,31 +108,32 @@ static csm_deadline end_of_patience(void)
     bool is_given = text && !*end && milliseconds >= -1 && milliseconds <= INT32_MAX;
     /* Once the GPU has proved stuck, only what needs no more of it is worth a moment. */
     int patience = is_given ? (int)milliseconds : PATIENCE_MS;
-    return csm_deadline_after(pressure.timed_out ? patience / 10 : patience);
+    return csm_deadline_after(pressure()->timed_out ? patience / 10 : patience);
 }
 
 /* Returns whether anything has been freed since the last attempt. Moves on once none is left. */
 static bool await_releases(cushim_create *create)
 {
-    if (!pressure.repeats && (!pressure.press.generation || pressure.press.was_helped))
-        pressure.deadline = end_of_patience();
+    if (!pressure()->repeats && (!pressure()->press.generation || pressure()->press.was_helped))
+        pressure()->deadline = end_of_patience();
     /* What the pools can give at once comes before any wait. */
-    bool is_first = !pressure.has_trimmed;
-    pressure.has_trimmed = true;
+    bool is_first = !pressure()->has_trimmed;
+    pressure()->has_trimmed = true;
     if (is_first && csm_drain_pools(create, 0))
         return true;
 
-    cushim_status status = csm_worker_press(&pressure.press, create->progress, pressure.deadline);
-    bool drained = csm_drain_pools(create, status == CUSHIM_OK ? pressure.deadline : 0);
-    bool is_late = csm_has_passed(pressure.deadline);
-    pressure.timed_out |= is_late;
+    cushim_status status =
+        csm_worker_press(&pressure()->press, create->progress, pressure()->deadline);
+    bool drained = csm_drain_pools(create, status == CUSHIM_OK ? pressure()->deadline : 0);
+    bool is_late = csm_has_passed(pressure()->deadline);
+    pressure()->timed_out |= is_late;
     uint32_t seen = create->progress;
     create->progress = csm_worker_progress();
     bool has_freed = drained || create->progress != seen;
 
     /* Other threads may take what was freed, and release it in their turn. */
-    if (status == CUSHIM_OK && has_freed && !is_late && pressure.repeats++ < MOST_REPEATS)
-        pressure.press.generation = 0;
+    if (status == CUSHIM_OK && has_freed && !is_late && pressure()->repeats++ < MOST_REPEATS)
+        pressure()->press.generation = 0;
     else if (status != CUSHIM_GONE || is_late)
         next_stage(create);
     return has_freed;
@@ -177,13 +181,13 @@ bool cushim_create_retry(cushim_create *create, int64_t status)
     const cushim_codes *codes = &create->kind->library->codes;
     if (status != codes->out_of_memory || status == codes->ok)
         return false;
-    if (pressure.collecting || csm_is_in_callback()) {
+    if (pressure()->collecting || csm_is_in_callback()) {
         explain_shortage(create, status, "; a callback cannot wait for releases");
         return false;
     }
     if (create->stage == NOT_BEGUN) {
-        pressure.timed_out = false;
-        pressure.collections = 0;
+        pressure()->timed_out = false;
+        pressure()->collections = 0;
         next_stage(create);
     }
 
@@ -198,6 +202,6 @@ bool cushim_create_retry(cushim_create *create, int64_t status)
         }
     }
     explain_shortage(create, status,
-                     pressure.timed_out ? "; cushim gave up waiting for the GPU" : "");
+                     pressure()->timed_out ? "; cushim gave up waiting for the GPU" : "");
     return false;
 }

@@ -11,20 +11,22 @@
 #include "../objects/shortcuts.h"
 
 /* Between cushim_use_begin and cushim_use_end. */
-static _Thread_local struct {
+struct further_use {
     cushim_ref ref;
     bool is_in_graph;
-} also_used;
+};
+
+CSM_PER_THREAD(struct further_use, also_used)
 
 void cushim_use_begin(cushim_ref ref)
 {
-    also_used.ref = csm_ref_in(POOL_OBJECTS, ref) ? ref : 0;
-    also_used.is_in_graph = false;
+    also_used()->ref = csm_ref_in(POOL_OBJECTS, ref) ? ref : 0;
+    also_used()->is_in_graph = false;
 }
 
 int cushim_use_end(void)
 {
-    bool is_in_graph = also_used.is_in_graph;
+    bool is_in_graph = also_used()->is_in_graph;
     cushim_use_begin(0);
     return is_in_graph;
 }
@@ -148,11 +150,11 @@ CSM_HOT void cushim_work_launches(cushim_work *work, uint64_t kernel, const void
 
 void cushim_work_end(cushim_work *work)
 {
-    if (also_used.ref) {
+    if (also_used()->ref) {
         csm_holders_lock();
-        csm_work_hold(work, also_used.ref);
+        csm_work_hold(work, also_used()->ref);
         csm_holders_unlock();
-        also_used.is_in_graph = true;
+        also_used()->is_in_graph = true;
     }
     if (work->is_first || work->target != INTO_CAPTURE)
         csm_work_finish(work, &(uint64_t){0});
