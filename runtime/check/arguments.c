@@ -2,37 +2,11 @@
  * counts as a pointer by where it points. */
 #include "arguments.h"
 
-#include "../loading/driver.h"
 #include "../objects/allocations.h"
 
 #include <inttypes.h>
 
 enum { SHOWN_POINTERS = 8, NATURAL_ALIGNMENT = 16 };
-
-void csm_pack_arguments(const cushim_driver *driver, const struct signature *signature,
-                        const void *parameters, const void *extra, unsigned char *bytes)
-{
-    const void *const *each = parameters;
-    if (!each) {
-        size_t size;
-        const char *buffer = csm_argument_buffer(driver, extra, &size);
-        memset(bytes, 0, signature->size);
-        if (buffer)
-            memcpy(bytes, buffer, size < signature->size ? size : signature->size);
-        return;
-    }
-    for (uint32_t i = 0; i < signature->count; i++) {
-        struct argument_slot slot = signature->slots[i];
-        if (slot.size < sizeof(uint64_t))
-            continue; /* it holds no pointer */
-        if (!each[i])
-            memset(bytes + slot.offset, 0, slot.size);
-        else if (slot.size == sizeof(uint64_t))
-            memcpy(bytes + slot.offset, each[i], sizeof(uint64_t));
-        else
-            memcpy(bytes + slot.offset, each[i], slot.size);
-    }
-}
 
 bool csm_next_word(const struct signature *signature, const unsigned char *bytes,
                    struct argument_word *word)

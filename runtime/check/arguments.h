@@ -1,4 +1,4 @@
-/* A launch's arguments, and what they lead to. */
+/* What a launch's arguments lead to. */
 #ifndef CUSHIM_CHECK_ARGUMENTS_H
 #define CUSHIM_CHECK_ARGUMENTS_H
 
@@ -6,10 +6,6 @@
 #include "check.h"
 
 CSM_PRIVATE_BEGIN
-
-/* Copies a launch's arguments, given in either form, into `signature->size` bytes. */
-void csm_pack_arguments(const cushim_driver *driver, const struct signature *signature,
-                        const void *parameters, const void *extra, unsigned char *bytes);
 
 /* An aligned word among the arguments. Starts as {0}. */
 struct argument_word {

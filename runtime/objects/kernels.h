@@ -38,6 +38,10 @@ struct known_kernel csm_know_kernel(cushim_driver *driver, uint64_t handle,
 struct known_kernel csm_know_kernel_in(uint64_t bundle, cushim_driver *driver, uint64_t handle,
                                        uint64_t (*function_of)(uint64_t));
 
+/* Copies a launch's arguments, given in either form, into `signature->size` bytes. */
+void csm_pack_arguments(const cushim_driver *driver, const struct signature *signature,
+                        const void *parameters, const void *extra, unsigned char *bytes);
+
 /* A library has handed this part out, perhaps for another kernel than before. */
 void csm_kernel_handed_out(uint64_t handle, cushim_ref whole);
 

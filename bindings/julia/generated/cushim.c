@@ -67,8 +67,7 @@
 #define CSM_AT_LOAD(name) __attribute__((constructor(101))) static void name(void)
 #define CSM_AT_UNLOAD(name) __attribute__((destructor(101))) static void name(void)
 
-/* Windows calls these in the order of their sections. This comes after the destructors of C++, and
- * before mingw-w64 frees the thread's variables. */
+/* Windows calls these in the order of their sections. This comes after the destructors of C++. */
 #define CSM_TLS_CALLBACK(type, name) \
     __attribute__((used, section(".CRT$XLCZ"))) static const type name##_entry = name
 
@@ -139,8 +138,8 @@ CSM_PRIVATE_BEGIN
 #define CSM_CONTAINER(pointer, type, member) \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
-/* No lock's holder calls driver, loader or user code. Nor does it take another, but see holders.h.
- */
+/* No lock's holder calls driver, loader or user code. Nor does it take another, but see holders.h
+ * and gate.c. */
 #ifdef _WIN32
 /* An SRWLOCK and a CONDITION_VARIABLE, without the macros that windows.h would bring. */
 typedef struct {
@@ -194,12 +193,34 @@ static inline void csm_unlock(csm_lock *lock)
 #define csm_aligned_free free
 #endif
 
+/* Defines a function that gives this thread's own variable, which starts as zero. gcc for Windows
+ * only emulates such variables, and a DllMain that uses one at a thread's end finds it freed. */
+#if defined(_WIN32) && defined(__GNUC__) && !defined(__clang__)
+#define CSM_OWN_THREAD_VARIABLES
+void *csm_thread_variable(const void *key, size_t size);
+#define CSM_PER_THREAD(type, name)                      \
+    static type *name(void)                             \
+    {                                                   \
+        static char key;                                \
+        return csm_thread_variable(&key, sizeof(type)); \
+    }
+#else
+/* NOLINTBEGIN(bugprone-macro-parentheses): a type cannot be put in any */
+#define CSM_PER_THREAD(type, name)          \
+    static inline type *name(void)          \
+    {                                       \
+        static _Thread_local type variable; \
+        return &variable;                   \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+#endif
+
 void csm_lock_init(csm_lock *lock);
 void csm_signal_init(csm_signal *signal);
 
-/* The lock of a shard, which is held for some nanoseconds and seldom wanted meanwhile. It costs
- * one atomic operation where a mutex costs two, and leaves the shard a single cache line; the map
- * and closure benchmarks need both. A waiter spins briefly, then yields, then sleeps. Zero is
+/* A lock, such as a shard's, that is held for some nanoseconds and seldom wanted meanwhile. It
+ * costs one atomic operation where a mutex costs two, and leaves the shard a single cache line; the
+ * map and closure benchmarks need both. A waiter spins briefly, then yields, then sleeps. Zero is
  * unlocked. */
 typedef atomic_bool csm_spinlock;
 
@@ -376,30 +397,29 @@ CSM_PRIVATE_END
 #include <stdio.h>
 #include <string.h>
 
-static _Thread_local char last_error[MESSAGE_SIZE];
-static _Thread_local int64_t last_library_status;
+CSM_PER_THREAD(struct saved_error, own_error)
 
 const char *cushim_last_error(void)
 {
-    return last_error;
+    return own_error()->text;
 }
 
 int64_t cushim_last_library_status(void)
 {
-    return last_library_status;
+    return own_error()->code;
 }
 
 void cushim_clear_error(void)
 {
-    *last_error = '\0';
-    last_library_status = 0;
+    *own_error()->text = '\0';
+    own_error()->code = 0;
 }
 
 CSM_PRINTF(1, 0) static void set_error(const char *format, va_list arguments)
 {
     char text[MESSAGE_SIZE];
     vsnprintf(text, sizeof text, format, arguments);
-    memcpy(last_error, text, strlen(text) + 1);
+    memcpy(own_error()->text, text, strlen(text) + 1);
 }
 
 cushim_status csm_explain(cushim_status status, const char *format, ...)
@@ -417,7 +437,7 @@ cushim_status csm_fail(int64_t code, const char *format, ...)
     va_start(arguments, format);
     set_error(format, arguments);
     va_end(arguments);
-    last_library_status = code;
+    own_error()->code = code;
     return CUSHIM_FAILED;
 }
 
@@ -451,14 +471,14 @@ struct code_text csm_code_text(const cushim_library *library, int64_t code)
 
 void csm_save_error(struct saved_error *saved)
 {
-    saved->code = last_library_status;
-    memcpy(saved->text, last_error, strlen(last_error) + 1);
+    saved->code = own_error()->code;
+    memcpy(saved->text, own_error()->text, strlen(own_error()->text) + 1);
 }
 
 void csm_restore_error(const struct saved_error *saved)
 {
-    last_library_status = saved->code;
-    memcpy(last_error, saved->text, strlen(saved->text) + 1);
+    own_error()->code = saved->code;
+    memcpy(own_error()->text, saved->text, strlen(saved->text) + 1);
 }
 
 cushim_status csm_explain_gone(cushim_ref ref)
@@ -610,6 +630,14 @@ static inline uint64_t csm_hash(uint64_t key)
 {
     key *= UINT64_C(0x9e3779b97f4a7c15);
     return (key ^ key >> 32) * UINT64_C(0xd6e8feb86659fd93);
+}
+
+static inline uint64_t csm_hash_text(const char *text)
+{
+    uint64_t hash = 0;
+    while (*text)
+        hash = csm_hash(hash + (unsigned char)*text++);
+    return hash;
 }
 
 static inline bool csm_same_text(const char *a, const char *b)
@@ -1557,64 +1585,74 @@ void csm_watch_thread(void *state)
         TlsSetValue(thread_key, state);
 }
 
+#ifdef CSM_OWN_THREAD_VARIABLES
+
+/* Each thread has a list of these, in the order of their first use. */
+struct thread_variable {
+    struct thread_variable *next;
+    const void *key;
+    _Alignas(CSM_ANY_ALIGNMENT) char value[];
+};
+
+static _Atomic DWORD variables_slot = TLS_OUT_OF_INDEXES;
+
+static DWORD take_variables_slot(void)
+{
+    DWORD slot = TlsAlloc(), earlier = TLS_OUT_OF_INDEXES;
+    if (atomic_compare_exchange_strong(&variables_slot, &earlier, slot))
+        return slot;
+    TlsFree(slot);
+    return earlier;
+}
+
+/* No caller can do without its variable, so it aborts as gcc's own would. */
+void *csm_thread_variable(const void *key, size_t size)
+{
+    DWORD error = GetLastError(), slot = variables_slot;
+    if (slot == TLS_OUT_OF_INDEXES)
+        slot = take_variables_slot();
+    struct thread_variable *first = TlsGetValue(slot), **place = &first;
+    while (*place && (*place)->key != key)
+        place = &(*place)->next;
+    if (!*place) {
+        if (!(*place = calloc(1, sizeof **place + size)) || !TlsSetValue(slot, first))
+            abort();
+        (*place)->key = key;
+    }
+    SetLastError(error);
+    return (*place)->value;
+}
+
+/* A DllMain may still call the runtime after this, and then gets fresh ones. */
+static void free_thread_variables(void)
+{
+    DWORD slot = variables_slot;
+    if (slot == TLS_OUT_OF_INDEXES)
+        return;
+    for (struct thread_variable *each = TlsGetValue(slot), *next; each; each = next) {
+        next = each->next;
+        free(each);
+    }
+    TlsSetValue(slot, NULL);
+}
+
+#else
+#define free_thread_variables() ((void)0)
+#endif
+
 /* Fiber-local storage has a destructor too, but that follows a fiber, and not its thread. */
 static void NTAPI on_thread_event(void *module, DWORD reason, void *reserved)
 {
     (void)module, (void)reserved;
     void (*handler)(void *) = thread_end_handler;
-    if (reason != DLL_THREAD_DETACH || !handler)
+    if (reason != DLL_THREAD_DETACH)
         return;
-    for (void *state; (state = TlsGetValue(thread_key)); handler(state))
+    for (void *state; handler && (state = TlsGetValue(thread_key)); handler(state))
         TlsSetValue(thread_key, NULL);
+    free_thread_variables();
 }
 
 CSM_TLS_CALLBACK(PIMAGE_TLS_CALLBACK, on_thread_event);
-
-#if defined(__GNUC__) && !defined(__clang__)
-
-/* gcc keeps a thread's variables on the heap, in an array under one key. mingw-w64 frees them as
- * the thread or process detaches, but leaves the key set, and DllMain or another file's destructors
- * may still call the runtime. With the key cleared, they get fresh variables. */
-static DWORD variables_key = TLS_OUT_OF_INDEXES;
-
-/* If gcc's library is a DLL, the array is not this file's, and is freed later. */
-static bool imports_gcc_library(void)
-{
-    void *__emutls_get_address(void *);
-    const volatile unsigned char *code = (const void *)(uintptr_t)__emutls_get_address;
-    return code[0] == 0xff && code[1] == 0x25; /* a jump through the table of imports */
-}
-
-/* The key is the one that the file's first use of a variable sets. */
-static void find_variables_key(void)
-{
-    enum { KEYS = TLS_MINIMUM_AVAILABLE + 1024 };
-    static _Thread_local char first_variable;
-    bool was_set[KEYS];
-    for (DWORD key = 0; key < KEYS; key++)
-        was_set[key] = TlsGetValue(key) != NULL;
-    void *volatile address = &first_variable;
-    for (DWORD key = 0; key < KEYS; key++) {
-        void *const *array = was_set[key] ? NULL : TlsGetValue(key);
-        if (array && array[1] == address) /* after its length */
-            variables_key = key;
-    }
-}
-
-static void NTAPI after_thread_event(void *module, DWORD reason, void *reserved)
-{
-    (void)module, (void)reserved;
-    if (reason == DLL_PROCESS_ATTACH && !imports_gcc_library())
-        find_variables_key();
-    else if (reason != DLL_THREAD_ATTACH && variables_key != TLS_OUT_OF_INDEXES)
-        TlsSetValue(variables_key, NULL);
-}
-
-/* mingw-w64's own callback is in .CRT$XLD. */
-__attribute__((used, section(".CRT$XLDZ"))) static const PIMAGE_TLS_CALLBACK after_thread_entry =
-    after_thread_event;
-
-#endif
 
 static DWORD WINAPI begin_thread(void *run)
 {
@@ -1762,7 +1800,11 @@ const struct system_layout csm_layout = {
 };
 
 /* Of this thread's latest failure to open a library. */
-static _Thread_local char refusal[1024];
+struct refusal {
+    char text[1024];
+};
+
+CSM_PER_THREAD(struct refusal, own_refusal)
 
 static bool is_absolute(const char *path)
 {
@@ -1818,7 +1860,8 @@ static void explain_refusal(const char *given, const wchar_t *full, DWORD code)
         why = "not a DLL for this processor";
     else if (code == ERROR_NO_UNICODE_TRANSLATION)
         why = "the path is not UTF-8";
-    snprintf(refusal, sizeof refusal, "%.700s%.300s (error %lu)", path, why, code);
+    snprintf(own_refusal()->text, sizeof own_refusal()->text, "%.700s%.300s (error %lu)", path, why,
+             code);
 }
 
 void *csm_library_open(const char *path)
@@ -1841,7 +1884,7 @@ void *csm_library_open(const char *path)
 
 const char *csm_library_error(void)
 {
-    return refusal;
+    return own_refusal()->text;
 }
 
 cushim_fn csm_library_symbol(void *library, const char *symbol)
@@ -2053,10 +2096,8 @@ extern const struct hooks {
                         const char *through);
     void (*object_lives)(const cushim_kind *kind, uint64_t value);
     bool (*is_dead_stream)(uint64_t stream);
-    /* An exec now does what a graph does; or one of its nodes launches another kernel. */
+    /* An exec now does what a graph does. */
     void (*exec_made)(cushim_library *library, cushim_ref exec, uint64_t graph);
-    void (*exec_node_launches)(const cushim_work *work, uint64_t kernel, const void *parameters,
-                               const void *extra, uint64_t (*function_of)(uint64_t));
 } csm_hooks;
 
 CSM_PRIVATE_END
@@ -2067,7 +2108,7 @@ enum check_level csm_check_level;
 _Atomic unsigned csm_forks_under_way;
 
 static atomic_bool has_set_up;
-static _Thread_local bool is_forking;
+CSM_PER_THREAD(bool, is_forking)
 
 /* Written by the set-up, and in a new child before any other thread gets past csm_notice_fork. */
 static unsigned forks;
@@ -2075,21 +2116,21 @@ static _Atomic uint32_t own_process;
 
 static void before_fork(void)
 {
-    is_forking = true;
+    *is_forking() = true;
     csm_forks_under_way++;
 }
 
 static void after_fork_in_parent(void)
 {
-    is_forking = false;
+    *is_forking() = false;
     csm_forks_under_way--;
 }
 
 static void after_fork_in_child(void)
 {
-    if (!is_forking)
+    if (!*is_forking())
         return; /* an earlier handler has brought this about */
-    is_forking = false;
+    *is_forking() = false;
     forks++;
     csm_hooks.in_child();
     own_process = csm_process_id();
@@ -2098,7 +2139,7 @@ static void after_fork_in_child(void)
 
 void csm_catch_up_with_fork(void)
 {
-    if (is_forking && csm_process_id() != own_process)
+    if (*is_forking() && csm_process_id() != own_process)
         after_fork_in_child();
     /* Any other thread in a child was started by an earlier handler, and waits for cushim's. */
     while (csm_forks_under_way && csm_process_id() != own_process)
@@ -2118,7 +2159,7 @@ void csm_set_up(void)
     if (!has_set_up) {
         /* In older glibc a thread's first use of thread-local storage takes the loader's lock.
          * Its holder may be a plugin's constructor that is about to wait for the set-up. */
-        (void)*(volatile bool *)&is_forking;
+        (void)*(volatile bool *)is_forking();
         csm_once(set_up_once);
     }
     csm_notice_fork();
@@ -2392,7 +2433,18 @@ struct known_stream {
     uint64_t context_handle, context_id;
 };
 
+/* See identity.c. */
+struct stream_identity {
+    uint64_t handle, id, context_id;
+};
+
 enum { KNOWN_STREAM_BITS = 3 };
+
+/* Where a thread remembers it. */
+static inline size_t csm_place_of_stream(uint64_t handle)
+{
+    return handle * UINT64_C(0x9e3779b97f4a7c15) >> (64 - KNOWN_STREAM_BITS);
+}
 
 /* Only its own thread touches it. */
 struct thread {
@@ -2415,7 +2467,10 @@ struct thread {
 
     uint64_t joining_stream; /* during a call that may draw it into a capture */
     bool joining_is_marked;
+    uint64_t uncaptured_stream; /* cushim made it, and the present call has found it so */
+    size_t latest_stream;       /* the place that was last looked in */
     struct known_stream streams[1 << KNOWN_STREAM_BITS];
+    struct stream_identity identities[1 << KNOWN_STREAM_BITS];
 };
 
 /* In a shared library each use of a thread-local variable is a call. Like errno, this lets the
@@ -2447,10 +2502,11 @@ CSM_PRIVATE_END
 
 #endif
 
+CSM_PER_THREAD(struct thread, own_thread)
+
 CSM_NOINLINE struct thread *csm_thread_location(void)
 {
-    static _Thread_local struct thread state;
-    return &state;
+    return own_thread();
 }
 
 void csm_adopt_thread(struct thread *thread)
@@ -2472,11 +2528,65 @@ uint32_t csm_this_thread_id(void)
 /* What a kernel's arguments lead to. The driver tells their sizes and not their types, so a word
  * counts as a pointer by where it points. */
 
-/* ---- runtime/check/signatures.h ---- */
-/* A kernel's name and parameters, and what its arguments lead to. */
-#ifndef CUSHIM_CHECK_SIGNATURES_H
-#define CUSHIM_CHECK_SIGNATURES_H
+/* ---- runtime/check/arguments.h ---- */
+/* What a launch's arguments lead to. */
+#ifndef CUSHIM_CHECK_ARGUMENTS_H
+#define CUSHIM_CHECK_ARGUMENTS_H
 
+
+/* ---- runtime/objects/kernels.h ---- */
+/* Each kernel's name and parameters, for graphs and for check mode. No lock may be held. */
+#ifndef CUSHIM_KERNELS_H
+#define CUSHIM_KERNELS_H
+
+
+CSM_PRIVATE_BEGIN
+
+/* Of a kernel's arguments, check mode keeps those that end within so many bytes. */
+enum { ARGUMENT_BYTES = 4096 };
+
+/* Immutable and never freed, so that it outlasts its module. Kernels that are alike share one. */
+struct signature {
+    struct link link;
+    uint64_t hash;
+    const char *name;
+    uint32_t total;       /* of its slots */
+    uint32_t count, size; /* of those that check mode keeps, and their bytes */
+    struct argument_slot {
+        uint32_t offset, size;
+    } slots[];
+};
+
+struct known_kernel {
+    const struct signature *signature; /* NULL if the driver will not say */
+    uint64_t handle;                   /* the driver's */
+    bool is_function;                  /* and not a library's kernel */
+    bool is_in_bundle;                 /* only from csm_know_kernel_in: it was asked that before */
+};
+
+void csm_kernels_start(void);
+
+/* See cushim_launch for `function_of`. Most drivers tell where parameters end only by failing,
+ * which log callbacks hear; unless `insist`, a signature then has none. */
+struct known_kernel csm_know_kernel(cushim_driver *driver, uint64_t handle,
+                                    uint64_t (*function_of)(uint64_t), bool insist);
+/* Insists, for a launch that goes into this bundle. */
+struct known_kernel csm_know_kernel_in(uint64_t bundle, cushim_driver *driver, uint64_t handle,
+                                       uint64_t (*function_of)(uint64_t));
+
+/* Copies a launch's arguments, given in either form, into `signature->size` bytes. */
+void csm_pack_arguments(const cushim_driver *driver, const struct signature *signature,
+                        const void *parameters, const void *extra, unsigned char *bytes);
+
+/* A library has handed this part out, perhaps for another kernel than before. */
+void csm_kernel_handed_out(uint64_t handle, cushim_ref whole);
+
+/* In check mode, grows whenever a part is handed out, or an object ends that may have had some. */
+extern _Atomic uint64_t csm_code_edition;
+
+CSM_PRIVATE_END
+
+#endif
 
 /* ---- runtime/check/check.h ---- */
 /* Check mode, for the rest of the runtime. Nothing here but csm_checking runs while it is off. */
@@ -3133,8 +3243,6 @@ void csm_note(const struct message *note);
 void csm_reports_start(void);
 uint64_t csm_reports_folded(void);
 
-uint64_t csm_hash_text(const char *text);
-
 /* A list stops short of a message's end, which leaves room for its last item and for advice. */
 enum { ROOM_FOR_LISTS = MESSAGE_SIZE - 1000 };
 
@@ -3156,9 +3264,7 @@ struct dead {
     uint64_t launches; /* the serial of the latest before the burial */
 };
 
-/* Grows whenever a part is handed out, or an object ends that may have had some. */
-extern _Atomic uint64_t csm_code_edition;
-/* Grows whenever such an object or any memory ends. */
+/* Grows whenever any memory ends, or an object that may have had parts. */
 uint64_t csm_burials(void);
 
 void csm_dead_start(void);
@@ -3192,7 +3298,8 @@ CSM_COLD void csm_check_failed_create(const cushim_create *create, int64_t statu
 void csm_check_shortage(const cushim_create *create, int64_t status);
 
 void csm_execs_start(void);
-/* See hooks.h. The last comes before the second, and for a change of any kind. */
+/* An exec now does what a graph does; or one of its nodes launches another kernel. The last comes
+ * before the second, and for a change of any kind. */
 CSM_COLD void csm_exec_made(cushim_library *library, cushim_ref exec, uint64_t graph);
 CSM_COLD void csm_exec_node_launches(const cushim_work *work, uint64_t kernel,
                                      const void *parameters, const void *extra,
@@ -3212,39 +3319,6 @@ CSM_PRIVATE_END
 #endif
 
 CSM_PRIVATE_BEGIN
-
-/* Of a kernel's arguments, those that end within so many bytes are kept. */
-enum { ARGUMENT_BYTES = 4096 };
-
-/* Immutable and never freed, so that it outlasts its module. Kernels that are alike share one. */
-struct signature {
-    struct link link;
-    uint64_t hash;
-    const char *name;
-    uint32_t count, size;
-    struct argument_slot {
-        uint32_t offset, size;
-    } slots[];
-};
-
-struct known_kernel {
-    const struct signature *signature; /* NULL if the driver will not say */
-    uint64_t handle;                   /* the driver's */
-    bool is_function;                  /* and not a library's kernel */
-};
-
-void csm_signatures_start(void);
-
-/* See cushim_launch for `function_of`. Needs no lock to be held. Most drivers tell where parameters
- * end only by failing, which log callbacks hear; unless `insist`, a signature then has none. */
-struct known_kernel csm_know_kernel(cushim_driver *driver, uint64_t handle,
-                                    uint64_t (*function_of)(uint64_t), bool insist);
-
-/* Copies a launch's arguments, given in either form, into `signature->size` bytes. */
-void csm_pack_arguments(const cushim_driver *driver, const struct signature *signature,
-                        const void *parameters, const void *extra, unsigned char *bytes);
-
-/* arguments.c */
 
 /* An aligned word among the arguments. Starts as {0}. */
 struct argument_word {
@@ -3300,6 +3374,11 @@ struct contest {
 struct cushim_record *csm_registry_add(struct cushim_record *record, struct contest *contest);
 struct cushim_record *csm_registry_put_back(struct cushim_record *record);
 struct cushim_record *csm_registry_sweep(struct context *context, size_t shard);
+
+/* Short ways for the usual allocation: memory that is not counted, and is alone at its address. If
+ * they return false or NULL they have done nothing, and csm_registry_add or _take is needed. */
+bool csm_registry_add_allocation(struct cushim_record *record);
+struct cushim_record *csm_registry_take_allocation(const cushim_kind *kind, uint64_t address);
 
 /* Gives a value to a listed record that is inert and held, and returns such a chain. It takes two
  * shards' locks, so only one thread at a time may call it. */
@@ -3908,6 +3987,8 @@ bool csm_means_destroyed(const cushim_driver *driver, int status);
 /* Whether the driver says that the context with this handle and id is no more. If not, `*status`
  * is that of the question: a faulted context, for one, gives no answer. */
 bool csm_context_has_ended(cushim_driver *driver, uint64_t context, uint64_t id, int *status);
+/* Whether it says that the context is still there. */
+bool csm_context_lives(cushim_driver *driver, uint64_t context, uint64_t id);
 /* The handle is not enough: what is current may be an earlier, dead context that had it. */
 bool csm_context_is_current(cushim_driver *driver, uint64_t context, uint64_t id);
 /* Whether this is a thread of the driver's own, where it refuses calls. */
@@ -4543,8 +4624,10 @@ void csm_streams_forget_context(struct context *context);
 const struct known_stream *csm_known_stream(uint64_t handle);
 const struct known_stream *csm_known_stream_of(cushim_ref ref);
 bool csm_is_still_known(const struct known_stream *known);
+/* Looks only in the cache too, so false proves nothing. */
+bool csm_is_known_as_made(const struct thread *thread, uint64_t handle);
 /* As csm_context_here. */
-struct context *csm_stream_context(cushim_driver *driver, uint64_t handle);
+struct context *csm_stream_context(cushim_driver *driver, const struct known_stream *known);
 
 static inline bool csm_stream_is_made(uint64_t handle)
 {
@@ -4667,11 +4750,11 @@ static struct context *context_of_launch(cushim_driver *driver, uint64_t stream,
     return context ? context : csm_context_here(driver, stream);
 }
 
-static _Thread_local struct attempted_launch attempted_launch;
+CSM_PER_THREAD(struct attempted_launch, own_attempt)
 
 const struct attempted_launch *csm_attempted_launch(void)
 {
-    return &attempted_launch;
+    return own_attempt();
 }
 
 CSM_HOT void cushim_check_launch(cushim_call *call, const cushim_launch *given)
@@ -4685,7 +4768,7 @@ CSM_HOT void cushim_check_launch(cushim_call *call, const cushim_launch *given)
         return;
     struct known_kernel kernel = csm_know_kernel(driver, given->kernel, given->function_of,
                                                  csm_check_options.reads_arguments);
-    struct attempted_launch *attempt = &attempted_launch;
+    struct attempted_launch *attempt = own_attempt();
     memcpy(attempt->grid, given->grid, sizeof attempt->grid);
     memcpy(attempt->block, given->block, sizeof attempt->block);
     attempt->shared_bytes = given->shared_bytes;
@@ -4697,7 +4780,7 @@ CSM_HOT void cushim_check_launch(cushim_call *call, const cushim_launch *given)
     if (!given->kernel && !given->grid[0])
         graph_launches++;
     const char *name = csm_sign(call->name);
-    uint32_t thread = csm_this_thread_id();
+    uint32_t thread = csm_this_thread.id ? csm_this_thread.id : csm_this_thread_id();
     bool is_default = csm_is_default_stream(driver, stream);
     struct context *context = context_of_launch(driver, stream, is_default);
 
@@ -5213,7 +5296,6 @@ void csm_check_read_options(void)
 void csm_check_start(void)
 {
     csm_places_start();
-    csm_signatures_start();
     csm_execs_start();
     csm_reports_start();
     csm_dead_start();
@@ -5620,10 +5702,12 @@ static struct {
     struct link *only_bucket;
 } places;
 
-static _Thread_local struct {
+struct given_frame {
     const char *file, *function;
     int line;
-} given_frame;
+};
+
+CSM_PER_THREAD(struct given_frame, given_frame)
 
 void csm_places_start(void)
 {
@@ -5645,9 +5729,9 @@ void cushim_set_frame(const char *file, int line, const char *function)
     const struct csm_forwarder *forwarder = csm_forwarder;
     if (forwarder)
         forwarder->set_frame(file, line, function);
-    given_frame.file = file;
-    given_frame.line = line;
-    given_frame.function = function;
+    given_frame()->file = file;
+    given_frame()->line = line;
+    given_frame()->function = function;
 }
 
 static uint64_t hash_of_place(const struct link *link)
@@ -5680,10 +5764,10 @@ const char *csm_sign_here(const char *call)
 {
     struct message text = {0};
     csm_say(&text, "%.200s%c", call, '\0');
-    if (given_frame.file)
-        csm_say(&text, "%.400s:%d%s%.100s\n", given_frame.file, given_frame.line,
-                given_frame.function ? " in " : "",
-                given_frame.function ? given_frame.function : "");
+    if (given_frame()->file)
+        csm_say(&text, "%.400s:%d%s%.100s\n", given_frame()->file, given_frame()->line,
+                given_frame()->function ? " in " : "",
+                given_frame()->function ? given_frame()->function : "");
     else
         csm_say_python_frames(&text);
 
@@ -6066,8 +6150,8 @@ CSM_COLD static bool refuse_if_dead(const char *call, const cushim_kind *kind, c
     return true;
 }
 
-bool cushim_check_refuses(cushim_call *call, const cushim_kind *kind, const char *name,
-                          uint64_t value)
+CSM_HOT bool cushim_check_refuses(cushim_call *call, const cushim_kind *kind, const char *name,
+                                  uint64_t value)
 {
     bool interior = csm_is_ranged(kind);
     return csm_may_be_dead(value, interior) &&
@@ -6079,22 +6163,27 @@ bool csm_check_refuses_graph(const char *call, const cushim_kind *kind, uint64_t
     return kind && refuse_if_dead(call, kind, "its graph", graph, false);
 }
 
-bool csm_check_is_dead_stream(uint64_t stream)
+CSM_COLD static bool has_stream_died(uint64_t stream)
 {
     struct dead dead;
-    return csm_may_be_dead(stream, false) && csm_is_dead(NULL, stream, false, &dead);
+    return csm_is_dead(NULL, stream, false, &dead);
 }
 
-static _Thread_local const char *latest_destroy;
+CSM_HOT bool csm_check_is_dead_stream(uint64_t stream)
+{
+    return csm_may_be_dead(stream, false) && has_stream_died(stream);
+}
+
+CSM_PER_THREAD(const char *, latest_destroy)
 
 bool csm_is_destroying(const char *call)
 {
-    return latest_destroy && csm_same_text(latest_destroy, call);
+    return *latest_destroy() && csm_same_text(*latest_destroy(), call);
 }
 
 bool csm_check_refuses_destroy(const cushim_destroy *destroy)
 {
-    latest_destroy = destroy->call;
+    *latest_destroy() = destroy->call;
     const cushim_kind *kind = destroy->kind;
     if (kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT)
         return false;
@@ -6138,7 +6227,7 @@ static struct {
 
 struct check_options csm_check_options;
 
-static _Thread_local bool is_reporting_error;
+CSM_PER_THREAD(bool, is_reporting_error)
 
 void csm_reports_start(void)
 {
@@ -6158,15 +6247,7 @@ void cushim_set_report_handler(cushim_report_fn handler, void *user_data)
 
 int cushim_report_is_error(void)
 {
-    return is_reporting_error;
-}
-
-uint64_t csm_hash_text(const char *text)
-{
-    uint64_t hash = 0;
-    while (*text)
-        hash = csm_hash(hash + (unsigned char)*text++);
-    return hash;
+    return *is_reporting_error();
 }
 
 /* A loop that fails on a new handle each time is a repeat too, after a while. */
@@ -6188,13 +6269,13 @@ static void tell(const struct message *report, bool is_error)
     void *user_data = reports.user_data;
     csm_unlock(&reports.lock);
 
-    bool outer = is_reporting_error;
-    is_reporting_error = is_error;
+    bool outer = *is_reporting_error();
+    *is_reporting_error() = is_error;
     if (handler)
         handler(report->text, user_data);
     else
         csm_write_standard_error(report->text);
-    is_reporting_error = outer;
+    *is_reporting_error() = outer;
 }
 
 void csm_note(const struct message *note)
@@ -6269,380 +6350,6 @@ void csm_say_origin(struct message *message, const char *creator, uint32_t threa
         csm_say(message, "created by %s on thread %u", creator, thread);
     else
         csm_say(message, "created outside cushim");
-}
-
-/* ---- runtime/check/signatures.c ---- */
-/* The driver is asked about a kernel once, and a launch then only looks its handle up.
- *
- * A handle comes back for another kernel once its module has gone, and arguments that are read by
- * the wrong signature may lie anywhere. So each entry has a proof that it still holds. If cushim
- * saw the kernel handed out, that is the module's ref, which is looked at again whenever code has
- * come or gone. Otherwise each launch asks the driver for the name and the last parameter. */
-
-
-/* ---- runtime/objects/kernels.h ---- */
-/* What a launch of a kernel uses: its module, and whatever its arguments point into. */
-#ifndef CUSHIM_KERNELS_H
-#define CUSHIM_KERNELS_H
-
-
-/* ---- runtime/objects/graphs.h ---- */
-/* Filling bundles, and following them from graph to graph. */
-#ifndef CUSHIM_GRAPHS_H
-#define CUSHIM_GRAPHS_H
-
-
-/* ---- runtime/objects/bundles.h ---- */
-/* A bundle is what one capture, or one node, uses: holds on objects, and closures.
- *
- * Its graph owns it through a user object, so the driver says when that graph, its clones, parents,
- * execs and launches are all gone, whoever made them. But the driver forgets the user objects of an
- * exec that dies with its context, and an exec cannot be given one. So the graphs and execs that
- * cushim knows also count as the bundle's carriers. Once the driver cannot be relied on, the bundle
- * is stranded, and goes with the last of them. */
-#ifndef CUSHIM_BUNDLES_H
-#define CUSHIM_BUNDLES_H
-
-
-CSM_PRIVATE_BEGIN
-
-/* All of it is guarded by the holders' lock. */
-struct bundle {
-    struct link by_id;
-    uint64_t id;
-    struct map contents; /* refs of objects and closures, and ids of bundles */
-
-    const cushim_kind *memory_kind;
-    struct map memory;     /* what each launch allocates, with its size, or frees, with 0 */
-    uint64_t memory_order; /* later work has a higher one */
-
-    uint32_t carriers;
-    uint32_t claims; /* by bundles that contain it, and by a call that is filling it */
-    bool stranded, let_go_by_driver, awaited, holds_objects;
-    bool unattached;     /* the driver refused: it keeps a claim, until a later call tries again */
-    bool changes_memory; /* it does, or one that it contains */
-
-    uint64_t graph, user_object; /* where it was attached */
-    struct map contexts;         /* of the execs that have carried it; counted */
-    struct task task;
-    csm_deadline patience;
-    struct bundle *next_dead;
-};
-
-/* Bundles that have left the table. Starts as NULL, and is given to csm_bundles_bury. */
-typedef struct bundle *dead_bundles;
-
-void csm_bundles_start(void);
-
-/* Ids never come back, and are no refs. */
-uint64_t csm_bundle_id_of_capture(uint64_t capture_id);
-uint64_t csm_bundle_new_id(void);
-
-/* These need the lock. A new bundle has one claim; NULL if out of memory. */
-struct bundle *csm_bundle_find(uint64_t id);
-struct bundle *csm_bundle_new(uint64_t id);
-void csm_bundle_unclaim(struct bundle *bundle, dead_bundles *dead);
-/* `bundle` takes the place of whichever the holder had under that key, and may be NULL. */
-void csm_bundle_carry(struct holder *holder, uint64_t key, struct bundle *bundle,
-                      dead_bundles *dead);
-/* An exec of this context carries it. Both may be NULL. */
-void csm_bundle_runs_in(struct bundle *bundle, struct context *context);
-/* If `stranded`, the holder is an exec that was not destroyed. */
-void csm_bundles_drop_all(struct holder *holder, bool stranded, dead_bundles *dead);
-void csm_bundles_visit(void (*visit)(const struct bundle *, void *), void *state);
-
-/* These need it not to be held. Burial may run drops. */
-void csm_bundles_bury(dead_bundles dead);
-/* Gives the graph a user object for a bundle that the caller has a claim on. */
-int csm_bundle_attach(cushim_driver *driver, uint64_t id, uint64_t graph, uint64_t *user_object);
-
-CSM_PRIVATE_END
-
-#endif
-
-CSM_PRIVATE_BEGIN
-
-/* The last is a node or an exec that only other code has handled. Nothing will tell of its end, so
- * what it uses is held for good. */
-enum work_target { INTO_CAPTURE, INTO_GRAPH, INTO_NODE, INTO_EXEC, INTO_UNKNOWN };
-
-/* Set once anything is owned, or a graph allocates. Until then work needs no attention. */
-extern atomic_bool csm_work_matters;
-
-static inline void csm_watch_work(void)
-{
-    if (!csm_work_matters)
-        csm_work_matters = true;
-}
-
-/* Begins work that the stream's capture takes. False if it has no valid one. */
-bool csm_work_in_capture(cushim_work *work, cushim_driver *driver, uint64_t stream);
-/* The same for a node; `graph` is the exec, for INTO_EXEC. */
-void csm_work_in_node(cushim_work *work, cushim_driver *driver, enum work_target target,
-                      uint64_t graph, uint64_t node);
-
-/* These need the holders' lock. The bundle is made at the first need; NULL if out of memory. */
-struct bundle *csm_work_bundle(cushim_work *work);
-void csm_work_hold(cushim_work *work, cushim_ref ref);
-/* Whichever owned object the value is, or lies in. A small number counts only if `may_be_small`. */
-void csm_work_use(cushim_work *work, uint64_t value, bool may_be_small);
-void csm_work_use_words(cushim_work *work, const void *data, size_t size);
-
-/* Memory that each launch allocates, or with a size of 0 frees. The flag is set at the first. */
-void csm_work_note_memory(cushim_work *work, const cushim_kind *kind, uint64_t address,
-                          uint64_t size);
-extern atomic_bool csm_any_graph_memory;
-/* Whether this thread's latest free has only gone into a graph. It tells that once. */
-bool csm_free_was_captured(void);
-
-/* Returns the driver's status. `*user_object` is set if this work made one. */
-int csm_work_finish(cushim_work *work, uint64_t *user_object);
-
-/* Before and after the call that ends a capture which began outside cushim. */
-CSM_COLD void csm_foreign_capture_ends(cushim_driver *driver, cushim_stream stream);
-CSM_COLD uint64_t csm_foreign_capture_id(void);
-
-/* The graph that a capture has yielded becomes the carrier of that capture's bundle. */
-void csm_graph_captured(uint64_t graph, uint64_t capture_id);
-
-CSM_PRIVATE_END
-
-#endif
-
-CSM_PRIVATE_BEGIN
-
-void csm_kernels_start(void);
-
-/* With the holders' lock: a library has handed this out, perhaps for another kernel than before. */
-void csm_kernel_handed_out(uint64_t kernel, cushim_ref whole);
-/* With the holders' lock. SIZE_MAX unless it has been learnt. */
-size_t csm_known_parameter_count(uint64_t kernel, const char *name);
-
-CSM_PRIVATE_END
-
-#endif
-
-#include <stdlib.h>
-
-struct kernel_entry {
-    struct link link;
-    uint64_t handle;
-    const struct signature *signature;
-    cushim_ref whole; /* or 0 */
-    uint64_t edition; /* in which `whole` was last confirmed */
-    bool is_function, is_host_code, lacks_parameters;
-};
-
-static struct {
-    csm_spinlock lock; /* guards the rest, and the entries */
-    struct table entries, by_content;
-    struct link *only_buckets[2];
-} signatures;
-
-_Atomic uint64_t csm_code_edition;
-
-void csm_signatures_start(void)
-{
-    signatures.lock = false;
-    csm_table_init(&signatures.entries, &signatures.only_buckets[0]);
-    csm_table_init(&signatures.by_content, &signatures.only_buckets[1]);
-}
-
-static uint64_t hash_of_kernel_entry(const struct link *link)
-{
-    return csm_hash(CSM_CONTAINER(link, struct kernel_entry, link)->handle);
-}
-
-static uint64_t hash_of_signature(const struct link *link)
-{
-    return CSM_CONTAINER(link, struct signature, link)->hash;
-}
-
-/* With the lock. */
-static struct kernel_entry *find_kernel_entry(uint64_t handle)
-{
-    struct link *link = *csm_table_chain(&signatures.entries, csm_hash(handle));
-    while (link && CSM_CONTAINER(link, struct kernel_entry, link)->handle != handle)
-        link = link->next;
-    return link ? CSM_CONTAINER(link, struct kernel_entry, link) : NULL;
-}
-
-static void store_kernel_entry(const struct kernel_entry *entry)
-{
-    struct kernel_entry *spare = malloc(sizeof *spare);
-    csm_spin_lock(&signatures.lock);
-    struct kernel_entry *stored = find_kernel_entry(entry->handle);
-    if (stored) {
-        struct link link = stored->link;
-        *stored = *entry;
-        stored->link = link;
-    } else if (spare) {
-        *spare = *entry;
-        csm_table_insert(&signatures.entries, &spare->link, csm_hash(entry->handle),
-                         hash_of_kernel_entry);
-        spare = NULL;
-    }
-    csm_spin_unlock(&signatures.lock);
-    free(spare);
-}
-
-/* Takes it over, and returns it or an equal one. */
-static const struct signature *share_signature(struct signature *fresh)
-{
-    const struct signature *shared = NULL;
-    csm_spin_lock(&signatures.lock);
-    for (struct link *link = *csm_table_chain(&signatures.by_content, fresh->hash); link && !shared;
-         link = link->next) {
-        const struct signature *known = CSM_CONTAINER(link, struct signature, link);
-        if (known->count == fresh->count && strcmp(known->name, fresh->name) == 0 &&
-            memcmp(known->slots, fresh->slots, fresh->count * sizeof *fresh->slots) == 0)
-            shared = known;
-    }
-    if (!shared)
-        csm_table_insert(&signatures.by_content, &fresh->link, fresh->hash, hash_of_signature);
-    csm_spin_unlock(&signatures.lock);
-    if (!shared)
-        return fresh;
-    free(fresh);
-    return shared;
-}
-
-/* NULL if the driver will not say, or out of memory. */
-static const struct signature *learn_signature(cushim_driver *driver, struct kernel_entry *entry,
-                                               bool insist)
-{
-    enum { MOST_SLOTS = 256 };
-    static _Thread_local bool is_function = true;
-    const char *name = csm_kernel_name(driver, entry->handle, &is_function);
-    entry->is_function = is_function;
-    if (!name)
-        return NULL;
-
-    struct argument_slot slots[MOST_SLOTS];
-    uint32_t count = 0, end = 0;
-    size_t most = csm_kernel_parameter_count(driver, entry->handle, is_function), offset, size;
-    if (most == SIZE_MAX) {
-        csm_holders_lock();
-        most = csm_known_parameter_count(entry->handle, name);
-        csm_holders_unlock();
-    }
-    entry->lacks_parameters = most == SIZE_MAX && !insist;
-    while (!entry->lacks_parameters && count < most && count < MOST_SLOTS &&
-           csm_kernel_parameter(driver, entry->handle, is_function, count, &offset, &size) &&
-           offset >= end && offset + size <= ARGUMENT_BYTES) {
-        slots[count++] = (struct argument_slot){(uint32_t)offset, (uint32_t)size};
-        end = (uint32_t)(offset + size);
-    }
-
-    size_t name_size = strlen(name) + 1;
-    struct signature *fresh = malloc(sizeof *fresh + count * sizeof *slots + name_size);
-    if (!fresh)
-        return NULL;
-    *fresh = (struct signature){.hash = csm_hash_text(name), .count = count, .size = end};
-    memcpy(fresh->slots, slots, count * sizeof *slots);
-    fresh->name = memcpy(fresh->slots + count, name, name_size);
-    return share_signature(fresh);
-}
-
-static bool driver_confirms(cushim_driver *driver, const struct kernel_entry *entry)
-{
-    const struct signature *signature = entry->signature;
-    bool is_function = entry->is_function;
-    const char *name = csm_kernel_name(driver, entry->handle, &is_function);
-    if (!name || is_function != entry->is_function || strcmp(name, signature->name) != 0)
-        return false;
-    size_t offset, size, last = (size_t)signature->count - 1;
-    return !signature->count ||
-           (csm_kernel_parameter(driver, entry->handle, is_function, last, &offset, &size) &&
-            offset == signature->slots[last].offset && size == signature->slots[last].size);
-}
-
-CSM_COLD static void renew_kernel_entry(cushim_driver *driver, struct kernel_entry *entry,
-                                        bool may_be_host_code, bool insist)
-{
-    cushim_ref before = entry->whole;
-    entry->edition = csm_code_edition;
-    csm_holders_lock();
-    entry->whole = csm_whole_of(entry->handle);
-    csm_holders_unlock();
-    if (!entry->whole || entry->whole != before || !entry->signature ||
-        (insist && entry->lacks_parameters)) {
-        struct code_address code;
-        entry->is_host_code =
-            may_be_host_code && csm_describe_address((const void *)(uintptr_t)entry->handle, &code);
-        entry->signature = entry->is_host_code ? NULL : learn_signature(driver, entry, insist);
-    }
-    store_kernel_entry(entry);
-}
-
-static bool will_do(const struct kernel_entry *entry, bool insist)
-{
-    return entry->signature && !(insist && entry->lacks_parameters);
-}
-
-static bool is_proved(const struct kernel_entry *entry, bool insist)
-{
-    return will_do(entry, insist) && entry->whole && entry->edition == csm_code_edition;
-}
-
-CSM_NOINLINE static struct known_kernel ask_about_kernel(cushim_driver *driver, uint64_t handle,
-                                                         uint64_t (*function_of)(uint64_t),
-                                                         bool insist)
-{
-    for (; handle; function_of = NULL) {
-        csm_spin_lock(&signatures.lock);
-        const struct kernel_entry *stored = find_kernel_entry(handle);
-        struct kernel_entry entry = stored ? *stored : (struct kernel_entry){.handle = handle};
-        csm_spin_unlock(&signatures.lock);
-
-        bool holds = is_proved(&entry, insist) ||
-                     (will_do(&entry, insist) && !entry.whole && driver_confirms(driver, &entry));
-        if (!holds && !(entry.is_host_code && function_of))
-            renew_kernel_entry(driver, &entry, function_of != NULL, insist);
-        if (!entry.is_host_code || !function_of)
-            return (struct known_kernel){entry.signature, handle, entry.is_function};
-        handle = function_of(handle);
-    }
-    return (struct known_kernel){0};
-}
-
-struct known_kernel csm_know_kernel(cushim_driver *driver, uint64_t handle,
-                                    uint64_t (*function_of)(uint64_t), bool insist)
-{
-    struct known_kernel known = {.handle = handle};
-    csm_spin_lock(&signatures.lock);
-    const struct kernel_entry *entry = find_kernel_entry(handle);
-    if (entry && is_proved(entry, insist)) {
-        known.signature = entry->signature;
-        known.is_function = entry->is_function;
-    }
-    csm_spin_unlock(&signatures.lock);
-    return known.signature ? known : ask_about_kernel(driver, handle, function_of, insist);
-}
-
-void csm_pack_arguments(const cushim_driver *driver, const struct signature *signature,
-                        const void *parameters, const void *extra, unsigned char *bytes)
-{
-    const void *const *each = parameters;
-    if (!each) {
-        size_t size;
-        const char *buffer = csm_argument_buffer(driver, extra, &size);
-        memset(bytes, 0, signature->size);
-        if (buffer)
-            memcpy(bytes, buffer, size < signature->size ? size : signature->size);
-        return;
-    }
-    for (uint32_t i = 0; i < signature->count; i++) {
-        struct argument_slot slot = signature->slots[i];
-        if (slot.size < sizeof(uint64_t))
-            continue; /* it holds no pointer */
-        if (!each[i])
-            memset(bytes + slot.offset, 0, slot.size);
-        else if (slot.size == sizeof(uint64_t))
-            memcpy(bytes + slot.offset, each[i], sizeof(uint64_t));
-        else
-            memcpy(bytes + slot.offset, each[i], slot.size);
-    }
 }
 
 /* ---- runtime/check/stale_graphs.c ---- */
@@ -8468,9 +8175,16 @@ csm_deadline csm_next_look(csm_deadline since, bool is_urgent)
 
 enum { CALLBACK_WAIT_MS = 1000, TALLIED_DEVICES = 64 };
 
+/* A barrier counts itself among the sleepers and looks at the accesses with `lock` held, which it
+ * gives up only as it falls asleep. So whoever finds it counted cannot wake it too early. */
 static struct {
-    csm_lock lock; /* guards all that follows */
+    csm_lock lock;
     csm_signal access_ended;
+} gate_sleep;
+
+static struct {
+    csm_spinlock lock; /* guards all that follows */
+    unsigned sleepers;
     struct access *accesses;
     struct member *barriers; /* of calls in progress, so a few for each thread at most */
     /* A capture counts in the first, and in one more. */
@@ -8479,8 +8193,10 @@ static struct {
 
 void csm_gate_start(void)
 {
-    csm_lock_init(&gate.lock);
-    csm_signal_init(&gate.access_ended);
+    csm_lock_init(&gate_sleep.lock);
+    csm_signal_init(&gate_sleep.access_ended);
+    gate.lock = false;
+    gate.sleepers = 0;
     gate.accesses = NULL;
     gate.barriers = NULL;
     gate.all_captures = gate.unplaced_captures = (struct capture_tally){0};
@@ -8549,7 +8265,7 @@ static struct barrier *barrier_before(const struct access *access)
 bool csm_access_try(struct access *access)
 {
     access->thread = &csm_this_thread;
-    csm_acquire(&gate.lock);
+    csm_spin_lock(&gate.lock);
     struct capture_tally *captures = captures_before(access);
     struct barrier *barrier = captures ? NULL : barrier_before(access);
     access->met_capture = captures != NULL;
@@ -8561,21 +8277,29 @@ bool csm_access_try(struct access *access)
         access->next = gate.accesses;
         gate.accesses = access;
     }
-    csm_unlock(&gate.lock);
+    csm_spin_unlock(&gate.lock);
     return !captures && !barrier;
+}
+
+CSM_COLD static void wake_barriers(void)
+{
+    csm_acquire(&gate_sleep.lock);
+    csm_wake_all(&gate_sleep.access_ended);
+    csm_unlock(&gate_sleep.lock);
 }
 
 void csm_access_end(struct access *access)
 {
-    csm_acquire(&gate.lock);
+    csm_spin_lock(&gate.lock);
     struct access **place = &gate.accesses;
     while (*place && *place != access)
         place = &(*place)->next;
     if (*place) /* else it was opened before a fork */
         *place = access->next;
-    if (gate.barriers || gate.all_captures.open)
-        csm_wake_all(&gate.access_ended);
-    csm_unlock(&gate.lock);
+    bool is_awaited = gate.sleepers > 0;
+    csm_spin_unlock(&gate.lock);
+    if (is_awaited)
+        wake_barriers();
 }
 
 /* A thread meets its own access when a log callback runs inside a release. */
@@ -8588,13 +8312,29 @@ static bool must_wait(const struct barrier *barrier)
     return false;
 }
 
+static bool await_accesses(const struct barrier *barrier, csm_deadline deadline)
+{
+    csm_acquire(&gate_sleep.lock);
+    csm_spin_lock(&gate.lock);
+    gate.sleepers++;
+    for (bool in_time = true; in_time && must_wait(barrier); csm_spin_lock(&gate.lock)) {
+        csm_spin_unlock(&gate.lock);
+        in_time = csm_wait(&gate_sleep.access_ended, &gate_sleep.lock, deadline);
+    }
+    gate.sleepers--;
+    bool clear = !must_wait(barrier);
+    csm_spin_unlock(&gate.lock);
+    csm_unlock(&gate_sleep.lock);
+    return clear;
+}
+
 bool csm_barrier_raise(struct barrier *barrier, cushim_driver *driver)
 {
     if (barrier->key.what == GATE_NOTHING)
         return true;
     barrier->turned_away = false;
     barrier->fork_depth = csm_fork_depth();
-    csm_acquire(&gate.lock);
+    csm_spin_lock(&gate.lock);
     if (barrier->key.what == GATE_CAPTURES) {
         gate.all_captures.open++;
         tally_of(barrier->key, &gate.unplaced_captures)->open++;
@@ -8602,18 +8342,12 @@ bool csm_barrier_raise(struct barrier *barrier, cushim_driver *driver)
         csm_list_add(&gate.barriers, &barrier->member);
     }
     bool wait = must_wait(barrier);
-    csm_unlock(&gate.lock);
+    csm_spin_unlock(&gate.lock);
 
     /* A release may be waiting for this very host function, whose call the driver will refuse. */
     if (!wait || csm_driver_refuses_thread(driver))
         return true;
-    csm_deadline deadline = csm_deadline_after(csm_must_put_off() ? CALLBACK_WAIT_MS : -1);
-    csm_acquire(&gate.lock);
-    while (must_wait(barrier) && csm_wait(&gate.access_ended, &gate.lock, deadline))
-        continue;
-    bool clear = !must_wait(barrier);
-    csm_unlock(&gate.lock);
-    return clear;
+    return await_accesses(barrier, csm_deadline_after(csm_must_put_off() ? CALLBACK_WAIT_MS : -1));
 }
 
 bool csm_barrier_refuse(const cushim_library *library, const char *call)
@@ -8630,7 +8364,7 @@ void csm_barrier_lift(struct barrier *barrier)
 {
     if (barrier->key.what == GATE_NOTHING || barrier->fork_depth != csm_fork_depth())
         return;
-    csm_acquire(&gate.lock);
+    csm_spin_lock(&gate.lock);
     bool retry = barrier->turned_away;
     if (barrier->key.what == GATE_CAPTURES) {
         retry |= take_from_tally(&gate.all_captures);
@@ -8638,27 +8372,90 @@ void csm_barrier_lift(struct barrier *barrier)
     } else {
         csm_list_remove(&barrier->member);
     }
-    csm_unlock(&gate.lock);
+    csm_spin_unlock(&gate.lock);
     if (retry)
         csm_retry_parked();
 }
 
 void csm_barrier_widen(struct barrier *barrier)
 {
-    csm_acquire(&gate.lock);
+    csm_spin_lock(&gate.lock);
     gate.unplaced_captures.open++;
     if (take_from_tally(tally_of(barrier->key, &gate.unplaced_captures)))
         gate.unplaced_captures.turned_away = true;
     barrier->key = csm_key_of_tally(NULL);
-    csm_unlock(&gate.lock);
+    csm_spin_unlock(&gate.lock);
 }
 
 bool csm_any_capture_elsewhere(struct gate_key key)
 {
-    csm_acquire(&gate.lock);
+    csm_spin_lock(&gate.lock);
     bool any = gate.all_captures.open > tally_of(key, &gate.unplaced_captures)->open;
-    csm_unlock(&gate.lock);
+    csm_spin_unlock(&gate.lock);
     return any;
+}
+
+/* ---- runtime/contexts/identity.c ---- */
+/* Handles come back, but neither a stream's id nor a context's does. So each thread remembers some
+ * pairs, and the driver is asked for one half: a stream's id gives its context, and the current
+ * context gives the id of this thread's default stream. */
+
+/* ---- runtime/contexts/identity.h ---- */
+/* A stream's id and context, with fewer questions to the driver than asking for both takes. */
+#ifndef CUSHIM_IDENTITY_H
+#define CUSHIM_IDENTITY_H
+
+
+CSM_PRIVATE_BEGIN
+
+#define NO_STREAM_ID UINT64_MAX
+
+/* For a stream that is not capturing. Returns what csm_context_here does. `*id` is NO_STREAM_ID if
+ * the driver will not say. */
+struct context *csm_identify_stream(cushim_driver *driver, uint64_t handle, uint64_t *id);
+
+CSM_PRIVATE_END
+
+#endif
+
+
+static uint64_t id_of_stream(cushim_driver *driver, uint64_t handle)
+{
+    uint64_t id;
+    return csm_stream_id(driver, handle, &id) ? NO_STREAM_ID : id;
+}
+
+CSM_APART static struct context *
+learn_identity(cushim_driver *driver, struct stream_identity *known, uint64_t handle, uint64_t *id)
+{
+    struct context *context = csm_context_here(driver, handle);
+    if (!context)
+        return NULL;
+    uint64_t context_id = context->id;
+    if (csm_is_default_stream(driver, handle))
+        *id = id_of_stream(driver, handle);
+    if (*id != NO_STREAM_ID)
+        *known = (struct stream_identity){handle, *id, context_id};
+    return csm_context_with_id(context_id);
+}
+
+struct context *csm_identify_stream(cushim_driver *driver, uint64_t handle, uint64_t *id)
+{
+    struct stream_identity *known = &csm_thread()->identities[csm_place_of_stream(handle)];
+    struct context *context = NULL;
+    if (csm_is_default_stream(driver, handle)) {
+        context = csm_context_here(driver, 0);
+        bool is_known = context && known->handle == handle && known->context_id == context->id;
+        *id = is_known ? known->id : NO_STREAM_ID;
+        if (is_known || !context)
+            return context;
+    } else {
+        *id = id_of_stream(driver, handle);
+        if (known->handle == handle && known->id == *id &&
+            (context = csm_context_with_id(known->context_id)))
+            return context;
+    }
+    return learn_identity(driver, known, handle, id);
 }
 
 /* ---- runtime/contexts/living.c ---- */
@@ -8792,14 +8589,14 @@ struct context *csm_living_after(const struct context *previous)
 enum { PRUNE_EVERY = 64 };
 
 static struct {
-    csm_lock lock; /* guards the rest, and each context's list */
+    csm_spinlock lock; /* guards the rest, and each context's list */
     struct table table;
     struct link *only_bucket;
 } listed_marks;
 
 void csm_marks_start(void)
 {
-    csm_lock_init(&listed_marks.lock);
+    listed_marks.lock = false;
     csm_table_init(&listed_marks.table, &listed_marks.only_bucket);
 }
 
@@ -8841,9 +8638,9 @@ static bool unlist_mark(struct context *context, struct mark *mark)
 /* `driver` is NULL if the event has died with its context. */
 static void put_mark(cushim_driver *driver, struct mark *mark)
 {
-    csm_acquire(&listed_marks.lock);
+    csm_spin_lock(&listed_marks.lock);
     bool last = --mark->users == 0;
-    csm_unlock(&listed_marks.lock);
+    csm_spin_unlock(&listed_marks.lock);
     if (!last)
         return;
     if (driver && !csm_worker_must_stop())
@@ -8887,7 +8684,7 @@ struct mark *csm_mark_new(cushim_driver *driver, const struct context *context, 
 
 static struct mark *join_open_mark(uint64_t stream_id)
 {
-    csm_acquire(&listed_marks.lock);
+    csm_spin_lock(&listed_marks.lock);
     struct mark *mark = find_mark(stream_id);
     if (mark && !mark->sealed) {
         mark->users++;
@@ -8895,19 +8692,19 @@ static struct mark *join_open_mark(uint64_t stream_id)
     } else {
         mark = NULL;
     }
-    csm_unlock(&listed_marks.lock);
+    csm_spin_unlock(&listed_marks.lock);
     return mark;
 }
 
-static struct mark *list_new_mark(cushim_driver *driver, struct context *context,
-                                  uint64_t stream_id)
+CSM_COLD static struct mark *list_new_mark(cushim_driver *driver, struct context *context,
+                                           uint64_t stream_id)
 {
     struct mark *mark = csm_mark_blank(driver, context, stream_id);
     if (!mark)
         return NULL;
 
     mark->recorders = 1;
-    csm_acquire(&listed_marks.lock);
+    csm_spin_lock(&listed_marks.lock);
     struct mark *earlier = find_mark(stream_id);
     mark->follows_frees = earlier && earlier->follows_frees;
     bool replaces = earlier && unlist_mark(context, earlier);
@@ -8918,7 +8715,7 @@ static struct mark *list_new_mark(cushim_driver *driver, struct context *context
         mark->users++;
     }
     size_t count = context->mark_count;
-    csm_unlock(&listed_marks.lock);
+    csm_spin_unlock(&listed_marks.lock);
     if (replaces)
         put_mark(driver, earlier);
     else if (count == 1 || count % PRUNE_EVERY == 0)
@@ -8927,10 +8724,9 @@ static struct mark *list_new_mark(cushim_driver *driver, struct context *context
 }
 
 static bool record_latest(cushim_driver *driver, struct context *context, uint64_t stream,
-                          bool follows_frees)
+                          uint64_t stream_id, bool follows_frees)
 {
-    uint64_t stream_id;
-    if (csm_stream_id(driver, stream, &stream_id))
+    if (stream_id == NO_STREAM_ID)
         return false;
     struct mark *mark = join_open_mark(stream_id);
     if (!mark && !(mark = list_new_mark(driver, context, stream_id)))
@@ -8938,12 +8734,12 @@ static bool record_latest(cushim_driver *driver, struct context *context, uint64
     bool recorded = csm_record_event(driver, mark->event, stream) == 0;
     if (!recorded)
         context->unmarked++; /* before anyone can take the mark for passed */
-    csm_acquire(&listed_marks.lock);
+    csm_spin_lock(&listed_marks.lock);
     mark->recorders--;
     mark->follows_frees |= follows_frees;
     bool last = mark->users == 1;
     mark->users -= !last;
-    csm_unlock(&listed_marks.lock);
+    csm_spin_unlock(&listed_marks.lock);
     if (last)
         put_mark(driver, mark);
     return true;
@@ -8951,8 +8747,8 @@ static bool record_latest(cushim_driver *driver, struct context *context, uint64
 
 CSM_APART static void mark_stream(cushim_driver *driver, uint64_t stream, bool follows_frees)
 {
-    csm_thread();
-    struct context *context = csm_owning_context(csm_context_here(driver, stream));
+    uint64_t id;
+    struct context *context = csm_owning_context(csm_identify_stream(driver, stream, &id));
     /* Work cannot use an object that is made after it was queued. */
     if (!context || (context->owned_children == 0 && !follows_frees))
         return;
@@ -8960,7 +8756,7 @@ CSM_APART static void mark_stream(cushim_driver *driver, uint64_t stream, bool f
     struct access access = {0};
     csm_context_keys(context, access.keys);
     bool admitted = csm_access_try(&access);
-    if (!admitted || context->dead || !record_latest(driver, context, stream, follows_frees))
+    if (!admitted || context->dead || !record_latest(driver, context, stream, id, follows_frees))
         context->unmarked++;
     if (admitted)
         csm_access_end(&access);
@@ -8979,7 +8775,7 @@ void csm_mark_frees(cushim_driver *driver, uint64_t stream)
 
 bool csm_marks_take(struct context *context, struct marks *marks)
 {
-    csm_acquire(&listed_marks.lock);
+    csm_spin_lock(&listed_marks.lock);
     size_t room = marks->count + context->mark_count;
     struct mark **at = room ? realloc(marks->at, room * sizeof(struct mark *)) : NULL;
     for (struct member *each = at ? context->marks : NULL; each; each = each->next) {
@@ -8987,7 +8783,7 @@ bool csm_marks_take(struct context *context, struct marks *marks)
         mark->users++;
         mark->sealed = true;
     }
-    csm_unlock(&listed_marks.lock);
+    csm_spin_unlock(&listed_marks.lock);
     if (at)
         marks->at = at;
     return at || !room;
@@ -8995,9 +8791,9 @@ bool csm_marks_take(struct context *context, struct marks *marks)
 
 static bool has_no_recorder(const struct mark *mark)
 {
-    csm_acquire(&listed_marks.lock);
+    csm_spin_lock(&listed_marks.lock);
     bool recorded = mark->recorders == 0;
-    csm_unlock(&listed_marks.lock);
+    csm_spin_unlock(&listed_marks.lock);
     return recorded;
 }
 
@@ -9015,11 +8811,11 @@ static bool settle_mark(const struct visit *visit, struct mark *mark, bool prune
     else if (!passed)
         return false;
 
-    csm_acquire(&listed_marks.lock);
+    csm_spin_lock(&listed_marks.lock);
     bool synchronizes = visit->drains_pools || (prunes && mark->follows_frees);
     if (synchronizes || is_lost || !mark->follows_frees)
         mark->users -= unlist_mark(visit->context, mark); /* the caller is another user */
-    csm_unlock(&listed_marks.lock);
+    csm_spin_unlock(&listed_marks.lock);
     if (synchronizes && !is_lost)
         csm_synchronize_event(visit->driver, mark->event);
     return true;
@@ -9033,12 +8829,12 @@ bool csm_mark_is_passed(const struct visit *visit, struct mark *mark)
 bool csm_marks_prune(const struct visit *visit, struct context *context)
 {
     while (!visit) {
-        csm_acquire(&listed_marks.lock);
+        csm_spin_lock(&listed_marks.lock);
         struct member *first = csm_list_take(&context->marks);
         struct mark *mark = first ? CSM_CONTAINER(first, struct mark, of_context) : NULL;
         if (mark)
             unfile_mark(context, mark);
-        csm_unlock(&listed_marks.lock);
+        csm_spin_unlock(&listed_marks.lock);
         if (!mark)
             return false;
         put_mark(NULL, mark);
@@ -9052,9 +8848,9 @@ bool csm_marks_prune(const struct visit *visit, struct context *context)
     }
     free(marks.at);
     /* One that was listed meanwhile has not reminded the lane, unless it was the only one. */
-    csm_acquire(&listed_marks.lock);
+    csm_spin_lock(&listed_marks.lock);
     left |= context->mark_count > 0;
-    csm_unlock(&listed_marks.lock);
+    csm_spin_unlock(&listed_marks.lock);
     return left;
 }
 
@@ -9221,10 +9017,17 @@ bool csm_is_still_known(const struct known_stream *known)
     return known->changes == stream_changes.count;
 }
 
+bool csm_is_known_as_made(const struct thread *thread, uint64_t handle)
+{
+    const struct known_stream *known = &thread->streams[csm_place_of_stream(handle)];
+    return known->handle == handle && known->ref && csm_is_still_known(known);
+}
+
 const struct known_stream *csm_known_stream(uint64_t handle)
 {
-    struct known_stream *known =
-        &csm_thread()->streams[csm_hash(handle) >> (64 - KNOWN_STREAM_BITS)];
+    struct thread *thread = csm_thread();
+    thread->latest_stream = csm_place_of_stream(handle);
+    struct known_stream *known = &thread->streams[thread->latest_stream];
     if (known->handle != handle || !csm_is_still_known(known))
         get_to_know(known, handle);
     return known;
@@ -9233,18 +9036,19 @@ const struct known_stream *csm_known_stream(uint64_t handle)
 const struct known_stream *csm_known_stream_of(cushim_ref ref)
 {
     const struct thread *thread = csm_thread();
-    for (size_t i = 0; ref && i < 1 << KNOWN_STREAM_BITS; i++)
-        if (thread->streams[i].ref == ref && csm_is_still_known(&thread->streams[i]))
-            return &thread->streams[i];
+    for (size_t i = 0; ref && i < 1 << KNOWN_STREAM_BITS; i++) {
+        const struct known_stream *known = &thread->streams[i ^ thread->latest_stream];
+        if (known->ref == ref && csm_is_still_known(known))
+            return known;
+    }
     return NULL;
 }
 
-/* The driver names the current context several times faster than a stream's. */
-struct context *csm_stream_context(cushim_driver *driver, uint64_t handle)
+/* The driver gives a context's id several times faster than a stream's context. */
+struct context *csm_stream_context(cushim_driver *driver, const struct known_stream *known)
 {
-    const struct known_stream *known = csm_known_stream(handle);
-    uint64_t id = known->context_id;
-    if (known->ref && csm_context_is_current(driver, known->context_handle, id))
+    uint64_t handle = known->handle, id = known->context_id;
+    if (known->ref && csm_context_lives(driver, known->context_handle, id))
         return csm_context_with_id(id);
     return csm_context_here(driver, handle);
 }
@@ -9388,7 +9192,7 @@ struct inbox {
     struct task *waiting;
 };
 
-static _Thread_local struct inbox own_inbox;
+CSM_PER_THREAD(struct inbox, own_inbox)
 
 static struct {
     csm_lock lock; /* guards the rest */
@@ -9400,7 +9204,7 @@ void csm_inboxes_start(void)
 {
     csm_lock_init(&inboxes.lock);
     csm_table_init(&inboxes.table, &inboxes.only_bucket);
-    own_inbox.thread = 0;
+    own_inbox()->thread = 0;
 }
 
 static struct inbox *inbox_of(const struct link *link)
@@ -9415,7 +9219,7 @@ static uint64_t hash_of_inbox(const struct link *link)
 
 CSM_APART void csm_inbox_open(void)
 {
-    struct inbox *inbox = &own_inbox;
+    struct inbox *inbox = own_inbox();
     if (inbox->thread) {
         csm_inbox_run();
         return;
@@ -9429,7 +9233,7 @@ CSM_APART void csm_inbox_open(void)
 
 bool csm_inbox_send(uint32_t thread, struct task *task)
 {
-    if (thread == own_inbox.thread)
+    if (thread == own_inbox()->thread)
         return false;
     csm_acquire(&inboxes.lock);
     struct inbox *inbox = inbox_of(*csm_table_chain(&inboxes.table, csm_hash(thread)));
@@ -9454,10 +9258,10 @@ static struct task *take_all(struct inbox *inbox)
 
 bool csm_inbox_run(void)
 {
-    if (!own_inbox.thread || csm_must_put_off())
+    if (!own_inbox()->thread || csm_must_put_off())
         return false;
     /* Only what is there now: a task that the driver refuses here comes back. */
-    struct task *task = take_all(&own_inbox), *next;
+    struct task *task = take_all(own_inbox()), *next;
     bool ran = task != NULL;
     for (; task; task = next) {
         next = task->next;
@@ -9468,7 +9272,7 @@ bool csm_inbox_run(void)
 
 void csm_inbox_close(void)
 {
-    struct inbox *inbox = &own_inbox;
+    struct inbox *inbox = own_inbox();
     if (!inbox->thread)
         return;
     csm_acquire(&inboxes.lock);
@@ -10084,6 +9888,74 @@ cushim_status csm_worker_press(struct press *press, uint32_t seen, csm_deadline 
  * Nothing is locked before a fork. The child instead starts every structure afresh and abandons
  * the old contents, which another thread may have left half changed. */
 
+/* ---- runtime/objects/bundles.h ---- */
+/* A bundle is what one capture, or one node, uses: holds on objects, and closures.
+ *
+ * Its graph owns it through a user object, so the driver says when that graph, its clones, parents,
+ * execs and launches are all gone, whoever made them. But the driver forgets the user objects of an
+ * exec that dies with its context, and an exec cannot be given one. So the graphs and execs that
+ * cushim knows also count as the bundle's carriers. Once the driver cannot be relied on, the bundle
+ * is stranded, and goes with the last of them. */
+#ifndef CUSHIM_BUNDLES_H
+#define CUSHIM_BUNDLES_H
+
+
+CSM_PRIVATE_BEGIN
+
+/* All of it is guarded by the holders' lock. */
+struct bundle {
+    struct link by_id;
+    uint64_t id;
+    struct map contents; /* refs of objects and closures, and ids of bundles */
+
+    const cushim_kind *memory_kind;
+    struct map memory;     /* what each launch allocates, with its size, or frees, with 0 */
+    uint64_t memory_order; /* later work has a higher one */
+
+    uint32_t carriers;
+    uint32_t claims; /* by bundles that contain it, and by a call that is filling it */
+    bool stranded, let_go_by_driver, awaited, holds_objects;
+    bool unattached;     /* the driver refused: it keeps a claim, until a later call tries again */
+    bool changes_memory; /* it does, or one that it contains */
+
+    uint64_t graph, user_object; /* where it was attached */
+    struct map contexts;         /* of the execs that have carried it; counted */
+    struct task task;
+    csm_deadline patience;
+    struct bundle *next_dead;
+};
+
+/* Bundles that have left the table. Starts as NULL, and is given to csm_bundles_bury. */
+typedef struct bundle *dead_bundles;
+
+void csm_bundles_start(void);
+
+/* Ids never come back, and are no refs. */
+uint64_t csm_bundle_id_of_capture(uint64_t capture_id);
+uint64_t csm_bundle_new_id(void);
+
+/* These need the lock. A new bundle has one claim; NULL if out of memory. */
+struct bundle *csm_bundle_find(uint64_t id);
+struct bundle *csm_bundle_new(uint64_t id);
+void csm_bundle_unclaim(struct bundle *bundle, dead_bundles *dead);
+/* `bundle` takes the place of whichever the holder had under that key, and may be NULL. */
+void csm_bundle_carry(struct holder *holder, uint64_t key, struct bundle *bundle,
+                      dead_bundles *dead);
+/* An exec of this context carries it. Both may be NULL. */
+void csm_bundle_runs_in(struct bundle *bundle, struct context *context);
+/* If `stranded`, the holder is an exec that was not destroyed. */
+void csm_bundles_drop_all(struct holder *holder, bool stranded, dead_bundles *dead);
+void csm_bundles_visit(void (*visit)(const struct bundle *, void *), void *state);
+
+/* These need it not to be held. Burial may run drops. */
+void csm_bundles_bury(dead_bundles dead);
+/* Gives the graph a user object for a bundle that the caller has a claim on. */
+int csm_bundle_attach(cushim_driver *driver, uint64_t id, uint64_t graph, uint64_t *user_object);
+
+CSM_PRIVATE_END
+
+#endif
+
 /* ---- runtime/objects/captures.h ---- */
 /* The stream captures that began through cushim and have not ended. Each keeps a barrier up
  * against the releases in its context that would invalidate it. */
@@ -10287,8 +10159,8 @@ CSM_PRIVATE_END
 
 CSM_PRIVATE_BEGIN
 
-/* What a record has for its stream, if cushim has no record of that. */
-uint64_t csm_pool_name_stream(cushim_driver *driver, uint64_t stream);
+/* What a record has for its stream, if cushim has no record of that. `id` may be NO_STREAM_ID. */
+uint64_t csm_pool_name_stream(cushim_driver *driver, uint64_t stream, uint64_t id);
 
 /* Before an allocation on a stream that is not capturing. The driver serves one thread at a time,
  * so frees on the worker slow the allocations down several times over. Instead, an allocation frees
@@ -10439,7 +10311,6 @@ const struct hooks csm_hooks = {
     .object_lives = object_lives,
     .is_dead_stream = csm_check_is_dead_stream,
     .exec_made = csm_exec_made,
-    .exec_node_launches = csm_exec_node_launches,
 };
 
 /* ---- runtime/loading/driver.c ---- */
@@ -10606,11 +10477,15 @@ bool csm_context_has_ended(cushim_driver *driver, uint64_t context, uint64_t id,
     return *status ? csm_means_destroyed(driver, *status) : present != id;
 }
 
-bool csm_context_is_current(cushim_driver *driver, uint64_t context, uint64_t id)
+bool csm_context_lives(cushim_driver *driver, uint64_t context, uint64_t id)
 {
     uint64_t present;
-    return csm_current_context(driver) == context && csm_context_id(driver, 0, &present) == 0 &&
-           present == id;
+    return csm_context_id(driver, context, &present) == 0 && present == id;
+}
+
+bool csm_context_is_current(cushim_driver *driver, uint64_t context, uint64_t id)
+{
+    return csm_current_context(driver) == context && csm_context_lives(driver, 0, id);
 }
 
 bool csm_driver_refuses_thread(cushim_driver *driver)
@@ -12266,7 +12141,7 @@ void csm_capture_after_join(cushim_driver *driver, uint64_t stream, uint64_t cap
     if (thread->joining_is_marked)
         csm_stream_in_capture(stream, capture_id);
 
-    struct context *context = csm_context_get(csm_stream_context(driver, stream));
+    struct context *context = csm_context_get(csm_stream_context(driver, csm_known_stream(stream)));
     struct barrier barrier = {.key = csm_captures_key(context)};
     if (csm_any_capture_elsewhere(barrier.key) && spread_capture(capture_id, barrier.key)) {
         csm_barrier_raise(&barrier, driver); /* for the releases in flight there */
@@ -12419,11 +12294,16 @@ static inline uint64_t csm_hash_aside(uint64_t hash, uint64_t number)
     return hash ^ csm_hash(number) >> OBJECT_SHARD_BITS;
 }
 
+static inline uint64_t csm_hash_address(uint64_t address)
+{
+    return csm_hash(address >> CELL_BITS);
+}
+
 static inline uint64_t csm_hash_key(const struct key *key)
 {
     const cushim_kind *kind = key->kind;
     if (csm_is_ranged(kind))
-        return csm_hash(key->value >> CELL_BITS);
+        return csm_hash_address(key->value);
     /* Every context has the same few values. Only what dies with it keeps its id while listed. */
     if (kind->per_context && kind->fate == CUSHIM_CONTEXT_DIES)
         return csm_hash_aside(csm_hash(key->value), key->context_id);
@@ -12436,6 +12316,8 @@ static inline uint64_t csm_hash_first(const struct cushim_record *record)
     /* Inert records are never looked for, and all null results would share one chain. */
     if (record->inert)
         return csm_hash((uintptr_t)record);
+    if (csm_is_ranged(record->kind))
+        return csm_hash_address(record->value);
     const struct key key = csm_key_of(record);
     return csm_hash_key(&key);
 }
@@ -12811,6 +12693,67 @@ void csm_end_first(struct context *context, const char *call)
 /* The library's call has already succeeded, so running out of memory here cannot refuse it. An
  * object that cannot be noted is held for good instead. */
 
+/* ---- runtime/objects/graphs.h ---- */
+/* Filling bundles, and following them from graph to graph. */
+#ifndef CUSHIM_GRAPHS_H
+#define CUSHIM_GRAPHS_H
+
+
+CSM_PRIVATE_BEGIN
+
+/* The last is a node or an exec that only other code has handled. Nothing will tell of its end, so
+ * what it uses is held for good. */
+enum work_target { INTO_CAPTURE, INTO_GRAPH, INTO_NODE, INTO_EXEC, INTO_UNKNOWN };
+
+/* Set once anything is owned, or a graph allocates. Until then work needs no attention. */
+extern atomic_bool csm_work_matters;
+
+static inline void csm_watch_work(void)
+{
+    if (!csm_work_matters)
+        csm_work_matters = true;
+}
+
+/* Begins work that the stream's capture takes. False if it has no valid one. */
+bool csm_work_in_capture(cushim_work *work, cushim_driver *driver, uint64_t stream);
+/* For a caller that has asked the driver already. */
+void csm_work_begin_captured(cushim_work *work, cushim_driver *driver, uint64_t stream,
+                             const struct capture_state *capture);
+/* The same for a node; `graph` is the exec, for INTO_EXEC. */
+void csm_work_in_node(cushim_work *work, cushim_driver *driver, enum work_target target,
+                      uint64_t graph, uint64_t node);
+
+/* These need the holders' lock. The bundle is made at the first need; NULL if out of memory. */
+struct bundle *csm_work_bundle(cushim_work *work);
+void csm_work_hold(cushim_work *work, cushim_ref ref);
+
+/* These take it themselves, and seldom. They hold whichever owned object each aligned word is, or
+ * lies in. A small number counts only if `may_be_small`, and always in a kernel's arguments. */
+void csm_work_use(cushim_work *work, const void *data, size_t size, bool may_be_small);
+void csm_work_use_arguments(cushim_work *work, const struct signature *signature,
+                            const void *const *arguments);
+
+/* Memory that each launch allocates, or with a size of 0 frees. The flag is set at the first. */
+void csm_work_note_memory(cushim_work *work, const cushim_kind *kind, uint64_t address,
+                          uint64_t size);
+extern atomic_bool csm_any_graph_memory;
+/* Whether this thread's latest free has only gone into a graph. It tells that once. */
+bool csm_free_was_captured(void);
+
+/* Returns the driver's status. `*user_object` is set if this work made one. */
+int csm_work_finish(cushim_work *work, uint64_t *user_object);
+
+/* Before and after the call that ends a capture which began outside cushim. */
+CSM_COLD void csm_foreign_capture_ends(cushim_driver *driver, cushim_stream stream);
+CSM_COLD uint64_t csm_foreign_capture_id(void);
+
+/* The graph that a capture has yielded becomes the carrier of that capture's bundle. */
+void csm_graph_captured(uint64_t graph, uint64_t capture_id);
+
+CSM_PRIVATE_END
+
+#endif
+
 
 /* ---- runtime/objects/shortcuts.h ---- */
 /* What spares a graph most look-ups of the addresses that its work names. It takes no lock. */
@@ -12843,7 +12786,7 @@ enum { RECENT_USES = 8 };
  * again, and to find that one lies in no allocation takes dozens of look-ups. */
 struct recent_uses {
     uint64_t bundle, edition;
-    size_t count;
+    size_t count, next;
     struct span {
         uint64_t base, size;
     } spans[RECENT_USES];
@@ -12851,20 +12794,27 @@ struct recent_uses {
 
 atomic_bool csm_work_matters, csm_any_graph_memory;
 
-static _Thread_local uint64_t ending_capture;
-static _Thread_local bool has_captured_free;
+CSM_PER_THREAD(struct recent_uses, own_recent_uses)
+CSM_PER_THREAD(uint64_t, ending_capture)
+CSM_PER_THREAD(bool, has_captured_free)
+
+void csm_work_begin_captured(cushim_work *work, cushim_driver *driver, uint64_t stream,
+                             const struct capture_state *capture)
+{
+    *work = (cushim_work){.driver = driver,
+                          .target = INTO_CAPTURE,
+                          .graph = capture->graph,
+                          .stream = stream,
+                          .capture = capture->id,
+                          .is_open = capture->is_open,
+                          .bundle = csm_bundle_id_of_capture(capture->id)};
+}
 
 bool csm_work_in_capture(cushim_work *work, cushim_driver *driver, uint64_t stream)
 {
     struct capture_state capture;
     csm_capture_state(driver, stream, &capture);
-    *work = (cushim_work){.driver = driver,
-                          .target = INTO_CAPTURE,
-                          .graph = capture.graph,
-                          .stream = stream,
-                          .capture = capture.id,
-                          .is_open = capture.is_open,
-                          .bundle = csm_bundle_id_of_capture(capture.id)};
+    csm_work_begin_captured(work, driver, stream, &capture);
     return capture.graph != 0;
 }
 
@@ -12932,26 +12882,21 @@ void csm_work_hold(cushim_work *work, cushim_ref ref)
 
 static struct recent_uses *recent_uses_of(const cushim_work *work)
 {
-    static _Thread_local struct recent_uses of_this_thread;
-    struct recent_uses *recent = &of_this_thread;
+    struct recent_uses *recent = own_recent_uses();
     uint64_t edition = csm_edition();
     if (recent->bundle != work->bundle || recent->edition != edition) {
         recent->bundle = work->bundle;
         recent->edition = edition;
-        recent->count = 0;
+        recent->count = recent->next = 0;
     }
     return recent;
 }
 
-static void use_address(cushim_work *work, uint64_t value)
+CSM_APART static void use_address(cushim_work *work, struct recent_uses *recent, uint64_t value)
 {
-    struct recent_uses *recent = recent_uses_of(work);
-    for (size_t i = 0; i < recent->count && i < RECENT_USES; i++)
-        if (value - recent->spans[i].base < recent->spans[i].size)
-            return;
-
     struct view view;
     struct span span = {value, 1};
+    csm_holders_lock();
     if (csm_may_be_owned_memory(value) && csm_find_holder(NULL, value, &view)) {
         span = (struct span){view.value, view.size};
         csm_work_hold(work, view.ref);
@@ -12959,28 +12904,55 @@ static void use_address(cushim_work *work, uint64_t value)
         cushim_ref whole = csm_whole_of(value);
         csm_work_hold(work, whole ? whole : csm_whole_around(value));
     }
-    recent->spans[recent->count++ % RECENT_USES] = span;
+    csm_holders_unlock();
+    recent->spans[recent->next++ % RECENT_USES] = span;
+    recent->count += recent->count < RECENT_USES;
 }
 
-void csm_work_use(cushim_work *work, uint64_t value, bool may_be_small)
+CSM_APART static void use_small_handle(cushim_work *work, uint64_t value)
 {
     struct view view;
-    if (value < SMALLEST_ADDRESS) {
-        if (may_be_small && value && work->context_id &&
-            csm_registry_find_handle(value, work->context_id, &view))
-            csm_work_hold(work, view.ref);
-    } else if (value <= LARGEST_ADDRESS) {
-        use_address(work, value);
-    }
+    if (!csm_registry_find_handle(value, work->context_id, &view))
+        return;
+    csm_holders_lock();
+    csm_work_hold(work, view.ref);
+    csm_holders_unlock();
 }
 
-void csm_work_use_words(cushim_work *work, const void *data, size_t size)
+static bool is_recent(const struct recent_uses *recent, uint64_t value)
+{
+    for (size_t i = 0; i < recent->count; i++)
+        if (value - recent->spans[i].base < recent->spans[i].size)
+            return true;
+    return false;
+}
+
+static void use_words(cushim_work *work, struct recent_uses *recent, const void *data, size_t size,
+                      bool may_be_small)
 {
     for (size_t at = 0; data && at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
         uint64_t word;
         memcpy(&word, (const char *)data + at, sizeof word);
-        csm_work_use(work, word, true);
+        if (word < SMALLEST_ADDRESS) {
+            if (may_be_small && word && work->context_id)
+                use_small_handle(work, word);
+        } else if (word <= LARGEST_ADDRESS && !is_recent(recent, word)) {
+            use_address(work, recent, word);
+        }
     }
+}
+
+CSM_APART void csm_work_use(cushim_work *work, const void *data, size_t size, bool may_be_small)
+{
+    use_words(work, recent_uses_of(work), data, size, may_be_small);
+}
+
+void csm_work_use_arguments(cushim_work *work, const struct signature *signature,
+                            const void *const *arguments)
+{
+    struct recent_uses *recent = recent_uses_of(work);
+    for (uint32_t i = 0; i < signature->total; i++)
+        use_words(work, recent, arguments[i], signature->slots[i].size, true);
 }
 
 void csm_work_note_memory(cushim_work *work, const cushim_kind *kind, uint64_t address,
@@ -12989,7 +12961,7 @@ void csm_work_note_memory(cushim_work *work, const cushim_kind *kind, uint64_t a
     static uint64_t notes; /* guarded by the holders' lock */
     csm_watch_work();
     csm_any_graph_memory = true;
-    has_captured_free = !size && work->target == INTO_CAPTURE;
+    *has_captured_free() = !size && work->target == INTO_CAPTURE;
     csm_holders_lock();
     struct bundle *bundle = address ? csm_work_bundle(work) : NULL;
     struct map_entry *entry = bundle ? csm_map_add(&bundle->memory, address) : NULL;
@@ -13007,8 +12979,8 @@ void csm_work_note_memory(cushim_work *work, const cushim_kind *kind, uint64_t a
 
 bool csm_free_was_captured(void)
 {
-    bool was = has_captured_free;
-    has_captured_free = false;
+    bool was = *has_captured_free();
+    *has_captured_free() = false;
     return was;
 }
 
@@ -13091,12 +13063,12 @@ void csm_foreign_capture_ends(cushim_driver *driver, cushim_stream stream)
 {
     struct capture_state capture;
     csm_capture_state(driver, csm_stream_handle(driver, stream), &capture);
-    ending_capture = capture.id;
+    *ending_capture() = capture.id;
 }
 
 uint64_t csm_foreign_capture_id(void)
 {
-    return ending_capture;
+    return *ending_capture();
 }
 
 void csm_graph_captured(uint64_t graph, uint64_t capture_id)
@@ -13553,188 +13525,289 @@ cushim_status cushim_keep(cushim_ref ref, void *stream)
 }
 
 /* ---- runtime/objects/kernels.c ---- */
-/* Most drivers tell how many parameters a kernel has only by failing, which log callbacks hear. So
- * each kernel's are remembered. Its handle may come back for another, so once for each bundle it is
- * asked what succeeds: its name, and its last parameter. */
+/* The driver is asked about a kernel once, and a launch then only looks its handle up.
+ *
+ * A handle comes back for another kernel once its module has gone, and arguments that are read by
+ * the wrong signature may lie anywhere. So an entry is used only with a proof that it still holds:
+ * - it has been used for the same bundle, which keeps the module; or
+ * - in check mode, which sees every module go, cushim saw the kernel handed out. The module's ref
+ *   is looked at again whenever code has come or gone; or
+ * - the driver gives the same name and last parameter, which it does without failing. */
 
 
 #include <stdlib.h>
 
-struct parameter {
-    size_t offset, size;
-};
-
-/* Guarded by the holders' lock, once it is in the table. */
-struct kernel {
-    struct link by_handle;
-    uint64_t handle, module, name_hash;
-    cushim_ref whole;     /* what it was a part of, when it was learnt */
-    uint64_t checked_for; /* a bundle */
-    bool is_host_code, is_function;
-    size_t count;
-    struct parameter parameters[];
+struct kernel_entry {
+    struct link link;
+    uint64_t handle;
+    const struct signature *signature;
+    cushim_ref whole; /* or 0 */
+    uint64_t edition; /* in which `whole` was last confirmed */
+    uint64_t bundle;  /* that it was last used for, or 0 */
+    bool is_function, is_host_code, lacks_parameters;
 };
 
 static struct {
-    struct table table;
-    struct link *only_bucket;
-} kernels;
+    csm_spinlock lock; /* guards the rest, and the entries */
+    struct table entries, by_content;
+    struct link *only_buckets[2];
+} signatures;
+
+_Atomic uint64_t csm_code_edition;
+
+CSM_PER_THREAD(bool, last_learnt_a_kernel) /* and not a function: the guess for the next */
 
 void csm_kernels_start(void)
 {
-    csm_table_init(&kernels.table, &kernels.only_bucket);
+    signatures.lock = false;
+    csm_table_init(&signatures.entries, &signatures.only_buckets[0]);
+    csm_table_init(&signatures.by_content, &signatures.only_buckets[1]);
 }
 
-static struct kernel *kernel_at(const struct link *by_handle)
+static uint64_t hash_of_kernel_entry(const struct link *link)
 {
-    return by_handle ? CSM_CONTAINER(by_handle, struct kernel, by_handle) : NULL;
+    return csm_hash(CSM_CONTAINER(link, struct kernel_entry, link)->handle);
 }
 
-static uint64_t hash_of_kernel(const struct link *by_handle)
+static uint64_t hash_of_signature(const struct link *link)
 {
-    return csm_hash(kernel_at(by_handle)->handle);
+    return CSM_CONTAINER(link, struct signature, link)->hash;
 }
 
-static struct kernel *find_kernel(uint64_t handle)
+/* With the lock. */
+static struct kernel_entry *find_kernel_entry(uint64_t handle)
 {
-    struct kernel *kernel = kernel_at(*csm_table_chain(&kernels.table, csm_hash(handle)));
-    while (kernel && kernel->handle != handle)
-        kernel = kernel_at(kernel->by_handle.next);
-    return kernel;
+    struct link *link = *csm_table_chain(&signatures.entries, csm_hash(handle));
+    while (link && CSM_CONTAINER(link, struct kernel_entry, link)->handle != handle)
+        link = link->next;
+    return link ? CSM_CONTAINER(link, struct kernel_entry, link) : NULL;
 }
 
-static void delete_kernel(struct kernel *kernel)
+static void store_kernel_entry(const struct kernel_entry *entry)
 {
-    if (kernel)
-        csm_table_remove(&kernels.table, &kernel->by_handle, csm_hash(kernel->handle),
-                         hash_of_kernel);
-    free(kernel);
+    struct kernel_entry *spare = malloc(sizeof *spare);
+    csm_spin_lock(&signatures.lock);
+    struct kernel_entry *stored = find_kernel_entry(entry->handle);
+    if (stored) {
+        struct link link = stored->link;
+        *stored = *entry;
+        stored->link = link;
+    } else if (spare) {
+        *spare = *entry;
+        csm_table_insert(&signatures.entries, &spare->link, csm_hash(entry->handle),
+                         hash_of_kernel_entry);
+        spare = NULL;
+    }
+    csm_spin_unlock(&signatures.lock);
+    free(spare);
 }
 
-void csm_kernel_handed_out(uint64_t kernel, cushim_ref whole)
+/* Takes it over, and returns it or an equal one. */
+static const struct signature *share_signature(struct signature *fresh)
 {
-    struct kernel *known = find_kernel(kernel);
-    if (known && (!whole || known->whole != whole))
-        delete_kernel(known);
+    const struct signature *shared = NULL;
+    csm_spin_lock(&signatures.lock);
+    for (struct link *link = *csm_table_chain(&signatures.by_content, fresh->hash); link && !shared;
+         link = link->next) {
+        const struct signature *known = CSM_CONTAINER(link, struct signature, link);
+        if (known->total == fresh->total && strcmp(known->name, fresh->name) == 0 &&
+            memcmp(known->slots, fresh->slots, fresh->total * sizeof *fresh->slots) == 0)
+            shared = known;
+    }
+    if (!shared)
+        csm_table_insert(&signatures.by_content, &fresh->link, fresh->hash, hash_of_signature);
+    csm_spin_unlock(&signatures.lock);
+    if (!shared)
+        return fresh;
+    free(fresh);
+    return shared;
 }
 
-static uint64_t hash_of_name(const char *name)
+/* Its name is left to the caller. NULL if out of memory. */
+static struct signature *read_parameters(cushim_driver *driver, const struct kernel_entry *entry,
+                                         size_t most, size_t name_size)
 {
-    uint64_t hash = 0;
-    for (; name && *name; name++)
-        hash = hash * 131 + (unsigned char)*name;
-    return hash;
-}
-
-size_t csm_known_parameter_count(uint64_t kernel, const char *name)
-{
-    const struct kernel *known = find_kernel(kernel);
-    return known && known->name_hash == hash_of_name(name) ? known->count : SIZE_MAX;
-}
-
-static bool is_host_address(uint64_t handle)
-{
-    struct code_address where;
-    return csm_describe_address((const void *)(uintptr_t)handle, &where);
-}
-
-/* NULL if out of memory. */
-static struct kernel *learn_kernel(cushim_driver *driver, uint64_t handle, bool may_be_host_code)
-{
-    static _Thread_local bool is_function = true;
-    struct kernel *kernel = calloc(1, sizeof *kernel);
-    if (!kernel)
-        return NULL;
-    kernel->handle = handle;
-    kernel->is_host_code = may_be_host_code && is_host_address(handle);
-    const char *name = kernel->is_host_code ? NULL : csm_kernel_name(driver, handle, &is_function);
-    kernel->name_hash = hash_of_name(name);
-    kernel->is_function = is_function;
-    if (!kernel->is_host_code && is_function)
-        kernel->module = csm_module_of_function(driver, handle);
-
-    size_t room = 0, most = name ? csm_kernel_parameter_count(driver, handle, is_function) : 0;
-    for (struct parameter next;
-         kernel->count < most && csm_kernel_parameter(driver, handle, is_function, kernel->count,
-                                                      &next.offset, &next.size);) {
-        if (kernel->count == room) {
+    struct signature *fresh = calloc(1, sizeof *fresh + name_size);
+    size_t room = 0, offset, size;
+    while (fresh && fresh->total < most &&
+           csm_kernel_parameter(driver, entry->handle, entry->is_function, fresh->total, &offset,
+                                &size)) {
+        if (fresh->total == room) {
             room = 2 * room + 4;
-            struct kernel *larger = realloc(kernel, sizeof *kernel + room * sizeof next);
+            struct signature *larger =
+                realloc(fresh, sizeof *fresh + room * sizeof *fresh->slots + name_size);
             if (!larger) {
-                free(kernel);
+                free(fresh);
                 return NULL;
             }
-            kernel = larger;
+            fresh = larger;
         }
-        kernel->parameters[kernel->count++] = next;
+        if (fresh->count == fresh->total && offset >= fresh->size &&
+            offset + size <= ARGUMENT_BYTES) {
+            fresh->count++;
+            fresh->size = (uint32_t)(offset + size);
+        }
+        fresh->slots[fresh->total++] = (struct argument_slot){(uint32_t)offset, (uint32_t)size};
     }
-    return kernel;
+    return fresh;
 }
 
-/* With the lock, which it gives up meanwhile. */
-static bool is_unchanged(cushim_driver *driver, const struct kernel *known)
+/* NULL if the driver will not say, or out of memory. */
+static const struct signature *learn_signature(cushim_driver *driver, struct kernel_entry *entry,
+                                               bool insist)
 {
-    const struct kernel was = *known;
-    struct parameter last = was.count ? known->parameters[was.count - 1] : (struct parameter){0};
-    struct parameter now = last;
-    bool is_function = was.is_function;
-    csm_holders_unlock();
-    bool same = hash_of_name(csm_kernel_name(driver, was.handle, &is_function)) == was.name_hash &&
-                is_function == was.is_function &&
-                (!is_function || csm_module_of_function(driver, was.handle) == was.module) &&
-                (!was.count || csm_kernel_parameter(driver, was.handle, is_function, was.count - 1,
-                                                    &now.offset, &now.size));
-    size_t count = same ? csm_kernel_parameter_count(driver, was.handle, is_function) : SIZE_MAX;
+    entry->is_function = !*last_learnt_a_kernel();
+    const char *name = csm_kernel_name(driver, entry->handle, &entry->is_function);
+    *last_learnt_a_kernel() = !entry->is_function;
+    if (!name)
+        return NULL;
+
+    size_t most = csm_kernel_parameter_count(driver, entry->handle, entry->is_function);
+    size_t name_size = strlen(name) + 1;
+    entry->lacks_parameters = most == SIZE_MAX && !insist;
+    struct signature *fresh =
+        read_parameters(driver, entry, entry->lacks_parameters ? 0 : most, name_size);
+    if (!fresh)
+        return NULL;
+    fresh->hash = csm_hash_text(name);
+    fresh->name = memcpy(fresh->slots + fresh->total, name, name_size);
+    return share_signature(fresh);
+}
+
+/* A graph that missed a further parameter would not keep its memory, so it has them counted too. */
+static bool driver_confirms(cushim_driver *driver, const struct kernel_entry *entry, bool counts)
+{
+    const struct signature *signature = entry->signature;
+    bool is_function = entry->is_function;
+    const char *name = csm_kernel_name(driver, entry->handle, &is_function);
+    if (!name || is_function != entry->is_function || strcmp(name, signature->name) != 0)
+        return false;
+    size_t total =
+        counts ? csm_kernel_parameter_count(driver, entry->handle, is_function) : SIZE_MAX;
+    if (total != SIZE_MAX && total != signature->total)
+        return false;
+    size_t offset, size, last = (size_t)signature->total - 1;
+    return !signature->total ||
+           (csm_kernel_parameter(driver, entry->handle, is_function, last, &offset, &size) &&
+            offset == signature->slots[last].offset && size == signature->slots[last].size);
+}
+
+static bool will_do(const struct kernel_entry *entry, bool insist)
+{
+    return entry->signature && !(insist && entry->lacks_parameters);
+}
+
+CSM_COLD static void renew_kernel_entry(cushim_driver *driver, struct kernel_entry *entry,
+                                        bool may_be_host_code, bool insist)
+{
+    cushim_ref before = entry->whole;
+    entry->edition = csm_code_edition;
     csm_holders_lock();
-    return same && (count == SIZE_MAX || count == was.count) && now.offset == last.offset &&
-           now.size == last.size;
-}
-
-/* With the lock, which it may give up meanwhile. NULL if out of memory. */
-static const struct kernel *kernel_for(cushim_work *work, uint64_t handle, bool may_be_host_code)
-{
-    struct kernel *kernel = find_kernel(handle);
-    if (kernel && (kernel->checked_for == work->bundle || kernel->is_host_code))
-        return kernel;
-    if (!kernel || !is_unchanged(work->driver, kernel) || !(kernel = find_kernel(handle))) {
-        csm_holders_unlock();
-        kernel = learn_kernel(work->driver, handle, may_be_host_code);
-        csm_holders_lock();
-        if (!kernel)
-            return NULL;
-        delete_kernel(find_kernel(handle));
-        csm_table_insert(&kernels.table, &kernel->by_handle, csm_hash(handle), hash_of_kernel);
-    }
-    kernel->whole = csm_whole_of(handle);
-    kernel->checked_for = work->bundle;
-    csm_work_hold(work,
-                  kernel->whole || !kernel->module ? kernel->whole : csm_whole_of(kernel->module));
-    return kernel;
-}
-
-void cushim_work_launches(cushim_work *work, uint64_t kernel, const void *parameters,
-                          const void *extra, uint64_t (*function_of)(uint64_t))
-{
-    if (work->target == INTO_EXEC && csm_checking())
-        csm_hooks.exec_node_launches(work, kernel, parameters, extra, function_of);
-    if (!kernel || !csm_work_matters)
+    entry->whole = csm_whole_of(entry->handle);
+    csm_holders_unlock();
+    if (entry->whole && entry->whole == before && will_do(entry, insist))
         return;
-    csm_holders_lock();
-    const struct kernel *known = kernel_for(work, kernel, function_of != NULL);
-    if (known && known->is_host_code) {
-        csm_holders_unlock();
-        kernel = function_of ? function_of(kernel) : 0;
-        csm_holders_lock();
-        known = kernel ? kernel_for(work, kernel, false) : NULL;
-    }
+    struct code_address code;
+    entry->bundle = 0;
+    entry->is_host_code =
+        may_be_host_code && csm_describe_address((const void *)(uintptr_t)entry->handle, &code);
+    entry->signature = entry->is_host_code ? NULL : learn_signature(driver, entry, insist);
+}
 
+/* `bundle` is 0 unless the question is a graph's. */
+static bool is_proved(const struct kernel_entry *entry, bool insist, uint64_t bundle)
+{
+    return will_do(entry, insist) &&
+           (bundle ? entry->bundle == bundle : entry->whole && entry->edition == csm_code_edition);
+}
+
+CSM_APART static struct known_kernel ask_about_kernel(cushim_driver *driver, uint64_t handle,
+                                                      uint64_t (*function_of)(uint64_t),
+                                                      bool insist, uint64_t bundle)
+{
+    for (; handle; function_of = NULL) {
+        csm_spin_lock(&signatures.lock);
+        const struct kernel_entry *stored = find_kernel_entry(handle);
+        struct kernel_entry entry = stored ? *stored : (struct kernel_entry){.handle = handle};
+        csm_spin_unlock(&signatures.lock);
+
+        bool is_settled = is_proved(&entry, insist, bundle) || (entry.is_host_code && function_of);
+        bool holds = is_settled || (will_do(&entry, insist) && !entry.whole &&
+                                    driver_confirms(driver, &entry, bundle != 0));
+        if (!holds)
+            renew_kernel_entry(driver, &entry, function_of != NULL, insist);
+        if (bundle)
+            entry.bundle = bundle;
+        if (!holds || (bundle && !is_settled))
+            store_kernel_entry(&entry);
+        if (!entry.is_host_code || !function_of)
+            return (struct known_kernel){entry.signature, handle, entry.is_function, is_settled};
+        handle = function_of(handle);
+    }
+    return (struct known_kernel){0};
+}
+
+static struct known_kernel know_kernel(cushim_driver *driver, uint64_t handle,
+                                       uint64_t (*function_of)(uint64_t), bool insist,
+                                       uint64_t bundle)
+{
+    struct known_kernel known = {.handle = handle, .is_in_bundle = true};
+    csm_spin_lock(&signatures.lock);
+    const struct kernel_entry *entry = find_kernel_entry(handle);
+    if (entry && is_proved(entry, insist, bundle)) {
+        known.signature = entry->signature;
+        known.is_function = entry->is_function;
+    }
+    csm_spin_unlock(&signatures.lock);
+    return known.signature ? known : ask_about_kernel(driver, handle, function_of, insist, bundle);
+}
+
+struct known_kernel csm_know_kernel(cushim_driver *driver, uint64_t handle,
+                                    uint64_t (*function_of)(uint64_t), bool insist)
+{
+    return know_kernel(driver, handle, function_of, insist, 0);
+}
+
+struct known_kernel csm_know_kernel_in(uint64_t bundle, cushim_driver *driver, uint64_t handle,
+                                       uint64_t (*function_of)(uint64_t))
+{
+    return know_kernel(driver, handle, function_of, true, bundle);
+}
+
+void csm_kernel_handed_out(uint64_t handle, cushim_ref whole)
+{
+    if (csm_checking())
+        csm_code_edition++;
+    csm_spin_lock(&signatures.lock);
+    struct kernel_entry *entry = find_kernel_entry(handle);
+    if (entry && (!whole || entry->whole != whole))
+        entry->signature = NULL;
+    csm_spin_unlock(&signatures.lock);
+}
+
+void csm_pack_arguments(const cushim_driver *driver, const struct signature *signature,
+                        const void *parameters, const void *extra, unsigned char *bytes)
+{
     const void *const *each = parameters;
-    size_t size = 0;
-    const char *buffer = each ? NULL : csm_argument_buffer(work->driver, extra, &size);
-    for (size_t i = 0; known && each && i < known->count; i++)
-        csm_work_use_words(work, each[i], known->parameters[i].size);
-    csm_work_use_words(work, buffer, size);
-    csm_holders_unlock();
+    if (!each) {
+        size_t size;
+        const char *buffer = csm_argument_buffer(driver, extra, &size);
+        memset(bytes, 0, signature->size);
+        if (buffer)
+            memcpy(bytes, buffer, size < signature->size ? size : signature->size);
+        return;
+    }
+    for (uint32_t i = 0; i < signature->count; i++) {
+        struct argument_slot slot = signature->slots[i];
+        if (slot.size < sizeof(uint64_t))
+            continue; /* it holds no pointer */
+        if (!each[i])
+            memset(bytes + slot.offset, 0, slot.size);
+        else if (slot.size == sizeof(uint64_t))
+            memcpy(bytes + slot.offset, each[i], sizeof(uint64_t));
+        else
+            memcpy(bytes + slot.offset, each[i], slot.size);
+    }
 }
 
 /* ---- runtime/objects/lanes.c ---- */
@@ -14054,7 +14127,7 @@ CSM_COLD static struct cushim_record *settle_contest(struct cushim_record *recor
     return dead;
 }
 
-void csm_record_publish(struct cushim_record *record)
+CSM_APART void csm_record_publish(struct cushim_record *record)
 {
     if (csm_checking())
         csm_hooks.object_lives(record->kind, record->value);
@@ -14457,10 +14530,9 @@ struct lent_stream {
     uint64_t handle, name;
 };
 
-uint64_t csm_pool_name_stream(cushim_driver *driver, uint64_t stream)
+uint64_t csm_pool_name_stream(cushim_driver *driver, uint64_t stream, uint64_t id)
 {
-    uint64_t id;
-    if (!csm_can_mark(driver) || csm_stream_id(driver, stream, &id))
+    if (id == NO_STREAM_ID && (!csm_can_mark(driver) || csm_stream_id(driver, stream, &id)))
         return 0;
     return (id & (DEFAULT_STREAM - 1)) |
            (csm_is_default_stream(driver, stream) ? DEFAULT_STREAM : 0);
@@ -14652,7 +14724,7 @@ CSM_APART static void take_pool_turn(cushim_driver *driver, struct context *cont
                                      uint64_t stream, uint64_t wanted)
 {
     csm_context_get(context);
-    struct lent_stream lent = {stream, csm_pool_name_stream(driver, stream)};
+    struct lent_stream lent = {stream, csm_pool_name_stream(driver, stream, NO_STREAM_ID)};
     if (!wanted || lent.name == wanted)
         csm_lane_borrow(&context->lanes[LANE_POOL], &lent);
     csm_context_put(context);
@@ -14933,8 +15005,8 @@ static cushim_ref rival_of(struct shard *shard, uint64_t hash, const struct cush
 }
 
 /* `contest` is NULL unless the record is new. */
-static struct cushim_record *insert(struct cushim_record *record, struct contest *contest,
-                                    bool context_died)
+CSM_APART static struct cushim_record *insert(struct cushim_record *record, struct contest *contest,
+                                              bool context_died)
 {
     uint64_t hash = csm_hash_first(record);
     struct cushim_record *dead = NULL;
@@ -14979,6 +15051,59 @@ static struct cushim_record *insert(struct cushim_record *record, struct contest
 struct cushim_record *csm_registry_add(struct cushim_record *record, struct contest *contest)
 {
     return insert(record, contest, contest->lost);
+}
+
+/* With the shard locked: any record of this value, whatever its space. */
+static struct cushim_record *first_at(const struct shard *shard, uint64_t hash, uint64_t value)
+{
+    struct cushim_record *record = csm_record_of(*csm_table_chain(&shard->table, hash));
+    while (record && record->value != value)
+        record = csm_record_of(record->by_value.next);
+    return record;
+}
+
+bool csm_registry_add_allocation(struct cushim_record *record)
+{
+    uint64_t hash = csm_hash_address(record->value);
+    struct context *context = record->context;
+    csm_ranges_add(record);
+    struct shard *shard = lock_shard(hash);
+    if ((context && context->dead) || first_at(shard, hash, record->value)) {
+        csm_spin_unlock(&shard->lock);
+        csm_ranges_remove(record);
+        return false;
+    }
+    if (record->ownership != UNOWNED)
+        csm_shortcuts_add(record);
+    record->listed = true;
+    record->taken = record->follows = false;
+    record->sibling.place = NULL;
+    if (context)
+        csm_list_add(&context->objects[shard - shards], &record->sibling);
+    shard->allocations++;
+    shard->bytes += record->size;
+    csm_table_insert(&shard->table, &record->by_value, hash, csm_hash_listed);
+    set_shard(record, shard);
+    csm_spin_unlock(&shard->lock);
+    return true;
+}
+
+struct cushim_record *csm_registry_take_allocation(const cushim_kind *kind, uint64_t address)
+{
+    uint64_t hash = csm_hash_address(address);
+    struct shard *shard = lock_shard(hash);
+    struct cushim_record *record = first_at(shard, hash, address);
+    if (record && (record->inert || record->kind->counted || record->counts != 1 ||
+                   !csm_same_text(record->kind->space, kind->space)))
+        record = NULL;
+    if (record)
+        unlist(shard, hash, record);
+    csm_spin_unlock(&shard->lock);
+    if (record) {
+        record->by_value.next = NULL;
+        csm_ranges_remove(record);
+    }
+    return record;
 }
 
 struct cushim_record *csm_registry_put_back(struct cushim_record *record)
@@ -15045,8 +15170,8 @@ struct cushim_record *csm_registry_take_ref(cushim_ref ref)
     return chain;
 }
 
-uint64_t csm_registry_take(const cushim_kind *kind, uint64_t value, uint64_t context_id,
-                           uint64_t counts, struct cushim_record **chain)
+CSM_APART uint64_t csm_registry_take(const cushim_kind *kind, uint64_t value, uint64_t context_id,
+                                     uint64_t counts, struct cushim_record **chain)
 {
     const struct key key = {kind, value, context_id};
     uint64_t hash = csm_hash_key(&key), partial = 0;
@@ -16425,16 +16550,72 @@ static bool needs_context(const cushim_create *create)
     return fate == CUSHIM_CONTEXT_DIES || (fate == CUSHIM_CONTEXT_SURVIVES && create->ref);
 }
 
+static bool note_context_of_call(cushim_create *create, const struct context *context)
+{
+    create->knows_context = context != NULL;
+    create->context_id = context ? context->id : 0;
+    return create->knows_context;
+}
+
 /* The context is learnt before the call where possible. If a reset comes in between, the object
  * then counts as dead and at worst leaks; learnt afterwards, a dead object could count as live. */
 static bool learn_context(cushim_create *create, cushim_driver *driver)
 {
-    const struct context *context =
-        create->stream.given ? csm_stream_context(driver, csm_stream_handle(driver, create->stream))
-                             : csm_context_here(driver, 0);
-    create->knows_context = context != NULL;
-    create->context_id = context ? context->id : 0;
-    return create->knows_context;
+    if (!create->stream.given)
+        return note_context_of_call(create, csm_context_here(driver, 0));
+    const struct known_stream *known = csm_known_stream(csm_stream_handle(driver, create->stream));
+    return note_context_of_call(create, csm_stream_context(driver, known));
+}
+
+/* What a record has for its stream. `id` may be NO_STREAM_ID. A record from before an unseen reset
+ * may have the address of another stream. */
+CSM_APART static uint64_t stream_of(const cushim_create *create, cushim_driver *driver, uint64_t id)
+{
+    uint64_t handle = csm_stream_handle(driver, create->stream);
+    bool is_default = csm_is_default_stream(driver, handle);
+    struct view view;
+    if (!is_default && create->stream_kind &&
+        csm_registry_look_up(create->stream_kind, handle, &view) && view.driver &&
+        view.context_id == create->context_id &&
+        (view.ownership != UNOWNED || !csm_streams_are_shared))
+        return view.ref;
+    /* Frees run in the primary context, whose default streams are others than a green one's. */
+    const struct context *context = is_default ? csm_context_with_id(create->context_id) : NULL;
+    return context && context->primary ? 0 : csm_pool_name_stream(driver, handle, id);
+}
+
+static void lend_a_hand(const cushim_create *create, cushim_driver *driver, uint64_t stream)
+{
+    struct context *context = csm_context_with_id(create->context_id);
+    /* The turn has the primary context current, where a default stream is another one. */
+    bool would_change = context && context->primary && csm_is_default_stream(driver, stream);
+    if (context && !would_change && !csm_this_thread.callback_depth)
+        csm_pool_lend_a_hand(driver, csm_owning_context(context), stream);
+}
+
+/* For owned pool memory, in place of learn_context. Returns its record's stream, or 0 if that is
+ * to be found after the call. */
+static uint64_t learn_stream(cushim_create *create, cushim_driver *driver)
+{
+    uint64_t handle = csm_stream_handle(driver, create->stream), id = NO_STREAM_ID;
+    const struct known_stream *known = csm_known_stream(handle);
+    uint64_t stream = known->ref, context_id = known->context_id;
+    if (!note_context_of_call(create, stream ? csm_stream_context(driver, known)
+                                             : csm_identify_stream(driver, handle, &id)))
+        return 0;
+    if (!stream || context_id != create->context_id)
+        stream = stream_of(create, driver, id);
+    lend_a_hand(create, driver, handle);
+    return stream;
+}
+
+static void settle_stream(const cushim_create *create)
+{
+    if (!create->ref || create->record->stream || !create->stream.given)
+        return;
+    cushim_driver *driver = csm_driver_of(create->kind->library);
+    if (driver)
+        create->record->stream = stream_of(create, driver, NO_STREAM_ID);
 }
 
 static bool is_recorded(const cushim_kind *kind)
@@ -16455,16 +16636,6 @@ CSM_COLD static bool prepare_output(cushim_create *create)
     return csm_out_of_memory(create->kind->library, create->call);
 }
 
-static void lend_a_hand(const cushim_create *create, cushim_driver *driver)
-{
-    struct context *context = csm_context_with_id(create->context_id);
-    uint64_t stream = csm_stream_handle(driver, create->stream);
-    /* The turn has the primary context current, where a default stream is another one. */
-    bool would_change = context && context->primary && csm_is_default_stream(driver, stream);
-    if (context && !would_change && csm_can_mark(driver) && !csm_this_thread.callback_depth)
-        csm_pool_lend_a_hand(driver, csm_owning_context(context), stream);
-}
-
 CSM_HOT bool cushim_create_begin(cushim_create *create)
 {
     const cushim_kind *kind = create->kind;
@@ -16480,20 +16651,26 @@ CSM_HOT bool cushim_create_begin(cushim_create *create)
     cushim_driver *driver = csm_driver_of(kind->library);
     if (driver && create->stream.given && kind->role == CUSHIM_ROLE_MEMORY)
         csm_is_capturing(driver, csm_stream_handle(driver, create->stream), &create->captured);
-    bool needs_spare =
-        driver && needs_context(create) && !(is_child(kind) && learn_context(create, driver));
+    bool needs_spare = driver && needs_context(create);
+    uint64_t stream = 0;
+    if (needs_spare && is_child(kind)) {
+        if (create->ref && kind->destroy_on_stream && create->stream.given && !create->captured &&
+            csm_can_mark(driver))
+            stream = learn_stream(create, driver);
+        else
+            learn_context(create, driver);
+        needs_spare = !create->knows_context;
+    }
     if (needs_spare && create->ref && !driver->found[CUSHIM_OP_CONTEXT_ID] &&
         csm_refuse_old_driver(driver, csm_library_handle(driver->library), create->call))
         return false;
-    if (create->ref && kind->destroy_on_stream && create->knows_context && !create->captured &&
-        create->stream.given)
-        lend_a_hand(create, driver);
     bool is_green = kind->role == CUSHIM_ROLE_GREEN_CONTEXT;
     if (needs_spare && !(is_green ? csm_green_context_reserve() : csm_context_reserve()))
         return csm_out_of_memory(kind->library, create->call);
     create->record = (struct cushim_record *)csm_slot_take(thread->caches, POOL_OBJECTS);
     if (!create->record)
         return csm_out_of_memory(kind->library, create->call);
+    create->record->stream = stream;
     if (create->extras && !prepare_output(create))
         return false;
     if (create->ends_capture && driver &&
@@ -16553,35 +16730,12 @@ static cushim_ref parent_of(const cushim_create *create)
     return found ? view.ref : 0;
 }
 
-/* A record from before an unseen reset may have the address of another stream. */
-static uint64_t stream_of(const cushim_create *create, cushim_driver *driver)
-{
-    if (!driver || !create->stream.given)
-        return 0;
-    uint64_t handle = csm_stream_handle(driver, create->stream);
-    const struct known_stream *known = csm_known_stream(handle);
-    if (known->ref && known->context_id == create->context_id)
-        return known->ref;
-    struct view view;
-    if (create->stream.handle && create->stream_kind &&
-        csm_registry_look_up(create->stream_kind, handle, &view) && view.driver &&
-        view.context_id == create->context_id &&
-        (view.ownership != UNOWNED || !csm_streams_are_shared))
-        return view.ref;
-    /* Frees run in the primary context, whose default streams are others than a green one's. */
-    const struct context *context = csm_context_with_id(create->context_id);
-    if (context && context->primary && csm_is_default_stream(driver, handle))
-        return 0;
-    return csm_pool_name_stream(driver, handle);
-}
-
 static void describe(struct cushim_record *record, const cushim_create *create, bool inert)
 {
     record->kind = create->kind;
     record->value = create->value;
     record->size = inert ? 0 : create->size;
     record->context = NULL;
-    record->stream = 0;
     record->creator = csm_sign(create->call);
     record->creator_thread =
         csm_checking() || create->kind->thread_bound ? csm_this_thread_id() : 0;
@@ -16602,8 +16756,8 @@ static bool place(struct cushim_record *record, cushim_create *create, cushim_re
     cushim_driver *driver = csm_driver_of(kind->library);
     if (kind->role == CUSHIM_ROLE_MEMORY && !record->size && driver)
         record->size = csm_allocation_size(driver, record->value);
-    if (kind->role == CUSHIM_ROLE_MEMORY && create->ref)
-        record->stream = stream_of(create, driver);
+    if (kind->role == CUSHIM_ROLE_MEMORY)
+        settle_stream(create);
 
     bool died = false;
     struct context *context = context_of(create, driver, &died);
@@ -16720,9 +16874,9 @@ static bool ends_simply(cushim_create *create)
 {
     const cushim_kind *kind = create->kind;
     if (kind->role != CUSHIM_ROLE_MEMORY || create->captured || !create->value || !create->size ||
-        kind->traits || csm_checking())
+        kind->traits || kind->counted || csm_checking())
         return false;
-    uint64_t stream = create->ref ? stream_of(create, csm_driver_of(kind->library)) : 0;
+    settle_stream(create);
     struct context *context =
         create->knows_context ? csm_context_with_id(create->context_id) : NULL;
     if (context ? context->primary && create->ref : needs_context(create))
@@ -16731,13 +16885,13 @@ static bool ends_simply(cushim_create *create)
     struct cushim_record *record = create->record;
     describe(record, create, false);
     record->context = csm_owning_context(context);
-    record->stream = stream;
     if (create->ref) {
         prepare_to_own(record, false);
         *create->ref = csm_record_own(record, parent_of(create));
         csm_guard_exit(kind->library);
     }
-    csm_record_publish(record);
+    if (!csm_registry_add_allocation(record))
+        csm_record_publish(record);
     return true;
 }
 
@@ -16895,12 +17049,13 @@ CSM_HOT bool cushim_destroy_begin(cushim_destroy *destroy)
     if (kind->role != CUSHIM_ROLE_MEMORY || kind->counted || kind->per_context || destroy->size ||
         destroy->effect != CUSHIM_EFFECT_DESTROY || csm_checking())
         return begin_any(destroy);
-    destroy->counts_taken = csm_registry_take(kind, destroy->value, 0, 1, &destroy->records);
+    if (!(destroy->records = csm_registry_take_allocation(kind, destroy->value)))
+        destroy->counts_taken = csm_registry_take(kind, destroy->value, 0, 1, &destroy->records);
     return !destroy->records || !destroy->records->has_holder || !csm_ends_a_share(destroy) ||
            give_up(destroy, csm_share_refuse);
 }
 
-CSM_HOT void cushim_destroy_end(cushim_destroy *destroy, int64_t status)
+CSM_APART static void end_any_destroy(cushim_destroy *destroy, int64_t status)
 {
     const cushim_kind *kind = destroy->kind;
     bool succeeded = status == kind->library->codes.ok;
@@ -16929,6 +17084,17 @@ CSM_HOT void cushim_destroy_end(cushim_destroy *destroy, int64_t status)
         csm_contexts_bury(dead);
         csm_this_thread.teardown_call = NULL;
     }
+}
+
+CSM_HOT void cushim_destroy_end(cushim_destroy *destroy, int64_t status)
+{
+    /* The usual case has one record to finish, and nothing else. */
+    struct cushim_record *record = destroy->records;
+    if (!record || record->by_value.next || destroy->kind->role != CUSHIM_ROLE_MEMORY ||
+        status != destroy->kind->library->codes.ok || csm_any_graph_memory)
+        end_any_destroy(destroy, status);
+    else
+        csm_record_finish(record, true);
 }
 
 /* ---- runtime/tracking/drain.c ---- */
@@ -17205,14 +17371,16 @@ static _Atomic(struct pressure_handler *) pressure_handlers;
 enum stage { NOT_BEGUN, BEFORE_COLLECTION, COLLECTION, AFTER_COLLECTION, EXHAUSTED };
 
 /* Of the create that this thread is retrying. */
-static _Thread_local struct {
+struct pressure {
     struct press press;
     csm_deadline deadline;
     unsigned repeats, collections;
     uint64_t edition;  /* as the latest collection began */
     uint32_t progress; /* likewise */
     bool has_trimmed, timed_out, collecting;
-} pressure;
+};
+
+CSM_PER_THREAD(struct pressure, pressure)
 
 cushim_status cushim_on_pressure(cushim_client *client, void (*collect)(void *), void *user_data)
 {
@@ -17234,10 +17402,10 @@ static bool collect_garbage(void)
 {
     struct thread *thread = csm_thread();
     bool ran = false;
-    pressure.collecting = true;
-    pressure.collections++;
-    pressure.edition = csm_edition();
-    pressure.progress = csm_worker_progress();
+    pressure()->collecting = true;
+    pressure()->collections++;
+    pressure()->edition = csm_edition();
+    pressure()->progress = csm_worker_progress();
     for (const struct pressure_handler *each = pressure_handlers; each; each = each->next) {
         if (each->client && !csm_client_add_closure(each->client))
             continue;
@@ -17251,23 +17419,24 @@ static bool collect_garbage(void)
         if (each->client)
             csm_client_remove_closure(each->client);
     }
-    pressure.collecting = false;
+    pressure()->collecting = false;
     return ran;
 }
 
 /* Whether an owned object has been made, or a put-off release done, since the latest began. */
 static bool may_collect_more(void)
 {
-    return pressure.collections && pressure.collections < MOST_COLLECTIONS && !pressure.timed_out &&
-           (csm_edition() != pressure.edition || csm_worker_progress() != pressure.progress);
+    return pressure()->collections && pressure()->collections < MOST_COLLECTIONS &&
+           !pressure()->timed_out &&
+           (csm_edition() != pressure()->edition || csm_worker_progress() != pressure()->progress);
 }
 
 static void next_stage(cushim_create *create)
 {
     create->stage++;
-    pressure.press.generation = 0;
-    pressure.repeats = 0;
-    pressure.has_trimmed = false;
+    pressure()->press.generation = 0;
+    pressure()->repeats = 0;
+    pressure()->has_trimmed = false;
 }
 
 static csm_deadline end_of_patience(void)
@@ -17278,31 +17447,32 @@ static csm_deadline end_of_patience(void)
     bool is_given = text && !*end && milliseconds >= -1 && milliseconds <= INT32_MAX;
     /* Once the GPU has proved stuck, only what needs no more of it is worth a moment. */
     int patience = is_given ? (int)milliseconds : PATIENCE_MS;
-    return csm_deadline_after(pressure.timed_out ? patience / 10 : patience);
+    return csm_deadline_after(pressure()->timed_out ? patience / 10 : patience);
 }
 
 /* Returns whether anything has been freed since the last attempt. Moves on once none is left. */
 static bool await_releases(cushim_create *create)
 {
-    if (!pressure.repeats && (!pressure.press.generation || pressure.press.was_helped))
-        pressure.deadline = end_of_patience();
+    if (!pressure()->repeats && (!pressure()->press.generation || pressure()->press.was_helped))
+        pressure()->deadline = end_of_patience();
     /* What the pools can give at once comes before any wait. */
-    bool is_first = !pressure.has_trimmed;
-    pressure.has_trimmed = true;
+    bool is_first = !pressure()->has_trimmed;
+    pressure()->has_trimmed = true;
     if (is_first && csm_drain_pools(create, 0))
         return true;
 
-    cushim_status status = csm_worker_press(&pressure.press, create->progress, pressure.deadline);
-    bool drained = csm_drain_pools(create, status == CUSHIM_OK ? pressure.deadline : 0);
-    bool is_late = csm_has_passed(pressure.deadline);
-    pressure.timed_out |= is_late;
+    cushim_status status =
+        csm_worker_press(&pressure()->press, create->progress, pressure()->deadline);
+    bool drained = csm_drain_pools(create, status == CUSHIM_OK ? pressure()->deadline : 0);
+    bool is_late = csm_has_passed(pressure()->deadline);
+    pressure()->timed_out |= is_late;
     uint32_t seen = create->progress;
     create->progress = csm_worker_progress();
     bool has_freed = drained || create->progress != seen;
 
     /* Other threads may take what was freed, and release it in their turn. */
-    if (status == CUSHIM_OK && has_freed && !is_late && pressure.repeats++ < MOST_REPEATS)
-        pressure.press.generation = 0;
+    if (status == CUSHIM_OK && has_freed && !is_late && pressure()->repeats++ < MOST_REPEATS)
+        pressure()->press.generation = 0;
     else if (status != CUSHIM_GONE || is_late)
         next_stage(create);
     return has_freed;
@@ -17350,13 +17520,13 @@ bool cushim_create_retry(cushim_create *create, int64_t status)
     const cushim_codes *codes = &create->kind->library->codes;
     if (status != codes->out_of_memory || status == codes->ok)
         return false;
-    if (pressure.collecting || csm_is_in_callback()) {
+    if (pressure()->collecting || csm_is_in_callback()) {
         explain_shortage(create, status, "; a callback cannot wait for releases");
         return false;
     }
     if (create->stage == NOT_BEGUN) {
-        pressure.timed_out = false;
-        pressure.collections = 0;
+        pressure()->timed_out = false;
+        pressure()->collections = 0;
         next_stage(create);
     }
 
@@ -17371,7 +17541,7 @@ bool cushim_create_retry(cushim_create *create, int64_t status)
         }
     }
     explain_shortage(create, status,
-                     pressure.timed_out ? "; cushim gave up waiting for the GPU" : "");
+                     pressure()->timed_out ? "; cushim gave up waiting for the GPU" : "");
     return false;
 }
 
@@ -17383,9 +17553,10 @@ bool cushim_create_retry(cushim_create *create, int64_t status)
 /* How a closure's end will be known. */
 struct plan {
     bool once;
-    struct context *context; /* whose end skips it; borrowed */
-    uint64_t graph;          /* that is to own it */
-    cushim_ref graph_ref;    /* if that graph is recorded */
+    uint64_t uncaptured_stream; /* if cushim made it */
+    struct context *context;    /* whose end skips it; borrowed */
+    uint64_t graph;             /* that is to own it */
+    cushim_ref graph_ref;       /* if that graph is recorded */
 };
 
 static void plan_for_stream(const cushim_closure *call, cushim_driver *driver, struct plan *plan)
@@ -17398,8 +17569,12 @@ static void plan_for_stream(const cushim_closure *call, cushim_driver *driver, s
         /* In doubt it may be called many times: better a late drop than a lost call. */
         plan->once = !status && !capture.is_open;
     }
-    if (!plan->graph)
-        plan->context = csm_owning_context(csm_stream_context(driver, stream));
+    if (plan->graph)
+        return;
+    const struct known_stream *known = csm_known_stream(stream);
+    if (call->site->lifetime == CUSHIM_LIFETIME_STREAM && plan->once && known->ref)
+        plan->uncaptured_stream = stream;
+    plan->context = csm_owning_context(csm_stream_context(driver, known));
 }
 
 /* The driver will not name a node's graph, but the node's present closure may remember it. A clone
@@ -17572,6 +17747,7 @@ CSM_HOT bool cushim_closure_begin(cushim_closure *call)
         fail_registration(call);
         return false;
     }
+    thread->uncaptured_stream = plan.uncaptured_stream;
     return true;
 }
 
@@ -17601,6 +17777,7 @@ static void commit(const cushim_closure *call)
 CSM_HOT void cushim_closure_end(cushim_closure *call, int64_t status)
 {
     cushim_site *site = call->site;
+    csm_this_thread.uncaptured_stream = 0;
     bool succeeded = status == site->library->codes.ok;
     if (succeeded && site->lifetime == CUSHIM_LIFETIME_OWNER)
         replace(call);
@@ -17641,20 +17818,22 @@ bool cushim_closure_reveal(cushim_fn *function, void **data)
 /* What a shim does after a call that has put work on a stream or in a graph. */
 
 /* Between cushim_use_begin and cushim_use_end. */
-static _Thread_local struct {
+struct further_use {
     cushim_ref ref;
     bool is_in_graph;
-} also_used;
+};
+
+CSM_PER_THREAD(struct further_use, also_used)
 
 void cushim_use_begin(cushim_ref ref)
 {
-    also_used.ref = csm_ref_in(POOL_OBJECTS, ref) ? ref : 0;
-    also_used.is_in_graph = false;
+    also_used()->ref = csm_ref_in(POOL_OBJECTS, ref) ? ref : 0;
+    also_used()->is_in_graph = false;
 }
 
 int cushim_use_end(void)
 {
-    bool is_in_graph = also_used.is_in_graph;
+    bool is_in_graph = also_used()->is_in_graph;
     cushim_use_begin(0);
     return is_in_graph;
 }
@@ -17674,19 +17853,31 @@ CSM_COLD static bool prepare_work(cushim_work *work)
     return true;
 }
 
+CSM_APART static void mark_unless_made(cushim_driver *driver, uint64_t stream)
+{
+    if (csm_is_default_stream(driver, stream) || !csm_stream_is_made(stream))
+        csm_mark_latest(driver, stream);
+}
+
 CSM_HOT bool cushim_work_on_stream(cushim_work *work, cushim_library *library, cushim_stream stream)
 {
     cushim_driver *driver = csm_work_matters ? driver_for_work(library) : NULL;
     if (!driver)
         return false;
     uint64_t handle = csm_stream_handle(driver, stream);
-    bool is_captured = csm_work_in_capture(work, driver, handle);
-    if (csm_this_thread.joining_stream)
-        csm_capture_after_join(driver, handle, work->capture);
-    if (is_captured)
+    const struct thread *thread = &csm_this_thread;
+    if (thread->uncaptured_stream == handle)
+        return false;
+    struct capture_state capture;
+    csm_capture_state(driver, handle, &capture);
+    if (thread->joining_stream)
+        csm_capture_after_join(driver, handle, capture.id);
+    if (capture.graph) {
+        csm_work_begin_captured(work, driver, handle, &capture);
         return !csm_has_per_context_objects || prepare_work(work);
-    if (!work->is_open && !csm_stream_is_made(handle))
-        csm_mark_latest(driver, handle);
+    }
+    if (!capture.is_open && !csm_is_known_as_made(thread, handle))
+        mark_unless_made(driver, handle);
     return false;
 }
 
@@ -17722,28 +17913,58 @@ bool cushim_work_in_exec(cushim_work *work, cushim_library *library, uint64_t ex
 
 void cushim_work_uses(cushim_work *work, uint64_t value)
 {
-    csm_holders_lock();
-    csm_work_use(work, value, false);
-    csm_holders_unlock();
+    csm_work_use(work, &value, sizeof value, false);
 }
 
 void cushim_work_uses_words(cushim_work *work, const void *data, size_t size)
 {
+    csm_work_use(work, data, size, true);
+}
+
+CSM_APART static void keep_code(cushim_work *work, uint64_t kernel, bool is_function)
+{
     csm_holders_lock();
-    csm_work_use_words(work, data, size);
+    cushim_ref whole = csm_whole_of(kernel);
+    if (!whole && is_function) {
+        csm_holders_unlock();
+        uint64_t module = csm_module_of_function(work->driver, kernel);
+        csm_holders_lock();
+        whole = module ? csm_whole_of(module) : 0;
+    }
+    csm_work_hold(work, whole);
     csm_holders_unlock();
+}
+
+CSM_HOT void cushim_work_launches(cushim_work *work, uint64_t kernel, const void *parameters,
+                                  const void *extra, uint64_t (*function_of)(uint64_t))
+{
+    if (work->target == INTO_EXEC && csm_checking())
+        csm_exec_node_launches(work, kernel, parameters, extra, function_of);
+    if (!kernel || !csm_work_matters)
+        return;
+    struct known_kernel known = csm_know_kernel_in(work->bundle, work->driver, kernel, function_of);
+    if (known.handle && !known.is_in_bundle)
+        keep_code(work, known.handle, known.is_function);
+
+    if (!parameters) {
+        size_t size;
+        const char *buffer = csm_argument_buffer(work->driver, extra, &size);
+        cushim_work_uses_words(work, buffer, size);
+    } else if (known.signature) {
+        csm_work_use_arguments(work, known.signature, parameters);
+    }
 }
 
 void cushim_work_end(cushim_work *work)
 {
-    if (also_used.ref) {
+    if (also_used()->ref) {
         csm_holders_lock();
-        csm_work_hold(work, also_used.ref);
+        csm_work_hold(work, also_used()->ref);
         csm_holders_unlock();
-        also_used.is_in_graph = true;
+        also_used()->is_in_graph = true;
     }
-    uint64_t user_object;
-    csm_work_finish(work, &user_object);
+    if (work->is_first || work->target != INTO_CAPTURE)
+        csm_work_finish(work, &(uint64_t){0});
 }
 
 void cushim_part_of(cushim_library *library, uint64_t part, uint64_t size, uint64_t whole)
@@ -17753,9 +17974,7 @@ void cushim_part_of(cushim_library *library, uint64_t part, uint64_t size, uint6
     csm_holders_lock();
     cushim_ref ref = csm_whole_of(whole);
     csm_part_add(part, size, ref);
-    csm_kernel_handed_out(part, ref);
-    if (csm_checking())
-        csm_code_edition++;
     csm_next_edition();
     csm_holders_unlock();
+    csm_kernel_handed_out(part, ref);
 }
