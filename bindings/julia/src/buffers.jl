@@ -92,9 +92,8 @@ end
 
 "Keeps the buffers of other devices than the current one, since a release waits only for its own context."
 function keep_foreign(operands::Tuple, stream)
-    device = Ref{LibCUDA.CUdevice}()
-    checked(LibCUDA.cuCtxGetDevice, device)
-    map(it -> it isa Buffer && it.device != device[] && keep(ref_of(it.owner), stream), operands)
+    device = current_device()
+    map(it -> it isa Buffer && it.device != device && keep(ref_of(it.owner), stream), operands)
     return
 end
 

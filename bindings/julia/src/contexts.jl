@@ -22,6 +22,13 @@ end
 
 describe(context::Context) = string(context.device)
 
+"Inside a scope, the device of its context."
+function current_device()
+    device = Ref{LibCUDA.CUdevice}()
+    checked(LibCUDA.cuCtxGetDevice, device)
+    return device[]
+end
+
 "How many devices there are. It throws if there is no driver."
 function device_count()
     status = LibCUDA.cuInit(0)

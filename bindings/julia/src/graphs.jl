@@ -20,18 +20,30 @@ Record the work that `f()` gives to the stream, and run none of it. If `f` throw
 used again.
 """
 function capture(f, stream::Stream)
+    # The capture must be ended even if the stream is closed meanwhile. That takes its handle and a context.
+    context, scope = Context(scoped(current_device, stream)), new_scope(stream)
+    try
+        GC.@preserve stream enter(stream, scope, LibCushim.CUSHIM_HOLD_ONLY)
+        return capture_held(f, context, stream.handle)
+    finally
+        leave(scope)
+        close(context)
+    end
+end
+
+function capture_held(f, context::Context, stream::LibCUDA.CUstream)
     # The other modes tie a capture to its thread, which a task may leave.
-    call(LibCUDA.cuStreamBeginCapture, stream, stream, LibCUDA.CU_STREAM_CAPTURE_MODE_RELAXED)
+    call(LibCUDA.cuStreamBeginCapture, context, stream, LibCUDA.CU_STREAM_CAPTURE_MODE_RELAXED)
     try
         f()
     catch
-        abandon_capture(stream)
+        abandon_capture(context, stream)
         rethrow()
     end
-    recording = end_capture(stream)
+    recording = end_capture(context, stream)
     try
         owned = own(LibCUDA.CUgraphExec) do handle, ref
-            call(LibCUDA.cuGraphInstantiate_owned, stream, handle, recording, 0, ref)
+            call(LibCUDA.cuGraphInstantiate_owned, context, handle, recording, 0, ref)
         end
         return Graph(owned...)
     finally
@@ -39,17 +51,17 @@ function capture(f, stream::Stream)
     end
 end
 
-function end_capture(stream::Stream)
+function end_capture(context::Context, stream::LibCUDA.CUstream)
     owned = own(LibCUDA.CUgraph) do handle, ref
-        call(LibCUDA.cuStreamEndCapture_owned, stream, stream, handle, ref)
+        call(LibCUDA.cuStreamEndCapture_owned, context, stream, handle, ref)
     end
     return Recording(owned...)
 end
 
 # What made `f` throw has often spoilt the capture too, and is the error to report.
-function abandon_capture(stream::Stream)
+function abandon_capture(context::Context, stream::LibCUDA.CUstream)
     try
-        close(end_capture(stream))
+        close(end_capture(context, stream))
     catch error
         error isa Union{CallError, ClosedError} || rethrow()
     end

@@ -76,3 +76,14 @@ scenario("a capture that throws leaves the stream usable") do context
     @test thrown(() -> capture(() -> synchronize(stream), stream)).name === :cuStreamQuery
     @test Array(Buffer(context, [1]); stream) == [1]
 end
+
+scenario("a capture ends although its stream is closed") do context
+    stream, x = Stream(context), Buffer(context, [1])
+    graph = capture(stream) do
+        copyto!(x, [2]; stream)
+        close(stream)
+    end
+    launch(graph)
+    synchronize(context)
+    @test Array(x) == [2]
+end
