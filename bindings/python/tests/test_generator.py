@@ -107,3 +107,20 @@ def test_a_wrong_entry_for_help_or_raising_is_an_error(generate, section, messag
     done = generate({}, **section)
     assert done.returncode == 2
     assert message in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ({"fields": {"chain.from": {"is": "text"}}}, 'chain.from cannot be "text"'),
+        ({"fields": {"chain.next": {"is": "counted"}}}, 'chain.next cannot be "counted"'),
+        ({"fields": {"chain.form": {"is": "one"}}}, 'no field matches "chain.form"'),
+        ({"aliases": {"toy_name": "string"}}, "a class, an integer or an address"),
+        ({"types": {"toy": {"base": "CUstream"}}}, 'needs "driver_module"'),
+        ({"driver_module": "cushim.driver"}, 'needs a "driver" section'),
+    ],
+)
+def test_so_is_a_wrong_field_alias_or_base(generate, tmp_path, more, message):
+    done = generate({}, **more)
+    assert (done.returncode, message in done.stderr) == (2, True), done.stderr
+    assert not (tmp_path / "out").exists()
