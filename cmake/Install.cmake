@@ -109,7 +109,7 @@ if(TARGET cushim_sim)
   install(DIRECTORY simulator/include/ TYPE INCLUDE COMPONENT simulator)
 endif()
 if(TARGET cushim_sim_cudart)
-  install(TARGETS cushim_sim_cudart LIBRARY DESTINATION "${folder}" COMPONENT simulator
+  install(TARGETS cushim_sim_cudart LIBRARY DESTINATION "${folder}/cudart" COMPONENT simulator
     RUNTIME DESTINATION "${folder}" COMPONENT simulator)
 endif()
 

@@ -160,8 +160,8 @@ class Parts:
         driver = self.library("libcuda.so.1", *objects, "-ldl")
         objects = self.tools.compile(own, *self.flags, *flags)
         name = f"libcudart.so.{cuda_major()}"
-        runtime = self.library(name, *objects, driver, "-Wl,--enable-new-dtags,-rpath=$ORIGIN")
-        return {"_run/sim/libcuda.so.1": driver, f"_run/sim/{name}": runtime}
+        runtime = self.library(name, *objects, driver, "-Wl,--enable-new-dtags,-rpath=$ORIGIN/..")
+        return {"_run/sim/libcuda.so.1": driver, f"_run/sim/cudart/{name}": runtime}
 
 
 class BuildExtension(build_ext):

@@ -95,11 +95,11 @@ static const char *own_library(const char *what, const char *folder, const char 
     return path;
 }
 
-/* The real CUDA runtime cannot start on the simulator, so its shims get the one beside it. */
+/* The real CUDA runtime cannot start on the simulator, so its shims get the simulated one. */
 static void choose_simulated_runtime(const char *driver)
 {
     static const char name[] = "CUSHIM_CUDART_LIBRARY";
-    const char *path = text_of("%.*s", (int)(strrchr(driver, '/') - driver), driver);
+    const char *path = text_of("%.*s/cudart", (int)(strrchr(driver, '/') - driver), driver);
     DIR *folder = variable(name) ? NULL : opendir(path);
     if (!folder)
         return;

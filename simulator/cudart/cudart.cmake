@@ -44,8 +44,10 @@ if(WIN32)
     RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin/sim")
   target_link_options(cushim_sim_cudart PRIVATE -static) # libgcc has the thread-local storage
 else()
+  # A folder of its own, so that a program with the driver's on its path keeps the real runtime.
   set_target_properties(cushim_sim_cudart PROPERTIES OUTPUT_NAME cudart SUFFIX .so.${major}
-    C_VISIBILITY_PRESET hidden INSTALL_RPATH "$ORIGIN")
+    C_VISIBILITY_PRESET hidden INSTALL_RPATH "$ORIGIN/.."
+    LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/cudart")
 endif()
 # A program that was linked with the real one asks for symbols of that version.
 cushim_export_only(cushim_sim_cudart "cuda*" VERSION libcudart.so.${major})

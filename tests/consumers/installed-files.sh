@@ -16,10 +16,11 @@ for file in bin/cushim include/cushim{,_cuda,_shim,_sim}.h lib/libcushim.{so,a} 
 done
 [[ -z $(find . -name 'libcuda.so*' -not -path './lib/cushim/*/*') ]] ||
     fail "the simulator is where the loader may take it for the driver"
-if [[ -n $(compgen -G "$BUILD/simulator/libcudart.so.*") ]]; then
-    [[ $(env -u LD_LIBRARY_PATH ldd lib/cushim/sim/libcudart.so.*) == *"/lib/cushim/sim/libcuda.so.1 "* ]] ||
-        fail "the simulated runtime does not find the driver beside it"
+if [[ -n $(compgen -G "$BUILD/simulator/cudart/libcudart.so.*") ]]; then
+    [[ $(env -u LD_LIBRARY_PATH ldd lib/cushim/sim/cudart/*) == *"/sim/cudart/../libcuda.so.1 "* ]] ||
+        fail "the simulated runtime does not find its driver"
 fi
+[[ $(ls lib/cushim/sim) != *libcudart* ]] || fail "the simulated runtime would hide the real one"
 bin/cushim --version | grep -qF "$VERSION" || fail "bin/cushim does not report $VERSION"
 
 # The first call ends in the forwarder, and the second in the simulator behind it.

@@ -29,7 +29,7 @@ done
 # The simulated runtime: shims are told of it, and a program that was linked with the real one can
 # take it instead, and is then checked like any other.
 release=$(readelf --dynamic shared | grep -o 'libcudart\.so\.[0-9]*')
-simulated=$(realpath "${SIMULATOR%/*}/$release")
+simulated=$(realpath -m "${SIMULATOR%/*}/cudart/$release")
 if [[ ! -f $simulated ]]; then
     echo "there is no simulated $release to try"
     exit 0

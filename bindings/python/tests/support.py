@@ -70,7 +70,7 @@ library = ctypes.CDLL(
 ON_SIMULATOR = hasattr(library, "cushim_sim_table")
 if ON_SIMULATOR:
     # NVIDIA's runtime does not run on the simulator. The package has one that does.
-    for path in Path(importlib.util.find_spec("cushim").origin).parent.glob("_run/sim/*cudart*"):
+    for path in Path(importlib.util.find_spec("cushim").origin).parent.glob("_run/sim/cudart/*"):
         os.environ.setdefault("CUSHIM_CUDART_LIBRARY", str(path))
 
 
