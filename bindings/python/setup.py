@@ -33,7 +33,9 @@ from toolchain import Made, Toolchain, Word, find_compiler  # noqa: E402
 ROOT = HERE / "vendor" if (HERE / "vendor").is_dir() else HERE.parents[1]
 MODULES = {"cuda": "driver", "cudart": "runtime", "nvrtc": "nvrtc"}
 FLAGS = ["-std=c11", "-O2", "-Wall", "-DNDEBUG", "-DCUSHIM_EMBED", "-DCUSHIM_OWN_TYPES"]
-SHARED = ["-shared", "-s", "-pthread", "-Wl,-z,nodelete"]
+SHARED = ["-shared", "-s", "-pthread", "-Wl,-z,nodelete", "-Wl,--gc-sections"]
+SHARED += ["-Wl,--sort-section=alignment"]
+NEW_GLIBC = '#include <features.h>\n_Static_assert(__GLIBC_PREREQ(2, 36), "");'
 
 
 class WindowsPython:
@@ -91,18 +93,28 @@ class Parts:
             self.flags += ["-D_UCRT"]
         else:
             self.flags += ["-D_GNU_SOURCE=1", "-fPIC", "-fvisibility=hidden"]
+            self.flags += ["-ffunction-sections", "-fdata-sections"]  # each binary uses only a part
             self.flags += tools.supported("-fno-plt", "-mtls-dialect=gnu2")
-        self.shims = {name: self.compile(f"generated/c/cushim_{name}.c") for name in MODULES}
+        # The tables' relocations are otherwise a fifth of the package. Older loaders lack this.
+        self.packed = tools.supported("-Wl,-z,pack-relative-relocs", given=NEW_GLIBC)
+        self.compact = ["-Os", *tools.supported("-malign-data=abi")]  # for tables
+        # Only tuning: a shim then zeroes its locals with stores, not with the slow `rep stos`.
+        tuning = tools.supported("-mtune=skylake")
+        self.shims = {
+            name: self.compile(f"generated/c/cushim_{name}.c", *tuning) for name in MODULES
+        }
         # As one unit, like the standalone file, so that its hot paths are inlined across files.
         *others, last = files("runtime/**/*.c")
-        as_one = [word for path in others for word in ("-include", path)]
+        as_one = [word for path in [HERE / "native/hot.h", *others] for word in ("-include", path)]
         self.runtime = tools.compile([last], *self.flags, *as_one)
 
     def compile(self, pattern: str, *flags: Word) -> list[Made]:
         return self.tools.compile(files(pattern), *self.flags, *flags)
 
     def extension(self) -> Made:
-        objects = self.runtime + self.compile("generated/python/*.c", f"-I{HERE}/native")
+        objects = self.runtime + self.compile(
+            "generated/python/*.c", f"-I{HERE}/native", *self.compact
+        )
         objects += [shims for group in self.shims.values() for shims in group]
         flags = [*self.flags, "-fwrapv", *self.tools.supported("-flto=auto")]
         libraries: list[Word]
@@ -117,21 +129,21 @@ class Parts:
             libraries += ["-Wl,--end-group"]
         else:
             flags += [f"-I{sysconfig.get_path(name)}" for name in ("include", "platinclude")]
-            libraries = [*SHARED, "-ldl"]
+            libraries = [*SHARED, *self.packed, "-ldl"]
         objects += self.tools.compile(native("*.c"), f"-I{HERE}/native", *flags)
         return self.tools.link(
             "_native.dll" if WINDOWS else "_native.so", *flags, *objects, *libraries
         )
 
     def library(self, name: str, *words: Word) -> Made:
-        return self.tools.link(name, *SHARED, f"-Wl,-soname,{name}", *words)
+        return self.tools.link(name, *SHARED, *self.packed, f"-Wl,-soname,{name}", *words)
 
     def run(self) -> dict[str, Made]:
         """As run/CMakeLists.txt does."""
         flags = includes("run", "runtime", "generator")
-        forwarder = self.compile("generated/run/*_run.c", *flags, "-O1", "-foptimize-sibling-calls")
+        forwarder = self.compile("generated/run/*_run.c", *flags, "-Os")
         forwarder += self.compile("run/forwarder/*.c", *flags) + self.runtime + self.shims["cuda"]
-        tables = self.compile("generated/run/*_tables.c", *flags)
+        tables = self.compile("generated/run/*_tables.c", *flags, *self.compact)
         tables += self.compile("run/tables.c", *flags)
         command = self.compile("run/command/*.c", *flags, '-DRUN_LIBRARIES="."')
         command += self.compile("generator/support/suggestion.c", *flags)
@@ -140,7 +152,9 @@ class Parts:
         options += [f"--version-script={ROOT}/run/forwarder/exports.map", "--no-as-needed"]
         words = [word for option in options for word in ("-Xlinker", option)]
         return {
-            "_run/cushim-run": self.tools.link("cushim-run", "-s", *command, *tables, "-ldl"),
+            "_run/cushim-run": self.tools.link(
+                "cushim-run", "-s", *self.packed, *command, *tables, "-ldl"
+            ),
             "_run/run/libcushim_driver.so": placeholder,
             "_run/run/libcuda.so.1": self.library(
                 "libcuda.so.1", *forwarder, *tables, *words, placeholder, "-ldl"
@@ -148,8 +162,8 @@ class Parts:
         }
 
     def simulator(self) -> dict[str, Made]:
-        """As simulator/CMakeLists.txt does, but unoptimised."""
-        flags = ["-O0", "-U_FORTIFY_SOURCE", f"-I{HERE}/toolkit"]
+        """As simulator/CMakeLists.txt does, but as small as can be."""
+        flags = ["-Os", "-fno-asynchronous-unwind-tables", f"-I{HERE}/toolkit"]
         flags += includes("simulator", "simulator/include", "generated/sim")
         own = files("generated/sim/cushim_cudart_*.c", "simulator/cudart/*.c")
         others = {*own, ROOT / "simulator/platform/windows.c"}

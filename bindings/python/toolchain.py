@@ -48,11 +48,14 @@ class Toolchain:
                 self.digest.update(bytes(path.relative_to(folder)))
                 self.digest.update(hashlib.sha256(path.read_bytes()).digest())
 
-    def supported(self, *flags: str) -> list[str]:
+    def supported(self, *flags: str, given: str = "") -> list[str]:
+        """Those that work. `given` is C that must compile too."""
+
         def works(flag: str) -> bool:
             with tempfile.TemporaryDirectory() as folder:
                 command = [*self.compiler, "-shared", "-fPIC", flag, "-xc", "-", f"-o{folder}/a.so"]
-                probe = b"_Thread_local int x; int f(void) { return x; }"
+                command += words_of("CFLAGS")
+                probe = f"{given}\n_Thread_local int x; int f(void) {{ return x; }}".encode()
                 return subprocess.run(command, input=probe, capture_output=True).returncode == 0
 
         return [flag for flag in flags if works(flag)]

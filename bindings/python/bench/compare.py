@@ -79,7 +79,7 @@ def time_calls(statement, count, names):
 
 def report(what, unit, ours, theirs, target=None, is_met=False, more=""):
     is_met = is_met or (theirs is not None and theirs >= ours * (target or 0))
-    against = f"{theirs:15.1f} {unit:3}{theirs / ours:6.1f}x" if theirs else f"{'-':>15} {unit:10}"
+    against = f"{theirs:15.1f} {unit:3}{theirs / ours:6.2f}x" if theirs else f"{'-':>15} {unit:10}"
     verdict = f"  target {target}x: {'met' if is_met else 'MISSED'}" if target else ""
     if target and theirs is None and not is_met:
         verdict = "  nothing to compare with"
