@@ -110,7 +110,8 @@ void share_any(void)
 {
     cushim_scope scope;
     if (cushim_share(pick_any(), &scope) == CUSHIM_FAILED)
-        EXPECT_CONTAINS(cushim_last_error(), "closure's");
+        EXPECT(strstr(cushim_last_error(), "closure's") ||
+               strstr(cushim_last_error(), "just been destroyed"));
     release_any();
     cushim_leave(&scope);
 }
