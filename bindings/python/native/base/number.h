@@ -30,7 +30,7 @@ static inline bool natural_to_c(size_t size, PyObject *integer, uint64_t *to)
                         : PyLong_AsLongLongAndOverflow(integer, &overflow);
 #endif
     *to = (uint64_t)value;
-    return *to >> (8 * size - 1) == 0;
+    return *to >> (8 * size - 1) % 64 == 0;
 }
 
 #endif

@@ -6,10 +6,10 @@
 
 extern PyBufferProcs export_buffer;
 
-PyObject *export_view(PyObject *owned, PyObject *arguments, PyObject *keywords);
-PyObject *export_bytes(PyObject *owned, PyObject *unused);
-PyObject *export_dlpack(PyObject *owned, void *name);
-PyObject *export_array_interface(PyObject *owned, void *name);
-PyObject *export_stream(PyObject *owned, void *name);
+PyObject *export_view(PyObject *self, PyObject *arguments, PyObject *keywords);
+PyObject *export_bytes(PyObject *self, PyObject *unused);
+PyObject *export_dlpack(PyObject *self, void *name);
+PyObject *export_array_interface(PyObject *self, void *name);
+PyObject *export_stream(PyObject *self, void *name);
 
 #endif
