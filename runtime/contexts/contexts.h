@@ -34,7 +34,7 @@ struct context {
 
     /* Guarded by the index; see living.c. */
     struct link by_id, by_handle;
-    struct member sibling, *greens;
+    struct member sibling, *greens, with_pools;
 
     struct member *captures; /* guarded by the lock in captures.c */
     struct capture_tally tally;

@@ -6,7 +6,7 @@ static struct {
     csm_lock lock; /* guards the rest, and the links of each context */
     struct table by_id, by_handle;
     struct link *only_id, *only_handle;
-    struct member *may_be_reset;
+    struct member *may_be_reset, *with_pools;
 } living;
 
 void csm_living_start(void)
@@ -14,7 +14,7 @@ void csm_living_start(void)
     csm_lock_init(&living.lock);
     csm_table_init(&living.by_id, &living.only_id);
     csm_table_init(&living.by_handle, &living.only_handle);
-    living.may_be_reset = NULL;
+    living.may_be_reset = living.with_pools = NULL;
 }
 
 static uint64_t hash_of_context_id(const struct link *link)
@@ -68,6 +68,7 @@ bool csm_living_remove(struct context *context)
         csm_table_remove(&living.by_handle, &context->by_handle, csm_hash(context->handle),
                          hash_of_context_handle);
         csm_list_remove(&context->sibling);
+        csm_list_remove(&context->with_pools);
         for (struct member *green; (green = csm_list_take(&context->greens));)
             csm_list_add(&living.may_be_reset, green);
     }
@@ -94,18 +95,20 @@ struct context *csm_living_with_handle(uint64_t handle, uint64_t newest)
     return unlock_with(found);
 }
 
-struct context *csm_living_from(uint64_t id)
+void csm_living_note_pools(struct context *context)
 {
-    struct context *found = NULL;
     csm_acquire(&living.lock);
-    for (size_t i = 0; i <= living.by_id.mask; i++) {
-        for (struct link *link = living.by_id.buckets[i]; link; link = link->next) {
-            struct context *each = CSM_CONTAINER(link, struct context, by_id);
-            if (each->id >= id && (!found || each->id < found->id))
-                found = each;
-        }
-    }
-    return unlock_with(found);
+    if (!context->dead && !context->with_pools.place)
+        csm_list_add(&living.with_pools, &context->with_pools);
+    csm_unlock(&living.lock);
+}
+
+struct context *csm_living_with_pools(const struct context *previous)
+{
+    csm_acquire(&living.lock);
+    struct member *next =
+        previous && !previous->dead ? previous->with_pools.next : living.with_pools;
+    return unlock_with(next ? CSM_CONTAINER(next, struct context, with_pools) : NULL);
 }
 
 struct context *csm_living_after(const struct context *previous)

@@ -17,12 +17,13 @@ bool csm_living_remove(struct context *context);
 struct context *csm_living_with_id(uint64_t id);
 /* The newest whose id is at most `newest`. */
 struct context *csm_living_with_handle(uint64_t handle, uint64_t newest);
-/* The one with the least id that is at least `id`. It looks at them all. */
-struct context *csm_living_from(uint64_t id);
 /* A walk over those that may end with a device's primary context: all that cushim did not see
  * created, except the green contexts of a living primary one. It starts at NULL, and starts again
  * if `previous` has died. */
 struct context *csm_living_after(const struct context *previous);
+/* Such a walk over those in which cushim has freed pool memory, as the second has been told. */
+struct context *csm_living_with_pools(const struct context *previous);
+CSM_COLD void csm_living_note_pools(struct context *context);
 
 CSM_PRIVATE_END
 

@@ -8,6 +8,7 @@
 #include "../base/hooks.h"
 #include "../base/thread.h"
 #include "../closures/unregister.h"
+#include "../contexts/living.h"
 #include "../contexts/streams.h"
 #include "../deferred/inbox.h"
 #include "../loading/driver.h"
@@ -424,8 +425,10 @@ static cushim_status conclude(struct release *release, enum outcome outcome)
 {
     csm_note_progress();
     struct context *context = release->context;
-    if (release->kind->destroy_on_stream && context && !context->has_queued_frees)
+    if (release->kind->destroy_on_stream && context && !context->has_queued_frees) {
+        csm_living_note_pools(context);
         context->has_queued_frees = true;
+    }
 
     if (outcome == FAILED && release->kind->traits && release->kind->traits->callers_memory)
         csm_abandon_data_of(csm_ref_of(POOL_OBJECTS, &release->record->slot));

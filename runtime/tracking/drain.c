@@ -85,9 +85,9 @@ bool csm_drain_pools(const cushim_create *create, csm_deadline deadline)
         return false;
     int device = device_of_create(create, driver);
     bool any = false;
-    for (struct context *each = csm_living_from(0), *next; each; each = next) {
+    for (struct context *each = csm_living_with_pools(NULL), *next; each; each = next) {
         any |= drain_if_needed(driver, each, device, deadline);
-        next = csm_living_from(each->id + 1);
+        next = csm_living_with_pools(each);
         csm_context_put(each);
     }
     return any;

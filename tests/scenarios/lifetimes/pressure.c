@@ -56,6 +56,12 @@ static void *take_block_in(void *context)
     return NULL;
 }
 
+static void *destroy_context(void *context)
+{
+    OK(cushim_cuCtxDestroy(context));
+    return NULL;
+}
+
 static void expect_allocation_waits_for_stall(CUcontext context)
 {
     pthread_t thread = START_BLOCKED(take_block_in, context);
@@ -158,6 +164,21 @@ TEST(it_waits_for_another_context_of_the_device, .repeat = 2)
     begin_stall(stall, stream);
     OK(cushim_release_later(block.ref));
     expect_allocation_waits_for_stall(other);
+}
+
+/* The other context's pool is drained first, and its destroy races the step to the next. */
+TEST(the_end_of_one_context_does_not_hide_the_pool_of_the_next)
+{
+    need_simulator("holds a thread in the driver");
+    CUcontext own = current_context(), other = create_context(NULL);
+    OK(cushim_release(take_block(made_stream()).ref));
+    OK(cushim_cuCtxSetCurrent(other));
+    OK(cushim_release(pool_buffer(made_stream()).ref));
+    OK(cushim_cuCtxSetCurrent(own));
+    pthread_t taker = start_held("cuStreamSynchronize", CUSHIM_SIM_AFTER, take_block_in, own);
+    pthread_t destroyer = START_BLOCKED(destroy_context, other);
+    finish_held(taker);
+    join_thread(destroyer);
 }
 
 TEST(it_waits_for_a_keep, .repeat = 2)

@@ -2939,7 +2939,7 @@ struct context {
 
     /* Guarded by the index; see living.c. */
     struct link by_id, by_handle;
-    struct member sibling, *greens;
+    struct member sibling, *greens, with_pools;
 
     struct member *captures; /* guarded by the lock in captures.c */
     struct capture_tally tally;
@@ -7610,12 +7610,13 @@ bool csm_living_remove(struct context *context);
 struct context *csm_living_with_id(uint64_t id);
 /* The newest whose id is at most `newest`. */
 struct context *csm_living_with_handle(uint64_t handle, uint64_t newest);
-/* The one with the least id that is at least `id`. It looks at them all. */
-struct context *csm_living_from(uint64_t id);
 /* A walk over those that may end with a device's primary context: all that cushim did not see
  * created, except the green contexts of a living primary one. It starts at NULL, and starts again
  * if `previous` has died. */
 struct context *csm_living_after(const struct context *previous);
+/* Such a walk over those in which cushim has freed pool memory, as the second has been told. */
+struct context *csm_living_with_pools(const struct context *previous);
+CSM_COLD void csm_living_note_pools(struct context *context);
 
 CSM_PRIVATE_END
 
@@ -8466,7 +8467,7 @@ static struct {
     csm_lock lock; /* guards the rest, and the links of each context */
     struct table by_id, by_handle;
     struct link *only_id, *only_handle;
-    struct member *may_be_reset;
+    struct member *may_be_reset, *with_pools;
 } living;
 
 void csm_living_start(void)
@@ -8474,7 +8475,7 @@ void csm_living_start(void)
     csm_lock_init(&living.lock);
     csm_table_init(&living.by_id, &living.only_id);
     csm_table_init(&living.by_handle, &living.only_handle);
-    living.may_be_reset = NULL;
+    living.may_be_reset = living.with_pools = NULL;
 }
 
 static uint64_t hash_of_context_id(const struct link *link)
@@ -8528,6 +8529,7 @@ bool csm_living_remove(struct context *context)
         csm_table_remove(&living.by_handle, &context->by_handle, csm_hash(context->handle),
                          hash_of_context_handle);
         csm_list_remove(&context->sibling);
+        csm_list_remove(&context->with_pools);
         for (struct member *green; (green = csm_list_take(&context->greens));)
             csm_list_add(&living.may_be_reset, green);
     }
@@ -8554,18 +8556,20 @@ struct context *csm_living_with_handle(uint64_t handle, uint64_t newest)
     return unlock_with(found);
 }
 
-struct context *csm_living_from(uint64_t id)
+void csm_living_note_pools(struct context *context)
 {
-    struct context *found = NULL;
     csm_acquire(&living.lock);
-    for (size_t i = 0; i <= living.by_id.mask; i++) {
-        for (struct link *link = living.by_id.buckets[i]; link; link = link->next) {
-            struct context *each = CSM_CONTAINER(link, struct context, by_id);
-            if (each->id >= id && (!found || each->id < found->id))
-                found = each;
-        }
-    }
-    return unlock_with(found);
+    if (!context->dead && !context->with_pools.place)
+        csm_list_add(&living.with_pools, &context->with_pools);
+    csm_unlock(&living.lock);
+}
+
+struct context *csm_living_with_pools(const struct context *previous)
+{
+    csm_acquire(&living.lock);
+    struct member *next =
+        previous && !previous->dead ? previous->with_pools.next : living.with_pools;
+    return unlock_with(next ? CSM_CONTAINER(next, struct context, with_pools) : NULL);
 }
 
 struct context *csm_living_after(const struct context *previous)
@@ -15842,8 +15846,10 @@ static cushim_status conclude(struct release *release, enum outcome outcome)
 {
     csm_note_progress();
     struct context *context = release->context;
-    if (release->kind->destroy_on_stream && context && !context->has_queued_frees)
+    if (release->kind->destroy_on_stream && context && !context->has_queued_frees) {
+        csm_living_note_pools(context);
         context->has_queued_frees = true;
+    }
 
     if (outcome == FAILED && release->kind->traits && release->kind->traits->callers_memory)
         csm_abandon_data_of(csm_ref_of(POOL_OBJECTS, &release->record->slot));
@@ -17197,9 +17203,9 @@ bool csm_drain_pools(const cushim_create *create, csm_deadline deadline)
         return false;
     int device = device_of_create(create, driver);
     bool any = false;
-    for (struct context *each = csm_living_from(0), *next; each; each = next) {
+    for (struct context *each = csm_living_with_pools(NULL), *next; each; each = next) {
         any |= drain_if_needed(driver, each, device, deadline);
-        next = csm_living_from(each->id + 1);
+        next = csm_living_with_pools(each);
         csm_context_put(each);
     }
     return any;
