@@ -102,7 +102,8 @@ declare -A job_titles=()
 
 # start_job TITLE COMMAND... runs it in the background, with a log in the folder $work.
 start_job() {
-    "${@:2}" >"${work:?}/$1.log" 2>&1 </dev/null &
+    local TIMEFORMAT='%0R s; processor: %0U s, and %0S s in the kernel'
+    { time "${@:2}"; } >"${work:?}/$1.log" 2>&1 </dev/null &
     job_titles[$!]=$1
 }
 

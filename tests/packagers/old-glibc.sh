@@ -40,7 +40,7 @@ quietly installed/bin/cushim run --sim --error-exitcode 9 "$variant/examples/lau
 # The Python package as pip builds it, but unoptimised: the last -O counts.
 printf '#!/bin/sh\nexec cc "$@" %s -O0 -fno-lto\n' "$CFLAGS" >compiler
 chmod +x compiler
-(cd cushim/bindings/python && CC=$work/compiler LDSHARED="$work/compiler -shared" \
+(cd cushim/bindings/python && CC=$work/compiler \
     quietly "$prefix/bin/python" setup.py build --build-lib "$work/python")
 ./compiler "$on_old_glibc" -o old-python -xc - -lpython3.11 <<'END'
 int Py_BytesMain(int argc, char **argv);
