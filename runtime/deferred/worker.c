@@ -202,7 +202,7 @@ bool csm_turn_run(const struct turn *turn, csm_generation generation, struct tas
     return true;
 }
 
-void csm_turn_run_all(struct turn *turn)
+static void run_whole_turn(struct turn *turn)
 {
     for (struct task *task; (task = csm_queue_pop(&turn->tasks));)
         if (!csm_turn_run(turn, turn->generation, task, task->run))
@@ -254,7 +254,7 @@ static bool take_turn(struct lane *lane, struct turn *turn)
     if (lane->advance)
         lane->advance(lane, turn);
     else
-        csm_turn_run_all(turn);
+        run_whole_turn(turn);
     thread->defers_drops = outer_defers;
     thread->generation = outer_generation;
 

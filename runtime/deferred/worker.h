@@ -112,7 +112,6 @@ bool csm_turn_goes_on(const struct turn *turn, csm_generation generation);
 /* Runs the task if the turn goes on, and returns whether it does. */
 bool csm_turn_run(const struct turn *turn, csm_generation generation, struct task *task,
                   cushim_status (*run)(struct task *));
-void csm_turn_run_all(struct turn *turn);
 /* Keeps this thread's explanation for cushim_flush. */
 CSM_COLD void csm_keep_failure(void);
 

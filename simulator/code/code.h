@@ -57,8 +57,7 @@ CUresult jit_answer(unsigned count, const CUjit_option *options, void **values);
 
 /* That of its module or library. */
 struct lifetime *function_lifetime(struct function *function);
-CUresult function_check(CUfunction handle);
-/* For calls that take a CUkernel too. */
+/* For calls that take a CUfunction or a CUkernel. */
 CUresult function_or_kernel_check(CUfunction handle);
 
 /* launch.c */

@@ -25,7 +25,7 @@ struct lifetime *function_lifetime(struct function *function)
     return function->lifetime;
 }
 
-CUresult function_check(CUfunction handle)
+static CUresult function_check(CUfunction handle)
 {
     TRY(object_check(&function_type, handle));
     return context_check(((struct module *)((struct object *)handle)->parent)->context);

@@ -2779,7 +2779,6 @@ bool csm_turn_goes_on(const struct turn *turn, csm_generation generation);
 /* Runs the task if the turn goes on, and returns whether it does. */
 bool csm_turn_run(const struct turn *turn, csm_generation generation, struct task *task,
                   cushim_status (*run)(struct task *));
-void csm_turn_run_all(struct turn *turn);
 /* Keeps this thread's explanation for cushim_flush. */
 CSM_COLD void csm_keep_failure(void);
 
@@ -9489,7 +9488,7 @@ bool csm_turn_run(const struct turn *turn, csm_generation generation, struct tas
     return true;
 }
 
-void csm_turn_run_all(struct turn *turn)
+static void run_whole_turn(struct turn *turn)
 {
     for (struct task *task; (task = csm_queue_pop(&turn->tasks));)
         if (!csm_turn_run(turn, turn->generation, task, task->run))
@@ -9541,7 +9540,7 @@ static bool take_turn(struct lane *lane, struct turn *turn)
     if (lane->advance)
         lane->advance(lane, turn);
     else
-        csm_turn_run_all(turn);
+        run_whole_turn(turn);
     thread->defers_drops = outer_defers;
     thread->generation = outer_generation;
 
