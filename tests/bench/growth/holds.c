@@ -15,7 +15,7 @@ static struct thing *allocate_all(size_t count)
 
 static void release_all(const struct thing *things, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count && !direct; i++)
         MUST(cushim_release_later(things[scattered(i, count)].ref));
 }
 
