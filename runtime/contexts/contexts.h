@@ -57,6 +57,7 @@ struct context {
     _Alignas(CSM_CACHE_LINE) _Atomic uint64_t count;
     _Atomic uint64_t owned_children;
     _Atomic size_t shares;          /* of its objects; see shares.c */
+    atomic_uint endings;            /* calls in progress that may end it; likewise */
     _Atomic(struct task *) waiting; /* a release of this context, until those are gone */
 
     /* Each list is guarded by the lock of its shard. */

@@ -6,6 +6,7 @@
 #include "../closures/closures.h"
 #include "../contexts/streams.h"
 #include "../loading/driver.h"
+#include "shares.h"
 #include "teardown.h"
 
 #include <stdlib.h>
@@ -212,7 +213,11 @@ static bool is_worth_keeping(const struct cushim_record *record)
 
 cushim_status csm_disown(cushim_ref ref)
 {
-    struct cushim_record *record = csm_record_lock(ref);
+    bool is_shared;
+    struct cushim_record *record = csm_record_lock_unless_shared(ref, &is_shared);
+    if (is_shared)
+        return csm_fail(0, "cushim_disown: other code is still using the object, which was shared "
+                           "with it");
     if (!record)
         return csm_explain_gone(ref);
     if (record->ownership != OWNED || !is_live(record)) {

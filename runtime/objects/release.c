@@ -15,7 +15,6 @@
 #include "captures.h"
 #include "depend.h"
 #include "ownership.h"
-#include "shares.h"
 #include "teardown.h"
 
 #include <inttypes.h>
@@ -525,8 +524,5 @@ cushim_status cushim_disown(cushim_ref ref)
 {
     if (csm_ref_in(POOL_CLOSURES, ref))
         return csm_closure_disown(ref);
-    return csm_is_shared(ref)
-               ? csm_fail(0, "cushim_disown: other code is still using the object, which was "
-                             "shared with it")
-               : csm_disown(ref);
+    return csm_disown(ref);
 }

@@ -104,11 +104,13 @@ cushim_status cushim_share(cushim_ref ref, cushim_scope *scope)
     struct context *context = NULL;
     if (status != CUSHIM_OK)
         return status;
-    if (!csm_share_begin(ref, &context)) {
-        bool has_gone = !csm_slot_find(POOL_OBJECTS, ref);
+    if ((status = csm_share_begin(ref, &context)) != CUSHIM_OK) {
         cushim_leave(scope);
-        return has_gone ? csm_explain_gone(ref)
-                        : csm_fail(0, "cushim_share: cushim is out of host memory");
+        if (status == CUSHIM_TIMEOUT)
+            return csm_explain(status, "cushim_share: a call that may end the object's context is "
+                                       "in progress");
+        return status == CUSHIM_GONE ? csm_explain_gone(ref)
+                                     : csm_fail(0, "cushim_share: cushim is out of host memory");
     }
     scope->opaque[PUSHED_CONTEXT] = SHARED;
     scope->opaque[DRIVER] = (uintptr_t)context;

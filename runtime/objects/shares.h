@@ -6,12 +6,14 @@
 
 CSM_PRIVATE_BEGIN
 
-/* For a held object. `*context` receives what csm_share_end wants. False if out of memory. */
-bool csm_share_begin(cushim_ref ref, struct context **context);
+/* For a held object. `*context` receives what csm_share_end wants. Explains no failure. */
+cushim_status csm_share_begin(cushim_ref ref, struct context **context);
 void csm_share_end(cushim_ref ref, struct context *context);
-bool csm_is_shared(cushim_ref ref);
+/* csm_record_lock, but NULL if it is shared. No share begins between the two. */
+struct cushim_record *csm_record_lock_unless_shared(cushim_ref ref, bool *is_shared);
 
-/* For a plain destroy that has taken its records and begun its teardown, if any. */
+/* For a plain destroy that has taken its records and begun its teardown, if any. After false,
+ * no share of what it ends can begin. */
 CSM_COLD bool csm_ends_a_share(const cushim_destroy *destroy);
 /* Explains, sets the library's code, and returns false. */
 CSM_COLD bool csm_share_refuse(const cushim_library *library, const char *call);

@@ -108,6 +108,8 @@ void csm_teardown_finish(struct cushim_ending *teardown, bool succeeded)
     if (teardown->concerns_device)
         csm_contexts_check_device(teardown->device, &teardown->marked);
 
+    if (teardown->closed_to_shares)
+        teardown->closed_to_shares->endings--;
     if (teardown->is_harmless)
         csm_access_end(&teardown->access);
     csm_barrier_lift(&teardown->device_barrier);

@@ -110,8 +110,7 @@ void share_any(void)
 {
     cushim_scope scope;
     if (cushim_share(pick_any(), &scope) == CUSHIM_FAILED)
-        EXPECT(strstr(cushim_last_error(), "closure's") ||
-               strstr(cushim_last_error(), "just been destroyed"));
+        EXPECT_CONTAINS(cushim_last_error(), "closure's");
     release_any();
     cushim_leave(&scope);
 }

@@ -134,3 +134,32 @@ TEST(pool_memory_outlasts_the_work_on_a_stream_that_cushim_never_saw)
     OK(cushim_release(stream_ref));
     expect_nothing_left();
 }
+
+static void *reset_with(void *expected)
+{
+    EXPECT_EQ(cushim_cuDevicePrimaryCtxReset(0), (CUresult)(uintptr_t)expected);
+    return NULL;
+}
+
+TEST(none_begins_while_a_reset_is_in_the_driver)
+{
+    need_simulator("holds a thread inside the driver");
+    use_primary_context();
+    cushim_ref ref;
+    cushim_scope share;
+    allocate(256, &ref);
+    for (int succeeds = 0; succeeds < 2; succeeds++) {
+        CUresult outcome = succeeds ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+        int hold = sim->hold("cuDevicePrimaryCtxReset", 1, CUSHIM_SIM_BEFORE);
+        if (!succeeds)
+            sim->fail("cuDevicePrimaryCtxReset", 1, outcome);
+        pthread_t thread = start_thread(reset_with, (void *)(uintptr_t)outcome);
+        EXPECT(sim->wait_held(hold, -1));
+        EXPECT_EQ(cushim_share(ref, &share), CUSHIM_TIMEOUT);
+        sim->resume(hold);
+        join_thread(thread);
+        EXPECT_EQ(cushim_share(ref, &share), succeeds ? CUSHIM_GONE : CUSHIM_OK);
+        cushim_leave(&share);
+    }
+    expect_nothing_left();
+}

@@ -3,10 +3,13 @@
 #include "owned/share.h"
 
 #include "base/errors.h"
+#include "base/interpreter.h"
 #include "owned/owned.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+enum { ENDING_LOOKS = 2000, ENDING_LOOK_US = 1000 };
 
 struct share_object {
     PyObject ob_base;
@@ -46,6 +49,27 @@ void share_put(struct share *share)
     }
 }
 
+static cushim_status begin(struct share *share, cushim_ref ref)
+{
+    /* A call that may end the context decides. It may be waiting for this thread, hence a limit. */
+    cushim_status status = cushim_share(ref, &share->scope);
+    for (int i = 0; status == CUSHIM_TIMEOUT && i < ENDING_LOOKS; i++) {
+        cushim_clear_error();
+        interpreter_pause(ENDING_LOOK_US);
+        status = cushim_share(ref, &share->scope);
+    }
+    if (status != CUSHIM_OK)
+        return status;
+    describe(share, ref);
+    if (share->kind)
+        return CUSHIM_OK;
+    /* Either it is not memory, or another thread has just released it. */
+    cushim_scope hold;
+    status = cushim_enter(ref, CUSHIM_HOLD_ONLY, &hold);
+    cushim_leave(&hold);
+    return status;
+}
+
 PyObject *share_new(PyObject *owned)
 {
     const struct owned *whole = (struct owned *)owned;
@@ -54,7 +78,7 @@ PyObject *share_new(PyObject *owned)
         return PyErr_NoMemory();
     *share = (struct share){.users = 1, .is_readonly = whole->is_readonly};
     bool is_object = whole->ref && whole->handle != Py_None;
-    cushim_status status = is_object ? cushim_share(whole->ref, &share->scope) : CUSHIM_OK;
+    cushim_status status = is_object ? begin(share, whole->ref) : CUSHIM_OK;
     struct share_object *object = NULL;
     if (status == CUSHIM_GONE)
         error_gone(whole);
@@ -66,8 +90,6 @@ PyObject *share_new(PyObject *owned)
         share_put(share);
         return NULL;
     }
-    if (is_object)
-        describe(share, whole->ref);
     object->share = share;
     return (PyObject *)object;
 }
