@@ -10,6 +10,7 @@ from typing import SupportsIndex as _Int, TypeAlias as _Alias, TypeVar as _TypeV
 from typing_extensions import Buffer as _Buffer
 
 from cushim import Handle as _Handle, Owned as _Owned, Record as _Record
+from cushim.exports import View as _View
 
 class _Stream(_Protocol):
     def __cuda_stream__(self) -> tuple[int, int]: ...
@@ -20,7 +21,7 @@ class _DeviceArray(_Protocol):
 
 _T = _TypeVar("_T")
 _List: _Alias = _Sequence[_T] | _T | None
-_Address: _Alias = _Buffer | _Int | None
+_Address: _Alias = _Buffer | _View | _Int | None
 _Text: _Alias = _Bytes | bytearray | str | _PathLike[str]
 _Arguments: _Alias = tuple[tuple[object, ...], tuple[type | None, ...]] | _Address
 

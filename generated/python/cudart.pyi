@@ -10,6 +10,7 @@ from typing import SupportsIndex as _Int, TypeAlias as _Alias, TypeVar as _TypeV
 from typing_extensions import Buffer as _Buffer
 
 from cushim import Handle as _Handle, Owned as _Owned, Record as _Record
+from cushim.exports import View as _View
 import cushim.driver as _driver
 from cushim._runtime_extras import getLocalRuntimeVersion as getLocalRuntimeVersion
 from cushim._runtime_extras import make_cudaExtent as make_cudaExtent
@@ -25,7 +26,7 @@ class _DeviceArray(_Protocol):
 
 _T = _TypeVar("_T")
 _List: _Alias = _Sequence[_T] | _T | None
-_Address: _Alias = _Buffer | _Int | None
+_Address: _Alias = _Buffer | _View | _Int | None
 _Text: _Alias = _Bytes | bytearray | str | _PathLike[str]
 _Arguments: _Alias = tuple[tuple[object, ...], tuple[type | None, ...]] | _Address
 

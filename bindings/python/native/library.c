@@ -217,12 +217,20 @@ static PyMethodDef methods[] = {
     {0},
 };
 
+static PyObject *library_reduce(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    return reduce_to_module(((struct library_object *)self)->module_name);
+}
+
+static PyMethodDef own_methods[] = {{"__reduce__", library_reduce, METH_NOARGS, NULL}, {0}};
+
 PyTypeObject library_class = {
     .ob_base = STATIC_CLASS,
     .tp_name = "cushim._native.Library",
     .tp_basicsize = sizeof(struct library_object),
     .tp_flags = Py_TPFLAGS_DEFAULT,
     .tp_dealloc = library_dealloc,
+    .tp_methods = own_methods,
 };
 
 bool library_open(struct library *library, PyObject *globals, bool raises)

@@ -9,10 +9,14 @@ import pytest
 
 import cushim
 from cushim import driver as cu
-from cushim import runtime
+from cushim import raising, runtime
 from support import PTX, Token, ok, run_script
 
 both_ways = pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+
+
+class Slotted(cu.CUuuid):
+    __slots__ = ("label", "unset")
 
 
 class Labelled(cu.CUuuid):
@@ -130,3 +134,17 @@ def test_what_means_nothing_elsewhere_does_not_pickle():
         pickle.dumps(cu.CUDA_MEMCPY2D())
     with pytest.raises(ValueError, match="expected 64 bytes, got 3"):
         cu.CUipcMemHandle().__setstate__((b"abc", None))
+
+
+@pytest.mark.parametrize(
+    "duplicate", [copy.copy, copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))]
+)
+def test_a_subclass_keeps_its_slots(duplicate):
+    other = duplicate(Slotted(label="mine", bytes=bytes(range(16))))
+    assert (other.label, other.bytes) == ("mine", bytes(range(16)))
+    assert not hasattr(other, "unset")
+
+
+def test_functions_pickle_by_name():
+    for function in cu.cuInit, cu.has_function, runtime.cudaMalloc_owned, raising.driver.cuInit:
+        assert pickle.loads(pickle.dumps(function)) is function

@@ -230,6 +230,25 @@ def test_a_reset_is_refused_while_an_export_lives():
     )
 
 
+def test_an_export_during_a_reset_awaits_its_outcome(sim):
+    run_script(
+        WITH_CONTEXT,
+        """
+        sim, memory = Simulator(), ok(cu.cuMemAllocHost_owned(64))
+        hold = sim.hold("cuDevicePrimaryCtxReset")
+        threading.Thread(target=cu.cuDevicePrimaryCtxReset, args=[0]).start()
+        sim.wait_held(hold)
+        threading.Timer(0.1, sim.resume, [hold]).start()
+        try:
+            memoryview(memory)
+        except (ValueError, cushim.Error):  # the latter if the timer is seconds late
+            pass
+        else:
+            sys.exit("it exported memory that was about to end")
+        """,
+    )
+
+
 def test_pinned_memory_is_a_buffer_that_the_device_fills(memory):
     host = pinned(8)
     ok(cu.cuMemsetD8(memory, 7, 8))
@@ -289,6 +308,8 @@ def test_a_view_has_a_type_a_shape_and_an_offset(context, numpy):
                 assert array.flags.c_contiguous
                 assert array.ctypes.data == int(memory) + 16
     assert memory.view("f4", offset=8).shape == (22,)
+    assert memory.view(numpy.longlong).dtype == memory.view("=i8").dtype == "int64"
+    assert memory.view("<u1", numpy.array(3), stream=numpy.int64(0)).shape == (3,)
     assert numpy.from_dlpack(memory.view("f4", ())).shape == ()
     assert numpy.from_dlpack(memory.view("f4", (0, 3))).shape == (0, 3)
     assert memory.view("f4", 0).__cuda_array_interface__["data"][0] == 0
@@ -303,6 +324,8 @@ def test_a_view_has_a_type_a_shape_and_an_offset(context, numpy):
         ({"shape": 256, "offset": 1}, ValueError, "needs 256 bytes, and has 255"),
         ({"shape": (-2, -2)}, ValueError, "out of range"),
         ({"shape": (0, 1 << 63)}, ValueError, "out of range"),
+        ({"shape": (0, 1 << 62, 2)}, ValueError, "out of range"),
+        ({"stream": 1 << 64}, TypeError, "'stream'"),
         ({"shape": 1.5}, TypeError, "'shape'"),
         ({"offset": -1}, ValueError, "lies outside the 256 bytes"),
         ({"offset": 257}, ValueError, "lies outside"),
@@ -325,6 +348,40 @@ def test_a_view_is_checked_as_an_operand(memory):
     result = bytearray(48)
     ok(cu.cuMemcpyDtoH(result, memory, 48))
     assert result == bytes(16) + b"\xff" * 16 + bytes(16)
+
+
+def test_a_view_of_pinned_memory_is_a_host_pointer(memory, stream):
+    host = pinned(12)
+    memoryview(host)[:] = bytes(12)
+    ok(cu.cuMemsetD8(memory, 7, 256))
+    ok(cu.cuCtxSynchronize())
+    ok(cu.cuMemcpyDtoHAsync(host.view("f4", 1, offset=4), memory, 4, stream))
+    ok(cu.cuStreamSynchronize(stream))
+    assert bytes(host) == bytes(4) + b"\7" * 4 + bytes(4)
+    with pytest.raises(ValueError, match="'srcHost': too short: has 4 bytes"):
+        cu.cuMemcpyHtoD(memory, host.view("f4", 1), 8)
+    with pytest.raises(TypeError, match=r"'srcHost': only pinned.* not device memory"):
+        cu.cuMemcpyHtoD(memory, memory.view(), 8)
+
+
+def test_no_call_writes_to_a_read_only_registration(cudart, memory):
+    host = ok(cu.cuMemHostRegister_owned(memoryview(bytearray(64)).toreadonly(), 64, 2))
+    kind = runtime.cudaMemcpyKind.cudaMemcpyDefault
+    for write in (
+        lambda: cu.cuMemcpyDtoH(host, memory, 8),
+        lambda: cu.cuMemcpyDtoH(host.view(), memory, 8),
+        lambda: cu.cuMemcpy(host, memory, 8),
+        lambda: cu.CUDA_MEMCPY2D(dstHost=host),
+        lambda: runtime.cudaMemcpy(host, memory, 8, kind),
+    ):
+        with pytest.raises(TypeError, match="writable buffer"):
+            write()
+    ok(cu.cuMemcpyHtoD(memory, host, 8))
+    ok(runtime.cudaMemcpy(memory, host, 8, kind))
+    ok(cu.cuMemHostGetDevicePointer(host, 0))
+    ok(runtime.cudaHostGetDevicePointer(host, 0))
+    gc.collect()
+    ok(cu.cuMemHostUnregister(host))
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,7 @@ def test_the_runtime_raises_its_own_statuses(stream):
     go.set()
     assert runtime.cudaStreamSynchronize(stream) is None
     assert (is_done, runtime.cudaStreamQuery(stream)) == (False, True)
-    with pytest.raises(cushim.Error, match=r"^cudaSetDevice: cudaErrorInvalidDevice") as caught:
+    with pytest.raises(cushim.Error, match=r"^cudaSetDevice: cudaErrorInvalidDevice: \w") as caught:
         runtime.cudaSetDevice(1000)
     assert caught.value.status is runtime.cudaError_t.cudaErrorInvalidDevice
     with pytest.raises(cushim.Error, match="cudaErrorInvalidDevice"):

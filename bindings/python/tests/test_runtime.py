@@ -247,3 +247,11 @@ def test_sizeof_takes_only_the_classes_of_structs_and_handles():
     for other in int, cushim.Record, rt.cudaError_t, rt.dim3():
         with pytest.raises(TypeError, match="not the class of a struct or handle"):
             rt.sizeof(other)
+
+
+def test_a_zero_dimensional_array_is_checked_like_any_buffer(memory):
+    numpy = pytest.importorskip("numpy")
+    with pytest.raises(ValueError, match="too short: has 4 bytes"):
+        rt.cudaMemcpy(numpy.zeros((), "i4"), memory, 8, DEFAULT)
+    with pytest.raises(TypeError, match="writable"):
+        rt.cudaMemcpy(numpy.int64(0), memory, 8, DEFAULT)

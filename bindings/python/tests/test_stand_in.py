@@ -25,6 +25,7 @@ STANDS_IN = f"""
         assert importlib.import_module("cuda.bindings." + name) is ours
         assert getattr(cuda.bindings, name) is ours
     assert importlib.metadata.version("cuda-bindings") == cuda.bindings.__version__
+    assert importlib.metadata.version("cuda.bindings") == cuda.bindings.__version__
 
     cushim.replace_cuda_bindings()
     assert cuda.bindings.utils.get_cuda_native_handle is get_cuda_native_handle

@@ -27,6 +27,7 @@ assert_type(nvrtc.nvrtcGetErrorString(nvrtc.nvrtcResult.NVRTC_SUCCESS), bytes)
 assert_type(runtime.cudaEventQuery(0), bool)
 assert_type(runtime.getLocalRuntimeVersion(), int)
 assert_type(runtime.make_cudaPos(1, 2, 3), runtime.cudaPos)
+cu.cuMemcpyHtoD(0, cu.cuMemAllocHost_owned(8).view(), 8)
 cu.cuStreamQuery(cu.CUevent())  # type: ignore[arg-type]
 cu.cuInit(flags=0)  # type: ignore[call-arg]
 cu.cuNothing()  # type: ignore[attr-defined]

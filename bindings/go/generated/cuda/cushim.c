@@ -2961,6 +2961,7 @@ struct context {
     _Alignas(CSM_CACHE_LINE) _Atomic uint64_t count;
     _Atomic uint64_t owned_children;
     _Atomic size_t shares;          /* of its objects; see shares.c */
+    atomic_uint endings;            /* calls in progress that may end it; likewise */
     _Atomic(struct task *) waiting; /* a release of this context, until those are gone */
 
     /* Each list is guarded by the lock of its shard. */
@@ -6050,6 +6051,7 @@ struct cushim_ending {
     bool is_harmless;
     struct access access;
     struct context *marked;
+    struct context *closed_to_shares; /* `context` or `primary`, if this counts in its `endings` */
 };
 
 static inline bool csm_is_context(const cushim_kind *kind)
@@ -14012,6 +14014,30 @@ void csm_late_await(struct cushim_late *late, const cushim_kind *kind, cushim_re
 /* ---- runtime/objects/ownership.c ---- */
 
 
+/* ---- runtime/objects/shares.h ---- */
+/* Objects that other code is using out of cushim's sight, such as memory behind a NumPy array. */
+#ifndef CUSHIM_SHARES_H
+#define CUSHIM_SHARES_H
+
+
+CSM_PRIVATE_BEGIN
+
+/* For a held object. `*context` receives what csm_share_end wants. Explains no failure. */
+cushim_status csm_share_begin(cushim_ref ref, struct context **context);
+void csm_share_end(cushim_ref ref, struct context *context);
+/* csm_record_lock, but NULL if it is shared. No share begins between the two. */
+struct cushim_record *csm_record_lock_unless_shared(cushim_ref ref, bool *is_shared);
+
+/* For a plain destroy that has taken its records and begun its teardown, if any. After false,
+ * no share of what it ends can begin. */
+CSM_COLD bool csm_ends_a_share(const cushim_destroy *destroy);
+/* Explains, sets the library's code, and returns false. */
+CSM_COLD bool csm_share_refuse(const cushim_library *library, const char *call);
+
+CSM_PRIVATE_END
+
+#endif
+
 #include <stdlib.h>
 
 /* What an owned record keeps alive. */
@@ -14216,7 +14242,11 @@ static bool is_worth_keeping(const struct cushim_record *record)
 
 cushim_status csm_disown(cushim_ref ref)
 {
-    struct cushim_record *record = csm_record_lock(ref);
+    bool is_shared;
+    struct cushim_record *record = csm_record_lock_unless_shared(ref, &is_shared);
+    if (is_shared)
+        return csm_fail(0, "cushim_disown: other code is still using the object, which was shared "
+                           "with it");
     if (!record)
         return csm_explain_gone(ref);
     if (record->ownership != OWNED || !is_live(record)) {
@@ -15416,28 +15446,6 @@ void cushim_count(cushim_counts *counts)
  * - relaxes this thread's capture mode, and pushes and pops where it needs a context. */
 
 
-/* ---- runtime/objects/shares.h ---- */
-/* Objects that other code is using out of cushim's sight, such as memory behind a NumPy array. */
-#ifndef CUSHIM_SHARES_H
-#define CUSHIM_SHARES_H
-
-
-CSM_PRIVATE_BEGIN
-
-/* For a held object. `*context` receives what csm_share_end wants. False if out of memory. */
-bool csm_share_begin(cushim_ref ref, struct context **context);
-void csm_share_end(cushim_ref ref, struct context *context);
-bool csm_is_shared(cushim_ref ref);
-
-/* For a plain destroy that has taken its records and begun its teardown, if any. */
-CSM_COLD bool csm_ends_a_share(const cushim_destroy *destroy);
-/* Explains, sets the library's code, and returns false. */
-CSM_COLD bool csm_share_refuse(const cushim_library *library, const char *call);
-
-CSM_PRIVATE_END
-
-#endif
-
 #include <inttypes.h>
 
 enum outcome {
@@ -15945,10 +15953,7 @@ cushim_status cushim_disown(cushim_ref ref)
 {
     if (csm_ref_in(POOL_CLOSURES, ref))
         return csm_closure_disown(ref);
-    return csm_is_shared(ref)
-               ? csm_fail(0, "cushim_disown: other code is still using the object, which was "
-                             "shared with it")
-               : csm_disown(ref);
+    return csm_disown(ref);
 }
 
 /* ---- runtime/objects/rounds.c ---- */
@@ -16248,11 +16253,13 @@ cushim_status cushim_share(cushim_ref ref, cushim_scope *scope)
     struct context *context = NULL;
     if (status != CUSHIM_OK)
         return status;
-    if (!csm_share_begin(ref, &context)) {
-        bool has_gone = !csm_slot_find(POOL_OBJECTS, ref);
+    if ((status = csm_share_begin(ref, &context)) != CUSHIM_OK) {
         cushim_leave(scope);
-        return has_gone ? csm_explain_gone(ref)
-                        : csm_fail(0, "cushim_share: cushim is out of host memory");
+        if (status == CUSHIM_TIMEOUT)
+            return csm_explain(status, "cushim_share: a call that may end the object's context is "
+                                       "in progress");
+        return status == CUSHIM_GONE ? csm_explain_gone(ref)
+                                     : csm_fail(0, "cushim_share: cushim is out of host memory");
     }
     scope->opaque[PUSHED_CONTEXT] = SHARED;
     scope->opaque[DRIVER] = (uintptr_t)context;
@@ -16283,22 +16290,40 @@ CSM_HOT void cushim_leave(cushim_scope *scope)
  * its context, so that neither a destroy nor a reset has to search. */
 
 
-bool csm_share_begin(cushim_ref ref, struct context **context)
+/* With the holders' lock, which csm_ends_a_share takes too: so either that sees the share, or this
+ * sees that the record has been taken, or its context is ending. */
+static cushim_status may_share(const struct cushim_record *record, const struct holder *holder)
+{
+    if (!record->listed || record->ownership != OWNED)
+        return CUSHIM_GONE;
+    if (!holder) /* without the mark, a destroy had taken the record, and has failed since */
+        return record->has_holder ? CUSHIM_FAILED : CUSHIM_GONE;
+    const struct context *context = record->context;
+    if (!context || record->kind->fate != CUSHIM_CONTEXT_DIES)
+        return CUSHIM_OK;
+    /* In this order, since a teardown marks it dead before it stops counting. */
+    bool is_ending = context->endings != 0;
+    return context->dead ? CUSHIM_GONE : is_ending ? CUSHIM_TIMEOUT : CUSHIM_OK;
+}
+
+cushim_status csm_share_begin(cushim_ref ref, struct context **context)
 {
     csm_holders_lock();
     struct holder *holder = csm_holder_get(ref);
-    struct cushim_record *record = holder ? csm_record_lock(ref) : NULL;
-    if (record) {
+    struct cushim_record *record = csm_record_lock(ref);
+    cushim_status status = record ? may_share(record, holder) : CUSHIM_GONE;
+    if (status == CUSHIM_OK) {
         holder->shares++;
-        if ((*context = csm_context_get(record->listed ? record->context : NULL)))
+        if ((*context = csm_context_get(record->context)))
             (*context)->shares++;
         /* The order of its own stream no longer covers all the work that uses it. */
         if (record->kind->destroy_on_stream)
             record->stream = 0;
-        csm_record_unlock(record);
     }
+    if (record)
+        csm_record_unlock(record);
     csm_holders_unlock();
-    return record != NULL;
+    return status;
 }
 
 /* The free of other memory waits for the whole context by itself, and so does that of pool memory
@@ -16330,19 +16355,37 @@ void csm_share_end(cushim_ref ref, struct context *context)
     csm_context_put(context);
 }
 
-bool csm_is_shared(cushim_ref ref)
+/* With the holders' lock. */
+static bool has_shares(cushim_ref ref)
 {
+    const struct holder *holder = csm_holder_find(ref);
+    return holder && holder->shares;
+}
+
+struct cushim_record *csm_record_lock_unless_shared(cushim_ref ref, bool *is_shared)
+{
+    *is_shared = false;
     if (!csm_slot_find(POOL_OBJECTS, ref))
+        return NULL;
+    csm_holders_lock();
+    *is_shared = has_shares(ref);
+    struct cushim_record *record = *is_shared ? NULL : csm_record_lock(ref);
+    csm_holders_unlock();
+    return record;
+}
+
+static bool is_shared_record(struct cushim_record *record)
+{
+    if (!record->has_holder)
         return false;
     csm_holders_lock();
-    const struct holder *holder = csm_holder_find(ref);
-    bool is_shared = holder && holder->shares;
+    bool is_shared = has_shares(csm_ref_of(POOL_OBJECTS, &record->slot));
     csm_holders_unlock();
     return is_shared;
 }
 
 /* A green context's primary one usually outlives it. */
-static const struct context *context_at_risk(const cushim_destroy *destroy)
+static struct context *context_at_risk(const cushim_destroy *destroy)
 {
     if (!destroy->ending)
         return NULL;
@@ -16354,10 +16397,19 @@ bool csm_ends_a_share(const cushim_destroy *destroy)
 {
     for (struct cushim_record *each = destroy->records; each;
          each = csm_record_of(each->by_value.next))
-        if (each->has_holder && csm_is_shared(csm_ref_of(POOL_OBJECTS, &each->slot)))
+        if (is_shared_record(each))
             return true;
-    const struct context *context = context_at_risk(destroy);
-    return context && context->shares;
+    struct context *context = context_at_risk(destroy);
+    if (!context)
+        return false;
+    csm_holders_lock();
+    bool is_shared = context->shares != 0;
+    if (!is_shared) {
+        context->endings++;
+        destroy->ending->closed_to_shares = context;
+    }
+    csm_holders_unlock();
+    return is_shared;
 }
 
 bool csm_share_refuse(const cushim_library *library, const char *call)
@@ -16530,6 +16582,8 @@ void csm_teardown_finish(struct cushim_ending *teardown, bool succeeded)
     if (teardown->concerns_device)
         csm_contexts_check_device(teardown->device, &teardown->marked);
 
+    if (teardown->closed_to_shares)
+        teardown->closed_to_shares->endings--;
     if (teardown->is_harmless)
         csm_access_end(&teardown->access);
     csm_barrier_lift(&teardown->device_barrier);

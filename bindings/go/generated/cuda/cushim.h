@@ -144,7 +144,8 @@ CUSHIM_API cushim_status cushim_flush(int timeout_ms);
 CUSHIM_API cushim_status cushim_enter(cushim_ref ref, unsigned flags, cushim_scope *scope);
 
 /* Holds the object for other code, whose use of it cushim cannot see. Until the leave, which any
- * thread may make, it cannot be disowned, and shims refuse to destroy it or to end its context. */
+ * thread may make, it cannot be disowned, and shims refuse to destroy it or to end its context.
+ * CUSHIM_TIMEOUT, at once, while a call that may end that context is in progress. */
 CUSHIM_API cushim_status cushim_share(cushim_ref ref, cushim_scope *scope);
 
 /* Does nothing after a failed enter, or the second time. */

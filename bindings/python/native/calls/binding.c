@@ -51,6 +51,7 @@ PyObject *binding_new(struct library *library, const struct member *member, PyOb
     binding->library = library;
     binding->owned = member->owned;
     binding->raises = raises;
+    binding->module_name = Py_NewRef(module);
     PyObject *function = describe(binding, member->name)
                              ? PyCFunction_NewEx(&binding->method, (PyObject *)binding, module)
                              : NULL;
@@ -62,9 +63,25 @@ static void binding_dealloc(PyObject *self)
 {
     Py_XDECREF(((struct binding *)self)->bare_success);
     Py_XDECREF(((struct binding *)self)->doc);
+    Py_XDECREF(((struct binding *)self)->module_name);
     Py_XDECREF(((struct binding *)self)->latest);
     Py_TYPE(self)->tp_free(self);
 }
+
+PyObject *reduce_to_module(PyObject *name)
+{
+    PyObject *importlib = PyImport_ImportModule("importlib");
+    PyObject *import = importlib ? PyObject_GetAttrString(importlib, "import_module") : NULL;
+    Py_XDECREF(importlib);
+    return import ? Py_BuildValue("N(O)", import, name) : NULL;
+}
+
+static PyObject *binding_reduce(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    return reduce_to_module(((struct binding *)self)->module_name);
+}
+
+static PyMethodDef methods[] = {{"__reduce__", binding_reduce, METH_NOARGS, NULL}, {0}};
 
 PyTypeObject binding_class = {
     .ob_base = STATIC_CLASS,
@@ -72,4 +89,5 @@ PyTypeObject binding_class = {
     .tp_basicsize = sizeof(struct binding),
     .tp_flags = Py_TPFLAGS_DEFAULT,
     .tp_dealloc = binding_dealloc,
+    .tp_methods = methods,
 };

@@ -16,7 +16,7 @@ struct binding {
     const struct function *function;
     struct library *library;
     PyObject *bare_success; /* (ok,), shared by all calls without outputs */
-    PyObject *doc;
+    PyObject *doc, *module_name;
     PyMethodDef method;
     fast_call entry; /* which the method is too, unless that raises */
     uint8_t arguments, outputs;

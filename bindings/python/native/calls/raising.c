@@ -5,6 +5,7 @@
 #include "base/errors.h"
 #include "calls/frame.h"
 #include "calls/steps.h"
+#include "values/enum.h"
 #include "values/value.h"
 
 #include <string.h>
@@ -57,10 +58,11 @@ static PyObject *make_message(const struct binding *binding, int64_t status, PyO
     PyObject *message = i < type->count
                             ? PyUnicode_FromFormat("%s: %s", call, type->enumerators[i].name)
                             : PyUnicode_FromFormat("%s: status %lld", call, (long long)status);
+    const char *meaning = i < type->count ? enum_sentence(type, &type->enumerators[i]) : NULL;
     if (message && PyUnicode_GET_LENGTH(explanation))
         PyUnicode_AppendAndDel(&message, PyUnicode_FromFormat(": %U", explanation));
-    else if (message && i < type->count && type->docs && type->docs[i])
-        PyUnicode_AppendAndDel(&message, PyUnicode_FromFormat(": %s", type->docs[i]));
+    else if (message && meaning)
+        PyUnicode_AppendAndDel(&message, PyUnicode_FromFormat(": %s", meaning));
     return message;
 }
 

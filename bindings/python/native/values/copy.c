@@ -34,15 +34,23 @@ static struct record *duplicate(struct record *record, bool is_deep)
     return copy;
 }
 
-/* Those of a subclass's instance, or else None. */
+/* Those of a subclass's instance: None, a dict, or either of these paired with a dict of slots. */
 static PyObject *attributes_of(PyObject *self)
 {
-    return PyObject_HasAttrString(self, "__dict__") ? PyObject_GetAttrString(self, "__dict__")
-                                                    : Py_NewRef(Py_None);
+    if (!(Py_TYPE(self)->tp_flags & Py_TPFLAGS_HEAPTYPE))
+        Py_RETURN_NONE;
+    return PyObject_CallMethod((PyObject *)&PyBaseObject_Type, "__getstate__", "O", self);
 }
 
 static bool set_attributes(PyObject *self, PyObject *attributes)
 {
+    PyObject *slots = NULL, *name, *value;
+    if (PyTuple_Check(attributes) &&
+        !PyArg_ParseTuple(attributes, "OO!:__setstate__", &attributes, &PyDict_Type, &slots))
+        return false;
+    for (Py_ssize_t at = 0; slots && PyDict_Next(slots, &at, &name, &value);)
+        if (PyObject_GenericSetAttr(self, name, value) != 0)
+            return false;
     if (attributes == Py_None)
         return true;
     PyObject *own = PyObject_GetAttrString(self, "__dict__");

@@ -76,13 +76,12 @@ static size_t shared_prefix(const struct type *type)
     return length;
 }
 
-/* What the spec says of this enumerator, or else of the base's that has the same value. */
-static const char *sentence_for(const struct type *type, const struct constant *enumerator)
+const char *enum_sentence(const struct type *type, const struct constant *enumerator)
 {
     const char *sentence = type->docs ? type->docs[enumerator - type->enumerators] : NULL;
     for (uint32_t i = 0; !sentence && type->base && i < type->base->count; i++)
         if (type->base->enumerators[i].value == enumerator->value)
-            sentence = sentence_for(type->base, &type->base->enumerators[i]);
+            sentence = enum_sentence(type->base, &type->base->enumerators[i]);
     return sentence;
 }
 
@@ -103,7 +102,7 @@ static bool describe_member(const struct type *type, const struct constant *enum
             words[length++] = (char)(i ? Py_TOLOWER(name[i]) : name[i]);
     }
     words[length] = '\0';
-    const char *sentence = sentence_for(type, enumerator);
+    const char *sentence = enum_sentence(type, enumerator);
     PyObject *doc = sentence ? PyUnicode_FromString(sentence)
                              : PyUnicode_FromFormat("%s (%s %lld).", words, short_name(type),
                                                     (long long)enumerator->value);

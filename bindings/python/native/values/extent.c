@@ -113,6 +113,13 @@ bool device_array_note(struct scratch *scratch, struct device_array array)
     return note != NULL;
 }
 
+bool read_only_note(struct scratch *scratch, const void *at)
+{
+    return device_array_note(
+        scratch, (struct device_array){
+                     .at = at, .length = UNKNOWN_LENGTH, .readonly = true, .is_buffer = true});
+}
+
 bool error_read_only(const char *what)
 {
     PyErr_Format(PyExc_TypeError, "expected a writable %s, got a read-only one", what);

@@ -18,6 +18,8 @@ uint64_t end_of_box(const struct box *box, uint64_t unit, const struct siblings 
 /* Stores the address from a __cuda_array_interface__, and notes the array in the scratch. */
 bool device_array_to_c(PyObject *interface, void *to, struct scratch *scratch);
 bool device_array_note(struct scratch *scratch, struct device_array array);
+/* For the registration of a read-only buffer. */
+bool read_only_note(struct scratch *scratch, const void *at);
 bool error_read_only(const char *what);
 /* Checks the array whose address was stored `at`, if there is one. */
 bool device_array_check(const struct scratch *scratch, const void *at, uint64_t needed,

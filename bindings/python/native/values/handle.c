@@ -130,6 +130,9 @@ bool handle_to_c(struct type *type, PyObject *value, void *to, struct scratch *s
     if (Py_IS_TYPE(value, &owned_class)) {
         if (!scratch_hold(scratch, value))
             return false;
+        if (owned_is_readonly(value) && type->protocol == PROTOCOL_DEVICE_MEMORY &&
+            !read_only_note(scratch, to))
+            return false;
         value = ((struct owned *)value)->handle;
     }
     if (PyLong_Check(value))

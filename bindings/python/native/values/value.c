@@ -12,6 +12,26 @@
 
 #include <string.h>
 
+/* Whether it can only stand for an address. A 0-d array is an integer too, but a buffer first. */
+static bool is_no_buffer(PyObject *value)
+{
+    return PyLong_Check(value) || Py_IS_TYPE(value, &owned_class) || !PyObject_CheckBuffer(value);
+}
+
+/* A cushim.exports.View is no buffer, since NumPy would prefer that to its type and shape. */
+static bool view_to_c(PyObject *value, bool writable, void **to, Py_ssize_t *length,
+                      struct scratch *scratch)
+{
+    PyObject *method = protocol_of(value, "_host_bytes");
+    if (!method)
+        return !PyErr_Occurred() && error_expected("a buffer, an address or None", value);
+    PyObject *bytes = PyObject_CallNoArgs(method);
+    bool done = bytes && address_to_c(bytes, writable, to, length, scratch);
+    Py_DECREF(method);
+    Py_XDECREF(bytes);
+    return done;
+}
+
 bool address_to_c(PyObject *value, bool writable, void **to, Py_ssize_t *length,
                   struct scratch *scratch)
 {
@@ -20,9 +40,11 @@ bool address_to_c(PyObject *value, bool writable, void **to, Py_ssize_t *length,
         *to = NULL;
         return true;
     }
-    if (PyLong_Check(value) || Py_IS_TYPE(value, &owned_class) || !PyObject_CheckBuffer(value)) {
+    if (is_no_buffer(value)) {
         if (!integer_like(value))
-            return error_expected("a buffer, an address or None", value);
+            return view_to_c(value, writable, to, length, scratch);
+        if (writable && owned_is_readonly(value))
+            return error_read_only("buffer");
         if (Py_IS_TYPE(value, &owned_class) && !scratch_hold(scratch, value))
             return false;
         if (PyObject_TypeCheck(value, &handle_class) && ((struct handle *)value)->whole)
@@ -43,8 +65,9 @@ bool address_to_c(PyObject *value, bool writable, void **to, Py_ssize_t *length,
 static bool memory_to_c(PyObject *value, void **to, struct scratch *scratch)
 {
     Py_ssize_t length;
-    if (value == Py_None || integer_like(value))
-        return address_to_c(value, false, to, &length, scratch);
+    if (value == Py_None || (is_no_buffer(value) && integer_like(value)))
+        return address_to_c(value, false, to, &length, scratch) &&
+               (!owned_is_readonly(value) || read_only_note(scratch, (void *)to));
     /* A device array may offer the buffer protocol too, only to refuse. */
     PyObject *interface = protocol_of(value, "__cuda_array_interface__");
     if (interface || PyErr_Occurred()) {

@@ -18,6 +18,7 @@ from cushim import Handle, Owned, driver
 PACKAGE = "cuda.bindings"
 MODULES = ("driver", "runtime", "nvrtc")
 RELEASE = f"{driver.CUDA_VERSION // 1000}.{driver.CUDA_VERSION % 1000 // 10}.0"
+SEPARATORS = str.maketrans("_.", "--")  # which are all the same in a distribution's name
 
 _lock = threading.RLock()  # makes a second caller wait until the first is done
 
@@ -41,7 +42,7 @@ class MetadataFinder(importlib.metadata.DistributionFinder):
         self, context: importlib.metadata.DistributionFinder.Context | None = None
     ) -> Iterator[Metadata]:
         # Only when asked by name: it is not installed, so no list of packages should have it.
-        if context and (context.name or "").lower().replace("_", "-") == "cuda-bindings":
+        if context and (context.name or "").lower().translate(SEPARATORS) == "cuda-bindings":
             yield Metadata()
 
 

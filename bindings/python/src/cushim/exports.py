@@ -3,7 +3,8 @@
 import math
 import operator
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from numbers import Integral
 from typing import Any, SupportsIndex, final
 
 from cushim._native import Owned, Share
@@ -32,21 +33,27 @@ _TYPES = {
 
 def _name_of(dtype: object) -> str:
     """Of a name, an array interface's type, or a dtype or scalar class of NumPy or PyTorch."""
+    if isinstance(dtype, type) and dtype.__module__ == "numpy":
+        with suppress(TypeError):  # an abstract one is refused below
+            dtype = dtype().dtype  # the class may have a name of C's, such as longlong
     text = dtype.__name__ if isinstance(dtype, type) else str(dtype)
     text = text.removeprefix("torch.").removesuffix("_")
     for name, (typestr, _) in _TYPES.items():
-        if text in (name, typestr, typestr[1:]):
+        if text in (name, typestr, *(order + typestr[1:] for order in ("", "<", "="))):
             return name
     raise TypeError(f"view() argument 'dtype': {dtype!r} is none of {', '.join(_TYPES)}")
 
 
 def _extents(shape: SupportsIndex | Iterable[SupportsIndex]) -> tuple[int, ...]:
+    is_single = not isinstance(shape, Iterable) or getattr(shape, "ndim", None) == 0
+    several: Any = [shape] if is_single else shape
     try:
-        extents = tuple(map(operator.index, shape if isinstance(shape, Iterable) else [shape]))
+        extents = tuple(map(operator.index, several))
     except TypeError as error:
         raise TypeError(f"view() argument 'shape': {error}") from None
-    if not all(0 <= extent < 1 << 63 for extent in extents):
-        raise ValueError(f"view() argument 'shape': {extents} has an extent that is out of range")
+    # An empty array fits any memory, but its strides must still fit 64 bits.
+    if any(extent < 0 for extent in extents) or math.prod(filter(None, extents)) >= 1 << 63:
+        raise ValueError(f"view() argument 'shape': {extents} is out of range")
     return extents
 
 
@@ -94,7 +101,7 @@ class View:
         self._producer = Share(stream) if isinstance(stream, Owned) else stream
         if isinstance(stream, Owned):
             stream = stream.handle
-        self._stream = stream if stream == _NO_STREAM else self._number_of(stream)
+        self._stream = _NO_STREAM if stream == _NO_STREAM else self._number_of(stream)
         with owned.scope():
             self._context = cu.cuCtxGetCurrent()
             self._device = (
@@ -107,8 +114,8 @@ class View:
     def _number_of(stream: Any) -> int:
         if hasattr(stream, "__cuda_stream__"):
             return int(stream.__cuda_stream__()[1]) or _LEGACY_STREAM
-        if stream is None or (isinstance(stream, int) and stream >= 0):
-            return stream or _LEGACY_STREAM
+        if stream is None or (isinstance(stream, Integral) and 0 <= int(stream) < 1 << 64):
+            return int(stream or _LEGACY_STREAM)
         raise TypeError(f"argument 'stream': expected a stream or -1, got {stream!r}")
 
     def _ask(self, attribute: str) -> int:
@@ -146,6 +153,10 @@ class View:
     def __repr__(self) -> str:
         address, _, kind, _ = self._share.describe()
         return f"<View {self._dtype}{list(self._shape)} at {address + self._offset:#x}, {kind}>"
+
+    def _host_bytes(self) -> memoryview:
+        """What cushim's functions take in place of the view, for a host pointer."""
+        return memoryview(self._share)[self._offset : self._offset + self.nbytes]
 
     def _interface(self, address: int) -> dict[str, Any]:
         return {
