@@ -3,8 +3,9 @@
  * A handle comes back for another kernel once its module has gone, and arguments that are read by
  * the wrong signature may lie anywhere. So an entry is used only with a proof that it still holds:
  * - it has been used for the same bundle, which keeps the module; or
- * - in check mode, which sees every module go, cushim saw the kernel handed out. The module's ref
- *   is looked at again whenever code has come or gone; or
+ * - check mode asks, and cushim saw the kernel handed out. The module's ref is looked at again
+ *   whenever code has come or gone. That will not do for a graph, which would lose memory if other
+ *   code had unloaded the module; or
  * - the driver gives the same name and last parameter, which it does without failing. */
 #include "kernels.h"
 
@@ -175,9 +176,9 @@ static bool will_do(const struct kernel_entry *entry, bool insist)
 }
 
 CSM_COLD static void renew_kernel_entry(cushim_driver *driver, struct kernel_entry *entry,
-                                        bool may_be_host_code, bool insist)
+                                        bool may_be_host_code, bool insist, uint64_t bundle)
 {
-    cushim_ref before = entry->whole;
+    cushim_ref before = bundle ? 0 : entry->whole;
     entry->edition = csm_code_edition;
     csm_holders_lock();
     entry->whole = csm_whole_of(entry->handle);
@@ -209,10 +210,10 @@ CSM_APART static struct known_kernel ask_about_kernel(cushim_driver *driver, uin
         csm_spin_unlock(&signatures.lock);
 
         bool is_settled = is_proved(&entry, insist, bundle) || (entry.is_host_code && function_of);
-        bool holds = is_settled || (will_do(&entry, insist) && !entry.whole &&
+        bool holds = is_settled || (will_do(&entry, insist) && (bundle || !entry.whole) &&
                                     driver_confirms(driver, &entry, bundle != 0));
         if (!holds)
-            renew_kernel_entry(driver, &entry, function_of != NULL, insist);
+            renew_kernel_entry(driver, &entry, function_of != NULL, insist, bundle);
         if (bundle)
             entry.bundle = bundle;
         if (!holds || (bundle && !is_settled))

@@ -152,18 +152,55 @@ TEST(a_pointer_into_a_global_keeps_its_module, .repeat = 2)
     expect_graph_keeps_code(captured_launch(marking_kernel("mark"), (void *[]){&last}), ref, last);
 }
 
+/* The simulator gives the handle of `second` to mark_boxed, when that module takes this one's
+ * place. */
+static const char earlier_ptx[] = ".version 7.0\n.target sm_52\n.address_size 64\n"
+                                  ".visible .entry first(.param .u64 to) { ret; }\n"
+                                  ".visible .entry second(.param .u32 n) { ret; }\n";
+
 TEST(a_handle_that_comes_back_for_another_kernel_is_read_anew)
 {
     CUmodule module;
     CUfunction function;
-    OK(RAW(cuModuleLoadData)(&module, marking_ptx()));
-    OK(RAW(cuModuleGetFunction)(&function, module, "mark"));
-    OK(cushim_cuGraphDestroy(captured_launch(function, (void *[]){&scene.spare})));
+    OK(RAW(cuModuleLoadData)(&module, earlier_ptx));
+    OK(RAW(cuModuleGetFunction)(&function, module, "second"));
+    OK(cushim_cuGraphDestroy(captured_launch(function, (void *[]){&(uint32_t){0}})));
     OK(RAW(cuModuleUnload)(module));
 
     struct box box = {.to = scene.buffer.at};
-    expect_graph_keeps_buffer(
-        captured_launch(marking_kernel("mark_boxed"), (void *[]){&(uint32_t){0}, &box}));
+    CUfunction later = marking_kernel("mark_boxed");
+    EXPECT(!sim || later == function);
+    expect_graph_keeps_buffer(captured_launch(later, (void *[]){&(uint32_t){0}, &box}));
+}
+
+static void *unload(void *module)
+{
+    OK(cushim_cuModuleUnload(module));
+    return NULL;
+}
+
+/* Its record still stands: the unload has yet to return, or was other code's. */
+TEST(also_when_cushim_has_yet_to_see_its_module_go, .repeat = 2)
+{
+    need_simulator("holds a thread in the driver, and relies on the reuse of a handle");
+    CUmodule module;
+    CUfunction function;
+    OK(cushim_cuModuleLoadData_owned(&module, earlier_ptx, &(cushim_ref){0}));
+    OK(cushim_cuModuleGetFunction(&function, module, "second"));
+    OK(cushim_cuGraphDestroy(captured_launch(function, (void *[]){&(uint32_t){0}})));
+    OK(cushim_flush(-1));
+    pthread_t unloader = {0};
+    if (_i == 0)
+        unloader = start_held("cuModuleUnload", CUSHIM_SIM_AFTER, unload, module);
+    else
+        OK(RAW(cuModuleUnload)(module));
+
+    struct box box = {.to = scene.buffer.at};
+    EXPECT_EQ(marking_kernel("mark_boxed"), function);
+    CUgraph graph = captured_launch(function, (void *[]){&(uint32_t){0}, &box});
+    if (_i == 0)
+        finish_held(unloader);
+    expect_graph_keeps_buffer(graph);
 }
 
 TEST(a_texture_among_the_arguments_is_kept)
