@@ -21,7 +21,7 @@ struct context *csm_living_with_handle(uint64_t handle, uint64_t newest);
  * created, except the green contexts of a living primary one. It starts at NULL, and starts again
  * if `previous` has died. */
 struct context *csm_living_after(const struct context *previous);
-/* Such a walk over those in which cushim has freed pool memory, as the second has been told. */
+/* Such a walk over those in which cushim has freed pool memory, which the next function notes. */
 struct context *csm_living_with_pools(const struct context *previous);
 CSM_COLD void csm_living_note_pools(struct context *context);
 

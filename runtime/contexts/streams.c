@@ -191,11 +191,12 @@ const struct known_stream *csm_known_stream_of(cushim_ref ref)
     return NULL;
 }
 
-/* The driver gives a context's id several times faster than a stream's context. */
+/* The driver names the current context several times faster than a stream's. The remembered one
+ * must be current: the handle may be another stream's by now, and that context half destroyed. */
 struct context *csm_stream_context(cushim_driver *driver, const struct known_stream *known)
 {
     uint64_t handle = known->handle, id = known->context_id;
-    if (known->ref && csm_context_lives(driver, known->context_handle, id))
+    if (known->ref && csm_context_is_current(driver, known->context_handle, id))
         return csm_context_with_id(id);
     return csm_context_here(driver, handle);
 }

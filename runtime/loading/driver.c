@@ -166,15 +166,11 @@ bool csm_context_has_ended(cushim_driver *driver, uint64_t context, uint64_t id,
     return *status ? csm_means_destroyed(driver, *status) : present != id;
 }
 
-bool csm_context_lives(cushim_driver *driver, uint64_t context, uint64_t id)
-{
-    uint64_t present;
-    return csm_context_id(driver, context, &present) == 0 && present == id;
-}
-
 bool csm_context_is_current(cushim_driver *driver, uint64_t context, uint64_t id)
 {
-    return csm_current_context(driver) == context && csm_context_lives(driver, 0, id);
+    uint64_t present;
+    return csm_current_context(driver) == context && csm_context_id(driver, 0, &present) == 0 &&
+           present == id;
 }
 
 bool csm_driver_refuses_thread(cushim_driver *driver)

@@ -53,8 +53,6 @@ bool csm_means_destroyed(const cushim_driver *driver, int status);
 /* Whether the driver says that the context with this handle and id is no more. If not, `*status`
  * is that of the question: a faulted context, for one, gives no answer. */
 bool csm_context_has_ended(cushim_driver *driver, uint64_t context, uint64_t id, int *status);
-/* Whether it says that the context is still there. */
-bool csm_context_lives(cushim_driver *driver, uint64_t context, uint64_t id);
 /* The handle is not enough: what is current may be an earlier, dead context that had it. */
 bool csm_context_is_current(cushim_driver *driver, uint64_t context, uint64_t id);
 /* Whether this is a thread of the driver's own, where it refuses calls. */

@@ -97,6 +97,49 @@ static void *destroy_context(void *context)
     return NULL;
 }
 
+/* Only the current context is safe to ask for its id: another may be half destroyed. */
+TEST(an_allocation_asks_nothing_of_the_ending_context_that_had_its_streams_handle)
+{
+    need_simulator("holds a thread in the driver, and relies on the reuse of a handle");
+    use_primary_context();
+    CUcontext other = create_context(NULL);
+    OK(cushim_cuCtxPushCurrent(other));
+    CUstream stream = create_non_blocking();
+    OK(cushim_cuCtxPopCurrent(NULL));
+    pthread_t destroyer = start_held("cuCtxDestroy", CUSHIM_SIM_AFTER, destroy_context, other);
+
+    EXPECT_EQ(foreign_stream(), stream);
+    cushim_ref memory = allocate_on(stream); /* a log callback would hear of the question */
+    finish_held(destroyer);
+    OK(cushim_release(memory));
+}
+
+static void note_call(void *called)
+{
+    *(atomic_int *)called = 1;
+}
+
+TEST(a_host_function_outlives_the_context_that_had_its_streams_handle)
+{
+    need_simulator("relies on the reuse of a handle");
+    use_primary_context();
+    CUcontext other = create_context(NULL);
+    OK(cushim_cuCtxPushCurrent(other));
+    CUstream stream = create_non_blocking();
+    OK(cushim_cuCtxPopCurrent(NULL));
+    OK(RAW(cuStreamDestroy)(stream));
+    EXPECT_EQ(foreign_stream(), stream);
+
+    struct gate gate;
+    atomic_int called = 0;
+    stall_stream(&gate, stream);
+    OK(cushim_cuLaunchHostFunc_closure(stream, note_call, &called, NULL, NULL, NULL));
+    OK(cushim_cuCtxDestroy(other));
+    gate_open(&gate);
+    OK(cushim_cuStreamSynchronize(stream));
+    EXPECT(called);
+}
+
 /* Check mode learns that a context's streams have died only after their handles are free again. */
 TEST(nor_for_one_whose_death_it_learns_of_later)
 {

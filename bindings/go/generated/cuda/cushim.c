@@ -3987,8 +3987,6 @@ bool csm_means_destroyed(const cushim_driver *driver, int status);
 /* Whether the driver says that the context with this handle and id is no more. If not, `*status`
  * is that of the question: a faulted context, for one, gives no answer. */
 bool csm_context_has_ended(cushim_driver *driver, uint64_t context, uint64_t id, int *status);
-/* Whether it says that the context is still there. */
-bool csm_context_lives(cushim_driver *driver, uint64_t context, uint64_t id);
 /* The handle is not enough: what is current may be an earlier, dead context that had it. */
 bool csm_context_is_current(cushim_driver *driver, uint64_t context, uint64_t id);
 /* Whether this is a thread of the driver's own, where it refuses calls. */
@@ -7615,7 +7613,7 @@ struct context *csm_living_with_handle(uint64_t handle, uint64_t newest);
  * created, except the green contexts of a living primary one. It starts at NULL, and starts again
  * if `previous` has died. */
 struct context *csm_living_after(const struct context *previous);
-/* Such a walk over those in which cushim has freed pool memory, as the second has been told. */
+/* Such a walk over those in which cushim has freed pool memory, which the next function notes. */
 struct context *csm_living_with_pools(const struct context *previous);
 CSM_COLD void csm_living_note_pools(struct context *context);
 
@@ -9049,11 +9047,12 @@ const struct known_stream *csm_known_stream_of(cushim_ref ref)
     return NULL;
 }
 
-/* The driver gives a context's id several times faster than a stream's context. */
+/* The driver names the current context several times faster than a stream's. The remembered one
+ * must be current: the handle may be another stream's by now, and that context half destroyed. */
 struct context *csm_stream_context(cushim_driver *driver, const struct known_stream *known)
 {
     uint64_t handle = known->handle, id = known->context_id;
-    if (known->ref && csm_context_lives(driver, known->context_handle, id))
+    if (known->ref && csm_context_is_current(driver, known->context_handle, id))
         return csm_context_with_id(id);
     return csm_context_here(driver, handle);
 }
@@ -10482,15 +10481,11 @@ bool csm_context_has_ended(cushim_driver *driver, uint64_t context, uint64_t id,
     return *status ? csm_means_destroyed(driver, *status) : present != id;
 }
 
-bool csm_context_lives(cushim_driver *driver, uint64_t context, uint64_t id)
-{
-    uint64_t present;
-    return csm_context_id(driver, context, &present) == 0 && present == id;
-}
-
 bool csm_context_is_current(cushim_driver *driver, uint64_t context, uint64_t id)
 {
-    return csm_current_context(driver) == context && csm_context_lives(driver, 0, id);
+    uint64_t present;
+    return csm_current_context(driver) == context && csm_context_id(driver, 0, &present) == 0 &&
+           present == id;
 }
 
 bool csm_driver_refuses_thread(cushim_driver *driver)
@@ -13535,8 +13530,9 @@ cushim_status cushim_keep(cushim_ref ref, void *stream)
  * A handle comes back for another kernel once its module has gone, and arguments that are read by
  * the wrong signature may lie anywhere. So an entry is used only with a proof that it still holds:
  * - it has been used for the same bundle, which keeps the module; or
- * - in check mode, which sees every module go, cushim saw the kernel handed out. The module's ref
- *   is looked at again whenever code has come or gone; or
+ * - check mode asks, and cushim saw the kernel handed out. The module's ref is looked at again
+ *   whenever code has come or gone. That will not do for a graph, which would lose memory if other
+ *   code had unloaded the module; or
  * - the driver gives the same name and last parameter, which it does without failing. */
 
 
@@ -13703,9 +13699,9 @@ static bool will_do(const struct kernel_entry *entry, bool insist)
 }
 
 CSM_COLD static void renew_kernel_entry(cushim_driver *driver, struct kernel_entry *entry,
-                                        bool may_be_host_code, bool insist)
+                                        bool may_be_host_code, bool insist, uint64_t bundle)
 {
-    cushim_ref before = entry->whole;
+    cushim_ref before = bundle ? 0 : entry->whole;
     entry->edition = csm_code_edition;
     csm_holders_lock();
     entry->whole = csm_whole_of(entry->handle);
@@ -13737,10 +13733,10 @@ CSM_APART static struct known_kernel ask_about_kernel(cushim_driver *driver, uin
         csm_spin_unlock(&signatures.lock);
 
         bool is_settled = is_proved(&entry, insist, bundle) || (entry.is_host_code && function_of);
-        bool holds = is_settled || (will_do(&entry, insist) && !entry.whole &&
+        bool holds = is_settled || (will_do(&entry, insist) && (bundle || !entry.whole) &&
                                     driver_confirms(driver, &entry, bundle != 0));
         if (!holds)
-            renew_kernel_entry(driver, &entry, function_of != NULL, insist);
+            renew_kernel_entry(driver, &entry, function_of != NULL, insist, bundle);
         if (bundle)
             entry.bundle = bundle;
         if (!holds || (bundle && !is_settled))
