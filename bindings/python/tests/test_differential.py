@@ -341,6 +341,9 @@ def classes(ours, theirs, base):
 def test_classes_have_the_same_sizes_and_first_bytes(ours, theirs):
     for name, mine, other in classes(ours, theirs, (cushim.Record, cushim.Handle)):
         size, made = ours.sizeof(mine), (mine(), other())
+        if support.ON_WINDOWS and name == "cudaPointerAttributes":
+            # It ends in eight unused longs, and the tables have Linux's. See docs/windows.md.
+            size -= 8 * (8 - ctypes.sizeof(ctypes.c_long))
         assert size == theirs.sizeof(other), name
         assert len({ctypes.string_at(each.getPtr(), size) for each in made}) == 1, name
 
