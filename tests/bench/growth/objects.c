@@ -144,6 +144,19 @@ static void hold(size_t count, const void *kind)
     nest_scopes(count, kind, CUSHIM_HOLD_ONLY);
 }
 
+static void share(size_t count, const void *kind)
+{
+    struct thing *things = create_all(count, kind, true);
+    cushim_scope *scopes = scratch(count, sizeof *scopes);
+    start_clock();
+    for (size_t i = 0; i < count; i++)
+        MUST(cushim_share(things[i].ref, &scopes[i]));
+    for (size_t i = 0; i < count; i++)
+        cushim_leave(&scopes[scattered(i, count)]);
+    stop_clock();
+    end_all(things, count, kind, NULL);
+}
+
 static void find(size_t count, const void *kind)
 {
     struct thing *things = create_all(count, kind, false);
@@ -277,6 +290,7 @@ void add_objects(void)
         {"context: enter and leave", enter, &context_kind, NO_DRIVER, 0},
         {"primary count: enter and leave", enter, &primary_kind, NO_DRIVER, 0},
         {"memory: hold only", hold, &memory_kind, NO_DRIVER, 0},
+        {"memory: share", share, &memory_kind, NO_DRIVER, 0},
         {"memory: find", find, &memory_kind, NO_DRIVER, 0},
         {"large memory: find", find, &large_memory_kind, NO_DRIVER, 0},
         {"count", count_objects, &memory_kind, NO_DRIVER, 0},
