@@ -13,6 +13,9 @@ struct lane;
 struct task;
 struct turn;
 
+/* The destroyer that object_dies is told of, mostly after the event. */
+#define CSM_CONTEXT_END "the end of its context"
+
 enum context_lane { LANE_OBJECTS, LANE_POOL, LANE_KEEPS, CONTEXT_LANES };
 
 extern const struct hooks {

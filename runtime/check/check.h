@@ -67,6 +67,8 @@ CSM_COLD void csm_dead_add_record(const struct cushim_record *record, const char
                                   const char *through);
 /* A size of 0 forgets one value. */
 CSM_COLD void csm_dead_forget(const cushim_kind *kind, uint64_t value, uint64_t size);
+/* The range is a graph's now, though it gets no record until the launch. */
+CSM_COLD void csm_dead_yield_to_graph(const cushim_kind *kind, uint64_t address, uint64_t size);
 /* With `interior`, any address within an allocation of the kind's family. A NULL kind means any
  * memory then, and otherwise any stream. */
 bool csm_dead_find(const cushim_kind *kind, uint64_t value, bool interior, struct dead *dead);

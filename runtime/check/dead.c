@@ -5,12 +5,13 @@
  * of the graves by their values' hashes, and of those of addresses by the zones that they touch. */
 #include "launches.h"
 
+#include "../base/hooks.h"
 #include "../base/thread.h"
 #include "../objects/registry.h"
 
 #include <inttypes.h>
 
-enum { DEAD_ADDRESSES = 4096, DEAD_HANDLES = 16384 };
+enum { DEAD_ADDRESSES = 4096, DEAD_HANDLES = 16384, GRAPH_RANGES = 64 };
 enum { VALUE_TALLY_BITS = 16, ZONE_TALLIES = 8192, ZONE_BITS = 26 };
 
 struct grave {
@@ -31,6 +32,11 @@ static struct {
     struct table table;
     struct link *only_bucket;
     struct ring addresses, handles;
+    /* The latest that graphs were given. A context's memory is buried too late to make way. */
+    struct graph_range {
+        uint64_t address, size;
+    } graph_ranges[GRAPH_RANGES];
+    size_t graph_ranges_used; /* keeps counting */
 } yard;
 
 /* Written with the lock held. A forked child keeps its parent's, which only makes it look more. */
@@ -116,15 +122,35 @@ static void empty(struct grave *grave)
     grave->dead.kind = NULL;
 }
 
+static bool overlaps(const struct dead *dead, uint64_t address, uint64_t size)
+{
+    return dead->value - address < size || address - dead->value < dead->size;
+}
+
+/* With the lock. */
+static bool may_be_a_graphs(const struct dead *dead)
+{
+    for (size_t i = 0; i < yard.graph_ranges_used && i < GRAPH_RANGES; i++)
+        if (overlaps(dead, yard.graph_ranges[i].address, yard.graph_ranges[i].size))
+            return true;
+    return false;
+}
+
 void csm_dead_add(struct dead dead)
 {
     /* Other counts of a handle may be held where cushim cannot see them. */
     if (!dead.value || (dead.kind->counted && !csm_is_ranged(dead.kind)))
         return;
+    bool is_late =
+        dead.kind->role == CUSHIM_ROLE_MEMORY && csm_same_text(dead.destroyer, CSM_CONTEXT_END);
     dead.destroyer = csm_sign(dead.destroyer);
     dead.destroyer_thread = csm_this_thread_id();
     dead.launches = csm_launch_serials().latest;
     csm_acquire(&yard.lock);
+    if (is_late && may_be_a_graphs(&dead)) {
+        csm_unlock(&yard.lock);
+        return;
+    }
     empty(exact(dead.kind, dead.value));
     struct ring *ring = ring_for(dead.kind);
     struct grave *grave = &ring->graves[ring->used % ring->size];
@@ -169,10 +195,19 @@ void csm_dead_forget(const cushim_kind *kind, uint64_t value, uint64_t size)
     for (size_t n = 0; size && (grave = nth_newest(ring_for(kind), n)); n++) {
         const struct dead *dead = &grave->dead;
         if (dead->kind && csm_same_text(dead->kind->space, kind->space) &&
-            (dead->value - value < size || value - dead->value < dead->size))
+            overlaps(dead, value, size))
             empty(grave);
     }
     csm_unlock(&yard.lock);
+}
+
+void csm_dead_yield_to_graph(const cushim_kind *kind, uint64_t address, uint64_t size)
+{
+    csm_acquire(&yard.lock);
+    yard.graph_ranges[yard.graph_ranges_used++ % GRAPH_RANGES] =
+        (struct graph_range){address, size};
+    csm_unlock(&yard.lock);
+    csm_dead_forget(kind, address, size);
 }
 
 void cushim_check_loan(const cushim_kind *kind, uint64_t value)

@@ -32,7 +32,7 @@ void csm_end_first(struct context *context, const char *call)
     struct cushim_record *chain = csm_registry_take_children(context, must_end_first);
     for (struct cushim_record *each = chain; each && csm_checking();
          each = csm_record_of(each->by_value.next))
-        csm_hooks.object_dies(each, "the end of its context", call);
+        csm_hooks.object_dies(each, CSM_CONTEXT_END, call);
     if (chain)
         destroy_chain(context, chain);
     csm_records_finish(chain);

@@ -152,7 +152,7 @@ void csm_records_sweep(struct context *context)
         struct cushim_record *dead = csm_registry_sweep(context, shard);
         for (struct cushim_record *each = dead; each && csm_checking();
              each = csm_record_of(each->by_value.next))
-            csm_hooks.object_dies(each, "the end of its context", csm_this_thread.teardown_call);
+            csm_hooks.object_dies(each, CSM_CONTEXT_END, csm_this_thread.teardown_call);
         csm_records_finish(dead);
     }
 }

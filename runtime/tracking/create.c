@@ -319,7 +319,7 @@ CSM_APART static void end_any(cushim_create *create, int64_t status)
     if (csm_checking() && !succeeded)
         csm_check_failed_create(create, status);
     else if (csm_checking() && create->captured)
-        csm_dead_forget(kind, create->value, create->size);
+        csm_dead_yield_to_graph(kind, create->value, create->size);
     if (succeeded && create->captured)
         note_captured_allocation(create);
     if (graph.was_supplied)

@@ -15,6 +15,8 @@ struct change {
 void cushim_work_allocates(cushim_work *work, const cushim_kind *kind, uint64_t address,
                            uint64_t size)
 {
+    if (csm_checking())
+        csm_dead_yield_to_graph(kind, address, size);
     csm_work_note_memory(work, kind, address, size);
 }
 

@@ -226,3 +226,53 @@ TEST(nor_does_a_graph_s_own_memory, .repeat = 2)
             OK(cushim_cuMemFree(own));
     }
 }
+
+static void *destroy_context(void *context)
+{
+    OK(cushim_cuCtxDestroy(context));
+    return NULL;
+}
+
+static CUdeviceptr add_own_memory_and_poke(size_t size)
+{
+    CUgraphNode node;
+    CUDA_MEM_ALLOC_NODE_PARAMS allocation = {.bytesize = size};
+    allocation.poolProps.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
+    allocation.poolProps.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+    OK(cushim_cuStreamEndCapture(stream, &graph));
+    OK(cushim_cuGraphAddMemAllocNode(&node, graph, NULL, 0, &allocation));
+    void *arguments[] = {&allocation.dptr};
+    const CUDA_KERNEL_NODE_PARAMS launch = one_thread_node(poke, arguments);
+    OK(cushim_cuGraphAddKernelNode(&(CUgraphNode){NULL}, graph, &node, 1, &launch));
+    OK(cushim_cuGraphInstantiate(&exec, graph, 0));
+    return allocation.dptr;
+}
+
+/* A context's memory is buried only after its addresses are free again. */
+TEST(even_at_the_address_of_what_died_with_a_context, .repeat = 4)
+{
+    need_simulator("holds a thread in the driver, and relies on the reuse of an address");
+    bool by_hand = _i & 1, is_buried_late = _i & 2;
+    CUcontext context;
+    CUdeviceptr old, own;
+    OK(cushim_cuStreamEndCapture(stream, &graph));
+    OK(cushim_cuCtxCreate_v2(&context, 0, 0));
+    OK(cushim_cuMemAlloc(&old, 4096));
+    OK(cushim_cuCtxPopCurrent(NULL));
+    pthread_t destroyer = start_held("cuCtxDestroy", CUSHIM_SIM_AFTER, destroy_context, context);
+    if (!is_buried_late)
+        finish_held(destroyer);
+
+    OK(cushim_cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    if (by_hand) {
+        own = add_own_memory_and_poke(4096);
+    } else {
+        OK(cushim_cuMemAllocAsync(&own, 4096, stream));
+        capture_poke(own);
+        instantiate();
+    }
+    EXPECT_EQ(own, old);
+    if (is_buried_late)
+        finish_held(destroyer);
+    run_quietly();
+}

@@ -2075,6 +2075,9 @@ struct lane;
 struct task;
 struct turn;
 
+/* The destroyer that object_dies is told of, mostly after the event. */
+#define CSM_CONTEXT_END "the end of its context"
+
 enum context_lane { LANE_OBJECTS, LANE_POOL, LANE_KEEPS, CONTEXT_LANES };
 
 extern const struct hooks {
@@ -3273,6 +3276,8 @@ CSM_COLD void csm_dead_add_record(const struct cushim_record *record, const char
                                   const char *through);
 /* A size of 0 forgets one value. */
 CSM_COLD void csm_dead_forget(const cushim_kind *kind, uint64_t value, uint64_t size);
+/* The range is a graph's now, though it gets no record until the launch. */
+CSM_COLD void csm_dead_yield_to_graph(const cushim_kind *kind, uint64_t address, uint64_t size);
 /* With `interior`, any address within an allocation of the kind's family. A NULL kind means any
  * memory then, and otherwise any stream. */
 bool csm_dead_find(const cushim_kind *kind, uint64_t value, bool interior, struct dead *dead);
@@ -3653,7 +3658,7 @@ CSM_PRIVATE_END
 
 #include <inttypes.h>
 
-enum { DEAD_ADDRESSES = 4096, DEAD_HANDLES = 16384 };
+enum { DEAD_ADDRESSES = 4096, DEAD_HANDLES = 16384, GRAPH_RANGES = 64 };
 enum { VALUE_TALLY_BITS = 16, ZONE_TALLIES = 8192, ZONE_BITS = 26 };
 
 struct grave {
@@ -3674,6 +3679,11 @@ static struct {
     struct table table;
     struct link *only_bucket;
     struct ring addresses, handles;
+    /* The latest that graphs were given. A context's memory is buried too late to make way. */
+    struct graph_range {
+        uint64_t address, size;
+    } graph_ranges[GRAPH_RANGES];
+    size_t graph_ranges_used; /* keeps counting */
 } yard;
 
 /* Written with the lock held. A forked child keeps its parent's, which only makes it look more. */
@@ -3759,15 +3769,35 @@ static void empty(struct grave *grave)
     grave->dead.kind = NULL;
 }
 
+static bool overlaps(const struct dead *dead, uint64_t address, uint64_t size)
+{
+    return dead->value - address < size || address - dead->value < dead->size;
+}
+
+/* With the lock. */
+static bool may_be_a_graphs(const struct dead *dead)
+{
+    for (size_t i = 0; i < yard.graph_ranges_used && i < GRAPH_RANGES; i++)
+        if (overlaps(dead, yard.graph_ranges[i].address, yard.graph_ranges[i].size))
+            return true;
+    return false;
+}
+
 void csm_dead_add(struct dead dead)
 {
     /* Other counts of a handle may be held where cushim cannot see them. */
     if (!dead.value || (dead.kind->counted && !csm_is_ranged(dead.kind)))
         return;
+    bool is_late =
+        dead.kind->role == CUSHIM_ROLE_MEMORY && csm_same_text(dead.destroyer, CSM_CONTEXT_END);
     dead.destroyer = csm_sign(dead.destroyer);
     dead.destroyer_thread = csm_this_thread_id();
     dead.launches = csm_launch_serials().latest;
     csm_acquire(&yard.lock);
+    if (is_late && may_be_a_graphs(&dead)) {
+        csm_unlock(&yard.lock);
+        return;
+    }
     empty(exact(dead.kind, dead.value));
     struct ring *ring = ring_for(dead.kind);
     struct grave *grave = &ring->graves[ring->used % ring->size];
@@ -3812,10 +3842,19 @@ void csm_dead_forget(const cushim_kind *kind, uint64_t value, uint64_t size)
     for (size_t n = 0; size && (grave = nth_newest(ring_for(kind), n)); n++) {
         const struct dead *dead = &grave->dead;
         if (dead->kind && csm_same_text(dead->kind->space, kind->space) &&
-            (dead->value - value < size || value - dead->value < dead->size))
+            overlaps(dead, value, size))
             empty(grave);
     }
     csm_unlock(&yard.lock);
+}
+
+void csm_dead_yield_to_graph(const cushim_kind *kind, uint64_t address, uint64_t size)
+{
+    csm_acquire(&yard.lock);
+    yard.graph_ranges[yard.graph_ranges_used++ % GRAPH_RANGES] =
+        (struct graph_range){address, size};
+    csm_unlock(&yard.lock);
+    csm_dead_forget(kind, address, size);
 }
 
 void cushim_check_loan(const cushim_kind *kind, uint64_t value)
@@ -12683,7 +12722,7 @@ void csm_end_first(struct context *context, const char *call)
     struct cushim_record *chain = csm_registry_take_children(context, must_end_first);
     for (struct cushim_record *each = chain; each && csm_checking();
          each = csm_record_of(each->by_value.next))
-        csm_hooks.object_dies(each, "the end of its context", call);
+        csm_hooks.object_dies(each, CSM_CONTEXT_END, call);
     if (chain)
         destroy_chain(context, chain);
     csm_records_finish(chain);
@@ -14177,7 +14216,7 @@ void csm_records_sweep(struct context *context)
         struct cushim_record *dead = csm_registry_sweep(context, shard);
         for (struct cushim_record *each = dead; each && csm_checking();
              each = csm_record_of(each->by_value.next))
-            csm_hooks.object_dies(each, "the end of its context", csm_this_thread.teardown_call);
+            csm_hooks.object_dies(each, CSM_CONTEXT_END, csm_this_thread.teardown_call);
         csm_records_finish(dead);
     }
 }
@@ -16892,7 +16931,7 @@ CSM_APART static void end_any(cushim_create *create, int64_t status)
     if (csm_checking() && !succeeded)
         csm_check_failed_create(create, status);
     else if (csm_checking() && create->captured)
-        csm_dead_forget(kind, create->value, create->size);
+        csm_dead_yield_to_graph(kind, create->value, create->size);
     if (succeeded && create->captured)
         note_captured_allocation(create);
     if (graph.was_supplied)
@@ -17274,6 +17313,8 @@ struct change {
 void cushim_work_allocates(cushim_work *work, const cushim_kind *kind, uint64_t address,
                            uint64_t size)
 {
+    if (csm_checking())
+        csm_dead_yield_to_graph(kind, address, size);
     csm_work_note_memory(work, kind, address, size);
 }
 
