@@ -146,14 +146,16 @@ void csm_closure_kill(cushim_ref token)
     csm_closure_settle(closure, DIRECT_DROPS);
 }
 
-void csm_closure_abandon(cushim_ref token)
+bool csm_closure_abandon(cushim_ref token)
 {
     struct closure *closure = csm_closure_lock(token);
     if (!closure)
-        return;
+        return false;
+    bool is_in_time = !closure->dropped;
     closure->drop = NULL;
     csm_closure_stop(closure);
     csm_closure_settle(closure, DIRECT_DROPS);
+    return is_in_time;
 }
 
 bool csm_closure_end_use(cushim_ref token, enum leave leave)

@@ -77,7 +77,8 @@ static inline void csm_closure_stop(struct closure *closure)
 
 /* These accept stale tokens. */
 CSM_COLD void csm_closure_kill(cushim_ref token);
-CSM_COLD void csm_closure_abandon(cushim_ref token); /* ends it without its drop */
+/* Ends it without its drop. False if it is too late for that. */
+CSM_COLD bool csm_closure_abandon(cushim_ref token);
 bool csm_closure_end_use(cushim_ref token, enum leave leave);
 
 void csm_closures_sweep(struct context *context);

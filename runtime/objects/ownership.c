@@ -230,10 +230,11 @@ cushim_status csm_disown(cushim_ref ref)
         csm_record_unlist(record);
         record->ownership = RELEASED;
         csm_record_unlock(record);
-        csm_closure_abandon(own_data);
+        /* Its client may have closed, and dropped the data. */
+        bool is_gone = own_data && !csm_closure_abandon(own_data);
         csm_record_left(record);
         csm_record_finish(record, false);
-        return CUSHIM_OK;
+        return is_gone ? csm_explain_gone(ref) : CUSHIM_OK;
     }
     uint64_t stream = record->kind->role == CUSHIM_ROLE_STREAM ? record->value : 0;
     struct kept kept = kept_by(record);

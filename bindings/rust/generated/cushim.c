@@ -6992,7 +6992,8 @@ static inline void csm_closure_stop(struct closure *closure)
 
 /* These accept stale tokens. */
 CSM_COLD void csm_closure_kill(cushim_ref token);
-CSM_COLD void csm_closure_abandon(cushim_ref token); /* ends it without its drop */
+/* Ends it without its drop. False if it is too late for that. */
+CSM_COLD bool csm_closure_abandon(cushim_ref token);
 bool csm_closure_end_use(cushim_ref token, enum leave leave);
 
 void csm_closures_sweep(struct context *context);
@@ -7148,14 +7149,16 @@ void csm_closure_kill(cushim_ref token)
     csm_closure_settle(closure, DIRECT_DROPS);
 }
 
-void csm_closure_abandon(cushim_ref token)
+bool csm_closure_abandon(cushim_ref token)
 {
     struct closure *closure = csm_closure_lock(token);
     if (!closure)
-        return;
+        return false;
+    bool is_in_time = !closure->dropped;
     closure->drop = NULL;
     csm_closure_stop(closure);
     csm_closure_settle(closure, DIRECT_DROPS);
+    return is_in_time;
 }
 
 bool csm_closure_end_use(cushim_ref token, enum leave leave)
@@ -14294,10 +14297,11 @@ cushim_status csm_disown(cushim_ref ref)
         csm_record_unlist(record);
         record->ownership = RELEASED;
         csm_record_unlock(record);
-        csm_closure_abandon(own_data);
+        /* Its client may have closed, and dropped the data. */
+        bool is_gone = own_data && !csm_closure_abandon(own_data);
         csm_record_left(record);
         csm_record_finish(record, false);
-        return CUSHIM_OK;
+        return is_gone ? csm_explain_gone(ref) : CUSHIM_OK;
     }
     uint64_t stream = record->kind->role == CUSHIM_ROLE_STREAM ? record->value : 0;
     struct kept kept = kept_by(record);

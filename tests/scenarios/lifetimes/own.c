@@ -79,6 +79,17 @@ TEST(a_client_that_closes_drops_it_and_takes_no_more)
     expect_drops(1);
 }
 
+/* A caller that hears of success frees the data itself. */
+TEST(what_a_close_has_dropped_cannot_be_disowned, .repeat = 2)
+{
+    cushim_client *client = cushim_client_open(_i ? CUSHIM_QUEUED : CUSHIM_DIRECT);
+    cushim_ref ref = own(client);
+    OK(cushim_client_close(client, -1));
+    EXPECT_EQ(cushim_disown(ref), CUSHIM_GONE);
+    expect_drops(1);
+    EXPECT_EQ(count().objects, 0);
+}
+
 TEST(a_scope_holds_it)
 {
     cushim_scope scope;
