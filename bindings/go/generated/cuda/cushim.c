@@ -3304,11 +3304,12 @@ void csm_check_shortage(const cushim_create *create, int64_t status);
 
 void csm_execs_start(void);
 /* An exec now does what a graph does; or one of its nodes launches another kernel. The last comes
- * before the second, and for a change of any kind. */
+ * before the second, and for a change of any kind. The second is not cold, so that a stack through
+ * it still names cushim_work_launches. */
 CSM_COLD void csm_exec_made(cushim_library *library, cushim_ref exec, uint64_t graph);
-CSM_COLD void csm_exec_node_launches(const cushim_work *work, uint64_t kernel,
-                                     const void *parameters, const void *extra,
-                                     uint64_t (*function_of)(uint64_t));
+CSM_APART void csm_exec_node_launches(const cushim_work *work, uint64_t kernel,
+                                      const void *parameters, const void *extra,
+                                      uint64_t (*function_of)(uint64_t));
 CSM_COLD void csm_exec_node_changes(uint64_t exec, uint64_t node);
 
 /* The summary of what is still live, if anything is. */
