@@ -35,17 +35,19 @@ write_large_header() {
     echo "{\"extends\": \"cuda\", \"exclude\": [\"none\"$undecided]}" >large.json
 }
 
-# Includes each of the toolkit's headers that the generator reads. It reads none of OpenGL's or EGL's,
-# so clang too gets only the few types that the toolkit's need.
+# Includes each of the toolkit's headers that the generator reads. It reads none of OpenGL's, EGL's or
+# VDPAU's, so clang too gets only the few types that the toolkit's need.
 write_same_headers() {
     ln -s "$include" toolkit
     "$cushim" generate cuda -I toolkit -o out --depfile read.d 2>/dev/null
-    { echo cuda.h && sed -nE 's,^  .*/toolkit/([^ ]+).*,\1,p' read.d; } |
+    { echo vdpau/vdpau.h && echo cuda.h && sed -nE 's,^  .*/toolkit/([^ ]+).*,\1,p' read.d; } |
         awk '!seen[$0]++ { print "#include <" $0 ">" }' >same.c
-    mkdir -p types/GL types/EGL
+    mkdir -p types/GL types/EGL types/vdpau
     echo 'typedef unsigned GLuint, GLenum;' >types/GL/gl.h
     echo 'typedef int EGLint;' >types/EGL/egl.h
     echo 'typedef void *EGLImageKHR, *EGLStreamKHR, *EGLSyncKHR;' >types/EGL/eglext.h
+    echo 'typedef unsigned VdpDevice, VdpVideoSurface, VdpOutputSurface, VdpGetProcAddress();' \
+        >types/vdpau/vdpau.h
 }
 
 # Appends microseconds to NAME.times. The first run is for NAME.memory instead, in kilobytes, since
