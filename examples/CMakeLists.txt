@@ -15,8 +15,9 @@ if(CUSHIM_TESTS)
   cushim_add_test(example_launch_dropin COMMAND launch_dropin DRIVER)
 endif()
 
-# The same program from standalone files, with no CUDA header on its include path.
-if(CUSHIM_TESTS AND TARGET cushim::cushim)
+# The same program from standalone files, with no CUDA header on its include path. A sanitizer
+# would only compile the runtime and the shims a second time.
+if(CUSHIM_TESTS AND TARGET cushim::cushim AND NOT CUSHIM_SANITIZE)
   cushim_newest_headers(newest)
   cushim_generate(standalone_cuda STANDALONE SPEC cuda INCLUDE_DIRS "${newest}")
   add_executable(launch_standalone launch.c)
