@@ -117,7 +117,7 @@ static int64_t release_thing_object(uint64_t value, uint64_t size, uint64_t coun
     return SLOT(demo_destroy)(&handle, 0);
 }
 
-static const cushim_kind thing_kind = {
+CUSHIM_UNUSED static const cushim_kind thing_kind = {
     .name = "thing",
     .space = "thing",
     .family = "thing",

@@ -159,7 +159,7 @@ static int64_t release_block_object(uint64_t value, uint64_t size, uint64_t coun
     return SLOT(demo_free)(handle);
 }
 
-static const cushim_kind block_kind = {
+CUSHIM_UNUSED static const cushim_kind block_kind = {
     .name = "block",
     .space = "block",
     .family = "block",
@@ -175,7 +175,7 @@ static const cushim_traits graph_traits = {
     .ignores_work = true,
 };
 
-static const cushim_kind graph_kind = {
+CUSHIM_UNUSED static const cushim_kind graph_kind = {
     .name = "graph",
     .space = "graph",
     .family = "graph",
