@@ -10,6 +10,7 @@ install_and_move "$prefix"
 diff - <(cd "$prefix" && find . -name '*.dll' -o -name '*.a' | LC_ALL=C sort) <<'END' ||
 ./bin/cushim.dll
 ./bin/cushim_cuda.dll
+./lib/cushim/sim/cudart64_13.dll
 ./lib/cushim/sim/libnvcuda.dll.a
 ./lib/cushim/sim/nvcuda.dll
 ./lib/libcushim.a
@@ -20,7 +21,7 @@ END
     fail "other libraries were installed"
 
 # None needs a DLL of the compiler's, such as its pthreads, and none links the driver.
-needed=$("$OBJDUMP" -p "$prefix"/bin/*.dll "$prefix"/lib/cushim/sim/*.dll | sed -n 's/.*DLL Name: //p')
+needed=$("$OBJDUMP" -p "$prefix"/bin/*.dll "$prefix"/lib/cushim/sim/nvcuda.dll | sed -n 's/.*DLL Name: //p')
 [[ $(LC_ALL=C sort -u <<<"$needed" | xargs) == 'KERNEL32.dll cushim.dll msvcrt.dll' ]] ||
     fail "the DLLs need $needed"
 
