@@ -3514,7 +3514,7 @@ static int64_t release_array_object(uint64_t value, uint64_t size, uint64_t coun
     return SLOT(cudaFreeArray)(handle);
 }
 
-static const cushim_kind array_kind = {
+CUSHIM_UNUSED static const cushim_kind array_kind = {
     .name = "array",
     .space = "array",
     .family = "array",
@@ -3533,7 +3533,7 @@ static int64_t release_device_object(uint64_t value, uint64_t size, uint64_t cou
     return SLOT(cudaFree)(handle);
 }
 
-static const cushim_kind device_kind = {
+CUSHIM_UNUSED static const cushim_kind device_kind = {
     .name = "device",
     .space = "memory",
     .family = "device",
@@ -3553,7 +3553,7 @@ static int64_t release_egl_consumer_object(uint64_t value, uint64_t size, uint64
     return SLOT(cudaEGLStreamConsumerDisconnect)(&handle);
 }
 
-static const cushim_kind egl_consumer_kind = {
+CUSHIM_UNUSED static const cushim_kind egl_consumer_kind = {
     .name = "egl consumer",
     .space = "egl connection",
     .family = "egl consumer",
@@ -3573,7 +3573,7 @@ static int64_t release_egl_producer_object(uint64_t value, uint64_t size, uint64
     return SLOT(cudaEGLStreamProducerDisconnect)(&handle);
 }
 
-static const cushim_kind egl_producer_kind = {
+CUSHIM_UNUSED static const cushim_kind egl_producer_kind = {
     .name = "egl producer",
     .space = "egl connection",
     .family = "egl producer",
@@ -3599,7 +3599,7 @@ static int64_t release_egl_resource_object(uint64_t value, uint64_t size, uint64
     return SLOT(cudaGraphicsUnregisterResource)(handle);
 }
 
-static const cushim_kind egl_resource_kind = {
+CUSHIM_UNUSED static const cushim_kind egl_resource_kind = {
     .name = "egl resource",
     .space = "graphics resource",
     .family = "graphics resource",
@@ -3623,7 +3623,7 @@ static const cushim_traits event_traits = {
     .ignores_work = true,
 };
 
-static const cushim_kind event_kind = {
+CUSHIM_UNUSED static const cushim_kind event_kind = {
     .name = "event",
     .space = "event",
     .family = "event",
@@ -3643,7 +3643,7 @@ static int64_t release_execution_context_object(uint64_t value, uint64_t size, u
     return SLOT(cudaExecutionCtxDestroy)(handle);
 }
 
-static const cushim_kind execution_context_kind = {
+CUSHIM_UNUSED static const cushim_kind execution_context_kind = {
     .name = "execution context",
     .space = "execution context",
     .family = "execution context",
@@ -3663,7 +3663,7 @@ static int64_t release_external_buffer_object(uint64_t value, uint64_t size, uin
     return SLOT(cudaFree)(handle);
 }
 
-static const cushim_kind external_buffer_kind = {
+CUSHIM_UNUSED static const cushim_kind external_buffer_kind = {
     .name = "external buffer",
     .space = "memory",
     .family = "device",
@@ -3683,7 +3683,7 @@ static int64_t release_external_memory_object(uint64_t value, uint64_t size, uin
     return SLOT(cudaDestroyExternalMemory)(handle);
 }
 
-static const cushim_kind external_memory_kind = {
+CUSHIM_UNUSED static const cushim_kind external_memory_kind = {
     .name = "external memory",
     .space = "external memory",
     .family = "external memory",
@@ -3702,7 +3702,7 @@ static int64_t release_external_semaphore_object(uint64_t value, uint64_t size, 
     return SLOT(cudaDestroyExternalSemaphore)(handle);
 }
 
-static const cushim_kind external_semaphore_kind = {
+CUSHIM_UNUSED static const cushim_kind external_semaphore_kind = {
     .name = "external semaphore",
     .space = "external semaphore",
     .family = "external semaphore",
@@ -3731,7 +3731,7 @@ static const cushim_traits gl_resource_traits = {
     .needs_its_thread = true,
 };
 
-static const cushim_kind gl_resource_kind = {
+CUSHIM_UNUSED static const cushim_kind gl_resource_kind = {
     .name = "gl resource",
     .space = "graphics resource",
     .family = "graphics resource",
@@ -3755,7 +3755,7 @@ static int64_t release_graph_object(uint64_t value, uint64_t size, uint64_t coun
     return from_driver(((int (*)(void *))destroy)((void *)(uintptr_t)value));
 }
 
-static const cushim_kind graph_kind = {
+CUSHIM_UNUSED static const cushim_kind graph_kind = {
     .name = "graph",
     .space = "graph",
     .family = "graph",
@@ -3781,7 +3781,7 @@ static const cushim_traits graph_exec_traits = {
     .spans_contexts = true,
 };
 
-static const cushim_kind graph_exec_kind = {
+CUSHIM_UNUSED static const cushim_kind graph_exec_kind = {
     .name = "graph exec",
     .space = "graph exec",
     .family = "graph exec",
@@ -3802,7 +3802,7 @@ static int64_t release_ipc_object(uint64_t value, uint64_t size, uint64_t count)
     return SLOT(cudaIpcCloseMemHandle)(handle);
 }
 
-static const cushim_kind ipc_kind = {
+CUSHIM_UNUSED static const cushim_kind ipc_kind = {
     .name = "ipc",
     .space = "memory",
     .family = "ipc",
@@ -3825,7 +3825,7 @@ static int64_t release_library_object(uint64_t value, uint64_t size, uint64_t co
     return from_driver(((int (*)(void *))destroy)((void *)(uintptr_t)value));
 }
 
-static const cushim_kind library_kind = {
+CUSHIM_UNUSED static const cushim_kind library_kind = {
     .name = "library",
     .space = "library",
     .family = "library",
@@ -3844,7 +3844,7 @@ static int64_t release_managed_object(uint64_t value, uint64_t size, uint64_t co
     return SLOT(cudaFree)(handle);
 }
 
-static const cushim_kind managed_kind = {
+CUSHIM_UNUSED static const cushim_kind managed_kind = {
     .name = "managed",
     .space = "memory",
     .family = "device",
@@ -3866,7 +3866,7 @@ static int64_t release_memory_pool_object(uint64_t value, uint64_t size, uint64_
     return from_driver(((int (*)(void *))destroy)((void *)(uintptr_t)value));
 }
 
-static const cushim_kind memory_pool_kind = {
+CUSHIM_UNUSED static const cushim_kind memory_pool_kind = {
     .name = "memory pool",
     .space = "memory pool",
     .family = "memory pool",
@@ -3885,7 +3885,7 @@ static int64_t release_mipmapped_array_object(uint64_t value, uint64_t size, uin
     return SLOT(cudaFreeMipmappedArray)(handle);
 }
 
-static const cushim_kind mipmapped_array_kind = {
+CUSHIM_UNUSED static const cushim_kind mipmapped_array_kind = {
     .name = "mipmapped array",
     .space = "mipmapped array",
     .family = "mipmapped array",
@@ -3904,7 +3904,7 @@ static int64_t release_pinned_object(uint64_t value, uint64_t size, uint64_t cou
     return SLOT(cudaFreeHost)(handle);
 }
 
-static const cushim_kind pinned_kind = {
+CUSHIM_UNUSED static const cushim_kind pinned_kind = {
     .name = "pinned",
     .space = "memory",
     .family = "pinned",
@@ -3924,7 +3924,7 @@ static int64_t release_pitched_object(uint64_t value, uint64_t size, uint64_t co
     return SLOT(cudaFree)(handle);
 }
 
-static const cushim_kind pitched_kind = {
+CUSHIM_UNUSED static const cushim_kind pitched_kind = {
     .name = "pitched",
     .space = "memory",
     .family = "device",
@@ -3952,7 +3952,7 @@ static int64_t release_pool_on_stream(uint64_t value, uint64_t stream)
     return SLOT(cudaFreeAsync)(handle, (cudaStream_t)(uintptr_t)stream);
 }
 
-static const cushim_kind pool_kind = {
+CUSHIM_UNUSED static const cushim_kind pool_kind = {
     .name = "pool",
     .space = "memory",
     .family = "device",
@@ -3965,7 +3965,7 @@ static const cushim_kind pool_kind = {
     .destroy_on_stream = release_pool_on_stream,
 };
 
-static const cushim_kind primary_context_kind = {
+CUSHIM_UNUSED static const cushim_kind primary_context_kind = {
     .name = "primary context",
     .space = "primary context",
     .family = "primary context",
@@ -3988,7 +3988,7 @@ static const cushim_traits registered_traits = {
     .callers_memory = true,
 };
 
-static const cushim_kind registered_kind = {
+CUSHIM_UNUSED static const cushim_kind registered_kind = {
     .name = "registered",
     .space = "memory",
     .family = "registered",
@@ -4009,7 +4009,7 @@ static int64_t release_stream_object(uint64_t value, uint64_t size, uint64_t cou
     return SLOT(cudaStreamDestroy)(handle);
 }
 
-static const cushim_kind stream_kind = {
+CUSHIM_UNUSED static const cushim_kind stream_kind = {
     .name = "stream",
     .space = "stream",
     .family = "stream",
@@ -4029,7 +4029,7 @@ static int64_t release_surface_object_object(uint64_t value, uint64_t size, uint
     return SLOT(cudaDestroySurfaceObject)(handle);
 }
 
-static const cushim_kind surface_object_kind = {
+CUSHIM_UNUSED static const cushim_kind surface_object_kind = {
     .name = "surface object",
     .space = "surface object",
     .family = "surface object",
@@ -4049,7 +4049,7 @@ static int64_t release_texture_object_object(uint64_t value, uint64_t size, uint
     return SLOT(cudaDestroyTextureObject)(handle);
 }
 
-static const cushim_kind texture_object_kind = {
+CUSHIM_UNUSED static const cushim_kind texture_object_kind = {
     .name = "texture object",
     .space = "texture object",
     .family = "texture object",
@@ -4075,7 +4075,7 @@ static const cushim_traits user_object_traits = {
     .null_is_valid = true,
 };
 
-static const cushim_kind user_object_kind = {
+CUSHIM_UNUSED static const cushim_kind user_object_kind = {
     .name = "user object",
     .space = "user object",
     .family = "user object",
@@ -4103,7 +4103,7 @@ static int64_t release_vdpau_resource_object(uint64_t value, uint64_t size, uint
     return SLOT(cudaGraphicsUnregisterResource)(handle);
 }
 
-static const cushim_kind vdpau_resource_kind = {
+CUSHIM_UNUSED static const cushim_kind vdpau_resource_kind = {
     .name = "vdpau resource",
     .space = "graphics resource",
     .family = "graphics resource",

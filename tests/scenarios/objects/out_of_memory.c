@@ -15,7 +15,7 @@ INHERITED static atomic_bool keeps_failing;
 INHERITED static int failing_allocation;
 
 #ifdef _WIN32
-/* mingw's gcc allocates each thread variable at its first use, and aborts if it cannot. */
+/* mingw's gcc allocates the harness's thread variables at first use, and aborts if it cannot. */
 static DWORD is_in_compilers_code;
 void *__real___emutls_get_address(void *variable);
 

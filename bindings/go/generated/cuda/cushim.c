@@ -1605,7 +1605,8 @@ static DWORD take_variables_slot(void)
     return earlier;
 }
 
-/* No caller can do without its variable, so it aborts as gcc's own would. */
+/* No caller can do without its variable, so it aborts as gcc's own would. The memory is the
+ * system's, as with native thread variables. */
 void *csm_thread_variable(const void *key, size_t size)
 {
     DWORD error = GetLastError(), slot = variables_slot;
@@ -1615,7 +1616,8 @@ void *csm_thread_variable(const void *key, size_t size)
     while (*place && (*place)->key != key)
         place = &(*place)->next;
     if (!*place) {
-        if (!(*place = calloc(1, sizeof **place + size)) || !TlsSetValue(slot, first))
+        *place = HeapAlloc(GetProcessHeap(), HEAP_ZERO_MEMORY, sizeof **place + size);
+        if (!*place || !TlsSetValue(slot, first))
             abort();
         (*place)->key = key;
     }
@@ -1631,7 +1633,7 @@ static void free_thread_variables(void)
         return;
     for (struct thread_variable *each = TlsGetValue(slot), *next; each; each = next) {
         next = each->next;
-        free(each);
+        HeapFree(GetProcessHeap(), 0, each);
     }
     TlsSetValue(slot, NULL);
 }

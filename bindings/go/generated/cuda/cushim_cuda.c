@@ -5494,7 +5494,7 @@ static int64_t release_array_object(uint64_t value, uint64_t size, uint64_t coun
     return SLOT(cuArrayDestroy)(handle);
 }
 
-static const cushim_kind array_kind = {
+CUSHIM_UNUSED static const cushim_kind array_kind = {
     .name = "array",
     .space = "array",
     .family = "array",
@@ -5513,7 +5513,7 @@ static int64_t release_context_object(uint64_t value, uint64_t size, uint64_t co
     return SLOT(cuCtxDestroy_v2)(handle);
 }
 
-static const cushim_kind context_kind = {
+CUSHIM_UNUSED static const cushim_kind context_kind = {
     .name = "context",
     .space = "context",
     .family = "context",
@@ -5533,7 +5533,7 @@ static int64_t release_device_object(uint64_t value, uint64_t size, uint64_t cou
     return SLOT(cuMemFree_v2)(handle);
 }
 
-static const cushim_kind device_kind = {
+CUSHIM_UNUSED static const cushim_kind device_kind = {
     .name = "device",
     .space = "memory",
     .family = "device",
@@ -5553,7 +5553,7 @@ static int64_t release_egl_consumer_object(uint64_t value, uint64_t size, uint64
     return SLOT(cuEGLStreamConsumerDisconnect)(&handle);
 }
 
-static const cushim_kind egl_consumer_kind = {
+CUSHIM_UNUSED static const cushim_kind egl_consumer_kind = {
     .name = "egl consumer",
     .space = "egl connection",
     .family = "egl consumer",
@@ -5573,7 +5573,7 @@ static int64_t release_egl_producer_object(uint64_t value, uint64_t size, uint64
     return SLOT(cuEGLStreamProducerDisconnect)(&handle);
 }
 
-static const cushim_kind egl_producer_kind = {
+CUSHIM_UNUSED static const cushim_kind egl_producer_kind = {
     .name = "egl producer",
     .space = "egl connection",
     .family = "egl producer",
@@ -5599,7 +5599,7 @@ static int64_t release_egl_resource_object(uint64_t value, uint64_t size, uint64
     return SLOT(cuGraphicsUnregisterResource)(handle);
 }
 
-static const cushim_kind egl_resource_kind = {
+CUSHIM_UNUSED static const cushim_kind egl_resource_kind = {
     .name = "egl resource",
     .space = "graphics resource",
     .family = "graphics resource",
@@ -5623,7 +5623,7 @@ static const cushim_traits event_traits = {
     .ignores_work = true,
 };
 
-static const cushim_kind event_kind = {
+CUSHIM_UNUSED static const cushim_kind event_kind = {
     .name = "event",
     .space = "event",
     .family = "event",
@@ -5643,7 +5643,7 @@ static int64_t release_external_buffer_object(uint64_t value, uint64_t size, uin
     return SLOT(cuMemFree_v2)(handle);
 }
 
-static const cushim_kind external_buffer_kind = {
+CUSHIM_UNUSED static const cushim_kind external_buffer_kind = {
     .name = "external buffer",
     .space = "memory",
     .family = "device",
@@ -5663,7 +5663,7 @@ static int64_t release_external_memory_object(uint64_t value, uint64_t size, uin
     return SLOT(cuDestroyExternalMemory)(handle);
 }
 
-static const cushim_kind external_memory_kind = {
+CUSHIM_UNUSED static const cushim_kind external_memory_kind = {
     .name = "external memory",
     .space = "external memory",
     .family = "external memory",
@@ -5682,7 +5682,7 @@ static int64_t release_external_semaphore_object(uint64_t value, uint64_t size, 
     return SLOT(cuDestroyExternalSemaphore)(handle);
 }
 
-static const cushim_kind external_semaphore_kind = {
+CUSHIM_UNUSED static const cushim_kind external_semaphore_kind = {
     .name = "external semaphore",
     .space = "external semaphore",
     .family = "external semaphore",
@@ -5711,7 +5711,7 @@ static const cushim_traits gl_resource_traits = {
     .needs_its_thread = true,
 };
 
-static const cushim_kind gl_resource_kind = {
+CUSHIM_UNUSED static const cushim_kind gl_resource_kind = {
     .name = "gl resource",
     .space = "graphics resource",
     .family = "graphics resource",
@@ -5733,7 +5733,7 @@ static int64_t release_graph_object(uint64_t value, uint64_t size, uint64_t coun
     return SLOT(cuGraphDestroy)(handle);
 }
 
-static const cushim_kind graph_kind = {
+CUSHIM_UNUSED static const cushim_kind graph_kind = {
     .name = "graph",
     .space = "graph",
     .family = "graph",
@@ -5757,7 +5757,7 @@ static const cushim_traits graph_exec_traits = {
     .spans_contexts = true,
 };
 
-static const cushim_kind graph_exec_kind = {
+CUSHIM_UNUSED static const cushim_kind graph_exec_kind = {
     .name = "graph exec",
     .space = "graph exec",
     .family = "graph exec",
@@ -5778,7 +5778,7 @@ static int64_t release_green_context_object(uint64_t value, uint64_t size, uint6
     return SLOT(cuGreenCtxDestroy)(handle);
 }
 
-static const cushim_kind green_context_kind = {
+CUSHIM_UNUSED static const cushim_kind green_context_kind = {
     .name = "green context",
     .space = "context",
     .family = "green context",
@@ -5798,7 +5798,7 @@ static int64_t release_ipc_object(uint64_t value, uint64_t size, uint64_t count)
     return SLOT(cuIpcCloseMemHandle)(handle);
 }
 
-static const cushim_kind ipc_kind = {
+CUSHIM_UNUSED static const cushim_kind ipc_kind = {
     .name = "ipc",
     .space = "memory",
     .family = "ipc",
@@ -5819,7 +5819,7 @@ static int64_t release_library_object(uint64_t value, uint64_t size, uint64_t co
     return SLOT(cuLibraryUnload)(handle);
 }
 
-static const cushim_kind library_kind = {
+CUSHIM_UNUSED static const cushim_kind library_kind = {
     .name = "library",
     .space = "library",
     .family = "library",
@@ -5838,7 +5838,7 @@ static int64_t release_link_state_object(uint64_t value, uint64_t size, uint64_t
     return SLOT(cuLinkDestroy)(handle);
 }
 
-static const cushim_kind link_state_kind = {
+CUSHIM_UNUSED static const cushim_kind link_state_kind = {
     .name = "link state",
     .space = "link state",
     .family = "link state",
@@ -5862,7 +5862,7 @@ static const cushim_traits logical_endpoint_traits = {
     .null_is_valid = true,
 };
 
-static const cushim_kind logical_endpoint_kind = {
+CUSHIM_UNUSED static const cushim_kind logical_endpoint_kind = {
     .name = "logical endpoint",
     .space = "logical endpoint",
     .family = "logical endpoint",
@@ -5885,7 +5885,7 @@ static const cushim_traits logical_endpoint_ids_traits = {
     .null_is_valid = true,
 };
 
-static const cushim_kind logical_endpoint_ids_kind = {
+CUSHIM_UNUSED static const cushim_kind logical_endpoint_ids_kind = {
     .name = "logical endpoint ids",
     .space = "logical endpoint ids",
     .family = "logical endpoint ids",
@@ -5906,7 +5906,7 @@ static int64_t release_managed_object(uint64_t value, uint64_t size, uint64_t co
     return SLOT(cuMemFree_v2)(handle);
 }
 
-static const cushim_kind managed_kind = {
+CUSHIM_UNUSED static const cushim_kind managed_kind = {
     .name = "managed",
     .space = "memory",
     .family = "device",
@@ -5925,7 +5925,7 @@ static int64_t release_mapping_object(uint64_t value, uint64_t size, uint64_t co
     return SLOT(cuMemUnmap)(handle, (size_t)size);
 }
 
-static const cushim_kind mapping_kind = {
+CUSHIM_UNUSED static const cushim_kind mapping_kind = {
     .name = "mapping",
     .space = "memory",
     .family = "mapping",
@@ -5945,7 +5945,7 @@ static int64_t release_memory_pool_object(uint64_t value, uint64_t size, uint64_
     return SLOT(cuMemPoolDestroy)(handle);
 }
 
-static const cushim_kind memory_pool_kind = {
+CUSHIM_UNUSED static const cushim_kind memory_pool_kind = {
     .name = "memory pool",
     .space = "memory pool",
     .family = "memory pool",
@@ -5964,7 +5964,7 @@ static int64_t release_mipmapped_array_object(uint64_t value, uint64_t size, uin
     return SLOT(cuMipmappedArrayDestroy)(handle);
 }
 
-static const cushim_kind mipmapped_array_kind = {
+CUSHIM_UNUSED static const cushim_kind mipmapped_array_kind = {
     .name = "mipmapped array",
     .space = "mipmapped array",
     .family = "mipmapped array",
@@ -5983,7 +5983,7 @@ static int64_t release_module_object(uint64_t value, uint64_t size, uint64_t cou
     return SLOT(cuModuleUnload)(handle);
 }
 
-static const cushim_kind module_kind = {
+CUSHIM_UNUSED static const cushim_kind module_kind = {
     .name = "module",
     .space = "module",
     .family = "module",
@@ -6002,7 +6002,7 @@ static int64_t release_physical_memory_object(uint64_t value, uint64_t size, uin
     return SLOT(cuMemRelease)(handle);
 }
 
-static const cushim_kind physical_memory_kind = {
+CUSHIM_UNUSED static const cushim_kind physical_memory_kind = {
     .name = "physical memory",
     .space = "physical memory",
     .family = "physical memory",
@@ -6023,7 +6023,7 @@ static int64_t release_pinned_object(uint64_t value, uint64_t size, uint64_t cou
     return SLOT(cuMemFreeHost)(handle);
 }
 
-static const cushim_kind pinned_kind = {
+CUSHIM_UNUSED static const cushim_kind pinned_kind = {
     .name = "pinned",
     .space = "memory",
     .family = "pinned",
@@ -6043,7 +6043,7 @@ static int64_t release_pitched_object(uint64_t value, uint64_t size, uint64_t co
     return SLOT(cuMemFree_v2)(handle);
 }
 
-static const cushim_kind pitched_kind = {
+CUSHIM_UNUSED static const cushim_kind pitched_kind = {
     .name = "pitched",
     .space = "memory",
     .family = "device",
@@ -6069,7 +6069,7 @@ static int64_t release_pool_on_stream(uint64_t value, uint64_t stream)
     return SLOT(cuMemFreeAsync)(handle, (CUstream)(uintptr_t)stream);
 }
 
-static const cushim_kind pool_kind = {
+CUSHIM_UNUSED static const cushim_kind pool_kind = {
     .name = "pool",
     .space = "memory",
     .family = "device",
@@ -6090,7 +6090,7 @@ static int64_t release_primary_context_object(uint64_t value, uint64_t size, uin
     return SLOT(cuDevicePrimaryCtxRelease_v2)(handle);
 }
 
-static const cushim_kind primary_context_kind = {
+CUSHIM_UNUSED static const cushim_kind primary_context_kind = {
     .name = "primary context",
     .space = "primary context",
     .family = "primary context",
@@ -6115,7 +6115,7 @@ static const cushim_traits registered_traits = {
     .callers_memory = true,
 };
 
-static const cushim_kind registered_kind = {
+CUSHIM_UNUSED static const cushim_kind registered_kind = {
     .name = "registered",
     .space = "memory",
     .family = "registered",
@@ -6135,7 +6135,7 @@ static int64_t release_reservation_object(uint64_t value, uint64_t size, uint64_
     return SLOT(cuMemAddressFree)(handle, (size_t)size);
 }
 
-static const cushim_kind reservation_kind = {
+CUSHIM_UNUSED static const cushim_kind reservation_kind = {
     .name = "reservation",
     .space = "reservation",
     .family = "reservation",
@@ -6155,7 +6155,7 @@ static int64_t release_stream_object(uint64_t value, uint64_t size, uint64_t cou
     return SLOT(cuStreamDestroy_v2)(handle);
 }
 
-static const cushim_kind stream_kind = {
+CUSHIM_UNUSED static const cushim_kind stream_kind = {
     .name = "stream",
     .space = "stream",
     .family = "stream",
@@ -6175,7 +6175,7 @@ static int64_t release_surface_object_object(uint64_t value, uint64_t size, uint
     return SLOT(cuSurfObjectDestroy)(handle);
 }
 
-static const cushim_kind surface_object_kind = {
+CUSHIM_UNUSED static const cushim_kind surface_object_kind = {
     .name = "surface object",
     .space = "surface object",
     .family = "surface object",
@@ -6195,7 +6195,7 @@ static int64_t release_texture_object_object(uint64_t value, uint64_t size, uint
     return SLOT(cuTexObjectDestroy)(handle);
 }
 
-static const cushim_kind texture_object_kind = {
+CUSHIM_UNUSED static const cushim_kind texture_object_kind = {
     .name = "texture object",
     .space = "texture object",
     .family = "texture object",
@@ -6215,7 +6215,7 @@ static int64_t release_texture_reference_object(uint64_t value, uint64_t size, u
     return SLOT(cuTexRefDestroy)(handle);
 }
 
-static const cushim_kind texture_reference_kind = {
+CUSHIM_UNUSED static const cushim_kind texture_reference_kind = {
     .name = "texture reference",
     .space = "texture reference",
     .family = "texture reference",
@@ -6237,7 +6237,7 @@ static const cushim_traits user_object_traits = {
     .null_is_valid = true,
 };
 
-static const cushim_kind user_object_kind = {
+CUSHIM_UNUSED static const cushim_kind user_object_kind = {
     .name = "user object",
     .space = "user object",
     .family = "user object",
@@ -6265,7 +6265,7 @@ static int64_t release_vdpau_resource_object(uint64_t value, uint64_t size, uint
     return SLOT(cuGraphicsUnregisterResource)(handle);
 }
 
-static const cushim_kind vdpau_resource_kind = {
+CUSHIM_UNUSED static const cushim_kind vdpau_resource_kind = {
     .name = "vdpau resource",
     .space = "graphics resource",
     .family = "graphics resource",

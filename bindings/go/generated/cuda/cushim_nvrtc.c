@@ -338,7 +338,7 @@ static int64_t release_nvrtc_program_object(uint64_t value, uint64_t size, uint6
     return SLOT(nvrtcDestroyProgram)(&handle);
 }
 
-static const cushim_kind nvrtc_program_kind = {
+CUSHIM_UNUSED static const cushim_kind nvrtc_program_kind = {
     .name = "nvrtc program",
     .space = "nvrtc program",
     .family = "nvrtc program",
