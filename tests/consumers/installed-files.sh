@@ -21,7 +21,7 @@ if [[ -n $(compgen -G "$BUILD/simulator/cudart/libcudart.so.*") ]]; then
         fail "the simulated runtime does not find its driver"
 fi
 [[ $(ls lib/cushim/sim) != *libcudart* ]] || fail "the simulated runtime would hide the real one"
-bin/cushim --version | grep -qF "$VERSION" || fail "bin/cushim does not report $VERSION"
+[[ $(bin/cushim --version) == *"$VERSION"* ]] || fail "bin/cushim does not report $VERSION"
 
 # The first call ends in the forwarder, and the second in the simulator behind it.
 echo 'int cuInit(int); int main(void) { return cuInit(0) != 999 || cuInit(0) != 0; }' |

@@ -41,7 +41,7 @@ expect_targets() {
 # expect_refusal MESSAGE [CMAKE OPTION]...
 expect_refusal() {
     ! probe "${@:2}" || fail "find_package succeeds where it should say: $1"
-    tr -s ' \n' ' ' <log | grep -qF "$1" || { cat log && fail "it does not say: $1"; }
+    grep -qF "$1" < <(tr -s ' \n' ' ' <log) || { cat log && fail "it does not say: $1"; }
 }
 
 libraries='runtime runtime_static cuda cuda_dropin'

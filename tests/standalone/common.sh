@@ -36,7 +36,7 @@ compiles() {
 # refuses TEXT ARGUMENT... gcc fails, with the text in an error.
 refuses() {
     ! gcc -fsyntax-only "${@:2}" 2>errors.log || fail "gcc accepts ${*:2}"
-    grep error errors.log | grep -qF -- "$1" || fail "no error has \"$1\": $(head errors.log)"
+    grep -qF -- "$1" < <(grep error errors.log) || fail "no error has \"$1\": $(head errors.log)"
 }
 
 # same_output PROGRAM STANDALONE_HEADER FLAG... The flags include the real header.
