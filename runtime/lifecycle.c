@@ -22,6 +22,7 @@
 #include "objects/ownership.h"
 #include "objects/pool.h"
 #include "objects/rounds.h"
+#include "tracking/precedence.h"
 
 static void start_afresh(void)
 {
@@ -41,6 +42,7 @@ static void start_afresh(void)
     csm_worker_start();
     csm_inboxes_start();
     csm_check_start();
+    csm_precedence_start();
 }
 
 static void in_child(void)

@@ -17,6 +17,7 @@
 #include "../objects/pool.h"
 #include "../objects/release.h"
 #include "../objects/teardown.h"
+#include "precedence.h"
 
 #include <stdlib.h>
 
@@ -122,6 +123,8 @@ CSM_HOT bool cushim_create_begin(cushim_create *create)
 {
     const cushim_kind *kind = create->kind;
     struct thread *thread = csm_thread();
+    if (csm_precedence_is_claimed() && create->ref)
+        csm_give_way();
     create->progress = csm_worker_progress();
     if (kind->thread_bound)
         csm_inbox_open();
@@ -404,6 +407,8 @@ CSM_COLD static void end_with_extras(cushim_create *create, int64_t status)
 
 CSM_HOT void cushim_create_end(cushim_create *create, int64_t status)
 {
+    if (csm_precedence_is_claimed())
+        csm_precedence_drop();
     if (create->record && create->extras)
         end_with_extras(create, status);
     else if (create->record && (status != create->kind->library->codes.ok || !ends_simply(create)))

@@ -13,11 +13,12 @@
 #include "../objects/registry.h"
 #include "../objects/shortcuts.h"
 #include "drain.h"
+#include "precedence.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { PATIENCE_MS = 5000, MOST_REPEATS = 32, MOST_COLLECTIONS = 16 };
+enum { PATIENCE_MS = 5000, REPEATS_BEFORE_CLAIM = 8, MOST_REPEATS = 40, MOST_COLLECTIONS = 16 };
 
 /* Never removed: a client is never freed either, and a closed one's are passed over. */
 struct pressure_handler {
@@ -122,6 +123,10 @@ static bool await_releases(cushim_create *create)
     if (is_first && csm_drain_pools(create, 0))
         return true;
 
+    /* An earlier wait's generation lacks what was released before the latest attempt. */
+    bool is_outdated = pressure()->press.generation != 0;
+    if (pressure()->repeats >= REPEATS_BEFORE_CLAIM)
+        csm_precedence_claim();
     cushim_status status =
         csm_worker_press(&pressure()->press, create->progress, pressure()->deadline);
     bool drained = csm_drain_pools(create, status == CUSHIM_OK ? pressure()->deadline : 0);
@@ -132,7 +137,8 @@ static bool await_releases(cushim_create *create)
     bool has_freed = drained || create->progress != seen;
 
     /* Other threads may take what was freed, and release it in their turn. */
-    if (status == CUSHIM_OK && has_freed && !is_late && pressure()->repeats++ < MOST_REPEATS)
+    if (status == CUSHIM_OK && (has_freed || is_outdated) && !is_late &&
+        pressure()->repeats++ < MOST_REPEATS)
         pressure()->press.generation = 0;
     else if (status != CUSHIM_GONE || is_late)
         next_stage(create);

@@ -10265,6 +10265,40 @@ CSM_PRIVATE_END
 
 #endif
 
+/* ---- runtime/tracking/precedence.h ---- */
+/* Threads that allocate and drop in a loop can take all that is freed, each time before a waiting
+ * create tries again. So one that keeps losing claims precedence, and new owned creates give way.
+ */
+#ifndef CUSHIM_PRECEDENCE_H
+#define CUSHIM_PRECEDENCE_H
+
+
+CSM_PRIVATE_BEGIN
+
+/* Every create reads it, so it has a cache line to itself. */
+extern struct claims {
+    _Alignas(CSM_CACHE_LINE) atomic_uint count;
+} csm_claims;
+
+void csm_precedence_start(void);
+
+/* Relaxed: a create that misses a claim only costs its holder one more attempt. */
+static inline bool csm_precedence_is_claimed(void)
+{
+    return atomic_load_explicit(&csm_claims.count, memory_order_relaxed) != 0;
+}
+
+/* For this thread. Either does nothing when it is repeated. */
+CSM_COLD void csm_precedence_claim(void);
+CSM_COLD void csm_precedence_drop(void);
+
+/* Waits until no thread has a claim, or for a short while at most. */
+CSM_COLD void csm_give_way(void);
+
+CSM_PRIVATE_END
+
+#endif
+
 static void start_afresh(void)
 {
     csm_refs_start();
@@ -10283,6 +10317,7 @@ static void start_afresh(void)
     csm_worker_start();
     csm_inboxes_start();
     csm_check_start();
+    csm_precedence_start();
 }
 
 static void in_child(void)
@@ -16741,6 +16776,8 @@ CSM_HOT bool cushim_create_begin(cushim_create *create)
 {
     const cushim_kind *kind = create->kind;
     struct thread *thread = csm_thread();
+    if (csm_precedence_is_claimed() && create->ref)
+        csm_give_way();
     create->progress = csm_worker_progress();
     if (kind->thread_bound)
         csm_inbox_open();
@@ -17023,6 +17060,8 @@ CSM_COLD static void end_with_extras(cushim_create *create, int64_t status)
 
 CSM_HOT void cushim_create_end(cushim_create *create, int64_t status)
 {
+    if (csm_precedence_is_claimed())
+        csm_precedence_drop();
     if (create->record && create->extras)
         end_with_extras(create, status);
     else if (create->record && (status != create->kind->library->codes.ok || !ends_simply(create)))
@@ -17446,6 +17485,49 @@ cushim_ref cushim_own(cushim_client *client, cushim_drop_fn drop, void *user_dat
     return ref;
 }
 
+/* ---- runtime/tracking/precedence.c ---- */
+/* Invariants:
+ * - The count is the number of threads that have a claim, and a claim ends with its create.
+ * - Only a create that has yet to begin gives way. So each of those that have begun can take freed
+ *   memory only once more, and holders of claims never wait for each other.
+ * - Giving way is bounded: the holder may be waiting for the GPU, and that for this thread. */
+
+
+enum { GIVE_WAY_MS = 100 };
+
+struct claims csm_claims;
+
+CSM_PER_THREAD(bool, has_claim)
+
+void csm_precedence_start(void)
+{
+    csm_claims.count = 0;
+    *has_claim() = false;
+}
+
+void csm_precedence_claim(void)
+{
+    if (!*has_claim())
+        csm_claims.count++;
+    *has_claim() = true;
+}
+
+void csm_precedence_drop(void)
+{
+    if (*has_claim())
+        csm_claims.count--;
+    *has_claim() = false;
+}
+
+void csm_give_way(void)
+{
+    if (*has_claim() || csm_is_in_callback())
+        return;
+    csm_deadline since = csm_now(), deadline = csm_deadline_after(GIVE_WAY_MS);
+    while (csm_precedence_is_claimed() && !csm_has_passed(deadline))
+        csm_pause_until(csm_next_look(since, true));
+}
+
 /* ---- runtime/tracking/pressure.c ---- */
 /* What a create does before it reports that it is out of memory: it waits for the put-off releases,
  * has the bindings collect their garbage, and waits again. Other threads may take what a collection
@@ -17459,7 +17541,7 @@ cushim_ref cushim_own(cushim_client *client, cushim_drop_fn drop, void *user_dat
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { PATIENCE_MS = 5000, MOST_REPEATS = 32, MOST_COLLECTIONS = 16 };
+enum { PATIENCE_MS = 5000, REPEATS_BEFORE_CLAIM = 8, MOST_REPEATS = 40, MOST_COLLECTIONS = 16 };
 
 /* Never removed: a client is never freed either, and a closed one's are passed over. */
 struct pressure_handler {
@@ -17564,6 +17646,10 @@ static bool await_releases(cushim_create *create)
     if (is_first && csm_drain_pools(create, 0))
         return true;
 
+    /* An earlier wait's generation lacks what was released before the latest attempt. */
+    bool is_outdated = pressure()->press.generation != 0;
+    if (pressure()->repeats >= REPEATS_BEFORE_CLAIM)
+        csm_precedence_claim();
     cushim_status status =
         csm_worker_press(&pressure()->press, create->progress, pressure()->deadline);
     bool drained = csm_drain_pools(create, status == CUSHIM_OK ? pressure()->deadline : 0);
@@ -17574,7 +17660,8 @@ static bool await_releases(cushim_create *create)
     bool has_freed = drained || create->progress != seen;
 
     /* Other threads may take what was freed, and release it in their turn. */
-    if (status == CUSHIM_OK && has_freed && !is_late && pressure()->repeats++ < MOST_REPEATS)
+    if (status == CUSHIM_OK && (has_freed || is_outdated) && !is_late &&
+        pressure()->repeats++ < MOST_REPEATS)
         pressure()->press.generation = 0;
     else if (status != CUSHIM_GONE || is_late)
         next_stage(create);

@@ -1,0 +1,33 @@
+/* Threads that allocate and drop in a loop can take all that is freed, each time before a waiting
+ * create tries again. So one that keeps losing claims precedence, and new owned creates give way.
+ */
+#ifndef CUSHIM_PRECEDENCE_H
+#define CUSHIM_PRECEDENCE_H
+
+#include "../base/platform.h"
+
+CSM_PRIVATE_BEGIN
+
+/* Every create reads it, so it has a cache line to itself. */
+extern struct claims {
+    _Alignas(CSM_CACHE_LINE) atomic_uint count;
+} csm_claims;
+
+void csm_precedence_start(void);
+
+/* Relaxed: a create that misses a claim only costs its holder one more attempt. */
+static inline bool csm_precedence_is_claimed(void)
+{
+    return atomic_load_explicit(&csm_claims.count, memory_order_relaxed) != 0;
+}
+
+/* For this thread. Either does nothing when it is repeated. */
+CSM_COLD void csm_precedence_claim(void);
+CSM_COLD void csm_precedence_drop(void);
+
+/* Waits until no thread has a claim, or for a short while at most. */
+CSM_COLD void csm_give_way(void);
+
+CSM_PRIVATE_END
+
+#endif

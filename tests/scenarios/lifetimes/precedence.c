@@ -1,0 +1,103 @@
+/* A create that waits for memory gets it, however quickly other threads take what is freed. The
+ * device has room for one block, and the simulator holds the waiting thread at each attempt. */
+#include "busy.h"
+
+enum { DEVICE_SIZE = 20 << 20, BLOCK_SIZE = 12 << 20 };
+
+static CUcontext context;
+static cushim_ref block; /* the one that is in the taker's way */
+
+static cushim_ref take_block(void)
+{
+    CUdeviceptr address;
+    cushim_ref ref;
+    OK(cushim_cuCtxSetCurrent(context));
+    OK(cushim_cuMemAlloc_owned(&address, BLOCK_SIZE, &ref));
+    return ref;
+}
+
+BEFORE_EACH
+{
+    need_simulator("holds a thread in the driver");
+    sim->set_device_memory(DEVICE_SIZE);
+    use_primary_context();
+    context = current_context();
+    block = take_block();
+}
+
+static void *take_and_drop(void *unused)
+{
+    OK(cushim_release_later(take_block()));
+    return unused;
+}
+
+static int hold_next(const char *function, int when)
+{
+    return sim->hold(function, 1, when);
+}
+
+static void await_held(int hold)
+{
+    EXPECT_EQ(sim->wait_held(hold, PATIENCE_MS), 1);
+}
+
+/* The worker is held in each free until the taker's attempt has failed. A rival that is merely slow
+ * lets the taker win: that may miss a fault, but cannot fail a correct program. */
+TEST(a_rival_that_comes_before_each_attempt_gives_way_in_the_end)
+{
+    enum { RIVALS_TIME_MS = 20 };
+    int freeing = hold_next("cuMemFree", CUSHIM_SIM_BEFORE);
+    OK(cushim_release_later(block));
+    await_held(freeing);
+    int failed = hold_next("cuMemAlloc", CUSHIM_SIM_AFTER);
+    pthread_t taker = start_thread(take_and_drop, NULL);
+    for (;;) {
+        await_held(failed);
+        sim->resume(freeing);
+        OK(cushim_flush(-1));
+        int before = hold_next("cuMemAlloc", CUSHIM_SIM_BEFORE);
+        int after = hold_next("cuMemAlloc", CUSHIM_SIM_AFTER);
+        sim->resume(failed);
+        await_held(before);
+
+        freeing = hold_next("cuMemFree", CUSHIM_SIM_BEFORE);
+        pthread_t rival = start_thread(take_and_drop, NULL);
+        if (!sim->wait_held(freeing, RIVALS_TIME_MS)) {
+            finish_held(rival);
+            break;
+        }
+        join_thread(rival);
+        sim->resume(before);
+        failed = after;
+    }
+    join_thread(taker);
+}
+
+static void release_an_event(void)
+{
+    CUevent event;
+    cushim_ref ref;
+    OK(cushim_cuEventCreate_owned(&event, 0, &ref));
+    OK(cushim_release_later(ref));
+}
+
+/* Each event's release prompts another attempt, until the taker has precedence. If that outlasted
+ * its create, the last loop would run for longer than a test may. */
+TEST(other_creates_give_way_only_for_a_while)
+{
+    int failed = hold_next("cuMemAlloc", CUSHIM_SIM_AFTER);
+    pthread_t taker = start_thread(take_and_drop, NULL);
+    for (int attempt = 0; attempt < 12; attempt++) {
+        await_held(failed);
+        release_an_event();
+        OK(cushim_flush(-1));
+        int next = hold_next("cuMemAlloc", CUSHIM_SIM_AFTER);
+        sim->resume(failed);
+        failed = next;
+    }
+    await_held(failed);
+    OK(cushim_release_later(block));
+    finish_held(taker);
+    for (int i = 0; i < 20000; i++)
+        release_an_event();
+}
