@@ -123,7 +123,7 @@ CSM_HOT bool cushim_create_begin(cushim_create *create)
 {
     const cushim_kind *kind = create->kind;
     struct thread *thread = csm_thread();
-    if (csm_precedence_is_claimed() && create->ref)
+    if (csm_precedence_is_claimed() && create->ref && kind->role == CUSHIM_ROLE_MEMORY)
         csm_give_way();
     create->progress = csm_worker_progress();
     if (kind->thread_bound)

@@ -2,14 +2,15 @@
  * - The count is the number of threads that have a claim, and a claim ends with its create.
  * - Only a create that has yet to begin gives way. So each of those that have begun can take freed
  *   memory only once more, and holders of claims never wait for each other.
- * - Giving way is bounded: the holder may be waiting for the GPU, and that for this thread. */
+ * - A claim lapses halfway to its holder's deadline. The holder may be waiting for the GPU, and
+ *   that for a thread which is giving way. */
 #include "precedence.h"
 
 #include "../base/thread.h"
 #include "../contexts/fence.h"
 #include "../deferred/worker.h"
 
-enum { GIVE_WAY_MS = 100 };
+#define LONGEST_CLAIM_NS INT64_C(2500000000)
 
 struct claims csm_claims;
 
@@ -21,8 +22,11 @@ void csm_precedence_start(void)
     *has_claim() = false;
 }
 
-void csm_precedence_claim(void)
+void csm_precedence_claim(csm_deadline deadline)
 {
+    csm_deadline now = csm_now();
+    int64_t half = (deadline - now) / 2;
+    csm_claims.lapse = now + (half < LONGEST_CLAIM_NS ? half : LONGEST_CLAIM_NS);
     if (!*has_claim())
         csm_claims.count++;
     *has_claim() = true;
@@ -37,9 +41,9 @@ void csm_precedence_drop(void)
 
 void csm_give_way(void)
 {
-    if (*has_claim() || csm_is_in_callback())
+    if (csm_is_in_callback())
         return;
-    csm_deadline since = csm_now(), deadline = csm_deadline_after(GIVE_WAY_MS);
-    while (csm_precedence_is_claimed() && !csm_has_passed(deadline))
+    csm_deadline since = csm_now(), lapse = csm_claims.lapse;
+    while (csm_precedence_is_claimed() && !csm_has_passed(lapse))
         csm_pause_until(csm_next_look(since, true));
 }

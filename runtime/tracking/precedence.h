@@ -1,5 +1,5 @@
 /* Threads that allocate and drop in a loop can take all that is freed, each time before a waiting
- * create tries again. So one that keeps losing claims precedence, and new owned creates give way.
+ * create tries again. So one that keeps losing claims precedence, and new allocations give way.
  */
 #ifndef CUSHIM_PRECEDENCE_H
 #define CUSHIM_PRECEDENCE_H
@@ -11,6 +11,7 @@ CSM_PRIVATE_BEGIN
 /* Every create reads it, so it has a cache line to itself. */
 extern struct claims {
     _Alignas(CSM_CACHE_LINE) atomic_uint count;
+    _Atomic csm_deadline lapse;
 } csm_claims;
 
 void csm_precedence_start(void);
@@ -21,11 +22,11 @@ static inline bool csm_precedence_is_claimed(void)
     return atomic_load_explicit(&csm_claims.count, memory_order_relaxed) != 0;
 }
 
-/* For this thread. Either does nothing when it is repeated. */
-CSM_COLD void csm_precedence_claim(void);
+/* For this thread, whose wait ends at the deadline. Either may be repeated. */
+CSM_COLD void csm_precedence_claim(csm_deadline deadline);
 CSM_COLD void csm_precedence_drop(void);
 
-/* Waits until no thread has a claim, or for a short while at most. */
+/* Waits until no thread has a claim, or the latest has lapsed. */
 CSM_COLD void csm_give_way(void);
 
 CSM_PRIVATE_END

@@ -18,7 +18,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { PATIENCE_MS = 5000, REPEATS_BEFORE_CLAIM = 8, MOST_REPEATS = 40, MOST_COLLECTIONS = 16 };
+enum { PATIENCE_MS = 5000, MOST_COLLECTIONS = 16 };
+
+/* A wait is repeated if its releases were done and the create still fails. After a claim, the
+ * creates that had begun can cost two more. Later repeats share one deadline, so that other
+ * threads' releases do not prolong a true shortage. */
+enum { REPEATS_BEFORE_CLAIM = 2, PATIENT_REPEATS = REPEATS_BEFORE_CLAIM + 3, MOST_REPEATS = 32 };
 
 /* Never removed: a client is never freed either, and a closed one's are passed over. */
 struct pressure_handler {
@@ -96,6 +101,7 @@ static bool may_collect_more(void)
 static void next_stage(cushim_create *create)
 {
     create->stage++;
+    csm_precedence_drop(); /* a collector may have to stop the threads that are giving way */
     pressure()->press.generation = 0;
     pressure()->repeats = 0;
     pressure()->has_trimmed = false;
@@ -115,18 +121,19 @@ static csm_deadline end_of_patience(void)
 /* Returns whether anything has been freed since the last attempt. Moves on once none is left. */
 static bool await_releases(cushim_create *create)
 {
-    if (!pressure()->repeats && (!pressure()->press.generation || pressure()->press.was_helped))
+    /* An earlier wait's generation lacks what was released before the latest attempt. */
+    bool is_outdated = pressure()->press.generation != 0;
+    if (pressure()->repeats < PATIENT_REPEATS && (!is_outdated || pressure()->press.was_helped)) {
         pressure()->deadline = end_of_patience();
+        if (pressure()->repeats >= REPEATS_BEFORE_CLAIM)
+            csm_precedence_claim(pressure()->deadline);
+    }
     /* What the pools can give at once comes before any wait. */
     bool is_first = !pressure()->has_trimmed;
     pressure()->has_trimmed = true;
     if (is_first && csm_drain_pools(create, 0))
         return true;
 
-    /* An earlier wait's generation lacks what was released before the latest attempt. */
-    bool is_outdated = pressure()->press.generation != 0;
-    if (pressure()->repeats >= REPEATS_BEFORE_CLAIM)
-        csm_precedence_claim();
     cushim_status status =
         csm_worker_press(&pressure()->press, create->progress, pressure()->deadline);
     bool drained = csm_drain_pools(create, status == CUSHIM_OK ? pressure()->deadline : 0);

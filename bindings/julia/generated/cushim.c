@@ -10267,7 +10267,7 @@ CSM_PRIVATE_END
 
 /* ---- runtime/tracking/precedence.h ---- */
 /* Threads that allocate and drop in a loop can take all that is freed, each time before a waiting
- * create tries again. So one that keeps losing claims precedence, and new owned creates give way.
+ * create tries again. So one that keeps losing claims precedence, and new allocations give way.
  */
 #ifndef CUSHIM_PRECEDENCE_H
 #define CUSHIM_PRECEDENCE_H
@@ -10278,6 +10278,7 @@ CSM_PRIVATE_BEGIN
 /* Every create reads it, so it has a cache line to itself. */
 extern struct claims {
     _Alignas(CSM_CACHE_LINE) atomic_uint count;
+    _Atomic csm_deadline lapse;
 } csm_claims;
 
 void csm_precedence_start(void);
@@ -10288,11 +10289,11 @@ static inline bool csm_precedence_is_claimed(void)
     return atomic_load_explicit(&csm_claims.count, memory_order_relaxed) != 0;
 }
 
-/* For this thread. Either does nothing when it is repeated. */
-CSM_COLD void csm_precedence_claim(void);
+/* For this thread, whose wait ends at the deadline. Either may be repeated. */
+CSM_COLD void csm_precedence_claim(csm_deadline deadline);
 CSM_COLD void csm_precedence_drop(void);
 
-/* Waits until no thread has a claim, or for a short while at most. */
+/* Waits until no thread has a claim, or the latest has lapsed. */
 CSM_COLD void csm_give_way(void);
 
 CSM_PRIVATE_END
@@ -16776,7 +16777,7 @@ CSM_HOT bool cushim_create_begin(cushim_create *create)
 {
     const cushim_kind *kind = create->kind;
     struct thread *thread = csm_thread();
-    if (csm_precedence_is_claimed() && create->ref)
+    if (csm_precedence_is_claimed() && create->ref && kind->role == CUSHIM_ROLE_MEMORY)
         csm_give_way();
     create->progress = csm_worker_progress();
     if (kind->thread_bound)
@@ -17490,10 +17491,11 @@ cushim_ref cushim_own(cushim_client *client, cushim_drop_fn drop, void *user_dat
  * - The count is the number of threads that have a claim, and a claim ends with its create.
  * - Only a create that has yet to begin gives way. So each of those that have begun can take freed
  *   memory only once more, and holders of claims never wait for each other.
- * - Giving way is bounded: the holder may be waiting for the GPU, and that for this thread. */
+ * - A claim lapses halfway to its holder's deadline. The holder may be waiting for the GPU, and
+ *   that for a thread which is giving way. */
 
 
-enum { GIVE_WAY_MS = 100 };
+#define LONGEST_CLAIM_NS INT64_C(2500000000)
 
 struct claims csm_claims;
 
@@ -17505,8 +17507,11 @@ void csm_precedence_start(void)
     *has_claim() = false;
 }
 
-void csm_precedence_claim(void)
+void csm_precedence_claim(csm_deadline deadline)
 {
+    csm_deadline now = csm_now();
+    int64_t half = (deadline - now) / 2;
+    csm_claims.lapse = now + (half < LONGEST_CLAIM_NS ? half : LONGEST_CLAIM_NS);
     if (!*has_claim())
         csm_claims.count++;
     *has_claim() = true;
@@ -17521,10 +17526,10 @@ void csm_precedence_drop(void)
 
 void csm_give_way(void)
 {
-    if (*has_claim() || csm_is_in_callback())
+    if (csm_is_in_callback())
         return;
-    csm_deadline since = csm_now(), deadline = csm_deadline_after(GIVE_WAY_MS);
-    while (csm_precedence_is_claimed() && !csm_has_passed(deadline))
+    csm_deadline since = csm_now(), lapse = csm_claims.lapse;
+    while (csm_precedence_is_claimed() && !csm_has_passed(lapse))
         csm_pause_until(csm_next_look(since, true));
 }
 
@@ -17541,7 +17546,12 @@ void csm_give_way(void)
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { PATIENCE_MS = 5000, REPEATS_BEFORE_CLAIM = 8, MOST_REPEATS = 40, MOST_COLLECTIONS = 16 };
+enum { PATIENCE_MS = 5000, MOST_COLLECTIONS = 16 };
+
+/* A wait is repeated if its releases were done and the create still fails. After a claim, the
+ * creates that had begun can cost two more. Later repeats share one deadline, so that other
+ * threads' releases do not prolong a true shortage. */
+enum { REPEATS_BEFORE_CLAIM = 2, PATIENT_REPEATS = REPEATS_BEFORE_CLAIM + 3, MOST_REPEATS = 32 };
 
 /* Never removed: a client is never freed either, and a closed one's are passed over. */
 struct pressure_handler {
@@ -17619,6 +17629,7 @@ static bool may_collect_more(void)
 static void next_stage(cushim_create *create)
 {
     create->stage++;
+    csm_precedence_drop(); /* a collector may have to stop the threads that are giving way */
     pressure()->press.generation = 0;
     pressure()->repeats = 0;
     pressure()->has_trimmed = false;
@@ -17638,18 +17649,19 @@ static csm_deadline end_of_patience(void)
 /* Returns whether anything has been freed since the last attempt. Moves on once none is left. */
 static bool await_releases(cushim_create *create)
 {
-    if (!pressure()->repeats && (!pressure()->press.generation || pressure()->press.was_helped))
+    /* An earlier wait's generation lacks what was released before the latest attempt. */
+    bool is_outdated = pressure()->press.generation != 0;
+    if (pressure()->repeats < PATIENT_REPEATS && (!is_outdated || pressure()->press.was_helped)) {
         pressure()->deadline = end_of_patience();
+        if (pressure()->repeats >= REPEATS_BEFORE_CLAIM)
+            csm_precedence_claim(pressure()->deadline);
+    }
     /* What the pools can give at once comes before any wait. */
     bool is_first = !pressure()->has_trimmed;
     pressure()->has_trimmed = true;
     if (is_first && csm_drain_pools(create, 0))
         return true;
 
-    /* An earlier wait's generation lacks what was released before the latest attempt. */
-    bool is_outdated = pressure()->press.generation != 0;
-    if (pressure()->repeats >= REPEATS_BEFORE_CLAIM)
-        csm_precedence_claim();
     cushim_status status =
         csm_worker_press(&pressure()->press, create->progress, pressure()->deadline);
     bool drained = csm_drain_pools(create, status == CUSHIM_OK ? pressure()->deadline : 0);

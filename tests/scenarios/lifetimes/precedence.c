@@ -81,13 +81,13 @@ static void release_an_event(void)
     OK(cushim_release_later(ref));
 }
 
-/* Each event's release prompts another attempt, until the taker has precedence. If that outlasted
- * its create, the last loop would run for longer than a test may. */
-TEST(other_creates_give_way_only_for_a_while)
+/* Each event's release prompts another attempt. The thread stays held in the last. */
+static pthread_t start_taker_with_precedence(void)
 {
+    OK(setenv("CUSHIM_PRESSURE_WAIT_MS", "-1", 1));
     int failed = hold_next("cuMemAlloc", CUSHIM_SIM_AFTER);
     pthread_t taker = start_thread(take_and_drop, NULL);
-    for (int attempt = 0; attempt < 12; attempt++) {
+    for (int attempt = 0; attempt < 8; attempt++) {
         await_held(failed);
         release_an_event();
         OK(cushim_flush(-1));
@@ -96,8 +96,36 @@ TEST(other_creates_give_way_only_for_a_while)
         failed = next;
     }
     await_held(failed);
+    return taker;
+}
+
+/* If each of these allocations waited, they would take longer than a test may. */
+TEST(precedence_lapses_when_nothing_is_freed)
+{
+    pthread_t taker = start_taker_with_precedence();
+    for (int i = 0; i < 20000; i++)
+        OK(cushim_release(device_buffer().ref));
     OK(cushim_release_later(block));
     finish_held(taker);
-    for (int i = 0; i < 20000; i++)
-        release_an_event();
+}
+
+static void *allocate_a_little(void *is_done)
+{
+    OK(cushim_cuCtxSetCurrent(context));
+    device_buffer();
+    *(atomic_int *)is_done = 1;
+    return NULL;
+}
+
+TEST(precedence_ends_with_its_create)
+{
+    static atomic_int is_done;
+    pthread_t taker = start_taker_with_precedence();
+    OK(cushim_release_later(block));
+    finish_held(taker);
+    OK(cushim_flush(-1));
+    pthread_t thread = start_thread(allocate_a_little, &is_done);
+    settle();
+    EXPECT(is_done);
+    join_thread(thread);
 }
