@@ -68,8 +68,9 @@ static void finish(void *self)
     while (exec->ties.count > 0)
         object_end(exec->ties.items[0], END_RECLAIMED);
     list_clear(&exec->ties);
-    if (exec->object.end == END_FREED)
-        put_graph(exec->graph, 0);
+    if (exec->object.end != END_FREED)
+        user_objects_strand(exec->graph);
+    put_graph(exec->graph, 0);
 }
 
 static struct type exec_type = {.name = "graph exec",

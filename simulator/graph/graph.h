@@ -103,6 +103,8 @@ CUresult exec_node(CUgraphExec handle, CUgraphNode original, struct node **node)
 
 void user_objects_share(struct graph *to, const struct graph *from);
 void user_objects_release(struct graph *graph);
+/* Those of the graph and its children are never destroyed from now on. */
+void user_objects_strand(const struct graph *graph);
 /* Frees the object, then gives the lock up and runs the destructors that this made due. */
 void end_with_destructors(void *object);
 

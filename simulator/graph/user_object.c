@@ -103,6 +103,19 @@ void user_objects_release(struct graph *graph)
     list_clear(&graph->user_objects);
 }
 
+void user_objects_strand(const struct graph *graph)
+{
+    for (size_t i = 0; i < graph->user_objects.count; i++)
+        ((struct holding *)graph->user_objects.items[i])->object->held++;
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const struct action *action = &((struct node *)graph->nodes.items[i])->action;
+        if (action->child)
+            user_objects_strand(action->child);
+        for (size_t j = 0; j < action->bodies.count; j++)
+            user_objects_strand(action->bodies.items[j]);
+    }
+}
+
 static CUresult check(CUuserObject object, unsigned count)
 {
     REQUIRE(count > 0 && count <= INT_MAX);
