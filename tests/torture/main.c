@@ -7,7 +7,8 @@
 
 enum { BENCH_OPERATIONS = 6 };
 /* Tables and queues keep the size of their worst moment, which takes some seconds to come. */
-enum { HEAP_SLACK_PER_THREAD = 512 << 10, HEAP_SLACK = 4 << 20, CLIENT_SIZE = 320 };
+enum { HEAP_SLACK_PER_THREAD = 512 << 10, HEAP_SLACK = 4 << 20 };
+enum { CLIENT_SIZE = 800 }; /* with its pressure handler, and malloc's headers */
 
 struct round this_round;
 atomic_bool round_is_over;
@@ -213,18 +214,20 @@ static void torture(uint64_t seconds, unsigned threads)
     /* A slow GPU gets through few rounds, and two are enough to compare the heap. */
     unsigned least_rounds = sim ? 4 : 2;
     int64_t start = now_ms(), elapsed = 0, limit = (int64_t)seconds * 1000, longest = 0;
-    long long warm_heap = 0;
+    long long growth = 0;
     unsigned rounds = 0;
     for (; rounds < least_rounds || elapsed < limit; rounds++) {
         feed_watchdog();
+        long long before = heap_without_clients();
         run_round(threads);
-        if (rounds < least_rounds / 2 || elapsed < limit / 4)
-            warm_heap = heap_without_clients();
+        /* If the driver refuses a user object, what that was to hold is kept for good. */
+        bool is_warm = rounds >= least_rounds / 2 && elapsed >= limit / 4;
+        if (is_warm && !this_round.fails_user_objects)
+            growth += heap_without_clients() - before;
         int64_t length = now_ms() - start - elapsed;
         longest = length > longest ? length : longest;
         elapsed += length;
     }
-    long long growth = heap_without_clients() - warm_heap;
     printf("%u rounds of up to %" PRId64 " ms, %" PRIu64 " operations, %" PRIu64
            " closures, %" PRIu64 " clients, %" PRIu64
            " collections; the heap grew by %lld KiB after the first quarter\n",
