@@ -10300,6 +10300,20 @@ CSM_PRIVATE_END
 
 #endif
 
+/* ---- runtime/tracking/pressure.h ---- */
+/* What a create does when memory has run out. Its entry point is cushim_create_retry. */
+#ifndef CUSHIM_PRESSURE_H
+#define CUSHIM_PRESSURE_H
+
+
+CSM_PRIVATE_BEGIN
+
+void csm_pressure_start(void);
+
+CSM_PRIVATE_END
+
+#endif
+
 static void start_afresh(void)
 {
     csm_refs_start();
@@ -10319,6 +10333,7 @@ static void start_afresh(void)
     csm_inboxes_start();
     csm_check_start();
     csm_precedence_start();
+    csm_pressure_start();
 }
 
 static void in_child(void)
@@ -17543,6 +17558,7 @@ void csm_give_way(void)
  * value that is yet to be written. So a wait ends when nothing that it waits for has been freed
  * for a while. */
 
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -17562,6 +17578,7 @@ struct pressure_handler {
 };
 
 static _Atomic(struct pressure_handler *) pressure_handlers;
+static atomic_uint running_collections;
 
 enum stage { NOT_BEGUN, BEFORE_COLLECTION, COLLECTION, AFTER_COLLECTION, EXHAUSTED };
 
@@ -17573,9 +17590,15 @@ struct pressure {
     uint64_t edition;  /* as the latest collection began */
     uint32_t progress; /* likewise */
     bool has_trimmed, timed_out, collecting;
+    bool overlapped; /* another thread's collection outlasted the latest */
 };
 
 CSM_PER_THREAD(struct pressure, pressure)
+
+void csm_pressure_start(void)
+{
+    running_collections = 0;
+}
 
 cushim_status cushim_on_pressure(cushim_client *client, void (*collect)(void *), void *user_data)
 {
@@ -17597,6 +17620,8 @@ static bool collect_garbage(void)
 {
     struct thread *thread = csm_thread();
     bool ran = false;
+    unsigned fork_depth = csm_fork_depth();
+    running_collections++;
     pressure()->collecting = true;
     pressure()->collections++;
     pressure()->edition = csm_edition();
@@ -17615,6 +17640,7 @@ static bool collect_garbage(void)
             csm_client_remove_closure(each->client);
     }
     pressure()->collecting = false;
+    pressure()->overlapped = fork_depth == csm_fork_depth() && --running_collections != 0;
     return ran;
 }
 
@@ -17644,6 +17670,15 @@ static csm_deadline end_of_patience(void)
     /* Once the GPU has proved stuck, only what needs no more of it is worth a moment. */
     int patience = is_given ? (int)milliseconds : PATIENCE_MS;
     return csm_deadline_after(pressure()->timed_out ? patience / 10 : patience);
+}
+
+/* One of them may have found the garbage first, and be yet to release it. */
+static void await_other_collections(void)
+{
+    csm_deadline since = csm_now(), deadline = end_of_patience();
+    while (running_collections && !csm_has_passed(deadline))
+        csm_pause_until(csm_next_look(since, true));
+    pressure()->overlapped = false;
 }
 
 /* Returns whether anything has been freed since the last attempt. Moves on once none is left. */
@@ -17727,14 +17762,18 @@ bool cushim_create_retry(cushim_create *create, int64_t status)
         return false;
     }
     if (create->stage == NOT_BEGUN) {
-        pressure()->timed_out = false;
+        pressure()->timed_out = pressure()->overlapped = false;
         pressure()->collections = 0;
         next_stage(create);
     }
 
     bool has_collected = false;
-    while (create->stage != EXHAUSTED || may_collect_more()) {
-        if (create->stage == COLLECTION || create->stage == EXHAUSTED) {
+    while (create->stage != EXHAUSTED || pressure()->overlapped || may_collect_more()) {
+        if (create->stage == EXHAUSTED && pressure()->overlapped) {
+            await_other_collections();
+            has_collected = true;
+            create->stage = AFTER_COLLECTION;
+        } else if (create->stage == COLLECTION || create->stage == EXHAUSTED) {
             if (!(has_collected = collect_garbage()))
                 break;
             create->stage = AFTER_COLLECTION;

@@ -285,6 +285,40 @@ TEST(it_collects_again_if_another_thread_took_what_was_freed)
     EXPECT_EQ(garbage.collections, 4);
 }
 
+static struct gate slow_finalizer;
+
+static void collect_slowly(void *garbage)
+{
+    cushim_ref ref = atomic_exchange((_Atomic cushim_ref *)garbage, 0);
+    if (!ref)
+        return;
+    gate_wait(&slow_finalizer);
+    OK(cushim_release_later(ref));
+}
+
+static void *make_stream_in(void *context)
+{
+    OK(cushim_cuCtxSetCurrent(context));
+    made_stream();
+    return NULL;
+}
+
+TEST(it_waits_for_a_collection_that_found_the_garbage_first)
+{
+    need_simulator("makes a call fail");
+    static _Atomic cushim_ref garbage;
+    OK(setenv("CUSHIM_PRESSURE_WAIT_MS", "-1", 1));
+    garbage = take_block(NULL).ref;
+    OK(cushim_on_pressure(NULL, collect_slowly, (void *)&garbage));
+    sim->fail("cuStreamCreate", 1, CUDA_ERROR_OUT_OF_MEMORY);
+    pthread_t collector = start_thread(make_stream_in, current_context());
+    gate_wait_reached(&slow_finalizer);
+    pthread_t taker = START_BLOCKED(take_block_in, current_context());
+    gate_open(&slow_finalizer);
+    join_thread(taker);
+    join_thread(collector);
+}
+
 /* As where one object's finalizer makes garbage of another. */
 static void collect_a_layer(void *state)
 {
