@@ -2,7 +2,9 @@
  * once or left to a collector, so no allocation may run out of memory. */
 #include "torture.h"
 
-enum { BLOCKS_THAT_FIT = 3, SIMULATED_MEMORY = 256 << 20 };
+/* The simulator charges 64 MiB for a quarter of this. If the blocks could fill the device exactly,
+ * a small pool allocation would be given a whole freed one. */
+enum { BLOCKS_THAT_FIT = 3, SIMULATED_MEMORY = 224 << 20 };
 
 static size_t block_size;
 static _Atomic cushim_ref garbage[BLOCKS_THAT_FIT];
