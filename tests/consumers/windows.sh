@@ -24,6 +24,10 @@ END
 needed=$("$OBJDUMP" -p "$prefix"/bin/*.dll "$prefix"/lib/cushim/sim/nvcuda.dll | sed -n 's/.*DLL Name: //p')
 [[ $(LC_ALL=C sort -u <<<"$needed" | xargs) == 'KERNEL32.dll cushim.dll msvcrt.dll' ]] ||
     fail "the DLLs need $needed"
+# The simulated runtime is built on the simulated driver.
+needed=$("$OBJDUMP" -p "$prefix"/lib/cushim/sim/cudart64_13.dll | sed -n 's/.*DLL Name: //p')
+[[ $(LC_ALL=C sort -u <<<"$needed" | xargs) == 'KERNEL32.dll msvcrt.dll nvcuda.dll' ]] ||
+    fail "the simulated runtime needs $needed"
 
 cmake -S "my app" -B "app build" "-DCMAKE_TOOLCHAIN_FILE=$1" "-DCMAKE_PREFIX_PATH=$prefix" \
     "-DCUSHIM_GENERATOR=$CUSHIM"
