@@ -1,17 +1,18 @@
 """What `cushim run` costs, beside CUDA_LAUNCH_BLOCKING and compute-sanitizer.
 
-The ways to run take turns, each in a fresh process. A figure is the median over those processes of
-the median step. The exit status is 1 if a target is missed, and 77 if nothing could run.
+Each way has several processes, and all take turns. A process counts with its best turn, and a figure is
+the median over those. The exit status is 1 if a target is missed, and 77 if nothing could run.
 """
 
 import subprocess
 import sys
 import time
 from statistics import median
+from subprocess import PIPE
 
 from machine import RUN, tool, what_is_missing
 
-ROUNDS, STEPS, SECONDS = 5, 20, 1.0
+PROCESSES, ROUNDS, STEPS, SECONDS = 3, 8, 20, 0.05
 BLOCKING = "CUDA_LAUNCH_BLOCKING=1"
 # The command's start, the way that it is compared with, and the highest ratio that meets the target.
 WAYS = {
@@ -52,7 +53,7 @@ WORKLOADS = {"torch": torch_step, "cupy": cupy_step}
 
 def time_steps(step, synchronize):
     times, end = [], time.perf_counter() + SECONDS
-    while time.perf_counter() < end or len(times) < 3:
+    while time.perf_counter() < end:
         start = time.perf_counter()
         for _ in range(STEPS):
             step()
@@ -61,22 +62,43 @@ def time_steps(step, synchronize):
     return median(times)
 
 
-def measure(prefix, workload):
+def serve(workload):
+    """Takes a turn for each line of the input."""
+    steps = WORKLOADS[workload]()
+    for _ in sys.stdin:
+        print("seconds", time_steps(*steps), flush=True)
+
+
+def start(prefix, workload):
     command = [*prefix, sys.executable, __file__, workload]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=600)
-    lines = [line for line in result.stdout.splitlines() if line.startswith("seconds ")]
-    if not lines:
-        sys.exit(f"{command} failed:\n{result.stdout}{result.stderr}")
-    return float(lines[0].split()[1])
+    return subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True)
+
+
+def take_turn(process):
+    print(file=process.stdin, flush=True)
+    for line in process.stdout:
+        if line.startswith("seconds "):
+            return float(line.split()[1])
+    sys.exit(f"{process.args} failed")
+
+
+def measure(workload):
+    """By way, the time of a step in each of its processes."""
+    ways = [way for way, (prefix, _, _) in WAYS.items() if None not in prefix]
+    started = [(way, start(WAYS[way][0], workload)) for way in ways * PROCESSES]
+    rounds = [[take_turn(process) for _, process in started] for _ in range(1 + ROUNDS)]
+    times = {way: [] for way in ways}
+    for (way, process), turns in zip(started, zip(*rounds[1:])):  # the first warms up
+        process.stdin.close()
+        times[way].append(min(turns))
+    for _, process in started:
+        process.wait()
+    return times
 
 
 def compare(workload):
     """Prints a table, and returns whether every target is met."""
-    times = {way: [] for way, (prefix, _, _) in WAYS.items() if None not in prefix}
-    for turn in range(ROUNDS):
-        for way, samples in times.items():
-            if turn == 0 or way != "compute-sanitizer":
-                samples.append(measure(WAYS[way][0], workload))
+    times = measure(workload)
     is_met = True
     print(f"\n{workload}: microseconds a step (least to most), and the ratio")
     for way, (_, base, target) in WAYS.items():
@@ -99,9 +121,7 @@ def compare(workload):
 
 def main():
     if len(sys.argv) > 1:
-        steps = WORKLOADS[sys.argv[1]]()
-        time_steps(*steps)  # warms up
-        print("seconds", time_steps(*steps))
+        serve(sys.argv[1])
         return 0
     verdicts = []
     for workload in WORKLOADS:
