@@ -23,7 +23,6 @@
 #include "objects/pool.h"
 #include "objects/rounds.h"
 #include "tracking/precedence.h"
-#include "tracking/pressure.h"
 
 static void start_afresh(void)
 {
@@ -44,7 +43,6 @@ static void start_afresh(void)
     csm_inboxes_start();
     csm_check_start();
     csm_precedence_start();
-    csm_pressure_start();
 }
 
 static void in_child(void)

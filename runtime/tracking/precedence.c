@@ -13,12 +13,14 @@
 #define LONGEST_CLAIM_NS INT64_C(2500000000)
 
 struct claims csm_claims;
+static atomic_uint running_collections;
 
 CSM_PER_THREAD(bool, has_claim)
 
 void csm_precedence_start(void)
 {
     csm_claims.count = 0;
+    running_collections = 0;
     *has_claim() = false;
 }
 
@@ -39,11 +41,29 @@ void csm_precedence_drop(void)
     *has_claim() = false;
 }
 
+static void await_zero(const atomic_uint *count, csm_deadline deadline)
+{
+    for (csm_deadline since = csm_now(); *count && !csm_has_passed(deadline);)
+        csm_pause_until(csm_next_look(since, true));
+}
+
 void csm_give_way(void)
 {
-    if (csm_is_in_callback())
-        return;
-    csm_deadline since = csm_now(), lapse = csm_claims.lapse;
-    while (csm_precedence_is_claimed() && !csm_has_passed(lapse))
-        csm_pause_until(csm_next_look(since, true));
+    if (!csm_is_in_callback())
+        await_zero(&csm_claims.count, csm_claims.lapse);
+}
+
+void csm_collection_begin(void)
+{
+    running_collections++;
+}
+
+bool csm_collection_end(void)
+{
+    return --running_collections != 0;
+}
+
+void csm_await_collections(csm_deadline deadline)
+{
+    await_zero(&running_collections, deadline);
 }

@@ -1,6 +1,8 @@
-/* Threads that allocate and drop in a loop can take all that is freed, each time before a waiting
+/* How threads that are short of memory wait for each other.
+ *
+ * Threads that allocate and drop in a loop can take all that is freed, each time before a waiting
  * create tries again. So one that keeps losing claims precedence, and new allocations give way.
- */
+ * And of two collections at once, either may find the garbage and be yet to release it. */
 #ifndef CUSHIM_PRECEDENCE_H
 #define CUSHIM_PRECEDENCE_H
 
@@ -28,6 +30,11 @@ CSM_COLD void csm_precedence_drop(void);
 
 /* Waits until no thread has a claim, or the latest has lapsed. */
 CSM_COLD void csm_give_way(void);
+
+/* The end returns whether another thread's is still running. */
+CSM_COLD void csm_collection_begin(void);
+CSM_COLD bool csm_collection_end(void);
+CSM_COLD void csm_await_collections(csm_deadline deadline);
 
 CSM_PRIVATE_END
 

@@ -6,12 +6,10 @@
  * The GPU may itself be waiting for this thread, through a lock that a host function wants or a
  * value that is yet to be written. So a wait ends when nothing that it waits for has been freed
  * for a while. */
-#include "pressure.h"
-
 #include "../base/errors.h"
 #include "../base/thread.h"
 #include "../closures/clients.h"
-#include "../contexts/fence.h"
+#include "../deferred/worker.h"
 #include "../objects/bundles.h"
 #include "../objects/registry.h"
 #include "../objects/shortcuts.h"
@@ -37,7 +35,6 @@ struct pressure_handler {
 };
 
 static _Atomic(struct pressure_handler *) pressure_handlers;
-static atomic_uint running_collections;
 
 enum stage { NOT_BEGUN, BEFORE_COLLECTION, COLLECTION, AFTER_COLLECTION, EXHAUSTED };
 
@@ -53,11 +50,6 @@ struct pressure {
 };
 
 CSM_PER_THREAD(struct pressure, pressure)
-
-void csm_pressure_start(void)
-{
-    running_collections = 0;
-}
 
 cushim_status cushim_on_pressure(cushim_client *client, void (*collect)(void *), void *user_data)
 {
@@ -80,7 +72,7 @@ static bool collect_garbage(void)
     struct thread *thread = csm_thread();
     bool ran = false;
     unsigned fork_depth = csm_fork_depth();
-    running_collections++;
+    csm_collection_begin();
     pressure()->collecting = true;
     pressure()->collections++;
     pressure()->edition = csm_edition();
@@ -99,7 +91,7 @@ static bool collect_garbage(void)
             csm_client_remove_closure(each->client);
     }
     pressure()->collecting = false;
-    pressure()->overlapped = fork_depth == csm_fork_depth() && --running_collections != 0;
+    pressure()->overlapped = fork_depth == csm_fork_depth() && csm_collection_end();
     return ran;
 }
 
@@ -129,15 +121,6 @@ static csm_deadline end_of_patience(void)
     /* Once the GPU has proved stuck, only what needs no more of it is worth a moment. */
     int patience = is_given ? (int)milliseconds : PATIENCE_MS;
     return csm_deadline_after(pressure()->timed_out ? patience / 10 : patience);
-}
-
-/* One of them may have found the garbage first, and be yet to release it. */
-static void await_other_collections(void)
-{
-    csm_deadline since = csm_now(), deadline = end_of_patience();
-    while (running_collections && !csm_has_passed(deadline))
-        csm_pause_until(csm_next_look(since, true));
-    pressure()->overlapped = false;
 }
 
 /* Returns whether anything has been freed since the last attempt. Moves on once none is left. */
@@ -229,7 +212,8 @@ bool cushim_create_retry(cushim_create *create, int64_t status)
     bool has_collected = false;
     while (create->stage != EXHAUSTED || pressure()->overlapped || may_collect_more()) {
         if (create->stage == EXHAUSTED && pressure()->overlapped) {
-            await_other_collections();
+            csm_await_collections(end_of_patience());
+            pressure()->overlapped = false;
             has_collected = true;
             create->stage = AFTER_COLLECTION;
         } else if (create->stage == COLLECTION || create->stage == EXHAUSTED) {

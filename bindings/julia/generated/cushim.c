@@ -10266,9 +10266,11 @@ CSM_PRIVATE_END
 #endif
 
 /* ---- runtime/tracking/precedence.h ---- */
-/* Threads that allocate and drop in a loop can take all that is freed, each time before a waiting
+/* How threads that are short of memory wait for each other.
+ *
+ * Threads that allocate and drop in a loop can take all that is freed, each time before a waiting
  * create tries again. So one that keeps losing claims precedence, and new allocations give way.
- */
+ * And of two collections at once, either may find the garbage and be yet to release it. */
 #ifndef CUSHIM_PRECEDENCE_H
 #define CUSHIM_PRECEDENCE_H
 
@@ -10296,19 +10298,10 @@ CSM_COLD void csm_precedence_drop(void);
 /* Waits until no thread has a claim, or the latest has lapsed. */
 CSM_COLD void csm_give_way(void);
 
-CSM_PRIVATE_END
-
-#endif
-
-/* ---- runtime/tracking/pressure.h ---- */
-/* What a create does when memory has run out. Its entry point is cushim_create_retry. */
-#ifndef CUSHIM_PRESSURE_H
-#define CUSHIM_PRESSURE_H
-
-
-CSM_PRIVATE_BEGIN
-
-void csm_pressure_start(void);
+/* The end returns whether another thread's is still running. */
+CSM_COLD void csm_collection_begin(void);
+CSM_COLD bool csm_collection_end(void);
+CSM_COLD void csm_await_collections(csm_deadline deadline);
 
 CSM_PRIVATE_END
 
@@ -10333,7 +10326,6 @@ static void start_afresh(void)
     csm_inboxes_start();
     csm_check_start();
     csm_precedence_start();
-    csm_pressure_start();
 }
 
 static void in_child(void)
@@ -17513,12 +17505,14 @@ cushim_ref cushim_own(cushim_client *client, cushim_drop_fn drop, void *user_dat
 #define LONGEST_CLAIM_NS INT64_C(2500000000)
 
 struct claims csm_claims;
+static atomic_uint running_collections;
 
 CSM_PER_THREAD(bool, has_claim)
 
 void csm_precedence_start(void)
 {
     csm_claims.count = 0;
+    running_collections = 0;
     *has_claim() = false;
 }
 
@@ -17539,13 +17533,31 @@ void csm_precedence_drop(void)
     *has_claim() = false;
 }
 
+static void await_zero(const atomic_uint *count, csm_deadline deadline)
+{
+    for (csm_deadline since = csm_now(); *count && !csm_has_passed(deadline);)
+        csm_pause_until(csm_next_look(since, true));
+}
+
 void csm_give_way(void)
 {
-    if (csm_is_in_callback())
-        return;
-    csm_deadline since = csm_now(), lapse = csm_claims.lapse;
-    while (csm_precedence_is_claimed() && !csm_has_passed(lapse))
-        csm_pause_until(csm_next_look(since, true));
+    if (!csm_is_in_callback())
+        await_zero(&csm_claims.count, csm_claims.lapse);
+}
+
+void csm_collection_begin(void)
+{
+    running_collections++;
+}
+
+bool csm_collection_end(void)
+{
+    return --running_collections != 0;
+}
+
+void csm_await_collections(csm_deadline deadline)
+{
+    await_zero(&running_collections, deadline);
 }
 
 /* ---- runtime/tracking/pressure.c ---- */
@@ -17557,7 +17569,6 @@ void csm_give_way(void)
  * The GPU may itself be waiting for this thread, through a lock that a host function wants or a
  * value that is yet to be written. So a wait ends when nothing that it waits for has been freed
  * for a while. */
-
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -17578,7 +17589,6 @@ struct pressure_handler {
 };
 
 static _Atomic(struct pressure_handler *) pressure_handlers;
-static atomic_uint running_collections;
 
 enum stage { NOT_BEGUN, BEFORE_COLLECTION, COLLECTION, AFTER_COLLECTION, EXHAUSTED };
 
@@ -17594,11 +17604,6 @@ struct pressure {
 };
 
 CSM_PER_THREAD(struct pressure, pressure)
-
-void csm_pressure_start(void)
-{
-    running_collections = 0;
-}
 
 cushim_status cushim_on_pressure(cushim_client *client, void (*collect)(void *), void *user_data)
 {
@@ -17621,7 +17626,7 @@ static bool collect_garbage(void)
     struct thread *thread = csm_thread();
     bool ran = false;
     unsigned fork_depth = csm_fork_depth();
-    running_collections++;
+    csm_collection_begin();
     pressure()->collecting = true;
     pressure()->collections++;
     pressure()->edition = csm_edition();
@@ -17640,7 +17645,7 @@ static bool collect_garbage(void)
             csm_client_remove_closure(each->client);
     }
     pressure()->collecting = false;
-    pressure()->overlapped = fork_depth == csm_fork_depth() && --running_collections != 0;
+    pressure()->overlapped = fork_depth == csm_fork_depth() && csm_collection_end();
     return ran;
 }
 
@@ -17670,15 +17675,6 @@ static csm_deadline end_of_patience(void)
     /* Once the GPU has proved stuck, only what needs no more of it is worth a moment. */
     int patience = is_given ? (int)milliseconds : PATIENCE_MS;
     return csm_deadline_after(pressure()->timed_out ? patience / 10 : patience);
-}
-
-/* One of them may have found the garbage first, and be yet to release it. */
-static void await_other_collections(void)
-{
-    csm_deadline since = csm_now(), deadline = end_of_patience();
-    while (running_collections && !csm_has_passed(deadline))
-        csm_pause_until(csm_next_look(since, true));
-    pressure()->overlapped = false;
 }
 
 /* Returns whether anything has been freed since the last attempt. Moves on once none is left. */
@@ -17770,7 +17766,8 @@ bool cushim_create_retry(cushim_create *create, int64_t status)
     bool has_collected = false;
     while (create->stage != EXHAUSTED || pressure()->overlapped || may_collect_more()) {
         if (create->stage == EXHAUSTED && pressure()->overlapped) {
-            await_other_collections();
+            csm_await_collections(end_of_patience());
+            pressure()->overlapped = false;
             has_collected = true;
             create->stage = AFTER_COLLECTION;
         } else if (create->stage == COLLECTION || create->stage == EXHAUSTED) {
