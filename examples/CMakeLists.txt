@@ -16,10 +16,11 @@ if(CUSHIM_TESTS)
 endif()
 
 # The same program from standalone files, with no CUDA header on its include path. A sanitizer
-# would only compile the runtime and the shims a second time.
+# would only compile the runtime and the shims a second time, and full optimisation is slow.
 if(CUSHIM_TESTS AND TARGET cushim::cushim AND NOT CUSHIM_SANITIZE)
   cushim_newest_headers(newest)
   cushim_generate(standalone_cuda STANDALONE SPEC cuda INCLUDE_DIRS "${newest}")
+  target_compile_options(standalone_cuda PRIVATE "$<$<C_COMPILER_ID:GNU,Clang>:-O1;-g0>")
   add_executable(launch_standalone launch.c)
   target_link_libraries(launch_standalone PRIVATE standalone_cuda example_kernel Threads::Threads)
   cushim_add_test(example_launch_standalone COMMAND launch_standalone DRIVER)
