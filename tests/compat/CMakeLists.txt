@@ -27,27 +27,37 @@ if(TARGET cushim::cushim)
 endif()
 
 add_library(compat_tally MODULE tally/tally.c)
+add_library(compat_job MODULE job/job.c)
 
-function(use_shims test name shims)
+# The shims are the targets NAME_ORIGIN.
+function(use_shims test name origin)
+  set(shims ${name}_${origin})
+  if(name STREQUAL "job")
+    list(APPEND shims gpu_${origin})
+  endif()
   cushim_add_test(compat_${test} SOURCES use_${name}.c SIMULATOR
     LIBRARIES ${shims} cushim_sim
     ENVIRONMENT "CUSHIM_TALLY_LIBRARY=$<TARGET_FILE:compat_tally>"
-      "CUSHIM_GPU_LIBRARY=$<TARGET_FILE:cushim_sim>")
+      "CUSHIM_JOB_LIBRARY=$<TARGET_FILE:compat_job>"
+      "CUSHIM_GPU_LIBRARY=$<TARGET_FILE:cushim_sim>"
+      "CUSHIM_WORK_LIBRARY=$<TARGET_FILE:cushim_sim>")
 endfunction()
 
-# frozen/VERSION is what that version wrote for tally/ and gpu/. Users commit such specs and such
-# output, so both have to keep working: once a version is released, never change its folder.
+# frozen/VERSION is what that version wrote for those of these specs that it had. Users commit such
+# specs and such output, so both have to keep working: never change a released version's folder.
 file(GLOB versions CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/frozen" frozen/*)
-foreach(name IN ITEMS tally gpu)
+foreach(name IN ITEMS tally gpu work job)
   foreach(version IN LISTS versions)
-    set(shims ${name}_${version})
-    _cushim_add_shims(${shims} STATIC ${name} "${CMAKE_CURRENT_SOURCE_DIR}/frozen/${version}" "")
-    target_include_directories(${shims} PUBLIC ${name})
-    use_shims(frozen_output_${shims} ${name} ${shims})
+    set(folder "${CMAKE_CURRENT_SOURCE_DIR}/frozen/${version}")
+    if(EXISTS "${folder}/cushim_${name}.c")
+      _cushim_add_shims(${name}_${version} STATIC ${name} "${folder}" "")
+      target_include_directories(${name}_${version} PUBLIC ${name})
+      use_shims(frozen_output_${name}_${version} ${name} ${version})
+    endif()
   endforeach()
   if(TARGET cushim::cushim)
     cushim_generate(${name}_fresh SPEC ${name}/${name}.json INCLUDE_DIRS ${name})
-    use_shims(frozen_spec_${name} ${name} ${name}_fresh)
+    use_shims(frozen_spec_${name} ${name} fresh)
   endif()
 endforeach()
 

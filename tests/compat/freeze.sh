@@ -8,7 +8,7 @@ cd "$(dirname "$0")"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-for name in tally gpu; do
+for name in tally gpu work job; do
     "$cushim" generate $name/$name.json -I $name -o "$work"
 done
 rm "$work"/*_dropin.c "$work"/*.json
