@@ -69,6 +69,11 @@ static void expect_allocation_waits_for_stall(CUcontext context)
     join_thread(thread);
 }
 
+static void await_held(int hold)
+{
+    EXPECT_EQ(sim->wait_held(hold, PATIENCE_MS), 1);
+}
+
 enum { FROM_DEVICE, FROM_MADE, FROM_LEGACY, FROM_FOREIGN, SOURCES };
 
 static CUstream stream_of_source(int source)
@@ -164,6 +169,32 @@ TEST(it_waits_for_another_context_of_the_device, .repeat = 2)
     begin_stall(stall, stream);
     OK(cushim_release_later(block.ref));
     expect_allocation_waits_for_stall(other);
+}
+
+/* The first wait is cut short by an event's release, while the keep's lane has yet to answer. */
+TEST(it_waits_for_what_was_released_during_an_earlier_wait)
+{
+    need_simulator("holds a thread in the driver");
+    OK(setenv("CUSHIM_PRESSURE_WAIT_MS", "-1", 1));
+    CUevent event;
+    cushim_ref event_ref;
+    OK(cushim_cuEventCreate_owned(&event, 0, &event_ref));
+    struct buffer block = take_block(NULL);
+    CUstream stream = made_stream();
+    begin_stall(stall, stream);
+    int look = sim->hold("cuEventQuery", 1, CUSHIM_SIM_BEFORE);
+    OK(cushim_keep(device_buffer().ref, stream));
+    await_held(look);
+    pthread_t taker = START_BLOCKED(take_block_in, current_context());
+
+    int attempt = sim->hold("cuMemAlloc", 1, CUSHIM_SIM_BEFORE);
+    OK(cushim_release_later(event_ref));
+    await_held(attempt);
+    OK(cushim_release_later(block.ref));
+    sim->clear_hooks();
+    watch();
+    end_stall(stall);
+    join_thread(taker);
 }
 
 /* The other context's pool is drained first, and its destroy races the step to the next. */
