@@ -51,8 +51,10 @@ struct context {
     /* See pool.c. */
     _Atomic size_t pool_backlog;
     _Atomic uint64_t wanted_stream;
-    atomic_uint drainers; /* see drain.c */
-    atomic_bool has_queued_frees, has_hidden_captures;
+    /* The first is odd from a free until a drain begins, and the second is its value at the start
+     * of the latest drain that was completed. See drain.c. */
+    _Atomic uint64_t frees_noted, frees_drained;
+    atomic_bool has_hidden_captures;
 
     _Alignas(CSM_CACHE_LINE) _Atomic uint64_t count;
     _Atomic uint64_t owned_children;

@@ -21,9 +21,23 @@ struct context *csm_living_with_handle(uint64_t handle, uint64_t newest);
  * created, except the green contexts of a living primary one. It starts at NULL, and starts again
  * if `previous` has died. */
 struct context *csm_living_after(const struct context *previous);
-/* Such a walk over those in which cushim has freed pool memory, which the next function notes. */
+/* Such a walk over those in which cushim has freed pool memory, which csm_note_frees notes. */
 struct context *csm_living_with_pools(const struct context *previous);
 CSM_COLD void csm_living_note_pools(struct context *context);
+
+/* Once a fence would stand behind the frees. */
+static inline void csm_note_frees(struct context *context)
+{
+    if (context->frees_noted & 1)
+        return;
+    csm_living_note_pools(context);
+    context->frees_noted |= 1;
+}
+
+static inline bool csm_has_undrained_frees(const struct context *context)
+{
+    return context->frees_noted > context->frees_drained;
+}
 
 CSM_PRIVATE_END
 

@@ -423,11 +423,8 @@ CSM_COLD static void try_again(const struct release *release, enum outcome outco
 static cushim_status conclude(struct release *release, enum outcome outcome)
 {
     csm_note_progress();
-    struct context *context = release->context;
-    if (release->kind->destroy_on_stream && context && !context->has_queued_frees) {
-        csm_living_note_pools(context);
-        context->has_queued_frees = true;
-    }
+    if (release->kind->destroy_on_stream && release->context)
+        csm_note_frees(release->context);
 
     if (outcome == FAILED && release->kind->traits && release->kind->traits->callers_memory)
         csm_abandon_data_of(csm_ref_of(POOL_OBJECTS, &release->record->slot));

@@ -52,20 +52,21 @@ static bool drain_context(cushim_driver *driver, struct context *context, int de
 }
 
 /* Another thread that has run out must not conclude that there is nothing to wait for: it finds the
- * flag, or a drainer, or the progress. */
+ * frees undrained, or else the progress. */
 static bool drain_if_needed(cushim_driver *driver, struct context *context, int device,
                             csm_deadline deadline)
 {
-    if (!context->has_queued_frees && !context->drainers)
+    if (!csm_has_undrained_frees(context))
         return false;
-    context->drainers++;
-    bool had_frees = atomic_exchange(&context->has_queued_frees, false);
+    uint64_t noted = context->frees_noted;
+    if (noted & 1)
+        atomic_compare_exchange_strong(&context->frees_noted, &(uint64_t){noted}, noted + 1);
+    noted += noted & 1;
     bool helps = drain_context(driver, context, device, deadline);
-    if (had_frees && (!helps || csm_has_passed(deadline)))
-        context->has_queued_frees = true;
-    else if (had_frees)
+    if (helps && !csm_has_passed(deadline) && context->frees_drained < noted) {
         csm_worker_add_progress();
-    context->drainers--;
+        context->frees_drained = noted; /* a racing, lower value only costs another drain */
+    }
     return helps;
 }
 
