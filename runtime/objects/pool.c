@@ -11,6 +11,7 @@
 
 #include "../base/thread.h"
 #include "../contexts/identity.h"
+#include "../contexts/living.h"
 #include "../contexts/streams.h"
 #include "../loading/driver.h"
 #include "ownership.h"
@@ -87,12 +88,19 @@ static void free_on_recorded(const struct visit *visit, cushim_ref ref, struct q
     csm_unhold(ref);
 }
 
+/* For an allocation that has to wait for them. A drain before the mark has missed them. */
+static void announce_frees(const struct visit *visit, uint64_t stream)
+{
+    csm_mark_frees(visit->driver, stream);
+    csm_note_frees(visit->context);
+}
+
 static void free_on_lent(const struct visit *visit, struct queue *tasks, const struct round *round,
                          const struct turn *turn)
 {
     const struct lent_stream *lent = turn->guest;
     free_on(lent->handle, lent->name, tasks, round, turn);
-    csm_mark_frees(visit->driver, lent->handle);
+    announce_frees(visit, lent->handle);
 }
 
 /* 0 if it cannot be had. */
@@ -143,7 +151,7 @@ static bool free_in_order(const struct visit *visit, struct round *round, const 
             csm_queue_push(&round->tasks, csm_queue_pop(&tasks));
     }
     if (own_stream) {
-        csm_mark_frees(visit->driver, own_stream); /* for an allocation that has to wait for them */
+        announce_frees(visit, own_stream);
         csm_this_thread.own_stream = 0;
         csm_destroy_stream(visit->driver, own_stream);
     }

@@ -161,6 +161,53 @@ TEST(what_a_batch_has_freed_on_any_stream_comes_back, .repeat = SOURCES - FROM_M
     take_block(NULL);
 }
 
+struct lender {
+    CUcontext context;
+    CUstream stream;
+    struct buffer block;
+    atomic_bool is_done;
+};
+
+/* An allocation of any bytes would get the block. */
+static void *lend_until_freed(void *state)
+{
+    struct lender *lender = state;
+    OK(cushim_cuCtxSetCurrent(lender->context));
+    for (struct buffer empty; is_there(lender->block); settle())
+        OK(cushim_cuMemAllocAsync_owned(&empty.address, 0, lender->stream, &empty.ref));
+    lender->is_done = true;
+    return NULL;
+}
+
+/* The taker drains the pools between the free and the mark behind it. */
+TEST(it_waits_for_a_free_that_another_allocation_is_queuing)
+{
+    need_simulator("holds a thread in the driver");
+    OK(setenv("CUSHIM_PRESSURE_WAIT_MS", "-1", 1));
+    struct lender lender = {.context = current_context(), .stream = foreign_stream()};
+    lender.block = take_block(lender.stream);
+    int draining = sim->hold("cuCtxGetDevice", 2, CUSHIM_SIM_BEFORE);
+    pthread_t taker = start_thread(take_block_in, lender.context);
+    await_held(draining);
+
+    int freeing = sim->hold("cuMemFreeAsync", 1, CUSHIM_SIM_BEFORE);
+    OK(cushim_release_later(lender.block.ref));
+    pthread_t thread = start_thread(lend_until_freed, &lender);
+    while (!sim->wait_held(freeing, 1))
+        if (lender.is_done)
+            skip("the worker freed the block before an allocation could");
+    begin_stall_unseen(stall, lender.stream);
+    int marking = sim->hold("cuEventCreate", 1, CUSHIM_SIM_BEFORE);
+    sim->resume(freeing);
+    await_held(marking);
+    sim->resume(draining);
+    settle();
+    finish_held(thread);
+    watch();
+    end_stall(stall);
+    join_thread(taker);
+}
+
 TEST(it_waits_for_another_context_of_the_device, .repeat = 2)
 {
     CUcontext other = create_context(NULL);
