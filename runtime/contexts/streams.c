@@ -6,6 +6,7 @@
 
 #include "../base/thread.h"
 #include "../loading/driver.h"
+#include "living.h"
 #include "marks.h"
 
 #include <stdlib.h>
@@ -100,6 +101,16 @@ void csm_streams_add(cushim_driver *driver, struct context *context, uint64_t ha
     csm_context_put(context);
 }
 
+/* Before fences lose sight of it. Frees may be queued there even if no owned object is left. */
+static void mark_last(cushim_driver *driver, uint64_t handle)
+{
+    csm_acquire(&made_streams.lock);
+    const struct stream_entry *entry = find_stream(handle);
+    bool may_have_frees = entry && csm_has_undrained_frees(csm_owning_context(entry->context));
+    csm_unlock(&made_streams.lock);
+    (may_have_frees ? csm_mark_frees : csm_mark_latest)(driver, handle);
+}
+
 bool csm_streams_remove(cushim_driver *driver, uint64_t handle)
 {
     if (!csm_stream_is_made(handle))
@@ -107,7 +118,7 @@ bool csm_streams_remove(cushim_driver *driver, uint64_t handle)
     bool capturing = false;
     bool marked = driver && csm_is_capturing(driver, handle, &capturing) == 0 && !capturing;
     if (marked)
-        csm_mark_latest(driver, handle);
+        mark_last(driver, handle);
 
     struct capture_state capture = {0};
     if (capturing)
@@ -219,7 +230,7 @@ bool csm_stream_before_capture(cushim_driver *driver, uint64_t handle)
     if (!csm_can_mark(driver) || !csm_stream_is_made(handle) ||
         csm_is_capturing(driver, handle, &capturing) || capturing)
         return false;
-    csm_mark_latest(driver, handle);
+    mark_last(driver, handle);
     return true;
 }
 

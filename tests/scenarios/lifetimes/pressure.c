@@ -149,6 +149,20 @@ TEST(it_waits_for_a_free_that_is_queued_on_a_stream)
     expect_allocation_waits_for_stall(current_context());
 }
 
+/* No owned object is left by then. */
+TEST(also_if_that_stream_is_then_destroyed_or_captured, .repeat = 2)
+{
+    CUstream stream = made_stream();
+    struct buffer block = take_block(stream);
+    begin_stall(stall, stream);
+    OK(cushim_release(block.ref));
+    OK(_i ? cushim_cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED)
+          : cushim_cuStreamDestroy(stream));
+    expect_allocation_waits_for_stall(current_context());
+    if (_i)
+        end_capture_seen(stream);
+}
+
 TEST(what_a_batch_has_freed_on_any_stream_comes_back, .repeat = SOURCES - FROM_MADE)
 {
     CUstream stream = stream_of_source(FROM_MADE + _i);
