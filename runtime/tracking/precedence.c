@@ -41,6 +41,11 @@ void csm_precedence_drop(void)
     *has_claim() = false;
 }
 
+bool csm_has_precedence(void)
+{
+    return *has_claim();
+}
+
 static void await_zero(const atomic_uint *count, csm_deadline deadline)
 {
     for (csm_deadline since = csm_now(); *count && !csm_has_passed(deadline);)

@@ -27,6 +27,7 @@ static inline bool csm_precedence_is_claimed(void)
 /* For this thread, whose wait ends at the deadline. Either may be repeated. */
 CSM_COLD void csm_precedence_claim(csm_deadline deadline);
 CSM_COLD void csm_precedence_drop(void);
+CSM_COLD bool csm_has_precedence(void);
 
 /* Waits until no thread has a claim, or the latest has lapsed. */
 CSM_COLD void csm_give_way(void);

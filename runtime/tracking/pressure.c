@@ -24,7 +24,7 @@ enum { PATIENCE_MS = 5000, MOST_COLLECTIONS = 16 };
 /* A wait is repeated if its releases were done and the create still fails. After a claim, the
  * creates that had begun can cost two more. Later repeats share one deadline, so that other
  * threads' releases do not prolong a true shortage. */
-enum { REPEATS_BEFORE_CLAIM = 2, PATIENT_REPEATS = REPEATS_BEFORE_CLAIM + 3, MOST_REPEATS = 32 };
+enum { LOSSES_BEFORE_CLAIM = 2, PATIENT_REPEATS = LOSSES_BEFORE_CLAIM + 3, MOST_REPEATS = 32 };
 
 /* Never removed: a client is never freed either, and a closed one's are passed over. */
 struct pressure_handler {
@@ -43,6 +43,7 @@ struct pressure {
     struct press press;
     csm_deadline deadline;
     unsigned repeats, collections;
+    unsigned losses;   /* attempts that failed although something had been freed */
     uint64_t edition;  /* as the latest collection began */
     uint32_t progress; /* likewise */
     bool has_trimmed, timed_out, collecting;
@@ -108,7 +109,7 @@ static void next_stage(cushim_create *create)
     create->stage++;
     csm_precedence_drop(); /* a collector may have to stop the threads that are giving way */
     pressure()->press.generation = 0;
-    pressure()->repeats = 0;
+    pressure()->repeats = pressure()->losses = 0;
     pressure()->has_trimmed = false;
 }
 
@@ -128,11 +129,12 @@ static bool await_releases(cushim_create *create)
 {
     /* An earlier wait's generation lacks what was released before the latest attempt. */
     bool is_outdated = pressure()->press.generation != 0;
-    if (pressure()->repeats < PATIENT_REPEATS && (!is_outdated || pressure()->press.was_helped)) {
+    bool starts_afresh =
+        pressure()->repeats < PATIENT_REPEATS && (!is_outdated || pressure()->press.was_helped);
+    if (starts_afresh)
         pressure()->deadline = end_of_patience();
-        if (pressure()->repeats >= REPEATS_BEFORE_CLAIM)
-            csm_precedence_claim(pressure()->deadline);
-    }
+    if (pressure()->losses >= LOSSES_BEFORE_CLAIM && (starts_afresh || !csm_has_precedence()))
+        csm_precedence_claim(pressure()->deadline);
     /* What the pools can give at once comes before any wait. */
     bool is_first = !pressure()->has_trimmed;
     pressure()->has_trimmed = true;
@@ -147,6 +149,7 @@ static bool await_releases(cushim_create *create)
     uint32_t seen = create->progress;
     create->progress = csm_worker_progress();
     bool has_freed = drained || create->progress != seen;
+    pressure()->losses += create->progress != seen;
 
     /* Other threads may take what was freed, and release it in their turn. */
     if (status == CUSHIM_OK && (has_freed || is_outdated) && !is_late &&

@@ -41,11 +41,24 @@ static void await_held(int hold)
     EXPECT_EQ(sim->wait_held(hold, PATIENCE_MS), 1);
 }
 
+/* No wait for all the put-off releases can then end. */
+static struct stall *stall_a_release_elsewhere(void)
+{
+    OK(cushim_cuCtxSetCurrent(create_context(NULL)));
+    struct stall *stall = prepare_stall();
+    struct buffer buffer = device_buffer();
+    begin_stall(stall, made_stream());
+    OK(cushim_release_later(buffer.ref));
+    OK(cushim_cuCtxSetCurrent(context));
+    return stall;
+}
+
 /* The worker is held in each free until the taker's attempt has failed. A rival that is merely slow
  * lets the taker win: that may miss a fault, but cannot fail a correct program. */
-TEST(a_rival_that_comes_before_each_attempt_gives_way_in_the_end)
+TEST(a_rival_that_comes_before_each_attempt_gives_way_in_the_end, .repeat = 2)
 {
     enum { RIVALS_TIME_MS = 20 };
+    struct stall *stall = _i ? stall_a_release_elsewhere() : NULL;
     int freeing = hold_next("cuMemFree", CUSHIM_SIM_BEFORE);
     OK(cushim_release_later(block));
     await_held(freeing);
@@ -54,7 +67,10 @@ TEST(a_rival_that_comes_before_each_attempt_gives_way_in_the_end)
     for (;;) {
         await_held(failed);
         sim->resume(freeing);
-        OK(cushim_flush(-1));
+        if (stall)
+            settle();
+        else
+            OK(cushim_flush(-1));
         int before = hold_next("cuMemAlloc", CUSHIM_SIM_BEFORE);
         int after = hold_next("cuMemAlloc", CUSHIM_SIM_AFTER);
         sim->resume(failed);
@@ -71,6 +87,8 @@ TEST(a_rival_that_comes_before_each_attempt_gives_way_in_the_end)
         failed = after;
     }
     join_thread(taker);
+    if (stall)
+        end_stall(stall);
 }
 
 static void release_an_event(void)
