@@ -26,6 +26,11 @@ enum { PATIENCE_MS = 5000, MOST_COLLECTIONS = 16 };
  * threads' releases do not prolong a true shortage. */
 enum { LOSSES_BEFORE_CLAIM = 2, PATIENT_REPEATS = LOSSES_BEFORE_CLAIM + 3, MOST_REPEATS = 32 };
 
+/* Nothing announces that a stream has reached a free, and a wait for all of them may never end. So
+ * it is cut into spells, after each of which the pools give what they can. Spells grow, so that a
+ * stream that is never idle can reach its mark within one. */
+enum { FIRST_SPELL_NS = 4000000, SPELL_GROWTH = 4 };
+
 /* Never removed: a client is never freed either, and a closed one's are passed over. */
 struct pressure_handler {
     struct pressure_handler *next;
@@ -42,6 +47,7 @@ enum stage { NOT_BEGUN, BEFORE_COLLECTION, COLLECTION, AFTER_COLLECTION, EXHAUST
 struct pressure {
     struct press press;
     csm_deadline deadline;
+    int64_t spell_ns;
     unsigned repeats, collections;
     unsigned losses;   /* attempts that failed although something had been freed */
     uint64_t edition;  /* as the latest collection began */
@@ -110,6 +116,7 @@ static void next_stage(cushim_create *create)
     csm_precedence_drop(); /* a collector may have to stop the threads that are giving way */
     pressure()->press.generation = 0;
     pressure()->repeats = pressure()->losses = 0;
+    pressure()->spell_ns = FIRST_SPELL_NS;
     pressure()->has_trimmed = false;
 }
 
@@ -141,9 +148,15 @@ static bool await_releases(cushim_create *create)
     if (is_first && csm_drain_pools(create, 0))
         return true;
 
-    cushim_status status =
-        csm_worker_press(&pressure()->press, create->progress, pressure()->deadline);
-    bool drained = csm_drain_pools(create, status == CUSHIM_OK ? pressure()->deadline : 0);
+    csm_deadline until = csm_now() + pressure()->spell_ns;
+    if (until > pressure()->deadline)
+        until = pressure()->deadline;
+    cushim_status status = csm_worker_press(&pressure()->press, create->progress, until);
+    bool drained = csm_drain_pools(create, status == CUSHIM_OK ? until : 0);
+    if (csm_has_passed(until)) {
+        status = CUSHIM_GONE; /* cut short, as by progress */
+        pressure()->spell_ns *= SPELL_GROWTH;
+    }
     bool is_late = csm_has_passed(pressure()->deadline);
     pressure()->timed_out |= is_late;
     uint32_t seen = create->progress;

@@ -132,6 +132,29 @@ TEST(a_stalled_stream_does_not_hide_what_a_pool_can_give)
     end_stall(stall);
 }
 
+/* The stalled stream is in the same context, or in another where a free or a put-off release waits
+ * for it. */
+TEST(nor_what_a_pool_gets_during_the_wait, .repeat = 3, .seconds = 60)
+{
+    OK(setenv("CUSHIM_PRESSURE_WAIT_MS", "-1", 1));
+    CUcontext own = current_context();
+    CUstream stream = made_stream();
+    struct buffer block = take_block(stream);
+    if (_i)
+        OK(cushim_cuCtxSetCurrent(create_context(NULL)));
+    struct stall *lasting = prepare_stall();
+    CUstream stalled = made_stream();
+    struct buffer small = _i == 2 ? device_buffer() : pool_buffer(stalled);
+    begin_stall(lasting, stalled);
+    OK(cushim_cuCtxSetCurrent(own));
+    begin_stall(stall, stream);
+    OK(cushim_release(block.ref));
+    OK((_i == 2 ? cushim_release_later : cushim_release)(small.ref));
+    expect_allocation_waits_for_stall(own);
+    EXPECT_EQ(RAW(cuStreamQuery)(stalled), CUDA_ERROR_NOT_READY);
+    end_stall(lasting);
+}
+
 TEST(it_waits_for_a_release_that_waits_for_the_gpu, .repeat = SOURCES)
 {
     struct buffer block = take_block(stream_of_source(_i));
