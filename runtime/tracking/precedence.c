@@ -6,21 +6,36 @@
  *   that for a thread which is giving way. */
 #include "precedence.h"
 
+#include "../base/list.h"
 #include "../base/thread.h"
 #include "../contexts/fence.h"
 #include "../deferred/worker.h"
 
+#include <stdlib.h>
+
 #define LONGEST_CLAIM_NS INT64_C(2500000000)
 
 struct claims csm_claims;
-static atomic_uint running_collections;
+
+/* On the heap, since a language that is shutting down may end a thread inside its collector. */
+struct collection {
+    struct member member;
+    uint64_t number;
+};
+
+static struct {
+    csm_spinlock lock;      /* guards the rest */
+    struct member *running; /* the latest first */
+    uint64_t begun;
+} collections;
 
 CSM_PER_THREAD(bool, has_claim)
 
 void csm_precedence_start(void)
 {
     csm_claims.count = 0;
-    running_collections = 0;
+    collections.lock = false;
+    collections.running = NULL;
     *has_claim() = false;
 }
 
@@ -46,29 +61,53 @@ bool csm_has_precedence(void)
     return *has_claim();
 }
 
-static void await_zero(const atomic_uint *count, csm_deadline deadline)
+void csm_give_way(void)
 {
-    for (csm_deadline since = csm_now(); *count && !csm_has_passed(deadline);)
+    if (csm_is_in_callback())
+        return;
+    csm_deadline since = csm_now(), lapse = csm_claims.lapse;
+    while (csm_claims.count && !csm_has_passed(lapse))
         csm_pause_until(csm_next_look(since, true));
 }
 
-void csm_give_way(void)
+struct collection *csm_collection_begin(void)
 {
-    if (!csm_is_in_callback())
-        await_zero(&csm_claims.count, csm_claims.lapse);
+    struct collection *collection = malloc(sizeof *collection);
+    if (!collection)
+        return NULL;
+    csm_spin_lock(&collections.lock);
+    collection->number = ++collections.begun;
+    csm_list_add(&collections.running, &collection->member);
+    csm_spin_unlock(&collections.lock);
+    return collection;
 }
 
-void csm_collection_begin(void)
+/* The highest number up to `last`, or 0. */
+static uint64_t running_collection(uint64_t last)
 {
-    running_collections++;
+    uint64_t found = 0;
+    csm_spin_lock(&collections.lock);
+    for (struct member *each = collections.running; each && !found; each = each->next) {
+        uint64_t number = CSM_CONTAINER(each, struct collection, member)->number;
+        found = number <= last ? number : 0;
+    }
+    csm_spin_unlock(&collections.lock);
+    return found;
 }
 
-bool csm_collection_end(void)
+uint64_t csm_collection_end(struct collection *collection)
 {
-    return --running_collections != 0;
+    if (collection) {
+        csm_spin_lock(&collections.lock);
+        csm_list_remove(&collection->member);
+        csm_spin_unlock(&collections.lock);
+        free(collection);
+    }
+    return running_collection(UINT64_MAX);
 }
 
-void csm_await_collections(csm_deadline deadline)
+void csm_await_collections(uint64_t last, csm_deadline deadline)
 {
-    await_zero(&running_collections, deadline);
+    for (csm_deadline since = csm_now(); running_collection(last) && !csm_has_passed(deadline);)
+        csm_pause_until(csm_next_look(since, true));
 }

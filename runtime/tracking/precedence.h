@@ -32,10 +32,12 @@ CSM_COLD bool csm_has_precedence(void);
 /* Waits until no thread has a claim, or the latest has lapsed. */
 CSM_COLD void csm_give_way(void);
 
-/* The end returns whether another thread's is still running. */
-CSM_COLD void csm_collection_begin(void);
-CSM_COLD bool csm_collection_end(void);
-CSM_COLD void csm_await_collections(csm_deadline deadline);
+/* Collections are numbered from 1 as they begin. One that cannot be noted is NULL. The end returns
+ * the number of the latest other that is still running, or 0. */
+CSM_COLD struct collection *csm_collection_begin(void);
+CSM_COLD uint64_t csm_collection_end(struct collection *collection);
+/* Waits for those up to that number. */
+CSM_COLD void csm_await_collections(uint64_t last, csm_deadline deadline);
 
 CSM_PRIVATE_END
 

@@ -53,7 +53,8 @@ struct pressure {
     uint64_t edition;  /* as the latest collection began */
     uint32_t progress; /* likewise */
     bool has_trimmed, timed_out, collecting;
-    bool overlapped; /* another thread's collection outlasted the latest */
+    uint64_t
+        overlapped; /* the last of other threads' collections that outlasted the latest, or 0 */
 };
 
 CSM_PER_THREAD(struct pressure, pressure)
@@ -79,7 +80,7 @@ static bool collect_garbage(void)
     struct thread *thread = csm_thread();
     bool ran = false;
     unsigned fork_depth = csm_fork_depth();
-    csm_collection_begin();
+    struct collection *collection = csm_collection_begin();
     pressure()->collecting = true;
     pressure()->collections++;
     pressure()->edition = csm_edition();
@@ -98,7 +99,7 @@ static bool collect_garbage(void)
             csm_client_remove_closure(each->client);
     }
     pressure()->collecting = false;
-    pressure()->overlapped = fork_depth == csm_fork_depth() && csm_collection_end();
+    pressure()->overlapped = fork_depth == csm_fork_depth() ? csm_collection_end(collection) : 0;
     return ran;
 }
 
@@ -220,7 +221,8 @@ bool cushim_create_retry(cushim_create *create, int64_t status)
         return false;
     }
     if (create->stage == NOT_BEGUN) {
-        pressure()->timed_out = pressure()->overlapped = false;
+        pressure()->timed_out = false;
+        pressure()->overlapped = 0;
         pressure()->collections = 0;
         next_stage(create);
     }
@@ -228,8 +230,8 @@ bool cushim_create_retry(cushim_create *create, int64_t status)
     bool has_collected = false;
     while (create->stage != EXHAUSTED || pressure()->overlapped || may_collect_more()) {
         if (create->stage == EXHAUSTED && pressure()->overlapped) {
-            csm_await_collections(end_of_patience());
-            pressure()->overlapped = false;
+            csm_await_collections(pressure()->overlapped, end_of_patience());
+            pressure()->overlapped = 0;
             has_collected = true;
             create->stage = AFTER_COLLECTION;
         } else if (create->stage == COLLECTION || create->stage == EXHAUSTED) {

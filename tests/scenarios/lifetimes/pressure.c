@@ -434,6 +434,55 @@ TEST(it_waits_for_a_collection_that_found_the_garbage_first)
     join_thread(collector);
 }
 
+static _Thread_local struct gate *own_gate;
+
+static void collect_at_own_gate(void *unused)
+{
+    (void)unused;
+    if (own_gate)
+        gate_wait(own_gate);
+}
+
+static void *make_stream_at(void *gate)
+{
+    own_gate = gate;
+    use_primary_context();
+    made_stream();
+    return NULL;
+}
+
+static pthread_t start_collector(struct gate *gate)
+{
+    sim->fail("cuStreamCreate", 1, CUDA_ERROR_OUT_OF_MEMORY);
+    pthread_t thread = start_thread(make_stream_at, gate);
+    gate_wait_reached(gate);
+    return thread;
+}
+
+static void *fall_short(void *unused)
+{
+    use_primary_context();
+    expect_shortage(block_size, 0, 0);
+    return unused;
+}
+
+TEST(but_not_for_one_that_began_after_its_own, .seconds = 60)
+{
+    need_simulator("makes a call fail");
+    static struct gate earlier, later;
+    OK(setenv("CUSHIM_PRESSURE_WAIT_MS", "-1", 1));
+    take_block(NULL);
+    OK(cushim_on_pressure(NULL, collect_at_own_gate, NULL));
+    pthread_t first = start_collector(&earlier);
+    pthread_t taker = START_BLOCKED(fall_short, NULL);
+    pthread_t second = start_collector(&later);
+    gate_open(&earlier);
+    join_thread(taker);
+    gate_open(&later);
+    join_thread(first);
+    join_thread(second);
+}
+
 /* As where one object's finalizer makes garbage of another. */
 static void collect_a_layer(void *state)
 {
