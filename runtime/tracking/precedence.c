@@ -106,8 +106,9 @@ uint64_t csm_collection_end(struct collection *collection)
     return running_collection(UINT64_MAX);
 }
 
-void csm_await_collections(uint64_t last, csm_deadline deadline)
+bool csm_await_collections(uint64_t last, csm_deadline deadline)
 {
     for (csm_deadline since = csm_now(); running_collection(last) && !csm_has_passed(deadline);)
         csm_pause_until(csm_next_look(since, true));
+    return !running_collection(last);
 }

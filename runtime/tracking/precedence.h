@@ -36,8 +36,8 @@ CSM_COLD void csm_give_way(void);
  * the number of the latest other that is still running, or 0. */
 CSM_COLD struct collection *csm_collection_begin(void);
 CSM_COLD uint64_t csm_collection_end(struct collection *collection);
-/* Waits for those up to that number. */
-CSM_COLD void csm_await_collections(uint64_t last, csm_deadline deadline);
+/* Waits for those up to that number. False if the deadline came first. */
+CSM_COLD bool csm_await_collections(uint64_t last, csm_deadline deadline);
 
 CSM_PRIVATE_END
 

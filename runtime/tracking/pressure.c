@@ -53,6 +53,7 @@ struct pressure {
     uint64_t edition;  /* as the latest collection began */
     uint32_t progress; /* likewise */
     bool has_trimmed, timed_out, collecting;
+    bool met_stuck_collection; /* which may want a lock that this thread holds */
     uint64_t
         overlapped; /* the last of other threads' collections that outlasted the latest, or 0 */
 };
@@ -211,6 +212,15 @@ static void explain_shortage(const cushim_create *create, int64_t status, const 
              create->call, shortage.live, shortage.pending, shortage.kept, remark);
 }
 
+static const char *what_was_given_up(void)
+{
+    if (pressure()->timed_out)
+        return "; cushim gave up waiting for the GPU";
+    return pressure()->met_stuck_collection
+               ? "; cushim gave up waiting for another thread's collection"
+               : "";
+}
+
 bool cushim_create_retry(cushim_create *create, int64_t status)
 {
     const cushim_codes *codes = &create->kind->library->codes;
@@ -221,7 +231,7 @@ bool cushim_create_retry(cushim_create *create, int64_t status)
         return false;
     }
     if (create->stage == NOT_BEGUN) {
-        pressure()->timed_out = false;
+        pressure()->timed_out = pressure()->met_stuck_collection = false;
         pressure()->overlapped = 0;
         pressure()->collections = 0;
         next_stage(create);
@@ -230,7 +240,9 @@ bool cushim_create_retry(cushim_create *create, int64_t status)
     bool has_collected = false;
     while (create->stage != EXHAUSTED || pressure()->overlapped || may_collect_more()) {
         if (create->stage == EXHAUSTED && pressure()->overlapped) {
-            csm_await_collections(pressure()->overlapped, end_of_patience());
+            csm_deadline deadline = pressure()->met_stuck_collection ? 0 : end_of_patience();
+            pressure()->met_stuck_collection |=
+                !csm_await_collections(pressure()->overlapped, deadline);
             pressure()->overlapped = 0;
             has_collected = true;
             create->stage = AFTER_COLLECTION;
@@ -242,7 +254,6 @@ bool cushim_create_retry(cushim_create *create, int64_t status)
             return true;
         }
     }
-    explain_shortage(create, status,
-                     pressure()->timed_out ? "; cushim gave up waiting for the GPU" : "");
+    explain_shortage(create, status, what_was_given_up());
     return false;
 }

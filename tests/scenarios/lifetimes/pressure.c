@@ -483,6 +483,33 @@ TEST(but_not_for_one_that_began_after_its_own, .seconds = 60)
     join_thread(second);
 }
 
+static void collect_thrice(void *collections)
+{
+    if (own_gate || ++*(int *)collections == 3)
+        return;
+    OK(cushim_release(device_buffer().ref));
+    if (*(int *)collections == 2)
+        OK(setenv("CUSHIM_PRESSURE_WAIT_MS", "-1", 1)); /* another wait would never end */
+}
+
+/* As where the other collector wants a lock that this thread holds. */
+TEST(nor_twice_for_one_that_is_stuck, .seconds = 60)
+{
+    need_simulator("makes a call fail");
+    static struct gate stuck;
+    static int collections;
+    be_impatient();
+    take_block(NULL);
+    OK(cushim_on_pressure(NULL, collect_at_own_gate, NULL));
+    OK(cushim_on_pressure(NULL, collect_thrice, &collections));
+    pthread_t collector = start_collector(&stuck);
+    expect_shortage(block_size, 0, 0);
+    EXPECT_CONTAINS(cushim_last_error(), "gave up waiting for another thread's collection");
+    EXPECT_EQ(collections, 3);
+    gate_open(&stuck);
+    join_thread(collector);
+}
+
 /* As where one object's finalizer makes garbage of another. */
 static void collect_a_layer(void *state)
 {
