@@ -24,7 +24,10 @@ enum { PATIENCE_MS = 5000, MOST_COLLECTIONS = 16 };
 /* A wait is repeated if its releases were done and the create still fails. After a claim, the
  * creates that had begun can cost two more. Later repeats share one deadline, so that other
  * threads' releases do not prolong a true shortage. */
-enum { LOSSES_BEFORE_CLAIM = 2, PATIENT_REPEATS = LOSSES_BEFORE_CLAIM + 3, MOST_REPEATS = 32 };
+enum { REPEATS_BEFORE_CLAIM = 2, PATIENT_REPEATS = REPEATS_BEFORE_CLAIM + 3, MOST_REPEATS = 32 };
+
+/* While one of its releases is stalled a wait is never repeated, but rivals can still win. */
+enum { LOSSES_BEFORE_CLAIM = 8 };
 
 /* Nothing announces that a stream has reached a free, and a wait for all of them may never end. So
  * it is cut into spells, after each of which the pools give what they can. Spells grow, so that a
@@ -142,7 +145,9 @@ static bool await_releases(cushim_create *create)
         pressure()->repeats < PATIENT_REPEATS && (!is_outdated || pressure()->press.was_helped);
     if (starts_afresh)
         pressure()->deadline = end_of_patience();
-    if (pressure()->losses >= LOSSES_BEFORE_CLAIM && (starts_afresh || !csm_has_precedence()))
+    bool keeps_losing =
+        pressure()->repeats >= REPEATS_BEFORE_CLAIM || pressure()->losses >= LOSSES_BEFORE_CLAIM;
+    if (keeps_losing && (starts_afresh || !csm_has_precedence()))
         csm_precedence_claim(pressure()->deadline);
     /* What the pools can give at once comes before any wait. */
     bool is_first = !pressure()->has_trimmed;
