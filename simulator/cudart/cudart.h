@@ -64,6 +64,9 @@ cudaError_t primary_context(int device, CUcontext *context);
 
 /* array.c, copy.c */
 
+/* Only a launch takes a CUfunction too. */
+cudaError_t function_of_kernel(const void *code, CUfunction *function);
+
 cudaError_t array_element_size(cudaArray_const_t array, size_t *size);
 cudaError_t copy_for_driver(const struct cudaMemcpy3DParms *given, CUDA_MEMCPY3D *copy);
 

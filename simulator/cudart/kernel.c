@@ -51,15 +51,10 @@ cudaError_t sim_cudaLaunchKernelExC(const cudaLaunchConfig_t *given, const void 
     return CU(cuLaunchKernelEx)(&config, either(code), arguments, NULL);
 }
 
-/* The getters of a function refuse a kernel, and only a refusal tells the two apart. */
-static cudaError_t function_of(const void *code, CUfunction *function)
+cudaError_t function_of_kernel(const void *code, CUfunction *function)
 {
     TRY(check(code, 0));
-    cudaError_t status = CU(cuKernelGetFunction)(function, (CUkernel)either(code));
-    if (status != cudaErrorInvalidResourceHandle)
-        return status;
-    *function = either(code);
-    return cudaSuccess;
+    return CU(cuKernelGetFunction)(function, (CUkernel)either(code));
 }
 
 cudaError_t sim_cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const void *code)
@@ -67,7 +62,7 @@ cudaError_t sim_cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, con
     CUfunction function;
     int values[CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT + 1] = {0};
     REQUIRE(attributes);
-    TRY(function_of(code, &function));
+    TRY(function_of_kernel(code, &function));
     for (size_t i = 0; i < COUNT_OF(values); i++)
         TRY(CU(cuFuncGetAttribute)(&values[i], (CUfunction_attribute)i, function));
     *attributes = (struct cudaFuncAttributes){
@@ -89,10 +84,8 @@ cudaError_t sim_cudaFuncSetAttribute(const void *code, enum cudaFuncAttribute at
 {
     CUfunction function;
     int device = 0;
-    TRY(function_of(code, &function));
+    TRY(function_of_kernel(code, &function));
     TRY(CU(cuFuncSetAttribute)(function, (CUfunction_attribute)attribute, value));
-    if (function == either(code))
-        return cudaSuccess;
     TRY(sim_cudaGetDevice(&device));
     return CU(cuKernelSetAttribute)((CUfunction_attribute)attribute, value, (CUkernel)either(code),
                                     device);
@@ -102,7 +95,7 @@ cudaError_t sim_cudaFuncSetAttribute(const void *code, enum cudaFuncAttribute at
 cudaError_t sim_cudaFuncGetName(const char **name, const void *code)
 {
     CUfunction function;
-    TRY(function_of(code, &function));
+    TRY(function_of_kernel(code, &function));
     return CU(cuFuncGetName)(name, function);
 }
 #endif
@@ -111,7 +104,7 @@ cudaError_t sim_cudaFuncGetName(const char **name, const void *code)
 cudaError_t sim_cudaFuncGetParamInfo(const void *code, size_t index, size_t *offset, size_t *size)
 {
     CUfunction function;
-    TRY(function_of(code, &function));
+    TRY(function_of_kernel(code, &function));
     return CU(cuFuncGetParamInfo)(function, index, offset, size);
 }
 #endif
@@ -131,7 +124,7 @@ cudaError_t sim_cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *bloc
                                                                        unsigned flags)
 {
     CUfunction function;
-    TRY(function_of(code, &function));
+    TRY(function_of_kernel(code, &function));
     return CU(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags)(blocks, function, threads,
                                                                     shared, flags);
 }

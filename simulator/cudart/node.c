@@ -28,7 +28,7 @@ static cudaError_t kernel_for_driver(const struct cudaKernelNodeParams *given,
                                         given->extra,
                                         NULL,
                                         current()};
-    return given->func ? cudaSuccess : cudaErrorInvalidDeviceFunction;
+    return function_of_kernel(given->func, &(CUfunction){NULL});
 }
 
 cudaError_t sim_cudaGraphAddKernelNode(cudaGraphNode_t *node, cudaGraph_t graph,
@@ -166,7 +166,7 @@ static cudaError_t any_for_driver(const struct cudaGraphNodeParams *given, CUgra
     if (given->type == cudaGraphNodeTypeKernel) {
         any->kernel.kern = NULL;
         any->kernel.ctx = current();
-        return given->kernel.func ? cudaSuccess : cudaErrorInvalidDeviceFunction;
+        return function_of_kernel(given->kernel.func, &(CUfunction){NULL});
     }
     if (given->type == cudaGraphNodeTypeMemcpy) {
         any->memcpy.copyCtx = current();

@@ -20,6 +20,15 @@ static uint32_t word(int index)
     return value;
 }
 
+static CUkernel library_kernel(const char *name)
+{
+    CUlibrary library;
+    CUkernel kernel;
+    OK(RAW(cuLibraryLoadData)(&library, test_ptx(), NULL, NULL, 0, NULL, NULL, 0));
+    OK(RAW(cuLibraryGetKernel)(&kernel, library, name));
+    return kernel;
+}
+
 TEST(a_per_thread_variant_means_the_threads_stream_by_null)
 {
     unsigned long long plain, variant, named;
@@ -69,9 +78,10 @@ TEST(callbacks_and_events_run_in_the_streams_order)
     EXPECT(milliseconds > 0);
 }
 
-TEST(a_launch_takes_a_function_of_the_drivers)
+TEST(only_a_launch_takes_a_function_of_the_drivers)
 {
     struct cudaFuncAttributes attributes;
+    cudaGraph_t graph;
     uint32_t value = 7, count = 4;
     void *arguments[] = {&words, &value, &count};
     CUfunction fill = test_kernel("fill");
@@ -81,8 +91,11 @@ TEST(a_launch_takes_a_function_of_the_drivers)
     OK(RUNTIME(cudaLaunchKernelExC)(&(cudaLaunchConfig_t){four, one, 0, stream, NULL, 0}, fill,
                                     arguments));
     EXPECT_EQ(word(3), 8);
-    OK(RUNTIME(cudaFuncGetAttributes)(&attributes, fill));
-    EXPECT_EQ(attributes.maxThreadsPerBlock, 1024);
+    EXPECT_EQ(RUNTIME(cudaFuncGetAttributes)(&attributes, fill), cudaErrorInvalidResourceHandle);
+    struct cudaKernelNodeParams launch = {fill, one, four, 0, arguments, NULL};
+    OK(RUNTIME(cudaGraphCreate)(&graph, 0));
+    EXPECT_EQ(RUNTIME(cudaGraphAddKernelNode)(&(cudaGraphNode_t){NULL}, graph, NULL, 0, &launch),
+              cudaErrorInvalidResourceHandle);
     EXPECT_EQ(RUNTIME(cudaLaunchKernel)(NULL, one, one, arguments, 0, stream),
               cudaErrorInvalidDeviceFunction);
 }
@@ -151,7 +164,7 @@ TEST(nodes_run_with_the_parameters_that_they_give_back)
     cudaGraphExec_t exec;
     cudaGraphNode_t fill, kernel, copy;
     uint32_t value = 7, count = 2;
-    struct cudaKernelNodeParams launch = {test_kernel("fill"),
+    struct cudaKernelNodeParams launch = {library_kernel("fill"),
                                           one,
                                           four,
                                           0,
@@ -194,7 +207,7 @@ TEST(any_node_can_be_added_by_one_function)
     allocation.alloc.poolProps.location.type = cudaMemLocationTypeDevice;
     struct cudaGraphNodeParams launch = {.type = cudaGraphNodeTypeKernel};
     launch.kernel =
-        (struct cudaKernelNodeParamsV2){.func = test_kernel("fill"),
+        (struct cudaKernelNodeParamsV2){.func = library_kernel("fill"),
                                         .gridDim = one,
                                         .blockDim = one,
                                         .kernelParams = (void *[]){&words, &value, &count}};
