@@ -8,7 +8,8 @@ cushim_add_test(check_remedies ONCE COMMAND "${CMAKE_COMMAND}" "-DPARTS=${PROJEC
 
 if(NOT CMAKE_CROSSCOMPILING)
   cushim_add_test(check_python_frames DRIVER ONCE NOT_ON_WINDOWS "it is a shell script"
-    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/python_frames.sh" "$<TARGET_FILE:cushim_cuda>")
+    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/python_frames.sh"
+      "${CMAKE_CURRENT_SOURCE_DIR}/python_frames.py" "$<TARGET_FILE:cushim_cuda>")
 endif()
 
 function(add_quiet_test name mode program)
