@@ -20,7 +20,8 @@ def test_the_replacement_makes_no_test_worse(gpu, tmp_path, suite):
     version("cuda-bindings")
     if suite == "numba":
         version("numba-cuda")
-    if not version("cuda-core").startswith("0.3."):
+        version("filecheck")
+    elif not version("cuda-core").startswith("0.3."):
         pytest.skip("needs cuda-core 0.3")
     command = [sys.executable, Path(__file__).with_name("consumers") / "compare.py", suite]
     assert subprocess.run([*command, "--logs", tmp_path]).returncode == 0

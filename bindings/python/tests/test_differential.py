@@ -25,6 +25,10 @@ if support.ON_SIMULATOR:
     recorder.redirect("runtime", ctypes.CDLL(os.environ["CUSHIM_CUDART_LIBRARY"]))
 their_runtime = pytest.importorskip("cuda.bindings.runtime", reason="needs cuda-bindings")
 PAIRS = [(driver, their_driver), (runtime, their_runtime), (nvrtc, their_nvrtc)]
+same_release = pytest.mark.skipif(
+    their_driver.CUDA_VERSION != driver.CUDA_VERSION,
+    reason="cuda-bindings was built from another release's headers",
+)
 
 
 def shape(value):
@@ -317,6 +321,7 @@ def test_functions_have_the_same_parameters(ours, theirs):
 
 
 @pytest.mark.parametrize(("ours", "theirs"), PAIRS)
+@same_release
 def test_enums_and_constants_have_the_same_values(ours, theirs):
     for name, mine, other in shared(ours, theirs):
         if isinstance(mine, int):
@@ -338,6 +343,7 @@ def classes(ours, theirs, base):
 
 
 @pytest.mark.parametrize(("ours", "theirs"), PAIRS)
+@same_release
 def test_classes_have_the_same_sizes_and_first_bytes(ours, theirs):
     for name, mine, other in classes(ours, theirs, (cushim.Record, cushim.Handle)):
         size, made = ours.sizeof(mine), (mine(), other())
@@ -389,6 +395,7 @@ def reading(record, field):
 
 
 @pytest.mark.parametrize(("ours", "theirs"), PAIRS[:2])
+@same_release
 def test_every_field_of_every_struct_has_the_same_bytes_and_reads_the_same(ours, theirs):
     compared = 0
     for name, mine, other in classes(ours, theirs, cushim.Record):
@@ -412,6 +419,7 @@ def test_every_field_of_every_struct_has_the_same_bytes_and_reads_the_same(ours,
     assert compared > 700
 
 
+@same_release
 def test_a_list_sets_its_count_where_theirs_does():
     compared = 0
     for ours, theirs in PAIRS[:2]:
@@ -446,6 +454,7 @@ NOT_COMPARED = (
 
 @pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="needs a C compiler")
 @pytest.mark.parametrize(("ours", "theirs"), PAIRS)
+@same_release
 def test_every_function_passes_and_returns_the_same(ours, theirs, tmp_path):
     module = ours.__name__.removeprefix("cushim.")
     script = f"recorder.report({module!r}, {str(tmp_path / 'recorder.so')!r})"

@@ -66,7 +66,7 @@ def test_importing_cushim_replaces_nothing():
 def test_without_nvidias_package(alone):
     check = """
         assert cuda.bindings.__version__ == f"{CUDA_VERSION // 1000}.{CUDA_VERSION // 10 % 100}.0"
-        assert not list(importlib.metadata.distributions())
+        assert {each.name for each in importlib.metadata.distributions()} <= {"cushim"}
         try:
             import cuda.bindings.nvvm
         except ModuleNotFoundError as error:
