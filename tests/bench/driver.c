@@ -16,6 +16,7 @@ static const char kernel_source[] = ".version 7.0\n.target sm_75\n.address_size 
 static CUcontext context, current;
 static CUstream stream; /* that the trials use */
 static CUfunction kernel;
+static CUevent mark;
 static CUdeviceptr buffers[3], scratch;
 static cushim_ref buffer_refs[3], ref;
 static cushim_scope scope;
@@ -26,6 +27,25 @@ static void *arguments[] = {&buffers[0], &buffers[1], &buffers[2], &length};
 static void nothing(void *unused)
 {
     (void)unused;
+}
+
+/* What the runtime has to ask the driver. */
+static int ask_context(void)
+{
+    unsigned long long id;
+    return cuCtxGetCurrent(&current) || cuCtxGetId(NULL, &id);
+}
+
+static int ask_capture(void)
+{
+    CUstreamCaptureStatus status;
+    return cuStreamIsCapturing(stream, &status);
+}
+
+static int swap_mode(void)
+{
+    static CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    return cuThreadExchangeStreamCaptureMode(&mode);
 }
 
 /* The statement is compiled into the loop, so that no further call blurs a 12 ns figure. Queued
@@ -52,6 +72,14 @@ TRIAL(shim_pool,
       MUST(cushim_cuMemAllocAsync(&scratch, 256, stream) || cushim_cuMemFreeAsync(scratch, stream)))
 TRIAL(owned_pool,
       MUST(cushim_cuMemAllocAsync_owned(&scratch, 256, stream, &ref) || cushim_release(ref)))
+TRIAL(asked_alloc, MUST(ask_context() || cuMemAlloc(&scratch, 256) || cuMemFree(scratch)))
+TRIAL(asked_pool, MUST(ask_capture() || cuMemAllocAsync(&scratch, 256, stream) ||
+                       cuMemFreeAsync(scratch, stream)))
+TRIAL(asked_release, MUST(ask_capture() || ask_context() ||
+                          cuMemAllocAsync(&scratch, 256, stream) || ask_context() || swap_mode() ||
+                          ask_capture() || cuMemFreeAsync(scratch, stream) || swap_mode()))
+TRIAL(marked_launch, MUST(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL) ||
+                          ask_capture() || cuEventRecord(mark, stream)))
 TRIAL(raw_push, MUST(cuCtxPushCurrent(context) || cuCtxPopCurrent(&current)))
 TRIAL(shim_enter, MUST(cushim_enter(buffer_refs[0], 0, &scope)); cushim_leave(&scope))
 TRIAL(raw_host, MUST(cuLaunchHostFunc(stream, nothing, NULL)))
@@ -60,6 +88,23 @@ TRIAL(shim_host,
 TRIAL(raw_launch, MUST(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL)))
 TRIAL(shim_launch,
       MUST(cushim_cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL)))
+
+/* As put-off frees reach the driver. */
+static double raw_batches(size_t count)
+{
+    CUdeviceptr batch[128];
+    const size_t most = sizeof batch / sizeof *batch;
+    double start = seconds_now();
+    for (size_t done = 0; done < count; done += most) {
+        for (size_t i = 0; i < most; i++)
+            MUST(cuMemAllocAsync(&batch[i], 256, stream));
+        for (size_t i = 0; i < most; i++)
+            MUST(cuMemFreeAsync(batch[i], stream));
+    }
+    double elapsed = seconds_now() - start;
+    MUST(cuStreamSynchronize(stream));
+    return elapsed;
+}
 
 static double later_pool(size_t count)
 {
@@ -145,6 +190,19 @@ static void compare_on_other_stream(const char *name, CUstream other)
     stream = own;
 }
 
+/* The least that a row could cost, if cushim's own code took no time. */
+static void compare_floors(void)
+{
+    printf("with no cushim, but the further driver calls that it needs\n");
+    MUST(cuEventCreate(&mark, CU_EVENT_DISABLE_TIMING));
+    compare("cuMemAlloc + cuMemFree", 500, raw_alloc, asked_alloc, NO_TARGET);
+    compare("cuMemAllocAsync + cuMemFreeAsync", 500, raw_pool, asked_pool, NO_TARGET);
+    compare("the same as by cushim_release", 500, raw_pool, asked_release, NO_TARGET);
+    compare("the same in batches", 20480, raw_pool, raw_batches, NO_TARGET);
+    compare("cuLaunchKernel and an event", 500, raw_launch, marked_launch, NO_TARGET);
+    MUST(cuEventDestroy(mark));
+}
+
 static void call_raw(void)
 {
     int version;
@@ -217,6 +275,8 @@ int main(int argc, char **argv)
         compare_on_other_stream("a stream that cushim did not make", foreign);
         compare_on_other_stream("the legacy stream", NULL);
         MUST(cuStreamDestroy(foreign));
+        if (!counted_calls)
+            compare_floors();
     }
     for (int i = 0; i < 3; i++)
         MUST(cushim_release(buffer_refs[i]));

@@ -4,6 +4,7 @@ Each way has several processes, and all take turns. A process counts with its be
 the median over those. The exit status is 1 if a target is missed, and 77 if nothing could run.
 """
 
+import os
 import subprocess
 import sys
 import time
@@ -18,7 +19,7 @@ BLOCKING = "CUDA_LAUNCH_BLOCKING=1"
 WAYS = {
     "plain": ([], "plain", None),
     "cushim run": (RUN, "plain", 1.05),
-    "cushim run --stacks": ([*RUN, "--stacks"], "plain", None),
+    "cushim run with stacks": (["env", "CUSHIM_STACKS=1", *RUN], "plain", None),
     BLOCKING: (["env", BLOCKING], "plain", None),
     "cushim run --check sync": ([*RUN, "--check=sync"], BLOCKING, 1.10),
     "compute-sanitizer": ([tool("compute-sanitizer")], "plain", None),
@@ -64,6 +65,8 @@ def time_steps(step, synchronize):
 
 def serve(workload):
     """Takes a turn for each line of the input."""
+    # PyTorch hands each backward pass to another thread, and where that runs moves a step by half.
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     steps = WORKLOADS[workload]()
     for _ in sys.stdin:
         print("seconds", time_steps(*steps), flush=True)
