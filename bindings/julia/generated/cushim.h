@@ -11,7 +11,7 @@
 #include <stdint.h>
 
 #define CUSHIM_VERSION_MAJOR 0
-#define CUSHIM_VERSION_MINOR 1
+#define CUSHIM_VERSION_MINOR 2
 #define CUSHIM_VERSION_PATCH 0
 
 /* To compile a private copy of the runtime and shims into a library of your own, use

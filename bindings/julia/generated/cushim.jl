@@ -200,7 +200,7 @@ const cushim_status = Int32
 const cushim_report_fn = Ptr{Cvoid}
 
 const CUSHIM_VERSION_MAJOR = LibCushim.constant(Cint, 0)
-const CUSHIM_VERSION_MINOR = LibCushim.constant(Cint, 1)
+const CUSHIM_VERSION_MINOR = LibCushim.constant(Cint, 2)
 const CUSHIM_VERSION_PATCH = LibCushim.constant(Cint, 0)
 
 cushim_last_error() =

@@ -10,7 +10,7 @@ pub use self::cushim_items::*;
 mod cushim_items {
 
 pub const CUSHIM_VERSION_MAJOR: i32 = 0;
-pub const CUSHIM_VERSION_MINOR: i32 = 1;
+pub const CUSHIM_VERSION_MINOR: i32 = 2;
 pub const CUSHIM_VERSION_PATCH: i32 = 0;
 
 pub type CUSHIM_OK_enum = i32;

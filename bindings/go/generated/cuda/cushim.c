@@ -2960,8 +2960,10 @@ struct context {
     /* See pool.c. */
     _Atomic size_t pool_backlog;
     _Atomic uint64_t wanted_stream;
-    atomic_uint drainers; /* see drain.c */
-    atomic_bool has_queued_frees, has_hidden_captures;
+    /* The first is odd from a free until a drain begins, and the second is its value at the start
+     * of the latest drain that was completed. See drain.c. */
+    _Atomic uint64_t frees_noted, frees_drained;
+    atomic_bool has_hidden_captures;
 
     _Alignas(CSM_CACHE_LINE) _Atomic uint64_t count;
     _Atomic uint64_t owned_children;
@@ -7658,9 +7660,23 @@ struct context *csm_living_with_handle(uint64_t handle, uint64_t newest);
  * created, except the green contexts of a living primary one. It starts at NULL, and starts again
  * if `previous` has died. */
 struct context *csm_living_after(const struct context *previous);
-/* Such a walk over those in which cushim has freed pool memory, which the next function notes. */
+/* Such a walk over those in which cushim has freed pool memory, which csm_note_frees notes. */
 struct context *csm_living_with_pools(const struct context *previous);
 CSM_COLD void csm_living_note_pools(struct context *context);
+
+/* Once a fence would stand behind the frees. */
+static inline void csm_note_frees(struct context *context)
+{
+    if (context->frees_noted & 1)
+        return;
+    csm_living_note_pools(context);
+    context->frees_noted |= 1;
+}
+
+static inline bool csm_has_undrained_frees(const struct context *context)
+{
+    return context->frees_noted > context->frees_drained;
+}
 
 CSM_PRIVATE_END
 
@@ -9001,6 +9017,16 @@ void csm_streams_add(cushim_driver *driver, struct context *context, uint64_t ha
     csm_context_put(context);
 }
 
+/* Before fences lose sight of it. Frees may be queued there even if no owned object is left. */
+static void mark_last(cushim_driver *driver, uint64_t handle)
+{
+    csm_acquire(&made_streams.lock);
+    const struct stream_entry *entry = find_stream(handle);
+    bool may_have_frees = entry && csm_has_undrained_frees(csm_owning_context(entry->context));
+    csm_unlock(&made_streams.lock);
+    (may_have_frees ? csm_mark_frees : csm_mark_latest)(driver, handle);
+}
+
 bool csm_streams_remove(cushim_driver *driver, uint64_t handle)
 {
     if (!csm_stream_is_made(handle))
@@ -9008,7 +9034,7 @@ bool csm_streams_remove(cushim_driver *driver, uint64_t handle)
     bool capturing = false;
     bool marked = driver && csm_is_capturing(driver, handle, &capturing) == 0 && !capturing;
     if (marked)
-        csm_mark_latest(driver, handle);
+        mark_last(driver, handle);
 
     struct capture_state capture = {0};
     if (capturing)
@@ -9120,7 +9146,7 @@ bool csm_stream_before_capture(cushim_driver *driver, uint64_t handle)
     if (!csm_can_mark(driver) || !csm_stream_is_made(handle) ||
         csm_is_capturing(driver, handle, &capturing) || capturing)
         return false;
-    csm_mark_latest(driver, handle);
+    mark_last(driver, handle);
     return true;
 }
 
@@ -10294,14 +10320,17 @@ static inline bool csm_precedence_is_claimed(void)
 /* For this thread, whose wait ends at the deadline. Either may be repeated. */
 CSM_COLD void csm_precedence_claim(csm_deadline deadline);
 CSM_COLD void csm_precedence_drop(void);
+CSM_COLD bool csm_has_precedence(void);
 
 /* Waits until no thread has a claim, or the latest has lapsed. */
 CSM_COLD void csm_give_way(void);
 
-/* The end returns whether another thread's is still running. */
-CSM_COLD void csm_collection_begin(void);
-CSM_COLD bool csm_collection_end(void);
-CSM_COLD void csm_await_collections(csm_deadline deadline);
+/* Collections are numbered from 1 as they begin. One that cannot be noted is NULL. The end returns
+ * the number of the latest other that is still running, or 0. */
+CSM_COLD struct collection *csm_collection_begin(void);
+CSM_COLD uint64_t csm_collection_end(struct collection *collection);
+/* Waits for those up to that number. False if the deadline came first. */
+CSM_COLD bool csm_await_collections(uint64_t last, csm_deadline deadline);
 
 CSM_PRIVATE_END
 
@@ -14709,12 +14738,19 @@ static void free_on_recorded(const struct visit *visit, cushim_ref ref, struct q
     csm_unhold(ref);
 }
 
+/* For an allocation that has to wait for them. A drain before the mark has missed them. */
+static void announce_frees(const struct visit *visit, uint64_t stream)
+{
+    csm_mark_frees(visit->driver, stream);
+    csm_note_frees(visit->context);
+}
+
 static void free_on_lent(const struct visit *visit, struct queue *tasks, const struct round *round,
                          const struct turn *turn)
 {
     const struct lent_stream *lent = turn->guest;
     free_on(lent->handle, lent->name, tasks, round, turn);
-    csm_mark_frees(visit->driver, lent->handle);
+    announce_frees(visit, lent->handle);
 }
 
 /* 0 if it cannot be had. */
@@ -14765,7 +14801,7 @@ static bool free_in_order(const struct visit *visit, struct round *round, const 
             csm_queue_push(&round->tasks, csm_queue_pop(&tasks));
     }
     if (own_stream) {
-        csm_mark_frees(visit->driver, own_stream); /* for an allocation that has to wait for them */
+        announce_frees(visit, own_stream);
         csm_this_thread.own_stream = 0;
         csm_destroy_stream(visit->driver, own_stream);
     }
@@ -15937,11 +15973,8 @@ CSM_COLD static void try_again(const struct release *release, enum outcome outco
 static cushim_status conclude(struct release *release, enum outcome outcome)
 {
     csm_note_progress();
-    struct context *context = release->context;
-    if (release->kind->destroy_on_stream && context && !context->has_queued_frees) {
-        csm_living_note_pools(context);
-        context->has_queued_frees = true;
-    }
+    if (release->kind->destroy_on_stream && release->context)
+        csm_note_frees(release->context);
 
     if (outcome == FAILED && release->kind->traits && release->kind->traits->callers_memory)
         csm_abandon_data_of(csm_ref_of(POOL_OBJECTS, &release->record->slot));
@@ -17312,20 +17345,21 @@ static bool drain_context(cushim_driver *driver, struct context *context, int de
 }
 
 /* Another thread that has run out must not conclude that there is nothing to wait for: it finds the
- * flag, or a drainer, or the progress. */
+ * frees undrained, or else the progress. */
 static bool drain_if_needed(cushim_driver *driver, struct context *context, int device,
                             csm_deadline deadline)
 {
-    if (!context->has_queued_frees && !context->drainers)
+    if (!csm_has_undrained_frees(context))
         return false;
-    context->drainers++;
-    bool had_frees = atomic_exchange(&context->has_queued_frees, false);
+    uint64_t noted = context->frees_noted;
+    if (noted & 1)
+        atomic_compare_exchange_strong(&context->frees_noted, &(uint64_t){noted}, noted + 1);
+    noted += noted & 1;
     bool helps = drain_context(driver, context, device, deadline);
-    if (had_frees && (!helps || csm_has_passed(deadline)))
-        context->has_queued_frees = true;
-    else if (had_frees)
+    if (helps && !csm_has_passed(deadline) && context->frees_drained < noted) {
         csm_worker_add_progress();
-    context->drainers--;
+        context->frees_drained = noted; /* a racing, lower value only costs another drain */
+    }
     return helps;
 }
 
@@ -17502,17 +17536,31 @@ cushim_ref cushim_own(cushim_client *client, cushim_drop_fn drop, void *user_dat
  *   that for a thread which is giving way. */
 
 
+#include <stdlib.h>
+
 #define LONGEST_CLAIM_NS INT64_C(2500000000)
 
 struct claims csm_claims;
-static atomic_uint running_collections;
+
+/* On the heap, since a language that is shutting down may end a thread inside its collector. */
+struct collection {
+    struct member member;
+    uint64_t number;
+};
+
+static struct {
+    csm_spinlock lock;      /* guards the rest */
+    struct member *running; /* the latest first */
+    uint64_t begun;
+} collections;
 
 CSM_PER_THREAD(bool, has_claim)
 
 void csm_precedence_start(void)
 {
     csm_claims.count = 0;
-    running_collections = 0;
+    collections.lock = false;
+    collections.running = NULL;
     *has_claim() = false;
 }
 
@@ -17533,31 +17581,61 @@ void csm_precedence_drop(void)
     *has_claim() = false;
 }
 
-static void await_zero(const atomic_uint *count, csm_deadline deadline)
+bool csm_has_precedence(void)
 {
-    for (csm_deadline since = csm_now(); *count && !csm_has_passed(deadline);)
-        csm_pause_until(csm_next_look(since, true));
+    return *has_claim();
 }
 
 void csm_give_way(void)
 {
-    if (!csm_is_in_callback())
-        await_zero(&csm_claims.count, csm_claims.lapse);
+    if (csm_is_in_callback())
+        return;
+    csm_deadline since = csm_now(), lapse = csm_claims.lapse;
+    while (csm_claims.count && !csm_has_passed(lapse))
+        csm_pause_until(csm_next_look(since, true));
 }
 
-void csm_collection_begin(void)
+struct collection *csm_collection_begin(void)
 {
-    running_collections++;
+    struct collection *collection = malloc(sizeof *collection);
+    if (!collection)
+        return NULL;
+    csm_spin_lock(&collections.lock);
+    collection->number = ++collections.begun;
+    csm_list_add(&collections.running, &collection->member);
+    csm_spin_unlock(&collections.lock);
+    return collection;
 }
 
-bool csm_collection_end(void)
+/* The highest number up to `last`, or 0. */
+static uint64_t running_collection(uint64_t last)
 {
-    return --running_collections != 0;
+    uint64_t found = 0;
+    csm_spin_lock(&collections.lock);
+    for (struct member *each = collections.running; each && !found; each = each->next) {
+        uint64_t number = CSM_CONTAINER(each, struct collection, member)->number;
+        found = number <= last ? number : 0;
+    }
+    csm_spin_unlock(&collections.lock);
+    return found;
 }
 
-void csm_await_collections(csm_deadline deadline)
+uint64_t csm_collection_end(struct collection *collection)
 {
-    await_zero(&running_collections, deadline);
+    if (collection) {
+        csm_spin_lock(&collections.lock);
+        csm_list_remove(&collection->member);
+        csm_spin_unlock(&collections.lock);
+        free(collection);
+    }
+    return running_collection(UINT64_MAX);
+}
+
+bool csm_await_collections(uint64_t last, csm_deadline deadline)
+{
+    for (csm_deadline since = csm_now(); running_collection(last) && !csm_has_passed(deadline);)
+        csm_pause_until(csm_next_look(since, true));
+    return !running_collection(last);
 }
 
 /* ---- runtime/tracking/pressure.c ---- */
@@ -17580,6 +17658,14 @@ enum { PATIENCE_MS = 5000, MOST_COLLECTIONS = 16 };
  * threads' releases do not prolong a true shortage. */
 enum { REPEATS_BEFORE_CLAIM = 2, PATIENT_REPEATS = REPEATS_BEFORE_CLAIM + 3, MOST_REPEATS = 32 };
 
+/* While one of its releases is stalled a wait is never repeated, but rivals can still win. */
+enum { LOSSES_BEFORE_CLAIM = 8 };
+
+/* Nothing announces that a stream has reached a free, and a wait for all of them may never end. So
+ * it is cut into spells, after each of which the pools give what they can. Spells grow, so that a
+ * stream that is never idle can reach its mark within one. */
+enum { FIRST_SPELL_NS = 4000000, SPELL_GROWTH = 4 };
+
 /* Never removed: a client is never freed either, and a closed one's are passed over. */
 struct pressure_handler {
     struct pressure_handler *next;
@@ -17596,11 +17682,15 @@ enum stage { NOT_BEGUN, BEFORE_COLLECTION, COLLECTION, AFTER_COLLECTION, EXHAUST
 struct pressure {
     struct press press;
     csm_deadline deadline;
+    int64_t spell_ns;
     unsigned repeats, collections;
+    unsigned losses;   /* attempts that failed although something had been freed */
     uint64_t edition;  /* as the latest collection began */
     uint32_t progress; /* likewise */
     bool has_trimmed, timed_out, collecting;
-    bool overlapped; /* another thread's collection outlasted the latest */
+    bool met_stuck_collection; /* which may want a lock that this thread holds */
+    uint64_t
+        overlapped; /* the last of other threads' collections that outlasted the latest, or 0 */
 };
 
 CSM_PER_THREAD(struct pressure, pressure)
@@ -17626,7 +17716,7 @@ static bool collect_garbage(void)
     struct thread *thread = csm_thread();
     bool ran = false;
     unsigned fork_depth = csm_fork_depth();
-    csm_collection_begin();
+    struct collection *collection = csm_collection_begin();
     pressure()->collecting = true;
     pressure()->collections++;
     pressure()->edition = csm_edition();
@@ -17645,7 +17735,7 @@ static bool collect_garbage(void)
             csm_client_remove_closure(each->client);
     }
     pressure()->collecting = false;
-    pressure()->overlapped = fork_depth == csm_fork_depth() && csm_collection_end();
+    pressure()->overlapped = fork_depth == csm_fork_depth() ? csm_collection_end(collection) : 0;
     return ran;
 }
 
@@ -17662,7 +17752,8 @@ static void next_stage(cushim_create *create)
     create->stage++;
     csm_precedence_drop(); /* a collector may have to stop the threads that are giving way */
     pressure()->press.generation = 0;
-    pressure()->repeats = 0;
+    pressure()->repeats = pressure()->losses = 0;
+    pressure()->spell_ns = FIRST_SPELL_NS;
     pressure()->has_trimmed = false;
 }
 
@@ -17682,25 +17773,35 @@ static bool await_releases(cushim_create *create)
 {
     /* An earlier wait's generation lacks what was released before the latest attempt. */
     bool is_outdated = pressure()->press.generation != 0;
-    if (pressure()->repeats < PATIENT_REPEATS && (!is_outdated || pressure()->press.was_helped)) {
+    bool starts_afresh =
+        pressure()->repeats < PATIENT_REPEATS && (!is_outdated || pressure()->press.was_helped);
+    if (starts_afresh)
         pressure()->deadline = end_of_patience();
-        if (pressure()->repeats >= REPEATS_BEFORE_CLAIM)
-            csm_precedence_claim(pressure()->deadline);
-    }
+    bool keeps_losing =
+        pressure()->repeats >= REPEATS_BEFORE_CLAIM || pressure()->losses >= LOSSES_BEFORE_CLAIM;
+    if (keeps_losing && (starts_afresh || !csm_has_precedence()))
+        csm_precedence_claim(pressure()->deadline);
     /* What the pools can give at once comes before any wait. */
     bool is_first = !pressure()->has_trimmed;
     pressure()->has_trimmed = true;
     if (is_first && csm_drain_pools(create, 0))
         return true;
 
-    cushim_status status =
-        csm_worker_press(&pressure()->press, create->progress, pressure()->deadline);
-    bool drained = csm_drain_pools(create, status == CUSHIM_OK ? pressure()->deadline : 0);
+    csm_deadline until = csm_now() + pressure()->spell_ns;
+    if (until > pressure()->deadline)
+        until = pressure()->deadline;
+    cushim_status status = csm_worker_press(&pressure()->press, create->progress, until);
+    bool drained = csm_drain_pools(create, status == CUSHIM_OK ? until : 0);
+    if (csm_has_passed(until)) {
+        status = CUSHIM_GONE; /* cut short, as by progress */
+        pressure()->spell_ns *= SPELL_GROWTH;
+    }
     bool is_late = csm_has_passed(pressure()->deadline);
     pressure()->timed_out |= is_late;
     uint32_t seen = create->progress;
     create->progress = csm_worker_progress();
     bool has_freed = drained || create->progress != seen;
+    pressure()->losses += create->progress != seen;
 
     /* Other threads may take what was freed, and release it in their turn. */
     if (status == CUSHIM_OK && (has_freed || is_outdated) && !is_late &&
@@ -17748,6 +17849,15 @@ static void explain_shortage(const cushim_create *create, int64_t status, const 
              create->call, shortage.live, shortage.pending, shortage.kept, remark);
 }
 
+static const char *what_was_given_up(void)
+{
+    if (pressure()->timed_out)
+        return "; cushim gave up waiting for the GPU";
+    return pressure()->met_stuck_collection
+               ? "; cushim gave up waiting for another thread's collection"
+               : "";
+}
+
 bool cushim_create_retry(cushim_create *create, int64_t status)
 {
     const cushim_codes *codes = &create->kind->library->codes;
@@ -17758,7 +17868,8 @@ bool cushim_create_retry(cushim_create *create, int64_t status)
         return false;
     }
     if (create->stage == NOT_BEGUN) {
-        pressure()->timed_out = pressure()->overlapped = false;
+        pressure()->timed_out = pressure()->met_stuck_collection = false;
+        pressure()->overlapped = 0;
         pressure()->collections = 0;
         next_stage(create);
     }
@@ -17766,8 +17877,10 @@ bool cushim_create_retry(cushim_create *create, int64_t status)
     bool has_collected = false;
     while (create->stage != EXHAUSTED || pressure()->overlapped || may_collect_more()) {
         if (create->stage == EXHAUSTED && pressure()->overlapped) {
-            csm_await_collections(end_of_patience());
-            pressure()->overlapped = false;
+            csm_deadline deadline = pressure()->met_stuck_collection ? 0 : end_of_patience();
+            pressure()->met_stuck_collection |=
+                !csm_await_collections(pressure()->overlapped, deadline);
+            pressure()->overlapped = 0;
             has_collected = true;
             create->stage = AFTER_COLLECTION;
         } else if (create->stage == COLLECTION || create->stage == EXHAUSTED) {
@@ -17778,8 +17891,7 @@ bool cushim_create_retry(cushim_create *create, int64_t status)
             return true;
         }
     }
-    explain_shortage(create, status,
-                     pressure()->timed_out ? "; cushim gave up waiting for the GPU" : "");
+    explain_shortage(create, status, what_was_given_up());
     return false;
 }
 

@@ -193,7 +193,7 @@ type Cushim_drop_fn = unsafe.Pointer
 type Cushim_report_fn = unsafe.Pointer
 
 const CUSHIM_VERSION_MAJOR = 0
-const CUSHIM_VERSION_MINOR = 1
+const CUSHIM_VERSION_MINOR = 2
 const CUSHIM_VERSION_PATCH = 0
 
 var _ unsafe.Pointer
