@@ -15,4 +15,5 @@ foreach(source IN LISTS sources)
     cushim_add_test(lifetimes_${scenario} SOURCES ${source} LIBRARIES lifetime_fixture DRIVER)
   endif()
 endforeach()
-set_tests_properties(lifetimes_pressure PROPERTIES RUN_SERIAL TRUE) # it fills the device
+# These fill the device.
+set_tests_properties(lifetimes_pressure lifetimes_collections PROPERTIES RUN_SERIAL TRUE)

@@ -1,59 +1,11 @@
-/* A create reports that it is out of memory only when no pending release and no collection can
- * help. Each block takes most of the device, so that two never fit. */
-#include "busy.h"
-
-#include <stdio.h>
+/* A create reports that it is out of memory only when no pending release can help. */
+#include "blocks.h"
 
 static struct stall *stall;
-static size_t block_size;
 
 BEFORE_EACH
 {
-    size_t free_bytes, total;
-    if (sim)
-        sim->set_device_memory(20 << 20);
-    use_primary_context();
-    stall = prepare_stall();
-    OK(RAW(cuMemGetInfo)(&free_bytes, &total));
-    block_size = free_bytes / 5 * 3 >> 21 << 21;
-}
-
-/* Only for a test whose wait is meant to be in vain. */
-static void be_impatient(void)
-{
-    OK(setenv("CUSHIM_PRESSURE_WAIT_MS", "100", 1));
-}
-
-static CUresult try_block(struct buffer *block, CUstream pool_stream)
-{
-    return pool_stream
-               ? cushim_cuMemAllocAsync_owned(&block->address, block_size, pool_stream, &block->ref)
-               : cushim_cuMemAlloc_owned(&block->address, block_size, &block->ref);
-}
-
-static struct buffer take_block(CUstream pool_stream)
-{
-    struct buffer block;
-    OK(try_block(&block, pool_stream));
-    return block;
-}
-
-static void expect_shortage(size_t live, size_t pending, size_t kept)
-{
-    char text[200];
-    struct buffer block;
-    EXPECT_EQ(try_block(&block, NULL), CUDA_ERROR_OUT_OF_MEMORY);
-    EXPECT_EQ(block.ref, 0);
-    snprintf(text, sizeof text, "%zu bytes live, %zu bytes pending release and %zu bytes kept",
-             live, pending, kept);
-    EXPECT_CONTAINS(cushim_last_error(), text);
-}
-
-static void *take_block_in(void *context)
-{
-    OK(cushim_cuCtxSetCurrent(context));
-    take_block(NULL);
-    return NULL;
+    stall = prepare_blocks();
 }
 
 static void *destroy_context(void *context)
@@ -72,16 +24,6 @@ static void expect_allocation_waits_for_stall(CUcontext context)
 static void await_held(int hold)
 {
     EXPECT_EQ(sim->wait_held(hold, PATIENCE_MS), 1);
-}
-
-enum { FROM_DEVICE, FROM_MADE, FROM_LEGACY, FROM_FOREIGN, SOURCES };
-
-static CUstream stream_of_source(int source)
-{
-    return source == FROM_DEVICE   ? NULL
-           : source == FROM_LEGACY ? CU_STREAM_LEGACY
-           : source == FROM_MADE   ? made_stream()
-                                   : foreign_stream();
 }
 
 TEST(a_loop_that_holds_one_block_at_a_time_never_fails, .repeat = SOURCES + 1)
@@ -344,227 +286,6 @@ TEST(a_true_shortage_says_where_the_bytes_are)
     end_stall(stall);
 }
 
-struct garbage {
-    cushim_ref ref;
-    int collections;
-    pthread_t collector;
-};
-
-static void collect(void *state)
-{
-    struct garbage *garbage = state;
-    garbage->collections++;
-    garbage->collector = pthread_self();
-    cushim_release_later(garbage->ref);
-}
-
-TEST(a_collection_comes_only_after_the_pending_releases, .repeat = 2)
-{
-    static struct garbage garbage;
-    OK(cushim_on_pressure(NULL, collect, &garbage));
-    OK(cushim_release_later(take_block(NULL).ref));
-    garbage.ref = take_block(_i ? made_stream() : NULL).ref;
-    EXPECT_EQ(garbage.collections, 0);
-
-    take_block(NULL);
-    EXPECT_EQ(garbage.collections, 1);
-    EXPECT(pthread_equal(garbage.collector, pthread_self()));
-    expect_shortage(block_size, 0, 0);
-    EXPECT_EQ(garbage.collections, 2);
-}
-
-static CUcontext rivals_context;
-
-static void *take_block_as_garbage(void *state)
-{
-    OK(cushim_cuCtxSetCurrent(rivals_context));
-    ((struct garbage *)state)->ref = take_block(NULL).ref;
-    return NULL;
-}
-
-static void collect_for_a_rival(void *state)
-{
-    struct garbage *garbage = state;
-    OK(cushim_release(garbage->ref));
-    if (++garbage->collections < 4)
-        join_thread(start_thread(take_block_as_garbage, garbage));
-}
-
-TEST(it_collects_again_if_another_thread_took_what_was_freed)
-{
-    static struct garbage garbage;
-    rivals_context = current_context();
-    garbage.ref = take_block(NULL).ref;
-    OK(cushim_on_pressure(NULL, collect_for_a_rival, &garbage));
-    take_block(NULL);
-    EXPECT_EQ(garbage.collections, 4);
-}
-
-static struct gate slow_finalizer;
-
-static void collect_slowly(void *garbage)
-{
-    cushim_ref ref = atomic_exchange((_Atomic cushim_ref *)garbage, 0);
-    if (!ref)
-        return;
-    gate_wait(&slow_finalizer);
-    OK(cushim_release_later(ref));
-}
-
-static void *make_stream_in(void *context)
-{
-    OK(cushim_cuCtxSetCurrent(context));
-    made_stream();
-    return NULL;
-}
-
-TEST(it_waits_for_a_collection_that_found_the_garbage_first)
-{
-    need_simulator("makes a call fail");
-    static _Atomic cushim_ref garbage;
-    OK(setenv("CUSHIM_PRESSURE_WAIT_MS", "-1", 1));
-    garbage = take_block(NULL).ref;
-    OK(cushim_on_pressure(NULL, collect_slowly, (void *)&garbage));
-    sim->fail("cuStreamCreate", 1, CUDA_ERROR_OUT_OF_MEMORY);
-    pthread_t collector = start_thread(make_stream_in, current_context());
-    gate_wait_reached(&slow_finalizer);
-    pthread_t taker = START_BLOCKED(take_block_in, current_context());
-    gate_open(&slow_finalizer);
-    join_thread(taker);
-    join_thread(collector);
-}
-
-static _Thread_local struct gate *own_gate;
-
-static void collect_at_own_gate(void *unused)
-{
-    (void)unused;
-    if (own_gate)
-        gate_wait(own_gate);
-}
-
-static void *make_stream_at(void *gate)
-{
-    own_gate = gate;
-    use_primary_context();
-    made_stream();
-    return NULL;
-}
-
-static pthread_t start_collector(struct gate *gate)
-{
-    sim->fail("cuStreamCreate", 1, CUDA_ERROR_OUT_OF_MEMORY);
-    pthread_t thread = start_thread(make_stream_at, gate);
-    gate_wait_reached(gate);
-    return thread;
-}
-
-static void *fall_short(void *unused)
-{
-    use_primary_context();
-    expect_shortage(block_size, 0, 0);
-    return unused;
-}
-
-TEST(but_not_for_one_that_began_after_its_own, .seconds = 60)
-{
-    need_simulator("makes a call fail");
-    static struct gate earlier, later;
-    OK(setenv("CUSHIM_PRESSURE_WAIT_MS", "-1", 1));
-    take_block(NULL);
-    OK(cushim_on_pressure(NULL, collect_at_own_gate, NULL));
-    pthread_t first = start_collector(&earlier);
-    pthread_t taker = START_BLOCKED(fall_short, NULL);
-    pthread_t second = start_collector(&later);
-    gate_open(&earlier);
-    join_thread(taker);
-    gate_open(&later);
-    join_thread(first);
-    join_thread(second);
-}
-
-static void collect_thrice(void *collections)
-{
-    if (own_gate || ++*(int *)collections == 3)
-        return;
-    OK(cushim_release(device_buffer().ref));
-    if (*(int *)collections == 2)
-        OK(setenv("CUSHIM_PRESSURE_WAIT_MS", "-1", 1)); /* another wait would never end */
-}
-
-/* As where the other collector wants a lock that this thread holds. */
-TEST(nor_twice_for_one_that_is_stuck, .seconds = 60)
-{
-    need_simulator("makes a call fail");
-    static struct gate stuck;
-    static int collections;
-    be_impatient();
-    take_block(NULL);
-    OK(cushim_on_pressure(NULL, collect_at_own_gate, NULL));
-    OK(cushim_on_pressure(NULL, collect_thrice, &collections));
-    pthread_t collector = start_collector(&stuck);
-    expect_shortage(block_size, 0, 0);
-    EXPECT_CONTAINS(cushim_last_error(), "gave up waiting for another thread's collection");
-    EXPECT_EQ(collections, 3);
-    gate_open(&stuck);
-    join_thread(collector);
-}
-
-/* As where one object's finalizer makes garbage of another. */
-static void collect_a_layer(void *state)
-{
-    struct garbage *garbage = state;
-    OK(cushim_release_later(++garbage->collections == 3 ? garbage->ref : device_buffer().ref));
-}
-
-TEST(it_collects_again_while_that_frees_something_but_not_for_ever)
-{
-    static struct garbage garbage;
-    garbage.ref = take_block(NULL).ref;
-    OK(cushim_on_pressure(NULL, collect_a_layer, &garbage));
-    take_block(NULL);
-    EXPECT_EQ(garbage.collections, 3);
-    expect_shortage(block_size, 0, 0);
-    EXPECT_EQ(garbage.collections, 3 + 16);
-}
-
-TEST(a_closed_client_collects_no_more)
-{
-    static struct garbage garbage;
-    cushim_client *client = cushim_client_open(CUSHIM_DIRECT);
-    OK(cushim_on_pressure(client, collect, &garbage));
-    OK(cushim_client_close(client, -1));
-    take_block(NULL);
-    expect_shortage(block_size, 0, 0);
-    EXPECT_EQ(garbage.collections, 0);
-    EXPECT_EQ(cushim_on_pressure(client, collect, &garbage), CUSHIM_FAILED);
-}
-
-static void allocate_in_vain(void *calls)
-{
-    use_primary_context();
-    expect_shortage(block_size, 0, 0);
-    ++*(atomic_int *)calls;
-}
-
-TEST(a_collection_may_run_out_of_memory_itself)
-{
-    static atomic_int calls;
-    OK(cushim_on_pressure(NULL, allocate_in_vain, &calls));
-    take_block(NULL);
-    expect_shortage(block_size, 0, 0);
-    EXPECT_EQ(calls, 1);
-}
-
-TEST(a_drop_may_run_out_of_memory)
-{
-    static atomic_int calls;
-    take_block(NULL);
-    OK(cushim_release_later(cushim_own(NULL, allocate_in_vain, &calls)));
-    OK(cushim_flush(-1));
-    EXPECT_EQ(calls, 1);
-}
-
 #if CUDA_VERSION >= 12090
 static void allocate_from_log(void *state, CUlogLevel level, char *message, size_t length)
 {
@@ -609,49 +330,6 @@ TEST(it_waits_under_a_capture_and_leaves_that_valid, .repeat = 3 * SOURCES)
     (capture ? end_capture_unseen : end_capture_seen)(stream);
 }
 
-static pthread_mutex_t language_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static void want_the_lock(void *unused)
-{
-    (void)unused;
-    pthread_mutex_lock(&language_lock);
-    pthread_mutex_unlock(&language_lock);
-}
-
-TEST(a_lock_that_a_host_function_wants_is_no_deadlock, .repeat = SOURCES)
-{
-    static struct garbage garbage;
-    be_impatient();
-    OK(cushim_on_pressure(NULL, collect, &garbage));
-    struct buffer block = take_block(stream_of_source(_i));
-    pthread_mutex_lock(&language_lock);
-    OK(cushim_cuLaunchHostFunc(made_stream(), want_the_lock, NULL));
-    OK(cushim_release_later(block.ref));
-    expect_shortage(0, block_size, 0);
-    pthread_mutex_unlock(&language_lock);
-    OK(unsetenv("CUSHIM_PRESSURE_WAIT_MS"));
-    take_block(NULL);
-}
-
-/* A free that began now would wait for the host function, and the allocation for that free. */
-TEST(nor_is_one_that_was_queued_after_the_release)
-{
-    static struct garbage garbage;
-    be_impatient();
-    OK(cushim_on_pressure(NULL, collect, &garbage));
-    CUstream stream = made_stream();
-    struct buffer block = take_block(NULL);
-    begin_stall(stall, stream);
-    OK(cushim_release_later(block.ref));
-    EXPECT_EQ(cushim_flush(20), CUSHIM_TIMEOUT);
-    pthread_mutex_lock(&language_lock);
-    OK(cushim_cuLaunchHostFunc(stream, want_the_lock, NULL));
-    end_stall(stall);
-    expect_shortage(0, block_size, 0);
-    pthread_mutex_unlock(&language_lock);
-    await_free(block);
-}
-
 /* The flush leaves the free on a stream of the runtime's own, which ends a moment after the stall.
  * Nothing can hold that stream, so the race is run many times. */
 TEST(an_allocation_waits_for_a_free_that_a_flush_has_queued, .repeat = 12)
@@ -691,15 +369,4 @@ TEST(other_threads_releases_do_not_prolong_the_wait)
     stop.opened = 1;
     join_thread(thread);
     end_stall(stall);
-}
-
-TEST(any_create_tries_again)
-{
-    need_simulator("makes a call fail");
-    static struct garbage garbage;
-    CUstream stream;
-    OK(cushim_on_pressure(NULL, collect, &garbage));
-    sim->fail("cuStreamCreate", 1, CUDA_ERROR_OUT_OF_MEMORY);
-    OK(cushim_cuStreamCreate(&stream, 0));
-    EXPECT_EQ(garbage.collections, 1);
 }
