@@ -48,6 +48,11 @@ void functions_create(struct type *type, void *parent, const struct list *declar
                       struct list *functions);
 struct function *functions_find(const struct list *functions, const char *name);
 
+/* library.c */
+
+/* Whether this launch has loaded a library into the context, as the first of a CUkernel does. */
+bool library_loads_for(CUfunction launched, struct context *context);
+
 /* link.c */
 
 /* Fills in the outputs among the options of a compilation: empty logs, and no time taken. */

@@ -170,6 +170,10 @@ CUresult sim_cuLaunchKernel(CUfunction function, unsigned int grid_x, unsigned i
     struct stream *stream;
     struct work work;
     TRY(stream_get_for_work(handle, &stream));
+    if (!stream->capture && library_loads_for(function, stream->context->owner)) {
+        TRY(context_synchronize(stream->context->owner));
+        TRY(stream_get_for_work(handle, &stream));
+    }
     TRY(launch_work(&launch, &work));
     const struct object *object = (struct object *)function;
     if (object->type == &function_type &&

@@ -96,23 +96,41 @@ CUresult sim_cuLibraryEnumerateKernels(CUkernel *kernels, unsigned int count, CU
     return CUDA_SUCCESS;
 }
 
+static struct module *module_in(const struct library *library, const struct context *context)
+{
+    for (size_t i = 0; i < library->modules.count; i++)
+        if (((struct module *)library->modules.items[i])->context == context)
+            return library->modules.items[i];
+    return NULL;
+}
+
+static CUresult lend_module(struct library *library, struct context *context)
+{
+    struct module *module;
+    TRY(module_load(library->image, context, BORROWED, &module));
+    module->siblings = &library->modules;
+    list_add(&library->modules, module);
+    return CUDA_SUCCESS;
+}
+
+bool library_loads_for(CUfunction launched, struct context *context)
+{
+    if (!object_live(&kernel_type, launched))
+        return false;
+    struct library *library = (struct library *)((struct object *)launched)->parent;
+    return !module_in(library, context) && lend_module(library, context) == CUDA_SUCCESS;
+}
+
 CUresult sim_cuLibraryGetModule(CUmodule *handle, CUlibrary library_handle)
 {
     struct library *library = (struct library *)library_handle;
     struct context *context;
-    struct module *module = NULL;
     REQUIRE(handle);
     TRY(object_check(&library_type, library));
     TRY(context_current(&context));
-    for (size_t i = 0; i < library->modules.count; i++)
-        if (((struct module *)library->modules.items[i])->context == context)
-            module = library->modules.items[i];
-    if (!module) {
-        TRY(module_load(library->image, context, BORROWED, &module));
-        module->siblings = &library->modules;
-        list_add(&library->modules, module);
-    }
-    *handle = (CUmodule)module;
+    if (!module_in(library, context))
+        TRY(lend_module(library, context));
+    *handle = (CUmodule)module_in(library, context);
     return CUDA_SUCCESS;
 }
 

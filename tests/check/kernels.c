@@ -129,6 +129,8 @@ TEST(memory_that_was_freed_after_a_launch_is_not_blamed)
     CUdeviceptr pooled;
     set_up("1");
     CUfunction kernel = load_take("take");
+    OK(take(kernel, memory, 0)); /* its first launch would wait for the gate */
+    OK(cushim_cuStreamSynchronize(stream));
     OK(cushim_cuMemAllocAsync(&pooled, 4096, stream));
     gate_close(&gate, stream);
     OK(take(kernel, pooled, FAR_OUT));

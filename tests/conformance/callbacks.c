@@ -137,11 +137,12 @@ TEST(destroying_a_context_waits_for_host_functions_and_a_stream_does_not)
     EXPECT_EQ(calls, 1);
 }
 
-enum { BLOCKING_CALLS = 6 };
+enum { BLOCKING_CALLS = 7 };
 
 static void make_blocking_call(void *which)
 {
     char pageable[16];
+    CUkernel kernel;
     switch (*(int *)which) {
     case 0:
         OK(RAW(cuMemcpyDtoHAsync)(pageable, made.device, sizeof pageable, made.stream));
@@ -157,6 +158,11 @@ static void make_blocking_call(void *which)
         break;
     case 4:
         OK(RAW(cuModuleUnload)(made.module));
+        break;
+    case 5:
+        OK(RAW(cuLibraryGetKernel)(&kernel, made.library, "fill"));
+        OK(RAW(cuLaunchKernel)((CUfunction)kernel, 1, 1, 1, 1, 1, 1, 0, made.stream,
+                               (void *[]){&made.managed, &(int){0}, &(int){0}}, NULL));
         break;
     default:
         OK(RAW(cuModuleLoadData)(&made.module, test_ptx()));
