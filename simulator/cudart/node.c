@@ -56,19 +56,14 @@ cudaError_t sim_cudaGraphExecKernelNodeSetParams(cudaGraphExec_t exec, cudaGraph
     return CU(cuGraphExecKernelNodeSetParams_v2)(exec, node, &kernel);
 }
 
+/* The runtime answers only for the kernels that nvcc has registered with it. */
 cudaError_t sim_cudaGraphKernelNodeGetParams(cudaGraphNode_t node,
                                              struct cudaKernelNodeParams *given)
 {
     CUDA_KERNEL_NODE_PARAMS kernel = {0};
     REQUIRE(given);
     TRY(CU(cuGraphKernelNodeGetParams_v2)(node, &kernel));
-    *given = (struct cudaKernelNodeParams){kernel.func,
-                                           {kernel.gridDimX, kernel.gridDimY, kernel.gridDimZ},
-                                           {kernel.blockDimX, kernel.blockDimY, kernel.blockDimZ},
-                                           kernel.sharedMemBytes,
-                                           kernel.kernelParams,
-                                           kernel.extra};
-    return cudaSuccess;
+    return cudaErrorInvalidDeviceFunction;
 }
 
 cudaError_t sim_cudaGraphAddMemcpyNode(cudaGraphNode_t *node, cudaGraph_t graph,

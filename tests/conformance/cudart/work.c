@@ -158,7 +158,7 @@ TEST(an_allocation_ruins_a_global_capture)
               cudaErrorStreamCaptureInvalidated);
 }
 
-TEST(nodes_run_with_the_parameters_that_they_give_back)
+TEST(nodes_run_with_their_parameters_and_a_kernels_cannot_be_read)
 {
     cudaGraph_t graph;
     cudaGraphExec_t exec;
@@ -178,8 +178,8 @@ TEST(nodes_run_with_the_parameters_that_they_give_back)
     OK(RUNTIME(cudaGraphAddKernelNode)(&kernel, graph, &fill, 1, &launch));
     OK(RUNTIME(cudaGraphAddMemcpyNode1D)(&copy, graph, &kernel, 1, words + 4, words + 1, 8,
                                          cudaMemcpyDeviceToDevice));
-    OK(RUNTIME(cudaGraphKernelNodeGetParams)(kernel, &found));
-    EXPECT(found.blockDim.x == 4 && *(uint32_t *)found.kernelParams[1] == 7);
+    EXPECT_EQ(RUNTIME(cudaGraphKernelNodeGetParams)(kernel, &found),
+              cudaErrorInvalidDeviceFunction);
     OK(RUNTIME(cudaGraphMemcpyNodeGetParams)(copy, &copying));
     EXPECT(copying.dstPtr.ptr == words + 4 && copying.extent.width == 8);
     OK(RUNTIME(cudaGraphInstantiate)(&exec, graph, 0));
