@@ -204,6 +204,8 @@ CUresult sim_cuGraphLaunch(CUgraphExec handle, CUstream stream_handle)
     TRY(stream_get_uncaptured(stream_handle, &stream));
     REQUIRE(exec->flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH ||
             !graph_has(exec->graph, action_is_unfreed));
+    if (graph_has(exec->graph, action_finds_no_room))
+        return CUDA_ERROR_OUT_OF_MEMORY;
     exec->launched = true;
     if (!fence_reached(exec->latest))
         queue_submit(stream->queue, &(struct work){WORK_WAIT, .wait = exec->latest});

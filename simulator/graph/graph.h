@@ -114,5 +114,7 @@ void graph_memory_end_capture(const struct graph *graph);
 void graph_memory_launch(const struct action *action, struct stream *stream);
 /* Whether it allocates, and what an earlier launch allocated is still there. */
 bool action_is_unfreed(const struct action *action);
+/* Whether it allocates, and the device has no room. If there is room, this takes it. */
+bool action_finds_no_room(const struct action *action);
 
 #endif

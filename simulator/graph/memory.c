@@ -43,3 +43,8 @@ bool action_is_unfreed(const struct action *action)
 {
     return action->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC && action->block->allocation;
 }
+
+bool action_finds_no_room(const struct action *action)
+{
+    return action->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC && !block_pay(action->block);
+}

@@ -426,7 +426,7 @@ CUresult sim_cuGraphAddMemAllocNode(CUgraphNode *node, CUgraph graph, const CUgr
             memory->poolProps.location.type == CU_MEM_LOCATION_TYPE_DEVICE);
     TRY(device_check(memory->poolProps.location.id));
     struct action action = {CU_GRAPH_NODE_TYPE_MEM_ALLOC, .size = memory->bytesize};
-    action.block = block_take(SPACE_DEVICE, action.size, memory->poolProps.location.id);
+    action.block = block_plan(action.size, memory->poolProps.location.id);
     if (!action.block)
         return CUDA_ERROR_OUT_OF_MEMORY;
     CUresult status = node_add(node, graph, after, count, &action);

@@ -71,15 +71,20 @@ size_t block_capacity(size_t size)
     return (size_t)1 << order_of(size);
 }
 
-struct block *block_take(enum space space, size_t size, CUdevice device)
+static bool make_room(CUdevice device, size_t bytes)
+{
+    if (bytes > device_room(device))
+        pools_make_room(device);
+    return bytes <= device_room(device);
+}
+
+static struct block *take(enum space space, size_t size, CUdevice device, bool is_unpaid)
 {
     int order = order_of(size);
     size_t capacity = (size_t)1 << order;
-    size_t charge = space == SPACE_DEVICE ? capacity : 0;
-    if (charge > device_room(device))
-        pools_make_room(device);
-    if (order == ORDERS || (space == SPACE_HOST && size > DEFAULT_DEVICE_BYTES) ||
-        charge > device_room(device))
+    size_t charge = space == SPACE_DEVICE && !is_unpaid ? capacity : 0;
+    if (!make_room(device, charge) || order == ORDERS ||
+        (space == SPACE_HOST && size > DEFAULT_DEVICE_BYTES))
         return NULL;
     struct shelf *shelf = &shelves[space][order];
     struct block *block = shelf->unused ? shelf->unused : cut(shelf, space, capacity);
@@ -92,7 +97,27 @@ struct block *block_take(enum space space, size_t size, CUdevice device)
     block->freed_on = 0;
     block->array = NULL;
     block->touched = space == SPACE_HOST;
+    block->is_unpaid = is_unpaid;
     return block;
+}
+
+struct block *block_take(enum space space, size_t size, CUdevice device)
+{
+    return take(space, size, device, false);
+}
+
+struct block *block_plan(size_t size, CUdevice device)
+{
+    return size <= process.device_bytes ? take(SPACE_DEVICE, size, device, true) : NULL;
+}
+
+bool block_pay(struct block *block)
+{
+    if (block->is_unpaid && make_room(block->device, block->capacity)) {
+        devices[block->device].bytes_used += block->capacity;
+        block->is_unpaid = false;
+    }
+    return !block->is_unpaid;
 }
 
 struct block *block_lend(CUdeviceptr address, void *bytes, size_t size)
@@ -149,7 +174,7 @@ void block_put(struct block *block)
     }
     if (block->touched)
         wipe(block);
-    if (block->space == SPACE_DEVICE)
+    if (block->space == SPACE_DEVICE && !block->is_unpaid)
         devices[block->device].bytes_used -= block->capacity;
     struct shelf *shelf = &shelves[block->space][order_of(block->capacity)];
     block->next = shelf->unused;

@@ -25,6 +25,7 @@ struct block {
     CUdevice device;
     unsigned references;
     bool touched;
+    bool is_unpaid;                /* of a graph, which has yet to be launched */
     struct store store;            /* of device memory */
     struct allocation *allocation; /* the live one, if any */
     uint64_t freed_on;             /* the stream or capture that may reuse it straight away */
@@ -37,6 +38,9 @@ struct block {
 
 /* NULL when out of memory. */
 struct block *block_take(enum space space, size_t size, CUdevice device);
+/* Device memory for a graph: only an address, until the second function has returned true. */
+struct block *block_plan(size_t size, CUdevice device);
+bool block_pay(struct block *block);
 /* NULL if the range overlaps a block. */
 struct block *block_lend(CUdeviceptr address, void *bytes, size_t size);
 void block_put(struct block *block);

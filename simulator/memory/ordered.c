@@ -53,7 +53,7 @@ static struct block *take_block(struct stream *stream, struct pool *pool, size_t
         spare->device == pool->device && size <= spare->capacity)
         return take_again(spare);
     if (stream->capture)
-        return block_take(SPACE_DEVICE, size, pool->device);
+        return block_plan(size, pool->device);
     struct block *block = pool_take(pool, size);
     return block ? block : take_pending(stream, pool, size);
 }

@@ -81,3 +81,19 @@ TEST(when_nothing_else_fits_a_stream_takes_a_pending_free_and_waits_for_it)
     end_stall();
     OK(RAW(cuStreamSynchronize)(other));
 }
+
+TEST(a_graph_gets_its_memory_at_a_launch_which_may_be_repeated)
+{
+    CUdeviceptr own;
+    CUgraph graph;
+    CUgraphExec exec;
+    OK(RAW(cuStreamBeginCapture)(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(RAW(cuMemAllocAsync)(&own, most, stream));
+    OK(RAW(cuStreamEndCapture)(stream, &graph));
+    OK(RAW(cuGraphInstantiate)(&exec, graph, 0));
+    EXPECT_EQ(RAW(cuGraphLaunch)(exec, stream), CUDA_ERROR_OUT_OF_MEMORY);
+    OK(RAW(cuMemFree)(pooled));
+    OK(RAW(cuGraphLaunch)(exec, stream));
+    OK(RAW(cuMemsetD8Async)(own, 0, 1, stream));
+    OK(RAW(cuStreamSynchronize)(stream));
+}
