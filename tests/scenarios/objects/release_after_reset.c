@@ -122,11 +122,12 @@ static void destroy_current(void)
     OK(cushim_cuCtxDestroy(current_context()));
 }
 
-TEST(every_kind_meets_its_fate)
+/* A process to each, since a second reset of these objects can crash the driver. */
+TEST(every_kind_meets_its_fate, .repeat = 3)
 {
+    static void (*const endings[])(void) = {reset_primary, reset_primary_unseen, destroy_current};
     use_primary_context();
-    expect_fates(reset_primary);
-    expect_fates(reset_primary_unseen);
-    OK(cushim_cuCtxPushCurrent(create_context(NULL)));
-    expect_fates(destroy_current);
+    if (endings[_i] == destroy_current)
+        OK(cushim_cuCtxPushCurrent(create_context(NULL)));
+    expect_fates(endings[_i]);
 }
