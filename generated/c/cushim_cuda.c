@@ -21370,6 +21370,17 @@ CUresult cushim_cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)
 {
     cushim_work work;
     CUresult status = SLOT(cuGraphLaunch)(hGraphExec, hStream);
+    if (status == CUDA_ERROR_OUT_OF_MEMORY) { /* a graph gets its memory as it is launched */
+        cushim_create tracking = {
+            .kind = &(cushim_kind){.library = &this_library},
+            .call = "cuGraphLaunch",
+        };
+        while (status == CUDA_ERROR_OUT_OF_MEMORY
+               && cushim_create_retry(&tracking, CUDA_ERROR_OUT_OF_MEMORY)) {
+            status = SLOT(cuGraphLaunch)(hGraphExec, hStream);
+        }
+        cushim_create_end(&tracking, status);
+    }
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_on_stream(&work, &this_library,
@@ -21408,6 +21419,17 @@ CUresult cushim_cuGraphLaunch_ptsz(CUgraphExec hGraphExec, CUstream hStream)
 {
     cushim_work work;
     CUresult status = SLOT(cuGraphLaunch_ptsz)(hGraphExec, hStream);
+    if (status == CUDA_ERROR_OUT_OF_MEMORY) { /* a graph gets its memory as it is launched */
+        cushim_create tracking = {
+            .kind = &(cushim_kind){.library = &this_library},
+            .call = "cuGraphLaunch",
+        };
+        while (status == CUDA_ERROR_OUT_OF_MEMORY
+               && cushim_create_retry(&tracking, CUDA_ERROR_OUT_OF_MEMORY)) {
+            status = SLOT(cuGraphLaunch_ptsz)(hGraphExec, hStream);
+        }
+        cushim_create_end(&tracking, status);
+    }
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_on_stream(&work, &this_library,

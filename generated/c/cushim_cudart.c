@@ -16787,6 +16787,18 @@ cudaError_t cushim_cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t strea
 {
     cushim_work work;
     cudaError_t status = SLOT(cudaGraphLaunch)(graphExec, stream);
+    if (status == cudaErrorMemoryAllocation) { /* a graph gets its memory as it is launched */
+        cushim_create tracking = {
+            .kind = &(cushim_kind){.library = &this_library},
+            .call = "cudaGraphLaunch",
+        };
+        while (status == cudaErrorMemoryAllocation
+               && cushim_create_retry(&tracking, cudaErrorMemoryAllocation)) {
+            SLOT(cudaGetLastError)();
+            status = SLOT(cudaGraphLaunch)(graphExec, stream);
+        }
+        cushim_create_end(&tracking, status);
+    }
     if (status != cudaSuccess)
         return status;
     if (cushim_work_on_stream(&work, &this_library,
@@ -16827,6 +16839,18 @@ cudaError_t cushim_cudaGraphLaunch_ptsz(cudaGraphExec_t graphExec, cudaStream_t 
 {
     cushim_work work;
     cudaError_t status = SLOT(cudaGraphLaunch_ptsz)(graphExec, stream);
+    if (status == cudaErrorMemoryAllocation) { /* a graph gets its memory as it is launched */
+        cushim_create tracking = {
+            .kind = &(cushim_kind){.library = &this_library},
+            .call = "cudaGraphLaunch",
+        };
+        while (status == cudaErrorMemoryAllocation
+               && cushim_create_retry(&tracking, cudaErrorMemoryAllocation)) {
+            SLOT(cudaGetLastError)();
+            status = SLOT(cudaGraphLaunch_ptsz)(graphExec, stream);
+        }
+        cushim_create_end(&tracking, status);
+    }
     if (status != cudaSuccess)
         return status;
     if (cushim_work_on_stream(&work, &this_library,

@@ -1,4 +1,4 @@
-/* Which creates are tried again when they run out of memory. */
+/* Which creates, and which launches of graphs, are tried again when they run out of memory. */
 #include "bind/bind.h"
 
 /* NULL if the library has no code that means only that. */
@@ -38,6 +38,9 @@ void bind_retries(struct pass *pass)
     size_t i;
     json_t *function;
     json_array_foreach (json_object_get(pass->model, "functions"), i, function) {
+        json_t *work = json_object_get(function, "work");
+        if (get_flag(work, "launches"))
+            set_string(work, "retry", usual && can_repeat(function, NULL) ? usual : "");
         json_t *create = json_object_get(function, "create");
         if (!create)
             continue;

@@ -280,7 +280,8 @@ CUSHIM_API void cushim_create_end(cushim_create *create, int64_t status);
 
 /* Between the library's function and cushim_create_end, which may be given `status` unchanged:
  *     do status = function(...); while (cushim_create_retry(&create, status));
- * True if the call ran out of memory, and some may have been freed since. */
+ * True if the call ran out of memory, and some may have been freed since. A call that needs memory
+ * but makes no object skips cushim_create_begin, and gives only `call` and its kind's `library`. */
 CUSHIM_API bool cushim_create_retry(cushim_create *create, int64_t status);
 
 /* After a call that may have finished a late create: hands over the results that have arrived. */

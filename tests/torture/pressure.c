@@ -33,7 +33,7 @@ void prepare_pressure(void)
     OK(cushim_on_pressure(NULL, on_pressure, NULL));
 }
 
-/* By what is free now: other programs may have most of the device. */
+/* By what is free now: other programs may have most of a GPU, and free enough for one more. */
 void size_blocks(void)
 {
     size_t available, total;
@@ -41,7 +41,8 @@ void size_blocks(void)
     OK(cushim_enter(arenas[0].context, 0, &scope));
     INSIST(cushim_cuMemGetInfo(&available, &total));
     cushim_leave(&scope);
-    block_size = available / (BLOCKS_THAT_FIT + 1) + 1;
+    block_size =
+        sim ? available / (BLOCKS_THAT_FIT + 1) + 1 : available / (2 * BLOCKS_THAT_FIT + 1) * 2;
 }
 
 uint64_t collections_made(void)

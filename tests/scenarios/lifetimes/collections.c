@@ -272,6 +272,28 @@ TEST(nor_is_one_that_was_queued_after_the_release)
     await_free(block);
 }
 
+TEST(a_graph_that_allocates_gets_its_memory_too)
+{
+    static struct garbage garbage;
+    CUstream stream = made_stream();
+    CUdeviceptr own;
+    CUgraph graph;
+    CUgraphExec exec;
+    begin_capture_seen(stream);
+    OK(cushim_cuMemAllocAsync(&own, block_size, stream));
+    OK(cushim_cuStreamEndCapture(stream, &graph));
+    OK(cushim_cuGraphInstantiateWithFlags(&exec, graph, 0));
+    garbage.ref = take_block(NULL).ref;
+    EXPECT_EQ(cushim_cuGraphLaunch(exec, stream), CUDA_ERROR_OUT_OF_MEMORY);
+    EXPECT_CONTAINS(cushim_last_error(), "cuGraphLaunch: out of memory, with");
+
+    OK(cushim_on_pressure(NULL, collect, &garbage));
+    OK(cushim_cuGraphLaunch(exec, stream));
+    EXPECT_EQ(garbage.collections, 1);
+    OK(cushim_cuMemsetD8Async(own, 0, 1, stream));
+    OK(cushim_cuStreamSynchronize(stream));
+}
+
 TEST(any_create_tries_again)
 {
     need_simulator("makes a call fail");

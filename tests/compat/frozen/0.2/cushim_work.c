@@ -2043,6 +2043,16 @@ gpu_status cushim_cuGraphLaunch(gpu_exec exec, gpu_stream stream)
 {
     cushim_work work;
     gpu_status status = SLOT(cuGraphLaunch)(exec, stream);
+    if (status == GPU_NO_MEMORY) { /* a graph gets its memory as it is launched */
+        cushim_create tracking = {
+            .kind = &(cushim_kind){.library = &this_library},
+            .call = "cuGraphLaunch",
+        };
+        while (status == GPU_NO_MEMORY && cushim_create_retry(&tracking, GPU_NO_MEMORY)) {
+            status = SLOT(cuGraphLaunch)(exec, stream);
+        }
+        cushim_create_end(&tracking, status);
+    }
     if (status != GPU_OK)
         return status;
     if (cushim_work_on_stream(&work, &this_library,

@@ -430,6 +430,17 @@ demo_status cushim_demo_launch(demo_exec exec, demo_stream stream)
 {
     cushim_work work;
     demo_status status = SLOT(demo_launch)(exec, stream);
+    if (status == DEMO_FULL) { /* a graph gets its memory as it is launched */
+        cushim_create tracking = {
+            .kind = &(cushim_kind){.library = &this_library},
+            .call = "demo_launch",
+        };
+        while (status == DEMO_FULL && cushim_create_retry(&tracking, DEMO_FULL)) {
+            SLOT(demo_forget_error)();
+            status = SLOT(demo_launch)(exec, stream);
+        }
+        cushim_create_end(&tracking, status);
+    }
     if (status != DEMO_OK)
         return status;
     if (cushim_work_on_stream(&work, &this_library,
