@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from statistics import median
 from subprocess import PIPE
 
@@ -65,9 +66,13 @@ def time_steps(step, synchronize):
 
 def serve(workload):
     """Takes a turn for each line of the input."""
-    # PyTorch hands each backward pass to another thread, and where that runs moves a step by half.
-    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     steps = WORKLOADS[workload]()
+    time_steps(*steps)
+    # PyTorch hands each backward pass to another thread, and where that runs moves a step by half.
+    core = max(os.sched_getaffinity(0))
+    for thread in os.listdir("/proc/self/task"):
+        with suppress(ProcessLookupError):
+            os.sched_setaffinity(int(thread), [core])
     for _ in sys.stdin:
         print("seconds", time_steps(*steps), flush=True)
 
