@@ -20,20 +20,23 @@ static enum marking mark_made(const struct visit *visit, const struct made_strea
     cushim_driver *driver = visit->driver;
     bool is_wary = stream->wary_until && !csm_has_passed(stream->wary_until), is_recorded = false;
     struct mark *mark = is_wary ? NULL : csm_mark_blank(driver, visit->context, stream->id);
-    struct capture_state capture;
-    if (csm_capture_state(driver, stream->handle, &capture) == 0 && !capture.is_open) {
+    bool is_capturing, is_marked = stream->is_marked;
+    if (csm_is_capturing(driver, stream->handle, &is_capturing) == 0 && !is_capturing) {
+        if (is_marked)
+            csm_stream_in_capture(stream->handle, NULL); /* other code may have ended that one */
+        is_marked = false;
         is_recorded = mark && csm_record_event(driver, mark->event, stream->handle) == 0;
         if (is_recorded)
-            csm_capture_state(driver, stream->handle, &capture);
+            csm_is_capturing(driver, stream->handle, &is_capturing);
         else
             visit->context->unmarked++;
     }
-    if (is_recorded && !capture.is_open)
+    if (is_recorded && !is_capturing)
         marks->at[marks->count++] = mark;
     else if (mark)
         csm_mark_put(visit, mark);
 
-    if (!capture.is_open || (capture.id && capture.id == stream->marked_capture))
+    if (!is_capturing || is_marked)
         return MARKED;
     csm_stream_be_wary(stream->handle, csm_deadline_after(WARY_MS));
     return MARKING_CAPTURED;

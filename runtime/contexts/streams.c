@@ -13,14 +13,14 @@
 
 struct stream_entry {
     struct link by_handle;
-    struct member of_owner;
+    struct member of_owner, of_capture;
     struct context *context; /* counted; a green one, or the owner itself */
     cushim_ref ref;
     struct made_stream stream;
 };
 
 static struct {
-    csm_lock lock; /* guards the rest, and each context's list */
+    csm_lock lock; /* guards the rest, and each context's and capture's list */
     struct table table;
     struct link *only_bucket;
 } made_streams;
@@ -68,6 +68,7 @@ static void delete_stream(struct stream_entry *entry)
     csm_table_remove(&made_streams.table, &entry->by_handle, csm_hash(entry->stream.handle),
                      hash_of_made_stream);
     csm_list_remove(&entry->of_owner);
+    csm_list_remove(&entry->of_capture);
     csm_owning_context(entry->context)->stream_count--;
     csm_context_put(entry->context);
     free(entry);
@@ -120,12 +121,9 @@ bool csm_streams_remove(cushim_driver *driver, uint64_t handle)
     if (marked)
         mark_last(driver, handle);
 
-    struct capture_state capture = {0};
-    if (capturing)
-        csm_capture_state(driver, handle, &capture);
     csm_acquire(&made_streams.lock);
     struct stream_entry *entry = find_stream(handle);
-    if (entry && !marked && !(capture.id && entry->stream.marked_capture == capture.id))
+    if (entry && !marked && !(capturing && entry->of_capture.place))
         csm_owning_context(entry->context)->unmarked++;
     delete_stream(entry);
     csm_unlock(&made_streams.lock);
@@ -153,8 +151,10 @@ bool csm_streams_look_up(uint64_t handle, struct made_stream *stream)
     csm_acquire(&made_streams.lock);
     const struct stream_entry *entry = find_stream(handle);
     bool lives = entry && !entry->context->dead;
-    if (lives)
+    if (lives) {
         *stream = entry->stream;
+        stream->is_marked = entry->of_capture.place != NULL;
+    }
     csm_unlock(&made_streams.lock);
     return lives;
 }
@@ -234,12 +234,22 @@ bool csm_stream_before_capture(cushim_driver *driver, uint64_t handle)
     return true;
 }
 
-void csm_stream_in_capture(uint64_t handle, uint64_t capture_id)
+void csm_stream_in_capture(uint64_t handle, struct member **streams_of_capture)
 {
     csm_acquire(&made_streams.lock);
     struct stream_entry *entry = find_stream(handle);
     if (entry)
-        entry->stream.marked_capture = capture_id;
+        csm_list_remove(&entry->of_capture);
+    if (entry && streams_of_capture)
+        csm_list_add(streams_of_capture, &entry->of_capture);
+    csm_unlock(&made_streams.lock);
+}
+
+void csm_streams_leave_capture(struct member **streams_of_capture)
+{
+    csm_acquire(&made_streams.lock);
+    while (csm_list_take(streams_of_capture))
+        continue;
     csm_unlock(&made_streams.lock);
 }
 

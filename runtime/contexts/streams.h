@@ -10,7 +10,7 @@ CSM_PRIVATE_BEGIN
 struct made_stream {
     uint64_t handle, id;
     uint64_t owner_id;       /* of its context, or of that one's primary if it is green */
-    uint64_t marked_capture; /* the id of a capture, just before which it was marked */
+    bool is_marked;          /* just before it entered a capture that cushim believes open */
     csm_deadline wary_until; /* a capture has lately begun on it unannounced */
 };
 
@@ -50,9 +50,11 @@ bool csm_streams_look_up(uint64_t handle, struct made_stream *stream);
 bool csm_streams_list(struct context *context, uint64_t **handles, size_t *count);
 
 /* Around a call that may make the stream capture. Its earlier work cannot be marked after that. The
- * second is for when the first has returned true. */
+ * second is for when the first has returned true, and moves it to that capture's list, or to none.
+ */
 bool csm_stream_before_capture(cushim_driver *driver, uint64_t handle);
-void csm_stream_in_capture(uint64_t handle, uint64_t capture_id);
+void csm_stream_in_capture(uint64_t handle, struct member **streams_of_capture);
+void csm_streams_leave_capture(struct member **streams_of_capture);
 
 void csm_stream_be_wary(uint64_t handle, csm_deadline until);
 

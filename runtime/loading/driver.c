@@ -302,16 +302,29 @@ int csm_query_event(cushim_driver *driver, uint64_t event, bool *passed)
                        passed);
 }
 
+static int ask_capture_status(cushim_driver *driver, uint64_t stream, int *answer)
+{
+    *answer = 0;
+    /* The legacy stream cannot capture, and asking it is an error while another stream does. */
+    if (stream == (uint64_t)driver->values.legacy_stream)
+        return 0;
+    return would_crash(stream)
+               ? DRIVER_NOT_ASKED
+               : CALL(driver, CUSHIM_OP_CAPTURE_STATUS, (void *, int *), pointer(stream), answer);
+}
+
 int csm_is_capturing(cushim_driver *driver, uint64_t stream, bool *capturing)
 {
-    int answer = 0, status = 0;
-    /* The legacy stream cannot capture, and asking it is an error while another stream does. */
-    if (stream != (uint64_t)driver->values.legacy_stream)
-        status = would_crash(stream) ? DRIVER_NOT_ASKED
-                                     : CALL(driver, CUSHIM_OP_CAPTURE_STATUS, (void *, int *),
-                                            pointer(stream), &answer);
+    int answer, status = ask_capture_status(driver, stream, &answer);
     *capturing = !status && answer != 0;
     return status;
+}
+
+bool csm_lacks_valid_capture(cushim_driver *driver, uint64_t stream)
+{
+    int answer;
+    return ask_capture_status(driver, stream, &answer) == 0 &&
+           answer != driver->values.capture_active;
 }
 
 int csm_capture_state(cushim_driver *driver, uint64_t stream, struct capture_state *state)

@@ -81,12 +81,15 @@ int csm_query_event(cushim_driver *driver, uint64_t event, bool *passed);
 
 /* An invalidated capture that has not been ended counts too. */
 int csm_is_capturing(cushim_driver *driver, uint64_t stream, bool *capturing);
+bool csm_lacks_valid_capture(cushim_driver *driver, uint64_t stream);
 
 struct capture_state {
     bool is_open;
     uint64_t id, graph; /* 0 unless it is also valid */
 };
 
+/* Only for a stream that the caller is giving work. The driver crashes if another thread ends the
+ * capture and destroys its graph just then. */
 int csm_capture_state(cushim_driver *driver, uint64_t stream, struct capture_state *state);
 bool csm_exchange_capture_mode(cushim_driver *driver, int *mode);
 

@@ -25,6 +25,7 @@ struct cushim_capture {
     bool stream_released;   /* whose destroy is waiting for this capture */
     uint64_t earlier_waits; /* it is in the way of each later one */
     bool stream_is_marked;
+    struct member *marked_streams; /* guarded by the lock in streams.c */
     uint64_t id;
     struct context *context; /* counted; NULL if it is not known */
     uint64_t graph;
@@ -132,6 +133,7 @@ static struct cushim_capture *take_capture_in(struct context *context)
 
 static void discard(struct cushim_capture *capture)
 {
+    csm_streams_leave_capture(&capture->marked_streams);
     csm_barrier_lift(&capture->captures_barrier);
     csm_unhold(capture->held_graph);
     csm_closure_kill(capture->closure);
@@ -200,7 +202,7 @@ void cushim_start_end(cushim_start *start, int64_t status)
         csm_capture_state(capture->driver, capture->stream.handle, &state);
     capture->id = state.id;
     if (capture->stream_is_marked)
-        csm_stream_in_capture(capture->stream.handle, capture->id);
+        csm_stream_in_capture(capture->stream.handle, &capture->marked_streams);
     csm_barrier_lift(&capture->stream_barrier);
     if (status != start->library->codes.ok) {
         discard(capture);
@@ -230,23 +232,35 @@ void csm_capture_before_join(cushim_driver *driver, uint64_t stream)
     thread->joining_is_marked = any && csm_stream_before_capture(driver, stream);
 }
 
+/* With the lock held. */
+static struct cushim_capture *capture_with_id(uint64_t id)
+{
+    for (size_t i = 0; i <= open_captures.table.mask; i++)
+        for (const struct link *link = open_captures.table.buckets[i]; link; link = link->next)
+            if (capture_of(link)->id == id)
+                return capture_of(link);
+    return NULL;
+}
+
+static void add_marked_stream(uint64_t id, uint64_t stream)
+{
+    csm_acquire(&open_captures.lock);
+    struct cushim_capture *capture = capture_with_id(id);
+    csm_stream_in_capture(stream, capture ? &capture->marked_streams : NULL);
+    csm_unlock(&open_captures.lock);
+}
+
 /* Returns whether the capture was another context's alone. */
 static bool spread_capture(uint64_t id, struct gate_key joined)
 {
-    bool spread = false;
     csm_acquire(&open_captures.lock);
-    for (size_t i = 0; i <= open_captures.table.mask; i++) {
-        for (const struct link *link = open_captures.table.buckets[i]; link; link = link->next) {
-            struct barrier *barrier = &capture_of(link)->captures_barrier;
-            if (capture_of(link)->id != id || !barrier->key.which ||
-                barrier->key.which == joined.which)
-                continue;
-            csm_barrier_widen(barrier);
-            spread = true;
-        }
-    }
+    struct cushim_capture *capture = capture_with_id(id);
+    uint64_t tally = capture ? capture->captures_barrier.key.which : 0;
+    bool spreads = tally && tally != joined.which;
+    if (spreads)
+        csm_barrier_widen(&capture->captures_barrier);
     csm_unlock(&open_captures.lock);
-    return spread;
+    return spreads;
 }
 
 void csm_capture_after_join(cushim_driver *driver, uint64_t stream, uint64_t capture_id)
@@ -257,7 +271,7 @@ void csm_capture_after_join(cushim_driver *driver, uint64_t stream, uint64_t cap
     if (!has_joined)
         return;
     if (thread->joining_is_marked)
-        csm_stream_in_capture(stream, capture_id);
+        add_marked_stream(capture_id, stream);
 
     struct context *context = csm_context_get(csm_stream_context(driver, csm_known_stream(stream)));
     struct barrier barrier = {.key = csm_captures_key(context)};
@@ -337,12 +351,6 @@ void csm_captures_judge_again(void)
         csm_retry_parked();
 }
 
-static bool is_ruined(cushim_driver *driver, uint64_t stream)
-{
-    struct capture_state state;
-    return csm_capture_state(driver, stream, &state) == 0 && !state.graph;
-}
-
 enum capture_verdict csm_capture_judge(cushim_driver *driver, uint64_t stream,
                                        const struct context *context)
 {
@@ -363,6 +371,6 @@ enum capture_verdict csm_capture_judge(cushim_driver *driver, uint64_t stream,
     if (is_newly_kept)
         csm_retry_parked(); /* a release that was parked before it began may wait for it now */
     bool abandoned = in_the_way || (context && context->waiting) || csm_is_released(graph, false) ||
-                     is_ruined(driver, stream);
+                     csm_lacks_valid_capture(driver, stream);
     return abandoned ? CAPTURE_ABANDONED : CAPTURE_KEPT;
 }

@@ -137,6 +137,23 @@ TEST(a_capture_that_begins_just_as_its_stream_is_marked_stays_valid)
     EXPECT(!is_there(buffer));
 }
 
+/* On a GPU that question crashes if another thread ends the capture and destroys its graph. */
+TEST(a_release_asks_no_capture_for_its_id, .repeat = 2)
+{
+    need_simulator("counts calls");
+    cushim_ref stream_ref;
+    CUstream stream = create_stream(&stream_ref);
+    struct buffer buffer = device_buffer();
+    (_i ? begin_capture_unseen : begin_capture_seen)(stream);
+    int64_t before = sim->calls("cuStreamGetCaptureInfo");
+    OK(cushim_release_later(buffer.ref));
+    OK(cushim_flush(-1));
+    EXPECT(!is_there(buffer));
+    OK(cushim_release(stream_ref));
+    EXPECT_EQ(sim->calls("cuStreamGetCaptureInfo"), before);
+    (_i ? end_capture_unseen : end_capture_seen)(stream);
+}
+
 TEST(captures_that_overlap_without_end_starve_no_free, .repeat = 2)
 {
     void (*begin)(CUstream) = _i ? begin_capture_seen : begin_capture_unseen;
