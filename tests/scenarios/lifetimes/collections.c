@@ -280,7 +280,8 @@ TEST(a_graph_that_allocates_gets_its_memory_too)
     CUgraph graph;
     CUgraphExec exec;
     begin_capture_seen(stream);
-    OK(cushim_cuMemAllocAsync(&own, block_size, stream));
+    /* A GPU does not give back what a failed launch has taken, so this must fit in the block. */
+    OK(cushim_cuMemAllocAsync(&own, block_size / 6 * 5, stream));
     OK(cushim_cuStreamEndCapture(stream, &graph));
     OK(cushim_cuGraphInstantiateWithFlags(&exec, graph, 0));
     garbage.ref = take_block(NULL).ref;
