@@ -5187,6 +5187,10 @@ static int64_t release_graph_object(uint64_t value, uint64_t size, uint64_t coun
     return SLOT(cuGraphDestroy)(handle);
 }
 
+static const cushim_traits graph_traits = {
+    .linked = true,
+};
+
 CUSHIM_UNUSED static const cushim_kind graph_kind = {
     .name = "graph",
     .space = "graph",
@@ -5197,6 +5201,7 @@ CUSHIM_UNUSED static const cushim_kind graph_kind = {
     .always_recorded = true,
     .destroyer = "cuGraphDestroy",
     .destroy = release_graph_object,
+    .traits = &graph_traits,
 };
 
 static int64_t release_graph_exec_object(uint64_t value, uint64_t size, uint64_t count)
@@ -5209,6 +5214,7 @@ static int64_t release_graph_exec_object(uint64_t value, uint64_t size, uint64_t
 
 static const cushim_traits graph_exec_traits = {
     .spans_contexts = true,
+    .linked = true,
 };
 
 CUSHIM_UNUSED static const cushim_kind graph_exec_kind = {
@@ -19075,8 +19081,10 @@ CUresult cushim_cuGraphAddKernelNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph
                                         const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddKernelNode_v2)(phGraphNode, hGraph, dependencies,
                                                     numDependencies, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -19134,7 +19142,9 @@ CUresult cushim_cuGraphKernelNodeSetParams_v2(CUgraphNode hNode,
                                               const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphKernelNodeSetParams_v2)(hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
@@ -19177,8 +19187,10 @@ CUresult cushim_cuGraphAddMemcpyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                      const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddMemcpyNode)(phGraphNode, hGraph, dependencies, numDependencies,
                                                  copyParams, ctx);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -19230,7 +19242,9 @@ CUSHIM_COLD static CUresult first_cuGraphMemcpyNodeSetParams(
 CUresult cushim_cuGraphMemcpyNodeSetParams(CUgraphNode hNode, const CUDA_MEMCPY3D *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphMemcpyNodeSetParams)(hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
@@ -19268,8 +19282,10 @@ CUresult cushim_cuGraphAddMemsetNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                      const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddMemsetNode)(phGraphNode, hGraph, dependencies, numDependencies,
                                                  memsetParams, ctx);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -19322,7 +19338,9 @@ CUresult cushim_cuGraphMemsetNodeSetParams(CUgraphNode hNode,
                                            const CUDA_MEMSET_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphMemsetNodeSetParams)(hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
@@ -19356,8 +19374,10 @@ CUresult cushim_cuGraphAddHostNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                    const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddHostNode)(phGraphNode, hGraph, dependencies, numDependencies,
                                                nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -19452,7 +19472,9 @@ CUSHIM_COLD static CUresult first_cuGraphHostNodeSetParams(
 CUresult cushim_cuGraphHostNodeSetParams(CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphHostNodeSetParams)(hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
@@ -19520,8 +19542,10 @@ CUresult cushim_cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGrap
                                          CUgraph childGraph)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddChildGraphNode)(phGraphNode, hGraph, dependencies,
                                                      numDependencies, childGraph);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -19581,7 +19605,9 @@ CUresult cushim_cuGraphAddEmptyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                     const CUgraphNode *dependencies, size_t numDependencies)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddEmptyNode)(phGraphNode, hGraph, dependencies, numDependencies);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -19617,8 +19643,10 @@ CUresult cushim_cuGraphAddEventRecordNode(CUgraphNode *phGraphNode, CUgraph hGra
                                           CUevent event)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddEventRecordNode)(phGraphNode, hGraph, dependencies,
                                                       numDependencies, event);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -19672,7 +19700,9 @@ CUSHIM_COLD static CUresult first_cuGraphEventRecordNodeSetEvent(CUgraphNode hNo
 CUresult cushim_cuGraphEventRecordNodeSetEvent(CUgraphNode hNode, CUevent event)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphEventRecordNodeSetEvent)(hNode, event);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
@@ -19708,8 +19738,10 @@ CUresult cushim_cuGraphAddEventWaitNode(CUgraphNode *phGraphNode, CUgraph hGraph
                                         CUevent event)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddEventWaitNode)(phGraphNode, hGraph, dependencies,
                                                     numDependencies, event);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -19763,7 +19795,9 @@ CUSHIM_COLD static CUresult first_cuGraphEventWaitNodeSetEvent(CUgraphNode hNode
 CUresult cushim_cuGraphEventWaitNodeSetEvent(CUgraphNode hNode, CUevent event)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphEventWaitNodeSetEvent)(hNode, event);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
@@ -19797,8 +19831,10 @@ CUresult cushim_cuGraphAddExternalSemaphoresSignalNode(
     size_t numDependencies, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddExternalSemaphoresSignalNode)(
         phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -19853,7 +19889,9 @@ CUresult cushim_cuGraphExternalSemaphoresSignalNodeSetParams(
     CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExternalSemaphoresSignalNodeSetParams)(hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
@@ -19889,8 +19927,10 @@ CUresult cushim_cuGraphAddExternalSemaphoresWaitNode(
     size_t numDependencies, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddExternalSemaphoresWaitNode)(
         phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -19945,7 +19985,9 @@ CUresult cushim_cuGraphExternalSemaphoresWaitNodeSetParams(
     CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExternalSemaphoresWaitNodeSetParams)(hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
@@ -19981,8 +20023,10 @@ CUresult cushim_cuGraphAddBatchMemOpNode(CUgraphNode *phGraphNode, CUgraph hGrap
                                          const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddBatchMemOpNode)(phGraphNode, hGraph, dependencies,
                                                      numDependencies, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -20037,7 +20081,9 @@ CUresult cushim_cuGraphBatchMemOpNodeSetParams(CUgraphNode hNode,
                                                const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphBatchMemOpNodeSetParams)(hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
@@ -20071,7 +20117,9 @@ CUresult cushim_cuGraphExecBatchMemOpNodeSetParams(CUgraphExec hGraphExec, CUgra
                                                    const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecBatchMemOpNodeSetParams)(hGraphExec, hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -20109,8 +20157,10 @@ CUresult cushim_cuGraphAddMemAllocNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                        CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddMemAllocNode)(phGraphNode, hGraph, dependencies,
                                                    numDependencies, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -20170,8 +20220,10 @@ CUresult cushim_cuGraphAddMemFreeNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                       CUdeviceptr dptr)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddMemFreeNode)(phGraphNode, hGraph, dependencies,
                                                   numDependencies, dptr);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -20694,7 +20746,9 @@ CUSHIM_COLD static CUresult first_cuGraphDestroyNode(CUgraphNode hNode)
 CUresult cushim_cuGraphDestroyNode(CUgraphNode hNode)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphDestroyNode)(hNode);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
@@ -20906,7 +20960,9 @@ CUresult cushim_cuGraphExecKernelNodeSetParams_v2(CUgraphExec hGraphExec, CUgrap
                                                   const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecKernelNodeSetParams_v2)(hGraphExec, hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -20945,7 +21001,9 @@ CUresult cushim_cuGraphExecMemcpyNodeSetParams(CUgraphExec hGraphExec, CUgraphNo
                                                const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecMemcpyNodeSetParams)(hGraphExec, hNode, copyParams, ctx);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -20982,7 +21040,9 @@ CUresult cushim_cuGraphExecMemsetNodeSetParams(CUgraphExec hGraphExec, CUgraphNo
                                                CUcontext ctx)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecMemsetNodeSetParams)(hGraphExec, hNode, memsetParams, ctx);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -21015,7 +21075,9 @@ CUresult cushim_cuGraphExecHostNodeSetParams(CUgraphExec hGraphExec, CUgraphNode
                                              const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecHostNodeSetParams)(hGraphExec, hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -21080,7 +21142,9 @@ CUresult cushim_cuGraphExecChildGraphNodeSetParams(CUgraphExec hGraphExec, CUgra
                                                    CUgraph childGraph)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecChildGraphNodeSetParams)(hGraphExec, hNode, childGraph);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -21114,7 +21178,9 @@ CUresult cushim_cuGraphExecEventRecordNodeSetEvent(CUgraphExec hGraphExec, CUgra
                                                    CUevent event)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecEventRecordNodeSetEvent)(hGraphExec, hNode, event);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -21148,7 +21214,9 @@ CUresult cushim_cuGraphExecEventWaitNodeSetEvent(CUgraphExec hGraphExec, CUgraph
                                                  CUevent event)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecEventWaitNodeSetEvent)(hGraphExec, hNode, event);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -21180,8 +21248,10 @@ CUresult cushim_cuGraphExecExternalSemaphoresSignalNodeSetParams(
     CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecExternalSemaphoresSignalNodeSetParams)(
         hGraphExec, hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -21215,8 +21285,10 @@ CUresult cushim_cuGraphExecExternalSemaphoresWaitNodeSetParams(
     CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecExternalSemaphoresWaitNodeSetParams)(
         hGraphExec, hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -21523,7 +21595,9 @@ CUSHIM_COLD static CUresult first_cuGraphExecUpdate_v2(CUgraphExec hGraphExec, C
 CUresult cushim_cuGraphExecUpdate_v2(CUgraphExec hGraphExec, CUgraph hGraph,
                                      CUgraphExecUpdateResultInfo *resultInfo)
 {
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecUpdate_v2)(hGraphExec, hGraph, resultInfo);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     cushim_graph_copied(&this_library, (uintptr_t)hGraphExec, (uintptr_t)hGraph);
@@ -21837,8 +21911,10 @@ static CUresult work_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
                                        size_t numDependencies, CUgraphNodeParams *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddNode_v2)(phGraphNode, hGraph, dependencies, dependencyData,
                                               numDependencies, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -22004,8 +22080,10 @@ static CUresult work_cuGraphAddNode_v3(CUgraphNode *phGraphNode, CUgraph hGraph,
                                        size_t numDependencies, CUgraphNodeParams *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddNode_v3)(phGraphNode, hGraph, dependencies, dependencyData,
                                               numDependencies, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -22157,7 +22235,9 @@ CUSHIM_COLD static CUresult first_cuGraphNodeSetParams(CUgraphNode hNode,
 CUresult cushim_cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphNodeSetParams)(hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
@@ -22265,7 +22345,9 @@ CUSHIM_COLD static CUresult first_cuGraphNodeSetParams_v2(
 CUresult cushim_cuGraphNodeSetParams_v2(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphNodeSetParams_v2)(hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
@@ -22424,7 +22506,9 @@ CUresult cushim_cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNo
                                          CUgraphNodeParams *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecNodeSetParams)(hGraphExec, hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -26677,8 +26761,10 @@ CUresult cushim_cuGraphAddKernelNode_v1(CUgraphNode *phGraphNode, CUgraph hGraph
                                         const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddKernelNode)(phGraphNode, hGraph, dependencies, numDependencies,
                                                  nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -26721,8 +26807,10 @@ static CUresult work_cuGraphAddNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                     CUgraphNodeParams *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddNode)(phGraphNode, hGraph, dependencies, numDependencies,
                                            nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -26890,7 +26978,9 @@ CUresult cushim_cuGraphExecKernelNodeSetParams_v1(CUgraphExec hGraphExec, CUgrap
                                                   const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecKernelNodeSetParams)(hGraphExec, hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -26926,7 +27016,9 @@ CUresult cushim_cuGraphExecUpdate_v1(CUgraphExec hGraphExec, CUgraph hGraph,
                                      CUgraphNode *hErrorNode_out,
                                      CUgraphExecUpdateResult *updateResult_out)
 {
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecUpdate)(hGraphExec, hGraph, hErrorNode_out, updateResult_out);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     cushim_graph_copied(&this_library, (uintptr_t)hGraphExec, (uintptr_t)hGraph);
@@ -27129,7 +27221,9 @@ CUresult cushim_cuGraphKernelNodeSetParams_v1(CUgraphNode hNode,
                                               const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphKernelNodeSetParams)(hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {

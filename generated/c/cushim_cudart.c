@@ -3755,6 +3755,10 @@ static int64_t release_graph_object(uint64_t value, uint64_t size, uint64_t coun
     return from_driver(((int (*)(void *))destroy)((void *)(uintptr_t)value));
 }
 
+static const cushim_traits graph_traits = {
+    .linked = true,
+};
+
 CUSHIM_UNUSED static const cushim_kind graph_kind = {
     .name = "graph",
     .space = "graph",
@@ -3765,6 +3769,7 @@ CUSHIM_UNUSED static const cushim_kind graph_kind = {
     .always_recorded = true,
     .destroyer = "cudaGraphDestroy",
     .destroy = release_graph_object,
+    .traits = &graph_traits,
 };
 
 static int64_t release_graph_exec_object(uint64_t value, uint64_t size, uint64_t count)
@@ -3779,6 +3784,7 @@ static int64_t release_graph_exec_object(uint64_t value, uint64_t size, uint64_t
 
 static const cushim_traits graph_exec_traits = {
     .spans_contexts = true,
+    .linked = true,
 };
 
 CUSHIM_UNUSED static const cushim_kind graph_exec_kind = {
@@ -14101,8 +14107,10 @@ cudaError_t cushim_cudaGraphAddKernelNode(cudaGraphNode_t *pGraphNode, cudaGraph
                                           const struct cudaKernelNodeParams *pNodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphAddKernelNode)(pGraphNode, graph, pDependencies,
                                                       numDependencies, pNodeParams);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (pGraphNode
@@ -14157,7 +14165,9 @@ cudaError_t cushim_cudaGraphKernelNodeSetParams(cudaGraphNode_t node,
                                                 const struct cudaKernelNodeParams *pNodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphKernelNodeSetParams)(node, pNodeParams);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)node)) {
@@ -14261,8 +14271,10 @@ cudaError_t cushim_cudaGraphAddMemcpyNode(cudaGraphNode_t *pGraphNode, cudaGraph
                                           const struct cudaMemcpy3DParms *pCopyParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphAddMemcpyNode)(pGraphNode, graph, pDependencies,
                                                       numDependencies, pCopyParams);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (pGraphNode
@@ -14301,8 +14313,10 @@ cudaError_t cushim_cudaGraphAddMemcpyNodeToSymbol(cudaGraphNode_t *pGraphNode, c
                                                   enum cudaMemcpyKind kind)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphAddMemcpyNodeToSymbol)(
         pGraphNode, graph, pDependencies, numDependencies, symbol, src, count, offset, kind);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (pGraphNode
@@ -14342,8 +14356,10 @@ cudaError_t cushim_cudaGraphAddMemcpyNodeFromSymbol(cudaGraphNode_t *pGraphNode,
                                                     enum cudaMemcpyKind kind)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphAddMemcpyNodeFromSymbol)(
         pGraphNode, graph, pDependencies, numDependencies, dst, symbol, count, offset, kind);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (pGraphNode
@@ -14387,8 +14403,10 @@ cudaError_t cushim_cudaGraphAddMemcpyNode1D(cudaGraphNode_t *pGraphNode, cudaGra
                                             size_t count, enum cudaMemcpyKind kind)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphAddMemcpyNode1D)(pGraphNode, graph, pDependencies,
                                                         numDependencies, dst, src, count, kind);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (pGraphNode
@@ -14442,7 +14460,9 @@ cudaError_t cushim_cudaGraphMemcpyNodeSetParams(cudaGraphNode_t node,
                                                 const struct cudaMemcpy3DParms *pNodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphMemcpyNodeSetParams)(node, pNodeParams);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)node)) {
@@ -14474,8 +14494,10 @@ cudaError_t cushim_cudaGraphMemcpyNodeSetParamsToSymbol(cudaGraphNode_t node, co
                                                         size_t offset, enum cudaMemcpyKind kind)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphMemcpyNodeSetParamsToSymbol)(
         node, symbol, src, count, offset, kind);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)node)) {
@@ -14508,8 +14530,10 @@ cudaError_t cushim_cudaGraphMemcpyNodeSetParamsFromSymbol(
     enum cudaMemcpyKind kind)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphMemcpyNodeSetParamsFromSymbol)(
         node, dst, symbol, count, offset, kind);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)node)) {
@@ -14546,7 +14570,9 @@ cudaError_t cushim_cudaGraphMemcpyNodeSetParams1D(cudaGraphNode_t node, void *ds
                                                   size_t count, enum cudaMemcpyKind kind)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphMemcpyNodeSetParams1D)(node, dst, src, count, kind);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)node)) {
@@ -14582,8 +14608,10 @@ cudaError_t cushim_cudaGraphAddMemsetNode(cudaGraphNode_t *pGraphNode, cudaGraph
                                           const struct cudaMemsetParams *pMemsetParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphAddMemsetNode)(pGraphNode, graph, pDependencies,
                                                       numDependencies, pMemsetParams);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (pGraphNode
@@ -14636,7 +14664,9 @@ cudaError_t cushim_cudaGraphMemsetNodeSetParams(cudaGraphNode_t node,
                                                 const struct cudaMemsetParams *pNodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphMemsetNodeSetParams)(node, pNodeParams);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)node)) {
@@ -14671,8 +14701,10 @@ cudaError_t cushim_cudaGraphAddHostNode(cudaGraphNode_t *pGraphNode, cudaGraph_t
                                         const struct cudaHostNodeParams *pNodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphAddHostNode)(pGraphNode, graph, pDependencies,
                                                     numDependencies, pNodeParams);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (pGraphNode
@@ -14770,7 +14802,9 @@ cudaError_t cushim_cudaGraphHostNodeSetParams(cudaGraphNode_t node,
                                               const struct cudaHostNodeParams *pNodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphHostNodeSetParams)(node, pNodeParams);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)node)) {
@@ -14838,8 +14872,10 @@ cudaError_t cushim_cudaGraphAddChildGraphNode(cudaGraphNode_t *pGraphNode, cudaG
                                               size_t numDependencies, cudaGraph_t childGraph)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphAddChildGraphNode)(
         pGraphNode, graph, pDependencies, numDependencies, childGraph);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (pGraphNode
@@ -14902,8 +14938,10 @@ cudaError_t cushim_cudaGraphAddEmptyNode(cudaGraphNode_t *pGraphNode, cudaGraph_
                                          size_t numDependencies)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphAddEmptyNode)(pGraphNode, graph, pDependencies,
                                                      numDependencies);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (pGraphNode
@@ -14939,8 +14977,10 @@ cudaError_t cushim_cudaGraphAddEventRecordNode(cudaGraphNode_t *pGraphNode, cuda
                                                size_t numDependencies, cudaEvent_t event)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphAddEventRecordNode)(
         pGraphNode, graph, pDependencies, numDependencies, event);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (pGraphNode
@@ -14995,7 +15035,9 @@ CUSHIM_COLD static cudaError_t first_cudaGraphEventRecordNodeSetEvent(
 cudaError_t cushim_cudaGraphEventRecordNodeSetEvent(cudaGraphNode_t node, cudaEvent_t event)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphEventRecordNodeSetEvent)(node, event);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)node)) {
@@ -15031,8 +15073,10 @@ cudaError_t cushim_cudaGraphAddEventWaitNode(cudaGraphNode_t *pGraphNode, cudaGr
                                              size_t numDependencies, cudaEvent_t event)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphAddEventWaitNode)(
         pGraphNode, graph, pDependencies, numDependencies, event);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (pGraphNode
@@ -15087,7 +15131,9 @@ CUSHIM_COLD static cudaError_t first_cudaGraphEventWaitNodeSetEvent(
 cudaError_t cushim_cudaGraphEventWaitNodeSetEvent(cudaGraphNode_t node, cudaEvent_t event)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphEventWaitNodeSetEvent)(node, event);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)node)) {
@@ -15121,8 +15167,10 @@ cudaError_t cushim_cudaGraphAddExternalSemaphoresSignalNode(
     size_t numDependencies, const struct cudaExternalSemaphoreSignalNodeParams *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphAddExternalSemaphoresSignalNode)(
         pGraphNode, graph, pDependencies, numDependencies, nodeParams);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (pGraphNode
@@ -15177,7 +15225,9 @@ cudaError_t cushim_cudaGraphExternalSemaphoresSignalNodeSetParams(
     cudaGraphNode_t hNode, const struct cudaExternalSemaphoreSignalNodeParams *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphExternalSemaphoresSignalNodeSetParams)(hNode, nodeParams);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
@@ -15213,8 +15263,10 @@ cudaError_t cushim_cudaGraphAddExternalSemaphoresWaitNode(
     size_t numDependencies, const struct cudaExternalSemaphoreWaitNodeParams *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphAddExternalSemaphoresWaitNode)(
         pGraphNode, graph, pDependencies, numDependencies, nodeParams);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (pGraphNode
@@ -15269,7 +15321,9 @@ cudaError_t cushim_cudaGraphExternalSemaphoresWaitNodeSetParams(
     cudaGraphNode_t hNode, const struct cudaExternalSemaphoreWaitNodeParams *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphExternalSemaphoresWaitNodeSetParams)(hNode, nodeParams);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
@@ -15308,8 +15362,10 @@ cudaError_t cushim_cudaGraphAddMemAllocNode(cudaGraphNode_t *pGraphNode, cudaGra
                                             struct cudaMemAllocNodeParams *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphAddMemAllocNode)(pGraphNode, graph, pDependencies,
                                                         numDependencies, nodeParams);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (pGraphNode
@@ -15368,8 +15424,10 @@ cudaError_t cushim_cudaGraphAddMemFreeNode(cudaGraphNode_t *pGraphNode, cudaGrap
                                            size_t numDependencies, void *dptr)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphAddMemFreeNode)(pGraphNode, graph, pDependencies,
                                                        numDependencies, dptr);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (pGraphNode
@@ -15909,7 +15967,9 @@ CUSHIM_COLD static cudaError_t first_cudaGraphDestroyNode(cudaGraphNode_t node)
 cudaError_t cushim_cudaGraphDestroyNode(cudaGraphNode_t node)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphDestroyNode)(node);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)node)) {
@@ -16182,7 +16242,9 @@ cudaError_t cushim_cudaGraphExecKernelNodeSetParams(cudaGraphExec_t hGraphExec,
                                                     const struct cudaKernelNodeParams *pNodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphExecKernelNodeSetParams)(hGraphExec, node, pNodeParams);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)node)) {
@@ -16217,7 +16279,9 @@ cudaError_t cushim_cudaGraphExecMemcpyNodeSetParams(cudaGraphExec_t hGraphExec,
                                                     const struct cudaMemcpy3DParms *pNodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphExecMemcpyNodeSetParams)(hGraphExec, node, pNodeParams);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)node)) {
@@ -16251,8 +16315,10 @@ cudaError_t cushim_cudaGraphExecMemcpyNodeSetParamsToSymbol(
     size_t count, size_t offset, enum cudaMemcpyKind kind)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphExecMemcpyNodeSetParamsToSymbol)(
         hGraphExec, node, symbol, src, count, offset, kind);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)node)) {
@@ -16287,8 +16353,10 @@ cudaError_t cushim_cudaGraphExecMemcpyNodeSetParamsFromSymbol(
     size_t offset, enum cudaMemcpyKind kind)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphExecMemcpyNodeSetParamsFromSymbol)(
         hGraphExec, node, dst, symbol, count, offset, kind);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)node)) {
@@ -16330,8 +16398,10 @@ cudaError_t cushim_cudaGraphExecMemcpyNodeSetParams1D(cudaGraphExec_t hGraphExec
                                                       enum cudaMemcpyKind kind)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphExecMemcpyNodeSetParams1D)(
         hGraphExec, node, dst, src, count, kind);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)node)) {
@@ -16365,7 +16435,9 @@ cudaError_t cushim_cudaGraphExecMemsetNodeSetParams(cudaGraphExec_t hGraphExec,
                                                     const struct cudaMemsetParams *pNodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphExecMemsetNodeSetParams)(hGraphExec, node, pNodeParams);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)node)) {
@@ -16397,7 +16469,9 @@ cudaError_t cushim_cudaGraphExecHostNodeSetParams(cudaGraphExec_t hGraphExec, cu
                                                   const struct cudaHostNodeParams *pNodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphExecHostNodeSetParams)(hGraphExec, node, pNodeParams);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)node)) {
@@ -16462,7 +16536,9 @@ cudaError_t cushim_cudaGraphExecChildGraphNodeSetParams(cudaGraphExec_t hGraphEx
                                                         cudaGraph_t childGraph)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphExecChildGraphNodeSetParams)(hGraphExec, node, childGraph);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)node)) {
@@ -16496,7 +16572,9 @@ cudaError_t cushim_cudaGraphExecEventRecordNodeSetEvent(cudaGraphExec_t hGraphEx
                                                         cudaGraphNode_t hNode, cudaEvent_t event)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphExecEventRecordNodeSetEvent)(hGraphExec, hNode, event);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -16530,7 +16608,9 @@ cudaError_t cushim_cudaGraphExecEventWaitNodeSetEvent(cudaGraphExec_t hGraphExec
                                                       cudaGraphNode_t hNode, cudaEvent_t event)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphExecEventWaitNodeSetEvent)(hGraphExec, hNode, event);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -16564,8 +16644,10 @@ cudaError_t cushim_cudaGraphExecExternalSemaphoresSignalNodeSetParams(
     const struct cudaExternalSemaphoreSignalNodeParams *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphExecExternalSemaphoresSignalNodeSetParams)(
         hGraphExec, hNode, nodeParams);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -16601,8 +16683,10 @@ cudaError_t cushim_cudaGraphExecExternalSemaphoresWaitNodeSetParams(
     const struct cudaExternalSemaphoreWaitNodeParams *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphExecExternalSemaphoresWaitNodeSetParams)(
         hGraphExec, hNode, nodeParams);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -16686,7 +16770,9 @@ CUSHIM_COLD static cudaError_t first_cudaGraphExecUpdate(
 cudaError_t cushim_cudaGraphExecUpdate(cudaGraphExec_t hGraphExec, cudaGraph_t hGraph,
                                        cudaGraphExecUpdateResultInfo *resultInfo)
 {
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphExecUpdate)(hGraphExec, hGraph, resultInfo);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     cushim_graph_copied(&this_library, (uintptr_t)hGraphExec, (uintptr_t)hGraph);
@@ -17178,8 +17264,10 @@ static cudaError_t work_cudaGraphAddNode(cudaGraphNode_t *pGraphNode, cudaGraph_
                                          struct cudaGraphNodeParams *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphAddNode)(pGraphNode, graph, pDependencies, dependencyData,
                                                 numDependencies, nodeParams);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (pGraphNode
@@ -17323,7 +17411,9 @@ cudaError_t cushim_cudaGraphNodeSetParams(cudaGraphNode_t node,
                                           struct cudaGraphNodeParams *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphNodeSetParams)(node, nodeParams);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)node)) {
@@ -17475,7 +17565,9 @@ cudaError_t cushim_cudaGraphExecNodeSetParams(cudaGraphExec_t graphExec, cudaGra
                                               struct cudaGraphNodeParams *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     cudaError_t status = SLOT(cudaGraphExecNodeSetParams)(graphExec, node, nodeParams);
+    cushim_linked_end();
     if (status != cudaSuccess)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)graphExec, (uintptr_t)node)) {

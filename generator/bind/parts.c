@@ -26,6 +26,8 @@ static void add_copy(struct pass *pass, json_t *function, const json_t *entry)
     /* A new object must have its record first. */
     json_t *create = json_object_get(function, "create");
     json_object_set(create ? create : work_view_of(function), "copied", copy);
+    if (!create)
+        set_flag(work_view_of(function), "changes_graph", true);
 }
 
 /* For a call that fills a list and does not say how far. */

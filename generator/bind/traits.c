@@ -59,12 +59,14 @@ static void describe_graph(struct pass *pass, json_t *extras, json_t *kind, cons
 {
     struct operands operands = operands_of(pass, function);
     const struct operand *graph = bind_handle(&operands, extras, entry, "graph");
-    const json_t *graph_kind = graph ? kind_of_type(pass, graph->type) : NULL;
+    json_t *graph_kind = graph ? kind_of_type(pass, graph->type) : NULL;
     if (graph && (!graph_kind || operands.condition_count))
         pass_error(pass, entry, "\"graph\" must be a parameter that has a kind's type");
     if (!is_simple_handle(kind) || !member_is(kind, "upper_fate", "DIES") || kind == graph_kind)
         pass_error(pass, entry, "\"graph\" is for an uncounted handle that dies with its context");
     set_flag(kind, "spans_contexts", true);
+    set_flag(kind, "linked", true);
+    set_flag(graph_kind, "linked", true);
     set_string(extras, "graph_kind", kind_id(graph_kind));
 }
 
@@ -169,9 +171,9 @@ static void add_traits(struct pass *pass, json_t *kind, const json_t *entry)
         pass_error(pass, entry, "\"ends_first\" is for a kind that dies with its context");
 
     bool has_traits = query != NULL;
-    static const char *const flags[] = {"null_is_valid", "spans_contexts",   "ends_first",
-                                        "in_primary",    "needs_its_thread", "ignores_work",
-                                        "callers_memory"};
+    static const char *const flags[] = {
+        "null_is_valid",    "spans_contexts", "ends_first",     "in_primary",
+        "needs_its_thread", "ignores_work",   "callers_memory", "linked"};
     for (size_t i = 0; i < sizeof flags / sizeof *flags; i++) {
         set_flag(kind, flags[i], get_flag(kind, flags[i]) || get_flag(entry, flags[i]));
         has_traits |= get_flag(kind, flags[i]);

@@ -104,6 +104,7 @@ static void add_work(struct pass *pass, json_t *function, const json_t *entry, b
     json_t *place =
         on_stream ? place_on_stream(&operands, entry) : place_in_graph(&operands, entry, named);
     set_flag(place, "on_stream", on_stream);
+    set_flag(work, "changes_graph", !on_stream);
     set_string(place, "condition", operands_condition(&operands));
     json_object_set(place, "uses", describe_uses(&operands, entry, named));
     json_object_set(work, "place", place);

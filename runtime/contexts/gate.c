@@ -5,7 +5,7 @@
 #include "../deferred/worker.h"
 #include "../loading/driver.h"
 
-enum { CALLBACK_WAIT_MS = 1000, TALLIED_DEVICES = 64 };
+enum { BRIEF_WAIT_MS = 1000, TALLIED_DEVICES = 64 };
 
 /* A barrier counts itself among the sleepers and looks at the accesses with `lock` held, which it
  * gives up only as it falls asleep. So whoever finds it counted cannot wake it too early. */
@@ -94,23 +94,34 @@ static struct barrier *barrier_before(const struct access *access)
     return NULL;
 }
 
+static struct access *rival_of_access(const struct access *access)
+{
+    for (struct access *other = gate.accesses; access->is_exclusive && other; other = other->next)
+        if (other->is_exclusive && other->thread != access->thread)
+            return other;
+    return NULL;
+}
+
 bool csm_access_try(struct access *access)
 {
     access->thread = &csm_this_thread;
     csm_spin_lock(&gate.lock);
     struct capture_tally *captures = captures_before(access);
     struct barrier *barrier = captures ? NULL : barrier_before(access);
+    struct access *rival = rival_of_access(access);
     access->met_capture = captures != NULL;
     if (captures) {
         captures->turned_away = true;
     } else if (barrier) {
         barrier->turned_away = true;
+    } else if (rival) {
+        rival->turned_away = true;
     } else {
         access->next = gate.accesses;
         gate.accesses = access;
     }
     csm_spin_unlock(&gate.lock);
-    return !captures && !barrier;
+    return !captures && !barrier && !rival;
 }
 
 CSM_COLD static void wake_barriers(void)
@@ -128,10 +139,12 @@ void csm_access_end(struct access *access)
         place = &(*place)->next;
     if (*place) /* else it was opened before a fork */
         *place = access->next;
-    bool is_awaited = gate.sleepers > 0;
+    bool is_awaited = gate.sleepers > 0, retry = access->turned_away;
     csm_spin_unlock(&gate.lock);
     if (is_awaited)
         wake_barriers();
+    if (retry)
+        csm_retry_parked();
 }
 
 /* A thread meets its own access when a log callback runs inside a release. */
@@ -179,7 +192,8 @@ bool csm_barrier_raise(struct barrier *barrier, cushim_driver *driver)
     /* A release may be waiting for this very host function, whose call the driver will refuse. */
     if (!wait || csm_driver_refuses_thread(driver))
         return true;
-    return await_accesses(barrier, csm_deadline_after(csm_must_put_off() ? CALLBACK_WAIT_MS : -1));
+    bool is_brief = barrier->is_brief || csm_must_put_off();
+    return await_accesses(barrier, csm_deadline_after(is_brief ? BRIEF_WAIT_MS : -1));
 }
 
 bool csm_barrier_refuse(const cushim_library *library, const char *call)

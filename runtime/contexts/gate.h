@@ -1,5 +1,5 @@
 /* Keeps the runtime's own driver calls clear of the user's calls that would make them fatal: the
- * end of a context, the destroy of a stream, the start of a capture.
+ * end of a context, the destroy of a stream, the start of a capture, the copy of a graph.
  *
  * The runtime's calls run inside an access, and the user's behind a barrier. An access never
  * waits: if a barrier stands, its work is parked until that lifts. A barrier waits only for the
@@ -16,7 +16,7 @@
 CSM_PRIVATE_BEGIN
 
 struct gate_key {
-    enum { GATE_NOTHING, GATE_CONTEXT, GATE_DEVICE, GATE_STREAM, GATE_CAPTURES } what;
+    enum { GATE_NOTHING, GATE_CONTEXT, GATE_DEVICE, GATE_STREAM, GATE_CAPTURES, GATE_LINKED } what;
     uint64_t which; /* a context's id, a device or CUSHIM_ANY_DEVICE, a stream, or a tally */
 };
 
@@ -40,16 +40,19 @@ enum { ACCESS_KEYS = 4 };
 struct access {
     struct gate_key keys[ACCESS_KEYS];
     bool ends_context; /* it will raise barriers itself, so others like it must not wait for it */
+    bool is_exclusive; /* it turns away other threads' accesses that are so too */
     bool met_capture;  /* after a refusal: the barrier was a capture's, and may stand for long */
 
     /* Guarded by the gate's lock. */
     struct access *next;
     const struct thread *thread;
+    bool turned_away;
 };
 
 struct barrier {
     struct gate_key key;
     bool in_access; /* raised inside an access that ends a context */
+    bool is_brief;  /* it waits no longer than it would inside a callback */
 
     /* Guarded by the gate's lock. */
     struct member member;

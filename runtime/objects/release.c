@@ -8,6 +8,7 @@
 #include "../base/hooks.h"
 #include "../base/thread.h"
 #include "../closures/unregister.h"
+#include "../contexts/linked.h"
 #include "../contexts/living.h"
 #include "../contexts/streams.h"
 #include "../deferred/inbox.h"
@@ -308,7 +309,8 @@ CSM_APART static enum outcome release_in_access(struct release *release)
 {
     const cushim_kind *kind = release->kind;
     struct context *context = release->record->context;
-    struct access access = {.ends_context = csm_is_context(kind)};
+    struct access access = {.ends_context = csm_is_context(kind),
+                            .is_exclusive = csm_is_linked(kind)};
     if (context && !context->dead)
         csm_context_keys(context, access.keys);
     if (kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT)
@@ -317,6 +319,8 @@ CSM_APART static enum outcome release_in_access(struct release *release)
         access.keys[2] = csm_captures_key(context && !context->dead ? context : NULL);
     if (kind->role == CUSHIM_ROLE_STREAM)
         access.keys[3] = (struct gate_key){GATE_STREAM, release->record->value};
+    else if (access.is_exclusive)
+        access.keys[3] = csm_linked_key();
     if (!csm_access_try(&access))
         return access.met_capture ? BARRED_BY_CAPTURE : BARRED;
 

@@ -3,6 +3,7 @@
 #include "../base/thread.h"
 #include "../check/check.h"
 #include "../contexts/identity.h"
+#include "../contexts/linked.h"
 #include "../contexts/streams.h"
 #include "../deferred/inbox.h"
 #include "../loading/driver.h"
@@ -161,6 +162,8 @@ CSM_HOT bool cushim_create_begin(cushim_create *create)
     if (create->ends_capture && driver &&
         !(create->capture = csm_capture_take(driver, create->stream)))
         csm_foreign_capture_ends(driver, create->stream);
+    if (csm_is_linked(kind))
+        cushim_linked_begin(kind->library);
     return true;
 }
 
@@ -315,6 +318,8 @@ CSM_APART static void end_any(cushim_create *create, int64_t status)
     struct cushim_record *record = create->record;
     const cushim_kind *kind = create->kind;
     bool succeeded = status == kind->library->codes.ok;
+    if (csm_is_linked(kind))
+        cushim_linked_end();
     struct captured_graph graph = end_capture(create, succeeded);
     bool is_late = create->extras && create->extras->pending;
     bool inert = is_late || is_null(create) || graph.was_supplied || create->captured;

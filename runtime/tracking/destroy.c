@@ -2,6 +2,7 @@
 #include "../base/errors.h"
 #include "../base/thread.h"
 #include "../check/check.h"
+#include "../contexts/linked.h"
 #include "../contexts/streams.h"
 #include "../loading/driver.h"
 #include "../objects/captures.h"
@@ -101,6 +102,8 @@ CSM_APART static bool begin_any(cushim_destroy *destroy)
     if (kind->role == CUSHIM_ROLE_STREAM &&
         !csm_streams_remove(csm_marking_driver(), destroy->value))
         return csm_barrier_refuse(kind->library, destroy->call);
+    if (csm_is_linked(kind))
+        cushim_linked_begin(kind->library);
     bool takes = destroy->effect != CUSHIM_EFFECT_DETACH && destroy->effect != CUSHIM_EFFECT_RESET;
     uint64_t context_id = takes ? take_records(destroy) : 0;
 
@@ -139,6 +142,8 @@ CSM_APART static void end_any_destroy(cushim_destroy *destroy, int64_t status)
 {
     const cushim_kind *kind = destroy->kind;
     bool succeeded = status == kind->library->codes.ok;
+    if (csm_is_linked(kind))
+        cushim_linked_end();
     if (!succeeded && csm_checking())
         csm_dead_forget(kind, destroy->value, 0);
     if (destroy->capture)

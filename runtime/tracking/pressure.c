@@ -9,6 +9,7 @@
 #include "../base/errors.h"
 #include "../base/thread.h"
 #include "../closures/clients.h"
+#include "../contexts/linked.h"
 #include "../deferred/worker.h"
 #include "../objects/bundles.h"
 #include "../objects/registry.h"
@@ -226,11 +227,8 @@ static const char *what_was_given_up(void)
                : "";
 }
 
-bool cushim_create_retry(cushim_create *create, int64_t status)
+static bool find_room(cushim_create *create, int64_t status)
 {
-    const cushim_codes *codes = &create->kind->library->codes;
-    if (status != codes->out_of_memory || status == codes->ok)
-        return false;
     if (pressure()->collecting || csm_is_in_callback()) {
         explain_shortage(create, status, "; a callback cannot wait for releases");
         return false;
@@ -261,4 +259,19 @@ bool cushim_create_retry(cushim_create *create, int64_t status)
     }
     explain_shortage(create, status, what_was_given_up());
     return false;
+}
+
+bool cushim_create_retry(cushim_create *create, int64_t status)
+{
+    cushim_library *library = create->kind->library;
+    if (status != library->codes.out_of_memory || status == library->codes.ok)
+        return false;
+    /* The releases that it waits for may be of such kinds too. */
+    bool bars_releases = create->record && csm_is_linked(create->kind);
+    if (bars_releases)
+        cushim_linked_end();
+    bool may_fit = find_room(create, status);
+    if (bars_releases)
+        cushim_linked_begin(library);
+    return may_fit;
 }

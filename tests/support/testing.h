@@ -101,6 +101,8 @@ extern _Atomic(const char *) subject;
 /* Only a broken build waits this long. */
 enum { PATIENCE_MS = 60000 };
 
+int64_t now_ms(void);
+
 /* Waits until an atomic_int has reached `least`, and fails if that takes PATIENCE_MS. */
 #define AWAIT(counter, least) await_at_least(&(counter), least, #counter, __FILE__, __LINE__)
 

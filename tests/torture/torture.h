@@ -38,7 +38,6 @@ void feed_watchdog(void);
 /* Gives this thread a place, from 0 to THREAD_LIMIT, in which to announce what it is doing. */
 void take_post(unsigned number);
 void announce(const char *doing);
-int64_t now_ms(void);
 
 /* checks.c */
 

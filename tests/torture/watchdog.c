@@ -24,13 +24,6 @@ static struct post {
 } posts[THREAD_LIMIT + 1];
 static _Thread_local struct post *own_post;
 
-int64_t now_ms(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000;
-}
-
 void take_post(unsigned number)
 {
     own_post = &posts[number];

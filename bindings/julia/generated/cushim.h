@@ -396,6 +396,7 @@ typedef struct {
     bool needs_its_thread; /* thread-bound, and never destroyed once that thread has ended */
     bool ignores_work;     /* it may be destroyed while queued work refers to it */
     bool callers_memory;   /* the caller frees it, which is safe only after a destroy that worked */
+    bool linked;           /* the library ties it to its copies or its original, with no lock */
 
     /* If given, a release asks this first. It waits while the answer is `in_progress`, and calls
      * `abort` in place of the destroy after any other failure. */
@@ -560,6 +561,11 @@ CUSHIM_API void cushim_work_end(cushim_work *work);
 
 /* Before a call that may draw the stream into a capture. */
 CUSHIM_API void cushim_stream_may_join(cushim_library *library, cushim_stream stream);
+
+/* Around the library's function, if that changes an object of a linked kind and is neither its
+ * create nor its destroy. No release of such an object runs in between. */
+CUSHIM_API void cushim_linked_begin(cushim_library *library);
+CUSHIM_API void cushim_linked_end(void);
 
 /* The next three follow a call that has succeeded, and its cushim_create_end if it has one. */
 

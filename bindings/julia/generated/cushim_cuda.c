@@ -5733,6 +5733,10 @@ static int64_t release_graph_object(uint64_t value, uint64_t size, uint64_t coun
     return SLOT(cuGraphDestroy)(handle);
 }
 
+static const cushim_traits graph_traits = {
+    .linked = true,
+};
+
 CUSHIM_UNUSED static const cushim_kind graph_kind = {
     .name = "graph",
     .space = "graph",
@@ -5743,6 +5747,7 @@ CUSHIM_UNUSED static const cushim_kind graph_kind = {
     .always_recorded = true,
     .destroyer = "cuGraphDestroy",
     .destroy = release_graph_object,
+    .traits = &graph_traits,
 };
 
 static int64_t release_graph_exec_object(uint64_t value, uint64_t size, uint64_t count)
@@ -5755,6 +5760,7 @@ static int64_t release_graph_exec_object(uint64_t value, uint64_t size, uint64_t
 
 static const cushim_traits graph_exec_traits = {
     .spans_contexts = true,
+    .linked = true,
 };
 
 CUSHIM_UNUSED static const cushim_kind graph_exec_kind = {
@@ -19621,8 +19627,10 @@ CUresult cushim_cuGraphAddKernelNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph
                                         const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddKernelNode_v2)(phGraphNode, hGraph, dependencies,
                                                     numDependencies, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -19680,7 +19688,9 @@ CUresult cushim_cuGraphKernelNodeSetParams_v2(CUgraphNode hNode,
                                               const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphKernelNodeSetParams_v2)(hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
@@ -19723,8 +19733,10 @@ CUresult cushim_cuGraphAddMemcpyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                      const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddMemcpyNode)(phGraphNode, hGraph, dependencies, numDependencies,
                                                  copyParams, ctx);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -19776,7 +19788,9 @@ CUSHIM_COLD static CUresult first_cuGraphMemcpyNodeSetParams(
 CUresult cushim_cuGraphMemcpyNodeSetParams(CUgraphNode hNode, const CUDA_MEMCPY3D *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphMemcpyNodeSetParams)(hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
@@ -19814,8 +19828,10 @@ CUresult cushim_cuGraphAddMemsetNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                      const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddMemsetNode)(phGraphNode, hGraph, dependencies, numDependencies,
                                                  memsetParams, ctx);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -19868,7 +19884,9 @@ CUresult cushim_cuGraphMemsetNodeSetParams(CUgraphNode hNode,
                                            const CUDA_MEMSET_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphMemsetNodeSetParams)(hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
@@ -19902,8 +19920,10 @@ CUresult cushim_cuGraphAddHostNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                    const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddHostNode)(phGraphNode, hGraph, dependencies, numDependencies,
                                                nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -19998,7 +20018,9 @@ CUSHIM_COLD static CUresult first_cuGraphHostNodeSetParams(
 CUresult cushim_cuGraphHostNodeSetParams(CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphHostNodeSetParams)(hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
@@ -20066,8 +20088,10 @@ CUresult cushim_cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGrap
                                          CUgraph childGraph)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddChildGraphNode)(phGraphNode, hGraph, dependencies,
                                                      numDependencies, childGraph);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -20127,7 +20151,9 @@ CUresult cushim_cuGraphAddEmptyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                     const CUgraphNode *dependencies, size_t numDependencies)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddEmptyNode)(phGraphNode, hGraph, dependencies, numDependencies);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -20163,8 +20189,10 @@ CUresult cushim_cuGraphAddEventRecordNode(CUgraphNode *phGraphNode, CUgraph hGra
                                           CUevent event)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddEventRecordNode)(phGraphNode, hGraph, dependencies,
                                                       numDependencies, event);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -20218,7 +20246,9 @@ CUSHIM_COLD static CUresult first_cuGraphEventRecordNodeSetEvent(CUgraphNode hNo
 CUresult cushim_cuGraphEventRecordNodeSetEvent(CUgraphNode hNode, CUevent event)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphEventRecordNodeSetEvent)(hNode, event);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
@@ -20254,8 +20284,10 @@ CUresult cushim_cuGraphAddEventWaitNode(CUgraphNode *phGraphNode, CUgraph hGraph
                                         CUevent event)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddEventWaitNode)(phGraphNode, hGraph, dependencies,
                                                     numDependencies, event);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -20309,7 +20341,9 @@ CUSHIM_COLD static CUresult first_cuGraphEventWaitNodeSetEvent(CUgraphNode hNode
 CUresult cushim_cuGraphEventWaitNodeSetEvent(CUgraphNode hNode, CUevent event)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphEventWaitNodeSetEvent)(hNode, event);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
@@ -20343,8 +20377,10 @@ CUresult cushim_cuGraphAddExternalSemaphoresSignalNode(
     size_t numDependencies, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddExternalSemaphoresSignalNode)(
         phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -20399,7 +20435,9 @@ CUresult cushim_cuGraphExternalSemaphoresSignalNodeSetParams(
     CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExternalSemaphoresSignalNodeSetParams)(hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
@@ -20435,8 +20473,10 @@ CUresult cushim_cuGraphAddExternalSemaphoresWaitNode(
     size_t numDependencies, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddExternalSemaphoresWaitNode)(
         phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -20491,7 +20531,9 @@ CUresult cushim_cuGraphExternalSemaphoresWaitNodeSetParams(
     CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExternalSemaphoresWaitNodeSetParams)(hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
@@ -20527,8 +20569,10 @@ CUresult cushim_cuGraphAddBatchMemOpNode(CUgraphNode *phGraphNode, CUgraph hGrap
                                          const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddBatchMemOpNode)(phGraphNode, hGraph, dependencies,
                                                      numDependencies, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -20583,7 +20627,9 @@ CUresult cushim_cuGraphBatchMemOpNodeSetParams(CUgraphNode hNode,
                                                const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphBatchMemOpNodeSetParams)(hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
@@ -20617,7 +20663,9 @@ CUresult cushim_cuGraphExecBatchMemOpNodeSetParams(CUgraphExec hGraphExec, CUgra
                                                    const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecBatchMemOpNodeSetParams)(hGraphExec, hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -20655,8 +20703,10 @@ CUresult cushim_cuGraphAddMemAllocNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                        CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddMemAllocNode)(phGraphNode, hGraph, dependencies,
                                                    numDependencies, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -20716,8 +20766,10 @@ CUresult cushim_cuGraphAddMemFreeNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                       CUdeviceptr dptr)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddMemFreeNode)(phGraphNode, hGraph, dependencies,
                                                   numDependencies, dptr);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -21240,7 +21292,9 @@ CUSHIM_COLD static CUresult first_cuGraphDestroyNode(CUgraphNode hNode)
 CUresult cushim_cuGraphDestroyNode(CUgraphNode hNode)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphDestroyNode)(hNode);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
@@ -21452,7 +21506,9 @@ CUresult cushim_cuGraphExecKernelNodeSetParams_v2(CUgraphExec hGraphExec, CUgrap
                                                   const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecKernelNodeSetParams_v2)(hGraphExec, hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -21491,7 +21547,9 @@ CUresult cushim_cuGraphExecMemcpyNodeSetParams(CUgraphExec hGraphExec, CUgraphNo
                                                const CUDA_MEMCPY3D *copyParams, CUcontext ctx)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecMemcpyNodeSetParams)(hGraphExec, hNode, copyParams, ctx);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -21528,7 +21586,9 @@ CUresult cushim_cuGraphExecMemsetNodeSetParams(CUgraphExec hGraphExec, CUgraphNo
                                                CUcontext ctx)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecMemsetNodeSetParams)(hGraphExec, hNode, memsetParams, ctx);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -21561,7 +21621,9 @@ CUresult cushim_cuGraphExecHostNodeSetParams(CUgraphExec hGraphExec, CUgraphNode
                                              const CUDA_HOST_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecHostNodeSetParams)(hGraphExec, hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -21626,7 +21688,9 @@ CUresult cushim_cuGraphExecChildGraphNodeSetParams(CUgraphExec hGraphExec, CUgra
                                                    CUgraph childGraph)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecChildGraphNodeSetParams)(hGraphExec, hNode, childGraph);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -21660,7 +21724,9 @@ CUresult cushim_cuGraphExecEventRecordNodeSetEvent(CUgraphExec hGraphExec, CUgra
                                                    CUevent event)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecEventRecordNodeSetEvent)(hGraphExec, hNode, event);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -21694,7 +21760,9 @@ CUresult cushim_cuGraphExecEventWaitNodeSetEvent(CUgraphExec hGraphExec, CUgraph
                                                  CUevent event)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecEventWaitNodeSetEvent)(hGraphExec, hNode, event);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -21726,8 +21794,10 @@ CUresult cushim_cuGraphExecExternalSemaphoresSignalNodeSetParams(
     CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecExternalSemaphoresSignalNodeSetParams)(
         hGraphExec, hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -21761,8 +21831,10 @@ CUresult cushim_cuGraphExecExternalSemaphoresWaitNodeSetParams(
     CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecExternalSemaphoresWaitNodeSetParams)(
         hGraphExec, hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -22069,7 +22141,9 @@ CUSHIM_COLD static CUresult first_cuGraphExecUpdate_v2(CUgraphExec hGraphExec, C
 CUresult cushim_cuGraphExecUpdate_v2(CUgraphExec hGraphExec, CUgraph hGraph,
                                      CUgraphExecUpdateResultInfo *resultInfo)
 {
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecUpdate_v2)(hGraphExec, hGraph, resultInfo);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     cushim_graph_copied(&this_library, (uintptr_t)hGraphExec, (uintptr_t)hGraph);
@@ -22383,8 +22457,10 @@ static CUresult work_cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
                                        size_t numDependencies, CUgraphNodeParams *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddNode_v2)(phGraphNode, hGraph, dependencies, dependencyData,
                                               numDependencies, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -22550,8 +22626,10 @@ static CUresult work_cuGraphAddNode_v3(CUgraphNode *phGraphNode, CUgraph hGraph,
                                        size_t numDependencies, CUgraphNodeParams *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddNode_v3)(phGraphNode, hGraph, dependencies, dependencyData,
                                               numDependencies, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -22703,7 +22781,9 @@ CUSHIM_COLD static CUresult first_cuGraphNodeSetParams(CUgraphNode hNode,
 CUresult cushim_cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphNodeSetParams)(hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
@@ -22811,7 +22891,9 @@ CUSHIM_COLD static CUresult first_cuGraphNodeSetParams_v2(
 CUresult cushim_cuGraphNodeSetParams_v2(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphNodeSetParams_v2)(hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {
@@ -22970,7 +23052,9 @@ CUresult cushim_cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNo
                                          CUgraphNodeParams *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecNodeSetParams)(hGraphExec, hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -27219,8 +27303,10 @@ CUresult cushim_cuGraphAddKernelNode_v1(CUgraphNode *phGraphNode, CUgraph hGraph
                                         const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddKernelNode)(phGraphNode, hGraph, dependencies, numDependencies,
                                                  nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -27263,8 +27349,10 @@ static CUresult work_cuGraphAddNode(CUgraphNode *phGraphNode, CUgraph hGraph,
                                     CUgraphNodeParams *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphAddNode)(phGraphNode, hGraph, dependencies, numDependencies,
                                            nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (phGraphNode
@@ -27432,7 +27520,9 @@ CUresult cushim_cuGraphExecKernelNodeSetParams_v1(CUgraphExec hGraphExec, CUgrap
                                                   const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecKernelNodeSetParams)(hGraphExec, hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)hGraphExec, (uintptr_t)hNode)) {
@@ -27468,7 +27558,9 @@ CUresult cushim_cuGraphExecUpdate_v1(CUgraphExec hGraphExec, CUgraph hGraph,
                                      CUgraphNode *hErrorNode_out,
                                      CUgraphExecUpdateResult *updateResult_out)
 {
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphExecUpdate)(hGraphExec, hGraph, hErrorNode_out, updateResult_out);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     cushim_graph_copied(&this_library, (uintptr_t)hGraphExec, (uintptr_t)hGraph);
@@ -27671,7 +27763,9 @@ CUresult cushim_cuGraphKernelNodeSetParams_v1(CUgraphNode hNode,
                                               const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     CUresult status = SLOT(cuGraphKernelNodeSetParams)(hNode, nodeParams);
+    cushim_linked_end();
     if (status != CUDA_SUCCESS)
         return status;
     if (cushim_work_in_graph(&work, &this_library, 0, (uintptr_t)hNode)) {

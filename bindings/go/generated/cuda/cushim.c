@@ -2848,7 +2848,7 @@ CSM_PRIVATE_END
 
 /* ---- runtime/contexts/gate.h ---- */
 /* Keeps the runtime's own driver calls clear of the user's calls that would make them fatal: the
- * end of a context, the destroy of a stream, the start of a capture.
+ * end of a context, the destroy of a stream, the start of a capture, the copy of a graph.
  *
  * The runtime's calls run inside an access, and the user's behind a barrier. An access never
  * waits: if a barrier stands, its work is parked until that lifts. A barrier waits only for the
@@ -2863,7 +2863,7 @@ CSM_PRIVATE_END
 CSM_PRIVATE_BEGIN
 
 struct gate_key {
-    enum { GATE_NOTHING, GATE_CONTEXT, GATE_DEVICE, GATE_STREAM, GATE_CAPTURES } what;
+    enum { GATE_NOTHING, GATE_CONTEXT, GATE_DEVICE, GATE_STREAM, GATE_CAPTURES, GATE_LINKED } what;
     uint64_t which; /* a context's id, a device or CUSHIM_ANY_DEVICE, a stream, or a tally */
 };
 
@@ -2887,16 +2887,19 @@ enum { ACCESS_KEYS = 4 };
 struct access {
     struct gate_key keys[ACCESS_KEYS];
     bool ends_context; /* it will raise barriers itself, so others like it must not wait for it */
+    bool is_exclusive; /* it turns away other threads' accesses that are so too */
     bool met_capture;  /* after a refusal: the barrier was a capture's, and may stand for long */
 
     /* Guarded by the gate's lock. */
     struct access *next;
     const struct thread *thread;
+    bool turned_away;
 };
 
 struct barrier {
     struct gate_key key;
     bool in_access; /* raised inside an access that ends a context */
+    bool is_brief;  /* it waits no longer than it would inside a callback */
 
     /* Guarded by the gate's lock. */
     struct member member;
@@ -4059,12 +4062,15 @@ int csm_query_event(cushim_driver *driver, uint64_t event, bool *passed);
 
 /* An invalidated capture that has not been ended counts too. */
 int csm_is_capturing(cushim_driver *driver, uint64_t stream, bool *capturing);
+bool csm_lacks_valid_capture(cushim_driver *driver, uint64_t stream);
 
 struct capture_state {
     bool is_open;
     uint64_t id, graph; /* 0 unless it is also valid */
 };
 
+/* Only for a stream that the caller is giving work. The driver crashes if another thread ends the
+ * capture and destroys its graph just then. */
 int csm_capture_state(cushim_driver *driver, uint64_t stream, struct capture_state *state);
 bool csm_exchange_capture_mode(cushim_driver *driver, int *mode);
 
@@ -4643,7 +4649,7 @@ CSM_PRIVATE_BEGIN
 struct made_stream {
     uint64_t handle, id;
     uint64_t owner_id;       /* of its context, or of that one's primary if it is green */
-    uint64_t marked_capture; /* the id of a capture, just before which it was marked */
+    bool is_marked;          /* just before it entered a capture that cushim believes open */
     csm_deadline wary_until; /* a capture has lately begun on it unannounced */
 };
 
@@ -4683,9 +4689,11 @@ bool csm_streams_look_up(uint64_t handle, struct made_stream *stream);
 bool csm_streams_list(struct context *context, uint64_t **handles, size_t *count);
 
 /* Around a call that may make the stream capture. Its earlier work cannot be marked after that. The
- * second is for when the first has returned true. */
+ * second is for when the first has returned true, and moves it to that capture's list, or to none.
+ */
 bool csm_stream_before_capture(cushim_driver *driver, uint64_t handle);
-void csm_stream_in_capture(uint64_t handle, uint64_t capture_id);
+void csm_stream_in_capture(uint64_t handle, struct member **streams_of_capture);
+void csm_streams_leave_capture(struct member **streams_of_capture);
 
 void csm_stream_be_wary(uint64_t handle, csm_deadline until);
 
@@ -8101,20 +8109,23 @@ static enum marking mark_made(const struct visit *visit, const struct made_strea
     cushim_driver *driver = visit->driver;
     bool is_wary = stream->wary_until && !csm_has_passed(stream->wary_until), is_recorded = false;
     struct mark *mark = is_wary ? NULL : csm_mark_blank(driver, visit->context, stream->id);
-    struct capture_state capture;
-    if (csm_capture_state(driver, stream->handle, &capture) == 0 && !capture.is_open) {
+    bool is_capturing, is_marked = stream->is_marked;
+    if (csm_is_capturing(driver, stream->handle, &is_capturing) == 0 && !is_capturing) {
+        if (is_marked)
+            csm_stream_in_capture(stream->handle, NULL); /* other code may have ended that one */
+        is_marked = false;
         is_recorded = mark && csm_record_event(driver, mark->event, stream->handle) == 0;
         if (is_recorded)
-            csm_capture_state(driver, stream->handle, &capture);
+            csm_is_capturing(driver, stream->handle, &is_capturing);
         else
             visit->context->unmarked++;
     }
-    if (is_recorded && !capture.is_open)
+    if (is_recorded && !is_capturing)
         marks->at[marks->count++] = mark;
     else if (mark)
         csm_mark_put(visit, mark);
 
-    if (!capture.is_open || (capture.id && capture.id == stream->marked_capture))
+    if (!is_capturing || is_marked)
         return MARKED;
     csm_stream_be_wary(stream->handle, csm_deadline_after(WARY_MS));
     return MARKING_CAPTURED;
@@ -8234,7 +8245,7 @@ csm_deadline csm_next_look(csm_deadline since, bool is_urgent)
 /* ---- runtime/contexts/gate.c ---- */
 
 
-enum { CALLBACK_WAIT_MS = 1000, TALLIED_DEVICES = 64 };
+enum { BRIEF_WAIT_MS = 1000, TALLIED_DEVICES = 64 };
 
 /* A barrier counts itself among the sleepers and looks at the accesses with `lock` held, which it
  * gives up only as it falls asleep. So whoever finds it counted cannot wake it too early. */
@@ -8323,23 +8334,34 @@ static struct barrier *barrier_before(const struct access *access)
     return NULL;
 }
 
+static struct access *rival_of_access(const struct access *access)
+{
+    for (struct access *other = gate.accesses; access->is_exclusive && other; other = other->next)
+        if (other->is_exclusive && other->thread != access->thread)
+            return other;
+    return NULL;
+}
+
 bool csm_access_try(struct access *access)
 {
     access->thread = &csm_this_thread;
     csm_spin_lock(&gate.lock);
     struct capture_tally *captures = captures_before(access);
     struct barrier *barrier = captures ? NULL : barrier_before(access);
+    struct access *rival = rival_of_access(access);
     access->met_capture = captures != NULL;
     if (captures) {
         captures->turned_away = true;
     } else if (barrier) {
         barrier->turned_away = true;
+    } else if (rival) {
+        rival->turned_away = true;
     } else {
         access->next = gate.accesses;
         gate.accesses = access;
     }
     csm_spin_unlock(&gate.lock);
-    return !captures && !barrier;
+    return !captures && !barrier && !rival;
 }
 
 CSM_COLD static void wake_barriers(void)
@@ -8357,10 +8379,12 @@ void csm_access_end(struct access *access)
         place = &(*place)->next;
     if (*place) /* else it was opened before a fork */
         *place = access->next;
-    bool is_awaited = gate.sleepers > 0;
+    bool is_awaited = gate.sleepers > 0, retry = access->turned_away;
     csm_spin_unlock(&gate.lock);
     if (is_awaited)
         wake_barriers();
+    if (retry)
+        csm_retry_parked();
 }
 
 /* A thread meets its own access when a log callback runs inside a release. */
@@ -8408,7 +8432,8 @@ bool csm_barrier_raise(struct barrier *barrier, cushim_driver *driver)
     /* A release may be waiting for this very host function, whose call the driver will refuse. */
     if (!wait || csm_driver_refuses_thread(driver))
         return true;
-    return await_accesses(barrier, csm_deadline_after(csm_must_put_off() ? CALLBACK_WAIT_MS : -1));
+    bool is_brief = barrier->is_brief || csm_must_put_off();
+    return await_accesses(barrier, csm_deadline_after(is_brief ? BRIEF_WAIT_MS : -1));
 }
 
 bool csm_barrier_refuse(const cushim_library *library, const char *call)
@@ -8517,6 +8542,66 @@ struct context *csm_identify_stream(cushim_driver *driver, uint64_t handle, uint
             return context;
     }
     return learn_identity(driver, known, handle, id);
+}
+
+/* ---- runtime/contexts/linked.c ---- */
+
+/* ---- runtime/contexts/linked.h ---- */
+/* The driver links a graph to its clones and execs, and does not lock those links. To destroy one
+ * of them while another thread copies or destroys another can crash it, though the two threads
+ * share no handle. A binding cannot keep its finalizers clear of that, so the gate does:
+ * - the release of a linked kind is an exclusive access with this key;
+ * - any other call that makes, changes or destroys one stands behind a barrier with it.
+ * The key is the same for all, since child graphs and updates tie one family to another. */
+#ifndef CUSHIM_LINKED_H
+#define CUSHIM_LINKED_H
+
+
+CSM_PRIVATE_BEGIN
+
+static inline bool csm_is_linked(const cushim_kind *kind)
+{
+    return kind->traits && kind->traits->linked;
+}
+
+static inline struct gate_key csm_linked_key(void)
+{
+    return (struct gate_key){GATE_LINKED, 0};
+}
+
+CSM_PRIVATE_END
+
+#endif
+
+
+/* Such calls nest: one may be both work and a destroy, and a destroy runs destructors. */
+struct linked_calls {
+    unsigned depth;
+    struct barrier barrier;
+};
+
+CSM_PER_THREAD(struct linked_calls, linked_calls)
+
+/* The wait is brief, since the release may be running a destructor that wants a lock of the
+ * caller's. The call goes ahead in any case. */
+CSM_NOINLINE void cushim_linked_begin(cushim_library *library)
+{
+    csm_set_up();
+    cushim_driver *driver = csm_driver_of(library);
+    struct linked_calls *calls = linked_calls();
+    if (calls->depth++)
+        return;
+    calls->barrier = (struct barrier){.is_brief = true};
+    if (driver)
+        calls->barrier.key = csm_linked_key();
+    csm_barrier_raise(&calls->barrier, driver);
+}
+
+CSM_NOINLINE void cushim_linked_end(void)
+{
+    struct linked_calls *calls = linked_calls();
+    if (--calls->depth == 0)
+        csm_barrier_lift(&calls->barrier);
 }
 
 /* ---- runtime/contexts/living.c ---- */
@@ -8929,14 +9014,14 @@ bool csm_marks_prune(const struct visit *visit, struct context *context)
 
 struct stream_entry {
     struct link by_handle;
-    struct member of_owner;
+    struct member of_owner, of_capture;
     struct context *context; /* counted; a green one, or the owner itself */
     cushim_ref ref;
     struct made_stream stream;
 };
 
 static struct {
-    csm_lock lock; /* guards the rest, and each context's list */
+    csm_lock lock; /* guards the rest, and each context's and capture's list */
     struct table table;
     struct link *only_bucket;
 } made_streams;
@@ -8984,6 +9069,7 @@ static void delete_stream(struct stream_entry *entry)
     csm_table_remove(&made_streams.table, &entry->by_handle, csm_hash(entry->stream.handle),
                      hash_of_made_stream);
     csm_list_remove(&entry->of_owner);
+    csm_list_remove(&entry->of_capture);
     csm_owning_context(entry->context)->stream_count--;
     csm_context_put(entry->context);
     free(entry);
@@ -9036,12 +9122,9 @@ bool csm_streams_remove(cushim_driver *driver, uint64_t handle)
     if (marked)
         mark_last(driver, handle);
 
-    struct capture_state capture = {0};
-    if (capturing)
-        csm_capture_state(driver, handle, &capture);
     csm_acquire(&made_streams.lock);
     struct stream_entry *entry = find_stream(handle);
-    if (entry && !marked && !(capture.id && entry->stream.marked_capture == capture.id))
+    if (entry && !marked && !(capturing && entry->of_capture.place))
         csm_owning_context(entry->context)->unmarked++;
     delete_stream(entry);
     csm_unlock(&made_streams.lock);
@@ -9069,8 +9152,10 @@ bool csm_streams_look_up(uint64_t handle, struct made_stream *stream)
     csm_acquire(&made_streams.lock);
     const struct stream_entry *entry = find_stream(handle);
     bool lives = entry && !entry->context->dead;
-    if (lives)
+    if (lives) {
         *stream = entry->stream;
+        stream->is_marked = entry->of_capture.place != NULL;
+    }
     csm_unlock(&made_streams.lock);
     return lives;
 }
@@ -9150,12 +9235,22 @@ bool csm_stream_before_capture(cushim_driver *driver, uint64_t handle)
     return true;
 }
 
-void csm_stream_in_capture(uint64_t handle, uint64_t capture_id)
+void csm_stream_in_capture(uint64_t handle, struct member **streams_of_capture)
 {
     csm_acquire(&made_streams.lock);
     struct stream_entry *entry = find_stream(handle);
     if (entry)
-        entry->stream.marked_capture = capture_id;
+        csm_list_remove(&entry->of_capture);
+    if (entry && streams_of_capture)
+        csm_list_add(streams_of_capture, &entry->of_capture);
+    csm_unlock(&made_streams.lock);
+}
+
+void csm_streams_leave_capture(struct member **streams_of_capture)
+{
+    csm_acquire(&made_streams.lock);
+    while (csm_list_take(streams_of_capture))
+        continue;
     csm_unlock(&made_streams.lock);
 }
 
@@ -10734,16 +10829,29 @@ int csm_query_event(cushim_driver *driver, uint64_t event, bool *passed)
                        passed);
 }
 
+static int ask_capture_status(cushim_driver *driver, uint64_t stream, int *answer)
+{
+    *answer = 0;
+    /* The legacy stream cannot capture, and asking it is an error while another stream does. */
+    if (stream == (uint64_t)driver->values.legacy_stream)
+        return 0;
+    return would_crash(stream)
+               ? DRIVER_NOT_ASKED
+               : CALL(driver, CUSHIM_OP_CAPTURE_STATUS, (void *, int *), pointer(stream), answer);
+}
+
 int csm_is_capturing(cushim_driver *driver, uint64_t stream, bool *capturing)
 {
-    int answer = 0, status = 0;
-    /* The legacy stream cannot capture, and asking it is an error while another stream does. */
-    if (stream != (uint64_t)driver->values.legacy_stream)
-        status = would_crash(stream) ? DRIVER_NOT_ASKED
-                                     : CALL(driver, CUSHIM_OP_CAPTURE_STATUS, (void *, int *),
-                                            pointer(stream), &answer);
+    int answer, status = ask_capture_status(driver, stream, &answer);
     *capturing = !status && answer != 0;
     return status;
+}
+
+bool csm_lacks_valid_capture(cushim_driver *driver, uint64_t stream)
+{
+    int answer;
+    return ask_capture_status(driver, stream, &answer) == 0 &&
+           answer != driver->values.capture_active;
 }
 
 int csm_capture_state(cushim_driver *driver, uint64_t stream, struct capture_state *state)
@@ -12024,6 +12132,7 @@ struct cushim_capture {
     bool stream_released;   /* whose destroy is waiting for this capture */
     uint64_t earlier_waits; /* it is in the way of each later one */
     bool stream_is_marked;
+    struct member *marked_streams; /* guarded by the lock in streams.c */
     uint64_t id;
     struct context *context; /* counted; NULL if it is not known */
     uint64_t graph;
@@ -12131,6 +12240,7 @@ static struct cushim_capture *take_capture_in(struct context *context)
 
 static void discard(struct cushim_capture *capture)
 {
+    csm_streams_leave_capture(&capture->marked_streams);
     csm_barrier_lift(&capture->captures_barrier);
     csm_unhold(capture->held_graph);
     csm_closure_kill(capture->closure);
@@ -12199,7 +12309,7 @@ void cushim_start_end(cushim_start *start, int64_t status)
         csm_capture_state(capture->driver, capture->stream.handle, &state);
     capture->id = state.id;
     if (capture->stream_is_marked)
-        csm_stream_in_capture(capture->stream.handle, capture->id);
+        csm_stream_in_capture(capture->stream.handle, &capture->marked_streams);
     csm_barrier_lift(&capture->stream_barrier);
     if (status != start->library->codes.ok) {
         discard(capture);
@@ -12229,23 +12339,35 @@ void csm_capture_before_join(cushim_driver *driver, uint64_t stream)
     thread->joining_is_marked = any && csm_stream_before_capture(driver, stream);
 }
 
+/* With the lock held. */
+static struct cushim_capture *capture_with_id(uint64_t id)
+{
+    for (size_t i = 0; i <= open_captures.table.mask; i++)
+        for (const struct link *link = open_captures.table.buckets[i]; link; link = link->next)
+            if (capture_of(link)->id == id)
+                return capture_of(link);
+    return NULL;
+}
+
+static void add_marked_stream(uint64_t id, uint64_t stream)
+{
+    csm_acquire(&open_captures.lock);
+    struct cushim_capture *capture = capture_with_id(id);
+    csm_stream_in_capture(stream, capture ? &capture->marked_streams : NULL);
+    csm_unlock(&open_captures.lock);
+}
+
 /* Returns whether the capture was another context's alone. */
 static bool spread_capture(uint64_t id, struct gate_key joined)
 {
-    bool spread = false;
     csm_acquire(&open_captures.lock);
-    for (size_t i = 0; i <= open_captures.table.mask; i++) {
-        for (const struct link *link = open_captures.table.buckets[i]; link; link = link->next) {
-            struct barrier *barrier = &capture_of(link)->captures_barrier;
-            if (capture_of(link)->id != id || !barrier->key.which ||
-                barrier->key.which == joined.which)
-                continue;
-            csm_barrier_widen(barrier);
-            spread = true;
-        }
-    }
+    struct cushim_capture *capture = capture_with_id(id);
+    uint64_t tally = capture ? capture->captures_barrier.key.which : 0;
+    bool spreads = tally && tally != joined.which;
+    if (spreads)
+        csm_barrier_widen(&capture->captures_barrier);
     csm_unlock(&open_captures.lock);
-    return spread;
+    return spreads;
 }
 
 void csm_capture_after_join(cushim_driver *driver, uint64_t stream, uint64_t capture_id)
@@ -12256,7 +12378,7 @@ void csm_capture_after_join(cushim_driver *driver, uint64_t stream, uint64_t cap
     if (!has_joined)
         return;
     if (thread->joining_is_marked)
-        csm_stream_in_capture(stream, capture_id);
+        add_marked_stream(capture_id, stream);
 
     struct context *context = csm_context_get(csm_stream_context(driver, csm_known_stream(stream)));
     struct barrier barrier = {.key = csm_captures_key(context)};
@@ -12336,12 +12458,6 @@ void csm_captures_judge_again(void)
         csm_retry_parked();
 }
 
-static bool is_ruined(cushim_driver *driver, uint64_t stream)
-{
-    struct capture_state state;
-    return csm_capture_state(driver, stream, &state) == 0 && !state.graph;
-}
-
 enum capture_verdict csm_capture_judge(cushim_driver *driver, uint64_t stream,
                                        const struct context *context)
 {
@@ -12362,7 +12478,7 @@ enum capture_verdict csm_capture_judge(cushim_driver *driver, uint64_t stream,
     if (is_newly_kept)
         csm_retry_parked(); /* a release that was parked before it began may wait for it now */
     bool abandoned = in_the_way || (context && context->waiting) || csm_is_released(graph, false) ||
-                     is_ruined(driver, stream);
+                     csm_lacks_valid_capture(driver, stream);
     return abandoned ? CAPTURE_ABANDONED : CAPTURE_KEPT;
 }
 
@@ -15858,7 +15974,8 @@ CSM_APART static enum outcome release_in_access(struct release *release)
 {
     const cushim_kind *kind = release->kind;
     struct context *context = release->record->context;
-    struct access access = {.ends_context = csm_is_context(kind)};
+    struct access access = {.ends_context = csm_is_context(kind),
+                            .is_exclusive = csm_is_linked(kind)};
     if (context && !context->dead)
         csm_context_keys(context, access.keys);
     if (kind->role == CUSHIM_ROLE_PRIMARY_CONTEXT)
@@ -15867,6 +15984,8 @@ CSM_APART static enum outcome release_in_access(struct release *release)
         access.keys[2] = csm_captures_key(context && !context->dead ? context : NULL);
     if (kind->role == CUSHIM_ROLE_STREAM)
         access.keys[3] = (struct gate_key){GATE_STREAM, release->record->value};
+    else if (access.is_exclusive)
+        access.keys[3] = csm_linked_key();
     if (!csm_access_try(&access))
         return access.met_capture ? BARRED_BY_CAPTURE : BARRED;
 
@@ -16855,6 +16974,8 @@ CSM_HOT bool cushim_create_begin(cushim_create *create)
     if (create->ends_capture && driver &&
         !(create->capture = csm_capture_take(driver, create->stream)))
         csm_foreign_capture_ends(driver, create->stream);
+    if (csm_is_linked(kind))
+        cushim_linked_begin(kind->library);
     return true;
 }
 
@@ -17009,6 +17130,8 @@ CSM_APART static void end_any(cushim_create *create, int64_t status)
     struct cushim_record *record = create->record;
     const cushim_kind *kind = create->kind;
     bool succeeded = status == kind->library->codes.ok;
+    if (csm_is_linked(kind))
+        cushim_linked_end();
     struct captured_graph graph = end_capture(create, succeeded);
     bool is_late = create->extras && create->extras->pending;
     bool inert = is_late || is_null(create) || graph.was_supplied || create->captured;
@@ -17202,6 +17325,8 @@ CSM_APART static bool begin_any(cushim_destroy *destroy)
     if (kind->role == CUSHIM_ROLE_STREAM &&
         !csm_streams_remove(csm_marking_driver(), destroy->value))
         return csm_barrier_refuse(kind->library, destroy->call);
+    if (csm_is_linked(kind))
+        cushim_linked_begin(kind->library);
     bool takes = destroy->effect != CUSHIM_EFFECT_DETACH && destroy->effect != CUSHIM_EFFECT_RESET;
     uint64_t context_id = takes ? take_records(destroy) : 0;
 
@@ -17240,6 +17365,8 @@ CSM_APART static void end_any_destroy(cushim_destroy *destroy, int64_t status)
 {
     const cushim_kind *kind = destroy->kind;
     bool succeeded = status == kind->library->codes.ok;
+    if (csm_is_linked(kind))
+        cushim_linked_end();
     if (!succeeded && csm_checking())
         csm_dead_forget(kind, destroy->value, 0);
     if (destroy->capture)
@@ -17858,11 +17985,8 @@ static const char *what_was_given_up(void)
                : "";
 }
 
-bool cushim_create_retry(cushim_create *create, int64_t status)
+static bool find_room(cushim_create *create, int64_t status)
 {
-    const cushim_codes *codes = &create->kind->library->codes;
-    if (status != codes->out_of_memory || status == codes->ok)
-        return false;
     if (pressure()->collecting || csm_is_in_callback()) {
         explain_shortage(create, status, "; a callback cannot wait for releases");
         return false;
@@ -17893,6 +18017,21 @@ bool cushim_create_retry(cushim_create *create, int64_t status)
     }
     explain_shortage(create, status, what_was_given_up());
     return false;
+}
+
+bool cushim_create_retry(cushim_create *create, int64_t status)
+{
+    cushim_library *library = create->kind->library;
+    if (status != library->codes.out_of_memory || status == library->codes.ok)
+        return false;
+    /* The releases that it waits for may be of such kinds too. */
+    bool bars_releases = create->record && csm_is_linked(create->kind);
+    if (bars_releases)
+        cushim_linked_end();
+    bool may_fit = find_room(create, status);
+    if (bars_releases)
+        cushim_linked_begin(library);
+    return may_fit;
 }
 
 /* ---- runtime/tracking/register.c ---- */

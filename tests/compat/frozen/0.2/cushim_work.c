@@ -552,6 +552,10 @@ static int64_t release_graph_object(uint64_t value, uint64_t size, uint64_t coun
     return SLOT(cuGraphDestroy)(handle);
 }
 
+static const cushim_traits graph_traits = {
+    .linked = true,
+};
+
 CUSHIM_UNUSED static const cushim_kind graph_kind = {
     .name = "graph",
     .space = "graph",
@@ -562,6 +566,7 @@ CUSHIM_UNUSED static const cushim_kind graph_kind = {
     .always_recorded = true,
     .destroyer = "cuGraphDestroy",
     .destroy = release_graph_object,
+    .traits = &graph_traits,
 };
 
 static int64_t release_graph_exec_object(uint64_t value, uint64_t size, uint64_t count)
@@ -574,6 +579,7 @@ static int64_t release_graph_exec_object(uint64_t value, uint64_t size, uint64_t
 
 static const cushim_traits graph_exec_traits = {
     .spans_contexts = true,
+    .linked = true,
 };
 
 CUSHIM_UNUSED static const cushim_kind graph_exec_kind = {
@@ -1786,7 +1792,9 @@ gpu_status cushim_cuGraphAddHostNode(gpu_node *node, gpu_graph graph, const gpu_
                                      size_t count, const gpu_host_call *call)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     gpu_status status = SLOT(cuGraphAddHostNode)(node, graph, after, count, call);
+    cushim_linked_end();
     if (status != GPU_OK)
         return status;
     if (node && cushim_work_in_graph(&work, &this_library, (uintptr_t)graph, (uintptr_t)*node)) {
@@ -2494,7 +2502,9 @@ gpu_status cushim_cuGraphAddMemsetNode(gpu_node *node, gpu_graph graph, const gp
                                        size_t count, const gpu_fill *fill, gpu_context context)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     gpu_status status = SLOT(cuGraphAddMemsetNode)(node, graph, after, count, fill, context);
+    cushim_linked_end();
     if (status != GPU_OK)
         return status;
     if (node && cushim_work_in_graph(&work, &this_library, (uintptr_t)graph, (uintptr_t)*node)) {
@@ -2528,7 +2538,9 @@ gpu_status cushim_cuGraphAddMemAllocNode(gpu_node *node, gpu_graph graph, const 
                                          size_t count, gpu_allocation *allocation)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     gpu_status status = SLOT(cuGraphAddMemAllocNode)(node, graph, after, count, allocation);
+    cushim_linked_end();
     if (status != GPU_OK)
         return status;
     if (node && cushim_work_in_graph(&work, &this_library, (uintptr_t)graph, (uintptr_t)*node)) {
@@ -2563,7 +2575,9 @@ gpu_status cushim_cuGraphAddMemFreeNode(gpu_node *node, gpu_graph graph, const g
                                         size_t count, gpu_address address)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     gpu_status status = SLOT(cuGraphAddMemFreeNode)(node, graph, after, count, address);
+    cushim_linked_end();
     if (status != GPU_OK)
         return status;
     if (node && cushim_work_in_graph(&work, &this_library, (uintptr_t)graph, (uintptr_t)*node)) {
@@ -2597,7 +2611,9 @@ gpu_status cushim_cuGraphAddChildGraphNode(gpu_node *node, gpu_graph graph, cons
                                            size_t count, gpu_graph child)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     gpu_status status = SLOT(cuGraphAddChildGraphNode)(node, graph, after, count, child);
+    cushim_linked_end();
     if (status != GPU_OK)
         return status;
     if (node && cushim_work_in_graph(&work, &this_library, (uintptr_t)graph, (uintptr_t)*node)) {
@@ -2631,7 +2647,9 @@ gpu_status cushim_cuGraphExecMemsetNodeSetParams(gpu_exec exec, gpu_node node, c
                                                  gpu_context context)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     gpu_status status = SLOT(cuGraphExecMemsetNodeSetParams)(exec, node, fill, context);
+    cushim_linked_end();
     if (status != GPU_OK)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)exec, (uintptr_t)node)) {

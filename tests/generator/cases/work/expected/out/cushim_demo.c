@@ -484,7 +484,9 @@ CUSHIM_COLD static demo_status first_demo_add(demo_node *node, demo_graph graph,
 demo_status cushim_demo_add(demo_node *node, demo_graph graph, demo_node_options *options)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     demo_status status = SLOT(demo_add)(node, graph, options);
+    cushim_linked_end();
     if (status != DEMO_OK)
         return status;
     if (node && cushim_work_in_graph(&work, &this_library, (uintptr_t)graph, (uintptr_t)*node)) {
@@ -521,7 +523,9 @@ CUSHIM_COLD static demo_status first_demo_set_child(demo_exec exec, demo_node no
 demo_status cushim_demo_set_child(demo_exec exec, demo_node node, demo_graph child)
 {
     cushim_work work;
+    cushim_linked_begin(&this_library);
     demo_status status = SLOT(demo_set_child)(exec, node, child);
+    cushim_linked_end();
     if (status != DEMO_OK)
         return status;
     if (cushim_work_in_exec(&work, &this_library, (uintptr_t)exec, (uintptr_t)node)) {

@@ -1,0 +1,112 @@
+/* The driver can crash if a graph, a clone or an exec is destroyed while another thread copies or
+ * destroys a relative of it. No release may take part in that. */
+#include "graph_fixture.h"
+
+static CUgraph graph, other;
+static CUgraphExec exec, other_exec;
+static cushim_ref clone_ref, exec_ref;
+
+BEFORE_EACH
+{
+    CUgraph clone;
+    CUgraphExec owned;
+    set_scene();
+    graph = captured_fill(scene.spare);
+    other = new_graph();
+    exec = instantiate(graph);
+    OK(cushim_cuGraphClone_owned(&clone, graph, &clone_ref));
+    OK(cushim_cuGraphInstantiateWithFlags_owned(&owned, graph, 0, &exec_ref));
+}
+
+static const char *const calls[] = {
+    "cuGraphInstantiateWithFlags", "cuGraphClone",   "cuGraphAddChildGraphNode",
+    "cuGraphExecUpdate",           "cuGraphDestroy", "cuGraphExecDestroy"};
+
+static void *make_call(void *which)
+{
+    OK(cushim_cuCtxSetCurrent(scene.context));
+    switch ((intptr_t)which) {
+    case 0:
+        OK(cushim_cuGraphInstantiateWithFlags(&other_exec, graph, 0));
+        break;
+    case 1:
+        OK(cushim_cuGraphClone(&(CUgraph){NULL}, graph));
+        break;
+    case 2:
+        OK(cushim_cuGraphAddChildGraphNode(&(CUgraphNode){NULL}, other, NULL, 0, graph));
+        break;
+    case 3:
+        OK(cushim_cuGraphExecUpdate(exec, graph, &(CUgraphExecUpdateResultInfo){0}));
+        break;
+    case 4:
+        OK(cushim_cuGraphDestroy(graph));
+        break;
+    default:
+        OK(cushim_cuGraphExecDestroy(exec));
+    }
+    return NULL;
+}
+
+static void *release(void *ref)
+{
+    OK(cushim_release(*(cushim_ref *)ref));
+    return NULL;
+}
+
+static int64_t destroys(void)
+{
+    return sim->calls("cuGraphDestroy") + sim->calls("cuGraphExecDestroy");
+}
+
+static void expect_release_waits_for(pthread_t held, cushim_ref ref)
+{
+    int64_t before = destroys();
+    OK(cushim_release(ref));
+    EXPECT_EQ(destroys(), before);
+    finish_held(held);
+    OK(cushim_flush(-1));
+    EXPECT_EQ(destroys(), before + 1);
+}
+
+TEST(a_release_waits_for_a_call, .repeat = 2 * LENGTH(calls))
+{
+    need_simulator("holds a thread in the driver");
+    intptr_t which = _i / 2;
+    expect_release_waits_for(start_held(calls[which], CUSHIM_SIM_AFTER, make_call, (void *)which),
+                             _i % 2 ? exec_ref : clone_ref);
+}
+
+TEST(a_release_waits_for_another)
+{
+    need_simulator("holds a thread in the driver");
+    expect_release_waits_for(start_held("cuGraphExecDestroy", CUSHIM_SIM_AFTER, release, &exec_ref),
+                             clone_ref);
+}
+
+/* The release may be running a destructor that wants the caller's lock. */
+TEST(a_call_waits_for_a_release_but_not_for_ever)
+{
+    need_simulator("holds a thread in the driver");
+    pthread_t releaser = start_held("cuGraphExecDestroy", CUSHIM_SIM_AFTER, release, &exec_ref);
+    int64_t start = now_ms();
+    make_call(NULL);
+    EXPECT_GE(now_ms() - start, 500);
+    finish_held(releaser);
+}
+
+static void collect(void *unused)
+{
+    (void)unused;
+    OK(cushim_release_later(clone_ref));
+}
+
+TEST(a_copy_that_is_short_of_memory_lets_releases_through)
+{
+    need_simulator("makes a call fail");
+    OK(cushim_on_pressure(NULL, collect, NULL));
+    OK(setenv("CUSHIM_PRESSURE_WAIT_MS", "-1", 1));
+    sim->fail("cuGraphInstantiateWithFlags", 0, CUDA_ERROR_OUT_OF_MEMORY);
+    int64_t before = destroys();
+    EXPECT_EQ(cushim_cuGraphInstantiateWithFlags(&other_exec, graph, 0), CUDA_ERROR_OUT_OF_MEMORY);
+    EXPECT_EQ(destroys(), before + 1);
+}
