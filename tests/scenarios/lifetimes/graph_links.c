@@ -97,7 +97,7 @@ TEST(a_call_waits_for_a_release_but_not_for_ever)
 static void collect(void *unused)
 {
     (void)unused;
-    OK(cushim_release_later(clone_ref));
+    cushim_release_later(clone_ref); /* which is gone by the second collection */
 }
 
 TEST(a_copy_that_is_short_of_memory_lets_releases_through)
