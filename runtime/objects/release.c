@@ -217,6 +217,21 @@ static enum outcome await_context(const struct release *release)
     return judge_step(release, status, "waiting for its context");
 }
 
+/* The driver destroys the capture's graph too, which may have clones and execs. */
+static enum outcome destroy_with_capture(struct release *release)
+{
+    struct access access = {.keys = {csm_linked_key()}, .is_exclusive = true};
+    if (!csm_access_try(&access))
+        return BARRED;
+    struct cushim_capture *capture =
+        csm_capture_take(release->driver, (cushim_stream){.handle = release->record->value});
+    enum outcome outcome = capture ? destroy(release) : CAPTURING; /* somebody is ending it */
+    csm_access_end(&access);
+    if (capture)
+        csm_capture_settle(capture, outcome == DONE);
+    return outcome;
+}
+
 static enum outcome destroy_stream(struct release *release)
 {
     /* Even a question is fatal to ask of a destroyed stream. A plain destroy detaches it first, and
@@ -229,13 +244,7 @@ static enum outcome destroy_stream(struct release *release)
     enum capture_verdict verdict = csm_capture_judge(release->driver, stream, release->context);
     if (verdict != CAPTURE_ABANDONED)
         return verdict == CAPTURE_KEPT ? KEPT_FOR_CAPTURE : CAPTURING;
-    struct cushim_capture *capture =
-        csm_capture_take(release->driver, (cushim_stream){.handle = stream});
-    if (!capture)
-        return CAPTURING; /* somebody is ending it after all */
-    outcome = destroy(release);
-    csm_capture_settle(capture, outcome == DONE);
-    return outcome;
+    return destroy_with_capture(release);
 }
 
 static enum outcome destroy_in_context(struct release *release)

@@ -63,6 +63,8 @@ CSM_COLD static bool clear_stream(cushim_destroy *destroy)
     csm_barrier_lift(&barrier);
     if (clear)
         destroy->capture = csm_capture_take(driver, (cushim_stream){.handle = destroy->value});
+    if (destroy->capture) /* whose graph goes with the stream */
+        cushim_linked_begin(destroy->kind->library);
     return clear;
 }
 
@@ -142,7 +144,7 @@ CSM_APART static void end_any_destroy(cushim_destroy *destroy, int64_t status)
 {
     const cushim_kind *kind = destroy->kind;
     bool succeeded = status == kind->library->codes.ok;
-    if (csm_is_linked(kind))
+    if (csm_is_linked(kind) || destroy->capture)
         cushim_linked_end();
     if (!succeeded && csm_checking())
         csm_dead_forget(kind, destroy->value, 0);

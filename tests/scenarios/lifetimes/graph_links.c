@@ -110,3 +110,44 @@ TEST(a_copy_that_is_short_of_memory_lets_releases_through)
     EXPECT_EQ(cushim_cuGraphInstantiateWithFlags(&other_exec, graph, 0), CUDA_ERROR_OUT_OF_MEMORY);
     EXPECT_EQ(destroys(), before + 1);
 }
+
+static CUstream capturing;
+static cushim_ref capturing_ref;
+
+static void *destroy_stream(void *unused)
+{
+    OK(cushim_cuStreamDestroy(capturing));
+    return unused;
+}
+
+/* The driver destroys the graph with the stream. The capture is ruined, or a release would wait. */
+static void capture_into_graph(void)
+{
+    need_simulator("holds a thread in the driver");
+    need_symbol("cuStreamBeginCaptureToGraph");
+    allow_in_log(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    capturing = create_stream(&capturing_ref);
+    OK(cushim_cuStreamBeginCaptureToGraph(capturing, graph, NULL, NULL, 0,
+                                          CU_STREAM_CAPTURE_MODE_RELAXED));
+    EXPECT_EQ(cushim_cuStreamSynchronize(capturing), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+}
+
+TEST(a_release_waits_for_a_stream_that_takes_a_graph_with_it, .repeat = 2)
+{
+    capture_into_graph();
+    expect_release_waits_for(start_held("cuStreamDestroy", CUSHIM_SIM_AFTER,
+                                        _i ? release : destroy_stream, &capturing_ref),
+                             clone_ref);
+}
+
+TEST(the_release_of_such_a_stream_waits_for_a_call)
+{
+    capture_into_graph();
+    pthread_t caller = start_held("cuGraphExecDestroy", CUSHIM_SIM_AFTER, make_call, (void *)5);
+    int64_t before = sim->calls("cuStreamDestroy");
+    OK(cushim_release(capturing_ref));
+    EXPECT_EQ(sim->calls("cuStreamDestroy"), before);
+    finish_held(caller);
+    OK(cushim_flush(-1));
+    EXPECT_EQ(sim->calls("cuStreamDestroy"), before + 1);
+}
