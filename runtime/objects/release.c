@@ -338,9 +338,13 @@ CSM_APART static enum outcome release_in_access(struct release *release)
     if (release->context || !context || kind->fate != CUSHIM_CONTEXT_DIES) {
         int mode = release->driver->values.relaxed_capture;
         bool relaxed = csm_exchange_capture_mode(release->driver, &mode);
+        /* An exec's destroy may end closures, and a drop that blocked would bar every graph. */
+        bool defers_drops = csm_this_thread.defers_drops;
+        csm_this_thread.defers_drops |= access.is_exclusive;
         outcome = access.ends_context
                       ? release_context(release)
                       : release_in_others(release, csm_other_contexts(release->record));
+        csm_this_thread.defers_drops = defers_drops;
         if (relaxed && !csm_worker_must_stop())
             csm_exchange_capture_mode(release->driver, &mode);
     }

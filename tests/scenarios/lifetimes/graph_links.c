@@ -151,3 +151,29 @@ TEST(the_release_of_such_a_stream_waits_for_a_call)
     OK(cushim_flush(-1));
     EXPECT_EQ(sim->calls("cuStreamDestroy"), before + 1);
 }
+
+static void wait_at(void *gate)
+{
+    gate_wait(gate);
+}
+
+/* An exec that was never launched runs its destructors inside its destroy. */
+TEST(a_drop_that_blocks_holds_up_no_graph)
+{
+    need_simulator("counts calls");
+    static struct gate gate;
+    cushim_ref ref;
+    const CUDA_HOST_NODE_PARAMS host = {wait_at, &gate};
+    OK(cushim_cuGraphAddHostNode_closure(&(CUgraphNode){NULL}, other, NULL, 0, &host, NULL, wait_at,
+                                         NULL));
+    OK(cushim_cuGraphInstantiateWithFlags_owned(&other_exec, other, 0, &ref));
+    OK(cushim_cuGraphDestroy(other));
+    pthread_t releaser = start_thread(release, &ref);
+    gate_wait_reached(&gate);
+    settle();
+    int64_t before = destroys();
+    OK(cushim_release(clone_ref));
+    EXPECT_EQ(destroys(), before + 1);
+    gate_open(&gate);
+    join_thread(releaser);
+}
