@@ -148,13 +148,14 @@ void csm_access_end(struct access *access)
 }
 
 /* A thread meets its own access when a log callback runs inside a release. */
-static bool must_wait(const struct barrier *barrier)
+static struct access *access_before(const struct barrier *barrier)
 {
-    for (const struct access *access = gate.accesses; access; access = access->next)
+    for (struct access *access = gate.accesses; access; access = access->next)
         if (bars(barrier, access) && access->thread != &csm_this_thread &&
-            !(barrier->in_access && access->ends_context))
-            return true;
-    return false;
+            !(barrier->in_access && access->ends_context) &&
+            !(barrier->is_brief && access->is_stuck))
+            return access;
+    return NULL;
 }
 
 static bool await_accesses(const struct barrier *barrier, csm_deadline deadline)
@@ -162,12 +163,14 @@ static bool await_accesses(const struct barrier *barrier, csm_deadline deadline)
     csm_acquire(&gate_sleep.lock);
     csm_spin_lock(&gate.lock);
     gate.sleepers++;
-    for (bool in_time = true; in_time && must_wait(barrier); csm_spin_lock(&gate.lock)) {
+    for (bool in_time = true; in_time && access_before(barrier); csm_spin_lock(&gate.lock)) {
         csm_spin_unlock(&gate.lock);
         in_time = csm_wait(&gate_sleep.access_ended, &gate_sleep.lock, deadline);
     }
     gate.sleepers--;
-    bool clear = !must_wait(barrier);
+    bool clear = !access_before(barrier);
+    for (struct access *stuck; barrier->is_brief && (stuck = access_before(barrier));)
+        stuck->is_stuck = true;
     csm_spin_unlock(&gate.lock);
     csm_unlock(&gate_sleep.lock);
     return clear;
@@ -186,7 +189,7 @@ bool csm_barrier_raise(struct barrier *barrier, cushim_driver *driver)
     } else {
         csm_list_add(&gate.barriers, &barrier->member);
     }
-    bool wait = must_wait(barrier);
+    bool wait = access_before(barrier) != NULL;
     csm_spin_unlock(&gate.lock);
 
     /* A release may be waiting for this very host function, whose call the driver will refuse. */

@@ -47,6 +47,7 @@ struct access {
     struct access *next;
     const struct thread *thread;
     bool turned_away;
+    bool is_stuck; /* a brief barrier has given up on it, so no other of those waits for it */
 };
 
 struct barrier {

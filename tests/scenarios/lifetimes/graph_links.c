@@ -177,3 +177,15 @@ TEST(a_drop_that_blocks_holds_up_no_graph)
     gate_open(&gate);
     join_thread(releaser);
 }
+
+TEST(calls_give_up_on_a_stuck_release_only_once)
+{
+    need_simulator("holds a thread in the driver");
+    pthread_t releaser = start_held("cuGraphExecDestroy", CUSHIM_SIM_AFTER, release, &exec_ref);
+    make_call(NULL);
+    int64_t start = now_ms();
+    for (int i = 0; i < 3; i++)
+        add_fill(other, scene.spare);
+    EXPECT_LT(now_ms() - start, 2000);
+    finish_held(releaser);
+}
