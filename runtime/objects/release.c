@@ -8,6 +8,7 @@
 #include "../base/hooks.h"
 #include "../base/thread.h"
 #include "../closures/unregister.h"
+#include "../contexts/fence.h"
 #include "../contexts/linked.h"
 #include "../contexts/living.h"
 #include "../contexts/streams.h"
@@ -15,10 +16,13 @@
 #include "../loading/driver.h"
 #include "captures.h"
 #include "depend.h"
+#include "holders.h"
 #include "ownership.h"
 #include "teardown.h"
 
 #include <inttypes.h>
+
+enum { LONGEST_INSISTENCE_MS = 1000 };
 
 enum outcome {
     GO_ON,
@@ -463,6 +467,23 @@ static struct release release_of(struct task *task, bool is_behind_work)
                             .is_behind_work = is_behind_work};
 }
 
+/* A graph that allocates can have only one exec at a time, and the caller may be about to make the
+ * next. So that release outwaits other threads' calls, unless one of them seems to be stuck. */
+CSM_COLD static enum outcome insist(struct release *release)
+{
+    csm_holders_lock();
+    const struct holder *holder = csm_holder_find(csm_ref_of(POOL_OBJECTS, &release->record->slot));
+    bool is_only_exec = holder && holder->is_exec && holder->allocates;
+    csm_holders_unlock();
+    enum outcome outcome = BARRED;
+    if (!is_only_exec || csm_is_in_callback())
+        return outcome;
+    csm_deadline since = csm_now(), deadline = csm_deadline_after(LONGEST_INSISTENCE_MS);
+    for (; outcome == BARRED && !csm_has_passed(deadline); outcome = attempt(release))
+        csm_pause_until(csm_next_look(since, true));
+    return outcome;
+}
+
 static cushim_status run_release(struct task *task, bool is_behind_work)
 {
     struct release release = release_of(task, is_behind_work);
@@ -474,6 +495,8 @@ static cushim_status run_release(struct task *task, bool is_behind_work)
 
     uint64_t epoch = csm_retry_epoch();
     enum outcome outcome = record->inert ? DONE : attempt(&release);
+    if (outcome == BARRED && csm_is_linked(record->kind))
+        outcome = insist(&release);
     if (outcome < WRONG_THREAD)
         return conclude(&release, outcome);
     try_again(&release, outcome, epoch);

@@ -189,3 +189,28 @@ TEST(calls_give_up_on_a_stuck_release_only_once)
     EXPECT_LT(now_ms() - start, 2000);
     finish_held(releaser);
 }
+
+static void *release_and_instantiate(void *unused)
+{
+    OK(cushim_cuCtxSetCurrent(scene.context));
+    OK(cushim_release(exec_ref));
+    instantiate(other);
+    return unused;
+}
+
+/* A graph that allocates can have only one exec at a time. */
+TEST(the_release_of_an_exec_that_allocates_makes_way_for_the_next)
+{
+    need_simulator("holds a thread in the driver");
+    CUdeviceptr own;
+    begin_capture();
+    OK(cushim_cuMemAllocAsync(&own, 256, scene.stream));
+    OK(cushim_cuMemFreeAsync(own, scene.stream));
+    other = end_capture();
+    OK(cushim_cuGraphInstantiateWithFlags_owned(&other_exec, other, 0, &exec_ref));
+    pthread_t caller = start_held("cuGraphClone", CUSHIM_SIM_AFTER, make_call, (void *)1);
+    pthread_t releaser = start_thread(release_and_instantiate, NULL);
+    nanosleep(&(struct timespec){.tv_nsec = 100000000}, NULL); /* it polls, so it never settles */
+    finish_held(caller);
+    join_thread(releaser);
+}
