@@ -70,9 +70,11 @@ static bool drain_if_needed(cushim_driver *driver, struct context *context, int 
     return helps;
 }
 
-/* -1 if it is not known. */
+/* -1 if it is not known. A graph's launch, whose kind has no name, may allocate on any device. */
 static int device_of_create(const cushim_create *create, cushim_driver *driver)
 {
+    if (!create->kind->name)
+        return -1;
     int device;
     uint64_t stream = create->stream.given ? csm_stream_handle(driver, create->stream) : 0;
     const struct context *context = csm_context_here(driver, stream);

@@ -5,6 +5,8 @@ static struct stall *stall;
 
 BEFORE_EACH
 {
+    if (sim)
+        sim->set_device_count(2);
     stall = prepare_blocks();
 }
 
@@ -293,6 +295,24 @@ TEST(a_graph_that_allocates_gets_its_memory_too)
     EXPECT_EQ(garbage.collections, 1);
     OK(cushim_cuMemsetD8Async(own, 0, 1, stream));
     OK(cushim_cuStreamSynchronize(stream));
+}
+
+TEST(a_graph_gets_its_memory_whichever_device_is_current)
+{
+    need_simulator("needs two devices");
+    CUstream stream = made_stream(), other = made_stream();
+    CUdeviceptr own;
+    CUgraph graph;
+    CUgraphExec exec;
+    CUcontext elsewhere;
+    begin_capture_seen(stream);
+    OK(cushim_cuMemAllocAsync(&own, block_size, stream));
+    OK(cushim_cuStreamEndCapture(stream, &graph));
+    OK(cushim_cuGraphInstantiateWithFlags(&exec, graph, 0));
+    OK(cushim_release(take_block(other).ref));
+    OK(cushim_cuDevicePrimaryCtxRetain(&elsewhere, 1));
+    OK(cushim_cuCtxSetCurrent(elsewhere));
+    OK(cushim_cuGraphLaunch(exec, stream));
 }
 
 TEST(any_create_tries_again)
