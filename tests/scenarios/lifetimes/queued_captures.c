@@ -154,6 +154,37 @@ TEST(a_release_asks_no_capture_for_its_id, .repeat = 2)
     (_i ? end_capture_unseen : end_capture_seen)(stream);
 }
 
+TEST(nor_does_the_destroy_of_a_capturing_stream)
+{
+    need_simulator("counts calls");
+    CUstream stream = made_stream();
+    begin_capture_seen(stream);
+    int64_t before = sim->calls("cuStreamGetCaptureInfo");
+    OK(cushim_cuStreamDestroy(stream));
+    EXPECT_EQ(sim->calls("cuStreamGetCaptureInfo"), before);
+}
+
+/* If other code has ended the first capture, a fence must have found the stream between the two. */
+TEST(an_earlier_capture_does_not_vouch_for_a_later_one, .repeat = 2)
+{
+    CUstream stream = made_stream();
+    struct buffer buffer = pool_buffer(made_stream());
+    begin_capture_seen(stream);
+    (_i ? end_capture_unseen : end_capture_seen)(stream);
+    if (_i) {
+        OK(cushim_release_later(device_buffer().ref));
+        OK(cushim_flush(-1));
+    }
+    begin_stall_unseen(stall, stream);
+    begin_capture_unseen(stream);
+    OK(cushim_release_later(buffer.ref));
+    watch();
+    EXPECT(is_there(buffer));
+    end_capture_unseen(stream);
+    end_stall(stall);
+    await_free(buffer);
+}
+
 TEST(captures_that_overlap_without_end_starve_no_free, .repeat = 2)
 {
     void (*begin)(CUstream) = _i ? begin_capture_seen : begin_capture_unseen;
